@@ -1,0 +1,65 @@
+//! Reads the YAML and JSON files that users type, and says where a mistake is and how to mend it.
+//!
+//! Scalars stay text until the target type asks for a number, so `00123` and `1.50` are never
+//! reworded. Keys and variant names match in any letter case, and a lone value stands for a list of one.
+
+mod decode;
+mod mistake;
+mod node;
+mod text;
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+pub use mistake::{InputError, Mistake, unknown};
+pub use node::{MAX_DEPTH, MAX_NODES};
+pub use text::{MAX_FILE_BYTES, read_text};
+
+/// A parsed file that remembers the line of every value.
+pub struct Document {
+    file: String,
+    root: node::Node,
+}
+
+impl Document {
+    /// Reads and parses the file at `path`.
+    pub fn open(path: &Path) -> Result<Self, InputError> {
+        Self::parse(&path.display().to_string(), &read_text(path, MAX_FILE_BYTES)?)
+    }
+
+    /// Parses `text`, which errors call `file`.
+    pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
+        let root = node::parse(text).map_err(|error| error.in_file(file))?;
+        Ok(Self { file: file.to_owned(), root })
+    }
+
+    /// Refuses a file whose `version` is above `newest`, before its unknown keys can confuse anyone.
+    pub fn check_version(&self, newest: u32) -> Result<(), InputError> {
+        let version = self.root.child("version").and_then(|node| node.text()?.parse::<u64>().ok());
+        match version {
+            Some(found) if found > u64::from(newest) => Err(self.locate(Mistake::new(
+                "version",
+                format!(
+                    "this file is version {found}, and this dryworld reads up to {newest}. Upgrade dryworld."
+                ),
+            ))),
+            Some(0) => Err(self.locate(Mistake::new("version", "versions start at 1. Write `version: 1`."))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The document as a `T`.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, InputError> {
+        T::deserialize(&self.root).map_err(|error| error.or_at(self.root.line).in_file(&self.file))
+    }
+
+    /// Gives a mistake that was found after reading its file and line.
+    pub fn locate(&self, mistake: Mistake) -> InputError {
+        let mut node = &self.root;
+        for step in mistake.path.split('.') {
+            node = node.child(step).unwrap_or(node);
+        }
+        InputError { file: self.file.clone(), line: Some(node.line), message: mistake.message }
+    }
+}

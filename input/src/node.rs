@@ -1,0 +1,178 @@
+//! The tree of a YAML or JSON document, built within limits on depth and size.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use granit_parser::{Event, Parser, ScalarStyle};
+
+use crate::MAX_FILE_BYTES;
+use crate::decode::Error;
+
+/// How deeply lists and maps may nest.
+pub const MAX_DEPTH: usize = 32;
+/// How many values a document may hold once its aliases are expanded.
+pub const MAX_NODES: usize = 2_000_000;
+const MAX_EXPANDED_BYTES: usize = 2 * MAX_FILE_BYTES as usize;
+
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub(crate) line: usize,
+    pub(crate) shape: Shape,
+}
+
+#[derive(Clone)]
+pub(crate) enum Shape {
+    Null,
+    Text(Rc<str>),
+    List(Rc<[Node]>),
+    Map(Rc<[(Node, Node)]>),
+}
+
+impl Node {
+    pub(crate) fn text(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn child(&self, step: &str) -> Option<&Node> {
+        match &self.shape {
+            Shape::List(items) => items.get(step.parse::<usize>().ok()?),
+            Shape::Map(entries) => entries
+                .iter()
+                .find(|(key, _)| key.text().is_some_and(|key| same_name(key, step)))
+                .map(|(_, value)| value),
+            _ => None,
+        }
+    }
+}
+
+/// Names are equal whatever their letter case, and whether `-`, `_` or a space joins their words.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    let fold = |byte: u8| if matches!(byte, b'-' | b' ') { b'_' } else { byte.to_ascii_lowercase() };
+    a.bytes().map(fold).eq(b.bytes().map(fold))
+}
+
+/// What a value comes to with every alias written out.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    bytes: usize,
+}
+
+/// A list or map whose end has not come yet.
+struct Open {
+    line: usize,
+    anchor: usize,
+    before: Size,
+    items: Vec<Node>,
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Node, Size)>,
+    size: Size,
+    root: Option<Node>,
+}
+
+pub(crate) fn parse(text: &str) -> Result<Node, Error> {
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str(text) {
+        let (event, span) = event.map_err(|error| {
+            let cure = "Check the indentation (spaces, not tabs), and quote text that holds `: ` or `#`.";
+            Error::at(error.marker().line(), format!("this is not valid YAML: {}. {cure}", error.info()))
+        })?;
+        builder.take(event, span.start.line())?;
+    }
+    builder.root.ok_or_else(|| Error::at(1, "the file is empty. It should start with `version: 1`."))
+}
+
+impl Builder {
+    fn take(&mut self, event: Event<'_>, line: usize) -> Result<(), Error> {
+        let before = self.size;
+        match event {
+            Event::Scalar { value, style, anchor_id, .. } => {
+                self.grow(Size { nodes: 1, bytes: value.len() }, line)?;
+                let null = matches!(style, ScalarStyle::Plain { .. })
+                    && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                let shape = if null { Shape::Null } else { Shape::Text(value.into()) };
+                self.place(Node { line, shape }, anchor_id, before)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let (node, size) = self.anchors.get(&anchor_id).cloned().ok_or_else(|| {
+                    Error::at(line, "this alias is inside the value that it names. Write the value out.")
+                })?;
+                self.grow(size, line)?;
+                self.place(node, 0, before)
+            }
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                if self.open.len() == MAX_DEPTH {
+                    return Err(Error::at(
+                        line,
+                        format!("values nest more than {MAX_DEPTH} deep. Flatten them."),
+                    ));
+                }
+                self.open.push(Open { line, anchor: anchor_id, before, items: Vec::new() });
+                self.grow(Size { nodes: 1, bytes: 0 }, line)
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(Open { line, anchor, before, items }) = self.open.pop() else { return Ok(()) };
+                let shape = match event {
+                    Event::SequenceEnd { .. } => Shape::List(items.into()),
+                    _ => Shape::Map(entries(items)?.into()),
+                };
+                self.place(Node { line, shape }, anchor, before)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn grow(&mut self, by: Size, line: usize) -> Result<(), Error> {
+        self.size = Size { nodes: self.size.nodes + by.nodes, bytes: self.size.bytes + by.bytes };
+        if self.size.nodes > MAX_NODES || self.size.bytes > MAX_EXPANDED_BYTES {
+            let limits = format!("{MAX_NODES} values or {} MiB", MAX_EXPANDED_BYTES >> 20);
+            return Err(Error::at(
+                line,
+                format!("with its aliases expanded, the file passes the limit of {limits}. Trim it."),
+            ));
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, node: Node, anchor: usize, before: Size) -> Result<(), Error> {
+        if anchor != 0 {
+            let size = Size { nodes: self.size.nodes - before.nodes, bytes: self.size.bytes - before.bytes };
+            self.anchors.insert(anchor, (node.clone(), size));
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.items.push(node),
+            None if matches!(node.shape, Shape::Null) => {}
+            None if self.root.is_none() => self.root = Some(node),
+            None => {
+                return Err(Error::at(node.line, "a second document starts here. Give it a file of its own."));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Pairs keys with values, refuses a repeated key, and applies YAML's `<<` merges.
+fn entries(items: Vec<Node>) -> Result<Vec<(Node, Node)>, Error> {
+    let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    for [key, value] in items.as_chunks::<2>().0 {
+        match (key.text(), &value.shape) {
+            (None, _) => return Err(Error::at(key.line, "a key must be plain text. Put it in quotes.")),
+            (Some("<<"), Shape::Map(others)) => merged.extend(others.iter()),
+            (Some(name), _) if !seen.insert(name) => {
+                return Err(Error::at(key.line, format!("`{name}` is given twice. Keep one.")));
+            }
+            _ => entries.push((key.clone(), value.clone())),
+        }
+    }
+    entries.extend(
+        merged.into_iter().filter(|(key, _)| key.text().is_some_and(|key| seen.insert(key))).cloned(),
+    );
+    Ok(entries)
+}
