@@ -1,0 +1,143 @@
+//! Writes rows, each bound to the one before.
+
+use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
+use serde_json::Value;
+
+use crate::canonical::{write_each, write_number, write_text, write_value};
+use crate::{Hash, redact};
+
+/// The action of a trail's first row.
+pub const START: &str = "run.start";
+/// The action of a trail's last row.
+pub const END: &str = "run.end";
+
+/// One thing that happened.
+#[derive(Debug, Clone, Copy)]
+pub struct Row<'a> {
+    /// When.
+    pub time: Timestamp,
+    /// Who did it.
+    pub actor: &'a str,
+    /// What they did: a tool's name, or a dotted event such as `run.start`.
+    pub action: &'a str,
+    /// What they did it to.
+    pub target: &'a str,
+    /// How it went.
+    pub outcome: &'a str,
+    /// Further fields, in alphabetical order. Their names differ from those that every row has.
+    pub details: &'a [(&'static str, Detail<'a>)],
+}
+
+/// The value of a row's field, borrowed so that writing a row allocates nothing.
+#[derive(Debug, Clone, Copy)]
+pub enum Detail<'a> {
+    /// The row does not have this field.
+    Absent,
+    /// A string.
+    Text(&'a str),
+    /// A whole number.
+    Number(u64),
+    /// Any JSON.
+    Json(&'a Value),
+}
+
+impl<'a> From<Option<&'a str>> for Detail<'a> {
+    fn from(text: Option<&'a str>) -> Self {
+        text.map_or(Self::Absent, Self::Text)
+    }
+}
+
+impl<'a> From<Option<&'a Value>> for Detail<'a> {
+    fn from(value: Option<&'a Value>) -> Self {
+        value.map_or(Self::Absent, Self::Json)
+    }
+}
+
+/// A trail being written.
+#[derive(Debug, Clone)]
+pub struct Chain {
+    label: &'static str,
+    rows: u64,
+    head: Hash,
+    text: String,
+    time: String,
+}
+
+impl Chain {
+    /// An empty chain whose rows all carry `label`.
+    pub fn new(label: &'static str) -> Self {
+        Self { label, rows: 0, head: Hash::ZERO, text: String::with_capacity(8 << 10), time: String::new() }
+    }
+
+    /// Appends `row`, with anything shaped like a credential redacted, and returns its `seq`.
+    pub fn append(&mut self, row: Row<'_>) -> u64 {
+        debug_assert!(row.details.is_sorted_by_key(|(name, _)| name));
+        let seq = self.rows;
+        self.time.clear();
+        DateTimePrinter::new().print_timestamp(&row.time, &mut self.time).expect("a String takes any text");
+        let fixed = [
+            ("action", Detail::Text(row.action)),
+            ("actor", Detail::Text(row.actor)),
+            ("label", Detail::Text(self.label)),
+            ("outcome", Detail::Text(row.outcome)),
+            ("prev", Detail::Text(self.head.as_str())),
+            ("seq", Detail::Number(seq)),
+            ("target", Detail::Text(row.target)),
+            ("time", Detail::Text(&self.time)),
+        ];
+        let start = self.text.len();
+        write_fields(&mut self.text, &fixed, row.details);
+        if let Some(redacted) = redact::row(&self.text[start..]) {
+            self.text.replace_range(start.., &redacted);
+        }
+        self.head = Hash::of(&self.text.as_bytes()[start..]);
+        self.text.pop();
+        self.text.extend([",\"hash\":\"", self.head.as_str(), "\"}\n"]);
+        self.rows += 1;
+        seq
+    }
+
+    /// The `seq` that the next row will get.
+    pub fn next_seq(&self) -> u64 {
+        self.rows
+    }
+
+    /// The hash of the last row.
+    pub fn head(&self) -> Hash {
+        self.head
+    }
+
+    /// The rows as JSON Lines.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Gives up the rows as JSON Lines.
+    pub fn into_text(self) -> String {
+        self.text
+    }
+}
+
+type Fields<'a> = &'a [(&'static str, Detail<'a>)];
+
+/// Merges two sorted lists of fields into one canonical object.
+fn write_fields<'a>(out: &mut String, fixed: Fields<'a>, details: Fields<'a>) {
+    let mut fixed = fixed.iter().peekable();
+    let mut details = details.iter().filter(|(_, detail)| !matches!(detail, Detail::Absent)).peekable();
+    let merged = std::iter::from_fn(|| match (fixed.peek(), details.peek()) {
+        (Some(a), Some(b)) if a.0 > b.0 => details.next(),
+        _ => fixed.next().or_else(|| details.next()),
+    });
+    write_each(out, ['{', '}'], merged, |out, (name, detail)| {
+        out.push('"');
+        out.push_str(name);
+        out.push_str("\":");
+        match detail {
+            Detail::Absent => {}
+            Detail::Text(text) => write_text(out, text),
+            Detail::Number(number) => write_number(out, &(*number).into()),
+            Detail::Json(value) => write_value(out, value),
+        }
+    });
+}

@@ -1,0 +1,23 @@
+//! The audit trail: JSON Lines in which every row holds the hash of the row before it.
+//!
+//! A row's `hash` is the SHA-256 of its RFC 8785 form without `hash`. This crate knows nothing of
+//! simulation, sockets or the wall clock: the caller says what time it is.
+
+mod canonical;
+mod chain;
+mod hash;
+mod redact;
+mod strict;
+mod verify;
+
+pub use canonical::canonical;
+pub use chain::{Chain, Detail, END, Row, START};
+pub use hash::Hash;
+pub use redact::redacted;
+pub use verify::{Break, Flaw, Intact, MAX_ROW_BYTES, verify};
+
+/// The version of the trail format, which the first row records as `format`.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// The label of rows about real systems. Such a trail may be read while it is still being written.
+pub const LIVE: &str = "live";

@@ -1,0 +1,57 @@
+//! Keeps text shaped like a well-known credential out of rows.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::canonical;
+
+const SHAPES: &str = concat!(
+    r"[sr]k_(?:live|test)_[A-Za-z0-9]{10,}",
+    r"|sk-[A-Za-z0-9_-]{20,}",
+    r"|AKIA[0-9A-Z]{16}",
+    r"|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_[A-Za-z0-9_]{20,}",
+    r"|xox[abprs]-[A-Za-z0-9-]{10,}",
+    r"|AIza[A-Za-z0-9_-]{35}",
+    r"|Bearer [A-Za-z0-9._~+/=-]{16,}",
+    r"|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*",
+);
+
+thread_local! {
+    // Threads that share one `Regex` contend for its scratch space.
+    static ANYWHERE: Regex = Regex::new(SHAPES).expect("the pattern is valid");
+}
+
+/// Anchored to a word's start, so that "task-..." is not taken for a key. Slower, and rarely reached.
+static AT_WORD_START: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("(^|[^A-Za-z0-9])(?:{SHAPES})")).expect("the pattern is valid"));
+
+/// The canonical `row` with its credentials replaced, or `None` if it surely holds none.
+pub(crate) fn row(row: &str) -> Option<String> {
+    if !ANYWHERE.with(|shapes| shapes.is_match(row)) {
+        return None;
+    }
+    let mut value = serde_json::from_str(row).ok()?;
+    scrub(&mut value);
+    Some(canonical(&value))
+}
+
+/// `text` without anything shaped like a well-known credential.
+pub fn redacted(text: &str) -> String {
+    AT_WORD_START.replace_all(text, "${1}[redacted]").into_owned()
+}
+
+fn scrub(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = redacted(text),
+        Value::Array(items) => items.iter_mut().for_each(scrub),
+        Value::Object(members) => {
+            members.values_mut().for_each(scrub);
+            *members =
+                std::mem::take(members).into_iter().map(|(key, value)| (redacted(&key), value)).collect();
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,127 @@
+//! Checks a trail row by row, without holding it in memory.
+//!
+//! Not checked here: that the whole trail was not rewritten. Only a head from outside shows that.
+
+use std::io::{self, BufRead, Read};
+
+use serde_json::Value;
+
+use crate::strict::UniqueKeys;
+use crate::{END, FORMAT_VERSION, Hash, START, canonical};
+
+/// The longest row that is read.
+pub const MAX_ROW_BYTES: u64 = 64 << 20;
+const TEXT_FIELDS: [&str; 6] = ["time", "actor", "action", "target", "outcome", "label"];
+
+/// A trail whose every row is in its place.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Intact {
+    /// How many rows it has.
+    pub rows: u64,
+    /// The hash of its last row.
+    pub head: Hash,
+    /// The label of its first row.
+    pub label: String,
+    /// The outcome of its closing row, if it has one.
+    pub verdict: Option<String>,
+}
+
+/// Where a trail stops making sense.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {flaw}")]
+pub struct Break {
+    /// The line of the file, counted from 1.
+    pub line: u64,
+    /// What is wrong there.
+    pub flaw: Flaw,
+}
+
+/// What can be wrong with a trail.
+#[derive(Debug, thiserror::Error)]
+pub enum Flaw {
+    /// The file could not be read.
+    #[error("it cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+    /// A later release wrote it.
+    #[error("it is format {0}, and this dryworld reads up to {FORMAT_VERSION}. Upgrade dryworld")]
+    Newer(u64),
+    /// There is not one row.
+    #[error("there are no rows")]
+    Empty,
+    /// A line is longer than [`MAX_ROW_BYTES`].
+    #[error("the row is longer than {} MiB", MAX_ROW_BYTES >> 20)]
+    TooLong,
+    /// A line is not one JSON object with distinct keys.
+    #[error("this is not a row: {0}")]
+    NotJson(#[from] serde_json::Error),
+    /// A required field is absent or of the wrong type.
+    #[error("the row has no `{0}`")]
+    Missing(&'static str),
+    /// The row does not have the hash that it claims.
+    #[error("the row was changed: its content does not match its hash")]
+    Changed,
+    /// The row does not follow the one before it.
+    #[error("a row was removed, added or moved: this one does not follow the one before")]
+    OutOfPlace,
+    /// The first row is not the opening row, or a later one is.
+    #[error("`{START}` must be the first row, and only the first")]
+    BadStart,
+    /// A row follows the closing row.
+    #[error("this row comes after `{END}`")]
+    AfterEnd,
+}
+
+/// Walks `trail`. A byte-order mark, CRLF line ends and blank lines change nothing.
+pub fn verify(mut trail: impl BufRead) -> Result<Intact, Break> {
+    let mut so_far = Intact { rows: 0, head: Hash::ZERO, label: String::new(), verdict: None };
+    let mut bytes = Vec::new();
+    for line in 1.. {
+        bytes.clear();
+        let read = trail.by_ref().take(MAX_ROW_BYTES).read_until(b'\n', &mut bytes);
+        let row = bytes.strip_prefix("\u{feff}".as_bytes()).filter(|_| line == 1).unwrap_or(&bytes);
+        match read {
+            Ok(0) => break,
+            Ok(length) if length as u64 == MAX_ROW_BYTES => Err(Flaw::TooLong),
+            Ok(_) if row.trim_ascii().is_empty() => Ok(()),
+            Ok(_) => follow(&mut so_far, row),
+            Err(error) => Err(error.into()),
+        }
+        .map_err(|flaw| Break { line, flaw })?;
+    }
+    if so_far.rows == 0 { Err(Break { line: 1, flaw: Flaw::Empty }) } else { Ok(so_far) }
+}
+
+fn follow(so_far: &mut Intact, line: &[u8]) -> Result<(), Flaw> {
+    serde_json::from_slice::<UniqueKeys>(line)?;
+    let mut row: Value = serde_json::from_slice(line)?;
+    let claimed = row.as_object_mut().and_then(|row| row.remove("hash")).ok_or(Flaw::Missing("hash"))?;
+    let hash = Hash::of(canonical(&row).as_bytes());
+    if claimed != hash.as_str() {
+        return Err(Flaw::Changed);
+    }
+    if let Some(format) = row["format"].as_u64().filter(|format| so_far.rows == 0 && *format > FORMAT_VERSION)
+    {
+        return Err(Flaw::Newer(format));
+    }
+    let blocked: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
+    if let Some(field) = TEXT_FIELDS.iter().chain(blocked).find(|field| !row[**field].is_string()) {
+        return Err(Flaw::Missing(field));
+    }
+    if row["seq"] != so_far.rows || row["prev"] != so_far.head.as_str() {
+        return Err(Flaw::OutOfPlace);
+    }
+    if (row["action"] == START) != (so_far.rows == 0) {
+        return Err(Flaw::BadStart);
+    }
+    if so_far.verdict.is_some() {
+        return Err(Flaw::AfterEnd);
+    }
+    let text = |field: &str| row[field].as_str().unwrap_or_default().to_owned();
+    if so_far.rows == 0 {
+        so_far.label = text("label");
+    }
+    so_far.verdict = (row["action"] == END).then(|| text("outcome"));
+    so_far.rows += 1;
+    so_far.head = hash;
+    Ok(())
+}
