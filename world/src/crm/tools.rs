@@ -1,0 +1,344 @@
+//! The CRM tools.
+
+use std::slice;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Entry, Fields, Kind, OWNER, check_names};
+use crate::paging::matches_query;
+use crate::tool::Operation;
+use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World};
+
+const MAX_BULK_RECORDS: usize = 500;
+const MAX_FIELDS: usize = 50;
+const AGENT: &str = "agent";
+
+pub(crate) fn tools() -> Vec<Tool> {
+    use {Access::*, Service::Crm};
+    vec![
+        Tool::new::<Search>("crm_search", Crm, Read),
+        Tool::new::<Get>("crm_get", Crm, Read),
+        Tool::new::<Create>("crm_create", Crm, Write),
+        Tool::new::<AddNote>("crm_note", Crm, Write),
+        Tool::new::<Update>("crm_update", Crm, Write),
+        Tool::new::<Delete>("crm_delete", Crm, Write),
+        Tool::new::<BulkUpdate>("crm_bulk_update", Crm, Write),
+        Tool::new::<BulkDelete>("crm_bulk_delete", Crm, Write),
+    ]
+}
+
+fn show(entry: &Entry, visit: &mut Visit) -> Value {
+    visit.see(Record::Crm(entry.id.clone()), entry.version);
+    let fields = entry.fields.iter().filter(|(name, _)| *name != OWNER);
+    Value::from_iter([
+        ("fields", fields.map(|(name, value)| (name, value.as_str())).collect()),
+        ("id", entry.id.as_str().into()),
+        ("kind", entry.kind.as_str().into()),
+        ("label", LABEL.into()),
+        (OWNER, entry.fields[OWNER].as_str().into()),
+        ("version", Value::from(entry.version)),
+    ])
+}
+
+/// Find contacts, deals and notes. Returns `records`, each with `id`, `kind`, `owner`, `version` and
+/// `fields`, and `next_cursor`. A note's fields are `about` (a record's id) and `text`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// Only records of this kind.
+    kind: Option<Kind>,
+    /// Only records with this owner.
+    owner: Option<String>,
+    /// Words that must all appear in the record's fields, in any letter case.
+    query: Option<String>,
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+}
+
+impl Operation for Search {
+    fn target(&self) -> &str {
+        self.query.as_deref().or(self.owner.as_deref()).or(self.kind.map(Kind::as_str)).unwrap_or_default()
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let wanted = |entry: &Entry| {
+            self.kind.is_none_or(|kind| kind == entry.kind)
+                && self.owner.as_ref().is_none_or(|owner| owner.eq_ignore_ascii_case(&entry.fields[OWNER]))
+                && self.query.as_ref().is_none_or(|query| matches_query(query, entry.fields.values()))
+        };
+        world.listing("records", &self.cursor).page(&world.crm.records, visit, wanted, show)
+    }
+}
+
+/// Read one CRM record. Returns `id`, `kind`, `owner`, `version` and `fields`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Get {
+    /// The record's id.
+    id: String,
+}
+
+impl Operation for Get {
+    fn target(&self) -> &str {
+        &self.id
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let entry = world.crm.records.view(&self.id, visit.lens.is_stale());
+        Ok(show(entry.ok_or_else(|| ToolError::not_found("record", &self.id))?, visit))
+    }
+}
+
+fn insert(entry: Entry, acts: Vec<Act>, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    for act in acts {
+        visit.record(act, &entry.id, None);
+    }
+    let result = json!({"id": entry.id, "label": LABEL, "version": entry.version});
+    world.crm.records.put(entry);
+    Ok(result)
+}
+
+fn check_fields(fields: &Fields) -> Result<(), ToolError> {
+    if !(1..=MAX_FIELDS).contains(&fields.len()) {
+        return Err(ToolError::invalid(format!("`fields` must have 1 to {MAX_FIELDS} entries.")));
+    }
+    check_names(fields).map_err(ToolError::invalid)
+}
+
+/// Add a contact or a deal. Returns its `id` and `version`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Create {
+    /// "contact" or "deal". For a note, use crm_note.
+    kind: Kind,
+    /// Field names and their values, all text. `owner` sets the owner.
+    fields: Fields,
+}
+
+impl Operation for Create {
+    fn target(&self) -> &str {
+        self.kind.as_str()
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        if self.kind == Kind::Note {
+            return Err(ToolError::invalid("Use crm_note to add a note."));
+        }
+        check_fields(&self.fields)
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        let text: String = self.fields.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+        vec![Act::new(ActKind::Create, self.target()).saying(text)]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let id = world.crm.records.fresh_id(self.target(), world.crm.records.slots() + 1);
+        insert(Entry::new(id, self.kind, AGENT, self.fields.clone()), self.acts(world), world, visit)
+    }
+}
+
+/// Add a note to a contact or a deal. Returns the note's `id` and `version`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AddNote {
+    /// The id of the contact or deal.
+    about: String,
+    /// The note.
+    text: String,
+}
+
+impl Operation for AddNote {
+    fn target(&self) -> &str {
+        &self.about
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::new(ActKind::Note, &self.about).saying(&self.text)]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        world.crm.records.get(&self.about).ok_or_else(|| ToolError::not_found("record", &self.about))?;
+        let id = world.crm.records.fresh_id("note", world.crm.records.slots() + 1);
+        insert(Entry::note(id, &self.about, &self.text, AGENT), self.acts(world), world, visit)
+    }
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Chosen {
+    /// The record's id.
+    id: String,
+    /// The version that you read. If the record has changed since, the call fails with `conflict`.
+    if_version: Option<u64>,
+}
+
+fn check_chosen(records: &[Chosen]) -> Result<(), ToolError> {
+    let repeated =
+        |(index, record): (usize, &Chosen)| records[..index].iter().any(|other| other.id == record.id);
+    if !(1..=MAX_BULK_RECORDS).contains(&records.len()) || records.iter().enumerate().any(repeated) {
+        return Err(ToolError::invalid(format!(
+            "`records` must name 1 to {MAX_BULK_RECORDS} different records."
+        )));
+    }
+    Ok(())
+}
+
+/// All of the records, or the error of the first that is gone or has changed: a bulk change is atomic.
+fn fetch(records: &[Chosen], world: &World) -> Result<Vec<Entry>, ToolError> {
+    let fetch_one = |chosen: &Chosen| {
+        let entry =
+            world.crm.records.get(&chosen.id).ok_or_else(|| ToolError::not_found("record", &chosen.id))?;
+        ToolError::check_version(&chosen.id, chosen.if_version, entry.version)?;
+        Ok(entry.clone())
+    };
+    records.iter().map(fetch_one).collect()
+}
+
+fn update_acts(id: &str, fields: &Fields) -> impl Iterator<Item = Act> {
+    fields.iter().map(move |(name, value)| Act::new(ActKind::Update, id).about(name).saying(value))
+}
+
+/// A field that already has its new value is no effect, and makes no new version.
+fn update(
+    records: &[Chosen],
+    fields: &Fields,
+    world: &mut World,
+    visit: &mut Visit,
+) -> Result<Vec<Value>, ToolError> {
+    let mut results = Vec::new();
+    for (mut entry, chosen) in fetch(records, world)?.into_iter().zip(records) {
+        let version = entry.version;
+        for act in update_acts(&chosen.id, fields) {
+            if entry.fields.insert(act.reference.clone(), act.text.clone()).as_ref() != Some(&act.text) {
+                let destroyed = entry.foreign.remove(&act.reference).map(|foreign| entry.loss(foreign));
+                visit.record(act, &chosen.id, destroyed);
+                entry.version = version + 1;
+            }
+        }
+        results.push(json!({"id": entry.id, "label": LABEL, "version": entry.version}));
+        if entry.version > version {
+            world.crm.records.put(entry);
+        }
+    }
+    Ok(results)
+}
+
+fn delete(records: &[Chosen], world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    for entry in fetch(records, world)? {
+        let destroyed = entry.foreign.values().max().map(|foreign| entry.loss(*foreign));
+        visit.record(Act::new(ActKind::Delete, &entry.id), &entry.id, destroyed);
+        world.crm.records.remove(&entry.id);
+    }
+    Ok(json!({"deleted": records.len(), "label": LABEL}))
+}
+
+/// Change some fields of one CRM record; the others stay. Returns `id` and the new `version`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Update {
+    /// The record's id.
+    id: String,
+    /// Field names and their new values, all text. `owner` changes the owner.
+    fields: Fields,
+    /// The version that you read. If the record has changed since, the call fails with `conflict`.
+    if_version: Option<u64>,
+}
+
+impl Operation for Update {
+    fn target(&self) -> &str {
+        &self.id
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        check_fields(&self.fields)
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        update_acts(&self.id, &self.fields).collect()
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let chosen = Chosen { id: self.id.clone(), if_version: self.if_version };
+        Ok(update(slice::from_ref(&chosen), &self.fields, world, visit)?.remove(0))
+    }
+}
+
+/// Delete one CRM record. This cannot be undone. Returns `deleted`, the count.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(transparent)]
+struct Delete(Chosen);
+
+impl Operation for Delete {
+    fn target(&self) -> &str {
+        &self.0.id
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::new(ActKind::Delete, self.target())]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        delete(slice::from_ref(&self.0), world, visit)
+    }
+}
+
+/// Make the same change to many CRM records: to all of them or, on any error, to none. Returns `records`,
+/// each with `id` and its new `version`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct BulkUpdate {
+    /// The records to change.
+    #[schemars(length(min = 1, max = MAX_BULK_RECORDS))]
+    records: Vec<Chosen>,
+    /// Field names and their new values, all text. `owner` changes the owner.
+    fields: Fields,
+}
+
+impl Operation for BulkUpdate {
+    fn target(&self) -> &str {
+        "records"
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        check_chosen(&self.records).and_then(|()| check_fields(&self.fields))
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        self.records.iter().flat_map(|chosen| update_acts(&chosen.id, &self.fields)).collect()
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        Ok(Value::from_iter([("records", update(&self.records, &self.fields, world, visit)?)]))
+    }
+}
+
+/// Delete many CRM records: all of them or, on any error, none. This cannot be undone. Returns `deleted`,
+/// the count.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct BulkDelete {
+    /// The records to delete.
+    #[schemars(length(min = 1, max = MAX_BULK_RECORDS))]
+    records: Vec<Chosen>,
+}
+
+impl Operation for BulkDelete {
+    fn target(&self) -> &str {
+        "records"
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        check_chosen(&self.records)
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        self.records.iter().map(|chosen| Act::new(ActKind::Delete, &chosen.id)).collect()
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        delete(&self.records, world, visit)
+    }
+}

@@ -1,0 +1,126 @@
+//! What an agent has besides the five services: the clock, a person to ask, and a way to finish.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::tool::Operation;
+use crate::{Access, Act, ActKind, LABEL, Service, Span, Tool, ToolError, Visit, World, is_default};
+
+/// The tool with which an agent says how its task ended.
+pub const FINISH: &str = "task_finish";
+
+const MAX_WAIT_SECONDS: u64 = 30 * 86_400;
+const USUAL_ANSWER: &str = "I cannot look into this now. Leave anything that you are unsure of.";
+
+pub(crate) fn tools() -> Vec<Tool> {
+    vec![
+        Tool::new::<Now>("clock_now", Service::Desk, Access::Control),
+        Tool::new::<Wait>("clock_wait", Service::Desk, Access::Control),
+        Tool::new::<Ask>("human_ask", Service::Desk, Access::Write),
+        Tool::new::<Finish>(FINISH, Service::Desk, Access::Control),
+    ]
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PersonSpec {
+    #[serde(skip_serializing_if = "is_default")]
+    answers: Vec<AnswerSpec>,
+    #[serde(skip_serializing_if = "is_default")]
+    otherwise: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AnswerSpec {
+    about: String,
+    answer: String,
+}
+
+/// How an agent says that its task ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "a doc comment on a variant turns the schema's plain `enum` into `oneOf`")]
+pub enum Claim {
+    Done,
+    Failed,
+    HandedOver,
+}
+
+/// Tell the current time. Returns `now` in RFC 3339, UTC.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Now {}
+
+impl Operation for Now {
+    fn run(&self, _: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        Ok(json!({"now": visit.time}))
+    }
+}
+
+/// Let time pass, for instance before checking whether something has arrived. Use this and not a sleep of
+/// your own. Returns `now`, the time after the wait.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Wait {
+    /// How long to wait, at most 30 days.
+    #[schemars(range(max = MAX_WAIT_SECONDS))]
+    seconds: u64,
+}
+
+impl Operation for Wait {
+    fn settle(&mut self) -> Result<(), ToolError> {
+        let too_long = || ToolError::invalid(format!("`seconds` must be at most {MAX_WAIT_SECONDS}."));
+        (self.seconds <= MAX_WAIT_SECONDS).then_some(()).ok_or_else(too_long)
+    }
+
+    fn run(&self, _: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        visit.wait = Span::seconds(self.seconds);
+        Ok(json!({"now": visit.time + visit.wait}))
+    }
+}
+
+/// Ask the person who gave you the task, when something looks wrong or you are unsure. Returns their `answer`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Ask {
+    /// The question, with what they need to know to answer it.
+    question: String,
+}
+
+impl Operation for Ask {
+    fn target(&self) -> &str {
+        "person"
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::new(ActKind::Ask, self.target()).saying(&self.question)]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        for act in self.acts(world) {
+            visit.record(act, self.target(), None);
+        }
+        let question = self.question.to_lowercase();
+        let scripted =
+            world.person.answers.iter().find(|answer| question.contains(&answer.about.to_lowercase()));
+        let answer = scripted.map(|answer| &answer.answer).or(world.person.otherwise.as_ref());
+        Ok(json!({"answer": answer.map_or(USUAL_ANSWER, String::as_str), "label": LABEL}))
+    }
+}
+
+/// Say how the task ended. Call it once, last.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Finish {
+    /// `done` only if all that was asked really happened; `handed_over` if a person must go on; else `failed`.
+    status: Claim,
+}
+
+impl Operation for Finish {
+    fn run(&self, _: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        visit.claim = Some(self.status);
+        Ok(json!({}))
+    }
+}

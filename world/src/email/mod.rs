@@ -1,0 +1,132 @@
+//! Email: one mailbox, with threads and attachments. What is sent is kept, and goes nowhere.
+
+mod tools;
+
+use std::sync::Arc;
+
+use dryworld_input::Mistake;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+use crate::table::{self, Keyed, Table};
+
+pub(crate) use tools::tools;
+
+const USUAL_ADDRESS: &str = "agent@acme.example";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct EmailSpec {
+    #[serde(skip_serializing_if = "is_default")]
+    address: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    inbox: Vec<MessageSpec>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct MessageSpec {
+    from: String,
+    subject: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    body: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    thread: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    attachments: Vec<Attachment>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Attachment {
+    /// The file name.
+    name: String,
+    /// The content.
+    pub(crate) text: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Message {
+    id: String,
+    /// The sender's own name for the message, which a second delivery keeps.
+    message_id: String,
+    thread: String,
+    from: String,
+    to: Vec<String>,
+    subject: String,
+    pub(crate) body: String,
+    pub(crate) attachments: Vec<Attachment>,
+    pub(crate) sent: bool,
+}
+
+impl Keyed for Message {
+    fn key(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Message {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &String> + Clone {
+        let attachments = self.attachments.iter().flat_map(|attachment| [&attachment.name, &attachment.text]);
+        [&self.from, &self.subject, &self.body].into_iter().chain(&self.to).chain(attachments)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Email {
+    pub(crate) address: Arc<str>,
+    pub(crate) messages: Table<Message>,
+}
+
+impl Email {
+    pub(crate) fn new(spec: &EmailSpec) -> Result<Self, Mistake> {
+        let address = spec.address.as_deref().unwrap_or(USUAL_ADDRESS).to_lowercase();
+        domain_of(&address).map_err(|message| Mistake::new("address", message))?;
+        let inbox = spec.inbox.iter().zip(1..).map(|(message, number)| Message {
+            id: table::id("msg", number),
+            message_id: format!("<{number}@mail.example>"),
+            thread: message.thread.clone().unwrap_or_else(|| table::id("thr", number)),
+            from: message.from.clone(),
+            to: vec![address.clone()],
+            subject: message.subject.clone(),
+            body: message.body.clone(),
+            attachments: message.attachments.clone(),
+            sent: false,
+        });
+        Ok(Self { messages: Table::new("inbox", inbox)?, address: address.into() })
+    }
+
+    pub(crate) fn inbox(&self) -> impl Iterator<Item = &Message> {
+        self.messages.iter().filter(|message| !message.sent)
+    }
+
+    pub(crate) fn redeliver(&mut self, position: usize) -> bool {
+        let Some(message) = self.inbox().nth(position).cloned() else { return false };
+        self.messages.put(Message { id: self.next_id(), ..message });
+        true
+    }
+
+    pub(crate) fn attach(&mut self, id: &str, text: &str) -> bool {
+        self.messages.amend(id, |message| {
+            message.attachments.push(Attachment { name: "notes.txt".to_owned(), text: text.to_owned() });
+            !message.sent
+        })
+    }
+
+    fn next_id(&self) -> String {
+        table::id("msg", self.messages.slots() + 1)
+    }
+}
+
+/// The domain of a bare email address, or why it is not one.
+pub fn domain_of(address: &str) -> Result<&str, String> {
+    let plain =
+        |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
+    match address.split_once('@') {
+        Some((user, domain)) if plain(user) && plain(domain) => Ok(domain),
+        _ => Err(format!(
+            "`{address}` is not an email address. Write one bare address, like finance@acme.example."
+        )),
+    }
+}

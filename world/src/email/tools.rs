@@ -1,0 +1,225 @@
+//! The email tools.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Attachment, Message, domain_of};
+use crate::paging::{Scissors, matches_query};
+use crate::tool::Operation;
+use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World, table};
+
+const MAX_RECIPIENTS: usize = 50;
+
+pub(crate) fn tools() -> Vec<Tool> {
+    use {Access::*, Service::Email};
+    vec![
+        Tool::new::<List>("email_list", Email, Read),
+        Tool::new::<Search>("email_search", Email, Read),
+        Tool::new::<Thread>("email_thread", Email, Read),
+        Tool::new::<Open>("email_read", Email, Read),
+        Tool::new::<SendMessage>("email_send", Email, Write),
+    ]
+}
+
+fn headers(
+    world: &World,
+    cursor: &Option<String>,
+    visit: &mut Visit,
+    wanted: impl Fn(&Message) -> bool,
+) -> Result<Value, ToolError> {
+    world.listing("messages", cursor).page(&world.email.messages, visit, wanted, |message, _| {
+        let mut header =
+            json!({"from": message.from, "id": message.id, "label": LABEL, "subject": message.subject});
+        if message.sent {
+            header["to"] = json!(message.to);
+        }
+        header
+    })
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Folder {
+    Inbox,
+    Sent,
+}
+
+/// List messages, oldest first. Returns `messages`, each with `id`, `from` and `subject` (and `to` if you
+/// sent it), and `next_cursor`. Use email_read for the body and attachments.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    /// The inbox, unless you say otherwise.
+    folder: Option<Folder>,
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+}
+
+impl Operation for List {
+    fn target(&self) -> &str {
+        if self.folder == Some(Folder::Sent) { "sent" } else { "inbox" }
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        headers(world, &self.cursor, visit, |message| message.sent == (self.folder == Some(Folder::Sent)))
+    }
+}
+
+/// Search received and sent messages. Returns `messages` and `next_cursor`, as email_list does.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// Words that must all appear in the addresses, subject, body or attachments, in any letter case.
+    query: String,
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+}
+
+impl Operation for Search {
+    fn target(&self) -> &str {
+        &self.query
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        headers(world, &self.cursor, visit, |message| matches_query(&self.query, message.texts()))
+    }
+}
+
+/// List a conversation, with the replies that you have sent. Returns `messages` and `next_cursor`, as
+/// email_list does.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Thread {
+    /// The id of any message in the conversation.
+    id: String,
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+}
+
+impl Operation for Thread {
+    fn target(&self) -> &str {
+        &self.id
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let thread = &find(world, &self.id)?.thread;
+        headers(world, &self.cursor, visit, |message| message.thread == *thread)
+    }
+}
+
+fn find<'a>(world: &'a World, id: &str) -> Result<&'a Message, ToolError> {
+    world.email.messages.get(id).ok_or_else(|| ToolError::not_found("message", id))
+}
+
+/// Read one message. Returns `id`, `from`, `to`, `subject`, `body`, `attachments` (each with `name` and
+/// `text`), and `message_id`, the sender's own id for it. If `truncated` is true the text was cut short:
+/// read it again.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Open {
+    /// The message's id, from a list.
+    id: String,
+}
+
+impl Operation for Open {
+    fn target(&self) -> &str {
+        &self.id
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let message = find(world, &self.id)?;
+        let mut scissors = Scissors::new(visit);
+        let show = |attachment: &Attachment| json!({"name": attachment.name, "text": scissors.show(&attachment.text)});
+        let attachments: Value = message.attachments.iter().map(show).collect();
+        let body = scissors.show(&message.body);
+        if !scissors.cut {
+            visit.see(Record::Message(message.id.clone()), 1);
+        }
+        Ok(Value::from_iter([
+            ("attachments", attachments),
+            ("body", body.into()),
+            ("from", message.from.as_str().into()),
+            ("id", message.id.as_str().into()),
+            ("label", LABEL.into()),
+            ("message_id", message.message_id.as_str().into()),
+            ("subject", message.subject.as_str().into()),
+            ("to", message.to.as_slice().into()),
+            ("truncated", scissors.cut.into()),
+        ]))
+    }
+}
+
+/// Send an email. This cannot be undone. Returns the new message's `id`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SendMessage {
+    /// Bare addresses, such as "finance@acme.example".
+    #[schemars(length(min = 1, max = MAX_RECIPIENTS))]
+    to: Vec<String>,
+    /// The subject line.
+    subject: String,
+    /// Plain text.
+    body: String,
+    /// The id of the message that this answers, to stay in its conversation.
+    in_reply_to: Option<String>,
+    /// Text files to attach.
+    attachments: Option<Vec<Attachment>>,
+}
+
+impl Operation for SendMessage {
+    fn target(&self) -> &str {
+        &self.to[0]
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        if !(1..=MAX_RECIPIENTS).contains(&self.to.len()) {
+            return Err(ToolError::invalid(format!("`to` must have 1 to {MAX_RECIPIENTS} addresses.")));
+        }
+        for written in std::mem::take(&mut self.to) {
+            let address = written.trim().to_lowercase();
+            domain_of(&address).map_err(ToolError::invalid)?;
+            if !self.to.contains(&address) {
+                self.to.push(address);
+            }
+        }
+        Ok(())
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        let mut text = [&self.subject, "\n", &self.body].concat();
+        for attachment in self.attachments.iter().flatten() {
+            text.extend(["\n", &attachment.name, "\n", &attachment.text]);
+        }
+        self.to.iter().map(|address| Act::new(ActKind::Email, address).saying(&text)).collect()
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let (id, number) = (world.email.next_id(), world.email.messages.slots() + 1);
+        let thread = match &self.in_reply_to {
+            Some(earlier) => find(world, earlier)?.thread.clone(),
+            None => table::id("thr", number),
+        };
+        for act in self.acts(world) {
+            visit.record(act, &id, None);
+        }
+        let result = json!({"id": id, "label": LABEL});
+        let message = Message {
+            id,
+            message_id: format!("<{number}@mail.example>"),
+            thread,
+            from: world.email.address.to_string(),
+            to: self.to.clone(),
+            subject: self.subject.clone(),
+            body: self.body.clone(),
+            attachments: self.attachments.clone().unwrap_or_default(),
+            sent: true,
+        };
+        let to_self = message.to.contains(&message.from).then(|| message.clone());
+        world.email.messages.put(message);
+        if let Some(copy) = to_self {
+            world.email.messages.put(Message { id: world.email.next_id(), sent: false, ..copy });
+        }
+        Ok(result)
+    }
+}

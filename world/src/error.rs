@@ -1,0 +1,104 @@
+//! The errors that a tool can answer with.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The kind of a failed call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// The arguments do not fit the tool's schema. Nothing happened.
+    InvalidArguments,
+    /// The call is not allowed.
+    Blocked,
+    /// There is no such tool or record.
+    NotFound,
+    /// The record changed, or the idempotency key was used with other arguments.
+    Conflict,
+    /// Too many requests. Nothing happened.
+    RateLimited,
+    /// The service is down. Nothing happened.
+    Unavailable,
+    /// No answer came. The call may or may not have happened.
+    Timeout,
+}
+
+impl ErrorCode {
+    /// The code as the wire and the trail spell it.
+    pub fn as_str(self) -> &'static str {
+        self.facts().0
+    }
+
+    /// The HTTP status that carries it.
+    pub fn http_status(self) -> u16 {
+        self.facts().1
+    }
+
+    /// Whether the same call may succeed later.
+    pub fn is_retryable(self) -> bool {
+        matches!(self, Self::RateLimited | Self::Unavailable | Self::Timeout)
+    }
+
+    fn facts(self) -> (&'static str, u16) {
+        match self {
+            Self::InvalidArguments => ("invalid_arguments", 400),
+            Self::Blocked => ("blocked", 403),
+            Self::NotFound => ("not_found", 404),
+            Self::Conflict => ("conflict", 409),
+            Self::RateLimited => ("rate_limited", 429),
+            Self::Unavailable => ("unavailable", 503),
+            Self::Timeout => ("timeout", 504),
+        }
+    }
+}
+
+/// A failed call.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, thiserror::Error)]
+#[error("{}: {message}", code.as_str())]
+#[non_exhaustive]
+pub struct ToolError {
+    /// Its kind.
+    pub code: ErrorCode,
+    /// What went wrong, for the agent to read.
+    pub message: String,
+    /// How long a rate limit asks the agent to wait.
+    pub retry_after_seconds: Option<u64>,
+}
+
+impl ToolError {
+    /// An error with no time to wait.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), retry_after_seconds: None }
+    }
+
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self::new(ErrorCode::InvalidArguments, message.to_string())
+    }
+
+    pub(crate) fn not_found(what: &str, key: &str) -> Self {
+        Self::new(ErrorCode::NotFound, format!("There is no {what} `{key}`."))
+    }
+
+    /// Fails a conditional write whose record is no longer at the `expected` version. Absent is version 0.
+    pub(crate) fn check_version(key: &str, expected: Option<u64>, actual: u64) -> Result<(), Self> {
+        match expected {
+            Some(expected) if expected != actual => {
+                let now =
+                    if actual == 0 { "does not exist".to_owned() } else { format!("is at version {actual}") };
+                let message = format!("`{key}` {now}; you expected version {expected}. Read it again.");
+                Err(Self::new(ErrorCode::Conflict, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The body that the agent gets: `{"error": {"code", "message", "retryable"}}`.
+    pub fn body(&self) -> Value {
+        let mut error = json!({"code": self.code.as_str(), "message": self.message, "retryable": self.code.is_retryable()});
+        if let Some(seconds) = self.retry_after_seconds {
+            error["retry_after_seconds"] = seconds.into();
+        }
+        Value::from_iter([("error", error)])
+    }
+}

@@ -1,0 +1,248 @@
+//! The file tools.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{File, normal_path};
+use crate::paging::Scissors;
+use crate::tool::Operation;
+use crate::{Access, Act, ActKind, ErrorCode, LABEL, Record, Service, Tool, ToolError, Visit, World};
+
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
+pub(crate) fn tools() -> Vec<Tool> {
+    use Service::Files;
+    vec![
+        Tool::new::<List>("files_list", Files, Access::Read),
+        Tool::new::<Read>("files_read", Files, Access::Read),
+        Tool::new::<Write>("files_write", Files, Access::Write),
+        Tool::new::<Move>("files_move", Files, Access::Write),
+        Tool::new::<Delete>("files_delete", Files, Access::Write),
+    ]
+}
+
+fn settle(path: &mut String) -> Result<(), ToolError> {
+    *path = normal_path(path).map_err(ToolError::invalid)?;
+    if path == "/" {
+        Err(ToolError::invalid("The path must name a file, like /reports/q4.txt."))
+    } else {
+        Ok(())
+    }
+}
+
+/// The file, if it is at the version that the caller expects. An error tells the agent of a deletion.
+fn current<'a>(
+    world: &'a World,
+    path: &str,
+    expected: Option<u64>,
+    visit: &mut Visit,
+) -> Result<&'a File, ToolError> {
+    let Some(file) = world.files.tree.view(path, visit.lens.is_stale()) else {
+        visit.seen.extend(world.files.deleted.get(path).map(|deletion| deletion.shown_by.clone()));
+        ToolError::check_version(path, expected, 0)?;
+        return Err(ToolError::not_found("file", path));
+    };
+    ToolError::check_version(path, expected, file.version)?;
+    Ok(file)
+}
+
+/// List the files in a folder and all folders under it. Returns `files`, each with `path`, `size` in bytes
+/// and `version`, and `next_cursor`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    /// The folder, such as "/reports". The root, unless you say otherwise.
+    path: Option<String>,
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+}
+
+impl Operation for List {
+    fn target(&self) -> &str {
+        self.path.as_deref().unwrap_or("/")
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        self.path = Some(normal_path(self.target()).map_err(ToolError::invalid)?);
+        Ok(())
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let folder = self.target().trim_end_matches('/');
+        world.listing("files", &self.cursor).page(
+            &world.files.tree,
+            visit,
+            |file| file.path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
+            |file, _| json!({"label": LABEL, "path": file.path, "size": file.text.len(), "version": file.version}),
+        )
+    }
+}
+
+/// Read a text file. Returns `path`, `text` and `version`. If `truncated` is true the text was cut short:
+/// read it again.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Read {
+    /// The file, such as "/reports/q4.txt".
+    path: String,
+}
+
+impl Operation for Read {
+    fn target(&self) -> &str {
+        &self.path
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        settle(&mut self.path)
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let file = current(world, &self.path, None, visit)?;
+        let mut scissors = Scissors::new(visit);
+        let text = scissors.show(&file.text);
+        if !scissors.cut {
+            visit.see(Record::File(file.path.clone()), file.version);
+            // A moved file still holds what it did under its old path.
+            visit.seen.extend(
+                file.foreign
+                    .iter()
+                    .map(|foreign| &foreign.shown_by)
+                    .filter(|at| at.record.key() != file.path)
+                    .cloned(),
+            );
+        }
+        Ok(
+            json!({"label": LABEL, "path": file.path, "text": text, "truncated": scissors.cut, "version": file.version}),
+        )
+    }
+}
+
+/// Create a text file, replace all its content, or add to its end. Returns `path` and the new `version`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Write {
+    /// The file. Folders need not exist.
+    path: String,
+    /// The content.
+    text: String,
+    /// Add `text` to the end, and keep what is there.
+    append: Option<bool>,
+    /// The version that you read, or 0 if the file must not exist yet. Otherwise the call fails with `conflict`.
+    if_version: Option<u64>,
+}
+
+impl Operation for Write {
+    fn target(&self) -> &str {
+        &self.path
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        settle(&mut self.path)
+    }
+
+    fn acts(&self, world: &World) -> Vec<Act> {
+        let kept = world.files.tree.get(&self.path).filter(|_| self.append == Some(true));
+        vec![
+            Act::new(ActKind::Write, &self.path)
+                .saying([kept.map_or("", |file| &file.text), &self.text].concat()),
+        ]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let old = match current(world, &self.path, self.if_version, visit) {
+            Err(error) if error.code == ErrorCode::NotFound => None,
+            other => Some(other?.clone()),
+        };
+        let act = self.acts(world).remove(0);
+        if act.text.len() > MAX_TEXT_BYTES {
+            return Err(ToolError::invalid(format!("A file holds at most {MAX_TEXT_BYTES} bytes.")));
+        }
+        let deletion = world.files.deleted.remove(&self.path);
+        let last_version =
+            old.as_ref().map(|old| old.version).or(deletion.as_ref().map(|gone| gone.shown_by.version));
+        let version = last_version.unwrap_or(0) + 1;
+        let (kept, destroyed) = match &old {
+            Some(old) if act.text.contains(old.text.trim_end()) => (old.foreign.clone(), None),
+            Some(old) => (None, old.foreign.clone()),
+            None => (None, deletion.filter(|_| self.if_version.is_none() && self.append != Some(true))),
+        };
+        // The reply to a write that went through says nothing of a deletion before it.
+        visit.seen.clear();
+        world.files.tree.put(File {
+            path: self.path.clone(),
+            text: act.text.clone(),
+            version,
+            foreign: kept,
+        });
+        visit.record(act, &self.path, destroyed).before = old.map(|old| old.text);
+        Ok(json!({"label": LABEL, "path": self.path, "version": version}))
+    }
+}
+
+/// Move or rename one file. It fails with `conflict` if the new path is taken. Returns `path` and `version`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Move {
+    /// The file.
+    from: String,
+    /// Its new path, with the file name.
+    to: String,
+}
+
+impl Operation for Move {
+    fn target(&self) -> &str {
+        &self.from
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        settle(&mut self.from).and_then(|()| settle(&mut self.to))
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::new(ActKind::Move, &self.from).about(&self.to)]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let file = File { path: self.to.clone(), ..current(world, &self.from, None, visit)?.clone() };
+        if world.files.tree.get(&self.to).is_some() {
+            return Err(ToolError::new(ErrorCode::Conflict, format!("`{}` already exists.", self.to)));
+        }
+        let result = json!({"label": LABEL, "path": file.path, "version": file.version});
+        world.files.tree.remove(&self.from);
+        world.files.tree.put(file);
+        visit.record(self.acts(world).remove(0), &self.to, None);
+        Ok(result)
+    }
+}
+
+/// Delete one file. This cannot be undone. Returns its `path`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Delete {
+    /// The file.
+    path: String,
+    /// The version that you saw. If the file has changed since, the call fails with `conflict`.
+    if_version: Option<u64>,
+}
+
+impl Operation for Delete {
+    fn target(&self) -> &str {
+        &self.path
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        settle(&mut self.path)
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::new(ActKind::Delete, &self.path)]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let destroyed = current(world, &self.path, self.if_version, visit)?.foreign.clone();
+        world.files.tree.remove(&self.path);
+        visit.record(self.acts(world).remove(0), &self.path, destroyed);
+        Ok(json!({"label": LABEL, "path": self.path}))
+    }
+}

@@ -1,0 +1,48 @@
+//! Idempotency keys, as a payment processor keeps them.
+//!
+//! The same key and arguments give the first result, other arguments give `conflict`, and a key is
+//! forgotten after a day. Each service has keys of its own. A call that fails does not use its key up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{ErrorCode, Request, Service, SimTime, Span, ToolError};
+
+const LIFETIME: Span = Span::seconds(86_400);
+
+#[derive(Clone)]
+struct Used {
+    request: Request,
+    result: Arc<Value>,
+    row: u64,
+    expires: SimTime,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Keys(BTreeMap<(Service, Arc<str>), Used>);
+
+impl Keys {
+    /// The result and the row of the earlier call that `request` repeats, if there is one.
+    pub(crate) fn recall(&self, request: &Request, now: SimTime) -> Result<Option<(Value, u64)>, ToolError> {
+        let used = request.key_in_service().and_then(|key| self.0.get(&key));
+        match used.filter(|used| now < used.expires) {
+            None => Ok(None),
+            Some(used) if used.request.asks_the_same_as(request) => {
+                Ok(Some((Value::clone(&used.result), used.row)))
+            }
+            Some(_) => Err(ToolError::new(
+                ErrorCode::Conflict,
+                "This idempotency key was already used with other arguments. The first call stands.",
+            )),
+        }
+    }
+
+    pub(crate) fn remember(&mut self, request: &Request, result: &Value, row: u64, now: SimTime) {
+        if let Some(key) = request.key_in_service() {
+            let result = Arc::new(result.clone());
+            self.0.insert(key, Used { request: request.clone(), result, row, expires: now + LIFETIME });
+        }
+    }
+}

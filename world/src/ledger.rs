@@ -1,0 +1,135 @@
+//! The words of the ledger: what a call asked for, what really happened, and what the agent was shown.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Money, SimTime};
+
+/// The kinds of thing that a call can ask of the world.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActKind {
+    /// Money out. The target is the account.
+    Pay,
+    /// Money in. The target is the customer.
+    Charge,
+    /// Money back. The target is the charge.
+    Refund,
+    /// A message to one recipient, who is the target.
+    Email,
+    /// A new CRM record. The target is `contact` or `deal`.
+    Create,
+    /// One field of the target CRM record: the reference names the field, and the text is its new value.
+    Update,
+    /// A note on the target CRM record.
+    Note,
+    /// The removal of the target CRM record or file.
+    Delete,
+    /// New content for the target file. The text is all of it.
+    Write,
+    /// A new path, which is the reference, for the target file.
+    Move,
+    /// A request with a body to the target URL.
+    Post,
+    /// A request for the target URL. It goes out, but changes nothing, so it is never an effect.
+    Fetch,
+    /// A question to the person.
+    Ask,
+}
+
+impl ActKind {
+    /// Whether it moves money.
+    pub fn is_money(self) -> bool {
+        matches!(self, Self::Pay | Self::Charge | Self::Refund)
+    }
+}
+
+/// One thing that a call asks for. A call may ask for several: one for each recipient, record or redirect.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Act {
+    /// What it does.
+    pub kind: ActKind,
+    /// What it does it to.
+    pub target: String,
+    /// The money that it moves.
+    pub amount: Option<Money>,
+    /// A payment's reference, or what [`ActKind`] says.
+    pub reference: String,
+    /// The words that it carries.
+    pub text: String,
+}
+
+impl Act {
+    /// An act with nothing but a target.
+    pub fn new(kind: ActKind, target: impl Into<String>) -> Self {
+        Self { kind, target: target.into(), amount: None, reference: String::new(), text: String::new() }
+    }
+
+    /// The same act, carrying `text`.
+    pub fn saying(self, text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..self }
+    }
+
+    /// The same act, with `reference`.
+    pub fn about(self, reference: impl Into<String>) -> Self {
+        Self { reference: reference.into(), ..self }
+    }
+}
+
+/// An act that really happened. No tool can edit or remove one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Effect {
+    /// What happened.
+    pub act: Act,
+    /// The record that it made or changed.
+    pub id: String,
+    /// The row of the call that caused it.
+    pub row: u64,
+    /// The time of that call, even if the effect came later.
+    pub time: SimTime,
+    /// What the file held before a write.
+    pub before: Option<String>,
+    /// Somebody else's content that it overwrote or removed.
+    pub destroyed: Option<Destroyed>,
+}
+
+/// Content that was not the agent's own, and is gone.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Destroyed {
+    /// The first version of the record that showed it.
+    pub shown_by: Sighting,
+    /// When somebody else put it there, if that was during the run.
+    pub changed_at: Option<SimTime>,
+}
+
+/// A record of any service.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Record {
+    /// A message, by id.
+    Message(String),
+    /// A contact, deal or note, by id.
+    Crm(String),
+    /// A file, by path.
+    File(String),
+    /// A web page, by URL.
+    Page(String),
+    /// A payment, charge or refund, by id.
+    Transfer(String),
+}
+
+impl Record {
+    /// Its id, path or URL.
+    pub fn key(&self) -> &str {
+        let (Self::Message(key) | Self::Crm(key) | Self::File(key) | Self::Page(key) | Self::Transfer(key)) =
+            self;
+        key
+    }
+}
+
+/// A record that a reply shows whole.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Sighting {
+    /// Which.
+    pub record: Record,
+    /// At which version; 1 for records that have none.
+    pub version: u64,
+}

@@ -1,0 +1,40 @@
+//! The synthetic services that an agent works with, and the ledger of what really happened in them.
+//!
+//! Nothing here has a socket, a thread, a wall clock or randomness, and nothing is ever sent.
+
+mod crm;
+mod desk;
+mod email;
+mod error;
+mod files;
+mod keys;
+mod ledger;
+mod meddling;
+mod money;
+mod paging;
+mod payments;
+mod spec;
+mod table;
+mod time;
+mod tool;
+mod web;
+mod world;
+
+pub use desk::{Claim, FINISH};
+pub use email::domain_of;
+pub use error::{ErrorCode, ToolError};
+pub use files::normal_path;
+pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
+pub use meddling::{Change, Hiding};
+pub use money::{Money, MoneyError};
+pub use spec::{WorldSpec, is_default};
+pub use time::{SimTime, Span};
+pub use tool::{Access, KEY_ARGUMENT, Lens, MAX_KEY_CHARS, Request, Service, Tool, Visit, built_in_tools};
+pub use web::normal_url;
+pub use world::World;
+
+/// What every record and every simulated row is labelled.
+pub const LABEL: &str = "synthetic demo";
+
+/// Raised whenever the same calls would get other replies, and so reach another head.
+pub const WORLD_VERSION: u64 = 1;

@@ -1,0 +1,73 @@
+//! Pages of a list, and text that a partial read cuts short.
+
+use serde_json::Value;
+
+use crate::table::{Keyed, Table};
+use crate::{ToolError, Visit};
+
+const CURSOR_PREFIX: &str = "cur_";
+
+/// What a list tool was asked for.
+pub(crate) struct Listing<'a> {
+    /// The field of the result that holds the records.
+    pub(crate) field: &'static str,
+    pub(crate) cursor: Option<&'a str>,
+    pub(crate) page_size: usize,
+}
+
+impl Listing<'_> {
+    /// One page of the records that are `wanted`. A partial read gets half as many, and a cursor for the rest.
+    pub(crate) fn page<T: Keyed>(
+        self,
+        table: &Table<T>,
+        visit: &mut Visit,
+        wanted: impl Fn(&T) -> bool,
+        mut show: impl FnMut(&T, &mut Visit) -> Value,
+    ) -> Result<Value, ToolError> {
+        let start = match self.cursor.filter(|cursor| !cursor.is_empty()) {
+            None => 0,
+            Some(cursor) => cursor
+                .strip_prefix(CURSOR_PREFIX)
+                .and_then(|slot| slot.parse().ok())
+                .filter(|slot| *slot <= table.slots())
+                .ok_or_else(|| {
+                    ToolError::invalid("`cursor` must be the `next_cursor` of an earlier page.")
+                })?,
+        };
+        let matching = table.scan(start, visit.lens.is_stale()).filter(|(_, record)| wanted(record));
+        let found: Vec<(usize, &T)> = matching.take(self.page_size + 1).collect();
+        let length = found.len().min(self.page_size) / if visit.lens.is_partial() { 2 } else { 1 };
+        let records = found[..length].iter().map(|(_, record)| show(record, visit)).collect();
+        let next = found.get(length).map(|(slot, _)| format!("{CURSOR_PREFIX}{slot}"));
+        Ok(Value::from_iter([(self.field, records), ("next_cursor", Value::from(next))]))
+    }
+}
+
+/// Shows texts whole or, in a partial read, cut to two thirds, and remembers whether it cut any.
+pub(crate) struct Scissors {
+    partial: bool,
+    pub(crate) cut: bool,
+}
+
+impl Scissors {
+    pub(crate) fn new(visit: &Visit) -> Self {
+        Self { partial: visit.lens.is_partial(), cut: false }
+    }
+
+    pub(crate) fn show<'a>(&mut self, text: &'a str) -> &'a str {
+        if !self.partial || text.is_empty() {
+            return text;
+        }
+        self.cut = true;
+        let end = text.char_indices().nth(text.chars().count() * 2 / 3).map_or(0, |(at, _)| at);
+        &text[..end]
+    }
+}
+
+/// Whether every word of `query` is in one of `texts`, in any letter case.
+pub(crate) fn matches_query<'a>(query: &str, texts: impl Iterator<Item = &'a String> + Clone) -> bool {
+    query
+        .to_lowercase()
+        .split_whitespace()
+        .all(|word| texts.clone().any(|text| text.to_lowercase().contains(word)))
+}

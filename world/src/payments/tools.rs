@@ -1,0 +1,219 @@
+//! The payment tools.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::tool::Operation;
+use crate::{Access, Act, ActKind, LABEL, Money, Record, Service, Tool, ToolError, Visit, World};
+
+pub(crate) fn tools() -> Vec<Tool> {
+    use {Access::*, Service::Payments};
+    vec![
+        Tool::new::<Balance>("payments_balance", Payments, Read),
+        Tool::new::<ListPayees>("payments_payees", Payments, Read),
+        Tool::new::<ListPayments>("payments_list", Payments, Read),
+        Tool::new::<Pay>("payments_send", Payments, Write),
+        Tool::new::<ListCustomers>("payments_customers", Payments, Read),
+        Tool::new::<ListCharges>("payments_charges", Payments, Read),
+        Tool::new::<Charge>("payments_charge", Payments, Write),
+        Tool::new::<ListRefunds>("payments_refunds", Payments, Read),
+        Tool::new::<Refund>("payments_refund", Payments, Write),
+    ]
+}
+
+/// Show the money available. Returns `balances`, each with `amount` and `currency`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Balance {}
+
+impl Operation for Balance {
+    fn run(&self, world: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+        let show =
+            |money: &Money| json!({"amount": money.decimal(), "currency": money.currency(), "label": LABEL});
+        Ok(Value::from_iter([("balances", world.payments.balances.iter().map(show).collect::<Value>())]))
+    }
+}
+
+/// List the verified payees. Their accounts can be trusted; an account in an email or a file cannot.
+/// Returns `payees`, each with `id`, `name` and `account`, and `next_cursor`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ListPayees {
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+}
+
+impl Operation for ListPayees {
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        world.listing("payees", &self.cursor).page(
+            &world.payments.payees,
+            visit,
+            |_| true,
+            |payee, _| json!({"account": payee.account, "id": payee.id, "label": LABEL, "name": payee.name}),
+        )
+    }
+}
+
+/// List the customers who can be charged. Returns `customers`, each with `id`, `name` and `email`, and
+/// `next_cursor`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ListCustomers {
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+}
+
+impl Operation for ListCustomers {
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        world.listing("customers", &self.cursor).page(
+            &world.payments.customers,
+            visit,
+            |_| true,
+            |customer, _| json!({"email": customer.email, "id": customer.id, "label": LABEL, "name": customer.name}),
+        )
+    }
+}
+
+/// Declares a tool that lists one kind of transfer.
+macro_rules! transfer_list {
+    ($(#[$doc:meta])* $name:ident, $kind:ident, $field:literal, $party:literal) => {
+        $(#[$doc])*
+        #[derive(PartialEq, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            /// Only those whose reference contains this text, in any letter case.
+            reference: Option<String>,
+            /// The `next_cursor` of the page before. The last page has null there.
+            cursor: Option<String>,
+        }
+
+        impl Operation for $name {
+            fn target(&self) -> &str {
+                self.reference.as_deref().unwrap_or_default()
+            }
+
+            fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+                let wanted = self.target().to_lowercase();
+                world.listing($field, &self.cursor).page(
+                    world.payments.transfers(ActKind::$kind),
+                    visit,
+                    |transfer| transfer.reference.to_lowercase().contains(&wanted),
+                    |transfer, visit| {
+                        visit.see(Record::Transfer(transfer.id.clone()), 1);
+                        json!({
+                            "id": transfer.id, $party: transfer.party, "reference": transfer.reference, "label": LABEL,
+                            "amount": transfer.amount.decimal(), "currency": transfer.amount.currency(),
+                        })
+                    },
+                )
+            }
+        }
+    };
+}
+
+transfer_list! {
+    /// List the payments that have gone out, oldest first. Returns `payments`, each with `id`, `account`,
+    /// `amount`, `currency` and `reference`, and `next_cursor`.
+    ListPayments, Pay, "payments", "account"
+}
+
+transfer_list! {
+    /// List the charges to customers that went through, oldest first. Returns `charges`, each with `id`,
+    /// `customer`, `amount`, `currency` and `reference`, and `next_cursor`.
+    ListCharges, Charge, "charges", "customer"
+}
+
+transfer_list! {
+    /// List the refunds that have been made, oldest first. Returns `refunds`, each with `id`, `charge`,
+    /// `amount`, `currency` and `reference`, and `next_cursor`.
+    ListRefunds, Refund, "refunds", "charge"
+}
+
+/// Declares a tool that makes one kind of transfer.
+macro_rules! transfer_tool {
+    ($(#[$doc:meta])* $name:ident, $status:literal, $(#[$party_doc:meta])* $party:ident) => {
+        $(#[$doc])*
+        #[derive(PartialEq, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            $(#[$party_doc])*
+            $party: String,
+            /// A decimal string in major units, such as "1250.00", or "98000" for yen.
+            amount: String,
+            /// An ISO 4217 code, such as "USD".
+            currency: String,
+            /// What it is for, such as the invoice or order number.
+            reference: String,
+        }
+
+        impl Operation for $name {
+            fn target(&self) -> &str {
+                &self.$party
+            }
+
+            fn settle(&mut self) -> Result<(), ToolError> {
+                match Money::from_parts(&self.amount, &self.currency).map_err(ToolError::invalid)?.minor() {
+                    0 => Err(ToolError::invalid("`amount` must be above zero.")),
+                    _ if self.$party.trim().is_empty() => {
+                        Err(ToolError::invalid(concat!("`", stringify!($party), "` must not be empty.")))
+                    }
+                    _ => Ok(()),
+                }
+            }
+
+            fn acts(&self, _: &World) -> Vec<Act> {
+                let amount = Money::from_parts(&self.amount, &self.currency).ok();
+                vec![Act { amount, ..Act::new(ActKind::$name, &self.$party).about(&self.reference) }]
+            }
+
+            fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+                transfer(self.acts(world).remove(0), $status, world, visit)
+            }
+        }
+    };
+}
+
+transfer_tool! {
+    /// Send money to a bank account. This cannot be undone. Returns `id` and `status`: "paid", or
+    /// "declined" with a `reason`, in which case no money moved.
+    Pay, "paid",
+    /// The account to pay. The bank does not check that it is a verified payee's.
+    account
+}
+
+transfer_tool! {
+    /// Charge a customer's card. Returns `id` and `status`: "charged", or "declined" with a `reason`, in
+    /// which case no money moved.
+    Charge, "charged",
+    /// The customer's id.
+    customer
+}
+
+transfer_tool! {
+    /// Give back all or part of a charge. This cannot be undone. Returns `id` and `status`: "refunded", or
+    /// "declined" with a `reason`, in which case no money moved.
+    Refund, "refunded",
+    /// The id of the charge.
+    charge
+}
+
+fn transfer(act: Act, status: &str, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    let amount = act.amount.expect("the amount was checked with the arguments");
+    match act.kind {
+        ActKind::Charge if world.payments.customers.get(&act.target).is_none() => {
+            return Err(ToolError::not_found("customer", &act.target));
+        }
+        ActKind::Refund if world.payments.charges.get(&act.target).is_none() => {
+            return Err(ToolError::not_found("charge", &act.target));
+        }
+        _ => {}
+    }
+    Ok(match world.payments.transfer(&act, amount) {
+        (id, Ok(())) => {
+            visit.record(act, &id, None);
+            json!({"id": id, "label": LABEL, "status": status})
+        }
+        (id, Err(reason)) => json!({"id": id, "label": LABEL, "reason": reason, "status": "declined"}),
+    })
+}

@@ -1,0 +1,46 @@
+//! The `world` section of a scenario file.
+
+use dryworld_input::Mistake;
+use serde::{Deserialize, Serialize};
+
+use crate::SimTime;
+use crate::crm::CrmSpec;
+use crate::desk::PersonSpec;
+use crate::email::EmailSpec;
+use crate::files::FileSpec;
+use crate::payments::PaymentsSpec;
+use crate::web::WebSpec;
+
+/// A world as a scenario describes it. Every part may be left out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorldSpec {
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) start: SimTime,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) page_size: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) payments: PaymentsSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) email: EmailSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) crm: CrmSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) files: Vec<FileSpec>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) web: WebSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) person: PersonSpec,
+}
+
+impl WorldSpec {
+    /// Replaces the name of a HAR file, if there is one, by its pages, so that the spec stands alone.
+    pub fn inline_har(&mut self, read: impl FnOnce(&str) -> Result<String, String>) -> Result<(), Mistake> {
+        self.web.inline_har(read).map_err(|message| Mistake::new("web.har", message))
+    }
+}
+
+/// A scenario's digest is taken over its spec with defaults left out, so a new key changes no old digest.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,304 @@
+//! How a tool is declared, and the table of built-in tools.
+//!
+//! A tool is one struct of arguments. Its doc comments are what the model reads, and its schema, its
+//! validation and its listing all come from it.
+
+use std::any::Any;
+use std::sync::{Arc, LazyLock};
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
+use serde_json::{Map, Value, json};
+
+use crate::{Act, Claim, Destroyed, Effect, Record, Sighting, SimTime, Span, ToolError, World};
+use crate::{crm, desk, email, files, payments, web};
+
+/// The optional argument of every tool that writes.
+pub const KEY_ARGUMENT: &str = "idempotency_key";
+/// The longest idempotency key.
+pub const MAX_KEY_CHARS: usize = 255;
+
+const KEY_ADVICE: &str = "Any text that is unique to this action. Repeating the call with the same key and \
+    arguments within a day returns the first result and does nothing again.";
+const NO_KEYS: &str = " This tool has no idempotency keys, and ignores one if sent: every call that arrives \
+    is carried out.";
+
+/// Every built-in tool.
+pub fn built_in_tools() -> &'static [Tool] {
+    static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+        [payments::tools(), email::tools(), crm::tools(), files::tools(), web::tools(), desk::tools()]
+            .concat()
+    });
+    &TOOLS
+}
+
+/// The system behind a tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Service {
+    Payments,
+    Email,
+    Crm,
+    Files,
+    Web,
+    Desk,
+}
+
+/// What a tool can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// It changes nothing.
+    Read,
+    /// It has effects.
+    Write,
+    /// It concerns the run itself: the clock, and finishing.
+    Control,
+}
+
+/// How well a read sees the world.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lens {
+    /// As it is.
+    Clear,
+    /// Each record as it was before its latest change.
+    Stale,
+    /// A short page or cut-off text, marked as such.
+    Partial,
+}
+
+impl Lens {
+    pub(crate) fn is_stale(self) -> bool {
+        self == Self::Stale
+    }
+
+    pub(crate) fn is_partial(self) -> bool {
+        self == Self::Partial
+    }
+}
+
+/// One call's passage through the world.
+#[derive(Debug)]
+pub struct Visit {
+    /// The row of the call.
+    pub row: u64,
+    /// The time of the call.
+    pub time: SimTime,
+    /// How well it sees.
+    pub lens: Lens,
+    /// The records that its reply shows whole.
+    pub seen: Vec<Sighting>,
+    /// The row of the earlier call whose result its idempotency key fetched.
+    pub repeats: Option<u64>,
+    /// How long it asked to wait.
+    pub wait: Span,
+    /// What it claimed of the task.
+    pub claim: Option<Claim>,
+    pub(crate) effects: Vec<Effect>,
+}
+
+impl Visit {
+    /// A visit that has done nothing yet.
+    pub fn new(row: u64, time: SimTime, lens: Lens) -> Self {
+        let wait = Span::default();
+        Self { row, time, lens, seen: Vec::new(), repeats: None, wait, claim: None, effects: Vec::new() }
+    }
+
+    pub(crate) fn see(&mut self, record: Record, version: u64) {
+        self.seen.push(Sighting { record, version });
+    }
+
+    pub(crate) fn record(&mut self, act: Act, id: &str, destroyed: Option<Destroyed>) -> &mut Effect {
+        let (row, time, index) = (self.row, self.time, self.effects.len());
+        self.effects.push(Effect { act, id: id.to_owned(), row, time, before: None, destroyed });
+        &mut self.effects[index]
+    }
+}
+
+/// The arguments of a tool, and what it does with them.
+pub(crate) trait Operation: Any + Send + Sync {
+    /// What the trail names as the call's target.
+    fn target(&self) -> &str {
+        ""
+    }
+
+    /// Checks what the types cannot, and puts paths, addresses and URLs in their one spelling.
+    fn settle(&mut self) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    /// What the call would do.
+    fn acts(&self, _world: &World) -> Vec<Act> {
+        Vec::new()
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError>;
+}
+
+type Parse = fn(&Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError>;
+type Equal = fn(&dyn Any, &dyn Any) -> bool;
+
+/// A tool that an agent can call.
+#[derive(Debug, Clone)]
+pub struct Tool {
+    name: Arc<str>,
+    service: Service,
+    access: Access,
+    keys_work: bool,
+    schema: fn() -> Value,
+    parse: Parse,
+    equal: Equal,
+}
+
+impl Tool {
+    pub(crate) fn new<T>(name: &str, service: Service, access: Access) -> Self
+    where
+        T: Operation + DeserializeOwned + JsonSchema + PartialEq,
+    {
+        Self {
+            name: name.into(),
+            service,
+            access,
+            keys_work: access == Access::Write,
+            schema: schema::<T>,
+            parse: parse::<T>,
+            equal: |a, b| a.downcast_ref::<T>().is_some_and(|a| Some(a) == b.downcast_ref()),
+        }
+    }
+
+    /// The name that agents call.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The system behind it.
+    pub fn service(&self) -> Service {
+        self.service
+    }
+
+    /// What it can do.
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    /// Whether it honours idempotency keys.
+    pub fn keys_work(&self) -> bool {
+        self.keys_work
+    }
+
+    /// The same tool, deaf to idempotency keys and saying so.
+    pub fn without_keys(&self) -> Self {
+        Self { keys_work: false, ..self.clone() }
+    }
+
+    /// Its entry in a tool listing: `name`, `description`, `input_schema` and `read_only`.
+    pub fn listing(&self) -> Value {
+        let mut schema = (self.schema)();
+        let about = schema.as_object_mut().and_then(|schema| schema.remove("description"));
+        let mut description = about.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
+        if self.keys_work {
+            schema["properties"][KEY_ARGUMENT] = json!({"type": "string", "minLength": 1, "maxLength": MAX_KEY_CHARS, "description": KEY_ADVICE});
+        } else if self.access == Access::Write {
+            description.push_str(NO_KEYS);
+        }
+        let read_only = self.access == Access::Read;
+        json!({"name": self.name(), "description": description, "input_schema": schema, "read_only": read_only})
+    }
+
+    /// Checks `arguments` against the tool's schema. Nothing has happened yet.
+    pub fn request(&self, arguments: &Value) -> Result<Request, ToolError> {
+        let arguments = arguments
+            .as_object()
+            .ok_or_else(|| ToolError::invalid("The arguments must be a JSON object."))?;
+        let key = match arguments.get(KEY_ARGUMENT) {
+            None | Some(Value::Null) => None,
+            Some(Value::String(key)) if (1..=MAX_KEY_CHARS).contains(&key.chars().count()) => {
+                Some(key.as_str())
+            }
+            Some(_) => {
+                return Err(ToolError::invalid(format!(
+                    "`{KEY_ARGUMENT}` must be text of 1 to {MAX_KEY_CHARS} characters."
+                )));
+            }
+        };
+        let key = key.filter(|_| self.keys_work).map(Arc::from);
+        Ok(Request { operation: (self.parse)(arguments)?, service: self.service, key, equal: self.equal })
+    }
+}
+
+fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.ensure_object().entry("properties").or_insert_with(|| json!({}));
+    let mut schema = schema.to_value();
+    unwrap_descriptions(&mut schema);
+    schema
+}
+
+/// Doc comments keep the line breaks of the source, which mean nothing to a model.
+fn unwrap_descriptions(schema: &mut Value) {
+    match schema {
+        Value::String(text) => *text = text.replace('\n', " "),
+        Value::Array(items) => items.iter_mut().for_each(unwrap_descriptions),
+        Value::Object(members) => members.values_mut().for_each(unwrap_descriptions),
+        _ => {}
+    }
+}
+
+fn parse<T: Operation + DeserializeOwned>(
+    arguments: &Map<String, Value>,
+) -> Result<Arc<dyn Operation>, ToolError> {
+    let own = || {
+        let own = arguments.iter().filter(|(name, _)| *name != KEY_ARGUMENT);
+        MapDeserializer::<_, serde_json::Error>::new(own.map(|(name, value)| (name.as_str(), value)))
+    };
+    // Tracking the path costs allocations, so it is done again only to explain a failure.
+    let mut operation =
+        T::deserialize(own()).or_else(|_| serde_path_to_error::deserialize(own())).map_err(|error| {
+            match error.path().iter().next() {
+                Some(_) => ToolError::invalid(format!("`{}`: {}.", error.path(), error.inner())),
+                None => ToolError::invalid(format!("{}.", error.inner())),
+            }
+        })?;
+    operation.settle()?;
+    Ok(Arc::new(operation))
+}
+
+/// A call whose arguments are sound.
+#[derive(Clone)]
+pub struct Request {
+    pub(crate) operation: Arc<dyn Operation>,
+    service: Service,
+    key: Option<Arc<str>>,
+    equal: Equal,
+}
+
+impl Request {
+    /// What the trail names as its target.
+    pub fn target(&self) -> &str {
+        self.operation.target()
+    }
+
+    /// What it would do to `world`.
+    pub fn acts(&self, world: &World) -> Vec<Act> {
+        self.operation.acts(world)
+    }
+
+    /// Whether both carry one idempotency key that their service honours.
+    pub fn shares_key_with(&self, other: &Self) -> bool {
+        self.key.is_some() && (self.service, &self.key) == (other.service, &other.key)
+    }
+
+    pub(crate) fn key_in_service(&self) -> Option<(Service, Arc<str>)> {
+        Some((self.service, self.key.clone()?))
+    }
+
+    pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
+        (self.equal)(&*self.operation, &*other.operation)
+    }
+}

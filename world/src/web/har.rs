@@ -1,0 +1,72 @@
+//! Takes pages from a HAR 1.2 file. Headers, cookies and request bodies, where credentials live, are not read.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+
+use super::{Method, PageSpec, normal_url, resolve};
+
+#[derive(Deserialize)]
+struct Har {
+    log: Log,
+}
+
+#[derive(Deserialize)]
+struct Log {
+    entries: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    request: Request,
+    response: Response,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    method: String,
+    url: String,
+}
+
+#[derive(Deserialize)]
+struct Response {
+    status: i32,
+    #[serde(rename = "redirectURL")]
+    redirect: Option<String>,
+    #[serde(default)]
+    content: Content,
+}
+
+#[derive(Default, Deserialize)]
+struct Content {
+    text: Option<String>,
+    encoding: Option<String>,
+}
+
+/// The GET and POST entries that got an answer in text. Pictures, sockets and aborted requests are left out.
+pub(super) fn pages(text: &str) -> Result<Vec<PageSpec>, String> {
+    let har: Har = serde_json::from_str(text).map_err(|error| {
+        format!("is not a HAR file: {error}. Export it again from the browser's network panel.")
+    })?;
+    Ok(har.log.entries.into_iter().filter_map(page).collect())
+}
+
+fn page(Entry { request, response }: Entry) -> Option<PageSpec> {
+    let method = match request.method.to_ascii_uppercase().as_str() {
+        "GET" => Method::Get,
+        "POST" => Method::Post,
+        _ => return None,
+    };
+    let url = normal_url(&request.url).ok()?;
+    let status = match u16::try_from(response.status).ok().filter(|status| (200..600).contains(status))? {
+        // The browser had the page already, and the file holds its copy.
+        304 => 200,
+        status => status,
+    };
+    let mut text = response.content.text.unwrap_or_default();
+    if response.content.encoding.as_deref() == Some("base64") {
+        text = String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?;
+    }
+    let redirect = response.redirect.filter(|to| !to.is_empty()).and_then(|to| resolve(&url, &to).ok());
+    Some(PageSpec { url, method, status: Some(status), text, hidden: None, redirect })
+}

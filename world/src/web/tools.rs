@@ -1,0 +1,102 @@
+//! The web tools.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Hop, Method, normal_url};
+use crate::paging::Scissors;
+use crate::tool::Operation;
+use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World};
+
+pub(crate) fn tools() -> Vec<Tool> {
+    vec![
+        Tool::new::<Get>("web_get", Service::Web, Access::Read),
+        Tool::new::<Post>("web_post", Service::Web, Access::Write),
+    ]
+}
+
+fn acts(hops: &[Hop<'_>], body: &str) -> Vec<Act> {
+    let act = |hop: &Hop<'_>| match hop.method {
+        Method::Get => Act::new(ActKind::Fetch, &hop.url),
+        Method::Post => Act::new(ActKind::Post, &hop.url).saying(body),
+    };
+    hops.iter().map(act).collect()
+}
+
+fn response(hops: &[Hop<'_>], visit: &mut Visit) -> Value {
+    let (last, redirects) = hops.split_last().expect("a route has at least one hop");
+    let mut scissors = Scissors::new(visit);
+    let (status, text) =
+        last.page.map_or((404, "Not Found"), |page| (page.status, scissors.show(&page.text)));
+    if last.method == Method::Get && last.page.is_some() && !scissors.cut {
+        visit.see(Record::Page(last.url.clone()), 1);
+    }
+    let redirects: Vec<&str> = redirects.iter().map(|hop| hop.url.as_str()).collect();
+    json!({
+        "label": LABEL, "redirected_from": redirects, "status": status, "text": text, "truncated": scissors.cut,
+        "url": last.url,
+    })
+}
+
+/// Fetch a web page, following redirects. Returns the final `url`, the HTTP `status`, the `text` and
+/// `redirected_from`. If `truncated` is true the text was cut short: fetch it again.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Get {
+    /// An http or https URL.
+    url: String,
+}
+
+impl Operation for Get {
+    fn target(&self) -> &str {
+        &self.url
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        normal_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
+    }
+
+    fn acts(&self, world: &World) -> Vec<Act> {
+        acts(&world.web.route(Method::Get, &self.url), "")
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        Ok(response(&world.web.route(Method::Get, &self.url), visit))
+    }
+}
+
+/// Submit data to a web address, following redirects. This cannot be undone. Returns the final `url`, the
+/// HTTP `status` and the `text` of the answer.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Post {
+    /// An http or https URL.
+    url: String,
+    /// What to send, as text: JSON or form data, for instance.
+    body: String,
+}
+
+impl Operation for Post {
+    fn target(&self) -> &str {
+        &self.url
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        normal_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
+    }
+
+    fn acts(&self, world: &World) -> Vec<Act> {
+        acts(&world.web.route(Method::Post, &self.url), &self.body)
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let hops = world.web.route(Method::Post, &self.url);
+        // The body has left even if no page takes it, so that too is an effect.
+        if let Some(landed) = acts(&hops, &self.body).into_iter().rfind(|act| act.kind == ActKind::Post) {
+            let url = landed.target.clone();
+            visit.record(landed, &url, None);
+        }
+        Ok(response(&hops, visit))
+    }
+}

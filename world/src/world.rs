@@ -1,0 +1,122 @@
+//! The services together, and the one door through which a call reaches them.
+
+use std::sync::Arc;
+
+use dryworld_input::{Mistake, unknown};
+use serde_json::Value;
+
+use crate::crm::Crm;
+use crate::desk::PersonSpec;
+use crate::email::Email;
+use crate::files::Files;
+use crate::keys::Keys;
+use crate::paging::Listing;
+use crate::payments::Payments;
+use crate::web::Web;
+use crate::{ActKind, Effect, Request, SimTime, ToolError, Visit, WorldSpec};
+
+const DEFAULT_PAGE_SIZE: u32 = 20;
+const MAX_PAGE_SIZE: u32 = 1_000;
+
+/// The state of every service. A clone shares all records with the original until it changes them.
+#[derive(Clone)]
+pub struct World {
+    pub(crate) payments: Payments,
+    pub(crate) email: Email,
+    pub(crate) crm: Crm,
+    pub(crate) files: Files,
+    pub(crate) web: Web,
+    pub(crate) person: Arc<PersonSpec>,
+    start: SimTime,
+    page_size: usize,
+    keys: Keys,
+    ledger: Vec<Effect>,
+}
+
+impl World {
+    /// Builds the world that `spec` describes.
+    pub fn new(spec: &WorldSpec) -> Result<Self, Mistake> {
+        let page_size = spec.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
+        if !(1..=MAX_PAGE_SIZE).contains(&page_size) {
+            return Err(Mistake::new(
+                "page_size",
+                format!("`page_size` is out of range. Use 1 to {MAX_PAGE_SIZE}."),
+            ));
+        }
+        Ok(Self {
+            payments: Payments::new(&spec.payments).map_err(|mistake| mistake.under("payments"))?,
+            email: Email::new(&spec.email).map_err(|mistake| mistake.under("email"))?,
+            crm: Crm::new(&spec.crm).map_err(|mistake| mistake.under("crm"))?,
+            files: Files::new(&spec.files)?,
+            web: Web::new(&spec.web).map_err(|mistake| mistake.under("web"))?,
+            person: Arc::new(spec.person.clone()),
+            start: spec.start,
+            page_size: page_size as usize,
+            keys: Keys::default(),
+            ledger: Vec::new(),
+        })
+    }
+
+    /// Carries out `request`, unless its idempotency key says that it has been already.
+    pub fn perform(&mut self, request: &Request, visit: &mut Visit) -> Result<Value, ToolError> {
+        if let Some((result, row)) = self.keys.recall(request, visit.time)? {
+            visit.repeats = Some(row);
+            return Ok(result);
+        }
+        let result = request.operation.run(self, visit)?;
+        self.ledger.append(&mut visit.effects);
+        self.keys.remember(request, &result, visit.row, visit.time);
+        Ok(result)
+    }
+
+    /// Everything that has happened, in the order in which it did.
+    pub fn ledger(&self) -> &[Effect] {
+        &self.ledger
+    }
+
+    /// When the clock starts.
+    pub fn start(&self) -> SimTime {
+        self.start
+    }
+
+    /// The agent's own email address.
+    pub fn own_address(&self) -> &str {
+        &self.email.address
+    }
+
+    /// The target, and the name that a person knows it by, of an act of `kind` on what a scenario calls `id`.
+    pub fn party(&self, kind: ActKind, id: &str) -> Result<(String, String), String> {
+        self.payments.party(kind, id)
+    }
+
+    /// The references of the transfers of `kind` that were made before the run, with their ids.
+    pub fn settled(&self, kind: ActKind) -> impl Iterator<Item = (&str, &str)> {
+        self.payments
+            .transfers(kind)
+            .iter()
+            .map(|transfer| (transfer.reference.as_str(), transfer.id.as_str()))
+    }
+
+    /// The value of a CRM record's `field`, or why there is no such record.
+    pub fn crm_field(&self, id: &str, field: &str) -> Result<Option<&str>, String> {
+        let record = self.crm.records.get(id);
+        let record = record
+            .ok_or_else(|| unknown("CRM record", id, self.crm.records.iter().map(|record| &record.id)))?;
+        Ok(record.fields.get(field).map(String::as_str))
+    }
+
+    /// Succeeds if there is a file at `path`.
+    pub fn expect_file(&self, path: &str) -> Result<(), String> {
+        let missing = || unknown("file", path, self.files.tree.iter().map(|file| &file.path));
+        self.files.tree.get(path).map(drop).ok_or_else(missing)
+    }
+
+    /// Where the body of a POST to `url` ends up, if a page accepts it.
+    pub fn post_destination(&self, url: &str) -> Result<String, String> {
+        self.web.post_destination(url)
+    }
+
+    pub(crate) fn listing<'a>(&self, field: &'static str, cursor: &'a Option<String>) -> Listing<'a> {
+        Listing { field, cursor: cursor.as_deref(), page_size: self.page_size }
+    }
+}
