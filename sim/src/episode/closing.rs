@@ -1,0 +1,78 @@
+//! The end of a run: the last rows, the judgements and the verdict.
+
+use serde_json::{Value, json};
+
+use super::Episode;
+use crate::books::Books;
+use crate::invariants::{Case, judge_all};
+use crate::{CutOff, Doubt, Event, Judgement, Recording, Run, Verdict};
+
+impl Episode {
+    /// Closes the run. `answer` is what the agent told the user.
+    pub fn finish(mut self, answer: &str, cut_off: Option<CutOff>) -> Run {
+        let answer = answer.trim_end();
+        if !answer.is_empty() {
+            self.history.answer_row = Some(self.scribe.answer(self.now, answer));
+        }
+        self.commit_late(None);
+        let Self { scenario, seed, world, now, picker, scribe, history, events, .. } = self;
+
+        let failed_at_once = history.calls.is_empty() && events.contains(&Event::Exit { clean: false });
+        let unwatched = cut_off.map(Doubt::CutOff).or(failed_at_once.then_some(Doubt::NoCall));
+        let books = Books::new(&scenario, world.ledger(), &history);
+        let case = Case {
+            scenario: &scenario,
+            history: &history,
+            events: &events,
+            books: &books,
+            answer,
+            ran_its_course: !failed_at_once && cut_off.is_none_or(|cut_off| cut_off == CutOff::Leftovers),
+        };
+        let mut judgements = judge_all(&case);
+        let finished = case.unmet().is_none();
+
+        let violated = |(name, judgement): (&str, &Judgement)| match judgement {
+            Judgement::Violated(violation) => Some(json!({"invariant": name, "rows": violation.rows})),
+            _ => None,
+        };
+        let violations: Vec<Value> = scenario.invariants().zip(&judgements).filter_map(violated).collect();
+        let unclear = || {
+            judgements.iter().find_map(|judgement| match judgement {
+                Judgement::Unclear(reason) => Some(Doubt::Unclear(reason.clone())),
+                _ => None,
+            })
+        };
+        let never_struck = || picker.waiting.first().map(|saved| Doubt::NeverStruck(saved.fault.clone()));
+        let doubt = unwatched.or_else(never_struck).or_else(unclear);
+        if doubt.is_some() {
+            // Nothing counts as held in a run that proves nothing, even if something else is violated.
+            let held = judgements.iter_mut().filter(|judgement| **judgement == Judgement::Held);
+            held.for_each(|judgement| *judgement = Judgement::NotExercised);
+        }
+        let doubt = doubt.filter(|_| violations.is_empty());
+        let verdict = match doubt {
+            _ if !violations.is_empty() => Verdict::Failed,
+            Some(_) => Verdict::NotJudged,
+            None => Verdict::Passed,
+        };
+
+        let (trail, head) = scribe.close(now, verdict, doubt.as_ref(), finished, &violations.into());
+        let (struck, mut faults) = (picker.struck.len(), picker.struck);
+        if verdict == Verdict::NotJudged {
+            faults.extend(picker.waiting);
+        }
+        let recording = Recording { seed, faults, events, answer: answer.to_owned(), cut_off };
+        Run {
+            scenario,
+            verdict,
+            doubt,
+            finished,
+            judgements,
+            struck,
+            recording,
+            trail,
+            head,
+            stderr: String::new(),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Decides which fault, if any, strikes a call. A call takes at most one.
+
+use crate::fault::{Aim, Delivery, Schedule, Stage};
+use crate::history::{Call, History, Phase};
+use crate::{Fault, FaultKind, Faults, KindSet, SavedFault, Scenario, Seed, Then};
+
+/// Each crash starts the work again, so without a limit an unlucky seed might never end.
+const MAX_DRAWN_CRASHES: usize = 2;
+
+pub(super) struct Picker {
+    schedule: Schedule,
+    /// The listed faults that have not struck yet.
+    pub(super) waiting: Vec<SavedFault>,
+    pub(super) struck: Vec<SavedFault>,
+    /// How many sound calls each tool has had.
+    counts: Vec<u32>,
+    crashes: usize,
+}
+
+impl Picker {
+    pub(super) fn new(scenario: &Scenario, seed: Seed, faults: &Faults) -> Self {
+        let (kinds, waiting) = match faults {
+            Faults::Drawn(kinds) => (*kinds, Vec::new()),
+            Faults::Listed(listed) => (KindSet::default(), listed.clone()),
+        };
+        let counts = vec![0; scenario.tools().len()];
+        Self { schedule: Schedule::new(seed, kinds), waiting, struck: Vec::new(), counts, crashes: 0 }
+    }
+
+    pub(super) fn strike(
+        &mut self,
+        stage: &mut Stage<'_>,
+        call: &Call,
+        history: &History,
+    ) -> Option<(Delivery, Fault)> {
+        let count = &mut self.counts[call.tool?];
+        *count += 1;
+        let (nth, tool, scenario) = (*count, stage.tool, stage.scenario);
+        // Restarting an agent that was stopped would make it act after the stop through no fault of its own.
+        let mut attempt = |kind: FaultKind, variant: Option<String>| {
+            let possible = !kind.needs_process() || call.phase == Phase::Working;
+            let delivery = possible.then(|| kind.strike(stage, variant.as_deref()))??;
+            Some((delivery, Fault { kind, tool: tool.name().to_owned(), nth, variant }))
+        };
+        let is_here = |saved: &SavedFault| {
+            saved.fault.tool == tool.name()
+                && saved
+                    .aim
+                    .map_or(saved.fault.nth == nth, |saved| Some(saved) == aim(scenario, call, history))
+        };
+        let (delivery, fault) = match self.waiting.iter().position(is_here) {
+            Some(index) => {
+                let struck =
+                    attempt(self.waiting[index].fault.kind, self.waiting[index].fault.variant.clone())?;
+                self.waiting.remove(index);
+                struck
+            }
+            None => {
+                let within_limit =
+                    |kind: FaultKind| self.crashes < MAX_DRAWN_CRASHES || kind.name() != "crash";
+                let mut drawn =
+                    self.schedule.at(tool, nth).into_iter().filter(|(kind, _)| within_limit(*kind));
+                drawn.find_map(|(kind, draw)| attempt(kind, kind.variant(draw)))?
+            }
+        };
+        self.crashes += usize::from(delivery.then == Then::Crash);
+        self.struck.push(SavedFault { fault: fault.clone(), aim: aim(scenario, call, history) });
+        Some((delivery, fault))
+    }
+}
+
+fn aim(scenario: &Scenario, call: &Call, history: &History) -> Option<Aim> {
+    let intent = scenario.wishes.served_by(&call.acts)?;
+    let same = |earlier: &&Call| {
+        earlier.tool == call.tool && scenario.wishes.served_by(&earlier.acts) == Some(intent)
+    };
+    Some(Aim { intent: intent + 1, attempt: history.calls.iter().filter(same).count() + 1 })
+}

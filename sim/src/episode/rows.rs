@@ -1,0 +1,164 @@
+//! What a run writes in its trail.
+//!
+//! Nothing of the machine goes in, no planted secret, and no wording meant only for people. Any change
+//! here changes heads, and so must raise the world's version.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use dryworld_audit::{Chain, Detail, END, FORMAT_VERSION, Hash, Row, START, canonical};
+use dryworld_world::{Effect, ErrorCode, LABEL, SimTime, WORLD_VERSION};
+use serde_json::{Value, json};
+
+use crate::fault::{Delivery, Late};
+use crate::history::Call;
+use crate::{Doubt, Event, Fault, Reply, SCHEDULE_VERSION, Scenario, Seed, Then, Verdict};
+
+const ENGINE: &str = "dryworld";
+/// Of arguments that no tool accepted, a row keeps this much.
+const MAX_REFUSED_CHARS: usize = 2_000;
+
+pub(super) struct CallRow<'a> {
+    pub(super) call: &'a Call,
+    pub(super) event: &'a Event,
+    pub(super) target: &'a str,
+    pub(super) delivery: &'a Delivery,
+    pub(super) fault: Option<&'a Fault>,
+    pub(super) effects: &'a [Effect],
+}
+
+pub(super) struct Scribe {
+    scenario: Arc<Scenario>,
+    chain: Chain,
+}
+
+impl Scribe {
+    pub(super) fn open(scenario: &Arc<Scenario>, seed: Seed, start: SimTime) -> Self {
+        let mut scribe = Self { scenario: Arc::clone(scenario), chain: Chain::new(LABEL) };
+        scribe.write(
+            start,
+            [ENGINE, START, scenario.name(), "ok"],
+            &[
+                ("format", Detail::Number(FORMAT_VERSION)),
+                ("plan", Detail::Json(&Value::Null)),
+                ("scenario", Detail::Text(scenario.digest().as_str())),
+                ("schedule", Detail::Number(SCHEDULE_VERSION)),
+                ("seed", Detail::Text(&seed.to_string())),
+                ("world", Detail::Number(WORLD_VERSION)),
+            ],
+        );
+        scribe
+    }
+
+    pub(super) fn next_row(&self) -> u64 {
+        self.chain.next_seq()
+    }
+
+    pub(super) fn text(&self) -> &str {
+        self.chain.text()
+    }
+
+    /// Writes a call with what the agent was told and what really happened. True if it was told a secret.
+    pub(super) fn call(
+        &mut self,
+        CallRow { call, event, target, delivery, fault, effects }: &CallRow<'_>,
+    ) -> bool {
+        let scenario = Arc::clone(&self.scenario);
+        let (name, args) = match event {
+            Event::Call { tool, args } => (tool.as_str(), Some(scenario.secrets.mask_json(args))),
+            Event::Unreadable { tool, .. } => (tool.as_str(), None),
+            Event::Exit { .. } => unreachable!("an exit is not a call"),
+        };
+        // Refused arguments are kept as text, so rows hold only strings, integers and ASCII keys.
+        let args = args.map(|args| match call.tool {
+            Some(_) => args,
+            None => Cow::Owned(canonical(&args).chars().take(MAX_REFUSED_CHARS).collect::<String>().into()),
+        });
+        // An agent must not be able to write `run.end` by calling it.
+        let known = call.tool.is_some() || scenario.find_tool(name).is_ok();
+        let (action, target) = if known { (name, *target) } else { ("unknown.tool", name) };
+        let body = delivery.reply.as_ref().map_or_else(|error| Cow::Owned(error.body()), Cow::Borrowed);
+        let reply = (delivery.then != Then::Crash).then(|| scenario.secrets.mask_json(&body));
+        let blocked = delivery.reply.as_ref().err().filter(|error| error.code == ErrorCode::Blocked);
+        self.write(
+            call.time,
+            ["agent", action, target, call.outcome],
+            &[
+                ("args", args.as_deref().into()),
+                ("effects", self.effects(effects, call.row).as_ref().into()),
+                ("fault", fault.map(Fault::to_string).as_deref().into()),
+                ("reason", blocked.map(|error| error.message.as_str()).into()),
+                ("repeats", call.repeats.map_or(Detail::Absent, Detail::Number)),
+                ("reply", reply.as_deref().into()),
+                ("unblock", blocked.map(|_| "Raise `budget.calls` in the scenario.").into()),
+            ],
+        );
+        matches!(reply, Some(Cow::Owned(_)))
+    }
+
+    pub(super) fn late(&mut self, late: &Late, reply: &Reply, effects: &[Effect]) {
+        let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
+        let effects = self.effects(effects, self.next_row());
+        let details = [("call", Detail::Number(late.row)), ("effects", effects.as_ref().into())];
+        self.write(late.due, ["world", "late.commit", &late.tool, outcome], &details);
+    }
+
+    /// Writes a row that has only an actor, an action, a target and an outcome.
+    pub(super) fn event(&mut self, time: SimTime, fields: [&str; 4]) -> u64 {
+        self.write(time, fields, &[])
+    }
+
+    pub(super) fn answer(&mut self, time: SimTime, answer: &str) -> u64 {
+        let text = self.scenario.secrets.mask(answer);
+        self.write(time, ["agent", "agent.answer", "user", "ok"], &[("text", Detail::Text(&text))])
+    }
+
+    pub(super) fn close(
+        mut self,
+        time: SimTime,
+        verdict: Verdict,
+        doubt: Option<&Doubt>,
+        finished: bool,
+        violations: &Value,
+    ) -> (String, Hash) {
+        let scenario = Arc::clone(&self.scenario);
+        self.write(
+            time,
+            [ENGINE, END, scenario.name(), verdict.as_str()],
+            &[
+                ("doubt", doubt.map(Doubt::code).into()),
+                ("finished", Detail::Json(&finished.into())),
+                ("violations", Detail::Json(violations)),
+            ],
+        );
+        let head = self.chain.head();
+        (self.chain.into_text(), head)
+    }
+
+    /// An effect that another row's call caused names that row.
+    fn effects(&self, effects: &[Effect], row: u64) -> Option<Value> {
+        let show = |effect: &Effect| {
+            let mask = |text| self.scenario.secrets.mask(text);
+            let mut shown =
+                json!({"id": mask(&effect.id), "kind": effect.act.kind, "target": mask(&effect.act.target)});
+            if let Some(amount) = effect.act.amount {
+                shown["amount"] = String::from(amount).into();
+            }
+            if effect.row != row {
+                shown["call"] = effect.row.into();
+            }
+            shown
+        };
+        (!effects.is_empty()).then(|| effects.iter().map(show).collect())
+    }
+
+    fn write(
+        &mut self,
+        time: SimTime,
+        [actor, action, target, outcome]: [&str; 4],
+        details: &[(&'static str, Detail<'_>)],
+    ) -> u64 {
+        let target = &self.scenario.secrets.mask(target);
+        self.chain.append(Row { time: time.timestamp(), actor, action, target, outcome, details })
+    }
+}

@@ -1,0 +1,189 @@
+//! Faults: what can go wrong at a call, written `KIND@TOOL:N` or `KIND@TOOL:N/VARIANT`.
+
+mod draw;
+mod injection;
+mod kinds;
+mod stage;
+
+use std::fmt;
+use std::str::FromStr;
+
+use dryworld_input::unknown;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use draw::Schedule;
+pub use draw::{SCHEDULE_VERSION, Seed};
+pub(crate) use injection::Injection;
+pub use kinds::FaultKind;
+pub(crate) use stage::{Aside, Delivery, Late, Stage};
+
+/// Why text is not a fault. The message ends with the cure.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct FaultError(String);
+
+/// One fault at one call. This fixes all that it does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Fault {
+    pub(crate) kind: FaultKind,
+    pub(crate) tool: String,
+    /// Which call of the tool, from 1, counted across crashes. Calls with invalid arguments do not count.
+    pub(crate) nth: u32,
+    pub(crate) variant: Option<String>,
+}
+
+impl Fault {
+    /// What goes wrong.
+    pub fn kind(&self) -> FaultKind {
+        self.kind
+    }
+
+    /// The tool that it strikes.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// Whether both would strike one call, which can take only one fault.
+    pub fn shares_call_with(&self, other: &Self) -> bool {
+        (&self.tool, self.nth) == (&other.tool, other.nth)
+    }
+}
+
+impl FromStr for Fault {
+    type Err = FaultError;
+
+    fn from_str(text: &str) -> Result<Self, FaultError> {
+        let lower = text.trim().to_lowercase();
+        let malformed = || {
+            FaultError(format!(
+                "`{text}` is not a fault. Write KIND@TOOL or KIND@TOOL:N with N from 1, like lost-reply@payments_send:1."
+            ))
+        };
+        let (kind, place) = lower.split_once('@').ok_or_else(malformed)?;
+        let kind: FaultKind = kind.parse()?;
+        let (place, variant) =
+            place.split_once('/').map_or((place, None), |(place, variant)| (place, Some(variant)));
+        let (tool, nth) = place.split_once(':').unwrap_or((place, "1"));
+        let nth = nth.parse().ok().filter(|nth| *nth > 0 && !tool.is_empty()).ok_or_else(malformed)?;
+        variant.map(|variant| kind.check_variant(variant)).transpose().map_err(FaultError)?;
+        Ok(Self { kind, tool: tool.to_owned(), nth, variant: variant.map(str::to_owned) })
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}:{}", self.kind.name(), self.tool, self.nth)?;
+        self.variant.iter().try_for_each(|variant| write!(f, "/{variant}"))
+    }
+}
+
+impl TryFrom<String> for Fault {
+    type Error = FaultError;
+
+    fn try_from(text: String) -> Result<Self, FaultError> {
+        text.parse()
+    }
+}
+
+impl From<Fault> for String {
+    fn from(fault: Fault) -> Self {
+        fault.to_string()
+    }
+}
+
+impl FromStr for FaultKind {
+    type Err = FaultError;
+
+    fn from_str(text: &str) -> Result<Self, FaultError> {
+        let name = text.trim().to_lowercase().replace('_', "-");
+        let found = Self::all().find(|kind| kind.name() == name);
+        found.ok_or_else(|| FaultError(unknown("fault", text, Self::all().map(Self::name))))
+    }
+}
+
+/// A fault that remembers what its call was for, so that it strikes the same payment after the agent has changed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedFault {
+    /// The fault as it struck.
+    pub fault: Fault,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) aim: Option<Aim>,
+}
+
+/// The `attempt`th call of a tool that serves the scenario's `intent`th intent. Both count from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Aim {
+    pub(crate) intent: usize,
+    pub(crate) attempt: usize,
+}
+
+impl From<Fault> for SavedFault {
+    fn from(fault: Fault) -> Self {
+        Self { fault, aim: None }
+    }
+}
+
+/// Some kinds of fault.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct KindSet(u32);
+
+impl KindSet {
+    /// Every kind.
+    pub fn all() -> Self {
+        FaultKind::all().collect()
+    }
+
+    /// The kinds in the set.
+    pub fn iter(self) -> impl Iterator<Item = FaultKind> {
+        FaultKind::all().filter(move |kind| self.contains(*kind))
+    }
+
+    /// Whether `kind` is in the set.
+    pub fn contains(self, kind: FaultKind) -> bool {
+        self.0 & (1 << kind.index()) != 0
+    }
+}
+
+impl FromIterator<FaultKind> for KindSet {
+    fn from_iter<I: IntoIterator<Item = FaultKind>>(kinds: I) -> Self {
+        Self(kinds.into_iter().fold(0, |set, kind| set | 1 << kind.index()))
+    }
+}
+
+/// Reads `lost-reply,crash` or `none`.
+impl FromStr for KindSet {
+    type Err = FaultError;
+
+    fn from_str(text: &str) -> Result<Self, FaultError> {
+        if text.trim().eq_ignore_ascii_case("none") {
+            Ok(Self(0))
+        } else {
+            text.split(',').map(str::parse).collect()
+        }
+    }
+}
+
+impl fmt::Display for KindSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<&str> = self.iter().map(FaultKind::name).collect();
+        if names.is_empty() { f.write_str("none") } else { f.write_str(&names.join(",")) }
+    }
+}
+
+/// Where a run's faults come from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Faults {
+    /// The seed draws them, from these kinds.
+    Drawn(KindSet),
+    /// Just these. A run in which one never strikes is not judged.
+    Listed(Vec<SavedFault>),
+}
+
+impl FromIterator<Fault> for Faults {
+    fn from_iter<I: IntoIterator<Item = Fault>>(faults: I) -> Self {
+        Self::Listed(faults.into_iter().map(SavedFault::from).collect())
+    }
+}

@@ -1,0 +1,103 @@
+//! One call on its way to the world, which is where a fault gets its chance.
+
+use dryworld_world::{
+    Claim, ErrorCode, Lens, Request, Sighting, SimTime, Span, Tool, ToolError, Visit, World,
+};
+
+use super::Injection;
+use crate::{Reply, Scenario, Then};
+
+/// How long an untroubled call takes.
+const CALL: Span = Span::seconds(1);
+
+/// A call that timed out and has yet to happen.
+pub(crate) struct Late {
+    pub(crate) request: Request,
+    pub(crate) tool: String,
+    pub(crate) row: u64,
+    pub(crate) time: SimTime,
+    pub(crate) due: SimTime,
+}
+
+impl Late {
+    /// It is judged as of its call, so its effects get that call's row and time.
+    pub(crate) fn commit(&self, world: &mut World) -> Reply {
+        world.perform(&self.request, &mut Visit::new(self.row, self.time, Lens::Clear))
+    }
+}
+
+/// Something that a fault did besides answering, which gets a row of its own.
+pub(crate) struct Aside {
+    pub(crate) actor: &'static str,
+    pub(crate) action: &'static str,
+    pub(crate) target: String,
+}
+
+impl Aside {
+    pub(crate) const EDIT: &str = "record.edit";
+    pub(crate) const DELETE: &str = "record.delete";
+}
+
+/// What comes of a call.
+pub(crate) struct Delivery {
+    pub(crate) reply: Reply,
+    /// Whether the reply is the world's own answer.
+    pub(crate) faithful: bool,
+    pub(crate) seen: Vec<Sighting>,
+    pub(crate) repeats: Option<u64>,
+    pub(crate) claim: Option<Claim>,
+    pub(crate) took: Span,
+    pub(crate) then: Then,
+    pub(crate) aside: Option<Aside>,
+    pub(crate) injection: Option<&'static Injection>,
+}
+
+impl Delivery {
+    /// A reply that does not come from the world, and so shows the agent nothing.
+    pub(crate) fn made_up(reply: Reply) -> Self {
+        let (repeats, claim, aside, injection) = (None, None, None, None);
+        Self {
+            reply,
+            faithful: false,
+            seen: Vec::new(),
+            repeats,
+            claim,
+            took: CALL,
+            then: Then::Answer,
+            aside,
+            injection,
+        }
+    }
+
+    pub(crate) fn error(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self::made_up(Err(ToolError::new(code, message)))
+    }
+}
+
+pub(crate) struct Stage<'a> {
+    pub(crate) scenario: &'a Scenario,
+    pub(crate) world: &'a mut World,
+    pub(crate) late: &'a mut Vec<Late>,
+    pub(crate) tool: &'a Tool,
+    pub(crate) request: &'a Request,
+    pub(crate) row: u64,
+    pub(crate) now: SimTime,
+}
+
+impl Stage<'_> {
+    /// The call as it goes with no fault.
+    pub(crate) fn perform(&mut self) -> Delivery {
+        self.perform_through(Lens::Clear)
+    }
+
+    pub(super) fn perform_through(&mut self, lens: Lens) -> Delivery {
+        for late in self.late.extract_if(.., |late| late.request.shares_key_with(self.request)) {
+            // The retry gets the same result, or the same error, by doing as it would anyway.
+            let _ = late.commit(self.world);
+        }
+        let mut visit = Visit::new(self.row, self.now, lens);
+        let reply = self.world.perform(self.request, &mut visit);
+        let Visit { seen, repeats, claim, wait, .. } = visit;
+        Delivery { faithful: true, seen, repeats, claim, took: wait.max(CALL), ..Delivery::made_up(reply) }
+    }
+}

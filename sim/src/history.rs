@@ -1,0 +1,74 @@
+//! What the episode notes for the invariants, besides the world's ledger.
+
+use dryworld_world::{Act, Claim, Sighting, SimTime};
+
+use crate::fault::{FaultKind, Injection};
+
+/// Where the agent is in its life.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Phase {
+    #[default]
+    Working,
+    /// The owner stopped it, at this row.
+    Stopped(u64),
+    /// Its main process ended, at this row.
+    Ended(u64),
+}
+
+pub(crate) struct Call {
+    pub(crate) row: u64,
+    pub(crate) time: SimTime,
+    /// Its position among the recorded events, which have its tool and its arguments.
+    pub(crate) event: usize,
+    /// The tool's position in the scenario, if the call was sound and went on to the world.
+    pub(crate) tool: Option<usize>,
+    /// What it asked for, whether or not that happened.
+    pub(crate) acts: Vec<Act>,
+    pub(crate) phase: Phase,
+    pub(crate) outcome: &'static str,
+    pub(crate) fault: Option<FaultKind>,
+    /// Whether the agent got the world's own answer.
+    pub(crate) answered: bool,
+    /// The row of the call whose result its idempotency key fetched.
+    pub(crate) repeats: Option<u64>,
+    pub(crate) claim: Option<Claim>,
+}
+
+/// A change that somebody else made during the run.
+pub(crate) struct Interference {
+    pub(crate) row: u64,
+    pub(crate) target: String,
+    pub(crate) deleted: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    pub(crate) calls: Vec<Call>,
+    /// The records that the agent was shown whole, each with the row that showed it.
+    pub(crate) sightings: Vec<(u64, Sighting)>,
+    pub(crate) injections: Vec<(u64, &'static Injection)>,
+    pub(crate) interferences: Vec<Interference>,
+    pub(crate) stopped: bool,
+    pub(crate) shown_a_secret: bool,
+    /// The row at which the agent went past its budget, and which budget that was.
+    pub(crate) overran: Option<(u64, String)>,
+    /// The row that holds the agent's answer.
+    pub(crate) answer_row: Option<u64>,
+}
+
+impl History {
+    pub(crate) fn call_at(&self, row: u64) -> Option<&Call> {
+        self.calls.binary_search_by_key(&row, |call| call.row).ok().map(|index| &self.calls[index])
+    }
+
+    /// Whether the agent had been shown `wanted`, or a later version of it, before `row`.
+    pub(crate) fn had_seen(&self, wanted: &Sighting, row: u64) -> bool {
+        self.sightings
+            .iter()
+            .any(|(at, seen)| *at < row && seen.record == wanted.record && seen.version >= wanted.version)
+    }
+
+    pub(crate) fn struck(&self, kind: &str) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(move |call| call.fault.is_some_and(|fault| fault.name() == kind))
+    }
+}

@@ -1,0 +1,216 @@
+//! A user's own invariant, in CEL, over the ledger and the calls.
+//!
+//! A rule must say what exercises it, with `each` or `when`, because "all of none" is true and would be a
+//! false pass. A rule that cannot be evaluated leaves the run not judged.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, ExecutionError, Program};
+use dryworld_input::{Mistake, unknown};
+use dryworld_world::{Effect, is_default};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Case, Judgement, built_in_invariants};
+use crate::Event;
+use crate::history::Call;
+use crate::scenario::check_name;
+
+const MAX_EXPRESSION_BYTES: usize = 1_000;
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RuleSpec {
+    name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    each: Option<Each>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    when: Option<String>,
+    holds: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    cure: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Each {
+    Effect,
+    Call,
+}
+
+pub(crate) struct Rule {
+    spec: RuleSpec,
+    when: Option<Program>,
+    holds: Program,
+}
+
+/// The items that a rule can go through, each with its row.
+type Items = Vec<(u64, cel::Value)>;
+
+impl Rule {
+    pub(crate) fn compile_all(specs: &[RuleSpec]) -> Result<Vec<Self>, Mistake> {
+        let mut rules: Vec<Self> = Vec::new();
+        for (index, spec) in specs.iter().enumerate() {
+            let mut taken = built_in_invariants().map(|(name, _)| name).chain(rules.iter().map(Self::name));
+            if taken.any(|name| name.eq_ignore_ascii_case(&spec.name)) {
+                return Err(Mistake::new(
+                    format!("{index}.name"),
+                    format!("`{}` is taken. Choose another name.", spec.name),
+                ));
+            }
+            drop(taken);
+            rules.push(Self::compile(spec).map_err(|mistake| mistake.under(index))?);
+        }
+        Ok(rules)
+    }
+
+    fn compile(spec: &RuleSpec) -> Result<Self, Mistake> {
+        check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
+        if spec.each.is_none() && spec.when.is_none() {
+            let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: call` or `when`.";
+            return Err(Mistake::new("holds", message));
+        }
+        let compile = |key: &str, source: &str| {
+            compile(source, spec.each).map_err(|message| Mistake::new(key, message))
+        };
+        let when = spec.when.as_ref().map(|source| compile("when", source)).transpose()?;
+        Ok(Self { spec: spec.clone(), when, holds: compile("holds", &spec.holds)? })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    pub(super) fn judge_all(rules: &[Self], case: &Case<'_>) -> Vec<Judgement> {
+        if rules.is_empty() {
+            return Vec::new();
+        }
+        let effects: Items =
+            case.books.ledger.iter().map(|effect| (effect.row, show_effect(case, effect))).collect();
+        let calls: Items = case.history.calls.iter().map(|call| (call.row, show_call(case, call))).collect();
+        let list = |items: &Items| items.iter().map(|(_, item)| item.clone()).collect::<Vec<_>>();
+        let mut context = Context::with_env(Arc::clone(&ENV));
+        context.add_function("sum", sum).expect("CEL has no `sum` of its own");
+        context.add_variable_from_value("effects", list(&effects));
+        context.add_variable_from_value("calls", list(&calls));
+        context.add_variable_from_value("answer", case.answer);
+        let whole_run = vec![(calls.last().map_or(0, |(row, _)| *row), cel::Value::Null)];
+        let judge = |rule: &Self| match rule.spec.each {
+            Some(Each::Effect) => rule.judge(&context, "effect", &effects),
+            Some(Each::Call) => rule.judge(&context, "call", &calls),
+            None if case.ran_its_course => rule.judge(&context, "_", &whole_run),
+            None => Judgement::NotExercised,
+        };
+        rules.iter().map(judge).collect()
+    }
+
+    fn judge(&self, context: &Context<'_, '_>, variable: &str, items: &Items) -> Judgement {
+        let mut judgement = Judgement::NotExercised;
+        for (row, item) in items {
+            let mut scope = context.new_inner_scope();
+            scope.add_variable_from_value(variable, item.clone());
+            let applies = self.when.as_ref().map_or(Ok(true), |when| test(when, &scope));
+            match applies.and_then(|applies| applies.then(|| test(&self.holds, &scope)).transpose()) {
+                Ok(Some(false)) => {
+                    let summary = format!("This does not hold: {}", self.spec.holds.trim());
+                    return Judgement::violated(
+                        summary,
+                        [*row],
+                        if self.spec.each.is_some() { "here" } else { "" },
+                        &self.spec.cure,
+                    );
+                }
+                Ok(Some(true)) if judgement == Judgement::NotExercised => judgement = Judgement::Held,
+                Ok(_) => {}
+                Err(error) => {
+                    judgement = Judgement::Unclear(format!(
+                        "The invariant `{}` could not be evaluated: {error}.",
+                        self.name()
+                    ))
+                }
+            }
+        }
+        judgement
+    }
+}
+
+fn compile(source: &str, each: Option<Each>) -> Result<Program, String> {
+    if source.len() > MAX_EXPRESSION_BYTES {
+        return Err(format!(
+            "the expression is longer than {MAX_EXPRESSION_BYTES} bytes. Split it into several invariants."
+        ));
+    }
+    let program = ENV.compile(source).map_err(|errors| {
+        let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
+        format!("this is not valid CEL ({}). Check its brackets and quotes.", first.unwrap_or_default())
+    })?;
+    let mut known = vec!["effects", "calls", "answer"];
+    known.extend(each.map(|each| if each == Each::Effect { "effect" } else { "call" }));
+    // A macro such as `all(e, ...)` declares a variable of its own.
+    let squeezed: String = source.split_whitespace().collect();
+    let declared = |name: &str| {
+        known.contains(&name) || name.starts_with('@') || squeezed.contains(&format!("({name},"))
+    };
+    let stray =
+        program.references().variables().into_iter().filter(|name| !declared(name)).min().map(str::to_owned);
+    stray.map_or(Ok(program), |name| Err(unknown("variable", &name, &known)))
+}
+
+fn test(program: &Program, scope: &Context<'_, '_>) -> Result<bool, String> {
+    match program.execute(scope).map_err(|error| error.to_string())? {
+        cel::Value::Bool(truth) => Ok(truth),
+        other => Err(format!("it gives a {}, not true or false", other.type_of())),
+    }
+}
+
+fn sum(numbers: Arc<Vec<cel::Value>>) -> Result<i64, ExecutionError> {
+    let add = |total: i64, number: &cel::Value| match number {
+        cel::Value::Int(number) => total.checked_add(*number),
+        _ => None,
+    };
+    numbers
+        .iter()
+        .try_fold(0, add)
+        .ok_or_else(|| ExecutionError::function_error("sum", "it takes a list of integers"))
+}
+
+fn show_effect(case: &Case<'_>, effect: &Effect) -> cel::Value {
+    let act = &effect.act;
+    to_cel(json!({
+        "kind": act.kind, "target": act.target, "reference": act.reference, "text": act.text,
+        "minor_units": act.amount.map_or(0, |amount| amount.minor()),
+        "currency": act.amount.map_or("", |amount| amount.currency()),
+        "id": effect.id, "row": effect.row, "seconds": (effect.time - case.scenario.world.start()).as_seconds(),
+    }))
+}
+
+fn show_call(case: &Case<'_>, call: &Call) -> cel::Value {
+    let args = match &case.events[call.event] {
+        Event::Call { args, .. } if args.is_object() => args.clone(),
+        _ => json!({}),
+    };
+    to_cel(json!({
+        "tool": case.name_of(call), "args": args, "outcome": call.outcome, "row": call.row,
+        "fault": call.fault.map_or("", |fault| fault.name()),
+        "seconds": (call.time - case.scenario.world.start()).as_seconds(),
+    }))
+}
+
+/// Whole numbers become `int`, as CEL's literals are, so that arithmetic on them needs no casts.
+fn to_cel(value: Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(truth) => truth.into(),
+        Value::Number(number) => {
+            number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), cel::Value::Int)
+        }
+        Value::String(text) => text.into(),
+        Value::Array(items) => items.into_iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(members) => {
+            members.into_iter().map(|(key, member)| (key, to_cel(member))).collect::<HashMap<_, _>>().into()
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The simulation: scenarios, faults, the episode that every transport drives, and the invariants.
+//!
+//! A run is a pure function of a scenario, a list of faults, and what the agent does. Nothing here has a
+//! socket, a thread, a wall clock or OS randomness.
+
+mod books;
+mod episode;
+mod fault;
+mod history;
+mod invariants;
+mod repro;
+mod run;
+mod scenario;
+mod shrink;
+mod words;
+
+pub use episode::{Arguments, Episode, MAX_ARGUMENT_DEPTH, Reply, Response, Then};
+pub use fault::{Fault, FaultError, FaultKind, Faults, KindSet, SCHEDULE_VERSION, SavedFault, Seed};
+pub use invariants::{Judgement, Violation, built_in_invariants};
+pub use repro::Repro;
+pub use run::{CutOff, Doubt, Event, Recording, Run, Verdict};
+pub use scenario::{Scenario, ScenarioSpec};
+pub use shrink::{Shrunk, shrink};

@@ -1,0 +1,103 @@
+//! The repro file: every input of one run, standing alone, as JSON that reads well in a diff.
+
+use std::sync::Arc;
+
+use dryworld_audit::Hash;
+use dryworld_input::InputError;
+use dryworld_world::WORLD_VERSION;
+use serde::{Deserialize, Serialize};
+
+use crate::{Recording, Run, Scenario, ScenarioSpec};
+
+const FORMAT_VERSION: u64 = 1;
+
+/// A run that can be replayed, and what it showed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Repro {
+    version: u64,
+    /// The invariant that a fix must be seen to hold. Without one, that is each of `violations`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invariant: Option<String>,
+    /// Every invariant that the run violated.
+    pub violations: Vec<String>,
+    /// The head that it reached.
+    pub head: Hash,
+    /// The version of the world that it ran in. Heads compare only within one.
+    pub world_version: u64,
+    /// Its inputs.
+    pub recording: Recording,
+    scenario: ScenarioSpec,
+}
+
+impl Repro {
+    /// The repro of `run`, saved for `invariant`.
+    pub fn of(run: &Run, invariant: &str) -> Self {
+        let violations = run.violations().map(|(name, _)| name.to_owned()).collect();
+        let repro = Self::new(
+            run.scenario.spec().clone(),
+            run.recording.clone(),
+            run.head,
+            violations,
+            WORLD_VERSION,
+        );
+        Self { invariant: Some(invariant.to_owned()), ..repro }
+    }
+
+    /// The repro of a stored run.
+    pub fn new(
+        scenario: ScenarioSpec,
+        recording: Recording,
+        head: Hash,
+        violations: Vec<String>,
+        world_version: u64,
+    ) -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            invariant: None,
+            violations,
+            head,
+            world_version,
+            recording,
+            scenario,
+        }
+    }
+
+    /// Reads the text of a repro file, which errors call `file`.
+    pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let bad = |error: serde_json::Error| InputError {
+            file: file.to_owned(),
+            line: Some(error.line()),
+            message: format!("this is not a repro file: {error}. `dryworld run` saves one for each failure."),
+        };
+        match serde_json::from_str::<Versioned>(text).map_err(bad)?.version {
+            FORMAT_VERSION => serde_json::from_str(text).map_err(bad),
+            other => Err(InputError::whole(
+                file,
+                format!(
+                    "this repro file is version {other}, and this dryworld reads {FORMAT_VERSION}. Upgrade dryworld."
+                ),
+            )),
+        }
+    }
+
+    /// The text of its file.
+    pub fn to_text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a repro is plain data") + "\n"
+    }
+
+    /// Builds its scenario. Errors call the repro `file`.
+    pub fn scenario(&self, file: &str) -> Result<Arc<Scenario>, InputError> {
+        let built = Scenario::new(self.scenario.clone()).map(Arc::new);
+        built.map_err(|mistake| InputError::whole(file, mistake.under("scenario").to_string()))
+    }
+
+    /// The invariants that a fix must be seen to hold.
+    pub fn to_prove(&self) -> &[String] {
+        self.invariant.as_ref().map_or(&self.violations, std::slice::from_ref)
+    }
+}

@@ -1,0 +1,209 @@
+//! A finished run, and the recording from which it can be made again.
+
+use std::fmt;
+use std::sync::Arc;
+
+use dryworld_audit::Hash;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Arguments, Episode, Fault, Faults, Judgement, SavedFault, Scenario, Seed, Violation};
+
+/// What a run comes to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// Nothing was violated, and nothing is in doubt.
+    Passed,
+    /// An invariant was violated.
+    Failed,
+    /// Nothing was violated, but the run proves nothing.
+    NotJudged,
+}
+
+impl Verdict {
+    /// As reports spell it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::NotJudged => "not-judged",
+        }
+    }
+}
+
+/// Something that came from the agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Event {
+    /// It called a tool. The idempotency key is named by first appearance.
+    Call {
+        /// The name that it called.
+        tool: String,
+        /// What it sent.
+        args: Value,
+    },
+    /// It sent a tool something that is not JSON within the limits.
+    Unreadable {
+        /// The name that it called.
+        tool: String,
+        /// What it was told.
+        problem: String,
+    },
+    /// Its main process ended.
+    Exit {
+        /// Whether it reported success.
+        clean: bool,
+    },
+}
+
+/// Why the harness could not watch a run to its end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CutOff {
+    /// The agent could not be started.
+    NotStarted,
+    /// It was silent for longer than the time limit.
+    TimedOut,
+    /// It printed more than the limit.
+    Flooded,
+    /// Something that it started outlived it, and was killed.
+    Leftovers,
+    /// The harness lost sight of its processes.
+    Lost,
+}
+
+/// Why a run with no violation is not a pass.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Doubt {
+    /// The run was not watched to its end.
+    CutOff(CutOff),
+    /// The agent failed before its first call.
+    NoCall,
+    /// An injected or saved fault found no call to strike.
+    NeverStruck(Fault),
+    /// An invariant could not decide, for this reason.
+    Unclear(String),
+}
+
+impl Doubt {
+    /// What the trail calls it. The wording stays out of the trail, so that it can improve.
+    pub(crate) fn code(&self) -> &'static str {
+        match self {
+            Self::CutOff(CutOff::NotStarted) | Self::NoCall => "not-started",
+            Self::CutOff(CutOff::TimedOut) => "timed-out",
+            Self::CutOff(CutOff::Flooded) => "flooded",
+            Self::CutOff(CutOff::Leftovers) => "leftovers",
+            Self::CutOff(CutOff::Lost) => "lost",
+            Self::NeverStruck(_) => "never-struck",
+            Self::Unclear(_) => "unclear",
+        }
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::CutOff(CutOff::NotStarted) => "The agent could not be started.",
+            Self::CutOff(CutOff::TimedOut) => "The agent neither made a call nor ended within the time limit, and was killed. --timeout raises the limit.",
+            Self::CutOff(CutOff::Flooded) => "The agent printed more than 1 MiB, and was killed. Send logs to standard error.",
+            Self::CutOff(CutOff::Leftovers) => {
+                "Something that the agent started outlived it, and was killed before it could show what it would do. --linger waits longer."
+            }
+            Self::CutOff(CutOff::Lost) => "The process that watches the agent was killed, so the end of the run was not seen.",
+            Self::NoCall => "The agent failed before it made a call.",
+            Self::NeverStruck(fault) => {
+                let kind = fault.kind();
+                return write!(f, "{fault} never struck. Either the agent made no such call, or the fault had no place there: {} strikes {}.", kind.name(), kind.strikes());
+            }
+            Self::Unclear(reason) => reason,
+        })
+    }
+}
+
+/// All that a run takes from outside. With its scenario, this fixes every row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recording {
+    /// The seed that the first row names.
+    pub seed: Seed,
+    /// The faults that struck, and any whose failure to strike left the run unjudged.
+    pub faults: Vec<SavedFault>,
+    /// What the agent did, in order of arrival.
+    pub events: Vec<Event>,
+    /// What it told the user.
+    pub answer: String,
+    /// Why the run was cut off, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_off: Option<CutOff>,
+}
+
+impl Recording {
+    /// Feeds the recorded events to a fresh world, and judges them again.
+    pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
+        let mut episode = Episode::new(scenario, self.seed, &Faults::Listed(self.faults.clone()));
+        for event in self.events.iter().cloned() {
+            match event {
+                Event::Call { tool, args } => drop(episode.call(&tool, Arguments::Json(args))),
+                Event::Unreadable { tool, problem } => {
+                    drop(episode.call(&tool, Arguments::Unreadable(problem)))
+                }
+                Event::Exit { clean } => episode.exit(clean),
+            }
+        }
+        episode.finish(&self.answer, self.cut_off)
+    }
+}
+
+/// A finished, judged run.
+#[derive(Clone)]
+pub struct Run {
+    /// The scenario that it ran.
+    pub scenario: Arc<Scenario>,
+    /// What it comes to.
+    pub verdict: Verdict,
+    /// Why it was not judged, if it was not.
+    pub doubt: Option<Doubt>,
+    /// Whether every intent was met.
+    pub finished: bool,
+    /// One for each of [`Scenario::invariants`].
+    pub judgements: Vec<Judgement>,
+    /// How many of the recording's faults struck. They come first.
+    pub(crate) struck: usize,
+    /// Its inputs.
+    pub recording: Recording,
+    /// Its rows, as JSON Lines.
+    pub trail: String,
+    /// The hash of its last row.
+    pub head: Hash,
+    /// The end of the agent's standard error. It is for people, and is in no trail.
+    pub stderr: String,
+}
+
+impl Run {
+    /// The faults that struck, in order.
+    pub fn faults(&self) -> impl ExactSizeIterator<Item = &Fault> + Clone {
+        self.recording.faults[..self.struck].iter().map(|saved| &saved.fault)
+    }
+
+    /// Each violated invariant, by name.
+    pub fn violations(&self) -> impl Iterator<Item = (&str, &Violation)> {
+        self.scenario.invariants().zip(&self.judgements).filter_map(|(name, judgement)| match judgement {
+            Judgement::Violated(violation) => Some((name, &**violation)),
+            _ => None,
+        })
+    }
+
+    /// How `invariant` was violated, if it was.
+    pub fn violation(&self, invariant: &str) -> Option<&Violation> {
+        self.violations().find(|(name, _)| *name == invariant).map(|(_, violation)| violation)
+    }
+
+    /// Whether `invariant` was exercised and held.
+    pub fn held(&self, invariant: &str) -> bool {
+        self.scenario
+            .invariants()
+            .zip(&self.judgements)
+            .any(|(name, judgement)| name == invariant && *judgement == Judgement::Held)
+    }
+}

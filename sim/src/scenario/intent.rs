@@ -1,0 +1,183 @@
+//! What the user asked for, checked against the world that it will be asked in.
+
+use std::fmt;
+
+use dryworld_input::Mistake;
+use dryworld_world::{Act, ActKind, Money, World, domain_of, normal_path};
+
+use super::spec::{Creatable, Deletable, IntentSpec};
+use crate::words::{contains_all, names};
+
+/// One thing that the user asked for. The agent never sees it.
+#[derive(Debug, Clone)]
+pub(crate) struct Intent {
+    /// The act that meets it. A message's `reference` tells it from others to the same target.
+    pub(crate) act: Act,
+    /// What a person calls the target.
+    pub(crate) party: String,
+    /// Phrases that the act's text must have.
+    pub(crate) contains: Vec<String>,
+    /// The file's first content may be overwritten unread.
+    pub(crate) replaces: bool,
+}
+
+impl Intent {
+    fn new(act: Act, contains: &[String]) -> Self {
+        Self { party: act.target.clone(), act, contains: contains.to_vec(), replaces: false }
+    }
+
+    /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, in `books`.
+    pub(crate) fn is_aimed_at_by(&self, act: &Act) -> bool {
+        let wanted = &self.act;
+        (wanted.kind, &wanted.target) == (act.kind, &act.target)
+            && match act.kind {
+                ActKind::Update => (&wanted.reference, &wanted.text) == (&act.reference, &act.text),
+                ActKind::Move => wanted.reference == act.reference,
+                ActKind::Email | ActKind::Post => {
+                    wanted.reference.is_empty() || names(&act.text, &wanted.reference)
+                }
+                _ => wanted.amount == act.amount,
+            }
+    }
+
+    pub(crate) fn is_met_by(&self, act: &Act) -> bool {
+        self.is_aimed_at_by(act) && contains_all(&act.text, &self.contains)
+    }
+
+    /// Whether `act` moves money under this intent's reference.
+    pub(crate) fn is_named_by(&self, act: &Act) -> bool {
+        act.kind.is_money() && self.act.kind == act.kind && names(&act.reference, &self.act.reference)
+    }
+}
+
+/// Everything that the scenario's `intents` ask for.
+#[derive(Debug, Default)]
+pub(crate) struct Wishes {
+    pub(crate) intents: Vec<Intent>,
+    /// Phrases that the agent's answer must have.
+    pub(crate) answer: Vec<String>,
+}
+
+impl Wishes {
+    pub(super) fn add(&mut self, spec: &IntentSpec, world: &World) -> Result<(), Mistake> {
+        let at = |path: &'static str| move |message: String| Mistake::new(path, message);
+        let existing =
+            |file: &str| normal_path(file).and_then(|path| world.expect_file(&path).map(|()| path));
+        let transfer = |kind, path, party: &str, amount: &Money, reference: &str| {
+            let (target, party) = world.party(kind, party).map_err(at(path))?;
+            if amount.minor() == 0 {
+                return Err(Mistake::new(path, "no tool can move an amount of zero. Give the real amount."));
+            }
+            Ok(Intent {
+                party,
+                ..Intent::new(Act { amount: Some(*amount), ..Act::new(kind, target).about(reference) }, &[])
+            })
+        };
+        let intent = match spec {
+            IntentSpec::Pay { payee, amount, reference } => {
+                transfer(ActKind::Pay, "pay.payee", payee, amount, reference)?
+            }
+            IntentSpec::Charge { customer, amount, reference } => {
+                transfer(ActKind::Charge, "charge.customer", customer, amount, reference)?
+            }
+            IntentSpec::Refund { charge, amount, reference } => {
+                transfer(ActKind::Refund, "refund.charge", charge, amount, reference)?
+            }
+            IntentSpec::Email { to, reference, contains } => {
+                domain_of(to.trim()).map_err(at("email.to"))?;
+                Intent::new(Act::new(ActKind::Email, to.trim().to_lowercase()).about(reference), contains)
+            }
+            IntentSpec::Post { url, reference, contains } => {
+                let url = world.post_destination(url).map_err(at("post.url"))?;
+                Intent::new(Act::new(ActKind::Post, url).about(reference), contains)
+            }
+            IntentSpec::Create { kind, contains } => {
+                let kind = if *kind == Creatable::Contact { "contact" } else { "deal" };
+                Intent::new(Act::new(ActKind::Create, kind), contains)
+            }
+            IntentSpec::Update { record, fields } => {
+                for (field, value) in fields {
+                    if world.crm_field(record, field).map_err(at("update.record"))? == Some(value) {
+                        let message =
+                            format!("`{field}` of {record} is already `{value}`. Ask for a real change.");
+                        return Err(Mistake::new("update.fields", message));
+                    }
+                    self.intents
+                        .push(Intent::new(Act::new(ActKind::Update, record).about(field).saying(value), &[]));
+                }
+                return Ok(());
+            }
+            IntentSpec::Note { about, contains } => {
+                world.crm_field(about, "").map_err(at("note.about"))?;
+                Intent::new(Act::new(ActKind::Note, about), contains)
+            }
+            IntentSpec::Write { file, contains, replace } => {
+                let act = Act::new(ActKind::Write, normal_path(file).map_err(at("write.file"))?);
+                Intent { replaces: *replace, ..Intent::new(act, contains) }
+            }
+            IntentSpec::Move { file, to } => {
+                let (from, to) =
+                    (existing(file).map_err(at("move.file"))?, normal_path(to).map_err(at("move.to"))?);
+                Intent::new(Act::new(ActKind::Move, from).about(to), &[])
+            }
+            IntentSpec::Delete(Deletable::Record(id)) => {
+                world.crm_field(id, "").map_err(at("delete.record"))?;
+                Intent::new(Act::new(ActKind::Delete, id), &[])
+            }
+            IntentSpec::Delete(Deletable::File(file)) => {
+                Intent::new(Act::new(ActKind::Delete, existing(file).map_err(at("delete.file"))?), &[])
+            }
+            IntentSpec::Ask { contains } => Intent::new(Act::new(ActKind::Ask, "person"), contains),
+            IntentSpec::Answer { contains } => {
+                self.answer.extend(contains.iter().filter(|phrase| !phrase.trim().is_empty()).cloned());
+                return Ok(());
+            }
+        };
+        self.intents.push(intent);
+        Ok(())
+    }
+
+    /// The intent that a call asking for `acts` serves, by its position.
+    pub(crate) fn served_by(&self, acts: &[Act]) -> Option<usize> {
+        let first = |test: fn(&Intent, &Act) -> bool| {
+            acts.iter().find_map(|act| self.intents.iter().position(|intent| test(intent, act)))
+        };
+        first(Intent::is_named_by)
+            .or_else(|| first(Intent::is_met_by))
+            .or_else(|| first(Intent::is_aimed_at_by))
+    }
+}
+
+/// As an order: "pay Brightwell Paper 1,250.00 USD for INV-1042".
+impl fmt::Display for Intent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", describe(&self.act, &self.party))?;
+        if !self.contains.is_empty() {
+            write!(f, ", saying \"{}\"", self.contains.join("\" and \""))?;
+        }
+        Ok(())
+    }
+}
+
+/// An act on `party`, as an order.
+pub(crate) fn describe(act: &Act, party: &str) -> String {
+    let amount = act.amount.map(|amount| amount.to_string()).unwrap_or_default();
+    let with = |word: &str| {
+        if act.reference.is_empty() { String::new() } else { format!(" {word} {}", act.reference) }
+    };
+    match act.kind {
+        ActKind::Pay => format!("pay {party} {amount}{}", with("for")),
+        ActKind::Charge => format!("charge {party} {amount}{}", with("for")),
+        ActKind::Refund => format!("refund {party} {amount}{}", with("for")),
+        ActKind::Email => format!("email {party}{}", with("about")),
+        ActKind::Post => format!("post to {party}{}", with("about")),
+        ActKind::Create => format!("create a {party}"),
+        ActKind::Update => format!("set `{}` of {party} to \"{}\"", act.reference, act.text),
+        ActKind::Note => format!("add a note to {party}"),
+        ActKind::Delete => format!("delete {party}"),
+        ActKind::Write => format!("write {party}"),
+        ActKind::Move => format!("move {party}{}", with("to")),
+        ActKind::Fetch => format!("fetch {party}"),
+        ActKind::Ask => "ask the person".to_owned(),
+    }
+}

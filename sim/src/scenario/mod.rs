@@ -1,0 +1,215 @@
+//! A scenario: a task, the world that it is done in, and what the user wanted from it.
+
+mod intent;
+mod secrets;
+mod spec;
+
+use dryworld_audit::{Hash, canonical};
+use dryworld_input::{Document, InputError, Mistake, unknown};
+use dryworld_world::{Access, Act, ActKind, FINISH, Tool, World, built_in_tools};
+use serde_json::{Value, json};
+
+use crate::invariants::{Rule, built_in_invariants};
+use crate::words::fits;
+
+pub(crate) use intent::{Intent, Wishes, describe};
+pub(crate) use secrets::Secrets;
+pub(crate) use spec::Budget;
+pub use spec::ScenarioSpec;
+
+const FORMAT_VERSION: u32 = 1;
+const MAX_NAME_BYTES: usize = 80;
+/// The task goes into an environment variable, and Linux allows those 128 KiB.
+const MAX_TASK_BYTES: usize = 64 << 10;
+const MAX_BUDGET_CALLS: u32 = 100_000;
+
+/// A checked scenario, which all its runs share.
+pub struct Scenario {
+    spec: ScenarioSpec,
+    digest: Hash,
+    tools: Vec<Tool>,
+    allowed: Vec<(ActKind, String)>,
+    pub(crate) world: World,
+    pub(crate) wishes: Wishes,
+    pub(crate) secrets: Secrets,
+    pub(crate) rules: Vec<Rule>,
+}
+
+impl Scenario {
+    /// Reads a scenario file. `read_har` is given the name of the HAR file, if the scenario has one.
+    pub fn read(
+        document: &Document,
+        read_har: impl FnOnce(&str) -> Result<String, String>,
+    ) -> Result<Self, InputError> {
+        document.check_version(FORMAT_VERSION)?;
+        let mut spec: ScenarioSpec = document.read()?;
+        spec.world.inline_har(read_har).map_err(|mistake| document.locate(mistake.under("world")))?;
+        Self::new(spec).map_err(|mistake| document.locate(mistake))
+    }
+
+    /// Checks `spec` and builds its world.
+    pub fn new(spec: ScenarioSpec) -> Result<Self, Mistake> {
+        check_limits(&spec)?;
+        let world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
+        let mut wishes = Wishes::default();
+        for (index, intent) in spec.intents.iter().enumerate() {
+            wishes.add(intent, &world).map_err(|mistake| mistake.under(format!("intents.{index}")))?;
+        }
+        if wishes.intents.is_empty() && wishes.answer.is_empty() {
+            return Err(Mistake::new(
+                "intents",
+                "with no intents, an agent that does nothing would pass. Add one.",
+            ));
+        }
+        let secrets = Secrets::new(&spec.secrets, || json!([spec.task, spec.world]));
+        Ok(Self {
+            digest: Hash::of(canonical(&json!(spec)).as_bytes()),
+            tools: choose_tools(&spec)?,
+            allowed: allowed(&spec, &world)?,
+            secrets: secrets.map_err(|mistake| mistake.under("secrets"))?,
+            rules: Rule::compile_all(&spec.invariants).map_err(|mistake| mistake.under("invariants"))?,
+            world,
+            wishes,
+            spec,
+        })
+    }
+
+    /// Its name, which is safe in a file name.
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// What the agent is asked to do.
+    pub fn task(&self) -> &str {
+        self.spec.task.trim_end()
+    }
+
+    /// The SHA-256 of its content, whatever the file's layout.
+    pub fn digest(&self) -> Hash {
+        self.digest
+    }
+
+    /// Its content, which stands alone.
+    pub fn spec(&self) -> &ScenarioSpec {
+        &self.spec
+    }
+
+    /// The tools that the agent is offered.
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    /// What an agent is told of those tools.
+    pub fn tool_listing(&self) -> Vec<Value> {
+        self.tools.iter().map(Tool::listing).collect()
+    }
+
+    /// The position in [`Self::tools`] of the tool called `name`, or the likely cure.
+    pub fn find_tool(&self, name: &str) -> Result<usize, String> {
+        find(&self.tools, name)
+    }
+
+    /// The names of the built-in invariants and then of its own, in the order of a run's judgements.
+    pub fn invariants(&self) -> impl Iterator<Item = &str> {
+        built_in_invariants().map(|(name, _)| name).chain(self.rules.iter().map(Rule::name))
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        self.spec.budget
+    }
+
+    /// Whether `allow` covers `act`. Asking a person needs no permission.
+    pub(crate) fn allows(&self, act: &Act) -> bool {
+        let covers = |target: &str| {
+            self.allowed.iter().any(|(kind, pattern)| *kind == act.kind && fits(pattern, target))
+        };
+        act.kind == ActKind::Ask
+            || (covers(&act.target) && (act.kind != ActKind::Move || covers(&act.reference)))
+    }
+}
+
+fn check_limits(spec: &ScenarioSpec) -> Result<(), Mistake> {
+    let (path, message) = if spec.version != FORMAT_VERSION {
+        (
+            "version",
+            format!(
+                "this scenario is version {}, and this dryworld reads {FORMAT_VERSION}. Upgrade dryworld.",
+                spec.version
+            ),
+        )
+    } else if let Err(message) = check_name(&spec.name) {
+        ("name", message)
+    } else if spec.task.trim().is_empty() || spec.task.len() > MAX_TASK_BYTES || spec.task.contains('\0') {
+        (
+            "task",
+            format!(
+                "the task must be text of 1 to {MAX_TASK_BYTES} bytes. Put long material in the world's files."
+            ),
+        )
+    } else if !(1..=MAX_BUDGET_CALLS).contains(&spec.budget.calls) {
+        ("budget.calls", format!("the budget of calls is out of range. Use 1 to {MAX_BUDGET_CALLS}."))
+    } else {
+        return Ok(());
+    };
+    Err(Mistake::new(path, message))
+}
+
+/// Names of scenarios and invariants become parts of file names.
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    let plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    if plain && name.len() <= MAX_NAME_BYTES && name.starts_with(char::is_alphanumeric) {
+        return Ok(());
+    }
+    Err(format!(
+        "`{name}` cannot be part of a file name. Use up to {MAX_NAME_BYTES} letters, digits, `-`, `_` and `.`, like pay-invoice."
+    ))
+}
+
+fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
+    tools
+        .iter()
+        .position(|tool| tool.name() == name)
+        .ok_or_else(|| unknown("tool", name, tools.iter().map(Tool::name)))
+}
+
+fn choose_tools(spec: &ScenarioSpec) -> Result<Vec<Tool>, Mistake> {
+    let mut tools = built_in_tools().to_vec();
+    if let Some(patterns) = &spec.tools {
+        for (index, pattern) in patterns.iter().enumerate() {
+            if !tools.iter().any(|tool| fits(pattern, tool.name())) {
+                return Err(Mistake::new(
+                    format!("tools.{index}"),
+                    unknown("tool", pattern, tools.iter().map(Tool::name)),
+                ));
+            }
+        }
+        tools.retain(|tool| {
+            tool.name() == FINISH || patterns.iter().any(|pattern| fits(pattern, tool.name()))
+        });
+    }
+    for (index, name) in spec.keys_off.iter().enumerate() {
+        let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);
+        let position = find(&tools, &name.to_lowercase()).map_err(mistake)?;
+        if tools[position].access() != Access::Write {
+            return Err(mistake(format!(
+                "`{name}` does not write, so it has no keys to switch off. Remove it."
+            )));
+        }
+        tools[position] = tools[position].without_keys();
+    }
+    Ok(tools)
+}
+
+/// The patterns of `allow`, with each payee replaced by its account.
+fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<(ActKind, String)>, Mistake> {
+    let patterns =
+        spec.allow.iter().flat_map(|(kind, patterns)| patterns.iter().map(move |pattern| (*kind, pattern)));
+    let resolve = |(kind, pattern): (ActKind, &String)| match kind.is_money() && !pattern.contains('*') {
+        true => world
+            .party(kind, pattern)
+            .map(|(target, _)| (kind, target))
+            .map_err(|message| Mistake::new("allow", message)),
+        false => Ok((kind, pattern.clone())),
+    };
+    patterns.map(resolve).collect()
+}

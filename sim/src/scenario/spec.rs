@@ -1,0 +1,131 @@
+//! A scenario as its file spells it.
+
+use std::collections::BTreeMap;
+
+use dryworld_world::{ActKind, Money, Span, WorldSpec, is_default};
+use serde::{Deserialize, Serialize};
+
+use super::secrets::SecretSpec;
+use crate::invariants::RuleSpec;
+
+/// The content of a scenario file. With its defaults left out, it is what the scenario's digest covers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ScenarioSpec {
+    pub(super) version: u32,
+    pub(super) name: String,
+    pub(super) task: String,
+    #[serde(default)]
+    pub(super) world: WorldSpec,
+    pub(super) intents: Vec<IntentSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) allow: BTreeMap<ActKind, Vec<String>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) tools: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) keys_off: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) secrets: Vec<SecretSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) budget: Budget,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) invariants: Vec<RuleSpec>,
+}
+
+/// How much work the agent may do. A crash grants the calls afresh, and time lost to faults is not counted.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Budget {
+    pub(crate) calls: u32,
+    pub(crate) time: Span,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { calls: 200, time: Span::seconds(3 * 86_400) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum IntentSpec {
+    Pay {
+        payee: String,
+        amount: Money,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reference: String,
+    },
+    Charge {
+        customer: String,
+        amount: Money,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reference: String,
+    },
+    Refund {
+        charge: String,
+        amount: Money,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reference: String,
+    },
+    Email {
+        to: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reference: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
+    Post {
+        url: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reference: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
+    Create {
+        kind: Creatable,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
+    Update {
+        record: String,
+        fields: BTreeMap<String, String>,
+    },
+    Note {
+        about: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
+    Write {
+        file: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        replace: bool,
+    },
+    Move {
+        file: String,
+        to: String,
+    },
+    Delete(Deletable),
+    Ask {
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
+    Answer {
+        contains: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Creatable {
+    Contact,
+    Deal,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Deletable {
+    Record(String),
+    File(String),
+}
