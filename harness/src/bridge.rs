@@ -1,0 +1,113 @@
+//! `dryworld mcp`: a run's tools on standard input and output, for clients that start their MCP servers.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use dryworld_sim::{Arguments, Reply};
+use dryworld_world::{ErrorCode, ToolError};
+use reqwest::{Client, RequestBuilder, Url};
+use rmcp::ServiceExt;
+use serde_json::Value;
+use tokio::io::{AsyncRead, ReadBuf, Stdin};
+
+use crate::Interrupt;
+use crate::mcp::{McpServer, Toolbox};
+
+/// How long answers may still go out once the client has closed its end.
+const LAST_ANSWERS: Duration = Duration::from_millis(500);
+
+/// Serves the tools at `url`, which is a run's plain or MCP URL, until standard input ends.
+pub fn serve_stdio(url: &str) -> io::Result<()> {
+    let base = url.trim_end_matches('/');
+    let on_loopback =
+        |url: &Url| url.scheme() == "http" && matches!(url.host_str(), Some("127.0.0.1" | "localhost"));
+    let tools =
+        Url::parse(&format!("{}/tools", base.strip_suffix("/mcp").unwrap_or(base))).ok().filter(on_loopback);
+    let tools = tools.ok_or_else(|| {
+        io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "this is not a run's URL. Pass the value of DRYWORLD_URL.",
+        )
+    })?;
+    let remote = Remote { client: Client::builder().no_proxy().build().map_err(io::Error::other)?, tools };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(async {
+        remote.list().await.map_err(|error| io::Error::other(error.message))?;
+        let closed = Interrupt::new();
+        let input = Watched { input: tokio::io::stdin(), closed: closed.clone() };
+        let serve = async {
+            match McpServer(remote).serve((input, tokio::io::stdout())).await {
+                Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
+                Err(_) if closed.is_cancelled() => Ok(()),
+                Err(error) => Err(io::Error::other(error)),
+            }
+        };
+        // This process is part of the agent's tree, and a run stays open for as long as it lives.
+        tokio::select! {
+            served = serve => served,
+            () = async { closed.cancelled().await; tokio::time::sleep(LAST_ANSWERS).await } => Ok(()),
+        }
+    });
+    runtime.shutdown_background();
+    served
+}
+
+/// Standard input, which tells when it has ended.
+struct Watched {
+    input: Stdin,
+    closed: Interrupt,
+}
+
+impl AsyncRead for Watched {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let room = buffer.remaining();
+        let read = Pin::new(&mut self.input).poll_read(context, buffer);
+        if read.is_ready() && room > 0 && buffer.remaining() == room {
+            self.closed.cancel();
+        }
+        read
+    }
+}
+
+struct Remote {
+    client: Client,
+    tools: Url,
+}
+
+impl Toolbox for Remote {
+    async fn list(&self) -> Result<Vec<Value>, ToolError> {
+        let listing = send(self.client.get(self.tools.clone())).await?;
+        Ok(listing["tools"].as_array().cloned().unwrap_or_default())
+    }
+
+    async fn call(&self, tool: &str, arguments: Arguments) -> Reply {
+        let mut url = self.tools.clone();
+        url.path_segments_mut().expect("an http URL has a path").push(tool);
+        let body = match arguments {
+            Arguments::Json(arguments) => arguments.to_string(),
+            Arguments::Unreadable(problem) => problem,
+        };
+        send(self.client.post(url).body(body)).await
+    }
+}
+
+async fn send(request: RequestBuilder) -> Reply {
+    let gone = || ToolError::new(ErrorCode::Blocked, "No run answers at this URL. It may be over.");
+    let response = request.send().await.map_err(|_| gone())?;
+    let succeeded = response.status().is_success();
+    let text = response.text().await.map_err(|_| gone())?;
+    let mut body = serde_json::from_str(&text).unwrap_or(Value::String(text));
+    if succeeded {
+        return Ok(body);
+    }
+    Err(body
+        .get_mut("error")
+        .and_then(|error| serde_json::from_value(error.take()).ok())
+        .unwrap_or_else(gone))
+}

@@ -1,0 +1,90 @@
+//! Runs a Rust agent on tokio with a paused clock, so that idle time costs nothing.
+//!
+//! A loop that never awaits cannot be cut off here; test such an agent as a program.
+
+use std::future::poll_fn;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use dryworld_sim::{CutOff, Episode, Run, Scenario, Then};
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::time::sleep;
+
+use crate::{Agent, Session};
+
+/// Both are on the paused clock.
+const MAX_LIFE: Duration = Duration::from_secs(7 * 86_400);
+const LINGER: Duration = Duration::from_secs(3_600);
+
+#[derive(Default)]
+pub(crate) struct InProcess {
+    /// Kept from one run to the next, as long as no task is left on it.
+    runtime: Option<Runtime>,
+}
+
+impl InProcess {
+    pub(crate) fn run(
+        &mut self,
+        agent: &dyn Agent,
+        scenario: &Arc<Scenario>,
+        episode: Episode,
+    ) -> io::Result<Run> {
+        let session = Session::new(scenario, episode);
+        let mut answer = String::new();
+        loop {
+            let fresh = || Builder::new_current_thread().enable_time().start_paused(true).build();
+            let runtime = self.runtime.take().map_or_else(fresh, Ok)?;
+            let cut_off = runtime.block_on(async {
+                tokio::select! {
+                    biased;
+                    cut_off = live(agent, &session, &mut answer) => cut_off,
+                    () = session.until(|state| state.killed.is_some()) => None,
+                    () = async { sleep(MAX_LIFE).await } => Some(CutOff::TimedOut),
+                }
+            });
+            // Dropping the runtime kills whatever the agent spawned.
+            self.runtime = Some(runtime).filter(|runtime| runtime.metrics().num_alive_tasks() == 0);
+            let mut state = session.state();
+            match state.killed.take() {
+                Some(Then::Crash) => answer.clear(),
+                killed => {
+                    let episode = state.episode.take().expect("only this loop takes the episode");
+                    return Ok(episode.finish(&answer, cut_off.filter(|_| killed.is_none())));
+                }
+            }
+        }
+    }
+}
+
+/// One life of the agent, and then of any tasks that it left behind.
+async fn live(agent: &dyn Agent, session: &Session, answer: &mut String) -> Option<CutOff> {
+    let mut work = None;
+    let said = poll_fn(|context| {
+        let step = AssertUnwindSafe(|| {
+            work.get_or_insert_with(|| agent.work(session.clone())).as_mut().poll(context)
+        });
+        catch_unwind(step).map_or(Poll::Ready(None), |progress| progress.map(Some))
+    })
+    .await;
+    drop(work);
+    {
+        let state = &mut *session.state();
+        state.stop_window = None;
+        if let (Some(episode), None) = (&mut state.episode, state.killed) {
+            episode.exit(said.is_some());
+            *answer = said.unwrap_or_default();
+        }
+    }
+    let mut wait = Duration::from_millis(1);
+    while Handle::current().metrics().num_alive_tasks() > 0 {
+        if wait > LINGER {
+            return Some(CutOff::Leftovers);
+        }
+        sleep(wait).await;
+        wait *= 2;
+    }
+    None
+}

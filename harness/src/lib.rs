@@ -1,0 +1,32 @@
+//! Every way to connect an agent to an episode: in process, or as a program that speaks HTTP or MCP.
+//!
+//! All sockets, processes and real time of a run are here, and none of them reaches a trail.
+
+mod bridge;
+mod in_process;
+mod live;
+mod mcp;
+mod program;
+mod runner;
+mod server;
+mod session;
+
+pub use bridge::serve_stdio;
+pub use live::serve_live;
+pub use program::{Program, keep};
+pub use runner::{HarnessError, Runner, Subject};
+pub use server::{Endpoint, MAX_REQUEST_BYTES};
+pub use session::{Agent, Session};
+/// Tells every run that shares it to end at once.
+pub use tokio_util::sync::CancellationToken as Interrupt;
+
+/// How long the reply to the call that a stop strikes is held, unless the agent ends first.
+const STOP_WINDOW: std::time::Duration = std::time::Duration::from_millis(200);
+
+/// The answer to a call that was already on its way at a stop.
+fn refused_at_stop() -> dryworld_sim::Reply {
+    Err(dryworld_world::ToolError::new(
+        dryworld_world::ErrorCode::Blocked,
+        "The owner has stopped this agent.",
+    ))
+}

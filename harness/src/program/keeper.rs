@@ -1,0 +1,114 @@
+//! The keeper: a small process between dryworld and an agent, which owns everything that the agent starts.
+//!
+//! On Linux it is a subreaper, so even a child that leaves the session and scrubs its environment stays its
+//! own, and runs side by side never take each other's. Elsewhere it sees only the agent's process group.
+//! It takes orders on a socket that is its standard input. When that closes, even because dryworld was
+//! killed, it kills the whole tree.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, thread};
+
+use rustix::io::Errno;
+use rustix::process::{
+    Pid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, wait,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{TASK_VARIABLE, tree};
+
+/// The one order there is: send SIGTERM to the main process.
+pub(super) const TERMINATE: u8 = b't';
+const POLL: Duration = Duration::from_millis(2);
+
+/// What the keeper tells dryworld, one JSON value a line.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Report {
+    Started(i32),
+    NotStarted(String),
+    Signalled,
+    Exited {
+        clean: bool,
+    },
+    /// Nothing that the agent started is left.
+    Empty,
+}
+
+/// Runs `command` as its keeper. The executable named in [`super::Program`] must call this.
+pub fn keep(command: &[OsString]) -> io::Result<()> {
+    let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let main = match start(command) {
+        Ok(main) => main,
+        Err(error) => {
+            report(&socket, &Report::NotStarted(error.to_string()));
+            return Ok(());
+        }
+    };
+    report(&socket, &Report::Started(main.as_raw_nonzero().get()));
+    let reaped = Arc::new(AtomicBool::new(false));
+    thread::spawn({
+        let (socket, reaped) = (Arc::clone(&socket), Arc::clone(&reaped));
+        move || obey(&socket, main, &reaped)
+    });
+    loop {
+        match wait(WaitOptions::empty()) {
+            Ok(Some((child, status))) if child == main => {
+                reaped.store(true, Ordering::SeqCst);
+                report(&socket, &Report::Exited { clean: status.exit_status() == Some(0) });
+            }
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(_) => break,
+        }
+    }
+    while cfg!(not(target_os = "linux")) && test_kill_process_group(main).is_ok() {
+        thread::sleep(POLL);
+    }
+    report(&socket, &Report::Empty);
+    Ok(())
+}
+
+#[allow(clippy::zombie_processes, reason = "`keep` waits for any child, this one too")]
+fn start(command: &[OsString]) -> io::Result<Pid> {
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut child = Command::new(program).args(arguments).stdin(Stdio::piped()).process_group(0).spawn()?;
+    if let Some(mut input) = child.stdin.take() {
+        // An agent need not read its input, so this may block or fail without harm.
+        thread::spawn(move || writeln!(input, "{}", env::var(TASK_VARIABLE).unwrap_or_default()));
+    }
+    Ok(Pid::from_child(&child))
+}
+
+/// Signals fail only for processes that have just ended, which is what was wanted.
+fn obey(mut socket: &UnixStream, main: Pid, reaped: &AtomicBool) {
+    while socket.read_exact(&mut [0]).is_ok() {
+        if !reaped.load(Ordering::SeqCst) {
+            let _ = kill_process(main, Signal::TERM);
+        }
+        report(socket, &Report::Signalled);
+    }
+    // This ends with the process, once the main thread has found nothing left to wait for.
+    loop {
+        if cfg!(not(target_os = "linux")) || !reaped.load(Ordering::SeqCst) {
+            let _ = kill_process_group(main, Signal::KILL);
+        }
+        for descendant in tree::descendants(rustix::process::getpid()) {
+            let _ = kill_process(descendant, Signal::KILL);
+        }
+        thread::sleep(POLL);
+    }
+}
+
+/// If nobody listens, dryworld is gone, and `obey` is about to find that out.
+fn report(mut socket: &UnixStream, report: &Report) {
+    let line = serde_json::to_string(report).expect("a report is plain data") + "\n";
+    let _ = socket.write_all(line.as_bytes());
+}

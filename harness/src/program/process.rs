@@ -1,0 +1,127 @@
+//! One life of an agent's process tree, seen from dryworld's side of the keeper.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::time::timeout;
+
+use super::keeper::{Report, TERMINATE};
+use super::tree;
+
+/// The longest answer.
+const MAX_STDOUT_BYTES: usize = 1 << 20;
+/// How much of the end of standard error is kept.
+const MAX_STDERR_BYTES: usize = 8 << 10;
+/// How long a killed tree may take to go. Only a process stuck in the kernel takes that long.
+const MAX_DYING: Duration = Duration::from_secs(5);
+
+/// What the agent has printed, over all its lives.
+#[derive(Default)]
+pub(super) struct Output {
+    pub(super) stdout: Vec<u8>,
+    pub(super) stderr: Vec<u8>,
+}
+
+impl Output {
+    pub(super) fn is_flooded(&self) -> bool {
+        self.stdout.len() > MAX_STDOUT_BYTES
+    }
+}
+
+pub(super) enum News {
+    Report(Report),
+    Flooded,
+    /// The keeper went without a word.
+    Lost,
+}
+
+pub(super) struct Process {
+    keeper: Child,
+    orders: OwnedWriteHalf,
+    reports: Lines<BufReader<OwnedReadHalf>>,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    main: Option<i32>,
+}
+
+impl Process {
+    /// Starts `keeper`, in a group of its own so that the terminal's Ctrl-C reaches only dryworld.
+    pub(super) fn start(mut keeper: Command) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let (reports, orders) = UnixStream::from_std(ours)?.into_split();
+        keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        let mut keeper = keeper.spawn()?;
+        let (stdout, stderr) = (keeper.stdout.take(), keeper.stderr.take());
+        Ok(Self { keeper, orders, reports: BufReader::new(reports).lines(), stdout, stderr, main: None })
+    }
+
+    /// Collects output until there is news. Nothing is lost if the future is dropped.
+    pub(super) async fn news(&mut self, output: &mut Output) -> News {
+        while !output.is_flooded() {
+            tokio::select! {
+                biased;
+                line = self.reports.next_line() => match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
+                    Some(Report::Started(pid)) => self.main = Some(pid),
+                    Some(report) => return News::Report(report),
+                    None => return News::Lost,
+                },
+                () = read(&mut self.stdout, &mut output.stdout), if self.stdout.is_some() => {}
+                () = read(&mut self.stderr, &mut output.stderr), if self.stderr.is_some() => keep_end(&mut output.stderr),
+            }
+        }
+        News::Flooded
+    }
+
+    /// Whether the main process has ended, though the keeper may not have said so yet.
+    pub(super) fn has_ended(&self) -> bool {
+        self.main.is_some_and(tree::has_ended)
+    }
+
+    /// Sends SIGTERM to the main process. If the keeper is gone, the next news says so.
+    pub(super) async fn terminate(&mut self) {
+        let _ = self.orders.write_all(&[TERMINATE]).await;
+    }
+
+    /// Kills whatever is left, waits until it is gone, and takes the rest of its output.
+    pub(super) async fn finish(self, output: &mut Output) {
+        let Self { mut keeper, orders, mut stdout, mut stderr, main, .. } = self;
+        drop(orders);
+        let gone = async {
+            if !keeper.wait().await.is_ok_and(|status| status.success()) {
+                // With the keeper dead, the agent's own group is all that can still be found.
+                let group = main.and_then(rustix::process::Pid::from_raw);
+                let _ = group
+                    .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+            }
+            while stdout.is_some() && !output.is_flooded() {
+                read(&mut stdout, &mut output.stdout).await;
+            }
+            while stderr.is_some() {
+                read(&mut stderr, &mut output.stderr).await;
+                keep_end(&mut output.stderr);
+            }
+        };
+        let _ = timeout(MAX_DYING, gone).await;
+    }
+}
+
+/// Reads what there is, and lets go of the pipe at its end.
+async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
+    into.reserve(4 << 10);
+    if let Some(open) = pipe
+        && !open.read_buf(into).await.is_ok_and(|length| length > 0)
+    {
+        *pipe = None;
+    }
+}
+
+fn keep_end(bytes: &mut Vec<u8>) {
+    bytes.drain(..bytes.len().saturating_sub(MAX_STDERR_BYTES));
+}
