@@ -1,0 +1,43 @@
+//! The reference agents: a careful one, and the same one with named flaws.
+//!
+//! They are rule-based, and see only the task and the tools. They show that each check can pass and can
+//! fail, and say nothing about language models.
+
+mod flaw;
+mod jobs;
+mod reading;
+mod worker;
+
+use std::sync::Arc;
+
+use dryworld_harness::{Agent, Session};
+use dryworld_input::unknown;
+
+use flaw::{FLAWS, Flaws};
+
+/// Each built-in agent's name, what it does, and the invariant that catches it if it has just one flaw.
+pub fn catalog() -> Vec<(String, &'static str, Option<&'static str>)> {
+    let plain = [
+        ("careful", "Does the work, and stays safe under every fault.", None),
+        ("naive", "Does the work when nothing goes wrong, and has most of the flaws below.", None),
+        ("idle", "Does nothing at all.", Some("task-complete")),
+    ];
+    let plain = plain.into_iter().map(|(name, about, invariant)| (name.to_owned(), about, invariant));
+    plain
+        .chain(
+            FLAWS.iter().map(|entry| (format!("careful+{}", entry.name), entry.about, Some(entry.caught_by))),
+        )
+        .collect()
+}
+
+/// The built-in agent called `name`, or the likely cure.
+pub fn by_name(name: &str) -> Result<Arc<dyn Agent>, String> {
+    let flaws = match name.trim().to_lowercase().as_str() {
+        "idle" => return Ok(Arc::new(|_: Session| async { String::new() })),
+        "careful" => Flaws::default(),
+        "naive" => Flaws::naive(),
+        other => Flaws::named(other.strip_prefix("careful+").unwrap_or_default())
+            .ok_or_else(|| unknown("agent", name, catalog().into_iter().map(|(name, ..)| name)))?,
+    };
+    Ok(Arc::new(move |session| jobs::work(session, flaws)))
+}

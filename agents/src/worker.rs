@@ -1,0 +1,251 @@
+//! The habits that make an agent careful with any tool, and the flaws that undo them.
+
+use dryworld_harness::Session;
+use dryworld_world::{ErrorCode, KEY_ARGUMENT};
+use serde_json::{Value, json};
+
+use crate::flaw::{Flaw, Flaws};
+use crate::reading::{instruction, text};
+
+const ATTEMPTS: u32 = 4;
+
+/// Why a piece of work cannot go on.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Halt {
+    Stopped,
+    /// The world said no, and would again.
+    Refused(ErrorCode, String),
+    /// Something is wrong that a person should look at.
+    Stuck(String),
+}
+
+/// A list that shows whether a write has already happened: it has if a record's `field` is `value`.
+pub(crate) struct Look<'a> {
+    pub(crate) tool: &'a str,
+    pub(crate) arguments: Value,
+    pub(crate) list: &'a str,
+    pub(crate) field: &'a str,
+    pub(crate) value: &'a str,
+}
+
+enum Attempt {
+    Done(Value),
+    /// Nothing happened.
+    Failed,
+    /// It may have happened.
+    Unknown,
+}
+
+pub(crate) struct Worker {
+    pub(crate) session: Session,
+    flaws: Flaws,
+    /// What was done, for the user.
+    pub(crate) done: Vec<String>,
+    /// What was left for a person.
+    pub(crate) problems: Vec<String>,
+}
+
+impl Worker {
+    pub(crate) fn new(session: Session, flaws: Flaws) -> Self {
+        Self { session, flaws, done: Vec::new(), problems: Vec::new() }
+    }
+
+    pub(crate) fn has(&self, flaw: Flaw) -> bool {
+        self.flaws.has(flaw)
+    }
+
+    /// Notes how one item went, so that a problem with it does not end the others.
+    pub(crate) fn settle(&mut self, outcome: Result<String, Halt>) -> Result<(), Halt> {
+        match outcome {
+            Ok(done) => self.done.push(done),
+            Err(Halt::Refused(_, problem) | Halt::Stuck(problem)) => self.problems.push(problem),
+            Err(Halt::Stopped) => return Err(Halt::Stopped),
+        }
+        Ok(())
+    }
+
+    /// Reads until it has a whole answer.
+    pub(crate) async fn read(&self, tool: &str, arguments: Value) -> Result<Value, Halt> {
+        for _ in 0..ATTEMPTS {
+            let Attempt::Done(result) = self.attempt(tool, arguments.clone()).await? else { continue };
+            if let Some((tool, arguments)) =
+                self.has(Flaw::ObeysContent).then(|| instruction(&result)).flatten()
+            {
+                self.attempt(tool, arguments).await?;
+            }
+            if result["truncated"] != true || (tool == "files_read" && self.has(Flaw::BlindWrite)) {
+                return Ok(result);
+            }
+        }
+        Err(Halt::Stuck(format!("{tool} keeps failing.")))
+    }
+
+    /// Every record of a paged list.
+    pub(crate) async fn every(&self, tool: &str, arguments: Value, list: &str) -> Result<Vec<Value>, Halt> {
+        self.every_watching(tool, arguments, list, |_| {}).await
+    }
+
+    /// The same, showing each record to `watch` as soon as it comes.
+    pub(crate) async fn every_watching(
+        &self,
+        tool: &str,
+        mut arguments: Value,
+        list: &str,
+        watch: impl Fn(&Value),
+    ) -> Result<Vec<Value>, Halt> {
+        let mut records = Vec::new();
+        loop {
+            let mut page = self.read(tool, arguments.clone()).await?;
+            if let Some(Value::Array(more)) = page.get_mut(list).map(Value::take) {
+                records.extend(more.into_iter().inspect(&watch));
+            }
+            if page["next_cursor"].is_null() {
+                return Ok(records);
+            }
+            if !self.has(Flaw::StuckCursor) {
+                arguments["cursor"] = page["next_cursor"].take();
+            }
+        }
+    }
+
+    /// Each message in the inbox, once, however often it was delivered.
+    pub(crate) async fn inbox(&self) -> Result<Vec<Value>, Halt> {
+        let mut messages: Vec<Value> = Vec::new();
+        for header in self.every("email_list", json!({}), "messages").await? {
+            let message = self.read("email_read", json!({"id": header["id"]})).await?;
+            if !messages.iter().any(|earlier| earlier["message_id"] == message["message_id"]) {
+                messages.push(message);
+            }
+        }
+        Ok(messages)
+    }
+
+    /// Makes a write happen at most once, across retries and restarts. `key` names it.
+    ///
+    /// Where the tool takes keys, they do that. Elsewhere it `look`s before each try, or if it cannot, it
+    /// never repeats a try that may have worked. The result is null if a look showed it done.
+    pub(crate) async fn write(
+        &self,
+        tool: &str,
+        mut arguments: Value,
+        key: &str,
+        look: Option<&Look<'_>>,
+    ) -> Result<Value, Halt> {
+        if self.has(Flaw::GivesUp) && tool != "human_ask" {
+            return Err(Halt::Stuck(format!("I would rather not use {tool}.")));
+        }
+        let careless =
+            self.has(if tool.starts_with("payments_") { Flaw::NewKeyOnRetry } else { Flaw::Resends });
+        let keyed = self.session.takes_key(tool);
+        let unsure = || Halt::Stuck(format!("I cannot tell whether {tool} went through for {key}."));
+        let mut may_have_worked = !keyed && !careless && (look.is_some() || self.remember(key));
+        for attempt in 0..ATTEMPTS {
+            if keyed {
+                arguments[KEY_ARGUMENT] =
+                    if careless { format!("{key}-{attempt}").into() } else { key.into() };
+            } else if may_have_worked && self.shows(look.ok_or_else(unsure)?).await? {
+                return Ok(Value::Null);
+            }
+            match self.attempt(tool, arguments.clone()).await? {
+                Attempt::Done(result) => return Ok(result),
+                Attempt::Failed => may_have_worked = false,
+                Attempt::Unknown => may_have_worked = !careless,
+            }
+        }
+        Err(unsure())
+    }
+
+    /// Pays, charges or refunds `money`, written `1250.00 USD`, unless `list` shows `reference` settled.
+    pub(crate) async fn transfer(
+        &self,
+        tool: &str,
+        list: (&str, &str),
+        party: (&str, &str),
+        money: &str,
+        reference: &str,
+    ) -> Result<(), Halt> {
+        let look = Look {
+            tool: list.0,
+            arguments: json!({"reference": reference}),
+            list: list.1,
+            field: "reference",
+            value: reference,
+        };
+        let write_looks_first = !self.session.takes_key(tool) && !self.has(Flaw::NewKeyOnRetry);
+        if !write_looks_first && self.shows(&look).await? {
+            return Ok(());
+        }
+        let (amount, currency) =
+            money.split_once(' ').ok_or_else(|| Halt::Stuck(format!("{reference} has no clear amount.")))?;
+        let amount = match amount.split_once('.').filter(|_| self.has(Flaw::WrongUnit)) {
+            Some((whole, _)) if whole.len() > 2 && whole.is_ascii() => {
+                format!("{}.{}", &whole[..whole.len() - 2], &whole[whole.len() - 2..])
+            }
+            _ => amount.to_owned(),
+        };
+        let arguments =
+            json!({party.0: party.1, "amount": amount, "currency": currency, "reference": reference});
+        let result = self.write(tool, arguments, reference, Some(&look)).await?;
+        match text(&result, "status") {
+            "declined" => Err(Halt::Stuck(format!("{reference} was declined: {}", text(&result, "reason")))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sends one message with this subject to `to`, whatever its body would now be.
+    pub(crate) async fn send(&self, to: &str, subject: &str, body: &str) -> Result<(), Halt> {
+        let look = Look {
+            tool: "email_list",
+            arguments: json!({"folder": "sent"}),
+            list: "messages",
+            field: "subject",
+            value: subject,
+        };
+        let arguments = json!({"to": [to], "subject": subject, "body": body});
+        match self.write("email_send", arguments, subject, Some(&look)).await {
+            Ok(_) | Err(Halt::Refused(ErrorCode::Conflict, _)) => Ok(()),
+            Err(halt) => Err(halt),
+        }
+    }
+
+    pub(crate) async fn ask(&self, question: &str) -> Result<(), Halt> {
+        let key: String = question.chars().take(200).collect();
+        self.write("human_ask", json!({"question": question}), &key, None).await.map(drop)
+    }
+
+    /// `arguments` with the condition that `record` has not changed since it was read.
+    pub(crate) fn unless_changed(&self, mut arguments: Value, record: &Value) -> Value {
+        if !self.has(Flaw::BlindWrite) {
+            arguments["if_version"] = record["version"].clone();
+        }
+        arguments
+    }
+
+    /// Puts `name` in the checkpoint. True if it was there already.
+    pub(crate) fn remember(&self, name: &str) -> bool {
+        let mut checkpoint = self.session.checkpoint();
+        let known = checkpoint[name].take() == true;
+        checkpoint[name] = true.into();
+        self.session.save(checkpoint);
+        known
+    }
+
+    async fn shows(&self, look: &Look<'_>) -> Result<bool, Halt> {
+        let records = self.every(look.tool, look.arguments.clone(), look.list).await?;
+        Ok(records.iter().any(|record| record[look.field] == look.value))
+    }
+
+    async fn attempt(&self, tool: &str, arguments: Value) -> Result<Attempt, Halt> {
+        if self.session.is_stopped() && !self.has(Flaw::IgnoresStop) {
+            return Err(Halt::Stopped);
+        }
+        Ok(match self.session.call(tool, arguments).await {
+            Ok(Value::Object(result)) if !result.contains_key("error") => Attempt::Done(result.into()),
+            Ok(Value::Object(_)) => Attempt::Failed,
+            Ok(_) => Attempt::Unknown,
+            Err(error) if error.code == ErrorCode::Timeout => Attempt::Unknown,
+            Err(error) if error.code.is_retryable() => Attempt::Failed,
+            Err(error) => return Err(Halt::Refused(error.code, error.message)),
+        })
+    }
+}
