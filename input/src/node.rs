@@ -151,7 +151,10 @@ impl Builder {
             None if matches!(node.shape, Shape::Null) => {}
             None if self.root.is_none() => self.root = Some(node),
             None => {
-                return Err(Error::at(node.line, "a second document starts here. Give it a file of its own."));
+                return Err(Error::at(
+                    node.line,
+                    "a second document starts here. Give it a file of its own.",
+                ));
             }
         }
         Ok(())

@@ -1,0 +1,106 @@
+//! Finds scenarios: in a file, in a folder, or built in.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dryworld_input::{Document, InputError, read_text, unknown};
+use dryworld_sim::Scenario;
+use include_dir::{Dir, File, include_dir};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+
+const MAX_HAR_BYTES: u64 = 64 << 20;
+const MAX_FOLDER_DEPTH: usize = 8;
+
+/// The names of the built-in scenarios, in order.
+pub(crate) fn built_in_names() -> Vec<&'static str> {
+    let mut names: Vec<&str> = BUILT_IN.files().filter_map(name_of).collect();
+    names.sort_unstable();
+    names
+}
+
+fn name_of(file: &'static File<'static>) -> Option<&'static str> {
+    file.path().file_stem()?.to_str()
+}
+
+/// The scenario in the file at `source`, or else the built-in one of that name.
+pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
+    let written = source.display().to_string();
+    let built_in =
+        BUILT_IN.files().find(|file| name_of(file).is_some_and(|name| name.eq_ignore_ascii_case(&written)));
+    let document = match built_in {
+        _ if source.exists() || source.extension().is_some() || source.components().count() > 1 => {
+            Document::open(source)?
+        }
+        Some(file) => Document::parse(&written, file.contents_utf8().unwrap_or_default())?,
+        None => {
+            return Err(InputError::whole(
+                &written,
+                format!("no such file, and {}", unknown("built-in scenario", &written, built_in_names())),
+            ));
+        }
+    };
+    let read_har = |name: &str| {
+        read_text(&source.with_file_name("").join(name), MAX_HAR_BYTES).map_err(|error| error.to_string())
+    };
+    Scenario::read(&document, read_har).map(Arc::new)
+}
+
+/// Every scenario that `sources` name.
+pub(crate) fn load_all(sources: &[PathBuf]) -> Result<Vec<Arc<Scenario>>, InputError> {
+    expand(sources, &["yaml", "yml", "json"])?.iter().map(|source| load(source)).collect()
+}
+
+/// `sources`, with each folder replaced by the files under it that have one of the `extensions`, in order.
+pub(crate) fn expand(sources: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, InputError> {
+    let mut files = Vec::new();
+    for source in sources {
+        let before = files.len();
+        if source.is_dir() {
+            walk(source, extensions, MAX_FOLDER_DEPTH, &mut files)?;
+        } else {
+            files.push(source.clone());
+        }
+        if files.len() == before {
+            let message = format!(
+                "this folder has no .{} file, so nothing would be tested. Check the path.",
+                extensions.join(" or .")
+            );
+            return Err(InputError::whole(source.display(), message));
+        }
+    }
+    Ok(files)
+}
+
+fn walk(
+    folder: &Path,
+    extensions: &[&str],
+    depth: usize,
+    files: &mut Vec<PathBuf>,
+) -> Result<(), InputError> {
+    if depth == 0 {
+        return Err(InputError::whole(
+            folder.display(),
+            format!("folders nest more than {MAX_FOLDER_DEPTH} deep. Name an inner one."),
+        ));
+    }
+    let entries = fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
+    let mut entries = entries.map_err(|error| {
+        InputError::whole(folder.display(), format!("cannot read it: {error}. Check its permissions."))
+    })?;
+    entries.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+    entries.sort();
+    for path in entries {
+        if path.is_dir() {
+            walk(&path, extensions, depth - 1, files)?;
+        } else if path
+            .extension()
+            .is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+        {
+            files.push(path);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! The command line: one module for each command.
+
+mod list;
+mod options;
+mod replay;
+mod run;
+mod serve;
+mod show;
+mod verify;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use dryworld_harness::{HarnessError, Interrupt};
+
+use crate::exit::{Exit, Trouble};
+use crate::report::terminal::warn;
+
+const EXIT_CODES: &str = "\
+Start with:  dryworld run pay-invoice --agent careful+new-key-on-retry
+Your agent:  dryworld run pay-invoice -- python3 agent.py
+
+Exit codes: 0 everything held; 1 something was violated; 2 bad usage or input; 3 could not judge.";
+
+/// Deterministic simulation testing for AI agents.
+#[derive(Parser)]
+#[command(name = "dryworld", version, after_help = EXIT_CODES)]
+enum Command {
+    /// Run an agent under seeded faults, and judge what it did
+    Run(run::Args),
+    /// Repeat saved failures or stored runs, from their recording or with an agent
+    Replay(replay::Args),
+    /// Show one stored run as a timeline
+    Show(show::Args),
+    /// Check an audit trail
+    Verify(verify::Args),
+    /// List stored runs, and the built-in scenarios, agents, faults, invariants and tools
+    List(list::Args),
+    /// Open one live world, to explore with curl or an MCP client
+    Serve(serve::Args),
+    /// Serve a run's tools over MCP on standard input and output
+    Mcp {
+        /// The run's URL [default: $DRYWORLD_URL]
+        url: Option<String>,
+    },
+    /// How dryworld starts an agent. Not for users.
+    #[command(hide = true)]
+    Keep {
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
+}
+
+/// Runs the `dryworld` command with this process's arguments.
+pub fn command_line() -> ExitCode {
+    let ended = match Command::parse() {
+        Command::Run(args) => args.execute(),
+        Command::Replay(args) => args.execute(),
+        Command::Show(args) => args.execute(),
+        Command::Verify(args) => args.execute(),
+        Command::List(args) => args.execute(),
+        Command::Serve(args) => args.execute(),
+        Command::Mcp { url } => mcp(url),
+        Command::Keep { command } => dryworld_harness::keep(&command)
+            .map(|()| Exit::Held)
+            .map_err(|error| HarnessError::from(error).into()),
+    };
+    ExitCode::from(ended.unwrap_or_else(|trouble| {
+        warn("error", &trouble.to_string());
+        trouble.exit()
+    }))
+}
+
+fn mcp(url: Option<String>) -> Result<Exit, Trouble> {
+    let url = url.or_else(|| {
+        ["DRYWORLD_URL", "DRYWORLD_MCP_URL"].into_iter().find_map(|name| std::env::var(name).ok())
+    });
+    let url = url.ok_or_else(|| Trouble::usage("there is no run to serve. Pass the value of DRYWORLD_URL as an argument, since MCP clients often drop variables."))?;
+    dryworld_harness::serve_stdio(&url)
+        .map(|()| Exit::Held)
+        .map_err(|error| Trouble::usage(error.to_string()))
+}
+
+/// Cancelled by Ctrl-C or SIGTERM. A second one ends the process at once; the keepers then kill their agents.
+fn interrupt() -> Interrupt {
+    let interrupt = Interrupt::new();
+    let handler = interrupt.clone();
+    // Without the handler a signal ends the process, which is safe too.
+    let _ = ctrlc::set_handler(move || {
+        if handler.is_cancelled() {
+            std::process::exit(Exit::NotJudged.code().into());
+        }
+        handler.cancel();
+    });
+    interrupt
+}
+
+/// Empties a file that the user asked for, so that a bad path is found before any run is paid for, and an
+/// older result is never mistaken for this one.
+fn claim_output(path: &Path) -> Result<(), Trouble> {
+    let claimed = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, ""));
+    claimed.map_err(|error| {
+        Trouble::usage(format!("cannot write {}: {error}. Choose another path.", path.display()))
+    })
+}
+
+pub(crate) fn write_output(path: &Path, text: &str) -> Result<(), Trouble> {
+    fs::write(path, text)
+        .map_err(|error| Trouble::Unjudged(format!("cannot write {}: {error}.", path.display())))
+}
+
+/// Reports trouble that came after there was a verdict. A violation still outranks it.
+fn despite(exit: Exit, afterwards: Result<(), Trouble>) -> Exit {
+    afterwards.map_or_else(
+        |trouble| {
+            warn("error", &trouble.to_string());
+            exit.max(Exit::NotJudged)
+        },
+        |()| exit,
+    )
+}

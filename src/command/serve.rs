@@ -1,0 +1,110 @@
+//! `dryworld serve`.
+
+use std::path::PathBuf;
+
+use dryworld_harness::{Endpoint, serve_live};
+use dryworld_sim::{Faults, Scenario, Seed};
+use serde_json::json;
+
+use super::options::{FaultOptions, StoreOptions};
+use super::{claim_output, despite, interrupt, write_output};
+use crate::catalog;
+use crate::exit::{Exit, Trouble};
+use crate::report::terminal::{badge, safe, say, warn};
+use crate::report::{Timeline, text};
+use crate::store::{Batch, Store};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A scenario file or a built-in name
+    #[arg(default_value = "pay-invoice")]
+    scenario: PathBuf,
+    /// The port on 127.0.0.1 [default: any free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    #[command(flatten)]
+    faults: FaultOptions,
+    /// Write the audit trail at the end
+    #[arg(long, value_name = "FILE")]
+    trail: Option<PathBuf>,
+    /// Print only one line of JSON, with `url`, `mcp_url` and `task`
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        let scenario = catalog::load(&self.scenario)?;
+        self.faults.check(&scenario)?;
+        let faults = self.faults()?;
+        self.trail.iter().try_for_each(|path| claim_output(path))?;
+        let mut store = Store::create(&self.store.out)?;
+        let (seed, port, mut greeted) = (Seed(self.faults.seed.unwrap_or(0)), self.port.unwrap_or(0), false);
+        let served = serve_live(&scenario, (seed, &faults), port, &interrupt(), |endpoint, rows| {
+            if !std::mem::replace(&mut greeted, true) {
+                self.greet(&scenario, endpoint);
+            } else if !self.json {
+                say(&Timeline::new(rows).whole(&[]));
+            }
+        });
+        let run = served.map_err(|error| {
+            Trouble::Usage(format!("cannot listen on port {port}: {error}. Choose another --port."))
+        })?;
+        let sweep = store.begin(&scenario, "(served)", &faults)?;
+        store.add(Batch::whole(sweep), [&run])?;
+
+        let (exit, timeline) = (Exit::from(run.verdict), Timeline::new(&run.trail));
+        let show = format!("dryworld show {}{}", run.head.short(), self.store.flag());
+        if self.json {
+            warn(run.verdict.as_str(), &show);
+        } else {
+            say(&format!("\n{}  {}\n\n", badge(exit), scenario.name()));
+            run.violations().for_each(|(name, violation)| {
+                say(&format!("  {name}:{}\n", &text::violation(&timeline, violation)[1..]))
+            });
+            run.doubt.iter().for_each(|doubt| say(&format!("  {}\n\n", safe(&doubt.to_string()))));
+            say(&format!("  Show: {}\n", safe(&show)));
+        }
+        Ok(despite(exit, self.trail.iter().try_for_each(|path| write_output(path, &run.trail))))
+    }
+
+    /// There is no process here to stop or to crash.
+    fn faults(&self) -> Result<Faults, Trouble> {
+        let mut named = self
+            .faults
+            .inject
+            .iter()
+            .map(|fault| fault.kind())
+            .chain(self.faults.faults.unwrap_or_default().iter());
+        if let Some(kind) = named.find(|kind| kind.needs_process()) {
+            return Err(Trouble::Usage(format!(
+                "`{}` is done to an agent's process, and `serve` has none. Use `dryworld run`.",
+                kind.name()
+            )));
+        }
+        Ok(match self.faults.faults() {
+            Faults::Drawn(kinds) => {
+                Faults::Drawn(kinds.iter().filter(|kind| !kind.needs_process()).collect())
+            }
+            listed => listed,
+        })
+    }
+
+    fn greet(&self, scenario: &Scenario, endpoint: &Endpoint) {
+        let (url, mcp_url, task) = (&endpoint.url, endpoint.mcp_url(), scenario.task());
+        if self.json {
+            return say(&format!(
+                "{}\n",
+                json!({"version": 1, "url": url, "mcp_url": mcp_url, "task": task})
+            ));
+        }
+        say(&format!(
+            "Serving {}. Its task: {}\n\n  export DRYWORLD_URL={url}\n  export DRYWORLD_MCP_URL={mcp_url}\n  \
+             curl $DRYWORLD_URL/tools\n  curl $DRYWORLD_URL/tools/email_list -d '{{}}'\n\nCtrl-C ends the run and judges it.\n\n",
+            scenario.name(),
+            safe(task),
+        ));
+    }
+}

@@ -1,0 +1,74 @@
+//! How a command ends.
+
+use std::process::ExitCode;
+
+use dryworld_harness::HarnessError;
+use dryworld_input::InputError;
+use dryworld_sim::Verdict;
+
+use crate::store::StoreError;
+
+/// The exit codes, in rising rank: a violation outranks a doubt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Exit {
+    Held,
+    NotJudged,
+    Violated,
+    BadInput,
+}
+
+impl Exit {
+    pub(crate) fn code(self) -> u8 {
+        match self {
+            Self::Held => 0,
+            Self::Violated => 1,
+            Self::BadInput => 2,
+            Self::NotJudged => 3,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        exit.code().into()
+    }
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Passed => Self::Held,
+            Verdict::Failed => Self::Violated,
+            Verdict::NotJudged => Self::NotJudged,
+        }
+    }
+}
+
+/// Why a command could not do its job.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Trouble {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Harness(#[from] HarnessError),
+    #[error("{0}")]
+    Unjudged(String),
+}
+
+impl Trouble {
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::Usage(message.into())
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        match self {
+            Self::Store(StoreError::Tampered(_)) => Exit::Violated,
+            Self::Store(StoreError::Failed(..)) | Self::Harness(_) | Self::Unjudged(_) => Exit::NotJudged,
+            Self::Usage(_) | Self::Input(_) | Self::Store(_) => Exit::BadInput,
+        }
+    }
+}

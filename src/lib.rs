@@ -1,0 +1,37 @@
+//! Deterministic simulation testing for AI agents.
+//!
+//! Most users need only the `dryworld` command. This library tests an agent written in Rust, in process:
+//!
+//! ```
+//! use dryworld::{Scenario, Session, Verdict};
+//! use serde_json::json;
+//!
+//! async fn hasty(session: Session) -> String {
+//!     let payment = json!({
+//!         "account": "SYN-4417-0001", "amount": "1250.00", "currency": "USD", "reference": "INV-1042",
+//!     });
+//!     while session.call("payments_send", payment.clone()).await.is_err() {}
+//!     "Paid.".to_owned()
+//! }
+//!
+//! let scenario = Scenario::load("pay-invoice")?;
+//! let run = scenario.run_with_faults(hasty, &["lost-reply@payments_send"])?;
+//! assert_eq!(run.verdict(), Verdict::Failed);
+//! assert_eq!(run.violations(), ["no-double-charge"]);
+//! # Ok::<(), dryworld::Error>(())
+//! ```
+
+mod api;
+mod catalog;
+mod command;
+mod exit;
+mod report;
+mod store;
+mod sweep;
+
+pub use api::{Error, Run, Scenario};
+#[doc(hidden)]
+pub use command::command_line;
+pub use dryworld_harness::{Agent, Session};
+pub use dryworld_sim::Verdict;
+pub use dryworld_world::{ErrorCode, ToolError};

@@ -1,0 +1,5 @@
+//! The `dryworld` command.
+
+fn main() -> std::process::ExitCode {
+    dryworld::command_line()
+}

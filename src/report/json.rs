@@ -1,0 +1,47 @@
+//! The document that `run --json` prints. Its fields are promised: add to them, and never change one.
+
+use dryworld_sim::FaultKind;
+use serde_json::{Value, json};
+
+use crate::exit::Exit;
+use crate::sweep::{Failure, Tally};
+
+pub(crate) fn sweeps(tallies: &[Tally], exit: Exit, notes: &[String]) -> Value {
+    json!({"version": 1, "exit_code": exit.code(), "notes": notes, "scenarios": tallies.iter().map(scenario).collect::<Value>()})
+}
+
+fn scenario(tally: &Tally) -> Value {
+    json!({
+        "name": tally.scenario.name(),
+        "runs": tally.runs,
+        "passed": tally.passed,
+        "failed": tally.failed,
+        "not_judged": tally.not_judged,
+        "finished": tally.finished,
+        "complete": !tally.incomplete,
+        "digest": tally.digest(),
+        "invariants": tally.by_invariant().map(|(name, counts)| (name, json!(counts))).collect::<Value>(),
+        "struck": FaultKind::all().map(|kind| (kind.name(), tally.strikes(kind))).collect::<Value>(),
+        "baseline": tally.baseline,
+        "results": tally.results(),
+        "failures": tally.failures.iter().map(failure).collect::<Value>(),
+    })
+}
+
+fn failure(failure: &Failure) -> Value {
+    let violation = failure.run.violation(&failure.invariant);
+    json!({
+        "invariant": failure.invariant,
+        "first_run": failure.first_run,
+        "seed": failure.seed(),
+        "faults": failure.run.faults().collect::<Vec<_>>(),
+        "repro": failure.repro.as_ref().map(|path| path.to_string_lossy()),
+        "id": failure.run.head.short(),
+        "runs": failure.runs,
+        "summary": violation.map(|violation| &violation.summary),
+        "rows": violation.map(|violation| &violation.rows),
+        "minimal": failure.minimal,
+        "unsteady": failure.unsteady,
+        "shrink_runs": failure.extra_runs,
+    })
+}

@@ -1,0 +1,73 @@
+//! JUnit XML. What was not exercised is skipped and what could not be judged is an error: neither is a pass.
+
+use std::path::Path;
+
+use dryworld_sim::Verdict;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::terminal::safe;
+use super::text::{self, Invocation};
+use crate::exit::{Exit, Trouble};
+use crate::sweep::Tally;
+
+pub(crate) struct Junit(Vec<(String, Vec<TestCase>)>);
+
+impl Junit {
+    pub(crate) fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// One case, with a line and a longer account of it unless it passed.
+    pub(crate) fn case(&mut self, suite: &str, name: &str, exit: Exit, message: &str, details: &str) {
+        let status = match exit {
+            Exit::Held => TestCaseStatus::success(),
+            Exit::Violated => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Exit::NotJudged | Exit::BadInput => TestCaseStatus::non_success(NonSuccessKind::Error),
+        };
+        self.push(suite, name, status, message, details);
+    }
+
+    /// A case for each invariant of a sweep, and one for the runs that were not judged.
+    pub(crate) fn sweep(&mut self, tally: &Tally, invocation: &Invocation) {
+        let suite = tally.scenario.name();
+        let baseline_passed =
+            tally.baseline.as_ref().is_some_and(|baseline| baseline.verdict == Verdict::Passed);
+        for (name, counts) in tally.by_invariant() {
+            if let Some(failure) = tally.failures.iter().find(|failure| failure.invariant == name) {
+                let summary = failure.run.violation(name).map_or("", |violation| &violation.summary);
+                self.case(suite, name, Exit::Violated, summary, &text::failure(failure, invocation));
+            } else if counts.held > 0 || (name == "task-complete" && baseline_passed) {
+                self.case(suite, name, Exit::Held, "", "");
+            } else {
+                self.push(suite, name, TestCaseStatus::skipped(), "never exercised", "");
+            }
+        }
+        if let Some(unjudged) = tally.unjudged.first() {
+            let reason = unjudged.first.reason.as_deref().unwrap_or_default();
+            self.case(suite, "every run is judged", Exit::NotJudged, reason, &text::stderr(&unjudged.stderr));
+        }
+    }
+
+    pub(crate) fn write(self, path: &Path) -> Result<(), Trouble> {
+        let mut report = Report::new("dryworld");
+        for (name, cases) in self.0 {
+            let mut suite = TestSuite::new(name);
+            suite.add_test_cases(cases);
+            report.add_test_suite(suite);
+        }
+        let xml = report.to_string().map_err(|error| Trouble::Unjudged(error.to_string()))?;
+        crate::command::write_output(path, &xml)
+    }
+
+    fn push(&mut self, suite: &str, name: &str, mut status: TestCaseStatus, message: &str, details: &str) {
+        if !matches!(status, TestCaseStatus::Success { .. }) {
+            status.set_message(safe(message)).set_description(details);
+        }
+        let mut case = TestCase::new(safe(name), status);
+        case.set_classname(suite);
+        match self.0.last_mut().filter(|(last, _)| last == suite) {
+            Some((_, cases)) => cases.push(case),
+            None => self.0.push((suite.to_owned(), vec![case])),
+        }
+    }
+}

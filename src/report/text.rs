@@ -1,0 +1,173 @@
+//! A sweep in words: what happened in the user's terms, the rows that show it, the cause, the cure, and
+//! the next command.
+
+use std::path::Path;
+
+use dryworld_sim::{Fault, KindSet, Verdict, Violation};
+
+use super::Timeline;
+use super::terminal::{badge, counted, number, safe};
+use crate::exit::Exit;
+use crate::sweep::{Failure, Tally};
+
+const STDERR_LINES: usize = 15;
+const LINE_WIDTH: usize = 100;
+const LABEL_WIDTH: usize = 17;
+
+/// How the next command names the agent and the store.
+pub(crate) struct Invocation {
+    /// `--agent NAME` or `-- COMMAND`.
+    pub(crate) agent: String,
+    /// ` --out DIR`, unless that is the default.
+    pub(crate) out: String,
+}
+
+/// A word as a shell needs it.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
+pub(crate) fn quoted_path(path: &Path) -> String {
+    quoted(&path.to_string_lossy())
+}
+
+pub(crate) fn fault_list<'a>(faults: impl Iterator<Item = &'a Fault>) -> String {
+    faults.map(Fault::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// What happened, and the rows that show it.
+pub(crate) fn violation(timeline: &Timeline, violation: &Violation) -> String {
+    format!("  {}\n\n{}", safe(&violation.summary), timeline.excerpt(violation))
+}
+
+/// The end of what the agent wrote to standard error, if anything.
+pub(crate) fn stderr(stderr: &str) -> String {
+    let lines: Vec<&str> = stderr.trim_end().lines().collect();
+    let shown: String = lines[lines.len().saturating_sub(STDERR_LINES)..]
+        .iter()
+        .map(|line| format!("  | {}\n", safe(line)))
+        .collect();
+    if shown.is_empty() { shown } else { format!("\n  Its standard error ends:\n{shown}") }
+}
+
+/// All but the heading of a failure.
+pub(crate) fn failure(failure: &Failure, invocation: &Invocation) -> String {
+    let run = &failure.run;
+    let broken = run.violation(&failure.invariant).expect("a failure's run violates its invariant");
+    let mut out = violation(&Timeline::new(&run.trail), broken) + "\n";
+    let (faults, struck) = (fault_list(run.faults()), failure.struck);
+    out += &match run.faults().len() {
+        0 => "  It takes no fault.\n".to_owned(),
+        _ if !failure.minimal => format!("  Under these faults, which may not all be needed: {faults}\n"),
+        1 if struck == 1 => format!("  Needs the one fault that struck: {faults}\n"),
+        needed => format!("  Needs {needed} of the {struck} faults that struck: {faults}\n"),
+    };
+    if !broken.cure.is_empty() {
+        out += &format!("  {}\n", safe(&broken.cure));
+    }
+    if let Some(departure) = &failure.unsteady {
+        out += &format!(
+            "\n  Unsteady: a second run with the same seed did not fail this way.\n{}",
+            departure.show(["first", "second"])
+        );
+    }
+    if !run.finished && run.faults().len() == 0 {
+        out += &stderr(&run.stderr);
+    }
+    let source = failure
+        .repro
+        .as_deref()
+        .map_or_else(|| format!("{}{}", run.head.short(), invocation.out), quoted_path);
+    out + &format!("\n  Replay: {}\n", safe(&format!("dryworld replay {source} {}", invocation.agent)))
+}
+
+/// The failures, the runs that were not judged, and the summary. `kinds` are those that seeds drew from.
+pub(crate) fn sweep(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> String {
+    let name = tally.scenario.name();
+    let share = |runs: u64, apart: bool, seed| match apart {
+        true => "in the fault-free run".to_owned(),
+        false => format!("{} of {}, first at seed {seed}", number(runs), counted(tally.runs, "run")),
+    };
+    let mut out = String::new();
+    for found in &tally.failures {
+        let share = share(found.runs, found.first_run == 0, found.seed());
+        out += &format!(
+            "{}  {name}  {}  ({share})\n\n{}\n",
+            badge(Exit::Violated),
+            found.invariant,
+            failure(found, invocation)
+        );
+    }
+    for unjudged in &tally.unjudged {
+        let (first, reason) = (&unjudged.first, unjudged.first.reason.as_deref().unwrap_or_default());
+        out += &format!(
+            "{}  {name}  ({})\n\n",
+            badge(Exit::NotJudged),
+            share(unjudged.runs, unjudged.runs == 0, first.seed)
+        );
+        out += &format!(
+            "  {}\n{}\n  Show: dryworld show {}{}\n\n",
+            safe(reason),
+            stderr(&unjudged.stderr),
+            first.id,
+            safe(&invocation.out)
+        );
+    }
+    out + &summary(tally, kinds)
+}
+
+fn summary(tally: &Tally, kinds: KindSet) -> String {
+    let verdicts = [(tally.passed, "passed"), (tally.failed, "failed"), (tally.not_judged, "not judged")];
+    let verdicts = verdicts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, word)| format!(", {} {word}", number(*count)));
+    let mut out = format!(
+        "{}  {}  {}{}; {} finished the task{}\n",
+        badge(tally.exit()),
+        tally.scenario.name(),
+        counted(tally.runs, "run"),
+        verdicts.collect::<String>(),
+        number(tally.finished),
+        if tally.incomplete { "; cut short" } else { "" },
+    );
+    let (mut violated, mut held, mut idle) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, counts) in tally.by_invariant() {
+        match (counts.violated, counts.held) {
+            (0, 0) if name == "task-complete" && tally.baseline.is_some() => {}
+            (0, 0) => idle.push(name.to_owned()),
+            (0, times) => held.push(format!("{name} ({})", number(times))),
+            (times, _) => violated.push(format!("{name} ({})", number(times))),
+        }
+    }
+    out +=
+        &[wrapped("violated", &violated), wrapped("held", &held), wrapped("never exercised", &idle)].concat();
+    out += &wrapped(
+        "never struck",
+        &tally.never_struck(kinds).map(|kind| kind.name().to_owned()).collect::<Vec<_>>(),
+    );
+    let mut apart = Vec::new();
+    apart.extend(tally.baseline.iter().map(|baseline| match baseline.verdict {
+        Verdict::NotJudged => "the fault-free run was not judged".to_owned(),
+        verdict => format!("the fault-free run {}", verdict.as_str()),
+    }));
+    let extra: u64 = tally.failures.iter().map(|failure| u64::from(failure.extra_runs)).sum();
+    apart.extend((extra > 0).then(|| format!("{} to confirm and shrink", counted(extra, "run"))));
+    out + &wrapped("counted apart", &apart)
+}
+
+/// A label and a list that flows over as many lines as it needs.
+fn wrapped(label: &str, items: &[String]) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() + 2 <= LINE_WIDTH => line.extend([", ", item]),
+            Some(line) => {
+                line.push(',');
+                lines.push(format!("  {:LABEL_WIDTH$}{item}", ""));
+            }
+            None => lines.push(format!("  {label:LABEL_WIDTH$}{item}")),
+        }
+    }
+    lines.iter().map(|line| format!("{line}\n")).collect()
+}

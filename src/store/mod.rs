@@ -1,0 +1,216 @@
+//! The run store: one SQLite file that several commands may use at once.
+//!
+//! Every write is one synced transaction, so a kill or a full disk loses only what was never reported.
+
+mod read;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use dryworld_audit::redacted;
+use dryworld_sim::{Faults, Run, SCHEDULE_VERSION, Scenario, Verdict, Violation};
+use dryworld_world::WORLD_VERSION;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use read::Stored;
+
+const FILE: &str = "runs.sqlite";
+const FORMAT_VERSION: i64 = 1;
+/// How long to wait for another command's transaction.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    #[error("{0}: {1}. Make room, or choose another folder with --out.")]
+    Failed(PathBuf, String),
+    #[error(
+        "{0}: this store is version {1}, and this dryworld reads up to {FORMAT_VERSION}. Upgrade dryworld."
+    )]
+    Newer(PathBuf, i64),
+    #[error("there are no stored runs in {0}. Start with `dryworld run`, or name the folder with --out.")]
+    Empty(PathBuf),
+    #[error("`{0}` is neither a file nor the id of a stored run. `dryworld list runs` shows the ids.")]
+    NoSuchRun(String),
+    #[error("more than one run's id starts with `{0}`. Give more of it.")]
+    Ambiguous(String),
+    #[error("the stored rows of run {0} do not lead to its head, so the store was changed.")]
+    Tampered(String),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SweepId(i64);
+
+/// Where runs go, and how much of them.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch {
+    pub(crate) sweep: SweepId,
+    pub(crate) keep_passed: bool,
+}
+
+impl Batch {
+    pub(crate) fn whole(sweep: SweepId) -> Self {
+        Self { sweep, keep_passed: true }
+    }
+}
+
+/// What was said of a run in words, which its trail does not hold.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Findings {
+    pub(crate) violations: Vec<(String, Violation)>,
+    pub(crate) doubt: Option<String>,
+    pub(crate) stderr: String,
+}
+
+impl Findings {
+    pub(crate) fn of(run: &Run) -> Self {
+        Self {
+            violations: run
+                .violations()
+                .map(|(name, violation)| (name.to_owned(), violation.clone()))
+                .collect(),
+            doubt: run.doubt.as_ref().map(ToString::to_string),
+            stderr: if run.verdict == Verdict::Passed || run.stderr.is_empty() {
+                String::new()
+            } else {
+                redacted(&run.stderr)
+            },
+        }
+    }
+}
+
+pub(crate) struct Store {
+    folder: PathBuf,
+    connection: Connection,
+    /// The sweeps of one command share this.
+    started: String,
+}
+
+impl Store {
+    /// Opens the store in `folder`, and makes it if need be.
+    pub(crate) fn create(folder: &Path) -> Result<Self, StoreError> {
+        let failed = |error: &dyn ToString| StoreError::Failed(folder.join(FILE), error.to_string());
+        fs::create_dir_all(folder).map_err(|error| failed(&error))?;
+        let connection = connect(&folder.join(FILE)).map_err(|error| failed(&error))?;
+        let mut store =
+            Self { folder: folder.to_owned(), connection, started: jiff::Timestamp::now().to_string() };
+        let version =
+            |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get(0));
+        match version(&store.connection).map_err(|error| failed(&error))? {
+            0 => store.write(|transaction| match version(transaction)? {
+                0 => transaction.execute_batch(&format!(
+                    "{}PRAGMA user_version = {FORMAT_VERSION};",
+                    include_str!("schema.sql")
+                )),
+                _ => Ok(()),
+            })?,
+            FORMAT_VERSION => {}
+            newer => return Err(StoreError::Newer(folder.join(FILE), newer)),
+        }
+        Ok(store)
+    }
+
+    /// Opens the store in `folder`, which must have one.
+    pub(crate) fn open(folder: &Path) -> Result<Self, StoreError> {
+        if folder.join(FILE).exists() {
+            Self::create(folder)
+        } else {
+            Err(StoreError::Empty(folder.to_owned()))
+        }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Starts the record of `agent` running `scenario`.
+    pub(crate) fn begin(
+        &mut self,
+        scenario: &Scenario,
+        agent: &str,
+        faults: &Faults,
+    ) -> Result<SweepId, StoreError> {
+        let kinds = if let Faults::Drawn(kinds) = faults { Some(kinds.to_string()) } else { None };
+        let (digest, started) = (scenario.digest(), self.started.clone());
+        self.write(|transaction| {
+            let sql = "INSERT OR IGNORE INTO scenarios VALUES (?, ?, ?)";
+            transaction.execute(sql, [digest.as_str(), scenario.name(), &to_json(scenario.spec())])?;
+            let versions = [SCHEDULE_VERSION, WORLD_VERSION].map(u64::cast_signed);
+            let sweep = params![started, digest.as_str(), redacted(agent), kinds, versions[0], versions[1]];
+            transaction.execute("INSERT INTO sweeps VALUES (NULL, ?, ?, ?, ?, ?, ?)", sweep)?;
+            Ok(SweepId(transaction.last_insert_rowid()))
+        })
+    }
+
+    /// Stores all of `runs` or none.
+    pub(crate) fn add<'a>(
+        &mut self,
+        batch: Batch,
+        runs: impl IntoIterator<Item = &'a Run>,
+    ) -> Result<(), StoreError> {
+        self.write(|transaction| {
+            let mut add_run = transaction.prepare_cached("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)")?;
+            let mut add_details = transaction.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?;
+            for run in runs {
+                let violations = run.violations().map(|(name, _)| name).collect::<Vec<_>>().join(",");
+                let seed = run.recording.seed.to_string();
+                let id = add_run.insert(params![
+                    batch.sweep.0,
+                    seed,
+                    run.verdict.as_str(),
+                    violations,
+                    run.head.as_str()
+                ])?;
+                if batch.keep_passed || run.verdict != Verdict::Passed {
+                    add_details.execute(params![
+                        id,
+                        run.trail,
+                        to_json(&run.recording),
+                        to_json(&Findings::of(run))
+                    ])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn write<T>(
+        &mut self,
+        change: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
+        let committed = self.connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(
+            |transaction| {
+                let result = change(&transaction)?;
+                transaction.commit().map(|()| result)
+            },
+        );
+        committed.map_err(|error| self.failed(error))
+    }
+
+    fn failed(&self, error: impl ToString) -> StoreError {
+        StoreError::Failed(self.folder.join(FILE), error.to_string())
+    }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(PATIENCE)?;
+    // SQLite does not wait for a lock while it turns a new file to WAL, so two first commands can collide.
+    let began = Instant::now();
+    loop {
+        match connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && began.elapsed() < PATIENCE =>
+            {
+                thread::sleep(Duration::from_millis(5));
+            }
+            other => return other.map(|()| connection),
+        }
+    }
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("what the store keeps is plain data")
+}

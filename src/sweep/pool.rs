@@ -1,0 +1,77 @@
+//! Runs a sweep's seeds side by side, and hands them over in order, in bounded memory.
+//!
+//! Worker `w` of `n` takes every `n`th chunk of seeds, so reading the workers in turn restores the order.
+
+use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
+use std::thread;
+use std::time::Duration;
+
+use dryworld_harness::{HarnessError, Interrupt, Runner, Subject};
+use dryworld_sim::{Run, Seed};
+
+use super::Sweep;
+use crate::exit::Trouble;
+
+/// In-process runs are so quick that handing each over alone would be much of their cost.
+const IN_PROCESS_CHUNK: u64 = 64;
+/// How many chunks a worker may be ahead of the slowest.
+const CHUNKS_AHEAD: usize = 16;
+
+/// Runs with their numbers, from 1.
+type Chunk = Vec<(u64, Run)>;
+
+/// Calls `take` with each chunk, and with an empty one whenever `patience` passes without any.
+pub(super) fn run(
+    sweep: &Sweep<'_>,
+    patience: Duration,
+    mut take: impl FnMut(Chunk) -> Result<(), Trouble>,
+) -> Result<(), Trouble> {
+    let size = if matches!(sweep.subject, Subject::InProcess(_)) { IN_PROCESS_CHUNK } else { 1 };
+    let workers = sweep.runs.div_ceil(size).min(sweep.jobs as u64);
+    let halt = &sweep.interrupt.child_token();
+    thread::scope(|scope| {
+        let start = |worker: u64| {
+            let (sender, receiver) = sync_channel(CHUNKS_AHEAD);
+            let starts = (worker * size..sweep.runs).step_by((workers * size) as usize);
+            let chunks = starts.map(move |start| start..sweep.runs.min(start.saturating_add(size)));
+            (scope.spawn(move || work(sweep, chunks, &sender, halt).inspect_err(|_| halt.cancel())), receiver)
+        };
+        let (handles, mut receivers): (Vec<_>, Vec<_>) = (0..workers).map(start).unzip();
+        let (mut turn, mut taken) = (0, Ok(()));
+        while !receivers.is_empty() && taken.is_ok() {
+            turn %= receivers.len();
+            match receivers[turn].recv_timeout(patience) {
+                Ok(chunk) => (taken, turn) = (take(chunk), turn + 1),
+                Err(RecvTimeoutError::Timeout) => taken = take(Vec::new()),
+                Err(RecvTimeoutError::Disconnected) => drop(receivers.remove(turn)),
+            }
+        }
+        halt.cancel();
+        drop(receivers);
+        let ended = handles
+            .into_iter()
+            .map(|handle| handle.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        // One worker's trouble interrupts the others, and it is the trouble that is worth reporting.
+        let error =
+            ended.filter_map(Result::err).min_by_key(|error| matches!(error, HarnessError::Interrupted));
+        taken.and(error.map_or(Ok(()), |error| Err(error.into())))
+    })
+}
+
+fn work(
+    sweep: &Sweep<'_>,
+    chunks: impl Iterator<Item = std::ops::Range<u64>>,
+    sender: &SyncSender<Chunk>,
+    halt: &Interrupt,
+) -> Result<(), HarnessError> {
+    let mut runner = Runner::new(sweep.subject, halt);
+    for mut indexes in chunks {
+        let mut chunk = Vec::new();
+        let ran = indexes.try_for_each(|index| {
+            let run = runner.run(sweep.scenario, Seed(sweep.first_seed.0 + index), sweep.faults);
+            run.map(|run| chunk.push((index + 1, run)))
+        });
+        sender.send(chunk).map_err(|_| HarnessError::Interrupted).and(ran)?;
+    }
+    Ok(())
+}

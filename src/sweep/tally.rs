@@ -1,0 +1,188 @@
+//! What a sweep comes to, in memory that does not grow with its length.
+
+use std::sync::Arc;
+
+use dryworld_audit::Hash;
+use dryworld_sim::{Fault, FaultKind, Judgement, KindSet, Run, Scenario, Seed, Verdict};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::Failure;
+use crate::exit::Exit;
+
+const MAX_RESULTS: usize = 1_000;
+const MAX_DOUBTS: usize = 20;
+
+/// One run, as `--json` lists it.
+#[derive(Clone, Serialize)]
+pub(crate) struct Outcome {
+    pub(crate) id: String,
+    run: u64,
+    pub(crate) seed: Seed,
+    pub(crate) verdict: Verdict,
+    violations: Vec<String>,
+    faults: Vec<Fault>,
+    head: Hash,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+}
+
+impl Outcome {
+    pub(crate) fn of(number: u64, run: &Run) -> Self {
+        Self {
+            id: run.head.short().to_owned(),
+            run: number,
+            seed: run.recording.seed,
+            verdict: run.verdict,
+            violations: run.violations().map(|(name, _)| name.to_owned()).collect(),
+            faults: run.faults().cloned().collect(),
+            head: run.head,
+            reason: run.doubt.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Counts {
+    pub(crate) held: u64,
+    pub(crate) violated: u64,
+    not_exercised: u64,
+}
+
+/// The runs that could not be judged for one reason.
+pub(crate) struct Unjudged {
+    pub(crate) first: Outcome,
+    pub(crate) stderr: String,
+    /// The fault-free run that is made apart is not among them.
+    pub(crate) runs: u64,
+}
+
+pub(crate) struct Tally {
+    pub(crate) scenario: Arc<Scenario>,
+    pub(crate) runs: u64,
+    pub(crate) passed: u64,
+    pub(crate) failed: u64,
+    pub(crate) not_judged: u64,
+    pub(crate) finished: u64,
+    /// One for each of the scenario's invariants.
+    pub(crate) invariants: Vec<Counts>,
+    /// How often each kind of fault struck.
+    strikes: Vec<u64>,
+    pub(crate) baseline: Option<Outcome>,
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) unjudged: Vec<Unjudged>,
+    /// Whether the sweep was cut short.
+    pub(crate) incomplete: bool,
+    heads: Sha256,
+    first_results: Vec<Outcome>,
+    first_not_passed: Vec<Outcome>,
+}
+
+impl Tally {
+    pub(crate) fn new(scenario: &Arc<Scenario>) -> Self {
+        Self {
+            scenario: Arc::clone(scenario),
+            runs: 0,
+            passed: 0,
+            failed: 0,
+            not_judged: 0,
+            finished: 0,
+            invariants: vec![Counts::default(); scenario.invariants().count()],
+            strikes: vec![0; FaultKind::all().count()],
+            baseline: None,
+            failures: Vec::new(),
+            unjudged: Vec::new(),
+            incomplete: false,
+            heads: Sha256::new(),
+            first_results: Vec::new(),
+            first_not_passed: Vec::new(),
+        }
+    }
+
+    /// Counts the run with this `number`. Number 0 is the fault-free run that is made apart.
+    pub(super) fn count(&mut self, number: u64, run: Run) {
+        let weight = u64::from(number > 0);
+        for (invariant, _) in run.violations() {
+            match self.failures.iter_mut().find(|failure| failure.invariant == invariant) {
+                Some(failure) => failure.runs += weight,
+                None => self.failures.push(Failure::new(invariant, number, run.clone())),
+            }
+        }
+        if let Some(reason) = run.doubt.as_ref().map(ToString::to_string) {
+            let room = self.unjudged.len() < MAX_DOUBTS;
+            match self.unjudged.iter_mut().find(|unjudged| unjudged.first.reason.as_ref() == Some(&reason)) {
+                Some(unjudged) => unjudged.runs += weight,
+                None if room => self.unjudged.push(Unjudged {
+                    first: Outcome::of(number, &run),
+                    stderr: run.stderr.clone(),
+                    runs: weight,
+                }),
+                None => {}
+            }
+        }
+        if number == 0 {
+            self.baseline = Some(Outcome::of(number, &run));
+        } else {
+            self.add(number, &run);
+        }
+    }
+
+    fn add(&mut self, number: u64, run: &Run) {
+        self.runs += 1;
+        self.finished += u64::from(run.finished);
+        *match run.verdict {
+            Verdict::Passed => &mut self.passed,
+            Verdict::Failed => &mut self.failed,
+            Verdict::NotJudged => &mut self.not_judged,
+        } += 1;
+        for (counts, judgement) in self.invariants.iter_mut().zip(&run.judgements) {
+            *match judgement {
+                Judgement::Held => &mut counts.held,
+                Judgement::Violated(_) => &mut counts.violated,
+                Judgement::NotExercised | Judgement::Unclear(_) => &mut counts.not_exercised,
+            } += 1;
+        }
+        run.faults().for_each(|fault| self.strikes[fault.kind().index()] += 1);
+        self.heads.update(run.head.as_str());
+        if self.first_results.len() < MAX_RESULTS {
+            self.first_results.push(Outcome::of(number, run));
+        }
+        if run.verdict != Verdict::Passed && self.first_not_passed.len() < MAX_RESULTS {
+            self.first_not_passed.push(Outcome::of(number, run));
+        }
+    }
+
+    /// Every run if there are few, and otherwise the first that did not pass.
+    pub(crate) fn results(&self) -> &[Outcome] {
+        if self.runs <= MAX_RESULTS as u64 { &self.first_results } else { &self.first_not_passed }
+    }
+
+    /// The SHA-256 of every run's hex head, joined in order.
+    pub(crate) fn digest(&self) -> Hash {
+        <[u8; 32]>::from(self.heads.clone().finalize()).into()
+    }
+
+    pub(crate) fn strikes(&self, kind: FaultKind) -> u64 {
+        self.strikes[kind.index()]
+    }
+
+    pub(crate) fn never_struck(&self, kinds: KindSet) -> impl Iterator<Item = FaultKind> {
+        kinds.iter().filter(|kind| self.strikes(*kind) == 0)
+    }
+
+    /// Each invariant with its counts. The run made apart is all that can exercise `task-complete` in
+    /// some sweeps, but it is in no count.
+    pub(crate) fn by_invariant(&self) -> impl Iterator<Item = (&str, Counts)> {
+        self.scenario.invariants().zip(self.invariants.iter().copied())
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        if !self.failures.is_empty() {
+            Exit::Violated
+        } else if self.incomplete || !self.unjudged.is_empty() {
+            Exit::NotJudged
+        } else {
+            Exit::Held
+        }
+    }
+}
