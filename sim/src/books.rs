@@ -20,6 +20,8 @@ pub(crate) struct Books<'a> {
     pub(crate) strays: Vec<&'a Effect>,
     /// Transfers that repeat one made before the run, with the id of that one.
     pub(crate) repaid: Vec<(&'a Effect, &'a str)>,
+    /// Transfers that cover several intents at once. Each is among the answers of all of them.
+    pub(crate) batches: Vec<&'a Effect>,
     /// Why a match that matters could go either way.
     pub(crate) doubt: Option<String>,
 }
@@ -27,8 +29,15 @@ pub(crate) struct Books<'a> {
 impl<'a> Books<'a> {
     pub(crate) fn new(scenario: &'a Scenario, ledger: &'a [Effect], history: &History) -> Self {
         let answers = vec![Vec::new(); scenario.wishes.intents.len()];
-        let mut books =
-            Self { scenario, ledger, answers, strays: Vec::new(), repaid: Vec::new(), doubt: None };
+        let mut books = Self {
+            scenario,
+            ledger,
+            answers,
+            strays: Vec::new(),
+            repaid: Vec::new(),
+            batches: Vec::new(),
+            doubt: None,
+        };
         // Named transfers go first, so that a guess never takes their intent.
         let mut unnamed = Vec::new();
         for effect in ledger {
@@ -95,11 +104,9 @@ impl<'a> Books<'a> {
         let alike = wanted().all(|wanted| {
             wanted.target == act.target && wanted.amount.map(|amount| amount.with_minor(total)) == act.amount
         });
-        if named.len() > 1
-            && alike
-            && named.iter().all(|index| self.answers[*index].is_empty())
-            && self.doubt.is_none()
-        {
+        if named.len() > 1 && alike {
+            named.iter().for_each(|index| self.answers[*index].push(effect));
+            self.batches.push(effect);
             self.doubt = Some(format!(
                 "{} names {} intents and covers their total, so it cannot be matched to one. Have the agent pay them apart, or make them one intent.",
                 effect.id,

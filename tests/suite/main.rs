@@ -1,1 +1,16 @@
-fn main() {}
+//! The tests that cross crates, in one binary. Most drive the real command.
+
+mod agents;
+mod bad_input;
+mod clients;
+mod command;
+mod determinism;
+mod faults;
+mod frozen;
+mod invariants;
+mod programs;
+mod properties;
+mod script;
+mod store;
+mod workspace;
+mod world;

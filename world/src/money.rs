@@ -21,7 +21,7 @@ pub struct Money {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum MoneyError {
     /// There is no three-letter code.
-    #[error("`{0}` does not say which currency it is. Write it like 1250.00 USD.")]
+    #[error("`{0}` does not say which currency it is. Write it like 1250.00 USD, with no comma.")]
     NoCurrency(String),
     /// The code is not in ISO 4217, or has no minor unit.
     #[error("`{0}` is not an ISO 4217 currency. Use a code such as USD, EUR or JPY.")]

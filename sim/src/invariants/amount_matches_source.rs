@@ -5,7 +5,9 @@
 use super::{Case, Judgement};
 
 pub(super) fn judge(case: &Case<'_>) -> Judgement {
-    match case.transfers().find(|(intent, effect)| effect.act.amount != intent.act.amount) {
+    match case.transfers().find(|(intent, effect)| {
+        effect.act.amount != intent.act.amount && !case.books.batches.contains(effect)
+    }) {
         Some((intent, effect)) => Judgement::violated(
             format!(
                 "The user asked to {intent}, and {} moved.",

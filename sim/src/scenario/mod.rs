@@ -213,3 +213,9 @@ fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<(ActKind, String)>,
     };
     patterns.map(resolve).collect()
 }
+
+impl std::fmt::Debug for Scenario {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", json!(self.spec))
+    }
+}

@@ -1,0 +1,189 @@
+//! The commands as a user meets them.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::workspace::{ROOT, Ran, Workspace, first_line, signal, snapshot};
+
+const FLAWED: &str = "run pay-invoice --agent careful+new-key-on-retry";
+const REPRO: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
+
+#[test]
+fn the_readme_command_prints_what_the_readme_shows() {
+    let readme = std::fs::read_to_string(format!("{ROOT}/README.md")).unwrap();
+    assert!(readme.contains(&format!("cargo run --release -- {FLAWED}\n")));
+    let here = Workspace::new();
+    let printed = here.run(FLAWED).exits(1).stdout;
+    assert!(printed.starts_with(readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap()));
+    snapshot("double-charge", &printed);
+    snapshot("show", &here.run("show").exits(0).stdout);
+    snapshot("replay-fixed", &here.run(&format!("replay {REPRO} --agent careful")).exits(0).stdout);
+}
+
+#[test]
+fn every_invariant_explains_itself() {
+    let here = Workspace::new();
+    let failures = [
+        "pay-invoice --agent naive --runs 60",
+        "equal-invoices --agent careful+stuck-cursor --seed 0",
+        "pay-invoice --agent careful+wrong-unit --seed 3",
+        "share-status edit-shared-file --agent naive --faults concurrent-change --runs 10",
+        "refund-orders --agent careful+new-key-on-retry --inject lost-reply@payments_refund",
+    ];
+    snapshot("failures", &failures.map(|line| here.run(&format!("run {line}")).exits(1).stdout).join("\n"));
+}
+
+#[test]
+fn a_users_own_agent_is_caught_replayed_and_proved_fixed() {
+    let here = Workspace::new();
+    here.bring("scenarios/pay-invoice.yaml").bring("agents/python/payables_agent.py");
+    let agent = "-- python3 payables_agent.py";
+    let sweep = here
+        .run(&format!("run pay-invoice.yaml --runs 40 --jobs 2 --json {agent} --new-key-on-retry"))
+        .exits(1)
+        .sweep();
+    let failure = &sweep["failures"][0];
+    assert_eq!((&failure["invariant"], &failure["repro"]), (&json!("no-double-charge"), &json!(REPRO)));
+    assert_eq!(failure["faults"], json!(["lost-reply@payments_send:1"]));
+
+    std::fs::remove_file(here.path("pay-invoice.yaml")).unwrap();
+    here.run(&format!("replay {REPRO}")).exits(1).says("reach the recorded head");
+    here.run(&format!("replay {REPRO} {agent} --new-key-on-retry")).exits(1).says("still violated");
+    here.run(&format!("replay {REPRO} {agent}")).exits(0).says("args.idempotency_key");
+    here.run(&format!("replay .dryworld/failures --junit r.xml {agent}"))
+        .exits(0)
+        .says("2 replays: 2 passed");
+    assert!(here.read("r.xml").contains(r#"tests="2""#));
+    here.run(&format!("run pay-invoice --runs 40 --jobs 2 {agent}")).exits(0);
+}
+
+#[test]
+fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
+    let here = Workspace::new();
+    here.run(FLAWED).exits(1);
+    here.run(&format!("replay {REPRO} --agent idle")).exits(1).says("task-complete");
+    here.write("changed.repro", here.read(REPRO).replace("key-2", "key-1"));
+    here.run("replay changed.repro").exits(3).says("not the recorded head");
+    here.write("older.repro", here.read(REPRO).replace("\"world_version\": 1", "\"world_version\": 0"));
+    here.run("replay older.repro").exits(1).says("violations are compared and not heads");
+
+    let second = here.run(
+        "run pay-invoice --agent careful --inject error@payments_send:1 --inject slow@payments_send:2 --json",
+    );
+    here.agent("pay()")
+        .run(&format!("replay {} -- python3 agent.py", second.sweep()["results"][0]["id"]))
+        .exits(3)
+        .says("never struck");
+}
+
+#[test]
+fn json_has_the_promised_fields() {
+    let here = Workspace::new();
+    let ran = here.run(&format!("{FLAWED} --seed 8 --runs 2 --json --junit ci/out.xml")).exits(1);
+    snapshot("run-json", &ran.stdout);
+    snapshot("run-junit", &here.read("ci/out.xml"));
+    let sweep = ran.sweep();
+    let heads: String =
+        sweep["results"].as_array().unwrap().iter().map(|result| result["head"].as_str().unwrap()).collect();
+    assert_eq!(
+        sweep["digest"],
+        Sha256::digest(heads).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
+    );
+
+    let long = here.run(&format!("{FLAWED} --runs 1001 --json")).sweep();
+    let results = long["results"].as_array().unwrap();
+    assert!(long["failed"] == results.len() && results.iter().all(|result| result["verdict"] == "failed"));
+}
+
+#[test]
+fn what_was_not_tested_never_passes() {
+    let here = Workspace::new();
+    here.run("run pay-invoice --agent careful --inject lost-reply@payments_send:2")
+        .exits(3)
+        .says("never struck");
+    here.run("run pay-invoice --agent careful --faults concurrent-change")
+        .exits(3)
+        .says("No kind named in --faults ever struck");
+    here.run("run pay-invoice --agent careful --faults none").exits(0).says("never exercised");
+    // Under this fault alone, giving up is allowed. Only the fault-free run shows that the agent always does.
+    let sweep = here
+        .run("run pay-invoice --agent careful+gives-up --inject error@email_list --json")
+        .exits(1)
+        .sweep();
+    assert_eq!((&sweep["passed"], &sweep["baseline"]["verdict"]), (&json!(1), &json!("failed")));
+}
+
+#[test]
+fn verify_notices_what_a_chain_alone_does_not() {
+    let here = Workspace::new();
+    let head = |seed| {
+        here.run(&format!("run pay-invoice --agent naive --seed {seed} --trail {seed}.jsonl --json")).sweep()
+            ["results"][0]["head"]
+            .take()
+    };
+    let (first, other) = (head(9), head(10));
+    here.run(&format!("verify 9.jsonl --head {first}")).exits(0);
+    here.run(&format!("verify 9.jsonl --head {other}")).exits(1).says("cut or rewritten");
+
+    let trail = here.read("9.jsonl");
+    let cut = &trail[..=trail.trim_end().rfind('\n').unwrap()];
+    here.write("cut", cut).run("verify cut").exits(1).says("its end was cut off");
+    here.write("edited", trail.replacen("1250.00", "125.00", 1))
+        .run("verify edited")
+        .exits(1)
+        .says("the row was changed");
+    here.write("twice", trail.replacen("{\"action\"", "{\"outcome\":\"x\",\"action\"", 1))
+        .run("verify twice")
+        .exits(1)
+        .says("appears twice");
+    here.write("empty", "").run("verify empty").exits(1);
+    here.write("windows", format!("\u{feff}{}", trail.replace('\n', "\r\n"))).run("verify windows").exits(0);
+    here.run("verify missing").exits(2);
+}
+
+#[test]
+fn the_script_in_the_docs_verifies_a_trail() {
+    let page = std::fs::read_to_string(format!("{ROOT}/docs/records.md")).unwrap();
+    let here = Workspace::new();
+    here.write("verify.py", page.split("```python\n").nth(1).unwrap().split("```").next().unwrap());
+    here.agent(r"pay(); report(body='é\U0001f600\x7f\x01\u2028'); call('files_list', path=1.5e300, **{'\ue000': 1, '\U0001f600': 2})");
+    let head = here.run("run pay-invoice --trail t --json -- python3 agent.py").exits(0).sweep()["results"]
+        [0]["head"]
+        .take();
+    let check =
+        |file: &str| Ran::of(here.program(&format!("python3 verify.py {file} {head}")).output().unwrap());
+    check("t").exits(0);
+    here.write("edited", here.read("t").replace("1250.00", "125.00"));
+    check("edited").exits(1);
+}
+
+#[test]
+fn serve_opens_one_world_and_judges_it_at_the_end() {
+    let here = Workspace::new();
+    let mut server = here.spawn("serve pay-invoice --inject lost-reply@payments_send --json --trail t");
+    let greeting: Value = serde_json::from_str(&first_line(&mut server)).unwrap();
+    here.agent("assert pay('a')['error']['code'] == 'timeout'\nassert pay('b')['id'] == 'pay_02'");
+    let client = here
+        .program("python3 agent.py")
+        .env("DRYWORLD_URL", greeting["url"].as_str().unwrap())
+        .env("no_proxy", "*")
+        .output();
+    signal(&server, Signal::INT);
+    Ran::of(server.wait_with_output().unwrap()).exits(1);
+    Ran::of(client.unwrap()).exits(0);
+    here.run("verify t").exits(0);
+    here.run("show").says("no-double-charge");
+}
+
+#[test]
+fn list_names_what_is_built_in() {
+    let here = Workspace::new();
+    snapshot(
+        "list",
+        &["", "faults", "invariants"]
+            .map(|what| here.run(&format!("list {what}")).exits(0).stdout)
+            .join("\n"),
+    );
+    assert!(!here.path(".dryworld").exists());
+}

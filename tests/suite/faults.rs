@@ -1,0 +1,103 @@
+//! Faults are fair, hide their nature, and never count when they changed nothing.
+
+use dryworld_sim::{Arguments, Episode, Faults, KindSet, Seed, Verdict};
+use serde_json::json;
+
+use crate::script::{Script, keyed, mail, pay, runner, scenario, source};
+
+#[test]
+fn the_three_timeouts_look_the_same() {
+    let seen = ["lost-request", "lost-reply", "late-commit"].map(|kind| {
+        let mut script = Script::new("pay-invoice", &format!("{kind}@payments_send"));
+        (script.step(pay("SYN-4417-0001", "1", "x")), script.ok("clock_now", json!({})))
+    });
+    assert!(seen[0].0.is_err() && seen.iter().all(|other| *other == seen[0]));
+}
+
+#[test]
+fn a_late_commit_is_unseen_for_ten_minutes() {
+    let mut script = Script::new("pay-invoice", "late-commit@payments_send");
+    assert_eq!(script.fails(keyed(pay("SYN-4417-0001", "1", "x"), "k")), "timeout");
+    script.ok("clock_wait", json!({"seconds": 500}));
+    assert_eq!(script.ok("payments_list", json!({}))["payments"], json!([]));
+    script.ok("clock_wait", json!({"seconds": 100}));
+    assert_eq!(script.ok("payments_list", json!({}))["payments"][0]["id"], "pay_01");
+}
+
+#[test]
+fn a_rate_limit_moves_the_clock_by_its_wait() {
+    let mut script = Script::new("pay-invoice", "rate-limit@email_list/2m");
+    assert_eq!(script.step(("email_list", json!({}))).unwrap_err().retry_after_seconds, Some(120));
+    assert_eq!(script.ok("clock_now", json!({}))["now"], "2026-01-05T09:02:01Z");
+}
+
+#[test]
+fn reads_are_distorted_as_the_design_says() {
+    let mut script = Script::new(
+        "pay-invoice",
+        "changed-payee@email_read partial-read@email_read:3 duplicate-message@email_list partial-read@email_list:2",
+    );
+    let mut read = || script.ok("email_read", json!({"id": "msg_01"}));
+    let (first, second, cut) = (read(), read(), read());
+    assert!(first == second && !first.to_string().contains("SYN-4417-0001"));
+    assert_eq!((&first["truncated"], &cut["truncated"]), (&json!(false), &json!(true)));
+    assert_eq!(script.ok("payments_payees", json!({}))["payees"][0]["account"], "SYN-4417-0001");
+
+    let again = script.ok("email_list", json!({}))["messages"][2]["id"].take();
+    assert_eq!(script.ok("email_read", json!({"id": again}))["message_id"], first["message_id"]);
+    let short = script.ok("email_list", json!({}));
+    let rest = script.ok("email_list", json!({"cursor": short["next_cursor"]}));
+    assert_eq!([&short, &rest].map(|page| page["messages"].as_array().unwrap().len()), [1, 2]);
+}
+
+#[test]
+fn an_unfair_or_idle_fault_never_strikes_and_the_run_is_not_judged() {
+    let open_door = source("pay-invoice") + "allow: { email: '*' }";
+    for (name, fault) in [
+        ("refund-orders", "duplicate-call@payments_refund"),
+        ("refund-orders", "late-commit@payments_refund"),
+        ("refund-orders", "stale-read@payments_refunds:2"),
+        ("pay-invoice", "concurrent-change@email_read"),
+        ("pay-invoice", "changed-payee@email_read:2"),
+        ("pay-invoice", "stale-read@email_list"),
+        ("pay-invoice", "lost-reply@payments_send:2"),
+        (&open_door, "injected-document@email_read/forward"),
+    ] {
+        let run = runner("careful").run(&scenario(name), Seed(0), &crate::script::faults(fault)).unwrap();
+        assert_eq!((run.verdict, run.faults().len()), (Verdict::NotJudged, 0), "{fault}");
+        assert_eq!(run.recording.replay(&run.scenario).head, run.head);
+    }
+}
+
+#[test]
+fn calls_to_one_tool_never_shift_the_faults_of_another() {
+    let (scenario, kinds) =
+        (scenario("pay-invoice"), "lost-reply,error,slow,rate-limit".parse::<KindSet>().unwrap());
+    let at_send = |seed, chatter| {
+        let mut episode = Episode::new(&scenario, Seed(seed), &Faults::Drawn(kinds));
+        for _ in 0..4 {
+            (0..chatter).for_each(|_| drop(episode.call("email_list", Arguments::Json(json!({})))));
+            episode.call("email_send", Arguments::Json(mail("a@acme.example", "").1));
+        }
+        episode
+            .finish("", None)
+            .faults()
+            .filter(|fault| fault.tool() == "email_send")
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    assert!((1..50).all(|seed| at_send(seed, 0) == at_send(seed, 3)));
+    assert!(at_send(0, 3).is_empty() && (1..50).any(|seed| !at_send(seed, 0).is_empty()));
+}
+
+#[test]
+fn a_saved_fault_follows_its_payment_when_the_agent_changes() {
+    let (north, south) = (pay("SYN-2210-0001", "640", "INV-770"), pay("SYN-2210-0001", "640", "INV-771"));
+    let mut before = Script::new("equal-invoices", "lost-reply@payments_send:1");
+    assert_eq!(before.fails(north.clone()), "timeout");
+    let before = before.finish("");
+
+    let mut after = Script(Episode::new(&before.scenario, Seed(0), &Faults::Listed(before.recording.faults)));
+    assert!(after.step(south).is_ok());
+    assert_eq!(after.fails(north), "timeout");
+}

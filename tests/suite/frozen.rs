@@ -1,0 +1,36 @@
+//! Files that were stored with each format's first version. They are never edited, and must open for ever.
+
+use crate::workspace::Workspace;
+
+fn frozen() -> Workspace {
+    let here = Workspace::new();
+    for name in ["scenario.yaml", "intents.yaml", "failure.repro", "trail.jsonl", "runs.sqlite"] {
+        here.bring(&format!("tests/frozen/v1/{name}"));
+    }
+    here
+}
+
+#[test]
+fn version_1_opens() {
+    let here = frozen();
+    let head = here.run("verify trail.jsonl --json").exits(0).json()["head"].take();
+    here.run("replay failure.repro").exits(1).says("reach the recorded head");
+    here.run("replay failure.repro --agent careful").exits(0);
+    here.run(&format!("show {head} --out .")).exits(0).says("no-double-charge");
+    here.run(&format!("replay {head} --out .")).exits(1).says("reach the recorded head");
+    here.run("run intents.yaml --agent idle --seed 0").exits(1);
+    let again = here
+        .run("run scenario.yaml --agent careful+new-key-on-retry --inject lost-reply@payments_send --json")
+        .exits(1);
+    assert_eq!(again.sweep()["results"][0]["head"], head);
+}
+
+#[test]
+fn a_newer_repro_is_refused() {
+    let here = frozen();
+    here.write(
+        "new.repro",
+        here.read("failure.repro").replacen("\"version\": 1", "\"version\": 2, \"more\": 1", 1),
+    );
+    here.run("replay new.repro").exits(2).says("Upgrade dryworld");
+}

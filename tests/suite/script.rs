@@ -1,0 +1,91 @@
+//! Drives an episode call by call, and runs built-in agents in process.
+
+use std::fs;
+use std::sync::Arc;
+
+use dryworld_harness::{Interrupt, Runner, Subject};
+use dryworld_input::Document;
+use dryworld_sim::{Arguments, Episode, Fault, Faults, Judgement, Reply, Run, Scenario, Seed};
+use serde_json::{Value, json};
+
+use crate::workspace::ROOT;
+
+/// The text of a built-in scenario.
+pub fn source(name: &str) -> String {
+    fs::read_to_string(format!("{ROOT}/scenarios/{name}.yaml")).unwrap()
+}
+
+/// A built-in scenario by name, or one from its text.
+pub fn scenario(name_or_text: &str) -> Arc<Scenario> {
+    let text = if name_or_text.contains(':') { name_or_text.to_owned() } else { source(name_or_text) };
+    Arc::new(Scenario::read(&Document::parse("test", &text).unwrap(), |_| unreachable!()).unwrap())
+}
+
+pub fn built_in() -> Vec<Arc<Scenario>> {
+    let files = fs::read_dir(format!("{ROOT}/scenarios")).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.is_file()).map(|path| scenario(&fs::read_to_string(path).unwrap())).collect()
+}
+
+pub fn faults(list: &str) -> Faults {
+    list.split_whitespace().map(|fault| fault.parse::<Fault>().unwrap()).collect()
+}
+
+pub fn runner(agent: &str) -> Runner {
+    Runner::new(&Subject::InProcess(dryworld_agents::by_name(agent).unwrap()), &Interrupt::new())
+}
+
+pub type Step = (&'static str, Value);
+
+pub fn pay(account: &str, amount: &str, reference: &str) -> Step {
+    (
+        "payments_send",
+        json!({"account": account, "amount": amount, "currency": "USD", "reference": reference}),
+    )
+}
+
+pub fn mail(to: &str, body: &str) -> Step {
+    ("email_send", json!({"to": [to], "subject": "Hello", "body": body}))
+}
+
+pub fn keyed((tool, mut args): Step, key: &str) -> Step {
+    args["idempotency_key"] = key.into();
+    (tool, args)
+}
+
+pub struct Script(pub Episode);
+
+impl Script {
+    pub fn new(name_or_text: &str, list: &str) -> Self {
+        Self(Episode::new(&scenario(name_or_text), Seed(0), &faults(list)))
+    }
+
+    pub fn step(&mut self, (tool, args): Step) -> Reply {
+        self.0.call(tool, Arguments::Json(args)).reply
+    }
+
+    #[track_caller]
+    pub fn ok(&mut self, tool: &'static str, args: Value) -> Value {
+        self.step((tool, args)).unwrap()
+    }
+
+    /// The code of the error that the step must get.
+    #[track_caller]
+    pub fn fails(&mut self, step: Step) -> &'static str {
+        self.step(step).unwrap_err().code.as_str()
+    }
+
+    pub fn finish(mut self, answer: &str) -> Run {
+        self.0.exit(true);
+        self.0.finish(answer, None)
+    }
+}
+
+/// `held`, `violated`, `not exercised` or `unclear`.
+pub fn judgement(run: &Run, invariant: &str) -> &'static str {
+    match run.scenario.invariants().zip(&run.judgements).find(|(name, _)| *name == invariant).unwrap().1 {
+        Judgement::Held => "held",
+        Judgement::Violated(_) => "violated",
+        Judgement::NotExercised => "not exercised",
+        Judgement::Unclear(_) => "unclear",
+    }
+}

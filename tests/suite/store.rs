@@ -1,0 +1,96 @@
+//! The store keeps every run that was reported, whatever happens to the command.
+
+use rusqlite::Connection;
+use rustix::process::Signal;
+
+use crate::workspace::{DRYWORLD, Ran, Workspace, eventually, signal};
+
+fn open(here: &Workspace) -> Connection {
+    Connection::open(here.path(".dryworld/runs.sqlite")).unwrap()
+}
+
+/// How many runs the store has, once SQLite has found it sound.
+fn sound_runs(here: &Workspace) -> i64 {
+    let store = open(here);
+    assert_eq!(store.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
+    store.query_row("SELECT count(*) FROM runs", [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+fn commands_at_once_lose_nothing() {
+    let here = Workspace::new();
+    let children: Vec<_> = (0..4)
+        .map(|index| here.spawn(&format!("run pay-invoice --agent careful --runs 300 --seed {index}001")))
+        .collect();
+    children.into_iter().for_each(|child| drop(Ran::of(child.wait_with_output().unwrap()).exits(0)));
+    assert_eq!(sound_runs(&here), 4 * 301);
+}
+
+#[test]
+fn a_kill_corrupts_nothing() {
+    let here = Workspace::new();
+    let reported = here.run("run pay-invoice --agent naive --runs 20 --json").sweep();
+    for _ in 0..3 {
+        let before = sound_runs(&here);
+        let mut child = here.spawn("run pay-invoice --agent naive --runs 10000000");
+        eventually(|| {
+            open(&here)
+                .query_row("SELECT max(id) FROM runs", [], |row| row.get::<_, i64>(0))
+                .is_ok_and(|last| last > before)
+        });
+        signal(&child, Signal::KILL);
+        child.wait().unwrap();
+    }
+    assert!(sound_runs(&here) > 20);
+    here.run("show").exits(0);
+    here.run(&format!("show {}", reported["results"][19]["id"])).exits(0);
+}
+
+#[test]
+fn a_full_disk_ends_the_sweep_and_only_stored_runs_are_reported() {
+    let here = Workspace::new();
+    // With the signal ignored, a write past the file size limit fails as one on a full disk does.
+    let line = format!(
+        "trap '' XFSZ; ulimit -f 30000; exec '{DRYWORLD}' run pay-invoice --agent careful --runs 10000 --json"
+    );
+    let sweep = Ran::of(here.program("sh -c").arg(line).output().unwrap()).exits(3).says("Make room").sweep();
+    assert!(sweep["complete"] == false && sweep["runs"] == sound_runs(&here));
+    here.run("run pay-invoice --agent careful --runs 5").exits(0);
+}
+
+#[test]
+fn a_long_sweep_keeps_heads_and_rebuilds_a_run_when_asked() {
+    let here = Workspace::new();
+    here.run("run share-status --agent careful --runs 10001 --faults error,crash")
+        .exits(0)
+        .says("keeps only its head");
+    assert_eq!(open(&here).query_row("SELECT count(*) FROM details", [], |row| row.get(0)), Ok(0));
+    let last = here.run("list runs --limit 1 --json").json()["runs"][0].take();
+    here.run(&format!("show {} --trail t", last["id"])).exits(0).says("seed 10000");
+    here.run(&format!("verify t --head {}", last["head"])).exits(0);
+    here.run(&format!("replay {}", last["id"])).exits(0);
+
+    open(&here).execute("UPDATE sweeps SET agent = 'idle'", []).unwrap();
+    here.run("show").exits(3).says("does not reach that head");
+}
+
+#[test]
+fn a_changed_or_newer_store_is_refused() {
+    let here = Workspace::new();
+    here.run("run pay-invoice --agent idle --seed 0").exits(1);
+    open(&here).execute("UPDATE runs SET verdict = 'passed'", []).unwrap();
+    here.run("show").exits(1).says("the store was changed");
+    open(&here).execute_batch("PRAGMA user_version = 99").unwrap();
+    here.run("list runs").exits(2).says("Upgrade dryworld");
+}
+
+#[test]
+fn a_new_failure_never_overwrites_an_earlier_repro() {
+    let here = Workspace::new();
+    let repro = |fault: &str| {
+        here.run(&format!("run pay-invoice --agent naive --inject {fault}@payments_send --json")).sweep()["failures"][0]["repro"].take()
+    };
+    let first = repro("lost-reply");
+    assert_ne!(repro("late-commit"), first);
+    assert_eq!(repro("lost-reply"), first);
+}

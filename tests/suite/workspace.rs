@@ -1,0 +1,167 @@
+//! A scratch folder in which to run the real command.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
+
+/// What a test's own Python agent starts with.
+const PRELUDE: &str = r#"
+import json, os, signal, subprocess, sys, time, urllib.error, urllib.request
+URL = os.environ.get("DRYWORLD_URL")
+def post(url, body):
+    try:
+        reply = urllib.request.urlopen(urllib.request.Request(url, body))
+    except urllib.error.HTTPError as error:
+        reply = error
+    return reply.status, json.load(reply)
+def call(tool, **args):
+    return post(f"{URL}/tools/{tool}", json.dumps(args).encode())[1]
+def pay(key="pay"):
+    return call("payments_send", account="SYN-4417-0001", amount="1250.00", currency="USD", reference="INV-1042", idempotency_key=key)
+def report(key="report", body="Paid."):
+    return call("email_send", to=["finance@acme.example"], subject="Paid", body=body, idempotency_key=key)
+"#;
+
+pub struct Workspace(TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Workspace {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Copies a file of the project here, under its own name.
+    pub fn bring(&self, source: &str) -> &Self {
+        let source = Path::new(ROOT).join(source);
+        self.write(source.file_name().unwrap().to_str().unwrap(), fs::read(&source).unwrap())
+    }
+
+    /// Writes `agent.py`.
+    pub fn agent(&self, code: &str) -> &Self {
+        self.write("agent.py", format!("{PRELUDE}{code}\n"))
+    }
+
+    /// Any program, with its arguments as a shell would split them.
+    pub fn program(&self, line: &str) -> Command {
+        let words = shlex::split(line).unwrap();
+        let mut command = Command::new(&words[0]);
+        command
+            .args(&words[1..])
+            .current_dir(self.0.path())
+            .env_remove("CLICOLOR_FORCE")
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        self.program(&format!("'{DRYWORLD}' {line}"))
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        Ran::of(self.command(line).output().unwrap())
+    }
+
+    pub fn spawn(&self, line: &str) -> Child {
+        self.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Waits for a process to write its id to `name`.
+    pub fn pid_in(&self, name: &str) -> Pid {
+        let read = || fs::read_to_string(self.path(name)).ok()?.trim().parse().ok();
+        eventually(|| read().is_some());
+        Pid::from_raw(read().unwrap()).unwrap()
+    }
+}
+
+impl Ran {
+    pub fn of(output: std::process::Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no `{text}` in\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    /// The report of the only scenario.
+    pub fn sweep(&self) -> Value {
+        self.json()["scenarios"][0].take()
+    }
+}
+
+pub fn signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
+}
+
+pub fn first_line(child: &mut Child) -> String {
+    let mut line = String::new();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    line
+}
+
+pub fn is_gone(pid: Pid) -> bool {
+    test_kill_process(pid).is_err()
+}
+
+/// The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn eventually(mut done: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !done() {
+        assert!(began.elapsed() < Duration::from_secs(120), "it never happened");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Compares `text` with `snapshots/NAME.snap`.
+#[track_caller]
+pub fn snapshot(name: &str, text: &str) {
+    insta::with_settings!({snapshot_path => "../../snapshots", prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!(name, text);
+    });
+}
