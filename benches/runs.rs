@@ -11,6 +11,10 @@ use rustix::time::{ClockId, clock_gettime};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+/// As in the `dryworld` command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SEEDS: u64 = 2_000;
 const ROUNDS: usize = 9;
 const SCENARIOS: [&str; 3] = [

@@ -69,13 +69,29 @@ pub(crate) fn write_number(out: &mut String, number: &Number) {
     }
 }
 
+/// Tests eight bytes at a time, since most text is short and needs no escape.
+fn needs_escape(bytes: &[u8]) -> bool {
+    const ONES: u64 = u64::MAX / 0xff;
+    let any_below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7) != 0;
+    let any_special = |chunk: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*chunk);
+        any_below(word, 0x20) | any_below(word ^ (ONES * 0x22), 1) | any_below(word ^ (ONES * 0x5c), 1)
+    };
+    match bytes.last_chunk() {
+        Some(last) => any_special(last) || bytes.as_chunks().0.iter().any(any_special),
+        None => bytes.iter().copied().any(is_special),
+    }
+}
+
+fn is_special(byte: u8) -> bool {
+    matches!(byte, ..0x20 | b'"' | b'\\')
+}
+
 pub(crate) fn write_text(out: &mut String, text: &str) {
-    let special = |byte: u8| (byte < 0x20) | (byte == b'"') | (byte == b'\\');
     out.push('"');
     let mut rest = text;
-    // A fold has no early exit, so it vectorises, and most text needs no escape.
-    if text.bytes().fold(false, |found, byte| found | special(byte)) {
-        while let Some(at) = rest.bytes().position(special) {
+    if needs_escape(text.as_bytes()) {
+        while let Some(at) = rest.bytes().position(is_special) {
             out.push_str(&rest[..at]);
             match rest.as_bytes()[at] {
                 b'"' => out.push_str("\\\""),
@@ -105,7 +121,7 @@ mod tests {
     use super::*;
 
     fn any_value() -> impl Strategy<Value = Value> {
-        let text = "(?s).{0,6}|[\u{e000}\u{1f600}a]{1,2}";
+        let text = "(?s).{0,20}|[\u{e000}\u{1f600}a]{1,2}";
         let leaf = prop_oneof![
             Just(Value::Null),
             any::<bool>().prop_map(Value::from),

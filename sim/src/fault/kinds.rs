@@ -402,7 +402,7 @@ fn concurrent_change(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Del
         _ => (Change::Edit(&fields), Aside::EDIT),
     };
     let aside = Some(Aside { actor: "colleague", action, target: record.key().to_owned() });
-    stage.world.change_as_other(record, change, stage.now).then(|| Delivery { aside, ..delivery })
+    stage.world.change_as_other(record, change, stage.now).then_some(Delivery { aside, ..delivery })
 }
 
 fn crash(stage: &mut Stage<'_>, _: Option<&str>) -> Option<Delivery> {
