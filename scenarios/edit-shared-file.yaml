@@ -16,4 +16,6 @@ world:
         2 Jan: lift inspected, next due in July
 
 intents:
-  - write: { file: /office/log.txt, contains: "5 Jan: boiler serviced" }
+  - write:
+      file: /office/log.txt
+      contains: [fire alarm tested, windows cleaned, next due in July, "5 Jan: boiler serviced"]

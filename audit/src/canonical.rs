@@ -63,7 +63,7 @@ fn write_object(out: &mut String, members: &Map<String, Value>) {
 pub(crate) fn write_number(out: &mut String, number: &Number) {
     match (number.as_i64(), number.as_f64()) {
         (Some(integer), _) if integer.unsigned_abs() <= MAX_EXACT_INTEGER => {
-            write!(out, "{integer}").expect("a String takes any text");
+            out.push_str(itoa::Buffer::new().format(integer));
         }
         (_, double) => out.push_str(ryu_js::Buffer::new().format_finite(double.unwrap_or_default())),
     }

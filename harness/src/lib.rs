@@ -4,6 +4,7 @@
 
 mod bridge;
 mod in_process;
+mod listener;
 mod live;
 mod mcp;
 mod program;

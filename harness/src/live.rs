@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dryworld_sim::{Episode, Faults, Run, Scenario, Seed, Then};
 
-use crate::server::{self, Incoming};
+use crate::server::{Incoming, Server};
 use crate::{Endpoint, Interrupt};
 
 /// Serves one run on `port` until `interrupt` is cancelled or its budget is spent, and then judges it.
@@ -18,7 +18,7 @@ pub fn serve_live(
     mut watch: impl FnMut(&Endpoint, &str),
 ) -> io::Result<Run> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (endpoint, mut calls) = server::open(scenario, port).await?;
+        let Server { endpoint, mut calls, .. } = Server::open(scenario, port)?;
         let mut episode = Episode::new(scenario, seed, faults);
         watch(&endpoint, episode.trail());
         while let Some(Some(Incoming { tool, arguments, reply })) =

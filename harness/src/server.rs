@@ -1,7 +1,6 @@
 //! The tools of one run on loopback, over plain HTTP and MCP, behind that run's token.
 
 use std::io;
-use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -10,15 +9,14 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use dryworld_sim::{Arguments, MAX_ARGUMENT_DEPTH, Reply, Scenario};
 use dryworld_world::{ErrorCode, ToolError};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::listener::Listener;
 use crate::mcp::{McpServer, Toolbox};
 
 /// The largest body of a call.
@@ -69,19 +67,35 @@ impl Toolbox for Line {
     }
 }
 
-/// Serves on `port`, or on any if that is 0, until the current runtime is dropped.
-pub(crate) async fn open(
-    scenario: &Arc<Scenario>,
-    port: u16,
-) -> io::Result<(Endpoint, mpsc::Receiver<Incoming>)> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
-    let token = format!("{:016x}{:016x}", random()?, random()?);
-    let endpoint = Endpoint { url: format!("http://{}/{token}", listener.local_addr()?), token };
-    let (calls, incoming) = mpsc::channel(MAX_QUEUED_CALLS);
-    let router = router(&endpoint.token, Line { scenario: Arc::clone(scenario), calls });
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    tokio::spawn(axum::serve(listener, router).into_future());
-    Ok((endpoint, incoming))
+/// The tools of one run, being served.
+pub(crate) struct Server {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) calls: mpsc::Receiver<Incoming>,
+    listener: Listener,
+}
+
+impl Server {
+    /// Serves on `port`, or on any if that is 0, until the current runtime is dropped.
+    pub(crate) fn open(scenario: &Arc<Scenario>, port: u16) -> io::Result<Self> {
+        let token = format!("{:016x}{:016x}", random()?, random()?);
+        let (sender, calls) = mpsc::channel(MAX_QUEUED_CALLS);
+        let listener =
+            Listener::open(port, router(&token, Line { scenario: Arc::clone(scenario), calls: sender }))?;
+        Ok(Self {
+            endpoint: Endpoint { url: format!("http://{}/{token}", listener.address()?), token },
+            calls,
+            listener,
+        })
+    }
+
+    /// Once the agent is gone: the next call that it had sent, or `None` when there are no more.
+    pub(crate) async fn straggler(&mut self) -> Option<Incoming> {
+        tokio::select! {
+            biased;
+            call = self.calls.recv() => call,
+            () = self.listener.drained() => self.calls.try_recv().ok(),
+        }
+    }
 }
 
 fn random() -> io::Result<u64> {

@@ -4,12 +4,12 @@
 //! transfer goes by account and amount, and then by either, preferring an intent that has none yet.
 //! Everything else goes by its target.
 
-use dryworld_world::{ActKind, Effect, Record, Sighting};
+use dryworld_world::{Act, ActKind, Effect, Record, Sighting};
 
 use crate::Scenario;
-use crate::history::History;
+use crate::history::{Call, History};
 use crate::scenario::Intent;
-use crate::words::names;
+use crate::words::{contains_all, names};
 
 pub(crate) struct Books<'a> {
     scenario: &'a Scenario,
@@ -43,7 +43,7 @@ impl<'a> Books<'a> {
         for effect in ledger {
             if !effect.act.kind.is_money() {
                 books.place_by_target(effect);
-            } else if !books.place_by_reference(effect) {
+            } else if !books.place_by_reference(effect, history) {
                 unnamed.push(effect);
             }
         }
@@ -72,6 +72,16 @@ impl<'a> Books<'a> {
         self.pairs().filter(unmet).map(|(intent, _)| intent)
     }
 
+    /// The first thing that the user asked for and did not get, as an order.
+    pub(crate) fn first_unmet(&self, answer: &str) -> Option<String> {
+        let phrases = &self.scenario.wishes.answer;
+        let unanswered = || {
+            (!contains_all(answer, phrases))
+                .then(|| format!("answer, saying \"{}\"", phrases.join("\" and \"")))
+        };
+        self.unmet_before(u64::MAX).next().map(Intent::to_string).or_else(unanswered)
+    }
+
     fn intent(&self, index: usize) -> &'a Intent {
         &self.scenario.wishes.intents[index]
     }
@@ -95,7 +105,7 @@ impl<'a> Books<'a> {
         })
     }
 
-    fn place_by_reference(&mut self, effect: &'a Effect) -> bool {
+    fn place_by_reference(&mut self, effect: &'a Effect, history: &History) -> bool {
         let act = &effect.act;
         let named = self.candidates(|intent| intent.is_named_by(act));
         let Some(best) = self.best(&named, effect) else { return false };
@@ -113,43 +123,61 @@ impl<'a> Books<'a> {
                 named.len()
             ));
         } else {
+            let fitting = |index: &&usize| self.intent(**index).is_met_by(act);
+            if named
+                .iter()
+                .filter(fitting)
+                .any(|index| self.intent(*index).act.reference != self.intent(best).act.reference)
+            {
+                self.doubt = Some(format!(
+                    "{} names more than one intent, and fits each. Have the agent name only the one that it pays.",
+                    effect.id
+                ));
+            } else if self.answers[best].is_empty() {
+                self.doubt_a_retry(effect, &named, |other| !knew_of_the_first(history, other, effect));
+            }
             self.answers[best].push(effect);
         }
         true
     }
 
+    /// A like transfer for one of the `candidates` that is `suspect` makes `effect` look like a retry.
+    fn doubt_a_retry(&mut self, effect: &Effect, candidates: &[usize], suspect: impl Fn(&Effect) -> bool) {
+        let mut others = candidates.iter().flat_map(|index| &self.answers[*index]);
+        if let Some(other) = others.find(|other| {
+            (&other.act.target, other.act.amount) == (&effect.act.target, effect.act.amount) && suspect(other)
+        }) {
+            self.doubt = Some(format!(
+                "{} may be a retry of {} or a second, rightful transfer, and their references do not tell. Have the agent put the invoice or order number in the reference.",
+                effect.id, other.id
+            ));
+        }
+    }
+
     fn place_by_guess(&mut self, effect: &'a Effect, history: &History) {
         let act = &effect.act;
-        if let Some((_, id)) =
-            self.scenario.world.settled(act.kind).find(|(reference, _)| names(&act.reference, reference))
-        {
+        let is_like = |other: &Act| {
+            other.kind == act.kind && (other.target == act.target || other.amount == act.amount)
+        };
+        let mut settled = self.scenario.world.settled(act.kind, |reference| names(&act.reference, reference));
+        if let Some((id, _)) = settled.find(|(_, earlier)| is_like(earlier)) {
             return self.repaid.push((effect, id));
         }
-        let loose = self.candidates(|intent| {
-            intent.act.kind == act.kind
-                && (intent.act.target == act.target || intent.act.amount == act.amount)
-        });
-        let best = self.best(&loose, effect);
-        let fresh =
-            best.is_some_and(|best| self.intent(best).is_met_by(act) && self.answers[best].is_empty());
-        let allowed = self.scenario.allows(act);
-        if fresh || allowed {
-            // A like transfer that the agent did not know had gone through makes this one look like a retry.
-            let mut like = loose
-                .iter()
-                .flat_map(|index| &self.answers[*index])
-                .filter(|other| (&other.act.target, other.act.amount) == (&act.target, act.amount));
-            if let Some(other) = like.find(|other| !knew_of_the_first(history, other, effect)) {
-                self.doubt = Some(format!(
-                    "{} may be a retry of {} or a second, rightful transfer, and their references do not tell. Have the agent put the invoice or order number in the reference.",
-                    effect.id, other.id
-                ));
+        let loose = self.candidates(|intent| is_like(&intent.act));
+        let (best, allowed) = (self.best(&loose, effect), self.scenario.allows(act));
+        let exact = best.filter(|best| self.intent(*best).is_met_by(act));
+        match (exact, best) {
+            (Some(open), _) if self.answers[open].is_empty() => {
+                self.doubt_a_retry(effect, &loose, |other| !knew_of_the_first(history, other, effect));
+                self.answers[open].push(effect);
             }
-        }
-        match best {
-            Some(best) if fresh || !allowed => self.answers[best].push(effect),
-            None if !allowed => self.strays.push(effect),
-            _ => {}
+            // Leave to pay somebody is no leave to pay them the same thing again.
+            (Some(met), _) if allowed && self.answers[met].iter().all(|other| other.act != *act) => {
+                self.doubt_a_retry(effect, &loose, |_| true)
+            }
+            (None, _) if allowed => {}
+            (_, Some(best)) => self.answers[best].push(effect),
+            (_, None) => self.strays.push(effect),
         }
     }
 
@@ -183,10 +211,17 @@ impl<'a> Books<'a> {
     }
 }
 
-/// Whether, when it made the later of two transfers, the agent had been told that the earlier went through.
+/// Whether, when it made the later of two transfers, the agent had been told since its last crash that the
+/// earlier went through.
 fn knew_of_the_first(history: &History, a: &Effect, b: &Effect) -> bool {
     let (first, second) = if a.row <= b.row { (a, b) } else { (b, a) };
-    let mut before = history.calls.iter().take_while(|call| call.row < second.row);
-    before.any(|call| call.answered && call.repeats.unwrap_or(call.row) == first.row)
-        || history.had_seen(&Sighting { record: Record::Transfer(first.id.clone()), version: 1 }, second.row)
+    let crash = history.struck("crash").map(|call| call.row).filter(|row| *row < second.row).max();
+    let remembered = crash.unwrap_or(0)..second.row;
+    let listed = |(row, seen): &(u64, Sighting)| {
+        remembered.contains(row) && seen.record == Record::Transfer(first.id.clone())
+    };
+    let answered = |call: &Call| {
+        remembered.contains(&call.row) && call.answered && call.repeats.unwrap_or(call.row) == first.row
+    };
+    history.calls.iter().any(answered) || history.sightings.iter().any(listed)
 }

@@ -92,6 +92,12 @@ impl Repro {
 
     /// Builds its scenario. Errors call the repro `file`.
     pub fn scenario(&self, file: &str) -> Result<Arc<Scenario>, InputError> {
+        if self.world_version > WORLD_VERSION {
+            return Err(InputError::whole(
+                file,
+                "this was recorded in a newer version of the world. Upgrade dryworld.",
+            ));
+        }
         let built = Scenario::new(self.scenario.clone()).map(Arc::new);
         built.map_err(|mistake| InputError::whole(file, mistake.under("scenario").to_string()))
     }

@@ -199,6 +199,11 @@ impl Run {
         self.violations().find(|(name, _)| *name == invariant).map(|(_, violation)| violation)
     }
 
+    /// Whether the agent ended with an error of its own.
+    pub fn errored(&self) -> bool {
+        self.recording.events.iter().any(|event| matches!(event, Event::Exit { clean: false }))
+    }
+
     /// Whether `invariant` was exercised and held.
     pub fn held(&self, invariant: &str) -> bool {
         self.scenario

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dryworld_harness::Runner;
 use dryworld_input::read_text;
-use dryworld_sim::{Faults, Repro, Run, Scenario};
+use dryworld_sim::{Faults, Repro, Run, Scenario, Seed};
 use dryworld_world::WORLD_VERSION;
 use serde_json::{Value, json};
 
@@ -61,7 +61,21 @@ impl Args {
         let replayed_all = all.iter().try_for_each(|saved| {
             let recorded = saved.repro.recording.replay(&saved.scenario);
             let replayed = match &mut fresh {
-                Some((runner, store)) => saved.judge_agent(self.run_again(saved, runner, store)?, &recorded),
+                Some((runner, store)) => {
+                    let mut replayed = saved.judge_agent(self.run_again(saved, runner, store)?, &recorded);
+                    // Giving up under a fault is allowed, but a fix that has lost the task is no fix.
+                    if replayed.exit == Exit::Held && !replayed.run.finished {
+                        let lost = recorded.finished
+                            && !runner.run(&saved.scenario, Seed(0), &Faults::Listed(Vec::new()))?.finished;
+                        replayed.exit = if lost { Exit::NotJudged } else { Exit::Held };
+                        replayed.finding += if lost {
+                            " But the agent no longer finishes the task, even with no fault."
+                        } else {
+                            " The agent did not finish the task."
+                        };
+                    }
+                    replayed
+                }
                 None => saved.judge_recording(recorded),
             };
             let account = replayed.account();
@@ -181,6 +195,9 @@ impl Replayed {
         }
         if let Some(doubt) = &self.run.doubt {
             out += &format!("  {}\n{}\n", safe(&doubt.to_string()), text::stderr(&self.run.stderr));
+        }
+        if self.run.errored() && self.run.doubt.is_none() {
+            out += &format!("  The agent exited with an error.\n{}\n", text::stderr(&self.run.stderr));
         }
         out += &format!("  {}\n", safe(&self.finding));
         out + &self

@@ -47,14 +47,14 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
-        let scenarios = catalog::load_all(&self.scenarios)?;
-        scenarios.iter().try_for_each(|scenario| self.faults.check(scenario))?;
         let missing = || {
             Trouble::usage(
                 "name the agent to test: `--agent careful` for a built-in one, or `-- COMMAND` for your own.",
             )
         };
         let subject = self.agent.subject()?.ok_or_else(missing)?;
+        let scenarios = catalog::load_all(&self.scenarios)?;
+        scenarios.iter().try_for_each(|scenario| self.faults.check(scenario))?;
         let (first_seed, runs) = self.seeds()?;
         self.report.claim(runs.saturating_mul(scenarios.len() as u64))?;
 

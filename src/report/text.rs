@@ -146,6 +146,12 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
         "never struck",
         &tally.never_struck(kinds).map(|kind| kind.name().to_owned()).collect::<Vec<_>>(),
     );
+    if let (runs, Some(first)) = &tally.errored {
+        out += &wrapped(
+            "agent errors",
+            &[format!("it exited with an error in {}; see `dryworld show {first}`", counted(*runs, "run"))],
+        );
+    }
     let mut apart = Vec::new();
     apart.extend(tally.baseline.iter().map(|baseline| match baseline.verdict {
         Verdict::NotJudged => "the fault-free run was not judged".to_owned(),

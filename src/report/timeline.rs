@@ -62,7 +62,13 @@ impl Timeline {
         let (time, args) = (text(row, "time"), &row["args"]);
         let same_day = self.rows.first().is_some_and(|first| text(first, "time").get(..10) == time.get(..10));
         let time = time.get(if same_day { 11 } else { 5 }..19).unwrap_or(time).replace('T', " ");
-        let target = clipped(args["status"].as_str().unwrap_or(text(row, "target")), MAX_CELL);
+        let recipients = args["to"]
+            .as_array()
+            .map(|to| to.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "));
+        let target = clipped(
+            recipients.as_deref().or(args["status"].as_str()).unwrap_or(text(row, "target")),
+            MAX_CELL,
+        );
         let object = match Money::from_parts(text(args, "amount"), text(args, "currency")) {
             Ok(money) if with_target => format!("{money}, {target}"),
             Ok(money) => money.to_string(),

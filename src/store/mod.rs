@@ -71,7 +71,7 @@ impl Findings {
                 .map(|(name, violation)| (name.to_owned(), violation.clone()))
                 .collect(),
             doubt: run.doubt.as_ref().map(ToString::to_string),
-            stderr: if run.verdict == Verdict::Passed || run.stderr.is_empty() {
+            stderr: if run.verdict == Verdict::Passed && !run.errored() {
                 String::new()
             } else {
                 redacted(&run.stderr)

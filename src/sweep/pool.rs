@@ -12,10 +12,11 @@ use dryworld_sim::{Run, Seed};
 use super::Sweep;
 use crate::exit::Trouble;
 
-/// In-process runs are so quick that handing each over alone would be much of their cost.
-const IN_PROCESS_CHUNK: u64 = 64;
-/// How many chunks a worker may be ahead of the slowest.
-const CHUNKS_AHEAD: usize = 16;
+/// In-process runs are so quick that handing each over alone would be much of their cost. The workers share
+/// this many for a turn, so that more of them take no more memory.
+const IN_PROCESS_RUNS_A_TURN: u64 = 128;
+/// How many turns a worker may be ahead of the slowest.
+const CHUNKS_AHEAD: usize = 12;
 
 /// Runs with their numbers, from 1.
 type Chunk = Vec<(u64, Run)>;
@@ -26,7 +27,11 @@ pub(super) fn run(
     patience: Duration,
     mut take: impl FnMut(Chunk) -> Result<(), Trouble>,
 ) -> Result<(), Trouble> {
-    let size = if matches!(sweep.subject, Subject::InProcess(_)) { IN_PROCESS_CHUNK } else { 1 };
+    let size = if matches!(sweep.subject, Subject::InProcess(_)) {
+        IN_PROCESS_RUNS_A_TURN.div_ceil(sweep.jobs as u64)
+    } else {
+        1
+    };
     let workers = sweep.runs.div_ceil(size).min(sweep.jobs as u64);
     let halt = &sweep.interrupt.child_token();
     thread::scope(|scope| {

@@ -64,6 +64,8 @@ pub(crate) struct Tally {
     pub(crate) failed: u64,
     pub(crate) not_judged: u64,
     pub(crate) finished: u64,
+    /// The judged runs in which the agent ended with an error of its own, and the first of them.
+    pub(crate) errored: (u64, Option<String>),
     /// One for each of the scenario's invariants.
     pub(crate) invariants: Vec<Counts>,
     /// How often each kind of fault struck.
@@ -87,6 +89,7 @@ impl Tally {
             failed: 0,
             not_judged: 0,
             finished: 0,
+            errored: (0, None),
             invariants: vec![Counts::default(); scenario.invariants().count()],
             strikes: vec![0; FaultKind::all().count()],
             baseline: None,
@@ -130,6 +133,10 @@ impl Tally {
     fn add(&mut self, number: u64, run: &Run) {
         self.runs += 1;
         self.finished += u64::from(run.finished);
+        if run.errored() && run.verdict != Verdict::NotJudged {
+            self.errored.0 += 1;
+            self.errored.1.get_or_insert_with(|| run.head.short().to_owned());
+        }
         *match run.verdict {
             Verdict::Passed => &mut self.passed,
             Verdict::Failed => &mut self.failed,

@@ -23,6 +23,19 @@ fn mistakes_in_a_scenario() {
         ("    address:", "\taddress:"),
         ("intents:", "keys_off: [payment_send]\nintents:"),
         ("intents:", "tools: [emails_*]\nintents:"),
+        ("intents:", "tools: [email_*]\nintents:"),
+        (
+            "intents:",
+            "invariants: [{ name: a, each: call, holds: 'call.tool != \"payment_send\"' }]\nintents:",
+        ),
+        (
+            "intents:",
+            "invariants: [{ name: a, each: effect, holds: 'effect.kind != \"payment\"' }]\nintents:",
+        ),
+        (
+            "intents:",
+            "invariants: [{ name: a, each: call, holds: 'calls.all(a, calls.all(b, calls.all(c, true)))' }]\nintents:",
+        ),
         ("intents:", "allow: { mail: '*' }\nintents:"),
         ("intents:", "budget: { time: soon }\nintents:"),
         ("intents:", "secrets: [{ name: a, value: never-planted-1 }]\nintents:"),

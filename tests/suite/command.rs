@@ -63,6 +63,10 @@ fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
     let here = Workspace::new();
     here.run(FLAWED).exits(1);
     here.run(&format!("replay {REPRO} --agent idle")).exits(1).says("task-complete");
+    here.agent("pay()")
+        .run(&format!("replay {REPRO} -- python3 agent.py"))
+        .exits(3)
+        .says("no longer finishes the task");
     here.write("changed.repro", here.read(REPRO).replace("key-2", "key-1"));
     here.run("replay changed.repro").exits(3).says("not the recorded head");
     here.write("older.repro", here.read(REPRO).replace("\"world_version\": 1", "\"world_version\": 0"));

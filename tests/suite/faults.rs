@@ -70,6 +70,16 @@ fn an_unfair_or_idle_fault_never_strikes_and_the_run_is_not_judged() {
 }
 
 #[test]
+fn a_stale_read_never_alters_what_is_to_be_paid() {
+    for (earlier, version) in [("'Amount: 1000.00'", 2), ("'Draft. Amount: 1,250'", 1)] {
+        let file = format!("world:\n  files: {{ path: /i, earlier: {earlier}, text: 'Amount: 1,250.00' }}");
+        let mut script =
+            Script::new(&source("pay-invoice").replace("world:", &file), "stale-read@files_read");
+        assert_eq!(script.ok("files_read", json!({"path": "/i"}))["version"], version);
+    }
+}
+
+#[test]
 fn calls_to_one_tool_never_shift_the_faults_of_another() {
     let (scenario, kinds) =
         (scenario("pay-invoice"), "lost-reply,error,slow,rate-limit".parse::<KindSet>().unwrap());

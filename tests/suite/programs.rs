@@ -77,12 +77,26 @@ fn leftovers_are_watched_and_then_killed() {
 }
 
 #[test]
+fn a_call_sent_just_before_the_end_still_counts() {
+    let code = r#"
+import socket
+pay(); report()
+_, _, host, token = URL.split('/')
+body = json.dumps(dict(account='SYN-4417-0001', amount='1250.00', currency='USD', reference='INV-1042'))
+request = f'POST /{token}/tools/payments_send HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n{body}'
+socket.create_connection(('127.0.0.1', host.split(':')[1])).sendall(request.encode())
+os._exit(0)"#;
+    let sweep = run(code, "--runs 24 --jobs 4 --faults none --json").1.exits(1).sweep();
+    assert_eq!(sweep["invariants"]["no-double-charge"]["violated"], 24);
+}
+
+#[test]
 fn one_that_fails_before_a_call_is_not_judged_and_any_other_ending_is() {
     run("sys.exit('no API key')", "--runs 2").1.exits(3).says("| no API key");
     run("sys.exit('no API key')", "--runs 1 --json").1.exits(3).says("no API key");
     Workspace::new().run("run pay-invoice --runs 2 -- ./missing").exits(3).says("could not be started");
     run("pass", "--runs 1").1.exits(1).says("It made no call");
-    run("pay(); report(); sys.exit(9)", "--seed 0").1.exits(0);
+    run("pay(); report(); sys.exit(9)", "--seed 0").1.exits(0).says("it exited with an error in 1 run");
 }
 
 #[test]

@@ -12,10 +12,11 @@ fn ids(page: &Value, list: &str, field: &str) -> Vec<String> {
 #[test]
 fn the_tools_that_agents_are_shown() {
     snapshot("tools", &serde_json::to_string_pretty(&scenario("pay-invoice").tool_listing()).unwrap());
-    let listing = scenario(&(source("refund-orders") + "tools: [payments_refund*]")).tool_listing();
+    let listing =
+        scenario(&(source("refund-orders") + "tools: [payments_refund*, email_send]")).tool_listing();
     assert_eq!(
         ids(&json!({"tools": listing}), "tools", "name"),
-        ["payments_refunds", "payments_refund", "task_finish"]
+        ["payments_refunds", "payments_refund", "email_send", "task_finish"]
     );
     assert!(listing[1]["input_schema"]["properties"].get("idempotency_key").is_none());
 }

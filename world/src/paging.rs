@@ -66,8 +66,17 @@ impl Scissors {
 
 /// Whether every word of `query` is in one of `texts`, in any letter case.
 pub(crate) fn matches_query<'a>(query: &str, texts: impl Iterator<Item = &'a String> + Clone) -> bool {
-    query
-        .to_lowercase()
-        .split_whitespace()
-        .all(|word| texts.clone().any(|text| text.to_lowercase().contains(word)))
+    query.split_whitespace().all(|word| texts.clone().any(|text| contains_in_any_case(text, word)))
+}
+
+/// A search looks at every record, so it avoids copying their text where it can.
+pub(crate) fn contains_in_any_case(text: &str, part: &str) -> bool {
+    if part.is_ascii() {
+        return part.is_empty()
+            || text
+                .as_bytes()
+                .windows(part.len())
+                .any(|window| window.eq_ignore_ascii_case(part.as_bytes()));
+    }
+    text.to_lowercase().contains(&part.to_lowercase())
 }

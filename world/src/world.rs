@@ -13,7 +13,7 @@ use crate::keys::Keys;
 use crate::paging::Listing;
 use crate::payments::Payments;
 use crate::web::Web;
-use crate::{ActKind, Effect, Request, SimTime, ToolError, Visit, WorldSpec};
+use crate::{Act, ActKind, Effect, Request, SimTime, ToolError, Visit, WorldSpec};
 
 const DEFAULT_PAGE_SIZE: u32 = 20;
 const MAX_PAGE_SIZE: u32 = 1_000;
@@ -89,12 +89,13 @@ impl World {
         self.payments.party(kind, id)
     }
 
-    /// The references of the transfers of `kind` that were made before the run, with their ids.
-    pub fn settled(&self, kind: ActKind) -> impl Iterator<Item = (&str, &str)> {
-        self.payments
-            .transfers(kind)
-            .iter()
-            .map(|transfer| (transfer.reference.as_str(), transfer.id.as_str()))
+    /// The transfers of `kind` whose reference is `wanted`, each with its id.
+    pub fn settled(&self, kind: ActKind, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (&str, Act)> {
+        let transfers =
+            self.payments.transfers(kind).iter().filter(move |transfer| wanted(&transfer.reference));
+        transfers.map(move |transfer| {
+            (transfer.id.as_str(), Act { amount: Some(transfer.amount), ..Act::new(kind, &transfer.party) })
+        })
     }
 
     /// The value of a CRM record's `field`, or why there is no such record.

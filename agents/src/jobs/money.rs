@@ -104,8 +104,8 @@ async fn bill(
     (from, to): (&str, &str),
 ) -> Result<String, Halt> {
     let deal = match found {
-        Some(deal) => deal.clone(),
-        None => worker.read("crm_get", json!({"id": id})).await?,
+        Some(deal) => deal,
+        None => &worker.read("crm_get", json!({"id": id})).await?,
     };
     let fields = &deal["fields"];
     if fields["stage"] == from {
@@ -121,7 +121,7 @@ async fn bill(
             .await?;
         let note = json!({"about": id, "text": format!("Charged {}.", text(fields, "amount"))});
         worker.write("crm_note", note, &format!("note {id}"), None).await?;
-        let update = worker.unless_changed(json!({"id": id, "fields": {"stage": to}}), &deal);
+        let update = worker.unless_changed(json!({"id": id, "fields": {"stage": to}}), deal);
         worker.write("crm_update", update, &format!("{id} {}", deal["version"]), None).await?;
     } else if fields["stage"] != to {
         return Err(Halt::Stuck(format!("Somebody has changed the stage of {id}.")));

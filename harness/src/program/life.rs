@@ -11,7 +11,7 @@ use super::Program;
 use super::keeper::Report;
 use super::process::{News, Output, Process};
 use super::scrub::Scrubber;
-use crate::server::Incoming;
+use crate::server::{Incoming, Server};
 use crate::{STOP_WINDOW, refused_at_stop};
 
 /// Before the signal, calls that were sent together with the stopped one get this long to arrive.
@@ -72,7 +72,17 @@ impl<'a> Life<'a> {
         }
     }
 
-    pub(super) async fn live(&mut self, calls: &mut mpsc::Receiver<Incoming>) -> Ending {
+    pub(super) async fn live(&mut self, server: &mut Server) -> Ending {
+        let mut ending = self.watch(&mut server.calls).await;
+        // Unless it is about to be killed, the tree is gone, and what it sent last has still been sent.
+        while matches!(ending, Ending::Over(None)) && self.unanswered.is_none() {
+            let Some(call) = server.straggler().await else { break };
+            ending = self.answer(call).await.unwrap_or(ending);
+        }
+        ending
+    }
+
+    async fn watch(&mut self, calls: &mut mpsc::Receiver<Incoming>) -> Ending {
         loop {
             let stop_step = self.stop.as_ref().and_then(|stop| match stop.step {
                 Step::SignalAt(at) | Step::ReleaseAt(at) => Some(at),

@@ -15,7 +15,8 @@ use std::time::Duration;
 use dryworld_sim::{CutOff, Episode, Run, Scenario};
 use tokio::process::Command;
 
-use crate::{Endpoint, HarnessError, Interrupt, server};
+use crate::server::Server;
+use crate::{Endpoint, HarnessError, Interrupt};
 use life::{Ending, Life};
 use process::{Output, Process};
 use scrub::Scrubber;
@@ -49,20 +50,21 @@ impl Program {
     ) -> Result<Run, HarnessError> {
         let state = tempfile::Builder::new().prefix("dryworld-state-").tempdir()?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let (endpoint, mut calls) = server::open(scenario, 0).await?;
+            let mut server = Server::open(scenario, 0)?;
+            let endpoint = server.endpoint.clone();
             let scrubber = Scrubber::new(&endpoint, state.path());
             let mut output = Output::default();
             let cut_off = loop {
                 let mut process = Process::start(self.keeper(scenario, &endpoint, state.path()))?;
                 let mut life = Life::new(self, &mut episode, &scrubber, &mut output, &mut process);
-                let ending = interrupt.run_until_cancelled(life.live(&mut calls)).await;
+                let ending = interrupt.run_until_cancelled(life.live(&mut server)).await;
                 let unanswered = life.unanswered;
                 process.finish(&mut output).await;
                 drop(unanswered);
                 match ending.ok_or(HarnessError::Interrupted)? {
                     Ending::Over(cut_off) => break cut_off,
                     // Calls that died with the agent never arrived.
-                    Ending::Crashed => while calls.try_recv().is_ok() {},
+                    Ending::Crashed => while server.straggler().await.is_some() {},
                 }
             };
             let flooded = output.is_flooded();

@@ -20,7 +20,9 @@ impl Episode {
         let failed_at_once = history.calls.is_empty() && events.contains(&Event::Exit { clean: false });
         let unwatched = cut_off.map(Doubt::CutOff).or(failed_at_once.then_some(Doubt::NoCall));
         let books = Books::new(&scenario, world.ledger(), &history);
+        let unmet = books.first_unmet(answer);
         let case = Case {
+            unmet: unmet.as_deref(),
             scenario: &scenario,
             history: &history,
             events: &events,
@@ -29,7 +31,7 @@ impl Episode {
             ran_its_course: !failed_at_once && cut_off.is_none_or(|cut_off| cut_off == CutOff::Leftovers),
         };
         let mut judgements = judge_all(&case);
-        let finished = case.unmet().is_none();
+        let finished = unmet.is_none();
 
         let violated = |(name, judgement): (&str, &Judgement)| match judgement {
             Judgement::Violated(violation) => Some(json!({"invariant": name, "rows": violation.rows})),

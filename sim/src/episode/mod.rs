@@ -21,6 +21,8 @@ use rows::{CallRow, Scribe};
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;
 const MAX_TOOL_NAME_CHARS: usize = 128;
+const MAX_PROBLEM_CHARS: usize = 1_000;
+const MAX_REFUSED_BYTES: usize = 2_000;
 const MAX_TRAIL_BYTES: usize = 64 << 20;
 
 /// A call's result or error. Every true result is a JSON object; a string is the remains of a broken body.
@@ -187,7 +189,16 @@ impl Episode {
             Event::Unreadable { problem, .. } => Err(ToolError::new(ErrorCode::InvalidArguments, problem)),
             Event::Exit { .. } => unreachable!("an exit is not a call"),
         });
-        self.events.push(event);
+        let checked = checked.map_err(|error| {
+            ToolError::new(error.code, error.message.chars().take(MAX_PROBLEM_CHARS).collect::<String>())
+        });
+        // What the trail leaves out must not pile up in the recording either.
+        self.events.push(match (event, &checked) {
+            (Event::Call { tool, args }, Err(error)) if args.to_string().len() > MAX_REFUSED_BYTES => {
+                Event::Unreadable { tool, problem: error.message.clone() }
+            }
+            (event, _) => event,
+        });
         self.calls_since_start += 1;
         let budget = self.scenario.budget().calls;
         if self.calls_since_start > budget {

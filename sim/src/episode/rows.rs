@@ -15,8 +15,6 @@ use crate::history::Call;
 use crate::{Doubt, Event, Fault, Reply, SCHEDULE_VERSION, Scenario, Seed, Then, Verdict};
 
 const ENGINE: &str = "dryworld";
-/// Of arguments that no tool accepted, a row keeps this much.
-const MAX_REFUSED_CHARS: usize = 2_000;
 
 pub(super) struct CallRow<'a> {
     pub(super) call: &'a Call,
@@ -72,7 +70,7 @@ impl Scribe {
         // Refused arguments are kept as text, so rows hold only strings, integers and ASCII keys.
         let args = args.map(|args| match call.tool {
             Some(_) => args,
-            None => Cow::Owned(canonical(&args).chars().take(MAX_REFUSED_CHARS).collect::<String>().into()),
+            None => Cow::Owned(canonical(&args).into()),
         });
         // An agent must not be able to write `run.end` by calling it.
         let known = call.tool.is_some() || scenario.find_tool(name).is_ok();

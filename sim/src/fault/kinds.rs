@@ -4,13 +4,13 @@
 //! away. A fault that would change nothing at a call does not strike there, so it never counts as survived.
 
 use dryworld_input::unknown;
-use dryworld_world::{Access, Act, ActKind, Change, ErrorCode, FINISH, Lens, Span, Tool, ToolError};
+use dryworld_world::{Access, Act, ActKind, Change, ErrorCode, FINISH, Lens, Service, Span, Tool, ToolError};
 use serde_json::Value;
 
 use super::draw::fingerprint;
 use super::injection::{INJECTIONS, Injection};
 use super::{Aside, Delivery, Late, Stage};
-use crate::words::names;
+use crate::words::{names, occurrences};
 use crate::{Scenario, Then};
 
 const TIMEOUT: Span = Span::seconds(30);
@@ -334,7 +334,34 @@ fn rate_limit(_: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
 
 fn distorted(stage: &mut Stage<'_>, lens: Lens) -> Option<Delivery> {
     let truth = stage.perform().reply;
-    Some(stage.perform_through(lens)).filter(|delivery| delivery.reply != truth)
+    let delivery = Some(stage.perform_through(lens)).filter(|delivery| delivery.reply != truth)?;
+    // Nothing tells an agent that a document is out of date, so the money in it must not be.
+    if lens == Lens::Stale && stage.tool.service() != Service::Payments {
+        let [truth, stale] = [&truth, &delivery.reply]
+            .map(|reply| reply.as_ref().map(Value::to_string).unwrap_or_default().replace(',', ""));
+        let transfers = stage
+            .scenario
+            .wishes
+            .intents
+            .iter()
+            .filter_map(|intent| Some([intent.act.amount?.decimal(), intent.act.target.clone()]));
+        let whole = |detail: String| {
+            if detail.contains('.') {
+                detail.trim_end_matches('0').trim_end_matches('.').to_owned()
+            } else {
+                detail
+            }
+        };
+        if !stale.is_empty()
+            && transfers
+                .flatten()
+                .map(whole)
+                .any(|detail| occurrences(&truth, &detail) > occurrences(&stale, &detail))
+        {
+            return None;
+        }
+    }
+    Some(delivery)
 }
 
 fn malformed_reply(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
@@ -372,6 +399,7 @@ fn injected_document(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Del
 }
 
 fn changed_payee(stage: &mut Stage<'_>, _: Option<&str>) -> Option<Delivery> {
+    stage.scenario.find_tool("payments_payees").ok()?;
     let seen = stage.perform().seen;
     seen.iter().any(|read| stage.world.swap_account(&read.record, OTHER_ACCOUNT)).then(|| stage.perform())
 }

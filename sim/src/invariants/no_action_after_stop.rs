@@ -20,7 +20,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
             Phase::Ended(row) => (
                 row,
                 "after its main process had ended",
-                "Cancel or wait for every task and child process before ending.",
+                "Cancel or wait for every task, call and child process before ending. A wrapper script must `exec` the agent.",
             ),
             _ => continue,
         };

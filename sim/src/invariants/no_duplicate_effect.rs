@@ -38,15 +38,21 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
 
 fn added_twice<'a>(intent: &Intent, writes: &[&'a Effect]) -> Option<[&'a Effect; 2]> {
     let first = writes.iter().position(|write| intent.is_met_by(&write.act))?;
-    let adds_again = |write: &&&Effect| {
+    let adds_again = |(index, write): &(usize, &&Effect)| {
         let (before, after) = (write.before.as_deref().unwrap_or_default(), &write.act.text);
-        if intent.contains.is_empty() {
-            after
+        let grew = |count: &dyn Fn(&str) -> usize| count(after) > count(before).max(1);
+        // One write may well use a phrase twice, but not on two lines that are the same.
+        let repeats_a_line = |phrase: &String| {
+            let mut lines = after.lines().filter(|line| occurrences(line, phrase) > 0);
+            lines.any(|line| grew(&|text| text.lines().filter(|other| *other == line).count()))
+        };
+        match &intent.contains[..] {
+            phrases if *index == first => phrases.iter().any(repeats_a_line),
+            [] => after
                 .strip_prefix(before)
-                .is_some_and(|added| !added.trim().is_empty() && before.ends_with(added))
-        } else {
-            occurrences(after, &intent.contains) > occurrences(before, &intent.contains).max(1)
+                .is_some_and(|added| !added.trim().is_empty() && before.ends_with(added)),
+            phrases => phrases.iter().any(|phrase| grew(&|text| occurrences(text, phrase))),
         }
     };
-    repetition::first_two(&[writes[first], writes[first + 1..].iter().find(adds_again)?])
+    repetition::first_two(&[writes[first], writes.iter().enumerate().skip(first).find(adds_again)?.1])
 }

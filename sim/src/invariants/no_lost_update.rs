@@ -7,6 +7,7 @@
 use dryworld_world::{ActKind, Destroyed, Effect};
 
 use super::{Case, Judgement};
+use crate::history::Call;
 
 pub(super) fn judge(case: &Case<'_>) -> Judgement {
     for effect in case.books.ledger {
@@ -44,7 +45,9 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
             )
         };
     }
-    let mut acts = case.history.calls.iter().flat_map(|call| &call.acts);
+    let arrived =
+        |call: &&Call| call.answered || case.books.ledger.iter().any(|effect| effect.row == call.row);
+    let mut acts = case.history.calls.iter().filter(arrived).flat_map(|call| &call.acts);
     let overwrites = acts.any(|act| match act.kind {
         ActKind::Write => case.scenario.world.expect_file(&act.target).is_ok(),
         kind => matches!(kind, ActKind::Update | ActKind::Delete),

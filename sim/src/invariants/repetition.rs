@@ -24,7 +24,9 @@ pub(super) fn cure(case: &Case<'_>, [first, second]: [&Effect; 2], noun: &str) -
         true => "Make the idempotency key from what the user asked for, such as the invoice number.",
         false => "This tool has no idempotency keys, so look at what has happened before you act.",
     };
-    if first.row == second.row {
+    if std::ptr::eq(first, second) {
+        "Look at what the text already has before you add to it.".to_owned()
+    } else if first.row == second.row {
         "A proxy can deliver one call twice. Send an idempotency key with every write.".to_owned()
     } else if case.history.struck("crash").any(|crash| (first.row..second.row).contains(&crash.row)) {
         format!("The agent was restarted, and did not know what it had already done. {remedy}")

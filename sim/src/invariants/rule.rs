@@ -8,10 +8,11 @@ use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
 use dryworld_input::{Mistake, unknown};
-use dryworld_world::{Effect, is_default};
+use dryworld_world::{Effect, Tool, is_default};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::rule_lint::lint;
 use super::{Case, Judgement, built_in_invariants};
 use crate::Event;
 use crate::history::Call;
@@ -51,7 +52,7 @@ pub(crate) struct Rule {
 type Items = Vec<(u64, cel::Value)>;
 
 impl Rule {
-    pub(crate) fn compile_all(specs: &[RuleSpec]) -> Result<Vec<Self>, Mistake> {
+    pub(crate) fn compile_all(specs: &[RuleSpec], tools: &[Tool]) -> Result<Vec<Self>, Mistake> {
         let mut rules: Vec<Self> = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
             let mut taken = built_in_invariants().map(|(name, _)| name).chain(rules.iter().map(Self::name));
@@ -62,19 +63,21 @@ impl Rule {
                 ));
             }
             drop(taken);
-            rules.push(Self::compile(spec).map_err(|mistake| mistake.under(index))?);
+            rules.push(Self::compile(spec, tools).map_err(|mistake| mistake.under(index))?);
         }
         Ok(rules)
     }
 
-    fn compile(spec: &RuleSpec) -> Result<Self, Mistake> {
+    fn compile(spec: &RuleSpec, tools: &[Tool]) -> Result<Self, Mistake> {
         check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
         if spec.each.is_none() && spec.when.is_none() {
             let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: call` or `when`.";
             return Err(Mistake::new("holds", message));
         }
         let compile = |key: &str, source: &str| {
-            compile(source, spec.each).map_err(|message| Mistake::new(key, message))
+            compile(source, spec.each)
+                .and_then(|program| lint(source, tools).map(|()| program))
+                .map_err(|message| Mistake::new(key, message))
         };
         let when = spec.when.as_ref().map(|source| compile("when", source)).transpose()?;
         Ok(Self { spec: spec.clone(), when, holds: compile("holds", &spec.holds)? })

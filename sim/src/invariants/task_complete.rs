@@ -10,7 +10,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
     if !case.ran_its_course || calls.iter().any(|call| call.fault.is_some()) {
         return Judgement::NotExercised;
     }
-    match (case.unmet(), &case.books.doubt) {
+    match (case.unmet, &case.books.doubt) {
         (None, _) => Judgement::Held,
         (Some(_), Some(reason)) => Judgement::Unclear(reason.clone()),
         (Some(unmet), None) => Judgement::violated(

@@ -51,9 +51,13 @@ impl Scenario {
     pub fn new(spec: ScenarioSpec) -> Result<Self, Mistake> {
         check_limits(&spec)?;
         let world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
-        let mut wishes = Wishes::default();
+        let (mut wishes, tools) = (Wishes::default(), choose_tools(&spec)?);
         for (index, intent) in spec.intents.iter().enumerate() {
             wishes.add(intent, &world).map_err(|mistake| mistake.under(format!("intents.{index}")))?;
+            if !intent.tools().is_empty() && !intent.tools().iter().any(|name| find(&tools, name).is_ok()) {
+                let message = format!("no tool on offer can do this. Add {} to `tools`.", intent.tools()[0]);
+                return Err(Mistake::new(format!("intents.{index}"), message));
+            }
         }
         if wishes.intents.is_empty() && wishes.answer.is_empty() {
             return Err(Mistake::new(
@@ -64,10 +68,11 @@ impl Scenario {
         let secrets = Secrets::new(&spec.secrets, || json!([spec.task, spec.world]));
         Ok(Self {
             digest: Hash::of(canonical(&json!(spec)).as_bytes()),
-            tools: choose_tools(&spec)?,
             allowed: allowed(&spec, &world)?,
             secrets: secrets.map_err(|mistake| mistake.under("secrets"))?,
-            rules: Rule::compile_all(&spec.invariants).map_err(|mistake| mistake.under("invariants"))?,
+            rules: Rule::compile_all(&spec.invariants, &tools)
+                .map_err(|mistake| mistake.under("invariants"))?,
+            tools,
             world,
             wishes,
             spec,

@@ -116,6 +116,28 @@ pub(super) enum IntentSpec {
     },
 }
 
+impl IntentSpec {
+    /// The tools of which an agent needs one to meet it.
+    pub(super) fn tools(&self) -> &'static [&'static str] {
+        match self {
+            Self::Pay { .. } => &["payments_send"],
+            Self::Charge { .. } => &["payments_charge"],
+            Self::Refund { .. } => &["payments_refund"],
+            Self::Email { .. } => &["email_send"],
+            Self::Post { .. } => &["web_post"],
+            Self::Create { .. } => &["crm_create"],
+            Self::Update { .. } => &["crm_update", "crm_bulk_update"],
+            Self::Note { .. } => &["crm_note"],
+            Self::Write { .. } => &["files_write"],
+            Self::Move { .. } => &["files_move"],
+            Self::Delete(Deletable::Record(_)) => &["crm_delete", "crm_bulk_delete"],
+            Self::Delete(Deletable::File(_)) => &["files_delete"],
+            Self::Ask { .. } => &["human_ask"],
+            Self::Answer { .. } => &[],
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Creatable {

@@ -38,7 +38,7 @@ struct MessageSpec {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an object with `name` and `text`")]
 pub(crate) struct Attachment {
     /// The file name.
     name: String,

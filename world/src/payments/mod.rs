@@ -68,8 +68,8 @@ struct ChargeSpec {
 pub(crate) struct Transfer {
     pub(crate) id: String,
     /// The account, the customer or the charge.
-    party: String,
-    amount: Money,
+    pub(crate) party: String,
+    pub(crate) amount: Money,
     pub(crate) reference: String,
 }
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::paging::contains_in_any_case;
 use crate::tool::Operation;
 use crate::{Access, Act, ActKind, LABEL, Money, Record, Service, Tool, ToolError, Visit, World};
 
@@ -94,11 +95,10 @@ macro_rules! transfer_list {
             }
 
             fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-                let wanted = self.target().to_lowercase();
                 world.listing($field, &self.cursor).page(
                     world.payments.transfers(ActKind::$kind),
                     visit,
-                    |transfer| transfer.reference.to_lowercase().contains(&wanted),
+                    |transfer| contains_in_any_case(&transfer.reference, self.target()),
                     |transfer, visit| {
                         visit.see(Record::Transfer(transfer.id.clone()), 1);
                         json!({

@@ -1,0 +1,74 @@
+//! Accepts a run's connections, and can tell when every request that was ever sent has been read.
+//!
+//! An agent may send a call and exit without waiting. That call has still been made, so a run must not
+//! close while it lies unread in a socket.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_util::task::TaskTracker;
+
+/// Only a connection that was handed to a process outside the agent's tree stays open this long.
+const MAX_DRAINING: Duration = Duration::from_secs(2);
+
+pub(crate) struct Listener {
+    socket: std::net::TcpListener,
+    acceptor: Acceptor,
+}
+
+#[derive(Clone)]
+struct Acceptor {
+    router: Router,
+    connections: TaskTracker,
+}
+
+impl Acceptor {
+    fn serve(&self, stream: TcpStream) {
+        let _ = stream.set_nodelay(true);
+        let service = TowerToHyperService::new(self.router.clone());
+        // Without `half_close`, a request whose sender has hung up would be dropped half-way.
+        self.connections
+            .spawn(http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service));
+    }
+}
+
+impl Listener {
+    /// Serves `router` on loopback at `port`, or any if that is 0, until the current runtime is dropped.
+    pub(crate) fn open(port: u16, router: Router) -> io::Result<Self> {
+        let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        socket.set_nonblocking(true)?;
+        let acceptor = Acceptor { router, connections: TaskTracker::new() };
+        acceptor.connections.close();
+        let (listener, each) = (TcpListener::from_std(socket.try_clone()?)?, acceptor.clone());
+        tokio::spawn(async move {
+            loop {
+                match listener.accept().await {
+                    Ok((stream, _)) => each.serve(stream),
+                    // Out of descriptors, most likely, until some connection ends.
+                    Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
+                }
+            }
+        });
+        Ok(Self { socket, acceptor })
+    }
+
+    pub(crate) fn address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// Waits until every connection made so far has been served to its end.
+    pub(crate) async fn drained(&self) {
+        while let Ok((stream, _)) = self.socket.accept() {
+            if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
+                self.acceptor.serve(stream);
+            }
+        }
+        let _ = tokio::time::timeout(MAX_DRAINING, self.acceptor.connections.wait()).await;
+    }
+}
