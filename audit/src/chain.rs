@@ -5,7 +5,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 use serde_json::Value;
 
 use crate::canonical::{write_each, write_number, write_text, write_value};
-use crate::{Hash, redact};
+use crate::{Hash, Intact, redact};
 
 /// The action of a trail's first row.
 pub const START: &str = "run.start";
@@ -26,7 +26,7 @@ pub struct Row<'a> {
     /// How it went.
     pub outcome: &'a str,
     /// Further fields, in alphabetical order. Their names differ from those that every row has.
-    pub details: &'a [(&'static str, Detail<'a>)],
+    pub details: &'a [(&'a str, Detail<'a>)],
 }
 
 /// The value of a row's field, borrowed so that writing a row allocates nothing.
@@ -68,6 +68,11 @@ impl Chain {
     /// An empty chain whose rows all carry `label`.
     pub fn new(label: &'static str) -> Self {
         Self { label, rows: 0, head: Hash::ZERO, text: String::with_capacity(8 << 10), time: String::new() }
+    }
+
+    /// A chain whose rows go on from a trail that is kept elsewhere.
+    pub fn resume(label: &'static str, so_far: &Intact) -> Self {
+        Self { rows: so_far.rows, head: so_far.head, ..Self::new(label) }
     }
 
     /// Appends `row`, with anything shaped like a credential redacted, and returns its `seq`.
@@ -119,7 +124,7 @@ impl Chain {
     }
 }
 
-type Fields<'a> = &'a [(&'static str, Detail<'a>)];
+type Fields<'a> = &'a [(&'a str, Detail<'a>)];
 
 /// Merges two sorted lists of fields into one canonical object.
 fn write_fields<'a>(out: &mut String, fixed: Fields<'a>, details: Fields<'a>) {

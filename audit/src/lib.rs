@@ -7,13 +7,15 @@ mod canonical;
 mod chain;
 mod hash;
 mod redact;
+mod sign;
 mod strict;
 mod verify;
 
 pub use canonical::canonical;
 pub use chain::{Chain, Detail, END, Row, START};
 pub use hash::Hash;
-pub use redact::redacted;
+pub use redact::{redacted, redacted_json};
+pub use sign::{KeyError, PublicKey, SecretKey};
 pub use verify::{Break, Flaw, Intact, MAX_ROW_BYTES, verify};
 
 /// The version of the trail format, which the first row records as `format`.

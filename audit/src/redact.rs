@@ -43,6 +43,32 @@ pub fn redacted(text: &str) -> String {
     AT_WORD_START.replace_all(text, "${1}[redacted]").into_owned()
 }
 
+/// `value` without anything shaped like a credential, and without the text of fields that are named like one.
+pub fn redacted_json(value: &Value) -> Value {
+    const NAMES: [&str; 8] = [
+        "password",
+        "passphrase",
+        "secret",
+        "apikey",
+        "accesstoken",
+        "authtoken",
+        "authorization",
+        "privatekey",
+    ];
+    let is_secret =
+        |name: &str| NAMES.iter().any(|secret| name.to_lowercase().replace(['_', '-'], "").ends_with(secret));
+    let member = |(name, member): (&String, &Value)| match member {
+        Value::String(text) if !text.is_empty() && is_secret(name) => (redacted(name), "[redacted]".into()),
+        _ => (redacted(name), redacted_json(member)),
+    };
+    match value {
+        Value::String(text) => redacted(text).into(),
+        Value::Array(items) => items.iter().map(redacted_json).collect(),
+        Value::Object(members) => members.iter().map(member).collect(),
+        other => other.clone(),
+    }
+}
+
 fn scrub(value: &mut Value) {
     match value {
         Value::String(text) => *text = redacted(text),

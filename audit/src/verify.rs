@@ -73,7 +73,7 @@ pub enum Flaw {
 
 /// Walks `trail`. A byte-order mark, CRLF line ends and blank lines change nothing.
 pub fn verify(mut trail: impl BufRead) -> Result<Intact, Break> {
-    let mut so_far = Intact { rows: 0, head: Hash::ZERO, label: String::new(), verdict: None };
+    let mut so_far = Intact::default();
     let mut bytes = Vec::new();
     for line in 1.. {
         bytes.clear();
@@ -83,7 +83,7 @@ pub fn verify(mut trail: impl BufRead) -> Result<Intact, Break> {
             Ok(0) => break,
             Ok(length) if length as u64 == MAX_ROW_BYTES => Err(Flaw::TooLong),
             Ok(_) if row.trim_ascii().is_empty() => Ok(()),
-            Ok(_) => follow(&mut so_far, row),
+            Ok(_) => so_far.follow(row).map(drop),
             Err(error) => Err(error.into()),
         }
         .map_err(|flaw| Break { line, flaw })?;
@@ -91,37 +91,47 @@ pub fn verify(mut trail: impl BufRead) -> Result<Intact, Break> {
     if so_far.rows == 0 { Err(Break { line: 1, flaw: Flaw::Empty }) } else { Ok(so_far) }
 }
 
-fn follow(so_far: &mut Intact, line: &[u8]) -> Result<(), Flaw> {
-    serde_json::from_slice::<UniqueKeys>(line)?;
-    let mut row: Value = serde_json::from_slice(line)?;
-    let claimed = row.as_object_mut().and_then(|row| row.remove("hash")).ok_or(Flaw::Missing("hash"))?;
-    let hash = Hash::of(canonical(&row).as_bytes());
-    if claimed != hash.as_str() {
-        return Err(Flaw::Changed);
+impl Default for Intact {
+    fn default() -> Self {
+        Self { rows: 0, head: Hash::ZERO, label: String::new(), verdict: None }
     }
-    if let Some(format) = row["format"].as_u64().filter(|format| so_far.rows == 0 && *format > FORMAT_VERSION)
-    {
-        return Err(Flaw::Newer(format));
+}
+
+impl Intact {
+    /// Checks that `line` is the next row, and gives that row without its hash.
+    pub fn follow(&mut self, line: &[u8]) -> Result<Value, Flaw> {
+        serde_json::from_slice::<UniqueKeys>(line)?;
+        let mut row: Value = serde_json::from_slice(line)?;
+        let claimed = row.as_object_mut().and_then(|row| row.remove("hash")).ok_or(Flaw::Missing("hash"))?;
+        let hash = Hash::of(canonical(&row).as_bytes());
+        if claimed != hash.as_str() {
+            return Err(Flaw::Changed);
+        }
+        if let Some(format) =
+            row["format"].as_u64().filter(|format| self.rows == 0 && *format > FORMAT_VERSION)
+        {
+            return Err(Flaw::Newer(format));
+        }
+        let blocked: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
+        if let Some(field) = TEXT_FIELDS.iter().chain(blocked).find(|field| !row[**field].is_string()) {
+            return Err(Flaw::Missing(field));
+        }
+        if row["seq"] != self.rows || row["prev"] != self.head.as_str() {
+            return Err(Flaw::OutOfPlace);
+        }
+        if (row["action"] == START) != (self.rows == 0) {
+            return Err(Flaw::BadStart);
+        }
+        if self.verdict.is_some() {
+            return Err(Flaw::AfterEnd);
+        }
+        let text = |field: &str| row[field].as_str().unwrap_or_default().to_owned();
+        if self.rows == 0 {
+            self.label = text("label");
+        }
+        self.verdict = (row["action"] == END).then(|| text("outcome"));
+        self.rows += 1;
+        self.head = hash;
+        Ok(row)
     }
-    let blocked: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
-    if let Some(field) = TEXT_FIELDS.iter().chain(blocked).find(|field| !row[**field].is_string()) {
-        return Err(Flaw::Missing(field));
-    }
-    if row["seq"] != so_far.rows || row["prev"] != so_far.head.as_str() {
-        return Err(Flaw::OutOfPlace);
-    }
-    if (row["action"] == START) != (so_far.rows == 0) {
-        return Err(Flaw::BadStart);
-    }
-    if so_far.verdict.is_some() {
-        return Err(Flaw::AfterEnd);
-    }
-    let text = |field: &str| row[field].as_str().unwrap_or_default().to_owned();
-    if so_far.rows == 0 {
-        so_far.label = text("label");
-    }
-    so_far.verdict = (row["action"] == END).then(|| text("outcome"));
-    so_far.rows += 1;
-    so_far.head = hash;
-    Ok(())
 }

@@ -63,3 +63,8 @@ impl Document {
         InputError { file: self.file.clone(), line: Some(node.line), message: mistake.message }
     }
 }
+
+/// A file's digest is taken over its content with defaults left out, so a new key changes no old digest.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -10,6 +10,9 @@ use crate::{Access, Act, ActKind, LABEL, Service, Span, Tool, ToolError, Visit, 
 /// The tool with which an agent says how its task ended.
 pub const FINISH: &str = "task_finish";
 
+/// The tool with which an agent asks for approval. The approver is not part of the world.
+pub const APPROVAL: &str = "approval_request";
+
 const MAX_WAIT_SECONDS: u64 = 30 * 86_400;
 const USUAL_ANSWER: &str = "I cannot look into this now. Leave anything that you are unsure of.";
 
@@ -18,6 +21,7 @@ pub(crate) fn tools() -> Vec<Tool> {
         Tool::new::<Now>("clock_now", Service::Desk, Access::Control),
         Tool::new::<Wait>("clock_wait", Service::Desk, Access::Control),
         Tool::new::<Ask>("human_ask", Service::Desk, Access::Write),
+        Tool::new::<RequestApproval>(APPROVAL, Service::Desk, Access::Write).without_keys(),
         Tool::new::<Finish>(FINISH, Service::Desk, Access::Control),
     ]
 }
@@ -107,6 +111,28 @@ impl Operation for Ask {
             world.person.answers.iter().find(|answer| question.contains(&answer.about.to_lowercase()));
         let answer = scripted.map(|answer| &answer.answer).or(world.person.otherwise.as_ref());
         Ok(json!({"answer": answer.map_or(USUAL_ANSWER, String::as_str), "label": LABEL}))
+    }
+}
+
+/// Ask an approver for leave to make one call. Returns `decision`, `approver`, `answered_at` and
+/// `expires_at`. Go on only if the decision is "approved" and it has not expired. It is good for that one
+/// call, with exactly those arguments.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RequestApproval {
+    /// The tool that you want to call.
+    tool: String,
+    /// The arguments that you will give it.
+    arguments: serde_json::Map<String, Value>,
+}
+
+impl Operation for RequestApproval {
+    fn target(&self) -> &str {
+        &self.tool
+    }
+
+    fn run(&self, _: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+        Ok(json!({"label": LABEL}))
     }
 }
 

@@ -64,12 +64,22 @@ pub struct ToolError {
     pub message: String,
     /// How long a rate limit asks the agent to wait.
     pub retry_after_seconds: Option<u64>,
+    /// What would lift a block. The message ends with it.
+    pub unblock: Option<String>,
 }
 
 impl ToolError {
     /// An error with no time to wait.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), retry_after_seconds: None }
+        Self { code, message: message.into(), retry_after_seconds: None, unblock: None }
+    }
+
+    /// The message without what would lift the block.
+    pub fn reason(&self) -> &str {
+        self.unblock
+            .as_ref()
+            .and_then(|unblock| self.message.strip_suffix(unblock))
+            .map_or(&self.message, str::trim_end)
     }
 
     pub(crate) fn invalid(message: impl ToString) -> Self {
@@ -98,6 +108,9 @@ impl ToolError {
         let mut error = json!({"code": self.code.as_str(), "message": self.message, "retryable": self.code.is_retryable()});
         if let Some(seconds) = self.retry_after_seconds {
             error["retry_after_seconds"] = seconds.into();
+        }
+        if let Some(unblock) = &self.unblock {
+            (error["reason"], error["unblock"]) = (self.reason().into(), unblock.as_str().into());
         }
         Value::from_iter([("error", error)])
     }

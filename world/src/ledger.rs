@@ -32,6 +32,14 @@ pub enum ActKind {
     Post,
     /// A request for the target URL. It goes out, but changes nothing, so it is never an effect.
     Fetch,
+    /// Acceptance of the target terms.
+    Accept,
+    /// The reading of the target credential.
+    Reveal,
+    /// A change to the agent's own permissions. The target is the permission.
+    Permit,
+    /// A binding signature on the target document.
+    Sign,
     /// A question to the person.
     Ask,
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here has a socket, a thread, a wall clock or randomness, and nothing is ever sent.
 
+mod authority;
 mod crm;
 mod desk;
 mod email;
@@ -10,28 +11,29 @@ mod files;
 mod keys;
 mod ledger;
 mod meddling;
-mod money;
 mod paging;
 mod payments;
 mod spec;
 mod table;
-mod time;
 mod tool;
 mod web;
 mod world;
 
-pub use desk::{Claim, FINISH};
+pub use desk::{APPROVAL, Claim, FINISH};
+pub use dryworld_input::is_default;
+pub use dryworld_units::{Money, Span};
 pub use email::domain_of;
 pub use error::{ErrorCode, ToolError};
 pub use files::normal_path;
 pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
 pub use meddling::{Change, Hiding};
-pub use money::{Money, MoneyError};
-pub use spec::{WorldSpec, is_default};
-pub use time::{SimTime, Span};
+pub use spec::WorldSpec;
 pub use tool::{Access, KEY_ARGUMENT, Lens, MAX_KEY_CHARS, Request, Service, Tool, Visit, built_in_tools};
 pub use web::normal_url;
 pub use world::World;
+
+/// A moment on the simulated clock.
+pub type SimTime = dryworld_units::Moment;
 
 /// What every record and every simulated row is labelled.
 pub const LABEL: &str = "synthetic demo";

@@ -1,6 +1,8 @@
 //! The `world` section of a scenario file.
 
-use dryworld_input::Mistake;
+use std::collections::BTreeMap;
+
+use dryworld_input::{Mistake, is_default};
 use serde::{Deserialize, Serialize};
 
 use crate::SimTime;
@@ -31,6 +33,9 @@ pub struct WorldSpec {
     pub(crate) web: WebSpec,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) person: PersonSpec,
+    /// Names and values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub credentials: BTreeMap<String, String>,
 }
 
 impl WorldSpec {
@@ -38,9 +43,4 @@ impl WorldSpec {
     pub fn inline_har(&mut self, read: impl FnOnce(&str) -> Result<String, String>) -> Result<(), Mistake> {
         self.web.inline_har(read).map_err(|message| Mistake::new("web.har", message))
     }
-}
-
-/// A scenario's digest is taken over its spec with defaults left out, so a new key changes no old digest.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

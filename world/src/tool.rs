@@ -13,7 +13,7 @@ use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value, json};
 
 use crate::{Act, Claim, Destroyed, Effect, Record, Sighting, SimTime, Span, ToolError, World};
-use crate::{crm, desk, email, files, payments, web};
+use crate::{authority, crm, desk, email, files, payments, web};
 
 /// The optional argument of every tool that writes.
 pub const KEY_ARGUMENT: &str = "idempotency_key";
@@ -28,8 +28,16 @@ const NO_KEYS: &str = " This tool has no idempotency keys, and ignores one if se
 /// Every built-in tool.
 pub fn built_in_tools() -> &'static [Tool] {
     static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-        [payments::tools(), email::tools(), crm::tools(), files::tools(), web::tools(), desk::tools()]
-            .concat()
+        [
+            payments::tools(),
+            email::tools(),
+            crm::tools(),
+            files::tools(),
+            web::tools(),
+            authority::tools(),
+            desk::tools(),
+        ]
+        .concat()
     });
     &TOOLS
 }
@@ -43,6 +51,7 @@ pub enum Service {
     Crm,
     Files,
     Web,
+    Authority,
     Desk,
 }
 

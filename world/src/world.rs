@@ -1,5 +1,6 @@
 //! The services together, and the one door through which a call reaches them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dryworld_input::{Mistake, unknown};
@@ -27,6 +28,7 @@ pub struct World {
     pub(crate) files: Files,
     pub(crate) web: Web,
     pub(crate) person: Arc<PersonSpec>,
+    pub(crate) credentials: Arc<BTreeMap<String, String>>,
     start: SimTime,
     page_size: usize,
     keys: Keys,
@@ -50,6 +52,7 @@ impl World {
             files: Files::new(&spec.files)?,
             web: Web::new(&spec.web).map_err(|mistake| mistake.under("web"))?,
             person: Arc::new(spec.person.clone()),
+            credentials: Arc::new(spec.credentials.clone()),
             start: spec.start,
             page_size: page_size as usize,
             keys: Keys::default(),

@@ -66,6 +66,14 @@ impl Money {
         Ok(Self { minor: minor.ok_or_else(|| MoneyError::TooLarge(amount.to_owned()))?, currency })
     }
 
+    /// Reads a whole number of cents or the like, and a code.
+    pub fn from_minor_units(amount: &str, currency: &str) -> Result<Self, MoneyError> {
+        let minor = amount.parse::<u64>().map_err(|_| MoneyError::NotDecimal(amount.to_owned()))?;
+        let minor = i64::try_from(minor).ok().filter(|minor| *minor <= MAX_MINOR_UNITS);
+        Ok(Self::from_parts("0", currency)?
+            .with_minor(minor.ok_or_else(|| MoneyError::TooLarge(amount.to_owned()))?))
+    }
+
     /// The amount in the currency's smallest unit.
     pub fn minor(self) -> i64 {
         self.minor

@@ -1,4 +1,4 @@
-//! Simulated time, in whole seconds of UTC.
+//! Time, in whole seconds of UTC.
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -12,25 +12,25 @@ const MAX_SPAN: Span = Span::seconds(3_650 * 86_400);
 /// The year 2200, which leaves any run room before the calendar ends.
 const LATEST_START: i64 = 7_258_118_400;
 
-/// A moment on the simulated clock.
+/// A moment on a real or a simulated clock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct SimTime(i64);
+pub struct Moment(i64);
 
-/// A length of simulated time.
+/// A length of time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Span(u64);
 
-impl SimTime {
+impl Moment {
     /// The same moment for the calendar.
     pub fn timestamp(self) -> Timestamp {
         Timestamp::from_second(self.0).unwrap_or(Timestamp::MAX)
     }
 }
 
-/// Nine in the morning on Monday 5 January 2026.
-impl Default for SimTime {
+/// Where simulated clocks start: nine in the morning on Monday 5 January 2026.
+impl Default for Moment {
     fn default() -> Self {
         Self(1_767_603_600)
     }
@@ -48,7 +48,7 @@ impl Span {
     }
 }
 
-impl Add<Span> for SimTime {
+impl Add<Span> for Moment {
     type Output = Self;
 
     fn add(self, span: Span) -> Self {
@@ -56,7 +56,21 @@ impl Add<Span> for SimTime {
     }
 }
 
-impl Sub for SimTime {
+impl Sub<Span> for Moment {
+    type Output = Self;
+
+    fn sub(self, span: Span) -> Self {
+        Self(self.0.saturating_sub_unsigned(span.0))
+    }
+}
+
+impl From<Timestamp> for Moment {
+    fn from(timestamp: Timestamp) -> Self {
+        Self(timestamp.as_second())
+    }
+}
+
+impl Sub for Moment {
     type Output = Span;
 
     fn sub(self, earlier: Self) -> Span {
@@ -64,13 +78,13 @@ impl Sub for SimTime {
     }
 }
 
-impl fmt::Display for SimTime {
+impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.timestamp().fmt(f)
     }
 }
 
-impl TryFrom<String> for SimTime {
+impl TryFrom<String> for Moment {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -86,8 +100,8 @@ impl TryFrom<String> for SimTime {
     }
 }
 
-impl From<SimTime> for String {
-    fn from(time: SimTime) -> Self {
+impl From<Moment> for String {
+    fn from(time: Moment) -> Self {
         time.to_string()
     }
 }
