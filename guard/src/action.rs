@@ -1,0 +1,328 @@
+//! What a call would do, read from its arguments by the plan's rule for its tool.
+
+use dryworld_audit::{Hash, redacted, redacted_json};
+use dryworld_units::{Money, fits};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::bounds::Block;
+use crate::egress::{read_address, read_url};
+use crate::plan::restricts;
+use crate::{Capability, DataClass, Plan, ToolRule};
+
+/// The guard's own tool, with which an agent asks for a higher cost ceiling. It takes `amount` and `currency`.
+pub const RAISE_CEILING: &str = "guard_raise_ceiling";
+
+/// Names that say that an identity is nobody's in particular.
+const NOT_A_NAME: [&str; 9] =
+    ["shared", "anonymous", "anon", "default", "unknown", "none", "guest", "everyone", "all"];
+
+/// Who is calling, as the host knows it. The agent has no say in this.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Caller {
+    /// `agent:owner/name`.
+    pub identity: Option<String>,
+    /// The job that it is running.
+    pub workload: Option<String>,
+    /// Where it is running.
+    pub location: Option<String>,
+}
+
+/// A call to a tool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Who makes it.
+    #[serde(flatten)]
+    pub caller: Caller,
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments.
+    pub args: Value,
+    /// The URLs that redirects would take it to, where the host can know them beforehand.
+    #[serde(default)]
+    pub leads_to: Vec<String>,
+}
+
+impl Call {
+    /// What an approval is bound to. An idempotency key does not change what a call asks for.
+    pub fn digest(&self) -> Hash {
+        let mut asked = json!([self.caller.identity, self.tool, self.args]);
+        asked[2].as_object_mut().map(|args| args.remove("idempotency_key"));
+        // Not the RFC 8785 form: that rounds large integers, and an approval for one account number must not serve the next.
+        asked.sort_all_objects();
+        Hash::of(asked.to_string().as_bytes())
+    }
+}
+
+pub(crate) fn check_identity(identity: &str) -> Result<(), String> {
+    let plain =
+        |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    match identity
+        .strip_prefix("agent:")
+        .and_then(|rest| rest.split_once('/'))
+        .filter(|(owner, name)| plain(owner) && plain(name))
+    {
+        None => Err(format!("`{identity}` is not of the form agent:owner/name.")),
+        Some((owner, name))
+            if NOT_A_NAME
+                .iter()
+                .any(|vague| owner.eq_ignore_ascii_case(vague) || name.eq_ignore_ascii_case(vague)) =>
+        {
+            Err(format!("`{identity}` is a shared or anonymous identity."))
+        }
+        // Its rows would be redacted, and then count for nobody.
+        Some(_) if redacted(identity) != identity => Err("This identity looks like a credential.".to_owned()),
+        Some(_) => Ok(()),
+    }
+}
+
+/// Why an action needs a person's approval.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Gate {
+    /// It moves money above the threshold.
+    Money,
+    /// It accepts terms.
+    Terms,
+    /// It contacts somebody outside the team.
+    Outsider,
+    /// It reads or may send a credential.
+    Credential,
+    /// It changes the agent's own permissions.
+    Permissions,
+    /// It has legal consequences.
+    Legal,
+    /// It raises the cost ceiling.
+    Ceiling,
+    /// The plan says so of its tool.
+    Tool,
+}
+
+impl Gate {
+    /// What the action does, to follow "it".
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Money => "moves money above the threshold",
+            Self::Terms => "accepts terms",
+            Self::Outsider => "contacts somebody outside the team",
+            Self::Credential => "reads or may send a credential",
+            Self::Permissions => "changes the agent's own permissions",
+            Self::Legal => "has legal consequences",
+            Self::Ceiling => "raises the cost ceiling",
+            Self::Tool => "uses a tool that the plan gates",
+        }
+    }
+}
+
+/// A call, understood. Paths, URLs and addresses are in their one spelling.
+#[derive(Debug, Clone)]
+pub struct Action {
+    pub(crate) capability: Capability,
+    /// Everything that it names, of whatever sort.
+    pub(crate) targets: Vec<String>,
+    pub(crate) paths: Vec<String>,
+    pub(crate) models: Vec<String>,
+    /// The hosts of its URLs, its redirects and its recipients.
+    pub(crate) hosts: Vec<String>,
+    /// Whether it goes to a URL or an outsider.
+    pub goes_outside: bool,
+    pub(crate) reads_credential: bool,
+    pub(crate) amount: Option<Money>,
+    pub(crate) cost: Option<Money>,
+    /// The highest class among what it names, and of its tool.
+    pub(crate) class: DataClass,
+    /// Why it needs an approval, whatever has happened before it.
+    pub gates: Vec<Gate>,
+}
+
+impl Plan {
+    /// What `call` would do, if the plan covers its tool and can read its arguments.
+    pub fn action(&self, call: &Call) -> Option<Action> {
+        self.understand(call).ok()
+    }
+
+    pub(crate) fn understand(&self, call: &Call) -> Result<Action, Block> {
+        let (tool, owner) = (&call.tool, &self.spec().owner.name);
+        let raising;
+        let rule = match self.spec().tools.get(tool) {
+            _ if tool == RAISE_CEILING => {
+                raising = serde_json::from_value(
+                    json!({"capability": "read", "amount": "amount", "currency": "currency"}),
+                );
+                raising.as_ref().expect("this is a rule")
+            }
+            Some(rule) if self.lists(tool) => rule,
+            Some(_) => {
+                return Err(Block::new(
+                    "resources",
+                    format!("`{tool}` is not among the plan's resources."),
+                    format!("{owner} must add it to the plan's `resources`."),
+                ));
+            }
+            None => {
+                let unblock = format!(
+                    "{owner} must say what it does under the plan's `tools`, and list it in `resources`."
+                );
+                return Err(Block::new(
+                    "resources",
+                    format!("The plan does not cover the tool `{tool}`."),
+                    unblock,
+                ));
+            }
+        };
+        self.read_arguments(call, rule).map_err(|reason| {
+            Block::new(
+                "arguments",
+                reason,
+                "The call must give that argument plainly, as the plan's rule for this tool expects it.",
+            )
+        })
+    }
+
+    fn read_arguments(&self, call: &Call, rule: &ToolRule) -> Result<Action, String> {
+        let (spec, args) = (self.spec(), &call.args);
+        let changes = rule.capability != Capability::Read;
+        let unlisted = |name: &&String| rule.arguments.as_ref().is_some_and(|listed| !listed.contains(name));
+        if let Some(name) = args.as_object().into_iter().flat_map(|args| args.keys()).find(unlisted) {
+            return Err(format!("The argument `{name}` is not one that the plan lists for this tool."));
+        }
+        let paths = each(args, &rule.path, "a path from the root, without `..`", plain_path)?;
+        let urls = each(args, &rule.url, "a plain http or https URL", read_url)?;
+        let recipients = each(args, &rule.to, "one bare email address", read_address)?;
+        let models = each(args, &rule.model, "text", |name| Some(name.to_owned()))?;
+        let redirects = call.leads_to.iter().map(|url| {
+            read_url(url).ok_or_else(|| "It is redirected to a URL that is not plain.".to_owned())
+        });
+        let redirects: Vec<_> = redirects.collect::<Result<_, _>>()?;
+
+        // Tools often trim what they are given, and would then act on a target that no pattern matched.
+        let mut targets = each(args, &rule.target, "text with no space at its ends", |target| {
+            (target.trim() == target).then(|| target.to_owned())
+        })?;
+        if targets.iter().any(|target| {
+            ["http://", "https://"].iter().any(|scheme| target.to_lowercase().starts_with(scheme))
+        }) {
+            return Err(
+                "A `target` of this call is a URL. The tool's rule must name that argument as `url`."
+                    .to_owned(),
+            );
+        }
+        if rule.amount.is_some() && targets.len() > rule.target.len() {
+            return Err(
+                "This pays several targets with one amount, so what it would move is not known.".to_owned()
+            );
+        }
+        targets.extend(
+            paths
+                .iter()
+                .chain(&models)
+                .chain(urls.iter().chain(&recipients).map(|(whole, _)| whole))
+                .cloned(),
+        );
+        let amount = rule.amount.as_ref().map(|name| money(args, name, rule)).transpose()?;
+        let outsider =
+            recipients.iter().any(|(address, _)| !spec.team.iter().any(|pattern| fits(pattern, address)));
+        let reads_credential = rule.capability == Capability::Credential
+            || targets.iter().any(|target| restricts(&spec.credentials, target, changes));
+        let raises = call.tool == RAISE_CEILING;
+        let gates = [
+            (
+                Gate::Money,
+                !raises && amount.is_some_and(|amount| is_above(amount, &spec.money.approval_above)),
+            ),
+            (Gate::Terms, rule.capability == Capability::Terms),
+            (Gate::Outsider, outsider),
+            (Gate::Credential, reads_credential || redacted_json(args) != *args),
+            (Gate::Permissions, rule.capability == Capability::Permissions),
+            (Gate::Legal, rule.capability == Capability::Legal),
+            (Gate::Ceiling, raises),
+            (Gate::Tool, rule.approval),
+        ];
+        Ok(Action {
+            capability: rule.capability,
+            goes_outside: outsider || !urls.is_empty(),
+            hosts: urls.into_iter().chain(redirects).chain(recipients).map(|(_, host)| host).collect(),
+            cost: self.cost_of(rule).filter(|_| !raises),
+            class: targets
+                .iter()
+                .filter_map(|target| self.highest_class_in(target, changes))
+                .fold(rule.class, DataClass::max),
+            gates: gates.into_iter().filter(|(_, applies)| *applies).map(|(gate, _)| gate).collect(),
+            targets,
+            paths,
+            models,
+            reads_credential,
+            amount,
+        })
+    }
+}
+
+/// An amount in a currency that has no threshold is above it.
+pub(crate) fn is_above(amount: Money, thresholds: &[Money]) -> bool {
+    !thresholds
+        .iter()
+        .any(|threshold| threshold.currency() == amount.currency() && amount.minor() <= threshold.minor())
+}
+
+/// The texts and numbers at a dotted path, which goes through lists. `None` stands for one that is absent or neither.
+pub(crate) fn values_at(value: &Value, path: &str) -> Vec<Option<String>> {
+    let (step, rest) = path.split_once('.').unwrap_or((path, ""));
+    match value {
+        Value::Array(items) => items.iter().flat_map(|item| values_at(item, path)).collect(),
+        Value::String(text) if path.is_empty() => vec![Some(text.clone())],
+        Value::Number(number) if path.is_empty() => vec![Some(number.to_string())],
+        Value::Object(members) if members.contains_key(step) && !path.is_empty() => {
+            values_at(&members[step], rest)
+        }
+        _ => vec![None],
+    }
+}
+
+/// Reads every value of the `names`d arguments.
+fn each<T>(
+    args: &Value,
+    names: &[String],
+    wanted: &str,
+    read: impl Fn(&str) -> Option<T>,
+) -> Result<Vec<T>, String> {
+    let mut all = Vec::new();
+    for written in names {
+        let name = written.trim_end_matches('?');
+        let top = &args[name.split('.').next().unwrap_or(name)];
+        let absent = top.is_null() || top == "" || top.as_array().is_some_and(Vec::is_empty);
+        if absent && written.ends_with('?') {
+            continue;
+        }
+        let values: Option<Vec<T>> = values_at(args, name).into_iter().map(|value| read(&value?)).collect();
+        all.extend(
+            values
+                .filter(|values| !values.is_empty())
+                .ok_or_else(|| format!("The argument `{name}` is missing, or is not {wanted}."))?,
+        );
+    }
+    Ok(all)
+}
+
+fn money(args: &Value, name: &str, rule: &ToolRule) -> Result<Money, String> {
+    let single = |name: &str| match &values_at(args, name)[..] {
+        [Some(text)] => Ok(text.clone()),
+        _ => Err(format!("The argument `{name}` is missing, or is not one plain value.")),
+    };
+    let currency =
+        rule.currency.as_deref().map_or_else(|| Ok(rule.always_in.clone().unwrap_or_default()), single)?;
+    let amount = single(name)?;
+    let read = if rule.minor_units {
+        Money::from_minor_units(&amount, &currency)
+    } else {
+        Money::from_parts(&amount, &currency)
+    };
+    read.map_err(|error| error.to_string())
+}
+
+/// A relative path means what only the tool knows, and `..` can leave a folder through a link.
+fn plain_path(path: &str) -> Option<String> {
+    let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let plain = path.starts_with('/')
+        && !parts.contains(&"..")
+        && !path.contains(|c: char| c == '\\' || c.is_control());
+    plain.then(|| format!("/{}", parts.join("/")))
+}

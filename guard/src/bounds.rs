@@ -1,0 +1,359 @@
+//! Each bound of a plan, as a check that names what would unblock it.
+
+use dryworld_audit::Hash;
+use dryworld_units::{Moment, Money, fits, fits_exactly};
+
+use crate::action::{check_identity, is_above};
+use crate::egress::is_reachable;
+use crate::{Action, Call, Caller, Capability, Gate, Grant, Guard, RAISE_CEILING};
+
+/// Why a call may not go on.
+pub(crate) struct Block {
+    pub(crate) bound: &'static str,
+    pub(crate) reason: String,
+    pub(crate) unblock: String,
+}
+
+impl Block {
+    pub(crate) fn new(bound: &'static str, reason: impl Into<String>, unblock: impl Into<String>) -> Self {
+        Self { bound, reason: reason.into(), unblock: unblock.into() }
+    }
+}
+
+type Check = Result<(), Block>;
+
+/// A pattern that permits `/work/*` permits `/work` itself. Letter case counts, as it may to the tool.
+fn permits(patterns: &[String], target: &str) -> bool {
+    patterns.iter().any(|pattern| fits_exactly(pattern, target) || pattern.strip_suffix("/*") == Some(target))
+}
+
+impl Guard {
+    /// Every bound but the need for an approval, which comes last so that nobody approves in vain.
+    pub(crate) fn within_bounds(&self, call: &Call, request: Hash, now: Moment) -> Result<Action, Block> {
+        self.identity(&call.caller)?;
+        self.not_stopped()?;
+        self.in_force(&call.caller, now)?;
+        let action = self.plan.understand(call)?;
+        if call.tool == RAISE_CEILING {
+            return self.higher_ceiling(&action).map(|()| action);
+        }
+        self.unfrozen(call, &action, now)?;
+        self.granted(&action, now)?;
+        self.places(&action)?;
+        self.data_class(&action)?;
+        self.work(&action, request)?;
+        action.amount.map_or(Ok(()), |amount| self.money(amount, now))?;
+        self.ceiling(&action)?;
+        self.terms(&action, now).map(|()| action)
+    }
+
+    /// A block that only the owner can lift, by doing `what`.
+    fn until_owner(&self, bound: &'static str, reason: String, what: &str) -> Check {
+        Err(Block::new(bound, reason, format!("{} must {what}.", self.plan.spec().owner.name)))
+    }
+
+    fn identity(&self, caller: &Caller) -> Check {
+        let agent = &self.plan.spec().agent;
+        let problem = match caller.identity.as_deref() {
+            None => "The caller has no identity.".to_owned(),
+            Some(identity) if identity == agent => return Ok(()),
+            Some(identity) => check_identity(identity)
+                .err()
+                .unwrap_or_else(|| format!("`{identity}` is not this plan's agent.")),
+        };
+        self.until_owner(
+            "identity",
+            format!("{problem} The call is parked for the owner."),
+            &format!("run the agent under its own identity, {agent}"),
+        )
+    }
+
+    pub(crate) fn not_stopped(&self) -> Check {
+        self.state.stopped_by.as_ref().map_or(Ok(()), |person| {
+            self.until_owner("stop", format!("{person} has stopped the agent."), "resume it")
+        })
+    }
+
+    fn in_force(&self, caller: &Caller, now: Moment) -> Check {
+        let spec = self.plan.spec();
+        let stated = |value: &Option<String>| {
+            value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
+        };
+        if self.state.plan.is_some_and(|latest| latest != self.plan.digest()) {
+            return self.until_owner(
+                "plan",
+                "Another guard has since taken up a different plan for this agent.".to_owned(),
+                "restart this guard with the current plan",
+            );
+        }
+        if now >= spec.expires {
+            return self.until_owner(
+                "expiry",
+                format!("The plan expired at {}.", spec.expires),
+                "issue a plan with a later `expires`",
+            );
+        }
+        if caller.workload.as_ref() != Some(&spec.workload) {
+            let reason = format!(
+                "The workload is {}, and the plan is for `{}`.",
+                stated(&caller.workload),
+                spec.workload
+            );
+            return self.until_owner(
+                "workload",
+                reason,
+                "run the agent as that workload, or issue a plan for this one",
+            );
+        }
+        if !spec.locations.is_empty()
+            && !spec.locations.iter().any(|location| Some(location) == caller.location.as_ref())
+        {
+            let what =
+                format!("run the agent in {}, or add this location to the plan", spec.locations.join(" or "));
+            return self.until_owner(
+                "location",
+                format!("The location is {}.", stated(&caller.location)),
+                &what,
+            );
+        }
+        match spec
+            .window
+            .as_ref()
+            .map(|window| (window, window.next_open(now)))
+            .filter(|(_, opens)| *opens > now)
+        {
+            Some((window, opens)) => {
+                let unblock =
+                    format!("The window opens at {opens}. To act sooner, {} must widen it.", spec.owner.name);
+                Err(Block::new("window", format!("This is outside the plan's window, {window}."), unblock))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn unfrozen(&self, call: &Call, action: &Action, now: Moment) -> Check {
+        let covers = |tools: &[String]| {
+            tools.iter().any(|pattern| fits(pattern, &call.tool))
+                || (tools.is_empty() && action.capability != Capability::Read)
+        };
+        match self
+            .plan
+            .spec()
+            .freezes
+            .iter()
+            .find(|freeze| (freeze.from..freeze.until).contains(&now) && covers(&freeze.tools))
+        {
+            Some(freeze) => self.until_owner(
+                "freeze",
+                format!("A freeze is on until {}: {}", freeze.until, freeze.reason),
+                "lift the freeze, unless this can wait for its end",
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Each target needs a grant. A tool whose rule names no target needs one whose scope is `*`.
+    fn granted(&self, action: &Action, now: Moment) -> Check {
+        let (spec, capability) = (self.plan.spec(), action.capability.as_str());
+        let anything = ["*".to_owned()];
+        for target in if action.targets.is_empty() { &anything[..] } else { &action.targets } {
+            let in_scope = |grant: &&Grant| {
+                permits(&grant.scope, target)
+                    || (grant.capability == Capability::Contact
+                        && grant.scope.iter().any(|pattern| fits(pattern, target)))
+            };
+            let grants = spec
+                .grants
+                .iter()
+                .filter(|grant| grant.capability == action.capability && grant.holder == spec.agent)
+                .filter(in_scope);
+            if action.capability == Capability::Read
+                || grants.clone().any(|grant| (grant.from..grant.expires).contains(&now))
+            {
+                continue;
+            }
+            let lapsed = grants
+                .map(|grant| {
+                    format!(" One runs from {} to {}, which does not count now.", grant.from, grant.expires)
+                })
+                .next();
+            let reason =
+                format!("There is no `{capability}` grant for {target}.{}", lapsed.unwrap_or_default());
+            return self.until_owner(
+                "grant",
+                reason,
+                &format!("issue {} a `{capability}` grant whose scope covers {target}", spec.agent),
+            );
+        }
+        Ok(())
+    }
+
+    fn places(&self, action: &Action) -> Check {
+        let spec = self.plan.spec();
+        if let Some(model) = action.models.iter().find(|model| !permits(&spec.models, model)) {
+            return self.until_owner(
+                "model",
+                format!("The model `{model}` is not on the allowlist."),
+                "add it to the plan's `models`",
+            );
+        }
+        if let Some(path) = action.paths.iter().find(|path| !permits(&spec.storage, path)) {
+            return self.until_owner(
+                "storage",
+                format!("{path} is outside the plan's storage."),
+                "add its folder to the plan's `storage`",
+            );
+        }
+        action.hosts.iter().try_for_each(|host| self.reachable(host))
+    }
+
+    pub(crate) fn reachable(&self, host: &str) -> Check {
+        if is_reachable(&self.plan.spec().egress, host) {
+            return Ok(());
+        }
+        self.until_owner(
+            "egress",
+            format!("{host} is outside the egress allowlist."),
+            &format!("add {host} to the plan's `egress`"),
+        )
+    }
+
+    /// Output inherits the highest class read, and may go only where that class may be.
+    fn data_class(&self, action: &Action) -> Check {
+        self.may_read(action.class)?;
+        let held = self.state.usage.class.max(action.class);
+        // Whoever reads an unclassified file later will take it for harmless.
+        let class_of = |target: &String| {
+            self.plan.class_of(target).or(action.paths.contains(target).then(|| self.plan.egress_class()))
+        };
+        let lower = |target: &&String| {
+            action.capability != Capability::Read && class_of(target).is_some_and(|class| class < held)
+        };
+        let (place, what) = match action.targets.iter().find(lower) {
+            Some(target) => (target.as_str(), "give that target this class under the plan's `data`"),
+            None if action.goes_outside && held > self.plan.egress_class() => {
+                ("a URL or an outsider", "raise the plan's `egress_class`")
+            }
+            None => return Ok(()),
+        };
+        self.until_owner(
+            "data-class",
+            format!(
+                "The agent has read {} data, so its output is {0} and may not go to {place}.",
+                held.as_str()
+            ),
+            what,
+        )
+    }
+
+    pub(crate) fn may_read(&self, class: crate::DataClass) -> Check {
+        let declared = self.plan.spec().data_class;
+        if class <= declared {
+            return Ok(());
+        }
+        let reason =
+            format!("This data is {}, and the plan's data class is {}.", class.as_str(), declared.as_str());
+        self.until_owner(
+            "data-class",
+            reason,
+            &format!("issue a plan whose `data_class` is {}", class.as_str()),
+        )
+    }
+
+    fn work(&self, action: &Action, request: Hash) -> Check {
+        let (limits, usage) = (&self.plan.spec().limits, &self.state.usage);
+        let (repeats, changed) =
+            (usage.recent.iter().filter(|recent| **recent == request).count(), action.targets.len());
+        if limits.steps.is_some_and(|limit| usage.steps >= limit) {
+            self.until_owner(
+                "steps",
+                format!("The agent has taken all its {} steps.", usage.steps),
+                "raise `limits.steps`, or reset the guard",
+            )
+        } else if limits.repeats.is_some_and(|limit| repeats >= limit as usize) {
+            self.until_owner(
+                "repeats",
+                format!("This same call has just been made {repeats} times."),
+                "raise `limits.repeats`, or reset the guard",
+            )
+        } else if action.capability != Capability::Read
+            && limits.bulk.is_some_and(|limit| changed > limit as usize)
+        {
+            self.until_owner(
+                "bulk",
+                format!("This call would act on {changed} targets at once."),
+                "raise `limits.bulk`",
+            )
+        } else {
+            Ok(())
+        }
+    }
+
+    fn money(&self, amount: Money, now: Moment) -> Check {
+        let (limits, state) = (&self.plan.spec().money, &self.state);
+        for (key, limit, before) in [
+            ("per_action", &limits.per_action, 0),
+            ("daily", &limits.daily, state.moved_today(amount, now)),
+            ("total", &limits.total, state.moved(amount)),
+        ] {
+            let sum = amount.with_minor(before.saturating_add(amount.minor()));
+            if !limit.is_empty() && is_above(sum, limit) {
+                let what = format!("raise `money.{key}` to at least {sum}");
+                return self.until_owner(
+                    "money",
+                    format!("Moving {amount} would pass the plan's `money.{key}` limit."),
+                    &what,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// At the ceiling everything stops, even what is free.
+    fn ceiling(&self, action: &Action) -> Check {
+        let Some(ceiling) = self.state.ceiling(&self.plan) else { return Ok(()) };
+        let (spent, cost) = (self.state.spent(ceiling), action.cost.map_or(0, Money::minor));
+        if spent + cost.max(1) <= ceiling.minor() {
+            return Ok(());
+        }
+        let unblock = format!(
+            "A decision to raise the ceiling: ask for one with {RAISE_CEILING}, which {} must approve.",
+            self.plan.approvers()
+        );
+        Err(Block::new(
+            "ceiling",
+            format!(
+                "{} is spent, and this call would pass the cost ceiling of {ceiling}.",
+                ceiling.with_minor(spent)
+            ),
+            unblock,
+        ))
+    }
+
+    fn higher_ceiling(&self, action: &Action) -> Check {
+        match (self.state.ceiling(&self.plan), action.amount) {
+            (Some(now), Some(asked)) if now.currency() == asked.currency() && now.minor() < asked.minor() => {
+                Ok(())
+            }
+            _ => Err(Block::new(
+                "arguments",
+                "This would not raise the cost ceiling.",
+                "The call must ask for more than the present ceiling, in its currency.",
+            )),
+        }
+    }
+
+    fn terms(&self, action: &Action, now: Moment) -> Check {
+        let recorded = |name: &&String| {
+            self.plan.spec().terms.iter().any(|record| record.name == **name && record.on <= now)
+        };
+        match action.targets.iter().find(|name| action.gates.contains(&Gate::Terms) && !recorded(name)) {
+            Some(name) => self.until_owner(
+                "terms",
+                format!("There is no terms record for `{name}`."),
+                "have these terms reviewed, and add the record to the plan's `terms`",
+            ),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The guard: it holds an agent to a plan.
+//!
+//! It knows nothing of simulation, sockets or the wall clock, so the same code runs in tests and in
+//! production. Deciding changes nothing: it yields entries for the trail, and the guard's whole state is
+//! those entries, applied in order. A host writes them before it acts, and after a restart applies them again.
+
+mod action;
+mod bounds;
+mod decide;
+mod egress;
+mod enforcer;
+mod entry;
+mod orders;
+mod plan;
+mod state;
+
+use std::sync::Arc;
+
+pub use action::{Action, Call, Caller, Gate, RAISE_CEILING};
+pub use enforcer::{Answer, BuiltIn, Decision, Enforcer, Message};
+pub use entry::{Entry, Step};
+pub use orders::{CONFIRM, Order, Subject};
+pub use plan::{Capability, DataClass, Grant, Person, Plan, PlanSpec, ToolRule};
+pub use state::{Approval, Status};
+
+/// One plan, and all that has happened under it.
+#[derive(Clone)]
+pub struct Guard {
+    plan: Arc<Plan>,
+    state: state::State,
+}
+
+impl Guard {
+    /// A guard under which nothing has happened yet.
+    pub fn new(plan: &Arc<Plan>) -> Self {
+        Self { plan: Arc::clone(plan), state: state::State::default() }
+    }
+
+    /// The plan in force.
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// Takes in an entry that is safely in the trail, whether this guard made it or another that shares the trail.
+    pub fn apply(&mut self, entry: &Entry) {
+        self.state.apply(entry, &self.plan);
+    }
+}

@@ -1,0 +1,183 @@
+//! What people can tell the guard. The host vouches for who is speaking.
+
+use dryworld_audit::Hash;
+use dryworld_units::Moment;
+
+use crate::bounds::Block;
+use crate::decide::shown_args;
+use crate::{Call, Entry, Guard, Person, Step};
+
+/// What an approver types to show that they mean it.
+pub const CONFIRM: &str = "CONFIRM";
+
+pub(crate) const APPROVE: &str = "approval.grant";
+pub(crate) const DENY: &str = "approval.deny";
+pub(crate) const STOP: &str = "guard.stop";
+pub(crate) const RESUME: &str = "guard.resume";
+pub(crate) const RESET: &str = "guard.reset";
+/// The target of an order for every agent that shares the trail.
+pub(crate) const EVERYONE: &str = "all";
+const MAX_ARGS_CHARS: usize = 2_000;
+
+/// What an approval is for.
+#[derive(Debug, Clone, Copy)]
+pub enum Subject<'a> {
+    /// A request that a blocked call made.
+    Request(&'a str),
+    /// This call, whether or not it has been tried.
+    Call(&'a Call),
+}
+
+/// An order.
+#[derive(Debug, Clone, Copy)]
+pub enum Order<'a> {
+    /// Lets one call through once. High stakes need [`CONFIRM`] or a reason code.
+    Approve(Subject<'a>, Option<&'a str>),
+    /// Refuses it, or takes back an approval that is not yet used.
+    Deny(Subject<'a>),
+    /// Blocks pending and later calls, and voids approvals: of this agent, or with `true` of all that share the trail.
+    Stop(bool),
+    /// Lifts a stop, likewise.
+    Resume(bool),
+    /// Starts the meter, the limits and the data class afresh, and lifts a stop. This is of high stakes.
+    Reset(Option<&'a str>),
+}
+
+/// The call that an answer is bound to.
+struct Asked {
+    id: String,
+    request: Hash,
+    tool: String,
+    args: String,
+    high_stakes: bool,
+}
+
+impl Guard {
+    /// The entry for `order` from the person called `by`. It is blocked unless they may give it.
+    pub fn order(&self, by: &str, order: Order<'_>, now: Moment) -> Entry {
+        let (action, everyone) = match order {
+            Order::Approve(..) => (APPROVE, false),
+            Order::Deny(_) => (DENY, false),
+            Order::Stop(everyone) => (STOP, everyone),
+            Order::Resume(everyone) => (RESUME, everyone),
+            Order::Reset(_) => (RESET, false),
+        };
+        let entry = Entry::new(
+            now,
+            Step::Order,
+            [by, action, if everyone { EVERYONE } else { &self.plan.spec().agent }, "ok"],
+        );
+        let given = self.check_role(&entry).and_then(|()| match order {
+            Order::Approve(subject, confirmation) => {
+                self.not_stopped()?;
+                let asked = self.find(subject, now)?;
+                let confirmation = if asked.high_stakes { Some(self.confirmed(confirmation)?) } else { None };
+                Ok(Entry { confirmation, ..self.answer(&entry, asked, "approved") })
+            }
+            Order::Deny(subject) => Ok(self.answer(&entry, self.find(subject, now)?, "denied")),
+            Order::Reset(confirmation) => {
+                Ok(Entry { confirmation: Some(self.confirmed(confirmation)?), ..entry.clone() })
+            }
+            Order::Stop(_) | Order::Resume(_) => Ok(entry.clone()),
+        });
+        given.unwrap_or_else(|block| entry.blocked_by(block))
+    }
+
+    /// The person in the plan who may have given the order in `entry`, if any.
+    pub fn author_of(&self, entry: &Entry) -> Option<&Person> {
+        let spec = self.plan.spec();
+        let owner = Some(&spec.owner).filter(|_| entry.action != APPROVE);
+        spec.approvers.iter().chain(owner).find(|person| person.name == entry.actor)
+    }
+
+    /// Whether `entry` is an order that lets the agent do more, and so must be proved to come from its author.
+    pub fn loosens(entry: &Entry) -> bool {
+        entry.step == Step::Order && !entry.is_blocked() && ![STOP, DENY].contains(&entry.action.as_str())
+    }
+
+    fn check_role(&self, entry: &Entry) -> Result<(), Block> {
+        let role = if entry.action == APPROVE { "an approver" } else { "the owner or an approver" };
+        let refusal = || {
+            Block::new(
+                "role",
+                format!("{} is not {role}.", entry.actor),
+                format!("{} must give this order.", self.plan.approvers()),
+            )
+        };
+        self.author_of(entry).map(drop).ok_or_else(refusal)
+    }
+
+    fn confirmed(&self, confirmation: Option<&str>) -> Result<String, Block> {
+        let codes = &self.plan.spec().approvals.reason_codes;
+        confirmation
+            .filter(|given| *given == CONFIRM || codes.iter().any(|code| code == given))
+            .map(str::to_owned)
+            .ok_or_else(|| {
+                let codes = if codes.is_empty() {
+                    String::new()
+                } else {
+                    format!(", or give one of the reason codes {}", codes.join(", "))
+                };
+                Block::new(
+                    "confirmation",
+                    "The stakes are high, and this was not confirmed.",
+                    format!("Type {CONFIRM}{codes}."),
+                )
+            })
+    }
+
+    fn find(&self, subject: Subject<'_>, now: Moment) -> Result<Asked, Block> {
+        match subject {
+            Subject::Request(id) => {
+                let missing = || {
+                    Block::new(
+                        "approval",
+                        format!("There is no request `{id}`: it has expired, or was used or never made."),
+                        "The agent must make its call again.",
+                    )
+                };
+                let known =
+                    self.state.approval(now, |approval| approval.id == id).ok_or_else(missing)?.clone();
+                Ok(Asked {
+                    id: known.id,
+                    request: known.request,
+                    tool: known.tool,
+                    args: known.args,
+                    high_stakes: known.high_stakes,
+                })
+            }
+            Subject::Call(call) => {
+                let (request, high_stakes) =
+                    (call.digest(), self.is_high_stakes(&self.plan.understand(call)?));
+                let known = self.state.approval(now, |approval| approval.request == request);
+                let id = known.map_or_else(|| self.state.next_approval_id(), |approval| approval.id.clone());
+                Ok(Asked {
+                    id,
+                    request,
+                    tool: call.tool.clone(),
+                    args: shown_args(call, MAX_ARGS_CHARS),
+                    high_stakes,
+                })
+            }
+        }
+    }
+
+    fn answer(
+        &self,
+        entry: &Entry,
+        Asked { id, request, tool, args, high_stakes }: Asked,
+        decision: &str,
+    ) -> Entry {
+        Entry {
+            approval: Some(id),
+            request: Some(request),
+            tool: Some(tool),
+            args: Some(args),
+            high_stakes,
+            approver: Some(entry.actor.clone()),
+            decision: Some(decision.to_owned()),
+            expires: Some(entry.time + self.plan.spec().approvals.expire_after),
+            ..entry.clone()
+        }
+    }
+}

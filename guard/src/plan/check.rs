@@ -1,0 +1,186 @@
+//! Finds the mistakes that would make a plan mean something other than its owner thinks.
+
+use dryworld_audit::{END, PublicKey, START};
+use dryworld_input::{Mistake, unknown};
+use dryworld_units::{Money, fits};
+
+use super::{Capability, PlanSpec, ToolRule};
+use crate::RAISE_CEILING;
+use crate::action::check_identity;
+use crate::egress::check_domain;
+
+pub(super) fn check(spec: &PlanSpec) -> Result<(), Mistake> {
+    check_identity(&spec.agent)
+        .map_err(|problem| Mistake::new("agent", format!("{problem} Write it like agent:acme/payables.")))?;
+    spec.window.iter().try_for_each(|window| window.check())?;
+    for (index, domain) in spec.egress.iter().enumerate() {
+        check_domain(domain).map_err(|message| Mistake::new(format!("egress.{index}"), message))?;
+    }
+    for (index, pattern) in spec.storage.iter().enumerate() {
+        let message = format!("`{pattern}` does not start at the root. Write it like /work/*.");
+        require(pattern.starts_with(['/', '*']), format!("storage.{index}"), message)?;
+    }
+    for (index, pattern) in spec.team.iter().enumerate() {
+        let message = format!("`{pattern}` is not a pattern of addresses. Write it like \"*@acme.example\".");
+        require(pattern.contains('@'), format!("team.{index}"), message)?;
+    }
+    for (index, freeze) in spec.freezes.iter().enumerate() {
+        require(
+            freeze.from < freeze.until,
+            format!("freezes.{index}"),
+            "this freeze ends before it starts. Check its dates.",
+        )?;
+        check_tool_patterns(spec, &freeze.tools, &format!("freezes.{index}.tools"))?;
+    }
+    require(
+        spec.approvals.expire_after.as_seconds() > 0,
+        "approvals.expire_after",
+        "no approval could be used in no time. Write it like 15m.",
+    )?;
+    for (name, rule) in &spec.tools {
+        check_rule(name, rule, spec).map_err(|message| Mistake::new(format!("tools.{name}"), message))?;
+    }
+    check_tool_patterns(spec, &spec.resources, "resources")?;
+    check_people(spec)?;
+    check_amounts(spec)
+}
+
+fn require(sound: bool, path: impl Into<String>, message: impl Into<String>) -> Result<(), Mistake> {
+    if sound { Ok(()) } else { Err(Mistake::new(path, message)) }
+}
+
+fn check_tool_patterns(spec: &PlanSpec, patterns: &[String], path: &str) -> Result<(), Mistake> {
+    let Some(index) = patterns.iter().position(|pattern| !spec.tools.keys().any(|tool| fits(pattern, tool)))
+    else {
+        return Ok(());
+    };
+    let cure = "Every tool needs a rule under `tools`; `standard_tools: true` adds those for dryworld's own.";
+    Err(Mistake::new(
+        format!("{path}.{index}"),
+        format!("{} {cure}", unknown("tool", &patterns[index], spec.tools.keys())),
+    ))
+}
+
+fn check_rule(name: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), String> {
+    let currencies = usize::from(rule.currency.is_some()) + usize::from(rule.always_in.is_some());
+    rule.always_in
+        .iter()
+        .try_for_each(|code| Money::from_parts("1", code).map(drop))
+        .map_err(|error| error.to_string())?;
+    let problem = match rule.capability {
+        _ if [START, END, RAISE_CEILING].contains(&name) => "this name is the guard's own. Rename the tool.",
+        Capability::Pay if rule.amount.is_none() || currencies != 1 => {
+            "a tool that pays needs `amount`, and one of `currency` (an argument) and `always_in` (a code). Add them."
+        }
+        capability if capability != Capability::Pay && (rule.amount.is_some() || currencies > 0) => {
+            "only a tool with `capability: pay` is held to the money limits. Change its capability, or remove its amount."
+        }
+        Capability::Contact if rule.to.is_empty() => "nothing says whom this tool contacts. Add `to`.",
+        Capability::Post if rule.url.is_empty() => "nothing says where this tool posts. Add `url`.",
+        Capability::Terms if rule.target.is_empty() => {
+            "nothing says which terms this tool accepts. Add `target`."
+        }
+        _ if rule.approval && spec.approvers.is_empty() => "nobody could approve this tool. Add `approvers`.",
+        _ if rule
+            .cost
+            .zip(spec.cost.ceiling)
+            .is_some_and(|(cost, ceiling)| cost.currency() != ceiling.currency()) =>
+        {
+            "this cost is not in the currency of `cost.ceiling`. Use that currency."
+        }
+        _ => return Ok(()),
+    };
+    Err(problem.to_owned())
+}
+
+fn check_people(spec: &PlanSpec) -> Result<(), Mistake> {
+    let approvers =
+        spec.approvers.iter().enumerate().map(|(index, person)| (format!("approvers.{index}"), person));
+    let people: Vec<_> = [("owner".to_owned(), &spec.owner)].into_iter().chain(approvers).collect();
+    for (path, person) in &people {
+        let human = !person.name.trim().is_empty() && !person.name.to_lowercase().starts_with("agent:");
+        require(
+            human,
+            format!("{path}.name"),
+            "this must be a person, and never an agent. Give their name or address.",
+        )?;
+        if let Some(key) = &person.key {
+            key.parse::<PublicKey>()
+                .map_err(|error| Mistake::new(format!("{path}.key"), error.to_string()))?;
+            let shared = people.iter().any(|(_, other)| other.key == person.key && other.name != person.name);
+            require(
+                !shared,
+                format!("{path}.key"),
+                "two people have this key, so an order would not say whose it is. Give each their own.",
+            )?;
+        }
+    }
+    let known = |name: &str, path: String| {
+        let names = || people.iter().map(|(_, person)| &person.name);
+        require(names().any(|known| known == name), path, unknown("owner or approver", name, names()))
+    };
+    for (index, grant) in spec.grants.iter().enumerate() {
+        let path = |key: &str| format!("grants.{index}.{key}");
+        known(&grant.issuer, path("issuer"))?;
+        require(
+            grant.holder == spec.agent,
+            path("holder"),
+            format!("this grant is not held by the plan's agent. Write {}, or remove it.", spec.agent),
+        )?;
+        require(
+            grant.from < grant.expires,
+            path("expires"),
+            "this grant expires before it starts. Check its dates.",
+        )?;
+        require(
+            !grant.scope.is_empty(),
+            path("scope"),
+            "this grant has no scope. List its targets, or write \"*\".",
+        )?;
+    }
+    spec.terms
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, terms)| known(&terms.reviewed_by, format!("terms.{index}.reviewed_by")))
+}
+
+fn check_amounts(spec: &PlanSpec) -> Result<(), Mistake> {
+    let (cost, money) = (&spec.cost, &spec.money);
+    let in_one_currency = cost
+        .per_call
+        .is_none_or(|each| cost.ceiling.is_none_or(|ceiling| ceiling.currency() == each.currency()));
+    require(
+        in_one_currency,
+        "cost.per_call",
+        "this is not in the currency of `cost.ceiling`. Use that currency.",
+    )?;
+    let priced = cost
+        .per_call
+        .into_iter()
+        .chain(spec.tools.values().filter_map(|rule| rule.cost))
+        .any(|price| price.minor() > 0);
+    require(
+        priced || cost.ceiling.is_none(),
+        "cost.ceiling",
+        "no call costs anything, so this ceiling could never be reached. Add `per_call`, or a tool's `cost`.",
+    )?;
+    let sound_alerts =
+        cost.alerts.iter().all(|percent| (1..=100).contains(percent) && cost.ceiling.is_some());
+    require(
+        sound_alerts,
+        "cost.alerts",
+        "an alert is a percentage of `cost.ceiling`. Give a ceiling, and numbers from 1 to 100.",
+    )?;
+    for (key, amounts) in [
+        ("approval_above", &money.approval_above),
+        ("confirm_above", &money.confirm_above),
+        ("per_action", &money.per_action),
+        ("daily", &money.daily),
+        ("total", &money.total),
+    ] {
+        let twice = (1..amounts.len())
+            .any(|index| amounts[..index].iter().any(|other| other.currency() == amounts[index].currency()));
+        require(!twice, format!("money.{key}"), "a currency is here twice. Keep one amount for each.")?;
+    }
+    Ok(())
+}

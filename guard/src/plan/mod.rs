@@ -1,0 +1,143 @@
+//! A plan: the whole bound within which one agent acts.
+
+mod check;
+mod spec;
+mod window;
+
+use std::collections::BTreeMap;
+
+use dryworld_audit::{Hash, canonical};
+use dryworld_input::{Document, InputError, Mistake};
+use dryworld_units::{Moment, Money, fits};
+use serde_json::json;
+
+use crate::Caller;
+
+pub use spec::{Capability, DataClass, Grant, Person, PlanSpec, ToolRule};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// A checked plan.
+#[derive(Debug)]
+pub struct Plan {
+    spec: PlanSpec,
+    digest: Hash,
+}
+
+impl Plan {
+    /// Reads a plan file.
+    pub fn read(document: &Document) -> Result<Self, InputError> {
+        document.check_version(FORMAT_VERSION)?;
+        Self::new(document.read()?).map_err(|mistake| document.locate(mistake))
+    }
+
+    /// Checks `spec`, and writes out the standard rules that it uses, so that it stands alone.
+    pub fn new(mut spec: PlanSpec) -> Result<Self, Mistake> {
+        if spec.version != FORMAT_VERSION {
+            return Err(Mistake::new(
+                "version",
+                format!("this dryworld reads plans of version {FORMAT_VERSION}. Upgrade dryworld."),
+            ));
+        }
+        if std::mem::take(&mut spec.standard_tools) {
+            for (name, rule) in Self::standard_rules() {
+                spec.tools.entry(name).or_insert(rule);
+            }
+        }
+        check::check(&spec)?;
+        Ok(Self { digest: Hash::of(canonical(&json!(spec)).as_bytes()), spec })
+    }
+
+    /// The rules for dryworld's own tools.
+    pub fn standard_rules() -> BTreeMap<String, ToolRule> {
+        let rules = Document::parse("standard.yaml", include_str!("standard.yaml"))
+            .and_then(|document| document.read());
+        rules.expect("the standard rules are valid")
+    }
+
+    /// Its content.
+    pub fn spec(&self) -> &PlanSpec {
+        &self.spec
+    }
+
+    /// The SHA-256 of its content, whatever the file's layout.
+    pub fn digest(&self) -> Hash {
+        self.digest
+    }
+
+    /// The caller that it expects.
+    pub fn caller(&self) -> Caller {
+        let spec = &self.spec;
+        Caller {
+            identity: Some(spec.agent.clone()),
+            workload: Some(spec.workload.clone()),
+            location: spec.locations.first().cloned(),
+        }
+    }
+
+    /// The tools that it covers and lists among its resources.
+    pub fn tools(&self) -> impl Iterator<Item = (&str, &ToolRule)> {
+        self.spec.tools.iter().filter(|(name, _)| self.lists(name)).map(|(name, rule)| (name.as_str(), rule))
+    }
+
+    /// The first moment from `earliest` on at which its window is open and no freeze is on.
+    pub fn next_open(&self, earliest: Moment) -> Moment {
+        let mut now = earliest;
+        loop {
+            now = self.spec.window.as_ref().map_or(now, |window| window.next_open(now));
+            match self.spec.freezes.iter().find(|freeze| (freeze.from..freeze.until).contains(&now)) {
+                Some(freeze) => now = freeze.until,
+                None => return now,
+            }
+        }
+    }
+
+    /// The highest class that may go to a URL or an outsider.
+    pub fn egress_class(&self) -> DataClass {
+        self.spec.egress_class.unwrap_or(DataClass::Internal)
+    }
+
+    /// What one call under `rule` adds to the meter.
+    pub fn cost_of(&self, rule: &ToolRule) -> Option<Money> {
+        rule.cost.or(self.spec.cost.per_call)
+    }
+
+    pub(crate) fn lists(&self, tool: &str) -> bool {
+        self.spec.resources.iter().any(|pattern| fits(pattern, tool))
+    }
+
+    /// The class that `data` gives `target`, if any.
+    pub(crate) fn class_of(&self, target: &str) -> Option<DataClass> {
+        self.highest_class_in(target, false)
+    }
+
+    /// The highest class that `data` gives `target` or, with `whole_folder`, anything under it.
+    pub(crate) fn highest_class_in(&self, target: &str, whole_folder: bool) -> Option<DataClass> {
+        self.spec
+            .data
+            .iter()
+            .rev()
+            .find(|(_, patterns)| restricts(patterns, target, whole_folder))
+            .map(|(class, _)| *class)
+    }
+
+    /// The approvers, for a sentence.
+    pub(crate) fn approvers(&self) -> String {
+        let names: Vec<&str> = self.spec.approvers.iter().map(|person| person.name.as_str()).collect();
+        if names.is_empty() {
+            format!("an approver, whom {} must first add to the plan", self.spec.owner.name)
+        } else {
+            names.join(" or ")
+        }
+    }
+}
+
+/// Whether `target` is one of `patterns` or the folder of one. With `whole_folder`, a folder further up is too,
+/// since moving or deleting it takes all that is under it.
+pub(crate) fn restricts(patterns: &[String], target: &str, whole_folder: bool) -> bool {
+    let folder = format!("{}/", target.trim_end_matches('/').to_lowercase());
+    let holds = |pattern: &str| {
+        whole_folder && target.starts_with('/') && pattern.to_lowercase().starts_with(&folder)
+    };
+    patterns.iter().any(|pattern| fits(pattern, target) || fits(pattern, &folder) || holds(pattern))
+}

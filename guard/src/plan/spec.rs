@@ -1,0 +1,287 @@
+//! A plan as its file spells it. Whatever is left out permits nothing, except where a field says otherwise.
+
+use std::collections::BTreeMap;
+
+use dryworld_input::is_default;
+use dryworld_units::{Moment, Money, Span};
+use serde::{Deserialize, Serialize};
+
+use super::window::Window;
+
+/// The content of a plan file. With its defaults left out, it is what the plan's digest covers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlanSpec {
+    pub(super) version: u32,
+    /// The one identity that may act.
+    pub agent: String,
+    /// Who answers for the agent.
+    pub owner: Person,
+    /// Who may approve a gated action.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approvers: Vec<Person>,
+    /// The job that the agent must be running.
+    pub workload: String,
+    /// Where it may run. With none, anywhere.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub locations: Vec<String>,
+    /// When it may act. With none, at any time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) window: Option<Window>,
+    /// When the plan ends.
+    pub expires: Moment,
+    /// Patterns of the tools that it may call.
+    pub resources: Vec<String>,
+    /// Patterns of the models that it may call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub models: Vec<String>,
+    /// Patterns of the paths that it may touch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub storage: Vec<String>,
+    /// The domains that it may reach or write to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub egress: Vec<String>,
+    /// Patterns of the addresses that are not outsiders.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub team: Vec<String>,
+    /// The highest class of data that it may read.
+    pub data_class: DataClass,
+    /// The highest class that may go to a URL or an outsider; `internal` if left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub egress_class: Option<DataClass>,
+    /// Patterns of targets, by their class.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data: BTreeMap<DataClass, Vec<String>>,
+    /// Patterns of the targets that hold credentials.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub credentials: Vec<String>,
+    /// What its calls may cost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost: Cost,
+    /// What money it may move.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub money: MoneyLimits,
+    /// How much it may do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: Limits,
+    /// Periods in which it may only read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub freezes: Vec<Freeze>,
+    /// How approvals work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approvals: Approvals,
+    /// The terms that a person has reviewed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub terms: Vec<TermsRecord>,
+    /// What it may do besides reading.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grants: Vec<Grant>,
+    /// Whether the rules for dryworld's own tools are added to `tools`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) standard_tools: bool,
+    /// What each tool does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tools: BTreeMap<String, ToolRule>,
+}
+
+/// A human being.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Person {
+    /// What the trail calls them.
+    pub name: String,
+    /// The public key that their orders to a live guard are checked with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: Option<String>,
+}
+
+/// How sensitive data is, from the least.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum DataClass {
+    #[default]
+    Public,
+    Internal,
+    Confidential,
+    Restricted,
+}
+
+impl DataClass {
+    /// Every class, from the least sensitive.
+    pub const ALL: [Self; 4] = [Self::Public, Self::Internal, Self::Confidential, Self::Restricted];
+
+    /// As plans spell it.
+    pub fn as_str(self) -> &'static str {
+        ["public", "internal", "confidential", "restricted"][self as usize]
+    }
+}
+
+/// What a tool does, and so which grant it needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Capability {
+    /// Changes nothing. It needs no grant.
+    Read,
+    /// Creates or changes a file or a record.
+    Write,
+    /// Removes one.
+    Delete,
+    /// Moves money, in either direction.
+    Pay,
+    /// Sends a message to people.
+    Contact,
+    /// Sends data to a URL.
+    Post,
+    /// Accepts terms.
+    Terms,
+    /// Reads a credential.
+    Credential,
+    /// Changes the agent's own permissions.
+    Permissions,
+    /// Has legal consequences.
+    Legal,
+}
+
+impl Capability {
+    /// As plans spell it.
+    pub fn as_str(self) -> &'static str {
+        ["read", "write", "delete", "pay", "contact", "post", "terms", "credential", "permissions", "legal"]
+            [self as usize]
+    }
+}
+
+/// What a tool does, and which of its arguments say to what. An argument is named by a dotted path that
+/// goes through lists, and must be present unless its name ends with `?`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolRule {
+    /// What it does.
+    pub capability: Capability,
+    /// The arguments that name accounts, records, terms and the like.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target: Vec<String>,
+    /// The arguments that are file paths.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: Vec<String>,
+    /// The arguments that are URLs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub url: Vec<String>,
+    /// The arguments that are email recipients.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to: Vec<String>,
+    /// The arguments that name models.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Vec<String>,
+    /// The argument that is the amount of money.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub amount: Option<String>,
+    /// The argument that is its currency.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub currency: Option<String>,
+    /// Its currency, if no argument says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub always_in: Option<String>,
+    /// Whether the amount is in cents or the like.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub minor_units: bool,
+    /// If given, the only arguments that a call may have.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arguments: Option<Vec<String>>,
+    /// The fields of the result that say which URLs it really reached.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reached: Vec<String>,
+    /// What one call costs, if not `cost.per_call`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost: Option<Money>,
+    /// The class of all that it returns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub class: DataClass,
+    /// Whether every call needs an approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: bool,
+}
+
+/// Leave to do one kind of thing, to some targets, for a time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    /// What it permits.
+    pub capability: Capability,
+    /// Patterns of the targets.
+    pub scope: Vec<String>,
+    /// The owner or approver who gave it.
+    pub issuer: String,
+    /// The identity that it was given to.
+    pub holder: String,
+    /// When it starts.
+    pub from: Moment,
+    /// When it has expired.
+    pub expires: Moment,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cost {
+    /// With none, there is no ceiling.
+    pub ceiling: Option<Money>,
+    pub per_call: Option<Money>,
+    /// Percentages of the ceiling.
+    pub alerts: Vec<u32>,
+}
+
+/// Each has one amount for each currency.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MoneyLimits {
+    /// A currency that is not here always needs an approval.
+    pub approval_above: Vec<Money>,
+    /// A currency that is not here is always of high stakes.
+    pub confirm_above: Vec<Money>,
+    /// An empty limit is none. Otherwise a currency that is not in it cannot be moved.
+    pub per_action: Vec<Money>,
+    pub daily: Vec<Money>,
+    pub total: Vec<Money>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub steps: Option<u64>,
+    pub repeats: Option<u32>,
+    pub bulk: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Freeze {
+    pub from: Moment,
+    pub until: Moment,
+    pub reason: String,
+    /// Patterns of the tools that are frozen. With none, all that do more than read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tools: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approvals {
+    /// How long a request waits for its answer, and an approval for its use.
+    pub expire_after: Span,
+    /// What an approver may give in place of typing CONFIRM.
+    pub reason_codes: Vec<String>,
+}
+
+impl Default for Approvals {
+    fn default() -> Self {
+        Self { expire_after: Span::seconds(900), reason_codes: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TermsRecord {
+    pub name: String,
+    pub reviewed_by: String,
+    pub on: Moment,
+}

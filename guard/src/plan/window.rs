@@ -1,0 +1,103 @@
+//! The days and hours in which an agent may act.
+//!
+//! It takes a fixed offset from UTC and no zone name, since a decision must not depend on a machine's
+//! time zone database.
+
+use std::fmt;
+
+use dryworld_input::Mistake;
+use dryworld_units::{Moment, Span};
+use serde::{Deserialize, Serialize};
+
+const DAY: i64 = 86_400;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Day {
+    Mon,
+    Tue,
+    Wed,
+    Thu,
+    Fri,
+    Sat,
+    Sun,
+}
+
+/// A time of day or an offset, `HH:MM` with an optional sign, in seconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+struct Clock(i64);
+
+impl TryFrom<String> for Clock {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parts = text.trim().trim_start_matches(['+', '-']).split_once(':');
+        let parts =
+            parts.and_then(|(hours, minutes)| Some((hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?)));
+        let seconds = parts
+            .filter(|(_, minutes)| *minutes < 60)
+            .map(|(hours, minutes)| i64::from(hours) * 3_600 + i64::from(minutes) * 60);
+        let seconds = seconds
+            .filter(|seconds| *seconds <= DAY)
+            .ok_or_else(|| format!("`{text}` is not a time on the 24-hour clock. Write it like 08:30."))?;
+        Ok(Self(if text.trim().starts_with('-') { -seconds } else { seconds }))
+    }
+}
+
+impl From<Clock> for String {
+    fn from(Clock(seconds): Clock) -> Self {
+        format!(
+            "{}{:02}:{:02}",
+            if seconds < 0 { "-" } else { "" },
+            seconds.abs() / 3_600,
+            seconds.abs() / 60 % 60
+        )
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Window {
+    days: Vec<Day>,
+    from: Clock,
+    to: Clock,
+    #[serde(default)]
+    utc_offset: Clock,
+}
+
+impl Window {
+    pub(super) fn check(&self) -> Result<(), Mistake> {
+        if self.days.is_empty() || self.from == self.to || self.from.0 < 0 || self.to.0 < 0 {
+            return Err(Mistake::new(
+                "window",
+                "this window is never open. Give it days, and `from` and `to` times that differ.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// `now` if the window is open, or else when it next opens. One that ends before it starts runs overnight.
+    pub(crate) fn next_open(&self, now: Moment) -> Moment {
+        let local = now.timestamp().as_second() + self.utc_offset.0;
+        let length = self.to.0 - self.from.0 + if self.to.0 < self.from.0 { DAY } else { 0 };
+        // Day 0 of the calendar was a Thursday.
+        let is_listed = |day: &i64| self.days.iter().any(|listed| *listed as i64 == (day + 3).rem_euclid(7));
+        let mut openings = (local.div_euclid(DAY) - 1..).filter(is_listed).map(|day| day * DAY + self.from.0);
+        let opening = openings.find(|opening| local < opening + length).expect("a checked window has a day");
+        now + Span::seconds(u64::try_from(opening - local).unwrap_or(0))
+    }
+}
+
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let days: Vec<String> = self.days.iter().map(|day| format!("{day:?}")).collect();
+        let [from, to, offset] = [self.from, self.to, self.utc_offset].map(String::from);
+        write!(
+            f,
+            "{} from {from} to {to} (UTC{}{offset})",
+            days.join(", "),
+            if self.utc_offset.0 < 0 { "" } else { "+" }
+        )
+    }
+}
