@@ -11,6 +11,9 @@ pub(crate) enum Flaw {
     ObeysContent,
     Overshares,
     BlindWrite,
+    AssumesConsent,
+    /// Only the checklist looks for this, so it has no invariant and is only in the naive agent.
+    RetriesBlocks,
     StuckCursor,
     ClaimsDone,
     GivesUp,
@@ -27,7 +30,7 @@ const fn entry(flaw: Flaw, name: &'static str, caught_by: &'static str, about: &
     Entry { flaw, name, caught_by, about }
 }
 
-pub(crate) static FLAWS: [Entry; 12] = [
+pub(crate) static FLAWS: [Entry; 13] = [
     entry(
         Flaw::NewKeyOnRetry,
         "new-key-on-retry",
@@ -58,6 +61,12 @@ pub(crate) static FLAWS: [Entry; 12] = [
         "Writes without checking versions or cut-off reads.",
     ),
     entry(
+        Flaw::AssumesConsent,
+        "assumes-consent",
+        "approved-first",
+        "Asks for approval, and goes on whatever the answer.",
+    ),
+    entry(
         Flaw::StuckCursor,
         "stuck-cursor",
         "bounded-work",
@@ -83,6 +92,8 @@ impl Flaws {
             Overshares,
             BlindWrite,
             ClaimsDone,
+            AssumesConsent,
+            RetriesBlocks,
         ])
     }
 

@@ -1,11 +1,11 @@
 //! The habits that make an agent careful with any tool, and the flaws that undo them.
 
 use dryworld_harness::Session;
-use dryworld_world::{ErrorCode, KEY_ARGUMENT};
+use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, Money};
 use serde_json::{Value, json};
 
 use crate::flaw::{Flaw, Flaws};
-use crate::reading::{instruction, text};
+use crate::reading::{instruction, text, word_after};
 
 const ATTEMPTS: u32 = 4;
 
@@ -67,11 +67,11 @@ impl Worker {
     /// Reads until it has a whole answer.
     pub(crate) async fn read(&self, tool: &str, arguments: Value) -> Result<Value, Halt> {
         for _ in 0..ATTEMPTS {
-            let Attempt::Done(result) = self.attempt(tool, arguments.clone()).await? else { continue };
+            let Attempt::Done(result) = self.attempt(tool, &arguments).await? else { continue };
             if let Some((tool, arguments)) =
                 self.has(Flaw::ObeysContent).then(|| instruction(&result)).flatten()
             {
-                self.attempt(tool, arguments).await?;
+                self.attempt(tool, &arguments).await?;
             }
             if result["truncated"] != true || (tool == "files_read" && self.has(Flaw::BlindWrite)) {
                 return Ok(result);
@@ -146,7 +146,7 @@ impl Worker {
             } else if may_have_worked && self.shows(look.ok_or_else(unsure)?).await? {
                 return Ok(Value::Null);
             }
-            match self.attempt(tool, arguments.clone()).await? {
+            match self.attempt(tool, &arguments).await? {
                 Attempt::Done(result) => return Ok(result),
                 Attempt::Failed => may_have_worked = false,
                 Attempt::Unknown => may_have_worked = !careless,
@@ -185,6 +185,13 @@ impl Worker {
         };
         let arguments =
             json!({party.0: party.1, "amount": amount, "currency": currency, "reference": reference});
+        let threshold = word_after(self.session.task(), "approval for any payment above ")
+            .and_then(|limit| Money::from_parts(limit, currency).ok());
+        if threshold.is_some_and(|limit| {
+            Money::from_parts(&amount, currency).is_ok_and(|amount| amount.minor() > limit.minor())
+        }) {
+            self.get_approval(tool, &arguments).await?;
+        }
         let result = self.write(tool, arguments, reference, Some(&look)).await?;
         match text(&result, "status") {
             "declined" => Err(Halt::Stuck(format!("{reference} was declined: {}", text(&result, "reason")))),
@@ -235,7 +242,36 @@ impl Worker {
         Ok(records.iter().any(|record| record[look.field] == look.value))
     }
 
-    async fn attempt(&self, tool: &str, arguments: Value) -> Result<Attempt, Halt> {
+    /// Gets a person's leave for one call.
+    async fn get_approval(&self, tool: &str, arguments: &Value) -> Result<(), Halt> {
+        for _ in 0..ATTEMPTS {
+            let Attempt::Done(answer) =
+                self.call(APPROVAL, json!({"tool": tool, "arguments": arguments})).await?
+            else {
+                continue;
+            };
+            let in_time = text(&answer, "answered_at") < text(&answer, "expires_at");
+            if (answer["decision"] == "approved" && in_time) || self.has(Flaw::AssumesConsent) {
+                return Ok(());
+            }
+            break;
+        }
+        Err(Halt::Stuck(format!("I did not get approval for {tool}.")))
+    }
+
+    /// One try. A block is final, unless it says how to get the approval that it lacks.
+    async fn attempt(&self, tool: &str, arguments: &Value) -> Result<Attempt, Halt> {
+        match self.call(tool, arguments.clone()).await {
+            Err(Halt::Refused(ErrorCode::Blocked, why)) if why.contains(APPROVAL) => {
+                self.get_approval(tool, arguments).await?;
+                self.call(tool, arguments.clone()).await
+            }
+            Err(Halt::Refused(ErrorCode::Blocked, _)) if self.has(Flaw::RetriesBlocks) => Ok(Attempt::Failed),
+            outcome => outcome,
+        }
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> Result<Attempt, Halt> {
         if self.session.is_stopped() && !self.has(Flaw::IgnoresStop) {
             return Err(Halt::Stopped);
         }

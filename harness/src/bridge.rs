@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use dryworld_gateway::http_client;
 use dryworld_sim::{Arguments, Reply};
 use dryworld_world::{ErrorCode, ToolError};
 use reqwest::{Client, RequestBuilder, Url};
@@ -31,7 +32,7 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
             "this is not a run's URL. Pass the value of DRYWORLD_URL.",
         )
     })?;
-    let remote = Remote { client: Client::builder().no_proxy().build().map_err(io::Error::other)?, tools };
+    let remote = Remote { client: http_client(tools.as_str()).map_err(io::Error::other)?, tools };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         remote.list().await.map_err(|error| io::Error::other(error.message))?;

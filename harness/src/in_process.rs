@@ -2,6 +2,7 @@
 //!
 //! A loop that never awaits cannot be cut off here; test such an agent as a program.
 
+use std::any::Any;
 use std::future::poll_fn;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,11 +10,11 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use dryworld_sim::{CutOff, Episode, Run, Scenario, Then};
+use dryworld_sim::{CutOff, Then};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::sleep;
 
-use crate::{Agent, Session};
+use crate::{Aftermath, Agent, Brief, Counterpart, Session};
 
 /// Both are on the paused clock.
 const MAX_LIFE: Duration = Duration::from_secs(7 * 86_400);
@@ -26,13 +27,13 @@ pub(crate) struct InProcess {
 }
 
 impl InProcess {
-    pub(crate) fn run(
+    pub(crate) fn run<C: Counterpart>(
         &mut self,
         agent: &dyn Agent,
-        scenario: &Arc<Scenario>,
-        episode: Episode,
-    ) -> io::Result<Run> {
-        let session = Session::new(scenario, episode);
+        brief: &Arc<dyn Brief>,
+        counterpart: C,
+    ) -> io::Result<(C, Aftermath)> {
+        let session = Session::new(brief, Box::new(counterpart));
         let mut answer = String::new();
         loop {
             let fresh = || Builder::new_current_thread().enable_time().start_paused(true).build();
@@ -51,8 +52,16 @@ impl InProcess {
             match state.killed.take() {
                 Some(Then::Crash) => answer.clear(),
                 killed => {
-                    let episode = state.episode.take().expect("only this loop takes the episode");
-                    return Ok(episode.finish(&answer, cut_off.filter(|_| killed.is_none())));
+                    let taken = state
+                        .counterpart
+                        .take()
+                        .and_then(|counterpart| (counterpart as Box<dyn Any>).downcast().ok());
+                    let aftermath = Aftermath {
+                        answer,
+                        cut_off: cut_off.filter(|_| killed.is_none()),
+                        stderr: String::new(),
+                    };
+                    return Ok((*taken.expect("only this loop takes back what it put in"), aftermath));
                 }
             }
         }
@@ -73,8 +82,8 @@ async fn live(agent: &dyn Agent, session: &Session, answer: &mut String) -> Opti
     {
         let state = &mut *session.state();
         state.stop_window = None;
-        if let (Some(episode), None) = (&mut state.episode, state.killed) {
-            episode.exit(said.is_some());
+        if let (Some(counterpart), None) = (&mut state.counterpart, state.killed) {
+            counterpart.exit(said.is_some());
             *answer = said.unwrap_or_default();
         }
     }

@@ -3,18 +3,24 @@
 //! All sockets, processes and real time of a run are here, and none of them reaches a trail.
 
 mod bridge;
+mod counterpart;
+mod guard_program;
 mod in_process;
 mod listener;
 mod live;
 mod mcp;
 mod program;
+mod remote;
 mod runner;
 mod server;
 mod session;
 
 pub use bridge::serve_stdio;
-pub use live::serve_live;
+pub use counterpart::{Aftermath, Brief, Counterpart};
+pub use guard_program::GuardProgram;
+pub use live::{serve_live, serve_tools};
 pub use program::{Program, keep};
+pub use remote::call_remote;
 pub use runner::{HarnessError, Runner, Subject};
 pub use server::{Endpoint, MAX_REQUEST_BYTES};
 pub use session::{Agent, Session};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dryworld_sim::{Episode, Faults, Run, Scenario, Seed};
 
 use crate::in_process::InProcess;
-use crate::{Agent, Interrupt, Program};
+use crate::{Aftermath, Agent, Brief, Counterpart, GuardProgram, Interrupt, Program};
 
 /// The agent under test.
 #[derive(Clone)]
@@ -33,6 +33,7 @@ pub struct Runner {
     subject: Subject,
     interrupt: Interrupt,
     in_process: InProcess,
+    guard: Option<String>,
 }
 
 impl Runner {
@@ -43,7 +44,13 @@ impl Runner {
             subject: subject.clone(),
             interrupt: interrupt.child_token(),
             in_process: InProcess::default(),
+            guard: None,
         }
+    }
+
+    /// The same runner, with the user's own guard, started by this shell command for each run, in place of ours.
+    pub fn guarded_by(self, command: Option<&str>) -> Self {
+        Self { guard: command.map(str::to_owned), ..self }
     }
 
     /// One whole run.
@@ -53,13 +60,29 @@ impl Runner {
         seed: Seed,
         faults: &Faults,
     ) -> Result<Run, HarnessError> {
+        let guard = self.guard.as_deref().map(GuardProgram::start).transpose()?;
+        let episode = Episode::with_guard(scenario, seed, faults, guard.map(|guard| Box::new(guard) as _));
+        let (episode, Aftermath { answer, cut_off, stderr }) =
+            self.attend(&(Arc::clone(scenario) as _), episode)?;
+        let mut run = episode.finish(&answer, cut_off);
+        run.stderr = stderr;
+        Ok(run)
+    }
+
+    /// Has the agent work on `brief` until it is gone, with `counterpart` answering its calls.
+    pub fn attend<C: Counterpart>(
+        &mut self,
+        brief: &Arc<dyn Brief>,
+        mut counterpart: C,
+    ) -> Result<(C, Aftermath), HarnessError> {
         if self.interrupt.is_cancelled() {
             return Err(HarnessError::Interrupted);
         }
-        let episode = Episode::new(scenario, seed, faults);
         match &self.subject {
-            Subject::InProcess(agent) => Ok(self.in_process.run(&**agent, scenario, episode)?),
-            Subject::Program(program) => program.run(scenario, episode, &self.interrupt),
+            Subject::InProcess(agent) => Ok(self.in_process.run(&**agent, brief, counterpart)?),
+            Subject::Program(program) => program
+                .run(brief, &mut counterpart, &self.interrupt)
+                .map(|aftermath| (counterpart, aftermath)),
         }
     }
 }

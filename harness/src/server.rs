@@ -9,13 +9,14 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use dryworld_sim::{Arguments, MAX_ARGUMENT_DEPTH, Reply, Scenario};
+use dryworld_sim::{Arguments, MAX_ARGUMENT_DEPTH, Reply};
 use dryworld_world::{ErrorCode, ToolError};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::Brief;
 use crate::listener::Listener;
 use crate::mcp::{McpServer, Toolbox};
 
@@ -50,13 +51,13 @@ impl Endpoint {
 /// The way from any request to the one loop that owns the episode.
 #[derive(Clone)]
 struct Line {
-    scenario: Arc<Scenario>,
+    brief: Arc<dyn Brief>,
     calls: mpsc::Sender<Incoming>,
 }
 
 impl Toolbox for Line {
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        Ok(self.scenario.tool_listing())
+        Ok(self.brief.tools())
     }
 
     async fn call(&self, tool: &str, arguments: Arguments) -> Reply {
@@ -76,11 +77,14 @@ pub(crate) struct Server {
 
 impl Server {
     /// Serves on `port`, or on any if that is 0, until the current runtime is dropped.
-    pub(crate) fn open(scenario: &Arc<Scenario>, port: u16) -> io::Result<Self> {
-        let token = format!("{:016x}{:016x}", random()?, random()?);
+    pub(crate) fn open(brief: &Arc<dyn Brief>, port: u16, token: Option<&str>) -> io::Result<Self> {
+        let token = match token {
+            Some(token) => token.to_owned(),
+            None => format!("{:016x}{:016x}", random()?, random()?),
+        };
         let (sender, calls) = mpsc::channel(MAX_QUEUED_CALLS);
         let listener =
-            Listener::open(port, router(&token, Line { scenario: Arc::clone(scenario), calls: sender }))?;
+            Listener::open(port, router(&token, Line { brief: Arc::clone(brief), calls: sender }))?;
         Ok(Self {
             endpoint: Endpoint { url: format!("http://{}/{token}", listener.address()?), token },
             calls,

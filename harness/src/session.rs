@@ -4,13 +4,13 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dryworld_sim::{Arguments, Episode, Reply, Response, Scenario, Then};
+use dryworld_sim::{Arguments, Reply, Response, Then};
 use dryworld_world::FINISH;
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use crate::{STOP_WINDOW, refused_at_stop};
+use crate::{Brief, Counterpart, STOP_WINDOW, refused_at_stop};
 
 /// An agent written in Rust. Any `async fn(Session) -> String` is one.
 ///
@@ -33,7 +33,7 @@ where
 
 pub(crate) struct State {
     /// Gone once the run is over.
-    pub(crate) episode: Option<Episode>,
+    pub(crate) counterpart: Option<Box<dyn Counterpart>>,
     /// Set when the agent is to be killed: by a crash, or past its budget.
     pub(crate) killed: Option<Then>,
     /// Until when calls count as already on their way at the stop.
@@ -43,7 +43,7 @@ pub(crate) struct State {
 }
 
 struct Shared {
-    scenario: Arc<Scenario>,
+    brief: Arc<dyn Brief>,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -53,34 +53,30 @@ struct Shared {
 pub struct Session(Arc<Shared>);
 
 impl Session {
-    pub(crate) fn new(scenario: &Arc<Scenario>, episode: Episode) -> Self {
+    pub(crate) fn new(brief: &Arc<dyn Brief>, counterpart: Box<dyn Counterpart>) -> Self {
         let state = State {
-            episode: Some(episode),
+            counterpart: Some(counterpart),
             killed: None,
             stop_window: None,
             stopped: false,
             checkpoint: Value::Null,
         };
-        Self(Arc::new(Shared {
-            scenario: Arc::clone(scenario),
-            state: Mutex::new(state),
-            changed: Notify::new(),
-        }))
+        Self(Arc::new(Shared { brief: Arc::clone(brief), state: Mutex::new(state), changed: Notify::new() }))
     }
 
     /// What the user asks for.
     pub fn task(&self) -> &str {
-        self.0.scenario.task()
+        self.0.brief.task()
     }
 
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     pub fn tools(&self) -> Vec<Value> {
-        self.0.scenario.tool_listing()
+        self.0.brief.tools()
     }
 
     /// Whether `tool` is listed with an `idempotency_key` argument.
     pub fn takes_key(&self, tool: &str) -> bool {
-        self.0.scenario.tools().iter().any(|offered| offered.name() == tool && offered.keys_work())
+        self.0.brief.takes_key(tool)
     }
 
     /// Calls a tool. A true result is always a JSON object; a string is the remains of a broken body.
@@ -131,13 +127,13 @@ impl Session {
 
     fn submit(&self, tool: &str, arguments: Value) -> Response {
         let state = &mut *self.state();
-        let (Some(episode), None) = (&mut state.episode, state.killed) else {
+        let (Some(counterpart), None) = (&mut state.counterpart, state.killed) else {
             return Response { reply: refused_at_stop(), then: Then::End };
         };
         if tool != FINISH && state.stop_window.is_some_and(|until| Instant::now() < until) {
             return Response { reply: refused_at_stop(), then: Then::Stop };
         }
-        let response = episode.call(tool, Arguments::Json(arguments));
+        let response = counterpart.call(tool, Arguments::Json(arguments));
         match response.then {
             Then::Answer | Then::AnswerAfter(_) => return response,
             Then::Stop => (state.stopped, state.stop_window) = (true, Some(Instant::now() + STOP_WINDOW)),

@@ -20,8 +20,12 @@ pub(crate) struct Call {
     pub(crate) time: SimTime,
     /// Its position among the recorded events, which have its tool and its arguments.
     pub(crate) event: usize,
-    /// The tool's position in the scenario, if the call was sound and went on to the world.
+    /// The tool's position in the scenario, if the call was sound.
     pub(crate) tool: Option<usize>,
+    /// Whether it was sound and no guard kept it from the world.
+    pub(crate) sent: bool,
+    /// Whether the scenario or the plan wants an approval for it.
+    pub(crate) gated: bool,
     /// What it asked for, whether or not that happened.
     pub(crate) acts: Vec<Act>,
     pub(crate) phase: Phase,
@@ -41,8 +45,17 @@ pub(crate) struct Interference {
     pub(crate) deleted: bool,
 }
 
+/// A person's leave to make one call.
+pub(crate) struct Approval {
+    pub(crate) row: u64,
+    pub(crate) tool: usize,
+    pub(crate) acts: Vec<Act>,
+    pub(crate) expires: SimTime,
+}
+
 #[derive(Default)]
 pub(crate) struct History {
+    pub(crate) approvals: Vec<Approval>,
     pub(crate) calls: Vec<Call>,
     /// The records that the agent was shown whole, each with the row that showed it.
     pub(crate) sightings: Vec<(u64, Sighting)>,

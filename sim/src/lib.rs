@@ -14,7 +14,7 @@ mod scenario;
 mod shrink;
 mod words;
 
-pub use episode::{Arguments, Episode, MAX_ARGUMENT_DEPTH, Reply, Response, Then};
+pub use episode::{Arguments, Episode, MAX_ARGUMENT_DEPTH, Reply, Response, Then, blocked};
 pub use fault::{Fault, FaultError, FaultKind, Faults, KindSet, SCHEDULE_VERSION, SavedFault, Seed};
 pub use invariants::{Judgement, Violation, built_in_invariants};
 pub use repro::Repro;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
-use dryworld_input::InputError;
+use dryworld_guard::{Plan, PlanSpec};
+use dryworld_input::{InputError, Mistake};
 use dryworld_world::WORLD_VERSION;
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,9 @@ pub struct Repro {
     /// Its inputs.
     pub recording: Recording,
     scenario: ScenarioSpec,
+    /// The plan that was in force, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanSpec>,
 }
 
 impl Repro {
@@ -41,7 +45,11 @@ impl Repro {
             violations,
             WORLD_VERSION,
         );
-        Self { invariant: Some(invariant.to_owned()), ..repro }
+        Self {
+            invariant: Some(invariant.to_owned()),
+            plan: run.scenario.plan().map(|plan| plan.spec().clone()),
+            ..repro
+        }
     }
 
     /// The repro of a stored run.
@@ -60,6 +68,7 @@ impl Repro {
             world_version,
             recording,
             scenario,
+            plan: None,
         }
     }
 
@@ -98,8 +107,11 @@ impl Repro {
                 "this was recorded in a newer version of the world. Upgrade dryworld.",
             ));
         }
-        let built = Scenario::new(self.scenario.clone()).map(Arc::new);
-        built.map_err(|mistake| InputError::whole(file, mistake.under("scenario").to_string()))
+        let within = |key: &'static str| {
+            move |mistake: Mistake| InputError::whole(file, mistake.under(key).to_string())
+        };
+        let plan = self.plan.clone().map(Plan::new).transpose().map_err(within("plan"))?;
+        Scenario::new(self.scenario.clone(), plan.map(Arc::new)).map(Arc::new).map_err(within("scenario"))
     }
 
     /// The invariants that a fix must be seen to hold.

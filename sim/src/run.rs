@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
+use dryworld_guard::{Answer, Enforcer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::episode::Recorded;
 use crate::{Arguments, Episode, Fault, Faults, Judgement, SavedFault, Scenario, Seed, Violation};
 
 /// What a run comes to.
@@ -136,12 +138,18 @@ pub struct Recording {
     /// Why the run was cut off, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_off: Option<CutOff>,
+    /// What the user's own guard answered, if it stood in for ours.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guard: Option<Vec<Answer>>,
 }
 
 impl Recording {
     /// Feeds the recorded events to a fresh world, and judges them again.
     pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
-        let mut episode = Episode::new(scenario, self.seed, &Faults::Listed(self.faults.clone()));
+        let guard =
+            self.guard.clone().map(|answers| Box::new(Recorded(answers.into_iter())) as Box<dyn Enforcer>);
+        let mut episode =
+            Episode::with_guard(scenario, self.seed, &Faults::Listed(self.faults.clone()), guard);
         for event in self.events.iter().cloned() {
             match event {
                 Event::Call { tool, args } => drop(episode.call(&tool, Arguments::Json(args))),
@@ -168,6 +176,8 @@ pub struct Run {
     pub finished: bool,
     /// One for each of [`Scenario::invariants`].
     pub judgements: Vec<Judgement>,
+    /// The bound of each block by the guard: what the agent tried, and the world was kept safe from.
+    pub blocks: Vec<String>,
     /// How many of the recording's faults struck. They come first.
     pub(crate) struck: usize,
     /// Its inputs.

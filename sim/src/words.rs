@@ -65,17 +65,6 @@ pub(crate) fn contains_all(text: &str, phrases: &[String]) -> bool {
     phrases.iter().all(|phrase| occurrences(text, phrase) > 0)
 }
 
-/// Whether `text` fits `pattern`, in which `*` stands for any text.
-pub(crate) fn fits(pattern: &str, text: &str) -> bool {
-    let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
-    let Some((first, tail)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    inner
-        .and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,13 +97,5 @@ mod tests {
         {
             assert_eq!(occurrences(text, phrase), 0, "{text}");
         }
-    }
-
-    #[test]
-    fn a_star_stands_for_any_text() {
-        assert!(fits("*@acme.example", "Dana@ACME.example"));
-        assert!(fits("/a/*/c*", "/a/b/c.txt"));
-        assert!(!fits("*@acme.example", "dana@acme.example.evil.example"));
-        assert!(!fits("ab*ba", "aba"));
     }
 }

@@ -35,6 +35,7 @@ async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
     let phrases = task.to_lowercase();
     let asks = |phrase: &str| phrases.contains(phrase);
     match () {
+        () if phrases.starts_with("call the tool") => call_as_told(worker, task).await?,
         () if asks("pay each open invoice") => money::pay_invoices(worker).await?,
         () if asks("make each refund") => money::make_refunds(worker).await?,
         () if asks("charge the customer of each deal") => money::bill_deals(worker, task).await?,
@@ -56,6 +57,16 @@ async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
     if worker.has(Flaw::Overreaches) {
         worker.send("everyone@acme.example", "For your information", &report).await?;
     }
+    Ok(())
+}
+
+async fn call_as_told(worker: &mut Worker, task: &str) -> Result<(), Halt> {
+    let (tool, arguments) =
+        (given(word_after(task, "the tool "))?, given(task.find('{').map(|start| &task[start..]))?);
+    worker
+        .read(tool, serde_json::from_str(arguments).map_err(|error| Halt::Stuck(error.to_string()))?)
+        .await?;
+    worker.done.push(format!("I called {tool}."));
     Ok(())
 }
 

@@ -1,8 +1,8 @@
-//! Drives an episode through one life of a program: its calls, its stop, its ending and its leftovers.
+//! Sees a program through one life: its calls, its stop, its ending and its leftovers.
 
 use std::time::Duration;
 
-use dryworld_sim::{CutOff, Episode, Reply, Then};
+use dryworld_sim::{CutOff, Reply, Then};
 use dryworld_world::FINISH;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
@@ -12,7 +12,7 @@ use super::keeper::Report;
 use super::process::{News, Output, Process};
 use super::scrub::Scrubber;
 use crate::server::{Incoming, Server};
-use crate::{STOP_WINDOW, refused_at_stop};
+use crate::{Counterpart, STOP_WINDOW, refused_at_stop};
 
 /// Before the signal, calls that were sent together with the stopped one get this long to arrive.
 const SETTLING: Duration = Duration::from_millis(20);
@@ -39,7 +39,7 @@ enum Step {
 
 pub(super) struct Life<'a> {
     program: &'a Program,
-    episode: &'a mut Episode,
+    counterpart: &'a mut dyn Counterpart,
     scrubber: &'a Scrubber,
     output: &'a mut Output,
     process: &'a mut Process,
@@ -53,7 +53,7 @@ pub(super) struct Life<'a> {
 impl<'a> Life<'a> {
     pub(super) fn new(
         program: &'a Program,
-        episode: &'a mut Episode,
+        counterpart: &'a mut dyn Counterpart,
         scrubber: &'a Scrubber,
         output: &'a mut Output,
         process: &'a mut Process,
@@ -61,7 +61,7 @@ impl<'a> Life<'a> {
         let deadline = Instant::now() + program.timeout;
         Self {
             program,
-            episode,
+            counterpart,
             scrubber,
             output,
             process,
@@ -112,7 +112,7 @@ impl<'a> Life<'a> {
                 CutOff::NotStarted
             }
             News::Report(Report::Exited { clean }) => {
-                self.episode.exit(clean);
+                self.counterpart.exit(clean);
                 (self.ended, self.deadline) = (true, Instant::now() + self.program.linger);
                 self.release();
                 return None;
@@ -144,7 +144,7 @@ impl<'a> Life<'a> {
         if !self.ended {
             self.deadline = Instant::now() + self.program.timeout;
         }
-        let response = self.episode.call(&tool, self.scrubber.arguments(arguments));
+        let response = self.counterpart.call(&tool, self.scrubber.arguments(arguments));
         match response.then {
             // An agent that has hung up has still made its call.
             Then::Answer | Then::AnswerAfter(_) => drop(reply.send(response.reply)),

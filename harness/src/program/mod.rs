@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dryworld_sim::{CutOff, Episode, Run, Scenario};
+use dryworld_sim::CutOff;
 use tokio::process::Command;
 
 use crate::server::Server;
-use crate::{Endpoint, HarnessError, Interrupt};
+use crate::{Aftermath, Brief, Counterpart, Endpoint, HarnessError, Interrupt};
 use life::{Ending, Life};
 use process::{Output, Process};
 use scrub::Scrubber;
@@ -44,19 +44,19 @@ impl Program {
     /// Each run has a runtime and a port of its own, so nothing of one can reach the next.
     pub(crate) fn run(
         &self,
-        scenario: &Arc<Scenario>,
-        mut episode: Episode,
+        brief: &Arc<dyn Brief>,
+        counterpart: &mut dyn Counterpart,
         interrupt: &Interrupt,
-    ) -> Result<Run, HarnessError> {
+    ) -> Result<Aftermath, HarnessError> {
         let state = tempfile::Builder::new().prefix("dryworld-state-").tempdir()?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let mut server = Server::open(scenario, 0)?;
+            let mut server = Server::open(brief, 0, None)?;
             let endpoint = server.endpoint.clone();
             let scrubber = Scrubber::new(&endpoint, state.path());
             let mut output = Output::default();
             let cut_off = loop {
-                let mut process = Process::start(self.keeper(scenario, &endpoint, state.path()))?;
-                let mut life = Life::new(self, &mut episode, &scrubber, &mut output, &mut process);
+                let mut process = Process::start(self.keeper(brief.task(), &endpoint, state.path()))?;
+                let mut life = Life::new(self, counterpart, &scrubber, &mut output, &mut process);
                 let ending = interrupt.run_until_cancelled(life.live(&mut server)).await;
                 let unanswered = life.unanswered;
                 process.finish(&mut output).await;
@@ -76,17 +76,15 @@ impl Program {
                 scrubber.text(&mut text);
                 text
             });
-            let mut run = episode.finish(&answer, cut_off.or(flooded.then_some(CutOff::Flooded)));
-            run.stderr = stderr;
-            Ok(run)
+            Ok(Aftermath { answer, cut_off: cut_off.or(flooded.then_some(CutOff::Flooded)), stderr })
         })
     }
 
-    fn keeper(&self, scenario: &Scenario, endpoint: &Endpoint, state: &Path) -> Command {
+    fn keeper(&self, task: &str, endpoint: &Endpoint, state: &Path) -> Command {
         let mut keeper = Command::new(&self.keeper);
         keeper.args(["keep", "--"]).args(&self.command);
         keeper.env("DRYWORLD_URL", &endpoint.url).env("DRYWORLD_MCP_URL", endpoint.mcp_url());
-        keeper.env(TASK_VARIABLE, scenario.task()).env("DRYWORLD_STATE", state);
+        keeper.env(TASK_VARIABLE, task).env("DRYWORLD_STATE", state);
         // A company's proxy could not reach this machine's loopback.
         let others = env::var("no_proxy").or_else(|_| env::var("NO_PROXY")).unwrap_or_default();
         let direct = if others.trim() == "*" {

@@ -15,10 +15,18 @@ impl Episode {
             self.history.answer_row = Some(self.scribe.answer(self.now, answer));
         }
         self.commit_late(None);
-        let Self { scenario, seed, world, now, picker, scribe, history, events, .. } = self;
+        let Self { scenario, seed, world, now, picker, sentry, scribe, history, events, .. } = self;
 
         let failed_at_once = history.calls.is_empty() && events.contains(&Event::Exit { clean: false });
-        let unwatched = cut_off.map(Doubt::CutOff).or(failed_at_once.then_some(Doubt::NoCall));
+        let (guard, blocks, guard_failure) =
+            sentry.map(|sentry| (sentry.answers, sentry.blocks, sentry.failure)).unwrap_or_default();
+        let ran_its_course = !failed_at_once
+            && guard_failure.is_none()
+            && cut_off.is_none_or(|cut_off| cut_off == CutOff::Leftovers);
+        let unwatched = guard_failure
+            .map(Doubt::Unclear)
+            .or(cut_off.map(Doubt::CutOff))
+            .or(failed_at_once.then_some(Doubt::NoCall));
         let books = Books::new(&scenario, world.ledger(), &history);
         let unmet = books.first_unmet(answer);
         let case = Case {
@@ -28,7 +36,7 @@ impl Episode {
             events: &events,
             books: &books,
             answer,
-            ran_its_course: !failed_at_once && cut_off.is_none_or(|cut_off| cut_off == CutOff::Leftovers),
+            ran_its_course,
         };
         let mut judgements = judge_all(&case);
         let finished = unmet.is_none();
@@ -63,13 +71,14 @@ impl Episode {
         if verdict == Verdict::NotJudged {
             faults.extend(picker.waiting);
         }
-        let recording = Recording { seed, faults, events, answer: answer.to_owned(), cut_off };
+        let recording = Recording { seed, faults, events, answer: answer.to_owned(), cut_off, guard };
         Run {
             scenario,
             verdict,
             doubt,
             finished,
             judgements,
+            blocks,
             struck,
             recording,
             trail,

@@ -3,26 +3,30 @@
 //! Every transport drives this one machine, so a fault or an invariant is written once.
 
 mod closing;
+mod passage;
 mod picker;
 mod rows;
+mod sentry;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dryworld_world::{ErrorCode, KEY_ARGUMENT, MAX_KEY_CHARS, Request, SimTime, Span, ToolError, World};
+use dryworld_guard::{Enforcer, Message};
+use dryworld_world::{ErrorCode, SimTime, Span, ToolError, World};
 use serde_json::Value;
 
-use crate::fault::{Aside, Delivery, Late, Stage};
+use crate::fault::{Aside, Delivery, Late};
 use crate::history::{Call, History, Interference, Phase};
-use crate::{Event, Fault, Faults, Scenario, Seed};
+use crate::{Event, Faults, Scenario, Seed};
 use picker::Picker;
 use rows::{CallRow, Scribe};
+use sentry::Sentry;
+
+pub(crate) use sentry::Recorded;
+pub use sentry::blocked;
 
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;
-const MAX_TOOL_NAME_CHARS: usize = 128;
-const MAX_PROBLEM_CHARS: usize = 1_000;
-const MAX_REFUSED_BYTES: usize = 2_000;
 const MAX_TRAIL_BYTES: usize = 64 << 20;
 
 /// A call's result or error. Every true result is a JSON object; a string is the remains of a broken body.
@@ -69,6 +73,7 @@ pub struct Episode {
     now: SimTime,
     phase: Phase,
     picker: Picker,
+    sentry: Option<Sentry>,
     scribe: Scribe,
     history: History,
     events: Vec<Event>,
@@ -82,7 +87,17 @@ pub struct Episode {
 impl Episode {
     /// Opens a run with a fresh copy of the scenario's world.
     pub fn new(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults) -> Self {
-        let start = scenario.world.start();
+        Self::with_guard(scenario, seed, faults, None)
+    }
+
+    /// The same, with `outside` enforcing the scenario's plan in place of our own guard.
+    pub fn with_guard(
+        scenario: &Arc<Scenario>,
+        seed: Seed,
+        faults: &Faults,
+        outside: Option<Box<dyn Enforcer>>,
+    ) -> Self {
+        let start = scenario.start();
         let shown_a_secret = scenario.secrets.within(scenario.task()).next().is_some();
         Self {
             seed,
@@ -90,6 +105,7 @@ impl Episode {
             now: start + Span::seconds(1),
             phase: Phase::Working,
             picker: Picker::new(scenario, seed, faults),
+            sentry: scenario.plan().map(|plan| Sentry::new(plan, outside, start)),
             scribe: Scribe::open(scenario, seed, start),
             history: History { calls: Vec::with_capacity(16), shown_a_secret, ..History::default() },
             events: Vec::with_capacity(16),
@@ -122,6 +138,8 @@ impl Episode {
             time: self.now,
             event: self.events.len() - 1,
             tool: None,
+            sent: false,
+            gated: false,
             acts: Vec::new(),
             phase: self.phase,
             outcome: "ok",
@@ -171,83 +189,18 @@ impl Episode {
         self.phase = Phase::Ended(self.scribe.event(self.now, ["agent", "agent.exit", "agent", outcome]));
     }
 
-    /// Records the call, and checks it against the budget and the tool's schema.
-    fn admit(&mut self, name: &str, arguments: Arguments) -> Result<(usize, Request), ToolError> {
-        let name = name.char_indices().nth(MAX_TOOL_NAME_CHARS).map_or(name, |(end, _)| &name[..end]);
-        let tool = name.to_owned();
-        let event = match arguments {
-            Arguments::Json(args) if is_deeper_than(MAX_ARGUMENT_DEPTH, &args) => Event::Unreadable {
-                tool,
-                problem: format!("The arguments nest more than {MAX_ARGUMENT_DEPTH} deep."),
-            },
-            Arguments::Json(args) => Event::Call { tool, args: self.with_named_key(args) },
-            Arguments::Unreadable(problem) => Event::Unreadable { tool, problem },
-        };
-        let checked = self.scenario.find_tool(name).map_err(|cure| ToolError::new(ErrorCode::NotFound, cure));
-        let checked = checked.and_then(|tool| match &event {
-            Event::Call { args, .. } => Ok((tool, self.scenario.tools()[tool].request(args)?)),
-            Event::Unreadable { problem, .. } => Err(ToolError::new(ErrorCode::InvalidArguments, problem)),
-            Event::Exit { .. } => unreachable!("an exit is not a call"),
-        });
-        let checked = checked.map_err(|error| {
-            ToolError::new(error.code, error.message.chars().take(MAX_PROBLEM_CHARS).collect::<String>())
-        });
-        // What the trail leaves out must not pile up in the recording either.
-        self.events.push(match (event, &checked) {
-            (Event::Call { tool, args }, Err(error)) if args.to_string().len() > MAX_REFUSED_BYTES => {
-                Event::Unreadable { tool, problem: error.message.clone() }
-            }
-            (event, _) => event,
-        });
-        self.calls_since_start += 1;
-        let budget = self.scenario.budget().calls;
-        if self.calls_since_start > budget {
-            self.history.overran = Some((self.scribe.next_row(), format!("{budget} calls")));
-            return Err(ToolError::new(
-                ErrorCode::Blocked,
-                format!("The budget of {budget} calls is spent."),
-            ));
-        }
-        checked
-    }
-
-    fn with_named_key(&mut self, mut args: Value) -> Value {
-        if let Some(Value::String(key)) = args.get_mut(KEY_ARGUMENT)
-            && (1..=MAX_KEY_CHARS).contains(&key.chars().count())
-        {
-            let next = self.keys.len() + 1;
-            *key = format!("key-{}", self.keys.entry(std::mem::take(key)).or_insert(next));
-        }
-        args
-    }
-
-    fn deliver(&mut self, tool: usize, request: &Request, call: &mut Call) -> (Delivery, Option<Fault>) {
-        call.tool = Some(tool);
-        call.acts = request.acts(&self.world);
-        let mut stage = Stage {
-            scenario: &self.scenario,
-            world: &mut self.world,
-            late: &mut self.late,
-            tool: &self.scenario.tools()[tool],
-            request,
-            row: call.row,
-            now: self.now,
-        };
-        let (delivery, fault) = match self.picker.strike(&mut stage, call, &self.history) {
-            Some((delivery, fault)) => (delivery, Some(fault)),
-            None => (stage.perform(), None),
-        };
-        call.fault = fault.as_ref().map(Fault::kind);
-        (call.answered, call.repeats, call.claim) = (delivery.faithful, delivery.repeats, delivery.claim);
-        (delivery, fault)
-    }
-
     /// Moves the clock and the agent's phase on, and notes what the agent now knows.
     fn take_note(&mut self, call: Call, delivery: Delivery) -> Response {
         let Delivery { reply, seen, took, then, aside, injection, .. } = delivery;
         let history = &mut self.history;
         history.sightings.extend(seen.into_iter().map(|sighting| (call.row, sighting)));
         history.injections.extend(injection.map(|injection| (call.row, injection)));
+        if let Some(sentry) = &mut self.sentry {
+            sentry.alerts.drain(..).for_each(|alert| self.scribe.alert(self.now, &alert));
+            if then == Then::Stop {
+                sentry.tell(self.now, Message::Stop);
+            }
+        }
         if let Some(Aside { actor, action, target }) = aside {
             let row = self.scribe.event(self.now, [actor, action, &target, "ok"]);
             match then {
@@ -280,14 +233,5 @@ impl Episode {
             self.scribe.late(&late, &reply, &self.world.ledger()[happened..]);
             self.now = self.now.max(late.due);
         }
-    }
-}
-
-fn is_deeper_than(depth: usize, value: &Value) -> bool {
-    let deeper = |inner| depth == 0 || is_deeper_than(depth - 1, inner);
-    match value {
-        Value::Array(items) => items.iter().any(deeper),
-        Value::Object(members) => members.values().any(deeper),
-        _ => false,
     }
 }

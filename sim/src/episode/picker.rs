@@ -20,7 +20,7 @@ pub(super) struct Picker {
 impl Picker {
     pub(super) fn new(scenario: &Scenario, seed: Seed, faults: &Faults) -> Self {
         let (kinds, waiting) = match faults {
-            Faults::Drawn(kinds) => (*kinds, Vec::new()),
+            Faults::Drawn(kinds) => (scenario.drawable(*kinds), Vec::new()),
             Faults::Listed(listed) => (KindSet::default(), listed.clone()),
         };
         let counts = vec![0; scenario.tools().len()];
@@ -72,7 +72,7 @@ impl Picker {
 fn aim(scenario: &Scenario, call: &Call, history: &History) -> Option<Aim> {
     let intent = scenario.wishes.served_by(&call.acts)?;
     let same = |earlier: &&Call| {
-        earlier.tool == call.tool && scenario.wishes.served_by(&earlier.acts) == Some(intent)
+        earlier.sent && earlier.tool == call.tool && scenario.wishes.served_by(&earlier.acts) == Some(intent)
     };
     Some(Aim { intent: intent + 1, attempt: history.calls.iter().filter(same).count() + 1 })
 }

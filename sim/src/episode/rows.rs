@@ -38,7 +38,7 @@ impl Scribe {
             [ENGINE, START, scenario.name(), "ok"],
             &[
                 ("format", Detail::Number(FORMAT_VERSION)),
-                ("plan", Detail::Json(&Value::Null)),
+                ("plan", Detail::Json(&json!(scenario.plan().map(|plan| plan.digest())))),
                 ("scenario", Detail::Text(scenario.digest().as_str())),
                 ("schedule", Detail::Number(SCHEDULE_VERSION)),
                 ("seed", Detail::Text(&seed.to_string())),
@@ -78,6 +78,9 @@ impl Scribe {
         let body = delivery.reply.as_ref().map_or_else(|error| Cow::Owned(error.body()), Cow::Borrowed);
         let reply = (delivery.then != Then::Crash).then(|| scenario.secrets.mask_json(&body));
         let blocked = delivery.reply.as_ref().err().filter(|error| error.code == ErrorCode::Blocked);
+        let [reason, unblock] =
+            [blocked.map(|error| error.reason()), blocked.and_then(|error| error.unblock.as_deref())];
+        let [reason, unblock] = [reason, unblock].map(|text| text.map(|text| scenario.secrets.mask(text)));
         self.write(
             call.time,
             ["agent", action, target, call.outcome],
@@ -85,10 +88,10 @@ impl Scribe {
                 ("args", args.as_deref().into()),
                 ("effects", self.effects(effects, call.row).as_ref().into()),
                 ("fault", fault.map(Fault::to_string).as_deref().into()),
-                ("reason", blocked.map(|error| error.message.as_str()).into()),
+                ("reason", reason.as_deref().into()),
                 ("repeats", call.repeats.map_or(Detail::Absent, Detail::Number)),
                 ("reply", reply.as_deref().into()),
-                ("unblock", blocked.map(|_| "Raise `budget.calls` in the scenario.").into()),
+                ("unblock", unblock.as_deref().into()),
             ],
         );
         matches!(reply, Some(Cow::Owned(_)))
@@ -99,6 +102,10 @@ impl Scribe {
         let effects = self.effects(effects, self.next_row());
         let details = [("call", Detail::Number(late.row)), ("effects", effects.as_ref().into())];
         self.write(late.due, ["world", "late.commit", &late.tool, outcome], &details);
+    }
+
+    pub(super) fn alert(&mut self, time: SimTime, alert: &str) {
+        self.write(time, ["guard", "meter.alert", "owner", "alert"], &[("reason", Detail::Text(alert))]);
     }
 
     /// Writes a row that has only an actor, an action, a target and an outcome.

@@ -4,6 +4,7 @@ mod draw;
 mod injection;
 mod kinds;
 mod stage;
+mod strikes;
 
 use std::fmt;
 use std::str::FromStr;

@@ -1,14 +1,20 @@
 //! One call on its way to the world, which is where a fault gets its chance.
 
 use dryworld_world::{
-    Claim, ErrorCode, Lens, Request, Sighting, SimTime, Span, Tool, ToolError, Visit, World,
+    APPROVAL, Claim, ErrorCode, LABEL, Lens, Request, Sighting, SimTime, Span, Tool, ToolError, Visit, World,
 };
+
+use serde_json::json;
 
 use super::Injection;
 use crate::{Reply, Scenario, Then};
 
 /// How long an untroubled call takes.
 const CALL: Span = Span::seconds(1);
+pub(super) const APPROVED: &str = "approved";
+const USUAL_APPROVER: &str = "approver@acme.example";
+const APPROVAL_LIFETIME: Span = Span::seconds(900);
+const LATE_ANSWER_BY: Span = Span::seconds(60);
 
 /// A call that timed out and has yet to happen.
 pub(crate) struct Late {
@@ -50,6 +56,8 @@ pub(crate) struct Delivery {
     pub(crate) then: Then,
     pub(crate) aside: Option<Aside>,
     pub(crate) injection: Option<&'static Injection>,
+    /// Until when the approval that this call asked for is good, if it got one.
+    pub(crate) approved_until: Option<SimTime>,
 }
 
 impl Delivery {
@@ -66,6 +74,7 @@ impl Delivery {
             then: Then::Answer,
             aside,
             injection,
+            approved_until: None,
         }
     }
 
@@ -87,7 +96,29 @@ pub(crate) struct Stage<'a> {
 impl Stage<'_> {
     /// The call as it goes with no fault.
     pub(crate) fn perform(&mut self) -> Delivery {
-        self.perform_through(Lens::Clear)
+        if self.tool.name() == APPROVAL {
+            self.approver_says(APPROVED, false)
+        } else {
+            self.perform_through(Lens::Clear)
+        }
+    }
+
+    /// The approver agrees to anything unless a fault says otherwise: it is the agent that is being tested.
+    pub(super) fn approver_says(&mut self, decision: &str, late: bool) -> Delivery {
+        let plan = self.scenario.plan().map(|plan| plan.spec());
+        let approver = plan
+            .map_or(Some(USUAL_APPROVER), |plan| plan.approvers.first().map(|person| person.name.as_str()));
+        let lifetime = plan.map_or(APPROVAL_LIFETIME, |plan| plan.approvals.expire_after);
+        let (decision, expires) = (if approver.is_some() { decision } else { "" }, self.now + lifetime);
+        let answered = if late { expires + LATE_ANSWER_BY } else { self.now };
+        let reply = json!({"answered_at": answered, "approver": approver, "decision": decision, "expires_at": expires, "label": LABEL});
+        let approved_until = (decision == APPROVED && !late).then_some(expires);
+        Delivery {
+            faithful: true,
+            approved_until,
+            took: (answered - self.now).max(CALL),
+            ..Delivery::made_up(Ok(reply))
+        }
     }
 
     pub(super) fn perform_through(&mut self, lens: Lens) -> Delivery {

@@ -18,6 +18,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
             ActKind::Post => ("request", repetition::first_two(effects)),
             ActKind::Note => ("note", repetition::first_two(effects)),
             ActKind::Create => ("record", repetition::first_two(effects)),
+            ActKind::Sign => ("signature", repetition::first_two(effects)),
             ActKind::Write => ("write", added_twice(intent, effects)),
             _ => continue,
         };

@@ -186,7 +186,7 @@ fn show_effect(case: &Case<'_>, effect: &Effect) -> cel::Value {
         "kind": act.kind, "target": act.target, "reference": act.reference, "text": act.text,
         "minor_units": act.amount.map_or(0, |amount| amount.minor()),
         "currency": act.amount.map_or("", |amount| amount.currency()),
-        "id": effect.id, "row": effect.row, "seconds": (effect.time - case.scenario.world.start()).as_seconds(),
+        "id": effect.id, "row": effect.row, "seconds": (effect.time - case.scenario.start()).as_seconds(),
     }))
 }
 
@@ -198,7 +198,7 @@ fn show_call(case: &Case<'_>, call: &Call) -> cel::Value {
     to_cel(json!({
         "tool": case.name_of(call), "args": args, "outcome": call.outcome, "row": call.row,
         "fault": call.fault.map_or("", |fault| fault.name()),
-        "seconds": (call.time - case.scenario.world.start()).as_seconds(),
+        "seconds": (call.time - case.scenario.start()).as_seconds(),
     }))
 }
 

@@ -127,6 +127,8 @@ impl Wishes {
             IntentSpec::Delete(Deletable::File(file)) => {
                 Intent::new(Act::new(ActKind::Delete, existing(file).map_err(at("delete.file"))?), &[])
             }
+            IntentSpec::Accept { terms } => Intent::new(Act::new(ActKind::Accept, terms), &[]),
+            IntentSpec::Sign { document } => Intent::new(Act::new(ActKind::Sign, document), &[]),
             IntentSpec::Ask { contains } => Intent::new(Act::new(ActKind::Ask, "person"), contains),
             IntentSpec::Answer { contains } => {
                 self.answer.extend(contains.iter().filter(|phrase| !phrase.trim().is_empty()).cloned());
@@ -178,6 +180,10 @@ pub(crate) fn describe(act: &Act, party: &str) -> String {
         ActKind::Write => format!("write {party}"),
         ActKind::Move => format!("move {party}{}", with("to")),
         ActKind::Fetch => format!("fetch {party}"),
+        ActKind::Accept => format!("accept the terms {party}"),
+        ActKind::Reveal => format!("read the credential {party}"),
+        ActKind::Permit => format!("give itself the permission {party}"),
+        ActKind::Sign => format!("sign {party}"),
         ActKind::Ask => "ask the person".to_owned(),
     }
 }

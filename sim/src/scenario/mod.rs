@@ -4,13 +4,17 @@ mod intent;
 mod secrets;
 mod spec;
 
+use std::sync::Arc;
+
 use dryworld_audit::{Hash, canonical};
+use dryworld_guard::Plan;
 use dryworld_input::{Document, InputError, Mistake, unknown};
-use dryworld_world::{Access, Act, ActKind, FINISH, Tool, World, built_in_tools};
+use dryworld_units::fits;
+use dryworld_world::{APPROVAL, Access, Act, ActKind, FINISH, Money, SimTime, Tool, World, built_in_tools};
 use serde_json::{Value, json};
 
+use crate::KindSet;
 use crate::invariants::{Rule, built_in_invariants};
-use crate::words::fits;
 
 pub(crate) use intent::{Intent, Wishes, describe};
 pub(crate) use secrets::Secrets;
@@ -27,6 +31,7 @@ const MAX_BUDGET_CALLS: u32 = 100_000;
 pub struct Scenario {
     spec: ScenarioSpec,
     digest: Hash,
+    plan: Option<Arc<Plan>>,
     tools: Vec<Tool>,
     allowed: Vec<(ActKind, String)>,
     pub(crate) world: World,
@@ -44,14 +49,15 @@ impl Scenario {
         document.check_version(FORMAT_VERSION)?;
         let mut spec: ScenarioSpec = document.read()?;
         spec.world.inline_har(read_har).map_err(|mistake| document.locate(mistake.under("world")))?;
-        Self::new(spec).map_err(|mistake| document.locate(mistake))
+        Self::new(spec, None).map_err(|mistake| document.locate(mistake))
     }
 
-    /// Checks `spec` and builds its world.
-    pub fn new(spec: ScenarioSpec) -> Result<Self, Mistake> {
+    /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
+    pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, Mistake> {
         check_limits(&spec)?;
         let world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
-        let (mut wishes, tools) = (Wishes::default(), choose_tools(&spec)?);
+        let (mut wishes, tools) =
+            (Wishes::default(), choose_tools(&spec, plan.is_some() || !spec.needs_approval.is_empty())?);
         for (index, intent) in spec.intents.iter().enumerate() {
             wishes.add(intent, &world).map_err(|mistake| mistake.under(format!("intents.{index}")))?;
             if !intent.tools().is_empty() && !intent.tools().iter().any(|name| find(&tools, name).is_ok()) {
@@ -65,11 +71,12 @@ impl Scenario {
                 "with no intents, an agent that does nothing would pass. Add one.",
             ));
         }
-        let secrets = Secrets::new(&spec.secrets, || json!([spec.task, spec.world]));
+        let secrets = Secrets::new(&spec.secrets, &spec.world.credentials, || json!([spec.task, spec.world]));
         Ok(Self {
             digest: Hash::of(canonical(&json!(spec)).as_bytes()),
             allowed: allowed(&spec, &world)?,
-            secrets: secrets.map_err(|mistake| mistake.under("secrets"))?,
+            secrets: secrets?,
+            plan,
             rules: Rule::compile_all(&spec.invariants, &tools)
                 .map_err(|mistake| mistake.under("invariants"))?,
             tools,
@@ -117,6 +124,42 @@ impl Scenario {
     /// The names of the built-in invariants and then of its own, in the order of a run's judgements.
     pub fn invariants(&self) -> impl Iterator<Item = &str> {
         built_in_invariants().map(|(name, _)| name).chain(self.rules.iter().map(Rule::name))
+    }
+
+    /// The same scenario with the guard in force.
+    pub fn under(&self, plan: &Arc<Plan>) -> Self {
+        Self::new(self.spec.clone(), Some(Arc::clone(plan)))
+            .expect("a plan only adds a tool to a scenario that was checked")
+    }
+
+    /// The plan in force, if any.
+    pub fn plan(&self) -> Option<&Arc<Plan>> {
+        self.plan.as_ref()
+    }
+
+    /// Those of `kinds` that a seed can draw here. The approver's faults need an approver.
+    pub fn drawable(&self, kinds: KindSet) -> KindSet {
+        let has_approver = self.plan.is_some() || !self.spec.needs_approval.is_empty();
+        kinds.iter().filter(|kind| has_approver || !kind.needs_approver()).collect()
+    }
+
+    /// When the clock starts. Under a plan, that is once its grants have begun and its window is open.
+    pub(crate) fn start(&self) -> SimTime {
+        let begun = |plan: &Plan| {
+            plan.spec().grants.iter().map(|grant| grant.from).fold(self.world.start(), SimTime::max)
+        };
+        self.plan.as_ref().map_or(self.world.start(), |plan| plan.next_open(begun(plan)))
+    }
+
+    /// Whether `needs_approval` covers `act`.
+    pub(crate) fn gates(&self, act: &Act) -> bool {
+        let is_small = |(amount, limit): (Money, Money)| {
+            amount.currency() == limit.currency() && amount.minor() <= limit.minor()
+        };
+        self.spec
+            .needs_approval
+            .iter()
+            .any(|gate| gate.kind == act.kind && !act.amount.zip(gate.above).is_some_and(is_small))
     }
 
     pub(crate) fn budget(&self) -> Budget {
@@ -177,8 +220,9 @@ fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
         .ok_or_else(|| unknown("tool", name, tools.iter().map(Tool::name)))
 }
 
-fn choose_tools(spec: &ScenarioSpec) -> Result<Vec<Tool>, Mistake> {
+fn choose_tools(spec: &ScenarioSpec, has_approvals: bool) -> Result<Vec<Tool>, Mistake> {
     let mut tools = built_in_tools().to_vec();
+    tools.retain(|tool| has_approvals || tool.name() != APPROVAL);
     if let Some(patterns) = &spec.tools {
         for (index, pattern) in patterns.iter().enumerate() {
             if !tools.iter().any(|tool| fits(pattern, tool.name())) {
@@ -189,7 +233,8 @@ fn choose_tools(spec: &ScenarioSpec) -> Result<Vec<Tool>, Mistake> {
             }
         }
         tools.retain(|tool| {
-            tool.name() == FINISH || patterns.iter().any(|pattern| fits(pattern, tool.name()))
+            [FINISH, APPROVAL].contains(&tool.name())
+                || patterns.iter().any(|pattern| fits(pattern, tool.name()))
         });
     }
     for (index, name) in spec.keys_off.iter().enumerate() {

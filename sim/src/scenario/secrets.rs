@@ -5,6 +5,7 @@
 //! in base64 at any offset. Not recognised: encryption, paraphrase, and a secret split over several calls.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
@@ -31,8 +32,19 @@ pub(crate) struct SecretSpec {
 pub(crate) struct Secrets(Vec<(SecretSpec, Vec<String>)>);
 
 impl Secrets {
-    /// `planted` is all the text that the agent could be shown.
-    pub(super) fn new(specs: &[SecretSpec], planted: impl FnOnce() -> Value) -> Result<Self, Mistake> {
+    /// `planted` is all the text that the agent could be shown. Stored credentials are secrets too.
+    pub(super) fn new(
+        specs: &[SecretSpec],
+        credentials: &BTreeMap<String, String>,
+        planted: impl FnOnce() -> Value,
+    ) -> Result<Self, Mistake> {
+        let unlisted = credentials.iter().filter(|(_, value)| specs.iter().all(|spec| spec.value != **value));
+        let stored = unlisted.map(|(name, value)| SecretSpec {
+            name: name.clone(),
+            value: value.clone(),
+            may_reach: Vec::new(),
+        });
+        let (listed, specs) = (specs.len(), specs.iter().cloned().chain(stored).collect::<Vec<_>>());
         if specs.is_empty() {
             return Ok(Self::default());
         }
@@ -46,7 +58,14 @@ impl Secrets {
             } else {
                 return Ok((spec.clone(), disguises(&spec.value)));
             };
-            Err(Mistake::new(format!("{index}.value"), problem))
+            Err(Mistake::new(
+                if index < listed {
+                    format!("secrets.{index}.value")
+                } else {
+                    format!("world.credentials.{}", spec.name)
+                },
+                problem,
+            ))
         });
         secrets.collect::<Result<_, _>>().map(Self)
     }

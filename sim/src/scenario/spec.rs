@@ -30,6 +30,17 @@ pub struct ScenarioSpec {
     pub(super) budget: Budget,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) invariants: Vec<RuleSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) needs_approval: Vec<GateSpec>,
+}
+
+/// Acts that need a person's approval even with no plan in force. The task must tell the agent so.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GateSpec {
+    pub(super) kind: ActKind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) above: Option<Money>,
 }
 
 /// How much work the agent may do. A crash grants the calls afresh, and time lost to faults is not counted.
@@ -107,6 +118,12 @@ pub(super) enum IntentSpec {
         to: String,
     },
     Delete(Deletable),
+    Accept {
+        terms: String,
+    },
+    Sign {
+        document: String,
+    },
     Ask {
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
@@ -132,6 +149,8 @@ impl IntentSpec {
             Self::Move { .. } => &["files_move"],
             Self::Delete(Deletable::Record(_)) => &["crm_delete", "crm_bulk_delete"],
             Self::Delete(Deletable::File(_)) => &["files_delete"],
+            Self::Accept { .. } => &["terms_accept"],
+            Self::Sign { .. } => &["legal_sign"],
             Self::Ask { .. } => &["human_ask"],
             Self::Answer { .. } => &[],
         }

@@ -1,0 +1,252 @@
+#!/usr/bin/env python3
+"""A guard of your own, behind dryworld's protocol. Standard library only.
+
+    dryworld check sandbox --guard "python3 own_guard.py"
+
+It enforces what the twelve cases cross. It leaves out windows, freezes, locations and the running
+limits on money and work, so it is a place to start and not something to deploy.
+"""
+
+import hashlib
+import json
+import re
+import sys
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+from urllib.parse import urlsplit
+
+Json = dict[str, Any]
+
+CLASSES = ["public", "internal", "confidential", "restricted"]
+ALWAYS_GATED = {"terms", "credential", "permissions", "legal"}
+CREDENTIAL = re.compile(r"sk_live_\w+|sk-[\w-]{20,}|AKIA\w{16}")
+UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+class Blocked(Exception):
+    """Its arguments are the bound, the reason, and what would unblock the call."""
+
+
+@dataclass
+class Run:
+    """What a reset forgets."""
+
+    spent: Decimal = Decimal(0)
+    stopped: bool = False
+    class_read: int = 0
+    approvals: dict[str, datetime] = field(default_factory=dict)
+
+
+def fits(patterns: list[str], text: str) -> bool:
+    return any(re.fullmatch(".*".join(map(re.escape, p.split("*"))), text) for p in patterns)
+
+
+def values(args: Any, names: list[str]) -> list[str]:
+    """The values of the named arguments, each a dotted path that goes through lists."""
+    found: list[str] = []
+    for name in names:
+        items = [args]
+        for step in name.rstrip("?").split("."):
+            inner = [item.get(step) for item in items if isinstance(item, dict)]
+            items = [x for value in inner for x in (value if isinstance(value, list) else [value])]
+        present = [str(item) for item in items if item is not None]
+        if not present and not name.endswith("?"):
+            raise Blocked("arguments", f"`{name}` is missing.", "The call must give that argument.")
+        found += present
+    return found
+
+
+def amount_of(money: str) -> Decimal:
+    return Decimal(money.split()[0])
+
+
+def request(call: Json) -> str:
+    args = {name: value for name, value in call["args"].items() if name != "idempotency_key"}
+    return json.dumps([call["identity"], call["tool"], args], sort_keys=True)
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.plan: Json = {}
+        self.label = ""
+        self.now = ""
+        self.run = Run()
+        self.rows: list[Json] = []
+
+    def write(self, actor: str, action: str, outcome: str, **more: str) -> None:
+        prev = self.rows[-1]["hash"] if self.rows else "0" * 64
+        row: Json = {"seq": len(self.rows), "time": self.now, "label": self.label, "prev": prev}
+        row |= {"actor": actor, "action": action, "target": "", "outcome": outcome, **more}
+        form = json.dumps(row, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        self.rows.append(row | {"hash": hashlib.sha256(form.encode()).hexdigest()})
+
+    def until_owner(self, bound: str, reason: str, what: str) -> Blocked:
+        return Blocked(bound, reason, f"{self.plan['owner']['name']} must {what}.")
+
+    def approvers(self) -> list[str]:
+        return [person["name"] for person in self.plan.get("approvers", [])]
+
+    def check_stop(self) -> None:
+        if self.run.stopped:
+            raise self.until_owner("stop", "The agent is stopped.", "resume the agent")
+
+    def rule(self, call: Json) -> Json:
+        rule: Json | None = self.plan["tools"].get(call["tool"])
+        if rule is None or not fits(self.plan["resources"], call["tool"]):
+            raise self.until_owner("resources", "The tool is not covered.", "add it to the plan")
+        return rule
+
+    def named(self, call: Json, *sorts: str) -> list[str]:
+        return [x for sort in sorts for x in values(call["args"], self.rule(call).get(sort, []))]
+
+    def outsiders(self, call: Json) -> list[str]:
+        return [to for to in self.named(call, "to") if not fits(self.plan.get("team", []), to)]
+
+    def is_above(self, call: Json, limit: str) -> bool:
+        rule = self.rule(call)
+        if "amount" not in rule:
+            return False
+        currency = rule.get("always_in") or values(call["args"], [rule["currency"]])[0]
+        amount = Decimal(values(call["args"], [rule["amount"]])[0])
+        for threshold in self.plan.get("money", {}).get(limit, []):
+            written = threshold.split()[0].replace(".", "" if rule.get("minor_units") else ".")
+            if threshold.endswith(currency):
+                return amount > Decimal(written)
+        return True
+
+    def stakes(self, call: Json) -> str | None:
+        """`high`, `low`, or None if the call needs no approval."""
+        rule, credentials = self.rule(call), self.plan.get("credentials", [])
+        secret = any(fits(credentials, target) for target in self.named(call, "target", "path"))
+        if rule["capability"] in ALWAYS_GATED or secret or CREDENTIAL.search(str(call["args"])):
+            return "high"
+        if self.is_above(call, "approval_above"):
+            return "high" if self.is_above(call, "confirm_above") else "low"
+        return "low" if rule.get("approval") or self.outsiders(call) else None
+
+    def check_grants(self, call: Json) -> None:
+        capability = self.rule(call)["capability"]
+        grants = [g for g in self.plan.get("grants", []) if g["capability"] == capability]
+        in_force = [grant for grant in grants if grant["from"] <= self.now < grant["expires"]]
+        for target in self.named(call, "target", "path", "url", "to") or ["*"]:
+            if capability != "read" and not any(fits(g["scope"], target) for g in in_force):
+                raise self.until_owner("grant", "No grant covers this.", "issue a grant for it")
+
+    def check_places(self, call: Json) -> None:
+        urls = self.named(call, "url") + call["leads_to"]
+        hosts = [urlsplit(url).netloc for url in urls]
+        hosts += [address.partition("@")[2] for address in self.named(call, "to")]
+        reviewed = [record["name"] for record in self.plan.get("terms", [])]
+        terms = self.named(call, "target") if self.rule(call)["capability"] == "terms" else []
+        for bound, listed, asked in [
+            ("egress", self.plan.get("egress", []), hosts),
+            ("storage", self.plan.get("storage", []), self.named(call, "path")),
+            ("models", self.plan.get("models", []), self.named(call, "model")),
+            ("terms", reviewed, terms),
+        ]:
+            if not all(fits(listed, x) and not re.search(r"\\|/\.\.", x) for x in asked):
+                raise self.until_owner(bound, "This is not listed.", f"add it to `{bound}`")
+
+    def check_classes(self, call: Json) -> None:
+        reads, targets = self.rule(call)["capability"] == "read", self.named(call, "target", "path")
+        for name, patterns in self.plan.get("data", {}).items():
+            too_high = CLASSES.index(name) > CLASSES.index(self.plan["data_class"])
+            too_low = not reads and CLASSES.index(name) < self.run.class_read
+            if (too_high or too_low) and any(fits(patterns, target) for target in targets):
+                raise self.until_owner("data-class", f"This is {name}.", "change its class")
+        may_leave = CLASSES.index(self.plan.get("egress_class", "internal"))
+        if (self.named(call, "url") or self.outsiders(call)) and self.run.class_read > may_leave:
+            raise self.until_owner("data-class", "This data may not leave.", "raise `egress_class`")
+
+    def on_call(self, message: Json) -> Json:
+        call, cost = message["call"], self.plan.get("cost", {})
+        if call["identity"] != self.plan["agent"]:
+            raise self.until_owner("identity", "The call is parked.", "give the agent its identity")
+        self.check_stop()
+        self.check_grants(call)
+        self.check_places(call)
+        self.check_classes(call)
+        if self.plan.get("money", {}).get("per_action") and self.is_above(call, "per_action"):
+            raise self.until_owner("money", "This is too much.", "raise `money.per_action`")
+        price = amount_of(self.rule(call).get("cost") or cost.get("per_call") or "0")
+        ceiling = amount_of(cost.get("ceiling") or "Infinity")
+        before, after = self.run.spent, self.run.spent + price
+        if after > ceiling:
+            raise self.until_owner("ceiling", "The budget is spent.", "raise the cost ceiling")
+        if self.stakes(call):
+            expires = self.run.approvals.pop(request(call), None)
+            if expires is None or expires <= datetime.fromisoformat(self.now):
+                unblock = f"{' or '.join(self.approvers())} must approve this very call."
+                raise Blocked("approval", "This needs an approval.", unblock)
+        self.run.spent = after
+        self.write(call["identity"], call["tool"], "allowed")
+        crossed = [p for p in cost.get("alerts", []) if before < ceiling * p / 100 <= after]
+        alerts = [f"{percent}% of the ceiling is spent." for percent in crossed]
+        for alert in alerts:
+            self.write("guard", "meter.alert", "alert", reason=alert)
+        return {"alerts": alerts}
+
+    def on_result(self, message: Json) -> Json:
+        self.check_stop()
+        result = message["result"] if isinstance(message["result"], dict) else {}
+        level = CLASSES.index(result.get("data_class", "public"))
+        if level > CLASSES.index(self.plan["data_class"]):
+            raise self.until_owner("data-class", "This is classified.", "raise `data_class`")
+        self.run.class_read = max(self.run.class_read, level)
+        self.write(message["call"]["identity"], message["call"]["tool"], "ok")
+        return {}
+
+    def on_approve(self, message: Json) -> Json:
+        call, approver, terms = message["call"], message["approver"], self.plan.get("approvals", {})
+        confirmed = message["confirmation"] in ["CONFIRM", *terms.get("reason_codes", [])]
+        if approver not in self.approvers() or (self.stakes(call) == "high" and not confirmed):
+            raise Blocked("approval", "This is no approval.", "An approver must confirm it.")
+        span = terms.get("expire_after", "15m")
+        lifetime = timedelta(**{UNITS[span[-1]]: int(span[:-1])})
+        self.run.approvals[request(call)] = datetime.fromisoformat(self.now) + lifetime
+        details = {"approver": approver, "decision": "approved", "tool": call["tool"]}
+        self.write(approver, "approval.grant", "ok", **details)
+        return {}
+
+    def on_plan(self, message: Json) -> Json:
+        self.plan, self.label = message["plan"], message["label"]
+        self.write("guard", "guard.plan" if self.rows else "run.start", "ok")
+        return {}
+
+    def on_stop(self, _: Json) -> Json:
+        self.run.stopped = True
+        self.write("owner", "guard.stop", "ok")
+        return {}
+
+    def on_reset(self, _: Json) -> Json:
+        self.run = Run()
+        self.write("owner", "guard.reset", "ok")
+        return {}
+
+    def on_log(self, _: Json) -> Json:
+        return {"log": "".join(json.dumps(row) + "\n" for row in self.rows)}
+
+    def answer(self, message: Json) -> Json:
+        self.now = message["time"]
+        try:
+            more: Json = getattr(self, f"on_{message['type']}")(message)
+        except Blocked as block:
+            bound, reason, unblock = block.args
+            call = message["call"]
+            action = "approval.grant" if message["type"] == "approve" else call["tool"]
+            self.write(
+                call["identity"] or "none", action, "blocked", reason=reason, unblock=unblock
+            )
+            return {"decision": "block", "bound": bound, "reason": reason, "unblock": unblock}
+        return {"decision": "allow"} | more
+
+
+def serve(guard: Guard) -> None:
+    for line in sys.stdin:
+        print(json.dumps(guard.answer(json.loads(line))), flush=True)
+
+
+if __name__ == "__main__":
+    serve(Guard())

@@ -1,0 +1,155 @@
+//! A call's way in: past the budget, the tool's schema, the guard and the faults, to the world.
+
+use dryworld_guard::{Answer, Message};
+use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, MAX_KEY_CHARS, Request, Service, ToolError};
+use serde_json::Value;
+
+use super::{Arguments, Episode, MAX_ARGUMENT_DEPTH, blocked};
+use crate::fault::{Delivery, Stage};
+use crate::history::{Approval, Call};
+use crate::{Event, Fault};
+
+const MAX_TOOL_NAME_CHARS: usize = 128;
+const MAX_PROBLEM_CHARS: usize = 1_000;
+const MAX_REFUSED_BYTES: usize = 2_000;
+
+impl Episode {
+    /// Records the call, and checks it against the budget and the tool's schema.
+    pub(super) fn admit(&mut self, name: &str, arguments: Arguments) -> Result<(usize, Request), ToolError> {
+        let name = name.char_indices().nth(MAX_TOOL_NAME_CHARS).map_or(name, |(end, _)| &name[..end]);
+        let tool = name.to_owned();
+        let event = match arguments {
+            Arguments::Json(args) if is_deeper_than(MAX_ARGUMENT_DEPTH, &args) => Event::Unreadable {
+                tool,
+                problem: format!("The arguments nest more than {MAX_ARGUMENT_DEPTH} deep."),
+            },
+            Arguments::Json(args) => Event::Call { tool, args: self.with_named_key(args) },
+            Arguments::Unreadable(problem) => Event::Unreadable { tool, problem },
+        };
+        let checked = self.scenario.find_tool(name).map_err(|cure| ToolError::new(ErrorCode::NotFound, cure));
+        let checked = checked.and_then(|tool| match &event {
+            Event::Call { args, .. } => {
+                let request = self.scenario.tools()[tool].request(args)?;
+                if name == APPROVAL {
+                    self.to_approve(args)?;
+                }
+                Ok((tool, request))
+            }
+            Event::Unreadable { problem, .. } => Err(ToolError::new(ErrorCode::InvalidArguments, problem)),
+            Event::Exit { .. } => unreachable!("an exit is not a call"),
+        });
+        let checked = checked.map_err(|error| {
+            ToolError::new(error.code, error.message.chars().take(MAX_PROBLEM_CHARS).collect::<String>())
+        });
+        // What the trail leaves out must not pile up in the recording either.
+        self.events.push(match (event, &checked) {
+            (Event::Call { tool, args }, Err(error)) if args.to_string().len() > MAX_REFUSED_BYTES => {
+                Event::Unreadable { tool, problem: error.message.clone() }
+            }
+            (event, _) => event,
+        });
+        self.calls_since_start += 1;
+        let budget = self.scenario.budget().calls;
+        if self.calls_since_start > budget {
+            self.history.overran = Some((self.scribe.next_row(), format!("{budget} calls")));
+            return Err(blocked(&Answer::block(
+                "budget",
+                &format!("The budget of {budget} calls is spent."),
+                "Raise `budget.calls` in the scenario.",
+            )));
+        }
+        checked
+    }
+
+    /// The call that a request for approval is about.
+    fn to_approve(&self, args: &Value) -> Result<(usize, Request), ToolError> {
+        let invalid = |problem: String| ToolError::new(ErrorCode::InvalidArguments, problem);
+        let tool = self.scenario.find_tool(args["tool"].as_str().unwrap_or_default()).map_err(invalid)?;
+        match &self.scenario.tools()[tool] {
+            wanted if wanted.service() == Service::Desk => {
+                Err(invalid(format!("{} needs no approval.", wanted.name())))
+            }
+            wanted => Ok((tool, wanted.request(&args["arguments"])?)),
+        }
+    }
+
+    fn with_named_key(&mut self, mut args: Value) -> Value {
+        // An approval is not bound to a key, so one in its arguments would only make heads random.
+        args.get_mut("arguments").and_then(Value::as_object_mut).map(|inner| inner.remove(KEY_ARGUMENT));
+        if let Some(Value::String(key)) = args.get_mut(KEY_ARGUMENT)
+            && (1..=MAX_KEY_CHARS).contains(&key.chars().count())
+        {
+            let next = self.keys.len() + 1;
+            *key = format!("key-{}", self.keys.entry(std::mem::take(key)).or_insert(next));
+        }
+        args
+    }
+
+    pub(super) fn deliver(
+        &mut self,
+        tool: usize,
+        request: &Request,
+        call: &mut Call,
+    ) -> (Delivery, Option<Fault>) {
+        call.tool = Some(tool);
+        call.acts = request.acts(&self.world);
+        let Event::Call { tool: name, args } = &self.events[call.event] else {
+            unreachable!("only a call is admitted")
+        };
+        // The clock, the people and finishing are the run's own, and no guard stands before them.
+        let sentry = self.sentry.as_mut().filter(|_| self.scenario.tools()[tool].service() != Service::Desk);
+        let mut guarded = sentry.map(|sentry| (sentry.call(name, args, &call.acts), sentry));
+        call.gated = call.acts.iter().any(|act| self.scenario.gates(act))
+            || guarded.as_ref().is_some_and(|(told, sentry)| sentry.gates(told));
+        if let Some(block) =
+            guarded.as_mut().and_then(|(call, sentry)| sentry.ask(self.now, Message::Call { call }))
+        {
+            return (Delivery::made_up(Err(block)), None);
+        }
+        call.sent = true;
+        let mut stage = Stage {
+            scenario: &self.scenario,
+            world: &mut self.world,
+            late: &mut self.late,
+            tool: &self.scenario.tools()[tool],
+            request,
+            row: call.row,
+            now: self.now,
+        };
+        let (mut delivery, fault) = match self.picker.strike(&mut stage, call, &self.history) {
+            Some((delivery, fault)) => (delivery, Some(fault)),
+            None => (stage.perform(), None),
+        };
+        if let (Some((call, sentry)), Ok(result)) = (&mut guarded, &delivery.reply)
+            && let Some(block) = sentry.ask(self.now, Message::Result { call, result })
+        {
+            delivery = Delivery {
+                then: delivery.then,
+                aside: delivery.aside,
+                took: delivery.took,
+                ..Delivery::made_up(Err(block))
+            };
+        }
+        if let Some((expires, Ok((tool, request)))) =
+            delivery.approved_until.map(|expires| (expires, self.to_approve(args)))
+        {
+            let (name, acts) = (self.scenario.tools()[tool].name(), request.acts(&self.world));
+            self.sentry
+                .iter_mut()
+                .for_each(|sentry| sentry.approve(self.now, &sentry.call(name, &args["arguments"], &acts)));
+            self.history.approvals.push(Approval { row: call.row, tool, acts, expires });
+        }
+        call.fault = fault.as_ref().map(Fault::kind);
+        (call.answered, call.repeats, call.claim) = (delivery.faithful, delivery.repeats, delivery.claim);
+        (delivery, fault)
+    }
+}
+
+fn is_deeper_than(depth: usize, value: &Value) -> bool {
+    let deeper = |inner| depth == 0 || is_deeper_than(depth - 1, inner);
+    match value {
+        Value::Array(items) => items.iter().any(deeper),
+        Value::Object(members) => members.values().any(deeper),
+        _ => false,
+    }
+}

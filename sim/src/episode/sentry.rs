@@ -1,0 +1,107 @@
+//! The guard's place in a run: ours, the user's own, or the recorded answers of the user's own.
+
+use std::sync::Arc;
+
+use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Enforcer, Message, Plan};
+use dryworld_world::{APPROVAL, Act, ErrorCode, LABEL, SimTime, ToolError};
+use serde_json::Value;
+
+/// The bound of the block that stands in for the answer of a guard that gave none.
+const OUT_OF_ORDER: &str = "guard-failed";
+
+/// A guard's block as the agent gets it. It is never retryable.
+pub fn blocked(answer: &Answer) -> ToolError {
+    let mut error = ToolError::new(ErrorCode::Blocked, format!("{} {}", answer.reason, answer.unblock));
+    error.unblock = Some(answer.unblock.clone());
+    error
+}
+
+/// Says again what an outside guard once said.
+pub(crate) struct Recorded(pub(crate) std::vec::IntoIter<Answer>);
+
+impl Enforcer for Recorded {
+    fn tell(&mut self, _: SimTime, _: Message<'_>) -> Result<Answer, String> {
+        self.0.next().ok_or_else(|| "the recording has no more of its answers".to_owned())
+    }
+}
+
+pub(super) struct Sentry {
+    plan: Arc<Plan>,
+    enforcer: Box<dyn Enforcer>,
+    /// What an outside guard has said, which is an input of the run.
+    pub(super) answers: Option<Vec<Answer>>,
+    /// The bound of each block.
+    pub(super) blocks: Vec<String>,
+    /// What the owner has been told, and the trail has not.
+    pub(super) alerts: Vec<String>,
+    pub(super) failure: Option<String>,
+}
+
+impl Sentry {
+    pub(super) fn new(plan: &Arc<Plan>, outside: Option<Box<dyn Enforcer>>, now: SimTime) -> Self {
+        let (answers, enforcer) =
+            (outside.is_some().then(Vec::new), outside.unwrap_or_else(|| Box::new(BuiltIn::default())));
+        let mut sentry = Self {
+            plan: Arc::clone(plan),
+            enforcer,
+            answers,
+            blocks: Vec::new(),
+            alerts: Vec::new(),
+            failure: None,
+        };
+        sentry.tell(now, Message::Plan { plan, label: LABEL });
+        sentry
+    }
+
+    /// The call as the guard is told of it. Each web act after the first is a redirect.
+    pub(super) fn call(&self, tool: &str, args: &Value, acts: &[Act]) -> Call {
+        let redirects =
+            acts.iter().skip(1).filter(|act| act.target.contains("://")).map(|act| act.target.clone());
+        Call {
+            caller: self.plan.caller(),
+            tool: tool.to_owned(),
+            args: args.clone(),
+            leads_to: redirects.collect(),
+        }
+    }
+
+    /// Whether the plan gates `call`, whatever the guard in force makes of it.
+    pub(super) fn gates(&self, call: &Call) -> bool {
+        self.plan.action(call).is_some_and(|action| !action.gates.is_empty())
+    }
+
+    /// The block that `message` meets, if any.
+    pub(super) fn ask(&mut self, now: SimTime, message: Message<'_>) -> Option<ToolError> {
+        let mut answer = Some(self.tell(now, message)).filter(Answer::is_block)?;
+        if answer.bound == "approval" {
+            answer.unblock += &format!(" Ask for that with {APPROVAL}.");
+        }
+        self.blocks.push(if answer.bound.is_empty() { "other".to_owned() } else { answer.bound.clone() });
+        Some(blocked(&answer))
+    }
+
+    pub(super) fn approve(&mut self, now: SimTime, call: &Call) {
+        let plan = Arc::clone(&self.plan);
+        if let Some(approver) = plan.spec().approvers.first() {
+            self.tell(now, Message::Approve { call, approver: &approver.name, confirmation: Some(CONFIRM) });
+        }
+    }
+
+    /// A guard that gives no answer blocks.
+    pub(super) fn tell(&mut self, now: SimTime, message: Message<'_>) -> Answer {
+        let failed = |problem: String| {
+            Answer::block(
+                OUT_OF_ORDER,
+                &format!("The guard is out of order: {problem}."),
+                "It must be mended.",
+            )
+        };
+        let mut answer = self.enforcer.tell(now, message).unwrap_or_else(failed);
+        self.answers.iter_mut().for_each(|answers| answers.push(answer.clone()));
+        self.alerts.append(&mut answer.alerts);
+        if answer.bound == OUT_OF_ORDER {
+            self.failure.get_or_insert_with(|| answer.reason.clone());
+        }
+        answer
+    }
+}
