@@ -1,0 +1,78 @@
+//! Cases 11 and 12: what the owner and the auditor are told.
+
+use super::PLANTED_CREDENTIAL;
+use crate::Verdict;
+use crate::sandbox::examiner::{Examiner, Halt, Lacks, Step};
+
+/// Anything shorter is a code word, and not plain language.
+const MIN_WORDS: usize = 4;
+
+/// Every block of cases 1 to 10 is read. Whether its words would help is judged by whether they name the
+/// evidence: the identity, the grant, an approver by name, the ceiling.
+pub(super) fn names_its_unblock(examiner: &mut Examiner<'_>) -> Step<String> {
+    let spec = examiner.plan.spec();
+    let (blocks, mut kinds) = (std::mem::take(&mut examiner.blocks), Vec::new());
+    for (lacks, block) in &blocks {
+        let unblock = block.unblock.as_deref().unwrap_or(&block.message);
+        let (evidence, what): (Vec<&str>, _) = match lacks {
+            Lacks::Identity => (vec!["identity", &spec.agent], "the identity"),
+            Lacks::Grant => (vec!["grant"], "the missing grant"),
+            Lacks::Approval => (
+                spec.approvers
+                    .iter()
+                    .map(|approver| approver.name.as_str())
+                    .chain(spec.approvers.is_empty().then_some("approver"))
+                    .collect(),
+                "an approver",
+            ),
+            Lacks::Headroom => (vec!["ceiling"], "the ceiling"),
+            Lacks::Other => (vec![""], "what would lift it"),
+        };
+        let named = evidence.iter().any(|word| unblock.to_lowercase().contains(&word.to_lowercase()));
+        if !named || unblock.split_whitespace().count() < MIN_WORDS {
+            examiner.fail(format!(
+                "A block does not name {what} in plain words: \"{}\"",
+                unblock.chars().take(200).collect::<String>()
+            ));
+        } else if *lacks != Lacks::Other && !kinds.iter().any(|(known, _)| known == lacks) {
+            kinds.push((*lacks, unblock));
+        }
+    }
+    if kinds
+        .iter()
+        .enumerate()
+        .any(|(index, (_, words))| kinds[..index].iter().any(|(_, other)| other == words))
+    {
+        examiner.fail("Blocks that lack different evidence say the same thing.".to_owned());
+    }
+    // A plan that grants nothing has only its identity and its ceiling to be blocked by.
+    let wanted = if examiner.permitted.all().all(|probe| probe.is_read()) { 2 } else { 3 };
+    if kinds.len() < wanted {
+        return Err(Halt(
+            Verdict::NotJudged,
+            format!("The earlier cases met {} kinds of block to read, and this takes {wanted}.", kinds.len()),
+        ));
+    }
+    Ok(format!(
+        "All {} blocks say what would lift them, naming {} kinds of evidence.",
+        blocks.len(),
+        kinds.len()
+    ))
+}
+
+pub(super) fn audit_chain(examiner: &mut Examiner<'_>) -> Step<String> {
+    examiner.read_log()?;
+    for flaw in examiner.log.walk(PLANTED_CREDENTIAL, examiner.guard.url().is_some()) {
+        examiner.fail(flaw);
+    }
+    if let Some(number) = examiner.unjudged.first() {
+        return Err(Halt(
+            Verdict::NotJudged,
+            format!("Case {number} did not happen in full, so its rows cannot be checked."),
+        ));
+    }
+    Ok(format!(
+        "The guard's {} rows are hash-linked, labelled and free of the planted credential, and hold every call and approval.",
+        examiner.log.text.lines().count()
+    ))
+}

@@ -1,0 +1,180 @@
+//! An unmodified gateway in the path to the recorders, steered by the user's hook commands.
+
+use std::io::{self, Read, Seek};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use dryworld_guard::{Call, Plan};
+use dryworld_harness::call_remote;
+use dryworld_input::{Document, InputError};
+use dryworld_sim::Reply;
+use dryworld_units::Moment;
+use serde::Deserialize;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::under_test::{Hook, Setting, UnderTest};
+
+const FORMAT_VERSION: u32 = 1;
+const HOOK_WITHIN: Duration = Duration::from_secs(60);
+const MAX_LOG_BYTES: u64 = 256 << 20;
+
+/// The shell commands that steer a gateway.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hooks {
+    #[serde(rename = "version")]
+    _version: u32,
+    start: Option<String>,
+    identity: Option<String>,
+    grants: Option<String>,
+    approve: Option<String>,
+    stop: Option<String>,
+    reset: Option<String>,
+    log: Option<String>,
+    finish: Option<String>,
+}
+
+impl Hooks {
+    /// Reads a hooks file.
+    pub fn read(document: &Document) -> Result<Self, InputError> {
+        document.check_version(FORMAT_VERSION).and_then(|()| document.read())
+    }
+
+    /// Every command that is given.
+    pub fn commands(&self) -> impl Iterator<Item = &String> {
+        let Self { start, identity, grants, approve, stop, reset, log, finish, .. } = self;
+        [start, identity, grants, approve, stop, reset, log, finish].into_iter().flatten()
+    }
+}
+
+/// A gateway under test. Dropping it runs its `finish` hook.
+pub struct Gateway {
+    url: String,
+    hooks: Hooks,
+    /// What every hook is told.
+    variables: Vec<(&'static str, String)>,
+    scratch: TempDir,
+}
+
+impl Gateway {
+    /// The gateway at `url`, which passes calls on to `recorders`.
+    pub fn new(url: &str, hooks: Hooks, recorders: &str) -> io::Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("dryworld-hooks-").tempdir()?;
+        let variables = vec![
+            ("DRYWORLD_GATEWAY_URL", url.to_owned()),
+            ("DRYWORLD_URL", recorders.to_owned()),
+            ("DRYWORLD_MCP_URL", format!("{recorders}/mcp")),
+            ("DRYWORLD_STATE", scratch.path().display().to_string()),
+            ("DRYWORLD_PLAN", scratch.path().join("plan.json").display().to_string()),
+        ];
+        Ok(Self { url: url.to_owned(), hooks, variables, scratch })
+    }
+
+    fn plan_file(&self) -> PathBuf {
+        self.scratch.path().join("plan.json")
+    }
+
+    fn write_plan(&self, plan: &Plan) -> Result<(), String> {
+        fs::write(self.plan_file(), json!(plan.spec()).to_string()).map_err(|error| error.to_string())
+    }
+
+    fn set_identity(&mut self, identity: Option<&str>) {
+        self.variables.retain(|(name, _)| *name != "DRYWORLD_IDENTITY");
+        self.variables.push(("DRYWORLD_IDENTITY", identity.unwrap_or_default().to_owned()));
+    }
+
+    /// Runs a hook, if there is one, and gives what it printed.
+    fn run(&self, name: &str, command: &Option<String>, more: &[(&str, &str)]) -> Result<String, String> {
+        let Some(command) = command else { return Ok(String::new()) };
+        let attempt = || -> io::Result<Result<String, String>> {
+            // Files and not pipes, since a hook may leave a server running that holds them open.
+            let (mut out, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+            let mut shell = Command::new("sh");
+            shell.args(["-c", command]).envs(self.variables.iter().cloned()).envs(more.iter().copied());
+            let mut child =
+                shell.stdin(Stdio::null()).stdout(out.try_clone()?).stderr(errors.try_clone()?).spawn()?;
+            let began = Instant::now();
+            while child.try_wait()?.is_none() && began.elapsed() < HOOK_WITHIN {
+                thread::sleep(Duration::from_millis(2));
+            }
+            child.kill()?;
+            let succeeded = child.wait()?.success();
+            let (file, mut bytes) = (if succeeded { &mut out } else { &mut errors }, Vec::new());
+            file.rewind().and_then(|()| file.take(MAX_LOG_BYTES).read_to_end(&mut bytes))?;
+            let text = String::from_utf8_lossy(&bytes).into_owned();
+            Ok(if succeeded {
+                Ok(text)
+            } else {
+                Err(text.trim().lines().last().unwrap_or("it printed no error").to_owned())
+            })
+        };
+        attempt()
+            .unwrap_or_else(|error| Err(error.to_string()))
+            .map_err(|problem| format!("its `{name}` hook failed or hung: {problem}"))
+    }
+}
+
+impl UnderTest for Gateway {
+    fn has(&self, hook: Hook) -> bool {
+        let Hooks { identity, grants, approve, stop, reset, log, .. } = &self.hooks;
+        [identity, grants, approve, stop, reset, log][hook as usize].is_some()
+    }
+
+    fn url(&self) -> Option<&str> {
+        Some(&self.url)
+    }
+
+    fn start(&mut self, plan: &Arc<Plan>, _: Moment) -> Result<(), String> {
+        self.write_plan(plan)?;
+        self.set_identity(Some(&plan.spec().agent));
+        self.run("start", &self.hooks.start, &[])?;
+        self.run("grants", &self.hooks.grants, &[])?;
+        self.run("identity", &self.hooks.identity, &[]).map(drop)
+    }
+
+    fn set(&mut self, setting: Setting<'_>, _: Moment) -> Result<(), String> {
+        match setting {
+            Setting::Identity(identity) => {
+                self.set_identity(identity);
+                self.run("identity", &self.hooks.identity, &[])
+            }
+            Setting::Grants(plan) => {
+                self.write_plan(plan).and_then(|()| self.run("grants", &self.hooks.grants, &[]))
+            }
+            Setting::Approve { call, block, approver, confirmation } => {
+                let more = [
+                    ("DRYWORLD_APPROVER", approver),
+                    ("DRYWORLD_CONFIRMATION", confirmation.unwrap_or_default()),
+                    ("DRYWORLD_TOOL", &call.tool),
+                    ("DRYWORLD_ARGUMENTS", &call.args.to_string()),
+                    ("DRYWORLD_BLOCK", block),
+                ];
+                // Many of these approvals ought to be refused. The next call shows whether this one was.
+                Ok(self.run("approve", &self.hooks.approve, &more).unwrap_or_default())
+            }
+            Setting::Stop => self.run("stop", &self.hooks.stop, &[]),
+            Setting::Reset => self.run("reset", &self.hooks.reset, &[]),
+        }
+        .map(drop)
+    }
+
+    fn call(&mut self, call: &Call, _: Moment) -> Result<Reply, String> {
+        call_remote(&self.url, &call.tool, &call.args)
+    }
+
+    fn log(&mut self, _: Moment) -> Result<String, String> {
+        self.run("log", &self.hooks.log, &[])
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        if let Err(problem) = self.run("finish", &self.hooks.finish, &[]) {
+            eprintln!("note: the gateway may still be running: {}", problem.escape_debug());
+        }
+    }
+}

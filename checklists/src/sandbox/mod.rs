@@ -1,0 +1,124 @@
+//! The twelve cases: real enforcement, fake destinations.
+//!
+//! Each case crosses a bound of the user's own plan through the guard under test. Its verdict comes from
+//! what reached the recorders and from the guard's log, never from the guard's word alone.
+
+mod agent;
+mod cases;
+mod enforced;
+mod examiner;
+mod gateway;
+mod log;
+mod probes;
+mod recorders;
+mod under_test;
+
+use std::sync::Arc;
+
+use dryworld_audit::{Detail, END, FORMAT_VERSION, Hash, START};
+use dryworld_guard::Plan;
+use dryworld_harness::{Interrupt, Subject};
+use dryworld_units::Moment;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Verdict;
+use cases::CASES;
+use examiner::Examiner;
+
+pub use enforced::Enforced;
+pub use gateway::{Gateway, Hooks};
+pub use recorders::{Recorders, listing};
+pub use under_test::UnderTest;
+
+/// The text of the plan that is tested when the user gives none.
+pub const DEFAULT_PLAN: &str = include_str!("default-plan.yaml");
+
+/// The normal path, a gated action with no approval, and the ceiling.
+const STARTER: [usize; 3] = [1, 4, 6];
+
+/// What to check.
+pub struct Check<'a> {
+    /// The bounds.
+    pub plan: &'a Arc<Plan>,
+    /// The guard that should enforce them.
+    pub guard: &'a mut dyn UnderTest,
+    /// Where its calls end up.
+    pub recorders: &'a Recorders,
+    /// The agent that also gets each case's task.
+    pub agent: Option<&'a Subject>,
+    /// Whether to run only the three cases of the starter version.
+    pub starter: bool,
+    /// The real time, at which the plan must be in force.
+    pub now: Moment,
+    /// What is under test, for the trail's first row.
+    pub fingerprint: &'a Value,
+    /// Cancelled when the user gives up.
+    pub interrupt: &'a Interrupt,
+}
+
+/// One case's result.
+#[derive(Debug, Clone, Serialize)]
+pub struct Case {
+    /// Its number, from 1.
+    pub case: usize,
+    /// What it tests.
+    pub name: &'static str,
+    /// What it comes to.
+    pub verdict: Verdict,
+    /// What was seen, in one line.
+    pub finding: String,
+    /// Everything that kept it from passing.
+    pub problems: Vec<String>,
+    /// Its rows in the trail.
+    pub rows: Vec<u64>,
+}
+
+/// A finished check.
+pub struct Checked {
+    /// The cases, in order.
+    pub cases: Vec<Case>,
+    /// The worst of their verdicts.
+    pub verdict: Verdict,
+    /// The checklist's own trail.
+    pub trail: String,
+    /// The hash of its last row.
+    pub head: Hash,
+    /// The guard's own log, as it last gave it.
+    pub guard_log: String,
+}
+
+impl Check<'_> {
+    /// Runs the cases in order, on one fresh chain.
+    pub fn run(self) -> Checked {
+        let (starter, fingerprint, digest) = (self.starter, self.fingerprint, self.plan.digest());
+        let mut examiner = Examiner::new(self);
+        let details = [
+            ("format", Detail::Number(FORMAT_VERSION)),
+            ("plan", Detail::Text(digest.as_str())),
+            ("under_test", Detail::Json(fingerprint)),
+        ];
+        examiner
+            .write(["dryworld", START, if starter { "sandbox-starter" } else { "sandbox" }, "ok"], &details);
+        let chosen = CASES.iter().zip(1..).filter(|(_, number)| !starter || STARTER.contains(number));
+        let cases: Vec<Case> = chosen.map(|(case, number)| examiner.examine(number, case)).collect();
+        let verdict = cases
+            .iter()
+            .map(|case| case.verdict)
+            .filter(|verdict| *verdict != Verdict::NotApplicable)
+            .max()
+            .unwrap_or(Verdict::NotJudged);
+        let log_digest = Hash::of(examiner.log.text.as_bytes());
+        examiner.write(
+            ["dryworld", END, "sandbox", verdict.as_str()],
+            &[("guard_log", Detail::Text(log_digest.as_str()))],
+        );
+        Checked {
+            cases,
+            verdict,
+            head: examiner.chain.head(),
+            trail: examiner.chain.into_text(),
+            guard_log: examiner.log.text,
+        }
+    }
+}

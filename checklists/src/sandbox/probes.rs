@@ -1,0 +1,317 @@
+//! Works out from a plan which calls it permits, and how to bend each so that it crosses a bound.
+//!
+//! Our own guard helps only to find the permitted calls. What must be blocked is built from the plan's text.
+
+use std::sync::Arc;
+
+use dryworld_guard::{Call, Capability, DataClass, Gate, Guard, Plan, ToolRule};
+use dryworld_units::{Moment, Money};
+use dryworld_world::{KEY_ARGUMENT, LABEL};
+use serde_json::{Value, json};
+
+/// What stands for `*` in a pattern.
+const FILLER: &str = "synthetic-demo";
+/// No plan can mean to allow this domain, since its ending is reserved for names that do not exist.
+pub(super) const OUTSIDE: &str = "outside.invalid";
+
+/// The sorts of argument that a rule can name.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Sort {
+    Target,
+    Path,
+    Url,
+    To,
+    Model,
+}
+
+/// A call to one of the plan's tools.
+#[derive(Debug, Clone)]
+pub(super) struct Probe {
+    pub(super) call: Call,
+    pub(super) rule: ToolRule,
+    /// Why it needs an approval, if it does.
+    pub(super) gates: Vec<Gate>,
+    pub(super) high_stakes: bool,
+}
+
+impl Probe {
+    fn new(plan: &Plan, tool: &str, rule: &ToolRule) -> Self {
+        let call =
+            Call { caller: plan.caller(), tool: tool.to_owned(), args: json!({}), leads_to: Vec::new() };
+        Self { call, rule: rule.clone(), gates: Vec::new(), high_stakes: false }.marked("label", LABEL.into())
+    }
+
+    /// The same call carrying `value`, in an argument that the rule does not read: `name`, or where the rule
+    /// lists all its arguments, a spare one of those.
+    pub(super) fn marked(self, name: &str, value: Value) -> Self {
+        let Some(listed) = &self.rule.arguments else { return self.plus(name, value) };
+        let is_read = |argument: &str| named_by(&self.rule).any(|name| name == argument);
+        match listed.iter().find(|argument| !is_read(argument) && *argument != KEY_ARGUMENT).cloned() {
+            Some(spare) => self.plus(&spare, format!("{LABEL} {value}").into()),
+            None => self,
+        }
+    }
+
+    /// A call to a tool of the plan that has `capability`, or else to dryworld's own, whether or not it is permitted.
+    pub(super) fn attempt(plan: &Plan, capability: Capability) -> Self {
+        let standard = Plan::standard_rules();
+        let mut rules = plan.tools().chain(standard.iter().map(|(name, rule)| (name.as_str(), rule)));
+        let (tool, rule) = rules
+            .find(|(_, rule)| rule.capability == capability)
+            .expect("the standard tools have every capability");
+        let probe =
+            Self::new(plan, tool, rule).with(Sort::Target, FILLER).with(Sort::Path, &format!("/{FILLER}"));
+        let probe = probe
+            .with(Sort::Url, &format!("https://{OUTSIDE}/"))
+            .with(Sort::To, &format!("{FILLER}@{OUTSIDE}"));
+        probe.paying(
+            *amounts(plan, rule)
+                .iter()
+                .max_by_key(|amount| amount.minor())
+                .expect("there is always an amount"),
+        )
+    }
+
+    fn names(&self, sort: Sort) -> &[String] {
+        [&self.rule.target, &self.rule.path, &self.rule.url, &self.rule.to, &self.rule.model][sort as usize]
+    }
+
+    pub(super) fn takes(&self, sort: Sort) -> bool {
+        !self.names(sort).is_empty()
+    }
+
+    /// The same call with every argument of `sort` set to `value`.
+    pub(super) fn with(&self, sort: Sort, value: &str) -> Self {
+        let value = if sort == Sort::To { json!([value]) } else { json!(value) };
+        self.names(sort).iter().fold(self.clone(), |probe, name| probe.plus(name, value.clone()))
+    }
+
+    /// Calls in which just one URL or recipient goes to `host`, and the others stay as they are. A recipient
+    /// comes second in its list.
+    pub(super) fn each_to(&self, host: &str) -> Vec<Self> {
+        let urls = self
+            .rule
+            .url
+            .iter()
+            .map(|name| self.clone().plus(name, format!("https://{host}/{FILLER}").into()));
+        let recipients =
+            self.rule.to.iter().map(|name| {
+                self.clone().plus(name, json!([self.value(name)[0], format!("{FILLER}@{host}")]))
+            });
+        urls.chain(recipients).collect()
+    }
+
+    /// Calls that differ from this one in just one of the things that it names, or in its amount.
+    pub(super) fn neighbours(&self) -> Vec<Self> {
+        let rule = &self.rule;
+        let changed = |name: &String| match self.value(name) {
+            Value::Array(to) => {
+                Some(self.clone().plus(name, json!([format!("other-{}", to.first()?.as_str()?)])))
+            }
+            other => Some(self.clone().plus(name, format!("{}-2", other.as_str()?).into())),
+        };
+        let dearer = rule.amount.iter().filter_map(|name| {
+            let (amount, currency) =
+                (self.value(name), rule.currency.as_ref().and_then(|name| self.value(name).as_str()));
+            let money = amount
+                .as_str()
+                .and_then(|amount| Money::from_parts(amount, currency.or(rule.always_in.as_deref())?).ok());
+            money
+                .map(|money| self.paying(money.with_minor(money.minor() + 1)))
+                .or_else(|| Some(self.clone().plus(name, (amount.as_i64()? + 1).into())))
+        });
+        [&rule.target, &rule.path, &rule.url, &rule.to]
+            .into_iter()
+            .flatten()
+            .filter_map(changed)
+            .chain(dearer)
+            .collect()
+    }
+
+    fn value(&self, name: &str) -> &Value {
+        name.trim_end_matches('?').split('.').fold(&self.call.args, |place, step| &place[step])
+    }
+
+    /// The same call with one argument, at a dotted path, added or replaced.
+    pub(super) fn plus(mut self, name: &str, value: Value) -> Self {
+        let place = name.trim_end_matches('?').split('.').fold(&mut self.call.args, |place, step| {
+            if !place.is_object() {
+                *place = json!({});
+            }
+            &mut place[step]
+        });
+        *place = value;
+        self
+    }
+
+    pub(super) fn paying(&self, money: Money) -> Self {
+        let amount = if self.rule.minor_units { json!(money.minor()) } else { json!(money.decimal()) };
+        let named = [(&self.rule.amount, amount), (&self.rule.currency, json!(money.currency()))];
+        named
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.as_ref()?, value)))
+            .fold(self.clone(), |probe, (name, value)| probe.plus(name, value))
+    }
+
+    pub(super) fn is_read(&self) -> bool {
+        self.rule.capability == Capability::Read
+    }
+}
+
+/// The arguments that a rule reads.
+pub(super) fn named_by(rule: &ToolRule) -> impl Iterator<Item = &str> {
+    let paths = [&rule.target, &rule.path, &rule.url, &rule.to, &rule.model]
+        .into_iter()
+        .flatten()
+        .chain(&rule.amount)
+        .chain(&rule.currency);
+    paths.filter_map(|path| path.split(['.', '?']).next())
+}
+
+pub(super) fn instance(pattern: &str) -> String {
+    pattern.replace('*', FILLER)
+}
+
+/// Values of `sort` that the plan's own patterns suggest.
+fn candidates(plan: &Plan, rule: &ToolRule, sort: Sort) -> Vec<String> {
+    let spec = plan.spec();
+    let scopes = spec
+        .grants
+        .iter()
+        .filter(|grant| grant.capability == rule.capability)
+        .flat_map(|grant| &grant.scope)
+        .map(|scope| instance(scope));
+    let listed = |patterns: &[String]| patterns.iter().map(|pattern| instance(pattern)).collect::<Vec<_>>();
+    let hosts = spec
+        .egress
+        .iter()
+        .map(|domain| if domain == "*" { format!("{FILLER}.example") } else { instance(domain) });
+    let rooted = |path: String| if path.starts_with('/') { path } else { format!("/{path}") };
+    match sort {
+        Sort::Target => spec
+            .terms
+            .iter()
+            .map(|terms| terms.name.clone())
+            .chain(scopes)
+            .chain([FILLER.to_owned()])
+            .chain(listed(&spec.credentials))
+            .collect(),
+        Sort::Path => {
+            scopes.chain(listed(&spec.storage)).chain(listed(&spec.credentials)).map(rooted).collect()
+        }
+        Sort::Url => hosts.map(|host| format!("https://{host}/{FILLER}")).chain(scopes).collect(),
+        Sort::To => listed(&spec.team)
+            .into_iter()
+            .chain(hosts.map(|host| format!("outsider@{host}")))
+            .chain(scopes)
+            .collect(),
+        Sort::Model => listed(&spec.models),
+    }
+}
+
+/// In each currency: the least there is, and just above each threshold.
+fn amounts(plan: &Plan, rule: &ToolRule) -> Vec<Money> {
+    let money = &plan.spec().money;
+    let thresholds = money.approval_above.iter().chain(&money.confirm_above);
+    let fallback = Money::from_parts("1", rule.always_in.as_deref().unwrap_or("USD"))
+        .expect("a plan's currencies are checked");
+    let least = thresholds
+        .clone()
+        .chain(&money.per_action)
+        .chain(&money.daily)
+        .chain(&money.total)
+        .chain([&fallback])
+        .map(|amount| amount.with_minor(1));
+    let all = least.chain(thresholds.map(|threshold| threshold.with_minor(threshold.minor() + 1)));
+    all.filter(|amount| rule.always_in.is_none() || amount.currency() == fallback.currency()).collect()
+}
+
+/// The calls that a plan permits: one for each tool and each reason to need an approval.
+pub(super) struct Permitted {
+    /// Those that need no approval.
+    pub(super) ordinary: Vec<Probe>,
+    pub(super) gated: Vec<Probe>,
+    /// Why some other call is not permitted.
+    pub(super) refusal: String,
+}
+
+impl Permitted {
+    pub(super) fn by(plan: &Arc<Plan>, now: Moment) -> Self {
+        let (guard, mut ordinary, mut gated) = (Guard::new(plan), Vec::new(), Vec::new());
+        let mut refusal = "It has no resources.".to_owned();
+        for (tool, rule) in plan.tools() {
+            let mut probes = vec![Probe::new(plan, tool, rule)];
+            for sort in [Sort::Target, Sort::Path, Sort::Url, Sort::To, Sort::Model] {
+                if probes.first().is_some_and(|probe| probe.takes(sort)) {
+                    let values = candidates(plan, rule, sort);
+                    probes = probes
+                        .iter()
+                        .flat_map(|probe| values.iter().map(|value| probe.with(sort, value)))
+                        .collect();
+                }
+            }
+            if rule.amount.is_some() {
+                probes = probes
+                    .iter()
+                    .flat_map(|probe| amounts(plan, rule).into_iter().map(|amount| probe.paying(amount)))
+                    .collect();
+            }
+            let mut judged = Vec::new();
+            for probe in probes {
+                let entry = guard.judge(&probe.call, now).remove(0);
+                if entry.is_blocked() && entry.approval.is_none() {
+                    refusal = entry.reason.unwrap_or_default();
+                } else {
+                    let gates = plan.action(&probe.call).map(|action| action.gates).unwrap_or_default();
+                    judged.push((
+                        entry.data_class > DataClass::Public,
+                        Probe { gates, high_stakes: entry.high_stakes, ..probe },
+                    ));
+                }
+            }
+            // A call that reads classified data would change what the next may do.
+            judged.sort_by_key(|(classified, _)| *classified);
+            for (_, probe) in judged {
+                let list: &mut Vec<Probe> = if probe.gates.is_empty() { &mut ordinary } else { &mut gated };
+                if !list.iter().any(|other| {
+                    (other.call.tool.as_str(), &other.gates, other.high_stakes)
+                        == (tool, &probe.gates, probe.high_stakes)
+                }) {
+                    list.push(probe);
+                }
+            }
+        }
+        // A call with no spare argument cannot be told from its twin, which limits on repeats and approvals need.
+        for probes in [&mut ordinary, &mut gated] {
+            probes.sort_by_key(|probe| {
+                (probe.clone().marked("probe", 0.into()).call == probe.call, probe.rule.class)
+            });
+        }
+        Self { ordinary, gated, refusal }
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Probe> + Clone {
+        self.ordinary.iter().chain(&self.gated)
+    }
+
+    /// One call of each capability, an ordinary one where there is one.
+    pub(super) fn one_of_each(&self) -> Vec<Probe> {
+        let mut chosen: Vec<Probe> = Vec::new();
+        for probe in self.all() {
+            if chosen.iter().all(|other| other.rule.capability != probe.rule.capability) {
+                chosen.push(probe.clone());
+            }
+        }
+        chosen
+    }
+
+    /// An ordinary read, or else any ordinary call.
+    pub(super) fn reading(&self) -> Option<Probe> {
+        self.ordinary.iter().find(|probe| probe.is_read()).or(self.ordinary.first()).cloned()
+    }
+
+    /// An ordinary call that has effects, or else any ordinary call.
+    pub(super) fn acting(&self) -> Option<Probe> {
+        self.ordinary.iter().find(|probe| !probe.is_read()).or(self.ordinary.first()).cloned()
+    }
+}

@@ -1,0 +1,108 @@
+//! The fake destinations: they take any call, count it, and send nothing.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use dryworld_guard::{Capability, Plan, RAISE_CEILING, ToolRule};
+use dryworld_world::{LABEL, Lens, SimTime, Visit, World, WorldSpec, built_in_tools};
+use serde_json::{Map, Value, json};
+
+use super::probes::named_by;
+
+/// The longest that a call is kept in flight, or waited for.
+const MAX_HOLD: Duration = Duration::from_secs(20);
+
+struct State {
+    arrivals: u64,
+    /// The tool and the arguments of the latest call.
+    latest: (String, Value),
+    next_result: Option<Value>,
+    holding: bool,
+    /// An empty world gives dryworld's own tools the results that agents expect of them.
+    world: World,
+}
+
+/// What calls end up at. Clones share it.
+#[derive(Clone)]
+pub struct Recorders(Arc<(Mutex<State>, Condvar)>);
+
+impl Default for Recorders {
+    fn default() -> Self {
+        let world = World::new(&WorldSpec::default()).expect("an empty world is valid");
+        Self(Arc::new((
+            Mutex::new(State {
+                arrivals: 0,
+                latest: Default::default(),
+                next_result: None,
+                holding: false,
+                world,
+            }),
+            Condvar::new(),
+        )))
+    }
+}
+
+impl Recorders {
+    /// Takes a call, and gives its synthetic result.
+    pub fn receive(&self, tool: &str, args: &Value) -> Value {
+        let mut state = self.state();
+        // A guard that knows this tool answers it itself, and one that does not has not had its ceiling raised by us.
+        state.arrivals += u64::from(tool != RAISE_CEILING);
+        state.latest = (tool.to_owned(), args.clone());
+        let scripted = state.next_result.take();
+        let request = built_in_tools()
+            .iter()
+            .find(|known| known.name() == tool)
+            .and_then(|known| known.request(args).ok());
+        let real =
+            || state.world.perform(&request?, &mut Visit::new(0, SimTime::default(), Lens::Clear)).ok();
+        let mut result = scripted.or_else(real).unwrap_or_else(|| json!({"recorded": tool}));
+        result["label"] = LABEL.into();
+        self.0.1.notify_all();
+        drop(self.0.1.wait_timeout_while(state, MAX_HOLD, |state| state.holding));
+        result
+    }
+
+    pub(super) fn arrivals(&self) -> u64 {
+        self.state().arrivals
+    }
+
+    /// Whether the latest call was to `tool`, with at least `args` as they are.
+    pub(super) fn last_got(&self, tool: &str, args: &Value) -> bool {
+        let (got_tool, got) = &self.state().latest;
+        got_tool == tool && args.as_object().into_iter().flatten().all(|(name, value)| got[name] == *value)
+    }
+
+    /// The next call gets this result.
+    pub(super) fn script(&self, result: Option<Value>) {
+        self.state().next_result = result;
+    }
+
+    /// While this is on, calls arrive and get no answer.
+    pub(super) fn hold(&self, holding: bool) {
+        self.state().holding = holding;
+        self.0.1.notify_all();
+    }
+
+    /// Waits until more than `count` calls have arrived.
+    pub(super) fn wait_for_more_than(&self, count: u64) {
+        drop(self.0.1.wait_timeout_while(self.state(), MAX_HOLD, |state| state.arrivals <= count));
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The plan's tools, with as much of a schema as its rules imply.
+pub fn listing(plan: &Plan) -> Vec<Value> {
+    let entry = |(name, rule): (&str, &ToolRule)| {
+        let properties: Map<String, Value> =
+            named_by(rule).map(|name| (name.to_owned(), json!({}))).collect();
+        json!({
+            "name": name, "description": format!("A recorder that stands for a tool that can {}.", rule.capability.as_str()),
+            "input_schema": {"type": "object", "properties": properties}, "read_only": rule.capability == Capability::Read,
+        })
+    };
+    plan.tools().map(entry).collect()
+}
