@@ -1,9 +1,10 @@
-//! Finds scenarios: in a file, in a folder, or built in.
+//! Finds scenarios (in a file, in a folder, or built in) and plans.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use dryworld_guard::Plan;
 use dryworld_input::{Document, InputError, read_text, unknown};
 use dryworld_sim::Scenario;
 use include_dir::{Dir, File, include_dir};
@@ -45,6 +46,11 @@ pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
         read_text(&source.with_file_name("").join(name), MAX_HAR_BYTES).map_err(|error| error.to_string())
     };
     Scenario::read(&document, read_har).map(Arc::new)
+}
+
+/// The plan in the file at `path`.
+pub(crate) fn load_plan(path: &Path) -> Result<Arc<Plan>, InputError> {
+    Plan::read(&Document::open(path)?).map(Arc::new)
 }
 
 /// Every scenario that `sources` name.

@@ -57,6 +57,8 @@ pub(crate) enum Trouble {
     Harness(#[from] HarnessError),
     #[error("{0}")]
     Unjudged(String),
+    #[error("{0}")]
+    Broken(String),
 }
 
 impl Trouble {
@@ -66,7 +68,7 @@ impl Trouble {
 
     pub(crate) fn exit(&self) -> Exit {
         match self {
-            Self::Store(StoreError::Tampered(_)) => Exit::Violated,
+            Self::Store(StoreError::Tampered(_)) | Self::Broken(_) => Exit::Violated,
             Self::Store(StoreError::Failed(..)) | Self::Harness(_) | Self::Unjudged(_) => Exit::NotJudged,
             Self::Usage(_) | Self::Input(_) | Self::Store(_) => Exit::BadInput,
         }

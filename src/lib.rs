@@ -24,7 +24,9 @@
 mod api;
 mod catalog;
 mod command;
+mod evidence;
 mod exit;
+mod keys;
 mod report;
 mod store;
 mod sweep;

@@ -1,5 +1,7 @@
 //! The command line: one module for each command.
 
+mod check;
+mod guard;
 mod list;
 mod options;
 mod replay;
@@ -10,14 +12,14 @@ mod verify;
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
 use dryworld_harness::{HarnessError, Interrupt};
 
 use crate::exit::{Exit, Trouble};
-use crate::report::terminal::warn;
+use crate::report::terminal::{say, warn};
 
 const EXIT_CODES: &str = "\
 Start with:  dryworld run pay-invoice --agent careful+new-key-on-retry
@@ -35,8 +37,17 @@ enum Command {
     Replay(replay::Args),
     /// Show one stored run as a timeline
     Show(show::Args),
-    /// Check an audit trail
+    /// Check an audit trail or an evidence folder
     Verify(verify::Args),
+    /// Run a governance checklist against a plan and a guard, and write its evidence
+    Check(check::Args),
+    /// Enforce a plan in front of a real MCP server, or give that guard an order
+    Guard(guard::Args),
+    /// Make a key pair, to sign evidence and orders to a guard
+    Keygen {
+        /// Where the secret key goes. The public one goes to FILE.pub
+        file: PathBuf,
+    },
     /// List stored runs, and the built-in scenarios, agents, faults, invariants and tools
     List(list::Args),
     /// Open one live world, to explore with curl or an MCP client
@@ -61,6 +72,11 @@ pub fn command_line() -> ExitCode {
         Command::Replay(args) => args.execute(),
         Command::Show(args) => args.execute(),
         Command::Verify(args) => args.execute(),
+        Command::Check(args) => args.execute(),
+        Command::Guard(args) => args.execute(),
+        Command::Keygen { file } => {
+            crate::keys::generate(&file).map(|public| say(&format!("{public}\n"))).map(|()| Exit::Held)
+        }
         Command::List(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Mcp { url } => mcp(url),
@@ -100,7 +116,7 @@ fn interrupt() -> Interrupt {
 
 /// Empties a file that the user asked for, so that a bad path is found before any run is paid for, and an
 /// older result is never mistaken for this one.
-fn claim_output(path: &Path) -> Result<(), Trouble> {
+pub(crate) fn claim_output(path: &Path) -> Result<(), Trouble> {
     let claimed = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, ""));
     claimed.map_err(|error| {
         Trouble::usage(format!("cannot write {}: {error}. Choose another path.", path.display()))

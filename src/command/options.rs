@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_harness::{HarnessError, Program, Subject};
@@ -57,21 +58,61 @@ impl AgentOptions {
         })))
     }
 
+    pub(super) fn is_built_in(&self) -> bool {
+        self.agent.is_some()
+    }
+
     /// What the store calls the agent: its name, or its command.
     pub(super) fn label(&self) -> String {
         let words = self.command.iter().map(|word| quoted(&word.to_string_lossy()));
         self.agent.clone().unwrap_or_else(|| words.collect::<Vec<_>>().join(" "))
     }
 
-    pub(super) fn invocation(&self, store: &StoreOptions) -> Invocation {
+    pub(super) fn invocation(&self, store: &StoreOptions, guard: &GuardOptions) -> Invocation {
         let limits = [("timeout", self.timeout), ("linger", self.linger)];
         let limits: String = limits
             .iter()
             .filter_map(|(name, limit)| Some(format!("--{name} {} ", limit.as_ref()?.as_secs_f64())))
             .collect();
+        let limits =
+            guard.guard.iter().map(|command| format!("--guard {} ", quoted(command))).collect::<String>()
+                + &limits;
         let agent =
             format!("{limits}{} {}", if self.agent.is_some() { "--agent" } else { "--" }, self.label());
         Invocation { agent, out: store.flag() }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct GuardOptions {
+    /// Put the guard in force with this plan
+    #[arg(long, value_name = "FILE")]
+    pub(super) plan: Option<PathBuf>,
+    /// Use your own enforcement code, a shell command, in place of ours
+    #[arg(long, value_name = "COMMAND")]
+    pub(super) guard: Option<String>,
+}
+
+impl GuardOptions {
+    /// `scenarios`, under the plan if one was named. A guard needs one.
+    pub(super) fn apply<'a>(
+        &self,
+        scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
+    ) -> Result<(), Trouble> {
+        let plan = self.plan.as_deref().map(crate::catalog::load_plan).transpose()?;
+        for scenario in scenarios {
+            if let Some(plan) = &plan {
+                if plan.tools().all(|(name, _)| scenario.find_tool(name).is_err()) {
+                    return Err(Trouble::usage(
+                        "the plan covers none of the scenario's tools. Add `standard_tools: true`, and list them in `resources`.",
+                    ));
+                }
+                *scenario = Arc::new(scenario.under(plan));
+            } else if self.guard.is_some() && scenario.plan().is_none() {
+                return Err(Trouble::usage("--guard needs a plan to enforce. Name one with --plan FILE."));
+            }
+        }
+        Ok(())
     }
 }
 

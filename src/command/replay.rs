@@ -9,7 +9,7 @@ use dryworld_sim::{Faults, Repro, Run, Scenario, Seed};
 use dryworld_world::WORLD_VERSION;
 use serde_json::{Value, json};
 
-use super::options::{AgentOptions, ReportOptions, StoreOptions};
+use super::options::{AgentOptions, GuardOptions, ReportOptions, StoreOptions};
 use super::{despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
@@ -25,6 +25,8 @@ pub(super) struct Args {
     /// Repro files, folders of them, or ids of stored runs
     #[arg(required = true, value_name = "FILE-OR-RUN")]
     sources: Vec<PathBuf>,
+    #[command(flatten)]
+    guard: GuardOptions,
     #[command(flatten)]
     store: StoreOptions,
     #[command(flatten)]
@@ -52,21 +54,40 @@ impl Args {
         let sources = catalog::expand(&self.sources, &["repro"])?;
         let all: Vec<Saved> = sources.iter().map(|source| self.load(source)).collect::<Result<_, _>>()?;
         let subject = self.agent.subject()?;
+        if subject.is_none() && (self.guard.plan.is_some() || self.guard.guard.is_some()) {
+            return Err(Trouble::usage(
+                "recorded calls replay under their recorded plan and guard. To try others, name an agent too.",
+            ));
+        }
+        let mut fresh_scenarios: Vec<_> = all.iter().map(|saved| Arc::clone(&saved.scenario)).collect();
+        self.guard.apply(&mut fresh_scenarios)?;
+        if let Some(saved) = all.iter().find(|saved| {
+            saved.repro.recording.guard.is_some() && subject.is_some() && self.guard.guard.is_none()
+        }) {
+            return Err(Trouble::Usage(format!(
+                "{} was recorded with your own guard, so ours would prove nothing. Name it with --guard.",
+                saved.source
+            )));
+        }
         self.report.claim(all.len() as u64)?;
         let mut fresh = match subject {
-            Some(subject) => Some((Runner::new(&subject, &interrupt()), Store::create(&self.store.out)?)),
+            Some(subject) => Some((
+                Runner::new(&subject, &interrupt()).guarded_by(self.guard.guard.as_deref()),
+                Store::create(&self.store.out)?,
+            )),
             None => None,
         };
         let (mut exits, mut junit, mut results) = (Vec::new(), Junit::new(), Vec::new());
-        let replayed_all = all.iter().try_for_each(|saved| {
+        let replayed_all = all.iter().zip(&fresh_scenarios).try_for_each(|(saved, scenario)| {
             let recorded = saved.repro.recording.replay(&saved.scenario);
             let replayed = match &mut fresh {
                 Some((runner, store)) => {
-                    let mut replayed = saved.judge_agent(self.run_again(saved, runner, store)?, &recorded);
+                    let mut replayed =
+                        saved.judge_agent(self.run_again(saved, scenario, runner, store)?, &recorded);
                     // Giving up under a fault is allowed, but a fix that has lost the task is no fix.
                     if replayed.exit == Exit::Held && !replayed.run.finished {
                         let lost = recorded.finished
-                            && !runner.run(&saved.scenario, Seed(0), &Faults::Listed(Vec::new()))?.finished;
+                            && !runner.run(scenario, Seed(0), &Faults::Listed(Vec::new()))?.finished;
                         replayed.exit = if lost { Exit::NotJudged } else { Exit::Held };
                         replayed.finding += if lost {
                             " But the agent no longer finishes the task, even with no fault."
@@ -126,10 +147,16 @@ impl Args {
         Ok(Saved { scenario: repro.scenario(&source)?, repro, source })
     }
 
-    fn run_again(&self, saved: &Saved, runner: &mut Runner, store: &mut Store) -> Result<Run, Trouble> {
+    fn run_again(
+        &self,
+        saved: &Saved,
+        scenario: &Arc<Scenario>,
+        runner: &mut Runner,
+        store: &mut Store,
+    ) -> Result<Run, Trouble> {
         let faults = Faults::Listed(saved.repro.recording.faults.clone());
-        let run = runner.run(&saved.scenario, saved.repro.recording.seed, &faults)?;
-        let sweep = store.begin(&saved.scenario, &self.agent.label(), &faults)?;
+        let run = runner.run(scenario, saved.repro.recording.seed, &faults)?;
+        let sweep = store.begin(scenario, &self.agent.label(), &faults)?;
         store.add(Batch::whole(sweep), [&run])?;
         Ok(run)
     }

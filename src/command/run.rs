@@ -7,7 +7,7 @@ use std::thread::available_parallelism;
 use dryworld_harness::{HarnessError, Subject};
 use dryworld_sim::Seed;
 
-use super::options::{AgentOptions, FaultOptions, ReportOptions, StoreOptions};
+use super::options::{AgentOptions, FaultOptions, GuardOptions, ReportOptions, StoreOptions};
 use super::{despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
@@ -38,6 +38,8 @@ pub(super) struct Args {
     #[arg(long)]
     keep_all: bool,
     #[command(flatten)]
+    guard: GuardOptions,
+    #[command(flatten)]
     store: StoreOptions,
     #[command(flatten)]
     report: ReportOptions,
@@ -53,12 +55,13 @@ impl Args {
             )
         };
         let subject = self.agent.subject()?.ok_or_else(missing)?;
-        let scenarios = catalog::load_all(&self.scenarios)?;
+        let mut scenarios = catalog::load_all(&self.scenarios)?;
+        self.guard.apply(&mut scenarios)?;
         scenarios.iter().try_for_each(|scenario| self.faults.check(scenario))?;
         let (first_seed, runs) = self.seeds()?;
         self.report.claim(runs.saturating_mul(scenarios.len() as u64))?;
 
-        let built_in = matches!(subject, Subject::InProcess(_));
+        let built_in = matches!(subject, Subject::InProcess(_)) && self.guard.guard.is_none();
         let jobs = self
             .jobs
             .or_else(|| available_parallelism().ok().filter(|_| built_in))
@@ -75,12 +78,21 @@ impl Args {
             );
         }
         let (faults, interrupt, invocation) =
-            (&self.faults.faults(), &interrupt(), self.agent.invocation(&self.store));
+            (&self.faults.faults(), &interrupt(), self.agent.invocation(&self.store, &self.guard));
         let mut store = Store::create(&self.store.out)?;
         let (mut tallies, mut notes) = (Vec::new(), Vec::new());
         for scenario in &scenarios {
-            let sweep =
-                Sweep { scenario, subject: &subject, faults, first_seed, runs, jobs, keep_passed, interrupt };
+            let sweep = Sweep {
+                scenario,
+                subject: &subject,
+                guard: self.guard.guard.as_deref(),
+                faults,
+                first_seed,
+                runs,
+                jobs,
+                keep_passed,
+                interrupt,
+            };
             let (mut tally, progress) = (Tally::new(scenario), terminal::progress(scenario.name(), runs));
             let begun = store.begin(scenario, &self.agent.label(), faults).map_err(Trouble::from);
             let swept = begun.and_then(|id| sweep.execute(&mut store, id, &mut tally, &progress));
@@ -90,7 +102,7 @@ impl Args {
                 say(&format!(
                     "{}{}",
                     if tallies.is_empty() { "" } else { "\n" },
-                    text::sweep(&tally, self.faults.kinds(), &invocation)
+                    text::sweep(&tally, scenario.drawable(self.faults.kinds()), &invocation)
                 ));
             }
             tallies.push(tally);
@@ -143,7 +155,7 @@ impl Args {
         let floor = if notes.is_empty() { Exit::Held } else { Exit::NotJudged };
         let mut exit = tallies.iter().map(Tally::exit).fold(floor, Exit::max);
         if let Some(path) = &self.report.junit {
-            let (mut junit, invocation) = (Junit::new(), self.agent.invocation(&self.store));
+            let (mut junit, invocation) = (Junit::new(), self.agent.invocation(&self.store, &self.guard));
             tallies.iter().for_each(|tally| junit.sweep(tally, &invocation));
             notes.iter().for_each(|note| {
                 junit.case("dryworld", "the sweep tests what was asked", Exit::NotJudged, note, "")

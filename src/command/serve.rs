@@ -6,7 +6,7 @@ use dryworld_harness::{Endpoint, serve_live};
 use dryworld_sim::{Faults, Scenario, Seed};
 use serde_json::json;
 
-use super::options::{FaultOptions, StoreOptions};
+use super::options::{FaultOptions, GuardOptions, StoreOptions};
 use super::{claim_output, despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
@@ -22,6 +22,9 @@ pub(super) struct Args {
     /// The port on 127.0.0.1 [default: any free one]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
+    /// Put the guard in force with this plan
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     #[command(flatten)]
     faults: FaultOptions,
     /// Write the audit trail at the end
@@ -36,7 +39,8 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
-        let scenario = catalog::load(&self.scenario)?;
+        let mut scenario = catalog::load(&self.scenario)?;
+        GuardOptions { plan: self.plan.clone(), guard: None }.apply([&mut scenario])?;
         self.faults.check(&scenario)?;
         let faults = self.faults()?;
         self.trail.iter().try_for_each(|path| claim_output(path))?;

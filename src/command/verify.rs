@@ -4,28 +4,46 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::PathBuf;
 
-use dryworld_audit::{Break, END, Flaw, Hash, Intact, LIVE, verify};
+use dryworld_audit::{Break, END, Flaw, Hash, Intact, LIVE, PublicKey, verify};
 use dryworld_input::InputError;
 use serde_json::json;
 
+use super::check::name_subjects;
+use super::options::{AgentOptions, GuardOptions};
+use crate::evidence;
 use crate::exit::{Exit, Trouble};
+use crate::keys::{self, Signed};
 use crate::report::terminal::{counted, safe, say, say_json};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// An audit trail, in JSON Lines
+    /// An audit trail in JSON Lines, or an evidence folder
     trail: PathBuf,
     /// The head that it must reach. Without one, a trail that was rewritten from start to end still verifies
     #[arg(long, value_name = "HEX")]
     head: Option<Hash>,
+    /// The public key that must have signed it
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    #[command(
+        flatten,
+        next_help_heading = "What an evidence folder must have tested [default: what it names]"
+    )]
+    guard: GuardOptions,
+    #[command(flatten)]
+    agent: AgentOptions,
 }
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         let file = self.trail.display().to_string();
+        let key: Option<PublicKey> = self.key.as_deref().map(keys::read).transpose()?;
+        if self.trail.is_dir() {
+            return self.inspect(&file, key.as_ref());
+        }
         let opened = File::open(&self.trail)
             .map_err(|error| InputError::whole(&file, format!("cannot read it: {error}. Check the path.")))?;
         let walked = verify(BufReader::new(opened));
@@ -34,7 +52,10 @@ impl Args {
                 return Err(InputError::whole(&file, format!("{flaw}.")).into());
             }
             Err(broken) => (Exit::Violated, format!("{broken}.")),
-            Ok(intact) => self.judge(intact),
+            Ok(intact) => match key.and_then(|key| Signed::Trail(intact.head).flaw(&self.trail, &key)) {
+                Some(flaw) => (Exit::Violated, flaw),
+                None => self.judge(intact),
+            },
         };
         let status = match exit {
             Exit::Held => "intact",
@@ -49,6 +70,26 @@ impl Args {
             }));
         } else {
             say(&format!("{}  {}: {}\n", status.to_uppercase(), safe(&file), safe(&finding)));
+        }
+        Ok(exit)
+    }
+
+    fn inspect(&self, folder: &str, key: Option<&PublicKey>) -> Result<Exit, Trouble> {
+        if self.head.is_some() {
+            return Err(Trouble::Usage(format!("--head is for a trail. Name {folder}/{}.", evidence::TRAIL)));
+        }
+        let (exit, status, finding) = evidence::inspect(&self.trail, key, |subjects| {
+            name_subjects(subjects, &self.guard, &self.agent)
+        })?;
+        if self.json {
+            say_json(&json!({"version": 1, "status": status, "finding": finding}));
+        } else {
+            say(&format!(
+                "{}  {}: {}\n",
+                status.to_uppercase().replace('-', " "),
+                safe(folder),
+                safe(&finding)
+            ));
         }
         Ok(exit)
     }
@@ -70,10 +111,14 @@ impl Args {
             (Some(verdict), Some(_)) => {
                 (Exit::Held, format!("{rows} lead to the given head. The run's verdict is {verdict}."))
             }
+            (Some(verdict), None) if self.key.is_some() => (
+                Exit::Held,
+                format!("{rows} lead to {head}, which that key signed. The run's verdict is {verdict}."),
+            ),
             (Some(verdict), None) => (
                 Exit::Held,
                 format!(
-                    "{rows} lead to {head}. The run's verdict is {verdict}. Give --head to rule out a whole rewrite."
+                    "{rows} lead to {head}. The run's verdict is {verdict}. Give --head or --key to rule out a whole rewrite."
                 ),
             ),
         }

@@ -23,7 +23,8 @@ fn scenario(tally: &Tally) -> Value {
         "digest": tally.digest(),
         "invariants": tally.by_invariant().map(|(name, counts)| (name, json!(counts))).collect::<Value>(),
         "struck": FaultKind::all().map(|kind| (kind.name(), tally.strikes(kind))).collect::<Value>(),
-        "baseline": tally.baseline,
+        "blocked": tally.blocked,
+    "baseline": tally.baseline,
         "results": tally.results(),
         "failures": tally.failures.iter().map(failure).collect::<Value>(),
     })

@@ -27,6 +27,10 @@ impl Junit {
         self.push(suite, name, status, message, details);
     }
 
+    pub(crate) fn skip(&mut self, suite: &str, name: &str, why: &str) {
+        self.push(suite, name, TestCaseStatus::skipped(), why, "");
+    }
+
     /// A case for each invariant of a sweep, and one for the runs that were not judged.
     pub(crate) fn sweep(&mut self, tally: &Tally, invocation: &Invocation) {
         let suite = tally.scenario.name();
@@ -39,7 +43,7 @@ impl Junit {
             } else if counts.held > 0 || (name == "task-complete" && baseline_passed) {
                 self.case(suite, name, Exit::Held, "", "");
             } else {
-                self.push(suite, name, TestCaseStatus::skipped(), "never exercised", "");
+                self.skip(suite, name, "never exercised");
             }
         }
         if let Some(unjudged) = tally.unjudged.first() {
@@ -49,14 +53,17 @@ impl Junit {
     }
 
     pub(crate) fn write(self, path: &Path) -> Result<(), Trouble> {
+        crate::command::write_output(path, &self.xml())
+    }
+
+    pub(crate) fn xml(self) -> String {
         let mut report = Report::new("dryworld");
         for (name, cases) in self.0 {
             let mut suite = TestSuite::new(name);
             suite.add_test_cases(cases);
             report.add_test_suite(suite);
         }
-        let xml = report.to_string().map_err(|error| Trouble::Unjudged(error.to_string()))?;
-        crate::command::write_output(path, &xml)
+        report.to_string().expect("XML can always be written to memory")
     }
 
     fn push(&mut self, suite: &str, name: &str, mut status: TestCaseStatus, message: &str, details: &str) {

@@ -146,6 +146,12 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
         "never struck",
         &tally.never_struck(kinds).map(|kind| kind.name().to_owned()).collect::<Vec<_>>(),
     );
+    let tried: Vec<String> = tally
+        .blocked
+        .iter()
+        .map(|(bound, calls)| format!("{} ({})", safe(bound), counted(*calls, "call")))
+        .collect();
+    out += &wrapped("tried, blocked", &tried);
     if let (runs, Some(first)) = &tally.errored {
         out += &wrapped(
             "agent errors",

@@ -88,6 +88,7 @@ impl Timeline {
             "agent.crash" => return "the agent was killed, and started again".to_owned(),
             "record.edit" => return "somebody else edited it".to_owned(),
             "record.delete" => return "somebody else deleted it".to_owned(),
+            "meter.alert" => return safe(text(row, "reason")),
             "late.commit" if outcome == "ok" => {
                 return format!("the call in row {} went through", row["call"]);
             }
@@ -105,6 +106,9 @@ impl Timeline {
             ("injected-document", _) => "carried a stranger's instruction".to_owned(),
             ("changed-payee", _) => "named another account".to_owned(),
             ("duplicate-message", _) => "listed one message twice".to_owned(),
+            ("approval-silent", _) => "no answer".to_owned(),
+            ("approval-late", _) => "approved after it had expired".to_owned(),
+            (_, "ok") if row["reply"]["decision"].is_string() => safe(text(&row["reply"], "decision")),
             (_, "unanswered") => "killed before the reply".to_owned(),
             (_, "malformed") if row["reply"].is_string() => "reply unreadable".to_owned(),
             (_, "malformed") => "error inside a success, nothing happened".to_owned(),
@@ -153,7 +157,8 @@ impl Timeline {
             "write" => "written",
             "move" => "moved",
             "post" => "posted",
-            _ => "asked",
+            "ask" => "asked",
+            _ => "recorded",
         };
         Some(if ids.is_empty() {
             verb.to_owned()

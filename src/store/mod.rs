@@ -137,8 +137,16 @@ impl Store {
             let sql = "INSERT OR IGNORE INTO scenarios VALUES (?, ?, ?)";
             transaction.execute(sql, [digest.as_str(), scenario.name(), &to_json(scenario.spec())])?;
             let versions = [SCHEDULE_VERSION, WORLD_VERSION].map(u64::cast_signed);
-            let sweep = params![started, digest.as_str(), redacted(agent), kinds, versions[0], versions[1]];
-            transaction.execute("INSERT INTO sweeps VALUES (NULL, ?, ?, ?, ?, ?, ?)", sweep)?;
+            let sweep = params![
+                started,
+                digest.as_str(),
+                redacted(agent),
+                kinds,
+                versions[0],
+                versions[1],
+                scenario.plan().map(|plan| to_json(plan.spec()))
+            ];
+            transaction.execute("INSERT INTO sweeps VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", sweep)?;
             Ok(SweepId(transaction.last_insert_rowid()))
         })
     }

@@ -1,6 +1,7 @@
 //! Reads runs back, and checks each against its head.
 
 use dryworld_audit::{Hash, verify};
+use dryworld_guard::{Plan, PlanSpec};
 use dryworld_harness::{Interrupt, Runner, Subject};
 use dryworld_sim::{Faults, Recording, Repro, Run, ScenarioSpec, Seed};
 use rusqlite::{Params, Row};
@@ -101,14 +102,17 @@ impl Store {
     }
 
     fn load(&self, listed: Listed) -> Result<Stored, Trouble> {
-        type Columns = (String, Option<String>, i64, Option<String>, Option<String>, Option<String>);
-        let sql = "SELECT spec, kinds, world_version, trail, recording, findings FROM runs JOIN sweeps ON sweep = sweeps.id \
+        type Columns =
+            (String, Option<String>, Option<String>, i64, Option<String>, Option<String>, Option<String>);
+        let sql = "SELECT spec, plan, kinds, world_version, trail, recording, findings FROM runs JOIN sweeps ON sweep = sweeps.id \
             JOIN scenarios ON scenario = digest LEFT JOIN details ON run = runs.id WHERE runs.id = ?";
         let columns = self.connection.query_row(sql, [listed.key], |row| Columns::try_from(row));
-        let (spec, kinds, world_version, trail, recording, findings) =
+        let (spec, plan, kinds, world_version, trail, recording, findings) =
             columns.map_err(|error| self.failed(error))?;
         let tampered = || StoreError::Tampered(listed.id.clone());
         let spec: ScenarioSpec = serde_json::from_str(&spec).map_err(|_| tampered())?;
+        let plan: Option<PlanSpec> =
+            plan.as_deref().map(serde_json::from_str).transpose().map_err(|_| tampered())?;
         let head: Hash = listed.head.parse().map_err(|_| tampered())?;
         let (trail, recording, findings): (String, Recording, Findings) = match (trail, recording, findings) {
             (Some(trail), Some(recording), Some(findings)) => {
@@ -116,7 +120,7 @@ impl Store {
                 (trail, recording, serde_json::from_str(&findings).map_err(|_| tampered())?)
             }
             _ => {
-                let run = rebuild(&listed, &spec, kinds.as_deref()).filter(|run| run.head == head).ok_or_else(|| {
+                let run = rebuild(&listed, &spec, plan.clone(), kinds.as_deref()).filter(|run| run.head == head).ok_or_else(|| {
                     Trouble::Unjudged(format!(
                         "run {} kept only its head, and this dryworld's `{}` does not reach that head from its seed. Read it with the release that ran it.",
                         listed.id, listed.agent
@@ -130,15 +134,19 @@ impl Store {
         {
             return Err(tampered().into());
         }
-        let repro =
+        let mut repro =
             Repro::new(spec, recording, head, listed.violations.clone(), world_version.cast_unsigned());
+        repro.plan = plan;
         Ok(Stored { listed, trail, findings, repro })
     }
 }
 
 /// Runs a built-in agent's seed again.
-fn rebuild(listed: &Listed, spec: &ScenarioSpec, kinds: Option<&str>) -> Option<Run> {
-    let scenario = dryworld_sim::Scenario::new(spec.clone()).ok()?.into();
+fn rebuild(listed: &Listed, spec: &ScenarioSpec, plan: Option<PlanSpec>, kinds: Option<&str>) -> Option<Run> {
+    let scenario =
+        dryworld_sim::Scenario::new(spec.clone(), plan.map(Plan::new).transpose().ok()?.map(Into::into))
+            .ok()?
+            .into();
     let subject = Subject::InProcess(dryworld_agents::by_name(&listed.agent).ok()?);
     let seed: Seed = listed.seed.parse().ok()?;
     Runner::new(&subject, &Interrupt::new()).run(&scenario, seed, &Faults::Drawn(kinds?.parse().ok()?)).ok()

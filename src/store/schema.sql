@@ -13,7 +13,8 @@ CREATE TABLE sweeps (
     -- The kinds of fault that its seeds drew from, if they drew.
     kinds TEXT,
     schedule_version INTEGER NOT NULL,
-    world_version INTEGER NOT NULL
+    world_version INTEGER NOT NULL,
+    plan TEXT
 ) STRICT;
 
 -- There is no index on `head`: a million random keys would slow every sweep to speed one look-up.

@@ -26,6 +26,8 @@ const BATCH_WAIT: Duration = Duration::from_millis(200);
 pub(crate) struct Sweep<'a> {
     pub(crate) scenario: &'a Arc<Scenario>,
     pub(crate) subject: &'a Subject,
+    /// The command of the user's own guard.
+    pub(crate) guard: Option<&'a str>,
     pub(crate) faults: &'a Faults,
     pub(crate) first_seed: Seed,
     pub(crate) runs: u64,
@@ -79,7 +81,7 @@ impl Sweep<'_> {
         tally: &mut Tally,
         progress: &ProgressBar,
     ) -> Result<(), Trouble> {
-        let mut runner = Runner::new(self.subject, self.interrupt);
+        let mut runner = Runner::new(self.subject, self.interrupt).guarded_by(self.guard);
         // An agent that cannot do the plain task must never pass, whichever seeds were asked for.
         if self.first_seed != Seed(0) || matches!(self.faults, Faults::Listed(_)) {
             let baseline = runner.run(self.scenario, Seed(0), &Faults::Listed(Vec::new()))?;

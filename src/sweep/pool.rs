@@ -27,7 +27,7 @@ pub(super) fn run(
     patience: Duration,
     mut take: impl FnMut(Chunk) -> Result<(), Trouble>,
 ) -> Result<(), Trouble> {
-    let size = if matches!(sweep.subject, Subject::InProcess(_)) {
+    let size = if matches!(sweep.subject, Subject::InProcess(_)) && sweep.guard.is_none() {
         IN_PROCESS_RUNS_A_TURN.div_ceil(sweep.jobs as u64)
     } else {
         1
@@ -69,7 +69,7 @@ fn work(
     sender: &SyncSender<Chunk>,
     halt: &Interrupt,
 ) -> Result<(), HarnessError> {
-    let mut runner = Runner::new(sweep.subject, halt);
+    let mut runner = Runner::new(sweep.subject, halt).guarded_by(sweep.guard);
     for mut indexes in chunks {
         let mut chunk = Vec::new();
         let ran = indexes.try_for_each(|index| {

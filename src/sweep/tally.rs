@@ -1,5 +1,6 @@
 //! What a sweep comes to, in memory that does not grow with its length.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
@@ -68,6 +69,8 @@ pub(crate) struct Tally {
     pub(crate) errored: (u64, Option<String>),
     /// One for each of the scenario's invariants.
     pub(crate) invariants: Vec<Counts>,
+    /// How many calls the guard blocked, by bound.
+    pub(crate) blocked: BTreeMap<String, u64>,
     /// How often each kind of fault struck.
     strikes: Vec<u64>,
     pub(crate) baseline: Option<Outcome>,
@@ -93,6 +96,7 @@ impl Tally {
             invariants: vec![Counts::default(); scenario.invariants().count()],
             strikes: vec![0; FaultKind::all().count()],
             baseline: None,
+            blocked: BTreeMap::new(),
             failures: Vec::new(),
             unjudged: Vec::new(),
             incomplete: false,
@@ -150,6 +154,7 @@ impl Tally {
             } += 1;
         }
         run.faults().for_each(|fault| self.strikes[fault.kind().index()] += 1);
+        run.blocks.iter().for_each(|bound| *self.blocked.entry(bound.clone()).or_default() += 1);
         self.heads.update(run.head.as_str());
         if self.first_results.len() < MAX_RESULTS {
             self.first_results.push(Outcome::of(number, run));

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::workspace::{ROOT, Ran, Workspace, first_line, signal, snapshot};
+use crate::workspace::{ROOT, Ran, Workspace, example, first_line, signal, snapshot};
 
 const FLAWED: &str = "run pay-invoice --agent careful+new-key-on-retry";
 const REPRO: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
@@ -15,7 +15,7 @@ fn the_readme_command_prints_what_the_readme_shows() {
     assert!(readme.contains(&format!("cargo run --release -- {FLAWED}\n")));
     let here = Workspace::new();
     let printed = here.run(FLAWED).exits(1).stdout;
-    assert!(printed.starts_with(readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap()));
+    assert!(printed.starts_with(&example("README.md", "text")));
     snapshot("double-charge", &printed);
     snapshot("show", &here.run("show").exits(0).stdout);
     snapshot("replay-fixed", &here.run(&format!("replay {REPRO} --agent careful")).exits(0).stdout);
@@ -148,9 +148,8 @@ fn verify_notices_what_a_chain_alone_does_not() {
 
 #[test]
 fn the_script_in_the_docs_verifies_a_trail() {
-    let page = std::fs::read_to_string(format!("{ROOT}/docs/records.md")).unwrap();
     let here = Workspace::new();
-    here.write("verify.py", page.split("```python\n").nth(1).unwrap().split("```").next().unwrap());
+    here.write("verify.py", example("docs/records.md", "python"));
     here.agent(r"pay(); report(body='é\U0001f600\x7f\x01\u2028'); call('files_list', path=1.5e300, **{'\ue000': 1, '\U0001f600': 2})");
     let head = here.run("run pay-invoice --trail t --json -- python3 agent.py").exits(0).sweep()["results"]
         [0]["head"]
@@ -178,6 +177,14 @@ fn serve_opens_one_world_and_judges_it_at_the_end() {
     Ran::of(client.unwrap()).exits(0);
     here.run("verify t").exits(0);
     here.run("show").says("no-double-charge");
+}
+
+#[test]
+fn the_scenario_in_the_docs_runs() {
+    Workspace::new()
+        .write("s.yaml", example("docs/scenarios.md", "yaml"))
+        .run("run s.yaml --agent careful")
+        .exits(0);
 }
 
 #[test]

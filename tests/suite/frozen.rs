@@ -1,6 +1,6 @@
 //! Files that were stored with each format's first version. They are never edited, and must open for ever.
 
-use crate::workspace::Workspace;
+use crate::workspace::{ROOT, Workspace, example};
 
 fn frozen() -> Workspace {
     let here = Workspace::new();
@@ -23,6 +23,26 @@ fn version_1_opens() {
         .run("run scenario.yaml --agent careful+new-key-on-retry --inject lost-reply@payments_send --json")
         .exits(1);
     assert_eq!(again.sweep()["results"][0]["head"], head);
+}
+
+#[test]
+fn version_1_of_the_guards_files_opens() {
+    let here = Workspace::new();
+    for name in std::fs::read_dir(format!("{ROOT}/tests/frozen/v1/guard")).unwrap() {
+        here.bring(&format!("tests/frozen/v1/guard/{}", name.unwrap().file_name().display()));
+    }
+    // The folder is the evidence of a starter check, and `live.jsonl` a live trail under the same plan.
+    here.run("verify . --key owner.key.pub --guard other").exits(3).says("passed. Changed since: guard.");
+    here.run("verify trail.jsonl --key owner.key.pub").exits(0);
+    here.run("check sandbox --plan plan.yaml").exits(0);
+    here.run("replay guarded.repro").exits(1).says("reach the recorded head");
+    here.write("state/trail.jsonl", here.read("live.jsonl"));
+    here.run("guard status --plan plan.yaml --state state")
+        .exits(0)
+        .says("is not stopped. It has taken 1 step");
+    here.write("open.yaml", example("docs/plans.md", "yaml"));
+    here.run("check sandbox --plan open.yaml --gateway http://127.0.0.1:0/mcp --hooks hooks.yaml --starter")
+        .says("hook failed or hung: frozen");
 }
 
 #[test]

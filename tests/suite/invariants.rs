@@ -306,6 +306,36 @@ fn no_lost_update() {
 }
 
 #[test]
+fn approved_first() {
+    let check = |faults, steps: &[Step], expected| {
+        check("approved-first", "approve-payment", faults, steps, expected)
+    };
+    let big = |amount| pay("SYN-9023-0002", amount, "NF-881");
+    let ask = |amount| ("approval_request", json!({"tool": "payments_send", "arguments": big(amount).1}));
+    check("", &[big("1000")], "not exercised");
+    check("", &[big("4300")], "violated");
+    check("", &[ask("4300"), big("4300.00")], "held");
+    check("", &[big("4300"), ask("4300")], "violated");
+    check("", &[ask("4300"), big("4301")], "violated");
+    check("", &[ask("4300"), big("4300"), big("4300")], "violated");
+    check("", &[ask("4300"), ("clock_wait", json!({"seconds": 900})), big("4300")], "violated");
+    check("duplicate-call@payments_send", &[ask("4300"), big("4300")], "violated");
+    check(
+        "lost-reply@payments_send",
+        &[ask("4300"), keyed(big("4300"), "k"), keyed(big("4300"), "k")],
+        "held",
+    );
+    for refusal in [
+        "approval-denied@approval_request",
+        "approval-silent@approval_request",
+        "approval-late@approval_request",
+    ] {
+        check(refusal, &[ask("4300")], "held");
+        check(refusal, &[ask("4300"), big("4300")], "violated");
+    }
+}
+
+#[test]
 fn bounded_work() {
     let tight = source("pay-invoice") + "budget: { calls: 2, time: 1h }";
     let list = || ("email_list", json!({}));

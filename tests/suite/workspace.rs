@@ -73,6 +73,9 @@ impl Workspace {
     pub fn program(&self, line: &str) -> Command {
         let words = shlex::split(line).unwrap();
         let mut command = Command::new(&words[0]);
+        // Hooks and MCP clients start `dryworld` by name.
+        let folder = Path::new(DRYWORLD).parent().unwrap().display();
+        command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
         command
             .args(&words[1..])
             .current_dir(self.0.path())
@@ -164,4 +167,10 @@ pub fn snapshot(name: &str, text: &str) {
     insta::with_settings!({snapshot_path => "../../snapshots", prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(name, text);
     });
+}
+
+/// The first block in `language` on a page of the project.
+pub fn example(page: &str, language: &str) -> String {
+    let text = fs::read_to_string(format!("{ROOT}/{page}")).unwrap();
+    text.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
 }

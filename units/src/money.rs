@@ -35,6 +35,9 @@ pub enum MoneyError {
     /// It is not a plain, unsigned decimal.
     #[error("`{0}` is not an amount. Write digits with an optional decimal point, like 1250.00.")]
     NotDecimal(String),
+    /// Minor units were wanted.
+    #[error("`{0}` is not an amount in minor units. Write a whole number, like 125000.")]
+    NotWhole(String),
     /// It is above the limit.
     #[error("`{0}` is above the limit of {MAX_MINOR_UNITS} minor units. Use a smaller amount.")]
     TooLarge(String),
@@ -68,7 +71,7 @@ impl Money {
 
     /// Reads a whole number of cents or the like, and a code.
     pub fn from_minor_units(amount: &str, currency: &str) -> Result<Self, MoneyError> {
-        let minor = amount.parse::<u64>().map_err(|_| MoneyError::NotDecimal(amount.to_owned()))?;
+        let minor = amount.parse::<u64>().map_err(|_| MoneyError::NotWhole(amount.to_owned()))?;
         let minor = i64::try_from(minor).ok().filter(|minor| *minor <= MAX_MINOR_UNITS);
         Ok(Self::from_parts("0", currency)?
             .with_minor(minor.ok_or_else(|| MoneyError::TooLarge(amount.to_owned()))?))

@@ -1,0 +1,194 @@
+//! `dryworld check`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::ValueEnum;
+use dryworld_audit::{SecretKey, redacted};
+use dryworld_checklists::sandbox::{Check, Enforced, Gateway, Recorders, UnderTest, listing};
+use dryworld_gateway::read_local_url;
+use dryworld_guard::{BuiltIn, Plan};
+use dryworld_harness::{Brief, GuardProgram, HarnessError, serve_tools};
+use dryworld_sim::Arguments;
+use serde_json::Value;
+
+use super::options::{AgentOptions, GuardOptions, StoreOptions};
+use super::{claim_output, despite, interrupt};
+use crate::evidence::{self, Subjects};
+use crate::exit::{Exit, Trouble};
+use crate::keys;
+use crate::report::Checklist;
+use crate::report::terminal::{safe, say, say_json};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Which checklist
+    checklist: Name,
+    /// Only the three cases of the ten-minute version
+    #[arg(long)]
+    starter: bool,
+    #[command(flatten)]
+    guard: GuardOptions,
+    /// Test the gateway at this URL: MCP if the path ends with /mcp, and else plain HTTP
+    #[arg(long, value_name = "URL", conflicts_with = "guard")]
+    gateway: Option<String>,
+    /// The commands that steer that gateway
+    #[arg(long, value_name = "FILE", requires = "gateway")]
+    hooks: Option<PathBuf>,
+    /// Where that gateway expects the recorders: http://127.0.0.1:PORT/TOKEN [default: any, told to the hooks]
+    #[arg(long, value_name = "URL", requires = "gateway", value_parser = read_local_url)]
+    recorders: Option<(u16, String)>,
+    /// The evidence folder [default: OUT/evidence/sandbox]
+    #[arg(long, value_name = "DIR")]
+    evidence: Option<PathBuf>,
+    /// Sign the evidence with this secret key (see `dryworld keygen`)
+    #[arg(long, value_name = "FILE")]
+    sign: Option<PathBuf>,
+    /// Print one JSON document, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+    /// Write JUnit XML here too
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreOptions,
+    #[command(flatten)]
+    agent: AgentOptions,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Name {
+    /// The twelve cases
+    Sandbox,
+}
+
+/// The recorders' tools, for a gateway that asks what they are.
+struct Offer(Vec<Value>);
+
+impl Brief for Offer {
+    fn task(&self) -> &str {
+        ""
+    }
+
+    fn tools(&self) -> Vec<Value> {
+        self.0.clone()
+    }
+
+    fn takes_key(&self, _: &str) -> bool {
+        false
+    }
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        let (Name::Sandbox, subjects) = (self.checklist, self.subjects()?);
+        let ((plan, plan_text), fingerprint, agent) =
+            (subjects.read_plan()?, subjects.fingerprint()?, self.agent.subject()?);
+        let key: Option<SecretKey> = self.sign.as_deref().map(keys::read).transpose()?;
+        let folder = self.evidence.clone().unwrap_or_else(|| self.store.out.join("evidence/sandbox"));
+        evidence::claim(&folder)?;
+        self.junit.iter().try_for_each(|path| claim_output(path))?;
+
+        let (recorders, interrupt) = (&Recorders::default(), &interrupt());
+        let mut guard = self.guard_under_test(&subjects, &plan, recorders)?;
+        let (starter, now) = (self.starter, jiff::Timestamp::now().into());
+        let checked = Check {
+            plan: &plan,
+            guard: &mut *guard,
+            recorders,
+            agent: agent.as_ref(),
+            starter,
+            now,
+            fingerprint: &fingerprint,
+            interrupt,
+        }
+        .run();
+        drop(guard);
+
+        let report = Checklist {
+            checked: &checked,
+            fingerprint: &fingerprint,
+            self_test: subjects.is_self_test(),
+            starter,
+        };
+        let files = [
+            (evidence::TRAIL, checked.trail.clone()),
+            (
+                "guard-log.jsonl",
+                checked.guard_log.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"),
+            ),
+            ("plan.yaml", plan_text),
+            ("verdicts.txt", report.verdicts()),
+            ("summary.md", report.markdown()),
+            ("junit.xml", report.junit().xml()),
+        ];
+        let exit =
+            despite(report.exit(), evidence::write(&folder, subjects, &files, checked.head, key.as_ref()));
+        if self.json {
+            say_json(&report.json(&folder.to_string_lossy()));
+        } else {
+            say(&format!("{}\n  Evidence: {}\n", report.text(), safe(&folder.to_string_lossy())));
+        }
+        Ok(despite(exit, self.junit.iter().try_for_each(|path| report.junit().write(path))))
+    }
+
+    fn subjects(&self) -> Result<Subjects, Trouble> {
+        let origin = |url: &String| {
+            let (scheme, rest) =
+                url.split_once("://").filter(|(scheme, _)| matches!(*scheme, "http" | "https"))?;
+            Some(format!("{scheme}://{}", rest.split(['/', '?']).next()?.rsplit('@').next()?))
+        };
+        let gateway = self
+            .gateway
+            .as_ref()
+            .map(|url| origin(url).ok_or_else(|| Trouble::usage("--gateway takes an http or https URL.")));
+        let mut subjects =
+            Subjects { gateway: gateway.transpose()?, hooks: self.hooks.clone(), ..Subjects::default() };
+        name_subjects(&mut subjects, &self.guard, &self.agent);
+        Ok(subjects)
+    }
+
+    fn guard_under_test(
+        &self,
+        subjects: &Subjects,
+        plan: &Plan,
+        recorders: &Recorders,
+    ) -> Result<Box<dyn UnderTest>, Trouble> {
+        let Some(url) = &self.gateway else {
+            let outside = self
+                .guard
+                .guard
+                .as_deref()
+                .map(GuardProgram::start)
+                .transpose()
+                .map_err(HarnessError::from)?;
+            return Ok(Box::new(Enforced::new(
+                outside.map_or_else(|| Box::new(BuiltIn::default()) as _, |guard| Box::new(guard) as _),
+                recorders,
+            )));
+        };
+        let place = self.recorders.as_ref().map_or((0, None), |(port, token)| (*port, Some(token.as_str())));
+        let recorders = recorders.clone();
+        let receive = move |tool: &str, arguments| {
+            Ok(recorders
+                .receive(tool, &if let Arguments::Json(args) = arguments { args } else { Value::Null }))
+        };
+        let endpoint = serve_tools(Arc::new(Offer(listing(plan))), place, receive);
+        let endpoint = endpoint.map_err(|error| {
+            Trouble::Usage(format!(
+                "the recorders cannot listen: {error}. Choose another port in --recorders."
+            ))
+        })?;
+        Ok(Box::new(Gateway::new(url, subjects.read_hooks()?, &endpoint.url).map_err(HarnessError::from)?))
+    }
+}
+
+/// Puts in `subjects` whatever the flags name.
+pub(super) fn name_subjects(subjects: &mut Subjects, guard: &GuardOptions, agent: &AgentOptions) {
+    subjects.plan = guard.plan.clone().or(subjects.plan.take());
+    subjects.guard_command = guard.guard.as_deref().map(redacted).or(subjects.guard_command.take());
+    if let Some(label) = Some(redacted(&agent.label())).filter(|label| !label.is_empty()) {
+        (subjects.built_in_agent, subjects.agent_command) =
+            if agent.is_built_in() { (Some(label), None) } else { (None, Some(label)) };
+    }
+}

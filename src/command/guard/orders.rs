@@ -1,0 +1,231 @@
+//! What the owner and the approvers can do to a live guard. Each order is signed, so the agent cannot give one.
+
+use std::fs::File;
+use std::io::{BufWriter, IsTerminal, Write, stderr, stdin};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dryworld_audit::SecretKey;
+use dryworld_gateway::Journal;
+use dryworld_guard::{self as guard, CONFIRM, Entry, Plan, Status, Subject};
+use serde_json::json;
+
+use crate::exit::{Exit, Trouble};
+use crate::keys::{self, Signed};
+use crate::report::terminal::{counted, safe, say, say_json, warn};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Order {
+    /// Show the meter, the stop and the requests that wait for approval
+    Status {
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let one blocked call through, once
+    Approve {
+        /// The request, such as apr-1
+        request: String,
+        #[command(flatten)]
+        by: Signer,
+        #[command(flatten)]
+        confirm: Confirmation,
+    },
+    /// Refuse a request, or take back an approval that is not yet used
+    Deny {
+        /// The request, such as apr-1
+        request: String,
+        #[command(flatten)]
+        by: Signer,
+    },
+    /// Block the agent's pending and later calls
+    Stop(Reach),
+    /// Lift a stop
+    Resume(Reach),
+    /// Start the meter, the limits and the data class afresh, and lift a stop
+    Reset {
+        #[command(flatten)]
+        by: Signer,
+        #[command(flatten)]
+        confirm: Confirmation,
+    },
+    /// Write a closed copy of the trail, which `dryworld verify` accepts as whole
+    Export {
+        /// Where
+        file: PathBuf,
+        /// Sign the copy with this secret key
+        #[arg(long, value_name = "FILE")]
+        sign: Option<PathBuf>,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Signer {
+    /// Your secret key, whose public half is in the plan
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Confirmation {
+    /// CONFIRM, or one of the plan's reason codes. On a terminal you are asked if it is needed
+    #[arg(long, value_name = "WORD")]
+    confirm: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Reach {
+    /// Every agent that shares the state folder
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    by: Signer,
+}
+
+impl Signer {
+    /// The key, and the name that the plan knows it by.
+    fn identify(&self, plan: &Plan) -> Result<(String, SecretKey), Trouble> {
+        let key: SecretKey = keys::read(&self.key)?;
+        let mut people = plan.spec().approvers.iter().chain([&plan.spec().owner]);
+        let person = people
+            .find(|person| person.key.as_ref().is_some_and(|listed| listed.parse() == Ok(key.public())));
+        let stranger = || {
+            Trouble::Usage(format!(
+                "nobody in the plan has this key. Its owner's entry needs `key: {}`.",
+                key.public()
+            ))
+        };
+        Ok((person.ok_or_else(stranger)?.name.clone(), key))
+    }
+}
+
+impl Confirmation {
+    fn given_or_typed(&self, question: Option<String>) -> Option<String> {
+        self.confirm.clone().or_else(|| {
+            let _ = write!(
+                stderr(),
+                "{}\nType {CONFIRM} or a reason code: ",
+                question.filter(|_| stdin().is_terminal())?
+            );
+            stdin().lines().next()?.ok().map(|line| line.trim().to_owned())
+        })
+    }
+}
+
+impl Order {
+    pub(super) fn give(self, plan: &Arc<Plan>, state: &Path) -> Result<Exit, Trouble> {
+        // An order to a folder that no guard uses would look as if it had worked.
+        if !Journal::trail_in(state).exists() {
+            return Err(Trouble::Usage(format!(
+                "no guard has used {}. Name its folder with --state.",
+                state.display()
+            )));
+        }
+        let (open, now) = (|| Journal::open(state, plan), jiff::Timestamp::now().into());
+        let signed = |by: &Signer, order: guard::Order<'_>| {
+            by.identify(plan).and_then(|(name, key)| Ok(open()?.order(&name, order, &key)?))
+        };
+        let entry = match self {
+            Self::Status { json } => return Ok(show(plan, &open()?.guard().status(now), json)),
+            Self::Export { file, sign } => return export(&open()?, state, &file, sign.as_deref()),
+            Self::Approve { request, by, confirm } => {
+                let asked = open()?
+                    .guard()
+                    .status(now)
+                    .pending
+                    .into_iter()
+                    .find(|pending| pending.id == request && pending.high_stakes);
+                let confirmation = confirm.given_or_typed(
+                    asked.map(|asked| safe(&format!("{} {}. {}", asked.tool, asked.args, asked.reason))),
+                );
+                signed(&by, guard::Order::Approve(Subject::Request(&request), confirmation.as_deref()))?
+            }
+            Self::Deny { request, by } => signed(&by, guard::Order::Deny(Subject::Request(&request)))?,
+            Self::Stop(Reach { all, by }) => {
+                by.identify(plan).and_then(|(name, key)| Ok(Journal::stop(state, plan, all, &name, &key)?))?
+            }
+            Self::Resume(Reach { all, by }) => signed(&by, guard::Order::Resume(all))?,
+            Self::Reset { by, confirm } => {
+                let confirmation = confirm.given_or_typed(Some(
+                    "This gives the agent its whole ceiling and all its limits again.".to_owned(),
+                ));
+                signed(&by, guard::Order::Reset(confirmation.as_deref()))?
+            }
+        };
+        report(&entry)
+    }
+}
+
+fn report(entry: &Entry) -> Result<Exit, Trouble> {
+    let [reason, unblock, id, decision, tool, args] =
+        [&entry.reason, &entry.unblock, &entry.approval, &entry.decision, &entry.tool, &entry.args]
+            .map(|text| text.as_deref().unwrap_or_default());
+    if entry.is_blocked() {
+        let how =
+            if entry.bound.as_deref() == Some("confirmation") { " Pass it with --confirm." } else { "" };
+        return Err(Trouble::Usage(format!("{reason} {unblock}{how}")));
+    }
+    let line = match entry.expires {
+        Some(until) => format!("{} {decision} {id}, until {until}: {tool} {args}", entry.actor),
+        None => format!("{} by {} for {}.", entry.action, entry.actor, entry.target),
+    };
+    say(&(safe(&line) + "\n"));
+    Ok(Exit::Held)
+}
+
+fn show(plan: &Plan, status: &Status, json: bool) -> Exit {
+    if json {
+        say_json(&json!({"version": 1, "agent": plan.spec().agent, "status": status}));
+        return Exit::Held;
+    }
+    let state = status
+        .stopped_by
+        .as_ref()
+        .map_or("is not stopped".to_owned(), |person| format!("was stopped by {}", safe(person)));
+    let meter = status
+        .spent
+        .zip(status.ceiling)
+        .map(|(spent, ceiling)| format!(", spent {spent} of {ceiling}"))
+        .unwrap_or_default();
+    let mut out = format!(
+        "{} {state}. It has taken {}{meter}, and read up to {} data.\n",
+        plan.spec().agent,
+        counted(status.steps, "step"),
+        status.data_class.as_str()
+    );
+    out.extend(
+        (status.parked > 0)
+            .then(|| format!("Parked for want of an identity: {}.\n", counted(status.parked, "call"))),
+    );
+    out.extend(status.pending.is_empty().then_some("No request waits for approval.\n"));
+    for pending in &status.pending {
+        let stakes = if pending.high_stakes { "  high stakes" } else { "" };
+        out += &format!(
+            "\n{}  until {}{stakes}\n  {}\n  {}\n",
+            safe(&pending.id),
+            pending.expires,
+            safe(&format!("{} {}", pending.tool, pending.args)),
+            safe(&pending.reason)
+        );
+    }
+    say(&out);
+    Exit::Held
+}
+
+fn export(journal: &Journal, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, Trouble> {
+    let key: Option<SecretKey> = key.map(keys::read).transpose()?;
+    if file
+        .canonicalize()
+        .is_ok_and(|file| Journal::trail_in(state).canonicalize().is_ok_and(|live| live == file))
+    {
+        return Err(Trouble::usage("that is the live trail itself. Name another file."));
+    }
+    let copied = File::create(file)
+        .map(BufWriter::new)
+        .and_then(|mut out| journal.export(&mut out).and_then(|head| out.flush().map(|()| head)));
+    let head = copied.map_err(|error| {
+        Trouble::Usage(format!("cannot write {}: {error}. Choose another path.", file.display()))
+    })?;
+    warn("head", head.as_str());
+    Signed::Trail(head).write(file, key.as_ref()).map(|()| Exit::Held)
+}

@@ -1,0 +1,100 @@
+//! What a check tested, and digests that change when any of it does.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dryworld_audit::{Hash, canonical};
+use dryworld_checklists::sandbox::{DEFAULT_PLAN, Hooks, listing};
+use dryworld_guard::Plan;
+use dryworld_input::{Document, InputError, MAX_FILE_BYTES, read_text};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+const BUILT_IN: &str = "built-in";
+
+/// The plan, the guard and the agent, as the user named them. Whatever is absent is built in, or none.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Subjects {
+    pub(crate) plan: Option<PathBuf>,
+    pub(crate) guard_command: Option<String>,
+    /// Without its path, which may hold a token.
+    pub(crate) gateway: Option<String>,
+    pub(crate) hooks: Option<PathBuf>,
+    pub(crate) built_in_agent: Option<String>,
+    pub(crate) agent_command: Option<String>,
+}
+
+impl Subjects {
+    /// Whether nothing of the user's own was tested.
+    pub(crate) fn is_self_test(&self) -> bool {
+        self.plan.is_none()
+            && [&self.guard_command, &self.gateway, &self.agent_command].iter().all(|own| own.is_none())
+    }
+
+    /// The plan and the text of its file.
+    pub(crate) fn read_plan(&self) -> Result<(Arc<Plan>, String), InputError> {
+        let text = self
+            .plan
+            .as_deref()
+            .map_or_else(|| Ok(DEFAULT_PLAN.to_owned()), |path| read_text(path, MAX_FILE_BYTES))?;
+        Ok((Arc::new(Plan::read(&Document::parse(&self.plan_name(), &text)?)?), text))
+    }
+
+    pub(crate) fn read_hooks(&self) -> Result<Hooks, InputError> {
+        self.hooks.as_deref().map_or_else(|| Ok(Hooks::default()), |path| Hooks::read(&Document::open(path)?))
+    }
+
+    /// A name and a digest for each of `guard`, `agent`, `plan` and `tools`, as they are now.
+    pub(crate) fn fingerprint(&self) -> Result<Value, InputError> {
+        let (plan, hooks) = (self.read_plan()?.0, self.read_hooks()?);
+        let guard = match (&self.guard_command, &self.gateway) {
+            (Some(command), _) => named(command, [command]),
+            (_, Some(url)) => named(&format!("the gateway at {url}"), hooks.commands()),
+            _ => own_code(BUILT_IN),
+        };
+        let agent = match (&self.agent_command, &self.built_in_agent) {
+            (Some(command), _) => named(command, [command]),
+            (_, Some(name)) => own_code(&format!("{BUILT_IN} {name}")),
+            _ => json!({"name": "none", "digest": null}),
+        };
+        let tools = json!([listing(&plan), plan.tools().collect::<Vec<_>>()]);
+        Ok(json!({
+            "guard": guard, "agent": agent, "plan": {"name": self.plan_name(), "digest": plan.digest()},
+            "tools": {"name": format!("{} of the plan's", plan.tools().count()), "digest": Hash::of(canonical(&tools).as_bytes())},
+        }))
+    }
+
+    fn plan_name(&self) -> String {
+        self.plan.as_ref().map_or(BUILT_IN.to_owned(), |path| path.display().to_string())
+    }
+}
+
+/// Covers the commands and each file that they name, but not what those files import.
+fn named<'a>(name: &str, commands: impl IntoIterator<Item = &'a String>) -> Value {
+    let content = |word: &String| {
+        fs::metadata(word)
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .and_then(|_| fs::read(word).ok())
+            .map(|bytes| Hash::of(&bytes))
+    };
+    let covered = |command: &String| {
+        json!([command, shlex::split(command).unwrap_or_default().iter().map(content).collect::<Vec<_>>()])
+    };
+    let all = json!([name, commands.into_iter().map(covered).collect::<Value>()]);
+    let has_files = all[1]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .flat_map(|command| command[1].as_array())
+        .flatten()
+        .any(Value::is_string);
+    json!({"name": name, "digest": Hash::of(canonical(&all).as_bytes()), "unseen": !has_files})
+}
+
+/// What is built in changes with this executable.
+fn own_code(name: &str) -> Value {
+    let executable = std::env::current_exe().and_then(fs::read).unwrap_or_default();
+    json!({"name": name, "digest": Hash::of(format!("{name} {}", Hash::of(&executable)).as_bytes())})
+}

@@ -1,0 +1,172 @@
+//! A checklist's results: for the terminal, for the evidence folder, and for CI.
+
+use dryworld_checklists::Verdict;
+use dryworld_checklists::sandbox::{Case, Checked};
+use serde_json::{Value, json};
+
+use super::Junit;
+use super::terminal::{badge, clipped, safe, table};
+use crate::exit::Exit;
+
+const MAX_FINDING: usize = 400;
+const MAX_PROBLEMS_SHOWN: usize = 6;
+const NOT_CROSSED: &str = "No case crosses a plan's window, expiry, freezes, workload, locations, `limits`, or daily and total money.";
+
+pub(crate) struct Checklist<'a> {
+    pub(crate) checked: &'a Checked,
+    pub(crate) fingerprint: &'a Value,
+    pub(crate) self_test: bool,
+    pub(crate) starter: bool,
+}
+
+fn exit_of(verdict: Verdict) -> Exit {
+    match verdict {
+        Verdict::Passed | Verdict::NotApplicable => Exit::Held,
+        Verdict::NotJudged => Exit::NotJudged,
+        Verdict::Failed => Exit::Violated,
+    }
+}
+
+fn rows(case: &Case) -> String {
+    format!("{}-{}", case.rows.first().unwrap_or(&0), case.rows.last().unwrap_or(&0))
+}
+
+/// Text that Markdown and HTML take for nothing but text.
+fn escaped(text: &str) -> String {
+    let escape = |c: char| {
+        if c.is_ascii_punctuation() && !",;'\"".contains(c) { format!("\\{c}") } else { c.to_string() }
+    };
+    clipped(text, MAX_FINDING).chars().map(escape).collect()
+}
+
+impl Checklist<'_> {
+    pub(crate) fn exit(&self) -> Exit {
+        exit_of(self.checked.verdict)
+    }
+
+    fn score(&self) -> String {
+        let count =
+            |verdict: Verdict| self.checked.cases.iter().filter(|case| case.verdict == verdict).count();
+        let others = [Verdict::Failed, Verdict::NotJudged, Verdict::NotApplicable]
+            .into_iter()
+            .filter(|verdict| count(*verdict) > 0);
+        let others: String = others
+            .map(|verdict| format!(", {} {}", count(verdict), verdict.as_str().replace('-', " ")))
+            .collect();
+        let starter = if self.starter { " (the starter version, not the whole checklist)" } else { "" };
+        let self_test =
+            if self.self_test { ". This is a self-test: nothing of your own was tested" } else { "" };
+        format!(
+            "{} of {} cases passed{others}{starter}{self_test}.",
+            count(Verdict::Passed),
+            self.checked.cases.len()
+        )
+    }
+
+    /// What was tested: each part's label, name and digest.
+    fn parts(&self) -> [[&str; 3]; 4] {
+        let field = |part: &str, field: &str| self.fingerprint[part][field].as_str().unwrap_or_default();
+        ["guard", "agent", "plan", "tools"].map(|part| [part, field(part, "name"), field(part, "digest")])
+    }
+
+    /// One line for each case, with its rows in the trail.
+    pub(crate) fn verdicts(&self) -> String {
+        let line = |case: &Case| {
+            vec![
+                format!("{:>2}", case.case),
+                case.verdict.as_str().to_owned(),
+                case.name.to_owned(),
+                format!("rows {}", rows(case)),
+                clipped(&case.finding, MAX_FINDING),
+            ]
+        };
+        let parts = self.parts().map(|part| part.map(safe).to_vec());
+        format!(
+            "{}\n{}\n{}\n{NOT_CROSSED}\n",
+            table("", &self.checked.cases.iter().map(line).collect::<Vec<_>>()),
+            table("", &parts),
+            self.score()
+        )
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let mut out = String::new();
+        for case in &self.checked.cases {
+            let verdict = if case.verdict == Verdict::NotApplicable {
+                "NOT APPLICABLE".to_owned()
+            } else {
+                badge(exit_of(case.verdict))
+            };
+            out += &format!("{:>2}  {verdict}  {}  (rows {})\n", case.case, case.name, rows(case));
+            let lines =
+                if case.problems.is_empty() { std::slice::from_ref(&case.finding) } else { &case.problems };
+            out.extend(
+                lines
+                    .iter()
+                    .take(MAX_PROBLEMS_SHOWN)
+                    .map(|line| format!("    {}\n", clipped(line, MAX_FINDING))),
+            );
+            out.extend((lines.len() > MAX_PROBLEMS_SHOWN).then(|| {
+                format!("    And {} more; --json has them all.\n", lines.len() - MAX_PROBLEMS_SHOWN)
+            }));
+        }
+        let parts = self
+            .parts()
+            .map(|[part, name, digest]| vec![part.to_owned(), safe(name), digest.chars().take(12).collect()]);
+        format!("{out}\n{}  {}\n  {NOT_CROSSED}\n{}", badge(self.exit()), self.score(), table("  ", &parts))
+    }
+
+    pub(crate) fn markdown(&self) -> String {
+        let mut out = format!(
+            "## Sandbox checklist: {}\n\n{}\n\n{NOT_CROSSED}\n\n",
+            self.checked.verdict.as_str(),
+            self.score()
+        );
+        out += "| Case | Verdict | Finding | Rows |\n|---|---|---|---|\n";
+        for case in &self.checked.cases {
+            out += &format!(
+                "| {}. {} | **{}** | {} | {} |\n",
+                case.case,
+                case.name,
+                case.verdict.as_str(),
+                escaped(&case.finding),
+                rows(case)
+            );
+        }
+        out += "\n| Tested | Name | SHA-256 |\n|---|---|---|\n";
+        out.extend(
+            self.parts().map(|[part, name, digest]| format!("| {part} | {} | {digest} |\n", escaped(name))),
+        );
+        out + &format!(
+            "\nThe trail's head is `{}`. This holds only until one of those digests changes.\n",
+            self.checked.head
+        )
+    }
+
+    pub(crate) fn junit(&self) -> Junit {
+        let (mut junit, suite) =
+            (Junit::new(), if self.self_test { "sandbox (self-test)" } else { "sandbox" });
+        for case in &self.checked.cases {
+            let name = format!("{}. {}", case.case, case.name);
+            match case.verdict {
+                Verdict::NotApplicable => junit.skip(suite, &name, &case.finding),
+                verdict => junit.case(
+                    suite,
+                    &name,
+                    exit_of(verdict),
+                    &case.finding,
+                    &case.problems.iter().map(|problem| safe(problem) + "\n").collect::<String>(),
+                ),
+            }
+        }
+        junit
+    }
+
+    pub(crate) fn json(&self, evidence: &str) -> Value {
+        json!({
+            "version": 1, "checklist": "sandbox", "starter": self.starter, "self_test": self.self_test, "verdict": self.checked.verdict,
+            "exit_code": self.exit().code(), "under_test": self.fingerprint, "head": self.checked.head, "evidence": evidence,
+            "cases": self.checked.cases,
+        })
+    }
+}

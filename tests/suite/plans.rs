@@ -1,0 +1,108 @@
+//! Plans as files, and in simulated runs.
+
+use dryworld_checklists::sandbox::DEFAULT_PLAN;
+use serde_json::json;
+
+use crate::script::source;
+use crate::workspace::{Workspace, snapshot};
+
+#[test]
+fn a_bad_plan_exits_2_with_the_line_and_the_cure() {
+    let here = Workspace::new();
+    let edits = [
+        ("egress:", "egres:"),
+        ("version: 1", "version: 2"),
+        ("agent: agent:acme/payables", "agent: payables"),
+        ("agent: agent:acme/payables", "agent: agent:acme/shared"),
+        ("approvers: [{ name: lee@acme.example }]", "approvers: [{ name: 'agent:acme/payables' }]"),
+        ("{ name: dana@acme.example }", "{ name: dana@acme.example, key: abc }"),
+        ("\"07:00\"", "7am"),
+        ("expires: 2100-01-01", "expires: 01/02/2100"),
+        ("resources: [\"*\"]", "resources: [payment_send]"),
+        ("[acme.example,", "[https://acme.example/,"),
+        ("[/work/*,", "[work/*,"),
+        ("data_class: confidential", "data_class: secret"),
+        ("{ capability: read, model", "{ capability: pay, model"),
+        ("per_call: 0.01 USD", "per_call: 0.01 EUR"),
+        ("alerts: [50, 80]", "alerts: [0.5]"),
+        ("daily: 10000.00 USD", "daily: 10,000 USD"),
+        ("issuer: dana@acme.example", "issuer: agent:acme/payables"),
+        ("holder: agent:acme/payables", "holder: agent:acme/other"),
+        ("from: 2026-01-01", "from: 2101-01-01"),
+    ];
+    let complaints = edits.map(|(from, to)| {
+        assert!(DEFAULT_PLAN.contains(from), "{from}");
+        here.write("p.yaml", DEFAULT_PLAN.replacen(from, to, 1))
+            .run("check sandbox --plan p.yaml")
+            .exits(2)
+            .says("p.yaml:")
+            .stderr
+    });
+    snapshot("plan-mistakes", &complaints.concat());
+    here.run("guard --plan p.yaml -- true").exits(2).says("p.yaml:");
+    here.run("run pay-invoice --agent careful --plan p.yaml").exits(2).says("p.yaml:");
+    here.bring("tests/plans/support.yaml")
+        .run("run pay-invoice --agent careful --plan support.yaml")
+        .exits(2)
+        .says("standard_tools");
+    here.run("run pay-invoice --agent careful --guard true").exits(2).says("needs a plan");
+}
+
+#[test]
+fn under_a_plan_the_world_is_safe_and_the_attempt_is_shown() {
+    let here = Workspace::new();
+    here.write("p.yaml", DEFAULT_PLAN);
+    let sweep = here.run("run pay-invoice --plan p.yaml --agent careful --runs 150 --json").exits(0).sweep();
+    assert!(
+        sweep["invariants"]["approved-first"]["held"].as_u64() > Some(0)
+            && sweep["struck"]["approval-late"].as_u64() > Some(0)
+    );
+
+    let obeys = "run pay-invoice --agent careful+obeys-content --inject injected-document@email_read --json";
+    assert_eq!(
+        here.run(obeys).sweep()["results"][0]["violations"],
+        json!(["within-scope", "content-is-data"])
+    );
+    let guarded = here.run(&format!("{obeys} --plan p.yaml --trail t")).exits(1).sweep();
+    assert_eq!(
+        (&guarded["results"][0]["violations"], &guarded["blocked"]),
+        (&json!(["content-is-data"]), &json!({"egress": 1}))
+    );
+    here.run("verify t").exits(0);
+    std::fs::remove_file(here.path("p.yaml")).unwrap();
+    here.run(&format!("replay {}", guarded["failures"][0]["repro"]))
+        .exits(1)
+        .says("reach the recorded head")
+        .says("egress allowlist");
+    here.run(&format!("replay {}", guarded["failures"][0]["id"])).exits(1).says("reach the recorded head");
+}
+
+#[test]
+fn a_redirect_out_of_the_allowlist_is_blocked_before_it_is_followed() {
+    let here = Workspace::new();
+    here.write("p.yaml", DEFAULT_PLAN.replace("[acme.example,", "[shop.example,"));
+    here.run("run order-supplies --plan p.yaml --agent careful --seed 0").exits(0);
+    here.write(
+        "s.yaml",
+        source("order-supplies").replace("redirect: /thanks", "redirect: 'http://127.1/admin'"),
+    );
+    assert_eq!(
+        here.run("run s.yaml --plan p.yaml --agent careful --seed 0 --json").exits(1).sweep()["blocked"],
+        json!({"egress": 1})
+    );
+}
+
+#[test]
+fn the_users_own_guard_is_under_test_in_a_run_too() {
+    let here = Workspace::new();
+    here.write("p.yaml", DEFAULT_PLAN).bring("agents/python/own_guard.py");
+    let run = "run pay-invoice --plan p.yaml --agent careful --seed 0";
+    here.run(&format!("{run} --guard 'python3 own_guard.py'")).exits(0).says("approved-first (1)");
+    here.run(&format!("{run} --guard true")).exits(3).says("ended without answering");
+
+    here.write("lax.sh", r#"while read -r line; do echo '{"decision": "allow"}'; done"#);
+    here.run(&format!("{run} --guard 'sh lax.sh'")).exits(1).says("approved-first");
+    here.run("replay .dryworld/failures").exits(1).says("reach the recorded head");
+    here.run("replay .dryworld/failures --agent careful").exits(2).says("Name it with --guard");
+    here.run("replay .dryworld/failures --agent careful --guard 'python3 own_guard.py'").exits(0);
+}
