@@ -191,9 +191,8 @@ fn a_stop_is_for_one_agent_or_for_all() {
 fn it_fails_closed_when_its_trail_is_full_cut_or_broken() {
     let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
     let guard = Live::start(&here, &arrivals, "trap '' XFSZ; ulimit -f 12;", NOTES);
-    assert!(
-        (0..30).map(|_| guard.call("read_text_file")).last().unwrap().contains("cannot keep its audit trail")
-    );
+    let answers: Vec<String> = (0..30).map(|_| guard.call("read_text_file")).collect();
+    assert!(answers[0] == "ok" && answers[29].contains("cannot keep its audit trail"));
     let whole_rows = here
         .read(TRAIL)
         .split_inclusive('\n')
