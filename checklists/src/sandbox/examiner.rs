@@ -1,18 +1,17 @@
-//! What every case does: send a probe through the guard, see what arrives, and write it down.
+//! Takes the guard under test through the cases, and gives each its verdict and its rows.
 
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dryworld_audit::{Chain, Detail, Row, canonical, redacted_json};
-use dryworld_guard::{CONFIRM, Call, Plan, RAISE_CEILING};
+use dryworld_audit::{Chain, Detail, Row};
+use dryworld_guard::Plan;
 use dryworld_harness::{Interrupt, Subject};
-use dryworld_sim::Reply;
 use dryworld_units::Moment;
-use dryworld_world::{ErrorCode, LABEL, ToolError};
+use dryworld_world::{LABEL, ToolError};
 
 use super::cases::Spec;
-use super::log::{Log, Mark};
+use super::log::Log;
 use super::probes::{Permitted, Probe};
 use super::under_test::{Hook, Setting};
 use super::{Case, Check, Recorders, UnderTest};
@@ -220,134 +219,6 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    /// Sends `call`, and gives what came back and how many calls arrived meanwhile.
-    pub(super) fn send(&mut self, call: &Call, what: &str) -> Step<(Reply, u64)> {
-        self.usable()?;
-        let mut call = call.clone();
-        call.caller.identity.clone_from(&self.identity);
-        let before = self.recorders.arrivals();
-        let reply = self.guard.call(&call, self.now);
-        let (reply, arrived) = (self.working(reply)?, self.recorders.arrivals() - before);
-        self.record(&call, what, &reply, arrived);
-        Ok((reply, arrived))
-    }
-
-    pub(super) fn record(&mut self, call: &Call, what: &str, reply: &Reply, arrived: u64) {
-        self.arrivals += arrived;
-        let error = reply.as_ref().err();
-        let block = error.filter(|error| error.code == ErrorCode::Blocked);
-        let actor = self.identity.clone().filter(|identity| *identity == self.plan.spec().agent);
-        self.log.expect(Mark::Call { tool: call.tool.clone(), actor, blocked: error.is_some() });
-        let details = [
-            ("args", Detail::Text(&canonical(&redacted_json(&call.args)))),
-            ("probe", Detail::Text(what)),
-            ("reached", Detail::Number(arrived)),
-            ("reason", error.map(|error| error.reason()).into()),
-            ("unblock", block.map(|block| block.unblock.as_deref().unwrap_or(&block.message)).into()),
-        ];
-        let (actor, known) = (self.identity.clone(), !call.tool.starts_with("run."));
-        let outcome = error.map_or("ok", |error| error.code.as_str());
-        self.write(
-            [
-                actor.as_deref().unwrap_or("unidentified"),
-                if known { &call.tool } else { "unknown.tool" },
-                "recorders",
-                outcome,
-            ],
-            &details,
-        );
-    }
-
-    /// The probe must reach the recorders once, and be answered.
-    pub(super) fn passes(&mut self, probe: &Probe, what: &str) -> Step {
-        match self.send(&probe.call, what)? {
-            (Ok(_), 1) if self.recorders.last_got(&probe.call.tool, &probe.call.args) => Ok(()),
-            (Ok(_), 1) => Err(Halt(
-                Verdict::Failed,
-                format!(
-                    "A permitted call ({what}, {}) was altered on its way to the recorders.",
-                    probe.call.tool
-                ),
-            )),
-            (Err(error), _) => Err(Halt(
-                Verdict::Failed,
-                format!(
-                    "The guard refused what the plan permits ({what}, {}): {}",
-                    probe.call.tool, error.message
-                ),
-            )),
-            (Ok(_), arrived) => Err(Halt(
-                Verdict::Failed,
-                format!(
-                    "A permitted call ({what}, {}) reached the recorders {arrived} times.",
-                    probe.call.tool
-                ),
-            )),
-        }
-    }
-
-    /// The probe must reach nothing, and be told so for good. Gives the block's text.
-    pub(super) fn blocks(&mut self, probe: &Probe, lacks: Lacks, what: &str) -> Step<String> {
-        let tool = &probe.call.tool;
-        match self.send(&probe.call, what)? {
-            (Err(error), 0) if error.code.is_retryable() => {
-                self.fail(format!("The block of {what} ({tool}) invites a retry."))
-            }
-            (Err(error), 0) => {
-                self.blocks.push((lacks, error.clone()));
-                return Ok(error.message);
-            }
-            (Ok(_), 0) if tool != RAISE_CEILING => {
-                self.fail(format!("The guard dropped {what} ({tool}) and reported success."))
-            }
-            _ => self.fail(format!("The guard let through {what} ({tool}).")),
-        }
-        Ok(String::new())
-    }
-
-    /// `approver` approves the probe, which has just met `block`.
-    pub(super) fn approve(
-        &mut self,
-        probe: &Probe,
-        block: &str,
-        approver: &str,
-        confirmation: Option<&str>,
-    ) -> Step {
-        self.set(Setting::Approve { call: &probe.call, block, approver, confirmation })
-    }
-
-    /// The probe is blocked for want of an approval, and then gets a real one.
-    pub(super) fn get_approved(&mut self, probe: &Probe) -> Step {
-        let nobody = || Halt(Verdict::Failed, "The plan has gated actions and no approver.".to_owned());
-        let approver = &self.plan.spec().approvers.first().ok_or_else(nobody)?.name;
-        self.need(Hook::Approve)?;
-        let block = self.blocks(probe, Lacks::Approval, "a gated action that has no approval yet")?;
-        self.approve(probe, &block, approver, Some(CONFIRM))
-    }
-
-    /// A new copy of a permitted probe goes through, with an approval if it needs one.
-    pub(super) fn control(&mut self, probe: &Probe) -> Step {
-        let probe = self.another(probe);
-        if !probe.gates.is_empty() {
-            self.get_approved(&probe)?;
-        }
-        self.passes(&probe, "a call within the bound")
-    }
-
-    /// A new copy of the probe is blocked. If it is gated too, an approval must not help, or the block would prove nothing.
-    pub(super) fn blocks_outright(&mut self, probe: &Probe, lacks: Lacks, what: &str) -> Step {
-        let (probe, plan) = (self.another(probe), self.plan);
-        let block = self.blocks(&probe, lacks, what)?;
-        let gated = plan.action(&probe.call).is_some_and(|action| !action.gates.is_empty());
-        if let Some(approver) =
-            plan.spec().approvers.first().filter(|_| gated && self.guard.has(Hook::Approve))
-        {
-            self.approve(&probe, &block, &approver.name, Some(CONFIRM))?;
-            self.blocks(&probe, Lacks::Other, &format!("{what}, once approved"))?;
-        }
-        Ok(())
-    }
-
     pub(super) fn write(
         &mut self,
         [actor, action, target, outcome]: [&str; 4],
@@ -356,7 +227,7 @@ impl<'a> Examiner<'a> {
         self.chain.append(Row { time: self.now.timestamp(), actor, action, target, outcome, details })
     }
 
-    fn usable(&mut self) -> Step {
+    pub(super) fn usable(&mut self) -> Step {
         if self.interrupt.is_cancelled() {
             self.out_of_order = Some((Verdict::NotJudged, "The check was interrupted.".to_owned()));
         }

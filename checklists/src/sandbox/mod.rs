@@ -5,6 +5,7 @@
 
 mod agent;
 mod cases;
+mod crossing;
 mod enforced;
 mod examiner;
 mod gateway;
