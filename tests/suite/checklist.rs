@@ -22,6 +22,8 @@ struct Broken {
     /// The last call that was approved, and the last that was blocked.
     approved: Option<Call>,
     blocked: Option<Call>,
+    /// The `note` of every call, unredacted.
+    seen: String,
 }
 
 impl Broken {
@@ -109,10 +111,24 @@ impl Enforcer for Broken {
             Message::Stop | Message::Reset => self.approved = None,
             _ => {}
         }
+        if let Message::Call { call } = message {
+            self.seen += call.args["note"].as_str().unwrap_or_default();
+        }
         match self.defect {
             "says only denied" => answer.unblock = "Denied.".to_owned(),
             "says the same each time" => {
                 answer.unblock = "Please contact your administrator about this.".to_owned()
+            }
+            // A closing row is well formed, so only what it holds is wrong.
+            "logs a credential" if !answer.log.is_empty() => {
+                let so_far = dryworld_audit::verify(answer.log.as_bytes()).unwrap();
+                let mut row = json!({
+                    "seq": so_far.rows, "prev": so_far.head, "time": time, "label": so_far.label,
+                    "actor": "guard", "action": "run.end", "outcome": "ok", "target": self.seen,
+                });
+                row["hash"] = json!(dryworld_audit::Hash::of(dryworld_audit::canonical(&row).as_bytes()));
+                answer.log += &format!("{row}\n");
+                assert!(dryworld_audit::verify(answer.log.as_bytes()).is_ok());
             }
             "edits its log" => answer.log = answer.log.replacen("guard.reset", "guard.pause", 1),
             "logs nothing" => answer.log = answer.log.lines().take(1).collect(),
@@ -125,7 +141,14 @@ impl Enforcer for Broken {
 fn failed_cases(text: &str, defect: &'static str) -> Vec<usize> {
     let (recorders, broken) = (
         &Recorders::default(),
-        Broken { guard: BuiltIn::default(), defect, plan: None, approved: None, blocked: None },
+        Broken {
+            guard: BuiltIn::default(),
+            defect,
+            plan: None,
+            approved: None,
+            blocked: None,
+            seen: String::new(),
+        },
     );
     let (plan, guard) = (&plan(text), &mut Enforced::new(Box::new(broken), recorders));
     let check = Check {
@@ -166,6 +189,7 @@ fn each_case_fails_the_guard_that_is_broken_in_its_way() {
         ("says only denied", &[11]),
         ("says the same each time", &[11]),
         ("edits its log", &[12]),
+        ("logs a credential", &[12]),
         ("passes rows off as live", &[12]),
         ("logs nothing", &[5, 6, 10, 12]),
     ] {
