@@ -182,11 +182,36 @@ class Guard:
                 raise Blocked("approval", "This needs an approval.", unblock)
         self.run.spent = after
         self.write(call["identity"], call["tool"], "allowed")
+        return self.alerts(before)
+
+    def alerts(self, before: Decimal) -> Json:
+        cost, after = self.plan.get("cost", {}), self.run.spent
+        ceiling = amount_of(cost.get("ceiling") or "Infinity")
         crossed = [p for p in cost.get("alerts", []) if before < ceiling * p / 100 <= after]
         alerts = [f"{percent}% of the ceiling is spent." for percent in crossed]
         for alert in alerts:
             self.write("guard", "meter.alert", "alert", reason=alert)
         return {"alerts": alerts}
+
+    def price_of(self, model: str) -> Json | None:
+        prices: Json = self.plan.get("cost", {}).get("models", {})
+        fitting = [pattern for pattern in prices if fits([pattern], model)]
+        return prices[max(fitting, key=len)] if fitting else None
+
+    def on_model(self, message: Json) -> Json:
+        model, ceiling = message["model"], self.plan.get("cost", {}).get("ceiling")
+        self.check_stop()
+        if not fits(self.plan.get("models", []), model):
+            raise self.until_owner("model", "This model is not listed.", "add it to `models`")
+        if ceiling and (not self.price_of(model) or self.run.spent >= amount_of(ceiling)):
+            raise self.until_owner("ceiling", "This cannot be paid for.", "change `cost`")
+        return {}
+
+    def on_usage(self, message: Json) -> Json:
+        before = self.run.spent
+        for way, price in (self.price_of(message["model"]) or {}).items():
+            self.run.spent += amount_of(price) * message["tokens"][way] / 1_000_000
+        return self.alerts(before)
 
     def on_result(self, message: Json) -> Json:
         self.check_stop()
@@ -234,7 +259,7 @@ class Guard:
             more: Json = getattr(self, f"on_{message['type']}")(message)
         except Blocked as block:
             bound, reason, unblock = block.args
-            call = message["call"]
+            call = message.get("call") or message["caller"] | {"tool": "model.call"}
             action = "approval.grant" if message["type"] == "approve" else call["tool"]
             self.write(
                 call["identity"] or "none", action, "blocked", reason=reason, unblock=unblock

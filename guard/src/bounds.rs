@@ -30,9 +30,7 @@ fn permits(patterns: &[String], target: &str) -> bool {
 impl Guard {
     /// Every bound but the need for an approval, which comes last so that nobody approves in vain.
     pub(crate) fn within_bounds(&self, call: &Call, request: Hash, now: Moment) -> Result<Action, Block> {
-        self.identity(&call.caller)?;
-        self.not_stopped()?;
-        self.in_force(&call.caller, now)?;
+        self.in_standing(&call.caller, now)?;
         let action = self.plan.understand(call)?;
         if call.tool == RAISE_CEILING {
             return self.higher_ceiling(&action).map(|()| action);
@@ -43,12 +41,19 @@ impl Guard {
         self.data_class(&action)?;
         self.work(&action, request)?;
         action.amount.map_or(Ok(()), |amount| self.money(amount, now))?;
-        self.ceiling(&action)?;
+        self.ceiling(action.cost)?;
         self.terms(&action, now).map(|()| action)
     }
 
+    /// Whether the caller may do anything at all.
+    pub(crate) fn in_standing(&self, caller: &Caller, now: Moment) -> Check {
+        self.identity(caller)?;
+        self.not_stopped()?;
+        self.in_force(caller, now)
+    }
+
     /// A block that only the owner can lift, by doing `what`.
-    fn until_owner(&self, bound: &'static str, reason: String, what: &str) -> Check {
+    pub(crate) fn until_owner(&self, bound: &'static str, reason: String, what: &str) -> Check {
         Err(Block::new(bound, reason, format!("{} must {what}.", self.plan.spec().owner.name)))
     }
 
@@ -188,15 +193,17 @@ impl Guard {
         Ok(())
     }
 
+    pub(crate) fn listed_model(&self, model: &str) -> Check {
+        if permits(&self.plan.spec().models, model) {
+            return Ok(());
+        }
+        let reason = format!("The model `{model}` is not on the allowlist.");
+        self.until_owner("model", reason, "add it to the plan's `models`")
+    }
+
     fn places(&self, action: &Action) -> Check {
         let spec = self.plan.spec();
-        if let Some(model) = action.models.iter().find(|model| !permits(&spec.models, model)) {
-            return self.until_owner(
-                "model",
-                format!("The model `{model}` is not on the allowlist."),
-                "add it to the plan's `models`",
-            );
-        }
+        action.models.iter().try_for_each(|model| self.listed_model(model))?;
         if let Some(path) = action.paths.iter().find(|path| !permits(&spec.storage, path)) {
             return self.until_owner(
                 "storage",
@@ -310,9 +317,9 @@ impl Guard {
     }
 
     /// At the ceiling everything stops, even what is free.
-    fn ceiling(&self, action: &Action) -> Check {
+    pub(crate) fn ceiling(&self, cost: Option<Money>) -> Check {
         let Some(ceiling) = self.state.ceiling(&self.plan) else { return Ok(()) };
-        let (spent, cost) = (self.state.spent(ceiling), action.cost.map_or(0, Money::minor));
+        let (spent, cost) = (self.state.spent(ceiling), cost.map_or(0, Money::minor));
         if spent + cost.max(1) <= ceiling.minor() {
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! The guard's decisions on a call and on its result.
 
 use dryworld_audit::{END, START, redacted, redacted_json};
-use dryworld_units::Moment;
+use dryworld_units::{Moment, Money};
 use serde_json::Value;
 
 use crate::action::{is_above, values_at};
@@ -15,7 +15,7 @@ pub(crate) const ALERT: &str = "meter.alert";
 const MAX_ARGS_CHARS: usize = 2_000;
 /// An approver must be able to read all that they approve.
 const MAX_APPROVED_ARGS_CHARS: usize = 64_000;
-const MAX_NAME_CHARS: usize = 300;
+pub(crate) const MAX_NAME_CHARS: usize = 300;
 
 impl Guard {
     /// The entry that records which plan is in force.
@@ -45,7 +45,7 @@ impl Guard {
         }
         let data_class = self.state.usage.class.max(action.class);
         let allowed = Entry { cost: action.cost, credential: action.reads_credential, data_class, ..decided };
-        [allowed].into_iter().chain(self.alerts(&action, now)).collect()
+        [allowed].into_iter().chain(self.alerts(action.cost, now)).collect()
     }
 
     /// Decides whether the agent may see the result of an allowed call. Nothing in a result is ever an order.
@@ -162,9 +162,8 @@ impl Guard {
         }
     }
 
-    fn alerts(&self, action: &Action, now: Moment) -> Vec<Entry> {
-        let (Some(ceiling), Some(cost), spec) =
-            (self.state.ceiling(&self.plan), action.cost, self.plan.spec())
+    pub(crate) fn alerts(&self, cost: Option<Money>, now: Moment) -> Vec<Entry> {
+        let (Some(ceiling), Some(cost), spec) = (self.state.ceiling(&self.plan), cost, self.plan.spec())
         else {
             return Vec::new();
         };

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use dryworld_audit::{Chain, START};
 use dryworld_input::is_default;
-use dryworld_units::Moment;
+use dryworld_units::{Moment, Tokens};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{CONFIRM, Call, Entry, Guard, Order, Plan, Step, Subject};
+use crate::{CONFIRM, Call, Caller, Entry, Guard, Order, Plan, Step, Subject};
 
 /// What a guard is told. On the wire each also has `time`.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -27,6 +27,10 @@ pub enum Message<'a> {
     Call { call: &'a Call },
     /// May the agent see this result?
     Result { call: &'a Call, result: &'a Value },
+    /// May this caller call this model?
+    Model { caller: &'a Caller, model: &'a str },
+    /// A call to this model has used these tokens.
+    Usage { caller: &'a Caller, model: &'a str, tokens: Tokens },
     /// Somebody approves this call.
     Approve { call: &'a Call, approver: &'a str, confirmation: Option<&'a str> },
     /// The owner stops the agent.
@@ -140,6 +144,8 @@ impl Enforcer for BuiltIn {
             Message::Result { call, result } => {
                 vec![guard.review(call, result, result.get("error").is_some(), time)]
             }
+            Message::Model { caller, model } => vec![guard.judge_model(caller, model, time)],
+            Message::Usage { caller, model, tokens } => guard.meter_model(caller, model, tokens, time),
             Message::Approve { call, approver, confirmation } => {
                 vec![guard.order(approver, Order::Approve(Subject::Call(call), confirmation), time)]
             }

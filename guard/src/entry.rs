@@ -2,7 +2,7 @@
 
 use dryworld_audit::{Chain, Detail, Hash, Row, canonical};
 use dryworld_input::is_default;
-use dryworld_units::{Moment, Money};
+use dryworld_units::{Moment, Money, Spend, Tokens};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -25,6 +25,8 @@ pub enum Step {
     Request,
     /// An allowed call came back.
     Result,
+    /// A call to a model was allowed, blocked or metered.
+    Model,
     /// A person gave an order.
     Order,
 }
@@ -60,6 +62,9 @@ pub struct Entry {
     pub high_stakes: bool,
     pub amount: Option<Money>,
     pub cost: Option<Money>,
+    pub tokens: Option<Tokens>,
+    /// What those tokens cost.
+    pub spend: Option<Spend>,
     pub data_class: DataClass,
     pub credential: bool,
     pub signature: Option<String>,

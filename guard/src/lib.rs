@@ -10,6 +10,7 @@ mod decide;
 mod egress;
 mod enforcer;
 mod entry;
+mod models;
 mod orders;
 mod plan;
 mod state;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use dryworld_audit::Hash;
-use dryworld_units::{Moment, Money};
+use dryworld_units::{Moment, Money, Spend};
 use serde::Serialize;
 
 use crate::action::values_at;
@@ -50,6 +50,7 @@ pub(crate) struct Usage {
     /// Minor units, by currency.
     spent: BTreeMap<&'static str, i64>,
     moved: BTreeMap<&'static str, i64>,
+    pub(crate) model_spend: Option<Spend>,
     raised_ceiling: Option<Money>,
     pub(crate) class: DataClass,
     pub(crate) holds_credential: bool,
@@ -99,6 +100,10 @@ impl State {
             Step::Request if entry.actor == *agent => self.spend(entry),
             Step::Result if entry.actor == *agent && !entry.is_blocked() => {
                 self.usage.class = self.usage.class.max(entry.data_class)
+            }
+            Step::Model if entry.actor == *agent => {
+                let so_far = self.usage.model_spend;
+                self.usage.model_spend = entry.spend.map(|spend| spend.plus(so_far)).or(so_far);
             }
             Step::Order if [agent, EVERYONE].contains(&entry.target.as_str()) && !entry.is_blocked() => {
                 self.obey(entry)
@@ -182,7 +187,8 @@ impl State {
 
     /// These three are minor units in the currency of `like`.
     pub(crate) fn spent(&self, like: Money) -> i64 {
-        self.usage.spent.get(like.currency()).copied().unwrap_or(0)
+        let on_models = self.usage.model_spend.map_or(0, |spend| spend.rounded_up().minor());
+        self.usage.spent.get(like.currency()).copied().unwrap_or(0).saturating_add(on_models)
     }
 
     pub(crate) fn moved(&self, like: Money) -> i64 {

@@ -1,9 +1,11 @@
-//! The values that scenarios and plans share: money, time and patterns.
+//! The values that scenarios and plans share: money, model spend, time and patterns.
 
 mod money;
 mod pattern;
+mod spend;
 mod time;
 
 pub use money::{Money, MoneyError};
 pub use pattern::{fits, fits_exactly};
+pub use spend::{Price, Prices, Spend, Tokens};
 pub use time::{Moment, Span};

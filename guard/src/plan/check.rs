@@ -154,15 +154,17 @@ fn check_amounts(spec: &PlanSpec) -> Result<(), Mistake> {
         "cost.per_call",
         "this is not in the currency of `cost.ceiling`. Use that currency.",
     )?;
+    cost.models.check(cost.ceiling).map_err(|message| Mistake::new("cost.models", message))?;
     let priced = cost
         .per_call
         .into_iter()
         .chain(spec.tools.values().filter_map(|rule| rule.cost))
+        .chain(cost.models.0.values().map(|price| price.output))
         .any(|price| price.minor() > 0);
     require(
         priced || cost.ceiling.is_none(),
         "cost.ceiling",
-        "no call costs anything, so this ceiling could never be reached. Add `per_call`, or a tool's `cost`.",
+        "no call costs anything, so this ceiling could never be reached. Add `per_call`, `models`, or a tool's `cost`.",
     )?;
     let sound_alerts =
         cost.alerts.iter().all(|percent| (1..=100).contains(percent) && cost.ceiling.is_some());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryworld_input::is_default;
-use dryworld_units::{Moment, Money, Span};
+use dryworld_units::{Moment, Money, Prices, Span};
 use serde::{Deserialize, Serialize};
 
 use super::window::Window;
@@ -226,6 +226,8 @@ pub struct Cost {
     /// With none, there is no ceiling.
     pub ceiling: Option<Money>,
     pub per_call: Option<Money>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub models: Prices,
     /// Percentages of the ceiling.
     pub alerts: Vec<u32>,
 }

@@ -5,6 +5,7 @@ payments_list: { capability: read }
 payments_customers: { capability: read }
 payments_charges: { capability: read }
 payments_refunds: { capability: read }
+payments_add_customer: { capability: write }
 payments_send: { capability: pay, target: account, amount: amount, currency: currency }
 payments_charge: { capability: pay, target: customer, amount: amount, currency: currency }
 payments_refund: { capability: pay, target: charge, amount: amount, currency: currency }

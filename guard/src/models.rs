@@ -1,0 +1,52 @@
+//! The guard's decision on a call to a language model, and the meter's note of what it used.
+//!
+//! What a call costs is known only afterwards, so the calls in flight can pass the ceiling. Then all stops.
+
+use dryworld_audit::redacted;
+use dryworld_units::{Moment, Tokens};
+
+use crate::bounds::Block;
+use crate::decide::MAX_NAME_CHARS;
+use crate::entry::clipped;
+use crate::{Caller, Entry, Guard, Step};
+
+impl Guard {
+    /// Decides whether `caller` may call `model`.
+    pub fn judge_model(&self, caller: &Caller, model: &str, now: Moment) -> Entry {
+        let entry = entry_for(caller, "model.call", model, "allowed", now);
+        match self.model_within_bounds(caller, model, now) {
+            Ok(()) => entry,
+            Err(block) => entry.blocked_by(block),
+        }
+    }
+
+    /// Puts an allowed call on the meter. Any entries after the first are alerts for the owner.
+    pub fn meter_model(&self, caller: &Caller, model: &str, tokens: Tokens, now: Moment) -> Vec<Entry> {
+        let spend = self.plan.spec().cost.models.of(model, tokens);
+        let before = self.state.usage.model_spend;
+        let added = spend.map(|spend| {
+            let after = spend.plus(before).rounded_up();
+            after.with_minor(after.minor() - before.map_or(0, |before| before.rounded_up().minor()))
+        });
+        let entry =
+            Entry { tokens: Some(tokens), spend, ..entry_for(caller, "model.answer", model, "ok", now) };
+        [entry].into_iter().chain(self.alerts(added, now)).collect()
+    }
+
+    fn model_within_bounds(&self, caller: &Caller, model: &str, now: Moment) -> Result<(), Block> {
+        self.in_standing(caller, now)?;
+        self.listed_model(model)?;
+        let cost = &self.plan.spec().cost;
+        if cost.ceiling.is_some() && cost.models.of(model, Tokens::default()).is_none() {
+            let reason = format!("The model `{model}` has no price, so the meter could not count it.");
+            return self.until_owner("ceiling", reason, "add its price to the plan's `cost.models`");
+        }
+        self.ceiling(None)
+    }
+}
+
+fn entry_for(caller: &Caller, action: &str, model: &str, outcome: &str, now: Moment) -> Entry {
+    let [actor, model] = [caller.identity.as_deref().unwrap_or("unidentified"), &redacted(model)]
+        .map(|name| clipped(name, MAX_NAME_CHARS));
+    Entry::new(now, Step::Model, [&actor, action, &model, outcome])
+}

@@ -1,0 +1,107 @@
+//! What model calls use and cost. One call is worth far less than a cent, so spend is finer than money.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Money, fits};
+
+const MILLION: u64 = 1_000_000;
+
+/// The tokens of one model call, or of many.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tokens {
+    /// In the request, cached or not.
+    pub input: u64,
+    /// In the answer, reasoning included.
+    pub output: u64,
+}
+
+impl Tokens {
+    /// Both ways together.
+    pub fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, more: Self) {
+        (self.input, self.output) =
+            (self.input.saturating_add(more.input), self.output.saturating_add(more.output));
+    }
+}
+
+/// What a million tokens cost.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    /// In a request.
+    pub input: Money,
+    /// In an answer.
+    pub output: Money,
+}
+
+/// A price for each pattern of model names.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Prices(pub BTreeMap<String, Price>);
+
+impl Prices {
+    /// What `tokens` of `model` cost, by the longest pattern that fits it.
+    pub fn of(&self, model: &str, tokens: Tokens) -> Option<Spend> {
+        let fitting = self.0.iter().filter(|(pattern, _)| fits(pattern, model));
+        let (_, price) = fitting.max_by_key(|(pattern, _)| pattern.len())?;
+        let part = |count: u64, price: Money| count.saturating_mul(price.minor().unsigned_abs());
+        let millionths = part(tokens.input, price.input).saturating_add(part(tokens.output, price.output));
+        Some(Spend { unit: price.input.with_minor(1), millionths })
+    }
+
+    /// Succeeds if all are in one currency, which is that of `limit` if there is one.
+    pub fn check(&self, limit: Option<Money>) -> Result<(), String> {
+        let amounts = self.0.values().flat_map(|price| [price.input, price.output]);
+        let mut currencies = limit.into_iter().chain(amounts).map(Money::currency);
+        let first = currencies.next().unwrap_or_default();
+        currencies.find(|other| *other != first).map_or(Ok(()), |other| {
+            Err(format!("prices and their limit are in both {first} and {other}. Use one currency."))
+        })
+    }
+}
+
+/// Millionths of a currency's minor unit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spend {
+    unit: Money,
+    millionths: u64,
+}
+
+impl Spend {
+    /// This and `so_far`, which is in the same currency.
+    pub fn plus(self, so_far: Option<Self>) -> Self {
+        let millionths = self.millionths.saturating_add(so_far.map_or(0, |spend| spend.millionths));
+        Self { millionths, ..self }
+    }
+
+    /// As money, never less than was spent.
+    pub fn rounded_up(self) -> Money {
+        self.unit.with_minor(self.millionths.div_ceil(MILLION).cast_signed())
+    }
+
+    /// Whether it is `limit` or more.
+    pub fn reaches(self, limit: Money) -> bool {
+        self.millionths / MILLION >= limit.minor().unsigned_abs()
+    }
+}
+
+/// With two more decimals than money has: `0.0125 USD`.
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hundredths = self.millionths.div_ceil(MILLION / 100);
+        let whole = self.unit.with_minor((hundredths / 100).cast_signed()).decimal();
+        let point = if whole.contains('.') { "" } else { "." };
+        write!(f, "{whole}{point}{:02} {}", hundredths % 100, self.unit.currency())
+    }
+}
