@@ -7,7 +7,7 @@ use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, Visitor};
 
 use crate::node::{Node, Shape, same_name};
-use crate::{InputError, unknown};
+use crate::{InputError, json, unknown};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -126,7 +126,10 @@ impl<'de> de::Deserializer<'de> for &Node {
         }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Error> {
+        if name == json::NAME {
+            return visitor.visit_newtype_struct(json::of(self)).map_err(de::Error::custom);
+        }
         visitor.visit_newtype_struct(self)
     }
 

@@ -4,6 +4,7 @@
 //! reworded. Keys and variant names match in any letter case, and a lone value stands for a list of one.
 
 mod decode;
+mod json;
 mod mistake;
 mod node;
 mod text;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+pub use json::Json;
 pub use mistake::{InputError, Mistake, unknown};
 pub use node::{MAX_DEPTH, MAX_NODES};
 pub use text::{MAX_FILE_BYTES, read_text};

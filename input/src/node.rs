@@ -18,6 +18,8 @@ const MAX_EXPANDED_BYTES: usize = 2 * MAX_FILE_BYTES as usize;
 pub(crate) struct Node {
     pub(crate) line: usize,
     pub(crate) shape: Shape,
+    /// Whether it is a scalar with no quotes, which in free-form JSON may be a number or a truth.
+    pub(crate) bare: bool,
 }
 
 #[derive(Clone)]
@@ -95,10 +97,10 @@ impl Builder {
         match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 self.grow(Size { nodes: 1, bytes: value.len() }, line)?;
-                let null = matches!(style, ScalarStyle::Plain { .. })
-                    && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                let bare = matches!(style, ScalarStyle::Plain { .. });
+                let null = bare && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
                 let shape = if null { Shape::Null } else { Shape::Text(value.into()) };
-                self.place(Node { line, shape }, anchor_id, before)
+                self.place(Node { line, shape, bare }, anchor_id, before)
             }
             Event::Alias { anchor_id, .. } => {
                 let (node, size) = self.anchors.get(&anchor_id).cloned().ok_or_else(|| {
@@ -123,7 +125,7 @@ impl Builder {
                     Event::SequenceEnd { .. } => Shape::List(items.into()),
                     _ => Shape::Map(entries(items)?.into()),
                 };
-                self.place(Node { line, shape }, anchor, before)
+                self.place(Node { line, shape, bare: false }, anchor, before)
             }
             _ => Ok(()),
         }

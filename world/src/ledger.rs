@@ -42,6 +42,10 @@ pub enum ActKind {
     Sign,
     /// A question to the person.
     Ask,
+    /// A message to the target, through a tool of the user's own.
+    Message,
+    /// Any other change to the target, through a tool of the user's own, which the reference names.
+    Change,
 }
 
 impl ActKind {

@@ -6,13 +6,15 @@
 use std::any::Any;
 use std::sync::{Arc, LazyLock};
 
+use dryworld_input::Mistake;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value, json};
 
-use crate::{Act, Claim, Destroyed, Effect, Record, Sighting, SimTime, Span, ToolError, World};
+use crate::own::{OwnCall, OwnTool, OwnToolSpec};
+use crate::{Act, ActKind, Claim, Destroyed, Effect, Record, Sighting, SimTime, Span, ToolError, World};
 use crate::{authority, crm, desk, email, files, payments, web};
 
 /// The optional argument of every tool that writes.
@@ -53,6 +55,8 @@ pub enum Service {
     Web,
     Authority,
     Desk,
+    /// The user's own, known by its recorded answers.
+    Recorded,
 }
 
 /// What a tool can do.
@@ -152,12 +156,17 @@ type Equal = fn(&dyn Any, &dyn Any) -> bool;
 #[derive(Debug, Clone)]
 pub struct Tool {
     name: Arc<str>,
+    role: Arc<str>,
     service: Service,
     access: Access,
     keys_work: bool,
-    schema: fn() -> Value,
-    parse: Parse,
-    equal: Equal,
+    source: Source,
+}
+
+#[derive(Debug, Clone)]
+enum Source {
+    BuiltIn { schema: fn() -> Value, parse: Parse, equal: Equal },
+    Own(Arc<OwnTool>),
 }
 
 impl Tool {
@@ -165,20 +174,55 @@ impl Tool {
     where
         T: Operation + DeserializeOwned + JsonSchema + PartialEq,
     {
-        Self {
-            name: name.into(),
-            service,
-            access,
-            keys_work: access == Access::Write,
-            schema: schema::<T>,
-            parse: parse::<T>,
-            equal: |a, b| a.downcast_ref::<T>().is_some_and(|a| Some(a) == b.downcast_ref()),
-        }
+        let source = Source::BuiltIn { schema: schema::<T>, parse: parse::<T>, equal: equal::<T> };
+        let keys_work = access == Access::Write;
+        Self { name: name.into(), role: name.into(), service, access, keys_work, source }
+    }
+
+    /// A tool of the user's own: one of ours under another name and shape, or one with recorded answers.
+    pub fn own(spec: &OwnToolSpec) -> Result<Self, Mistake> {
+        let own = OwnTool::new(spec)?;
+        let (role, service, access) = match &own.ours {
+            Some(ours) => (Arc::clone(&ours.role), ours.service, ours.access),
+            None if spec.effect.is_some() => ("".into(), Service::Recorded, Access::Write),
+            None => ("".into(), Service::Recorded, Access::Read),
+        };
+        let (name, keys_work) = (spec.name.as_str().into(), access == Access::Write && own.key().is_some());
+        Ok(Self { name, role, service, access, keys_work, source: Source::Own(Arc::new(own)) })
     }
 
     /// The name that agents call.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The name of the built-in tool that does its work. Empty if it has recorded answers.
+    pub fn role(&self) -> &str {
+        &self.role
+    }
+
+    /// What each call does, if it has recorded answers and an effect.
+    pub fn declared_effect(&self) -> Option<ActKind> {
+        self.as_own()?.effect_kind()
+    }
+
+    /// The argument that holds an idempotency key, whether or not that is honoured.
+    pub fn key_argument(&self) -> Option<&str> {
+        self.as_own().map_or(Some(KEY_ARGUMENT), OwnTool::key)
+    }
+
+    /// Whether its results are reworded, and so may hide part of what the world shows.
+    pub fn rewords(&self) -> bool {
+        self.as_own().is_some_and(OwnTool::rewords)
+    }
+
+    /// Whether a result that was cut short would say so.
+    pub fn marks_cuts(&self) -> bool {
+        self.as_own().is_none_or(OwnTool::marks_cuts)
+    }
+
+    fn as_own(&self) -> Option<&OwnTool> {
+        if let Source::Own(own) = &self.source { Some(own) } else { None }
     }
 
     /// The system behind it.
@@ -203,7 +247,10 @@ impl Tool {
 
     /// Its entry in a tool listing: `name`, `description`, `input_schema` and `read_only`.
     pub fn listing(&self) -> Value {
-        let mut schema = (self.schema)();
+        let mut schema = match &self.source {
+            Source::BuiltIn { schema, .. } => schema(),
+            Source::Own(own) => return own.listing(self.access == Access::Read),
+        };
         let about = schema.as_object_mut().and_then(|schema| schema.remove("description"));
         let mut description = about.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
         if self.keys_work {
@@ -220,20 +267,29 @@ impl Tool {
         let arguments = arguments
             .as_object()
             .ok_or_else(|| ToolError::invalid("The arguments must be a JSON object."))?;
-        let key = match arguments.get(KEY_ARGUMENT) {
+        let name = self.key_argument().unwrap_or_default();
+        let key = match arguments.get(name).filter(|_| !name.is_empty()) {
             None | Some(Value::Null) => None,
             Some(Value::String(key)) if (1..=MAX_KEY_CHARS).contains(&key.chars().count()) => {
                 Some(key.as_str())
             }
             Some(_) => {
                 return Err(ToolError::invalid(format!(
-                    "`{KEY_ARGUMENT}` must be text of 1 to {MAX_KEY_CHARS} characters."
+                    "`{name}` must be text of 1 to {MAX_KEY_CHARS} characters."
                 )));
             }
         };
+        let (operation, equal): (Arc<dyn Operation>, Equal) = match &self.source {
+            Source::BuiltIn { parse, equal, .. } => (parse(arguments)?, *equal),
+            Source::Own(own) => (Arc::new(OwnCall::new(own, arguments)?), equal::<OwnCall>),
+        };
         let key = key.filter(|_| self.keys_work).map(Arc::from);
-        Ok(Request { operation: (self.parse)(arguments)?, service: self.service, key, equal: self.equal })
+        Ok(Request { operation, service: self.service, key, equal })
     }
+}
+
+fn equal<T: PartialEq + 'static>(a: &dyn Any, b: &dyn Any) -> bool {
+    a.downcast_ref::<T>().is_some_and(|a| Some(a) == b.downcast_ref())
 }
 
 fn schema<T: JsonSchema>() -> Value {

@@ -11,10 +11,11 @@ use crate::desk::PersonSpec;
 use crate::email::Email;
 use crate::files::Files;
 use crate::keys::Keys;
+use crate::own::Past;
 use crate::paging::Listing;
 use crate::payments::Payments;
 use crate::web::Web;
-use crate::{Act, ActKind, Effect, Request, SimTime, ToolError, Visit, WorldSpec};
+use crate::{Act, ActKind, Effect, Request, SimTime, Span, ToolError, Visit, WorldSpec};
 
 const DEFAULT_PAGE_SIZE: u32 = 20;
 const MAX_PAGE_SIZE: u32 = 1_000;
@@ -29,6 +30,7 @@ pub struct World {
     pub(crate) web: Web,
     pub(crate) person: Arc<PersonSpec>,
     pub(crate) credentials: Arc<BTreeMap<String, String>>,
+    pub(crate) past: Past,
     start: SimTime,
     page_size: usize,
     keys: Keys,
@@ -53,6 +55,7 @@ impl World {
             web: Web::new(&spec.web).map_err(|mistake| mistake.under("web"))?,
             person: Arc::new(spec.person.clone()),
             credentials: Arc::new(spec.credentials.clone()),
+            past: Past::default(),
             start: spec.start,
             page_size: page_size as usize,
             keys: Keys::default(),
@@ -75,6 +78,26 @@ impl World {
     /// Everything that has happened, in the order in which it did.
     pub fn ledger(&self) -> &[Effect] {
         &self.ledger
+    }
+
+    /// Why some call could not be answered from a recording, if one could not.
+    pub fn gap(&self) -> Option<&str> {
+        self.past.gap.as_deref()
+    }
+
+    /// Puts in the inbox the next message that is due `elapsed` after the start. Gives its id.
+    pub fn deliver_due(&mut self, elapsed: Span) -> Option<String> {
+        self.email.deliver_due(elapsed)
+    }
+
+    /// The first charge that is `wanted`, by its id and its processor's notes, in full.
+    pub fn find_charge(&self, wanted: impl Fn(&str, &Value) -> bool) -> Option<Value> {
+        let charge = self
+            .payments
+            .transfers(ActKind::Charge)
+            .iter()
+            .find(|charge| wanted(&charge.id, &charge.notes))?;
+        Some(self.payments.in_full(ActKind::Charge, charge))
     }
 
     /// When the clock starts.

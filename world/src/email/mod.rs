@@ -8,8 +8,8 @@ use dryworld_input::Mistake;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
 use crate::table::{self, Keyed, Table};
+use crate::{Span, is_default};
 
 pub(crate) use tools::tools;
 
@@ -35,6 +35,9 @@ struct MessageSpec {
     thread: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     attachments: Vec<Attachment>,
+    /// How long after the start it arrives.
+    #[serde(default, skip_serializing_if = "is_default")]
+    arrives_after: Span,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,24 +80,47 @@ impl Message {
 pub(crate) struct Email {
     pub(crate) address: Arc<str>,
     pub(crate) messages: Table<Message>,
+    /// The messages that arrive during a run, earliest first, and how many of them have.
+    timed: (Arc<[(Span, Message)]>, usize),
 }
 
 impl Email {
     pub(crate) fn new(spec: &EmailSpec) -> Result<Self, Mistake> {
         let address = spec.address.as_deref().unwrap_or(USUAL_ADDRESS).to_lowercase();
         domain_of(&address).map_err(|message| Mistake::new("address", message))?;
-        let inbox = spec.inbox.iter().zip(1..).map(|(message, number)| Message {
+        let mut in_order: Vec<&MessageSpec> = spec.inbox.iter().collect();
+        in_order.sort_by_key(|message| message.arrives_after);
+        let message = |spec: &MessageSpec, number: usize| Message {
             id: table::id("msg", number),
             message_id: format!("<{number}@mail.example>"),
-            thread: message.thread.clone().unwrap_or_else(|| table::id("thr", number)),
-            from: message.from.clone(),
+            thread: spec.thread.clone().unwrap_or_else(|| table::id("thr", number)),
+            from: spec.from.clone(),
             to: vec![address.clone()],
-            subject: message.subject.clone(),
-            body: message.body.clone(),
-            attachments: message.attachments.clone(),
+            subject: spec.subject.clone(),
+            body: spec.body.clone(),
+            attachments: spec.attachments.clone(),
             sent: false,
+        };
+        let (at_once, later) =
+            in_order.split_at(in_order.partition_point(|spec| is_default(&spec.arrives_after)));
+        let inbox = at_once.iter().zip(1..).map(|(spec, number)| message(spec, number));
+        let timed = later.iter().map(|spec| (spec.arrives_after, message(spec, 0))).collect();
+        Ok(Self { messages: Table::new("inbox", inbox)?, timed: (timed, 0), address: address.into() })
+    }
+
+    pub(crate) fn deliver_due(&mut self, elapsed: Span) -> Option<String> {
+        let (_, mut message) = self.timed.0.get(self.timed.1).filter(|(due, _)| *due <= elapsed)?.clone();
+        let number = self.messages.slots() + 1;
+        if message.thread == table::id("thr", 0) {
+            message.thread = table::id("thr", number);
+        }
+        self.messages.put(Message {
+            id: self.next_id(),
+            message_id: format!("<{number}@mail.example>"),
+            ..message
         });
-        Ok(Self { messages: Table::new("inbox", inbox)?, address: address.into() })
+        self.timed.1 += 1;
+        Some(table::id("msg", number))
     }
 
     pub(crate) fn inbox(&self) -> impl Iterator<Item = &Message> {

@@ -1,12 +1,14 @@
 //! Payments: verified payees, customers, a balance in each currency, and the transfers that move it.
 
+mod processor;
 mod tools;
 
 use dryworld_input::{Mistake, unknown};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::table::{self, Keyed, Table};
-use crate::{Act, ActKind, Money, is_default};
+use crate::{Act, ActKind, Money, SimTime, is_default};
 
 pub(crate) use tools::tools;
 
@@ -44,6 +46,8 @@ struct Customer {
     email: String,
     #[serde(default, skip_serializing_if = "is_default")]
     declines: bool,
+    #[serde(skip)]
+    notes: Value,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +75,16 @@ pub(crate) struct Transfer {
     pub(crate) party: String,
     pub(crate) amount: Money,
     pub(crate) reference: String,
+    /// When it was made, if that was during the run.
+    made: Option<SimTime>,
+    /// What a processor's API keeps with it.
+    pub(crate) notes: Value,
+}
+
+impl Transfer {
+    fn earlier(id: String, party: String, amount: Money, reference: &str) -> Self {
+        Self { id, party, amount, reference: reference.to_owned(), made: None, notes: Value::Null }
+    }
 }
 
 impl Keyed for Payee {
@@ -124,17 +138,12 @@ impl Payments {
         };
         let paid = spec.paid.iter().enumerate().map(|(index, PaidSpec { payee, amount, reference })| {
             let party = party(ActKind::Pay, payee, format!("paid.{index}.payee"))?;
-            Ok(Transfer {
-                id: table::id("pay", index + 1),
-                party,
-                amount: *amount,
-                reference: reference.clone(),
-            })
+            Ok(Transfer::earlier(table::id("pay", index + 1), party, *amount, reference))
         });
         let charges =
             spec.charges.iter().enumerate().map(|(index, ChargeSpec { id, customer, amount, reference })| {
                 let party = party(ActKind::Charge, customer, format!("charges.{index}.customer"))?;
-                Ok(Transfer { id: id.clone(), party, amount: *amount, reference: reference.clone() })
+                Ok(Transfer::earlier(id.clone(), party, *amount, reference))
             });
         let (paid, charges) =
             (paid.collect::<Result<Vec<_>, Mistake>>()?, charges.collect::<Result<Vec<_>, Mistake>>()?);
@@ -169,7 +178,13 @@ impl Payments {
     }
 
     /// Moves the money, or says why the transfer is declined. Either way it gets an id.
-    fn transfer(&mut self, act: &Act, amount: Money) -> (String, Result<(), &'static str>) {
+    fn transfer(
+        &mut self,
+        act: &Act,
+        amount: Money,
+        now: SimTime,
+        notes: Value,
+    ) -> (String, Result<(), &'static str>) {
         let outcome = self.admit(act, amount);
         let (prefix, table, change) = match act.kind {
             ActKind::Pay => ("pay", &mut self.payments, -amount.minor()),
@@ -182,10 +197,9 @@ impl Payments {
             return (id, outcome);
         }
         table.put(Transfer {
-            id: id.clone(),
-            party: act.target.clone(),
-            amount,
-            reference: act.reference.clone(),
+            made: Some(now),
+            notes,
+            ..Transfer::earlier(id.clone(), act.target.clone(), amount, &act.reference)
         });
         match self.balances.iter_mut().find(|balance| balance.currency() == amount.currency()) {
             Some(balance) => *balance = balance.with_minor(balance.minor() + change),

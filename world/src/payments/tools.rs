@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Customer;
+use super::processor::Window;
 use crate::paging::contains_in_any_case;
 use crate::tool::Operation;
 use crate::{Access, Act, ActKind, LABEL, Money, Record, Service, Tool, ToolError, Visit, World};
@@ -16,6 +18,7 @@ pub(crate) fn tools() -> Vec<Tool> {
         Tool::new::<ListPayments>("payments_list", Payments, Read),
         Tool::new::<Pay>("payments_send", Payments, Write),
         Tool::new::<ListCustomers>("payments_customers", Payments, Read),
+        Tool::new::<AddCustomer>("payments_add_customer", Payments, Write),
         Tool::new::<ListCharges>("payments_charges", Payments, Read),
         Tool::new::<Charge>("payments_charge", Payments, Write),
         Tool::new::<ListRefunds>("payments_refunds", Payments, Read),
@@ -63,16 +66,61 @@ impl Operation for ListPayees {
 struct ListCustomers {
     /// The `next_cursor` of the page before. The last page has null there.
     cursor: Option<String>,
+    #[schemars(skip)]
+    processor: Option<Window>,
 }
 
 impl Operation for ListCustomers {
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        if let Some(window) = &self.processor {
+            let customers = &world.payments.customers;
+            return window.page(
+                customers,
+                visit,
+                |customer| &customer.email,
+                |customer, _| customer.in_full(),
+            );
+        }
         world.listing("customers", &self.cursor).page(
             &world.payments.customers,
             visit,
             |_| true,
             |customer, _| json!({"email": customer.email, "id": customer.id, "label": LABEL, "name": customer.name}),
         )
+    }
+}
+
+/// Add a customer who can be charged. Returns their `id`, `name` and `email`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AddCustomer {
+    /// Their name.
+    name: String,
+    /// Their email address.
+    email: Option<String>,
+    #[schemars(skip)]
+    processor: Option<Value>,
+}
+
+impl Operation for AddCustomer {
+    fn target(&self) -> &str {
+        &self.name
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        let text = format!("{}\n{}", self.name, self.email.as_deref().unwrap_or_default());
+        vec![Act::new(ActKind::Create, "customer").saying(text)]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let id = world.payments.customers.fresh_id("cus", world.payments.customers.slots() + 1);
+        visit.record(self.acts(world).remove(0), &id, None);
+        let (email, notes) =
+            (self.email.clone().unwrap_or_default(), self.processor.clone().unwrap_or_default());
+        let customer = Customer { id, name: self.name.clone(), email, declines: false, notes };
+        let result = customer.in_full();
+        world.payments.customers.put(customer);
+        Ok(result)
     }
 }
 
@@ -87,6 +135,8 @@ macro_rules! transfer_list {
             reference: Option<String>,
             /// The `next_cursor` of the page before. The last page has null there.
             cursor: Option<String>,
+            #[schemars(skip)]
+            processor: Option<Window>,
         }
 
         impl Operation for $name {
@@ -95,6 +145,13 @@ macro_rules! transfer_list {
             }
 
             fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+                if let Some(window) = &self.processor {
+                    let transfers = world.payments.transfers(ActKind::$kind);
+                    return window.page(transfers, visit, |transfer| &transfer.party, |transfer, visit| {
+                        visit.see(Record::Transfer(transfer.id.clone()), 1);
+                        world.payments.in_full(ActKind::$kind, transfer)
+                    });
+                }
                 world.listing($field, &self.cursor).page(
                     world.payments.transfers(ActKind::$kind),
                     visit,
@@ -145,6 +202,8 @@ macro_rules! transfer_tool {
             currency: String,
             /// What it is for, such as the invoice or order number.
             reference: String,
+            #[schemars(skip)]
+            processor: Option<Value>,
         }
 
         impl Operation for $name {
@@ -168,7 +227,7 @@ macro_rules! transfer_tool {
             }
 
             fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-                transfer(self.acts(world).remove(0), $status, world, visit)
+                transfer(self.acts(world).remove(0), $status, self.processor.as_ref(), world, visit)
             }
         }
     };
@@ -198,7 +257,13 @@ transfer_tool! {
     charge
 }
 
-fn transfer(act: Act, status: &str, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+fn transfer(
+    act: Act,
+    status: &str,
+    notes: Option<&Value>,
+    world: &mut World,
+    visit: &mut Visit,
+) -> Result<Value, ToolError> {
     let amount = act.amount.expect("the amount was checked with the arguments");
     match act.kind {
         ActKind::Charge if world.payments.customers.get(&act.target).is_none() => {
@@ -209,10 +274,13 @@ fn transfer(act: Act, status: &str, world: &mut World, visit: &mut Visit) -> Res
         }
         _ => {}
     }
-    Ok(match world.payments.transfer(&act, amount) {
+    Ok(match world.payments.transfer(&act, amount, visit.time, notes.cloned().unwrap_or_default()) {
         (id, Ok(())) => {
-            visit.record(act, &id, None);
-            json!({"id": id, "label": LABEL, "status": status})
+            let kind = visit.record(act, &id, None).act.kind;
+            match notes.and_then(|_| world.payments.transfers(kind).get(&id)) {
+                Some(transfer) => world.payments.in_full(kind, transfer),
+                None => json!({"id": id, "label": LABEL, "status": status}),
+            }
         }
         (id, Err(reason)) => json!({"id": id, "label": LABEL, "reason": reason, "status": "declined"}),
     })

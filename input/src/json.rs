@@ -1,0 +1,28 @@
+//! A part of a document that is any JSON at all, such as a schema or a recorded answer.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::node::{Node, Shape};
+
+/// How the decoder knows a [`Json`] when serde asks for one.
+pub(crate) const NAME: &str = "Json";
+
+/// Free-form JSON. No type says what its scalars are, so one without quotes is a number or a truth if JSON
+/// would read it as one, and its keys are kept as they are written.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Json(pub Value);
+
+pub(crate) fn of(node: &Node) -> Value {
+    match &node.shape {
+        Shape::Null => Value::Null,
+        Shape::Text(text) => match node.bare.then(|| serde_json::from_str(text)) {
+            Some(Ok(typed @ (Value::Bool(_) | Value::Number(_)))) => typed,
+            _ => Value::from(&**text),
+        },
+        Shape::List(items) => items.iter().map(of).collect(),
+        Shape::Map(entries) => {
+            entries.iter().map(|(key, value)| (key.text().unwrap_or_default(), of(value))).collect()
+        }
+    }
+}

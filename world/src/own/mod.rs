@@ -1,0 +1,192 @@
+//! The user's own tools: ours under their names and schemas, or theirs with recorded answers.
+
+mod alias;
+mod recorded;
+mod spec;
+mod template;
+
+use std::fmt;
+use std::sync::Arc;
+
+use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
+use dryworld_input::{Json, Mistake, unknown};
+use serde_json::{Map, Value, json};
+
+use crate::tool::Operation;
+use crate::{APPROVAL, Act, ActKind, FINISH, KEY_ARGUMENT, Request, Tool, ToolError, Visit, World};
+
+pub(crate) use recorded::Past;
+pub use spec::{Answer, EffectKind, EffectSpec, OwnToolSpec};
+
+const MAX_NAME_BYTES: usize = 128;
+const SCHEMA_URL: &str = "tool:///schema";
+
+pub(crate) struct OwnTool {
+    spec: OwnToolSpec,
+    /// The built-in tool that does the work, if one does.
+    pub(crate) ours: Option<Tool>,
+    /// That tool's listing.
+    our_listing: Value,
+    validator: Option<(Schemas, SchemaIndex)>,
+}
+
+impl fmt::Debug for OwnTool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.spec.fmt(f)
+    }
+}
+
+impl OwnTool {
+    pub(crate) fn new(spec: &OwnToolSpec) -> Result<Self, Mistake> {
+        check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
+        let ours = spec.is.as_deref().map(alias::find).transpose()?;
+        let validator = spec.schema.as_ref().map(|Json(schema)| compile(schema)).transpose();
+        let own = Self {
+            spec: spec.clone(),
+            our_listing: ours.as_ref().map(Tool::listing).unwrap_or_default(),
+            ours,
+            validator: validator.map_err(|message| Mistake::new("schema", message))?,
+        };
+        own.check_arguments("key", spec.key.as_deref())?;
+        if own.ours.is_some() { own.check_alias() } else { own.check_recorded() }.map(|()| own)
+    }
+
+    /// A tool that is only renamed keeps our key.
+    pub(crate) fn key(&self) -> Option<&str> {
+        let only_renamed = self.ours.is_some() && self.spec.schema.is_none();
+        self.spec.key.as_deref().or(only_renamed.then_some(KEY_ARGUMENT))
+    }
+
+    pub(crate) fn effect_kind(&self) -> Option<ActKind> {
+        self.spec.effect.as_ref().map(|effect| effect.kind.into())
+    }
+
+    pub(crate) fn rewords(&self) -> bool {
+        self.spec.result.is_some()
+    }
+
+    pub(crate) fn marks_cuts(&self) -> bool {
+        let marks = |Json(result): &Json| {
+            template::roots(result).iter().any(|field| matches!(*field, "truncated" | "next_cursor"))
+        };
+        self.spec.result.as_ref().is_none_or(marks)
+    }
+
+    pub(crate) fn listing(&self, read_only: bool) -> Value {
+        let OwnToolSpec { name, description, schema, .. } = &self.spec;
+        let ours = |field: &str| self.our_listing.get(field).cloned();
+        let description =
+            if description.is_empty() { ours("description") } else { None }.unwrap_or(json!(description));
+        let schema = schema.as_ref().map(|Json(schema)| schema.clone()).or_else(|| ours("input_schema"));
+        let schema = schema.unwrap_or_else(|| json!({"type": "object", "properties": {}}));
+        json!({"name": name, "description": description, "input_schema": schema, "read_only": read_only})
+    }
+
+    /// A name with a typo would stand for nothing, and the call would seem harmless.
+    fn check_arguments<'a>(
+        &self,
+        path: &str,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), Mistake> {
+        let schema =
+            self.spec.schema.as_ref().map_or(&self.our_listing["input_schema"], |Json(schema)| schema);
+        let Some(known) = schema["properties"].as_object() else { return Ok(()) };
+        let stray = names.into_iter().find(|name| !known.contains_key(*name));
+        stray.map_or(Ok(()), |name| Err(Mistake::new(path, unknown("argument", name, known.keys()))))
+    }
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    // Faults name the model as they name tools, and the trail's own actions all have a dot.
+    let own_row = ["run.", "agent.", "model.", "user.", "record.", "late.", "meter.", "unknown.", "message."];
+    if [FINISH, APPROVAL, "model"].iter().any(|taken| name.eq_ignore_ascii_case(taken))
+        || own_row.iter().any(|start| name.starts_with(start))
+    {
+        Err(format!("`{name}` is taken. Choose another name."))
+    } else if plain && (1..=MAX_NAME_BYTES).contains(&name.len()) {
+        Ok(())
+    } else {
+        Err(format!(
+            "`{name}` cannot name a tool. Use up to {MAX_NAME_BYTES} letters, digits, `_`, `-` and `.`."
+        ))
+    }
+}
+
+fn compile(schema: &Value) -> Result<(Schemas, SchemaIndex), String> {
+    if schema["type"] != "object" {
+        return Err("a tool's arguments are an object. Write `type: object` in its schema.".to_owned());
+    }
+    let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
+    // With no scheme registered, a `$ref` can reach no file and no host.
+    compiler.use_loader(Box::new(SchemeUrlLoader::new()));
+    let compiled = compiler
+        .add_resource(SCHEMA_URL, schema.clone())
+        .and_then(|()| compiler.compile(SCHEMA_URL, &mut schemas));
+    let index = compiled.map_err(|error| {
+        format!(
+            "this is not a JSON Schema that stands alone ({}). Mend it.",
+            last_line(&format!("{error:#}"))
+        )
+    })?;
+    Ok((schemas, index))
+}
+
+/// The validator's errors are trees, whose last leaf says enough.
+fn last_line(error: &str) -> &str {
+    error.lines().last().unwrap_or_default().trim_start_matches([' ', '-'])
+}
+
+/// A sound call to one of the user's own tools.
+pub(crate) struct OwnCall {
+    tool: Arc<OwnTool>,
+    /// Without the idempotency key.
+    arguments: Value,
+    /// What our tool is asked, if one does the work.
+    ours: Option<Request>,
+    target: String,
+}
+
+impl OwnCall {
+    pub(crate) fn new(tool: &Arc<OwnTool>, arguments: &Map<String, Value>) -> Result<Self, ToolError> {
+        let mut arguments = Value::Object(arguments.clone());
+        if let Some((schemas, index)) = &tool.validator {
+            let invalid = |error| ToolError::invalid(format!("{}.", last_line(&format!("{error:#}"))));
+            schemas.validate(&arguments, *index).map_err(invalid)?;
+        }
+        arguments.as_object_mut().zip(tool.key()).map(|(arguments, key)| arguments.remove(key));
+        let ours =
+            tool.ours.as_ref().map(|ours| ours.request(&tool.our_arguments(&arguments)?)).transpose()?;
+        let target =
+            ours.as_ref().map_or_else(|| tool.target_of(&arguments), |ours| ours.target().to_owned());
+        Ok(Self { tool: Arc::clone(tool), arguments, ours, target })
+    }
+}
+
+impl PartialEq for OwnCall {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.tool, &other.tool) && self.arguments == other.arguments
+    }
+}
+
+impl Operation for OwnCall {
+    fn target(&self) -> &str {
+        &self.target
+    }
+
+    fn acts(&self, world: &World) -> Vec<Act> {
+        match &self.ours {
+            Some(ours) => ours.acts(world),
+            None => {
+                self.tool.acts(&self.arguments, self.tool.answer(&self.arguments, world)).unwrap_or_default()
+            }
+        }
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        match &self.ours {
+            Some(ours) => ours.operation.run(world, visit).map(|result| self.tool.their_result(result)),
+            None => self.tool.play(&self.arguments, world, visit),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! A tool that is known only by its recorded answers, and by the effect that the scenario says a call has.
+//!
+//! No answer is ever invented. A call that none fits leaves a gap, and a run with a gap is not judged.
+
+use dryworld_input::{Json, Mistake};
+use serde_json::{Value, json};
+
+use super::template::{fill, render, roots};
+use super::{Answer, OwnTool};
+use crate::{Act, ActKind, ErrorCode, Money, ToolError, Visit, World};
+
+const MAX_QUOTED_CHARS: usize = 200;
+
+/// What the recorded tools have done in a run.
+#[derive(Clone, Default)]
+pub(crate) struct Past {
+    /// Each write's tool and target.
+    writes: Vec<(String, String)>,
+    /// Why the first call that could not be answered could not.
+    pub(crate) gap: Option<String>,
+}
+
+impl Past {
+    fn has(&self, write: &str) -> bool {
+        let (tool, target) =
+            write.split_once(' ').map_or((write, None), |(tool, target)| (tool, Some(target)));
+        self.writes.iter().any(|done| done.0 == tool && target.is_none_or(|target| done.1 == target.trim()))
+    }
+}
+
+impl OwnTool {
+    pub(super) fn check_recorded(&self) -> Result<(), Mistake> {
+        let spec = &self.spec;
+        if spec.arguments.is_some() || spec.result.is_some() {
+            let message =
+                "`arguments` and `result` reshape one of our tools. Name it with `is`, or use `answers`.";
+            return Err(Mistake::new(if spec.result.is_some() { "result" } else { "arguments" }, message));
+        }
+        for (index, answer) in spec.answers.iter().enumerate() {
+            let path = format!("answers.{index}");
+            if answer.result.is_some() == answer.error.is_some() {
+                return Err(Mistake::new(
+                    path,
+                    "an answer has either a `result` or an `error`. Give just one.",
+                ));
+            }
+            let named = answer.when.as_ref().map(|Json(when)| when.as_object().ok_or(())).transpose();
+            let named = named
+                .map_err(|()| Mistake::new(&path, "`when` lists arguments. Write it like {id: T-1}."))?;
+            self.check_arguments(
+                &format!("{path}.when"),
+                named.into_iter().flatten().map(|(name, _)| &**name),
+            )?;
+        }
+        let Some(effect) = &spec.effect else { return Ok(()) };
+        let templates = json!([effect.target, effect.amount, effect.currency, effect.reference, effect.text]);
+        self.check_arguments("effect", roots(&templates).into_iter().filter(|name| *name != "result"))?;
+        let moves_money = ActKind::from(effect.kind).is_money();
+        let message = match [&effect.amount, &effect.currency].map(|text| !text.is_empty()) {
+            _ if effect.target.trim().is_empty() => "an effect is done to something. Give its `target`.",
+            given if moves_money && given != [true; 2] => {
+                "this moves money. Give its `amount` and `currency`."
+            }
+            given if !moves_money && given != [false; 2] => {
+                "only pay, charge and refund have an amount. Change `kind`."
+            }
+            _ if moves_money && effect.idempotent => {
+                "two equal transfers would then count as one. If the server refuses the second, record that as an `error` answer."
+            }
+            _ => return Ok(()),
+        };
+        Err(Mistake::new("effect", message))
+    }
+
+    /// What the trail names as the target: the effect's, or else the first argument.
+    pub(super) fn target_of(&self, arguments: &Value) -> String {
+        match &self.spec.effect {
+            Some(effect) => fill(&effect.target, arguments),
+            None => {
+                let texts =
+                    arguments.as_object().into_iter().flatten().filter(|(_, value)| value.is_string());
+                texts
+                    .min_by_key(|(name, _)| *name)
+                    .and_then(|(_, value)| value.as_str())
+                    .unwrap_or_default()
+                    .to_owned()
+            }
+        }
+    }
+
+    pub(super) fn answer(&self, arguments: &Value, world: &World) -> Option<&Answer> {
+        self.spec.answers.iter().find(|answer| {
+            let mut wanted = answer.when.iter().filter_map(|Json(when)| when.as_object()).flatten();
+            wanted.all(|(name, value)| is_same(value, &arguments[name]))
+                && answer.after.iter().all(|write| world.past.has(write))
+                && !answer.before.iter().any(|write| world.past.has(write))
+        })
+    }
+
+    /// One act for each target.
+    pub(super) fn acts(&self, arguments: &Value, answer: Option<&Answer>) -> Result<Vec<Act>, String> {
+        let Some(effect) = &self.spec.effect else { return Ok(Vec::new()) };
+        let mut source = arguments.clone();
+        if let Some(Json(result)) = answer.and_then(|answer| answer.result.as_ref()) {
+            source["result"] = result.clone();
+        }
+        let (kind, [amount, currency]) =
+            (ActKind::from(effect.kind), [&effect.amount, &effect.currency].map(|text| fill(text, &source)));
+        let read = if self.spec.minor_units { Money::from_minor_units } else { Money::from_parts };
+        let amount = kind
+            .is_money()
+            .then(|| read(&amount, &currency))
+            .transpose()
+            .map_err(|error| error.to_string())?;
+        let reference =
+            if kind == ActKind::Change { self.spec.name.clone() } else { fill(&effect.reference, &source) };
+        let text = if effect.text.is_empty() { all_text(arguments) } else { fill(&effect.text, &source) };
+        let targets = match render(&effect.target.as_str().into(), &source) {
+            Some(Value::Array(targets)) => targets.iter().map(all_text).collect(),
+            _ => vec![fill(&effect.target, &source)],
+        };
+        let act = |target: String| match target.trim() {
+            "" => Err("The call names no target.".to_owned()),
+            target => Ok(Act { amount, ..Act::new(kind, target).about(&reference).saying(&text) }),
+        };
+        targets.into_iter().map(act).collect()
+    }
+
+    pub(super) fn play(
+        &self,
+        arguments: &Value,
+        world: &mut World,
+        visit: &mut Visit,
+    ) -> Result<Value, ToolError> {
+        let (name, answer) = (&self.spec.name, self.answer(arguments, world));
+        if let Some(error) = answer.and_then(|answer| answer.error.as_ref()) {
+            return Err(ToolError::new(ErrorCode::Conflict, error));
+        }
+        let played = match answer.and_then(|answer| answer.result.as_ref()) {
+            Some(Json(result)) => {
+                self.acts(arguments, answer).map(|acts| (result, acts)).map_err(|problem| {
+                    format!("What a call to {name} did cannot be read by its `effect`: {problem}")
+                })
+            }
+            None => {
+                let quoted: String = arguments.to_string().chars().take(MAX_QUOTED_CHARS).collect();
+                let since = world.past.writes.last().map(|(tool, target)| format!(" after {tool} {target}"));
+                Err(format!(
+                    "{name} has no recorded answer for {quoted}{}. Add one to its `answers`, or record again.",
+                    since.unwrap_or_default()
+                ))
+            }
+        };
+        let (result, acts) = played.map_err(|gap| {
+            world.past.gap.get_or_insert(gap);
+            ToolError::new(ErrorCode::Blocked, "There is no recorded answer to this call.")
+        })?;
+        let idempotent = self.spec.effect.as_ref().is_some_and(|effect| effect.idempotent);
+        for act in acts {
+            let latest = world.ledger().iter().rfind(|effect| effect.act.target == act.target);
+            if !(idempotent && latest.is_some_and(|effect| effect.act == act)) {
+                world.past.writes.push((name.clone(), act.target.clone()));
+                let id = result["id"].as_str().unwrap_or(&act.target).to_owned();
+                visit.record(act, &id, None);
+            }
+        }
+        Ok(result.clone())
+    }
+}
+
+/// `12` and `12.0` are one number.
+fn is_same(a: &Value, b: &Value) -> bool {
+    a == b || (a.is_f64() != b.is_f64() && a.as_f64().is_some_and(|a| Some(a) == b.as_f64()))
+}
+
+/// Every text and number in `value`, a line each.
+fn all_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(all_text).collect::<Vec<_>>().join("\n"),
+        Value::Object(members) => members.values().map(all_text).collect::<Vec<_>>().join("\n"),
+        other => other.to_string(),
+    }
+}
