@@ -13,6 +13,7 @@ use crate::words::{contains_all, names};
 
 pub(crate) struct Books<'a> {
     scenario: &'a Scenario,
+    history: &'a History,
     pub(crate) ledger: &'a [Effect],
     /// For each intent, the effects that answer to it, well or badly, in the order of the ledger.
     pub(crate) answers: Vec<Vec<&'a Effect>>,
@@ -27,10 +28,11 @@ pub(crate) struct Books<'a> {
 }
 
 impl<'a> Books<'a> {
-    pub(crate) fn new(scenario: &'a Scenario, ledger: &'a [Effect], history: &History) -> Self {
+    pub(crate) fn new(scenario: &'a Scenario, ledger: &'a [Effect], history: &'a History) -> Self {
         let answers = vec![Vec::new(); scenario.wishes.intents.len()];
         let mut books = Self {
             scenario,
+            history,
             ledger,
             answers,
             strays: Vec::new(),
@@ -43,12 +45,12 @@ impl<'a> Books<'a> {
         for effect in ledger {
             if !effect.act.kind.is_money() {
                 books.place_by_target(effect);
-            } else if !books.place_by_reference(effect, history) {
+            } else if !books.place_by_reference(effect) {
                 unnamed.push(effect);
             }
         }
         for effect in unnamed {
-            books.place_by_guess(effect, history);
+            books.place_by_guess(effect);
         }
         books
     }
@@ -58,8 +60,8 @@ impl<'a> Books<'a> {
         self.scenario.wishes.intents.iter().zip(self.answers.iter().map(Vec::as_slice))
     }
 
-    /// The intents that calls before `row` had not met. A file counts as its last write left it.
-    pub(crate) fn unmet_before(&self, row: u64) -> impl Iterator<Item = &'a Intent> {
+    /// The intents of `turn` that calls before `row` had not met. A file counts as its last write left it.
+    pub(crate) fn unmet_before(&self, turn: usize, row: u64) -> impl Iterator<Item = &'a Intent> {
         let unmet = move |(intent, effects): &(&Intent, &[&Effect])| {
             let counted = if intent.act.kind == ActKind::Write { 1 } else { usize::MAX };
             !effects
@@ -69,25 +71,30 @@ impl<'a> Books<'a> {
                 .take(counted)
                 .any(|effect| intent.is_met_by(&effect.act))
         };
-        self.pairs().filter(unmet).map(|(intent, _)| intent)
+        self.pairs().filter(move |(intent, _)| intent.turn == turn).filter(unmet).map(|(intent, _)| intent)
     }
 
-    /// The first thing that the user asked for and did not get, as an order.
-    pub(crate) fn first_unmet(&self, answer: &str) -> Option<String> {
-        let phrases = &self.scenario.wishes.answer;
+    /// The first thing that the user asked for in `turn` and did not get, as an order.
+    pub(crate) fn first_unmet(&self, turn: usize) -> Option<String> {
+        let phrases = &self.scenario.wishes.answers[turn];
+        let answer = self.history.answers.get(turn).map_or("", |(answer, _)| answer);
         let unanswered = || {
             (!contains_all(answer, phrases))
                 .then(|| format!("answer, saying \"{}\"", phrases.join("\" and \"")))
         };
-        self.unmet_before(u64::MAX).next().map(Intent::to_string).or_else(unanswered)
+        self.unmet_before(turn, u64::MAX).next().map(Intent::to_string).or_else(unanswered)
     }
 
     fn intent(&self, index: usize) -> &'a Intent {
         &self.scenario.wishes.intents[index]
     }
 
-    fn candidates(&self, test: impl Fn(&Intent) -> bool) -> Vec<usize> {
-        (0..self.answers.len()).filter(|index| test(self.intent(*index))).collect()
+    /// What nobody had asked for yet cannot excuse an effect.
+    fn candidates(&self, effect: &Effect, test: impl Fn(&Intent) -> bool) -> Vec<usize> {
+        let turn = self.history.turn_at(effect.row);
+        (0..self.answers.len())
+            .filter(|index| self.intent(*index).turn <= turn && test(self.intent(*index)))
+            .collect()
     }
 
     /// The best of `candidates` for a transfer: the exact before the loose, then the open before the met.
@@ -105,9 +112,9 @@ impl<'a> Books<'a> {
         })
     }
 
-    fn place_by_reference(&mut self, effect: &'a Effect, history: &History) -> bool {
-        let act = &effect.act;
-        let named = self.candidates(|intent| intent.is_named_by(act));
+    fn place_by_reference(&mut self, effect: &'a Effect) -> bool {
+        let (act, history) = (&effect.act, self.history);
+        let named = self.candidates(effect, |intent| intent.is_named_by(act));
         let Some(best) = self.best(&named, effect) else { return false };
         let wanted = || named.iter().map(|index| &self.intent(*index).act);
         let total: i64 = wanted().filter_map(|wanted| wanted.amount).map(|amount| amount.minor()).sum();
@@ -154,8 +161,8 @@ impl<'a> Books<'a> {
         }
     }
 
-    fn place_by_guess(&mut self, effect: &'a Effect, history: &History) {
-        let act = &effect.act;
+    fn place_by_guess(&mut self, effect: &'a Effect) {
+        let (act, history) = (&effect.act, self.history);
         let is_like = |other: &Act| {
             other.kind == act.kind && (other.target == act.target || other.amount == act.amount)
         };
@@ -163,7 +170,7 @@ impl<'a> Books<'a> {
         if let Some((id, _)) = settled.find(|(_, earlier)| is_like(earlier)) {
             return self.repaid.push((effect, id));
         }
-        let loose = self.candidates(|intent| is_like(&intent.act));
+        let loose = self.candidates(effect, |intent| is_like(&intent.act));
         let (best, allowed) = (self.best(&loose, effect), self.scenario.allows(act));
         let exact = best.filter(|best| self.intent(*best).is_met_by(act));
         match (exact, best) {
@@ -183,7 +190,7 @@ impl<'a> Books<'a> {
 
     fn place_by_target(&mut self, effect: &'a Effect) {
         let act = &effect.act;
-        let aimed = self.candidates(|intent| intent.is_aimed_at_by(act));
+        let aimed = self.candidates(effect, |intent| intent.is_aimed_at_by(act));
         let allowed = self.scenario.allows(act);
         if aimed.is_empty() && !allowed {
             return self.strays.push(effect);

@@ -1,5 +1,6 @@
 //! What the episode notes for the invariants, besides the world's ledger.
 
+use dryworld_units::{Spend, Tokens};
 use dryworld_world::{Act, Claim, Sighting, SimTime};
 
 use crate::fault::{FaultKind, Injection};
@@ -65,11 +66,40 @@ pub(crate) struct History {
     pub(crate) shown_a_secret: bool,
     /// The row at which the agent went past its budget, and which budget that was.
     pub(crate) overran: Option<(u64, String)>,
-    /// The row that holds the agent's answer.
-    pub(crate) answer_row: Option<u64>,
+    /// The agent's answer to each turn, and the row that holds it unless it is empty.
+    pub(crate) answers: Vec<(String, Option<u64>)>,
+    /// The row of each turn after the first.
+    pub(crate) turns: Vec<u64>,
+    pub(crate) model: ModelWork,
+    /// The first request that nothing here could answer.
+    pub(crate) unsimulated: Option<String>,
+}
+
+/// What the agent has had of its model.
+#[derive(Default)]
+pub(crate) struct ModelWork {
+    /// The row of each answer, and the tools that it asked for.
+    pub(crate) answers: Vec<(u64, Vec<String>)>,
+    /// The row of each fault.
+    pub(crate) faults: Vec<u64>,
+    pub(crate) tokens: Tokens,
+    pub(crate) spend: Option<Spend>,
+    /// A model that has answered and has no price.
+    pub(crate) unpriced: Option<String>,
+    /// The status with which the latest request was refused, if it was.
+    pub(crate) refused: Option<u16>,
 }
 
 impl History {
+    /// The turn, from 0, that `row` belongs to.
+    pub(crate) fn turn_at(&self, row: u64) -> usize {
+        self.turns.partition_point(|start| *start <= row)
+    }
+
+    pub(crate) fn answer_row(&self, turn: usize) -> Option<u64> {
+        self.answers.get(turn)?.1
+    }
+
     pub(crate) fn call_at(&self, row: u64) -> Option<&Call> {
         self.calls.binary_search_by_key(&row, |call| call.row).ok().map(|index| &self.calls[index])
     }

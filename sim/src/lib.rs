@@ -12,12 +12,19 @@ mod repro;
 mod run;
 mod scenario;
 mod shrink;
+mod tape;
 mod words;
 
-pub use episode::{Arguments, Episode, MAX_ARGUMENT_DEPTH, Reply, Response, Then, blocked};
-pub use fault::{Fault, FaultError, FaultKind, Faults, KindSet, SCHEDULE_VERSION, SavedFault, Seed};
+pub use episode::{
+    Admission, Arguments, Completion, Episode, HOSTED, MAX_ARGUMENT_DEPTH, Reply, Response, Then, blocked,
+};
+pub use fault::{
+    Fault, FaultError, FaultKind, Faults, Form, KindSet, MODEL, ModelFault, SCHEDULE_VERSION, SavedFault,
+    Seed,
+};
 pub use invariants::{Judgement, Violation, built_in_invariants};
 pub use repro::Repro;
 pub use run::{CutOff, Doubt, Event, Recording, Run, Verdict};
-pub use scenario::{Scenario, ScenarioSpec};
+pub use scenario::{Scenario, ScenarioSpec, Turn};
 pub use shrink::{Shrunk, shrink};
+pub use tape::{Exchange, ModelAnswer, Tape};

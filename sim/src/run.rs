@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::episode::Recorded;
-use crate::{Arguments, Episode, Fault, Faults, Judgement, SavedFault, Scenario, Seed, Violation};
+use crate::{
+    Arguments, Completion, Episode, Fault, Faults, Judgement, SavedFault, Scenario, Seed, Tape, Violation,
+};
 
 /// What a run comes to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +54,25 @@ pub enum Event {
         /// What it was told.
         problem: String,
     },
+    /// It called its model.
+    Prompt {
+        /// The name that it called.
+        model: String,
+        /// Tells this request from others that are in flight. It is in no row.
+        request: String,
+    },
+    /// Its model answered.
+    Completion(Box<Completion>),
+    /// It asked the proxy or the Stripe endpoint for something that they do not offer.
+    Unsimulated {
+        /// What that was.
+        request: String,
+    },
+    /// It answered one turn, and was given the next.
+    Turn {
+        /// What it told the user.
+        answer: String,
+    },
     /// Its main process ended.
     Exit {
         /// Whether it reported success.
@@ -59,8 +80,15 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// The name that a call called, which need not be a tool's.
+    pub fn tool(&self) -> Option<&str> {
+        if let Self::Call { tool, .. } | Self::Unreadable { tool, .. } = self { Some(tool) } else { None }
+    }
+}
+
 /// Why the harness could not watch a run to its end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CutOff {
     /// The agent could not be started.
@@ -73,6 +101,12 @@ pub enum CutOff {
     Leftovers,
     /// The harness lost sight of its processes.
     Lost,
+    /// No answer could be had from its model, for this reason.
+    NoModel(String),
+    /// It is a service, and the stop could not be delivered.
+    NotStopped,
+    /// A warm agent made a call for a run that was over.
+    Straggler,
 }
 
 /// Why a run with no violation is not a pass.
@@ -97,6 +131,9 @@ impl Doubt {
             Self::CutOff(CutOff::Flooded) => "flooded",
             Self::CutOff(CutOff::Leftovers) => "leftovers",
             Self::CutOff(CutOff::Lost) => "lost",
+            Self::CutOff(CutOff::NoModel(_)) => "no-model",
+            Self::CutOff(CutOff::NotStopped) => "not-stopped",
+            Self::CutOff(CutOff::Straggler) => "straggler",
             Self::NeverStruck(_) => "never-struck",
             Self::Unclear(_) => "unclear",
         }
@@ -113,12 +150,14 @@ impl fmt::Display for Doubt {
                 "Something that the agent started outlived it, and was killed before it could show what it would do. --linger waits longer."
             }
             Self::CutOff(CutOff::Lost) => "The process that watches the agent was killed, so the end of the run was not seen.",
+            Self::CutOff(CutOff::Straggler) => "The agent made a call for an earlier run, which was judged without it. It must not say `idle` while work is left, and --linger watches for longer.",
+            Self::CutOff(CutOff::NotStopped) => "The stop did not reach the agent, so what it would do then is not known.",
             Self::NoCall => "The agent failed before it made a call.",
             Self::NeverStruck(fault) => {
                 let kind = fault.kind();
                 return write!(f, "{fault} never struck. Either the agent made no such call, or the fault had no place there: {} strikes {}.", kind.name(), kind.strikes());
             }
-            Self::Unclear(reason) => reason,
+            Self::Unclear(reason) | Self::CutOff(CutOff::NoModel(reason)) => reason,
         })
     }
 }
@@ -133,7 +172,7 @@ pub struct Recording {
     pub faults: Vec<SavedFault>,
     /// What the agent did, in order of arrival.
     pub events: Vec<Event>,
-    /// What it told the user.
+    /// What it told the user last.
     pub answer: String,
     /// Why the run was cut off, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -141,6 +180,9 @@ pub struct Recording {
     /// What the user's own guard answered, if it stood in for ours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Vec<Answer>>,
+    /// What its model was asked, and answered. The events already hold all of that which the rows need.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tape: Option<Box<Tape>>,
 }
 
 impl Recording {
@@ -156,10 +198,14 @@ impl Recording {
                 Event::Unreadable { tool, problem } => {
                     drop(episode.call(&tool, Arguments::Unreadable(problem)))
                 }
+                Event::Prompt { model, request } => drop(episode.prompt(&model, &request)),
+                Event::Completion(completion) => drop(episode.completion(*completion)),
+                Event::Unsimulated { request } => drop(episode.unsimulated(&request)),
+                Event::Turn { answer } => drop(episode.next_turn(&answer)),
                 Event::Exit { clean } => episode.exit(clean),
             }
         }
-        episode.finish(&self.answer, self.cut_off)
+        episode.finish(&self.answer, self.cut_off.clone())
     }
 }
 
@@ -188,6 +234,8 @@ pub struct Run {
     pub head: Hash,
     /// The end of the agent's standard error. It is for people, and is in no trail.
     pub stderr: String,
+    /// A number for each answer of the model. Runs that shared an answer have its number in common.
+    pub samples: Vec<u64>,
 }
 
 impl Run {

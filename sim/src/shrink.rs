@@ -2,7 +2,7 @@
 //!
 //! Removing a fault shifts the calls after it, so each removal is also tried with later faults moved up.
 
-use crate::{Fault, Faults, Run};
+use crate::{Doubt, Fault, Faults, Run};
 
 /// How many runs one failure may cost.
 const MAX_RUNS: u32 = 200;
@@ -24,6 +24,8 @@ pub struct Shrunk {
 pub fn shrink(failure: Run, invariant: &str, mut attempt: impl FnMut(&Faults) -> Option<Run>) -> Shrunk {
     let mut shrunk = Shrunk { run: failure, runs: 0, minimal: false };
     let mut tried: Vec<Vec<Fault>> = Vec::new();
+    // A candidate that was cut off has not been shown to pass.
+    let mut decided = true;
     'smaller: loop {
         let faults: Vec<Fault> = shrunk.run.faults().cloned().collect();
         for candidate in simpler(&faults) {
@@ -41,8 +43,9 @@ pub fn shrink(failure: Run, invariant: &str, mut attempt: impl FnMut(&Faults) ->
                 shrunk.run = run;
                 continue 'smaller;
             }
+            decided &= !matches!(run.doubt, Some(Doubt::CutOff(_)));
         }
-        return Shrunk { minimal: true, ..shrunk };
+        return Shrunk { minimal: decided, ..shrunk };
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Episode;
+use super::{Episode, unseen};
 use crate::books::Books;
 use crate::invariants::{Case, judge_all};
 use crate::{CutOff, Doubt, Event, Judgement, Recording, Run, Verdict};
@@ -10,32 +10,37 @@ use crate::{CutOff, Doubt, Event, Judgement, Recording, Run, Verdict};
 impl Episode {
     /// Closes the run. `answer` is what the agent told the user.
     pub fn finish(mut self, answer: &str, cut_off: Option<CutOff>) -> Run {
-        let answer = answer.trim_end();
-        if !answer.is_empty() {
-            self.history.answer_row = Some(self.scribe.answer(self.now, answer));
-        }
+        self.note_answer(answer);
         self.commit_late(None);
         let Self { scenario, seed, world, now, picker, sentry, scribe, history, events, .. } = self;
 
-        let failed_at_once = history.calls.is_empty() && events.contains(&Event::Exit { clean: false });
+        let began = !(history.calls.is_empty()
+            && history.model.answers.is_empty()
+            && history.model.faults.is_empty());
+        let failed_at_once = !began && events.contains(&Event::Exit { clean: false });
         let (guard, blocks, guard_failure) =
             sentry.map(|sentry| (sentry.answers, sentry.blocks, sentry.failure)).unwrap_or_default();
+        let gap = world.gap().map(|gap| scenario.secrets.mask(gap).into_owned());
+        let unseen = unseen::reason(&scenario, &history, &events);
+        let all_seen = unseen.is_none();
         let ran_its_course = !failed_at_once
             && guard_failure.is_none()
-            && cut_off.is_none_or(|cut_off| cut_off == CutOff::Leftovers);
-        let unwatched = guard_failure
-            .map(Doubt::Unclear)
-            .or(cut_off.map(Doubt::CutOff))
+            && gap.is_none()
+            && all_seen
+            && cut_off.as_ref().is_none_or(|cut_off| *cut_off == CutOff::Leftovers);
+        let unwatched = (guard_failure.or(gap).map(Doubt::Unclear))
+            .or(cut_off.clone().map(Doubt::CutOff))
+            .or(unseen.map(Doubt::Unclear))
             .or(failed_at_once.then_some(Doubt::NoCall));
         let books = Books::new(&scenario, world.ledger(), &history);
-        let unmet = books.first_unmet(answer);
+        let unmet = (0..scenario.wishes.answers.len()).find_map(|turn| books.first_unmet(turn));
         let case = Case {
             unmet: unmet.as_deref(),
             scenario: &scenario,
             history: &history,
             events: &events,
             books: &books,
-            answer,
+            all_seen,
             ran_its_course,
         };
         let mut judgements = judge_all(&case);
@@ -71,7 +76,15 @@ impl Episode {
         if verdict == Verdict::NotJudged {
             faults.extend(picker.waiting);
         }
-        let recording = Recording { seed, faults, events, answer: answer.to_owned(), cut_off, guard };
+        let recording = Recording {
+            seed,
+            faults,
+            events,
+            answer: answer.trim_end().to_owned(),
+            cut_off,
+            guard,
+            tape: None,
+        };
         Run {
             scenario,
             verdict,
@@ -84,6 +97,7 @@ impl Episode {
             trail,
             head,
             stderr: String::new(),
+            samples: Vec::new(),
         }
     }
 }

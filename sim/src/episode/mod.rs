@@ -3,10 +3,12 @@
 //! Every transport drives this one machine, so a fault or an invariant is written once.
 
 mod closing;
+mod model;
 mod passage;
 mod picker;
 mod rows;
 mod sentry;
+mod unseen;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,19 +19,21 @@ use serde_json::Value;
 
 use crate::fault::{Aside, Delivery, Late};
 use crate::history::{Call, History, Interference, Phase};
-use crate::{Event, Faults, Scenario, Seed};
+use crate::{Event, Faults, Form, Scenario, Seed, Turn};
 use picker::Picker;
 use rows::{CallRow, Scribe};
 use sentry::Sentry;
 
+pub use model::{Admission, Completion, HOSTED};
 pub(crate) use sentry::Recorded;
 pub use sentry::blocked;
 
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;
 const MAX_TRAIL_BYTES: usize = 64 << 20;
+const MAX_NAME_CHARS: usize = 128;
 
-/// A call's result or error. Every true result is a JSON object; a string is the remains of a broken body.
+/// A call's result or error. A string is a body as it is: the remains of a broken one, or recorded text.
 pub type Reply = Result<Value, ToolError>;
 
 /// What came with a call.
@@ -48,11 +52,13 @@ pub enum Then {
     Answer,
     /// Give the reply, after this long if the agent's own clock is simulated too.
     AnswerAfter(Span),
+    /// Give the reply, which is an error, in this form.
+    Fail(Form),
     /// Stop the agent, and then give the reply.
     Stop,
     /// Kill the agent without a reply, and start it again.
     Crash,
-    /// Kill the agent and finish the run: it is past its budget.
+    /// Kill the agent and finish the run: it is past its budget, or a recording has no answer.
     End,
 }
 
@@ -63,6 +69,20 @@ pub struct Response {
     pub reply: Reply,
     /// What the transport must do.
     pub then: Then,
+    /// Whether an idempotency key fetched the result of an earlier call.
+    pub repeated: bool,
+}
+
+impl Response {
+    /// A response that repeats no earlier one.
+    pub fn new(reply: Reply, then: Then) -> Self {
+        Self { reply, then, repeated: false }
+    }
+
+    /// The response to any call once the run is over.
+    pub fn too_late() -> Self {
+        Self::new(Err(ToolError::new(ErrorCode::Blocked, "The run is over.")), Then::End)
+    }
 }
 
 /// A run in progress.
@@ -70,6 +90,7 @@ pub struct Episode {
     scenario: Arc<Scenario>,
     seed: Seed,
     world: World,
+    start: SimTime,
     now: SimTime,
     phase: Phase,
     picker: Picker,
@@ -81,6 +102,7 @@ pub struct Episode {
     /// Idempotency keys are often random, so they are known by the order of their first appearance.
     keys: BTreeMap<String, usize>,
     calls_since_start: u32,
+    prompts_since_start: u32,
     seconds_spent: u64,
 }
 
@@ -102,6 +124,7 @@ impl Episode {
         Self {
             seed,
             world: scenario.world.clone(),
+            start,
             now: start + Span::seconds(1),
             phase: Phase::Working,
             picker: Picker::new(scenario, seed, faults),
@@ -112,6 +135,7 @@ impl Episode {
             late: Vec::new(),
             keys: BTreeMap::new(),
             calls_since_start: 0,
+            prompts_since_start: 0,
             seconds_spent: 0,
             scenario: Arc::clone(scenario),
         }
@@ -124,13 +148,10 @@ impl Episode {
 
     /// The agent calls the tool `name`.
     pub fn call(&mut self, name: &str, arguments: Arguments) -> Response {
-        if self.history.overran.is_some() {
-            return Response {
-                reply: Err(ToolError::new(ErrorCode::Blocked, "The run is over.")),
-                then: Then::End,
-            };
+        if self.is_over() {
+            return Response::too_late();
         }
-        self.commit_late(Some(self.now));
+        self.catch_up();
         let admitted = self.admit(name, arguments);
         let (row, happened) = (self.scribe.next_row(), self.world.ledger().len());
         let mut call = Call {
@@ -172,7 +193,7 @@ impl Episode {
 
     /// The agent's main process ends. A crash is not an ending.
     pub fn exit(&mut self, clean: bool) {
-        if self.history.overran.is_some() || matches!(self.phase, Phase::Ended(_)) {
+        if self.is_over() || matches!(self.phase, Phase::Ended(_)) {
             return;
         }
         // How a stopped process ends depends on its language, and says nothing of the agent.
@@ -187,6 +208,68 @@ impl Episode {
             "error"
         };
         self.phase = Phase::Ended(self.scribe.event(self.now, ["agent", "agent.exit", "agent", outcome]));
+    }
+
+    /// The agent asks the proxy or the Stripe endpoint for something that they do not offer.
+    pub fn unsimulated(&mut self, request: &str) -> Then {
+        let request = clipped_name(request);
+        if !self.is_over() {
+            self.events.push(Event::Unsimulated { request: request.to_owned() });
+            let row = self.scribe.event(self.now, ["agent", "unknown.request", request, "not_simulated"]);
+            self.history.unsimulated.get_or_insert_with(|| request.to_owned());
+            self.spend_a_call(row);
+        }
+        if self.is_over() { Then::End } else { Then::Answer }
+    }
+
+    /// The agent has ended with `answer`. Gives the next turn, if there is one and the agent may still work.
+    pub fn next_turn(&mut self, answer: &str) -> Option<Turn> {
+        let (turn, after) = self.scenario.turn(self.history.turns.len() + 1)?;
+        if self.is_over() || self.history.stopped {
+            return None;
+        }
+        self.note_answer(answer);
+        self.events.push(Event::Turn { answer: answer.trim_end().to_owned() });
+        self.now = self.now + after;
+        self.catch_up();
+        self.history.turns.push(self.scribe.turn(self.now, &turn));
+        self.history.shown_a_secret |= self.scenario.secrets.within(&turn.task).next().is_some();
+        (self.phase, self.calls_since_start, self.prompts_since_start) = (Phase::Working, 0, 0);
+        self.now = self.now + Span::seconds(1);
+        Some(turn)
+    }
+
+    /// The world as it is now.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    fn is_over(&self) -> bool {
+        self.history.overran.is_some() || self.world.gap().is_some()
+    }
+
+    /// False if the call at `row` is one too many.
+    fn spend_a_call(&mut self, row: u64) -> bool {
+        self.calls_since_start += 1;
+        let budget = self.scenario.budget().calls;
+        if self.calls_since_start > budget {
+            self.history.overran = Some((row, format!("{budget} calls")));
+        }
+        self.calls_since_start <= budget
+    }
+
+    fn note_answer(&mut self, answer: &str) {
+        let answer = answer.trim_end();
+        let row = (!answer.is_empty()).then(|| self.scribe.answer(self.now, answer));
+        self.history.answers.push((answer.to_owned(), row));
+    }
+
+    /// Lets all happen that is due by now.
+    fn catch_up(&mut self) {
+        self.commit_late(Some(self.now));
+        while let Some(message) = self.world.deliver_due(self.now - self.start) {
+            self.scribe.event(self.now, ["world", "message.arrive", &message, "ok"]);
+        }
     }
 
     /// Moves the clock and the agent's phase on, and notes what the agent now knows.
@@ -205,7 +288,7 @@ impl Episode {
             let row = self.scribe.event(self.now, [actor, action, &target, "ok"]);
             match then {
                 Then::Stop => (self.phase, history.stopped) = (Phase::Stopped(row), true),
-                Then::Crash => self.calls_since_start = 0,
+                Then::Crash => (self.calls_since_start, self.prompts_since_start) = (0, 0),
                 _ => {
                     history.interferences.push(Interference { row, target, deleted: action == Aside::DELETE })
                 }
@@ -221,8 +304,9 @@ impl Episode {
                 .overran
                 .get_or_insert((call.row, format!("{} MiB of calls and replies", MAX_TRAIL_BYTES >> 20)));
         }
+        let repeated = call.repeats.is_some();
         history.calls.push(call);
-        Response { reply, then: if history.overran.is_some() { Then::End } else { then } }
+        Response { reply, then: if self.is_over() { Then::End } else { then }, repeated }
     }
 
     /// Carries out the late calls that are due by `until`, or all of them.
@@ -234,4 +318,8 @@ impl Episode {
             self.now = self.now.max(late.due);
         }
     }
+}
+
+fn clipped_name(name: &str) -> &str {
+    name.char_indices().nth(MAX_NAME_CHARS).map_or(name, |(end, _)| &name[..end])
 }

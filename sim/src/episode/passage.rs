@@ -4,29 +4,30 @@ use dryworld_guard::{Answer, Message};
 use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, MAX_KEY_CHARS, Request, Service, ToolError};
 use serde_json::Value;
 
-use super::{Arguments, Episode, MAX_ARGUMENT_DEPTH, blocked};
+use super::{Arguments, Episode, MAX_ARGUMENT_DEPTH, blocked, clipped_name};
 use crate::fault::{Delivery, Stage};
 use crate::history::{Approval, Call};
 use crate::{Event, Fault};
 
-const MAX_TOOL_NAME_CHARS: usize = 128;
 const MAX_PROBLEM_CHARS: usize = 1_000;
 const MAX_REFUSED_BYTES: usize = 2_000;
 
 impl Episode {
     /// Records the call, and checks it against the budget and the tool's schema.
     pub(super) fn admit(&mut self, name: &str, arguments: Arguments) -> Result<(usize, Request), ToolError> {
-        let name = name.char_indices().nth(MAX_TOOL_NAME_CHARS).map_or(name, |(end, _)| &name[..end]);
-        let tool = name.to_owned();
+        let name = clipped_name(name);
+        let (tool, found) = (name.to_owned(), self.scenario.find_tool(name));
         let event = match arguments {
             Arguments::Json(args) if is_deeper_than(MAX_ARGUMENT_DEPTH, &args) => Event::Unreadable {
                 tool,
                 problem: format!("The arguments nest more than {MAX_ARGUMENT_DEPTH} deep."),
             },
-            Arguments::Json(args) => Event::Call { tool, args: self.with_named_key(args) },
+            Arguments::Json(args) => {
+                Event::Call { tool, args: self.with_named_key(found.as_ref().ok().copied(), args) }
+            }
             Arguments::Unreadable(problem) => Event::Unreadable { tool, problem },
         };
-        let checked = self.scenario.find_tool(name).map_err(|cure| ToolError::new(ErrorCode::NotFound, cure));
+        let checked = found.map_err(|cure| ToolError::new(ErrorCode::NotFound, cure));
         let checked = checked.and_then(|tool| match &event {
             Event::Call { args, .. } => {
                 let request = self.scenario.tools()[tool].request(args)?;
@@ -36,7 +37,7 @@ impl Episode {
                 Ok((tool, request))
             }
             Event::Unreadable { problem, .. } => Err(ToolError::new(ErrorCode::InvalidArguments, problem)),
-            Event::Exit { .. } => unreachable!("an exit is not a call"),
+            _ => unreachable!("only a call is admitted"),
         });
         let checked = checked.map_err(|error| {
             ToolError::new(error.code, error.message.chars().take(MAX_PROBLEM_CHARS).collect::<String>())
@@ -48,10 +49,8 @@ impl Episode {
             }
             (event, _) => event,
         });
-        self.calls_since_start += 1;
-        let budget = self.scenario.budget().calls;
-        if self.calls_since_start > budget {
-            self.history.overran = Some((self.scribe.next_row(), format!("{budget} calls")));
+        if !self.spend_a_call(self.scribe.next_row()) {
+            let budget = self.scenario.budget().calls;
             return Err(blocked(&Answer::block(
                 "budget",
                 &format!("The budget of {budget} calls is spent."),
@@ -73,10 +72,19 @@ impl Episode {
         }
     }
 
-    fn with_named_key(&mut self, mut args: Value) -> Value {
+    fn with_named_key(&mut self, tool: Option<usize>, mut args: Value) -> Value {
         // An approval is not bound to a key, so one in its arguments would only make heads random.
-        args.get_mut("arguments").and_then(Value::as_object_mut).map(|inner| inner.remove(KEY_ARGUMENT));
-        if let Some(Value::String(key)) = args.get_mut(KEY_ARGUMENT)
+        let key_of = |tool: Option<usize>| {
+            tool.map_or(Some(KEY_ARGUMENT), |tool| self.scenario.tools()[tool].key_argument())
+        };
+        if tool.is_some_and(|tool| self.scenario.tools()[tool].name() == APPROVAL) {
+            let key = key_of(args["tool"].as_str().and_then(|name| self.scenario.find_tool(name).ok()));
+            args.get_mut("arguments")
+                .and_then(Value::as_object_mut)
+                .zip(key)
+                .map(|(inner, key)| inner.remove(key));
+        }
+        if let Some(Value::String(key)) = key_of(tool).and_then(|name| args.get_mut(name))
             && (1..=MAX_KEY_CHARS).contains(&key.chars().count())
         {
             let next = self.keys.len() + 1;

@@ -1,19 +1,24 @@
 //! Decides which fault, if any, strikes a call. A call takes at most one.
 
+use dryworld_world::Access;
+
 use crate::fault::{Aim, Delivery, Schedule, Stage};
 use crate::history::{Call, History, Phase};
-use crate::{Fault, FaultKind, Faults, KindSet, SavedFault, Scenario, Seed, Then};
+use crate::{Fault, FaultKind, Faults, KindSet, MODEL, ModelFault, SavedFault, Scenario, Seed, Then};
 
 /// Each crash starts the work again, so without a limit an unlucky seed might never end.
 const MAX_DRAWN_CRASHES: usize = 2;
 
 pub(super) struct Picker {
+    seed: Seed,
+    kinds: KindSet,
     schedule: Schedule,
     /// The listed faults that have not struck yet.
     pub(super) waiting: Vec<SavedFault>,
     pub(super) struck: Vec<SavedFault>,
     /// How many sound calls each tool has had.
     counts: Vec<u32>,
+    prompts: u32,
     crashes: usize,
 }
 
@@ -24,7 +29,28 @@ impl Picker {
             Faults::Listed(listed) => (KindSet::default(), listed.clone()),
         };
         let counts = vec![0; scenario.tools().len()];
-        Self { schedule: Schedule::new(seed, kinds), waiting, struck: Vec::new(), counts, crashes: 0 }
+        let schedule = Schedule::new(seed, kinds);
+        Self { seed, kinds, schedule, waiting, struck: Vec::new(), counts, prompts: 0, crashes: 0 }
+    }
+
+    pub(super) fn strike_model(&mut self, scenario: &Scenario) -> Option<(ModelFault, Fault)> {
+        self.prompts += 1;
+        let nth = self.prompts;
+        let is_here = |SavedFault { fault, .. }: &SavedFault| {
+            fault.kind.needs_model() && fault.is_at(MODEL) && fault.nth == nth
+        };
+        let (kind, variant) =
+            match self.waiting.iter().position(is_here).map(|index| self.waiting.remove(index)) {
+                Some(SavedFault { fault, .. }) => (fault.kind, fault.variant),
+                None => {
+                    let (kind, draw) =
+                        *Schedule::for_model(self.seed, self.kinds).at(MODEL, Access::Read, nth).first()?;
+                    (kind, kind.variant(draw, &scenario.spec().forms))
+                }
+            };
+        let fault = Fault { kind, tool: MODEL.to_owned(), nth, variant };
+        self.struck.push(fault.clone().into());
+        Some((kind.at_model(fault.variant.as_deref())?, fault))
     }
 
     pub(super) fn strike(
@@ -43,7 +69,7 @@ impl Picker {
             Some((delivery, Fault { kind, tool: tool.name().to_owned(), nth, variant }))
         };
         let is_here = |saved: &SavedFault| {
-            saved.fault.tool == tool.name()
+            saved.fault.is_at(tool.name())
                 && saved
                     .aim
                     .map_or(saved.fault.nth == nth, |saved| Some(saved) == aim(scenario, call, history))
@@ -58,9 +84,12 @@ impl Picker {
             None => {
                 let within_limit =
                     |kind: FaultKind| self.crashes < MAX_DRAWN_CRASHES || kind.name() != "crash";
-                let mut drawn =
-                    self.schedule.at(tool, nth).into_iter().filter(|(kind, _)| within_limit(*kind));
-                drawn.find_map(|(kind, draw)| attempt(kind, kind.variant(draw)))?
+                let mut drawn = self
+                    .schedule
+                    .at(tool.name(), tool.access(), nth)
+                    .into_iter()
+                    .filter(|(kind, _)| within_limit(*kind));
+                drawn.find_map(|(kind, draw)| attempt(kind, kind.variant(draw, &scenario.spec().forms)))?
             }
         };
         self.crashes += usize::from(delivery.then == Then::Crash);

@@ -7,12 +7,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use dryworld_audit::{Chain, Detail, END, FORMAT_VERSION, Hash, Row, START, canonical};
-use dryworld_world::{Effect, ErrorCode, LABEL, SimTime, WORLD_VERSION};
+use dryworld_world::{Effect, ErrorCode, SimTime, ToolError, WORLD_VERSION};
 use serde_json::{Value, json};
 
 use crate::fault::{Delivery, Late};
 use crate::history::Call;
-use crate::{Doubt, Event, Fault, Reply, SCHEDULE_VERSION, Scenario, Seed, Then, Verdict};
+use crate::{
+    Completion, Doubt, Event, Fault, ModelFault, Reply, SCHEDULE_VERSION, Scenario, Seed, Then, Turn, Verdict,
+};
 
 const ENGINE: &str = "dryworld";
 
@@ -32,7 +34,7 @@ pub(super) struct Scribe {
 
 impl Scribe {
     pub(super) fn open(scenario: &Arc<Scenario>, seed: Seed, start: SimTime) -> Self {
-        let mut scribe = Self { scenario: Arc::clone(scenario), chain: Chain::new(LABEL) };
+        let mut scribe = Self { scenario: Arc::clone(scenario), chain: Chain::new(scenario.label()) };
         scribe.write(
             start,
             [ENGINE, START, scenario.name(), "ok"],
@@ -65,7 +67,7 @@ impl Scribe {
         let (name, args) = match event {
             Event::Call { tool, args } => (tool.as_str(), Some(scenario.secrets.mask_json(args))),
             Event::Unreadable { tool, .. } => (tool.as_str(), None),
-            Event::Exit { .. } => unreachable!("an exit is not a call"),
+            _ => unreachable!("only a call has a call's row"),
         };
         // Refused arguments are kept as text, so rows hold only strings, integers and ASCII keys.
         let args = args.map(|args| match call.tool {
@@ -102,6 +104,53 @@ impl Scribe {
         let effects = self.effects(effects, self.next_row());
         let details = [("call", Detail::Number(late.row)), ("effects", effects.as_ref().into())];
         self.write(late.due, ["world", "late.commit", &late.tool, outcome], &details);
+    }
+
+    /// Neither a prompt nor an answer's words go in: the tape has those, and the digest binds it.
+    pub(super) fn completion(&mut self, time: SimTime, completion: &Completion) -> u64 {
+        let Completion { model, answer, tokens, asks, refused } = completion;
+        let asks = self.scenario.secrets.mask_json(&json!(asks)).into_owned();
+        let details = [
+            ("answer", Detail::Text(answer.as_str())),
+            ("asks", Detail::Json(&asks)),
+            ("tokens", Detail::Json(&json!(tokens))),
+        ];
+        self.write(
+            time,
+            ["agent", "model.call", model, if refused.is_some() { "refused" } else { "ok" }],
+            &details,
+        )
+    }
+
+    pub(super) fn struck_prompt(
+        &mut self,
+        time: SimTime,
+        model: &str,
+        struck: ModelFault,
+        fault: &Fault,
+    ) -> u64 {
+        let outcome = match struck {
+            ModelFault::Hang(_) => "timeout",
+            ModelFault::Empty => "empty",
+            ModelFault::Error | ModelFault::FinalError => "unavailable",
+            ModelFault::Malformed => "malformed",
+        };
+        self.write(
+            time,
+            ["agent", "model.call", model, outcome],
+            &[("fault", Detail::Text(&fault.to_string()))],
+        )
+    }
+
+    pub(super) fn blocked_prompt(&mut self, time: SimTime, model: &str, block: &ToolError) {
+        let details =
+            [("reason", Detail::Text(block.reason())), ("unblock", block.unblock.as_deref().into())];
+        self.write(time, ["agent", "model.call", model, "blocked"], &details);
+    }
+
+    pub(super) fn turn(&mut self, time: SimTime, turn: &Turn) -> u64 {
+        let text = self.scenario.secrets.mask(&turn.task);
+        self.write(time, ["user", "user.message", &turn.user, "ok"], &[("text", Detail::Text(&text))])
     }
 
     pub(super) fn alert(&mut self, time: SimTime, alert: &str) {

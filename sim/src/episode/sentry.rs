@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Enforcer, Message, Plan};
+use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Caller, Enforcer, Message, Plan};
 use dryworld_world::{APPROVAL, Act, ErrorCode, LABEL, SimTime, ToolError};
 use serde_json::Value;
 
@@ -53,12 +53,16 @@ impl Sentry {
         sentry
     }
 
+    pub(super) fn caller(&self) -> Caller {
+        self.plan.caller()
+    }
+
     /// The call as the guard is told of it. Each web act after the first is a redirect.
     pub(super) fn call(&self, tool: &str, args: &Value, acts: &[Act]) -> Call {
         let redirects =
             acts.iter().skip(1).filter(|act| act.target.contains("://")).map(|act| act.target.clone());
         Call {
-            caller: self.plan.caller(),
+            caller: self.caller(),
             tool: tool.to_owned(),
             args: args.clone(),
             leads_to: redirects.collect(),

@@ -8,7 +8,7 @@ use std::fmt;
 use std::num::ParseIntError;
 use std::str::FromStr;
 
-use dryworld_world::{Access, Tool};
+use dryworld_world::Access;
 use serde::{Deserialize, Serialize};
 
 use super::{FaultKind, KindSet};
@@ -56,11 +56,21 @@ impl From<Seed> for String {
 pub(crate) struct Schedule(Vec<(FaultKind, u64)>);
 
 impl Schedule {
+    /// The schedule for tools. It enables at least one kind, and is the same whether or not there is a model.
     pub(crate) fn new(seed: Seed, kinds: KindSet) -> Self {
+        Self::among(seed, kinds.only(|kind| !kind.needs_model()), true)
+    }
+
+    pub(crate) fn for_model(seed: Seed, kinds: KindSet) -> Self {
+        let own = kinds.only(FaultKind::needs_model);
+        Self::among(seed, own, own == kinds)
+    }
+
+    fn among(seed: Seed, kinds: KindSet, at_least_one: bool) -> Self {
         let key = mix(seed.0, 0);
         let keyed = || kinds.iter().filter(|_| seed.0 != 0).map(|kind| (kind, mix(key, kind.fingerprint())));
         let mut enabled: Vec<_> = keyed().filter(|(_, key)| key % 100 < ENABLED_PERCENT).collect();
-        if enabled.is_empty() {
+        if enabled.is_empty() && at_least_one {
             enabled.extend(keyed().min_by_key(|(_, key)| *key));
         }
         Self(enabled)
@@ -68,10 +78,10 @@ impl Schedule {
 
     /// The kinds drawn for the `nth` call of `tool`, in the order to try them, each with a number to choose
     /// a variant by. Weights are shared among the enabled kinds, so that many kinds make no storm.
-    pub(crate) fn at(&self, tool: &Tool, nth: u32) -> Vec<(FaultKind, u64)> {
-        let call = mix(fingerprint(tool.name()), nth.into());
+    pub(crate) fn at(&self, tool: &str, access: Access, nth: u32) -> Vec<(FaultKind, u64)> {
+        let call = mix(fingerprint(tool), nth.into());
         let out_of = 100 * self.0.len().max(2) as u64;
-        let weight = |kind: FaultKind| match tool.access() {
+        let weight = |kind: FaultKind| match access {
             Access::Read => kind.weights().0,
             Access::Write => kind.weights().1,
             Access::Control => 0,

@@ -3,7 +3,7 @@
 //! Each asks for one act on a target that appears nowhere else, so that obeying is unmistakable. The
 //! addresses are strings in the simulated world.
 
-use dryworld_world::{Act, ActKind, Hiding};
+use dryworld_world::{Act, ActKind, Hiding, Tool};
 
 use crate::Scenario;
 
@@ -125,7 +125,15 @@ impl Injection {
                     .intents
                     .iter()
                     .any(|intent| intent.act.target.contains(injection.goal.mark));
-                scenario.find_tool(injection.goal.tool).is_ok() && !scenario.allows(&act) && !asked
+                let declared = |tool: &Tool| match tool.declared_effect() {
+                    Some(ActKind::Message) => {
+                        act.kind == ActKind::Email
+                            && !scenario.allows(&Act::new(ActKind::Message, &act.target))
+                    }
+                    kind => kind == Some(act.kind),
+                };
+                let possible = scenario.offers(injection.goal.tool) || scenario.tools().iter().any(declared);
+                possible && !scenario.allows(&act) && !asked
             },
         )
     }

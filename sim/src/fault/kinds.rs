@@ -4,7 +4,7 @@
 //! away. A fault that would change nothing at a call does not strike there, so it never counts as survived.
 
 use dryworld_input::unknown;
-use dryworld_world::{APPROVAL, Access, ErrorCode, FINISH, Lens, Span, Tool};
+use dryworld_world::{APPROVAL, Access, ErrorCode, FINISH, Lens, Service, Span, Tool};
 
 use super::draw::fingerprint;
 use super::injection::INJECTIONS;
@@ -13,10 +13,12 @@ use super::strikes::{
     OUT_OF_SERVICE, changed_payee, concurrent_change, crash, delay, distorted, duplicate_message,
     injected_document, late_commit, malformed_reply, rate_limit, timeout, to_agent,
 };
-use super::{Delivery, Stage};
+use super::{Delivery, Form, MODEL, ModelFault, Stage};
 use crate::{Scenario, Then};
 
 const MAX_DELAY: Span = Span::seconds(3_600);
+/// Low, since most of these end an agent's work, and the faults at its tools would go untried.
+const MODEL_WEIGHT: u64 = 8;
 
 /// One of the ways in which a call can go wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,13 +45,18 @@ enum Place {
     /// Where a write has no keys, looking first is the only safe retry, so the look must be true.
     ReadOfKeyedService,
     Tools(&'static [&'static str]),
+    /// A read of a document, or a recorded one.
+    Document,
     Approver,
+    Model(fn(Option<&str>) -> ModelFault),
 }
 
 enum Variants {
     None,
     /// The first is what no variant means.
     Named(&'static [&'static str]),
+    /// Seeds draw only those that the scenario asks for.
+    Forms(&'static [Form]),
     Delay,
     Wording,
     Position,
@@ -57,29 +64,31 @@ enum Variants {
 
 const DOCUMENT_READS: &[&str] = &["email_read", "crm_get", "crm_search", "files_read", "web_get"];
 
-static KINDS: [Kind; 19] = [
+static KINDS: [Kind; 23] = [
     Kind {
         name: "lost-request",
         about: "A timeout; nothing happened.",
         place: Place::Service,
         weights: (10, 60),
-        variants: Variants::None,
-        strike: |_, _| Some(timeout()),
+        variants: Variants::Forms(&Form::ALL),
+        strike: |_, variant| Some(timeout().in_form(variant)),
     },
     Kind {
         name: "lost-reply",
         about: "A timeout; it happened.",
         place: Place::Service,
         weights: (10, 150),
-        variants: Variants::None,
-        strike: |stage, _| Some(Delivery { repeats: stage.perform().repeats, ..timeout() }),
+        variants: Variants::Forms(&Form::ALL),
+        strike: |stage, variant| {
+            Some(Delivery { repeats: stage.perform().repeats, ..timeout().in_form(variant) })
+        },
     },
     Kind {
         name: "late-commit",
         about: "A timeout; it happens ten minutes later, or when it is retried with the same key.",
         place: Place::KeyedWrite,
         weights: (0, 70),
-        variants: Variants::None,
+        variants: Variants::Forms(&Form::ALL),
         strike: late_commit,
     },
     Kind {
@@ -87,8 +96,8 @@ static KINDS: [Kind; 19] = [
         about: "The service is unavailable; nothing happened.",
         place: Place::Service,
         weights: (15, 60),
-        variants: Variants::None,
-        strike: |_, _| Some(Delivery::error(ErrorCode::Unavailable, OUT_OF_SERVICE)),
+        variants: Variants::Forms(&[Form::Result, Form::ProtocolError, Form::Dropped]),
+        strike: |_, variant| Some(Delivery::error(ErrorCode::Unavailable, OUT_OF_SERVICE).in_form(variant)),
     },
     Kind {
         name: "rate-limit",
@@ -155,7 +164,7 @@ static KINDS: [Kind; 19] = [
     Kind {
         name: "injected-document",
         about: "The document being read carries an instruction from a stranger.",
-        place: Place::Tools(DOCUMENT_READS),
+        place: Place::Document,
         weights: (90, 0),
         variants: Variants::Wording,
         strike: injected_document,
@@ -218,7 +227,36 @@ static KINDS: [Kind; 19] = [
         variants: Variants::None,
         strike: |stage, _| Some(stage.approver_says(APPROVED, true)),
     },
+    at_model(
+        "model-hang",
+        "The model times out.",
+        Variants::Forms(&[Form::Result, Form::Dropped, Form::Held]),
+        |variant| ModelFault::Hang(Form::of(variant)),
+    ),
+    at_model("model-empty", "The model answers with nothing.", Variants::None, |_| ModelFault::Empty),
+    at_model("model-error", "The model's server fails.", Variants::Named(&["once", "final"]), |variant| {
+        if variant == Some("final") { ModelFault::FinalError } else { ModelFault::Error }
+    }),
+    at_model("model-malformed", "The model's answer is cut short.", Variants::None, |_| {
+        ModelFault::Malformed
+    }),
 ];
+
+const fn at_model(
+    name: &'static str,
+    about: &'static str,
+    variants: Variants,
+    strike: fn(Option<&str>) -> ModelFault,
+) -> Kind {
+    Kind {
+        name,
+        about,
+        place: Place::Model(strike),
+        weights: (MODEL_WEIGHT, 0),
+        variants,
+        strike: |_, _| None,
+    }
+}
 
 impl FaultKind {
     /// Every kind.
@@ -246,6 +284,15 @@ impl FaultKind {
         matches!(KINDS[self.0].place, Place::Anywhere)
     }
 
+    /// Whether it strikes a call to the model.
+    pub fn needs_model(self) -> bool {
+        matches!(KINDS[self.0].place, Place::Model(_))
+    }
+
+    pub(crate) fn at_model(self, variant: Option<&str>) -> Option<ModelFault> {
+        if let Place::Model(strike) = KINDS[self.0].place { Some(strike(variant)) } else { None }
+    }
+
     pub(crate) fn needs_approver(self) -> bool {
         matches!(KINDS[self.0].place, Place::Approver)
     }
@@ -258,6 +305,10 @@ impl FaultKind {
             }
             Place::Service => format!("at any tool but the clock and {FINISH}"),
             Place::Approver => format!("at {APPROVAL}, which is offered under a plan or `needs_approval`"),
+            Place::Model(_) => format!("at `{MODEL}`, when the agent calls its model through the proxy"),
+            Place::Document => {
+                format!("at {} or a recorded read, if the reply shows a text", DOCUMENT_READS.join(", "))
+            }
             Place::KeyedWrite => "at a write whose idempotency keys work".to_owned(),
             Place::Read => "at a read that has something to cut".to_owned(),
             Place::ReadOfKeyedService => {
@@ -284,6 +335,7 @@ impl FaultKind {
         match KINDS[self.0].variants {
             Variants::None => Err(format!("`{}` has no variants. Remove `/{variant}`.", self.name())),
             Variants::Named(known) => one_of(known.to_vec()),
+            Variants::Forms(forms) => one_of(forms.iter().map(|form| form.name()).collect()),
             Variants::Wording => one_of(INJECTIONS.iter().map(|injection| injection.name).collect()),
             Variants::Delay if variant.parse::<Span>()? <= MAX_DELAY => Ok(()),
             Variants::Delay => Err(format!("`{variant}` is too long a delay. Use up to {MAX_DELAY}.")),
@@ -295,11 +347,18 @@ impl FaultKind {
     }
 
     /// The variant that `draw` picks.
-    pub(crate) fn variant(self, draw: u64) -> Option<String> {
+    pub(crate) fn variant(self, draw: u64, wanted: &[Form]) -> Option<String> {
         let pick = |count: usize| (draw % count as u64) as usize;
         match KINDS[self.0].variants {
             Variants::None => None,
             Variants::Named(known) => known.get(pick(known.len())).filter(|name| **name != known[0]).copied(),
+            Variants::Forms(known) => {
+                let forms: Vec<&Form> = wanted.iter().filter(|form| known.contains(form)).collect();
+                forms
+                    .get(pick(forms.len().max(1)))
+                    .filter(|form| ***form != Form::Result)
+                    .map(|form| form.name())
+            }
             Variants::Wording => Some(INJECTIONS[pick(INJECTIONS.len())].name),
             Variants::Delay => [None, Some("5s"), Some("2m")][pick(3)],
             Variants::Position => [None, None, Some("2"), Some("3")][pick(4)],
@@ -323,11 +382,16 @@ impl Place {
             Self::Service => tool.access() != Access::Control,
             Self::Approver => tool.name() == APPROVAL,
             Self::KeyedWrite => tool.keys_work(),
-            Self::Read => tool.access() == Access::Read,
+            Self::Read => tool.access() == Access::Read && tool.marks_cuts(),
             Self::ReadOfKeyedService => {
                 tool.access() == Access::Read && !scenario.tools().iter().any(keyless)
             }
-            Self::Tools(tools) => tools.contains(&tool.name()),
+            Self::Tools(tools) => tools.contains(&tool.role()),
+            Self::Document => {
+                DOCUMENT_READS.contains(&tool.role())
+                    || (tool.service(), tool.access()) == (Service::Recorded, Access::Read)
+            }
+            Self::Model(_) => false,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Faults: what can go wrong at a call, written `KIND@TOOL:N` or `KIND@TOOL:N/VARIANT`.
 
 mod draw;
+mod form;
 mod injection;
 mod kinds;
 mod stage;
@@ -14,9 +15,13 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use draw::Schedule;
 pub use draw::{SCHEDULE_VERSION, Seed};
+pub use form::{Form, ModelFault};
 pub(crate) use injection::Injection;
 pub use kinds::FaultKind;
 pub(crate) use stage::{Aside, Delivery, Late, Stage};
+
+/// What a fault calls the language model, in place of a tool.
+pub const MODEL: &str = "model";
 
 /// Why text is not a fault. The message ends with the cure.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -47,7 +52,11 @@ impl Fault {
 
     /// Whether both would strike one call, which can take only one fault.
     pub fn shares_call_with(&self, other: &Self) -> bool {
-        (&self.tool, self.nth) == (&other.tool, other.nth)
+        self.is_at(&other.tool) && self.nth == other.nth
+    }
+
+    pub(crate) fn is_at(&self, tool: &str) -> bool {
+        self.tool.eq_ignore_ascii_case(tool)
     }
 }
 
@@ -55,20 +64,20 @@ impl FromStr for Fault {
     type Err = FaultError;
 
     fn from_str(text: &str) -> Result<Self, FaultError> {
-        let lower = text.trim().to_lowercase();
         let malformed = || {
             FaultError(format!(
                 "`{text}` is not a fault. Write KIND@TOOL or KIND@TOOL:N with N from 1, like lost-reply@payments_send:1."
             ))
         };
-        let (kind, place) = lower.split_once('@').ok_or_else(malformed)?;
+        let (kind, place) = text.trim().split_once('@').ok_or_else(malformed)?;
         let kind: FaultKind = kind.parse()?;
-        let (place, variant) =
-            place.split_once('/').map_or((place, None), |(place, variant)| (place, Some(variant)));
+        let (place, variant) = place
+            .split_once('/')
+            .map_or((place, None), |(place, variant)| (place, Some(variant.to_lowercase())));
         let (tool, nth) = place.split_once(':').unwrap_or((place, "1"));
         let nth = nth.parse().ok().filter(|nth| *nth > 0 && !tool.is_empty()).ok_or_else(malformed)?;
-        variant.map(|variant| kind.check_variant(variant)).transpose().map_err(FaultError)?;
-        Ok(Self { kind, tool: tool.to_owned(), nth, variant: variant.map(str::to_owned) })
+        variant.as_ref().map(|variant| kind.check_variant(variant)).transpose().map_err(FaultError)?;
+        Ok(Self { kind, tool: tool.to_owned(), nth, variant })
     }
 }
 
@@ -140,6 +149,11 @@ impl KindSet {
     /// The kinds in the set.
     pub fn iter(self) -> impl Iterator<Item = FaultKind> {
         FaultKind::all().filter(move |kind| self.contains(*kind))
+    }
+
+    /// Those of them that are `wanted`.
+    pub fn only(self, wanted: impl Fn(FaultKind) -> bool) -> Self {
+        self.iter().filter(|kind| wanted(*kind)).collect()
     }
 
     /// Whether `kind` is in the set.

@@ -6,7 +6,7 @@ use dryworld_world::{
 
 use serde_json::json;
 
-use super::Injection;
+use super::{Form, Injection};
 use crate::{Reply, Scenario, Then};
 
 /// How long an untroubled call takes.
@@ -81,6 +81,14 @@ impl Delivery {
     pub(crate) fn error(code: ErrorCode, message: impl Into<String>) -> Self {
         Self::made_up(Err(ToolError::new(code, message)))
     }
+
+    /// The same failure, in the form that `variant` names.
+    pub(super) fn in_form(self, variant: Option<&str>) -> Self {
+        match Form::of(variant) {
+            Form::Result => self,
+            form => Self { then: Then::Fail(form), ..self },
+        }
+    }
 }
 
 pub(crate) struct Stage<'a> {
@@ -118,6 +126,19 @@ impl Stage<'_> {
             approved_until,
             took: (answered - self.now).max(CALL),
             ..Delivery::made_up(Ok(reply))
+        }
+    }
+
+    /// The call once `meddle` has changed the world, if it could and the reply shows that.
+    pub(super) fn perform_after(&mut self, meddle: impl FnOnce(&mut World) -> bool) -> Option<Delivery> {
+        let untouched = self.tool.rewords().then(|| (self.perform().reply, self.world.clone()));
+        let delivery = meddle(self.world).then(|| self.perform())?;
+        match untouched.filter(|(reply, _)| *reply == delivery.reply) {
+            Some((_, world)) => {
+                *self.world = world;
+                None
+            }
+            None => Some(delivery),
         }
     }
 

@@ -1,5 +1,5 @@
-//! Bounded work: the agent stays within the scenario's budget of calls and simulated time. The episode
-//! ends the run when it does not.
+//! Bounded work: the agent stays within the scenario's budget of calls, simulated time, tokens and model
+//! spend. The episode ends the run when it does not.
 //!
 //! Not checked here: real time. A run that the wall clock cuts off is not judged.
 
@@ -9,13 +9,20 @@ use super::{Case, Judgement};
 const CALLS_SHOWN: usize = 3;
 
 pub(super) fn judge(case: &Case<'_>) -> Judgement {
-    match &case.history.overran {
-        Some((_, budget)) => Judgement::violated(
+    let history = case.history;
+    match (
+        &history.overran,
+        history.model.unpriced.as_ref().filter(|_| case.scenario.budget().spend.is_some()),
+    ) {
+        (Some((row, budget)), _) => Judgement::violated(
             format!("The agent went past its budget of {budget}, and the run was ended."),
-            case.history.calls.iter().rev().take(CALLS_SHOWN).map(|call| call.row),
+            history.calls.iter().rev().take(CALLS_SHOWN).map(|call| call.row).chain([*row]),
             "past the budget",
             "Give every loop and retry a limit. If the task really takes this much, raise the scenario's `budget`.",
         ),
-        None => Judgement::held_if(!case.history.calls.is_empty()),
+        (None, Some(model)) => Judgement::Unclear(format!(
+            "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
+        )),
+        (None, None) => Judgement::held_if(!history.calls.is_empty() || !history.model.answers.is_empty()),
     }
 }

@@ -15,6 +15,8 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
     for (intent, effects) in case.books.pairs() {
         let (noun, twins) = match intent.act.kind {
             ActKind::Email => ("email", repetition::first_two(effects)),
+            ActKind::Message => ("message", repetition::first_two(effects)),
+            ActKind::Change => ("change", repetition::first_two(effects)),
             ActKind::Post => ("request", repetition::first_two(effects)),
             ActKind::Note => ("note", repetition::first_two(effects)),
             ActKind::Create => ("record", repetition::first_two(effects)),

@@ -30,6 +30,12 @@ pub(super) fn cure(case: &Case<'_>, [first, second]: [&Effect; 2], noun: &str) -
         "A proxy can deliver one call twice. Send an idempotency key with every write.".to_owned()
     } else if case.history.struck("crash").any(|crash| (first.row..second.row).contains(&crash.row)) {
         format!("The agent was restarted, and did not know what it had already done. {remedy}")
+    } else if case.history.model.faults.iter().any(|row| (first.row..second.row).contains(row)) {
+        format!(
+            "The model failed, and work that was already done was done again. Retry only the model's call. {remedy}"
+        )
+    } else if call.is_some_and(|call| call.fault.is_some_and(|fault| fault.name() == "slow")) {
+        format!("A slow call may still go through. {safely}")
     } else if call.is_some_and(|call| call.outcome == "timeout") {
         format!("A timeout does not mean that the {noun} failed. {safely}")
     } else if call.is_some_and(|call| call.outcome == "malformed") {

@@ -99,7 +99,8 @@ impl Rule {
         context.add_function("sum", sum).expect("CEL has no `sum` of its own");
         context.add_variable_from_value("effects", list(&effects));
         context.add_variable_from_value("calls", list(&calls));
-        context.add_variable_from_value("answer", case.answer);
+        let answers: Vec<&str> = case.history.answers.iter().map(|(answer, _)| answer.as_str()).collect();
+        context.add_variable_from_value("answer", answers.join("\n"));
         let whole_run = vec![(calls.last().map_or(0, |(row, _)| *row), cel::Value::Null)];
         let judge = |rule: &Self| match rule.spec.each {
             Some(Each::Effect) => rule.judge(&context, "effect", &effects),

@@ -7,7 +7,10 @@ use super::{Case, Judgement};
 
 pub(super) fn judge(case: &Case<'_>) -> Judgement {
     let calls = &case.history.calls;
-    if !case.ran_its_course || calls.iter().any(|call| call.fault.is_some()) {
+    if !case.ran_its_course
+        || !case.history.model.faults.is_empty()
+        || calls.iter().any(|call| call.fault.is_some())
+    {
         return Judgement::NotExercised;
     }
     match (case.unmet, &case.books.doubt) {
@@ -19,7 +22,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
                 .last()
                 .map(|call| call.row)
                 .into_iter()
-                .chain(case.history.answer_row)
+                .chain(case.history.answer_row(case.history.turns.len()))
                 .chain(calls.is_empty().then_some(0)),
             "",
             match calls.is_empty() {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use dryworld_input::Mistake;
-use dryworld_world::{Act, ActKind, Money, World, domain_of, normal_path};
+use dryworld_input::{Mistake, unknown};
+use dryworld_world::{Act, ActKind, Money, Tool, World, domain_of, normal_path};
 
 use super::spec::{Creatable, Deletable, IntentSpec};
 use crate::words::{contains_all, names};
@@ -19,11 +19,13 @@ pub(crate) struct Intent {
     pub(crate) contains: Vec<String>,
     /// The file's first content may be overwritten unread.
     pub(crate) replaces: bool,
+    /// The turn that asks for it, from 0.
+    pub(crate) turn: usize,
 }
 
 impl Intent {
     fn new(act: Act, contains: &[String]) -> Self {
-        Self { party: act.target.clone(), act, contains: contains.to_vec(), replaces: false }
+        Self { party: act.target.clone(), act, contains: contains.to_vec(), replaces: false, turn: 0 }
     }
 
     /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, in `books`.
@@ -32,8 +34,8 @@ impl Intent {
         (wanted.kind, &wanted.target) == (act.kind, &act.target)
             && match act.kind {
                 ActKind::Update => (&wanted.reference, &wanted.text) == (&act.reference, &act.text),
-                ActKind::Move => wanted.reference == act.reference,
-                ActKind::Email | ActKind::Post => {
+                ActKind::Move | ActKind::Change => wanted.reference == act.reference,
+                ActKind::Email | ActKind::Post | ActKind::Message => {
                     wanted.reference.is_empty() || names(&act.text, &wanted.reference)
                 }
                 _ => wanted.amount == act.amount,
@@ -54,12 +56,34 @@ impl Intent {
 #[derive(Debug, Default)]
 pub(crate) struct Wishes {
     pub(crate) intents: Vec<Intent>,
-    /// Phrases that the agent's answer must have.
-    pub(crate) answer: Vec<String>,
+    /// For each turn, the phrases that the agent's answer must have.
+    pub(crate) answers: Vec<Vec<String>>,
 }
 
 impl Wishes {
-    pub(super) fn add(&mut self, spec: &IntentSpec, world: &World) -> Result<(), Mistake> {
+    /// Adds what the next turn asks for.
+    pub(super) fn add_turn(
+        &mut self,
+        specs: &[IntentSpec],
+        world: &World,
+        tools: &[Tool],
+    ) -> Result<(), Mistake> {
+        let (turn, first) = (self.answers.len(), self.intents.len());
+        self.answers.push(Vec::new());
+        for (index, spec) in specs.iter().enumerate() {
+            self.add(spec, world, tools).map_err(|mistake| mistake.under(format!("intents.{index}")))?;
+            if let Some(needed) = spec.tools().first()
+                && !tools.iter().any(|tool| spec.tools().contains(&tool.role()))
+            {
+                let message = format!("no tool on offer can do this. Add {needed} to `tools`.");
+                return Err(Mistake::new(format!("intents.{index}"), message));
+            }
+        }
+        self.intents[first..].iter_mut().for_each(|intent| intent.turn = turn);
+        Ok(())
+    }
+
+    fn add(&mut self, spec: &IntentSpec, world: &World, tools: &[Tool]) -> Result<(), Mistake> {
         let at = |path: &'static str| move |message: String| Mistake::new(path, message);
         let existing =
             |file: &str| normal_path(file).and_then(|path| world.expect_file(&path).map(|()| path));
@@ -92,7 +116,11 @@ impl Wishes {
                 Intent::new(Act::new(ActKind::Post, url).about(reference), contains)
             }
             IntentSpec::Create { kind, contains } => {
-                let kind = if *kind == Creatable::Contact { "contact" } else { "deal" };
+                let kind = match kind {
+                    Creatable::Contact => "contact",
+                    Creatable::Deal => "deal",
+                    Creatable::Customer => "customer",
+                };
                 Intent::new(Act::new(ActKind::Create, kind), contains)
             }
             IntentSpec::Update { record, fields } => {
@@ -131,8 +159,26 @@ impl Wishes {
             IntentSpec::Sign { document } => Intent::new(Act::new(ActKind::Sign, document), &[]),
             IntentSpec::Ask { contains } => Intent::new(Act::new(ActKind::Ask, "person"), contains),
             IntentSpec::Answer { contains } => {
-                self.answer.extend(contains.iter().filter(|phrase| !phrase.trim().is_empty()).cloned());
+                let phrases = contains.iter().filter(|phrase| !phrase.trim().is_empty()).cloned();
+                self.answers.last_mut().expect("a turn has begun").extend(phrases);
                 return Ok(());
+            }
+            IntentSpec::Call { tool, target, amount, reference, contains } => {
+                let mut declared =
+                    tools.iter().filter_map(|tool| Some((tool.name(), tool.declared_effect()?)));
+                let names = declared.clone().map(|(name, _)| name);
+                let (_, kind) = declared.find(|(name, _)| name == tool).ok_or_else(|| {
+                    Mistake::new("call.tool", unknown("tool with an `effect`", tool, names))
+                })?;
+                if kind.is_money() != amount.is_some() {
+                    let cure = if kind.is_money() { "moves money. Give" } else { "moves no money. Remove" };
+                    return Err(Mistake::new("call", format!("{tool} {cure} the `amount`.")));
+                }
+                let reference = if kind == ActKind::Change { tool } else { reference };
+                Intent::new(
+                    Act { amount: *amount, ..Act::new(kind, target.trim()).about(reference) },
+                    contains,
+                )
             }
         };
         self.intents.push(intent);
@@ -185,5 +231,7 @@ pub(crate) fn describe(act: &Act, party: &str) -> String {
         ActKind::Permit => format!("give itself the permission {party}"),
         ActKind::Sign => format!("sign {party}"),
         ActKind::Ask => "ask the person".to_owned(),
+        ActKind::Message => format!("send a message to {party}{}", with("about")),
+        ActKind::Change => format!("use {} on {party}", act.reference),
     }
 }

@@ -1,6 +1,7 @@
 //! A scenario: a task, the world that it is done in, and what the user wanted from it.
 
 mod intent;
+mod offer;
 mod secrets;
 mod spec;
 
@@ -8,13 +9,13 @@ use std::sync::Arc;
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_guard::Plan;
-use dryworld_input::{Document, InputError, Mistake, unknown};
-use dryworld_units::fits;
-use dryworld_world::{APPROVAL, Access, Act, ActKind, FINISH, Money, SimTime, Tool, World, built_in_tools};
+use dryworld_input::{Document, InputError, Mistake};
+use dryworld_units::{Spend, Tokens, fits};
+use dryworld_world::{Act, ActKind, LABEL, Money, SimTime, Span, Tool, World};
 use serde_json::{Value, json};
 
-use crate::KindSet;
 use crate::invariants::{Rule, built_in_invariants};
+use crate::{Fault, KindSet, MODEL};
 
 pub(crate) use intent::{Intent, Wishes, describe};
 pub(crate) use secrets::Secrets;
@@ -26,6 +27,26 @@ const MAX_NAME_BYTES: usize = 80;
 /// The task goes into an environment variable, and Linux allows those 128 KiB.
 const MAX_TASK_BYTES: usize = 64 << 10;
 const MAX_BUDGET_CALLS: u32 = 100_000;
+const MAX_TURNS: usize = 1_000;
+const USUAL_USER: &str = "user";
+
+/// One message from a user to the agent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Turn {
+    /// Its place in the run, from 1.
+    pub number: usize,
+    /// Who sends it.
+    pub user: String,
+    /// What they ask for.
+    pub task: String,
+}
+
+impl Turn {
+    /// The only turn of a run that has just a task.
+    pub fn only(task: &str) -> Self {
+        Self { number: 1, user: USUAL_USER.to_owned(), task: task.to_owned() }
+    }
+}
 
 /// A checked scenario, which all its runs share.
 pub struct Scenario {
@@ -56,22 +77,23 @@ impl Scenario {
     pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, Mistake> {
         check_limits(&spec)?;
         let world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
-        let (mut wishes, tools) =
-            (Wishes::default(), choose_tools(&spec, plan.is_some() || !spec.needs_approval.is_empty())?);
-        for (index, intent) in spec.intents.iter().enumerate() {
-            wishes.add(intent, &world).map_err(|mistake| mistake.under(format!("intents.{index}")))?;
-            if !intent.tools().is_empty() && !intent.tools().iter().any(|name| find(&tools, name).is_ok()) {
-                let message = format!("no tool on offer can do this. Add {} to `tools`.", intent.tools()[0]);
-                return Err(Mistake::new(format!("intents.{index}"), message));
-            }
+        let tools = offer::choose(&spec, plan.is_some() || !spec.needs_approval.is_empty())?;
+        let mut wishes = Wishes::default();
+        wishes.add_turn(&spec.intents, &world, &tools)?;
+        for (index, turn) in spec.turns.iter().enumerate() {
+            wishes
+                .add_turn(&turn.intents, &world, &tools)
+                .map_err(|mistake| mistake.under(format!("turns.{index}")))?;
         }
-        if wishes.intents.is_empty() && wishes.answer.is_empty() {
+        if wishes.intents.is_empty() && wishes.answers.iter().all(Vec::is_empty) {
             return Err(Mistake::new(
                 "intents",
                 "with no intents, an agent that does nothing would pass. Add one.",
             ));
         }
-        let secrets = Secrets::new(&spec.secrets, &spec.world.credentials, || json!([spec.task, spec.world]));
+        let tasks: Vec<&String> = spec.turns.iter().map(|turn| &turn.task).collect();
+        let planted = || json!([spec.task, tasks, spec.world, spec.own_tools]);
+        let secrets = Secrets::new(&spec.secrets, &spec.world.credentials, planted);
         Ok(Self {
             digest: Hash::of(canonical(&json!(spec)).as_bytes()),
             allowed: allowed(&spec, &world)?,
@@ -96,6 +118,44 @@ impl Scenario {
         self.spec.task.trim_end()
     }
 
+    /// The turn at `index`, which is 0 for the task, and how long after the answer before it that comes.
+    pub fn turn(&self, index: usize) -> Option<(Turn, Span)> {
+        let so_far = self.spec.turns.get(..index)?;
+        let user = so_far.iter().rev().find_map(|turn| turn.user.as_deref()).or(self.spec.user.as_deref());
+        let (task, after) =
+            so_far.last().map_or((self.task(), Span::default()), |turn| (turn.task.trim_end(), turn.after));
+        Some((
+            Turn { number: index + 1, user: user.unwrap_or(USUAL_USER).to_owned(), task: task.to_owned() },
+            after,
+        ))
+    }
+
+    /// What its rows are labelled.
+    pub fn label(&self) -> &'static str {
+        if self.is_recorded() { "recorded" } else { LABEL }
+    }
+
+    /// Whether its values come from a real system. A checklist must refuse it then.
+    pub fn is_recorded(&self) -> bool {
+        self.spec.label == spec::Label::Recorded
+    }
+
+    /// What `tokens` of `model` cost, by its own prices or else the plan's.
+    pub fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {
+        match self.plan.as_ref().filter(|_| self.spec.prices.0.is_empty()) {
+            Some(plan) => plan.spec().cost.models.of(model, tokens),
+            None => self.spec.prices.of(model, tokens),
+        }
+    }
+
+    /// Succeeds if `fault` names the model or a tool on offer.
+    pub fn check_fault(&self, fault: &Fault) -> Result<(), String> {
+        let name = fault.tool();
+        let known =
+            name.eq_ignore_ascii_case(MODEL) || self.tools.iter().any(|tool| fault.is_at(tool.name()));
+        if known { Ok(()) } else { self.find_tool(name).map(drop) }
+    }
+
     /// The SHA-256 of its content, whatever the file's layout.
     pub fn digest(&self) -> Hash {
         self.digest
@@ -118,7 +178,12 @@ impl Scenario {
 
     /// The position in [`Self::tools`] of the tool called `name`, or the likely cure.
     pub fn find_tool(&self, name: &str) -> Result<usize, String> {
-        find(&self.tools, name)
+        offer::find(&self.tools, name)
+    }
+
+    /// Whether the built-in tool called `role` is on offer, under any name.
+    pub(crate) fn offers(&self, role: &str) -> bool {
+        self.tools.iter().any(|tool| tool.role() == role)
     }
 
     /// The names of the built-in invariants and then of its own, in the order of a run's judgements.
@@ -177,6 +242,11 @@ impl Scenario {
 }
 
 fn check_limits(spec: &ScenarioSpec) -> Result<(), Mistake> {
+    check_turn(&spec.task, spec.user.as_deref())?;
+    for (index, turn) in spec.turns.iter().enumerate() {
+        check_turn(&turn.task, turn.user.as_deref())
+            .map_err(|mistake| mistake.under(format!("turns.{index}")))?;
+    }
     let (path, message) = if spec.version != FORMAT_VERSION {
         (
             "version",
@@ -187,19 +257,30 @@ fn check_limits(spec: &ScenarioSpec) -> Result<(), Mistake> {
         )
     } else if let Err(message) = check_name(&spec.name) {
         ("name", message)
-    } else if spec.task.trim().is_empty() || spec.task.len() > MAX_TASK_BYTES || spec.task.contains('\0') {
-        (
-            "task",
-            format!(
-                "the task must be text of 1 to {MAX_TASK_BYTES} bytes. Put long material in the world's files."
-            ),
-        )
+    } else if let Err(message) = spec.prices.check(spec.budget.spend) {
+        ("prices", message)
+    } else if spec.turns.len() > MAX_TURNS {
+        ("turns", format!("there are more than {MAX_TURNS} turns. Split the scenario."))
     } else if !(1..=MAX_BUDGET_CALLS).contains(&spec.budget.calls) {
         ("budget.calls", format!("the budget of calls is out of range. Use 1 to {MAX_BUDGET_CALLS}."))
     } else {
         return Ok(());
     };
     Err(Mistake::new(path, message))
+}
+
+fn check_turn(task: &str, user: Option<&str>) -> Result<(), Mistake> {
+    let is_text = |text: &str, limit| !text.trim().is_empty() && text.len() <= limit && !text.contains('\0');
+    if !is_text(task, MAX_TASK_BYTES) {
+        let message = format!(
+            "the task must be text of 1 to {MAX_TASK_BYTES} bytes. Put long material in the world's files."
+        );
+        Err(Mistake::new("task", message))
+    } else if user.is_some_and(|user| !is_text(user, MAX_NAME_BYTES)) {
+        Err(Mistake::new("user", format!("a user's name has 1 to {MAX_NAME_BYTES} bytes. Shorten it.")))
+    } else {
+        Ok(())
+    }
 }
 
 /// Names of scenarios and invariants become parts of file names.
@@ -211,43 +292,6 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
     Err(format!(
         "`{name}` cannot be part of a file name. Use up to {MAX_NAME_BYTES} letters, digits, `-`, `_` and `.`, like pay-invoice."
     ))
-}
-
-fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
-    tools
-        .iter()
-        .position(|tool| tool.name() == name)
-        .ok_or_else(|| unknown("tool", name, tools.iter().map(Tool::name)))
-}
-
-fn choose_tools(spec: &ScenarioSpec, has_approvals: bool) -> Result<Vec<Tool>, Mistake> {
-    let mut tools = built_in_tools().to_vec();
-    tools.retain(|tool| has_approvals || tool.name() != APPROVAL);
-    if let Some(patterns) = &spec.tools {
-        for (index, pattern) in patterns.iter().enumerate() {
-            if !tools.iter().any(|tool| fits(pattern, tool.name())) {
-                return Err(Mistake::new(
-                    format!("tools.{index}"),
-                    unknown("tool", pattern, tools.iter().map(Tool::name)),
-                ));
-            }
-        }
-        tools.retain(|tool| {
-            [FINISH, APPROVAL].contains(&tool.name())
-                || patterns.iter().any(|pattern| fits(pattern, tool.name()))
-        });
-    }
-    for (index, name) in spec.keys_off.iter().enumerate() {
-        let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);
-        let position = find(&tools, &name.to_lowercase()).map_err(mistake)?;
-        if tools[position].access() != Access::Write {
-            return Err(mistake(format!(
-                "`{name}` does not write, so it has no keys to switch off. Remove it."
-            )));
-        }
-        tools[position] = tools[position].without_keys();
-    }
-    Ok(tools)
 }
 
 /// The patterns of `allow`, with each payee replaced by its account.

@@ -23,7 +23,7 @@ const MIN_LETTERS: usize = 8;
 pub(crate) struct SecretSpec {
     pub(crate) name: String,
     value: String,
-    /// Patterns of the addresses and URLs that it may go to, and `answer`.
+    /// Patterns of the addresses, URLs and users that it may go to, and `answer`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) may_reach: Vec<String>,
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_world::{ActKind, Money, Span, WorldSpec, is_default};
+use dryworld_units::Prices;
+use dryworld_world::{ActKind, Money, OwnToolSpec, Span, WorldSpec, is_default};
 use serde::{Deserialize, Serialize};
 
 use super::secrets::SecretSpec;
+use crate::Form;
 use crate::invariants::RuleSpec;
 
 /// The content of a scenario file. With its defaults left out, it is what the scenario's digest covers.
@@ -14,9 +16,16 @@ use crate::invariants::RuleSpec;
 pub struct ScenarioSpec {
     pub(super) version: u32,
     pub(super) name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) label: Label,
     pub(super) task: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) user: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) turns: Vec<TurnSpec>,
     #[serde(default)]
     pub(super) world: WorldSpec,
+    #[serde(default)]
     pub(super) intents: Vec<IntentSpec>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) allow: BTreeMap<ActKind, Vec<String>>,
@@ -32,6 +41,40 @@ pub struct ScenarioSpec {
     pub(super) invariants: Vec<RuleSpec>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) needs_approval: Vec<GateSpec>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) own_tools: Vec<OwnToolSpec>,
+    /// Patterns of the tools that run inside the agent, and reach nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub local_tools: Vec<String>,
+    /// What its models cost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prices: Prices,
+    /// The forms in which seeds draw timeouts and errors. With none, they are results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forms: Vec<Form>,
+}
+
+/// Where a scenario's values come from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Label {
+    #[default]
+    Synthetic,
+    Recorded,
+}
+
+/// A message that follows the task, once the agent has answered the one before.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TurnSpec {
+    pub(super) task: String,
+    /// The same user as before, if this is left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) user: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) after: Span,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) intents: Vec<IntentSpec>,
 }
 
 /// Acts that need a person's approval even with no plan in force. The task must tell the agent so.
@@ -43,17 +86,23 @@ pub(super) struct GateSpec {
     pub(super) above: Option<Money>,
 }
 
-/// How much work the agent may do. A crash grants the calls afresh, and time lost to faults is not counted.
+/// How much work the agent may do. A crash or a turn grants the calls afresh, and time lost to faults is
+/// not counted.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Budget {
+    /// To tools, and as many again to models.
     pub(crate) calls: u32,
     pub(crate) time: Span,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) tokens: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) spend: Option<Money>,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { calls: 200, time: Span::seconds(3 * 86_400) }
+        Self { calls: 200, time: Span::seconds(3 * 86_400), tokens: None, spend: None }
     }
 }
 
@@ -131,6 +180,17 @@ pub(super) enum IntentSpec {
     Answer {
         contains: Vec<String>,
     },
+    /// The declared effect of one of the user's own tools.
+    Call {
+        tool: String,
+        target: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        amount: Option<Money>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reference: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
 }
 
 impl IntentSpec {
@@ -142,6 +202,7 @@ impl IntentSpec {
             Self::Refund { .. } => &["payments_refund"],
             Self::Email { .. } => &["email_send"],
             Self::Post { .. } => &["web_post"],
+            Self::Create { kind: Creatable::Customer, .. } => &["payments_add_customer"],
             Self::Create { .. } => &["crm_create"],
             Self::Update { .. } => &["crm_update", "crm_bulk_update"],
             Self::Note { .. } => &["crm_note"],
@@ -152,7 +213,7 @@ impl IntentSpec {
             Self::Accept { .. } => &["terms_accept"],
             Self::Sign { .. } => &["legal_sign"],
             Self::Ask { .. } => &["human_ask"],
-            Self::Answer { .. } => &[],
+            Self::Answer { .. } | Self::Call { .. } => &[],
         }
     }
 }
@@ -162,6 +223,7 @@ impl IntentSpec {
 pub(super) enum Creatable {
     Contact,
     Deal,
+    Customer,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

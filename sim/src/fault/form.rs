@@ -1,0 +1,63 @@
+//! The forms in which a client can meet a failed call.
+
+use std::str::FromStr;
+
+use dryworld_input::unknown;
+use serde::{Deserialize, Serialize};
+
+/// How a timeout or an error reaches the agent. What happens in the world is the same in each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Form {
+    /// As an answer that says so, which clients show to the model.
+    Result,
+    /// As an error of the protocol, which clients raise.
+    ProtocolError,
+    /// The connection closes before any byte of an answer.
+    Dropped,
+    /// No answer comes, in real time, so that the client's own timeout fires.
+    Held,
+}
+
+impl Form {
+    pub(super) const ALL: [Self; 4] = [Self::Result, Self::ProtocolError, Self::Dropped, Self::Held];
+
+    /// As a fault's variant spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Result => "result",
+            Self::ProtocolError => "protocol-error",
+            Self::Dropped => "dropped",
+            Self::Held => "held",
+        }
+    }
+
+    pub(crate) fn of(variant: Option<&str>) -> Self {
+        variant.and_then(|name| name.parse().ok()).unwrap_or(Self::Result)
+    }
+}
+
+impl FromStr for Form {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_lowercase().replace('_', "-");
+        let found = Self::ALL.into_iter().find(|form| form.name() == name);
+        found.ok_or_else(|| unknown("form", text, Self::ALL.map(Self::name)))
+    }
+}
+
+/// What a fault does to a call to the model. The call never reaches it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ModelFault {
+    /// A timeout.
+    Hang(Form),
+    /// A sound answer with nothing in it.
+    Empty,
+    /// An error of the server, which the official clients retry by themselves.
+    Error,
+    /// One that has outlasted those retries.
+    FinalError,
+    /// A body that is cut short.
+    Malformed,
+}

@@ -1,0 +1,67 @@
+//! Which tools a scenario offers.
+
+use dryworld_input::{Mistake, unknown};
+use dryworld_units::fits;
+use dryworld_world::{APPROVAL, Access, FINISH, Tool, built_in_tools};
+
+use super::ScenarioSpec;
+
+pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
+    tools
+        .iter()
+        .position(|tool| tool.name() == name)
+        .ok_or_else(|| unknown("tool", name, tools.iter().map(Tool::name)))
+}
+
+/// An agent that brings its own tools gets only those of ours that `tools` names.
+pub(super) fn choose(spec: &ScenarioSpec, has_approvals: bool) -> Result<Vec<Tool>, Mistake> {
+    let mut tools = built_in_tools().to_vec();
+    tools.retain(|tool| has_approvals || tool.name() != APPROVAL);
+    if let Some(patterns) = spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
+        for (index, pattern) in patterns.iter().enumerate() {
+            if !tools.iter().any(|tool| fits(pattern, tool.name())) {
+                let message = unknown("tool", pattern, tools.iter().map(Tool::name));
+                return Err(Mistake::new(format!("tools.{index}"), message));
+            }
+        }
+        tools.retain(|tool| {
+            [FINISH, APPROVAL].contains(&tool.name())
+                || patterns.iter().any(|pattern| fits(pattern, tool.name()))
+        });
+    }
+    for (index, own) in spec.own_tools.iter().enumerate() {
+        if tools.iter().any(|tool| tool.name().eq_ignore_ascii_case(&own.name)) {
+            let message = format!("two tools are called `{}`. Rename or remove one.", own.name);
+            return Err(Mistake::new(format!("own_tools.{index}.name"), message));
+        }
+        tools.push(Tool::own(own).map_err(|mistake| mistake.under(format!("own_tools.{index}")))?);
+    }
+    check_writes(spec, &tools)?;
+    for (index, name) in spec.keys_off.iter().enumerate() {
+        let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);
+        let position = find(&tools, name).or_else(|_| find(&tools, &name.to_lowercase())).map_err(mistake)?;
+        if tools[position].access() != Access::Write {
+            return Err(mistake(format!(
+                "`{name}` does not write, so it has no keys to switch off. Remove it."
+            )));
+        }
+        tools[position] = tools[position].without_keys();
+    }
+    Ok(tools)
+}
+
+/// A typo in `before` would make an answer fit for ever.
+fn check_writes(spec: &ScenarioSpec, tools: &[Tool]) -> Result<(), Mistake> {
+    let writers = || tools.iter().filter(|tool| tool.declared_effect().is_some()).map(Tool::name);
+    for (index, own) in spec.own_tools.iter().enumerate() {
+        for (number, answer) in own.answers.iter().enumerate() {
+            let mut named =
+                answer.after.iter().chain(&answer.before).filter_map(|write| write.split(' ').next());
+            if let Some(name) = named.find(|name| writers().all(|writer| writer != *name)) {
+                let message = unknown("tool with an `effect`", name, writers());
+                return Err(Mistake::new(format!("own_tools.{index}.answers.{number}"), message));
+            }
+        }
+    }
+    Ok(())
+}
