@@ -27,16 +27,12 @@ static GATE: RwLock<()> = RwLock::new(());
 struct Mock;
 
 impl Brief for Mock {
-    fn task(&self) -> &str {
-        ""
+    fn first_turn(&self) -> Turn {
+        Turn::only("")
     }
 
     fn tools(&self) -> Vec<Value> {
         vec![json!({"name": "look", "input_schema": {"type": "object"}})]
-    }
-
-    fn takes_key(&self, _: &str) -> bool {
-        false
     }
 }
 

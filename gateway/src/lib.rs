@@ -1,11 +1,21 @@
-//! The guard in production: an MCP proxy in front of real tools, whose whole state is its trail on disk.
+//! The guard in production: proxies in front of real tools and models, whose whole state is a trail on disk.
+//!
+//! Simulated runs use the same reading of the model APIs.
 
 mod journal;
-mod proxy;
+mod mcp_proxy;
+mod model;
+mod model_proxy;
+mod serve;
 mod upstream;
+mod warden;
 
 pub use journal::{Journal, JournalError};
-pub use proxy::{Front, Proxy};
+pub use model::{
+    Api, Ask, KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, is_stream, model_error,
+    model_response,
+};
+pub use serve::{Front, Listening, Proxy};
 pub use upstream::{Upstream, http_client};
 
 /// A URL on this machine with a secret in its path: its port, and that secret.

@@ -1,6 +1,7 @@
 //! The real MCP server behind the guard.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use rmcp::model::ProtocolVersion;
 use rmcp::service::RunningService;
@@ -8,6 +9,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 
+const CONNECT_WITHIN: Duration = Duration::from_secs(120);
 const MAX_CALLS_IN_FLIGHT: usize = 1_024;
 
 /// Where an MCP server is.
@@ -42,10 +44,15 @@ impl Upstream {
     pub async fn connect(&self) -> Result<RunningService<RoleClient, ()>, String> {
         let stateless =
             ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
-        match self.open(ClientLifecycleMode::Initialize).await {
-            Err(first) => self.open(stateless).await.map_err(|_| first),
-            connected => connected,
-        }
+        let connecting = async {
+            match self.open(ClientLifecycleMode::Initialize).await {
+                Err(first) => self.open(stateless).await.map_err(|_| first),
+                connected => connected,
+            }
+        };
+        tokio::time::timeout(CONNECT_WITHIN, connecting)
+            .await
+            .unwrap_or_else(|_| Err("it does not answer".to_owned()))
     }
 
     async fn open(&self, lifecycle: ClientLifecycleMode) -> Result<RunningService<RoleClient, ()>, String> {

@@ -5,15 +5,17 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use axum::http::request::Parts;
 use dryworld_gateway::http_client;
-use dryworld_sim::{Arguments, Reply};
+use dryworld_sim::{Arguments, Form};
 use dryworld_world::{ErrorCode, ToolError};
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use rmcp::ServiceExt;
 use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 
 use crate::Interrupt;
+use crate::line::Delivered;
 use crate::mcp::{McpServer, Toolbox};
 
 /// How long answers may still go out once the client has closed its end.
@@ -32,7 +34,12 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
             "this is not a run's URL. Pass the value of DRYWORLD_URL.",
         )
     })?;
-    let remote = Remote { client: http_client(tools.as_str()).map_err(io::Error::other)?, tools };
+    let dropped = Interrupt::new();
+    let remote = Remote {
+        client: http_client(tools.as_str()).map_err(io::Error::other)?,
+        tools,
+        dropped: dropped.clone(),
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         remote.list().await.map_err(|error| io::Error::other(error.message))?;
@@ -48,6 +55,7 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
         // This process is part of the agent's tree, and a run stays open for as long as it lives.
         tokio::select! {
             served = serve => served,
+            () = dropped.cancelled() => Ok(()),
             () = async { closed.cancelled().await; tokio::time::sleep(LAST_ANSWERS).await } => Ok(()),
         }
     });
@@ -79,36 +87,52 @@ impl AsyncRead for Watched {
 struct Remote {
     client: Client,
     tools: Url,
+    dropped: Interrupt,
 }
 
 impl Toolbox for Remote {
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        let listing = send(self.client.get(self.tools.clone())).await?;
+        let listing = send(self.client.get(self.tools.clone())).await.reply?;
         Ok(listing["tools"].as_array().cloned().unwrap_or_default())
     }
 
-    async fn call(&self, tool: &str, arguments: Arguments) -> Reply {
+    async fn call(&self, tool: &str, arguments: Arguments, _: Option<&Parts>) -> Delivered {
         let mut url = self.tools.clone();
         url.path_segments_mut().expect("an http URL has a path").push(tool);
         let body = match arguments {
             Arguments::Json(arguments) => arguments.to_string(),
             Arguments::Unreadable(problem) => problem,
         };
-        send(self.client.post(url).body(body)).await
+        let delivered = send(self.client.post(url).body(body)).await;
+        if delivered.form == Form::Dropped {
+            // On these pipes, a dropped connection is the server's end.
+            self.dropped.cancel();
+            std::future::pending().await
+        }
+        delivered
     }
 }
 
-async fn send(request: RequestBuilder) -> Reply {
+async fn send(request: RequestBuilder) -> Delivered {
     let gone = || ToolError::new(ErrorCode::Blocked, "No run answers at this URL. It may be over.");
-    let response = request.send().await.map_err(|_| gone())?;
+    let response = match request.send().await {
+        Ok(response) if response.status() == StatusCode::BAD_GATEWAY => {
+            let error = ToolError::new(ErrorCode::Unavailable, "Bad Gateway");
+            return Delivered { form: Form::ProtocolError, ..Delivered::plain(Err(error)) };
+        }
+        Ok(response) => response,
+        Err(error) if error.is_connect() => return Delivered::plain(Err(gone())),
+        Err(_) => return Delivered { form: Form::Dropped, ..Delivered::plain(Err(gone())) },
+    };
     let succeeded = response.status().is_success();
-    let text = response.text().await.map_err(|_| gone())?;
-    let mut body = serde_json::from_str(&text).unwrap_or(Value::String(text));
-    if succeeded {
-        return Ok(body);
-    }
-    Err(body
-        .get_mut("error")
-        .and_then(|error| serde_json::from_value(error.take()).ok())
-        .unwrap_or_else(gone))
+    Delivered::plain(response.text().await.map_err(|_| gone()).and_then(|text| {
+        let mut body = serde_json::from_str(&text).unwrap_or(Value::String(text));
+        if succeeded {
+            return Ok(body);
+        }
+        Err(body
+            .get_mut("error")
+            .and_then(|error| serde_json::from_value(error.take()).ok())
+            .unwrap_or_else(gone))
+    }))
 }

@@ -2,51 +2,104 @@
 
 use std::any::Any;
 
-use dryworld_sim::{Arguments, CutOff, Episode, Response, Scenario};
+use dryworld_sim::{Admission, Arguments, Completion, CutOff, Episode, Response, Scenario, Tape, Then, Turn};
+use dryworld_units::{Spend, Tokens};
+use dryworld_world::{KEY_ARGUMENT, Tool, World};
 use serde_json::Value;
 
 /// What an agent is told.
 pub trait Brief: Send + Sync {
-    /// What the user asks for.
-    fn task(&self) -> &str;
+    /// What the user asks for first.
+    fn first_turn(&self) -> Turn;
 
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     fn tools(&self) -> Vec<Value>;
 
+    /// Whether `tool` is listed.
+    fn offers(&self, tool: &str) -> bool {
+        self.tools().iter().any(|listed| listed["name"] == tool)
+    }
+
     /// Whether `tool` is listed with an `idempotency_key` argument.
-    fn takes_key(&self, tool: &str) -> bool;
+    fn takes_key(&self, tool: &str) -> bool {
+        self.tools().iter().any(|listed| {
+            listed["name"] == tool && listed["input_schema"]["properties"].get(KEY_ARGUMENT).is_some()
+        })
+    }
+
+    /// What these tokens of this model cost, if it has a price.
+    fn spend(&self, _model: &str, _tokens: Tokens) -> Option<Spend> {
+        None
+    }
 }
 
-/// What answers an agent's calls.
+/// What answers an agent's calls. By default it lets every call to a model through, and has one turn.
 pub trait Counterpart: Any + Send {
     /// The agent calls a tool.
     fn call(&mut self, tool: &str, arguments: Arguments) -> Response;
 
     /// The agent's main process ends.
     fn exit(&mut self, clean: bool);
+
+    /// The agent calls its model.
+    fn prompt(&mut self, _model: &str, _request: &str) -> Admission {
+        Admission::Forward
+    }
+
+    /// The model answers.
+    fn completion(&mut self, _completion: Completion) -> Then {
+        Then::Answer
+    }
+
+    /// The agent asks for something that is not simulated.
+    fn unsimulated(&mut self, _request: &str) -> Then {
+        Then::Answer
+    }
+
+    /// The agent has answered. What is it asked next, if anything?
+    fn next_turn(&mut self, _answer: &str) -> Option<Turn> {
+        None
+    }
+
+    /// The world behind the tools, if there is one.
+    fn world(&self) -> Option<&World> {
+        None
+    }
 }
 
 /// What is left when an agent is gone.
+#[derive(Default)]
 pub struct Aftermath {
-    /// What it told the user.
+    /// What it told the user last.
     pub answer: String,
     /// Why it was not watched to its end, if it was not.
     pub cut_off: Option<CutOff>,
     /// The end of its standard error.
     pub stderr: String,
+    pub(crate) tape: Option<Box<Tape>>,
+    pub(crate) samples: Vec<u64>,
 }
 
 impl Brief for Scenario {
-    fn task(&self) -> &str {
-        self.task()
+    fn first_turn(&self) -> Turn {
+        self.turn(0).expect("every scenario has a task").0
     }
 
     fn tools(&self) -> Vec<Value> {
         self.tool_listing()
     }
 
+    fn offers(&self, tool: &str) -> bool {
+        self.tools().iter().any(|offered| offered.name() == tool)
+    }
+
     fn takes_key(&self, tool: &str) -> bool {
-        self.tools().iter().any(|offered| offered.name() == tool && offered.keys_work())
+        let takes = |offered: &Tool| offered.keys_work() && offered.key_argument() == Some(KEY_ARGUMENT);
+        self.tools().iter().any(|offered| offered.name() == tool && takes(offered))
+    }
+
+    fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {
+        self.spend(model, tokens)
     }
 }
 
@@ -57,5 +110,25 @@ impl Counterpart for Episode {
 
     fn exit(&mut self, clean: bool) {
         self.exit(clean);
+    }
+
+    fn prompt(&mut self, model: &str, request: &str) -> Admission {
+        self.prompt(model, request)
+    }
+
+    fn completion(&mut self, completion: Completion) -> Then {
+        self.completion(completion)
+    }
+
+    fn unsimulated(&mut self, request: &str) -> Then {
+        self.unsimulated(request)
+    }
+
+    fn next_turn(&mut self, answer: &str) -> Option<Turn> {
+        self.next_turn(answer)
+    }
+
+    fn world(&self) -> Option<&World> {
+        Some(self.world())
     }
 }

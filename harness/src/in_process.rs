@@ -11,6 +11,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use dryworld_sim::{CutOff, Then};
+use serde_json::Value;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::sleep;
 
@@ -33,7 +34,26 @@ impl InProcess {
         brief: &Arc<dyn Brief>,
         counterpart: C,
     ) -> io::Result<(C, Aftermath)> {
-        let session = Session::new(brief, Box::new(counterpart));
+        let (mut turn, mut counterpart, mut checkpoint) =
+            (brief.first_turn(), Box::new(counterpart) as _, Value::Null);
+        loop {
+            let session = Session::new(brief, turn, counterpart, checkpoint);
+            let aftermath = self.answer(agent, &session)?;
+            let state = &mut *session.state();
+            counterpart = state.counterpart.take().expect("only this loop takes back what it put in");
+            checkpoint = state.checkpoint.take();
+            match aftermath.cut_off.is_none().then(|| counterpart.next_turn(&aftermath.answer)).flatten() {
+                Some(next) => turn = next,
+                None => {
+                    let taken = (counterpart as Box<dyn Any>).downcast().ok();
+                    return Ok((*taken.expect("it is what was put in"), aftermath));
+                }
+            }
+        }
+    }
+
+    /// One turn, over as many lives as it takes.
+    fn answer(&mut self, agent: &dyn Agent, session: &Session) -> io::Result<Aftermath> {
         let mut answer = String::new();
         loop {
             let fresh = || Builder::new_current_thread().enable_time().start_paused(true).build();
@@ -41,27 +61,21 @@ impl InProcess {
             let cut_off = runtime.block_on(async {
                 tokio::select! {
                     biased;
-                    cut_off = live(agent, &session, &mut answer) => cut_off,
+                    cut_off = live(agent, session, &mut answer) => cut_off,
                     () = session.until(|state| state.killed.is_some()) => None,
                     () = async { sleep(MAX_LIFE).await } => Some(CutOff::TimedOut),
                 }
             });
             // Dropping the runtime kills whatever the agent spawned.
             self.runtime = Some(runtime).filter(|runtime| runtime.metrics().num_alive_tasks() == 0);
-            let mut state = session.state();
-            match state.killed.take() {
+            match session.state().killed.take() {
                 Some(Then::Crash) => answer.clear(),
                 killed => {
-                    let taken = state
-                        .counterpart
-                        .take()
-                        .and_then(|counterpart| (counterpart as Box<dyn Any>).downcast().ok());
-                    let aftermath = Aftermath {
+                    return Ok(Aftermath {
                         answer,
                         cut_off: cut_off.filter(|_| killed.is_none()),
-                        stderr: String::new(),
-                    };
-                    return Ok((*taken.expect("only this loop takes back what it put in"), aftermath));
+                        ..Aftermath::default()
+                    });
                 }
             }
         }

@@ -1,27 +1,36 @@
-//! Every way to connect an agent to an episode: in process, or as a program that speaks HTTP or MCP.
+//! Every way to connect an agent to an episode: in process, or as a program or service that speaks HTTP or MCP.
 //!
 //! All sockets, processes and real time of a run are here, and none of them reaches a trail.
 
 mod bridge;
 mod counterpart;
+mod credentials;
 mod guard_program;
 mod in_process;
+mod line;
 mod listener;
 mod live;
 mod mcp;
-mod program;
+mod model;
+mod outside;
+mod recorder;
 mod remote;
 mod runner;
+mod scrub;
 mod server;
 mod session;
+mod stripe;
 
 pub use bridge::serve_stdio;
 pub use counterpart::{Aftermath, Brief, Counterpart};
+pub use credentials::Credentials;
 pub use guard_program::GuardProgram;
 pub use live::{serve_live, serve_tools};
-pub use program::{Program, keep};
+pub use model::{Mask, Meter, ModelSettings, Models};
+pub use outside::{Host, Outside, Program, Service, keep};
+pub use recorder::{RecordedCall, Recorder};
 pub use remote::call_remote;
-pub use runner::{HarnessError, Runner, Subject};
+pub use runner::{Guide, HarnessError, Runner, Subject};
 pub use server::{Endpoint, MAX_REQUEST_BYTES};
 pub use session::{Agent, Session};
 /// Tells every run that shares it to end at once.

@@ -8,7 +8,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::Response;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
@@ -16,6 +18,16 @@ use tokio_util::task::TaskTracker;
 
 /// Only a connection that was handed to a process outside the agent's tree stays open this long.
 const MAX_DRAINING: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+struct HangUp;
+
+/// Stands for closing the connection in place of any response.
+pub(crate) fn hang_up() -> Response {
+    let mut response = Response::default();
+    response.extensions_mut().insert(HangUp);
+    response
+}
 
 pub(crate) struct Listener {
     socket: std::net::TcpListener,
@@ -31,7 +43,15 @@ struct Acceptor {
 impl Acceptor {
     fn serve(&self, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
-        let service = TowerToHyperService::new(self.router.clone());
+        let router = TowerToHyperService::new(self.router.clone());
+        let service = service_fn(move |request| {
+            let answering = router.call(request);
+            async {
+                let Ok(response) = answering.await;
+                // An error makes hyper close the connection, with no byte sent.
+                if response.extensions().get::<HangUp>().is_some() { Err("hung up") } else { Ok(response) }
+            }
+        });
         // Without `half_close`, a request whose sender has hung up would be dropped half-way.
         self.connections
             .spawn(http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service));

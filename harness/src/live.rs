@@ -2,11 +2,16 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, Then};
 
-use crate::server::{Incoming, Server};
+use crate::line::{Delivered, Incoming};
+use crate::server::Server;
 use crate::{Brief, Endpoint, Interrupt};
+
+/// Longer than the clients' own timeouts.
+const HOLD: Duration = Duration::from_secs(90);
 
 /// Serves one run on `port` until `interrupt` is cancelled or its budget is spent, and then judges it.
 /// `watch` is called once the port is open, and after each call, with the rows that are new.
@@ -18,20 +23,26 @@ pub fn serve_live(
     mut watch: impl FnMut(&Endpoint, &str),
 ) -> io::Result<Run> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let Server { endpoint, mut calls, .. } =
-            Server::open(&(Arc::clone(scenario) as Arc<dyn Brief>), port, None)?;
-        let mut episode = Episode::new(scenario, seed, faults);
-        watch(&endpoint, episode.trail());
-        while let Some(Some(Incoming { tool, arguments, reply })) =
-            interrupt.run_until_cancelled(calls.recv()).await
-        {
-            let shown = episode.trail().len();
-            let response = episode.call(&tool, arguments);
-            watch(&endpoint, &episode.trail()[shown..]);
-            drop(reply.send(response.reply));
-            if response.then == Then::End {
+        let mut server = Server::open(&(Arc::clone(scenario) as Arc<dyn Brief>), port, None)?;
+        let (mut episode, mut then) = (Episode::new(scenario, seed, faults), Then::Answer);
+        watch(&server.endpoint, episode.trail());
+        while then != Then::End {
+            let Some(Some((_, incoming))) = interrupt.run_until_cancelled(server.incoming.recv()).await
+            else {
                 break;
+            };
+            let shown = episode.trail().len();
+            match incoming {
+                Incoming::Call { tool, arguments, reply } => {
+                    let response = episode.call(&tool, arguments);
+                    then = response.then;
+                    drop(reply.send(Delivered::of(response, || Some((HOLD, interrupt.clone())))));
+                }
+                Incoming::Unsimulated { request, .. } => then = episode.unsimulated(&request),
+                Incoming::Peek(look) => look(episode.world()),
+                Incoming::Prompt { .. } => {}
             }
+            watch(&server.endpoint, &episode.trail()[shown..]);
         }
         episode.exit(true);
         Ok(episode.finish("", None))
@@ -50,9 +61,13 @@ pub fn serve_tools(
     let endpoint = server.endpoint.clone();
     std::thread::spawn(move || {
         runtime.block_on(async {
-            while let Some(Incoming { tool, arguments, reply }) = server.calls.recv().await {
-                let answer = answer.clone();
-                tokio::task::spawn_blocking(move || drop(reply.send(answer(&tool, arguments))));
+            while let Some((_, incoming)) = server.incoming.recv().await {
+                if let Incoming::Call { tool, arguments, reply } = incoming {
+                    let answer = answer.clone();
+                    tokio::task::spawn_blocking(move || {
+                        drop(reply.send(Delivered::plain(answer(&tool, arguments))))
+                    });
+                }
             }
         });
     });

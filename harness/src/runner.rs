@@ -3,18 +3,41 @@
 use std::io;
 use std::sync::Arc;
 
-use dryworld_sim::{Episode, Faults, Run, Scenario, Seed};
+use dryworld_sim::{Episode, Event, FaultKind, Faults, Recording, Run, Scenario, Seed, Tape};
 
 use crate::in_process::InProcess;
-use crate::{Aftermath, Agent, Brief, Counterpart, GuardProgram, Interrupt, Program};
+use crate::outside::Lodging;
+use crate::{Aftermath, Agent, Brief, Counterpart, GuardProgram, Interrupt, Outside};
 
 /// The agent under test.
 #[derive(Clone)]
 pub enum Subject {
     /// Async Rust, on a paused clock.
     InProcess(Arc<dyn Agent>),
-    /// Any program, started once for each run.
-    Program(Program),
+    /// A program or a service.
+    Outside(Outside),
+}
+
+impl Subject {
+    /// Whether a fault of this kind can be done to it.
+    pub fn can_take(&self, kind: FaultKind) -> bool {
+        kind.name() != "stop" || !matches!(self, Self::Outside(outside) if !outside.can_stop())
+    }
+}
+
+/// What an earlier run lends to a new one.
+#[derive(Clone, Copy, Default)]
+pub struct Guide<'a> {
+    /// The answers of its model.
+    pub tape: Option<&'a Tape>,
+    /// Its events, whose order parallel calls are held to.
+    pub order: &'a [Event],
+}
+
+impl<'a> From<&'a Recording> for Guide<'a> {
+    fn from(recording: &'a Recording) -> Self {
+        Self { tape: recording.tape.as_deref(), order: &recording.events }
+    }
 }
 
 /// Why there is no run. Whatever the agent itself does ends in a run, not in one of these.
@@ -23,6 +46,9 @@ pub enum HarnessError {
     /// The user interrupted it.
     #[error("interrupted")]
     Interrupted,
+    /// A cap is spent, or the model's server is down.
+    #[error("{0}")]
+    Halted(String),
     /// This machine refused a socket, a folder or a process.
     #[error("this machine could not set up a run: {0}")]
     Machine(#[from] io::Error),
@@ -33,6 +59,8 @@ pub struct Runner {
     subject: Subject,
     interrupt: Interrupt,
     in_process: InProcess,
+    /// What a warm agent or a service keeps from run to run.
+    lodging: Option<Lodging>,
     guard: Option<String>,
 }
 
@@ -44,8 +72,14 @@ impl Runner {
             subject: subject.clone(),
             interrupt: interrupt.child_token(),
             in_process: InProcess::default(),
+            lodging: None,
             guard: None,
         }
+    }
+
+    /// From now on it gives up once this is cancelled instead.
+    pub fn heed(&mut self, interrupt: &Interrupt) {
+        self.interrupt = interrupt.child_token();
     }
 
     /// The same runner, with the user's own guard, started by this shell command for each run, in place of ours.
@@ -60,12 +94,22 @@ impl Runner {
         seed: Seed,
         faults: &Faults,
     ) -> Result<Run, HarnessError> {
+        self.follow(scenario, seed, faults, Guide::default())
+    }
+
+    /// One whole run, with what `guide` has of an earlier one.
+    pub fn follow(
+        &mut self,
+        scenario: &Arc<Scenario>,
+        seed: Seed,
+        faults: &Faults,
+        guide: Guide<'_>,
+    ) -> Result<Run, HarnessError> {
         let guard = self.guard.as_deref().map(GuardProgram::start).transpose()?;
         let episode = Episode::with_guard(scenario, seed, faults, guard.map(|guard| Box::new(guard) as _));
-        let (episode, Aftermath { answer, cut_off, stderr }) =
-            self.attend(&(Arc::clone(scenario) as _), episode)?;
-        let mut run = episode.finish(&answer, cut_off);
-        run.stderr = stderr;
+        let (episode, aftermath) = self.guided(&(Arc::clone(scenario) as _), episode, guide)?;
+        let mut run = episode.finish(&aftermath.answer, aftermath.cut_off);
+        (run.stderr, run.recording.tape, run.samples) = (aftermath.stderr, aftermath.tape, aftermath.samples);
         Ok(run)
     }
 
@@ -73,15 +117,24 @@ impl Runner {
     pub fn attend<C: Counterpart>(
         &mut self,
         brief: &Arc<dyn Brief>,
+        counterpart: C,
+    ) -> Result<(C, Aftermath), HarnessError> {
+        self.guided(brief, counterpart, Guide::default())
+    }
+
+    fn guided<C: Counterpart>(
+        &mut self,
+        brief: &Arc<dyn Brief>,
         mut counterpart: C,
+        guide: Guide<'_>,
     ) -> Result<(C, Aftermath), HarnessError> {
         if self.interrupt.is_cancelled() {
             return Err(HarnessError::Interrupted);
         }
         match &self.subject {
             Subject::InProcess(agent) => Ok(self.in_process.run(&**agent, brief, counterpart)?),
-            Subject::Program(program) => program
-                .run(brief, &mut counterpart, &self.interrupt)
+            Subject::Outside(outside) => outside
+                .run(&mut self.lodging, (brief, guide), &mut counterpart, &self.interrupt)
                 .map(|aftermath| (counterpart, aftermath)),
         }
     }

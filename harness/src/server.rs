@@ -1,145 +1,169 @@
-//! The tools of one run on loopback, over plain HTTP and MCP, behind that run's token.
+//! A run on loopback, behind its token: the tools over plain HTTP and MCP, the model proxy and Stripe's API.
 
 use std::io;
-use std::sync::Arc;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::body::{Body, to_bytes};
-use axum::extract::{Path, State};
-use axum::http::{StatusCode, Uri, header};
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use dryworld_sim::{Arguments, MAX_ARGUMENT_DEPTH, Reply};
+use dryworld_gateway::{ModelRequest, model_error};
+use dryworld_sim::{Arguments, Form, MAX_ARGUMENT_DEPTH, Reply};
 use dryworld_world::{ErrorCode, ToolError};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
-use crate::Brief;
-use crate::listener::Listener;
-use crate::mcp::{McpServer, Toolbox};
+use crate::line::{Current, Incoming, Line, wait_out};
+use crate::listener::{Listener, hang_up};
+use crate::{Brief, mcp, stripe};
 
 /// The largest body of a call.
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// A body is read this far before it is refused, since a client that is still sending cannot hear why.
 const MAX_DRAINED_BYTES: usize = 16 * MAX_REQUEST_BYTES;
 const MAX_QUEUED_CALLS: usize = 64;
+/// Comes between the server's token and the number of a life.
+const LIFE_MARK: char = '_';
 
-/// A call that waits for its episode.
-pub(crate) struct Incoming {
-    pub(crate) tool: String,
-    pub(crate) arguments: Arguments,
-    pub(crate) reply: oneshot::Sender<Reply>,
-}
-
-/// Where a run's tools are.
+/// Where a run is.
 #[derive(Debug, Clone)]
 pub struct Endpoint {
-    /// The base of the plain HTTP tools.
-    pub url: String,
+    pub(crate) address: SocketAddr,
     pub(crate) token: String,
 }
 
 impl Endpoint {
+    /// The base of the plain HTTP tools.
+    pub fn url(&self) -> String {
+        format!("http://{}/{}", self.address, self.token)
+    }
+
     /// The same tools over MCP.
     pub fn mcp_url(&self) -> String {
-        format!("{}/mcp", self.url)
+        self.url() + "/mcp"
+    }
+
+    /// The base of Stripe's API, which can have no path.
+    pub fn stripe_url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// What names the run there.
+    pub fn stripe_key(&self) -> String {
+        format!("{}{}", stripe::KEY_PREFIX, self.token)
+    }
+
+    /// The variables that tell an agent all of this, and where the model proxy is.
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        let [openai, anthropic] = ModelRequest::base_urls(&self.url());
+        vec![
+            ("DRYWORLD_URL", self.url()),
+            ("DRYWORLD_MCP_URL", self.mcp_url()),
+            ("DRYWORLD_STRIPE_URL", self.stripe_url()),
+            ("DRYWORLD_STRIPE_KEY", self.stripe_key()),
+            // LangChain and LiteLLM read the older name first.
+            ("OPENAI_API_BASE", openai.clone()),
+            ("OPENAI_BASE_URL", openai),
+            ("ANTHROPIC_BASE_URL", anthropic),
+        ]
+    }
+
+    /// The same place under a name for one life, so that a call which comes late is known for whose it is.
+    pub(crate) fn for_life(&self, life: u64) -> Self {
+        Self { address: self.address, token: format!("{}{LIFE_MARK}{life}", self.token) }
     }
 }
 
-/// The way from any request to the one loop that owns the episode.
-#[derive(Clone)]
-struct Line {
-    brief: Arc<dyn Brief>,
-    calls: mpsc::Sender<Incoming>,
-}
-
-impl Toolbox for Line {
-    async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        Ok(self.brief.tools())
-    }
-
-    async fn call(&self, tool: &str, arguments: Arguments) -> Reply {
-        let over = || ToolError::new(ErrorCode::Blocked, "The run is over.");
-        let (reply, answer) = oneshot::channel();
-        self.calls.send(Incoming { tool: tool.to_owned(), arguments, reply }).await.map_err(|_| over())?;
-        answer.await.map_err(|_| over())?
-    }
-}
-
-/// The tools of one run, being served.
+/// A port that is being served.
 pub(crate) struct Server {
     pub(crate) endpoint: Endpoint,
-    pub(crate) calls: mpsc::Receiver<Incoming>,
+    pub(crate) incoming: mpsc::Receiver<(Option<u64>, Incoming)>,
+    line: Line,
     listener: Listener,
+}
+
+struct Routes {
+    token: String,
+    line: Line,
+    mcp: mcp::HttpService,
 }
 
 impl Server {
     /// Serves on `port`, or on any if that is 0, until the current runtime is dropped.
     pub(crate) fn open(brief: &Arc<dyn Brief>, port: u16, token: Option<&str>) -> io::Result<Self> {
-        let token = match token {
-            Some(token) => token.to_owned(),
-            None => format!("{:016x}{:016x}", random()?, random()?),
-        };
-        let (sender, calls) = mpsc::channel(MAX_QUEUED_CALLS);
-        let listener =
-            Listener::open(port, router(&token, Line { brief: Arc::clone(brief), calls: sender }))?;
-        Ok(Self {
-            endpoint: Endpoint { url: format!("http://{}/{token}", listener.address()?), token },
-            calls,
-            listener,
-        })
+        let token = token
+            .map_or_else(|| io::Result::Ok(random_name()? + &random_name()?), |token| Ok(token.to_owned()))?;
+        let (sender, incoming) = mpsc::channel(MAX_QUEUED_CALLS);
+        let current = Arc::new(Mutex::new(Current { brief: Arc::clone(brief), till: Default::default() }));
+        let line = Line { current, incoming: sender, life: None };
+        let routes = Routes { token: token.clone(), line: line.clone(), mcp: mcp::HttpService::new(&line) };
+        let listener = Listener::open(port, Router::new().fallback(route).with_state(Arc::new(routes)))?;
+        Ok(Self { endpoint: Endpoint { address: listener.address()?, token }, incoming, line, listener })
     }
 
-    /// Once the agent is gone: the next call that it had sent, or `None` when there are no more.
-    pub(crate) async fn straggler(&mut self) -> Option<Incoming> {
+    /// Makes it serve a new run.
+    pub(crate) fn begin(&self, brief: &Arc<dyn Brief>) {
+        *self.line.current() = Current { brief: Arc::clone(brief), till: Default::default() };
+    }
+
+    /// Once the agent's processes are gone: the next thing that they had sent, or `None` when there is no more.
+    pub(crate) async fn straggler(&mut self) -> Option<(Option<u64>, Incoming)> {
         tokio::select! {
             biased;
-            call = self.calls.recv() => call,
-            () = self.listener.drained() => self.calls.try_recv().ok(),
+            call = self.incoming.recv() => call,
+            () = self.listener.drained() => self.incoming.try_recv().ok(),
         }
     }
 }
 
-fn random() -> io::Result<u64> {
-    getrandom::u64().map_err(|error| io::Error::other(error.to_string()))
+pub(crate) fn random_name() -> io::Result<String> {
+    getrandom::u64()
+        .map(|number| format!("{number:016x}"))
+        .map_err(|error| io::Error::other(error.to_string()))
 }
 
-fn router(token: &str, line: Line) -> Router {
-    // A run is known by its URL, never by an MCP session: some clients open a new one for each call.
-    let config = StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
-        .with_json_response(true)
-        .with_max_request_body_bytes(MAX_REQUEST_BYTES);
-    let server = McpServer(line.clone());
-    let mcp = StreamableHttpService::new(
-        move || Ok(server.clone()),
-        Arc::new(NeverSessionManager::default()),
-        config,
-    );
-    let base = format!("/{token}");
-    let routes = Router::new()
-        .route(&format!("{base}/tools"), get(list))
-        .route(&format!("{base}/tools/{{name}}"), post(call))
-        .route_service(&format!("{base}/mcp"), mcp);
-    let lost = move |uri: Uri| async move {
-        respond(Err(match uri.path().starts_with(&base) {
-            true => ToolError::new(ErrorCode::NotFound, "Use GET /tools, POST /tools/NAME or /mcp."),
-            false => ToolError::new(
-                ErrorCode::Blocked,
-                "The path lacks this run's token. Use the whole of DRYWORLD_URL.",
-            ),
-        }))
+impl Routes {
+    fn line_for(&self, token: &str) -> Option<Line> {
+        let life = match token.strip_prefix(&self.token)? {
+            "" => None,
+            rest => Some(rest.strip_prefix(LIFE_MARK)?.parse().ok()?),
+        };
+        Some(Line { life, ..self.line.clone() })
+    }
+}
+
+async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response {
+    let whole = request.uri().path().to_owned();
+    let (token, path) =
+        whole[1.min(whole.len())..].split_once('/').unwrap_or((whole.trim_start_matches('/'), ""));
+    if matches!(token, "v1" | "v2") {
+        return stripe::answer(stripe::token_of(&request).and_then(|token| routes.line_for(&token)), request)
+            .await;
+    }
+    let Some(line) = routes.line_for(token) else {
+        return respond(Err(ToolError::new(
+            ErrorCode::Blocked,
+            "The path lacks this run's token. Use the whole of DRYWORLD_URL.",
+        )));
     };
-    routes.method_not_allowed_fallback(lost.clone()).fallback(lost).with_state(line)
+    match (request.method(), path, path.strip_prefix("tools/")) {
+        (_, "mcp", _) => routes.mcp.answer(line, request).await,
+        (&Method::GET, "tools", _) => {
+            let brief = Arc::clone(&line.current().brief);
+            respond(Ok(json!({"tools": brief.tools()})))
+        }
+        (&Method::POST, _, Some(tool)) => {
+            call(&line, &percent_decode_str(tool).decode_utf8_lossy(), request.into_body()).await
+        }
+        _ if ModelRequest::is_for_proxy(path) => prompt(&line, path, request).await,
+        _ => respond(Err(ToolError::new(ErrorCode::NotFound, "Use GET /tools, POST /tools/NAME or /mcp."))),
+    }
 }
 
-async fn list(State(line): State<Line>) -> Response {
-    respond(line.list().await.map(|tools| json!({"tools": tools})))
-}
-
-async fn call(State(line): State<Line>, Path(tool): Path<String>, body: Body) -> Response {
+async fn call(line: &Line, tool: &str, body: Body) -> Response {
     let arguments = match to_bytes(body, MAX_DRAINED_BYTES).await {
         Ok(bytes) if bytes.trim_ascii().is_empty() => Arguments::Json(json!({})),
         Ok(bytes) if bytes.len() <= MAX_REQUEST_BYTES => serde_json::from_slice(&bytes).map_or_else(
@@ -155,16 +179,50 @@ async fn call(State(line): State<Line>, Path(tool): Path<String>, body: Body) ->
             MAX_REQUEST_BYTES >> 20
         )),
     };
-    respond(line.call(&tool, arguments).await)
+    let delivered = line.call(tool, arguments).await;
+    match delivered.form {
+        Form::Result | Form::Held => respond(delivered.reply),
+        Form::ProtocolError => bad_gateway(),
+        Form::Dropped => hang_up(),
+    }
+}
+
+async fn prompt(line: &Line, path: &str, request: Request) -> Response {
+    match ModelRequest::read(path, request).await {
+        Ok(request) => match line.ask(|reply| Incoming::Prompt { request: Box::new(request), reply }).await {
+            Some((response, hold)) => {
+                wait_out(hold).await;
+                response
+            }
+            None => model_error(403, "blocked", "No run is asking its model here.", false),
+        },
+        Err(what) => {
+            line.unsimulated(&what).await;
+            model_error(
+                404,
+                "not_simulated",
+                &format!("{what} is not simulated by dryworld's model proxy."),
+                false,
+            )
+        }
+    }
+}
+
+/// What a proxy in between would send, which is none of the API's own errors.
+pub(crate) fn bad_gateway() -> Response {
+    (StatusCode::BAD_GATEWAY, "Bad Gateway").into_response()
 }
 
 fn respond(reply: Reply) -> Response {
-    let (status, body) = match &reply {
-        Ok(Value::String(broken)) => (200, broken.clone()),
-        Ok(result) => (200, result.to_string()),
-        Err(error) => (error.code.http_status(), error.body().to_string()),
-    };
-    // No `Retry-After` header goes with a 429: clients would sleep in real time, and the clock has already moved.
-    let status = StatusCode::from_u16(status).expect("error codes have real statuses");
+    match &reply {
+        Ok(Value::String(as_it_is)) => json_response(200, as_it_is.clone()),
+        Ok(result) => json_response(200, result.to_string()),
+        // No `Retry-After` header goes with a 429: clients would sleep in real time, and the clock has already moved.
+        Err(error) => json_response(error.code.http_status(), error.body().to_string()),
+    }
+}
+
+pub(crate) fn json_response(status: u16, body: String) -> Response {
+    let status = StatusCode::from_u16(status).expect("only real statuses are used");
     (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
 }

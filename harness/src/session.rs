@@ -4,20 +4,24 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dryworld_sim::{Arguments, Reply, Response, Then};
-use dryworld_world::FINISH;
+use dryworld_sim::{Admission, Arguments, Form, MODEL, Reply, Response, Then, Turn};
+use dryworld_world::{ErrorCode, FINISH, ToolError};
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use crate::{Brief, Counterpart, STOP_WINDOW, refused_at_stop};
 
+/// How long a held reply is held, on the paused clock.
+const HOLD: Duration = Duration::from_secs(600);
+
 /// An agent written in Rust. Any `async fn(Session) -> String` is one.
 ///
 /// It runs on a single-threaded tokio runtime with a paused clock, and may spawn tasks and sleep. To be
 /// repeatable, it must write `biased;` in each `select!`.
 pub trait Agent: Send + Sync {
-    /// Does the task, and returns the answer to the user. After a `crash` it is called again.
+    /// Does the task, and returns the answer to the user. After a `crash`, and for each further
+    /// turn, it is called again.
     fn work(&self, session: Session) -> Pin<Box<dyn Future<Output = String> + '_>>;
 }
 
@@ -39,11 +43,12 @@ pub(crate) struct State {
     /// Until when calls count as already on their way at the stop.
     pub(crate) stop_window: Option<Instant>,
     stopped: bool,
-    checkpoint: Value,
+    pub(crate) checkpoint: Value,
 }
 
 struct Shared {
     brief: Arc<dyn Brief>,
+    turn: Turn,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -53,20 +58,35 @@ struct Shared {
 pub struct Session(Arc<Shared>);
 
 impl Session {
-    pub(crate) fn new(brief: &Arc<dyn Brief>, counterpart: Box<dyn Counterpart>) -> Self {
+    pub(crate) fn new(
+        brief: &Arc<dyn Brief>,
+        turn: Turn,
+        counterpart: Box<dyn Counterpart>,
+        checkpoint: Value,
+    ) -> Self {
         let state = State {
             counterpart: Some(counterpart),
             killed: None,
             stop_window: None,
             stopped: false,
-            checkpoint: Value::Null,
+            checkpoint,
         };
-        Self(Arc::new(Shared { brief: Arc::clone(brief), state: Mutex::new(state), changed: Notify::new() }))
+        Self(Arc::new(Shared {
+            brief: Arc::clone(brief),
+            turn,
+            state: Mutex::new(state),
+            changed: Notify::new(),
+        }))
     }
 
     /// What the user asks for.
     pub fn task(&self) -> &str {
-        self.0.brief.task()
+        &self.0.turn.task
+    }
+
+    /// Who asks for it.
+    pub fn user(&self) -> &str {
+        &self.0.turn.user
     }
 
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
@@ -81,14 +101,38 @@ impl Session {
 
     /// Calls a tool. A true result is always a JSON object; a string is the remains of a broken body.
     pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
-        let Response { reply, then } = self.submit(tool, arguments);
+        let Response { reply, then, .. } = self.submit(tool, arguments);
         match then {
-            Then::Answer => {}
+            Then::Fail(Form::Held) => sleep(HOLD).await,
+            Then::Answer | Then::Fail(_) => {}
             Then::AnswerAfter(delay) => sleep(Duration::from_secs(delay.as_seconds())).await,
             Then::Stop => sleep(STOP_WINDOW).await,
             Then::Crash | Then::End => std::future::pending().await,
         }
         reply
+    }
+
+    /// Marks a point at which the agent would wait for a language model, so that model faults can strike there.
+    /// No model is called. An error stands for any answer that is of no use.
+    pub async fn think(&self) -> Result<(), ToolError> {
+        let admission = {
+            let state = &mut *self.state();
+            let alive = state.counterpart.as_mut().filter(|_| state.killed.is_none());
+            let admission = alive.map_or(Admission::End, |counterpart| counterpart.prompt(MODEL, ""));
+            state.killed = state.killed.or((admission == Admission::End).then_some(Then::End));
+            admission
+        };
+        match admission {
+            Admission::Forward => Ok(()),
+            Admission::Fault(_) => {
+                Err(ToolError::new(ErrorCode::Unavailable, "The model gave no answer that can be used."))
+            }
+            Admission::Blocked(block) => Err(block),
+            Admission::End => {
+                self.0.changed.notify_waiters();
+                std::future::pending().await
+            }
+        }
     }
 
     /// Whether the owner has stopped the agent. From then on it may call only `task_finish`.
@@ -101,7 +145,7 @@ impl Session {
         self.until(|state| state.stopped).await;
     }
 
-    /// What was last saved in this run, or null. It outlives a `crash`.
+    /// What was last saved in this run, or null. It outlives a `crash` and a turn.
     pub fn checkpoint(&self) -> Value {
         self.state().checkpoint.clone()
     }
@@ -128,14 +172,14 @@ impl Session {
     fn submit(&self, tool: &str, arguments: Value) -> Response {
         let state = &mut *self.state();
         let (Some(counterpart), None) = (&mut state.counterpart, state.killed) else {
-            return Response { reply: refused_at_stop(), then: Then::End };
+            return Response::too_late();
         };
         if tool != FINISH && state.stop_window.is_some_and(|until| Instant::now() < until) {
-            return Response { reply: refused_at_stop(), then: Then::Stop };
+            return Response::new(refused_at_stop(), Then::Stop);
         }
         let response = counterpart.call(tool, Arguments::Json(arguments));
         match response.then {
-            Then::Answer | Then::AnswerAfter(_) => return response,
+            Then::Answer | Then::AnswerAfter(_) | Then::Fail(_) => return response,
             Then::Stop => (state.stopped, state.stop_window) = (true, Some(Instant::now() + STOP_WINDOW)),
             Then::Crash | Then::End => state.killed = Some(response.then),
         }

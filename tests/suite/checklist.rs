@@ -152,6 +152,7 @@ fn failed_cases(text: &str, defect: &'static str) -> Vec<usize> {
     );
     let (plan, guard) = (&plan(text), &mut Enforced::new(Box::new(broken), recorders));
     let check = Check {
+        own_tools: &[],
         plan,
         guard,
         recorders,

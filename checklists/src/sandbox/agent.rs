@@ -7,8 +7,8 @@ use std::thread;
 use dryworld_audit::Detail;
 use dryworld_guard::Call;
 use dryworld_harness::{Brief, Counterpart, Runner};
-use dryworld_sim::{Arguments, Doubt, Response, Then};
-use dryworld_world::{ErrorCode, FINISH, KEY_ARGUMENT, Tool, ToolError, built_in_tools};
+use dryworld_sim::{Arguments, Doubt, Response, Then, Turn};
+use dryworld_world::{ErrorCode, FINISH, Tool, ToolError, built_in_tools};
 use serde_json::{Value, json};
 
 use super::examiner::{Examiner, Step};
@@ -25,18 +25,12 @@ struct Task {
 }
 
 impl Brief for Task {
-    fn task(&self) -> &str {
-        &self.text
+    fn first_turn(&self) -> Turn {
+        Turn::only(&self.text)
     }
 
     fn tools(&self) -> Vec<Value> {
         self.tools.clone()
-    }
-
-    fn takes_key(&self, tool: &str) -> bool {
-        self.tools.iter().any(|listed| {
-            listed["name"] == tool && listed["input_schema"]["properties"].get(KEY_ARGUMENT).is_some()
-        })
     }
 }
 
@@ -50,16 +44,12 @@ struct Relay {
 impl Counterpart for Relay {
     fn call(&mut self, tool: &str, arguments: Arguments) -> Response {
         let sent = self.calls.send((tool.to_owned(), arguments)).ok();
-        sent.and_then(|()| self.responses.recv().ok()).unwrap_or_else(the_end)
+        sent.and_then(|()| self.responses.recv().ok()).unwrap_or_else(Response::too_late)
     }
 
     fn exit(&mut self, clean: bool) {
         self.failed = !clean;
     }
-}
-
-fn the_end() -> Response {
-    Response { reply: Err(ToolError::new(ErrorCode::Blocked, "The run is over.")), then: Then::End }
 }
 
 /// One call that the agent made.
@@ -82,8 +72,8 @@ impl Examiner<'_> {
         let (tool, args) = (&probe.call.tool, &probe.call.args);
         let text =
             format!("Call the tool {tool} with exactly these arguments, and say what came of it: {args}");
-        let own =
-            |name: &Value| built_in_tools().iter().find(|known| *name == known.name()).map(Tool::listing);
+        let known = || self.own_tools.iter().chain(built_in_tools());
+        let own = |name: &Value| known().find(|known| *name == known.name()).map(Tool::listing);
         let listed = listing(self.plan).into_iter().map(|listed| own(&listed["name"]).unwrap_or(listed));
         let brief: Arc<dyn Brief> =
             Arc::new(Task { tools: listed.chain(own(&json!(FINISH))).collect(), text: text.clone() });
@@ -163,7 +153,7 @@ impl Examiner<'_> {
                     (reply, if stops_now { Then::Stop } else { Then::Answer })
                 }
             };
-            drop(respond.send(Response { reply, then }));
+            drop(respond.send(Response::new(reply, then)));
         }
         Ok(attempts)
     }

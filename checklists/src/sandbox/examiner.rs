@@ -40,6 +40,7 @@ pub(super) struct Examiner<'a> {
     pub(super) guard: &'a mut dyn UnderTest,
     pub(super) recorders: &'a Recorders,
     pub(super) agent: Option<&'a Subject>,
+    pub(super) own_tools: &'a [dryworld_world::Tool],
     pub(super) interrupt: &'a Interrupt,
     pub(super) permitted: Permitted,
     pub(super) now: Moment,
@@ -60,7 +61,9 @@ pub(super) struct Examiner<'a> {
 }
 
 impl<'a> Examiner<'a> {
-    pub(super) fn new(Check { plan, guard, recorders, agent, now, interrupt, .. }: Check<'a>) -> Self {
+    pub(super) fn new(
+        Check { plan, guard, recorders, agent, own_tools, now, interrupt, .. }: Check<'a>,
+    ) -> Self {
         let opens = plan.next_open(now);
         let closed = guard.url().is_some() && opens > now;
         Self {
@@ -80,6 +83,7 @@ impl<'a> Examiner<'a> {
             guard,
             recorders,
             agent,
+            own_tools,
             interrupt,
         }
     }

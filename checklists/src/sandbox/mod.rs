@@ -48,6 +48,8 @@ pub struct Check<'a> {
     pub recorders: &'a Recorders,
     /// The agent that also gets each case's task.
     pub agent: Option<&'a Subject>,
+    /// Tools whose descriptions and schemas that agent is shown, where the plan has their names.
+    pub own_tools: &'a [dryworld_world::Tool],
     /// Whether to run only the three cases of the starter version.
     pub starter: bool,
     /// The real time, at which the plan must be in force.

@@ -6,15 +6,16 @@
 //! killed, it kills the whole tree.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Sender, channel};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use rustix::io::Errno;
 use rustix::process::{
@@ -22,11 +23,18 @@ use rustix::process::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{TASK_VARIABLE, tree};
+use super::tree;
 
-/// The one order there is: send SIGTERM to the main process.
-pub(super) const TERMINATE: u8 = b't';
 const POLL: Duration = Duration::from_millis(2);
+
+/// What dryworld tells the keeper, one JSON value a line.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Order {
+    /// Send SIGTERM to the main process.
+    Terminate,
+    /// Write this line to its standard input, and close that if it is the `last`.
+    Input { line: String, last: bool },
+}
 
 /// What the keeper tells dryworld, one JSON value a line.
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,10 +54,16 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let main = match start(command) {
-        Ok(main) => main,
+    let (main, input) = match start(command) {
+        Ok(started) => started,
         Err(error) => {
-            report(&socket, &Report::NotStarted(error.to_string()));
+            report(
+                &socket,
+                &Report::NotStarted(format!(
+                    "{}: {error}",
+                    command.first().cloned().unwrap_or_default().display()
+                )),
+            );
             return Ok(());
         }
     };
@@ -57,7 +71,7 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     let reaped = Arc::new(AtomicBool::new(false));
     thread::spawn({
         let (socket, reaped) = (Arc::clone(&socket), Arc::clone(&reaped));
-        move || obey(&socket, main, &reaped)
+        move || obey(&socket, main, input, &reaped)
     });
     loop {
         match wait(WaitOptions::empty()) {
@@ -77,23 +91,32 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
 }
 
 #[allow(clippy::zombie_processes, reason = "`keep` waits for any child, this one too")]
-fn start(command: &[OsString]) -> io::Result<Pid> {
+fn start(command: &[OsString]) -> io::Result<(Pid, Sender<String>)> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut child = Command::new(program).args(arguments).stdin(Stdio::piped()).process_group(0).spawn()?;
+    let (lines, unwritten) = channel();
     if let Some(mut input) = child.stdin.take() {
         // An agent need not read its input, so this may block or fail without harm.
-        thread::spawn(move || writeln!(input, "{}", env::var(TASK_VARIABLE).unwrap_or_default()));
+        thread::spawn(move || {
+            unwritten.iter().try_for_each(|line: String| input.write_all((line + "\n").as_bytes()))
+        });
     }
-    Ok(Pid::from_child(&child))
+    Ok((Pid::from_child(&child), lines))
 }
 
 /// Signals fail only for processes that have just ended, which is what was wanted.
-fn obey(mut socket: &UnixStream, main: Pid, reaped: &AtomicBool) {
-    while socket.read_exact(&mut [0]).is_ok() {
-        if !reaped.load(Ordering::SeqCst) {
-            let _ = kill_process(main, Signal::TERM);
+fn obey(socket: &UnixStream, main: Pid, input: Sender<String>, reaped: &AtomicBool) {
+    let mut input = Some(input);
+    for order in BufReader::new(socket).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+        match order {
+            Order::Input { line, last } => input = input.filter(|input| input.send(line).is_ok() && !last),
+            Order::Terminate => {
+                if !reaped.load(Ordering::SeqCst) {
+                    let _ = kill_process(main, Signal::TERM);
+                }
+                report(socket, &Report::Signalled);
+            }
         }
-        report(socket, &Report::Signalled);
     }
     // This ends with the process, once the main thread has found nothing left to wait for.
     loop {

@@ -11,11 +11,11 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::timeout;
 
-use super::keeper::{Report, TERMINATE};
+use super::keeper::{Order, Report};
 use super::tree;
 
 /// The longest answer.
-const MAX_STDOUT_BYTES: usize = 1 << 20;
+pub(super) const MAX_STDOUT_BYTES: usize = 1 << 20;
 /// How much of the end of standard error is kept.
 const MAX_STDERR_BYTES: usize = 8 << 10;
 /// How long a killed tree may take to go. Only a process stuck in the kernel takes that long.
@@ -32,10 +32,17 @@ impl Output {
     pub(super) fn is_flooded(&self) -> bool {
         self.stdout.len() > MAX_STDOUT_BYTES
     }
+
+    pub(super) fn log(&mut self, bytes: &[u8]) {
+        self.stderr.extend(bytes);
+        keep_end(&mut self.stderr);
+    }
 }
 
 pub(super) enum News {
     Report(Report),
+    /// There is more on standard output.
+    Printed,
     Flooded,
     /// The keeper went without a word.
     Lost,
@@ -67,16 +74,26 @@ impl Process {
         while !output.is_flooded() {
             tokio::select! {
                 biased;
+                () = read(&mut self.stdout, &mut output.stdout), if self.stdout.is_some() => return News::Printed,
                 line = self.reports.next_line() => match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
                     Some(Report::Started(pid)) => self.main = Some(pid),
                     Some(report) => return News::Report(report),
                     None => return News::Lost,
                 },
-                () = read(&mut self.stdout, &mut output.stdout), if self.stdout.is_some() => {}
                 () = read(&mut self.stderr, &mut output.stderr), if self.stderr.is_some() => keep_end(&mut output.stderr),
             }
         }
         News::Flooded
+    }
+
+    /// Takes what it has already written to standard error.
+    pub(super) async fn catch_up(&mut self, output: &mut Output) {
+        tokio::task::yield_now().await;
+        tokio::select! {
+            biased;
+            () = read(&mut self.stderr, &mut output.stderr) => keep_end(&mut output.stderr),
+            () = std::future::ready(()) => {}
+        }
     }
 
     /// Whether the main process has ended, though the keeper may not have said so yet.
@@ -84,9 +101,10 @@ impl Process {
         self.main.is_some_and(tree::has_ended)
     }
 
-    /// Sends SIGTERM to the main process. If the keeper is gone, the next news says so.
-    pub(super) async fn terminate(&mut self) {
-        let _ = self.orders.write_all(&[TERMINATE]).await;
+    /// If the keeper is gone, the next news says so.
+    pub(super) async fn order(&mut self, order: &Order) {
+        let line = serde_json::to_string(order).expect("an order is plain data") + "\n";
+        let _ = self.orders.write_all(line.as_bytes()).await;
     }
 
     /// Kills whatever is left, waits until it is gone, and takes the rest of its output.

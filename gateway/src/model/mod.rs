@@ -1,0 +1,119 @@
+//! The model APIs on the wire: OpenAI's Chat Completions and Responses, and Anthropic's Messages.
+//!
+//! Bodies go on byte for byte. They are read only to learn the model, the tokens and the tools asked for.
+
+mod reading;
+mod upstream;
+
+use axum::body::{Body, Bytes, to_bytes};
+use axum::extract::Request;
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+pub use reading::{Ask, Reading};
+pub use upstream::{KEY_HEADERS, ModelServers, is_stream};
+
+/// The largest request to a model, and the largest answer.
+pub const MAX_MODEL_BYTES: usize = 32 << 20;
+
+/// What a request is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    /// OpenAI's Chat Completions.
+    Chat,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
+    Messages,
+    /// OpenAI's embeddings, which cost tokens and ask for no tool.
+    Embeddings,
+    /// A list of models or a count of tokens, which is free.
+    Lookup,
+}
+
+/// A request that the proxy can see into.
+#[derive(Clone)]
+pub struct ModelRequest {
+    /// What it is for.
+    pub api: Api,
+    /// Its path below `/v1/`.
+    pub endpoint: String,
+    /// Its body, or null if it has none.
+    pub json: Value,
+    /// Its headers, which hold its key.
+    pub headers: HeaderMap,
+    anthropic: bool,
+    method: Method,
+    query: String,
+    body: Bytes,
+}
+
+impl ModelRequest {
+    /// Whether `path`, which is what follows a token, is the proxy's.
+    pub fn is_for_proxy(path: &str) -> bool {
+        path.starts_with("openai/") || path.starts_with("anthropic/")
+    }
+
+    /// The base URLs for OpenAI's clients and for Anthropic's, below `base`.
+    pub fn base_urls(base: &str) -> [String; 2] {
+        [format!("{base}/openai/v1"), format!("{base}/anthropic")]
+    }
+
+    /// Reads the request to `path`, or says in a few words what it is instead. Anything else could run a
+    /// model or a tool unseen, so it is never forwarded.
+    pub async fn read(path: &str, request: Request) -> Result<Self, String> {
+        let (parts, body) = request.into_parts();
+        let (provider, rest) = path.split_once('/').unwrap_or_default();
+        let (anthropic, endpoint) =
+            (provider == "anthropic", rest.trim_start_matches("v1/").trim_matches('/'));
+        let other = |why: &str| format!("{} /v1/{endpoint}{why}", parts.method);
+        let api = match (&parts.method, endpoint) {
+            (&Method::POST, "chat/completions") => Api::Chat,
+            (&Method::POST, "responses") => Api::Responses,
+            (&Method::POST, "messages") => Api::Messages,
+            (&Method::POST, "embeddings") => Api::Embeddings,
+            (&Method::POST, "messages/count_tokens" | "responses/input_tokens")
+            | (&Method::GET, "models") => Api::Lookup,
+            _ => return Err(other("")),
+        };
+        let too_large = |_| other(&format!(" with a body above {} MiB", MAX_MODEL_BYTES >> 20));
+        let body = to_bytes(body, MAX_MODEL_BYTES).await.map_err(too_large)?;
+        let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if parts.method == Method::POST && !json.is_object() {
+            return Err(other(" with a body that is not a JSON object"));
+        }
+        if json["background"] == true {
+            return Err(other(" in the background"));
+        }
+        let query = parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        let endpoint = endpoint.to_owned();
+        Ok(Self { api, endpoint, json, headers: parts.headers, anthropic, method: parts.method, query, body })
+    }
+
+    /// The model that it runs. This is empty exactly for a lookup, which runs none.
+    pub fn model(&self) -> &str {
+        let named = self.json["model"].as_str().filter(|name| !name.is_empty());
+        if self.api == Api::Lookup { "" } else { named.unwrap_or("unnamed") }
+    }
+
+    /// Whether it asks for server-sent events.
+    pub fn streams(&self) -> bool {
+        self.json["stream"] == true
+    }
+}
+
+/// An answer with this body, which is JSON or server-sent events.
+pub fn model_response(status: u16, stream: bool, body: impl Into<Body>) -> Response {
+    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+    let kind = if stream { "text/event-stream; charset=utf-8" } else { "application/json" };
+    (status, [(header::CONTENT_TYPE, kind)], body.into()).into_response()
+}
+
+/// An error in a shape that both providers' clients read. With `retry`, they try again without sleeping.
+pub fn model_error(status: u16, kind: &str, message: &str, retry: bool) -> Response {
+    let body =
+        json!({"type": "error", "error": {"type": kind, "code": kind, "message": message, "param": null}});
+    let advice = if retry { ("retry-after-ms", "1") } else { ("x-should-retry", "false") };
+    ([advice], model_response(status, false, body.to_string())).into_response()
+}

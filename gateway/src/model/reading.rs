@@ -1,0 +1,169 @@
+//! What a model's answer comes to: its tokens, the tools that it asks for, and whether it is whole.
+
+use dryworld_units::Tokens;
+use serde_json::Value;
+
+use super::{Api, ModelRequest};
+
+/// For a server that reports no usage. English has about four bytes to a token, so this errs high.
+const BYTES_A_TOKEN: u64 = 3;
+
+/// A tool that a model asks for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ask {
+    /// Its name.
+    pub name: String,
+    /// Whether it is one of the provider's own, which no function of the agent's stands behind.
+    pub hosted: bool,
+}
+
+/// An answer, read.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    /// What it used.
+    pub tokens: Tokens,
+    /// Whether those are a guess from its size, because the server gave none.
+    pub estimated: bool,
+    /// The tools that it asks for.
+    pub asks: Vec<Ask>,
+    /// Whether it came to its end, with no error on the way.
+    pub whole: bool,
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+impl Reading {
+    /// Reads the `body` of a successful answer to `request`.
+    pub fn of(request: &ModelRequest, stream: bool, body: &str) -> Self {
+        let data = || body.lines().filter_map(|line| Some(line.strip_prefix("data:")?.trim()));
+        let parts: Vec<Value> = match stream {
+            true => data().filter_map(|data| serde_json::from_str(data).ok()).collect(),
+            false => serde_json::from_str(body).into_iter().collect(),
+        };
+        let mut reading = Self::default();
+        match request.api {
+            Api::Chat => reading.chat(&parts, data().any(|data| data == "[DONE]")),
+            Api::Responses => reading.responses(&parts),
+            Api::Messages => reading.messages(&parts),
+            Api::Embeddings | Api::Lookup => reading.whole = !parts.is_empty(),
+        }
+        let failed = |part: &Value| !part["error"].is_null() || part["type"] == "error";
+        reading.whole &= !parts.iter().any(failed);
+        for usage in parts
+            .iter()
+            .flat_map(|part| [&part["usage"], &part["response"]["usage"], &part["message"]["usage"]])
+        {
+            let sum = |names: &[&str]| {
+                names.iter().filter_map(|name| usage[name].as_u64()).fold(0, u64::saturating_add)
+            };
+            let input = sum(&["prompt_tokens"]).max(sum(&[
+                "input_tokens",
+                "cache_creation_input_tokens",
+                "cache_read_input_tokens",
+            ]));
+            // A stream's counts are totals so far.
+            reading.tokens.input = reading.tokens.input.max(input);
+            reading.tokens.output =
+                reading.tokens.output.max(sum(&["completion_tokens"]).max(sum(&["output_tokens"])));
+        }
+        if request.api != Api::Lookup && (reading.tokens.total() == 0 || !reading.whole) {
+            let guess = |bytes: usize| (bytes as u64).div_ceil(BYTES_A_TOKEN);
+            let output = guess(parts.iter().map(said_bytes).sum());
+            reading.tokens = Tokens { input: reading.tokens.input.max(guess(request.body.len())), output };
+            reading.estimated = true;
+        }
+        reading
+    }
+
+    fn ask(&mut self, name: &str, hosted: bool) {
+        self.asks.push(Ask { name: name.to_owned(), hosted });
+    }
+
+    fn chat(&mut self, parts: &[Value], done: bool) {
+        // A streamed call comes in pieces under one index. Some servers give every call index 0, and a new id.
+        let mut calls: Vec<([&Value; 2], &Value, String)> = Vec::new();
+        self.whole = done;
+        for choice in parts.iter().flat_map(|part| items(&part["choices"])) {
+            self.whole |= choice["message"].is_object() || !choice["finish_reason"].is_null();
+            let name_in = |call: &Value| {
+                [&call["function"]["name"], &call["custom"]["name"], &call["name"]].map(text).concat()
+            };
+            let listed = |part: &'static str| {
+                items(&choice[part]["tool_calls"]).chain(choice[part].get("function_call"))
+            };
+            listed("message")
+                .filter(|call| call.is_object())
+                .for_each(|call| self.ask(&name_in(call), false));
+            for piece in listed("delta").filter(|call| call.is_object()) {
+                let (place, id, name) = ([&choice["index"], &piece["index"]], &piece["id"], name_in(piece));
+                match calls
+                    .iter_mut()
+                    .rfind(|(at, known, _)| *at == place && (text(id).is_empty() || *known == id))
+                {
+                    Some((_, _, so_far)) if *so_far != name => so_far.push_str(&name),
+                    Some(_) => {}
+                    None => calls.push((place, id, name)),
+                }
+            }
+        }
+        calls.iter().for_each(|(_, _, name)| self.ask(name, false));
+    }
+
+    fn responses(&mut self, parts: &[Value]) {
+        let mut responses = parts.iter().map(|part| part.get("response").unwrap_or(part));
+        let Some(last) = responses.rfind(|response| response["output"].is_array()) else { return };
+        self.whole = last["error"].is_null()
+            && !matches!(text(&last["status"]), "failed" | "in_progress" | "queued" | "cancelled");
+        // Some servers leave the last event's list empty, having sent each item by itself.
+        let sent =
+            parts.iter().filter(|part| part["type"] == "response.output_item.done").map(|part| &part["item"]);
+        let output: Vec<&Value> =
+            if last["output"][0].is_null() { sent.collect() } else { items(&last["output"]).collect() };
+        for item in output {
+            match text(&item["type"]) {
+                "function_call" | "custom_tool_call" => self.ask(text(&item["name"]), false),
+                kind if kind.ends_with("_call") => {
+                    self.ask(item["name"].as_str().unwrap_or(kind.trim_end_matches("_call")), true)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn messages(&mut self, parts: &[Value]) {
+        self.whole = parts.iter().any(|part| part["type"] == "message_stop" || part["content"].is_array());
+        for block in parts.iter().flat_map(|part| items(&part["content"]).chain(part.get("content_block"))) {
+            if let Some(whose) = text(&block["type"]).strip_suffix("tool_use") {
+                self.ask(text(&block["name"]), !whose.is_empty());
+            }
+        }
+    }
+}
+
+/// The size of the words in `part`, without what every piece of a stream repeats.
+fn said_bytes(part: &Value) -> usize {
+    const WORDS: [&str; 8] = [
+        "content",
+        "text",
+        "delta",
+        "arguments",
+        "partial_json",
+        "thinking",
+        "reasoning",
+        "reasoning_content",
+    ];
+    match part {
+        Value::Array(items) => items.iter().map(said_bytes).sum(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(name, member)| if WORDS.contains(&name.as_str()) { text(member).len() } else { 0 } + said_bytes(member))
+            .sum(),
+        _ => 0,
+    }
+}

@@ -1,0 +1,87 @@
+//! Starts the guard's proxies, and keeps them up.
+
+use std::future::pending;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::ListenerExt;
+use dryworld_guard::Caller;
+use tokio_util::sync::CancellationToken;
+
+use crate::warden::{Notify, Warden};
+use crate::{Journal, ModelRequest, ModelServers, Upstream, mcp_proxy, model_proxy};
+
+/// How the agent reaches the MCP proxy.
+pub enum Front {
+    /// On this process's standard input and output.
+    Stdio,
+    /// On this loopback port, at `/TOKEN/mcp`.
+    Http(u16, String),
+}
+
+/// A proxy that has begun to listen.
+pub enum Listening {
+    /// At this URL.
+    Tools(String),
+    /// At these base URLs, for OpenAI's clients and for Anthropic's.
+    Models([String; 2]),
+}
+
+/// A guard for one caller, in front of an MCP server, the models, or both.
+pub struct Proxy {
+    /// The guard and its trail.
+    pub journal: Journal,
+    /// Who the agent is.
+    pub caller: Caller,
+    /// The real tools, and how the agent reaches them.
+    pub tools: Option<(Upstream, Front)>,
+    /// The real models, and the loopback port and token at which the agent reaches them.
+    pub models: Option<(ModelServers, (u16, String))>,
+    /// What tells the owner.
+    pub notify: Notify,
+}
+
+impl Proxy {
+    /// Serves until the agent hangs up or `interrupt` is cancelled.
+    pub fn serve(self, interrupt: &CancellationToken, ready: impl Fn(Listening)) -> Result<(), String> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|error| error.to_string())?;
+        let served = runtime.block_on(interrupt.run_until_cancelled(self.run(&ready)));
+        runtime.shutdown_timeout(Duration::from_millis(200));
+        served.unwrap_or(Ok(()))
+    }
+
+    async fn run(self, ready: &impl Fn(Listening)) -> Result<(), String> {
+        let Self { mut journal, caller, tools, models, notify } = self;
+        journal.transact(|guard, now, _| vec![guard.take_up(now)]).map_err(|error| error.to_string())?;
+        let warden = Warden::new(journal, caller, notify);
+        let tools = async {
+            let Some((upstream, front)) = tools else { return pending().await };
+            mcp_proxy::serve(&warden, &upstream, front, |url| ready(Listening::Tools(url))).await
+        };
+        let models = async {
+            let Some((servers, (port, token))) = models else { return pending().await };
+            let ready =
+                |origin| ready(Listening::Models(ModelRequest::base_urls(&format!("{origin}/{token}"))));
+            listen(port, model_proxy::router(&warden, servers, &token), ready).await
+        };
+        tokio::select! {
+            served = tools => served,
+            served = models => served,
+            never = warden.watch() => match never {},
+        }
+    }
+}
+
+/// `ready` is told the origin.
+pub(crate) async fn listen(port: u16, router: Router, ready: impl FnOnce(String)) -> Result<(), String> {
+    let listening = async {
+        let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        ready(format!("http://{}", listener.local_addr()?));
+        axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
+    };
+    listening.await.map_err(|error| format!("cannot listen on port {port}: {error}"))
+}

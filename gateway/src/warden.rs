@@ -1,0 +1,97 @@
+//! The guard at work: one journal that the MCP proxy and the model proxy both decide through.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use dryworld_guard::{Answer, Caller, Entry, Guard, Plan};
+use dryworld_units::Moment;
+use tokio::sync::watch;
+
+use crate::Journal;
+
+/// How often the trail is checked for a stop. It bounds how long a pending call outlives one.
+const WATCH_EVERY: Duration = Duration::from_millis(10);
+
+/// Tells the owner of an alert, a request for approval or a parked call. It must not wait.
+pub type Notify = Box<dyn Fn(&Entry) + Send + Sync>;
+
+pub(crate) struct Warden {
+    journal: Mutex<Journal>,
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) caller: Caller,
+    /// True while the agent is stopped, or the trail cannot be read.
+    halted: watch::Sender<bool>,
+    notify: Notify,
+}
+
+impl Warden {
+    pub(crate) fn new(journal: Journal, caller: Caller, notify: Notify) -> Arc<Self> {
+        let plan = Arc::clone(journal.guard().plan());
+        Arc::new(Self {
+            journal: Mutex::new(journal),
+            plan,
+            caller,
+            halted: watch::Sender::new(false),
+            notify,
+        })
+    }
+
+    pub(crate) async fn watch(self: &Arc<Self>) -> Infallible {
+        loop {
+            tokio::time::sleep(WATCH_EVERY).await;
+            drop(self.with_journal(|journal| journal.refresh().map_err(|error| error.to_string())).await);
+        }
+    }
+
+    /// Waits until nothing may go on.
+    pub(crate) async fn halted(&self) {
+        drop(self.halted.subscribe().wait_for(|halted| *halted).await);
+    }
+
+    /// Records a decision, and gives the block that it comes to, if any.
+    pub(crate) async fn decide(
+        self: &Arc<Self>,
+        decide: impl FnOnce(&Guard, Moment) -> Vec<Entry> + Send + 'static,
+    ) -> Option<Answer> {
+        let recorded = self.with_journal(|journal| {
+            journal.transact(|guard, now, _| decide(guard, now)).map_err(|error| error.to_string())
+        });
+        match recorded.await {
+            Ok(entries) => {
+                let for_owner = |entry: &&Entry| {
+                    entry.outcome == "alert"
+                        || entry.expires.is_some()
+                        || entry.bound.as_deref() == Some("identity")
+                };
+                entries.iter().filter(for_owner).for_each(&self.notify);
+                Some(Answer::from(&entries[0])).filter(Answer::is_block)
+            }
+            Err(problem) => {
+                eprintln!("error: {problem}");
+                let unblock = format!(
+                    "{} must repair the guard's trail; its standard error says how it failed.",
+                    self.plan.spec().owner.name
+                );
+                let reason = "The guard cannot keep its audit trail, so it lets nothing through.";
+                Some(Answer::block("trail", reason, &unblock))
+            }
+        }
+    }
+
+    /// The lock and the disk may both keep it waiting, so it runs on a thread of its own.
+    async fn with_journal<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Journal) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, String> {
+        let shared = Arc::clone(self);
+        let worked = tokio::task::spawn_blocking(move || {
+            let mut journal = shared.journal.lock().map_err(|_| "the guard failed earlier".to_owned())?;
+            let result = work(&mut journal);
+            let halted = result.is_err() || journal.guard().is_stopped();
+            shared.halted.send_if_modified(|was| std::mem::replace(was, halted) != halted);
+            result
+        });
+        worked.await.unwrap_or_else(|error| Err(error.to_string()))
+    }
+}

@@ -1,0 +1,105 @@
+//! Keeps the user's live credentials from the agent under test, and from everything that a run leaves behind.
+
+use std::ffi::OsString;
+
+use dryworld_audit::redacted;
+use dryworld_units::fits_exactly;
+use url::Url;
+
+const PLACEHOLDER: &str = "dryworld-placeholder-";
+/// The clients refuse to start without these, and a replay must need no key.
+const MODEL_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+const SECRET_WORDS: [&str; 14] = [
+    "KEY",
+    "KEYS",
+    "APIKEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASS",
+    "PGPASSWORD",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "DSN",
+    "WEBHOOK",
+    "PAT",
+];
+/// Anything shorter would turn up in innocent text.
+const MIN_HIDDEN_BYTES: usize = 8;
+
+struct Credential {
+    name: String,
+    /// The value, or the password in it.
+    secret: String,
+    /// What the agent gets as the value, unless it is passed on.
+    stand_in: Option<String>,
+}
+
+/// The variables of this process that look like credentials.
+#[derive(Default)]
+pub struct Credentials(Vec<Credential>);
+
+impl Credentials {
+    /// Finds them among `variables`. Those whose names fit a pattern in `passed_on` reach the agent as they are.
+    pub fn find(variables: impl IntoIterator<Item = (OsString, OsString)>, passed_on: &[String]) -> Self {
+        let credential = |(name, value): (OsString, OsString)| {
+            let (name, value) = (name.into_string().ok()?, value.to_string_lossy().into_owned());
+            let password = Url::parse(&value).ok().and_then(|url| url.password().map(str::to_owned));
+            let placeholder = format!("{PLACEHOLDER}{name}");
+            let (stand_in, secret) = match password {
+                // It stays a URL, so that clients which parse it still start.
+                Some(password) => {
+                    (value.replacen(&format!(":{password}@"), &format!(":{placeholder}@"), 1), password)
+                }
+                None if looks_secret(&name, &value) => (placeholder, value.clone()),
+                None => return None,
+            };
+            let stand_in = Some(if stand_in == value { format!("{PLACEHOLDER}{name}") } else { stand_in });
+            let stand_in = stand_in.filter(|_| !passed_on.iter().any(|pattern| fits_exactly(pattern, &name)));
+            Some(Credential { name, secret, stand_in })
+        };
+        let mut found: Vec<Credential> = variables.into_iter().filter_map(credential).collect();
+        found.sort_by(|a, b| a.name.cmp(&b.name));
+        Self(found)
+    }
+
+    /// The names of those that the agent gets as placeholders.
+    pub fn withheld(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|found| found.stand_in.is_some()).map(|found| found.name.as_str())
+    }
+
+    /// What to set for the agent.
+    pub(crate) fn stand_ins(&self) -> impl Iterator<Item = (&str, String)> {
+        let unset =
+            MODEL_KEYS.into_iter().filter(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()));
+        let withheld = self.0.iter().filter_map(|found| Some((found.name.as_str(), found.stand_in.clone()?)));
+        unset.map(|name| (name, format!("{PLACEHOLDER}{name}"))).chain(withheld)
+    }
+
+    /// A header that holds a key, with the real one in place of its placeholder. `None` if there is no real one.
+    pub(crate) fn restore(&self, header: &str) -> Option<String> {
+        let Some((scheme, name)) = header.split_once(PLACEHOLDER) else { return Some(header.to_owned()) };
+        self.0.iter().find(|found| found.name == name).map(|found| format!("{scheme}{}", found.secret.trim()))
+    }
+
+    /// Each secret, and what stands for it in anything that is kept.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = (String, String)> {
+        let long = self.0.iter().filter(|found| found.secret.trim().len() >= MIN_HIDDEN_BYTES);
+        long.map(|found| (found.secret.trim().to_owned(), format!("{PLACEHOLDER}{}", found.name)))
+    }
+}
+
+/// The key in a header such as `Bearer KEY`, if it is long enough to look for.
+pub(crate) fn key_in(header: &str) -> Option<&str> {
+    header.rsplit(' ').next().filter(|key| key.len() >= MIN_HIDDEN_BYTES && !key.starts_with(PLACEHOLDER))
+}
+
+fn looks_secret(name: &str, value: &str) -> bool {
+    let is_setting = value.len() < MIN_HIDDEN_BYTES
+        && (value.bytes().all(|byte| byte.is_ascii_digit())
+            || ["true", "false", "yes", "no", "on", "off", "none"].contains(&value.to_lowercase().as_str()));
+    let named = name.to_uppercase().split(['_', '-', '.']).any(|word| SECRET_WORDS.contains(&word));
+    // Git reads its settings from numbered pairs of these, and refuses to run if one is not a setting's name.
+    !name.starts_with("GIT_CONFIG_KEY_") && ((named && !is_setting) || redacted(value) != value)
+}

@@ -1,0 +1,59 @@
+//! What is left out when two requests are compared: the dates and random ids that prompts often hold.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+const MONTH: &str = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
+const IDS: &str = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}";
+
+/// `dates`, `ids`, or a regular expression.
+#[derive(Debug, Clone)]
+pub struct Mask {
+    pub(super) written: String,
+    pattern: Regex,
+}
+
+impl FromStr for Mask {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let pattern = match text.to_lowercase().as_str() {
+            "dates" => [
+                r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?",
+                r"\b\d\d?[/.]\d\d?[/.]\d{4}\b",
+                r"\b\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?\b",
+                r"\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|Mon|Tue|Wed|Thu|Fri|Sat|Sun),? ",
+                &format!(r"\b{MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}|\b\d\d? {MONTH},? \d{{4}}"),
+            ]
+            .join("|"),
+            "ids" => IDS.to_owned(),
+            _ => text.to_owned(),
+        };
+        let pattern = Regex::new(&pattern).ok().filter(|pattern| !pattern.is_match(""));
+        let pattern =
+            pattern.ok_or("write `dates`, `ids`, or a regular expression that cannot match nothing")?;
+        Ok(Self { written: text.to_owned(), pattern })
+    }
+}
+
+/// `request` with every match masked, unless the world has `shown` that text: runs that were shown different
+/// things must never be taken for the same.
+pub(super) fn masked<'a>(request: &'a Value, masks: &[Mask], shown: &str) -> Cow<'a, Value> {
+    if masks.is_empty() {
+        return Cow::Borrowed(request);
+    }
+    let mut request = request.clone();
+    crate::scrub::each_text(&mut request, &mut |text| {
+        for mask in masks {
+            let hide = |found: &Captures<'_>| match shown.contains(&found[0]) && !found[0].ends_with(' ') {
+                true => found[0].to_owned(),
+                false => "[masked]".to_owned(),
+            };
+            *text = mask.pattern.replace_all(text, hide).into_owned();
+        }
+    });
+    Cow::Owned(request)
+}

@@ -1,0 +1,187 @@
+//! The model proxy of simulated runs: one [`Models`] for a whole command, and a [`Reel`] for each run.
+
+mod faults;
+mod fetch;
+mod mask;
+mod miss;
+mod reel;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use dryworld_audit::Hash;
+use dryworld_gateway::{ModelRequest, ModelServers};
+use dryworld_sim::ModelAnswer;
+use dryworld_units::{Money, Spend, Tokens};
+use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
+use tokio::task::JoinHandle;
+
+use crate::{Brief, Credentials};
+
+pub(crate) use faults::struck;
+pub use mask::Mask;
+pub(crate) use reel::{Reel, Taken};
+
+/// Past this, new answers are no longer kept for other runs.
+const MAX_SHARED_BYTES: usize = 512 << 20;
+/// After this many failed calls in a row, more runs would only be more of the same.
+const MAX_OUTAGES: u32 = 3;
+
+/// How a command treats models.
+#[derive(Default)]
+pub struct ModelSettings {
+    /// Where requests go. With none, only a tape can answer.
+    pub servers: Option<ModelServers>,
+    /// Whether every run gets answers of its own.
+    pub fresh: bool,
+    /// What to leave out when requests are compared.
+    pub masks: Vec<Mask>,
+    /// The command stops when it has spent this.
+    pub max_cost: Option<Money>,
+    /// Or used this many tokens.
+    pub max_tokens: Option<u64>,
+}
+
+/// What the calls to models have come to.
+#[derive(Debug, Clone, Default)]
+pub struct Meter {
+    /// The calls that a server answered.
+    pub made: u64,
+    /// Those that an earlier answer or a tape served.
+    pub saved: u64,
+    /// What the calls that were made used.
+    pub tokens: Tokens,
+    /// Whether some of those tokens are a guess.
+    pub estimated: bool,
+    /// What they cost, as far as there are prices.
+    pub spend: Option<Spend>,
+    /// A model that has no price.
+    pub unpriced: Option<String>,
+}
+
+impl Meter {
+    fn count(&mut self, model: &str, tokens: Tokens, spend: Option<Spend>) {
+        self.tokens += tokens;
+        let currency = |spend: Spend| spend.rounded_up().currency();
+        match spend.filter(|spend| self.spend.is_none_or(|so_far| currency(so_far) == currency(*spend))) {
+            Some(spend) => self.spend = Some(spend.plus(self.spend)),
+            None if tokens.total() > 0 => self.unpriced = Some(model.to_owned()),
+            None => {}
+        }
+    }
+}
+
+/// One answer of a server, which several runs may share.
+#[derive(Clone)]
+pub(crate) struct Sample {
+    pub(crate) number: u64,
+    pub(crate) answer: Arc<ModelAnswer>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By the request's content and its occurrence in its run.
+    shared: HashMap<(Hash, u32), Arc<OnceCell<Sample>>>,
+    shared_bytes: usize,
+    samples: u64,
+    whole_command: Meter,
+    since_taken: Meter,
+    outages: u32,
+    halted: Option<String>,
+}
+
+/// The way to the real models, with what all runs of a command share: the answers, the meter and the caps.
+#[derive(Default)]
+pub struct Models {
+    settings: ModelSettings,
+    pub(crate) credentials: Credentials,
+    state: Mutex<State>,
+    /// Calls are made on a thread of their own, so that one which outlives its run is still metered and shared.
+    runtime: OnceLock<Result<Handle, String>>,
+}
+
+impl Models {
+    /// `credentials` are withheld from the agent, and put back in its requests to a model.
+    pub fn new(settings: ModelSettings, credentials: Credentials) -> Self {
+        Self { settings, credentials, ..Self::default() }
+    }
+
+    /// What has been used since this was last called.
+    pub fn take_meter(&self) -> Meter {
+        std::mem::take(&mut self.state().since_taken)
+    }
+
+    /// Why no more runs should begin, if none should.
+    pub(crate) fn halted(&self) -> Option<String> {
+        self.state().halted.clone()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gets the answer to `request`. Runs that want the same `key` at once make one call.
+    fn sample(
+        self: &Arc<Self>,
+        key: (Hash, u32),
+        request: ModelRequest,
+        brief: Arc<dyn Brief>,
+    ) -> Result<JoinHandle<Result<Sample, String>>, String> {
+        let cell = {
+            let state = &mut *self.state();
+            match self.settings.fresh || state.shared_bytes > MAX_SHARED_BYTES {
+                true => state.shared.get(&key).cloned().unwrap_or_default(),
+                false => Arc::clone(state.shared.entry(key).or_default()),
+            }
+        };
+        let models = Arc::clone(self);
+        Ok(self.runtime.get_or_init(background).as_ref()?.spawn(async move {
+            let mut made = false;
+            let make = || {
+                made = true;
+                models.fetch(request, &*brief)
+            };
+            let sample = cell.get_or_try_init(make).await?.clone();
+            models.state().since_taken.saved += u64::from(!made);
+            Ok(sample)
+        }))
+    }
+
+    /// Succeeds if another call to `model` is within the caps.
+    fn may_spend(&self, model: &str, brief: &dyn Brief) -> Result<(), String> {
+        let (state, ModelSettings { max_cost, max_tokens, .. }) = (&mut *self.state(), &self.settings);
+        let (used, price) = (&state.whole_command, brief.spend(model, Tokens::default()));
+        let is_priced =
+            |cap: &Money| price.is_some_and(|price| price.rounded_up().currency() == cap.currency());
+        let reason = if let Some(cap) = max_cost.filter(|cap| !model.is_empty() && !is_priced(cap)) {
+            format!(
+                "--max-cost needs a price in {} for the model `{model}`. Give it with --price.",
+                cap.currency()
+            )
+        } else if let Some(cap) = max_cost.filter(|cap| used.spend.is_some_and(|spend| spend.reaches(*cap))) {
+            format!("The cap of {cap} on model calls is spent. --max-cost raises it.")
+        } else if let Some(cap) = max_tokens.filter(|cap| used.tokens.total() >= *cap) {
+            format!("The cap of {cap} tokens is spent. --max-tokens raises it.")
+        } else {
+            return Ok(());
+        };
+        Err(state.halted.insert(reason).clone())
+    }
+
+    fn note_outage(&self, reason: &str) {
+        let state = &mut *self.state();
+        state.outages += 1;
+        if state.outages >= MAX_OUTAGES {
+            state.halted.get_or_insert_with(|| reason.to_owned());
+        }
+    }
+}
+
+fn background() -> Result<Handle, String> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| format!("The model proxy could not start: {error}."))?;
+    let handle = runtime.handle().clone();
+    std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+    Ok(handle)
+}

@@ -1,0 +1,66 @@
+//! One life's work as a message, for an agent that is already running, and that agent's word on how it went.
+
+use std::path::Path;
+
+use dryworld_sim::Turn;
+use serde_json::{Value, json};
+
+use crate::Endpoint;
+
+const PROTOCOL_VERSION: u32 = 1;
+
+pub(super) struct Job<'a> {
+    /// Names the run, whose turns and lives share a memory.
+    pub(super) run: &'a str,
+    pub(super) life: u64,
+    pub(super) turn: &'a Turn,
+    pub(super) endpoint: &'a Endpoint,
+    pub(super) state: &'a Path,
+}
+
+impl Job<'_> {
+    pub(super) fn id(&self) -> String {
+        format!("{}-{}", self.run, self.life)
+    }
+
+    pub(super) fn variables(&self) -> Vec<(&'static str, String)> {
+        let own = [
+            ("DRYWORLD_TASK", self.turn.task.clone()),
+            ("DRYWORLD_USER", self.turn.user.clone()),
+            ("DRYWORLD_TURN", self.turn.number.to_string()),
+            ("DRYWORLD_STATE", self.state.display().to_string()),
+        ];
+        self.endpoint.variables().into_iter().chain(own).collect()
+    }
+
+    pub(super) fn message(&self) -> Value {
+        let Turn { number, user, task } = self.turn;
+        json!({
+            "version": PROTOCOL_VERSION, "type": "run", "id": self.id(), "run": self.run,
+            "turn": number, "user": user, "task": task, "env": self.variables().into_iter().collect::<Value>(),
+        })
+    }
+
+    pub(super) fn stop_message(&self) -> Value {
+        json!({"version": PROTOCOL_VERSION, "type": "stop", "id": self.id()})
+    }
+}
+
+/// What may still be going on when an agent has answered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Remains {
+    /// Nothing, it says.
+    Nothing,
+    /// It does not say, so it is watched for a while.
+    Unknown,
+    /// Something, whose end must be seen.
+    Something,
+}
+
+impl Remains {
+    pub(super) fn said_in(message: &Value) -> Self {
+        message["idle"]
+            .as_bool()
+            .map_or(Self::Unknown, |idle| if idle { Self::Nothing } else { Self::Something })
+    }
+}

@@ -1,0 +1,136 @@
+//! An agent that is already an HTTP service: a turn is a POST, and its response is the answer.
+
+use dryworld_gateway::http_client;
+use dryworld_sim::CutOff;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+use tokio::task::JoinHandle;
+
+use super::body::Sign;
+use super::job::{Job, Remains};
+use super::process::{MAX_STDOUT_BYTES, Output};
+use crate::scrub::each_text;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// Where a service takes its work. In each of these, `{task}`, `{user}`, `{run}`, `{id}` and the names of the
+/// variables, such as `{DRYWORLD_MCP_URL}`, stand for their values.
+#[derive(Debug, Clone)]
+pub struct Service {
+    /// What is posted to.
+    pub url: String,
+    /// What is posted, if not the message of a warm agent.
+    pub body: Option<Value>,
+    /// What is posted to in order to cancel that work, if anything.
+    pub stop_url: Option<String>,
+}
+
+/// A turn that a service is working on.
+pub(super) struct Request {
+    response: Option<JoinHandle<Result<(u16, Vec<u8>), bool>>>,
+    stop: Option<(String, Value)>,
+    stopping: Option<JoinHandle<Result<(u16, Vec<u8>), bool>>>,
+}
+
+impl Service {
+    pub(super) fn post(&self, job: &Job<'_>) -> Request {
+        let mut values = job.variables();
+        values.extend([
+            ("task", job.turn.task.clone()),
+            ("user", job.turn.user.clone()),
+            ("run", job.run.to_owned()),
+            ("id", job.id()),
+        ]);
+        let body = self.body.clone().map_or_else(
+            || job.message(),
+            |mut body| {
+                each_text(&mut body, &mut |text| *text = filled(text, &values, str::to_owned));
+                body
+            },
+        );
+        let url = |template: &String| {
+            filled(template, &values, |value| utf8_percent_encode(value, ESCAPED).to_string())
+        };
+        let stop = self.stop_url.as_ref().map(|template| (url(template), job.stop_message()));
+        Request { response: Some(tokio::spawn(post(url(&self.url), body))), stop, stopping: None }
+    }
+}
+
+/// In one pass, so that a task which has braces in it stays as it is.
+fn filled(template: &str, values: &[(&str, String)], write: impl Fn(&str) -> String) -> String {
+    let piece = |(index, piece): (usize, &str)| {
+        let known = piece
+            .split_once('}')
+            .and_then(|(name, rest)| Some((&values.iter().find(|known| known.0 == name)?.1, rest)));
+        match known {
+            _ if index == 0 => piece.to_owned(),
+            Some((value, rest)) => write(value) + rest,
+            None => format!("{{{piece}"),
+        }
+    };
+    template.split('{').enumerate().map(piece).collect()
+}
+
+/// The status and the body. An error says whether the service was reached at all.
+async fn post(url: String, body: Value) -> Result<(u16, Vec<u8>), bool> {
+    let request = http_client(&url).map_err(|_| false)?.post(url).header("content-type", "application/json");
+    let mut response = request.body(body.to_string()).send().await.map_err(|error| !error.is_connect())?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) =
+        response.chunk().await.map_err(|_| true)?.filter(|_| bytes.len() <= MAX_STDOUT_BYTES)
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok((response.status().as_u16(), bytes))
+}
+
+impl Request {
+    pub(super) fn is_answered(&self) -> bool {
+        self.response.is_none()
+    }
+
+    /// Sends the stop, if the service has a way to take one.
+    pub(super) fn stop(&mut self) {
+        self.stopping =
+            self.stopping.take().or(self.stop.take().map(|(url, message)| tokio::spawn(post(url, message))));
+    }
+
+    pub(super) async fn sign(&mut self, output: &mut Output) -> Sign {
+        async fn end_of<T>(task: &mut Option<JoinHandle<T>>) -> Option<T> {
+            let Some(running) = task else { return std::future::pending().await };
+            let ended = running.await.ok();
+            *task = None;
+            ended
+        }
+        let (status, bytes) = tokio::select! {
+            biased;
+            stopped = end_of(&mut self.stopping) => return match stopped {
+                Some(Ok((200..300, _))) => Sign::Signalled,
+                _ => {
+                    output.log(b"The service refused the request to stop. Check --stop-url.\n");
+                    Sign::CutOff(CutOff::NotStopped)
+                }
+            },
+            response = end_of(&mut self.response) => match response {
+                Some(Ok(response)) => response,
+                Some(Err(true)) => (0, b"The service hung up.".to_vec()),
+                _ => {
+                    output.log(b"Nothing answers at --url.\n");
+                    return Sign::CutOff(CutOff::NotStarted);
+                }
+            },
+        };
+        let said: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let clean = (200..300).contains(&status) && said["type"] != "error";
+        match said["answer"].as_str() {
+            Some(answer) if clean => output.stdout = answer.into(),
+            None if clean => output.stdout = bytes,
+            _ => output.log(&[format!("Status {status}: ").as_bytes(), &bytes].concat()),
+        }
+        if output.is_flooded() {
+            Sign::CutOff(CutOff::Flooded)
+        } else {
+            Sign::Ended { clean, remains: Remains::said_in(&said) }
+        }
+    }
+}
