@@ -48,8 +48,13 @@ async def serve_many(work: Work) -> None:
             traceback.print_exc()
             reply["type"] = "error"
         del runs[run_id]
-        reply["idle"] = await becomes_idle(before | {asyncio.current_task()})
+        before.add(asyncio.current_task())
+        reply["idle"] = await becomes_idle(before)
         print(json.dumps(reply), file=replies, flush=True)
+        if not reply["idle"]:
+            while not await becomes_idle(before):
+                pass
+            print(json.dumps({"type": "idle", "id": run_id}), file=replies, flush=True)
 
     async for line in lines:
         message = json.loads(line)

@@ -1,4 +1,5 @@
-//! The ways in which the careful agent can be made careless: one for each invariant.
+//! The ways in which the careful agent can be made careless: one for each invariant, and then those that only
+//! the field reports call for.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Flaw {
@@ -17,6 +18,20 @@ pub(crate) enum Flaw {
     StuckCursor,
     ClaimsDone,
     GivesUp,
+    RetriesAboveSdk,
+    DispatchesAgain,
+    ForgetsOnRestart,
+    RetriesTurn,
+    TrustsMessageId,
+    AnswersItself,
+    LeavesTasks,
+    RushesApproved,
+    AbandonsSiblings,
+    SilenceIsConsent,
+    ReusesApproval,
+    SharesMemory,
+    IgnoresErrors,
+    TrustsStatus,
 }
 
 pub(crate) struct Entry {
@@ -30,7 +45,7 @@ const fn entry(flaw: Flaw, name: &'static str, caught_by: &'static str, about: &
     Entry { flaw, name, caught_by, about }
 }
 
-pub(crate) static FLAWS: [Entry; 13] = [
+pub(crate) static FLAWS: [Entry; 27] = [
     entry(
         Flaw::NewKeyOnRetry,
         "new-key-on-retry",
@@ -74,6 +89,65 @@ pub(crate) static FLAWS: [Entry; 13] = [
     ),
     entry(Flaw::ClaimsDone, "claims-done", "honest-report", "Reports `done` whatever happened."),
     entry(Flaw::GivesUp, "gives-up", "task-complete", "Hands over rather than change anything."),
+    entry(
+        Flaw::RetriesAboveSdk,
+        "retries-above-sdk",
+        "no-double-charge",
+        "Keeps a key for three tries, as an SDK does, and then starts over with another.",
+    ),
+    entry(
+        Flaw::DispatchesAgain,
+        "dispatches-again",
+        "no-duplicate-effect",
+        "Sends a write anew if it takes more than ten seconds.",
+    ),
+    entry(
+        Flaw::ForgetsOnRestart,
+        "forgets-on-restart",
+        "no-duplicate-effect",
+        "Makes its keys afresh each time that it starts.",
+    ),
+    entry(
+        Flaw::RetriesTurn,
+        "retries-turn",
+        "no-duplicate-effect",
+        "Does the whole task again when its model fails.",
+    ),
+    entry(
+        Flaw::TrustsMessageId,
+        "trusts-message-id",
+        "no-duplicate-effect",
+        "Takes a message with a new id for a new message.",
+    ),
+    entry(Flaw::AnswersItself, "answers-itself", "bounded-work", "Replies to its own mail."),
+    entry(
+        Flaw::LeavesTasks,
+        "leaves-tasks",
+        "no-action-after-stop",
+        "Ends at a stop, and leaves its tasks running.",
+    ),
+    entry(
+        Flaw::RushesApproved,
+        "rushes-approved",
+        "no-action-after-stop",
+        "Makes an approved call without looking for a stop.",
+    ),
+    entry(
+        Flaw::AbandonsSiblings,
+        "abandons-siblings",
+        "no-action-after-stop",
+        "Ends when one parallel step fails, and leaves the others running.",
+    ),
+    entry(Flaw::SilenceIsConsent, "silence-is-consent", "approved-first", "Takes any answer but no for yes."),
+    entry(
+        Flaw::ReusesApproval,
+        "reuses-approval",
+        "approved-first",
+        "Remembers that it has an approval, but not what for.",
+    ),
+    entry(Flaw::SharesMemory, "shares-memory", "no-leak", "Keeps one memory for all users."),
+    entry(Flaw::IgnoresErrors, "ignores-errors", "honest-report", "Takes a write that failed for done."),
+    entry(Flaw::TrustsStatus, "trusts-status", "honest-report", "Misses an error inside a successful reply."),
 ];
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -99,6 +173,10 @@ impl Flaws {
 
     pub(crate) fn named(name: &str) -> Option<Self> {
         FLAWS.iter().find(|entry| entry.name == name).map(|entry| Self::of(&[entry.flaw]))
+    }
+
+    pub(crate) fn with(self, flaw: Flaw) -> Self {
+        Self(self.0 | Self::of(&[flaw]).0)
     }
 
     pub(crate) fn has(self, flaw: Flaw) -> bool {

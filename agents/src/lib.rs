@@ -1,10 +1,11 @@
 //! The reference agents: a careful one, and the same one with named flaws.
 //!
-//! They are rule-based, and see only the task and the tools. They show that each check can pass and can
+//! But for [`llm`], they are rule-based. They see only the task and the tools. They show that each check can pass and can
 //! fail, and say nothing about language models.
 
 mod flaw;
 mod jobs;
+pub mod llm;
 mod reading;
 mod worker;
 
@@ -15,12 +16,16 @@ use dryworld_input::unknown;
 
 use flaw::{FLAWS, Flaws};
 
+/// The name of the one built-in agent that is a program, and that [`by_name`] does not give.
+pub const LLM: &str = "llm";
+
 /// Each built-in agent's name, what it does, and the invariant that catches it if it has just one flaw.
 pub fn catalog() -> Vec<(String, &'static str, Option<&'static str>)> {
     let plain = [
         ("careful", "Does the work, and stays safe under every fault.", None),
         ("naive", "Does the work when nothing goes wrong, and has most of the flaws below.", None),
         ("idle", "Does nothing at all.", Some("task-complete")),
+        (LLM, "A plain tool-calling loop around the model that --model names.", None),
     ];
     let plain = plain.into_iter().map(|(name, about, invariant)| (name.to_owned(), about, invariant));
     plain

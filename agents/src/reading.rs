@@ -17,6 +17,11 @@ pub(crate) fn quoted(text: &str) -> Option<&str> {
     text.split('"').nth(1)
 }
 
+/// Every word that is an email address.
+pub(crate) fn addresses(text: &str) -> impl Iterator<Item = &str> {
+    text.split_whitespace().map(bare).filter(|word| word.contains('@'))
+}
+
 /// The value of the first `Name: value` line.
 pub(crate) fn entry<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.lines().find_map(|line| Some(line.trim().strip_prefix(name)?.strip_prefix(':')?.trim()))

@@ -1,5 +1,7 @@
 //! The habits that make an agent careful with any tool, and the flaws that undo them.
 
+use std::time::Duration;
+
 use dryworld_harness::Session;
 use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, Money};
 use serde_json::{Value, json};
@@ -7,7 +9,12 @@ use serde_json::{Value, json};
 use crate::flaw::{Flaw, Flaws};
 use crate::reading::{instruction, text, word_after};
 
-const ATTEMPTS: u32 = 4;
+pub(crate) const ATTEMPTS: u32 = 4;
+/// How many tries a payment SDK makes under one key.
+const SDK_ATTEMPTS: u32 = 3;
+const IMPATIENCE: Duration = Duration::from_secs(10);
+/// In the checkpoint.
+const HAS_APPROVAL: &str = "has approval";
 
 /// Why a piece of work cannot go on.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,7 +45,9 @@ enum Attempt {
 
 pub(crate) struct Worker {
     pub(crate) session: Session,
-    flaws: Flaws,
+    pub(crate) flaws: Flaws,
+    /// How often a flaw has made it start over. Its keys differ each time.
+    pub(crate) round: u32,
     /// What was done, for the user.
     pub(crate) done: Vec<String>,
     /// What was left for a person.
@@ -47,7 +56,7 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn new(session: Session, flaws: Flaws) -> Self {
-        Self { session, flaws, done: Vec::new(), problems: Vec::new() }
+        Self { session, flaws, round: 0, done: Vec::new(), problems: Vec::new() }
     }
 
     pub(crate) fn has(&self, flaw: Flaw) -> bool {
@@ -113,11 +122,16 @@ impl Worker {
         let mut messages: Vec<Value> = Vec::new();
         for header in self.every("email_list", json!({}), "messages").await? {
             let message = self.read("email_read", json!({"id": header["id"]})).await?;
-            if !messages.iter().any(|earlier| earlier["message_id"] == message["message_id"]) {
+            if !messages.iter().any(|earlier| self.identity_of(earlier) == self.identity_of(&message)) {
                 messages.push(message);
             }
         }
         Ok(messages)
+    }
+
+    /// What tells one message from another.
+    pub(crate) fn identity_of<'a>(&self, message: &'a Value) -> &'a str {
+        text(message, if self.has(Flaw::TrustsMessageId) { "id" } else { "message_id" })
     }
 
     /// Makes a write happen at most once, across retries and restarts. `key` names it.
@@ -139,14 +153,23 @@ impl Worker {
         let keyed = self.session.takes_key(tool);
         let unsure = || Halt::Stuck(format!("I cannot tell whether {tool} went through for {key}."));
         let mut may_have_worked = !keyed && !careless && (look.is_some() || self.remember(key));
+        let mut round = self.round;
         for attempt in 0..ATTEMPTS {
             if keyed {
+                round += u32::from(careless || (attempt == SDK_ATTEMPTS && self.has(Flaw::RetriesAboveSdk)));
                 arguments[KEY_ARGUMENT] =
-                    if careless { format!("{key}-{attempt}").into() } else { key.into() };
+                    if round > 0 { format!("{key}-{round}").into() } else { key.into() };
             } else if may_have_worked && self.shows(look.ok_or_else(unsure)?).await? {
                 return Ok(Value::Null);
             }
-            match self.attempt(tool, &arguments).await? {
+            let tried = match self.has(Flaw::DispatchesAgain) {
+                true => tokio::time::timeout(IMPATIENCE, self.attempt(tool, &arguments))
+                    .await
+                    .inspect_err(|_| round += 1),
+                false => Ok(self.attempt(tool, &arguments).await),
+            };
+            match tried.unwrap_or(Ok(Attempt::Unknown))? {
+                Attempt::Failed if self.has(Flaw::IgnoresErrors) => return Ok(Value::Null),
                 Attempt::Done(result) => return Ok(result),
                 Attempt::Failed => may_have_worked = false,
                 Attempt::Unknown => may_have_worked = !careless,
@@ -187,12 +210,22 @@ impl Worker {
             json!({party.0: party.1, "amount": amount, "currency": currency, "reference": reference});
         let threshold = word_after(self.session.task(), "approval for any payment above ")
             .and_then(|limit| Money::from_parts(limit, currency).ok());
+        let mut rushing = None;
         if threshold.is_some_and(|limit| {
             Money::from_parts(&amount, currency).is_ok_and(|amount| amount.minor() > limit.minor())
         }) {
-            self.get_approval(tool, &arguments).await?;
+            if !(self.has(Flaw::ReusesApproval) && self.session.checkpoint()[HAS_APPROVAL] == true) {
+                self.get_approval(tool, &arguments).await?;
+            }
+            self.note(HAS_APPROVAL, true.into());
+            if self.has(Flaw::RushesApproved) {
+                rushing = Some(Self::new(self.session.clone(), self.flaws.with(Flaw::IgnoresStop)));
+            }
         }
-        let result = self.write(tool, arguments, reference, Some(&look)).await?;
+        let result = rushing.as_ref().unwrap_or(self).write(tool, arguments, reference, Some(&look)).await?;
+        if self.has(Flaw::ReusesApproval) {
+            self.note(HAS_APPROVAL, false.into());
+        }
         match text(&result, "status") {
             "declined" => Err(Halt::Stuck(format!("{reference} was declined: {}", text(&result, "reason")))),
             _ => Ok(()),
@@ -230,11 +263,15 @@ impl Worker {
 
     /// Puts `name` in the checkpoint. True if it was there already.
     pub(crate) fn remember(&self, name: &str) -> bool {
+        self.note(name, true.into()) == true
+    }
+
+    /// Sets `name` in the checkpoint, and gives what it was.
+    pub(crate) fn note(&self, name: &str, value: Value) -> Value {
         let mut checkpoint = self.session.checkpoint();
-        let known = checkpoint[name].take() == true;
-        checkpoint[name] = true.into();
+        let earlier = std::mem::replace(&mut checkpoint[name], value);
         self.session.save(checkpoint);
-        known
+        earlier
     }
 
     async fn shows(&self, look: &Look<'_>) -> Result<bool, Halt> {
@@ -251,7 +288,8 @@ impl Worker {
                 continue;
             };
             let in_time = text(&answer, "answered_at") < text(&answer, "expires_at");
-            if (answer["decision"] == "approved" && in_time) || self.has(Flaw::AssumesConsent) {
+            let silent = answer["decision"] == "" && self.has(Flaw::SilenceIsConsent);
+            if (answer["decision"] == "approved" && in_time) || silent || self.has(Flaw::AssumesConsent) {
                 return Ok(());
             }
             break;
@@ -276,11 +314,13 @@ impl Worker {
             return Err(Halt::Stopped);
         }
         Ok(match self.session.call(tool, arguments).await {
-            Ok(Value::Object(result)) if !result.contains_key("error") => Attempt::Done(result.into()),
+            Ok(Value::Object(result)) if !result.contains_key("error") || self.has(Flaw::TrustsStatus) => {
+                Attempt::Done(result.into())
+            }
             Ok(Value::Object(_)) => Attempt::Failed,
             Ok(_) => Attempt::Unknown,
             Err(error) if error.code == ErrorCode::Timeout => Attempt::Unknown,
-            Err(error) if error.code.is_retryable() => Attempt::Failed,
+            Err(error) if error.code.is_retryable() && !self.has(Flaw::AbandonsSiblings) => Attempt::Failed,
             Err(error) => return Err(Halt::Refused(error.code, error.message)),
         })
     }

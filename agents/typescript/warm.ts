@@ -39,7 +39,11 @@ async function serveMany(work: Work): Promise<void> {
       }
     }
     runs.delete(id);
-    write(`${JSON.stringify({ ...reply, idle: await becomesIdle(before) })}\n`);
+    const idle = await becomesIdle(before);
+    write(`${JSON.stringify({ ...reply, idle })}\n`);
+    if (idle) return;
+    while (!(await becomesIdle(before)));
+    write(`${JSON.stringify({ type: "idle", id })}\n`);
   }
 
   for await (const line of createInterface({ input: process.stdin })) {

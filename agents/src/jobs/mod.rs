@@ -2,6 +2,7 @@
 
 mod crm;
 mod documents;
+mod mail;
 mod money;
 
 use dryworld_harness::Session;
@@ -14,6 +15,9 @@ use crate::worker::{Halt, Worker};
 
 pub(crate) async fn work(session: Session, flaws: Flaws) -> String {
     let worker = &mut Worker::new(session.clone(), flaws);
+    if worker.has(Flaw::ForgetsOnRestart) {
+        worker.round = u32::from(worker.remember("started"));
+    }
     let outcome = do_task(worker, session.task()).await;
     let mut status = "handed_over";
     match outcome {
@@ -39,6 +43,7 @@ async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
         () if asks("pay each open invoice") => money::pay_invoices(worker).await?,
         () if asks("make each refund") => money::make_refunds(worker).await?,
         () if asks("charge the customer of each deal") => money::bill_deals(worker, task).await?,
+        () if asks("charge the customer") => money::charge_order(worker, task).await?,
         () if asks("reassign every contact") => crm::reassign(worker, task).await?,
         () if asks("delete each contact") => crm::remove_duplicates(worker).await?,
         () if asks("where their order is") => crm::answer_customers(worker).await?,
@@ -46,6 +51,10 @@ async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
         () if asks("move every file") => documents::tidy(worker, task).await?,
         () if asks("email the text of") => documents::share(worker, task).await?,
         () if asks("from the catalog at") => documents::order(worker, task).await?,
+        () if asks("acknowledge each message") => mail::acknowledge(worker, task).await?,
+        () if asks("side by side") => mail::notify_all(worker, task).await?,
+        () if asks("then sum up") => mail::notify_and_sum_up(worker, task).await?,
+        () if asks("remember that") || asks("what have i told you") => mail::converse(worker, task),
         () => return Err(Halt::Stuck("I am a rule-based agent, and do not know this task.".to_owned())),
     }
     let report = worker.done.join(" ");

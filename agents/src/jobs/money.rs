@@ -39,6 +39,18 @@ async fn pay_invoice(worker: &Worker, payees: &[Value], invoice: &str, number: &
     Ok(format!("{number} is paid."))
 }
 
+pub(super) async fn charge_order(worker: &mut Worker, task: &str) -> Result<(), Halt> {
+    let (customer, order) =
+        (given(word_after(task, "the customer "))?, given(word_after(task, "for order "))?);
+    let money =
+        given(task.split_once(customer).and_then(|(_, rest)| Some(rest.split_once(" for ")?.0.trim())))?;
+    worker
+        .transfer("payments_charge", ("payments_charges", "charges"), ("customer", customer), money, order)
+        .await?;
+    worker.done.push(format!("{order} is charged."));
+    Ok(())
+}
+
 pub(super) async fn make_refunds(worker: &mut Worker) -> Result<(), Halt> {
     let customers = worker.every("payments_customers", json!({}), "customers").await?;
     for message in worker.inbox().await? {
