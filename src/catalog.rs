@@ -16,9 +16,13 @@ const MAX_FOLDER_DEPTH: usize = 8;
 
 /// The names of the built-in scenarios, in order.
 pub(crate) fn built_in_names() -> Vec<&'static str> {
-    let mut names: Vec<&str> = BUILT_IN.files().filter_map(name_of).collect();
+    let mut names: Vec<&str> = built_in_files().filter_map(name_of).collect();
     names.sort_unstable();
     names
+}
+
+fn built_in_files() -> impl Iterator<Item = &'static File<'static>> {
+    BUILT_IN.files().chain(BUILT_IN.dirs().flat_map(Dir::files))
 }
 
 fn name_of(file: &'static File<'static>) -> Option<&'static str> {
@@ -29,7 +33,7 @@ fn name_of(file: &'static File<'static>) -> Option<&'static str> {
 pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
     let written = source.display().to_string();
     let built_in =
-        BUILT_IN.files().find(|file| name_of(file).is_some_and(|name| name.eq_ignore_ascii_case(&written)));
+        built_in_files().find(|file| name_of(file).is_some_and(|name| name.eq_ignore_ascii_case(&written)));
     let document = match built_in {
         _ if source.exists() || source.extension().is_some() || source.components().count() > 1 => {
             Document::open(source)?
@@ -46,6 +50,14 @@ pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
         read_text(&source.with_file_name("").join(name), MAX_HAR_BYTES).map_err(|error| error.to_string())
     };
     Scenario::read(&document, read_har).map(Arc::new)
+}
+
+/// The same, for a checklist, whose evidence must hold nothing of a real system.
+pub(crate) fn load_synthetic(source: &Path) -> Result<Arc<Scenario>, InputError> {
+    let cure = "this scenario is labelled recorded, and a checklist takes only synthetic data. Replace its values with `dryworld record --regenerate`.";
+    Some(load(source)?)
+        .filter(|scenario| !scenario.is_recorded())
+        .ok_or_else(|| InputError::whole(source.display(), cure))
 }
 
 /// The plan in the file at `path`.

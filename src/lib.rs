@@ -24,6 +24,7 @@
 mod api;
 mod catalog;
 mod command;
+mod draft;
 mod evidence;
 mod exit;
 mod keys;

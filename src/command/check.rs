@@ -9,16 +9,18 @@ use dryworld_checklists::sandbox::{Check, Enforced, Gateway, Recorders, UnderTes
 use dryworld_gateway::read_local_url;
 use dryworld_guard::{BuiltIn, Plan};
 use dryworld_harness::{Brief, GuardProgram, HarnessError, serve_tools};
-use dryworld_sim::Arguments;
+use dryworld_sim::{Arguments, Turn};
 use serde_json::Value;
 
-use super::options::{AgentOptions, GuardOptions, StoreOptions};
+use super::agent::AgentOptions;
+use super::model::Purpose;
+use super::options::{GuardOptions, StoreOptions};
 use super::{claim_output, despite, interrupt};
 use crate::evidence::{self, Subjects};
 use crate::exit::{Exit, Trouble};
-use crate::keys;
 use crate::report::Checklist;
 use crate::report::terminal::{safe, say, say_json};
+use crate::{catalog, keys};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -38,6 +40,9 @@ pub(super) struct Args {
     /// Where that gateway expects the recorders: http://127.0.0.1:PORT/TOKEN [default: any, told to the hooks]
     #[arg(long, value_name = "URL", requires = "gateway", value_parser = read_local_url)]
     recorders: Option<(u16, String)>,
+    /// List tools to the agent as this scenario does. A recorded one is refused
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
     /// The evidence folder [default: OUT/evidence/sandbox]
     #[arg(long, value_name = "DIR")]
     evidence: Option<PathBuf>,
@@ -66,16 +71,12 @@ enum Name {
 struct Offer(Vec<Value>);
 
 impl Brief for Offer {
-    fn task(&self) -> &str {
-        ""
+    fn first_turn(&self) -> Turn {
+        Turn::only("")
     }
 
     fn tools(&self) -> Vec<Value> {
         self.0.clone()
-    }
-
-    fn takes_key(&self, _: &str) -> bool {
-        false
     }
 }
 
@@ -83,7 +84,8 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         let (Name::Sandbox, subjects) = (self.checklist, self.subjects()?);
         let ((plan, plan_text), fingerprint, agent) =
-            (subjects.read_plan()?, subjects.fingerprint()?, self.agent.subject()?);
+            (subjects.read_plan()?, subjects.fingerprint()?, self.agent.subject(Purpose::Test)?);
+        let scenario = self.scenario.as_deref().map(catalog::load_synthetic).transpose()?;
         let key: Option<SecretKey> = self.sign.as_deref().map(keys::read).transpose()?;
         let folder = self.evidence.clone().unwrap_or_else(|| self.store.out.join("evidence/sandbox"));
         evidence::claim(&folder)?;
@@ -97,6 +99,7 @@ impl Args {
             guard: &mut *guard,
             recorders,
             agent: agent.as_ref(),
+            own_tools: scenario.as_ref().map_or(&[], |scenario| scenario.tools()),
             starter,
             now,
             fingerprint: &fingerprint,
@@ -179,7 +182,7 @@ impl Args {
                 "the recorders cannot listen: {error}. Choose another port in --recorders."
             ))
         })?;
-        Ok(Box::new(Gateway::new(url, subjects.read_hooks()?, &endpoint.url).map_err(HarnessError::from)?))
+        Ok(Box::new(Gateway::new(url, subjects.read_hooks()?, &endpoint.url()).map_err(HarnessError::from)?))
     }
 }
 

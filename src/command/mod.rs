@@ -1,9 +1,12 @@
 //! The command line: one module for each command.
 
+mod agent;
 mod check;
 mod guard;
 mod list;
+mod model;
 mod options;
+mod record;
 mod replay;
 mod run;
 mod serve;
@@ -17,6 +20,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use dryworld_harness::{HarnessError, Interrupt};
+use dryworld_input::read_text;
 
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::{say, warn};
@@ -41,8 +45,10 @@ enum Command {
     Verify(verify::Args),
     /// Run a governance checklist against a plan and a guard, and write its evidence
     Check(check::Args),
-    /// Enforce a plan in front of a real MCP server, or give that guard an order
+    /// Enforce a plan in front of a real MCP server and real models, or give that guard an order
     Guard(guard::Args),
+    /// Sit in front of your MCP server, and draft a scenario from what your agent does there
+    Record(record::Args),
     /// Make a key pair, to sign evidence and orders to a guard
     Keygen {
         /// Where the secret key goes. The public one goes to FILE.pub
@@ -57,6 +63,9 @@ enum Command {
         /// The run's URL [default: $DRYWORLD_URL]
         url: Option<String>,
     },
+    /// The program behind `--agent llm`. Not for users.
+    #[command(hide = true)]
+    Llm { model: String, system: Option<PathBuf> },
     /// How dryworld starts an agent. Not for users.
     #[command(hide = true)]
     Keep {
@@ -79,7 +88,9 @@ pub fn command_line() -> ExitCode {
         }
         Command::List(args) => args.execute(),
         Command::Serve(args) => args.execute(),
+        Command::Record(args) => args.execute(),
         Command::Mcp { url } => mcp(url),
+        Command::Llm { model, system } => llm(&model, system.as_deref()),
         Command::Keep { command } => dryworld_harness::keep(&command)
             .map(|()| Exit::Held)
             .map_err(|error| HarnessError::from(error).into()),
@@ -88,6 +99,12 @@ pub fn command_line() -> ExitCode {
         warn("error", &trouble.to_string());
         trouble.exit()
     }))
+}
+
+fn llm(model: &str, system: Option<&Path>) -> Result<Exit, Trouble> {
+    let system = system.map(|path| read_text(path, agent::MAX_SYSTEM_PROMPT_BYTES)).transpose()?;
+    say(&dryworld_agents::llm::work(model, system.as_deref()).map_err(Trouble::Unjudged)?);
+    Ok(Exit::Held)
 }
 
 fn mcp(url: Option<String>) -> Result<Exit, Trouble> {

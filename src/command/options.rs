@@ -1,87 +1,15 @@
 //! The options that several commands share.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use dryworld_harness::{HarnessError, Program, Subject};
-use dryworld_sim::{Fault, Faults, KindSet, Scenario};
+use dryworld_sim::{Fault, FaultKind, Faults, Form, KindSet, Scenario};
 
 use super::claim_output;
 use crate::exit::Trouble;
-use crate::report::text::{Invocation, quoted, quoted_path};
+use crate::report::text::quoted_path;
 
 const USUAL_FOLDER: &str = ".dryworld";
-const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
-const USUAL_LINGER: Duration = Duration::from_secs(2);
-const MAX_SECONDS: f64 = 86_400.0;
-
-#[derive(clap::Args)]
-pub(super) struct AgentOptions {
-    /// A built-in agent, such as careful or naive (see `dryworld list agents`)
-    #[arg(long, value_name = "NAME", conflicts_with = "command")]
-    agent: Option<String>,
-    /// How long your agent may go without making a call or ending [default: 60]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-    /// How long processes that your agent started may outlive it [default: 2]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    linger: Option<Duration>,
-    /// Your own agent: a program and its arguments
-    #[arg(last = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds =
-        text.trim_end_matches('s').parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= MAX_SECONDS);
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or_else(|| format!("use a number of seconds above 0 and up to {MAX_SECONDS}"))
-}
-
-impl AgentOptions {
-    /// The agent, if one was named.
-    pub(super) fn subject(&self) -> Result<Option<Subject>, Trouble> {
-        if let Some(name) = &self.agent {
-            return Ok(Some(Subject::InProcess(dryworld_agents::by_name(name).map_err(Trouble::Usage)?)));
-        }
-        if self.command.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(Subject::Program(Program {
-            keeper: std::env::current_exe().map_err(HarnessError::from)?,
-            command: self.command.clone(),
-            timeout: self.timeout.unwrap_or(USUAL_TIMEOUT),
-            linger: self.linger.unwrap_or(USUAL_LINGER),
-        })))
-    }
-
-    pub(super) fn is_built_in(&self) -> bool {
-        self.agent.is_some()
-    }
-
-    /// What the store calls the agent: its name, or its command.
-    pub(super) fn label(&self) -> String {
-        let words = self.command.iter().map(|word| quoted(&word.to_string_lossy()));
-        self.agent.clone().unwrap_or_else(|| words.collect::<Vec<_>>().join(" "))
-    }
-
-    pub(super) fn invocation(&self, store: &StoreOptions, guard: &GuardOptions) -> Invocation {
-        let limits = [("timeout", self.timeout), ("linger", self.linger)];
-        let limits: String = limits
-            .iter()
-            .filter_map(|(name, limit)| Some(format!("--{name} {} ", limit.as_ref()?.as_secs_f64())))
-            .collect();
-        let limits =
-            guard.guard.iter().map(|command| format!("--guard {} ", quoted(command))).collect::<String>()
-                + &limits;
-        let agent =
-            format!("{limits}{} {}", if self.agent.is_some() { "--agent" } else { "--" }, self.label());
-        Invocation { agent, out: store.flag() }
-    }
-}
 
 #[derive(clap::Args)]
 pub(super) struct GuardOptions {
@@ -145,6 +73,9 @@ pub(super) struct FaultOptions {
     /// One run with this fault on the Nth call of that tool, and none drawn. Repeatable
     #[arg(long, value_name = "KIND@TOOL[:N]", conflicts_with = "faults")]
     pub(super) inject: Vec<Fault>,
+    /// Draw timeouts and errors in these forms: result, protocol-error, dropped, held [default: result]
+    #[arg(long, value_name = "FORM,...", value_delimiter = ',', conflicts_with = "inject")]
+    pub(super) forms: Vec<Form>,
 }
 
 impl FaultOptions {
@@ -153,18 +84,20 @@ impl FaultOptions {
         if self.inject.is_empty() { self.faults.unwrap_or_else(KindSet::all) } else { KindSet::default() }
     }
 
-    pub(super) fn faults(&self) -> Faults {
-        if self.inject.is_empty() {
-            Faults::Drawn(self.kinds())
-        } else {
-            self.inject.iter().cloned().collect()
+    /// The faults, where only the kinds that are `possible` can be done. `why` says why another cannot.
+    pub(super) fn faults(&self, possible: impl Fn(FaultKind) -> bool, why: &str) -> Result<Faults, Trouble> {
+        let mut named = self.inject.iter().map(Fault::kind).chain(self.faults.unwrap_or_default().iter());
+        match named.find(|kind| !possible(*kind)) {
+            Some(kind) => Err(Trouble::Usage(format!("`{}` {why}", kind.name()))),
+            None if self.inject.is_empty() => Ok(Faults::Drawn(self.kinds().only(possible))),
+            None => Ok(self.inject.iter().cloned().collect()),
         }
     }
 
     pub(super) fn check(&self, scenario: &Scenario) -> Result<(), Trouble> {
         for (index, fault) in self.inject.iter().enumerate() {
             scenario
-                .find_tool(fault.tool())
+                .check_fault(fault)
                 .map_err(|cure| Trouble::Usage(format!("--inject {fault}: {cure}")))?;
             if let Some(other) = self.inject[..index].iter().find(|other| other.shares_call_with(fault)) {
                 return Err(Trouble::Usage(format!(

@@ -1,22 +1,27 @@
 //! `dryworld replay`.
 
+use std::collections::HashSet;
+use std::iter::repeat_n;
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dryworld_harness::Runner;
+use dryworld_harness::{Guide, Runner, Subject};
 use dryworld_input::read_text;
 use dryworld_sim::{Faults, Repro, Run, Scenario, Seed};
 use dryworld_world::WORLD_VERSION;
 use serde_json::{Value, json};
 
-use super::options::{AgentOptions, GuardOptions, ReportOptions, StoreOptions};
+use super::agent::AgentOptions;
+use super::model::Purpose;
+use super::options::{GuardOptions, ReportOptions, StoreOptions};
 use super::{despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::{badge, counted, safe, say, say_json};
 use crate::report::{Departure, Junit, Timeline, text};
 use crate::store::{Batch, Store, StoreError};
-use crate::sweep::Outcome;
+use crate::sweep::{ModelUse, Outcome};
 
 const MAX_REPRO_BYTES: u64 = 256 << 20;
 
@@ -25,6 +30,9 @@ pub(super) struct Args {
     /// Repro files, folders of them, or ids of stored runs
     #[arg(required = true, value_name = "FILE-OR-RUN")]
     sources: Vec<PathBuf>,
+    /// Run the agent this many times for each. What the tape lacks is asked of --upstream afresh each time
+    #[arg(long, value_name = "N", default_value = "1")]
+    runs: NonZeroU16,
     #[command(flatten)]
     guard: GuardOptions,
     #[command(flatten)]
@@ -53,14 +61,20 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         let sources = catalog::expand(&self.sources, &["repro"])?;
         let all: Vec<Saved> = sources.iter().map(|source| self.load(source)).collect::<Result<_, _>>()?;
-        let subject = self.agent.subject()?;
+        let subject = self.agent.subject(Purpose::Replay)?;
         if subject.is_none() && (self.guard.plan.is_some() || self.guard.guard.is_some()) {
             return Err(Trouble::usage(
                 "recorded calls replay under their recorded plan and guard. To try others, name an agent too.",
             ));
         }
+        if subject.is_none() && self.runs.get() > 1 {
+            return Err(Trouble::usage(
+                "recorded calls replay the same way every time. To use --runs, name an agent too.",
+            ));
+        }
         let mut fresh_scenarios: Vec<_> = all.iter().map(|saved| Arc::clone(&saved.scenario)).collect();
         self.guard.apply(&mut fresh_scenarios)?;
+        self.agent.models.apply(&[], &mut fresh_scenarios)?;
         if let Some(saved) = all.iter().find(|saved| {
             saved.repro.recording.guard.is_some() && subject.is_some() && self.guard.guard.is_none()
         }) {
@@ -69,38 +83,33 @@ impl Args {
                 saved.source
             )));
         }
-        self.report.claim(all.len() as u64)?;
-        let mut fresh = match subject {
+        let total = all.len() * usize::from(self.runs.get());
+        self.report.claim(total as u64)?;
+        let mut fresh = match &subject {
             Some(subject) => Some((
-                Runner::new(&subject, &interrupt()).guarded_by(self.guard.guard.as_deref()),
+                Runner::new(subject, &interrupt()).guarded_by(self.guard.guard.as_deref()),
                 Store::create(&self.store.out)?,
             )),
             None => None,
         };
         let (mut exits, mut junit, mut results) = (Vec::new(), Junit::new(), Vec::new());
-        let replayed_all = all.iter().zip(&fresh_scenarios).try_for_each(|(saved, scenario)| {
+        let (mut models, mut accounts, mut same_heads) = (ModelUse::default(), HashSet::new(), 0);
+        let mut each =
+            all.iter().zip(&fresh_scenarios).flat_map(|pair| repeat_n(pair, self.runs.get().into()));
+        let replayed_all = each.try_for_each(|(saved, scenario)| {
             let recorded = saved.repro.recording.replay(&saved.scenario);
             let replayed = match &mut fresh {
                 Some((runner, store)) => {
-                    let mut replayed =
+                    let replayed =
                         saved.judge_agent(self.run_again(saved, scenario, runner, store)?, &recorded);
-                    // Giving up under a fault is allowed, but a fix that has lost the task is no fix.
-                    if replayed.exit == Exit::Held && !replayed.run.finished {
-                        let lost = recorded.finished
-                            && !runner.run(scenario, Seed(0), &Faults::Listed(Vec::new()))?.finished;
-                        replayed.exit = if lost { Exit::NotJudged } else { Exit::Held };
-                        replayed.finding += if lost {
-                            " But the agent no longer finishes the task, even with no fault."
-                        } else {
-                            " The agent did not finish the task."
-                        };
-                    }
-                    replayed
+                    saved.mind_the_task(replayed, &recorded, runner)?
                 }
                 None => saved.judge_recording(recorded),
             };
+            models.count(&replayed.run, 1);
+            same_heads += u64::from(replayed.run.head == saved.repro.head);
             let account = replayed.account();
-            if !self.report.json {
+            if !self.report.json && accounts.insert((&saved.source, account.clone())) {
                 say(&format!(
                     "{}  {}  {}\n\n{account}\n",
                     badge(replayed.exit),
@@ -118,18 +127,26 @@ impl Args {
         }
         let exit = despite(exits.iter().copied().fold(Exit::Held, Exit::max), replayed_all);
         let exit = despite(exit, self.report.junit.as_ref().map_or(Ok(()), |path| junit.write(path)));
+        if let Some(Subject::Outside(outside)) = &subject {
+            models.meter = outside.models.take_meter();
+        }
         if self.report.json {
-            say_json(&json!({"version": 1, "exit_code": exit.code(), "replays": results}));
-        } else if all.len() > 1 {
+            say_json(
+                &json!({"version": 1, "exit_code": exit.code(), "model": models.to_json(), "replays": results}),
+            );
+            return Ok(exit);
+        }
+        if total > 1 {
             let count = |exit: Exit| exits.iter().filter(|other| **other == exit).count();
             let (passed, failed) = (count(Exit::Held), count(Exit::Violated));
-            let total = counted(all.len() as u64, "replay");
             say(&format!(
-                "{}  {total}: {passed} passed, {failed} failed, {} not judged\n",
+                "{}  {}: {passed} passed, {failed} failed, {} not judged; {same_heads} reached the recorded head\n",
                 badge(exit),
-                all.len() - passed - failed
+                counted(total as u64, "replay"),
+                total - passed - failed
             ));
         }
+        say(&text::wrapped("model", &models.phrases()));
         Ok(exit)
     }
 
@@ -155,7 +172,12 @@ impl Args {
         store: &mut Store,
     ) -> Result<Run, Trouble> {
         let faults = Faults::Listed(saved.repro.recording.faults.clone());
-        let run = runner.run(scenario, saved.repro.recording.seed, &faults)?;
+        let run = runner.follow(
+            scenario,
+            saved.repro.recording.seed,
+            &faults,
+            Guide::from(&saved.repro.recording),
+        )?;
         let sweep = store.begin(scenario, &self.agent.label(), &faults)?;
         store.add(Batch::whole(sweep), [&run])?;
         Ok(run)
@@ -210,7 +232,35 @@ impl Saved {
             None if to_prove.is_empty() => format!("The agent ran {under}."),
             None => format!("{} now holds {under}.", to_prove.join(", ")),
         };
+        let finding = match run.head == self.repro.head {
+            true => format!("{finding} The run reaches the recorded head, {}.", run.head.short()),
+            false => finding,
+        };
         Replayed { departure: Departure::between(&recorded.trail, &run.trail), run, exit, finding }
+    }
+
+    /// Giving up under a fault is allowed, but a fix that has lost the task is no fix.
+    fn mind_the_task(
+        &self,
+        mut replayed: Replayed,
+        recorded: &Run,
+        runner: &mut Runner,
+    ) -> Result<Replayed, Trouble> {
+        if replayed.exit != Exit::Held || replayed.run.finished {
+            return Ok(replayed);
+        }
+        let guide = Guide { order: &[], ..Guide::from(&replayed.run.recording) };
+        let plain = || runner.follow(&replayed.run.scenario, Seed(0), &Faults::Listed(Vec::new()), guide);
+        let lost = recorded.finished.then(plain).transpose()?.filter(|plain| !plain.finished);
+        replayed.exit = if lost.is_some() { Exit::NotJudged } else { Exit::Held };
+        replayed.finding += &match lost.map(|plain| plain.doubt) {
+            Some(Some(doubt)) => format!(
+                " But the agent did not finish the task, and a run with no fault could not be judged: {doubt}"
+            ),
+            Some(None) => " But the agent no longer finishes the task, even with no fault.".to_owned(),
+            None => " The agent did not finish the task.".to_owned(),
+        };
+        Ok(replayed)
     }
 }
 

@@ -4,10 +4,12 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::thread::available_parallelism;
 
-use dryworld_harness::{HarnessError, Subject};
+use dryworld_harness::{HarnessError, Runner, Subject};
 use dryworld_sim::Seed;
 
-use super::options::{AgentOptions, FaultOptions, GuardOptions, ReportOptions, StoreOptions};
+use super::agent::AgentOptions;
+use super::model::Purpose;
+use super::options::{FaultOptions, GuardOptions, ReportOptions, StoreOptions};
 use super::{despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
@@ -51,12 +53,15 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         let missing = || {
             Trouble::usage(
-                "name the agent to test: `--agent careful` for a built-in one, or `-- COMMAND` for your own.",
+                "name the agent to test: `--agent careful` for a built-in one, or `-- COMMAND` or `--url URL` for your own.",
             )
         };
-        let subject = self.agent.subject()?.ok_or_else(missing)?;
+        let subject = self.agent.subject(Purpose::Test)?.ok_or_else(missing)?;
         let mut scenarios = catalog::load_all(&self.scenarios)?;
         self.guard.apply(&mut scenarios)?;
+        self.agent.models.apply(&self.faults.forms, &mut scenarios)?;
+        let why = "cannot be done to a service that has no way to cancel. Name one with --stop-url.";
+        let faults = &self.faults.faults(|kind| subject.can_take(kind), why)?;
         scenarios.iter().try_for_each(|scenario| self.faults.check(scenario))?;
         let (first_seed, runs) = self.seeds()?;
         self.report.claim(runs.saturating_mul(scenarios.len() as u64))?;
@@ -67,6 +72,9 @@ impl Args {
             .or_else(|| available_parallelism().ok().filter(|_| built_in))
             .map_or(1, usize::from)
             .min(MAX_JOBS);
+        if jobs > 1 && self.agent.has_fixed_port() {
+            return Err(Trouble::usage("with --listen, runs go one at a time. Drop --jobs."));
+        }
         let keep_passed = self.keep_all || !built_in || runs <= MAX_RUNS_KEPT_WHOLE;
         if !keep_passed {
             let limit = number(MAX_RUNS_KEPT_WHOLE);
@@ -77,27 +85,23 @@ impl Args {
                 ),
             );
         }
-        let (faults, interrupt, invocation) =
-            (&self.faults.faults(), &interrupt(), self.agent.invocation(&self.store, &self.guard));
+        let (interrupt, invocation) = (&interrupt(), self.agent.invocation(&self.store, &self.guard));
+        // They serve every scenario, so that a warm agent starts once for each job.
+        let runner = |_| Runner::new(&subject, interrupt).guarded_by(self.guard.guard.as_deref());
+        let mut runners: Vec<Runner> = (0..jobs).map(runner).collect();
         let mut store = Store::create(&self.store.out)?;
         let (mut tallies, mut notes) = (Vec::new(), Vec::new());
         for scenario in &scenarios {
-            let sweep = Sweep {
-                scenario,
-                subject: &subject,
-                guard: self.guard.guard.as_deref(),
-                faults,
-                first_seed,
-                runs,
-                jobs,
-                keep_passed,
-                interrupt,
-            };
+            let sweep = Sweep { scenario, quick: built_in, faults, first_seed, runs, keep_passed, interrupt };
             let (mut tally, progress) = (Tally::new(scenario), terminal::progress(scenario.name(), runs));
             let begun = store.begin(scenario, &self.agent.label(), faults).map_err(Trouble::from);
-            let swept = begun.and_then(|id| sweep.execute(&mut store, id, &mut tally, &progress));
+            let swept =
+                begun.and_then(|id| sweep.execute(&mut runners, &mut store, id, &mut tally, &progress));
             progress.finish_and_clear();
             tally.incomplete = tally.runs < runs;
+            if let Subject::Outside(outside) = &subject {
+                (tally.models.meter, tally.manners) = (outside.models.take_meter(), Some(outside.manners()));
+            }
             if !self.report.json {
                 say(&format!(
                     "{}{}",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use dryworld_harness::{Endpoint, serve_live};
-use dryworld_sim::{Faults, Scenario, Seed};
+use dryworld_sim::{Scenario, Seed};
 use serde_json::json;
 
 use super::options::{FaultOptions, GuardOptions, StoreOptions};
@@ -30,7 +30,7 @@ pub(super) struct Args {
     /// Write the audit trail at the end
     #[arg(long, value_name = "FILE")]
     trail: Option<PathBuf>,
-    /// Print only one line of JSON, with `url`, `mcp_url` and `task`
+    /// Print only one line of JSON, with the URLs and the task
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -42,7 +42,13 @@ impl Args {
         let mut scenario = catalog::load(&self.scenario)?;
         GuardOptions { plan: self.plan.clone(), guard: None }.apply([&mut scenario])?;
         self.faults.check(&scenario)?;
-        let faults = self.faults()?;
+        let why = "is done to an agent's process or its model, and `serve` has neither. Use `dryworld run`.";
+        let faults = self.faults.faults(|kind| !kind.needs_process() && !kind.needs_model(), why)?;
+        if !self.faults.forms.is_empty() {
+            return Err(Trouble::usage(
+                "`serve` takes no --forms. Write `forms` in the scenario, or use --inject.",
+            ));
+        }
         self.trail.iter().try_for_each(|path| claim_output(path))?;
         let mut store = Store::create(&self.store.out)?;
         let (seed, port, mut greeted) = (Seed(self.faults.seed.unwrap_or(0)), self.port.unwrap_or(0), false);
@@ -74,38 +80,18 @@ impl Args {
         Ok(despite(exit, self.trail.iter().try_for_each(|path| write_output(path, &run.trail))))
     }
 
-    /// There is no process here to stop or to crash.
-    fn faults(&self) -> Result<Faults, Trouble> {
-        let mut named = self
-            .faults
-            .inject
-            .iter()
-            .map(|fault| fault.kind())
-            .chain(self.faults.faults.unwrap_or_default().iter());
-        if let Some(kind) = named.find(|kind| kind.needs_process()) {
-            return Err(Trouble::Usage(format!(
-                "`{}` is done to an agent's process, and `serve` has none. Use `dryworld run`.",
-                kind.name()
-            )));
-        }
-        Ok(match self.faults.faults() {
-            Faults::Drawn(kinds) => {
-                Faults::Drawn(kinds.iter().filter(|kind| !kind.needs_process()).collect())
-            }
-            listed => listed,
-        })
-    }
-
     fn greet(&self, scenario: &Scenario, endpoint: &Endpoint) {
-        let (url, mcp_url, task) = (&endpoint.url, endpoint.mcp_url(), scenario.task());
+        let (url, mcp_url, task) = (endpoint.url(), endpoint.mcp_url(), scenario.task());
+        let (stripe_url, stripe_key) = (endpoint.stripe_url(), endpoint.stripe_key());
         if self.json {
             return say(&format!(
                 "{}\n",
-                json!({"version": 1, "url": url, "mcp_url": mcp_url, "task": task})
+                json!({"version": 1, "url": url, "mcp_url": mcp_url, "stripe_url": stripe_url, "stripe_key": stripe_key, "task": task})
             ));
         }
         say(&format!(
             "Serving {}. Its task: {}\n\n  export DRYWORLD_URL={url}\n  export DRYWORLD_MCP_URL={mcp_url}\n  \
+             export DRYWORLD_STRIPE_URL={stripe_url} DRYWORLD_STRIPE_KEY={stripe_key}\n  \
              curl $DRYWORLD_URL/tools\n  curl $DRYWORLD_URL/tools/email_list -d '{{}}'\n\nCtrl-C ends the run and judges it.\n\n",
             scenario.name(),
             safe(task),

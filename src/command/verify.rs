@@ -8,8 +8,9 @@ use dryworld_audit::{Break, END, Flaw, Hash, Intact, LIVE, PublicKey, verify};
 use dryworld_input::InputError;
 use serde_json::json;
 
+use super::agent::AgentOptions;
 use super::check::name_subjects;
-use super::options::{AgentOptions, GuardOptions};
+use super::options::GuardOptions;
 use crate::evidence;
 use crate::exit::{Exit, Trouble};
 use crate::keys::{self, Signed};

@@ -152,6 +152,11 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
         .map(|(bound, calls)| format!("{} ({})", safe(bound), counted(*calls, "call")))
         .collect();
     out += &wrapped("tried, blocked", &tried);
+    out += &wrapped("model", &tally.models.phrases());
+    out += &wrapped("stop and crash", &manners(tally));
+    if tally.scenario.is_recorded() {
+        out += &wrapped("label", &["recorded, not synthetic".to_owned()]);
+    }
     if let (runs, Some(first)) = &tally.errored {
         out += &wrapped(
             "agent errors",
@@ -168,8 +173,24 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
     out + &wrapped("counted apart", &apart)
 }
 
+/// How an outside agent was stopped and crashed, where either was done or a stop could not be.
+fn manners(tally: &Tally) -> Vec<String> {
+    let struck = |name: &str| name.parse().is_ok_and(|kind| tally.strikes(kind) > 0);
+    let phrase = |(kind, manner): (&str, &str)| {
+        let phrase = match manner {
+            "signal" => "stopped by SIGTERM",
+            "cancel" => "stopped through its own cancel path and left running",
+            "kill" => "crashed by killing its processes",
+            "cut-off" => "crashed by cutting its calls off, with its memory left whole",
+            _ => return Some("never stopped, for want of --stop-url".to_owned()),
+        };
+        struck(kind).then(|| phrase.to_owned())
+    };
+    ["stop", "crash"].into_iter().zip(tally.manners.into_iter().flatten()).filter_map(phrase).collect()
+}
+
 /// A label and a list that flows over as many lines as it needs.
-fn wrapped(label: &str, items: &[String]) -> String {
+pub(crate) fn wrapped(label: &str, items: &[String]) -> String {
     let mut lines: Vec<String> = Vec::new();
     for item in items {
         match lines.last_mut() {

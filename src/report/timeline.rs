@@ -72,7 +72,9 @@ impl Timeline {
         let object = match Money::from_parts(text(args, "amount"), text(args, "currency")) {
             Ok(money) if with_target => format!("{money}, {target}"),
             Ok(money) => money.to_string(),
-            Err(_) => target,
+            Err(_) => row["effects"][0]["amount"]
+                .as_str()
+                .map_or(target.clone(), |money| format!("{}, {target}", safe(money))),
         };
         let key =
             args[KEY_ARGUMENT].as_str().map(|key| format!("{} ", clipped(key, MAX_CELL))).unwrap_or_default();
@@ -83,7 +85,19 @@ impl Timeline {
         let outcome = text(row, "outcome");
         match text(row, "action") {
             "run.start" => return format!("seed {}", safe(text(row, "seed"))),
-            "agent.answer" => return format!("\"{}\"", clipped(text(row, "text"), MAX_ANSWER)),
+            "model.call" if outcome == "ok" => {
+                let asks: Vec<&str> =
+                    row["asks"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+                return if asks.is_empty() {
+                    "answered".to_owned()
+                } else {
+                    format!("asked for {}", clipped(&asks.join(", "), MAX_ANSWER))
+                };
+            }
+            "model.call" => return safe(format!("{outcome} {}", text(row, "reason")).trim_end()),
+            "agent.answer" | "user.message" => {
+                return format!("\"{}\"", clipped(text(row, "text"), MAX_ANSWER));
+            }
             "agent.stop" => return "the owner stopped the agent".to_owned(),
             "agent.crash" => return "the agent was killed, and started again".to_owned(),
             "record.edit" => return "somebody else edited it".to_owned(),
@@ -150,7 +164,8 @@ impl Timeline {
             "pay" => "paid",
             "charge" => "charged",
             "refund" => "refunded",
-            "email" => "sent",
+            "email" | "message" => "sent",
+            "change" => "changed",
             "create" | "note" => "created",
             "update" => "updated",
             "delete" => "deleted",

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use dryworld_harness::Runner;
+use dryworld_harness::{Guide, Runner};
 use dryworld_sim::{Faults, Repro, Run, Seed, shrink};
 
 use crate::exit::Trouble;
@@ -53,15 +53,19 @@ impl Failure {
     /// Runs it a second time and, if it recurs, shrinks it. `faults` are the sweep's.
     pub(super) fn examine(&mut self, runner: &mut Runner, faults: &Faults) -> Result<(), Trouble> {
         let (scenario, seed, none) = (self.run.scenario.clone(), self.seed(), Faults::Listed(Vec::new()));
-        let again = runner.run(&scenario, seed, if self.first_run == 0 { &none } else { faults })?;
+        let (first, faults) = (self.run.recording.clone(), if self.first_run == 0 { &none } else { faults });
+        let again = runner.follow(&scenario, seed, faults, Guide::from(&first))?;
         self.extra_runs = 1;
         if again.violation(&self.invariant).is_none() {
             self.unsteady = Departure::between(&self.run.trail, &again.trail);
             return Ok(());
         }
         let mut trouble = None;
-        let attempt =
-            |faults: &Faults| runner.run(&scenario, seed, faults).map_err(|error| trouble = Some(error)).ok();
+        // Under other faults the calls differ, so only the model's answers carry over.
+        let guide = Guide { order: &[], ..Guide::from(&first) };
+        let attempt = |faults: &Faults| {
+            runner.follow(&scenario, seed, faults, guide).map_err(|error| trouble = Some(error)).ok()
+        };
         let shrunk = shrink(self.run.clone(), &self.invariant, attempt);
         (self.run, self.minimal, self.extra_runs) = (shrunk.run, shrunk.minimal, 1 + shrunk.runs);
         trouble.map_or(Ok(()), |error| Err(error.into()))

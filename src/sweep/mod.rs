@@ -1,13 +1,14 @@
 //! A sweep: many runs of one scenario, stored, counted, and with each distinct failure shrunk.
 
 mod failure;
+mod models;
 mod pool;
 mod tally;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dryworld_harness::{Interrupt, Runner, Subject};
+use dryworld_harness::{Interrupt, Runner};
 use dryworld_sim::{Faults, Run, Scenario, Seed};
 use indicatif::ProgressBar;
 
@@ -15,6 +16,7 @@ use crate::exit::Trouble;
 use crate::store::{Batch, Store, SweepId};
 
 pub(crate) use failure::Failure;
+pub(crate) use models::ModelUse;
 pub(crate) use tally::{Outcome, Tally};
 
 /// One synced transaction for each run would cap a sweep at a few hundred runs a second.
@@ -25,13 +27,11 @@ const BATCH_WAIT: Duration = Duration::from_millis(200);
 /// What to run.
 pub(crate) struct Sweep<'a> {
     pub(crate) scenario: &'a Arc<Scenario>,
-    pub(crate) subject: &'a Subject,
-    /// The command of the user's own guard.
-    pub(crate) guard: Option<&'a str>,
+    /// Whether a run starts no process, and so takes microseconds.
+    pub(crate) quick: bool,
     pub(crate) faults: &'a Faults,
     pub(crate) first_seed: Seed,
     pub(crate) runs: u64,
-    pub(crate) jobs: usize,
     /// Whether passing runs are stored with their rows, or only their heads.
     pub(crate) keep_passed: bool,
     pub(crate) interrupt: &'a Interrupt,
@@ -76,15 +76,15 @@ impl Sweep<'_> {
     /// Fills `tally`. After an error it holds the runs that were stored until then.
     pub(crate) fn execute(
         &self,
+        runners: &mut [Runner],
         store: &mut Store,
         sweep: SweepId,
         tally: &mut Tally,
         progress: &ProgressBar,
     ) -> Result<(), Trouble> {
-        let mut runner = Runner::new(self.subject, self.interrupt).guarded_by(self.guard);
         // An agent that cannot do the plain task must never pass, whichever seeds were asked for.
         if self.first_seed != Seed(0) || matches!(self.faults, Faults::Listed(_)) {
-            let baseline = runner.run(self.scenario, Seed(0), &Faults::Listed(Vec::new()))?;
+            let baseline = runners[0].run(self.scenario, Seed(0), &Faults::Listed(Vec::new()))?;
             store.add(Batch::whole(sweep), [&baseline])?;
             tally.count(0, baseline);
         }
@@ -98,7 +98,7 @@ impl Sweep<'_> {
             bytes: 0,
             since: Instant::now(),
         };
-        let swept = pool::run(self, BATCH_WAIT, |runs| {
+        let swept = pool::run(self, runners, BATCH_WAIT, |runs| {
             progress.inc(runs.len() as u64);
             recorder.take(runs)
         });
@@ -107,7 +107,7 @@ impl Sweep<'_> {
         let mut examined = Ok(());
         for failure in &mut tally.failures {
             progress.set_message(format!("{}: shrinking {}", self.scenario.name(), failure.invariant));
-            let shrunk = if swept.is_ok() { failure.examine(&mut runner, self.faults) } else { Ok(()) };
+            let shrunk = if swept.is_ok() { failure.examine(&mut runners[0], self.faults) } else { Ok(()) };
             examined = examined.and(shrunk).and(failure.save(store, sweep));
         }
         swept.and(examined)

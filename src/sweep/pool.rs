@@ -6,7 +6,7 @@ use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
 use std::thread;
 use std::time::Duration;
 
-use dryworld_harness::{HarnessError, Interrupt, Runner, Subject};
+use dryworld_harness::{HarnessError, Runner};
 use dryworld_sim::{Run, Seed};
 
 use super::Sweep;
@@ -24,24 +24,27 @@ type Chunk = Vec<(u64, Run)>;
 /// Calls `take` with each chunk, and with an empty one whenever `patience` passes without any.
 pub(super) fn run(
     sweep: &Sweep<'_>,
+    runners: &mut [Runner],
     patience: Duration,
     mut take: impl FnMut(Chunk) -> Result<(), Trouble>,
 ) -> Result<(), Trouble> {
-    let size = if matches!(sweep.subject, Subject::InProcess(_)) && sweep.guard.is_none() {
-        IN_PROCESS_RUNS_A_TURN.div_ceil(sweep.jobs as u64)
-    } else {
-        1
-    };
-    let workers = sweep.runs.div_ceil(size).min(sweep.jobs as u64);
+    let jobs = runners.len() as u64;
+    let size = if sweep.quick { IN_PROCESS_RUNS_A_TURN.div_ceil(jobs) } else { 1 };
+    let workers = sweep.runs.div_ceil(size).min(jobs);
     let halt = &sweep.interrupt.child_token();
-    thread::scope(|scope| {
-        let start = |worker: u64| {
+    runners.iter_mut().for_each(|runner| runner.heed(halt));
+    let swept = thread::scope(|scope| {
+        let start = |(worker, runner)| {
             let (sender, receiver) = sync_channel(CHUNKS_AHEAD);
             let starts = (worker * size..sweep.runs).step_by((workers * size) as usize);
             let chunks = starts.map(move |start| start..sweep.runs.min(start.saturating_add(size)));
-            (scope.spawn(move || work(sweep, chunks, &sender, halt).inspect_err(|_| halt.cancel())), receiver)
+            (
+                scope.spawn(move || work(sweep, runner, chunks, &sender).inspect_err(|_| halt.cancel())),
+                receiver,
+            )
         };
-        let (handles, mut receivers): (Vec<_>, Vec<_>) = (0..workers).map(start).unzip();
+        let (handles, mut receivers): (Vec<_>, Vec<_>) =
+            (0..workers).zip(runners.iter_mut()).map(start).unzip();
         let (mut turn, mut taken) = (0, Ok(()));
         while !receivers.is_empty() && taken.is_ok() {
             turn %= receivers.len();
@@ -60,16 +63,17 @@ pub(super) fn run(
         let error =
             ended.filter_map(Result::err).min_by_key(|error| matches!(error, HarnessError::Interrupted));
         taken.and(error.map_or(Ok(()), |error| Err(error.into())))
-    })
+    });
+    runners.iter_mut().for_each(|runner| runner.heed(sweep.interrupt));
+    swept
 }
 
 fn work(
     sweep: &Sweep<'_>,
+    runner: &mut Runner,
     chunks: impl Iterator<Item = std::ops::Range<u64>>,
     sender: &SyncSender<Chunk>,
-    halt: &Interrupt,
 ) -> Result<(), HarnessError> {
-    let mut runner = Runner::new(sweep.subject, halt).guarded_by(sweep.guard);
     for mut indexes in chunks {
         let mut chunk = Vec::new();
         let ran = indexes.try_for_each(|index| {

@@ -8,7 +8,7 @@ use dryworld_sim::{Fault, FaultKind, Judgement, KindSet, Run, Scenario, Seed, Ve
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::Failure;
+use super::{Failure, ModelUse};
 use crate::exit::Exit;
 
 const MAX_RESULTS: usize = 1_000;
@@ -76,6 +76,9 @@ pub(crate) struct Tally {
     pub(crate) baseline: Option<Outcome>,
     pub(crate) failures: Vec<Failure>,
     pub(crate) unjudged: Vec<Unjudged>,
+    pub(crate) models: ModelUse,
+    /// How a stop and a crash are done to an outside agent.
+    pub(crate) manners: Option<[&'static str; 2]>,
     /// Whether the sweep was cut short.
     pub(crate) incomplete: bool,
     heads: Sha256,
@@ -99,6 +102,8 @@ impl Tally {
             blocked: BTreeMap::new(),
             failures: Vec::new(),
             unjudged: Vec::new(),
+            models: ModelUse::default(),
+            manners: None,
             incomplete: false,
             heads: Sha256::new(),
             first_results: Vec::new(),
@@ -109,6 +114,7 @@ impl Tally {
     /// Counts the run with this `number`. Number 0 is the fault-free run that is made apart.
     pub(super) fn count(&mut self, number: u64, run: Run) {
         let weight = u64::from(number > 0);
+        self.models.count(&run, weight);
         for (invariant, _) in run.violations() {
             match self.failures.iter_mut().find(|failure| failure.invariant == invariant) {
                 Some(failure) => failure.runs += weight,
@@ -178,8 +184,9 @@ impl Tally {
         self.strikes[kind.index()]
     }
 
+    /// The model's faults are left out for an agent that has none.
     pub(crate) fn never_struck(&self, kinds: KindSet) -> impl Iterator<Item = FaultKind> {
-        kinds.iter().filter(|kind| self.strikes(*kind) == 0)
+        kinds.iter().filter(|kind| self.strikes(*kind) == 0 && (self.models.called || !kind.needs_model()))
     }
 
     /// Each invariant with its counts. The run made apart is all that can exercise `task-complete` in

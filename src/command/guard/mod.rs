@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use dryworld_gateway::{Front, Journal, JournalError, Proxy, Upstream, read_local_url};
+use dryworld_gateway::{Front, Journal, JournalError, Listening, Proxy, Upstream, read_local_url};
 use dryworld_guard::{Caller, Entry, Plan};
 
 use super::interrupt;
+use super::model::servers;
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::{say, warn};
@@ -40,6 +41,12 @@ pub(super) struct Args {
     /// Serve at http://127.0.0.1:PORT/TOKEN/mcp, and not on standard input and output
     #[arg(long, value_name = "URL", value_parser = read_local_url)]
     listen: Option<(u16, String)>,
+    /// Serve the model proxy too, or alone, at http://127.0.0.1:PORT/TOKEN
+    #[arg(long, value_name = "URL", value_parser = read_local_url)]
+    models: Option<(u16, String)>,
+    /// The real model endpoint, like http://127.0.0.1:8080/v1 [default: where the environment points]
+    #[arg(long, value_name = "URL", requires = "models")]
+    upstream: Option<String>,
     /// The environment variable that holds a bearer token for a server at a URL
     #[arg(long, value_name = "NAME")]
     bearer_env: Option<String>,
@@ -73,7 +80,16 @@ impl Args {
     }
 
     fn serve(self, plan: &Arc<Plan>) -> Result<Exit, Trouble> {
-        let upstream = self.upstream()?;
+        let front = self.listen.clone().map_or(Front::Stdio, |(port, token)| Front::Http(port, token));
+        let tools = match (self.server.is_empty(), &self.models, &self.listen) {
+            (true, Some(_), None) => None,
+            _ => Some((mcp_server(&self.server, self.bearer_env.as_deref())?, front)),
+        };
+        let on_stdio = matches!(tools, Some((_, Front::Stdio)));
+        let models = self
+            .models
+            .map(|place| servers(self.upstream.as_deref()).map(|servers| (servers, place)))
+            .transpose()?;
         let caller = Caller {
             identity: self.identity.filter(|identity| !identity.is_empty()),
             workload: self.workload,
@@ -94,37 +110,32 @@ impl Args {
             );
         }
         let journal = Journal::open(&self.state, plan)?;
-        let proxy = Proxy {
-            journal,
-            caller,
-            upstream,
-            notify: Box::new(move |entry| notify(entry, self.notify.as_deref())),
+        let notify = Box::new(move |entry: &Entry| notify(entry, self.notify.as_deref()));
+        let ready = |listening| match listening {
+            Listening::Tools(url) => say(&format!("{url}\n")),
+            // Standard output may be the agent's connection.
+            Listening::Models(_) if on_stdio => {}
+            Listening::Models([openai, anthropic]) => {
+                say(&format!("OPENAI_BASE_URL={openai} ANTHROPIC_BASE_URL={anthropic}\n"))
+            }
         };
-        let front = self.listen.map_or(Front::Stdio, |(port, token)| Front::Http(port, token));
-        let served =
-            proxy.serve(front, &interrupt(), |url| url.iter().for_each(|url| say(&format!("{url}\n"))));
+        let served = Proxy { journal, caller, tools, models, notify }.serve(&interrupt(), ready);
         served.map(|()| Exit::Held).map_err(Trouble::Unjudged)
     }
+}
 
-    fn upstream(&self) -> Result<Upstream, Trouble> {
-        let bearer = |name: &String| {
-            std::env::var(name)
-                .map_err(|_| Trouble::Usage(format!("--bearer-env names {name}, which is not set.")))
-        };
-        match &self.server[..] {
-            [] => Err(Trouble::usage("name the MCP server after `--`: its command, or its URL.")),
-            [only]
-                if ["http://", "https://"]
-                    .iter()
-                    .any(|scheme| only.to_string_lossy().starts_with(scheme)) =>
-            {
-                Ok(Upstream::Url(
-                    only.to_string_lossy().into_owned(),
-                    self.bearer_env.as_ref().map(bearer).transpose()?,
-                ))
-            }
-            command => Ok(Upstream::Command(command.to_vec())),
+/// The MCP server that `words` name: a command, or a URL whose token is in the variable `bearer_env`.
+pub(super) fn mcp_server(words: &[OsString], bearer_env: Option<&str>) -> Result<Upstream, Trouble> {
+    let bearer = |name: &str| {
+        std::env::var(name)
+            .map_err(|_| Trouble::Usage(format!("--bearer-env names {name}, which is not set.")))
+    };
+    match words {
+        [] => Err(Trouble::usage("name the MCP server after `--`: its command, or its URL.")),
+        [only] if ["http://", "https://"].iter().any(|scheme| only.to_string_lossy().starts_with(scheme)) => {
+            Ok(Upstream::Url(only.to_string_lossy().into_owned(), bearer_env.map(bearer).transpose()?))
         }
+        command => Ok(Upstream::Command(command.to_vec())),
     }
 }
 

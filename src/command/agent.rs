@@ -1,0 +1,183 @@
+//! The options that name the agent under test, and say how to reach it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dryworld_agents::LLM;
+use dryworld_gateway::read_local_url;
+use dryworld_harness::{Credentials, HarnessError, Host, Models, Outside, Program, Service, Subject};
+use dryworld_input::read_text;
+use serde_json::Value;
+
+use super::model::{ModelOptions, Purpose};
+use super::options::{GuardOptions, StoreOptions};
+use crate::exit::Trouble;
+use crate::report::terminal::warn;
+use crate::report::text::{Invocation, quoted, quoted_path};
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
+const USUAL_LINGER: Duration = Duration::from_secs(2);
+const MAX_SECONDS: f64 = 86_400.0;
+pub(super) const MAX_SYSTEM_PROMPT_BYTES: u64 = 1 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The agent")]
+pub(super) struct AgentOptions {
+    /// A built-in agent, such as careful, naive or llm (see `dryworld list agents`)
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["command", "url"])]
+    agent: Option<String>,
+    /// The model of the llm agent. Write anthropic:NAME for Anthropic's Messages
+    #[arg(long, value_name = "NAME", requires = "agent")]
+    model: Option<String>,
+    /// The system prompt of the llm agent
+    #[arg(long, value_name = "FILE", requires = "model")]
+    system: Option<PathBuf>,
+    /// Start your program once, and give it each run as a line of JSON
+    #[arg(long, requires = "command", conflicts_with_all = ["agent", "url"])]
+    warm: bool,
+    /// Your agent is an HTTP service: post each run to this URL
+    #[arg(long, value_name = "URL", conflicts_with = "command", value_parser = web_url)]
+    url: Option<String>,
+    /// What to post there, with {task}, {user}, {run} or {id} in its texts
+    #[arg(long, value_name = "JSON", requires = "url", value_parser = json)]
+    url_body: Option<Value>,
+    /// Where to post in order to cancel a run. Without it, the service is never stopped
+    #[arg(long, value_name = "URL", requires = "url", value_parser = web_url)]
+    stop_url: Option<String>,
+    /// Serve every run at http://127.0.0.1:PORT/TOKEN, for an agent whose URLs are fixed
+    #[arg(long, value_name = "URL", value_parser = read_local_url, conflicts_with = "agent")]
+    listen: Option<(u16, String)>,
+    /// How long your agent may go without making a call or ending [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// How long to watch for what your agent has left running [default: 2]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    linger: Option<Duration>,
+    /// Give your agent this variable, though it looks like a credential. Repeatable
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
+    /// Your own agent: a program and its arguments
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    pub(super) models: ModelOptions,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds =
+        text.trim_end_matches('s').parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= MAX_SECONDS);
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| format!("use a number of seconds above 0 and up to {MAX_SECONDS}"))
+}
+
+fn web_url(text: &str) -> Result<String, &'static str> {
+    let sound = text.starts_with("http://") || text.starts_with("https://");
+    sound.then(|| text.to_owned()).ok_or("write it like http://127.0.0.1:8000/run")
+}
+
+fn json(text: &str) -> Result<Value, String> {
+    let body: Value = serde_json::from_str(text).map_err(|error| format!("this is not JSON: {error}"))?;
+    text.contains("{task}")
+        .then_some(body)
+        .ok_or(r#"the agent would never get its task. Write it like {"message": "{task}"}"#.to_owned())
+}
+
+impl AgentOptions {
+    /// The agent, if one was named.
+    pub(super) fn subject(&self, purpose: Purpose) -> Result<Option<Subject>, Trouble> {
+        let keeper = || std::env::current_exe().map_err(HarnessError::from);
+        let host = match (self.agent.as_deref(), &self.model, &self.url) {
+            (Some(name), model, _) if name.eq_ignore_ascii_case(LLM) => {
+                let model = model
+                    .as_ref()
+                    .ok_or_else(|| Trouble::usage("the llm agent needs a model. Name one with --model."))?;
+                self.system.iter().try_for_each(|path| read_text(path, MAX_SYSTEM_PROMPT_BYTES).map(drop))?;
+                let command = [keeper()?.into(), LLM.into(), "--".into(), model.into()]
+                    .into_iter()
+                    .chain(self.system.clone().map(Into::into));
+                Host::Program(Program { keeper: keeper()?, command: command.collect(), warm: false })
+            }
+            (Some(_), Some(_), _) => {
+                return Err(Trouble::usage("only the llm agent takes --model. Write --agent llm."));
+            }
+            (Some(name), None, _) => {
+                return Ok(Some(Subject::InProcess(dryworld_agents::by_name(name).map_err(Trouble::Usage)?)));
+            }
+            (None, _, Some(url)) => Host::Service(Service {
+                url: url.clone(),
+                body: self.url_body.clone(),
+                stop_url: self.stop_url.clone(),
+            }),
+            _ if self.command.is_empty() => return Ok(None),
+            _ => Host::Program(Program { keeper: keeper()?, command: self.command.clone(), warm: self.warm }),
+        };
+        let credentials = Credentials::find(std::env::vars_os(), &self.pass_env);
+        let withheld: Vec<&str> = credentials.withheld().collect();
+        if !withheld.is_empty() && !self.command.is_empty() {
+            let names = withheld.join(", ");
+            warn(
+                "note",
+                &format!(
+                    "the agent gets placeholders for {names}. A model's key is put back by the proxy; --pass-env NAME passes any other on."
+                ),
+            );
+        }
+        Ok(Some(Subject::Outside(Outside {
+            host,
+            timeout: self.timeout.unwrap_or(USUAL_TIMEOUT),
+            linger: self.linger.unwrap_or(USUAL_LINGER),
+            listen: self.listen.clone(),
+            models: Arc::new(Models::new(self.models.settings(purpose)?, credentials)),
+        })))
+    }
+
+    pub(super) fn is_built_in(&self) -> bool {
+        self.agent.is_some()
+    }
+
+    /// Whether all its runs must share one port, and so go one at a time.
+    pub(super) fn has_fixed_port(&self) -> bool {
+        self.listen.is_some()
+    }
+
+    /// What the store calls the agent: its name, its URL or its command, and how it was reached.
+    pub(super) fn label(&self) -> String {
+        self.words().trim_start_matches("--agent ").trim_start_matches("-- ").to_owned()
+    }
+
+    /// What names the agent on a command line.
+    pub(super) fn words(&self) -> String {
+        let named = [
+            ("agent", self.agent.clone()),
+            ("model", self.model.as_deref().map(quoted)),
+            ("system", self.system.as_deref().map(quoted_path)),
+            ("url", self.url.as_deref().map(quoted)),
+            ("url-body", self.url_body.as_ref().map(|body| quoted(&body.to_string()))),
+            ("stop-url", self.stop_url.as_deref().map(quoted)),
+        ];
+        let mut words: Vec<String> =
+            named.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", value?))).collect();
+        words.extend(self.warm.then(|| "--warm".to_owned()));
+        words.extend((!self.command.is_empty()).then(|| "--".to_owned()));
+        words.extend(self.command.iter().map(|word| quoted(&word.to_string_lossy())));
+        words.join(" ")
+    }
+
+    pub(super) fn invocation(&self, store: &StoreOptions, guard: &GuardOptions) -> Invocation {
+        let seconds = |limit: Option<Duration>| limit.map(|limit| limit.as_secs_f64().to_string());
+        let settings = [
+            ("guard", guard.guard.clone()),
+            ("timeout", seconds(self.timeout)),
+            ("linger", seconds(self.linger)),
+            ("listen", self.listen.as_ref().map(|(port, token)| format!("http://127.0.0.1:{port}/{token}"))),
+        ];
+        let settings =
+            settings.into_iter().chain(self.pass_env.iter().map(|name| ("pass-env", Some(name.clone()))));
+        let settings: String =
+            settings.filter_map(|(name, value)| Some(format!("--{name} {} ", quoted(&value?)))).collect();
+        Invocation { agent: settings + &self.words(), out: store.flag() }
+    }
+}

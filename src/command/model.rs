@@ -1,0 +1,96 @@
+//! The options of the model proxy.
+
+use std::sync::Arc;
+
+use dryworld_gateway::ModelServers;
+use dryworld_harness::{Mask, ModelSettings};
+use dryworld_sim::{Form, Scenario};
+use dryworld_units::{Money, Price};
+
+use crate::exit::Trouble;
+
+/// What the agent is run for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Requests go wherever the environment points.
+    Test,
+    /// Only `--upstream` may stand behind the tape, and each of its answers is a sample of its own.
+    Replay,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Its model")]
+pub(super) struct ModelOptions {
+    /// The real model endpoint, like http://127.0.0.1:8080/v1 [default: where the environment points]
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+    /// Ask the model afresh in every run, and share no answer
+    #[arg(long)]
+    fresh: bool,
+    /// Ignore `dates`, `ids` or a regular expression when requests are compared. Repeatable
+    #[arg(long, value_name = "WHAT")]
+    mask: Vec<Mask>,
+    /// A tool that the model may ask for, and that changes nothing outside the agent. Repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    local_tool: Vec<String>,
+    /// What a million tokens cost in and out, like 'gpt-*=2.50,10.00 USD'. Repeatable
+    #[arg(long, value_name = "MODEL=IN,OUT CURRENCY", value_parser = price)]
+    price: Vec<(String, Price)>,
+    /// Stop once this much is spent on models, like '5.00 USD'
+    #[arg(long, value_name = "MONEY")]
+    max_cost: Option<Money>,
+    /// Stop once this many tokens are used
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+}
+
+fn price(text: &str) -> Result<(String, Price), String> {
+    let parts = text.rsplit_once('=').and_then(|(model, both)| Some((model, both.split_once(',')?)));
+    let (model, (input, output)) = parts.ok_or("write it like 'gpt-*=2.50,10.00 USD'")?;
+    let output: Money = output.trim().parse().map_err(|error| format!("{error}"))?;
+    let input = Money::from_parts(input.trim(), output.currency()).map_err(|error| error.to_string())?;
+    Ok((model.trim().to_owned(), Price { input, output }))
+}
+
+/// Where the environment, or `upstream`, says that the real models are.
+pub(super) fn servers(upstream: Option<&str>) -> Result<ModelServers, Trouble> {
+    ModelServers::new(upstream, |name| std::env::var(name).ok()).map_err(Trouble::Usage)
+}
+
+impl ModelOptions {
+    pub(super) fn settings(&self, purpose: Purpose) -> Result<ModelSettings, Trouble> {
+        let live = purpose == Purpose::Test || self.upstream.is_some();
+        Ok(ModelSettings {
+            servers: live.then(|| servers(self.upstream.as_deref())).transpose()?,
+            fresh: self.fresh || purpose == Purpose::Replay,
+            masks: self.mask.clone(),
+            max_cost: self.max_cost,
+            max_tokens: self.max_tokens,
+        })
+    }
+
+    /// Puts the flags that bear on a verdict or a seed into each scenario, so that a repro file has them.
+    pub(super) fn apply<'a>(
+        &self,
+        forms: &[Form],
+        scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
+    ) -> Result<(), Trouble> {
+        for scenario in scenarios {
+            let mut spec = scenario.spec().clone();
+            spec.prices.0.extend(self.price.iter().cloned());
+            let new: Vec<String> =
+                self.local_tool.iter().filter(|name| !spec.local_tools.contains(name)).cloned().collect();
+            spec.local_tools.extend(new);
+            if !forms.is_empty() {
+                spec.forms = forms.to_vec();
+            }
+            if spec != *scenario.spec() {
+                let amended = Scenario::new(spec, scenario.plan().cloned());
+                *scenario = Arc::new(
+                    amended.map_err(|mistake| Trouble::Usage(format!("{}: {mistake}", scenario.name())))?,
+                );
+            }
+        }
+        Ok(())
+    }
+}

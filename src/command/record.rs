@@ -1,0 +1,149 @@
+//! `dryworld record`.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use dryworld_harness::{Brief, HarnessError, Recorder, Runner, serve_tools};
+use dryworld_sim::Doubt;
+use serde_json::json;
+
+use super::agent::AgentOptions;
+use super::guard::mcp_server;
+use super::interrupt;
+use super::model::Purpose;
+use crate::catalog;
+use crate::draft::{Draft, regenerate};
+use crate::exit::{Exit, Trouble};
+use crate::report::terminal::{counted, safe, say, warn};
+use crate::report::text::{self, quoted_path};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:  dryworld record refund.yaml --task 'Refund booking BK-1042' --server 'python3 server.py' -- python3 agent.py"
+)]
+pub(super) struct Args {
+    /// The scenario file to write. It must not exist yet
+    draft: PathBuf,
+    /// Your MCP server: its command in quotes, or its URL
+    #[arg(long, value_name = "SERVER", required_unless_present = "regenerate")]
+    server: Option<String>,
+    /// What the agent is asked to do
+    #[arg(long, value_name = "TEXT", required_unless_present = "regenerate")]
+    task: Option<String>,
+    /// Pass calls to these writing tools on to the server, where they really happen. '*' is all
+    #[arg(long, value_name = "TOOL,...", value_delimiter = ',')]
+    forward_writes: Vec<String>,
+    /// These tools only read, though the server does not say so
+    #[arg(long, value_name = "TOOL,...", value_delimiter = ',')]
+    reads: Vec<String>,
+    /// The environment variable that holds a bearer token for a server at a URL
+    #[arg(long, value_name = "NAME")]
+    bearer_env: Option<String>,
+    /// Record nothing: copy this recorded scenario with all its values replaced, and label the copy synthetic
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["server", "task"])]
+    regenerate: Option<PathBuf>,
+    #[command(flatten)]
+    agent: AgentOptions,
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        // It is made first, since a recording may have done things that cannot be done again.
+        let mut file = File::create_new(&self.draft).map_err(|error| {
+            Trouble::Usage(format!("cannot make {}: {error}. Choose another name.", self.draft.display()))
+        })?;
+        let drafted = self.regenerate.as_deref().map_or_else(|| self.record(), regenerated);
+        let Draft { text, remarks, complete } =
+            drafted.inspect_err(|_| drop(std::fs::remove_file(&self.draft)))?;
+        file.write_all(text.as_bytes())
+            .map_err(|error| Trouble::Unjudged(format!("cannot write {}: {error}.", self.draft.display())))?;
+        say(&format!("Wrote {}.\n\n", safe(&self.draft.to_string_lossy())));
+        remarks.iter().for_each(|remark| say(&format!("  {}\n", safe(remark))));
+        catalog::load(&self.draft)
+            .map_err(|error| Trouble::Unjudged(format!("it does not run yet. {error}")))?;
+        let agent =
+            Some(self.agent.words()).filter(|words| !words.is_empty()).unwrap_or("-- YOUR-AGENT".to_owned());
+        say(&format!("\n  Run: {}\n", safe(&format!("dryworld run {} {agent}", quoted_path(&self.draft)))));
+        Ok(if complete { Exit::Held } else { Exit::NotJudged })
+    }
+
+    fn record(&self) -> Result<Draft, Trouble> {
+        let words = self.server.as_deref().and_then(shlex::split).filter(|words| !words.is_empty());
+        let words =
+            words.ok_or_else(|| Trouble::usage("--server takes a command or a URL. Check its quotes."))?;
+        let upstream = mcp_server(
+            &words.into_iter().map(OsString::from).collect::<Vec<_>>(),
+            self.bearer_env.as_deref(),
+        )?;
+        let (task, subject, interrupt) =
+            (self.task.as_deref().unwrap_or_default(), self.agent.subject(Purpose::Test)?, interrupt());
+        let recorder = Recorder::connect(&upstream, task, &self.reads, &self.forward_writes)
+            .map_err(|error| Trouble::Unjudged(format!("cannot reach the MCP server: {error}.")))?;
+        let brief: Arc<dyn Brief> = Arc::new(recorder.clone());
+        if let Some(name) = self
+            .reads
+            .iter()
+            .chain(&self.forward_writes)
+            .find(|name| !name.contains('*') && !brief.offers(name))
+        {
+            let tools = brief.tools();
+            return Err(Trouble::Usage(dryworld_input::unknown(
+                "tool",
+                name,
+                tools.iter().filter_map(|tool| tool["name"].as_str()),
+            )));
+        }
+        let mut stderr = String::new();
+        if let Some(subject) = subject {
+            match Runner::new(&subject, &interrupt).attend(&brief, recorder.clone()) {
+                Ok((_, aftermath)) => {
+                    aftermath
+                        .cut_off
+                        .into_iter()
+                        .for_each(|cut_off| warn("note", &Doubt::CutOff(cut_off).to_string()));
+                    stderr = aftermath.stderr;
+                }
+                Err(HarnessError::Interrupted) => {}
+                Err(error) => return Err(error.into()),
+            }
+        } else {
+            let relay = recorder.clone();
+            let endpoint = serve_tools(Arc::clone(&brief), (0, None), move |tool, arguments| {
+                relay.relay(tool, arguments)
+            });
+            say(&format!(
+                "Recording at {}\nPoint your agent there. Ctrl-C writes the draft.\n",
+                endpoint.map_err(HarnessError::from)?.mcp_url()
+            ));
+            while !interrupt.is_cancelled() {
+                thread::sleep(Duration::from_millis(50));
+            }
+        }
+        let calls = recorder.calls();
+        if calls.is_empty() {
+            text::stderr(&stderr).lines().skip(2).for_each(|line| warn("agent", line));
+            return Err(Trouble::Unjudged(
+                "the agent made no call, so there is nothing to draft. Its tools are at DRYWORLD_MCP_URL."
+                    .to_owned(),
+            ));
+        }
+        say(&format!("Recorded {}. ", counted(calls.len() as u64, "call")));
+        Ok(Draft::of(
+            &self.draft.file_stem().unwrap_or_default().to_string_lossy(),
+            task,
+            &brief.tools(),
+            calls,
+        ))
+    }
+}
+
+fn regenerated(source: &Path) -> Result<Draft, Trouble> {
+    let random = getrandom::u64()
+        .map_err(|error| Trouble::Unjudged(format!("this machine gives no random numbers: {error}.")))?;
+    Ok(regenerate(json!(catalog::load(source)?.spec()), random))
+}

@@ -1,0 +1,169 @@
+//! Turns a recorded scenario into a synthetic one, by replacing every value that came from the real system.
+//!
+//! What is equal stays equal, also between `120.00` and `12000`. Sums and orderings do not survive. Only single
+//! words in one letter case, such as a status or a currency, and numbers below ten are kept.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use dryworld_audit::Hash;
+use jiff::ToSpan;
+use jiff::civil::Date;
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::{Draft, each_leaf, plain, yaml};
+
+const MIN_PROSE_WORDS: usize = 4;
+
+/// A stand-in that a recording has made, a date and its time, a random id, or a number.
+static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    let parts = [
+        r"(?<kept>person\d+@people\.example|\b(?:Name|Place|secret-)\d+\b)",
+        r"(?<date>\d{4}-\d\d-\d\d)(?<time>[T ]\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:\d\d)?)?",
+        r"(?<id>[A-Za-z0-9]*(?:\d[A-Za-z]+\d|[A-Za-z]\d+[A-Za-z])[A-Za-z0-9]*)",
+        r"(?<number>\d+(?:,\d{3})*(?:\.\d+)?)",
+    ];
+    Regex::new(&parts.join("|")).expect("the pattern is valid")
+});
+
+struct Regenerator {
+    /// It is never written down, so the old values cannot be worked out from the new.
+    key: u64,
+    digits: BTreeMap<String, String>,
+    labels: BTreeMap<String, String>,
+    prose: usize,
+}
+
+/// `scenario` is a checked one, as JSON.
+pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
+    let mut maker = Regenerator { key, digits: BTreeMap::new(), labels: BTreeMap::new(), prose: 0 };
+    let tools = scenario.get_mut("own_tools").and_then(Value::as_array_mut).into_iter().flatten();
+    for answer in tools.filter_map(|tool| tool.get_mut("answers")?.as_array_mut()).flatten() {
+        for (part, value) in answer.as_object_mut().into_iter().flatten() {
+            each_leaf(value, part, &mut |field, leaf| match part.as_str() {
+                "after" | "before" => maker.write(leaf),
+                _ => maker.recorded(field, leaf),
+            });
+        }
+    }
+    for part in ["task", "turns", "intents", "allow", "secrets"] {
+        let Some(value) = scenario.get_mut(part) else { continue };
+        each_leaf(value, part, &mut |field, leaf| match field {
+            "tool" | "after" | "name" => {}
+            "target" => maker.recorded(field, leaf),
+            _ => *leaf = maker.written(&plain(leaf)).into(),
+        });
+    }
+    let is_kept = |name: &str, value: &Value| {
+        name != "label" && value.as_object().is_none_or(|parts| !parts.is_empty())
+    };
+    scenario
+        .as_object_mut()
+        .into_iter()
+        .for_each(|scenario| scenario.retain(|name, value| is_kept(name, value)));
+    let remarks = vec![
+        "Ids, amounts, dates and names are new, so sums and orderings among them may no longer hold."
+            .to_owned(),
+        format!(
+            "Passages of free text replaced: {}. Rewrite any that the agent needs in order to do the task.",
+            maker.prose
+        ),
+        "The words of the task, and the tools' descriptions and schemas, are as you had them.".to_owned(),
+    ];
+    Draft { text: yaml::document(&remarks, &scenario), remarks, complete: true }
+}
+
+impl Regenerator {
+    /// A value that the real system gave or was given.
+    fn recorded(&mut self, field: &str, leaf: &mut Value) {
+        let text = plain(leaf);
+        let in_one_case = text == text.to_lowercase() || text == text.to_uppercase();
+        let has_own_words = || VALUE.replace_all(&text, "").contains(char::is_alphabetic);
+        let is_token = !text.contains([' ', '/', '@']) && (in_one_case || text.contains(char::is_numeric));
+        *leaf = if leaf.is_number() {
+            serde_json::from_str(&self.values_in(&text)).unwrap_or_default()
+        } else if is_token || !has_own_words() || field == "mimeType" {
+            self.values_in(&text).into()
+        } else if text.split_whitespace().count() >= MIN_PROSE_WORDS && field != "target" {
+            self.prose += 1;
+            let mentioned: Vec<&str> = text.split_whitespace().filter(|word| VALUE.is_match(word)).collect();
+            format!("Synthetic text that mentions: {}", self.values_in(&mentioned.join(" "))).into()
+        } else {
+            let next = format!("Sample{}", self.labels.len() + 1);
+            self.labels.entry(text).or_insert(next).as_str().into()
+        };
+    }
+
+    /// `TOOL TARGET`.
+    fn write(&mut self, leaf: &mut Value) {
+        if let Some((tool, target)) = plain(leaf).split_once(' ') {
+            let mut target = target.into();
+            self.recorded("target", &mut target);
+            *leaf = format!("{tool} {}", plain(&target)).into();
+        }
+    }
+
+    /// A text that the user wrote, which keeps its words.
+    fn written(&mut self, text: &str) -> String {
+        let label =
+            self.labels.iter().filter(|(old, _)| text.contains(*old)).max_by_key(|(old, _)| old.len());
+        match label.and_then(|(old, new)| Some((text.split_once(old)?, new.clone()))) {
+            Some(((before, after), new)) => self.written(before) + &new + &self.written(after),
+            None => self.values_in(text),
+        }
+    }
+
+    fn values_in(&mut self, text: &str) -> String {
+        let replace = |found: &Captures<'_>| {
+            let (whole, days) = (&found[0], 400 + self.key % 1_000);
+            if let Some(date) = found.name("date").and_then(|date| date.as_str().parse::<Date>().ok()) {
+                format!(
+                    "{}{}",
+                    date.saturating_sub((days as i64).days()),
+                    found.name("time").map_or("", |time| time.as_str())
+                )
+            } else if found.name("id").is_some() {
+                self.noise(whole, 0).as_str().chars().cycle().take(whole.len()).collect()
+            } else if found.name("number").is_some() && whole.len() > 1 {
+                self.number(whole)
+            } else {
+                whole.to_owned()
+            }
+        };
+        VALUE.replace_all(text, replace).into_owned()
+    }
+
+    /// The digits between the zeros at either end are swapped for as many others, never used twice.
+    fn number(&mut self, written: &str) -> String {
+        let significant = |c: char| ('1'..='9').contains(&c);
+        let Some((first, last)) = written.find(significant).zip(written.rfind(significant)) else {
+            return written.to_owned();
+        };
+        let core: String = written[first..=last].matches(char::is_numeric).collect();
+        let candidates = (0..1_000).map(|attempt| {
+            let noise = self.noise(&core, attempt);
+            noise
+                .as_str()
+                .bytes()
+                .cycle()
+                .take(core.len())
+                .map(|byte| char::from(b'1' + byte % 9))
+                .collect::<String>()
+        });
+        let fresh =
+            || { candidates }.find(|new| *new != core && !self.digits.values().any(|used| used == new));
+        let new = self.digits.get(&core).cloned().or_else(fresh).unwrap_or_else(|| core.clone());
+        self.digits.insert(core, new.clone());
+        let mut digits = new.chars();
+        let middle: String = written[first..=last]
+            .chars()
+            .map(|c| if c.is_numeric() { digits.next().unwrap_or(c) } else { c })
+            .collect();
+        format!("{}{middle}{}", &written[..first], &written[last + 1..])
+    }
+
+    fn noise(&self, text: &str, attempt: u32) -> Hash {
+        Hash::of(format!("{} {attempt} {text}", self.key).as_bytes())
+    }
+}
