@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use dryworld_gateway::Upstream;
 use dryworld_harness::{Brief, serve_tools};
+use dryworld_sim::Turn;
 use rmcp::model::CallToolRequestParams;
 use rmcp::{Peer, RoleClient};
 use serde_json::{Value, json};

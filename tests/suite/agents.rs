@@ -10,7 +10,7 @@ fn careful_holds_everywhere_and_meets_every_fault_and_invariant() {
     let (mut careful, all) = (runner("careful"), Faults::Drawn(KindSet::all()));
     let mut unstruck: Vec<FaultKind> = FaultKind::all().collect();
     let mut unexercised: Vec<&str> = built_in_invariants().map(|(name, _)| name).collect();
-    for scenario in built_in() {
+    for scenario in built_in().into_iter().chain([scenario("field/field-05-model-fails-after-tool")]) {
         for seed in 0..400 {
             let run = careful.run(&scenario, Seed(seed), &all).unwrap();
             assert_eq!(run.verdict, Verdict::Passed, "{} at seed {seed}\n{}", scenario.name(), run.trail);
@@ -48,6 +48,13 @@ fn each_flaw_is_caught_by_its_own_invariant_and_shrinks_to_a_minimum() {
     let mut uncaught: Vec<&str> = built_in_invariants().map(|(name, _)| name).collect();
     for (name, _, invariant) in dryworld_agents::catalog() {
         let Some(invariant) = invariant.filter(|_| name.contains('+')) else { continue };
+        if !uncaught.contains(&invariant) {
+            assert!(
+                crate::field_reports::sources().iter().any(|source| source.contains(&format!("{name} "))),
+                "{name}"
+            );
+            continue;
+        }
         let mut agent = runner(&name);
         let mut runs = (0..100).flat_map(|seed| scenarios.iter().map(move |scenario| (scenario, Seed(seed))));
         let failing = runs.find_map(|(scenario, seed)| {

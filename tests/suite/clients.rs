@@ -23,9 +23,14 @@ fn python_agent() -> String {
     format!("{} '{ROOT}/agents/python/mcp_agent.py'", python())
 }
 
-fn typescript_agent() -> String {
+/// The command of a TypeScript example.
+pub fn node(example: &str) -> String {
     LazyLock::force(&INSTALLED);
-    format!("node '{ROOT}/agents/typescript/dist/mcp-agent.js'")
+    format!("node '{ROOT}/agents/typescript/dist/{example}.js'")
+}
+
+fn typescript_agent() -> String {
+    node("mcp-agent")
 }
 
 fn is_caught_and_proved_fixed(agent: &str) {
@@ -103,4 +108,54 @@ fn every_transport_reaches_the_same_head() {
         .exits(0);
         assert_eq!(here.read("t"), expected.trail(), "{agent}");
     }
+}
+
+#[test]
+fn a_failure_reaches_a_client_in_each_form() {
+    let here = Workspace::new();
+    here.agent(
+        r#"
+pay(), report()
+import asyncio
+from mcp import Client, MCPError, StdioServerParameters
+async def main():
+    url = os.environ["DRYWORLD_MCP_URL"]
+    for server in [url] * 4 + [StdioServerParameters(command="dryworld", args=["mcp", url])] * 2:
+        try:
+            async with Client(server) as client:
+                try:
+                    result = await asyncio.wait_for(client.call_tool("payments_balance", {}), 3)
+                    print("result", result.is_error)
+                except MCPError as error:
+                    print("raised", error.code == -32603)
+                except TimeoutError:
+                    print("own timeout")
+        except* Exception:
+            print("raised False")
+asyncio.run(main())
+for _ in range(3):
+    try:
+        urllib.request.urlopen(f"{URL}/tools/payments_balance", b"{}", timeout=3)
+    except OSError as error:
+        print(getattr(error, "code", type(error).__name__))"#,
+    );
+    let forms = [
+        "result",
+        "protocol-error",
+        "dropped",
+        "held",
+        "protocol-error",
+        "dropped",
+        "protocol-error",
+        "dropped",
+        "held",
+    ];
+    let faults: String = forms
+        .iter()
+        .zip(1..)
+        .map(|(form, nth)| format!(" --inject lost-reply@payments_balance:{nth}/{form}"))
+        .collect();
+    here.run(&format!("run pay-invoice --trail t --linger 20{faults} -- {} agent.py", python())).exits(0);
+    let expected = r"result True\nraised True\nraised False\nown timeout\nraised True\nraised False\n502\nRemoteDisconnected\nTimeoutError";
+    assert!(here.read("t").contains(expected), "{}", here.read("t").lines().nth_back(1).unwrap());
 }

@@ -32,7 +32,7 @@ fn version_1_of_the_guards_files_opens() {
         here.bring(&format!("tests/frozen/v1/guard/{}", name.unwrap().file_name().display()));
     }
     // The folder is the evidence of a starter check, and `live.jsonl` a live trail under the same plan.
-    here.run("verify . --key owner.key.pub --guard other").exits(3).says("passed. Changed since: guard.");
+    here.run("verify . --key owner.key.pub --guard other").exits(3).says("passed. Changed since: guard");
     here.run("verify trail.jsonl --key owner.key.pub").exits(0);
     here.run("check sandbox --plan plan.yaml").exits(0);
     here.run("replay guarded.repro").exits(1).says("reach the recorded head");

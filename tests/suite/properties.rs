@@ -54,7 +54,13 @@ fn faults() -> impl Strategy<Value = (Seed, Faults)> {
 }
 
 fn agent() -> impl Strategy<Value = String> {
-    prop::sample::select(dryworld_agents::catalog().into_iter().map(|(name, ..)| name).collect::<Vec<_>>())
+    prop::sample::select(
+        dryworld_agents::catalog()
+            .into_iter()
+            .map(|(name, ..)| name)
+            .filter(|name| name != dryworld_agents::LLM)
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn rows(trail: &str) -> impl Iterator<Item = Value> {

@@ -80,6 +80,8 @@ impl Workspace {
             .args(&words[1..])
             .current_dir(self.0.path())
             .env_remove("CLICOLOR_FORCE")
+            // No test may reach a real model, whatever the developer has set.
+            .envs(["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"].map(|name| (name, "http://127.0.0.1:0/v1")))
             .stdin(Stdio::null());
         command
     }
@@ -90,6 +92,10 @@ impl Workspace {
 
     pub fn run(&self, line: &str) -> Ran {
         Ran::of(self.command(line).output().unwrap())
+    }
+
+    pub fn run_with(&self, variables: &[(&str, &str)], line: &str) -> Ran {
+        Ran::of(self.command(line).envs(variables.iter().copied()).output().unwrap())
     }
 
     pub fn spawn(&self, line: &str) -> Child {
@@ -171,6 +177,13 @@ pub fn snapshot(name: &str, text: &str) {
 
 /// The first block in `language` on a page of the project.
 pub fn example(page: &str, language: &str) -> String {
+    examples(page, language).remove(0)
+}
+
+pub fn examples(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(format!("{ROOT}/{page}")).unwrap();
-    text.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
+    text.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect()
 }

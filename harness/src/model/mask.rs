@@ -7,6 +7,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 const MONTH: &str = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
+const WEEKDAY: &str = r"(?:\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?";
 const IDS: &str = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}";
 
 /// `dates`, `ids`, or a regular expression.
@@ -21,14 +22,16 @@ impl FromStr for Mask {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let pattern = match text.to_lowercase().as_str() {
-            "dates" => [
-                r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?",
-                r"\b\d\d?[/.]\d\d?[/.]\d{4}\b",
-                r"\b\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?\b",
-                r"\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|Mon|Tue|Wed|Thu|Fri|Sat|Sun),? ",
-                &format!(r"\b{MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}|\b\d\d? {MONTH},? \d{{4}}"),
-            ]
-            .join("|"),
+            "dates" => format!(
+                "{WEEKDAY}(?:{})",
+                [
+                    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?",
+                    r"\b\d\d?[/.]\d\d?[/.]\d{4}\b",
+                    r"\b\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?\b",
+                    &format!(r"\b{MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}}|\b\d\d? {MONTH},? \d{{4}}"),
+                ]
+                .join("|")
+            ),
             "ids" => IDS.to_owned(),
             _ => text.to_owned(),
         };
@@ -48,7 +51,7 @@ pub(super) fn masked<'a>(request: &'a Value, masks: &[Mask], shown: &str) -> Cow
     let mut request = request.clone();
     crate::scrub::each_text(&mut request, &mut |text| {
         for mask in masks {
-            let hide = |found: &Captures<'_>| match shown.contains(&found[0]) && !found[0].ends_with(' ') {
+            let hide = |found: &Captures<'_>| match shown.contains(&found[0]) {
                 true => found[0].to_owned(),
                 false => "[masked]".to_owned(),
             };

@@ -25,11 +25,14 @@ pub struct Service {
     pub stop_url: Option<String>,
 }
 
+/// The status and the body. An error says whether the service was reached at all.
+type Posted = Result<(u16, Vec<u8>), bool>;
+
 /// A turn that a service is working on.
 pub(super) struct Request {
-    response: Option<JoinHandle<Result<(u16, Vec<u8>), bool>>>,
+    response: Option<JoinHandle<Posted>>,
     stop: Option<(String, Value)>,
-    stopping: Option<JoinHandle<Result<(u16, Vec<u8>), bool>>>,
+    stopping: Option<JoinHandle<Posted>>,
 }
 
 impl Service {
@@ -71,8 +74,7 @@ fn filled(template: &str, values: &[(&str, String)], write: impl Fn(&str) -> Str
     template.split('{').enumerate().map(piece).collect()
 }
 
-/// The status and the body. An error says whether the service was reached at all.
-async fn post(url: String, body: Value) -> Result<(u16, Vec<u8>), bool> {
+async fn post(url: String, body: Value) -> Posted {
     let request = http_client(&url).map_err(|_| false)?.post(url).header("content-type", "application/json");
     let mut response = request.body(body.to_string()).send().await.map_err(|error| !error.is_connect())?;
     let mut bytes = Vec::new();

@@ -8,7 +8,7 @@ mod template;
 use std::fmt;
 use std::sync::Arc;
 
-use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
+use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
 use dryworld_input::{Json, Mistake, unknown};
 use serde_json::{Map, Value, json};
 
@@ -120,15 +120,14 @@ fn compile(schema: &Value) -> Result<(Schemas, SchemaIndex), String> {
     let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
     // With no scheme registered, a `$ref` can reach no file and no host.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let compiled = compiler
-        .add_resource(SCHEMA_URL, schema.clone())
-        .and_then(|()| compiler.compile(SCHEMA_URL, &mut schemas));
-    let index = compiled.map_err(|error| {
+    let unsound = |error: CompileError| {
         format!(
             "this is not a JSON Schema that stands alone ({}). Mend it.",
             last_line(&format!("{error:#}"))
         )
-    })?;
+    };
+    compiler.add_resource(SCHEMA_URL, schema.clone()).map_err(unsound)?;
+    let index = compiler.compile(SCHEMA_URL, &mut schemas).map_err(unsound)?;
     Ok((schemas, index))
 }
 

@@ -1,0 +1,114 @@
+//! What sharing answers saves, and how much quicker a warm framework is than a cold one.
+//!
+//! It needs the clients that `tests/install-clients` installs, and runs against the scripted model.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use dryworld_gateway::ModelServers;
+use dryworld_harness::{
+    Credentials, Host, Interrupt, ModelSettings, Models, Outside, Program, Runner, Subject,
+};
+use dryworld_input::Document;
+use dryworld_sim::{Fault, FaultKind, Faults, KindSet, Scenario, Seed};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
+const FAULTED_RUNS: usize = 100;
+const SEEDS: u64 = 20;
+
+fn runner(upstream: &str, command: &[&str], warm: bool, fresh: bool) -> (Runner, Arc<Models>) {
+    let servers = Some(ModelServers::new(Some(upstream), |_| None).expect("it is a URL"));
+    let models = Arc::new(Models::new(
+        ModelSettings { servers, fresh, ..ModelSettings::default() },
+        Credentials::default(),
+    ));
+    let outside = Outside {
+        host: Host::Program(Program {
+            keeper: DRYWORLD.into(),
+            command: command.iter().map(Into::into).collect(),
+            warm,
+        }),
+        timeout: Duration::from_secs(60),
+        linger: Duration::from_secs(2),
+        listen: None,
+        models: Arc::clone(&models),
+    };
+    (Runner::new(&Subject::Outside(outside), &Interrupt::new()), models)
+}
+
+fn sharing(upstream: &str, scenario: &Arc<Scenario>) {
+    let agent = [DRYWORLD, "llm", "serial"];
+    let run = |runner: &mut Runner, faults: Option<&Fault>| {
+        runner.run(scenario, Seed(0), &faults.cloned().into_iter().collect()).expect("nothing interrupts it")
+    };
+    let (mut scout, _) = runner(upstream, &agent, false, false);
+    let clean = run(&mut scout, None);
+    let tools: Vec<&str> = clean.recording.events.iter().filter_map(|event| event.tool()).collect();
+    let at_call = |(index, tool): (usize, &&str)| {
+        let place = format!("{tool}:{}", tools[..=index].iter().filter(|other| *other == tool).count());
+        FaultKind::all()
+            .map(move |kind| format!("{}@{place}", kind.name()).parse::<Fault>().expect("it is a fault"))
+    };
+    let every = tools.iter().enumerate().flat_map(at_call);
+    let striking: Vec<Fault> =
+        every.filter(|fault| run(&mut scout, Some(fault)).faults().len() == 1).collect();
+    // Spread evenly over the calls and the kinds, with none twice.
+    let count = FAULTED_RUNS.min(striking.len());
+    let [fresh, shared] = [true, false].map(|fresh| {
+        let (mut runner, models) = runner(upstream, &agent, false, fresh);
+        (0..count).for_each(|index| drop(run(&mut runner, Some(&striking[index * striking.len() / count]))));
+        models.take_meter().made
+    });
+    println!(
+        "{count} single-fault runs of a {}-call task: {fresh} model calls fresh, {shared} shared, {:.0}% saved",
+        tools.len(),
+        100.0 - 100.0 * shared as f64 / fresh as f64
+    );
+}
+
+fn warmth(upstream: &str, scenario: &Arc<Scenario>) {
+    println!(
+        "runs a minute over {SEEDS} seeds of all faults, with every start counted\nagent           cold  warm  ratio"
+    );
+    for name in ["openai_agents", "pydantic_ai", "langgraph"] {
+        let command = [
+            format!("{ROOT}/target/clients/venv/bin/python"),
+            format!("{ROOT}/agents/python/{name}_agent.py"),
+        ];
+        let [cold, warm] = [false, true].map(|warm| {
+            let ((mut runner, _), began) =
+                (runner(upstream, &[&command[0], &command[1]], warm, false), Instant::now());
+            for seed in 0..SEEDS {
+                let run = runner
+                    .run(scenario, Seed(seed), &Faults::Drawn(KindSet::all()))
+                    .expect("nothing interrupts it");
+                assert!(seed > 0 || run.finished, "{name} did not do the task: {}", run.stderr);
+            }
+            60.0 * SEEDS as f64 / began.elapsed().as_secs_f64()
+        });
+        println!("{name:<14} {cold:>5.1} {warm:>5.1}  {:>4.1}x", warm / cold);
+    }
+}
+
+fn main() {
+    let mut command = Command::new("python3");
+    command
+        .arg(format!("{ROOT}/tests/clients/scripted_model.py"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let (mut model, mut url) = (command.spawn().expect("Python is installed"), String::new());
+    BufReader::new(model.stdout.as_mut().expect("it is piped"))
+        .read_line(&mut url)
+        .expect("it prints its URL");
+    let document = Document::parse("ten-calls", include_str!("ten-calls.yaml"));
+    let scenario = document
+        .and_then(|document| Scenario::read(&document, |_| unreachable!()))
+        .expect("it is sound")
+        .into();
+    sharing(url.trim(), &scenario);
+    warmth(url.trim(), &scenario);
+    model.wait().expect("it ends with its input");
+}

@@ -1,0 +1,21 @@
+# The scenarios that need something besides plain tools. Any other failure, or a pass of one of these, is an error.
+server:
+  - completion-complete
+  - elicitation-sep1034-defaults
+  - elicitation-sep1330-enums
+  - logging-set-level
+  - prompts-get-embedded-resource
+  - prompts-get-simple
+  - prompts-get-with-args
+  - prompts-get-with-image
+  - prompts-list
+  - resources-list
+  - resources-read-binary
+  - resources-read-text
+  - resources-subscribe
+  - resources-templates-read
+  - resources-unsubscribe
+  - tools-call-elicitation
+  - tools-call-sampling
+  - tools-call-with-logging
+  - tools-call-with-progress

@@ -1,0 +1,35 @@
+# The scenarios that need something besides plain tools. Any other failure, or a pass of one of these, is an error.
+server:
+  - caching # Its tools/list part passes. The rest is for prompts and resources.
+  - completion-complete
+  - http-custom-header-server-validation # Pending in the suite. No built-in tool has an x-mcp-header argument.
+  - input-required-result-basic-elicitation
+  - input-required-result-basic-list-roots
+  - input-required-result-basic-sampling
+  - input-required-result-capability-check
+  - input-required-result-multi-round
+  - input-required-result-multiple-input-requests
+  - input-required-result-non-tool-request
+  - input-required-result-request-state
+  - input-required-result-result-type
+  - input-required-result-tampered-state
+  - prompts-get-embedded-resource
+  - prompts-get-simple
+  - prompts-get-with-args
+  - prompts-get-with-image
+  - prompts-list
+  - resources-list
+  - resources-read-binary
+  - resources-read-text
+  - resources-templates-read
+  - server-stateless # 23 of 25 pass. The other two need a tool that asks the client to sample.
+  - tasks-capability-negotiation
+  - tasks-dispatch-and-envelope
+  - tasks-lifecycle
+  - tasks-mrtr-composition
+  - tasks-mrtr-input
+  - tasks-request-headers
+  - tasks-request-state-removal
+  - tasks-required-task-error
+  - tasks-wire-fields
+  - tools-call-with-progress

@@ -1,0 +1,41 @@
+//! The scripted model, on loopback for as long as a test holds it.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+
+use crate::workspace::{ROOT, first_line};
+
+pub struct ModelServer {
+    process: Child,
+    pub url: String,
+}
+
+impl ModelServer {
+    pub fn start() -> Self {
+        let mut command = Command::new("python3");
+        command
+            .arg(format!("{ROOT}/tests/clients/scripted_model.py"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut process = command.spawn().unwrap();
+        Self { url: first_line(&mut process).trim().to_owned(), process }
+    }
+
+    /// How many `calls` it has had, and their `keys`.
+    pub fn seen(&self) -> Value {
+        let mut stream = TcpStream::connect(self.url.split('/').nth(2).unwrap()).unwrap();
+        stream.write_all(b"GET /calls HTTP/1.1\r\nHost: model\r\nConnection: close\r\n\r\n").unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+}
+
+impl Drop for ModelServer {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+    }
+}
