@@ -2,25 +2,39 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::response::Response;
-use tokio::sync::mpsc;
+use serde_json::Value;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::timeout;
 
+use crate::model::HUNG_UP;
 use crate::warden::Warden;
 use crate::{Api, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, is_stream, model_error};
 
-const CHUNKS_AHEAD: usize = 64;
+/// It bounds how far calls that are not yet metered can pass the ceiling.
+const MAX_IN_FLIGHT: usize = 32;
+const ANSWER_WITHIN: Duration = Duration::from_secs(1_800);
 
 struct ModelProxy {
     warden: Arc<Warden>,
     servers: ModelServers,
+    in_flight: Arc<Semaphore>,
 }
 
 pub(crate) fn router(warden: &Arc<Warden>, servers: ModelServers, token: &str) -> Router {
-    let (proxy, base) = (Arc::new(ModelProxy { warden: Arc::clone(warden), servers }), format!("/{token}/"));
+    let (proxy, base) = (
+        Arc::new(ModelProxy {
+            warden: Arc::clone(warden),
+            servers,
+            in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
+        }),
+        format!("/{token}/"),
+    );
     Router::new().fallback(move |request: Request| async move {
         let path = request.uri().path().strip_prefix(&base).filter(|path| ModelRequest::is_for_proxy(path));
         let Some(path) = path.map(str::to_owned) else {
@@ -46,28 +60,34 @@ fn failed(why: &str) -> Response {
 }
 
 impl ModelProxy {
-    async fn relay(self: Arc<Self>, request: ModelRequest) -> Response {
+    async fn relay(self: Arc<Self>, mut request: ModelRequest) -> Response {
+        let turn = Arc::clone(&self.in_flight).acquire_owned().await;
         let (caller, model) = (self.warden.caller.clone(), request.model().to_owned());
+        if request.json.get("models").is_some() {
+            return model_error(
+                403,
+                "blocked",
+                "The guard cannot tell which of `models` would answer. Name just one.",
+                false,
+            );
+        }
         if request.api != Api::Lookup
             && let Some(block) =
                 self.warden.decide(move |guard, now| vec![guard.judge_model(&caller, &model, now)]).await
         {
             return model_error(403, "blocked", &format!("{} {}", block.reason, block.unblock), false);
         }
-        let sent = tokio::select! {
-            biased;
-            () = self.warden.halted() => None,
-            sent = self.servers.send(&request) => Some(sent),
-        };
-        let upstream = match sent {
+        let hide_usage = self.warden.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
+        let upstream = match self.unless_halted(self.servers.send(&request)).await {
             Some(Ok(upstream)) => upstream,
-            Some(Err(why)) => return failed(&why),
-            None => {
+            Some(Err(why)) if why != HUNG_UP => return failed(&why),
+            _ => {
                 self.meter(&request, false, &[]).await;
-                return model_error(403, "blocked", "The guard halted.", false);
+                return failed("it hung up or took too long, or the guard halted");
             }
         };
-        let (chunks, mut outgoing) = mpsc::channel(CHUNKS_AHEAD);
+        // Unbounded, so that an agent cannot put the meter off by not reading. The body itself has a limit.
+        let (chunks, mut outgoing) = mpsc::unbounded_channel();
         let mut response = Response::new(Body::from_stream(futures_util::stream::poll_fn(move |context| {
             outgoing.poll_recv(context)
         })));
@@ -76,36 +96,28 @@ impl ModelProxy {
         ["content-length", "transfer-encoding", "connection"]
             .iter()
             .for_each(|name| drop(response.headers_mut().remove(*name)));
-        tokio::spawn(async move { self.pass_on(&request, upstream, &chunks).await });
+        tokio::spawn(async move {
+            let (stream, billed, mut body) =
+                (is_stream(&upstream), upstream.status().is_success(), Vec::new());
+            let send = |bytes: Vec<u8>| drop(chunks.send(Ok(Bytes::from(bytes))));
+            let whole =
+                self.unless_halted(pass_on(upstream, &mut body, stream && hide_usage, send)).await.flatten();
+            if billed {
+                self.meter(&request, stream, &body).await;
+            }
+            if whole.is_none() {
+                drop(chunks.send(Err(io::Error::from(io::ErrorKind::ConnectionAborted))));
+            }
+            drop(turn);
+        });
         response
     }
 
-    async fn pass_on(
-        &self,
-        request: &ModelRequest,
-        mut upstream: reqwest::Response,
-        chunks: &mpsc::Sender<io::Result<Bytes>>,
-    ) {
-        let (stream, billed, mut body) = (is_stream(&upstream), upstream.status().is_success(), Vec::new());
-        let relayed = async {
-            while let Some(chunk) = upstream.chunk().await.ok()? {
-                body.extend_from_slice(&chunk);
-                // An agent that has hung up still pays for the rest.
-                drop(chunks.send(Ok(chunk)).await);
-                (body.len() <= MAX_MODEL_BYTES).then_some(())?;
-            }
-            Some(())
-        };
-        let whole = tokio::select! {
+    async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
             biased;
             () = self.warden.halted() => None,
-            whole = relayed => whole,
-        };
-        if billed {
-            self.meter(request, stream, &body).await;
-        }
-        if whole.is_none() {
-            drop(chunks.send(Err(io::ErrorKind::ConnectionAborted.into())).await);
+            done = timeout(ANSWER_WITHIN, work) => done.ok(),
         }
     }
 
@@ -116,4 +128,31 @@ impl ModelProxy {
             self.warden.decide(move |guard, now| guard.meter_model(&caller, &model, tokens, now)).await;
         }
     }
+}
+
+/// Sends on what comes, and keeps all of it in `body`. `None` if it broke off.
+async fn pass_on(
+    mut upstream: reqwest::Response,
+    body: &mut Vec<u8>,
+    hide_usage: bool,
+    send: impl Fn(Vec<u8>),
+) -> Option<()> {
+    // Code that never asked for usage may take every piece to have a choice.
+    let is_usage = |line: &&[u8]| {
+        let piece = line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice::<Value>(data).ok());
+        piece.is_some_and(|piece| piece["usage"].is_object() && piece["choices"][0].is_null())
+    };
+    let mut sent = 0;
+    while let Some(chunk) = upstream.chunk().await.ok()? {
+        body.extend_from_slice(&chunk);
+        (body.len() <= MAX_MODEL_BYTES).then_some(())?;
+        let unsent = &body[sent..];
+        let lines =
+            unsent.split_inclusive(|byte| *byte == b'\n').filter(|line| !hide_usage || line.ends_with(b"\n"));
+        let lines: Vec<&[u8]> =
+            lines.inspect(|line| sent += line.len()).filter(|line| !(hide_usage && is_usage(line))).collect();
+        send(lines.concat());
+    }
+    send(body[sent..].to_vec());
+    Some(())
 }

@@ -61,6 +61,11 @@ pub trait Counterpart: Any + Send {
         None
     }
 
+    /// Whether calls go on to a real system, which must get them exactly as they were made.
+    fn is_real(&self) -> bool {
+        false
+    }
+
     /// The world behind the tools, if there is one.
     fn world(&self) -> Option<&World> {
         None

@@ -9,16 +9,14 @@ use url::Url;
 const PLACEHOLDER: &str = "dryworld-placeholder-";
 /// The clients refuse to start without these, and a replay must need no key.
 const MODEL_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
-const SECRET_WORDS: [&str; 14] = [
+const SECRET_WORDS: [&str; 12] = [
     "KEY",
     "KEYS",
-    "APIKEY",
     "TOKEN",
     "SECRET",
     "PASSWORD",
     "PASSWD",
     "PASS",
-    "PGPASSWORD",
     "CREDENTIAL",
     "CREDENTIALS",
     "DSN",
@@ -77,15 +75,21 @@ impl Credentials {
         unset.map(|name| (name, format!("{PLACEHOLDER}{name}"))).chain(withheld)
     }
 
-    /// A header that holds a key, with the real one in place of its placeholder. `None` if there is no real one.
+    /// A header that holds a key, with the real one in place of its placeholder. `None` if there is no real one,
+    /// or if it is not a model's: no other credential may go to a model's server.
     pub(crate) fn restore(&self, header: &str) -> Option<String> {
         let Some((scheme, name)) = header.split_once(PLACEHOLDER) else { return Some(header.to_owned()) };
-        self.0.iter().find(|found| found.name == name).map(|found| format!("{scheme}{}", found.secret.trim()))
+        self.0
+            .iter()
+            .find(|found| {
+                found.name == name && (MODEL_KEYS.contains(&name) || name == "ANTHROPIC_AUTH_TOKEN")
+            })
+            .map(|found| format!("{scheme}{}", found.secret.trim()))
     }
 
     /// Each secret, and what stands for it in anything that is kept.
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = (String, String)> {
-        let long = self.0.iter().filter(|found| found.secret.trim().len() >= MIN_HIDDEN_BYTES);
+    pub fn secrets(&self) -> impl Iterator<Item = (String, String)> {
+        let long = self.0.iter().filter(|found| is_no_word(found.secret.trim()));
         long.map(|found| (found.secret.trim().to_owned(), format!("{PLACEHOLDER}{}", found.name)))
     }
 }
@@ -95,11 +99,20 @@ pub(crate) fn key_in(header: &str) -> Option<&str> {
     header.rsplit(' ').next().filter(|key| key.len() >= MIN_HIDDEN_BYTES && !key.starts_with(PLACEHOLDER))
 }
 
+/// Replacing an ordinary word wherever it appears would change what the agent does.
+fn is_no_word(secret: &str) -> bool {
+    secret.len()
+        >= if secret.contains(|c: char| c.is_ascii_digit()) { MIN_HIDDEN_BYTES } else { 2 * MIN_HIDDEN_BYTES }
+}
+
 fn looks_secret(name: &str, value: &str) -> bool {
     let is_setting = value.len() < MIN_HIDDEN_BYTES
         && (value.bytes().all(|byte| byte.is_ascii_digit())
             || ["true", "false", "yes", "no", "on", "off", "none"].contains(&value.to_lowercase().as_str()));
-    let named = name.to_uppercase().split(['_', '-', '.']).any(|word| SECRET_WORDS.contains(&word));
+    let (name, lower) = (name.to_uppercase(), value.to_lowercase());
+    let named = name.split(['_', '-', '.']).any(|word| SECRET_WORDS.contains(&word))
+        || ["APIKEY", "TOKEN", "SECRET", "PASSWORD", "_PWD"].iter().any(|end| name.ends_with(end))
+        || ["accountkey=", "sharedaccesskey=", "password=", ";pwd="].iter().any(|part| lower.contains(part));
     // Git reads its settings from numbered pairs of these, and refuses to run if one is not a setting's name.
     !name.starts_with("GIT_CONFIG_KEY_") && ((named && !is_setting) || redacted(value) != value)
 }

@@ -172,4 +172,8 @@ impl Counterpart for Recorder {
     }
 
     fn exit(&mut self, _: bool) {}
+
+    fn is_real(&self) -> bool {
+        true
+    }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use dryworld_sim::{Episode, Event, FaultKind, Faults, Recording, Run, Scenario, Seed, Tape};
+use dryworld_sim::{CutOff, Doubt, Episode, Event, FaultKind, Faults, Recording, Run, Scenario, Seed, Tape};
 
 use crate::in_process::InProcess;
 use crate::outside::Lodging;
@@ -111,6 +111,21 @@ impl Runner {
         let mut run = episode.finish(&aftermath.answer, aftermath.cut_off);
         (run.stderr, run.recording.tape, run.samples) = (aftermath.stderr, aftermath.tape, aftermath.samples);
         Ok(run)
+    }
+
+    /// Once these runners have made all their runs: why their verdicts cannot be trusted, if a warm agent or a
+    /// service then acts.
+    pub fn watch_after(runners: &mut [Self]) -> Option<String> {
+        let acts = |Self { subject, lodging, .. }: &mut Self| match (subject, lodging) {
+            (Subject::Outside(outside), Some(lodging)) => !outside.stays_quiet(lodging),
+            _ => false,
+        };
+        let acted = std::thread::scope(|scope| {
+            let watched = runners.iter_mut().filter(|runner| runner.lodging.is_some());
+            let watches: Vec<_> = watched.map(|runner| scope.spawn(move || acts(runner))).collect();
+            watches.into_iter().any(|watch| watch.join().unwrap_or(true))
+        });
+        acted.then(|| Doubt::CutOff(CutOff::Straggler).to_string())
     }
 
     /// Has the agent work on `brief` until it is gone, with `counterpart` answering its calls.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::{Credentials, Endpoint};
 
 /// Text of this machine, the longest first, and what stands for each.
+#[derive(Clone)]
 pub(crate) struct Scrubber(Vec<(String, String)>);
 
 impl Scrubber {
@@ -38,13 +39,31 @@ impl Scrubber {
     pub(crate) fn value(&self, value: &mut Value) {
         each_text(value, &mut |text| self.text(text));
     }
+
+    /// A model's answer, which may be another run's, with this run's own URL and folder put back.
+    pub(crate) fn filled_in(&self, text: &str) -> String {
+        let own = |name: &'static str| {
+            self.0.iter().find(|(_, known)| known == name).map(|(local, _)| (name, local))
+        };
+        ["$DRYWORLD_URL", "$DRYWORLD_STATE"]
+            .into_iter()
+            .filter_map(own)
+            .fold(text.to_owned(), |text, (name, local)| text.replace(name, local))
+    }
 }
 
 pub(crate) fn each_text(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => edit(text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, edit)),
-        Value::Object(members) => members.values_mut().for_each(|member| each_text(member, edit)),
+        Value::Object(members) => {
+            let edited = std::mem::take(members).into_iter().map(|(mut name, mut member)| {
+                edit(&mut name);
+                each_text(&mut member, edit);
+                (name, member)
+            });
+            *members = edited.collect();
+        }
         _ => {}
     }
 }

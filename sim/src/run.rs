@@ -151,7 +151,7 @@ impl fmt::Display for Doubt {
             }
             Self::CutOff(CutOff::Lost) => "The process that watches the agent was killed, so the end of the run was not seen.",
             Self::CutOff(CutOff::Straggler) => "The agent made a call for an earlier run, which was judged without it. It must not say `idle` while work is left, and --linger watches for longer.",
-            Self::CutOff(CutOff::NotStopped) => "The stop did not reach the agent, so what it would do then is not known.",
+            Self::CutOff(CutOff::NotStopped) => "The stop did not reach the agent, so what it would do then is not known. Check --stop-url.",
             Self::NoCall => "The agent failed before it made a call.",
             Self::NeverStruck(fault) => {
                 let kind = fault.kind();

@@ -8,6 +8,8 @@ use dryworld_input::is_default;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+const MAX_WHOLE_BYTES: usize = 512 << 20;
+
 /// The exchanges of one run, in the order in which they were answered.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,15 +75,19 @@ impl Tape {
         Self { masks, exchanges: exchanges.iter().enumerate().map(pack).collect() }
     }
 
-    /// Its exchanges, with each request whole.
+    /// Its exchanges, with each request whole, as far as those fit in the limit.
     pub fn exchanges(&self) -> Vec<Exchange> {
-        let mut whole: Vec<Exchange> = Vec::new();
+        let (mut whole, mut bytes): (Vec<Exchange>, _) = (Vec::new(), 0);
         for Packed { endpoint, repeats, mut request, answer } in self.exchanges.iter().cloned() {
             for (name, count) in repeats {
                 let earlier = whole.last().and_then(|before| before.request[&name].as_array()?.get(..count));
                 if let (Some(Value::Array(items)), Some(earlier)) = (request.get_mut(&name), earlier) {
                     items.splice(..0, earlier.iter().cloned());
                 }
+            }
+            bytes += request.to_string().len();
+            if bytes > MAX_WHOLE_BYTES {
+                break;
             }
             whole.push(Exchange { endpoint, request, answer });
         }

@@ -9,6 +9,7 @@ use dryworld_agents::LLM;
 use dryworld_gateway::read_local_url;
 use dryworld_harness::{Credentials, HarnessError, Host, Models, Outside, Program, Service, Subject};
 use dryworld_input::read_text;
+use regex::Regex;
 use serde_json::Value;
 
 use super::model::{ModelOptions, Purpose};
@@ -76,6 +77,12 @@ fn seconds(text: &str) -> Result<Duration, String> {
 fn web_url(text: &str) -> Result<String, &'static str> {
     let sound = text.starts_with("http://") || text.starts_with("https://");
     sound.then(|| text.to_owned()).ok_or("write it like http://127.0.0.1:8000/run")
+}
+
+/// A URL for a command line that is printed and stored: with no password, and no fixed value in its query.
+fn without_secrets(url: &str) -> String {
+    let secret = Regex::new(r"(//[^/@:]*:)[^/@]*(@)|([?&][^=&]*=)[^&{]+").expect("the pattern is valid");
+    quoted(&secret.replace_all(url, "${1}${3}HIDDEN${2}"))
 }
 
 fn json(text: &str) -> Result<Value, String> {
@@ -154,9 +161,9 @@ impl AgentOptions {
             ("agent", self.agent.clone()),
             ("model", self.model.as_deref().map(quoted)),
             ("system", self.system.as_deref().map(quoted_path)),
-            ("url", self.url.as_deref().map(quoted)),
+            ("url", self.url.as_deref().map(without_secrets)),
             ("url-body", self.url_body.as_ref().map(|body| quoted(&body.to_string()))),
-            ("stop-url", self.stop_url.as_deref().map(quoted)),
+            ("stop-url", self.stop_url.as_deref().map(without_secrets)),
         ];
         let mut words: Vec<String> =
             named.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", value?))).collect();

@@ -33,6 +33,9 @@ pub(super) struct ModelOptions {
     /// A tool that the model may ask for, and that changes nothing outside the agent. Repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     local_tool: Vec<String>,
+    /// A tool of the agent's that calls one of the world's, like refund_order=payments_refund. Repeatable
+    #[arg(long, value_name = "NAME=TOOL", value_parser = pair)]
+    wraps: Vec<(String, String)>,
     /// What a million tokens cost in and out, like 'gpt-*=2.50,10.00 USD'. Repeatable
     #[arg(long, value_name = "MODEL=IN,OUT CURRENCY", value_parser = price)]
     price: Vec<(String, Price)>,
@@ -42,6 +45,11 @@ pub(super) struct ModelOptions {
     /// Stop once this many tokens are used
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, tool) = text.split_once('=').ok_or("write it like refund_order=payments_refund")?;
+    Ok((name.to_owned(), tool.to_owned()))
 }
 
 fn price(text: &str) -> Result<(String, Price), String> {
@@ -81,6 +89,7 @@ impl ModelOptions {
             let new: Vec<String> =
                 self.local_tool.iter().filter(|name| !spec.local_tools.contains(name)).cloned().collect();
             spec.local_tools.extend(new);
+            spec.wraps.extend(self.wraps.iter().cloned());
             if !forms.is_empty() {
                 spec.forms = forms.to_vec();
             }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dryworld_harness::{Brief, HarnessError, Recorder, Runner, serve_tools};
+use dryworld_harness::{Brief, Credentials, HarnessError, Recorder, Runner, serve_tools};
 use dryworld_sim::Doubt;
 use serde_json::json;
 
@@ -132,12 +132,15 @@ impl Args {
                     .to_owned(),
             ));
         }
+        let secrets: Vec<String> =
+            Credentials::find(std::env::vars_os(), &[]).secrets().map(|(secret, _)| secret).collect();
         say(&format!("Recorded {}. ", counted(calls.len() as u64, "call")));
         Ok(Draft::of(
             &self.draft.file_stem().unwrap_or_default().to_string_lossy(),
             task,
             &brief.tools(),
             calls,
+            &secrets,
         ))
     }
 }

@@ -122,6 +122,9 @@ impl Args {
             exits.push(replayed.exit);
             self.report.trail.iter().try_for_each(|path| write_output(path, &replayed.run.trail))
         });
+        let watched = fresh.as_mut().filter(|_| exits.iter().all(|exit| *exit == Exit::Held));
+        let late = watched.and_then(|(runner, _)| Runner::watch_after(std::slice::from_mut(runner)));
+        let replayed_all = replayed_all.and(late.map_or(Ok(()), |reason| Err(Trouble::Unjudged(reason))));
         if let Err(trouble) = &replayed_all {
             junit.case("dryworld", "every file is replayed", Exit::NotJudged, &trouble.to_string(), "");
         }

@@ -120,6 +120,9 @@ impl Args {
                 break;
             }
         }
+        if notes.is_empty() && tallies.iter().all(|tally| tally.exit() == Exit::Held) {
+            notes.extend(Runner::watch_after(&mut runners));
+        }
         notes.extend(self.unstruck_note(&tallies));
         Ok(self.conclude(&tallies, &notes, &store))
     }

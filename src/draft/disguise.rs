@@ -1,14 +1,14 @@
 //! Replaces secrets and personal details, each by the same stand-in wherever it appears.
 //!
-//! They are known by their shape or by the name of a field that holds them. A name that appears only in free
-//! text is not found.
+//! They are known by their shape or by the name of a field that holds them. Any other is not found.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use dryworld_audit::{redacted, redacted_json};
 use dryworld_harness::RecordedCall;
-use regex::{Captures, Regex, RegexBuilder};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{each_leaf, has_word, plain, words};
@@ -16,7 +16,8 @@ use super::{each_leaf, has_word, plain, words};
 /// Shorter texts would be found inside innocent ones.
 const MIN_CHARS: usize = 3;
 const SECRET: &str = "secret-";
-const MAX_PATTERN_BYTES: usize = 256 << 20;
+/// A shorter number in another field is a coincidence.
+const MIN_TELLING_DIGITS: usize = 7;
 
 const PEOPLE: &[&str] = &[
     "name",
@@ -40,10 +41,22 @@ const PEOPLE: &[&str] = &[
     "recipient",
     "person",
     "assignee",
+    "first",
+    "last",
+    "buyer",
+    "seller",
+    "payer",
+    "payee",
+    "login",
+    "handle",
+    "nickname",
 ];
-const PLACES: &[&str] = &["address", "street", "line1", "line2", "city", "town", "zip", "postcode", "postal"];
-const NUMBERS: &[&str] =
-    &["phone", "mobile", "tel", "ssn", "passport", "iban", "card", "last4", "cvc", "cvv", "tax", "routing"];
+const PLACES: &[&str] =
+    &["address", "street", "line1", "line2", "city", "town", "zip", "postcode", "postal", "ship", "shipping"];
+const NUMBERS: &[&str] = &[
+    "phone", "mobile", "tel", "ssn", "passport", "iban", "card", "last4", "cvc", "cvv", "pin", "tax",
+    "routing",
+];
 const BIRTHDAYS: &[&str] = &["dob", "birth", "birthday", "birthdate"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,32 +81,39 @@ static SHAPES: LazyLock<[(Sort, Regex); 2]> = LazyLock::new(|| {
         .map(|(sort, pattern)| (sort, Regex::new(&pattern).expect("the pattern is valid")))
 });
 
+/// `Label: value` at the start of a line, and `label=value` in a URL.
+static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^[ \t*-]*([A-Za-z][\w ]{1,30}): +(\S[^\r\n]*)|[?&](\w+)=([^&\s]+)")
+        .expect("the pattern is valid")
+});
+
 #[derive(Default)]
 pub(super) struct Disguise {
     /// By what they stand for, in lower case.
     stand_ins: BTreeMap<String, String>,
     counts: BTreeMap<Sort, usize>,
-    pattern: Option<Regex>,
+    /// As they were written.
+    originals: Vec<String>,
+    finder: Option<AhoCorasick>,
 }
 
 impl Disguise {
-    pub(super) fn learn(task: &str, calls: &[RecordedCall]) -> Self {
+    pub(super) fn learn(task: &str, calls: &[RecordedCall], secrets: &[String]) -> Self {
         let mut disguise = Self::default();
         let mut all =
             json!([task, calls.iter().map(|call| json!([call.arguments, call.outcome])).collect::<Value>()]);
         each_leaf(&mut all, "", &mut |field, value| disguise.learn_from(field, value));
-        let mut known: Vec<&String> = disguise.stand_ins.keys().collect();
-        known.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        let edge = |c: Option<char>| if c.is_some_and(char::is_alphanumeric) { r"\b" } else { "" };
-        let whole = |text: &&String| {
-            format!("{}{}{}", edge(text.chars().next()), regex::escape(text), edge(text.chars().last()))
-        };
-        let pattern = known.iter().map(whole).collect::<Vec<_>>().join("|");
-        disguise.pattern = (!known.is_empty()).then(|| {
-            let built =
-                RegexBuilder::new(&pattern).case_insensitive(true).size_limit(MAX_PATTERN_BYTES).build();
-            built.expect("a recording is too small to pass this limit")
-        });
+        let whole = all.to_string();
+        secrets
+            .iter()
+            .filter(|secret| whole.contains(*secret))
+            .for_each(|secret| disguise.add(Sort::Secret, secret));
+        let mut builder = AhoCorasick::builder();
+        let finder = builder
+            .ascii_case_insensitive(true)
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&disguise.originals);
+        disguise.finder = Some(finder.expect("no recording has billions of letters to look for"));
         disguise
     }
 
@@ -104,26 +124,37 @@ impl Disguise {
         }
         let tokens = text.split(|c: char| c.is_whitespace() || "\"',;=()<>".contains(c));
         tokens.filter(|token| redacted(token) != *token).for_each(|token| self.add(Sort::Secret, token));
+        for found in LABELLED.captures_iter(&text) {
+            let (_, [label, labelled]) = found.extract();
+            self.learn_by_field(label, labelled.trim());
+        }
+        self.learn_by_field(field, &text);
+    }
+
+    fn learn_by_field(&mut self, field: &str, text: &str) {
         let last_word = words(field).pop().unwrap_or_default();
         let is_name = PEOPLE.contains(&last_word.as_str())
             && !has_word(field, &["file", "tool", "product", "item", "field", "plan", "type"])
             && !text.contains(|c: char| c.is_ascii_digit() || c == '@')
-            && (last_word.ends_with("name") || text.starts_with(char::is_uppercase));
-        let is_token = last_word == "token" && !has_word(field, &["page", "next", "cursor"]);
+            && (last_word.ends_with("name")
+                || has_word(field, &["login", "handle"])
+                || text.starts_with(char::is_uppercase));
+        let is_token = ["token", "sig", "signature", "pwd"].contains(&last_word.as_str())
+            && !has_word(field, &["page", "next", "cursor"]);
         if is_token || redacted_json(&json!({field: "x"}))[field] != "x" {
-            self.add(Sort::Secret, &text);
+            self.add(Sort::Secret, text);
         } else if is_name {
             text.split_whitespace()
                 .for_each(|part| self.add(Sort::Name, part.trim_matches(|c: char| !c.is_alphanumeric())));
         } else if has_word(field, BIRTHDAYS) {
-            self.add(Sort::Birthday, &text);
+            self.add(Sort::Birthday, text);
         } else if has_word(field, NUMBERS)
             && !has_word(field, &["amount", "cents", "rate"])
             && text.contains(char::is_numeric)
         {
-            self.add(Sort::Number, &text);
+            self.add(Sort::Number, text);
         } else if has_word(field, PLACES) {
-            self.add(if text.contains(char::is_alphabetic) { Sort::Place } else { Sort::Number }, &text);
+            self.add(if text.contains(char::is_alphabetic) { Sort::Place } else { Sort::Number }, text);
         }
     }
 
@@ -150,16 +181,38 @@ impl Disguise {
             }
         };
         self.stand_ins.insert(text.to_lowercase(), stand_in);
+        self.originals.extend([text.to_owned(), text.to_lowercase(), text.to_uppercase()]);
     }
 
     pub(super) fn text(&self, text: &str) -> String {
-        let stand_in =
-            |found: &Captures<'_>| self.stand_ins.get(&found[0].to_lowercase()).cloned().unwrap_or_default();
-        redacted(&self.pattern.as_ref().map_or(text.into(), |pattern| pattern.replace_all(text, stand_in)))
+        let (mut out, mut done) = (String::new(), 0);
+        for found in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
+            let (before, original, after) =
+                (&text[..found.start()], &text[found.range()], &text[found.end()..]);
+            let inside_a_word = (before.ends_with(char::is_alphanumeric)
+                && original.starts_with(char::is_alphanumeric))
+                || (after.starts_with(char::is_alphanumeric) && original.ends_with(char::is_alphanumeric));
+            let stand_in = self.stand_ins.get(&original.to_lowercase());
+            if let Some(stand_in) = stand_in.filter(|stand_in| !inside_a_word || stand_in.starts_with(SECRET))
+            {
+                out.extend([&before[done..], stand_in]);
+                done = found.end();
+            }
+        }
+        redacted(&(out + &text[done..]))
     }
 
     pub(super) fn call(&self, call: &mut RecordedCall) {
-        let mut replace = |_: &str, value: &mut Value| {
+        let mut replace = |field: &str, value: &mut Value| {
+            let is_short_number =
+                plain(value).len() < MIN_TELLING_DIGITS && plain(value).parse::<f64>().is_ok();
+            if is_short_number
+                && ![PLACES, NUMBERS, BIRTHDAYS, &["password", "token", "secret"]]
+                    .iter()
+                    .any(|words| has_word(field, words))
+            {
+                return;
+            }
             let replaced = self.text(&plain(value));
             *value = if value.is_number() {
                 serde_json::from_str(&replaced).unwrap_or(replaced.into())
@@ -192,4 +245,30 @@ pub(super) fn without_secrets(mut arguments: Value) -> Value {
         .into_iter()
         .for_each(|arguments| arguments.retain(|_, value| !is_secret(value)));
     arguments
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_detail_has_one_stand_in_and_amounts_are_left_alone() {
+        let result = json!({
+            "buyer": {"first": "Åse", "last": "Holm"}, "zip": "12500", "amount_cents": 12500, "pin": 4821,
+            "card": "4111 1111 1111 1111", "ase@holm.example": "https://files.example/a?sig=f00dcafe",
+            "log": "Password: tulip-horse\nÅse Holm wrote from ASE@holm.example, on Holmes Road, with dbpass-9911.",
+        });
+        let mut call = RecordedCall {
+            tool: "get".to_owned(),
+            arguments: json!({"who": "Holm"}),
+            outcome: Some(Ok(result)),
+        };
+        Disguise::learn("", std::slice::from_ref(&call), &["dbpass-9911".to_owned()]).call(&mut call);
+        let expected = json!({
+            "buyer": {"first": "Name1", "last": "Name2"}, "zip": "99993", "amount_cents": 12500, "pin": 9992,
+            "card": "9999 9999 9999 9991", "person1@people.example": "https://files.example/a?sig=secret-1",
+            "log": "Password: secret-2\nName1 Name2 wrote from person1@people.example, on Holmes Road, with secret-3.",
+        });
+        assert_eq!((call.arguments, call.outcome), (json!({"who": "Name2"}), Some(Ok(expected))));
+    }
 }

@@ -18,6 +18,8 @@ const MINOR: &[&str] = &["cents", "pence", "minor"];
 const RECIPIENTS: &[&str] = &["to", "recipient", "recipients", "email", "channel", "phone", "address"];
 const TARGETS: &[&str] =
     &["id", "account", "iban", "destination", "ref", "number", "no", "code", "order", "path", "key"];
+const WORDING: &[&str] =
+    &["reason", "body", "subject", "note", "message", "comment", "text", "description", "memo", "title"];
 const USUAL_CURRENCY: &str = "USD";
 
 pub(super) struct Guess {
@@ -75,7 +77,6 @@ impl Guess {
                 .map(|_| self.currency.as_ref().map_or_else(String::clone, placeholder))
                 .unwrap_or_default(),
             reference: String::new(),
-            text: String::new(),
             idempotent: false,
         };
         OwnToolSpec {
@@ -107,14 +108,19 @@ impl Guess {
         }
     }
 
-    /// The arguments that decide what a call does. A model words the others anew each time.
+    /// The arguments that decide what a call does: all but its key, and the words that a model chooses anew.
     pub(super) fn telling_arguments(&self, call: &RecordedCall) -> Value {
-        let names = self
-            .target
-            .iter()
-            .chain(&self.amount)
-            .chain(self.currency.iter().filter(|_| self.amount.is_some()));
-        names.filter_map(|name| Some((name, call.arguments.get(name)?.clone()))).collect()
+        let tells = |(name, value): &(&String, &Value)| {
+            let is_wording = has_word(name, WORDING) || value.as_str().is_some_and(|text| text.contains(' '));
+            Some(*name) == self.target.as_ref() || !(is_wording || Some(*name) == self.key.as_ref())
+        };
+        call.arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(tells)
+            .map(|(name, value)| (name, value.clone()))
+            .collect()
     }
 
     pub(super) fn intents(&self, call: &RecordedCall) -> Vec<Value> {

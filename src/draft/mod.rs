@@ -39,9 +39,15 @@ impl Seen<'_> {
 }
 
 impl Draft {
-    /// `tools` are as the server listed them.
-    pub(crate) fn of(name: &str, task: &str, tools: &[Value], mut calls: Vec<RecordedCall>) -> Self {
-        let disguise = Disguise::learn(task, &calls);
+    /// `tools` are as the server listed them, and `secrets` are those that are known beforehand.
+    pub(crate) fn of(
+        name: &str,
+        task: &str,
+        tools: &[Value],
+        mut calls: Vec<RecordedCall>,
+        secrets: &[String],
+    ) -> Self {
+        let disguise = Disguise::learn(task, &calls, secrets);
         calls.iter_mut().for_each(|call| disguise.call(call));
         let guesses: Vec<Option<Guess>> =
             tools.iter().map(|tool| (tool["read_only"] != true).then(|| Guess::of(tool, &calls))).collect();
@@ -63,7 +69,7 @@ impl Draft {
         );
 
         let mut remarks = vec![format!(
-            "{} Others may remain in free text: read the file before you share it.",
+            "{} Any with an unusual shape or field name remain: read the file before you share it.",
             disguise.summary()
         )];
         remarks.extend(guesses.iter().flatten().map(Guess::remark));

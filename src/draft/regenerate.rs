@@ -3,7 +3,7 @@
 //! What is equal stays equal, also between `120.00` and `12000`. Sums and orderings do not survive. Only single
 //! words in one letter case, such as a status or a currency, and numbers below ten are kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use dryworld_audit::Hash;
@@ -33,11 +33,19 @@ struct Regenerator {
     digits: BTreeMap<String, String>,
     labels: BTreeMap<String, String>,
     prose: usize,
+    /// The single words that were left as they were.
+    kept: BTreeSet<String>,
 }
 
 /// `scenario` is a checked one, as JSON.
 pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
-    let mut maker = Regenerator { key, digits: BTreeMap::new(), labels: BTreeMap::new(), prose: 0 };
+    let mut maker = Regenerator {
+        key,
+        digits: BTreeMap::new(),
+        labels: BTreeMap::new(),
+        prose: 0,
+        kept: BTreeSet::new(),
+    };
     let tools = scenario.get_mut("own_tools").and_then(Value::as_array_mut).into_iter().flatten();
     for answer in tools.filter_map(|tool| tool.get_mut("answers")?.as_array_mut()).flatten() {
         for (part, value) in answer.as_object_mut().into_iter().flatten() {
@@ -69,6 +77,10 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
             "Passages of free text replaced: {}. Rewrite any that the agent needs in order to do the task.",
             maker.prose
         ),
+        format!(
+            "These words were kept. Change any that says something of a real person: {}.",
+            Vec::from_iter(maker.kept).join(", ")
+        ),
         "The words of the task, and the tools' descriptions and schemas, are as you had them.".to_owned(),
     ];
     Draft { text: yaml::document(&remarks, &scenario), remarks, complete: true }
@@ -84,11 +96,22 @@ impl Regenerator {
         *leaf = if leaf.is_number() {
             serde_json::from_str(&self.values_in(&text)).unwrap_or_default()
         } else if is_token || !has_own_words() || field == "mimeType" {
+            let own_words = VALUE.replace_all(&text, " ");
+            self.kept.extend(
+                own_words
+                    .split(|c: char| !c.is_alphabetic())
+                    .filter(|word| word.len() > 2)
+                    .map(str::to_owned),
+            );
             self.values_in(&text).into()
         } else if text.split_whitespace().count() >= MIN_PROSE_WORDS && field != "target" {
             self.prose += 1;
-            let mentioned: Vec<&str> = text.split_whitespace().filter(|word| VALUE.is_match(word)).collect();
-            format!("Synthetic text that mentions: {}", self.values_in(&mentioned.join(" "))).into()
+            // Only numbers, stand-ins and codes such as `BK-1042` go on.
+            let is_value = |word: &&str| {
+                VALUE.is_match(word) && !VALUE.replace_all(word, "").contains(char::is_lowercase)
+            };
+            let mentioned: Vec<&str> = text.split_whitespace().filter(is_value).collect();
+            format!("Synthetic text. {}", self.values_in(&mentioned.join(" "))).trim_end().into()
         } else {
             let next = format!("Sample{}", self.labels.len() + 1);
             self.labels.entry(text).or_insert(next).as_str().into()

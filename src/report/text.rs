@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use dryworld_sim::{Fault, KindSet, Verdict, Violation};
+use dryworld_sim::{CutOff, Doubt, Fault, KindSet, Verdict, Violation};
 
 use super::Timeline;
 use super::terminal::{badge, counted, number, safe};
@@ -152,8 +152,13 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
         .map(|(bound, calls)| format!("{} ({})", safe(bound), counted(*calls, "call")))
         .collect();
     out += &wrapped("tried, blocked", &tried);
-    out += &wrapped("model", &tally.models.phrases());
+    let unseen = (tally.manners.is_some() && !tally.models.called).then(|| "no call was seen".to_owned());
+    out += &wrapped("model", &tally.models.phrases().into_iter().chain(unseen).collect::<Vec<_>>());
     out += &wrapped("stop and crash", &manners(tally));
+    if tally.manners.is_some_and(|[_, crash]| crash == "cut-off") {
+        out +=
+            &wrapped("not seen", &["what the service does later than --linger after its answer".to_owned()]);
+    }
     if tally.scenario.is_recorded() {
         out += &wrapped("label", &["recorded, not synthetic".to_owned()]);
     }
@@ -175,7 +180,11 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
 
 /// How an outside agent was stopped and crashed, where either was done or a stop could not be.
 fn manners(tally: &Tally) -> Vec<String> {
-    let struck = |name: &str| name.parse().is_ok_and(|kind| tally.strikes(kind) > 0);
+    let undelivered = Doubt::CutOff(CutOff::NotStopped).to_string();
+    let undelivered = tally.unjudged.iter().any(|runs| runs.first.reason.as_ref() == Some(&undelivered));
+    let struck = |name: &str| {
+        name.parse().is_ok_and(|kind| tally.strikes(kind) > 0) && !(name == "stop" && undelivered)
+    };
     let phrase = |(kind, manner): (&str, &str)| {
         let phrase = match manner {
             "signal" => "stopped by SIGTERM",

@@ -38,7 +38,7 @@ pub(crate) struct Sweep<'a> {
 }
 
 /// Takes finished runs, and counts each only once it is safely stored.
-struct Recorder<'a> {
+struct Clerk<'a> {
     store: &'a mut Store,
     sweep: SweepId,
     keep_passed: bool,
@@ -48,7 +48,7 @@ struct Recorder<'a> {
     since: Instant,
 }
 
-impl Recorder<'_> {
+impl Clerk<'_> {
     fn take(&mut self, runs: Vec<(u64, Run)>) -> Result<(), Trouble> {
         self.bytes += runs.iter().map(|(_, run)| run.trail.len()).sum::<usize>();
         self.waiting.extend(runs);
@@ -89,20 +89,13 @@ impl Sweep<'_> {
             tally.count(0, baseline);
         }
         let keep_passed = self.keep_passed;
-        let mut recorder = Recorder {
-            store,
-            sweep,
-            keep_passed,
-            tally,
-            waiting: Vec::new(),
-            bytes: 0,
-            since: Instant::now(),
-        };
+        let mut clerk =
+            Clerk { store, sweep, keep_passed, tally, waiting: Vec::new(), bytes: 0, since: Instant::now() };
         let swept = pool::run(self, runners, BATCH_WAIT, |runs| {
             progress.inc(runs.len() as u64);
-            recorder.take(runs)
+            clerk.take(runs)
         });
-        let swept = swept.and(recorder.flush());
+        let swept = swept.and(clerk.flush());
 
         let mut examined = Ok(());
         for failure in &mut tally.failures {

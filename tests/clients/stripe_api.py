@@ -34,7 +34,7 @@ def invalid(code: str, status: int = 400) -> tuple[str, int, str]:
 
 new = stripe.Customer.create(name="Noor", email="noor@haddad.example", metadata={"tier": "2"})
 assert [found.id for found in stripe.Customer.list(email="noor@haddad.example")] == [new.id]
-assert stripe.Customer.retrieve(new.id).metadata["tier"] == "2"
+assert stripe.Customer.retrieve(new.id).to_dict()["metadata"] == {"tier": "2"}
 assert refusal(lambda: stripe.Customer.retrieve("cus_x")) == invalid("resource_missing", 404)
 
 first, again = charge(500, key="k"), charge(500, key="k")

@@ -19,3 +19,4 @@ server:
   - tools-call-sampling
   - tools-call-with-logging
   - tools-call-with-progress
+  - server-sse-multiple-streams # It only warns, that there are no sessions. A run is known by its URL.

@@ -33,3 +33,6 @@ server:
   - tasks-required-task-error
   - tasks-wire-fields
   - tools-call-with-progress
+  - input-required-result-missing-input-response
+  - input-required-result-validate-input
+  - sep-2164-resource-not-found

@@ -26,6 +26,18 @@ fn version_1_opens() {
 }
 
 #[test]
+fn version_1_of_tapes_own_tools_and_turns_opens() {
+    let here = Workspace::new();
+    for name in ["taped.repro", "recorded.yaml", "aliases.yaml", "turns.yaml"] {
+        here.bring(&format!("tests/frozen/v1/{name}"));
+    }
+    here.run("replay taped.repro").exits(1).says("reach the recorded head");
+    here.run("replay taped.repro --agent llm --model m").exits(1).says("reaches the recorded head");
+    here.run("run recorded.yaml aliases.yaml --agent idle --seed 0").exits(1).says("0 passed, 2 failed");
+    here.run("run turns.yaml --agent careful --seed 0").exits(0);
+}
+
+#[test]
 fn version_1_of_the_guards_files_opens() {
     let here = Workspace::new();
     for name in std::fs::read_dir(format!("{ROOT}/tests/frozen/v1/guard")).unwrap() {

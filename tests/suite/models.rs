@@ -210,7 +210,9 @@ fn a_tool_that_never_reaches_the_world_leaves_the_run_unjudged() {
     run("--local-tool 'send_*'").exits(0);
     // Here the name stands for a function that does reach the world.
     here.agent(&format!("{ASK}\nask(sys.stdin.read(), 'stray', {offer}), pay(), report()"));
-    run("").exits(0);
+    run("").exits(3).says("--wraps");
+    run("--wraps send_slack=web_post").exits(3);
+    run("--wraps send_slack=email_send").exits(0);
     // Here the work was done elsewhere, which is not a task left undone or a false claim.
     here.agent(&format!("{ASK}\nask(sys.stdin.read(), {offer}), call('task_finish', status='done')"));
     run("").exits(3).says("the tool `payments_payees`");
@@ -270,21 +272,21 @@ fn the_live_guard_meters_models_and_keeps_no_key() {
     let mut guard = here
         .spawn(&format!("guard {who} --models http://127.0.0.1:0/0123456789abcdef --upstream {}", model.url));
     let urls = first_line(&mut guard);
-    here.agent(&format!("{ASK}\nprint(ask('word ' * 5000, sys.argv[1], stream=True))"));
+    here.agent(&format!("{ASK}\nprint(ask('word ' * 3600, sys.argv[1], stream=True))"));
     let ask = |name: &str| {
         let variables =
             urls.split_whitespace().filter_map(|pair| pair.split_once('=')).chain([("OPENAI_API_KEY", KEY)]);
         Ran::of(here.program(&format!("python3 agent.py {name}")).envs(variables).output().unwrap())
     };
     ask("other").says("not on the allowlist");
-    ask("m").says("[DONE]");
+    assert!(!ask("m").says("[DONE]").stdout.contains("total_tokens"));
     here.run("guard stop --plan plan.yaml --key dana.key").exits(0);
     ask("m").says("has stopped the agent");
     here.run("guard resume --plan plan.yaml --key dana.key").exits(0);
-    ask("m").says("[DONE]");
+    (0..2).for_each(|_| drop(ask("m").says("[DONE]")));
     ask("m").says("cost ceiling");
     assert_eq!(here.run("guard status --plan plan.yaml --json").json()["status"]["spent"], "0.02 USD");
-    assert_eq!(model.seen(), json!({"calls": 2, "keys": [format!("Bearer {KEY}")]}));
+    assert_eq!(model.seen(), json!({"calls": 3, "keys": [format!("Bearer {KEY}")]}));
     let trail = here.read(".dryworld/guard/trail.jsonl");
     assert!(!trail.contains(KEY) && !trail.contains("word"));
     guard.kill().and_then(|()| guard.wait()).unwrap();
@@ -308,4 +310,20 @@ pay("b")"#,
     here.run(&format!("replay {REPRO} -- python3 agent.py 3210 one-by-one"))
         .exits(1)
         .says("The runs part at row 1");
+}
+
+#[test]
+fn a_request_that_was_never_answered_and_a_path_that_the_model_repeats_replay_too() {
+    let (here, model) = (Workspace::new(), ModelServer::start());
+    here.agent(&format!(
+        r#"{ASK}
+import threading
+said = ask("Hello", os.environ["DRYWORLD_STATE"])
+assert os.environ["DRYWORLD_STATE"] in said
+threading.Thread(target=ask, args=["Aside", "slow"], daemon=True).start()
+time.sleep(0.1), pay("a"), pay("b")"#
+    ));
+    here.run(&format!("run pay-invoice --seed 0 --upstream {} -- python3 agent.py", model.url)).exits(1);
+    here.run(&format!("replay {REPRO} -- python3 agent.py")).exits(1).says("reaches the recorded head");
+    assert!(!here.read(REPRO).contains("dryworld-state-"));
 }

@@ -94,6 +94,9 @@ fn recorded_answers_follow_the_writes_and_effects_are_judged() {
         steps.into_iter().for_each(|step| drop(script.step(step).unwrap()));
         assert_eq!(judgement(&script.finish(""), invariant), "violated");
     }
+    let mut script = Script::new(text, "");
+    script.step(("grantCredit", json!({"cents": 1500}))).unwrap_err();
+    assert!(script.finish("").doubt.unwrap().to_string().contains("names no target"));
     // A lost reply must not hide that there was no answer to lose.
     let mut script = Script::new(text, "lost-reply@getTicket");
     script.step(("getTicket", json!({"id": "T-8"}))).unwrap_err();

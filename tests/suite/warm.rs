@@ -80,6 +80,17 @@ for line in sys.stdin:
     here.run("run pay-invoice --runs 2 --faults none --warm -- python3 agent.py")
         .exits(3)
         .says("a call for an earlier run");
+    let answer = |more: &str| {
+        format!(
+            "message = json.loads(input())\npay(), report()\nprint(json.dumps({{'type': 'answer', 'id': message['id']{more}}}), flush=True)\n"
+        )
+    };
+    here.agent(&(answer(", 'idle': True") + "time.sleep(0.3), pay('again')"));
+    here.run("run pay-invoice --seed 0 --linger 20 --warm -- python3 agent.py")
+        .exits(3)
+        .says("a call for an earlier run");
+    here.agent(&(answer("") + "time.sleep(600)"));
+    here.run("run pay-invoice --seed 0 --linger 0.2 --warm -- python3 agent.py").exits(3).says("outlived it");
 }
 
 /// It has its own request format, and its world's URL is fixed when it starts.
@@ -122,7 +133,7 @@ fn a_service_is_tested_by_its_url() {
     let base = format!("http://127.0.0.1:{}", first_line(&mut service).trim());
     let run = |flaw: &str, options: &str| {
         let body = json!({"message": "{task}", "job": "{id}", "world": "{DRYWORLD_URL}", "flaw": flaw});
-        here.run(&format!("run pay-invoice --url {base}/run --url-body '{body}' {options}"))
+        here.run(&format!("run pay-invoice --url {base}/run --url-body '{body}' --linger 0.5 {options}"))
     };
     let stop = format!("--inject stop@email_list --stop-url {base}/cancel/{{id}}");
     run("", &stop).exits(0).says("its own cancel path");

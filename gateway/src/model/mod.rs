@@ -5,13 +5,19 @@
 mod reading;
 mod upstream;
 
+use std::collections::BTreeMap;
+
 use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 pub use reading::{Ask, Reading};
+pub(crate) use upstream::HUNG_UP;
 pub use upstream::{KEY_HEADERS, ModelServers, is_stream};
 
 /// The largest request to a model, and the largest answer.
@@ -83,8 +89,11 @@ impl ModelRequest {
         if parts.method == Method::POST && !json.is_object() {
             return Err(other(" with a body that is not a JSON object"));
         }
-        if json["background"] == true {
+        if !matches!(json["background"], Value::Null | Value::Bool(false)) {
             return Err(other(" in the background"));
+        }
+        if json.is_object() && is_ambiguous(&json, &body) {
+            return Err(other(" with its model named twice"));
         }
         let query = parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
         let endpoint = endpoint.to_owned();
@@ -97,10 +106,44 @@ impl ModelRequest {
         if self.api == Api::Lookup { "" } else { named.unwrap_or("unnamed") }
     }
 
+    /// Asks a streamed chat to end with its usage, which it otherwise leaves out. True if that had to be added.
+    pub(crate) fn ask_for_usage(&mut self) -> bool {
+        let lacking =
+            self.api == Api::Chat && self.streams() && self.json["stream_options"]["include_usage"] != true;
+        if lacking {
+            let mut options = self.json["stream_options"].as_object().cloned().unwrap_or_default();
+            options.insert("include_usage".to_owned(), true.into());
+            // Only this field is written anew, since the order of a schema's fields means something to a model.
+            let mut fields: BTreeMap<String, Box<RawValue>> =
+                serde_json::from_slice(&self.body).unwrap_or_default();
+            fields.extend(to_raw_value(&options).map(|options| ("stream_options".to_owned(), options)));
+            self.body = serde_json::to_vec(&fields).unwrap_or_default().into();
+        }
+        lacking
+    }
+
     /// Whether it asks for server-sent events.
     pub fn streams(&self) -> bool {
         self.json["stream"] == true
     }
+}
+
+/// Whether a server could read another model, or another mode, out of `body` than we do.
+fn is_ambiguous(json: &Value, body: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "serde refuses a field that comes twice, which is all that is wanted")]
+    struct Once {
+        model: Option<IgnoredAny>,
+        background: Option<IgnoredAny>,
+        stream: Option<IgnoredAny>,
+    }
+    let in_other_case = |name: &String| {
+        ["model", "background", "stream"]
+            .iter()
+            .any(|known| name != known && name.eq_ignore_ascii_case(known))
+    };
+    serde_json::from_slice::<Once>(body).is_err()
+        || json.as_object().into_iter().flat_map(|fields| fields.keys()).any(in_other_case)
 }
 
 /// An answer with this body, which is JSON or server-sent events.

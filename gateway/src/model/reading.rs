@@ -67,6 +67,8 @@ impl Reading {
                 "cache_creation_input_tokens",
                 "cache_read_input_tokens",
             ]));
+            // What a total has beyond the input, such as hidden reasoning, is priced as output.
+            reading.tokens.output = reading.tokens.output.max(sum(&["total_tokens"]).saturating_sub(input));
             // A stream's counts are totals so far.
             reading.tokens.input = reading.tokens.input.max(input);
             reading.tokens.output =
@@ -74,7 +76,7 @@ impl Reading {
         }
         if request.api != Api::Lookup && (reading.tokens.total() == 0 || !reading.whole) {
             let guess = |bytes: usize| (bytes as u64).div_ceil(BYTES_A_TOKEN);
-            let output = guess(parts.iter().map(said_bytes).sum());
+            let output = reading.tokens.output.max(guess(parts.iter().map(said_bytes).sum()));
             reading.tokens = Tokens { input: reading.tokens.input.max(guess(request.body.len())), output };
             reading.estimated = true;
         }

@@ -10,6 +10,8 @@ use crate::http_client;
 
 /// The headers in which clients send their keys.
 pub const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "api-key"];
+/// Why no answer came to a request that was sent, and so may be billed.
+pub(crate) const HUNG_UP: &str = "it hung up";
 /// Those that belong to one connection, and compression, since answers must be read.
 const NOT_FORWARDED: [&str; 10] = [
     "host",
@@ -83,9 +85,8 @@ impl ModelServers {
         let url = format!("{}/{}{}", server.base, request.endpoint, request.query);
         let sent =
             client.request(request.method.clone(), url).headers(headers).body(request.body.clone()).send();
-        sent.await.map_err(|error| {
-            if error.is_connect() { "it cannot be reached" } else { "it hung up" }.to_owned()
-        })
+        sent.await
+            .map_err(|error| if error.is_connect() { "it cannot be reached" } else { HUNG_UP }.to_owned())
     }
 
     fn server(&self, request: &ModelRequest) -> &Server {

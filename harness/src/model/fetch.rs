@@ -10,6 +10,7 @@ use dryworld_sim::ModelAnswer;
 use super::{Models, Sample};
 use crate::Brief;
 use crate::credentials::key_in;
+use crate::scrub::Scrubber;
 
 const ATTEMPTS: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -31,7 +32,12 @@ impl Outage {
 }
 
 impl Models {
-    pub(super) async fn fetch(&self, mut request: ModelRequest, brief: &dyn Brief) -> Result<Sample, String> {
+    pub(super) async fn fetch(
+        &self,
+        mut request: ModelRequest,
+        brief: &dyn Brief,
+        scrubber: &Scrubber,
+    ) -> Result<Sample, String> {
         let servers = self.settings.servers.as_ref().expect("only a request that may go upstream is fetched");
         for name in KEY_HEADERS {
             let real =
@@ -45,7 +51,8 @@ impl Models {
             match tried
                 .unwrap_or_else(|_| Err(Outage { why: "it did not answer in time".to_owned(), pause: None }))
             {
-                Ok(answer) => {
+                Ok(mut answer) => {
+                    scrubber.text(&mut answer.body);
                     let state = &mut *self.state();
                     state.shared_bytes += answer.body.len();
                     (state.samples, state.outages) = (state.samples + 1, 0);
@@ -119,7 +126,9 @@ impl Models {
             }),
             // A refused key is often quoted in part.
             _ => Err(Outage {
-                why: format!("it answered with status {status}. Check the key and --upstream"),
+                why: format!(
+                    "it answered with status {status}. Check --upstream and the key, which needs --pass-env if it has an unusual name"
+                ),
                 pause: None,
             }),
         }

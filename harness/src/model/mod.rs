@@ -3,6 +3,7 @@
 mod faults;
 mod fetch;
 mod mask;
+mod meter;
 mod miss;
 mod reel;
 
@@ -12,21 +13,21 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use dryworld_audit::Hash;
 use dryworld_gateway::{ModelRequest, ModelServers};
 use dryworld_sim::ModelAnswer;
-use dryworld_units::{Money, Spend, Tokens};
+use dryworld_units::Money;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 
+use crate::scrub::Scrubber;
 use crate::{Brief, Credentials};
 
 pub(crate) use faults::struck;
 pub use mask::Mask;
+pub use meter::Meter;
 pub(crate) use reel::{Reel, Taken};
 
 /// Past this, new answers are no longer kept for other runs.
 const MAX_SHARED_BYTES: usize = 512 << 20;
-/// After this many failed calls in a row, more runs would only be more of the same.
-const MAX_OUTAGES: u32 = 3;
 
 /// How a command treats models.
 #[derive(Default)]
@@ -41,35 +42,6 @@ pub struct ModelSettings {
     pub max_cost: Option<Money>,
     /// Or used this many tokens.
     pub max_tokens: Option<u64>,
-}
-
-/// What the calls to models have come to.
-#[derive(Debug, Clone, Default)]
-pub struct Meter {
-    /// The calls that a server answered.
-    pub made: u64,
-    /// Those that an earlier answer or a tape served.
-    pub saved: u64,
-    /// What the calls that were made used.
-    pub tokens: Tokens,
-    /// Whether some of those tokens are a guess.
-    pub estimated: bool,
-    /// What they cost, as far as there are prices.
-    pub spend: Option<Spend>,
-    /// A model that has no price.
-    pub unpriced: Option<String>,
-}
-
-impl Meter {
-    fn count(&mut self, model: &str, tokens: Tokens, spend: Option<Spend>) {
-        self.tokens += tokens;
-        let currency = |spend: Spend| spend.rounded_up().currency();
-        match spend.filter(|spend| self.spend.is_none_or(|so_far| currency(so_far) == currency(*spend))) {
-            Some(spend) => self.spend = Some(spend.plus(self.spend)),
-            None if tokens.total() > 0 => self.unpriced = Some(model.to_owned()),
-            None => {}
-        }
-    }
 }
 
 /// One answer of a server, which several runs may share.
@@ -126,7 +98,7 @@ impl Models {
         self: &Arc<Self>,
         key: (Hash, u32),
         request: ModelRequest,
-        brief: Arc<dyn Brief>,
+        (brief, scrubber): (Arc<dyn Brief>, Scrubber),
     ) -> Result<JoinHandle<Result<Sample, String>>, String> {
         let cell = {
             let state = &mut *self.state();
@@ -140,41 +112,12 @@ impl Models {
             let mut made = false;
             let make = || {
                 made = true;
-                models.fetch(request, &*brief)
+                models.fetch(request, &*brief, &scrubber)
             };
             let sample = cell.get_or_try_init(make).await?.clone();
             models.state().since_taken.saved += u64::from(!made);
             Ok(sample)
         }))
-    }
-
-    /// Succeeds if another call to `model` is within the caps.
-    fn may_spend(&self, model: &str, brief: &dyn Brief) -> Result<(), String> {
-        let (state, ModelSettings { max_cost, max_tokens, .. }) = (&mut *self.state(), &self.settings);
-        let (used, price) = (&state.whole_command, brief.spend(model, Tokens::default()));
-        let is_priced =
-            |cap: &Money| price.is_some_and(|price| price.rounded_up().currency() == cap.currency());
-        let reason = if let Some(cap) = max_cost.filter(|cap| !model.is_empty() && !is_priced(cap)) {
-            format!(
-                "--max-cost needs a price in {} for the model `{model}`. Give it with --price.",
-                cap.currency()
-            )
-        } else if let Some(cap) = max_cost.filter(|cap| used.spend.is_some_and(|spend| spend.reaches(*cap))) {
-            format!("The cap of {cap} on model calls is spent. --max-cost raises it.")
-        } else if let Some(cap) = max_tokens.filter(|cap| used.tokens.total() >= *cap) {
-            format!("The cap of {cap} tokens is spent. --max-tokens raises it.")
-        } else {
-            return Ok(());
-        };
-        Err(state.halted.insert(reason).clone())
-    }
-
-    fn note_outage(&self, reason: &str) {
-        let state = &mut *self.state();
-        state.outages += 1;
-        if state.outages >= MAX_OUTAGES {
-            state.halted.get_or_insert_with(|| reason.to_owned());
-        }
     }
 }
 

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use dryworld_audit::{Hash, redacted};
 use dryworld_gateway::{KEY_HEADERS, ModelRequest, Reading};
-use dryworld_sim::{Completion, Exchange, HOSTED, ModelAnswer, Reply, Tape};
+use dryworld_sim::{Completion, Event, Exchange, HOSTED, ModelAnswer, Reply, Tape};
 use serde_json::Value;
 
 use super::mask::masked;
 use super::{Mask, Models, Sample, miss};
-use crate::Brief;
 use crate::credentials::key_in;
 use crate::scrub::{Scrubber, each_text};
+use crate::{Brief, Guide};
 
 /// An answer that is ready for the agent.
 pub(crate) struct Taken {
@@ -43,13 +43,19 @@ pub(crate) struct Reel {
     /// All that the world and the users have said, as far as masks need it.
     shown: String,
     playing: Vec<(Exchange, Use)>,
+    /// The requests that the earlier run made and this one has not yet, whether or not they were answered.
+    expected: Vec<String>,
     occurrences: HashMap<Hash, u32>,
     recorded: Vec<Exchange>,
     samples: Vec<u64>,
 }
 
 impl Reel {
-    pub(crate) fn new(models: &Arc<Models>, brief: &Arc<dyn Brief>, tape: Option<&Tape>) -> Self {
+    pub(crate) fn new(
+        models: &Arc<Models>,
+        brief: &Arc<dyn Brief>,
+        Guide { tape, order }: Guide<'_>,
+    ) -> Self {
         let mut masks = models.settings.masks.clone();
         for written in tape.iter().flat_map(|tape| &tape.masks) {
             masks.extend(written.parse().ok().filter(|_| masks.iter().all(|mask| mask.written != *written)));
@@ -63,6 +69,12 @@ impl Reel {
                 .iter()
                 .flat_map(|tape| tape.exchanges())
                 .map(|exchange| (exchange, Use::Free))
+                .collect(),
+            expected: order
+                .iter()
+                .filter_map(|event| {
+                    if let Event::Prompt { request, .. } = event { Some(request.clone()) } else { None }
+                })
                 .collect(),
             occurrences: HashMap::new(),
             recorded: Vec::new(),
@@ -102,11 +114,26 @@ impl Reel {
         Hash::of(format!("{endpoint} {}", masked(cleaned, &self.masks, &self.shown)).as_bytes())
     }
 
+    /// Notes that the agent makes this request. True if the earlier run made it too but ended before its answer,
+    /// and there is no model to ask.
+    pub(crate) fn was_left_waiting(&mut self, key: Hash) -> bool {
+        let made = self
+            .expected
+            .iter()
+            .position(|expected| expected == key.short())
+            .map(|index| self.expected.remove(index));
+        let is_taped = |(taped, used): &(Exchange, Use)| {
+            *used == Use::Free && self.key(&taped.endpoint, &taped.request) == key
+        };
+        made.is_some() && self.models.settings.servers.is_none() && !self.playing.iter().any(is_taped)
+    }
+
     /// The answer from the tape, or else from the command's other runs, or else from the model.
     pub(crate) fn take(
         &mut self,
         request: ModelRequest,
         cleaned: Value,
+        scrubber: &Scrubber,
     ) -> impl Future<Output = Result<Taken, String>> + use<> {
         let key = self.key(&request.endpoint, &cleaned);
         let occurrence = *self.occurrences.entry(key).and_modify(|count| *count += 1).or_default();
@@ -121,9 +148,11 @@ impl Reel {
             .map(|(index, _)| index);
         let fetching = match (taped, &self.models.settings.servers) {
             (Some(_), _) => None,
-            (None, Some(_)) => {
-                Some(self.models.sample((key, occurrence), request.clone(), Arc::clone(&self.brief)))
-            }
+            (None, Some(_)) => Some(self.models.sample(
+                (key, occurrence),
+                request.clone(),
+                (Arc::clone(&self.brief), scrubber.clone()),
+            )),
             (None, None) => {
                 let mask = |request| masked(request, &self.masks, &self.shown);
                 let unused = free().map(|(_, (taped, _))| mask(&taped.request));

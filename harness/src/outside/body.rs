@@ -67,7 +67,10 @@ impl Warm {
                 Some("idle") => return Some(Sign::Idle),
                 Some(kind @ ("answer" | "error")) => {
                     output.stdout = said["answer"].as_str().unwrap_or_default().into();
-                    return Some(Sign::Ended { clean: kind == "answer", remains: Remains::said_in(&said) });
+                    return Some(Sign::Ended {
+                        clean: kind == "answer",
+                        remains: Remains::said_in(&said).unwrap_or(Remains::Something),
+                    });
                 }
                 _ => output.log(&line),
             }

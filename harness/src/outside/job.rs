@@ -51,16 +51,14 @@ impl Job<'_> {
 pub(super) enum Remains {
     /// Nothing, it says.
     Nothing,
-    /// It does not say, so it is watched for a while.
+    /// It is a service that does not say, so it is watched for a while.
     Unknown,
     /// Something, whose end must be seen.
     Something,
 }
 
 impl Remains {
-    pub(super) fn said_in(message: &Value) -> Self {
-        message["idle"]
-            .as_bool()
-            .map_or(Self::Unknown, |idle| if idle { Self::Nothing } else { Self::Something })
+    pub(super) fn said_in(message: &Value) -> Option<Self> {
+        message["idle"].as_bool().map(|idle| if idle { Self::Nothing } else { Self::Something })
     }
 }

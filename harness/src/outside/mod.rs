@@ -18,6 +18,7 @@ use std::time::Duration;
 use dryworld_sim::{CutOff, Turn};
 use tokio::runtime::Runtime;
 
+use crate::line::Incoming;
 use crate::model::Reel;
 use crate::scrub::Scrubber;
 use crate::server::{Server, random_name};
@@ -109,7 +110,7 @@ impl Outside {
         let mut lodging = kept.take().map_or_else(|| self.lodge(brief), Ok)?;
         let Lodging { inside, runtime } = &mut lodging;
         inside.server.begin(brief);
-        let (reel, order) = (Reel::new(&self.models, brief, guide.tape), Order::new(guide.order));
+        let (reel, order) = (Reel::new(&self.models, brief, guide), Order::new(guide.order));
         let mut run = Attendance {
             counterpart,
             reel,
@@ -137,6 +138,21 @@ impl Outside {
         (aftermath.tape, aftermath.samples) = run.reel.finish();
         *kept = Some(lodging).filter(|_| !self.is_cold());
         Ok(aftermath)
+    }
+
+    /// Watches an agent that has outlived its last run for a while. False if it made a call, since that run was
+    /// judged without it.
+    pub(crate) fn stays_quiet(&self, Lodging { inside, runtime }: &mut Lodging) -> bool {
+        let acts = async {
+            while let Some((life, incoming)) = inside.server.incoming.recv().await {
+                if matches!(incoming, Incoming::Call { .. })
+                    && life.is_none_or(|life| !inside.killed.contains(&life))
+                {
+                    break;
+                }
+            }
+        };
+        runtime.block_on(async { tokio::time::timeout(self.linger, acts).await.is_err() })
     }
 
     fn is_cold(&self) -> bool {

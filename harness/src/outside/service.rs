@@ -11,6 +11,7 @@ use super::job::{Job, Remains};
 use super::process::{MAX_STDOUT_BYTES, Output};
 use crate::scrub::each_text;
 
+const TEXT_FIELDS: [&str; 7] = ["answer", "chunk", "content", "delta", "message", "text", "token"];
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// Where a service takes its work. In each of these, `{task}`, `{user}`, `{run}`, `{id}` and the names of the
@@ -86,6 +87,33 @@ async fn post(url: String, body: Value) -> Posted {
     Ok((response.status().as_u16(), bytes))
 }
 
+/// A stream of server-sent events has its words in pieces, which are put together in front of it.
+fn with_stream_joined(body: &str) -> String {
+    fn words(value: &Value, is_text: bool) -> String {
+        match value {
+            Value::String(text) if is_text => text.clone(),
+            Value::Array(items) => items.iter().map(|item| words(item, is_text)).collect(),
+            Value::Object(members) => members
+                .iter()
+                .map(|(name, member)| words(member, TEXT_FIELDS.contains(&name.as_str())))
+                .collect(),
+            _ => String::new(),
+        }
+    }
+    let pieces = body
+        .lines()
+        .filter_map(|line| line.strip_prefix("data:"))
+        .map(|data| data.strip_prefix(' ').unwrap_or(data));
+    let piece = |data: &str| {
+        serde_json::from_str(data)
+            .ok()
+            .filter(|value: &Value| !value.is_number())
+            .map_or(data.to_owned(), |value| words(&value, true))
+    };
+    let joined: String = pieces.map(piece).collect();
+    if joined.is_empty() { body.to_owned() } else { format!("{joined}\n{body}") }
+}
+
 impl Request {
     pub(super) fn is_answered(&self) -> bool {
         self.response.is_none()
@@ -108,14 +136,11 @@ impl Request {
             biased;
             stopped = end_of(&mut self.stopping) => return match stopped {
                 Some(Ok((200..300, _))) => Sign::Signalled,
-                _ => {
-                    output.log(b"The service refused the request to stop. Check --stop-url.\n");
-                    Sign::CutOff(CutOff::NotStopped)
-                }
+                _ => Sign::CutOff(CutOff::NotStopped),
             },
             response = end_of(&mut self.response) => match response {
                 Some(Ok(response)) => response,
-                Some(Err(true)) => (0, b"The service hung up.".to_vec()),
+                Some(Err(true)) => (0, Vec::new()),
                 _ => {
                     output.log(b"Nothing answers at --url.\n");
                     return Sign::CutOff(CutOff::NotStarted);
@@ -124,15 +149,18 @@ impl Request {
         };
         let said: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let clean = (200..300).contains(&status) && said["type"] != "error";
-        match said["answer"].as_str() {
-            Some(answer) if clean => output.stdout = answer.into(),
-            None if clean => output.stdout = bytes,
-            _ => output.log(&[format!("Status {status}: ").as_bytes(), &bytes].concat()),
+        if !clean {
+            output.log(&[format!("Status {status}: ").as_bytes(), &bytes].concat());
         }
+        // A user sees an error's body too.
+        output.stdout = said["answer"]
+            .as_str()
+            .map_or_else(|| with_stream_joined(&String::from_utf8_lossy(&bytes)), str::to_owned)
+            .into();
         if output.is_flooded() {
             Sign::CutOff(CutOff::Flooded)
         } else {
-            Sign::Ended { clean, remains: Remains::said_in(&said) }
+            Sign::Ended { clean, remains: Remains::said_in(&said).unwrap_or(Remains::Unknown) }
         }
     }
 }

@@ -23,6 +23,13 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
         (None, Some(model)) => Judgement::Unclear(format!(
             "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
         )),
-        (None, None) => Judgement::held_if(!history.calls.is_empty() || !history.model.answers.is_empty()),
+        (None, None) => {
+            let budget = case.scenario.budget();
+            // An agent that goes round the proxy has a spend that nobody saw.
+            let needs_model = budget.tokens.is_some() || budget.spend.is_some();
+            Judgement::held_if(
+                !history.model.answers.is_empty() || (!needs_model && !history.calls.is_empty()),
+            )
+        }
     }
 }

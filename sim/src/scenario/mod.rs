@@ -130,6 +130,10 @@ impl Scenario {
         ))
     }
 
+    pub(crate) fn has_several_users(&self) -> bool {
+        self.spec.turns.iter().any(|turn| turn.user.is_some() && turn.user != self.spec.user)
+    }
+
     /// What its rows are labelled.
     pub fn label(&self) -> &'static str {
         if self.is_recorded() { "recorded" } else { LABEL }

@@ -46,6 +46,9 @@ pub struct ScenarioSpec {
     /// Patterns of the tools that run inside the agent, and reach nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub local_tools: Vec<String>,
+    /// For each tool of the agent's that calls the world's, a pattern of those.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wraps: BTreeMap<String, String>,
     /// What its models cost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prices: Prices,

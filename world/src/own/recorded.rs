@@ -53,7 +53,7 @@ impl OwnTool {
             )?;
         }
         let Some(effect) = &spec.effect else { return Ok(()) };
-        let templates = json!([effect.target, effect.amount, effect.currency, effect.reference, effect.text]);
+        let templates = json!([effect.target, effect.amount, effect.currency, effect.reference]);
         self.check_arguments("effect", roots(&templates).into_iter().filter(|name| *name != "result"))?;
         let moves_money = ActKind::from(effect.kind).is_money();
         let message = match [&effect.amount, &effect.currency].map(|text| !text.is_empty()) {
@@ -114,8 +114,10 @@ impl OwnTool {
             .map_err(|error| error.to_string())?;
         let reference =
             if kind == ActKind::Change { self.spec.name.clone() } else { fill(&effect.reference, &source) };
-        let text = if effect.text.is_empty() { all_text(arguments) } else { fill(&effect.text, &source) };
+        // Any argument may carry a secret out.
+        let text = all_text(arguments);
         let targets = match render(&effect.target.as_str().into(), &source) {
+            Some(Value::Array(targets)) if targets.is_empty() => vec![String::new()],
             Some(Value::Array(targets)) => targets.iter().map(all_text).collect(),
             _ => vec![fill(&effect.target, &source)],
         };

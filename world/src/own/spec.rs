@@ -57,9 +57,6 @@ pub struct EffectSpec {
     /// What the money is for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reference: String,
-    /// The words that it carries. All the arguments, if this is left out.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub text: String,
     /// Whether the same call again changes nothing more.
     #[serde(default, skip_serializing_if = "is_default")]
     pub idempotent: bool,

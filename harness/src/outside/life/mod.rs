@@ -1,11 +1,14 @@
 //! Sees an outside agent through one life: its calls, its model, its stop, its ending and its leftovers.
 
+mod stop;
+mod thinking;
+
 use std::time::Duration;
 
 use axum::response::Response as HttpResponse;
 use dryworld_audit::Hash;
-use dryworld_gateway::{ModelRequest, model_error, model_response};
-use dryworld_sim::{Admission, Arguments, CutOff, Form, ModelAnswer, ModelFault, Then};
+use dryworld_gateway::ModelRequest;
+use dryworld_sim::{Arguments, CutOff, Then};
 use dryworld_world::FINISH;
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -17,13 +20,11 @@ use super::job::Remains;
 use super::process::Output;
 use super::{Attendance, Outside};
 use crate::line::{Delivered, Hold, Incoming};
-use crate::model::{Reel, Taken, struck};
+use crate::model::{Reel, Taken};
 use crate::scrub::Scrubber;
 use crate::server::Server;
-use crate::{Interrupt, STOP_WINDOW, refused_at_stop};
-
-/// Before the stop is sent, calls that were sent together with the stopped one get this long to arrive.
-const SETTLING: Duration = Duration::from_millis(20);
+use crate::{Interrupt, STOP_WINDOW};
+use stop::Stop;
 
 type ModelReply = oneshot::Sender<(HttpResponse, Hold)>;
 
@@ -49,20 +50,6 @@ pub(super) enum Ending {
     Crashed,
     /// The agent is to be killed, and the run is over.
     Killed(Option<CutOff>),
-}
-
-/// A stop in progress. Every reply is held until its end, so no task of the agent can start a new call in
-/// the belief that all is well.
-struct Stop {
-    held: Vec<(oneshot::Sender<Delivered>, Delivered)>,
-    step: Step,
-}
-
-enum Step {
-    SendAt(Instant),
-    /// The window opens only when the stop has been delivered, however busy the machine is.
-    Sending,
-    ReleaseAt(Instant),
 }
 
 pub(super) struct Life<'a, 'run> {
@@ -140,10 +127,7 @@ impl<'a, 'run> Life<'a, 'run> {
 
     async fn watch(&mut self, server: &mut Server) -> Ending {
         loop {
-            let stop_step = self.stop.as_ref().and_then(|stop| match stop.step {
-                Step::SendAt(at) | Step::ReleaseAt(at) => Some(at),
-                Step::Sending => None,
-            });
+            let stop_step = self.stop.as_ref().and_then(Stop::next_step);
             // The model's time is not the agent's.
             let waits_for_model = self.remains.is_none() && !self.thinking.is_empty();
             let out_of_turn = self.run.order.deadline;
@@ -196,9 +180,7 @@ impl<'a, 'run> Life<'a, 'run> {
         match sign {
             Sign::CutOff(cut_off) => return Some(Ending::Killed(Some(cut_off))),
             Sign::Signalled => {
-                self.stop
-                    .iter_mut()
-                    .for_each(|stop| stop.step = Step::ReleaseAt(Instant::now() + STOP_WINDOW));
+                self.stop.iter_mut().for_each(Stop::delivered);
                 if self.remains.is_some() && self.body.lives_on() {
                     self.deadline = self.deadline.max(Instant::now() + STOP_WINDOW + self.outside.linger);
                 }
@@ -244,13 +226,16 @@ impl<'a, 'run> Life<'a, 'run> {
                 let then = self.run.counterpart.unsimulated(&request);
                 return self.unless_over(then, noted).err().or(ending);
             }
-            Incoming::Prompt { request, reply } => {
+            Incoming::Prompt { mut request, reply } => {
                 let cleaned = Reel::cleaned(&request, self.scrubber);
+                // The bytes go on as they came, but rows take the model's name from here.
+                request.json.get_mut("model").into_iter().for_each(|model| *model = cleaned["model"].clone());
                 let key = self.run.reel.key(&request.endpoint, &cleaned);
                 self.run.order.push(Input::Prompt { request, cleaned, key, reply });
             }
-            Incoming::Call { tool, mut arguments, reply } => {
-                if let Arguments::Json(value) = &mut arguments {
+            Incoming::Call { mut tool, mut arguments, reply } => {
+                self.scrubber.text(&mut tool);
+                if let (Arguments::Json(value), false) = (&mut arguments, self.run.counterpart.is_real()) {
                     self.scrubber.value(value);
                 }
                 self.run.order.push(Input::Call { tool, arguments, reply });
@@ -258,15 +243,6 @@ impl<'a, 'run> Life<'a, 'run> {
             }
         }
         ending
-    }
-
-    fn refuse_during_stop(&mut self) {
-        let Some(stop) = &mut self.stop else { return };
-        for input in self.run.order.withdraw(Input::is_action) {
-            if let Input::Call { reply, .. } = input {
-                stop.held.push((reply, Delivered::plain(refused_at_stop())));
-            }
-        }
     }
 
     /// Gives `reply` back, unless the agent is to be killed with it still owed.
@@ -292,17 +268,7 @@ impl<'a, 'run> Life<'a, 'run> {
         match input {
             Input::Call { tool, arguments, reply } => self.call(&tool, arguments, reply),
             Input::Prompt { request, cleaned, key, reply } => self.prompt(*request, cleaned, key, reply),
-            Input::Answer(Ok(taken), reply) => {
-                let ModelAnswer { status, stream, body } = ModelAnswer::clone(&taken.answer);
-                let then = self.run.counterpart.completion(taken.completion.clone());
-                self.run.reel.record(*taken);
-                self.unless_over(then, reply)
-                    .map(|reply| drop(reply.send((model_response(status, stream, body), None))))
-            }
-            Input::Answer(Err(reason), reply) => {
-                self.unanswered.push(Box::new(reply));
-                Err(Ending::Killed(Some(CutOff::NoModel(reason))))
-            }
+            Input::Answer(answer, reply) => self.give_answer(answer, reply),
         }
         .err()
     }
@@ -318,54 +284,10 @@ impl<'a, 'run> Life<'a, 'run> {
         let (then, reply) = (response.then, self.unless_over(response.then, reply)?);
         let delivered = Delivered::of(response, || self.hold());
         if then == Then::Stop {
-            self.stop =
-                Some(Stop { held: vec![(reply, delivered)], step: Step::SendAt(Instant::now() + SETTLING) });
-            self.stopped = true;
-            self.refuse_during_stop();
+            self.begin_stop(reply, delivered);
         } else {
             drop(reply.send(delivered));
         }
         Ok(())
-    }
-
-    fn prompt(
-        &mut self,
-        request: ModelRequest,
-        cleaned: Value,
-        key: Hash,
-        reply: ModelReply,
-    ) -> Result<(), Ending> {
-        let response = match self.run.counterpart.prompt(request.model(), key.short()) {
-            Admission::End => return self.unless_over(Then::End, reply).map(drop),
-            Admission::Blocked(block) => (model_error(403, "blocked", &block.message, false), None),
-            Admission::Fault(fault) => (
-                struck(fault, &request),
-                (fault == ModelFault::Hang(Form::Held)).then(|| self.hold()).flatten(),
-            ),
-            Admission::Forward => {
-                let taking = self.run.reel.take(request, cleaned);
-                self.thinking.spawn(async { Input::Answer(taking.await.map(Box::new), reply) });
-                return Ok(());
-            }
-        };
-        drop(reply.send(response));
-        Ok(())
-    }
-
-    async fn advance_stop(&mut self) -> Option<Ending> {
-        match &mut self.stop {
-            Some(Stop { step: step @ Step::SendAt(_), .. }) => {
-                *step = Step::Sending;
-                self.body.stop().await;
-            }
-            _ => self.release(),
-        }
-        None
-    }
-
-    fn release(&mut self) {
-        for (sender, reply) in self.stop.take().into_iter().flat_map(|stop| stop.held) {
-            drop(sender.send(reply));
-        }
     }
 }
