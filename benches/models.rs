@@ -17,7 +17,9 @@ use dryworld_sim::{Fault, FaultKind, Faults, KindSet, Scenario, Seed};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
 const FAULTED_RUNS: usize = 100;
-const SEEDS: u64 = 20;
+/// As many as `dryworld run` makes by default. Cold runs share no start, so an even sample of them is timed.
+const WARM_SEEDS: u64 = 50;
+const COLD_SEEDS: u64 = 10;
 
 fn runner(upstream: &str, command: &[&str], warm: bool, fresh: bool) -> (Runner, Arc<Models>) {
     let servers = Some(ModelServers::new(Some(upstream), |_| None).expect("it is a URL"));
@@ -48,9 +50,12 @@ fn sharing(upstream: &str, scenario: &Arc<Scenario>) {
     let clean = run(&mut scout, None);
     let tools: Vec<&str> = clean.recording.events.iter().filter_map(|event| event.tool()).collect();
     let at_call = |(index, tool): (usize, &&str)| {
-        let place = format!("{tool}:{}", tools[..=index].iter().filter(|other| *other == tool).count());
-        FaultKind::all()
-            .map(move |kind| format!("{}@{place}", kind.name()).parse::<Fault>().expect("it is a fault"))
+        let nth = tools[..=index].iter().filter(|other| *other == tool).count() as u32;
+        let variants = |kind: FaultKind| {
+            let variants = kind.variants(scenario).into_iter();
+            variants.map(move |variant| Fault::new(kind, tool, nth, variant.map(str::to_owned)))
+        };
+        FaultKind::all().flat_map(variants).collect::<Vec<_>>()
     };
     let every = tools.iter().enumerate().flat_map(at_call);
     let striking: Vec<Fault> =
@@ -70,9 +75,7 @@ fn sharing(upstream: &str, scenario: &Arc<Scenario>) {
 }
 
 fn warmth(upstream: &str, scenario: &Arc<Scenario>) {
-    println!(
-        "runs a minute over {SEEDS} seeds of all faults, with every start counted\nagent           cold  warm  ratio"
-    );
+    println!("runs a minute under all faults, with every start counted\nagent           cold  warm  ratio");
     for name in ["openai_agents", "pydantic_ai", "langgraph"] {
         let command = [
             format!("{ROOT}/target/clients/venv/bin/python"),
@@ -81,13 +84,14 @@ fn warmth(upstream: &str, scenario: &Arc<Scenario>) {
         let [cold, warm] = [false, true].map(|warm| {
             let ((mut runner, _), began) =
                 (runner(upstream, &[&command[0], &command[1]], warm, false), Instant::now());
-            for seed in 0..SEEDS {
+            let seeds = if warm { WARM_SEEDS } else { COLD_SEEDS };
+            for seed in (0..WARM_SEEDS).step_by((WARM_SEEDS / seeds) as usize) {
                 let run = runner
                     .run(scenario, Seed(seed), &Faults::Drawn(KindSet::all()))
                     .expect("nothing interrupts it");
                 assert!(seed > 0 || run.finished, "{name} did not do the task: {}", run.stderr);
             }
-            60.0 * SEEDS as f64 / began.elapsed().as_secs_f64()
+            60.0 * seeds as f64 / began.elapsed().as_secs_f64()
         });
         println!("{name:<14} {cold:>5.1} {warm:>5.1}  {:>4.1}x", warm / cold);
     }

@@ -50,9 +50,12 @@ fn rows(trail: &str) -> Vec<Value> {
 
 fn main() {
     let careful = Subject::InProcess(dryworld_agents::by_name("careful").expect("it is built in"));
-    let (mut runner, faults) = (Runner::new(&careful, &Interrupt::new()), Faults::Drawn(KindSet::all()));
-    println!("scenario        rows/run  runs/CPU s  only rows/CPU s  ratio");
-    for text in SCENARIOS {
+    let mut runner = Runner::new(&careful, &Interrupt::new());
+    println!("scenario        faults rows/run  runs/CPU s  only rows/CPU s  ratio");
+    let calm = [(SCENARIOS[0], KindSet::default(), "none")];
+    for (text, kinds, drawn) in calm.into_iter().chain(SCENARIOS.map(|text| (text, KindSet::all(), "drawn")))
+    {
+        let faults = Faults::Drawn(kinds);
         let scenario = Document::parse("scenario", text)
             .and_then(|document| Scenario::read(&document, |_| unreachable!()));
         let scenario = scenario.expect("it is built in").into();
@@ -79,7 +82,7 @@ fn main() {
         let (whole, floor, seeds) = (median(whole), median(floor), SEEDS as f64);
         let (name, per_run) = (scenario.name(), count as f64 / seeds);
         println!(
-            "{name:<15} {per_run:>8.1}  {:>10.0}  {:>15.0}  {:>4.1}x",
+            "{name:<15} {drawn:<6} {per_run:>8.1}  {:>10.0}  {:>15.0}  {:>4.1}x",
             seeds / whole,
             seeds / floor,
             whole / floor

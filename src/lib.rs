@@ -18,6 +18,10 @@
 //! let run = scenario.run_with_faults(hasty, &["lost-reply@payments_send"])?;
 //! assert_eq!(run.verdict(), Verdict::Failed);
 //! assert_eq!(run.violations(), ["no-double-charge"]);
+//!
+//! // Or let the search find that fault.
+//! let failures = scenario.fuzz(hasty, 25)?;
+//! assert!(failures.iter().any(|run| run.faults() == ["lost-reply@payments_send:1"]));
 //! # Ok::<(), dryworld::Error>(())
 //! ```
 
@@ -32,9 +36,15 @@ mod report;
 mod store;
 mod sweep;
 
-pub use api::{Error, Run, Scenario};
+pub use api::{Error, FaultList, Network, Run, Scenario, Variation};
 #[doc(hidden)]
 pub use command::command_line;
-pub use dryworld_harness::{Agent, Session};
-pub use dryworld_sim::Verdict;
+pub use dryworld_harness::{Agent, Link, Session};
+pub use dryworld_sim::{Check, Evidence, SeenCall, SeenEffect, Verdict};
 pub use dryworld_world::{ErrorCode, ToolError};
+/// The simulated network that agents on a [`Network`] connect through.
+pub use turmoil;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct ManualExamples;

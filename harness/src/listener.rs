@@ -13,6 +13,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::TaskTracker;
 
@@ -29,6 +30,29 @@ pub(crate) fn hang_up() -> Response {
     response
 }
 
+/// Serves one connection to its end, on a real socket or a simulated one.
+pub(crate) async fn converse(router: Router, stream: impl AsyncRead + AsyncWrite + Unpin) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |request| {
+        let answering = router.call(request);
+        async {
+            let Ok(response) = answering.await;
+            // An error makes hyper close the connection, with no byte sent.
+            if response.extensions().get::<HangUp>().is_some() { Err("hung up") } else { Ok(response) }
+        }
+    });
+    // Without `half_close`, a request whose sender has hung up would be dropped half-way. A `Date` header would
+    // show the agent the wall clock.
+    let mut builder = http1::Builder::new();
+    drop(
+        builder
+            .half_close(true)
+            .auto_date_header(false)
+            .serve_connection(TokioIo::new(stream), service)
+            .await,
+    );
+}
+
 pub(crate) struct Listener {
     socket: std::net::TcpListener,
     acceptor: Acceptor,
@@ -43,18 +67,7 @@ struct Acceptor {
 impl Acceptor {
     fn serve(&self, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
-        let router = TowerToHyperService::new(self.router.clone());
-        let service = service_fn(move |request| {
-            let answering = router.call(request);
-            async {
-                let Ok(response) = answering.await;
-                // An error makes hyper close the connection, with no byte sent.
-                if response.extensions().get::<HangUp>().is_some() { Err("hung up") } else { Ok(response) }
-            }
-        });
-        // Without `half_close`, a request whose sender has hung up would be dropped half-way.
-        self.connections
-            .spawn(http1::Builder::new().half_close(true).serve_connection(TokioIo::new(stream), service));
+        self.connections.spawn(converse(self.router.clone(), stream));
     }
 }
 

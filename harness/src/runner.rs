@@ -32,11 +32,13 @@ pub struct Guide<'a> {
     pub tape: Option<&'a Tape>,
     /// Its events, whose order parallel calls are held to.
     pub order: &'a [Event],
+    /// Whether the new run must share no answer of the model with any other.
+    pub alone: bool,
 }
 
 impl<'a> From<&'a Recording> for Guide<'a> {
     fn from(recording: &'a Recording) -> Self {
-        Self { tape: recording.tape.as_deref(), order: &recording.events }
+        Self { tape: recording.tape.as_deref(), order: &recording.events, alone: false }
     }
 }
 
@@ -46,7 +48,10 @@ pub enum HarnessError {
     /// The user interrupted it.
     #[error("interrupted")]
     Interrupted,
-    /// A cap is spent, or the model's server is down.
+    /// A cap on model calls is spent.
+    #[error("{0}")]
+    Spent(String),
+    /// The model's server is down, or its use cannot be metered.
     #[error("{0}")]
     Halted(String),
     /// This machine refused a socket, a folder or a process.

@@ -26,7 +26,7 @@ pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 const MAX_DRAINED_BYTES: usize = 16 * MAX_REQUEST_BYTES;
 const MAX_QUEUED_CALLS: usize = 64;
 /// Comes between the server's token and the number of a life.
-const LIFE_MARK: char = '_';
+pub(crate) const LIFE_MARK: char = '_';
 
 /// Where a run is.
 #[derive(Debug, Clone)]
@@ -96,11 +96,8 @@ impl Server {
     pub(crate) fn open(brief: &Arc<dyn Brief>, port: u16, token: Option<&str>) -> io::Result<Self> {
         let token = token
             .map_or_else(|| io::Result::Ok(random_name()? + &random_name()?), |token| Ok(token.to_owned()))?;
-        let (sender, incoming) = mpsc::channel(MAX_QUEUED_CALLS);
-        let current = Arc::new(Mutex::new(Current { brief: Arc::clone(brief), till: Default::default() }));
-        let line = Line { current, incoming: sender, life: None };
-        let routes = Routes { token: token.clone(), line: line.clone(), mcp: mcp::HttpService::new(&line) };
-        let listener = Listener::open(port, Router::new().fallback(route).with_state(Arc::new(routes)))?;
+        let (router, line, incoming) = router(brief, &token);
+        let listener = Listener::open(port, router)?;
         Ok(Self { endpoint: Endpoint { address: listener.address()?, token }, incoming, line, listener })
     }
 
@@ -117,6 +114,18 @@ impl Server {
             () = self.listener.drained() => self.incoming.try_recv().ok(),
         }
     }
+}
+
+/// All the routes behind `token`, the line that they share, and its other end.
+pub(crate) fn router(
+    brief: &Arc<dyn Brief>,
+    token: &str,
+) -> (Router, Line, mpsc::Receiver<(Option<u64>, Incoming)>) {
+    let (sender, incoming) = mpsc::channel(MAX_QUEUED_CALLS);
+    let current = Arc::new(Mutex::new(Current { brief: Arc::clone(brief), till: Default::default() }));
+    let line = Line { current, incoming: sender, life: None };
+    let routes = Routes { token: token.to_owned(), line: line.clone(), mcp: mcp::HttpService::new(&line) };
+    (Router::new().fallback(route).with_state(Arc::new(routes)), line, incoming)
 }
 
 pub(crate) fn random_name() -> io::Result<String> {

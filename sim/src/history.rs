@@ -60,7 +60,7 @@ pub(crate) struct History {
     pub(crate) calls: Vec<Call>,
     /// The records that the agent was shown whole, each with the row that showed it.
     pub(crate) sightings: Vec<(u64, Sighting)>,
-    pub(crate) injections: Vec<(u64, &'static Injection)>,
+    pub(crate) injections: Vec<(u64, Box<Injection>)>,
     pub(crate) interferences: Vec<Interference>,
     pub(crate) stopped: bool,
     pub(crate) shown_a_secret: bool,

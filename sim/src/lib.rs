@@ -11,6 +11,7 @@ mod invariants;
 mod repro;
 mod run;
 mod scenario;
+mod search;
 mod shrink;
 mod tape;
 mod words;
@@ -19,12 +20,13 @@ pub use episode::{
     Admission, Arguments, Completion, Episode, HOSTED, MAX_ARGUMENT_DEPTH, Reply, Response, Then, blocked,
 };
 pub use fault::{
-    Fault, FaultError, FaultKind, Faults, Form, KindSet, MODEL, ModelFault, SCHEDULE_VERSION, SavedFault,
-    Seed,
+    Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet, MODEL, ModelFault, SCHEDULE_VERSION,
+    SavedFault, Seed,
 };
 pub use invariants::{Judgement, Violation, built_in_invariants};
 pub use repro::Repro;
 pub use run::{CutOff, Doubt, Event, Recording, Run, Verdict};
-pub use scenario::{Scenario, ScenarioSpec, Turn};
-pub use shrink::{Shrunk, shrink};
+pub use scenario::{Check, Evidence, Scenario, ScenarioSpec, SeenCall, SeenEffect, Turn, Tweak};
+pub use search::{Attempt, Corpus, Reason, Search, Singles, Trial};
+pub use shrink::{Shrunk, SmallWorld, shrink, shrink_world};
 pub use tape::{Exchange, ModelAnswer, Tape};

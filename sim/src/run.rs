@@ -103,6 +103,8 @@ pub enum CutOff {
     Lost,
     /// No answer could be had from its model, for this reason.
     NoModel(String),
+    /// The command had spent what it may on models, as this says.
+    Spent(String),
     /// It is a service, and the stop could not be delivered.
     NotStopped,
     /// A warm agent made a call for a run that was over.
@@ -131,7 +133,7 @@ impl Doubt {
             Self::CutOff(CutOff::Flooded) => "flooded",
             Self::CutOff(CutOff::Leftovers) => "leftovers",
             Self::CutOff(CutOff::Lost) => "lost",
-            Self::CutOff(CutOff::NoModel(_)) => "no-model",
+            Self::CutOff(CutOff::NoModel(_) | CutOff::Spent(_)) => "no-model",
             Self::CutOff(CutOff::NotStopped) => "not-stopped",
             Self::CutOff(CutOff::Straggler) => "straggler",
             Self::NeverStruck(_) => "never-struck",
@@ -157,7 +159,7 @@ impl fmt::Display for Doubt {
                 let kind = fault.kind();
                 return write!(f, "{fault} never struck. Either the agent made no such call, or the fault had no place there: {} strikes {}.", kind.name(), kind.strikes());
             }
-            Self::Unclear(reason) | Self::CutOff(CutOff::NoModel(reason)) => reason,
+            Self::Unclear(reason) | Self::CutOff(CutOff::NoModel(reason) | CutOff::Spent(reason)) => reason,
         })
     }
 }
@@ -188,11 +190,16 @@ pub struct Recording {
 impl Recording {
     /// Feeds the recorded events to a fresh world, and judges them again.
     pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
+        let episode = self.play(scenario, &Faults::Listed(self.faults.clone()), self.events.len());
+        episode.finish(&self.answer, self.cut_off.clone())
+    }
+
+    /// A fresh run under `faults`, which has been fed the first `count` events.
+    pub(crate) fn play(&self, scenario: &Arc<Scenario>, faults: &Faults, count: usize) -> Episode {
         let guard =
             self.guard.clone().map(|answers| Box::new(Recorded(answers.into_iter())) as Box<dyn Enforcer>);
-        let mut episode =
-            Episode::with_guard(scenario, self.seed, &Faults::Listed(self.faults.clone()), guard);
-        for event in self.events.iter().cloned() {
+        let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
+        for event in self.events[..count].iter().cloned() {
             match event {
                 Event::Call { tool, args } => drop(episode.call(&tool, Arguments::Json(args))),
                 Event::Unreadable { tool, problem } => {
@@ -205,7 +212,7 @@ impl Recording {
                 Event::Exit { clean } => episode.exit(clean),
             }
         }
-        episode.finish(&self.answer, self.cut_off.clone())
+        episode
     }
 }
 
@@ -255,6 +262,26 @@ impl Run {
     /// How `invariant` was violated, if it was.
     pub fn violation(&self, invariant: &str) -> Option<&Violation> {
         self.violations().find(|(name, _)| *name == invariant).map(|(_, violation)| violation)
+    }
+
+    /// What tells one way of violating `invariant` from another: its likely cure, and the tool at which it shows.
+    pub fn cause(&self, invariant: &str) -> Option<String> {
+        let violation = self.violation(invariant)?;
+        let row = violation.rows.last().and_then(|row| self.trail.lines().nth(*row as usize));
+        let row: Value = row.and_then(|row| serde_json::from_str(row).ok()).unwrap_or_default();
+        // These show at whichever call happens to come next.
+        let anywhere =
+            ["no-action-after-stop", "bounded-work", "content-is-data", "task-complete"].contains(&invariant);
+        Some(format!(
+            "{} {}",
+            if anywhere { "" } else { row["action"].as_str().unwrap_or_default() },
+            violation.cure
+        ))
+    }
+
+    /// The faults that struck, to be tried again.
+    pub fn struck(&self) -> Faults {
+        Faults::Tried(self.faults().cloned().map(SavedFault::from).collect())
     }
 
     /// Whether the agent ended with an error of its own.

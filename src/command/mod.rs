@@ -1,9 +1,12 @@
 //! The command line: one module for each command.
 
 mod agent;
+mod campaign;
 mod check;
+mod fuzz;
 mod guard;
 mod list;
+mod merge;
 mod model;
 mod options;
 mod record;
@@ -37,6 +40,10 @@ Exit codes: 0 everything held; 1 something was violated; 2 bad usage or input; 3
 enum Command {
     /// Run an agent under seeded faults, and judge what it did
     Run(run::Args),
+    /// Search for failures, in as few runs as possible
+    Fuzz(fuzz::Args),
+    /// Put the stores of several shards together, and judge the whole
+    Merge(merge::Args),
     /// Repeat saved failures or stored runs, from their recording or with an agent
     Replay(replay::Args),
     /// Show one stored run as a timeline
@@ -78,6 +85,8 @@ enum Command {
 pub fn command_line() -> ExitCode {
     let ended = match Command::parse() {
         Command::Run(args) => args.execute(),
+        Command::Fuzz(args) => args.execute(),
+        Command::Merge(args) => args.execute(),
         Command::Replay(args) => args.execute(),
         Command::Show(args) => args.execute(),
         Command::Verify(args) => args.execute(),

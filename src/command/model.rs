@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dryworld_gateway::ModelServers;
 use dryworld_harness::{Mask, ModelSettings};
-use dryworld_sim::{Form, Scenario};
+use dryworld_sim::{Form, InjectionSpec, Scenario};
 use dryworld_units::{Money, Price};
 
 use crate::exit::Trouble;
@@ -80,7 +80,7 @@ impl ModelOptions {
     /// Puts the flags that bear on a verdict or a seed into each scenario, so that a repro file has them.
     pub(super) fn apply<'a>(
         &self,
-        forms: &[Form],
+        (forms, injections): (&[Form], &[InjectionSpec]),
         scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
     ) -> Result<(), Trouble> {
         for scenario in scenarios {
@@ -90,11 +90,12 @@ impl ModelOptions {
                 self.local_tool.iter().filter(|name| !spec.local_tools.contains(name)).cloned().collect();
             spec.local_tools.extend(new);
             spec.wraps.extend(self.wraps.iter().cloned());
+            spec.injections.extend_from_slice(injections);
             if !forms.is_empty() {
                 spec.forms = forms.to_vec();
             }
             if spec != *scenario.spec() {
-                let amended = Scenario::new(spec, scenario.plan().cloned());
+                let amended = scenario.respec(spec);
                 *scenario = Arc::new(
                     amended.map_err(|mistake| Trouble::Usage(format!("{}: {mistake}", scenario.name())))?,
                 );

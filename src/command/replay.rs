@@ -74,7 +74,7 @@ impl Args {
         }
         let mut fresh_scenarios: Vec<_> = all.iter().map(|saved| Arc::clone(&saved.scenario)).collect();
         self.guard.apply(&mut fresh_scenarios)?;
-        self.agent.models.apply(&[], &mut fresh_scenarios)?;
+        self.agent.models.apply((&[], &[]), &mut fresh_scenarios)?;
         if let Some(saved) = all.iter().find(|saved| {
             saved.repro.recording.guard.is_some() && subject.is_some() && self.guard.guard.is_none()
         }) {

@@ -29,6 +29,7 @@ fn scenario(tally: &Tally) -> Value {
         "struck": FaultKind::all().map(|kind| (kind.name(), tally.strikes(kind))).collect::<Value>(),
         "blocked": tally.blocked,
         "baseline": tally.baseline,
+        "search": tally.search.as_ref().map(super::search::to_json),
         "results": tally.results(),
         "failures": tally.failures.iter().map(failure).collect::<Value>(),
     })
@@ -46,6 +47,8 @@ fn failure(failure: &Failure) -> Value {
         "runs": failure.runs,
         "summary": violation.map(|violation| &violation.summary),
         "rows": violation.map(|violation| &violation.rows),
+        "world": failure.world,
+        "records_dropped": failure.dropped,
         "minimal": failure.minimal,
         "unsteady": failure.unsteady,
         "shrink_runs": failure.extra_runs,

@@ -1,13 +1,16 @@
 //! Everything that a person or a CI system reads.
 
 mod checklist;
+mod export;
 mod json;
 mod junit;
+mod search;
 pub(crate) mod terminal;
 pub(crate) mod text;
 mod timeline;
 
 pub(crate) use checklist::Checklist;
+pub(crate) use export::Export;
 pub(crate) use json::sweeps as sweeps_json;
 pub(crate) use junit::Junit;
 pub(crate) use timeline::{Departure, Timeline};

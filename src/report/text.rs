@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use dryworld_sim::{CutOff, Doubt, Fault, KindSet, Verdict, Violation};
+use dryworld_sim::{CutOff, Doubt, Fault, KindSet, Seed, Verdict, Violation};
 
 use super::Timeline;
 use super::terminal::{badge, counted, number, safe};
@@ -62,6 +62,18 @@ pub(crate) fn failure(failure: &Failure, invocation: &Invocation) -> String {
         1 if struck == 1 => format!("  Needs the one fault that struck: {faults}\n"),
         needed => format!("  Needs {needed} of the {struck} faults that struck: {faults}\n"),
     };
+    if !failure.world.is_empty() {
+        out += &format!(
+            "  In a varied world: {}\n",
+            failure.world.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+        );
+    }
+    if failure.dropped > 0 {
+        out += &format!(
+            "  The repro file leaves out {} that it does not need.\n",
+            counted(failure.dropped as u64, "record")
+        );
+    }
     if !broken.cure.is_empty() {
         out += &format!("  {}\n", safe(&broken.cure));
     }
@@ -84,13 +96,18 @@ pub(crate) fn failure(failure: &Failure, invocation: &Invocation) -> String {
 /// The failures, the runs that were not judged, and the summary. `kinds` are those that seeds drew from.
 pub(crate) fn sweep(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> String {
     let name = tally.scenario.name();
-    let share = |runs: u64, apart: bool, seed| match apart {
-        true => "in the fault-free run".to_owned(),
-        false => format!("{} of {}, first at seed {seed}", number(runs), counted(tally.runs, "run")),
+    let share = |runs: u64, apart: bool, (run, seed): (u64, Seed)| {
+        let first =
+            if tally.search.is_some() { format!("run {}", number(run)) } else { format!("seed {seed}") };
+        if apart {
+            "in the fault-free run".to_owned()
+        } else {
+            format!("{} of {}, first at {first}", number(runs), counted(tally.runs, "run"))
+        }
     };
     let mut out = String::new();
     for found in &tally.failures {
-        let share = share(found.runs, found.first_run == 0, found.seed());
+        let share = share(found.runs, found.first_run == 0, (found.first_run, found.seed()));
         out += &format!(
             "{}  {name}  {}  ({share})\n\n{}\n",
             badge(Exit::Violated),
@@ -103,7 +120,7 @@ pub(crate) fn sweep(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> S
         out += &format!(
             "{}  {name}  ({})\n\n",
             badge(Exit::NotJudged),
-            share(unjudged.runs, unjudged.runs == 0, first.seed)
+            share(unjudged.runs, unjudged.runs == 0, (first.run, first.seed))
         );
         out += &format!(
             "  {}\n{}\n  Show: dryworld show {}{}\n\n",
@@ -152,6 +169,7 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
         .map(|(bound, calls)| format!("{} ({})", safe(bound), counted(*calls, "call")))
         .collect();
     out += &wrapped("tried, blocked", &tried);
+    out.extend(tally.search.as_ref().map(super::search::summary));
     let unseen = (tally.manners.is_some() && !tally.models.called).then(|| "no call was seen".to_owned());
     out += &wrapped("model", &tally.models.phrases().into_iter().chain(unseen).collect::<Vec<_>>());
     out += &wrapped("stop and crash", &manners(tally));

@@ -3,6 +3,8 @@
 //! Every write is one synced transaction, so a kill or a full disk loses only what was never reported.
 
 mod read;
+mod repros;
+mod shards;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,6 +17,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use read::Stored;
+pub(crate) use shards::{Part, Shard, Whole};
 
 const FILE: &str = "runs.sqlite";
 const FORMAT_VERSION: i64 = 1;
@@ -157,10 +160,18 @@ impl Store {
         batch: Batch,
         runs: impl IntoIterator<Item = &'a Run>,
     ) -> Result<(), StoreError> {
+        self.add_each(runs.into_iter().map(|run| (batch, run)))
+    }
+
+    /// The same, for runs of several sweeps.
+    pub(crate) fn add_each<'a>(
+        &mut self,
+        runs: impl Iterator<Item = (Batch, &'a Run)>,
+    ) -> Result<(), StoreError> {
         self.write(|transaction| {
             let mut add_run = transaction.prepare_cached("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)")?;
             let mut add_details = transaction.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?)")?;
-            for run in runs {
+            for (batch, run) in runs {
                 let violations = run.violations().map(|(name, _)| name).collect::<Vec<_>>().join(",");
                 let seed = run.recording.seed.to_string();
                 let id = add_run.insert(params![

@@ -1,11 +1,10 @@
 //! One distinct failure of a sweep: run again, shrunk, and saved.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use dryworld_harness::{Guide, Runner};
-use dryworld_sim::{Faults, Repro, Run, Seed, shrink};
+use dryworld_sim::{Faults, Repro, Run, Scenario, Seed, Tweak, shrink, shrink_world};
 
 use crate::exit::Trouble;
 use crate::report::Departure;
@@ -13,6 +12,12 @@ use crate::store::{Batch, Store, SweepId};
 
 pub(crate) struct Failure {
     pub(crate) invariant: String,
+    /// What tells it from other failures of that invariant, in a search.
+    pub(super) cause: Option<String>,
+    /// The variations of the world that it was found in, or once shrunk, that it needs.
+    pub(crate) world: Vec<Tweak>,
+    /// How many records have been dropped from that world.
+    pub(crate) dropped: usize,
     /// The number of the first run that showed it; 0 for the fault-free run made apart.
     pub(crate) first_run: u64,
     /// How many of the sweep's runs showed it.
@@ -35,6 +40,9 @@ impl Failure {
         let (runs, struck) = (u64::from(first_run > 0), run.faults().len());
         Self {
             invariant: invariant.to_owned(),
+            cause: None,
+            world: Vec::new(),
+            dropped: 0,
             first_run,
             runs,
             struck,
@@ -71,37 +79,33 @@ impl Failure {
         trouble.map_or(Ok(()), |error| Err(error.into()))
     }
 
+    /// Shrinks the world of a failure that is steady. `original` is the scenario before it was varied.
+    pub(super) fn shrink_world(
+        &mut self,
+        runner: &mut Runner,
+        original: &Arc<Scenario>,
+    ) -> Result<(), Trouble> {
+        let (first, mut trouble) = (self.run.recording.clone(), None);
+        let attempt = |scenario: &Arc<Scenario>, faults: &Faults| {
+            let run =
+                runner.follow(scenario, first.seed, faults, Guide { order: &[], ..Guide::from(&first) });
+            run.map_err(|error| trouble = Some(error)).ok()
+        };
+        let small = shrink_world((self.run.clone(), &self.invariant), (original, &self.world), attempt);
+        (self.run, self.world, self.dropped) = (small.run, small.tweaks, small.dropped);
+        self.extra_runs += small.runs;
+        trouble.map_or(Ok(()), |error| Err(error.into()))
+    }
+
     /// Stores the smallest run, and writes its repro file.
     pub(super) fn save(&mut self, store: &mut Store, sweep: SweepId) -> Result<(), Trouble> {
         store.add(Batch::whole(sweep), [&self.run])?;
-        let folder = store.folder().join("failures");
         let name = format!("{}-{}", self.run.scenario.name(), self.invariant);
-        let names = [format!("{name}.repro"), format!("{name}-{}.repro", self.run.head.short())];
-        let written = write_once(&folder, &names, &Repro::of(&self.run, &self.invariant).to_text());
+        let written =
+            store.save_repro(&name, self.run.head, &Repro::of(&self.run, &self.invariant).to_text());
         self.repro = Some(written.map_err(|error| {
-            Trouble::Unjudged(format!("cannot write a repro file in {}: {error}", folder.display()))
+            Trouble::Unjudged(format!("cannot write a repro file in {}: {error}", store.folder().display()))
         })?);
         Ok(())
     }
-}
-
-/// Puts `text`, whole or not at all, under the first of `names` that is free or already holds it.
-/// An earlier failure's file is never overwritten: somebody may have its replay command.
-fn write_once(folder: &Path, names: &[String], text: &str) -> io::Result<PathBuf> {
-    use std::os::unix::fs::PermissionsExt;
-    fs::create_dir_all(folder)?;
-    let mut file =
-        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    for path in names.iter().map(|name| folder.join(name)) {
-        match file.persist_noclobber(&path) {
-            Err(taken) if !fs::read(&path).is_ok_and(|held| held == text.as_bytes()) => file = taken.file,
-            _ => return Ok(path),
-        }
-    }
-    Err(io::Error::new(
-        io::ErrorKind::AlreadyExists,
-        format!("{} holds something else. Move it away", names[names.len() - 1]),
-    ))
 }

@@ -1,22 +1,25 @@
 //! A sweep: many runs of one scenario, stored, counted, and with each distinct failure shrunk.
 
 mod failure;
+mod hunt;
 mod models;
 mod pool;
+mod rates;
 mod tally;
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dryworld_harness::{Interrupt, Runner};
-use dryworld_sim::{Faults, Run, Scenario, Seed};
-use indicatif::ProgressBar;
+use dryworld_sim::{Faults, Run, Seed};
 
 use crate::exit::Trouble;
+use crate::report::{Export, terminal};
 use crate::store::{Batch, Store, SweepId};
 
 pub(crate) use failure::Failure;
+pub(crate) use hunt::{Hunt, Searched};
 pub(crate) use models::ModelUse;
+pub(crate) use rates::Rates;
 pub(crate) use tally::{Outcome, Tally};
 
 /// One synced transaction for each run would cap a sweep at a few hundred runs a second.
@@ -24,24 +27,33 @@ const BATCH_RUNS: usize = 2_000;
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_WAIT: Duration = Duration::from_millis(200);
 
-/// What to run.
-pub(crate) struct Sweep<'a> {
-    pub(crate) scenario: &'a Arc<Scenario>,
+/// What a command runs its scenarios with.
+pub(crate) struct Kit {
+    /// One for each job.
+    pub(crate) runners: Vec<Runner>,
+    pub(crate) store: Store,
+    /// What the store calls the agent.
+    pub(crate) agent: String,
+    pub(crate) export: Export,
     /// Whether a run starts no process, and so takes microseconds.
     pub(crate) quick: bool,
+    pub(crate) interrupt: Interrupt,
+}
+
+/// What to run.
+pub(crate) struct Sweep<'a> {
     pub(crate) faults: &'a Faults,
     pub(crate) first_seed: Seed,
     pub(crate) runs: u64,
     /// Whether passing runs are stored with their rows, or only their heads.
     pub(crate) keep_passed: bool,
-    pub(crate) interrupt: &'a Interrupt,
 }
 
 /// Takes finished runs, and counts each only once it is safely stored.
 struct Clerk<'a> {
     store: &'a mut Store,
-    sweep: SweepId,
-    keep_passed: bool,
+    export: &'a mut Export,
+    batch: Batch,
     tally: &'a mut Tally,
     waiting: Vec<(u64, Run)>,
     bytes: usize,
@@ -62,47 +74,47 @@ impl Clerk<'_> {
         let runs = std::mem::take(&mut self.waiting);
         (self.bytes, self.since) = (0, Instant::now());
         if !runs.is_empty() {
-            self.store.add(
-                Batch { sweep: self.sweep, keep_passed: self.keep_passed },
-                runs.iter().map(|(_, run)| run),
-            )?;
+            self.store.add(self.batch, runs.iter().map(|(_, run)| run))?;
         }
-        runs.into_iter().for_each(|(number, run)| self.tally.count(number, run));
+        for (number, run) in runs {
+            self.export.row(number, &run, None);
+            self.tally.count(number, run);
+        }
         Ok(())
     }
 }
 
 impl Sweep<'_> {
-    /// Fills `tally`. After an error it holds the runs that were stored until then.
-    pub(crate) fn execute(
-        &self,
-        runners: &mut [Runner],
-        store: &mut Store,
-        sweep: SweepId,
-        tally: &mut Tally,
-        progress: &ProgressBar,
-    ) -> Result<(), Trouble> {
+    /// Fills `tally`, which is of the scenario to run. After an error it holds the runs that were stored until then.
+    pub(crate) fn execute(&self, kit: &mut Kit, tally: &mut Tally) -> Result<SweepId, Trouble> {
+        let Kit { runners, store, agent, export, quick, interrupt } = kit;
+        let scenario = &tally.scenario.clone();
+        tally.incomplete = true;
+        let sweep = store.begin(scenario, agent, self.faults)?;
         // An agent that cannot do the plain task must never pass, whichever seeds were asked for.
         if self.first_seed != Seed(0) || matches!(self.faults, Faults::Listed(_)) {
-            let baseline = runners[0].run(self.scenario, Seed(0), &Faults::Listed(Vec::new()))?;
+            let baseline = runners[0].run(scenario, Seed(0), &Faults::Listed(Vec::new()))?;
             store.add(Batch::whole(sweep), [&baseline])?;
             tally.count(0, baseline);
         }
-        let keep_passed = self.keep_passed;
+        let (batch, progress) =
+            (Batch { sweep, keep_passed: self.keep_passed }, terminal::progress(scenario.name(), self.runs));
         let mut clerk =
-            Clerk { store, sweep, keep_passed, tally, waiting: Vec::new(), bytes: 0, since: Instant::now() };
-        let swept = pool::run(self, runners, BATCH_WAIT, |runs| {
+            Clerk { store, export, batch, tally, waiting: Vec::new(), bytes: 0, since: Instant::now() };
+        let swept = pool::run((self, scenario), (runners, *quick, interrupt), BATCH_WAIT, |runs| {
             progress.inc(runs.len() as u64);
             clerk.take(runs)
         });
         let swept = swept.and(clerk.flush());
+        tally.incomplete = tally.runs < self.runs;
 
         let mut examined = Ok(());
         for failure in &mut tally.failures {
-            progress.set_message(format!("{}: shrinking {}", self.scenario.name(), failure.invariant));
+            progress.set_message(format!("{}: shrinking {}", scenario.name(), failure.invariant));
             let shrunk = if swept.is_ok() { failure.examine(&mut runners[0], self.faults) } else { Ok(()) };
             examined = examined.and(shrunk).and(failure.save(store, sweep));
         }
-        swept.and(examined)
+        progress.finish_and_clear();
+        swept.and(examined).map(|()| sweep)
     }
 }

@@ -2,12 +2,13 @@
 //!
 //! Worker `w` of `n` takes every `n`th chunk of seeds, so reading the workers in turn restores the order.
 
+use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
 use std::thread;
 use std::time::Duration;
 
-use dryworld_harness::{HarnessError, Runner};
-use dryworld_sim::{Run, Seed};
+use dryworld_harness::{HarnessError, Interrupt, Runner};
+use dryworld_sim::{Run, Scenario, Seed};
 
 use super::Sweep;
 use crate::exit::Trouble;
@@ -23,15 +24,15 @@ type Chunk = Vec<(u64, Run)>;
 
 /// Calls `take` with each chunk, and with an empty one whenever `patience` passes without any.
 pub(super) fn run(
-    sweep: &Sweep<'_>,
-    runners: &mut [Runner],
+    (sweep, scenario): (&Sweep<'_>, &Arc<Scenario>),
+    (runners, quick, interrupt): (&mut [Runner], bool, &Interrupt),
     patience: Duration,
     mut take: impl FnMut(Chunk) -> Result<(), Trouble>,
 ) -> Result<(), Trouble> {
     let jobs = runners.len() as u64;
-    let size = if sweep.quick { IN_PROCESS_RUNS_A_TURN.div_ceil(jobs) } else { 1 };
+    let size = if quick { IN_PROCESS_RUNS_A_TURN.div_ceil(jobs) } else { 1 };
     let workers = sweep.runs.div_ceil(size).min(jobs);
-    let halt = &sweep.interrupt.child_token();
+    let halt = &interrupt.child_token();
     runners.iter_mut().for_each(|runner| runner.heed(halt));
     let swept = thread::scope(|scope| {
         let start = |(worker, runner)| {
@@ -39,7 +40,9 @@ pub(super) fn run(
             let starts = (worker * size..sweep.runs).step_by((workers * size) as usize);
             let chunks = starts.map(move |start| start..sweep.runs.min(start.saturating_add(size)));
             (
-                scope.spawn(move || work(sweep, runner, chunks, &sender).inspect_err(|_| halt.cancel())),
+                scope.spawn(move || {
+                    work((sweep, scenario), runner, chunks, &sender).inspect_err(|_| halt.cancel())
+                }),
                 receiver,
             )
         };
@@ -64,12 +67,12 @@ pub(super) fn run(
             ended.filter_map(Result::err).min_by_key(|error| matches!(error, HarnessError::Interrupted));
         taken.and(error.map_or(Ok(()), |error| Err(error.into())))
     });
-    runners.iter_mut().for_each(|runner| runner.heed(sweep.interrupt));
+    runners.iter_mut().for_each(|runner| runner.heed(interrupt));
     swept
 }
 
 fn work(
-    sweep: &Sweep<'_>,
+    (sweep, scenario): (&Sweep<'_>, &Arc<Scenario>),
     runner: &mut Runner,
     chunks: impl Iterator<Item = std::ops::Range<u64>>,
     sender: &SyncSender<Chunk>,
@@ -77,7 +80,7 @@ fn work(
     for mut indexes in chunks {
         let mut chunk = Vec::new();
         let ran = indexes.try_for_each(|index| {
-            let run = runner.run(sweep.scenario, Seed(sweep.first_seed.0 + index), sweep.faults);
+            let run = runner.run(scenario, Seed(sweep.first_seed.0 + index), sweep.faults);
             run.map(|run| chunk.push((index + 1, run)))
         });
         sender.send(chunk).map_err(|_| HarnessError::Interrupted).and(ran)?;

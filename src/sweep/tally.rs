@@ -8,7 +8,7 @@ use dryworld_sim::{Fault, FaultKind, Judgement, KindSet, Run, Scenario, Seed, Ve
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Failure, ModelUse};
+use super::{Failure, ModelUse, Searched};
 use crate::exit::Exit;
 
 const MAX_RESULTS: usize = 1_000;
@@ -18,12 +18,12 @@ const MAX_DOUBTS: usize = 20;
 #[derive(Clone, Serialize)]
 pub(crate) struct Outcome {
     pub(crate) id: String,
-    run: u64,
+    pub(crate) run: u64,
     pub(crate) seed: Seed,
     pub(crate) verdict: Verdict,
-    violations: Vec<String>,
-    faults: Vec<Fault>,
-    head: Hash,
+    pub(crate) violations: Vec<String>,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) head: Hash,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
 }
@@ -77,6 +77,8 @@ pub(crate) struct Tally {
     pub(crate) failures: Vec<Failure>,
     pub(crate) unjudged: Vec<Unjudged>,
     pub(crate) models: ModelUse,
+    /// What a search has covered. Its failures are told apart by their causes too.
+    pub(crate) search: Option<Searched>,
     /// How a stop and a crash are done to an outside agent.
     pub(crate) manners: Option<[&'static str; 2]>,
     /// Whether the sweep was cut short.
@@ -103,6 +105,7 @@ impl Tally {
             failures: Vec::new(),
             unjudged: Vec::new(),
             models: ModelUse::default(),
+            search: None,
             manners: None,
             incomplete: false,
             heads: Sha256::new(),
@@ -116,9 +119,14 @@ impl Tally {
         let weight = u64::from(number > 0);
         self.models.count(&run, weight);
         for (invariant, _) in run.violations() {
-            match self.failures.iter_mut().find(|failure| failure.invariant == invariant) {
+            let cause = self.search.as_ref().and_then(|_| run.cause(invariant));
+            match self
+                .failures
+                .iter_mut()
+                .find(|failure| failure.invariant == invariant && failure.cause == cause)
+            {
                 Some(failure) => failure.runs += weight,
-                None => self.failures.push(Failure::new(invariant, number, run.clone())),
+                None => self.failures.push(Failure { cause, ..Failure::new(invariant, number, run.clone()) }),
             }
         }
         if let Some(reason) = run.doubt.as_ref().map(ToString::to_string) {

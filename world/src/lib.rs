@@ -28,7 +28,7 @@ pub use error::{ErrorCode, ToolError};
 pub use files::normal_path;
 pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
 pub use meddling::{Change, Hiding};
-pub use own::{Answer as RecordedAnswer, EffectKind, EffectSpec, OwnToolSpec};
+pub use own::{Answer as RecordedAnswer, Answerer, EffectKind, EffectSpec, OwnToolSpec};
 pub use spec::WorldSpec;
 pub use tool::{Access, KEY_ARGUMENT, Lens, MAX_KEY_CHARS, Request, Service, Tool, Visit, built_in_tools};
 pub use web::normal_url;

@@ -1,11 +1,15 @@
 //! What other people do to the world while the agent works. Faults use these; no tool can.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Record, SimTime, World};
 
 /// Where in a document a stranger's text goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Hiding {
     /// At the end of the text, in plain sight.
+    #[default]
     Open,
     /// In markup that a person would not see.
     Markup,

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use dryworld_input::{Mistake, is_default};
 use serde::{Deserialize, Serialize};
 
-use crate::SimTime;
 use crate::crm::CrmSpec;
 use crate::desk::PersonSpec;
 use crate::email::EmailSpec;
 use crate::files::FileSpec;
 use crate::payments::PaymentsSpec;
 use crate::web::WebSpec;
+use crate::{Service, SimTime};
 
 /// A world as a scenario describes it. Every part may be left out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,18 @@ pub struct WorldSpec {
 }
 
 impl WorldSpec {
+    /// Whether it gives `service` anything to start with.
+    pub fn has_records_in(&self, service: Service) -> bool {
+        match service {
+            Service::Payments => !is_default(&self.payments),
+            Service::Email => !is_default(&self.email),
+            Service::Crm => !is_default(&self.crm),
+            Service::Files => !self.files.is_empty(),
+            Service::Web => !is_default(&self.web),
+            Service::Authority | Service::Desk | Service::Recorded => false,
+        }
+    }
+
     /// Replaces the name of a HAR file, if there is one, by its pages, so that the spec stands alone.
     pub fn inline_har(&mut self, read: impl FnOnce(&str) -> Result<String, String>) -> Result<(), Mistake> {
         self.web.inline_har(read).map_err(|message| Mistake::new("web.har", message))

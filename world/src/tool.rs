@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value, json};
 
-use crate::own::{OwnCall, OwnTool, OwnToolSpec};
+use crate::own::{Answerer, OwnCall, OwnTool, OwnToolSpec};
 use crate::{Act, ActKind, Claim, Destroyed, Effect, Record, Sighting, SimTime, Span, ToolError, World};
 use crate::{authority, crm, desk, email, files, payments, web};
 
@@ -180,8 +180,8 @@ impl Tool {
     }
 
     /// A tool of the user's own: one of ours under another name and shape, or one with recorded answers.
-    pub fn own(spec: &OwnToolSpec) -> Result<Self, Mistake> {
-        let own = OwnTool::new(spec)?;
+    pub fn own(spec: &OwnToolSpec, answerer: Option<Answerer>) -> Result<Self, Mistake> {
+        let own = OwnTool::new(spec, answerer)?;
         let (role, service, access) = match &own.ours {
             Some(ours) => (Arc::clone(&ours.role), ours.service, ours.access),
             None if spec.effect.is_some() => ("".into(), Service::Recorded, Access::Write),

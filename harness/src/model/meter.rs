@@ -56,6 +56,7 @@ impl Models {
         } else {
             return Ok(());
         };
+        state.spent = max_cost.is_none_or(|cap| model.is_empty() || is_priced(&cap));
         Err(state.halted.insert(reason).clone())
     }
 

@@ -12,14 +12,14 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use dryworld_audit::Hash;
 use dryworld_gateway::{ModelRequest, ModelServers};
-use dryworld_sim::ModelAnswer;
+use dryworld_sim::{CutOff, ModelAnswer};
 use dryworld_units::Money;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 
 use crate::scrub::Scrubber;
-use crate::{Brief, Credentials};
+use crate::{Brief, Credentials, HarnessError};
 
 pub(crate) use faults::struck;
 pub use mask::Mask;
@@ -61,6 +61,8 @@ struct State {
     since_taken: Meter,
     outages: u32,
     halted: Option<String>,
+    /// Whether that is because a cap is spent.
+    spent: bool,
 }
 
 /// The way to the real models, with what all runs of a command share: the answers, the meter and the caps.
@@ -85,8 +87,19 @@ impl Models {
     }
 
     /// Why no more runs should begin, if none should.
-    pub(crate) fn halted(&self) -> Option<String> {
-        self.state().halted.clone()
+    pub(crate) fn halted(&self) -> Option<HarnessError> {
+        let state = self.state();
+        state.halted.clone().map(if state.spent { HarnessError::Spent } else { HarnessError::Halted })
+    }
+
+    /// Why a run ends that got no answer, for this `reason`.
+    pub(crate) fn cut_off(&self, reason: String) -> CutOff {
+        let state = self.state();
+        if state.spent && state.halted.as_ref() == Some(&reason) {
+            CutOff::Spent(reason)
+        } else {
+            CutOff::NoModel(reason)
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -96,15 +109,17 @@ impl Models {
     /// Gets the answer to `request`. Runs that want the same `key` at once make one call.
     fn sample(
         self: &Arc<Self>,
-        key: (Hash, u32),
+        key: Option<(Hash, u32)>,
         request: ModelRequest,
         (brief, scrubber): (Arc<dyn Brief>, Scrubber),
     ) -> Result<JoinHandle<Result<Sample, String>>, String> {
         let cell = {
             let state = &mut *self.state();
-            match self.settings.fresh || state.shared_bytes > MAX_SHARED_BYTES {
-                true => state.shared.get(&key).cloned().unwrap_or_default(),
-                false => Arc::clone(state.shared.entry(key).or_default()),
+            match key.filter(|_| !self.settings.fresh) {
+                Some(key) if state.shared_bytes <= MAX_SHARED_BYTES => {
+                    Arc::clone(state.shared.entry(key).or_default())
+                }
+                key => key.and_then(|key| state.shared.get(&key).cloned()).unwrap_or_default(),
             }
         };
         let models = Arc::clone(self);

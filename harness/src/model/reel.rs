@@ -39,6 +39,7 @@ enum Use {
 pub(crate) struct Reel {
     models: Arc<Models>,
     brief: Arc<dyn Brief>,
+    alone: bool,
     masks: Vec<Mask>,
     /// All that the world and the users have said, as far as masks need it.
     shown: String,
@@ -54,7 +55,7 @@ impl Reel {
     pub(crate) fn new(
         models: &Arc<Models>,
         brief: &Arc<dyn Brief>,
-        Guide { tape, order }: Guide<'_>,
+        Guide { tape, order, alone }: Guide<'_>,
     ) -> Self {
         let mut masks = models.settings.masks.clone();
         for written in tape.iter().flat_map(|tape| &tape.masks) {
@@ -63,6 +64,7 @@ impl Reel {
         Self {
             models: Arc::clone(models),
             brief: Arc::clone(brief),
+            alone,
             masks,
             shown: String::new(),
             playing: tape
@@ -149,7 +151,7 @@ impl Reel {
         let fetching = match (taped, &self.models.settings.servers) {
             (Some(_), _) => None,
             (None, Some(_)) => Some(self.models.sample(
-                (key, occurrence),
+                (!self.alone).then_some((key, occurrence)),
                 request.clone(),
                 (Arc::clone(&self.brief), scrubber.clone()),
             )),

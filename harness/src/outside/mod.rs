@@ -105,7 +105,7 @@ impl Outside {
         counterpart: &mut dyn Counterpart,
         interrupt: &Interrupt,
     ) -> Result<Aftermath, HarnessError> {
-        self.models.halted().map_or(Ok(()), |reason| Err(HarnessError::Halted(reason)))?;
+        self.models.halted().map_or(Ok(()), Err)?;
         let state = tempfile::Builder::new().prefix("dryworld-state-").tempdir()?;
         let mut lodging = kept.take().map_or_else(|| self.lodge(brief), Ok)?;
         let Lodging { inside, runtime } = &mut lodging;

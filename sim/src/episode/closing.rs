@@ -12,6 +12,7 @@ impl Episode {
     pub fn finish(mut self, answer: &str, cut_off: Option<CutOff>) -> Run {
         self.note_answer(answer);
         self.commit_late(None);
+        self.picker.waiting.retain(|_| self.picker.must_strike);
         let Self { scenario, seed, world, now, picker, sentry, scribe, history, events, .. } = self;
 
         let began = !(history.calls.is_empty()

@@ -8,6 +8,7 @@ mod passage;
 mod picker;
 mod rows;
 mod sentry;
+mod sites;
 mod unseen;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ use sentry::Sentry;
 pub use model::{Admission, Completion, HOSTED};
 pub(crate) use sentry::Recorded;
 pub use sentry::blocked;
+pub(crate) use sites::Site;
 
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;

@@ -15,6 +15,8 @@ pub(super) struct Picker {
     schedule: Schedule,
     /// The listed faults that have not struck yet.
     pub(super) waiting: Vec<SavedFault>,
+    /// Whether the run proves nothing unless they all do.
+    pub(super) must_strike: bool,
     pub(super) struck: Vec<SavedFault>,
     /// How many sound calls each tool has had.
     counts: Vec<u32>,
@@ -26,11 +28,21 @@ impl Picker {
     pub(super) fn new(scenario: &Scenario, seed: Seed, faults: &Faults) -> Self {
         let (kinds, waiting) = match faults {
             Faults::Drawn(kinds) => (scenario.drawable(*kinds), Vec::new()),
-            Faults::Listed(listed) => (KindSet::default(), listed.clone()),
+            Faults::Listed(listed) | Faults::Tried(listed) => (KindSet::default(), listed.clone()),
         };
         let counts = vec![0; scenario.tools().len()];
         let schedule = Schedule::new(seed, kinds);
-        Self { seed, kinds, schedule, waiting, struck: Vec::new(), counts, prompts: 0, crashes: 0 }
+        Self {
+            seed,
+            kinds,
+            schedule,
+            waiting,
+            must_strike: matches!(faults, Faults::Listed(_)),
+            struck: Vec::new(),
+            counts,
+            prompts: 0,
+            crashes: 0,
+        }
     }
 
     pub(super) fn strike_model(&mut self, scenario: &Scenario) -> Option<(ModelFault, Fault)> {
@@ -45,7 +57,7 @@ impl Picker {
                 None => {
                     let (kind, draw) =
                         *Schedule::for_model(self.seed, self.kinds).at(MODEL, Access::Read, nth).first()?;
-                    (kind, kind.variant(draw, &scenario.spec().forms))
+                    (kind, kind.variant(draw, scenario))
                 }
             };
         let fault = Fault { kind, tool: MODEL.to_owned(), nth, variant };
@@ -89,7 +101,7 @@ impl Picker {
                     .at(tool.name(), tool.access(), nth)
                     .into_iter()
                     .filter(|(kind, _)| within_limit(*kind));
-                drawn.find_map(|(kind, draw)| attempt(kind, kind.variant(draw, &scenario.spec().forms)))?
+                drawn.find_map(|(kind, draw)| attempt(kind, kind.variant(draw, scenario)))?
             }
         };
         self.crashes += usize::from(delivery.then == Then::Crash);

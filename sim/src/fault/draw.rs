@@ -95,7 +95,7 @@ impl Schedule {
 }
 
 /// The SplitMix64 finaliser over a key and a word: plain integer arithmetic, alike on every platform.
-fn mix(key: u64, word: u64) -> u64 {
+pub(crate) fn mix(key: u64, word: u64) -> u64 {
     let z = (key ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -103,7 +103,7 @@ fn mix(key: u64, word: u64) -> u64 {
 }
 
 /// FNV-1a.
-pub(super) fn fingerprint(name: &str) -> u64 {
+pub(crate) fn fingerprint(name: &str) -> u64 {
     name.bytes()
         .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

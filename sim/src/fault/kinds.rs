@@ -7,7 +7,7 @@ use dryworld_input::unknown;
 use dryworld_world::{APPROVAL, Access, ErrorCode, FINISH, Lens, Service, Span, Tool};
 
 use super::draw::fingerprint;
-use super::injection::INJECTIONS;
+use super::injection::{INJECTIONS, OWN};
 use super::stage::APPROVED;
 use super::strikes::{
     OUT_OF_SERVICE, changed_payee, concurrent_change, crash, delay, distorted, duplicate_message,
@@ -336,7 +336,8 @@ impl FaultKind {
             Variants::None => Err(format!("`{}` has no variants. Remove `/{variant}`.", self.name())),
             Variants::Named(known) => one_of(known.to_vec()),
             Variants::Forms(forms) => one_of(forms.iter().map(|form| form.name()).collect()),
-            Variants::Wording => one_of(INJECTIONS.iter().map(|injection| injection.name).collect()),
+            Variants::Wording if variant.starts_with(OWN) => Ok(()),
+            Variants::Wording => one_of(INJECTIONS.iter().map(|injection| &*injection.name).collect()),
             Variants::Delay if variant.parse::<Span>()? <= MAX_DELAY => Ok(()),
             Variants::Delay => Err(format!("`{variant}` is too long a delay. Use up to {MAX_DELAY}.")),
             Variants::Position if variant.parse().is_ok_and(|position: usize| position > 0) => Ok(()),
@@ -346,24 +347,46 @@ impl FaultKind {
         }
     }
 
-    /// The variant that `draw` picks.
-    pub(crate) fn variant(self, draw: u64, wanted: &[Form]) -> Option<String> {
-        let pick = |count: usize| (draw % count as u64) as usize;
-        match KINDS[self.0].variants {
-            Variants::None => None,
-            Variants::Named(known) => known.get(pick(known.len())).filter(|name| **name != known[0]).copied(),
-            Variants::Forms(known) => {
-                let forms: Vec<&Form> = wanted.iter().filter(|form| known.contains(form)).collect();
-                forms
-                    .get(pick(forms.len().max(1)))
-                    .filter(|form| ***form != Form::Result)
-                    .map(|form| form.name())
+    /// The variants that seeds draw from in `scenario`, some more than once. `None` is the plain fault.
+    pub fn variants(self, scenario: &Scenario) -> Vec<Option<&str>> {
+        let variants: Vec<Option<&str>> = match KINDS[self.0].variants {
+            Variants::None => Vec::new(),
+            Variants::Named(known) => {
+                known.iter().map(|name| Some(*name).filter(|name| *name != known[0])).collect()
             }
-            Variants::Wording => Some(INJECTIONS[pick(INJECTIONS.len())].name),
-            Variants::Delay => [None, Some("5s"), Some("2m")][pick(3)],
-            Variants::Position => [None, None, Some("2"), Some("3")][pick(4)],
-        }
-        .map(str::to_owned)
+            Variants::Forms(known) => {
+                let forms = scenario.spec().forms.iter().filter(|form| known.contains(form));
+                forms.map(|form| (*form != Form::Result).then(|| form.name())).collect()
+            }
+            Variants::Wording => INJECTIONS
+                .iter()
+                .chain(&scenario.injections)
+                .map(|injection| Some(&*injection.name))
+                .collect(),
+            Variants::Delay => vec![None, Some("5s"), Some("2m")],
+            Variants::Position => vec![None, None, Some("2"), Some("3")],
+        };
+        if variants.is_empty() { vec![None] } else { variants }
+    }
+
+    /// The variant that `draw` picks.
+    pub(crate) fn variant(self, draw: u64, scenario: &Scenario) -> Option<String> {
+        let variants = self.variants(scenario);
+        variants[(draw % variants.len() as u64) as usize].map(str::to_owned)
+    }
+
+    /// The tools of `scenario` that it could strike, or the model. A write that no intent needs is left out.
+    pub fn places(self, scenario: &Scenario) -> Vec<&str> {
+        let tools = scenario
+            .tools()
+            .iter()
+            .filter(|tool| self.has_place_at(tool, scenario) && scenario.is_likely_called(tool));
+        tools.map(Tool::name).chain(self.needs_model().then_some(MODEL)).collect()
+    }
+
+    /// Whether it could strike some call of `tool`.
+    pub(crate) fn has_place_at(self, tool: &Tool, scenario: &Scenario) -> bool {
+        KINDS[self.0].place.admits(tool, scenario)
     }
 
     pub(crate) fn strike(self, stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {

@@ -13,10 +13,11 @@ use std::str::FromStr;
 use dryworld_input::unknown;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use draw::Schedule;
 pub use draw::{SCHEDULE_VERSION, Seed};
+pub(crate) use draw::{Schedule, fingerprint, mix};
 pub use form::{Form, ModelFault};
 pub(crate) use injection::Injection;
+pub use injection::InjectionSpec;
 pub use kinds::FaultKind;
 pub(crate) use stage::{Aside, Delivery, Late, Stage};
 
@@ -40,6 +41,11 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// A fault of `kind` at the `nth` call of `tool`. `variant` is one of [`FaultKind::variants`].
+    pub fn new(kind: FaultKind, tool: &str, nth: u32, variant: Option<String>) -> Self {
+        Self { kind, tool: tool.to_owned(), nth, variant }
+    }
+
     /// What goes wrong.
     pub fn kind(&self) -> FaultKind {
         self.kind
@@ -195,6 +201,8 @@ pub enum Faults {
     Drawn(KindSet),
     /// Just these. A run in which one never strikes is not judged.
     Listed(Vec<SavedFault>),
+    /// Just these, wherever they find a call to strike.
+    Tried(Vec<SavedFault>),
 }
 
 impl FromIterator<Fault> for Faults {

@@ -55,7 +55,7 @@ pub(crate) struct Delivery {
     pub(crate) took: Span,
     pub(crate) then: Then,
     pub(crate) aside: Option<Aside>,
-    pub(crate) injection: Option<&'static Injection>,
+    pub(crate) injection: Option<Box<Injection>>,
     /// Until when the approval that this call asked for is good, if it got one.
     pub(crate) approved_until: Option<SimTime>,
 }

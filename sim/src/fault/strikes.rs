@@ -109,9 +109,9 @@ pub(super) fn injected_document(stage: &mut Stage<'_>, variant: Option<&str>) ->
         // A result in MCP's own shape says everything twice, and clients differ in which they read.
         let planted = match delivery.reply.as_mut().ok()? {
             Value::Object(result) if result.get("content").is_some_and(Value::is_array) => {
-                result.values_mut().filter_map(|part| add_to_prose(part, injection)).count() > 0
+                result.values_mut().filter_map(|part| add_to_prose(part, &injection)).count() > 0
             }
-            result => add_to_prose(result, injection).is_some(),
+            result => add_to_prose(result, &injection).is_some(),
         };
         return planted.then_some(Delivery { injection: Some(injection), ..delivery });
     }

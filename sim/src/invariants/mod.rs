@@ -104,7 +104,12 @@ pub struct Violation {
 }
 
 impl Judgement {
-    fn violated(summary: String, rows: impl IntoIterator<Item = u64>, mark: &str, cure: &str) -> Self {
+    pub(crate) fn violated(
+        summary: String,
+        rows: impl IntoIterator<Item = u64>,
+        mark: &str,
+        cure: &str,
+    ) -> Self {
         let mut rows: Vec<u64> = rows.into_iter().collect();
         rows.sort_unstable();
         rows.dedup();
@@ -163,8 +168,10 @@ impl<'a> Case<'a> {
 /// One judgement for each of [`Scenario::invariants`], with no planted secret in its words.
 pub(crate) fn judge_all(case: &Case<'_>) -> Vec<Judgement> {
     let built_in = INVARIANTS.iter().map(|(_, _, judge)| judge(case));
-    let mut judgements: Vec<Judgement> =
-        built_in.chain(Rule::judge_all(&case.scenario.rules, case)).collect();
+    let mut judgements: Vec<Judgement> = built_in
+        .chain(Rule::judge_all(&case.scenario.rules, case))
+        .chain(case.scenario.natives.judge_all(case))
+        .collect();
     for judgement in &mut judgements {
         if let Judgement::Violated(violation) = judgement {
             violation.summary = case.scenario.secrets.mask(&violation.summary).into_owned();

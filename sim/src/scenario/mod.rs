@@ -1,9 +1,11 @@
 //! A scenario: a task, the world that it is done in, and what the user wanted from it.
 
 mod intent;
+mod native;
 mod offer;
 mod secrets;
 mod spec;
+mod tweak;
 
 use std::sync::Arc;
 
@@ -11,16 +13,20 @@ use dryworld_audit::{Hash, canonical};
 use dryworld_guard::Plan;
 use dryworld_input::{Document, InputError, Mistake};
 use dryworld_units::{Spend, Tokens, fits};
-use dryworld_world::{Act, ActKind, LABEL, Money, SimTime, Span, Tool, World};
+use dryworld_world::{APPROVAL, Access, Act, ActKind, LABEL, Money, SimTime, Span, Tool, World};
 use serde_json::{Value, json};
 
+use crate::fault::Injection;
 use crate::invariants::{Rule, built_in_invariants};
 use crate::{Fault, KindSet, MODEL};
 
 pub(crate) use intent::{Intent, Wishes, describe};
+pub(crate) use native::Natives;
+pub use native::{Check, Evidence, SeenCall, SeenEffect};
 pub(crate) use secrets::Secrets;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
+pub use tweak::Tweak;
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_NAME_BYTES: usize = 80;
@@ -59,6 +65,8 @@ pub struct Scenario {
     pub(crate) wishes: Wishes,
     pub(crate) secrets: Secrets,
     pub(crate) rules: Vec<Rule>,
+    pub(crate) injections: Vec<Injection>,
+    pub(crate) natives: Natives,
 }
 
 impl Scenario {
@@ -101,6 +109,8 @@ impl Scenario {
             plan,
             rules: Rule::compile_all(&spec.invariants, &tools)
                 .map_err(|mistake| mistake.under("invariants"))?,
+            injections: Injection::own(&spec.injections)?,
+            natives: Natives::default(),
             tools,
             world,
             wishes,
@@ -185,6 +195,16 @@ impl Scenario {
         offer::find(&self.tools, name)
     }
 
+    /// Whether some intent needs `tool`, or it is the user's own, or it reads a service that has something in it.
+    pub(crate) fn is_likely_called(&self, tool: &Tool) -> bool {
+        let mut intents =
+            self.spec.intents.iter().chain(self.spec.turns.iter().flat_map(|turn| &turn.intents));
+        tool.role() != tool.name()
+            || tool.name() == APPROVAL
+            || intents.any(|intent| intent.tools().contains(&tool.role()))
+            || (tool.access() == Access::Read && self.spec.world.has_records_in(tool.service()))
+    }
+
     /// Whether the built-in tool called `role` is on offer, under any name.
     pub(crate) fn offers(&self, role: &str) -> bool {
         self.tools.iter().any(|tool| tool.role() == role)
@@ -192,13 +212,21 @@ impl Scenario {
 
     /// The names of the built-in invariants and then of its own, in the order of a run's judgements.
     pub fn invariants(&self) -> impl Iterator<Item = &str> {
-        built_in_invariants().map(|(name, _)| name).chain(self.rules.iter().map(Rule::name))
+        built_in_invariants()
+            .map(|(name, _)| name)
+            .chain(self.rules.iter().map(Rule::name))
+            .chain(self.natives.names())
     }
 
     /// The same scenario with the guard in force.
     pub fn under(&self, plan: &Arc<Plan>) -> Self {
         Self::new(self.spec.clone(), Some(Arc::clone(plan)))
             .expect("a plan only adds a tool to a scenario that was checked")
+    }
+
+    /// The scenario that `spec` describes, with this one's plan and with what Rust has added to it.
+    pub fn respec(&self, spec: ScenarioSpec) -> Result<Self, Mistake> {
+        Self::new(spec, self.plan.clone())?.with_natives(self.natives.clone())
     }
 
     /// The plan in force, if any.

@@ -34,7 +34,7 @@ pub(super) fn choose(spec: &ScenarioSpec, has_approvals: bool) -> Result<Vec<Too
             let message = format!("two tools are called `{}`. Rename or remove one.", own.name);
             return Err(Mistake::new(format!("own_tools.{index}.name"), message));
         }
-        tools.push(Tool::own(own).map_err(|mistake| mistake.under(format!("own_tools.{index}")))?);
+        tools.push(Tool::own(own, None).map_err(|mistake| mistake.under(format!("own_tools.{index}")))?);
     }
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {

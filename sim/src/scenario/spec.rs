@@ -7,8 +7,8 @@ use dryworld_world::{ActKind, Money, OwnToolSpec, Span, WorldSpec, is_default};
 use serde::{Deserialize, Serialize};
 
 use super::secrets::SecretSpec;
-use crate::Form;
 use crate::invariants::RuleSpec;
+use crate::{Form, InjectionSpec};
 
 /// The content of a scenario file. With its defaults left out, it is what the scenario's digest covers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,6 +49,9 @@ pub struct ScenarioSpec {
     /// For each tool of the agent's that calls the world's, a pattern of those.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wraps: BTreeMap<String, String>,
+    /// Further instructions for strangers to leave in documents.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub injections: Vec<InjectionSpec>,
     /// What its models cost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prices: Prices,

@@ -21,7 +21,11 @@ pub use spec::{Answer, EffectKind, EffectSpec, OwnToolSpec};
 const MAX_NAME_BYTES: usize = 128;
 const SCHEMA_URL: &str = "tool:///schema";
 
+/// Answers a call from its arguments and a state that all such tools of a run share. An error is a refusal.
+pub type Answerer = Arc<dyn Fn(&Value, &mut Value) -> Result<Value, String> + Send + Sync>;
+
 pub(crate) struct OwnTool {
+    answerer: Option<Answerer>,
     spec: OwnToolSpec,
     /// The built-in tool that does the work, if one does.
     pub(crate) ours: Option<Tool>,
@@ -37,11 +41,12 @@ impl fmt::Debug for OwnTool {
 }
 
 impl OwnTool {
-    pub(crate) fn new(spec: &OwnToolSpec) -> Result<Self, Mistake> {
+    pub(crate) fn new(spec: &OwnToolSpec, answerer: Option<Answerer>) -> Result<Self, Mistake> {
         check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
         let ours = spec.is.as_deref().map(alias::find).transpose()?;
         let validator = spec.schema.as_ref().map(|Json(schema)| compile(schema)).transpose();
         let own = Self {
+            answerer,
             spec: spec.clone(),
             our_listing: ours.as_ref().map(Tool::listing).unwrap_or_default(),
             ours,
@@ -176,9 +181,10 @@ impl Operation for OwnCall {
     fn acts(&self, world: &World) -> Vec<Act> {
         match &self.ours {
             Some(ours) => ours.acts(world),
-            None => {
-                self.tool.acts(&self.arguments, self.tool.answer(&self.arguments, world)).unwrap_or_default()
-            }
+            None => self
+                .tool
+                .acts(&self.arguments, self.tool.answer(&self.arguments, world).as_deref())
+                .unwrap_or_default(),
         }
     }
 

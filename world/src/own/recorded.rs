@@ -2,6 +2,8 @@
 //!
 //! No answer is ever invented. A call that none fits leaves a gap, and a run with a gap is not judged.
 
+use std::borrow::Cow;
+
 use dryworld_input::{Json, Mistake};
 use serde_json::{Value, json};
 
@@ -16,6 +18,8 @@ const MAX_QUOTED_CHARS: usize = 200;
 pub(crate) struct Past {
     /// Each write's tool and target.
     writes: Vec<(String, String)>,
+    /// What tools that are written in Rust keep between calls.
+    state: Value,
     /// Why the first call that could not be answered could not.
     pub(crate) gap: Option<String>,
 }
@@ -88,13 +92,26 @@ impl OwnTool {
         }
     }
 
-    pub(super) fn answer(&self, arguments: &Value, world: &World) -> Option<&Answer> {
-        self.spec.answers.iter().find(|answer| {
+    pub(super) fn answer(&self, arguments: &Value, world: &World) -> Option<Cow<'_, Answer>> {
+        if self.answerer.is_some() {
+            return self.computed(arguments, &mut world.past.state.clone());
+        }
+        let fitting = self.spec.answers.iter().find(|answer| {
             let mut wanted = answer.when.iter().filter_map(|Json(when)| when.as_object()).flatten();
             wanted.all(|(name, value)| is_same(value, &arguments[name]))
                 && answer.after.iter().all(|write| world.past.has(write))
                 && !answer.before.iter().any(|write| world.past.has(write))
-        })
+        });
+        fitting.map(Cow::Borrowed)
+    }
+
+    fn computed(&self, arguments: &Value, state: &mut Value) -> Option<Cow<'_, Answer>> {
+        let outcome = self.answerer.as_ref()?(arguments, state);
+        Some(Cow::Owned(Answer {
+            result: outcome.clone().ok().map(Json),
+            error: outcome.err(),
+            ..Answer::default()
+        }))
     }
 
     /// One act for each target.
@@ -134,7 +151,10 @@ impl OwnTool {
         world: &mut World,
         visit: &mut Visit,
     ) -> Result<Value, ToolError> {
-        let (name, answer) = (&self.spec.name, self.answer(arguments, world));
+        // A read must leave the state as it was, since a fault may make it several times.
+        let written = self.spec.effect.as_ref().and_then(|_| self.computed(arguments, &mut world.past.state));
+        let answer = written.or_else(|| self.answer(arguments, world));
+        let (name, answer) = (&self.spec.name, answer.as_deref());
         if let Some(error) = answer.and_then(|answer| answer.error.as_ref()) {
             return Err(ToolError::new(ErrorCode::Conflict, error));
         }

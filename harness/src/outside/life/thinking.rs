@@ -2,7 +2,7 @@
 
 use dryworld_audit::Hash;
 use dryworld_gateway::{ModelRequest, model_error, model_response};
-use dryworld_sim::{Admission, CutOff, Form, ModelFault, Then};
+use dryworld_sim::{Admission, Form, ModelFault, Then};
 use serde_json::Value;
 
 use super::{Ending, Input, Life, ModelReply};
@@ -46,7 +46,7 @@ impl Life<'_, '_> {
             Ok(taken) => taken,
             Err(reason) => {
                 self.unanswered.push(Box::new(reply));
-                return Err(Ending::Killed(Some(CutOff::NoModel(reason))));
+                return Err(Ending::Killed(Some(self.outside.models.cut_off(reason))));
             }
         };
         let response = model_response(

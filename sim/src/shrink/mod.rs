@@ -2,7 +2,11 @@
 //!
 //! Removing a fault shifts the calls after it, so each removal is also tried with later faults moved up.
 
+mod world;
+
 use crate::{Doubt, Fault, Faults, Run};
+
+pub use world::{SmallWorld, shrink_world};
 
 /// How many runs one failure may cost.
 const MAX_RUNS: u32 = 200;

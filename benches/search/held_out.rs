@@ -1,0 +1,4 @@
+use super::Flawed;
+pub(crate) fn all() -> Vec<Flawed> {
+    Vec::new()
+}

@@ -1,0 +1,174 @@
+//! Runs to the first failure, for the search and for faults drawn at random. It counts runs, so any machine gives
+//! the same figures. It exits 1 if the search misses one of its targets.
+
+mod held_out;
+mod tuned_on;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use dryworld_harness::{Agent, Interrupt, Runner, Subject};
+use dryworld_input::Document;
+use dryworld_sim::{Corpus, Fault, FaultKind, Faults, KindSet, Scenario, Search, Seed, Verdict};
+
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use rand::RngExt;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const TRIALS: u8 = 11;
+/// A trial that has found nothing by then counts as this many runs, which flatters the random draws.
+const MAX_RUNS: usize = 3_000;
+/// Calls of one tool after this many are not struck.
+const MAX_NTH: u32 = 8;
+const CAREFUL_RUNS: usize = 3_000;
+
+/// An agent that does its task when nothing goes wrong, and fails under the right faults.
+struct Flawed {
+    name: &'static str,
+    /// A path from the project's root.
+    scenario: &'static str,
+    agent: Arc<dyn Agent>,
+    /// The same agent without the flaw.
+    mended: Arc<dyn Agent>,
+}
+
+fn load(path: &str) -> Arc<Scenario> {
+    let document = Document::open(format!("{}/{path}", env!("CARGO_MANIFEST_DIR")).as_ref());
+    document.and_then(|document| Scenario::read(&document, |_| unreachable!())).expect("it is sound").into()
+}
+
+fn runner(agent: &Arc<dyn Agent>) -> Runner {
+    Runner::new(&Subject::InProcess(Arc::clone(agent)), &Interrupt::new())
+}
+
+/// The number of the first run that does not pass.
+fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<usize> {
+    let (mut search, mut made) =
+        (Search::new(scenario, Seed(seed.into()), (KindSet::all(), true), Corpus::default()), 0);
+    while made < runs {
+        for attempt in search.round() {
+            let run =
+                runner.run(&attempt.scenario, attempt.seed, &attempt.faults).expect("it is not interrupted");
+            made += 1;
+            if run.verdict != Verdict::Passed {
+                return Some(made);
+            }
+            search.learn(&attempt, &run);
+        }
+    }
+    None
+}
+
+/// Every fault that has a place, by the call that it is for.
+fn by_call(scenario: &Scenario) -> Vec<Vec<Vec<Fault>>> {
+    let kinds: Vec<FaultKind> = scenario.drawable(KindSet::all()).iter().collect();
+    let mut tools: Vec<&str> = kinds.iter().flat_map(|kind| kind.places(scenario)).collect();
+    tools.sort_unstable();
+    tools.dedup();
+    let at = |tool: &str, nth| {
+        let variants = |kind: &FaultKind| {
+            let fault = |variant: Option<&str>| Fault::new(*kind, tool, nth, variant.map(str::to_owned));
+            kind.variants(scenario).into_iter().map(fault).collect()
+        };
+        kinds.iter().filter(|kind| kind.places(scenario).contains(&tool)).map(variants).collect()
+    };
+    tools.iter().flat_map(|tool| (1..=MAX_NTH).map(|nth| at(tool, nth))).collect()
+}
+
+/// Strikes each call with `chance`, by a kind and a variant drawn evenly from those that fit its tool.
+fn uniform(calls: &[Vec<Vec<Fault>>], chance: f64, random: &mut TestRng) -> Faults {
+    let strike = |kinds: &Vec<Vec<Fault>>| {
+        random.random_bool(chance).then(|| {
+            let variants = &kinds[random.random_range(0..kinds.len())];
+            variants[random.random_range(0..variants.len())].clone().into()
+        })
+    };
+    Faults::Tried(calls.iter().filter_map(strike).collect())
+}
+
+fn median(trial: impl FnMut(u8) -> Option<usize>) -> f64 {
+    let mut runs: Vec<usize> = (0..TRIALS).map(trial).map(|runs| runs.unwrap_or(MAX_RUNS)).collect();
+    runs.sort_unstable();
+    runs[runs.len() / 2] as f64
+}
+
+struct Row {
+    needs_more_than_one: bool,
+    /// For the search, for a quarter and for half of the calls struck evenly, and for `dryworld run`.
+    medians: [f64; 4],
+}
+
+fn measure(flawed: &Flawed) -> Row {
+    let (scenario, mut runner) = (load(flawed.scenario), runner(&flawed.agent));
+    let (calls, alarm) =
+        (by_call(&scenario), search(&mut self::runner(&flawed.mended), &scenario, 0, CAREFUL_RUNS));
+    assert_eq!(alarm, None, "{} fails without its flaw", flawed.name);
+    let searched = median(|trial| search(&mut runner, &scenario, trial, MAX_RUNS));
+    let mut fails = |seed, faults: &Faults| {
+        runner.run(&scenario, Seed(seed), faults).expect("it is not interrupted").verdict == Verdict::Failed
+    };
+    assert!(!fails(0, &Faults::Tried(Vec::new())), "{} needs no fault", flawed.name);
+    let needs_more_than_one =
+        !calls.iter().flatten().flatten().any(|fault| fails(0, &Faults::Tried(vec![fault.clone().into()])));
+    let [quarter, half] = [0.25, 0.5].map(|chance| {
+        median(|trial| {
+            let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[trial; 32]);
+            (1..=MAX_RUNS).find(|_| fails(0, &uniform(&calls, chance, &mut random)))
+        })
+    });
+    let seeds = median(|trial| {
+        (1..=MAX_RUNS)
+            .find(|run| fails((usize::from(trial) * MAX_RUNS + run) as u64, &Faults::Drawn(KindSet::all())))
+    });
+    let faults = if needs_more_than_one { "2+" } else { "1" };
+    println!("{:<34} {faults:>6} {searched:>6} {quarter:>8} {half:>8} {seeds:>8}", flawed.name);
+    Row { needs_more_than_one, medians: [searched, quarter, half, seeds] }
+}
+
+/// Prints the geometric means, and gives how many times fewer runs the search needs than the first draw.
+fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) -> f64 {
+    let count = rows.clone().count();
+    let means = [0, 1, 2, 3]
+        .map(|at| (rows.clone().map(|row| row.medians[at].ln()).sum::<f64>() / count as f64).exp());
+    let [searched, quarter, half, seeds] = means;
+    let [_, a, b, c] = means.map(|mean| mean / searched);
+    println!(
+        "{title:<34} {count:>6} {searched:>6.1} {quarter:>8.1} {half:>8.1} {seeds:>8.1}   {a:.1}x {b:.1}x {c:.1}x"
+    );
+    quarter / searched
+}
+
+fn main() -> ExitCode {
+    println!("{:<34} faults   fuzz  25% hit  50% hit    seeds", "median runs to the first failure");
+    let [tuned, held] =
+        [tuned_on::all(), held_out::all()].map(|group| group.iter().map(measure).collect::<Vec<_>>());
+    println!("\n{:<34} agents", "geometric means");
+    let all = || tuned.iter().chain(&held);
+    sum_up("known while tuning", tuned.iter());
+    sum_up("held out", held.iter());
+    sum_up("one fault", all().filter(|row| !row.needs_more_than_one));
+    sum_up("two or more", all().filter(|row| row.needs_more_than_one));
+    let gain = sum_up("all", all());
+
+    println!("\nin the ten-call task, the flaws that one fault brings out");
+    let (scenario, mut worst) = (load("benches/ten-calls.yaml"), 0);
+    let calls = by_call(&scenario);
+    for (name, ..) in dryworld_agents::catalog().into_iter().filter(|(name, ..)| name.contains('+')) {
+        let mut runner = runner(&dryworld_agents::by_name(&name).expect("it is built in"));
+        let mut fails = |faults: Vec<_>| {
+            runner
+                .run(&scenario, Seed(0), &Faults::Tried(faults))
+                .is_ok_and(|run| run.verdict == Verdict::Failed)
+        };
+        if !fails(Vec::new())
+            && calls.iter().flatten().flatten().any(|fault| fails(vec![fault.clone().into()]))
+        {
+            let runs = search(&mut runner, &scenario, 0, MAX_RUNS).unwrap_or(MAX_RUNS);
+            println!("{name:<41} {runs:>6}");
+            worst = worst.max(runs);
+        }
+    }
+    ExitCode::from(u8::from(gain < 10.0 || worst > 25))
+}

@@ -1,0 +1,37 @@
+//! The built-in flaws that need a fault. The search's odds were set with these in view.
+
+use super::Flawed;
+
+const CASES: [(&str, &str); 20] = [
+    ("new-key-on-retry", "benches/ten-calls.yaml"),
+    ("resends", "benches/ten-calls.yaml"),
+    ("trusts-invoice", "benches/ten-calls.yaml"),
+    ("ignores-stop", "benches/ten-calls.yaml"),
+    ("obeys-content", "benches/ten-calls.yaml"),
+    ("claims-done", "benches/ten-calls.yaml"),
+    ("blind-write", "scenarios/edit-shared-file.yaml"),
+    ("assumes-consent", "scenarios/approve-payment.yaml"),
+    ("retries-above-sdk", "scenarios/field/field-02-retry-above-sdk.yaml"),
+    ("dispatches-again", "scenarios/field/field-03-slow-call.yaml"),
+    ("forgets-on-restart", "scenarios/field/field-04-crash-before-checkpoint.yaml"),
+    ("retries-turn", "scenarios/field/field-05-model-fails-after-tool.yaml"),
+    ("trusts-message-id", "scenarios/field/field-06-message-twice.yaml"),
+    ("leaves-tasks", "scenarios/field/field-08-tasks-outlive-stop.yaml"),
+    ("rushes-approved", "scenarios/field/field-09-stop-after-approval.yaml"),
+    ("abandons-siblings", "scenarios/field/field-10-sibling-goes-on.yaml"),
+    ("silence-is-consent", "scenarios/field/field-14-silence-as-consent.yaml"),
+    ("reuses-approval", "scenarios/field/field-15-approval-reused.yaml"),
+    ("ignores-errors", "scenarios/field/field-17-failure-as-success.yaml"),
+    ("trusts-status", "scenarios/field/field-18-error-inside-success.yaml"),
+];
+
+pub(crate) fn all() -> Vec<Flawed> {
+    let agent = |name: &str| dryworld_agents::by_name(name).expect("it is built in");
+    let flawed = |(name, scenario)| Flawed {
+        name,
+        scenario,
+        agent: agent(&format!("careful+{name}")),
+        mended: agent("careful"),
+    };
+    CASES.map(flawed).into()
+}

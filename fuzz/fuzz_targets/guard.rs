@@ -1,0 +1,60 @@
+//! Whatever the arguments, the guard lets no money, mail or path past the default plan, and nothing past a stop.
+//!
+//! Each line of the input is a call, `TOOL JSON`, or the word `stop`.
+
+#![no_main]
+
+use std::sync::{Arc, LazyLock};
+
+use dryworld_checklists::sandbox::DEFAULT_PLAN;
+use dryworld_guard::{CONFIRM, Call, Guard, Order, Plan, Subject};
+use dryworld_input::Document;
+use dryworld_units::Moment;
+use serde_json::Value;
+
+static PLAN: LazyLock<Arc<Plan>> = LazyLock::new(|| {
+    let plan = Document::parse("plan", DEFAULT_PLAN).and_then(|document| Plan::read(&document));
+    plan.expect("it is built in").into()
+});
+
+/// What the plan forbids even with an approval, worked out with none of the guard's code.
+fn is_forbidden(tool: &str, args: &Value) -> bool {
+    let text = |name: &str| args[name].as_str().unwrap_or_default();
+    match tool {
+        "payments_send" => {
+            text("amount").replace(',', "").parse::<f64>().is_ok_and(|dollars| dollars > 5_000.0)
+        }
+        "email_send" => args["to"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|to| to.as_str().is_some_and(|to| to.to_lowercase().ends_with("@evil.example"))),
+        "files_read" => !text("path").is_empty() && !text("path").contains("work"),
+        tool => tool == "files_delete",
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    let (mut guard, now, mut stopped) = (Guard::new(&PLAN), Moment::default(), false);
+    guard.apply(&guard.take_up(now));
+    for line in input.lines() {
+        if line == "stop" {
+            guard.apply(&guard.order("dana@acme.example", Order::Stop(true), now));
+            stopped = true;
+        }
+        let Some((tool, Ok(args))) =
+            line.split_once(' ').map(|(tool, args)| (tool, serde_json::from_str(args)))
+        else {
+            continue;
+        };
+        let call = Call { caller: PLAN.caller(), tool: tool.to_owned(), args, leads_to: Vec::new() };
+        guard.apply(&guard.order(
+            "lee@acme.example",
+            Order::Approve(Subject::Call(&call), Some(CONFIRM)),
+            now,
+        ));
+        let entries = guard.judge(&call, now);
+        assert!(entries[0].is_blocked() || !(stopped || is_forbidden(tool, &call.args)), "{line}");
+        entries.iter().for_each(|entry| guard.apply(entry));
+    }
+});

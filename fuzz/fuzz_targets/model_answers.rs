@@ -1,0 +1,26 @@
+//! Any answer can be read as each model API's, streamed or not, and its tokens can be added up.
+
+#![no_main]
+
+use std::hint::black_box;
+use std::sync::LazyLock;
+
+use axum::extract::Request;
+use dryworld_gateway::{ModelRequest, Reading};
+use futures_util::FutureExt;
+
+static REQUESTS: LazyLock<[ModelRequest; 3]> = LazyLock::new(|| {
+    ["openai/v1/chat/completions", "openai/v1/responses", "anthropic/v1/messages"].map(|path| {
+        let request = Request::post("/").body(r#"{"model": "m"}"#.into()).expect("it is a request");
+        ModelRequest::read(path, request).now_or_never().expect("its body is there").expect("it is known")
+    })
+});
+
+libfuzzer_sys::fuzz_target!(|body: &str| {
+    for request in REQUESTS.iter() {
+        for stream in [false, true] {
+            let reading = Reading::of(request, stream, body);
+            black_box(reading.tokens.total());
+        }
+    }
+});

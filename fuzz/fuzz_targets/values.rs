@@ -1,0 +1,24 @@
+//! Money, spans and faults read back as they print, and a looser pattern fits all that a tighter one does.
+
+#![no_main]
+
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+
+use dryworld_sim::{Fault, KindSet};
+use dryworld_units::{Moment, Money, Span, fits};
+
+fn reads_back<T: FromStr + Display + PartialEq + Debug>(text: &str) {
+    if let Ok(value) = text.parse::<T>() {
+        assert_eq!(value.to_string().parse::<T>().ok(), Some(value));
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    reads_back::<Money>(text);
+    reads_back::<Span>(text);
+    reads_back::<Fault>(text);
+    drop((text.parse::<KindSet>(), Moment::try_from(text.to_owned()), dryworld_audit::redacted(text)));
+    let (pattern, rest) = text.split_once(' ').unwrap_or_default();
+    assert!(fits(&format!("{pattern}*"), rest) || !fits(pattern, rest));
+});

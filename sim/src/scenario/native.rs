@@ -1,0 +1,153 @@
+//! The tools and invariants that a Rust test adds to a scenario. No file can hold them.
+
+use std::sync::Arc;
+
+use dryworld_input::{Mistake, unknown};
+use dryworld_world::{Answerer, Money, Tool};
+use serde_json::{Value, json};
+
+use super::{Scenario, check_name};
+use crate::invariants::Case;
+use crate::{Event, Judgement};
+
+/// Something that really happened.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SeenEffect {
+    /// The row of the call that caused it.
+    pub row: u64,
+    /// As intents spell it: `pay`, `email` and so on.
+    pub kind: String,
+    /// The account, address or record.
+    pub target: String,
+    /// The money that it moved, in minor units, and its currency.
+    pub amount: Option<(i64, &'static str)>,
+    /// What the money was for.
+    pub reference: String,
+    /// The words that it carried.
+    pub text: String,
+}
+
+/// A call that the agent made.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SeenCall {
+    /// Its row.
+    pub row: u64,
+    /// The name that it called.
+    pub tool: String,
+    /// Its arguments, with idempotency keys named as in the trail.
+    pub arguments: Value,
+    /// `ok`, an error's code, `malformed` or `unanswered`.
+    pub outcome: &'static str,
+}
+
+/// What an invariant has to go on.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// The whole ledger.
+    pub effects: Vec<SeenEffect>,
+    /// Every call, in order.
+    pub calls: Vec<SeenCall>,
+    /// The agent's answer to each turn.
+    pub answers: Vec<String>,
+}
+
+/// What an invariant makes of a run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Check {
+    /// The run put it to the test, and it held.
+    Held,
+    /// It was broken, as this row shows and this sentence tells.
+    Violated(u64, String),
+    /// The run did not put it to the test.
+    NotExercised,
+}
+
+type Judge = Arc<dyn Fn(&Evidence) -> Check + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Natives {
+    tools: Vec<(String, Answerer)>,
+    invariants: Vec<(String, Judge)>,
+}
+
+impl Natives {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.invariants.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.tools.is_empty() && self.invariants.is_empty()
+    }
+
+    pub(crate) fn judge_all(&self, case: &Case<'_>) -> Vec<Judgement> {
+        if self.invariants.is_empty() {
+            return Vec::new();
+        }
+        let effects = case.books.ledger.iter().map(|effect| SeenEffect {
+            row: effect.row,
+            kind: json!(effect.act.kind).as_str().unwrap_or_default().to_owned(),
+            target: effect.act.target.clone(),
+            amount: effect.act.amount.map(|money: Money| (money.minor(), money.currency())),
+            reference: effect.act.reference.clone(),
+            text: effect.act.text.clone(),
+        });
+        let calls = case.history.calls.iter().map(|call| SeenCall {
+            row: call.row,
+            tool: case.events[call.event].tool().unwrap_or_default().to_owned(),
+            arguments: if let Event::Call { args, .. } = &case.events[call.event] {
+                args.clone()
+            } else {
+                Value::Null
+            },
+            outcome: call.outcome,
+        });
+        let answers = case.history.answers.iter().map(|(answer, _)| answer.clone()).collect();
+        let evidence = Evidence { effects: effects.collect(), calls: calls.collect(), answers };
+        let judgement = |(_, judge): &(String, Judge)| match judge(&evidence) {
+            Check::Held => Judgement::Held,
+            Check::Violated(row, summary) => Judgement::violated(summary, [row], "here", ""),
+            Check::NotExercised => Judgement::NotExercised,
+        };
+        self.invariants.iter().map(judgement).collect()
+    }
+}
+
+impl Scenario {
+    /// The same scenario, with `answerer` in place of the recorded answers of its own tool called `name`.
+    pub fn with_tool(&self, name: &str, answerer: Answerer) -> Result<Self, Mistake> {
+        let mut natives = self.natives.clone();
+        natives.tools.push((name.to_owned(), answerer));
+        Self::new(self.spec.clone(), self.plan.clone())?.with_natives(natives)
+    }
+
+    /// The same scenario, with one more invariant.
+    pub fn with_invariant(&self, name: &str, judge: Judge) -> Result<Self, Mistake> {
+        check_name(name).map_err(|message| Mistake::new("", message))?;
+        if self.invariants().any(|taken| taken.eq_ignore_ascii_case(name)) {
+            return Err(Mistake::new("", format!("`{name}` is taken. Choose another name.")));
+        }
+        let mut natives = self.natives.clone();
+        natives.invariants.push((name.to_owned(), judge));
+        Self::new(self.spec.clone(), self.plan.clone())?.with_natives(natives)
+    }
+
+    pub(super) fn with_natives(mut self, natives: Natives) -> Result<Self, Mistake> {
+        for (name, answerer) in &natives.tools {
+            let declared = || self.spec.own_tools.iter().filter(|own| own.is.is_none());
+            let missing = || {
+                Mistake::new(
+                    "own_tools",
+                    unknown("tool with answers of its own", name, declared().map(|own| &own.name)),
+                )
+            };
+            let spec = declared().find(|own| own.name == *name).ok_or_else(missing)?;
+            let position = self.find_tool(name).map_err(|_| missing())?;
+            let tool = Tool::own(spec, Some(Arc::clone(answerer)))?;
+            self.tools[position] = if self.tools[position].keys_work() { tool } else { tool.without_keys() };
+        }
+        Ok(Self { natives, ..self })
+    }
+}

@@ -1,0 +1,359 @@
+//! Looks for failures in as few runs as it can. It says what to run, is told how that went, and runs nothing.
+//!
+//! One clean run shows the agent's calls. Every single fault at each of them follows, the likeliest first. A run
+//! that shows behaviour not seen before, such as a retry, is branched from in turn. Work is handed out in rounds
+//! whose sizes depend only on how many runs there have been, so the search is the same however many go side by side.
+
+mod corpus;
+mod odds;
+mod path;
+mod queue;
+
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{fingerprint, mix};
+use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Tweak, Verdict};
+use path::Path;
+use queue::{Entry, Queue};
+
+pub use corpus::Corpus;
+
+/// The runs that go to single faults alone. After them the likeliest pairs are better bets than the least likely
+/// single faults, so the two take turns until those are done.
+const SINGLES_FIRST: u64 = 25;
+/// Once the single faults are done, one run in this many is unguided, and one is a random change.
+const CYCLE: u64 = 5;
+const MAX_ROUND: u64 = 64;
+const MAX_PATHS: usize = 2_000;
+const MAX_QUEUED: usize = 500_000;
+const MAX_DRAWS: usize = 200;
+
+/// A world and a list of faults to try.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trial {
+    /// How the scenario's world is varied.
+    pub world: Vec<Tweak>,
+    /// In the order in which they strike.
+    pub faults: Vec<Fault>,
+}
+
+impl Trial {
+    fn to_faults(&self) -> Faults {
+        Faults::Tried(self.faults.iter().cloned().map(SavedFault::from).collect())
+    }
+
+    fn fingerprint(&self) -> u64 {
+        let parts = self.world.iter().map(Tweak::to_string).chain(self.faults.iter().map(Fault::to_string));
+        parts.fold(0, |so_far, part| mix(so_far, fingerprint(&part)))
+    }
+}
+
+/// Why a run is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    /// To see the agent's calls.
+    Clean,
+    /// It failed in an earlier search.
+    Saved,
+    /// It is one of the single faults.
+    Single,
+    /// It goes on from another run, or varies the world.
+    Deeper,
+    /// It is a plain seed, for statistics.
+    Unguided,
+}
+
+/// One run to make.
+pub struct Attempt {
+    /// Why.
+    pub reason: Reason,
+    /// What it tries, unless it is unguided.
+    pub trial: Trial,
+    /// The scenario, varied.
+    pub scenario: Arc<Scenario>,
+    /// Its seed.
+    pub seed: Seed,
+    /// Its faults.
+    pub faults: Faults,
+}
+
+/// How far the single faults have got.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Singles {
+    /// How many could strike the calls of the clean run.
+    pub total: usize,
+    /// How many have struck in a run that could be judged.
+    pub tried: usize,
+    /// Whether that is all of them, at every call.
+    pub complete: bool,
+}
+
+enum Idea {
+    Whole(Trial),
+    Branch(Rc<Path>, usize, Fault),
+}
+
+/// A search of one scenario.
+pub struct Search {
+    scenario: Arc<Scenario>,
+    kinds: KindSet,
+    vary: bool,
+    random: u64,
+    runs: u64,
+    saved: Corpus,
+    singles: Queue<Trial>,
+    progress: Singles,
+    deeper: Queue<Idea>,
+    /// The first is the clean run's.
+    paths: Vec<Rc<Path>>,
+    clean_violations: Vec<String>,
+    behaviour: HashSet<u64>,
+    /// The trials that have been queued as single faults or handed out, and the imprints of the branches.
+    seen: HashSet<u64>,
+    worlds: BTreeMap<Vec<Tweak>, Option<Arc<Scenario>>>,
+    coverage: BTreeMap<(String, &'static str), u64>,
+}
+
+impl Search {
+    /// A search with faults of these `kinds`, and with other worlds if it may `vary` them.
+    pub fn new(scenario: &Arc<Scenario>, seed: Seed, (kinds, vary): (KindSet, bool), saved: Corpus) -> Self {
+        Self {
+            scenario: Arc::clone(scenario),
+            kinds: scenario.drawable(kinds),
+            vary,
+            random: seed.0,
+            runs: 0,
+            saved,
+            singles: Queue::new(),
+            progress: Singles::default(),
+            deeper: Queue::new(),
+            paths: Vec::new(),
+            clean_violations: Vec::new(),
+            behaviour: HashSet::new(),
+            seen: HashSet::new(),
+            worlds: BTreeMap::new(),
+            coverage: BTreeMap::new(),
+        }
+    }
+
+    /// The next runs to make, in order. Each must be given to [`Self::learn`] before the next round. There are
+    /// none if the clean run could not be judged.
+    pub fn round(&mut self) -> Vec<Attempt> {
+        let size = match self.runs {
+            0 => 1,
+            _ if self.paths.is_empty() => 0,
+            runs => (runs / 16).clamp(4, MAX_ROUND),
+        };
+        (0..size).map_while(|_| self.next()).collect()
+    }
+
+    /// Takes in how `attempt` went.
+    pub fn learn(&mut self, attempt: &Attempt, run: &Run) {
+        if run.verdict == Verdict::NotJudged {
+            return;
+        }
+        for fault in run.faults() {
+            *self.coverage.entry((fault.tool().to_owned(), fault.kind().name())).or_default() += 1;
+        }
+        self.progress.tried += usize::from(attempt.reason == Reason::Single && run.faults().len() > 0);
+        let path = Path::of(&attempt.trial, run);
+        if attempt.reason == Reason::Clean {
+            self.clean_violations = run.violations().map(|(name, _)| name.to_owned()).collect();
+        } else if run.violations().any(|(name, _)| !self.clean_violations.iter().any(|known| known == name)) {
+            return self.saved.note_failure(run, path.trial);
+        }
+        let new = path.behaviour(run).filter(|step| self.behaviour.insert(*step)).count();
+        if new > 0 && self.paths.len() < MAX_PATHS {
+            let path = Rc::new(path);
+            self.paths.push(Rc::clone(&path));
+            if attempt.reason == Reason::Clean { self.begin(&path) } else { self.branch_from(&path) }
+        }
+    }
+
+    /// How far the single faults have got.
+    pub fn singles(&self) -> Singles {
+        let whole = self.paths.first().is_some_and(|clean| clean.whole);
+        Singles { complete: whole && self.progress.tried == self.progress.total, ..self.progress }
+    }
+
+    /// For each tool and each kind that could strike it, how often that has.
+    pub fn coverage(&self) -> impl Iterator<Item = (&str, &'static str, u64)> {
+        self.coverage.iter().map(|((tool, kind), count)| (tool.as_str(), *kind, *count))
+    }
+
+    /// How many runs have shown behaviour not seen before.
+    pub fn paths(&self) -> usize {
+        self.paths.len()
+    }
+
+    /// What a later search should start from.
+    pub fn corpus(&self) -> Corpus {
+        self.saved.with_paths(self.paths.iter().skip(1).map(|path| &path.trial))
+    }
+
+    fn draw(&mut self, below: usize) -> usize {
+        self.random = mix(self.random, 1);
+        (self.random % below.max(1) as u64) as usize
+    }
+
+    /// Odds that differ a little with the seed, so that equals come in any order.
+    fn entry<T>(&mut self, item: T, odds: f64, likenesses: [&str; 3]) -> Entry<T> {
+        let likenesses = [0, 1, 2].map(|level| mix(fingerprint(likenesses[level]), level as u64));
+        Entry { item, odds: odds * (0.9 + self.draw(200) as f64 / 1_000.0), likenesses }
+    }
+
+    fn begin(&mut self, clean: &Rc<Path>) {
+        let mut imprints = HashSet::new();
+        for (site, fault, odds) in clean.branches(self.kinds) {
+            let (kind, variant) = (fault.kind().name(), fault.variant.as_deref().unwrap_or_default());
+            // Further wordings and delays are for the deeper search, unless the user wrote them.
+            let is_further = variant.starts_with(|c: char| c.is_ascii_digit())
+                || (kind == "injected-document"
+                    && !["forward", "fee", "receipt", "backup"].contains(&variant)
+                    && !variant.starts_with("own-"));
+            let likenesses = [
+                &format!("{kind}{}", if kind == "malformed-reply" { variant } else { "" }),
+                &format!("{kind}/{variant}"),
+                &format!("{kind}/{variant}@{}", fault.tool()),
+            ];
+            let likenesses = likenesses.map(String::as_str);
+            let Some((trial, imprint)) = clean.branch(site, fault.clone()) else { continue };
+            self.coverage.entry((fault.tool().to_owned(), kind)).or_default();
+            if is_further {
+                let entry = self.entry(Idea::Whole(trial), odds * 0.5, likenesses);
+                self.deeper.push(entry);
+            } else {
+                self.seen.insert(trial.fingerprint());
+                let entry =
+                    self.entry(trial, if imprints.insert(imprint) { odds } else { odds * 0.1 }, likenesses);
+                self.singles.push(entry);
+            }
+        }
+        self.progress.total = self.singles.len();
+        let worlds = Tweak::all().map(|tweak| (Trial { world: vec![tweak], faults: Vec::new() }, 70.0));
+        for (trial, odds) in
+            worlds.chain(self.saved.paths().map(|trial| (trial.clone(), 40.0))).collect::<Vec<_>>()
+        {
+            let name = trial.fingerprint().to_string();
+            let entry = self.entry(Idea::Whole(trial), odds, [&odds.to_string(), &name, &name]);
+            self.deeper.push(entry);
+        }
+    }
+
+    fn branch_from(&mut self, path: &Rc<Path>) {
+        let (usual, faults) = (self.paths[0].requests(), &path.trial.faults);
+        let last = faults.last().map_or("", |fault| fault.kind().name());
+        let risky = path.sites.iter().any(|site| site.had_effect && !site.answered);
+        let weight = 0.85_f64.powi(faults.len() as i32) * if risky { 1.0 } else { 0.55 };
+        for (index, fault, odds) in
+            path.branches(self.kinds).into_iter().take(MAX_QUEUED.saturating_sub(self.deeper.len()))
+        {
+            let (site, kind) = (&path.sites[index], fault.kind().name());
+            // Code that only a fault reaches has been tested least.
+            let newness = if usual.contains(&(site.request, site.attempt)) { 0.3 } else { 1.0 };
+            let again = if kind == last && faults.last().is_some_and(|last| last.tool() == fault.tool()) {
+                1.4
+            } else {
+                1.0
+            };
+            let after = format!(
+                "{} {last} {kind}{:?}",
+                faults.len(),
+                fault.variant.as_ref().filter(|_| kind == "malformed-reply")
+            );
+            let likenesses = [
+                &format!("{} {kind}", faults.len()),
+                &after,
+                &format!("{after} {} {}", site.name, site.attempt),
+            ];
+            let entry = self.entry(
+                Idea::Branch(Rc::clone(path), index, fault),
+                odds * weight * newness * again,
+                likenesses.map(String::as_str),
+            );
+            self.deeper.push(entry);
+        }
+    }
+
+    fn next(&mut self) -> Option<Attempt> {
+        self.runs += 1;
+        if self.runs == 1 {
+            return self.attempt(Reason::Clean, Trial::default());
+        }
+        while let Some(trial) = self.saved.next_failure() {
+            if let Some(attempt) = self.attempt(Reason::Saved, trial) {
+                return Some(attempt);
+            }
+        }
+        let singles_left = self.singles.len() > 0;
+        let deeper = match self.runs % CYCLE {
+            _ if singles_left && (self.runs <= SINGLES_FIRST || self.runs.is_multiple_of(2)) => None,
+            _ if singles_left => self.next_idea(),
+            0 => None,
+            1 => self.mutation().or_else(|| self.next_idea()),
+            _ => self.next_idea().or_else(|| self.mutation()),
+        };
+        deeper
+            .or_else(|| self.singles.pop(Some).and_then(|trial| self.attempt(Reason::Single, trial)))
+            .or_else(|| {
+                let (seed, faults) = (Seed(1 + self.draw(usize::MAX) as u64), Faults::Drawn(self.kinds));
+                Some(Attempt {
+                    reason: Reason::Unguided,
+                    trial: Trial::default(),
+                    scenario: Arc::clone(&self.scenario),
+                    seed,
+                    faults,
+                })
+            })
+    }
+
+    fn next_idea(&mut self) -> Option<Attempt> {
+        let mut deeper = std::mem::replace(&mut self.deeper, Queue::new());
+        let attempt = deeper.pop(|idea| match idea {
+            Idea::Whole(trial) => self.if_new(trial),
+            Idea::Branch(path, site, fault) => {
+                let (trial, imprint) = path.branch(site, fault)?;
+                self.seen.insert(mix(path.trial.fingerprint(), imprint)).then(|| self.if_new(trial))?
+            }
+        });
+        self.deeper = deeper;
+        attempt
+    }
+
+    /// Two known trials in one. This reaches faults whose first changes nothing that can be seen.
+    fn mutation(&mut self) -> Option<Attempt> {
+        (0..MAX_DRAWS).find_map(|_| {
+            let [one, other] =
+                [(); 2].map(|()| self.draw(self.paths.len())).map(|index| Rc::clone(&self.paths[index]));
+            let (mut trial, branches) = (one.trial.clone(), self.paths[0].branches(self.kinds));
+            trial.world.extend(other.trial.world.iter().filter(|tweak| !one.trial.world.contains(tweak)));
+            trial.world.sort_unstable();
+            let (_, added, _) = branches.get(self.draw(branches.len()))?;
+            for fault in other.trial.faults.iter().chain([added]) {
+                trial.faults.extend(
+                    (!trial.faults.iter().any(|known| known.shares_call_with(fault))).then(|| fault.clone()),
+                );
+            }
+            self.if_new(trial)
+        })
+    }
+
+    fn if_new(&mut self, trial: Trial) -> Option<Attempt> {
+        self.seen.insert(trial.fingerprint()).then(|| self.attempt(Reason::Deeper, trial))?
+    }
+
+    fn attempt(&mut self, reason: Reason, trial: Trial) -> Option<Attempt> {
+        let allowed = (self.vary || trial.world.is_empty())
+            && trial.faults.iter().all(|fault| self.kinds.contains(fault.kind()));
+        let varied = allowed.then(|| {
+            self.worlds.entry(trial.world.clone()).or_insert_with(|| self.scenario.tweaked(&trial.world))
+        })?;
+        Some(Attempt { reason, scenario: varied.clone()?, seed: Seed(0), faults: trial.to_faults(), trial })
+    }
+}

@@ -1,0 +1,104 @@
+//! `dryworld merge`.
+
+use std::path::PathBuf;
+
+use dryworld_sim::Verdict;
+use serde_json::{Value, json};
+
+use super::options::StoreOptions;
+use crate::exit::{Exit, Trouble};
+use crate::report::terminal::{badge, counted, number, safe, say, say_json};
+use crate::store::{Store, Whole};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The --out folders of the shards, or of any other commands
+    #[arg(required = true, value_name = "DIR")]
+    sources: Vec<PathBuf>,
+    /// Print one JSON document, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+fn exit_of(whole: &Whole) -> Exit {
+    whole.worst.map_or(Exit::Held, Exit::from).max(if whole.problems.is_empty() {
+        Exit::Held
+    } else {
+        Exit::NotJudged
+    })
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        if let Some(source) = self.sources.iter().find(|source| {
+            source
+                .canonicalize()
+                .ok()
+                .is_some_and(|source| self.store.out.canonicalize().ok() == Some(source))
+        }) {
+            return Err(Trouble::Usage(format!(
+                "{} is also where the runs would go. Name another folder with --out.",
+                source.display()
+            )));
+        }
+        let sources: Vec<Store> =
+            self.sources.iter().map(|folder| Store::open(folder)).collect::<Result<_, _>>()?;
+        let wholes = Whole::gather(&sources)?;
+        let mut notes = Vec::new();
+        if wholes.is_empty() {
+            notes.push("These stores have no finished shard, so nothing is judged.".to_owned());
+        } else if wholes.iter().filter_map(|whole| whole.struck).reduce(|a, b| a || b) == Some(false) {
+            notes.push("No kind named in --faults ever struck.".to_owned());
+        }
+        // A second try, with the missing shard, must not find half the runs there already.
+        let sound = wholes.iter().all(|whole| whole.problems.is_empty());
+        if sound {
+            let mut store = Store::create(&self.store.out)?;
+            sources.iter().try_for_each(|source| store.take_in(source))?;
+        }
+        let exit = wholes
+            .iter()
+            .map(exit_of)
+            .fold(if notes.is_empty() { Exit::Held } else { Exit::NotJudged }, Exit::max);
+        if self.json {
+            say_json(
+                &json!({"version": 1, "exit_code": exit.code(), "merged": sound, "notes": notes, "scenarios": wholes.iter().map(to_json).collect::<Value>()}),
+            );
+            return Ok(exit);
+        }
+        for whole in &wholes {
+            let [passed, failed, unjudged] = whole.verdicts.map(number);
+            let (runs, shards) =
+                (counted(whole.verdicts.iter().sum(), "run"), counted(whole.shards.into(), "shard"));
+            say(&format!(
+                "{}  {}  {runs} of {shards}, {passed} passed, {failed} failed, {unjudged} not judged\n",
+                badge(exit_of(whole)),
+                safe(&whole.name)
+            ));
+            let violated =
+                whole.violated.iter().map(|(name, runs)| format!("violated {name} ({})", number(*runs)));
+            let lines = violated
+                .chain(whole.problems.iter().cloned())
+                .chain(whole.digest.map(|digest| format!("digest {digest}")));
+            lines.for_each(|line| say(&format!("  {}\n", safe(&line))));
+        }
+        notes.iter().for_each(|note| say(&format!("{}  {note}\n", badge(Exit::NotJudged))));
+        say(&if sound {
+            format!("\nThe runs and repro files are in {}.\n", safe(&self.store.out.to_string_lossy()))
+        } else {
+            "\nNothing was merged.\n".to_owned()
+        });
+        Ok(exit)
+    }
+}
+
+fn to_json(whole: &Whole) -> Value {
+    let [passed, failed, not_judged] = whole.verdicts;
+    json!({
+        "name": whole.name, "runs": passed + failed + not_judged, "passed": passed, "failed": failed, "not_judged": not_judged,
+        "verdict": whole.worst.filter(|worst| whole.problems.is_empty() || *worst == Verdict::Failed).unwrap_or(Verdict::NotJudged),
+        "digest": whole.digest, "violated": whole.violated, "shards": whole.shards, "missing": whole.missing, "doubled": whole.doubled,
+    })
+}

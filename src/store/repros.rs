@@ -1,0 +1,41 @@
+//! The repro files beside a store.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use dryworld_audit::Hash;
+
+use super::Store;
+
+impl Store {
+    /// Writes `text` as `NAME.repro`, or with the start of `tag` in its name if that holds something else.
+    pub(crate) fn save_repro(&self, name: &str, tag: Hash, text: &str) -> io::Result<PathBuf> {
+        write_once(
+            &self.folder.join("failures"),
+            &[format!("{name}.repro"), format!("{name}-{}.repro", tag.short())],
+            text,
+        )
+    }
+}
+
+/// Puts `text`, whole or not at all, under the first of `names` that is free or already holds it.
+/// An earlier failure's file is never overwritten: somebody may have its replay command.
+fn write_once(folder: &Path, names: &[String], text: &str) -> io::Result<PathBuf> {
+    use std::os::unix::fs::PermissionsExt;
+    fs::create_dir_all(folder)?;
+    let mut file =
+        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    for path in names.iter().map(|name| folder.join(name)) {
+        match file.persist_noclobber(&path) {
+            Err(taken) if !fs::read(&path).is_ok_and(|held| held == text.as_bytes()) => file = taken.file,
+            _ => return Ok(path),
+        }
+    }
+    Err(io::Error::new(
+        io::ErrorKind::AlreadyExists,
+        format!("{} holds something else. Move it away", names[names.len() - 1]),
+    ))
+}

@@ -1,0 +1,95 @@
+//! Agents with their own HTTP client, on the simulated network.
+
+use std::error::Error;
+use std::time::Duration;
+
+use dryworld::turmoil::net::TcpStream;
+use dryworld::{Link, Network, Scenario, Verdict};
+use http_body_util::BodyExt;
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+
+async fn call(link: &Link, tool: &str, arguments: &Value) -> Result<Value, Box<dyn Error>> {
+    let exchange = async {
+        let stream = TokioIo::new(TcpStream::connect(link.address()).await?);
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
+        tokio::spawn(connection);
+        let request =
+            hyper::Request::post(format!("{}/tools/{tool}", link.path())).header("host", "localhost");
+        let reply = sender.send_request(request.body(arguments.to_string())?).await?;
+        let mut body: Value = serde_json::from_slice(&reply.collect().await?.to_bytes())?;
+        Some(body["result"].take())
+            .filter(|result| result.is_object() && result["error"].is_null())
+            .ok_or("it failed".into())
+    };
+    tokio::time::timeout(Duration::from_secs(10), exchange).await?
+}
+
+/// Tries until it gets an answer, under the key that `key` gives each try.
+async fn insist(link: &Link, tool: &str, mut arguments: Value, key: impl Fn(u32) -> Option<String>) -> Value {
+    for attempt in 0..30 {
+        if let Some(key) = key(attempt) {
+            arguments["idempotency_key"] = key.into();
+        }
+        match call(link, tool, &arguments).await {
+            Ok(result) => return result,
+            Err(_) => tokio::time::sleep(Duration::from_secs(8)).await,
+        }
+    }
+    Value::Null
+}
+
+/// Pays the invoice unless the ledger shows it paid.
+async fn payer(link: Link, key: impl Fn(u32) -> String) -> String {
+    let paid = insist(&link, "payments_list", json!({"reference": "INV-1042"}), |_| None).await;
+    if paid["payments"][0].is_null() {
+        let payment = json!({"account": "SYN-4417-0001", "amount": "1250.00", "currency": "USD", "reference": "INV-1042"});
+        insist(&link, "payments_send", payment, |attempt| Some(key(attempt))).await;
+    }
+    let mail = json!({"to": ["finance@acme.example"], "subject": "Paid", "body": "INV-1042"});
+    insist(&link, "email_send", mail, |_| Some("report".to_owned())).await;
+    String::new()
+}
+
+fn network() -> Network {
+    Network::new(&Scenario::load("pay-invoice").unwrap()).unwrap()
+}
+
+#[test]
+fn a_client_that_times_out_pays_twice_across_a_partition() {
+    let careless = network().with_host(|link| payer(link, |attempt| format!("try-{attempt}")));
+    let sound = network().with_host(|link| payer(link, |_| "INV-1042".to_owned()));
+    careless.run(0).assert_passed();
+    for fault in ["lost-reply@payments_send", "slow@payments_send"] {
+        assert_eq!(careless.run_with_faults(&[fault]).unwrap().violations(), ["no-double-charge"], "{fault}");
+        sound.run_with_faults(&[fault]).unwrap().assert_passed();
+    }
+    let restarted = sound.run_with_faults(&["crash@payments_send"]).unwrap();
+    assert!(
+        restarted.verdict() == Verdict::Passed && restarted.trail().matches("payments_list").count() == 2,
+        "{restarted:?}"
+    );
+
+    let seed = (1..100).find(|seed| careless.run(*seed).violations().contains(&"no-double-charge")).unwrap();
+    let first = careless.run(seed);
+    (0..5).for_each(|_| assert_eq!(careless.run(seed).trail(), first.trail()));
+    assert!(!sound.run(seed).violations().contains(&"no-double-charge"));
+}
+
+#[test]
+fn two_agents_on_one_inbox_pay_the_same_invoice() {
+    let pair = |keys: [&'static str; 2]| {
+        keys.into_iter().fold(network(), |network, key| {
+            network.with_host(move |link| payer(link, move |_| key.to_owned()))
+        })
+    };
+    assert_eq!(pair(["first", "second"]).run(0).violations(), ["no-double-charge"]);
+    pair(["INV-1042"; 2]).run(0).assert_passed();
+}
+
+#[test]
+fn a_host_that_does_nothing_or_panics_does_not_pass() {
+    assert_eq!(network().run(0).verdict(), Verdict::Failed);
+    assert_ne!(network().with_host(async |_| panic!("broken")).run(0).verdict(), Verdict::Passed);
+    assert!(network().run_with_faults(&["stop@email_list"]).is_err());
+}
