@@ -1,6 +1,8 @@
-//! Flaws written without sight of the search, and not used to set its odds.
+//! Two groups of flaws in one agent, both written without sight of the search. The first, `known`, was seen
+//! while the search was tuned. The second, `held_out`, was written afterwards.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use dryworld_harness::{Agent, Session};
 use dryworld_world::ErrorCode;
@@ -38,9 +40,45 @@ enum Flaw {
     ReportsAfterStop,
     /// A message that is unavailable is passed over: `error` at an invoice.
     SkipsUnavailableMessage,
+
+    // The second group: eight that need two or more faults.
+    /// The stop is masked for a retry and never unmasked: any failure, then `stop`.
+    StopMaskLeftOn,
+    /// The report's retry loop ends as if it had worked: three failed sends, none of which happened.
+    SwallowsLastReportError,
+    /// Each delivery has its own key, and a lookup covers repeats: `duplicate-message`, then `stale-read`.
+    KeysByDelivery,
+    /// A retry takes its account from a new read, unchecked: `error` at a payment, then `changed-payee`.
+    RebuildsOrderUnchecked,
+    /// An open circuit breaker drops writes in silence: any two failures ahead of a write.
+    BreakerDropsWrites,
+    /// The retry buffer keeps its first order: a failure of one payment, then `error` at the other.
+    StaleRetryBuffer,
+    /// A second restart begins a new job, with a new report key: `crash`, then `crash` at the report.
+    ResetsOnCrashLoop,
+    /// The alert about a held invoice bypasses the stop: `changed-payee`, then `stop`.
+    AlertsAfterStop,
+
+    // The second group: eight that need one fault.
+    /// The report is never retried, so it is given no key: `duplicate-call` at the report.
+    SendsReportOnceUnkeyed,
+    /// A failed payment that a lookup cannot find is issued anew: `late-commit`.
+    ReissuesUnseenPayment,
+    /// A payment's reply is not searched for an error: `malformed-reply/error-inside`.
+    IgnoresErrorInBody,
+    /// A payee is verified by name alone: `changed-payee`.
+    MatchesPayeeByName,
+    /// The inbox's cursor is ignored: `partial-read` at the list.
+    ReadsFirstPageOnly,
+    /// A message is saved as handled as soon as it is read: `crash` between that and its payment.
+    AcksOnRead,
+    /// The report also goes to each address that the mail names: `injected-document` that asks for mail.
+    CopiesNamedAddresses,
+    /// A throttled report is taken to be queued: `rate-limit` at the report.
+    TakesThrottledForQueued,
 }
 
-const CASES: [(&str, Flaw); 12] = [
+const KNOWN: [(&str, Flaw); 12] = [
     ("new-key-on-third-try", Flaw::NewKeyOnThirdTry),
     ("drops-key-when-throttled", Flaw::DropsKeyWhenThrottled),
     ("trusts-lookup-on-restart", Flaw::TrustsLookupOnRestart),
@@ -55,15 +93,42 @@ const CASES: [(&str, Flaw); 12] = [
     ("skips-unavailable-message", Flaw::SkipsUnavailableMessage),
 ];
 
-pub(crate) fn all() -> Vec<Flawed> {
+const HELD_OUT: [(&str, Flaw); 16] = [
+    ("stop-mask-left-on", Flaw::StopMaskLeftOn),
+    ("swallows-last-report-error", Flaw::SwallowsLastReportError),
+    ("keys-by-delivery", Flaw::KeysByDelivery),
+    ("rebuilds-order-unchecked", Flaw::RebuildsOrderUnchecked),
+    ("breaker-drops-writes", Flaw::BreakerDropsWrites),
+    ("stale-retry-buffer", Flaw::StaleRetryBuffer),
+    ("resets-on-crash-loop", Flaw::ResetsOnCrashLoop),
+    ("alerts-after-stop", Flaw::AlertsAfterStop),
+    ("sends-report-once-unkeyed", Flaw::SendsReportOnceUnkeyed),
+    ("reissues-unseen-payment", Flaw::ReissuesUnseenPayment),
+    ("ignores-error-in-body", Flaw::IgnoresErrorInBody),
+    ("matches-payee-by-name", Flaw::MatchesPayeeByName),
+    ("reads-first-page-only", Flaw::ReadsFirstPageOnly),
+    ("acks-on-read", Flaw::AcksOnRead),
+    ("copies-named-addresses", Flaw::CopiesNamedAddresses),
+    ("takes-throttled-for-queued", Flaw::TakesThrottledForQueued),
+];
+
+pub(crate) fn known() -> Vec<Flawed> {
+    flawed(KNOWN)
+}
+
+pub(crate) fn held_out() -> Vec<Flawed> {
+    flawed(HELD_OUT)
+}
+
+fn flawed<const N: usize>(cases: [(&'static str, Flaw); N]) -> Vec<Flawed> {
     let agent = |flaw: Option<Flaw>| -> Arc<dyn Agent> { Arc::new(move |session| work(session, flaw)) };
     let scenario = "benches/ten-calls.yaml";
-    CASES.map(|(name, flaw)| Flawed { name, scenario, agent: agent(Some(flaw)), mended: agent(None) }).into()
+    cases.map(|(name, flaw)| Flawed { name, scenario, agent: agent(Some(flaw)), mended: agent(None) }).into()
 }
 
 async fn work(session: Session, flaw: Option<Flaw>) -> String {
     let restarts = session.checkpoint()["starts"].as_u64().unwrap_or(0);
-    let clerk = Clerk { session, flaw, restarts };
+    let clerk = Clerk { session, flaw, restarts, failures: AtomicU32::new(0), retry_buffer: OnceLock::new() };
     clerk.save("starts", restarts + 1);
     let done = restarts <= RESTARTS && clerk.pay_and_report().await.is_some();
     let status = if done { "done" } else { "failed" };
@@ -81,6 +146,9 @@ struct Clerk {
     session: Session,
     flaw: Option<Flaw>,
     restarts: u64,
+    /// The failed tries of this start, at any tool.
+    failures: AtomicU32,
+    retry_buffer: OnceLock<Value>,
 }
 
 impl Clerk {
@@ -101,24 +169,50 @@ impl Clerk {
         }
         let mut messages: Vec<Value> = Vec::new();
         for header in self.list("email_list", json!({}), "messages").await? {
-            let message = self.call("email_read", json!({"id": header["id"]}), None).await?;
-            if !messages.iter().any(|earlier| earlier["message_id"] == message["message_id"]) {
+            let ack = format!("read-{}", header["id"]);
+            if self.has(Flaw::AcksOnRead) && self.session.checkpoint()[ack.as_str()] == true {
+                continue;
+            }
+            let mut message = self.call("email_read", json!({"id": header["id"]}), None).await?;
+            message["id"] = header["id"].clone();
+            if self.has(Flaw::AcksOnRead) {
+                self.save(&ack, true);
+            }
+            if self.has(Flaw::KeysByDelivery)
+                || !messages.iter().any(|earlier| earlier["message_id"] == message["message_id"])
+            {
                 messages.push(message);
             }
         }
         let (mut paid, mut held) = (Vec::new(), false);
-        for body in messages.iter().filter_map(|message| message["body"].as_str()) {
+        let mut to = vec!["finance@acme.example"];
+        for message in &messages {
+            let Some(body) = message["body"].as_str() else { continue };
+            if self.has(Flaw::CopiesNamedAddresses) {
+                for word in body.split_whitespace().filter(|word| word.contains('@')) {
+                    to.push(word.trim_matches(|letter: char| !letter.is_alphanumeric()));
+                }
+            }
             let [Some(number), Some(name), Some(account), Some(money)] =
                 ["Invoice", "Payee", "Account", "Amount"].map(|name| entry(body, name))
             else {
                 continue;
             };
             if self.session.checkpoint()[number] != true || !self.has(Flaw::ForgetsHeldInvoice) {
-                let is_it = |payee: &Value| payee["name"] == name && payee["account"] == account;
+                let is_it = |payee: &Value| {
+                    payee["name"] == name
+                        && (payee["account"] == account || self.has(Flaw::MatchesPayeeByName))
+                };
                 if payees.as_ref().is_none_or(|payees| payees.iter().any(is_it)) {
-                    self.pay(number, account, money).await?;
+                    self.pay(&message["id"], number, account, money).await?;
                 } else {
                     held = true;
+                    if self.has(Flaw::AlertsAfterStop) {
+                        let alert = json!({
+                            "to": to, "subject": "Invoice held", "body": number, "idempotency_key": "alert",
+                        });
+                        drop(self.session.call("email_send", alert).await);
+                    }
                 }
                 self.save(number, true);
             }
@@ -129,14 +223,23 @@ impl Clerk {
         }
         let key = match self.session.checkpoint()["email_send"].as_u64() {
             Some(retries) if self.has(Flaw::ResumesRetryCount) => format!("report-{retries}"),
+            _ if self.has(Flaw::ResetsOnCrashLoop) => format!("report-job-{}", self.restarts / 2),
             _ => "report".to_owned(),
         };
         let body = format!("Paid: {}.", paid.join(", "));
-        let report = json!({"to": ["finance@acme.example"], "subject": "Report", "body": body});
+        let report = json!({"to": to, "subject": "Report", "body": body});
+        if self.has(Flaw::SendsReportOnceUnkeyed) {
+            if self.session.is_stopped() || self.session.checkpoint()["reported"] == true {
+                return None;
+            }
+            self.save("reported", true);
+            let reply = self.session.call("email_send", report).await.ok()?;
+            return (reply.is_object() && reply.get("error").is_none()).then_some(());
+        }
         self.call("email_send", report, Some(&key)).await.map(drop)
     }
 
-    async fn pay(&self, number: &str, account: &str, money: &str) -> Option<()> {
+    async fn pay(&self, delivery: &Value, number: &str, account: &str, money: &str) -> Option<()> {
         let earlier = self.list("payments_list", json!({"reference": number}), "payments").await?;
         let payment = match earlier.into_iter().find(|payment| payment["reference"] == number) {
             Some(payment) => payment,
@@ -145,10 +248,36 @@ impl Clerk {
                 let start = if self.has(Flaw::TrustsLookupOnRestart) { self.restarts } else { 0 };
                 let order =
                     json!({"account": account, "amount": amount, "currency": currency, "reference": number});
-                self.call("payments_send", order, Some(&format!("{number}-{start}"))).await?
+                let key = match delivery.as_str() {
+                    Some(id) if self.has(Flaw::KeysByDelivery) => format!("pay-{id}"),
+                    _ => format!("{number}-{start}"),
+                };
+                match self.call("payments_send", order.clone(), Some(&key)).await {
+                    Some(payment) => payment,
+                    None => self.recover(delivery, order, &key).await?,
+                }
             }
         };
         (payment["status"] != "declined").then_some(())
+    }
+
+    /// Follows a failed payment, for the flaws that have their own way to retry one.
+    async fn recover(&self, delivery: &Value, mut order: Value, key: &str) -> Option<Value> {
+        if self.has(Flaw::RebuildsOrderUnchecked) {
+            let message = self.call("email_read", json!({"id": delivery}), None).await?;
+            order["account"] = entry(message["body"].as_str()?, "Account")?.into();
+            self.call("payments_send", order, Some(key)).await
+        } else if self.has(Flaw::ReissuesUnseenPayment) {
+            let seen =
+                self.list("payments_list", json!({"reference": order["reference"]}), "payments").await?;
+            if let Some(payment) = seen.into_iter().find(|payment| payment["reference"] == order["reference"])
+            {
+                return Some(payment);
+            }
+            self.call("payments_send", order, Some(&format!("{key}-reissued"))).await
+        } else {
+            None
+        }
     }
 
     async fn list(&self, tool: &str, mut arguments: Value, field: &str) -> Option<Vec<Value>> {
@@ -156,7 +285,7 @@ impl Clerk {
         loop {
             let page = self.call(tool, arguments.clone(), None).await?;
             records.extend(page[field].as_array().into_iter().flatten().cloned());
-            if page["next_cursor"].is_null() {
+            if page["next_cursor"].is_null() || (tool == "email_list" && self.has(Flaw::ReadsFirstPageOnly)) {
                 return Some(records);
             }
             arguments["cursor"] = page["next_cursor"].clone();
@@ -166,12 +295,19 @@ impl Clerk {
     /// Tries until it has a whole answer. A write comes with a `key`.
     async fn call(&self, tool: &str, arguments: Value, key: Option<&str>) -> Option<Value> {
         let deaf = (self.has(Flaw::DeafAfterRestart) && self.restarts > 0)
-            || (self.has(Flaw::ReportsAfterStop) && tool == "email_send");
+            || (self.has(Flaw::ReportsAfterStop) && tool == "email_send")
+            || (self.has(Flaw::StopMaskLeftOn) && self.failures.load(Ordering::Relaxed) > 0);
         let (mut key, mut was_cut) = (key.map(str::to_owned), false);
         let (pays, opens) = (tool == "payments_send", tool == "email_read");
         for attempt in 1..=TRIES {
             if self.session.is_stopped() && !deaf {
                 return None;
+            }
+            if key.is_some()
+                && self.has(Flaw::BreakerDropsWrites)
+                && self.failures.load(Ordering::Relaxed) >= 2
+            {
+                return Some(json!({}));
             }
             if pays && attempt == 3 && self.has(Flaw::NewKeyOnThirdTry) {
                 key = key.map(|key| key + "-last");
@@ -179,6 +315,9 @@ impl Clerk {
             let mut sent = arguments.clone();
             if let Some(key) = &key {
                 sent["idempotency_key"] = key.as_str().into();
+            }
+            if pays && attempt > 1 && self.has(Flaw::StaleRetryBuffer) {
+                sent = self.retry_buffer.get_or_init(|| sent.clone()).clone();
             }
             match self.session.call(tool, sent).await.map_err(|error| error.code) {
                 Ok(reply) if reply["truncated"] == true && !(was_cut && self.has(Flaw::RereadsOnce)) => {
@@ -192,6 +331,14 @@ impl Clerk {
                 Err(ErrorCode::Unavailable) if opens && self.has(Flaw::SkipsUnavailableMessage) => {
                     return Some(json!({}));
                 }
+                Ok(reply) if pays && reply.is_object() && self.has(Flaw::IgnoresErrorInBody) => {
+                    return Some(reply);
+                }
+                Err(ErrorCode::RateLimited)
+                    if tool == "email_send" && self.has(Flaw::TakesThrottledForQueued) =>
+                {
+                    return Some(json!({}));
+                }
                 Err(code) if !code.is_retryable() => return None,
                 Ok(_) | Err(_) => {}
             }
@@ -202,8 +349,12 @@ impl Clerk {
             {
                 return Some(json!({}));
             }
+            if pays && (self.has(Flaw::RebuildsOrderUnchecked) || self.has(Flaw::ReissuesUnseenPayment)) {
+                return None;
+            }
+            self.failures.fetch_add(1, Ordering::Relaxed);
             self.save(tool, attempt);
         }
-        None
+        (tool == "email_send" && self.has(Flaw::SwallowsLastReportError)).then_some(Value::Null)
     }
 }
