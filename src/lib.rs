@@ -36,14 +36,12 @@ mod report;
 mod store;
 mod sweep;
 
-pub use api::{Error, FaultList, Network, Run, Scenario, Variation};
+pub use api::{Error, FaultList, Findings, Network, Run, Scenario, Variation};
 #[doc(hidden)]
 pub use command::command_line;
 pub use dryworld_harness::{Agent, Link, Session};
 pub use dryworld_sim::{Check, Evidence, SeenCall, SeenEffect, Verdict};
 pub use dryworld_world::{ErrorCode, ToolError};
-/// The simulated network that agents on a [`Network`] connect through.
-pub use turmoil;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

@@ -1,8 +1,8 @@
 //! Runs to the first failure, for the search and for faults drawn at random. It counts runs, so any machine gives
 //! the same figures. It exits 1 if the search misses one of its targets.
 
-mod held_out;
-mod tuned_on;
+mod built_in;
+mod payer;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -43,7 +43,7 @@ fn runner(agent: &Arc<dyn Agent>) -> Runner {
     Runner::new(&Subject::InProcess(Arc::clone(agent)), &Interrupt::new())
 }
 
-/// The number of the first run that does not pass.
+/// The number of the first run that fails.
 fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<usize> {
     let (mut search, mut made) =
         (Search::new(scenario, Seed(seed.into()), (KindSet::all(), true), Corpus::default()), 0);
@@ -52,7 +52,8 @@ fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) 
             let run =
                 runner.run(&attempt.scenario, attempt.seed, &attempt.faults).expect("it is not interrupted");
             made += 1;
-            if run.verdict != Verdict::Passed {
+            assert!(run.verdict != Verdict::NotJudged, "{:?}", run.doubt);
+            if run.verdict == Verdict::Failed {
                 return Some(made);
             }
             search.learn(&attempt, &run);
@@ -142,8 +143,8 @@ fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) -> f64 {
 
 fn main() -> ExitCode {
     println!("{:<34} faults   fuzz  25% hit  50% hit    seeds", "median runs to the first failure");
-    let [tuned, held] =
-        [tuned_on::all(), held_out::all()].map(|group| group.iter().map(measure).collect::<Vec<_>>());
+    let [tuned, held] = [built_in::all().into_iter().chain(payer::known()).collect(), payer::held_out()]
+        .map(|group: Vec<Flawed>| group.iter().map(measure).collect::<Vec<_>>());
     println!("\n{:<34} agents", "geometric means");
     let all = || tuned.iter().chain(&held);
     sum_up("known while tuning", tuned.iter());

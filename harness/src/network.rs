@@ -17,6 +17,8 @@ use std::time::{Duration, SystemTime};
 use dryworld_sim::{CutOff, Episode, Faults, Response, Run, Scenario, Seed, Then};
 use dryworld_world::ErrorCode;
 use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::runtime::Handle;
 
 use crate::Brief;
 use crate::line::{Delivered, Incoming};
@@ -30,8 +32,10 @@ const TOKEN: &str = "run";
 const TICK: Duration = Duration::from_millis(50);
 const MAX_LATENCY: Duration = Duration::from_millis(400);
 const PARTITION: Duration = Duration::from_secs(30);
-/// For calls that are still on their way when the last agent has ended.
-const DRAINING: Duration = Duration::from_secs(2);
+/// How long the tasks that an agent has spawned may outlive it.
+const LINGER: Duration = Duration::from_secs(600);
+/// After the last agent has ended: for calls on their way, and for local tasks, which cannot be counted.
+const DRAINING: Duration = Duration::from_secs(60);
 const MAX_LIFE: Duration = Duration::from_secs(4 * 3_600);
 
 /// An agent on a host. It is called again when its host restarts.
@@ -51,9 +55,9 @@ impl Link {
         &self.task
     }
 
-    /// The world's host and port, for `turmoil::net::TcpStream::connect`.
-    pub fn address(&self) -> (&'static str, u16) {
-        (WORLD, PORT)
+    /// Opens a TCP connection to the world.
+    pub async fn connect(&self) -> std::io::Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>> {
+        turmoil::net::TcpStream::connect((WORLD, PORT)).await
     }
 
     /// What every path starts with: `GET {path}/tools`, `POST {path}/tools/NAME`, `POST {path}/mcp`.
@@ -72,7 +76,7 @@ impl Link {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Mending {
     Repair,
     Release,
@@ -87,6 +91,7 @@ struct Shared {
     /// When, to which host, and what.
     due: Vec<(Duration, usize, Mending)>,
     over: bool,
+    has_leftovers: bool,
 }
 
 fn host_name(index: usize) -> String {
@@ -101,6 +106,7 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
         endings: vec![None; agents.len()],
         due: Vec::new(),
         over: false,
+        has_leftovers: false,
     }));
     let mut builder = turmoil::Builder::new();
     builder
@@ -150,6 +156,7 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
     if cut_off.is_none() {
         episode.exit(!state.endings.contains(&Some(None)));
     }
+    let cut_off = cut_off.or(state.has_leftovers.then_some(CutOff::Leftovers));
     episode.finish(&state.endings.iter().flatten().flatten().cloned().collect::<Vec<_>>().join("\n"), cut_off)
 }
 
@@ -166,6 +173,14 @@ async fn attend(
             .map_or(Poll::Ready(None), |progress| progress.map(Some))
     });
     let said = said.await;
+    drop(work);
+    let alone = async {
+        while Handle::current().metrics().num_alive_tasks() > 0 {
+            tokio::time::sleep(TICK).await;
+        }
+    };
+    let has_leftovers = tokio::time::timeout(LINGER, alone).await.is_err();
+    shared.borrow_mut().has_leftovers |= has_leftovers;
     shared.borrow_mut().endings[index] = Some(said);
     pending().await
 }
@@ -228,7 +243,10 @@ impl Shared {
             }
             _ => return true,
         };
-        self.due.push((turmoil::elapsed() + after, host, mending));
+        // A second partition prolongs the first.
+        let same = self.due.extract_if(.., |(_, other, earlier)| (*other, *earlier) == (host, mending));
+        let at = same.map(|(at, ..)| at).fold(turmoil::elapsed() + after, Duration::max);
+        self.due.push((at, host, mending));
         matches!(mending, Mending::Release)
     }
 }

@@ -2,15 +2,15 @@
 
 mod generate;
 mod network;
+mod search;
 
-use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use dryworld_harness::{Agent, Interrupt, Runner, Subject};
 use dryworld_input::{Document, Mistake};
-use dryworld_sim::{Check, Corpus, Evidence, Fault, Faults, KindSet, Search, Seed, Verdict, shrink};
+use dryworld_sim::{Check, Evidence, Fault, Faults, KindSet, Seed, Verdict};
 use serde_json::Value;
 
 use crate::catalog;
@@ -18,6 +18,7 @@ use crate::report::{Timeline, text};
 
 pub use generate::{FaultList, Variation};
 pub use network::Network;
+pub use search::Findings;
 
 /// Why a scenario could not be loaded or run. Each message ends with the cure.
 #[derive(Debug, thiserror::Error)]
@@ -128,31 +129,6 @@ impl Scenario {
         )
     }
 
-    /// Searches as `dryworld fuzz` does, in `runs` runs. Gives one run for each distinct failure, with its faults
-    /// shrunk, and the first that could not be judged. So none means that all that was tried has passed.
-    pub fn fuzz(&self, agent: impl Agent + 'static, runs: usize) -> Result<Vec<Run>, Error> {
-        let mut runner = Runner::new(&Subject::InProcess(Arc::new(agent)), &Interrupt::new());
-        let mut search = Search::new(&self.0, Seed(0), (KindSet::all(), true), Corpus::default());
-        let (mut found, mut causes, mut left) = (Vec::new(), HashSet::new(), runs.max(1));
-        while let round @ [_, ..] = &search.round().into_iter().take(left).collect::<Vec<_>>()[..] {
-            left -= round.len();
-            for attempt in round {
-                let run = runner
-                    .run(&attempt.scenario, attempt.seed, &attempt.faults)
-                    .map_err(|error| Error::Machine(error.to_string()))?;
-                search.learn(attempt, &run);
-                let new = run.violations().map(|(name, _)| name).find(|name| causes.insert(run.cause(name)));
-                if let Some(invariant) = new {
-                    let again = |faults: &Faults| runner.run(&attempt.scenario, attempt.seed, faults).ok();
-                    found.push(Run(shrink(run.clone(), invariant, again).run));
-                } else if run.verdict == Verdict::NotJudged && causes.insert(None) {
-                    found.push(Run(run));
-                }
-            }
-        }
-        Ok(found)
-    }
-
     /// Runs `agent` under the faults that `seed` draws. Seed 0 draws none.
     ///
     /// The agent gets a runtime of its own, so call this from a plain `#[test]` and not from async code.
@@ -208,6 +184,11 @@ impl Run {
     /// The faults that struck.
     pub fn faults(&self) -> Vec<String> {
         self.0.faults().map(Fault::to_string).collect()
+    }
+
+    /// The scenario that it ran in, whose world a search may have varied.
+    pub fn scenario(&self) -> Scenario {
+        Scenario(Arc::clone(&self.0.scenario))
     }
 
     /// Whether every intent was met.

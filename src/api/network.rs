@@ -10,7 +10,7 @@ use super::{Error, Run, Scenario, listed};
 
 /// Agents on hosts of their own, which bring their own HTTP clients and share one world.
 ///
-/// Each connects with [`turmoil::net::TcpStream`](crate::turmoil::net::TcpStream) to [`Link::address`]. The seed
+/// Each gets its connections from [`Link::connect`]. The seed
 /// sets the latencies as well as the faults. A timeout is a partition of 30 seconds, `slow` holds the link, and
 /// `crash` restarts the host.
 #[derive(Clone)]

@@ -69,6 +69,10 @@ impl Campaign {
         self.guard.apply(&mut scenarios)?;
         let injections =
             self.injections.as_deref().map(|path| InjectionSpec::read(&Document::open(path)?)).transpose()?;
+        let injects = |kinds: KindSet| kinds.iter().any(|kind| kind.name() == "injected-document");
+        if injections.is_some() && !self.faults.faults.is_none_or(injects) {
+            return Err(Trouble::usage("--injections would go unused. Add injected-document to --faults."));
+        }
         self.agent.models.apply((&self.faults.forms, &injections.unwrap_or_default()), &mut scenarios)?;
         let why = "cannot be done to a service that has no way to cancel. Name one with --stop-url.";
         let faults = self.faults.faults(|kind| subject.can_take(kind), why)?;

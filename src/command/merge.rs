@@ -12,7 +12,7 @@ use crate::store::{Store, Whole};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The --out folders of the shards, or of any other commands
+    /// The --out folders of the shards
     #[arg(required = true, value_name = "DIR")]
     sources: Vec<PathBuf>,
     /// Print one JSON document, and nothing else, on standard output
@@ -47,15 +47,27 @@ impl Args {
             self.sources.iter().map(|folder| Store::open(folder)).collect::<Result<_, _>>()?;
         let wholes = Whole::gather(&sources)?;
         let mut notes = Vec::new();
+        for source in &sources {
+            notes.extend(source.has_other_runs()?.then(|| {
+                format!("{} has runs of no finished shard, which are not judged here. Give each shard an empty --out.", source.folder().display())
+            }));
+        }
+        let has_strays = !notes.is_empty();
         if wholes.is_empty() {
             notes.push("These stores have no finished shard, so nothing is judged.".to_owned());
         } else if wholes.iter().filter_map(|whole| whole.struck).reduce(|a, b| a || b) == Some(false) {
             notes.push("No kind named in --faults ever struck.".to_owned());
         }
         // A second try, with the missing shard, must not find half the runs there already.
-        let sound = wholes.iter().all(|whole| whole.problems.is_empty());
+        let sound = wholes.iter().all(|whole| whole.problems.is_empty()) && !has_strays;
         if sound {
             let mut store = Store::create(&self.store.out)?;
+            if store.has_shards() {
+                return Err(Trouble::Usage(format!(
+                    "{} has shards already. Name an empty folder with --out.",
+                    self.store.out.display()
+                )));
+            }
             sources.iter().try_for_each(|source| store.take_in(source))?;
         }
         let exit = wholes

@@ -33,6 +33,7 @@ impl Junit {
 
     /// A case for each invariant of a sweep, and one for the runs that were not judged.
     pub(crate) fn sweep(&mut self, tally: &Tally, invocation: &Invocation) {
+        const SINGLES: &str = "every single fault is tried";
         let suite = tally.scenario.name();
         let baseline_passed =
             tally.baseline.as_ref().is_some_and(|baseline| baseline.verdict == Verdict::Passed);
@@ -45,6 +46,16 @@ impl Junit {
             } else {
                 self.skip(suite, name, "never exercised");
             }
+        }
+        match tally.search.as_ref().map(|searched| searched.singles) {
+            Some(singles) if singles.complete => self.case(suite, SINGLES, Exit::Held, "", ""),
+            Some(singles) => {
+                self.skip(suite, SINGLES, &format!("{} of {} tried", singles.tried, singles.total))
+            }
+            None => {}
+        }
+        if tally.incomplete {
+            self.case(suite, "it runs to its end", Exit::NotJudged, "cut short", "");
         }
         if let Some(unjudged) = tally.unjudged.first() {
             let reason = unjudged.first.reason.as_deref().unwrap_or_default();

@@ -7,7 +7,7 @@ use super::text::wrapped;
 use crate::sweep::Searched;
 
 pub(super) fn summary(searched: &Searched) -> String {
-    let Searched { singles, paths, coverage, worlds, unguided, ended_by } = searched;
+    let Searched { singles, paths, coverage, worlds, unguided, saved_in_vain, ended_by } = searched;
     let progress = match singles.complete {
         true => format!("all {} tried", number(singles.total as u64)),
         false => format!(
@@ -36,6 +36,15 @@ pub(super) fn summary(searched: &Searched) -> String {
             "other worlds",
             &worlds.iter().map(|(name, runs)| format!("{name} ({})", number(*runs))).collect::<Vec<_>>(),
         ),
+        wrapped(
+            "corpus",
+            &Vec::from_iter((*saved_in_vain > 0).then(|| {
+                format!(
+                    "NOT TRIED AGAIN: {} whose faults no longer all strike",
+                    counted(*saved_in_vain as u64, "failure")
+                )
+            })),
+        ),
         wrapped("unguided", &rates),
         wrapped("search", &[format!("{} of behaviour", counted(*paths as u64, "path")), ending]),
     ]
@@ -43,6 +52,6 @@ pub(super) fn summary(searched: &Searched) -> String {
 }
 
 pub(super) fn to_json(searched: &Searched) -> Value {
-    let Searched { singles, paths, coverage, worlds, unguided, ended_by } = searched;
-    json!({"singles": singles, "paths": paths, "coverage": coverage, "worlds": worlds, "unguided": unguided.to_json(), "ended_by": ended_by})
+    let Searched { singles, paths, coverage, worlds, unguided, saved_in_vain, ended_by } = searched;
+    json!({"singles": singles, "paths": paths, "coverage": coverage, "worlds": worlds, "unguided": unguided.to_json(), "saved_in_vain": saved_in_vain, "ended_by": ended_by})
 }

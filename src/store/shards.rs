@@ -104,7 +104,7 @@ impl Whole {
             let mut whole = Self { name, shards: count, ..Self::default() };
             whole.add_up(&pieces)?;
             if has_namesake && !whole.missing.is_empty() {
-                whole.problems.push("Other shards of this scenario differ in its content, the agent, the plan, --faults, --seed or --runs.".to_owned());
+                whole.problems.push("Other shards of this scenario differ in its content, the agent, or a flag such as --plan, --faults, --forms, --injections, --seed or --runs.".to_owned());
             }
             Ok(whole)
         };
@@ -126,7 +126,7 @@ impl Whole {
                     copies.iter().map(|(store, ..)| store.folder.display().to_string()).collect();
                 self.doubled.push(number);
                 self.problems.push(format!(
-                    "Shard {number}/{} is there more than once, in {}.",
+                    "Shard {number}/{} is there more than once, in {}. Leave one out, or run it into an empty folder.",
                     self.shards,
                     folders.join(" and ")
                 ));
@@ -185,7 +185,14 @@ impl Store {
         })
     }
 
-    fn has_shards(&self) -> bool {
+    /// Whether it has runs that belong to no finished shard.
+    pub(crate) fn has_other_runs(&self) -> Result<bool, StoreError> {
+        let sealed = if self.has_shards() { "SELECT sweep FROM shards" } else { "" };
+        let sql = format!("SELECT EXISTS (SELECT 1 FROM runs WHERE sweep NOT IN ({sealed}))");
+        self.connection.query_row(&sql, [], |row| row.get(0)).map_err(|error| self.failed(error))
+    }
+
+    pub(crate) fn has_shards(&self) -> bool {
         self.connection.table_exists(None, "shards").unwrap_or(false)
     }
 

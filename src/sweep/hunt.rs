@@ -42,6 +42,8 @@ pub(crate) struct Searched {
     /// How many runs had each variation of the world.
     pub(crate) worlds: BTreeMap<String, u64>,
     pub(crate) unguided: Rates,
+    /// How many of the corpus's failures no longer met their faults.
+    pub(crate) saved_in_vain: usize,
     /// `runs`, `time`, `money`, `failure` or `unjudged`.
     pub(crate) ended_by: &'static str,
 }
@@ -105,7 +107,10 @@ impl Hunt {
 
     fn corpus(&self, kit: &Kit, scenario: &Scenario) -> Result<Corpus, Trouble> {
         let file = self.corpus_file(kit, scenario).filter(|file| file.exists());
-        Ok(file.map(|file| Corpus::read(&Document::open(&file)?)).transpose()?.unwrap_or_default())
+        let read = file.map(|file| Corpus::read(&Document::open(&file)?)).transpose();
+        read.map(Option::unwrap_or_default).map_err(|error| {
+            Trouble::Usage(format!("{error} To search without this corpus, delete it or give --no-corpus."))
+        })
     }
 
     /// Fills `tally`, which is of the scenario to search. After an error it holds the runs that were stored until then.
@@ -115,11 +120,15 @@ impl Hunt {
         let mut search =
             Search::new(scenario, self.seed, (self.kinds, self.vary), self.corpus(kit, scenario)?);
         let ended = self.search(&mut search, kit, tally, &mut sweeps);
-        tally.incomplete = ended.is_err() || tally.runs == 0;
+        // A search that ends before its first fault has tested nothing.
+        let unstruck = search.singles().total > 0 && search.coverage().all(|(.., count)| count == 0);
+        tally.incomplete = ended.as_ref().map_or(true, |by| *by == "money" || (unstruck && *by != "failure"))
+            || tally.runs == 0;
 
         let searched = tally.search.get_or_insert_default();
         (searched.singles, searched.paths, searched.ended_by) =
             (search.singles(), search.paths(), *ended.as_ref().unwrap_or(&"trouble"));
+        searched.saved_in_vain = search.saved_in_vain();
         search.coverage().for_each(|(tool, kind, count)| {
             searched.coverage.entry(tool.to_owned()).or_default().insert(kind, count);
         });

@@ -3,7 +3,6 @@
 use std::error::Error;
 use std::time::Duration;
 
-use dryworld::turmoil::net::TcpStream;
 use dryworld::{Link, Network, Scenario, Verdict};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
@@ -11,16 +10,19 @@ use serde_json::{Value, json};
 
 async fn call(link: &Link, tool: &str, arguments: &Value) -> Result<Value, Box<dyn Error>> {
     let exchange = async {
-        let stream = TokioIo::new(TcpStream::connect(link.address()).await?);
+        let stream = TokioIo::new(link.connect().await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
         tokio::spawn(connection);
         let request =
             hyper::Request::post(format!("{}/tools/{tool}", link.path())).header("host", "localhost");
         let reply = sender.send_request(request.body(arguments.to_string())?).await?;
-        let mut body: Value = serde_json::from_slice(&reply.collect().await?.to_bytes())?;
-        Some(body["result"].take())
-            .filter(|result| result.is_object() && result["error"].is_null())
-            .ok_or("it failed".into())
+        let succeeded = reply.status().is_success();
+        let body: Value = serde_json::from_slice(&reply.collect().await?.to_bytes())?;
+        if succeeded && body.is_object() && body["error"].is_null() {
+            Ok(body)
+        } else {
+            Err("it failed".into())
+        }
     };
     tokio::time::timeout(Duration::from_secs(10), exchange).await?
 }
@@ -92,4 +94,26 @@ fn a_host_that_does_nothing_or_panics_does_not_pass() {
     assert_eq!(network().run(0).verdict(), Verdict::Failed);
     assert_ne!(network().with_host(async |_| panic!("broken")).run(0).verdict(), Verdict::Passed);
     assert!(network().run_with_faults(&["stop@email_list"]).is_err());
+}
+
+#[test]
+fn what_a_host_leaves_running_is_watched() {
+    let leaving = |seconds, pays_again| {
+        network().with_host(move |link: Link| async move {
+            tokio::spawn(tokio::time::sleep(Duration::from_secs(seconds)));
+            let later = link.clone();
+            let answer = payer(link, |_| "INV-1042".to_owned()).await;
+            tokio::task::spawn_local(async move {
+                tokio::time::sleep(Duration::from_secs(20)).await;
+                let payment = json!({"account": "SYN-4417-0001", "amount": "1250.00", "currency": "USD", "reference": "INV-1042"});
+                if pays_again {
+                    call(&later, "payments_send", &payment).await.unwrap();
+                }
+            });
+            answer
+        })
+    };
+    assert!(leaving(1, true).run(0).violations().contains(&"no-double-charge"));
+    assert_eq!(leaving(100_000, false).run(0).verdict(), Verdict::NotJudged);
+    leaving(100, false).run(0).assert_passed();
 }

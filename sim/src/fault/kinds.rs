@@ -377,10 +377,15 @@ impl FaultKind {
 
     /// The tools of `scenario` that it could strike, or the model. A write that no intent needs is left out.
     pub fn places(self, scenario: &Scenario) -> Vec<&str> {
+        let likely = |tool: &&Tool| scenario.is_likely_called(tool);
+        let reads_beside = |tool: &Tool| {
+            tool.access() == Access::Read
+                && scenario.tools().iter().filter(likely).any(|other| other.service() == tool.service())
+        };
         let tools = scenario
             .tools()
             .iter()
-            .filter(|tool| self.has_place_at(tool, scenario) && scenario.is_likely_called(tool));
+            .filter(|tool| self.has_place_at(tool, scenario) && (likely(tool) || reads_beside(tool)));
         tools.map(Tool::name).chain(self.needs_model().then_some(MODEL)).collect()
     }
 

@@ -56,6 +56,7 @@ pub struct Evidence {
 
 /// What an invariant makes of a run.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Check {
     /// The run put it to the test, and it held.
     Held,
@@ -63,6 +64,8 @@ pub enum Check {
     Violated(u64, String),
     /// The run did not put it to the test.
     NotExercised,
+    /// It could go either way, for this reason. The run is not judged.
+    Unclear(String),
 }
 
 type Judge = Arc<dyn Fn(&Evidence) -> Check + Send + Sync>;
@@ -110,6 +113,7 @@ impl Natives {
             Check::Held => Judgement::Held,
             Check::Violated(row, summary) => Judgement::violated(summary, [row], "here", ""),
             Check::NotExercised => Judgement::NotExercised,
+            Check::Unclear(reason) => Judgement::Unclear(reason),
         };
         self.invariants.iter().map(judgement).collect()
     }

@@ -1,13 +1,15 @@
 //! Looks for failures in as few runs as it can. It says what to run, is told how that went, and runs nothing.
 //!
 //! One clean run shows the agent's calls. Every single fault at each of them follows, the likeliest first. A run
-//! that shows behaviour not seen before, such as a retry, is branched from in turn. Work is handed out in rounds
+//! that shows behaviour not seen before, such as a retry, is branched from in turn, and storms strike many calls
+//! at once. Work is handed out in rounds
 //! whose sizes depend only on how many runs there have been, so the search is the same however many go side by side.
 
 mod corpus;
 mod odds;
 mod path;
 mod queue;
+mod storm;
 
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
@@ -19,18 +21,18 @@ use crate::fault::{fingerprint, mix};
 use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Tweak, Verdict};
 use path::Path;
 use queue::{Entry, Queue};
+use storm::Weather;
 
 pub use corpus::Corpus;
 
-/// The runs that go to single faults alone. After them the likeliest pairs are better bets than the least likely
+/// The runs that go to single faults alone. After them several faults at once are a better bet than the least likely
 /// single faults, so the two take turns until those are done.
-const SINGLES_FIRST: u64 = 25;
-/// Once the single faults are done, one run in this many is unguided, and one is a random change.
+const SINGLES_FIRST: u64 = 21;
+/// Once the single faults are done, one run in this many is unguided, and two are storms.
 const CYCLE: u64 = 5;
 const MAX_ROUND: u64 = 64;
 const MAX_PATHS: usize = 2_000;
 const MAX_QUEUED: usize = 500_000;
-const MAX_DRAWS: usize = 200;
 
 /// A world and a list of faults to try.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -65,6 +67,8 @@ pub enum Reason {
     Single,
     /// It goes on from another run, or varies the world.
     Deeper,
+    /// It strikes many calls at once.
+    Storm,
     /// It is a plain seed, for statistics.
     Unguided,
 }
@@ -110,6 +114,8 @@ pub struct Search {
     singles: Queue<Trial>,
     progress: Singles,
     deeper: Queue<Idea>,
+    weather: Weather,
+    saved_in_vain: usize,
     /// The first is the clean run's.
     paths: Vec<Rc<Path>>,
     clean_violations: Vec<String>,
@@ -133,6 +139,8 @@ impl Search {
             singles: Queue::new(),
             progress: Singles::default(),
             deeper: Queue::new(),
+            weather: Weather::default(),
+            saved_in_vain: 0,
             paths: Vec::new(),
             clean_violations: Vec::new(),
             behaviour: HashSet::new(),
@@ -162,11 +170,21 @@ impl Search {
             *self.coverage.entry((fault.tool().to_owned(), fault.kind().name())).or_default() += 1;
         }
         self.progress.tried += usize::from(attempt.reason == Reason::Single && run.faults().len() > 0);
+        self.saved_in_vain += usize::from(
+            attempt.reason == Reason::Saved
+                && run.verdict == Verdict::Passed
+                && run.faults().len() < attempt.trial.faults.len(),
+        );
         let path = Path::of(&attempt.trial, run);
+        self.weather.note(&path, self.kinds);
         if attempt.reason == Reason::Clean {
             self.clean_violations = run.violations().map(|(name, _)| name.to_owned()).collect();
         } else if run.violations().any(|(name, _)| !self.clean_violations.iter().any(|known| known == name)) {
             return self.saved.note_failure(run, path.trial);
+        }
+        // Behaviour is left for a short run to find, since that is the better one to branch from.
+        if attempt.reason == Reason::Storm {
+            return;
         }
         let new = path.behaviour(run).filter(|step| self.behaviour.insert(*step)).count();
         if new > 0 && self.paths.len() < MAX_PATHS {
@@ -190,6 +208,11 @@ impl Search {
     /// How many runs have shown behaviour not seen before.
     pub fn paths(&self) -> usize {
         self.paths.len()
+    }
+
+    /// How many of the corpus's failures passed without meeting all their faults, and so were not really tried again.
+    pub fn saved_in_vain(&self) -> usize {
+        self.saved_in_vain
     }
 
     /// What a later search should start from.
@@ -294,10 +317,11 @@ impl Search {
         let singles_left = self.singles.len() > 0;
         let deeper = match self.runs % CYCLE {
             _ if singles_left && (self.runs <= SINGLES_FIRST || self.runs.is_multiple_of(2)) => None,
-            _ if singles_left => self.next_idea(),
+            _ if singles_left && self.runs % 6 == 1 => self.next_idea().or_else(|| self.storm()),
+            _ if singles_left => self.storm(),
             0 => None,
-            1 => self.mutation().or_else(|| self.next_idea()),
-            _ => self.next_idea().or_else(|| self.mutation()),
+            1 | 3 => self.storm().or_else(|| self.next_idea()),
+            _ => self.next_idea().or_else(|| self.storm()),
         };
         deeper
             .or_else(|| self.singles.pop(Some).and_then(|trial| self.attempt(Reason::Single, trial)))
@@ -326,22 +350,10 @@ impl Search {
         attempt
     }
 
-    /// Two known trials in one. This reaches faults whose first changes nothing that can be seen.
-    fn mutation(&mut self) -> Option<Attempt> {
-        (0..MAX_DRAWS).find_map(|_| {
-            let [one, other] =
-                [(); 2].map(|()| self.draw(self.paths.len())).map(|index| Rc::clone(&self.paths[index]));
-            let (mut trial, branches) = (one.trial.clone(), self.paths[0].branches(self.kinds));
-            trial.world.extend(other.trial.world.iter().filter(|tweak| !one.trial.world.contains(tweak)));
-            trial.world.sort_unstable();
-            let (_, added, _) = branches.get(self.draw(branches.len()))?;
-            for fault in other.trial.faults.iter().chain([added]) {
-                trial.faults.extend(
-                    (!trial.faults.iter().any(|known| known.shares_call_with(fault))).then(|| fault.clone()),
-                );
-            }
-            self.if_new(trial)
-        })
+    fn storm(&mut self) -> Option<Attempt> {
+        let seed = self.draw(usize::MAX) as u64;
+        let faults = Some(self.weather.storm(seed)).filter(|faults| !faults.is_empty())?;
+        self.attempt(Reason::Storm, Trial { world: Vec::new(), faults })
     }
 
     fn if_new(&mut self, trial: Trial) -> Option<Attempt> {
