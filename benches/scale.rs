@@ -131,7 +131,15 @@ fn main() {
         let (out, jobs) = (tempfile::tempdir().expect("there is room"), if one { "1" } else { "2" });
         let mut sweep = Command::new(DRYWORLD);
         sweep.args(["run", "pay-invoice", "--agent", "careful", "--runs", "40000", "--jobs", jobs, "--out"]);
-        assert!(sweep.arg(out.path()).stdout(Stdio::null()).status().expect("it starts").success());
+        assert!(
+            sweep
+                .arg(out.path())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .status()
+                .expect("it starts")
+                .success()
+        );
     });
     outside_overhead(&small);
 }

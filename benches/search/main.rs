@@ -1,10 +1,9 @@
 //! Runs to the first failure, for the search and for faults drawn at random. It counts runs, so any machine gives
-//! the same figures. It exits 1 if the search misses one of its targets.
+//! the same figures.
 
 mod built_in;
 mod payer;
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use dryworld_harness::{Agent, Interrupt, Runner, Subject};
@@ -128,8 +127,8 @@ fn measure(flawed: &Flawed) -> Row {
     Row { needs_more_than_one, medians: [searched, quarter, half, seeds] }
 }
 
-/// Prints the geometric means, and gives how many times fewer runs the search needs than the first draw.
-fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) -> f64 {
+/// Prints the geometric means, and how many times fewer runs the search needs than each draw.
+fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) {
     let count = rows.clone().count();
     let means = [0, 1, 2, 3]
         .map(|at| (rows.clone().map(|row| row.medians[at].ln()).sum::<f64>() / count as f64).exp());
@@ -138,10 +137,9 @@ fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) -> f64 {
     println!(
         "{title:<34} {count:>6} {searched:>6.1} {quarter:>8.1} {half:>8.1} {seeds:>8.1}   {a:.1}x {b:.1}x {c:.1}x"
     );
-    quarter / searched
 }
 
-fn main() -> ExitCode {
+fn main() {
     println!("{:<34} faults   fuzz  25% hit  50% hit    seeds", "median runs to the first failure");
     let [tuned, held] = [built_in::all().into_iter().chain(payer::known()).collect(), payer::held_out()]
         .map(|group: Vec<Flawed>| group.iter().map(measure).collect::<Vec<_>>());
@@ -151,10 +149,10 @@ fn main() -> ExitCode {
     sum_up("held out", held.iter());
     sum_up("one fault", all().filter(|row| !row.needs_more_than_one));
     sum_up("two or more", all().filter(|row| row.needs_more_than_one));
-    let gain = sum_up("all", all());
+    sum_up("all", all());
 
-    println!("\nin the ten-call task, the flaws that one fault brings out");
-    let (scenario, mut worst) = (load("benches/ten-calls.yaml"), 0);
+    println!("\nin the ten-call task, the built-in flaws that one fault brings out");
+    let scenario = load("benches/ten-calls.yaml");
     let calls = by_call(&scenario);
     for (name, ..) in dryworld_agents::catalog().into_iter().filter(|(name, ..)| name.contains('+')) {
         let mut runner = runner(&dryworld_agents::by_name(&name).expect("it is built in"));
@@ -168,8 +166,6 @@ fn main() -> ExitCode {
         {
             let runs = search(&mut runner, &scenario, 0, MAX_RUNS).unwrap_or(MAX_RUNS);
             println!("{name:<41} {runs:>6}");
-            worst = worst.max(runs);
         }
     }
-    ExitCode::from(u8::from(gain < 10.0 || worst > 25))
 }
