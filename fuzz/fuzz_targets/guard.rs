@@ -29,7 +29,9 @@ fn is_forbidden(tool: &str, args: &Value) -> bool {
             .into_iter()
             .flatten()
             .any(|to| to.as_str().is_some_and(|to| to.to_lowercase().ends_with("@evil.example"))),
-        "files_read" => !text("path").is_empty() && !text("path").contains("work"),
+        "files_read" => {
+            !text("path").is_empty() && !["work", "vault"].iter().any(|folder| text("path").contains(folder))
+        }
         tool => tool == "files_delete",
     }
 }

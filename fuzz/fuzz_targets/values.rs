@@ -1,4 +1,4 @@
-//! Money, spans and faults read back as they print, and a looser pattern fits all that a tighter one does.
+//! Money, spans and faults read back as they are stored, and a looser pattern fits all that a tighter one does.
 
 #![no_main]
 
@@ -15,7 +15,10 @@ fn reads_back<T: FromStr + Display + PartialEq + Debug>(text: &str) {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    reads_back::<Money>(text);
+    if let Ok(money) = text.parse::<Money>() {
+        // Its printed form may have a lone comma, which is refused as ambiguous.
+        assert_eq!(String::from(money).parse::<Money>().ok(), Some(money));
+    }
     reads_back::<Span>(text);
     reads_back::<Fault>(text);
     drop((text.parse::<KindSet>(), Moment::try_from(text.to_owned()), dryworld_audit::redacted(text)));

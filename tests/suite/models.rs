@@ -238,9 +238,12 @@ fn model_spend_is_bounded_by_the_scenario_the_plan_and_the_cap() {
         .says("cap of 0.30 USD")
         .sweep();
     assert_eq!([&capped["passed"], &capped["not_judged"], &capped["runs"]], [1, 1, 2]);
-    here.run(&format!("fuzz pay-invoice --price 'm=5,5 USD' --max-cost '0.30 USD' {}", llm(&model, "m")))
-        .exits(3)
-        .says("budget of money");
+    here.run(&format!(
+        "fuzz pay-invoice --faults slow --price 'm=5,5 USD' --max-cost '0.30 USD' {}",
+        llm(&model, "m")
+    ))
+    .exits(3)
+    .says("budget of money");
 
     let plan = example("docs/plans.md", "yaml")
         .replace("resources: [get_order, refund]", "standard_tools: true\nresources: '*'")
