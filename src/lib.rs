@@ -20,8 +20,8 @@
 //! assert_eq!(run.violations(), ["no-double-charge"]);
 //!
 //! // Or let the search find that fault.
-//! let failures = scenario.fuzz(hasty, 25)?;
-//! assert!(failures.iter().any(|run| run.faults() == ["lost-reply@payments_send:1"]));
+//! let findings = scenario.fuzz(hasty, 25)?;
+//! assert!(findings.failures().iter().any(|run| run.faults() == ["lost-reply@payments_send:1"]));
 //! # Ok::<(), dryworld::Error>(())
 //! ```
 
