@@ -1,5 +1,5 @@
 //! Two groups of flaws in one agent, both written without sight of the search. The first, `known`, was seen
-//! while the search was tuned. The second, `held_out`, was written afterwards.
+//! while the search was tuned. The second, `held_out`, had no part in that.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
