@@ -1,10 +1,13 @@
 //! The tests that cross crates, in one binary. Most drive the real command.
 
 mod agents;
+mod air;
+mod assay;
 mod bad_input;
 mod checklist;
 mod clients;
 mod command;
+mod compare;
 mod conversations;
 mod determinism;
 mod faults;
@@ -21,6 +24,7 @@ mod own_tools;
 mod plans;
 mod programs;
 mod properties;
+mod protections;
 mod script;
 mod search;
 mod store;

@@ -1,0 +1,1 @@
+//! The protections that a plan can put around a model.
