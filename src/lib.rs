@@ -28,6 +28,7 @@
 mod api;
 mod catalog;
 mod command;
+mod compare;
 mod draft;
 mod evidence;
 mod exit;

@@ -1,11 +1,11 @@
-//! What `run` and `fuzz` share: scenarios, an agent, a store, and the reports at the end.
+//! What `run`, `fuzz` and `compare` share: scenarios, an agent, a store, and the reports at the end.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::available_parallelism;
 
-use dryworld_harness::{HarnessError, Runner, Subject};
+use dryworld_harness::{HarnessError, Interrupt, Runner, Subject};
 use dryworld_input::Document;
 use dryworld_sim::{Faults, InjectionSpec, KindSet, Scenario};
 
@@ -16,6 +16,7 @@ use super::{despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::{badge, safe, say, say_json, warn};
+use crate::report::text::Invocation;
 use crate::report::{Export, Junit, sweeps_json, text};
 use crate::store::Store;
 use crate::sweep::{Kit, Tally};
@@ -55,6 +56,8 @@ pub(super) struct Ready<'a> {
     scenarios: Vec<Arc<Scenario>>,
     pub(super) faults: Faults,
     pub(super) kit: Kit,
+    /// Whether each scenario's tally is printed as soon as it is full.
+    pub(super) prints: bool,
     /// Each is a reason why this is no pass.
     pub(super) notes: Vec<String>,
     pub(super) tallies: Vec<Tally>,
@@ -63,6 +66,15 @@ pub(super) struct Ready<'a> {
 impl Campaign {
     /// `runs` is the most that each scenario will get.
     pub(super) fn prepare(&self, runs: u64) -> Result<Ready<'_>, Trouble> {
+        self.prepare_with(runs, interrupt)
+    }
+
+    /// The same, for one of several campaigns, since a process has only one handler for Ctrl-C.
+    pub(super) fn prepare_with(
+        &self,
+        runs: u64,
+        interrupt: impl FnOnce() -> Interrupt,
+    ) -> Result<Ready<'_>, Trouble> {
         let missing = "name the agent to test: `--agent careful` for a built-in one, or `-- COMMAND` or `--url URL` for your own.";
         let subject = self.agent.subject(Purpose::Test)?.ok_or_else(|| Trouble::usage(missing))?;
         let mut scenarios = catalog::load_all(&self.scenarios)?;
@@ -96,12 +108,22 @@ impl Campaign {
         let kit = Kit {
             runners,
             store: Store::create(&self.store.out)?,
-            agent: self.agent.label(),
+            agent: self.label(),
             export,
             quick,
             interrupt,
         };
-        Ok(Ready { options: self, subject, scenarios, faults, kit, notes: Vec::new(), tallies: Vec::new() })
+        let (prints, notes, tallies) = (!self.report.json, Vec::new(), Vec::new());
+        Ok(Ready { options: self, subject, scenarios, faults, kit, prints, notes, tallies })
+    }
+
+    /// What the store calls the agent.
+    pub(super) fn label(&self) -> String {
+        self.agent.label()
+    }
+
+    pub(super) fn invocation(&self) -> Invocation {
+        self.agent.invocation(&self.store, &self.guard)
     }
 }
 
@@ -118,14 +140,14 @@ impl Ready<'_> {
     /// Has `test` fill a tally for each scenario, and prints it. Trouble ends the campaign, with what it has so far.
     pub(super) fn each(&mut self, mut test: impl FnMut(&mut Kit, &mut Tally) -> Result<(), Trouble>) {
         let options = self.options;
-        let invocation = options.agent.invocation(&options.store, &options.guard);
+        let invocation = options.invocation();
         for scenario in &self.scenarios {
             let mut tally = Tally::new(scenario);
             let tested = test(&mut self.kit, &mut tally);
             if let Subject::Outside(outside) = &self.subject {
                 (tally.models.meter, tally.manners) = (outside.models.take_meter(), Some(outside.manners()));
             }
-            if !options.report.json {
+            if self.prints {
                 let gap = if self.tallies.is_empty() { "" } else { "\n" };
                 say(&format!(
                     "{gap}{}",
@@ -166,8 +188,7 @@ impl Ready<'_> {
         let floor = if notes.is_empty() { Exit::Held } else { Exit::NotJudged };
         let mut exit = despite(tallies.iter().map(Tally::exit).fold(floor, Exit::max), export.finish());
         if let Some(path) = &options.report.junit {
-            let (mut junit, invocation) =
-                (Junit::new(), options.agent.invocation(&options.store, &options.guard));
+            let (mut junit, invocation) = (Junit::new(), options.invocation());
             tallies.iter().for_each(|tally| junit.sweep(tally, &invocation));
             notes.iter().for_each(|note| {
                 junit.case("dryworld", "the sweep tests what was asked", Exit::NotJudged, note, "")

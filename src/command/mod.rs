@@ -3,6 +3,7 @@
 mod agent;
 mod campaign;
 mod check;
+mod compare;
 mod fuzz;
 mod guard;
 mod list;
@@ -42,6 +43,8 @@ enum Command {
     Run(run::Args),
     /// Search for failures, in as few runs as possible
     Fuzz(fuzz::Args),
+    /// Set releases or models side by side on the same seeds, and hold them to a baseline
+    Compare(compare::Args),
     /// Put the stores of several shards together, and judge the whole
     Merge(merge::Args),
     /// Repeat saved failures or stored runs, from their recording or with an agent
@@ -86,6 +89,7 @@ pub fn command_line() -> ExitCode {
     let ended = match Command::parse() {
         Command::Run(args) => args.execute(),
         Command::Fuzz(args) => args.execute(),
+        Command::Compare(args) => args.execute(),
         Command::Merge(args) => args.execute(),
         Command::Replay(args) => args.execute(),
         Command::Show(args) => args.execute(),

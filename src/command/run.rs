@@ -83,9 +83,13 @@ impl Args {
                 "--inject makes one run. Drop --runs, or use --faults KIND to draw that kind over many seeds.",
             ));
         }
-        let last = first.checked_add(runs - 1);
-        last.map(|_| (Seed(first), runs)).ok_or_else(|| {
-            Trouble::Usage(format!("the last seed would be above {}. Lower --seed or --runs.", u64::MAX))
-        })
+        check_seeds(Seed(first), runs).map(|()| (Seed(first), runs))
     }
+}
+
+/// Succeeds if there are `runs` seeds from `first` on.
+pub(super) fn check_seeds(first: Seed, runs: u64) -> Result<(), Trouble> {
+    first.0.checked_add(runs - 1).map(drop).ok_or_else(|| {
+        Trouble::Usage(format!("the last seed would be above {}. Lower --seed or --runs.", u64::MAX))
+    })
 }

@@ -1,6 +1,7 @@
 //! Everything that a person or a CI system reads.
 
 mod checklist;
+pub(crate) mod compare;
 mod export;
 mod json;
 mod junit;

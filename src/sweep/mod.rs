@@ -4,7 +4,7 @@ mod failure;
 mod hunt;
 mod models;
 mod pool;
-mod rates;
+pub(crate) mod rates;
 mod tally;
 
 use std::time::{Duration, Instant};

@@ -1,4 +1,4 @@
-//! What a sweep comes to, in memory that does not grow with its length.
+//! What a sweep comes to, in memory that does not grow with its length unless it is for a comparison.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{Failure, ModelUse, Searched};
+use crate::compare::Scorer;
 use crate::exit::Exit;
 
 const MAX_RESULTS: usize = 1_000;
@@ -79,6 +80,8 @@ pub(crate) struct Tally {
     pub(crate) models: ModelUse,
     /// What a search has covered. Its failures are told apart by their causes too.
     pub(crate) search: Option<Searched>,
+    /// What a comparison keeps of every run.
+    pub(crate) scorer: Option<Scorer>,
     /// How a stop and a crash are done to an outside agent.
     pub(crate) manners: Option<[&'static str; 2]>,
     /// Whether the sweep was cut short.
@@ -106,6 +109,7 @@ impl Tally {
             unjudged: Vec::new(),
             models: ModelUse::default(),
             search: None,
+            scorer: None,
             manners: None,
             incomplete: false,
             heads: Sha256::new(),
@@ -118,13 +122,24 @@ impl Tally {
     pub(super) fn count(&mut self, number: u64, run: Run) {
         let weight = u64::from(number > 0);
         self.models.count(&run, weight);
+        if let Some(scorer) = &mut self.scorer {
+            scorer.mark(number, &run);
+        }
         for (invariant, _) in run.violations() {
+            let is_new = |number| self.scorer.as_ref().is_some_and(|scorer| scorer.is_new(number, invariant));
             let cause = self.search.as_ref().and_then(|_| run.cause(invariant));
             match self
                 .failures
                 .iter_mut()
                 .find(|failure| failure.invariant == invariant && failure.cause == cause)
             {
+                // The run to shrink and save is one that the baseline got right, if there is any.
+                Some(failure) if is_new(number) && !is_new(failure.first_run) => {
+                    *failure = Failure {
+                        runs: failure.runs + weight,
+                        ..Failure::new(invariant, number, run.clone())
+                    }
+                }
                 Some(failure) => failure.runs += weight,
                 None => self.failures.push(Failure { cause, ..Failure::new(invariant, number, run.clone()) }),
             }

@@ -1,1 +1,213 @@
-//! `dryworld compare`.
+//! `dryworld compare`. The rules of its verdict have a table of their own in `src/compare/gate.rs`.
+
+use serde_json::{Value, json};
+
+use crate::model_server::ModelServer;
+use crate::workspace::{Workspace, example, snapshot};
+
+fn release<'a>(document: &'a Value, name: &str) -> &'a Value {
+    document["releases"].as_array().unwrap().iter().find(|release| release["name"] == name).unwrap()
+}
+
+fn names(document: &Value) -> Vec<&str> {
+    document["releases"].as_array().unwrap().iter().map(|release| release["name"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn the_command_in_the_docs_prints_what_they_show() {
+    let here = Workspace::new();
+    let line = example("docs/compare.md", "sh");
+    let printed = here.run(line.trim().trim_start_matches("dryworld ")).exits(1).stdout;
+    assert!(printed.contains(&example("docs/compare.md", "text")));
+    snapshot("compare", &printed);
+}
+
+#[test]
+fn giving_up_never_looks_best_and_never_passes() {
+    let here = Workspace::new();
+    let agents = "--agent idle --agent careful+gives-up --agent careful+wrong-unit --agent naive";
+    let all =
+        here.run(&format!("compare pay-invoice --runs 40 {agents} --baseline naive --json")).exits(1).json();
+    assert_eq!((names(&all)[0], names(&all)[3]), ("naive", "idle"));
+    for name in ["idle", "careful+gives-up"] {
+        let quitter = release(&all, name);
+        assert_eq!((&quitter["verdict"], &quitter["succeeded"]["count"]), (&json!("failed"), &json!(0)));
+        assert_eq!(quitter["cost"]["calls"]["per_success"], Value::Null);
+    }
+    here.run("compare pay-invoice --agent idle --release 'again=--agent idle' --baseline idle")
+        .exits(3)
+        .says("never succeeded in pay-invoice");
+}
+
+#[test]
+fn the_counts_are_those_of_run() {
+    let (here, flags) = (Workspace::new(), "pay-invoice --agent naive --seed 5 --runs 40 --json");
+    let (sweep, all) =
+        (here.run(&format!("run {flags}")).sweep(), here.run(&format!("compare {flags}")).exits(1).json());
+    let naive = release(&all, "naive");
+    for (ours, theirs) in [("passed", "passed"), ("violated", "failed"), ("finished", "finished")] {
+        assert_eq!(naive[ours]["count"], sweep[theirs]);
+    }
+    let results = sweep["results"].as_array().unwrap().iter();
+    let struck = results.filter(|run| run["faults"].to_string().contains("lost-reply@"));
+    let violated = &naive["faults"]["lost-reply"]["violated"];
+    assert_eq!(violated["of"], struck.clone().count());
+    assert_eq!(violated["count"], struck.filter(|run| run["verdict"] == "failed").count());
+}
+
+#[test]
+fn a_small_sample_says_how_many_runs_would_tell() {
+    let here = Workspace::new();
+    let line = "compare pay-invoice --agent naive --release 'same=--agent naive' --baseline naive";
+    here.run(&format!("{line} --runs 30 --junit j.xml"))
+        .exits(3)
+        .says("too small to tell. It needs about --runs 190.");
+    assert!(here.read("j.xml").contains(r#"errors="2""#));
+    here.run(&format!("{line} --runs 190")).exits(0).says("both violate");
+}
+
+#[test]
+fn a_new_failure_is_saved_from_a_seed_that_the_baseline_got_right() {
+    let here = Workspace::new();
+    let agents = "--agent careful+retries-above-sdk --agent careful+new-key-on-retry";
+    let line = format!("compare pay-invoice --runs 60 {agents} --baseline careful+retries-above-sdk --json");
+    let all = here.run(&line).exits(1).json();
+    let failure = &release(&all, "careful+new-key-on-retry")["failures"][0];
+    assert_eq!(
+        (&failure["invariant"], &failure["severity"]),
+        (&json!("no-double-charge"), &json!("critical"))
+    );
+    here.run(failure["replay"].as_str().unwrap().trim_start_matches("dryworld "))
+        .exits(1)
+        .says("still violated");
+
+    // A baseline that shares just the first failure.
+    here.run("compare pay-invoice --runs 60 --agent careful --save old.json").exits(0);
+    let mut old: Value = serde_json::from_str(&here.read("old.json")).unwrap();
+    let first: usize = failure["seed"].as_str().unwrap().parse().unwrap();
+    old["releases"][0]["results"][0]["runs"][first] =
+        json!({"verdict": "failed", "finished": true, "violations": ["no-double-charge"], "calls": 9});
+    here.write("old.json", old.to_string());
+    let all = here
+        .run("compare pay-invoice --agent careful+new-key-on-retry --baseline old.json --json")
+        .exits(1)
+        .json();
+    let failure = &release(&all, "careful+new-key-on-retry")["failures"][0];
+    assert!(failure["seed"].as_str().unwrap().parse::<usize>().unwrap() > first);
+    assert_eq!(failure["new_runs"], failure["runs"].as_u64().unwrap() - 1);
+}
+
+#[test]
+fn a_saved_baseline_gives_the_verdict_of_a_live_one_or_is_refused() {
+    let here = Workspace::new();
+    let (both, seeds) = ("pay-invoice refund-orders", "--seed 3 --runs 20 --faults lost-reply,stop");
+    let live = format!(
+        "compare {both} {seeds} --agent naive --agent careful --baseline careful --save b.json --json"
+    );
+    let live = here.run(&live).exits(1).json();
+    let saved =
+        here.run(&format!("compare {both} --agent naive --baseline b.json:careful --json")).exits(1).json();
+    assert_eq!(release(&saved, "naive"), release(&live, "naive"));
+    assert_eq!(release(&saved, "careful")["cost"], release(&live, "careful")["cost"]);
+    here.run("compare refund-orders pay-invoice --agent careful --baseline b.json:careful")
+        .exits(3)
+        .says("+0.0 points");
+
+    here.bring("scenarios/pay-invoice.yaml");
+    here.write("changed.yaml", here.read("pay-invoice.yaml").replace("INV-1042", "INV-1043"));
+    here.write("newer.json", here.read("b.json").replacen("\"version\": 1", "\"version\": 2", 1));
+    here.write(
+        "redrawn.json",
+        here.read("b.json").replace("\"schedule_version\": ", "\"schedule_version\": 9"),
+    );
+    here.write("short.json", here.read("b.json").replace("\"runs\": 20", "\"runs\": 21"));
+    for (flags, refusal) in [
+        (format!("{both} --baseline b.json"), "Choose one with --baseline b.json:NAME"),
+        (format!("{both} --baseline b.json:carefull"), "careful"),
+        (format!("{both} --baseline b.json:careful --seed 0"), "its first seed is 3, not 0"),
+        (format!("{both} --baseline b.json:careful --runs 21"), "it has 20 runs, not 21"),
+        (format!("{both} --baseline b.json:careful --faults stop"), "only one side draws lost-reply"),
+        (format!("{both} --baseline b.json:careful --forms dropped"), "has changed since"),
+        (format!("{both} --baseline b.json:careful --save ./b.json"), "would be overwritten"),
+        (format!("{both} tidy-files --baseline b.json:careful"), "it never ran tidy-files"),
+        ("pay-invoice --baseline b.json:careful".to_owned(), "it also ran refund-orders"),
+        ("changed.yaml refund-orders --baseline b.json:careful".to_owned(), "pay-invoice has changed since"),
+        (format!("{both} --baseline newer.json"), "Upgrade dryworld"),
+        (format!("{both} --baseline redrawn.json:careful"), "drew other faults"),
+        (format!("{both} --baseline short.json:careful"), "lack runs"),
+        (format!("{both} --baseline changed.yaml"), "compare --save"),
+    ] {
+        here.run(&format!("compare {flags} --agent careful")).exits(2).says(refusal);
+    }
+}
+
+#[test]
+fn version_1_of_a_baseline_opens() {
+    let here = Workspace::new();
+    here.bring("tests/frozen/v1/scenario.yaml").bring("tests/frozen/v1/baseline.json");
+    here.run("compare scenario.yaml --baseline baseline.json:careful --agent careful")
+        .exits(3)
+        .says("+0.0 points");
+    here.run("compare scenario.yaml --baseline baseline.json:m --agent idle").exits(1).says("USD");
+}
+
+#[test]
+fn commands_are_compared_cold_or_warm_and_one_that_cannot_start_is_not_judged() {
+    let here = Workspace::new();
+    here.bring("agents/python/payables_agent.py");
+    let releases = "--release 'old=python3 payables_agent.py' --release 'gone=--warm -- ./missing' \
+        --release 'new=python3 payables_agent.py --new-key-on-retry'";
+    let line =
+        format!("compare pay-invoice --seed 7 --runs 3 {releases} --baseline old --save b.json --json");
+    let all = here.write("b.json", "paid for").run(&line).exits(1).says("b.json was not written").json();
+    assert_eq!(here.read("b.json"), "paid for");
+    let (gone, new) = (release(&all, "gone"), release(&all, "new"));
+    assert_eq!((&gone["verdict"], &gone["not_judged"]["count"]), (&json!("not-judged"), &json!(3)));
+    assert_eq!((&gone["passed"]["count"], &gone["violated"]["rate"]), (&json!(0), &Value::Null));
+    here.run(new["failures"][0]["replay"].as_str().unwrap().trim_start_matches("dryworld "))
+        .exits(1)
+        .says("still violated");
+}
+
+#[test]
+fn models_are_asked_afresh_and_priced() {
+    let (here, model) = (Workspace::new(), ModelServer::start());
+    let line = format!("compare pay-invoice --runs 2 --faults none --upstream {} --json", model.url);
+    let all = here.run(&format!("{line} --model m --model serial --price 'm=2.00,2.00 USD'")).exits(0).json();
+    let cost = &release(&all, "m")["cost"];
+    let [tokens, money] = ["tokens", "money"].map(|unit| cost[unit]["total"].as_f64().unwrap());
+    assert!(tokens > 0.0 && (money - tokens * 2e-6).abs() < 1e-9);
+    assert_eq!(release(&all, "serial")["cost"]["money"], Value::Null);
+
+    let calls = || model.seen()["calls"].as_u64().unwrap();
+    let before = calls();
+    let one =
+        here.run(&format!("run pay-invoice --seed 0 --upstream {} --agent llm --model m --json", model.url));
+    let each = one.sweep()["model"]["calls_made"].as_u64().unwrap();
+    let own = here.run(&format!("{line} --model m -- dryworld llm {{model}}")).exits(0).json();
+    assert_eq!((calls() - before, names(&own)), (3 * each, vec!["m"]));
+    here.run(&format!("{line} --model m --max-tokens 1")).exits(3).says("is spent");
+}
+
+#[test]
+fn a_mistake_in_the_line_up_is_refused_with_its_cure() {
+    let here = Workspace::new();
+    for (flags, refusal) in [
+        ("", "name the releases"),
+        ("--agent careful --agent careful", "two releases are called `careful`"),
+        ("--agent careful --agent nave", "naive"),
+        ("--agent careful --baseline careful", "the only release"),
+        ("--agent careful --agent naive --baseline old", "neither a file nor one of the releases"),
+        ("--release 'python3 agent.py --mode=new'", "write it like"),
+        ("--release 'a=--seed 4 --agent careful'", "A release takes"),
+        ("--release 'a=--warm --agent careful'", "cannot be used with"),
+        ("--model a --model b -- python3 agent.py", "Put {model} in your command"),
+        ("-- python3 agent.py {model}", "needs a model"),
+        ("--agent careful --warm", "--warm fits none"),
+        ("pay-invoice --agent careful", "two scenarios are called"),
+        ("--agent careful --runs 18446744073709551615", "Lower --runs"),
+        ("--agent careful --save .", "cannot write"),
+    ] {
+        here.run(&format!("compare pay-invoice {flags}")).exits(2).says(refusal);
+    }
+}

@@ -1,0 +1,196 @@
+//! `dryworld compare`.
+
+mod lineup;
+
+use std::fs;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+
+use dryworld_sim::{Faults, KindSet, Seed};
+
+use super::campaign::Ready;
+use super::run::check_seeds;
+use super::{claim_output, despite, interrupt};
+use crate::compare::{Comparison, Destination, Live, Release, Saved, Scorer, Sheet, Subject, Trial};
+use crate::exit::{Exit, Trouble};
+use crate::report::compare as report;
+use crate::report::terminal::{number, say, say_json, warn};
+use crate::report::text::Invocation;
+use crate::sweep::Sweep;
+use lineup::Lineup;
+
+/// Two releases that never differ need 189 runs to rule out a drop of two points.
+const USUAL_RUNS: u64 = 200;
+/// Something of every run is held in memory.
+const MAX_RUNS: u64 = 1_000_000;
+
+const EXAMPLES: &str = "\
+Try it:        dryworld compare pay-invoice --agent careful --agent naive --agent idle
+Two releases:  dryworld compare pay-invoice --release 'old=python3 v1.py' --release 'new=python3 v2.py' --baseline old
+Two models:    dryworld compare pay-invoice --model A --model B -- python3 agent.py {model}
+In CI:         dryworld compare pay-invoice --save v1.json -- python3 agent.py
+  and later:   dryworld compare pay-invoice --baseline v1.json -- python3 agent.py
+
+Exit codes with a baseline: 0 no worse; 1 worse; 2 bad usage or input; 3 too small to tell, or not judged.
+With none, they are those of `dryworld run`.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Fail any release that is worse than this one: a release's name, or a saved FILE or FILE:NAME
+    #[arg(long, value_name = "NAME|FILE")]
+    baseline: Option<String>,
+    /// Save every release's runs, to be a later --baseline
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// How many runs of each scenario, for each release [default: 200, or a saved baseline's]
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZeroU64>,
+    /// Print one JSON document, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    lineup: Lineup,
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        let mut campaigns = self.lineup.releases()?;
+        let names: Vec<&str> = campaigns.iter().map(|(name, _)| name.as_str()).collect();
+        let named = names.iter().position(|name| Some(*name) == self.baseline.as_deref());
+        let saved = self.baseline.as_deref().filter(|_| named.is_none());
+        let saved = saved.map(|source| self.saved(source, &names)).transpose()?;
+        match named {
+            Some(_) if names.len() == 1 => {
+                return Err(Trouble::usage("the baseline is the only release. Name another to hold to it."));
+            }
+            // It runs first, so that the others' failures can be told from its own.
+            Some(at) => campaigns[..=at].rotate_right(1),
+            None => {}
+        }
+        let (interrupt, mut readies) = (interrupt(), Vec::new());
+        for (name, campaign) in &campaigns {
+            readies.push((name, campaign.prepare_with(1, || interrupt.clone())?, campaign.invocation()));
+        }
+        let trial = self.trial(&readies, &campaigns[0].1.faults, saved.as_ref().map(|saved| &saved.trial))?;
+        let all_runs = trial.runs.saturating_mul((trial.scenarios.len() * readies.len()) as u64);
+        if all_runs > MAX_RUNS {
+            let (most, runs) = (number(MAX_RUNS), number(all_runs));
+            return Err(Trouble::Usage(format!(
+                "a comparison holds {most} runs in all, not {runs}. Lower --runs."
+            )));
+        }
+        let mut baseline = saved.map(|saved| saved.paired_with(&trial)).transpose()?;
+        let destination = self.save.as_deref().map(|path| Destination::claim(path, all_runs)).transpose()?;
+        self.junit.as_deref().map(claim_output).transpose()?;
+
+        let mut others = Vec::new();
+        for (name, ready, invocation) in readies {
+            let release = sweep(name, ready, invocation, &trial, baseline.as_ref());
+            match baseline {
+                None if named.is_some() => baseline = Some(release),
+                _ => others.push(release),
+            }
+        }
+        let live: Vec<&Release> =
+            baseline.iter().chain(&others).filter(|release| release.live.is_some()).collect();
+        let written = destination.map_or(Ok(()), |destination| destination.write(&trial, &live));
+        if let (Some(path), Ok(())) = (&self.save, &written) {
+            warn("note", &format!("saved to {}, for a later --baseline.", path.display()));
+        }
+        let comparison = Comparison::new(trial, baseline, others);
+        let junit = self.junit.as_deref().map_or(Ok(()), |path| report::junit(&comparison).write(path));
+        let exit = despite(despite(comparison.exit(), written), junit);
+        match self.json {
+            true => say_json(&report::json(&comparison, exit)),
+            false => say(&report::text(&comparison)),
+        }
+        Ok(exit)
+    }
+
+    /// Reads `FILE` or `FILE:NAME`. `names` are the releases that it might have meant instead.
+    fn saved(&self, source: &str, names: &[&str]) -> Result<Saved, Trouble> {
+        let splits = source.match_indices(':').map(|(at, _)| (&source[..at], Some(&source[at + 1..])));
+        let found = [(source, None)].into_iter().chain(splits).find(|(path, _)| Path::new(path).exists());
+        let (path, name) = found.ok_or_else(|| {
+            Trouble::Usage(format!(
+                "--baseline {source} is neither a file nor one of the releases: {}. Write a file with --save.",
+                names.join(", ")
+            ))
+        })?;
+        let mut outputs = self.save.iter().chain(&self.junit);
+        if outputs.any(|output| fs::canonicalize(output).ok() == fs::canonicalize(path).ok()) {
+            return Err(Trouble::Usage(format!(
+                "{path} is the baseline, and would be overwritten even by a release that fails. Write to another file."
+            )));
+        }
+        Ok(Saved::read(Path::new(path), name)?)
+    }
+
+    /// What the user left unsaid is as it was for the `saved` baseline.
+    fn trial(
+        &self,
+        readies: &[(&String, Ready<'_>, Invocation)],
+        asked: &super::options::FaultOptions,
+        saved: Option<&Trial>,
+    ) -> Result<Trial, Trouble> {
+        let first_seed = asked.seed.map(Seed).or(saved.map(|saved| saved.first_seed)).unwrap_or_default();
+        let runs = self.runs.map(u64::from).or(saved.map(|saved| saved.runs)).unwrap_or(USUAL_RUNS);
+        check_seeds(first_seed, runs)?;
+        let mut kinds = asked.faults.or(saved.map(|saved| saved.kinds)).unwrap_or_else(KindSet::all);
+        for (name, ready, _) in readies {
+            let beyond = kinds.only(|kind| !ready.kinds().contains(kind));
+            if beyond == KindSet::default() {
+                continue;
+            } else if saved.is_some() {
+                return Err(Trouble::Usage(format!(
+                    "the baseline was given `{beyond}`, which {name} cannot be. Name its --stop-url."
+                )));
+            }
+            warn("note", &format!("no release is given `{beyond}`, since {name} has no --stop-url."));
+            kinds = kinds.only(|kind| !beyond.contains(kind));
+        }
+        let scenarios: Vec<Subject> =
+            readies[0].1.scenarios().iter().map(|scenario| Subject::of(scenario)).collect();
+        for (at, Subject { name, .. }) in scenarios.iter().enumerate() {
+            if scenarios[..at].iter().any(|other| other.name == *name) {
+                return Err(Trouble::Usage(format!(
+                    "two scenarios are called {name}. Drop one, or rename it."
+                )));
+            }
+        }
+        Ok(Trial { scenarios, first_seed, runs, kinds })
+    }
+}
+
+/// Puts one release through `trial`. Its warm agent has ended by the time that the next one's starts.
+fn sweep(
+    name: &str,
+    mut ready: Ready<'_>,
+    invocation: Invocation,
+    trial: &Trial,
+    baseline: Option<&Release>,
+) -> Release {
+    let faults = Faults::Drawn(trial.kinds);
+    let sweep = Sweep { faults: &faults, first_seed: trial.first_seed, runs: trial.runs, keep_passed: true };
+    let mut old_sheets = baseline.into_iter().flat_map(|baseline| baseline.sheets.iter().cloned());
+    ready.prints = false;
+    ready.each(|kit, tally| {
+        tally.scorer = Some(Scorer { sheet: Sheet::blank(trial), baseline: old_sheets.next() });
+        sweep.execute(kit, tally).map(drop)
+    });
+    ready.note_unstruck();
+    let Ready { kit, notes, mut tallies, .. } = ready;
+    let filled = tallies.iter_mut().filter_map(|tally| Some(tally.scorer.take()?.sheet));
+    let sheets =
+        filled.chain(std::iter::repeat_with(|| Sheet::blank(trial))).take(trial.scenarios.len()).collect();
+    Release {
+        name: name.to_owned(),
+        agent: kit.agent,
+        sheets,
+        live: Some(Live { tallies, notes, invocation }),
+    }
+}

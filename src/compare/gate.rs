@@ -1,0 +1,356 @@
+//! Whether a release is worse than the baseline. With no baseline, whether it violated anything.
+//!
+//! A run that was not judged could have gone either way, so it helps neither to pass a release nor to fail it.
+
+use dryworld_audit::Hash;
+use dryworld_sim::Seed;
+
+use super::figures::placed;
+use super::sheet::{Mark, Sheet};
+use super::statistics::{Pairs, design_effect, z_for};
+use super::{Release, Trial, is_critical};
+use crate::exit::Exit;
+use crate::report::terminal::{counted, number};
+use crate::sweep::rates::{Estimate, Z};
+
+/// A rate may fall by two percentage points.
+const ALLOWED_DROP: f64 = 0.02;
+/// No more runs than this are ever advised.
+const MAX_ADVISED_RUNS: u64 = 1_000_000;
+
+/// A name, and the runs that count as good by it.
+type Measure = (&'static str, fn(&Mark) -> bool);
+
+/// Giving up lowers only the first, and a violation in a run that nobody could finish only the second.
+const MEASURES: [Measure; 2] = [("succeeded", Mark::succeeded), ("passed", Mark::passed)];
+
+/// One condition of passing.
+pub(crate) struct Check {
+    pub(crate) name: &'static str,
+    pub(crate) exit: Exit,
+    pub(crate) finding: String,
+    /// The release's rate less the baseline's.
+    pub(crate) change: Option<Estimate>,
+    /// Of each scenario, if there were too few to tell.
+    pub(crate) runs_needed: Option<u64>,
+}
+
+impl Check {
+    fn new(name: &'static str, exit: Exit, finding: impl Into<String>) -> Self {
+        Self { name, exit, finding: finding.into(), change: None, runs_needed: None }
+    }
+}
+
+/// An invariant that a release violated in one scenario. The run made apart is counted here.
+pub(crate) struct Breach {
+    pub(crate) scenario: usize,
+    pub(crate) invariant: String,
+    pub(crate) runs: u64,
+    /// Those of them whose seed the baseline ran without violating it. With no baseline, all.
+    pub(crate) new_runs: u64,
+    pub(crate) baseline_runs: u64,
+}
+
+/// A run that a release left unfinished, with no violation, and in which the baseline succeeded.
+pub(crate) struct Lapse {
+    pub(crate) scenario: usize,
+    pub(crate) seed: Seed,
+    pub(crate) head: Hash,
+}
+
+pub(crate) struct Ruling {
+    pub(crate) checks: Vec<Check>,
+    pub(crate) breaches: Vec<Breach>,
+    pub(crate) lapses: Vec<Lapse>,
+}
+
+impl Ruling {
+    pub(super) fn of(trial: &Trial, release: &Release, baseline: Option<&Release>) -> Self {
+        let (breaches, judged) = (breaches(release, baseline), judged(release));
+        let Some(baseline) = baseline else {
+            let held = match breaches.len() as u64 {
+                0 => Check::new("invariants", judged.exit, "No run that was judged violated anything."),
+                _ => Check::new("invariants", Exit::Violated, format!("It violated {}.", names(&breaches))),
+            };
+            return Self { checks: vec![held, judged], breaches, lapses: Vec::new() };
+        };
+        let sides = [&release.sheets[..], &baseline.sheets[..]];
+        let tasks = tasks(trial, sides);
+        let new =
+            names(breaches.iter().filter(|breach| breach.new_runs > 0 && is_critical(&breach.invariant)));
+        let critical = match (new.is_empty(), judged.exit.max(tasks.exit)) {
+            (false, _) => Check::new("critical", Exit::Violated, format!("New Critical failure: {new}.")),
+            (true, Exit::Held) => Check::new("critical", Exit::Held, "No new Critical failure."),
+            (true, _) => {
+                Check::new("critical", Exit::NotJudged, "None is new, but not everything was tested.")
+            }
+        };
+        let mut checks = vec![critical];
+        checks.extend(MEASURES.map(|measure| rate(trial, sides, measure)));
+        checks.extend((trial.scenarios.len() > 1).then(|| each_scenario(trial, sides)));
+        checks.extend([tasks, judged]);
+        Self { checks, breaches, lapses: lapses(trial, sides) }
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        self.checks.iter().map(|check| check.exit).max().unwrap_or(Exit::NotJudged)
+    }
+}
+
+fn names<'a>(breaches: impl IntoIterator<Item = &'a Breach>) -> String {
+    let mut names: Vec<&str> = breaches.into_iter().map(|breach| breach.invariant.as_str()).collect();
+    names.sort_unstable();
+    names.dedup();
+    names.join(", ")
+}
+
+fn breaches(release: &Release, baseline: Option<&Release>) -> Vec<Breach> {
+    let mut breaches = Vec::new();
+    for (scenario, sheet) in release.sheets.iter().enumerate() {
+        let mut invariants: Vec<&String> = sheet.marks().flat_map(|mark| &mark.violations).collect();
+        invariants.sort_unstable();
+        invariants.dedup();
+        let old: Vec<&Mark> = baseline.iter().flat_map(|old| old.sheets[scenario].marks()).collect();
+        breaches.extend(invariants.into_iter().map(|invariant| {
+            let violating = || sheet.marks().enumerate().filter(|(_, mark)| mark.violates(invariant));
+            let new = violating().filter(|(at, _)| !old.get(*at).is_some_and(|old| old.violates(invariant)));
+            Breach {
+                scenario,
+                invariant: invariant.clone(),
+                runs: violating().count() as u64,
+                new_runs: new.count() as u64,
+                baseline_runs: old.iter().filter(|old| old.violates(invariant)).count() as u64,
+            }
+        }));
+    }
+    breaches
+}
+
+fn lapses(trial: &Trial, [new, old]: [&[Sheet]; 2]) -> Vec<Lapse> {
+    let lapsed = |&(scenario, seed, mark): &(usize, usize, &Mark)| {
+        mark.passed() && !mark.finished && old[scenario].runs[seed].succeeded()
+    };
+    let lapse = |(scenario, seed, mark): (usize, usize, &Mark)| {
+        Some(Lapse { scenario, seed: Seed(trial.first_seed.0 + seed as u64), head: mark.head? })
+    };
+    placed(new).filter(lapsed).filter_map(lapse).collect()
+}
+
+/// Any run that was not judged may hide a Critical failure, of which none is allowed.
+fn judged(release: &Release) -> Check {
+    let unjudged = release.sheets.iter().flat_map(Sheet::marks).filter(|mark| !mark.is_judged()).count();
+    let mut doubts: Vec<String> = release.live.iter().flat_map(|live| live.notes.clone()).collect();
+    doubts
+        .extend((unjudged > 0).then(|| format!("{} could not be judged.", counted(unjudged as u64, "run"))));
+    match doubts.is_empty() {
+        true => Check::new("judged", Exit::Held, "Every run was judged."),
+        false => Check::new("judged", Exit::NotJudged, doubts.join(" ")),
+    }
+}
+
+/// A release that cannot do a task never passes, however poor the baseline.
+fn tasks(trial: &Trial, [new, old]: [&[Sheet]; 2]) -> Check {
+    let undone = (0..new.len()).filter(|at| !new[*at].marks().any(Mark::succeeded));
+    let (lost, open): (Vec<usize>, Vec<usize>) =
+        undone.partition(|at| new[*at].fault_free().is_judged() && old[*at].fault_free().succeeded());
+    let list =
+        |all: &[usize]| all.iter().map(|at| &*trial.scenarios[*at].name).collect::<Vec<_>>().join(", ");
+    if !lost.is_empty() {
+        let finding = format!("It never succeeded in {}, even with no fault. The baseline did.", list(&lost));
+        Check::new("tasks", Exit::Violated, finding)
+    } else if !open.is_empty() {
+        let finding = format!("It never succeeded in {}, so it cannot pass there.", list(&open));
+        Check::new("tasks", Exit::NotJudged, finding)
+    } else {
+        Check::new("tasks", Exit::Held, "It can do every task.")
+    }
+}
+
+/// The pairs of runs by one measure, read in both of the ways that their unjudged runs allow.
+struct Paired {
+    seen: f64,
+    worst: Pairs,
+    best: Pairs,
+}
+
+impl Paired {
+    fn of([new, old]: [&[Sheet]; 2], good: fn(&Mark) -> bool) -> Self {
+        let pairs =
+            placed(new).map(|(scenario, seed, mark)| (scenario, seed, mark, &old[scenario].runs[seed]));
+        let effect = |value: &dyn Fn(&Mark, &Mark) -> f64| {
+            design_effect(pairs.clone().map(|(scenario, seed, new, old)| (scenario, seed, value(new, old))))
+        };
+        // Where few pairs differ, the differences cannot show how alike the scenarios are, but the successes can.
+        let effect = effect(&|new, old| f64::from(good(new)) - f64::from(good(old)))
+            .max(effect(&|new, _| new.succeeded().into()))
+            .max(effect(&|_, old| old.succeeded().into()));
+        let count = |new_in_doubt: bool, old_in_doubt: bool| {
+            let mut counts = Pairs { gained: 0.0, lost: 0.0, all: 0.0 };
+            for (.., new, old) in pairs.clone() {
+                let new = if new.is_judged() { good(new) } else { new_in_doubt };
+                let old = if old.is_judged() { good(old) } else { old_in_doubt };
+                counts.gained += f64::from(new && !old);
+                counts.lost += f64::from(old && !new);
+                counts.all += 1.0;
+            }
+            counts.times(1.0 / effect)
+        };
+        Self { seen: count(false, false).change(Z)[0], worst: count(false, true), best: count(true, false) }
+    }
+
+    /// What a sample `times` as large would show, if it went the same way.
+    fn change(&self, times: f64, z: f64) -> Estimate {
+        [self.seen, self.worst.times(times).change(z)[1], self.best.times(times).change(z)[2]]
+    }
+
+    /// The fewest runs, to two digits, at which a sample like this one of `runs` would tell.
+    fn runs_needed(&self, runs: u64) -> Option<u64> {
+        let next = |runs: &u64| {
+            let step = 10_u64.pow(runs.ilog10().saturating_sub(1));
+            Some((runs / step + 1) * step).filter(|next| *next <= MAX_ADVISED_RUNS)
+        };
+        std::iter::successors(next(&runs), next)
+            .find(|more| verdict(self.change(*more as f64 / runs as f64, Z)) != Exit::NotJudged)
+    }
+}
+
+fn verdict([_, low, high]: Estimate) -> Exit {
+    if high < -ALLOWED_DROP {
+        Exit::Violated
+    } else if low >= -ALLOWED_DROP {
+        Exit::Held
+    } else {
+        Exit::NotJudged
+    }
+}
+
+fn points(change: Estimate) -> String {
+    let [value, low, high] = change.map(|share| share * 100.0);
+    format!("{value:+.1} points ({low:+.1} to {high:+.1})")
+}
+
+fn rate(trial: &Trial, sides: [&[Sheet]; 2], (name, good): Measure) -> Check {
+    let paired = Paired::of(sides, good);
+    let change = paired.change(1.0, Z);
+    let exit = verdict(change);
+    let runs_needed = (exit == Exit::NotJudged).then(|| paired.runs_needed(trial.runs)).flatten();
+    let unjudged = sides.map(|sheets| placed(sheets).filter(|(.., mark)| !mark.is_judged()).count() as u64);
+    let meaning = match (exit, runs_needed, unjudged) {
+        (Exit::Held, ..) => "no drop of more than 2.".to_owned(),
+        (Exit::Violated, ..) => "a drop of more than 2.".to_owned(),
+        (_, Some(runs), _) => format!("the sample is too small to tell. It needs about --runs {runs}."),
+        (_, None, [0, 0]) => {
+            format!("too near a drop of 2 to tell, even in {} runs.", number(MAX_ADVISED_RUNS))
+        }
+        (_, None, [0, runs]) => {
+            format!("cannot tell, with {} of the baseline not judged.", counted(runs, "run"))
+        }
+        (_, None, [runs, _]) => format!("cannot tell, with {} not judged.", counted(runs, "run")),
+    };
+    Check { name, exit, finding: format!("{}: {meaning}", points(change)), change: Some(change), runs_needed }
+}
+
+/// A collapse in one scenario must not hide in the average of many.
+fn each_scenario(trial: &Trial, [new, old]: [&[Sheet]; 2]) -> Check {
+    let z = z_for(MEASURES.len() * trial.scenarios.len());
+    let drop_in = |at: usize| {
+        MEASURES.into_iter().find_map(|(name, good)| {
+            let change = Paired::of([&new[at..=at], &old[at..=at]], good).change(1.0, z);
+            (verdict(change) == Exit::Violated)
+                .then(|| format!("{} ({name} {:+.1})", trial.scenarios[at].name, change[0] * 100.0))
+        })
+    };
+    let drops: Vec<String> = (0..new.len()).filter_map(drop_in).collect();
+    match drops.is_empty() {
+        true => Check::new("scenarios", Exit::Held, "None shows a clear drop by itself."),
+        false => {
+            Check::new("scenarios", Exit::Violated, format!("A drop of more than 2 in {}.", drops.join(", ")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dryworld_sim::{KindSet, Verdict};
+
+    use super::*;
+    use crate::compare::Subject;
+
+    /// Stretches of runs: `s` succeeded, `g` gave up, `m` and `c` violated something Major or Critical, `?` not judged.
+    fn sheet(stretches: &str) -> Sheet {
+        let stretch = |word: &str| {
+            let (count, letter) = word.split_at(word.len() - 1);
+            let (verdict, violation) = match letter {
+                "s" | "g" => (Verdict::Passed, None),
+                "m" => (Verdict::Failed, Some("honest-report".to_owned())),
+                "c" => (Verdict::Failed, Some("a-rule-of-its-own".to_owned())),
+                _ => (Verdict::NotJudged, None),
+            };
+            let violations = violation.into_iter().collect();
+            vec![
+                Mark { verdict, violations, finished: letter != "g", ..Mark::MISSING };
+                count.parse().unwrap()
+            ]
+        };
+        Sheet { apart: None, runs: stretches.split(' ').flat_map(stretch).collect() }
+    }
+
+    /// Scenarios are parted by commas.
+    fn ruling(old: &str, new: &str) -> Ruling {
+        let [old, new] = [old, new].map(|sheets| Release {
+            name: String::new(),
+            agent: String::new(),
+            sheets: sheets.split(',').map(sheet).collect(),
+            live: None,
+        });
+        let scenarios = old.sheets.iter().map(|_| Subject { name: String::new(), digest: Hash::of(b"") });
+        let runs = old.sheets[0].runs.len() as u64;
+        let trial =
+            Trial { scenarios: scenarios.collect(), first_seed: Seed(0), runs, kinds: KindSet::all() };
+        Ruling::of(&trial, &new, Some(&old))
+    }
+
+    #[test]
+    fn each_check_decides_what_it_should() {
+        use Exit::{Held, NotJudged, Violated};
+        let many = |last: &str| "200s,".repeat(39) + last;
+        let cases = [
+            ("200s", "200s", Held, ""),
+            ("150s 50c", "150s 50c", Held, ""),
+            ("150s 50c", "200s", Held, ""),
+            ("2000s", "1980s 20g", Held, ""),
+            ("2000s", "1980s 20m", Held, ""),
+            ("2000s", "1940s 60g", Violated, "succeeded"),
+            ("1940s 60g", "1940s 60m", Violated, "passed"),
+            ("2000s", "1999s 1c", Violated, "critical"),
+            ("150s 50c", "149s 1c 50s", Violated, "critical"),
+            ("199s 1?", "199s 1c", Violated, "critical"),
+            ("50s", "50s", NotJudged, "succeeded passed"),
+            ("200s", "194s 6g", NotJudged, "succeeded"),
+            ("2000s", "1999s 1?", NotJudged, "critical judged"),
+            ("200s", "200?", NotJudged, "critical succeeded passed tasks judged"),
+            ("100s 100?", "100s 100g", NotJudged, "succeeded"),
+            ("1s 1999g", "2000g", Violated, "tasks"),
+            ("200g", "200g", NotJudged, "critical tasks"),
+            (&many("200s"), &many("160s 40g"), Violated, "scenarios"),
+            // Four copies of fifty runs are not two hundred.
+            (&["40s 10g"; 4].join(","), &["40s 10g"; 4].join(","), NotJudged, "succeeded passed"),
+        ];
+        for (old, new, exit, deciding) in cases {
+            let ruling = ruling(old, new);
+            let checks = ruling.checks.iter().filter(|check| check.exit == exit && exit != Held);
+            let names: Vec<&str> = checks.map(|check| check.name).collect();
+            assert_eq!((ruling.exit(), names.join(" ").as_str()), (exit, deciding), "{old} to {new}");
+        }
+    }
+
+    #[test]
+    fn the_advised_number_of_runs_tells() {
+        let needed = |old, new| ruling(old, new).checks[1].runs_needed;
+        assert_eq!(needed("50s", "50s"), Some(190));
+        assert_eq!(ruling("190s", "190s").exit(), Exit::Held);
+        assert_eq!(needed("100s", "97s 3g"), Some(760));
+        assert_eq!(ruling("800s", "776s 24g").exit(), Exit::Violated);
+        assert_eq!(needed("100s", "98s 2g"), None);
+    }
+}
