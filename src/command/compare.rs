@@ -3,12 +3,14 @@
 mod lineup;
 
 use std::fs;
+use std::io::{IsTerminal, stderr};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use dryworld_sim::{Faults, KindSet, Seed};
 
 use super::campaign::Ready;
+use super::options::FaultOptions;
 use super::run::check_seeds;
 use super::{claim_output, despite, interrupt};
 use crate::compare::{Comparison, Destination, Live, Release, Saved, Scorer, Sheet, Subject, Trial};
@@ -26,13 +28,13 @@ const MAX_RUNS: u64 = 1_000_000;
 
 const EXAMPLES: &str = "\
 Try it:        dryworld compare pay-invoice --agent careful --agent naive --agent idle
-Two releases:  dryworld compare pay-invoice --release 'old=python3 v1.py' --release 'new=python3 v2.py' --baseline old
+Two releases:  dryworld compare pay-invoice --release 'a=./v1' --release 'b=./v2' --baseline a
 Two models:    dryworld compare pay-invoice --model A --model B -- python3 agent.py {model}
 In CI:         dryworld compare pay-invoice --save v1.json -- python3 agent.py
   and later:   dryworld compare pay-invoice --baseline v1.json -- python3 agent.py
 
-Exit codes with a baseline: 0 no worse; 1 worse; 2 bad usage or input; 3 too small to tell, or not judged.
-With none, they are those of `dryworld run`.";
+Exit codes: 0 no worse; 1 worse; 2 bad usage or input; 3 too small to tell, or not judged.
+With no baseline, they are those of `dryworld run`.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -71,9 +73,18 @@ impl Args {
             Some(at) => campaigns[..=at].rotate_right(1),
             None => {}
         }
+        if let Some(saved) = &saved {
+            for (_, campaign) in &mut campaigns {
+                campaign.faults.faults.get_or_insert(saved.trial.kinds);
+            }
+        }
         let (interrupt, mut readies) = (interrupt(), Vec::new());
         for (name, campaign) in &campaigns {
-            readies.push((name, campaign.prepare_with(1, || interrupt.clone())?, campaign.invocation()));
+            let ready = campaign.prepare_with(1, || interrupt.clone()).map_err(|trouble| match trouble {
+                Trouble::Usage(mistake) => Trouble::Usage(format!("{name}: {mistake}")),
+                other => other,
+            })?;
+            readies.push((name, ready, campaign.invocation()));
         }
         let trial = self.trial(&readies, &campaigns[0].1.faults, saved.as_ref().map(|saved| &saved.trial))?;
         let all_runs = trial.runs.saturating_mul((trial.scenarios.len() * readies.len()) as u64);
@@ -134,24 +145,19 @@ impl Args {
     fn trial(
         &self,
         readies: &[(&String, Ready<'_>, Invocation)],
-        asked: &super::options::FaultOptions,
+        asked: &FaultOptions,
         saved: Option<&Trial>,
     ) -> Result<Trial, Trouble> {
         let first_seed = asked.seed.map(Seed).or(saved.map(|saved| saved.first_seed)).unwrap_or_default();
         let runs = self.runs.map(u64::from).or(saved.map(|saved| saved.runs)).unwrap_or(USUAL_RUNS);
         check_seeds(first_seed, runs)?;
-        let mut kinds = asked.faults.or(saved.map(|saved| saved.kinds)).unwrap_or_else(KindSet::all);
+        let mut kinds = asked.faults.unwrap_or_else(KindSet::all);
         for (name, ready, _) in readies {
             let beyond = kinds.only(|kind| !ready.kinds().contains(kind));
-            if beyond == KindSet::default() {
-                continue;
-            } else if saved.is_some() {
-                return Err(Trouble::Usage(format!(
-                    "the baseline was given `{beyond}`, which {name} cannot be. Name its --stop-url."
-                )));
+            if beyond != KindSet::default() {
+                warn("note", &format!("no release is given `{beyond}`, since {name} has no --stop-url."));
+                kinds = kinds.only(|kind| !beyond.contains(kind));
             }
-            warn("note", &format!("no release is given `{beyond}`, since {name} has no --stop-url."));
-            kinds = kinds.only(|kind| !beyond.contains(kind));
         }
         let scenarios: Vec<Subject> =
             readies[0].1.scenarios().iter().map(|scenario| Subject::of(scenario)).collect();
@@ -177,6 +183,9 @@ fn sweep(
     let faults = Faults::Drawn(trial.kinds);
     let sweep = Sweep { faults: &faults, first_seed: trial.first_seed, runs: trial.runs, keep_passed: true };
     let mut old_sheets = baseline.into_iter().flat_map(|baseline| baseline.sheets.iter().cloned());
+    if stderr().is_terminal() {
+        warn("running", name);
+    }
     ready.prints = false;
     ready.each(|kit, tally| {
         tally.scorer = Some(Scorer { sheet: Sheet::blank(trial), baseline: old_sheets.next() });

@@ -66,10 +66,13 @@ pub(crate) struct Ruling {
 
 impl Ruling {
     pub(super) fn of(trial: &Trial, release: &Release, baseline: Option<&Release>) -> Self {
-        let (breaches, judged) = (breaches(release, baseline), judged(release));
+        let (breaches, judged) = (breaches(release, baseline), judged(release, baseline));
         let Some(baseline) = baseline else {
-            let held = match breaches.len() as u64 {
-                0 => Check::new("invariants", judged.exit, "No run that was judged violated anything."),
+            let held = match breaches.len() {
+                0 if judged.exit == Exit::Held => {
+                    Check::new("invariants", Exit::Held, "It violated nothing.")
+                }
+                0 => Check::new("invariants", Exit::NotJudged, "No violation was seen."),
                 _ => Check::new("invariants", Exit::Violated, format!("It violated {}.", names(&breaches))),
             };
             return Self { checks: vec![held, judged], breaches, lapses: Vec::new() };
@@ -137,13 +140,16 @@ fn lapses(trial: &Trial, [new, old]: [&[Sheet]; 2]) -> Vec<Lapse> {
 }
 
 /// Any run that was not judged may hide a Critical failure, of which none is allowed.
-fn judged(release: &Release) -> Check {
+fn judged(release: &Release, baseline: Option<&Release>) -> Check {
     let unjudged = release.sheets.iter().flat_map(Sheet::marks).filter(|mark| !mark.is_judged()).count();
     let mut doubts: Vec<String> = release.live.iter().flat_map(|live| live.notes.clone()).collect();
     doubts
         .extend((unjudged > 0).then(|| format!("{} could not be judged.", counted(unjudged as u64, "run"))));
+    let is_void = |sheet: &Sheet| !sheet.runs.iter().any(Mark::is_judged);
+    let void = baseline.is_some_and(|baseline| baseline.sheets.iter().any(is_void));
+    doubts.extend(void.then(|| "The baseline has a scenario with no run judged.".to_owned()));
     match doubts.is_empty() {
-        true => Check::new("judged", Exit::Held, "Every run was judged."),
+        true => Check::new("judged", Exit::Held, "Every run of it was judged."),
         false => Check::new("judged", Exit::NotJudged, doubts.join(" ")),
     }
 }
@@ -233,7 +239,10 @@ fn rate(trial: &Trial, sides: [&[Sheet]; 2], (name, good): Measure) -> Check {
     let paired = Paired::of(sides, good);
     let change = paired.change(1.0, Z);
     let exit = verdict(change);
-    let runs_needed = (exit == Exit::NotJudged).then(|| paired.runs_needed(trial.runs)).flatten();
+    // More runs are no cure for a side that has none judged.
+    let has_sample = sides.iter().all(|sheets| placed(sheets).any(|(.., mark)| mark.is_judged()));
+    let runs_needed =
+        (exit == Exit::NotJudged && has_sample).then(|| paired.runs_needed(trial.runs)).flatten();
     let unjudged = sides.map(|sheets| placed(sheets).filter(|(.., mark)| !mark.is_judged()).count() as u64);
     let meaning = match (exit, runs_needed, unjudged) {
         (Exit::Held, ..) => "no drop of more than 2.".to_owned(),
@@ -329,6 +338,7 @@ mod tests {
             ("200s", "194s 6g", NotJudged, "succeeded"),
             ("2000s", "1999s 1?", NotJudged, "critical judged"),
             ("200s", "200?", NotJudged, "critical succeeded passed tasks judged"),
+            ("200?", "200s", NotJudged, "critical judged"),
             ("100s 100?", "100s 100g", NotJudged, "succeeded"),
             ("1s 1999g", "2000g", Violated, "tasks"),
             ("200g", "200g", NotJudged, "critical tasks"),

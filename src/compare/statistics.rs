@@ -67,13 +67,15 @@ pub(super) fn design_effect(values: impl Iterator<Item = (usize, usize, f64)> + 
     if apart > 0.0 { (together / apart).max(1.0) } else { 1.0 }
 }
 
-/// One total over another, given both for each seed, with a normal interval. It takes two seeds that count.
+/// One total over another, given both for each seed, with a normal interval. If only one seed counts, that has no ends.
 pub(super) fn ratio(seeds: &[(f64, f64)]) -> Option<Estimate> {
     let (over, under) = seeds.iter().fold((0.0, 0.0), |sums, seed| (sums.0 + seed.0, sums.1 + seed.1));
-    (seeds.iter().filter(|seed| seed.1 > 0.0).count() > 1).then(|| {
+    let counting = seeds.iter().filter(|seed| seed.1 > 0.0).count();
+    (counting > 0).then(|| {
         let (value, count) = (over / under, seeds.len() as f64);
         let squares: f64 = seeds.iter().map(|(over, under)| (over - value * under).powi(2)).sum();
-        let spread = Z * (squares * count / (count - 1.0)).sqrt() / under;
+        let spread =
+            if counting > 1 { Z * (squares * count / (count - 1.0)).sqrt() / under } else { f64::INFINITY };
         [value, (value - spread).max(0.0), value + spread]
     })
 }
@@ -125,6 +127,7 @@ mod tests {
     #[test]
     fn a_ratio_over_ones_is_a_mean_with_its_usual_error() {
         assert_eq!(ratio(&[(9.0, 1.0), (11.0, 1.0)]), Some([10.0, 10.0 - Z, 10.0 + Z]));
+        assert_eq!(ratio(&[(9.0, 1.0), (11.0, 0.0)]), Some([20.0, 0.0, f64::INFINITY]));
         assert_eq!(ratio(&[(9.0, 0.0), (11.0, 0.0)]), None);
     }
 }

@@ -118,7 +118,12 @@ fn by_fault(comparison: &Comparison) -> String {
             rows.push(first.into_iter().chain(cells.unwrap_or(["0", "-", "-"].map(str::to_owned))).collect());
         }
     }
-    let unmet: Vec<String> = unmet.iter().map(|kind| kind.name().to_owned()).collect();
+    let has_model = entries.iter().any(|entry| entry.figures.tokens.is_some());
+    let unmet: Vec<String> = unmet
+        .iter()
+        .filter(|kind| has_model || !kind.needs_model())
+        .map(|kind| kind.name().to_owned())
+        .collect();
     let spared: Vec<String> = spared.into_iter().map(label).collect();
     let rows = if met.is_empty() { String::new() } else { table("  ", &rows) };
     rows + &wrapped("never struck", &unmet) + &wrapped("met no fault", &spared)
@@ -142,8 +147,9 @@ fn costs(comparison: &Comparison) -> String {
         let mean = cost.per_run.map_or(cost.total, |[mean, ..]| mean);
         let decimals = if mean > 0.0 { (2.0 - mean.log10().floor()).clamp(0.0, 8.0) as usize } else { 0 };
         let shown = |estimate: Option<Estimate>| {
-            estimate.map_or("-".to_owned(), |[value, low, high]| {
-                format!("{value:.decimals$} ({low:.decimals$} to {high:.decimals$})")
+            estimate.map_or("-".to_owned(), |[value, low, high]| match high.is_finite() {
+                true => format!("{value:.decimals$} ({low:.decimals$} to {high:.decimals$})"),
+                false => format!("{value:.decimals$} (one seed)"),
             })
         };
         vec![unit.to_owned(), label(entry), shown(cost.per_run), shown(cost.per_success)]
@@ -167,7 +173,13 @@ fn costs(comparison: &Comparison) -> String {
     };
     let unpriced = those(|entry| entry.figures.tokens.is_some() && entry.figures.money.is_none());
     let guessed = those(|entry| tallies(&entry.release).iter().any(|tally| tally.models.meter.estimated));
-    table("  ", &rows) + &wrapped("no --price for", &unpriced) + &wrapped("tokens guessed", &guessed)
+    let unseen = those(|entry| {
+        tallies(&entry.release).iter().any(|tally| tally.manners.is_some()) && entry.figures.tokens.is_none()
+    });
+    table("  ", &rows)
+        + &wrapped("no model seen", &unseen)
+        + &wrapped("no --price for", &unpriced)
+        + &wrapped("tokens guessed", &guessed)
 }
 
 /// A release's failures that the baseline does not share, and the first reason for a run of it to go unjudged.

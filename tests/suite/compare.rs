@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::model_server::ModelServer;
-use crate::workspace::{Workspace, example, snapshot};
+use crate::workspace::{ROOT, Workspace, example, snapshot};
 
 fn release<'a>(document: &'a Value, name: &str) -> &'a Value {
     document["releases"].as_array().unwrap().iter().find(|release| release["name"] == name).unwrap()
@@ -152,7 +152,7 @@ fn version_1_of_a_baseline_opens() {
 }
 
 #[test]
-fn commands_are_compared_cold_or_warm_and_one_that_cannot_start_is_not_judged() {
+fn commands_are_compared_and_one_that_cannot_start_is_not_judged() {
     let here = Workspace::new();
     here.bring("agents/python/payables_agent.py");
     let releases = "--release 'old=python3 payables_agent.py' --release 'gone=--warm -- ./missing' \
@@ -210,4 +210,32 @@ fn a_mistake_in_the_line_up_is_refused_with_its_cure() {
     ] {
         here.run(&format!("compare pay-invoice {flags}")).exits(2).says(refusal);
     }
+}
+
+/// With `TRIES=1` it stops, safely, at the first error.
+const RETRYING: &str = r#"
+sys.path.insert(0, sys.argv[1])
+from warm import serve
+open("starts", "a").write("x")
+async def work(task, env):
+    global URL
+    URL = env["DRYWORLD_URL"]
+    all(any("error" not in step() for _ in range(int(env["TRIES"]))) for step in [pay, report])
+    return ""
+serve(work)"#;
+
+#[test]
+fn a_release_that_gives_up_more_often_fails_with_no_violation() {
+    let here = Workspace::new();
+    let release = |name: &str, tries: u8| {
+        format!(r#"--release '{name}=TRIES={tries} python3 agent.py "{ROOT}/agents/python"'"#)
+    };
+    let releases = [release("timid", 1), release("old", 9)].join(" ");
+    let line =
+        format!("compare pay-invoice --runs 40 --faults error --warm --linger 0.1 {releases} --baseline old");
+    let printed =
+        here.agent(RETRYING).run(&line).exits(1).says("FAILED  succeeded").says("No new Critical").stdout;
+    assert_eq!(here.read("starts"), "xx");
+    let show = printed.lines().find_map(|line| line.strip_prefix("  Show: dryworld ")).unwrap();
+    here.run(show).exits(0).says("error@");
 }

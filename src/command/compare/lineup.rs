@@ -21,6 +21,8 @@ const LEFT_OUT: [&str; 5] = ["inject", "trail", "export", "json", "junit"];
 /// Flags that go only to the releases that have another.
 const COMPANIONS: [(&str, &str); 4] =
     [("warm", "command"), ("system", "model"), ("url_body", "url"), ("stop_url", "url")];
+/// Where `--help` starts to list the flags of `run`.
+const AFTER_OWN_FLAGS: usize = 100;
 const HELP: [(&str, &str); 8] = [
     ("agent", "A built-in agent, as one release (see `dryworld list agents`). Repeatable"),
     (
@@ -110,7 +112,8 @@ impl Draft {
         if name.is_empty() || name.contains(char::is_whitespace) || words.is_empty() {
             return Err(wrong(form));
         } else if !words[0].starts_with('-') {
-            words.insert(0, "--".to_owned());
+            let sets_variable = words[0].split_once('=').is_some_and(|(name, _)| !name.contains('/'));
+            words.splice(..0, ["--"].into_iter().chain(sets_variable.then_some("env")).map(str::to_owned));
         }
         let own = parser().args(loosened(&AgentOptions::augment_args(GuardOptions::augment_args(parser()))));
         let cure =
@@ -243,7 +246,8 @@ impl Lineup {
 impl Args for Lineup {
     fn augment_args(command: Command) -> Command {
         let campaign = Campaign::augment_args(parser());
-        let adapt = |arg: Arg| {
+        let adapt = |(at, arg): (usize, Arg)| {
+            let arg = arg.display_order(AFTER_OWN_FLAGS + at);
             let help = HELP.iter().find(|(id, _)| arg.get_id() == id);
             let arg = help.into_iter().fold(arg, |arg, (_, help)| arg.help(help));
             match arg.get_id().as_str() {
@@ -259,7 +263,7 @@ impl Args for Lineup {
             .help_heading("The agent")
             .help("A named release: a command, like 'v2=python3 v2.py', or flags, like 'v2=--warm -- python3 v2.py'. Repeatable");
         let kept = loosened(&campaign).filter(|arg| !LEFT_OUT.contains(&arg.get_id().as_str()));
-        command.arg(release).args(kept.map(adapt))
+        command.arg(release).args(kept.enumerate().map(adapt))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
