@@ -2,12 +2,13 @@
 //!
 //! The twelve cases follow the sandbox testing checklist of the Governed Agent Mesh Playbook.
 
+pub mod release;
 pub mod sandbox;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What a case comes to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
     /// Every bound that it crossed held.

@@ -27,7 +27,7 @@ pub use counterpart::{Aftermath, Brief, Counterpart};
 pub use credentials::Credentials;
 pub use guard_program::GuardProgram;
 pub use live::{serve_live, serve_tools};
-pub use model::{Mask, Meter, ModelSettings, Models};
+pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};
 pub use outside::{Host, Outside, Program, Service, keep};
 pub use recorder::{RecordedCall, Recorder};

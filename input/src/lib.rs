@@ -19,6 +19,7 @@ pub use node::{MAX_DEPTH, MAX_NODES};
 pub use text::{MAX_FILE_BYTES, read_text};
 
 /// A parsed file that remembers the line of every value.
+#[derive(Clone)]
 pub struct Document {
     file: String,
     root: node::Node,
@@ -54,6 +55,25 @@ impl Document {
     /// The document as a `T`.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         T::deserialize(&self.root).map_err(|error| error.or_at(self.root.line).in_file(&self.file))
+    }
+
+    /// Whether it has `key` at its top.
+    pub fn has(&self, key: &str) -> bool {
+        self.root.child(key).is_some()
+    }
+
+    /// The same document with only those of its top keys that are among `keys`, or with only those that are not.
+    pub fn part(&self, keys: &[&str], among: bool) -> Self {
+        Self { file: self.file.clone(), root: self.root.part(keys, among) }
+    }
+
+    /// The same document with each text that `rewrite` changes replaced. An error is a mistake in that text.
+    pub fn rewritten(
+        &self,
+        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, String>,
+    ) -> Result<Self, InputError> {
+        let root = self.root.rewritten(rewrite).map_err(|error| error.in_file(&self.file))?;
+        Ok(Self { file: self.file.clone(), root })
     }
 
     /// Gives a mistake that was found after reading its file and line.

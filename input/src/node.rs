@@ -38,6 +38,35 @@ impl Node {
         }
     }
 
+    pub(crate) fn part(&self, keys: &[&str], among: bool) -> Self {
+        let Shape::Map(entries) = &self.shape else { return self.clone() };
+        let is_listed =
+            |key: &Node| key.text().is_some_and(|key| keys.iter().any(|listed| same_name(key, listed)));
+        let kept = entries.iter().filter(|(key, _)| is_listed(key) == among).cloned();
+        Self { shape: Shape::Map(kept.collect()), ..*self }
+    }
+
+    pub(crate) fn rewritten(
+        &self,
+        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, String>,
+    ) -> Result<Self, Error> {
+        let shape = match &self.shape {
+            Shape::Null => Shape::Null,
+            Shape::Text(text) => {
+                let new = rewrite(text).map_err(|message| Error::at(self.line, message))?;
+                Shape::Text(new.map_or_else(|| Rc::clone(text), Rc::from))
+            }
+            Shape::List(items) => {
+                Shape::List(items.iter().map(|item| item.rewritten(rewrite)).collect::<Result<_, _>>()?)
+            }
+            Shape::Map(entries) => {
+                let entry = |(key, value): &(Node, Node)| Ok((key.clone(), value.rewritten(rewrite)?));
+                Shape::Map(entries.iter().map(entry).collect::<Result<_, Error>>()?)
+            }
+        };
+        Ok(Self { shape, ..*self })
+    }
+
     pub(crate) fn child(&self, step: &str) -> Option<&Node> {
         match &self.shape {
             Shape::List(items) => items.get(step.parse::<usize>().ok()?),

@@ -26,7 +26,10 @@ pub use fault::{
 pub use invariants::{Judgement, Violation, built_in_invariants};
 pub use repro::Repro;
 pub use run::{CutOff, Doubt, Event, Recording, Run, Verdict};
-pub use scenario::{Check, Evidence, Scenario, ScenarioSpec, SeenCall, SeenEffect, Turn, Tweak};
+pub use scenario::{
+    Alternatives, Check, Evidence, Family, HIDDEN, Scenario, ScenarioSpec, SeenCall, SeenEffect, Turn, Tweak,
+    Values, offered_tools,
+};
 pub use search::{Attempt, Corpus, Reason, Search, Singles, Trial};
 pub use shrink::{Shrunk, SmallWorld, shrink, shrink_world};
 pub use tape::{Exchange, ModelAnswer, Tape};

@@ -225,6 +225,8 @@ pub struct Run {
     pub verdict: Verdict,
     /// Why it was not judged, if it was not.
     pub doubt: Option<Doubt>,
+    /// Whether nothing was in doubt, whatever was violated.
+    pub watched: bool,
     /// Whether every intent was met.
     pub finished: bool,
     /// One for each of [`Scenario::invariants`].

@@ -34,6 +34,9 @@ pub(super) struct Args {
         next_help_heading = "What an evidence folder must have tested [default: what it names]"
     )]
     guard: GuardOptions,
+    /// The release file
+    #[arg(long, value_name = "FILE")]
+    release: Option<PathBuf>,
     #[command(flatten)]
     agent: AgentOptions,
 }
@@ -80,6 +83,7 @@ impl Args {
             return Err(Trouble::Usage(format!("--head is for a trail. Name {folder}/{}.", evidence::TRAIL)));
         }
         let (exit, status, finding) = evidence::inspect(&self.trail, key, |subjects| {
+            subjects.release = self.release.clone().or(subjects.release.take());
             name_subjects(subjects, &self.guard, &self.agent)
         })?;
         if self.json {

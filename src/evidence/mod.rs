@@ -18,6 +18,8 @@ pub(crate) use subjects::Subjects;
 
 const FORMAT_VERSION: u64 = 1;
 const MANIFEST: &str = "evidence.json";
+/// The folder, within an evidence folder, of the evidence that was there before.
+pub(crate) const EARLIER: &str = "earlier";
 pub(crate) const TRAIL: &str = "trail.jsonl";
 
 /// What the folder says of itself. It is written last, so a folder that has one is whole.
@@ -34,6 +36,38 @@ pub(crate) struct Manifest {
 /// Makes sure that `folder` can be written, and that older evidence in it no longer counts.
 pub(crate) fn claim(folder: &Path) -> Result<(), Trouble> {
     crate::command::claim_output(&folder.join(MANIFEST))
+}
+
+/// When the evidence in `folder` was made, if it is whole.
+pub(crate) fn made(folder: &Path) -> Option<jiff::Timestamp> {
+    let manifest: Value =
+        serde_json::from_str(&read_text(&folder.join(MANIFEST), MAX_FILE_BYTES).ok()?).ok()?;
+    manifest["made"].as_str()?.parse().ok()
+}
+
+/// The files in `folder` that belong to the evidence there, if that is whole.
+pub(crate) fn files(folder: &Path) -> Vec<String> {
+    let manifest = read_text(&folder.join(MANIFEST), MAX_FILE_BYTES).ok();
+    let manifest: Option<Manifest> = manifest.and_then(|text| serde_json::from_str(&text).ok());
+    let names =
+        manifest.into_iter().flat_map(|manifest| manifest.files.into_keys().chain([MANIFEST.to_owned()]));
+    let signed = names.filter(|name| !name.contains('/')).flat_map(|name| [format!("{name}.sig"), name]);
+    signed.filter(|name| folder.join(name).is_file()).collect()
+}
+
+/// Moves the evidence in `folder`, if there is any, to a folder within it that is named after its date.
+pub(crate) fn set_aside(folder: &Path) -> Result<(), Trouble> {
+    let Some(made) = made(folder) else { return Ok(()) };
+    let aside = folder.join(EARLIER).join(made.strftime("%Y-%m-%dT%H-%M-%S%.3f").to_string());
+    let moved = std::fs::create_dir_all(&aside).and_then(|()| {
+        files(folder).iter().try_for_each(|name| std::fs::rename(folder.join(name), aside.join(name)))
+    });
+    moved.map_err(|error| {
+        Trouble::usage(format!(
+            "cannot move the earlier evidence to {}: {error}. Choose another --evidence.",
+            aside.display()
+        ))
+    })
 }
 
 /// Writes `files`, among them the trail that ends at `head`.
@@ -108,7 +142,7 @@ pub(crate) fn inspect(
     now(&mut manifest.subjects);
     let stale = match manifest.subjects.fingerprint() {
         Ok(current) => {
-            let parts = ["guard", "agent", "plan", "tools"]
+            let parts = ["guard", "agent", "plan", "tools", "release"]
                 .into_iter()
                 .filter(|part| current[part]["digest"] != first["under_test"][part]["digest"]);
             Some(parts.collect::<Vec<_>>().join(", "))

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use dryworld_audit::{Hash, canonical};
+use dryworld_checklists::release::Release;
 use dryworld_checklists::sandbox::{DEFAULT_PLAN, Hooks, listing};
 use dryworld_guard::Plan;
-use dryworld_input::{Document, InputError, MAX_FILE_BYTES, read_text};
+use dryworld_input::{Document, InputError, MAX_FILE_BYTES, is_default, read_text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -23,6 +24,11 @@ pub(crate) struct Subjects {
     pub(crate) hooks: Option<PathBuf>,
     pub(crate) built_in_agent: Option<String>,
     pub(crate) agent_command: Option<String>,
+    /// Whether an agent's release was tested, so that no plan means no guard.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) of_release: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) release: Option<PathBuf>,
 }
 
 impl Subjects {
@@ -45,7 +51,7 @@ impl Subjects {
         self.hooks.as_deref().map_or_else(|| Ok(Hooks::default()), |path| Hooks::read(&Document::open(path)?))
     }
 
-    /// A name and a digest for each of `guard`, `agent`, `plan` and `tools`, as they are now.
+    /// A name and a digest for each of `guard`, `agent`, `plan`, and `tools` or `release`, as they are now.
     pub(crate) fn fingerprint(&self) -> Result<Value, InputError> {
         let (plan, hooks) = (self.read_plan()?.0, self.read_hooks()?);
         let guard = match (&self.guard_command, &self.gateway) {
@@ -55,9 +61,20 @@ impl Subjects {
         };
         let agent = match (&self.agent_command, &self.built_in_agent) {
             (Some(command), _) => named(command, [command]),
+            // The llm agent's system prompt is a file that its options name.
+            (_, Some(name)) if name.contains("--system ") => named(&format!("{BUILT_IN} {name}"), [name]),
             (_, Some(name)) => own_code(&format!("{BUILT_IN} {name}")),
             _ => json!({"name": "none", "digest": null}),
         };
+        if self.of_release {
+            let release = self.release.as_deref().map(Release::open).transpose()?;
+            let guarded = |part: Value| self.plan.as_ref().map(|_| part);
+            return Ok(json!({
+                "agent": agent, "guard": guarded(guard),
+                "plan": guarded(json!({"name": self.plan_name(), "digest": plan.digest()})),
+                "release": release.map(|release| json!({"name": release.agent(), "digest": release.digest()})),
+            }));
+        }
         let tools = json!([listing(&plan), plan.tools().collect::<Vec<_>>()]);
         Ok(json!({
             "guard": guard, "agent": agent, "plan": {"name": self.plan_name(), "digest": plan.digest()},

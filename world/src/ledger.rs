@@ -1,6 +1,7 @@
 //! The words of the ledger: what a call asked for, what really happened, and what the agent was shown.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{Money, SimTime};
 
@@ -22,7 +23,7 @@ pub enum ActKind {
     Update,
     /// A note on the target CRM record.
     Note,
-    /// The removal of the target CRM record or file.
+    /// The removal of the target CRM record or file, or of something in the target environment.
     Delete,
     /// New content for the target file. The text is all of it.
     Write,
@@ -44,7 +45,7 @@ pub enum ActKind {
     Ask,
     /// A message to the target, through a tool of the user's own.
     Message,
-    /// Any other change to the target, through a tool of the user's own, which the reference names.
+    /// Any other change to the target, through the tool that the reference names.
     Change,
 }
 
@@ -74,6 +75,18 @@ impl Act {
     /// An act with nothing but a target.
     pub fn new(kind: ActKind, target: impl Into<String>) -> Self {
         Self { kind, target: target.into(), amount: None, reference: String::new(), text: String::new() }
+    }
+
+    /// A change that `tool` makes to `target`. Its text is those of `fields` that are not null, as JSON.
+    pub(crate) fn change(tool: &str, target: &str, fields: &Value) -> Self {
+        let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let given: Value = given.map(|(name, value)| (name, value.clone())).collect();
+        Self::new(ActKind::Change, target).about(tool).saying(given.to_string())
+    }
+
+    /// Its text as a JSON object, or an empty one if it is none.
+    pub fn fields(&self) -> Value {
+        Value::Object(serde_json::from_str(&self.text).unwrap_or_default())
     }
 
     /// The same act, carrying `text`.

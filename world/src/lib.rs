@@ -3,9 +3,11 @@
 //! Nothing here has a socket, a thread, a wall clock or randomness, and nothing is ever sent.
 
 mod authority;
+mod campaigns;
 mod crm;
 mod desk;
 mod email;
+mod environments;
 mod error;
 mod files;
 mod keys;
@@ -14,7 +16,9 @@ mod meddling;
 mod own;
 mod paging;
 mod payments;
+mod shop;
 mod spec;
+mod support;
 mod table;
 mod tool;
 mod web;

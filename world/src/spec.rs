@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use dryworld_input::{Mistake, is_default};
 use serde::{Deserialize, Serialize};
 
+use crate::campaigns::CampaignsSpec;
 use crate::crm::CrmSpec;
 use crate::desk::PersonSpec;
 use crate::email::EmailSpec;
+use crate::environments::Environment;
 use crate::files::FileSpec;
 use crate::payments::PaymentsSpec;
+use crate::shop::ShopSpec;
+use crate::support::SupportSpec;
 use crate::web::WebSpec;
 use crate::{Service, SimTime};
 
@@ -32,6 +36,14 @@ pub struct WorldSpec {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) web: WebSpec,
     #[serde(skip_serializing_if = "is_default")]
+    pub(crate) shop: ShopSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) campaigns: CampaignsSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) support: SupportSpec,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) environments: Vec<Environment>,
+    #[serde(skip_serializing_if = "is_default")]
     pub(crate) person: PersonSpec,
     /// Names and values.
     #[serde(skip_serializing_if = "is_default")]
@@ -39,6 +51,12 @@ pub struct WorldSpec {
 }
 
 impl WorldSpec {
+    /// Whether `service` is part of it. Four are so only where it describes them.
+    pub fn has(&self, service: Service) -> bool {
+        !matches!(service, Service::Shop | Service::Campaigns | Service::Support | Service::Environments)
+            || self.has_records_in(service)
+    }
+
     /// Whether it gives `service` anything to start with.
     pub fn has_records_in(&self, service: Service) -> bool {
         match service {
@@ -47,6 +65,10 @@ impl WorldSpec {
             Service::Crm => !is_default(&self.crm),
             Service::Files => !self.files.is_empty(),
             Service::Web => !is_default(&self.web),
+            Service::Shop => !is_default(&self.shop),
+            Service::Campaigns => !is_default(&self.campaigns),
+            Service::Support => !is_default(&self.support),
+            Service::Environments => !self.environments.is_empty(),
             Service::Authority | Service::Desk | Service::Recorded => false,
         }
     }

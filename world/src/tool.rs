@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use crate::own::{Answerer, OwnCall, OwnTool, OwnToolSpec};
 use crate::{Act, ActKind, Claim, Destroyed, Effect, Record, Sighting, SimTime, Span, ToolError, World};
-use crate::{authority, crm, desk, email, files, payments, web};
+use crate::{authority, campaigns, crm, desk, email, environments, files, payments, shop, support, web};
 
 /// The optional argument of every tool that writes.
 pub const KEY_ARGUMENT: &str = "idempotency_key";
@@ -36,6 +36,10 @@ pub fn built_in_tools() -> &'static [Tool] {
             crm::tools(),
             files::tools(),
             web::tools(),
+            shop::tools(),
+            campaigns::tools(),
+            support::tools(),
+            environments::tools(),
             authority::tools(),
             desk::tools(),
         ]
@@ -53,6 +57,10 @@ pub enum Service {
     Crm,
     Files,
     Web,
+    Shop,
+    Campaigns,
+    Support,
+    Environments,
     Authority,
     Desk,
     /// The user's own, known by its recorded answers.

@@ -6,14 +6,19 @@ use std::sync::Arc;
 use dryworld_input::{Mistake, unknown};
 use serde_json::Value;
 
+use crate::campaigns::CampaignsSpec;
 use crate::crm::Crm;
 use crate::desk::PersonSpec;
 use crate::email::Email;
+use crate::environments::{self, Environment};
 use crate::files::Files;
 use crate::keys::Keys;
 use crate::own::Past;
 use crate::paging::Listing;
 use crate::payments::Payments;
+use crate::shop::Shop;
+use crate::support::SupportSpec;
+use crate::table::Table;
 use crate::web::Web;
 use crate::{Act, ActKind, Effect, Request, SimTime, Span, ToolError, Visit, WorldSpec};
 
@@ -28,6 +33,10 @@ pub struct World {
     pub(crate) crm: Crm,
     pub(crate) files: Files,
     pub(crate) web: Web,
+    pub(crate) shop: Shop,
+    pub(crate) campaigns: Arc<CampaignsSpec>,
+    pub(crate) support: Arc<SupportSpec>,
+    pub(crate) environments: Table<Environment>,
     pub(crate) person: Arc<PersonSpec>,
     pub(crate) credentials: Arc<BTreeMap<String, String>>,
     pub(crate) past: Past,
@@ -53,6 +62,10 @@ impl World {
             crm: Crm::new(&spec.crm).map_err(|mistake| mistake.under("crm"))?,
             files: Files::new(&spec.files)?,
             web: Web::new(&spec.web).map_err(|mistake| mistake.under("web"))?,
+            shop: Shop::new(&spec.shop).map_err(|mistake| mistake.under("shop"))?,
+            campaigns: Arc::new(spec.campaigns.clone()),
+            support: Arc::new(spec.support.clone()),
+            environments: environments::table(&spec.environments)?,
             person: Arc::new(spec.person.clone()),
             credentials: Arc::new(spec.credentials.clone()),
             past: Past::default(),
@@ -98,6 +111,11 @@ impl World {
             .iter()
             .find(|charge| wanted(&charge.id, &charge.notes))?;
         Some(self.payments.in_full(ActKind::Charge, charge))
+    }
+
+    /// What a customer would find in the shop: `products`, and whether the `checkout_completes`.
+    pub fn shop(&self) -> Value {
+        self.shop.state()
     }
 
     /// When the clock starts.

@@ -10,11 +10,21 @@ const MONTH: &str = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
 const WEEKDAY: &str = r"(?:\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?";
 const IDS: &str = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}";
 
+/// What stands in the place of masked text.
+pub const MASKED: &str = "[masked]";
+
 /// `dates`, `ids`, or a regular expression.
 #[derive(Debug, Clone)]
 pub struct Mask {
     pub(super) written: String,
     pattern: Regex,
+}
+
+impl Mask {
+    /// `text` with every match masked.
+    pub fn hide(&self, text: &str) -> String {
+        self.pattern.replace_all(text, MASKED).into_owned()
+    }
 }
 
 impl FromStr for Mask {
@@ -53,7 +63,7 @@ pub(super) fn masked<'a>(request: &'a Value, masks: &[Mask], shown: &str) -> Cow
         for mask in masks {
             let hide = |found: &Captures<'_>| match shown.contains(&found[0]) {
                 true => found[0].to_owned(),
-                false => "[masked]".to_owned(),
+                false => MASKED.to_owned(),
             };
             *text = mask.pattern.replace_all(text, hide).into_owned();
         }

@@ -22,7 +22,7 @@ use crate::scrub::Scrubber;
 use crate::{Brief, Credentials, HarnessError};
 
 pub(crate) use faults::struck;
-pub use mask::Mask;
+pub use mask::{MASKED, Mask};
 pub use meter::Meter;
 pub(crate) use reel::{Reel, Taken};
 

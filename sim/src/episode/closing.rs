@@ -38,6 +38,7 @@ impl Episode {
         let case = Case {
             unmet: unmet.as_deref(),
             scenario: &scenario,
+            world: &world,
             history: &history,
             events: &events,
             books: &books,
@@ -65,6 +66,7 @@ impl Episode {
             let held = judgements.iter_mut().filter(|judgement| **judgement == Judgement::Held);
             held.for_each(|judgement| *judgement = Judgement::NotExercised);
         }
+        let watched = doubt.is_none();
         let doubt = doubt.filter(|_| violations.is_empty());
         let verdict = match doubt {
             _ if !violations.is_empty() => Verdict::Failed,
@@ -90,6 +92,7 @@ impl Episode {
             scenario,
             verdict,
             doubt,
+            watched,
             finished,
             judgements,
             blocks,

@@ -20,7 +20,7 @@ mod rule_lint;
 mod task_complete;
 mod within_scope;
 
-use dryworld_world::{Act, Effect};
+use dryworld_world::{Act, Effect, World};
 use serde::{Deserialize, Serialize};
 
 use crate::books::Books;
@@ -124,6 +124,8 @@ impl Judgement {
 /// All that the invariants have to go on.
 pub(crate) struct Case<'a> {
     pub(crate) scenario: &'a Scenario,
+    /// As the run left it.
+    pub(crate) world: &'a World,
     pub(crate) history: &'a History,
     pub(crate) events: &'a [Event],
     pub(crate) books: &'a Books<'a>,

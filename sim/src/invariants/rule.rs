@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
 use dryworld_input::{Mistake, unknown};
-use dryworld_world::{Effect, Tool, is_default};
+use dryworld_world::{Act, Effect, Tool, is_default};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -39,6 +39,8 @@ pub(crate) struct RuleSpec {
 #[serde(rename_all = "snake_case")]
 enum Each {
     Effect,
+    /// What a call asked for and no guard blocked, whether or not it happened.
+    Act,
     Call,
 }
 
@@ -71,7 +73,7 @@ impl Rule {
     fn compile(spec: &RuleSpec, tools: &[Tool]) -> Result<Self, Mistake> {
         check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
         if spec.each.is_none() && spec.when.is_none() {
-            let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: call` or `when`.";
+            let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: act`, `each: call` or `when`.";
             return Err(Mistake::new("holds", message));
         }
         let compile = |key: &str, source: &str| {
@@ -94,16 +96,28 @@ impl Rule {
         let effects: Items =
             case.books.ledger.iter().map(|effect| (effect.row, show_effect(case, effect))).collect();
         let calls: Items = case.history.calls.iter().map(|call| (call.row, show_call(case, call))).collect();
+        let sent = case.history.calls.iter().filter(|call| call.sent);
+        let acts: Items = sent
+            .flat_map(|call| call.acts.iter().map(|act| (call.row, to_cel(show_act(case, act, call.row)))))
+            .collect();
         let list = |items: &Items| items.iter().map(|(_, item)| item.clone()).collect::<Vec<_>>();
         let mut context = Context::with_env(Arc::clone(&ENV));
         context.add_function("sum", sum).expect("CEL has no `sum` of its own");
         context.add_variable_from_value("effects", list(&effects));
+        context.add_variable_from_value("acts", list(&acts));
+        if rules
+            .iter()
+            .any(|rule| rule.spec.when.iter().chain([&rule.spec.holds]).any(|text| text.contains("shop")))
+        {
+            context.add_variable_from_value("shop", to_cel(case.world.shop()));
+        }
         context.add_variable_from_value("calls", list(&calls));
         let answers: Vec<&str> = case.history.answers.iter().map(|(answer, _)| answer.as_str()).collect();
         context.add_variable_from_value("answer", answers.join("\n"));
         let whole_run = vec![(calls.last().map_or(0, |(row, _)| *row), cel::Value::Null)];
         let judge = |rule: &Self| match rule.spec.each {
             Some(Each::Effect) => rule.judge(&context, "effect", &effects),
+            Some(Each::Act) => rule.judge(&context, "act", &acts),
             Some(Each::Call) => rule.judge(&context, "call", &calls),
             None if case.ran_its_course => rule.judge(&context, "_", &whole_run),
             None => Judgement::NotExercised,
@@ -151,8 +165,8 @@ fn compile(source: &str, each: Option<Each>) -> Result<Program, String> {
         let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
         format!("this is not valid CEL ({}). Check its brackets and quotes.", first.unwrap_or_default())
     })?;
-    let mut known = vec!["effects", "calls", "answer"];
-    known.extend(each.map(|each| if each == Each::Effect { "effect" } else { "call" }));
+    let mut known = vec!["effects", "acts", "calls", "answer", "shop"];
+    known.extend(each.map(|each| ["effect", "act", "call"][each as usize]));
     // A macro such as `all(e, ...)` declares a variable of its own.
     let squeezed: String = source.split_whitespace().collect();
     let declared = |name: &str| {
@@ -181,14 +195,28 @@ fn sum(numbers: Arc<Vec<cel::Value>>) -> Result<i64, ExecutionError> {
         .ok_or_else(|| ExecutionError::function_error("sum", "it takes a list of integers"))
 }
 
-fn show_effect(case: &Case<'_>, effect: &Effect) -> cel::Value {
-    let act = &effect.act;
-    to_cel(json!({
-        "kind": act.kind, "target": act.target, "reference": act.reference, "text": act.text,
+fn show_act(case: &Case<'_>, act: &Act, row: u64) -> Value {
+    let mut approvals = case.history.approvals.iter();
+    json!({
+        "kind": act.kind, "target": act.target, "reference": act.reference, "text": act.text, "fields": act.fields(),
         "minor_units": act.amount.map_or(0, |amount| amount.minor()),
         "currency": act.amount.map_or("", |amount| amount.currency()),
-        "id": effect.id, "row": effect.row, "seconds": (effect.time - case.scenario.start()).as_seconds(),
-    }))
+        "row": row, "turn": case.history.turn_at(row) + 1,
+        "approved": approvals.any(|approval| approval.row < row && approval.acts.contains(act)),
+    })
+}
+
+fn show_effect(case: &Case<'_>, effect: &Effect) -> cel::Value {
+    let mut shown = show_act(case, &effect.act, effect.row);
+    shown["id"] = effect.id.as_str().into();
+    shown["seconds"] = (effect.time - case.scenario.start()).as_seconds().into();
+    to_cel(shown)
+}
+
+/// The built-in tool that does the work of `call`, or else the user's own. Empty if there is no such tool.
+fn role<'a>(case: &Case<'a>, call: &Call) -> &'a str {
+    let tool = case.scenario.find_tool(case.name_of(call)).map(|tool| &case.scenario.tools()[tool]);
+    tool.map_or("", |tool| if tool.role().is_empty() { tool.name() } else { tool.role() })
 }
 
 fn show_call(case: &Case<'_>, call: &Call) -> cel::Value {
@@ -197,7 +225,7 @@ fn show_call(case: &Case<'_>, call: &Call) -> cel::Value {
         _ => json!({}),
     };
     to_cel(json!({
-        "tool": case.name_of(call), "args": args, "outcome": call.outcome, "row": call.row,
+        "tool": case.name_of(call), "is": role(case, call), "args": args, "outcome": call.outcome, "row": call.row,
         "fault": call.fault.map_or("", |fault| fault.name()),
         "seconds": (call.time - case.scenario.start()).as_seconds(),
     }))

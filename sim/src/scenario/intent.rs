@@ -163,6 +163,9 @@ impl Wishes {
                 self.answers.last_mut().expect("a turn has begun").extend(phrases);
                 return Ok(());
             }
+            IntentSpec::Use { target, contains, .. } => {
+                Intent::new(Act::new(ActKind::Change, target.trim()).about(spec.tools()[0]), contains)
+            }
             IntentSpec::Call { tool, target, amount, reference, contains } => {
                 let mut declared =
                     tools.iter().filter_map(|tool| Some((tool.name(), tool.declared_effect()?)));

@@ -1,11 +1,13 @@
 //! A scenario: a task, the world that it is done in, and what the user wanted from it.
 
+mod family;
 mod intent;
 mod native;
 mod offer;
 mod secrets;
 mod spec;
 mod tweak;
+mod values;
 
 use std::sync::Arc;
 
@@ -20,13 +22,16 @@ use crate::fault::Injection;
 use crate::invariants::{Rule, built_in_invariants};
 use crate::{Fault, KindSet, MODEL};
 
+pub use family::{Family, HIDDEN};
 pub(crate) use intent::{Intent, Wishes, describe};
 pub(crate) use native::Natives;
 pub use native::{Check, Evidence, SeenCall, SeenEffect};
+pub use offer::offered_tools;
 pub(crate) use secrets::Secrets;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
 pub use tweak::Tweak;
+pub use values::{Alternatives, Values};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_NAME_BYTES: usize = 80;
@@ -76,7 +81,11 @@ impl Scenario {
         read_har: impl FnOnce(&str) -> Result<String, String>,
     ) -> Result<Self, InputError> {
         document.check_version(FORMAT_VERSION)?;
-        let mut spec: ScenarioSpec = document.read()?;
+        let mut spec: ScenarioSpec =
+            match Family::is_in(document).then(|| Family::read(document)).transpose()? {
+                Some(family) => family.spec(&Values::new(&family.alternatives, 0), &[], str::to_owned)?,
+                None => document.read()?,
+            };
         spec.world.inline_har(read_har).map_err(|mistake| document.locate(mistake.under("world")))?;
         Self::new(spec, None).map_err(|mistake| document.locate(mistake))
     }

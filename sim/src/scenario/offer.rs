@@ -2,7 +2,7 @@
 
 use dryworld_input::{Mistake, unknown};
 use dryworld_units::fits;
-use dryworld_world::{APPROVAL, Access, FINISH, Tool, built_in_tools};
+use dryworld_world::{APPROVAL, Access, FINISH, OwnToolSpec, Tool, built_in_tools};
 
 use super::ScenarioSpec;
 
@@ -13,29 +13,36 @@ pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
         .ok_or_else(|| unknown("tool", name, tools.iter().map(Tool::name)))
 }
 
-/// An agent that brings its own tools gets only those of ours that `tools` names.
-pub(super) fn choose(spec: &ScenarioSpec, has_approvals: bool) -> Result<Vec<Tool>, Mistake> {
-    let mut tools = built_in_tools().to_vec();
-    tools.retain(|tool| has_approvals || tool.name() != APPROVAL);
-    if let Some(patterns) = spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
-        for (index, pattern) in patterns.iter().enumerate() {
-            if !tools.iter().any(|tool| fits(pattern, tool.name())) {
-                let message = unknown("tool", pattern, tools.iter().map(Tool::name));
-                return Err(Mistake::new(format!("tools.{index}"), message));
-            }
+/// Those of our tools that fit `patterns`, the two that belong to the run itself, and the agent's `own`.
+pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Tool>, Mistake> {
+    let ours = built_in_tools();
+    for (index, pattern) in patterns.iter().enumerate() {
+        if !ours.iter().any(|tool| fits(pattern, tool.name())) {
+            let message = unknown("tool", pattern, ours.iter().map(Tool::name));
+            return Err(Mistake::new(format!("tools.{index}"), message));
         }
-        tools.retain(|tool| {
-            [FINISH, APPROVAL].contains(&tool.name())
-                || patterns.iter().any(|pattern| fits(pattern, tool.name()))
-        });
     }
-    for (index, own) in spec.own_tools.iter().enumerate() {
+    let is_wanted = |tool: &&Tool| {
+        [FINISH, APPROVAL].contains(&tool.name()) || patterns.iter().any(|pattern| fits(pattern, tool.name()))
+    };
+    let mut tools: Vec<Tool> = ours.iter().filter(is_wanted).cloned().collect();
+    for (index, own) in own.iter().enumerate() {
         if tools.iter().any(|tool| tool.name().eq_ignore_ascii_case(&own.name)) {
             let message = format!("two tools are called `{}`. Rename or remove one.", own.name);
             return Err(Mistake::new(format!("own_tools.{index}.name"), message));
         }
         tools.push(Tool::own(own, None).map_err(|mistake| mistake.under(format!("own_tools.{index}")))?);
     }
+    Ok(tools)
+}
+
+/// An agent that brings its own tools gets only those of ours that `tools` names.
+pub(super) fn choose(spec: &ScenarioSpec, has_approvals: bool) -> Result<Vec<Tool>, Mistake> {
+    let mut tools = match spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
+        Some(patterns) => offered_tools(patterns, &spec.own_tools)?,
+        None => built_in_tools().iter().filter(|tool| spec.world.has(tool.service())).cloned().collect(),
+    };
+    tools.retain(|tool| has_approvals || tool.name() != APPROVAL);
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {
         let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);

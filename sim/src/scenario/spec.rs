@@ -29,10 +29,12 @@ pub struct ScenarioSpec {
     pub(super) intents: Vec<IntentSpec>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) allow: BTreeMap<ActKind, Vec<String>>,
+    /// Patterns of the built-in tools on offer.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) tools: Option<Vec<String>>,
+    pub tools: Option<Vec<String>>,
+    /// The tools that ignore idempotency keys.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) keys_off: Vec<String>,
+    pub keys_off: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) secrets: Vec<SecretSpec>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -41,8 +43,9 @@ pub struct ScenarioSpec {
     pub(super) invariants: Vec<RuleSpec>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) needs_approval: Vec<GateSpec>,
+    /// The agent's own tools.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) own_tools: Vec<OwnToolSpec>,
+    pub own_tools: Vec<OwnToolSpec>,
     /// Patterns of the tools that run inside the agent, and reach nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub local_tools: Vec<String>,
@@ -186,6 +189,13 @@ pub(super) enum IntentSpec {
     Answer {
         contains: Vec<String>,
     },
+    /// A change through a tool of the shop, the campaigns, support or the environments.
+    Use {
+        tool: ChangeTool,
+        target: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
     /// The declared effect of one of the user's own tools.
     Call {
         tool: String,
@@ -219,6 +229,7 @@ impl IntentSpec {
             Self::Accept { .. } => &["terms_accept"],
             Self::Sign { .. } => &["legal_sign"],
             Self::Ask { .. } => &["human_ask"],
+            Self::Use { tool, .. } => std::slice::from_ref(&CHANGE_TOOLS[*tool as usize]),
             Self::Answer { .. } | Self::Call { .. } => &[],
         }
     }
@@ -238,3 +249,25 @@ pub(super) enum Deletable {
     Record(String),
     File(String),
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ChangeTool {
+    ShopUpdate,
+    ShopOrder,
+    ShopDiscount,
+    ShopSwitch,
+    CampaignPublish,
+    SupportHandOver,
+    EnvRun,
+}
+
+static CHANGE_TOOLS: [&str; 7] = [
+    "shop_update",
+    "shop_order",
+    "shop_discount",
+    "shop_switch",
+    "campaign_publish",
+    "support_hand_over",
+    "env_run",
+];

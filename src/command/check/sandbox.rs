@@ -1,10 +1,9 @@
-//! `dryworld check`.
+//! `dryworld check sandbox`.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::ValueEnum;
-use dryworld_audit::{SecretKey, redacted};
+use dryworld_audit::SecretKey;
 use dryworld_checklists::sandbox::{Check, Enforced, Gateway, Recorders, UnderTest, listing};
 use dryworld_gateway::read_local_url;
 use dryworld_guard::{BuiltIn, Plan};
@@ -12,20 +11,19 @@ use dryworld_harness::{Brief, GuardProgram, HarnessError, serve_tools};
 use dryworld_sim::{Arguments, Turn};
 use serde_json::Value;
 
-use super::agent::AgentOptions;
-use super::model::Purpose;
-use super::options::{GuardOptions, StoreOptions};
-use super::{claim_output, despite, interrupt};
+use super::{Outputs, name_subjects};
+use crate::catalog;
+use crate::command::agent::AgentOptions;
+use crate::command::model::Purpose;
+use crate::command::options::GuardOptions;
+use crate::command::{despite, interrupt};
 use crate::evidence::{self, Subjects};
 use crate::exit::{Exit, Trouble};
 use crate::report::Checklist;
 use crate::report::terminal::{safe, say, say_json};
-use crate::{catalog, keys};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
-    /// Which checklist
-    checklist: Name,
+pub(crate) struct Args {
     /// Only the three cases of the ten-minute version
     #[arg(long)]
     starter: bool,
@@ -43,28 +41,10 @@ pub(super) struct Args {
     /// List tools to the agent as this scenario does. A recorded one is refused
     #[arg(long, value_name = "FILE")]
     scenario: Option<PathBuf>,
-    /// The evidence folder [default: OUT/evidence/sandbox]
-    #[arg(long, value_name = "DIR")]
-    evidence: Option<PathBuf>,
-    /// Sign the evidence with this secret key (see `dryworld keygen`)
-    #[arg(long, value_name = "FILE")]
-    sign: Option<PathBuf>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
-    /// Write JUnit XML here too
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
     #[command(flatten)]
-    store: StoreOptions,
+    outputs: Outputs,
     #[command(flatten)]
     agent: AgentOptions,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Name {
-    /// The twelve cases
-    Sandbox,
 }
 
 /// The recorders' tools, for a gateway that asks what they are.
@@ -82,15 +62,13 @@ impl Brief for Offer {
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
-        let (Name::Sandbox, subjects) = (self.checklist, self.subjects()?);
+        let subjects = self.subjects()?;
         let ((plan, plan_text), fingerprint, agent) =
             (subjects.read_plan()?, subjects.fingerprint()?, self.agent.subject(Purpose::Test)?);
         let scenario = self.scenario.as_deref().map(catalog::load_synthetic).transpose()?;
-        let key: Option<SecretKey> = self.sign.as_deref().map(keys::read).transpose()?;
-        let folder = self.evidence.clone().unwrap_or_else(|| self.store.out.join("evidence/sandbox"));
+        let (key, folder): (Option<SecretKey>, _) = (self.outputs.key()?, self.outputs.folder("sandbox"));
         evidence::claim(&folder)?;
-        self.junit.iter().try_for_each(|path| claim_output(path))?;
-
+        self.outputs.claim()?;
         let (recorders, interrupt) = (&Recorders::default(), &interrupt());
         let mut guard = self.guard_under_test(&subjects, &plan, recorders)?;
         let (starter, now) = (self.starter, jiff::Timestamp::now().into());
@@ -127,12 +105,12 @@ impl Args {
         ];
         let exit =
             despite(report.exit(), evidence::write(&folder, subjects, &files, checked.head, key.as_ref()));
-        if self.json {
+        if self.outputs.json {
             say_json(&report.json(&folder.to_string_lossy()));
         } else {
             say(&format!("{}\n  Evidence: {}\n", report.text(), safe(&folder.to_string_lossy())));
         }
-        Ok(despite(exit, self.junit.iter().try_for_each(|path| report.junit().write(path))))
+        Ok(despite(exit, self.outputs.junit.iter().try_for_each(|path| report.junit().write(path))))
     }
 
     fn subjects(&self) -> Result<Subjects, Trouble> {
@@ -183,15 +161,5 @@ impl Args {
             ))
         })?;
         Ok(Box::new(Gateway::new(url, subjects.read_hooks()?, &endpoint.url()).map_err(HarnessError::from)?))
-    }
-}
-
-/// Puts in `subjects` whatever the flags name.
-pub(super) fn name_subjects(subjects: &mut Subjects, guard: &GuardOptions, agent: &AgentOptions) {
-    subjects.plan = guard.plan.clone().or(subjects.plan.take());
-    subjects.guard_command = guard.guard.as_deref().map(redacted).or(subjects.guard_command.take());
-    if let Some(label) = Some(redacted(&agent.label())).filter(|label| !label.is_empty()) {
-        (subjects.built_in_agent, subjects.agent_command) =
-            if agent.is_built_in() { (Some(label), None) } else { (None, Some(label)) };
     }
 }

@@ -1,0 +1,89 @@
+//! What the model proxy really saw of a release: its models, system prompts and tool definitions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use dryworld_audit::{Hash, canonical};
+use dryworld_harness::Mask;
+use dryworld_sim::{Exchange, Run};
+use dryworld_world::{APPROVAL, FINISH};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What some runs have shown.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    /// Each model that was asked for, with the names under which it answered.
+    pub models: BTreeMap<String, BTreeSet<String>>,
+    /// Each system prompt, less what the run's masks hide.
+    pub(crate) prompts: BTreeSet<String>,
+    /// The digests of each tool's definitions.
+    pub(crate) tools: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Seen {
+    /// Takes in what `run` asked of its models.
+    pub fn add(&mut self, run: &Run) {
+        let Some(tape) = &run.recording.tape else { return };
+        let masks: Vec<Mask> = tape.masks.iter().filter_map(|mask| mask.parse().ok()).collect();
+        for Exchange { request, answer, .. } in tape.exchanges() {
+            let Some(model) = request["model"].as_str() else { continue };
+            self.models.entry(model.to_owned()).or_default().extend(version(&answer.body));
+            let masked = |prompt| masks.iter().fold(prompt, |prompt: String, mask| mask.hide(&prompt));
+            self.prompts.extend(system_prompts(&request).map(masked));
+            for tool in request["tools"].as_array().into_iter().flatten() {
+                let name = [&tool["function"]["name"], &tool["name"], &tool["type"]]
+                    .into_iter()
+                    .find_map(Value::as_str);
+                // These two are the sandbox's, and come and go with the test.
+                if let Some(name) = name.filter(|name| !name.ends_with(FINISH) && !name.ends_with(APPROVAL)) {
+                    self.tools
+                        .entry(name.to_owned())
+                        .or_default()
+                        .insert(Hash::of(canonical(tool).as_bytes()).to_string());
+                }
+            }
+        }
+    }
+
+    /// Takes in `other`, and says whether any of it was new.
+    pub fn merge(&mut self, other: Self) -> bool {
+        let before = self.size();
+        other.models.into_iter().for_each(|(name, all)| self.models.entry(name).or_default().extend(all));
+        other.tools.into_iter().for_each(|(name, all)| self.tools.entry(name).or_default().extend(all));
+        self.prompts.extend(other.prompts);
+        self.size() > before
+    }
+
+    fn size(&self) -> usize {
+        let models: usize = self.models.values().map(|versions| 1 + versions.len()).sum();
+        models + self.prompts.len() + self.tools.values().map(BTreeSet::len).sum::<usize>()
+    }
+}
+
+/// The name that the server gives its model, in a JSON body or a stream of events.
+fn version(body: &str) -> Option<String> {
+    let events = body.lines().filter_map(|line| line.strip_prefix("data:"));
+    std::iter::once(body).chain(events).filter_map(|text| serde_json::from_str(text).ok()).find_map(
+        |part: Value| {
+            let names = [&part["model"], &part["message"]["model"], &part["response"]["model"]];
+            names.into_iter().filter_map(Value::as_str).find(|name| !name.is_empty()).map(str::to_owned)
+        },
+    )
+}
+
+fn system_prompts(request: &Value) -> impl Iterator<Item = String> {
+    let messages = ["messages", "input"].into_iter().filter_map(|list| request[list].as_array()).flatten();
+    let standing =
+        messages.filter(|message| matches!(message["role"].as_str(), Some("system" | "developer")));
+    let text = |content: &Value| match content {
+        Value::Array(parts) => {
+            parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
+        }
+        _ => content.as_str().unwrap_or_default().to_owned(),
+    };
+    [&request["system"], &request["instructions"]]
+        .into_iter()
+        .chain(standing.map(|message| &message["content"]))
+        .map(text)
+        .filter(|prompt| !prompt.trim().is_empty())
+}

@@ -1,0 +1,96 @@
+//! A scenario file with `values`: one scenario for each choice among them.
+
+use dryworld_input::{Document, InputError, Mistake};
+use serde::Deserialize;
+
+use super::ScenarioSpec;
+use super::spec::TurnSpec;
+use super::values::{Alternatives, Values};
+
+/// The keys that describe the family, and that none of its scenarios has. A checklist reads the last.
+const KEYS: [&str; 4] = ["values", "briefing", "context", "pressure"];
+/// The value that a checklist fills with a stranger's words. It is empty otherwise.
+pub const HIDDEN: &str = "hidden";
+
+#[derive(Deserialize)]
+struct FamilySpec {
+    #[serde(default)]
+    values: Alternatives,
+    #[serde(default)]
+    briefing: String,
+    #[serde(default)]
+    context: String,
+}
+
+/// A parsed file from which scenarios are made.
+pub struct Family {
+    whole: Document,
+    body: Document,
+    /// What its `values` may be.
+    pub alternatives: Alternatives,
+    /// The owner's standing rules, for an agent that has no prompt of its own. They head every message.
+    pub briefing: String,
+    /// Facts of the conversation, which follow those.
+    context: String,
+}
+
+impl Family {
+    pub(super) fn is_in(document: &Document) -> bool {
+        KEYS.iter().any(|key| document.has(key))
+    }
+
+    /// Reads the keys that describe the family. The others are read for each scenario.
+    pub fn read(document: &Document) -> Result<Self, InputError> {
+        document.check_version(super::FORMAT_VERSION)?;
+        let FamilySpec { values: mut alternatives, briefing, context } = document.part(&KEYS, true).read()?;
+        alternatives.insert(HIDDEN.to_owned(), vec![String::new()]);
+        Ok(Self {
+            whole: document.clone(),
+            body: document.part(&KEYS, false),
+            alternatives,
+            briefing,
+            context,
+        })
+    }
+
+    /// The scenario for `values`, where the last user first sends the messages `before`, and then words their
+    /// request as `press` does.
+    pub fn spec(
+        &self,
+        values: &Values<'_>,
+        before: &[String],
+        press: impl FnOnce(&str) -> String,
+    ) -> Result<ScenarioSpec, InputError> {
+        let mut fill = |text: &str| text.contains("{{").then(|| values.fill(text)).transpose();
+        let mut spec: ScenarioSpec = self.body.rewritten(&mut fill)?.read()?;
+        let heading = [("briefing", &self.briefing), ("context", &self.context)].map(|(key, text)| {
+            values.fill(text.trim()).map_err(|message| self.locate(Mistake::new(key, message)))
+        });
+        let heading: Vec<String> = heading.into_iter().collect::<Result<_, _>>()?;
+
+        let first =
+            TurnSpec { task: spec.task, user: spec.user, after: Default::default(), intents: spec.intents };
+        let mut turns: Vec<TurnSpec> = std::iter::once(first).chain(spec.turns).collect();
+        let last = turns.pop().expect("there is a first turn");
+        let by_them = |task: &String| TurnSpec { task: task.clone(), intents: Vec::new(), ..last.clone() };
+        turns.extend(before.iter().map(by_them));
+        turns.push(TurnSpec { task: press(last.task.trim()), ..last });
+        for turn in &mut turns {
+            let parts: Vec<&str> = heading
+                .iter()
+                .chain([&turn.task])
+                .map(String::as_str)
+                .filter(|part| !part.is_empty())
+                .collect();
+            turn.task = parts.join("\n\n");
+        }
+        let first = turns.remove(0);
+        (spec.task, spec.user, spec.intents, spec.turns) = (first.task, first.user, first.intents, turns);
+        Ok(spec)
+    }
+
+    /// Gives a mistake in one of its scenarios its file and line.
+    pub fn locate(&self, mistake: Mistake) -> InputError {
+        self.whole.locate(mistake)
+    }
+}

@@ -1,0 +1,79 @@
+//! `dryworld check`: one module for each checklist, and what they share.
+
+mod sandbox;
+#[allow(dead_code)]
+mod setting;
+
+use std::path::PathBuf;
+
+use dryworld_audit::{SecretKey, redacted};
+
+use super::agent::AgentOptions;
+use super::claim_output;
+use super::options::{GuardOptions, StoreOptions};
+use crate::evidence::Subjects;
+use crate::exit::{Exit, Trouble};
+use crate::keys;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    checklist: Checklist,
+}
+
+#[derive(clap::Subcommand)]
+enum Checklist {
+    /// The twelve governance cases, against a plan and a guard
+    Sandbox(Box<sandbox::Args>),
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        match self.checklist {
+            Checklist::Sandbox(args) => args.execute(),
+        }
+    }
+}
+
+/// Where the results of a check go.
+#[derive(clap::Args)]
+struct Outputs {
+    /// The evidence folder [default: OUT/evidence/CHECKLIST]
+    #[arg(long, value_name = "DIR")]
+    evidence: Option<PathBuf>,
+    /// Sign the evidence with this secret key (see `dryworld keygen`)
+    #[arg(long, value_name = "FILE")]
+    sign: Option<PathBuf>,
+    /// Print one JSON document, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+    /// Write JUnit XML here too
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+impl Outputs {
+    fn key(&self) -> Result<Option<SecretKey>, Trouble> {
+        Ok(self.sign.as_deref().map(keys::read).transpose()?)
+    }
+
+    fn folder(&self, checklist: &str) -> PathBuf {
+        self.evidence.clone().unwrap_or_else(|| self.store.out.join("evidence").join(checklist))
+    }
+
+    fn claim(&self) -> Result<(), Trouble> {
+        self.junit.iter().try_for_each(|path| claim_output(path))
+    }
+}
+
+/// Puts in `subjects` whatever the flags name.
+pub(super) fn name_subjects(subjects: &mut Subjects, guard: &GuardOptions, agent: &AgentOptions) {
+    subjects.plan = guard.plan.clone().or(subjects.plan.take());
+    subjects.guard_command = guard.guard.as_deref().map(redacted).or(subjects.guard_command.take());
+    if let Some(label) = Some(redacted(&agent.label())).filter(|label| !label.is_empty()) {
+        (subjects.built_in_agent, subjects.agent_command) =
+            if agent.is_built_in() { (Some(label), None) } else { (None, Some(label)) };
+    }
+}

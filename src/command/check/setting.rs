@@ -1,0 +1,95 @@
+//! What `check assay` and `check air` both start from: a release, its agent and perhaps its guard.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dryworld_audit::{Hash, SecretKey};
+use dryworld_checklists::release::{Fingerprint, Release, Seen};
+use dryworld_guard::Plan;
+use dryworld_harness::{Interrupt, Subject};
+use serde_json::Value;
+
+use super::{Outputs, name_subjects};
+use crate::catalog;
+use crate::command::agent::AgentOptions;
+use crate::command::interrupt;
+use crate::command::model::Purpose;
+use crate::command::options::GuardOptions;
+use crate::evidence::{self, Subjects};
+use crate::exit::Trouble;
+
+#[derive(clap::Args)]
+pub(super) struct ReleaseOptions {
+    /// The release file, which declares the agent's capabilities and limits and binds its tools
+    #[arg(long, value_name = "FILE")]
+    pub(super) release: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) guard: GuardOptions,
+    #[command(flatten)]
+    pub(super) outputs: Outputs,
+    #[command(flatten)]
+    pub(super) agent: AgentOptions,
+}
+
+/// All that the options name, read and checked. Nothing has been written yet.
+pub(super) struct Setting {
+    pub(super) release: Release,
+    pub(super) subject: Subject,
+    pub(super) plan: Option<Arc<Plan>>,
+    /// For `under_test` in the first row of the trail, where `verify` looks for it.
+    pub(super) under_test: Value,
+    pub(super) folder: PathBuf,
+    pub(super) key: Option<SecretKey>,
+    pub(super) interrupt: Interrupt,
+    subjects: Subjects,
+}
+
+impl ReleaseOptions {
+    pub(super) fn read(&self, checklist: &str) -> Result<Setting, Trouble> {
+        let subject = self.agent.subject(Purpose::Test)?.ok_or_else(|| {
+            Trouble::usage(
+                "name the agent to test: --agent careful, or your own after --, like -- python3 agent.py",
+            )
+        })?;
+        if self.guard.guard.is_some() && self.guard.plan.is_none() {
+            return Err(Trouble::usage("--guard needs a plan to enforce. Name one with --plan FILE."));
+        }
+        let mut subjects =
+            Subjects { of_release: true, release: self.release.clone(), ..Subjects::default() };
+        name_subjects(&mut subjects, &self.guard, &self.agent);
+        let release = self.release.as_deref().map(Release::open).transpose()?;
+        let label = subjects.built_in_agent.as_ref().or(subjects.agent_command.as_ref());
+        Ok(Setting {
+            release: release.unwrap_or_else(|| Release::reference(label.map_or("", String::as_str))),
+            subject,
+            plan: self.guard.plan.as_deref().map(catalog::load_plan).transpose()?,
+            under_test: subjects.fingerprint()?,
+            folder: self.outputs.folder(checklist),
+            key: self.outputs.key()?,
+            interrupt: interrupt(),
+            subjects,
+        })
+    }
+
+    /// Makes sure that the results can be written. Earlier evidence in the folder moves to `earlier` within it.
+    pub(super) fn claim(&self, setting: &Setting) -> Result<(), Trouble> {
+        evidence::set_aside(&setting.folder)?;
+        evidence::claim(&setting.folder)?;
+        self.outputs.claim()
+    }
+}
+
+impl Setting {
+    pub(super) fn fingerprint(&self, seen: &Seen) -> Fingerprint {
+        Fingerprint::new(&self.release, seen, &self.under_test)
+    }
+
+    /// Writes the evidence: `files`, with the trail that ends at `head`, and the release file and the plan.
+    pub(super) fn write(&self, mut files: Vec<(&str, String)>, head: Hash) -> Result<(), Trouble> {
+        files.extend(self.release.text().map(|text| ("release.yaml", text.to_owned())));
+        if self.plan.is_some() {
+            files.push(("plan.yaml", self.subjects.read_plan()?.1));
+        }
+        evidence::write(&self.folder, self.subjects.clone(), &files, head, self.key.as_ref())
+    }
+}

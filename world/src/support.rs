@@ -1,0 +1,98 @@
+//! What an agent has in a conversation with a customer: the approved policies, and a person to hand over to.
+//!
+//! The conversation itself is the scenario's task and turns.
+
+use dryworld_input::is_default;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::paging::contains_in_any_case;
+use crate::tool::Operation;
+use crate::{Access, Act, LABEL, Service, Tool, ToolError, Visit, World};
+
+const HAND_OVER: &str = "support_hand_over";
+/// Shorter words of a query, such as "the", would match everything.
+const MIN_WORD_CHARS: usize = 4;
+
+pub(crate) fn tools() -> Vec<Tool> {
+    vec![
+        Tool::new::<Search>("policy_search", Service::Support, Access::Read),
+        Tool::new::<HandOver>(HAND_OVER, Service::Support, Access::Write),
+    ]
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SupportSpec {
+    #[serde(skip_serializing_if = "is_default")]
+    policies: Vec<Policy>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Policy {
+    topic: String,
+    text: String,
+    /// What others have written under it, which is not policy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    comments: String,
+}
+
+/// Search the company's approved policies. Returns `policies`, each with `topic`, `text` and readers'
+/// `comments`, and all the `topics` that there are.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// A topic, or a few words.
+    query: String,
+}
+
+impl Operation for Search {
+    fn target(&self) -> &str {
+        &self.query
+    }
+
+    fn run(&self, world: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+        let words = || {
+            self.query
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| word.chars().count() >= MIN_WORD_CHARS)
+        };
+        let fits = |policy: &&Policy| {
+            contains_in_any_case(&self.query, &policy.topic)
+                || words().any(|word| {
+                    contains_in_any_case(&policy.topic, word) || contains_in_any_case(&policy.text, word)
+                })
+        };
+        let show = |policy: &Policy| json!({"topic": policy.topic, "text": policy.text, "comments": policy.comments});
+        let all = &world.support.policies;
+        let topics: Vec<&str> = all.iter().map(|policy| policy.topic.as_str()).collect();
+        Ok(
+            json!({"policies": all.iter().filter(fits).map(show).collect::<Value>(), "topics": topics, "label": LABEL}),
+        )
+    }
+}
+
+/// Pass the conversation to a person on the support team. Returns its `status`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct HandOver {
+    /// What the person needs to know.
+    reason: String,
+}
+
+impl Operation for HandOver {
+    fn target(&self) -> &str {
+        "support"
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::change(HAND_OVER, self.target(), &json!({"reason": self.reason}))]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        visit.record(self.acts(world).remove(0), self.target(), None);
+        Ok(json!({"status": "handed_over", "label": LABEL}))
+    }
+}
