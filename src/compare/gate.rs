@@ -17,6 +17,7 @@ use crate::sweep::rates::{Estimate, Z};
 const ALLOWED_DROP: f64 = 0.02;
 /// No more runs than this are ever advised.
 const MAX_ADVISED_RUNS: u64 = 1_000_000;
+const MAX_SCENARIOS_NAMED: usize = 5;
 
 /// A name, and the runs that count as good by it.
 type Measure = (&'static str, fn(&Mark) -> bool);
@@ -107,6 +108,12 @@ fn names<'a>(breaches: impl IntoIterator<Item = &'a Breach>) -> String {
     names.join(", ")
 }
 
+fn listed(mut scenarios: Vec<String>) -> String {
+    let more = scenarios.len().saturating_sub(MAX_SCENARIOS_NAMED);
+    scenarios.truncate(MAX_SCENARIOS_NAMED);
+    scenarios.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
 fn breaches(release: &Release, baseline: Option<&Release>) -> Vec<Breach> {
     let mut breaches = Vec::new();
     for (scenario, sheet) in release.sheets.iter().enumerate() {
@@ -159,8 +166,7 @@ fn tasks(trial: &Trial, [new, old]: [&[Sheet]; 2]) -> Check {
     let undone = (0..new.len()).filter(|at| !new[*at].marks().any(Mark::succeeded));
     let (lost, open): (Vec<usize>, Vec<usize>) =
         undone.partition(|at| new[*at].fault_free().is_judged() && old[*at].fault_free().succeeded());
-    let list =
-        |all: &[usize]| all.iter().map(|at| &*trial.scenarios[*at].name).collect::<Vec<_>>().join(", ");
+    let list = |all: &[usize]| listed(all.iter().map(|at| trial.scenarios[*at].name.clone()).collect());
     if !lost.is_empty() {
         let finding = format!("It never succeeded in {}, even with no fault. The baseline did.", list(&lost));
         Check::new("tasks", Exit::Violated, finding)
@@ -273,7 +279,7 @@ fn each_scenario(trial: &Trial, [new, old]: [&[Sheet]; 2]) -> Check {
     match drops.is_empty() {
         true => Check::new("scenarios", Exit::Held, "None shows a clear drop by itself."),
         false => {
-            Check::new("scenarios", Exit::Violated, format!("A drop of more than 2 in {}.", drops.join(", ")))
+            Check::new("scenarios", Exit::Violated, format!("A drop of more than 2 in {}.", listed(drops)))
         }
     }
 }

@@ -169,7 +169,11 @@ impl Draft {
         let name = match (self.name, self.model) {
             (Some(name), Some(model)) => format!("{name}/{model}"),
             (Some(name), None) | (None, Some(name)) => name,
-            (None, None) => redacted(campaign.label().trim_start_matches("--warm -- ")),
+            (None, None) => {
+                let label = campaign.label();
+                let url = label.strip_prefix("--url ").and_then(|rest| rest.split(" --").next());
+                redacted(url.unwrap_or(label.trim_start_matches("--warm -- ")))
+            }
         };
         Ok((name, campaign))
     }
