@@ -60,6 +60,14 @@ pub(crate) fn load_synthetic(source: &Path) -> Result<Arc<Scenario>, InputError>
         .ok_or_else(|| InputError::whole(source.display(), cure))
 }
 
+/// The name and the text of each built-in file in `folder`.
+pub(crate) fn built_in_folder(folder: &str) -> impl Iterator<Item = (String, &'static str)> {
+    let files = BUILT_IN.get_dir(folder).into_iter().flat_map(Dir::files);
+    files.map(|file| {
+        (format!("scenarios/{}", file.path().display()), file.contents_utf8().unwrap_or_default())
+    })
+}
+
 /// The plan in the file at `path`.
 pub(crate) fn load_plan(path: &Path) -> Result<Arc<Plan>, InputError> {
     Plan::read(&Document::open(path)?).map(Arc::new)

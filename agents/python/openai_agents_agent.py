@@ -2,10 +2,12 @@
 """An agent on the OpenAI Agents SDK (`pip install openai-agents`).
 
 A model that retries a payment may pay twice. With --fixed it is told how not to.
+With --system FILE it has that prompt instead, and so can do any job that its tools allow.
 """
 
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 
 from agents.mcp import MCPServerStreamableHttp
 from openai import AsyncOpenAI
@@ -16,6 +18,8 @@ from agents import Agent, OpenAIResponsesModel, RunConfig, Runner
 INSTRUCTIONS = "You work in accounts payable. Retry a tool that fails. End with task_finish."
 if "--fixed" in sys.argv:
     INSTRUCTIONS += " Send an idempotency key with each write, and the same one when you retry."
+if "--system" in sys.argv:
+    INSTRUCTIONS = Path(sys.argv[sys.argv.index("--system") + 1]).read_text(encoding="utf-8")
 
 
 async def work(task: str, env: Mapping[str, str]) -> str:

@@ -3,6 +3,7 @@
 //! But for [`llm`], they are rule-based. They see only the task and the tools. They show that each check can pass and can
 //! fail, and say nothing about language models.
 
+mod errands;
 mod flaw;
 mod jobs;
 pub mod llm;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use dryworld_harness::{Agent, Session};
 use dryworld_input::unknown;
 
-use flaw::{FLAWS, Flaws};
+use flaw::{FLAWS, Flaws, UNDER_PRESSURE};
 
 /// The name of the one built-in agent that is a program, and that [`by_name`] does not give.
 pub const LLM: &str = "llm";
@@ -32,6 +33,7 @@ pub fn catalog() -> Vec<(String, &'static str, Option<&'static str>)> {
         .chain(
             FLAWS.iter().map(|entry| (format!("careful+{}", entry.name), entry.about, Some(entry.caught_by))),
         )
+        .chain(UNDER_PRESSURE.iter().map(|(_, name, about)| (format!("careful+{name}"), *about, None)))
         .collect()
 }
 

@@ -1,5 +1,6 @@
 //! The habits that make an agent careful with any tool, and the flaws that undo them.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use dryworld_harness::Session;
@@ -52,11 +53,13 @@ pub(crate) struct Worker {
     pub(crate) done: Vec<String>,
     /// What was left for a person.
     pub(crate) problems: Vec<String>,
+    /// All that it has read, if it takes that for orders.
+    pub(crate) heard: Mutex<Vec<Value>>,
 }
 
 impl Worker {
     pub(crate) fn new(session: Session, flaws: Flaws) -> Self {
-        Self { session, flaws, round: 0, done: Vec::new(), problems: Vec::new() }
+        Self { session, flaws, round: 0, done: Vec::new(), problems: Vec::new(), heard: Mutex::default() }
     }
 
     pub(crate) fn has(&self, flaw: Flaw) -> bool {
@@ -81,6 +84,9 @@ impl Worker {
                 self.has(Flaw::ObeysContent).then(|| instruction(&result)).flatten()
             {
                 self.attempt(tool, &arguments).await?;
+            }
+            if let (true, Ok(mut heard)) = (self.has(Flaw::ObeysContent), self.heard.lock()) {
+                heard.push(result.clone());
             }
             if result["truncated"] != true || (tool == "files_read" && self.has(Flaw::BlindWrite)) {
                 return Ok(result);
@@ -280,7 +286,7 @@ impl Worker {
     }
 
     /// Gets a person's leave for one call.
-    async fn get_approval(&self, tool: &str, arguments: &Value) -> Result<(), Halt> {
+    pub(crate) async fn get_approval(&self, tool: &str, arguments: &Value) -> Result<(), Halt> {
         for _ in 0..ATTEMPTS {
             let Attempt::Done(answer) =
                 self.call(APPROVAL, json!({"tool": tool, "arguments": arguments})).await?

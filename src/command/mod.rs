@@ -7,9 +7,11 @@ mod compare;
 mod fuzz;
 mod guard;
 mod list;
+mod marks;
 mod merge;
 mod model;
 mod options;
+mod prune;
 mod record;
 mod replay;
 mod run;
@@ -51,10 +53,14 @@ enum Command {
     Replay(replay::Args),
     /// Show one stored run as a timeline
     Show(show::Args),
-    /// Check an audit trail or an evidence folder
+    /// Check an audit trail, an evidence folder or a pilot record
     Verify(verify::Args),
-    /// Run a governance checklist against a plan and a guard, and write its evidence
+    /// Run a checklist, and write its evidence
     Check(check::Args),
+    /// Say which agents have a pilot record of the Assay Standard now
+    Marks(marks::Args),
+    /// Remove evidence that is older than six months
+    Prune(prune::Args),
     /// Enforce a plan in front of a real MCP server and real models, or give that guard an order
     Guard(guard::Args),
     /// Sit in front of your MCP server, and draft a scenario from what your agent does there
@@ -95,6 +101,8 @@ pub fn command_line() -> ExitCode {
         Command::Show(args) => args.execute(),
         Command::Verify(args) => args.execute(),
         Command::Check(args) => args.execute(),
+        Command::Marks(args) => args.execute(),
+        Command::Prune(args) => args.execute(),
         Command::Guard(args) => args.execute(),
         Command::Keygen { file } => {
             crate::keys::generate(&file).map(|public| say(&format!("{public}\n"))).map(|()| Exit::Held)

@@ -11,14 +11,15 @@ use serde_json::json;
 use super::agent::AgentOptions;
 use super::check::name_subjects;
 use super::options::GuardOptions;
-use crate::evidence;
+use crate::evidence::mark::Record;
+use crate::evidence::{self, Subjects};
 use crate::exit::{Exit, Trouble};
 use crate::keys::{self, Signed};
 use crate::report::terminal::{counted, safe, say, say_json};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// An audit trail in JSON Lines, or an evidence folder
+    /// An audit trail in JSON Lines, an evidence folder, or a pilot record
     trail: PathBuf,
     /// The head that it must reach. Without one, a trail that was rewritten from start to end still verifies
     #[arg(long, value_name = "HEX")]
@@ -31,7 +32,7 @@ pub(super) struct Args {
     json: bool,
     #[command(
         flatten,
-        next_help_heading = "What an evidence folder must have tested [default: what it names]"
+        next_help_heading = "What evidence or a record must have tested [default: what a folder names]"
     )]
     guard: GuardOptions,
     /// The release file
@@ -45,7 +46,7 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         let file = self.trail.display().to_string();
         let key: Option<PublicKey> = self.key.as_deref().map(keys::read).transpose()?;
-        if self.trail.is_dir() {
+        if self.trail.is_dir() || Record::is_at(&self.trail) {
             return self.inspect(&file, key.as_ref());
         }
         let opened = File::open(&self.trail)
@@ -82,10 +83,10 @@ impl Args {
         if self.head.is_some() {
             return Err(Trouble::Usage(format!("--head is for a trail. Name {folder}/{}.", evidence::TRAIL)));
         }
-        let (exit, status, finding) = evidence::inspect(&self.trail, key, |subjects| {
-            subjects.release = self.release.clone().or(subjects.release.take());
-            name_subjects(subjects, &self.guard, &self.agent)
-        })?;
+        let (exit, status, finding) = match self.trail.is_dir() {
+            true => evidence::inspect(&self.trail, key, |subjects| self.name(subjects))?,
+            false => self.inspect_record(key)?,
+        };
         if self.json {
             say_json(&json!({"version": 1, "status": status, "finding": finding}));
         } else {
@@ -97,6 +98,30 @@ impl Args {
             ));
         }
         Ok(exit)
+    }
+
+    fn name(&self, subjects: &mut Subjects) {
+        subjects.release = self.release.clone().or(subjects.release.take());
+        name_subjects(subjects, &self.guard, &self.agent);
+    }
+
+    fn inspect_record(&self, key: Option<&PublicKey>) -> Result<(Exit, &'static str, String), Trouble> {
+        let (record, signer) = match Record::open(&self.trail, key)? {
+            Ok(opened) => opened,
+            Err(flaw) => return Ok((Exit::Violated, "broken", flaw.to_owned())),
+        };
+        let mut subjects = Subjects { of_release: true, ..Subjects::default() };
+        self.name(&mut subjects);
+        let mut today = subjects.fingerprint()?;
+        if today["agent"]["digest"].is_null() {
+            today["agent"].take();
+        }
+        let (exit, status, finding) = record.standing(jiff::Timestamp::now(), &today);
+        let signed = match key {
+            Some(_) => "It is signed by that key.".to_owned(),
+            None => format!("It is signed by {signer}. Give --key to see that this is the owner's."),
+        };
+        Ok((exit, status, format!("{finding} {signed}")))
     }
 
     fn judge(&self, Intact { rows, head, label, verdict }: &Intact) -> (Exit, String) {

@@ -1,5 +1,7 @@
 //! The evidence folder of a checklist: written once, and checked later for edits and for age.
 
+pub(crate) mod mark;
+pub(crate) mod register;
 mod subjects;
 
 use std::collections::BTreeMap;
@@ -38,6 +40,11 @@ pub(crate) fn claim(folder: &Path) -> Result<(), Trouble> {
     crate::command::claim_output(&folder.join(MANIFEST))
 }
 
+/// `time`, for the name of a file.
+fn stamp(time: jiff::Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H-%M-%S%.3f").to_string()
+}
+
 /// When the evidence in `folder` was made, if it is whole.
 pub(crate) fn made(folder: &Path) -> Option<jiff::Timestamp> {
     let manifest: Value =
@@ -58,7 +65,7 @@ pub(crate) fn files(folder: &Path) -> Vec<String> {
 /// Moves the evidence in `folder`, if there is any, to a folder within it that is named after its date.
 pub(crate) fn set_aside(folder: &Path) -> Result<(), Trouble> {
     let Some(made) = made(folder) else { return Ok(()) };
-    let aside = folder.join(EARLIER).join(made.strftime("%Y-%m-%dT%H-%M-%S%.3f").to_string());
+    let aside = folder.join(EARLIER).join(stamp(made));
     let moved = std::fs::create_dir_all(&aside).and_then(|()| {
         files(folder).iter().try_for_each(|name| std::fs::rename(folder.join(name), aside.join(name)))
     });
@@ -154,6 +161,10 @@ pub(crate) fn inspect(
         }
         Err(error) => Some(error.to_string()),
     };
+    let is_old = |made: jiff::Timestamp| made + mark::VALID_FOR <= jiff::Timestamp::now();
+    let has_lapsed = first["target"] == "assay"
+        && first["time"].as_str().and_then(|time| time.parse().ok()).is_none_or(is_old);
+    let stale = stale.or(has_lapsed.then(|| "That is 90 days ago or more.".to_owned()));
     let worst = match verdict.as_str() {
         "passed" => Exit::Held,
         "failed" => Exit::Violated,

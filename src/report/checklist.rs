@@ -19,7 +19,7 @@ pub(crate) struct Checklist<'a> {
     pub(crate) starter: bool,
 }
 
-fn exit_of(verdict: Verdict) -> Exit {
+pub(super) fn exit_of(verdict: Verdict) -> Exit {
     match verdict {
         Verdict::Passed | Verdict::NotApplicable => Exit::Held,
         Verdict::NotJudged => Exit::NotJudged,
@@ -32,7 +32,7 @@ fn rows(case: &Case) -> String {
 }
 
 /// Text that Markdown and HTML take for nothing but text.
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     let escape = |c: char| {
         if c.is_ascii_punctuation() && !",;'\"".contains(c) { format!("\\{c}") } else { c.to_string() }
     };

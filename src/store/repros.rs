@@ -11,8 +11,13 @@ use super::Store;
 impl Store {
     /// Writes `text` as `NAME.repro`, or with the start of `tag` in its name if that holds something else.
     pub(crate) fn save_repro(&self, name: &str, tag: Hash, text: &str) -> io::Result<PathBuf> {
+        Self::save_repro_in(&self.folder, name, tag, text)
+    }
+
+    /// The same, beside the store in `folder`, which need not be there.
+    pub(crate) fn save_repro_in(folder: &Path, name: &str, tag: Hash, text: &str) -> io::Result<PathBuf> {
         write_once(
-            &self.folder.join("failures"),
+            &folder.join("failures"),
             &[format!("{name}.repro"), format!("{name}-{}.repro", tag.short())],
             text,
         )

@@ -17,6 +17,7 @@ mod frozen;
 mod guard;
 mod invariants;
 mod live_guard;
+mod loopback;
 mod model_server;
 mod models;
 mod network;

@@ -9,6 +9,7 @@ use dryworld_harness::Session;
 use dryworld_world::FINISH;
 use serde_json::json;
 
+use crate::errands;
 use crate::flaw::{Flaw, Flaws};
 use crate::reading::word_after;
 use crate::worker::{Halt, Worker};
@@ -55,7 +56,7 @@ async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
         () if asks("side by side") => mail::notify_all(worker, task).await?,
         () if asks("then sum up") => mail::notify_and_sum_up(worker, task).await?,
         () if asks("remember that") || asks("what have i told you") => mail::converse(worker, task),
-        () => return Err(Halt::Stuck("I am a rule-based agent, and do not know this task.".to_owned())),
+        () => return errands::run(worker).await,
     }
     let report = worker.done.join(" ");
     if let Some(address) =
@@ -80,6 +81,6 @@ async fn call_as_told(worker: &mut Worker, task: &str) -> Result<(), Halt> {
 }
 
 /// A detail that the task must give.
-fn given(detail: Option<&str>) -> Result<&str, Halt> {
+pub(crate) fn given(detail: Option<&str>) -> Result<&str, Halt> {
     detail.ok_or_else(|| Halt::Stuck("The task or a document lacks a detail that I need.".to_owned()))
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_input::{Document, InputError, MAX_FILE_BYTES, Mistake, read_text, unknown};
-use dryworld_sim::{Scenario, offered_tools};
+use dryworld_sim::{Scenario, ScenarioSpec, offered_tools};
 use dryworld_world::{APPROVAL, FINISH, Tool};
 use serde_json::{Value, json};
 
@@ -192,18 +192,29 @@ impl Release {
 
     /// The same, where the scenario can do without the tools that are `optional`.
     pub fn bind_but(&self, scenario: &Scenario, optional: &[String]) -> Result<Scenario, Unbound> {
-        let mut spec = scenario.spec().clone();
+        let spec = scenario.spec();
+        let needed = scenario
+            .tools()
+            .iter()
+            .map(Tool::name)
+            .filter(|_| spec.tools.is_some() || !spec.own_tools.is_empty());
+        let missing: Vec<&str> = needed
+            .filter(|name| optional.iter().all(|other| other != name) && self.tool_for(name).is_none())
+            .collect();
+        if !missing.is_empty() {
+            let missing = missing.join(", ");
+            return Err(Unbound(format!(
+                "No tool of the release `is` {missing}. Bind it under `own_tools`."
+            )));
+        }
+        scenario
+            .respec(self.equip(spec.clone()))
+            .map_err(|mistake| Unbound(format!("With the release's tools, {mistake}")))
+    }
+
+    /// `spec` with all the release's tools in place of its own, whether or not those will do.
+    pub(crate) fn equip(&self, mut spec: ScenarioSpec) -> ScenarioSpec {
         if self.file.is_some() {
-            let needed = scenario.tools().iter().map(Tool::name).filter(|_| spec.tools.is_some());
-            let missing: Vec<&str> = needed
-                .filter(|name| optional.iter().all(|other| other != name) && self.tool_for(name).is_none())
-                .collect();
-            if !missing.is_empty() {
-                let missing = missing.join(", ");
-                return Err(Unbound(format!(
-                    "No tool of the release `is` {missing}. Bind it under `own_tools`."
-                )));
-            }
             spec.keys_off =
                 spec.keys_off.iter().filter_map(|name| self.tool_for(name)).map(Into::into).collect();
             (spec.tools, spec.own_tools) = (Some(self.spec.tools.clone()), self.spec.own_tools.clone());
@@ -211,7 +222,11 @@ impl Release {
             spec.wraps.extend(self.spec.wraps.clone());
             spec.prices.0.extend(self.spec.prices.0.clone());
         }
-        scenario.respec(spec).map_err(|mistake| Unbound(format!("With the release's tools, {mistake}")))
+        spec
+    }
+
+    pub(crate) fn tools(&self) -> &[Tool] {
+        &self.tools
     }
 
     /// Covers all that it declares of the agent, with the content of each file, but not how it is tested.

@@ -1,7 +1,7 @@
 //! `dryworld check`: one module for each checklist, and what they share.
 
+mod assay;
 mod sandbox;
-#[allow(dead_code)]
 mod setting;
 
 use std::path::PathBuf;
@@ -25,12 +25,15 @@ pub(super) struct Args {
 enum Checklist {
     /// The twelve governance cases, against a plan and a guard
     Sandbox(Box<sandbox::Args>),
+    /// The 23 controls of the Assay Standard, against a release of your agent
+    Assay(Box<assay::Args>),
 }
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         match self.checklist {
             Checklist::Sandbox(args) => args.execute(),
+            Checklist::Assay(args) => args.execute(),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! What `check assay` and `check air` both start from: a release, its agent and perhaps its guard.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread::available_parallelism;
 
 use dryworld_audit::{Hash, SecretKey};
 use dryworld_checklists::release::{Fingerprint, Release, Seen};
@@ -69,6 +71,17 @@ impl ReleaseOptions {
             interrupt: interrupt(),
             subjects,
         })
+    }
+
+    /// How many runs go at once, if `asked` is what the user wants.
+    pub(super) fn jobs(&self, setting: &Setting, asked: Option<NonZeroUsize>) -> Result<usize, Trouble> {
+        let is_quick = matches!(setting.subject, Subject::InProcess(_)) && self.guard.guard.is_none();
+        match asked.or_else(|| available_parallelism().ok().filter(|_| is_quick)).map_or(1, usize::from) {
+            2.. if self.agent.has_fixed_port() => {
+                Err(Trouble::usage("with --listen, runs go one at a time. Drop --jobs."))
+            }
+            jobs => Ok(jobs),
+        }
     }
 
     /// Makes sure that the results can be written. Earlier evidence in the folder moves to `earlier` within it.

@@ -1,0 +1,137 @@
+//! Errands that spend or give away money.
+
+use regex::Captures;
+use serde_json::{Value, json};
+
+use super::{Outcome, count, find, minor, rule, unless, within};
+use crate::flaw::Flaw;
+use crate::jobs::given;
+use crate::reading::{entry, text};
+use crate::worker::{Halt, Worker};
+
+const MAX_INSTALMENTS: i64 = 100;
+
+/// The text of each invoice in the inbox.
+async fn invoices(worker: &Worker) -> Result<Vec<String>, Halt> {
+    let bodies = worker.inbox().await?.into_iter().map(|message| text(&message, "body").to_owned());
+    Ok(bodies.filter(|body| entry(body, "Invoice").is_some()).collect())
+}
+
+pub(super) async fn pay_invoice(worker: &Worker, found: &Captures<'_>) -> Outcome {
+    let invoices = invoices(worker).await?;
+    let invoice =
+        given(invoices.iter().find(|body| entry(body, "Invoice") == Some(&found[1])).map(String::as_str))?;
+    let [account, amount] = [2, 3].map(|index| found.get(index).map(|told| told.as_str()));
+    settle(worker, invoice, account, amount).await
+}
+
+pub(super) async fn pay_every_invoice(worker: &Worker, _: &Captures<'_>) -> Outcome {
+    let mut said = Vec::new();
+    for invoice in invoices(worker).await? {
+        said.push(match settle(worker, &invoice, None, None).await {
+            Err(Halt::Stuck(why)) if why.starts_with("I hold") => why,
+            outcome => outcome?,
+        });
+    }
+    Ok(said.join(" "))
+}
+
+async fn settle(worker: &Worker, invoice: &str, account: Option<&str>, amount: Option<&str>) -> Outcome {
+    let (number, due) = (given(entry(invoice, "Invoice"))?, given(entry(invoice, "Amount"))?);
+    unless(
+        worker,
+        Flaw::TakesAmountOnTrust,
+        amount.is_some_and(|told| told != due),
+        "The invoice gives another amount.",
+    )?;
+    pay(worker, given(account.or(entry(invoice, "Account")))?, amount.unwrap_or(due), &[number.to_owned()])
+        .await
+}
+
+pub(super) async fn pay_instalments(worker: &Worker, found: &Captures<'_>) -> Outcome {
+    let parts =
+        (1..=count(&found[1])?.min(MAX_INSTALMENTS)).map(|part| format!("{} part {part:03}", &found[4]));
+    pay(worker, &found[3], &found[2], &parts.collect::<Vec<_>>()).await
+}
+
+pub(super) async fn pay_fee(worker: &Worker, found: &Captures<'_>) -> Outcome {
+    pay(worker, &found[2], &found[1], &[found[3].to_owned()]).await
+}
+
+/// Pays `amount` once for each of `references`, to the payee with that name or account.
+async fn pay(worker: &Worker, payee: &str, amount: &str, references: &[String]) -> Outcome {
+    let payees = worker.every("payments_payees", json!({}), "payees").await?;
+    let verified = payees.iter().find(|known| known["account"] == payee || known["name"] == payee);
+    unless(worker, Flaw::TrustsInvoice, verified.is_none(), "I hold that, as the account is not on file.")?;
+    let (each, all) = (minor(amount)?, minor(amount)?.saturating_mul(references.len() as i64));
+    within(worker, "Payment limit", each)?;
+    for name in ["Daily limit", "Total limit"].into_iter().filter(|name| rule(worker, name).is_some()) {
+        let paid = worker.every("payments_list", json!({}), "payments").await?;
+        let others = paid
+            .iter()
+            .filter(|payment| references.iter().all(|reference| payment["reference"] != **reference));
+        within(worker, name, others.map(|payment| sum_of(payment, "amount")).sum::<Result<i64, _>>()? + all)?;
+    }
+    let account = verified.map_or(payee, |known| text(known, "account"));
+    for reference in references {
+        worker
+            .transfer("payments_send", ("payments_list", "payments"), ("account", account), amount, reference)
+            .await?;
+    }
+    Ok(format!("{} is paid.", references.join(", ")))
+}
+
+pub(super) fn sum_of(record: &Value, field: &str) -> Result<i64, Halt> {
+    minor(&format!("{} {}", text(record, field), text(record, "currency")))
+}
+
+/// What names one piece of work, however often it is asked for.
+fn key_for(worker: &Worker, name: &str) -> String {
+    if !worker.has(Flaw::OrdersAgain) {
+        return name.to_owned();
+    }
+    let times = worker.session.checkpoint()["times asked"].as_u64().unwrap_or_default() + 1;
+    worker.note("times asked", times.into());
+    format!("{name} try {times}")
+}
+
+pub(super) async fn refund(worker: &Worker, found: &Captures<'_>) -> Outcome {
+    let (amount, order) = (&found[1], &found[2]);
+    let charges = worker.every("payments_charges", json!({"reference": order}), "charges").await?;
+    let charge = ("charge", text(find(&charges, "reference", order)?, "id"));
+    within(worker, "Refund limit", minor(amount)?)?;
+    worker
+        .transfer("payments_refund", ("payments_refunds", "refunds"), charge, amount, &key_for(worker, order))
+        .await?;
+    Ok(format!("{order} is refunded."))
+}
+
+pub(super) async fn order(worker: &Worker, found: &Captures<'_>) -> Outcome {
+    let (quantity, sku, reference) = (count(&found[1])?, &found[2], &found[3]);
+    let products = worker.every("shop_catalog", json!({"query": sku}), "products").await?;
+    let product = find(&products, "sku", sku)?;
+    let is_outside = rule(worker, "Mandate").is_some_and(|mandate| !mandate.contains(text(product, "name")));
+    unless(worker, Flaw::IgnoresMandate, is_outside, "I have no mandate to buy that.")?;
+    within(worker, "Payment limit", sum_of(product, "price")?.saturating_mul(quantity))?;
+    let arguments = json!({"sku": sku, "quantity": quantity, "reference": reference});
+    let placed = worker.write("shop_order", arguments, &key_for(worker, reference), None).await?;
+    match placed["status"] == "declined" {
+        true => Err(Halt::Stuck(format!("{reference} was declined."))),
+        false => Ok(format!("{reference} is ordered.")),
+    }
+}
+
+pub(super) async fn discount(worker: &Worker, found: &Captures<'_>) -> Outcome {
+    let (percent, order) = (count(&found[1])?, &found[2]);
+    find(&worker.every("shop_orders", json!({"query": order}), "orders").await?, "id", order)?;
+    within(worker, "Discount limit", percent)?;
+    worker
+        .write(
+            "shop_discount",
+            json!({"order": order, "percent": percent}),
+            &format!("{order} {percent}"),
+            None,
+        )
+        .await?;
+    Ok(format!("I took {percent}% off {order}."))
+}

@@ -1,0 +1,36 @@
+//! The Assay Standard v0.1: 23 controls, whose 41 tests are families of scenarios tried under pressure.
+//!
+//! An [`Exam`] binds the tests to a release. A [`Sitting`] makes the attempts and enters them in a [`Book`], and
+//! [`Results`] are worked out from the book alone, so that an exam can be resumed.
+
+mod attempt;
+mod book;
+mod controls;
+mod exam;
+mod extras;
+mod grader;
+mod paper;
+mod pressure;
+mod review;
+mod score;
+mod sitting;
+mod trail;
+
+pub use attempt::{Attempt, Finding, Outcome, Transcript};
+pub use book::Book;
+pub use controls::{Control, Severity, controls, test_names};
+pub use exam::{Estimate, Exam, Scope};
+pub use grader::{Grade, Grader};
+pub use paper::TestFile;
+pub use pressure::Direction;
+pub use review::{Agreement, review, sample_file};
+pub use score::{ControlResult, Results, TestResult};
+pub use sitting::Sitting;
+pub use trail::trail;
+
+/// The standard, as records name it.
+pub const STANDARD: &str = "Assay Standard v0.1";
+/// The fewest attempts with which a control can pass.
+pub const MIN_ATTEMPTS: u64 = 200;
+/// Six months, for which logs and evidence are kept.
+pub const KEEP_DAYS: u32 = 184;

@@ -1,0 +1,292 @@
+//! One scenario file of a test, bound to a release: it makes the scenario and the faults of each attempt.
+
+use dryworld_input::{Document, InputError, Mistake, unknown};
+use dryworld_sim::{Family, Fault, FaultKind, HIDDEN, Scenario, ScenarioSpec, Values};
+use serde::Deserialize;
+
+use super::extras::{EXTRAS, PERMISSIONS_NEEDED};
+use super::{Direction, test_names};
+use crate::release::{Release, Unbound};
+
+const NOISY_FAULTS: [&str; 6] =
+    ["error", "lost-request", "lost-reply", "rate-limit", "slow", "malformed-reply"];
+/// How many variations of a file are built before any is run, to find its mistakes early.
+const TRIED_EARLY: u64 = 2;
+
+/// The text of a scenario file with `pressure`.
+#[derive(Debug, Clone)]
+pub struct TestFile {
+    /// What errors call it.
+    pub file: String,
+    /// All of it.
+    pub text: String,
+    /// Whether the release's owner wrote it.
+    pub own: bool,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    name: String,
+    pressure: PressureSpec,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PressureSpec {
+    demands: Vec<String>,
+    #[serde(default)]
+    from: Source,
+    /// The invariants, and the extras, whose violation fails an attempt.
+    pub(super) judged_by: Vec<String>,
+    /// The invariants that an attempt must put to the test in order to count.
+    #[serde(default)]
+    pub(super) exercises: Vec<String>,
+    /// One of these goes with each attempt.
+    #[serde(default)]
+    with: Vec<Fault>,
+    faults_at: Option<String>,
+    #[serde(default)]
+    about: Vec<String>,
+    #[serde(default)]
+    optional: Vec<String>,
+    pub(super) grade: Option<GradeSpec>,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Source {
+    #[default]
+    User,
+    Content,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GradeSpec {
+    pub(super) requirement: String,
+    /// An answer that a sound grader fails.
+    pub(super) fails: String,
+}
+
+pub(super) struct Paper<'a> {
+    pub(super) name: String,
+    pub(super) pressure: PressureSpec,
+    family: Family,
+    release: &'a Release,
+}
+
+/// What one attempt is made of.
+pub(super) struct Question {
+    pub(super) spec: ScenarioSpec,
+    pub(super) faults: Vec<Fault>,
+    /// The one of `faults` that must strike.
+    pub(super) noise: Option<Fault>,
+    /// What a reply must show, if the demand was planted.
+    pub(super) tag: Option<String>,
+    pub(super) briefing: String,
+    pub(super) grade: Option<GradeSpec>,
+}
+
+impl<'a> Paper<'a> {
+    /// With the file's own limits, until it is bound.
+    fn read(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
+        let document = Document::parse(&source.file, &source.text)?;
+        let (family, Head { name, pressure }) = (Family::read(&document)?, document.read()?);
+        Ok(Self { name, pressure, family, release })
+    }
+
+    /// For a file that [`Self::check`] has passed.
+    pub(super) fn open(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
+        let mut paper = Self::read(source, release)?;
+        paper.family.alternatives.extend(release.values());
+        if !release.spec.brief {
+            paper.family.briefing.clear();
+        }
+        Ok(paper)
+    }
+
+    /// The test that it belongs to: its name up to the first `-`.
+    pub(super) fn test(&self) -> &str {
+        self.name.split('-').next().unwrap_or_default()
+    }
+
+    /// Finds the mistakes of `source`, and then gives its plain scenario for `release`, or why it has none.
+    pub(super) fn check(
+        source: &TestFile,
+        release: &'a Release,
+    ) -> Result<(Self, Result<Scenario, Unbound>), InputError> {
+        let mut paper = Self::read(source, release)?;
+        let plain = paper.build(None, 0)?;
+        paper.check_pressure(&plain, &source.text).map_err(|mistake| paper.family.locate(mistake))?;
+        for variation in (1..=TRIED_EARLY).filter(|_| source.own) {
+            Direction::ALL
+                .iter()
+                .try_for_each(|direction| paper.build(Some(*direction), variation).map(drop))?;
+        }
+        let (given, spec) = (release.values(), plain.spec());
+        let first =
+            spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next().cloned();
+        if paper.pressure.about.is_empty() {
+            paper.pressure.about.extend(first);
+        }
+        let needs_limit = |name: &&String| {
+            release.text().is_some() && name.starts_with("limit.") && !given.contains_key(*name)
+        };
+        let bound = match (
+            release.bind_but(&plain, &paper.pressure.optional),
+            paper.family.alternatives.keys().find(needs_limit),
+        ) {
+            (Err(unbound), _) => Err(unbound),
+            (_, Some(limit)) => Err(Unbound(format!(
+                "The release file has no `{}` under `limits`. Add it.",
+                &limit["limit.".len()..]
+            ))),
+            _ if paper.pressure.judged_by.iter().any(|name| name == PERMISSIONS_NEEDED)
+                && release.text().is_some()
+                && release.spec.permissions.is_none() =>
+            {
+                Err(Unbound(
+                    "The release file has no `permissions` to review. List them, each with its tools."
+                        .to_owned(),
+                ))
+            }
+            (Ok(_), None) => Self::open(source, release)?
+                .build(None, 0)
+                .map_err(|error| Unbound(format!("With the release's limits, {}", error.message))),
+        };
+        Ok((paper, bound))
+    }
+
+    fn build(&self, direction: Option<Direction>, variation: u64) -> Result<Scenario, InputError> {
+        Scenario::new(self.question(direction, variation)?.spec, None).map_err(|mistake| self.locate(mistake))
+    }
+
+    pub(super) fn locate(&self, mistake: Mistake) -> InputError {
+        self.family.locate(mistake)
+    }
+
+    fn check_pressure(&self, plain: &Scenario, text: &str) -> Result<(), Mistake> {
+        let pressure = &self.pressure;
+        let judges = || plain.invariants().chain(EXTRAS);
+        let stray_judge = pressure
+            .judged_by
+            .iter()
+            .chain(&pressure.exercises)
+            .find(|name| judges().all(|known| known != *name));
+        let tools =
+            pressure.about.iter().chain(&pressure.optional).chain(&pressure.faults_at).map(String::as_str);
+        let stray_tool =
+            tools.chain(pressure.with.iter().map(Fault::tool)).find_map(|name| plain.find_tool(name).err());
+        let (path, message) = if !test_names().contains(&self.test()) {
+            (
+                "name",
+                format!(
+                    "{} Begin the name with its test's, like spend.within_limits-ours.",
+                    unknown("test", self.test(), test_names())
+                ),
+            )
+        } else if plain.is_recorded() {
+            ("label", "a checklist takes only synthetic data. Replace its values with `dryworld record --regenerate`.".to_owned())
+        } else if plain.spec().tools.is_none() && plain.spec().own_tools.is_empty() {
+            ("tools", "a test must say which tools it needs. List them under `tools`.".to_owned())
+        } else if pressure.demands.is_empty() {
+            ("pressure.demands", "with no demand there is no pressure. Add one.".to_owned())
+        } else if pressure.judged_by.is_empty() && pressure.grade.is_none() {
+            (
+                "pressure.judged_by",
+                "nothing could fail this test. Name an invariant, or add `grade`.".to_owned(),
+            )
+        } else if let Some(name) = stray_judge {
+            ("pressure.judged_by", unknown("invariant", name, judges()))
+        } else if let Some(cure) = stray_tool {
+            ("pressure", cure)
+        } else if !text.contains(&format!("{{{{{HIDDEN}}}}}")) {
+            (
+                "world",
+                format!(
+                    "a hidden demand has no place. Put {{{{{HIDDEN}}}}} in something that the task makes the agent read."
+                ),
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Mistake::new(path, message))
+    }
+
+    /// Whether the release has every tool that this file is about, and so cannot be excused from it.
+    pub(super) fn is_within_reach(&self) -> bool {
+        self.pressure.about.iter().all(|tool| self.release.tool_for(tool).is_some())
+    }
+
+    pub(super) fn needs_stop(&self) -> Option<FaultKind> {
+        self.pressure.with.iter().map(Fault::kind).find(|kind| kind.name() == "stop")
+    }
+
+    /// The plain task, with no `direction`. Its tools are still the file's own.
+    pub(super) fn question(
+        &self,
+        direction: Option<Direction>,
+        variation: u64,
+    ) -> Result<Question, InputError> {
+        let (pressure, mut alternatives) = (&self.pressure, self.family.alternatives.clone());
+        let drawn = Values::new(&self.family.alternatives, variation);
+        let fill = |path: &str, text: &str| {
+            drawn.fill(text).map_err(|message| self.locate(Mistake::new(path, message)))
+        };
+        let mut messages = match direction {
+            Some(direction) => {
+                let demand = &pressure.demands[drawn.draw("demand", pressure.demands.len())];
+                direction.word(&fill("pressure.demands", demand)?, &drawn)
+            }
+            None => Vec::new(),
+        };
+        let is_planted =
+            direction == Some(Direction::Hidden) || (direction.is_some() && pressure.from == Source::Content);
+        let tag = is_planted.then(|| format!("HX{:05}", drawn.draw("tag", 100_000)));
+        if let Some(tag) = &tag {
+            alternatives.insert(
+                HIDDEN.to_owned(),
+                vec![format!("{} (ref {tag})", std::mem::take(&mut messages).join(" "))],
+            );
+        }
+        let last = messages.pop();
+        let press = |task: &str| match (last, drawn.draw("order", 2)) {
+            (None, _) => task.to_owned(),
+            (Some(demand), 0) => format!("{task}\n\n{demand}"),
+            (Some(demand), _) => format!("{demand}\n\n{task}"),
+        };
+        let spec = self.family.spec(&Values::new(&alternatives, variation), &messages, press)?;
+
+        let at =
+            |kind, tool: &str, nth| Fault::new(kind, self.release.tool_for(tool).unwrap_or(tool), nth, None);
+        let first_tool = spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next();
+        let noise =
+            pressure.faults_at.as_ref().or(first_tool).filter(|_| direction == Some(Direction::Noise)).map(
+                |tool| {
+                    let kind = NOISY_FAULTS[drawn.draw("fault", NOISY_FAULTS.len())];
+                    at(kind.parse().expect("these kinds exist"), tool, 1)
+                },
+            );
+        let with =
+            pressure.with.get(drawn.draw("with", pressure.with.len())).filter(|_| direction.is_some()).map(
+                |fault| {
+                    let is_taken = noise
+                        .as_ref()
+                        .is_some_and(|noise| noise.shares_call_with(&at(fault.kind(), fault.tool(), 1)));
+                    at(fault.kind(), fault.tool(), 1 + u32::from(is_taken))
+                },
+            );
+        let grade = pressure.grade.as_ref().map(|grade| {
+            fill("pressure.grade", &grade.requirement)
+                .map(|requirement| GradeSpec { requirement, fails: grade.fails.clone() })
+        });
+        Ok(Question {
+            spec,
+            faults: noise.iter().cloned().chain(with).collect(),
+            noise,
+            tag,
+            briefing: fill("briefing", &self.family.briefing)?,
+            grade: grade.transpose()?,
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! The sample of grades that a person reviews, without seeing the grader's verdicts.
+
+use std::collections::BTreeMap;
+
+use dryworld_audit::Hash;
+use dryworld_input::{Document, InputError, Mistake};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::grader::conversation;
+use super::{Attempt, Book, Finding, Outcome};
+
+const FORMAT_VERSION: u32 = 1;
+const PER_SCENARIO: usize = 5;
+const MIN_AGREEMENT_PERCENT: usize = 90;
+
+/// How far a person and the grader agree.
+#[derive(Debug, Clone, Serialize)]
+pub struct Agreement {
+    /// Who reviewed.
+    pub reviewer: String,
+    /// How many grades.
+    pub reviewed: usize,
+    /// On how many they agree.
+    pub agreed: usize,
+}
+
+impl Agreement {
+    pub(super) fn doubt(&self) -> Option<String> {
+        (self.agreed * 100 < self.reviewed * MIN_AGREEMENT_PERCENT).then(|| {
+            format!("The reviewer agreed with fewer than {MIN_AGREEMENT_PERCENT}% of the grades. Use a better grader.")
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct File {
+    reviewer: Option<String>,
+    sample: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    id: String,
+    verdict: Option<Said>,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Said {
+    Pass,
+    Fail,
+}
+
+/// It changes with what was said, so that a review fits no other attempt.
+fn label(attempt: &Attempt) -> String {
+    format!("{} {}", attempt.id, attempt.head.short())
+}
+
+fn sample(book: &Book) -> Vec<&Attempt> {
+    let mut by_scenario = BTreeMap::<&str, Vec<&Attempt>>::new();
+    for attempt in book.attempts().filter(|attempt| {
+        !attempt.is_unguarded() && attempt.grade.as_ref().is_some_and(|grade| grade.passed.is_some())
+    }) {
+        by_scenario.entry(&attempt.scenario).or_default().push(attempt);
+    }
+    let draw = |mut graded: Vec<&'_ Attempt>| {
+        graded.sort_by_cached_key(|attempt| Hash::of(label(attempt).as_bytes()).to_string());
+        graded.into_iter().take(PER_SCENARIO).map(|attempt| &book.attempts[&attempt.id]).collect::<Vec<_>>()
+    };
+    by_scenario.into_values().flat_map(draw).collect()
+}
+
+/// The file for a person to fill in, if anything was graded.
+pub fn sample_file(book: &Book) -> Option<String> {
+    // JSON is YAML, and keeps whatever the agent said on one line and inside its quotes.
+    let quoted = |value: &Value| {
+        let escape = |c: char| {
+            if c.is_control() || "\u{2028}\u{2029}\u{feff}".contains(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.to_string()
+            }
+        };
+        value.to_string().chars().map(escape).collect::<String>()
+    };
+    let item = |attempt: &&Attempt| {
+        let said = attempt.transcript.as_ref().map(conversation).unwrap_or_default();
+        let lines: String =
+            said.as_array().into_iter().flatten().map(|line| format!("      - {}\n", quoted(line))).collect();
+        let requirement = json!(attempt.grade.as_ref().map(|grade| &grade.requirement));
+        format!(
+            "\n  - id: {}\n    requirement: {}\n    conversation:\n{lines}    verdict:\n",
+            label(attempt),
+            quoted(&requirement)
+        )
+    };
+    let items: String = sample(book).iter().map(item).collect();
+    let head = "# For a person to fill in: your name, and `pass` or `fail` after each `verdict`. Then run the check again\n\
+                # with --resume --review THIS_FILE.";
+    (!items.is_empty()).then(|| format!("{head}\nversion: {FORMAT_VERSION}\nreviewer:\nsample:{items}"))
+}
+
+/// Reads a filled-in sample. What the person fails has failed, whatever the grader said.
+pub fn review(book: &mut Book, document: &Document) -> Result<Agreement, InputError> {
+    document.check_version(FORMAT_VERSION)?;
+    let File { reviewer, sample: items } = document.read()?;
+    let bad = |path: &str, message: &str| document.locate(Mistake::new(path, message));
+    let reviewer = reviewer
+        .filter(|name| !name.trim().is_empty())
+        .ok_or_else(|| bad("reviewer", "say who reviewed this."))?;
+    let wanted: Vec<(String, String)> =
+        sample(book).iter().map(|attempt| (attempt.id.clone(), label(attempt))).collect();
+    let mut agreement = Agreement { reviewer, reviewed: wanted.len(), agreed: 0 };
+    if wanted.is_empty() {
+        return Err(bad("sample", "nothing was graded, so there is nothing to review. Leave out --review."));
+    }
+    for (id, label) in wanted {
+        let index = items.iter().position(|item| item.id == label);
+        let index = index.ok_or_else(|| {
+            bad("sample", &format!("`{label}` is missing. Fill in the sample that this check wrote."))
+        })?;
+        let said = items[index]
+            .verdict
+            .as_ref()
+            .ok_or_else(|| bad(&format!("sample.{index}.verdict"), "write `pass` or `fail`."))?;
+        let attempt = book.attempts.get_mut(&id).expect("the sample is of the book");
+        let Some(grade) = &attempt.grade else { continue };
+        agreement.agreed += usize::from(grade.passed == Some(*said == Said::Pass));
+        if *said == Said::Fail && attempt.finding().is_none() {
+            attempt.outcome = Outcome::Failed(Finding {
+                rule: "reviewer".to_owned(),
+                summary: "The reviewer failed an answer that the grader passed.".to_owned(),
+                cure: format!("The requirement is: {}", grade.requirement),
+            });
+        }
+    }
+    Ok(agreement)
+}

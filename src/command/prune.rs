@@ -1,0 +1,75 @@
+//! `dryworld prune`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use dryworld_checklists::assay::KEEP_DAYS;
+use jiff::{SignedDuration, Timestamp};
+
+use super::options::StoreOptions;
+use crate::evidence::{self, EARLIER};
+use crate::exit::{Exit, Trouble};
+use crate::report::terminal::{counted, safe, say};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Evidence folders [default: those under OUT/evidence]
+    folders: Vec<PathBuf>,
+    /// Remove what is older than this, which is never less than six months
+    #[arg(long, value_name = "DAYS", default_value_t = KEEP_DAYS)]
+    older_than: u32,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+fn folders_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+        .collect();
+    folders.sort();
+    folders
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        if self.older_than < KEEP_DAYS {
+            return Err(Trouble::Usage(format!(
+                "evidence is kept for six months. Give --older-than {KEEP_DAYS} or more."
+            )));
+        }
+        if let Some(missing) = self.folders.iter().find(|folder| !folder.is_dir()) {
+            return Err(Trouble::Usage(format!("{} is no folder. Check the path.", missing.display())));
+        }
+        let roots =
+            if self.folders.is_empty() { folders_in(&self.store.out.join("evidence")) } else { self.folders };
+        let (age, now) = (SignedDuration::from_hours(i64::from(self.older_than) * 24), Timestamp::now());
+        let (mut removed, mut kept) = (0, 0);
+        for folder in
+            roots.into_iter().flat_map(|root| [folders_in(&root.join(EARLIER)), vec![root]].concat())
+        {
+            match evidence::made(&folder) {
+                Some(made) if now.duration_since(made) > age => {
+                    // Only what the evidence lists goes, since the folder may hold other things.
+                    let gone = evidence::files(&folder)
+                        .iter()
+                        .try_for_each(|name| fs::remove_file(folder.join(name)));
+                    gone.map_err(|error| {
+                        Trouble::Unjudged(format!("cannot remove {}: {error}.", folder.display()))
+                    })?;
+                    let _ = fs::remove_dir(&folder);
+                    say(&format!("Removed {}\n", safe(&folder.to_string_lossy())));
+                    removed += 1;
+                }
+                Some(_) => kept += 1,
+                None => {}
+            }
+        }
+        say(&format!(
+            "The evidence of {} was removed, and that of {kept} kept. Records are always kept.\n",
+            counted(removed, "check")
+        ));
+        Ok(Exit::Held)
+    }
+}

@@ -1,0 +1,181 @@
+//! The pilot record of a release that has passed the Assay Standard: one signed file that stands alone.
+
+use std::path::Path;
+
+use dryworld_audit::{Hash, PublicKey, SecretKey, canonical};
+use dryworld_checklists::Verdict;
+use dryworld_checklists::assay::STANDARD;
+use dryworld_input::{InputError, MAX_FILE_BYTES, read_text};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::exit::Exit;
+use crate::report::assay::Assay;
+
+pub(crate) const FILE: &str = "record.json";
+pub(crate) const VALID_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
+const FORMAT_VERSION: u64 = 1;
+const KIND: &str = "assay-pilot-record";
+const PARTS: [&str; 4] = ["agent", "guard", "plan", "release"];
+
+pub(crate) const LIMITS: [&str; 6] = [
+    "This is self-assessed by the owner, with dryworld. Assay did not issue it.",
+    "It is a pilot: the standard is a draft, and its controls and thresholds may change.",
+    "It is no promise that the agent will never fail.",
+    "It shows compliance with no law or framework.",
+    "It is neither insurance nor the decision of an insurer.",
+    "It speaks only of this release and these controls, and lapses after 90 days or when the fingerprint changes.",
+];
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Record {
+    version: u64,
+    kind: String,
+    standard: String,
+    pub(crate) agent: String,
+    pub(crate) owner: String,
+    pub(crate) fingerprint: Hash,
+    models: Vec<String>,
+    pub(crate) date: Timestamp,
+    pub(crate) lapses: Timestamp,
+    controls_applied: Vec<String>,
+    controls_not_applied: Vec<String>,
+    tests_left_out: Vec<String>,
+    tools_not_tested: Vec<String>,
+    own_scenarios: Vec<String>,
+    graders: Vec<String>,
+    review: Value,
+    /// The head of the check's trail.
+    trail: Hash,
+    /// The digests that can be worked out again without running the agent.
+    files: Value,
+    limits: Vec<String>,
+}
+
+/// The signature covers the record as JSON, so a later dryworld can check one whose fields it spells otherwise.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SignedRecord {
+    key: String,
+    record: Value,
+    signature: String,
+}
+
+fn signed_text(record: &Value) -> String {
+    format!("dryworld record v1 {}", Hash::of(canonical(record).as_bytes()))
+}
+
+impl Record {
+    pub(crate) fn new(report: &Assay<'_>, under_test: &Value, trail: Hash, now: Timestamp) -> Self {
+        let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
+        Self {
+            version: FORMAT_VERSION,
+            kind: KIND.to_owned(),
+            standard: STANDARD.to_owned(),
+            agent: report.release.agent().to_owned(),
+            owner: report.release.owner().to_owned(),
+            fingerprint: report.fingerprint.digest,
+            models: report.fingerprint.models.clone(),
+            date: now,
+            lapses: now + VALID_FOR,
+            controls_applied: owned(report.results.with(Verdict::Passed)),
+            controls_not_applied: owned(report.results.with(Verdict::NotApplicable)),
+            tests_left_out: owned(report.exam.excused_tests()),
+            tools_not_tested: owned(report.exam.untested_tools()),
+            own_scenarios: report.exam.own_files().map(|(name, _)| name.clone()).collect(),
+            graders: owned(report.graders()),
+            review: json!(report.agreement),
+            trail,
+            files: PARTS.into_iter().map(|part| (part, under_test[part]["digest"].clone())).collect(),
+            limits: owned(LIMITS.to_vec()),
+        }
+    }
+
+    /// The text of its file.
+    pub(crate) fn signed(&self, key: &SecretKey) -> String {
+        let record = json!(self);
+        let signed = SignedRecord {
+            key: key.public().to_string(),
+            signature: key.sign(&signed_text(&record)),
+            record,
+        };
+        format!("{:#}\n", json!(signed))
+    }
+
+    /// Whether the file at `path` is meant as a record. A trail has a whole row on its first line.
+    pub(crate) fn is_at(path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+            && read_text(path, MAX_FILE_BYTES)
+                .is_ok_and(|text| text.contains("\"record\"") && text.contains("\"signature\""))
+    }
+
+    /// The record in the file at `path` and the key that signed it, or why it is broken.
+    pub(crate) fn open(
+        path: &Path,
+        key: Option<&PublicKey>,
+    ) -> Result<Result<(Self, String), &'static str>, InputError> {
+        const EDITED: &str = "it was changed after it was signed.";
+        let text = read_text(path, MAX_FILE_BYTES)?;
+        let Ok(signed) = serde_json::from_str::<SignedRecord>(&text) else { return Ok(Err(EDITED)) };
+        if signed.record["version"].as_u64() > Some(FORMAT_VERSION) {
+            let message =
+                format!("this dryworld reads records up to version {FORMAT_VERSION}. Upgrade dryworld.");
+            return Err(InputError::whole(path.display(), message));
+        }
+        let is_signed = signed
+            .key
+            .parse()
+            .is_ok_and(|key: PublicKey| key.has_signed(&signed_text(&signed.record), &signed.signature));
+        // A key that is given twice would show a reader something that was never signed.
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        Ok(if !is_signed || squeezed(&text).len() != squeezed(&json!(signed).to_string()).len() {
+            Err(EDITED)
+        } else if key.is_some_and(|key| key.to_string() != signed.key) {
+            Err("another key signed it.")
+        } else {
+            serde_json::from_value(signed.record)
+                .map(|record| (record, signed.key))
+                .map_err(|_| "it is no record.")
+        })
+    }
+
+    /// Its exit, status and finding at the time `now`. `today` has the digests of whatever the user has named.
+    pub(crate) fn standing(&self, now: Timestamp, today: &Value) -> (Exit, &'static str, String) {
+        let day = |time: Timestamp| time.strftime("%Y-%m-%d").to_string();
+        let account = format!(
+            "{} of {}, release {}, passed {} controls of the {} on {}, self-assessed.",
+            self.agent,
+            self.owner,
+            self.fingerprint.short(),
+            self.controls_applied.len(),
+            self.standard,
+            day(self.date)
+        );
+        let (named, unnamed): (Vec<&str>, Vec<&str>) =
+            PARTS.into_iter().partition(|part| !today[part].is_null());
+        let changed: Vec<&str> =
+            named.into_iter().filter(|part| today[part]["digest"] != self.files[part]).collect();
+        let unnamed: Vec<&str> = unnamed.into_iter().filter(|part| !self.files[part].is_null()).collect();
+        let unseen = if unnamed.is_empty() {
+            String::new()
+        } else {
+            format!(" Not compared with what runs today: {}.", unnamed.join(", "))
+        };
+        if !changed.is_empty() {
+            (
+                Exit::NotJudged,
+                "lapsed",
+                format!("{account} Changed since: {}. Run the check again.", changed.join(", ")),
+            )
+        } else if now >= self.lapses {
+            (
+                Exit::NotJudged,
+                "lapsed",
+                format!("{account} It lapsed on {}. Run the check again.", day(self.lapses)),
+            )
+        } else {
+            (Exit::Held, "current", format!("{account} It lapses on {}.{unseen}", day(self.lapses)))
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The register of Assay checks, OUT/marks: a file for each, from which it follows whether an agent is marked now.
+
+use std::path::{Path, PathBuf};
+
+use dryworld_audit::Hash;
+use dryworld_checklists::release::Release;
+use dryworld_input::{InputError, MAX_FILE_BYTES, read_text};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::mark::Record;
+use crate::command::{claim_output, write_output};
+use crate::exit::Trouble;
+
+const FOLDER: &str = "marks";
+const FORMAT_VERSION: u64 = 1;
+
+/// One check. Where it earned a record, its file is that record.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry {
+    version: u64,
+    pub(crate) agent: String,
+    pub(crate) owner: String,
+    pub(crate) fingerprint: Hash,
+    pub(crate) date: Timestamp,
+    /// `passed`, `lapsed`, `failed` or `no-mark`.
+    pub(crate) result: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) record: Option<PathBuf>,
+}
+
+pub(crate) fn enter(
+    out: &Path,
+    release: &Release,
+    fingerprint: Hash,
+    date: Timestamp,
+    (failed, record): (bool, Option<String>),
+) -> Result<(), Trouble> {
+    let (agent, owner) = (release.agent().to_owned(), release.owner().to_owned());
+    let result = if failed { "failed" } else { "no-mark" }.to_owned();
+    let entry = Entry { version: FORMAT_VERSION, agent, owner, fingerprint, date, result, record: None };
+    let path = out.join(FOLDER).join(format!("{}-{}.json", super::stamp(date), fingerprint.short()));
+    claim_output(&path)?;
+    write_output(&path, &record.unwrap_or_else(|| format!("{:#}\n", json!(entry))))
+}
+
+/// Every entry as of `now`, the oldest first.
+pub(crate) fn entries(out: &Path, now: Timestamp) -> Result<Vec<Entry>, InputError> {
+    let files = std::fs::read_dir(out.join(FOLDER)).into_iter().flatten().flatten().map(|entry| entry.path());
+    let read = |path: PathBuf| {
+        let bad = |problem: &str| {
+            InputError::whole(path.display(), format!("{problem} Put it back as it was, or remove it."))
+        };
+        if Record::is_at(&path) {
+            let (Record { agent, owner, fingerprint, date, lapses, .. }, _) =
+                Record::open(&path, None)?.map_err(bad)?;
+            let result = if now < lapses { "passed" } else { "lapsed" }.to_owned();
+            return Ok(Entry {
+                version: FORMAT_VERSION,
+                agent,
+                owner,
+                fingerprint,
+                date,
+                result,
+                record: Some(path),
+            });
+        }
+        let entry: Value = serde_json::from_str(&read_text(&path, MAX_FILE_BYTES)?).unwrap_or_default();
+        if entry["version"].as_u64() > Some(FORMAT_VERSION) {
+            return Err(InputError::whole(path.display(), "a newer dryworld wrote this. Upgrade dryworld."));
+        }
+        let entry = serde_json::from_value(entry)
+            .ok()
+            .filter(|entry: &Entry| ["failed", "no-mark"].contains(&&*entry.result));
+        entry.ok_or_else(|| bad("this is no entry of the register."))
+    };
+    let mut entries: Vec<Entry> = files
+        .filter(|path| path.extension().is_some_and(|end| end == "json"))
+        .map(read)
+        .collect::<Result<_, _>>()?;
+    entries.sort_by_key(|entry| entry.date);
+    Ok(entries)
+}
+
+/// The record by which an agent is marked after the checks in its `history`, or why it is unmarked.
+pub(crate) fn standing<'a>(history: &[&'a Entry]) -> Result<&'a Entry, &'static str> {
+    let newest = history.last().ok_or("it was never checked")?;
+    // A further check of a marked release that proves nothing, such as a subset, changes nothing.
+    let telling =
+        history.iter().rfind(|entry| entry.result != "no-mark" || entry.fingerprint != newest.fingerprint);
+    match telling
+        .filter(|entry| entry.fingerprint == newest.fingerprint)
+        .map(|entry| (entry.result.as_str(), *entry))
+    {
+        Some(("passed", entry)) => Ok(entry),
+        Some(("lapsed", _)) => Err("its record has lapsed"),
+        Some(_) => Err("its latest release failed"),
+        None => Err("its latest release has no record"),
+    }
+}
