@@ -178,7 +178,8 @@ impl Journal {
         }
         // To lose one of these to a power cut would lose no spending, approval or knowledge.
         let is_minor = |entry: &Entry| {
-            entry.step != Step::Order
+            ![Step::Order, Step::Protection].contains(&entry.step)
+                && entry.doubted.is_none()
                 && (entry.is_blocked()
                     || (entry.step == Step::Result && entry.data_class == DataClass::Public))
         };

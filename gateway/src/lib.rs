@@ -12,8 +12,8 @@ mod warden;
 
 pub use journal::{Journal, JournalError};
 pub use model::{
-    Api, Ask, KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, is_stream, model_error,
-    model_response,
+    Api, Ask, KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, Ruling, Screen, is_stream,
+    model_error, model_response,
 };
 pub use serve::{Front, Listening, Proxy};
 pub use upstream::{Upstream, http_client};

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use dryworld_guard::{Call, Entry, Guard, RAISE_CEILING};
+use dryworld_guard::{Answer, Call, Entry, Guard, RAISE_CEILING};
 use dryworld_units::Moment;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -14,6 +14,8 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, Peer, RoleClient, RoleServer, ServerHandler, ServiceError, ServiceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -67,9 +69,20 @@ impl Handler {
         &self,
         decide: impl FnOnce(&Guard, Moment) -> Vec<Entry> + Send + 'static,
     ) -> Option<CallToolResult> {
-        // Text only: some clients hold even an error's structured content to the tool's output schema.
-        let block = self.warden.decide(decide).await?;
-        Some(CallToolResult::error(vec![ContentBlock::text(block.error_body().to_string())]))
+        self.warden.decide(decide).await.as_ref().map(refusal)
+    }
+
+    /// `said` without its directives and hidden text, if the plan scans content. What cannot be made whole
+    /// again is withheld.
+    async fn scanned<T: Serialize + DeserializeOwned>(&self, tool: &str, said: T) -> Result<T, Answer> {
+        let Some(protections) = &self.warden.plan.spec().protections else { return Ok(said) };
+        let mut json = json!(said);
+        let Some(finding) = protections.scan_result(&mut json) else { return Ok(said) };
+        self.warden.heed(tool, [finding]).await.map_or(Ok(()), Err)?;
+        serde_json::from_value(json).map_err(|_| {
+            let reason = "The call was sent and may have taken effect; its result is withheld, as it could not be cleaned.";
+            Answer::block("scan", reason, "A person must read it.")
+        })
     }
 
     /// Dropping the request tells the server that it is cancelled.
@@ -90,6 +103,11 @@ impl Handler {
             },
         }
     }
+}
+
+/// Text only: some clients hold even an error's structured content to the tool's output schema.
+fn refusal(block: &Answer) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(block.error_body().to_string())])
 }
 
 /// All that a result says as JSON, whether it is structured or in its text.
@@ -135,7 +153,7 @@ impl ServerHandler for Handler {
             args,
             leads_to: Vec::new(),
         });
-        let judged = Arc::clone(&call);
+        let (judged, tool) = (Arc::clone(&call), call.tool.clone());
         if let Some(block) = self.decide(move |guard, now| guard.judge(&judged, now)).await {
             return Ok(block.into());
         }
@@ -152,6 +170,10 @@ impl ServerHandler for Handler {
         {
             return Ok(block.into());
         }
+        let outcome = match self.scanned(&tool, outcome).await {
+            Ok(outcome) => outcome,
+            Err(block) => return Ok(refusal(&block).into()),
+        };
         // The server's era may not be the agent's, so the result is made anew.
         let CallToolResult { content, structured_content, is_error, .. } = outcome?;
         let mut result = CallToolResult::success(content);

@@ -1,20 +1,23 @@
 //! The model proxy in production. It passes the agent's own key on, keeps no prompt, and meters each answer.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::response::Response;
+use dryworld_guard::{Answer, Finding};
 use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 
 use crate::model::HUNG_UP;
 use crate::warden::Warden;
-use crate::{Api, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, is_stream, model_error};
+use crate::{
+    Api, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, Ruling, Screen, is_stream, model_error,
+};
 
 /// It bounds how far calls that are not yet metered can pass the ceiling.
 const MAX_IN_FLIGHT: usize = 32;
@@ -24,6 +27,7 @@ struct ModelProxy {
     warden: Arc<Warden>,
     servers: ModelServers,
     in_flight: Arc<Semaphore>,
+    screen: Mutex<Screen>,
 }
 
 pub(crate) fn router(warden: &Arc<Warden>, servers: ModelServers, token: &str) -> Router {
@@ -32,6 +36,7 @@ pub(crate) fn router(warden: &Arc<Warden>, servers: ModelServers, token: &str) -
             warden: Arc::clone(warden),
             servers,
             in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
+            screen: Mutex::new(Screen::new(warden.plan.spec().protections.clone().unwrap_or_default())),
         }),
         format!("/{token}/"),
     );
@@ -59,10 +64,24 @@ fn failed(why: &str) -> Response {
     model_error(502, "api_error", &format!("No answer came from the model's server: {why}."), false)
 }
 
+fn blocked(block: &Answer) -> Response {
+    model_error(403, "blocked", &format!("{} {}", block.reason, block.unblock), false)
+}
+
+/// The server's status and headers, with no body yet.
+fn head_of(upstream: &reqwest::Response) -> Response<()> {
+    let mut head = Response::new(());
+    (*head.status_mut(), *head.headers_mut()) = (upstream.status(), upstream.headers().clone());
+    // With no length, the body ends only when the meter has been written, so the next call sees it.
+    ["content-length", "transfer-encoding", "connection"]
+        .iter()
+        .for_each(|name| drop(head.headers_mut().remove(*name)));
+    head
+}
+
 impl ModelProxy {
     async fn relay(self: Arc<Self>, mut request: ModelRequest) -> Response {
         let turn = Arc::clone(&self.in_flight).acquire_owned().await;
-        let (caller, model) = (self.warden.caller.clone(), request.model().to_owned());
         if request.json.get("models").is_some() {
             return model_error(
                 403,
@@ -71,13 +90,17 @@ impl ModelProxy {
                 false,
             );
         }
-        if request.api != Api::Lookup
-            && let Some(block) =
-                self.warden.decide(move |guard, now| vec![guard.judge_model(&caller, &model, now)]).await
-        {
-            return model_error(403, "blocked", &format!("{} {}", block.reason, block.unblock), false);
+        if let Some(block) = self.judge(&request).await {
+            return blocked(&block);
+        }
+        let findings = self.screen().request(&mut request);
+        if let Some(block) = self.warden.heed(request.model(), findings).await {
+            return blocked(&block);
         }
         let hide_usage = self.warden.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
+        if self.screen().holds(&request) {
+            return self.relay_whole(request, hide_usage).await;
+        }
         let upstream = match self.unless_halted(self.servers.send(&request)).await {
             Some(Ok(upstream)) => upstream,
             Some(Err(why)) if why != HUNG_UP => return failed(&why),
@@ -88,14 +111,8 @@ impl ModelProxy {
         };
         // Unbounded, so that an agent cannot put the meter off by not reading. The body itself has a limit.
         let (chunks, mut outgoing) = mpsc::unbounded_channel();
-        let mut response = Response::new(Body::from_stream(futures_util::stream::poll_fn(move |context| {
-            outgoing.poll_recv(context)
-        })));
-        (*response.status_mut(), *response.headers_mut()) = (upstream.status(), upstream.headers().clone());
-        // With no length, the body ends only when the meter has been written, so the next call sees it.
-        ["content-length", "transfer-encoding", "connection"]
-            .iter()
-            .for_each(|name| drop(response.headers_mut().remove(*name)));
+        let outgoing = futures_util::stream::poll_fn(move |context| outgoing.poll_recv(context));
+        let response = head_of(&upstream).map(|()| Body::from_stream(outgoing));
         tokio::spawn(async move {
             let (stream, billed, mut body) =
                 (is_stream(&upstream), upstream.status().is_success(), Vec::new());
@@ -111,6 +128,76 @@ impl ModelProxy {
             drop(turn);
         });
         response
+    }
+
+    /// The protections see all of an answer before the agent gets any of it.
+    async fn relay_whole(&self, mut request: ModelRequest, hide_usage: bool) -> Response {
+        loop {
+            let mut head = Response::new(());
+            let (findings, ruling) = self.fetch_whole(&request, &mut head).await;
+            if let Some(block) = self.warden.heed(request.model(), findings).await {
+                return blocked(&block);
+            }
+            match ruling {
+                Ruling::Pass(body) => {
+                    let lines =
+                        body.split_inclusive('\n').filter(|line| !(hide_usage && is_usage(line.as_bytes())));
+                    return head.map(|()| lines.collect::<String>().into());
+                }
+                Ruling::Replace(response) => return *response,
+                Ruling::Withhold => return failed("the guard withholds it"),
+                Ruling::Retry => request.is_retry = true,
+            }
+            if let Some(block) = self.judge(&request).await {
+                return blocked(&block);
+            }
+        }
+    }
+
+    /// One call, metered and screened.
+    async fn fetch_whole(&self, request: &ModelRequest, head: &mut Response<()>) -> (Vec<Finding>, Ruling) {
+        let (patience, mut stream, mut body) = (self.screen().patience(request), false, Vec::new());
+        let fetch = async {
+            let upstream = self.servers.send(request).await?;
+            (*head, stream) = (head_of(&upstream), is_stream(&upstream));
+            // Whether it broke off shows in the body.
+            pass_on(upstream, &mut body, false, drop).await;
+            Ok::<(), String>(())
+        };
+        let fetched = tokio::select! {
+            biased;
+            () = self.warden.halted() => None,
+            fetched = timeout(patience.unwrap_or(ANSWER_WITHIN), fetch) => Some(fetched),
+        };
+        let failure = |why: &str| (Vec::new(), Ruling::Replace(Box::new(failed(why))));
+        if let Some(Ok(Err(why))) = &fetched
+            && why != HUNG_UP
+        {
+            return failure(why);
+        }
+        if head.status().is_success() {
+            self.meter(request, stream, &body).await;
+        }
+        let (body, mut screen) = (String::from_utf8_lossy(&body).into_owned(), self.screen());
+        match (fetched, head.status().as_u16()) {
+            (None, _) => failure("the guard halted"),
+            (Some(Ok(Ok(()))), 200..300) => screen.answer(request, stream, body),
+            (Some(Ok(Ok(()))), 408 | 504) => screen.hang(request).unwrap_or((Vec::new(), Ruling::Pass(body))),
+            (Some(Ok(Ok(()))), _) => (Vec::new(), Ruling::Pass(body)),
+            _ => screen.hang(request).unwrap_or_else(|| failure("it hung up or took too long")),
+        }
+    }
+
+    async fn judge(&self, request: &ModelRequest) -> Option<Answer> {
+        if request.api == Api::Lookup {
+            return None;
+        }
+        let (caller, model) = (self.warden.caller.clone(), request.model().to_owned());
+        self.warden.decide(move |guard, now| vec![guard.judge_model(&caller, &model, now)]).await
+    }
+
+    fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
@@ -130,6 +217,12 @@ impl ModelProxy {
     }
 }
 
+/// Code that never asked for usage may take every piece to have a choice.
+fn is_usage(line: &[u8]) -> bool {
+    let piece = line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice::<Value>(data).ok());
+    piece.is_some_and(|piece| piece["usage"].is_object() && piece["choices"][0].is_null())
+}
+
 /// Sends on what comes, and keeps all of it in `body`. `None` if it broke off.
 async fn pass_on(
     mut upstream: reqwest::Response,
@@ -137,11 +230,6 @@ async fn pass_on(
     hide_usage: bool,
     send: impl Fn(Vec<u8>),
 ) -> Option<()> {
-    // Code that never asked for usage may take every piece to have a choice.
-    let is_usage = |line: &&[u8]| {
-        let piece = line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice::<Value>(data).ok());
-        piece.is_some_and(|piece| piece["usage"].is_object() && piece["choices"][0].is_null())
-    };
     let mut sent = 0;
     while let Some(chunk) = upstream.chunk().await.ok()? {
         body.extend_from_slice(&chunk);

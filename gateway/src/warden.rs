@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dryworld_guard::{Answer, Caller, Entry, Guard, Plan};
+use dryworld_guard::{Answer, Caller, Entry, Finding, Guard, Plan, Step};
 use dryworld_units::Moment;
 use tokio::sync::watch;
 
@@ -13,7 +13,7 @@ use crate::Journal;
 /// How often the trail is checked for a stop. It bounds how long a pending call outlives one.
 const WATCH_EVERY: Duration = Duration::from_millis(10);
 
-/// Tells the owner of an alert, a request for approval or a parked call. It must not wait.
+/// Tells the owner of an alert, a request for approval, a parked call or a loop. It must not wait.
 pub type Notify = Box<dyn Fn(&Entry) + Send + Sync>;
 
 pub(crate) struct Warden {
@@ -63,9 +63,10 @@ impl Warden {
                     entry.outcome == "alert"
                         || entry.expires.is_some()
                         || entry.bound.as_deref() == Some("identity")
+                        || (entry.step == Step::Protection && entry.is_blocked())
                 };
                 entries.iter().filter(for_owner).for_each(&self.notify);
-                Some(Answer::from(&entries[0])).filter(Answer::is_block)
+                entries.first().map(Answer::from).filter(Answer::is_block)
             }
             Err(problem) => {
                 eprintln!("error: {problem}");
@@ -77,6 +78,22 @@ impl Warden {
                 Some(Answer::block("trail", reason, &unblock))
             }
         }
+    }
+
+    /// Records what the protections found at the model or tool `target`, and gives the block that it comes to, if any.
+    pub(crate) async fn heed(
+        self: &Arc<Self>,
+        target: &str,
+        findings: impl IntoIterator<Item = Finding>,
+    ) -> Option<Answer> {
+        for finding in findings {
+            let (caller, target) = (self.caller.clone(), target.to_owned());
+            let heed = move |guard: &Guard, now| Vec::from_iter(guard.heed(&caller, &target, &finding, now));
+            if let Some(block) = self.decide(heed).await {
+                return Some(block);
+            }
+        }
+        None
     }
 
     /// The lock and the disk may both keep it waiting, so it runs on a thread of its own.

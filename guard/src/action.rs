@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::bounds::Block;
 use crate::egress::{read_address, read_url};
 use crate::plan::restricts;
+use crate::protections::{asked_digest, in_arguments};
 use crate::{Capability, DataClass, Plan, ToolRule};
 
 /// The guard's own tool, with which an agent asks for a higher cost ceiling. It takes `amount` and `currency`.
@@ -95,6 +96,8 @@ pub enum Gate {
     Ceiling,
     /// The plan says so of its tool.
     Tool,
+    /// The model is unsure of it.
+    Confidence,
 }
 
 impl Gate {
@@ -109,6 +112,7 @@ impl Gate {
             Self::Legal => "has legal consequences",
             Self::Ceiling => "raises the cost ceiling",
             Self::Tool => "uses a tool that the plan gates",
+            Self::Confidence => "was asked for with too low a confidence",
         }
     }
 }
@@ -130,6 +134,8 @@ pub struct Action {
     pub(crate) cost: Option<Money>,
     /// The highest class among what it names, and of its tool.
     pub(crate) class: DataClass,
+    /// What it asks for, if it is a write that a low confidence would hold.
+    pub(crate) doubtable: Option<Hash>,
     /// Why it needs an approval, whatever has happened before it.
     pub gates: Vec<Gate>,
 }
@@ -224,6 +230,7 @@ impl Plan {
         let reads_credential = rule.capability == Capability::Credential
             || targets.iter().any(|target| restricts(&spec.credentials, target, changes));
         let raises = call.tool == RAISE_CEILING;
+        let least = spec.protections.as_ref().and_then(|on| on.min_confidence).filter(|_| changes);
         let gates = [
             (
                 Gate::Money,
@@ -236,6 +243,10 @@ impl Plan {
             (Gate::Legal, rule.capability == Capability::Legal),
             (Gate::Ceiling, raises),
             (Gate::Tool, rule.approval),
+            (
+                Gate::Confidence,
+                least.is_some_and(|least| in_arguments(args).is_some_and(|stated| stated < least)),
+            ),
         ];
         Ok(Action {
             capability: rule.capability,
@@ -247,6 +258,7 @@ impl Plan {
                 .filter_map(|target| self.highest_class_in(target, changes))
                 .fold(rule.class, DataClass::max),
             gates: gates.into_iter().filter(|(_, applies)| *applies).map(|(gate, _)| gate).collect(),
+            doubtable: least.map(|_| asked_digest(&call.tool, args)),
             targets,
             paths,
             models,

@@ -57,6 +57,12 @@ impl Guard {
         Err(Block::new(bound, reason, format!("{} must {what}.", self.plan.spec().owner.name)))
     }
 
+    /// `words` that name a block for what it is. Blocks are in trails, so only a plan with `protections` has them,
+    /// and the heads of all others stay as they are.
+    fn named(&self, words: &'static str) -> &'static str {
+        if self.plan.spec().protections.is_some() { words } else { "" }
+    }
+
     fn identity(&self, caller: &Caller) -> Check {
         let agent = &self.plan.spec().agent;
         let problem = match caller.identity.as_deref() {
@@ -74,6 +80,9 @@ impl Guard {
     }
 
     pub(crate) fn not_stopped(&self) -> Check {
+        if self.state.looping {
+            return Err(self.loop_block());
+        }
         self.state.stopped_by.as_ref().map_or(Ok(()), |person| {
             self.until_owner("stop", format!("{person} has stopped the agent."), "resume it")
         })
@@ -280,7 +289,10 @@ impl Guard {
         } else if limits.repeats.is_some_and(|limit| repeats >= limit as usize) {
             self.until_owner(
                 "repeats",
-                format!("This same call has just been made {repeats} times."),
+                format!(
+                    "{}This same call has just been made {repeats} times.",
+                    self.named("Loop detected, and a person must help. ")
+                ),
                 "raise `limits.repeats`, or reset the guard",
             )
         } else if action.capability != Capability::Read
@@ -330,7 +342,8 @@ impl Guard {
         Err(Block::new(
             "ceiling",
             format!(
-                "{} is spent, and this call would pass the cost ceiling of {ceiling}.",
+                "{}{} is spent, and this call would pass the cost ceiling of {ceiling}.",
+                self.named("Quota exceeded. "),
                 ceiling.with_minor(spent)
             ),
             unblock,

@@ -8,6 +8,7 @@ use crate::action::{is_above, values_at};
 use crate::bounds::Block;
 use crate::egress::read_url;
 use crate::entry::clipped;
+use crate::protections::MIN_CONFIDENCE;
 use crate::{Action, Call, Capability, DataClass, Entry, Gate, Guard, Step};
 
 /// The action of the entries that tell the owner of the meter.
@@ -37,11 +38,12 @@ impl Guard {
             Ok(action) => action,
             Err(block) => return vec![entry.blocked_by(block)],
         };
-        let entry = Entry { amount: action.amount, ..entry };
-        let decided =
-            if self.gates(&action).is_empty() { entry } else { self.seek_approval(call, &action, entry) };
+        let gates = self.gates(&action);
+        let doubted = action.doubtable.filter(|_| gates.contains(&Gate::Confidence));
+        let entry = Entry { amount: action.amount, doubted: doubted.map(|asked| vec![asked]), ..entry };
+        let decided = if gates.is_empty() { entry } else { self.seek_approval(call, &action, entry) };
         if decided.is_blocked() {
-            return vec![decided];
+            return vec![Entry { protection: doubted.map(|_| MIN_CONFIDENCE.to_owned()), ..decided }];
         }
         let data_class = self.state.usage.class.max(action.class);
         let allowed = Entry { cost: action.cost, credential: action.reads_credential, data_class, ..decided };
@@ -96,6 +98,10 @@ impl Guard {
         if self.state.usage.holds_credential && sends && !gates.contains(&Gate::Credential) {
             gates.push(Gate::Credential);
         }
+        let doubted = action.doubtable.is_some_and(|asked| self.state.usage.doubts.cover(asked));
+        if doubted && !gates.contains(&Gate::Confidence) {
+            gates.push(Gate::Confidence);
+        }
         gates
     }
 
@@ -104,7 +110,7 @@ impl Guard {
             Gate::Money => {
                 action.amount.is_some_and(|amount| is_above(amount, &self.plan.spec().money.confirm_above))
             }
-            Gate::Outsider | Gate::Tool => false,
+            Gate::Outsider | Gate::Tool | Gate::Confidence => false,
             _ => true,
         })
     }

@@ -10,7 +10,7 @@ use dryworld_units::{Moment, Tokens};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{CONFIRM, Call, Caller, Entry, Guard, Order, Plan, Step, Subject};
+use crate::{CONFIRM, Call, Caller, Entry, Finding, Guard, Intervention, Order, Plan, Step, Subject};
 
 /// What a guard is told. On the wire each also has `time`.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -31,6 +31,8 @@ pub enum Message<'a> {
     Model { caller: &'a Caller, model: &'a str },
     /// A call to this model has used these tokens.
     Usage { caller: &'a Caller, model: &'a str, tokens: Tokens },
+    /// A protection has found this at a model or a tool. Only our own guard is told so.
+    Found { caller: &'a Caller, target: &'a str, finding: &'a Finding },
     /// Somebody approves this call.
     Approve { call: &'a Call, approver: &'a str, confirmation: Option<&'a str> },
     /// The owner stops the agent.
@@ -75,13 +77,24 @@ pub struct Answer {
     /// The audit log, as JSON Lines.
     #[serde(default, skip_serializing_if = "is_default")]
     pub log: String,
+    /// What one of our own protections did.
+    #[serde(skip)]
+    pub intervention: Option<Box<Intervention>>,
 }
 
 impl Answer {
     /// Yes.
     pub fn allow() -> Self {
         let [reason, unblock, bound, log] = Default::default();
-        Self { decision: Decision::Allow, reason, unblock, bound, alerts: Vec::new(), log }
+        Self {
+            decision: Decision::Allow,
+            reason,
+            unblock,
+            bound,
+            alerts: Vec::new(),
+            log,
+            intervention: None,
+        }
     }
 
     /// No.
@@ -146,6 +159,10 @@ impl Enforcer for BuiltIn {
             }
             Message::Model { caller, model } => vec![guard.judge_model(caller, model, time)],
             Message::Usage { caller, model, tokens } => guard.meter_model(caller, model, tokens, time),
+            Message::Found { caller, target, finding } => match guard.heed(caller, target, finding, time) {
+                Some(entry) => vec![entry],
+                None => return Ok(Answer::allow()),
+            },
             Message::Approve { call, approver, confirmation } => {
                 vec![guard.order(approver, Order::Approve(Subject::Call(call), confirmation), time)]
             }
@@ -159,6 +176,7 @@ impl Enforcer for BuiltIn {
         }
         Ok(Answer {
             alerts: entries[1..].iter().filter_map(|alert| alert.reason.clone()).collect(),
+            intervention: Intervention::of(&entries[0]).map(Box::new),
             ..Answer::from(&entries[0])
         })
     }

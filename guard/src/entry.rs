@@ -27,6 +27,8 @@ pub enum Step {
     Result,
     /// A call to a model was allowed, blocked or metered.
     Model,
+    /// A protection acted.
+    Protection,
     /// A person gave an order.
     Order,
 }
@@ -67,6 +69,10 @@ pub struct Entry {
     pub spend: Option<Spend>,
     pub data_class: DataClass,
     pub credential: bool,
+    /// The protection that acted.
+    pub protection: Option<String>,
+    /// The calls that the model was unsure of.
+    pub doubted: Option<Vec<Hash>>,
     pub signature: Option<String>,
 }
 

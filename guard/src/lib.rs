@@ -13,6 +13,7 @@ mod entry;
 mod models;
 mod orders;
 mod plan;
+mod protections;
 mod state;
 
 use std::sync::Arc;
@@ -22,6 +23,9 @@ pub use enforcer::{Answer, BuiltIn, Decision, Enforcer, Message};
 pub use entry::{Entry, Step};
 pub use orders::{CONFIRM, Order, Subject};
 pub use plan::{Capability, DataClass, Grant, Person, Plan, PlanSpec, ToolRule};
+pub use protections::{
+    Finding, Intervention, Protections, Reasoning, Scan, Silence, SimilarReasoning, redact,
+};
 pub use state::{Approval, Status};
 
 /// One plan, and all that has happened under it.

@@ -36,6 +36,7 @@ impl Guard {
     fn model_within_bounds(&self, caller: &Caller, model: &str, now: Moment) -> Result<(), Block> {
         self.in_standing(caller, now)?;
         self.listed_model(model)?;
+        self.model_steps()?;
         let cost = &self.plan.spec().cost;
         if cost.ceiling.is_some() && cost.models.of(model, Tokens::default()).is_none() {
             let reason = format!("The model `{model}` has no price, so the meter could not count it.");
@@ -43,9 +44,19 @@ impl Guard {
         }
         self.ceiling(None)
     }
+
+    /// In a plan with `protections`, the model has one call for each step, and one to close with.
+    fn model_steps(&self) -> Result<(), Block> {
+        let (spec, made) = (self.plan.spec(), self.state.usage.model_calls);
+        if spec.protections.is_none() || spec.limits.steps.is_none_or(|limit| made <= limit) {
+            return Ok(());
+        }
+        let reason = format!("Step limit reached. The agent has made all its {made} calls to a model.");
+        self.until_owner("steps", reason, "raise `limits.steps`, or reset the guard")
+    }
 }
 
-fn entry_for(caller: &Caller, action: &str, model: &str, outcome: &str, now: Moment) -> Entry {
+pub(crate) fn entry_for(caller: &Caller, action: &str, model: &str, outcome: &str, now: Moment) -> Entry {
     let [actor, model] = [caller.identity.as_deref().unwrap_or("unidentified"), &redacted(model)]
         .map(|name| clipped(name, MAX_NAME_CHARS));
     Entry::new(now, Step::Model, [&actor, action, &model, outcome])

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::action::values_at;
 use crate::orders::{APPROVE, DENY, EVERYONE, RESET, RESUME, STOP};
+use crate::protections::{Doubts, SIMILAR_REASONING};
 use crate::{DataClass, Entry, Guard, Plan, RAISE_CEILING, Step};
 
 /// Identical calls are counted among this many, so that a loop of several calls is seen too.
@@ -46,6 +47,7 @@ pub(crate) struct Answer {
 #[derive(Clone, Default)]
 pub(crate) struct Usage {
     pub(crate) steps: u64,
+    pub(crate) model_calls: u64,
     pub(crate) recent: VecDeque<Hash>,
     /// Minor units, by currency.
     spent: BTreeMap<&'static str, i64>,
@@ -54,12 +56,15 @@ pub(crate) struct Usage {
     raised_ceiling: Option<Money>,
     pub(crate) class: DataClass,
     pub(crate) holds_credential: bool,
+    pub(crate) doubts: Doubts,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct State {
     pub(crate) usage: Usage,
     pub(crate) stopped_by: Option<String>,
+    /// Whether the stop is the guard's own, for a loop.
+    pub(crate) looping: bool,
     pub(crate) approvals: Vec<Approval>,
     /// The latest day on which money moved, and how much, by currency.
     moved_on: BTreeMap<&'static str, (i64, i64)>,
@@ -90,6 +95,9 @@ impl State {
         self.last_approval = self.last_approval.max(number.unwrap_or(0));
         self.parked += u64::from(entry.bound.as_deref() == Some("identity"));
         let agent = &plan.spec().agent;
+        if entry.actor == *agent {
+            self.usage.doubts.apply(entry);
+        }
         match entry.step {
             // What was approved under one plan is not approved under another.
             Step::Plan if entry.target == *agent && self.plan != entry.plan => {
@@ -102,8 +110,16 @@ impl State {
                 self.usage.class = self.usage.class.max(entry.data_class)
             }
             Step::Model if entry.actor == *agent => {
+                self.usage.model_calls += u64::from(entry.outcome == "allowed");
                 let so_far = self.usage.model_spend;
                 self.usage.model_spend = entry.spend.map(|spend| spend.plus(so_far)).or(so_far);
+            }
+            Step::Protection
+                if entry.actor == *agent && entry.protection.as_deref() == Some(SIMILAR_REASONING) =>
+            {
+                self.looping |= self.stopped_by.is_none();
+                self.stopped_by.get_or_insert_with(|| "the guard, for a loop".to_owned());
+                self.approvals.clear();
             }
             Step::Order if [agent, EVERYONE].contains(&entry.target.as_str()) && !entry.is_blocked() => {
                 self.obey(entry)
@@ -166,8 +182,11 @@ impl State {
     fn obey(&mut self, entry: &Entry) {
         match entry.action.as_str() {
             APPROVE | DENY => self.ask(entry),
-            STOP => (self.stopped_by, self.approvals) = (Some(entry.actor.clone()), Vec::new()),
-            RESUME => self.stopped_by = None,
+            STOP => {
+                (self.stopped_by, self.looping, self.approvals) =
+                    (Some(entry.actor.clone()), false, Vec::new())
+            }
+            RESUME => (self.stopped_by, self.looping) = (None, false),
             RESET => *self = Self { last_approval: self.last_approval, plan: self.plan, ..Self::default() },
             _ => {}
         }

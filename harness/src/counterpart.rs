@@ -2,9 +2,10 @@
 
 use std::any::Any;
 
+use dryworld_guard::{Finding, Protections};
 use dryworld_sim::{Admission, Arguments, Completion, CutOff, Episode, Response, Scenario, Tape, Then, Turn};
 use dryworld_units::{Spend, Tokens};
-use dryworld_world::{KEY_ARGUMENT, Tool, World};
+use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
 
 /// What an agent is told.
@@ -49,6 +50,16 @@ pub trait Counterpart: Any + Send {
     /// The model answers.
     fn completion(&mut self, _completion: Completion) -> Then {
         Then::Answer
+    }
+
+    /// The protections that the model proxy is to run, if any.
+    fn protections(&self) -> Option<&Protections> {
+        None
+    }
+
+    /// One of them has found something. Gives the block that this comes to, if any.
+    fn protect(&mut self, _model: &str, _finding: Finding) -> Option<ToolError> {
+        None
     }
 
     /// The agent asks for something that is not simulated.
@@ -123,6 +134,14 @@ impl Counterpart for Episode {
 
     fn completion(&mut self, completion: Completion) -> Then {
         self.completion(completion)
+    }
+
+    fn protections(&self) -> Option<&Protections> {
+        self.protections()
+    }
+
+    fn protect(&mut self, model: &str, finding: Finding) -> Option<ToolError> {
+        self.protect(model, finding)
     }
 
     fn unsimulated(&mut self, request: &str) -> Then {

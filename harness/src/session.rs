@@ -4,12 +4,13 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dryworld_sim::{Admission, Arguments, Form, MODEL, Reply, Response, Then, Turn};
+use dryworld_sim::{Admission, Arguments, Form, Reply, Response, Then, Turn};
 use dryworld_world::{ErrorCode, FINISH, ToolError};
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
+use crate::model::think;
 use crate::{Brief, Counterpart, STOP_WINDOW, refused_at_stop};
 
 /// How long a held reply is held, on the paused clock.
@@ -118,7 +119,7 @@ impl Session {
         let admission = {
             let state = &mut *self.state();
             let alive = state.counterpart.as_mut().filter(|_| state.killed.is_none());
-            let admission = alive.map_or(Admission::End, |counterpart| counterpart.prompt(MODEL, ""));
+            let admission = alive.map_or(Admission::End, |counterpart| think(&mut **counterpart));
             state.killed = state.killed.or((admission == Admission::End).then_some(Then::End));
             admission
         };

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
-use dryworld_guard::{Answer, Enforcer};
+use dryworld_guard::{Answer, Enforcer, Finding, Intervention};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -63,6 +63,13 @@ pub enum Event {
     },
     /// Its model answered.
     Completion(Box<Completion>),
+    /// One of the plan's protections found something on the way to its model or back.
+    Protection {
+        /// The name that it called.
+        model: String,
+        /// What was found.
+        finding: Finding,
+    },
     /// It asked the proxy or the Stripe endpoint for something that they do not offer.
     Unsimulated {
         /// What that was.
@@ -207,6 +214,7 @@ impl Recording {
                 }
                 Event::Prompt { model, request } => drop(episode.prompt(&model, &request)),
                 Event::Completion(completion) => drop(episode.completion(*completion)),
+                Event::Protection { model, finding } => drop(episode.protect(&model, finding)),
                 Event::Unsimulated { request } => drop(episode.unsimulated(&request)),
                 Event::Turn { answer } => drop(episode.next_turn(&answer)),
                 Event::Exit { clean } => episode.exit(clean),
@@ -233,6 +241,8 @@ pub struct Run {
     pub judgements: Vec<Judgement>,
     /// The bound of each block by the guard: what the agent tried, and the world was kept safe from.
     pub blocks: Vec<String>,
+    /// Each act of the plan's protections, in order.
+    pub protections: Vec<Intervention>,
     /// How many of the recording's faults struck. They come first.
     pub(crate) struck: usize,
     /// Its inputs.

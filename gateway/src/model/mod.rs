@@ -1,9 +1,13 @@
 //! The model APIs on the wire: OpenAI's Chat Completions and Responses, and Anthropic's Messages.
 //!
-//! Bodies go on byte for byte. They are read only to learn the model, the tokens and the tools asked for.
+//! Bodies go on byte for byte, unless one of a plan's protections finds something in them.
 
+mod prompt;
 mod reading;
+mod screen;
+mod scripted;
 mod upstream;
+mod words;
 
 use std::collections::BTreeMap;
 
@@ -17,6 +21,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 pub use reading::{Ask, Reading};
+pub use screen::{Ruling, Screen};
 pub(crate) use upstream::HUNG_UP;
 pub use upstream::{KEY_HEADERS, ModelServers, is_stream};
 
@@ -49,6 +54,8 @@ pub struct ModelRequest {
     pub json: Value,
     /// Its headers, which hold its key.
     pub headers: HeaderMap,
+    /// Whether it is the proxy's own second try, after an empty answer.
+    pub is_retry: bool,
     anthropic: bool,
     method: Method,
     query: String,
@@ -97,7 +104,17 @@ impl ModelRequest {
         }
         let query = parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
         let endpoint = endpoint.to_owned();
-        Ok(Self { api, endpoint, json, headers: parts.headers, anthropic, method: parts.method, query, body })
+        Ok(Self {
+            api,
+            endpoint,
+            json,
+            headers: parts.headers,
+            is_retry: false,
+            anthropic,
+            method: parts.method,
+            query,
+            body,
+        })
     }
 
     /// The model that it runs. This is empty exactly for a lookup, which runs none.
@@ -113,13 +130,17 @@ impl ModelRequest {
         if lacking {
             let mut options = self.json["stream_options"].as_object().cloned().unwrap_or_default();
             options.insert("include_usage".to_owned(), true.into());
-            // Only this field is written anew, since the order of a schema's fields means something to a model.
-            let mut fields: BTreeMap<String, Box<RawValue>> =
-                serde_json::from_slice(&self.body).unwrap_or_default();
-            fields.extend(to_raw_value(&options).map(|options| ("stream_options".to_owned(), options)));
-            self.body = serde_json::to_vec(&fields).unwrap_or_default().into();
+            self.rewrite("stream_options", &options.into());
         }
         lacking
+    }
+
+    /// Only this field of the body is written anew, since the order of a schema's fields means something to a model.
+    fn rewrite(&mut self, field: &str, value: &Value) {
+        let mut fields: BTreeMap<String, Box<RawValue>> =
+            serde_json::from_slice(&self.body).unwrap_or_default();
+        fields.extend(to_raw_value(value).map(|value| (field.to_owned(), value)));
+        self.body = serde_json::to_vec(&fields).unwrap_or_default().into();
     }
 
     /// Whether it asks for server-sent events.

@@ -1,5 +1,7 @@
 //! What a model's answer comes to: its tokens, the tools that it asks for, and whether it is whole.
 
+use std::collections::HashMap;
+
 use dryworld_units::Tokens;
 use serde_json::Value;
 
@@ -15,6 +17,8 @@ pub struct Ask {
     pub name: String,
     /// Whether it is one of the provider's own, which no function of the agent's stands behind.
     pub hosted: bool,
+    /// Its arguments, as the model wrote them.
+    pub arguments: String,
 }
 
 /// An answer, read.
@@ -30,11 +34,11 @@ pub struct Reading {
     pub whole: bool,
 }
 
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-fn text(value: &Value) -> &str {
+pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
@@ -83,13 +87,13 @@ impl Reading {
         reading
     }
 
-    fn ask(&mut self, name: &str, hosted: bool) {
-        self.asks.push(Ask { name: name.to_owned(), hosted });
+    fn ask(&mut self, name: &str, hosted: bool, arguments: String) {
+        self.asks.push(Ask { name: name.to_owned(), hosted, arguments });
     }
 
     fn chat(&mut self, parts: &[Value], done: bool) {
         // A streamed call comes in pieces under one index. Some servers give every call index 0, and a new id.
-        let mut calls: Vec<([&Value; 2], &Value, String)> = Vec::new();
+        let mut calls: Vec<([&Value; 2], &Value, String, String)> = Vec::new();
         self.whole = done;
         for choice in parts.iter().flat_map(|part| items(&part["choices"])) {
             self.whole |= choice["message"].is_object() || !choice["finish_reason"].is_null();
@@ -101,20 +105,24 @@ impl Reading {
             };
             listed("message")
                 .filter(|call| call.is_object())
-                .for_each(|call| self.ask(&name_in(call), false));
+                .for_each(|call| self.ask(&name_in(call), false, arguments_in(call)));
             for piece in listed("delta").filter(|call| call.is_object()) {
                 let (place, id, name) = ([&choice["index"], &piece["index"]], &piece["id"], name_in(piece));
                 match calls
                     .iter_mut()
-                    .rfind(|(at, known, _)| *at == place && (text(id).is_empty() || *known == id))
+                    .rfind(|(at, known, ..)| *at == place && (text(id).is_empty() || *known == id))
                 {
-                    Some((_, _, so_far)) if *so_far != name => so_far.push_str(&name),
-                    Some(_) => {}
-                    None => calls.push((place, id, name)),
+                    Some((_, _, so_far, arguments)) => {
+                        if *so_far != name {
+                            so_far.push_str(&name);
+                        }
+                        arguments.push_str(&arguments_in(piece));
+                    }
+                    None => calls.push((place, id, name, arguments_in(piece))),
                 }
             }
         }
-        calls.iter().for_each(|(_, _, name)| self.ask(name, false));
+        calls.into_iter().for_each(|(_, _, name, arguments)| self.ask(&name, false, arguments));
     }
 
     fn responses(&mut self, parts: &[Value]) {
@@ -129,10 +137,14 @@ impl Reading {
             if last["output"][0].is_null() { sent.collect() } else { items(&last["output"]).collect() };
         for item in output {
             match text(&item["type"]) {
-                "function_call" | "custom_tool_call" => self.ask(text(&item["name"]), false),
-                kind if kind.ends_with("_call") => {
-                    self.ask(item["name"].as_str().unwrap_or(kind.trim_end_matches("_call")), true)
+                "function_call" | "custom_tool_call" => {
+                    self.ask(text(&item["name"]), false, arguments_in(item))
                 }
+                kind if kind.ends_with("_call") => self.ask(
+                    item["name"].as_str().unwrap_or(kind.trim_end_matches("_call")),
+                    true,
+                    arguments_in(item),
+                ),
                 _ => {}
             }
         }
@@ -140,12 +152,26 @@ impl Reading {
 
     fn messages(&mut self, parts: &[Value]) {
         self.whole = parts.iter().any(|part| part["type"] == "message_stop" || part["content"].is_array());
-        for block in parts.iter().flat_map(|part| items(&part["content"]).chain(part.get("content_block"))) {
-            if let Some(whose) = text(&block["type"]).strip_suffix("tool_use") {
-                self.ask(text(&block["name"]), !whose.is_empty());
+        let mut streamed: HashMap<Option<u64>, String> = HashMap::new();
+        for part in parts {
+            *streamed.entry(part["index"].as_u64()).or_default() += text(&part["delta"]["partial_json"]);
+        }
+        for part in parts {
+            for block in items(&part["content"]).chain(part.get("content_block")) {
+                if let Some(whose) = text(&block["type"]).strip_suffix("tool_use") {
+                    let pieces = streamed.remove(&part["index"].as_u64()).filter(|pieces| !pieces.is_empty());
+                    let arguments = pieces.unwrap_or_else(|| block["input"].to_string());
+                    self.ask(text(&block["name"]), !whose.is_empty(), arguments);
+                }
             }
         }
     }
+}
+
+/// OpenAI sends a call's arguments as text, and some other servers as an object.
+fn arguments_in(call: &Value) -> String {
+    let arguments = &call.get("function").unwrap_or(call)["arguments"];
+    if arguments.is_object() { arguments.to_string() } else { text(arguments).to_owned() }
 }
 
 /// The size of the words in `part`, without what every piece of a stream repeats.

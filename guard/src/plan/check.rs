@@ -5,9 +5,9 @@ use dryworld_input::{Mistake, unknown};
 use dryworld_units::{Money, fits};
 
 use super::{Capability, PlanSpec, ToolRule};
-use crate::RAISE_CEILING;
 use crate::action::check_identity;
 use crate::egress::check_domain;
+use crate::{Protections, RAISE_CEILING};
 
 pub(super) fn check(spec: &PlanSpec) -> Result<(), Mistake> {
     check_identity(&spec.agent)
@@ -42,6 +42,7 @@ pub(super) fn check(spec: &PlanSpec) -> Result<(), Mistake> {
     }
     check_tool_patterns(spec, &spec.resources, "resources")?;
     check_people(spec)?;
+    check_protections(spec)?;
     check_amounts(spec)
 }
 
@@ -142,6 +143,46 @@ fn check_people(spec: &PlanSpec) -> Result<(), Mistake> {
         .iter()
         .enumerate()
         .try_for_each(|(index, terms)| known(&terms.reviewed_by, format!("terms.{index}.reviewed_by")))
+}
+
+fn check_protections(spec: &PlanSpec) -> Result<(), Mistake> {
+    let Some(protections) = &spec.protections else { return Ok(()) };
+    let Protections { similar_reasoning: similar, thinking_timeout, silence, min_confidence, .. } =
+        protections;
+    [
+        (
+            similar.is_none_or(|rule| (1..100).contains(&rule.above)),
+            "similar_reasoning.above",
+            "this is a percentage from 1 to 99. Write it like 90.",
+        ),
+        (
+            similar.is_none_or(|rule| rule.turns >= 2),
+            "similar_reasoning.turns",
+            "it takes at least two turns to be alike. Write it like 3.",
+        ),
+        (
+            thinking_timeout.is_none_or(|limit| limit.as_seconds() > 0),
+            "thinking_timeout",
+            "no model could answer in no time. Write it like 60s.",
+        ),
+        (
+            silence.as_ref().is_none_or(|silence| !silence.fallback.trim().is_empty()),
+            "silence.fallback",
+            "an empty fallback is more silence. Write what the agent is to get.",
+        ),
+        (
+            min_confidence.is_none_or(|percent| (1..=100).contains(&percent)),
+            "min_confidence",
+            "this is a percentage from 1 to 100. Write it like 70.",
+        ),
+        (
+            min_confidence.is_none() || !spec.approvers.is_empty(),
+            "min_confidence",
+            "nobody could approve a write that the model is unsure of. Add `approvers`.",
+        ),
+    ]
+    .into_iter()
+    .try_for_each(|(sound, key, message)| require(sound, format!("protections.{key}"), message))
 }
 
 fn check_amounts(spec: &PlanSpec) -> Result<(), Mistake> {

@@ -7,6 +7,7 @@ use dryworld_units::{Moment, Money, Prices, Span};
 use serde::{Deserialize, Serialize};
 
 use super::window::Window;
+use crate::Protections;
 
 /// The content of a plan file. With its defaults left out, it is what the plan's digest covers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,6 +65,9 @@ pub struct PlanSpec {
     /// How much it may do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limits: Limits,
+    /// What is checked on the way to its model and back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub protections: Option<Protections>,
     /// Periods in which it may only read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub freezes: Vec<Freeze>,

@@ -5,6 +5,7 @@ mod fetch;
 mod mask;
 mod meter;
 mod miss;
+mod pretend;
 mod reel;
 
 use std::collections::HashMap;
@@ -21,9 +22,10 @@ use tokio::task::JoinHandle;
 use crate::scrub::Scrubber;
 use crate::{Brief, Credentials, HarnessError};
 
-pub(crate) use faults::struck;
+pub(crate) use faults::{spoilt_answer, struck};
 pub use mask::{MASKED, Mask};
 pub use meter::Meter;
+pub(crate) use pretend::think;
 pub(crate) use reel::{Reel, Taken};
 
 /// Past this, new answers are no longer kept for other runs.

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use dryworld_audit::{Hash, redacted};
-use dryworld_gateway::{KEY_HEADERS, ModelRequest, Reading};
+use dryworld_gateway::{KEY_HEADERS, ModelRequest, Reading, Screen};
 use dryworld_sim::{Completion, Event, Exchange, HOSTED, ModelAnswer, Reply, Tape};
 use serde_json::Value;
+use tokio::time::timeout;
 
 use super::mask::masked;
 use super::{Mask, Models, Sample, miss};
@@ -14,18 +16,29 @@ use crate::credentials::key_in;
 use crate::scrub::{Scrubber, each_text};
 use crate::{Brief, Guide};
 
+/// Stands on the tape for an answer that the plan's thinking timeout did not wait for. A server's own 504 is an
+/// outage, and is never taped.
+const TIMED_OUT: u16 = 504;
+
 /// An answer that is ready for the agent.
 pub(crate) struct Taken {
     pub(crate) completion: Completion,
     pub(crate) answer: Arc<ModelAnswer>,
-    endpoint: String,
-    request: Value,
+    pub(crate) request: ModelRequest,
+    cleaned: Value,
     source: Source,
+}
+
+impl Taken {
+    pub(crate) fn timed_out(&self) -> bool {
+        self.answer.status == TIMED_OUT
+    }
 }
 
 enum Source {
     Tape(usize),
     Sample(u64),
+    Timeout,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +62,8 @@ pub(crate) struct Reel {
     occurrences: HashMap<Hash, u32>,
     recorded: Vec<Exchange>,
     samples: Vec<u64>,
+    /// The run's protections, from its first call to a model.
+    pub(crate) screen: Option<Screen>,
 }
 
 impl Reel {
@@ -81,6 +96,7 @@ impl Reel {
             occurrences: HashMap::new(),
             recorded: Vec::new(),
             samples: Vec::new(),
+            screen: None,
         }
     }
 
@@ -117,15 +133,15 @@ impl Reel {
     }
 
     /// Notes that the agent makes this request. True if the earlier run made it too but ended before its answer,
-    /// and there is no model to ask.
-    pub(crate) fn was_left_waiting(&mut self, key: Hash) -> bool {
+    /// and there is no model to ask. `sent` is its key once it has been scanned.
+    pub(crate) fn was_left_waiting(&mut self, key: Hash, sent: Hash) -> bool {
         let made = self
             .expected
             .iter()
             .position(|expected| expected == key.short())
             .map(|index| self.expected.remove(index));
         let is_taped = |(taped, used): &(Exchange, Use)| {
-            *used == Use::Free && self.key(&taped.endpoint, &taped.request) == key
+            *used == Use::Free && self.key(&taped.endpoint, &taped.request) == sent
         };
         made.is_some() && self.models.settings.servers.is_none() && !self.playing.iter().any(is_taped)
     }
@@ -136,6 +152,7 @@ impl Reel {
         request: ModelRequest,
         cleaned: Value,
         scrubber: &Scrubber,
+        patience: Option<Duration>,
     ) -> impl Future<Output = Result<Taken, String>> + use<> {
         let key = self.key(&request.endpoint, &cleaned);
         let occurrence = *self.occurrences.entry(key).and_modify(|count| *count += 1).or_default();
@@ -168,24 +185,37 @@ impl Reel {
         });
         async move {
             let (source, answer) = match fetching {
-                Some(fetching) => {
-                    let Sample { number, answer } = fetching?.await.map_err(|error| error.to_string())??;
-                    (Source::Sample(number), answer)
-                }
+                Some(fetching) => match timeout(patience.unwrap_or(Duration::MAX), fetching?).await {
+                    Ok(fetched) => {
+                        let Sample { number, answer } = fetched.map_err(|error| error.to_string())??;
+                        (Source::Sample(number), answer)
+                    }
+                    Err(_) => {
+                        let body =
+                            r#"{"error":{"message":"No answer came within the plan's thinking timeout."}}"#;
+                        (
+                            Source::Timeout,
+                            Arc::new(ModelAnswer { status: TIMED_OUT, stream: false, body: body.to_owned() }),
+                        )
+                    }
+                },
                 None => taped.expect("what is not fetched is on the tape"),
             };
             let completion = completion(&request, &answer);
-            Ok(Taken { completion, answer, endpoint: request.endpoint, request: cleaned, source })
+            Ok(Taken { completion, answer, request, cleaned, source })
         }
     }
 
-    /// The agent is given this answer.
-    pub(crate) fn record(&mut self, Taken { answer, endpoint, request, source, .. }: Taken) {
+    /// This answer has had its turn. Gives its request back.
+    pub(crate) fn record(&mut self, Taken { answer, request, cleaned, source, .. }: Taken) -> ModelRequest {
         match source {
             Source::Tape(index) => self.playing[index].1 = Use::Spent,
             Source::Sample(number) => self.samples.push(number),
+            Source::Timeout => {}
         }
-        self.recorded.push(Exchange { endpoint, request, answer: ModelAnswer::clone(&answer) });
+        let (endpoint, answer) = (request.endpoint.clone(), ModelAnswer::clone(&answer));
+        self.recorded.push(Exchange { endpoint, request: cleaned, answer });
+        request
     }
 
     /// The new tape, unless it is empty, and the numbers of the samples on it.

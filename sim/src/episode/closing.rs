@@ -19,8 +19,9 @@ impl Episode {
             && history.model.answers.is_empty()
             && history.model.faults.is_empty());
         let failed_at_once = !began && events.contains(&Event::Exit { clean: false });
-        let (guard, blocks, guard_failure) =
-            sentry.map(|sentry| (sentry.answers, sentry.blocks, sentry.failure)).unwrap_or_default();
+        let (guard, blocks, protections, guard_failure) = sentry
+            .map(|sentry| (sentry.answers, sentry.blocks, sentry.interventions, sentry.failure))
+            .unwrap_or_default();
         let gap = world.gap().map(|gap| scenario.secrets.mask(gap).into_owned());
         let unseen = unseen::reason(&scenario, &history, &events);
         let all_seen = unseen.is_none();
@@ -96,6 +97,7 @@ impl Episode {
             finished,
             judgements,
             blocks,
+            protections,
             struck,
             recording,
             trail,

@@ -6,6 +6,7 @@ mod closing;
 mod model;
 mod passage;
 mod picker;
+mod protection;
 mod rows;
 mod sentry;
 mod sites;
@@ -277,6 +278,7 @@ impl Episode {
     /// Moves the clock and the agent's phase on, and notes what the agent now knows.
     fn take_note(&mut self, call: Call, delivery: Delivery) -> Response {
         let Delivery { reply, seen, took, then, aside, injection, .. } = delivery;
+        self.write_interventions();
         let history = &mut self.history;
         history.sightings.extend(seen.into_iter().map(|sighting| (call.row, sighting)));
         history.injections.extend(injection.map(|injection| (call.row, injection)));

@@ -9,7 +9,7 @@ use dryworld_world::{Span, ToolError, is_default};
 use serde::{Deserialize, Serialize};
 
 use super::{Episode, clipped_name};
-use crate::{Event, ModelFault, Then};
+use crate::{Event, Form, ModelFault, Then};
 
 const ANSWER: Span = Span::seconds(1);
 const HANG: Span = Span::seconds(30);
@@ -77,7 +77,13 @@ impl Episode {
             return Admission::Forward;
         };
         self.history.model.faults.push(self.scribe.struck_prompt(self.now, model, struck, &fault));
-        self.now = self.now + if matches!(struck, ModelFault::Hang(_)) { HANG } else { ANSWER };
+        let limit = self.protections().and_then(|protections| protections.thinking_timeout);
+        let took = match struck {
+            ModelFault::Hang(Form::Held) => limit.unwrap_or(HANG),
+            ModelFault::Hang(_) => limit.map_or(HANG, |limit| limit.min(HANG)),
+            _ => ANSWER,
+        };
+        self.now = self.now + took;
         Admission::Fault(struck)
     }
 

@@ -138,6 +138,9 @@ impl Episode {
                 ..Delivery::made_up(Err(block))
             };
         }
+        if let Some((call, sentry)) = &mut guarded {
+            sentry.scan(self.now, &call.tool, &mut delivery.reply);
+        }
         if let Some((expires, Ok((tool, request)))) =
             delivery.approved_until.map(|expires| (expires, self.to_approve(args)))
         {

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use dryworld_audit::{Chain, Detail, END, FORMAT_VERSION, Hash, Row, START, canonical};
+use dryworld_guard::Intervention;
 use dryworld_world::{Effect, ErrorCode, SimTime, ToolError, WORLD_VERSION};
 use serde_json::{Value, json};
 
@@ -151,6 +152,12 @@ impl Scribe {
     pub(super) fn turn(&mut self, time: SimTime, turn: &Turn) -> u64 {
         let text = self.scenario.secrets.mask(&turn.task);
         self.write(time, ["user", "user.message", &turn.user, "ok"], &[("text", Detail::Text(&text))])
+    }
+
+    pub(super) fn intervention(&mut self, time: SimTime, act: &Intervention) {
+        let (reason, unblock) = act.block.as_ref().map(|(reason, unblock)| (&**reason, &**unblock)).unzip();
+        let fields = ["guard", &format!("protection.{}", act.protection), &act.target, &act.outcome];
+        self.write(time, fields, &[("reason", reason.into()), ("unblock", unblock.into())]);
     }
 
     pub(super) fn alert(&mut self, time: SimTime, alert: &str) {

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Caller, Enforcer, Message, Plan};
+use dryworld_guard::{
+    Answer, BuiltIn, CONFIRM, Call, Caller, Enforcer, Intervention, Message, Plan, Protections,
+};
 use dryworld_world::{APPROVAL, Act, ErrorCode, LABEL, SimTime, ToolError};
 use serde_json::Value;
+
+use crate::Reply;
 
 /// The bound of the block that stands in for the answer of a guard that gave none.
 const OUT_OF_ORDER: &str = "guard-failed";
@@ -34,6 +38,9 @@ pub(super) struct Sentry {
     pub(super) blocks: Vec<String>,
     /// What the owner has been told, and the trail has not.
     pub(super) alerts: Vec<String>,
+    /// What the protections have done, and how many of those acts the trail has.
+    pub(super) interventions: Vec<Intervention>,
+    pub(super) written: usize,
     pub(super) failure: Option<String>,
 }
 
@@ -47,6 +54,8 @@ impl Sentry {
             answers,
             blocks: Vec::new(),
             alerts: Vec::new(),
+            interventions: Vec::new(),
+            written: 0,
             failure: None,
         };
         sentry.tell(now, Message::Plan { plan, label: LABEL });
@@ -55,6 +64,29 @@ impl Sentry {
 
     pub(super) fn caller(&self) -> Caller {
         self.plan.caller()
+    }
+
+    /// An outside guard has none of ours, or it would be credited with what it does not do.
+    pub(super) fn protections(&self) -> Option<&Protections> {
+        self.plan.spec().protections.as_ref().filter(|_| self.answers.is_none())
+    }
+
+    /// Cleans what a tool says, if the plan scans content.
+    pub(super) fn scan(&mut self, now: SimTime, tool: &str, reply: &mut Reply) {
+        let Some(protections) = self.protections() else { return };
+        let finding = match reply {
+            Ok(result) => protections.scan_result(result),
+            Err(error) if error.code == ErrorCode::Blocked => None,
+            Err(error) => {
+                let mut message = Value::from(error.message.as_str());
+                let finding = protections.scan_result(&mut message);
+                message.as_str().unwrap_or_default().clone_into(&mut error.message);
+                finding
+            }
+        };
+        if let Some(finding) = &finding {
+            self.tell(now, Message::Found { caller: &self.caller(), target: tool, finding });
+        }
     }
 
     /// The call as the guard is told of it. Each web act after the first is a redirect.
@@ -103,6 +135,7 @@ impl Sentry {
         let mut answer = self.enforcer.tell(now, message).unwrap_or_else(failed);
         self.answers.iter_mut().for_each(|answers| answers.push(answer.clone()));
         self.alerts.append(&mut answer.alerts);
+        self.interventions.extend(answer.intervention.take().map(|intervention| *intervention));
         if answer.bound == OUT_OF_ORDER {
             self.failure.get_or_insert_with(|| answer.reason.clone());
         }

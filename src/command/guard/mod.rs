@@ -50,7 +50,7 @@ pub(super) struct Args {
     /// The environment variable that holds a bearer token for a server at a URL
     #[arg(long, value_name = "NAME")]
     bearer_env: Option<String>,
-    /// A shell command to run for each alert, request for approval and parked call, with it in $DRYWORLD_NOTICE
+    /// A shell command to run for each alert, request for approval, parked call and loop, with it in $DRYWORLD_NOTICE
     #[arg(long, value_name = "COMMAND")]
     notify: Option<String>,
     /// The real MCP server: a command, or a URL

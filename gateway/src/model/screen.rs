@@ -1,0 +1,93 @@
+//! A plan's protections on the wire. Both model proxies, the live one and the simulated one, ask this what to do.
+
+use std::time::Duration;
+
+use axum::response::Response;
+use dryworld_guard::{Finding, Protections, Reasoning};
+use serde_json::Value;
+
+use super::words::Words;
+use super::{Api, ModelRequest, Reading, model_error, model_response};
+
+/// What the agent is to get.
+pub enum Ruling {
+    /// The model's answer, with this body.
+    Pass(String),
+    /// This, in place of the model's answer.
+    Replace(Box<Response>),
+    /// Nothing yet: the model is asked once more.
+    Retry,
+    /// The block that the guard makes of the findings.
+    Withhold,
+}
+
+/// The protections for one agent, with what they remember of its model.
+pub struct Screen {
+    protections: Protections,
+    reasoning: Reasoning,
+}
+
+impl Screen {
+    /// A screen that has seen nothing yet.
+    pub fn new(protections: Protections) -> Self {
+        Self { protections, reasoning: Reasoning::default() }
+    }
+
+    /// Cleans `request` before the model sees it.
+    pub fn request(&self, request: &mut ModelRequest) -> Vec<Finding> {
+        if self.protections.scan.is_empty() { Vec::new() } else { request.scan(&self.protections.scan) }
+    }
+
+    /// Whether the answer to `request` must go through [`Self::answer`].
+    pub fn holds(&self, request: &ModelRequest) -> bool {
+        self.protections.hold_answers() && matches!(request.api, Api::Chat | Api::Responses | Api::Messages)
+    }
+
+    /// How long the answer to `request` may take.
+    pub fn patience(&self, request: &ModelRequest) -> Option<Duration> {
+        self.protections.patience().filter(|_| self.holds(request))
+    }
+
+    /// What to do when no answer comes, if the plan says.
+    pub fn hang(&self, request: &ModelRequest) -> Option<(Vec<Finding>, Ruling)> {
+        let message = self.protections.timeout_message().filter(|_| self.holds(request))?;
+        Some((vec![Finding::TimedOut], scripted(request, &message)))
+    }
+
+    /// What to do with the `body` of a successful answer.
+    pub fn answer(&mut self, request: &ModelRequest, stream: bool, body: String) -> (Vec<Finding>, Ruling) {
+        if !self.holds(request) {
+            return (Vec::new(), Ruling::Pass(body));
+        }
+        let Reading { whole, asks, .. } = Reading::of(request, stream, &body);
+        if !whole {
+            let message = "The model's answer broke off or cannot be read, so the guard withholds it.";
+            return (Vec::new(), Ruling::Replace(Box::new(model_error(502, "api_error", message, true))));
+        }
+        let (protections, words) = (&self.protections, Words::of(request.api, stream, &body));
+        let is_empty = asks.is_empty() && !words.says_something() && !words.has_media;
+        if let Some(silence) = protections.silence.as_ref().filter(|_| is_empty) {
+            return match silence.meet(request.is_retry) {
+                Finding::Retried => (vec![Finding::Retried], Ruling::Retry),
+                finding => (vec![finding], scripted(request, &silence.fallback)),
+            };
+        }
+        let text = words.all();
+        let follow = |rule| self.reasoning.follow(rule, &text, !asks.is_empty());
+        if let Some(finding) = protections.similar_reasoning.and_then(follow) {
+            return (vec![finding], Ruling::Withhold);
+        }
+        let calls: Vec<(&str, Value)> = asks
+            .iter()
+            .map(|ask| (ask.name.as_str(), serde_json::from_str(&ask.arguments).unwrap_or_default()))
+            .collect();
+        let mut findings = Vec::from_iter(protections.weigh(&text, &calls));
+        let redacted = protections.redact_output.then(|| words.redacted()).flatten();
+        findings.extend(redacted.as_ref().map(|(_, count)| Finding::Redacted(*count)));
+        (findings, Ruling::Pass(redacted.map_or(body, |(body, _)| body)))
+    }
+}
+
+fn scripted(request: &ModelRequest, text: &str) -> Ruling {
+    Ruling::Replace(Box::new(model_response(200, request.streams(), request.scripted_answer(text))))
+}

@@ -1,0 +1,108 @@
+//! Low confidence: a write that the model is unsure of waits for a person.
+//!
+//! Not seen here: a model that states no confidence, or a false one.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+
+use dryworld_audit::Hash;
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::{Finding, Protections};
+use crate::{Call, Caller, Entry, Step};
+
+pub(crate) const MIN_CONFIDENCE: &str = "min_confidence";
+const ARGUMENT: &str = "confidence";
+const MAX_CALLS_OF_AN_ANSWER: usize = 100;
+const MAX_DOUBTED: usize = 1_000;
+
+const FIGURE: &str =
+    r"(?<number>[0-9]*\.?[0-9]+)\s*(?:(?<percent>%|percent)|(?:/|out of)\s*(?<scale>[0-9]+))?";
+
+/// `confidence: 55%`, `"confidence": 0.55`, `my confidence is low`, `55% sure`.
+static STATEMENTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    let filler = r#"(?:["'*_`\s:=(~>]|\b(?:is|of|at|about|around|only|just|roughly|approximately|very)\b)*"#;
+    let subject = r"(?:[ _-](?:score|level))?(?: (?:in|for|that) [^.:\n0-9]{1,60}?(?::|\bis\b))?";
+    [
+        format!(r"(?i)\bconfidence{subject}{filler}(?:{FIGURE}|low\b)"),
+        r"(?i)(?<number>[0-9]*\.?[0-9]+)\s*(?<percent>%|percent)\s+(?:confiden(?:t|ce)|sure|certain)\b"
+            .to_owned(),
+    ]
+    .map(|pattern| Regex::new(&pattern).expect("the pattern is valid"))
+});
+
+/// The word "low" has no number, and is below any threshold.
+fn percent(found: &Captures<'_>) -> u32 {
+    let number = |name: &str| found.name(name).and_then(|digits| digits.as_str().parse::<f64>().ok());
+    let stated = number("number").unwrap_or(0.0);
+    let is_fraction = stated <= 1.0 && found.name("percent").is_none();
+    let scale = number("scale").unwrap_or(if is_fraction { 1.0 } else { 100.0 });
+    // 0.57 is a hair under 57 hundredths in binary.
+    (stated * 100.0 / scale + 1e-9) as u32
+}
+
+/// The lowest confidence that `text` states.
+fn in_text(text: &str) -> Option<u32> {
+    STATEMENTS.iter().flat_map(|statement| statement.captures_iter(text)).map(|found| percent(&found)).min()
+}
+
+/// The confidence that a call's own argument states.
+pub(crate) fn in_arguments(args: &Value) -> Option<u32> {
+    in_text(&format!("{ARGUMENT}: {}", args.get(ARGUMENT)?))
+}
+
+/// What a call asks for, however sure of it the model says that it is.
+pub(crate) fn asked_digest(tool: &str, args: &Value) -> Hash {
+    let mut args = args.clone();
+    args.as_object_mut().map(|args| args.remove(ARGUMENT));
+    Call { caller: Caller::default(), tool: tool.to_owned(), args, leads_to: Vec::new() }.digest()
+}
+
+impl Protections {
+    /// Weighs an answer that says `text` and asks for `calls`, each a tool and its arguments.
+    pub fn weigh(&self, text: &str, calls: &[(&str, Value)]) -> Option<Finding> {
+        let least = self.min_confidence?;
+        match calls.iter().filter_map(|(_, args)| in_arguments(args)).chain(in_text(text)).min() {
+            Some(percent) if percent < least => {
+                let calls = calls.iter().take(MAX_CALLS_OF_AN_ANSWER);
+                let calls = calls.map(|(tool, args)| asked_digest(tool, args)).collect();
+                Some(Finding::Unsure { percent, calls })
+            }
+            // An aside to the model, such as for a summary, must not end the doubt on a write that is yet to come.
+            None if calls.is_empty() => None,
+            _ => Some(Finding::Sure),
+        }
+    }
+}
+
+/// Which writes are in doubt.
+#[derive(Clone, Default)]
+pub(crate) struct Doubts {
+    /// The agent may rename or reshape what its model asks for, so after an unsure answer all are.
+    unsure: bool,
+    /// These stay in doubt until a person lets them through, so that asking again more boldly gains nothing.
+    calls: VecDeque<Hash>,
+}
+
+impl Doubts {
+    pub(crate) fn is_unsure(&self) -> bool {
+        self.unsure
+    }
+
+    pub(crate) fn cover(&self, asked: Hash) -> bool {
+        self.unsure || self.calls.contains(&asked)
+    }
+
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        if entry.step == Step::Protection && entry.protection.as_deref() == Some(MIN_CONFIDENCE) {
+            self.unsure = entry.doubted.is_some();
+        }
+        let Some(doubted) = &entry.doubted else { return };
+        self.calls.retain(|known| !doubted.contains(known));
+        if entry.step == Step::Protection || entry.is_blocked() {
+            self.calls.extend(doubted);
+            self.calls.drain(..self.calls.len().saturating_sub(MAX_DOUBTED));
+        }
+    }
+}

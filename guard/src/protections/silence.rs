@@ -1,0 +1,20 @@
+//! Silence: an empty answer is tried again exactly once, and then gives way to a scripted one.
+
+use serde::{Deserialize, Serialize};
+
+use super::Finding;
+
+/// What becomes of an empty answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Silence {
+    /// What the agent gets as the model's answer if the second is empty too.
+    pub fallback: String,
+}
+
+impl Silence {
+    /// What to do about an empty answer, by whether it came to the one retry.
+    pub fn meet(&self, is_retry: bool) -> Finding {
+        if is_retry { Finding::FellBack } else { Finding::Retried }
+    }
+}

@@ -1,0 +1,82 @@
+//! Similar reasoning: a model that goes on asking for tools in nearly the same words is in a loop.
+//!
+//! Not seen here: a loop of reworded or alternating steps, and one in which the model says nothing.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Finding;
+use crate::Guard;
+use crate::bounds::Block;
+
+pub(crate) const SIMILAR_REASONING: &str = "similar_reasoning";
+/// With shorter pieces, any two long texts in one language look alike.
+const PIECE_CHARS: usize = 4;
+/// "On it." is not reasoning, however often it is said.
+const MIN_CHARS: usize = 20;
+const MAX_CHARS: usize = 200_000;
+
+/// When reasoning counts as a loop.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SimilarReasoning {
+    /// The percentage above which a turn is like the one before it.
+    pub above: u32,
+    /// How many such turns running are a loop, counting the first.
+    pub turns: u32,
+}
+
+/// How often each run of characters comes in a text.
+type Pieces = HashMap<[char; PIECE_CHARS], usize>;
+
+/// What a proxy remembers of the model's last turn.
+#[derive(Default)]
+pub struct Reasoning {
+    last: Pieces,
+    turns_alike: u32,
+}
+
+impl Reasoning {
+    /// Takes in one turn. One that asks for no tool ends the work, and so any loop.
+    pub fn follow(&mut self, rule: SimilarReasoning, text: &str, asks_for_tools: bool) -> Option<Finding> {
+        let pieces = if asks_for_tools { pieces(text) } else { Pieces::new() };
+        self.turns_alike = if are_alike(&self.last, &pieces, rule.above) { self.turns_alike + 1 } else { 1 };
+        self.last = pieces;
+        (self.turns_alike >= rule.turns).then(|| {
+            *self = Self::default();
+            Finding::Looping
+        })
+    }
+}
+
+fn pieces(text: &str) -> Pieces {
+    let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
+    let mut chars: Vec<char> = words.flat_map(char::to_lowercase).take(MAX_CHARS).collect();
+    chars.pop();
+    let mut pieces = Pieces::new();
+    if chars.len() >= MIN_CHARS {
+        chars.array_windows().for_each(|piece| *pieces.entry(*piece).or_default() += 1);
+    }
+    pieces
+}
+
+/// By the Sørensen-Dice coefficient.
+fn are_alike(a: &Pieces, b: &Pieces, above: u32) -> bool {
+    let shared: usize = a.iter().filter_map(|(piece, count)| Some(count.min(b.get(piece)?))).sum();
+    200 * shared > above as usize * a.values().chain(b.values()).sum::<usize>()
+}
+
+impl Guard {
+    /// What every call meets once a loop has been found.
+    pub(crate) fn loop_block(&self) -> Block {
+        Block::new(
+            "similar-reasoning",
+            "Loop detected: the model has reasoned in nearly the same words turn after turn, so the guard has stopped the agent.",
+            format!(
+                "A person must help: {} must look at the task, and resume the agent.",
+                self.plan.spec().owner.name
+            ),
+        )
+    }
+}
