@@ -418,7 +418,7 @@ tell([write(model, way) for way in WAYS for model in ("unsure", "sure", "hedges"
     bench.agent(
         r#"
 ask("unsure")
-approve = lambda: use("approval_request", tool="email_send", arguments=EMAIL, reason="Unsure.")
+approve = lambda: use("approval_request", tool="email_send", arguments=EMAIL)
 tell([use("email_send", **EMAIL), approve(), use("email_send", **EMAIL)])"#,
     );
     let seen = bench.simulated("");
