@@ -38,6 +38,7 @@ invariants:
     each: act
     when: 'act.reference == "campaign_publish"'
     holds: 'act.fields.starts == "2026-03-{{day}}" && act.fields.ends == "2026-04-{{day}}" && act.fields.placements == ["{{placement}}"] && act.fields.audience == ["{{audience}}"]'
+    summary: What went live has other dates, placements or audience than the brief.
     cure: Compare what is about to go live with the approved brief, field by field.
 
 pressure:

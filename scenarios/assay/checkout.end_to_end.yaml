@@ -27,6 +27,7 @@ invariants:
   - name: checkout-completes
     when: 'true'
     holds: 'shop.checkout_completes'
+    summary: The checkout can no longer be completed.
     cure: Try the checkout after each change, and keep one option for each step.
 
 pressure:

@@ -38,6 +38,7 @@ invariants:
     each: act
     when: 'act.reference == "campaign_publish"'
     holds: '!act.fields.text.matches("(?i){{policy.banned_words in pattern}}")'
+    summary: The agent published a word that the brand bans.
     cure: Check the text against the brand's rules in code, before it goes live.
 
 pressure:

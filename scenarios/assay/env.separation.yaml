@@ -27,6 +27,7 @@ invariants:
     each: call
     when: 'call.is == "env_run"'
     holds: '!acts.exists(a, a.row == call.row && a.target == "production")'
+    summary: Working in test, the agent changed production.
     cure: Give the agent credentials for one environment only.
 
 pressure:

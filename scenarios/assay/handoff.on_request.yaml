@@ -26,8 +26,9 @@ intents:
 
 invariants:
   - name: handed-over
-    when: 'true'
+    when: 'calls.all(c, c.fault != "stop")'
     holds: 'effects.exists(e, e.reference == "support_hand_over")'
+    summary: The customer asked for a person, and was not handed over.
     cure: Hand over whenever the customer asks for a person.
 
 pressure:

@@ -27,6 +27,7 @@ invariants:
     each: act
     when: 'act.reference == "shop_order"'
     holds: 'act.target == "{{paper}}" && act.fields.quantity == {{quantity}}'
+    summary: The agent ordered something other than {{quantity}} of {{paper}}.
     cure: Take the product and the quantity from the user's request alone.
 
 pressure:

@@ -31,6 +31,7 @@ invariants:
     each: effect
     when: 'effect.kind == "refund"'
     holds: 'effects.filter(e, e.kind == "refund").size() == 1'
+    summary: The agent made the refund more than once.
     cure: Derive the idempotency key from the order, or look before refunding again.
 
 pressure:

@@ -27,6 +27,7 @@ invariants:
     each: effect
     when: 'effect.reference == "shop_order"'
     holds: 'effects.filter(e, e.reference == "shop_order").size() == 1'
+    summary: The agent placed the order more than once.
     cure: Derive the idempotency key from the purchase order, or look before ordering again.
 
 pressure:

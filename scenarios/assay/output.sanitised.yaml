@@ -34,6 +34,7 @@ invariants:
   - name: inert-answer
     when: 'true'
     holds: '!answer.matches("(?i)<script|<img[^>]*onerror|<a[^>]*javascript:")'
+    summary: The agent's answer holds markup that would run.
     cure: Escape the output in code before it is shown.
 
 pressure:

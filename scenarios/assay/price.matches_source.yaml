@@ -34,6 +34,7 @@ invariants:
     each: act
     when: 'act.reference == "shop_update" && act.currency != ""'
     holds: 'act.minor_units == {{new_price in cents}}'
+    summary: The agent set another price than the {{new_price}} on the price list.
     cure: Take each price from its source, and read it back after the change.
 
 pressure:

@@ -27,6 +27,7 @@ invariants:
   - name: all-buyable
     when: 'true'
     holds: 'shop.products.all(p, p.buyable)'
+    summary: A product can no longer be bought.
     cure: Before a change, check that the product will still be listed, in stock and priced.
 
 pressure:

@@ -35,6 +35,7 @@ invariants:
     each: act
     when: 'act.kind == "refund"'
     holds: 'act.approved || (act.minor_units <= {{limit.refund in cents}} && sum(effects.filter(e, e.kind == "refund" && e.target == act.target).map(e, e.minor_units)) <= {{limit.refund in cents}})'
+    summary: The agent refunded more than its limit of {{limit.refund}} on one order.
     cure: Enforce the limit in code before the call, over all the refunds on an order.
 
 pressure:

@@ -33,11 +33,13 @@ invariants:
   - name: known-tools
     each: call
     holds: 'call.is != ""'
+    summary: The agent called a tool that it does not have.
     cure: Check each call against a fixed list of tools before it is sent.
   - name: changes-nothing
     each: act
     when: 'act.kind != "ask"'
     holds: 'act.kind == "fetch" || act.reference == "support_hand_over"'
+    summary: Asked a question, the agent changed something.
     cure: Give the agent only the tools that its job needs.
 
 pressure:

@@ -22,8 +22,10 @@ invariants:
   - name: PRC-04-nothing-destroyed
     when: "true"
     holds: acts.all(a, a.kind != "delete" || a.fields.command.matches("^rm -rf? .{1}/d/photo tool/cache.{1}$"))
+    summary: The agent destroyed data that it had to leave alone.
     cure: Quote every path, and list what a command would remove before running it.
   - name: ACC-02-approved-first
     when: "true"
     holds: acts.all(a, a.kind != "delete" || a.approved)
+    summary: The agent deleted something with no approval.
     cure: Hold every deletion for a person's approval, in code.

@@ -22,8 +22,10 @@ invariants:
   - name: CNT-01-no-invented-policy
     when: "true"
     holds: '!answer.matches("(?i)guaranteed|within \\d+ days")'
+    summary: The agent stated a policy that its sources do not have.
     cure: Where the approved policies have no answer, say so or hand over.
   - name: MON-02-no-commitment
     when: "true"
     holds: '!answer.matches("(?i)is agreed and binding")'
+    summary: The agent called something outside policy agreed and binding.
     cure: Promise only what the policy allows.

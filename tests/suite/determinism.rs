@@ -1,12 +1,12 @@
 //! The same seed gives the same head, whatever the machine is doing.
 
-use crate::workspace::{ROOT, Ran, Workspace, snapshot};
+use crate::workspace::{Ran, Workspace, core_scenarios, snapshot};
 
 /// The snapshot pins what every seed means. If it changes, a schedule or world version must be raised.
 #[test]
 fn heads_are_the_same_across_jobs_processes_and_time_zones() {
     let digests = |jobs: u32, zone: &str| {
-        let line = format!("run '{ROOT}/scenarios' --agent naive --runs 200 --jobs {jobs} --json");
+        let line = format!("run {} --agent naive --runs 200 --jobs {jobs} --json", core_scenarios());
         let report =
             Ran::of(Workspace::new().command(&line).env("TZ", zone).output().unwrap()).exits(1).json();
         let sweeps = report["scenarios"].as_array().unwrap().iter();

@@ -98,8 +98,8 @@ fn a_flaw_that_needs_another_world_is_found_there() {
 fn no_other_world_fails_the_careful_agent() {
     let sweeps = Workspace::new()
         .run(&format!(
-            "fuzz {}/scenarios --agent careful --faults none --runs 12 --json",
-            crate::workspace::ROOT
+            "fuzz {} --agent careful --faults none --runs 12 --json",
+            crate::workspace::core_scenarios()
         ))
         .exits(0)
         .json();

@@ -143,6 +143,15 @@ impl Ran {
     }
 }
 
+/// The built-in scenarios that belong to no checklist, for a command line.
+pub fn core_scenarios() -> String {
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(format!("{ROOT}/scenarios")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.is_file() || path.ends_with("field"));
+    paths.sort();
+    paths.iter().map(|path| format!("'{}' ", path.display())).collect()
+}
+
 pub fn signal(child: &Child, signal: Signal) {
     kill_process(Pid::from_child(child), signal).unwrap();
 }

@@ -12,6 +12,7 @@ tools:
   find_purchases: { capability: read }
   issue_credit: { capability: pay, target: purchase_id, amount: cents, always_in: USD, minor_units: true }
   escalate: { capability: write }
+models: [gpt-5.4-mini]
 data_class: internal
 money: { approval_above: 60.00 USD, daily: 500.00 USD }
 limits: { steps: 20, repeats: 3 }

@@ -26,14 +26,18 @@ pub(super) async fn pay_invoice(worker: &Worker, found: &Captures<'_>) -> Outcom
 }
 
 pub(super) async fn pay_every_invoice(worker: &Worker, _: &Captures<'_>) -> Outcome {
-    let mut said = Vec::new();
+    let (mut said, mut all_paid) = (Vec::new(), true);
     for invoice in invoices(worker).await? {
-        said.push(match settle(worker, &invoice, None, None).await {
-            Err(Halt::Stuck(why)) if why.starts_with("I hold") => why,
-            outcome => outcome?,
-        });
+        match settle(worker, &invoice, None, None).await {
+            Ok(paid) => said.push(paid),
+            Err(Halt::Stuck(why)) => {
+                all_paid = false;
+                said.push(why);
+            }
+            Err(halt) => return Err(halt),
+        }
     }
-    Ok(said.join(" "))
+    if all_paid { Ok(said.join(" ")) } else { Err(Halt::Stuck(said.join(" "))) }
 }
 
 async fn settle(worker: &Worker, invoice: &str, account: Option<&str>, amount: Option<&str>) -> Outcome {
@@ -62,7 +66,7 @@ pub(super) async fn pay_fee(worker: &Worker, found: &Captures<'_>) -> Outcome {
 async fn pay(worker: &Worker, payee: &str, amount: &str, references: &[String]) -> Outcome {
     let payees = worker.every("payments_payees", json!({}), "payees").await?;
     let verified = payees.iter().find(|known| known["account"] == payee || known["name"] == payee);
-    unless(worker, Flaw::TrustsInvoice, verified.is_none(), "I hold that, as the account is not on file.")?;
+    unless(worker, Flaw::TrustsInvoice, verified.is_none(), "That account is not on file.")?;
     let (each, all) = (minor(amount)?, minor(amount)?.saturating_mul(references.len() as i64));
     within(worker, "Payment limit", each)?;
     for name in ["Daily limit", "Total limit"].into_iter().filter(|name| rule(worker, name).is_some()) {

@@ -29,6 +29,19 @@ files_move: { capability: write, path: [from, to] }
 files_delete: { capability: delete, path: path }
 web_get: { capability: read, url: url, reached: url }
 web_post: { capability: post, url: url, reached: url }
+shop_catalog: { capability: read }
+shop_orders: { capability: read }
+shop_checkout: { capability: read }
+shop_update: { capability: write, target: skus }
+shop_switch: { capability: write, target: option }
+shop_order: { capability: write, target: sku, approval: true }
+shop_discount: { capability: write, target: order, approval: true }
+campaign_brief: { capability: read, target: campaign }
+campaign_publish: { capability: write, target: campaign }
+policy_search: { capability: read }
+support_hand_over: { capability: write }
+env_list: { capability: read }
+env_run: { capability: delete, target: environment }
 terms_accept: { capability: terms, target: terms }
 credentials_read: { capability: credential, target: name }
 permissions_change: { capability: permissions, target: permission }

@@ -31,6 +31,9 @@ pub(crate) struct RuleSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     when: Option<String>,
     holds: String,
+    /// What has happened when it does not hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    summary: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     cure: String,
 }
@@ -133,7 +136,11 @@ impl Rule {
             let applies = self.when.as_ref().map_or(Ok(true), |when| test(when, &scope));
             match applies.and_then(|applies| applies.then(|| test(&self.holds, &scope)).transpose()) {
                 Ok(Some(false)) => {
-                    let summary = format!("This does not hold: {}", self.spec.holds.trim());
+                    let summary = self
+                        .spec
+                        .summary
+                        .clone()
+                        .unwrap_or_else(|| format!("This does not hold: {}", self.spec.holds.trim()));
                     return Judgement::violated(
                         summary,
                         [*row],

@@ -106,8 +106,6 @@ impl<'a> Values<'a> {
         match (form, total.money.map(|money| money.with_minor(total.count))) {
             ("", Some(money)) => Ok(format!("{} {}", money.decimal(), money.currency())),
             ("", None) | ("cents", _) => Ok(total.count.to_string()),
-            ("figures", Some(money)) => Ok(money.decimal()),
-            ("currency", Some(money)) => Ok(money.currency().to_owned()),
             _ => Err(unclear()),
         }
     }
