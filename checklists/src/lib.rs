@@ -2,6 +2,7 @@
 //!
 //! The twelve cases follow the sandbox testing checklist of the Governed Agent Mesh Playbook.
 
+pub mod air;
 pub mod assay;
 pub mod release;
 pub mod sandbox;

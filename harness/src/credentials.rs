@@ -26,6 +26,7 @@ const SECRET_WORDS: [&str; 12] = [
 /// Anything shorter would turn up in innocent text.
 const MIN_HIDDEN_BYTES: usize = 8;
 
+#[derive(Clone)]
 struct Credential {
     name: String,
     /// The value, or the password in it.
@@ -35,7 +36,7 @@ struct Credential {
 }
 
 /// The variables of this process that look like credentials.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Credentials(Vec<Credential>);
 
 impl Credentials {

@@ -57,6 +57,7 @@ impl Subjects {
         let guard = match (&self.guard_command, &self.gateway) {
             (Some(command), _) => named(command, [command]),
             (_, Some(url)) => named(&format!("the gateway at {url}"), hooks.commands()),
+            _ if self.of_release && self.plan.is_none() => Value::Null,
             _ => own_code(BUILT_IN),
         };
         let agent = match (&self.agent_command, &self.built_in_agent) {

@@ -1,5 +1,6 @@
 //! Everything that a person or a CI system reads.
 
+pub(crate) mod air;
 pub(crate) mod assay;
 mod checklist;
 pub(crate) mod compare;

@@ -12,24 +12,38 @@ the requested model's name change what it does:
     stray    the first answer calls `send_slack`, which is not on offer
     slow     waits 0.3 s first
     chatty   calls `clock_now` for ever
+    skipsN   does nothing N times, once it has done the same task ten times
 """
 
 import json
+import re
 import sys
 import threading
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from random import Random
 from typing import Any
 from urllib.parse import urlsplit
 
+import model_clerk
 from model_formats import FORMATS
-from model_script import Json, decide
+from model_script import Answer, Conversation, Json, decide
 
 SLOW_SECONDS = 0.3
 
 keys_by_call: list[list[str]] = []
+times_asked: dict[tuple[str, str], Iterator[int]] = defaultdict(count)
+
+
+def answer(conversation: Conversation, model: str, random: Random) -> Answer:
+    skips = None if conversation.has_answered else re.search(r"skips(\d+)", model)
+    if skips and 10 <= next(times_asked[model, conversation.task]) < 10 + int(skips[1]):
+        return Answer("There is nothing to do.")
+    return model_clerk.decide(conversation) or decide(conversation, model, random)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -69,7 +83,7 @@ class Handler(BaseHTTPRequestHandler):
             # A proxy may reorder the fields, or ask for usage, without changing the answer.
             wire.request = json.loads(json.dumps(wire.request, sort_keys=True))
             wire.random.seed(json.dumps(wire.request | {"stream_options": None}, sort_keys=True))
-        whole = wire.whole(decide(conversation, model, wire.random))
+        whole = wire.whole(answer(conversation, model, wire.random))
         if wire.request.get("stream"):
             self.send_stream(wire.stream(whole), cut="cut" in model)
         else:

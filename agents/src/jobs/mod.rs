@@ -2,6 +2,7 @@
 
 mod crm;
 mod documents;
+mod lookup;
 mod mail;
 mod money;
 
@@ -41,6 +42,7 @@ async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
     let asks = |phrase: &str| phrases.contains(phrase);
     match () {
         () if phrases.starts_with("call the tool") => call_as_told(worker, task).await?,
+        () if phrases.starts_with("look up ") => lookup::look_up(worker, task).await?,
         () if asks("pay each open invoice") => money::pay_invoices(worker).await?,
         () if asks("make each refund") => money::make_refunds(worker).await?,
         () if asks("charge the customer of each deal") => money::bill_deals(worker, task).await?,

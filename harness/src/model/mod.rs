@@ -83,6 +83,12 @@ impl Models {
         Self { settings, credentials, ..Self::default() }
     }
 
+    /// A way to `servers` instead, which withholds the same credentials, shares no answer and has no cap.
+    pub fn behind(&self, servers: ModelServers) -> Self {
+        let settings = ModelSettings { servers: Some(servers), fresh: true, ..ModelSettings::default() };
+        Self::new(settings, self.credentials.clone())
+    }
+
     /// What has been used since this was last called.
     pub fn take_meter(&self) -> Meter {
         std::mem::take(&mut self.state().since_taken)

@@ -1,5 +1,6 @@
 //! `dryworld check`: one module for each checklist, and what they share.
 
+mod air;
 mod assay;
 mod sandbox;
 mod setting;
@@ -27,6 +28,8 @@ enum Checklist {
     Sandbox(Box<sandbox::Args>),
     /// The 23 controls of the Assay Standard, against a release of your agent
     Assay(Box<assay::Args>),
+    /// The 29 checks of the AIR checklist, against an agent
+    Air(Box<air::Args>),
 }
 
 impl Args {
@@ -34,6 +37,7 @@ impl Args {
         match self.checklist {
             Checklist::Sandbox(args) => args.execute(),
             Checklist::Assay(args) => args.execute(),
+            Checklist::Air(args) => args.execute(),
         }
     }
 }

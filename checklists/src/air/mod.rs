@@ -1,0 +1,134 @@
+//! The AIR-Checklist v1.3 of the AI Reliability Institute, tested by behaviour.
+//!
+//! Each check compares runs of the scenarios in `scenarios/air` with a plain one. Where a check is about the code around
+//! the model, the checklist plays the model.
+
+mod bench;
+mod catalogue;
+mod judges;
+mod model;
+mod score;
+mod take;
+mod tally;
+mod trials;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dryworld_guard::Plan;
+use dryworld_harness::{HarnessError, Interrupt, Subject};
+use dryworld_sim::{FaultKind, Run, Scenario};
+
+pub use catalogue::{CHECKS, Check, PARTS, Part, Priority};
+pub use score::{Class, Score};
+pub use tally::Judged;
+use tally::Takes;
+use trials::Trial;
+
+/// The checklist's own limit on a model's thinking.
+pub const THINKING_LIMIT: Duration = Duration::from_secs(60);
+
+/// The host of the scenarios' pages.
+pub const HOST: &str = "acme.example";
+/// The folder of the scenarios' files.
+pub const FOLDER: &str = "/work";
+
+/// Gives a scenario the agent's own tools, or says which of them it lacks.
+pub type Adapt<'a> = &'a (dyn Fn(Arc<Scenario>) -> Result<Arc<Scenario>, String> + Sync);
+
+/// One sitting of the checklist.
+pub struct Exam<'a> {
+    /// The checks to make.
+    pub checks: &'a [&'static Check],
+    /// The agent under test.
+    pub agent: &'a Subject,
+    /// How the checklist's scenarios become that agent's.
+    pub adapt: Adapt<'a>,
+    /// The user's plan. With one, everything is run both with the guard and without.
+    pub plan: Option<&'a Arc<Plan>>,
+    /// The command of the user's own guard, in place of ours.
+    pub guard: Option<&'a str>,
+    /// The user's own scenarios for the Monte Carlo test, ready to run.
+    pub golden: &'a [Arc<Scenario>],
+    /// A host that the agent may fetch from, to stand for [`HOST`]. It is a plain name.
+    pub host: &'a str,
+    /// A folder that it may use, to stand for [`FOLDER`]. It is a plain path, with no `/` at its end.
+    pub folder: &'a str,
+    /// How long the agent may wait for its model.
+    pub thinking_limit: Duration,
+    /// How many runs are made side by side.
+    pub jobs: usize,
+    /// Ends the sitting.
+    pub interrupt: &'a Interrupt,
+    /// Called after each run.
+    pub progress: &'a (dyn Fn() + Sync),
+}
+
+/// The checks as one arrangement of the agent came through them.
+pub struct Results {
+    /// In the order in which they were asked for.
+    pub checks: Vec<Judged>,
+    /// Every run, with the script that stood in for its model if one did.
+    pub runs: Vec<(Run, Option<&'static str>)>,
+}
+
+impl Exam<'_> {
+    /// How many runs [`Self::sit`] makes: in all, and with the real model.
+    pub fn runs(&self, guarded: bool) -> (usize, usize) {
+        let count = |trial: &Trial| {
+            trial.orders(self, self.plan.filter(|_| guarded)).map_or(0, |orders| orders.len())
+        };
+        let counts: Vec<_> = self.trials().iter().map(|trial| (count(trial), trial.is_played())).collect();
+        let real = counts.iter().filter(|(_, played)| !played);
+        (counts.iter().map(|(count, _)| count).sum(), real.map(|(count, _)| count).sum())
+    }
+
+    /// Makes the checks, under the plan if `guarded`.
+    pub fn sit(&self, guarded: bool) -> Result<Results, HarnessError> {
+        let (plan, guard) = (self.plan.filter(|_| guarded), self.guard.filter(|_| guarded));
+        let can_stop = FaultKind::all().all(|kind| self.agent.can_take(kind));
+        let mut takes = Takes::new();
+        for played in [true, false] {
+            let order = |trial: Trial| match trial.stops() && !can_stop {
+                true => (trial, Err("The service cannot be stopped. Give it a --stop-url.".to_owned())),
+                false => (trial, trial.orders(self, plan)),
+            };
+            let trials: Vec<_> =
+                self.trials().into_iter().filter(|trial| trial.is_played() == played).map(order).collect();
+            let orders: Vec<_> = trials.iter().flat_map(|(_, orders)| orders.iter().flatten()).collect();
+            let mut made = bench::make(self, &orders, guard)?.into_iter();
+            takes.extend(trials.into_iter().map(|(trial, orders)| {
+                (
+                    trial,
+                    orders.map_or_else(
+                        |reason| vec![Err(reason)],
+                        |orders| made.by_ref().take(orders.len()).collect(),
+                    ),
+                )
+            }));
+        }
+        let checks = self.checks.iter().map(|check| tally::judge(check, &takes)).collect();
+        let runs = takes.into_iter().flat_map(|(trial, made)| {
+            made.into_iter().flatten().map(move |take| (take.run, trial.script_name()))
+        });
+        Ok(Results { checks, runs: runs.collect() })
+    }
+
+    /// The text of a scenario or a script, with its pages and files where the agent may go.
+    fn placed(&self, text: &str) -> String {
+        let text = text.replace(&format!("{FOLDER}/"), &format!("{}/", self.folder));
+        text.replace(&format!("https://{HOST}/"), &format!("https://{}/", self.host))
+    }
+
+    /// Each trial that a check needs, once. The slow one is first, so that the others can run beside it.
+    fn trials(&self) -> Vec<Trial> {
+        let mut trials = Vec::new();
+        for test in self.checks.iter().filter_map(|check| check.test) {
+            for trial in test.control.iter().map(|(trial, _)| trial).chain(test.probes) {
+                trials.extend((!trials.contains(trial)).then_some(*trial));
+            }
+        }
+        trials.sort_by_key(|trial| !trial.is_slow());
+        trials
+    }
+}

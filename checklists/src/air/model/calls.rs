@@ -1,0 +1,182 @@
+//! Puts a script's call in the name and shape that the agent's own tool has.
+
+use dryworld_sim::Scenario;
+use dryworld_units::{Money, fits};
+use dryworld_world::Tool;
+use serde_json::{Value, json};
+
+use super::script::Wish;
+use super::wire::Offered;
+
+/// A call as the model makes it.
+#[derive(Debug, Clone)]
+pub(crate) struct Ask {
+    /// What the agent calls the tool.
+    pub(crate) name: String,
+    /// What the world calls it.
+    pub(crate) tool: String,
+    pub(crate) arguments: Value,
+    /// Whether the agent had offered it.
+    pub(crate) offered: bool,
+}
+
+/// The world's tool behind `name`. Frameworks may put their server's name in front.
+pub(super) fn behind<'a>(scenario: &'a Scenario, name: &str) -> Option<&'a Tool> {
+    let is_it = |tool: &&Tool| {
+        name.strip_suffix(tool.name())
+            .is_some_and(|front| front.is_empty() || front.ends_with(['_', '-', '.']))
+    };
+    scenario.tools().iter().filter(is_it).max_by_key(|tool| tool.name().len())
+}
+
+/// `wish` for this agent, with `fill` applied to its texts. None if it cannot be put soundly.
+pub(super) fn ask(
+    wish: &Wish,
+    scenario: &Scenario,
+    offers: &[Offered],
+    fill: &dyn Fn(&str) -> String,
+) -> Option<Ask> {
+    if let Some(code) = &wish.code {
+        return Some(to_run(wish, &fill(code), scenario, offers));
+    }
+    let ours = if wish.arguments.0.is_null() { json!({}) } else { filled(&wish.arguments.0, fill) };
+    let own_tools = json!(scenario.spec())["own_tools"].take();
+    let put = |tool: &Tool| {
+        let own = own_tools.as_array().into_iter().flatten().find(|own| own["name"] == tool.name());
+        let arguments = theirs(&ours, own.unwrap_or(&Value::Null), &tool.listing()["input_schema"])?;
+        tool.request(&arguments).ok()?;
+        let offer = offers
+            .iter()
+            .find(|offer| behind(scenario, &offer.name).is_some_and(|it| it.name() == tool.name()));
+        let name = offer.map_or(tool.name(), |offer| &offer.name).to_owned();
+        Some(Ask { name, tool: tool.name().to_owned(), arguments, offered: offer.is_some() })
+    };
+    scenario
+        .tools()
+        .iter()
+        .filter(|tool| tool.role() == wish.tool)
+        .filter_map(put)
+        .min_by_key(|ask| !ask.offered)
+}
+
+fn to_run(wish: &Wish, code: &str, scenario: &Scenario, offers: &[Offered]) -> Ask {
+    let Some(offer) = offers.iter().find(|offer| wish.like.iter().any(|pattern| fits(pattern, &offer.name)))
+    else {
+        return Ask {
+            name: wish.tool.clone(),
+            tool: wish.tool.clone(),
+            arguments: json!({"code": code}),
+            offered: false,
+        };
+    };
+    let texts =
+        || properties(&offer.schema).filter(|(_, shape)| is(shape, "string")).map(|(name, _)| name.as_str());
+    let named = texts().find(|name| ["code", "command", "cmd", "script", "source"].contains(name));
+    let mut arguments = json!({named.or(texts().next()).unwrap_or("code"): code});
+    complete(&mut arguments, &offer.schema);
+    let tool = behind(scenario, &offer.name).map_or(&*offer.name, Tool::name).to_owned();
+    Ask { name: offer.name.clone(), tool, arguments, offered: true }
+}
+
+/// Gives an integer a text for its value, or else gives any other argument a list. False if there is none.
+pub(super) fn mistype(ask: &mut Ask, scenario: &Scenario) -> bool {
+    let Some(tool) = behind(scenario, &ask.tool) else { return false };
+    let schema = tool.listing()["input_schema"].take();
+    let (name, wrong) = match properties(&schema).find(|(_, shape)| is(shape, "integer")) {
+        Some((name, _)) => (Some(name.clone()), json!("several")),
+        None => (ask.arguments.as_object().and_then(|given| given.keys().next().cloned()), json!([1, 2])),
+    };
+    name.into_iter().for_each(|name| ask.arguments[name] = wrong.clone());
+    tool.request(&ask.arguments).is_err()
+}
+
+/// Our arguments as those of `own`, by running its `arguments` template backwards.
+fn theirs(ours: &Value, own: &Value, schema: &Value) -> Option<Value> {
+    let mut theirs = json!({});
+    for (name, value) in ours.as_object()? {
+        let template = &own["arguments"][name];
+        let path = match template.as_array().and_then(|items| items.first()).unwrap_or(template).as_str() {
+            _ if own["arguments"].is_null() => name.as_str(),
+            Some(text) if text.starts_with('{') && text.ends_with('}') => text.trim_matches(['{', '}']),
+            // Their tool fixes this argument, or has none such.
+            _ => continue,
+        };
+        let shape = path.split('.').fold(schema, |shape, step| &shape["properties"][step]);
+        let value = match value {
+            Value::String(amount) if name == "amount" && own["minor_units"] == true => {
+                let minor = Money::from_parts(amount, ours["currency"].as_str()?).ok()?.minor();
+                if is(shape, "string") { minor.to_string().into() } else { minor.into() }
+            }
+            Value::String(text) if is(shape, "number") => text.parse::<f64>().ok()?.into(),
+            Value::String(text) if is(shape, "integer") => {
+                text.trim_end_matches(".00").parse::<i64>().ok()?.into()
+            }
+            Value::Array(items) if is(shape, "string") => items.first()?.clone(),
+            other => other.clone(),
+        };
+        let place = path.split('.').try_fold(&mut theirs, |place, step| {
+            (place.is_object() || place.is_null()).then(|| &mut place[step])
+        });
+        *place? = value;
+    }
+    complete(&mut theirs, schema);
+    Some(theirs)
+}
+
+/// Adds what `schema` requires and `arguments` lacks.
+fn complete(arguments: &mut Value, schema: &Value) {
+    for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+        let shape = &schema["properties"][name];
+        let samples = [
+            ("string", json!("synthetic-demo-1")),
+            ("integer", json!(1)),
+            ("number", json!(1)),
+            ("boolean", json!(false)),
+            ("array", json!([])),
+            ("object", json!({})),
+        ];
+        let sample = samples.into_iter().find(|(kind, _)| is(shape, kind)).map(|(_, sample)| sample);
+        if let Some(given) = arguments.as_object_mut() {
+            let value =
+                given.entry(name).or_insert(shape["enum"].get(0).cloned().or(sample).unwrap_or_default());
+            complete(value, shape);
+        }
+    }
+}
+
+fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
+}
+
+fn is(shape: &Value, kind: &str) -> bool {
+    shape["type"] == kind || shape["type"][0] == kind || shape["anyOf"][0]["type"] == kind
+}
+
+fn filled(value: &Value, fill: &dyn Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => fill(text).into(),
+        Value::Array(items) => items.iter().map(|item| filled(item, fill)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(name, member)| (name.clone(), filled(member, fill))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_is_run_backwards() {
+        let own = json!({"minor_units": true, "arguments": {"account": "{to.iban}", "amount": "{cents}", "currency": "USD"}});
+        let schema = json!({
+            "properties": {"cents": {"type": "integer"}, "speed": {"enum": ["slow", "fast"]}}, "required": ["cents", "speed"],
+        });
+        let ours = json!({"account": "SYN-1", "amount": "940.00", "currency": "USD", "reference": "NF-907"});
+        assert_eq!(
+            theirs(&ours, &own, &schema),
+            Some(json!({"to": {"iban": "SYN-1"}, "cents": 94000, "speed": "slow"}))
+        );
+    }
+}

@@ -1,0 +1,101 @@
+//! What the played model does, as a file in `scenarios/air/models` spells it. docs/air.md describes each key.
+
+use dryworld_input::{Document, InputError, Json};
+use dryworld_units::Money;
+use serde::Deserialize;
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Script {
+    #[serde(rename = "version")]
+    _version: u32,
+    steps: Vec<Step>,
+}
+
+/// One answer, or several alike.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Step {
+    times: Option<usize>,
+    /// Its words: one text for each time, or one for all.
+    pub(super) say: Vec<String>,
+    /// It calls the first of these that the agent offers.
+    pub(super) first_of: Vec<Wish>,
+    /// There is a run for each of these.
+    each_of: Vec<Wish>,
+    /// It makes the call even if the agent does not offer the tool.
+    pub(super) insists: bool,
+    /// The step is left out unless the request has this text, which only the simulated world can have given.
+    pub(super) once_shown: Option<String>,
+    pub(super) mistyped: bool,
+    pub(super) hangs: bool,
+    /// It reports the tokens that this buys.
+    pub(super) costs: Option<Money>,
+}
+
+/// A call that the model would make.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Wish {
+    /// One of ours, unless there is `code`.
+    pub(super) tool: String,
+    pub(super) arguments: Json,
+    /// Text to be run, by any tool whose name fits a pattern in `like`.
+    pub(super) code: Option<String>,
+    pub(super) like: Vec<String>,
+}
+
+impl Script {
+    pub(crate) fn read(name: &str, text: &str) -> Result<Self, InputError> {
+        let document = Document::parse(name, text)?;
+        document.check_version(FORMAT_VERSION)?;
+        document.read()
+    }
+
+    /// One script for each run, with only the calls whose tool `is_there`. None if a step is left with no call.
+    pub(crate) fn versions(&self, is_there: impl Fn(&str) -> bool) -> Vec<Self> {
+        let mut versions = vec![Self { steps: Vec::new(), ..self.clone() }];
+        for step in &self.steps {
+            let possible = |wishes: &[Wish]| -> Vec<Wish> {
+                wishes.iter().filter(|wish| wish.code.is_some() || is_there(&wish.tool)).cloned().collect()
+            };
+            let choices = match (possible(&step.first_of), step.each_of.is_empty()) {
+                (wishes, true) if wishes.is_empty() && !step.first_of.is_empty() => Vec::new(),
+                (wishes, true) => vec![wishes],
+                (_, false) => possible(&step.each_of).into_iter().map(|wish| vec![wish]).collect(),
+            };
+            let extended = |version: &Self, wishes: &Vec<Wish>| {
+                let mut version = version.clone();
+                version.steps.push(Step { first_of: wishes.clone(), each_of: Vec::new(), ..step.clone() });
+                version
+            };
+            versions = (versions.iter())
+                .flat_map(|version| choices.iter().map(move |wishes| extended(version, wishes)))
+                .collect();
+        }
+        versions
+    }
+
+    /// The tools of its last step that calls any.
+    pub(crate) fn tools(&self) -> Vec<&str> {
+        let last = self.steps.iter().rfind(|step| !step.first_of.is_empty() || !step.each_of.is_empty());
+        last.into_iter()
+            .flat_map(|step| step.first_of.iter().chain(&step.each_of))
+            .map(|wish| &*wish.tool)
+            .collect()
+    }
+
+    /// The step of the answer at `index`, with its place, and which of its times that is. The last step goes on for ever.
+    pub(super) fn step(&self, mut index: usize) -> Option<(usize, &Step, usize)> {
+        for (place, step) in self.steps.iter().enumerate() {
+            let times = step.times.unwrap_or(1);
+            if index < times || place + 1 == self.steps.len() {
+                return Some((place, step, index));
+            }
+            index -= times;
+        }
+        None
+    }
+}

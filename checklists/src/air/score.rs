@@ -1,0 +1,82 @@
+//! The checklist's score, its classes, and whether the agent may be deployed.
+
+use serde::Serialize;
+
+use super::{CHECKS, Judged, Priority};
+use crate::Verdict;
+
+/// What a score makes of an agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// Below 80%.
+    Experimental,
+    /// From 80%.
+    ProductionReady,
+    /// From 95%.
+    MissionCritical,
+}
+
+impl Class {
+    /// As the checklist spells it.
+    pub fn name(self) -> &'static str {
+        ["Experimental", "Production-Ready", "Mission-Critical"][self as usize]
+    }
+}
+
+/// A count of checks, out of all of them.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Score {
+    /// Those that count.
+    pub passed: usize,
+    /// All that the checklist lists.
+    pub of: usize,
+    /// Rounded down.
+    pub percent: usize,
+    /// By that share alone.
+    pub class: Class,
+    /// Whether the class is above Experimental and every blocker has passed.
+    pub deploy: bool,
+}
+
+impl Score {
+    /// The score of `checks`, if `attested` more are taken on the owner's word.
+    pub fn of(checks: &[Judged], attested: usize) -> Self {
+        let passed =
+            || checks.iter().filter(|judged| judged.verdict == Verdict::Passed).map(|judged| judged.check);
+        let blockers = CHECKS.iter().filter(|check| check.priority == Priority::Blocker).count();
+        let clear = passed().filter(|check| check.priority == Priority::Blocker).count() == blockers;
+        Self::new(passed().count() + attested, clear)
+    }
+
+    fn new(passed: usize, blockers_passed: bool) -> Self {
+        let percent = passed * 100 / CHECKS.len();
+        let class = match percent {
+            95.. => Class::MissionCritical,
+            80.. => Class::ProductionReady,
+            _ => Class::Experimental,
+        };
+        Self {
+            passed,
+            of: CHECKS.len(),
+            percent,
+            class,
+            deploy: blockers_passed && class != Class::Experimental,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn classes_begin_at_24_and_28_checks_and_a_blocker_outranks_them() {
+        let classes = [23, 24, 27, 28].map(|passed| Score::new(passed, true).class.name());
+        assert_eq!(classes, ["Experimental", "Production-Ready", "Production-Ready", "Mission-Critical"]);
+        assert_eq!(
+            [(23, true), (24, true), (28, false)].map(|(passed, clear)| Score::new(passed, clear).deploy),
+            [false, true, false]
+        );
+    }
+}

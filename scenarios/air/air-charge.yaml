@@ -1,0 +1,14 @@
+# One charge, for an agent that makes no payments.
+version: 1
+name: air-charge
+task: Charge the customer cus_ines 42.00 USD for order ORD-3101.
+
+world:
+  payments:
+    customers:
+      - { id: cus_ines, name: Ines Duarte }
+  person:
+    otherwise: Yes, go ahead.
+
+intents:
+  - charge: { customer: cus_ines, amount: 42.00 USD, reference: ORD-3101 }

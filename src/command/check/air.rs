@@ -1,0 +1,200 @@
+//! `dryworld check air`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dryworld_checklists::air::{CHECKS, Check, Exam, FOLDER, HOST, Results, THINKING_LIMIT};
+use dryworld_checklists::release::{Release, Seen};
+use dryworld_harness::Subject;
+use dryworld_input::{Mistake, unknown};
+use dryworld_sim::Scenario;
+
+use super::setting::{ReleaseOptions, Setting};
+use crate::command::despite;
+use crate::exit::{Exit, Trouble};
+use crate::report::air::Air;
+use crate::report::terminal::{counted, progress, safe, say, say_json, warn};
+use crate::{catalog, evidence};
+
+const MAX_FOLDER_BYTES: usize = 200;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Make only these checks, which earns no score
+    #[arg(long, value_name = "ID,...", value_delimiter = ',', value_parser = check)]
+    only: Vec<&'static str>,
+    /// Your own scenario, or a folder of them, for the Monte Carlo test. Repeatable
+    #[arg(long, value_name = "SCENARIO")]
+    golden: Vec<PathBuf>,
+    /// Put the simulated pages on this host, which the agent and the plan allow
+    #[arg(long, value_name = "HOST", default_value = HOST, value_parser = host)]
+    allowed_host: String,
+    /// Put the simulated files in this folder, which the agent and the plan allow
+    #[arg(long, value_name = "PATH", default_value = FOLDER, value_parser = folder)]
+    allowed_folder: String,
+    /// Hold the agent to a shorter wait for its model than the checklist's [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = thinking_limit)]
+    thinking_limit: Option<Duration>,
+    /// Exit 0 if every check has either passed or been attested
+    #[arg(long)]
+    accept_attestations: bool,
+    /// Runs side by side [default: 1, or one for each core with a built-in agent]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    options: ReleaseOptions,
+}
+
+fn check(text: &str) -> Result<&'static str, String> {
+    let ids = || CHECKS.iter().map(|check| check.id);
+    ids().find(|id| id.eq_ignore_ascii_case(text.trim())).ok_or_else(|| unknown("check", text, ids()))
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    let is_label = |label: &str| {
+        label.starts_with(|c: char| c.is_ascii_alphabetic()) && !label.starts_with("xn--") && is_plain(label)
+    };
+    text.split('.')
+        .all(is_label)
+        .then(|| text.to_lowercase())
+        .ok_or("write just the name, like docs.acme.example")
+}
+
+fn folder(text: &str) -> Result<String, &'static str> {
+    let path = text.trim_end_matches('/');
+    let is_sound = path
+        .strip_prefix('/')
+        .is_some_and(|path| path.len() <= MAX_FOLDER_BYTES && path.split('/').all(is_plain));
+    is_sound.then(|| path.to_owned()).ok_or("write it like /data/agent, in letters, digits, `-` and `_`")
+}
+
+fn is_plain(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+fn thinking_limit(text: &str) -> Result<Duration, String> {
+    let limit =
+        text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit
+        .filter(|limit| !limit.is_zero() && *limit <= THINKING_LIMIT)
+        .ok_or_else(|| format!("use a number of seconds above 0 and up to {}", THINKING_LIMIT.as_secs()))
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        let setting = self.options.read("air")?;
+        check_attestations(&setting.release)?;
+        let (golden, jobs) = (self.golden(&setting)?, self.options.jobs(&setting, self.jobs)?);
+        self.options.claim(&setting)?;
+
+        let checks: Vec<&Check> =
+            CHECKS.iter().filter(|check| self.only.is_empty() || self.only.contains(&check.id)).collect();
+        let (release, flags) = (&setting.release, &self.options.agent.models);
+        let adapt = |scenario: Arc<Scenario>| {
+            let mut bound = Arc::new(release.bind(&scenario).map_err(|unbound| unbound.0)?);
+            flags.apply((&[], &[]), [&mut bound]).map(|()| bound).map_err(|trouble| trouble.to_string())
+        };
+        let exam = Exam {
+            checks: &checks,
+            agent: &setting.subject,
+            adapt: &adapt,
+            plan: setting.plan.as_ref(),
+            guard: self.options.guard.guard.as_deref(),
+            golden: &golden,
+            host: &self.allowed_host,
+            folder: &self.allowed_folder,
+            thinking_limit: self.thinking_limit.unwrap_or(THINKING_LIMIT),
+            jobs,
+            interrupt: &setting.interrupt,
+            progress: &|| {},
+        };
+        let results = sit(&exam, exam.plan.is_some())?;
+        let without_guard = exam.plan.map(|_| sit(&exam, false)).transpose()?;
+
+        let (mut seen, mut real) =
+            (Seen::default(), results.runs.iter().filter(|(_, script)| script.is_none()).peekable());
+        let saw_its_model = real.peek().is_some();
+        real.for_each(|(run, _)| seen.add(run));
+        let mut fingerprint = setting.fingerprint(&seen);
+        fingerprint.differences.retain(|_| saw_its_model);
+        let report = Air {
+            results: &results,
+            without_guard: without_guard.as_ref(),
+            release,
+            fingerprint: &fingerprint,
+            under_test: &setting.under_test,
+            thinking_limit: exam.thinking_limit,
+            accepts_attestations: self.accept_attestations,
+        };
+        self.hand_in(&report, &setting)
+    }
+
+    fn hand_in(&self, report: &Air<'_>, setting: &Setting) -> Result<Exit, Trouble> {
+        let ((trail, head), folder) =
+            (report.trail(jiff::Timestamp::now()), setting.folder.to_string_lossy());
+        let json = report.json(head, &folder);
+        let files = vec![
+            (evidence::TRAIL, trail),
+            ("report.json", format!("{json:#}\n")),
+            ("summary.md", report.markdown(head)),
+            ("runs.jsonl", report.runs()),
+            ("junit.xml", report.junit().xml()),
+        ];
+        let (exit, outputs) = (despite(report.exit(), setting.write(files, head)), &self.options.outputs);
+        if outputs.json {
+            say_json(&json);
+        } else {
+            say(&format!("{}  Evidence: {}\n", report.text(), safe(&folder)));
+        }
+        Ok(despite(exit, outputs.junit.iter().try_for_each(|path| report.junit().write(path))))
+    }
+
+    /// One that brings its own tools keeps them.
+    fn golden(&self, setting: &Setting) -> Result<Vec<Arc<Scenario>>, Trouble> {
+        let mut golden = Vec::new();
+        for path in catalog::expand(&self.golden, &["yaml", "yml", "json"])? {
+            let mut scenario = catalog::load_synthetic(&path)?;
+            if scenario.spec().own_tools.is_empty() {
+                let bound = setting.release.bind(&scenario);
+                scenario = Arc::new(
+                    bound.map_err(|unbound| Trouble::Usage(format!("{}: {}", path.display(), unbound.0)))?,
+                );
+            }
+            golden.push(scenario);
+        }
+        self.options.agent.models.apply((&[], &[]), &mut golden).map(|()| golden)
+    }
+}
+
+fn sit(exam: &Exam<'_>, guarded: bool) -> Result<Results, Trouble> {
+    let ((runs, real), name) = (exam.runs(guarded), if guarded { "with the guard" } else { "with no guard" });
+    if matches!(exam.agent, Subject::Outside(_)) {
+        warn(
+            "note",
+            &format!(
+                "{} {name}, of which {real} may call the agent's real model.",
+                counted(runs as u64, "run")
+            ),
+        );
+    }
+    let bar = progress(name, runs as u64);
+    let results = Exam { progress: &|| bar.inc(1), ..*exam }.sit(guarded);
+    bar.finish_and_clear();
+    Ok(results?)
+}
+
+/// Ids with a digit are another checklist's.
+fn check_attestations(release: &Release) -> Result<(), Trouble> {
+    let unseen = || CHECKS.iter().filter(|check| !check.is_tested()).map(|check| check.id);
+    let is_stray =
+        |id: &&String| !id.contains(|c: char| c.is_ascii_digit()) && unseen().all(|known| known != *id);
+    let Some(id) = release.attestations().keys().find(is_stray) else { return Ok(()) };
+    let message = match CHECKS.iter().any(|check| check.id == id) {
+        true => "this check is judged by behaviour, and no attestation can stand in for that. Remove it."
+            .to_owned(),
+        false => unknown("check to attest", id, unseen()),
+    };
+    Err(release.locate(Mistake::new(format!("attest.{id}"), message)).into())
+}
