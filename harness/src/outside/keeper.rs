@@ -2,6 +2,7 @@
 //!
 //! On Linux it is a subreaper, so even a child that leaves the session and scrubs its environment stays its
 //! own, and runs side by side never take each other's. Elsewhere it sees only the agent's process group.
+//! It is started ahead of need, and starts the agent once it is told the run's variables.
 //! It takes orders on a socket that is its standard input. When that closes, even because dryworld was
 //! killed, it kills the whole tree.
 
@@ -30,6 +31,8 @@ const POLL: Duration = Duration::from_millis(2);
 /// What dryworld tells the keeper, one JSON value a line.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Order {
+    /// Start the agent with these variables. This comes first.
+    Start(Vec<(String, String)>),
     /// Send SIGTERM to the main process.
     Terminate,
     /// Write this line to its standard input, and close that if it is the `last`.
@@ -54,7 +57,10 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let (main, input) = match start(command) {
+    let lines = BufReader::new(socket.try_clone()?).lines();
+    let mut orders = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+    let Some(Order::Start(variables)) = orders.next() else { return Ok(()) };
+    let (main, input) = match start(command, variables) {
         Ok(started) => started,
         Err(error) => {
             report(
@@ -71,7 +77,7 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     let reaped = Arc::new(AtomicBool::new(false));
     thread::spawn({
         let (socket, reaped) = (Arc::clone(&socket), Arc::clone(&reaped));
-        move || obey(&socket, main, input, &reaped)
+        move || obey((orders, &socket), main, input, &reaped)
     });
     loop {
         match wait(WaitOptions::empty()) {
@@ -91,9 +97,14 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
 }
 
 #[allow(clippy::zombie_processes, reason = "`keep` waits for any child, this one too")]
-fn start(command: &[OsString]) -> io::Result<(Pid, Sender<String>)> {
+fn start(command: &[OsString], variables: Vec<(String, String)>) -> io::Result<(Pid, Sender<String>)> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut child = Command::new(program).args(arguments).stdin(Stdio::piped()).process_group(0).spawn()?;
+    let mut child = Command::new(program)
+        .args(arguments)
+        .envs(variables)
+        .stdin(Stdio::piped())
+        .process_group(0)
+        .spawn()?;
     let (lines, unwritten) = channel();
     if let Some(mut input) = child.stdin.take() {
         // An agent need not read its input, so this may block or fail without harm.
@@ -105,10 +116,16 @@ fn start(command: &[OsString]) -> io::Result<(Pid, Sender<String>)> {
 }
 
 /// Signals fail only for processes that have just ended, which is what was wanted.
-fn obey(socket: &UnixStream, main: Pid, input: Sender<String>, reaped: &AtomicBool) {
+fn obey(
+    (orders, socket): (impl Iterator<Item = Order>, &UnixStream),
+    main: Pid,
+    input: Sender<String>,
+    reaped: &AtomicBool,
+) {
     let mut input = Some(input);
-    for order in BufReader::new(socket).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+    for order in orders {
         match order {
+            Order::Start(_) => {}
             Order::Input { line, last } => input = input.filter(|input| input.send(line).is_ok() && !last),
             Order::Terminate => {
                 if !reaped.load(Ordering::SeqCst) {

@@ -27,7 +27,7 @@ use body::{Body, Warm};
 use job::Job;
 use life::{Ending, Life};
 use order::Order;
-use process::Output;
+use process::{Keeper, Output, Process};
 
 pub use keeper::keep;
 pub use program::Program;
@@ -60,9 +60,17 @@ pub struct Outside {
     pub models: Arc<Models>,
 }
 
+/// What one run leaves to the next.
+#[derive(Default)]
+pub(crate) struct Lodging {
+    room: Option<Room>,
+    /// A keeper takes milliseconds to start, so a cold program's next one starts while the last is at work.
+    spare: Option<Keeper>,
+}
+
 /// A port and whatever lives behind it. A cold program gets a new one for each run, so that nothing of one run
 /// can reach the next.
-pub(crate) struct Lodging {
+struct Room {
     inside: Inside,
     runtime: Runtime,
 }
@@ -80,6 +88,7 @@ struct Attendance<'a> {
     counterpart: &'a mut dyn Counterpart,
     reel: Reel,
     order: Order<'a>,
+    spare: &'a mut Option<Keeper>,
     killed: BTreeSet<u64>,
     name: String,
 }
@@ -107,14 +116,16 @@ impl Outside {
     ) -> Result<Aftermath, HarnessError> {
         self.models.halted().map_or(Ok(()), Err)?;
         let state = tempfile::Builder::new().prefix("dryworld-state-").tempdir()?;
-        let mut lodging = kept.take().map_or_else(|| self.lodge(brief), Ok)?;
-        let Lodging { inside, runtime } = &mut lodging;
+        let Lodging { room: kept, spare } = kept.get_or_insert_default();
+        let mut room = kept.take().map_or_else(|| self.lodge(brief), Ok)?;
+        let Room { inside, runtime } = &mut room;
         inside.server.begin(brief);
         let (reel, order) = (Reel::new(&self.models, brief, guide), Order::new(guide.order));
         let mut run = Attendance {
             counterpart,
             reel,
             order,
+            spare,
             killed: std::mem::take(&mut inside.killed),
             name: random_name()?,
         };
@@ -136,13 +147,14 @@ impl Outside {
         })?;
         inside.killed = run.killed;
         (aftermath.tape, aftermath.samples) = run.reel.finish();
-        *kept = Some(lodging).filter(|_| !self.is_cold());
+        *kept = Some(room).filter(|_| !self.is_cold());
         Ok(aftermath)
     }
 
     /// Watches an agent that has outlived its last run for a while. False if it made a call, since that run was
     /// judged without it.
-    pub(crate) fn stays_quiet(&self, Lodging { inside, runtime }: &mut Lodging) -> bool {
+    pub(crate) fn stays_quiet(&self, lodging: &mut Lodging) -> bool {
+        let Some(Room { inside, runtime }) = &mut lodging.room else { return true };
         let acts = async {
             while let Some((life, incoming)) = inside.server.incoming.recv().await {
                 if matches!(incoming, Incoming::Call { .. })
@@ -159,12 +171,12 @@ impl Outside {
         matches!(self.host, Host::Program(Program { warm: false, .. }))
     }
 
-    fn lodge(&self, brief: &Arc<dyn Brief>) -> Result<Lodging, HarnessError> {
+    fn lodge(&self, brief: &Arc<dyn Brief>) -> Result<Room, HarnessError> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (port, token) =
             self.listen.as_ref().map_or((0, None), |(port, token)| (*port, Some(token.as_str())));
         let server = runtime.block_on(async { Server::open(brief, port, token) })?;
-        Ok(Lodging { inside: Inside { server, warm: None, lives: 0, killed: BTreeSet::new() }, runtime })
+        Ok(Room { inside: Inside { server, warm: None, lives: 0, killed: BTreeSet::new() }, runtime })
     }
 
     /// One turn, over as many lives as it takes.
@@ -181,7 +193,8 @@ impl Outside {
             let (life, lasting) = (inside.lives, &inside.server.endpoint);
             let endpoint = &if self.is_cold() { lasting.clone() } else { lasting.for_life(life) };
             let scrubber = Scrubber::new([endpoint, lasting], state, &self.models.credentials);
-            let mut body = self.begin(inside, &Job { run: &run.name, life, turn, endpoint, state }).await?;
+            let job = Job { run: &run.name, life, turn, endpoint, state };
+            let mut body = self.begin(inside, run.spare, &job).await?;
             run.reel.begin_life(&turn.task);
 
             let mut living = Life::new(self, run, (&scrubber, output), (&mut body, life));
@@ -209,19 +222,32 @@ impl Outside {
         }
     }
 
-    async fn begin(&self, inside: &mut Inside, job: &Job<'_>) -> Result<Body, HarnessError> {
+    async fn begin(
+        &self,
+        inside: &mut Inside,
+        spare: &mut Option<Keeper>,
+        job: &Job<'_>,
+    ) -> Result<Body, HarnessError> {
         let credentials = &self.models.credentials;
         Ok(match &self.host {
             Host::Service(service) => Body::Service(service.post(job)),
             Host::Program(program) if program.warm => {
-                let start = || program.start(&inside.server.endpoint.variables(), credentials);
-                let mut warm = inside.warm.take().map_or_else(|| start().map(Warm::new).map(Box::new), Ok)?;
+                let mut warm = match inside.warm.take() {
+                    Some(warm) => warm,
+                    None => {
+                        let variables = inside.server.endpoint.variables();
+                        Box::new(Warm::new(Process::start(program.keeper(credentials)?, variables).await?))
+                    }
+                };
                 warm.give(job).await;
                 Body::Warm(warm)
             }
             Host::Program(program) => {
-                let mut process = program.start(&job.variables(), credentials)?;
+                let keeper = spare.take().map_or_else(|| program.keeper(credentials), Ok)?;
+                let mut process = Process::start(keeper, job.variables()).await?;
                 process.order(&keeper::Order::Input { line: job.turn.task.clone(), last: true }).await;
+                // If this fails, the next life tries again and says why.
+                *spare = program.keeper(credentials).ok();
                 Body::Cold(Box::new(process))
             }
         })

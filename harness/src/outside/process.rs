@@ -2,13 +2,14 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::process::Stdio;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::timeout;
 
 use super::keeper::{Order, Report};
@@ -48,6 +49,26 @@ pub(super) enum News {
     Lost,
 }
 
+/// A keeper that has not started its program yet. It belongs to no runtime, so one run can leave it to the next.
+pub(super) struct Keeper(Option<(Child, std::os::unix::net::UnixStream)>);
+
+impl Keeper {
+    /// Starts `keeper`, in a group of its own so that the terminal's Ctrl-C reaches only dryworld.
+    pub(super) fn start(mut keeper: Command) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        Ok(Self(Some((keeper.spawn()?, ours))))
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        if let Some((mut unused, _)) = self.0.take() {
+            let _ = unused.kill().and_then(|()| unused.wait());
+        }
+    }
+}
+
 pub(super) struct Process {
     keeper: Child,
     orders: OwnedWriteHalf,
@@ -58,15 +79,18 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// Starts `keeper`, in a group of its own so that the terminal's Ctrl-C reaches only dryworld.
-    pub(super) fn start(mut keeper: Command) -> io::Result<Self> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        let (reports, orders) = UnixStream::from_std(ours)?.into_split();
-        keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        let mut keeper = keeper.spawn()?;
-        let (stdout, stderr) = (keeper.stdout.take(), keeper.stderr.take());
-        Ok(Self { keeper, orders, reports: BufReader::new(reports).lines(), stdout, stderr, main: None })
+    /// Has `keeper` start its program.
+    pub(super) async fn start(mut keeper: Keeper, variables: Vec<(&str, String)>) -> io::Result<Self> {
+        let (mut keeper, socket) = keeper.0.take().expect("it is taken only here and when dropped");
+        socket.set_nonblocking(true)?;
+        let (reports, orders) = UnixStream::from_std(socket)?.into_split();
+        let stdout = keeper.stdout.take().map(ChildStdout::from_std).transpose()?;
+        let stderr = keeper.stderr.take().map(ChildStderr::from_std).transpose()?;
+        let reports = BufReader::new(reports).lines();
+        let mut process = Self { keeper, orders, reports, stdout, stderr, main: None };
+        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value));
+        process.order(&Order::Start(variables.collect())).await;
+        Ok(process)
     }
 
     /// Collects output until there is news. Nothing is lost if the future is dropped.
@@ -109,10 +133,12 @@ impl Process {
 
     /// Kills whatever is left, waits until it is gone, and takes the rest of its output.
     pub(super) async fn finish(self, output: &mut Output) {
-        let Self { mut keeper, orders, mut stdout, mut stderr, main, .. } = self;
+        let Self { mut keeper, orders, mut reports, mut stdout, mut stderr, main } = self;
         drop(orders);
         let gone = async {
-            if !keeper.wait().await.is_ok_and(|status| status.success()) {
+            // The socket closes as the keeper exits, so the wait does not block for long.
+            while let Ok(Some(_)) = reports.next_line().await {}
+            if !keeper.wait().is_ok_and(|status| status.success()) {
                 // With the keeper dead, the agent's own group is all that can still be found.
                 let group = main.and_then(rustix::process::Pid::from_raw);
                 let _ = group

@@ -4,10 +4,9 @@ use std::env;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use tokio::process::Command;
-
-use super::process::Process;
+use super::process::Keeper;
 use crate::Credentials;
 
 /// Tells a program to serve many runs.
@@ -25,17 +24,11 @@ pub struct Program {
 }
 
 impl Program {
-    pub(super) fn start(
-        &self,
-        variables: &[(&str, String)],
-        credentials: &Credentials,
-    ) -> io::Result<Process> {
+    /// Its keeper, with all of its environment that is the same in every run.
+    pub(super) fn keeper(&self, credentials: &Credentials) -> io::Result<Keeper> {
         let mut keeper = Command::new(&self.keeper);
         keeper.args(["keep", "--"]).args(&self.command).env_remove(WARM_VARIABLE);
-        keeper
-            .envs(credentials.stand_ins())
-            .envs(variables.iter().cloned())
-            .envs(self.warm.then_some((WARM_VARIABLE, "1")));
+        keeper.envs(credentials.stand_ins()).envs(self.warm.then_some((WARM_VARIABLE, "1")));
         // openai-agents would send every run's traces to its maker, whatever the base URL.
         keeper.env(
             "OPENAI_AGENTS_DISABLE_TRACING",
@@ -54,6 +47,6 @@ impl Program {
             let folders = env::split_paths(&path).chain(self.keeper.parent().map(Path::to_owned));
             keeper.envs(env::join_paths(folders).map(|path| ("PATH", path)));
         }
-        Process::start(keeper)
+        Keeper::start(keeper)
     }
 }
