@@ -109,6 +109,13 @@ fn outside_overhead(scenario: &Arc<Scenario>) {
     println!("the program `true` takes {alone:.2} ms alone, and a run of it adds {:.2} ms", within - alone);
 }
 
+fn sweep(cores: &str, jobs: &str) {
+    let (out, mut sweep) = (tempfile::tempdir().expect("there is room"), Command::new("taskset"));
+    sweep.args(["--cpu-list", cores, DRYWORLD, "run", "pay-invoice", "--agent", "careful"]);
+    sweep.args(["--runs", "40000", "--jobs", jobs, "--out"]).arg(out.path());
+    assert!(sweep.stdout(Stdio::null()).stderr(Stdio::null()).status().expect("it starts").success());
+}
+
 fn main() {
     let small = scenario(10);
     if let [_, flag, calls] = &std::env::args().collect::<Vec<_>>()[..]
@@ -127,19 +134,10 @@ fn main() {
         work(&small, 3, 1, if many { 20_000 } else { 2_000 })
     });
     println!("{:<58} {:>5.2}x", "memory, likewise", added_kilobytes(20_000) / added_kilobytes(2_000));
-    compare("time of the command for 40,000 runs, one job against two", |one| {
-        let (out, jobs) = (tempfile::tempdir().expect("there is room"), if one { "1" } else { "2" });
-        let mut sweep = Command::new(DRYWORLD);
-        sweep.args(["run", "pay-invoice", "--agent", "careful", "--runs", "40000", "--jobs", jobs, "--out"]);
-        assert!(
-            sweep
-                .arg(out.path())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .status()
-                .expect("it starts")
-                .success()
-        );
+    compare("time of the command for 40,000 runs, one core against two", |one| {
+        if one { sweep("0", "1") } else { sweep("0,1", "2") }
     });
+    // One job already stores its runs on the second core.
+    compare("the same on two cores, one job against two", |one| sweep("0,1", if one { "1" } else { "2" }));
     outside_overhead(&small);
 }

@@ -131,7 +131,8 @@ fn write_fields<'a>(out: &mut String, fixed: Fields<'a>, details: Fields<'a>) {
     let mut fixed = fixed.iter().peekable();
     let mut details = details.iter().filter(|(_, detail)| !matches!(detail, Detail::Absent)).peekable();
     let merged = std::iter::from_fn(|| match (fixed.peek(), details.peek()) {
-        (Some(a), Some(b)) if a.0 > b.0 => details.next(),
+        // Names mostly differ in their first letter, which this finds without a call to `memcmp`.
+        (Some(a), Some(b)) if a.0.bytes().gt(b.0.bytes()) => details.next(),
         _ => fixed.next().or_else(|| details.next()),
     });
     write_each(out, ['{', '}'], merged, |out, (name, detail)| {

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use dryworld_harness::{HarnessError, Interrupt, Runner};
-use dryworld_sim::{Run, Scenario, Seed};
+use dryworld_sim::{Event, Run, Scenario, Seed, Verdict};
 
 use super::Sweep;
 use crate::exit::Trouble;
@@ -81,9 +81,21 @@ fn work(
         let mut chunk = Vec::new();
         let ran = indexes.try_for_each(|index| {
             let run = runner.run(scenario, Seed(sweep.first_seed.0 + index), sweep.faults);
-            run.map(|run| chunk.push((index + 1, run)))
+            run.map(|run| chunk.push((index + 1, if sweep.keep_passed { run } else { lightened(run) })))
         });
         sender.send(chunk).map_err(|_| HarnessError::Interrupted).and(ran)?;
     }
     Ok(())
+}
+
+/// A run that passed, without the rows and calls that will be neither stored nor counted. Freed here, their memory
+/// serves the next run while it is still in this core's cache.
+fn lightened(mut run: Run) -> Run {
+    if run.verdict == Verdict::Passed {
+        let is_counted = |event: &Event| !matches!(event, Event::Call { .. } | Event::Exit { clean: true });
+        run.recording.events.retain(is_counted);
+        run.recording.events.shrink_to_fit();
+        (run.trail, run.recording.answer) = Default::default();
+    }
+    run
 }
