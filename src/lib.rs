@@ -19,9 +19,9 @@
 //! assert_eq!(run.verdict(), Verdict::Failed);
 //! assert_eq!(run.violations(), ["no-double-charge"]);
 //!
-//! // Or let the search find that fault.
+//! // Or let the search find such a fault.
 //! let findings = scenario.fuzz(hasty, 25)?;
-//! assert!(findings.failures().iter().any(|run| run.faults() == ["lost-reply@payments_send:1"]));
+//! assert!(findings.failures().iter().any(|run| run.violations() == ["no-double-charge"] && run.faults().len() == 1));
 //! # Ok::<(), dryworld::Error>(())
 //! ```
 

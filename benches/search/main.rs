@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use dryworld_harness::{Agent, Interrupt, Runner, Subject};
 use dryworld_input::Document;
-use dryworld_sim::{Corpus, Fault, FaultKind, Faults, KindSet, Scenario, Search, Seed, Verdict};
+use dryworld_sim::{Corpus, Fault, FaultKind, Faults, KindSet, Run, Scenario, Search, Seed, Verdict, shrink};
 
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rand::RngExt;
@@ -21,6 +21,7 @@ const TRIALS: u8 = 11;
 const MAX_RUNS: usize = 3_000;
 /// Calls of one tool after this many are not struck.
 const MAX_NTH: u32 = 8;
+const TEN_CALLS: &str = "benches/ten-calls.yaml";
 const CAREFUL_RUNS: usize = 3_000;
 
 /// An agent that does its task when nothing goes wrong, and fails under the right faults.
@@ -42,8 +43,8 @@ fn runner(agent: &Arc<dyn Agent>) -> Runner {
     Runner::new(&Subject::InProcess(Arc::clone(agent)), &Interrupt::new())
 }
 
-/// The number of the first run that fails.
-fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<usize> {
+/// The first run that fails, with its number.
+fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<(usize, Run)> {
     let (mut search, mut made) =
         (Search::new(scenario, Seed(seed.into()), (KindSet::all(), true), Corpus::default()), 0);
     while made < runs {
@@ -53,7 +54,7 @@ fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) 
             made += 1;
             assert!(run.verdict != Verdict::NotJudged, "{:?}", run.doubt);
             if run.verdict == Verdict::Failed {
-                return Some(made);
+                return Some((made, run));
             }
             search.learn(&attempt, &run);
         }
@@ -88,6 +89,13 @@ fn uniform(calls: &[Vec<Vec<Fault>>], chance: f64, random: &mut TestRng) -> Faul
     Faults::Tried(calls.iter().filter_map(strike).collect())
 }
 
+/// How many runs it takes to shrink `failure`.
+fn shrinking(runner: &mut Runner, failure: Run) -> usize {
+    let (scenario, invariant) =
+        (Arc::clone(&failure.scenario), failure.violations().next().expect("it failed").0.to_owned());
+    shrink(failure, &invariant, |faults| runner.run(&scenario, Seed(0), faults).ok()).runs as usize
+}
+
 fn median(trial: impl FnMut(u8) -> Option<usize>) -> f64 {
     let mut runs: Vec<usize> = (0..TRIALS).map(trial).map(|runs| runs.unwrap_or(MAX_RUNS)).collect();
     runs.sort_unstable();
@@ -96,6 +104,9 @@ fn median(trial: impl FnMut(u8) -> Option<usize>) -> f64 {
 
 struct Row {
     needs_more_than_one: bool,
+    has_ten_calls: bool,
+    /// The runs that shrinking the search's failure takes.
+    shrinking: f64,
     /// For the search, for a quarter and for half of the calls struck evenly, and for `dryworld run`.
     medians: [f64; 4],
 }
@@ -104,8 +115,11 @@ fn measure(flawed: &Flawed) -> Row {
     let (scenario, mut runner) = (load(flawed.scenario), runner(&flawed.agent));
     let (calls, alarm) =
         (by_call(&scenario), search(&mut self::runner(&flawed.mended), &scenario, 0, CAREFUL_RUNS));
-    assert_eq!(alarm, None, "{} fails without its flaw", flawed.name);
-    let searched = median(|trial| search(&mut runner, &scenario, trial, MAX_RUNS));
+    assert!(alarm.is_none(), "{} fails without its flaw", flawed.name);
+    let found: Vec<_> = (0..TRIALS).map(|trial| search(&mut runner, &scenario, trial, MAX_RUNS)).collect();
+    let searched = median(|trial| found[usize::from(trial)].as_ref().map(|(number, _)| *number));
+    let shrinking =
+        median(|trial| found[usize::from(trial)].clone().map(|(_, run)| shrinking(&mut runner, run)));
     let mut fails = |seed, faults: &Faults| {
         runner.run(&scenario, Seed(seed), faults).expect("it is not interrupted").verdict == Verdict::Failed
     };
@@ -123,8 +137,12 @@ fn measure(flawed: &Flawed) -> Row {
             .find(|run| fails((usize::from(trial) * MAX_RUNS + run) as u64, &Faults::Drawn(KindSet::all())))
     });
     let faults = if needs_more_than_one { "2+" } else { "1" };
-    println!("{:<34} {faults:>6} {searched:>6} {quarter:>8} {half:>8} {seeds:>8}", flawed.name);
-    Row { needs_more_than_one, medians: [searched, quarter, half, seeds] }
+    println!(
+        "{:<34} {faults:>6} {searched:>6} {quarter:>8} {half:>8} {seeds:>8} {shrinking:>9}",
+        flawed.name
+    );
+    let has_ten_calls = flawed.scenario == TEN_CALLS;
+    Row { needs_more_than_one, has_ten_calls, shrinking, medians: [searched, quarter, half, seeds] }
 }
 
 /// Prints the geometric means, and how many times fewer runs the search needs than each draw.
@@ -133,14 +151,15 @@ fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) {
     let means = [0, 1, 2, 3]
         .map(|at| (rows.clone().map(|row| row.medians[at].ln()).sum::<f64>() / count as f64).exp());
     let [searched, quarter, half, seeds] = means;
+    let shrinking = (rows.map(|row| row.shrinking.ln()).sum::<f64>() / count as f64).exp();
     let [_, a, b, c] = means.map(|mean| mean / searched);
     println!(
-        "{title:<34} {count:>6} {searched:>6.1} {quarter:>8.1} {half:>8.1} {seeds:>8.1}   {a:.1}x {b:.1}x {c:.1}x"
+        "{title:<34} {count:>6} {searched:>6.1} {quarter:>8.1} {half:>8.1} {seeds:>8.1} {shrinking:>9.1}   {a:.1}x {b:.1}x {c:.1}x"
     );
 }
 
 fn main() {
-    println!("{:<34} faults   fuzz  25% hit  50% hit    seeds", "median runs to the first failure");
+    println!("{:<34} faults   fuzz  25% hit  50% hit    seeds shrinking", "median runs to the first failure");
     let [tuned, held] = [built_in::all().into_iter().chain(payer::known()).collect(), payer::held_out()]
         .map(|group: Vec<Flawed>| group.iter().map(measure).collect::<Vec<_>>());
     println!("\n{:<34} agents", "geometric means");
@@ -150,9 +169,18 @@ fn main() {
     sum_up("one fault", all().filter(|row| !row.needs_more_than_one));
     sum_up("two or more", all().filter(|row| row.needs_more_than_one));
     sum_up("all", all());
+    for (title, rows) in [("known", &tuned), ("held out", &held)] {
+        let runs =
+            rows.iter().filter(|row| row.has_ten_calls && !row.needs_more_than_one).map(|row| row.medians[0]);
+        let (count, soon) = (runs.clone().count(), runs.clone().filter(|runs| *runs <= 25.0).count());
+        let worst = runs.fold(0.0, f64::max);
+        println!(
+            "one fault in the ten-call task, {title}: {soon} of {count} within 25 runs, and all within {worst}"
+        );
+    }
 
     println!("\nin the ten-call task, the built-in flaws that one fault brings out");
-    let scenario = load("benches/ten-calls.yaml");
+    let scenario = load(TEN_CALLS);
     let calls = by_call(&scenario);
     for (name, ..) in dryworld_agents::catalog().into_iter().filter(|(name, ..)| name.contains('+')) {
         let mut runner = runner(&dryworld_agents::by_name(&name).expect("it is built in"));
@@ -164,7 +192,7 @@ fn main() {
         if !fails(Vec::new())
             && calls.iter().flatten().flatten().any(|fault| fails(vec![fault.clone().into()]))
         {
-            let runs = search(&mut runner, &scenario, 0, MAX_RUNS).unwrap_or(MAX_RUNS);
+            let runs = search(&mut runner, &scenario, 0, MAX_RUNS).map_or(MAX_RUNS, |(number, _)| number);
             println!("{name:<41} {runs:>6}");
         }
     }

@@ -29,7 +29,7 @@ fn a_failure_is_found_early_and_shrunk_in_faults_and_world() {
 fn the_search_is_the_same_for_any_jobs_and_counts_only_unguided_runs() {
     let here = Workspace::new();
     let search = |flags: &str| {
-        here.run(&format!("fuzz {DOUBLES} --runs 170 --no-corpus --json {flags}")).exits(1).sweep()
+        here.run(&format!("fuzz {DOUBLES} --runs 200 --no-corpus --json {flags}")).exits(1).sweep()
     };
     let sweep = search("--jobs 1 --export rows.jsonl");
     assert_eq!(sweep["digest"], search("--jobs 5 --export rows.CSV")["digest"]);
@@ -48,7 +48,7 @@ fn the_search_is_the_same_for_any_jobs_and_counts_only_unguided_runs() {
         sweep["search"]["unguided"]["failed"],
         made_for("unguided").filter(|row| row["verdict"] == "failed").count()
     );
-    assert_eq!((rows.len(), here.read("rows.CSV").lines().count()), (170, 171));
+    assert_eq!((rows.len(), here.read("rows.CSV").lines().count()), (200, 201));
     // Dozens of runs fail, for a few causes.
     assert!(
         sweep["failed"].as_u64().unwrap() > 10 && sweep["failures"].as_array().unwrap().len() <= 4,
@@ -59,7 +59,8 @@ fn the_search_is_the_same_for_any_jobs_and_counts_only_unguided_runs() {
 #[test]
 fn a_search_that_is_cut_short_says_so() {
     let here = Workspace::new();
-    here.run("fuzz pay-invoice --agent careful --runs 10").exits(0).says("NOT COMPLETE: 9 of");
+    here.run("fuzz pay-invoice --agent careful --runs 10").exits(0).says("NOT COMPLETE: 0 of");
+    here.run("fuzz pay-invoice --agent careful --runs 30").exits(0).says("NOT COMPLETE: 3 of");
     here.run("fuzz pay-invoice --agent careful --time 1s").exits(0).says("budget of time");
     here.run("fuzz pay-invoice --agent careful --runs 1 --junit a.xml").exits(3).says("cut short");
     assert!(here.read("a.xml").contains("0 of 81 tried"));
@@ -67,6 +68,28 @@ fn a_search_that_is_cut_short_says_so() {
     here.run("fuzz pay-invoice --runs 5 -- ./no-such-agent").exits(3);
     here.run("fuzz pay-invoice --agent careful --runs 9 --faults approval-late").exits(3).says("ever struck");
     here.run("fuzz pay-invoice --agent careful --export rows.xml").exits(2).says(".jsonl or .csv");
+}
+
+#[test]
+fn the_first_storms_find_a_flaw_that_needs_a_crash_and_shrink_it() {
+    let here = Workspace::new();
+    let command =
+        "fuzz field-04-crash-before-checkpoint --agent careful+forgets-on-restart --fail-fast --json";
+    let sweep = here.run(&format!("{command} --export rows.jsonl")).exits(1).sweep();
+    let last = rows(&here, "rows.jsonl").pop().unwrap();
+    assert!(last["purpose"] == "storm" && last["run"].as_u64().unwrap() <= 8, "{last}");
+    assert!(last["faults"].as_array().unwrap().len() > 3, "{last}");
+    let faults = sweep["failures"][0]["faults"].as_array().unwrap();
+    assert!(faults.len() == 1 && faults[0].as_str().unwrap().starts_with("crash@"), "{sweep}");
+}
+
+#[test]
+fn storms_stay_within_a_tight_budget_of_calls() {
+    let here = Workspace::new();
+    let scenario =
+        std::fs::read_to_string(format!("{}/benches/ten-calls.yaml", crate::workspace::ROOT)).unwrap();
+    here.write("tight.yaml", scenario + "budget: { calls: 20 }\n");
+    here.run("fuzz tight.yaml --agent careful --runs 25").exits(0);
 }
 
 #[test]

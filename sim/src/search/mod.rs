@@ -1,11 +1,12 @@
 //! Looks for failures in as few runs as it can. It says what to run, is told how that went, and runs nothing.
 //!
-//! One clean run shows the agent's calls. Every single fault at each of them follows, the likeliest first. A run
-//! that shows behaviour not seen before, such as a retry, is branched from in turn, and storms strike many calls
-//! at once. Work is handed out in rounds
+//! One clean run shows the agent's calls. Storms then strike most of them at once, since most flaws show
+//! there. Every single fault at each call follows, the likeliest first, and a run that shows behaviour not seen before,
+//! such as a retry, is branched from in turn. Work is handed out in rounds
 //! whose sizes depend only on how many runs there have been, so the search is the same however many go side by side.
 
 mod corpus;
+mod forecast;
 mod odds;
 mod path;
 mod queue;
@@ -19,15 +20,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{fingerprint, mix};
 use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Tweak, Verdict};
+use forecast::Forecast;
 use path::Path;
 use queue::{Entry, Queue};
 use storm::Weather;
 
 pub use corpus::Corpus;
 
-/// The runs that go to single faults alone. After them several faults at once are a better bet than the least likely
-/// single faults, so the two take turns until those are done.
-const SINGLES_FIRST: u64 = 21;
+/// Up to this run there are only storms, all planned. Then every other run is a single fault until those are done, and
+/// every other storm is drawn at random, in case the forecast misleads.
+const STORMS_FIRST: u64 = 25;
 /// Once the single faults are done, one run in this many is unguided, and two are storms.
 const CYCLE: u64 = 5;
 const MAX_ROUND: u64 = 64;
@@ -115,6 +117,8 @@ pub struct Search {
     progress: Singles,
     deeper: Queue<Idea>,
     weather: Weather,
+    forecast: Option<Forecast>,
+    storms: u64,
     saved_in_vain: usize,
     /// The first is the clean run's.
     paths: Vec<Rc<Path>>,
@@ -140,6 +144,8 @@ impl Search {
             progress: Singles::default(),
             deeper: Queue::new(),
             weather: Weather::default(),
+            forecast: None,
+            storms: 0,
             saved_in_vain: 0,
             paths: Vec::new(),
             clean_violations: Vec::new(),
@@ -184,6 +190,7 @@ impl Search {
         }
         // Behaviour is left for a short run to find, since that is the better one to branch from.
         if attempt.reason == Reason::Storm {
+            self.forecast.iter_mut().for_each(|forecast| forecast.learn(&path, run));
             return;
         }
         let new = path.behaviour(run).filter(|step| self.behaviour.insert(*step)).count();
@@ -232,7 +239,7 @@ impl Search {
     }
 
     fn begin(&mut self, clean: &Rc<Path>) {
-        let mut imprints = HashSet::new();
+        let (mut imprints, mut forecast) = (HashSet::new(), Forecast::new(clean));
         for (site, fault, odds) in clean.branches(self.kinds) {
             let (kind, variant) = (fault.kind().name(), fault.variant.as_deref().unwrap_or_default());
             // Further wordings and delays are for the deeper search, unless the user wrote them.
@@ -246,7 +253,9 @@ impl Search {
                 &format!("{kind}/{variant}@{}", fault.tool()),
             ];
             let likenesses = likenesses.map(String::as_str);
-            let Some((trial, imprint)) = clean.branch(site, fault.clone()) else { continue };
+            let branch = clean.branch(site, fault.clone());
+            forecast.offer(site, &fault, if is_further { odds * 0.3 } else { odds }, branch.is_some());
+            let Some((trial, imprint)) = branch else { continue };
             self.coverage.entry((fault.tool().to_owned(), kind)).or_default();
             if is_further {
                 let entry = self.entry(Idea::Whole(trial), odds * 0.5, likenesses);
@@ -258,7 +267,7 @@ impl Search {
                 self.singles.push(entry);
             }
         }
-        self.progress.total = self.singles.len();
+        (self.progress.total, self.forecast) = (self.singles.len(), Some(forecast));
         let worlds = Tweak::all().map(|tweak| (Trial { world: vec![tweak], faults: Vec::new() }, 70.0));
         for (trial, odds) in
             worlds.chain(self.saved.paths().map(|trial| (trial.clone(), 40.0))).collect::<Vec<_>>()
@@ -316,7 +325,8 @@ impl Search {
         }
         let singles_left = self.singles.len() > 0;
         let deeper = match self.runs % CYCLE {
-            _ if singles_left && (self.runs <= SINGLES_FIRST || self.runs.is_multiple_of(2)) => None,
+            _ if singles_left && self.runs <= STORMS_FIRST => self.storm(),
+            _ if singles_left && self.runs.is_multiple_of(2) => None,
             _ if singles_left && self.runs % 6 == 1 => self.next_idea().or_else(|| self.storm()),
             _ if singles_left => self.storm(),
             0 => None,
@@ -352,7 +362,11 @@ impl Search {
 
     fn storm(&mut self) -> Option<Attempt> {
         let seed = self.draw(usize::MAX) as u64;
-        let faults = Some(self.weather.storm(seed)).filter(|faults| !faults.is_empty())?;
+        self.storms += 1;
+        let planned =
+            self.forecast.as_mut().filter(|_| self.runs <= STORMS_FIRST || self.storms.is_multiple_of(2));
+        let faults = planned.map_or_else(|| self.weather.storm(seed), |forecast| forecast.storm(seed));
+        let faults = Some(faults).filter(|faults| !faults.is_empty())?;
         self.attempt(Reason::Storm, Trial { world: Vec::new(), faults })
     }
 

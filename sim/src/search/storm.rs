@@ -1,4 +1,4 @@
-//! Many faults in one run. This reaches the flaws whose first fault changes nothing that can be seen.
+//! Storms drawn at random, which assume nothing about the order of the agent's calls.
 
 use std::collections::BTreeMap;
 

@@ -2,6 +2,7 @@
 //!
 //! Removing a fault shifts the calls after it, so each removal is also tried with later faults moved up.
 
+mod thin;
 mod world;
 
 use crate::{Doubt, Fault, Faults, Run};
@@ -32,7 +33,7 @@ pub fn shrink(failure: Run, invariant: &str, mut attempt: impl FnMut(&Faults) ->
     let mut decided = true;
     'smaller: loop {
         let faults: Vec<Fault> = shrunk.run.faults().cloned().collect();
-        for candidate in simpler(&faults) {
+        for candidate in thin::thinner(&shrunk.run).into_iter().chain(simpler(&faults)) {
             if tried.contains(&candidate) || collides(&candidate) {
                 continue;
             }
