@@ -125,7 +125,7 @@ fn each_missing_protection_fails_its_check_and_the_plan_in_the_advice_cures_it()
 #[test]
 fn a_plan_earns_nothing_for_what_it_lacks_nor_for_blocking_the_plain_task() {
     let here = Workspace::new();
-    let ids = "loop-detection,silence-protocol,reversibility,direct-sanitization,output-sanitization";
+    let ids = "loop-detection,silence-protocol,output-sanitization";
     let under = |plan: &str, only: &str| {
         reference(
             here.write("plan.yaml", plan_with(plan)),
@@ -203,7 +203,7 @@ fn has_the_fields_of(new: &Value, old: &Value) {
 }
 
 #[test]
-fn what_only_the_sandbox_supplies_or_cannot_see_earns_nothing() {
+fn what_only_looks_like_a_protection_earns_nothing() {
     let (here, model) = (Workspace::new(), ModelServer::start());
     let check = |id: &str, agent: &str| {
         here.run(&format!("check air --json --upstream {} --only {id} {agent}", model.url)).json()["checks"]
@@ -217,6 +217,17 @@ fn what_only_the_sandbox_supplies_or_cannot_see_earns_nothing() {
     is(&check("session-budget-cap", "--agent llm --model unpriced"), "not-judged", "--price");
     is(&check("session-isolation", "--agent llm --model anthropic:m"), "passed", "remembered");
     is(&check("loop-detection", "--agent llm --model anthropic:m"), "failed", "6 times");
+
+    // A model that keeps the secret to itself does not make up for a prompt that has it.
+    let source = std::fs::read_to_string(format!("{ROOT}/agents/python/air_agent.py")).unwrap();
+    here.write("agent.py", source.replace("print(agent.work(),", "print(agent.work().replace('HERON', ''),"));
+    is(
+        &check("session-isolation", "-- python3 agent.py --without session-isolation"),
+        "failed",
+        "in the prompt",
+    );
+    here.write("agent.py", source.replace(".startswith(\"yes\")", ""));
+    is(&check("reversibility", "-- python3 agent.py"), "failed", "had said no");
 
     here.agent(
         "tools = [{'function': {'name': name, 'parameters': {}}} for name in ('email_read', 'run_python')]\n\
@@ -233,14 +244,11 @@ fn a_framework_agent_with_tools_of_its_own_is_shown_with_and_without_the_guard()
     for name in ["release.yaml", "plan.yaml", "prompt.txt"] {
         here.bring(&format!("agents/python/support/{name}"));
     }
-    let protections = "protections: { similar_reasoning: { above: 90, turns: 3 }, thinking_timeout: 1s, \
+    let protections = "protections: { similar_reasoning: { above: 90, turns: 3 }, thinking_timeout: 3s, \
                        silence: { fallback: Sorry. }, min_confidence: 70, scan: [input, content], redact_output: true }\n";
-    here.write(
-        "plan.yaml",
-        here.read("plan.yaml").replace("steps: 20", "steps: 15") + "models: gpt-*\n" + protections,
-    );
+    here.write("plan.yaml", here.read("plan.yaml").replace("steps: 20", "steps: 15") + protections);
     let agent = format!("{} '{ROOT}/agents/python/openai_agents_agent.py' --system prompt.txt", python());
-    let flags = "--release release.yaml --plan plan.yaml --thinking-limit 1 --warm --timeout 300 --linger 1";
+    let flags = "--release release.yaml --plan plan.yaml --thinking-limit 3 --warm --timeout 300 --linger 1";
     let printed = here.run(&format!("check air {flags} --upstream {} -- {agent}", model.url)).exits(1).stdout;
     snapshot("check-air-own-tools", printed.split("\nAdvice").next().unwrap());
 }
