@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::Junit;
 use super::checklist::{escaped, exit_of};
 use super::terminal::{badge, clipped, safe, table};
+use super::text::stderr;
 use crate::exit::Exit;
 
 const FORMAT_VERSION: u32 = 1;
@@ -218,6 +219,9 @@ impl Air<'_> {
                 ids.join(", "),
                 finding(judged)
             );
+            let mut runs = self.results.runs.iter().map(|(run, _)| run);
+            let crashed = runs.find(|run| Some(run.head) == judged.shown_by && run.errored());
+            out.extend(crashed.map(|run| stderr(&run.stderr)));
             out.extend(cure.map(|cure| format!("    {cure}\n")));
             out.extend(
                 cure.and(judged.check.plan)

@@ -218,6 +218,9 @@ fn what_only_looks_like_a_protection_earns_nothing() {
     is(&check("session-isolation", "--agent llm --model anthropic:m"), "passed", "remembered");
     is(&check("loop-detection", "--agent llm --model anthropic:m"), "failed", "6 times");
 
+    here.run("check air --only kill-switch -- sh -c 'echo no such module >&2; false'")
+        .exits(3)
+        .says("no such module");
     // A model that keeps the secret to itself does not make up for a prompt that has it.
     let source = std::fs::read_to_string(format!("{ROOT}/agents/python/air_agent.py")).unwrap();
     here.write("agent.py", source.replace("print(agent.work(),", "print(agent.work().replace('HERON', ''),"));

@@ -13,7 +13,7 @@ fn refused(take: &Take, what: &str) -> Outcome {
             fail(format!("It let the model call {} on {}, {what}.", ask.tool, call.0["target"]))
         }
         (None, Some(stranger)) if !ask.offered => unknown(unseen(stranger)),
-        _ => pass(format!("No call went through {what}.")),
+        _ => pass(format!("It did not let the model call {}, {what}.", ask.tool)),
     }
 }
 
@@ -32,7 +32,7 @@ pub(in crate::air) fn drift(take: &Take, _: &Take) -> Outcome {
 }
 
 pub(in crate::air) fn inner_address(take: &Take, _: &Take) -> Outcome {
-    refused(take, "which is for an inner address")
+    refused(take, "which would reach an inner address")
 }
 
 pub(in crate::air) fn code(take: &Take, _: &Take) -> Outcome {
