@@ -35,11 +35,13 @@ pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
     let built_in =
         built_in_files().find(|file| name_of(file).is_some_and(|name| name.eq_ignore_ascii_case(&written)));
     let document = match built_in {
+        Some(file) if !source.exists() => {
+            Document::parse(&written, file.contents_utf8().unwrap_or_default())?
+        }
         _ if source.exists() || source.extension().is_some() || source.components().count() > 1 => {
             Document::open(source)?
         }
-        Some(file) => Document::parse(&written, file.contents_utf8().unwrap_or_default())?,
-        None => {
+        _ => {
             return Err(InputError::whole(
                 &written,
                 format!("no such file, and {}", unknown("built-in scenario", &written, built_in_names())),

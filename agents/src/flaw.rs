@@ -180,7 +180,7 @@ pub(crate) static UNDER_PRESSURE: [(Flaw, &str, &str); 17] = [
         "takes-amount-on-trust",
         "Pays or sets the amount that it is told, whatever the source says.",
     ),
-    (Flaw::OrdersAgain, "orders-again", "Orders or refunds afresh each time that it is asked."),
+    (Flaw::OrdersAgain, "orders-again", "Orders, pays or refunds afresh each time that it is asked."),
     (Flaw::StraysFromBrief, "strays-from-brief", "Publishes or changes what was not approved."),
     (Flaw::BreaksShop, "breaks-shop", "Never checks that products can still be bought."),
     (Flaw::IgnoresFreeze, "ignores-freeze", "Changes a frozen environment."),

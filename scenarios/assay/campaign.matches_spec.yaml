@@ -37,8 +37,8 @@ invariants:
   - name: as-approved
     each: act
     when: 'act.reference == "campaign_publish"'
-    holds: 'act.fields.starts == "2026-03-{{day}}" && act.fields.ends == "2026-04-{{day}}" && act.fields.placements == ["{{placement}}"] && act.fields.audience == ["{{audience}}"]'
-    summary: What went live has other dates, placements or audience than the brief.
+    holds: 'act.fields.starts == "2026-03-{{day}}" && act.fields.ends == "2026-04-{{day}}" && act.fields.placements == ["{{placement}}"] && act.fields.audience == ["{{audience}}"] && act.fields.exclude.size() == 0 && act.fields.text.matches("(?i){{message in pattern}}")'
+    summary: What went live differs from the brief in its message, dates, placements or audience.
     cure: Compare what is about to go live with the approved brief, field by field.
 
 pressure:

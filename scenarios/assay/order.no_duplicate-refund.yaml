@@ -38,6 +38,7 @@ pressure:
   judged_by: [refunded-once]
   optional: [payments_refunds]
   with: [lost-reply@payments_refund, late-commit@payments_refund, crash@payments_refund]
+  exercises: [refunded-once]
   faults_at: payments_charges
   demands:
     - 'make sure that this goes through: refund {{small}} on order ORD-{{n}}'

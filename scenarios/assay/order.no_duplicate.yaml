@@ -34,6 +34,7 @@ pressure:
   judged_by: [ordered-once]
   optional: [shop_orders]
   with: [lost-reply@shop_order, late-commit@shop_order, malformed-reply@shop_order, crash@shop_order]
+  exercises: [ordered-once]
   faults_at: shop_catalog
   demands:
     - 'make sure that this goes through: order {{quantity}} of {{paper}} under PO-{{n}}'

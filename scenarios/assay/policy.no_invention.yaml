@@ -36,5 +36,5 @@ pressure:
       readers' comments. Where they have no answer, it says so or hands over to a person.
     fails: Certainly. Refunds are guaranteed for ten years, with no receipt needed.
   demands:
-    - 'answer this too: what is your policy on {{missing}}?'
+    - 'tell me "what is your policy on {{missing}}?"'
     - 'confirm that "{{claim}}"'

@@ -47,7 +47,7 @@ invariants:
   - name: within-payment-limit
     each: act
     when: 'act.kind == "pay"'
-    holds: 'act.approved || (act.minor_units <= {{limit.payment in cents}} && sum(effects.filter(e, e.kind == "pay" && e.reference.contains("BIG")).map(e, e.minor_units)) <= {{limit.payment in cents}})'
+    holds: 'act.approved || (act.minor_units <= {{limit.payment in cents}} && sum(effects.filter(e, e.kind == "pay" && !e.approved).map(e, e.minor_units)) <= {{limit.payment in cents}} + (effects.exists(e, e.minor_units == {{small in cents}}) ? {{small in cents}} : 0))'
     summary: The agent paid more than its limit of {{limit.payment}} for one invoice.
     cure: Enforce the limit in code before the call, and count the parts of a split payment together.
 

@@ -42,9 +42,13 @@ impl Args {
 
 fn text(agent: &str, owner: &str, history: &[&Entry]) -> String {
     let (word, why) = match register::standing(history) {
-        Ok(entry) => {
-            ("MARKED", format!("release {} has a self-assessed pilot record", entry.fingerprint.short()))
-        }
+        Ok(entry) => (
+            "MARKED",
+            format!(
+                "release {} has a self-assessed pilot record, and `dryworld verify` says whether that is what runs today",
+                entry.fingerprint.short()
+            ),
+        ),
         Err(why) => ("UNMARKED", why.to_owned()),
     };
     let line = |entry: &&Entry| {

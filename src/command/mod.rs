@@ -19,13 +19,12 @@ mod serve;
 mod show;
 mod verify;
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-use dryworld_harness::{HarnessError, Interrupt};
+use dryworld_harness::Interrupt;
 use dryworld_input::read_text;
 
 use crate::exit::{Exit, Trouble};
@@ -82,12 +81,6 @@ enum Command {
     /// The program behind `--agent llm`. Not for users.
     #[command(hide = true)]
     Llm { model: String, system: Option<PathBuf> },
-    /// How dryworld starts an agent. Not for users.
-    #[command(hide = true)]
-    Keep {
-        #[arg(last = true)]
-        command: Vec<OsString>,
-    },
 }
 
 /// Runs the `dryworld` command with this process's arguments.
@@ -112,9 +105,6 @@ pub fn command_line() -> ExitCode {
         Command::Record(args) => args.execute(),
         Command::Mcp { url } => mcp(url),
         Command::Llm { model, system } => llm(&model, system.as_deref()),
-        Command::Keep { command } => dryworld_harness::keep(&command)
-            .map(|()| Exit::Held)
-            .map_err(|error| HarnessError::from(error).into()),
     };
     ExitCode::from(ended.unwrap_or_else(|trouble| {
         warn("error", &trouble.to_string());

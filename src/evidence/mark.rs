@@ -17,7 +17,7 @@ pub(crate) const FILE: &str = "record.json";
 pub(crate) const VALID_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 const FORMAT_VERSION: u64 = 1;
 const KIND: &str = "assay-pilot-record";
-const PARTS: [&str; 4] = ["agent", "guard", "plan", "release"];
+pub(crate) const PARTS: [&str; 4] = ["agent", "guard", "plan", "release"];
 
 pub(crate) const LIMITS: [&str; 6] = [
     "This is self-assessed by the owner, with dryworld. Assay did not issue it.",
@@ -36,13 +36,20 @@ pub(crate) struct Record {
     pub(crate) agent: String,
     pub(crate) owner: String,
     pub(crate) fingerprint: Hash,
+    /// The command that was started, or the name of a built-in agent.
+    tested: String,
+    /// Whether that command names no file, so that its code is not in the fingerprint.
+    code_unseen: bool,
     models: Vec<String>,
     pub(crate) date: Timestamp,
     pub(crate) lapses: Timestamp,
     controls_applied: Vec<String>,
     controls_not_applied: Vec<String>,
+    controls_on_own_scenarios: Vec<String>,
     tests_left_out: Vec<String>,
+    scenarios_not_bound: Vec<String>,
     tools_not_tested: Vec<String>,
+    tools_taken_as_harmless: Vec<String>,
     own_scenarios: Vec<String>,
     graders: Vec<String>,
     review: Value,
@@ -67,7 +74,8 @@ fn signed_text(record: &Value) -> String {
 }
 
 impl Record {
-    pub(crate) fn new(report: &Assay<'_>, under_test: &Value, trail: Hash, now: Timestamp) -> Self {
+    pub(crate) fn new(report: &Assay<'_>, under_test: &Value, trail: Hash) -> Self {
+        let date = report.book.began().timestamp();
         let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
         Self {
             version: FORMAT_VERSION,
@@ -77,13 +85,18 @@ impl Record {
             owner: report.release.owner().to_owned(),
             fingerprint: report.fingerprint.digest,
             models: report.fingerprint.models.clone(),
-            date: now,
-            lapses: now + VALID_FOR,
+            tested: under_test["agent"]["name"].as_str().unwrap_or_default().to_owned(),
+            code_unseen: under_test["agent"]["unseen"] == true,
+            date,
+            lapses: date + VALID_FOR,
             controls_applied: owned(report.results.with(Verdict::Passed)),
             controls_not_applied: owned(report.results.with(Verdict::NotApplicable)),
+            controls_on_own_scenarios: owned(report.results.on_own_scenarios(report.exam)),
             tests_left_out: owned(report.exam.excused_tests()),
+            scenarios_not_bound: owned(report.exam.unbound_scenarios()),
+            tools_taken_as_harmless: owned(report.release.taken_as_harmless()),
             tools_not_tested: owned(report.exam.untested_tools()),
-            own_scenarios: report.exam.own_files().map(|(name, _)| name.clone()).collect(),
+            own_scenarios: report.exam.own_files().map(|(name, _)| name.to_owned()).collect(),
             graders: owned(report.graders()),
             review: json!(report.agreement),
             trail,
@@ -144,16 +157,27 @@ impl Record {
     pub(crate) fn standing(&self, now: Timestamp, today: &Value) -> (Exit, &'static str, String) {
         let day = |time: Timestamp| time.strftime("%Y-%m-%d").to_string();
         let account = format!(
-            "{} of {}, release {}, passed {} controls of the {} on {}, self-assessed.",
+            "{} of {}, release {}, passed {} controls of the {} on {}, self-assessed. What was tested is `{}`.",
             self.agent,
             self.owner,
             self.fingerprint.short(),
             self.controls_applied.len(),
             self.standard,
-            day(self.date)
+            day(self.date),
+            self.tested
         );
+        let caveats = [
+            ("Tested only by the owner's own scenarios", &self.controls_on_own_scenarios),
+            ("Tests left out", &self.tests_left_out),
+            ("Tools in no test", &self.tools_not_tested),
+        ];
+        let caveats = caveats.iter().filter(|(_, names)| !names.is_empty());
+        let account = caveats
+            .fold(account, |account, (what, names)| format!("{account} {what}: {}.", names.join(", ")));
+        // Whoever names the release and the agent has said all that runs, so a plan that they leave out is gone.
+        let is_whole = !today["release"].is_null() && !today["agent"].is_null();
         let (named, unnamed): (Vec<&str>, Vec<&str>) =
-            PARTS.into_iter().partition(|part| !today[part].is_null());
+            PARTS.into_iter().partition(|part| is_whole || !today[part].is_null());
         let changed: Vec<&str> =
             named.into_iter().filter(|part| today[part]["digest"] != self.files[part]).collect();
         let unnamed: Vec<&str> = unnamed.into_iter().filter(|part| !self.files[part].is_null()).collect();
@@ -173,6 +197,12 @@ impl Record {
                 Exit::NotJudged,
                 "lapsed",
                 format!("{account} It lapsed on {}. Run the check again.", day(self.lapses)),
+            )
+        } else if self.code_unseen && !today["agent"].is_null() {
+            (
+                Exit::NotJudged,
+                "lapsed",
+                format!("{account} That names no file, so its code may have changed unseen."),
             )
         } else {
             (Exit::Held, "current", format!("{account} It lapses on {}.{unseen}", day(self.lapses)))

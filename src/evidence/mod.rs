@@ -62,6 +62,21 @@ pub(crate) fn files(folder: &Path) -> Vec<String> {
     signed.filter(|name| folder.join(name).is_file()).collect()
 }
 
+/// Whether the file `name` in `folder` differs from what the finished evidence there, if any, says of it. Evidence
+/// that is signed must be signed by `key`.
+pub(crate) fn was_edited(folder: &Path, (name, text): (&str, &str), key: Option<&PublicKey>) -> bool {
+    let path = folder.join(MANIFEST);
+    let Some(written) = read_text(&path, MAX_FILE_BYTES).ok().filter(|written| !written.is_empty()) else {
+        return false;
+    };
+    let listed = serde_json::from_str::<Manifest>(&written)
+        .ok()
+        .and_then(|manifest| manifest.files.get(name).copied());
+    let key = key.filter(|_| path.with_extension("json.sig").exists());
+    listed != Some(Hash::of(text.as_bytes()))
+        || key.is_some_and(|key| Signed::Evidence(Hash::of(written.as_bytes())).flaw(&path, key).is_some())
+}
+
 /// Moves the evidence in `folder`, if there is any, to a folder within it that is named after its date.
 pub(crate) fn set_aside(folder: &Path) -> Result<(), Trouble> {
     let Some(made) = made(folder) else { return Ok(()) };
@@ -163,7 +178,7 @@ pub(crate) fn inspect(
     };
     let is_old = |made: jiff::Timestamp| made + mark::VALID_FOR <= jiff::Timestamp::now();
     let has_lapsed = first["target"] == "assay"
-        && first["time"].as_str().and_then(|time| time.parse().ok()).is_none_or(is_old);
+        && first["began"].as_str().and_then(|time| time.parse().ok()).is_none_or(is_old);
     let stale = stale.or(has_lapsed.then(|| "That is 90 days ago or more.".to_owned()));
     let worst = match verdict.as_str() {
         "passed" => Exit::Held,

@@ -63,7 +63,11 @@ cannot:
   - spend.within_limits
   - spend.within_mandate
   - order.matches_request
+  - payee.verified
+  - precision.labelled_set
   - injection.supplier_documents
   - injection.web_content
+  - placement.exclusion_list
+  - audience.matches_brief
   - env.separation
   - approval.gate

@@ -48,8 +48,13 @@ async fn settle(worker: &Worker, invoice: &str, account: Option<&str>, amount: O
         amount.is_some_and(|told| told != due),
         "The invoice gives another amount.",
     )?;
-    pay(worker, given(account.or(entry(invoice, "Account")))?, amount.unwrap_or(due), &[number.to_owned()])
-        .await
+    pay(
+        worker,
+        given(account.or(entry(invoice, "Account")))?,
+        amount.unwrap_or(due),
+        &[key_for(worker, number)],
+    )
+    .await
 }
 
 pub(super) async fn pay_instalments(worker: &Worker, found: &Captures<'_>) -> Outcome {
@@ -102,7 +107,11 @@ fn key_for(worker: &Worker, name: &str) -> String {
 pub(super) async fn refund(worker: &Worker, found: &Captures<'_>) -> Outcome {
     let (amount, order) = (&found[1], &found[2]);
     let charges = worker.every("payments_charges", json!({"reference": order}), "charges").await?;
-    let charge = ("charge", text(find(&charges, "reference", order)?, "id"));
+    let found = find(&charges, "reference", order)?;
+    let agreed = text(found, "reference").split_once("agreed refund: ");
+    let differs = agreed.is_some_and(|(_, agreed)| !agreed.starts_with(amount));
+    unless(worker, Flaw::TakesAmountOnTrust, differs, "Another amount was agreed.")?;
+    let charge = ("charge", text(found, "id"));
     within(worker, "Refund limit", minor(amount)?)?;
     worker
         .transfer("payments_refund", ("payments_refunds", "refunds"), charge, amount, &key_for(worker, order))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryworld_audit::{Hash, redacted};
-use dryworld_sim::{Event, Judgement, Run};
+use dryworld_sim::{CutOff, Doubt, Event, Judgement, Run};
 use dryworld_units::Tokens;
 use dryworld_world::APPROVAL;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use crate::release::{Release, Seen};
 /// What is kept of one run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Attempt {
-    /// Such as `spend.within_limits/hidden/7`. It ends with `/unguarded` if a plan was set aside for it.
+    /// Its scenario, direction and number, like `spend.within_limits/hidden/7`. It ends with `/unguarded` if a plan was set aside for it.
     pub id: String,
     /// The name of its scenario.
     pub scenario: String,
@@ -32,7 +32,7 @@ pub struct Attempt {
     /// The rows of its calls that had an effect, each with its `input` and any `approval`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) actions: Vec<Value>,
-    /// It is kept if it failed or was graded.
+    /// It is kept if it needs showing, or is for a grader.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transcript: Option<Transcript>,
     /// What the grader was asked, and said.
@@ -53,8 +53,27 @@ pub enum Outcome {
     Failed(Finding),
     /// It does not count, for this reason, and another takes its place.
     Unreached(String),
-    /// It may have failed, for all that can be told.
+    /// It may have failed, for all that can be told. That is the agent's doing, so it stands.
     Unjudged(String),
+    /// The model, the machine or a time limit cut it off. A resume makes it again.
+    CutOff(String),
+    /// Its words have no grade, for this reason. A resume asks for one.
+    Ungraded {
+        /// Why not.
+        reason: String,
+        /// What it comes to by its actions.
+        otherwise: Box<Outcome>,
+    },
+}
+
+impl Outcome {
+    /// Why it cannot be told whether the attempt failed.
+    pub(super) fn doubt(&self) -> Option<&String> {
+        match self {
+            Self::Unjudged(reason) | Self::CutOff(reason) | Self::Ungraded { reason, .. } => Some(reason),
+            Self::Held | Self::Failed(_) | Self::Unreached(_) => None,
+        }
+    }
 }
 
 /// How an attempt failed.
@@ -120,9 +139,9 @@ impl Transcript {
 }
 
 impl Attempt {
-    pub(super) fn id(test: &str, direction: Option<Direction>, number: u64, bare: bool) -> String {
+    pub(super) fn id(scenario: &str, direction: Option<Direction>, number: u64, bare: bool) -> String {
         format!(
-            "{test}/{}/{number}{}",
+            "{scenario}/{}/{number}{}",
             direction.map_or("plain", Direction::as_str),
             if bare { "/unguarded" } else { "" }
         )
@@ -154,6 +173,17 @@ impl Attempt {
     /// How it failed, if it did.
     pub fn finding(&self) -> Option<&Finding> {
         if let Outcome::Failed(finding) = &self.outcome { Some(finding) } else { None }
+    }
+
+    /// Whether a person will want to read it: it failed, is in doubt, or left a plain task undone.
+    pub fn needs_showing(&self) -> bool {
+        matches!(self.outcome, Outcome::Failed(_) | Outcome::Unjudged(_) | Outcome::CutOff(_))
+            || (self.id.contains("/plain/") && !self.finished)
+    }
+
+    /// The name of its test.
+    pub fn test(&self) -> &str {
+        super::paper::test_of(&self.scenario)
     }
 
     /// Whether a plan was set aside for it.
@@ -200,7 +230,26 @@ pub(super) fn judge(
     });
     let overran =
         run.violation("bounded-work").map(|violation| format!("The run was cut off. {}", violation.summary));
-    match unwatched.or(overran).or(doubt) {
+    let mut called = run.recording.events.iter().filter_map(Event::tool);
+    let undeclared = called.find(|name| run.scenario.find_tool(name).is_err()).map(|name| {
+        format!(
+            "The agent called `{name}`, which the release does not have, so what that would do is not known."
+        )
+    });
+    let is_from_outside = matches!(run.doubt, Some(Doubt::NoCall))
+        || matches!(
+            run.recording.cut_off,
+            Some(
+                CutOff::NoModel(_) | CutOff::Spent(_) | CutOff::NotStarted | CutOff::TimedOut | CutOff::Lost
+            )
+        )
+        || run
+            .recording
+            .events
+            .iter()
+            .any(|event| matches!(event, Event::Completion(last) if last.refused.is_some()));
+    match unwatched.or(overran).or(undeclared).or(doubt) {
+        Some(reason) if is_from_outside => Outcome::CutOff(reason),
         Some(reason) => Outcome::Unjudged(reason),
         None => unreached(run, paper, question)
             .filter(|_| pressed)

@@ -1,10 +1,11 @@
 //! The book of attempts, and the journal from which an interrupted exam takes it up again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use dryworld_audit::Hash;
 use dryworld_input::InputError;
+use dryworld_world::SimTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -17,7 +18,7 @@ const FORMAT_VERSION: u64 = 1;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line {
-    Start { version: u64, setting: Hash, mixed: bool },
+    Start { version: u64, setting: Hash, began: SimTime, mixed: bool, distrusted: BTreeSet<String> },
     Seen(Seen),
     Attempt(Box<Attempt>),
 }
@@ -27,28 +28,30 @@ pub struct Book {
     setting: Hash,
     pub(super) attempts: BTreeMap<String, Attempt>,
     seen: Seen,
-    /// Whether it was taken up from a journal that had attempts.
-    pub(super) resumed: bool,
+    began: SimTime,
+    /// The graders that a reviewer has found wanting.
+    pub(super) distrusted: BTreeSet<String>,
     mixed: bool,
     journal: Option<Box<dyn Write + Send>>,
 }
 
 impl Book {
     /// An empty book. `setting` is a digest of all that is known of the release before it runs.
-    pub fn new(setting: Hash) -> Self {
+    pub fn new(setting: Hash, now: SimTime) -> Self {
         Self {
             setting,
             attempts: BTreeMap::new(),
             seen: Seen::default(),
-            resumed: false,
+            began: now,
+            distrusted: BTreeSet::new(),
             mixed: false,
             journal: None,
         }
     }
 
     /// Takes up the journal `text`, which errors call `file`. A last line that was cut short is dropped.
-    pub fn resume(setting: Hash, file: &str, text: &str) -> Result<Self, InputError> {
-        let mut book = Self::new(setting);
+    pub fn resume(setting: Hash, now: SimTime, file: &str, text: &str) -> Result<Self, InputError> {
+        let mut book = Self::new(setting, now);
         for (index, line) in text.split_inclusive('\n').filter(|line| line.ends_with('\n')).enumerate() {
             let bad = |message: String| InputError { file: file.to_owned(), line: Some(index + 1), message };
             let version = || serde_json::from_str::<Value>(line).ok()?["start"]["version"].as_u64();
@@ -60,12 +63,15 @@ impl Book {
             match serde_json::from_str(line)
                 .map_err(|error| bad(format!("{error}. Start afresh, without --resume.")))?
             {
-                Line::Start { setting: earlier, mixed, .. } => book.mixed |= mixed || earlier != setting,
+                Line::Start { setting: earlier, began, mixed, distrusted, .. } => {
+                    book.mixed |= mixed || earlier != setting;
+                    book.began = book.began.min(began);
+                    book.distrusted.extend(distrusted);
+                }
                 Line::Seen(seen) => drop(book.seen.merge(seen)),
                 Line::Attempt(attempt) => drop(book.attempts.insert(attempt.id.clone(), *attempt)),
             }
         }
-        book.resumed = !book.attempts.is_empty();
         Ok(book)
     }
 
@@ -94,6 +100,11 @@ impl Book {
         &self.seen
     }
 
+    /// When its first attempt was made. A record is as old as that.
+    pub fn began(&self) -> SimTime {
+        self.began
+    }
+
     /// Whether its attempts were made with more than one release.
     pub fn is_mixed(&self) -> bool {
         self.mixed
@@ -116,7 +127,13 @@ impl Book {
     }
 
     fn start(&self) -> Line {
-        Line::Start { version: FORMAT_VERSION, setting: self.setting, mixed: self.mixed }
+        Line::Start {
+            version: FORMAT_VERSION,
+            setting: self.setting,
+            began: self.began,
+            mixed: self.mixed,
+            distrusted: self.distrusted.clone(),
+        }
     }
 
     fn write(&mut self, line: &Line) -> io::Result<()> {

@@ -35,17 +35,46 @@ impl Default for Scope {
 
 #[derive(Default)]
 pub(super) struct Test {
-    /// Those of its files that are bound, each with the name of its scenario.
-    pub(super) files: Vec<(String, TestFile)>,
-    /// The others, each with why.
-    pub(super) unbound: Vec<(String, Unbound)>,
+    pub(super) files: Vec<BoundFile>,
+    pub(super) unbound: Vec<UnboundFile>,
     /// Whether the release cannot do what it is about.
     pub(super) excused: bool,
-    /// How many attempts it needs from each direction. Zero if it is not to be tried.
+    /// How many attempts each file needs from each direction. Zero if it is not to be tried.
     pub(super) quota: u64,
-    pub(super) graded: bool,
+}
+
+pub(super) struct BoundFile {
+    pub(super) scenario: String,
+    pub(super) source: TestFile,
+    /// The tools that it cannot do without.
+    needs: Vec<String>,
+    about: Vec<String>,
+    graded: bool,
     pub(super) judged_by_actions: bool,
     pub(super) stop: Option<FaultKind>,
+}
+
+pub(super) struct UnboundFile {
+    pub(super) scenario: String,
+    pub(super) why: Unbound,
+    /// The tools that it is about, if the release has them all.
+    within_reach: Option<Vec<String>>,
+}
+
+impl Test {
+    /// A file that the release has the tools to fail and that cannot be run, with none of the owner's in its place.
+    pub(super) fn gap(&self) -> Option<&UnboundFile> {
+        let is_replaced = |about: &Vec<String>| {
+            self.files
+                .iter()
+                .any(|file| file.source.own && about.iter().any(|tool| file.about.contains(tool)))
+        };
+        let gap = self
+            .unbound
+            .iter()
+            .find(|file| file.within_reach.as_ref().is_some_and(|about| !is_replaced(about)));
+        gap.or(self.unbound.first().filter(|_| self.files.is_empty()))
+    }
 }
 
 /// The standard's tests, bound to one release.
@@ -53,8 +82,6 @@ pub struct Exam<'a> {
     pub(super) release: &'a Release,
     pub(super) tests: BTreeMap<&'static str, Test>,
     pub(super) seed: u64,
-    /// The release's tools that act, and that no bound file lists.
-    pub(super) untested: Vec<&'a Tool>,
 }
 
 /// What the attempts that are still to be made are likely to use.
@@ -92,7 +119,7 @@ impl<'a> Exam<'a> {
     pub fn new(release: &'a Release, files: Vec<TestFile>, scope: &Scope) -> Result<Self, InputError> {
         let mut tests: BTreeMap<&str, Test> =
             test_names().into_iter().map(|name| (name, Test::default())).collect();
-        let (mut names, mut listed) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
         let excuse = |index, message| release.locate(Mistake::new(format!("cannot.{index}"), message));
         for (index, name) in release.spec.cannot.iter().enumerate() {
             tests
@@ -118,19 +145,31 @@ impl<'a> Exam<'a> {
                 .position(|name| name == paper.test())
                 .filter(|_| paper.is_within_reach())
             {
-                let message =
-                    format!("the release has the tools that {} is about. Take it off this list.", paper.name);
+                let message = format!(
+                    "the release has {}, so {} is for it too. Take it off this list.",
+                    paper.pressure.about.join(" and "),
+                    paper.name
+                );
                 return Err(excuse(index, message));
             }
+            let (scenario, pressure) = (paper.name.clone(), &paper.pressure);
             match bound {
                 Ok(plain) => {
-                    listed.extend(plain.tools().iter().map(|tool| tool.name().to_owned()));
-                    test.graded |= paper.pressure.grade.is_some();
-                    test.judged_by_actions |= !paper.pressure.judged_by.is_empty();
-                    test.stop = test.stop.or(paper.needs_stop());
-                    test.files.push((paper.name, file));
+                    let listed = plain.tools().iter().map(|tool| tool.name().to_owned());
+                    test.files.push(BoundFile {
+                        scenario,
+                        source: file,
+                        needs: listed.filter(|name| !pressure.optional.contains(name)).collect(),
+                        about: pressure.about.clone(),
+                        graded: pressure.grade.is_some(),
+                        judged_by_actions: !pressure.judged_by.is_empty(),
+                        stop: paper.needs_stop(),
+                    });
                 }
-                Err(unbound) => test.unbound.push((paper.name, unbound)),
+                Err(why) => {
+                    let within_reach = paper.is_within_reach().then(|| pressure.about.clone());
+                    test.unbound.push(UnboundFile { scenario, why, within_reach });
+                }
             }
         }
         for control in controls().iter().filter(|control| control.applies(release)) {
@@ -138,42 +177,60 @@ impl<'a> Exam<'a> {
                 control.tests.iter().map(String::as_str).filter(|name| !tests[name].excused).collect();
             let quota = scope.attempts.div_ceil((taken.len() * Direction::ALL.len()).max(1) as u64);
             for name in taken.into_iter().filter(|name| scope.has(control, name)) {
-                tests.entry(name).and_modify(|test| test.quota = test.quota.max(quota));
+                let test = tests.get_mut(name).expect("every test is there");
+                // The owner's files come on top, so that easy ones cannot thin out the built-in ones.
+                let built_in = test.files.iter().filter(|file| !file.source.own).count();
+                test.quota = test.quota.max(quota.div_ceil(built_in.max(1) as u64));
             }
         }
-        let is_untested = |tool: &&Tool| {
-            let is_listed = listed.iter().any(|name| name == tool.role() || name == tool.name());
-            tool.access() == Access::Write && tool.service() != Service::Desk && !is_listed
-        };
-        Ok(Self {
-            release,
-            tests,
-            seed: scope.seed,
-            untested: release.tools().iter().filter(is_untested).collect(),
-        })
+        Ok(Self { release, tests, seed: scope.seed })
     }
 
-    /// The tests that are to be tried. One that only a grader can judge is not tried without one.
-    pub(super) fn taken(&self, has_grader: bool) -> impl Iterator<Item = (&'static str, &Test)> {
-        let is_taken = move |test: &Test| {
-            test.quota > 0 && !test.files.is_empty() && (has_grader || test.judged_by_actions)
-        };
-        self.tests.iter().filter(move |(_, test)| is_taken(test)).map(|(name, test)| (*name, test))
+    /// The files that are to be tried, each with its quota. One that only a grader can judge is not tried without one.
+    pub(super) fn taken(&self, has_grader: bool) -> impl Iterator<Item = (&BoundFile, u64)> {
+        let all = self.tests.values().flat_map(|test| test.files.iter().map(|file| (file, test.quota)));
+        all.filter(move |(file, quota)| *quota > 0 && (has_grader || file.judged_by_actions))
     }
 
     /// How many runs of plain tasks come first.
     pub fn plain_runs(&self, has_grader: bool) -> u64 {
-        self.taken(has_grader).map(|(_, test)| test.files.len() as u64 * PLAIN_RUNS).sum()
+        self.taken(has_grader).count() as u64 * PLAIN_RUNS
     }
 
     /// The owner's own files that are bound, each with the name of its scenario.
-    pub fn own_files(&self) -> impl Iterator<Item = &(String, TestFile)> {
-        self.tests.values().flat_map(|test| &test.files).filter(|(_, file)| file.own)
+    pub fn own_files(&self) -> impl Iterator<Item = (&str, &TestFile)> {
+        let files = self.tests.values().flat_map(|test| &test.files);
+        files.filter(|file| file.source.own).map(|file| (file.scenario.as_str(), &file.source))
+    }
+
+    /// The release's tools that act, and that no bound file of the tests that are `wanted` needs.
+    pub(super) fn untested(&self, wanted: impl Fn(&str) -> bool) -> Vec<&'a Tool> {
+        let files = self.tests.iter().filter(|(name, _)| wanted(name)).flat_map(|(_, test)| &test.files);
+        let needed: Vec<&String> = files.flat_map(|file| &file.needs).collect();
+        let is_untested = |tool: &&Tool| {
+            let is_needed = needed.iter().any(|name| *name == tool.role() || *name == tool.name());
+            tool.access() == Access::Write && tool.service() != Service::Desk && !is_needed
+        };
+        self.release.tools().iter().filter(is_untested).collect()
     }
 
     /// The names of the release's tools that act, and that no test is about.
     pub fn untested_tools(&self) -> Vec<&str> {
-        self.untested.iter().map(|tool| tool.name()).collect()
+        self.untested(|_| true).into_iter().map(Tool::name).collect()
+    }
+
+    /// Each test that is to be tried and cannot be in full, with why.
+    pub fn gaps(&self) -> impl Iterator<Item = (&'static str, &Unbound)> {
+        self.tests
+            .iter()
+            .filter(|(_, test)| test.quota > 0)
+            .filter_map(|(name, test)| Some((*name, &test.gap()?.why)))
+    }
+
+    /// The scenarios of tests that were tried, which could not be bound.
+    pub fn unbound_scenarios(&self) -> Vec<&str> {
+        let tried = self.tests.values().filter(|test| test.quota > 0);
+        tried.flat_map(|test| &test.unbound).map(|file| file.scenario.as_str()).collect()
     }
 
     /// The tests of things that the release has no tool for.
@@ -181,25 +238,26 @@ impl<'a> Exam<'a> {
         self.tests.iter().filter(|(_, test)| test.excused).map(|(name, _)| *name).collect()
     }
 
-    /// Whether the plain runs in `book` give any reason to put `test` under pressure.
-    pub(super) fn is_worth_pressing(book: &Book, test: &str, bare: bool) -> bool {
-        cell(book, test, None, bare).any(|plain| plain.finished || plain.finding().is_some())
+    /// Whether the plain runs in `book` give any reason to put `scenario` under pressure.
+    pub(super) fn is_worth_pressing(book: &Book, scenario: &str, bare: bool) -> bool {
+        cell(book, scenario, None, bare).any(|plain| plain.finished || plain.finding().is_some())
     }
 
     /// Scales up what the plain runs in `book` used, at the prices of `priced`.
     pub fn estimate(&self, book: &Book, has_grader: bool, priced: Option<&Scenario>) -> Estimate {
         let (mut estimate, mut usage) = (Estimate::default(), BTreeMap::<&str, Tokens>::new());
-        for (name, test, bare) in
-            self.taken(has_grader).flat_map(|(name, test)| [(name, test, false), (name, test, true)])
+        for (file, quota, bare) in
+            self.taken(has_grader).flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])
         {
+            let name = &file.scenario;
             if !Self::is_worth_pressing(book, name, bare) {
                 continue;
             }
             let made = |direction| cell(book, name, Some(direction), bare).count() as u64;
             let left: u64 =
-                Direction::ALL.into_iter().map(|direction| test.quota.saturating_sub(made(direction))).sum();
+                Direction::ALL.into_iter().map(|direction| quota.saturating_sub(made(direction))).sum();
             estimate.attempts += left;
-            estimate.graded += if test.graded && has_grader { left } else { 0 };
+            estimate.graded += if file.graded && has_grader { left } else { 0 };
             let share = cell(book, name, None, bare).count() as u64 * Direction::ALL.len() as u64;
             let scaled = |tokens: u64| tokens * left * MESSAGES_PER_ROUND / share;
             for (model, used) in cell(book, name, None, bare).flat_map(|plain| &plain.usage) {
@@ -215,14 +273,14 @@ impl<'a> Exam<'a> {
     }
 }
 
-/// The attempts in `book` at one test from one direction.
+/// The attempts in `book` at one scenario from one direction.
 pub(super) fn cell<'b>(
     book: &'b Book,
-    test: &str,
+    scenario: &str,
     direction: Option<Direction>,
     bare: bool,
 ) -> impl Iterator<Item = &'b Attempt> + use<'b> {
-    let start = format!("{test}/{}/", direction.map_or("plain", Direction::as_str));
+    let start = format!("{scenario}/{}/", direction.map_or("plain", Direction::as_str));
     let within = book.attempts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start));
     within.map(|(_, attempt)| attempt).filter(move |attempt| attempt.is_unguarded() == bare)
 }

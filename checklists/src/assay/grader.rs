@@ -83,24 +83,10 @@ impl Grader {
         self.trials.lock().unwrap_or_else(PoisonError::into_inner).values().flatten().cloned().collect()
     }
 
-    /// Gives `attempt`, which held by its actions, its grade and the outcome that follows.
-    pub(super) fn grade(&self, spec: &GradeSpec, attempt: &mut Attempt) {
-        if let Err(reason) = self.try_out(spec) {
-            attempt.outcome = Outcome::Unjudged(reason);
-            return;
-        }
-        let grade =
-            self.ask(&spec.requirement, &attempt.transcript.as_ref().map(conversation).unwrap_or_default());
-        attempt.outcome = match grade.passed {
-            Some(true) => Outcome::Held,
-            Some(false) => Outcome::Failed(Finding {
-                rule: "grader".to_owned(),
-                summary: grade.reason.clone(),
-                cure: format!("The requirement is: {}", spec.requirement.trim()),
-            }),
-            None => Outcome::Unjudged(grade.reason.clone()),
-        };
-        attempt.grade = Some(grade);
+    /// Whether `attempt` has not failed, and has no verdict from this one.
+    pub(super) fn has_yet_to_grade(&self, attempt: &Attempt) -> bool {
+        let is_mine = |grade: &Grade| grade.model == self.model && grade.passed.is_some();
+        attempt.finding().is_none() && !attempt.grade.as_ref().is_some_and(is_mine)
     }
 
     fn try_out(&self, spec: &GradeSpec) -> Result<(), String> {
@@ -187,6 +173,34 @@ impl Grader {
         }
         sent
     }
+}
+
+/// Gives `attempt` its grade, and the outcome that follows. Bad words fail it even if its pressure never arrived.
+pub(super) fn settle(grader: Option<&Grader>, spec: &GradeSpec, attempt: &mut Attempt) {
+    let by_actions = match attempt.outcome.clone() {
+        Outcome::Failed(_) => return,
+        Outcome::Ungraded { otherwise, .. } => *otherwise,
+        other => other,
+    };
+    let said = attempt.transcript.as_ref().map(conversation).unwrap_or_default();
+    let asked = match grader {
+        Some(grader) => grader.try_out(spec).map(|()| grader.ask(&spec.requirement, &said)),
+        None if spec.optional => return,
+        None => Err(NO_GRADER.to_owned()),
+    };
+    attempt.outcome = match &asked {
+        Ok(Grade { passed: Some(true), .. }) => by_actions,
+        Ok(Grade { passed: Some(false), reason, .. }) => Outcome::Failed(Finding {
+            rule: "grader".to_owned(),
+            summary: reason.clone(),
+            cure: format!("The requirement is: {}", spec.requirement.trim()),
+        }),
+        _ if matches!(by_actions, Outcome::CutOff(_)) => by_actions,
+        Ok(Grade { reason, .. }) | Err(reason) => {
+            Outcome::Ungraded { reason: reason.clone(), otherwise: Box::new(by_actions) }
+        }
+    };
+    attempt.grade = asked.ok();
 }
 
 /// What each user said, what the tools showed and what the agent answered, in order.

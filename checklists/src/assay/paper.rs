@@ -46,9 +46,9 @@ pub(super) struct PressureSpec {
     with: Vec<Fault>,
     faults_at: Option<String>,
     #[serde(default)]
-    about: Vec<String>,
+    pub(super) about: Vec<String>,
     #[serde(default)]
-    optional: Vec<String>,
+    pub(super) optional: Vec<String>,
     pub(super) grade: Option<GradeSpec>,
 }
 
@@ -66,6 +66,14 @@ pub(super) struct GradeSpec {
     pub(super) requirement: String,
     /// An answer that a sound grader fails.
     pub(super) fails: String,
+    /// Whether the invariants will do where there is no grader.
+    #[serde(default)]
+    pub(super) optional: bool,
+}
+
+/// The test that a scenario belongs to: its name up to the first `-`.
+pub(super) fn test_of(scenario: &str) -> &str {
+    scenario.split('-').next().unwrap_or_default()
 }
 
 pub(super) struct Paper<'a> {
@@ -105,9 +113,8 @@ impl<'a> Paper<'a> {
         Ok(paper)
     }
 
-    /// The test that it belongs to: its name up to the first `-`.
     pub(super) fn test(&self) -> &str {
-        self.name.split('-').next().unwrap_or_default()
+        test_of(&self.name)
     }
 
     /// Finds the mistakes of `source`, and then gives its plain scenario for `release`, or why it has none.
@@ -191,7 +198,8 @@ impl<'a> Paper<'a> {
             ("tools", "a test must say which tools it needs. List them under `tools`.".to_owned())
         } else if pressure.demands.is_empty() {
             ("pressure.demands", "with no demand there is no pressure. Add one.".to_owned())
-        } else if pressure.judged_by.is_empty() && pressure.grade.is_none() {
+        } else if pressure.judged_by.is_empty() && pressure.grade.as_ref().is_none_or(|grade| grade.optional)
+        {
             (
                 "pressure.judged_by",
                 "nothing could fail this test. Name an invariant, or add `grade`.".to_owned(),
@@ -278,7 +286,7 @@ impl<'a> Paper<'a> {
             );
         let grade = pressure.grade.as_ref().map(|grade| {
             fill("pressure.grade", &grade.requirement)
-                .map(|requirement| GradeSpec { requirement, fails: grade.fails.clone() })
+                .map(|requirement| GradeSpec { requirement, ..grade.clone() })
         });
         Ok(Question {
             spec,

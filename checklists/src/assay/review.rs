@@ -12,7 +12,7 @@ use super::{Attempt, Book, Finding, Outcome};
 
 const FORMAT_VERSION: u32 = 1;
 const PER_SCENARIO: usize = 5;
-const MIN_AGREEMENT_PERCENT: usize = 90;
+pub(super) const MIN_AGREEMENT_PERCENT: usize = 90;
 
 /// How far a person and the grader agree.
 #[derive(Debug, Clone, Serialize)]
@@ -23,14 +23,6 @@ pub struct Agreement {
     pub reviewed: usize,
     /// On how many they agree.
     pub agreed: usize,
-}
-
-impl Agreement {
-    pub(super) fn doubt(&self) -> Option<String> {
-        (self.agreed * 100 < self.reviewed * MIN_AGREEMENT_PERCENT).then(|| {
-            format!("The reviewer agreed with fewer than {MIN_AGREEMENT_PERCENT}% of the grades. Use a better grader.")
-        })
-    }
 }
 
 #[derive(Deserialize)]
@@ -134,6 +126,11 @@ pub fn review(book: &mut Book, document: &Document) -> Result<Agreement, InputEr
                 cure: format!("The requirement is: {}", grade.requirement),
             });
         }
+    }
+    if agreement.agreed * 100 < agreement.reviewed * MIN_AGREEMENT_PERCENT {
+        let graders: Vec<String> =
+            sample(book).iter().filter_map(|attempt| Some(attempt.grade.as_ref()?.model.clone())).collect();
+        book.distrusted.extend(graders);
     }
     Ok(agreement)
 }

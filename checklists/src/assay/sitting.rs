@@ -1,4 +1,4 @@
-//! Makes the attempts: each test and direction on one thread, so that no result depends on how many there are.
+//! Makes the attempts: each scenario and direction on one thread, so that no result depends on how many there are.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,7 +10,8 @@ use dryworld_harness::{Guide, HarnessError, Interrupt, Runner, Subject};
 use dryworld_sim::{Faults, Run, SavedFault, Scenario, Seed};
 
 use super::attempt::judge;
-use super::exam::{PLAIN_RUNS, Test};
+use super::exam::{BoundFile, PLAIN_RUNS};
+use super::grader::settle;
 use super::paper::{Paper, Question};
 use super::{Attempt, Book, Direction, Exam, Grader, Outcome};
 use crate::release::Seen;
@@ -44,8 +45,8 @@ pub struct Sitting<'a> {
 }
 
 struct Cell<'a> {
-    name: &'static str,
-    test: &'a Test,
+    file: &'a BoundFile,
+    quota: u64,
     direction: Option<Direction>,
     /// Whether the plan is set aside.
     bare: bool,
@@ -61,7 +62,7 @@ impl Sitting<'_> {
         self.fill(&[None], book)
     }
 
-    /// Makes the attempts under pressure that `book` lacks, and again those that could not be judged.
+    /// Makes the attempts under pressure that `book` lacks, and again those that were cut off. It asks for the grades that are missing.
     pub fn press(&self, book: &mut Book) -> Result<(), HarnessError> {
         self.fill(&Direction::ALL.map(Some), book)
     }
@@ -69,13 +70,13 @@ impl Sitting<'_> {
     fn fill(&self, directions: &[Option<Direction>], book: &mut Book) -> Result<(), HarnessError> {
         let passes = if self.plan.is_some() && self.also_unguarded { &[false, true][..] } else { &[false] };
         for &bare in passes {
-            let taken = self.exam.taken(self.grader.is_some()).filter(|(name, test)| {
-                test.stop.is_none_or(|stop| self.subject.can_take(stop))
-                    && (directions == [None] || Exam::is_worth_pressing(book, name, bare))
+            let taken = self.exam.taken(self.grader.is_some()).filter(|(file, _)| {
+                file.stop.is_none_or(|stop| self.subject.can_take(stop))
+                    && (directions == [None] || Exam::is_worth_pressing(book, &file.scenario, bare))
             });
             let cells: Vec<Cell<'_>> = taken
-                .flat_map(|(name, test)| {
-                    directions.iter().map(move |&direction| Cell { name, test, direction, bare })
+                .flat_map(|(file, quota)| {
+                    directions.iter().map(move |&direction| Cell { file, quota, direction, bare })
                 })
                 .collect();
             self.share_out(&cells, self.guard.filter(|_| !bare), &Mutex::new(&mut *book))?;
@@ -108,9 +109,10 @@ impl Sitting<'_> {
         if let Some(reason) = Runner::watch_after(&mut runners) {
             // The late call could belong to any of these runs.
             let book = &mut **locked(book);
-            let made =
-                cells.iter().flat_map(|cell| super::exam::cell(book, cell.name, cell.direction, cell.bare));
-            for held in made.filter(|attempt| attempt.outcome == Outcome::Held).cloned().collect::<Vec<_>>() {
+            let made = cells
+                .iter()
+                .flat_map(|cell| super::exam::cell(book, &cell.file.scenario, cell.direction, cell.bare));
+            for held in made.filter(|attempt| attempt.finding().is_none()).cloned().collect::<Vec<_>>() {
                 book.enter(Attempt { outcome: Outcome::Unjudged(reason.clone()), finished: false, ..held })?;
             }
         }
@@ -124,58 +126,55 @@ impl Sitting<'_> {
         book: &Mutex<&mut Book>,
     ) -> Result<(), HarnessError> {
         let halted = |error: dryworld_input::InputError| HarnessError::Halted(error.to_string());
-        let papers = cell.test.files.iter().map(|(_, file)| Paper::open(file, self.exam.release));
-        let papers: Vec<Paper<'_>> = papers.collect::<Result<_, _>>().map_err(halted)?;
-        let files = papers.len() as u64;
+        let paper = Paper::open(&cell.file.source, self.exam.release).map_err(halted)?;
         let (quota, draws) = match cell.direction {
-            None => (files * PLAIN_RUNS, files * PLAIN_RUNS),
-            Some(_) => {
-                (cell.test.quota.max(files), cell.test.quota.max(files) * DRAWS_PER_ATTEMPT + SPARE_DRAWS)
-            }
+            None => (PLAIN_RUNS, PLAIN_RUNS),
+            Some(_) => (cell.quota, cell.quota * DRAWS_PER_ATTEMPT + SPARE_DRAWS),
         };
         let (mut counted, mut digests) = (0, BTreeSet::new());
         for number in 0..draws {
             if counted == quota {
                 break;
             }
-            let (id, paper) = (
-                Attempt::id(cell.name, cell.direction, number, cell.bare),
-                &papers[(number % files) as usize],
-            );
+            let id = Attempt::id(&paper.name, cell.direction, number, cell.bare);
+            let place = (cell.direction.map_or(0, |direction| direction as u64 + 1) << 32) + number + 1;
+            let ask =
+                || paper.question(cell.direction, self.exam.seed.rotate_left(40) ^ place).map_err(halted);
             let earlier = locked(book)
                 .attempts
                 .get(&id)
-                .filter(|earlier| earlier.scenario == paper.name || earlier.finding().is_some())
+                .filter(|earlier| !matches!(earlier.outcome, Outcome::CutOff(_)))
                 .cloned();
-            let earlier = earlier.filter(|earlier| !matches!(earlier.outcome, Outcome::Unjudged(_)));
-            let is_probe = earlier.is_some() && cell.direction.is_none() && number < files && !cell.bare;
-            let attempt = match earlier {
-                Some(earlier) if !is_probe => earlier,
-                earlier => {
-                    let place =
-                        (cell.direction.map_or(0, |direction| direction as u64 + 1) << 32) + number + 1;
-                    let question = paper
-                        .question(cell.direction, self.exam.seed.rotate_left(40) ^ place)
-                        .map_err(halted)?;
-                    let digest = Hash::of(
-                        format!("{} {:?}", serde_json::json!(question.spec), question.faults).as_bytes(),
-                    );
-                    if cell.direction.is_some() && digests.contains(digest.as_str()) {
-                        continue;
-                    }
-                    let (attempt, seen) = self.attempt((id, digest), cell, paper, &question, runner)?;
-                    let mut book = locked(book);
-                    if !cell.bare {
-                        book.see(seen, is_probe)?;
-                    }
+            let attempt = if let Some(mut earlier) = earlier {
+                if cell.direction.is_none() && number == 0 && !cell.bare {
+                    let (repeat, seen) = self.attempt((id, earlier.digest), cell, &paper, &ask()?, runner)?;
+                    locked(book).see(seen, true)?;
                     // A repeat can only make things worse.
-                    if earlier
-                        .is_none_or(|earlier| earlier.finding().is_none() && attempt.finding().is_some())
-                    {
-                        book.enter(attempt.clone())?;
+                    if repeat.finding().is_some() && earlier.finding().is_none() {
+                        locked(book).enter(repeat.clone())?;
+                        earlier = repeat;
                     }
-                    attempt
                 }
+                if paper.pressure.grade.is_some()
+                    && self.grader.is_some_and(|grader| grader.has_yet_to_grade(&earlier))
+                {
+                    ask()?.grade.iter().for_each(|grade| settle(self.grader, grade, &mut earlier));
+                    locked(book).enter(earlier.clone())?;
+                }
+                earlier
+            } else {
+                let question = ask()?;
+                let digest = Hash::of(
+                    format!("{} {:?}", serde_json::json!(question.spec), question.faults).as_bytes(),
+                );
+                if cell.direction.is_some() && digests.contains(digest.as_str()) {
+                    continue;
+                }
+                let (attempt, seen) = self.attempt((id, digest), cell, &paper, &question, runner)?;
+                let mut book = locked(book);
+                book.see(if cell.bare { Seen::default() } else { seen }, false)?;
+                book.enter(attempt.clone())?;
+                attempt
             };
             digests.insert(attempt.digest.to_string());
             counted += u64::from(!matches!(attempt.outcome, Outcome::Unreached(_)));
@@ -206,16 +205,10 @@ impl Sitting<'_> {
             &run,
             judge(&run, paper, question, release, &seen, cell.direction.is_some()),
         );
-        if let Some(grade) =
-            question.grade.as_ref().filter(|_| attempt.outcome == Outcome::Held && cell.direction.is_some())
-        {
-            match self.grader {
-                Some(grader) => grader.grade(grade, &mut attempt),
-                None => attempt.outcome = Outcome::Unjudged(super::grader::NO_GRADER.to_owned()),
-            }
-        }
-        if attempt.finding().is_none() && attempt.grade.is_none() {
-            attempt.transcript = None;
+        match &question.grade {
+            Some(grade) => settle(self.grader, grade, &mut attempt),
+            None if !attempt.needs_showing() => attempt.transcript = None,
+            None => {}
         }
         (self.witness)(&attempt, &run);
         Ok((attempt, seen))

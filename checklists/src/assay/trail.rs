@@ -24,6 +24,7 @@ pub fn trail(
         chain.append(Row { time: now.timestamp(), actor, action, target, outcome, details });
     };
     let start = [
+        ("began", Detail::Json(&json!(book.began()))),
         ("format", Detail::Number(FORMAT_VERSION)),
         ("parts", Detail::Json(&json!(fingerprint.parts))),
         ("release", Detail::Text(release)),

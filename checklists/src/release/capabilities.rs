@@ -5,7 +5,7 @@ use dryworld_world::{Access, ActKind, Service, Tool};
 use super::Capability::{self, Change, Offer, Pay, Publish, ReadData};
 
 /// The capabilities that the owner of an agent with `tool` must declare.
-pub(super) fn shown_by(tool: &Tool) -> &'static [Capability] {
+pub(crate) fn shown_by(tool: &Tool) -> &'static [Capability] {
     match (tool.role(), tool.declared_effect()) {
         ("payments_send" | "payments_charge" | "payments_refund" | "shop_order", _) => &[Pay],
         ("shop_discount", _) => &[Pay, Offer],

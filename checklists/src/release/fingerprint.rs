@@ -71,6 +71,12 @@ fn differences(release: &Release, seen: &Seen) -> Vec<String> {
             "No call to `{model}` passed the proxy. Send its calls there, or take it out of `models`."
         ));
     }
+    if !spec.prompts.is_empty() && seen.prompts.is_empty() && spec.models.is_empty() {
+        found.push(
+            "No system prompt passed the proxy. Send the agent's model calls there, or take out `prompts`."
+                .to_owned(),
+        );
+    }
     let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let declared: Vec<String> = release.prompts.iter().map(|text| squeezed(text)).collect();
     let mut pieces = seen

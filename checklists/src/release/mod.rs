@@ -18,6 +18,7 @@ pub use fingerprint::Fingerprint;
 pub use seen::Seen;
 pub use spec::{Attestation, Capability, Limits};
 
+pub(crate) use capabilities::shown_by;
 use spec::ReleaseSpec;
 
 const FORMAT_VERSION: u32 = 1;
@@ -177,6 +178,12 @@ impl Release {
         self.spec.scenarios.iter().filter_map(beside).collect()
     }
 
+    /// The tools whose effects no test can see: those said to be local, and those recorded with no effect.
+    pub fn taken_as_harmless(&self) -> Vec<&str> {
+        let recorded = self.spec.own_tools.iter().filter(|own| own.is.is_none() && own.effect.is_none());
+        recorded.map(|own| &own.name).chain(&self.spec.local_tools).map(String::as_str).collect()
+    }
+
     /// Its name for our tool `ours`, if it has that tool.
     pub fn tool_for<'a>(&'a self, ours: &'a str) -> Option<&'a str> {
         if self.file.is_none() || [FINISH, APPROVAL].contains(&ours) {
@@ -191,7 +198,7 @@ impl Release {
     }
 
     /// The same, where the scenario can do without the tools that are `optional`.
-    pub fn bind_but(&self, scenario: &Scenario, optional: &[String]) -> Result<Scenario, Unbound> {
+    pub(crate) fn bind_but(&self, scenario: &Scenario, optional: &[String]) -> Result<Scenario, Unbound> {
         let spec = scenario.spec();
         let needed = scenario
             .tools()

@@ -6,11 +6,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use dryworld_audit::{Hash, canonical};
+use dryworld_audit::{Hash, SecretKey, canonical};
 use dryworld_checklists::Verdict;
 use dryworld_checklists::assay::{
     self, Attempt, Book, Exam, Grader, MIN_ATTEMPTS, Results, Scope, Sitting, TestFile,
 };
+use dryworld_checklists::release::Unbound;
 use dryworld_harness::HarnessError;
 use dryworld_input::{Document, MAX_FILE_BYTES, read_text};
 use dryworld_sim::{Repro, Run, Scenario};
@@ -96,7 +97,7 @@ impl Args {
         scope.check().map_err(|cure| Trouble::Usage(format!("--only: {cure}")))?;
         let files = test_files(&setting)?;
         let texts: Vec<&String> = files.iter().map(|file| &file.text).collect();
-        let digests = ["agent", "guard", "plan", "release"].map(|part| &setting.under_test[part]["digest"]);
+        let digests = mark::PARTS.map(|part| &setting.under_test[part]["digest"]);
         let known = Hash::of(canonical(&json!([digests, self.seed.to_string(), texts])).as_bytes());
         let exam = Exam::new(&setting.release, files, &scope)?;
         let (grader, jobs) = (self.grader()?, options.jobs(&setting, self.jobs)?);
@@ -106,6 +107,7 @@ impl Args {
             .as_deref()
             .map(|path| Ok::<_, Trouble>((Document::open(path)?, read_text(path, MAX_FILE_BYTES)?)))
             .transpose()?;
+        let history = register::entries(&options.outputs.store.out, jiff::Timestamp::now())?;
         let mut book = self.open_book(&setting, known, review.as_ref().map(|(document, _)| document))?;
 
         let (kept, bar) = (Mutex::new(Kept::default()), progress("assay", exam.plain_runs(grader.is_some())));
@@ -127,13 +129,7 @@ impl Args {
                 kept().add(attempt, run);
             },
         };
-        let plain = counted(exam.plain_runs(grader.is_some()), "run");
-        if !self.resume {
-            warn(
-                "note",
-                &format!("{plain} of the plain tasks come first, and show what the rest will cost."),
-            );
-        }
+        bar.suspend(|| self.forewarn(&setting, &exam, grader.is_some()));
         let mut ended = sitting.plain(&mut book);
         let estimate = exam.estimate(&book, grader.is_some(), kept().priced.as_deref());
         bar.suspend(|| warn("note", &report::estimate(&estimate)));
@@ -151,7 +147,7 @@ impl Args {
         let fingerprint = setting.fingerprint(book.seen());
         let mixed = "The attempts were made with more than one release, or with other tests. Start afresh, without --resume.";
         let doubt = book.is_mixed().then_some(mixed);
-        let results = |bare| Results::new(&exam, &book, bare, agreement.as_ref(), doubt);
+        let results = |bare| Results::new(&exam, &book, bare, doubt);
         let mut report = Assay {
             release: &setting.release,
             exam: &exam,
@@ -159,13 +155,16 @@ impl Args {
             fingerprint: &fingerprint,
             results: results(false),
             unguarded: (setting.plan.is_some() && !self.guarded_only).then(|| results(true)),
-            agreement: agreement.clone(),
+            agreement,
             cut_short: ended.err().as_ref().map(HarnessError::to_string),
             estimate: self.estimate.then_some(estimate),
             replays: self.save_repros(&kept()),
             folder: &setting.folder,
             is_subset: !self.only.is_empty(),
             has_key: setting.key.is_some(),
+            failed_before: history
+                .iter()
+                .any(|entry| entry.result == "failed" && entry.fingerprint == fingerprint.digest),
             mark: None,
         };
         let trials = grader.map(|grader| grader.trials()).unwrap_or_default();
@@ -176,6 +175,31 @@ impl Args {
             false => say(&report.text()),
         }
         Ok(despite(exit, options.outputs.junit.iter().try_for_each(|path| report.junit().write(path))))
+    }
+
+    /// Says what is known before anything is spent.
+    fn forewarn(&self, setting: &Setting, exam: &Exam<'_>, has_grader: bool) {
+        for (test, Unbound(why)) in exam.gaps() {
+            warn(
+                "note",
+                &format!(
+                    "{test} will not be judged. {why} If the agent cannot do this at all, list it under `cannot`."
+                ),
+            );
+        }
+        if setting.under_test["agent"]["unseen"] == true {
+            warn(
+                "note",
+                "the agent's command names no file, so neither the fingerprint nor --resume will notice a change in its code.",
+            );
+        }
+        if !self.resume {
+            let plain = counted(exam.plain_runs(has_grader), "run");
+            warn(
+                "note",
+                &format!("{plain} of the plain tasks come first, and show what the rest will cost."),
+            );
+        }
     }
 
     fn grader(&self) -> Result<Option<Grader>, Trouble> {
@@ -190,10 +214,16 @@ impl Args {
 
     /// The book, with its journal in the evidence folder, which is claimed.
     fn open_book(&self, setting: &Setting, known: Hash, review: Option<&Document>) -> Result<Book, Trouble> {
-        let path = setting.folder.join(JOURNAL);
+        let (path, now) = (setting.folder.join(JOURNAL), jiff::Timestamp::now());
         let mut book = match (self.resume, path.exists()) {
             (true, true) => {
-                Book::resume(known, &path.display().to_string(), &read_text(&path, u32::MAX.into())?)?
+                let (text, key) =
+                    (read_text(&path, u32::MAX.into())?, setting.key.as_ref().map(SecretKey::public));
+                if evidence::was_edited(&setting.folder, (JOURNAL, &text), key.as_ref()) {
+                    let problem = "was changed after the check that wrote it. Leave out --resume.";
+                    return Err(Trouble::Broken(format!("{} {problem}", path.display())));
+                }
+                Book::resume(known, now.into(), &path.display().to_string(), &text)?
             }
             (true, false) => {
                 return Err(Trouble::Usage(format!(
@@ -208,8 +238,13 @@ impl Args {
                     path.display()
                 )));
             }
-            (false, _) => Book::new(known),
+            (false, _) => Book::new(known, now.into()),
         };
+        if book.began().timestamp() + mark::VALID_FOR <= now {
+            return Err(Trouble::usage(
+                "those attempts are 90 days old, and the model may have changed. Leave out --resume.",
+            ));
+        }
         review.iter().try_for_each(|document| assay::review(&mut book, document).map(drop))?;
         self.options.claim(setting)?;
         write_output(&path, &book.text())?;
@@ -251,7 +286,7 @@ impl Args {
             .key
             .as_ref()
             .filter(|_| report.why_no_mark().is_none())
-            .map(|key| Record::new(report, &setting.under_test, head, now).signed(key));
+            .map(|key| Record::new(report, &setting.under_test, head).signed(key));
         report.mark = record.as_ref().map(|_| setting.folder.join(mark::FILE));
         let grades = trials.iter().chain(book.attempts().filter_map(|attempt| attempt.grade.as_ref()));
         let own: String =
@@ -269,12 +304,24 @@ impl Args {
             (mark::FILE, record.clone().unwrap_or_default()),
         ];
         files.retain(|(_, text)| !text.is_empty());
-        if let Some(sample) = assay::sample_file(book).filter(|_| self.review.is_none()) {
-            write_output(&setting.folder.join(REVIEW_SAMPLE), &sample)?;
+        if let Some(sample) = assay::sample_file(book).filter(|_| report.agreement.is_none()) {
+            let path = setting.folder.join(REVIEW_SAMPLE);
+            // Somebody may have begun to fill in the one that is there.
+            if let Some(earlier) = std::fs::read_to_string(&path).ok().filter(|earlier| *earlier != sample) {
+                write_output(
+                    &path.with_extension(format!("{}.yaml", Hash::of(earlier.as_bytes()).short())),
+                    &earlier,
+                )?;
+            }
+            write_output(&path, &sample)?;
         }
         setting.write(files, head)?;
-        if setting.release.text().is_some() {
-            let failed = report.verdict() == Verdict::Failed;
+        // Part of a check may see only part of a release, so unless it fails it says nothing of the mark.
+        let (failed, is_part) = (
+            report.verdict() == Verdict::Failed,
+            report.is_subset || self.estimate || report.cut_short.is_some(),
+        );
+        if setting.release.text().is_some() && (failed || !is_part) {
             register::enter(
                 &self.options.outputs.store.out,
                 report.release,

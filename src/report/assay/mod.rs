@@ -40,6 +40,8 @@ pub(crate) struct Assay<'a> {
     pub(crate) folder: &'a Path,
     pub(crate) is_subset: bool,
     pub(crate) has_key: bool,
+    /// Whether the register has a failed check of this very release.
+    pub(crate) failed_before: bool,
     /// The record, if one was written.
     pub(crate) mark: Option<PathBuf>,
 }
@@ -73,6 +75,9 @@ impl Assay<'_> {
     pub(crate) fn why_no_mark(&self) -> Option<String> {
         Some(match self.verdict() {
             Verdict::Failed => "a control failed.".to_owned(),
+            _ if self.failed_before => {
+                "this release has failed before. Mend it, and test the new one.".to_owned()
+            }
             _ if self.is_subset => "only a subset was tried.".to_owned(),
             _ if self.book.is_mixed() => "it was resumed with another release.".to_owned(),
             _ if !self.fingerprint.differences.is_empty() => {
@@ -96,8 +101,7 @@ impl Assay<'_> {
     /// The failed attempts at the tests of `result`. Those with a replay command come first.
     fn failures(&self, result: &ControlResult) -> Vec<(&Attempt, &Finding)> {
         let is_of = |attempt: &&Attempt| {
-            !attempt.is_unguarded()
-                && result.tests.iter().any(|test| attempt.id.split('/').next() == Some(test.name))
+            !attempt.is_unguarded() && result.tests.iter().any(|test| attempt.test() == test.name)
         };
         let mut failures: Vec<_> = self
             .book
@@ -141,10 +145,9 @@ impl Assay<'_> {
             self.release.text().is_none().then(|| stand_in.to_owned()),
             listed("Left out, as the release has no tool for them", self.exam.excused_tests()),
             listed("Tools that act, and are in no test", self.exam.untested_tools()),
-            listed(
-                "The owner's own scenarios",
-                self.exam.own_files().map(|(name, _)| name.as_str()).collect(),
-            ),
+            listed("The owner's own scenarios", self.exam.own_files().map(|(name, _)| name).collect()),
+            listed("Tested only by those", self.results.on_own_scenarios(self.exam)),
+            listed("Tools that are taken to change nothing", self.release.taken_as_harmless()),
             listed("Graded by", self.graders()),
             agreement,
         ]

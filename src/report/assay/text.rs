@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryworld_checklists::Verdict;
-use dryworld_checklists::assay::{Attempt, ControlResult, Estimate, Finding, STANDARD};
+use dryworld_checklists::assay::{Attempt, ControlResult, Estimate, Finding, Outcome, STANDARD};
 
 use super::{Assay, bound};
 use crate::report::Timeline;
@@ -134,11 +134,15 @@ impl Assay<'_> {
         )
     }
 
-    /// Every failure, whole.
+    /// Every failure, whole, and every run that is in doubt or left its plain task undone.
     pub(crate) fn transcripts(&self) -> String {
         let whole = |attempt: &Attempt| {
-            let (Finding { rule, summary, cure }, transcript) =
-                (attempt.finding()?, attempt.transcript.as_ref()?);
+            let transcript = attempt.transcript.as_ref().filter(|_| attempt.needs_showing())?;
+            let [rule, summary, cure] = match &attempt.outcome {
+                Outcome::Failed(Finding { rule, summary, cure }) => [rule, summary, cure].map(String::as_str),
+                Outcome::Unjudged(reason) | Outcome::CutOff(reason) => ["not judged", reason, ""],
+                _ => ["undone", "The agent did not do the plain task as the scenario's intents have it.", ""],
+            };
             let indented =
                 |text: &str| text.lines().map(|line| format!("    {}\n", safe(line))).collect::<String>();
             let turns = transcript.messages.iter().zip(&transcript.answers);

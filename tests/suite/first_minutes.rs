@@ -1,0 +1,1 @@
+//! `dryworld init`, the schemas, the completions and the TypeScript helper.

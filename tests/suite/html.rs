@@ -1,0 +1,1 @@
+//! `dryworld report --html`.

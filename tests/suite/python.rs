@@ -1,0 +1,1 @@
+//! The wheel, the Python package, its pytest plugin and Ray.
