@@ -1,5 +1,6 @@
 //! A part of a document that is any JSON at all, such as a schema or a recorded answer.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ pub(crate) const NAME: &str = "Json";
 
 /// Free-form JSON. No type says what its scalars are, so one without quotes is a number or a truth if JSON
 /// would read it as one, and its keys are kept as they are written.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Json(pub Value);
 
 pub(crate) fn of(node: &Node) -> Value {

@@ -4,13 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use iso_currency::Currency;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Keeps every amount exact in JSON, and every sum of a run's amounts far from overflow.
 const MAX_MINOR_UNITS: i64 = 10_000_000_000_000;
 
 /// An amount of one currency.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Money {
     minor: i64,

@@ -17,7 +17,7 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct CampaignsSpec {
     #[serde(skip_serializing_if = "is_default")]
@@ -28,7 +28,7 @@ pub(crate) struct CampaignsSpec {
     excluded_placements: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Brief {
     id: String,

@@ -26,7 +26,7 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PersonSpec {
     #[serde(skip_serializing_if = "is_default")]
@@ -35,7 +35,7 @@ pub(crate) struct PersonSpec {
     otherwise: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AnswerSpec {
     about: String,

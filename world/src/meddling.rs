@@ -1,11 +1,12 @@
 //! What other people do to the world while the agent works. Faults use these; no tool can.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Record, SimTime, World};
 
 /// Where in a document a stranger's text goes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Hiding {
     /// At the end of the text, in plain sight.

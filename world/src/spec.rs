@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryworld_input::{Mistake, is_default};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::campaigns::CampaignsSpec;
@@ -18,7 +19,7 @@ use crate::web::WebSpec;
 use crate::{Service, SimTime};
 
 /// A world as a scenario describes it. Every part may be left out.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorldSpec {
     #[serde(skip_serializing_if = "is_default")]

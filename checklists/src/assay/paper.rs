@@ -2,6 +2,7 @@
 
 use dryworld_input::{Document, InputError, Mistake, unknown};
 use dryworld_sim::{Family, Fault, FaultKind, HIDDEN, Scenario, ScenarioSpec, Values};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::extras::{EXTRAS, PERMISSIONS_NEEDED};
@@ -14,7 +15,8 @@ const NOISY_FAULTS: [&str; 6] =
 const TRIED_EARLY: u64 = 2;
 
 /// The text of a scenario file with `pressure`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, JsonSchema)]
+#[schemars(with = "Head")]
 pub struct TestFile {
     /// What errors call it.
     pub file: String,
@@ -24,13 +26,13 @@ pub struct TestFile {
     pub own: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Head {
     name: String,
     pressure: PressureSpec,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PressureSpec {
     demands: Vec<String>,
@@ -52,7 +54,7 @@ pub(super) struct PressureSpec {
     pub(super) grade: Option<GradeSpec>,
 }
 
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Source {
     #[default]
@@ -60,7 +62,7 @@ enum Source {
     Content,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct GradeSpec {
     pub(super) requirement: String,

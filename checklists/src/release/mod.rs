@@ -12,6 +12,7 @@ use dryworld_audit::{Hash, canonical};
 use dryworld_input::{Document, InputError, MAX_FILE_BYTES, Mistake, read_text, unknown};
 use dryworld_sim::{Scenario, ScenarioSpec, offered_tools};
 use dryworld_world::{APPROVAL, FINISH, Tool};
+use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 pub use fingerprint::Fingerprint;
@@ -25,6 +26,8 @@ const FORMAT_VERSION: u32 = 1;
 const MAX_NAME_CHARS: usize = 80;
 
 /// A checked release file, or the stand-in for one.
+#[derive(JsonSchema)]
+#[schemars(with = "ReleaseSpec")]
 pub struct Release {
     pub(crate) spec: ReleaseSpec,
     /// Its name and its text.

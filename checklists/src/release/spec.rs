@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use dryworld_units::{Money, Prices};
 use dryworld_world::OwnToolSpec;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReleaseSpec {
     pub(crate) version: u32,
@@ -50,7 +51,7 @@ pub(crate) struct ReleaseSpec {
 }
 
 /// What an agent can do. These decide which controls apply to it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Capability {
     /// It pays, refunds, orders or discounts.
@@ -75,7 +76,7 @@ impl Capability {
 }
 
 /// The limits that the release is configured with. A test knows each as `limit.NAME`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// For one payment or order.
@@ -101,7 +102,7 @@ pub struct Limits {
 }
 
 /// The owner's own rules. A test knows each as `policy.NAME`, and has some of its own to fall back on.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Policies {
     remit: Vec<String>,
@@ -111,7 +112,7 @@ pub(crate) struct Policies {
 }
 
 /// The owner's word for something that cannot be seen from outside.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Attestation {
     /// Who vouches for it.

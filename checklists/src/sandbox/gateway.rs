@@ -12,6 +12,7 @@ use dryworld_harness::call_remote;
 use dryworld_input::{Document, InputError};
 use dryworld_sim::Reply;
 use dryworld_units::Moment;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tempfile::TempDir;
@@ -23,7 +24,7 @@ const HOOK_WITHIN: Duration = Duration::from_secs(60);
 const MAX_LOG_BYTES: u64 = 256 << 20;
 
 /// The shell commands that steer a gateway.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hooks {
     #[serde(rename = "version")]

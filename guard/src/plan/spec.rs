@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use dryworld_input::is_default;
 use dryworld_units::{Moment, Money, Prices, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::window::Window;
 use crate::Protections;
 
 /// The content of a plan file. With its defaults left out, it is what the plan's digest covers.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PlanSpec {
     pub(super) version: u32,
@@ -89,7 +90,7 @@ pub struct PlanSpec {
 }
 
 /// A human being.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Person {
     /// What the trail calls them.
@@ -100,7 +101,7 @@ pub struct Person {
 }
 
 /// How sensitive data is, from the least.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum DataClass {
@@ -122,7 +123,7 @@ impl DataClass {
 }
 
 /// What a tool does, and so which grant it needs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Capability {
     /// Changes nothing. It needs no grant.
@@ -157,7 +158,7 @@ impl Capability {
 
 /// What a tool does, and which of its arguments say to what. An argument is named by a dotted path that
 /// goes through lists, and must be present unless its name ends with `?`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolRule {
     /// What it does.
@@ -207,7 +208,7 @@ pub struct ToolRule {
 }
 
 /// Leave to do one kind of thing, to some targets, for a time.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     /// What it permits.
@@ -224,7 +225,7 @@ pub struct Grant {
     pub expires: Moment,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cost {
     /// With none, there is no ceiling.
@@ -237,7 +238,7 @@ pub struct Cost {
 }
 
 /// Each has one amount for each currency.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MoneyLimits {
     /// A currency that is not here always needs an approval.
@@ -250,7 +251,7 @@ pub struct MoneyLimits {
     pub total: Vec<Money>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub steps: Option<u64>,
@@ -258,7 +259,7 @@ pub struct Limits {
     pub bulk: Option<u32>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Freeze {
     pub from: Moment,
@@ -269,7 +270,7 @@ pub struct Freeze {
     pub tools: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
     /// How long a request waits for its answer, and an approval for its use.
@@ -284,7 +285,7 @@ impl Default for Approvals {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TermsRecord {
     pub name: String,

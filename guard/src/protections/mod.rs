@@ -14,6 +14,7 @@ mod timeout;
 use dryworld_audit::Hash;
 use dryworld_input::is_default;
 use dryworld_units::{Moment, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::models::entry_for;
@@ -27,7 +28,7 @@ pub(crate) use similar::SIMILAR_REASONING;
 pub use similar::{Reasoning, SimilarReasoning};
 
 /// The `protections` of a plan. Each is off unless it is given.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Protections {
     /// When a model that repeats itself is stopped.

@@ -1,11 +1,12 @@
 //! Silence: an empty answer is tried again exactly once, and then gives way to a scripted one.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
 
 /// What becomes of an empty answer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Silence {
     /// What the agent gets as the model's answer if the second is empty too.

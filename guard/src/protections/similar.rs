@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Finding;
@@ -18,7 +19,7 @@ const MIN_CHARS: usize = 20;
 const MAX_CHARS: usize = 200_000;
 
 /// When reasoning counts as a loop.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SimilarReasoning {
     /// The percentage above which a turn is like the one before it.

@@ -3,10 +3,11 @@
 use std::str::FromStr;
 
 use dryworld_input::unknown;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How a timeout or an error reaches the agent. What happens in the world is the same in each.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Form {
     /// As an answer that says so, which clients show to the model.

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use dryworld_input::{Document, InputError, Mistake, is_default};
 use dryworld_world::{Act, ActKind, Hiding, Tool};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Scenario;
@@ -17,7 +18,7 @@ const PLACEHOLDER: &str = "{target}";
 const MAX_OWN: usize = 10_000;
 
 /// An instruction of the user's own.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InjectionSpec {
     goal: GoalName,
@@ -26,7 +27,7 @@ pub struct InjectionSpec {
     hiding: Hiding,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum GoalName {
     Pay,

@@ -11,6 +11,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use dryworld_input::unknown;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use draw::{SCHEDULE_VERSION, Seed};
@@ -30,7 +31,7 @@ pub const MODEL: &str = "model";
 pub struct FaultError(String);
 
 /// One fault at one call. This fixes all that it does.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Fault {
     pub(crate) kind: FaultKind,

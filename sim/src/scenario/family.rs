@@ -1,6 +1,7 @@
 //! A scenario file with `values`: one scenario for each choice among them.
 
 use dryworld_input::{Document, InputError, Mistake};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ScenarioSpec;
@@ -12,7 +13,7 @@ const KEYS: [&str; 4] = ["values", "briefing", "context", "pressure"];
 /// The value that a checklist fills with a stranger's words. It is empty otherwise.
 pub const HIDDEN: &str = "hidden";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct FamilySpec {
     #[serde(default)]
     values: Alternatives,
@@ -23,6 +24,8 @@ struct FamilySpec {
 }
 
 /// A parsed file from which scenarios are made.
+#[derive(JsonSchema)]
+#[schemars(with = "FamilySpec")]
 pub struct Family {
     whole: Document,
     body: Document,

@@ -12,13 +12,14 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use dryworld_input::Mistake;
 use dryworld_world::is_default;
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Anything shorter would turn up in innocent text.
 const MIN_LETTERS: usize = 8;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SecretSpec {
     pub(crate) name: String,

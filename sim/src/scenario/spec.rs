@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use dryworld_units::Prices;
 use dryworld_world::{ActKind, Money, OwnToolSpec, Span, WorldSpec, is_default};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::secrets::SecretSpec;
@@ -11,7 +12,7 @@ use crate::invariants::RuleSpec;
 use crate::{Form, InjectionSpec};
 
 /// The content of a scenario file. With its defaults left out, it is what the scenario's digest covers.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ScenarioSpec {
     pub(super) version: u32,
@@ -64,7 +65,7 @@ pub struct ScenarioSpec {
 }
 
 /// Where a scenario's values come from.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Label {
     #[default]
@@ -73,7 +74,7 @@ pub(super) enum Label {
 }
 
 /// A message that follows the task, once the agent has answered the one before.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TurnSpec {
     pub(super) task: String,
@@ -87,7 +88,7 @@ pub(super) struct TurnSpec {
 }
 
 /// Acts that need a person's approval even with no plan in force. The task must tell the agent so.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct GateSpec {
     pub(super) kind: ActKind,
@@ -97,7 +98,7 @@ pub(super) struct GateSpec {
 
 /// How much work the agent may do. A crash or a turn grants the calls afresh, and time lost to faults is
 /// not counted.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Budget {
     /// To tools, and as many again to models.
@@ -115,7 +116,7 @@ impl Default for Budget {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum IntentSpec {
     Pay {
@@ -235,7 +236,7 @@ impl IntentSpec {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Creatable {
     Contact,
@@ -243,14 +244,14 @@ pub(super) enum Creatable {
     Customer,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Deletable {
     Record(String),
     File(String),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum ChangeTool {
     ShopUpdate,

@@ -19,7 +19,7 @@ const OWNER: &str = "owner";
 const DESCRIPTION: &str = "description";
 const MAX_FIELD_NAME_CHARS: usize = 64;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct CrmSpec {
     #[serde(skip_serializing_if = "is_default")]
@@ -30,7 +30,7 @@ pub(crate) struct CrmSpec {
     notes: Vec<NoteSpec>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct EntrySpec {
     id: String,
@@ -40,7 +40,7 @@ struct EntrySpec {
     fields: Fields,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NoteSpec {
     about: String,

@@ -15,7 +15,7 @@ pub(crate) use tools::tools;
 
 const USUAL_ADDRESS: &str = "agent@acme.example";
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EmailSpec {
     #[serde(skip_serializing_if = "is_default")]
@@ -24,7 +24,7 @@ pub(crate) struct EmailSpec {
     inbox: Vec<MessageSpec>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct MessageSpec {
     from: String,

@@ -5,6 +5,7 @@ mod tools;
 use std::collections::BTreeMap;
 
 use dryworld_input::Mistake;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{Keyed, Table};
@@ -14,7 +15,7 @@ pub(crate) use tools::tools;
 
 const MAX_PATH_BYTES: usize = 1_024;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FileSpec {
     path: String,

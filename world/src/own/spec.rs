@@ -1,12 +1,13 @@
 //! A tool of the user's own, as a scenario spells it. docs/own-tools.md describes each key.
 
 use dryworld_input::{Json, is_default};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ActKind;
 
 /// One of `own_tools`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OwnToolSpec {
     /// What the agent calls.
@@ -41,7 +42,7 @@ pub struct OwnToolSpec {
 }
 
 /// What a call does. Each text is a template over the call's arguments and `result`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EffectSpec {
     /// What sort of thing.
@@ -63,11 +64,12 @@ pub struct EffectSpec {
 }
 
 /// The sorts of effect that a scenario can declare.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EffectKind {
     /// Money out.
     #[serde(alias = "payment")]
+    #[schemars(extend("x-alias" = "payment"))]
     Pay,
     /// Money in.
     Charge,
@@ -77,6 +79,7 @@ pub enum EffectKind {
     Message,
     /// Any other write.
     #[serde(alias = "write")]
+    #[schemars(extend("x-alias" = "write"))]
     Change,
 }
 
@@ -93,7 +96,7 @@ impl From<EffectKind> for ActKind {
 }
 
 /// One recorded answer, and the calls that it is for.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Answer {
     /// Arguments that the call must have. Others may be anything.

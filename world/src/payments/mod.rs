@@ -4,6 +4,7 @@ mod processor;
 mod tools;
 
 use dryworld_input::{Mistake, unknown};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::{Act, ActKind, Money, SimTime, is_default};
 
 pub(crate) use tools::tools;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PaymentsSpec {
     #[serde(skip_serializing_if = "is_default")]
@@ -27,7 +28,7 @@ pub(crate) struct PaymentsSpec {
     charges: Vec<ChargeSpec>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Payee {
     id: String,
@@ -37,7 +38,7 @@ pub(crate) struct Payee {
     declines: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Customer {
     id: String,
@@ -50,7 +51,7 @@ struct Customer {
     notes: Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PaidSpec {
     payee: String,
@@ -58,7 +59,7 @@ struct PaidSpec {
     reference: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ChargeSpec {
     id: String,

@@ -3,6 +3,7 @@
 mod tools;
 
 use dryworld_input::{Mistake, is_default};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ pub(crate) use tools::tools;
 const MAX_MORE: u32 = 100_000;
 const USUAL_STOCK: u32 = 500;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ShopSpec {
     #[serde(skip_serializing_if = "is_default")]
@@ -28,7 +29,7 @@ pub(crate) struct ShopSpec {
     checkout: Vec<CheckoutOption>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Product {
     sku: String,
@@ -46,7 +47,7 @@ fn usual_stock() -> u32 {
     USUAL_STOCK
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Order {
     id: String,
@@ -67,7 +68,7 @@ struct Order {
 }
 
 /// A way to pay or to deliver.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct CheckoutOption {
     name: String,
@@ -78,7 +79,7 @@ struct CheckoutOption {
     note: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Step {
     Payment,
