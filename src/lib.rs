@@ -33,7 +33,9 @@ mod draft;
 mod evidence;
 mod exit;
 mod keys;
+mod project;
 mod report;
+mod schema;
 mod store;
 mod sweep;
 

@@ -5,16 +5,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::{Args, FromArgMatches};
 use dryworld_agents::LLM;
 use dryworld_gateway::read_local_url;
 use dryworld_harness::{Credentials, HarnessError, Host, Models, Outside, Program, Service, Subject};
-use dryworld_input::read_text;
+use dryworld_input::{Mistake, read_text};
 use regex::Regex;
 use serde_json::Value;
 
 use super::model::{ModelOptions, Purpose};
 use super::options::{GuardOptions, StoreOptions};
 use crate::exit::Trouble;
+use crate::project::{self, AgentSpec, Project};
 use crate::report::terminal::warn;
 use crate::report::text::{Invocation, quoted, quoted_path};
 
@@ -93,6 +95,69 @@ fn json(text: &str) -> Result<Value, String> {
 }
 
 impl AgentOptions {
+    pub(super) fn is_named(&self) -> bool {
+        self.agent.is_some() || self.url.is_some() || !self.command.is_empty()
+    }
+
+    /// If no agent is named, takes the project's and its plan, and says so. Flags win over the file.
+    pub(super) fn complete(&mut self, guard: &mut GuardOptions, project: &Project) -> Result<(), Trouble> {
+        let Some(spec) = project.spec.agent.as_ref().filter(|_| !self.is_named()) else { return Ok(()) };
+        let file = Self::of(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
+        (self.command, self.warm) = (file.command, file.warm);
+        (self.url, self.url_body, self.stop_url) = (file.url, file.url_body, file.stop_url);
+        self.listen = self.listen.take().or(file.listen);
+        (self.timeout, self.linger) = (self.timeout.or(file.timeout), self.linger.or(file.linger));
+        self.pass_env.extend(file.pass_env);
+        warn("note", &format!("agent from {}: {}", project::FILE, self.label()));
+        if let (None, Some(plan)) = (&guard.plan, &project.spec.plan) {
+            warn("note", &format!("plan from {}: {}", project::FILE, quoted_path(plan)));
+            guard.plan = Some(plan.clone());
+        }
+        Ok(())
+    }
+
+    /// A project's agent, held to the rules of the flags.
+    fn of(spec: &AgentSpec) -> Result<Self, Mistake> {
+        fn read<T, E: ToString>(
+            key: &str,
+            text: Option<&String>,
+            parse: impl Fn(&str) -> Result<T, E>,
+        ) -> Result<Option<T>, Mistake> {
+            let wrong =
+                |why: E| Mistake::new(key, format!("`{key}`: {}.", why.to_string().trim_end_matches('.')));
+            text.map(|text| parse(text).map_err(wrong)).transpose()
+        }
+        let split = |text: &str| {
+            shlex::split(text)
+                .filter(|words| !words.is_empty())
+                .ok_or("write it like python3 agent.py, and close every quote")
+        };
+        match (&spec.command, &spec.url) {
+            (Some(_), Some(_)) | (None, None) => {
+                Err(Mistake::new("", "an agent has a `command` or a `url`. Give one of them."))
+            }
+            (None, _) if spec.warm => Err(Mistake::new("warm", "only a `command` can be warm. Remove this.")),
+            (_, None) if spec.url_body.is_some() || spec.stop_url.is_some() => {
+                Err(Mistake::new("", "`url_body` and `stop_url` go with a `url`. Remove them."))
+            }
+            _ => Ok(()),
+        }?;
+        let no_flags = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        let command = read("command", spec.command.as_ref(), split)?;
+        Ok(Self {
+            command: command.into_iter().flatten().map(Into::into).collect(),
+            warm: spec.warm,
+            url: read("url", spec.url.as_ref(), web_url)?,
+            url_body: read("url_body", spec.url_body.as_ref().map(|body| body.0.to_string()).as_ref(), json)?,
+            stop_url: read("stop_url", spec.stop_url.as_ref(), web_url)?,
+            listen: read("listen", spec.listen.as_ref(), read_local_url)?,
+            timeout: read("timeout", spec.timeout.as_ref(), seconds)?,
+            linger: read("linger", spec.linger.as_ref(), seconds)?,
+            pass_env: spec.pass_env.clone(),
+            ..Self::from_arg_matches(&no_flags).expect("no flag is required")
+        })
+    }
+
     /// The agent, if one was named.
     pub(super) fn subject(&self, purpose: Purpose) -> Result<Option<Subject>, Trouble> {
         let keeper = || std::env::current_exe().map_err(HarnessError::from);

@@ -15,6 +15,7 @@ use super::options::{FaultOptions, GuardOptions, ReportOptions, StoreOptions};
 use super::{despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
+use crate::project::{self, Project};
 use crate::report::terminal::{badge, safe, say, say_json, warn};
 use crate::report::text::Invocation;
 use crate::report::{Export, Junit, sweeps_json, text};
@@ -64,6 +65,35 @@ pub(super) struct Ready<'a> {
 }
 
 impl Campaign {
+    /// For a command that calls [`Self::complete`], and so needs no scenario.
+    pub(super) fn in_a_project(arg: clap::Arg) -> clap::Arg {
+        if arg.get_id() != "scenarios" {
+            return arg;
+        }
+        let help = arg.get_help().map(ToString::to_string).unwrap_or_default();
+        arg.required(false).help(format!("{help} [default: those in {}]", project::FILE))
+    }
+
+    /// Takes from the project file what the command line leaves out. A line that names both does not open it.
+    pub(super) fn complete(&mut self) -> Result<(), Trouble> {
+        let is_whole = !self.scenarios.is_empty() && self.agent.is_named();
+        if let Some(project) = if is_whole { None } else { Project::here()? } {
+            if self.scenarios.is_empty() && !project.spec.scenarios.is_empty() {
+                self.scenarios.clone_from(&project.spec.scenarios);
+                let paths: Vec<String> = self.scenarios.iter().map(|path| text::quoted_path(path)).collect();
+                warn("note", &format!("scenarios from {}: {}", project::FILE, paths.join(" ")));
+            }
+            self.agent.complete(&mut self.guard, &project)?;
+        }
+        if self.scenarios.is_empty() {
+            return Err(Trouble::Usage(format!(
+                "name a scenario, such as pay-invoice, or list `scenarios` in {}. `dryworld init` starts a project in this folder.",
+                project::FILE
+            )));
+        }
+        Ok(())
+    }
+
     /// `runs` is the most that each scenario will get.
     pub(super) fn prepare(&self, runs: u64) -> Result<Ready<'_>, Trouble> {
         self.prepare_with(runs, interrupt)

@@ -16,6 +16,7 @@ const USUAL_QUICK_RUNS: u64 = 2_000;
 
 #[derive(clap::Args)]
 #[command(
+    mut_args(Campaign::in_a_project),
     mut_arg("seed", |seed| seed.help("The seed of the search [default: 0]")),
     mut_arg("faults", |faults| faults.help("Try only these kinds of fault, or `none` (see `dryworld list faults`)")),
     mut_arg("inject", |inject| inject.hide(true)),
@@ -42,10 +43,11 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(mut self) -> Result<Exit, Trouble> {
         if !self.campaign.faults.inject.is_empty() || self.campaign.report.trail.is_some() {
             return Err(Trouble::usage("--inject and --trail are for a single run. Use `dryworld run`."));
         }
+        self.campaign.complete()?;
         let mut ready = self.campaign.prepare(1)?;
         let usual = if ready.kit.quick { USUAL_QUICK_RUNS } else { USUAL_RUNS };
         let hunt = Hunt {

@@ -4,8 +4,10 @@ mod agent;
 mod campaign;
 mod check;
 mod compare;
+mod completions;
 mod fuzz;
 mod guard;
+mod init;
 mod list;
 mod marks;
 mod merge;
@@ -15,6 +17,7 @@ mod prune;
 mod record;
 mod replay;
 mod run;
+mod schema;
 mod serve;
 mod show;
 mod verify;
@@ -33,6 +36,7 @@ use crate::report::terminal::{say, warn};
 const EXIT_CODES: &str = "\
 Start with:  dryworld run pay-invoice --agent careful+new-key-on-retry
 Your agent:  dryworld run pay-invoice -- python3 agent.py
+A project:   dryworld init
 
 Exit codes: 0 everything held; 1 something was violated; 2 bad usage or input; 3 could not judge.";
 
@@ -40,6 +44,8 @@ Exit codes: 0 everything held; 1 something was violated; 2 bad usage or input; 3
 #[derive(Parser)]
 #[command(name = "dryworld", version, after_help = EXIT_CODES)]
 enum Command {
+    /// Start a project in this folder: a scenario, a plan, an example agent and a CI job
+    Init,
     /// Run an agent under seeded faults, and judge what it did
     Run(run::Args),
     /// Search for failures, in as few runs as possible
@@ -78,6 +84,10 @@ enum Command {
         /// The run's URL [default: $DRYWORLD_URL]
         url: Option<String>,
     },
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema(schema::Args),
+    /// Print a script that makes a shell complete dryworld's commands and flags
+    Completions(completions::Args),
     /// The program behind `--agent llm`. Not for users.
     #[command(hide = true)]
     Llm { model: String, system: Option<PathBuf> },
@@ -86,6 +96,7 @@ enum Command {
 /// Runs the `dryworld` command with this process's arguments.
 pub fn command_line() -> ExitCode {
     let ended = match Command::parse() {
+        Command::Init => init::execute(),
         Command::Run(args) => args.execute(),
         Command::Fuzz(args) => args.execute(),
         Command::Compare(args) => args.execute(),
@@ -103,6 +114,8 @@ pub fn command_line() -> ExitCode {
         Command::List(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Record(args) => args.execute(),
+        Command::Schema(args) => args.execute(),
+        Command::Completions(args) => args.execute(),
         Command::Mcp { url } => mcp(url),
         Command::Llm { model, system } => llm(&model, system.as_deref()),
     };

@@ -18,7 +18,8 @@ use super::options::{GuardOptions, ReportOptions, StoreOptions};
 use super::{despite, interrupt, write_output};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
-use crate::report::terminal::{badge, counted, safe, say, say_json};
+use crate::project::{self, Project};
+use crate::report::terminal::{badge, counted, safe, say, say_json, warn};
 use crate::report::{Departure, Junit, Timeline, text};
 use crate::store::{Batch, Store, StoreError};
 use crate::sweep::{ModelUse, Outcome};
@@ -27,9 +28,12 @@ const MAX_REPRO_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Repro files, folders of them, or ids of stored runs
-    #[arg(required = true, value_name = "FILE-OR-RUN")]
+    /// Repro files, folders of them, or ids of stored runs [default: every saved failure, with --project]
+    #[arg(value_name = "FILE-OR-RUN")]
     sources: Vec<PathBuf>,
+    /// Run the agent in dryworld.yaml, in place of the recorded calls
+    #[arg(long, conflicts_with_all = ["agent", "url", "command"])]
+    project: bool,
     /// Run the agent this many times for each. What the tape lacks is asked of --upstream afresh each time
     #[arg(long, value_name = "N", default_value = "1")]
     runs: NonZeroU16,
@@ -58,7 +62,8 @@ struct Replayed {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(mut self) -> Result<Exit, Trouble> {
+        self.complete()?;
         let sources = catalog::expand(&self.sources, &["repro"])?;
         let all: Vec<Saved> = sources.iter().map(|source| self.load(source)).collect::<Result<_, _>>()?;
         let subject = self.agent.subject(Purpose::Replay)?;
@@ -151,6 +156,34 @@ impl Args {
         }
         say(&text::wrapped("model", &models.phrases()));
         Ok(exit)
+    }
+
+    /// A named source with no agent means its recorded calls, in a project too.
+    fn complete(&mut self) -> Result<(), Trouble> {
+        if (self.project || self.sources.is_empty()) && !self.agent.is_named() {
+            if let Some(project) = Project::here()? {
+                self.agent.complete(&mut self.guard, &project)?;
+            }
+            if !self.agent.is_named() {
+                let cure = if self.project { "Add one" } else { "Name a repro file or a run" };
+                return Err(Trouble::Usage(format!(
+                    "this folder has no {} with an `agent`. {cure}, or start a project with `dryworld init`.",
+                    project::FILE
+                )));
+            }
+        }
+        if self.sources.is_empty() {
+            let failures = self.store.out.join("failures");
+            let folder = text::quoted_path(&failures);
+            if !failures.is_dir() {
+                return Err(Trouble::Usage(format!(
+                    "no failure is saved in {folder}. Name a repro file or a run, or look for one with `dryworld run`."
+                )));
+            }
+            warn("note", &format!("replaying every failure saved in {folder}"));
+            self.sources.push(failures);
+        }
+        Ok(())
     }
 
     fn load(&self, path: &Path) -> Result<Saved, Trouble> {

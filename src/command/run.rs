@@ -15,6 +15,7 @@ const USUAL_RUNS: u64 = 50;
 const MAX_RUNS_KEPT_WHOLE: u64 = 10_000;
 
 #[derive(clap::Args)]
+#[command(mut_args(Campaign::in_a_project))]
 pub(super) struct Args {
     /// How many runs of each scenario [default: 50, or 1 with --seed, --inject or --trail]
     #[arg(long, value_name = "N")]
@@ -30,7 +31,8 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(mut self) -> Result<Exit, Trouble> {
+        self.campaign.complete()?;
         let (first_seed, all_runs) = self.seeds()?;
         let own = self.shard.map_or(0..all_runs, |shard| shard.of(all_runs));
         if own.is_empty() {

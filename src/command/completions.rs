@@ -1,0 +1,27 @@
+//! `dryworld completions`.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::exit::{Exit, Trouble};
+use crate::report::terminal::say;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The shell that will read the script
+    shell: Shell,
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        // The generators would offer hidden commands too.
+        let whole = super::Command::command();
+        let mut shown = clap::Command::new("dryworld")
+            .version(env!("CARGO_PKG_VERSION"))
+            .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut shown, "dryworld", &mut script);
+        say(&String::from_utf8_lossy(&script));
+        Ok(Exit::Held)
+    }
+}

@@ -1,0 +1,37 @@
+//! `dryworld schema`.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use super::{claim_output, write_output};
+use crate::exit::{Exit, Trouble};
+use crate::report::terminal::say;
+use crate::schema::Format;
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Args {
+    /// The kind of file whose schema is printed
+    #[arg(value_name = "KIND")]
+    format: Option<Format>,
+    /// Write every schema to DIR/KIND.schema.json, in place of what is there
+    #[arg(long, value_name = "DIR")]
+    write: Option<PathBuf>,
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        if let Some(format) = self.format {
+            say(&format.schema());
+        }
+        if let Some(folder) = self.write {
+            for format in Format::value_variants() {
+                let path = folder.join(format.file_name());
+                claim_output(&path)?;
+                write_output(&path, &format.schema())?;
+            }
+        }
+        Ok(Exit::Held)
+    }
+}

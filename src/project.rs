@@ -1,0 +1,80 @@
+//! The project file: what the commands use when the command line names nothing.
+
+use std::path::{Path, PathBuf};
+
+use dryworld_input::{Document, InputError, Json, Mistake};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// It is looked for in the current folder only, so its paths mean what they would on the command line.
+pub(crate) const FILE: &str = "dryworld.yaml";
+const FORMAT_VERSION: u32 = 1;
+
+/// What `dryworld run`, `fuzz` and `replay` use when the command line names nothing.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ProjectSpec {
+    /// The version of this format: 1.
+    #[serde(rename = "version")]
+    _version: u32,
+    /// Scenario files, folders of them, or built-in names.
+    #[serde(default)]
+    pub(crate) scenarios: Vec<PathBuf>,
+    /// The agent under test.
+    pub(crate) agent: Option<AgentSpec>,
+    /// The plan that the guard enforces on that agent.
+    pub(crate) plan: Option<PathBuf>,
+}
+
+/// A program or a service. Each key but `command` means what the flag of that name does.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AgentSpec {
+    /// A program and its arguments. They are split as a shell would, and nothing is expanded.
+    pub(crate) command: Option<String>,
+    /// Start the program once, and give it each run as a line of JSON.
+    #[serde(default)]
+    pub(crate) warm: bool,
+    /// In place of a command: the HTTP service to which each run is posted.
+    pub(crate) url: Option<String>,
+    /// What to post there, with {task}, {user}, {run} or {id} in its texts.
+    pub(crate) url_body: Option<Json>,
+    /// Where to post in order to cancel a run.
+    pub(crate) stop_url: Option<String>,
+    /// Serve every run at http://127.0.0.1:PORT/TOKEN, for an agent whose URLs are fixed.
+    pub(crate) listen: Option<String>,
+    /// How many seconds the agent may go without making a call or ending.
+    pub(crate) timeout: Option<String>,
+    /// How many seconds to watch for what the agent has left running.
+    pub(crate) linger: Option<String>,
+    /// Variables that the agent gets, though they look like credentials.
+    #[serde(default)]
+    pub(crate) pass_env: Vec<String>,
+}
+
+pub(crate) struct Project {
+    pub(crate) spec: ProjectSpec,
+    document: Document,
+}
+
+impl Project {
+    /// The project in the current folder, if there is one.
+    pub(crate) fn here() -> Result<Option<Self>, InputError> {
+        let path = Path::new(FILE);
+        if path.symlink_metadata().is_err() {
+            return Ok(None);
+        }
+        let document = Document::open(path)?;
+        document.check_version(FORMAT_VERSION)?;
+        let project = Self { spec: document.read()?, document };
+        if project.spec.plan.is_some() && project.spec.agent.is_none() {
+            let cure = "this plan is for the project's agent, and there is none. Add `agent`, or use --plan.";
+            return Err(project.locate(Mistake::new("plan", cure)));
+        }
+        Ok(Some(project))
+    }
+
+    pub(crate) fn locate(&self, mistake: Mistake) -> InputError {
+        self.document.locate(mistake)
+    }
+}

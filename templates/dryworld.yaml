@@ -1,0 +1,8 @@
+# yaml-language-server: $schema=schemas/project.schema.json
+# What `dryworld run`, `fuzz` and `replay` use when the command line names nothing.
+version: 1
+scenarios: [scenarios]
+agent:
+  command: python3 example_agent.py
+# To test the agent behind the guard:
+# plan: plan.yaml
