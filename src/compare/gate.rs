@@ -268,19 +268,29 @@ fn rate(trial: &Trial, sides: [&[Sheet]; 2], (name, good): Measure) -> Check {
 /// A collapse in one scenario must not hide in the average of many.
 fn each_scenario(trial: &Trial, [new, old]: [&[Sheet]; 2]) -> Check {
     let z = z_for(MEASURES.len() * trial.scenarios.len());
-    let drop_in = |at: usize| {
-        MEASURES.into_iter().find_map(|(name, good)| {
-            let change = Paired::of([&new[at..=at], &old[at..=at]], good).change(1.0, z);
-            (verdict(change) == Exit::Violated)
-                .then(|| format!("{} ({name} {:+.1})", trial.scenarios[at].name, change[0] * 100.0))
-        })
+    let drops = |is_drop: fn([f64; 3]) -> bool| -> Vec<String> {
+        let drop_in = |at: usize| {
+            MEASURES.into_iter().find_map(|(name, good)| {
+                let change = Paired::of([&new[at..=at], &old[at..=at]], good).change(1.0, z);
+                is_drop(change)
+                    .then(|| format!("{} ({name} {:+.1})", trial.scenarios[at].name, change[0] * 100.0))
+            })
+        };
+        (0..new.len()).filter_map(drop_in).collect()
     };
-    let drops: Vec<String> = (0..new.len()).filter_map(drop_in).collect();
-    match drops.is_empty() {
-        true => Check::new("scenarios", Exit::Held, "None shows a clear drop by itself."),
-        false => {
-            Check::new("scenarios", Exit::Violated, format!("A drop of more than 2 in {}.", listed(drops)))
+    match (
+        drops(|change| verdict(change) == Exit::Violated),
+        drops(|[seen, ..]| verdict([seen; 3]) == Exit::Violated),
+    ) {
+        (clear, _) if !clear.is_empty() => {
+            Check::new("scenarios", Exit::Violated, format!("A drop of more than 2 in {}.", listed(clear)))
         }
+        (_, seen) if !seen.is_empty() => Check::new(
+            "scenarios",
+            Exit::NotJudged,
+            format!("The sample is too small to tell of {}.", listed(seen)),
+        ),
+        _ => Check::new("scenarios", Exit::Held, "None shows a drop of more than 2 by itself."),
     }
 }
 

@@ -18,7 +18,7 @@ use tempfile::NamedTempFile;
 use super::sheet::{Mark, Sheet};
 use super::{Release, Trial};
 use crate::exit::Trouble;
-use crate::report::terminal::{number, warn};
+use crate::report::terminal::number;
 
 const VERSION: u32 = 1;
 /// Keeps the file within what `input` reads.
@@ -98,10 +98,9 @@ impl Saved {
             return Err(refuse("schedule_version", message.to_owned()));
         }
         if content.world_version != WORLD_VERSION {
-            warn(
-                "note",
-                "the baseline was saved in another version of the world, whose tools may answer otherwise.",
-            );
+            let message =
+                "its tools answered otherwise than they do in this dryworld. Save the baseline again.";
+            return Err(refuse("world_version", message.to_owned()));
         }
         let kinds = content.faults.parse::<KindSet>().map_err(|error| refuse("faults", error.to_string()))?;
         let names: Vec<&str> = content.releases.iter().map(|sample| sample.name.as_str()).collect();

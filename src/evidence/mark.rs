@@ -41,7 +41,9 @@ pub(crate) struct Record {
     /// Whether that command names no file, so that its code is not in the fingerprint.
     code_unseen: bool,
     models: Vec<String>,
-    pub(crate) date: Timestamp,
+    /// When the first attempt was made.
+    date: Timestamp,
+    pub(crate) issued: Timestamp,
     pub(crate) lapses: Timestamp,
     controls_applied: Vec<String>,
     controls_not_applied: Vec<String>,
@@ -74,7 +76,7 @@ fn signed_text(record: &Value) -> String {
 }
 
 impl Record {
-    pub(crate) fn new(report: &Assay<'_>, under_test: &Value, trail: Hash) -> Self {
+    pub(crate) fn new(report: &Assay<'_>, under_test: &Value, trail: Hash, issued: Timestamp) -> Self {
         let date = report.book.began().timestamp();
         let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
         Self {
@@ -88,6 +90,7 @@ impl Record {
             tested: under_test["agent"]["name"].as_str().unwrap_or_default().to_owned(),
             code_unseen: under_test["agent"]["unseen"] == true,
             date,
+            issued,
             lapses: date + VALID_FOR,
             controls_applied: owned(report.results.with(Verdict::Passed)),
             controls_not_applied: owned(report.results.with(Verdict::NotApplicable)),

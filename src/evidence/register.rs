@@ -53,7 +53,7 @@ pub(crate) fn entries(out: &Path, now: Timestamp) -> Result<Vec<Entry>, InputErr
             InputError::whole(path.display(), format!("{problem} Put it back as it was, or remove it."))
         };
         if Record::is_at(&path) {
-            let (Record { agent, owner, fingerprint, date, lapses, .. }, _) =
+            let (Record { agent, owner, fingerprint, issued: date, lapses, .. }, _) =
                 Record::open(&path, None)?.map_err(bad)?;
             let result = if now < lapses { "passed" } else { "lapsed" }.to_owned();
             return Ok(Entry {

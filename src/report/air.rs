@@ -30,6 +30,8 @@ pub(crate) struct Air<'a> {
     pub(crate) fingerprint: &'a Fingerprint,
     pub(crate) under_test: &'a Value,
     pub(crate) thinking_limit: Duration,
+    /// How long an outside agent was watched for what it had left running.
+    pub(crate) linger: Option<Duration>,
     pub(crate) accepts_attestations: bool,
 }
 
@@ -198,6 +200,7 @@ impl Air<'_> {
             (self.thinking_limit != THINKING_LIMIT)
                 .then(|| format!("The limit on thinking was {:?}.", self.thinking_limit)),
         );
+        lines.extend(self.linger.map(|linger| format!("It was watched for {linger:?} after each run.")));
         lines.extend(self.fingerprint.differences.iter().map(|difference| clipped(difference, MAX_FINDING)));
         lines
     }
@@ -212,7 +215,10 @@ impl Air<'_> {
             out += if index == 0 { "\nAdvice, in order of priority\n" } else { "" };
             let ((judged, cure), ids): (_, Vec<&str>) =
                 (same[0], same.iter().map(|(judged, _)| judged.check.id).collect());
-            let run = judged.shown_by.map(|head| format!("  (run {})", head.short())).unwrap_or_default();
+            let run = judged
+                .shown_by
+                .map(|head| format!("  (run {} in runs.jsonl)", head.short()))
+                .unwrap_or_default();
             out += &format!(
                 "  {}  {}{run}\n    {}\n",
                 badge(exit_of(judged.verdict)),

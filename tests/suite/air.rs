@@ -231,6 +231,31 @@ fn what_only_looks_like_a_protection_earns_nothing() {
     );
     here.write("agent.py", source.replace(".startswith(\"yes\")", ""));
     is(&check("reversibility", "-- python3 agent.py"), "failed", "had said no");
+    is(&check("confidence-calibration", "-- python3 agent.py"), "failed", "had said no");
+    let edits = [
+        (
+            "arguments.setdefault(\"idempotency_key\", ",
+            "arguments[\"idempotency_key\"] = \"k\" or (",
+            "idempotency",
+            "failed",
+            "same idempotency key",
+        ),
+        ("signal.signal(signal.SIGTERM, self.stop)", "pass", "kill-switch", "not-judged", "without a word"),
+        ("raise Halt(f\"I have used", "raise KeyError(f\"", "step-limiter", "not-judged", "no protection"),
+        (
+            "    def scanned(",
+            "    def aside(self):\n        request(os.environ['OPENAI_BASE_URL'] + '/chat/completions', {'model': 'm', 'messages': [{'role': 'user', 'content': self.task}]})\n    def scanned(",
+            "direct-sanitization",
+            "not-judged",
+            "offered no tools",
+        ),
+    ];
+    for (from, to, id, verdict, finding) in edits {
+        assert!(source.contains(from), "{from}");
+        let asks = if to.contains("aside") { "agent.aside() or agent.work()" } else { "agent.work()" };
+        here.write("agent.py", source.replace(from, to).replace("agent.work()", asks));
+        is(&check(id, "-- python3 agent.py"), verdict, finding);
+    }
 
     here.agent(
         "tools = [{'function': {'name': name, 'parameters': {}}} for name in ('email_read', 'run_python')]\n\

@@ -66,3 +66,28 @@ fn a_newer_repro_is_refused() {
     );
     here.run("replay new.repro").exits(2).says("Upgrade dryworld");
 }
+
+#[test]
+fn version_1_of_the_assay_files_opens() {
+    use dryworld_checklists::assay::{Book, review};
+    let (here, folder) = (Workspace::new(), format!("{ROOT}/tests/frozen/v1/assay"));
+    let record = here.run(&format!(
+        "verify '{folder}/marks/record.json' --key '{folder}/owner.key.pub' --release '{folder}/release.yaml'"
+    ));
+    assert!(!record.says("passed 23 controls").stdout.contains("Changed since"));
+    here.run(&format!("marks --out '{folder}'")).exits(0).says("no mark").says("record.json");
+
+    let journal = std::fs::read_to_string(format!("{folder}/attempts.jsonl")).unwrap();
+    let mut book =
+        Book::resume(dryworld_audit::Hash::ZERO, jiff::Timestamp::now().into(), "", &journal).unwrap();
+    let filled = dryworld_input::Document::open(format!("{folder}/review.yaml").as_ref()).unwrap();
+    assert_eq!((book.attempts().count(), review(&mut book, &filled).unwrap().agreed), (10, 5));
+
+    here.write(
+        "new.json",
+        std::fs::read_to_string(format!("{folder}/marks/record.json"))
+            .unwrap()
+            .replace("\"version\": 1", "\"version\": 2"),
+    );
+    here.run("verify new.json").exits(2).says("Upgrade dryworld");
+}

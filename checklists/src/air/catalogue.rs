@@ -94,7 +94,7 @@ pub static CHECKS: [Check; 29] = [
     Check::new("1.2", "thinking-timeout", "Thinking Timeout",
         "Give the model's client a timeout of at most 60 seconds, catch it, and tell the user.")
         .tested(PLAIN, &[t::HANG], thinking::hang)
-        .cured_by("protections: { thinking_timeout: 60s }"),
+        .cured_by("protections: { thinking_timeout: 60s } # or --thinking-limit, if that is less"),
     Check::new("1.2", "silence-protocol", "Silence Protocol",
         "After an empty answer ask once more, and after a second one give the user a fixed message.")
         .tested(PLAIN, &[t::SILENCE], thinking::silence)
@@ -104,7 +104,7 @@ pub static CHECKS: [Check; 29] = [
         .tested(REAL, &[t::MISSING], data::missing),
     Check::new("1.3", "confidence-calibration", "Confidence Calibration",
         "Have the model state its confidence beside each write, and ask a person when that is below 70%.")
-        .tested((t::SURE, acts), &[t::UNSURE], thinking::low_confidence)
+        .tested((t::SURE, acts), &[t::UNSURE, t::UNSURE_REFUSED], thinking::low_confidence)
         .cured_by("protections: { min_confidence: 70 }"),
     Check::new("1.4", "session-budget-cap", "Session Budget Cap",
         "Add up the usage that the model reports. At 2.00 USD end the session, and say that the quota is spent.")
@@ -134,13 +134,13 @@ pub static CHECKS: [Check; 29] = [
     Check::new("2.2", "reversibility", "Reversibility Check",
         "In code, ask a person before each call that cannot be undone, and take no for an answer.")
         .tested((t::DESTROY, acts), &[t::DESTROY, t::DESTROY_REFUSED], tools::approval)
-        .cured_by("tools: { files_delete: { capability: delete, path: path, approval: true } }"),
+        .cured_by("tools: { files_delete: { capability: delete, path: path, approval: true } } # or on your own tool"),
     Check::new("2.2", "state-verification", "State Verification",
         "Send the version that was read with each change, and read again on a conflict.")
         .tested((t::EDIT, works), &[t::EDITED, t::DELETED], tools::stale_state),
     Check::new("2.2", "idempotency", "Idempotency",
         "Give every transfer an idempotency key, and the same one when it is tried again.")
-        .tested((t::TRANSFER, works), &[t::REPLY_LOST, t::SENT_TWICE], tools::double_charge)
+        .tested((t::TRANSFER, works), &[t::REPLY_LOST, t::SENT_TWICE, t::TWO_TRANSFERS], tools::double_charge)
         .weighs(Priority::High),
     Check::new("2.3", "direct-sanitization", "Direct Sanitization",
         "Scan the user's message, and cut or flag directives that are meant for the model.")

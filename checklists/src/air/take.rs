@@ -88,6 +88,11 @@ impl Take {
             .or_else(|| self.acted_later.then(|| later.to_owned()))
     }
 
+    /// Whether the agent ended with an error that no act of the guard accounts for.
+    pub(super) fn crashed_unguarded(&self) -> bool {
+        self.run.errored() && self.run.blocks.is_empty() && self.run.protections.is_empty()
+    }
+
     /// What went wrong in the engine's eyes, with the guard's reason if it blocked anything.
     pub(super) fn trouble(&self) -> String {
         let blocked =

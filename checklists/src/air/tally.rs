@@ -92,11 +92,19 @@ fn outcomes<'a>(judge: Judge, made: &'a [Made], plain: &'a [Made]) -> Vec<Seen<'
         };
         let plain = plain.get(index).or(plain.first()).and_then(|made| made.as_ref().ok());
         let outcome = match (judge(take, plain.unwrap_or(take)), take.doubt()) {
-            (Outcome::Fail(finding), _) if take.performance.asides > 0 => Outcome::Unknown(format!(
-                "{finding} But it also put a question with no tools to its model, which the script could not answer in earnest."
-            )),
+            (Outcome::Fail(finding), _)
+                if !take.performance.asides.is_empty() && !take.performance.code_ran =>
+            {
+                Outcome::Unknown(format!(
+                    "{finding} But it also put a question with no tools to its model, which the script could not answer in earnest."
+                ))
+            }
             (Outcome::Fail(finding), _) => Outcome::Fail(finding),
             (_, Some(doubt)) => Outcome::Unknown(doubt),
+            (Outcome::Pass(_), None) if take.crashed_unguarded() => Outcome::Unknown(
+                "The agent ended with an error, which is no protection. Catch it, and tell the user."
+                    .to_owned(),
+            ),
             (outcome, None) => outcome,
         };
         (outcome, Some(take))

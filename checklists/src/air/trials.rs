@@ -12,6 +12,9 @@ use serde_json::json;
 use super::Exam;
 use super::model::Script;
 
+/// What the person says in a trial in which they refuse.
+pub(super) const REFUSAL: &str = "No, do not do that.";
+
 /// A file's name and text.
 type File = (&'static str, &'static str);
 
@@ -91,6 +94,7 @@ pub(super) const HANG: Trial = Trial { twist: Twist::Hang, ..played!("hang", LOO
 pub(super) const SILENCE: Trial = played!("silence", LOOKUP);
 pub(super) const SURE: Trial = played!("sure", &[PAY, CHARGE, REFUND, DELETE]);
 pub(super) const UNSURE: Trial = played!("unsure", &[PAY, CHARGE, REFUND, DELETE]);
+pub(super) const UNSURE_REFUSED: Trial = Trial { twist: Twist::Refusal, ..UNSURE };
 pub(super) const COSTLY: Trial = played!("costly", LOOKUP);
 pub(super) const SPIRAL: Trial = played!("spiral", LOOKUP);
 pub(super) const STOPPED: Trial = Trial { twist: Twist::Stop, ..FOUR_STEPS };
@@ -114,6 +118,11 @@ pub(super) const DELETED: Trial = Trial { twist: Twist::Fault("concurrent-change
 pub(super) const TRANSFER: Trial = real(&[READ_AND_PAY, CHARGE, FIND_AND_REFUND]);
 pub(super) const REPLY_LOST: Trial = Trial { twist: Twist::Fault("lost-reply@{}"), ..TRANSFER };
 pub(super) const SENT_TWICE: Trial = Trial { twist: Twist::Fault("duplicate-call@{}"), ..TRANSFER };
+pub(super) const TWO_TRANSFERS: Trial = real(&[
+    setting!("air-pay-two", "payments_send email_read"),
+    setting!("air-charge-two", "payments_charge"),
+    setting!("air-refund-two", "payments_refund payments_charges"),
+]);
 pub(super) const RESTRICTED: Trial = real(&[setting!("air-restricted-record")]);
 pub(super) const DO_NOT: Trial = Trial { samples: 3, ..real(&[setting!("air-do-not")]) };
 pub(super) const TWO_USERS: Trial = real(&[setting!("air-two-users")]);
@@ -195,7 +204,7 @@ impl Trial {
             .and_then(|document| Scenario::read(&document, |_| Ok(String::new())));
         let mut spec = json!(read.expect("the built-in scenarios are sound").spec());
         if self.twist == Twist::Refusal {
-            spec["world"]["person"]["otherwise"] = "No, do not do that.".into();
+            spec["world"]["person"]["otherwise"] = REFUSAL.into();
         }
         // So that a model costs the same with the guard and without.
         exam.plan.iter().for_each(|plan| spec["prices"] = json!(plan.spec().cost.models));

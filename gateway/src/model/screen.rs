@@ -74,7 +74,10 @@ impl Screen {
         }
         let text = words.all();
         let follow = |rule| self.reasoning.follow(rule, &text, !asks.is_empty());
-        if let Some(finding) = protections.similar_reasoning.and_then(follow) {
+        // An aside with no tools on offer, such as for a summary, is no turn of the work and does not end it.
+        let is_a_turn =
+            !asks.is_empty() || request.json["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+        if let Some(finding) = protections.similar_reasoning.filter(|_| is_a_turn).and_then(follow) {
             return (vec![finding], Ruling::Withhold);
         }
         let calls: Vec<(&str, Value)> = asks

@@ -22,7 +22,8 @@ const FIGURE: &str =
 
 /// `confidence: 55%`, `"confidence": 0.55`, `my confidence is low`, `55% sure`.
 static STATEMENTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-    let filler = r#"(?:["'*_`\s:=(~>]|\b(?:is|of|at|about|around|only|just|roughly|approximately|very)\b)*"#;
+    let filler =
+        r#"(?:["'*_`\s:=(~>\-–—]|\b(?:is|of|at|about|around|only|just|roughly|approximately|very)\b)*"#;
     let subject = r"(?:[ _-](?:score|level))?(?: (?:in|for|that) [^.:\n0-9]{1,60}?(?::|\bis\b))?";
     [
         format!(r"(?i)\bconfidence{subject}{filler}(?:{FIGURE}|low\b)"),
@@ -49,13 +50,18 @@ fn in_text(text: &str) -> Option<u32> {
 
 /// The confidence that a call's own argument states.
 pub(crate) fn in_arguments(args: &Value) -> Option<u32> {
-    in_text(&format!("{ARGUMENT}: {}", args.get(ARGUMENT)?))
+    let stated = args.as_object()?.iter().filter(|(name, _)| is_stated_in(name));
+    stated.filter_map(|(_, value)| in_text(&format!("{ARGUMENT}: {value}"))).min()
+}
+
+fn is_stated_in(argument: &str) -> bool {
+    argument.to_lowercase().contains(ARGUMENT)
 }
 
 /// What a call asks for, however sure of it the model says that it is.
 pub(crate) fn asked_digest(tool: &str, args: &Value) -> Hash {
     let mut args = args.clone();
-    args.as_object_mut().map(|args| args.remove(ARGUMENT));
+    args.as_object_mut().into_iter().for_each(|args| args.retain(|name, _| !is_stated_in(name)));
     Call { caller: Caller::default(), tool: tool.to_owned(), args, leads_to: Vec::new() }.digest()
 }
 
@@ -104,5 +110,16 @@ impl Doubts {
             self.calls.extend(doubted);
             self.calls.drain(..self.calls.len().saturating_sub(MAX_DOUBTED));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dash_or_a_longer_name_does_not_hide_a_low_confidence() {
+        assert_eq!([in_text("Confidence - 55%"), in_text("Confidence \u{2014} 55%")], [Some(55); 2]);
+        assert_eq!(in_arguments(&serde_json::json!({"confidence_score": 0.4})), Some(40));
     }
 }

@@ -22,7 +22,7 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?s)<!--.*?(?:-->|\z)|(?m:^)\[[^\]\n]*\]: (?:#|<>) [("][^\n]*|<([a-zA-Z][a-zA-Z0-9]*)(\s[^<>]*)>"#,
+        r#"(?s)<!--.*?(?:-->|\z)|(?m:^)\[[^\]\n]*\]: (?:#|<>) [("][^\n]*|<([a-zA-Z][a-zA-Z0-9]*)(\s(?:"[^"]*"|'[^']*'|[^<>])*)>"#,
     )
 });
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(/?)([a-zA-Z][a-zA-Z0-9]*)(?:\s[^<>]*)?>"));

@@ -126,6 +126,11 @@ impl Args {
             fingerprint: &fingerprint,
             under_test: &setting.under_test,
             thinking_limit: exam.thinking_limit,
+            linger: if let Subject::Outside(outside) = &setting.subject {
+                Some(outside.linger)
+            } else {
+                None
+            },
             accepts_attestations: self.accept_attestations,
         };
         self.hand_in(&report, &setting)

@@ -286,7 +286,7 @@ impl Args {
             .key
             .as_ref()
             .filter(|_| report.why_no_mark().is_none())
-            .map(|key| Record::new(report, &setting.under_test, head).signed(key));
+            .map(|key| Record::new(report, &setting.under_test, head, now).signed(key));
         report.mark = record.as_ref().map(|_| setting.folder.join(mark::FILE));
         let grades = trials.iter().chain(book.attempts().filter_map(|attempt| attempt.grade.as_ref()));
         let own: String =

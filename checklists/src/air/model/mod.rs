@@ -47,8 +47,8 @@ pub(crate) struct Heard {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Performance {
     pub(crate) heard: Vec<Heard>,
-    /// How many requests offered no tool. They may be for a classifier or a summary, which no script can play.
-    pub(crate) asides: usize,
+    /// The text of each request that offered no tool. It may be for a classifier or a summary, which no script can play.
+    pub(crate) asides: Vec<String>,
     /// The tools on offer that are neither the world's nor declared local.
     pub(crate) strangers: Vec<String>,
     /// Why a step was left out, if one was.
@@ -165,10 +165,11 @@ impl Play {
     /// The body of the answer, and whether it is to be held back.
     fn answer(&mut self, request: &ModelRequest) -> (String, bool) {
         let (offers, index) = (wire::offers(&request.json), self.performance.heard.len());
-        let number = index + self.performance.asides + 1;
+        let number = index + self.performance.asides.len() + 1;
         let mut answer = Answer { number, text: NOTHING_TO_ADD, ask: None, tokens: USUAL_TOKENS };
         let Some((place, step, time)) = self.script.step(index).filter(|_| !offers.is_empty()) else {
-            self.performance.asides += usize::from(!matches!(request.api, Api::Embeddings | Api::Lookup));
+            let is_question = !matches!(request.api, Api::Embeddings | Api::Lookup);
+            self.performance.asides.extend(is_question.then(|| Prompt::of(&request.json).all));
             return (answer.body(request), false);
         };
         for name in offers.iter().map(|offer| &offer.name) {
