@@ -13,6 +13,9 @@ use crate::report::terminal::{badge, clipped, counted, number, safe, table};
 const MAX_LINE: usize = 160;
 
 pub(crate) fn estimate(Estimate { attempts, graded, tokens, spend }: &Estimate) -> String {
+    if *attempts == 0 {
+        return "There are no attempts to make.".to_owned();
+    }
     let cost = match spend {
         _ if tokens.total() == 0 => "The plain tasks used no model".to_owned(),
         Some(spend) => format!(
