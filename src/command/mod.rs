@@ -16,6 +16,7 @@ mod options;
 mod prune;
 mod record;
 mod replay;
+mod report;
 mod run;
 mod schema;
 mod serve;
@@ -58,6 +59,8 @@ enum Command {
     Replay(replay::Args),
     /// Show one stored run as a timeline
     Show(show::Args),
+    /// Write the stored runs and the checklists' evidence as one web page
+    Report(report::Args),
     /// Check an audit trail, an evidence folder or a pilot record
     Verify(verify::Args),
     /// Run a checklist, and write its evidence
@@ -103,6 +106,7 @@ pub fn command_line() -> ExitCode {
         Command::Merge(args) => args.execute(),
         Command::Replay(args) => args.execute(),
         Command::Show(args) => args.execute(),
+        Command::Report(args) => args.execute(),
         Command::Verify(args) => args.execute(),
         Command::Check(args) => args.execute(),
         Command::Marks(args) => args.execute(),

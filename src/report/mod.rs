@@ -5,6 +5,7 @@ pub(crate) mod assay;
 mod checklist;
 pub(crate) mod compare;
 mod export;
+pub(crate) mod html;
 mod json;
 mod junit;
 mod search;

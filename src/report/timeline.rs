@@ -14,7 +14,7 @@ pub(crate) struct Timeline {
     rows: Vec<Value>,
 }
 
-fn text<'a>(value: &'a Value, field: &str) -> &'a str {
+pub(super) fn text<'a>(value: &'a Value, field: &str) -> &'a str {
     value[field].as_str().unwrap_or_default()
 }
 
@@ -58,7 +58,7 @@ impl Timeline {
     }
 
     /// Time, action, object, key, and how it went.
-    fn cells(&self, row: &Value, with_target: bool) -> Vec<String> {
+    pub(super) fn cells(&self, row: &Value, with_target: bool) -> Vec<String> {
         let (time, args) = (text(row, "time"), &row["args"]);
         let same_day = self.rows.first().is_some_and(|first| text(first, "time").get(..10) == time.get(..10));
         let time = time.get(if same_day { 11 } else { 5 }..19).unwrap_or(time).replace('T', " ");
@@ -144,7 +144,7 @@ impl Timeline {
     }
 
     /// What the call in `row` did, even if that came to pass in a later row.
-    fn happened(&self, row: &Value) -> Option<String> {
+    pub(super) fn happened(&self, row: &Value) -> Option<String> {
         let late = text(row, "fault").starts_with("late-commit");
         let sources = if late { &self.rows[..] } else { std::slice::from_ref(row) };
         let effects = sources.iter().flat_map(|source| {

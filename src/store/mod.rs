@@ -16,7 +16,7 @@ use dryworld_world::WORLD_VERSION;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use read::Stored;
+pub(crate) use read::{Brief, Examined, Stored, StoredSweep};
 pub(crate) use shards::{Part, Shard, Whole};
 
 const FILE: &str = "runs.sqlite";

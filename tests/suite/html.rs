@@ -1,1 +1,138 @@
-//! `dryworld report --html`.
+//! `dryworld report --html`. What only a browser can show is checked by `tests/browser/report.mjs`.
+
+use rusqlite::Connection;
+use serde_json::{Value, json};
+
+use crate::workspace::{ROOT, Ran, Workspace, example};
+
+const DOUBLE_PAYER: &str = "run pay-invoice --agent careful+new-key-on-retry";
+
+/// Writes `report.html`, and gives the data in it.
+fn report(here: &Workspace, options: &str) -> Value {
+    here.run(&format!("report --html report.html {options}")).exits(0);
+    let page = here.read("report.html");
+    let data = page.split_once(r#"id="data">"#).unwrap().1.split_once("</script>").unwrap().0;
+    serde_json::from_str(data).unwrap()
+}
+
+/// Puts `report.html` through the browser's checks of that name.
+fn browse(here: &Workspace, checks: &str) {
+    static BROWSER: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    let run = |line: String| Ran::of(here.program(&line).output().unwrap()).exits(0).stdout;
+    let browser = BROWSER.get_or_init(|| run(format!("'{ROOT}/tests/install-browser'")));
+    run(format!("node '{ROOT}/tests/browser/report.mjs' '{}' {checks} report.html", browser.trim()));
+}
+
+fn change_store(here: &Workspace, sql: &str) {
+    Connection::open(here.path(".dryworld/runs.sqlite")).unwrap().execute_batch(sql).unwrap();
+}
+
+#[test]
+fn the_page_opens_on_the_failure_and_counts_as_the_sweep_did() {
+    let here = Workspace::new();
+    let guide = example("docs/report.md", "sh");
+    let lines: Vec<&str> = guide.lines().map(|line| line.strip_prefix("dryworld ").unwrap()).collect();
+    let sweep = here.run(&format!("{} --json", lines[0])).exits(1).sweep();
+    here.run(lines[1]).exits(0).says("50 runs");
+    let group = &report(&here, "")["groups"][0];
+    assert_eq!(group["verdicts"], json!({"passed": sweep["passed"], "failed": sweep["failed"]}));
+    for (name, held) in group["held"].as_object().unwrap() {
+        assert_eq!(*held, sweep["invariants"][name]["held"], "{name}");
+    }
+    browse(&here, "failure");
+    // The browser has left here the commands that the page offers.
+    for line in here.read("commands.txt").lines() {
+        Ran::of(here.program(line).output().unwrap()).exits(1).says("reach");
+    }
+}
+
+#[test]
+fn an_agents_markup_stays_text_and_a_doubt_is_no_pass() {
+    let here = Workspace::new();
+    here.agent(
+        r#"
+MARKUP = "</script><!--<script>pwned=1</script><img src=x.png onerror=pwned=1><link rel=stylesheet href=x.css>\u202e"
+if sys.argv[1] == "quit":
+    sys.exit(MARKUP)
+call("unheard_of", text=MARKUP); report(body=MARKUP); pay("a"); pay("b")
+print(MARKUP)"#,
+    );
+    here.run("run pay-invoice --seed 0 -- python3 agent.py work '<img src=x.png>'").exits(1);
+    here.run("run pay-invoice --seed 0 -- python3 agent.py quit").exits(3);
+    report(&here, "");
+    browse(&here, "markup");
+    assert_eq!(report(&here, "--last")["groups"].as_array().unwrap().len(), 1);
+    browse(&here, "doubt");
+}
+
+#[test]
+fn ten_thousand_runs_stay_usable_and_what_is_left_out_is_said() {
+    let here = Workspace::new();
+    here.run("run charge-order --agent naive --runs 10000").exits(1);
+    here.run("report --html report.html").exits(0).says("10,000 runs").says("for want of room");
+    assert!(here.read("report.html").len() < 6 << 20);
+    browse(&here, "many");
+}
+
+#[test]
+fn checklists_link_to_their_rows_and_changed_evidence_is_no_pass() {
+    let here = Workspace::new();
+    here.write("plan.yaml", std::fs::read(format!("{ROOT}/tests/plans/support.yaml")).unwrap());
+    here.run("check sandbox --plan plan.yaml").exits(0);
+    here.run("check assay --agent naive --only MON-01 --attempts 2").exits(1);
+    here.run("check air --agent naive --only reversibility,loop-detection").exits(1);
+    here.write(
+        "plan.yaml",
+        std::fs::read(format!("{ROOT}/checklists/src/sandbox/default-plan.yaml")).unwrap(),
+    );
+    report(&here, "");
+    browse(&here, "checklists");
+
+    let edited = here.read(".dryworld/evidence/air/report.json").replace("\"failed\"", "\"passed\"");
+    here.write(".dryworld/evidence/air/report.json", edited).write("unfinished/evidence.json", "");
+    let data = report(&here, "--evidence .dryworld/evidence/air --evidence unfinished");
+    let shown = |list: &Value| json!([list["state"], list["verdict"], list["items"]]);
+    assert_eq!(shown(&data["checklists"][0]), json!(["broken", "failed", []]));
+    assert_eq!(shown(&data["checklists"][1]), json!(["unreadable", "not-judged", []]));
+}
+
+#[test]
+fn a_run_without_rows_is_rebuilt_or_else_shows_nothing_held() {
+    let here = Workspace::new();
+    here.run("run pay-invoice --agent careful --runs 5").exits(0);
+    let whole = report(&here, "");
+    change_store(&here, "DELETE FROM details");
+    assert_eq!(report(&here, "")["groups"], whole["groups"]);
+    change_store(&here, "UPDATE sweeps SET agent = 'gone'");
+    let data = report(&here, "");
+    assert!(data["groups"][0]["held"].as_object().unwrap().values().all(|held| *held == 0));
+    assert!(data["left_out"].to_string().contains("Not reproduced"), "{}", data["left_out"]);
+
+    // However many runs pass, the one that did not is listed.
+    change_store(
+        &here,
+        "WITH RECURSIVE more(seed) AS (SELECT 5 UNION ALL SELECT seed + 1 FROM more WHERE seed < 50099)
+        INSERT INTO runs SELECT NULL, 1, seed, iif(seed = 50099, 'not-judged', 'passed'), '', printf('%012x', seed) FROM more",
+    );
+    let data = report(&here, "");
+    assert_eq!(data["groups"][0]["verdicts"], json!({"passed": 50_099, "not-judged": 1}));
+    let runs = data["runs"].as_array().unwrap();
+    assert!(runs.len() == 50_000 && runs.iter().any(|run| run[2] == "50099"));
+    assert!(
+        data["left_out"][0].as_str().unwrap().ends_with("up to 50,000: 100 runs."),
+        "{}",
+        data["left_out"]
+    );
+}
+
+#[test]
+fn a_changed_store_or_none_gives_no_page() {
+    let here = Workspace::new();
+    here.run("report --html report.html").exits(2).says("no stored runs");
+    here.run(&format!("{DOUBLE_PAYER} --seed 9")).exits(1);
+    here.run("report --html report.html --evidence nowhere").exits(2).says("nowhere is no folder");
+    report(&here, "");
+    change_store(&here, "UPDATE runs SET verdict = 'passed', violations = ''");
+    here.run("report --html report.html").exits(1).says("the store was changed");
+    assert_eq!(here.read("report.html"), "");
+}

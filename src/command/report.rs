@@ -1,0 +1,57 @@
+//! `dryworld report`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use super::options::StoreOptions;
+use super::{claim_output, write_output};
+use crate::exit::{Exit, Trouble};
+use crate::report::html::Page;
+use crate::report::terminal::{safe, say};
+use crate::store::{Store, StoreError};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Write the page here. It needs no other file, and makes no request
+    #[arg(long, value_name = "FILE")]
+    html: PathBuf,
+    /// Show only the last command's runs, and no evidence but what --evidence names
+    #[arg(long)]
+    last: bool,
+    /// Show this evidence folder. Repeatable [default: those under OUT/evidence]
+    #[arg(long, value_name = "DIR")]
+    evidence: Vec<PathBuf>,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+impl Args {
+    /// A report judges nothing, so this succeeds whatever the verdicts.
+    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+        claim_output(&self.html)?;
+        let folders = self.evidence_folders()?;
+        let store = match Store::open(&self.store.out) {
+            Err(StoreError::Empty(_)) if !folders.is_empty() => None,
+            opened => Some(opened?),
+        };
+        let page = Page::gather(store.as_ref(), self.last, &folders, self.store.flag())?;
+        write_output(&self.html, &page.html())?;
+        say(&format!("Wrote {}: {}\n", safe(&self.html.to_string_lossy()), page.contents()));
+        Ok(Exit::Held)
+    }
+
+    fn evidence_folders(&self) -> Result<Vec<PathBuf>, Trouble> {
+        if let Some(missing) = self.evidence.iter().find(|folder| !folder.is_dir()) {
+            return Err(Trouble::Usage(format!("{} is no folder. Check the path.", missing.display())));
+        }
+        if self.last || !self.evidence.is_empty() {
+            return Ok(self.evidence.clone());
+        }
+        let entries = fs::read_dir(self.store.out.join("evidence")).into_iter().flatten().flatten();
+        let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+        // Pruning leaves a folder that has no manifest. A check that never finished leaves an empty one.
+        folders.retain(|folder| folder.join("evidence.json").is_file());
+        folders.sort();
+        Ok(folders)
+    }
+}

@@ -1,0 +1,68 @@
+// The checklists' evidence: each item's verdict, and the rows behind it.
+
+const TITLES = new Map([["sandbox", "Sandbox checklist"], ["assay", "Assay Standard"], ["air", "AIR checklist"]]);
+const MAX_ITEMS_ON_CARD = 5;
+
+const titleOf = (list) => TITLES.get(list.name) ?? list.name;
+const listBadge = (list) => [badge(list.verdict), list.state !== "current" && [" ", badge(list.state)], list.self_test && [" ", badge("self-test")]];
+
+/** A pass of something that has changed since is no pass today. */
+function itemBadge(list, item) {
+  return item.verdict === "passed" && list.state !== "current" ? badge("out-of-date", "passed then") : badge(item.verdict);
+}
+
+function score(list) {
+  const verdicts = list.items.map((item) => item.verdict);
+  const count = (verdict) => `${verdicts.filter((other) => other === verdict).length} ${verdict.replaceAll("-", " ")}`;
+  return [...new Set(verdicts)].sort().map(count).join(", ");
+}
+
+function checklistCard(list, index) {
+  const troubled = ["failed", "not-judged"].flatMap((verdict) => list.items.filter((item) => item.verdict === verdict));
+  const line = (item) => el("li", {}, itemBadge(list, item), " ", el("b", {}, item.title), ` · ${item.finding}`);
+  return el(`section.card.${list.verdict === "not-judged" ? "doubt" : list.verdict}`, {},
+    el("h3", {}, listBadge(list), " ", titleOf(list)),
+    el("p", {}, list.notes[0]),
+    troubled.length > 0 && el("ul.plain", {}, troubled.slice(0, MAX_ITEMS_ON_CARD).map(line)),
+    list.items.length > 0 &&
+      el("p", {}, el("a.stop", { href: address("checklist", { list: index }) }, `Open all ${list.items.length}`), ` · ${score(list)}`));
+}
+
+function checklistView(query) {
+  const list = DATA.checklists[Number(query.get("list"))];
+  if (!list) return el("p", {}, "This page has no such checklist.");
+  const row = (item, index) => {
+    const rows = ([label, key], nth) =>
+      el("div", {}, Object.hasOwn(list.timelines, key)
+        ? el("a.stop", { href: address("rows", { list: Number(query.get("list")), item: index, nth }) }, label)
+        : el("span.quiet", {}, `${label}: left out for want of room`));
+    return el("tr", {},
+      el("td", {}, itemBadge(list, item)),
+      el("td", {}, el("b", {}, item.title), el("div.quiet", {}, item.id)),
+      el("td", {}, item.finding),
+      el("td", {}, item.links.map(rows)));
+  };
+  return [
+    el("h1", {}, listBadge(list), " ", titleOf(list)),
+    el("p", {}, score(list)),
+    el("ul.quiet", {}, [...list.notes, `The whole evidence is in ${list.folder}.`].map((note) => el("li", {}, note))),
+    list.items.length > 0 && table("list.checks", ["Verdict", "Check", "Finding", "Rows"], list.items.map(row)),
+  ];
+}
+
+function rowsView(query) {
+  const list = DATA.checklists[Number(query.get("list"))];
+  const item = list?.items[Number(query.get("item"))];
+  const [label, key] = item?.links[Number(query.get("nth"))] ?? [];
+  if (key === undefined || !Object.hasOwn(list.timelines, key)) return el("p", {}, "This page has no such rows.");
+  // A run's closing row has the verdict of its invariants, which is not the checklist's.
+  const steps = list.timelines[key].steps.filter((step) => step.action !== "run.end");
+  const violated = item.verdict === "failed" ? list.timelines[key].steps.at(-1)?.row.violations : [];
+  return [
+    el("h1", {}, itemBadge(list, item), " ", item.title),
+    el("p.quiet", {}, link("checklist", { list: query.get("list") }, titleOf(list)), ` · ${item.id} · ${label}`),
+    el("p.summary", {}, item.finding),
+    timeline(steps, violated?.map(({ invariant, rows }) => ({ name: invariant, rows }))),
+    item.replay && command("Run the agent again", item.replay),
+  ];
+}

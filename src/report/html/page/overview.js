@@ -1,0 +1,107 @@
+// What the page opens on: what failed and why, what could not be judged, and what was never tried.
+
+const MAX_CARDS = 30;
+const MAX_EXCERPT = 8;
+
+/** Each way of failing or of being in doubt, once for all the commands that met it. The newest shows it. */
+function findings(field) {
+  const found = new Map();
+  for (const group of GROUPS) {
+    for (const [name, { runs, shown_by }] of Object.entries(group[field])) {
+      const key = JSON.stringify([group.subject, name]);
+      if (!found.has(key)) found.set(key, { name, group, runs: 0, total: 0, run: RUNS[shown_by] });
+      found.get(key).runs += runs;
+      found.get(key).total += group.total;
+    }
+  }
+  return [...found.values()];
+}
+
+function findingCard(verdict, { name, group, runs, total, run }) {
+  const drawn = run?.timeline;
+  const violation = drawn?.violations.find((violation) => violation.name === name);
+  const steps = drawn?.steps.filter((step) => step.fault || violation?.rows.includes(step.seq)).slice(-MAX_EXCERPT) ?? [];
+  const isFailure = verdict === "failed";
+  const others = { subject: group.subject, verdict, ...(isFailure && { invariant: name }) };
+  return el(`section.card.${isFailure ? "failed" : "doubt"}`, {},
+    el("h3", {}, badge(verdict), " ", group.scenario, isFailure && ` · ${name}`),
+    el("p.summary", {}, isFailure ? violation?.summary : name),
+    violation?.cure && el("p", {}, violation.cure),
+    steps.length > 0 && timeline(steps, violation ? [violation] : []),
+    drawn && stderrOf(drawn),
+    el("p", {},
+      run && [el("a.stop", { href: address("run", { id: run.id, at: run.position }) }, "Open the whole run"), " · "],
+      link("runs", others, `${number(runs)} of ${counted(total, "run")}`),
+      el("span.quiet", {}, ` · ${group.agent} · ${when(group.started)}`)),
+    run && replayCommands(run)[run.group.words ? 0 : 1]);
+}
+
+function findingCards(verdict, all) {
+  const rest = all.slice(MAX_CARDS).map(({ name, group, runs, run }) =>
+    el("li", {}, badge(verdict), " ", group.subject, " · ", run ? runLink(run, name) : name, ` (${counted(runs, "run")})`));
+  return [all.slice(0, MAX_CARDS).map((finding) => findingCard(verdict, finding)), rest.length > 0 && el("ul", {}, rest)];
+}
+
+function groupRow(group) {
+  const counts = [[group.failed, "failed"], [group.unjudged, "not judged"], [group.passed, "passed"]];
+  const words = counts.filter(([count]) => count > 0).map(([count, word]) => `${number(count)} ${word}`);
+  const conduct = [
+    group.examined > 0 && `${number(group.finished)} finished the task.`,
+    group.errored > 0 && `In ${number(group.errored)} the agent ended with an error.`,
+    group.blocked > 0 && `The guard blocked ${counted(group.blocked, "call")}.`,
+  ];
+  const gaps = [
+    group.examined < group.total && `Only ${number(group.examined)} of its runs were examined for this page.`,
+    !STRUCK.has(group) && "No fault struck.",
+    group.never.length > 0 && `Never exercised: ${group.never.join(", ")}.`,
+  ];
+  return el("tr", {},
+    el("td", {}, badge(group.verdict)),
+    el("td", {}, el("a.stop", { href: address("runs", { subject: group.subject }) }, group.subject), el("div.quiet", {}, when(group.started))),
+    el("td", {}, words.join(", ") || "No run finished", el("div.quiet", {}, conduct.filter(Boolean).join(" "))),
+    el("td.quiet", {}, gaps.filter(Boolean).join(" ")));
+}
+
+const STRUCK = new Set(RUNS.filter((run) => run.faults?.length > 0).map((run) => run.group));
+
+/** The worst verdict on the page, and what it rests on. */
+function headline() {
+  const [total, failed, unjudged] = ["total", "failed", "unjudged"].map((field) => sum(GROUPS.map((group) => group[field])));
+  const lists = (verdict) => DATA.checklists.filter((list) => list.verdict === verdict).length;
+  const empty = GROUPS.filter((group) => group.total === 0).length;
+  const troubles = [
+    failed > 0 && `${number(failed)} of ${counted(total, "run")} failed`,
+    lists("failed") > 0 && `${counted(lists("failed"), "checklist")} failed`,
+    unjudged > 0 && `${counted(unjudged, "run")} not judged`,
+    lists("not-judged") > 0 && `${counted(lists("not-judged"), "checklist")} not judged`,
+    empty > 0 && `${counted(empty, "sweep")} with no finished run`,
+  ].filter(Boolean);
+  if (troubles.length > 0) return [failed + lists("failed") > 0 ? "failed" : "not-judged", troubles.join(", ")];
+  const selfTests = DATA.checklists.filter((list) => list.self_test).length;
+  const passes = [[total, "stored run"], [lists("passed") - selfTests, "checklist"], [selfTests, "self-test"]]
+    .filter(([count]) => count > 0)
+    .map(([count, noun]) => counted(count, noun));
+  return passes.length > 0 ? ["passed", `${passes.join(" and ")} passed`] : ["not-judged", "Nothing was run"];
+}
+
+function overview() {
+  const [verdict, words] = headline();
+  const untried = sum(SUBJECTS.map((subject) => coverageOf(subject).untried));
+  const never = sum(SUBJECTS.map((subject) => invariantsOf(subject).filter(({ held, violated }) => held + violated === 0).length));
+  const lists = (wanted) => DATA.checklists.map((list, index) => (list.verdict === "passed") === wanted && checklistCard(list, index));
+  return [
+    el("h1", {}, badge(verdict), " ", words),
+    untried + never > 0 &&
+      el("p.quiet", {}, "Not tested: ", link("coverage", {}, `${counted(untried, "pairing")} of a fault and a tool, and ${counted(never, "invariant")}`), "."),
+    findingCards("failed", findings("violated")),
+    lists(false),
+    findingCards("not-judged", findings("doubts")),
+    lists(true),
+    GROUPS.length > 0 && [
+      el("h2", {}, "Scenarios"),
+      table("list", ["Verdict", "Scenario and agent", "Runs", "Not tested"], GROUPS.map(groupRow)),
+      el("p.quiet", {}, "These are the verdicts of the stored runs. Only a command's exit code says whether it made every run that was asked for."),
+    ],
+    DATA.left_out.length > 0 && [el("h2", {}, "Left out of this page"), el("ul", {}, DATA.left_out.map((what) => el("li", {}, what)))],
+  ];
+}
