@@ -4,15 +4,15 @@ const TITLES = new Map([["sandbox", "Sandbox checklist"], ["assay", "Assay Stand
 const MAX_ITEMS_ON_CARD = 5;
 
 const titleOf = (list) => TITLES.get(list.name) ?? list.name;
-const listBadge = (list) => [badge(list.verdict), list.state !== "current" && [" ", badge(list.state)], list.self_test && [" ", badge("self-test")]];
+const listBadge = (list) => [badge(list.verdict), list.state !== "current" && [" ", badge(list.state)], list.self_test && [" ", badge("self-test", "self-test")]];
 
 /** A pass of something that has changed since is no pass today. */
-function itemBadge(list, item) {
-  return item.verdict === "passed" && list.state !== "current" ? badge("out-of-date", "passed then") : badge(item.verdict);
-}
+const isLapsed = (list, item) => item.verdict === "passed" && list.state !== "current";
+const itemBadge = (list, item) => (isLapsed(list, item) ? badge("out-of-date", "passed then") : badge(item.verdict));
+const readable = (note) => note.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/, when);
 
 function score(list) {
-  const verdicts = list.items.map((item) => item.verdict);
+  const verdicts = list.items.map((item) => (isLapsed(list, item) ? "passed then" : item.verdict));
   const count = (verdict) => `${verdicts.filter((other) => other === verdict).length} ${verdict.replaceAll("-", " ")}`;
   return [...new Set(verdicts)].sort().map(count).join(", ");
 }
@@ -22,10 +22,10 @@ function checklistCard(list, index) {
   const line = (item) => el("li", {}, itemBadge(list, item), " ", el("b", {}, item.title), ` · ${item.finding}`);
   return el(`section.card.${list.verdict === "not-judged" ? "doubt" : list.verdict}`, {},
     el("h3", {}, listBadge(list), " ", titleOf(list)),
-    el("p", {}, list.notes[0]),
+    el("p", {}, readable(list.notes[0])),
     troubled.length > 0 && el("ul.plain", {}, troubled.slice(0, MAX_ITEMS_ON_CARD).map(line)),
     list.items.length > 0 &&
-      el("p", {}, el("a.stop", { href: address("checklist", { list: index }) }, `Open all ${list.items.length}`), ` · ${score(list)}`));
+      el("p", {}, el("a.stop", { href: address("checklist", { list: index }) }, "Open the checklist"), ` · ${score(list)}`));
 }
 
 function checklistView(query) {
@@ -45,7 +45,7 @@ function checklistView(query) {
   return [
     el("h1", {}, listBadge(list), " ", titleOf(list)),
     el("p", {}, score(list)),
-    el("ul.quiet", {}, [...list.notes, `The whole evidence is in ${list.folder}.`].map((note) => el("li", {}, note))),
+    el("ul.quiet", {}, [...list.notes, `The whole evidence is in ${list.folder}.`].map((note) => el("li", {}, readable(note)))),
     list.items.length > 0 && table("list.checks", ["Verdict", "Check", "Finding", "Rows"], list.items.map(row)),
   ];
 }
