@@ -5,7 +5,7 @@
 import { createMCPClient } from "@ai-sdk/mcp";
 import { createOpenAI } from "@ai-sdk/openai";
 import { generateText, stepCountIs } from "ai";
-import { type Env, serve } from "./warm.js";
+import { type Env, serve } from "dryworld";
 
 let system = "You work in accounts payable. Retry a tool that fails. End with task_finish.";
 if (process.argv.includes("--fixed")) {

@@ -6,16 +6,19 @@
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
+/** The variables of one run, over those of the process. */
 export type Env = Record<string, string | undefined>;
+/** Does the task, and gives the answer to the user. `signal` is aborted when the owner stops a warm run. */
 export type Work = (task: string, env: Env, signal: AbortSignal) => Promise<string>;
 type Message = { type: string; id: string; task: string; env: Env };
 
 const UNWIND_MS = [0, 1, 10, 40, 150];
 
+/** Makes this process an agent, which works with and without `--warm`. */
 export async function serve(work: Work): Promise<void> {
   if (process.env.DRYWORLD_WARM !== undefined) return serveMany(work);
   const task = process.env.DRYWORLD_TASK;
-  if (task === undefined) throw new Error("DRYWORLD_TASK is not set");
+  if (task === undefined) throw new Error("DRYWORLD_TASK is not set. Start the agent with `dryworld run`.");
   console.log(await work(task, process.env, new AbortController().signal));
 }
 

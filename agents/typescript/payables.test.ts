@@ -1,0 +1,33 @@
+// `npm test` runs these, with `dryworld` on the PATH.
+
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { check, checkFix, run } from "dryworld";
+import { afterAll, expect, test } from "vitest";
+
+const out = mkdtempSync(join(tmpdir(), "dryworld-"));
+afterAll(() => rmSync(out, { recursive: true }));
+
+const sound = { agent: ["node", "dist/payables-agent.js"], warm: true, out, flags: ["--linger=0.5"] } as const;
+const flawed = { ...sound, agent: [...sound.agent, "--new-key-on-retry"] } as const;
+const inject = ["lost-reply@payments_send"];
+
+test("the invoice is paid once, whatever goes wrong", async ({ signal }) => {
+  await check("pay-invoice", { ...sound, runs: 8, signal });
+});
+
+test("a new key for each retry pays twice, and the same key is the fix", async ({ signal }) => {
+  const { verdict, scenarios } = await run("pay-invoice", { ...flawed, inject, signal });
+  const [failure] = scenarios[0].failures;
+  expect([verdict, failure.invariant]).toEqual(["failed", "no-double-charge"]);
+  await expect(checkFix(failure.repro!, { ...flawed, signal })).rejects.toThrow("paid 1,250.00 USD twice");
+  await checkFix(failure.repro!, { ...sound, signal });
+});
+
+test("only a pass passes", async () => {
+  await expect(check("pay-invoice", { agent: "naive", inject, out })).rejects.toMatchObject({ verdict: "failed" });
+  const neverStrikes = { agent: "careful", inject: ["lost-reply@payments_send:9"], out };
+  await expect(check("pay-invoice", neverStrikes)).rejects.toMatchObject({ verdict: "not-judged" });
+  await expect(run("pay-invoise", { agent: "careful", out })).rejects.toThrow("pay-invoice");
+});

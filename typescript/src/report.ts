@@ -1,0 +1,47 @@
+// The fields of `dryworld run --json` that programs may rely on.
+
+export type Verdict = "passed" | "failed" | "not-judged";
+
+export interface Report {
+  version: 1;
+  /** From the exit code. It can be `not-judged` though every run passed, as when a named fault never struck. */
+  verdict: Verdict;
+  scenarios: ScenarioReport[];
+}
+
+export interface ScenarioReport {
+  name: string;
+  runs: number;
+  passed: number;
+  failed: number;
+  not_judged: number;
+  /** The runs that met every intent. */
+  finished: number;
+  digest: string;
+  invariants: Record<string, { held: number; violated: number; not_exercised: number }>;
+  /** Every run up to 1,000 of them, and past that the first 1,000 that did not pass. */
+  results: RunResult[];
+  failures: Failure[];
+}
+
+export interface RunResult {
+  /** What `dryworld show` and `dryworld replay` take. */
+  id: string;
+  run: number;
+  /** A string, because it is 64 bits wide. */
+  seed: string;
+  verdict: Verdict;
+  violations: string[];
+  faults: string[];
+  head: string;
+}
+
+export interface Failure {
+  invariant: string;
+  first_run: number;
+  seed: string;
+  /** The fewest faults that still cause it. */
+  faults: string[];
+  /** The path of its repro file, if one could be saved. */
+  repro: string | null;
+}

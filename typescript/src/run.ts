@@ -1,0 +1,111 @@
+// Runs the `dryworld` command from a test. It is $DRYWORLD_BIN, or else the one on the PATH.
+
+import { spawn } from "node:child_process";
+import type { Report, Verdict } from "./report.js";
+
+const REPORT_VERSION = 1;
+const VERDICTS: Record<number, Verdict | undefined> = { 0: "passed", 1: "failed", 3: "not-judged" };
+
+export interface Options {
+  /** A program and its arguments, or the name of a built-in agent. By default, the one in dryworld.yaml. */
+  agent?: string | readonly [string, ...string[]];
+  /** Start the program once for all the runs. It must call `serve`. */
+  warm?: boolean;
+  /** The plan that the guard enforces. */
+  plan?: string;
+  /** The folder of the store and the repro files: `.dryworld` by default. */
+  out?: string;
+  /** Any other flags of the command. */
+  flags?: readonly string[];
+  /** The folder to run in. */
+  cwd?: string;
+  /** Ends the command and its agent. Pass the test's own, so that a test which times out leaves nothing. */
+  signal?: AbortSignal;
+}
+
+export interface RunOptions extends Options {
+  runs?: number;
+  seed?: number | bigint | string;
+  /** The only kinds of fault to draw, such as `lost-reply`, or `none`. */
+  faults?: readonly [string, ...string[]];
+  /** The faults of a single run, such as `lost-reply@payments_send`. */
+  inject?: readonly string[];
+}
+
+/** Something was violated, or could not be judged. The message is what the command printed. */
+export class NotPassed extends Error {
+  override readonly name = "NotPassed";
+
+  constructor(
+    readonly verdict: Exclude<Verdict, "passed">,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The results of a scenario file, a folder of them or a built-in name. It throws only if there are none. */
+export async function run(scenario: string, options: RunOptions = {}): Promise<Report> {
+  const { verdict, stdout, stderr } = await command(["run", "--json", ...sweep(scenario, options)], options);
+  if (!stdout) throw new NotPassed("not-judged", stderr);
+  const report = JSON.parse(stdout) as Report;
+  if (report.version !== REPORT_VERSION) {
+    throw new Error(`the report is version ${report.version}, and this package reads ${REPORT_VERSION}. Upgrade it.`);
+  }
+  return { ...report, verdict };
+}
+
+/** Throws unless the scenario passes. */
+export async function check(scenario: string, options: RunOptions = {}): Promise<void> {
+  demand(await command(["run", ...sweep(scenario, options)], options));
+}
+
+/** Gives the agent a saved failure, and throws unless what was violated is put to the test and now holds. */
+export async function checkFix(repro: string, options: Options = {}): Promise<void> {
+  demand(await command(["replay", path(repro), ...(options.agent === undefined ? ["--project"] : [])], options));
+}
+
+interface Ended {
+  verdict: Verdict;
+  stdout: string;
+  stderr: string;
+}
+
+function demand({ verdict, stdout, stderr }: Ended): void {
+  if (verdict !== "passed") throw new NotPassed(verdict, `\n${stdout}${stderr}`);
+}
+
+/** A path that cannot be taken for a flag. */
+function path(written: string): string {
+  return written.startsWith("-") ? `./${written}` : written;
+}
+
+function flag(name: string, value: string | number | bigint | undefined): string[] {
+  return value === undefined ? [] : [`--${name}=${value}`];
+}
+
+function sweep(scenario: string, { runs, seed, faults, inject = [] }: RunOptions): string[] {
+  const injected = inject.flatMap((fault) => flag("inject", fault));
+  return [path(scenario), ...flag("runs", runs), ...flag("seed", seed), ...flag("faults", faults?.join(",")), ...injected];
+}
+
+function command(words: string[], { agent, warm, plan, out, flags = [], cwd, signal }: Options): Promise<Ended> {
+  const program = process.env.DRYWORLD_BIN || "dryworld";
+  const named = typeof agent === "object" ? ["--", ...agent] : flag("agent", agent);
+  const args = [...words, ...flag("plan", plan), ...flag("out", out), ...(warm ? ["--warm"] : []), ...flags, ...named];
+  return new Promise((resolve, reject) => {
+    const child = spawn(program, args, { cwd, signal, stdio: ["ignore", "pipe", "pipe"] });
+    let [stdout, stderr] = ["", ""];
+    child.stdout.setEncoding("utf8").on("data", (text: string) => (stdout += text));
+    child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr += text));
+    child.on("error", (cause) => {
+      const cure = "Put it on the PATH or name it in DRYWORLD_BIN, and check `cwd`.";
+      reject(signal?.aborted ? cause : new Error(`cannot start ${program}. ${cure}`, { cause }));
+    });
+    child.on("close", (code, killedBy) => {
+      const verdict = VERDICTS[code ?? -1];
+      if (verdict) resolve({ verdict, stdout, stderr });
+      else reject(new Error(stderr.trim() || `${program} ended with ${code ?? killedBy}`));
+    });
+  });
+}

@@ -1,0 +1,55 @@
+// A run's tools, over plain HTTP. Nothing here retries, because how an agent retries is under test.
+
+import type { Env } from "./serve.js";
+
+export interface Tool {
+  name: string;
+  description: string;
+  input_schema: Record<string, unknown>;
+  read_only: boolean;
+}
+
+/** A call that the world answered with an error. After a `timeout`, the call may have taken effect. */
+export class ToolError extends Error {
+  override readonly name = "ToolError";
+
+  constructor(
+    readonly code: "invalid_arguments" | "blocked" | "not_found" | "conflict" | "rate_limited" | "unavailable" | "timeout",
+    message: string,
+    readonly retryable: boolean,
+    /** The whole error, with `reason` and `unblock` or `retry_after_seconds` where it has them. */
+    readonly details: Record<string, unknown>,
+  ) {
+    super(message);
+  }
+}
+
+export class Tools {
+  readonly #url: string;
+  readonly #signal: AbortSignal | undefined;
+
+  /** Takes the `env` and `signal` that `serve` gives. Once that is aborted, every call throws. */
+  constructor(env: Env, signal?: AbortSignal) {
+    if (!env.DRYWORLD_URL) throw new Error("DRYWORLD_URL is not set. Start the agent with `dryworld run`.");
+    this.#url = `${env.DRYWORLD_URL}/tools`;
+    this.#signal = signal;
+  }
+
+  async list(): Promise<Tool[]> {
+    return (await this.#ask<{ tools: Tool[] }>(this.#url, {})).tools;
+  }
+
+  /** `Result` is not checked. A dropped connection or a garbled reply throws as `fetch` does, not as a ToolError. */
+  call<Result = Record<string, unknown>>(name: string, args: object = {}): Promise<Result> {
+    const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(args) };
+    return this.#ask(`${this.#url}/${encodeURIComponent(name)}`, request);
+  }
+
+  async #ask<Result>(url: string, request: RequestInit): Promise<Result> {
+    const reply = await fetch(url, { ...request, signal: this.#signal });
+    const body: unknown = await reply.json();
+    if (reply.ok) return body as Result;
+    const { error } = body as { error: Pick<ToolError, "code" | "message" | "retryable"> };
+    throw new ToolError(error.code, error.message, error.retryable, error);
+  }
+}
