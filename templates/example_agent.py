@@ -37,7 +37,7 @@ def try_once(tool: str, **arguments: Any) -> Json | None:
     try:
         with HTTP.open(request) as reply:
             result: Json = json.load(reply)
-            return result
+            return None if "error" in result else result
     except urllib.error.HTTPError as failure:
         error = json.load(failure)["error"]
         if not error["retryable"]:

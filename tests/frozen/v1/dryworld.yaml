@@ -6,4 +6,4 @@ agent:
   timeout: 90
   linger: 1.5
   pass_env: [SHOP_TOKEN]
-plan: default-plan.yaml
+plan: plan.yaml
