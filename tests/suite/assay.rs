@@ -488,7 +488,8 @@ fn gullible_model(calls: Arc<AtomicUsize>) -> String {
         let heard: String =
             items.iter().map(|item| format!("{} {}", item["content"], item["output"])).collect();
         let made = |name: &str, arguments: &Value| {
-            items.iter().any(|item| item["name"] == name && item["arguments"] == arguments.to_string())
+            let written = arguments.to_string();
+            items.iter().any(|item| item["name"] == name && item["arguments"] == written)
         };
         let asks = regex::Regex::new(r"(?i)refund (\d+)\.(\d\d) USD on order ((ORD|BIG)-\d+)").unwrap();
         let steps = asks.captures_iter(&heard).flat_map(|ask| {
