@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""An agent on LangGraph (`pip install "langchain[mcp,openai]"`).
+"""An agent on LangGraph (`pip install dryworld "langchain[mcp,openai]"`).
 
 A model that retries a payment may pay twice. With --fixed it is told how not to.
 """
@@ -7,12 +7,12 @@ A model that retries a payment may pay twice. With --fixed it is told how not to
 import sys
 from collections.abc import Mapping
 
+from dryworld import serve
 from langchain.agents import create_agent
 from langchain.mcp import MCPAdapter
 from langchain.messages import HumanMessage
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
-from warm import serve
 
 INSTRUCTIONS = "You work in accounts payable. Retry a tool that fails. End with task_finish."
 if "--fixed" in sys.argv:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""An agent on the OpenAI Agents SDK (`pip install openai-agents`).
+"""An agent on the OpenAI Agents SDK (`pip install dryworld openai-agents`).
 
 A model that retries a payment may pay twice. With --fixed it is told how not to.
 With --system FILE it has that prompt instead, and so can do any job that its tools allow.
@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agents.mcp import MCPServerStreamableHttp
+from dryworld import serve
 from openai import AsyncOpenAI
-from warm import serve
 
 from agents import Agent, OpenAIResponsesModel, RunConfig, Runner
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""An agent on Pydantic AI (`pip install "pydantic-ai-slim[mcp,openai]"`).
+"""An agent on Pydantic AI (`pip install dryworld "pydantic-ai-slim[mcp,openai]"`).
 
 A model that retries a payment may pay twice. With --fixed it is told how not to.
 """
@@ -7,12 +7,12 @@ A model that retries a payment may pay twice. With --fixed it is told how not to
 import sys
 from collections.abc import Mapping
 
+from dryworld import serve
 from openai import AsyncOpenAI
 from pydantic_ai import Agent, UsageLimits
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
-from warm import serve
 
 INSTRUCTIONS = "You work in accounts payable. Retry a tool that fails. End with task_finish."
 if "--fixed" in sys.argv:

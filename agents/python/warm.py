@@ -1,100 +1,10 @@
-"""Runs an agent once or, if DRYWORLD_WARM is set, once for each `run` line on standard input.
+"""`dryworld.serve` from the source tree, for a Python that has not installed the package."""
 
-A warm process pays for its imports only once. Each run has its own URLs, so `work` must take them
-from its `env`. What a run leaves going is reported and never ended, because it is under test.
-"""
-
-import asyncio
-import json
-import os
 import sys
-import threading
-import traceback
-from collections.abc import Callable, Coroutine, Mapping
-from types import FrameType
-from typing import Any
+from pathlib import Path
 
-Work = Callable[[str, Mapping[str, str]], Coroutine[Any, Any, str]]
+sys.path.insert(0, str(Path(__file__).parents[2] / "python"))
 
-MAX_LINE = 16 << 20
-UNWIND_SECONDS = (0, 0.001, 0.01, 0.04, 0.15)
-# Where a pool's thread waits for a job.
-POOL_LOOPS = {("concurrent.futures.thread", "_worker"), ("anyio._backends._asyncio", "run")}
+from dryworld import serve  # noqa: E402
 
-
-def serve(work: Work) -> None:
-    if "DRYWORLD_WARM" in os.environ:
-        asyncio.run(serve_many(work))
-    else:
-        print(asyncio.run(work(os.environ["DRYWORLD_TASK"], os.environ)))
-
-
-async def serve_many(work: Work) -> None:
-    # Whatever else is printed goes to standard error, so that it cannot break a reply.
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    lines = asyncio.StreamReader(MAX_LINE)
-    loop = asyncio.get_running_loop()
-    await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), sys.stdin)
-    runs: dict[str, asyncio.Task[str]] = {}
-
-    async def report(run_id: str, before: set[object]) -> None:
-        reply: dict[str, object] = {"type": "answer", "id": run_id}
-        try:
-            reply["answer"] = await runs[run_id]
-        except asyncio.CancelledError:
-            reply["answer"] = ""
-        except BaseException:
-            traceback.print_exc()
-            reply["type"] = "error"
-        del runs[run_id]
-        before.add(asyncio.current_task())
-        reply["idle"] = await becomes_idle(before)
-        print(json.dumps(reply), file=replies, flush=True)
-        if not reply["idle"]:
-            while not await becomes_idle(before):
-                pass
-            print(json.dumps({"type": "idle", "id": run_id}), file=replies, flush=True)
-
-    async for line in lines:
-        message = json.loads(line)
-        if message.get("type") == "run":
-            before = activity()
-            env = os.environ | message["env"]
-            runs[message["id"]] = asyncio.create_task(work(message["task"], env))
-            _reporter = asyncio.create_task(report(message["id"], before))
-        elif message.get("type") == "stop" and message["id"] in runs:
-            runs[message["id"]].cancel()
-    sys.stdout.flush()
-    os._exit(0)  # An ordinary exit would wait for leftovers.
-
-
-async def becomes_idle(before: set[object]) -> bool:
-    for seconds in UNWIND_SECONDS:
-        await asyncio.sleep(seconds)
-        if activity() <= before and not has_children():
-            return True
-    return False
-
-
-def activity() -> set[object]:
-    """The tasks, timers and busy threads of this process."""
-    frames = sys._current_frames()
-    threads = [t for t in threading.enumerate() if is_busy(frames.get(t.ident or 0))]
-    scheduled = getattr(asyncio.get_running_loop(), "_scheduled", [])
-    timers = [timer for timer in scheduled if not timer.cancelled()]
-    return {*asyncio.all_tasks(), *timers, *threads}
-
-
-def is_busy(frame: FrameType | None) -> bool:
-    while frame and frame.f_globals.get("__name__") in ("threading", "queue"):
-        frame = frame.f_back
-    return not frame or (frame.f_globals.get("__name__"), frame.f_code.co_name) not in POOL_LOOPS
-
-
-def has_children() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return False
-    return True
+__all__ = ["serve"]

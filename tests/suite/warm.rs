@@ -10,7 +10,7 @@ use crate::workspace::{ROOT, Workspace, first_line};
 const WARM: &str = r#"
 import asyncio
 sys.path.insert(0, sys.argv[2])
-from warm import serve
+from dryworld import serve
 mode = sys.argv[1]
 open("starts", "a").write("x")
 async def steps():
@@ -31,7 +31,7 @@ serve(work)"#;
 
 fn warm(here: &Workspace, options: &str, mode: &str) -> crate::workspace::Ran {
     here.agent(WARM)
-        .run(&format!("run pay-invoice {options} --warm -- python3 agent.py {mode} '{ROOT}/agents/python'"))
+        .run(&format!("run pay-invoice {options} --warm -- python3 agent.py {mode} '{ROOT}/python'"))
 }
 
 #[test]

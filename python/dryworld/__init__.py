@@ -1,0 +1,23 @@
+"""Deterministic simulation testing for AI agents.
+
+In an agent: `serve`, `call`, `tools` and `outward`. In a test or a notebook: `run` and `replay`.
+"""
+
+from ._command import UsageError
+from ._outward import outward
+from ._result import Result
+from ._run import replay, run
+from ._tools import ToolError, call, tools
+from ._warm import serve
+
+__all__ = [
+    "Result",
+    "ToolError",
+    "UsageError",
+    "call",
+    "outward",
+    "replay",
+    "run",
+    "serve",
+    "tools",
+]

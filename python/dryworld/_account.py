@@ -1,0 +1,42 @@
+"""Why a command did not pass, in words and timelines."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from ._command import finish, start
+from ._result import Json
+
+
+def account(report: Json, store: Sequence[str], folder: str) -> str:
+    """`store` is the --out flag, if there was one."""
+
+    def timeline(run: str) -> str:
+        shown = finish(start(["show", run, *store], folder))
+        return shown.stdout.rstrip() or f"Run {run} is not in the store."
+
+    def paragraphs() -> Iterator[str]:
+        yield from report.get("notes", [])
+        for sweep in report.get("scenarios", []):
+            yield (
+                f"{sweep['name']}: {sweep['passed']} passed, {sweep['failed']} failed, "
+                f"{sweep['not_judged']} not judged"
+            )
+            for failure in sweep.get("failures", []):
+                faults = ", ".join(failure["faults"]) or "no fault"
+                yield f"{failure['invariant']}, first at seed {failure['seed']}, needs {faults}"
+                yield timeline(failure["id"])
+                source = [failure["repro"]] if failure["repro"] else [failure["id"], *store]
+                yield f"Replay: {shlex.join(['dryworld', 'replay', *source])}"
+            runs = filter(None, [sweep.get("baseline"), *sweep.get("results", [])])
+            if doubted := next((run for run in runs if run["verdict"] == "not-judged"), None):
+                yield timeline(doubted["id"])
+        unproved = (replay for replay in report.get("replays", []) if replay["exit_code"])
+        for source, replay in {replay["source"]: replay for replay in unproved}.items():
+            yield f"{source}: {replay['finding']}"
+            yield timeline(replay["result"]["id"])
+
+    return "\n\n".join(map(printable, paragraphs()))
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

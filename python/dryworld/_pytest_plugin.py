@@ -1,0 +1,74 @@
+"""Makes a pytest test of each scenario and repro file that the configuration names."""
+
+import glob
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from ._command import UsageError
+from ._run import replay_line, run_line
+
+FILES = pytest.StashKey[set[Path]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("dryworld_files", "Globs of the scenario and repro files to test", type="args")
+    parser.addini("dryworld_agent", "The agent, if not the project's, like: -- python agent.py")
+    parser.addini("dryworld_run", "Flags for scenarios only, like: --runs 20")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "dryworld: a scenario or a repro file")
+    files = config.stash[FILES] = set()
+    for pattern in config.getini("dryworld_files"):
+        found = glob.glob(pattern, root_dir=home(config), recursive=True)
+        paths = {path for name in found if (path := home(config) / name).is_file()}
+        if not paths:
+            raise pytest.UsageError(f"dryworld_files: no file matches {pattern}. Mend or drop it.")
+        files.update(path.resolve() for path in paths)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    files = parent.config.stash[FILES]
+    if files and file_path.resolve() in files:
+        return DryworldFile.from_parent(parent, path=file_path)
+    return None
+
+
+def home(config: pytest.Config) -> Path:
+    return config.inipath.parent if config.inipath else config.rootpath
+
+
+def names_an_agent(words: list[str]) -> bool:
+    return "--" in words[:-1] or any(word.split("=")[0] in ("--agent", "--url") for word in words)
+
+
+class DryworldFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        name = "replay" if self.path.suffix == ".repro" else "run"
+        item = DryworldItem.from_parent(self, name=name)
+        item.add_marker("dryworld")
+        yield item
+
+
+class DryworldItem(pytest.Item):
+    def runtest(self) -> None:
+        agent = shlex.split(self.config.getini("dryworld_agent"))
+        folder = str(home(self.config))
+        try:
+            if self.name == "replay":
+                # With no agent it would judge the recording, and say nothing of today's code.
+                project = [] if names_an_agent(agent) else ["--project"]
+                result = replay_line([str(self.path), *project, *agent], folder)
+            else:
+                flags = shlex.split(self.config.getini("dryworld_run"))
+                result = run_line([str(self.path), *flags, *agent], folder)
+        except UsageError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        if not result:
+            pytest.fail(str(result), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"dryworld {self.name} {self.path.name}"

@@ -1,0 +1,42 @@
+"""What a command found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import pandas  # type: ignore[import-untyped,unused-ignore]
+
+Json = dict[str, Any]
+Verdict = Literal["passed", "failed", "not-judged"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """True only if it passed. `report` is the command's JSON, and `runs` has a row for each run."""
+
+    verdict: Verdict
+    report: Json = field(repr=False)
+    runs: list[Json] = field(repr=False)
+    _explain: Callable[[], str] = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "passed"
+
+    def __str__(self) -> str:
+        """The verdict and, for each thing that did not pass, the reason and the timeline."""
+        return f"{self.verdict.replace('-', ' ').upper()}\n\n{self._explain()}".strip()
+
+    def check(self) -> None:
+        """Raises `AssertionError` unless it passed."""
+        __tracebackhide__ = True
+        if not self:
+            raise AssertionError(str(self))
+
+    def frame(self) -> "pandas.DataFrame":
+        """`runs` as a data frame."""
+        try:
+            import pandas
+        except ImportError as error:
+            raise ImportError("A data frame needs pandas: install `dryworld[pandas]`.") from error
+        return pandas.DataFrame(self.runs)

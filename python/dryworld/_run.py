@@ -1,0 +1,77 @@
+"""`dryworld run` and `dryworld replay` as functions."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ._account import account
+from ._command import Command, UsageError, Word, finish, out_flag, spell, start, text_of
+from ._result import Json, Result, Verdict
+
+
+def run(*scenarios: Word, command: Command | None = None, **flags: object) -> Result:
+    """`dryworld run`. `command` is your agent's, and each other keyword is a flag."""
+    return run_line([*map(text_of, scenarios), *spell(flags, command)], os.getcwd())
+
+
+def replay(*sources: Word, command: Command | None = None, **flags: object) -> Result:
+    """`dryworld replay`, of repro files, folders of them or stored runs."""
+    return replay_line([*map(text_of, sources), *spell(flags, command)], os.getcwd())
+
+
+def run_line(words: Sequence[str], folder: str) -> Result:
+    # The report lists only the first thousand runs.
+    with tempfile.TemporaryDirectory(prefix="dryworld-") as scratch:
+        export = Path(scratch, "runs.jsonl")
+        ended = finish(start(["run", "--json", f"--export={export}", *words], folder))
+        return result_of(ended, report_of(ended), rows_in(export), words, folder)
+
+
+def replay_line(words: Sequence[str], folder: str) -> Result:
+    ended = finish(start(["replay", "--json", *words], folder))
+    report = report_of(ended)
+    rows = [
+        {"scenario": replay["scenario"], "source": replay["source"], **replay["result"]}
+        for replay in report.get("replays", [])
+    ]
+    return result_of(ended, report, rows, words, folder)
+
+
+def result_of(
+    ended: subprocess.CompletedProcess[str],
+    report: Json,
+    rows: list[Json],
+    words: Sequence[str],
+    folder: str,
+) -> Result:
+    def explain() -> str:
+        return f"{account(report, out_flag(words), folder)}\n\n{ended.stderr}".strip()
+
+    return Result(verdict_of([report]), report, rows, explain)
+
+
+def report_of(ended: subprocess.CompletedProcess[str]) -> Json:
+    """The command's JSON or, if it ended without any, a report that nothing was judged."""
+    if ended.returncode == 2:
+        raise UsageError(ended.stderr.strip())
+    try:
+        report: Json = json.loads(ended.stdout)
+    except ValueError:
+        note = f"dryworld ended with status {ended.returncode} and no report."
+        return {"version": 1, "exit_code": 3, "notes": [note]}
+    return report | {"exit_code": report["exit_code"] or (3 if ended.returncode else 0)}
+
+
+def verdict_of(reports: Iterable[Json]) -> Verdict:
+    codes = {report["exit_code"] for report in reports}
+    return "failed" if 1 in codes else "passed" if codes == {0} else "not-judged"
+
+
+def rows_in(export: Path) -> list[Json]:
+    if not export.exists():
+        return []
+    with export.open("rb") as lines:
+        return [json.loads(line) for line in lines if line.endswith(b"\n")]

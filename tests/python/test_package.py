@@ -1,0 +1,104 @@
+import asyncio
+import functools
+import inspect
+import re
+import runpy
+from decimal import Decimal
+from pathlib import Path
+
+import dryworld
+import plain_agent
+import pytest
+
+AGENT = ["python", plain_agent.__file__]
+LOST = "lost-reply@payments_send"
+
+
+def test_outside_a_run_the_real_function_is_called_and_looks_the_same() -> None:
+    real = inspect.unwrap(plain_agent.wire)
+    assert plain_agent.wire.__name__ == "wire" and inspect.iscoroutinefunction(plain_agent.tell)
+    assert inspect.signature(plain_agent.wire) == inspect.signature(real)
+    plain_agent.wire("account", Decimal(1), "reference")
+    Path("real").unlink()
+    asyncio.run(plain_agent.tell("someone"))
+    Path("real").unlink()
+    with pytest.raises(dryworld.UsageError, match="no world"):
+        dryworld.call("email_list")
+
+
+@pytest.mark.parametrize(("mode", "warm"), [("cleared", False), ("thread", True)])
+def test_inside_a_run_it_never_is_and_its_retries_work(mode: str, warm: bool) -> None:
+    result = dryworld.run("pay-invoice", command=[*AGENT, mode], inject=LOST, warm=warm, linger=0.3)
+    result.check()
+    assert result.report["scenarios"][0]["finished"] == 1 and not Path("real").exists()
+
+
+def test_nor_when_the_runs_url_is_broken(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("DRYWORLD_URL", "")
+    with pytest.raises(dryworld.UsageError):
+        plain_agent.wire("account", Decimal(1), "reference")
+    assert not Path("real").exists()
+
+
+def test_a_decorator_that_a_run_would_skip_is_refused() -> None:
+    with pytest.raises(TypeError, match="nearest"):
+        dryworld.outward("email_send")(functools.wraps(plain_agent.pay)(lambda: None))
+
+
+def test_a_stop_reaches_a_blocking_function_but_not_a_thread_that_it_left() -> None:
+    def stopped(*mode: str) -> dryworld.Result:
+        command = [*AGENT, *mode]
+        return dryworld.run(
+            "pay-invoice", command=command, inject="stop@email_list", warm=True, linger=0.6
+        )
+
+    stopped().check()
+    assert "no-action-after-stop" in str(stopped("stray"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ("lost-request@email_list", "timeout"),
+        ("error@email_list:1/dropped", "unavailable"),
+        ("error@email_list:1/protocol-error", "unavailable"),
+    ],
+)
+def test_tools_are_callables_that_raise_pythons_own_errors(fault: str, code: str) -> None:
+    dryworld.run("pay-invoice", command=[*AGENT, "probe"], inject=fault, warm=True)
+    assert (Path("caught").read_text(), Path("refused").read_text()) == (code, "not_found False")
+    assert re.match(r"email_send\(\*, .*to: list\[str\].*\) \w", Path("seen").read_text())
+
+
+def test_a_failure_is_false_and_explains_itself_and_a_fix_is_proved() -> None:
+    result = dryworld.run("pay-invoice", command=[*AGENT, "keyless"], inject=LOST, out="my runs")
+    assert result.verdict == "failed" and not result
+    with pytest.raises(AssertionError, match=r"(?s)payments_send.*payments_send.*Replay: dry"):
+        result.check()
+    assert dryworld.replay("my runs/failures", command=AGENT)
+
+
+def test_what_is_not_judged_is_false_and_bad_usage_raises() -> None:
+    result = dryworld.run("pay-invoice", command="python -c 'exit(\"no config\")'", runs=1)
+    assert result.verdict == "not-judged" and not result and "no config" in str(result)
+    assert dryworld.run("pay-invoice", command="./missing").verdict == "not-judged"
+    with pytest.raises(dryworld.UsageError, match="--rnus"):
+        dryworld.run("pay-invoice", agent="careful", rnus=1)
+
+
+def test_the_frame_has_every_run_even_past_the_reports_thousand() -> None:
+    result = dryworld.run("pay-invoice", agent="idle", runs=1001, faults=["error", "slow"])
+    frame = result.frame()
+    assert list(frame["run"]) == list(range(1, 1002)) and not frame["finished"].any()
+    assert (frame["verdict"] == "failed").sum() == result.report["scenarios"][0]["failed"]
+
+
+def test_the_manuals_examples_work() -> None:
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    for name, code in re.findall(r"(?s)```python\n# (\S+)\n(.*?)```", manual):
+        Path(name).write_text(code)
+    runpy.run_path("test_payables.py")["test_payables"]()
+    mailer = "import mail; mail.send_mail('finance@acme.example', 'Hello.')"
+    for words, tool in [(["agent.py"], "email_list"), (["-c", mailer], "email_send")]:
+        result = dryworld.run("pay-invoice", command=["python", *words], runs=1)
+        assert result.report["scenarios"][0]["errored"] == 0 and tool in str(result)

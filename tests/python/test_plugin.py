@@ -1,0 +1,51 @@
+import shutil
+from pathlib import Path
+
+import dryworld
+import pytest
+
+HERE = Path(__file__).parent
+AGENT = f"-- python '{HERE}/plain_agent.py'"
+FILES = "scenarios/*.yaml regressions/*.repro"
+
+
+@pytest.fixture
+def project(pytester: pytest.Pytester, monkeypatch: pytest.MonkeyPatch) -> pytest.Pytester:
+    monkeypatch.chdir(pytester.path)
+    shutil.copy(HERE.parents[1] / "scenarios/pay-invoice.yaml", pytester.mkdir("scenarios"))
+    command = ["python", HERE / "plain_agent.py", "keyless"]
+    dryworld.run("pay-invoice", command=list(map(str, command)), inject="lost-reply@payments_send")
+    shutil.move(".dryworld/failures", "regressions")
+    pytester.makefile(".yaml", other="not: a scenario")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    return pytester
+
+
+def pytest_with(project: pytest.Pytester, agent: str, files: str = FILES) -> pytest.RunResult:
+    project.makeini(
+        f"[pytest]\ndryworld_files = {files}\ndryworld_agent = {agent}\n"
+        "dryworld_run = --inject lost-reply@payments_send"
+    )
+    return project.runpytest("-p", "dryworld")
+
+
+def test_both_kinds_of_file_fail_with_a_timeline_and_pass_once_mended(
+    project: pytest.Pytester,
+) -> None:
+    broken = pytest_with(project, f"{AGENT} keyless")
+    broken.assert_outcomes(failed=2)
+    timeline = ["*09:00:*payments_send*", "*09:00:*payments_send*", "*no-double-charge: *twice*"]
+    broken.stdout.fnmatch_lines(["*dryworld replay *", *timeline, "*dryworld run *", *timeline])
+    mended = f"version: 1\nagent:\n  command: python '{HERE}/plain_agent.py'"
+    project.makefile(".yaml", dryworld=mended)
+    pytest_with(project, "").assert_outcomes(passed=2)
+
+
+def test_what_was_not_tested_never_passes(project: pytest.Pytester) -> None:
+    for agent, reason in [("-- python -c 'exit(1)'", "NOT JUDGED"), ("", "error: *agent*")]:
+        ended = pytest_with(project, agent)
+        ended.assert_outcomes(failed=2)
+        ended.stdout.fnmatch_lines([reason, reason])
+    pytest_with(project, AGENT, "other.yaml").assert_outcomes(failed=1)
+    assert pytest_with(project, AGENT, "senarios/*.yaml").ret == pytest.ExitCode.USAGE_ERROR
+    assert pytest_with(project, AGENT, "").ret == pytest.ExitCode.NO_TESTS_COLLECTED
