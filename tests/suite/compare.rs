@@ -215,7 +215,7 @@ fn a_mistake_in_the_line_up_is_refused_with_its_cure() {
 /// With `TRIES=1` it stops, safely, at the first error.
 const RETRYING: &str = r#"
 sys.path.insert(0, sys.argv[1])
-from warm import serve
+from dryworld import serve
 open("starts", "a").write("x")
 async def work(task, env):
     global URL
@@ -228,7 +228,7 @@ serve(work)"#;
 fn a_release_that_gives_up_more_often_fails_with_no_violation() {
     let here = Workspace::new();
     let release = |name: &str, tries: u8| {
-        format!(r#"--release '{name}=TRIES={tries} python3 agent.py "{ROOT}/agents/python"'"#)
+        format!(r#"--release '{name}=TRIES={tries} python3 agent.py "{ROOT}/python"'"#)
     };
     let releases = [release("timid", 1), release("old", 9)].join(" ");
     let line =
