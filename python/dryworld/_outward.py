@@ -11,6 +11,7 @@ from ._place import world_url
 from ._tools import ToolError, call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+ANYTHING = ["VAR_POSITIONAL", "VAR_KEYWORD"]
 
 
 def outward(
@@ -23,7 +24,7 @@ def outward(
     """
 
     def decorate(real: Function) -> Function:
-        if not (inspect.isfunction(real) or inspect.ismethod(real)) or hasattr(real, "__wrapped__"):
+        if not (inspect.isfunction(real) or inspect.ismethod(real)) or is_a_wrapper(real):
             raise TypeError(
                 "@dryworld.outward(...) must be the decorator nearest to `def`. A run would skip "
                 "whatever is below it, such as retries, and pass without having tested them."
@@ -42,7 +43,11 @@ def outward(
             if world_url() is None:
                 return real(*args, **kwargs)
             with translated(raises):
-                return simulate(*args, **kwargs)
+                result = simulate(*args, **kwargs)
+            if inspect.iscoroutine(result):
+                result.close()
+                raise TypeError(f"{real.__name__} is not async, so its stand-in may not be.")
+            return result
 
         @functools.wraps(real)
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
@@ -58,6 +63,13 @@ def outward(
         return cast(Function, awaiting if is_async else blocking)
 
     return decorate
+
+
+def is_a_wrapper(function: Callable[..., Any]) -> bool:
+    """Whether it says that it wraps another, or takes anything and holds another."""
+    kinds = [parameter.kind.name for parameter in inspect.signature(function).parameters.values()]
+    held = inspect.getclosurevars(function).nonlocals.values() if kinds == ANYTHING else ()
+    return hasattr(function, "__wrapped__") or any(map(callable, held))
 
 
 def by_name(bound: inspect.BoundArguments) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ._command import UsageError
-from ._run import replay_line, run_line
+from ._run import names_an_agent, replay_line, run_line
 
 FILES = pytest.StashKey[set[Path]]()
 
@@ -28,6 +28,19 @@ def pytest_configure(config: pytest.Config) -> None:
         if not paths:
             raise pytest.UsageError(f"dryworld_files: no file matches {pattern}. Mend or drop it.")
         files.update(path.resolve() for path in paths)
+    if config.args_source != pytest.Config.ArgsSource.ARGS:
+        searched = [(config.invocation_params.dir / name).resolve() for name in config.args]
+        outside = (path for path in files if not any(map(path.is_relative_to, searched)))
+        config.args.extend(sorted(map(str, outside)))
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """pytest would skip a folder such as `.dryworld`, and its files would seem to pass."""
+    files = config.stash[FILES]
+    if files and collection_path.is_dir():
+        folder = collection_path.resolve()
+        return False if any(path.is_relative_to(folder) for path in files) else None
+    return None
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
@@ -39,10 +52,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 def home(config: pytest.Config) -> Path:
     return config.inipath.parent if config.inipath else config.rootpath
-
-
-def names_an_agent(words: list[str]) -> bool:
-    return "--" in words[:-1] or any(word.split("=")[0] in ("--agent", "--url") for word in words)
 
 
 class DryworldFile(pytest.File):

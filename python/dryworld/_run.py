@@ -17,12 +17,26 @@ def run(*scenarios: Word, command: Command | None = None, **flags: object) -> Re
     return run_line([*map(text_of, scenarios), *spell(flags, command)], os.getcwd())
 
 
-def replay(*sources: Word, command: Command | None = None, **flags: object) -> Result:
-    """`dryworld replay`, of repro files, folders of them or stored runs."""
-    return replay_line([*map(text_of, sources), *spell(flags, command)], os.getcwd())
+def replay(
+    *sources: Word, command: Command | None = None, recorded: bool = False, **flags: object
+) -> Result:
+    """`dryworld replay`, of repro files, folders of them or stored runs.
+
+    With no agent named it takes the project's. `recorded` judges the recorded calls instead.
+    """
+    words = [*map(text_of, sources), *spell(flags, command)]
+    has_agent = recorded or "--project" in words or names_an_agent(words)
+    return replay_line(words if has_agent else ["--project", *words], os.getcwd())
+
+
+def names_an_agent(words: Sequence[str]) -> bool:
+    return "--" in words[:-1] or any(word.split("=")[0] in ("--agent", "--url") for word in words)
 
 
 def run_line(words: Sequence[str], folder: str) -> Result:
+    own = words[: words.index("--")] if "--" in words else words
+    if any(word.split("=")[0] == "--export" for word in own):
+        raise UsageError("--export is taken. The result has every run, in `runs` and `frame()`.")
     # The report lists only the first thousand runs.
     with tempfile.TemporaryDirectory(prefix="dryworld-") as scratch:
         export = Path(scratch, "runs.jsonl")

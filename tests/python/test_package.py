@@ -102,3 +102,24 @@ def test_the_manuals_examples_work() -> None:
     for words, tool in [(["agent.py"], "email_list"), (["-c", mailer], "email_send")]:
         result = dryworld.run("pay-invoice", command=["python", *words], runs=1)
         assert result.report["scenarios"][0]["errored"] == 0 and tool in str(result)
+
+
+def test_a_replay_with_no_agent_does_not_pass_on_the_recording():
+    passed = dryworld.run("pay-invoice", agent="careful", seed=0).runs[0]["id"]
+    assert dryworld.replay(passed, recorded=True)
+    with pytest.raises(dryworld.UsageError):
+        dryworld.replay(passed)
+
+
+def test_outward_refuses_what_would_hide_a_call(monkeypatch):
+    def retrying(send):
+        return lambda *args, **kwargs: send(*args, **kwargs)
+
+    async def later():
+        pass
+
+    with pytest.raises(TypeError, match="nearest"):
+        dryworld.outward("email_send")(retrying(print))
+    monkeypatch.setenv("DRYWORLD_URL", "http://127.0.0.1:0/none")
+    with pytest.raises(TypeError, match="not async"):
+        dryworld.outward(lambda: later())(lambda: None)()

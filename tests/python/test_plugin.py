@@ -49,3 +49,12 @@ def test_what_was_not_tested_never_passes(project: pytest.Pytester) -> None:
     pytest_with(project, AGENT, "other.yaml").assert_outcomes(failed=1)
     assert pytest_with(project, AGENT, "senarios/*.yaml").ret == pytest.ExitCode.USAGE_ERROR
     assert pytest_with(project, AGENT, "").ret == pytest.ExitCode.NO_TESTS_COLLECTED
+
+
+@pytest.mark.parametrize("more", ["", "testpaths = tests"])
+def test_a_file_where_pytest_would_not_look_is_still_a_test(pytester, more):
+    assert not dryworld.run("pay-invoice", agent="idle", seed=0)
+    (pytester.mkdir("tests") / "test_other.py").write_text("def test_other(): pass\n")
+    settings = "dryworld_files = .dryworld/failures/*.repro\ndryworld_agent = --agent idle"
+    pytester.makeini(f"[pytest]\n{settings}\n{more}\n")
+    pytester.runpytest_subprocess().assert_outcomes(passed=1, failed=1)

@@ -121,7 +121,7 @@ def test_a_worker_killed_part_way_changes_nothing() -> None:
     assert len(spread.report["lost"]) == 1
     assert spread.report["scenarios"][0]["digest"] == local.report["scenarios"][0]["digest"]
     assert spread.runs == local.runs and len({run["head"] for run in local.runs}) > 1
-    assert dryworld.replay(*(run["id"] for run in spread.runs), out="all")
+    assert dryworld.replay(*(run["id"] for run in spread.runs), out="all", recorded=True)
 
 
 @needs_proc
