@@ -28,7 +28,7 @@ const MAX_RUNS: u64 = 1_000_000;
 
 const EXAMPLES: &str = "\
 Try it:        dryworld compare pay-invoice --agent careful --agent naive --agent idle
-Two releases:  dryworld compare pay-invoice --release 'a=./v1' --release 'b=./v2' --baseline a
+Two releases:  dryworld compare pay-invoice --candidate 'a=./v1' --candidate 'b=./v2' --baseline a
 Two models:    dryworld compare pay-invoice --model A --model B -- python3 agent.py {model}
 In CI:         dryworld compare pay-invoice --save v1.json -- python3 agent.py
   and later:   dryworld compare pay-invoice --baseline v1.json -- python3 agent.py

@@ -34,7 +34,7 @@ fn giving_up_never_looks_best_and_never_passes() {
         assert_eq!((&quitter["verdict"], &quitter["succeeded"]["count"]), (&json!("failed"), &json!(0)));
         assert_eq!(quitter["cost"]["calls"]["per_success"], Value::Null);
     }
-    here.run("compare pay-invoice --agent idle --release 'again=--agent idle' --baseline idle")
+    here.run("compare pay-invoice --agent idle --candidate 'again=--agent idle' --baseline idle")
         .exits(3)
         .says("never succeeded in pay-invoice");
 }
@@ -58,7 +58,7 @@ fn the_counts_are_those_of_run() {
 #[test]
 fn a_small_sample_says_how_many_runs_would_tell() {
     let here = Workspace::new();
-    let line = "compare pay-invoice --agent naive --release 'same=--agent naive' --baseline naive";
+    let line = "compare pay-invoice --agent naive --candidate 'same=--agent naive' --baseline naive";
     here.run(&format!("{line} --runs 30 --junit j.xml"))
         .exits(3)
         .says("too small to tell. It needs about --runs 190.");
@@ -155,8 +155,8 @@ fn version_1_of_a_baseline_opens() {
 fn commands_are_compared_and_one_that_cannot_start_is_not_judged() {
     let here = Workspace::new();
     here.bring("agents/python/payables_agent.py");
-    let releases = "--release 'old=python3 payables_agent.py' --release 'gone=--warm -- ./missing' \
-        --release 'new=python3 payables_agent.py --new-key-on-retry'";
+    let releases = "--candidate 'old=python3 payables_agent.py' --candidate 'gone=--warm -- ./missing' \
+        --candidate 'new=python3 payables_agent.py --new-key-on-retry'";
     let line =
         format!("compare pay-invoice --seed 7 --runs 3 {releases} --baseline old --save b.json --json");
     let all = here.write("b.json", "paid for").run(&line).exits(1).says("b.json was not written").json();
@@ -198,9 +198,9 @@ fn a_mistake_in_the_line_up_is_refused_with_its_cure() {
         ("--agent careful --agent nave", "naive"),
         ("--agent careful --baseline careful", "the only release"),
         ("--agent careful --agent naive --baseline old", "neither a file nor one of the releases"),
-        ("--release 'python3 agent.py --mode=new'", "write it like"),
-        ("--release 'a=--seed 4 --agent careful'", "A release takes"),
-        ("--release 'a=--warm --agent careful'", "cannot be used with"),
+        ("--candidate 'python3 agent.py --mode=new'", "write it like"),
+        ("--candidate 'a=--seed 4 --agent careful'", "A release takes"),
+        ("--candidate 'a=--warm --agent careful'", "cannot be used with"),
         ("--model a --model b -- python3 agent.py", "Put {model} in your command"),
         ("-- python3 agent.py {model}", "needs a model"),
         ("--agent careful --warm", "--warm fits none"),
@@ -228,7 +228,7 @@ serve(work)"#;
 fn a_release_that_gives_up_more_often_fails_with_no_violation() {
     let here = Workspace::new();
     let release = |name: &str, tries: u8| {
-        format!(r#"--release '{name}=TRIES={tries} python3 agent.py "{ROOT}/python"'"#)
+        format!(r#"--candidate '{name}=TRIES={tries} python3 agent.py "{ROOT}/python"'"#)
     };
     let releases = [release("timid", 1), release("old", 9)].join(" ");
     let line =

@@ -105,7 +105,7 @@ impl Draft {
 
     /// Reads `NAME=COMMAND` or `NAME=FLAGS`.
     fn named(text: &str) -> Result<Self, Trouble> {
-        let wrong = |why: &str| Trouble::Usage(format!("--release '{}': {why}", redacted(text)));
+        let wrong = |why: &str| Trouble::Usage(format!("--candidate '{}': {why}", redacted(text)));
         let form = "write it like 'v2=python3 agent.py' or 'v2=--agent careful'.";
         let (name, agent) = text.split_once('=').ok_or_else(|| wrong(form))?;
         let mut words = shlex::split(agent).ok_or_else(|| wrong("a quote is never closed."))?;
@@ -197,7 +197,7 @@ impl Lineup {
         for word in self.0.iter().cloned() {
             match word.id.as_str() {
                 "agent" | "url" => drafts.push(Draft::unnamed(vec![word])),
-                "release" => drafts.push(Draft::named(&word.text())?),
+                "candidate" => drafts.push(Draft::named(&word.text())?),
                 "command" => command.push(word),
                 "model" => models.push(word),
                 _ => shared.push(word),
@@ -220,7 +220,7 @@ impl Lineup {
             }
             _ if drafts.is_empty() => {
                 return Err(Trouble::usage(
-                    "name the releases to compare, like `--agent careful --agent naive`, `--release 'old=python3 v1.py' --release 'new=python3 v2.py'` or `--model A --model B`.",
+                    "name the releases to compare, like `--agent careful --agent naive`, `--candidate 'old=python3 v1.py' --candidate 'new=python3 v2.py'` or `--model A --model B`.",
                 ));
             }
             _ => {}
@@ -239,7 +239,7 @@ impl Lineup {
         for (at, (name, _)) in releases.iter().enumerate() {
             if releases[..at].iter().any(|(other, _)| other == name) {
                 return Err(Trouble::Usage(format!(
-                    "two releases are called `{name}`. Give one another name with --release NAME=AGENT."
+                    "two releases are called `{name}`. Give one another name with --candidate NAME=COMMAND."
                 )));
             }
         }
@@ -260,14 +260,14 @@ impl Args for Lineup {
                 _ => arg,
             }
         };
-        let release = Arg::new("release")
-            .long("release")
-            .value_name("NAME=AGENT")
+        let candidate = Arg::new("candidate")
+            .long("candidate")
+            .value_name("NAME=COMMAND")
             .action(ArgAction::Append)
             .help_heading("The agent")
-            .help("A named release: a command, like 'v2=python3 v2.py', or flags, like 'v2=--warm -- python3 v2.py'. Repeatable");
+            .help("A release to compare, under a name: a command, like 'v2=python3 v2.py', or flags, like 'v2=--warm -- python3 v2.py'. Repeatable");
         let kept = loosened(&campaign).filter(|arg| !LEFT_OUT.contains(&arg.get_id().as_str()));
-        command.arg(release).args(kept.enumerate().map(adapt))
+        command.arg(candidate).args(kept.enumerate().map(adapt))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
