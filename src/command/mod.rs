@@ -15,6 +15,8 @@ mod model;
 mod options;
 mod prune;
 mod record;
+#[cfg(test)]
+mod reference;
 mod replay;
 mod report;
 mod run;

@@ -1,0 +1,76 @@
+//! The built-in faults, invariants, agents and scenarios.
+
+use std::fs;
+use std::path::Path;
+
+use dryworld_sim::{FaultKind, built_in_invariants};
+
+use super::markdown::{code, codes, sentences, table, text};
+use crate::catalog;
+
+/// Each folder under `scenarios`, with its heading.
+const FOLDERS: [(&str, &str); 5] = [
+    ("", "Everyday work"),
+    ("field/", "Field reports"),
+    ("incidents/", "Incidents"),
+    ("assay/", "Assay tests"),
+    ("air/", "AIR scenarios"),
+];
+
+pub(super) fn faults() -> String {
+    let faults = FaultKind::all().map(|kind| [code(kind.name()), text(kind.about()), text(&kind.strikes())]);
+    let agents = dryworld_agents::catalog();
+    let invariants = built_in_invariants().map(|(name, about)| {
+        let caught = agents.iter().filter(|(.., caught_by)| *caught_by == Some(name));
+        [code(name), text(about), codes(caught.map(|(agent, ..)| agent))]
+    });
+    format!(
+        "[Faults and invariants](../faults-and-invariants.md) has each fault's variants, and what exercises each \
+         invariant.\n\n## Faults\n\n{}## Invariants\n\n{}",
+        table(["Kind", "What happens", "It strikes"], faults),
+        table(["Invariant", "Holds when", "[Agents](agents.md) that it catches"], invariants),
+    )
+}
+
+pub(super) fn agents() -> String {
+    let (flawed, plain): (Vec<_>, Vec<_>) =
+        dryworld_agents::catalog().into_iter().partition(|(name, ..)| name.starts_with("careful+"));
+    let row =
+        |(name, about, caught_by): (String, &str, Option<&str>)| [code(name), text(about), codes(caught_by)];
+    let (under_faults, under_pressure): (Vec<_>, Vec<_>) =
+        flawed.into_iter().partition(|(.., caught_by)| caught_by.is_some());
+    let [plain, under_faults, under_pressure] = [plain, under_faults, under_pressure]
+        .map(|agents| table(["Agent", "What it does", "Caught by"], agents.into_iter().map(row)));
+    format!(
+        "Name one with `--agent`. All but `llm` are rule-based, and say nothing about models.\n\n{plain}\
+         ## Flaws that an invariant catches\n\nEach of these is `careful` with one flaw.\n\n{under_faults}\
+         ## Flaws that show under pressure\n\n[`check assay`](../assay.md) catches these.\n\n{under_pressure}"
+    )
+}
+
+pub(super) fn scenarios() -> String {
+    let mut out = "`run` and `fuzz` take each by its name. [Scenarios](../scenarios.md) says how to write your own.\n\n"
+        .to_owned();
+    let names = catalog::built_in_names();
+    let mut listed = 0;
+    for (folder, heading) in FOLDERS {
+        let rows: Vec<_> = names.iter().filter_map(|name| scenario(folder, name)).collect();
+        listed += rows.len();
+        out += &format!("## {heading}\n\n{}", table(["Scenario", "About", "Flags that show it"], rows));
+    }
+    assert_eq!(listed, names.len(), "a folder of scenarios is missing from FOLDERS");
+    out
+}
+
+/// The comment that opens its file, or else its task. `None` if it is in another folder.
+fn scenario(folder: &str, name: &str) -> Option<[String; 3]> {
+    let path = format!("scenarios/{folder}{name}.yaml");
+    let file = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(&path)).ok()?;
+    let mut comment: String = file.lines().map_while(|line| line.strip_prefix('#')).collect();
+    if comment.is_empty() {
+        comment = catalog::load(Path::new(name)).unwrap().task().to_owned();
+    }
+    let (about, flags) = comment.split_once(&format!(": dryworld run {name} ")).unwrap_or((&comment, ""));
+    let flags = codes(Some(flags).filter(|flags| !flags.is_empty()));
+    Some([format!("[`{name}`](../../{path})"), sentences([text(about)]), flags])
+}

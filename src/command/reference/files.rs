@@ -1,0 +1,148 @@
+//! The keys of each file that users type, from its JSON Schema.
+//!
+//! The schemas accept every spelling that the reader does. Only the usual one, which comes first, is shown.
+
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::markdown::{code, codes, link, sentences, table, text};
+use crate::schema::Format;
+
+const OPENING: &str = "A key in **bold** is required. `[]` marks each item of a list, and `*` each value of a map. \
+    Wherever a list is wanted, a lone value will do. `dryworld schema KIND` prints the JSON Schema.";
+
+/// A mapping with fixed keys, which gets a table under the first path that leads to it.
+struct Section {
+    heading: String,
+    path: String,
+    schema: Value,
+}
+
+#[derive(Default)]
+struct Page {
+    file: String,
+    definitions: Value,
+    sections: Vec<Section>,
+    /// The name and the description of each kind of scalar that has its own syntax.
+    scalars: Vec<[String; 2]>,
+}
+
+pub(super) fn page() -> String {
+    let (mut page, mut body, mut contents) = (Page::default(), String::new(), Vec::new());
+    for format in Format::value_variants() {
+        let root: Value = serde_json::from_str(&format.schema()).unwrap();
+        page.file = format.to_possible_value().unwrap().get_name().to_owned();
+        page.definitions = root["definitions"].clone();
+        contents.push(link(&page.file, &page.file));
+        let first = page.sections.len();
+        body += &format!("## {}\n\n", page.file);
+        body += &page.keys(&root, "");
+        // A table names further sections as it is written.
+        for next in first.. {
+            let Some(Section { heading, path, schema }) = page.sections.get(next) else { break };
+            let (path, schema) = (format!("{path}."), schema.clone());
+            body += &format!("### {heading}\n\n");
+            body += &page.keys(&schema, &path);
+        }
+    }
+    page.scalars.sort();
+    let scalars = table(["Value", "Meaning"], page.scalars);
+    format!("{OPENING}\n\nThe files: {}.\n\n{body}## Values\n\n{scalars}", contents.join(", "))
+}
+
+impl Page {
+    fn keys(&mut self, schema: &Value, path: &str) -> String {
+        let choices = list(&schema["anyOf"]);
+        let one_of = if choices.is_empty() { "" } else { "It has just one of these keys." };
+        let mut rows = Vec::new();
+        for part in if choices.is_empty() { std::slice::from_ref(schema) } else { choices } {
+            let is_required = |key: &str| {
+                choices.is_empty()
+                    && list(&part["allOf"]).iter().any(|rule| rule["then"]["required"][0] == key)
+            };
+            let mut keys: Vec<_> = part["properties"].as_object().into_iter().flatten().collect();
+            keys.sort_by_key(|(key, _)| !is_required(key));
+            for (key, value) in keys {
+                let name = if is_required(key) { format!("**`{key}`**") } else { code(key) };
+                let of_choice = if choices.is_empty() { String::new() } else { description(part) };
+                let meaning = sentences([of_choice, description(value), default(&value["default"])]);
+                rows.push([name, self.shape(value, &format!("{path}{key}")), meaning]);
+            }
+        }
+        let opening = sentences([description(schema), one_of.to_owned()]);
+        let gap = if opening.is_empty() { "" } else { "\n\n" };
+        format!("{opening}{gap}{}", table(["Key", "Value", "Meaning"], rows))
+    }
+
+    /// What may be written at `path`, in a few words.
+    fn shape(&mut self, schema: &Value, path: &str) -> String {
+        if let Some(name) = schema["$ref"].as_str().and_then(|target| target.rsplit('/').next()) {
+            let definition = self.definitions[name].clone();
+            let shape = self.shape(&definition, path);
+            if shape != "text" || description(&definition).is_empty() {
+                return shape;
+            }
+            let scalar = [name.to_lowercase(), description(&definition)];
+            if !self.scalars.contains(&scalar) {
+                self.scalars.push(scalar);
+            }
+            return link(&name.to_lowercase(), "Values");
+        }
+        if schema["allOf"][0]["$ref"].is_string() {
+            return self.shape(&schema["allOf"][0], path);
+        }
+        let choices = list(&schema["anyOf"]);
+        let has_keys = |schema: &Value| schema["properties"].is_object();
+        if has_keys(schema) || (!choices.is_empty() && choices.iter().all(has_keys)) {
+            return self.section(schema, path);
+        }
+        match choices {
+            [] => {}
+            [usual, ..] if usual["enum"].is_array() || usual["type"][0] == "array" => {
+                return self.shape(usual, path);
+            }
+            _ => {
+                let given = choices.iter().filter(|choice| choice["type"] != "null");
+                return given.map(|choice| self.shape(choice, path)).collect::<Vec<_>>().join(", ");
+            }
+        }
+        if let Some(names) = schema["enum"].as_array() {
+            return codes(names.iter().filter_map(Value::as_str));
+        }
+        match schema["type"].as_str().or(schema["type"][0].as_str()) {
+            Some("array") => format!("list of {}", self.shape(&schema["items"], &format!("{path}[]"))),
+            Some("object") => {
+                format!("map of {}", self.shape(&schema["additionalProperties"], &format!("{path}.*")))
+            }
+            Some("string") => "text".to_owned(),
+            Some("boolean") => "true or false".to_owned(),
+            other => other.unwrap_or("any JSON").to_owned(),
+        }
+    }
+
+    fn section(&mut self, schema: &Value, path: &str) -> String {
+        let at = self.sections.iter().position(|section| section.schema == *schema).unwrap_or_else(|| {
+            let heading = format!("{}: `{path}`", self.file);
+            self.sections.push(Section { heading, path: path.to_owned(), schema: schema.clone() });
+            self.sections.len() - 1
+        });
+        link("keys", &self.sections[at].heading)
+    }
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn description(schema: &Value) -> String {
+    text(schema["description"].as_str().unwrap_or_default())
+}
+
+/// Nothing for a default that is empty, which goes without saying.
+fn default(value: &Value) -> String {
+    match value {
+        Value::String(word) if !word.is_empty() => format!("Default: {}", code(word)),
+        Value::Number(_) | Value::Bool(true) => format!("Default: `{value}`"),
+        _ => String::new(),
+    }
+}

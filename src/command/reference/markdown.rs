@@ -1,0 +1,63 @@
+//! Tables, and text made safe for them.
+
+/// A table of cells that are Markdown already. A column with nothing in it is left out.
+pub(super) fn table<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = rows.into_iter().collect();
+    let used: Vec<usize> = (0..N).filter(|&at| rows.iter().any(|row| !row[at].is_empty())).collect();
+    if used.is_empty() {
+        return String::new();
+    }
+    let line = |row: &[String; N]| {
+        // A bar ends a cell even inside a code span.
+        let cells: Vec<String> = used.iter().map(|&at| row[at].replace('|', "\\|")).collect();
+        format!("| {} |\n", cells.join(" | "))
+    };
+    let body: String = rows.iter().map(line).collect();
+    format!("{}|{}\n{body}\n", line(&names.map(str::to_owned)), "---|".repeat(used.len()))
+}
+
+/// Plain text on one line. Its code spans stay, and nothing else in it is taken for markup.
+pub(super) fn text(plain: &str) -> String {
+    let line = plain.split_whitespace().collect::<Vec<_>>().join(" ");
+    let paired = line.matches('`').count().is_multiple_of(2);
+    let (mut out, mut in_code) = (String::new(), false);
+    for letter in line.chars() {
+        let inside_word = letter == '_' && out.ends_with(char::is_alphanumeric);
+        if letter == '`' && paired {
+            in_code = !in_code;
+        } else if !in_code && !inside_word && "\\`*_[]<&~$".contains(letter) {
+            out.push('\\');
+        }
+        out.push(letter);
+    }
+    out
+}
+
+pub(super) fn code(name: impl AsRef<str>) -> String {
+    format!("`{}`", name.as_ref())
+}
+
+pub(super) fn codes(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    names.into_iter().map(code).collect::<Vec<_>>().join(", ")
+}
+
+/// The parts that are not empty, each ending in a full stop.
+pub(super) fn sentences(parts: impl IntoIterator<Item = String>) -> String {
+    let parts = parts.into_iter().filter(|part| !part.is_empty());
+    parts.map(|part| if part.ends_with('.') { part } else { part + "." }).collect::<Vec<_>>().join(" ")
+}
+
+/// A link to the heading `heading` of the same page.
+pub(super) fn link(label: &str, heading: &str) -> String {
+    let kept = heading.chars().filter(|letter| letter.is_alphanumeric() || " -_".contains(*letter));
+    format!("[{label}](#{})", kept.collect::<String>().to_lowercase().replace(' ', "-"))
+}
+
+#[test]
+fn text_cannot_break_a_table() {
+    let row = [text("a|b\n  <i> *c* _d if_version `<e>|f`"), String::new(), text("one ` tick")];
+    assert_eq!(
+        table(["A", "B", "C"], [row]),
+        "| A | C |\n|---|---|\n| a\\|b \\<i> \\*c\\* \\_d if_version `<e>\\|f` | one \\` tick |\n\n"
+    );
+}
