@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use dryworld_audit::{Hash, KeyError, PublicKey, SecretKey};
+use dryworld_audit::{Hash, KeyError, PublicKey, SecretKey, check_scheme};
 use dryworld_input::{InputError, read_text};
 
 use crate::command::write_output;
@@ -20,8 +20,19 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
+fn signature_path(file: &Path) -> PathBuf {
+    with_suffix(file, ".sig")
+}
+
 /// Writes a new secret key that only its owner can read, and its public half beside it.
 pub(crate) fn generate(path: &Path) -> Result<PublicKey, Trouble> {
+    let public = with_suffix(path, ".pub");
+    // It may be the only copy of the key that old signatures need.
+    if public.exists() {
+        return Err(
+            InputError::whole(public.display(), "it is there already. Choose a new file name.").into()
+        );
+    }
     let mut seed = [0; 32];
     getrandom::fill(&mut seed)
         .map_err(|error| Trouble::Unjudged(format!("this machine gives no randomness: {error}")))?;
@@ -34,7 +45,7 @@ pub(crate) fn generate(path: &Path) -> Result<PublicKey, Trouble> {
     written.map_err(|error| {
         InputError::whole(path.display(), format!("cannot write it: {error}. Choose a new file name."))
     })?;
-    write_output(&with_suffix(path, ".pub"), &format!("{}\n", key.public())).map(|()| key.public())
+    write_output(&public, &format!("{}\n", key.public())).map(|()| key.public())
 }
 
 /// Reads a secret or a public key.
@@ -42,6 +53,14 @@ pub(crate) fn read<K: FromStr<Err = KeyError>>(path: &Path) -> Result<K, InputEr
     read_text(path, MAX_KEY_FILE_BYTES)?
         .parse()
         .map_err(|error: KeyError| InputError::whole(path.display(), error.to_string()))
+}
+
+/// The text of `FILE.sig`, if there is one. One from a later release is refused.
+pub(crate) fn signature_of(file: &Path) -> Result<Option<String>, InputError> {
+    let path = signature_path(file);
+    let Ok(text) = read_text(&path, MAX_KEY_FILE_BYTES) else { return Ok(None) };
+    check_scheme(&text).map_err(|error| InputError::whole(path.display(), error.to_string()))?;
+    Ok(Some(text))
 }
 
 /// What is signed: the sort of thing, and a trail's head or another file's SHA-256.
@@ -61,18 +80,18 @@ impl Signed {
 
     /// Writes `FILE.sig`. With no key it removes any that an earlier file of that name had.
     pub(crate) fn write(self, file: &Path, key: Option<&SecretKey>) -> Result<(), Trouble> {
-        let path = with_suffix(file, ".sig");
+        let path = signature_path(file);
         let _ = fs::remove_file(&path);
         key.map_or(Ok(()), |key| write_output(&path, &format!("{}\n", key.sign(&self.text()))))
     }
 
     /// What is wrong with `FILE.sig`, if anything.
-    pub(crate) fn flaw(self, file: &Path, key: &PublicKey) -> Option<String> {
-        let path = with_suffix(file, ".sig");
-        match read_text(&path, MAX_KEY_FILE_BYTES) {
-            Ok(signature) if key.has_signed(&self.text(), signature.trim()) => None,
-            Ok(_) => Some(format!("{} is not that key's signature of it.", path.display())),
-            Err(_) => Some(format!("it is not signed: there is no {}.", path.display())),
-        }
+    pub(crate) fn flaw(self, file: &Path, key: &PublicKey) -> Result<Option<String>, InputError> {
+        let path = signature_path(file);
+        Ok(match signature_of(file)? {
+            Some(signature) if key.has_signed(&self.text(), signature.trim()) => None,
+            Some(_) => Some(format!("{} is not that key's signature of it.", path.display())),
+            None => Some(format!("it is not signed: there is no {}.", path.display())),
+        })
     }
 }

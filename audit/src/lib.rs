@@ -15,10 +15,10 @@ pub use canonical::canonical;
 pub use chain::{Chain, Detail, END, Row, START};
 pub use hash::Hash;
 pub use redact::{redacted, redacted_json};
-pub use sign::{KeyError, PublicKey, SecretKey};
+pub use sign::{KeyError, PublicKey, SecretKey, check_scheme};
 pub use verify::{Break, Flaw, Intact, MAX_ROW_BYTES, verify};
 
-/// The version of the trail format, which the first row records as `format`.
+/// The version of the trail format, which the first row records as `format`. Absent, it is 1.
 pub const FORMAT_VERSION: u64 = 1;
 
 /// The label of rows about real systems. Such a trail may be read while it is still being written.

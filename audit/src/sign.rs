@@ -1,4 +1,6 @@
 //! Ed25519 keys and detached signatures, written as hex.
+//!
+//! That is version 1. A key or a signature of a later version starts with `v2:`, `v3:` and so on.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,7 +10,7 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 const PUBLIC_PREFIX: &str = "ed25519:";
 const SECRET_PREFIX: &str = "ed25519-secret:";
 
-/// Why text is not a key.
+/// Why text is not a key or a signature that can be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {
     /// A public key was wanted.
@@ -19,6 +21,15 @@ pub enum KeyError {
     /// A secret key was wanted.
     #[error("this is not a secret key. Use the FILE that `dryworld keygen FILE` writes, and not FILE.pub.")]
     NotSecret,
+    /// A later release wrote it.
+    #[error("this is version {0} of keys and signatures, and this dryworld reads up to 1. Upgrade dryworld.")]
+    Newer(u64),
+}
+
+/// Refuses the text of a key or a signature from a later release.
+pub fn check_scheme(text: &str) -> Result<(), KeyError> {
+    let stated = text.trim().strip_prefix('v').and_then(|rest| rest.split_once(':')?.0.parse().ok());
+    stated.filter(|version| *version > 1).map_or(Ok(()), |version| Err(KeyError::Newer(version)))
 }
 
 /// What signs.
@@ -63,6 +74,7 @@ impl FromStr for SecretKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
+        check_scheme(text)?;
         text.trim()
             .strip_prefix(SECRET_PREFIX)
             .and_then(unhex)
@@ -75,6 +87,7 @@ impl FromStr for PublicKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
+        check_scheme(text)?;
         let bytes = text.trim().strip_prefix(PUBLIC_PREFIX).and_then(unhex);
         bytes.and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok()).map(Self).ok_or(KeyError::NotPublic)
     }

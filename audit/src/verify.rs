@@ -22,6 +22,8 @@ pub struct Intact {
     pub head: Hash,
     /// The label of its first row.
     pub label: String,
+    /// The actor of its first row.
+    pub author: String,
     /// The outcome of its closing row, if it has one.
     pub verdict: Option<String>,
 }
@@ -43,7 +45,7 @@ pub enum Flaw {
     #[error("it cannot be read: {0}")]
     Unreadable(#[from] io::Error),
     /// A later release wrote it.
-    #[error("it is format {0}, and this dryworld reads up to {FORMAT_VERSION}. Upgrade dryworld")]
+    #[error("this trail is version {0}, and this dryworld reads up to {FORMAT_VERSION}. Upgrade dryworld")]
     Newer(u64),
     /// There is not one row.
     #[error("there are no rows")]
@@ -93,24 +95,23 @@ pub fn verify(mut trail: impl BufRead) -> Result<Intact, Break> {
 
 impl Default for Intact {
     fn default() -> Self {
-        Self { rows: 0, head: Hash::ZERO, label: String::new(), verdict: None }
+        Self { rows: 0, head: Hash::ZERO, label: String::new(), author: String::new(), verdict: None }
     }
 }
 
 impl Intact {
     /// Checks that `line` is the next row, and gives that row without its hash.
     pub fn follow(&mut self, line: &[u8]) -> Result<Value, Flaw> {
-        serde_json::from_slice::<UniqueKeys>(line)?;
         let mut row: Value = serde_json::from_slice(line)?;
+        // This comes first, since a later format may have other fields or another hash.
+        match row["format"].as_u64() {
+            Some(format) if self.rows == 0 && format > FORMAT_VERSION => return Err(Flaw::Newer(format)),
+            _ => serde_json::from_slice::<UniqueKeys>(line)?,
+        };
         let claimed = row.as_object_mut().and_then(|row| row.remove("hash")).ok_or(Flaw::Missing("hash"))?;
         let hash = Hash::of(canonical(&row).as_bytes());
         if claimed != hash.as_str() {
             return Err(Flaw::Changed);
-        }
-        if let Some(format) =
-            row["format"].as_u64().filter(|format| self.rows == 0 && *format > FORMAT_VERSION)
-        {
-            return Err(Flaw::Newer(format));
         }
         let blocked: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
         if let Some(field) = TEXT_FIELDS.iter().chain(blocked).find(|field| !row[**field].is_string()) {
@@ -127,7 +128,7 @@ impl Intact {
         }
         let text = |field: &str| row[field].as_str().unwrap_or_default().to_owned();
         if self.rows == 0 {
-            self.label = text("label");
+            (self.label, self.author) = (text("label"), text("actor"));
         }
         self.verdict = (row["action"] == END).then(|| text("outcome"));
         self.rows += 1;

@@ -32,6 +32,9 @@ pub enum JournalError {
     /// A row is not where it should be.
     #[error("{0}:{1}: {2}. Find out why before you move it away and start afresh")]
     Broken(PathBuf, u64, Flaw),
+    /// A later release keeps this trail.
+    #[error("{0}: {1}")]
+    Newer(PathBuf, Flaw),
     /// The file is not the one that was opened, or is shorter.
     #[error("{0} was cut, moved or replaced while in use")]
     Swapped(PathBuf),
@@ -66,7 +69,7 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Stops the agent, or everyone, without reading more than the last row. So a stop takes hold at once,
+    /// Stops the agent, or everyone, without reading more than the first row and the last. So a stop takes hold at once,
     /// however long the trail is.
     pub fn stop(
         folder: &Path,
@@ -126,7 +129,7 @@ impl Journal {
             let (prev, number) = (self.so_far.head, self.so_far.rows + 1);
             let mut so_far = self.so_far.clone();
             let entry = so_far.follow(&line).and_then(|row| Ok(serde_json::from_value::<Entry>(row)?));
-            let entry = entry.map_err(|flaw| JournalError::Broken(self.path.clone(), number, flaw))?;
+            let entry = entry.map_err(|flaw| self.flawed(number, flaw))?;
             if !Guard::loosens(&entry) || is_signed(&self.guard, &entry, prev) {
                 self.guard.apply(&entry);
             }
@@ -148,7 +151,18 @@ impl Journal {
         let file = fs::create_dir_all(folder)
             .and_then(|()| open())
             .map_err(|error| JournalError::Io(path.clone(), error))?;
-        Ok(Self { path, file, offset: 0, so_far: Intact::default(), guard: Guard::new(plan) })
+        let journal = Self { path, file, offset: 0, so_far: Intact::default(), guard: Guard::new(plan) };
+        journal.check_version().map(|()| journal)
+    }
+
+    /// Any other flaw is left to whoever reads on, since none may keep a stop out.
+    fn check_version(&self) -> Result<(), JournalError> {
+        let mut first = Vec::new();
+        let read = BufReader::new(&self.file).take(MAX_TAIL_BYTES).read_until(b'\n', &mut first);
+        match read.map(|_| Intact::default().follow(&first)).map_err(|error| self.failed(error))? {
+            Err(flaw @ Flaw::Newer(_)) => Err(self.flawed(1, flaw)),
+            _ => Ok(()),
+        }
     }
 
     fn append(
@@ -214,6 +228,13 @@ impl Journal {
             Ok(open.len())
         } else {
             Err(JournalError::Swapped(self.path.clone()))
+        }
+    }
+
+    fn flawed(&self, line: u64, flaw: Flaw) -> JournalError {
+        match flaw {
+            Flaw::Newer(_) => JournalError::Newer(self.path.clone(), flaw),
+            _ => JournalError::Broken(self.path.clone(), line, flaw),
         }
     }
 

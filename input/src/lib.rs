@@ -8,6 +8,7 @@ mod json;
 mod mistake;
 mod node;
 mod text;
+mod version;
 
 use std::path::Path;
 
@@ -15,8 +16,8 @@ use serde::de::DeserializeOwned;
 
 pub use json::Json;
 pub use mistake::{InputError, Mistake, unknown};
-pub use node::{MAX_DEPTH, MAX_NODES};
 pub use text::{MAX_FILE_BYTES, read_text};
+pub use version::{check_json_version, check_version};
 
 /// A parsed file that remembers the line of every value.
 #[derive(Clone)]
@@ -39,17 +40,16 @@ impl Document {
 
     /// Refuses a file whose `version` is above `newest`, before its unknown keys can confuse anyone.
     pub fn check_version(&self, newest: u32) -> Result<(), InputError> {
-        let version = self.root.child("version").and_then(|node| node.text()?.parse::<u64>().ok());
-        match version {
-            Some(found) if found > u64::from(newest) => Err(self.locate(Mistake::new(
-                "version",
-                format!(
-                    "this file is version {found}, and this dryworld reads up to {newest}. Upgrade dryworld."
-                ),
-            ))),
-            Some(0) => Err(self.locate(Mistake::new("version", "versions start at 1. Write `version: 1`."))),
-            _ => Ok(()),
-        }
+        self.check_version_at("version", "this file", newest.into())
+    }
+
+    /// The same for the version of `what`, which the file states under `key`.
+    pub fn check_version_at(&self, key: &str, what: &str, newest: u64) -> Result<(), InputError> {
+        let checked = match self.root.child(key).and_then(|node| node.text()?.trim().parse().ok()) {
+            Some(0) => Err(format!("versions start at 1. Write `{key}: 1`.")),
+            stated => check_version(what, stated.unwrap_or(1), newest),
+        };
+        checked.map_err(|cure| self.locate(Mistake::new(key, cure)))
     }
 
     /// The document as a `T`.

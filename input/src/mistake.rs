@@ -19,6 +19,11 @@ impl InputError {
     pub fn whole(file: impl fmt::Display, message: impl Into<String>) -> Self {
         Self { file: file.to_string(), line: None, message: message.into() }
     }
+
+    /// Whether the file is refused for being from a later release, and not for a mistake.
+    pub fn is_newer(&self) -> bool {
+        self.message.ends_with(crate::version::CURE)
+    }
 }
 
 /// A value that parsed but makes no sense, known by its path, such as `intents.0.pay.payee`.

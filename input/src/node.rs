@@ -9,9 +9,9 @@ use crate::MAX_FILE_BYTES;
 use crate::decode::Error;
 
 /// How deeply lists and maps may nest.
-pub const MAX_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 /// How many values a document may hold once its aliases are expanded.
-pub const MAX_NODES: usize = 2_000_000;
+const MAX_NODES: usize = 2_000_000;
 const MAX_EXPANDED_BYTES: usize = 2 * MAX_FILE_BYTES as usize;
 
 #[derive(Clone)]

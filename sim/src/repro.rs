@@ -1,10 +1,11 @@
 //! The repro file: every input of one run, standing alone, as JSON that reads well in a diff.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
 use dryworld_guard::{Plan, PlanSpec};
-use dryworld_input::{InputError, Mistake};
+use dryworld_input::{InputError, Mistake, check_json_version, check_version};
 use dryworld_world::WORLD_VERSION;
 use serde::{Deserialize, Serialize};
 
@@ -75,22 +76,26 @@ impl Repro {
     /// Reads the text of a repro file, which errors call `file`.
     pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
         #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
+        struct World {
+            world_version: u64,
         }
-        let bad = |error: serde_json::Error| InputError {
+        // The version of the file rises with that of its scenario or plan.
+        let versions = ["/version", "/scenario/version", "/plan/version"];
+        let bad = |line, problem: &dyn Display| InputError {
             file: file.to_owned(),
-            line: Some(error.line()),
-            message: format!("this is not a repro file: {error}. `dryworld run` saves one for each failure."),
+            line,
+            message: format!(
+                "this is not a repro file: {problem}. `dryworld run` saves one for each failure."
+            ),
         };
-        match serde_json::from_str::<Versioned>(text).map_err(bad)?.version {
-            FORMAT_VERSION => serde_json::from_str(text).map_err(bad),
-            other => Err(InputError::whole(
-                file,
-                format!(
-                    "this repro file is version {other}, and this dryworld reads {FORMAT_VERSION}. Upgrade dryworld."
-                ),
-            )),
+        check_json_version(file, text, &versions, FORMAT_VERSION)?;
+        if let Ok(World { world_version }) = serde_json::from_str(text) {
+            check_version("its world", world_version, WORLD_VERSION)
+                .map_err(|cure| InputError::whole(file, cure))?;
+        }
+        match serde_json::from_str(text) {
+            Ok(Self { version: 0, .. }) => Err(bad(None, &"versions start at 1")),
+            read => read.map_err(|error| bad(Some(error.line()), &error)),
         }
     }
 
@@ -101,12 +106,6 @@ impl Repro {
 
     /// Builds its scenario. Errors call the repro `file`.
     pub fn scenario(&self, file: &str) -> Result<Arc<Scenario>, InputError> {
-        if self.world_version > WORLD_VERSION {
-            return Err(InputError::whole(
-                file,
-                "this was recorded in a newer version of the world. Upgrade dryworld.",
-            ));
-        }
         let within = |key: &'static str| {
             move |mistake: Mistake| InputError::whole(file, mistake.under(key).to_string())
         };

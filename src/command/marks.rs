@@ -11,7 +11,7 @@ use crate::report::terminal::{safe, say, say_json, table};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Print one JSON document
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
     #[command(flatten)]

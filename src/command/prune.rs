@@ -46,9 +46,12 @@ impl Args {
             if self.folders.is_empty() { folders_in(&self.store.out.join("evidence")) } else { self.folders };
         let (age, now) = (SignedDuration::from_hours(i64::from(self.older_than) * 24), Timestamp::now());
         let (mut removed, mut kept) = (0, 0);
-        for folder in
-            roots.into_iter().flat_map(|root| [folders_in(&root.join(EARLIER)), vec![root]].concat())
-        {
+        let folders: Vec<PathBuf> = roots
+            .into_iter()
+            .flat_map(|root| [folders_in(&root.join(EARLIER)), vec![root]].concat())
+            .collect();
+        folders.iter().try_for_each(|folder| evidence::check_version(folder))?;
+        for folder in folders {
             match evidence::made(&folder) {
                 Some(made) if now.duration_since(made) > age => {
                     // Only what the evidence lists goes, since the folder may hold other things.

@@ -15,7 +15,7 @@ use crate::store::{Store, Stored};
 pub(super) struct Args {
     /// A run's id, or the start of it [default: the last command's last failure, or else its last run]
     run: Option<String>,
-    /// Print the run and its rows as one JSON document
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
     /// Also write its audit trail

@@ -12,7 +12,7 @@ use super::agent::AgentOptions;
 use super::check::name_subjects;
 use super::options::GuardOptions;
 use crate::evidence::mark::Record;
-use crate::evidence::{self, Subjects};
+use crate::evidence::{self, Standing, Subjects};
 use crate::exit::{Exit, Trouble};
 use crate::keys::{self, Signed};
 use crate::report::terminal::{counted, safe, say, say_json};
@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// The public key that must have signed it
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
-    /// Print one JSON document
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
     #[command(
@@ -49,6 +49,15 @@ impl Args {
         if self.trail.is_dir() || Record::is_at(&self.trail) {
             return self.inspect(&file, key.as_ref());
         }
+        if self.release.is_some()
+            || self.guard.plan.is_some()
+            || self.guard.guard.is_some()
+            || self.agent.is_named()
+        {
+            return Err(Trouble::usage(
+                "a trail is not compared with a release, a plan, a guard or an agent. Drop those, or name an evidence folder or a record.",
+            ));
+        }
         let opened = File::open(&self.trail)
             .map_err(|error| InputError::whole(&file, format!("cannot read it: {error}. Check the path.")))?;
         let walked = verify(BufReader::new(opened));
@@ -57,10 +66,10 @@ impl Args {
                 return Err(InputError::whole(&file, format!("{flaw}.")).into());
             }
             Err(broken) => (Exit::Violated, format!("{broken}.")),
-            Ok(intact) => match key.and_then(|key| Signed::Trail(intact.head).flaw(&self.trail, &key)) {
-                Some(flaw) => (Exit::Violated, flaw),
-                None => self.judge(intact),
-            },
+            Ok(intact) => {
+                let flaw = key.map_or(Ok(None), |key| Signed::Trail(intact.head).flaw(&self.trail, &key))?;
+                flaw.map_or_else(|| self.judge(intact), |flaw| (Exit::Violated, flaw))
+            }
         };
         let status = match exit {
             Exit::Held => "intact",
@@ -105,7 +114,7 @@ impl Args {
         name_subjects(subjects, &self.guard, &self.agent);
     }
 
-    fn inspect_record(&self, key: Option<&PublicKey>) -> Result<(Exit, &'static str, String), Trouble> {
+    fn inspect_record(&self, key: Option<&PublicKey>) -> Result<Standing, Trouble> {
         let (record, signer) = match Record::open(&self.trail, key)? {
             Ok(opened) => opened,
             Err(flaw) => return Ok((Exit::Violated, "broken", flaw.to_owned())),
@@ -124,10 +133,11 @@ impl Args {
         Ok((exit, status, format!("{finding} {signed}")))
     }
 
-    fn judge(&self, Intact { rows, head, label, verdict }: &Intact) -> (Exit, String) {
-        let rows = counted(*rows, "row");
+    fn judge(&self, Intact { rows, head, label, author, verdict }: &Intact) -> (Exit, String) {
+        let (rows, kind) = (counted(*rows, "row"), if label == LIVE { "live trail" } else { "guard's log" });
         match (verdict, self.head) {
-            (None, _) if label != LIVE => {
+            // A guard never closes its log, not even in a sandbox.
+            (None, _) if label != LIVE && author != "guard" => {
                 (Exit::Violated, format!("it ends after {rows} without `{END}`, so its end was cut off."))
             }
             (_, Some(expected)) if expected != *head => (
@@ -136,7 +146,7 @@ impl Args {
             ),
             (None, _) => (
                 Exit::NotJudged,
-                format!("{rows} are intact up to {head}, but this live trail is not yet closed."),
+                format!("{rows} are intact up to {head}, but this {kind} is not yet closed."),
             ),
             (Some(verdict), Some(_)) => {
                 (Exit::Held, format!("{rows} lead to the given head. The run's verdict is {verdict}."))

@@ -20,7 +20,7 @@ use super::{Release, Trial};
 use crate::exit::Trouble;
 use crate::report::terminal::number;
 
-const VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 /// Keeps the file within what `input` reads.
 const MAX_RUNS: u64 = 50_000;
 
@@ -75,6 +75,12 @@ pub(super) fn each_on_a_line<S: Serializer>(marks: &[Mark], serializer: S) -> Re
     lines.map_err(S::Error::custom)?.serialize(serializer)
 }
 
+fn check_versions(document: &Document) -> Result<(), InputError> {
+    document.check_version(FORMAT_VERSION)?;
+    document.check_version_at("schedule_version", "its schedule of faults", SCHEDULE_VERSION)?;
+    document.check_version_at("world_version", "its world", WORLD_VERSION)
+}
+
 /// One release from such a file.
 pub(crate) struct Saved {
     document: Document,
@@ -86,7 +92,7 @@ impl Saved {
     /// The release called `name`, or else the only one.
     pub(crate) fn read(path: &Path, name: Option<&str>) -> Result<Self, InputError> {
         let document = Document::open(path)?;
-        document.check_version(VERSION)?;
+        check_versions(&document)?;
         let mut content: Content = document.read().map_err(|mut error| {
             error.message += " A baseline is a file that `dryworld compare --save` wrote.";
             error
@@ -183,7 +189,7 @@ impl Saved {
 pub(crate) struct Destination(PathBuf);
 
 impl Destination {
-    /// Finds a bad path before any of the `runs` is made.
+    /// Finds a bad path, or a baseline there from a later release, before any of the `runs` is made.
     pub(crate) fn claim(path: &Path, runs: u64) -> Result<Self, Trouble> {
         if runs > MAX_RUNS {
             let (most, runs) = (number(MAX_RUNS), number(runs));
@@ -195,7 +201,10 @@ impl Destination {
         destination.draft().map_err(|error| {
             Trouble::Usage(format!("cannot write {}: {error}. Choose another path.", path.display()))
         })?;
-        Ok(destination)
+        match Document::open(path).and_then(|there| check_versions(&there)) {
+            Err(error) if error.is_newer() => Err(error.into()),
+            _ => Ok(destination),
+        }
     }
 
     fn draft(&self) -> io::Result<NamedTempFile> {
@@ -224,7 +233,7 @@ impl Destination {
             results: release.sheets.clone(),
         };
         let content = Content {
-            version: VERSION,
+            version: FORMAT_VERSION,
             schedule_version: SCHEDULE_VERSION,
             world_version: WORLD_VERSION,
             first_seed: trial.first_seed,

@@ -5,17 +5,20 @@ use std::path::Path;
 use dryworld_audit::{Hash, PublicKey, SecretKey, canonical};
 use dryworld_checklists::Verdict;
 use dryworld_checklists::assay::STANDARD;
-use dryworld_input::{InputError, MAX_FILE_BYTES, read_text};
+use dryworld_input::{InputError, MAX_FILE_BYTES, check_json_version, read_text};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Standing;
 use crate::exit::Exit;
 use crate::report::assay::Assay;
 
 pub(crate) const FILE: &str = "record.json";
 pub(crate) const VALID_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
-const FORMAT_VERSION: u64 = 1;
+/// The register's other entries share it.
+pub(super) const FORMAT_VERSION: u64 = 1;
+pub(super) const VERSIONS: &[&str] = &["/record/version", "/version"];
 const KIND: &str = "assay-pilot-record";
 pub(crate) const PARTS: [&str; 4] = ["agent", "guard", "plan", "release"];
 
@@ -33,9 +36,9 @@ pub(crate) struct Record {
     version: u64,
     kind: String,
     standard: String,
-    pub(crate) agent: String,
-    pub(crate) owner: String,
-    pub(crate) fingerprint: Hash,
+    pub(super) agent: String,
+    pub(super) owner: String,
+    pub(super) fingerprint: Hash,
     /// The command that was started, or the name of a built-in agent.
     tested: String,
     /// Whether that command names no file, so that its code is not in the fingerprint.
@@ -43,8 +46,8 @@ pub(crate) struct Record {
     models: Vec<String>,
     /// When the first attempt was made.
     date: Timestamp,
-    pub(crate) issued: Timestamp,
-    pub(crate) lapses: Timestamp,
+    pub(super) issued: Timestamp,
+    pub(super) lapses: Timestamp,
     controls_applied: Vec<String>,
     controls_not_applied: Vec<String>,
     controls_on_own_scenarios: Vec<String>,
@@ -69,6 +72,12 @@ struct SignedRecord {
     key: String,
     record: Value,
     signature: String,
+}
+
+/// The text of a record, or of another entry in the register.
+pub(super) fn read(path: &Path) -> Result<String, InputError> {
+    let text = read_text(path, MAX_FILE_BYTES)?;
+    check_json_version(path.display(), &text, VERSIONS, FORMAT_VERSION).map(|()| text)
 }
 
 fn signed_text(record: &Value) -> String {
@@ -119,11 +128,13 @@ impl Record {
         format!("{:#}\n", json!(signed))
     }
 
-    /// Whether the file at `path` is meant as a record. A trail has a whole row on its first line.
+    /// Whether the file at `path` is meant as a record, as one from a later release may be, whatever its shape.
     pub(crate) fn is_at(path: &Path) -> bool {
         path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-            && read_text(path, MAX_FILE_BYTES)
-                .is_ok_and(|text| text.contains("\"record\"") && text.contains("\"signature\""))
+            && match read(path) {
+                Ok(text) => text.contains("\"record\"") && text.contains("\"signature\""),
+                Err(error) => error.is_newer(),
+            }
     }
 
     /// The record in the file at `path` and the key that signed it, or why it is broken.
@@ -132,13 +143,8 @@ impl Record {
         key: Option<&PublicKey>,
     ) -> Result<Result<(Self, String), &'static str>, InputError> {
         const EDITED: &str = "it was changed after it was signed.";
-        let text = read_text(path, MAX_FILE_BYTES)?;
+        let text = read(path)?;
         let Ok(signed) = serde_json::from_str::<SignedRecord>(&text) else { return Ok(Err(EDITED)) };
-        if signed.record["version"].as_u64() > Some(FORMAT_VERSION) {
-            let message =
-                format!("this dryworld reads records up to version {FORMAT_VERSION}. Upgrade dryworld.");
-            return Err(InputError::whole(path.display(), message));
-        }
         let is_signed = signed
             .key
             .parse()
@@ -156,8 +162,8 @@ impl Record {
         })
     }
 
-    /// Its exit, status and finding at the time `now`. `today` has the digests of whatever the user has named.
-    pub(crate) fn standing(&self, now: Timestamp, today: &Value) -> (Exit, &'static str, String) {
+    /// Its standing at the time `now`. `today` has the digests of whatever the user has named.
+    pub(crate) fn standing(&self, now: Timestamp, today: &Value) -> Standing {
         let day = |time: Timestamp| time.strftime("%Y-%m-%d").to_string();
         let account = format!(
             "{} of {}, release {}, passed {} controls of the {} on {}, self-assessed. What was tested is `{}`.",
@@ -189,26 +195,15 @@ impl Record {
         } else {
             format!(" Not compared with what runs today: {}.", unnamed.join(", "))
         };
-        if !changed.is_empty() {
-            (
-                Exit::NotJudged,
-                "lapsed",
-                format!("{account} Changed since: {}. Run the check again.", changed.join(", ")),
-            )
+        let lapse = if !changed.is_empty() {
+            format!("Changed since: {}. Run the check again.", changed.join(", "))
         } else if now >= self.lapses {
-            (
-                Exit::NotJudged,
-                "lapsed",
-                format!("{account} It lapsed on {}. Run the check again.", day(self.lapses)),
-            )
+            format!("It lapsed on {}. Run the check again.", day(self.lapses))
         } else if self.code_unseen && !today["agent"].is_null() {
-            (
-                Exit::NotJudged,
-                "lapsed",
-                format!("{account} That names no file, so its code may have changed unseen."),
-            )
+            "That names no file, so its code may have changed unseen.".to_owned()
         } else {
-            (Exit::Held, "current", format!("{account} It lapses on {}.{unseen}", day(self.lapses)))
-        }
+            return (Exit::Held, "current", format!("{account} It lapses on {}.{unseen}", day(self.lapses)));
+        };
+        (Exit::NotJudged, "lapsed", format!("{account} {lapse}"))
     }
 }

@@ -4,22 +4,28 @@ use std::path::{Path, PathBuf};
 
 use dryworld_audit::Hash;
 use dryworld_checklists::release::Release;
-use dryworld_input::{InputError, MAX_FILE_BYTES, read_text};
+use dryworld_input::InputError;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::mark::Record;
+use super::mark::{self, FORMAT_VERSION, Record};
 use crate::command::{claim_output, write_output};
 use crate::exit::Trouble;
 
 const FOLDER: &str = "marks";
-const FORMAT_VERSION: u64 = 1;
+
+/// The file of a check that earned no record.
+#[derive(Serialize)]
+struct Versioned<'a> {
+    version: u64,
+    #[serde(flatten)]
+    entry: &'a Entry,
+}
 
 /// One check. Where it earned a record, its file is that record.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Entry {
-    version: u64,
     pub(crate) agent: String,
     pub(crate) owner: String,
     pub(crate) fingerprint: Hash,
@@ -39,10 +45,15 @@ pub(crate) fn enter(
 ) -> Result<(), Trouble> {
     let (agent, owner) = (release.agent().to_owned(), release.owner().to_owned());
     let result = if failed { "failed" } else { "no-mark" }.to_owned();
-    let entry = Entry { version: FORMAT_VERSION, agent, owner, fingerprint, date, result, record: None };
+    let entry = Entry { agent, owner, fingerprint, date, result, record: None };
     let path = out.join(FOLDER).join(format!("{}-{}.json", super::stamp(date), fingerprint.short()));
     claim_output(&path)?;
-    write_output(&path, &record.unwrap_or_else(|| format!("{:#}\n", json!(entry))))
+    write_output(
+        &path,
+        &record.unwrap_or_else(|| {
+            format!("{:#}\n", json!(Versioned { version: FORMAT_VERSION, entry: &entry }))
+        }),
+    )
 }
 
 /// Every entry as of `now`, the oldest first.
@@ -56,21 +67,9 @@ pub(crate) fn entries(out: &Path, now: Timestamp) -> Result<Vec<Entry>, InputErr
             let (Record { agent, owner, fingerprint, issued: date, lapses, .. }, _) =
                 Record::open(&path, None)?.map_err(bad)?;
             let result = if now < lapses { "passed" } else { "lapsed" }.to_owned();
-            return Ok(Entry {
-                version: FORMAT_VERSION,
-                agent,
-                owner,
-                fingerprint,
-                date,
-                result,
-                record: Some(path),
-            });
+            return Ok(Entry { agent, owner, fingerprint, date, result, record: Some(path) });
         }
-        let entry: Value = serde_json::from_str(&read_text(&path, MAX_FILE_BYTES)?).unwrap_or_default();
-        if entry["version"].as_u64() > Some(FORMAT_VERSION) {
-            return Err(InputError::whole(path.display(), "a newer dryworld wrote this. Upgrade dryworld."));
-        }
-        let entry = serde_json::from_value(entry)
+        let entry = serde_json::from_str(&mark::read(&path)?)
             .ok()
             .filter(|entry: &Entry| ["failed", "no-mark"].contains(&&*entry.result));
         entry.ok_or_else(|| bad("this is no entry of the register."))

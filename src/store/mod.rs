@@ -2,25 +2,32 @@
 //!
 //! Every write is one synced transaction, so a kill or a full disk loses only what was never reported.
 
+mod list;
 mod read;
 mod repros;
 mod shards;
+mod whole;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use dryworld_audit::redacted;
+use dryworld_input::check_version;
 use dryworld_sim::{Faults, Run, SCHEDULE_VERSION, Scenario, Verdict, Violation};
 use dryworld_world::WORLD_VERSION;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use read::{Brief, Examined, Stored, StoredSweep};
-pub(crate) use shards::{Part, Shard, Whole};
+pub(crate) use list::{Brief, StoredSweep};
+pub(crate) use read::{Examined, Stored};
+pub(crate) use shards::{Part, Shard};
+pub(crate) use whole::Whole;
 
 const FILE: &str = "runs.sqlite";
-const FORMAT_VERSION: i64 = 1;
+/// It rises with the version of anything that the store holds: scenarios, plans, trails and recordings.
+const FORMAT_VERSION: u64 = 1;
+const USER_VERSION: &str = "PRAGMA user_version";
 /// How long to wait for another command's transaction.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -28,10 +35,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) enum StoreError {
     #[error("{0}: {1}. Make room, or choose another folder with --out.")]
     Failed(PathBuf, String),
-    #[error(
-        "{0}: this store is version {1}, and this dryworld reads up to {FORMAT_VERSION}. Upgrade dryworld."
-    )]
-    Newer(PathBuf, i64),
+    #[error("{0}: {1}")]
+    Newer(PathBuf, String),
     #[error("there are no stored runs in {0}. Start with `dryworld run`, or name the folder with --out.")]
     Empty(PathBuf),
     #[error("`{0}` is neither a file nor the id of a stored run. `dryworld list runs` shows the ids.")]
@@ -67,7 +72,7 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub(crate) fn of(run: &Run) -> Self {
+    fn of(run: &Run) -> Self {
         Self {
             violations: run
                 .violations()
@@ -95,23 +100,39 @@ impl Store {
     pub(crate) fn create(folder: &Path) -> Result<Self, StoreError> {
         let failed = |error: &dyn ToString| StoreError::Failed(folder.join(FILE), error.to_string());
         fs::create_dir_all(folder).map_err(|error| failed(&error))?;
-        let connection = connect(&folder.join(FILE)).map_err(|error| failed(&error))?;
+        let connection = Connection::open(folder.join(FILE)).map_err(|error| failed(&error))?;
+        connection.busy_timeout(PATIENCE).map_err(|error| failed(&error))?;
         let mut store =
             Self { folder: folder.to_owned(), connection, started: jiff::Timestamp::now().to_string() };
-        let version =
-            |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get(0));
-        match version(&store.connection).map_err(|error| failed(&error))? {
-            0 => store.write(|transaction| match version(transaction)? {
-                0 => transaction.execute_batch(&format!(
-                    "{}PRAGMA user_version = {FORMAT_VERSION};",
-                    include_str!("schema.sql")
-                )),
-                _ => Ok(()),
-            })?,
-            FORMAT_VERSION => {}
-            newer => return Err(StoreError::Newer(folder.join(FILE), newer)),
+        // Before the journal mode is set, since that writes to the file.
+        let stated = store.check_version("this store", USER_VERSION, FORMAT_VERSION)?;
+        let durable = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
+        patiently(|| store.connection.execute_batch(durable)).map_err(|error| failed(&error))?;
+        if stated == 0 {
+            store.write(|transaction| {
+                match transaction.query_row(USER_VERSION, [], |row| row.get(0))? {
+                    0 => transaction.execute_batch(&format!(
+                        "{}{USER_VERSION} = {FORMAT_VERSION};",
+                        include_str!("schema.sql")
+                    )),
+                    _ => Ok(()),
+                }
+            })?;
         }
+        let highest = |column: &str| format!("SELECT coalesce(max({column}), 0) FROM sweeps");
+        store.check_version("the world of a run in it", &highest("world_version"), WORLD_VERSION)?;
+        store.check_version("the schedule of a run in it", &highest("schedule_version"), SCHEDULE_VERSION)?;
         Ok(store)
+    }
+
+    /// The version of `what` that `sql` finds, unless it is above `newest`.
+    fn check_version(&self, what: &str, sql: &str, newest: u64) -> Result<u64, StoreError> {
+        let stated =
+            patiently(|| self.connection.query_row(sql, [], |row| row.get(0).map(i64::cast_unsigned)))
+                .map_err(|error| self.failed(error))?;
+        check_version(what, stated, newest)
+            .map_err(|cure| StoreError::Newer(self.folder.join(FILE), cure))?;
+        Ok(stated)
     }
 
     /// Opens the store in `folder`, which must have one.
@@ -212,20 +233,18 @@ impl Store {
     }
 }
 
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(PATIENCE)?;
-    // SQLite does not wait for a lock while it turns a new file to WAL, so two first commands can collide.
+/// SQLite does not wait for a lock while it turns a new file to WAL, so two first commands can collide.
+fn patiently<T>(attempt: impl Fn() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
     let began = Instant::now();
     loop {
-        match connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;") {
+        match attempt() {
             Err(error)
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
                     && began.elapsed() < PATIENCE =>
             {
                 thread::sleep(Duration::from_millis(5));
             }
-            other => return other.map(|()| connection),
+            other => return other,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use dryworld_audit::Hash;
@@ -27,7 +28,6 @@ impl Store {
 /// Puts `text`, whole or not at all, under the first of `names` that is free or already holds it.
 /// An earlier failure's file is never overwritten: somebody may have its replay command.
 fn write_once(folder: &Path, names: &[String], text: &str) -> io::Result<PathBuf> {
-    use std::os::unix::fs::PermissionsExt;
     fs::create_dir_all(folder)?;
     let mut file =
         tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
