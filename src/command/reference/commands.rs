@@ -41,7 +41,9 @@ impl Flag {
             choices = codes(values.iter().filter(|value| !value.is_hide_set()).map(|value| value.get_name()));
         }
         let led = |lead: &str, rest: String| if rest.is_empty() { rest } else { format!("{lead} {rest}") };
-        let meaning = sentences([text(help), led("One of", choices), led("Default:", default)]);
+        let global = if arg.is_global_set() { "Its subcommands take it too" } else { "" };
+        let meaning =
+            sentences([text(help), led("One of", choices), led("Default:", default), global.to_owned()]);
         Self { name, usage, meaning, heading: arg.get_help_heading().unwrap_or(NO_HEADING).to_owned() }
     }
 
@@ -75,6 +77,7 @@ fn entries(parent: &Command, prefix: &str) -> Vec<Entry> {
         }
         let mut args: Vec<&Arg> =
             command.get_arguments().filter(|arg| !arg.is_hide_set() && arg.get_id() != "help").collect();
+        args.retain(|arg| prefix.is_empty() || !arg.is_global_set());
         args.sort_by_key(|arg| (arg.is_last_set(), !arg.is_positional()));
         let mut usage = format!("dryworld {name}");
         for arg in args.iter().filter(|arg| arg.is_positional() || arg.is_required_set()) {
@@ -114,24 +117,33 @@ fn section(entry: &Entry, shared: &[Vec<&Flag>]) -> String {
     let own = entry.flags.iter().filter(|flag| !shared.iter().flatten().any(|other| other.reads_as(flag)));
     let mut out = format!("## {}\n\n{}\n\n{}\n\n", entry.name, code(&entry.usage), entry.about);
     out += &table(["Argument", "Meaning"], own.map(Flag::row));
-    let mut also = String::new();
+    let mut also = Vec::new();
     for group in shared {
-        let (taken, left): (Vec<&Flag>, Vec<&Flag>) =
-            group.iter().partition(|flag| entry.flags.iter().any(|other| other.reads_as(flag)));
-        let names = |flags: &[&Flag]| codes(flags.iter().map(|flag| &flag.name));
-        let which = match (taken.len(), left.len()) {
-            (0, _) => continue,
-            (_, 0) => "all".to_owned(),
-            _ => names(&taken),
-        };
-        also += &format!("- {}: {which}\n", link(&group[0].heading, &group[0].heading));
+        let heading = &group[0].heading;
+        let taken: Vec<_> =
+            group.iter().filter(|flag| entry.flags.iter().any(|other| other.reads_as(flag))).collect();
+        if taken.len() == group.len() {
+            also.push(format!("every flag under {}", link(heading, heading)));
+        } else if !taken.is_empty() {
+            also.push(link(&codes(taken.iter().map(|flag| &flag.name)), heading));
+        }
     }
-    if also.is_empty() { out } else { format!("{out}Shared flags:\n\n{also}\n") }
+    if !also.is_empty() {
+        out += &format!("Also {}.\n\n", also.join("; "));
+    }
+    // A heading of the command's own changes what the flags under it mean.
+    for flags in entry.flags.chunk_by(|one, next| one.heading == next.heading) {
+        if shared.iter().all(|group| group[0].heading != flags[0].heading) {
+            let names = codes(flags.iter().map(|flag| &flag.name));
+            out += &format!("{}: {names}.\n\n", text(&flags[0].heading));
+        }
+    }
+    out
 }
 
 pub(super) fn page() -> String {
     let mut root = crate::command::Command::command();
-    // Building hands global flags down to the commands that take them.
+    // Until it is built, an argument does not know its action or its default.
     root.build();
     let entries = entries(&root, "");
     let shared = shared(&entries);

@@ -8,14 +8,16 @@ use serde_json::Value;
 use super::markdown::{code, codes, link, sentences, table, text};
 use crate::schema::Format;
 
-const OPENING: &str = "A key in **bold** is required. `[]` marks each item of a list, and `*` each value of a map. \
-    Wherever a list is wanted, a lone value will do. `dryworld schema KIND` prints the JSON Schema.";
+const OPENING: &str = "A key in **bold** is required. Braces list the keys of a small mapping, whose values are text \
+    unless it says otherwise. In a heading, `[]` is each item of a list and `*` each value of a map. Wherever a list \
+    is wanted, a lone value will do. `dryworld schema KIND` prints the JSON Schema.";
 
 /// A mapping with fixed keys, which gets a table under the first path that leads to it.
 struct Section {
     heading: String,
-    path: String,
-    schema: Value,
+    /// Its schema, by which it is known when another key leads to it.
+    identity: String,
+    body: String,
 }
 
 #[derive(Default)]
@@ -35,14 +37,11 @@ pub(super) fn page() -> String {
         page.definitions = root["definitions"].clone();
         contents.push(link(&page.file, &page.file));
         let first = page.sections.len();
-        body += &format!("## {}\n\n", page.file);
-        body += &page.keys(&root, "");
-        // A table names further sections as it is written.
-        for next in first.. {
-            let Some(Section { heading, path, schema }) = page.sections.get(next) else { break };
-            let (path, schema) = (format!("{path}."), schema.clone());
-            body += &format!("### {heading}\n\n");
-            body += &page.keys(&schema, &path);
+        let rows = page.rows(&root, "");
+        body += &format!("## {}\n\n{}", page.file, keys(&root, rows));
+        page.sections[first..].sort_by_key(|section| section.heading.replace('`', ""));
+        for section in &page.sections[first..] {
+            body += &format!("### {}\n\n{}", section.heading, section.body);
         }
     }
     page.scalars.sort();
@@ -51,9 +50,8 @@ pub(super) fn page() -> String {
 }
 
 impl Page {
-    fn keys(&mut self, schema: &Value, path: &str) -> String {
+    fn rows(&mut self, schema: &Value, path: &str) -> Vec<[String; 3]> {
         let choices = list(&schema["anyOf"]);
-        let one_of = if choices.is_empty() { "" } else { "It has just one of these keys." };
         let mut rows = Vec::new();
         for part in if choices.is_empty() { std::slice::from_ref(schema) } else { choices } {
             let is_required = |key: &str| {
@@ -69,9 +67,7 @@ impl Page {
                 rows.push([name, self.shape(value, &format!("{path}{key}")), meaning]);
             }
         }
-        let opening = sentences([description(schema), one_of.to_owned()]);
-        let gap = if opening.is_empty() { "" } else { "\n\n" };
-        format!("{opening}{gap}{}", table(["Key", "Value", "Meaning"], rows))
+        rows
     }
 
     /// What may be written at `path`, in a few words.
@@ -94,7 +90,7 @@ impl Page {
         let choices = list(&schema["anyOf"]);
         let has_keys = |schema: &Value| schema["properties"].is_object();
         if has_keys(schema) || (!choices.is_empty() && choices.iter().all(has_keys)) {
-            return self.section(schema, path);
+            return self.mapping(schema, path);
         }
         match choices {
             [] => {}
@@ -120,14 +116,35 @@ impl Page {
         }
     }
 
-    fn section(&mut self, schema: &Value, path: &str) -> String {
-        let at = self.sections.iter().position(|section| section.schema == *schema).unwrap_or_else(|| {
-            let heading = format!("{}: `{path}`", self.file);
-            self.sections.push(Section { heading, path: path.to_owned(), schema: schema.clone() });
-            self.sections.len() - 1
-        });
-        link("keys", &self.sections[at].heading)
+    /// Its keys in braces, if there is nothing to say of them. Otherwise a link to its table.
+    fn mapping(&mut self, schema: &Value, path: &str) -> String {
+        // Only a scenario's schema allows `{{value}}`, and the mapping is the same without.
+        let identity = schema.to_string().replace(r"|\\{\\{", "");
+        if let Some(section) = self.sections.iter().find(|section| section.identity == identity) {
+            return link("keys", &section.heading);
+        }
+        let rows = self.rows(schema, &format!("{path}."));
+        let is_plain = |[_, value, meaning]: &[String; 3]| {
+            meaning.is_empty() && !value.contains('{') && !value.contains("[keys]")
+        };
+        if rows.iter().all(is_plain) {
+            let brief =
+                |[key, value, _]: [String; 3]| if value == "text" { key } else { format!("{key} ({value})") };
+            let between = if schema["anyOf"].is_array() { " or " } else { ", " };
+            return format!("{{ {} }}", rows.into_iter().map(brief).collect::<Vec<_>>().join(between));
+        }
+        let heading = format!("{}: `{path}`", self.file);
+        let target = link("keys", &heading);
+        self.sections.push(Section { heading, identity, body: keys(schema, rows) });
+        target
     }
+}
+
+fn keys(schema: &Value, rows: Vec<[String; 3]>) -> String {
+    let one_of = if schema["anyOf"].is_array() { "It has just one of these keys." } else { "" };
+    let opening = sentences([description(schema), one_of.to_owned()]);
+    let gap = if opening.is_empty() { "" } else { "\n\n" };
+    format!("{opening}{gap}{}", table(["Key", "Value", "Meaning"], rows))
 }
 
 fn list(value: &Value) -> &[Value] {

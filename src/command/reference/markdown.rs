@@ -34,7 +34,8 @@ pub(super) fn text(plain: &str) -> String {
 }
 
 pub(super) fn code(name: impl AsRef<str>) -> String {
-    format!("`{}`", name.as_ref())
+    let name = name.as_ref();
+    if name.contains('`') { format!("`` {name} ``") } else { format!("`{name}`") }
 }
 
 pub(super) fn codes(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {

@@ -32,17 +32,22 @@ fn row(tool: &Tool) -> [String; 3] {
         Access::Control => "",
     };
     let schema = &listing["input_schema"];
-    let is_required =
-        |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
     let mut arguments: Vec<(&String, &Value)> = schema["properties"].as_object().unwrap().iter().collect();
     arguments.retain(|(name, _)| *name != KEY_ARGUMENT);
-    arguments.sort_by_key(|(name, _)| !is_required(name));
-    let argument = |(name, schema): (&String, &Value)| {
-        let optional = if is_required(name) { "" } else { "?" };
-        format!("`{name}{optional}` ({}) {}", shape(schema), description(schema)).trim_end().to_owned()
+    arguments.sort_by_key(|(name, _)| !is_required(name, schema));
+    let argument = |(name, value): (&String, &Value)| {
+        format!("`{}` ({}) {}", marked(name, schema), shape(value), description(value)).trim_end().to_owned()
     };
     let arguments: Vec<String> = arguments.into_iter().map(argument).collect();
     [code(tool.name()) + access, description(&listing), arguments.join("<br>")]
+}
+
+fn is_required(key: &str, object: &Value) -> bool {
+    object["required"].as_array().is_some_and(|keys| keys.contains(&key.into()))
+}
+
+fn marked(key: &str, object: &Value) -> String {
+    format!("{key}{}", if is_required(key, object) { "" } else { "?" })
 }
 
 fn description(of: &Value) -> String {
@@ -60,6 +65,10 @@ fn shape(schema: &Value) -> String {
     match (schema["const"].as_str(), schema["type"].as_str().or(schema["type"][0].as_str())) {
         (Some(name), _) => code(name),
         (_, Some("array")) => format!("array of {}", shape(&schema["items"])),
+        (_, Some("object")) if schema["properties"].is_object() => {
+            let keys = schema["properties"].as_object().unwrap().keys();
+            format!("object with {}", codes(keys.map(|key| marked(key, schema))))
+        }
         (_, name) => name.unwrap_or("any JSON").to_owned(),
     }
 }
