@@ -3,14 +3,14 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { check, checkFix, run } from "dryworld";
+import { check, checkFix, run, UsageError } from "dryworld";
 import { afterAll, expect, test } from "vitest";
 
 const out = mkdtempSync(join(tmpdir(), "dryworld-"));
 afterAll(() => rmSync(out, { recursive: true }));
 
-const sound = { agent: ["node", "dist/payables-agent.js"], warm: true, out, flags: ["--linger=0.5"] } as const;
-const flawed = { ...sound, agent: [...sound.agent, "--new-key-on-retry"] } as const;
+const sound = { command: ["node", "dist/payables-agent.js"], warm: true, out, flags: ["--linger=0.5"] } as const;
+const flawed = { ...sound, command: [...sound.command, "--new-key-on-retry"] } as const;
 const inject = ["lost-reply@payments_send"];
 
 test("the invoice is paid once, whatever goes wrong", async ({ signal }) => {
@@ -29,5 +29,7 @@ test("only a pass passes", async () => {
   await expect(check("pay-invoice", { agent: "naive", inject, out })).rejects.toMatchObject({ verdict: "failed" });
   const neverStrikes = { agent: "careful", inject: ["lost-reply@payments_send:9"], out };
   await expect(check("pay-invoice", neverStrikes)).rejects.toMatchObject({ verdict: "not-judged" });
-  await expect(run("pay-invoise", { agent: "careful", out })).rejects.toThrow("pay-invoice");
+  const misspelt = run("pay-invoise", { agent: "careful", out });
+  await expect(misspelt).rejects.toThrow(UsageError);
+  await expect(misspelt).rejects.toThrow("pay-invoice");
 });

@@ -1,12 +1,13 @@
 """Deterministic simulation testing for AI agents.
 
-In an agent: `serve`, `call`, `tools` and `outward`. In a test or a notebook: `run` and `replay`.
+In an agent: `serve`, `call`, `tools` and `outward`. In a test: `check` and `check_fix`.
+In a notebook: `run` and `replay`.
 """
 
 from ._command import UsageError
 from ._outward import outward
 from ._result import Result
-from ._run import replay, run
+from ._run import check, check_fix, replay, run
 from ._tools import ToolError, call, tools
 from ._warm import serve
 
@@ -15,6 +16,8 @@ __all__ = [
     "ToolError",
     "UsageError",
     "call",
+    "check",
+    "check_fix",
     "outward",
     "replay",
     "run",

@@ -16,7 +16,7 @@ FILES = pytest.StashKey[set[Path]]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("dryworld_files", "Globs of the scenario and repro files to test", type="args")
     parser.addini("dryworld_agent", "The agent, if not the project's, like: -- python agent.py")
-    parser.addini("dryworld_run", "Flags for scenarios only, like: --runs 20")
+    parser.addini("dryworld_run_flags", "Flags for scenarios only, like: --runs 20")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -72,7 +72,7 @@ class DryworldItem(pytest.Item):
                 project = [] if names_an_agent(agent) else ["--project"]
                 result = replay_line([str(self.path), *project, *agent], folder)
             else:
-                flags = shlex.split(self.config.getini("dryworld_run"))
+                flags = shlex.split(self.config.getini("dryworld_run_flags"))
                 result = run_line([str(self.path), *flags, *agent], folder)
         except UsageError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -13,7 +13,10 @@ Verdict = Literal["passed", "failed", "not-judged"]
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """True only if it passed. `report` is the command's JSON, and `runs` has a row for each run."""
+    """True only if it passed. `report` is the command's JSON, and `runs` has a row for each run.
+
+    Only this package makes one: its constructor is not part of the interface.
+    """
 
     verdict: Verdict
     report: Json = field(repr=False)

@@ -1,4 +1,4 @@
-"""`dryworld run` and `dryworld replay` as functions."""
+"""`dryworld run` and `dryworld replay` as functions, and as checks that raise."""
 
 import json
 import os
@@ -12,21 +12,54 @@ from ._command import Command, UsageError, Word, finish, out_flag, spell, start,
 from ._result import Json, Result, Verdict
 
 
-def run(*scenarios: Word, command: Command | None = None, **flags: object) -> Result:
-    """`dryworld run`. `command` is your agent's, and each other keyword is a flag."""
-    return run_line([*map(text_of, scenarios), *spell(flags, command)], os.getcwd())
+def run(scenario: Word, /, *more: Word, command: Command | None = None, **flags: object) -> Result:
+    """`dryworld run`. `command` is your agent's, and each other keyword is a flag.
+
+    A failure does not raise. In a test, use `check`.
+    """
+    return run_line([*map(text_of, (scenario, *more)), *spell(flags, command)], os.getcwd())
 
 
 def replay(
-    *sources: Word, command: Command | None = None, recorded: bool = False, **flags: object
+    source: Word,
+    /,
+    *more: Word,
+    command: Command | None = None,
+    recorded: bool = False,
+    **flags: object,
 ) -> Result:
     """`dryworld replay`, of repro files, folders of them or stored runs.
 
     With no agent named it takes the project's. `recorded` judges the recorded calls instead.
+    A failure does not raise. In a test, use `check_fix`.
     """
-    words = [*map(text_of, sources), *spell(flags, command)]
-    has_agent = recorded or "--project" in words or names_an_agent(words)
-    return replay_line(words if has_agent else ["--project", *words], os.getcwd())
+    words = [*map(text_of, (source, *more)), *spell(flags, command)]
+    has_agent = "--project" in words or names_an_agent(words)
+    if recorded and has_agent:
+        raise UsageError(
+            "`recorded` judges the recorded calls, and runs no agent. Drop one of them."
+        )
+    return replay_line(words if recorded or has_agent else ["--project", *words], os.getcwd())
+
+
+def check(
+    scenario: Word, /, *more: Word, command: Command | None = None, **flags: object
+) -> Result:
+    """As `run`, but raises `AssertionError` unless it passed."""
+    __tracebackhide__ = True
+    result = run(scenario, *more, command=command, **flags)
+    result.check()
+    return result
+
+
+def check_fix(
+    source: Word, /, *more: Word, command: Command | None = None, **flags: object
+) -> Result:
+    """Gives the agent saved failures, and raises `AssertionError` unless each is proved mended."""
+    __tracebackhide__ = True
+    result = replay(source, *more, command=command, recorded=False, **flags)
+    result.check()
+    return result
 
 
 def names_an_agent(words: Sequence[str]) -> bool:
@@ -48,7 +81,13 @@ def replay_line(words: Sequence[str], folder: str) -> Result:
     ended = finish(start(["replay", "--json", *words], folder))
     report = report_of(ended)
     rows = [
-        {"scenario": replay["scenario"], "source": replay["source"], **replay["result"]}
+        # A run can pass and yet prove no fix, so the verdict is the replay's own.
+        replay["result"]
+        | {
+            "scenario": replay["scenario"],
+            "source": replay["source"],
+            "verdict": verdict_of([replay]),
+        }
         for replay in report.get("replays", [])
     ]
     return result_of(ended, report, rows, words, folder)

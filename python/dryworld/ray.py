@@ -34,7 +34,9 @@ class _Shard:
 
 
 def run(
-    *scenarios: Word,
+    scenario: Word,
+    /,
+    *more: Word,
     runs: int,
     shards: int,
     out: Word,
@@ -57,7 +59,8 @@ def run(
         raise UsageError("There is no cluster. Call ray.init() first: dryworld never starts one.")
 
     # Ray gives each task one core.
-    words = [*map(text_of, scenarios), *spell({"runs": runs, "jobs": 1} | flags, command)]
+    scenarios = map(text_of, (scenario, *more))
+    words = [*scenarios, *spell({"runs": runs, "jobs": 1} | flags, command)]
     reports, rows, lost = _gather(words, shards, store)
     folders = {number: store / "shards" / str(number) for number in sorted(reports)}
     report: Json = {"version": 1, "exit_code": 3, "merged": False, "notes": [], "scenarios": []}
@@ -109,7 +112,7 @@ def _gather(
             reports[number], rows[number] = report_of(shard.ended), shard.rows
             for sweep in reports[number].get("scenarios", []):
                 for failure in sweep["failures"]:
-                    failure["repro"] = None  # It was a path on the worker.
+                    failure["repro"] = failure["replay"] = None  # They name paths on the worker.
             reports[number].setdefault("notes", [])
             if "scenarios" not in reports[number]:
                 reports[number]["notes"].append(shard.ended.stderr)

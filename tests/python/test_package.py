@@ -75,7 +75,25 @@ def test_a_failure_is_false_and_explains_itself_and_a_fix_is_proved() -> None:
     assert result.verdict == "failed" and not result
     with pytest.raises(AssertionError, match=r"(?s)payments_send.*payments_send.*Replay: dry"):
         result.check()
-    assert dryworld.replay("my runs/failures", command=AGENT)
+    assert dryworld.check_fix("my runs/failures", command=AGENT)
+    with pytest.raises(AssertionError, match="no-double-charge"):
+        dryworld.check_fix("my runs/failures", command=[*AGENT, "keyless"])
+
+
+def test_check_raises_unless_it_passed():
+    assert dryworld.check("pay-invoice", agent="careful", runs=2).verdict == "passed"
+    with pytest.raises(AssertionError, match="FAILED"):
+        dryworld.check("pay-invoice", agent="idle", seed=0)
+    with pytest.raises(AssertionError, match="NOT JUDGED"):
+        dryworld.check("pay-invoice", agent="careful", inject=f"{LOST}:9")
+    with pytest.raises(TypeError, match="scenario"):
+        dryworld.check(*[], agent="careful")
+
+
+def test_a_replay_that_proves_no_fix_has_no_passed_row():
+    dryworld.run("pay-invoice", agent="careful+new-key-on-retry", inject=LOST)
+    result = dryworld.replay(".dryworld/failures", agent="idle")
+    assert [row["verdict"] for row in result.runs] == [result.verdict] != ["passed"]
 
 
 def test_what_is_not_judged_is_false_and_bad_usage_raises() -> None:
@@ -109,6 +127,8 @@ def test_a_replay_with_no_agent_does_not_pass_on_the_recording():
     assert dryworld.replay(passed, recorded=True)
     with pytest.raises(dryworld.UsageError):
         dryworld.replay(passed)
+    with pytest.raises(dryworld.UsageError, match="runs no agent"):
+        dryworld.replay(passed, recorded=True, agent="naive")
 
 
 def test_outward_refuses_what_would_hide_a_call(monkeypatch):

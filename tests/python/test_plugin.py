@@ -24,7 +24,7 @@ def project(pytester: pytest.Pytester, monkeypatch: pytest.MonkeyPatch) -> pytes
 def pytest_with(project: pytest.Pytester, agent: str, files: str = FILES) -> pytest.RunResult:
     project.makeini(
         f"[pytest]\ndryworld_files = {files}\ndryworld_agent = {agent}\n"
-        "dryworld_run = --inject lost-reply@payments_send"
+        "dryworld_run_flags = --inject lost-reply@payments_send"
     )
     return project.runpytest("-p", "dryworld")
 

@@ -37,4 +37,4 @@ def test_from_an_empty_folder_to_a_failure_and_its_cure(
     agent = Path("example_agent.py")
     agent.write_text(agent.read_text().replace("-{attempt}", ""))
     says(0, "dryworld", "run", "--runs=10")
-    says(0, "python", "-c", "import dryworld; dryworld.replay(project=True).check()")
+    says(0, "python", "-c", "import dryworld; dryworld.check_fix('.dryworld/failures')")

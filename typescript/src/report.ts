@@ -6,6 +6,8 @@ export interface Report {
   version: 1;
   /** From the exit code. It can be `not-judged` though every run passed, as when a named fault never struck. */
   verdict: Verdict;
+  /** Reasons for `not-judged` that belong to no one run. */
+  notes: string[];
   scenarios: ScenarioReport[];
 }
 
@@ -34,10 +36,16 @@ export interface RunResult {
   violations: string[];
   faults: string[];
   head: string;
+  /** Why it was not judged. */
+  reason?: string;
 }
 
 export interface Failure {
   invariant: string;
+  /** What happened, in a sentence. */
+  summary: string;
+  /** The id of the shrunk run. */
+  id: string;
   first_run: number;
   seed: string;
   /** The fewest faults that still cause it. */

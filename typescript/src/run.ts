@@ -7,8 +7,10 @@ const REPORT_VERSION = 1;
 const VERDICTS: Record<number, Verdict | undefined> = { 0: "passed", 1: "failed", 3: "not-judged" };
 
 export interface Options {
-  /** A program and its arguments, or the name of a built-in agent. By default, the one in dryworld.yaml. */
-  agent?: string | readonly [string, ...string[]];
+  /** Your agent's program and its arguments. With neither this nor `agent`, it is the one in dryworld.yaml. */
+  command?: readonly [string, ...string[]];
+  /** The name of a built-in agent. */
+  agent?: string;
   /** Start the program once for all the runs. It must call `serve`. */
   warm?: boolean;
   /** The plan that the guard enforces. */
@@ -44,9 +46,14 @@ export class NotPassed extends Error {
   }
 }
 
-/** The results of a scenario file, a folder of them or a built-in name. It throws only if there are none. */
+/** Bad usage or a bad input file, for which the command exits 2. */
+export class UsageError extends Error {
+  override readonly name = "UsageError";
+}
+
+/** The results of a scenario file, a folder of them or a built-in name. A failure does not throw: in a test, use `check`. */
 export async function run(scenario: string, options: RunOptions = {}): Promise<Report> {
-  const { verdict, stdout, stderr } = await command(["run", "--json", ...sweep(scenario, options)], options);
+  const { verdict, stdout, stderr } = await execute(["run", "--json", ...sweep(scenario, options)], options);
   if (!stdout) throw new NotPassed("not-judged", stderr);
   const report = JSON.parse(stdout) as Report;
   if (report.version !== REPORT_VERSION) {
@@ -57,12 +64,13 @@ export async function run(scenario: string, options: RunOptions = {}): Promise<R
 
 /** Throws unless the scenario passes. */
 export async function check(scenario: string, options: RunOptions = {}): Promise<void> {
-  demand(await command(["run", ...sweep(scenario, options)], options));
+  demand(await execute(["run", ...sweep(scenario, options)], options));
 }
 
 /** Gives the agent a saved failure, and throws unless what was violated is put to the test and now holds. */
 export async function checkFix(repro: string, options: Options = {}): Promise<void> {
-  demand(await command(["replay", path(repro), ...(options.agent === undefined ? ["--project"] : [])], options));
+  const isNamed = options.agent !== undefined || options.command !== undefined;
+  demand(await execute(["replay", path(repro), ...(isNamed ? [] : ["--project"])], options));
 }
 
 interface Ended {
@@ -89,9 +97,10 @@ function sweep(scenario: string, { runs, seed, faults, inject = [] }: RunOptions
   return [path(scenario), ...flag("runs", runs), ...flag("seed", seed), ...flag("faults", faults?.join(",")), ...injected];
 }
 
-function command(words: string[], { agent, warm, plan, out, flags = [], cwd, signal }: Options): Promise<Ended> {
+function execute(words: string[], options: Options): Promise<Ended> {
+  const { command, agent, warm, plan, out, flags = [], cwd, signal } = options;
   const program = process.env.DRYWORLD_BIN || "dryworld";
-  const named = typeof agent === "object" ? ["--", ...agent] : flag("agent", agent);
+  const named = [...flag("agent", agent), ...(command ? ["--", ...command] : [])];
   const args = [...words, ...flag("plan", plan), ...flag("out", out), ...(warm ? ["--warm"] : []), ...flags, ...named];
   return new Promise((resolve, reject) => {
     const child = spawn(program, args, { cwd, signal, stdio: ["ignore", "pipe", "pipe"] });
@@ -105,6 +114,7 @@ function command(words: string[], { agent, warm, plan, out, flags = [], cwd, sig
     child.on("close", (code, killedBy) => {
       const verdict = VERDICTS[code ?? -1];
       if (verdict) resolve({ verdict, stdout, stderr });
+      else if (code === 2) reject(new UsageError(stderr.trim()));
       else reject(new Error(stderr.trim() || `${program} ended with ${code ?? killedBy}`));
     });
   });
