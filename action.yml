@@ -13,8 +13,8 @@ inputs:
   working-directory:
     description: The folder to run in.
     default: .
-  report:
-    description: Where to write the HTML report of the runs in .dryworld, whatever their verdict. Empty for none.
+  html:
+    description: Where to write the HTML report of the command's runs, whatever their verdict. Empty for none.
     default: ""
 
 outputs:
@@ -59,10 +59,20 @@ runs:
         exit "$code"
 
     - name: Write the report
-      if: ${{ !cancelled() && steps.install.outcome == 'success' && inputs.report != '' }}
+      if: ${{ !cancelled() && steps.install.outcome == 'success' && inputs.html != '' }}
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
-        REPORT: ${{ inputs.report }}
+        DRYWORLD_ARGS: ${{ inputs.args }}
+        HTML: ${{ inputs.html }}
+      # It must read the store that the command wrote, or it would show some other command's runs.
       run: |
-        dryworld report --html="$REPORT"
+        python3 -I -c '
+        import argparse, os, shlex
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        for flag in ("--out", "--evidence"):
+            parser.add_argument(flag)
+        places, _ = parser.parse_known_args(shlex.split(os.environ["DRYWORLD_ARGS"]))
+        flags = {"html": os.environ["HTML"], **vars(places)}
+        os.execvp("dryworld", ["dryworld", "report", *(f"--{k}={v}" for k, v in flags.items() if v)])
+        '

@@ -34,3 +34,4 @@ jobs:
             .dryworld/report.html
             .dryworld/junit.xml
             .dryworld/failures
+            .dryworld/runs.sqlite

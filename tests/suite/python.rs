@@ -41,6 +41,11 @@ fn a_langgraph_agent_of_plain_functions_is_caught_refunding_twice() {
 }
 
 #[test]
+fn the_github_action_ends_as_the_command_did() {
+    passes("test_action.py");
+}
+
+#[test]
 fn a_ray_sweep_that_loses_a_worker_has_the_digest_of_a_local_one() {
     passes("test_ray.py");
 }
