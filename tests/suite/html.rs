@@ -47,6 +47,19 @@ fn the_page_opens_on_the_failure_and_counts_as_the_sweep_did() {
 }
 
 #[test]
+fn each_violation_of_a_run_is_offered_its_own_repro_file() {
+    let here = Workspace::new();
+    here.agent(r#"pay("a"); pay("b")"#).run("run pay-invoice --seed 0 -- python3 agent.py").exits(1);
+    let data = report(&here, "");
+    let violations = data["timelines"]["0"]["violations"].as_array().unwrap();
+    assert!(violations.len() > 1);
+    for violation in violations {
+        let file = format!("{}.repro", violation["name"].as_str().unwrap());
+        assert!(violation["repro"].as_str().unwrap().ends_with(&file), "{violation}");
+    }
+}
+
+#[test]
 fn an_agents_markup_stays_text_and_a_doubt_is_no_pass() {
     let here = Workspace::new();
     here.agent(

@@ -247,13 +247,14 @@ impl Runs {
                     let (findings, head) = (&examined.findings, &picks[position].run.head);
                     let violation = |(name, violation): &(String, Violation)| {
                         let summary = start_of(&violation.summary, MAX_TEXT);
-                        json!({"name": name, "summary": summary, "rows": violation.rows, "mark": violation.mark, "cure": violation.cure})
+                        let repro = repros.get(&(head.clone(), name.clone()));
+                        json!({"name": name, "summary": summary, "rows": violation.rows, "mark": violation.mark, "cure": violation.cure, "repro": repro})
                     };
                     let mut drawn = steps::drawn(&timeline, scenario, scenario.map(Scenario::task), &findings.violations);
                     drawn["violations"] = findings.violations.iter().map(violation).collect();
                     drawn["doubt"] = json!(findings.doubt.as_deref().map(|doubt| start_of(doubt, MAX_TEXT)));
                     drawn["stderr"] = findings.stderr[findings.stderr.ceil_char_boundary(findings.stderr.len().saturating_sub(MAX_STDERR))..].into();
-                    (drawn["head"], drawn["repro"], drawn["clean"]) = (json!(head), json!(repros.get(head)), json!(beside));
+                    (drawn["head"], drawn["clean"]) = (json!(head), json!(beside));
                     drawn
                 });
             }
@@ -342,11 +343,13 @@ fn words(agent: &str) -> Option<String> {
     })
 }
 
-/// The repro files beside the store, as a shell needs them, by the heads that they reach.
-fn repro_files(store: &Store) -> HashMap<String, String> {
+/// The repro files beside the store, as a shell needs them, by the head that each reaches and the invariant that it asks about.
+fn repro_files(store: &Store) -> HashMap<(String, String), String> {
     let entries = fs::read_dir(store.folder().join("failures")).into_iter().flatten().flatten();
     let paths: BTreeSet<_> = entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
-    let head =
-        |path| Some(Repro::parse("", &read_text(path, MAX_REPRO_BYTES).ok()?).ok()?.head.as_str().to_owned());
-    paths.iter().filter_map(|path| Some((head(path)?, quoted_path(path)))).collect()
+    let key = |path| {
+        let repro = Repro::parse("", &read_text(path, MAX_REPRO_BYTES).ok()?).ok()?;
+        Some((repro.head.as_str().to_owned(), repro.invariant?))
+    };
+    paths.iter().filter_map(|path| Some((key(path)?, quoted_path(path)))).collect()
 }

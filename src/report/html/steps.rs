@@ -133,6 +133,9 @@ fn told(row: &Value) -> String {
     }
     let told = match (reply["error"]["message"].as_str().or(row["reason"].as_str()), &reply) {
         _ if outcome == "unanswered" => "nothing: it was killed before the reply".to_owned(),
+        (Some(message), _) if outcome == "malformed" => {
+            format!("success, but with an error inside: {message}")
+        }
         (Some(message), _) if outcome != "ok" => format!("{outcome}: {message}"),
         (_, Value::String(body)) => body.clone(),
         (_, Value::Null) => outcome.to_owned(),

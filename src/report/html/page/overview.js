@@ -33,7 +33,7 @@ function findingCard(verdict, { name, group, runs, total, run }) {
       run && [el("a.stop", { href: address("run", { id: run.id, at: run.position }) }, "Open the whole run"), " · "],
       link("runs", others, `${number(runs)} of ${counted(total, "run")}`),
       el("span.quiet", {}, ` · ${group.agent} · ${when(group.started)}`)),
-    run && replayCommands(run)[run.group.words ? 0 : 1]);
+    run && replayCommands(run, violation)[run.group.words ? 0 : 1]);
 }
 
 function findingCards(verdict, all) {

@@ -84,8 +84,9 @@ function beside(run) {
   ];
 }
 
-function replayCommands(run) {
-  const replay = `dryworld replay ${run.timeline?.repro ?? run.id}${DATA.out}`;
+/** A repro file asks about one invariant, so it is offered only for `violation`. A run's id asks about all. */
+function replayCommands(run, violation) {
+  const replay = `dryworld replay ${violation?.repro ?? run.id}${DATA.out}`;
   return [run.group.words && command("Run the agent again", `${replay} ${run.group.words}`), command("Replay its calls", replay)];
 }
 
@@ -120,7 +121,7 @@ function runView(query) {
     stderrOf(drawn),
     run.verdict !== "passed" && [el("h2", {}, "Beside a clean run"), beside(run)],
     el("h2", {}, "Replay"),
-    replayCommands(run),
+    replayCommands(run, drawn.violations.length === 1 ? drawn.violations[0] : undefined),
     el("p.quiet", {}, "Head ", el("code", {}, drawn.head)),
   ];
 }
