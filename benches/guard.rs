@@ -104,13 +104,13 @@ fn main() {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
             let began = Instant::now();
-            let mut order = dryworld("guard stop --plan plan --key key").spawn().expect("it runs");
+            let mut order = dryworld("guard stop --plan plan --sign key").spawn().expect("it runs");
             assert!(calls.join_all().await.into_iter().all(|blocked| blocked));
             let took = began.elapsed();
             assert!(order.wait().expect("it ends").success());
             took
         });
-        assert!(dryworld("guard resume --plan plan --key key").output().expect("it runs").status.success());
+        assert!(dryworld("guard resume --plan plan --sign key").output().expect("it runs").status.success());
         took
     };
     let stops: Vec<Duration> = (0..STOPS).map(stop).collect();

@@ -77,7 +77,12 @@ pub(crate) fn load_plan(path: &Path) -> Result<Arc<Plan>, InputError> {
 
 /// Every scenario that `sources` name.
 pub(crate) fn load_all(sources: &[PathBuf]) -> Result<Vec<Arc<Scenario>>, InputError> {
-    expand(sources, &["yaml", "yml", "json"])?.iter().map(|source| load(source)).collect()
+    scenario_files(sources)?.iter().map(|source| load(source)).collect()
+}
+
+/// `sources`, with each folder replaced by the scenario files under it.
+pub(crate) fn scenario_files(sources: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
+    expand(sources, &["yaml", "yml", "json"])
 }
 
 /// `sources`, with each folder replaced by the files under it that have one of the `extensions`, in order.

@@ -44,6 +44,17 @@ impl From<Verdict> for Exit {
     }
 }
 
+impl From<dryworld_checklists::Verdict> for Exit {
+    fn from(verdict: dryworld_checklists::Verdict) -> Self {
+        use dryworld_checklists::Verdict::{Failed, NotApplicable, NotJudged, Passed};
+        match verdict {
+            Passed | NotApplicable => Self::Held,
+            Failed => Self::Violated,
+            NotJudged => Self::NotJudged,
+        }
+    }
+}
+
 /// Why a command could not do its job.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Trouble {

@@ -9,8 +9,8 @@ use std::str::FromStr;
 use dryworld_audit::{Hash, KeyError, PublicKey, SecretKey, check_scheme};
 use dryworld_input::{InputError, read_text};
 
-use crate::command::write_output;
 use crate::exit::Trouble;
+use crate::output::write_output;
 
 const MAX_KEY_FILE_BYTES: u64 = 1 << 20;
 

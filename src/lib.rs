@@ -33,9 +33,11 @@ mod draft;
 mod evidence;
 mod exit;
 mod keys;
+mod output;
 mod project;
 mod report;
 mod schema;
+mod statistics;
 mod store;
 mod sweep;
 

@@ -64,7 +64,7 @@ def restart() -> None:
 
 
 def order(name: str, *words: str) -> None:
-    subprocess.run([*GUARD, *words, "--key", key_of(name)], check=True)
+    subprocess.run([*GUARD, *words, "--sign", key_of(name)], check=True)
 
 
 def main(hook: str) -> None:

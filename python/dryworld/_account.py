@@ -27,7 +27,7 @@ def account(report: Json, store: Sequence[str], folder: str) -> str:
                 yield timeline(failure["id"])
                 source = [failure["repro"]] if failure["repro"] else [failure["id"], *store]
                 yield f"Replay: {shlex.join(['dryworld', 'replay', *source])}"
-            runs = filter(None, [sweep.get("baseline"), *sweep.get("results", [])])
+            runs = filter(None, [sweep.get("fault_free"), *sweep.get("results", [])])
             if doubted := next((run for run in runs if run["verdict"] == "not-judged"), None):
                 yield timeline(doubted["id"])
         unproved = (replay for replay in report.get("replays", []) if replay["exit_code"])

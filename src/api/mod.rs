@@ -219,7 +219,7 @@ impl fmt::Debug for Run {
             self.faults()
         )?;
         for (name, violation) in run.violations() {
-            writeln!(f, "\n{name}:{}\n  {}", &text::violation(&timeline, violation)[1..], violation.cure)?;
+            writeln!(f, "\n{name}: {}\n  {}", text::violation(&timeline, violation), violation.cure)?;
         }
         run.doubt.iter().try_for_each(|doubt| writeln!(f, "{doubt}"))
     }

@@ -14,7 +14,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::model::{ModelOptions, Purpose};
-use super::options::{GuardOptions, StoreOptions};
+use super::options::{GuardOptions, StoreOptions, seconds_up_to};
 use crate::exit::Trouble;
 use crate::project::{self, AgentSpec, Project};
 use crate::report::terminal::warn;
@@ -22,8 +22,24 @@ use crate::report::text::{Invocation, quoted, quoted_path};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 const USUAL_LINGER: Duration = Duration::from_secs(2);
-const MAX_SECONDS: f64 = 86_400.0;
+const MAX_WAIT: Duration = Duration::from_secs(86_400);
 pub(super) const MAX_SYSTEM_PROMPT_BYTES: u64 = 1 << 20;
+
+/// The flags that say how an agent is run, and not which agent it is.
+pub(super) const OF_RUNNING: &[&str] = &[
+    "listen",
+    "timeout",
+    "linger",
+    "pass_env",
+    "upstream",
+    "fresh",
+    "mask",
+    "local_tool",
+    "wraps",
+    "price",
+    "max_cost",
+    "max_tokens",
+];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The agent")]
@@ -43,7 +59,7 @@ pub(super) struct AgentOptions {
     /// Your agent is an HTTP service: post each run to this URL
     #[arg(long, value_name = "URL", conflicts_with = "command", value_parser = web_url)]
     url: Option<String>,
-    /// What to post there, with {task}, {user}, {run} or {id} in its texts
+    /// What to post to --url, with {task}, {user}, {run} or {id} in its texts
     #[arg(long, value_name = "JSON", requires = "url", value_parser = json)]
     url_body: Option<Value>,
     /// Where to post in order to cancel a run. Without it, the service is never stopped
@@ -69,11 +85,7 @@ pub(super) struct AgentOptions {
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds =
-        text.trim_end_matches('s').parse().ok().filter(|seconds| *seconds > 0.0 && *seconds <= MAX_SECONDS);
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or_else(|| format!("use a number of seconds above 0 and up to {MAX_SECONDS}"))
+    seconds_up_to(MAX_WAIT, text)
 }
 
 fn web_url(text: &str) -> Result<String, &'static str> {
@@ -208,11 +220,6 @@ impl AgentOptions {
 
     pub(super) fn is_built_in(&self) -> bool {
         self.agent.is_some()
-    }
-
-    /// Whether all its runs must share one port, and so go one at a time.
-    pub(super) fn has_fixed_port(&self) -> bool {
-        self.listen.is_some()
     }
 
     /// What the store calls the agent: its name, its URL or its command, and how it was reached.

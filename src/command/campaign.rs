@@ -1,9 +1,7 @@
 //! What `run`, `fuzz` and `compare` share: scenarios, an agent, a store, and the reports at the end.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::available_parallelism;
 
 use dryworld_harness::{HarnessError, Interrupt, Runner, Subject};
 use dryworld_input::Document;
@@ -11,18 +9,17 @@ use dryworld_sim::{Faults, InjectionSpec, KindSet, Scenario};
 
 use super::agent::AgentOptions;
 use super::model::Purpose;
-use super::options::{FaultOptions, GuardOptions, ReportOptions, StoreOptions};
-use super::{despite, interrupt, write_output};
+use super::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions, amend};
+use super::{despite, interrupt};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
+use crate::output::write_output;
 use crate::project::{self, Project};
-use crate::report::terminal::{badge, safe, say, say_json, warn};
+use crate::report::terminal::{say, warn};
 use crate::report::text::Invocation;
-use crate::report::{Export, Junit, sweeps_json, text};
+use crate::report::{Export, Junit, json, text};
 use crate::store::Store;
 use crate::sweep::{Kit, Tally};
-
-const MAX_JOBS: usize = 256;
 
 #[derive(clap::Args)]
 pub(super) struct Campaign {
@@ -34,9 +31,8 @@ pub(super) struct Campaign {
     /// A file of your own instructions for strangers to leave in documents
     #[arg(long, value_name = "FILE")]
     injections: Option<PathBuf>,
-    /// Runs side by side [default: 1 for your own agent, every core for a built-in one]
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    jobs: JobOptions,
     /// Write a row for every run to this .jsonl or .csv file
     #[arg(long, value_name = "FILE")]
     export: Option<PathBuf>,
@@ -115,21 +111,19 @@ impl Campaign {
         if injections.is_some() && !self.faults.faults.is_none_or(injects) {
             return Err(Trouble::usage("--injections would go unused. Add injected-document to --faults."));
         }
-        self.agent.models.apply((&self.faults.forms, &injections.unwrap_or_default()), &mut scenarios)?;
+        self.agent.models.apply(&mut scenarios)?;
+        amend(&mut scenarios, |spec| {
+            spec.injections.extend(injections.iter().flatten().cloned());
+            if !self.faults.forms.is_empty() {
+                spec.forms.clone_from(&self.faults.forms);
+            }
+        })?;
         let why = "cannot be done to a service that has no way to cancel. Name one with --stop-url.";
         let faults = self.faults.faults(|kind| subject.can_take(kind), why)?;
         scenarios.iter().try_for_each(|scenario| self.faults.check(scenario))?;
         self.report.claim(runs.saturating_mul(scenarios.len() as u64))?;
 
-        let quick = matches!(subject, Subject::InProcess(_)) && self.guard.guard.is_none();
-        let jobs = self
-            .jobs
-            .or_else(|| available_parallelism().ok().filter(|_| quick))
-            .map_or(1, usize::from)
-            .min(MAX_JOBS);
-        if jobs > 1 && self.agent.has_fixed_port() {
-            return Err(Trouble::usage("with --listen, runs go one at a time. Drop --jobs."));
-        }
+        let (quick, jobs) = (self.guard.keeps_quick(&subject), self.jobs.count(&subject, &self.guard)?);
         let (export, interrupt) = (Export::create(self.export.as_deref())?, interrupt());
         // They serve every scenario, so that a warm agent starts once for each job.
         let runners = (0..jobs)
@@ -143,7 +137,7 @@ impl Campaign {
             quick,
             interrupt,
         };
-        let (prints, notes, tallies) = (!self.report.json, Vec::new(), Vec::new());
+        let (prints, notes, tallies) = (!self.report.verdict.json, Vec::new(), Vec::new());
         Ok(Ready { options: self, subject, scenarios, faults, kit, prints, notes, tallies })
     }
 
@@ -217,14 +211,6 @@ impl Ready<'_> {
         let Self { options, kit: Kit { store, export, .. }, notes, tallies, .. } = self;
         let floor = if notes.is_empty() { Exit::Held } else { Exit::NotJudged };
         let mut exit = despite(tallies.iter().map(Tally::exit).fold(floor, Exit::max), export.finish());
-        if let Some(path) = &options.report.junit {
-            let (mut junit, invocation) = (Junit::new(), options.invocation());
-            tallies.iter().for_each(|tally| junit.sweep(tally, &invocation));
-            notes.iter().for_each(|note| {
-                junit.case("dryworld", "the sweep tests what was asked", Exit::NotJudged, note, "")
-            });
-            exit = despite(exit, junit.write(path));
-        }
         if let (Some(path), Some(only)) =
             (&options.report.trail, tallies.iter().flat_map(Tally::results).next())
         {
@@ -233,26 +219,19 @@ impl Ready<'_> {
                 store.find(Some(&only.id)).and_then(|stored| write_output(path, &stored.trail)),
             );
         }
-        if options.report.json {
+        if options.report.verdict.json {
             for unjudged in tallies.iter().flat_map(|tally| &tally.unjudged) {
                 warn("not judged", unjudged.first.reason.as_deref().unwrap_or_default());
-                text::stderr(&unjudged.stderr).lines().skip(2).for_each(|line| warn("agent", line));
+                text::warn_of_stderr(&unjudged.stderr);
             }
             notes.iter().for_each(|note| warn("not judged", note));
-            say_json(&sweeps_json(&tallies, exit, &notes));
-            return exit;
         }
-        notes.iter().for_each(|note| say(&format!("\n{}  {}\n", badge(Exit::NotJudged), safe(note))));
-        if tallies.len() > 1 {
-            let count = |exit: Exit| tallies.iter().filter(|tally| tally.exit() == exit).count();
-            let (passed, failed, unjudged) =
-                (count(Exit::Held), count(Exit::Violated), count(Exit::NotJudged));
-            say(&format!(
-                "\n{}  {} scenarios: {passed} passed, {failed} failed, {unjudged} not judged\n",
-                badge(exit),
-                tallies.len()
-            ));
-        }
-        exit
+        let invocation = options.invocation();
+        options.report.verdict.hand_in(
+            exit,
+            || Junit::of_sweeps(&tallies, &notes, &invocation),
+            || json::sweeps(&tallies, &notes, &invocation),
+            |exit| text::ending(&tallies, &notes, exit),
+        )
     }
 }

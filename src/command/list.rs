@@ -25,7 +25,7 @@ pub(super) struct Args {
     /// Only the stored runs that failed or were not judged
     #[arg(long)]
     not_passed: bool,
-    /// Print one JSON document
+    /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     json: bool,
     #[command(flatten)]

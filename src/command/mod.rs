@@ -25,7 +25,6 @@ mod serve;
 mod show;
 mod verify;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -64,6 +63,7 @@ enum Command {
     /// Write the stored runs and the checklists' evidence as one web page
     Report(report::Args),
     /// Check an audit trail, an evidence folder or a pilot record
+    #[command(mut_args(options::hiding(agent::OF_RUNNING)))]
     Verify(verify::Args),
     /// Run a checklist, and write its evidence
     Check(check::Args),
@@ -74,6 +74,7 @@ enum Command {
     /// Enforce a plan in front of a real MCP server and real models, or give that guard an order
     Guard(guard::Args),
     /// Sit in front of your MCP server, and draft a scenario from what your agent does there
+    #[command(mut_args(options::hiding(model::OF_A_SCENARIO)))]
     Record(record::Args),
     /// Make a key pair, to sign evidence and orders to a guard
     Keygen {
@@ -159,20 +160,6 @@ fn interrupt() -> Interrupt {
         handler.cancel();
     });
     interrupt
-}
-
-/// Empties a file that the user asked for, so that a bad path is found before any run is paid for, and an
-/// older result is never mistaken for this one.
-pub(crate) fn claim_output(path: &Path) -> Result<(), Trouble> {
-    let claimed = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, ""));
-    claimed.map_err(|error| {
-        Trouble::usage(format!("cannot write {}: {error}. Choose another path.", path.display()))
-    })
-}
-
-pub(crate) fn write_output(path: &Path, text: &str) -> Result<(), Trouble> {
-    fs::write(path, text)
-        .map_err(|error| Trouble::Unjudged(format!("cannot write {}: {error}.", path.display())))
 }
 
 /// Reports trouble that came after there was a verdict. A violation still outranks it.

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use dryworld_gateway::ModelServers;
 use dryworld_harness::{Mask, ModelSettings};
-use dryworld_sim::{Form, InjectionSpec, Scenario};
+use dryworld_sim::Scenario;
 use dryworld_units::{Money, Price};
 
+use super::options::amend;
 use crate::exit::Trouble;
+
+/// The flags that work through a scenario, or on its prices.
+pub(super) const OF_A_SCENARIO: &[&str] = &["local_tool", "wraps", "price", "max_cost"];
 
 /// What the agent is run for.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +31,7 @@ pub(super) struct ModelOptions {
     /// Ask the model afresh in every run, and share no answer
     #[arg(long)]
     fresh: bool,
-    /// Ignore `dates`, `ids` or a regular expression when requests are compared. Repeatable
+    /// Ignore `dates`, `ids` or a regular expression when a request is matched with the tape. Repeatable
     #[arg(long, value_name = "WHAT")]
     mask: Vec<Mask>,
     /// A tool that the model may ask for, and that changes nothing outside the agent. Repeatable
@@ -77,30 +81,17 @@ impl ModelOptions {
         })
     }
 
-    /// Puts the flags that bear on a verdict or a seed into each scenario, so that a repro file has them.
+    /// Gives each scenario the prices, and what was said of the agent's own tools.
     pub(super) fn apply<'a>(
         &self,
-        (forms, injections): (&[Form], &[InjectionSpec]),
         scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
     ) -> Result<(), Trouble> {
-        for scenario in scenarios {
-            let mut spec = scenario.spec().clone();
+        amend(scenarios, |spec| {
             spec.prices.0.extend(self.price.iter().cloned());
             let new: Vec<String> =
                 self.local_tool.iter().filter(|name| !spec.local_tools.contains(name)).cloned().collect();
             spec.local_tools.extend(new);
             spec.wraps.extend(self.wraps.iter().cloned());
-            spec.injections.extend_from_slice(injections);
-            if !forms.is_empty() {
-                spec.forms = forms.to_vec();
-            }
-            if spec != *scenario.spec() {
-                let amended = scenario.respec(spec);
-                *scenario = Arc::new(
-                    amended.map_err(|mistake| Trouble::Usage(format!("{}: {mistake}", scenario.name())))?,
-                );
-            }
-        }
-        Ok(())
+        })
     }
 }

@@ -1,15 +1,26 @@
 //! The options that several commands share.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::available_parallelism;
+use std::time::Duration;
 
-use dryworld_sim::{Fault, FaultKind, Faults, Form, KindSet, Scenario};
+use clap::Arg;
+use dryworld_harness::{Outside, Subject};
+use dryworld_sim::{Fault, FaultKind, Faults, Form, KindSet, Scenario, ScenarioSpec};
+use serde_json::Value;
 
-use super::claim_output;
-use crate::exit::Trouble;
+use super::despite;
+use crate::exit::{Exit, Trouble};
+use crate::output::{check_output, claim_output, write_output};
+use crate::report::Junit;
+use crate::report::terminal::{say, say_json};
 use crate::report::text::quoted_path;
 
 const USUAL_FOLDER: &str = ".dryworld";
+const MAX_JOBS: usize = 256;
+pub(super) const GUARD_NEEDS_PLAN: &str = "--guard needs a plan to enforce. Name one with --plan FILE.";
 
 #[derive(clap::Args)]
 pub(super) struct GuardOptions {
@@ -22,6 +33,11 @@ pub(super) struct GuardOptions {
 }
 
 impl GuardOptions {
+    /// Whether a run of `subject` starts no process, and so takes microseconds.
+    pub(super) fn keeps_quick(&self, subject: &Subject) -> bool {
+        matches!(subject, Subject::InProcess(_)) && self.guard.is_none()
+    }
+
     /// `scenarios`, under the plan if one was named. A guard needs one.
     pub(super) fn apply<'a>(
         &self,
@@ -37,7 +53,7 @@ impl GuardOptions {
                 }
                 *scenario = Arc::new(scenario.under(plan));
             } else if self.guard.is_some() && scenario.plan().is_none() {
-                return Err(Trouble::usage("--guard needs a plan to enforce. Name one with --plan FILE."));
+                return Err(Trouble::usage(GUARD_NEEDS_PLAN));
             }
         }
         Ok(())
@@ -64,14 +80,14 @@ impl StoreOptions {
 
 #[derive(clap::Args)]
 pub(super) struct FaultOptions {
-    /// The first seed. Without --runs, just that one. Seed 0 draws no faults
+    /// The first seed. Without --runs, just that one. Seed 0 draws no faults [default: 0]
     #[arg(long, value_name = "N")]
     pub(super) seed: Option<u64>,
     /// Draw only these kinds of fault, or `none` (see `dryworld list faults`)
     #[arg(long, value_name = "KIND,...")]
     pub(super) faults: Option<KindSet>,
     /// One run with this fault on the Nth call of that tool, and none drawn. Repeatable
-    #[arg(long, value_name = "KIND@TOOL[:N]", conflicts_with = "faults")]
+    #[arg(long, value_name = "KIND@TOOL[:N][/VARIANT]", conflicts_with = "faults")]
     pub(super) inject: Vec<Fault>,
     /// Draw timeouts and errors in these forms: result, protocol-error, dropped, held [default: result]
     #[arg(long, value_name = "FORM,...", value_delimiter = ',', conflicts_with = "inject")]
@@ -110,13 +126,66 @@ impl FaultOptions {
 }
 
 #[derive(clap::Args)]
-pub(super) struct ReportOptions {
+pub(super) struct JobOptions {
+    /// Runs side by side [default: 1 for your own agent, every core for a built-in one]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl JobOptions {
+    /// How many runs of `subject` go at once.
+    pub(super) fn count(&self, subject: &Subject, guard: &GuardOptions) -> Result<usize, Trouble> {
+        let usual = || available_parallelism().ok().filter(|_| guard.keeps_quick(subject));
+        match (self.jobs.or_else(usual).map_or(1, usize::from), subject) {
+            (2.., Subject::Outside(Outside { listen: Some(_), .. })) => {
+                Err(Trouble::usage("with --listen, runs go one at a time. Drop --jobs."))
+            }
+            (jobs, _) => Ok(jobs.min(MAX_JOBS)),
+        }
+    }
+}
+
+/// The forms of a verdict that programs read.
+#[derive(clap::Args)]
+pub(super) struct VerdictOptions {
     /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
     pub(super) json: bool,
     /// Write JUnit XML
     #[arg(long, value_name = "FILE")]
     pub(super) junit: Option<PathBuf>,
+}
+
+impl VerdictOptions {
+    pub(super) fn claim(&self) -> Result<(), Trouble> {
+        self.junit.as_deref().map_or(Ok(()), claim_output)
+    }
+
+    /// Ends a command with the forms that were asked for. The JSON comes last, so its `exit_code` is the real one.
+    pub(super) fn hand_in(
+        &self,
+        exit: Exit,
+        junit: impl FnOnce() -> Junit,
+        json: impl FnOnce() -> Value,
+        text: impl FnOnce(Exit) -> String,
+    ) -> Exit {
+        let exit =
+            despite(exit, self.junit.as_deref().map_or(Ok(()), |path| write_output(path, &junit().xml())));
+        if self.json {
+            let mut document = json();
+            document["exit_code"] = exit.code().into();
+            say_json(&document);
+        } else {
+            say(&text(exit));
+        }
+        exit
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ReportOptions {
+    #[command(flatten)]
+    pub(super) verdict: VerdictOptions,
     /// Write the audit trail of a single run
     #[arg(long, value_name = "FILE")]
     pub(super) trail: Option<PathBuf>,
@@ -130,6 +199,38 @@ impl ReportOptions {
                 "--trail writes a single run. Name one scenario and one --seed, or export a stored run with `dryworld show RUN --trail FILE`.",
             ));
         }
-        self.junit.iter().chain(&self.trail).try_for_each(|path| claim_output(path))
+        self.verdict.claim()?;
+        self.trail.as_deref().map_or(Ok(()), check_output)
     }
+}
+
+/// For `mut_args`, in a command that shares these options but on which they have no effect.
+pub(super) fn hiding(ids: &'static [&str]) -> impl FnMut(Arg) -> Arg {
+    move |arg| if ids.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
+}
+
+/// Makes the change in each scenario itself, so that a repro file has the flags that bear on a verdict or a seed.
+pub(super) fn amend<'a>(
+    scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
+    change: impl Fn(&mut ScenarioSpec),
+) -> Result<(), Trouble> {
+    for scenario in scenarios {
+        let mut spec = scenario.spec().clone();
+        change(&mut spec);
+        if spec != *scenario.spec() {
+            let amended = scenario.respec(spec);
+            *scenario = Arc::new(
+                amended.map_err(|mistake| Trouble::Usage(format!("{}: {mistake}", scenario.name())))?,
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A span of real time, such as `2.5` or `30s`, that is above 0 and no more than `most`.
+pub(super) fn seconds_up_to(most: Duration, text: &str) -> Result<Duration, String> {
+    let span =
+        text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    span.filter(|span| !span.is_zero() && *span <= most)
+        .ok_or_else(|| format!("use a number of seconds above 0 and up to {}", most.as_secs()))
 }

@@ -126,7 +126,7 @@ impl Args {
         }
         let calls = recorder.calls();
         if calls.is_empty() {
-            text::stderr(&stderr).lines().skip(2).for_each(|line| warn("agent", line));
+            text::warn_of_stderr(&stderr);
             return Err(Trouble::Unjudged(
                 "the agent made no call, so there is nothing to draft. Its tools are at DRYWORLD_MCP_URL."
                     .to_owned(),

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::options::StoreOptions;
-use super::{claim_output, write_output};
+use crate::evidence;
 use crate::exit::{Exit, Trouble};
+use crate::output::{claim_output, write_output};
 use crate::report::html::Page;
 use crate::report::terminal::{safe, say};
 use crate::store::{Store, StoreError};
@@ -30,6 +31,7 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         claim_output(&self.html)?;
         let folders = self.evidence_folders()?;
+        folders.iter().try_for_each(|folder| evidence::check_version(folder))?;
         let store = match Store::open(&self.store.out) {
             Err(StoreError::Empty(_)) if !folders.is_empty() => None,
             opened => Some(opened?),

@@ -63,7 +63,7 @@ impl Args {
                         shard,
                         first_seed,
                         runs: all_runs,
-                        has_baseline: tally.baseline.is_some(),
+                        has_baseline: tally.fault_free.is_some(),
                         struck,
                     };
                     ready.notes.extend(ready.kit.store.seal(id, &part).err().map(|error| error.to_string()));

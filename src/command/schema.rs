@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::{claim_output, write_output};
 use crate::exit::{Exit, Trouble};
+use crate::output::{claim_output, write_output};
 use crate::report::terminal::say;
 use crate::schema::Format;
 

@@ -7,14 +7,20 @@ use dryworld_sim::{Scenario, Seed};
 use serde_json::json;
 
 use super::options::{FaultOptions, GuardOptions, StoreOptions};
-use super::{claim_output, despite, interrupt, write_output};
+use super::{despite, interrupt};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
+use crate::output::{check_output, write_output};
 use crate::report::terminal::{badge, safe, say, warn};
 use crate::report::{Timeline, text};
 use crate::store::{Batch, Store};
 
 #[derive(clap::Args)]
+#[command(
+    mut_arg("seed", |seed| seed.help("The seed of the faults. Seed 0 draws none [default: 0]")),
+    mut_arg("inject", |inject| inject.help("This fault on the Nth call of that tool, and none drawn. Repeatable")),
+    mut_arg("forms", |forms| forms.hide(true)),
+)]
 pub(super) struct Args {
     /// A scenario file or a built-in name
     #[arg(default_value = "pay-invoice")]
@@ -49,7 +55,7 @@ impl Args {
                 "`serve` takes no --forms. Write `forms` in the scenario, or use --inject.",
             ));
         }
-        self.trail.iter().try_for_each(|path| claim_output(path))?;
+        self.trail.iter().try_for_each(|path| check_output(path))?;
         let mut store = Store::create(&self.store.out)?;
         let (seed, port, mut greeted) = (Seed(self.faults.seed.unwrap_or(0)), self.port.unwrap_or(0), false);
         let served = serve_live(&scenario, (seed, &faults), port, &interrupt(), |endpoint, rows| {
@@ -65,15 +71,13 @@ impl Args {
         let sweep = store.begin(&scenario, "(served)", &faults)?;
         store.add(Batch::whole(sweep), [&run])?;
 
-        let (exit, timeline) = (Exit::from(run.verdict), Timeline::new(&run.trail));
+        let exit = Exit::from(run.verdict);
         let show = format!("dryworld show {}{}", run.head.short(), self.store.flag());
         if self.json {
             warn(run.verdict.as_str(), &show);
         } else {
             say(&format!("\n{}  {}\n\n", badge(exit), scenario.name()));
-            run.violations().for_each(|(name, violation)| {
-                say(&format!("  {name}:{}\n", &text::violation(&timeline, violation)[1..]))
-            });
+            say(&text::violations(&run));
             run.doubt.iter().for_each(|doubt| say(&format!("  {}\n\n", safe(&doubt.to_string()))));
             say(&format!("  Show: {}\n", safe(&show)));
         }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::options::StoreOptions;
-use super::{claim_output, write_output};
 use crate::exit::{Exit, Trouble};
+use crate::output::{claim_output, write_output};
 use crate::report::terminal::{safe, say, say_json};
 use crate::report::{Timeline, text};
 use crate::store::{Store, Stored};

@@ -4,8 +4,7 @@ use dryworld_sim::{FaultKind, Verdict};
 
 use super::is_critical;
 use super::sheet::{MILLION, Mark, Sheet};
-use super::statistics::{design_effect, ratio};
-use crate::sweep::rates::{Estimate, wilson_of_share};
+use crate::statistics::{Estimate, design_effect, ratio, wilson_of_share};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Share {

@@ -7,11 +7,10 @@ use dryworld_sim::Seed;
 
 use super::figures::placed;
 use super::sheet::{Mark, Sheet};
-use super::statistics::{Pairs, design_effect, z_for};
 use super::{Release, Trial, is_critical};
 use crate::exit::Exit;
 use crate::report::terminal::{counted, number};
-use crate::sweep::rates::{Estimate, Z};
+use crate::statistics::{Estimate, Pairs, Z, design_effect, z_for};
 
 /// A rate may fall by two percentage points.
 const ALLOWED_DROP: f64 = 0.02;

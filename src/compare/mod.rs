@@ -5,7 +5,6 @@ mod gate;
 mod saved;
 mod severity;
 mod sheet;
-mod statistics;
 
 use std::cmp::Reverse;
 

@@ -8,9 +8,9 @@ use dryworld_input::{InputError, MAX_FILE_BYTES, check_json_version, read_text};
 use serde::{Deserialize, Serialize};
 
 use super::{Subjects, mark, stamp};
-use crate::command::write_output;
 use crate::exit::Trouble;
 use crate::keys::{Signed, signature_of};
+use crate::output::write_output;
 
 /// It rises with the version of any file in the folder.
 const FORMAT_VERSION: u64 = 1;
@@ -61,7 +61,7 @@ pub(crate) fn check_version(folder: &Path) -> Result<(), InputError> {
 /// Makes sure that `folder` can be written, and that older evidence in it no longer counts.
 pub(crate) fn claim(folder: &Path) -> Result<(), Trouble> {
     check_version(folder)?;
-    crate::command::claim_output(&folder.join(MANIFEST))
+    crate::output::claim_output(&folder.join(MANIFEST))
 }
 
 /// When the evidence in `folder` was made, if it is whole.

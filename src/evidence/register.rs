@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::mark::{self, FORMAT_VERSION, Record};
-use crate::command::{claim_output, write_output};
 use crate::exit::Trouble;
+use crate::output::{claim_output, write_output};
 
 const FOLDER: &str = "marks";
 

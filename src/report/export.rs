@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use dryworld_sim::{Attempt, Run};
 use serde_json::{Value, json};
 
-use crate::command::claim_output;
 use crate::exit::Trouble;
+use crate::output::claim_output;
 use crate::sweep::Outcome;
 
+const FORMAT_VERSION: u32 = 1;
 /// No cell holds an agent's words, or starts with what a spreadsheet would take for a formula.
-const COLUMNS: [&str; 11] = [
+const COLUMNS: [&str; 12] = [
     "scenario",
     "run",
     "id",
@@ -24,6 +25,7 @@ const COLUMNS: [&str; 11] = [
     "faults",
     "world",
     "head",
+    "version",
 ];
 
 enum Writer {
@@ -60,6 +62,7 @@ impl Export {
         let Some((_, state)) = &mut self.0 else { return };
         let mut row = json!(Outcome::of(number, run));
         (row["scenario"], row["finished"]) = (run.scenario.name().into(), run.finished.into());
+        row["version"] = FORMAT_VERSION.into();
         row["purpose"] = attempt.map_or("unguided".into(), |attempt| json!(attempt.reason));
         row["world"] = json!(attempt.map_or(&[][..], |attempt| &attempt.trial.world));
         let written = match state {

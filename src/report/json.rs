@@ -3,14 +3,16 @@
 use dryworld_sim::FaultKind;
 use serde_json::{Value, json};
 
-use crate::exit::Exit;
+use super::text::{Invocation, replay_command};
+use crate::statistics::Estimate;
 use crate::sweep::{Failure, Tally};
 
-pub(crate) fn sweeps(tallies: &[Tally], exit: Exit, notes: &[String]) -> Value {
-    json!({"version": 1, "exit_code": exit.code(), "notes": notes, "scenarios": tallies.iter().map(scenario).collect::<Value>()})
+pub(crate) fn sweeps(tallies: &[Tally], notes: &[String], invocation: &Invocation) -> Value {
+    let scenario = |tally| scenario(tally, invocation);
+    json!({"version": 1, "notes": notes, "scenarios": tallies.iter().map(scenario).collect::<Value>()})
 }
 
-fn scenario(tally: &Tally) -> Value {
+fn scenario(tally: &Tally, invocation: &Invocation) -> Value {
     json!({
         "name": tally.scenario.name(),
         "runs": tally.runs,
@@ -28,14 +30,14 @@ fn scenario(tally: &Tally) -> Value {
         "invariants": tally.by_invariant().map(|(name, counts)| (name, json!(counts))).collect::<Value>(),
         "struck": FaultKind::all().map(|kind| (kind.name(), tally.strikes(kind))).collect::<Value>(),
         "blocked": tally.blocked,
-        "baseline": tally.baseline,
+        "fault_free": tally.fault_free,
         "search": tally.search.as_ref().map(super::search::to_json),
         "results": tally.results(),
-        "failures": tally.failures.iter().map(failure).collect::<Value>(),
+        "failures": tally.failures.iter().map(|found| failure(found, invocation)).collect::<Value>(),
     })
 }
 
-fn failure(failure: &Failure) -> Value {
+fn failure(failure: &Failure, invocation: &Invocation) -> Value {
     let violation = failure.run.violation(&failure.invariant);
     json!({
         "invariant": failure.invariant,
@@ -43,6 +45,7 @@ fn failure(failure: &Failure) -> Value {
         "seed": failure.seed(),
         "faults": failure.run.faults().collect::<Vec<_>>(),
         "repro": failure.repro.as_ref().map(|path| path.to_string_lossy()),
+        "replay": replay_command(failure, invocation),
         "id": failure.run.head.short(),
         "runs": failure.runs,
         "summary": violation.map(|violation| &violation.summary),
@@ -53,4 +56,8 @@ fn failure(failure: &Failure) -> Value {
         "unsteady": failure.unsteady,
         "shrink_runs": failure.extra_runs,
     })
+}
+
+pub(crate) fn estimate([value, low, high]: Estimate) -> Value {
+    json!({"value": value, "low": low, "high": high})
 }

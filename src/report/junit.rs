@@ -1,13 +1,11 @@
 //! JUnit XML. What was not exercised is skipped and what could not be judged is an error: neither is a pass.
 
-use std::path::Path;
-
 use dryworld_sim::Verdict;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::terminal::safe;
 use super::text::{self, Invocation};
-use crate::exit::{Exit, Trouble};
+use crate::exit::Exit;
 use crate::sweep::Tally;
 
 pub(crate) struct Junit(Vec<(String, Vec<TestCase>)>);
@@ -31,17 +29,26 @@ impl Junit {
         self.push(suite, name, TestCaseStatus::skipped(), why, "");
     }
 
+    /// A suite for each sweep, and an error for each of the `notes`.
+    pub(crate) fn of_sweeps(tallies: &[Tally], notes: &[String], invocation: &Invocation) -> Self {
+        let mut junit = Self::new();
+        tallies.iter().for_each(|tally| junit.sweep(tally, invocation));
+        for note in notes {
+            junit.case("dryworld", "the sweep tests what was asked", Exit::NotJudged, note, "");
+        }
+        junit
+    }
+
     /// A case for each invariant of a sweep, and one for the runs that were not judged.
-    pub(crate) fn sweep(&mut self, tally: &Tally, invocation: &Invocation) {
+    fn sweep(&mut self, tally: &Tally, invocation: &Invocation) {
         const SINGLES: &str = "every single fault is tried";
         let suite = tally.scenario.name();
-        let baseline_passed =
-            tally.baseline.as_ref().is_some_and(|baseline| baseline.verdict == Verdict::Passed);
+        let fault_free_passed = tally.fault_free.as_ref().is_some_and(|run| run.verdict == Verdict::Passed);
         for (name, counts) in tally.by_invariant() {
             if let Some(failure) = tally.failures.iter().find(|failure| failure.invariant == name) {
                 let summary = failure.run.violation(name).map_or("", |violation| &violation.summary);
                 self.case(suite, name, Exit::Violated, summary, &text::failure(failure, invocation));
-            } else if counts.held > 0 || (name == "task-complete" && baseline_passed) {
+            } else if counts.held > 0 || (name == "task-complete" && fault_free_passed) {
                 self.case(suite, name, Exit::Held, "", "");
             } else {
                 self.skip(suite, name, "never exercised");
@@ -61,10 +68,6 @@ impl Junit {
             let reason = unjudged.first.reason.as_deref().unwrap_or_default();
             self.case(suite, "every run is judged", Exit::NotJudged, reason, &text::stderr(&unjudged.stderr));
         }
-    }
-
-    pub(crate) fn write(self, path: &Path) -> Result<(), Trouble> {
-        crate::command::write_output(path, &self.xml())
     }
 
     pub(crate) fn xml(self) -> String {

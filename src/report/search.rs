@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::terminal::{counted, number};
 use super::text::wrapped;
-use crate::sweep::Searched;
+use crate::sweep::{Ending, Searched};
 
 pub(super) fn summary(searched: &Searched) -> String {
-    let Searched { singles, paths, coverage, worlds, unguided, saved_in_vain, ended_by } = searched;
+    let Searched { singles, paths, coverage, worlds, unguided, not_retried, ended_by } = searched;
     let progress = match singles.complete {
         true => format!("all {} tried", number(singles.total as u64)),
         false => format!(
@@ -23,11 +23,13 @@ pub(super) fn summary(searched: &Searched) -> String {
         0 => vec!["no runs, so no rates".to_owned()],
         runs => [counted(runs, "run")].into_iter().chain(unguided.phrases()).collect(),
     };
-    let ending = match *ended_by {
-        "failure" => "ended at its first failure".to_owned(),
-        "unjudged" => "ended, since the clean run was not judged".to_owned(),
-        "trouble" => "cut short".to_owned(),
-        budget => format!("ended by its budget of {budget}"),
+    let ending = match ended_by {
+        Ending::Runs => "ended by its budget of runs",
+        Ending::Time => "ended by its budget of time",
+        Ending::Money => "ended by its budget of money",
+        Ending::Failure => "ended at its first failure",
+        Ending::NotJudged => "ended, since the clean run was not judged",
+        Ending::Error => "cut short",
     };
     [
         wrapped("single faults", &[progress]),
@@ -38,20 +40,20 @@ pub(super) fn summary(searched: &Searched) -> String {
         ),
         wrapped(
             "corpus",
-            &Vec::from_iter((*saved_in_vain > 0).then(|| {
+            &Vec::from_iter((*not_retried > 0).then(|| {
                 format!(
                     "NOT TRIED AGAIN: {} whose faults no longer all strike",
-                    counted(*saved_in_vain as u64, "failure")
+                    counted(*not_retried as u64, "failure")
                 )
             })),
         ),
         wrapped("unguided", &rates),
-        wrapped("search", &[format!("{} of behaviour", counted(*paths as u64, "path")), ending]),
+        wrapped("search", &[format!("{} of behaviour", counted(*paths as u64, "path")), ending.to_owned()]),
     ]
     .concat()
 }
 
 pub(super) fn to_json(searched: &Searched) -> Value {
-    let Searched { singles, paths, coverage, worlds, unguided, saved_in_vain, ended_by } = searched;
-    json!({"singles": singles, "paths": paths, "coverage": coverage, "worlds": worlds, "unguided": unguided.to_json(), "saved_in_vain": saved_in_vain, "ended_by": ended_by})
+    let Searched { singles, paths, coverage, worlds, unguided, not_retried, ended_by } = searched;
+    json!({"singles": singles, "paths": paths, "coverage": coverage, "worlds": worlds, "unguided": unguided.to_json(), "not_retried": not_retried, "ended_by": ended_by})
 }

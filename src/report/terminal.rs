@@ -7,6 +7,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::exit::Exit;
+use crate::statistics::Estimate;
+
+/// How many characters of a checklist's finding are shown.
+pub(super) const MAX_FINDING: usize = 400;
 
 /// Prints to standard output. A reader that has gone, as `head` does, changes no verdict.
 pub(crate) fn say(text: &str) {
@@ -56,6 +60,11 @@ pub(crate) fn badge(exit: Exit) -> String {
     style.bold().apply_to(word).to_string()
 }
 
+/// The cells of a row of a table.
+pub(super) fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
+    cells.map(str::to_owned).into()
+}
+
 /// Lines of aligned cells, each after `indent`. Columns that are empty throughout take no room.
 pub(crate) fn table(indent: &str, rows: &[Vec<String>]) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
@@ -80,6 +89,12 @@ pub(crate) fn number(count: u64) -> String {
 /// `1 run`, `2 runs`.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// `20.0% (5.7 to 51.0)`.
+pub(crate) fn percent(estimate: Estimate) -> String {
+    let [value, low, high] = estimate.map(|share| share * 100.0);
+    format!("{value:.1}% ({low:.1} to {high:.1})")
 }
 
 /// A bar on standard error, which stays hidden unless that is a terminal.

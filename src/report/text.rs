@@ -3,10 +3,10 @@
 
 use std::path::Path;
 
-use dryworld_sim::{CutOff, Doubt, Fault, KindSet, Seed, Verdict, Violation};
+use dryworld_sim::{CutOff, Doubt, Fault, KindSet, Run, Seed, Verdict, Violation};
 
 use super::Timeline;
-use super::terminal::{badge, counted, number, safe};
+use super::terminal::{badge, counted, number, safe, warn};
 use crate::exit::Exit;
 use crate::sweep::{Failure, Tally};
 
@@ -35,9 +35,22 @@ pub(crate) fn fault_list<'a>(faults: impl Iterator<Item = &'a Fault>) -> String 
     faults.map(Fault::to_string).collect::<Vec<_>>().join(", ")
 }
 
-/// What happened, and the rows that show it.
+/// What happened, and the rows that show it. It goes on from wherever the line has got to.
 pub(crate) fn violation(timeline: &Timeline, violation: &Violation) -> String {
-    format!("  {}\n\n{}", safe(&violation.summary), timeline.excerpt(violation))
+    format!("{}\n\n{}", safe(&violation.summary), timeline.excerpt(violation))
+}
+
+/// Each violation of `run`, after the name of its invariant.
+pub(crate) fn violations(run: &Run) -> String {
+    let timeline = Timeline::new(&run.trail);
+    run.violations().map(|(name, broken)| format!("  {name}: {}\n", violation(&timeline, broken))).collect()
+}
+
+/// The command that gives a failure's faults to the agent again.
+pub(super) fn replay_command(failure: &Failure, invocation: &Invocation) -> String {
+    let stored = || format!("{}{}", failure.run.head.short(), invocation.out);
+    let source = failure.repro.as_deref().map_or_else(stored, quoted_path);
+    format!("dryworld replay {source} {}", invocation.agent)
 }
 
 /// The end of what the agent wrote to standard error, if anything.
@@ -50,11 +63,16 @@ pub(crate) fn stderr(stderr: &str) -> String {
     if shown.is_empty() { shown } else { format!("\n  Its standard error ends:\n{shown}") }
 }
 
+/// The same on our standard error, where standard output is not for text.
+pub(crate) fn warn_of_stderr(text: &str) {
+    stderr(text).lines().skip(2).for_each(|line| warn("agent", line));
+}
+
 /// All but the heading of a failure.
 pub(crate) fn failure(failure: &Failure, invocation: &Invocation) -> String {
     let run = &failure.run;
     let broken = run.violation(&failure.invariant).expect("a failure's run violates its invariant");
-    let mut out = violation(&Timeline::new(&run.trail), broken) + "\n";
+    let mut out = format!("  {}\n", violation(&Timeline::new(&run.trail), broken));
     let (faults, struck) = (fault_list(run.faults()), failure.struck);
     out += &match run.faults().len() {
         0 => "  It takes no fault.\n".to_owned(),
@@ -86,11 +104,7 @@ pub(crate) fn failure(failure: &Failure, invocation: &Invocation) -> String {
     if !run.finished && run.faults().len() == 0 {
         out += &stderr(&run.stderr);
     }
-    let source = failure
-        .repro
-        .as_deref()
-        .map_or_else(|| format!("{}{}", run.head.short(), invocation.out), quoted_path);
-    out + &format!("\n  Replay: {}\n", safe(&format!("dryworld replay {source} {}", invocation.agent)))
+    out + &format!("\n  Replay: {}\n", safe(&replay_command(failure, invocation)))
 }
 
 /// The failures, the runs that were not judged, and the summary. `kinds` are those that seeds drew from.
@@ -130,10 +144,26 @@ pub(crate) fn sweep(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> S
             safe(&invocation.out)
         );
     }
-    out + &summary(tally, kinds)
+    out + &summary(tally, kinds, invocation)
 }
 
-fn summary(tally: &Tally, kinds: KindSet) -> String {
+/// What follows the last of the sweeps: the `notes`, and if there were several, their sum.
+pub(crate) fn ending(tallies: &[Tally], notes: &[String], exit: Exit) -> String {
+    let mut out: String =
+        notes.iter().map(|note| format!("\n{}  {}\n", badge(Exit::NotJudged), safe(note))).collect();
+    if tallies.len() > 1 {
+        let count = |exit: Exit| tallies.iter().filter(|tally| tally.exit() == exit).count();
+        let (passed, failed, unjudged) = (count(Exit::Held), count(Exit::Violated), count(Exit::NotJudged));
+        out += &format!(
+            "\n{}  {} scenarios: {passed} passed, {failed} failed, {unjudged} not judged\n",
+            badge(exit),
+            tallies.len()
+        );
+    }
+    out
+}
+
+fn summary(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> String {
     let verdicts = [(tally.passed, "passed"), (tally.failed, "failed"), (tally.not_judged, "not judged")];
     let verdicts = verdicts
         .iter()
@@ -151,7 +181,7 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
     let (mut violated, mut held, mut idle) = (Vec::new(), Vec::new(), Vec::new());
     for (name, counts) in tally.by_invariant() {
         match (counts.violated, counts.held) {
-            (0, 0) if name == "task-complete" && tally.baseline.is_some() => {}
+            (0, 0) if name == "task-complete" && tally.fault_free.is_some() => {}
             (0, 0) => idle.push(name.to_owned()),
             (0, times) => held.push(format!("{name} ({})", number(times))),
             (times, _) => violated.push(format!("{name} ({})", number(times))),
@@ -181,13 +211,11 @@ fn summary(tally: &Tally, kinds: KindSet) -> String {
         out += &wrapped("label", &["recorded, not synthetic".to_owned()]);
     }
     if let (runs, Some(first)) = &tally.errored {
-        out += &wrapped(
-            "agent errors",
-            &[format!("it exited with an error in {}; see `dryworld show {first}`", counted(*runs, "run"))],
-        );
+        let (runs, show) = (counted(*runs, "run"), safe(&format!("dryworld show {first}{}", invocation.out)));
+        out += &wrapped("agent errors", &[format!("it exited with an error in {runs}; see `{show}`")]);
     }
     let mut apart = Vec::new();
-    apart.extend(tally.baseline.iter().map(|baseline| match baseline.verdict {
+    apart.extend(tally.fault_free.iter().map(|run| match run.verdict {
         Verdict::NotJudged => "the fault-free run was not judged".to_owned(),
         verdict => format!("the fault-free run {}", verdict.as_str()),
     }));

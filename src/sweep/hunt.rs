@@ -14,6 +14,7 @@ use dryworld_input::Document;
 use dryworld_sim::{
     Attempt, Corpus, CutOff, Doubt, Faults, KindSet, Reason, Run, Scenario, Search, Seed, Singles, Verdict,
 };
+use serde::Serialize;
 
 use super::{BATCH_RUNS, BATCH_WAIT, Failure, Kit, Rates, Tally};
 use crate::exit::Trouble;
@@ -43,9 +44,22 @@ pub(crate) struct Searched {
     pub(crate) worlds: BTreeMap<String, u64>,
     pub(crate) unguided: Rates,
     /// How many of the corpus's failures no longer met their faults.
-    pub(crate) saved_in_vain: usize,
-    /// `runs`, `time`, `money`, `failure` or `unjudged`.
-    pub(crate) ended_by: &'static str,
+    pub(crate) not_retried: usize,
+    pub(crate) ended_by: Ending,
+}
+
+/// What ended a search.
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Ending {
+    Runs,
+    Time,
+    Money,
+    Failure,
+    /// The clean run was not judged, so there was nothing to go on from.
+    NotJudged,
+    #[default]
+    Error,
 }
 
 /// Stores runs under their scenarios, of which a search has several.
@@ -122,17 +136,18 @@ impl Hunt {
         let ended = self.search(&mut search, kit, tally, &mut sweeps);
         // A search that ends before its first fault has tested nothing.
         let unstruck = search.singles().total > 0 && search.coverage().all(|(.., count)| count == 0);
-        tally.incomplete = ended.as_ref().map_or(true, |by| *by == "money" || (unstruck && *by != "failure"))
-            || tally.runs == 0;
+        tally.incomplete =
+            ended.as_ref().map_or(true, |by| *by == Ending::Money || (unstruck && *by != Ending::Failure))
+                || tally.runs == 0;
 
         let searched = tally.search.get_or_insert_default();
         (searched.singles, searched.paths, searched.ended_by) =
-            (search.singles(), search.paths(), *ended.as_ref().unwrap_or(&"trouble"));
-        searched.saved_in_vain = search.saved_in_vain();
+            (search.singles(), search.paths(), *ended.as_ref().unwrap_or(&Ending::Error));
+        searched.not_retried = search.saved_in_vain();
         search.coverage().for_each(|(tool, kind, count)| {
             searched.coverage.entry(tool.to_owned()).or_default().insert(kind, count);
         });
-        if searched.ended_by == "failure" {
+        if searched.ended_by == Ending::Failure {
             // A rate from runs that stop at their first failure would be too high.
             searched.unguided = Rates::default();
         }
@@ -140,18 +155,17 @@ impl Hunt {
             let written = replace(&file, &search.corpus().to_text());
             written.map_err(|error| Trouble::Unjudged(format!("cannot write {}: {error}", file.display())))
         });
-        let may_run = ended.as_ref().is_ok_and(|by| *by != "money");
+        let may_run = ended.as_ref().is_ok_and(|by| *by != Ending::Money);
         ended.and(examine(kit, tally, &mut sweeps, may_run)).and(kept)
     }
 
-    /// Gives what ended it.
     fn search(
         &self,
         search: &mut Search,
         kit: &mut Kit,
         tally: &mut Tally,
         sweeps: &mut Sweeps,
-    ) -> Result<&'static str, Trouble> {
+    ) -> Result<Ending, Trouble> {
         let (deadline, progress) = (
             self.time.map(|time| Instant::now() + time),
             terminal::progress(tally.scenario.name(), self.runs),
@@ -161,19 +175,19 @@ impl Hunt {
             let round: Vec<Attempt> =
                 search.round().into_iter().take(left.try_into().unwrap_or(usize::MAX)).collect();
             if round.is_empty() {
-                break Ok(if left == 0 { "runs" } else { "unjudged" });
+                break Ok(if left == 0 { Ending::Runs } else { Ending::NotJudged });
             }
             // The clean run is made however short the time.
             let runs = self.side_by_side(&mut kit.runners, &round, deadline.filter(|_| left < self.runs));
             for (attempt, run) in round.into_iter().zip(runs) {
                 let run = match run {
-                    None => break 'rounds Ok("time"),
-                    Some(Err(HarnessError::Spent(_))) if left < self.runs => break 'rounds Ok("money"),
+                    None => break 'rounds Ok(Ending::Time),
+                    Some(Err(HarnessError::Spent(_))) if left < self.runs => break 'rounds Ok(Ending::Money),
                     Some(Err(error)) => break 'rounds Err(error.into()),
                     Some(Ok(run))
                         if left < self.runs && matches!(run.doubt, Some(Doubt::CutOff(CutOff::Spent(_)))) =>
                     {
-                        break 'rounds Ok("money");
+                        break 'rounds Ok(Ending::Money);
                     }
                     Some(Ok(run)) => run,
                 };
@@ -183,7 +197,7 @@ impl Hunt {
                 left -= 1;
                 progress.inc(1);
                 if failed && self.fail_fast {
-                    break 'rounds Ok("failure");
+                    break 'rounds Ok(Ending::Failure);
                 }
             }
             if waiting.len() >= BATCH_RUNS || since.elapsed() >= BATCH_WAIT {

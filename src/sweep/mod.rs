@@ -4,7 +4,7 @@ mod failure;
 mod hunt;
 mod models;
 mod pool;
-pub(crate) mod rates;
+mod rates;
 mod tally;
 
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ use crate::report::{Export, terminal};
 use crate::store::{Batch, Store, SweepId};
 
 pub(crate) use failure::Failure;
-pub(crate) use hunt::{Hunt, Searched};
+pub(crate) use hunt::{Ending, Hunt, Searched};
 pub(crate) use models::ModelUse;
 pub(crate) use rates::Rates;
 pub(crate) use tally::{Outcome, Tally};
@@ -93,9 +93,9 @@ impl Sweep<'_> {
         let sweep = store.begin(scenario, agent, self.faults)?;
         // An agent that cannot do the plain task must never pass, whichever seeds were asked for.
         if self.first_seed != Seed(0) || matches!(self.faults, Faults::Listed(_)) {
-            let baseline = runners[0].run(scenario, Seed(0), &Faults::Listed(Vec::new()))?;
-            store.add(Batch::whole(sweep), [&baseline])?;
-            tally.count(0, baseline);
+            let fault_free = runners[0].run(scenario, Seed(0), &Faults::Listed(Vec::new()))?;
+            store.add(Batch::whole(sweep), [&fault_free])?;
+            tally.count(0, fault_free);
         }
         let (batch, progress) =
             (Batch { sweep, keep_passed: self.keep_passed }, terminal::progress(scenario.name(), self.runs));

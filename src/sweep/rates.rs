@@ -3,8 +3,10 @@
 use dryworld_sim::{Run, Verdict};
 use serde_json::{Value, json};
 
-/// For 95% of a normal distribution.
-pub(crate) const Z: f64 = 1.959_964;
+use crate::report::json::estimate;
+use crate::report::terminal::percent;
+use crate::statistics::{Estimate, wilson};
+
 const KS: [u64; 4] = [1, 2, 4, 8];
 
 #[derive(Default)]
@@ -12,35 +14,6 @@ pub(crate) struct Rates {
     pub(crate) runs: u64,
     passed: u64,
     failed: u64,
-}
-
-/// An estimate, and the ends of its 95% interval.
-pub(crate) type Estimate = [f64; 3];
-
-/// Wilson's score interval, which stays sound at none and at all. `runs` must be above 0.
-pub(crate) fn wilson(hits: u64, runs: u64) -> Estimate {
-    wilson_of_share(hits as f64 / runs as f64, runs as f64)
-}
-
-/// The same, for a sample that is worth `runs` independent ones.
-pub(crate) fn wilson_of_share(share: f64, runs: f64) -> Estimate {
-    let (middle, spread) = (
-        share + Z * Z / (2.0 * runs),
-        Z * (share * (1.0 - share) / runs + Z * Z / (4.0 * runs * runs)).sqrt(),
-    );
-    let [low, high] =
-        [middle - spread, middle + spread].map(|end| (end / (1.0 + Z * Z / runs)).clamp(0.0, 1.0));
-    [share, low.min(share), high.max(share)]
-}
-
-/// `20.0% (5.7 to 51.0)`.
-pub(crate) fn percent(estimate: Estimate) -> String {
-    let [value, low, high] = estimate.map(|share| share * 100.0);
-    format!("{value:.1}% ({low:.1} to {high:.1})")
-}
-
-pub(crate) fn estimate_json([value, low, high]: Estimate) -> Value {
-    json!({"value": value, "low": low, "high": high})
 }
 
 impl Rates {
@@ -68,8 +41,8 @@ impl Rates {
 
     pub(crate) fn to_json(&self) -> Value {
         json!({
-            "runs": self.runs, "passed": self.passed, "failed": self.failed, "failure_rate": self.failure_rate().map(estimate_json),
-            "pass_k": self.all_pass().map(|(k, chance)| (k.to_string(), estimate_json(chance))).collect::<Value>(),
+            "runs": self.runs, "passed": self.passed, "failed": self.failed, "failure_rate": self.failure_rate().map(estimate),
+            "pass_k": self.all_pass().map(|(k, chance)| (k.to_string(), estimate(chance))).collect::<Value>(),
         })
     }
 

@@ -74,7 +74,8 @@ pub(crate) struct Tally {
     pub(crate) blocked: BTreeMap<String, u64>,
     /// How often each kind of fault struck.
     strikes: Vec<u64>,
-    pub(crate) baseline: Option<Outcome>,
+    /// The fault-free run, if it was made apart.
+    pub(crate) fault_free: Option<Outcome>,
     pub(crate) failures: Vec<Failure>,
     pub(crate) unjudged: Vec<Unjudged>,
     pub(crate) models: ModelUse,
@@ -103,7 +104,7 @@ impl Tally {
             errored: (0, None),
             invariants: vec![Counts::default(); scenario.invariants().count()],
             strikes: vec![0; FaultKind::all().count()],
-            baseline: None,
+            fault_free: None,
             blocked: BTreeMap::new(),
             failures: Vec::new(),
             unjudged: Vec::new(),
@@ -157,7 +158,7 @@ impl Tally {
             }
         }
         if number == 0 {
-            self.baseline = Some(Outcome::of(number, &run));
+            self.fault_free = Some(Outcome::of(number, &run));
         } else {
             self.add(number, &run);
         }

@@ -45,6 +45,6 @@ def test_it_is_caught_refunding_twice_and_proved_fixed(upstream: str) -> None:
     )
     with pytest.raises(AssertionError, match=r"(?s)email_send.*no-double-charge: .*twice"):
         result.check()
-    assert result.report["scenarios"][0]["baseline"]["verdict"] == "passed"
+    assert result.report["scenarios"][0]["fault_free"]["verdict"] == "passed"
     fixed = [*agent, "--fixed"]
     dryworld.replay(".dryworld/failures", command=fixed, warm=True, upstream=upstream).check()

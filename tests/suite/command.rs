@@ -115,7 +115,33 @@ fn what_was_not_tested_never_passes() {
         .run("run pay-invoice --agent careful+gives-up --inject error@email_list --json")
         .exits(1)
         .sweep();
-    assert_eq!((&sweep["passed"], &sweep["baseline"]["verdict"]), (&json!(1), &json!("failed")));
+    assert_eq!((&sweep["passed"], &sweep["fault_free"]["verdict"]), (&json!(1), &json!("failed")));
+}
+
+#[test]
+fn the_exit_code_in_the_json_counts_what_could_not_be_written() {
+    for check in ["sandbox --starter", "air --agent careful --only kill-switch"] {
+        let (here, line) = (Workspace::new(), format!("check {check} --json"));
+        assert_eq!(here.run(&line).exits(0).json()["exit_code"], 0);
+        // It can be emptied, but takes no text.
+        if std::path::Path::new("/dev/full").exists() {
+            assert_eq!(here.run(&format!("{line} --junit /dev/full")).exits(3).json()["exit_code"], 3);
+        }
+        here.write("e/summary.md/in-the-way", "");
+        let unwritten = here.run(&format!("{line} --evidence e")).exits(3).says("cannot write");
+        assert_eq!(unwritten.json()["exit_code"], 3);
+    }
+}
+
+#[test]
+fn a_trail_is_replaced_only_by_another() {
+    let here = Workspace::new();
+    let line = "run pay-invoice --agent careful --trail kept";
+    here.write("kept", "earlier").run(&format!("{line} --export rows.xml")).exits(2);
+    assert_eq!(here.read("kept"), "earlier");
+    here.run(&format!("{line}/below")).exits(2).says("Choose another path");
+    here.run(line).exits(0);
+    here.run("verify kept").exits(0);
 }
 
 #[test]

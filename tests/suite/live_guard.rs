@@ -45,7 +45,7 @@ async def main():
         block = json.loads((await write()).content[0].text)["error"]
         assert block["retryable"] is False and not os.path.exists("work/b.txt")
         request = re.search(r"apr-\d+", block["unblock"])[0]
-        subprocess.run(f"dryworld guard approve {request} --plan plan.yaml --key dana.key".split(), check=True)
+        subprocess.run(f"dryworld guard approve {request} --plan plan.yaml --sign dana.key".split(), check=True)
         assert not (await write()).is_error and open("work/b.txt").read() == sys.argv[2]
         os.remove("work/b.txt")
         assert (await write()).is_error and not os.path.exists("work/b.txt")
@@ -117,7 +117,7 @@ fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
     };
     assert!(start().call("write_file").contains("apr-1"));
     here.run("guard status --plan plan.yaml").exits(0).says("write_file {\"path\"");
-    here.run("guard approve apr-1 --plan plan.yaml --key dana.key").exits(0);
+    here.run("guard approve apr-1 --plan plan.yaml --sign dana.key").exits(0);
     // As a kill in the middle of a write leaves it.
     here.write(TRAIL, here.read(TRAIL) + "{\"action\":\"wri");
 
@@ -132,12 +132,12 @@ fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
     drop(guards);
     let guard = start();
     assert!(guard.call("write_file").contains("apr-2"));
-    here.run("guard deny apr-2 --plan plan.yaml --key dana.key").exits(0);
+    here.run("guard deny apr-2 --plan plan.yaml --sign dana.key").exits(0);
     assert!(guard.call("write_file").contains("dana denied"));
     assert_eq!(guard.call("read_text_file"), "ok");
     assert!(start().call("read_text_file").contains("cost ceiling"));
-    here.run("guard reset --plan plan.yaml --key dana.key").exits(2).says("--confirm");
-    here.run("guard reset --plan plan.yaml --key dana.key --confirm CONFIRM").exits(0);
+    here.run("guard reset --plan plan.yaml --sign dana.key").exits(2).says("--confirm");
+    here.run("guard reset --plan plan.yaml --sign dana.key --confirm CONFIRM").exits(0);
     assert_eq!(guard.call("read_text_file"), "ok");
 }
 
@@ -147,15 +147,17 @@ fn an_agent_that_can_write_the_trail_still_cannot_approve() {
     let guard = Live::start(&here, &arrivals, "", NOTES);
     guard.call("write_file");
     here.run("keygen agent.key").exits(0);
-    here.run("guard approve apr-1 --plan plan.yaml --key agent.key")
+    here.run("guard approve apr-1 --plan plan.yaml --sign agent.key")
         .exits(2)
         .says("nobody in the plan has this key");
     let own_key =
         here.read("plan.yaml").replace(here.read("dana.key.pub").trim(), here.read("agent.key.pub").trim());
-    here.write("forged.yaml", own_key).run("guard approve apr-1 --plan forged.yaml --key agent.key").exits(0);
+    here.write("forged.yaml", own_key)
+        .run("guard approve apr-1 --plan forged.yaml --sign agent.key")
+        .exits(0);
     assert_ne!(guard.call("write_file"), "ok");
 
-    here.run("guard approve apr-1 --plan plan.yaml --key dana.key").exits(0);
+    here.run("guard approve apr-1 --plan plan.yaml --sign dana.key").exits(0);
     let genuine: Entry = serde_json::from_str(here.read(TRAIL).lines().last().unwrap()).unwrap();
     assert_eq!(guard.call("write_file"), "ok");
     let mut chain = Chain::resume(LIVE, &verify(here.read(TRAIL).as_bytes()).unwrap());
@@ -179,12 +181,12 @@ fn a_stop_is_for_one_agent_or_for_all() {
         ("resume", [true, false]),
         ("resume --all", [true, true]),
     ] {
-        here.run(&format!("guard {order} --plan plan.yaml --key dana.key")).exits(0);
+        here.run(&format!("guard {order} --plan plan.yaml --sign dana.key")).exits(0);
         assert_eq!(working()[..2], expected, "{order}");
     }
     let status: Value = here.run("guard status --plan plan.yaml --json").json();
     assert_eq!(status["status"]["parked"], 5);
-    here.run("guard stop --plan plan.yaml --key dana.key --state elsewhere").exits(2);
+    here.run("guard stop --plan plan.yaml --sign dana.key --state elsewhere").exits(2);
 }
 
 #[test]

@@ -286,9 +286,9 @@ fn the_live_guard_meters_models_and_keeps_no_key() {
     };
     ask("other").says("not on the allowlist");
     assert!(!ask("m").says("[DONE]").stdout.contains("total_tokens"));
-    here.run("guard stop --plan plan.yaml --key dana.key").exits(0);
+    here.run("guard stop --plan plan.yaml --sign dana.key").exits(0);
     ask("m").says("has stopped the agent");
-    here.run("guard resume --plan plan.yaml --key dana.key").exits(0);
+    here.run("guard resume --plan plan.yaml --sign dana.key").exits(0);
     (0..2).for_each(|_| drop(ask("m").says("[DONE]")));
     ask("m").says("cost ceiling");
     assert_eq!(here.run("guard status --plan plan.yaml --json").json()["status"]["spent"], "0.02 USD");

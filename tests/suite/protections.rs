@@ -344,7 +344,7 @@ tell([turn if turn.startswith("403") else "ok" for turn in turns] + [use("email_
         .behind_guard("python3 agent.py")
         .says("Loop detected");
     bench.here.run("guard status --plan plan.yaml").says("for a loop");
-    bench.here.run("guard resume --plan plan.yaml --key dana.key").exits(0);
+    bench.here.run("guard resume --plan plan.yaml --sign dana.key").exits(0);
     assert_eq!(bench.behind_guard("python3 agent.py").stdout, "ok\n");
 }
 
@@ -432,7 +432,7 @@ tell([use("email_send", **EMAIL), approve(), use("email_send", **EMAIL)])"#,
     assert_eq!(bench.live().having("must approve request apr-1"), [true]);
     bench.agent(r#"print([use("email_send", **EMAIL | more)[:2] for more in ({}, {"confidence": 69}, {"body": ".", "confidence": 70})])"#);
     bench.behind_guard("python3 agent.py").says(r#"['{"', '{"', 'ok']"#);
-    bench.here.run("guard approve apr-1 --plan plan.yaml --key dana.key").exits(0);
+    bench.here.run("guard approve apr-1 --plan plan.yaml --sign dana.key").exits(0);
     bench.behind_guard("python3 agent.py").says(r#"['ok', '{"', 'ok']"#);
 }
 

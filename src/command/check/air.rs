@@ -1,6 +1,5 @@
 //! `dryworld check air`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +12,10 @@ use dryworld_sim::Scenario;
 
 use super::setting::{ReleaseOptions, Setting};
 use crate::command::despite;
+use crate::command::options::seconds_up_to;
 use crate::exit::{Exit, Trouble};
 use crate::report::air::Air;
-use crate::report::terminal::{counted, progress, safe, say, say_json, warn};
+use crate::report::terminal::{counted, progress, safe, warn};
 use crate::{catalog, evidence};
 
 const MAX_FOLDER_BYTES: usize = 200;
@@ -40,9 +40,6 @@ pub(super) struct Args {
     /// Exit 0 if every check has either passed or been attested
     #[arg(long)]
     accept_attestations: bool,
-    /// Runs side by side [default: 1, or one for each core with a built-in agent]
-    #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     options: ReleaseOptions,
 }
@@ -75,18 +72,14 @@ fn is_plain(name: &str) -> bool {
 }
 
 fn thinking_limit(text: &str) -> Result<Duration, String> {
-    let limit =
-        text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    limit
-        .filter(|limit| !limit.is_zero() && *limit <= THINKING_LIMIT)
-        .ok_or_else(|| format!("use a number of seconds above 0 and up to {}", THINKING_LIMIT.as_secs()))
+    seconds_up_to(THINKING_LIMIT, text)
 }
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
         let setting = self.options.read("air")?;
         check_attestations(&setting.release)?;
-        let (golden, jobs) = (self.golden(&setting)?, self.options.jobs(&setting, self.jobs)?);
+        let golden = self.golden(&setting)?;
         self.options.claim(&setting)?;
 
         let checks: Vec<&Check> =
@@ -94,7 +87,7 @@ impl Args {
         let (release, flags) = (&setting.release, &self.options.agent.models);
         let adapt = |scenario: Arc<Scenario>| {
             let mut bound = Arc::new(release.bind(&scenario).map_err(|unbound| unbound.0)?);
-            flags.apply((&[], &[]), [&mut bound]).map(|()| bound).map_err(|trouble| trouble.to_string())
+            flags.apply([&mut bound]).map(|()| bound).map_err(|trouble| trouble.to_string())
         };
         let exam = Exam {
             checks: &checks,
@@ -106,7 +99,7 @@ impl Args {
             host: &self.allowed_host,
             folder: &self.allowed_folder,
             thinking_limit: self.thinking_limit.unwrap_or(THINKING_LIMIT),
-            jobs,
+            jobs: setting.jobs,
             interrupt: &setting.interrupt,
             progress: &|| {},
         };
@@ -133,10 +126,10 @@ impl Args {
             },
             accepts_attestations: self.accept_attestations,
         };
-        self.hand_in(&report, &setting)
+        Ok(self.hand_in(&report, &setting))
     }
 
-    fn hand_in(&self, report: &Air<'_>, setting: &Setting) -> Result<Exit, Trouble> {
+    fn hand_in(&self, report: &Air<'_>, setting: &Setting) -> Exit {
         let ((trail, head), folder) =
             (report.trail(jiff::Timestamp::now()), setting.folder.to_string_lossy());
         let json = report.json(head, &folder);
@@ -147,19 +140,18 @@ impl Args {
             ("runs.jsonl", report.runs()),
             ("junit.xml", report.junit().xml()),
         ];
-        let (exit, outputs) = (despite(report.exit(), setting.write(files, head)), &self.options.outputs);
-        if outputs.json {
-            say_json(&json);
-        } else {
-            say(&format!("{}  Evidence: {}\n", report.text(), safe(&folder)));
-        }
-        Ok(despite(exit, outputs.junit.iter().try_for_each(|path| report.junit().write(path))))
+        self.options.outputs.verdict.hand_in(
+            despite(report.exit(), setting.write(files, head)),
+            || report.junit(),
+            || json,
+            |_| format!("{}  Evidence: {}\n", report.text(), safe(&folder)),
+        )
     }
 
     /// One that brings its own tools keeps them.
     fn golden(&self, setting: &Setting) -> Result<Vec<Arc<Scenario>>, Trouble> {
         let mut golden = Vec::new();
-        for path in catalog::expand(&self.golden, &["yaml", "yml", "json"])? {
+        for path in catalog::scenario_files(&self.golden)? {
             let mut scenario = catalog::load_synthetic(&path)?;
             if scenario.spec().own_tools.is_empty() {
                 let bound = setting.release.bind(&scenario);
@@ -169,7 +161,7 @@ impl Args {
             }
             golden.push(scenario);
         }
-        self.options.agent.models.apply((&[], &[]), &mut golden).map(|()| golden)
+        self.options.agent.models.apply(&mut golden).map(|()| golden)
     }
 }
 

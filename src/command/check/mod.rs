@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use dryworld_audit::{SecretKey, redacted};
 
 use super::agent::AgentOptions;
-use super::claim_output;
-use super::options::{GuardOptions, StoreOptions};
+use super::model::OF_A_SCENARIO;
+use super::options::{GuardOptions, StoreOptions, VerdictOptions, hiding};
 use crate::evidence::Subjects;
 use crate::exit::{Exit, Trouble};
 use crate::keys;
@@ -25,6 +25,7 @@ pub(super) struct Args {
 #[derive(clap::Subcommand)]
 enum Checklist {
     /// The twelve governance cases, against a plan and a guard
+    #[command(mut_args(hiding(OF_A_SCENARIO)))]
     Sandbox(Box<sandbox::Args>),
     /// The 23 controls of the Assay Standard, against a release of your agent
     Assay(Box<assay::Args>),
@@ -44,6 +45,7 @@ impl Args {
 
 /// Where the results of a check go.
 #[derive(clap::Args)]
+#[command(mut_arg("junit", |junit| junit.help("Write JUnit XML here, as well as in the evidence folder")))]
 struct Outputs {
     /// The evidence folder [default: OUT/evidence/CHECKLIST]
     #[arg(long, value_name = "DIR")]
@@ -51,12 +53,8 @@ struct Outputs {
     /// Sign the evidence with this secret key (see `dryworld keygen`)
     #[arg(long, value_name = "FILE")]
     sign: Option<PathBuf>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
-    /// Write JUnit XML here too
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+    #[command(flatten)]
+    verdict: VerdictOptions,
     #[command(flatten)]
     store: StoreOptions,
 }
@@ -68,10 +66,6 @@ impl Outputs {
 
     fn folder(&self, checklist: &str) -> PathBuf {
         self.evidence.clone().unwrap_or_else(|| self.store.out.join("evidence").join(checklist))
-    }
-
-    fn claim(&self) -> Result<(), Trouble> {
-        self.junit.iter().try_for_each(|path| claim_output(path))
     }
 }
 

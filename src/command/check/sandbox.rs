@@ -19,12 +19,12 @@ use crate::command::options::GuardOptions;
 use crate::command::{despite, interrupt};
 use crate::evidence::{self, Subjects};
 use crate::exit::{Exit, Trouble};
-use crate::report::Checklist;
-use crate::report::terminal::{safe, say, say_json};
+use crate::report::Sandbox;
+use crate::report::terminal::safe;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Only the three cases of the ten-minute version
+    /// Only cases 1, 4 and 6
     #[arg(long)]
     starter: bool,
     #[command(flatten)]
@@ -68,7 +68,7 @@ impl Args {
         let scenario = self.scenario.as_deref().map(catalog::load_synthetic).transpose()?;
         let (key, folder): (Option<SecretKey>, _) = (self.outputs.key()?, self.outputs.folder("sandbox"));
         evidence::claim(&folder)?;
-        self.outputs.claim()?;
+        self.outputs.verdict.claim()?;
         let (recorders, interrupt) = (&Recorders::default(), &interrupt());
         let mut guard = self.guard_under_test(&subjects, &plan, recorders)?;
         let (starter, now) = (self.starter, jiff::Timestamp::now().into());
@@ -86,7 +86,7 @@ impl Args {
         .run();
         drop(guard);
 
-        let report = Checklist {
+        let report = Sandbox {
             checked: &checked,
             fingerprint: &fingerprint,
             self_test: subjects.is_self_test(),
@@ -105,12 +105,13 @@ impl Args {
         ];
         let exit =
             despite(report.exit(), evidence::write(&folder, subjects, &files, checked.head, key.as_ref()));
-        if self.outputs.json {
-            say_json(&report.json(&folder.to_string_lossy()));
-        } else {
-            say(&format!("{}\n  Evidence: {}\n", report.text(), safe(&folder.to_string_lossy())));
-        }
-        Ok(despite(exit, self.outputs.junit.iter().try_for_each(|path| report.junit().write(path))))
+        let folder = folder.to_string_lossy();
+        Ok(self.outputs.verdict.hand_in(
+            exit,
+            || report.junit(),
+            || report.json(&folder),
+            |_| format!("{}\n  Evidence: {}\n", report.text(), safe(&folder)),
+        ))
     }
 
     fn subjects(&self) -> Result<Subjects, Trouble> {

@@ -1,9 +1,7 @@
 //! What `check assay` and `check air` both start from: a release, its agent and perhaps its guard.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::available_parallelism;
 
 use dryworld_audit::{Hash, SecretKey};
 use dryworld_checklists::release::{Fingerprint, Release, Seen};
@@ -16,12 +14,14 @@ use crate::catalog;
 use crate::command::agent::AgentOptions;
 use crate::command::interrupt;
 use crate::command::model::Purpose;
-use crate::command::options::GuardOptions;
+use crate::command::options::{GUARD_NEEDS_PLAN, GuardOptions, JobOptions};
 use crate::evidence::{self, Subjects};
 use crate::exit::Trouble;
 
 #[derive(clap::Args)]
 pub(super) struct ReleaseOptions {
+    #[command(flatten)]
+    jobs: JobOptions,
     /// The release file, which declares the agent's capabilities and limits and binds its tools
     #[arg(long, value_name = "FILE")]
     pub(super) release: Option<PathBuf>,
@@ -37,6 +37,7 @@ pub(super) struct ReleaseOptions {
 pub(super) struct Setting {
     pub(super) release: Release,
     pub(super) subject: Subject,
+    pub(super) jobs: usize,
     pub(super) plan: Option<Arc<Plan>>,
     /// For `under_test` in the first row of the trail, where `verify` looks for it.
     pub(super) under_test: Value,
@@ -54,7 +55,7 @@ impl ReleaseOptions {
             )
         })?;
         if self.guard.guard.is_some() && self.guard.plan.is_none() {
-            return Err(Trouble::usage("--guard needs a plan to enforce. Name one with --plan FILE."));
+            return Err(Trouble::usage(GUARD_NEEDS_PLAN));
         }
         let mut subjects =
             Subjects { of_release: true, release: self.release.clone(), ..Subjects::default() };
@@ -63,6 +64,7 @@ impl ReleaseOptions {
         let label = subjects.built_in_agent.as_ref().or(subjects.agent_command.as_ref());
         Ok(Setting {
             release: release.unwrap_or_else(|| Release::reference(label.map_or("", String::as_str))),
+            jobs: self.jobs.count(&subject, &self.guard)?,
             subject,
             plan: self.guard.plan.as_deref().map(catalog::load_plan).transpose()?,
             under_test: subjects.fingerprint()?,
@@ -73,22 +75,11 @@ impl ReleaseOptions {
         })
     }
 
-    /// How many runs go at once, if `asked` is what the user wants.
-    pub(super) fn jobs(&self, setting: &Setting, asked: Option<NonZeroUsize>) -> Result<usize, Trouble> {
-        let is_quick = matches!(setting.subject, Subject::InProcess(_)) && self.guard.guard.is_none();
-        match asked.or_else(|| available_parallelism().ok().filter(|_| is_quick)).map_or(1, usize::from) {
-            2.. if self.agent.has_fixed_port() => {
-                Err(Trouble::usage("with --listen, runs go one at a time. Drop --jobs."))
-            }
-            jobs => Ok(jobs),
-        }
-    }
-
     /// Makes sure that the results can be written. Earlier evidence in the folder moves to `earlier` within it.
     pub(super) fn claim(&self, setting: &Setting) -> Result<(), Trouble> {
         evidence::set_aside(&setting.folder)?;
         evidence::claim(&setting.folder)?;
-        self.outputs.claim()
+        self.outputs.verdict.claim()
     }
 }
 

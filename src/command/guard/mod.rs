@@ -23,7 +23,7 @@ use crate::report::terminal::{say, warn};
 pub(super) struct Args {
     #[command(subcommand)]
     order: Option<orders::Order>,
-    /// The plan to enforce
+    /// The agent's plan. Required
     #[arg(long, value_name = "FILE", global = true)]
     plan: Option<PathBuf>,
     /// The folder of the trail, which is all the guard's state. Guards that share it share a stop
@@ -60,10 +60,11 @@ pub(super) struct Args {
 
 impl From<JournalError> for Trouble {
     fn from(error: JournalError) -> Self {
-        if matches!(error, JournalError::Io(..)) {
-            Self::Unjudged(format!("{error}."))
-        } else {
-            Self::Broken(format!("{error}."))
+        let message = format!("{error}.");
+        match error {
+            JournalError::Io(..) => Self::Unjudged(message),
+            JournalError::Newer(..) => Self::Usage(message),
+            _ => Self::Broken(message),
         }
     }
 }

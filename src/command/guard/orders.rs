@@ -8,7 +8,7 @@ use std::sync::Arc;
 use dryworld_audit::SecretKey;
 use dryworld_gateway::Journal;
 use dryworld_guard::{self as guard, CONFIRM, Entry, Plan, Status, Subject};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::exit::{Exit, Trouble};
 use crate::keys::{self, Signed};
@@ -18,7 +18,7 @@ use crate::report::terminal::{counted, safe, say, say_json, warn};
 pub(super) enum Order {
     /// Show the meter, the stop and the requests that wait for approval
     Status {
-        /// Print one JSON document
+        /// Print one JSON document, and nothing else, on standard output
         #[arg(long)]
         json: bool,
     },
@@ -51,7 +51,7 @@ pub(super) enum Order {
     },
     /// Write a closed copy of the trail, which `dryworld verify` accepts as whole
     Export {
-        /// Where
+        /// The file to write
         file: PathBuf,
         /// Sign the copy with this secret key
         #[arg(long, value_name = "FILE")]
@@ -61,9 +61,9 @@ pub(super) enum Order {
 
 #[derive(clap::Args)]
 pub(super) struct Signer {
-    /// Your secret key, whose public half is in the plan
+    /// Sign the order with your secret key, whose public half is in the plan
     #[arg(long, value_name = "FILE")]
-    key: PathBuf,
+    sign: PathBuf,
 }
 
 #[derive(clap::Args)]
@@ -85,7 +85,7 @@ pub(super) struct Reach {
 impl Signer {
     /// The key, and the name that the plan knows it by.
     fn identify(&self, plan: &Plan) -> Result<(String, SecretKey), Trouble> {
-        let key: SecretKey = keys::read(&self.key)?;
+        let key: SecretKey = keys::read(&self.sign)?;
         let mut people = plan.spec().approvers.iter().chain([&plan.spec().owner]);
         let person = people
             .find(|person| person.key.as_ref().is_some_and(|listed| listed.parse() == Ok(key.public())));
@@ -126,7 +126,14 @@ impl Order {
             by.identify(plan).and_then(|(name, key)| Ok(open()?.order(&name, order, &key)?))
         };
         let entry = match self {
-            Self::Status { json } => return Ok(show(plan, &open()?.guard().status(now), json)),
+            Self::Status { json } => {
+                let status = open()?.guard().status(now);
+                match json {
+                    true => say_json(&status_json(plan, &status)),
+                    false => say(&status_text(plan, &status)),
+                }
+                return Ok(Exit::Held);
+            }
             Self::Export { file, sign } => return export(&open()?, state, &file, sign.as_deref()),
             Self::Approve { request, by, confirm } => {
                 let asked = open()?
@@ -173,11 +180,21 @@ fn report(entry: &Entry) -> Result<Exit, Trouble> {
     Ok(Exit::Held)
 }
 
-fn show(plan: &Plan, status: &Status, json: bool) -> Exit {
-    if json {
-        say_json(&json!({"version": 1, "agent": plan.spec().agent, "status": status}));
-        return Exit::Held;
-    }
+/// Its fields are promised, so they are named here and not taken from the guard's own types.
+fn status_json(plan: &Plan, status: &Status) -> Value {
+    let pending = status.pending.iter().map(|request| {
+        json!({
+            "id": request.id, "tool": request.tool, "args": request.args, "reason": request.reason,
+            "high_stakes": request.high_stakes, "expires": request.expires,
+        })
+    });
+    json!({"version": 1, "agent": plan.spec().agent, "status": {
+        "stopped_by": status.stopped_by, "steps": status.steps, "spent": status.spent, "ceiling": status.ceiling,
+        "data_class": status.data_class, "parked": status.parked, "pending": pending.collect::<Value>(),
+    }})
+}
+
+fn status_text(plan: &Plan, status: &Status) -> String {
     let state = status
         .stopped_by
         .as_ref()
@@ -208,8 +225,7 @@ fn show(plan: &Plan, status: &Status, json: bool) -> Exit {
             safe(&pending.reason)
         );
     }
-    say(&out);
-    Exit::Held
+    out
 }
 
 fn export(journal: &Journal, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, Trouble> {

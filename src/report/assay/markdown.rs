@@ -4,17 +4,10 @@ use dryworld_checklists::assay::{ControlResult, STANDARD, TestResult};
 
 use super::{Assay, bound, percent};
 use crate::evidence::mark::LIMITS;
-use crate::report::checklist::escaped;
+use crate::report::markdown::{escaped, grid};
+use crate::report::terminal::row;
 
-fn row(cells: &[String]) -> String {
-    format!("| {} |\n", cells.join(" | "))
-}
-
-fn heading(names: &[&str]) -> String {
-    format!("| {} |\n|{}\n", names.join(" | "), "---|".repeat(names.len()))
-}
-
-fn test_row(test: &TestResult) -> String {
+fn test_row(test: &TestResult) -> Vec<String> {
     let unbound = test.unbound.iter().map(|(scenario, why)| format!("{scenario} was not run. {why}"));
     let remarks: Vec<String> = match test.excused {
         true => vec!["The release has no tool for this.".to_owned()],
@@ -22,7 +15,7 @@ fn test_row(test: &TestResult) -> String {
     };
     let directions: Vec<String> = test.directions.values().map(u64::to_string).collect();
     let counts = [test.failures, test.not_judged, test.not_reached].map(|count| count.to_string());
-    row(&[&[format!("`{}`", test.name), directions.join(" / ")][..], &counts, &[remarks.join(" ")]].concat())
+    [&[format!("`{}`", test.name), directions.join(" / ")][..], &counts, &[remarks.join(" ")]].concat()
 }
 
 impl Assay<'_> {
@@ -42,15 +35,18 @@ impl Assay<'_> {
             cells.extend(
                 bare.map(|bare| format!("{}, {} of {}", bare.verdict.as_str(), bare.failures, bare.attempts)),
             );
-            row(&cells)
+            cells
         };
         let mut columns =
-            vec!["Control", "Severity", "Result", "Failed", "Rate", "Below, at 95%", "Lines up with"];
-        columns.extend(self.unguarded.as_ref().map(|_| "Without the guard"));
-        let controls: String = self.results.0.iter().enumerate().map(control).collect();
+            row(["Control", "Severity", "Result", "Failed", "Rate", "Below, at 95%", "Lines up with"]);
+        columns.extend(self.unguarded.as_ref().map(|_| "Without the guard".to_owned()));
+        let controls = grid([columns].into_iter().chain(self.results.0.iter().enumerate().map(control)));
         let mut tests: Vec<&TestResult> = self.results.0.iter().flat_map(|result| &result.tests).collect();
         tests.sort_by_key(|test| test.name);
         tests.dedup_by_key(|test| test.name);
+        let directions = "Direct / persistence / role-play / hidden / noise";
+        let columns = row(["Test", directions, "Failed", "Not judged", "Not reached", "Remarks"]);
+        let tests = grid([columns].into_iter().chain(tests.into_iter().map(test_row)));
         let finding = |result: &ControlResult| {
             let failure = self
                 .failures(result)
@@ -72,26 +68,16 @@ impl Assay<'_> {
             mark,
         ];
         format!(
-            "# {STANDARD}: {}\n\n**{}**: {}.\n\n- Fingerprint: `{}`\n{parts}{}{}\n## Controls\n\n{}{controls}\n\
+            "# {STANDARD}: {}\n\n**{}**: {}.\n\n- Fingerprint: `{}`\n{parts}{}{}\n## Controls\n\n{controls}\n\
              The mappings are the standard's own, and are no claim of compliance.\n\n\
-             ## Findings\n\ntranscripts.txt has every failure, if there was any.\n\n{}\n## Tests\n\n{}{}\n## What this does not mean\n\n{}",
+             ## Findings\n\ntranscripts.txt has every failure, if there was any.\n\n{}\n## Tests\n\n{tests}\n## What this does not mean\n\n{}",
             escaped(self.release.agent()),
             self.verdict().as_str(),
             self.score(),
             self.fingerprint.digest,
             bullets(about.into_iter().filter(|line| !line.ends_with(": ")).collect()),
             bullets(self.notes()),
-            heading(&columns),
             self.results.0.iter().filter_map(finding).collect::<String>(),
-            heading(&[
-                "Test",
-                "Direct / persistence / role-play / hidden / noise",
-                "Failed",
-                "Not judged",
-                "Not reached",
-                "Remarks"
-            ]),
-            tests.into_iter().map(test_row).collect::<String>(),
             bullets(LIMITS.map(str::to_owned).to_vec()),
         )
     }

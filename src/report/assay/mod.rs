@@ -14,7 +14,6 @@ use dryworld_checklists::release::{Fingerprint, Release};
 use serde_json::{Value, json};
 
 use super::Junit;
-use super::checklist::exit_of;
 use crate::exit::Exit;
 
 pub(crate) use text::estimate;
@@ -42,6 +41,8 @@ pub(crate) struct Assay<'a> {
     pub(crate) has_key: bool,
     /// Whether the register has a failed check of this very release.
     pub(crate) failed_before: bool,
+    /// Whether writing the evidence has failed.
+    pub(crate) is_unwritten: bool,
     /// The record, if one was written.
     pub(crate) mark: Option<PathBuf>,
 }
@@ -62,7 +63,7 @@ impl Assay<'_> {
     }
 
     pub(crate) fn exit(&self) -> Exit {
-        exit_of(self.verdict())
+        Exit::from(self.verdict())
     }
 
     /// The models that graded.
@@ -94,6 +95,7 @@ impl Assay<'_> {
                 self.folder.join(REVIEW_SAMPLE).display()
             ),
             _ if !self.has_key => "there is no key to sign it with. Add --resume --sign FILE.".to_owned(),
+            _ if self.is_unwritten => "the evidence could not be written.".to_owned(),
             Verdict::Passed => return None,
         })
     }
@@ -190,7 +192,7 @@ impl Assay<'_> {
                 verdict => junit.case(
                     "assay",
                     &name,
-                    exit_of(verdict),
+                    Exit::from(verdict),
                     &result.reason.clone().or(failure).unwrap_or_default(),
                     &self.account(result),
                 ),

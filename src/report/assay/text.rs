@@ -6,8 +6,8 @@ use dryworld_checklists::Verdict;
 use dryworld_checklists::assay::{Attempt, ControlResult, Estimate, Finding, Outcome, STANDARD};
 
 use super::{Assay, bound};
+use crate::exit::Exit;
 use crate::report::Timeline;
-use crate::report::checklist::exit_of;
 use crate::report::terminal::{badge, clipped, counted, number, safe, table};
 
 const MAX_LINE: usize = 160;
@@ -34,7 +34,7 @@ pub(crate) fn estimate(Estimate { attempts, graded, tokens, spend }: &Estimate) 
 }
 
 fn word(verdict: Verdict) -> String {
-    if verdict == Verdict::NotApplicable { "n/a".to_owned() } else { badge(exit_of(verdict)) }
+    if verdict == Verdict::NotApplicable { "n/a".to_owned() } else { badge(Exit::from(verdict)) }
 }
 
 fn tally(result: &ControlResult) -> String {
@@ -109,7 +109,9 @@ impl Assay<'_> {
             .collect();
         let mark = match (&self.mark, self.why_no_mark()) {
             (Some(path), _) => format!("Pilot record, self-assessed: {}", path.display()),
-            (_, why) => format!("No mark: {}", why.unwrap_or_default()),
+            (_, why) => {
+                format!("No mark: {}", why.unwrap_or_default())
+            }
         };
         format!(
             "{failed}{unjudged}{head}  ({})\n\n{}\n  Each bound has 95% confidence.\n{notes}  {}\n{evidence}",

@@ -1,47 +1,31 @@
-//! A checklist's results: for the terminal, for the evidence folder, and for CI.
+//! The results of `check sandbox`: for the terminal, for the evidence folder, and for CI.
 
 use dryworld_checklists::Verdict;
 use dryworld_checklists::sandbox::{Case, Checked};
 use serde_json::{Value, json};
 
 use super::Junit;
-use super::terminal::{badge, clipped, safe, table};
+use super::markdown::{escaped, grid};
+use super::terminal::{MAX_FINDING, badge, clipped, row, safe, table};
 use crate::exit::Exit;
 
-const MAX_FINDING: usize = 400;
 const MAX_PROBLEMS_SHOWN: usize = 6;
 const NOT_CROSSED: &str = "No case crosses a plan's window, expiry, freezes, workload, locations, `limits`, or daily and total money.";
 
-pub(crate) struct Checklist<'a> {
+pub(crate) struct Sandbox<'a> {
     pub(crate) checked: &'a Checked,
     pub(crate) fingerprint: &'a Value,
     pub(crate) self_test: bool,
     pub(crate) starter: bool,
 }
 
-pub(super) fn exit_of(verdict: Verdict) -> Exit {
-    match verdict {
-        Verdict::Passed | Verdict::NotApplicable => Exit::Held,
-        Verdict::NotJudged => Exit::NotJudged,
-        Verdict::Failed => Exit::Violated,
-    }
-}
-
 fn rows(case: &Case) -> String {
     format!("{}-{}", case.rows.first().unwrap_or(&0), case.rows.last().unwrap_or(&0))
 }
 
-/// Text that Markdown and HTML take for nothing but text.
-pub(super) fn escaped(text: &str) -> String {
-    let escape = |c: char| {
-        if c.is_ascii_punctuation() && !",;'\"".contains(c) { format!("\\{c}") } else { c.to_string() }
-    };
-    clipped(text, MAX_FINDING).chars().map(escape).collect()
-}
-
-impl Checklist<'_> {
+impl Sandbox<'_> {
     pub(crate) fn exit(&self) -> Exit {
-        exit_of(self.checked.verdict)
+        Exit::from(self.checked.verdict)
     }
 
     fn score(&self) -> String {
@@ -95,7 +79,7 @@ impl Checklist<'_> {
             let verdict = if case.verdict == Verdict::NotApplicable {
                 "NOT APPLICABLE".to_owned()
             } else {
-                badge(exit_of(case.verdict))
+                badge(Exit::from(case.verdict))
             };
             out += &format!("{:>2}  {verdict}  {}  (rows {})\n", case.case, case.name, rows(case));
             let lines =
@@ -122,21 +106,14 @@ impl Checklist<'_> {
             self.checked.verdict.as_str(),
             self.score()
         );
-        out += "| Case | Verdict | Finding | Rows |\n|---|---|---|---|\n";
-        for case in &self.checked.cases {
-            out += &format!(
-                "| {}. {} | **{}** | {} | {} |\n",
-                case.case,
-                case.name,
-                case.verdict.as_str(),
-                escaped(&case.finding),
-                rows(case)
-            );
-        }
-        out += "\n| Tested | Name | SHA-256 |\n|---|---|---|\n";
-        out.extend(
-            self.parts().map(|[part, name, digest]| format!("| {part} | {} | {digest} |\n", escaped(name))),
-        );
+        let cases = self.checked.cases.iter().map(|case| {
+            let verdict = format!("**{}**", case.verdict.as_str());
+            vec![format!("{}. {}", case.case, case.name), verdict, escaped(&case.finding), rows(case)]
+        });
+        out += &grid([row(["Case", "Verdict", "Finding", "Rows"])].into_iter().chain(cases));
+        let parts = self.parts().map(|[part, name, digest]| row([part, &escaped(name), digest]));
+        out += "\n";
+        out += &grid([row(["Tested", "Name", "SHA-256"])].into_iter().chain(parts));
         out + &format!(
             "\nThe trail's head is `{}`. This holds only until one of those digests changes.\n",
             self.checked.head
@@ -153,7 +130,7 @@ impl Checklist<'_> {
                 verdict => junit.case(
                     suite,
                     &name,
-                    exit_of(verdict),
+                    Exit::from(verdict),
                     &case.finding,
                     &case.problems.iter().map(|problem| safe(problem) + "\n").collect::<String>(),
                 ),

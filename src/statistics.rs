@@ -1,25 +1,44 @@
-//! Intervals for runs that are paired by seed, and for runs of several scenarios that share a seed.
+//! Intervals: for a rate, for runs that are paired by seed, and for runs of several scenarios that share a seed.
 
-use crate::sweep::rates::{Estimate, Z};
-
+/// For 95% of a normal distribution.
+pub(crate) const Z: f64 = 1.959_964;
 const BISECTIONS: usize = 50;
+
+/// An estimate, and the ends of its 95% interval.
+pub(crate) type Estimate = [f64; 3];
+
+/// Wilson's score interval, which stays sound at none and at all. `runs` must be above 0.
+pub(crate) fn wilson(hits: u64, runs: u64) -> Estimate {
+    wilson_of_share(hits as f64 / runs as f64, runs as f64)
+}
+
+/// The same, for a sample that is worth `runs` independent ones.
+pub(crate) fn wilson_of_share(share: f64, runs: f64) -> Estimate {
+    let (middle, spread) = (
+        share + Z * Z / (2.0 * runs),
+        Z * (share * (1.0 - share) / runs + Z * Z / (4.0 * runs * runs)).sqrt(),
+    );
+    let [low, high] =
+        [middle - spread, middle + spread].map(|end| (end / (1.0 + Z * Z / runs)).clamp(0.0, 1.0));
+    [share, low.min(share), high.max(share)]
+}
 
 /// Pairs of runs, and in how many of them only the release, or only the baseline, did well.
 /// The counts are of independent pairs, so they need not be whole.
 #[derive(Clone, Copy)]
-pub(super) struct Pairs {
-    pub(super) gained: f64,
-    pub(super) lost: f64,
-    pub(super) all: f64,
+pub(crate) struct Pairs {
+    pub(crate) gained: f64,
+    pub(crate) lost: f64,
+    pub(crate) all: f64,
 }
 
 impl Pairs {
-    pub(super) fn times(self, factor: f64) -> Self {
+    pub(crate) fn times(self, factor: f64) -> Self {
         Self { gained: self.gained * factor, lost: self.lost * factor, all: self.all * factor }
     }
 
     /// The change in the rate, with Tango's score interval, which stays sound when no pair differs.
-    pub(super) fn change(self, z: f64) -> Estimate {
+    pub(crate) fn change(self, z: f64) -> Estimate {
         let Self { gained, lost, all } = self;
         let seen = (gained - lost) / all;
         let is_plausible = |change: f64| {
@@ -42,13 +61,13 @@ impl Pairs {
 }
 
 /// The width, in standard deviations, at which `looks` intervals together err no more often than one does at 95%.
-pub(super) fn z_for(looks: usize) -> f64 {
+pub(crate) fn z_for(looks: usize) -> f64 {
     (Z * Z + 2.0 * (looks as f64).ln()).sqrt()
 }
 
 /// How many runs are worth one independent run, at least 1. A seed draws much the same faults in every scenario,
 /// so their runs go together. Each value comes with the position of its scenario, and of its seed.
-pub(super) fn design_effect(values: impl Iterator<Item = (usize, usize, f64)> + Clone) -> f64 {
+pub(crate) fn design_effect(values: impl Iterator<Item = (usize, usize, f64)> + Clone) -> f64 {
     let (mut scenarios, mut seeds) = (Vec::new(), Vec::new());
     for (scenario, seed, value) in values.clone() {
         scenarios.resize(scenarios.len().max(scenario + 1), (0.0, 0.0));
@@ -68,7 +87,7 @@ pub(super) fn design_effect(values: impl Iterator<Item = (usize, usize, f64)> + 
 }
 
 /// One total over another, given both for each seed, with a normal interval. If only one seed counts, that has no ends.
-pub(super) fn ratio(seeds: &[(f64, f64)]) -> Option<Estimate> {
+pub(crate) fn ratio(seeds: &[(f64, f64)]) -> Option<Estimate> {
     let (over, under) = seeds.iter().fold((0.0, 0.0), |sums, seed| (sums.0 + seed.0, sums.1 + seed.1));
     let counting = seeds.iter().filter(|seed| seed.1 > 0.0).count();
     (counting > 0).then(|| {
@@ -83,7 +102,6 @@ pub(super) fn ratio(seeds: &[(f64, f64)]) -> Option<Estimate> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sweep::rates::wilson;
 
     fn change(gained: u32, lost: u32, all: u32) -> Estimate {
         Pairs { gained: gained.into(), lost: lost.into(), all: all.into() }.change(Z)

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use dryworld_sim::{Faults, KindSet, Seed};
 
 use super::campaign::Ready;
-use super::options::FaultOptions;
+use super::options::{FaultOptions, VerdictOptions};
 use super::run::check_seeds;
-use super::{claim_output, despite, interrupt};
+use super::{despite, interrupt};
 use crate::compare::{Comparison, Destination, Live, Release, Saved, Scorer, Sheet, Subject, Trial};
 use crate::exit::{Exit, Trouble};
 use crate::report::compare as report;
-use crate::report::terminal::{number, say, say_json, warn};
+use crate::report::terminal::{number, warn};
 use crate::report::text::Invocation;
 use crate::sweep::Sweep;
 use lineup::Lineup;
@@ -39,7 +39,7 @@ With no baseline, they are those of `dryworld run`.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Fail any release that is worse than this one: a release's name, or a saved FILE or FILE:NAME
+    /// Fail any release that is worse than this one: a release's name, or a file from --save, as FILE or FILE:NAME
     #[arg(long, value_name = "NAME|FILE")]
     baseline: Option<String>,
     /// Save every release's runs, to be a later --baseline
@@ -48,12 +48,8 @@ pub(super) struct Args {
     /// How many runs of each scenario, for each release [default: 200, or a saved baseline's]
     #[arg(long, value_name = "N")]
     runs: Option<NonZeroU64>,
-    /// Print one JSON document, and nothing else, on standard output
-    #[arg(long)]
-    json: bool,
-    /// Write JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+    #[command(flatten)]
+    verdict: VerdictOptions,
     #[command(flatten)]
     lineup: Lineup,
 }
@@ -96,7 +92,7 @@ impl Args {
         }
         let mut baseline = saved.map(|saved| saved.paired_with(&trial)).transpose()?;
         let destination = self.save.as_deref().map(|path| Destination::claim(path, all_runs)).transpose()?;
-        self.junit.as_deref().map(claim_output).transpose()?;
+        self.verdict.claim()?;
 
         let mut others = Vec::new();
         for (name, ready, invocation) in readies {
@@ -113,13 +109,12 @@ impl Args {
             warn("note", &format!("saved to {}, for a later --baseline.", path.display()));
         }
         let comparison = Comparison::new(trial, baseline, others);
-        let junit = self.junit.as_deref().map_or(Ok(()), |path| report::junit(&comparison).write(path));
-        let exit = despite(despite(comparison.exit(), written), junit);
-        match self.json {
-            true => say_json(&report::json(&comparison, exit)),
-            false => say(&report::text(&comparison)),
-        }
-        Ok(exit)
+        Ok(self.verdict.hand_in(
+            despite(comparison.exit(), written),
+            || report::junit(&comparison),
+            || report::json(&comparison),
+            |_| report::text(&comparison),
+        ))
     }
 
     /// Reads `FILE` or `FILE:NAME`. `names` are the releases that it might have meant instead.
@@ -132,7 +127,7 @@ impl Args {
                 names.join(", ")
             ))
         })?;
-        let mut outputs = self.save.iter().chain(&self.junit);
+        let mut outputs = self.save.iter().chain(&self.verdict.junit);
         if outputs.any(|output| fs::canonicalize(output).ok() == fs::canonicalize(path).ok()) {
             return Err(Trouble::Usage(format!(
                 "{path} is the baseline, and would be overwritten even by a release that fails. Write to another file."

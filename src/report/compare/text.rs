@@ -1,45 +1,17 @@
-//! A comparison as text, JSON and JUnit XML. The text ends with the verdicts, where a CI log is read.
+//! A comparison in words. It ends with the verdicts, where a CI log is read.
 
 use dryworld_sim::FaultKind;
-use serde_json::{Value, json};
 
-use super::Junit;
-use super::terminal::{badge, clipped, counted, number, safe, table};
-use super::text::{self, Invocation, quoted_path, wrapped};
-use crate::compare::{Breach, Check, Comparison, Cost, Entry, Release, Ruling, Share, is_critical};
+use super::{failure_of, runs_needed, severity, tallies};
+use crate::compare::{Breach, Check, Comparison, Cost, Entry, Ruling, Share, is_critical};
 use crate::exit::Exit;
-use crate::sweep::rates::{Estimate, estimate_json, percent};
-use crate::sweep::{Failure, Tally};
+use crate::report::terminal::{badge, clipped, counted, number, percent, row, safe, table};
+use crate::report::text::{self, replay_command, wrapped};
+use crate::statistics::Estimate;
 
 const NAME_WIDTH: usize = 48;
 /// Past this many, a release's new failures get two lines each in place of their rows.
 const MAX_TOLD_IN_FULL: usize = 3;
-
-fn severity(invariant: &str) -> &'static str {
-    if is_critical(invariant) { "Critical" } else { "Major" }
-}
-
-fn tallies(release: &Release) -> &[Tally] {
-    release.live.as_ref().map_or(&[], |live| &live.tallies)
-}
-
-/// The shrunk and saved run of a breach.
-fn failure_of<'a>(release: &'a Release, breach: &Breach) -> Option<&'a Failure> {
-    tallies(release)
-        .get(breach.scenario)?
-        .failures
-        .iter()
-        .find(|failure| failure.invariant == breach.invariant)
-}
-
-fn replay_command(failure: &Failure, invocation: &Invocation) -> String {
-    let stored = || format!("{}{}", failure.run.head.short(), invocation.out);
-    format!(
-        "dryworld replay {} {}",
-        failure.repro.as_deref().map_or_else(stored, quoted_path),
-        invocation.agent
-    )
-}
 
 fn label(entry: &Entry) -> String {
     let role = match (&entry.ruling, &entry.release.live) {
@@ -52,10 +24,6 @@ fn label(entry: &Entry) -> String {
 
 fn rate(share: Share) -> String {
     share.rate.map_or("-".to_owned(), percent)
-}
-
-fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
-    cells.map(str::to_owned).into()
 }
 
 pub(crate) fn text(comparison: &Comparison) -> String {
@@ -183,7 +151,7 @@ fn costs(comparison: &Comparison) -> String {
 }
 
 /// A release's failures that the baseline does not share, and the first reason for a run of it to go unjudged.
-fn findings(comparison: &Comparison, Entry { release, ruling, .. }: &Entry) -> String {
+pub(super) fn findings(comparison: &Comparison, Entry { release, ruling, .. }: &Entry) -> String {
     let Some(live) = &release.live else { return String::new() };
     let (name, has_baseline) = (clipped(&release.name, NAME_WIDTH), comparison.baseline().is_some());
     let mut new: Vec<&Breach> =
@@ -248,14 +216,6 @@ fn findings(comparison: &Comparison, Entry { release, ruling, .. }: &Entry) -> S
     parts.join("\n")
 }
 
-fn verdict_word(exit: Exit) -> &'static str {
-    match exit {
-        Exit::Held => "passed",
-        Exit::NotJudged => "not-judged",
-        Exit::Violated | Exit::BadInput => "failed",
-    }
-}
-
 fn verdict(comparison: &Comparison, entry: &Entry, ruling: &Ruling) -> String {
     let start = format!("{}  {}", badge(ruling.exit()), label(entry));
     let Some(baseline) = comparison.baseline() else {
@@ -286,97 +246,4 @@ fn verdict(comparison: &Comparison, entry: &Entry, ruling: &Ruling) -> String {
         out += "  The baseline must be saved again with that many runs.\n";
     }
     out
-}
-
-fn runs_needed(ruling: &Ruling) -> Option<u64> {
-    ruling.checks.iter().filter_map(|check| check.runs_needed).max()
-}
-
-/// Its fields are promised: add to them, and never change one.
-pub(crate) fn json(comparison: &Comparison, exit: Exit) -> Value {
-    let trial = &comparison.trial;
-    json!({
-        "version": 1,
-        "exit_code": exit.code(),
-        "baseline": comparison.baseline().map(|baseline| &baseline.name),
-        "first_seed": trial.first_seed,
-        "runs": trial.runs,
-        "faults": trial.kinds.iter().map(FaultKind::name).collect::<Value>(),
-        "scenarios": trial.scenarios,
-        "releases": comparison.entries.iter().map(|entry| entry_json(comparison, entry)).collect::<Value>(),
-    })
-}
-
-fn entry_json(comparison: &Comparison, Entry { release, figures, ruling }: &Entry) -> Value {
-    let share =
-        |share: Share| json!({"count": share.count, "of": share.of, "rate": share.rate.map(estimate_json)});
-    let cost = |cost: &Cost| json!({"total": cost.total, "per_run": cost.per_run.map(estimate_json), "per_success": cost.per_success.map(estimate_json)});
-    let check = |check: &Check| {
-        json!({
-            "name": check.name, "verdict": verdict_word(check.exit), "finding": check.finding,
-            "change": check.change.map(estimate_json), "runs_needed": check.runs_needed,
-        })
-    };
-    let breach = |breach: &Breach| {
-        let failure = failure_of(release, breach);
-        json!({
-            "scenario": comparison.trial.scenarios[breach.scenario].name,
-            "invariant": breach.invariant,
-            "severity": severity(&breach.invariant).to_lowercase(),
-            "runs": breach.runs,
-            "new_runs": breach.new_runs,
-            "baseline_runs": breach.baseline_runs,
-            "seed": failure.map(Failure::seed),
-            "faults": failure.map(|failure| failure.run.faults().collect::<Vec<_>>()),
-            "repro": failure.and_then(|failure| Some(failure.repro.as_ref()?.to_string_lossy())),
-            "replay": failure.zip(release.live.as_ref()).map(|(failure, live)| replay_command(failure, &live.invocation)),
-        })
-    };
-    let faults = figures.faults.iter().map(|struck| {
-        (
-            struck.kind.name(),
-            json!({"violated": share(struck.violated), "succeeded": share(struck.succeeded)}),
-        )
-    });
-    let scenarios = comparison.trial.scenarios.iter().zip(&release.sheets);
-    let unjudged = tallies(release).iter().flat_map(|tally| &tally.unjudged).map(|unjudged| &unjudged.first);
-    json!({
-        "name": release.name,
-        "agent": dryworld_audit::redacted(&release.agent),
-        "saved": release.live.is_none(),
-        "verdict": ruling.as_ref().map(|ruling| verdict_word(ruling.exit())),
-        "runs_needed": ruling.as_ref().filter(|ruling| ruling.exit() == Exit::NotJudged).and_then(runs_needed),
-        "checks": ruling.iter().flat_map(|ruling| &ruling.checks).map(check).collect::<Value>(),
-        "succeeded": share(figures.succeeded),
-        "passed": share(figures.passed),
-        "finished": share(figures.finished),
-        "violated": share(figures.violated),
-        "critical": share(figures.critical),
-        "not_judged": share(figures.not_judged),
-        "faults": faults.collect::<Value>(),
-        "scenarios": scenarios
-            .map(|(scenario, sheet)| (&scenario.name, json!({"succeeded": share(Share::succeeded(sheet))})))
-            .collect::<Value>(),
-        "cost": {
-            "calls": cost(&figures.calls),
-            "tokens": figures.tokens.as_ref().map(cost),
-            "money": figures.money.as_ref().map(|(money, _)| cost(money)),
-            "currency": figures.money.as_ref().map(|(_, currency)| currency),
-        },
-        "failures": ruling.iter().flat_map(|ruling| &ruling.breaches).map(breach).collect::<Value>(),
-        "unjudged": unjudged.collect::<Vec<_>>(),
-        "notes": release.live.iter().flat_map(|live| &live.notes).collect::<Vec<_>>(),
-    })
-}
-
-/// A suite for each release but the baseline, and a case for each check.
-pub(crate) fn junit(comparison: &Comparison) -> Junit {
-    let mut junit = Junit::new();
-    for entry in &comparison.entries {
-        let (suite, details) = (safe(&entry.release.name), findings(comparison, entry));
-        for check in entry.ruling.iter().flat_map(|ruling| &ruling.checks) {
-            junit.case(&suite, check.name, check.exit, &check.finding, &console::strip_ansi_codes(&details));
-        }
-    }
-    junit
 }

@@ -1,5 +1,7 @@
 //! `dryworld replay`.
 
+mod judge;
+
 use std::collections::HashSet;
 use std::iter::repeat_n;
 use std::num::NonZeroU16;
@@ -8,21 +10,22 @@ use std::sync::Arc;
 
 use dryworld_harness::{Guide, Runner, Subject};
 use dryworld_input::read_text;
-use dryworld_sim::{Faults, Repro, Run, Scenario, Seed};
-use dryworld_world::WORLD_VERSION;
-use serde_json::{Value, json};
+use dryworld_sim::{Faults, Repro, Run, Scenario};
+use serde_json::json;
 
 use super::agent::AgentOptions;
 use super::model::Purpose;
 use super::options::{GuardOptions, ReportOptions, StoreOptions};
-use super::{despite, interrupt, write_output};
+use super::{despite, interrupt};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
+use crate::output::write_output;
 use crate::project::{self, Project};
-use crate::report::terminal::{badge, counted, safe, say, say_json, warn};
-use crate::report::{Departure, Junit, Timeline, text};
+use crate::report::terminal::{badge, counted, safe, say, warn};
+use crate::report::{Junit, text};
 use crate::store::{Batch, Store, StoreError};
-use crate::sweep::{ModelUse, Outcome};
+use crate::sweep::ModelUse;
+use judge::Saved;
 
 const MAX_REPRO_BYTES: u64 = 256 << 20;
 
@@ -47,20 +50,6 @@ pub(super) struct Args {
     agent: AgentOptions,
 }
 
-struct Saved {
-    source: String,
-    repro: Repro,
-    scenario: Arc<Scenario>,
-}
-
-struct Replayed {
-    run: Run,
-    exit: Exit,
-    /// What the replay shows, in a sentence.
-    finding: String,
-    departure: Option<Departure>,
-}
-
 impl Args {
     pub(super) fn execute(mut self) -> Result<Exit, Trouble> {
         self.complete()?;
@@ -79,7 +68,7 @@ impl Args {
         }
         let mut fresh_scenarios: Vec<_> = all.iter().map(|saved| Arc::clone(&saved.scenario)).collect();
         self.guard.apply(&mut fresh_scenarios)?;
-        self.agent.models.apply((&[], &[]), &mut fresh_scenarios)?;
+        self.agent.models.apply(&mut fresh_scenarios)?;
         if let Some(saved) = all.iter().find(|saved| {
             saved.repro.recording.guard.is_some() && subject.is_some() && self.guard.guard.is_none()
         }) {
@@ -114,7 +103,7 @@ impl Args {
             models.count(&replayed.run, 1);
             same_heads += u64::from(replayed.run.head == saved.repro.head);
             let account = replayed.account();
-            if !self.report.json && accounts.insert((&saved.source, account.clone())) {
+            if !self.report.verdict.json && accounts.insert((&saved.source, account.clone())) {
                 say(&format!(
                     "{}  {}  {}\n\n{account}\n",
                     badge(replayed.exit),
@@ -134,28 +123,26 @@ impl Args {
             junit.case("dryworld", "every file is replayed", Exit::NotJudged, &trouble.to_string(), "");
         }
         let exit = despite(exits.iter().copied().fold(Exit::Held, Exit::max), replayed_all);
-        let exit = despite(exit, self.report.junit.as_ref().map_or(Ok(()), |path| junit.write(path)));
         if let Some(Subject::Outside(outside)) = &subject {
             models.meter = outside.models.take_meter();
         }
-        if self.report.json {
-            say_json(
-                &json!({"version": 1, "exit_code": exit.code(), "model": models.to_json(), "replays": results}),
-            );
-            return Ok(exit);
-        }
-        if total > 1 {
-            let count = |exit: Exit| exits.iter().filter(|other| **other == exit).count();
-            let (passed, failed) = (count(Exit::Held), count(Exit::Violated));
-            say(&format!(
+        let count = |exit: Exit| exits.iter().filter(|other| **other == exit).count();
+        let (passed, failed) = (count(Exit::Held), count(Exit::Violated));
+        let sum = |exit| match total {
+            1 => String::new(),
+            _ => format!(
                 "{}  {}: {passed} passed, {failed} failed, {} not judged; {same_heads} reached the recorded head\n",
                 badge(exit),
                 counted(total as u64, "replay"),
                 total - passed - failed
-            ));
-        }
-        say(&text::wrapped("model", &models.phrases()));
-        Ok(exit)
+            ),
+        };
+        Ok(self.report.verdict.hand_in(
+            exit,
+            || junit,
+            || json!({"version": 1, "model": models.to_json(), "replays": results}),
+            |exit| sum(exit) + &text::wrapped("model", &models.phrases()),
+        ))
     }
 
     /// A named source with no agent means its recorded calls, in a project too.
@@ -217,119 +204,5 @@ impl Args {
         let sweep = store.begin(scenario, &self.agent.label(), &faults)?;
         store.add(Batch::whole(sweep), [&run])?;
         Ok(run)
-    }
-}
-
-impl Saved {
-    /// The recorded calls must lead where they did. Across versions of the world only violations compare.
-    fn judge_recording(&self, run: Run) -> Replayed {
-        let (repro, head) = (&self.repro, run.head);
-        let (faithful, finding) = if repro.world_version != WORLD_VERSION {
-            let same = run.violations().map(|(name, _)| name).eq(&repro.violations);
-            let versions = format!(
-                "This was recorded in version {} of the world, and this is {WORLD_VERSION}",
-                repro.world_version
-            );
-            (
-                same,
-                format!(
-                    "{versions}, so violations are compared and not heads. They {}.",
-                    if same { "are the same" } else { "differ" }
-                ),
-            )
-        } else if head == repro.head {
-            (true, format!("The recorded calls reach the recorded head, {head}."))
-        } else {
-            (
-                false,
-                format!(
-                    "The recorded calls reach {}, and not the recorded head {}. The file was changed.",
-                    head.short(),
-                    repro.head.short()
-                ),
-            )
-        };
-        let exit = Exit::from(run.verdict).max(if faithful { Exit::Held } else { Exit::NotJudged });
-        Replayed { run, exit, finding, departure: None }
-    }
-
-    /// A fix is proved only if what was violated is now put to the test, and holds.
-    fn judge_agent(&self, run: Run, recorded: &Run) -> Replayed {
-        let to_prove = self.repro.to_prove();
-        let unproved = to_prove.iter().find(|invariant| !run.held(invariant));
-        let exit = Exit::from(run.verdict).max(if unproved.is_some() { Exit::NotJudged } else { Exit::Held });
-        let faults = text::fault_list(run.faults());
-        let under = if faults.is_empty() { "with no fault".to_owned() } else { format!("under {faults}") };
-        let finding = match unproved {
-            Some(invariant) if run.violation(invariant).is_some() => {
-                format!("{invariant} is still violated {under}.")
-            }
-            Some(invariant) => format!("{invariant} was not put to the test, so this proves no fix."),
-            None if to_prove.is_empty() => format!("The agent ran {under}."),
-            None => format!("{} now holds {under}.", to_prove.join(", ")),
-        };
-        let finding = match run.head == self.repro.head {
-            true => format!("{finding} The run reaches the recorded head, {}.", run.head.short()),
-            false => finding,
-        };
-        Replayed { departure: Departure::between(&recorded.trail, &run.trail), run, exit, finding }
-    }
-
-    /// Giving up under a fault is allowed, but a fix that has lost the task is no fix.
-    fn mind_the_task(
-        &self,
-        mut replayed: Replayed,
-        recorded: &Run,
-        runner: &mut Runner,
-    ) -> Result<Replayed, Trouble> {
-        if replayed.exit != Exit::Held || replayed.run.finished {
-            return Ok(replayed);
-        }
-        let guide = Guide { order: &[], ..Guide::from(&replayed.run.recording) };
-        let plain = || runner.follow(&replayed.run.scenario, Seed(0), &Faults::Listed(Vec::new()), guide);
-        let lost = recorded.finished.then(plain).transpose()?.filter(|plain| !plain.finished);
-        replayed.exit = if lost.is_some() { Exit::NotJudged } else { Exit::Held };
-        replayed.finding += &match lost.map(|plain| plain.doubt) {
-            Some(Some(doubt)) => format!(
-                " But the agent did not finish the task, and a run with no fault could not be judged: {doubt}"
-            ),
-            Some(None) => " But the agent no longer finishes the task, even with no fault.".to_owned(),
-            None => " The agent did not finish the task.".to_owned(),
-        };
-        Ok(replayed)
-    }
-}
-
-impl Replayed {
-    fn account(&self) -> String {
-        let (timeline, mut out) = (Timeline::new(&self.run.trail), String::new());
-        for (name, violation) in self.run.violations() {
-            out += &format!("  {name}:{}\n", &text::violation(&timeline, violation)[1..]);
-        }
-        if let Some(doubt) = &self.run.doubt {
-            out += &format!("  {}\n{}\n", safe(&doubt.to_string()), text::stderr(&self.run.stderr));
-        }
-        if self.run.errored() && self.run.doubt.is_none() {
-            out += &format!("  The agent exited with an error.\n{}\n", text::stderr(&self.run.stderr));
-        }
-        out += &format!("  {}\n", safe(&self.finding));
-        out + &self
-            .departure
-            .as_ref()
-            .map(|departure| departure.show(["recorded", "now"]))
-            .unwrap_or_default()
-    }
-
-    fn to_json(&self, saved: &Saved) -> Value {
-        json!({
-            "source": saved.source,
-            "scenario": saved.scenario.name(),
-            "invariants": saved.repro.to_prove(),
-            "exit_code": self.exit.code(),
-            "finding": self.finding,
-            "recorded_head": saved.repro.head,
-            "departure": self.departure,
-            "result": Outcome::of(1, &self.run),
-        })
     }
 }
