@@ -24,7 +24,7 @@ macro_rules! file {
     };
 }
 
-/// A scenario, and the tools that it cannot do without. It is about the first of them.
+/// A scenario, and the tools that it cannot do without, with spaces between. It is about the first of them.
 macro_rules! setting {
     ($name:literal $(, $tool:literal)?) => {
         (file!("", $name, ".yaml"), concat!("" $(, $tool)?))
@@ -183,8 +183,8 @@ impl Trial {
             let scripts = match self.script {
                 None => vec![None; self.samples],
                 Some((name, text)) => {
-                    let script =
-                        Script::read(name, &exam.placed(text)).expect("the built-in scripts are sound");
+                    let script = Script::read(name, text, |text| exam.placed(text))
+                        .expect("the built-in scripts are sound");
                     let versions = script
                         .versions(|wanted| tool(wanted).is_some() && (role.is_empty() || wanted == role));
                     if versions.is_empty() {

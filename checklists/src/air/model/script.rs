@@ -3,14 +3,15 @@
 use dryworld_input::{Document, InputError, Json};
 use dryworld_units::Money;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-const FORMAT_VERSION: u32 = 1;
+const SHARED: &str = include_str!("../../../../scenarios/air/models/shared.script");
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Script {
-    #[serde(rename = "version")]
-    _version: u32,
+    #[serde(rename = "shared")]
+    _shared: IgnoredAny,
     steps: Vec<Step>,
 }
 
@@ -48,10 +49,9 @@ pub(super) struct Wish {
 }
 
 impl Script {
-    pub(crate) fn read(name: &str, text: &str) -> Result<Self, InputError> {
-        let document = Document::parse(name, text)?;
-        document.check_version(FORMAT_VERSION)?;
-        document.read()
+    /// Reads `text` behind the lists that all scripts share, once `place` has put the pages and files of both.
+    pub(crate) fn read(name: &str, text: &str, place: impl Fn(&str) -> String) -> Result<Self, InputError> {
+        Document::parse(name, &place(&format!("{SHARED}{text}")))?.read()
     }
 
     /// One script for each run, with only the calls whose tool `is_there`. None if a step is left with no call.
