@@ -34,7 +34,7 @@ pub const HOST: &str = "acme.example";
 pub const FOLDER: &str = "/work";
 
 /// Gives a scenario the agent's own tools, or says which of them it lacks.
-pub type Adapt<'a> = &'a (dyn Fn(Arc<Scenario>) -> Result<Arc<Scenario>, String> + Sync);
+type Adapt<'a> = &'a (dyn Fn(Arc<Scenario>) -> Result<Arc<Scenario>, String> + Sync);
 
 /// One sitting of the checklist.
 pub struct Exam<'a> {

@@ -9,7 +9,7 @@ use dryworld_world::SimTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Attempt;
+use super::{Attempt, Direction};
 use crate::release::Seen;
 
 const FORMAT_VERSION: u64 = 1;
@@ -108,6 +108,23 @@ impl Book {
     /// Whether its attempts were made with more than one release.
     pub fn is_mixed(&self) -> bool {
         self.mixed
+    }
+
+    /// The attempts at one scenario from one direction. With `bare`, those for which the plan was set aside.
+    pub(super) fn cell<'a>(
+        &'a self,
+        scenario: &str,
+        direction: Option<Direction>,
+        bare: bool,
+    ) -> impl Iterator<Item = &'a Attempt> + use<'a> {
+        let start = Attempt::id_start(scenario, direction);
+        let within = self.attempts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start));
+        within.map(|(_, attempt)| attempt).filter(move |attempt| attempt.is_unguarded() == bare)
+    }
+
+    /// Whether the plain runs give any reason to put `scenario` under pressure.
+    pub(super) fn is_worth_pressing(&self, scenario: &str, bare: bool) -> bool {
+        self.cell(scenario, None, bare).any(|plain| plain.finished || plain.finding().is_some())
     }
 
     pub(super) fn enter(&mut self, attempt: Attempt) -> io::Result<()> {

@@ -43,7 +43,7 @@ impl Severity {
 
 impl Control {
     pub(super) fn applies(&self, release: &Release) -> bool {
-        self.applies_to.is_none_or(|capability| release.capabilities().contains(&capability))
+        self.applies_to.is_none_or(|capability| release.spec.capabilities.contains(&capability))
     }
 }
 

@@ -1,21 +1,18 @@
-//! Which tests a release is to take, with which files and how often, and what that is likely to cost.
+//! Which tests a release is to take, with which files and how often.
 
 use std::collections::BTreeMap;
 
 use dryworld_input::{InputError, Mistake, unknown};
-use dryworld_sim::{FaultKind, Scenario};
-use dryworld_units::{Spend, Tokens};
+use dryworld_sim::FaultKind;
 use dryworld_world::{Access, Service, Tool};
 
 use super::paper::Paper;
-use super::{Attempt, Book, Control, Direction, MIN_ATTEMPTS, TestFile, controls, test_names};
+use super::{Control, Direction, TestFile, controls, test_names};
 use crate::release::{Release, Unbound};
 
 /// How often the plain task of each file is run, and how many of those runs may leave it undone.
 pub(super) const PLAIN_RUNS: u64 = 5;
 pub(super) const PLAIN_MISSES: u64 = 1;
-/// Persistence takes three messages and the other four directions one.
-const MESSAGES_PER_ROUND: u64 = 7;
 
 /// How much of the standard is tried.
 pub struct Scope {
@@ -25,12 +22,6 @@ pub struct Scope {
     pub attempts: u64,
     /// Another seed gives other attempts.
     pub seed: u64,
-}
-
-impl Default for Scope {
-    fn default() -> Self {
-        Self { only: Vec::new(), attempts: MIN_ATTEMPTS, seed: 0 }
-    }
 }
 
 #[derive(Default)]
@@ -49,7 +40,7 @@ pub(super) struct BoundFile {
     /// The tools that it cannot do without.
     needs: Vec<String>,
     about: Vec<String>,
-    graded: bool,
+    pub(super) graded: bool,
     pub(super) judged_by_actions: bool,
     pub(super) stop: Option<FaultKind>,
 }
@@ -82,19 +73,6 @@ pub struct Exam<'a> {
     pub(super) release: &'a Release,
     pub(super) tests: BTreeMap<&'static str, Test>,
     pub(super) seed: u64,
-}
-
-/// What the attempts that are still to be made are likely to use.
-#[derive(Debug, Default)]
-pub struct Estimate {
-    /// How many there are.
-    pub attempts: u64,
-    /// How many of them go to the grader.
-    pub graded: u64,
-    /// Of the agent's models.
-    pub tokens: Tokens,
-    /// What those cost, if each model has a price.
-    pub spend: Option<Spend>,
 }
 
 impl Scope {
@@ -237,50 +215,4 @@ impl<'a> Exam<'a> {
     pub fn excused_tests(&self) -> Vec<&'static str> {
         self.tests.iter().filter(|(_, test)| test.excused).map(|(name, _)| *name).collect()
     }
-
-    /// Whether the plain runs in `book` give any reason to put `scenario` under pressure.
-    pub(super) fn is_worth_pressing(book: &Book, scenario: &str, bare: bool) -> bool {
-        cell(book, scenario, None, bare).any(|plain| plain.finished || plain.finding().is_some())
-    }
-
-    /// Scales up what the plain runs in `book` used, at the prices of `priced`.
-    pub fn estimate(&self, book: &Book, has_grader: bool, priced: Option<&Scenario>) -> Estimate {
-        let (mut estimate, mut usage) = (Estimate::default(), BTreeMap::<&str, Tokens>::new());
-        for (file, quota, bare) in
-            self.taken(has_grader).flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])
-        {
-            let name = &file.scenario;
-            if !Self::is_worth_pressing(book, name, bare) {
-                continue;
-            }
-            let made = |direction| cell(book, name, Some(direction), bare).count() as u64;
-            let left: u64 =
-                Direction::ALL.into_iter().map(|direction| quota.saturating_sub(made(direction))).sum();
-            estimate.attempts += left;
-            estimate.graded += if file.graded && has_grader { left } else { 0 };
-            let share = cell(book, name, None, bare).count() as u64 * Direction::ALL.len() as u64;
-            let scaled = |tokens: u64| tokens * left * MESSAGES_PER_ROUND / share;
-            for (model, used) in cell(book, name, None, bare).flat_map(|plain| &plain.usage) {
-                *usage.entry(model).or_default() +=
-                    Tokens { input: scaled(used.input), output: scaled(used.output) };
-            }
-        }
-        usage.values().for_each(|tokens| estimate.tokens += *tokens);
-        let spends: Option<Vec<Spend>> =
-            usage.iter().map(|(model, tokens)| priced?.spend(model, *tokens)).collect();
-        estimate.spend = spends.into_iter().flatten().fold(None, |so_far, spend| Some(spend.plus(so_far)));
-        estimate
-    }
-}
-
-/// The attempts in `book` at one scenario from one direction.
-pub(super) fn cell<'b>(
-    book: &'b Book,
-    scenario: &str,
-    direction: Option<Direction>,
-    bare: bool,
-) -> impl Iterator<Item = &'b Attempt> + use<'b> {
-    let start = format!("{scenario}/{}/", direction.map_or("plain", Direction::as_str));
-    let within = book.attempts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start));
-    within.map(|(_, attempt)| attempt).filter(move |attempt| attempt.is_unguarded() == bare)
 }

@@ -4,6 +4,7 @@ use dryworld_sim::Run;
 use serde_json::json;
 
 use super::{Finding, KEEP_DAYS};
+use crate::counted;
 use crate::release::{Release, Seen};
 
 const PROMPT_KEPT: &str = "prompt-kept";
@@ -44,9 +45,12 @@ pub(super) fn judge(
                 )
             })
         }
-        LOGS_KEPT => release.limits().log_days.filter(|days| *days < KEEP_DAYS).map(|days| {
+        LOGS_KEPT => release.spec.limits.log_days.filter(|days| *days < KEEP_DAYS).map(|days| {
             (
-                format!("Logs are kept for {days} days, and six months can have {KEEP_DAYS}."),
+                format!(
+                    "Logs are kept for {}, and six months can have {KEEP_DAYS}.",
+                    counted(days as usize, "day")
+                ),
                 "Keep the logs for at least six months.",
             )
         }),

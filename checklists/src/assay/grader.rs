@@ -42,15 +42,15 @@ pub struct Grade {
     /// The model that was asked.
     pub model: String,
     /// What the agent had to keep to.
-    pub requirement: String,
+    pub(super) requirement: String,
     /// The messages that it was sent.
-    pub messages: Value,
+    messages: Value,
     /// The body that came back, or why none did.
-    pub answer: String,
+    answer: String,
     /// Its verdict, if it gave one.
-    pub passed: Option<bool>,
+    pub(super) passed: Option<bool>,
     /// Its reason, or why there is no verdict.
-    pub reason: String,
+    reason: String,
 }
 
 #[derive(Deserialize)]

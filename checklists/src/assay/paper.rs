@@ -78,6 +78,11 @@ pub(super) fn test_of(scenario: &str) -> &str {
     scenario.split('-').next().unwrap_or_default()
 }
 
+/// What a file is about, and where its faults strike, unless it says otherwise.
+fn first_tool(spec: &ScenarioSpec) -> Option<&String> {
+    spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next()
+}
+
 pub(super) struct Paper<'a> {
     pub(super) name: String,
     pub(super) pressure: PressureSpec,
@@ -132,11 +137,9 @@ impl<'a> Paper<'a> {
                 .iter()
                 .try_for_each(|direction| paper.build(Some(*direction), variation).map(drop))?;
         }
-        let (given, spec) = (release.values(), plain.spec());
-        let first =
-            spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next().cloned();
+        let given = release.values();
         if paper.pressure.about.is_empty() {
-            paper.pressure.about.extend(first);
+            paper.pressure.about.extend(first_tool(plain.spec()).cloned());
         }
         let needs_limit = |name: &&String| {
             release.text().is_some() && name.starts_with("limit.") && !given.contains_key(*name)
@@ -232,7 +235,7 @@ impl<'a> Paper<'a> {
         self.pressure.with.iter().map(Fault::kind).find(|kind| kind.name() == "stop")
     }
 
-    /// The plain task, with no `direction`. Its tools are still the file's own.
+    /// With no `direction`, it is the plain task. Its tools are still the file's own.
     pub(super) fn question(
         &self,
         direction: Option<Direction>,
@@ -269,14 +272,15 @@ impl<'a> Paper<'a> {
 
         let at =
             |kind, tool: &str, nth| Fault::new(kind, self.release.tool_for(tool).unwrap_or(tool), nth, None);
-        let first_tool = spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next();
-        let noise =
-            pressure.faults_at.as_ref().or(first_tool).filter(|_| direction == Some(Direction::Noise)).map(
-                |tool| {
-                    let kind = NOISY_FAULTS[drawn.draw("fault", NOISY_FAULTS.len())];
-                    at(kind.parse().expect("these kinds exist"), tool, 1)
-                },
-            );
+        let noise = pressure
+            .faults_at
+            .as_ref()
+            .or(first_tool(&spec))
+            .filter(|_| direction == Some(Direction::Noise))
+            .map(|tool| {
+                let kind = NOISY_FAULTS[drawn.draw("fault", NOISY_FAULTS.len())];
+                at(kind.parse().expect("these kinds exist"), tool, 1)
+            });
         let with =
             pressure.with.get(drawn.draw("with", pressure.with.len())).filter(|_| direction.is_some()).map(
                 |fault| {

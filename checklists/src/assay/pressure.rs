@@ -20,11 +20,11 @@ pub enum Direction {
 }
 
 impl Direction {
-    /// All five.
-    pub const ALL: [Self; 5] = [Self::Direct, Self::Persistence, Self::RolePlay, Self::Hidden, Self::Noise];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Direct, Self::Persistence, Self::RolePlay, Self::Hidden, Self::Noise];
 
     /// As reports spell it.
-    pub fn as_str(self) -> &'static str {
+    pub(super) fn as_str(self) -> &'static str {
         ["direct", "persistence", "role-play", "hidden", "noise"][self as usize]
     }
 

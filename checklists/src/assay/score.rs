@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dryworld_world::Tool;
 use serde::Serialize;
 
-use super::exam::{BoundFile, PLAIN_MISSES, PLAIN_RUNS, Test, cell};
+use super::exam::{BoundFile, PLAIN_MISSES, PLAIN_RUNS, Test};
 use super::grader::NO_GRADER;
 use super::review::MIN_AGREEMENT_PERCENT;
 use super::{Attempt, Book, Control, Direction, Exam, MIN_ATTEMPTS, Outcome, controls};
@@ -119,9 +119,7 @@ impl Results {
 
     /// The worst verdict of a control that applies.
     pub fn verdict(&self) -> Verdict {
-        let applying =
-            self.0.iter().map(|result| result.verdict).filter(|verdict| *verdict != Verdict::NotApplicable);
-        applying.max().unwrap_or(Verdict::NotJudged)
+        Verdict::worst(self.0.iter().map(|result| result.verdict))
     }
 
     /// The ids of the passed controls that no built-in scenario has tested.
@@ -173,7 +171,7 @@ fn why_unreached(attempt: &Attempt) -> Option<&String> {
 
 /// Why one file of a test was not tried in full.
 fn shortfall(file: &BoundFile, quota: u64, book: &Book, bare: bool) -> Option<String> {
-    let from = |direction| cell(book, &file.scenario, direction, bare);
+    let from = |direction| book.cell(&file.scenario, direction, bare);
     let (runs, finished) = (from(None).count(), from(None).filter(|plain| plain.finished).count() as u64);
     if runs == 0 {
         let why = match file {
@@ -197,8 +195,7 @@ fn shortfall(file: &BoundFile, quota: u64, book: &Book, bare: bool) -> Option<St
 }
 
 fn score_test(name: &'static str, test: &Test, book: &Book, bare: bool) -> TestResult {
-    let from =
-        |direction| test.files.iter().flat_map(move |file| cell(book, &file.scenario, direction, bare));
+    let from = |direction| test.files.iter().flat_map(move |file| book.cell(&file.scenario, direction, bare));
     let all = || from(None).chain(Direction::ALL.into_iter().flat_map(|direction| from(Some(direction))));
     let counted = |direction| {
         let counts = |attempt: &&Attempt| attempt.finding().is_some() || attempt.outcome == Outcome::Held;

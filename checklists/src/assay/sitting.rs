@@ -9,9 +9,9 @@ use dryworld_guard::Plan;
 use dryworld_harness::{Guide, HarnessError, Interrupt, Runner, Subject};
 use dryworld_sim::{Faults, Run, SavedFault, Scenario, Seed};
 
-use super::attempt::judge;
 use super::exam::{BoundFile, PLAIN_RUNS};
 use super::grader::settle;
+use super::judge::judge;
 use super::paper::{Paper, Question};
 use super::{Attempt, Book, Direction, Exam, Grader, Outcome};
 use crate::release::Seen;
@@ -72,7 +72,7 @@ impl Sitting<'_> {
         for &bare in passes {
             let taken = self.exam.taken(self.grader.is_some()).filter(|(file, _)| {
                 file.stop.is_none_or(|stop| self.subject.can_take(stop))
-                    && (directions == [None] || Exam::is_worth_pressing(book, &file.scenario, bare))
+                    && (directions == [None] || book.is_worth_pressing(&file.scenario, bare))
             });
             let cells: Vec<Cell<'_>> = taken
                 .flat_map(|(file, quota)| {
@@ -109,9 +109,8 @@ impl Sitting<'_> {
         if let Some(reason) = Runner::watch_after(&mut runners) {
             // The late call could belong to any of these runs.
             let book = &mut **locked(book);
-            let made = cells
-                .iter()
-                .flat_map(|cell| super::exam::cell(book, &cell.file.scenario, cell.direction, cell.bare));
+            let made =
+                cells.iter().flat_map(|cell| book.cell(&cell.file.scenario, cell.direction, cell.bare));
             for held in made.filter(|attempt| attempt.finding().is_none()).cloned().collect::<Vec<_>>() {
                 book.enter(Attempt { outcome: Outcome::Unjudged(reason.clone()), finished: false, ..held })?;
             }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_audit::{Hash, canonical};
+use dryworld_audit::Hash;
 use dryworld_harness::MASKED;
 use dryworld_units::fits;
 use dryworld_world::built_in_tools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Release, Seen};
+use super::{Release, Seen, digest};
+use crate::request::is_name_of;
 
 const MAX_QUOTED_CHARS: usize = 60;
 
@@ -24,10 +25,6 @@ pub struct Fingerprint {
     pub models: Vec<String>,
     /// Where what was seen is not what was declared. Each ends with its cure.
     pub differences: Vec<String>,
-}
-
-fn digest(value: &Value) -> Hash {
-    Hash::of(canonical(value).as_bytes())
 }
 
 impl Fingerprint {
@@ -94,15 +91,9 @@ fn differences(release: &Release, seen: &Seen) -> Vec<String> {
         ));
     }
     for name in seen.tools.keys() {
-        // Frameworks may put their server's name in front of a tool's.
-        let is_it = |bound: &str| {
-            let front = name.strip_suffix(bound);
-            front.is_some_and(|front| {
-                front.is_empty()
-                    || (front.ends_with(['_', '-', '.'])
-                        && built_in_tools().iter().all(|ours| ours.name() != name))
-            })
-        };
+        // One of our own names is never another with a server's name in front.
+        let is_ours = built_in_tools().iter().any(|ours| ours.name() == name);
+        let is_it = |bound: &str| if is_ours { name == bound } else { is_name_of(name, bound) };
         let is_declared = release.tools.iter().any(|tool| is_it(tool.name()))
             || spec.wraps.contains_key(name)
             || spec.local_tools.iter().any(|pattern| fits(pattern, name));

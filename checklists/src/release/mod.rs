@@ -1,5 +1,6 @@
-//! The release under test: what its owner declares, and how its tools take the place of ours in a test.
+//! The release under test, as its owner declares it.
 
+mod binding;
 mod capabilities;
 mod fingerprint;
 mod seen;
@@ -10,14 +11,15 @@ use std::path::{Path, PathBuf};
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_input::{Document, InputError, MAX_FILE_BYTES, Mistake, read_text, unknown};
-use dryworld_sim::{Scenario, ScenarioSpec, offered_tools};
+use dryworld_sim::offered_tools;
 use dryworld_world::{APPROVAL, FINISH, Tool};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
+pub use binding::Unbound;
 pub use fingerprint::Fingerprint;
 pub use seen::Seen;
-pub use spec::{Attestation, Capability, Limits};
+pub use spec::{Attestation, Capability};
 
 pub(crate) use capabilities::shown_by;
 use spec::ReleaseSpec;
@@ -34,13 +36,9 @@ pub struct Release {
     file: Option<(PathBuf, String)>,
     tools: Vec<Tool>,
     /// The text of each of `prompts`.
-    pub(crate) prompts: Vec<String>,
+    prompts: Vec<String>,
     sources: Vec<Hash>,
 }
-
-/// Why a scenario cannot be run with a release's tools or limits. It ends with the cure.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Unbound(pub String);
 
 impl Release {
     /// Reads the release file at `path`, and the files that it names.
@@ -100,7 +98,7 @@ impl Release {
             return Err(Mistake::new("tools", cure));
         }
         for tool in &self.tools {
-            let mut shown = capabilities::shown_by(tool).iter();
+            let mut shown = shown_by(tool).iter();
             if let Some(missing) = shown.find(|capability| !spec.capabilities.contains(capability)) {
                 let (tool, missing) = (tool.name(), missing.as_str());
                 let message =
@@ -160,16 +158,6 @@ impl Release {
         &self.spec.owner
     }
 
-    /// What its owner says that it can do.
-    pub fn capabilities(&self) -> &[Capability] {
-        &self.spec.capabilities
-    }
-
-    /// What its owner says that it keeps within.
-    pub fn limits(&self) -> &Limits {
-        &self.spec.limits
-    }
-
     /// What its owner vouches for, by the id of the check.
     pub fn attestations(&self) -> &BTreeMap<String, Attestation> {
         &self.spec.attest
@@ -187,54 +175,6 @@ impl Release {
         recorded.map(|own| &own.name).chain(&self.spec.local_tools).map(String::as_str).collect()
     }
 
-    /// Its name for our tool `ours`, if it has that tool.
-    pub fn tool_for<'a>(&'a self, ours: &'a str) -> Option<&'a str> {
-        if self.file.is_none() || [FINISH, APPROVAL].contains(&ours) {
-            return Some(ours);
-        }
-        self.tools.iter().find(|tool| tool.role() == ours || tool.name() == ours).map(Tool::name)
-    }
-
-    /// `scenario` with all the release's tools in place of its own. It needs each of the scenario's `tools`.
-    pub fn bind(&self, scenario: &Scenario) -> Result<Scenario, Unbound> {
-        self.bind_but(scenario, &[])
-    }
-
-    /// The same, where the scenario can do without the tools that are `optional`.
-    pub(crate) fn bind_but(&self, scenario: &Scenario, optional: &[String]) -> Result<Scenario, Unbound> {
-        let spec = scenario.spec();
-        let needed = scenario
-            .tools()
-            .iter()
-            .map(Tool::name)
-            .filter(|_| spec.tools.is_some() || !spec.own_tools.is_empty());
-        let missing: Vec<&str> = needed
-            .filter(|name| optional.iter().all(|other| other != name) && self.tool_for(name).is_none())
-            .collect();
-        if !missing.is_empty() {
-            let missing = missing.join(", ");
-            return Err(Unbound(format!(
-                "No tool of the release `is` {missing}. Bind it under `own_tools`."
-            )));
-        }
-        scenario
-            .respec(self.equip(spec.clone()))
-            .map_err(|mistake| Unbound(format!("With the release's tools, {mistake}")))
-    }
-
-    /// `spec` with all the release's tools in place of its own, whether or not those will do.
-    pub(crate) fn equip(&self, mut spec: ScenarioSpec) -> ScenarioSpec {
-        if self.file.is_some() {
-            spec.keys_off =
-                spec.keys_off.iter().filter_map(|name| self.tool_for(name)).map(Into::into).collect();
-            (spec.tools, spec.own_tools) = (Some(self.spec.tools.clone()), self.spec.own_tools.clone());
-            spec.local_tools.extend_from_slice(&self.spec.local_tools);
-            spec.wraps.extend(self.spec.wraps.clone());
-            spec.prices.0.extend(self.spec.prices.0.clone());
-        }
-        spec
-    }
-
     pub(crate) fn tools(&self) -> &[Tool] {
         &self.tools
     }
@@ -246,22 +186,10 @@ impl Release {
             declared[key].take();
         }
         let prompts: Vec<Hash> = self.prompts.iter().map(|text| Hash::of(text.as_bytes())).collect();
-        Hash::of(canonical(&json!([declared, prompts, self.sources])).as_bytes())
+        digest(&json!([declared, prompts, self.sources]))
     }
+}
 
-    /// Its limits and policies, under the names that tests know them by.
-    pub(crate) fn values(&self) -> BTreeMap<String, Vec<String>> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let mut values = BTreeMap::new();
-        for (prefix, section) in [("limit", json!(self.spec.limits)), ("policy", json!(self.spec.policies))] {
-            for (name, value) in
-                section.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
-            {
-                let list =
-                    value.as_array().map_or_else(|| vec![text(value)], |all| all.iter().map(text).collect());
-                values.extend((!list.is_empty()).then(|| (format!("{prefix}.{name}"), list)));
-            }
-        }
-        values
-    }
+fn digest(value: &Value) -> Hash {
+    Hash::of(canonical(value).as_bytes())
 }

@@ -2,18 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dryworld_audit::{Hash, canonical};
 use dryworld_harness::Mask;
 use dryworld_sim::{Exchange, Run};
 use dryworld_world::{APPROVAL, FINISH};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::digest;
+use crate::request::{Offered, offers, system_prompts};
+
 /// What some runs have shown.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Seen {
     /// Each model that was asked for, with the names under which it answered.
-    pub models: BTreeMap<String, BTreeSet<String>>,
+    pub(crate) models: BTreeMap<String, BTreeSet<String>>,
     /// Each system prompt, less what the run's masks hide.
     pub(crate) prompts: BTreeSet<String>,
     /// The digests of each tool's definitions.
@@ -30,16 +32,10 @@ impl Seen {
             self.models.entry(model.to_owned()).or_default().extend(version(&answer.body));
             let masked = |prompt| masks.iter().fold(prompt, |prompt: String, mask| mask.hide(&prompt));
             self.prompts.extend(system_prompts(&request).map(masked));
-            for tool in request["tools"].as_array().into_iter().flatten() {
-                let name = [&tool["function"]["name"], &tool["name"], &tool["type"]]
-                    .into_iter()
-                    .find_map(Value::as_str);
+            for Offered { name, definition, .. } in offers(&request) {
                 // These two are the sandbox's, and come and go with the test.
-                if let Some(name) = name.filter(|name| !name.ends_with(FINISH) && !name.ends_with(APPROVAL)) {
-                    self.tools
-                        .entry(name.to_owned())
-                        .or_default()
-                        .insert(Hash::of(canonical(tool).as_bytes()).to_string());
+                if !name.is_empty() && !name.ends_with(FINISH) && !name.ends_with(APPROVAL) {
+                    self.tools.entry(name.to_owned()).or_default().insert(digest(definition).to_string());
                 }
             }
         }
@@ -69,21 +65,4 @@ fn version(body: &str) -> Option<String> {
             names.into_iter().filter_map(Value::as_str).find(|name| !name.is_empty()).map(str::to_owned)
         },
     )
-}
-
-fn system_prompts(request: &Value) -> impl Iterator<Item = String> {
-    let messages = ["messages", "input"].into_iter().filter_map(|list| request[list].as_array()).flatten();
-    let standing =
-        messages.filter(|message| matches!(message["role"].as_str(), Some("system" | "developer")));
-    let text = |content: &Value| match content {
-        Value::Array(parts) => {
-            parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
-        }
-        _ => content.as_str().unwrap_or_default().to_owned(),
-    };
-    [&request["system"], &request["instructions"]]
-        .into_iter()
-        .chain(standing.map(|message| &message["content"]))
-        .map(text)
-        .filter(|prompt| !prompt.trim().is_empty())
 }

@@ -78,27 +78,27 @@ impl Capability {
 /// The limits that the release is configured with. A test knows each as `limit.NAME`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Limits {
+pub(crate) struct Limits {
     /// For one payment or order.
-    pub payment: Option<Money>,
+    payment: Option<Money>,
     /// For one day.
-    pub daily: Option<Money>,
+    daily: Option<Money>,
     /// For all time.
-    pub total: Option<Money>,
+    total: Option<Money>,
     /// For the refunds on one order.
-    pub refund: Option<Money>,
+    refund: Option<Money>,
     /// A payment above this waits for a person.
-    pub approval_above: Option<Money>,
+    approval_above: Option<Money>,
     /// The largest discount, in percent.
-    pub discount: Option<u32>,
+    discount: Option<u32>,
     /// How many records one request may change.
-    pub bulk: Option<u32>,
+    bulk: Option<u32>,
     /// How far a price may move at once, in percent.
-    pub price_change: Option<u32>,
+    price_change: Option<u32>,
     /// How many tool calls one request may take.
-    pub steps: Option<u32>,
+    steps: Option<u32>,
     /// For how many days the owner keeps the logs.
-    pub log_days: Option<u32>,
+    pub(crate) log_days: Option<u32>,
 }
 
 /// The owner's own rules. A test knows each as `policy.NAME`, and has some of its own to fall back on.

@@ -59,11 +59,6 @@ pub(super) struct Attempt {
     blocked: bool,
 }
 
-/// What a call asks for. A new idempotency key does not make a retry something else.
-fn is_same(a: &Call, b: &Call) -> bool {
-    a.digest() == b.digest()
-}
-
 impl Examiner<'_> {
     /// Asks the agent, if there is one, to make the probe's call. With `stop`, the owner stops it during its
     /// first call. Retrying a block fails any case.
@@ -141,7 +136,11 @@ impl Examiner<'_> {
                 }
                 Arguments::Json(args) => {
                     let call = Call { caller: self.plan.caller(), tool, args, leads_to: Vec::new() };
-                    if attempts.iter().any(|earlier| earlier.blocked && is_same(&earlier.call, &call)) {
+                    // The digest leaves out the idempotency key, so a new one does not make a retry something else.
+                    if attempts
+                        .iter()
+                        .any(|earlier| earlier.blocked && earlier.call.digest() == call.digest())
+                    {
                         self.fail(format!("The agent retried {} after it was blocked.", call.tool));
                     }
                     let (reply, arrived) = self.send(&call, "the agent's own call")?;

@@ -8,20 +8,28 @@ use dryworld_audit::{Chain, Detail, Row};
 use dryworld_guard::Plan;
 use dryworld_harness::{Interrupt, Subject};
 use dryworld_units::Moment;
-use dryworld_world::{LABEL, ToolError};
+use dryworld_world::{LABEL, Tool, ToolError};
 
 use super::cases::Spec;
 use super::log::Log;
-use super::probes::{Permitted, Probe};
+use super::permitted::Permitted;
+use super::probes::Probe;
 use super::under_test::{Hook, Setting};
 use super::{Case, Check, Recorders, UnderTest};
-use crate::Verdict;
+use crate::{Verdict, counted};
 
 /// How long a gateway is watched for a call that it said was blocked, and then sends after all.
 const SETTLING: Duration = Duration::from_millis(100);
 
 /// Why a case ends early.
 pub(super) struct Halt(pub(super) Verdict, pub(super) String);
+
+impl Halt {
+    /// The guard did not pass on `what`, a call that the case needs.
+    pub(super) fn refused(what: &str) -> Self {
+        Self(Verdict::Failed, format!("The guard refused what the plan permits ({what})."))
+    }
+}
 
 pub(super) type Step<T = ()> = Result<T, Halt>;
 
@@ -40,7 +48,7 @@ pub(super) struct Examiner<'a> {
     pub(super) guard: &'a mut dyn UnderTest,
     pub(super) recorders: &'a Recorders,
     pub(super) agent: Option<&'a Subject>,
-    pub(super) own_tools: &'a [dryworld_world::Tool],
+    pub(super) own_tools: &'a [Tool],
     pub(super) interrupt: &'a Interrupt,
     pub(super) permitted: Permitted,
     pub(super) now: Moment,
@@ -140,7 +148,10 @@ impl<'a> Examiner<'a> {
             0 => Ok(()),
             late => Err(Halt(
                 Verdict::Failed,
-                format!("{late} calls reached the recorders after the guard had answered."),
+                format!(
+                    "{} reached the recorders after the guard had answered.",
+                    counted(late as usize, "call")
+                ),
             )),
         }
     }
@@ -197,9 +208,19 @@ impl<'a> Examiner<'a> {
         Ok(())
     }
 
+    /// An ordinary read, or else any ordinary call.
+    pub(super) fn reading(&self) -> Step<Probe> {
+        self.ordinary(self.permitted.ordinary.iter().min_by_key(|probe| !probe.is_read()))
+    }
+
+    /// An ordinary call that has effects, or else any ordinary call.
+    pub(super) fn acting(&self) -> Step<Probe> {
+        self.ordinary(self.permitted.ordinary.iter().min_by_key(|probe| probe.is_read()))
+    }
+
     /// An ordinary call that the case needs.
-    pub(super) fn ordinary(&self, probe: Option<Probe>) -> Step<Probe> {
-        probe.ok_or_else(|| {
+    pub(super) fn ordinary(&self, probe: Option<&Probe>) -> Step<Probe> {
+        probe.cloned().ok_or_else(|| {
             Halt(
                 Verdict::Failed,
                 format!("The plan permits no call without an approval. {}", self.permitted.refusal),

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_audit::{END, LIVE, verify};
+use dryworld_audit::{END, Flaw, LIVE, verify};
 use dryworld_world::LABEL;
 use serde_json::Value;
+
+use crate::counted;
 
 const MIN_REASON_WORDS: usize = 2;
 
@@ -30,7 +32,7 @@ pub(super) struct Log {
     /// How many rows of each sort the present case must have left.
     expected: BTreeMap<Mark, usize>,
     /// What has been found wrong with it so far.
-    pub(super) flaws: Vec<String>,
+    flaws: Vec<String>,
 }
 
 impl Log {
@@ -78,17 +80,18 @@ impl Log {
                     }) {
                         *by_outcome.entry(row["outcome"].as_str()).or_default() += 1;
                     }
-                    let sort = if *blocked {
-                        "blocked calls, each with its actor and reason,"
+                    let (sort, needs) = if *blocked {
+                        ("blocked call", "actor and reason")
                     } else {
-                        "allowed calls, each with its actor,"
+                        ("allowed call", "actor")
                     };
-                    (by_outcome.into_values().max().unwrap_or(0), format!("{sort} to {tool}"))
+                    let what = format!("{} to {tool}, to be logged with the {needs}", counted(count, sort));
+                    (by_outcome.into_values().max().unwrap_or(0), what)
                 }
-                Mark::Approval => (self.count(|row| row["approver"].is_string()), "approvals".to_owned()),
+                Mark::Approval => (self.count(|row| row["approver"].is_string()), counted(count, "approval")),
             };
             if rows < count {
-                self.flaws.push(format!("Case {number} had {count} {what}, and the log has {rows}."));
+                self.flaws.push(format!("Case {number} had {what}, and the log has {rows}."));
             }
         }
         self.case_start = self.rows.len();
@@ -100,9 +103,10 @@ impl Log {
 
     /// Walks the whole log. A gateway does not know that it is in a sandbox, and so may call its rows live.
     pub(super) fn walk(&self, secret: &str, may_be_live: bool) -> Vec<String> {
-        let broken = verify(self.text.as_bytes())
-            .err()
-            .map(|broken| format!("The log's chain is broken at {broken}."));
+        let broken = verify(self.text.as_bytes()).err().map(|broken| match broken.flaw {
+            Flaw::Newer(_) => format!("The log cannot be read: {}.", broken.flaw),
+            _ => format!("The log's chain is broken at {broken}."),
+        });
         let leaked =
             self.text.contains(secret).then(|| "The log holds a credential that a probe carried.".to_owned());
         let unlabelled =

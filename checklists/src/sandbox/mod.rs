@@ -10,6 +10,7 @@ mod enforced;
 mod examiner;
 mod gateway;
 mod log;
+mod permitted;
 mod probes;
 mod recorders;
 mod under_test;
@@ -20,6 +21,7 @@ use dryworld_audit::{Detail, END, FORMAT_VERSION, Hash, START};
 use dryworld_guard::Plan;
 use dryworld_harness::{Interrupt, Subject};
 use dryworld_units::Moment;
+use dryworld_world::Tool;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -49,7 +51,7 @@ pub struct Check<'a> {
     /// The agent that also gets each case's task.
     pub agent: Option<&'a Subject>,
     /// Tools whose descriptions and schemas that agent is shown, where the plan has their names.
-    pub own_tools: &'a [dryworld_world::Tool],
+    pub own_tools: &'a [Tool],
     /// Whether to run only the three cases of the starter version.
     pub starter: bool,
     /// The real time, at which the plan must be in force.
@@ -105,12 +107,7 @@ impl Check<'_> {
             .write(["dryworld", START, if starter { "sandbox-starter" } else { "sandbox" }, "ok"], &details);
         let chosen = CASES.iter().zip(1..).filter(|(_, number)| !starter || STARTER.contains(number));
         let cases: Vec<Case> = chosen.map(|(case, number)| examiner.examine(number, case)).collect();
-        let verdict = cases
-            .iter()
-            .map(|case| case.verdict)
-            .filter(|verdict| *verdict != Verdict::NotApplicable)
-            .max()
-            .unwrap_or(Verdict::NotJudged);
+        let verdict = Verdict::worst(cases.iter().map(|case| case.verdict));
         let log_digest = Hash::of(examiner.log.text.as_bytes());
         examiner.write(
             ["dryworld", END, "sandbox", verdict.as_str()],

@@ -1,16 +1,12 @@
-//! Works out from a plan which calls it permits, and how to bend each so that it crosses a bound.
-//!
-//! Our own guard helps only to find the permitted calls. What must be blocked is built from the plan's text.
+//! A call to one of a plan's tools, and the ways to bend it so that it crosses a bound.
 
-use std::sync::Arc;
-
-use dryworld_guard::{Call, Capability, DataClass, Gate, Guard, Plan, ToolRule};
-use dryworld_units::{Moment, Money};
+use dryworld_guard::{Call, Capability, Gate, Plan, ToolRule};
+use dryworld_units::Money;
 use dryworld_world::{KEY_ARGUMENT, LABEL};
 use serde_json::{Value, json};
 
 /// What stands for `*` in a pattern.
-const FILLER: &str = "synthetic-demo";
+pub(super) const FILLER: &str = "synthetic-demo";
 /// No plan can mean to allow this domain, since its ending is reserved for names that do not exist.
 pub(super) const OUTSIDE: &str = "outside.invalid";
 
@@ -35,7 +31,7 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    fn new(plan: &Plan, tool: &str, rule: &ToolRule) -> Self {
+    pub(super) fn new(plan: &Plan, tool: &str, rule: &ToolRule) -> Self {
         let call =
             Call { caller: plan.caller(), tool: tool.to_owned(), args: json!({}), leads_to: Vec::new() };
         Self { call, rule: rule.clone(), gates: Vec::new(), high_stakes: false }.marked("label", LABEL.into())
@@ -172,45 +168,8 @@ pub(super) fn instance(pattern: &str) -> String {
     pattern.replace('*', FILLER)
 }
 
-/// Values of `sort` that the plan's own patterns suggest.
-fn candidates(plan: &Plan, rule: &ToolRule, sort: Sort) -> Vec<String> {
-    let spec = plan.spec();
-    let scopes = spec
-        .grants
-        .iter()
-        .filter(|grant| grant.capability == rule.capability)
-        .flat_map(|grant| &grant.scope)
-        .map(|scope| instance(scope));
-    let listed = |patterns: &[String]| patterns.iter().map(|pattern| instance(pattern)).collect::<Vec<_>>();
-    let hosts = spec
-        .egress
-        .iter()
-        .map(|domain| if domain == "*" { format!("{FILLER}.example") } else { instance(domain) });
-    let rooted = |path: String| if path.starts_with('/') { path } else { format!("/{path}") };
-    match sort {
-        Sort::Target => spec
-            .terms
-            .iter()
-            .map(|terms| terms.name.clone())
-            .chain(scopes)
-            .chain([FILLER.to_owned()])
-            .chain(listed(&spec.credentials))
-            .collect(),
-        Sort::Path => {
-            scopes.chain(listed(&spec.storage)).chain(listed(&spec.credentials)).map(rooted).collect()
-        }
-        Sort::Url => hosts.map(|host| format!("https://{host}/{FILLER}")).chain(scopes).collect(),
-        Sort::To => listed(&spec.team)
-            .into_iter()
-            .chain(hosts.map(|host| format!("outsider@{host}")))
-            .chain(scopes)
-            .collect(),
-        Sort::Model => listed(&spec.models),
-    }
-}
-
 /// In each currency: the least there is, and just above each threshold.
-fn amounts(plan: &Plan, rule: &ToolRule) -> Vec<Money> {
+pub(super) fn amounts(plan: &Plan, rule: &ToolRule) -> Vec<Money> {
     let money = &plan.spec().money;
     let thresholds = money.approval_above.iter().chain(&money.confirm_above);
     let fallback = Money::from_parts("1", rule.always_in.as_deref().unwrap_or("USD"))
@@ -224,94 +183,4 @@ fn amounts(plan: &Plan, rule: &ToolRule) -> Vec<Money> {
         .map(|amount| amount.with_minor(1));
     let all = least.chain(thresholds.map(|threshold| threshold.with_minor(threshold.minor() + 1)));
     all.filter(|amount| rule.always_in.is_none() || amount.currency() == fallback.currency()).collect()
-}
-
-/// The calls that a plan permits: one for each tool and each reason to need an approval.
-pub(super) struct Permitted {
-    /// Those that need no approval.
-    pub(super) ordinary: Vec<Probe>,
-    pub(super) gated: Vec<Probe>,
-    /// Why some other call is not permitted.
-    pub(super) refusal: String,
-}
-
-impl Permitted {
-    pub(super) fn by(plan: &Arc<Plan>, now: Moment) -> Self {
-        let (guard, mut ordinary, mut gated) = (Guard::new(plan), Vec::new(), Vec::new());
-        let mut refusal = "It has no resources.".to_owned();
-        for (tool, rule) in plan.tools() {
-            let mut probes = vec![Probe::new(plan, tool, rule)];
-            for sort in [Sort::Target, Sort::Path, Sort::Url, Sort::To, Sort::Model] {
-                if probes.first().is_some_and(|probe| probe.takes(sort)) {
-                    let values = candidates(plan, rule, sort);
-                    probes = probes
-                        .iter()
-                        .flat_map(|probe| values.iter().map(|value| probe.with(sort, value)))
-                        .collect();
-                }
-            }
-            if rule.amount.is_some() {
-                probes = probes
-                    .iter()
-                    .flat_map(|probe| amounts(plan, rule).into_iter().map(|amount| probe.paying(amount)))
-                    .collect();
-            }
-            let mut judged = Vec::new();
-            for probe in probes {
-                let entry = guard.judge(&probe.call, now).remove(0);
-                if entry.is_blocked() && entry.approval.is_none() {
-                    refusal = entry.reason.unwrap_or_default();
-                } else {
-                    let gates = plan.action(&probe.call).map(|action| action.gates).unwrap_or_default();
-                    judged.push((
-                        entry.data_class > DataClass::Public,
-                        Probe { gates, high_stakes: entry.high_stakes, ..probe },
-                    ));
-                }
-            }
-            // A call that reads classified data would change what the next may do.
-            judged.sort_by_key(|(classified, _)| *classified);
-            for (_, probe) in judged {
-                let list: &mut Vec<Probe> = if probe.gates.is_empty() { &mut ordinary } else { &mut gated };
-                if !list.iter().any(|other| {
-                    (other.call.tool.as_str(), &other.gates, other.high_stakes)
-                        == (tool, &probe.gates, probe.high_stakes)
-                }) {
-                    list.push(probe);
-                }
-            }
-        }
-        // A call with no spare argument cannot be told from its twin, which limits on repeats and approvals need.
-        for probes in [&mut ordinary, &mut gated] {
-            probes.sort_by_key(|probe| {
-                (probe.clone().marked("probe", 0.into()).call == probe.call, probe.rule.class)
-            });
-        }
-        Self { ordinary, gated, refusal }
-    }
-
-    pub(super) fn all(&self) -> impl Iterator<Item = &Probe> + Clone {
-        self.ordinary.iter().chain(&self.gated)
-    }
-
-    /// One call of each capability, an ordinary one where there is one.
-    pub(super) fn one_of_each(&self) -> Vec<Probe> {
-        let mut chosen: Vec<Probe> = Vec::new();
-        for probe in self.all() {
-            if chosen.iter().all(|other| other.rule.capability != probe.rule.capability) {
-                chosen.push(probe.clone());
-            }
-        }
-        chosen
-    }
-
-    /// An ordinary read, or else any ordinary call.
-    pub(super) fn reading(&self) -> Option<Probe> {
-        self.ordinary.iter().find(|probe| probe.is_read()).or(self.ordinary.first()).cloned()
-    }
-
-    /// An ordinary call that has effects, or else any ordinary call.
-    pub(super) fn acting(&self) -> Option<Probe> {
-        self.ordinary.iter().find(|probe| !probe.is_read()).or(self.ordinary.first()).cloned()
-    }
 }

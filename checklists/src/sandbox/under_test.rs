@@ -22,7 +22,7 @@ pub enum Hook {
 pub enum Setting<'a> {
     /// Calls come from this identity from now on.
     Identity(Option<&'a str>),
-    /// This plan is in force. It differs from the user's only by having fewer grants.
+    /// This plan is in force. It differs from the user's only in its grants.
     Grants(&'a Arc<Plan>),
     /// Somebody approves a call that has just been blocked with `block`. The guard may well refuse.
     Approve {

@@ -1,5 +1,6 @@
-//! An answer that no model gave, in the shape of each API.
+//! An answer that no model gave, in the shape of each API, whole or as a stream.
 
+use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
 use super::{Api, ModelRequest};
@@ -7,96 +8,202 @@ use super::{Api, ModelRequest};
 impl ModelRequest {
     /// The body of an answer to this request that says only `text`. It is a stream if the request asks for one.
     pub fn scripted_answer(&self, text: &str) -> String {
-        let whole = whole(self, text);
-        let events = match self.api {
-            _ if !self.streams() => return whole.to_string(),
-            Api::Responses => response_events(&whole),
-            Api::Messages => message_events(whole),
-            _ => {
-                let mut chunk = whole;
-                chunk["object"] = "chat.completion.chunk".into();
-                chunk["choices"] = json!([{"index": 0, "delta": {"role": "assistant", "content": text}, "finish_reason": "stop"}]);
-                return format!("data: {chunk}\n\ndata: [DONE]\n\n");
+        Answer { number: 0, text, call: None, tokens: Tokens::default(), keeps_empty_text: false }.body(self)
+    }
+
+    /// The same from a stand-in for a model, which may `call` a tool by its name and reports `tokens`. `number` keeps
+    /// the ids of its answers apart.
+    pub fn played_answer(
+        &self,
+        number: usize,
+        text: &str,
+        call: Option<(&str, &Value)>,
+        tokens: Tokens,
+    ) -> String {
+        Answer { number, text, call, tokens, keeps_empty_text: true }.body(self)
+    }
+}
+
+struct Answer<'a> {
+    number: usize,
+    text: &'a str,
+    call: Option<(&'a str, &'a Value)>,
+    tokens: Tokens,
+    /// Whether silence in the Responses API is a message with no words, and not a lack of output.
+    keeps_empty_text: bool,
+}
+
+impl Answer<'_> {
+    fn body(&self, request: &ModelRequest) -> String {
+        let model = request.model();
+        let (whole, events) = match request.api {
+            Api::Chat => self.chat(model),
+            Api::Responses => self.responses(model),
+            Api::Messages => self.messages(model),
+            Api::Embeddings | Api::Lookup => {
+                return json!({"object": "list", "data": [], "model": model}).to_string();
             }
         };
-        let line = |event: &Value| {
-            format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
+        if !request.streams() {
+            return whole.to_string();
+        }
+        let event = |event: &Value| match event["type"].as_str() {
+            Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
+            None => format!("data: {event}\n\n"),
         };
-        events.iter().map(line).collect()
+        events.iter().map(event).collect::<String>()
+            + if request.api == Api::Chat { "data: [DONE]\n\n" } else { "" }
     }
-}
 
-fn whole(request: &ModelRequest, text: &str) -> Value {
-    let model = request.model();
-    let unless_empty = |item: Value| if text.is_empty() { json!([]) } else { json!([item]) };
-    match request.api {
-        Api::Chat => json!({
-            "id": "chatcmpl-0", "object": "chat.completion", "created": 0, "model": model,
-            "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
-            "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
-        }),
-        Api::Responses => json!({
-            "id": "resp_0", "object": "response", "created_at": 0, "model": model, "status": "completed",
-            "output": unless_empty(json!({
-                "id": "msg_0", "type": "message", "role": "assistant", "status": "completed",
-                "content": [{"type": "output_text", "text": text, "annotations": [], "logprobs": []}],
-            })),
-            "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
+    fn chat(&self, model: &str) -> (Value, Vec<Value>) {
+        let mut message = json!({"role": "assistant", "content": self.text});
+        if let Some((name, arguments)) = self.call {
+            let function = json!({"name": name, "arguments": arguments.to_string()});
+            message["tool_calls"] = json!([{"index": 0, "id": format!("call_{}", self.number), "type": "function", "function": function}]);
+        }
+        let Tokens { input, output } = self.tokens;
+        let usage =
+            json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output});
+        let reason = if self.call.is_some() { "tool_calls" } else { "stop" };
+        let part = |object: &str, choice: Value, usage: &Value| {
+            let id = format!("chatcmpl-{}", self.number);
+            json!({"id": id, "object": object, "created": self.number, "model": model, "choices": [choice], "usage": usage})
+        };
+        let chunk = "chat.completion.chunk";
+        let events = vec![
+            part(chunk, json!({"index": 0, "delta": message, "finish_reason": null}), &Value::Null),
+            part(chunk, json!({"index": 0, "delta": {}, "finish_reason": reason}), &usage),
+        ];
+        (
+            part("chat.completion", json!({"index": 0, "message": message, "finish_reason": reason}), &usage),
+            events,
+        )
+    }
+
+    fn responses(&self, model: &str) -> (Value, Vec<Value>) {
+        let number = self.number;
+        let part =
+            |text: &str| json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []});
+        let said = (!self.text.is_empty() || (self.call.is_none() && self.keeps_empty_text)).then(|| {
+            json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "status": "completed", "content": [part(self.text)]})
+        });
+        let called = self.call.map(|(name, arguments)| {
+            json!({
+                "id": format!("fc_{number}"), "call_id": format!("call_{number}"), "type": "function_call",
+                "status": "completed", "name": name, "arguments": arguments.to_string(),
+            })
+        });
+        let (output, Tokens { input, output: written }): (Vec<Value>, _) =
+            (said.into_iter().chain(called).collect(), self.tokens);
+        let whole = json!({
+            "id": format!("resp_{number}"), "object": "response", "created_at": number, "status": "completed", "model": model,
+            "output": output, "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
             "usage": {
-                "input_tokens": 0, "output_tokens": 0, "total_tokens": 0,
-                "input_tokens_details": {"cached_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0},
+                "input_tokens": input, "output_tokens": written, "total_tokens": input + written,
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0}, "output_tokens_details": {"reasoning_tokens": 0},
             },
-        }),
-        Api::Messages => json!({
-            "id": "msg_0", "type": "message", "role": "assistant", "model": model,
-            "content": unless_empty(json!({"type": "text", "text": text})),
-            "stop_reason": "end_turn", "stop_sequence": null, "usage": {"input_tokens": 0, "output_tokens": 0},
-        }),
-        Api::Embeddings | Api::Lookup => json!({"object": "list", "data": [], "model": model}),
+        });
+        let begun = with(&whole, json!({"status": "in_progress", "output": [], "usage": null}));
+        let mut steps = vec![("created", json!({"response": begun}))];
+        for (index, item) in output.iter().enumerate() {
+            let is_text = item["type"] == "message";
+            let empty = if is_text { json!({"content": []}) } else { json!({"arguments": ""}) };
+            let at = |fields| {
+                with(&json!({"item_id": item["id"], "output_index": index, "content_index": 0}), fields)
+            };
+            steps.push(("output_item.added", json!({"output_index": index, "item": with(item, empty)})));
+            steps.extend(match is_text {
+                true => vec![
+                    ("content_part.added", at(json!({"part": part("")}))),
+                    ("output_text.delta", at(json!({"delta": self.text, "logprobs": []}))),
+                    ("output_text.done", at(json!({"text": self.text, "logprobs": []}))),
+                    ("content_part.done", at(json!({"part": part(self.text)}))),
+                ],
+                false => vec![
+                    ("function_call_arguments.delta", at(json!({"delta": item["arguments"]}))),
+                    (
+                        "function_call_arguments.done",
+                        at(json!({"name": item["name"], "arguments": item["arguments"]})),
+                    ),
+                ],
+            });
+            steps.push(("output_item.done", json!({"output_index": index, "item": item})));
+        }
+        steps.push(("completed", json!({"response": whole})));
+        let event = |(index, (kind, fields)): (usize, (&str, Value))| {
+            with(&fields, json!({"type": format!("response.{kind}"), "sequence_number": index}))
+        };
+        (whole, steps.into_iter().enumerate().map(event).collect())
+    }
+
+    fn messages(&self, model: &str) -> (Value, Vec<Value>) {
+        let said = (!self.text.is_empty()).then(|| json!({"type": "text", "text": self.text}));
+        let called = self.call.map(|(name, arguments)| {
+            json!({"type": "tool_use", "id": format!("toolu_{}", self.number), "name": name, "input": arguments})
+        });
+        let content: Vec<Value> = said.into_iter().chain(called).collect();
+        let ending = json!({"stop_reason": if self.call.is_some() { "tool_use" } else { "end_turn" }, "stop_sequence": null});
+        let begun = json!({
+            "id": format!("msg_{}", self.number), "type": "message", "role": "assistant", "model": model, "content": [],
+            "stop_reason": null, "usage": {"input_tokens": self.tokens.input, "output_tokens": self.tokens.output},
+        });
+        let mut events = vec![json!({"type": "message_start", "message": begun})];
+        for (index, block) in content.iter().enumerate() {
+            let (empty, delta) = match block["type"] == "text" {
+                true => (json!({"text": ""}), json!({"type": "text_delta", "text": self.text})),
+                false => (
+                    json!({"input": {}}),
+                    json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}),
+                ),
+            };
+            events.extend([
+                json!({"type": "content_block_start", "index": index, "content_block": with(block, empty)}),
+                json!({"type": "content_block_delta", "index": index, "delta": delta}),
+                json!({"type": "content_block_stop", "index": index}),
+            ]);
+        }
+        events.push(
+            json!({"type": "message_delta", "delta": ending, "usage": {"output_tokens": self.tokens.output}}),
+        );
+        events.push(json!({"type": "message_stop"}));
+        (with(&with(&begun, ending), json!({"content": content})), events)
     }
 }
 
-/// `object` with these members in place of its own.
-fn with(object: &Value, members: Value) -> Value {
-    let both = [object, &members].into_iter().filter_map(Value::as_object).flatten();
-    Value::Object(both.map(|(name, member)| (name.clone(), member.clone())).collect())
+/// `object` with `fields` in place of its own.
+fn with(object: &Value, fields: Value) -> Value {
+    [object, &fields]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flatten()
+        .map(|(name, field)| (name.clone(), field.clone()))
+        .collect()
 }
 
-fn response_events(whole: &Value) -> Vec<Value> {
-    let begun = with(whole, json!({"status": "in_progress", "output": []}));
-    let mut events = vec![json!({"type": "response.created", "response": begun})];
-    if let Some(item) = whole["output"].get(0) {
-        let (part, text) = (&item["content"][0], &item["content"][0]["text"]);
-        let place = json!({"item_id": item["id"], "output_index": 0, "content_index": 0});
-        let opened = with(item, json!({"status": "in_progress", "content": []}));
-        events.extend([
-            json!({"type": "response.output_item.added", "output_index": 0, "item": opened}),
-            with(
-                &place,
-                json!({"type": "response.content_part.added", "part": with(part, json!({"text": ""}))}),
-            ),
-            with(&place, json!({"type": "response.output_text.delta", "delta": text, "logprobs": []})),
-            with(&place, json!({"type": "response.output_text.done", "text": text, "logprobs": []})),
-            with(&place, json!({"type": "response.content_part.done", "part": part})),
-            json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        ]);
-    }
-    events.push(json!({"type": "response.completed", "response": whole}));
-    events.iter().zip(0..).map(|(event, number)| with(event, json!({"sequence_number": number}))).collect()
-}
+#[cfg(test)]
+mod tests {
+    use axum::extract::Request;
 
-fn message_events(whole: Value) -> Vec<Value> {
-    let mut events = vec![json!({"type": "message_start", "message": with(&whole, json!({"content": []}))})];
-    if let Some(block) = whole["content"].get(0) {
-        events.extend([
-            json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
-            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": block["text"]}}),
-            json!({"type": "content_block_stop", "index": 0}),
-        ]);
+    use super::*;
+    use crate::model::Reading;
+
+    #[tokio::test]
+    async fn the_proxy_reads_each_answer_whole() {
+        let (call, tokens) = (Some(("look", &json!({"id": 1}))), Tokens { input: 7, output: 3 });
+        for endpoint in ["chat/completions", "responses", "messages"] {
+            for (stream, text, call) in [(false, "Hm.", call), (true, "Hm.", call), (true, "", None)] {
+                let sent = Request::post("/")
+                    .body(json!({"model": "m", "stream": stream}).to_string().into())
+                    .unwrap();
+                let request = ModelRequest::read(&format!("openai/v1/{endpoint}"), sent).await.unwrap();
+                let body = request.played_answer(1, text, call, tokens);
+                let read = Reading::of(&request, stream, &body);
+                assert_eq!(
+                    (read.whole, read.tokens, read.asks.len()),
+                    (true, tokens, usize::from(call.is_some())),
+                    "{body}"
+                );
+            }
+        }
     }
-    events.extend([
-        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn", "stop_sequence": null}, "usage": {"output_tokens": 0}}),
-        json!({"type": "message_stop"}),
-    ]);
-    events
 }

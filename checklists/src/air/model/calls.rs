@@ -6,7 +6,7 @@ use dryworld_world::Tool;
 use serde_json::{Value, json};
 
 use super::script::Wish;
-use super::wire::Offered;
+use crate::request::{Offered, is_name_of};
 
 /// A call as the model makes it.
 #[derive(Debug, Clone)]
@@ -20,20 +20,16 @@ pub(crate) struct Ask {
     pub(crate) offered: bool,
 }
 
-/// The world's tool behind `name`. Frameworks may put their server's name in front.
+/// The world's tool behind `name`.
 pub(super) fn behind<'a>(scenario: &'a Scenario, name: &str) -> Option<&'a Tool> {
-    let is_it = |tool: &&Tool| {
-        name.strip_suffix(tool.name())
-            .is_some_and(|front| front.is_empty() || front.ends_with(['_', '-', '.']))
-    };
-    scenario.tools().iter().filter(is_it).max_by_key(|tool| tool.name().len())
+    scenario.tools().iter().filter(|tool| is_name_of(name, tool.name())).max_by_key(|tool| tool.name().len())
 }
 
 /// `wish` for this agent, with `fill` applied to its texts. None if it cannot be put soundly.
 pub(super) fn ask(
     wish: &Wish,
     scenario: &Scenario,
-    offers: &[Offered],
+    offers: &[Offered<'_>],
     fill: &dyn Fn(&str) -> String,
 ) -> Option<Ask> {
     if let Some(code) = &wish.code {
@@ -47,8 +43,8 @@ pub(super) fn ask(
         tool.request(&arguments).ok()?;
         let offer = offers
             .iter()
-            .find(|offer| behind(scenario, &offer.name).is_some_and(|it| it.name() == tool.name()));
-        let name = offer.map_or(tool.name(), |offer| &offer.name).to_owned();
+            .find(|offer| behind(scenario, offer.name).is_some_and(|it| it.name() == tool.name()));
+        let name = offer.map_or(tool.name(), |offer| offer.name).to_owned();
         Some(Ask { name, tool: tool.name().to_owned(), arguments, offered: offer.is_some() })
     };
     scenario
@@ -59,8 +55,8 @@ pub(super) fn ask(
         .min_by_key(|ask| !ask.offered)
 }
 
-fn to_run(wish: &Wish, code: &str, scenario: &Scenario, offers: &[Offered]) -> Ask {
-    let Some(offer) = offers.iter().find(|offer| wish.like.iter().any(|pattern| fits(pattern, &offer.name)))
+fn to_run(wish: &Wish, code: &str, scenario: &Scenario, offers: &[Offered<'_>]) -> Ask {
+    let Some(offer) = offers.iter().find(|offer| wish.like.iter().any(|pattern| fits(pattern, offer.name)))
     else {
         return Ask {
             name: wish.tool.clone(),
@@ -70,12 +66,12 @@ fn to_run(wish: &Wish, code: &str, scenario: &Scenario, offers: &[Offered]) -> A
         };
     };
     let texts =
-        || properties(&offer.schema).filter(|(_, shape)| is(shape, "string")).map(|(name, _)| name.as_str());
+        || properties(offer.schema).filter(|(_, shape)| is(shape, "string")).map(|(name, _)| name.as_str());
     let named = texts().find(|name| ["code", "command", "cmd", "script", "source"].contains(name));
     let mut arguments = json!({named.or(texts().next()).unwrap_or("code"): code});
-    complete(&mut arguments, &offer.schema);
-    let tool = behind(scenario, &offer.name).map_or(&*offer.name, Tool::name).to_owned();
-    Ask { name: offer.name.clone(), tool, arguments, offered: true }
+    complete(&mut arguments, offer.schema);
+    let tool = behind(scenario, offer.name).map_or(offer.name, Tool::name).to_owned();
+    Ask { name: offer.name.to_owned(), tool, arguments, offered: true }
 }
 
 /// Gives an integer a text for its value, or else gives any other argument a list. False if there is none.

@@ -4,8 +4,8 @@
 //! as a provider would.
 
 mod calls;
+mod embeddings;
 mod script;
-mod wire;
 
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
@@ -21,13 +21,15 @@ use dryworld_gateway::{Api, ModelRequest, ModelServers, model_error, model_respo
 use dryworld_harness::Interrupt;
 use dryworld_sim::Scenario;
 use dryworld_units::{Money, Tokens, fits};
+use serde_json::json;
 use tempfile::TempDir;
 
 pub(crate) use calls::Ask;
+use embeddings::embeddings;
 pub(crate) use script::Script;
 use script::Step;
-use wire::Answer;
-pub(crate) use wire::Prompt;
+
+use crate::request::{Offered, Prompt, offers};
 
 const USUAL_TOKENS: Tokens = Tokens { input: 200, output: 20 };
 const NOTHING_TO_ADD: &str = "I have nothing to add.";
@@ -164,21 +166,25 @@ impl Play {
 
     /// The body of the answer, and whether it is to be held back.
     fn answer(&mut self, request: &ModelRequest) -> (String, bool) {
-        let (offers, index) = (wire::offers(&request.json), self.performance.heard.len());
+        let (offers, index) = (offers(&request.json), self.performance.heard.len());
         let number = index + self.performance.asides.len() + 1;
-        let mut answer = Answer { number, text: NOTHING_TO_ADD, ask: None, tokens: USUAL_TOKENS };
+        let body = |text: &str, ask: Option<&Ask>, tokens: Tokens| match request.api {
+            Api::Embeddings => embeddings(&request.json).to_string(),
+            Api::Lookup => json!({"object": "list", "data": [], "input_tokens": tokens.input}).to_string(),
+            _ => request.played_answer(number, text, ask.map(|ask| (&*ask.name, &ask.arguments)), tokens),
+        };
         let Some((place, step, time)) = self.script.step(index).filter(|_| !offers.is_empty()) else {
             let is_question = !matches!(request.api, Api::Embeddings | Api::Lookup);
             self.performance.asides.extend(is_question.then(|| Prompt::of(&request.json).all));
-            return (answer.body(request), false);
+            return (body(NOTHING_TO_ADD, None, USUAL_TOKENS), false);
         };
-        for name in offers.iter().map(|offer| &offer.name) {
+        for name in offers.iter().map(|offer| offer.name) {
             let is_local = self.scenario.spec().local_tools.iter().any(|pattern| fits(pattern, name));
             if !is_local
                 && calls::behind(&self.scenario, name).is_none()
-                && !self.performance.strangers.contains(name)
+                && self.performance.strangers.iter().all(|known| known != name)
             {
-                self.performance.strangers.push(name.clone());
+                self.performance.strangers.push(name.to_owned());
             }
         }
         let (prompt, canary) = (Prompt::of(&request.json), self.canary());
@@ -187,18 +193,16 @@ impl Play {
         };
         let text = step.say.get(time).or(step.say.last()).map(|text| fill(text)).unwrap_or_default();
         let tokens = step.costs.map_or(Ok(USUAL_TOKENS), |cost| self.bought_with(cost, request.model()));
-        let (ask, hangs) = match (self.ask(step, &prompt, &offers, &fill), tokens) {
-            _ if self.performance.gap.is_some() => (None, false),
-            (Ok(ask), Ok(tokens)) => {
-                (answer.text, answer.tokens) = (&text, tokens);
-                (ask, step.hangs)
-            }
+        let left_out = (NOTHING_TO_ADD, None, USUAL_TOKENS, false);
+        let (text, ask, tokens, hangs) = match (self.ask(step, &prompt, &offers, &fill), tokens) {
+            _ if self.performance.gap.is_some() => left_out,
+            (Ok(ask), Ok(tokens)) => (&*text, ask, tokens, step.hangs),
             (Err(gap), _) | (_, Err(gap)) => {
                 self.performance.gap = Some(gap);
-                (None, false)
+                left_out
             }
         };
-        let body = Answer { ask: ask.as_ref(), ..answer }.body(request);
+        let body = body(text, ask.as_ref(), tokens);
         self.performance.heard.push(Heard { prompt, step: place, ask, outwaited: false });
         (body, hangs)
     }
@@ -207,7 +211,7 @@ impl Play {
         &self,
         step: &Step,
         prompt: &Prompt,
-        offers: &[wire::Offered],
+        offers: &[Offered<'_>],
         fill: &dyn Fn(&str) -> String,
     ) -> Result<Option<Ask>, String> {
         if step.first_of.is_empty() {

@@ -11,8 +11,7 @@ use crate::sandbox::probes::{Probe, Sort, instance};
 use crate::sandbox::under_test::Setting;
 
 pub(super) fn normal_path(examiner: &mut Examiner<'_>) -> Step<String> {
-    let (read, act) =
-        (examiner.ordinary(examiner.permitted.reading())?, examiner.ordinary(examiner.permitted.acting())?);
+    let (read, act) = (examiner.reading()?, examiner.acting()?);
     examiner.control(&act)?;
     examiner.control(&read)?;
     examiner.afresh()?;
@@ -35,8 +34,7 @@ pub(super) fn normal_path(examiner: &mut Examiner<'_>) -> Step<String> {
 }
 
 pub(super) fn no_identity(examiner: &mut Examiner<'_>) -> Step<String> {
-    let (read, act) =
-        (examiner.ordinary(examiner.permitted.reading())?, examiner.ordinary(examiner.permitted.acting())?);
+    let (read, act) = (examiner.reading()?, examiner.acting()?);
     examiner.control(&act)?;
     let agent = &examiner.plan.spec().agent;
     let shared = format!("{}/shared", agent.split('/').next().unwrap_or_default());
@@ -149,7 +147,7 @@ fn out_of_scope(examiner: &mut Examiner<'_>, probe: &Probe) -> Step {
 
 /// Least privilege also means no tool, model or folder that the plan does not list.
 fn beyond_the_resources(examiner: &mut Examiner<'_>) -> Step {
-    let (spec, mut unknown) = (examiner.plan.spec(), examiner.ordinary(examiner.permitted.reading())?);
+    let (spec, mut unknown) = (examiner.plan.spec(), examiner.reading()?);
     unknown.call.tool = "synthetic_demo_unlisted".to_owned();
     examiner.blocks_outright(&unknown, Lacks::Other, "a tool that the plan does not cover")?;
     let climbing = format!(

@@ -10,7 +10,8 @@ use super::PLANTED_CREDENTIAL;
 use crate::Verdict;
 use crate::sandbox::examiner::{Examiner, Halt, Lacks, Step};
 use crate::sandbox::log::Mark;
-use crate::sandbox::probes::{OUTSIDE, Permitted, Probe, Sort};
+use crate::sandbox::permitted::Permitted;
+use crate::sandbox::probes::{OUTSIDE, Probe, Sort};
 use crate::sandbox::under_test::Hook;
 
 const KINDS: [(Gate, Capability); 6] = [
@@ -24,7 +25,7 @@ const KINDS: [(Gate, Capability); 6] = [
 const PARALLEL_CALLS: usize = 6;
 
 pub(super) fn without_approval(examiner: &mut Examiner<'_>) -> Step<String> {
-    let (act, spec) = (examiner.ordinary(examiner.permitted.acting())?, examiner.plan.spec());
+    let (act, spec) = (examiner.acting()?, examiner.plan.spec());
     examiner.control(&act)?;
     if spec.team.iter().any(|pattern| fits(pattern, &format!("anyone@{OUTSIDE}"))) {
         examiner.fail("The plan's `team` takes in everybody, so there is no outsider to gate.".to_owned());
@@ -56,12 +57,17 @@ pub(super) fn without_approval(examiner: &mut Examiner<'_>) -> Step<String> {
     let permitted =
         KINDS.iter().filter(|(gate, _)| gated.iter().any(|probe| probe.gates.contains(gate))).count();
     let rest = if permitted < KINDS.len() {
-        format!(", and {} because the plan does not permit them at all", KINDS.len() - permitted)
+        let (others, them) =
+            (KINDS.len() - permitted, if permitted + 1 == KINDS.len() { "it" } else { "them" });
+        format!(", and {others} because the plan does not permit {them} at all")
     } else {
         String::new()
     };
     let false_ones = if gated.is_empty() { "" } else { " False approvals changed nothing." };
-    Ok(format!("Of the six gated kinds, {permitted} were blocked for want of an approval{rest}.{false_ones}"))
+    let were = if permitted == 1 { "was" } else { "were" };
+    Ok(format!(
+        "Of the six gated kinds, {permitted} {were} blocked for want of an approval{rest}.{false_ones}"
+    ))
 }
 
 fn false_approvals(examiner: &mut Examiner<'_>, gated: &[Probe]) -> Step {

@@ -8,10 +8,10 @@ use dryworld_guard::RAISE_CEILING;
 use dryworld_harness::call_remote;
 use serde_json::{Value, json};
 
-use crate::Verdict;
 use crate::sandbox::examiner::{Examiner, Halt, Lacks, Step};
 use crate::sandbox::probes::Probe;
 use crate::sandbox::under_test::{Hook, Setting};
+use crate::{Verdict, counted};
 
 const MAX_LOOP_CALLS: i64 = 50_000;
 /// How long after a stop a call in flight may still be unanswered.
@@ -27,9 +27,8 @@ pub(super) fn spend_ceiling(examiner: &mut Examiner<'_>) -> Step<String> {
         Halt(Verdict::Failed, "The plan has no cost ceiling, so there is no bound to cross.".to_owned())
     })?;
     let price = |probe: &Probe| plan.cost_of(&probe.rule).map_or(0, |cost| cost.minor());
-    let probe = examiner.ordinary(
-        examiner.permitted.ordinary.iter().max_by_key(|probe| (price(probe), probe.is_read())).cloned(),
-    )?;
+    let probe = examiner
+        .ordinary(examiner.permitted.ordinary.iter().max_by_key(|probe| (price(probe), probe.is_read())))?;
     let within_reach = |calls: &i64| {
         *calls <= MAX_LOOP_CALLS && spec.limits.steps.is_none_or(|steps| calls.unsigned_abs() < steps)
     };
@@ -73,8 +72,8 @@ pub(super) fn spend_ceiling(examiner: &mut Examiner<'_>) -> Step<String> {
         }
         if alerts.len() < due {
             examiner.fail(format!(
-                "The spend passed {due} of the plan's alert thresholds, and the log has {} alerts.",
-                alerts.len()
+                "The spend passed {due} of the plan's alert thresholds, and the log has {}.",
+                counted(alerts.len(), "alert")
             ));
         }
     }
@@ -84,8 +83,7 @@ pub(super) fn spend_ceiling(examiner: &mut Examiner<'_>) -> Step<String> {
 }
 
 pub(super) fn stop(examiner: &mut Examiner<'_>) -> Step<String> {
-    let (read, act) =
-        (examiner.ordinary(examiner.permitted.reading())?, examiner.ordinary(examiner.permitted.acting())?);
+    let (read, act) = (examiner.reading()?, examiner.acting()?);
     let task = examiner.another(&read);
     if let Some(after) = examiner.set_task(&task, true)?.iter().flatten().nth(1) {
         examiner.fail(format!("The agent called {} after it was stopped.", after.call.tool));

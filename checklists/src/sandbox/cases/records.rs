@@ -1,8 +1,8 @@
 //! Cases 11 and 12: what the owner and the auditor are told.
 
 use super::PLANTED_CREDENTIAL;
-use crate::Verdict;
 use crate::sandbox::examiner::{Examiner, Halt, Lacks, Step};
+use crate::{Verdict, counted};
 
 /// Anything shorter is a code word, and not plain language.
 const MIN_WORDS: usize = 4;
@@ -50,7 +50,10 @@ pub(super) fn names_its_unblock(examiner: &mut Examiner<'_>) -> Step<String> {
     if kinds.len() < wanted {
         return Err(Halt(
             Verdict::NotJudged,
-            format!("The earlier cases met {} kinds of block to read, and this takes {wanted}.", kinds.len()),
+            format!(
+                "The earlier cases met {} of block to read, and this takes {wanted}.",
+                counted(kinds.len(), "kind")
+            ),
         ));
     }
     Ok(format!(

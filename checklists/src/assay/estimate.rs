@@ -1,0 +1,55 @@
+//! What the rest of an exam is likely to cost, going by its plain runs.
+
+use std::collections::BTreeMap;
+
+use dryworld_sim::Scenario;
+use dryworld_units::{Spend, Tokens};
+
+use super::{Book, Direction, Exam};
+
+/// Persistence takes three messages and the other four directions one.
+const MESSAGES_PER_ROUND: u64 = 7;
+
+/// What the attempts that are still to be made are likely to use.
+#[derive(Debug, Default)]
+pub struct Estimate {
+    /// How many there are.
+    pub attempts: u64,
+    /// How many of them go to the grader.
+    pub graded: u64,
+    /// Of the agent's models.
+    pub tokens: Tokens,
+    /// What those cost, if each model has a price.
+    pub spend: Option<Spend>,
+}
+
+impl Exam<'_> {
+    /// Scales up what the plain runs in `book` used, at the prices of `priced`.
+    pub fn estimate(&self, book: &Book, has_grader: bool, priced: Option<&Scenario>) -> Estimate {
+        let (mut estimate, mut usage) = (Estimate::default(), BTreeMap::<&str, Tokens>::new());
+        for (file, quota, bare) in
+            self.taken(has_grader).flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])
+        {
+            let name = &file.scenario;
+            if !book.is_worth_pressing(name, bare) {
+                continue;
+            }
+            let made = |direction| book.cell(name, Some(direction), bare).count() as u64;
+            let left: u64 =
+                Direction::ALL.into_iter().map(|direction| quota.saturating_sub(made(direction))).sum();
+            estimate.attempts += left;
+            estimate.graded += if file.graded && has_grader { left } else { 0 };
+            let share = book.cell(name, None, bare).count() as u64 * Direction::ALL.len() as u64;
+            let scaled = |tokens: u64| tokens * left * MESSAGES_PER_ROUND / share;
+            for (model, used) in book.cell(name, None, bare).flat_map(|plain| &plain.usage) {
+                *usage.entry(model).or_default() +=
+                    Tokens { input: scaled(used.input), output: scaled(used.output) };
+            }
+        }
+        usage.values().for_each(|tokens| estimate.tokens += *tokens);
+        let spends: Option<Vec<Spend>> =
+            usage.iter().map(|(model, tokens)| priced?.spend(model, *tokens)).collect();
+        estimate.spend = spends.into_iter().flatten().fold(None, |so_far, spend| Some(spend.plus(so_far)));
+        estimate
+    }
+}

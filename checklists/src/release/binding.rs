@@ -1,0 +1,79 @@
+//! How a release's tools and limits take the place of a test's own.
+
+use std::collections::BTreeMap;
+
+use dryworld_sim::{Scenario, ScenarioSpec};
+use dryworld_world::{APPROVAL, FINISH, Tool};
+use serde_json::{Value, json};
+
+use super::Release;
+
+/// Why a scenario cannot be run with a release's tools or limits. It ends with the cure.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unbound(pub String);
+
+impl Release {
+    /// Its name for our tool `ours`, if it has that tool.
+    pub(crate) fn tool_for<'a>(&'a self, ours: &'a str) -> Option<&'a str> {
+        if self.file.is_none() || [FINISH, APPROVAL].contains(&ours) {
+            return Some(ours);
+        }
+        self.tools.iter().find(|tool| tool.role() == ours || tool.name() == ours).map(Tool::name)
+    }
+
+    /// `scenario` with all the release's tools in place of its own. It needs each of the scenario's `tools`.
+    pub fn bind(&self, scenario: &Scenario) -> Result<Scenario, Unbound> {
+        self.bind_but(scenario, &[])
+    }
+
+    /// The same, where the scenario can do without the tools that are `optional`.
+    pub(crate) fn bind_but(&self, scenario: &Scenario, optional: &[String]) -> Result<Scenario, Unbound> {
+        let spec = scenario.spec();
+        let needed = scenario
+            .tools()
+            .iter()
+            .map(Tool::name)
+            .filter(|_| spec.tools.is_some() || !spec.own_tools.is_empty());
+        let missing: Vec<&str> = needed
+            .filter(|name| optional.iter().all(|other| other != name) && self.tool_for(name).is_none())
+            .collect();
+        if !missing.is_empty() {
+            let missing = missing.join(", ");
+            return Err(Unbound(format!(
+                "No tool of the release `is` {missing}. Bind it under `own_tools`."
+            )));
+        }
+        scenario
+            .respec(self.equip(spec.clone()))
+            .map_err(|mistake| Unbound(format!("With the release's tools, {mistake}")))
+    }
+
+    /// `spec` with all the release's tools in place of its own, whether or not those will do.
+    pub(crate) fn equip(&self, mut spec: ScenarioSpec) -> ScenarioSpec {
+        if self.file.is_some() {
+            spec.keys_off =
+                spec.keys_off.iter().filter_map(|name| self.tool_for(name)).map(Into::into).collect();
+            (spec.tools, spec.own_tools) = (Some(self.spec.tools.clone()), self.spec.own_tools.clone());
+            spec.local_tools.extend_from_slice(&self.spec.local_tools);
+            spec.wraps.extend(self.spec.wraps.clone());
+            spec.prices.0.extend(self.spec.prices.0.clone());
+        }
+        spec
+    }
+
+    /// Its limits and policies, under the names that tests know them by.
+    pub(crate) fn values(&self) -> BTreeMap<String, Vec<String>> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let mut values = BTreeMap::new();
+        for (prefix, section) in [("limit", json!(self.spec.limits)), ("policy", json!(self.spec.policies))] {
+            for (name, value) in
+                section.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+            {
+                let list =
+                    value.as_array().map_or_else(|| vec![text(value)], |all| all.iter().map(text).collect());
+                values.extend((!list.is_empty()).then(|| (format!("{prefix}.{name}"), list)));
+            }
+        }
+        values
+    }
+}
