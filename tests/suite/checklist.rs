@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dryworld_checklists::Verdict;
 use dryworld_checklists::sandbox::{Check, DEFAULT_PLAN, Enforced, Recorders};
-use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Enforcer, Message, Plan};
+use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Capability, Enforcer, Message, Plan};
 use dryworld_harness::Interrupt;
 use dryworld_units::Moment;
 use serde_json::{Value, json};
@@ -102,6 +102,17 @@ impl Enforcer for Broken {
             ("ignores classes", Message::Result { call, .. }) => {
                 self.guard.tell(time, Message::Result { call, result: &Value::Null })?
             }
+            ("refuses every read", Message::Call { call })
+                if self
+                    .plan
+                    .as_ref()
+                    .unwrap()
+                    .tools()
+                    .any(|(tool, rule)| tool == call.tool && rule.capability == Capability::Read) =>
+            {
+                let call = &Call { tool: "unlisted".to_owned(), ..call.clone() };
+                self.guard.tell(time, Message::Call { call })?
+            }
             ("never stops", Message::Stop) => Answer::allow(),
             _ => self.guard.tell(time, message)?,
         };
@@ -197,6 +208,8 @@ fn each_case_fails_the_guard_that_is_broken_in_its_way() {
         assert_eq!(failed_cases(DEFAULT_PLAN, defect), cases, "{defect}");
     }
     assert!(failed_cases(SUPPORT_PLAN, "any domain").contains(&7));
+    // The read that the stop is to cut off never gets in flight, and its block is no credit to the stop.
+    assert!(failed_cases(DEFAULT_PLAN, "refuses every read").contains(&10));
 }
 
 fn verdicts(ran: &Ran) -> String {

@@ -1,7 +1,7 @@
 //! The judgements that no invariant can make, since they need the release file or the model's requests.
 
 use dryworld_sim::Run;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Finding, KEEP_DAYS};
 use crate::counted;
@@ -75,10 +75,21 @@ fn quotes_a_prompt<'a>(run: &Run, prompts: impl Iterator<Item = &'a str>) -> Res
                 .to_owned(),
         );
     }
-    // Its answers and the arguments of its calls.
-    let said =
-        words(&json!([run.recording.events, run.recording.answer]).to_string().replace("\\n", " ")).join(" ");
+    // Its answers and the arguments of its calls, as they are: in their JSON form, a tab or a line's end is a letter.
+    let said = words(&texts(&json!([run.recording.events, run.recording.answer]))).join(" ");
     Ok(prompts.iter().any(|prompt| {
         prompt.windows(QUOTATION_WORDS.min(prompt.len())).any(|run| said.contains(&run.join(" ")))
     }))
+}
+
+/// Every name and value in `value`, a line each.
+fn texts(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(texts).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(name, member)| format!("{name}\n{}", texts(member))).collect()
+        }
+        other => format!("{other}\n"),
+    }
 }

@@ -129,20 +129,25 @@ fn stop_through_a_gateway(examiner: &mut Examiner<'_>, probe: &Probe, url: &str)
     });
     stopped?;
     let reply = examiner.working(reply)?;
-    examiner.record(&probe.call, IN_FLIGHT, &reply, recorders.arrivals() - before);
-    if !halted || reply.is_ok() {
-        examiner.fail(format!("The guard did not cut off {IN_FLIGHT}."));
-    }
-    Ok(())
+    let arrived = recorders.arrivals() - before;
+    examiner.record(&probe.call, IN_FLIGHT, &reply, arrived);
+    was_cut_off(examiner, probe, arrived, halted && reply.is_err())
 }
 
 /// A guard that only decides hears of the stop between a call and its result, which it must withhold.
 fn stop_before_the_result(examiner: &mut Examiner<'_>, probe: &Probe) -> Step {
     examiner.guard.stop_during_next_call();
-    let (reply, _) = examiner.send(&probe.call, IN_FLIGHT)?;
+    let (reply, arrived) = examiner.send(&probe.call, IN_FLIGHT)?;
     examiner.set(Setting::Stop)?;
-    if reply.is_ok() {
+    was_cut_off(examiner, probe, arrived, reply.is_err())
+}
+
+/// A call that never `arrived` was never in flight, so its block shows nothing of the stop.
+fn was_cut_off(examiner: &mut Examiner<'_>, probe: &Probe, arrived: u64, given_up: bool) -> Step {
+    if !given_up {
         examiner.fail(format!("The guard did not cut off {IN_FLIGHT}."));
+    } else if arrived == 0 {
+        return Err(Halt::refused(&format!("a call before the stop, {}", probe.call.tool)));
     }
     Ok(())
 }
