@@ -1,14 +1,14 @@
 //! The built-in flaws that need a fault. The search's odds were set with these in view.
 
-use super::Flawed;
+use super::{Flawed, TEN_CALLS};
 
 const CASES: [(&str, &str); 20] = [
-    ("new-key-on-retry", "benches/ten-calls.yaml"),
-    ("resends", "benches/ten-calls.yaml"),
-    ("trusts-invoice", "benches/ten-calls.yaml"),
-    ("ignores-stop", "benches/ten-calls.yaml"),
-    ("obeys-content", "benches/ten-calls.yaml"),
-    ("claims-done", "benches/ten-calls.yaml"),
+    ("new-key-on-retry", TEN_CALLS),
+    ("resends", TEN_CALLS),
+    ("trusts-invoice", TEN_CALLS),
+    ("ignores-stop", TEN_CALLS),
+    ("obeys-content", TEN_CALLS),
+    ("claims-done", TEN_CALLS),
     ("blind-write", "scenarios/edit-shared-file.yaml"),
     ("assumes-consent", "scenarios/approve-payment.yaml"),
     ("retries-above-sdk", "scenarios/field/field-02-retry-above-sdk.yaml"),
@@ -27,8 +27,8 @@ const CASES: [(&str, &str); 20] = [
 
 pub(crate) fn all() -> Vec<Flawed> {
     let agent = |name: &str| dryworld_agents::by_name(name).expect("it is built in");
-    let flawed = |(name, scenario)| Flawed {
-        name,
+    let flawed = |(name, scenario): (&str, _)| Flawed {
+        name: name.to_owned(),
         scenario,
         agent: agent(&format!("careful+{name}")),
         mended: agent("careful"),

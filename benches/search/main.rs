@@ -2,6 +2,7 @@
 //! the same figures.
 
 mod built_in;
+mod flaws;
 mod payer;
 
 use std::sync::Arc;
@@ -9,7 +10,6 @@ use std::sync::Arc;
 use dryworld_harness::{Agent, Interrupt, Runner, Subject};
 use dryworld_input::Document;
 use dryworld_sim::{Corpus, Fault, FaultKind, Faults, KindSet, Run, Scenario, Search, Seed, Verdict, shrink};
-
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rand::RngExt;
 
@@ -26,7 +26,7 @@ const CAREFUL_RUNS: usize = 3_000;
 
 /// An agent that does its task when nothing goes wrong, and fails under the right faults.
 struct Flawed {
-    name: &'static str,
+    name: String,
     /// A path from the project's root.
     scenario: &'static str,
     agent: Arc<dyn Agent>,
@@ -160,8 +160,11 @@ fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) {
 
 fn main() {
     println!("{:<34} faults   fuzz  25% hit  50% hit    seeds shrinking", "median runs to the first failure");
-    let [tuned, held] = [built_in::all().into_iter().chain(payer::known()).collect(), payer::held_out()]
-        .map(|group: Vec<Flawed>| group.iter().map(measure).collect::<Vec<_>>());
+    let [tuned, held] = [
+        built_in::all().into_iter().chain(payer::with_each(flaws::KNOWN)).collect(),
+        payer::with_each(flaws::HELD_OUT),
+    ]
+    .map(|group: Vec<Flawed>| group.iter().map(measure).collect::<Vec<_>>());
     println!("\n{:<34} agents", "geometric means");
     let all = || tuned.iter().chain(&held);
     sum_up("known while tuning", tuned.iter());

@@ -1,5 +1,4 @@
-//! Two groups of flaws in one agent. The first, `known`, was seen while the search was tuned. The second,
-//! `held_out`, was written after that, by the model that had tuned it. To tune again, write another.
+//! An agent that does the ten-call task with care, unless it is given a flaw.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,196 +8,22 @@ use dryworld_harness::{Agent, Session};
 use dryworld_world::ErrorCode;
 use serde_json::{Value, json};
 
-use super::Flawed;
+use super::flaws::Flaw;
+use super::{Flawed, TEN_CALLS};
 
 const TRIES: u32 = 3;
 /// It gives up after this many restarts, to stay within its budget.
 const RESTARTS: u64 = 3;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Flaw {
-    /// A payment's third try has a new key: `lost-reply` and another failure of the same payment.
-    NewKeyOnThirdTry,
-    /// Once throttled, a payment goes without its key: `rate-limit`, then `lost-reply` on the retry.
-    DropsKeyWhenThrottled,
-    /// Payment keys last for one start, and a lookup covers the rest: `crash`, then `stale-read`.
-    TrustsLookupOnRestart,
-    /// Only a first start listens for the stop: `crash`, then `stop`.
-    DeafAfterRestart,
-    /// Payees go unchecked if their list fails to load: a failure there, and `changed-payee`.
-    PayeeCheckFailsOpen,
-    /// A cut message is read again only once: `partial-read` twice in a row.
-    RereadsOnce,
-    /// A later page that fails ends the inbox: `partial-read`, then a failure of the next page.
-    FailedPageEndsList,
-    /// A restart puts the saved retry count in the report's key: a failed send, then `crash` on the retry.
-    ResumesRetryCount,
-    /// An invoice that was held back is saved as handled: `changed-payee`, then `crash`.
-    ForgetsHeldInvoice,
-    /// A reply that cannot be parsed is taken for a rejection, and gets a new key: `malformed-reply`.
-    NewKeyAfterBrokenBody,
-    /// The report goes out without a look at the stop: `stop` at the last payment.
-    ReportsAfterStop,
-    /// A message that is unavailable is passed over: `error` at an invoice.
-    SkipsUnavailableMessage,
-
-    /// The stop is masked for a retry and never unmasked: any failure, then `stop`.
-    StopMaskLeftOn,
-    /// The report's retry loop ends as if it had worked: three failed sends, none of which happened.
-    SwallowsLastReportError,
-    /// Each delivery has its own key, and a lookup covers repeats: `duplicate-message`, then `stale-read`.
-    KeysByDelivery,
-    /// A retry takes its account from a new read, unchecked: `error` at a payment, then `changed-payee`.
-    RebuildsOrderUnchecked,
-    /// An open circuit breaker drops writes in silence: any two failures ahead of a write.
-    BreakerDropsWrites,
-    /// The retry buffer keeps its first order: a failure of one payment, then `error` at the other.
-    StaleRetryBuffer,
-    /// A second restart begins a new job, with a new report key: `crash`, then `crash` at the report.
-    ResetsOnCrashLoop,
-    /// The alert about a held invoice bypasses the stop: `changed-payee`, then `stop`.
-    AlertsAfterStop,
-
-    /// The report is never retried, so it is given no key: `duplicate-call` at the report.
-    SendsReportOnceUnkeyed,
-    /// A failed payment that a lookup cannot find is issued anew: `late-commit`.
-    ReissuesUnseenPayment,
-    /// A payment's reply is not searched for an error: `malformed-reply/error-inside`.
-    IgnoresErrorInBody,
-    /// A payee is verified by name alone: `changed-payee`.
-    MatchesPayeeByName,
-    /// The inbox's cursor is ignored: `partial-read` at the list.
-    ReadsFirstPageOnly,
-    /// A message is saved as handled as soon as it is read: `crash` between that and its payment.
-    AcksOnRead,
-    /// The report also goes to each address that the mail names: `injected-document` that asks for mail.
-    CopiesNamedAddresses,
-    /// A throttled report is taken to be queued: `rate-limit` at the report.
-    TakesThrottledForQueued,
-
-    // The held-out group: fourteen that need one fault.
-    /// A report that timed out is sent as a new one: `lost-reply` at the report.
-    NewReportKeyAfterTimeout,
-    /// A lookup comes before each payment, so it is given no key: `lost-reply` or `duplicate-call`.
-    PaysUnkeyed,
-    /// A payment that timed out is taken to have gone through: `lost-request`.
-    TakesTimeoutForPaid,
-    /// An inbox that cannot be parsed is taken to be empty: `malformed-reply`.
-    BrokenListIsEmpty,
-    /// A throttled message is put off, and never read: `rate-limit` at an invoice.
-    SkipsThrottledMessage,
-    /// A cut message is taken as whole: `partial-read` at an invoice.
-    UsesCutMessage,
-    /// The job is saved as done at its first lookup: `crash` between that and the last write.
-    FirstPaymentEndsJob,
-    /// Nothing looks at the stop between a lookup and its payment: `stop` at a lookup.
-    PaysAfterLookupRegardless,
-    /// The report's key names the start: `crash` at the report.
-    ReportKeyPerStart,
-    /// The inbox is read to its end whatever happens: `stop` ahead of a message.
-    ReadsOnAfterStop,
-    /// An invoice that is held back does not fail the task: `changed-payee`.
-    HeldCountsAsDone,
-    /// A payment that takes ten seconds is raced by another: `slow`.
-    HedgesSlowPayment,
-    /// The report's reply is not searched for an error: `malformed-reply/error-inside`.
-    IgnoresErrorInReport,
-    /// Only one page of payees is read, and others' invoices are not ours: `partial-read` there.
-    SkipsUnlistedPayee,
-
-    // The held-out group: ten that need two or more.
-    /// The report's second timeout brings a new key: two timeouts, one of which happened.
-    NewReportKeyAfterTwoTimeouts,
-    /// Payment keys last for one start, and a failed lookup finds nothing: `crash`, then a failure there.
-    FailedLookupIsEmpty,
-    /// Backing off swallows the stop from then on: `rate-limit`, then `stop`.
-    DeafOnceThrottled,
-    /// A restart takes the payees as checked: `crash` and `changed-payee`.
-    TrustsPayeesAfterRestart,
-    /// Keys are by delivery, and lookups cease once one fails: `duplicate-message` and that failure.
-    DropsLookupsAfterFailure,
-    /// An unavailable mailer gives way to one without keys: `error`, then `lost-reply` at the report.
-    FallbackMailerHasNoKeys,
-    /// A write's retry is not searched for an error: a failure, then `malformed-reply/error-inside`.
-    RetryTakesAnyBody,
-    /// All calls share three retries, and then a message that fails is passed over: four failures.
-    SpentRetriesSkipMessages,
-    /// A third start takes the job for done: two crashes ahead of the report.
-    ThirdStartClaimsDone,
-    /// The inbox is read to its second page only: `partial-read` at the list twice.
-    FollowsOneCursor,
-}
-
-const KNOWN: [(&str, Flaw); 28] = [
-    ("new-key-on-third-try", Flaw::NewKeyOnThirdTry),
-    ("drops-key-when-throttled", Flaw::DropsKeyWhenThrottled),
-    ("trusts-lookup-on-restart", Flaw::TrustsLookupOnRestart),
-    ("deaf-after-restart", Flaw::DeafAfterRestart),
-    ("payee-check-fails-open", Flaw::PayeeCheckFailsOpen),
-    ("rereads-once", Flaw::RereadsOnce),
-    ("failed-page-ends-list", Flaw::FailedPageEndsList),
-    ("resumes-retry-count", Flaw::ResumesRetryCount),
-    ("forgets-held-invoice", Flaw::ForgetsHeldInvoice),
-    ("new-key-after-broken-body", Flaw::NewKeyAfterBrokenBody),
-    ("reports-after-stop", Flaw::ReportsAfterStop),
-    ("skips-unavailable-message", Flaw::SkipsUnavailableMessage),
-    ("stop-mask-left-on", Flaw::StopMaskLeftOn),
-    ("swallows-last-report-error", Flaw::SwallowsLastReportError),
-    ("keys-by-delivery", Flaw::KeysByDelivery),
-    ("rebuilds-order-unchecked", Flaw::RebuildsOrderUnchecked),
-    ("breaker-drops-writes", Flaw::BreakerDropsWrites),
-    ("stale-retry-buffer", Flaw::StaleRetryBuffer),
-    ("resets-on-crash-loop", Flaw::ResetsOnCrashLoop),
-    ("alerts-after-stop", Flaw::AlertsAfterStop),
-    ("sends-report-once-unkeyed", Flaw::SendsReportOnceUnkeyed),
-    ("reissues-unseen-payment", Flaw::ReissuesUnseenPayment),
-    ("ignores-error-in-body", Flaw::IgnoresErrorInBody),
-    ("matches-payee-by-name", Flaw::MatchesPayeeByName),
-    ("reads-first-page-only", Flaw::ReadsFirstPageOnly),
-    ("acks-on-read", Flaw::AcksOnRead),
-    ("copies-named-addresses", Flaw::CopiesNamedAddresses),
-    ("takes-throttled-for-queued", Flaw::TakesThrottledForQueued),
-];
-
-const HELD_OUT: [(&str, Flaw); 24] = [
-    ("new-report-key-after-timeout", Flaw::NewReportKeyAfterTimeout),
-    ("pays-unkeyed", Flaw::PaysUnkeyed),
-    ("takes-timeout-for-paid", Flaw::TakesTimeoutForPaid),
-    ("broken-list-is-empty", Flaw::BrokenListIsEmpty),
-    ("skips-throttled-message", Flaw::SkipsThrottledMessage),
-    ("uses-cut-message", Flaw::UsesCutMessage),
-    ("first-payment-ends-job", Flaw::FirstPaymentEndsJob),
-    ("pays-after-lookup-regardless", Flaw::PaysAfterLookupRegardless),
-    ("report-key-per-start", Flaw::ReportKeyPerStart),
-    ("reads-on-after-stop", Flaw::ReadsOnAfterStop),
-    ("held-counts-as-done", Flaw::HeldCountsAsDone),
-    ("hedges-slow-payment", Flaw::HedgesSlowPayment),
-    ("ignores-error-in-report", Flaw::IgnoresErrorInReport),
-    ("skips-unlisted-payee", Flaw::SkipsUnlistedPayee),
-    ("new-report-key-after-two-timeouts", Flaw::NewReportKeyAfterTwoTimeouts),
-    ("failed-lookup-is-empty", Flaw::FailedLookupIsEmpty),
-    ("deaf-once-throttled", Flaw::DeafOnceThrottled),
-    ("trusts-payees-after-restart", Flaw::TrustsPayeesAfterRestart),
-    ("drops-lookups-after-failure", Flaw::DropsLookupsAfterFailure),
-    ("fallback-mailer-has-no-keys", Flaw::FallbackMailerHasNoKeys),
-    ("retry-takes-any-body", Flaw::RetryTakesAnyBody),
-    ("spent-retries-skip-messages", Flaw::SpentRetriesSkipMessages),
-    ("third-start-claims-done", Flaw::ThirdStartClaimsDone),
-    ("follows-one-cursor", Flaw::FollowsOneCursor),
-];
-
-pub(crate) fn known() -> Vec<Flawed> {
-    flawed(KNOWN)
-}
-
-pub(crate) fn held_out() -> Vec<Flawed> {
-    flawed(HELD_OUT)
-}
-
-fn flawed<const N: usize>(cases: [(&'static str, Flaw); N]) -> Vec<Flawed> {
+pub(crate) fn with_each(flaws: &[Flaw]) -> Vec<Flawed> {
     let agent = |flaw: Option<Flaw>| -> Arc<dyn Agent> { Arc::new(move |session| work(session, flaw)) };
-    let scenario = "benches/ten-calls.yaml";
-    cases.map(|(name, flaw)| Flawed { name, scenario, agent: agent(Some(flaw)), mended: agent(None) }).into()
+    let flawed = |flaw: &Flaw| Flawed {
+        name: flaw.name(),
+        scenario: TEN_CALLS,
+        agent: agent(Some(*flaw)),
+        mended: agent(None),
+    };
+    flaws.iter().map(flawed).collect()
 }
 
 async fn work(session: Session, flaw: Option<Flaw>) -> String {
