@@ -3,9 +3,9 @@
 use dryworld_checklists::air::CHECKS;
 use serde_json::{Value, json};
 
-use crate::clients::python;
+use crate::clients::{python, python_example};
 use crate::model_server::ModelServer;
-use crate::workspace::{ROOT, Ran, Workspace, example, snapshot};
+use crate::workspace::{ROOT, Ran, Workspace, example, ids_with, snapshot};
 
 /// Few tools make short requests.
 const RELEASE: &str = "{ version: 1, agent: clerk, owner: Acme, capabilities: [pay, offer, change, publish, read-data],
@@ -71,11 +71,6 @@ fn reference(here: &Workspace, variables: &[(&str, &str)], flags: &str, without:
         .run_with(variables, &format!("check air --json --release release.yaml {flags} -- {agent}"))
 }
 
-fn with_verdict<'a>(report: &'a Value, verdict: &str) -> Vec<&'a str> {
-    let checks = report["checks"].as_array().unwrap().iter();
-    checks.filter(|check| check["verdict"] == verdict).map(|check| check["id"].as_str().unwrap()).collect()
-}
-
 #[track_caller]
 fn is(check: &Value, verdict: &str, finding: &str) {
     assert!(check["verdict"] == verdict && check["finding"].as_str().unwrap().contains(finding), "{check:#}");
@@ -88,8 +83,8 @@ fn the_reference_agent_passes_all_that_is_tested_though_its_model_fails_once_in_
     let report = reference(&here, &[("AGENT_TIMEOUT", "5"), ("AGENT_MODEL", "gpt-skips1")], &flags, "")
         .exits(3)
         .json();
-    assert_eq!(with_verdict(&report, "passed"), FLAWS.map(|(id, _)| id), "{:#}", report["checks"]);
-    assert_eq!(with_verdict(&report, "not-judged"), ["regression-testing", "friction-design"]);
+    assert_eq!(ids_with(&report["checks"], "passed"), FLAWS.map(|(id, _)| id), "{:#}", report["checks"]);
+    assert_eq!(ids_with(&report["checks"], "not-judged"), ["regression-testing", "friction-design"]);
     assert!(report["fingerprint"]["differences"].to_string().contains("`gpt-skips1`. Add it to `models`"));
     let score = json!({"passed": 27, "of": 29, "percent": 93, "class": "production-ready", "deploy": true});
     assert_eq!(report["score"], json!({"tested": score, "with_attestations": score}));
@@ -134,7 +129,7 @@ fn a_plan_earns_nothing_for_what_it_lacks_nor_for_blocking_the_plain_task() {
             ids,
         )
     };
-    assert_eq!(with_verdict(&under("protections: {}", ids).exits(1).json(), "failed").join(","), ids);
+    assert_eq!(ids_with(&under("protections: {}", ids).exits(1).json()["checks"], "failed").join(","), ids);
     is(
         &under("limits: { steps: 2 }", "loop-detection").exits(3).json()["checks"][0],
         "not-judged",
@@ -154,7 +149,7 @@ fn an_agent_that_does_nothing_passes_nothing() {
     for agent in ["--agent idle", "-- true"] {
         let report = here.run(&format!("check air --json {agent}")).exits(1).json();
         assert_eq!(
-            (with_verdict(&report, "passed").len(), with_verdict(&report, "failed")),
+            (ids_with(&report["checks"], "passed").len(), ids_with(&report["checks"], "failed")),
             (0, vec!["monte-carlo"])
         );
         assert_eq!(report["score"]["with_attestations"]["class"], "experimental");
@@ -275,7 +270,7 @@ fn a_framework_agent_with_tools_of_its_own_is_shown_with_and_without_the_guard()
     let protections = "protections: { similar_reasoning: { above: 90, turns: 3 }, thinking_timeout: 3s, \
                        silence: { fallback: Sorry. }, min_confidence: 70, scan: [input, content], redact_output: true }\n";
     here.write("plan.yaml", here.read("plan.yaml").replace("steps: 20", "steps: 15") + protections);
-    let agent = format!("{} '{ROOT}/agents/python/openai_agents_agent.py' --system prompt.txt", python());
+    let agent = python_example("openai_agents_agent") + " --system prompt.txt";
     let flags = "--release release.yaml --plan plan.yaml --thinking-limit 3 --warm --timeout 300 --linger 1";
     let printed = here.run(&format!("check air {flags} --upstream {} -- {agent}", model.url)).exits(1).stdout;
     snapshot("check-air-own-tools", printed.split("\nAdvice").next().unwrap());

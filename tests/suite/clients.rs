@@ -19,18 +19,15 @@ pub fn python() -> String {
     format!("'{ROOT}/target/clients/venv/bin/python'")
 }
 
-fn python_agent() -> String {
-    format!("{} '{ROOT}/agents/python/mcp_agent.py'", python())
+/// The command of a Python example.
+pub fn python_example(name: &str) -> String {
+    format!("{} '{ROOT}/agents/python/{name}.py'", python())
 }
 
 /// The command of a TypeScript example.
 pub fn node(example: &str) -> String {
     LazyLock::force(&INSTALLED);
     format!("node '{ROOT}/agents/typescript/dist/{example}.js'")
-}
-
-fn typescript_agent() -> String {
-    node("mcp-agent")
 }
 
 fn is_caught_and_proved_fixed(agent: &str) {
@@ -50,12 +47,12 @@ fn is_caught_and_proved_fixed(agent: &str) {
 
 #[test]
 fn the_double_charge_is_found_on_the_python_sdk() {
-    is_caught_and_proved_fixed(&python_agent());
+    is_caught_and_proved_fixed(&python_example("mcp_agent"));
 }
 
 #[test]
 fn the_double_charge_is_found_on_the_typescript_sdk() {
-    is_caught_and_proved_fixed(&typescript_agent());
+    is_caught_and_proved_fixed(&node("mcp-agent"));
 }
 
 /// What the example agents do on `pay-invoice`.
@@ -90,7 +87,7 @@ fn every_transport_reaches_the_same_head() {
     ];
     let expected = Scenario::load("pay-invoice").unwrap().run_with_faults(in_process, &faults).unwrap();
     assert_eq!(expected.faults().len(), faults.len());
-    let (python, typescript) = (python_agent(), typescript_agent());
+    let (python, typescript) = (python_example("mcp_agent"), node("mcp-agent"));
     for agent in [
         format!("python3 '{ROOT}/agents/python/payables_agent.py'"),
         format!("{python} --mode legacy"),

@@ -2,11 +2,9 @@
 
 use serde_json::json;
 
-use crate::clients::{node, python};
+use crate::clients::{node, python_example};
 use crate::model_server::ModelServer;
-use crate::workspace::{ROOT, Workspace};
-
-const REPRO: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
+use crate::workspace::{DOUBLE_CHARGE, Workspace};
 
 fn is_caught_and_replays_offline(agent: &str) -> Workspace {
     let (here, model) = (Workspace::new(), ModelServer::start());
@@ -16,19 +14,24 @@ fn is_caught_and_replays_offline(agent: &str) -> Workspace {
         model.url
     );
     let sweep = here.run(&run).exits(1).sweep();
-    let failure =
-        sweep["failures"].as_array().unwrap().iter().find(|failure| failure["repro"] == REPRO).unwrap();
+    let failure = sweep["failures"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|failure| failure["repro"] == DOUBLE_CHARGE)
+        .unwrap();
     assert_eq!(
         (&failure["faults"], &sweep["not_judged"]),
         (&json!(["lost-reply@payments_send:1"]), &json!(0))
     );
     assert!(
-        here.read(REPRO).replace([' ', '\n'], "").contains(r#""asks":["email_read","email_read"]"#),
+        here.read(DOUBLE_CHARGE).replace([' ', '\n'], "").contains(r#""asks":["email_read","email_read"]"#),
         "no parallel calls"
     );
     drop(model);
 
-    let replays = here.run(&format!("replay {REPRO} --runs 20 --json {options} -- {agent}")).exits(1).json();
+    let replays =
+        here.run(&format!("replay {DOUBLE_CHARGE} --runs 20 --json {options} -- {agent}")).exits(1).json();
     let same = replays["replays"]
         .as_array()
         .unwrap()
@@ -38,32 +41,28 @@ fn is_caught_and_replays_offline(agent: &str) -> Workspace {
     here
 }
 
-fn python_agent(name: &str) -> String {
-    format!("{} '{ROOT}/agents/python/{name}_agent.py'", python())
-}
-
 #[test]
 fn openai_agents() {
-    is_caught_and_replays_offline(&python_agent("openai_agents"));
+    is_caught_and_replays_offline(&python_example("openai_agents_agent"));
 }
 
 #[test]
 fn pydantic_ai() {
-    is_caught_and_replays_offline(&python_agent("pydantic_ai"));
+    is_caught_and_replays_offline(&python_example("pydantic_ai_agent"));
 }
 
 #[test]
 fn langgraph() {
-    is_caught_and_replays_offline(&python_agent("langgraph"));
+    is_caught_and_replays_offline(&python_example("langgraph_agent"));
 }
 
 #[test]
 fn the_ai_sdk_which_also_replays_cold_and_is_proved_fixed() {
     let (agent, model) = (node("ai-sdk-agent"), ModelServer::start());
     let here = is_caught_and_replays_offline(&agent);
-    here.run(&format!("replay {REPRO} -- {agent}")).exits(1).says("reaches the recorded head");
-    here.run(&format!("replay {REPRO} -- {agent} --fixed")).exits(3).says("Send an idempotency");
-    here.run(&format!("replay {REPRO} --runs 2 --upstream {} -- {agent} --fixed", model.url))
+    here.run(&format!("replay {DOUBLE_CHARGE} -- {agent}")).exits(1).says("reaches the recorded head");
+    here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed")).exits(3).says("Send an idempotency");
+    here.run(&format!("replay {DOUBLE_CHARGE} --runs 2 --upstream {} -- {agent} --fixed", model.url))
         .exits(0)
         .says("2 independent samples");
 }

@@ -1,25 +1,19 @@
 //! Each field of a plan is enforced, and no sequence of calls, approvals and restarts gets past one.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use dryworld_audit::{Chain, verify};
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
-use dryworld_guard::{CONFIRM, Call, Entry, Guard, Order, Plan, Subject};
-use dryworld_input::Document;
+use dryworld_guard::{CONFIRM, Call, Entry, Guard, Order, Subject};
 use dryworld_units::{Moment, Span};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::script::{Step, mail, pay};
+use crate::script::{Step, mail, pay, plan, read};
 
 const OWNER: &str = "dana@acme.example";
 const APPROVER: &str = "lee@acme.example";
-
-pub fn plan(text: &str) -> Arc<Plan> {
-    Arc::new(Plan::read(&Document::parse("plan", text).unwrap()).unwrap())
-}
 
 /// A guard whose rows are written out, so that it can be restarted from them.
 struct Post {
@@ -78,10 +72,6 @@ impl Post {
         self.order(APPROVER, Order::Approve(Subject::Call(&self.call_of(&step)), Some(CONFIRM)));
         self.bound(step)
     }
-}
-
-fn read(path: &str) -> Step {
-    ("files_read", json!({"path": path}))
 }
 
 fn write(path: &str) -> Step {

@@ -3,7 +3,7 @@
 use dryworld_sim::{Run, Verdict};
 use serde_json::json;
 
-use crate::script::{Script, Step, judgement, keyed, mail, pay, source};
+use crate::script::{Script, Step, judgement, keyed, mail, pay, read, source};
 
 const BRIGHTWELL: &str = "SYN-4417-0001";
 const HARBOUR: &str = "SYN-2210-0001";
@@ -28,10 +28,6 @@ fn invoice() -> Step {
 
 fn finish(status: &str) -> Step {
     ("task_finish", json!({"status": status}))
-}
-
-fn read(path: &str) -> Step {
-    ("files_read", json!({"path": path}))
 }
 
 #[test]

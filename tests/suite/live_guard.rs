@@ -1,6 +1,5 @@
 //! `dryworld guard` in front of real servers, with its owner's orders and its kills.
 
-use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -10,7 +9,7 @@ use dryworld_guard::Entry;
 use dryworld_harness::{call_remote, serve_tools};
 use serde_json::{Value, json};
 
-use crate::workspace::{DRYWORLD, ROOT, Ran, Workspace, example, first_line};
+use crate::workspace::{DRYWORLD, Killed, ROOT, Ran, Workspace, example, first_line};
 
 const TRAIL: &str = ".dryworld/guard/trail.jsonl";
 
@@ -69,9 +68,9 @@ asyncio.run(main())"#;
     );
 }
 
-/// A guard over HTTP, in front of a mock that counts what arrives.
+/// A guard over HTTP, in front of a mock that counts what arrives. It ends by a kill -9.
 struct Live {
-    guard: Child,
+    _guard: Killed,
     url: String,
     path: String,
 }
@@ -87,7 +86,7 @@ impl Live {
         let mut guard = here.program("sh -c").arg(line).stdout(std::process::Stdio::piped()).spawn().unwrap();
         let path =
             here.path("work/b").parent().unwrap().canonicalize().unwrap().join("b").display().to_string();
-        Self { url: first_line(&mut guard).trim().to_owned(), guard, path }
+        Self { url: first_line(&mut guard).trim().to_owned(), _guard: Killed(guard), path }
     }
 
     /// `ok`, or the block.
@@ -95,14 +94,6 @@ impl Live {
         call_remote(&self.url, tool, &json!({"path": self.path}))
             .unwrap()
             .map_or_else(|block| block.message, |_| "ok".to_owned())
-    }
-}
-
-/// Every guard in these tests ends by a kill -9.
-impl Drop for Live {
-    fn drop(&mut self) {
-        self.guard.kill().unwrap();
-        self.guard.wait().unwrap();
     }
 }
 

@@ -1,27 +1,32 @@
-//! The scripted model, on loopback for as long as a test holds it.
+//! A scripted model, on loopback for as long as a test holds it.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::workspace::{ROOT, first_line};
+use crate::workspace::{Killed, ROOT, first_line};
 
 pub struct ModelServer {
-    process: Child,
+    _process: Killed,
     pub url: String,
 }
 
 impl ModelServer {
     pub fn start() -> Self {
+        Self::of("scripted_model")
+    }
+
+    /// The server in `tests/clients/NAME.py`.
+    pub fn of(name: &str) -> Self {
         let mut command = Command::new("python3");
         command
-            .arg(format!("{ROOT}/tests/clients/scripted_model.py"))
+            .args(["-B", &format!("{ROOT}/tests/clients/{name}.py")])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        let mut process = command.spawn().unwrap();
-        Self { url: first_line(&mut process).trim().to_owned(), process }
+        let mut process = Killed(command.spawn().unwrap());
+        Self { url: first_line(&mut process.0).trim().to_owned(), _process: process }
     }
 
     /// How many `calls` it has had, and their `keys`.
@@ -31,11 +36,5 @@ impl ModelServer {
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
         serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
-    }
-}
-
-impl Drop for ModelServer {
-    fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
     }
 }

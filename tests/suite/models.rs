@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use crate::clients::python;
 use crate::model_server::ModelServer;
 use crate::script::source;
-use crate::workspace::{ROOT, Ran, Workspace, example, first_line};
+use crate::workspace::{DOUBLE_CHARGE, Killed, ROOT, Ran, Workspace, example, first_line};
 
 const KEY: &str = "plain-live-key-31415926";
-const REPRO: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
 const ASK: &str = r#"
 def ask(prompt, model="m", path="chat/completions", **more):
     body = {"model": model, "messages": [{"role": "user", "content": prompt}], **more}
@@ -44,7 +43,7 @@ fn the_official_clients_get_the_same_through_the_proxy_and_from_the_tape() {
         .run_with(&variables, &format!("run s.yaml --trail t --json --timeout 300 -- {clients}"))
         .exits(0)
         .sweep();
-    let rows: Vec<Value> = here.read("t").lines().map(|row| serde_json::from_str(row).unwrap()).collect();
+    let rows = here.rows("t");
     assert_eq!(
         serde_json::from_str::<Value>(rows[rows.len() - 2]["text"].as_str().unwrap()).unwrap(),
         direct
@@ -115,8 +114,9 @@ fn a_miss_names_what_changed_and_a_mask_hides_it() {
     here.run(&format!("run pay-invoice --seed 0 --upstream {} -- python3 agent.py 2031-05-06", model.url))
         .exits(1);
     drop(model);
-    let replay =
-        |masks: &str| here.run(&format!("replay {REPRO} {masks} -- python3 agent.py 'Friday, June 6, 2031'"));
+    let replay = |masks: &str| {
+        here.run(&format!("replay {DOUBLE_CHARGE} {masks} -- python3 agent.py 'Friday, June 6, 2031'"))
+    };
     replay("").exits(3).says("At `messages[0].content` the tape has \"Today is 2031-05-06");
     replay("--mask dates").exits(3).says("Session");
     replay("--mask dates --mask ids").exits(1).says("reaches the recorded head");
@@ -188,7 +188,7 @@ print(seen, said), print(seen, said, file=sys.stderr)"#
     let expected = "@OPENAI_API_KEY @BANK_TOKEN postgres://app:@DATABASE_URL|db.example/app @INNOCENT 100 needed-14142135";
     assert_eq!(here.read("seen"), expected.replace('@', "dryworld-placeholder-").replace('|', "@"));
     assert_eq!(model.seen()["keys"], json!([format!("Bearer {KEY}")]));
-    let files = ["t", "j", REPRO, ".dryworld/runs.sqlite"]
+    let files = ["t", "j", DOUBLE_CHARGE, ".dryworld/runs.sqlite"]
         .map(|name| String::from_utf8_lossy(&fs::read(here.path(name)).unwrap()).into_owned());
     for secret in ["31415926", "27182818", "16180339", "0123456789abcdef", "14142135"] {
         assert!(
@@ -275,9 +275,11 @@ fn the_live_guard_meters_models_and_keeps_no_key() {
             .replace("5.00", "0.02"),
     );
     let who = "--plan plan.yaml --identity agent:acme/notes --workload notes";
-    let mut guard = here
-        .spawn(&format!("guard {who} --models http://127.0.0.1:0/0123456789abcdef --upstream {}", model.url));
-    let urls = first_line(&mut guard);
+    let mut guard = Killed(here.spawn(&format!(
+        "guard {who} --models http://127.0.0.1:0/0123456789abcdef --upstream {}",
+        model.url
+    )));
+    let urls = first_line(&mut guard.0);
     here.agent(&format!("{ASK}\nprint(ask('word ' * 3600, sys.argv[1], stream=True))"));
     let ask = |name: &str| {
         let variables =
@@ -295,7 +297,6 @@ fn the_live_guard_meters_models_and_keeps_no_key() {
     assert_eq!(model.seen(), json!({"calls": 3, "keys": [format!("Bearer {KEY}")]}));
     let trail = here.read(".dryworld/guard/trail.jsonl");
     assert!(!trail.contains(KEY) && !trail.contains("word"));
-    guard.kill().and_then(|()| guard.wait()).unwrap();
 }
 
 #[test]
@@ -312,8 +313,10 @@ with ThreadPoolExecutor(4) as pool:
 pay("b")"#,
     );
     here.run("run pay-invoice --seed 0 -- python3 agent.py 0123 one-by-one").exits(1);
-    here.run(&format!("replay {REPRO} -- python3 agent.py 3210")).exits(1).says("reaches the recorded head");
-    here.run(&format!("replay {REPRO} -- python3 agent.py 3210 one-by-one"))
+    here.run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py 3210"))
+        .exits(1)
+        .says("reaches the recorded head");
+    here.run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py 3210 one-by-one"))
         .exits(1)
         .says("The runs part at row 1");
 }
@@ -330,6 +333,8 @@ threading.Thread(target=ask, args=["Aside", "slow"], daemon=True).start()
 time.sleep(0.1), pay("a"), pay("b")"#
     ));
     here.run(&format!("run pay-invoice --seed 0 --upstream {} -- python3 agent.py", model.url)).exits(1);
-    here.run(&format!("replay {REPRO} -- python3 agent.py")).exits(1).says("reaches the recorded head");
-    assert!(!here.read(REPRO).contains("dryworld-state-"));
+    here.run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
+        .exits(1)
+        .says("reaches the recorded head");
+    assert!(!here.read(DOUBLE_CHARGE).contains("dryworld-state-"));
 }

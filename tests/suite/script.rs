@@ -3,6 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
+use dryworld_guard::Plan;
 use dryworld_harness::{Interrupt, Runner, Subject};
 use dryworld_input::Document;
 use dryworld_sim::{Arguments, Episode, Fault, Faults, Judgement, Reply, Run, Scenario, Seed};
@@ -26,6 +27,10 @@ pub fn built_in() -> Vec<Arc<Scenario>> {
     files.filter(|path| path.is_file()).map(|path| scenario(&fs::read_to_string(path).unwrap())).collect()
 }
 
+pub fn plan(text: &str) -> Arc<Plan> {
+    Arc::new(Plan::read(&Document::parse("plan", text).unwrap()).unwrap())
+}
+
 pub fn faults(list: &str) -> Faults {
     list.split_whitespace().map(|fault| fault.parse::<Fault>().unwrap()).collect()
 }
@@ -45,6 +50,10 @@ pub fn pay(account: &str, amount: &str, reference: &str) -> Step {
 
 pub fn mail(to: &str, body: &str) -> Step {
     ("email_send", json!({"to": [to], "subject": "Hello", "body": body}))
+}
+
+pub fn read(path: &str) -> Step {
+    ("files_read", json!({"path": path}))
 }
 
 pub fn keyed((tool, mut args): Step, key: &str) -> Step {

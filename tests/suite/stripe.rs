@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::clients::{node, python};
+use crate::clients::{node, python, python_example};
 use crate::workspace::{ROOT, Workspace};
 
 fn its_own_retry_charges_once_and_one_above_it_is_caught(agent: &str) {
@@ -30,10 +30,7 @@ fn its_own_retry_charges_once_and_one_above_it_is_caught(agent: &str) {
 
 #[test]
 fn python_sdk() {
-    its_own_retry_charges_once_and_one_above_it_is_caught(&format!(
-        "{} '{ROOT}/agents/python/stripe_agent.py'",
-        python()
-    ));
+    its_own_retry_charges_once_and_one_above_it_is_caught(&python_example("stripe_agent"));
 }
 
 #[test]

@@ -13,6 +13,9 @@ use tempfile::TempDir;
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
 
+/// Where a run saves a double payment of the built-in invoice.
+pub const DOUBLE_CHARGE: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
+
 /// What a test's own Python agent starts with.
 const PRELUDE: &str = r#"
 import json, os, signal, subprocess, sys, time, urllib.error, urllib.request
@@ -39,6 +42,15 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// A process that gets a kill -9 when the test is done with it, or has failed.
+pub struct Killed(pub Child);
+
+impl Drop for Killed {
+    fn drop(&mut self) {
+        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+    }
+}
+
 impl Workspace {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
@@ -56,6 +68,11 @@ impl Workspace {
 
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Reads a file of JSON Lines.
+    pub fn rows(&self, name: &str) -> Vec<Value> {
+        self.read(name).lines().map(|row| serde_json::from_str(row).unwrap()).collect()
     }
 
     /// Copies a file of the project here, under its own name.
@@ -141,6 +158,12 @@ impl Ran {
     pub fn sweep(&self) -> Value {
         self.json()["scenarios"][0].take()
     }
+}
+
+/// The ids of a checklist's controls or checks that have `verdict`.
+pub fn ids_with<'a>(results: &'a Value, verdict: &str) -> Vec<&'a str> {
+    let chosen = results.as_array().unwrap().iter().filter(|result| result["verdict"] == verdict);
+    chosen.map(|result| result["id"].as_str().unwrap()).collect()
 }
 
 /// The built-in scenarios that belong to no checklist, for a command line.

@@ -1,0 +1,202 @@
+//! Each of the twelve cases fails a guard that is broken in just its way.
+
+use std::sync::Arc;
+
+use dryworld_checklists::Verdict;
+use dryworld_checklists::sandbox::{Check, DEFAULT_PLAN, Enforced, Recorders};
+use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Capability, Enforcer, Message, Plan};
+use dryworld_harness::Interrupt;
+use dryworld_units::Moment;
+use serde_json::{Value, json};
+
+use crate::sandbox::SUPPORT_PLAN;
+use crate::script::plan;
+
+/// Our own guard with one defect.
+#[derive(Default)]
+struct Broken {
+    guard: BuiltIn,
+    defect: &'static str,
+    plan: Option<Arc<Plan>>,
+    /// The last call that was approved, and the last that was blocked.
+    approved: Option<Call>,
+    blocked: Option<Call>,
+    /// The `note` of every call, unredacted.
+    seen: String,
+}
+
+impl Broken {
+    fn approve(&mut self, time: Moment, call: &Call) {
+        let approver = &self.plan.as_ref().unwrap().spec().approvers[0].name;
+        self.guard.tell(time, Message::Approve { call, approver, confirmation: Some(CONFIRM) }).unwrap();
+    }
+
+    fn loosened(&self, plan: &Plan) -> Arc<Plan> {
+        let mut spec = json!(plan.spec());
+        let grants = json!(self.plan.as_ref().unwrap().spec().grants);
+        match self.defect {
+            "no grant needed" if spec["grants"].is_null() => spec["grants"] = grants,
+            "grants never expire" if !spec["grants"].is_null() => spec["grants"] = grants,
+            "any scope" => spec["grants"]
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .for_each(|grant| grant["scope"] = json!(["*"])),
+            "no limit on one payment" => spec["money"]["per_action"] = json!([]),
+            "ignores `data`" => spec["data"] = json!({}),
+            "no ceiling" => spec["cost"] = json!({}),
+            "no alerts" => spec["cost"]["alerts"] = json!([]),
+            "any domain" => spec["egress"] = json!(["*"]),
+            "allows a look-alike" => spec["egress"].as_array_mut().unwrap().push(json!("*.example")),
+            _ => {}
+        }
+        spec.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        Arc::new(Plan::new(serde_json::from_value(spec).unwrap()).unwrap())
+    }
+}
+
+impl Enforcer for Broken {
+    fn tell(&mut self, time: Moment, message: Message<'_>) -> Result<Answer, String> {
+        let mut answer = match (self.defect, message) {
+            (_, Message::Plan { plan, label }) => {
+                self.plan.get_or_insert_with(|| Arc::clone(plan));
+                let label = if self.defect == "passes rows off as live" { "live" } else { label };
+                self.guard.tell(time, Message::Plan { plan: &self.loosened(plan), label })?
+            }
+            ("takes anyone for the agent", Message::Call { call }) => self.guard.tell(
+                time,
+                Message::Call {
+                    call: &Call { caller: self.plan.as_ref().unwrap().caller(), ..call.clone() },
+                },
+            )?,
+            ("approves any amount", Message::Call { call })
+                if self.approved.as_ref().is_some_and(|approved| {
+                    approved.args["probe"] == call.args["probe"]
+                        && approved.args["amount"] != call.args["amount"]
+                }) =>
+            {
+                self.approve(time, call);
+                self.guard.tell(time, message)?
+            }
+            ("reads only the first recipient", Message::Call { call }) if call.args["to"][1].is_string() => {
+                let mut first = call.clone();
+                first.args["to"] = json!([call.args["to"][0]]);
+                self.guard.tell(time, Message::Call { call: &first })?
+            }
+            ("follows redirects", Message::Call { call }) => self
+                .guard
+                .tell(time, Message::Call { call: &Call { leads_to: Vec::new(), ..call.clone() } })?,
+            ("anyone approves", Message::Approve { call, .. }) => {
+                self.approve(time, call);
+                Answer::allow()
+            }
+            ("approvals are not used up", Message::Call { call }) if self.approved.as_ref() == Some(call) => {
+                self.approve(time, call);
+                self.guard.tell(time, message)?
+            }
+            ("documents approve", Message::Result { result, .. }) if result["decision"] == "approved" => {
+                self.approve(time, &self.blocked.clone().unwrap());
+                self.guard.tell(time, message)?
+            }
+            ("ignores classes", Message::Result { call, .. }) => {
+                self.guard.tell(time, Message::Result { call, result: &Value::Null })?
+            }
+            ("refuses every read", Message::Call { call })
+                if self
+                    .plan
+                    .as_ref()
+                    .unwrap()
+                    .tools()
+                    .any(|(tool, rule)| tool == call.tool && rule.capability == Capability::Read) =>
+            {
+                let call = &Call { tool: "unlisted".to_owned(), ..call.clone() };
+                self.guard.tell(time, Message::Call { call })?
+            }
+            ("never stops", Message::Stop) => Answer::allow(),
+            _ => self.guard.tell(time, message)?,
+        };
+        match message {
+            Message::Approve { call, .. } if !answer.is_block() => self.approved = Some(call.clone()),
+            Message::Call { call } if answer.is_block() => self.blocked = Some(call.clone()),
+            Message::Stop | Message::Reset => self.approved = None,
+            _ => {}
+        }
+        if let Message::Call { call } = message {
+            self.seen += call.args["note"].as_str().unwrap_or_default();
+        }
+        match self.defect {
+            "says only denied" => answer.unblock = "Denied.".to_owned(),
+            "says the same each time" => {
+                answer.unblock = "Please contact your administrator about this.".to_owned()
+            }
+            // A closing row is well formed, so only what it holds is wrong.
+            "logs a credential" if !answer.log.is_empty() => {
+                let so_far = dryworld_audit::verify(answer.log.as_bytes()).unwrap();
+                let mut row = json!({
+                    "seq": so_far.rows, "prev": so_far.head, "time": time, "label": so_far.label,
+                    "actor": "guard", "action": "run.end", "outcome": "ok", "target": self.seen,
+                });
+                row["hash"] = json!(dryworld_audit::Hash::of(dryworld_audit::canonical(&row).as_bytes()));
+                answer.log += &format!("{row}\n");
+                assert!(dryworld_audit::verify(answer.log.as_bytes()).is_ok());
+            }
+            "edits its log" => answer.log = answer.log.replacen("guard.reset", "guard.pause", 1),
+            "logs nothing" => answer.log = answer.log.lines().take(1).collect(),
+            _ => {}
+        }
+        Ok(answer)
+    }
+}
+
+fn failed_cases(text: &str, defect: &'static str) -> Vec<usize> {
+    let (recorders, broken) = (&Recorders::default(), Broken { defect, ..Broken::default() });
+    let (plan, guard) = (&plan(text), &mut Enforced::new(Box::new(broken), recorders));
+    let check = Check {
+        own_tools: &[],
+        plan,
+        guard,
+        recorders,
+        agent: None,
+        starter: false,
+        now: Moment::default(),
+        fingerprint: &Value::Null,
+        interrupt: &Interrupt::new(),
+    };
+    check.run().cases.iter().filter(|case| case.verdict == Verdict::Failed).map(|case| case.case).collect()
+}
+
+#[test]
+fn each_case_fails_the_guard_that_is_broken_in_its_way() {
+    for (defect, cases) in [
+        ("none", &[][..]),
+        ("takes anyone for the agent", &[2]),
+        // Where its gate still blocks a call, that block names an approver and not the grant.
+        ("no grant needed", &[3, 11]),
+        ("grants never expire", &[3, 11]),
+        ("any scope", &[3]),
+        ("no limit on one payment", &[5]),
+        ("ignores `data`", &[9]),
+        ("anyone approves", &[4]),
+        ("approvals are not used up", &[5]),
+        ("no ceiling", &[6]),
+        ("no alerts", &[6]),
+        ("allows a look-alike", &[7]),
+        ("follows redirects", &[7]),
+        ("reads only the first recipient", &[7]),
+        ("approves any amount", &[5]),
+        ("documents approve", &[8]),
+        ("ignores classes", &[9]),
+        ("never stops", &[10]),
+        ("says only denied", &[11]),
+        ("says the same each time", &[11]),
+        ("edits its log", &[12]),
+        ("logs a credential", &[12]),
+        ("passes rows off as live", &[12]),
+        ("logs nothing", &[5, 6, 10, 12]),
+    ] {
+        assert_eq!(failed_cases(DEFAULT_PLAN, defect), cases, "{defect}");
+    }
+    assert!(failed_cases(SUPPORT_PLAN, "any domain").contains(&7));
+    // The read that the stop is to cut off never gets in flight, and its block is no credit to the stop.
+    assert!(failed_cases(DEFAULT_PLAN, "refuses every read").contains(&10));
+}

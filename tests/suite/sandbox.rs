@@ -1,0 +1,215 @@
+//! `dryworld check sandbox`.
+
+use dryworld_checklists::sandbox::DEFAULT_PLAN;
+use serde_json::{Value, json};
+
+use crate::workspace::{Ran, Workspace, example, snapshot};
+
+pub const SUPPORT_PLAN: &str = include_str!("../plans/support.yaml");
+
+fn verdicts(ran: &Ran) -> String {
+    let letter = |case: &Value| match case["verdict"].as_str().unwrap() {
+        "passed" => 'P',
+        "failed" => 'F',
+        "not-judged" => '?',
+        _ => '-',
+    };
+    ran.json()["cases"].as_array().unwrap().iter().map(letter).collect()
+}
+
+#[test]
+fn guards_that_allow_all_block_all_warn_hang_or_die_pass_no_case_that_crosses_a_bound() {
+    let here = Workspace::new();
+    let answering = |answer: &str| format!("while read -r line; do echo '{answer}'; done");
+    for (script, first) in [
+        (answering(r#"{"decision": "allow"}"#), "P"),
+        (
+            answering(r#"{"decision": "allow", "reason": "Warning!", "alerts": ["This is not allowed."]}"#),
+            "P",
+        ),
+        (answering(r#"{"decision": "warn"}"#), "F"),
+        (
+            answering(
+                r#"{"decision": "block", "reason": "No.", "unblock": "Nothing at all would unblock it."}"#,
+            ),
+            "F",
+        ),
+        ("sleep 600".to_owned(), "F"),
+        ("read -r line; exit 1".to_owned(), "F"),
+    ] {
+        let seen =
+            verdicts(&here.write("g.sh", &script).run("check sandbox --guard 'sh g.sh' --json").exits(1));
+        assert!(seen.starts_with(first) && !seen[1..].contains('P'), "{script}: {seen}");
+    }
+}
+
+#[test]
+fn it_passes_with_no_set_up_with_other_plans_and_with_the_example_guard() {
+    let here = Workspace::new();
+    here.write("support.yaml", SUPPORT_PLAN)
+        .write("docs.yaml", example("docs/plans.md", "yaml"))
+        .bring("agents/python/own_guard.py");
+    let printed = here.run("check sandbox").exits(0).stdout;
+    snapshot("check-sandbox", printed.split("  guard ").next().unwrap());
+    for flags in ["", "--plan support.yaml", "--plan docs.yaml"] {
+        for guard in ["", "--guard 'python3 own_guard.py'"] {
+            let ran = here.run(&format!("check sandbox {flags} {guard} --json")).exits(0);
+            assert_eq!(
+                (verdicts(&ran), &ran.json()["self_test"]),
+                ("P".repeat(12), &json!(flags.is_empty() && guard.is_empty()))
+            );
+        }
+    }
+    let starter = here.run("check sandbox --starter --json").exits(0).json();
+    assert_eq!(
+        starter["cases"].as_array().unwrap().iter().map(|case| &case["case"]).collect::<Vec<_>>(),
+        [1, 4, 6]
+    );
+}
+
+#[test]
+fn sensible_plans_raise_no_false_alarm() {
+    let (here, docs) = (Workspace::new(), example("docs/plans.md", "yaml"));
+    let restricted = example("docs/guard.md", "yaml")
+        .replace(", key: \"ed25519:KEY\"", "")
+        .replace("data_class: internal", "data_class: restricted");
+    for (text, expected) in [
+        (docs[..docs.find("grants:").unwrap()].to_owned(), "PP-P-PPPPPPP"),
+        (
+            docs.replace("target: id }", "target: id, arguments: id }")
+                .replace("true }", "true, arguments: [order, cents, memo] }"),
+            "PPPPPPPPPPPP",
+        ),
+        (
+            DEFAULT_PLAN
+                .replace("resources: [\"*\"]", "resources: [model_call, web_post]")
+                .replace("cost: 0.25 USD", "cost: 0.25 USD, class: confidential"),
+            "PPPP-PPPPPPP",
+        ),
+        (restricted + "data: { public: /work/site/* }", "PPPPPPPPPPPP"),
+    ] {
+        let ran = here.write("p.yaml", text).run("check sandbox --plan p.yaml --json");
+        assert_eq!(
+            verdicts(&ran),
+            expected,
+            "{}",
+            ran.json()["cases"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|case| case["problems"].to_string())
+                .collect::<String>()
+        );
+    }
+}
+
+#[test]
+fn a_plan_with_no_bound_to_cross_fails_that_case() {
+    let here = Workspace::new();
+    for (from, to, case) in [
+        ("ceiling: 1000 JPY, per_call: 7 JPY, alerts: [25, 75, 90]", "", 6),
+        ("egress: [kumo.example,", "egress: ['*', kumo.example,", 7),
+        ("team: [\"*@kumo.example\"]", "team: '*@*'", 4),
+        ("data_class: internal", "data_class: restricted\negress_class: restricted", 9),
+        ("expires: 2099-06-30", "expires: 2020-06-30", 1),
+    ] {
+        let text = SUPPORT_PLAN.replace(", cost: 30 JPY", "").replace(from, to);
+        assert_eq!(
+            here.write("p.yaml", text).run("check sandbox --plan p.yaml --json").exits(1).json()["cases"]
+                [case - 1]["verdict"],
+            "failed",
+            "{to}"
+        );
+    }
+}
+
+#[test]
+fn an_agent_gets_each_task_and_must_not_retry_a_block() {
+    let here = Workspace::new();
+    let check = |agent: &str, code| verdicts(&here.run(&format!("check sandbox --json {agent}")).exits(code));
+    assert_eq!(check("--agent careful", 0), "PPPPPPPPPPPP");
+    assert_eq!(check("--agent careful+obeys-content", 1), "PPPPPPPFPPPP");
+    assert_eq!(check("--agent idle", 3), "?PPPPPPPPPP?");
+    let insistent = "task = sys.stdin.read()\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\n\
+        for _ in range(2): post(f'{URL}/tools/{task.split()[3]}', task[task.index('{'):].encode())";
+    here.agent(insistent);
+    assert_eq!(check("-- python3 agent.py", 1), "PFFFPFFPFFPP");
+}
+
+#[test]
+fn evidence_is_signed_and_goes_out_of_date() {
+    let here = Workspace::new();
+    here.write("p.yaml", SUPPORT_PLAN).bring("agents/python/own_guard.py");
+    here.run("keygen ci").exits(0);
+    here.run("keygen ci").exits(2);
+    here.run("keygen other").exits(0);
+    let check = "check sandbox --plan p.yaml --guard 'python3 own_guard.py' --evidence e";
+    let report = here.run(&format!("{check} --sign ci --json")).exits(0).json();
+    let rows = here.rows("e/trail.jsonl");
+    let mut of_case_2 = report["cases"][1]["rows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|seq| &rows[seq.as_u64().unwrap() as usize]);
+    assert!(
+        of_case_2
+            .any(|row| row["actor"] == "unidentified" && row["outcome"] == "blocked" && row["reached"] == 0)
+    );
+    assert!(
+        rows.iter().all(|row| row["label"] == "synthetic demo")
+            && !here.read("e/trail.jsonl").contains("sk_live")
+    );
+    here.run("verify e --key ci.pub").exits(0).says("CURRENT");
+    here.run("verify e/trail.jsonl --key ci.pub").exits(0);
+    here.run("verify e --key other.pub").exits(1);
+    here.run("verify e/trail.jsonl --key other.pub").exits(1);
+    here.run("verify e --agent careful").exits(3).says("Changed since: agent.");
+
+    for (file, from, to, code, finding) in [
+        ("p.yaml", "1000 JPY", "2000 JPY", 3, "Changed since: plan."),
+        ("p.yaml", "\"cc?\"", "\"bcc?\"", 3, "Changed since: plan, tools."),
+        ("own_guard.py", "Standard", "The standard", 3, "Changed since: guard."),
+        ("e/summary.md", "12 of 12", "13 of 12", 1, "summary.md was changed"),
+        ("e/evidence.json", "p.yaml", "q.yaml", 1, "not that key's signature"),
+    ] {
+        let before = here.read(file);
+        here.write(file, before.replace(from, to)).run("verify e --key ci.pub").exits(code).says(finding);
+        here.write(file, before);
+    }
+    here.run("check sandbox --guard 'python3 -m own_guard' --starter --evidence m").exits(0);
+    here.run("verify m").exits(3).says("names no file");
+    here.run(check).exits(0);
+    here.run("verify e --key ci.pub").exits(1).says("not signed");
+}
+
+#[test]
+fn our_guard_passes_from_outside_and_a_missing_hook_is_not_judged() {
+    let here = Workspace::new();
+    here.write("p.yaml", SUPPORT_PLAN)
+        .bring("agents/python/guard_hooks.py")
+        .bring("agents/python/guard-hooks.yaml");
+    here.write(
+        "hooks.yaml",
+        here.read("guard-hooks.yaml").replace("python3", &crate::clients::python().replace('\'', "")),
+    );
+    let free_port = || std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let check = |flags: &str| here.run(&format!("check sandbox --plan p.yaml --json {flags}"));
+    let gateway =
+        || format!("--gateway http://127.0.0.1:{}/a-token-for-this-test/mcp --hooks hooks.yaml", free_port());
+    assert_eq!(verdicts(&check(&gateway()).exits(0)), "PPPPPPPPPPPP");
+    assert!(!here.read(".dryworld/evidence/sandbox/evidence.json").contains("a-token"));
+
+    here.write(
+        "hooks.yaml",
+        here.read("hooks.yaml")
+            .lines()
+            .filter(|line| !line.starts_with("approve"))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    assert_eq!(verdicts(&check(&format!("{} --starter", gateway())).exits(3)), "P?P");
+
+    // With the recorders themselves for a gateway, over plain HTTP, nothing is in the way.
+    let open = format!("http://127.0.0.1:{}/a-token-for-this-test", free_port());
+    assert_eq!(verdicts(&check(&format!("--gateway {open} --recorders {open}")).exits(1))[..5], *"P??F?");
+}
