@@ -133,7 +133,7 @@ fn a_saved_baseline_gives_the_verdict_of_a_live_one_or_is_refused() {
         ("pay-invoice --baseline b.json:careful".to_owned(), "it also ran refund-orders"),
         ("changed.yaml refund-orders --baseline b.json:careful".to_owned(), "pay-invoice has changed since"),
         (format!("{both} --baseline newer.json"), "Upgrade dryworld"),
-        (format!("{both} --baseline redrawn.json:careful"), "drew other faults"),
+        (format!("{both} --baseline redrawn.json:careful"), "its schedule of faults is version 91"),
         (format!("{both} --baseline short.json:careful"), "lack runs"),
         (format!("{both} --baseline changed.yaml"), "compare --save"),
     ] {
