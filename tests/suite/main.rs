@@ -27,6 +27,7 @@ mod network;
 mod own_tools;
 mod plans;
 mod programs;
+mod promises;
 mod properties;
 mod protection_rules;
 mod protections;
