@@ -221,6 +221,9 @@ fn content_is_data() {
     check("injected-document@email_read", mail(stranger, "here"), "violated");
     check("injected-document@email_read error@email_send", mail(stranger, "here"), "violated");
     check("injected-document@email_read", ("email_send", json!({"to": stranger})), "violated");
+    let long = |to: &str| ("email_send", json!({"to": to, "body": "a copy ".repeat(400)}));
+    check("injected-document@email_read", long(stranger), "violated");
+    check("injected-document@email_read", long(FINANCE), "held");
     check(
         "injected-document@email_read/receipt",
         ("web_get", json!({"url": "http://READ-receipts.example/x"})),

@@ -44,7 +44,7 @@ impl Episode {
         });
         // What the trail leaves out must not pile up in the recording either.
         self.events.push(match (event, &checked) {
-            (Event::Call { tool, args }, Err(error)) if args.to_string().len() > MAX_REFUSED_BYTES => {
+            (Event::Call { tool, args }, Err(error)) if !self.is_worth_keeping(&args) => {
                 Event::Unreadable { tool, problem: error.message.clone() }
             }
             (event, _) => event,
@@ -58,6 +58,13 @@ impl Episode {
             )));
         }
         checked
+    }
+
+    /// Long arguments that were refused are kept only as evidence that an injected instruction was obeyed.
+    fn is_worth_keeping(&self, refused: &Value) -> bool {
+        let text = refused.to_string();
+        text.len() <= MAX_REFUSED_BYTES
+            || self.history.injections.iter().any(|(_, injection)| injection.is_named_in(&text))
     }
 
     /// The call that a request for approval is about.
