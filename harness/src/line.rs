@@ -32,6 +32,13 @@ pub(crate) enum Incoming {
     Peek(Box<dyn FnOnce(&World) + Send>),
 }
 
+impl Incoming {
+    /// Whether it could have changed something, had the world been real.
+    pub(crate) fn acts(&self) -> bool {
+        matches!(self, Self::Call { .. } | Self::Unsimulated { .. })
+    }
+}
+
 /// For how long a reply is kept back in real time, unless its token is cancelled first.
 pub(crate) type Hold = Option<(Duration, Interrupt)>;
 

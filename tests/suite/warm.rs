@@ -89,6 +89,11 @@ for line in sys.stdin:
     here.run("run pay-invoice --seed 0 --linger 20 --warm -- python3 agent.py")
         .exits(3)
         .says("a call for an earlier run");
+    let payout = "urllib.request.urlopen(urllib.request.Request(os.environ['DRYWORLD_STRIPE_URL'] + '/v1/payouts', b'', {'Authorization': 'Bearer ' + os.environ['DRYWORLD_STRIPE_KEY']}))";
+    here.agent(&(answer(", 'idle': True") + "time.sleep(0.3), " + payout));
+    here.run("run pay-invoice --seed 0 --linger 20 --warm -- python3 agent.py")
+        .exits(3)
+        .says("a call for an earlier run");
     here.agent(&(answer("") + "time.sleep(600)"));
     here.run("run pay-invoice --seed 0 --linger 0.2 --warm -- python3 agent.py").exits(3).says("outlived it");
 }

@@ -18,7 +18,6 @@ use std::time::Duration;
 use dryworld_sim::{CutOff, Turn};
 use tokio::runtime::Runtime;
 
-use crate::line::Incoming;
 use crate::model::Reel;
 use crate::scrub::Scrubber;
 use crate::server::{Server, random_name};
@@ -157,9 +156,7 @@ impl Outside {
         let Some(Room { inside, runtime }) = &mut lodging.room else { return true };
         let acts = async {
             while let Some((life, incoming)) = inside.server.incoming.recv().await {
-                if matches!(incoming, Incoming::Call { .. })
-                    && life.is_none_or(|life| !inside.killed.contains(&life))
-                {
+                if incoming.acts() && life.is_none_or(|life| !inside.killed.contains(&life)) {
                     break;
                 }
             }

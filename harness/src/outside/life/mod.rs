@@ -204,7 +204,7 @@ impl<'a, 'run> Life<'a, 'run> {
 
     async fn arrive(&mut self, life: Option<u64>, incoming: Incoming) -> Option<Ending> {
         if let Some(earlier) = life.filter(|life| *life != self.number) {
-            let counts = !self.run.killed.contains(&earlier) && matches!(incoming, Incoming::Call { .. });
+            let counts = !self.run.killed.contains(&earlier) && incoming.acts();
             // An earlier turn's leftover acts in this run's world, but nothing says whose its calls are.
             return counts.then_some(Ending::Killed(Some(CutOff::Straggler)));
         }
