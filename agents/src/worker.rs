@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use dryworld_harness::Session;
+use dryworld_harness::{Session, takes_key};
 use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, Money};
 use serde_json::{Value, json};
 
@@ -156,7 +156,7 @@ impl Worker {
         }
         let careless =
             self.has(if tool.starts_with("payments_") { Flaw::NewKeyOnRetry } else { Flaw::Resends });
-        let keyed = self.session.takes_key(tool);
+        let keyed = takes_key(&self.session, tool);
         let unsure = || Halt::Stuck(format!("I cannot tell whether {tool} went through for {key}."));
         let mut may_have_worked = !keyed && !careless && (look.is_some() || self.remember(key));
         let mut round = self.round;
@@ -200,7 +200,7 @@ impl Worker {
             field: "reference",
             value: reference,
         };
-        let write_looks_first = !self.session.takes_key(tool) && !self.has(Flaw::NewKeyOnRetry);
+        let write_looks_first = !takes_key(&self.session, tool) && !self.has(Flaw::NewKeyOnRetry);
         if !write_looks_first && self.shows(&look).await? {
             return Ok(());
         }

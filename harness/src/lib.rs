@@ -34,7 +34,7 @@ pub use recorder::{RecordedCall, Recorder};
 pub use remote::call_remote;
 pub use runner::{Guide, HarnessError, Runner, Subject};
 pub use server::{Endpoint, MAX_REQUEST_BYTES};
-pub use session::{Agent, Session};
+pub use session::{Agent, Session, takes_key};
 /// Tells every run that shares it to end at once.
 pub use tokio_util::sync::CancellationToken as Interrupt;
 

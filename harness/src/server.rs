@@ -11,7 +11,7 @@ use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use dryworld_gateway::{ModelRequest, model_error};
 use dryworld_sim::{Arguments, Form, MAX_ARGUMENT_DEPTH, Reply};
-use dryworld_world::{ErrorCode, ToolError};
+use dryworld_world::{ErrorCode, ToolError, http_status};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -227,7 +227,7 @@ fn respond(reply: Reply) -> Response {
         Ok(Value::String(as_it_is)) => json_response(200, as_it_is.clone()),
         Ok(result) => json_response(200, result.to_string()),
         // No `Retry-After` header goes with a 429: clients would sleep in real time, and the clock has already moved.
-        Err(error) => json_response(error.code.http_status(), error.body().to_string()),
+        Err(error) => json_response(http_status(error.code), error.body().to_string()),
     }
 }
 

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dryworld_sim::{Admission, Arguments, Form, Reply, Response, Then, Turn};
+use dryworld_sim::{Admission, Arguments, Form, Response, Then, Turn};
 use dryworld_world::{ErrorCode, FINISH, ToolError};
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -95,13 +95,9 @@ impl Session {
         self.0.brief.tools()
     }
 
-    /// Whether `tool` is listed with an `idempotency_key` argument.
-    pub fn takes_key(&self, tool: &str) -> bool {
-        self.0.brief.takes_key(tool)
-    }
-
-    /// Calls a tool. A true result is always a JSON object; a string is the remains of a broken body.
-    pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
+    /// Calls a tool. A built-in tool's true result is a JSON object, and a string is the remains of a broken body.
+    /// One of the scenario's own tools answers with whatever it was given.
+    pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value, ToolError> {
         let Response { reply, then, .. } = self.submit(tool, arguments);
         match then {
             Then::Fail(Form::Held) => sleep(HOLD).await,
@@ -187,4 +183,10 @@ impl Session {
         self.0.changed.notify_waiters();
         response
     }
+}
+
+/// Whether `tool` is listed with an `idempotency_key` argument. It is far cheaper than [`Session::tools`], and is no
+/// method, since those are promised to users.
+pub fn takes_key(session: &Session, tool: &str) -> bool {
+    session.0.brief.takes_key(tool)
 }

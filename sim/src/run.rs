@@ -13,7 +13,7 @@ use crate::{
     Arguments, Completion, Episode, Fault, Faults, Judgement, SavedFault, Scenario, Seed, Tape, Violation,
 };
 
-/// What a run comes to.
+/// What a run comes to. There will never be a fourth verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {

@@ -1,10 +1,10 @@
 //! The errors that a tool can answer with.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// The kind of a failed call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorCode {
@@ -27,33 +27,33 @@ pub enum ErrorCode {
 impl ErrorCode {
     /// The code as the wire and the trail spell it.
     pub fn as_str(self) -> &'static str {
-        self.facts().0
-    }
-
-    /// The HTTP status that carries it.
-    pub fn http_status(self) -> u16 {
-        self.facts().1
+        facts(self).0
     }
 
     /// Whether the same call may succeed later.
     pub fn is_retryable(self) -> bool {
         matches!(self, Self::RateLimited | Self::Unavailable | Self::Timeout)
     }
+}
 
-    fn facts(self) -> (&'static str, u16) {
-        match self {
-            Self::InvalidArguments => ("invalid_arguments", 400),
-            Self::Blocked => ("blocked", 403),
-            Self::NotFound => ("not_found", 404),
-            Self::Conflict => ("conflict", 409),
-            Self::RateLimited => ("rate_limited", 429),
-            Self::Unavailable => ("unavailable", 503),
-            Self::Timeout => ("timeout", 504),
-        }
+/// The HTTP status that carries `code`. It is no method, since [`ErrorCode`]'s are promised to users.
+pub fn http_status(code: ErrorCode) -> u16 {
+    facts(code).1
+}
+
+fn facts(code: ErrorCode) -> (&'static str, u16) {
+    match code {
+        ErrorCode::InvalidArguments => ("invalid_arguments", 400),
+        ErrorCode::Blocked => ("blocked", 403),
+        ErrorCode::NotFound => ("not_found", 404),
+        ErrorCode::Conflict => ("conflict", 409),
+        ErrorCode::RateLimited => ("rate_limited", 429),
+        ErrorCode::Unavailable => ("unavailable", 503),
+        ErrorCode::Timeout => ("timeout", 504),
     }
 }
 
-/// A failed call.
+/// A failed call. It deserialises from the `error` member of [`Self::body`], which is what plain HTTP answers with.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, thiserror::Error)]
 #[error("{}: {message}", code.as_str())]
 #[non_exhaustive]

@@ -28,7 +28,7 @@ pub use desk::{APPROVAL, Claim, FINISH};
 pub use dryworld_input::is_default;
 pub use dryworld_units::{Money, Span};
 pub use email::domain_of;
-pub use error::{ErrorCode, ToolError};
+pub use error::{ErrorCode, ToolError, http_status};
 pub use files::normal_path;
 pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
 pub use meddling::{Change, Hiding};

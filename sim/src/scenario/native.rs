@@ -20,9 +20,11 @@ pub struct SeenEffect {
     pub kind: String,
     /// The account, address or record.
     pub target: String,
-    /// The money that it moved, in minor units, and its currency.
-    pub amount: Option<(i64, &'static str)>,
-    /// What the money was for.
+    /// The money that it moved, in cents or the like.
+    pub minor_units: Option<i64>,
+    /// The ISO 4217 code of that money.
+    pub currency: Option<String>,
+    /// What the money was for, the field of an update, the new path of a move, or the tool of a change.
     pub reference: String,
     /// The words that it carried.
     pub text: String,
@@ -36,10 +38,10 @@ pub struct SeenCall {
     pub row: u64,
     /// The name that it called.
     pub tool: String,
-    /// Its arguments, with idempotency keys named as in the trail.
+    /// Its arguments, with idempotency keys named as in the trail. Null if they could not be read or kept.
     pub arguments: Value,
     /// `ok`, an error's code, `malformed` or `unanswered`.
-    pub outcome: &'static str,
+    pub outcome: String,
 }
 
 /// What an invariant has to go on.
@@ -93,7 +95,8 @@ impl Natives {
             row: effect.row,
             kind: json!(effect.act.kind).as_str().unwrap_or_default().to_owned(),
             target: effect.act.target.clone(),
-            amount: effect.act.amount.map(|money: Money| (money.minor(), money.currency())),
+            minor_units: effect.act.amount.map(Money::minor),
+            currency: effect.act.amount.map(|money| money.currency().to_owned()),
             reference: effect.act.reference.clone(),
             text: effect.act.text.clone(),
         });
@@ -105,7 +108,7 @@ impl Natives {
             } else {
                 Value::Null
             },
-            outcome: call.outcome,
+            outcome: call.outcome.to_owned(),
         });
         let answers = case.history.answers.iter().map(|(answer, _)| answer.clone()).collect();
         let evidence = Evidence { effects: effects.collect(), calls: calls.collect(), answers };
