@@ -4,13 +4,13 @@
 
 use std::sync::Arc;
 
-use dryworld_audit::{Chain, START};
+use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Row, START};
 use dryworld_input::is_default;
 use dryworld_units::{Moment, Tokens};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{CONFIRM, Call, Caller, Entry, Finding, Guard, Intervention, Order, Plan, Step, Subject};
+use crate::{CONFIRM, Call, Caller, Entry, Finding, Guard, Intervention, Order, Plan, Subject};
 
 /// What a guard is told. On the wire each also has `time`.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -142,7 +142,15 @@ impl Enforcer for BuiltIn {
     fn tell(&mut self, time: Moment, message: Message<'_>) -> Result<Answer, String> {
         if let (Message::Plan { plan, label }, None) = (message, &self.0) {
             let mut chain = Chain::new(label);
-            Entry::new(time, Step::Note, ["guard", START, "guard", "ok"]).append_to(&mut chain);
+            let details = &[("format", Detail::Number(FORMAT_VERSION))];
+            chain.append(Row {
+                time: time.timestamp(),
+                actor: "guard",
+                action: START,
+                target: "guard",
+                outcome: "ok",
+                details,
+            });
             self.0 = Some((Guard::new(plan), chain));
         }
         let (guard, chain) = self.0.as_mut().ok_or("it has not been given a plan")?;
