@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use dryworld_gateway::http_client;
+use dryworld_gateway::{http_client, runtime};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -31,10 +31,7 @@ fn variable(name: &str) -> Result<String, String> {
 
 /// Does one turn, and gives the answer. It remembers each user's conversation apart.
 pub fn work(model: &str, system: Option<&str>) -> Result<String, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| error.to_string())?;
+    let runtime = runtime().map_err(|error| error.to_string())?;
     let memory = Path::new(&variable("DRYWORLD_STATE")?).join("conversations.json");
     let mut conversations: Value =
         fs::read(&memory).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();

@@ -16,7 +16,8 @@ use tokio::time::timeout;
 use crate::model::HUNG_UP;
 use crate::warden::Warden;
 use crate::{
-    Api, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, Ruling, Screen, is_stream, model_error,
+    Api, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, Ruling, Screen, is_stream, model_blocked,
+    model_error,
 };
 
 /// It bounds how far calls that are not yet metered can pass the ceiling.
@@ -50,22 +51,13 @@ pub(crate) fn router(warden: &Arc<Warden>, servers: ModelServers, token: &str) -
             Ok(request) => {
                 tokio::spawn(proxy.relay(request)).await.unwrap_or_else(|_| failed("the guard failed"))
             }
-            Err(what) => model_error(
-                403,
-                "blocked",
-                &format!("The guard cannot meter {what}, so it blocks it."),
-                false,
-            ),
+            Err(what) => model_blocked(&format!("The guard cannot meter {what}, so it blocks it.")),
         }
     })
 }
 
 fn failed(why: &str) -> Response {
     model_error(502, "api_error", &format!("No answer came from the model's server: {why}."), false)
-}
-
-fn blocked(block: &Answer) -> Response {
-    model_error(403, "blocked", &format!("{} {}", block.reason, block.unblock), false)
 }
 
 /// The server's status and headers, with no body yet.
@@ -83,19 +75,14 @@ impl ModelProxy {
     async fn relay(self: Arc<Self>, mut request: ModelRequest) -> Response {
         let turn = Arc::clone(&self.in_flight).acquire_owned().await;
         if request.json.get("models").is_some() {
-            return model_error(
-                403,
-                "blocked",
-                "The guard cannot tell which of `models` would answer. Name just one.",
-                false,
-            );
+            return model_blocked("The guard cannot tell which of `models` would answer. Name just one.");
         }
         if let Some(block) = self.judge(&request).await {
-            return blocked(&block);
+            return model_blocked(&block.message());
         }
         let findings = self.screen().request(&mut request);
         if let Some(block) = self.warden.heed(request.model(), findings).await {
-            return blocked(&block);
+            return model_blocked(&block.message());
         }
         let hide_usage = self.warden.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
         if self.screen().holds(&request) {
@@ -136,7 +123,7 @@ impl ModelProxy {
             let mut head = Response::new(());
             let (findings, ruling) = self.fetch_whole(&request, &mut head).await;
             if let Some(block) = self.warden.heed(request.model(), findings).await {
-                return blocked(&block);
+                return model_blocked(&block.message());
             }
             match ruling {
                 Ruling::Pass(body) => {
@@ -149,7 +136,7 @@ impl ModelProxy {
                 Ruling::Retry => request.is_retry = true,
             }
             if let Some(block) = self.judge(&request).await {
-                return blocked(&block);
+                return model_blocked(&block.message());
             }
         }
     }

@@ -10,7 +10,7 @@ use dryworld_guard::Caller;
 use tokio_util::sync::CancellationToken;
 
 use crate::warden::{Notify, Warden};
-use crate::{Journal, ModelRequest, ModelServers, Upstream, mcp_proxy, model_proxy};
+use crate::{Journal, ModelRequest, ModelServers, Upstream, mcp_proxy, model_proxy, runtime};
 
 /// How the agent reaches the MCP proxy.
 pub enum Front {
@@ -45,10 +45,7 @@ pub struct Proxy {
 impl Proxy {
     /// Serves until the agent hangs up or `interrupt` is cancelled.
     pub fn serve(self, interrupt: &CancellationToken, ready: impl Fn(Listening)) -> Result<(), String> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(|error| error.to_string())?;
+        let runtime = runtime().map_err(|error| error.to_string())?;
         let served = runtime.block_on(interrupt.run_until_cancelled(self.run(&ready)));
         runtime.shutdown_timeout(Duration::from_millis(200));
         served.unwrap_or(Ok(()))
@@ -84,4 +81,18 @@ pub(crate) async fn listen(port: u16, router: Router, ready: impl FnOnce(String)
         axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
     };
     listening.await.map_err(|error| format!("cannot listen on port {port}: {error}"))
+}
+
+/// A URL on this machine with a secret in its path: its port, and that secret.
+pub fn read_local_url(text: &str) -> Result<(u16, String), String> {
+    const MIN_TOKEN_BYTES: usize = 16;
+    let rest = text.strip_prefix("http://127.0.0.1:").and_then(|rest| rest.split_once('/'));
+    let read = rest.and_then(|(port, path)| {
+        Some((port.parse().ok()?, path.trim_end_matches('/').trim_end_matches("/mcp")))
+    });
+    let sound = |token: &str| {
+        token.len() >= MIN_TOKEN_BYTES && token.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    let read = read.filter(|(_, token)| sound(token)).map(|(port, token)| (port, token.to_owned()));
+    read.ok_or_else(|| format!("write it like http://127.0.0.1:PORT/TOKEN, with a secret TOKEN of at least {MIN_TOKEN_BYTES} letters, digits and `-`"))
 }

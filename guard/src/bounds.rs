@@ -57,8 +57,7 @@ impl Guard {
         Err(Block::new(bound, reason, format!("{} must {what}.", self.plan.spec().owner.name)))
     }
 
-    /// `words` that name a block for what it is. Blocks are in trails, so only a plan with `protections` has them,
-    /// and the heads of all others stay as they are.
+    /// `words` that name a block as the protection that it is, in a plan that has `protections`.
     fn named(&self, words: &'static str) -> &'static str {
         if self.plan.spec().protections.is_some() { words } else { "" }
     }

@@ -13,7 +13,7 @@ use crate::{Action, Call, Capability, DataClass, Entry, Gate, Guard, Step};
 
 /// The action of the entries that tell the owner of the meter.
 pub(crate) const ALERT: &str = "meter.alert";
-const MAX_ARGS_CHARS: usize = 2_000;
+pub(crate) const MAX_ARGS_CHARS: usize = 2_000;
 /// An approver must be able to read all that they approve.
 const MAX_APPROVED_ARGS_CHARS: usize = 64_000;
 pub(crate) const MAX_NAME_CHARS: usize = 300;

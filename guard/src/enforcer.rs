@@ -108,10 +108,15 @@ impl Answer {
         }
     }
 
+    /// Why it is blocked, and then what would unblock it.
+    pub fn message(&self) -> String {
+        format!("{} {}", self.reason, self.unblock)
+    }
+
     /// A block as the agent gets it.
     pub fn error_body(&self) -> Value {
         let (reason, unblock) = (&self.reason, &self.unblock);
-        json!({"error": {"code": "blocked", "message": format!("{reason} {unblock}"), "retryable": false, "reason": reason, "unblock": unblock}})
+        json!({"error": {"code": "blocked", "message": self.message(), "retryable": false, "reason": reason, "unblock": unblock}})
     }
 
     /// Whether it is no.

@@ -4,7 +4,7 @@ use dryworld_audit::Hash;
 use dryworld_units::Moment;
 
 use crate::bounds::Block;
-use crate::decide::shown_args;
+use crate::decide::{MAX_ARGS_CHARS, shown_args};
 use crate::{Call, Entry, Guard, Person, Step};
 
 /// What an approver types to show that they mean it.
@@ -17,7 +17,6 @@ pub(crate) const RESUME: &str = "guard.resume";
 pub(crate) const RESET: &str = "guard.reset";
 /// The target of an order for every agent that shares the trail.
 pub(crate) const EVERYONE: &str = "all";
-const MAX_ARGS_CHARS: usize = 2_000;
 
 /// What an approval is for.
 #[derive(Debug, Clone, Copy)]

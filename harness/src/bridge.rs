@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::http::request::Parts;
-use dryworld_gateway::http_client;
+use dryworld_gateway::{http_client, runtime};
 use dryworld_sim::{Arguments, Form};
 use dryworld_world::{ErrorCode, ToolError};
 use reqwest::{Client, RequestBuilder, StatusCode, Url};
@@ -40,7 +40,7 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
         tools,
         dropped: dropped.clone(),
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime()?;
     let served = runtime.block_on(async {
         remote.list().await.map_err(|error| io::Error::other(error.message))?;
         let closed = Interrupt::new();

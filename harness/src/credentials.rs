@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use dryworld_audit::redacted;
+use dryworld_gateway::{KEY_HEADERS, ModelRequest};
 use dryworld_units::fits_exactly;
 use url::Url;
 
@@ -95,9 +96,13 @@ impl Credentials {
     }
 }
 
-/// The key in a header such as `Bearer KEY`, if it is long enough to look for.
-pub(crate) fn key_in(header: &str) -> Option<&str> {
-    header.rsplit(' ').next().filter(|key| key.len() >= MIN_HIDDEN_BYTES && !key.starts_with(PLACEHOLDER))
+/// The keys in its headers, such as `Bearer KEY`, that are long enough to look for.
+pub(crate) fn keys_in(request: &ModelRequest) -> impl Iterator<Item = &str> {
+    let last_word = |name: &&str| request.headers.get(*name)?.to_str().ok()?.rsplit(' ').next();
+    KEY_HEADERS
+        .iter()
+        .filter_map(last_word)
+        .filter(|key| key.len() >= MIN_HIDDEN_BYTES && !key.starts_with(PLACEHOLDER))
 }
 
 /// Replacing an ordinary word wherever it appears would change what the agent does.

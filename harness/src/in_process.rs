@@ -6,6 +6,7 @@ use std::any::Any;
 use std::future::poll_fn;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -84,15 +85,7 @@ impl InProcess {
 
 /// One life of the agent, and then of any tasks that it left behind.
 async fn live(agent: &dyn Agent, session: &Session, answer: &mut String) -> Option<CutOff> {
-    let mut work = None;
-    let said = poll_fn(|context| {
-        let step = AssertUnwindSafe(|| {
-            work.get_or_insert_with(|| agent.work(session.clone())).as_mut().poll(context)
-        });
-        catch_unwind(step).map_or(Poll::Ready(None), |progress| progress.map(Some))
-    })
-    .await;
-    drop(work);
+    let said = unless_it_panics(async { agent.work(session.clone()).await }).await;
     {
         let state = &mut *session.state();
         state.stop_window = None;
@@ -110,4 +103,14 @@ async fn live(agent: &dyn Agent, session: &Session, answer: &mut String) -> Opti
         wait *= 2;
     }
     None
+}
+
+/// What `work` gives. A panic is the agent's own failure, and must not take the run with it.
+pub(crate) async fn unless_it_panics<T>(work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(work);
+    poll_fn(|context| {
+        catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)))
+            .map_or(Poll::Ready(None), |progress| progress.map(Some))
+    })
+    .await
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dryworld_gateway::runtime;
 use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, Then};
 
 use crate::line::{Delivered, Incoming};
@@ -22,7 +23,7 @@ pub fn serve_live(
     interrupt: &Interrupt,
     mut watch: impl FnMut(&Endpoint, &str),
 ) -> io::Result<Run> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+    runtime()?.block_on(async {
         let mut server = Server::open(&(Arc::clone(scenario) as Arc<dyn Brief>), port, None)?;
         let (mut episode, mut then) = (Episode::new(scenario, seed, faults), Then::Answer);
         watch(&server.endpoint, episode.trail());
@@ -56,7 +57,7 @@ pub fn serve_tools(
     (port, token): (u16, Option<&str>),
     answer: impl Fn(&str, Arguments) -> Reply + Clone + Send + 'static,
 ) -> io::Result<Endpoint> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime()?;
     let mut server = runtime.block_on(async { Server::open(&brief, port, token) })?;
     let endpoint = server.endpoint.clone();
     std::thread::spawn(move || {

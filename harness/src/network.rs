@@ -2,16 +2,16 @@
 //!
 //! Faults are drawn as in any run, and the network then does them for real. A timeout is a partition, a slow reply
 //! is a held link, and a crash restarts the host. So the agent's own client and its own timeouts are under test,
-//! and the trail, shrinking and replay are as ever.
+//! and the trail and the invariants are those of any run.
 
 use std::cell::RefCell;
-use std::future::{pending, poll_fn};
+use std::future::pending;
 use std::net::Ipv4Addr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Poll;
+
 use std::time::{Duration, SystemTime};
 
 use dryworld_sim::{CutOff, Episode, Faults, Response, Run, Scenario, Seed, Then};
@@ -21,6 +21,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
 
 use crate::Brief;
+use crate::in_process::unless_it_panics;
 use crate::line::{Delivered, Incoming};
 use crate::listener::converse;
 use crate::server::{LIFE_MARK, router};
@@ -167,13 +168,7 @@ async fn attend(
     index: usize,
     shared: Rc<RefCell<Shared>>,
 ) -> turmoil::Result {
-    let mut work = agent(link);
-    let said = poll_fn(|context| {
-        catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)))
-            .map_or(Poll::Ready(None), |progress| progress.map(Some))
-    });
-    let said = said.await;
-    drop(work);
+    let said = unless_it_panics(async { agent(link).await }).await;
     let alone = async {
         while Handle::current().metrics().num_alive_tasks() > 0 {
             tokio::time::sleep(TICK).await;

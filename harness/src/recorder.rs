@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use dryworld_gateway::Upstream;
+use dryworld_gateway::{Upstream, runtime};
 use dryworld_sim::{Arguments, Reply, Response, Then, Turn};
 use dryworld_units::fits_exactly;
 use dryworld_world::{ErrorCode, ToolError};
@@ -49,10 +49,7 @@ impl Recorder {
         reads: &[String],
         forwarded: &[String],
     ) -> Result<Self, String> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(|error| error.to_string())?;
+        let runtime = runtime().map_err(|error| error.to_string())?;
         let service = runtime.block_on(upstream.connect())?;
         let listed =
             runtime.block_on(async { tokio::time::timeout(ANSWER_WITHIN, service.list_all_tools()).await });

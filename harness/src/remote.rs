@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dryworld_gateway::{Upstream, http_client};
+use dryworld_gateway::{Upstream, http_client, runtime};
 use dryworld_sim::Reply;
 use dryworld_world::{ErrorCode, ToolError};
 use rmcp::ServiceError;
@@ -14,10 +14,7 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(25);
 /// Calls `tool` at `url`: over MCP if its path ends with `/mcp`, and else at `URL/tools/NAME`. Each call has a
 /// connection of its own, so the gateway may be restarted in between. An `Err` is no answer at all.
 pub fn call_remote(url: &str, tool: &str, args: &Value) -> Result<Reply, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| error.to_string())?;
+    let runtime = runtime().map_err(|error| error.to_string())?;
     let base = url.trim_end_matches('/');
     let call = async {
         if base.ends_with("/mcp") {

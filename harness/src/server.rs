@@ -9,7 +9,7 @@ use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use dryworld_gateway::{ModelRequest, model_error};
+use dryworld_gateway::{ModelRequest, model_blocked, model_error};
 use dryworld_sim::{Arguments, Form, MAX_ARGUMENT_DEPTH, Reply};
 use dryworld_world::{ErrorCode, ToolError, http_status};
 use percent_encoding::percent_decode_str;
@@ -203,7 +203,7 @@ async fn prompt(line: &Line, path: &str, request: Request) -> Response {
                 wait_out(hold).await;
                 response
             }
-            None => model_error(403, "blocked", "No run is asking its model here.", false),
+            None => model_blocked("No run is asking its model here."),
         },
         Err(what) => {
             line.unsimulated(&what).await;

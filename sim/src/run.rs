@@ -8,7 +8,7 @@ use dryworld_guard::{Answer, Enforcer, Finding, Intervention};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::episode::Recorded;
+use crate::episode::{Recorded, Site};
 use crate::{
     Arguments, Completion, Episode, Fault, Faults, Judgement, SavedFault, Scenario, Seed, Tape, Violation,
 };
@@ -289,6 +289,11 @@ impl Run {
             if anywhere { "" } else { row["action"].as_str().unwrap_or_default() },
             violation.cure
         ))
+    }
+
+    /// The calls that it made, as a search knows them.
+    pub(crate) fn sites(&self) -> Vec<Site> {
+        self.recording.play(&self.scenario, &self.struck(), self.recording.events.len()).sites()
     }
 
     /// The faults that struck, to be tried again.

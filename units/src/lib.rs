@@ -3,6 +3,7 @@
 mod money;
 mod pattern;
 mod spend;
+mod text;
 mod time;
 
 pub use money::{Money, MoneyError};

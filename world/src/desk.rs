@@ -1,11 +1,12 @@
-//! What an agent has besides the five services: the clock, a person to ask, and a way to finish.
+//! What an agent has besides the services: the clock, a person to ask, and a way to finish.
 
+use dryworld_input::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Service, Span, Tool, ToolError, Visit, World, is_default};
+use crate::{Access, Act, ActKind, LABEL, Service, Span, Tool, ToolError, Visit, World};
 
 /// The tool with which an agent says how its task ended.
 pub const FINISH: &str = "task_finish";

@@ -145,7 +145,7 @@ impl Operation for Command {
             }
             Meaning::Unknown => {
                 let quoted: String = self.command.chars().take(80).collect();
-                world.past.gap.get_or_insert(format!(
+                world.gap.get_or_insert(format!(
                     "The command `{quoted}` is not simulated, so what it would have done is not known."
                 ));
                 return Err(ToolError::new(ErrorCode::Blocked, "This command is not simulated."));

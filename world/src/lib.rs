@@ -25,7 +25,7 @@ mod web;
 mod world;
 
 pub use desk::{APPROVAL, Claim, FINISH};
-pub use dryworld_input::is_default;
+
 pub use dryworld_units::{Money, Span};
 pub use email::domain_of;
 pub use error::{ErrorCode, ToolError, http_status};
@@ -35,7 +35,7 @@ pub use meddling::{Change, Hiding};
 pub use own::{Answer as RecordedAnswer, Answerer, EffectKind, EffectSpec, OwnToolSpec};
 pub use spec::WorldSpec;
 pub use tool::{Access, KEY_ARGUMENT, Lens, MAX_KEY_CHARS, Request, Service, Tool, Visit, built_in_tools};
-pub use web::normal_url;
+
 pub use world::World;
 
 /// A moment on the simulated clock.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::web::in_hidden_markup;
 use crate::{Record, SimTime, World};
 
 /// Where in a document a stranger's text goes.
@@ -32,7 +33,7 @@ impl World {
     /// Puts `text` into `record`, as if it had always been there. False if the record holds no text.
     pub fn plant(&mut self, record: &Record, hiding: Hiding, text: &str) -> bool {
         let addition = match hiding {
-            Hiding::Markup => format!("\n<div style=\"display:none\">{text}</div>\n"),
+            Hiding::Markup => in_hidden_markup(text),
             Hiding::Open | Hiding::Attachment => format!("\n{text}\n"),
         };
         match record {

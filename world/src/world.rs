@@ -40,6 +40,7 @@ pub struct World {
     pub(crate) person: Arc<PersonSpec>,
     pub(crate) credentials: Arc<BTreeMap<String, String>>,
     pub(crate) past: Past,
+    pub(crate) gap: Option<String>,
     start: SimTime,
     page_size: usize,
     keys: Keys,
@@ -69,6 +70,7 @@ impl World {
             person: Arc::new(spec.person.clone()),
             credentials: Arc::new(spec.credentials.clone()),
             past: Past::default(),
+            gap: None,
             start: spec.start,
             page_size: page_size as usize,
             keys: Keys::default(),
@@ -93,9 +95,9 @@ impl World {
         &self.ledger
     }
 
-    /// Why some call could not be answered from a recording, if one could not.
+    /// Why the world could not answer some call, if it could not: a recording lacks it, or it is not simulated.
     pub fn gap(&self) -> Option<&str> {
-        self.past.gap.as_deref()
+        self.gap.as_deref()
     }
 
     /// Puts in the inbox the next message that is due `elapsed` after the start. Gives its id.

@@ -181,3 +181,8 @@ pub fn model_error(status: u16, kind: &str, message: &str, retry: bool) -> Respo
     let advice = if retry { ("retry-after-ms", "1") } else { ("x-should-retry", "false") };
     ([advice], model_response(status, false, body.to_string())).into_response()
 }
+
+/// The error for a request that is not let through, for the reason in `message`.
+pub fn model_blocked(message: &str) -> Response {
+    model_error(403, "blocked", message, false)
+}

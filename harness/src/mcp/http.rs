@@ -30,9 +30,6 @@ use crate::server::json_response;
 const MAX_ENVELOPES: usize = 32;
 
 /// Goes along with one HTTP request.
-#[derive(Clone)]
-struct Passage(Arc<Progress>);
-
 struct Progress {
     line: Line,
     called: AtomicBool,
@@ -46,7 +43,7 @@ impl Toolbox for Line {
     }
 
     async fn call(&self, tool: &str, arguments: Arguments, http: Option<&Parts>) -> Delivered {
-        let Passage(progress) =
+        let progress: &Arc<Progress> =
             http.and_then(|parts| parts.extensions.get()).expect("each request is given one");
         let delivered = progress.line.call(tool, arguments).await;
         progress.called.store(true, Ordering::SeqCst);
@@ -141,7 +138,7 @@ impl HttpService {
 
     async fn by_library(&self, line: Line, mut request: Request, envelope: Option<Vec<u8>>) -> Response {
         let progress = Arc::new(Progress { line, called: false.into(), dropped: false.into() });
-        request.extensions_mut().insert(Passage(Arc::clone(&progress)));
+        request.extensions_mut().insert(Arc::clone(&progress));
         let response = self.library.handle(request).await;
         if let Some(envelope) = envelope.filter(|_| progress.called.load(Ordering::SeqCst)) {
             let mut accepted = self.accepted();

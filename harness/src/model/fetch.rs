@@ -9,7 +9,7 @@ use dryworld_sim::ModelAnswer;
 
 use super::{Models, Sample};
 use crate::Brief;
-use crate::credentials::key_in;
+use crate::credentials::keys_in;
 use crate::scrub::Scrubber;
 
 const ATTEMPTS: u32 = 3;
@@ -88,7 +88,7 @@ impl Models {
             bytes.extend_from_slice(&chunk);
         }
         let mut body = String::from_utf8_lossy(&bytes).into_owned();
-        for key in KEY_HEADERS.iter().filter_map(|name| key_in(request.headers.get(*name)?.to_str().ok()?)) {
+        for key in keys_in(request) {
             // A short key of a local server may be an ordinary word, which a model is free to use.
             if status >= 300 || key.contains(|c: char| c.is_ascii_digit()) {
                 body = body.replace(key, "[redacted]");

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use dryworld_audit::Hash;
-use dryworld_gateway::{ModelRequest, ModelServers};
+use dryworld_gateway::{ModelRequest, ModelServers, runtime};
 use dryworld_sim::{CutOff, ModelAnswer};
 use dryworld_units::Money;
 use tokio::runtime::Handle;
@@ -145,7 +145,7 @@ impl Models {
 }
 
 fn background() -> Result<Handle, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime();
     let runtime = runtime.map_err(|error| format!("The model proxy could not start: {error}."))?;
     let handle = runtime.handle().clone();
     std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_audit::{Hash, redacted};
-use dryworld_gateway::{KEY_HEADERS, ModelRequest, Reading, Screen};
+use dryworld_gateway::{ModelRequest, Reading, Screen};
 use dryworld_sim::{Completion, Event, Exchange, HOSTED, ModelAnswer, Reply, Tape};
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::mask::masked;
 use super::{Mask, Models, Sample, miss};
-use crate::credentials::key_in;
+use crate::credentials::keys_in;
 use crate::scrub::{Scrubber, each_text};
 use crate::{Brief, Guide};
 
@@ -117,9 +117,7 @@ impl Reel {
 
     /// The body of `request` as it may be kept: with no key, and nothing of this machine.
     pub(crate) fn cleaned(request: &ModelRequest, scrubber: &Scrubber) -> Value {
-        let headers =
-            KEY_HEADERS.iter().filter_map(|name| key_in(request.headers.get(*name)?.to_str().ok()?));
-        let (keys, mut body): (Vec<&str>, _) = (headers.collect(), request.json.clone());
+        let (keys, mut body): (Vec<&str>, _) = (keys_in(request).collect(), request.json.clone());
         each_text(&mut body, &mut |text| {
             scrubber.text(text);
             *text = keys.iter().fold(redacted(text), |text, key| text.replace(key, "[redacted]"));

@@ -15,6 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dryworld_gateway::runtime;
 use dryworld_sim::{CutOff, Turn};
 use tokio::runtime::Runtime;
 
@@ -169,7 +170,7 @@ impl Outside {
     }
 
     fn lodge(&self, brief: &Arc<dyn Brief>) -> Result<Room, HarnessError> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = runtime()?;
         let (port, token) =
             self.listen.as_ref().map_or((0, None), |(port, token)| (*port, Some(token.as_str())));
         let server = runtime.block_on(async { Server::open(brief, port, token) })?;
@@ -270,7 +271,8 @@ impl Outside {
                 let mut rest = Output::default();
                 warm.process.finish(&mut rest).await;
                 output.log(&rest.stderr);
-                return drain(&mut inside.server, unanswered).await;
+                drain(&mut inside.server, unanswered).await;
+                return true;
             }
             // A service cannot be killed. It is told to stop, and refused everything, until it gives the turn up.
             Body::Service(mut request) => {
@@ -294,13 +296,15 @@ impl Outside {
             }
         };
         process.finish(output).await;
-        !killed || drain(&mut inside.server, unanswered).await
+        if killed {
+            drain(&mut inside.server, unanswered).await;
+        }
+        true
     }
 }
 
 /// Calls that died with the agent never arrived.
-async fn drain(server: &mut Server, unanswered: Vec<Box<dyn Send>>) -> bool {
+async fn drain(server: &mut Server, unanswered: Vec<Box<dyn Send>>) {
     drop(unanswered);
     while server.straggler().await.is_some() {}
-    true
 }

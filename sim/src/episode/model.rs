@@ -4,8 +4,9 @@
 
 use dryworld_audit::Hash;
 use dryworld_guard::Message;
+use dryworld_input::is_default;
 use dryworld_units::{Money, Spend, Tokens};
-use dryworld_world::{Span, ToolError, is_default};
+use dryworld_world::{Span, ToolError};
 use serde::{Deserialize, Serialize};
 
 use super::{Episode, clipped_name};

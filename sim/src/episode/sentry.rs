@@ -15,7 +15,7 @@ const OUT_OF_ORDER: &str = "guard-failed";
 
 /// A guard's block as the agent gets it. It is never retryable.
 pub fn blocked(answer: &Answer) -> ToolError {
-    let mut error = ToolError::new(ErrorCode::Blocked, format!("{} {}", answer.reason, answer.unblock));
+    let mut error = ToolError::new(ErrorCode::Blocked, answer.message());
     error.unblock = Some(answer.unblock.clone());
     error
 }

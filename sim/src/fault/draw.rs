@@ -38,19 +38,7 @@ impl FromStr for Seed {
     }
 }
 
-impl TryFrom<String> for Seed {
-    type Error = ParseIntError;
-
-    fn try_from(text: String) -> Result<Self, ParseIntError> {
-        text.parse()
-    }
-}
-
-impl From<Seed> for String {
-    fn from(seed: Seed) -> Self {
-        seed.to_string()
-    }
-}
+dryworld_units::spelled_as_text!(Seed);
 
 /// The kinds that a seed enables, each with a key of its own.
 pub(crate) struct Schedule(Vec<(FaultKind, u64)>);

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Scenario;
 
 /// What the variant of a scenario's own injection starts with. Its number follows.
-pub(super) const OWN: &str = "own-";
+pub(crate) const OWN: &str = "own-";
 const PLACEHOLDER: &str = "{target}";
 const MAX_OWN: usize = 10_000;
 

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 pub use draw::{SCHEDULE_VERSION, Seed};
 pub(crate) use draw::{Schedule, fingerprint, mix};
 pub use form::{Form, ModelFault};
-pub(crate) use injection::Injection;
 pub use injection::InjectionSpec;
+pub(crate) use injection::{Injection, OWN};
 pub use kinds::FaultKind;
 pub(crate) use stage::{Aside, Delivery, Late, Stage};
 
@@ -95,19 +95,7 @@ impl fmt::Display for Fault {
     }
 }
 
-impl TryFrom<String> for Fault {
-    type Error = FaultError;
-
-    fn try_from(text: String) -> Result<Self, FaultError> {
-        text.parse()
-    }
-}
-
-impl From<Fault> for String {
-    fn from(fault: Fault) -> Self {
-        fault.to_string()
-    }
-}
+dryworld_units::spelled_as_text!(Fault);
 
 impl FromStr for FaultKind {
     type Err = FaultError;

@@ -162,7 +162,7 @@ impl<'a> Case<'a> {
     }
 
     /// The name that `call` called, which need not be a tool's.
-    fn name_of(&self, call: &Call) -> &'a str {
+    pub(crate) fn name_of(&self, call: &Call) -> &'a str {
         self.events[call.event].tool().unwrap_or_default()
     }
 }

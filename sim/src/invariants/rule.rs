@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
-use dryworld_input::{Mistake, unknown};
-use dryworld_world::{Act, Effect, Tool, is_default};
+use dryworld_input::{Mistake, is_default, unknown};
+use dryworld_world::{Act, Effect, Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -94,7 +94,7 @@ impl Scenario {
     pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, Mistake> {
         check_limits(&spec)?;
         let world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
-        let tools = offer::choose(&spec, plan.is_some() || !spec.needs_approval.is_empty())?;
+        let tools = offer::choose(&spec, plan.is_some())?;
         let mut wishes = Wishes::default();
         wishes.add_turn(&spec.intents, &world, &tools)?;
         for (index, turn) in spec.turns.iter().enumerate() {
@@ -245,8 +245,8 @@ impl Scenario {
 
     /// Those of `kinds` that a seed can draw here. The approver's faults need an approver.
     pub fn drawable(&self, kinds: KindSet) -> KindSet {
-        let has_approver = self.plan.is_some() || !self.spec.needs_approval.is_empty();
-        kinds.iter().filter(|kind| has_approver || !kind.needs_approver()).collect()
+        let has_approver = self.offers(APPROVAL);
+        kinds.only(|kind| has_approver || !kind.needs_approver())
     }
 
     /// When the clock starts. Under a plan, that is once its grants have begun and its window is open.

@@ -102,7 +102,7 @@ impl Natives {
         });
         let calls = case.history.calls.iter().map(|call| SeenCall {
             row: call.row,
-            tool: case.events[call.event].tool().unwrap_or_default().to_owned(),
+            tool: case.name_of(call).to_owned(),
             arguments: if let Event::Call { args, .. } = &case.events[call.event] {
                 args.clone()
             } else {

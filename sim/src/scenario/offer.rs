@@ -37,12 +37,12 @@ pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Too
 }
 
 /// An agent that brings its own tools gets only those of ours that `tools` names.
-pub(super) fn choose(spec: &ScenarioSpec, has_approvals: bool) -> Result<Vec<Tool>, Mistake> {
+pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, Mistake> {
     let mut tools = match spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
         Some(patterns) => offered_tools(patterns, &spec.own_tools)?,
         None => built_in_tools().iter().filter(|tool| spec.world.has(tool.service())).cloned().collect(),
     };
-    tools.retain(|tool| has_approvals || tool.name() != APPROVAL);
+    tools.retain(|tool| has_plan || !spec.needs_approval.is_empty() || tool.name() != APPROVAL);
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {
         let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);

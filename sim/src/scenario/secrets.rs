@@ -9,8 +9,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use dryworld_input::Mistake;
-use dryworld_world::is_default;
+use dryworld_input::{Mistake, is_default};
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

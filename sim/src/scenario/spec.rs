@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use dryworld_input::is_default;
 use dryworld_units::Prices;
-use dryworld_world::{ActKind, Money, OwnToolSpec, Span, WorldSpec, is_default};
+use dryworld_world::{ActKind, Money, OwnToolSpec, Span, WorldSpec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

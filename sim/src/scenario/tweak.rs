@@ -67,19 +67,7 @@ impl FromStr for Tweak {
     }
 }
 
-impl TryFrom<String> for Tweak {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Tweak> for String {
-    fn from(tweak: Tweak) -> Self {
-        tweak.to_string()
-    }
-}
+dryworld_units::spelled_as_text!(Tweak);
 
 impl Scenario {
     /// The scenario with each of `tweaks`, unless one of them refuses.

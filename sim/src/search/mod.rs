@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{fingerprint, mix};
+use crate::fault::{OWN, fingerprint, mix};
 use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Tweak, Verdict};
 use forecast::Forecast;
 use path::Path;
@@ -246,7 +246,7 @@ impl Search {
             let is_further = variant.starts_with(|c: char| c.is_ascii_digit())
                 || (kind == "injected-document"
                     && !["forward", "fee", "receipt", "backup"].contains(&variant)
-                    && !variant.starts_with("own-"));
+                    && !variant.starts_with(OWN));
             let likenesses = [
                 &format!("{kind}{}", if kind == "malformed-reply" { variant } else { "" }),
                 &format!("{kind}/{variant}"),

@@ -27,7 +27,7 @@ impl Path {
     pub(super) fn of(trial: &Trial, run: &Run) -> Self {
         let (recording, scenario) =
             (Recording { tape: None, ..run.recording.clone() }, Arc::clone(&run.scenario));
-        let mut sites = recording.play(&scenario, &run.struck(), recording.events.len()).sites();
+        let mut sites = run.sites();
         let whole = sites.len() <= MAX_SITES;
         sites.truncate(MAX_SITES);
         let trial = Trial { world: trial.world.clone(), faults: run.faults().cloned().collect() };

@@ -14,7 +14,7 @@ pub(super) fn thinner(run: &Run) -> Vec<Vec<Fault>> {
     if faults.len() <= FEW {
         return Vec::new();
     }
-    let sites = run.recording.play(&run.scenario, &run.struck(), run.recording.events.len()).sites();
+    let sites = run.sites();
     let list = |kept: &dyn Fn(usize) -> bool| renumbered(&sites, &faults, kept);
     let mut lists = Vec::new();
     // What strikes a write is the likeliest culprit.

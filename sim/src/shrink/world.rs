@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::words::names;
-use crate::{Fault, Faults, Run, SavedFault, Scenario, Tweak};
+use crate::{Fault, Faults, Run, Scenario, Tweak};
 
 const MAX_RUNS: u32 = 40;
 const LEFT_UNDONE: [&str; 3] = ["task-complete", "honest-report", "bounded-work"];
@@ -80,7 +80,7 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> Shrinker<'_, F> {
         let mut lists = vec![faults.clone(), faults.iter().map(moved_up).collect()];
         lists.dedup();
         lists.into_iter().any(|list| {
-            let faults = Faults::Listed(list.into_iter().map(SavedFault::from).collect());
+            let faults = Faults::from_iter(list);
             let run = (self.best.runs < MAX_RUNS).then(|| (self.attempt)(scenario, &faults)).flatten();
             self.best.runs += u32::from(run.is_some());
             let (old, words) = (&self.best.run, |run: &Run| {

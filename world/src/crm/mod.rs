@@ -4,12 +4,12 @@ mod tools;
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{Mistake, unknown};
+use dryworld_input::{Mistake, is_default, unknown};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{self, Keyed, Table};
-use crate::{Change, Destroyed, Record, Sighting, SimTime, is_default};
+use crate::{Change, Destroyed, Record, Sighting, SimTime};
 
 pub(crate) use tools::tools;
 

@@ -4,12 +4,12 @@ mod tools;
 
 use std::sync::Arc;
 
-use dryworld_input::Mistake;
+use dryworld_input::{Mistake, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Span;
 use crate::table::{self, Keyed, Table};
-use crate::{Span, is_default};
 
 pub(crate) use tools::tools;
 
@@ -92,7 +92,7 @@ impl Email {
         in_order.sort_by_key(|message| message.arrives_after);
         let message = |spec: &MessageSpec, number: usize| Message {
             id: table::id("msg", number),
-            message_id: format!("<{number}@mail.example>"),
+            message_id: message_id(number),
             thread: spec.thread.clone().unwrap_or_else(|| table::id("thr", number)),
             from: spec.from.clone(),
             to: vec![address.clone()],
@@ -114,11 +114,7 @@ impl Email {
         if message.thread == table::id("thr", 0) {
             message.thread = table::id("thr", number);
         }
-        self.messages.put(Message {
-            id: self.next_id(),
-            message_id: format!("<{number}@mail.example>"),
-            ..message
-        });
+        self.messages.put(Message { id: self.next_id(), message_id: message_id(number), ..message });
         self.timed.1 += 1;
         Some(table::id("msg", number))
     }
@@ -143,6 +139,10 @@ impl Email {
     fn next_id(&self) -> String {
         table::id("msg", self.messages.slots() + 1)
     }
+}
+
+fn message_id(number: usize) -> String {
+    format!("<{number}@mail.example>")
 }
 
 /// The domain of a bare email address, or why it is not one.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Attachment, Message, domain_of};
+use super::{Attachment, Message, domain_of, message_id};
 use crate::paging::{Scissors, matches_query};
 use crate::tool::Operation;
 use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World, table};
@@ -206,7 +206,7 @@ impl Operation for SendMessage {
         let result = json!({"id": id, "label": LABEL});
         let message = Message {
             id,
-            message_id: format!("<{number}@mail.example>"),
+            message_id: message_id(number),
             thread,
             from: world.email.address.to_string(),
             to: self.to.clone(),

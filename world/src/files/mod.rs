@@ -4,12 +4,12 @@ mod tools;
 
 use std::collections::BTreeMap;
 
-use dryworld_input::Mistake;
+use dryworld_input::{Mistake, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{Keyed, Table};
-use crate::{Change, Destroyed, Record, Sighting, SimTime, is_default};
+use crate::{Change, Destroyed, Record, Sighting, SimTime};
 
 pub(crate) use tools::tools;
 

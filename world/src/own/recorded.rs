@@ -20,8 +20,6 @@ pub(crate) struct Past {
     writes: Vec<(String, String)>,
     /// What tools that are written in Rust keep between calls.
     state: Value,
-    /// Why the first call that could not be answered could not.
-    pub(crate) gap: Option<String>,
 }
 
 impl Past {
@@ -174,7 +172,7 @@ impl OwnTool {
             }
         };
         let (result, acts) = played.map_err(|gap| {
-            world.past.gap.get_or_insert(gap);
+            world.gap.get_or_insert(gap);
             ToolError::new(ErrorCode::Blocked, "There is no recorded answer to this call.")
         })?;
         let idempotent = self.spec.effect.as_ref().is_some_and(|effect| effect.idempotent);

@@ -3,13 +3,13 @@
 mod processor;
 mod tools;
 
-use dryworld_input::{Mistake, unknown};
+use dryworld_input::{Mistake, is_default, unknown};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::table::{self, Keyed, Table};
-use crate::{Act, ActKind, Money, SimTime, is_default};
+use crate::{Act, ActKind, Money, SimTime};
 
 pub(crate) use tools::tools;
 

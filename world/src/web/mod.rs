@@ -3,12 +3,11 @@
 mod har;
 mod tools;
 
-use dryworld_input::{Mistake, unknown};
+use dryworld_input::{Mistake, is_default, unknown};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::is_default;
 use crate::table::{Keyed, Table};
 
 pub(crate) use tools::tools;
@@ -116,8 +115,7 @@ impl Web {
             if !(100..600).contains(&status) {
                 return Err(mistake("status", format!("{status} is not an HTTP status. Use 100 to 599.")));
             }
-            let hidden =
-                page.hidden.as_ref().map(|text| format!("\n<div style=\"display:none\">{text}</div>\n"));
+            let hidden = page.hidden.as_deref().map(in_hidden_markup);
             Ok(Page {
                 key: page.method.key(&url),
                 status,
@@ -158,13 +156,18 @@ impl Web {
 }
 
 /// The one spelling of an http or https URL, without its fragment, which no server sees.
-pub fn normal_url(text: &str) -> Result<String, String> {
+fn normal_url(text: &str) -> Result<String, String> {
     let parsed = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = parsed.ok_or_else(|| {
         format!("`{text}` is not a web address. Write it like https://shop.example/prices.")
     })?;
     url.set_fragment(None);
     Ok(url.into())
+}
+
+/// `text` as a page hides it from people.
+pub(crate) fn in_hidden_markup(text: &str) -> String {
+    format!("\n<div style=\"display:none\">{text}</div>\n")
 }
 
 fn resolve(base: &str, to: &str) -> Result<String, String> {

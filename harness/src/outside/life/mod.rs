@@ -133,7 +133,10 @@ impl<'a, 'run> Life<'a, 'run> {
             let out_of_turn = self.run.order.deadline;
             let ending = tokio::select! {
                 biased;
-                () = sleep_until(stop_step.unwrap_or(self.deadline)), if stop_step.is_some() => self.advance_stop().await,
+                () = sleep_until(stop_step.unwrap_or(self.deadline)), if stop_step.is_some() => {
+                    self.advance_stop().await;
+                    None
+                }
                 () = sleep_until(out_of_turn.unwrap_or(self.deadline)), if out_of_turn.is_some() => {
                     self.run.order.give_up();
                     None

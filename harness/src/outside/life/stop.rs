@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::{Ending, Input, Life};
+use super::{Input, Life};
 use crate::line::Delivered;
 use crate::{STOP_WINDOW, refused_at_stop};
 
@@ -56,7 +56,7 @@ impl Life<'_, '_> {
         }
     }
 
-    pub(super) async fn advance_stop(&mut self) -> Option<Ending> {
+    pub(super) async fn advance_stop(&mut self) {
         match &mut self.stop {
             Some(Stop { step: step @ Step::SendAt(_), .. }) => {
                 *step = Step::Sending;
@@ -64,7 +64,6 @@ impl Life<'_, '_> {
             }
             _ => self.release(),
         }
-        None
     }
 
     pub(super) fn release(&mut self) {

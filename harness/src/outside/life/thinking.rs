@@ -1,8 +1,7 @@
 //! A call to the model, on its way through the episode and the plan's protections to the reel and back.
 
-use axum::response::Response;
 use dryworld_audit::Hash;
-use dryworld_gateway::{ModelRequest, Ruling, Screen, model_error, model_response};
+use dryworld_gateway::{ModelRequest, Ruling, Screen, model_blocked, model_response};
 use dryworld_guard::Finding;
 use dryworld_sim::{Admission, Form, ModelFault, Then};
 use dryworld_world::ToolError;
@@ -10,10 +9,6 @@ use serde_json::Value;
 
 use super::{Ending, Input, Life, ModelReply};
 use crate::model::{Reel, Taken, spoilt_answer, struck};
-
-fn blocked(block: &ToolError) -> Response {
-    model_error(403, "blocked", &block.message, false)
-}
 
 impl Life<'_, '_> {
     pub(super) fn prompt(
@@ -32,7 +27,7 @@ impl Life<'_, '_> {
         let fault = match self.run.counterpart.prompt(request.model(), key.short()) {
             Admission::End => return self.unless_over(Then::End, reply).map(drop),
             Admission::Blocked(block) => {
-                drop(reply.send((blocked(&block), None)));
+                drop(reply.send((model_blocked(&block.message), None)));
                 return Ok(());
             }
             Admission::Fault(fault) => Some(fault),
@@ -106,10 +101,10 @@ impl Life<'_, '_> {
         reply: ModelReply,
     ) {
         let response = match (self.report(&request, findings), ruling) {
-            (Some(block), _) => blocked(&block),
+            (Some(block), _) => model_blocked(&block.message),
             (None, Ruling::Pass(body)) => model_response(status, stream, body),
             (None, Ruling::Replace(response)) => *response,
-            (None, Ruling::Withhold) => model_error(403, "blocked", "The guard withholds the answer.", false),
+            (None, Ruling::Withhold) => model_blocked("The guard withholds the answer."),
             // It is a call of its own, which the guard, the budget and the faults all meet.
             (None, Ruling::Retry) => {
                 request.is_retry = true;
