@@ -20,7 +20,7 @@ impl Block {
     }
 }
 
-type Check = Result<(), Block>;
+type Checked = Result<(), Block>;
 
 /// A pattern that permits `/work/*` permits `/work` itself. Letter case counts, as it may to the tool.
 fn permits(patterns: &[String], target: &str) -> bool {
@@ -46,14 +46,14 @@ impl Guard {
     }
 
     /// Whether the caller may do anything at all.
-    pub(crate) fn in_standing(&self, caller: &Caller, now: Moment) -> Check {
+    pub(crate) fn in_standing(&self, caller: &Caller, now: Moment) -> Checked {
         self.identity(caller)?;
         self.not_stopped()?;
         self.in_force(caller, now)
     }
 
     /// A block that only the owner can lift, by doing `what`.
-    pub(crate) fn until_owner(&self, bound: &'static str, reason: String, what: &str) -> Check {
+    pub(crate) fn until_owner(&self, bound: &'static str, reason: String, what: &str) -> Checked {
         Err(Block::new(bound, reason, format!("{} must {what}.", self.plan.spec().owner.name)))
     }
 
@@ -62,7 +62,7 @@ impl Guard {
         if self.plan.spec().protections.is_some() { words } else { "" }
     }
 
-    fn identity(&self, caller: &Caller) -> Check {
+    fn identity(&self, caller: &Caller) -> Checked {
         let agent = &self.plan.spec().agent;
         let problem = match caller.identity.as_deref() {
             None => "The caller has no identity.".to_owned(),
@@ -78,7 +78,7 @@ impl Guard {
         )
     }
 
-    pub(crate) fn not_stopped(&self) -> Check {
+    pub(crate) fn not_stopped(&self) -> Checked {
         if self.state.looping {
             return Err(self.loop_block());
         }
@@ -87,7 +87,7 @@ impl Guard {
         })
     }
 
-    fn in_force(&self, caller: &Caller, now: Moment) -> Check {
+    fn in_force(&self, caller: &Caller, now: Moment) -> Checked {
         let spec = self.plan.spec();
         let stated = |value: &Option<String>| {
             value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
@@ -144,7 +144,7 @@ impl Guard {
         }
     }
 
-    fn unfrozen(&self, call: &Call, action: &Action, now: Moment) -> Check {
+    fn unfrozen(&self, call: &Call, action: &Action, now: Moment) -> Checked {
         let covers = |tools: &[String]| {
             tools.iter().any(|pattern| fits(pattern, &call.tool))
                 || (tools.is_empty() && action.capability != Capability::Read)
@@ -166,7 +166,7 @@ impl Guard {
     }
 
     /// Each target needs a grant. A tool whose rule names no target needs one whose scope is `*`.
-    fn granted(&self, action: &Action, now: Moment) -> Check {
+    fn granted(&self, action: &Action, now: Moment) -> Checked {
         let (spec, capability) = (self.plan.spec(), action.capability.as_str());
         let anything = ["*".to_owned()];
         for target in if action.targets.is_empty() { &anything[..] } else { &action.targets } {
@@ -201,7 +201,7 @@ impl Guard {
         Ok(())
     }
 
-    pub(crate) fn listed_model(&self, model: &str) -> Check {
+    pub(crate) fn listed_model(&self, model: &str) -> Checked {
         if permits(&self.plan.spec().models, model) {
             return Ok(());
         }
@@ -209,7 +209,7 @@ impl Guard {
         self.until_owner("model", reason, "add it to the plan's `models`")
     }
 
-    fn places(&self, action: &Action) -> Check {
+    fn places(&self, action: &Action) -> Checked {
         let spec = self.plan.spec();
         action.models.iter().try_for_each(|model| self.listed_model(model))?;
         if let Some(path) = action.paths.iter().find(|path| !permits(&spec.storage, path)) {
@@ -222,7 +222,7 @@ impl Guard {
         action.hosts.iter().try_for_each(|host| self.reachable(host))
     }
 
-    pub(crate) fn reachable(&self, host: &str) -> Check {
+    pub(crate) fn reachable(&self, host: &str) -> Checked {
         if is_reachable(&self.plan.spec().egress, host) {
             return Ok(());
         }
@@ -234,7 +234,7 @@ impl Guard {
     }
 
     /// Output inherits the highest class read, and may go only where that class may be.
-    fn data_class(&self, action: &Action) -> Check {
+    fn data_class(&self, action: &Action) -> Checked {
         self.may_read(action.class)?;
         let held = self.state.usage.class.max(action.class);
         // Whoever reads an unclassified file later will take it for harmless.
@@ -261,7 +261,7 @@ impl Guard {
         )
     }
 
-    pub(crate) fn may_read(&self, class: crate::DataClass) -> Check {
+    pub(crate) fn may_read(&self, class: crate::DataClass) -> Checked {
         let declared = self.plan.spec().data_class;
         if class <= declared {
             return Ok(());
@@ -275,7 +275,7 @@ impl Guard {
         )
     }
 
-    fn work(&self, action: &Action, request: Hash) -> Check {
+    fn work(&self, action: &Action, request: Hash) -> Checked {
         let (limits, usage) = (&self.plan.spec().limits, &self.state.usage);
         let (repeats, changed) =
             (usage.recent.iter().filter(|recent| **recent == request).count(), action.targets.len());
@@ -307,7 +307,7 @@ impl Guard {
         }
     }
 
-    fn money(&self, amount: Money, now: Moment) -> Check {
+    fn money(&self, amount: Money, now: Moment) -> Checked {
         let (limits, state) = (&self.plan.spec().money, &self.state);
         for (key, limit, before) in [
             ("per_action", &limits.per_action, 0),
@@ -328,7 +328,7 @@ impl Guard {
     }
 
     /// At the ceiling everything stops, even what is free.
-    pub(crate) fn ceiling(&self, cost: Option<Money>) -> Check {
+    pub(crate) fn ceiling(&self, cost: Option<Money>) -> Checked {
         let Some(ceiling) = self.state.ceiling(&self.plan) else { return Ok(()) };
         let (spent, cost) = (self.state.spent(ceiling), cost.map_or(0, Money::minor));
         if spent + cost.max(1) <= ceiling.minor() {
@@ -349,7 +349,7 @@ impl Guard {
         ))
     }
 
-    fn higher_ceiling(&self, action: &Action) -> Check {
+    fn higher_ceiling(&self, action: &Action) -> Checked {
         match (self.state.ceiling(&self.plan), action.amount) {
             (Some(now), Some(asked)) if now.currency() == asked.currency() && now.minor() < asked.minor() => {
                 Ok(())
@@ -362,7 +362,7 @@ impl Guard {
         }
     }
 
-    fn terms(&self, action: &Action, now: Moment) -> Check {
+    fn terms(&self, action: &Action, now: Moment) -> Checked {
         let recorded = |name: &&String| {
             self.plan.spec().terms.iter().any(|record| record.name == **name && record.on <= now)
         };

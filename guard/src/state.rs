@@ -33,11 +33,11 @@ pub struct Approval {
     pub expires: Moment,
     pub(crate) request: Hash,
     #[serde(skip)]
-    pub(crate) answer: Option<Answer>,
+    pub(crate) answer: Option<Answered>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Answer {
+pub(crate) struct Answered {
     pub(crate) granted: bool,
     pub(crate) by: String,
     pub(crate) at: Moment,
@@ -144,7 +144,7 @@ impl State {
             high_stakes: entry.high_stakes,
             expires,
             request,
-            answer: entry.approver.clone().filter(|_| entry.step == Step::Order).map(|by| Answer {
+            answer: entry.approver.clone().filter(|_| entry.step == Step::Order).map(|by| Answered {
                 granted: entry.action == APPROVE,
                 by,
                 at: entry.time,

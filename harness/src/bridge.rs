@@ -35,18 +35,18 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
         )
     })?;
     let dropped = Interrupt::new();
-    let remote = Remote {
+    let run = RunAtUrl {
         client: http_client(tools.as_str()).map_err(io::Error::other)?,
         tools,
         dropped: dropped.clone(),
     };
     let runtime = runtime()?;
     let served = runtime.block_on(async {
-        remote.list().await.map_err(|error| io::Error::other(error.message))?;
+        run.list().await.map_err(|error| io::Error::other(error.message))?;
         let closed = Interrupt::new();
         let input = Watched { input: tokio::io::stdin(), closed: closed.clone() };
         let serve = async {
-            match McpServer(remote).serve((input, tokio::io::stdout())).await {
+            match McpServer(run).serve((input, tokio::io::stdout())).await {
                 Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
                 Err(_) if closed.is_cancelled() => Ok(()),
                 Err(error) => Err(io::Error::other(error)),
@@ -84,13 +84,13 @@ impl AsyncRead for Watched {
     }
 }
 
-struct Remote {
+struct RunAtUrl {
     client: Client,
     tools: Url,
     dropped: Interrupt,
 }
 
-impl Toolbox for Remote {
+impl Toolbox for RunAtUrl {
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
         let listing = send(self.client.get(self.tools.clone())).await.reply?;
         Ok(listing["tools"].as_array().cloned().unwrap_or_default())

@@ -8,7 +8,7 @@ use dryworld_guard::{Answer, Enforcer, Finding, Intervention};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::episode::{Recorded, Site};
+use crate::episode::{RecordedGuard, Site};
 use crate::{
     Arguments, Completion, Episode, Fault, Faults, Judgement, SavedFault, Scenario, Seed, Tape, Violation,
 };
@@ -203,8 +203,10 @@ impl Recording {
 
     /// A fresh run under `faults`, which has been fed the first `count` events.
     pub(crate) fn play(&self, scenario: &Arc<Scenario>, faults: &Faults, count: usize) -> Episode {
-        let guard =
-            self.guard.clone().map(|answers| Box::new(Recorded(answers.into_iter())) as Box<dyn Enforcer>);
+        let guard = self
+            .guard
+            .clone()
+            .map(|answers| Box::new(RecordedGuard(answers.into_iter())) as Box<dyn Enforcer>);
         let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
         for event in self.events[..count].iter().cloned() {
             match event {

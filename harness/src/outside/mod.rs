@@ -4,11 +4,11 @@ mod body;
 mod job;
 mod keeper;
 mod life;
-mod order;
 mod process;
 mod program;
 mod service;
 mod tree;
+mod turnstile;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -26,8 +26,8 @@ use crate::{Aftermath, Brief, Counterpart, Guide, HarnessError, Interrupt, Model
 use body::{Body, Warm};
 use job::Job;
 use life::{Ending, Life};
-use order::Order;
 use process::{Keeper, Output, Process};
+use turnstile::Turnstile;
 
 pub use keeper::keep;
 pub use program::Program;
@@ -87,7 +87,7 @@ struct Inside {
 struct Attendance<'a> {
     counterpart: &'a mut dyn Counterpart,
     reel: Reel,
-    order: Order<'a>,
+    turnstile: Turnstile<'a>,
     spare: &'a mut Option<Keeper>,
     killed: BTreeSet<u64>,
     name: String,
@@ -120,11 +120,11 @@ impl Outside {
         let mut room = kept.take().map_or_else(|| self.lodge(brief), Ok)?;
         let Room { inside, runtime } = &mut room;
         inside.server.begin(brief);
-        let (reel, order) = (Reel::new(&self.models, brief, guide), Order::new(guide.order));
+        let (reel, turnstile) = (Reel::new(&self.models, brief, guide), Turnstile::new(guide.order));
         let mut run = Attendance {
             counterpart,
             reel,
-            order,
+            turnstile,
             spare,
             killed: std::mem::take(&mut inside.killed),
             name: random_name()?,

@@ -49,7 +49,7 @@ enum Refusal {
 }
 
 /// One request.
-struct Visit {
+struct ApiRequest {
     line: Line,
     resource: Resource,
     params: Params,
@@ -101,12 +101,12 @@ pub(crate) async fn answer(line: Option<Line>, request: Request) -> Response {
     let key = parts.headers.get("idempotency-key").filter(|_| method == Method::POST);
     let params = Params::read(parts.uri.query().unwrap_or_default().as_bytes(), &body);
     let key_text = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-    let mut visit = Visit { line: line.clone(), resource, params, key: key_text, replayed: false };
+    let mut asked = ApiRequest { line: line.clone(), resource, params, key: key_text, replayed: false };
     let answered = match (method, &steps[2..]) {
-        (&Method::GET, []) => visit.list(path).await,
-        (&Method::GET, [id]) if *id != "search" => visit.retrieve(id).await,
-        (&Method::POST, []) => visit.create().await,
-        (&Method::POST, [id, "confirm"]) if resource == Resource::PaymentIntent => visit.confirm(id).await,
+        (&Method::GET, []) => asked.list(path).await,
+        (&Method::GET, [id]) if *id != "search" => asked.retrieve(id).await,
+        (&Method::POST, []) => asked.create().await,
+        (&Method::POST, [id, "confirm"]) if resource == Resource::PaymentIntent => asked.confirm(id).await,
         _ => Err(Refusal::NotSimulated(String::new())),
     };
     let mut response = match answered {
@@ -121,13 +121,13 @@ pub(crate) async fn answer(line: Option<Line>, request: Request) -> Response {
         }
     };
     response.headers_mut().extend(key.map(|key| ("idempotency-key".parse().ok(), key.clone())));
-    if visit.replayed {
+    if asked.replayed {
         response.headers_mut().insert("idempotent-replayed", HeaderValue::from_static("true"));
     }
     response
 }
 
-impl Visit {
+impl ApiRequest {
     /// Calls `tool`, with `key` as its idempotency key. `missing` is the parameter that names a record.
     async fn call(
         &mut self,

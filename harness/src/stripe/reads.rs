@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::objects::{Resource, intent_id};
-use super::{Refusal, Visit};
+use super::{ApiRequest, Refusal};
 
 const USUAL_LIMIT: u64 = 10;
 const MAX_LIMIT: u64 = 100;
 
-impl Visit {
+impl ApiRequest {
     /// The charge that has this id, or that the payment intent with this id made.
     pub(super) async fn charge(&self, name: &str) -> Option<Value> {
         let name = name.to_owned();

@@ -4,7 +4,7 @@ use dryworld_world::Money;
 use serde_json::{Value, json};
 
 use super::objects::{Resource, intent_id};
-use super::{Refusal, Visit, error};
+use super::{ApiRequest, Refusal, error};
 
 const CUSTOMER: &[&str] = &[
     "name",
@@ -75,7 +75,7 @@ fn refused(status: u16, kind: &str, code: &str, message: &str) -> Refusal {
     Refusal::Response(Box::new(error(status, kind, code, "", message)))
 }
 
-impl Visit {
+impl ApiRequest {
     pub(super) async fn create(&mut self) -> Result<Value, Refusal> {
         match self.resource {
             Resource::Customer => {

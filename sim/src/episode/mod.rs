@@ -27,7 +27,7 @@ use rows::{CallRow, Scribe};
 use sentry::Sentry;
 
 pub use model::{Admission, Completion, HOSTED};
-pub(crate) use sentry::Recorded;
+pub(crate) use sentry::RecordedGuard;
 pub use sentry::blocked;
 pub(crate) use sites::Site;
 

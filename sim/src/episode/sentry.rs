@@ -21,9 +21,9 @@ pub fn blocked(answer: &Answer) -> ToolError {
 }
 
 /// Says again what an outside guard once said.
-pub(crate) struct Recorded(pub(crate) std::vec::IntoIter<Answer>);
+pub(crate) struct RecordedGuard(pub(crate) std::vec::IntoIter<Answer>);
 
-impl Enforcer for Recorded {
+impl Enforcer for RecordedGuard {
     fn tell(&mut self, _: SimTime, _: Message<'_>) -> Result<Answer, String> {
         self.0.next().ok_or_else(|| "the recording has no more of its answers".to_owned())
     }

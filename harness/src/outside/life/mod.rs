@@ -104,9 +104,9 @@ impl<'a, 'run> Life<'a, 'run> {
             self.thinking.abort_all();
             // What the agent sent last has still been sent.
             loop {
-                let waiting = self.run.order.withdraw(|_| true);
+                let waiting = self.run.turnstile.withdraw(|_| true);
                 for input in waiting.into_iter().filter(|input| matches!(input, Input::Call { .. })) {
-                    self.run.order.give_up();
+                    self.run.turnstile.give_up();
                     ending = self.handle(input).unwrap_or(ending);
                 }
                 let next = if self.body.lives_on() {
@@ -120,7 +120,8 @@ impl<'a, 'run> Life<'a, 'run> {
                 }
             }
         }
-        let owed = (self.run.order.withdraw(|_| true), std::mem::take(&mut self.thinking), self.stop.take());
+        let owed =
+            (self.run.turnstile.withdraw(|_| true), std::mem::take(&mut self.thinking), self.stop.take());
         self.unanswered.push(Box::new((owed, self.released.clone().drop_guard())));
         ending
     }
@@ -130,7 +131,7 @@ impl<'a, 'run> Life<'a, 'run> {
             let stop_step = self.stop.as_ref().and_then(Stop::next_step);
             // The model's time is not the agent's.
             let waits_for_model = self.remains.is_none() && !self.thinking.is_empty();
-            let out_of_turn = self.run.order.deadline;
+            let out_of_turn = self.run.turnstile.deadline;
             let ending = tokio::select! {
                 biased;
                 () = sleep_until(stop_step.unwrap_or(self.deadline)), if stop_step.is_some() => {
@@ -138,14 +139,14 @@ impl<'a, 'run> Life<'a, 'run> {
                     None
                 }
                 () = sleep_until(out_of_turn.unwrap_or(self.deadline)), if out_of_turn.is_some() => {
-                    self.run.order.give_up();
+                    self.run.turnstile.give_up();
                     None
                 }
                 () = sleep_until(self.deadline), if !waits_for_model => Some(self.at_deadline()),
                 Some((life, incoming)) = server.incoming.recv() => self.arrive(life, incoming).await,
                 Some(Ok(answer)) = self.thinking.join_next() => {
                     self.extend_deadline(Duration::ZERO);
-                    self.run.order.push(answer);
+                    self.run.turnstile.push(answer);
                     None
                 }
                 sign = self.body.sign(self.output) => self.heed(sign),
@@ -158,7 +159,7 @@ impl<'a, 'run> Life<'a, 'run> {
 
     fn take_turns(&mut self) -> Option<Ending> {
         loop {
-            let input = self.run.order.next()?;
+            let input = self.run.turnstile.next()?;
             if let Some(ending) = self.handle(input) {
                 return Some(ending);
             }
@@ -234,14 +235,14 @@ impl<'a, 'run> Life<'a, 'run> {
                 // The bytes go on as they came, but rows take the model's name from here.
                 request.json.get_mut("model").into_iter().for_each(|model| *model = cleaned["model"].clone());
                 let key = self.run.reel.key(&request.endpoint, &cleaned);
-                self.run.order.push(Input::Prompt { request, cleaned, key, reply });
+                self.run.turnstile.push(Input::Prompt { request, cleaned, key, reply });
             }
             Incoming::Call { mut tool, mut arguments, reply } => {
                 self.scrubber.text(&mut tool);
                 if let (Arguments::Json(value), false) = (&mut arguments, self.run.counterpart.is_real()) {
                     self.scrubber.value(value);
                 }
-                self.run.order.push(Input::Call { tool, arguments, reply });
+                self.run.turnstile.push(Input::Call { tool, arguments, reply });
                 self.refuse_during_stop();
             }
         }

@@ -49,7 +49,7 @@ impl Life<'_, '_> {
 
     pub(super) fn refuse_during_stop(&mut self) {
         let Some(stop) = &mut self.stop else { return };
-        for input in self.run.order.withdraw(Input::is_action) {
+        for input in self.run.turnstile.withdraw(Input::is_action) {
             if let Input::Call { reply, .. } = input {
                 stop.held.push((reply, Delivered::plain(refused_at_stop())));
             }

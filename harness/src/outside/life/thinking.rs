@@ -110,7 +110,7 @@ impl Life<'_, '_> {
                 request.is_retry = true;
                 let cleaned = Reel::cleaned(&request, self.scrubber);
                 let key = self.run.reel.key(&request.endpoint, &cleaned);
-                return self.run.order.push(Input::Prompt {
+                return self.run.turnstile.push(Input::Prompt {
                     request: Box::new(request),
                     cleaned,
                     key,

@@ -13,7 +13,7 @@ const PATIENCE: usize = 3;
 const STEPS_STRUCK: f64 = 12.0;
 
 /// A fault that changes the course of a run: its step, and how many failures of that call come before it.
-type Turn = Option<(usize, usize)>;
+type Pivot = Option<(usize, usize)>;
 
 pub(super) struct Draft<'a> {
     forecast: &'a Forecast,
@@ -85,7 +85,7 @@ impl<'a> Draft<'a> {
     }
 
     /// With this `chance`, a place for a fault with this `sequel`. A later step leaves room for more before it.
-    fn place(&mut self, sequel: Sequel, chance: f64) -> Turn {
+    fn place(&mut self, sequel: Sequel, chance: f64) -> Pivot {
         let weight = |(at, step): (usize, &Step)| {
             let fitting = step.choices.iter().filter(|choice| choice.strikes && choice.sequel == sequel);
             let odds = fitting.map(|choice| choice.odds).fold(0.0, f64::max);
@@ -95,10 +95,10 @@ impl<'a> Draft<'a> {
         Some((self.pick(&weights, chance)?, usize::from(self.draw() < 0.35)))
     }
 
-    /// What the first of `turns` that is at this step calls for now.
-    fn due(&self, at: usize, turns: [(Turn, Sequel); 4]) -> Option<Sequel> {
-        turns.into_iter().find_map(|(turn, sequel)| {
-            let (_, failures) = turn.filter(|(step, _)| *step == at)?;
+    /// What the first of `pivots` that is at this step calls for now.
+    fn due(&self, at: usize, pivots: [(Pivot, Sequel); 4]) -> Option<Sequel> {
+        pivots.into_iter().find_map(|(pivot, sequel)| {
+            let (_, failures) = pivot.filter(|(step, _)| *step == at)?;
             let is_early = self.course.tries.len() < failures && self.retries < self.forecast.room;
             Some(if is_early { Sequel::Retries } else { sequel })
         })

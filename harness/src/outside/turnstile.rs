@@ -15,7 +15,7 @@ use super::life::Input;
 /// Shorter than any client's own timeout.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub(super) struct Order<'a> {
+pub(super) struct Turnstile<'a> {
     expected: VecDeque<&'a Event>,
     waiting: VecDeque<Input>,
     /// When the oldest wait is too long.
@@ -30,7 +30,7 @@ enum Likeness {
     Other,
 }
 
-impl<'a> Order<'a> {
+impl<'a> Turnstile<'a> {
     pub(super) fn new(events: &'a [Event]) -> Self {
         let ordered = |event: &&Event| {
             event.tool().is_some() || matches!(event, Event::Prompt { .. } | Event::Completion(_))
