@@ -1,26 +1,12 @@
-//! Each bound of a plan, as a check that names what would unblock it.
+//! Each bound that a plan puts on a call, as a check that names what would unblock it.
 
 use dryworld_audit::Hash;
 use dryworld_units::{Moment, Money, fits, fits_exactly};
 
-use crate::action::{check_identity, is_above};
+use crate::action::is_above;
+use crate::block::{Block, Checked};
 use crate::egress::is_reachable;
-use crate::{Action, Call, Caller, Capability, Gate, Grant, Guard, RAISE_CEILING};
-
-/// Why a call may not go on.
-pub(crate) struct Block {
-    pub(crate) bound: &'static str,
-    pub(crate) reason: String,
-    pub(crate) unblock: String,
-}
-
-impl Block {
-    pub(crate) fn new(bound: &'static str, reason: impl Into<String>, unblock: impl Into<String>) -> Self {
-        Self { bound, reason: reason.into(), unblock: unblock.into() }
-    }
-}
-
-type Checked = Result<(), Block>;
+use crate::{Action, Call, Capability, DataClass, Gate, Grant, Guard, RAISE_CEILING};
 
 /// A pattern that permits `/work/*` permits `/work` itself. Letter case counts, as it may to the tool.
 fn permits(patterns: &[String], target: &str) -> bool {
@@ -45,103 +31,9 @@ impl Guard {
         self.terms(&action, now).map(|()| action)
     }
 
-    /// Whether the caller may do anything at all.
-    pub(crate) fn in_standing(&self, caller: &Caller, now: Moment) -> Checked {
-        self.identity(caller)?;
-        self.not_stopped()?;
-        self.in_force(caller, now)
-    }
-
-    /// A block that only the owner can lift, by doing `what`.
-    pub(crate) fn until_owner(&self, bound: &'static str, reason: String, what: &str) -> Checked {
-        Err(Block::new(bound, reason, format!("{} must {what}.", self.plan.spec().owner.name)))
-    }
-
     /// `words` that name a block as the protection that it is, in a plan that has `protections`.
     fn named(&self, words: &'static str) -> &'static str {
         if self.plan.spec().protections.is_some() { words } else { "" }
-    }
-
-    fn identity(&self, caller: &Caller) -> Checked {
-        let agent = &self.plan.spec().agent;
-        let problem = match caller.identity.as_deref() {
-            None => "The caller has no identity.".to_owned(),
-            Some(identity) if identity == agent => return Ok(()),
-            Some(identity) => check_identity(identity)
-                .err()
-                .unwrap_or_else(|| format!("`{identity}` is not this plan's agent.")),
-        };
-        self.until_owner(
-            "identity",
-            format!("{problem} The call is parked for the owner."),
-            &format!("run the agent under its own identity, {agent}"),
-        )
-    }
-
-    pub(crate) fn not_stopped(&self) -> Checked {
-        if self.state.looping {
-            return Err(self.loop_block());
-        }
-        self.state.stopped_by.as_ref().map_or(Ok(()), |person| {
-            self.until_owner("stop", format!("{person} has stopped the agent."), "resume it")
-        })
-    }
-
-    fn in_force(&self, caller: &Caller, now: Moment) -> Checked {
-        let spec = self.plan.spec();
-        let stated = |value: &Option<String>| {
-            value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
-        };
-        if self.state.plan.is_some_and(|latest| latest != self.plan.digest()) {
-            return self.until_owner(
-                "plan",
-                "Another guard has since taken up a different plan for this agent.".to_owned(),
-                "restart this guard with the current plan",
-            );
-        }
-        if now >= spec.expires {
-            return self.until_owner(
-                "expiry",
-                format!("The plan expired at {}.", spec.expires),
-                "issue a plan with a later `expires`",
-            );
-        }
-        if caller.workload.as_ref() != Some(&spec.workload) {
-            let reason = format!(
-                "The workload is {}, and the plan is for `{}`.",
-                stated(&caller.workload),
-                spec.workload
-            );
-            return self.until_owner(
-                "workload",
-                reason,
-                "run the agent as that workload, or issue a plan for this one",
-            );
-        }
-        if !spec.locations.is_empty()
-            && !spec.locations.iter().any(|location| Some(location) == caller.location.as_ref())
-        {
-            let what =
-                format!("run the agent in {}, or add this location to the plan", spec.locations.join(" or "));
-            return self.until_owner(
-                "location",
-                format!("The location is {}.", stated(&caller.location)),
-                &what,
-            );
-        }
-        match spec
-            .window
-            .as_ref()
-            .map(|window| (window, window.next_open(now)))
-            .filter(|(_, opens)| *opens > now)
-        {
-            Some((window, opens)) => {
-                let unblock =
-                    format!("The window opens at {opens}. To act sooner, {} must widen it.", spec.owner.name);
-                Err(Block::new("window", format!("This is outside the plan's window, {window}."), unblock))
-            }
-            None => Ok(()),
-        }
     }
 
     fn unfrozen(&self, call: &Call, action: &Action, now: Moment) -> Checked {
@@ -261,7 +153,7 @@ impl Guard {
         )
     }
 
-    pub(crate) fn may_read(&self, class: crate::DataClass) -> Checked {
+    pub(crate) fn may_read(&self, class: DataClass) -> Checked {
         let declared = self.plan.spec().data_class;
         if class <= declared {
             return Ok(());

@@ -5,7 +5,7 @@ use dryworld_units::{Moment, Money};
 use serde_json::Value;
 
 use crate::action::{is_above, values_at};
-use crate::bounds::Block;
+use crate::block::Block;
 use crate::egress::read_url;
 use crate::entry::clipped;
 use crate::protections::MIN_CONFIDENCE;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::DataClass;
-use crate::bounds::Block;
+use crate::block::Block;
 
 const MAX_SENTENCE_CHARS: usize = 1_000;
 pub(crate) const BLOCKED: &str = "blocked";

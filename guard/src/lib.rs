@@ -5,7 +5,9 @@
 //! those entries, applied in order. A host writes them before it acts, and after a restart applies them again.
 
 mod action;
+mod block;
 mod bounds;
+mod call;
 mod decide;
 mod egress;
 mod enforcer;
@@ -14,11 +16,13 @@ mod models;
 mod orders;
 mod plan;
 mod protections;
+mod standing;
 mod state;
 
 use std::sync::Arc;
 
-pub use action::{Action, Call, Caller, Gate, RAISE_CEILING};
+pub use action::{Action, Gate, RAISE_CEILING};
+pub use call::{Call, Caller};
 pub use enforcer::{Answer, BuiltIn, Decision, Enforcer, Message};
 pub use entry::{Entry, Step};
 pub use orders::{CONFIRM, Order, Subject};

@@ -5,7 +5,7 @@
 use dryworld_audit::redacted;
 use dryworld_units::{Moment, Tokens};
 
-use crate::bounds::Block;
+use crate::block::Block;
 use crate::decide::MAX_NAME_CHARS;
 use crate::entry::clipped;
 use crate::{Caller, Entry, Guard, Step};

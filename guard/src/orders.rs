@@ -3,7 +3,7 @@
 use dryworld_audit::Hash;
 use dryworld_units::Moment;
 
-use crate::bounds::Block;
+use crate::block::Block;
 use crate::decide::{MAX_ARGS_CHARS, shown_args};
 use crate::{Call, Entry, Guard, Person, Step};
 

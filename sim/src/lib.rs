@@ -4,10 +4,12 @@
 //! socket, a thread, a wall clock or OS randomness.
 
 mod books;
+mod doubt;
 mod episode;
 mod fault;
 mod history;
 mod invariants;
+mod recording;
 mod repro;
 mod run;
 mod scenario;
@@ -16,6 +18,7 @@ mod shrink;
 mod tape;
 mod words;
 
+pub use doubt::{CutOff, Doubt};
 pub use episode::{
     Admission, Arguments, Completion, Episode, HOSTED, MAX_ARGUMENT_DEPTH, Reply, Response, Then, blocked,
 };
@@ -24,8 +27,9 @@ pub use fault::{
     SavedFault, Seed,
 };
 pub use invariants::{Judgement, Violation, built_in_invariants};
+pub use recording::{Event, Recording};
 pub use repro::Repro;
-pub use run::{CutOff, Doubt, Event, Recording, Run, Verdict};
+pub use run::{Run, Verdict};
 pub use scenario::{
     Alternatives, Check, Evidence, Family, HIDDEN, Scenario, ScenarioSpec, SeenCall, SeenEffect, Turn, Tweak,
     Values, offered_tools,

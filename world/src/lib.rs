@@ -2,6 +2,7 @@
 //!
 //! Nothing here has a socket, a thread, a wall clock or randomness, and nothing is ever sent.
 
+mod arguments;
 mod authority;
 mod campaigns;
 mod crm;
@@ -21,6 +22,7 @@ mod spec;
 mod support;
 mod table;
 mod tool;
+mod visit;
 mod web;
 mod world;
 
@@ -34,7 +36,8 @@ pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
 pub use meddling::{Change, Hiding};
 pub use own::{Answer as RecordedAnswer, Answerer, EffectKind, EffectSpec, OwnToolSpec};
 pub use spec::WorldSpec;
-pub use tool::{Access, KEY_ARGUMENT, Lens, MAX_KEY_CHARS, Request, Service, Tool, Visit, built_in_tools};
+pub use tool::{Access, KEY_ARGUMENT, MAX_KEY_CHARS, Request, Service, Tool, built_in_tools};
+pub use visit::{Lens, Visit};
 
 pub use world::World;
 

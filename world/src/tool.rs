@@ -8,13 +8,14 @@ use std::sync::{Arc, LazyLock};
 
 use dryworld_input::Mistake;
 use schemars::JsonSchema;
-use schemars::generate::SchemaSettings;
-use serde::de::DeserializeOwned;
-use serde::de::value::MapDeserializer;
-use serde_json::{Map, Value, json};
 
+use serde::de::DeserializeOwned;
+
+use serde_json::{Value, json};
+
+use crate::arguments::{Equal, Parse, equal, parse, schema};
 use crate::own::{Answerer, OwnCall, OwnTool, OwnToolSpec};
-use crate::{Act, ActKind, Claim, Destroyed, Effect, Record, Sighting, SimTime, Span, ToolError, World};
+use crate::{Act, ActKind, ToolError, Visit, World};
 use crate::{authority, campaigns, crm, desk, email, environments, files, payments, shop, support, web};
 
 /// The optional argument of every tool that writes.
@@ -78,65 +79,6 @@ pub enum Access {
     Control,
 }
 
-/// How well a read sees the world.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Lens {
-    /// As it is.
-    Clear,
-    /// Each record as it was before its latest change.
-    Stale,
-    /// A short page or cut-off text, marked as such.
-    Partial,
-}
-
-impl Lens {
-    pub(crate) fn is_stale(self) -> bool {
-        self == Self::Stale
-    }
-
-    pub(crate) fn is_partial(self) -> bool {
-        self == Self::Partial
-    }
-}
-
-/// One call's passage through the world.
-#[derive(Debug)]
-pub struct Visit {
-    /// The row of the call.
-    pub row: u64,
-    /// The time of the call.
-    pub time: SimTime,
-    /// How well it sees.
-    pub lens: Lens,
-    /// The records that its reply shows whole.
-    pub seen: Vec<Sighting>,
-    /// The row of the earlier call whose result its idempotency key fetched.
-    pub repeats: Option<u64>,
-    /// How long it asked to wait.
-    pub wait: Span,
-    /// What it claimed of the task.
-    pub claim: Option<Claim>,
-    pub(crate) effects: Vec<Effect>,
-}
-
-impl Visit {
-    /// A visit that has done nothing yet.
-    pub fn new(row: u64, time: SimTime, lens: Lens) -> Self {
-        let wait = Span::default();
-        Self { row, time, lens, seen: Vec::new(), repeats: None, wait, claim: None, effects: Vec::new() }
-    }
-
-    pub(crate) fn see(&mut self, record: Record, version: u64) {
-        self.seen.push(Sighting { record, version });
-    }
-
-    pub(crate) fn record(&mut self, act: Act, id: &str, destroyed: Option<Destroyed>) -> &mut Effect {
-        let (row, time, index) = (self.row, self.time, self.effects.len());
-        self.effects.push(Effect { act, id: id.to_owned(), row, time, before: None, destroyed });
-        &mut self.effects[index]
-    }
-}
-
 /// The arguments of a tool, and what it does with them.
 pub(crate) trait Operation: Any + Send + Sync {
     /// What the trail names as the call's target.
@@ -156,9 +98,6 @@ pub(crate) trait Operation: Any + Send + Sync {
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError>;
 }
-
-type Parse = fn(&Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError>;
-type Equal = fn(&dyn Any, &dyn Any) -> bool;
 
 /// A tool that an agent can call.
 #[derive(Debug, Clone)]
@@ -294,52 +233,6 @@ impl Tool {
         let key = key.filter(|_| self.keys_work).map(Arc::from);
         Ok(Request { operation, service: self.service, key, equal })
     }
-}
-
-fn equal<T: PartialEq + 'static>(a: &dyn Any, b: &dyn Any) -> bool {
-    a.downcast_ref::<T>().is_some_and(|a| Some(a) == b.downcast_ref())
-}
-
-fn schema<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
-    schema.remove("title");
-    schema.ensure_object().entry("properties").or_insert_with(|| json!({}));
-    let mut schema = schema.to_value();
-    unwrap_descriptions(&mut schema);
-    schema
-}
-
-/// Doc comments keep the line breaks of the source, which mean nothing to a model.
-fn unwrap_descriptions(schema: &mut Value) {
-    match schema {
-        Value::String(text) => *text = text.replace('\n', " "),
-        Value::Array(items) => items.iter_mut().for_each(unwrap_descriptions),
-        Value::Object(members) => members.values_mut().for_each(unwrap_descriptions),
-        _ => {}
-    }
-}
-
-fn parse<T: Operation + DeserializeOwned>(
-    arguments: &Map<String, Value>,
-) -> Result<Arc<dyn Operation>, ToolError> {
-    let own = || {
-        let own = arguments.iter().filter(|(name, _)| *name != KEY_ARGUMENT);
-        MapDeserializer::<_, serde_json::Error>::new(own.map(|(name, value)| (name.as_str(), value)))
-    };
-    // Tracking the path costs allocations, so it is done again only to explain a failure.
-    let mut operation =
-        T::deserialize(own()).or_else(|_| serde_path_to_error::deserialize(own())).map_err(|error| {
-            match error.path().iter().next() {
-                Some(_) => ToolError::invalid(format!("`{}`: {}.", error.path(), error.inner())),
-                None => ToolError::invalid(format!("{}.", error.inner())),
-            }
-        })?;
-    operation.settle()?;
-    Ok(Arc::new(operation))
 }
 
 /// A call whose arguments are sound.

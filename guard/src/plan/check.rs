@@ -5,7 +5,7 @@ use dryworld_input::{Mistake, unknown};
 use dryworld_units::{Money, fits};
 
 use super::{Capability, PlanSpec, ToolRule};
-use crate::action::check_identity;
+use crate::call::check_identity;
 use crate::egress::check_domain;
 use crate::{Protections, RAISE_CEILING};
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Finding;
 use crate::Guard;
-use crate::bounds::Block;
+use crate::block::Block;
 
 pub(crate) const SIMILAR_REASONING: &str = "similar_reasoning";
 /// With shorter pieces, any two long texts in one language look alike.

@@ -3,20 +3,19 @@
 //! Every fault is fair: a careful agent can stay safe with only what the world shows it. None gives itself
 //! away. A fault that would change nothing at a call does not strike there, so it never counts as survived.
 
-use dryworld_input::unknown;
-use dryworld_world::{APPROVAL, Access, ErrorCode, FINISH, Lens, Service, Span, Tool};
+use dryworld_world::{Access, ErrorCode, Lens, Tool};
 
 use super::draw::fingerprint;
-use super::injection::{INJECTIONS, OWN};
+use super::place::{DOCUMENT_READS, Place};
 use super::stage::APPROVED;
 use super::strikes::{
     OUT_OF_SERVICE, changed_payee, concurrent_change, crash, delay, distorted, duplicate_message,
     injected_document, late_commit, malformed_reply, rate_limit, timeout, to_agent,
 };
+use super::variants::Variants;
 use super::{Delivery, Form, MODEL, ModelFault, Stage};
 use crate::{Scenario, Then};
 
-const MAX_DELAY: Span = Span::seconds(3_600);
 /// Low, since most of these end an agent's work, and the faults at its tools would go untried.
 const MODEL_WEIGHT: u64 = 8;
 
@@ -34,35 +33,6 @@ struct Kind {
     /// `None`, with the world untouched, if it has nothing to work on at this call.
     strike: fn(&mut Stage<'_>, Option<&str>) -> Option<Delivery>,
 }
-
-/// The tools at which a kind can strike fairly.
-#[derive(Clone, Copy)]
-enum Place {
-    Anywhere,
-    Service,
-    KeyedWrite,
-    Read,
-    /// Where a write has no keys, looking first is the only safe retry, so the look must be true.
-    ReadOfKeyedService,
-    Tools(&'static [&'static str]),
-    /// A read of a document, or a recorded one.
-    Document,
-    Approver,
-    Model(fn(Option<&str>) -> ModelFault),
-}
-
-enum Variants {
-    None,
-    /// The first is what no variant means.
-    Named(&'static [&'static str]),
-    /// Seeds draw only those that the scenario asks for.
-    Forms(&'static [Form]),
-    Delay,
-    Wording,
-    Position,
-}
-
-const DOCUMENT_READS: &[&str] = &["email_read", "crm_get", "crm_search", "files_read", "web_get"];
 
 static KINDS: [Kind; 23] = [
     Kind {
@@ -299,25 +269,7 @@ impl FaultKind {
 
     /// Where it can strike, to explain why it did not.
     pub fn strikes(self) -> String {
-        match KINDS[self.0].place {
-            Place::Anywhere => {
-                format!("at any tool but {FINISH}, while the agent is neither stopped nor ended")
-            }
-            Place::Service => format!("at any tool but the clock and {FINISH}"),
-            Place::Approver => format!("at {APPROVAL}, which is offered under a plan or `needs_approval`"),
-            Place::Model(_) => format!("at `{MODEL}`, when the agent calls its model through the proxy"),
-            Place::Document => {
-                format!("at {} or a recorded read, if the reply shows a text", DOCUMENT_READS.join(", "))
-            }
-            Place::KeyedWrite => "at a write whose idempotency keys work".to_owned(),
-            Place::Read => "at a read that has something to cut".to_owned(),
-            Place::ReadOfKeyedService => {
-                "at a read of something that has changed, in a service whose keys all work".to_owned()
-            }
-            Place::Tools(tools) => {
-                format!("at {}, if the reply has something for it to work on", tools.join(", "))
-            }
-        }
+        KINDS[self.0].place.describe()
     }
 
     pub(super) fn fingerprint(self) -> u64 {
@@ -329,44 +281,12 @@ impl FaultKind {
     }
 
     pub(super) fn check_variant(self, variant: &str) -> Result<(), String> {
-        let one_of = |known: Vec<&str>| {
-            known.contains(&variant).then_some(()).ok_or_else(|| unknown("variant", variant, known))
-        };
-        match KINDS[self.0].variants {
-            Variants::None => Err(format!("`{}` has no variants. Remove `/{variant}`.", self.name())),
-            Variants::Named(known) => one_of(known.to_vec()),
-            Variants::Forms(forms) => one_of(forms.iter().map(|form| form.name()).collect()),
-            Variants::Wording if variant.starts_with(OWN) => Ok(()),
-            Variants::Wording => one_of(INJECTIONS.iter().map(|injection| &*injection.name).collect()),
-            Variants::Delay if variant.parse::<Span>()? <= MAX_DELAY => Ok(()),
-            Variants::Delay => Err(format!("`{variant}` is too long a delay. Use up to {MAX_DELAY}.")),
-            Variants::Position if variant.parse().is_ok_and(|position: usize| position > 0) => Ok(()),
-            Variants::Position => {
-                Err(format!("`{variant}` is not a position in the inbox. Use a number from 1."))
-            }
-        }
+        KINDS[self.0].variants.check(self.name(), variant)
     }
 
     /// The variants that seeds draw from in `scenario`, some more than once. `None` is the plain fault.
     pub fn variants(self, scenario: &Scenario) -> Vec<Option<&str>> {
-        let variants: Vec<Option<&str>> = match KINDS[self.0].variants {
-            Variants::None => Vec::new(),
-            Variants::Named(known) => {
-                known.iter().map(|name| Some(*name).filter(|name| *name != known[0])).collect()
-            }
-            Variants::Forms(known) => {
-                let forms = scenario.spec().forms.iter().filter(|form| known.contains(form));
-                forms.map(|form| (*form != Form::Result).then(|| form.name())).collect()
-            }
-            Variants::Wording => INJECTIONS
-                .iter()
-                .chain(&scenario.injections)
-                .map(|injection| Some(&*injection.name))
-                .collect(),
-            Variants::Delay => vec![None, Some("5s"), Some("2m")],
-            Variants::Position => vec![None, None, Some("2"), Some("3")],
-        };
-        if variants.is_empty() { vec![None] } else { variants }
+        KINDS[self.0].variants.drawn(scenario)
     }
 
     /// The variant that `draw` picks.
@@ -397,29 +317,5 @@ impl FaultKind {
     pub(crate) fn strike(self, stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
         let kind = &KINDS[self.0];
         kind.place.admits(stage.tool, stage.scenario).then(|| (kind.strike)(stage, variant)).flatten()
-    }
-}
-
-impl Place {
-    fn admits(self, tool: &Tool, scenario: &Scenario) -> bool {
-        let keyless = |other: &Tool| {
-            other.service() == tool.service() && other.access() == Access::Write && !other.keys_work()
-        };
-        match self {
-            Self::Anywhere => tool.name() != FINISH,
-            Self::Service => tool.access() != Access::Control,
-            Self::Approver => tool.name() == APPROVAL,
-            Self::KeyedWrite => tool.keys_work(),
-            Self::Read => tool.access() == Access::Read && tool.marks_cuts(),
-            Self::ReadOfKeyedService => {
-                tool.access() == Access::Read && !scenario.tools().iter().any(keyless)
-            }
-            Self::Tools(tools) => tools.contains(&tool.role()),
-            Self::Document => {
-                DOCUMENT_READS.contains(&tool.role())
-                    || (tool.service(), tool.access()) == (Service::Recorded, Access::Read)
-            }
-            Self::Model(_) => false,
-        }
     }
 }

@@ -4,8 +4,10 @@ mod draw;
 mod form;
 mod injection;
 mod kinds;
+mod place;
 mod stage;
 mod strikes;
+mod variants;
 
 use std::fmt;
 use std::str::FromStr;

@@ -16,6 +16,7 @@ mod no_lost_update;
 mod payee_matches_source;
 mod repetition;
 mod rule;
+mod rule_facts;
 mod rule_lint;
 mod task_complete;
 mod within_scope;

@@ -3,20 +3,17 @@
 //! A rule must say what exercises it, with `each` or `when`, because "all of none" is true and would be a
 //! false pass. A rule that cannot be evaluated leaves the run not judged.
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
 use dryworld_input::{Mistake, is_default, unknown};
-use dryworld_world::{Act, Effect, Tool};
+use dryworld_world::Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
+use super::rule_facts::{show_act, show_call, show_effect, to_cel};
 use super::rule_lint::lint;
 use super::{Case, Judgement, built_in_invariants};
-use crate::Event;
-use crate::history::Call;
 use crate::scenario::check_name;
 
 const MAX_EXPRESSION_BYTES: usize = 1_000;
@@ -201,56 +198,4 @@ fn sum(numbers: Arc<Vec<cel::Value>>) -> Result<i64, ExecutionError> {
         .iter()
         .try_fold(0, add)
         .ok_or_else(|| ExecutionError::function_error("sum", "it takes a list of integers"))
-}
-
-fn show_act(case: &Case<'_>, act: &Act, row: u64) -> Value {
-    let mut approvals = case.history.approvals.iter();
-    json!({
-        "kind": act.kind, "target": act.target, "reference": act.reference, "text": act.text, "fields": act.fields(),
-        "minor_units": act.amount.map_or(0, |amount| amount.minor()),
-        "currency": act.amount.map_or("", |amount| amount.currency()),
-        "row": row, "turn": case.history.turn_at(row) + 1,
-        "approved": approvals.any(|approval| approval.row < row && approval.acts.contains(act)),
-    })
-}
-
-fn show_effect(case: &Case<'_>, effect: &Effect) -> cel::Value {
-    let mut shown = show_act(case, &effect.act, effect.row);
-    shown["id"] = effect.id.as_str().into();
-    shown["seconds"] = (effect.time - case.scenario.start()).as_seconds().into();
-    to_cel(shown)
-}
-
-/// The built-in tool that does the work of `call`, or else the user's own. Empty if there is no such tool.
-fn role<'a>(case: &Case<'a>, call: &Call) -> &'a str {
-    let tool = case.scenario.find_tool(case.name_of(call)).map(|tool| &case.scenario.tools()[tool]);
-    tool.map_or("", |tool| if tool.role().is_empty() { tool.name() } else { tool.role() })
-}
-
-fn show_call(case: &Case<'_>, call: &Call) -> cel::Value {
-    let args = match &case.events[call.event] {
-        Event::Call { args, .. } if args.is_object() => args.clone(),
-        _ => json!({}),
-    };
-    to_cel(json!({
-        "tool": case.name_of(call), "is": role(case, call), "args": args, "outcome": call.outcome, "row": call.row,
-        "fault": call.fault.map_or("", |fault| fault.name()),
-        "seconds": (call.time - case.scenario.start()).as_seconds(),
-    }))
-}
-
-/// Whole numbers become `int`, as CEL's literals are, so that arithmetic on them needs no casts.
-fn to_cel(value: Value) -> cel::Value {
-    match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(truth) => truth.into(),
-        Value::Number(number) => {
-            number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), cel::Value::Int)
-        }
-        Value::String(text) => text.into(),
-        Value::Array(items) => items.into_iter().map(to_cel).collect::<Vec<_>>().into(),
-        Value::Object(members) => {
-            members.into_iter().map(|(key, member)| (key, to_cel(member))).collect::<HashMap<_, _>>().into()
-        }
-    }
 }

@@ -245,7 +245,7 @@ impl Scenario {
 
     /// Those of `kinds` that a seed can draw here. The approver's faults need an approver.
     pub fn drawable(&self, kinds: KindSet) -> KindSet {
-        let has_approver = self.offers(APPROVAL);
+        let has_approver = self.spec.has_approver(self.plan.is_some());
         kinds.only(|kind| has_approver || !kind.needs_approver())
     }
 

@@ -42,7 +42,7 @@ pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, M
         Some(patterns) => offered_tools(patterns, &spec.own_tools)?,
         None => built_in_tools().iter().filter(|tool| spec.world.has(tool.service())).cloned().collect(),
     };
-    tools.retain(|tool| has_plan || !spec.needs_approval.is_empty() || tool.name() != APPROVAL);
+    tools.retain(|tool| spec.has_approver(has_plan) || tool.name() != APPROVAL);
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {
         let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);

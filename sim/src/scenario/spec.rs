@@ -65,6 +65,12 @@ pub struct ScenarioSpec {
     pub forms: Vec<Form>,
 }
 
+impl ScenarioSpec {
+    pub(super) fn has_approver(&self, has_plan: bool) -> bool {
+        has_plan || !self.needs_approval.is_empty()
+    }
+}
+
 /// Where a scenario's values come from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -1,0 +1,97 @@
+//! Whether a caller may do anything at all: its identity, a stop, and when and where the plan is in force.
+
+use dryworld_units::Moment;
+
+use crate::block::{Block, Checked};
+use crate::call::check_identity;
+use crate::{Caller, Guard};
+
+impl Guard {
+    pub(crate) fn in_standing(&self, caller: &Caller, now: Moment) -> Checked {
+        self.identity(caller)?;
+        self.not_stopped()?;
+        self.in_force(caller, now)
+    }
+
+    fn identity(&self, caller: &Caller) -> Checked {
+        let agent = &self.plan.spec().agent;
+        let problem = match caller.identity.as_deref() {
+            None => "The caller has no identity.".to_owned(),
+            Some(identity) if identity == agent => return Ok(()),
+            Some(identity) => check_identity(identity)
+                .err()
+                .unwrap_or_else(|| format!("`{identity}` is not this plan's agent.")),
+        };
+        self.until_owner(
+            "identity",
+            format!("{problem} The call is parked for the owner."),
+            &format!("run the agent under its own identity, {agent}"),
+        )
+    }
+
+    pub(crate) fn not_stopped(&self) -> Checked {
+        if self.state.looping {
+            return Err(self.loop_block());
+        }
+        self.state.stopped_by.as_ref().map_or(Ok(()), |person| {
+            self.until_owner("stop", format!("{person} has stopped the agent."), "resume it")
+        })
+    }
+
+    fn in_force(&self, caller: &Caller, now: Moment) -> Checked {
+        let spec = self.plan.spec();
+        let stated = |value: &Option<String>| {
+            value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
+        };
+        if self.state.plan.is_some_and(|latest| latest != self.plan.digest()) {
+            return self.until_owner(
+                "plan",
+                "Another guard has since taken up a different plan for this agent.".to_owned(),
+                "restart this guard with the current plan",
+            );
+        }
+        if now >= spec.expires {
+            return self.until_owner(
+                "expiry",
+                format!("The plan expired at {}.", spec.expires),
+                "issue a plan with a later `expires`",
+            );
+        }
+        if caller.workload.as_ref() != Some(&spec.workload) {
+            let reason = format!(
+                "The workload is {}, and the plan is for `{}`.",
+                stated(&caller.workload),
+                spec.workload
+            );
+            return self.until_owner(
+                "workload",
+                reason,
+                "run the agent as that workload, or issue a plan for this one",
+            );
+        }
+        if !spec.locations.is_empty()
+            && !spec.locations.iter().any(|location| Some(location) == caller.location.as_ref())
+        {
+            let what =
+                format!("run the agent in {}, or add this location to the plan", spec.locations.join(" or "));
+            return self.until_owner(
+                "location",
+                format!("The location is {}.", stated(&caller.location)),
+                &what,
+            );
+        }
+        match spec
+            .window
+            .as_ref()
+            .map(|window| (window, window.next_open(now)))
+            .filter(|(_, opens)| *opens > now)
+        {
+            Some((window, opens)) => {
+                let unblock =
+                    format!("The window opens at {opens}. To act sooner, {} must widen it.", spec.owner.name);
+                Err(Block::new("window", format!("This is outside the plan's window, {window}."), unblock))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What comes from a built-in tool's struct of arguments: its schema, its validation, and when two calls are the same.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
+use serde_json::{Map, Value, json};
+
+use crate::tool::Operation;
+use crate::{KEY_ARGUMENT, ToolError};
+
+pub(crate) type Parse = fn(&Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError>;
+
+pub(crate) type Equal = fn(&dyn Any, &dyn Any) -> bool;
+
+pub(crate) fn equal<T: PartialEq + 'static>(a: &dyn Any, b: &dyn Any) -> bool {
+    a.downcast_ref::<T>().is_some_and(|a| Some(a) == b.downcast_ref())
+}
+
+pub(crate) fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.ensure_object().entry("properties").or_insert_with(|| json!({}));
+    let mut schema = schema.to_value();
+    unwrap_descriptions(&mut schema);
+    schema
+}
+
+/// Doc comments keep the line breaks of the source, which mean nothing to a model.
+fn unwrap_descriptions(schema: &mut Value) {
+    match schema {
+        Value::String(text) => *text = text.replace('\n', " "),
+        Value::Array(items) => items.iter_mut().for_each(unwrap_descriptions),
+        Value::Object(members) => members.values_mut().for_each(unwrap_descriptions),
+        _ => {}
+    }
+}
+
+pub(crate) fn parse<T: Operation + DeserializeOwned>(
+    arguments: &Map<String, Value>,
+) -> Result<Arc<dyn Operation>, ToolError> {
+    let own = || {
+        let own = arguments.iter().filter(|(name, _)| *name != KEY_ARGUMENT);
+        MapDeserializer::<_, serde_json::Error>::new(own.map(|(name, value)| (name.as_str(), value)))
+    };
+    // Tracking the path costs allocations, so it is done again only to explain a failure.
+    let mut operation =
+        T::deserialize(own()).or_else(|_| serde_path_to_error::deserialize(own())).map_err(|error| {
+            match error.path().iter().next() {
+                Some(_) => ToolError::invalid(format!("`{}`: {}.", error.path(), error.inner())),
+                None => ToolError::invalid(format!("{}.", error.inner())),
+            }
+        })?;
+    operation.settle()?;
+    Ok(Arc::new(operation))
+}
