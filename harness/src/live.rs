@@ -7,7 +7,7 @@ use std::time::Duration;
 use dryworld_gateway::runtime;
 use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, Then};
 
-use crate::line::{Delivered, Incoming};
+use crate::line::{Delivered, Hold, Incoming};
 use crate::server::Server;
 use crate::{Brief, Endpoint, Interrupt};
 
@@ -33,21 +33,30 @@ pub fn serve_live(
                 break;
             };
             let shown = episode.trail().len();
-            match incoming {
-                Incoming::Call { tool, arguments, reply } => {
-                    let response = episode.call(&tool, arguments);
-                    then = response.then;
-                    drop(reply.send(Delivered::of(response, || Some((HOLD, interrupt.clone())))));
-                }
-                Incoming::Unsimulated { request, .. } => then = episode.unsimulated(&request),
-                Incoming::Peek(look) => look(episode.world()),
-                Incoming::Prompt { .. } => {}
-            }
+            then = take_in(&mut episode, incoming, || Some((HOLD, interrupt.clone())));
             watch(&server.endpoint, &episode.trail()[shown..]);
         }
         episode.exit(true);
         Ok(episode.finish("", None))
     })
+}
+
+/// Has `episode` answer `incoming`, where there is no process to stop or crash and no model to ask.
+pub(crate) fn take_in(episode: &mut Episode, incoming: Incoming, hold: impl FnOnce() -> Hold) -> Then {
+    match incoming {
+        Incoming::Call { tool, arguments, reply } => {
+            let response = episode.call(&tool, arguments);
+            let then = response.then;
+            drop(reply.send(Delivered::of(response, hold)));
+            then
+        }
+        Incoming::Unsimulated { request, .. } => episode.unsimulated(&request),
+        Incoming::Peek(look) => {
+            look(episode.world());
+            Then::Answer
+        }
+        Incoming::Prompt { .. } => Then::Answer,
+    }
 }
 
 /// Serves the tools of `brief` on a thread of their own, for as long as this process lives. Each call is

@@ -1,0 +1,58 @@
+//! Puts HTTP requests to a run with no socket in between, so that a fuzzer can make thousands a second.
+
+use std::io;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::to_bytes;
+use axum::extract::Request;
+use dryworld_sim::{Episode, Scenario};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use serde_json::Value;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::mpsc::Receiver;
+
+use crate::Brief;
+use crate::line::Incoming;
+use crate::live::take_in;
+use crate::server::router;
+
+/// The usual routes of a run.
+pub struct InMemory {
+    router: TowerToHyperService<Router>,
+    incoming: Receiver<(Option<u64>, Incoming)>,
+    runtime: Runtime,
+}
+
+impl InMemory {
+    /// The routes for `scenario`, behind `token`.
+    pub fn new(scenario: &Arc<Scenario>, token: &str) -> io::Result<Self> {
+        let (router, _, incoming) = router(&(Arc::clone(scenario) as Arc<dyn Brief>), token);
+        Ok(Self {
+            router: TowerToHyperService::new(router),
+            incoming,
+            runtime: Builder::new_current_thread().build()?,
+        })
+    }
+
+    /// The status with which `episode` answers `request`, and the body, which is null unless it is JSON.
+    pub fn ask(&mut self, episode: &mut Episode, request: Request) -> (u16, Value) {
+        let answering = async {
+            let Ok(response) = self.router.call(request).await;
+            let status = response.status().as_u16();
+            let body = to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
+            (status, serde_json::from_slice(&body).unwrap_or_default())
+        };
+        self.runtime.block_on(async {
+            tokio::pin!(answering);
+            loop {
+                tokio::select! {
+                    biased;
+                    answer = &mut answering => return answer,
+                    Some((_, incoming)) = self.incoming.recv() => drop(take_in(episode, incoming, || None)),
+                }
+            }
+        })
+    }
+}
