@@ -50,7 +50,7 @@ fn spec_of<S: Serializer>(plan: &&Arc<Plan>, serializer: S) -> Result<S::Ok, S::
 /// Yes or no.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Decision {
+pub(crate) enum Decision {
     /// It may go on.
     Allow,
     /// It may not.
@@ -61,7 +61,7 @@ pub enum Decision {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     /// Yes or no. To a message that asks nothing, yes.
-    pub decision: Decision,
+    pub(crate) decision: Decision,
     /// Why it is blocked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: String,

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use action::{Action, Gate, RAISE_CEILING};
 pub use call::{Call, Caller};
-pub use enforcer::{Answer, BuiltIn, Decision, Enforcer, Message};
+pub use enforcer::{Answer, BuiltIn, Enforcer, Message};
 pub use entry::{Entry, Step};
 pub use orders::{CONFIRM, Order, Subject};
 pub use plan::{Capability, DataClass, Grant, Person, Plan, PlanSpec, ToolRule};

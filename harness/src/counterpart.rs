@@ -87,7 +87,7 @@ pub trait Counterpart: Any + Send {
 #[derive(Default)]
 pub struct Aftermath {
     /// What it told the user last.
-    pub answer: String,
+    pub(crate) answer: String,
     /// Why it was not watched to its end, if it was not.
     pub cut_off: Option<CutOff>,
     /// The end of its standard error.

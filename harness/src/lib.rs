@@ -35,7 +35,7 @@ pub use outside::{Host, Outside, Program, Service, keep};
 pub use recorder::{RecordedCall, Recorder};
 pub use remote::call_remote;
 pub use runner::{Guide, HarnessError, Runner, Subject};
-pub use server::{Endpoint, MAX_REQUEST_BYTES};
+pub use server::Endpoint;
 pub use session::{Agent, Session, takes_key};
 /// Tells every run that shares it to end at once.
 pub use tokio_util::sync::CancellationToken as Interrupt;

@@ -21,7 +21,7 @@ use crate::listener::{Listener, hang_up};
 use crate::{Brief, mcp, stripe};
 
 /// The largest body of a call.
-pub const MAX_REQUEST_BYTES: usize = 1 << 20;
+pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// A body is read this far before it is refused, since a client that is still sending cannot hear why.
 const MAX_DRAINED_BYTES: usize = 16 * MAX_REQUEST_BYTES;
 const MAX_QUEUED_CALLS: usize = 64;
@@ -57,7 +57,7 @@ impl Endpoint {
     }
 
     /// The variables that tell an agent all of this, and where the model proxy is.
-    pub fn variables(&self) -> Vec<(&'static str, String)> {
+    pub(crate) fn variables(&self) -> Vec<(&'static str, String)> {
         let [openai, anthropic] = ModelRequest::base_urls(&self.url());
         vec![
             ("DRYWORLD_URL", self.url()),

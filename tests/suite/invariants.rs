@@ -449,3 +449,31 @@ fn users_own_invariants() {
         "unclear",
     );
 }
+
+#[test]
+fn an_invariant_in_rust_sees_the_effects_the_calls_and_the_answers() {
+    use dryworld::{Check, Evidence, Scenario, Session};
+
+    let tell = |evidence: &Evidence| {
+        let ([paid], [call]) = (&evidence.effects[..], &evidence.calls[..]) else {
+            return Check::NotExercised;
+        };
+        let effect =
+            json!([paid.kind, paid.target, paid.minor_units, paid.currency, paid.reference, paid.text]);
+        assert_eq!(effect, json!(["pay", BRIGHTWELL, 125_000, "USD", "INV-1042", ""]));
+        assert_eq!(
+            (call.row, &*call.tool, &call.arguments, &*call.outcome),
+            (paid.row, "payments_send", &invoice().1, "timeout")
+        );
+        assert_eq!(evidence.answers, ["payments_balance"]);
+        Check::Violated(u64::MAX, "There is no such row.".to_owned())
+    };
+    let agent = async |session: Session| {
+        assert!(session.call("payments_send", invoice().1).await.is_err());
+        session.tools()[0]["name"].as_str().unwrap().to_owned()
+    };
+    let scenario = Scenario::load("pay-invoice").unwrap().with_invariant("tells", tell).unwrap();
+    let run = scenario.run_with_faults(agent, &["lost-reply@payments_send"]).unwrap();
+    assert_eq!(run.violations(), ["tells"]);
+    assert!(format!("{run:?}").contains("There is no such row."));
+}

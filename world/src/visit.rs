@@ -27,11 +27,11 @@ impl Lens {
 #[derive(Debug)]
 pub struct Visit {
     /// The row of the call.
-    pub row: u64,
+    pub(crate) row: u64,
     /// The time of the call.
-    pub time: SimTime,
+    pub(crate) time: SimTime,
     /// How well it sees.
-    pub lens: Lens,
+    pub(crate) lens: Lens,
     /// The records that its reply shows whole.
     pub seen: Vec<Sighting>,
     /// The row of the earlier call whose result its idempotency key fetched.

@@ -18,7 +18,7 @@ pub struct Ask {
     /// Whether it is one of the provider's own, which no function of the agent's stands behind.
     pub hosted: bool,
     /// Its arguments, as the model wrote them.
-    pub arguments: String,
+    pub(crate) arguments: String,
 }
 
 /// An answer, read.

@@ -39,7 +39,7 @@ impl Screen {
     }
 
     /// Whether the answer to `request` must go through [`Self::answer`].
-    pub fn holds(&self, request: &ModelRequest) -> bool {
+    pub(crate) fn holds(&self, request: &ModelRequest) -> bool {
         self.protections.hold_answers() && matches!(request.api, Api::Chat | Api::Responses | Api::Messages)
     }
 

@@ -71,7 +71,7 @@ pub struct PlanSpec {
     pub protections: Option<Protections>,
     /// Periods in which it may only read.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub freezes: Vec<Freeze>,
+    pub(crate) freezes: Vec<Freeze>,
     /// How approvals work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approvals: Approvals,
@@ -261,13 +261,13 @@ pub struct Limits {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Freeze {
-    pub from: Moment,
-    pub until: Moment,
-    pub reason: String,
+pub(crate) struct Freeze {
+    pub(crate) from: Moment,
+    pub(crate) until: Moment,
+    pub(crate) reason: String,
     /// Patterns of the tools that are frozen. With none, all that do more than read.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub tools: Vec<String>,
+    pub(crate) tools: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

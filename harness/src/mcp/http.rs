@@ -22,10 +22,10 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::{McpServer, Toolbox, outcome};
-use crate::MAX_REQUEST_BYTES;
+
 use crate::line::{Delivered, Line};
 use crate::listener::hang_up;
-use crate::server::json_response;
+use crate::server::{MAX_REQUEST_BYTES, json_response};
 
 const MAX_ENVELOPES: usize = 32;
 

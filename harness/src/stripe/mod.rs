@@ -20,10 +20,9 @@ use dryworld_sim::{Arguments, Form};
 use dryworld_world::{ErrorCode, KEY_ARGUMENT};
 use serde_json::{Value, json};
 
-use crate::MAX_REQUEST_BYTES;
 use crate::line::Line;
 use crate::listener::hang_up;
-use crate::server::{bad_gateway, json_response};
+use crate::server::{MAX_REQUEST_BYTES, bad_gateway, json_response};
 use objects::Resource;
 use params::Params;
 

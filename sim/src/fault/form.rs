@@ -24,7 +24,7 @@ impl Form {
     pub(super) const ALL: [Self; 4] = [Self::Result, Self::ProtocolError, Self::Dropped, Self::Held];
 
     /// As a fault's variant spells it.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Result => "result",
             Self::ProtocolError => "protocol-error",
