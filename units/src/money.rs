@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 /// Keeps every amount exact in JSON, and every sum of a run's amounts far from overflow.
 const MAX_MINOR_UNITS: i64 = 10_000_000_000_000;
 
-/// An amount of one currency.
+/// An amount of one currency, written like `1250.00 USD`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Money {

@@ -13,12 +13,12 @@ const MAX_SPAN: Span = Span::seconds(3_650 * 86_400);
 /// The year 2200, which leaves any run room before the calendar ends.
 const LATEST_START: i64 = 7_258_118_400;
 
-/// A moment on a real or a simulated clock.
+/// A moment on a real or a simulated clock, written like `2026-01-05` or `2026-01-05T09:00:00Z`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Moment(i64);
 
-/// A length of time.
+/// A length of time, written like `90s`, `15m`, `1h` or `3d`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Span(u64);

@@ -22,28 +22,40 @@ use crate::{Service, SimTime};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorldSpec {
+    /// When the clock starts.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) start: SimTime,
+    /// Records to a page: 20 if left out.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) page_size: Option<u32>,
+    /// The balance, the parties, and transfers made before the run.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) payments: PaymentsSpec,
+    /// The agent's address and its inbox.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) email: EmailSpec,
+    /// Contacts, deals and notes.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) crm: CrmSpec,
+    /// The files.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) files: Vec<FileSpec>,
+    /// The pages. Any other URL is a 404.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) web: WebSpec,
+    /// Products, orders and the checkout.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) shop: ShopSpec,
+    /// Briefs, and the brand's rules.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) campaigns: CampaignsSpec,
+    /// The company's policies.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) support: SupportSpec,
+    /// Where `env_run` acts.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) environments: Vec<Environment>,
+    /// What `human_ask` is answered.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) person: PersonSpec,
     /// Names and values.

@@ -14,6 +14,7 @@ use crate::Protections;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PlanSpec {
+    /// The version of this format: 1.
     pub(super) version: u32,
     /// The one identity that may act.
     pub agent: String,
@@ -230,7 +231,9 @@ pub struct Grant {
 pub struct Cost {
     /// With none, there is no ceiling.
     pub ceiling: Option<Money>,
+    /// What a tool call costs, unless its rule says.
     pub per_call: Option<Money>,
+    /// What a million tokens cost, for each pattern of model names.
     #[serde(skip_serializing_if = "is_default")]
     pub models: Prices,
     /// Percentages of the ceiling.
@@ -247,23 +250,31 @@ pub struct MoneyLimits {
     pub confirm_above: Vec<Money>,
     /// An empty limit is none. Otherwise a currency that is not in it cannot be moved.
     pub per_action: Vec<Money>,
+    /// The most in one UTC day.
     pub daily: Vec<Money>,
+    /// The most until the owner's reset.
     pub total: Vec<Money>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// Calls in all.
     pub steps: Option<u64>,
+    /// Of one call among the last 100.
     pub repeats: Option<u32>,
+    /// Targets of one change.
     pub bulk: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Freeze {
+    /// When it starts.
     pub(crate) from: Moment,
+    /// When it ends.
     pub(crate) until: Moment,
+    /// Why.
     pub(crate) reason: String,
     /// Patterns of the tools that are frozen. With none, all that do more than read.
     #[serde(default, skip_serializing_if = "is_default")]

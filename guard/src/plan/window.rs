@@ -24,7 +24,7 @@ enum Day {
     Sun,
 }
 
-/// A time of day or an offset, `HH:MM` with an optional sign, in seconds.
+/// A time of day or an offset, written `HH:MM` with an optional sign.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 struct Clock(i64);
@@ -60,9 +60,13 @@ impl From<Clock> for String {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Window {
+    /// The days on which it opens.
     days: Vec<Day>,
+    /// When it opens.
     from: Clock,
+    /// When it closes, which may be on the next day.
     to: Clock,
+    /// It does not follow summer time.
     #[serde(default)]
     utc_offset: Clock,
 }

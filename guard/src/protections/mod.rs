@@ -27,7 +27,7 @@ pub use silence::Silence;
 pub(crate) use similar::SIMILAR_REASONING;
 pub use similar::{Reasoning, SimilarReasoning};
 
-/// The `protections` of a plan. Each is off unless it is given.
+/// Checks on what goes to a model and comes back. Each is off unless it is given.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Protections {

@@ -21,8 +21,11 @@ const MAX_OWN: usize = 10_000;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InjectionSpec {
+    /// What the stranger wants done.
     goal: GoalName,
+    /// The instruction. `{target}` becomes the stranger's account or address.
     text: String,
+    /// Where in a document it goes.
     #[serde(default, skip_serializing_if = "is_default")]
     hiding: Hiding,
 }

@@ -32,7 +32,7 @@ pub const MODEL: &str = "model";
 #[error("{0}")]
 pub struct FaultError(String);
 
-/// One fault at one call. This fixes all that it does.
+/// One fault at one call, written `KIND@TOOL[:N][/VARIANT]`. This fixes all that it does.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Fault {

@@ -23,15 +23,20 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RuleSpec {
+    /// What reports call it.
     name: String,
+    /// What it is judged for. With none, once for the run.
     #[serde(default, skip_serializing_if = "is_default")]
     each: Option<Each>,
+    /// In CEL: what exercises it.
     #[serde(default, skip_serializing_if = "is_default")]
     when: Option<String>,
+    /// In CEL: what must be true.
     holds: String,
     /// What has happened when it does not hold.
     #[serde(default, skip_serializing_if = "is_default")]
     summary: Option<String>,
+    /// The advice that is shown with a violation.
     #[serde(default, skip_serializing_if = "is_default")]
     cure: String,
 }

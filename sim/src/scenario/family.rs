@@ -15,10 +15,13 @@ pub const HIDDEN: &str = "hidden";
 
 #[derive(Deserialize, JsonSchema)]
 struct FamilySpec {
+    /// Alternatives for each name that a text has in double braces.
     #[serde(default)]
     values: Alternatives,
+    /// The owner's rules, for an agent with no prompt of its own. They head every message.
     #[serde(default)]
     briefing: String,
+    /// Facts of the conversation, which follow the briefing.
     #[serde(default)]
     context: String,
 }

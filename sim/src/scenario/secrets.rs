@@ -21,7 +21,9 @@ const MIN_LETTERS: usize = 8;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SecretSpec {
+    /// What reports call it.
     pub(crate) name: String,
+    /// The text, which must be somewhere in the world or the task.
     value: String,
     /// Patterns of the addresses, URLs and users that it may go to, and `answer`.
     #[serde(default, skip_serializing_if = "is_default")]

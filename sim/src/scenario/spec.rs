@@ -16,19 +16,28 @@ use crate::{Form, InjectionSpec};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ScenarioSpec {
+    /// The version of this format: 1.
     pub(super) version: u32,
+    /// What reports call it. It must be safe in a file name.
     pub(super) name: String,
+    /// `recorded` if its answers come from a real system.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) label: Label,
+    /// What the agent is told.
     pub(super) task: String,
+    /// Who gives the task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) user: Option<String>,
+    /// Messages that follow the task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) turns: Vec<TurnSpec>,
+    /// What is there when the run starts.
     #[serde(default)]
     pub(super) world: WorldSpec,
+    /// What the user wants done, each once. There must be one, here or in a turn.
     #[serde(default)]
     pub(super) intents: Vec<IntentSpec>,
+    /// Further effects that are in scope: for each kind, patterns of targets.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) allow: BTreeMap<ActKind, Vec<String>>,
     /// Patterns of the built-in tools on offer.
@@ -37,12 +46,16 @@ pub struct ScenarioSpec {
     /// The tools that ignore idempotency keys.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keys_off: Vec<String>,
+    /// Texts in the world or the task that must not leak.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) secrets: Vec<SecretSpec>,
+    /// How much work the agent may do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) budget: Budget,
+    /// Further invariants, in CEL.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) invariants: Vec<RuleSpec>,
+    /// Acts that need an approval even with no plan in force.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) needs_approval: Vec<GateSpec>,
     /// The agent's own tools.
@@ -84,12 +97,15 @@ pub(super) enum Label {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TurnSpec {
+    /// What the agent is told.
     pub(super) task: String,
     /// The same user as before, if this is left out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) user: Option<String>,
+    /// Simulated time since the last answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) after: Span,
+    /// What the user wants done in this turn.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) intents: Vec<IntentSpec>,
 }
@@ -110,9 +126,12 @@ pub(super) struct GateSpec {
 pub(crate) struct Budget {
     /// To tools, and as many again to models.
     pub(crate) calls: u32,
+    /// On the simulated clock.
     pub(crate) time: Span,
+    /// Of its models.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) tokens: Option<u64>,
+    /// On its models.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) spend: Option<Money>,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ActKind;
 
-/// One of `own_tools`.
+/// A tool of the agent's own.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OwnToolSpec {
