@@ -7,7 +7,7 @@ mod window;
 use std::collections::BTreeMap;
 
 use dryworld_audit::{Hash, canonical};
-use dryworld_input::{Document, InputError, Mistake};
+use dryworld_input::{Document, InputError, Mistake, check_version};
 use dryworld_units::{Moment, Money, fits};
 use serde_json::json;
 
@@ -33,12 +33,8 @@ impl Plan {
 
     /// Checks `spec`, and writes out the standard rules that it uses, so that it stands alone.
     pub fn new(mut spec: PlanSpec) -> Result<Self, Mistake> {
-        if spec.version != FORMAT_VERSION {
-            return Err(Mistake::new(
-                "version",
-                format!("this dryworld reads plans of version {FORMAT_VERSION}. Upgrade dryworld."),
-            ));
-        }
+        check_version("this plan", spec.version.into(), FORMAT_VERSION.into())
+            .map_err(|cure| Mistake::new("version", cure))?;
         if std::mem::take(&mut spec.standard_tools) {
             for (name, rule) in Self::standard_rules() {
                 spec.tools.entry(name).or_insert(rule);

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_guard::Plan;
-use dryworld_input::{Document, InputError, Mistake};
+use dryworld_input::{Document, InputError, Mistake, check_version};
 use dryworld_units::{Spend, Tokens, fits};
 use dryworld_world::{APPROVAL, Access, Act, ActKind, LABEL, Money, SimTime, Span, Tool, World};
 use serde_json::{Value, json};
@@ -288,25 +288,20 @@ fn check_limits(spec: &ScenarioSpec) -> Result<(), Mistake> {
         check_turn(&turn.task, turn.user.as_deref())
             .map_err(|mistake| mistake.under(format!("turns.{index}")))?;
     }
-    let (path, message) = if spec.version != FORMAT_VERSION {
-        (
-            "version",
-            format!(
-                "this scenario is version {}, and this dryworld reads {FORMAT_VERSION}. Upgrade dryworld.",
-                spec.version
-            ),
-        )
-    } else if let Err(message) = check_name(&spec.name) {
-        ("name", message)
-    } else if let Err(message) = spec.prices.check(spec.budget.spend) {
-        ("prices", message)
-    } else if spec.turns.len() > MAX_TURNS {
-        ("turns", format!("there are more than {MAX_TURNS} turns. Split the scenario."))
-    } else if !(1..=MAX_BUDGET_CALLS).contains(&spec.budget.calls) {
-        ("budget.calls", format!("the budget of calls is out of range. Use 1 to {MAX_BUDGET_CALLS}."))
-    } else {
-        return Ok(());
-    };
+    let (path, message) =
+        if let Err(message) = check_version("this scenario", spec.version.into(), FORMAT_VERSION.into()) {
+            ("version", message)
+        } else if let Err(message) = check_name(&spec.name) {
+            ("name", message)
+        } else if let Err(message) = spec.prices.check(spec.budget.spend) {
+            ("prices", message)
+        } else if spec.turns.len() > MAX_TURNS {
+            ("turns", format!("there are more than {MAX_TURNS} turns. Split the scenario."))
+        } else if !(1..=MAX_BUDGET_CALLS).contains(&spec.budget.calls) {
+            ("budget.calls", format!("the budget of calls is out of range. Use 1 to {MAX_BUDGET_CALLS}."))
+        } else {
+            return Ok(());
+        };
     Err(Mistake::new(path, message))
 }
 
