@@ -14,7 +14,7 @@ use crate::Journal;
 const WATCH_EVERY: Duration = Duration::from_millis(10);
 
 /// Tells the owner of an alert, a request for approval, a parked call or a loop. It must not wait.
-pub type Notify = Box<dyn Fn(&Entry) + Send + Sync>;
+pub(crate) type Notify = Box<dyn Fn(&Entry) + Send + Sync>;
 
 pub(crate) struct Warden {
     journal: Mutex<Journal>,
