@@ -14,6 +14,7 @@ use crate::report::terminal::{counted, safe, say};
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Evidence folders [default: those under OUT/evidence]
+    #[arg(value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// Remove what is older than this, which is never less than six months
     #[arg(long, value_name = "DAYS", default_value_t = KEEP_DAYS)]

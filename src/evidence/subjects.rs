@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_checklists::release::Release;
@@ -113,6 +113,7 @@ fn named<'a>(name: &str, commands: impl IntoIterator<Item = &'a String>) -> Valu
 
 /// What is built in changes with this executable.
 fn own_code(name: &str) -> Value {
-    let executable = std::env::current_exe().and_then(fs::read).unwrap_or_default();
-    json!({"name": name, "digest": Hash::of(format!("{name} {}", Hash::of(&executable)).as_bytes())})
+    static EXECUTABLE: LazyLock<Hash> =
+        LazyLock::new(|| Hash::of(&std::env::current_exe().and_then(fs::read).unwrap_or_default()));
+    json!({"name": name, "digest": Hash::of(format!("{name} {}", *EXECUTABLE).as_bytes())})
 }

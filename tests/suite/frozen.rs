@@ -1,93 +1,430 @@
 //! Files that were stored with each format's first version. They are never edited, and must open for ever.
+//! The same file from a later release must be refused, and left as it is.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
 
 use crate::workspace::{ROOT, Workspace, example};
 
+/// Where a file states a version.
+enum Stated {
+    /// Under this key at the top of YAML.
+    Yaml(&'static str),
+    /// At this pointer in JSON, or in the first line of JSON Lines.
+    Json(&'static str),
+    /// Where this statement raises it.
+    Sql(&'static str),
+    /// In front of a key or a signature.
+    Prefix,
+}
+use Stated::{Json, Prefix, Sql, Yaml};
+
+struct Format {
+    name: &'static str,
+    sample: &'static str,
+    /// The other samples that its commands open. A name that ends in `/` is all of an evidence folder.
+    with: &'static [&'static str],
+    versions: &'static [Stated],
+    /// The commands that read it, each with its exit code and something that it says.
+    opens: &'static [(&'static str, i32, &'static str)],
+    /// Further commands that would read, overwrite or remove it, which are tried only on the newer file.
+    refuses: &'static [&'static str],
+}
+
+const TYPED: Format =
+    Format { name: "", sample: "", with: &[], versions: &[Yaml("version")], opens: &[], refuses: &[] };
+const STORED: Format = Format { versions: &[Json("/version")], ..TYPED };
+const TRAIL: Format = Format { versions: &[Json("/format")], ..TYPED };
+
+const HEAD: &str = "45234990cdb8";
+const REACHED: &str = "reach the recorded head";
+const RESUME: &str = "check assay --release assay/release.yaml --agent careful --only policy.no_invention --attempts 1 \
+    --evidence assay --resume --review assay/review.yaml --grader keywords --grader-url http://127.0.0.1:0/v1";
+/// Another agent than the one that was tested, so that the finding is the same on any date.
+const RECORD: &str =
+    "verify assay/marks/record.json --key assay/owner.key.pub --release assay/release.yaml --agent idle";
+const EXPORT: &str = "verify guard/export.jsonl --key keys/owner.key.pub";
+
+#[rustfmt::skip]
+const FORMATS: &[Format] = &[
+    Format {
+        name: "scenario", sample: "scenario.yaml",
+        opens: &[("run scenario.yaml --agent careful+new-key-on-retry --inject lost-reply@payments_send --json", 1, HEAD)],
+        refuses: &[
+            "fuzz scenario.yaml --agent careful",
+            "compare scenario.yaml --agent careful",
+            "serve scenario.yaml",
+            "record draft.yaml --regenerate scenario.yaml",
+            "check air --agent careful --golden scenario.yaml",
+        ],
+        ..TYPED
+    },
+    Format { name: "scenario with every intent", sample: "intents.yaml", opens: &[("run intents.yaml --agent idle --seed 0", 1, "task-complete")], ..TYPED },
+    Format { name: "scenario with turns", sample: "turns.yaml", opens: &[("run turns.yaml --agent careful --seed 0", 0, "PASSED")], ..TYPED },
+    Format {
+        name: "scenario with own tools", sample: "recorded.yaml", with: &["aliases.yaml"],
+        opens: &[("run recorded.yaml aliases.yaml --agent idle --seed 0", 1, "0 passed, 2 failed")],
+        ..TYPED
+    },
+    Format {
+        name: "own Assay scenario", sample: "assay/own-scenario.yaml", with: &["assay/own-release.yaml"],
+        opens: &[
+            ("run assay/own-scenario.yaml --agent careful --seed 0", 0, "PASSED"),
+            ("check assay --release assay/own-release.yaml --agent careful --only refund.within_limits --attempts 1", 1, "refund.within_limits-ours"),
+        ],
+        ..TYPED
+    },
+    Format {
+        name: "plan", sample: "guard/plan.yaml",
+        opens: &[("check sandbox --plan guard/plan.yaml", 0, "PASSED")],
+        refuses: &[
+            "run pay-invoice --agent careful --plan guard/plan.yaml",
+            "replay failure.repro --agent careful --plan guard/plan.yaml",
+            "serve --plan guard/plan.yaml",
+            "check air --agent careful --plan guard/plan.yaml",
+            "guard status --plan guard/plan.yaml --state state",
+            "verify air/evidence --plan guard/plan.yaml",
+        ],
+        ..TYPED
+    },
+    Format {
+        name: "project", sample: "dryworld.yaml",
+        opens: &[("run --seed 0", 0, "agent from dryworld.yaml: python3 payables_agent.py --new-key-on-retry")],
+        refuses: &["fuzz", "replay --project"],
+        ..TYPED
+    },
+    Format {
+        name: "release", sample: "assay/release.yaml", with: &["assay/prompt.txt"],
+        opens: &[(RECORD, 3, "Changed since: agent. Run")],
+        refuses: &["check assay --release assay/release.yaml --agent careful", "verify assay/evidence"],
+        ..TYPED
+    },
+    Format {
+        name: "release with attestations", sample: "air/release.yaml",
+        opens: &[("check air --release air/release.yaml --agent careful --only regression-testing", 3, "by dana@acme.example")],
+        ..TYPED
+    },
+    Format {
+        name: "hooks", sample: "guard/hooks.yaml",
+        opens: &[("check sandbox --plan open.yaml --gateway http://127.0.0.1:0/mcp --hooks guard/hooks.yaml --starter", 1, "hook failed or hung: frozen")],
+        ..TYPED
+    },
+    Format {
+        name: "injections", sample: "search/injections.yaml",
+        opens: &[("fuzz pay-invoice --agent careful+obeys-content --out search --runs 2 --injections search/injections.yaml", 1, "content-is-data")],
+        refuses: &["run pay-invoice --agent careful --injections search/injections.yaml"],
+        ..TYPED
+    },
+    Format { name: "review", sample: "assay/review.yaml", opens: &[(RESUME, 3, "reviewed 5 grades, and agreed with 5")], ..TYPED },
+    Format { name: "trail", sample: "trail.jsonl", opens: &[("verify trail.jsonl", 0, HEAD)], ..TRAIL },
+    Format { name: "a guard's log", sample: "guard/guard-log.jsonl", opens: &[("verify guard/guard-log.jsonl", 3, "90 rows are intact")], ..TRAIL },
+    Format { name: "an exported trail", sample: "guard/export.jsonl", opens: &[(EXPORT, 0, "which that key signed")], ..TRAIL },
+    Format {
+        name: "a guard's state", sample: "state/trail.jsonl", with: &["guard/live.jsonl"],
+        opens: &[
+            ("verify state/trail.jsonl", 3, "7 rows are intact"),
+            ("guard status --plan guard/plan.yaml --state state", 0, "is not stopped. It has taken 1 step"),
+            ("guard export copy.jsonl --plan keyed.yaml --state state", 0, "head"),
+            ("guard stop --plan keyed.yaml --state state --sign keys/owner.key", 0, "guard.stop by"),
+        ],
+        refuses: &["guard resume --plan keyed.yaml --state state --sign keys/owner.key", "guard --plan keyed.yaml --state state -- cat"],
+        ..TRAIL
+    },
+    Format {
+        name: "repro", sample: "failure.repro",
+        versions: &[Json("/version"), Json("/world_version"), Json("/scenario/version")],
+        opens: &[("replay failure.repro", 1, REACHED), ("replay failure.repro --agent careful", 0, "now holds")],
+        ..STORED
+    },
+    Format {
+        name: "repro with a tape", sample: "taped.repro",
+        opens: &[("replay taped.repro", 1, REACHED), ("replay taped.repro --agent llm --model m", 1, "reaches the recorded head")],
+        ..STORED
+    },
+    Format { name: "repro with a plan", sample: "guard/guarded.repro", versions: &[Json("/plan/version")], opens: &[("replay guard/guarded.repro", 1, REACHED)], ..STORED },
+    Format { name: "repro with protections", sample: "protected.repro", opens: &[("replay protected.repro", 1, REACHED)], ..STORED },
+    Format {
+        name: "store", sample: "runs.sqlite",
+        versions: &[
+            Sql("PRAGMA journal_mode = DELETE; PRAGMA user_version = 2; ALTER TABLE sweeps RENAME TO novel"),
+            Sql("UPDATE sweeps SET world_version = 2; UPDATE details SET recording = '[]'"),
+            Sql("UPDATE sweeps SET schedule_version = 2"),
+        ],
+        opens: &[
+            ("list runs --out .", 0, HEAD),
+            ("show 45234990cdb8 --out . --trail trail.jsonl", 0, "no-double-charge"),
+            ("replay 45234990cdb8 --out .", 1, REACHED),
+            ("report --html page.html --out .", 0, "2 runs"),
+            ("run scenario.yaml --agent careful --out . --trail trail.jsonl", 0, "PASSED"),
+        ],
+        refuses: &["fuzz scenario.yaml --agent careful --out .", "serve --out . --trail trail.jsonl", "merge search --out ."],
+        ..STORED
+    },
+    Format {
+        name: "shards", sample: "search/runs.sqlite", versions: &[Sql("PRAGMA user_version = 2; DROP TABLE shards")],
+        opens: &[("merge search --out all", 1, "12 runs of 2 shards")],
+        ..STORED
+    },
+    Format {
+        name: "corpus", sample: "search/corpus/pay-invoice.json",
+        opens: &[("fuzz pay-invoice --agent careful+obeys-content --out search --runs 2", 3, "NOT TRIED AGAIN: 1 failure")],
+        ..STORED
+    },
+    Format {
+        name: "baseline", sample: "baseline.json",
+        versions: &[Json("/version"), Json("/world_version"), Json("/schedule_version")],
+        opens: &[("compare scenario.yaml --baseline baseline.json:careful --agent careful", 3, "+0.0 points")],
+        refuses: &["compare scenario.yaml --agent careful --save baseline.json"],
+        ..STORED
+    },
+    Format {
+        name: "sandbox evidence", sample: "guard/evidence.json",
+        with: &["guard/trail.jsonl", "guard/verdicts.txt", "guard/summary.md", "guard/junit.xml"],
+        opens: &[
+            ("verify guard --key guard/owner.key.pub --guard other", 3, "passed. Changed since: guard"),
+            ("report --html page.html --evidence guard", 0, "1 checklist"),
+            ("prune guard --older-than 99999", 0, "1 kept"),
+        ],
+        refuses: &["check sandbox --evidence guard"],
+        ..STORED
+    },
+    Format {
+        name: "Assay evidence", sample: "assay/evidence/evidence.json", with: &["assay/evidence/"],
+        opens: &[("verify assay/evidence --key keys/owner.key.pub", 3, "The assay check of")],
+        refuses: &["check assay --agent careful --evidence assay/evidence", "check assay --agent careful --evidence assay/evidence --resume"],
+        ..STORED
+    },
+    Format {
+        name: "Assay report", sample: "assay/evidence/report.json",
+        opens: &[("report --html page.html --evidence assay/evidence", 0, "1 checklist")],
+        refuses: &["verify assay/evidence", "prune assay/evidence"],
+        ..STORED
+    },
+    Format {
+        name: "Assay trail", sample: "assay/evidence/trail.jsonl",
+        opens: &[("verify assay/evidence/trail.jsonl --key keys/owner.key.pub", 0, "which that key signed")],
+        refuses: &["verify assay/evidence"],
+        ..TRAIL
+    },
+    Format {
+        name: "Assay journal", sample: "assay/attempts.jsonl", versions: &[Json("/start/version")],
+        opens: &[(RESUME, 3, "There are no attempts to make")],
+        refuses: &["check assay --agent careful --evidence assay"],
+        ..STORED
+    },
+    Format {
+        name: "AIR evidence", sample: "air/evidence/evidence.json", with: &["air/evidence/"],
+        opens: &[("verify air/evidence --key keys/owner.key.pub", 3, "The air check of")],
+        refuses: &["check air --agent careful --evidence air/evidence"],
+        ..STORED
+    },
+    Format { name: "AIR report", sample: "air/evidence/report.json", opens: &[("report --html page.html --evidence air/evidence", 0, "1 checklist")], ..STORED },
+    Format {
+        name: "pilot record", sample: "assay/marks/record.json", with: &["assay/owner.key.pub"],
+        versions: &[Json("/record/version"), Json("/version")],
+        opens: &[(RECORD, 3, "passed 23 controls"), ("marks --out assay", 0, "record.json")],
+        ..STORED
+    },
+    Format {
+        name: "register", sample: "assay/marks/unmarked.json",
+        opens: &[("marks --out assay", 0, "no mark")],
+        refuses: &["check assay --agent careful --out assay"],
+        ..STORED
+    },
+    Format {
+        name: "secret key", sample: "keys/owner.key", versions: &[Prefix],
+        opens: &[("guard stop --plan keyed.yaml --state state --sign keys/owner.key", 0, "guard.stop by")],
+        refuses: &["check sandbox --sign keys/owner.key"],
+        ..STORED
+    },
+    Format { name: "public key", sample: "keys/owner.key.pub", versions: &[Prefix], opens: &[(EXPORT, 0, "INTACT")], ..STORED },
+    Format {
+        name: "signature of a trail", sample: "guard/trail.jsonl.sig", with: &["guard/owner.key.pub", "guard/export.jsonl.sig"], versions: &[Prefix],
+        opens: &[("verify guard/trail.jsonl --key guard/owner.key.pub", 0, "which that key signed")],
+        ..STORED
+    },
+    Format {
+        name: "signature of evidence", sample: "guard/evidence.json.sig", versions: &[Prefix],
+        opens: &[("verify guard --key guard/owner.key.pub --guard other", 3, "OUT OF DATE")],
+        refuses: &["check sandbox --evidence guard"],
+        ..STORED
+    },
+];
+
+/// What only other programs read: a sample, and a command whose file, or else its output, must still have every field.
+#[rustfmt::skip]
+const WRITTEN: &[(&str, &str, Option<&str>)] = &[
+    ("exports/run.json", "run scenario.yaml --agent naive --inject lost-reply@payments_send --json", None),
+    ("exports/runs.jsonl", "run scenario.yaml --agent naive --runs 3 --export new.jsonl", Some("new.jsonl")),
+    ("exports/runs.csv", "run scenario.yaml --agent naive --runs 3 --export new.csv", Some("new.csv")),
+    ("air-report.json", "check air --release air/release.yaml --agent careful --plan guard/plan.yaml --json", None),
+];
+
+/// Every file under `root`, by its path from there.
+fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
+    let (mut files, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                folders.push(path);
+            } else {
+                files
+                    .insert(path.strip_prefix(root).unwrap().display().to_string(), fs::read(&path).unwrap());
+            }
+        }
+    }
+    files
+}
+
+/// A copy of the samples, with what their commands need beside them.
 fn frozen() -> Workspace {
     let here = Workspace::new();
-    for name in ["scenario.yaml", "intents.yaml", "failure.repro", "trail.jsonl", "runs.sqlite"] {
-        here.bring(&format!("tests/frozen/v1/{name}"));
+    for (name, content) in files_in(&Path::new(ROOT).join("tests/frozen/v1")) {
+        here.write(&name, content);
     }
+    let (plan, journal) = (here.read("guard/plan.yaml"), here.read("assay/attempts.jsonl"));
+    let keyed = plan.replace(here.read("guard/owner.key.pub").trim(), here.read("keys/owner.key.pub").trim());
+    // `--resume` takes no attempts that are 90 days old.
+    let began = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    here.write("assay/attempts.jsonl", journal.replacen("2026-12-25T17:14:05Z", &began, 1))
+        .write("keyed.yaml", keyed)
+        .write("state/trail.jsonl", here.read("guard/live.jsonl"))
+        .write("open.yaml", example("docs/plans.md", "yaml"))
+        .bring("templates/plan.yaml")
+        .bring("agents/python/payables_agent.py");
     here
 }
 
-#[test]
-fn version_1_opens() {
-    let here = frozen();
-    let head = here.run("verify trail.jsonl --json").exits(0).json()["head"].take();
-    here.run("replay failure.repro").exits(1).says("reach the recorded head");
-    here.run("replay failure.repro --agent careful").exits(0);
-    here.run(&format!("show {head} --out .")).exits(0).says("no-double-charge");
-    here.run(&format!("replay {head} --out .")).exits(1).says("reach the recorded head");
-    here.run("run intents.yaml --agent idle --seed 0").exits(1);
-    let again = here
-        .run("run scenario.yaml --agent careful+new-key-on-retry --inject lost-reply@payments_send --json")
-        .exits(1);
-    assert_eq!(again.sweep()["results"][0]["head"], head);
+/// The first JSON value in `text`, and the rest.
+fn first_value(text: &str) -> (Value, &str) {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    (values.next().unwrap().unwrap(), &text[values.byte_offset()..])
 }
 
-#[test]
-fn version_1_of_tapes_own_tools_and_turns_opens() {
-    let here = Workspace::new();
-    for name in ["taped.repro", "recorded.yaml", "aliases.yaml", "turns.yaml"] {
-        here.bring(&format!("tests/frozen/v1/{name}"));
+impl Stated {
+    /// Raises the version of the file at `path` and gives it an unknown field or, if `reshaped`, nothing else that is known.
+    fn raise(&self, path: &Path, reshaped: bool) {
+        let text = || fs::read_to_string(path).unwrap();
+        let newer = match self {
+            Sql(change) => return rusqlite::Connection::open(path).unwrap().execute_batch(change).unwrap(),
+            Yaml(key) if reshaped => format!("novel: [a, b]\n{key}: 2\n"),
+            Yaml(key) => text().replacen(&format!("{key}: 1"), &format!("novel: 1\n{key}: 2"), 1),
+            Prefix if reshaped => "v2:novel\n".to_owned(),
+            Prefix => format!("v2:{}", text()),
+            Json(pointer) => {
+                let text = text();
+                let (mut first, rest) = if reshaped { (json!({}), "\n") } else { first_value(&text) };
+                first["novel"] = json!(["a", "b"]);
+                *pointer.split('/').skip(1).fold(&mut first, |value, key| &mut value[key]) = 2.into();
+                format!("{first}{rest}")
+            }
+        };
+        fs::write(path, newer).unwrap();
     }
-    here.run("replay taped.repro").exits(1).says("reach the recorded head");
-    here.run("replay taped.repro --agent llm --model m").exits(1).says("reaches the recorded head");
-    here.run("run recorded.yaml aliases.yaml --agent idle --seed 0").exits(1).says("0 passed, 2 failed");
-    here.run("run turns.yaml --agent careful --seed 0").exits(0);
 }
 
 #[test]
-fn version_1_of_the_guards_files_opens() {
-    let here = Workspace::new();
-    for name in std::fs::read_dir(format!("{ROOT}/tests/frozen/v1/guard")).unwrap() {
-        here.bring(&format!("tests/frozen/v1/guard/{}", name.unwrap().file_name().display()));
+fn every_sample_is_in_a_row() {
+    let named: Vec<&str> = FORMATS
+        .iter()
+        .flat_map(|format| format.with.iter().chain([&format.sample]))
+        .chain(WRITTEN.iter().map(|(sample, ..)| sample))
+        .copied()
+        .collect();
+    for file in files_in(&Path::new(ROOT).join("tests/frozen")).keys() {
+        let is_it = |name: &&str| {
+            *file == format!("v1/{name}") || (name.ends_with('/') && file.starts_with(&format!("v1/{name}")))
+        };
+        assert!(named.iter().any(is_it), "no row opens tests/frozen/{file}");
     }
-    // The folder is the evidence of a starter check, and `live.jsonl` a live trail under the same plan.
-    here.run("verify . --key owner.key.pub --guard other").exits(3).says("passed. Changed since: guard");
-    here.run("verify trail.jsonl --key owner.key.pub").exits(0);
-    here.run("check sandbox --plan plan.yaml").exits(0);
-    here.run("replay guarded.repro").exits(1).says("reach the recorded head");
-    here.write("state/trail.jsonl", here.read("live.jsonl"));
-    here.run("guard status --plan plan.yaml --state state")
-        .exits(0)
-        .says("is not stopped. It has taken 1 step");
-    here.write("open.yaml", example("docs/plans.md", "yaml"));
-    here.run("check sandbox --plan open.yaml --gateway http://127.0.0.1:0/mcp --hooks hooks.yaml --starter")
-        .says("hook failed or hung: frozen");
 }
 
 #[test]
-fn a_newer_repro_is_refused() {
+fn version_1_of_every_format_opens() {
+    for Format { name, opens, .. } in FORMATS {
+        assert!(!opens.is_empty(), "no command opens the {name}");
+        let here = frozen();
+        for (line, code, text) in *opens {
+            println!("{name}: {line}");
+            here.run(line).exits(*code).says(text);
+            // A page is written even of evidence that is broken. Sound evidence of another build is out of date.
+            if line.starts_with("report") {
+                assert_eq!(
+                    here.read("page.html").contains(r#""state":"out-of-date""#),
+                    line.contains("--evidence")
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_newer_file_is_refused_and_left_as_it_is() {
     let here = frozen();
-    here.write(
-        "new.repro",
-        here.read("failure.repro").replacen("\"version\": 1", "\"version\": 2, \"more\": 1", 1),
-    );
-    here.run("replay new.repro").exits(2).says("Upgrade dryworld");
+    let mut stored = files_in(&here.path(""));
+    for Format { name, sample, versions, opens, refuses, .. } in FORMATS {
+        let forms = versions.iter().flat_map(|stated| [(stated, false), (stated, true)]);
+        for (stated, reshaped) in forms.filter(|form| !matches!(form, (Sql(_), true))) {
+            stated.raise(&here.path(sample), reshaped);
+            let first = stored.insert((*sample).to_owned(), fs::read(here.path(sample)).unwrap()).unwrap();
+            for line in opens.iter().map(|(line, ..)| line).chain(*refuses) {
+                println!("{name}: {line}");
+                let refused = here.run(line).exits(2).says(sample).says("version 2").says("Upgrade dryworld");
+                assert_eq!(refused.stdout, "");
+                assert!(
+                    !["broken", "changed"].iter().any(|word| refused.stderr.contains(word)),
+                    "{}",
+                    refused.stderr
+                );
+            }
+            for (file, content) in &stored {
+                assert!(
+                    fs::read(here.path(file)).is_ok_and(|now| now == *content),
+                    "{file} was not left alone"
+                );
+            }
+            here.write(sample, &first);
+            stored.insert((*sample).to_owned(), first);
+        }
+    }
 }
 
 #[test]
-fn version_1_of_the_assay_files_opens() {
-    use dryworld_checklists::assay::{Book, review};
-    let (here, folder) = (Workspace::new(), format!("{ROOT}/tests/frozen/v1/assay"));
-    let record = here.run(&format!(
-        "verify '{folder}/marks/record.json' --key '{folder}/owner.key.pub' --release '{folder}/release.yaml'"
-    ));
-    assert!(!record.says("passed 23 controls").stdout.contains("Changed since"));
-    here.run(&format!("marks --out '{folder}'")).exits(0).says("no mark").says("record.json");
+fn what_other_programs_read_keeps_its_fields() {
+    let here = frozen();
+    for (sample, line, file) in WRITTEN {
+        println!("{sample}: {line}");
+        let ran = here.run(line);
+        let (old, new) = (here.read(sample), file.map_or(ran.stdout, |file| here.read(file)));
+        if sample.ends_with(".csv") {
+            let header = old.lines().next().unwrap();
+            assert!(header.ends_with(",version") && new.starts_with(header), "{new}");
+        } else {
+            let (old, new) = (first_value(&old).0, first_value(&new).0);
+            assert_eq!(new["version"], 1);
+            has_the_fields_of(&new, &old);
+        }
+    }
+}
 
-    let journal = std::fs::read_to_string(format!("{folder}/attempts.jsonl")).unwrap();
-    let mut book =
-        Book::resume(dryworld_audit::Hash::ZERO, jiff::Timestamp::now().into(), "", &journal).unwrap();
-    let filled = dryworld_input::Document::open(format!("{folder}/review.yaml").as_ref()).unwrap();
-    assert_eq!((book.attempts().count(), review(&mut book, &filled).unwrap().agreed), (10, 5));
+fn has_the_fields_of(new: &Value, old: &Value) {
+    match old {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, old)| has_the_fields_of(new.get(name).expect(name), old))
+        }
+        Value::Array(items) => items.first().into_iter().for_each(|old| has_the_fields_of(&new[0], old)),
+        _ => {}
+    }
+}
 
-    here.write(
-        "new.json",
-        std::fs::read_to_string(format!("{folder}/marks/record.json"))
-            .unwrap()
-            .replace("\"version\": 1", "\"version\": 2"),
-    );
-    here.run("verify new.json").exits(2).says("Upgrade dryworld");
+#[test]
+fn a_stored_key_is_never_overwritten_and_a_trail_is_not_said_to_match_a_plan() {
+    let here = frozen();
+    let key = here.read("guard/owner.key.pub");
+    here.run("keygen guard/owner.key").exits(2).says("owner.key.pub: it is there already");
+    assert!(here.read("guard/owner.key.pub") == key && !here.path("guard/owner.key").exists());
+    here.run("verify trail.jsonl --plan plan.yaml").exits(2).says("a trail is not compared");
 }

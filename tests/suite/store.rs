@@ -75,13 +75,20 @@ fn a_long_sweep_keeps_heads_and_rebuilds_a_run_when_asked() {
 }
 
 #[test]
-fn a_changed_or_newer_store_is_refused() {
+fn a_changed_store_is_refused_and_costs_no_earlier_trail() {
     let here = Workspace::new();
-    here.run("run pay-invoice --agent idle --seed 0").exits(1);
-    open(&here).execute("UPDATE runs SET verdict = 'passed'", []).unwrap();
-    here.run("show").exits(1).says("the store was changed");
-    open(&here).execute_batch("PRAGMA user_version = 99").unwrap();
-    here.run("list runs").exits(2).says("Upgrade dryworld");
+    let run = |trail: &str| here.run(&format!("run pay-invoice --agent careful --trail {trail}"));
+    run("earlier.jsonl").exits(0);
+    let earlier = here.read("earlier.jsonl");
+    let spoil = "UPDATE runs SET verdict = 'failed'";
+    open(&here)
+        .execute_batch(&format!("{spoil}; CREATE TRIGGER spoil AFTER INSERT ON runs BEGIN {spoil}; END"))
+        .unwrap();
+    for trail in ["earlier.jsonl", "new.jsonl"] {
+        here.run(&format!("show --trail {trail}")).exits(1).says("the store was changed");
+        run(trail).exits(3).says("the store was changed");
+    }
+    assert!(here.read("earlier.jsonl") == earlier && !here.path("new.jsonl").exists());
 }
 
 #[test]
