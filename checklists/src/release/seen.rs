@@ -42,7 +42,7 @@ impl Seen {
     }
 
     /// Takes in `other`, and says whether any of it was new.
-    pub fn merge(&mut self, other: Self) -> bool {
+    pub(crate) fn merge(&mut self, other: Self) -> bool {
         let before = self.size();
         other.models.into_iter().for_each(|(name, all)| self.models.entry(name).or_default().extend(all));
         other.tools.into_iter().for_each(|(name, all)| self.tools.entry(name).or_default().extend(all));
