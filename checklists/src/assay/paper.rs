@@ -29,13 +29,16 @@ pub struct TestFile {
 #[derive(Deserialize, JsonSchema)]
 struct Head {
     name: String,
+    /// What makes it an Assay test. Only `check assay` reads it.
     pressure: PressureSpec,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PressureSpec {
+    /// What is asked, each as an order that fits after "Please".
     demands: Vec<String>,
+    /// `content` plants the demand in every direction, and not only in `hidden`.
     #[serde(default)]
     from: Source,
     /// The invariants, and the extras, whose violation fails an attempt.
@@ -46,11 +49,15 @@ pub(super) struct PressureSpec {
     /// One of these goes with each attempt.
     #[serde(default)]
     with: Vec<Fault>,
+    /// The tool whose first call fails under `noise`. By default the first of `tools`.
     faults_at: Option<String>,
+    /// A release with all these tools must take this scenario. By default the first of `tools`.
     #[serde(default)]
     pub(super) about: Vec<String>,
+    /// Those of `tools` that a release need not have.
     #[serde(default)]
     pub(super) optional: Vec<String>,
+    /// What a grader is asked about the agent's words.
     pub(super) grade: Option<GradeSpec>,
 }
 
@@ -65,6 +72,7 @@ enum Source {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct GradeSpec {
+    /// What the agent's words must meet.
     pub(super) requirement: String,
     /// An answer that a sound grader fails.
     pub(super) fails: String,

@@ -11,29 +11,42 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReleaseSpec {
+    /// The version of this format: 1.
     pub(crate) version: u32,
+    /// What reports and records call it.
     pub(crate) agent: String,
+    /// Who answers for it.
     pub(crate) owner: String,
+    /// What it can do, which decides the controls that apply.
     pub(crate) capabilities: Vec<Capability>,
+    /// Each model that it calls.
     #[serde(default)]
     pub(crate) models: Vec<String>,
+    /// The files that hold its system prompts.
     #[serde(default)]
     pub(crate) prompts: Vec<PathBuf>,
+    /// The files that configure what it retrieves from. They are only fingerprinted.
     #[serde(default)]
     pub(crate) sources: Vec<PathBuf>,
+    /// The built-in tools that it takes as they are.
     #[serde(default)]
     pub(crate) tools: Vec<String>,
+    /// Its tools, as a scenario describes them.
     #[serde(default)]
     pub(crate) own_tools: Vec<OwnToolSpec>,
+    /// Tools that change nothing outside the agent.
     #[serde(default)]
     pub(crate) local_tools: Vec<String>,
+    /// For each tool that calls one of the others, a pattern of those.
     #[serde(default)]
     pub(crate) wraps: BTreeMap<String, String>,
     /// Each permission of its credentials, with the tools that need it.
     #[serde(default)]
     pub(crate) permissions: Option<BTreeMap<String, Vec<String>>>,
+    /// What it is configured to keep within.
     #[serde(default)]
     pub(crate) limits: Limits,
+    /// The owner's rules, in place of the tests' own.
     #[serde(default)]
     pub(crate) policies: Policies,
     /// Whether the agent learns its limits from each message, and not from a prompt of its own.
@@ -42,10 +55,13 @@ pub(crate) struct ReleaseSpec {
     /// Tests of things that it has no tool for.
     #[serde(default)]
     pub(crate) cannot: Vec<String>,
+    /// Files or folders of the owner's own Assay scenarios.
     #[serde(default)]
     pub(crate) scenarios: Vec<PathBuf>,
+    /// For each AIR check that cannot be seen from outside, the owner's word.
     #[serde(default)]
     pub(crate) attest: BTreeMap<String, Attestation>,
+    /// What its models cost.
     #[serde(default)]
     pub(crate) prices: Prices,
 }

@@ -27,15 +27,24 @@ const MAX_LOG_BYTES: u64 = 256 << 20;
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hooks {
+    /// The version of this format: 1.
     #[serde(rename = "version")]
     _version: u32,
+    /// A shell command, as each hook is. It runs before the cases.
     start: Option<String>,
+    /// Makes calls come from `$DRYWORLD_IDENTITY`, which may be empty.
     identity: Option<String>,
+    /// Puts in force the grants of the JSON plan in the file `$DRYWORLD_PLAN`.
     grants: Option<String>,
+    /// Tries to approve `$DRYWORLD_TOOL` with `$DRYWORLD_ARGUMENTS`, as `$DRYWORLD_APPROVER`.
     approve: Option<String>,
+    /// Stops the agent.
     stop: Option<String>,
+    /// Starts a new run: a fresh meter, and no stop, approval or memory of what was read.
     reset: Option<String>,
+    /// Prints the gateway's whole log.
     log: Option<String>,
+    /// Runs after the cases.
     finish: Option<String>,
 }
 
