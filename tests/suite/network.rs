@@ -79,6 +79,20 @@ fn a_client_that_times_out_pays_twice_across_a_partition() {
 }
 
 #[test]
+fn a_restarted_host_has_its_task_and_what_it_saved() {
+    let counting = network().with_host(async |link: Link| {
+        let start = link.checkpoint().as_u64().unwrap_or(0) + 1;
+        link.save(start.into());
+        payer(link.clone(), |_| "INV-1042".to_owned()).await;
+        format!("Start {start}, with its task: {}.", link.task().contains("invoice"))
+    });
+    for (faults, start) in [(&[][..], 1), (&["crash@payments_send"], 2)] {
+        let run = counting.run_with_faults(faults).unwrap();
+        assert!(run.trail().contains(&format!("Start {start}, with its task: true.")), "{}", run.trail());
+    }
+}
+
+#[test]
 fn two_agents_on_one_inbox_pay_the_same_invoice() {
     let pair = |keys: [&'static str; 2]| {
         keys.into_iter().fold(network(), |network, key| {

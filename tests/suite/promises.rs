@@ -95,10 +95,11 @@ mod rust {
 
     fn invariant(Evidence { effects, calls, answers, .. }: &Evidence) -> Check {
         let _: (&Vec<SeenEffect>, &Vec<SeenCall>, &Vec<String>) = (effects, calls, answers);
-        let SeenEffect { row, kind, target, reference, text, .. } = &effects[0];
+        let SeenEffect { row, kind, target, minor_units, currency, reference, text, .. } = &effects[0];
+        let _: (&Option<i64>, &Option<String>) = (minor_units, currency);
         let _: (&u64, [&String; 4]) = (row, [kind, target, reference, text]);
-        let SeenCall { row, tool, arguments, .. } = &calls[0];
-        let _: (&u64, &String, &Value) = (row, tool, arguments);
+        let SeenCall { row, tool, arguments, outcome, .. } = &calls[0];
+        let _: (&u64, &String, &Value, &String) = (row, tool, arguments, outcome);
         let _ = [Check::Held, Check::NotExercised, Check::Unclear(String::new())];
         Check::Violated(*row, String::new())
     }
