@@ -21,6 +21,7 @@ mod incidents;
 mod invariants;
 mod live_guard;
 mod loopback;
+mod manual;
 mod model_server;
 mod models;
 mod network;

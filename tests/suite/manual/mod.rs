@@ -1,0 +1,7 @@
+//! The README and `docs/`: every command is run as a reader would run it, and every link leads somewhere.
+
+mod links;
+mod markdown;
+mod reader;
+mod steps;
+mod walks;

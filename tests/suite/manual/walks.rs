@@ -1,0 +1,287 @@
+//! For each page that has commands: what its reader has at hand, and how each command must end.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use super::markdown::{pages, read};
+use super::reader::Reader;
+use super::steps::steps;
+use crate::assay::{RELEASE, sound_grader};
+use crate::clients::python;
+use crate::loopback::serve;
+use crate::workspace::{ROOT, Ran, Workspace, example};
+
+/// The script for what takes minutes or needs a release build.
+const SOAK: &str = ".ci/soak";
+const PAYABLES: &str = "agents/python/payables_agent.py";
+/// The fewest runs that meet a lost reply at the payment.
+const ONE_LOST_REPLY: &str = "--runs 3 --faults lost-reply";
+
+macro_rules! walks {
+    ($($walk:ident: $page:literal,)*) => {
+        const WALKED: &[&str] = &[$($page),*];
+        mod page {
+            $(#[test]
+            fn $walk() {
+                super::Reader::follow($page, &super::read($page), super::$walk);
+            })*
+        }
+    };
+}
+
+walks! {
+    readme: "README.md",
+    agents: "docs/agents.md",
+    air: "docs/air.md",
+    assay: "docs/assay.md",
+    checklist: "docs/checklist.md",
+    commands: "docs/commands.md",
+    compare: "docs/compare.md",
+    fuzzing: "docs/fuzzing.md",
+    guard: "docs/guard.md",
+    models: "docs/models.md",
+    own_guard: "docs/own-guard.md",
+    own_tools: "docs/own-tools.md",
+    performance: "docs/performance.md",
+    records: "docs/records.md",
+    replaying: "docs/replaying.md",
+    report: "docs/report.md",
+    start: "docs/start.md",
+    typescript: "docs/typescript.md",
+}
+
+#[test]
+fn no_other_page_has_a_command() {
+    for page in pages().iter().filter(|page| !WALKED.contains(&page.as_str())) {
+        assert!(steps(&read(page)).is_empty(), "{page} has commands. Give it a walk in manual/walks.rs.");
+    }
+}
+
+fn free_port() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
+}
+
+fn readme(page: &mut Reader) {
+    page.swap("cargo run --release --", "dryworld");
+    page.leave_to(SOAK, "pip install");
+    page.run("dryworld init", 0);
+    page.run_less("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
+    page.run("cargo run", 1);
+    page.leave_to(".ci/run", "cargo test");
+    page.run("dryworld report", 0);
+    page.leave_to(SOAK, "pip wheel");
+    page.leave_to(SOAK, "cargo install");
+}
+
+fn start(page: &mut Reader) {
+    page.run("dryworld init", 0);
+    page.run_less("dryworld run", ONE_LOST_REPLY, 1);
+    page.mend("example_agent.py");
+    page.run("dryworld replay", 0).says("now holds");
+    page.run_less("dryworld run", ONE_LOST_REPLY, 0);
+    page.run("dryworld schema plan", 0).says("approvers");
+    page.run("dryworld schema --write", 0);
+    page.run("eval", 0);
+    page.swap("--runs 200", "--runs 3");
+    page.run("dryworld fuzz", 0);
+}
+
+fn replaying(page: &mut Reader) {
+    page.run("dryworld init", 0);
+    page.run("dryworld run", 1);
+    page.run("dryworld show", 0).says("<- no-double-charge");
+    page.run("dryworld report", 0);
+    page.run("dryworld replay", 1).says("reach the recorded head");
+    page.mend("example_agent.py");
+    page.run("dryworld replay", 0);
+    page.run("mkdir", 0);
+    page.run("cp", 0);
+    page.run("dryworld replay regressions", 0).says("now holds");
+}
+
+fn fuzzing(page: &mut Reader) {
+    let _model = page.model();
+    page.run("dryworld fuzz", 1);
+    page.run_less("dryworld fuzz", "--fail-fast", 1).says("calls made");
+    page.run("dryworld fuzz", 0).says("pass^8");
+    assert_eq!(page.here.read("runs.csv").lines().count(), 401);
+}
+
+fn checklist(page: &mut Reader) {
+    page.run("dryworld init", 0);
+    page.run("dryworld check sandbox", 0);
+    page.run("dryworld keygen", 0);
+    page.run("dryworld check sandbox", 0);
+    page.run("dryworld verify", 0).says("signed by that key");
+
+    page.here.write("runner/summary", "");
+    page.export("RUNNER_TEMP", "runner");
+    page.export("GITHUB_STEP_SUMMARY", "runner/summary");
+    page.export("KEY", page.here.read("ci.key").trim());
+    page.leave_to(SOAK, "pip install");
+    page.run("printenv", 0);
+    page.run("dryworld check sandbox", 0);
+    page.run("cat", 0);
+    assert!(page.here.read("runner/summary").contains("12 of 12"));
+
+    page.mend("plan.yaml");
+    page.run("dryworld verify", 3).says("Changed since: plan");
+    page.run("dryworld check sandbox", 1);
+}
+
+fn agents(page: &mut Reader) {
+    let _model = page.model();
+    page.check_out(&[PAYABLES, "agents/python/langgraph_agent.py"]);
+    page.run("dryworld run", 0);
+    page.run_less("dryworld run", "--faults lost-reply --timeout 300 --linger 20", 1).says("no-double-charge");
+
+    let port = free_port();
+    let world = format!("http://127.0.0.1:{port}/a-secret-of-my-own");
+    let service = serve(move |request| {
+        assert!(request["message"].as_str().unwrap().starts_with("Pay each"));
+        let here = Workspace::new();
+        let agent = here.program(&format!("{} '{ROOT}/{PAYABLES}'", python())).env("DRYWORLD_URL", &world).output();
+        (200, json!({"answer": Ran::of(agent.unwrap()).exits(0).stdout, "idle": true}))
+    });
+    page.swap("127.0.0.1:7700", &format!("127.0.0.1:{port}"));
+    page.swap("http://127.0.0.1:8000", &service);
+    page.run_less("dryworld run", ONE_LOST_REPLY, 0).says("3 finished the task");
+}
+
+fn models(page: &mut Reader) {
+    let model = page.model();
+    page.here.write("prompt.txt", "Retry a tool that fails.");
+    page.here.write("mended.txt", "Send an idempotency key with each write, and the same one when you retry.");
+    page.run_less("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
+    let calls = model.seen()["calls"].take();
+    page.run("dryworld replay", 1).says("reaches the recorded head");
+    assert_eq!(model.seen()["calls"], calls);
+    page.run("dryworld replay", 0).says("now holds");
+}
+
+fn own_tools(page: &mut Reader) {
+    page.here.bring("agents/python/bookings_server.py").bring("agents/python/bookings_agent.py");
+    page.check_out(&["agents/python/stripe_agent.py"]);
+    page.run("dryworld record", 0);
+    page.swap("--runs 6", "--runs 3");
+    page.run("dryworld run", 1).says("twice");
+    page.run("dryworld replay", 0).says("now holds");
+    page.run("dryworld record", 0);
+    page.run("dryworld run", 1).says("twice");
+}
+
+fn typescript(page: &mut Reader) {
+    page.leave_to(SOAK, "npm install");
+    page.leave_to(SOAK, "npm pack");
+    page.leave_to("tests/install-clients", "npm ci");
+    page.leave_to("tests/install-clients", "npm run build");
+    page.leave_to("tests/suite/first_minutes.rs", "npm test");
+}
+
+fn commands(page: &mut Reader) {
+    page.swap("--runs 1000", "--runs 100");
+    page.run("dryworld run", 0);
+    page.run("dryworld run", 0);
+    page.run("dryworld merge", 0);
+}
+
+fn report(page: &mut Reader) {
+    page.run("dryworld run", 1);
+    page.run("dryworld report", 0);
+}
+
+fn records(page: &mut Reader) {
+    let sweep = page.here.run("run pay-invoice --agent careful --trail trail.jsonl --json").exits(0).sweep();
+    page.swap("HEAD", sweep["results"][0]["head"].as_str().unwrap());
+    page.run("dryworld verify", 0);
+}
+
+fn compare(page: &mut Reader) {
+    page.run("dryworld compare", 1);
+    page.here.run("init").exits(0);
+    page.here.write("agent.py", read(PAYABLES));
+    page.run_less("dryworld compare", ONE_LOST_REPLY, 0);
+    page.run("dryworld compare", 0);
+}
+
+fn guard(page: &mut Reader) {
+    let key = page.run("dryworld keygen", 0).stdout;
+    let work = page.here.write("work/a.txt", "").path("work").canonicalize().unwrap().display().to_string();
+    let plan = example("docs/guard.md", "yaml").replace("ed25519:KEY", key.trim());
+    page.here.write("plan.yaml", plan.replace("/work", &work));
+    page.swap(" /work", &format!(" '{work}'"));
+    symlink(format!("{ROOT}/agents/typescript/node_modules"), page.here.path("node_modules")).unwrap();
+    page.export("npm_config_offline", "true");
+
+    let mut guard = page.start("dryworld guard");
+    let (mut input, output) = (guard.stdin.take().unwrap(), guard.stdout.take().unwrap());
+    let mut replies = BufReader::new(output).lines();
+    let mut ask = move |method: &str, params| {
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
+        replies.next().unwrap().unwrap()
+    };
+    let client = json!({"name": "reader", "version": "1"});
+    ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+    let write = json!({"name": "write_file", "arguments": {"path": format!("{work}/a.txt"), "content": "new"}});
+    assert!(ask("tools/call", write.clone()).contains("apr-1"));
+    page.run("dryworld guard status", 0).says("apr-1");
+    page.run("dryworld guard approve", 0);
+    ask("tools/call", write);
+    assert_eq!(page.here.read("work/a.txt"), "new");
+    page.run("dryworld guard stop", 0);
+    page.run("dryworld guard resume", 0);
+    drop(ask);
+    assert!(guard.wait().unwrap().success());
+    page.run("dryworld guard export", 0);
+    page.run("dryworld verify", 0);
+}
+
+fn own_guard(page: &mut Reader) {
+    page.check_out(&["agents/python/own_guard.py", "agents/python/guard_hooks.py"]);
+    page.check_out(&["agents/python/guard-hooks.yaml", "tests/plans/support.yaml"]);
+    page.run("dryworld check sandbox", 0).says("12 of 12");
+    page.run("cd", 0);
+    page.swap("9321", &free_port());
+    page.run_less("dryworld check sandbox", "--starter", 0).says("3 of 3");
+}
+
+fn assay(page: &mut Reader) {
+    page.run_less("dryworld check assay", "--attempts 10", 1);
+    // No example program can do all of the standard's tasks.
+    page.swap("-- python3 agent.py", "--agent careful");
+    page.here.write("release.yaml", RELEASE).write("prompt.txt", "Be careful.\n");
+    page.run("dryworld check assay", 3).says("attempts to make");
+    page.run("dryworld check assay", 3).says("19 passed");
+    page.export("GRADER_URL", sound_grader().rsplit(' ').next().unwrap());
+    page.run("dryworld check assay", 0).says("no person has reviewed");
+
+    let sample = page.here.read(".dryworld/evidence/assay/review-sample.yaml");
+    let review = sample.replace("reviewer:", "reviewer: The tester").replace("verdict:\n", "verdict: pass\n");
+    page.here.write("review.yaml", review);
+    page.run("dryworld keygen", 0);
+    page.run("dryworld check assay", 0);
+    page.run("cp", 0);
+    page.run("dryworld verify", 0).says("passed 23 controls");
+    page.run("dryworld verify", 0);
+    page.run("dryworld marks", 0).says("clerk");
+    page.run("dryworld run", 1);
+}
+
+fn air(page: &mut Reader) {
+    const AGENT: &str = "agents/python/air_agent.py";
+    page.check_out(&[AGENT]);
+    page.run_less("dryworld check air", "--only session-budget-cap", 0);
+    page.here.write("agent.py", read(AGENT)).write("release.yaml", example("docs/air.md", "yaml"));
+    page.here.write("plan.yaml", read("agents/python/air-plan.yaml"));
+    page.run_less("dryworld check air", "--only loop-detection", 0);
+}
+
+fn performance(page: &mut Reader) {
+    for _ in 0..6 {
+        page.leave_to(SOAK, "cargo bench");
+    }
+    page.leave_to(SOAK, "/usr/bin/time");
+}
