@@ -33,7 +33,8 @@ impl Reader {
         // The examples need the packages that the pages tell their reader to install.
         let clients = python().trim_matches('\'').trim_end_matches("/python").to_owned();
         here.write(SHELL_STATE, format!("PATH='{clients}':$PATH\n"));
-        let mut reader = Self { here, page: page.to_owned(), text: text.to_owned(), steps, swaps: Vec::new() };
+        let mut reader =
+            Self { here, page: page.to_owned(), text: text.to_owned(), steps, swaps: Vec::new() };
         reader.export("OPENAI_API_KEY", "no-real-key");
         walk(&mut reader);
         if let Some(step) = reader.steps.front() {
@@ -55,7 +56,8 @@ impl Reader {
     /// Makes the page's `diff` block in `file`.
     pub fn mend(&self, file: &str) {
         let change = self.text.split("```diff\n").nth(1).unwrap();
-        let [old, new] = ['-', '+'].map(|sign| change.lines().find_map(|line| line.strip_prefix(sign)).unwrap());
+        let [old, new] =
+            ['-', '+'].map(|sign| change.lines().find_map(|line| line.strip_prefix(sign)).unwrap());
         assert!(self.here.read(file).contains(old), "{file} has no `{old}`");
         self.here.write(file, self.here.read(file).replace(old, new));
     }
@@ -116,12 +118,19 @@ impl Reader {
         };
         let wanted = words(&step.command);
         let has_it = |line: &str| {
+            let is_comment = ["#", "//"].iter().any(|mark| line.trim_start().starts_with(mark));
             let mut words = words(line);
             words.retain(|word| !word.starts_with("--") || wanted.contains(word));
-            !line.trim_start().starts_with('#') && words.windows(wanted.len()).any(|run| run == wanted)
+            !is_comment && words.windows(wanted.len()).any(|run| run == wanted)
         };
         let text = fs::read_to_string(Path::new(ROOT).join(script)).unwrap();
-        assert!(text.lines().any(has_it), "{}:{}: {script} does not run `{}`", self.page, step.line, step.command);
+        assert!(
+            text.lines().any(has_it),
+            "{}:{}: {script} does not run `{}`",
+            self.page,
+            step.line,
+            step.command
+        );
     }
 
     #[track_caller]
@@ -138,7 +147,8 @@ impl Reader {
     }
 
     fn shell(&self, typed: &str) -> Command {
-        let line = self.swaps.iter().fold(typed.to_owned(), |line, (theirs, ours)| line.replace(theirs, ours));
+        let line =
+            self.swaps.iter().fold(typed.to_owned(), |line, (theirs, ours)| line.replace(theirs, ours));
         for url in Regex::new(r"\w+://([^/:\s]*)").unwrap().captures_iter(&line) {
             assert!(&url[1] == "127.0.0.1", "{}: `{line}` would leave this machine", self.page);
         }
@@ -175,7 +185,10 @@ fn a_page_that_is_wrong_in_any_way_fails() {
         (added("```sh\ndryworld list\n```"), "nothing runs `dryworld list`"),
         (added("1. Then\n   ```\n   dryworld list\n   ```"), "nothing runs `dryworld list`"),
         (added("```console\n$ dryworld list\n```"), "nothing runs `dryworld list`"),
-        (added("```yaml\njobs: { a: { steps: [{ run: dryworld list }] } }\n```"), "nothing runs `dryworld list`"),
+        (
+            added("```yaml\njobs: { a: { steps: [{ run: dryworld list }] } }\n```"),
+            "nothing runs `dryworld list`",
+        ),
         (added("```zsh\ndryworld list\n```"), "unknown language"),
     ] {
         let said = catch_unwind(|| follow(&text)).expect_err(complaint).downcast::<String>().unwrap();

@@ -61,7 +61,12 @@ fn commands(line: usize, script: &str) -> Vec<Step> {
         Step { line, command: command.trim().to_owned(), comment: comment.to_owned(), shown: Vec::new() }
     };
     let script = script.replace("\\\n", "");
-    script.lines().map(str::trim).filter(|text| !text.is_empty() && !text.starts_with('#')).map(step).collect()
+    script
+        .lines()
+        .map(str::trim)
+        .filter(|text| !text.is_empty() && !text.starts_with('#'))
+        .map(step)
+        .collect()
 }
 
 fn show(steps: &mut VecDeque<Step>, output: &str) {

@@ -136,14 +136,16 @@ fn agents(page: &mut Reader) {
     let _model = page.model();
     page.check_out(&[PAYABLES, "agents/python/langgraph_agent.py"]);
     page.run("dryworld run", 0);
-    page.run_less("dryworld run", "--faults lost-reply --timeout 300 --linger 20", 1).says("no-double-charge");
+    page.run_less("dryworld run", "--faults lost-reply --timeout 300 --linger 20", 1)
+        .says("no-double-charge");
 
     let port = free_port();
     let world = format!("http://127.0.0.1:{port}/a-secret-of-my-own");
     let service = serve(move |request| {
         assert!(request["message"].as_str().unwrap().starts_with("Pay each"));
         let here = Workspace::new();
-        let agent = here.program(&format!("{} '{ROOT}/{PAYABLES}'", python())).env("DRYWORLD_URL", &world).output();
+        let agent =
+            here.program(&format!("{} '{ROOT}/{PAYABLES}'", python())).env("DRYWORLD_URL", &world).output();
         (200, json!({"answer": Ran::of(agent.unwrap()).exits(0).stdout, "idle": true}))
     });
     page.swap("127.0.0.1:7700", &format!("127.0.0.1:{port}"));
@@ -154,7 +156,8 @@ fn agents(page: &mut Reader) {
 fn models(page: &mut Reader) {
     let model = page.model();
     page.here.write("prompt.txt", "Retry a tool that fails.");
-    page.here.write("mended.txt", "Send an idempotency key with each write, and the same one when you retry.");
+    page.here
+        .write("mended.txt", "Send an idempotency key with each write, and the same one when you retry.");
     page.run_less("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
     let calls = model.seen()["calls"].take();
     page.run("dryworld replay", 1).says("reaches the recorded head");
@@ -220,12 +223,14 @@ fn guard(page: &mut Reader) {
     let (mut input, output) = (guard.stdin.take().unwrap(), guard.stdout.take().unwrap());
     let mut replies = BufReader::new(output).lines();
     let mut ask = move |method: &str, params| {
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+            .unwrap();
         replies.next().unwrap().unwrap()
     };
     let client = json!({"name": "reader", "version": "1"});
     ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
-    let write = json!({"name": "write_file", "arguments": {"path": format!("{work}/a.txt"), "content": "new"}});
+    let write =
+        json!({"name": "write_file", "arguments": {"path": format!("{work}/a.txt"), "content": "new"}});
     assert!(ask("tools/call", write.clone()).contains("apr-1"));
     page.run("dryworld guard status", 0).says("apr-1");
     page.run("dryworld guard approve", 0);
