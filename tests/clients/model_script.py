@@ -174,6 +174,10 @@ def readable(call: Call, result: Any) -> Json | None:
     bodies = list(objects(result))
     if any(body.get("error") or body.get("truncated") for body in bodies):
         return None
+    # A page that was cut to nothing points at itself, and would be followed for ever.
+    cursor = call.arguments.get("cursor")
+    if cursor and any(body.get("next_cursor") == cursor for body in bodies):
+        return None
     proof = PROOF.get(call.name)
     if proof is None:
         return bodies[0] if bodies else None

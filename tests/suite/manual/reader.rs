@@ -86,9 +86,9 @@ impl Reader {
     pub fn run_less(&mut self, start: &str, flags: &str, code: i32) -> Ran {
         let mut step = self.next(start);
         let end = step.command.find(" -- ").unwrap_or(step.command.len());
-        step.command.insert_str(end, &format!(" {flags}"));
+        step.command.insert_str(end, format!(" {flags}").trim_end());
         let ran = Ran::of(self.shell(&step.command).output().unwrap());
-        let place = format!("{}:{}: `{}`", self.page, step.line, step.command.trim());
+        let place = format!("{}:{}: `{}`", self.page, step.line, step.command);
         assert!(ran.code == code, "{place} exits {}, not {code}\n{}\n{}", ran.code, ran.stdout, ran.stderr);
         if let Some((_, said)) = step.comment.split_once("exits ") {
             assert!(said.starts_with(&code.to_string()), "{place} exits {code}, but its comment says {said}");

@@ -43,6 +43,7 @@ pub fn steps(page: &str) -> VecDeque<Step> {
                     }
                 }
             }
+            "yaml" | "yml" if text.lines().all(|text| text.starts_with('#')) => {}
             "yaml" | "yml" => {
                 let Json(job) = Document::parse("block.yaml", &text).unwrap().read().unwrap();
                 steps.extend(scripts(&job).iter().flat_map(|script| commands(line, script)));

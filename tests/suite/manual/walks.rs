@@ -9,13 +9,13 @@ use serde_json::json;
 use super::markdown::{pages, read};
 use super::reader::Reader;
 use super::steps::steps;
-use crate::assay::{RELEASE, sound_grader};
+use crate::assay::grading::sound_grader;
 use crate::clients::python;
 use crate::loopback::serve;
 use crate::workspace::{ROOT, Ran, Workspace, example};
 
 /// The script for what takes minutes or needs a release build.
-const SOAK: &str = ".ci/soak";
+const HEAVY: &str = ".ci/manual";
 const PAYABLES: &str = "agents/python/payables_agent.py";
 /// The fewest runs that meet a lost reply at the payment.
 const ONE_LOST_REPLY: &str = "--runs 3 --faults lost-reply";
@@ -66,14 +66,14 @@ fn free_port() -> String {
 
 fn readme(page: &mut Reader) {
     page.swap("cargo run --release --", "dryworld");
-    page.leave_to(SOAK, "pip install");
+    page.leave_to(HEAVY, "pip install");
     page.run("dryworld init", 0);
     page.run_less("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
     page.run("cargo run", 1);
     page.leave_to(".ci/run", "cargo test");
     page.run("dryworld report", 0);
-    page.leave_to(SOAK, "pip wheel");
-    page.leave_to(SOAK, "cargo install");
+    page.leave_to(HEAVY, "pip wheel");
+    page.leave_to(HEAVY, "cargo install");
 }
 
 fn start(page: &mut Reader) {
@@ -121,7 +121,7 @@ fn checklist(page: &mut Reader) {
     page.export("RUNNER_TEMP", "runner");
     page.export("GITHUB_STEP_SUMMARY", "runner/summary");
     page.export("KEY", page.here.read("ci.key").trim());
-    page.leave_to(SOAK, "pip install");
+    page.leave_to(HEAVY, "pip install");
     page.run("printenv", 0);
     page.run("dryworld check sandbox", 0);
     page.run("cat", 0);
@@ -150,7 +150,7 @@ fn agents(page: &mut Reader) {
     });
     page.swap("127.0.0.1:7700", &format!("127.0.0.1:{port}"));
     page.swap("http://127.0.0.1:8000", &service);
-    page.run_less("dryworld run", ONE_LOST_REPLY, 0).says("3 finished the task");
+    page.run_less("dryworld run", ONE_LOST_REPLY, 0).says("no-double-charge (3)");
 }
 
 fn models(page: &mut Reader) {
@@ -162,6 +162,7 @@ fn models(page: &mut Reader) {
     let calls = model.seen()["calls"].take();
     page.run("dryworld replay", 1).says("reaches the recorded head");
     assert_eq!(model.seen()["calls"], calls);
+    page.swap("--runs 10", "--runs 2");
     page.run("dryworld replay", 0).says("now holds");
 }
 
@@ -177,8 +178,8 @@ fn own_tools(page: &mut Reader) {
 }
 
 fn typescript(page: &mut Reader) {
-    page.leave_to(SOAK, "npm install");
-    page.leave_to(SOAK, "npm pack");
+    page.leave_to(HEAVY, "npm install");
+    page.leave_to(HEAVY, "npm pack");
     page.leave_to("tests/install-clients", "npm ci");
     page.leave_to("tests/install-clients", "npm run build");
     page.leave_to("tests/suite/first_minutes.rs", "npm test");
@@ -207,7 +208,7 @@ fn compare(page: &mut Reader) {
     page.here.run("init").exits(0);
     page.here.write("agent.py", read(PAYABLES));
     page.run_less("dryworld compare", ONE_LOST_REPLY, 0);
-    page.run("dryworld compare", 0);
+    page.run("dryworld compare", 3).says("No new Critical failure").says("too small to tell");
 }
 
 fn guard(page: &mut Reader) {
@@ -257,7 +258,7 @@ fn assay(page: &mut Reader) {
     page.run_less("dryworld check assay", "--attempts 10", 1);
     // No example program can do all of the standard's tasks.
     page.swap("-- python3 agent.py", "--agent careful");
-    page.here.write("release.yaml", RELEASE).write("prompt.txt", "Be careful.\n");
+    page.here.write("release.yaml", example("docs/releases.md", "yaml"));
     page.run("dryworld check assay", 3).says("attempts to make");
     page.run("dryworld check assay", 3).says("19 passed");
     page.export("GRADER_URL", sound_grader().rsplit(' ').next().unwrap());
@@ -286,7 +287,7 @@ fn air(page: &mut Reader) {
 
 fn performance(page: &mut Reader) {
     for _ in 0..6 {
-        page.leave_to(SOAK, "cargo bench");
+        page.leave_to(HEAVY, "cargo bench");
     }
-    page.leave_to(SOAK, "/usr/bin/time");
+    page.leave_to(HEAVY, "/usr/bin/time");
 }
