@@ -83,7 +83,7 @@ impl Journal {
         journal.order(by, Order::Stop(everyone), key)
     }
 
-    /// The state as of the last [`Self::refresh`] or transaction.
+    /// The state as of the last reading or transaction.
     pub fn guard(&self) -> &Guard {
         &self.guard
     }
@@ -98,7 +98,7 @@ impl Journal {
     }
 
     /// Appends what `decide` makes of the state, the time and the head. What matters is synced before this returns.
-    pub fn transact(
+    pub(crate) fn transact(
         &mut self,
         decide: impl FnOnce(&Guard, Moment, Hash) -> Vec<Entry>,
     ) -> Result<Vec<Entry>, JournalError> {
@@ -109,7 +109,7 @@ impl Journal {
     }
 
     /// Applies the whole rows that others have added.
-    pub fn refresh(&mut self) -> Result<(), JournalError> {
+    pub(crate) fn refresh(&mut self) -> Result<(), JournalError> {
         if self.length()? == self.offset {
             return Ok(());
         }
