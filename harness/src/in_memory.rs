@@ -1,4 +1,4 @@
-//! Puts HTTP requests to a run with no socket in between, so that a fuzzer can make thousands a second.
+//! Puts HTTP requests to a run with no socket in between, for the fuzz targets.
 
 use std::io;
 use std::sync::Arc;
