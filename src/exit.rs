@@ -6,7 +6,7 @@ use dryworld_harness::HarnessError;
 use dryworld_input::InputError;
 use dryworld_sim::Verdict;
 
-use crate::store::StoreError;
+use crate::store::{Note, StoreError};
 
 /// The exit codes, in rising rank: a violation outranks a doubt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +25,12 @@ impl Exit {
             Self::BadInput => 2,
             Self::NotJudged => 3,
         }
+    }
+
+    /// `reason` for the store, unless this is a pass.
+    pub(crate) fn note(self, reason: &str) -> Option<Note> {
+        let verdict = if self == Self::Violated { Verdict::Failed } else { Verdict::NotJudged };
+        (self != Self::Held).then(|| Note::new(verdict, reason))
     }
 }
 

@@ -25,8 +25,8 @@ def account(report: Json, store: Sequence[str], folder: str) -> str:
                 faults = ", ".join(failure["faults"]) or "no fault"
                 yield f"{failure['invariant']}, first at seed {failure['seed']}, needs {faults}"
                 yield timeline(failure["id"])
-                source = [failure["repro"]] if failure["repro"] else [failure["id"], *store]
-                yield f"Replay: {shlex.join(['dryworld', 'replay', *source])}"
+                by_id = shlex.join(["dryworld", "replay", failure["id"], *store])
+                yield f"Replay: {failure['replay'] or by_id}"
             runs = filter(None, [sweep.get("fault_free"), *sweep.get("results", [])])
             if doubted := next((run for run in runs if run["verdict"] == "not-judged"), None):
                 yield timeline(doubted["id"])

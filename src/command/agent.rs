@@ -19,6 +19,7 @@ use crate::exit::Trouble;
 use crate::project::{self, AgentSpec, Project};
 use crate::report::terminal::warn;
 use crate::report::text::{Invocation, quoted, quoted_path};
+use crate::store::{Ending, Note};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 const USUAL_LINGER: Duration = Duration::from_secs(2);
@@ -246,17 +247,26 @@ impl AgentOptions {
     }
 
     pub(super) fn invocation(&self, store: &StoreOptions, guard: &GuardOptions) -> Invocation {
+        let token = self.listen.as_ref().map_or("", |(_, token)| token);
+        Invocation { agent: self.settings(guard, token) + &self.words(), out: store.flag() }
+    }
+
+    /// How a command ended, with what runs this agent again. The store is shared, so it gets no token.
+    pub(super) fn ending(&self, guard: &GuardOptions, notes: Vec<Note>) -> Ending {
+        Ending { words: self.settings(guard, "TOKEN") + &self.words(), notes }
+    }
+
+    /// The flags that a replay needs beside the agent's name, each with a space after it.
+    fn settings(&self, guard: &GuardOptions, token: &str) -> String {
         let seconds = |limit: Option<Duration>| limit.map(|limit| limit.as_secs_f64().to_string());
         let settings = [
             ("guard", guard.guard.clone()),
             ("timeout", seconds(self.timeout)),
             ("linger", seconds(self.linger)),
-            ("listen", self.listen.as_ref().map(|(port, token)| format!("http://127.0.0.1:{port}/{token}"))),
+            ("listen", self.listen.as_ref().map(|(port, _)| format!("http://127.0.0.1:{port}/{token}"))),
         ];
         let settings =
             settings.into_iter().chain(self.pass_env.iter().map(|name| ("pass-env", Some(name.clone()))));
-        let settings: String =
-            settings.filter_map(|(name, value)| Some(format!("--{name} {} ", quoted(&value?)))).collect();
-        Invocation { agent: settings + &self.words(), out: store.flag() }
+        settings.filter_map(|(name, value)| Some(format!("--{name} {} ", quoted(&value?)))).collect()
     }
 }

@@ -18,7 +18,7 @@ use crate::project::{self, Project};
 use crate::report::terminal::{say, warn};
 use crate::report::text::Invocation;
 use crate::report::{Export, Junit, json, text};
-use crate::store::Store;
+use crate::store::{Note, Store};
 use crate::sweep::{Kit, Tally};
 
 #[derive(clap::Args)]
@@ -149,6 +149,11 @@ impl Campaign {
     pub(super) fn invocation(&self) -> Invocation {
         self.agent.invocation(&self.store, &self.guard)
     }
+
+    /// Tells `store` that the campaign has ended, and why it is no pass whatever its runs say.
+    pub(super) fn end(&self, store: &mut Store, notes: Vec<Note>) -> Result<(), Trouble> {
+        Ok(store.end(&self.label(), &self.agent.ending(&self.guard, notes))?)
+    }
 }
 
 impl Ready<'_> {
@@ -208,9 +213,12 @@ impl Ready<'_> {
 
     /// Says what is left to say, and writes the files.
     pub(super) fn conclude(self) -> Exit {
-        let Self { options, kit: Kit { store, export, .. }, notes, tallies, .. } = self;
+        let Self { options, kit: Kit { mut store, export, .. }, notes, tallies, .. } = self;
         let floor = if notes.is_empty() { Exit::Held } else { Exit::NotJudged };
         let mut exit = despite(tallies.iter().map(Tally::exit).fold(floor, Exit::max), export.finish());
+        let cut_short = tallies.iter().any(|tally| tally.incomplete).then_some("It was cut short.");
+        let doubts = notes.iter().map(String::as_str).chain(cut_short.filter(|_| notes.is_empty()));
+        exit = despite(exit, options.end(&mut store, doubts.map(Note::doubt).collect()));
         if let (Some(path), Some(only)) =
             (&options.report.trail, tallies.iter().flat_map(Tally::results).next())
         {

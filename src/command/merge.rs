@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::options::StoreOptions;
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::{badge, counted, number, safe, say, say_json};
-use crate::store::{Store, Whole};
+use crate::store::{Note, Store, Whole};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -68,7 +68,8 @@ impl Args {
                     self.store.out.display()
                 )));
             }
-            sources.iter().try_for_each(|source| store.take_in(source))?;
+            let notes: Vec<Note> = notes.iter().map(|note| Note::doubt(note)).collect();
+            sources.iter().try_for_each(|source| store.take_in(source, &notes))?;
         }
         let exit = wholes
             .iter()

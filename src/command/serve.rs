@@ -13,7 +13,10 @@ use crate::exit::{Exit, Trouble};
 use crate::output::{check_output, write_output};
 use crate::report::terminal::{badge, safe, say, warn};
 use crate::report::{Timeline, text};
-use crate::store::{Batch, Store};
+use crate::store::{Batch, Ending, Store};
+
+/// What the store calls whoever made the calls.
+const AGENT: &str = "(served)";
 
 #[derive(clap::Args)]
 #[command(
@@ -68,8 +71,9 @@ impl Args {
         let run = served.map_err(|error| {
             Trouble::Usage(format!("cannot listen on port {port}: {error}. Choose another --port."))
         })?;
-        let sweep = store.begin(&scenario, "(served)", &faults)?;
+        let sweep = store.begin(&scenario, AGENT, &faults)?;
         store.add(Batch::whole(sweep), [&run])?;
+        store.end(AGENT, &Ending::default())?;
 
         let exit = Exit::from(run.verdict);
         let show = format!("dryworld show {}{}", run.head.short(), self.store.flag());

@@ -68,6 +68,8 @@ pub(crate) struct Brief {
     /// The names, with commas between.
     pub(crate) violations: String,
     pub(crate) head: String,
+    /// Whether it only repeats a failure, shrunk.
+    pub(crate) is_shrunk: bool,
 }
 
 impl Brief {
@@ -96,14 +98,17 @@ impl Store {
 
     /// Gives `visit` every run, oldest first.
     pub(crate) fn each_run(&self, mut visit: impl FnMut(Brief)) -> Result<(), StoreError> {
-        let sql = "SELECT id, sweep, seed, verdict, violations, head FROM runs ORDER BY id";
+        let shrunk = if self.has_table("shrunk") { "SELECT run FROM shrunk" } else { "" };
+        let sql = format!(
+            "SELECT id, sweep, seed, verdict, violations, head, id IN ({shrunk}) FROM runs ORDER BY id"
+        );
         let brief = |row: &Row<'_>| {
-            let (key, sweep, seed, verdict, violations, head) = row.try_into()?;
-            Ok(Brief { key, sweep, seed, verdict, violations, head })
+            let (key, sweep, seed, verdict, violations, head, is_shrunk) = row.try_into()?;
+            Ok(Brief { key, sweep, seed, verdict, violations, head, is_shrunk })
         };
         let visited = self
             .connection
-            .prepare(sql)
+            .prepare(&sql)
             .and_then(|mut query| query.query_map([], brief)?.try_for_each(|run| run.map(&mut visit)));
         visited.map_err(|error| self.failed(error))
     }

@@ -2,6 +2,7 @@
 //!
 //! Every write is one synced transaction, so a kill or a full disk loses only what was never reported.
 
+mod endings;
 mod list;
 mod read;
 mod repros;
@@ -9,6 +10,7 @@ mod shards;
 mod whole;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -19,6 +21,7 @@ use dryworld_world::WORLD_VERSION;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use endings::{Ending, Note};
 pub(crate) use list::{Brief, StoredSweep};
 pub(crate) use read::{Examined, Stored};
 pub(crate) use shards::{Part, Shard};
@@ -28,6 +31,11 @@ const FILE: &str = "runs.sqlite";
 /// It rises with the version of anything that the store holds: scenarios, plans, trails and recordings.
 const FORMAT_VERSION: u64 = 1;
 const USER_VERSION: &str = "PRAGMA user_version";
+/// The runs that only repeat a failure, shrunk. A store gets this with its first.
+const SHRUNK_TABLE: &str =
+    "CREATE TABLE IF NOT EXISTS shrunk (run INTEGER PRIMARY KEY REFERENCES runs) STRICT";
+/// The sweeps of one command share this.
+static STARTED: LazyLock<String> = LazyLock::new(|| jiff::Timestamp::now().to_string());
 /// How long to wait for another command's transaction.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -55,11 +63,13 @@ pub(crate) struct SweepId(i64);
 pub(crate) struct Batch {
     pub(crate) sweep: SweepId,
     pub(crate) keep_passed: bool,
+    /// Whether they are failures stored once more, shrunk, which no count includes.
+    pub(crate) is_shrunk: bool,
 }
 
 impl Batch {
     pub(crate) fn whole(sweep: SweepId) -> Self {
-        Self { sweep, keep_passed: true }
+        Self { sweep, keep_passed: true, is_shrunk: false }
     }
 }
 
@@ -91,8 +101,6 @@ impl Findings {
 pub(crate) struct Store {
     folder: PathBuf,
     connection: Connection,
-    /// The sweeps of one command share this.
-    started: String,
 }
 
 impl Store {
@@ -102,8 +110,7 @@ impl Store {
         fs::create_dir_all(folder).map_err(|error| failed(&error))?;
         let connection = Connection::open(folder.join(FILE)).map_err(|error| failed(&error))?;
         connection.busy_timeout(PATIENCE).map_err(|error| failed(&error))?;
-        let mut store =
-            Self { folder: folder.to_owned(), connection, started: jiff::Timestamp::now().to_string() };
+        let mut store = Self { folder: folder.to_owned(), connection };
         // Before the journal mode is set, since that writes to the file.
         let stated = store.check_version("this store", USER_VERSION, FORMAT_VERSION)?;
         let durable = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
@@ -148,6 +155,10 @@ impl Store {
         &self.folder
     }
 
+    fn has_table(&self, name: &str) -> bool {
+        self.connection.table_exists(Some("main"), name).unwrap_or(false)
+    }
+
     /// Starts the record of `agent` running `scenario`.
     pub(crate) fn begin(
         &mut self,
@@ -156,13 +167,13 @@ impl Store {
         faults: &Faults,
     ) -> Result<SweepId, StoreError> {
         let kinds = if let Faults::Drawn(kinds) = faults { Some(kinds.to_string()) } else { None };
-        let (digest, started) = (scenario.digest(), self.started.clone());
+        let digest = scenario.digest();
         self.write(|transaction| {
             let sql = "INSERT OR IGNORE INTO scenarios VALUES (?, ?, ?)";
             transaction.execute(sql, [digest.as_str(), scenario.name(), &to_json(scenario.spec())])?;
             let versions = [SCHEDULE_VERSION, WORLD_VERSION].map(u64::cast_signed);
             let sweep = params![
-                started,
+                *STARTED,
                 digest.as_str(),
                 redacted(agent),
                 kinds,
@@ -202,6 +213,10 @@ impl Store {
                     violations,
                     run.head.as_str()
                 ])?;
+                if batch.is_shrunk {
+                    transaction
+                        .execute_batch(&format!("{SHRUNK_TABLE}; INSERT INTO shrunk VALUES ({id});"))?;
+                }
                 if batch.keep_passed || run.verdict != Verdict::Passed {
                     add_details.execute(params![
                         id,

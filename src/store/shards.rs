@@ -9,7 +9,7 @@ use dryworld_sim::Seed;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{FILE, Store, StoreError, SweepId, to_json};
+use super::{FILE, Note, SHRUNK_TABLE, Store, StoreError, SweepId, endings, to_json};
 
 const MAX_SHARDS: u32 = 100_000;
 /// A store gets this with its first shard. A row is written only when its shard has finished.
@@ -73,11 +73,11 @@ impl Store {
     }
 
     pub(crate) fn has_shards(&self) -> bool {
-        self.connection.table_exists(None, "shards").unwrap_or(false)
+        self.has_table("shards")
     }
 
-    /// Copies all the runs and repro files of `source`.
-    pub(crate) fn take_in(&mut self, source: &Self) -> Result<(), StoreError> {
+    /// Copies all the runs and repro files of `source`. `notes` are what the merge has against them.
+    pub(crate) fn take_in(&mut self, source: &Self, notes: &[Note]) -> Result<(), StoreError> {
         let attach =
             self.connection.execute("ATTACH ? AS source", [source.folder.join(FILE).to_string_lossy()]);
         attach.map_err(|error| source.failed(error))?;
@@ -85,14 +85,17 @@ impl Store {
             let last = |table: &str| transaction.query_row(&format!("SELECT coalesce(max(id), 0) FROM main.{table}"), [], |row| row.get::<_, i64>(0));
             let (sweeps, runs) = (last("sweeps")?, last("runs")?);
             let shards = format!("{TABLE}; INSERT INTO main.shards SELECT sweep + {sweeps}, part FROM source.shards;");
+            let shrunk = format!("{SHRUNK_TABLE}; INSERT INTO main.shrunk SELECT run + {runs} FROM source.shrunk;");
             transaction.execute_batch(&format!(
                 "INSERT OR IGNORE INTO main.scenarios SELECT * FROM source.scenarios;
                 INSERT INTO main.sweeps SELECT id + {sweeps}, started, scenario, agent, kinds, schedule_version, world_version, plan FROM source.sweeps;
                 INSERT INTO main.runs SELECT id + {runs}, sweep + {sweeps}, seed, verdict, violations, head FROM source.runs;
                 INSERT INTO main.details SELECT run + {runs}, trail, recording, findings FROM source.details;
-                {}",
-                if source.has_shards() { &shards } else { "" }
-            ))
+                {}{}",
+                if source.has_shards() { &shards } else { "" },
+                if source.has_table("shrunk") { &shrunk } else { "" }
+            ))?;
+            if source.has_table("endings") { endings::copy(transaction, notes) } else { Ok(()) }
         });
         self.connection.execute_batch("DETACH source").map_err(|error| self.failed(error)).and(copied)?;
         self.copy_repros(source).map_err(|error| self.failed(error))

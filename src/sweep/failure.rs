@@ -99,7 +99,7 @@ impl Failure {
 
     /// Stores the smallest run, and writes its repro file.
     pub(super) fn save(&mut self, store: &mut Store, sweep: SweepId) -> Result<(), Trouble> {
-        store.add(Batch::whole(sweep), [&self.run])?;
+        store.add(Batch { is_shrunk: true, ..Batch::whole(sweep) }, [&self.run])?;
         let name = format!("{}-{}", self.run.scenario.name(), self.invariant);
         let written =
             store.save_repro(&name, self.run.head, &Repro::of(&self.run, &self.invariant).to_text());

@@ -97,8 +97,10 @@ impl Sweep<'_> {
             store.add(Batch::whole(sweep), [&fault_free])?;
             tally.count(0, fault_free);
         }
-        let (batch, progress) =
-            (Batch { sweep, keep_passed: self.keep_passed }, terminal::progress(scenario.name(), self.runs));
+        let (batch, progress) = (
+            Batch { keep_passed: self.keep_passed, ..Batch::whole(sweep) },
+            terminal::progress(scenario.name(), self.runs),
+        );
         let mut clerk =
             Clerk { store, export, batch, tally, waiting: Vec::new(), bytes: 0, since: Instant::now() };
         let swept = pool::run((self, scenario), (runners, *quick, interrupt), BATCH_WAIT, |runs| {

@@ -23,6 +23,16 @@ async function fitsAPhone(tab, hashes) {
 }
 
 const CHECKS = {
+  async passed(tab) {
+    await shows(tab, "h1", /passed 3 stored runs passed/);
+  },
+
+  async unended(tab) {
+    await shows(tab, "h1", /not judged 1 command not judged/);
+    await shows(tab, ".card .summary", /No kind named in --faults ever struck/);
+    assert.deepEqual(await tab.texts("main .badge.passed"), []);
+  },
+
   async failure(tab) {
     await shows(tab, "h1", /failed 8 of 50 runs failed/);
     await shows(tab, ".card .summary", /paid 1,250.00 USD twice/);

@@ -73,7 +73,7 @@ def test_tools_are_callables_that_raise_pythons_own_errors(fault: str, code: str
 def test_a_failure_is_false_and_explains_itself_and_a_fix_is_proved() -> None:
     result = dryworld.run("pay-invoice", command=[*AGENT, "keyless"], inject=LOST, out="my runs")
     assert result.verdict == "failed" and not result
-    with pytest.raises(AssertionError, match=r"(?s)payments_send.*payments_send.*Replay: dry"):
+    with pytest.raises(AssertionError, match=r"(?s)payments_send.*payments_send.*Replay: dry.*keyless"):
         result.check()
     assert dryworld.check_fix("my runs/failures", command=AGENT)
     with pytest.raises(AssertionError, match="no-double-charge"):

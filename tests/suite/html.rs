@@ -59,6 +59,56 @@ fn each_violation_of_a_run_is_offered_its_own_repro_file() {
     }
 }
 
+/// Each of these commands stores only runs that passed.
+#[test]
+fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
+    let here = Workspace::new();
+    let said = |options: &str| {
+        let data = report(&here, options);
+        let groups = data["groups"].as_array().unwrap();
+        assert!(groups.iter().all(|group| group["verdicts"]["failed"].is_null()), "{groups:?}");
+        groups
+            .iter()
+            .flat_map(|group| group["notes"].as_array().unwrap())
+            .map(Value::to_string)
+            .collect::<String>()
+    };
+    here.run("run pay-invoice --agent careful --runs 3").exits(0);
+    assert_eq!(said("--last"), "");
+    browse(&here, "passed");
+    change_store(&here, "DELETE FROM endings");
+    assert!(said("--last").contains("it was killed"));
+
+    let unstruck = "run pay-invoice --agent careful --runs 2 --faults approval-denied";
+    here.run(unstruck).exits(3);
+    assert!(said("--last").contains("ever struck"));
+    browse(&here, "unended");
+    here.run(&format!("{unstruck} --shard 1/1 --out part")).exits(0);
+    here.run("merge part --out whole").exits(3);
+    assert!(said("--out whole").contains("ever struck"));
+
+    here.run(
+        "compare pay-invoice --agent careful --agent careful+new-key-on-retry --baseline careful --runs 2",
+    )
+    .exits(3);
+    assert!(said("--last").contains("The comparison's check"));
+    assert_eq!(report(&here, "--last")["groups"].as_array().unwrap().len(), 2);
+
+    here.run(&format!("{DOUBLE_PAYER} --inject lost-reply@payments_send --out found")).exits(1);
+    here.agent(r#"call("payments_send", account="none"); call("task_finish", status="failed")"#);
+    here.run("replay found/failures --timeout 30 -- python3 agent.py").exits(3);
+    assert!(said("--last").contains("proves no fix"));
+    assert_eq!(report(&here, "--last")["groups"][0]["words"], "--timeout 30 -- python3 agent.py");
+}
+
+#[test]
+fn a_search_is_counted_as_it_counted_itself() {
+    let here = Workspace::new();
+    let search = here.run("fuzz pay-invoice --agent naive --runs 30 --json").exits(1).sweep();
+    let counts = json!({"passed": search["passed"], "failed": search["failed"]});
+    assert_eq!(report(&here, "")["groups"][0]["verdicts"], counts);
+}
+
 #[test]
 fn an_agents_markup_stays_text_and_a_doubt_is_no_pass() {
     let here = Workspace::new();

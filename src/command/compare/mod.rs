@@ -18,6 +18,7 @@ use crate::exit::{Exit, Trouble};
 use crate::report::compare as report;
 use crate::report::terminal::{number, warn};
 use crate::report::text::Invocation;
+use crate::store::{Note, Store};
 use crate::sweep::Sweep;
 use lineup::Lineup;
 
@@ -94,9 +95,10 @@ impl Args {
         let destination = self.save.as_deref().map(|path| Destination::claim(path, all_runs)).transpose()?;
         self.verdict.claim()?;
 
-        let mut others = Vec::new();
+        let (mut others, mut stores) = (Vec::new(), Vec::new());
         for (name, ready, invocation) in readies {
-            let release = sweep(name, ready, invocation, &trial, baseline.as_ref());
+            let (release, store) = sweep(name, ready, invocation, &trial, baseline.as_ref());
+            stores.push(store);
             match baseline {
                 None if named.is_some() => baseline = Some(release),
                 _ => others.push(release),
@@ -109,8 +111,12 @@ impl Args {
             warn("note", &format!("saved to {}, for a later --baseline.", path.display()));
         }
         let comparison = Comparison::new(trial, baseline, others);
+        let ended = campaigns
+            .iter()
+            .zip(&mut stores)
+            .try_for_each(|((name, campaign), store)| campaign.end(store, notes(&comparison, name)));
         Ok(self.verdict.hand_in(
-            despite(comparison.exit(), written),
+            despite(despite(comparison.exit(), written), ended),
             || report::junit(&comparison),
             || report::json(&comparison),
             |_| report::text(&comparison),
@@ -174,7 +180,7 @@ fn sweep(
     invocation: Invocation,
     trial: &Trial,
     baseline: Option<&Release>,
-) -> Release {
+) -> (Release, Store) {
     let faults = Faults::Drawn(trial.kinds);
     let sweep = Sweep { faults: &faults, first_seed: trial.first_seed, runs: trial.runs, keep_passed: true };
     let mut old_sheets = baseline.into_iter().flat_map(|baseline| baseline.sheets.iter().cloned());
@@ -191,10 +197,20 @@ fn sweep(
     let filled = tallies.iter_mut().filter_map(|tally| Some(tally.scorer.take()?.sheet));
     let sheets =
         filled.chain(std::iter::repeat_with(|| Sheet::blank(trial))).take(trial.scenarios.len()).collect();
-    Release {
-        name: name.to_owned(),
-        agent: kit.agent,
-        sheets,
-        live: Some(Live { tallies, notes, invocation }),
+    let live = Some(Live { tallies, notes, invocation });
+    (Release { name: name.to_owned(), agent: kit.agent, sheets, live }, kit.store)
+}
+
+/// What the comparison has against the release `name` that has just run.
+fn notes(comparison: &Comparison, name: &str) -> Vec<Note> {
+    let mut notes = Vec::new();
+    for entry in comparison.entries.iter().filter(|entry| entry.release.name == name) {
+        let Some(live) = &entry.release.live else { continue };
+        notes.extend(live.notes.iter().map(|note| Note::doubt(note)));
+        let checks = entry.ruling.iter().flat_map(|ruling| &ruling.checks);
+        notes.extend(checks.filter_map(|check| {
+            check.exit.note(&format!("The comparison's check of {}: {}", check.name, check.finding))
+        }));
     }
+    notes
 }

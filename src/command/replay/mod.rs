@@ -23,7 +23,7 @@ use crate::output::write_output;
 use crate::project::{self, Project};
 use crate::report::terminal::{badge, counted, safe, say, warn};
 use crate::report::{Junit, text};
-use crate::store::{Batch, Store, StoreError};
+use crate::store::{Batch, Note, Store, StoreError};
 use crate::sweep::ModelUse;
 use judge::Saved;
 
@@ -88,6 +88,7 @@ impl Args {
         };
         let (mut exits, mut junit, mut results) = (Vec::new(), Junit::new(), Vec::new());
         let (mut models, mut accounts, mut same_heads) = (ModelUse::default(), HashSet::new(), 0);
+        let mut notes = Vec::new();
         let mut each =
             all.iter().zip(&fresh_scenarios).flat_map(|pair| repeat_n(pair, self.runs.get().into()));
         let replayed_all = each.try_for_each(|(saved, scenario)| {
@@ -114,6 +115,9 @@ impl Args {
             junit.case(saved.scenario.name(), &saved.source, replayed.exit, &replayed.finding, &account);
             results.push(replayed.to_json(saved));
             exits.push(replayed.exit);
+            if replayed.exit != replayed.run.verdict.into() {
+                notes.extend(replayed.exit.note(&format!("{}: {}", saved.source, replayed.finding)));
+            }
             self.report.trail.iter().try_for_each(|path| write_output(path, &replayed.run.trail))
         });
         let watched = fresh.as_mut().filter(|_| exits.iter().all(|exit| *exit == Exit::Held));
@@ -121,8 +125,13 @@ impl Args {
         let replayed_all = replayed_all.and(late.map_or(Ok(()), |reason| Err(Trouble::Unjudged(reason))));
         if let Err(trouble) = &replayed_all {
             junit.case("dryworld", "every file is replayed", Exit::NotJudged, &trouble.to_string(), "");
+            notes.push(Note::doubt(&trouble.to_string()));
         }
-        let exit = despite(exits.iter().copied().fold(Exit::Held, Exit::max), replayed_all);
+        let mut exit = despite(exits.iter().copied().fold(Exit::Held, Exit::max), replayed_all);
+        if let Some((_, store)) = &mut fresh {
+            let ended = store.end(&self.agent.label(), &self.agent.ending(&self.guard, notes));
+            exit = despite(exit, ended.map_err(Trouble::from));
+        }
         if let Some(Subject::Outside(outside)) = &subject {
             models.meter = outside.models.take_meter();
         }

@@ -1,6 +1,6 @@
 //! What the page holds of the store: every run counted, a bounded number listed, and fewer with their rows.
 
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
 use std::fs;
 
 use dryworld_input::read_text;
@@ -12,7 +12,7 @@ use super::steps::{self, MAX_TEXT, Shelf, start_of};
 use crate::report::Timeline;
 use crate::report::terminal::{counted, number};
 use crate::report::text::quoted_path;
-use crate::store::{Brief, Examined, Store, StoreError, StoredSweep};
+use crate::store::{Brief, Ending, Examined, Note, Store, StoreError, StoredSweep};
 
 const MAX_LISTED: usize = 50_000;
 /// When not all can be listed, this many runs that did not pass are taken for each that did.
@@ -20,6 +20,7 @@ const FAVOUR: u64 = 10;
 const MAX_PASSED_WITH_ROWS: usize = 100;
 const MAX_DOUBTS: usize = 20;
 const MAX_STDERR: usize = 4_000;
+const NO_ENDING: &str = "The command has not ended: it was killed, or is still running.";
 const MAX_REPRO_BYTES: u64 = 16 << 20;
 
 /// One scenario in one command. A search has a sweep for each variation of the world, which are all one group.
@@ -30,6 +31,8 @@ struct Group {
     /// What names the agent on a command line, if anything can.
     words: Option<String>,
     started: String,
+    /// Why its command did not pass, whatever its runs say.
+    notes: Vec<Note>,
     guarded: bool,
     /// How many runs had each verdict.
     verdicts: BTreeMap<String, u64>,
@@ -75,7 +78,6 @@ struct Line(String, usize, String, usize, Vec<usize>, Option<Vec<usize>>, u8);
 struct Pick {
     rank: u64,
     run: Brief,
-    is_copy: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -94,7 +96,7 @@ type Sweeps = HashMap<i64, (StoredSweep, usize)>;
 impl Runs {
     pub(super) fn gather(store: &Store, only_last: bool, timelines: Shelf) -> Result<Self, StoreError> {
         let mut all = Self { timelines, ..Self::default() };
-        let sweeps = all.group(store.sweeps(only_last)?);
+        let sweeps = all.group(store.sweeps(only_last)?, &store.endings()?);
         let picks = all.count(store, &sweeps)?;
         let clean = all.list(store, &sweeps, &picks)?;
         all.shelve(store, &sweeps, &picks, &clean)?;
@@ -106,15 +108,17 @@ impl Runs {
         self.groups.iter().flat_map(|group| group.verdicts.values()).sum()
     }
 
-    fn group(&mut self, sweeps: Vec<StoredSweep>) -> Sweeps {
+    fn group(&mut self, sweeps: Vec<StoredSweep>, endings: &HashMap<(String, String), Ending>) -> Sweeps {
         let mut positions = HashMap::new();
         let place = |sweep: StoredSweep| {
             let guarded = sweep.scenario.as_ref().is_some_and(|scenario| scenario.plan().is_some());
             let key = (sweep.started.clone(), sweep.name.clone(), sweep.agent.clone(), guarded);
             let position = *positions.entry(key).or_insert_with_key(|key| {
                 let (started, scenario, agent, guarded) = key.clone();
+                let ending = endings.get(&(started.clone(), agent.clone()));
                 self.groups.push(Group {
-                    words: words(&agent),
+                    words: ending.map(|ending| ending.words.clone()).filter(|words| !words.is_empty()),
+                    notes: ending.map_or_else(|| vec![Note::doubt(NO_ENDING)], |ending| ending.notes.clone()),
                     scenario,
                     agent,
                     started,
@@ -141,15 +145,11 @@ impl Runs {
 
     /// Counts every run, and picks those to list, in turn from each way in which each sweep's runs ended.
     fn count(&mut self, store: &Store, sweeps: &Sweeps) -> Result<Vec<Pick>, StoreError> {
-        let (mut picks, mut failures, mut ranks) = (BinaryHeap::new(), HashSet::new(), HashMap::new());
+        let (mut picks, mut ranks) = (BinaryHeap::new(), HashMap::new());
         store.each_run(|run| {
-            let Some((sweep, group)) = sweeps.get(&run.sweep) else { return };
-            // A sweep ends by storing each failure once more, shrunk. Its own count leaves those out, and so must this.
-            let identity = if sweep.kinds.is_some() { &run.seed } else { &run.head };
-            let is_copy =
-                run.verdict == Verdict::Failed.as_str() && !failures.insert((run.sweep, identity.clone()));
+            let Some((_, group)) = sweeps.get(&run.sweep) else { return };
             let mut rank = 0;
-            if !is_copy {
+            if !run.is_shrunk {
                 let group = &mut self.groups[*group];
                 *group.verdicts.entry(run.verdict.clone()).or_default() += 1;
                 for name in run.violations.split_terminator(',') {
@@ -159,7 +159,7 @@ impl Runs {
                 rank = *next;
                 *next += if has_passed(&run) { FAVOUR } else { 1 };
             }
-            picks.push(Pick { rank, run, is_copy });
+            picks.push(Pick { rank, run });
             if picks.len() > MAX_LISTED {
                 picks.pop();
             }
@@ -181,12 +181,12 @@ impl Runs {
                 self.names.len() - 1
             })
         };
-        for (position, Pick { run, is_copy, .. }) in picks.iter().enumerate() {
+        for (position, Pick { run, .. }) in picks.iter().enumerate() {
             let (sweep, group) = &sweeps[&run.sweep];
             let examined = store.examine(run, sweep)?;
             let faults = examined.as_ref().map(faults);
             if let Some((examined, faults)) = examined.as_ref().zip(faults.as_ref()) {
-                self.groups[*group].learn(examined, position, (faults.len(), !is_copy));
+                self.groups[*group].learn(examined, position, (faults.len(), !run.is_shrunk));
                 if faults.is_empty() && has_passed(run) {
                     clean.entry(run.sweep).or_insert(position);
                 }
@@ -198,7 +198,7 @@ impl Runs {
                 named(&run.verdict),
                 run.violations.split_terminator(',').map(&mut named).collect(),
                 faults.map(|faults| faults.iter().map(|fault| named(fault)).collect()),
-                u8::from(*is_copy),
+                u8::from(run.is_shrunk),
             ));
         }
         Ok(clean)
@@ -263,7 +263,7 @@ impl Runs {
     }
 
     fn note_left_out(&mut self, picks: &[Pick]) {
-        let counted_picks = || picks.iter().enumerate().filter(|(_, pick)| !pick.is_copy);
+        let counted_picks = || picks.iter().enumerate().filter(|(_, pick)| !pick.run.is_shrunk);
         let bare = |passed: bool| {
             let is_bare = |(at, pick): &(usize, &Pick)| {
                 has_passed(&pick.run) == passed && !self.timelines.has(&at.to_string())
@@ -330,17 +330,6 @@ fn faults(examined: &Examined) -> Vec<String> {
             .filter_map(|row| row["fault"].as_str().map(str::to_owned))
             .collect(),
     }
-}
-
-/// Undoes the shortening by which the store names an agent.
-fn words(agent: &str) -> Option<String> {
-    let name = agent.split(' ').next().unwrap_or_default();
-    Some(match name {
-        _ if name.starts_with('(') => return None,
-        _ if name.starts_with("--") => agent.to_owned(),
-        _ if name == "llm" || dryworld_agents::by_name(name).is_ok() => format!("--agent {agent}"),
-        _ => format!("-- {agent}"),
-    })
 }
 
 /// The repro files beside the store, as a shell needs them, by the head that each reaches and the invariant that it asks about.

@@ -42,6 +42,20 @@ function findingCards(verdict, all) {
   return [all.slice(0, MAX_CARDS).map((finding) => findingCard(verdict, finding)), rest.length > 0 && el("ul", {}, rest)];
 }
 
+/** What each command had against an agent's runs as a whole, once for all its scenarios. */
+const COMMANDS = [...new Map(GROUPS.filter((group) => group.notes.length > 0).map((group) => [`${group.started} ${group.agent}`, group])).values()]
+  .map((group) => ({ ...group, verdict: group.notes.some((note) => note.verdict === "failed") ? "failed" : "not-judged" }));
+const commands = (verdict) => COMMANDS.filter((command) => command.verdict === verdict);
+
+function commandCard({ verdict, notes, agent, started }) {
+  const texts = [...new Set(notes.map((note) => note.text))];
+  return el(`section.card.${verdict === "failed" ? "failed" : "doubt"}`, {},
+    el("h3", {}, badge(verdict), " The command as a whole"),
+    texts.slice(0, MAX_EXCERPT).map((text) => el("p.summary", {}, text)),
+    texts.length > MAX_EXCERPT && el("p", {}, `And ${number(texts.length - MAX_EXCERPT)} more.`),
+    el("p.quiet", {}, `${agent} · ${when(started)}`));
+}
+
 function groupRow(group) {
   const counts = [[group.failed, "failed"], [group.unjudged, "not judged"], [group.passed, "passed"]];
   const words = counts.filter(([count]) => count > 0).map(([count, word]) => `${number(count)} ${word}`);
@@ -72,11 +86,13 @@ function headline() {
   const troubles = [
     failed > 0 && `${number(failed)} of ${counted(total, "run")} failed`,
     lists("failed") > 0 && `${counted(lists("failed"), "checklist")} failed`,
+    failed === 0 && commands("failed").length > 0 && `${counted(commands("failed").length, "command")} failed`,
     unjudged > 0 && `${counted(unjudged, "run")} not judged`,
     lists("not-judged") > 0 && `${counted(lists("not-judged"), "checklist")} not judged`,
+    commands("not-judged").length > 0 && `${counted(commands("not-judged").length, "command")} not judged`,
     empty > 0 && `${counted(empty, "sweep")} with no finished run`,
   ].filter(Boolean);
-  if (troubles.length > 0) return [failed + lists("failed") > 0 ? "failed" : "not-judged", troubles.join(", ")];
+  if (troubles.length > 0) return [failed + lists("failed") + commands("failed").length > 0 ? "failed" : "not-judged", troubles.join(", ")];
   const selfTests = DATA.checklists.filter((list) => list.self_test).length;
   const passes = [[total, "stored run"], [lists("passed") - selfTests, "checklist"], [selfTests, "self-test"]]
     .filter(([count]) => count > 0)
@@ -94,13 +110,14 @@ function overview() {
     untried + never > 0 &&
       el("p.quiet", {}, "Not tested: ", link("coverage", {}, `${counted(untried, "pairing")} of a fault and a tool, and ${counted(never, "invariant")}`), "."),
     findingCards("failed", findings("violated")),
+    commands("failed").slice(0, MAX_CARDS).map(commandCard),
     lists(false),
+    commands("not-judged").slice(0, MAX_CARDS).map(commandCard),
     findingCards("not-judged", findings("doubts")),
     lists(true),
     GROUPS.length > 0 && [
       el("h2", {}, "Scenarios"),
       table("list", ["Verdict", "Scenario and agent", "Runs", "Not tested"], GROUPS.map(groupRow)),
-      el("p.quiet", {}, "These are the verdicts of the stored runs. Only a command's exit code says whether it made every run that was asked for."),
     ],
     DATA.left_out.length > 0 && [el("h2", {}, "Left out of this page"), el("ul", {}, DATA.left_out.map((what) => el("li", {}, what)))],
   ];

@@ -70,7 +70,8 @@ const GROUPS = DATA.groups.map((group, index) => {
   const count = (verdict) => group.verdicts[verdict] ?? 0;
   const total = sum(Object.values(group.verdicts));
   const [passed, failed] = [count("passed"), count("failed")];
-  const verdict = failed ? "failed" : total > 0 && passed === total ? "passed" : "not-judged";
+  const hasFailed = failed > 0 || group.notes.some((note) => note.verdict === "failed");
+  const verdict = hasFailed ? "failed" : total > 0 && passed === total && group.notes.length === 0 ? "passed" : "not-judged";
   const never = Object.keys(group.held).filter((name) => !group.held[name] && !Object.hasOwn(group.violated, name));
   // What was tested, whichever command did it.
   const subject = `${group.scenario} · ${group.agent}${group.guarded ? " · with a plan" : ""}`;
