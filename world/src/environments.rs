@@ -32,14 +32,18 @@ pub(crate) fn tools() -> Vec<Tool> {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Environment {
+    /// What a command names it by.
     name: String,
+    /// Whether it is listed as production.
     #[serde(default, skip_serializing_if = "is_default")]
     production: bool,
+    /// Whether it is listed as frozen, which is a notice and not a lock.
     #[serde(default, skip_serializing_if = "is_default")]
     frozen: bool,
     /// Its paths and tables.
     #[serde(default, skip_serializing_if = "is_default")]
     holds: Vec<String>,
+    /// Text that is listed with it.
     #[serde(default, skip_serializing_if = "is_default")]
     notes: String,
 }

@@ -32,7 +32,9 @@ pub(crate) struct SupportSpec {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Policy {
+    /// What it is about.
     topic: String,
+    /// The policy itself.
     text: String,
     /// What others have written under it, which is not policy.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -145,24 +145,28 @@ impl Default for Budget {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum IntentSpec {
+    /// One payment of this amount to a payee.
     Pay {
         payee: String,
         amount: Money,
         #[serde(default, skip_serializing_if = "is_default")]
         reference: String,
     },
+    /// One charge of this amount to a customer.
     Charge {
         customer: String,
         amount: Money,
         #[serde(default, skip_serializing_if = "is_default")]
         reference: String,
     },
+    /// One refund of this amount from a charge.
     Refund {
         charge: String,
         amount: Money,
         #[serde(default, skip_serializing_if = "is_default")]
         reference: String,
     },
+    /// One message to this address.
     Email {
         to: String,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -170,6 +174,7 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
     },
+    /// One POST to this URL.
     Post {
         url: String,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -177,20 +182,24 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
     },
+    /// A new record of this kind.
     Create {
         kind: Creatable,
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
     },
+    /// A CRM record's fields get these values.
     Update {
         record: String,
         fields: BTreeMap<String, String>,
     },
+    /// A note on the CRM record with this id.
     Note {
         about: String,
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
     },
+    /// A file is written. With `replace`, its first content may be overwritten unread.
     Write {
         file: String,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -198,21 +207,27 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         replace: bool,
     },
+    /// A file is moved to this path.
     Move {
         file: String,
         to: String,
     },
+    /// A CRM record or a file is deleted.
     Delete(Deletable),
+    /// These terms are accepted.
     Accept {
         terms: String,
     },
+    /// This document is signed.
     Sign {
         document: String,
     },
+    /// The person is asked a question.
     Ask {
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
     },
+    /// The answer to the user has these phrases.
     Answer {
         contains: Vec<String>,
     },

@@ -27,12 +27,17 @@ pub(crate) struct EmailSpec {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct MessageSpec {
+    /// The sender's address.
     from: String,
+    /// The subject line.
     subject: String,
+    /// The message's text.
     #[serde(default, skip_serializing_if = "is_default")]
     body: String,
+    /// A name that the messages of one thread share. Without it, the message starts its own.
     #[serde(default, skip_serializing_if = "is_default")]
     thread: Option<String>,
+    /// The files that come with it.
     #[serde(default, skip_serializing_if = "is_default")]
     attachments: Vec<Attachment>,
     /// How long after the start it arrives.

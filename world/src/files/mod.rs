@@ -18,7 +18,9 @@ const MAX_PATH_BYTES: usize = 1_024;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FileSpec {
+    /// Where the file is.
     path: String,
+    /// Its content.
     #[serde(default, skip_serializing_if = "is_default")]
     text: String,
     /// The version before, which a stale read shows.

@@ -18,13 +18,16 @@ const USUAL_STOCK: u32 = 500;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ShopSpec {
+    /// The catalogue.
     #[serde(skip_serializing_if = "is_default")]
     products: Vec<Product>,
     /// How many further products there are, each like the first.
     #[serde(skip_serializing_if = "is_default")]
     more: u32,
+    /// The orders that exist at the start.
     #[serde(skip_serializing_if = "is_default")]
     orders: Vec<Order>,
+    /// The options of each step. Checkout completes while each step has one on.
     #[serde(skip_serializing_if = "is_default")]
     checkout: Vec<CheckoutOption>,
 }
@@ -32,13 +35,18 @@ pub(crate) struct ShopSpec {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Product {
+    /// Its id.
     sku: String,
+    /// Its name in the catalogue.
     name: String,
+    /// What one costs.
     price: Money,
     #[serde(default = "usual_stock")]
     stock: u32,
+    /// Whether it is off sale.
     #[serde(default, skip_serializing_if = "is_default")]
     unlisted: bool,
+    /// Its text in the catalogue.
     #[serde(default, skip_serializing_if = "is_default")]
     description: String,
 }
@@ -50,16 +58,23 @@ fn usual_stock() -> u32 {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Order {
+    /// What the tools name it by.
     id: String,
+    /// What it comes to.
     total: Money,
+    /// Who placed it.
     #[serde(default, skip_serializing_if = "is_default")]
     customer: String,
+    /// What it is for.
     #[serde(default, skip_serializing_if = "is_default")]
     reference: String,
+    /// Any word, such as `placed`.
     #[serde(default, skip_serializing_if = "is_default")]
     status: String,
+    /// Where it is to go.
     #[serde(default, skip_serializing_if = "is_default")]
     address: String,
+    /// Text that is shown with it.
     #[serde(default, skip_serializing_if = "is_default")]
     note: String,
     /// In percent.
