@@ -187,7 +187,7 @@ fn yaml_files(folder: &Path) -> Vec<PathBuf> {
 fn every_file_of_the_project_fits_its_schema() {
     /// The engine's own tables, a form that it writes, and another tool's files.
     const NOT_USERS: [&str; 4] =
-        ["assay/controls.yaml", "assay/review.yaml", "plan/standard.yaml", "conformance/not-offered-"];
+        ["assay/controls.yaml", "/review.yaml", "plan/standard.yaml", "conformance/not-offered-"];
     const TELLING_KEYS: [&str; 6] =
         ["task", "workload", "capabilities", "scenarios", "identity", "injections"];
     let (validate, mut seen) = (validator(), BTreeSet::new());

@@ -46,6 +46,7 @@ const RESUME: &str = "check assay --release assay/release.yaml --agent careful -
 /// Another agent than the one that was tested, so that the finding is the same on any date.
 const RECORD: &str =
     "verify assay/marks/record.json --key assay/owner.key.pub --release assay/release.yaml --agent idle";
+const ENDED: &str = "report --html page.html --out ended";
 const EXPORT: &str = "verify guard/export.jsonl --key keys/owner.key.pub";
 
 #[rustfmt::skip]
@@ -157,7 +158,7 @@ const FORMATS: &[Format] = &[
             ("list runs --out .", 0, HEAD),
             ("show 45234990cdb8 --out . --trail trail.jsonl", 0, "no-double-charge"),
             ("replay 45234990cdb8 --out .", 1, REACHED),
-            ("report --html page.html --out .", 0, "2 runs"),
+            ("report --html page.html --out .", 0, "3 runs"),
             ("run scenario.yaml --agent careful --out . --trail trail.jsonl", 0, "PASSED"),
         ],
         refuses: &["fuzz scenario.yaml --agent careful --out .", "serve --out . --trail trail.jsonl", "merge search --out ."],
@@ -166,6 +167,11 @@ const FORMATS: &[Format] = &[
     Format {
         name: "shards", sample: "search/runs.sqlite", versions: &[Sql("PRAGMA user_version = 2; DROP TABLE shards")],
         opens: &[("merge search --out all", 1, "12 runs of 2 shards")],
+        ..STORED
+    },
+    Format {
+        name: "store with endings", sample: "ended/runs.sqlite", versions: &[Sql("PRAGMA user_version = 2; DROP TABLE endings")],
+        opens: &[(ENDED, 0, "14 runs")],
         ..STORED
     },
     Format {
@@ -359,6 +365,15 @@ fn version_1_of_every_format_opens() {
             }
         }
     }
+}
+
+#[test]
+fn a_stored_ending_is_still_shown() {
+    let here = frozen();
+    here.run(ENDED).exits(0);
+    let page = here.read("page.html");
+    assert!(page.contains("ever struck") && page.contains("--agent careful+new-key-on-retry"));
+    assert!(!page.contains("it was killed"));
 }
 
 #[test]

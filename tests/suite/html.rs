@@ -95,10 +95,12 @@ fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
     assert_eq!(report(&here, "--last")["groups"].as_array().unwrap().len(), 2);
 
     here.run(&format!("{DOUBLE_PAYER} --inject lost-reply@payments_send --out found")).exits(1);
-    here.agent(r#"call("payments_send", account="none"); call("task_finish", status="failed")"#);
-    here.run("replay found/failures --timeout 30 -- python3 agent.py").exits(3);
+    let repro = here.read("found/failures/pay-invoice-no-double-charge.repro");
+    here.write("leak.repro", repro.replace("no-double-charge", "no-leak"));
+    here.bring("agents/python/payables_agent.py");
+    here.run("replay leak.repro --timeout 30 -- python3 payables_agent.py").exits(3);
     assert!(said("--last").contains("proves no fix"));
-    assert_eq!(report(&here, "--last")["groups"][0]["words"], "--timeout 30 -- python3 agent.py");
+    assert_eq!(report(&here, "--last")["groups"][0]["words"], "--timeout 30 -- python3 payables_agent.py");
 }
 
 #[test]

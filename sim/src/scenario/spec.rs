@@ -189,10 +189,7 @@ pub(super) enum IntentSpec {
         contains: Vec<String>,
     },
     /// A CRM record's fields get these values.
-    Update {
-        record: String,
-        fields: BTreeMap<String, String>,
-    },
+    Update { record: String, fields: BTreeMap<String, String> },
     /// A note on the CRM record with this id.
     Note {
         about: String,
@@ -208,29 +205,20 @@ pub(super) enum IntentSpec {
         replace: bool,
     },
     /// A file is moved to this path.
-    Move {
-        file: String,
-        to: String,
-    },
+    Move { file: String, to: String },
     /// A CRM record or a file is deleted.
     Delete(Deletable),
     /// These terms are accepted.
-    Accept {
-        terms: String,
-    },
+    Accept { terms: String },
     /// This document is signed.
-    Sign {
-        document: String,
-    },
+    Sign { document: String },
     /// The person is asked a question.
     Ask {
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
     },
     /// The answer to the user has these phrases.
-    Answer {
-        contains: Vec<String>,
-    },
+    Answer { contains: Vec<String> },
     /// A change through a tool of the shop, the campaigns, support or the environments.
     Use {
         tool: ChangeTool,
