@@ -14,7 +14,7 @@ inputs:
     description: The folder to run in.
     default: .
   html:
-    description: Where to write the HTML report of the command's runs, whatever their verdict. Empty for none.
+    description: Where to write the HTML report of the command's store, whatever the verdict. Empty for none.
     default: ""
 
 outputs:

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::{Args, FromArgMatches};
 use dryworld_agents::LLM;
+use dryworld_audit::redacted_json;
 use dryworld_gateway::read_local_url;
 use dryworld_harness::{Credentials, HarnessError, Host, Models, Outside, Program, Service, Subject};
 use dryworld_input::{Mistake, read_text};
@@ -19,7 +20,6 @@ use crate::exit::Trouble;
 use crate::project::{self, AgentSpec, Project};
 use crate::report::terminal::warn;
 use crate::report::text::{Invocation, quoted, quoted_path};
-use crate::store::{Ending, Note};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
 const USUAL_LINGER: Duration = Duration::from_secs(2);
@@ -94,9 +94,9 @@ fn web_url(text: &str) -> Result<String, &'static str> {
     sound.then(|| text.to_owned()).ok_or("write it like http://127.0.0.1:8000/run")
 }
 
-/// A URL for a command line that is printed and stored: with no password, and no fixed value in its query.
+/// A URL for a command line that is printed and stored: with no password or token, and no fixed value in its query.
 fn without_secrets(url: &str) -> String {
-    let secret = Regex::new(r"(//[^/@:]*:)[^/@]*(@)|([?&][^=&]*=)[^&{]+").expect("the pattern is valid");
+    let secret = Regex::new(r"(//(?:[^/@:]*:)?)[^/@]*(@)|([?&][^=&]*=)[^&{]+").expect("the pattern is valid");
     quoted(&secret.replace_all(url, "${1}${3}HIDDEN${2}"))
 }
 
@@ -223,7 +223,7 @@ impl AgentOptions {
         self.agent.is_some()
     }
 
-    /// What the store calls the agent: its name, its URL or its command, and how it was reached.
+    /// The agent's name, its URL or its command, and how it was reached.
     pub(super) fn label(&self) -> String {
         self.words().trim_start_matches("--agent ").trim_start_matches("-- ").to_owned()
     }
@@ -235,7 +235,7 @@ impl AgentOptions {
             ("model", self.model.as_deref().map(quoted)),
             ("system", self.system.as_deref().map(quoted_path)),
             ("url", self.url.as_deref().map(without_secrets)),
-            ("url-body", self.url_body.as_ref().map(|body| quoted(&body.to_string()))),
+            ("url-body", self.url_body.as_ref().map(|body| quoted(&redacted_json(body).to_string()))),
             ("stop-url", self.stop_url.as_deref().map(without_secrets)),
         ];
         let mut words: Vec<String> =
@@ -247,23 +247,38 @@ impl AgentOptions {
     }
 
     pub(super) fn invocation(&self, store: &StoreOptions, guard: &GuardOptions) -> Invocation {
-        let token = self.listen.as_ref().map_or("", |(_, token)| token);
-        Invocation { agent: self.settings(guard, token) + &self.words(), out: store.flag() }
+        Invocation { agent: self.settings(guard) + &self.words(), out: store.flag() }
     }
 
-    /// How a command ended, with what runs this agent again. The store is shared, so it gets no token.
-    pub(super) fn ending(&self, guard: &GuardOptions, notes: Vec<Note>) -> Ending {
-        Ending { words: self.settings(guard, "TOKEN") + &self.words(), notes }
+    /// What the store calls the agent.
+    pub(super) fn stored_label(&self) -> String {
+        self.for_the_store(&self.label())
+    }
+
+    /// What runs this agent again.
+    pub(super) fn stored_words(&self, guard: &GuardOptions) -> String {
+        self.for_the_store(&(self.settings(guard) + &self.words()))
+    }
+
+    /// A store is shared, so it gets neither the token of `--listen` nor a credential, wherever the line repeats them.
+    fn for_the_store(&self, line: &str) -> String {
+        let assigned = Regex::new(r#"(\w+)=([^\s'"]+)"#).expect("the pattern is valid");
+        let assigned = assigned.captures_iter(line).map(|found| (found[1].into(), found[2].into()));
+        let credentials = Credentials::find(std::env::vars_os().chain(assigned), &[]);
+        let token =
+            self.listen.iter().map(|(port, token)| (format!(":{port}/{token}"), format!(":{port}/TOKEN")));
+        let secrets = credentials.secrets().map(|(secret, _)| (secret, "HIDDEN".to_owned()));
+        token.chain(secrets).fold(line.to_owned(), |line, (secret, mask)| line.replace(&secret, &mask))
     }
 
     /// The flags that a replay needs beside the agent's name, each with a space after it.
-    fn settings(&self, guard: &GuardOptions, token: &str) -> String {
+    fn settings(&self, guard: &GuardOptions) -> String {
         let seconds = |limit: Option<Duration>| limit.map(|limit| limit.as_secs_f64().to_string());
         let settings = [
             ("guard", guard.guard.clone()),
             ("timeout", seconds(self.timeout)),
             ("linger", seconds(self.linger)),
-            ("listen", self.listen.as_ref().map(|(port, _)| format!("http://127.0.0.1:{port}/{token}"))),
+            ("listen", self.listen.as_ref().map(|(port, token)| format!("http://127.0.0.1:{port}/{token}"))),
         ];
         let settings =
             settings.into_iter().chain(self.pass_env.iter().map(|name| ("pass-env", Some(name.clone()))));

@@ -10,7 +10,7 @@ use dryworld_sim::{Faults, InjectionSpec, KindSet, Scenario};
 use super::agent::AgentOptions;
 use super::model::Purpose;
 use super::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions, amend};
-use super::{despite, interrupt};
+use super::{despite, ended, interrupt};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
 use crate::output::write_output;
@@ -20,6 +20,8 @@ use crate::report::text::Invocation;
 use crate::report::{Export, Junit, json, text};
 use crate::store::{Note, Store};
 use crate::sweep::{Kit, Tally};
+
+const CUT_SHORT: &str = "It was cut short: a budget ran out, or a search ended before its first fault.";
 
 #[derive(clap::Args)]
 pub(super) struct Campaign {
@@ -143,16 +145,11 @@ impl Campaign {
 
     /// What the store calls the agent.
     pub(super) fn label(&self) -> String {
-        self.agent.label()
+        self.agent.stored_label()
     }
 
     pub(super) fn invocation(&self) -> Invocation {
         self.agent.invocation(&self.store, &self.guard)
-    }
-
-    /// Tells `store` that the campaign has ended, and why it is no pass whatever its runs say.
-    pub(super) fn end(&self, store: &mut Store, notes: Vec<Note>) -> Result<(), Trouble> {
-        Ok(store.end(&self.label(), &self.agent.ending(&self.guard, notes))?)
     }
 }
 
@@ -170,6 +167,10 @@ impl Ready<'_> {
     pub(super) fn each(&mut self, mut test: impl FnMut(&mut Kit, &mut Tally) -> Result<(), Trouble>) {
         let options = self.options;
         let invocation = options.invocation();
+        if let Err(error) = self.kit.store.start(&self.kit.agent, &options.agent.stored_words(&options.guard))
+        {
+            return self.notes.push(format!("Nothing was run: {error}"));
+        }
         for scenario in &self.scenarios {
             let mut tally = Tally::new(scenario);
             let tested = test(&mut self.kit, &mut tally);
@@ -211,14 +212,11 @@ impl Ready<'_> {
         }));
     }
 
-    /// Says what is left to say, and writes the files.
-    pub(super) fn conclude(self) -> Exit {
+    /// Says what is left to say, and writes the files. `caveat` is what keeps the store alone from showing a pass.
+    pub(super) fn conclude(self, caveat: Option<&str>) -> Exit {
         let Self { options, kit: Kit { mut store, export, .. }, notes, tallies, .. } = self;
         let floor = if notes.is_empty() { Exit::Held } else { Exit::NotJudged };
         let mut exit = despite(tallies.iter().map(Tally::exit).fold(floor, Exit::max), export.finish());
-        let cut_short = tallies.iter().any(|tally| tally.incomplete).then_some("It was cut short.");
-        let doubts = notes.iter().map(String::as_str).chain(cut_short.filter(|_| notes.is_empty()));
-        exit = despite(exit, options.end(&mut store, doubts.map(Note::doubt).collect()));
         if let (Some(path), Some(only)) =
             (&options.report.trail, tallies.iter().flat_map(Tally::results).next())
         {
@@ -235,11 +233,15 @@ impl Ready<'_> {
             notes.iter().for_each(|note| warn("not judged", note));
         }
         let invocation = options.invocation();
-        options.report.verdict.hand_in(
+        let exit = options.report.verdict.hand_in(
             exit,
             || Junit::of_sweeps(&tallies, &notes, &invocation),
             || json::sweeps(&tallies, &notes, &invocation),
             |exit| text::ending(&tallies, &notes, exit),
-        )
+        );
+        let cut_short =
+            (notes.is_empty() && tallies.iter().any(|tally| tally.incomplete)).then_some(CUT_SHORT);
+        let doubts = notes.iter().map(String::as_str).chain(cut_short).chain(caveat);
+        ended(&mut store, exit, &doubts.map(Note::doubt).collect::<Vec<_>>())
     }
 }

@@ -62,6 +62,6 @@ impl Args {
         hunt.check_corpus(&ready.kit, ready.scenarios())?;
         ready.each(|kit, tally| hunt.execute(kit, tally));
         ready.note_unstruck();
-        Ok(ready.conclude())
+        Ok(ready.conclude(None))
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use dryworld_sim::Verdict;
 use serde_json::{Value, json};
 
+use super::ended;
 use super::options::StoreOptions;
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::{badge, counted, number, safe, say, say_json};
@@ -58,6 +59,10 @@ impl Args {
         } else if wholes.iter().filter_map(|whole| whole.struck).reduce(|a, b| a || b) == Some(false) {
             notes.push("No kind named in --faults ever struck.".to_owned());
         }
+        let exit = wholes
+            .iter()
+            .map(exit_of)
+            .fold(if notes.is_empty() { Exit::Held } else { Exit::NotJudged }, Exit::max);
         // A second try, with the missing shard, must not find half the runs there already.
         let sound = wholes.iter().all(|whole| whole.problems.is_empty()) && !has_strays;
         if sound {
@@ -68,13 +73,9 @@ impl Args {
                     self.store.out.display()
                 )));
             }
-            let notes: Vec<Note> = notes.iter().map(|note| Note::doubt(note)).collect();
-            sources.iter().try_for_each(|source| store.take_in(source, &notes))?;
+            store.take_in(&sources)?;
+            ended(&mut store, exit, &notes.iter().map(|note| Note::doubt(note)).collect::<Vec<_>>());
         }
-        let exit = wholes
-            .iter()
-            .map(exit_of)
-            .fold(if notes.is_empty() { Exit::Held } else { Exit::NotJudged }, Exit::max);
         if self.json {
             say_json(
                 &json!({"version": 1, "exit_code": exit.code(), "merged": sound, "notes": notes, "scenarios": wholes.iter().map(to_json).collect::<Value>()}),

@@ -34,6 +34,7 @@ use dryworld_input::read_text;
 
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::{say, warn};
+use crate::store::{Note, Store};
 
 const EXIT_CODES: &str = "\
 Start with:  dryworld run pay-invoice --agent careful+new-key-on-retry
@@ -160,6 +161,15 @@ fn interrupt() -> Interrupt {
         handler.cancel();
     });
     interrupt
+}
+
+/// The last thing that a command does, since anything else may still change `exit`. If this fails the verdict stands, and
+/// the report shows a command that has not ended.
+fn ended(store: &mut Store, exit: Exit, notes: &[Note]) -> Exit {
+    if let Err(error) = store.end(exit.code(), notes) {
+        warn("error", &error.to_string());
+    }
+    exit
 }
 
 /// Reports trouble that came after there was a verdict. A violation still outranks it.

@@ -71,7 +71,8 @@ impl Args {
             }
             Some(_) => {}
         }
-        Ok(ready.conclude())
+        Ok(ready
+            .conclude(self.shard.map(|_| "This is one shard of a sweep. `dryworld merge` judges the whole.")))
     }
 
     fn seeds(&self) -> Result<(Seed, u64), Trouble> {

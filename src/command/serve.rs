@@ -7,13 +7,13 @@ use dryworld_sim::{Scenario, Seed};
 use serde_json::json;
 
 use super::options::{FaultOptions, GuardOptions, StoreOptions};
-use super::{despite, interrupt};
+use super::{despite, ended, interrupt};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
 use crate::output::{check_output, write_output};
 use crate::report::terminal::{badge, safe, say, warn};
 use crate::report::{Timeline, text};
-use crate::store::{Batch, Ending, Store};
+use crate::store::{Batch, Store};
 
 /// What the store calls whoever made the calls.
 const AGENT: &str = "(served)";
@@ -61,8 +61,10 @@ impl Args {
         self.trail.iter().try_for_each(|path| check_output(path))?;
         let mut store = Store::create(&self.store.out)?;
         let (seed, port, mut greeted) = (Seed(self.faults.seed.unwrap_or(0)), self.port.unwrap_or(0), false);
+        let mut started = Ok(());
         let served = serve_live(&scenario, (seed, &faults), port, &interrupt(), |endpoint, rows| {
             if !std::mem::replace(&mut greeted, true) {
+                started = store.start(AGENT, "");
                 self.greet(&scenario, endpoint);
             } else if !self.json {
                 say(&Timeline::new(rows).whole(&[]));
@@ -71,9 +73,9 @@ impl Args {
         let run = served.map_err(|error| {
             Trouble::Usage(format!("cannot listen on port {port}: {error}. Choose another --port."))
         })?;
+        started?;
         let sweep = store.begin(&scenario, AGENT, &faults)?;
         store.add(Batch::whole(sweep), [&run])?;
-        store.end(AGENT, &Ending::default())?;
 
         let exit = Exit::from(run.verdict);
         let show = format!("dryworld show {}{}", run.head.short(), self.store.flag());
@@ -85,7 +87,8 @@ impl Args {
             run.doubt.iter().for_each(|doubt| say(&format!("  {}\n\n", safe(&doubt.to_string()))));
             say(&format!("  Show: {}\n", safe(&show)));
         }
-        Ok(despite(exit, self.trail.iter().try_for_each(|path| write_output(path, &run.trail))))
+        let exit = despite(exit, self.trail.iter().try_for_each(|path| write_output(path, &run.trail)));
+        Ok(ended(&mut store, exit, &[]))
     }
 
     fn greet(&self, scenario: &Scenario, endpoint: &Endpoint) {

@@ -79,10 +79,10 @@ impl Brief {
 }
 
 impl Store {
-    /// Every sweep, or those of the last command, newest command first.
-    pub(crate) fn sweeps(&self, only_last: bool) -> Result<Vec<StoredSweep>, StoreError> {
+    /// Every sweep, newest command first, or only those of the command that `started` then.
+    pub(crate) fn sweeps(&self, started: Option<&str>) -> Result<Vec<StoredSweep>, StoreError> {
         let sql = "SELECT id, started, name, agent, kinds, spec, plan FROM sweeps JOIN scenarios ON scenario = digest \
-            WHERE NOT ? OR started = (SELECT started FROM sweeps ORDER BY id DESC LIMIT 1) ORDER BY started DESC, id";
+            WHERE started = coalesce(?, started) ORDER BY started DESC, id";
         let sweep = |row: &Row<'_>| {
             let (key, started, name, agent, kinds, spec, plan): (_, _, _, _, _, String, Option<String>) =
                 row.try_into()?;
@@ -92,7 +92,7 @@ impl Store {
             Ok(StoredSweep { key, started, name, agent, kinds, scenario })
         };
         let found =
-            self.connection.prepare(sql).and_then(|mut query| query.query_map([only_last], sweep)?.collect());
+            self.connection.prepare(sql).and_then(|mut query| query.query_map([started], sweep)?.collect());
         found.map_err(|error| self.failed(error))
     }
 

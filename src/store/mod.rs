@@ -2,7 +2,7 @@
 //!
 //! Every write is one synced transaction, so a kill or a full disk loses only what was never reported.
 
-mod endings;
+mod commands;
 mod list;
 mod read;
 mod repros;
@@ -21,7 +21,7 @@ use dryworld_world::WORLD_VERSION;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use endings::{Ending, Note};
+pub(crate) use commands::{Note, StoredCommand};
 pub(crate) use list::{Brief, StoredSweep};
 pub(crate) use read::{Examined, Stored};
 pub(crate) use shards::{Part, Shard};
@@ -101,6 +101,8 @@ impl Findings {
 pub(crate) struct Store {
     folder: PathBuf,
     connection: Connection,
+    /// The rows of `commands` that this command has written.
+    commands: Vec<i64>,
 }
 
 impl Store {
@@ -110,7 +112,7 @@ impl Store {
         fs::create_dir_all(folder).map_err(|error| failed(&error))?;
         let connection = Connection::open(folder.join(FILE)).map_err(|error| failed(&error))?;
         connection.busy_timeout(PATIENCE).map_err(|error| failed(&error))?;
-        let mut store = Self { folder: folder.to_owned(), connection };
+        let mut store = Self { folder: folder.to_owned(), connection, commands: Vec::new() };
         // Before the journal mode is set, since that writes to the file.
         let stated = store.check_version("this store", USER_VERSION, FORMAT_VERSION)?;
         let durable = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";

@@ -1,5 +1,6 @@
 //! Sweeps that are made in parts, on several machines, and copied into one store.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::str::FromStr;
 use std::{fs, io};
@@ -9,7 +10,7 @@ use dryworld_sim::Seed;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{FILE, Note, SHRUNK_TABLE, Store, StoreError, SweepId, endings, to_json};
+use super::{FILE, SHRUNK_TABLE, STARTED, Store, StoreError, SweepId, to_json};
 
 const MAX_SHARDS: u32 = 100_000;
 /// A store gets this with its first shard. A row is written only when its shard has finished.
@@ -76,26 +77,34 @@ impl Store {
         self.has_table("shards")
     }
 
-    /// Copies all the runs and repro files of `source`. `notes` are what the merge has against them.
-    pub(crate) fn take_in(&mut self, source: &Self, notes: &[Note]) -> Result<(), StoreError> {
+    /// Copies all the runs and repro files of `sources`, as this command's own.
+    pub(crate) fn take_in(&mut self, sources: &[Self]) -> Result<(), StoreError> {
+        let mut agents = BTreeSet::new();
+        for source in sources {
+            agents.extend(source.commands()?.into_iter().map(|command| (command.agent, command.words)));
+        }
+        agents.iter().try_for_each(|(agent, words)| self.start(agent, words))?;
+        sources.iter().try_for_each(|source| self.copy(source))
+    }
+
+    fn copy(&mut self, source: &Self) -> Result<(), StoreError> {
         let attach =
             self.connection.execute("ATTACH ? AS source", [source.folder.join(FILE).to_string_lossy()]);
         attach.map_err(|error| source.failed(error))?;
         let copied = self.write(|transaction| {
             let last = |table: &str| transaction.query_row(&format!("SELECT coalesce(max(id), 0) FROM main.{table}"), [], |row| row.get::<_, i64>(0));
-            let (sweeps, runs) = (last("sweeps")?, last("runs")?);
+            let (sweeps, runs, started) = (last("sweeps")?, last("runs")?, &*STARTED);
             let shards = format!("{TABLE}; INSERT INTO main.shards SELECT sweep + {sweeps}, part FROM source.shards;");
             let shrunk = format!("{SHRUNK_TABLE}; INSERT INTO main.shrunk SELECT run + {runs} FROM source.shrunk;");
             transaction.execute_batch(&format!(
                 "INSERT OR IGNORE INTO main.scenarios SELECT * FROM source.scenarios;
-                INSERT INTO main.sweeps SELECT id + {sweeps}, started, scenario, agent, kinds, schedule_version, world_version, plan FROM source.sweeps;
+                INSERT INTO main.sweeps SELECT id + {sweeps}, '{started}', scenario, agent, kinds, schedule_version, world_version, plan FROM source.sweeps;
                 INSERT INTO main.runs SELECT id + {runs}, sweep + {sweeps}, seed, verdict, violations, head FROM source.runs;
                 INSERT INTO main.details SELECT run + {runs}, trail, recording, findings FROM source.details;
                 {}{}",
                 if source.has_shards() { &shards } else { "" },
                 if source.has_table("shrunk") { &shrunk } else { "" }
-            ))?;
-            if source.has_table("endings") { endings::copy(transaction, notes) } else { Ok(()) }
+            ))
         });
         self.connection.execute_batch("DETACH source").map_err(|error| self.failed(error)).and(copied)?;
         self.copy_repros(source).map_err(|error| self.failed(error))
@@ -107,7 +116,8 @@ impl Store {
             if let Some(stem) =
                 path.file_stem().filter(|_| path.extension().is_some_and(|extension| extension == "repro"))
             {
-                let text = fs::read_to_string(&path)?;
+                let named = |error| io::Error::other(format!("cannot copy {}: {error}", path.display()));
+                let text = fs::read_to_string(&path).map_err(named)?;
                 self.save_repro(&stem.to_string_lossy(), Hash::of(text.as_bytes()), &text)?;
             }
         }

@@ -170,7 +170,7 @@ const FORMATS: &[Format] = &[
         ..STORED
     },
     Format {
-        name: "store with endings", sample: "ended/runs.sqlite", versions: &[Sql("PRAGMA user_version = 2; DROP TABLE endings")],
+        name: "store with its commands", sample: "ended/runs.sqlite", versions: &[Sql("PRAGMA user_version = 2; DROP TABLE commands")],
         opens: &[(ENDED, 0, "14 runs")],
         ..STORED
     },

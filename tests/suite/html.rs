@@ -67,25 +67,35 @@ fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
         let data = report(&here, options);
         let groups = data["groups"].as_array().unwrap();
         assert!(groups.iter().all(|group| group["verdicts"]["failed"].is_null()), "{groups:?}");
-        groups
-            .iter()
-            .flat_map(|group| group["notes"].as_array().unwrap())
+        let endings = data["endings"].as_array().unwrap().iter();
+        endings
+            .flat_map(|ending| ending["notes"].as_array().unwrap())
             .map(Value::to_string)
             .collect::<String>()
     };
     here.run("run pay-invoice --agent careful --runs 3").exits(0);
     assert_eq!(said("--last"), "");
     browse(&here, "passed");
-    change_store(&here, "DELETE FROM endings");
+
+    here.agent("import os, signal; os.kill(int(open('pid').read()), signal.SIGKILL)");
+    let mut killed = here.program("sh -c 'echo $$ >pid; exec dryworld fuzz pay-invoice -- python3 agent.py'");
+    assert_eq!(killed.output().unwrap().status.code(), None);
     assert!(said("--last").contains("it was killed"));
+
+    here.run("run pay-invoice --agent careful --runs 2 --junit /dev/full").exits(3);
+    assert!(said("--last").contains("exited with code 3"));
 
     let unstruck = "run pay-invoice --agent careful --runs 2 --faults approval-denied";
     here.run(unstruck).exits(3);
     assert!(said("--last").contains("ever struck"));
     browse(&here, "unended");
     here.run(&format!("{unstruck} --shard 1/1 --out part")).exits(0);
+    assert!(said("--out part").contains("one shard"));
     here.run("merge part --out whole").exits(3);
     assert!(said("--out whole").contains("ever struck"));
+    here.write("part/failures/unreadable.repro", [0xff]);
+    here.run("merge part --out half").exits(3).says("unreadable.repro");
+    assert!(said("--out half").contains("has not ended"));
 
     here.run(
         "compare pay-invoice --agent careful --agent careful+new-key-on-retry --baseline careful --runs 2",
@@ -100,7 +110,32 @@ fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
     here.bring("agents/python/payables_agent.py");
     here.run("replay leak.repro --timeout 30 -- python3 payables_agent.py").exits(3);
     assert!(said("--last").contains("proves no fix"));
-    assert_eq!(report(&here, "--last")["groups"][0]["words"], "--timeout 30 -- python3 payables_agent.py");
+    assert_eq!(report(&here, "--last")["endings"][0]["words"], "--timeout 30 -- python3 payables_agent.py");
+}
+
+#[test]
+fn merged_shards_are_one_command() {
+    let here = Workspace::new();
+    for part in [1, 2] {
+        here.run(&format!("run pay-invoice --agent careful --runs 4 --shard {part}/2 --out {part}")).exits(0);
+    }
+    here.run("merge 2 1").exits(0);
+    let data = report(&here, "--last");
+    assert_eq!(data["groups"].as_array().unwrap().len(), 1);
+    // The second shard makes a fault-free run apart.
+    assert_eq!(data["groups"][0]["verdicts"], json!({"passed": 5}));
+    assert_eq!(data["endings"][0]["notes"], json!([]));
+}
+
+#[test]
+fn the_page_holds_no_credential_of_the_command_line() {
+    let here = Workspace::new();
+    here.agent("");
+    let body = r#"--url-body '{"m": "{task}", "api_key": "hunter-0001"}'"#;
+    here.run(&format!("run pay-invoice --seed 0 --url http://hunter-0002@127.0.0.1:0/run {body}")).exits(3);
+    here.run("run pay-invoice --seed 0 -- env DB_PASSWORD=hunter-0003 python3 agent.py").exits(1);
+    let page = report(&here, "").to_string();
+    assert!(page.contains("DB_PASSWORD=HIDDEN") && !page.contains("hunter-"), "{page}");
 }
 
 #[test]

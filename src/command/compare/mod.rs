@@ -12,7 +12,7 @@ use dryworld_sim::{Faults, KindSet, Seed};
 use super::campaign::Ready;
 use super::options::{FaultOptions, VerdictOptions};
 use super::run::check_seeds;
-use super::{despite, interrupt};
+use super::{despite, ended, interrupt};
 use crate::compare::{Comparison, Destination, Live, Release, Saved, Scorer, Sheet, Subject, Trial};
 use crate::exit::{Exit, Trouble};
 use crate::report::compare as report;
@@ -98,7 +98,7 @@ impl Args {
         let (mut others, mut stores) = (Vec::new(), Vec::new());
         for (name, ready, invocation) in readies {
             let (release, store) = sweep(name, ready, invocation, &trial, baseline.as_ref());
-            stores.push(store);
+            stores.push((name, store));
             match baseline {
                 None if named.is_some() => baseline = Some(release),
                 _ => others.push(release),
@@ -111,16 +111,16 @@ impl Args {
             warn("note", &format!("saved to {}, for a later --baseline.", path.display()));
         }
         let comparison = Comparison::new(trial, baseline, others);
-        let ended = campaigns
-            .iter()
-            .zip(&mut stores)
-            .try_for_each(|((name, campaign), store)| campaign.end(store, notes(&comparison, name)));
-        Ok(self.verdict.hand_in(
-            despite(despite(comparison.exit(), written), ended),
+        let exit = self.verdict.hand_in(
+            despite(comparison.exit(), written),
             || report::junit(&comparison),
             || report::json(&comparison),
             |_| report::text(&comparison),
-        ))
+        );
+        for (name, mut store) in stores {
+            ended(&mut store, exit, &notes(&comparison, name));
+        }
+        Ok(exit)
     }
 
     /// Reads `FILE` or `FILE:NAME`. `names` are the releases that it might have meant instead.

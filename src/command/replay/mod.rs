@@ -16,7 +16,7 @@ use serde_json::json;
 use super::agent::AgentOptions;
 use super::model::Purpose;
 use super::options::{GuardOptions, ReportOptions, StoreOptions};
-use super::{despite, interrupt};
+use super::{despite, ended, interrupt};
 use crate::catalog;
 use crate::exit::{Exit, Trouble};
 use crate::output::write_output;
@@ -86,6 +86,9 @@ impl Args {
             )),
             None => None,
         };
+        if let Some((_, store)) = &mut fresh {
+            store.start(&self.agent.stored_label(), &self.agent.stored_words(&self.guard))?;
+        }
         let (mut exits, mut junit, mut results) = (Vec::new(), Junit::new(), Vec::new());
         let (mut models, mut accounts, mut same_heads) = (ModelUse::default(), HashSet::new(), 0);
         let mut notes = Vec::new();
@@ -127,11 +130,7 @@ impl Args {
             junit.case("dryworld", "every file is replayed", Exit::NotJudged, &trouble.to_string(), "");
             notes.push(Note::doubt(&trouble.to_string()));
         }
-        let mut exit = despite(exits.iter().copied().fold(Exit::Held, Exit::max), replayed_all);
-        if let Some((_, store)) = &mut fresh {
-            let ended = store.end(&self.agent.label(), &self.agent.ending(&self.guard, notes));
-            exit = despite(exit, ended.map_err(Trouble::from));
-        }
+        let exit = despite(exits.iter().copied().fold(Exit::Held, Exit::max), replayed_all);
         if let Some(Subject::Outside(outside)) = &subject {
             models.meter = outside.models.take_meter();
         }
@@ -146,12 +145,13 @@ impl Args {
                 total - passed - failed
             ),
         };
-        Ok(self.report.verdict.hand_in(
+        let exit = self.report.verdict.hand_in(
             exit,
             || junit,
             || json!({"version": 1, "model": models.to_json(), "replays": results}),
             |exit| sum(exit) + &text::wrapped("model", &models.phrases()),
-        ))
+        );
+        Ok(fresh.map_or(exit, |(_, mut store)| ended(&mut store, exit, &notes)))
     }
 
     /// A named source with no agent means its recorded calls, in a project too.
@@ -210,7 +210,7 @@ impl Args {
             &faults,
             Guide::from(&saved.repro.recording),
         )?;
-        let sweep = store.begin(scenario, &self.agent.label(), &faults)?;
+        let sweep = store.begin(scenario, &self.agent.stored_label(), &faults)?;
         store.add(Batch::whole(sweep), [&run])?;
         Ok(run)
     }

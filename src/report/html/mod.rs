@@ -4,6 +4,7 @@
 //! nodes. The page's policy lets nothing run but those scripts, and lets nothing be fetched.
 
 mod checklists;
+mod endings;
 mod runs;
 mod steps;
 

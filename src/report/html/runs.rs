@@ -8,11 +8,12 @@ use dryworld_sim::{FaultKind, Judgement, Repro, Scenario, Verdict, Violation};
 use serde::Serialize;
 use serde_json::json;
 
+use super::endings::{self, Ending};
 use super::steps::{self, MAX_TEXT, Shelf, start_of};
 use crate::report::Timeline;
 use crate::report::terminal::{counted, number};
 use crate::report::text::quoted_path;
-use crate::store::{Brief, Ending, Examined, Note, Store, StoreError, StoredSweep};
+use crate::store::{Brief, Examined, Store, StoreError, StoredSweep};
 
 const MAX_LISTED: usize = 50_000;
 /// When not all can be listed, this many runs that did not pass are taken for each that did.
@@ -20,7 +21,6 @@ const FAVOUR: u64 = 10;
 const MAX_PASSED_WITH_ROWS: usize = 100;
 const MAX_DOUBTS: usize = 20;
 const MAX_STDERR: usize = 4_000;
-const NO_ENDING: &str = "The command has not ended: it was killed, or is still running.";
 const MAX_REPRO_BYTES: u64 = 16 << 20;
 
 /// One scenario in one command. A search has a sweep for each variation of the world, which are all one group.
@@ -28,11 +28,7 @@ const MAX_REPRO_BYTES: u64 = 16 << 20;
 struct Group {
     scenario: String,
     agent: String,
-    /// What names the agent on a command line, if anything can.
-    words: Option<String>,
     started: String,
-    /// Why its command did not pass, whatever its runs say.
-    notes: Vec<Note>,
     guarded: bool,
     /// How many runs had each verdict.
     verdicts: BTreeMap<String, u64>,
@@ -83,6 +79,7 @@ struct Pick {
 #[derive(Default, Serialize)]
 pub(super) struct Runs {
     groups: Vec<Group>,
+    endings: Vec<Ending>,
     names: Vec<String>,
     runs: Vec<Line>,
     /// By a run's position in `runs`.
@@ -96,8 +93,16 @@ type Sweeps = HashMap<i64, (StoredSweep, usize)>;
 impl Runs {
     pub(super) fn gather(store: &Store, only_last: bool, timelines: Shelf) -> Result<Self, StoreError> {
         let mut all = Self { timelines, ..Self::default() };
-        let sweeps = all.group(store.sweeps(only_last)?, &store.endings()?);
+        let mut commands = store.commands()?;
+        let last = commands.last().filter(|_| only_last).map(|command| command.started.clone());
+        commands.retain(|command| last.as_ref().is_none_or(|last| command.started == *last));
+        let sweeps = all.group(store.sweeps(last.as_deref())?);
         let picks = all.count(store, &sweeps)?;
+        let groups = all.groups.iter().map(|group| {
+            let all_passed = group.verdicts.keys().all(|verdict| verdict == Verdict::Passed.as_str());
+            (group.started.as_str(), group.agent.as_str(), all_passed)
+        });
+        all.endings = endings::of(&commands, groups);
         let clean = all.list(store, &sweeps, &picks)?;
         all.shelve(store, &sweeps, &picks, &clean)?;
         all.note_left_out(&picks);
@@ -108,23 +113,14 @@ impl Runs {
         self.groups.iter().flat_map(|group| group.verdicts.values()).sum()
     }
 
-    fn group(&mut self, sweeps: Vec<StoredSweep>, endings: &HashMap<(String, String), Ending>) -> Sweeps {
+    fn group(&mut self, sweeps: Vec<StoredSweep>) -> Sweeps {
         let mut positions = HashMap::new();
         let place = |sweep: StoredSweep| {
             let guarded = sweep.scenario.as_ref().is_some_and(|scenario| scenario.plan().is_some());
             let key = (sweep.started.clone(), sweep.name.clone(), sweep.agent.clone(), guarded);
             let position = *positions.entry(key).or_insert_with_key(|key| {
                 let (started, scenario, agent, guarded) = key.clone();
-                let ending = endings.get(&(started.clone(), agent.clone()));
-                self.groups.push(Group {
-                    words: ending.map(|ending| ending.words.clone()).filter(|words| !words.is_empty()),
-                    notes: ending.map_or_else(|| vec![Note::doubt(NO_ENDING)], |ending| ending.notes.clone()),
-                    scenario,
-                    agent,
-                    started,
-                    guarded,
-                    ..Group::default()
-                });
+                self.groups.push(Group { scenario, agent, started, guarded, ..Group::default() });
                 self.groups.len() - 1
             });
             if let Some(scenario) = &sweep.scenario {

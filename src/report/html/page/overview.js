@@ -43,8 +43,9 @@ function findingCards(verdict, all) {
 }
 
 /** What each command had against an agent's runs as a whole, once for all its scenarios. */
-const COMMANDS = [...new Map(GROUPS.filter((group) => group.notes.length > 0).map((group) => [`${group.started} ${group.agent}`, group])).values()]
-  .map((group) => ({ ...group, verdict: group.notes.some((note) => note.verdict === "failed") ? "failed" : "not-judged" }));
+const COMMANDS = DATA.endings
+  .filter((ending) => ending.notes.length > 0)
+  .map((ending) => ({ ...ending, verdict: ending.notes.some((note) => note.verdict === "failed") ? "failed" : "not-judged" }));
 const commands = (verdict) => COMMANDS.filter((command) => command.verdict === verdict);
 
 function commandCard({ verdict, notes, agent, started }) {

@@ -66,16 +66,19 @@ function menu(label, name, choices, chosen, change) {
   return el("label", {}, el("span.label", {}, label), el("select", { name, change }, options));
 }
 
+const ENDINGS = new Map(DATA.endings.map((ending) => [`${ending.started} ${ending.agent}`, ending]));
+
 const GROUPS = DATA.groups.map((group, index) => {
   const count = (verdict) => group.verdicts[verdict] ?? 0;
   const total = sum(Object.values(group.verdicts));
   const [passed, failed] = [count("passed"), count("failed")];
-  const hasFailed = failed > 0 || group.notes.some((note) => note.verdict === "failed");
-  const verdict = hasFailed ? "failed" : total > 0 && passed === total && group.notes.length === 0 ? "passed" : "not-judged";
+  const { words, notes } = ENDINGS.get(`${group.started} ${group.agent}`);
+  const hasFailed = failed > 0 || notes.some((note) => note.verdict === "failed");
+  const verdict = hasFailed ? "failed" : total > 0 && passed === total && notes.length === 0 ? "passed" : "not-judged";
   const never = Object.keys(group.held).filter((name) => !group.held[name] && !Object.hasOwn(group.violated, name));
   // What was tested, whichever command did it.
   const subject = `${group.scenario} · ${group.agent}${group.guarded ? " · with a plan" : ""}`;
-  return { ...group, index, total, passed, failed, unjudged: total - passed - failed, verdict, never, subject };
+  return { ...group, words, index, total, passed, failed, unjudged: total - passed - failed, verdict, never, subject };
 });
 
 const RUNS = DATA.runs.map(([id, group, seed, verdict, violations, faults, isCopy], position) => ({
