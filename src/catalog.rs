@@ -44,7 +44,10 @@ pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
         _ => {
             return Err(InputError::whole(
                 &written,
-                format!("no such file, and {}", unknown("built-in scenario", &written, built_in_names())),
+                format!(
+                    "no such file (an agent's command goes after `--`), and {}",
+                    unknown("built-in scenario", &written, built_in_names())
+                ),
             ));
         }
     };

@@ -32,4 +32,8 @@ test("only a pass passes", async () => {
   const misspelt = run("pay-invoise", { agent: "careful", out });
   await expect(misspelt).rejects.toThrow(UsageError);
   await expect(misspelt).rejects.toThrow("pay-invoice");
+  for (const options of [{ agent: "careful", fault: ["lost-reply"] }, { command: "node agent.js" }, sound.command]) {
+    await expect(check("pay-invoice", options as never)).rejects.toThrow(/no option `fault`|array of words|are an object/);
+  }
+  await expect(checkFix("any.repro", { runs: 2 } as never)).rejects.toThrow("no option `runs`");
 });

@@ -24,6 +24,7 @@ use crate::{Brief, mcp, stripe};
 pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// A body is read this far before it is refused, since a client that is still sending cannot hear why.
 const MAX_DRAINED_BYTES: usize = 16 * MAX_REQUEST_BYTES;
+const MAX_NAME_CHARS: usize = 100;
 const MAX_QUEUED_CALLS: usize = 64;
 /// Comes between the server's token and the number of a life.
 pub(crate) const LIFE_MARK: char = '_';
@@ -166,6 +167,12 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
         }
         (&Method::POST, _, Some(tool)) => {
             call(&line, &percent_decode_str(tool).decode_utf8_lossy(), request.into_body()).await
+        }
+        (&Method::POST, _, None) if let Some(name) = path.strip_prefix("unsimulated/") => {
+            let name: String =
+                percent_decode_str(name).decode_utf8_lossy().chars().take(MAX_NAME_CHARS).collect();
+            line.unsimulated(&format!("`{name}`")).await;
+            respond(Ok(json!({})))
         }
         _ if ModelRequest::is_for_proxy(path) => prompt(&line, path, request).await,
         _ => respond(Err(ToolError::new(ErrorCode::NotFound, "Use GET /tools, POST /tools/NAME or /mcp."))),

@@ -1,4 +1,4 @@
-"""Why a command did not pass, in words and timelines."""
+"""What a command found and what it did not test, in words and timelines."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,11 @@ def account(report: Json, store: Sequence[str], folder: str) -> str:
                 f"{sweep['name']}: {sweep['passed']} passed, {sweep['failed']} failed, "
                 f"{sweep['not_judged']} not judged"
             )
+            if sweep.get("errored"):
+                yield f"The agent exited with an error in {sweep['errored']} of those runs."
+            invariants = sweep.get("invariants", {}).items()
+            if never := [name for name, runs in invariants if not runs["held"] + runs["violated"]]:
+                yield f"Never exercised: {', '.join(never)}"
             for failure in sweep.get("failures", []):
                 faults = ", ".join(failure["faults"]) or "no fault"
                 yield f"{failure['invariant']}, first at seed {failure['seed']}, needs {faults}"

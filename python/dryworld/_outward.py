@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 from ._place import world_url
-from ._tools import ToolError, call
+from ._tools import STANDING_IN, ToolError, call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+BARE = 'Say where the call goes, like @dryworld.outward("email_send").'
 ANYTHING = ["VAR_POSITIONAL", "VAR_KEYWORD"]
 
 
@@ -23,7 +24,9 @@ def outward(
     `raises` turns a `ToolError` into what the real function would raise, for the retries above it.
     """
 
-    def decorate(real: Function) -> Function:
+    def decorate(real: Function | None = None, /, *more: Any, **named: Any) -> Function:
+        if more or named or not callable(real):
+            raise TypeError(BARE)
         if not (inspect.isfunction(real) or inspect.ismethod(real)) or is_a_wrapper(real):
             raise TypeError(
                 "@dryworld.outward(...) must be the decorator nearest to `def`. A run would skip "
@@ -42,7 +45,7 @@ def outward(
         def blocking(*args: Any, **kwargs: Any) -> Any:
             if world_url() is None:
                 return real(*args, **kwargs)
-            with translated(raises):
+            with standing_in(raises):
                 result = simulate(*args, **kwargs)
             if inspect.iscoroutine(result):
                 result.close()
@@ -53,7 +56,7 @@ def outward(
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
             if world_url() is None:
                 return await real(*args, **kwargs)
-            with translated(raises):
+            with standing_in(raises):
                 result = await asyncio.to_thread(simulate, *args, **kwargs)
                 return await result if inspect.isawaitable(result) else result
 
@@ -85,10 +88,13 @@ def by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
 
 
 @contextmanager
-def translated(raises: Callable[[ToolError], BaseException] | None) -> Iterator[None]:
+def standing_in(raises: Callable[[ToolError], BaseException] | None) -> Iterator[None]:
+    before = STANDING_IN.set(True)
     try:
         yield
     except ToolError as error:
         if raises is None:
             raise
         raise raises(error) from error
+    finally:
+        STANDING_IN.reset(before)

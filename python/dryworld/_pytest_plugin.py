@@ -22,7 +22,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "dryworld: a scenario or a repro file")
     files = config.stash[FILES] = set()
-    for pattern in config.getini("dryworld_files"):
+    patterns, agent = config.getini("dryworld_files"), config.getini("dryworld_agent")
+    if not patterns and (agent or config.getini("dryworld_run_flags")):
+        raise pytest.UsageError("Set dryworld_files too, or dryworld would test nothing.")
+    if agent and not agent.startswith("-"):
+        raise pytest.UsageError(f"A program comes after `--`: dryworld_agent = -- {agent}")
+    for pattern in patterns:
         found = glob.glob(pattern, root_dir=home(config), recursive=True)
         paths = {path for name in found if (path := home(config) / name).is_file()}
         if not paths:
@@ -78,6 +83,7 @@ class DryworldItem(pytest.Item):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if not result:
             pytest.fail(str(result), pytrace=False)
+        result.check()  # A pass may still warn.
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"dryworld {self.name} {self.path.name}"

@@ -1,5 +1,6 @@
 """What a command found."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -31,10 +32,12 @@ class Result:
         return f"{self.verdict.replace('-', ' ').upper()}\n\n{self._explain()}".strip()
 
     def check(self) -> None:
-        """Raises `AssertionError` unless it passed."""
+        """Raises `AssertionError` unless it passed, and warns of the agent's own errors."""
         __tracebackhide__ = True
         if not self:
             raise AssertionError(str(self))
+        if any(sweep.get("errored") for sweep in self.report.get("scenarios", [])):
+            warnings.warn(str(self), stacklevel=2)
 
     def frame(self) -> "pandas.DataFrame":
         """`runs` as a data frame."""

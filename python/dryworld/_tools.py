@@ -9,6 +9,7 @@ import json
 import keyword
 import uuid
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from decimal import Decimal
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -17,6 +18,8 @@ from ._command import UsageError
 from ._place import world_url
 
 PYTHON_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "object": dict}
+# Whether a call takes the place of a function that `outward` marks.
+STANDING_IN = ContextVar("standing_in", default=False)
 
 
 class ToolError(Exception):
@@ -47,7 +50,14 @@ class ToolUnavailable(ToolError, ConnectionError):
 def call(tool: str, /, **arguments: Any) -> Any:
     """Calls one of the world's tools once, and returns its result or raises `ToolError`."""
     body = json.dumps(arguments, default=plain).encode()
-    return request("POST", f"/tools/{quote(tool, safe='')}", body)
+    name = quote(tool, safe="")
+    try:
+        return request("POST", f"/tools/{name}", body)
+    except ToolError as error:
+        # The real function would have done something, so shrugging this off is no pass.
+        if STANDING_IN.get() and error.code == "not_found" and tool not in tools():
+            request("POST", f"/unsimulated/{name}", None)
+        raise
 
 
 def tools() -> dict[str, Callable[..., Any]]:

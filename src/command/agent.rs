@@ -55,7 +55,7 @@ pub(super) struct AgentOptions {
     #[arg(long, value_name = "FILE", requires = "model")]
     system: Option<PathBuf>,
     /// Start your program once, and give it each run as a line of JSON
-    #[arg(long, requires = "command", conflicts_with_all = ["agent", "url"])]
+    #[arg(long, conflicts_with_all = ["agent", "url"])]
     warm: bool,
     /// Your agent is an HTTP service: post each run to this URL
     #[arg(long, value_name = "URL", conflicts_with = "command", value_parser = web_url)]
@@ -116,7 +116,7 @@ impl AgentOptions {
     pub(super) fn complete(&mut self, guard: &mut GuardOptions, project: &Project) -> Result<(), Trouble> {
         let Some(spec) = project.spec.agent.as_ref().filter(|_| !self.is_named()) else { return Ok(()) };
         let file = Self::of(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
-        (self.command, self.warm) = (file.command, file.warm);
+        (self.command, self.warm) = (file.command, self.warm || file.warm);
         (self.url, self.url_body, self.stop_url) = (file.url, file.url_body, file.stop_url);
         self.listen = self.listen.take().or(file.listen);
         (self.timeout, self.linger) = (self.timeout.or(file.timeout), self.linger.or(file.linger));
@@ -173,6 +173,9 @@ impl AgentOptions {
 
     /// The agent, if one was named.
     pub(super) fn subject(&self, purpose: Purpose) -> Result<Option<Subject>, Trouble> {
+        if self.warm && self.command.is_empty() {
+            return Err(Trouble::usage("--warm is for a program. Name yours after `--`."));
+        }
         let keeper = || std::env::current_exe().map_err(HarnessError::from);
         let host = match (self.agent.as_deref(), &self.model, &self.url) {
             (Some(name), model, _) if name.eq_ignore_ascii_case(LLM) => {

@@ -69,6 +69,13 @@ def work(task: str, env: Mapping[str, str]) -> str:
     else:
         look_and_pay()
     asyncio.run(tell("finance@acme.example"))
+    with suppress(dryworld.ToolError):
+        if "misspelt" in sys.argv:
+            dryworld.outward("payments_sent")(lambda: Path("real").touch())()
+        if "guessed" in sys.argv:
+            dryworld.call("payments_sent")
+    if "dies" in sys.argv:
+        sys.exit(1)
     return "Paid."
 
 

@@ -40,6 +40,19 @@ def test_nor_when_the_runs_url_is_broken(monkeypatch: pytest.MonkeyPatch) -> Non
     assert not Path("real").exists()
 
 
+def test_a_function_with_nowhere_to_go_is_not_judged_but_a_wrong_guess_is() -> None:
+    result = dryworld.run("pay-invoice", command=[*AGENT, "misspelt"], seed=0)
+    assert result.verdict == "not-judged" and "`payments_sent`, which is not sim" in str(result)
+    dryworld.check("pay-invoice", command=[*AGENT, "guessed"], seed=0)
+    with pytest.raises(TypeError, match="Say where"):
+        dryworld.outward(plain_agent.pay)("an argument", "another")
+
+
+def test_a_pass_warns_of_the_agents_own_errors() -> None:
+    with pytest.warns(match=r"(?s)with an error in 1 of.*Never exercised: .*no-leak"):
+        dryworld.check("pay-invoice", command=[*AGENT, "dies"], seed=0)
+
+
 def test_a_decorator_that_a_run_would_skip_is_refused() -> None:
     with pytest.raises(TypeError, match="nearest"):
         dryworld.outward("email_send")(functools.wraps(plain_agent.pay)(lambda: None))
@@ -73,7 +86,9 @@ def test_tools_are_callables_that_raise_pythons_own_errors(fault: str, code: str
 def test_a_failure_is_false_and_explains_itself_and_a_fix_is_proved() -> None:
     result = dryworld.run("pay-invoice", command=[*AGENT, "keyless"], inject=LOST, out="my runs")
     assert result.verdict == "failed" and not result
-    with pytest.raises(AssertionError, match=r"(?s)payments_send.*payments_send.*Replay: dry.*keyless"):
+    with pytest.raises(
+        AssertionError, match=r"(?s)payments_send.*payments_send.*Replay: dry.*keyless"
+    ):
         result.check()
     assert dryworld.check_fix("my runs/failures", command=AGENT)
     with pytest.raises(AssertionError, match="no-double-charge"):

@@ -48,7 +48,8 @@ def test_what_was_not_tested_never_passes(project: pytest.Pytester) -> None:
         ended.stdout.fnmatch_lines([reason, reason])
     pytest_with(project, AGENT, "other.yaml").assert_outcomes(failed=1)
     assert pytest_with(project, AGENT, "senarios/*.yaml").ret == pytest.ExitCode.USAGE_ERROR
-    assert pytest_with(project, AGENT, "").ret == pytest.ExitCode.NO_TESTS_COLLECTED
+    pytest_with(project, AGENT, "").stderr.fnmatch_lines(["*Set dryworld_files*"])
+    pytest_with(project, "python agent.py").stderr.fnmatch_lines(["*= -- python agent.py"])
 
 
 @pytest.mark.parametrize("more", ["", "testpaths = tests"])

@@ -67,6 +67,10 @@ fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
         .run(&format!("replay {REPRO} -- python3 agent.py"))
         .exits(3)
         .says("no longer finishes the task");
+    here.agent("pay(); sleep_before_the_retry()")
+        .run(&format!("replay {REPRO} -- python3 agent.py"))
+        .exits(3)
+        .says("exited with an error before it had finished");
     here.write("changed.repro", here.read(REPRO).replace("key-2", "key-1"));
     here.run("replay changed.repro").exits(3).says("not the recorded head");
     here.write("older.repro", here.read(REPRO).replace("\"world_version\": 1", "\"world_version\": 0"));

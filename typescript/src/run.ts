@@ -6,6 +6,9 @@ import type { Report, Verdict } from "./report.js";
 const REPORT_VERSION = 1;
 const VERDICTS: Record<number, Verdict | undefined> = { 0: "passed", 1: "failed", 3: "not-judged" };
 
+const OPTIONS = ["command", "agent", "warm", "plan", "out", "flags", "cwd", "signal"] satisfies (keyof Options)[];
+const RUN_OPTIONS = [...OPTIONS, "runs", "seed", "faults", "inject"] satisfies (keyof RunOptions)[];
+
 export interface Options {
   /** Your agent's program and its arguments. With neither this nor `agent`, it is the one in dryworld.yaml. */
   command?: readonly [string, ...string[]];
@@ -69,6 +72,7 @@ export async function check(scenario: string, options: RunOptions = {}): Promise
 
 /** Gives the agent a saved failure, and throws unless what was violated is put to the test and now holds. */
 export async function checkFix(repro: string, options: Options = {}): Promise<void> {
+  vet(options, OPTIONS);
   const isNamed = options.agent !== undefined || options.command !== undefined;
   demand(await execute(["replay", path(repro), ...(isNamed ? [] : ["--project"])], options));
 }
@@ -92,7 +96,21 @@ function flag(name: string, value: string | number | bigint | undefined): string
   return value === undefined ? [] : [`--${name}=${value}`];
 }
 
-function sweep(scenario: string, { runs, seed, faults, inject = [] }: RunOptions): string[] {
+/** Test runners do not check types, and an option that went unheeded would test something else. */
+function vet(options: RunOptions, known: readonly string[]): void {
+  if (typeof options !== "object" || Array.isArray(options)) {
+    throw new UsageError('the options are an object, like { command: ["node", "agent.js"] }.');
+  }
+  for (const [name, value] of Object.entries(options)) {
+    if (!known.includes(name)) throw new UsageError(`there is no option \`${name}\` here. Use ${known.join(", ")}.`);
+    const isList = ["command", "flags", "faults", "inject"].includes(name);
+    if (isList && value !== undefined && !Array.isArray(value)) throw new UsageError(`\`${name}\` is an array of words.`);
+  }
+}
+
+function sweep(scenario: string, options: RunOptions): string[] {
+  vet(options, RUN_OPTIONS);
+  const { runs, seed, faults, inject = [] } = options;
   const injected = inject.flatMap((fault) => flag("inject", fault));
   return [path(scenario), ...flag("runs", runs), ...flag("seed", seed), ...flag("faults", faults?.join(",")), ...injected];
 }

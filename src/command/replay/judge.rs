@@ -81,7 +81,7 @@ impl Saved {
         Replayed { departure: Departure::between(&recorded.trail, &run.trail), run, exit, finding }
     }
 
-    /// Giving up under a fault is allowed, but a fix that has lost the task is no fix.
+    /// Giving up under a fault is allowed, but a fix that dies or has lost the task is no fix.
     pub(super) fn mind_the_task(
         &self,
         mut replayed: Replayed,
@@ -89,6 +89,12 @@ impl Saved {
         runner: &mut Runner,
     ) -> Result<Replayed, Trouble> {
         if replayed.exit != Exit::Held || replayed.run.finished {
+            return Ok(replayed);
+        }
+        // It may have died on its way to the very call that would have broken the rule.
+        if replayed.run.errored() {
+            replayed.exit = Exit::NotJudged;
+            replayed.finding += " But the agent exited with an error before it had finished the task, which proves no fix. If it meant to give up, have it say so and exit 0.";
             return Ok(replayed);
         }
         let guide = Guide { order: &[], ..Guide::from(&replayed.run.recording) };

@@ -104,10 +104,13 @@ function headline() {
 function overview() {
   const [verdict, words] = headline();
   const untried = sum(SUBJECTS.map((subject) => coverageOf(subject).untried));
-  const never = sum(SUBJECTS.map((subject) => invariantsOf(subject).filter(({ held, violated }) => held + violated === 0).length));
+  const never = new Set(SUBJECTS.flatMap(invariantsOf).filter(({ held, violated }) => held + violated === 0).map(({ name }) => name)).size;
+  const commandCount = new Set(DATA.endings.map(({ started }) => started)).size;
   const lists = (wanted) => DATA.checklists.map((list, index) => (list.verdict === "passed") === wanted && checklistCard(list, index));
   return [
     el("h1", {}, badge(verdict), " ", words),
+    commandCount > 1 &&
+      el("p.quiet", {}, `This page adds up ${counted(commandCount, "command")}, so it may show what has since been mended. For the newest alone, add `, el("code", {}, "--last"), "."),
     untried + never > 0 &&
       el("p.quiet", {}, "Not tested: ", link("coverage", {}, `${counted(untried, "pairing")} of a fault and a tool, and ${counted(never, "invariant")}`), "."),
     findingCards("failed", findings("violated")),
