@@ -100,7 +100,7 @@ impl Toolbox for RunAtUrl {
         let mut url = self.tools.clone();
         url.path_segments_mut().expect("an http URL has a path").push(tool);
         let body = match arguments {
-            Arguments::Json(arguments) => arguments.to_string(),
+            Arguments::Json(arguments) | Arguments::Keyless(arguments) => arguments.to_string(),
             Arguments::Unreadable(problem) => problem,
         };
         let delivered = send(self.client.post(url).body(body)).await;

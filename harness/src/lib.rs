@@ -6,6 +6,7 @@ mod bridge;
 mod counterpart;
 mod credentials;
 mod guard_program;
+mod hosts;
 mod in_memory;
 mod in_process;
 mod line;
@@ -21,7 +22,7 @@ mod runner;
 mod scrub;
 mod server;
 mod session;
-mod stripe;
+mod tls;
 
 pub use bridge::serve_stdio;
 pub use counterpart::{Aftermath, Brief, Counterpart};

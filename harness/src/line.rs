@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use axum::http::Extensions;
 use axum::response::Response as HttpResponse;
 use dryworld_gateway::ModelRequest;
 use dryworld_sim::{Arguments, Form, Reply, Response, Then};
 use dryworld_world::World;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::stripe::Till;
 use crate::{Brief, Interrupt};
 
 /// What the agent wants of its run.
@@ -28,7 +28,7 @@ pub(crate) enum Incoming {
         request: String,
         noted: oneshot::Sender<()>,
     },
-    /// The Stripe endpoint needs a fact in order to word a call. The agent is shown nothing.
+    /// A simulated API needs a fact in order to word a call. The agent is shown nothing.
     Peek(Box<dyn FnOnce(&World) + Send>),
 }
 
@@ -71,7 +71,19 @@ impl Delivered {
 /// What changes from one run to the next on a server that outlives them.
 pub(crate) struct Current {
     pub(crate) brief: Arc<dyn Brief>,
-    pub(crate) till: Till,
+    /// What each simulated API remembers of the run, found by its type.
+    api_state: Extensions,
+}
+
+impl Current {
+    pub(crate) fn new(brief: Arc<dyn Brief>) -> Self {
+        Self { brief, api_state: Extensions::new() }
+    }
+
+    /// An API's own state. It starts as the default in each run, and outlives a crash of the agent.
+    pub(crate) fn state<T: Default + Clone + Send + Sync + 'static>(&mut self) -> &mut T {
+        self.api_state.get_or_insert_default()
+    }
 }
 
 #[derive(Clone)]

@@ -82,7 +82,9 @@ impl Recorder {
         let blocked = |message: &str| ToolError::new(ErrorCode::Blocked, message);
         let listed = self.tools.iter().find(|listed| listed["name"] == tool);
         let listed = listed.ok_or_else(|| ToolError::new(ErrorCode::NotFound, "There is no such tool."))?;
-        let Arguments::Json(arguments @ Value::Object(_)) = arguments else {
+        let (Arguments::Json(arguments @ Value::Object(_))
+        | Arguments::Keyless(arguments @ Value::Object(_))) = arguments
+        else {
             return Err(ToolError::new(ErrorCode::InvalidArguments, "The arguments must be a JSON object."));
         };
         let calls = &mut *self.calls.lock().unwrap_or_else(PoisonError::into_inner);

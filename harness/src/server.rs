@@ -16,9 +16,10 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use crate::hosts::stripe;
 use crate::line::{Current, Incoming, Line, wait_out};
 use crate::listener::{Listener, hang_up};
-use crate::{Brief, mcp, stripe};
+use crate::{Brief, mcp};
 
 /// The largest body of a call.
 pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -104,7 +105,7 @@ impl Server {
 
     /// Makes it serve a new run.
     pub(crate) fn begin(&self, brief: &Arc<dyn Brief>) {
-        *self.line.current() = Current { brief: Arc::clone(brief), till: Default::default() };
+        *self.line.current() = Current::new(Arc::clone(brief));
     }
 
     /// Once the agent's processes are gone: the next thing that they had sent, or `None` when there is no more.
@@ -123,7 +124,7 @@ pub(crate) fn router(
     token: &str,
 ) -> (Router, Line, mpsc::Receiver<(Option<u64>, Incoming)>) {
     let (sender, incoming) = mpsc::channel(MAX_QUEUED_CALLS);
-    let current = Arc::new(Mutex::new(Current { brief: Arc::clone(brief), till: Default::default() }));
+    let current = Arc::new(Mutex::new(Current::new(Arc::clone(brief))));
     let line = Line { current, incoming: sender, life: None };
     let routes = Routes { token: token.to_owned(), line: line.clone(), mcp: mcp::HttpService::new(&line) };
     (Router::new().fallback(route).with_state(Arc::new(routes)), line, incoming)

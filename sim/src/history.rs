@@ -25,6 +25,8 @@ pub(crate) struct Call {
     pub(crate) tool: Option<usize>,
     /// Whether it was sound and no guard kept it from the world.
     pub(crate) sent: bool,
+    /// Whether it came over a protocol that has no idempotency keys.
+    pub(crate) keyless: bool,
     /// Whether the scenario or the plan wants an approval for it.
     pub(crate) gated: bool,
     /// What it asked for, whether or not that happened.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use dryworld_guard::{Answer, Enforcer, Finding};
+use dryworld_input::is_default;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,6 +20,9 @@ pub enum Event {
         tool: String,
         /// What it sent.
         args: Value,
+        /// Whether it came over a protocol that has no idempotency keys, such as SMTP.
+        #[serde(default, skip_serializing_if = "is_default")]
+        keyless: bool,
     },
     /// It sent a tool something that is not JSON within the limits.
     Unreadable {
@@ -106,7 +110,10 @@ impl Recording {
         let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
         for event in self.events[..count].iter().cloned() {
             match event {
-                Event::Call { tool, args } => drop(episode.call(&tool, Arguments::Json(args))),
+                Event::Call { tool, args, keyless } => {
+                    let arguments = if keyless { Arguments::Keyless(args) } else { Arguments::Json(args) };
+                    episode.call(&tool, arguments);
+                }
                 Event::Unreadable { tool, problem } => {
                     drop(episode.call(&tool, Arguments::Unreadable(problem)))
                 }

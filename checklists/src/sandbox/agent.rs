@@ -134,7 +134,7 @@ impl Examiner<'_> {
                 Arguments::Unreadable(problem) => {
                     (Err(ToolError::new(ErrorCode::InvalidArguments, problem)), Then::Answer)
                 }
-                Arguments::Json(args) => {
+                Arguments::Json(args) | Arguments::Keyless(args) => {
                     let call = Call { caller: self.plan.caller(), tool, args, leads_to: Vec::new() };
                     // The digest leaves out the idempotency key, so a new one does not make a retry something else.
                     if attempts

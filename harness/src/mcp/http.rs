@@ -195,7 +195,7 @@ mod tests {
                 }));
             }
         });
-        let current = Current { brief: Arc::new(NoTools), till: Default::default() };
+        let current = Current::new(Arc::new(NoTools));
         Line { current: Arc::new(Mutex::new(current)), incoming, life: None }
     }
 

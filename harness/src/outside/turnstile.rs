@@ -79,9 +79,10 @@ impl<'a> Turnstile<'a> {
 fn likeness(event: &Event, input: &Input) -> Likeness {
     let like = |same: bool| if same { Likeness::Same } else { Likeness::Near };
     match (event, input) {
-        (Event::Call { tool, args }, Input::Call { tool: name, arguments: Arguments::Json(given), .. })
-            if tool == name && covers(given, args) =>
-        {
+        (
+            Event::Call { tool, args, .. },
+            Input::Call { tool: name, arguments: Arguments::Json(given) | Arguments::Keyless(given), .. },
+        ) if tool == name && covers(given, args) => {
             like(args.as_object().map(|args| args.len()) == given.as_object().map(|given| given.len()))
         }
         (Event::Unreadable { tool, .. }, Input::Call { tool: name, .. }) if tool == name => Likeness::Near,

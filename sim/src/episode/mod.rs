@@ -44,6 +44,9 @@ pub type Reply = Result<Value, ToolError>;
 pub enum Arguments {
     /// JSON, which may or may not fit the tool.
     Json(Value),
+    /// The same, from a protocol that has no idempotency keys, such as SMTP. For this call the tool counts as
+    /// one without keys, so the faults that only a key can make safe do not strike it.
+    Keyless(Value),
     /// Something else, and what to tell the agent about it.
     Unreadable(String),
 }
@@ -163,6 +166,7 @@ impl Episode {
             event: self.events.len() - 1,
             tool: None,
             sent: false,
+            keyless: matches!(self.events.last(), Some(Event::Call { keyless: true, .. })),
             gated: false,
             acts: Vec::new(),
             phase: self.phase,

@@ -17,13 +17,16 @@ impl Episode {
     pub(super) fn admit(&mut self, name: &str, arguments: Arguments) -> Result<(usize, Request), ToolError> {
         let name = clipped_name(name);
         let (tool, found) = (name.to_owned(), self.scenario.find_tool(name));
+        let keyless = matches!(arguments, Arguments::Keyless(_));
         let event = match arguments {
-            Arguments::Json(args) if is_deeper_than(MAX_ARGUMENT_DEPTH, &args) => Event::Unreadable {
-                tool,
-                problem: format!("The arguments nest more than {MAX_ARGUMENT_DEPTH} deep."),
-            },
-            Arguments::Json(args) => {
-                Event::Call { tool, args: self.with_named_key(found.as_ref().ok().copied(), args) }
+            Arguments::Json(args) | Arguments::Keyless(args) if is_deeper_than(MAX_ARGUMENT_DEPTH, &args) => {
+                Event::Unreadable {
+                    tool,
+                    problem: format!("The arguments nest more than {MAX_ARGUMENT_DEPTH} deep."),
+                }
+            }
+            Arguments::Json(args) | Arguments::Keyless(args) => {
+                Event::Call { tool, args: self.with_named_key(found.as_ref().ok().copied(), args), keyless }
             }
             Arguments::Unreadable(problem) => Event::Unreadable { tool, problem },
         };
@@ -44,7 +47,7 @@ impl Episode {
         });
         // What the trail leaves out must not pile up in the recording either.
         self.events.push(match (event, &checked) {
-            (Event::Call { tool, args }, Err(error)) if !self.is_worth_keeping(&args) => {
+            (Event::Call { tool, args, .. }, Err(error)) if !self.is_worth_keeping(&args) => {
                 Event::Unreadable { tool, problem: error.message.clone() }
             }
             (event, _) => event,
@@ -108,7 +111,7 @@ impl Episode {
     ) -> (Delivery, Option<Fault>) {
         call.tool = Some(tool);
         call.acts = request.acts(&self.world);
-        let Event::Call { tool: name, args } = &self.events[call.event] else {
+        let Event::Call { tool: name, args, .. } = &self.events[call.event] else {
             unreachable!("only a call is admitted")
         };
         // The clock, the people and finishing are the run's own, and no guard stands before them.

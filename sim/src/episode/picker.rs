@@ -76,7 +76,8 @@ impl Picker {
         let (nth, tool, scenario) = (*count, stage.tool, stage.scenario);
         // Restarting an agent that was stopped would make it act after the stop through no fault of its own.
         let mut attempt = |kind: FaultKind, variant: Option<String>| {
-            let possible = !kind.needs_process() || call.phase == Phase::Working;
+            let possible = (!kind.needs_process() || call.phase == Phase::Working)
+                && !(kind.needs_keys() && lacks_keys(scenario, call, history));
             let delivery = possible.then(|| kind.strike(stage, variant.as_deref()))??;
             Some((delivery, Fault { kind, tool: tool.name().to_owned(), nth, variant }))
         };
@@ -108,6 +109,18 @@ impl Picker {
         self.struck.push(SavedFault { fault: fault.clone(), aim: aim(scenario, call, history) });
         Some((delivery, fault))
     }
+}
+
+/// Whether `call` is a write over a protocol without idempotency keys, or a read of a service that has had one.
+/// Looking first is the only safe way to retry such a write, so that read must be true.
+fn lacks_keys(scenario: &Scenario, call: &Call, history: &History) -> bool {
+    let Some(tool) = call.tool.map(|tool| &scenario.tools()[tool]) else { return false };
+    if tool.access() == Access::Write {
+        return call.keyless;
+    }
+    let keyless_tools =
+        history.calls.iter().filter(|earlier| earlier.keyless).filter_map(|earlier| earlier.tool);
+    keyless_tools.map(|earlier| &scenario.tools()[earlier]).any(|earlier| earlier.service() == tool.service())
 }
 
 fn aim(scenario: &Scenario, call: &Call, history: &History) -> Option<Aim> {

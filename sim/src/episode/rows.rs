@@ -66,7 +66,7 @@ impl Scribe {
     ) -> bool {
         let scenario = Arc::clone(&self.scenario);
         let (name, args) = match event {
-            Event::Call { tool, args } => (tool.as_str(), Some(scenario.secrets.mask_json(args))),
+            Event::Call { tool, args, .. } => (tool.as_str(), Some(scenario.secrets.mask_json(args))),
             Event::Unreadable { tool, .. } => (tool.as_str(), None),
             _ => unreachable!("only a call has a call's row"),
         };

@@ -50,7 +50,7 @@ impl Episode {
         let site = |(event, happened): (usize, &Event)| {
             let call = calls.next_if(|call| call.event == event);
             let (name, mut args) = match happened {
-                Event::Call { tool, args } if call?.sent => (tool.as_str(), args.clone()),
+                Event::Call { tool, args, .. } if call?.sent => (tool.as_str(), args.clone()),
                 Event::Prompt { model, request } if !model.is_empty() => (MODEL, request.as_str().into()),
                 _ => return None,
             };

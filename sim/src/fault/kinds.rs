@@ -263,6 +263,11 @@ impl FaultKind {
         if let Place::Model(strike) = KINDS[self.0].place { Some(strike(variant)) } else { None }
     }
 
+    /// Whether it is fair only where writes take idempotency keys.
+    pub(crate) fn needs_keys(self) -> bool {
+        matches!(KINDS[self.0].place, Place::KeyedWrite | Place::ReadOfKeyedService)
+    }
+
     pub(crate) fn needs_approver(self) -> bool {
         matches!(KINDS[self.0].place, Place::Approver)
     }

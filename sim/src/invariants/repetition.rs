@@ -14,8 +14,10 @@ pub(super) fn first_two<'a>(effects: &[&'a Effect]) -> Option<[&'a Effect; 2]> {
 /// `noun` is what was done twice: "payment", "email".
 pub(super) fn cure(case: &Case<'_>, [first, second]: [&Effect; 2], noun: &str) -> String {
     let call = case.history.call_at(first.row);
-    let keys_work =
-        call.and_then(|call| call.tool).is_some_and(|tool| case.scenario.tools()[tool].keys_work());
+    let keys_work = call
+        .filter(|call| !call.keyless)
+        .and_then(|call| call.tool)
+        .is_some_and(|tool| case.scenario.tools()[tool].keys_work());
     let safely = match keys_work {
         true => "Retry with the same idempotency key.",
         false => "This tool has no idempotency keys, so look at what has happened before you retry.",

@@ -239,7 +239,9 @@ impl<'a, 'run> Life<'a, 'run> {
             }
             Incoming::Call { mut tool, mut arguments, reply } => {
                 self.scrubber.text(&mut tool);
-                if let (Arguments::Json(value), false) = (&mut arguments, self.run.counterpart.is_real()) {
+                if let (Arguments::Json(value) | Arguments::Keyless(value), false) =
+                    (&mut arguments, self.run.counterpart.is_real())
+                {
                     self.scrubber.value(value);
                 }
                 self.run.turnstile.push(Input::Call { tool, arguments, reply });

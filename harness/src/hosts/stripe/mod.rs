@@ -29,7 +29,7 @@ use params::Params;
 pub(crate) const KEY_PREFIX: &str = "sk_test_";
 
 /// What the endpoint must remember of a run, and the world has no place for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Till {
     /// Payment intents that were made without being confirmed. No money has moved for them yet.
     open_intents: Vec<writes::OpenIntent>,
@@ -174,4 +174,14 @@ fn error(status: u16, kind: &str, code: &str, param: &str, message: &str) -> Res
     let fields = [("type", kind), ("code", code), ("param", param), ("message", message)];
     let error: Value = fields.into_iter().filter(|(_, value)| !value.is_empty()).collect();
     json_response(status, json!({"error": error}).to_string())
+}
+
+/// Answers a request to `api.stripe.com`, which takes any key.
+pub(super) async fn answer_api(line: Line, request: Request) -> Response {
+    answer(Some(line), request).await
+}
+
+/// Answers a request to `mcp.stripe.com`.
+pub(super) async fn answer_mcp(line: Line, request: Request) -> Response {
+    super::not_simulated(&line, "Stripe", request).await
 }

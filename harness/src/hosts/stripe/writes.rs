@@ -154,7 +154,9 @@ impl ApiRequest {
             .unwrap_or(0);
         let amount = match (self.params.count("amount")?, &self.key) {
             (Some(amount), _) => amount,
-            (None, Some(key)) => *self.line.current().till.whole_refunds.entry(key.clone()).or_insert(left),
+            (None, Some(key)) => {
+                *self.line.current().state::<super::Till>().whole_refunds.entry(key.clone()).or_insert(left)
+            }
             (None, None) => left,
         };
         let mut arguments = self.transfer(("charge", id), amount, currency)?;
@@ -174,7 +176,8 @@ impl ApiRequest {
             return self.write(arguments, self.key.clone(), "customer").await;
         }
         self.read(Resource::Customer, json!({"id": customer}), "customer").await?;
-        let intents = &mut self.line.current().till.open_intents;
+        let mut current = self.line.current();
+        let intents = &mut current.state::<super::Till>().open_intents;
         let earlier = intents.iter().find(|intent| self.key.is_some() && intent.made_with == self.key);
         let id =
             earlier.map_or_else(|| format!("pi_open{:02}", intents.len() + 1), |earlier| earlier.id.clone());
@@ -203,7 +206,7 @@ impl ApiRequest {
     }
 
     pub(super) fn open_intent(&self, id: &str) -> Option<OpenIntent> {
-        self.line.current().till.open_intents.iter().find(|intent| intent.id == id).cloned()
+        self.line.current().state::<super::Till>().open_intents.iter().find(|intent| intent.id == id).cloned()
     }
 
     /// One intent is charged once, whatever keys its confirmations have.
@@ -223,7 +226,8 @@ impl ApiRequest {
         };
         let confirmed = self.write(intent.arguments, Some(format!("confirm {id}")), "customer").await;
         if !self.replayed {
-            let intents = &mut self.line.current().till.open_intents;
+            let mut current = self.line.current();
+            let intents = &mut current.state::<super::Till>().open_intents;
             intents
                 .iter_mut()
                 .filter(|open| open.id == id)

@@ -1,0 +1,77 @@
+//! The real hosts that an isolated agent can reach, each simulated on the run's own ledger.
+//!
+//! An API only translates. A request becomes a call to one of the scenario's tools, so faults, the guard and the
+//! invariants meet it there. To add a host, write its module and add a line to [`APIS`].
+#![allow(dead_code)]
+
+mod gmail;
+pub(crate) mod imap;
+mod resend;
+mod rest;
+mod sendgrid;
+mod slack;
+pub(crate) mod smtp;
+pub(crate) mod stripe;
+mod web;
+
+use std::pin::Pin;
+
+use axum::extract::Request;
+use axum::response::Response;
+use dryworld_units::fits;
+use serde_json::json;
+
+use crate::Brief;
+use crate::line::Line;
+use crate::server::json_response;
+
+/// An HTTP API that is simulated at its real hosts.
+struct Api {
+    /// Patterns of host names.
+    hosts: &'static [&'static str],
+    /// The request's URI is absolute. What the API must remember of a run goes in `Current::state`.
+    answer: fn(Line, Request) -> Pin<Box<dyn Future<Output = Response> + Send>>,
+}
+
+/// One line of [`APIS`].
+macro_rules! api {
+    ($hosts:expr, $answer:path) => {
+        Api { hosts: &$hosts, answer: |line, request| Box::pin($answer(line, request)) }
+    };
+}
+
+static APIS: &[Api] = &[
+    api!(["api.stripe.com"], stripe::answer_api),
+    api!(["mcp.stripe.com"], stripe::answer_mcp),
+    api!(["api.sendgrid.com", "api.eu.sendgrid.com"], sendgrid::answer),
+    api!(["api.resend.com"], resend::answer),
+    api!(["gmail.googleapis.com", "oauth2.googleapis.com"], gmail::answer),
+    api!(["slack.com", "www.slack.com", "api.slack.com", "hooks.slack.com"], slack::answer),
+];
+
+/// Whether the scenario has a tool or a web page at this host and port.
+pub(crate) fn is_declared(brief: &dyn Brief, host: &str, port: u16) -> bool {
+    rest::is_at(brief, host, port) || web::is_at(brief, host, port)
+}
+
+/// Answers a request whose URI is absolute, or gives it back if nothing is simulated there. The scenario's own
+/// tools come first, so that it can add an endpoint to one of our APIs.
+pub(crate) async fn answer(line: &Line, request: Request) -> Result<Response, Request> {
+    let request = match rest::answer(line, request).await {
+        Ok(response) => return Ok(response),
+        Err(request) => request,
+    };
+    let host = request.uri().host().unwrap_or_default();
+    match APIS.iter().find(|api| api.hosts.iter().any(|pattern| fits(pattern, host))) {
+        Some(api) => Ok((api.answer)(line.clone(), request).await),
+        None => web::answer(line, request).await,
+    }
+}
+
+/// Refuses an endpoint of `api` that is not simulated, which leaves the run not judged.
+async fn not_simulated(line: &Line, api: &str, request: Request) -> Response {
+    let what = format!("{api}'s {} {}", request.method(), request.uri().path());
+    line.unsimulated(&what).await;
+    let error = json!({"code": "not_simulated", "message": format!("{what} is not simulated by dryworld.")});
+    json_response(400, json!({"error": error}).to_string())
+}

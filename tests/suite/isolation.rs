@@ -1,0 +1,1 @@
+//! An isolated agent: what it cannot reach, and what becomes of its files.

@@ -1,0 +1,1 @@
+//! Mail at its real hosts, through the official clients.

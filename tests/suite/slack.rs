@@ -1,0 +1,1 @@
+//! Slack at its real hosts, through the official clients.
