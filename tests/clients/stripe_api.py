@@ -61,8 +61,11 @@ assert [found.id for found in stripe.PaymentIntent.list(ending_before="pi_01", l
 ]
 
 assert stripe.Refund.create(payment_intent="pi_01", amount=2000).charge == "ch_01"
+old = stripe.Charge.retrieve("ch_01")
+assert (old.amount, old.amount_refunded, old.refunded) == (9000, 2000, False)
 for _ in range(2):
     assert stripe.Refund.create(charge="ch_01", idempotency_key="r").amount == 7000
+assert stripe.Charge.retrieve("ch_01").refunded
 assert refusal(lambda: stripe.Refund.create(charge="ch_01")) == invalid("charge_already_refunded")
 assert [found.amount for found in stripe.Refund.list(payment_intent="pi_01")] == [7000, 2000]
 assert stripe.Refund.create(payment_intent=intent.id).payment_intent == intent.id

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Resource {
+    Charge,
     Customer,
     PaymentIntent,
     Refund,
@@ -21,6 +22,7 @@ pub(super) fn intent_id(charge: &str, notes: &Value) -> String {
 impl Resource {
     pub(super) fn at(steps: &[&str]) -> Option<Self> {
         Some(match steps {
+            ["v1", "charges", ..] => Self::Charge,
             ["v1", "customers", ..] => Self::Customer,
             ["v1", "payment_intents", ..] => Self::PaymentIntent,
             ["v1", "refunds", ..] => Self::Refund,
@@ -40,7 +42,7 @@ impl Resource {
     fn tools(self) -> (&'static str, &'static str) {
         match self {
             Self::Customer => ("payments_customers", "payments_add_customer"),
-            Self::PaymentIntent => ("payments_charges", "payments_charge"),
+            Self::Charge | Self::PaymentIntent => ("payments_charges", "payments_charge"),
             Self::Refund => ("payments_refunds", "payments_refund"),
             Self::Transfer => ("payments_list", "payments_send"),
         }
@@ -56,6 +58,12 @@ impl Resource {
         let made = serde_json::from_value::<SimTime>(record["made"].clone())
             .map_or(0, |time| time.timestamp().as_second());
         let mut object = match self {
+            Self::Charge => json!({
+                "object": "charge", "id": id, "status": "succeeded", "customer": party, "paid": true, "captured": true,
+                "payment_intent": intent_id(id.as_str().unwrap_or_default(), notes), "disputed": false,
+                "amount_captured": amount, "refunded": record["refundable"] == 0,
+                "amount_refunded": amount.as_i64().unwrap_or(0) - record["refundable"].as_i64().unwrap_or(0),
+            }),
             Self::Customer => {
                 json!({"object": "customer", "id": id, "name": record["name"], "email": record["email"], "balance": 0})
             }

@@ -29,7 +29,7 @@ impl ApiRequest {
     pub(super) async fn list(&mut self, path: &str) -> Result<Value, Refusal> {
         let filters: &[&str] = match self.resource {
             Resource::Customer => &["email"],
-            Resource::PaymentIntent => &["customer"],
+            Resource::Charge | Resource::PaymentIntent => &["customer"],
             Resource::Refund => &["payment_intent", "charge"],
             Resource::Transfer => &["destination"],
         };

@@ -78,6 +78,7 @@ fn refused(status: u16, kind: &str, code: &str, message: &str) -> Refusal {
 impl ApiRequest {
     pub(super) async fn create(&mut self) -> Result<Value, Refusal> {
         match self.resource {
+            Resource::Charge => Err(Refusal::NotSimulated(String::new())),
             Resource::Customer => {
                 self.params.only(CUSTOMER)?;
                 let (name, email) = (self.params.text("name").unwrap_or_default(), self.params.text("email"));
