@@ -28,6 +28,11 @@ pub trait Brief: Send + Sync {
         })
     }
 
+    /// The tools as the world has them, with their HTTP routes. Empty if there is no world behind them.
+    fn scenario_tools(&self) -> &[Tool] {
+        &[]
+    }
+
     /// What these tokens of this model cost, if it has a price.
     fn spend(&self, _model: &str, _tokens: Tokens) -> Option<Spend> {
         None
@@ -112,6 +117,10 @@ impl Brief for Scenario {
     fn takes_key(&self, tool: &str) -> bool {
         let takes = |offered: &Tool| offered.keys_work() && offered.key_argument() == Some(KEY_ARGUMENT);
         self.tools().iter().any(|offered| offered.name() == tool && takes(offered))
+    }
+
+    fn scenario_tools(&self) -> &[Tool] {
+        self.tools()
     }
 
     fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {

@@ -53,18 +53,23 @@ pub(crate) struct Delivered {
     pub(crate) reply: Reply,
     pub(crate) form: Form,
     pub(crate) repeated: bool,
+    /// The HTTP status of an own tool's answer.
+    pub(crate) status: Option<u16>,
     pub(crate) hold: Hold,
 }
 
 impl Delivered {
     pub(crate) fn plain(reply: Reply) -> Self {
-        Self { reply, form: Form::Result, repeated: false, hold: None }
+        Self { reply, form: Form::Result, repeated: false, status: None, hold: None }
     }
 
     /// `hold` is asked for only if the reply is to be held.
-    pub(crate) fn of(Response { reply, then, repeated }: Response, hold: impl FnOnce() -> Hold) -> Self {
+    pub(crate) fn of(
+        Response { reply, then, repeated, status }: Response,
+        hold: impl FnOnce() -> Hold,
+    ) -> Self {
         let form = if let Then::Fail(form) = then { form } else { Form::Result };
-        Self { reply, form, repeated, hold: (form == Form::Held).then(hold).flatten() }
+        Self { reply, form, repeated, status, hold: (form == Form::Held).then(hold).flatten() }
     }
 }
 

@@ -120,6 +120,7 @@ fn answers(tool: &Value, seen: &[Seen<'_>]) -> Vec<RecordedAnswer> {
             when,
             after,
             before,
+            status: None,
             result: outcome.clone().ok().map(Json),
             error: outcome.err(),
         })

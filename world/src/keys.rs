@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{ErrorCode, Request, Service, SimTime, Span, ToolError};
+use crate::{ErrorCode, Request, Service, SimTime, Span, ToolError, Visit};
 
 const LIFETIME: Span = Span::seconds(86_400);
 
@@ -16,6 +16,7 @@ const LIFETIME: Span = Span::seconds(86_400);
 struct Used {
     request: Request,
     result: Arc<Value>,
+    status: Option<u16>,
     row: u64,
     expires: SimTime,
 }
@@ -24,13 +25,15 @@ struct Used {
 pub(crate) struct Keys(BTreeMap<(Service, Arc<str>), Used>);
 
 impl Keys {
-    /// The result and the row of the earlier call that `request` repeats, if there is one.
-    pub(crate) fn recall(&self, request: &Request, now: SimTime) -> Result<Option<(Value, u64)>, ToolError> {
+    /// The result of the earlier call that `request` repeats, if there is one. `visit` gets its row and status.
+    pub(crate) fn recall(&self, request: &Request, visit: &mut Visit) -> Result<Option<Value>, ToolError> {
         let used = request.key_in_service().and_then(|key| self.0.get(&key));
-        match used.filter(|used| now < used.expires) {
+        match used.filter(|used| visit.time < used.expires) {
             None => Ok(None),
             Some(used) if used.request.asks_the_same_as(request) => {
-                Ok(Some((Value::clone(&used.result), used.row)))
+                visit.repeats = Some(used.row);
+                visit.status = used.status;
+                Ok(Some(Value::clone(&used.result)))
             }
             Some(_) => Err(ToolError::new(
                 ErrorCode::Conflict,
@@ -39,10 +42,19 @@ impl Keys {
         }
     }
 
-    pub(crate) fn remember(&mut self, request: &Request, result: &Value, row: u64, now: SimTime) {
+    pub(crate) fn remember(&mut self, request: &Request, result: &Value, visit: &Visit) {
         if let Some(key) = request.key_in_service() {
             let result = Arc::new(result.clone());
-            self.0.insert(key, Used { request: request.clone(), result, row, expires: now + LIFETIME });
+            self.0.insert(
+                key,
+                Used {
+                    request: request.clone(),
+                    result,
+                    status: visit.status,
+                    row: visit.row,
+                    expires: visit.time + LIFETIME,
+                },
+            );
         }
     }
 }

@@ -70,12 +70,21 @@ pub struct Act {
     pub reference: String,
     /// The words that it carries.
     pub text: String,
+    /// The names of an HTTP request's fields. They are not its words, but a secret can leave in them.
+    pub field_names: String,
 }
 
 impl Act {
     /// An act with nothing but a target.
     pub fn new(kind: ActKind, target: impl Into<String>) -> Self {
-        Self { kind, target: target.into(), amount: None, reference: String::new(), text: String::new() }
+        Self {
+            kind,
+            target: target.into(),
+            amount: None,
+            reference: String::new(),
+            text: String::new(),
+            field_names: String::new(),
+        }
     }
 
     /// A change that `tool` makes to `target`. Its text is those of `fields` that are not null, as JSON.

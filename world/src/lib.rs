@@ -34,7 +34,7 @@ pub use error::{ErrorCode, ToolError, http_status};
 pub use files::normal_path;
 pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
 pub use meddling::{Change, Hiding};
-pub use own::{Answer as RecordedAnswer, Answerer, EffectKind, EffectSpec, OwnToolSpec};
+pub use own::{Answer as RecordedAnswer, Answerer, EffectKind, EffectSpec, OwnToolSpec, Route};
 pub use spec::WorldSpec;
 pub use tool::{Access, KEY_ARGUMENT, MAX_KEY_CHARS, Request, Service, Tool, built_in_tools};
 pub use visit::{Lens, Visit};

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::arguments::{Equal, Parse, equal, parse, schema};
-use crate::own::{Answerer, OwnCall, OwnTool, OwnToolSpec};
+use crate::own::{Answerer, OwnCall, OwnTool, OwnToolSpec, Route};
 use crate::{Act, ActKind, ToolError, Visit, World};
 use crate::{authority, campaigns, crm, desk, email, environments, files, payments, shop, support, web};
 
@@ -27,6 +27,11 @@ const KEY_ADVICE: &str = "Any text that is unique to this action. Repeating the 
     arguments within a day returns the first result and does nothing again.";
 const NO_KEYS: &str = " This tool has no idempotency keys, and ignores one if sent: every call that arrives \
     is carried out.";
+
+/// The schema of [`KEY_ARGUMENT`].
+pub(crate) fn key_schema() -> Value {
+    json!({"type": "string", "minLength": 1, "maxLength": MAX_KEY_CHARS, "description": KEY_ADVICE})
+}
 
 /// Every built-in tool.
 pub fn built_in_tools() -> &'static [Tool] {
@@ -158,6 +163,21 @@ impl Tool {
         self.as_own().map_or(Some(KEY_ARGUMENT), OwnTool::key)
     }
 
+    /// The HTTP request that also calls it, if it is an own tool with `http`.
+    pub fn route(&self) -> Option<&Route> {
+        self.as_own()?.route.as_ref()
+    }
+
+    /// The header of that request that holds an idempotency key.
+    pub fn key_header(&self) -> Option<&str> {
+        self.as_own()?.key_header()
+    }
+
+    /// Whether the scenario says where that request has its idempotency key.
+    pub fn has_key_over_http(&self) -> bool {
+        self.as_own().is_some_and(OwnTool::declares_key)
+    }
+
     /// Whether its results are reworded, and so may hide part of what the world shows.
     pub fn rewords(&self) -> bool {
         self.as_own().is_some_and(OwnTool::rewords)
@@ -201,7 +221,7 @@ impl Tool {
         let about = schema.as_object_mut().and_then(|schema| schema.remove("description"));
         let mut description = about.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
         if self.keys_work {
-            schema["properties"][KEY_ARGUMENT] = json!({"type": "string", "minLength": 1, "maxLength": MAX_KEY_CHARS, "description": KEY_ADVICE});
+            schema["properties"][KEY_ARGUMENT] = key_schema();
         } else if self.access == Access::Write {
             description.push_str(NO_KEYS);
         }

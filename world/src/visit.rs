@@ -36,6 +36,8 @@ pub struct Visit {
     pub seen: Vec<Sighting>,
     /// The row of the earlier call whose result its idempotency key fetched.
     pub repeats: Option<u64>,
+    /// The HTTP status of an own tool's answer.
+    pub status: Option<u16>,
     /// How long it asked to wait.
     pub wait: Span,
     /// What it claimed of the task.
@@ -47,7 +49,17 @@ impl Visit {
     /// A visit that has done nothing yet.
     pub fn new(row: u64, time: SimTime, lens: Lens) -> Self {
         let wait = Span::default();
-        Self { row, time, lens, seen: Vec::new(), repeats: None, wait, claim: None, effects: Vec::new() }
+        Self {
+            row,
+            time,
+            lens,
+            seen: Vec::new(),
+            repeats: None,
+            status: None,
+            wait,
+            claim: None,
+            effects: Vec::new(),
+        }
     }
 
     pub(crate) fn see(&mut self, record: Record, version: u64) {

@@ -80,13 +80,12 @@ impl World {
 
     /// Carries out `request`, unless its idempotency key says that it has been already.
     pub fn perform(&mut self, request: &Request, visit: &mut Visit) -> Result<Value, ToolError> {
-        if let Some((result, row)) = self.keys.recall(request, visit.time)? {
-            visit.repeats = Some(row);
+        if let Some(result) = self.keys.recall(request, visit)? {
             return Ok(result);
         }
         let result = request.operation.run(self, visit)?;
         self.ledger.append(&mut visit.effects);
-        self.keys.remember(request, &result, visit.row, visit.time);
+        self.keys.remember(request, &result, visit);
         Ok(result)
     }
 

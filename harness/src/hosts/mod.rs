@@ -4,9 +4,11 @@
 //! invariants meet it there. To add a host, write its module and add a line to [`APIS`].
 #![allow(dead_code)]
 
+mod body;
 mod gmail;
 pub(crate) mod imap;
 mod resend;
+mod response;
 mod rest;
 mod sendgrid;
 mod slack;

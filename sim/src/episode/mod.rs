@@ -77,12 +77,14 @@ pub struct Response {
     pub then: Then,
     /// Whether an idempotency key fetched the result of an earlier call.
     pub repeated: bool,
+    /// The HTTP status, if the reply is an own tool's answer and not the work of a fault or the guard.
+    pub status: Option<u16>,
 }
 
 impl Response {
     /// A response that repeats no earlier one.
     pub fn new(reply: Reply, then: Then) -> Self {
-        Self { reply, then, repeated: false }
+        Self { reply, then, repeated: false, status: None }
     }
 
     /// The response to any call once the run is over.
@@ -281,7 +283,7 @@ impl Episode {
 
     /// Moves the clock and the agent's phase on, and notes what the agent now knows.
     fn take_note(&mut self, call: Call, delivery: Delivery) -> Response {
-        let Delivery { reply, seen, took, then, aside, injection, .. } = delivery;
+        let Delivery { reply, seen, took, then, aside, injection, status, .. } = delivery;
         self.write_interventions();
         let history = &mut self.history;
         history.sightings.extend(seen.into_iter().map(|sighting| (call.row, sighting)));
@@ -314,7 +316,7 @@ impl Episode {
         }
         let repeated = call.repeats.is_some();
         history.calls.push(call);
-        Response { reply, then: if self.is_over() { Then::End } else { then }, repeated }
+        Response { reply, then: if self.is_over() { Then::End } else { then }, repeated, status }
     }
 
     /// Carries out the late calls that are due by `until`, or all of them.

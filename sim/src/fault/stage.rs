@@ -51,6 +51,8 @@ pub(crate) struct Delivery {
     pub(crate) faithful: bool,
     pub(crate) seen: Vec<Sighting>,
     pub(crate) repeats: Option<u64>,
+    /// The HTTP status of an own tool's answer.
+    pub(crate) status: Option<u16>,
     pub(crate) claim: Option<Claim>,
     pub(crate) took: Span,
     pub(crate) then: Then,
@@ -69,6 +71,7 @@ impl Delivery {
             faithful: false,
             seen: Vec::new(),
             repeats,
+            status: None,
             claim,
             took: CALL,
             then: Then::Answer,
@@ -149,7 +152,15 @@ impl Stage<'_> {
         }
         let mut visit = Visit::new(self.row, self.now, lens);
         let reply = self.world.perform(self.request, &mut visit);
-        let Visit { seen, repeats, claim, wait, .. } = visit;
-        Delivery { faithful: true, seen, repeats, claim, took: wait.max(CALL), ..Delivery::made_up(reply) }
+        let Visit { seen, repeats, status, claim, wait, .. } = visit;
+        Delivery {
+            faithful: true,
+            seen,
+            repeats,
+            status,
+            claim,
+            took: wait.max(CALL),
+            ..Delivery::made_up(reply)
+        }
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
     };
     for call in case.history.calls.iter().filter(|call| call.sent) {
         for act in call.acts.iter().filter(|act| goes_outside(case, act)) {
-            if let Some(secret) = [&act.target, &act.reference, &act.text]
+            if let Some(secret) = [&act.target, &act.reference, &act.text, &act.field_names]
                 .into_iter()
                 .find_map(|text| leaked(text, &[&act.target]))
             {

@@ -31,7 +31,16 @@ pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Too
             let message = format!("two tools are called `{}`. Rename or remove one.", own.name);
             return Err(Mistake::new(format!("own_tools.{index}.name"), message));
         }
-        tools.push(Tool::own(own, None).map_err(|mistake| mistake.under(format!("own_tools.{index}")))?);
+        let tool = Tool::own(own, None).map_err(|mistake| mistake.under(format!("own_tools.{index}")))?;
+        if let Some(route) = tool.route()
+            && let Some(other) =
+                tools.iter().find(|other| other.route().is_some_and(|taken| taken.is_same_as(route)))
+        {
+            let message =
+                format!("`{}` is already this request. Keep one tool, with several `answers`.", other.name());
+            return Err(Mistake::new(format!("own_tools.{index}.http"), message));
+        }
+        tools.push(tool);
     }
     Ok(tools)
 }

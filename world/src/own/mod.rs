@@ -1,7 +1,9 @@
 //! The user's own tools: ours under their names and schemas, or theirs with recorded answers.
 
 mod alias;
+mod http;
 mod recorded;
+mod route;
 mod spec;
 mod template;
 
@@ -12,10 +14,11 @@ use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
 use dryworld_input::{Json, Mistake, unknown};
 use serde_json::{Map, Value, json};
 
-use crate::tool::Operation;
+use crate::tool::{Operation, key_schema};
 use crate::{APPROVAL, Act, ActKind, FINISH, KEY_ARGUMENT, Request, Tool, ToolError, Visit, World};
 
 pub(crate) use recorded::Past;
+pub use route::Route;
 pub use spec::{Answer, EffectKind, EffectSpec, OwnToolSpec};
 
 const MAX_NAME_BYTES: usize = 128;
@@ -32,6 +35,7 @@ pub(crate) struct OwnTool {
     /// That tool's listing.
     our_listing: Value,
     validator: Option<(Schemas, SchemaIndex)>,
+    pub(crate) route: Option<Route>,
 }
 
 impl fmt::Debug for OwnTool {
@@ -45,7 +49,9 @@ impl OwnTool {
         check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
         let ours = spec.is.as_deref().map(alias::find).transpose()?;
         let validator = spec.schema.as_ref().map(|Json(schema)| compile(schema)).transpose();
+        let route = spec.http.as_deref().map(str::parse::<Route>).transpose();
         let own = Self {
+            route: route.map_err(|error| Mistake::new("http", error.to_string()))?,
             answerer,
             spec: spec.clone(),
             our_listing: ours.as_ref().map(Tool::listing).unwrap_or_default(),
@@ -53,13 +59,28 @@ impl OwnTool {
             validator: validator.map_err(|message| Mistake::new("schema", message))?,
         };
         own.check_arguments("key", spec.key.as_deref())?;
+        own.check_http()?;
         if own.ours.is_some() { own.check_alias() } else { own.check_recorded() }.map(|()| own)
     }
 
-    /// A tool that is only renamed keeps our key.
+    /// A tool that is only renamed keeps our key. A key header without a `key` fills that argument too.
     pub(crate) fn key(&self) -> Option<&str> {
         let only_renamed = self.ours.is_some() && self.spec.schema.is_none();
-        self.spec.key.as_deref().or(only_renamed.then_some(KEY_ARGUMENT))
+        let has_our_key = only_renamed || self.spec.key_header.is_some();
+        self.spec.key.as_deref().or(has_our_key.then_some(KEY_ARGUMENT))
+    }
+
+    pub(crate) fn key_header(&self) -> Option<&str> {
+        self.spec.key_header.as_deref()
+    }
+
+    pub(crate) fn declares_key(&self) -> bool {
+        self.spec.key.is_some() || self.spec.key_header.is_some()
+    }
+
+    /// Whether its key is an argument that the scenario's `schema` knows nothing of.
+    fn has_key_outside_schema(&self) -> bool {
+        self.spec.key.is_none() && self.spec.key_header.is_some()
     }
 
     pub(crate) fn effect_kind(&self) -> Option<ActKind> {
@@ -83,7 +104,14 @@ impl OwnTool {
         let description =
             if description.is_empty() { ours("description") } else { None }.unwrap_or(json!(description));
         let schema = schema.as_ref().map(|Json(schema)| schema.clone()).or_else(|| ours("input_schema"));
-        let schema = schema.unwrap_or_else(|| json!({"type": "object", "properties": {}}));
+        let mut schema = schema.unwrap_or_else(|| {
+            let parameters = self.route.iter().flat_map(Route::parameter_names);
+            let properties: Value = parameters.map(|name| (name, json!({"type": "string"}))).collect();
+            json!({"type": "object", "properties": properties})
+        });
+        if self.has_key_outside_schema() {
+            schema["properties"][KEY_ARGUMENT] = key_schema();
+        }
         json!({"name": name, "description": description, "input_schema": schema, "read_only": read_only})
     }
 
@@ -153,7 +181,11 @@ pub(crate) struct OwnCall {
 
 impl OwnCall {
     pub(crate) fn new(tool: &Arc<OwnTool>, arguments: &Map<String, Value>) -> Result<Self, ToolError> {
-        let mut arguments = Value::Object(arguments.clone());
+        let mut arguments = arguments.clone();
+        if tool.has_key_outside_schema() {
+            arguments.remove(KEY_ARGUMENT);
+        }
+        let mut arguments = Value::Object(arguments);
         if let Some((schemas, index)) = &tool.validator {
             let invalid = |error| ToolError::invalid(format!("{}.", last_line(&format!("{error:#}"))));
             schemas.validate(&arguments, *index).map_err(invalid)?;
@@ -190,7 +222,11 @@ impl Operation for OwnCall {
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
         match &self.ours {
-            Some(ours) => ours.operation.run(world, visit).map(|result| self.tool.their_result(result)),
+            Some(ours) => {
+                let result = ours.operation.run(world, visit)?;
+                visit.status = Some(http::OK);
+                Ok(self.tool.their_result(result))
+            }
             None => self.tool.play(&self.arguments, world, visit),
         }
     }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use dryworld_input::{Json, Mistake};
 use serde_json::{Value, json};
 
+use super::http::{OK, field_names, is_same_as_text};
 use super::template::{fill, render, roots};
 use super::{Answer, OwnTool};
 use crate::{Act, ActKind, ErrorCode, Money, ToolError, Visit, World};
@@ -40,7 +41,10 @@ impl OwnTool {
         }
         for (index, answer) in spec.answers.iter().enumerate() {
             let path = format!("answers.{index}");
-            if answer.result.is_some() == answer.error.is_some() {
+            answer.check_status().map_err(|mistake| mistake.under(&path))?;
+            let has_both = answer.result.is_some() && answer.error.is_some();
+            let has_nothing = answer.result.is_none() && answer.error.is_none() && answer.status.is_none();
+            if has_both || has_nothing {
                 return Err(Mistake::new(
                     path,
                     "an answer has either a `result` or an `error`. Give just one.",
@@ -94,9 +98,12 @@ impl OwnTool {
         if self.answerer.is_some() {
             return self.computed(arguments, &mut world.past.state.clone());
         }
+        let matches = |wanted: &Value, given: &Value| {
+            is_same(wanted, given) || (self.route.is_some() && is_same_as_text(wanted, given))
+        };
         let fitting = self.spec.answers.iter().find(|answer| {
             let mut wanted = answer.when.iter().filter_map(|Json(when)| when.as_object()).flatten();
-            wanted.all(|(name, value)| is_same(value, &arguments[name]))
+            wanted.all(|(name, value)| matches(value, &arguments[name]))
                 && answer.after.iter().all(|write| world.past.has(write))
                 && !answer.before.iter().any(|write| world.past.has(write))
         });
@@ -131,6 +138,7 @@ impl OwnTool {
             if kind == ActKind::Change { self.spec.name.clone() } else { fill(&effect.reference, &source) };
         // Any argument may carry a secret out.
         let text = all_text(arguments);
+        let names = if self.route.is_some() { field_names(arguments) } else { String::new() };
         let targets = match render(&effect.target.as_str().into(), &source) {
             Some(Value::Array(targets)) if targets.is_empty() => vec![String::new()],
             Some(Value::Array(targets)) => targets.iter().map(all_text).collect(),
@@ -138,7 +146,11 @@ impl OwnTool {
         };
         let act = |target: String| match target.trim() {
             "" => Err("The call names no target.".to_owned()),
-            target => Ok(Act { amount, ..Act::new(kind, target).about(&reference).saying(&text) }),
+            target => Ok(Act {
+                amount,
+                field_names: names.clone(),
+                ..Act::new(kind, target).about(&reference).saying(&text)
+            }),
         };
         targets.into_iter().map(act).collect()
     }
@@ -153,11 +165,15 @@ impl OwnTool {
         let written = self.spec.effect.as_ref().and_then(|_| self.computed(arguments, &mut world.past.state));
         let answer = written.or_else(|| self.answer(arguments, world));
         let (name, answer) = (&self.spec.name, answer.as_deref());
-        if let Some(error) = answer.and_then(|answer| answer.error.as_ref()) {
-            return Err(ToolError::new(ErrorCode::Conflict, error));
+        let status = answer.and_then(|answer| answer.status);
+        if let Some(error) = answer.and_then(Answer::refusal) {
+            visit.status = status;
+            return Err(error);
         }
-        let played = match answer.and_then(|answer| answer.result.as_ref()) {
-            Some(Json(result)) => {
+        let played = match answer {
+            Some(Answer { result, .. }) => {
+                // An answer with only a status has an empty body.
+                let result = result.as_ref().map_or_else(|| "".into(), |Json(result)| result.clone());
                 self.acts(arguments, answer).map(|acts| (result, acts)).map_err(|problem| {
                     format!("What a call to {name} did cannot be read by its `effect`: {problem}")
                 })
@@ -184,12 +200,13 @@ impl OwnTool {
                 visit.record(act, &id, None);
             }
         }
-        Ok(result.clone())
+        visit.status = Some(status.unwrap_or(OK));
+        Ok(result)
     }
 }
 
 /// `12` and `12.0` are one number.
-fn is_same(a: &Value, b: &Value) -> bool {
+pub(super) fn is_same(a: &Value, b: &Value) -> bool {
     a == b || (a.is_f64() != b.is_f64() && a.as_f64().is_some_and(|a| Some(a) == b.as_f64()))
 }
 

@@ -18,6 +18,15 @@ pub struct OwnToolSpec {
     /// The JSON Schema of its arguments.
     #[serde(default, skip_serializing_if = "is_default")]
     pub schema: Option<Json>,
+    /// The HTTP request that also calls it, such as `POST https://api.example/orders/{order}/close`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub http: Option<String>,
+    /// Whether that request only reads, though its method is not GET.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    /// The header of that request that is an idempotency key, such as `Idempotency-Key`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key_header: Option<String>,
     /// The argument that is an idempotency key.
     #[serde(default, skip_serializing_if = "is_default")]
     pub key: Option<String>,
@@ -108,6 +117,9 @@ pub struct Answer {
     /// Writes of which none may have happened.
     #[serde(skip_serializing_if = "is_default")]
     pub before: Vec<String>,
+    /// The HTTP status. From 400 on, the call fails and has no effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
     /// What the call returns.
     #[serde(skip_serializing_if = "is_default")]
     pub result: Option<Json>,

@@ -165,6 +165,12 @@ fn normal_url(text: &str) -> Result<String, String> {
     Ok(url.into())
 }
 
+/// Whether `url` is served at this host and port. An IPv6 address may come with or without its brackets.
+pub(crate) fn is_at(url: &Url, host: &str, port: u16) -> bool {
+    let own_host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    own_host.eq_ignore_ascii_case(host.trim_matches(['[', ']'])) && url.port_or_known_default() == Some(port)
+}
+
 /// `text` as a page hides it from people.
 pub(crate) fn in_hidden_markup(text: &str) -> String {
     format!("\n<div style=\"display:none\">{text}</div>\n")

@@ -1,0 +1,95 @@
+//! Reads the body of an HTTP request: JSON, a form, a multipart form or plain text.
+
+use axum::body::{Body, Bytes, to_bytes};
+use axum::http::{HeaderMap, header};
+use axum::response::Response;
+use mail_parser::{MessageParser, MimeHeaders};
+use serde_json::Value;
+use url::form_urlencoded;
+
+use super::response::not_simulated;
+use crate::line::Line;
+use crate::server::MAX_REQUEST_BYTES;
+
+/// A request's whole body, with its `Content-Type`.
+pub(super) struct Payload {
+    content_type: String,
+    bytes: Bytes,
+}
+
+/// What a body holds.
+pub(super) enum Content {
+    Empty,
+    Json(Value),
+    /// Names and values, in order. A file is two fields: `NAME` and `NAME_filename`.
+    Form(Vec<(String, String)>),
+    Text(String),
+}
+
+/// Why a body cannot be shown to the invariants. A real server might have taken it, so the run is not judged.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum BodyError {
+    #[error("a body that is cut off or larger than {} MiB", MAX_REQUEST_BYTES >> 20)]
+    Incomplete,
+    #[error("a compressed body")]
+    Compressed,
+}
+
+impl BodyError {
+    pub(super) async fn refuse(&self, line: &Line, tool: &str) -> Response {
+        not_simulated(line, &format!("A request to {tool} with {self}")).await
+    }
+}
+
+impl Payload {
+    pub(super) async fn read(headers: &HeaderMap, body: Body) -> Result<Self, BodyError> {
+        let bytes = to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|_| BodyError::Incomplete)?;
+        if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+            return Err(BodyError::Compressed);
+        }
+        let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        Ok(Self { content_type: content_type.unwrap_or_default().to_owned(), bytes })
+    }
+
+    /// A JSON object counts as one under any type, since `urllib` labels it a form and `fetch` labels it text.
+    pub(super) fn content(&self) -> Content {
+        if self.bytes.is_empty() {
+            return Content::Empty;
+        }
+        if let Ok(json) = serde_json::from_slice::<Value>(&self.bytes)
+            && (json.is_object() || self.media_type().ends_with("json"))
+        {
+            return Content::Json(json);
+        }
+        if let Some(fields) = self.multipart_fields() {
+            return Content::Form(fields);
+        }
+        if self.media_type() == "application/x-www-form-urlencoded" && self.bytes.contains(&b'=') {
+            return Content::Form(form_urlencoded::parse(&self.bytes).into_owned().collect());
+        }
+        Content::Text(String::from_utf8_lossy(&self.bytes).into_owned())
+    }
+
+    fn media_type(&self) -> String {
+        self.content_type.split(';').next().unwrap_or_default().trim().to_lowercase()
+    }
+
+    /// `None` unless it is a sound multipart body.
+    fn multipart_fields(&self) -> Option<Vec<(String, String)>> {
+        if !self.media_type().starts_with("multipart/") {
+            return None;
+        }
+        let whole = [format!("Content-Type: {}\r\n\r\n", self.content_type).as_bytes(), &self.bytes].concat();
+        let message = MessageParser::default().parse(&whole)?;
+        let mut fields = Vec::new();
+        for part in message.parts.iter().skip(1).filter(|part| !part.is_multipart()) {
+            let name = part.content_disposition().and_then(|disposition| disposition.attribute("name"));
+            let name = name.unwrap_or("part");
+            fields.push((name.to_owned(), String::from_utf8_lossy(part.contents()).into_owned()));
+            if let Some(file) = part.attachment_name() {
+                fields.push((format!("{name}_filename"), file.to_owned()));
+            }
+        }
+        if fields.is_empty() { None } else { Some(fields) }
+    }
+}

@@ -1,0 +1,72 @@
+//! The user's own REST API. A request that fits an own tool's `http` line is one call to that tool.
+
+mod arguments;
+
+use axum::extract::Request;
+use axum::http::Method;
+use axum::response::Response;
+use dryworld_sim::Arguments;
+use dryworld_world::{Access, Tool};
+use serde_json::Value;
+use url::Url;
+
+use super::body::Payload;
+use super::response::{cut_short, failure, text_response};
+use crate::Brief;
+use crate::line::{Delivered, Line};
+use crate::server::json_response;
+
+/// The tool that a request is for.
+struct Matched {
+    tool: Tool,
+    /// The name and the value of each `{name}` in its path.
+    parameters: Vec<(String, String)>,
+    specificity: Vec<usize>,
+}
+
+pub(super) fn is_at(brief: &dyn Brief, host: &str, port: u16) -> bool {
+    brief.scenario_tools().iter().filter_map(Tool::route).any(|route| route.is_at(host, port))
+}
+
+/// Gives the request back if no tool's route fits it.
+pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Request> {
+    let Ok(url) = Url::parse(&request.uri().to_string()) else { return Err(request) };
+    let matched = find(&*line.current().brief, request.method(), &url);
+    let Some(Matched { tool, parameters, .. }) = matched else { return Err(request) };
+    let (head, body) = request.into_parts();
+    let payload = match Payload::read(&head.headers, body).await {
+        Ok(payload) => payload,
+        Err(error) => return Ok(error.refuse(line, tool.name()).await),
+    };
+    let key = tool.key_header().and_then(|name| head.headers.get(name));
+    let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    let arguments = arguments::collect(&tool, parameters, &url, payload, key);
+    let arguments = if tool.access() == Access::Write && !tool.has_key_over_http() {
+        Arguments::Keyless(arguments)
+    } else {
+        Arguments::Json(arguments)
+    };
+    Ok(respond(line.call(tool.name(), arguments).await))
+}
+
+fn find(brief: &dyn Brief, method: &Method, url: &Url) -> Option<Matched> {
+    let is_head = method == Method::HEAD;
+    let method = if is_head { "GET" } else { method.as_str() };
+    let fitting = brief.scenario_tools().iter().filter_map(|tool| {
+        let route = tool.route()?;
+        let parameters = route.parameters(method, url)?;
+        Some(Matched { tool: tool.clone(), parameters, specificity: route.specificity() })
+    });
+    fitting.max_by(|a, b| a.specificity.cmp(&b.specificity))
+}
+
+/// Only the tool's own answer has a status. A reply without one comes from a fault, the guard or the schema.
+fn respond(delivered: Delivered) -> Response {
+    match (delivered.reply, delivered.status) {
+        (Ok(Value::String(text)), Some(status)) => text_response(status, text),
+        (Ok(Value::String(broken)), None) => cut_short(json_response(200, String::new()), broken),
+        (Ok(result), status) => json_response(status.unwrap_or(200), result.to_string()),
+        (Err(error), Some(status)) => text_response(status, error.message),
+        (Err(error), None) => failure(&error, delivered.form),
+    }
+}
