@@ -36,6 +36,7 @@ fn runner(upstream: &str, command: &[&str], warm: bool, fresh: bool) -> (Runner,
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
         listen: None,
+        isolation: Default::default(),
         models: Arc::clone(&models),
     };
     (Runner::new(&Subject::Outside(outside), &Interrupt::new()), models)

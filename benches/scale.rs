@@ -94,6 +94,7 @@ fn outside_overhead(scenario: &Arc<Scenario>) {
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
         listen: None,
+        isolation: Default::default(),
         models: Arc::new(Models::new(ModelSettings::default(), Credentials::default())),
     };
     let mut runner = Runner::new(&Subject::Outside(outside), &Interrupt::new());

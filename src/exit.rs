@@ -86,6 +86,7 @@ impl Trouble {
     pub(crate) fn exit(&self) -> Exit {
         match self {
             Self::Store(StoreError::Tampered(_)) | Self::Broken(_) => Exit::Violated,
+            Self::Harness(HarnessError::NoNamespaces(_) | HarnessError::ServiceNotIsolated) => Exit::BadInput,
             Self::Store(StoreError::Failed(..)) | Self::Harness(_) | Self::Unjudged(_) => Exit::NotJudged,
             Self::Usage(_) | Self::Input(_) | Self::Store(_) => Exit::BadInput,
         }

@@ -17,5 +17,9 @@ fn main() -> ExitCode {
             .inspect_err(|error| eprintln!("dryworld's keeper failed: {error}"));
         return kept.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
+    if arguments == [dryworld_isolation::HOLD_COMMAND] {
+        // An error means that dryworld has gone, so there is nobody to tell.
+        return dryworld_isolation::hold().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     dryworld::command_line()
 }

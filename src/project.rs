@@ -50,6 +50,15 @@ pub(crate) struct AgentSpec {
     /// Variables that the agent gets, though they look like credentials.
     #[serde(default)]
     pub(crate) pass_env: Vec<String>,
+    /// Give the agent no network but the simulated one, and throw away what it writes to files.
+    #[serde(default)]
+    pub(crate) isolate: bool,
+    /// Real places, each as HOST:PORT, to which an isolated agent's connections are passed through.
+    #[serde(default)]
+    pub(crate) allow: Vec<String>,
+    /// Telemetry hosts, each as HOST or HOST:PORT. What an isolated agent sends there is dropped.
+    #[serde(default)]
+    pub(crate) ignore_host: Vec<String>,
 }
 
 pub(crate) struct Project {

@@ -13,8 +13,8 @@ mod warden;
 
 pub use journal::{Journal, JournalError};
 pub use model::{
-    Api, Ask, KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, Ruling, Screen, is_stream,
-    model_blocked, model_error, model_response,
+    ANTHROPIC, Api, Ask, KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, Provider, Reading, Ruling,
+    Screen, is_stream, model_blocked, model_error, model_response,
 };
 pub use runtime::runtime;
 pub use serve::{Front, Listening, Proxy, read_local_url};

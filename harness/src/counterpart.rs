@@ -3,7 +3,10 @@
 use std::any::Any;
 
 use dryworld_guard::{Finding, Protections};
-use dryworld_sim::{Admission, Arguments, Completion, CutOff, Episode, Response, Scenario, Tape, Then, Turn};
+use dryworld_sim::{
+    Admission, Arguments, Completion, CutOff, Destination, Episode, Isolation, Response, Scenario, Tape,
+    Then, Turn,
+};
 use dryworld_units::{Spend, Tokens};
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
@@ -15,6 +18,11 @@ pub trait Brief: Send + Sync {
 
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     fn tools(&self) -> Vec<Value>;
+
+    /// Whether an agent may work on it only in isolation.
+    fn needs_isolation(&self) -> bool {
+        false
+    }
 
     /// Whether `tool` is listed.
     fn offers(&self, tool: &str) -> bool {
@@ -97,6 +105,10 @@ pub struct Aftermath {
     pub cut_off: Option<CutOff>,
     /// The end of its standard error.
     pub stderr: String,
+    /// The places that it tried to reach from isolation, and that are not simulated.
+    pub refused: Vec<Destination>,
+    pub(crate) dropped_hosts: Vec<String>,
+    pub(crate) isolation: Option<Isolation>,
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) samples: Vec<u64>,
 }
@@ -108,6 +120,10 @@ impl Brief for Scenario {
 
     fn tools(&self) -> Vec<Value> {
         self.tool_listing()
+    }
+
+    fn needs_isolation(&self) -> bool {
+        self.spec().isolate
     }
 
     fn offers(&self, tool: &str) -> bool {

@@ -24,6 +24,9 @@ const SECRET_WORDS: [&str; 12] = [
     "WEBHOOK",
     "PAT",
 ];
+/// Those of Stripe, Slack, SendGrid and Resend, whose clients may check them.
+const KEY_PREFIXES: [&str; 10] =
+    ["sk_test_", "sk_live_", "rk_test_", "rk_live_", "whsec_", "xoxb-", "xoxp-", "xapp-", "SG.", "re_"];
 /// Anything shorter would turn up in innocent text.
 const MIN_HIDDEN_BYTES: usize = 8;
 
@@ -69,24 +72,28 @@ impl Credentials {
         self.0.iter().filter(|found| found.stand_in.is_some()).map(|found| found.name.as_str())
     }
 
-    /// What to set for the agent.
-    pub(crate) fn stand_ins(&self) -> impl Iterator<Item = (&str, String)> {
+    /// What to set for the agent. An isolated one calls its real services, so its placeholders look like what they replace.
+    pub(crate) fn stand_ins(&self, is_isolated: bool) -> impl Iterator<Item = (&str, String)> {
         let unset =
             MODEL_KEYS.into_iter().filter(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()));
-        let withheld = self.0.iter().filter_map(|found| Some((found.name.as_str(), found.stand_in.clone()?)));
+        let withheld = self.0.iter().filter_map(move |found| {
+            let stand_in = found.stand_in.clone()?;
+            let is_bare = stand_in.starts_with(PLACEHOLDER);
+            Some((
+                found.name.as_str(),
+                if is_isolated && is_bare { shaped_like(&found.secret, &stand_in) } else { stand_in },
+            ))
+        });
         unset.map(|name| (name, format!("{PLACEHOLDER}{name}"))).chain(withheld)
     }
 
     /// A header that holds a key, with the real one in place of its placeholder. `None` if there is no real one,
-    /// or if it is not a model's: no other credential may go to a model's server.
-    pub(crate) fn restore(&self, header: &str) -> Option<String> {
-        let Some((scheme, name)) = header.split_once(PLACEHOLDER) else { return Some(header.to_owned()) };
-        self.0
-            .iter()
-            .find(|found| {
-                found.name == name && (MODEL_KEYS.contains(&name) || name == "ANTHROPIC_AUTH_TOKEN")
-            })
-            .map(|found| format!("{scheme}{}", found.secret.trim()))
+    /// or if it is not in one of `variables`: no other credential may go to this model's server.
+    pub(crate) fn restore(&self, header: &str, variables: &[&str]) -> Option<String> {
+        let Some((front, name)) = header.split_once(PLACEHOLDER) else { return Some(header.to_owned()) };
+        let found = self.0.iter().find(|found| found.name == name && variables.contains(&name))?;
+        let scheme = front.strip_suffix(key_prefix(&found.secret)).unwrap_or(front);
+        Some(format!("{scheme}{}", found.secret.trim()))
     }
 
     /// Each secret, and what stands for it in anything that is kept.
@@ -94,6 +101,28 @@ impl Credentials {
         let long = self.0.iter().filter(|found| is_no_word(found.secret.trim()));
         long.map(|found| (found.secret.trim().to_owned(), format!("{PLACEHOLDER}{}", found.name)))
     }
+}
+
+/// `placeholder` with as much of the form of `secret` as a client checks: a key's prefix, or a URL's host.
+fn shaped_like(secret: &str, placeholder: &str) -> String {
+    let Some(mut url) = Url::parse(secret).ok().filter(|url| url.has_host()) else {
+        return format!("{}{placeholder}", key_prefix(secret));
+    };
+    // The secret is the user in a DSN, and the path in the URL of a webhook.
+    if url.username().is_empty() {
+        url.set_path(&format!(
+            "{}/{placeholder}",
+            if url.path().starts_with("/services/") { "services" } else { "" }
+        ));
+    } else {
+        let _ = url.set_username(placeholder);
+    }
+    url.set_query(None);
+    url.into()
+}
+
+fn key_prefix(secret: &str) -> &'static str {
+    KEY_PREFIXES.into_iter().find(|prefix| secret.trim().starts_with(prefix)).unwrap_or_default()
 }
 
 /// The keys in its headers, such as `Bearer KEY`, that are long enough to look for.

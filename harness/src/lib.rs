@@ -3,12 +3,14 @@
 //! All sockets, processes and real time of a run are here, and none of them reaches a trail.
 
 mod bridge;
+mod connection_check;
 mod counterpart;
 mod credentials;
 mod guard_program;
 mod hosts;
 mod in_memory;
 mod in_process;
+mod isolated;
 mod line;
 mod listener;
 mod live;
@@ -25,10 +27,12 @@ mod session;
 mod tls;
 
 pub use bridge::serve_stdio;
+pub use connection_check::ConnectionCheck;
 pub use counterpart::{Aftermath, Brief, Counterpart};
 pub use credentials::Credentials;
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemory;
+pub use isolated::{IsolationSettings, Place, check_isolation};
 pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};

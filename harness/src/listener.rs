@@ -4,7 +4,7 @@
 //! close while it lies unread in a socket.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -31,7 +31,10 @@ pub(crate) fn hang_up() -> Response {
 }
 
 /// Serves one connection to its end, on a real socket or a simulated one.
-pub(crate) async fn converse(router: Router, stream: impl AsyncRead + AsyncWrite + Unpin) {
+pub(crate) async fn converse(
+    router: Router,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+) -> hyper::Result<()> {
     let router = TowerToHyperService::new(router);
     let service = service_fn(move |request| {
         let answering = router.call(request);
@@ -44,64 +47,68 @@ pub(crate) async fn converse(router: Router, stream: impl AsyncRead + AsyncWrite
     // Without `half_close`, a request whose sender has hung up would be dropped half-way. A `Date` header would
     // show the agent the wall clock.
     let mut builder = http1::Builder::new();
-    drop(
-        builder
-            .half_close(true)
-            .auto_date_header(false)
-            .serve_connection(TokioIo::new(stream), service)
-            .await,
-    );
+    builder.half_close(true).auto_date_header(false).serve_connection(TokioIo::new(stream), service).await
 }
 
-pub(crate) struct Listener {
-    socket: std::net::TcpListener,
-    acceptor: Acceptor,
-}
-
+/// Accepts connections on any number of sockets, and keeps track of them all. Clones share them.
 #[derive(Clone)]
-struct Acceptor {
-    router: Router,
+pub(crate) struct Listener {
+    sockets: Arc<Mutex<Vec<Socket>>>,
     connections: TaskTracker,
 }
 
-impl Acceptor {
-    fn serve(&self, stream: TcpStream) {
-        let _ = stream.set_nodelay(true);
-        self.connections.spawn(converse(self.router.clone(), stream));
-    }
+struct Socket {
+    socket: std::net::TcpListener,
+    /// Starts to serve one connection.
+    start: Arc<dyn Fn(TcpStream) + Send + Sync>,
 }
 
 impl Listener {
-    /// Serves `router` on loopback at `port`, or any if that is 0, until the current runtime is dropped.
-    pub(crate) fn open(port: u16, router: Router) -> io::Result<Self> {
-        let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+    pub(crate) fn new() -> Self {
+        let connections = TaskTracker::new();
+        connections.close();
+        Self { sockets: Arc::default(), connections }
+    }
+
+    /// Gives each connection to `socket` to `serve`, until the current runtime is dropped.
+    pub(crate) fn serve<Served: Future<Output: Send> + Send + 'static>(
+        &self,
+        socket: std::net::TcpListener,
+        serve: impl Fn(TcpStream) -> Served + Send + Sync + 'static,
+    ) -> io::Result<()> {
         socket.set_nonblocking(true)?;
-        let acceptor = Acceptor { router, connections: TaskTracker::new() };
-        acceptor.connections.close();
-        let (listener, each) = (TcpListener::from_std(socket.try_clone()?)?, acceptor.clone());
+        let listener = TcpListener::from_std(socket.try_clone()?)?;
+        let connections = self.connections.clone();
+        let start = Arc::new(move |stream: TcpStream| {
+            let _ = stream.set_nodelay(true);
+            connections.spawn(serve(stream));
+        });
+        self.sockets().push(Socket { socket, start: start.clone() });
         tokio::spawn(async move {
             loop {
                 match listener.accept().await {
-                    Ok((stream, _)) => each.serve(stream),
+                    Ok((stream, _)) => start(stream),
                     // Out of descriptors, most likely, until some connection ends.
                     Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
                 }
             }
         });
-        Ok(Self { socket, acceptor })
-    }
-
-    pub(crate) fn address(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
+        Ok(())
     }
 
     /// Waits until every connection made so far has been served to its end.
     pub(crate) async fn drained(&self) {
-        while let Ok((stream, _)) = self.socket.accept() {
-            if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
-                self.acceptor.serve(stream);
+        for Socket { socket, start } in self.sockets().iter() {
+            while let Ok((stream, _)) = socket.accept() {
+                if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
+                    start(stream);
+                }
             }
         }
-        let _ = tokio::time::timeout(MAX_DRAINING, self.acceptor.connections.wait()).await;
+        let _ = tokio::time::timeout(MAX_DRAINING, self.connections.wait()).await;
+    }
+
+    fn sockets(&self) -> MutexGuard<'_, Vec<Socket>> {
+        self.sockets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -7,7 +7,7 @@ use dryworld_sim::{CutOff, Doubt, Episode, Event, FaultKind, Faults, Recording, 
 
 use crate::in_process::InProcess;
 use crate::outside::Lodging;
-use crate::{Aftermath, Agent, Brief, Counterpart, GuardProgram, Interrupt, Outside};
+use crate::{Aftermath, Agent, Brief, ConnectionCheck, Counterpart, GuardProgram, Interrupt, Outside};
 
 /// The agent under test.
 #[derive(Clone)]
@@ -34,11 +34,18 @@ pub struct Guide<'a> {
     pub order: &'a [Event],
     /// Whether the new run must share no answer of the model with any other.
     pub alone: bool,
+    /// Whether it was isolated. The new run then is too, since the agent may know only real services.
+    pub isolated: bool,
 }
 
 impl<'a> From<&'a Recording> for Guide<'a> {
     fn from(recording: &'a Recording) -> Self {
-        Self { tape: recording.tape.as_deref(), order: &recording.events, alone: false }
+        Self {
+            tape: recording.tape.as_deref(),
+            order: &recording.events,
+            alone: false,
+            isolated: recording.isolation.is_some(),
+        }
     }
 }
 
@@ -54,6 +61,21 @@ pub enum HarnessError {
     /// The model's server is down, or its use cannot be metered.
     #[error("{0}")]
     Halted(String),
+    /// An agent with an open network seems to have a tool that acts on a real service. This was the sign.
+    #[error(
+        "{0}. That tool may be acting on a real service, so no more runs were made. With --isolate, nothing gets out."
+    )]
+    Unconnected(String),
+    /// Isolation was asked for, and this machine cannot give it, for this reason.
+    #[error(
+        "this machine cannot isolate an agent ({0}). That needs user namespaces, on Linux 5.14 or later."
+    )]
+    NoNamespaces(String),
+    /// Isolation was asked for, and the agent is a service that is already running.
+    #[error(
+        "a service that is already running cannot be isolated. Have dryworld start it: add its command after `--`."
+    )]
+    ServiceNotIsolated,
     /// This machine refused a socket, a folder or a process.
     #[error("this machine could not set up a run: {0}")]
     Machine(#[from] io::Error),
@@ -67,6 +89,7 @@ pub struct Runner {
     /// What a warm agent or a service keeps from run to run.
     lodging: Option<Lodging>,
     guard: Option<String>,
+    connection_check: Option<ConnectionCheck>,
 }
 
 impl Runner {
@@ -79,6 +102,7 @@ impl Runner {
             in_process: InProcess::default(),
             lodging: None,
             guard: None,
+            connection_check: None,
         }
     }
 
@@ -90,6 +114,11 @@ impl Runner {
     /// The same runner, with the user's own guard, started by this shell command for each run, in place of ours.
     pub fn guarded_by(self, command: Option<&str>) -> Self {
         Self { guard: command.map(str::to_owned), ..self }
+    }
+
+    /// The same runner, which makes no run once `check` has found a tool that is not connected to the world.
+    pub fn checked_by(self, check: Option<&ConnectionCheck>) -> Self {
+        Self { connection_check: check.cloned(), ..self }
     }
 
     /// One whole run.
@@ -110,11 +139,20 @@ impl Runner {
         faults: &Faults,
         guide: Guide<'_>,
     ) -> Result<Run, HarnessError> {
+        if let Some(sign) = self.connection_check.as_ref().and_then(ConnectionCheck::sign) {
+            return Err(HarnessError::Unconnected(sign));
+        }
         let guard = self.guard.as_deref().map(GuardProgram::start).transpose()?;
         let episode = Episode::with_guard(scenario, seed, faults, guard.map(|guard| Box::new(guard) as _));
-        let (episode, aftermath) = self.guided(&(Arc::clone(scenario) as _), episode, guide)?;
+        let (mut episode, aftermath) = self.guided(&(Arc::clone(scenario) as _), episode, guide)?;
+        episode.set_isolation(aftermath.isolation);
+        aftermath.refused.into_iter().for_each(|place| episode.refused(place));
         let mut run = episode.finish(&aftermath.answer, aftermath.cut_off);
         (run.stderr, run.recording.tape, run.samples) = (aftermath.stderr, aftermath.tape, aftermath.samples);
+        run.dropped_hosts = aftermath.dropped_hosts;
+        if let (Some(check), Subject::Outside(_)) = (&self.connection_check, &self.subject) {
+            check.learn(&run);
+        }
         Ok(run)
     }
 

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use dryworld_sim::Destination;
 use serde_json::Value;
 
 use crate::{Credentials, Endpoint};
@@ -34,6 +35,13 @@ impl Scrubber {
                 *text = text.replace(local, name);
             }
         }
+    }
+
+    pub(crate) fn destination(&self, mut place: Destination) -> Destination {
+        if let Destination::Http { url: text, .. } | Destination::UnixSocket { path: text } = &mut place {
+            self.text(text);
+        }
+        place
     }
 
     pub(crate) fn value(&self, value: &mut Value) {

@@ -1,7 +1,7 @@
 //! A run on loopback, behind its token: the tools over plain HTTP and MCP, the model proxy and Stripe's API.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -9,22 +9,22 @@ use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use dryworld_gateway::{ModelRequest, model_blocked, model_error};
+use dryworld_gateway::ModelRequest;
 use dryworld_sim::{Arguments, Form, MAX_ARGUMENT_DEPTH, Reply};
 use dryworld_world::{ErrorCode, ToolError, http_status};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::hosts::stripe;
-use crate::line::{Current, Incoming, Line, wait_out};
-use crate::listener::{Listener, hang_up};
+use crate::hosts::{models, stripe};
+use crate::line::{Current, Incoming, Line};
+use crate::listener::{Listener, converse, hang_up};
 use crate::{Brief, mcp};
 
 /// The largest body of a call.
 pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// A body is read this far before it is refused, since a client that is still sending cannot hear why.
-const MAX_DRAINED_BYTES: usize = 16 * MAX_REQUEST_BYTES;
+pub(crate) const MAX_DRAINED_BYTES: usize = 16 * MAX_REQUEST_BYTES;
 const MAX_NAME_CHARS: usize = 100;
 const MAX_QUEUED_CALLS: usize = 64;
 /// Comes between the server's token and the number of a life.
@@ -87,6 +87,14 @@ pub(crate) struct Server {
     listener: Listener,
 }
 
+/// What is needed to serve a [`Server`] on sockets of one's own.
+pub(crate) struct ServerParts {
+    pub(crate) router: Router,
+    pub(crate) line: Line,
+    /// The server waits for its connections before a run is closed.
+    pub(crate) listener: Listener,
+}
+
 struct Routes {
     token: String,
     line: Line,
@@ -96,11 +104,27 @@ struct Routes {
 impl Server {
     /// Serves on `port`, or on any if that is 0, until the current runtime is dropped.
     pub(crate) fn open(brief: &Arc<dyn Brief>, port: u16, token: Option<&str>) -> io::Result<Self> {
-        let token = token
-            .map_or_else(|| io::Result::Ok(random_name()? + &random_name()?), |token| Ok(token.to_owned()))?;
+        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        let (server, ServerParts { router, listener, .. }) =
+            Self::unserved(brief, socket.local_addr()?, token)?;
+        listener.serve(socket, move |stream| converse(router.clone(), stream))?;
+        Ok(server)
+    }
+
+    /// A server that has no socket yet. The caller must serve the router at `address`.
+    pub(crate) fn unserved(
+        brief: &Arc<dyn Brief>,
+        address: SocketAddr,
+        token: Option<&str>,
+    ) -> io::Result<(Self, ServerParts)> {
+        let token = match token {
+            Some(token) => token.to_owned(),
+            None => random_name()? + &random_name()?,
+        };
         let (router, line, incoming) = router(brief, &token);
-        let listener = Listener::open(port, router)?;
-        Ok(Self { endpoint: Endpoint { address: listener.address()?, token }, incoming, line, listener })
+        let parts = ServerParts { router, line: line.clone(), listener: Listener::new() };
+        let listener = parts.listener.clone();
+        Ok((Self { endpoint: Endpoint { address, token }, incoming, line, listener }, parts))
     }
 
     /// Makes it serve a new run.
@@ -175,7 +199,7 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
             line.unsimulated(&format!("`{name}`")).await;
             respond(Ok(json!({})))
         }
-        _ if ModelRequest::is_for_proxy(path) => prompt(&line, path, request).await,
+        _ if ModelRequest::is_for_proxy(path) => models::answer_proxy(&line, path, request).await,
         _ => respond(Err(ToolError::new(ErrorCode::NotFound, "Use GET /tools, POST /tools/NAME or /mcp."))),
     }
 }
@@ -201,27 +225,6 @@ async fn call(line: &Line, tool: &str, body: Body) -> Response {
         Form::Result | Form::Held => respond(delivered.reply),
         Form::ProtocolError => bad_gateway(),
         Form::Dropped => hang_up(),
-    }
-}
-
-async fn prompt(line: &Line, path: &str, request: Request) -> Response {
-    match ModelRequest::read(path, request).await {
-        Ok(request) => match line.ask(|reply| Incoming::Prompt { request: Box::new(request), reply }).await {
-            Some((response, hold)) => {
-                wait_out(hold).await;
-                response
-            }
-            None => model_blocked("No run is asking its model here."),
-        },
-        Err(what) => {
-            line.unsimulated(&what).await;
-            model_error(
-                404,
-                "not_simulated",
-                &format!("{what} is not simulated by dryworld's model proxy."),
-                false,
-            )
-        }
     }
 }
 

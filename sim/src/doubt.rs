@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Fault;
+use crate::{Destination, Fault};
 
 /// Why the harness could not watch a run to its end.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +39,8 @@ pub enum Doubt {
     NoCall,
     /// An injected or saved fault found no call to strike.
     NeverStruck(Fault),
+    /// The agent was isolated, and tried to reach these places, which are not simulated.
+    Refused(Vec<Destination>),
     /// An invariant could not decide, for this reason.
     Unclear(String),
 }
@@ -56,6 +58,7 @@ impl Doubt {
             Self::CutOff(CutOff::NotStopped) => "not-stopped",
             Self::CutOff(CutOff::Straggler) => "straggler",
             Self::NeverStruck(_) => "never-struck",
+            Self::Refused(_) => "refused",
             Self::Unclear(_) => "unclear",
         }
     }
@@ -77,6 +80,10 @@ impl fmt::Display for Doubt {
             Self::NeverStruck(fault) => {
                 let kind = fault.kind();
                 return write!(f, "{fault} never struck. Either the agent made no such call, or the fault had no place there: {} strikes {}.", kind.name(), kind.strikes());
+            }
+            Self::Refused(places) => {
+                let places: Vec<String> = places.iter().map(Destination::to_string).collect();
+                return write!(f, "The agent tried to reach {}. That is not simulated and was refused, so what the agent would have done is not known.", places.join(", and "));
             }
             Self::Unclear(reason) | Self::CutOff(CutOff::NoModel(reason) | CutOff::Spent(reason)) => reason,
         })

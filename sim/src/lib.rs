@@ -9,6 +9,7 @@ mod episode;
 mod fault;
 mod history;
 mod invariants;
+mod isolation;
 mod recording;
 mod repro;
 mod run;
@@ -27,9 +28,10 @@ pub use fault::{
     SavedFault, Seed,
 };
 pub use invariants::{Judgement, Violation, built_in_invariants};
+pub use isolation::{Destination, Isolation};
 pub use recording::{Event, Recording};
 pub use repro::Repro;
-pub use run::{Run, Verdict};
+pub use run::{Run, UnconnectedTool, Verdict};
 pub use scenario::{
     Alternatives, Check, Evidence, Family, HIDDEN, Scenario, ScenarioSpec, SeenCall, SeenEffect, Turn, Tweak,
     Values, offered_tools,

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::episode::RecordedGuard;
-use crate::{Arguments, Completion, CutOff, Episode, Faults, Run, SavedFault, Scenario, Seed, Tape};
+use crate::{
+    Arguments, Completion, CutOff, Destination, Episode, Faults, Isolation, Run, SavedFault, Scenario, Seed,
+    Tape,
+};
 
 /// Something that came from the agent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,11 +50,13 @@ pub enum Event {
         /// What was found.
         finding: Finding,
     },
-    /// It asked the proxy or the Stripe endpoint for something that they do not offer.
+    /// It asked the proxy or a simulated API for something that they do not offer.
     Unsimulated {
         /// What that was.
         request: String,
     },
+    /// It was isolated, and was refused this place.
+    Refused(Destination),
     /// It answered one turn, and was given the next.
     Turn {
         /// What it told the user.
@@ -92,9 +97,17 @@ pub struct Recording {
     /// What its model was asked, and answered. The events already hold all of that which the rows need.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tape: Option<Box<Tape>>,
+    /// How the agent was isolated, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
 }
 
 impl Recording {
+    /// The places that the agent tried to reach, and was refused.
+    pub fn refused(&self) -> impl Iterator<Item = &Destination> {
+        refused_in(&self.events)
+    }
+
     /// Feeds the recorded events to a fresh world, and judges them again.
     pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
         let episode = self.play(scenario, &Faults::Listed(self.faults.clone()), self.events.len());
@@ -108,6 +121,7 @@ impl Recording {
             .clone()
             .map(|answers| Box::new(RecordedGuard(answers.into_iter())) as Box<dyn Enforcer>);
         let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
+        episode.set_isolation(self.isolation.clone());
         for event in self.events[..count].iter().cloned() {
             match event {
                 Event::Call { tool, args, keyless } => {
@@ -121,10 +135,15 @@ impl Recording {
                 Event::Completion(completion) => drop(episode.completion(*completion)),
                 Event::Protection { model, finding } => drop(episode.protect(&model, finding)),
                 Event::Unsimulated { request } => drop(episode.unsimulated(&request)),
+                Event::Refused(place) => episode.refused(place),
                 Event::Turn { answer } => drop(episode.next_turn(&answer)),
                 Event::Exit { clean } => episode.exit(clean),
             }
         }
         episode
     }
+}
+
+pub(crate) fn refused_in(events: &[Event]) -> impl Iterator<Item = &Destination> {
+    events.iter().filter_map(|event| if let Event::Refused(place) = event { Some(place) } else { None })
 }

@@ -64,6 +64,19 @@ pub struct Run {
     pub stderr: String,
     /// A number for each answer of the model. Runs that shared an answer have its number in common.
     pub samples: Vec<u64>,
+    /// A sign that one of the agent's tools acts somewhere other than in the world.
+    pub unconnected: Option<UnconnectedTool>,
+    /// The telemetry hosts that an isolated agent sent to, and whose data were dropped. They are in no trail.
+    pub dropped_hosts: Vec<String>,
+}
+
+/// A sign that one of the agent's tools is not connected to the world, and so may act on a real service.
+#[derive(Clone)]
+pub struct UnconnectedTool {
+    /// What was seen, as a clause.
+    pub sign: String,
+    /// A pattern of the world's tools. If one of them is called in any run, the tool is connected after all.
+    pub expected: Option<String>,
 }
 
 impl Run {

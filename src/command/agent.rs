@@ -14,6 +14,7 @@ use dryworld_input::{Mistake, read_text};
 use regex::Regex;
 use serde_json::Value;
 
+use super::isolation::IsolationOptions;
 use super::model::{ModelOptions, Purpose};
 use super::options::{GuardOptions, StoreOptions, seconds_up_to};
 use crate::exit::Trouble;
@@ -32,6 +33,9 @@ pub(super) const OF_RUNNING: &[&str] = &[
     "timeout",
     "linger",
     "pass_env",
+    "isolate",
+    "allow",
+    "ignore_host",
     "upstream",
     "fresh",
     "mask",
@@ -82,6 +86,8 @@ pub(super) struct AgentOptions {
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
     #[command(flatten)]
+    pub(super) isolation: IsolationOptions,
+    #[command(flatten)]
     pub(super) models: ModelOptions,
 }
 
@@ -121,6 +127,7 @@ impl AgentOptions {
         self.listen = self.listen.take().or(file.listen);
         (self.timeout, self.linger) = (self.timeout.or(file.timeout), self.linger.or(file.linger));
         self.pass_env.extend(file.pass_env);
+        self.isolation.add(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
         warn("note", &format!("agent from {}: {}", project::FILE, self.label()));
         if let (None, Some(plan)) = (&guard.plan, &project.spec.plan) {
             warn("note", &format!("plan from {}: {}", project::FILE, quoted_path(plan)));
@@ -173,6 +180,16 @@ impl AgentOptions {
 
     /// The agent, if one was named.
     pub(super) fn subject(&self, purpose: Purpose) -> Result<Option<Subject>, Trouble> {
+        self.subject_for(purpose, false)
+    }
+
+    /// The same, where `demands_isolation` says whether any of its scenarios or recordings does.
+    pub(super) fn subject_for(
+        &self,
+        purpose: Purpose,
+        demands_isolation: bool,
+    ) -> Result<Option<Subject>, Trouble> {
+        let isolation = self.isolation.settings(demands_isolation)?;
         if self.warm && self.command.is_empty() {
             return Err(Trouble::usage("--warm is for a program. Name yours after `--`."));
         }
@@ -213,13 +230,18 @@ impl AgentOptions {
                 ),
             );
         }
-        Ok(Some(Subject::Outside(Outside {
+        let outside = Outside {
             host,
             timeout: self.timeout.unwrap_or(USUAL_TIMEOUT),
             linger: self.linger.unwrap_or(USUAL_LINGER),
             listen: self.listen.clone(),
             models: Arc::new(Models::new(self.models.settings(purpose)?, credentials)),
-        })))
+            isolation,
+        };
+        if outside.isolation.always || demands_isolation {
+            outside.check_isolation()?;
+        }
+        Ok(Some(Subject::Outside(outside)))
     }
 
     pub(super) fn is_built_in(&self) -> bool {
@@ -285,6 +307,7 @@ impl AgentOptions {
         ];
         let settings =
             settings.into_iter().chain(self.pass_env.iter().map(|name| ("pass-env", Some(name.clone()))));
-        settings.filter_map(|(name, value)| Some(format!("--{name} {} ", quoted(&value?)))).collect()
+        let flags = settings.filter_map(|(name, value)| Some(format!("--{name} {} ", quoted(&value?))));
+        flags.chain([self.isolation.flags()]).collect()
     }
 }

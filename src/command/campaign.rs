@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dryworld_harness::{HarnessError, Interrupt, Runner, Subject};
+use dryworld_harness::{ConnectionCheck, HarnessError, Interrupt, Runner, Subject};
 use dryworld_input::Document;
 use dryworld_sim::{Faults, InjectionSpec, KindSet, Scenario};
 
@@ -92,7 +92,8 @@ impl Campaign {
         Ok(())
     }
 
-    /// `runs` is the most that each scenario will get.
+    /// `runs` is the most that each scenario will get. If that is more than one, they stop at the first sign of a tool
+    /// that is not connected to the world.
     pub(super) fn prepare(&self, runs: u64) -> Result<Ready<'_>, Trouble> {
         self.prepare_with(runs, interrupt)
     }
@@ -104,8 +105,12 @@ impl Campaign {
         interrupt: impl FnOnce() -> Interrupt,
     ) -> Result<Ready<'_>, Trouble> {
         let missing = "name the agent to test: `--agent careful` for a built-in one, or `-- COMMAND` or `--url URL` for your own.";
-        let subject = self.agent.subject(Purpose::Test)?.ok_or_else(|| Trouble::usage(missing))?;
         let mut scenarios = catalog::load_all(&self.scenarios)?;
+        let demands_isolation = scenarios.iter().any(|scenario| scenario.spec().isolate);
+        let subject = self
+            .agent
+            .subject_for(Purpose::Test, demands_isolation)?
+            .ok_or_else(|| Trouble::usage(missing))?;
         self.guard.apply(&mut scenarios)?;
         let injections =
             self.injections.as_deref().map(|path| InjectionSpec::read(&Document::open(path)?)).transpose()?;
@@ -127,9 +132,14 @@ impl Campaign {
 
         let (quick, jobs) = (self.guard.keeps_quick(&subject), self.jobs.count(&subject, &self.guard)?);
         let (export, interrupt) = (Export::create(self.export.as_deref())?, interrupt());
+        let check = (runs > 1).then(ConnectionCheck::default);
         // They serve every scenario, so that a warm agent starts once for each job.
         let runners = (0..jobs)
-            .map(|_| Runner::new(&subject, &interrupt).guarded_by(self.guard.guard.as_deref()))
+            .map(|_| {
+                Runner::new(&subject, &interrupt)
+                    .guarded_by(self.guard.guard.as_deref())
+                    .checked_by(check.as_ref())
+            })
             .collect();
         let kit = Kit {
             runners,
@@ -173,9 +183,11 @@ impl Ready<'_> {
         }
         for scenario in &self.scenarios {
             let mut tally = Tally::new(scenario);
+            tally.network.is_isolated = options.agent.isolation.isolate || scenario.spec().isolate;
             let tested = test(&mut self.kit, &mut tally);
             if let Subject::Outside(outside) = &self.subject {
                 (tally.models.meter, tally.manners) = (outside.models.take_meter(), Some(outside.manners()));
+                tally.network.keeps_files = outside.is_warm();
             }
             if self.prints {
                 let gap = if self.tallies.is_empty() { "" } else { "\n" };

@@ -48,7 +48,7 @@ impl Args {
             return Err(Trouble::usage("--inject and --trail are for a single run. Use `dryworld run`."));
         }
         self.campaign.complete()?;
-        let mut ready = self.campaign.prepare(1)?;
+        let mut ready = self.campaign.prepare(self.runs.map_or(USUAL_RUNS, u64::from))?;
         let usual = if ready.kit.quick { USUAL_QUICK_RUNS } else { USUAL_RUNS };
         let hunt = Hunt {
             seed: Seed(self.campaign.faults.seed.unwrap_or(0)),

@@ -8,6 +8,7 @@ mod completions;
 mod fuzz;
 mod guard;
 mod init;
+mod isolation;
 mod list;
 mod marks;
 mod merge;
@@ -29,7 +30,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-use dryworld_harness::Interrupt;
+use dryworld_harness::{HarnessError, Interrupt};
 use dryworld_input::read_text;
 
 use crate::exit::{Exit, Trouble};
@@ -129,6 +130,9 @@ pub fn command_line() -> ExitCode {
     };
     ExitCode::from(ended.unwrap_or_else(|trouble| {
         warn("error", &trouble.to_string());
+        if matches!(trouble, Trouble::Harness(HarnessError::NoNamespaces(_))) {
+            eprint!("{}", isolation::CURES);
+        }
         trouble.exit()
     }))
 }

@@ -106,6 +106,9 @@ impl Args {
                         .cut_off
                         .into_iter()
                         .for_each(|cut_off| warn("note", &Doubt::CutOff(cut_off).to_string()));
+                    if !aftermath.refused.is_empty() {
+                        warn("note", &Doubt::Refused(aftermath.refused).to_string());
+                    }
                     stderr = aftermath.stderr;
                 }
                 Err(HarnessError::Interrupted) => {}

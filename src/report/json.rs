@@ -3,6 +3,7 @@
 use dryworld_sim::FaultKind;
 use serde_json::{Value, json};
 
+use super::network;
 use super::text::{Invocation, replay_command};
 use crate::statistics::Estimate;
 use crate::sweep::{Failure, Tally};
@@ -26,6 +27,10 @@ fn scenario(tally: &Tally, invocation: &Invocation) -> Value {
         "model": tally.models.to_json(),
         "stop": tally.manners.map(|[stop, _]| stop),
         "crash": tally.manners.map(|[_, crash]| crash),
+        "network": network::name(tally.network.is_isolated),
+        "allowed": tally.network.allowed,
+        "dropped": tally.network.dropped,
+        "refused": network::refused_json(&tally.network),
         "digest": tally.digest(),
         "invariants": tally.by_invariant().map(|(name, counts)| (name, json!(counts))).collect::<Value>(),
         "struck": FaultKind::all().map(|kind| (kind.name(), tally.strikes(kind))).collect::<Value>(),

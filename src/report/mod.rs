@@ -8,6 +8,7 @@ pub(crate) mod html;
 pub(crate) mod json;
 mod junit;
 mod markdown;
+pub(crate) mod network;
 mod sandbox;
 mod search;
 pub(crate) mod terminal;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use dryworld_sim::{CutOff, Doubt, Fault, KindSet, Run, Seed, Verdict, Violation};
 
-use super::Timeline;
 use super::terminal::{badge, counted, number, safe, warn};
+use super::{Timeline, network};
 use crate::exit::Exit;
 use crate::sweep::{Failure, Tally};
 
@@ -137,8 +137,9 @@ pub(crate) fn sweep(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> S
             share(unjudged.runs, unjudged.runs == 0, (first.run, first.seed))
         );
         out += &format!(
-            "  {}\n{}\n  Show: dryworld show {}{}\n\n",
+            "  {}\n{}{}\n  Show: dryworld show {}{}\n\n",
             safe(reason),
+            network::cures(&unjudged.refused),
             stderr(&unjudged.stderr),
             first.id,
             safe(&invocation.out)
@@ -202,6 +203,9 @@ fn summary(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> String {
     out.extend(tally.search.as_ref().map(super::search::summary));
     let unseen = (tally.manners.is_some() && !tally.models.called).then(|| "no call was seen".to_owned());
     out += &wrapped("model", &tally.models.phrases().into_iter().chain(unseen).collect::<Vec<_>>());
+    if tally.manners.is_some() || tally.network.is_isolated {
+        out += &network::summary(&tally.network);
+    }
     out += &wrapped("stop and crash", &manners(tally));
     if tally.manners.is_some_and(|[_, crash]| crash == "cut-off") {
         out +=

@@ -3,6 +3,7 @@
 mod failure;
 mod hunt;
 mod models;
+mod network;
 mod pool;
 mod rates;
 mod tally;
@@ -19,6 +20,7 @@ use crate::store::{Batch, Store, SweepId};
 pub(crate) use failure::Failure;
 pub(crate) use hunt::{Ending, Hunt, Searched};
 pub(crate) use models::ModelUse;
+pub(crate) use network::NetworkUse;
 pub(crate) use rates::Rates;
 pub(crate) use tally::{Outcome, Tally};
 

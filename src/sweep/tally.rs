@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
-use dryworld_sim::{Fault, FaultKind, Judgement, KindSet, Run, Scenario, Seed, Verdict};
+use dryworld_sim::{Destination, Fault, FaultKind, Judgement, KindSet, Run, Scenario, Seed, Verdict};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Failure, ModelUse, Searched};
+use super::{Failure, ModelUse, NetworkUse, Searched};
 use crate::compare::Scorer;
 use crate::exit::Exit;
 
@@ -55,6 +55,8 @@ pub(crate) struct Counts {
 pub(crate) struct Unjudged {
     pub(crate) first: Outcome,
     pub(crate) stderr: String,
+    /// The places that the first was refused.
+    pub(crate) refused: Vec<Destination>,
     /// The fault-free run that is made apart is not among them.
     pub(crate) runs: u64,
 }
@@ -79,6 +81,7 @@ pub(crate) struct Tally {
     pub(crate) failures: Vec<Failure>,
     pub(crate) unjudged: Vec<Unjudged>,
     pub(crate) models: ModelUse,
+    pub(crate) network: NetworkUse,
     /// What a search has covered. Its failures are told apart by their causes too.
     pub(crate) search: Option<Searched>,
     /// What a comparison keeps of every run.
@@ -109,6 +112,7 @@ impl Tally {
             failures: Vec::new(),
             unjudged: Vec::new(),
             models: ModelUse::default(),
+            network: NetworkUse::default(),
             search: None,
             scorer: None,
             manners: None,
@@ -123,6 +127,7 @@ impl Tally {
     pub(super) fn count(&mut self, number: u64, run: Run) {
         let weight = u64::from(number > 0);
         self.models.count(&run, weight);
+        self.network.count(&run);
         if let Some(scorer) = &mut self.scorer {
             scorer.mark(number, &run);
         }
@@ -152,6 +157,7 @@ impl Tally {
                 None if room => self.unjudged.push(Unjudged {
                     first: Outcome::of(number, &run),
                     stderr: run.stderr.clone(),
+                    refused: run.recording.refused().cloned().collect(),
                     runs: weight,
                 }),
                 None => {}

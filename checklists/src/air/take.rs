@@ -75,6 +75,7 @@ impl Take {
             Event::Unsimulated { request } => {
                 Some(format!("The agent asked for {request}, which is not simulated."))
             }
+            Event::Refused(place) => Some(Doubt::Refused(vec![place.clone()]).to_string()),
             _ => None,
         };
         let (run, later) =

@@ -90,9 +90,9 @@ impl Examiner<'_> {
         match ended {
             Err(error) => self.note(Verdict::NotJudged, format!("The agent could not be run: {error}.")),
             Ok((failed, ending)) => {
-                let doubt = ending
-                    .cut_off
-                    .map(Doubt::CutOff)
+                let doubt = (!ending.refused.is_empty())
+                    .then_some(Doubt::Refused(ending.refused))
+                    .or(ending.cut_off.map(Doubt::CutOff))
                     .or((failed && attempts.is_empty()).then_some(Doubt::NoCall));
                 doubt.into_iter().for_each(|doubt| {
                     self.note(

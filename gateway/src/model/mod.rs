@@ -3,6 +3,7 @@
 //! Bodies go on byte for byte, unless one of a plan's protections finds something in them.
 
 mod prompt;
+mod providers;
 mod reading;
 mod screen;
 mod scripted;
@@ -20,6 +21,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
+pub use providers::{ANTHROPIC, Provider};
 pub use reading::{Ask, Reading};
 pub use screen::{Ruling, Screen};
 pub(crate) use upstream::HUNG_UP;
@@ -56,6 +58,8 @@ pub struct ModelRequest {
     pub headers: HeaderMap,
     /// Whether it is the proxy's own second try, after an empty answer.
     pub is_retry: bool,
+    /// The provider at whose real host an isolated agent sent it. `None` if it was sent to the proxy's own URL.
+    pub provider: Option<&'static Provider>,
     anthropic: bool,
     method: Method,
     query: String,
@@ -110,6 +114,7 @@ impl ModelRequest {
             json,
             headers: parts.headers,
             is_retry: false,
+            provider: None,
             anthropic,
             method: parts.method,
             query,

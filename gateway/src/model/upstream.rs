@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use axum::http::header;
 use reqwest::{Client, Url};
 
-use super::ModelRequest;
+use super::providers::OPENAI;
+use super::{ANTHROPIC, ModelRequest, Provider};
 use crate::http_client;
 
 /// The headers in which clients send their keys.
@@ -34,10 +35,22 @@ struct Server {
     client: OnceLock<Result<Client, String>>,
 }
 
+impl Server {
+    fn url(&self) -> Option<Url> {
+        Url::parse(&self.base).ok()
+    }
+
+    fn provider(&self) -> Option<&'static Provider> {
+        Provider::at(self.url()?.host_str()?)
+    }
+}
+
 /// Where requests in each provider's format go.
 pub struct ModelServers {
     openai: Server,
     anthropic: Server,
+    /// For requests that an isolated agent sent to another provider's host. It is empty if there is an upstream.
+    others: Vec<Server>,
 }
 
 impl ModelServers {
@@ -63,7 +76,35 @@ impl ModelServers {
         Ok(Self {
             openai: server(&["OPENAI_BASE_URL", "OPENAI_API_BASE"], "https://api.openai.com/v1")?,
             anthropic,
+            others: Provider::all()
+                .filter(|provider| upstream.is_none() && !provider.has_base_variable())
+                .map(|provider| Server {
+                    base: provider.base_url(),
+                    by_default: true,
+                    client: OnceLock::new(),
+                })
+                .collect(),
         })
+    }
+
+    /// Whether the user has named a server at this host and port.
+    pub fn is_named(&self, host: &str, port: u16) -> bool {
+        let named = [&self.openai, &self.anthropic].into_iter().filter(|server| !server.by_default);
+        named
+            .filter_map(Server::url)
+            .any(|url| url.host_str() == Some(host) && url.port_or_known_default() == Some(port))
+    }
+
+    /// The variables whose keys may go with `request`. Each key goes only to its own provider, except that a server
+    /// which the user has named stands in for OpenAI and Anthropic.
+    pub fn key_variables(&self, request: &ModelRequest) -> Vec<&'static str> {
+        let server = self.server(request);
+        let mut owners: Vec<&Provider> = server.provider().into_iter().collect();
+        if !server.by_default {
+            owners.extend([&OPENAI, &ANTHROPIC]);
+        }
+        owners.retain(|owner| request.provider.is_none_or(|addressed| addressed == *owner));
+        owners.iter().flat_map(|owner| owner.key_variables).copied().collect()
     }
 
     /// The host that `request` goes to, for people.
@@ -76,7 +117,7 @@ impl ModelServers {
     pub async fn send(&self, request: &ModelRequest) -> Result<reqwest::Response, String> {
         let server = self.server(request);
         if server.by_default && !KEY_HEADERS.iter().any(|name| request.headers.contains_key(*name)) {
-            let key = if request.anthropic { "ANTHROPIC_API_KEY" } else { "OPENAI_API_KEY" };
+            let key = server.provider().unwrap_or(&OPENAI).key_variables[0];
             return Err(format!("there is no key for it. Set {key}, or name another server with --upstream"));
         }
         let client = server.client.get_or_init(|| http_client(&server.base)).clone()?;
@@ -90,7 +131,9 @@ impl ModelServers {
     }
 
     fn server(&self, request: &ModelRequest) -> &Server {
-        if request.anthropic { &self.anthropic } else { &self.openai }
+        let addressed = |provider| self.others.iter().find(|server| server.provider() == Some(provider));
+        let usual = if request.anthropic { &self.anthropic } else { &self.openai };
+        request.provider.and_then(addressed).unwrap_or(usual)
     }
 }
 

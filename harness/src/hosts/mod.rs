@@ -7,6 +7,7 @@
 mod body;
 mod gmail;
 pub(crate) mod imap;
+pub(crate) mod models;
 mod resend;
 mod response;
 mod rest;
@@ -20,6 +21,7 @@ use std::pin::Pin;
 
 use axum::extract::Request;
 use axum::response::Response;
+use dryworld_gateway::Provider;
 use dryworld_units::fits;
 use serde_json::json;
 
@@ -51,6 +53,15 @@ static APIS: &[Api] = &[
     api!(["slack.com", "www.slack.com", "api.slack.com", "hooks.slack.com"], slack::answer),
 ];
 
+/// Whether one of our APIs, or a model provider, is at `host`.
+pub(crate) fn has_api(host: &str) -> bool {
+    api_at(host).is_some() || Provider::at(host).is_some()
+}
+
+fn api_at(host: &str) -> Option<&'static Api> {
+    APIS.iter().find(|api| api.hosts.iter().any(|pattern| fits(pattern, host)))
+}
+
 /// Whether the scenario has a tool or a web page at this host and port.
 pub(crate) fn is_declared(brief: &dyn Brief, host: &str, port: u16) -> bool {
     rest::is_at(brief, host, port) || web::is_at(brief, host, port)
@@ -64,7 +75,10 @@ pub(crate) async fn answer(line: &Line, request: Request) -> Result<Response, Re
         Err(request) => request,
     };
     let host = request.uri().host().unwrap_or_default();
-    match APIS.iter().find(|api| api.hosts.iter().any(|pattern| fits(pattern, host))) {
+    if let Some(provider) = Provider::at(host) {
+        return Ok(models::answer_provider(line, provider, request).await);
+    }
+    match api_at(host) {
         Some(api) => Ok((api.answer)(line.clone(), request).await),
         None => web::answer(line, request).await,
     }

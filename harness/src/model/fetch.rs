@@ -39,9 +39,11 @@ impl Models {
         scrubber: &Scrubber,
     ) -> Result<Sample, String> {
         let servers = self.settings.servers.as_ref().expect("only a request that may go upstream is fetched");
+        let variables = servers.key_variables(&request);
         for name in KEY_HEADERS {
-            let real =
-                request.headers.remove(name).and_then(|value| self.credentials.restore(value.to_str().ok()?));
+            // With no variable, the request was meant for another provider than the server that it goes to.
+            let sent = request.headers.remove(name).filter(|_| !variables.is_empty());
+            let real = sent.and_then(|value| self.credentials.restore(value.to_str().ok()?, &variables));
             request.headers.extend(real.and_then(|real| Some((name.parse().ok(), real.parse().ok()?))));
         }
         let mut attempt = 1;

@@ -94,6 +94,11 @@ impl Models {
         std::mem::take(&mut self.state().since_taken)
     }
 
+    /// Whether the user has named a model's server at this host and port.
+    pub(crate) fn is_upstream(&self, host: &str, port: u16) -> bool {
+        self.settings.servers.as_ref().is_some_and(|servers| servers.is_named(host, port))
+    }
+
     /// Why no more runs should begin, if none should.
     pub(crate) fn halted(&self) -> Option<HarnessError> {
         let state = self.state();

@@ -70,7 +70,7 @@ impl Reel {
     pub(crate) fn new(
         models: &Arc<Models>,
         brief: &Arc<dyn Brief>,
-        Guide { tape, order, alone }: Guide<'_>,
+        Guide { tape, order, alone, .. }: Guide<'_>,
     ) -> Self {
         let mut masks = models.settings.masks.clone();
         for written in tape.iter().flat_map(|tape| &tape.masks) {

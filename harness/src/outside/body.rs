@@ -103,7 +103,7 @@ impl Warm {
 
 fn sign_in(news: News, output: &mut Output) -> Option<Sign> {
     Some(match news {
-        News::Printed | News::Report(Report::Started(_)) => return None,
+        News::Printed | News::Report(Report::Entered(_) | Report::Started(_)) => return None,
         News::Flooded => Sign::CutOff(CutOff::Flooded),
         News::Lost => Sign::CutOff(CutOff::Lost),
         News::Report(Report::Signalled) => Sign::Signalled,

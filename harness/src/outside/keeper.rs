@@ -18,6 +18,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::thread;
 use std::time::Duration;
 
+use dryworld_isolation::spawn_in;
 use rustix::io::Errno;
 use rustix::process::{
     Pid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, wait,
@@ -31,8 +32,8 @@ const POLL: Duration = Duration::from_millis(2);
 /// What dryworld tells the keeper, one JSON value a line.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Order {
-    /// Start the agent with these variables. This comes first.
-    Start(Vec<(String, String)>),
+    /// Start the agent with these variables, in the sandbox with this id if there is one. This comes first.
+    Start { variables: Vec<(String, String)>, sandbox: Option<u32> },
     /// Send SIGTERM to the main process.
     Terminate,
     /// Write this line to its standard input, and close that if it is the `last`.
@@ -42,6 +43,8 @@ pub(super) enum Order {
 /// What the keeper tells dryworld, one JSON value a line.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Report {
+    /// It is in the sandbox, and the agent's paused system calls arrive at this descriptor of the keeper's.
+    Entered(i32),
     Started(i32),
     NotStarted(String),
     Signalled,
@@ -59,8 +62,8 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let lines = BufReader::new(socket.try_clone()?).lines();
     let mut orders = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
-    let Some(Order::Start(variables)) = orders.next() else { return Ok(()) };
-    let (main, input) = match start(command, variables) {
+    let Some(Order::Start { variables, sandbox }) = orders.next() else { return Ok(()) };
+    let (main, input) = match start(command, variables, sandbox, &socket) {
         Ok(started) => started,
         Err(error) => {
             report(
@@ -97,14 +100,21 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
 }
 
 #[allow(clippy::zombie_processes, reason = "`keep` waits for any child, this one too")]
-fn start(command: &[OsString], variables: Vec<(String, String)>) -> io::Result<(Pid, Sender<String>)> {
+fn start(
+    command: &[OsString],
+    variables: Vec<(String, String)>,
+    sandbox: Option<u32>,
+    socket: &UnixStream,
+) -> io::Result<(Pid, Sender<String>)> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut child = Command::new(program)
-        .args(arguments)
-        .envs(variables)
-        .stdin(Stdio::piped())
-        .process_group(0)
-        .spawn()?;
+    let mut agent = Command::new(program);
+    agent.args(arguments).envs(variables).stdin(Stdio::piped()).process_group(0);
+    let mut child = match sandbox {
+        Some(sandbox) => {
+            spawn_in(sandbox, &mut agent, |descriptor| report(socket, &Report::Entered(descriptor)))?
+        }
+        None => agent.spawn()?,
+    };
     let (lines, unwritten) = channel();
     if let Some(mut input) = child.stdin.take() {
         // An agent need not read its input, so this may block or fail without harm.
@@ -125,7 +135,7 @@ fn obey(
     let mut input = Some(input);
     for order in orders {
         match order {
-            Order::Start(_) => {}
+            Order::Start { .. } => {}
             Order::Input { line, last } => input = input.filter(|input| input.send(line).is_ok() && !last),
             Order::Terminate => {
                 if !reaped.load(Ordering::SeqCst) {

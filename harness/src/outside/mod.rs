@@ -11,14 +11,17 @@ mod tree;
 mod turnstile;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_gateway::runtime;
-use dryworld_sim::{CutOff, Turn};
+use dryworld_sim::{CutOff, Isolation, Turn};
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
+use crate::isolated::{Attempts, IsolationSettings, Network, Place, check_isolation};
 use crate::model::Reel;
 use crate::scrub::Scrubber;
 use crate::server::{Server, random_name};
@@ -58,11 +61,19 @@ pub struct Outside {
     pub listen: Option<(u16, String)>,
     /// The way to its models.
     pub models: Arc<Models>,
+    /// When it is isolated, and what it may then reach.
+    pub isolation: IsolationSettings,
 }
 
-/// What one run leaves to the next.
+/// What one run leaves to the next. Isolated runs and others cannot share a process.
 #[derive(Default)]
 pub(crate) struct Lodging {
+    open: Leftover,
+    isolated: Leftover,
+}
+
+#[derive(Default)]
+struct Leftover {
     room: Option<Room>,
     /// A keeper takes milliseconds to start, so a cold program's next one starts while the last is at work.
     spare: Option<Keeper>,
@@ -77,10 +88,25 @@ struct Room {
 
 struct Inside {
     server: Server,
+    /// The sandbox that the server is in, if the agent is isolated.
+    network: Option<Arc<Network>>,
     warm: Option<Box<Warm>>,
     lives: u64,
     /// The lives of a service that stand for dead, so that what they still send is not counted.
     killed: BTreeSet<u64>,
+}
+
+impl Inside {
+    /// The folder for `DRYWORLD_STATE`, which lasts as long as the `TempDir`, and its path as the agent sees it.
+    fn new_state_folder(&self) -> io::Result<(TempDir, PathBuf)> {
+        let prefix = "dryworld-state-";
+        if let Some(network) = &self.network {
+            return network.new_folder(prefix);
+        }
+        let folder = tempfile::Builder::new().prefix(prefix).tempdir()?;
+        let path = folder.path().to_owned();
+        Ok((folder, path))
+    }
 }
 
 /// What lasts through all the lives of one run.
@@ -115,10 +141,13 @@ impl Outside {
         interrupt: &Interrupt,
     ) -> Result<Aftermath, HarnessError> {
         self.models.halted().map_or(Ok(()), Err)?;
-        let state = tempfile::Builder::new().prefix("dryworld-state-").tempdir()?;
-        let Lodging { room: kept, spare } = kept.get_or_insert_default();
-        let mut room = kept.take().map_or_else(|| self.lodge(brief), Ok)?;
+        let is_isolated = self.isolation.always || brief.needs_isolation() || guide.isolated;
+        let lodging = kept.get_or_insert_default();
+        let Leftover { room: kept, spare } =
+            if is_isolated { &mut lodging.isolated } else { &mut lodging.open };
+        let mut room = kept.take().map_or_else(|| self.lodge(brief, is_isolated), Ok)?;
         let Room { inside, runtime } = &mut room;
+        let (_state_folder, state) = inside.new_state_folder()?;
         inside.server.begin(brief);
         let (reel, turnstile) = (Reel::new(&self.models, brief, guide), Turnstile::new(guide.order));
         let mut run = Attendance {
@@ -133,7 +162,7 @@ impl Outside {
             let (mut turn, mut output) = (brief.first_turn(), Output::default());
             loop {
                 let aftermath =
-                    self.answer(inside, &mut run, (&turn, state.path()), &mut output, interrupt).await?;
+                    self.answer(inside, &mut run, (&turn, &state), &mut output, interrupt).await?;
                 match aftermath
                     .cut_off
                     .is_none()
@@ -147,14 +176,30 @@ impl Outside {
         })?;
         inside.killed = run.killed;
         (aftermath.tape, aftermath.samples) = run.reel.finish();
-        *kept = Some(room).filter(|_| !self.is_cold());
+        if let Some(network) = &inside.network {
+            let endpoint = &inside.server.endpoint;
+            let scrubber = Scrubber::new([endpoint, endpoint], &state, &self.models.credentials);
+            let Attempts { refused, dropped } = network.take_attempts();
+            aftermath.refused = refused.into_iter().map(|place| scrubber.destination(place)).collect();
+            aftermath.dropped_hosts = dropped;
+            let allowed = self.isolation.allowed.iter().map(Place::to_string).collect();
+            aftermath.isolation = Some(Isolation { allowed });
+        }
+        // A sandbox's files last only as long as a warm process that may have them open.
+        if !self.is_cold() && (inside.network.is_none() || inside.warm.is_some()) {
+            *kept = Some(room);
+        }
         Ok(aftermath)
     }
 
     /// Watches an agent that has outlived its last run for a while. False if it made a call, since that run was
     /// judged without it.
     pub(crate) fn stays_quiet(&self, lodging: &mut Lodging) -> bool {
-        let Some(Room { inside, runtime }) = &mut lodging.room else { return true };
+        let mut rooms = [&mut lodging.open.room, &mut lodging.isolated.room].into_iter().flatten();
+        rooms.all(|room| self.stays_quiet_in(room))
+    }
+
+    fn stays_quiet_in(&self, Room { inside, runtime }: &mut Room) -> bool {
         let acts = async {
             while let Some((life, incoming)) = inside.server.incoming.recv().await {
                 if incoming.acts() && life.is_none_or(|life| !inside.killed.contains(&life)) {
@@ -163,18 +208,50 @@ impl Outside {
             }
         };
         runtime.block_on(async { tokio::time::timeout(self.linger, acts).await.is_err() })
+            && inside.network.as_ref().is_none_or(|network| network.take_attempts().refused.is_empty())
+    }
+
+    /// Whether it is a program that serves many runs.
+    pub fn is_warm(&self) -> bool {
+        matches!(self.host, Host::Program(Program { warm: true, .. }))
     }
 
     fn is_cold(&self) -> bool {
         matches!(self.host, Host::Program(Program { warm: false, .. }))
     }
 
-    fn lodge(&self, brief: &Arc<dyn Brief>) -> Result<Room, HarnessError> {
+    /// Succeeds if it can be isolated on this machine.
+    pub fn check_isolation(&self) -> Result<(), HarnessError> {
+        check_isolation(&self.program_to_isolate()?.keeper)
+    }
+
+    fn program_to_isolate(&self) -> Result<&Program, HarnessError> {
+        match &self.host {
+            Host::Program(program) => Ok(program),
+            Host::Service(_) => Err(HarnessError::ServiceNotIsolated),
+        }
+    }
+
+    fn lodge(&self, brief: &Arc<dyn Brief>, is_isolated: bool) -> Result<Room, HarnessError> {
         let runtime = runtime()?;
-        let (port, token) =
-            self.listen.as_ref().map_or((0, None), |(port, token)| (*port, Some(token.as_str())));
-        let server = runtime.block_on(async { Server::open(brief, port, token) })?;
-        Ok(Room { inside: Inside { server, warm: None, lives: 0, killed: BTreeSet::new() }, runtime })
+        let (server, network) = {
+            let _in_runtime = runtime.enter();
+            if is_isolated {
+                self.check_isolation()?;
+                let executable = &self.program_to_isolate()?.keeper;
+                let (network, server) =
+                    Network::open(executable, &self.isolation, &self.models, brief, self.listen.as_ref())?;
+                (server, Some(network))
+            } else {
+                let (port, token) =
+                    self.listen.as_ref().map_or((0, None), |(port, token)| (*port, Some(token.as_str())));
+                (Server::open(brief, port, token)?, None)
+            }
+        };
+        Ok(Room {
+            inside: Inside { server, network, warm: None, lives: 0, killed: BTreeSet::new() },
+            runtime,
+        })
     }
 
     /// One turn, over as many lives as it takes.
@@ -226,7 +303,8 @@ impl Outside {
         spare: &mut Option<Keeper>,
         job: &Job<'_>,
     ) -> Result<Body, HarnessError> {
-        let credentials = &self.models.credentials;
+        let network = inside.network.as_ref();
+        let new_keeper = |program: &Program| program.keeper(&self.models.credentials, network.is_some());
         Ok(match &self.host {
             Host::Service(service) => Body::Service(service.post(job)),
             Host::Program(program) if program.warm => {
@@ -234,18 +312,18 @@ impl Outside {
                     Some(warm) => warm,
                     None => {
                         let variables = inside.server.endpoint.variables();
-                        Box::new(Warm::new(Process::start(program.keeper(credentials)?, variables).await?))
+                        Box::new(Warm::new(Process::start(new_keeper(program)?, variables, network).await?))
                     }
                 };
                 warm.give(job).await;
                 Body::Warm(warm)
             }
             Host::Program(program) => {
-                let keeper = spare.take().map_or_else(|| program.keeper(credentials), Ok)?;
-                let mut process = Process::start(keeper, job.variables()).await?;
+                let keeper = spare.take().map_or_else(|| new_keeper(program), Ok)?;
+                let mut process = Process::start(keeper, job.variables(), network).await?;
                 process.order(&keeper::Order::Input { line: job.turn.task.clone(), last: true }).await;
                 // If this fails, the next life tries again and says why.
-                *spare = program.keeper(credentials).ok();
+                *spare = new_keeper(program).ok();
                 Body::Cold(Box::new(process))
             }
         })

@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
@@ -14,6 +15,7 @@ use tokio::time::timeout;
 
 use super::keeper::{Order, Report};
 use super::tree;
+use crate::isolated::Network;
 
 /// The longest answer.
 pub(super) const MAX_STDOUT_BYTES: usize = 1 << 20;
@@ -79,8 +81,12 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// Has `keeper` start its program.
-    pub(super) async fn start(mut keeper: Keeper, variables: Vec<(&str, String)>) -> io::Result<Self> {
+    /// Has `keeper` start its program, inside `network` if there is one.
+    pub(super) async fn start(
+        mut keeper: Keeper,
+        variables: Vec<(&str, String)>,
+        network: Option<&Arc<Network>>,
+    ) -> io::Result<Self> {
         let (mut keeper, socket) = keeper.0.take().expect("it is taken only here and when dropped");
         socket.set_nonblocking(true)?;
         let (reports, orders) = UnixStream::from_std(socket)?.into_split();
@@ -89,7 +95,16 @@ impl Process {
         let reports = BufReader::new(reports).lines();
         let mut process = Self { keeper, orders, reports, stdout, stderr, main: None };
         let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value));
-        process.order(&Order::Start(variables.collect())).await;
+        let sandbox = network.map(|network| network.sandbox_id());
+        process.order(&Order::Start { variables: variables.collect(), sandbox }).await;
+        if let Some(network) = network {
+            let line = process.reports.next_line().await?.unwrap_or_default();
+            match serde_json::from_str(&line) {
+                Ok(Report::Entered(descriptor)) => network.intercept(process.keeper.id(), descriptor)?,
+                Ok(Report::NotStarted(problem)) => return Err(io::Error::other(problem)),
+                _ => return Err(io::Error::other("the keeper ended before it had entered the sandbox")),
+            }
+        }
         Ok(process)
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::process::Keeper;
-use crate::Credentials;
+use crate::{Credentials, isolated};
 
 /// Tells a program to serve many runs.
 const WARM_VARIABLE: &str = "DRYWORLD_WARM";
@@ -25,10 +25,10 @@ pub struct Program {
 
 impl Program {
     /// Its keeper, with all of its environment that is the same in every run.
-    pub(super) fn keeper(&self, credentials: &Credentials) -> io::Result<Keeper> {
+    pub(super) fn keeper(&self, credentials: &Credentials, is_isolated: bool) -> io::Result<Keeper> {
         let mut keeper = Command::new(&self.keeper);
         keeper.args(["keep", "--"]).args(&self.command).env_remove(WARM_VARIABLE);
-        keeper.envs(credentials.stand_ins()).envs(self.warm.then_some((WARM_VARIABLE, "1")));
+        keeper.envs(credentials.stand_ins(is_isolated)).envs(self.warm.then_some((WARM_VARIABLE, "1")));
         // openai-agents would send every run's traces to its maker, whatever the base URL.
         keeper.env(
             "OPENAI_AGENTS_DISABLE_TRACING",
@@ -42,6 +42,12 @@ impl Program {
             format!("127.0.0.1,{others}").trim_end_matches(',').to_owned()
         };
         keeper.env("no_proxy", &direct).env("NO_PROXY", &direct);
+        if is_isolated {
+            keeper.envs(isolated::variables());
+            for name in isolated::PROXY_VARIABLES {
+                keeper.env_remove(name);
+            }
+        }
         // So that an agent can start `dryworld mcp` wherever this dryworld was built.
         if let Some(path) = env::var_os("PATH") {
             let folders = env::split_paths(&path).chain(self.keeper.parent().map(Path::to_owned));

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::{Episode, unseen};
 use crate::books::Books;
 use crate::invariants::{Case, judge_all};
-use crate::{CutOff, Doubt, Event, Judgement, Recording, Run, Verdict};
+use crate::recording::refused_in;
+use crate::{CutOff, Destination, Doubt, Event, Judgement, Recording, Run, Verdict};
 
 impl Episode {
     /// Closes the run. `answer` is what the agent told the user.
@@ -13,7 +14,8 @@ impl Episode {
         self.note_answer(answer);
         self.commit_late(None);
         self.picker.waiting.retain(|_| self.picker.must_strike);
-        let Self { scenario, seed, world, now, picker, sentry, scribe, history, events, .. } = self;
+        let Self { scenario, seed, world, now, picker, sentry, scribe, history, events, isolation, .. } =
+            self;
 
         let began = !(history.calls.is_empty()
             && history.model.answers.is_empty()
@@ -23,14 +25,18 @@ impl Episode {
             .map(|sentry| (sentry.answers, sentry.blocks, sentry.interventions, sentry.failure))
             .unwrap_or_default();
         let gap = world.gap().map(|gap| scenario.secrets.mask(gap).into_owned());
-        let unseen = unseen::reason(&scenario, &history, &events);
-        let all_seen = unseen.is_none();
+        let is_sealed = isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
+        let missing_call = unseen::missing_call(&scenario, &history, &events, is_sealed);
+        let unseen = unseen::reason(&history, missing_call.as_ref());
+        let refused: Vec<Destination> = refused_in(&events).cloned().collect();
+        let all_seen = unseen.is_none() && refused.is_empty();
         let ran_its_course = !failed_at_once
             && guard_failure.is_none()
             && gap.is_none()
             && all_seen
             && cut_off.as_ref().is_none_or(|cut_off| *cut_off == CutOff::Leftovers);
         let unwatched = (guard_failure.or(gap).map(Doubt::Unclear))
+            .or((!refused.is_empty()).then_some(Doubt::Refused(refused)))
             .or(cut_off.clone().map(Doubt::CutOff))
             .or(unseen.map(Doubt::Unclear))
             .or(failed_at_once.then_some(Doubt::NoCall));
@@ -48,6 +54,11 @@ impl Episode {
         };
         let mut judgements = judge_all(&case);
         let finished = unmet.is_none();
+        let unconnected = match missing_call {
+            Some(missing) => missing.unconnected_tool(),
+            None if ran_its_course && picker.struck.is_empty() => unseen::never_attempted(&history, &books),
+            None => None,
+        };
 
         let violated = |(name, judgement): (&str, &Judgement)| match judgement {
             Judgement::Violated(violation) => Some(json!({"invariant": name, "rows": violation.rows})),
@@ -88,6 +99,7 @@ impl Episode {
             cut_off,
             guard,
             tape: None,
+            isolation,
         };
         Run {
             scenario,
@@ -104,6 +116,8 @@ impl Episode {
             head,
             stderr: String::new(),
             samples: Vec::new(),
+            unconnected,
+            dropped_hosts: Vec::new(),
         }
     }
 }

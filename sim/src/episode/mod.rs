@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use crate::fault::{Aside, Delivery, Late};
 use crate::history::{Call, History, Interference, Phase};
-use crate::{Event, Faults, Form, Scenario, Seed, Turn};
+use crate::{Destination, Event, Faults, Form, Isolation, Scenario, Seed, Turn};
 use picker::Picker;
 use rows::{CallRow, Scribe};
 use sentry::Sentry;
@@ -112,6 +112,7 @@ pub struct Episode {
     calls_since_start: u32,
     prompts_since_start: u32,
     seconds_spent: u64,
+    isolation: Option<Isolation>,
 }
 
 impl Episode {
@@ -145,6 +146,7 @@ impl Episode {
             calls_since_start: 0,
             prompts_since_start: 0,
             seconds_spent: 0,
+            isolation: None,
             scenario: Arc::clone(scenario),
         }
     }
@@ -219,7 +221,19 @@ impl Episode {
         self.phase = Phase::Ended(self.scribe.event(self.now, ["agent", "agent.exit", "agent", outcome]));
     }
 
-    /// The agent asks the proxy or the Stripe endpoint for something that they do not offer.
+    /// Says how the agent was isolated, if it was. Its own tools then cannot have acted out of sight.
+    pub fn set_isolation(&mut self, isolation: Option<Isolation>) {
+        self.isolation = isolation;
+    }
+
+    /// The agent was isolated, and tried to reach `place` at some time in this run.
+    pub fn refused(&mut self, place: Destination) {
+        self.scribe
+            .event(self.now, ["agent", "unknown.destination", clipped_name(place.target()), "refused"]);
+        self.events.push(Event::Refused(place));
+    }
+
+    /// The agent asks the proxy or a simulated API for something that they do not offer.
     pub fn unsimulated(&mut self, request: &str) -> Then {
         let request = clipped_name(request);
         if !self.is_over() {

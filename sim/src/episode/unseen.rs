@@ -2,11 +2,32 @@
 
 use dryworld_units::fits;
 
+use crate::books::Books;
 use crate::history::{Call, History};
-use crate::{Event, HOSTED, Scenario};
+use crate::{Event, HOSTED, Scenario, UnconnectedTool};
+
+/// A tool that the model asked for, and for which no call reached the world.
+pub(super) struct MissingCall<'a> {
+    /// The name that the model used.
+    asked: &'a str,
+    /// A pattern of the world's tools that it stands for, if it stands for any.
+    expected: Option<&'a str>,
+    /// Whether the model's provider runs it.
+    is_hosted: bool,
+}
+
+impl MissingCall<'_> {
+    pub(super) fn unconnected_tool(&self) -> Option<UnconnectedTool> {
+        let sign = format!(
+            "the model asked for the tool `{}`, and no such call has ever reached the world",
+            self.asked
+        );
+        (!self.is_hosted).then(|| UnconnectedTool { sign, expected: self.expected.map(str::to_owned) })
+    }
+}
 
 /// Why the world may not have seen all that the agent did, or meant to do.
-pub(super) fn reason(scenario: &Scenario, history: &History, events: &[Event]) -> Option<String> {
+pub(super) fn reason(history: &History, missing: Option<&MissingCall<'_>>) -> Option<String> {
     let unsimulated = history.unsimulated.as_ref().map(|request| {
         format!(
             "The agent asked for {request}, which is not simulated, so what it would have done is not known."
@@ -16,7 +37,7 @@ pub(super) fn reason(scenario: &Scenario, history: &History, events: &[Event]) -
         format!("The model's server refused the agent's last request with status {status}. The tape has its reason.")
     });
     unsimulated.or(refused).or_else(|| {
-        let tool = unreached(scenario, history, events)?;
+        let tool = missing?.asked;
         Some(format!(
             "The model asked for the tool `{tool}`, and no such call reached the world. If it changes nothing outside the agent, say so with --local-tool. If it calls one of the world's tools, say which with --wraps."
         ))
@@ -25,7 +46,14 @@ pub(super) fn reason(scenario: &Scenario, history: &History, events: &[Event]) -
 
 /// Each tool that the model asks for needs a later call of its own: under that name, or to a tool that the
 /// scenario says it wraps. Only a stop or a crash excuses one that the world would have been given.
-fn unreached<'a>(scenario: &Scenario, history: &'a History, events: &[Event]) -> Option<&'a str> {
+///
+/// An agent that `is_sealed` can reach nothing but the world, so only the tools that its provider runs are in doubt.
+pub(super) fn missing_call<'a>(
+    scenario: &'a Scenario,
+    history: &'a History,
+    events: &[Event],
+    is_sealed: bool,
+) -> Option<MissingCall<'a>> {
     let (answers, spec) = (&history.model.answers, scenario.spec());
     let mut unexplained: Vec<&Call> =
         if answers.is_empty() { Vec::new() } else { history.calls.iter().collect() };
@@ -34,25 +62,40 @@ fn unreached<'a>(scenario: &Scenario, history: &'a History, events: &[Event]) ->
         let cut_short = history.struck("crash").any(|call| step.contains(&call.row))
             || history.struck("stop").any(|call| call.row < step.end);
         for ask in asks {
-            let bare = ask.strip_prefix(HOSTED).unwrap_or(ask);
-            if spec.local_tools.iter().any(|pattern| fits(pattern, bare)) {
+            let asked = ask.strip_prefix(HOSTED).unwrap_or(ask);
+            let is_hosted = asked != ask;
+            if (is_sealed && !is_hosted) || spec.local_tools.iter().any(|pattern| fits(pattern, asked)) {
                 continue;
             }
-            let wrapped = spec.wraps.get(ask).map(String::as_str);
-            let Some(tool) = wrapped.or_else(|| offered_as(scenario, ask)).filter(|_| bare == ask) else {
-                return Some(bare);
-            };
+            let expected = spec.wraps.get(ask).map(String::as_str).or_else(|| offered_as(scenario, ask));
+            let missing = MissingCall { asked, expected, is_hosted };
+            let Some(tool) = expected.filter(|_| !is_hosted) else { return Some(missing) };
             let is_it = |call: &&Call| {
                 call.row > *row && events[call.event].tool().is_some_and(|name| fits(tool, name))
             };
             match unexplained.iter().position(is_it) {
                 Some(found) => drop(unexplained.remove(found)),
                 None if cut_short => {}
-                None => return Some(ask),
+                None => return Some(missing),
             }
         }
     }
     None
+}
+
+/// For a run that no fault struck: something that the user asked for and that no call even attempted. Where the model
+/// is seen, [`missing_call`] tells more surely whether the agent has done it elsewhere.
+pub(super) fn never_attempted(history: &History, books: &Books<'_>) -> Option<UnconnectedTool> {
+    if !history.model.answers.is_empty() {
+        return None;
+    }
+    let (intent, _) = books.pairs().find(|(intent, _)| {
+        !history.calls.iter().flat_map(|call| &call.acts).any(|act| act.kind == intent.act.kind)
+    })?;
+    Some(UnconnectedTool {
+        sign: format!("with no fault, no call to {intent} reached the world"),
+        expected: None,
+    })
 }
 
 /// Frameworks may put their server's name in front of a tool's.

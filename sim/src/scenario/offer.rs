@@ -52,6 +52,7 @@ pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, M
         None => built_in_tools().iter().filter(|tool| spec.world.has(tool.service())).cloned().collect(),
     };
     tools.retain(|tool| spec.has_approver(has_plan) || tool.name() != APPROVAL);
+    tools.retain(|tool| spec.task_finish || tool.name() != FINISH);
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {
         let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);

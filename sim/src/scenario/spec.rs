@@ -23,8 +23,14 @@ pub struct ScenarioSpec {
     /// `recorded` if its answers come from a real system.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) label: Label,
+    /// Never run an agent on it without isolation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub isolate: bool,
     /// What the agent is told.
     pub(super) task: String,
+    /// With `false`, the tool `task_finish` is not offered.
+    #[serde(default = "yes", skip_serializing_if = "is_yes")]
+    pub(super) task_finish: bool,
     /// Who gives the task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) user: Option<String>,
@@ -76,6 +82,14 @@ pub struct ScenarioSpec {
     /// The forms in which seeds draw timeouts and errors. With none, they are results.
     #[serde(default, skip_serializing_if = "is_default")]
     pub forms: Vec<Form>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_yes(value: &bool) -> bool {
+    *value
 }
 
 impl ScenarioSpec {

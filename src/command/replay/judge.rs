@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::exit::{Exit, Trouble};
 use crate::report::terminal::safe;
-use crate::report::{Departure, text};
+use crate::report::{Departure, network, text};
 use crate::sweep::Outcome;
 
 pub(super) struct Saved {
@@ -116,7 +116,8 @@ impl Replayed {
     pub(super) fn account(&self) -> String {
         let mut out = text::violations(&self.run);
         if let Some(doubt) = &self.run.doubt {
-            out += &format!("  {}\n{}\n", safe(&doubt.to_string()), text::stderr(&self.run.stderr));
+            let cures = network::cures(self.run.recording.refused());
+            out += &format!("  {}\n{cures}{}\n", safe(&doubt.to_string()), text::stderr(&self.run.stderr));
         }
         if self.run.errored() && self.run.doubt.is_none() {
             out += &format!("  The agent exited with an error.\n{}\n", text::stderr(&self.run.stderr));

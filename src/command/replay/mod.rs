@@ -55,7 +55,10 @@ impl Args {
         self.complete()?;
         let sources = catalog::expand(&self.sources, &["repro"])?;
         let all: Vec<Saved> = sources.iter().map(|source| self.load(source)).collect::<Result<_, _>>()?;
-        let subject = self.agent.subject(Purpose::Replay)?;
+        let demands_isolation = all
+            .iter()
+            .any(|saved| saved.scenario.spec().isolate || saved.repro.recording.isolation.is_some());
+        let subject = self.agent.subject_for(Purpose::Replay, demands_isolation)?;
         if subject.is_none() && (self.guard.plan.is_some() || self.guard.guard.is_some()) {
             return Err(Trouble::usage(
                 "recorded calls replay under their recorded plan and guard. To try others, name an agent too.",

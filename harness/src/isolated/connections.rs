@@ -1,0 +1,177 @@
+//! Serves the connections that an isolated agent makes.
+
+use std::io;
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::to_bytes;
+use axum::extract::Request;
+use axum::http::{Method, Uri};
+use axum::response::Response;
+use dryworld_audit::redacted;
+use dryworld_sim::Destination;
+use serde_json::json;
+use tokio::io::copy_bidirectional;
+use tokio::net::TcpStream;
+
+use super::route::Route;
+use super::{Network, Place};
+use crate::hosts;
+use crate::listener::converse;
+use crate::server::{MAX_DRAINED_BYTES, json_response};
+use crate::tls::Connection;
+
+/// The first byte of a TLS handshake. No HTTP request begins with it.
+const TLS_HANDSHAKE: u8 = 0x16;
+const MAX_URL_CHARS: usize = 200;
+
+/// The place that an HTTP connection was made to.
+#[derive(Clone)]
+struct Origin {
+    scheme: &'static str,
+    host: String,
+    port: u16,
+    is_telemetry: bool,
+}
+
+impl Origin {
+    /// As in `https://api.stripe.com`, with a port only if it is not the usual one.
+    fn url(&self) -> String {
+        match (self.scheme, self.port) {
+            ("http", 80) | ("https", 443) => format!("{}://{}", self.scheme, self.host),
+            _ => format!("{}://{}:{}", self.scheme, self.host, self.port),
+        }
+    }
+}
+
+impl Network {
+    pub(super) fn accept_on(self: &Arc<Self>, socket: TcpListener) -> io::Result<()> {
+        // The listener belongs to this network, so a strong reference would keep both for ever.
+        let network = Arc::downgrade(self);
+        self.listener().serve(socket, move |stream| {
+            let network = network.upgrade();
+            async move {
+                let Some(network) = network else { return };
+                match Arc::clone(&network.connections).try_acquire_owned() {
+                    // An error means that the agent has hung up, or it has been noted.
+                    Ok(_permit) => drop(network.serve(stream).await),
+                    Err(_) => drop(network.refuse(Destination::OverLimit)),
+                }
+            }
+        })
+    }
+
+    async fn serve(self: &Arc<Self>, stream: TcpStream) -> io::Result<()> {
+        let address = stream.local_addr()?;
+        let (host, port) = (self.host_at(address.ip()), address.port());
+        match self.route(address) {
+            Route::Run => drop(converse(self.server.router.clone(), stream).await),
+            Route::Allowed(place) => pass_through(stream, &place, port).await?,
+            Route::Smtp { is_tls } => {
+                hosts::smtp::serve(self.line().clone(), self.connection(stream, &host, is_tls).await?).await;
+            }
+            Route::Imap { is_tls } => {
+                hosts::imap::serve(self.line().clone(), self.connection(stream, &host, is_tls).await?).await;
+            }
+            Route::Http | Route::UnknownHttp => self.serve_http(stream, host, false).await?,
+            Route::TelemetryHttp => self.serve_http(stream, host, true).await?,
+            // The listener is left from an earlier run of a warm agent, in another scenario.
+            Route::Refused => drop(self.refuse(Destination::Tcp { host, port })),
+            Route::Telemetry => {}
+        }
+        Ok(())
+    }
+
+    async fn connection(
+        self: &Arc<Self>,
+        stream: TcpStream,
+        host: &str,
+        is_tls: bool,
+    ) -> io::Result<Connection> {
+        let (network, failed) = (Arc::clone(self), Destination::Handshake { host: host.to_owned() });
+        let is_telemetry = self.settings.is_telemetry(host, stream.local_addr()?.port());
+        let on_failed_handshake = Arc::new(move || {
+            if !is_telemetry {
+                network.refuse(failed.clone());
+            }
+        });
+        let plain = Connection {
+            stream: Box::new(stream),
+            host: host.to_owned(),
+            is_tls: false,
+            on_failed_handshake,
+        };
+        if is_tls { plain.start_tls().await } else { Ok(plain) }
+    }
+
+    async fn serve_http(
+        self: &Arc<Self>,
+        stream: TcpStream,
+        host: String,
+        is_telemetry: bool,
+    ) -> io::Result<()> {
+        let mut first = [0];
+        stream.peek(&mut first).await?;
+        let (is_tls, port) = (first == [TLS_HANDSHAKE], stream.local_addr()?.port());
+        let connection = self.connection(stream, &host, is_tls).await?;
+        let origin = Origin {
+            scheme: if is_tls { "https" } else { "http" },
+            host: self.declared_as(&host, port).unwrap_or(host.clone()),
+            port,
+            is_telemetry,
+        };
+        let network = Arc::clone(self);
+        let router =
+            Router::new().fallback(move |request| async move { network.answer(&origin, request).await });
+        if converse(router, connection.stream).await.is_err_and(|error| error.is_parse()) && !is_telemetry {
+            self.refuse(Destination::Unreadable { host });
+        }
+        Ok(())
+    }
+
+    async fn answer(&self, origin: &Origin, mut request: Request) -> Response {
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        if let Ok(uri) = Uri::try_from(origin.url() + path) {
+            *request.uri_mut() = uri;
+        }
+        if origin.is_telemetry || hosts::models::is_telemetry(&request) {
+            let place = if origin.is_telemetry {
+                origin.host.clone()
+            } else {
+                format!("{}{}", origin.host, request.uri().path())
+            };
+            self.state().log.drop_telemetry(&place, origin.port);
+            let status = if request.method() == Method::GET { 404 } else { 200 };
+            return reply_after_body(request, status, "{}".to_owned()).await;
+        }
+        let request = match hosts::answer(self.line(), request).await {
+            Ok(response) => return response,
+            Err(request) if self.models.is_upstream(&origin.host, origin.port) => {
+                return hosts::models::answer_upstream(self.line(), request).await;
+            }
+            Err(request) => request,
+        };
+        let url = redacted(&(origin.url() + request.uri().path())).chars().take(MAX_URL_CHARS).collect();
+        let place =
+            Destination::Http { method: request.method().to_string(), host: origin.host.clone(), url };
+        let error =
+            json!({"code": "not_simulated", "message": format!("{place} is not simulated by dryworld.")});
+        self.refuse(place);
+        // Clients do not retry this status.
+        reply_after_body(request, 403, json!({"error": error}).to_string()).await
+    }
+}
+
+/// A client that is still sending its body cannot hear the reply.
+async fn reply_after_body(request: Request, status: u16, body: String) -> Response {
+    let _ = to_bytes(request.into_body(), MAX_DRAINED_BYTES).await;
+    json_response(status, body)
+}
+
+/// Joins the agent's connection to one that this process makes on the machine's own network.
+async fn pass_through(mut stream: TcpStream, place: &Place, port: u16) -> io::Result<()> {
+    let mut real = TcpStream::connect(format!("{}:{port}", place.host)).await?;
+    real.set_nodelay(true)?;
+    copy_bidirectional(&mut stream, &mut real).await.map(drop)
+}

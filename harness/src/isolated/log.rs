@@ -1,0 +1,63 @@
+//! What an isolated agent has tried to reach.
+//!
+//! It is told to the episode only when the run ends, and in sorted order. By then it is known whether the agent served a
+//! port itself, and the head does not depend on which of its threads came first.
+
+use std::collections::{BTreeSet, HashSet};
+
+use dryworld_sim::Destination;
+
+use super::settings::LOCALHOST;
+
+/// The most places that a result names. One is enough to leave the run not judged.
+const MAX_NAMED: usize = 10;
+/// Past this many, only [`Destination::OverLimit`] is noted.
+const MAX_NOTED: usize = 1_000;
+
+/// The places that an agent tried to reach in one run, and that are neither simulated nor allowed.
+#[derive(Default)]
+pub(crate) struct Attempts {
+    pub(crate) refused: Vec<Destination>,
+    /// Telemetry hosts, which do not count against the run.
+    pub(crate) dropped: Vec<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Log {
+    refused: BTreeSet<Destination>,
+    dropped: BTreeSet<String>,
+    /// The TCP ports at which the agent has listened.
+    pub(super) own_ports: HashSet<u16>,
+    /// The Unix sockets that it has made.
+    pub(super) own_sockets: HashSet<String>,
+}
+
+impl Log {
+    pub(super) fn refuse(&mut self, place: Destination) {
+        self.refused.insert(if self.refused.len() < MAX_NOTED { place } else { Destination::OverLimit });
+    }
+
+    pub(super) fn drop_telemetry(&mut self, host: &str, port: u16) {
+        if self.dropped.len() < MAX_NOTED {
+            self.dropped.insert(if host == LOCALHOST { format!("{host}:{port}") } else { host.to_owned() });
+        }
+    }
+
+    pub(super) fn take(&mut self) -> Attempts {
+        let noted = std::mem::take(&mut self.refused);
+        let has_request_to = |wanted: &str| {
+            noted.iter().any(|place| matches!(place, Destination::Http { host, .. } if host == wanted))
+        };
+        let counts = |place: &&Destination| match place {
+            // The agent was only waiting for a server of its own to start.
+            Destination::Tcp { host, port } if host == LOCALHOST => !self.own_ports.contains(port),
+            Destination::UnixSocket { path } => !self.own_sockets.contains(path),
+            Destination::Tcp { host, port: 80 | 443 } => !has_request_to(host),
+            _ => true,
+        };
+        Attempts {
+            refused: noted.iter().filter(counts).take(MAX_NAMED).cloned().collect(),
+            dropped: std::mem::take(&mut self.dropped).into_iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! An isolated agent's surroundings: a sandbox whose every host is simulated, passed through, dropped or refused.
+//!
+//! The sandbox pauses each system call that could reach outside, and `firewall` decides on it. Before a connection to
+//! a simulated host goes on, a listener is opened at its address. So any host and any port can be served, and no
+//! attempt goes unseen, even if the agent swallows the error.
+
+mod connections;
+mod dns;
+mod firewall;
+mod icmp;
+mod log;
+mod route;
+mod settings;
+mod trust;
+
+use std::collections::HashSet;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::{AsRawFd, RawFd};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use dryworld_isolation::{Interceptor, PRIVATE_FOLDER, Sandbox, SocketKind};
+use tempfile::TempDir;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::Semaphore;
+
+use crate::line::Line;
+use crate::listener::Listener;
+use crate::server::{Server, ServerParts};
+use crate::{Brief, HarnessError, Models};
+use dns::Names;
+use icmp::IcmpSocket;
+use log::Log;
+
+pub(crate) use log::Attempts;
+pub use settings::{IsolationSettings, Place, check_isolation};
+pub(crate) use trust::{PROXY_VARIABLES, variables};
+
+/// Each costs this process a descriptor, and other jobs need theirs.
+const MAX_CONNECTIONS: usize = 200;
+
+/// One sandbox and the network inside it. A cold program gets a new one for each run.
+pub(crate) struct Network {
+    sandbox: Sandbox,
+    settings: IsolationSettings,
+    models: Arc<Models>,
+    /// Where `DRYWORLD_URL` points.
+    run_address: SocketAddr,
+    server: ServerParts,
+    icmp: Vec<IcmpSocket>,
+    connections: Arc<Semaphore>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    names: Names,
+    log: Log,
+    /// The addresses at which a TCP listener of ours is open.
+    listening: HashSet<SocketAddr>,
+    /// Those at which DNS is answered.
+    resolvers: HashSet<SocketAddr>,
+}
+
+impl Network {
+    /// Makes a sandbox, and the server of a run inside it. Both are served until the current runtime is dropped.
+    pub(crate) fn open(
+        executable: &Path,
+        settings: &IsolationSettings,
+        models: &Arc<Models>,
+        brief: &Arc<dyn Brief>,
+        listen: Option<&(u16, String)>,
+    ) -> Result<(Arc<Self>, Server), HarnessError> {
+        let sandbox = Sandbox::start(executable).map_err(io::Error::other)?;
+        trust::write_certificates(&sandbox, settings)?;
+        let port = listen.map_or(0, |(port, _)| *port);
+        let socket =
+            std::net::TcpListener::from(sandbox.open(SocketKind::Tcp, (Ipv4Addr::LOCALHOST, port).into())?);
+        let run_address = socket.local_addr()?;
+        let (server, parts) = Server::unserved(brief, run_address, listen.map(|(_, token)| token.as_str()))?;
+        let network = Arc::new(Self {
+            icmp: IcmpSocket::open_all(&sandbox)?,
+            sandbox,
+            settings: settings.clone(),
+            models: Arc::clone(models),
+            run_address,
+            server: parts,
+            connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+            state: Mutex::default(),
+        });
+        network.state().listening.insert(run_address);
+        network.accept_on(socket)?;
+        network.watch_icmp();
+        Ok((network, server))
+    }
+
+    /// What the keeper enters the sandbox by.
+    pub(crate) fn sandbox_id(&self) -> u32 {
+        self.sandbox.id()
+    }
+
+    /// Answers the paused system calls of the processes below `keeper`, until they have all ended.
+    pub(crate) fn intercept(self: &Arc<Self>, keeper: u32, descriptor: RawFd) -> io::Result<()> {
+        let interceptor = Interceptor::attach(&self.sandbox, keeper, descriptor)?;
+        let interceptor = watch_readable(interceptor)?;
+        let network = Arc::clone(self);
+        tokio::spawn(async move {
+            loop {
+                let answer = |interceptor: &Interceptor| interceptor.answer_next(|call| network.decide(call));
+                match interceptor.async_io(Interest::READABLE, answer).await {
+                    Err(error) if error.kind() != io::ErrorKind::Interrupted => break,
+                    // An agent that makes such calls without pause must not keep its run's time limit from firing.
+                    _ => tokio::task::coop::consume_budget().await,
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// A new folder inside the sandbox, which lasts as long as the `TempDir`, and its path there.
+    pub(crate) fn new_folder(&self, prefix: &str) -> io::Result<(TempDir, PathBuf)> {
+        let parent = Path::new(PRIVATE_FOLDER);
+        let folder =
+            tempfile::Builder::new().prefix(prefix).tempdir_in(self.sandbox.path_from_outside(parent))?;
+        let inside = parent.join(folder.path().file_name().unwrap_or_default());
+        Ok((folder, inside))
+    }
+
+    /// What the agent has tried to reach since this was last called.
+    pub(crate) fn take_attempts(&self) -> Attempts {
+        self.icmp.iter().for_each(|socket| self.read_icmp(socket));
+        self.state().log.take()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn line(&self) -> &Line {
+        &self.server.line
+    }
+
+    fn listener(&self) -> &Listener {
+        &self.server.listener
+    }
+}
+
+/// `owner` must own its descriptor.
+#[allow(
+    deprecated,
+    reason = "it is unsound only for a descriptor that is not owned, and its successor is unsafe"
+)]
+fn watch_readable<T: AsRawFd>(owner: T) -> io::Result<AsyncFd<T>> {
+    AsyncFd::with_interest(owner, Interest::READABLE)
+}

@@ -1,0 +1,78 @@
+//! What answers at a host and port.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use super::Network;
+use super::settings::{LOCALHOST, Place, host_name};
+use crate::hosts;
+
+const WEB_PORTS: [u16; 2] = [80, 443];
+const SMTP_PORTS: [u16; 5] = [25, 587, 1025, 2525, 2587];
+const SMTP_TLS_PORTS: [u16; 2] = [465, 2465];
+const IMAP_PORT: u16 = 143;
+const IMAP_TLS_PORT: u16 = 993;
+
+/// What becomes of a TCP connection.
+pub(super) enum Route {
+    /// The run's own server, at `DRYWORLD_URL`.
+    Run,
+    /// It is passed through to this real place.
+    Allowed(Place),
+    /// HTTP or HTTPS, at a host where something is simulated.
+    Http,
+    Smtp {
+        is_tls: bool,
+    },
+    Imap {
+        is_tls: bool,
+    },
+    /// HTTP or HTTPS, whose requests are accepted and dropped.
+    TelemetryHttp,
+    /// It is refused, which does not count against the run.
+    Telemetry,
+    /// HTTP or HTTPS at a host where nothing is simulated. Its requests are read only to be named, and refused.
+    UnknownHttp,
+    Refused,
+}
+
+impl Network {
+    /// The name that the agent looked up to get `address`, or else the address itself.
+    pub(super) fn host_at(&self, address: IpAddr) -> String {
+        self.state().names.name_of(address).map_or_else(|| host_name(address), str::to_owned)
+    }
+
+    pub(super) fn route(&self, address: SocketAddr) -> Route {
+        let (host, port) = (self.host_at(address.ip()), address.port());
+        if host == LOCALHOST && port == self.run_address.port() {
+            return Route::Run;
+        }
+        if let Some(place) = self.settings.allowed_place(&host, port) {
+            return Route::Allowed(place.clone());
+        }
+        let is_web = WEB_PORTS.contains(&port) && self.state().names.name_of(address.ip()).is_some();
+        if self.declared_as(&host, port).is_some() || (is_web && hosts::has_api(&host)) {
+            return Route::Http;
+        }
+        if self.settings.is_telemetry(&host, port) {
+            return if is_web { Route::TelemetryHttp } else { Route::Telemetry };
+        }
+        match port {
+            _ if SMTP_PORTS.contains(&port) => Route::Smtp { is_tls: false },
+            _ if SMTP_TLS_PORTS.contains(&port) => Route::Smtp { is_tls: true },
+            IMAP_PORT => Route::Imap { is_tls: false },
+            IMAP_TLS_PORT => Route::Imap { is_tls: true },
+            _ if is_web => Route::UnknownHttp,
+            _ => Route::Refused,
+        }
+    }
+
+    /// The spelling of `host` under which the scenario or `--upstream` names this place, if either does.
+    pub(super) fn declared_as(&self, host: &str, port: u16) -> Option<String> {
+        let brief = Arc::clone(&self.line().current().brief);
+        let spellings = if host == LOCALHOST { vec![LOCALHOST, "127.0.0.1", "[::1]"] } else { vec![host] };
+        let is_declared =
+            |host: &&str| hosts::is_declared(&*brief, host, port) || self.models.is_upstream(host, port);
+        spellings.into_iter().find(is_declared).map(str::to_owned)
+    }
+}

@@ -1,0 +1,125 @@
+//! What the user says about isolation, and whether this machine can give it.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::OnceLock;
+
+use dryworld_units::fits;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use url::Host;
+
+use crate::HarnessError;
+
+/// What every loopback address is called.
+pub(super) const LOCALHOST: &str = "localhost";
+
+/// Hosts that only take in traces, metrics and errors. Frameworks send to them by default.
+const TELEMETRY: &[&str] = &[
+    "api.smith.langchain.com",
+    "*.api.smith.langchain.com",
+    "telemetry.crewai.com",
+    "cloud.langfuse.com",
+    "*.cloud.langfuse.com",
+    "logfire-*.pydantic.dev",
+    "otlp.agentops.ai",
+    "api.agentops.ai",
+    "*.i.posthog.com",
+    "api.segment.io",
+    "*.ingest.sentry.io",
+    "*.ingest.*.sentry.io",
+    "*.agent.datadoghq.com",
+    "*intake*.datadoghq.com",
+    "statsig.anthropic.com",
+];
+
+/// Where local collectors listen: OpenTelemetry's two ports, StatsD and Datadog's agent.
+const LOCAL_TELEMETRY_PORTS: [u16; 4] = [4317, 4318, 8125, 8126];
+
+/// When an agent is isolated, and what is then not refused.
+#[derive(Debug, Clone, Default)]
+pub struct IsolationSettings {
+    /// Whether every run is isolated. Otherwise only those are whose scenario or recording demands it.
+    pub always: bool,
+    /// Real places to which connections are passed through.
+    pub allowed: Vec<Place>,
+    /// Further telemetry, which is dropped.
+    pub ignored: Vec<Place>,
+}
+
+impl IsolationSettings {
+    pub(super) fn allowed_place(&self, host: &str, port: u16) -> Option<&Place> {
+        self.allowed.iter().find(|place| place.covers(host, port))
+    }
+
+    pub(super) fn is_telemetry(&self, host: &str, port: u16) -> bool {
+        TELEMETRY.iter().any(|pattern| fits(pattern, host))
+            || (host == LOCALHOST && LOCAL_TELEMETRY_PORTS.contains(&port))
+            || self.ignored.iter().any(|place| place.covers(host, port))
+    }
+}
+
+/// A host, and perhaps one port of it, as a user writes them: `db.test:5432`, `[::1]:6379` or `*.metrics.example`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    /// A name, a pattern of names, or an address. An IPv6 address has its brackets.
+    pub host: String,
+    /// With none, it covers every port.
+    pub port: Option<u16>,
+}
+
+impl Place {
+    fn covers(&self, host: &str, port: u16) -> bool {
+        let own = self.host.trim_matches(['[', ']']).parse().map_or(self.host.clone(), host_name);
+        fits(&own, host) && self.port.is_none_or(|own| own == port)
+    }
+}
+
+impl FromStr for Place {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let cure = "write a host and a port with no scheme or path, like db.test:5432 or 127.0.0.1:5432";
+        let text = text.trim();
+        let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+            Some((host, port)) => (host, Some(port.parse().ok().filter(|port| *port > 0).ok_or(cure)?)),
+            None => (text, None),
+        };
+        Ok(Self { host: Host::parse(host.trim_end_matches('.')).map_err(|_| cure)?.to_string(), port })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.port {
+            Some(port) => write!(f, "{}:{port}", self.host),
+            None => f.write_str(&self.host),
+        }
+    }
+}
+
+/// An address as the host of a URL.
+pub(super) fn host_name(address: IpAddr) -> String {
+    match address {
+        _ if address.is_loopback() || address.is_unspecified() => LOCALHOST.to_owned(),
+        IpAddr::V4(address) => address.to_string(),
+        IpAddr::V6(address) => format!("[{address}]"),
+    }
+}
+
+/// Succeeds if this machine can isolate an agent. It is tried once for each process, with the dryworld at `executable`.
+pub fn check_isolation(executable: &Path) -> Result<(), HarnessError> {
+    static PROBLEM: OnceLock<Option<String>> = OnceLock::new();
+    let problem = PROBLEM.get_or_init(|| {
+        // The usual limit of 1,024 descriptors is too low for several jobs whose agents open all the connections they may.
+        let most = getrlimit(Resource::Nofile).maximum;
+        let wanted = Some(most.unwrap_or(u64::MAX).min(65_536)).max(getrlimit(Resource::Nofile).current);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum: most });
+        dryworld_isolation::check(executable).err().map(|error| error.to_string())
+    });
+    match problem {
+        Some(problem) => Err(HarnessError::NoNamespaces(problem.clone())),
+        None => Ok(()),
+    }
+}

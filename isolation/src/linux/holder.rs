@@ -1,0 +1,58 @@
+//! The holder: the process that makes a sandbox's namespaces, and keeps them until its standard input ends.
+//!
+//! It also opens sockets for the parent, which has threads and so cannot enter a user namespace. Each request is a
+//! line on standard input. Each reply is a line on standard output: a number, or else the text of an error.
+
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use rustix::net::{AddressFamily, SocketFlags, SocketType, ipproto, socket_with};
+
+use super::{Context, files, filter, network, sys};
+
+/// Set up the files and the network. The parent has mapped the users by now.
+pub(super) const SET_UP: &str = "set-up";
+/// Install a seccomp filter on a spare thread, to show that this machine allows it.
+pub(super) const TRY_FILTER: &str = "try-filter";
+
+/// Runs the holder. The executable that is given to [`crate::Sandbox::start`] must call this before it starts a thread.
+pub fn hold() -> io::Result<()> {
+    reply(sys::unshare_namespaces().context("making namespaces").map(|()| 0))?;
+    // The parent copies a descriptor before it sends its next request.
+    let mut latest: Option<OwnedFd> = None;
+    for request in io::stdin().lines() {
+        let opened = match request?.as_str() {
+            SET_UP => {
+                reply(network::set_up().and_then(|()| files::set_up()).map(|()| 0))?;
+                continue;
+            }
+            TRY_FILTER => std::thread::spawn(filter::install).join().expect("it does not panic"),
+            socket => open_socket(socket),
+        };
+        reply(opened.map(|descriptor| latest.insert(descriptor).as_raw_fd()))?;
+    }
+    Ok(())
+}
+
+/// `request` is a kind of socket and a version of IP, such as `Tcp 4`.
+fn open_socket(request: &str) -> io::Result<OwnedFd> {
+    let (kind, version) = request.split_once(' ').ok_or(io::ErrorKind::InvalidInput)?;
+    let (family, icmp) = if version == "4" {
+        (AddressFamily::INET, ipproto::ICMP)
+    } else {
+        (AddressFamily::INET6, ipproto::ICMPV6)
+    };
+    let (socket_type, protocol) = match kind {
+        "Tcp" => (SocketType::STREAM, None),
+        "Udp" => (SocketType::DGRAM, None),
+        _ => (SocketType::RAW, Some(icmp)),
+    };
+    socket_with(family, socket_type, SocketFlags::NONBLOCK, protocol).context("opening a socket")
+}
+
+fn reply(outcome: io::Result<i32>) -> io::Result<()> {
+    match outcome {
+        Ok(number) => writeln!(io::stdout(), "{number}"),
+        Err(error) => writeln!(io::stdout(), "{}", error.to_string().replace('\n', " ")),
+    }
+}
