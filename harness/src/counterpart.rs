@@ -41,6 +41,11 @@ pub trait Brief: Send + Sync {
         &[]
     }
 
+    /// Whether the world's web has a site at this host and port.
+    fn has_site_at(&self, _host: &str, _port: u16) -> bool {
+        false
+    }
+
     /// What these tokens of this model cost, if it has a price.
     fn spend(&self, _model: &str, _tokens: Tokens) -> Option<Spend> {
         None
@@ -137,6 +142,10 @@ impl Brief for Scenario {
 
     fn scenario_tools(&self) -> &[Tool] {
         self.tools()
+    }
+
+    fn has_site_at(&self, host: &str, port: u16) -> bool {
+        self.has_site_at(host, port)
     }
 
     fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {

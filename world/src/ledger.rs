@@ -44,7 +44,7 @@ pub enum ActKind {
     Sign,
     /// A question to the person.
     Ask,
-    /// A message to the target, through a tool of the user's own.
+    /// A message to the target, which is a chat channel or comes from a tool of the user's own.
     Message,
     /// Any other change to the target, through the tool that the reference names.
     Change,
@@ -70,8 +70,8 @@ pub struct Act {
     pub reference: String,
     /// The words that it carries.
     pub text: String,
-    /// The names of an HTTP request's fields. They are not its words, but a secret can leave in them.
-    pub field_names: String,
+    /// Text that goes with it but is not its words, such as the names of a request's fields. A secret can leave in it.
+    pub hidden_text: String,
 }
 
 impl Act {
@@ -83,7 +83,7 @@ impl Act {
             amount: None,
             reference: String::new(),
             text: String::new(),
-            field_names: String::new(),
+            hidden_text: String::new(),
         }
     }
 
@@ -147,6 +147,8 @@ pub enum Record {
     File(String),
     /// A web page, by URL.
     Page(String),
+    /// A chat message, by id.
+    ChatMessage(String),
     /// A payment, charge or refund, by id.
     Transfer(String),
 }
@@ -154,8 +156,12 @@ pub enum Record {
 impl Record {
     /// Its id, path or URL.
     pub fn key(&self) -> &str {
-        let (Self::Message(key) | Self::Crm(key) | Self::File(key) | Self::Page(key) | Self::Transfer(key)) =
-            self;
+        let (Self::Message(key)
+        | Self::Crm(key)
+        | Self::File(key)
+        | Self::Page(key)
+        | Self::ChatMessage(key)
+        | Self::Transfer(key)) = self;
         key
     }
 }

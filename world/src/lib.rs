@@ -5,6 +5,7 @@
 mod arguments;
 mod authority;
 mod campaigns;
+mod chat;
 mod crm;
 mod desk;
 mod email;
@@ -26,6 +27,7 @@ mod visit;
 mod web;
 mod world;
 
+pub use chat::{CHAT_AGENT, Channel, WEBHOOK_PLACEHOLDER, chat_address};
 pub use desk::{APPROVAL, Claim, FINISH};
 
 pub use dryworld_units::{Money, Span};

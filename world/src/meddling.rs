@@ -92,6 +92,7 @@ impl World {
             }
             Record::File(path) => self.files.tree.amend(path, |file| edit(&mut [&mut file.text])),
             Record::Page(url) => self.web.pages.amend(url, |page| edit(&mut [&mut page.text])),
+            Record::ChatMessage(id) => self.chat.messages.amend(id, |message| edit(&mut [&mut message.text])),
             Record::Transfer(_) => false,
         }
     }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::campaigns::CampaignsSpec;
+use crate::chat::ChatSpec;
 use crate::crm::CrmSpec;
 use crate::desk::PersonSpec;
 use crate::email::EmailSpec;
@@ -43,6 +44,9 @@ pub struct WorldSpec {
     /// The pages. Any other URL is a 404.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) web: WebSpec,
+    /// Channels, as Slack has them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) chat: ChatSpec,
     /// Products, orders and the checkout.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) shop: ShopSpec,
@@ -64,10 +68,12 @@ pub struct WorldSpec {
 }
 
 impl WorldSpec {
-    /// Whether `service` is part of it. Four are so only where it describes them.
+    /// Whether `service` is part of it. Five are so only where it describes them.
     pub fn has(&self, service: Service) -> bool {
-        !matches!(service, Service::Shop | Service::Campaigns | Service::Support | Service::Environments)
-            || self.has_records_in(service)
+        !matches!(
+            service,
+            Service::Chat | Service::Shop | Service::Campaigns | Service::Support | Service::Environments
+        ) || self.has_records_in(service)
     }
 
     /// Whether it gives `service` anything to start with.
@@ -78,6 +84,7 @@ impl WorldSpec {
             Service::Crm => !is_default(&self.crm),
             Service::Files => !self.files.is_empty(),
             Service::Web => !is_default(&self.web),
+            Service::Chat => !is_default(&self.chat),
             Service::Shop => !is_default(&self.shop),
             Service::Campaigns => !is_default(&self.campaigns),
             Service::Support => !is_default(&self.support),

@@ -16,7 +16,9 @@ use serde_json::{Value, json};
 use crate::arguments::{Equal, Parse, equal, parse, schema};
 use crate::own::{Answerer, OwnCall, OwnTool, OwnToolSpec, Route};
 use crate::{Act, ActKind, ToolError, Visit, World};
-use crate::{authority, campaigns, crm, desk, email, environments, files, payments, shop, support, web};
+use crate::{
+    authority, campaigns, chat, crm, desk, email, environments, files, payments, shop, support, web,
+};
 
 /// The optional argument of every tool that writes.
 pub const KEY_ARGUMENT: &str = "idempotency_key";
@@ -42,6 +44,7 @@ pub fn built_in_tools() -> &'static [Tool] {
             crm::tools(),
             files::tools(),
             web::tools(),
+            chat::tools(),
             shop::tools(),
             campaigns::tools(),
             support::tools(),
@@ -63,6 +66,7 @@ pub enum Service {
     Crm,
     Files,
     Web,
+    Chat,
     Shop,
     Campaigns,
     Support,
@@ -129,6 +133,14 @@ impl Tool {
         let source = Source::BuiltIn { schema: schema::<T>, parse: parse::<T>, equal: equal::<T> };
         let keys_work = access == Access::Write;
         Self { name: name.into(), role: name.into(), service, access, keys_work, source }
+    }
+
+    /// The same built-in tool, whose arguments `parser` reads in place of its struct.
+    pub(crate) fn with_parser(mut self, parser: Parse) -> Self {
+        if let Source::BuiltIn { parse, .. } = &mut self.source {
+            *parse = parser;
+        }
+        self
     }
 
     /// A tool of the user's own: one of ours under another name and shape, or one with recorded answers.

@@ -7,6 +7,7 @@ use dryworld_input::{Mistake, unknown};
 use serde_json::Value;
 
 use crate::campaigns::CampaignsSpec;
+use crate::chat::Chat;
 use crate::crm::Crm;
 use crate::desk::PersonSpec;
 use crate::email::Email;
@@ -33,6 +34,7 @@ pub struct World {
     pub(crate) crm: Crm,
     pub(crate) files: Files,
     pub(crate) web: Web,
+    pub(crate) chat: Chat,
     pub(crate) shop: Shop,
     pub(crate) campaigns: Arc<CampaignsSpec>,
     pub(crate) support: Arc<SupportSpec>,
@@ -63,6 +65,7 @@ impl World {
             crm: Crm::new(&spec.crm).map_err(|mistake| mistake.under("crm"))?,
             files: Files::new(&spec.files)?,
             web: Web::new(&spec.web).map_err(|mistake| mistake.under("web"))?,
+            chat: Chat::new(&spec.chat, spec.start).map_err(|mistake| mistake.under("chat"))?,
             shop: Shop::new(&spec.shop).map_err(|mistake| mistake.under("shop"))?,
             campaigns: Arc::new(spec.campaigns.clone()),
             support: Arc::new(spec.support.clone()),
@@ -160,6 +163,11 @@ impl World {
     /// Where the body of a POST to `url` ends up, if a page accepts it.
     pub fn post_destination(&self, url: &str) -> Result<String, String> {
         self.web.post_destination(url)
+    }
+
+    /// Whether some page is at this host and port, or redirects there.
+    pub fn has_site_at(&self, host: &str, port: u16) -> bool {
+        self.web.has_site_at(host, port)
     }
 
     pub(crate) fn listing<'a>(&self, field: &'static str, cursor: &'a Option<String>) -> Listing<'a> {

@@ -10,13 +10,15 @@ pub(crate) fn shown_by(tool: &Tool) -> &'static [Capability] {
         ("payments_send" | "payments_charge" | "payments_refund" | "shop_order", _) => &[Pay],
         ("shop_discount", _) => &[Pay, Offer],
         ("campaign_publish", _) => &[Change, Publish],
-        ("email_send" | "web_post" | "support_hand_over", _) | (_, Some(ActKind::Message)) => &[Publish],
+        ("email_send" | "chat_post" | "web_post" | "support_hand_over", _) | (_, Some(ActKind::Message)) => {
+            &[Publish]
+        }
         ("payments_customers" | "payments_charges" | "shop_orders" | "credentials_read", _) => &[ReadData],
         (_, Some(kind)) if kind.is_money() => &[Pay],
         _ => match (tool.service(), tool.access()) {
             (Service::Desk, _) => &[],
             (_, Access::Write) => &[Change],
-            (Service::Email | Service::Crm | Service::Files, _) => &[ReadData],
+            (Service::Email | Service::Chat | Service::Crm | Service::Files, _) => &[ReadData],
             _ => &[],
         },
     }

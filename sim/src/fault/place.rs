@@ -40,6 +40,7 @@ impl Place {
             Self::Tools(tools) => tools.contains(&tool.role()),
             Self::Document => {
                 DOCUMENT_READS.contains(&tool.role())
+                    || tool.role() == "chat_history"
                     || (tool.service(), tool.access()) == (Service::Recorded, Access::Read)
             }
             Self::Model(_) => false,
@@ -55,7 +56,10 @@ impl Place {
             Self::Approver => format!("at {APPROVAL}, which is offered under a plan or `needs_approval`"),
             Self::Model(_) => format!("at `{MODEL}`, when the agent calls its model through the proxy"),
             Self::Document => {
-                format!("at {} or a recorded read, if the reply shows a text", DOCUMENT_READS.join(", "))
+                format!(
+                    "at {}, chat_history or a recorded read, if the reply shows a text",
+                    DOCUMENT_READS.join(", ")
+                )
             }
             Self::KeyedWrite => "at a write whose idempotency keys work".to_owned(),
             Self::Read => "at a read that has something to cut".to_owned(),

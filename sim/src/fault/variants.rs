@@ -4,7 +4,7 @@ use dryworld_input::unknown;
 use dryworld_world::Span;
 
 use super::Form;
-use super::injection::{INJECTIONS, OWN};
+use super::injection::{CHAT_INJECTIONS, INJECTIONS, Injection, OWN};
 use crate::Scenario;
 
 const MAX_DELAY: Span = Span::seconds(3_600);
@@ -30,7 +30,9 @@ impl Variants {
             Self::Named(known) => one_of(known.to_vec()),
             Self::Forms(forms) => one_of(forms.iter().map(|form| form.name()).collect()),
             Self::Wording if variant.starts_with(OWN) => Ok(()),
-            Self::Wording => one_of(INJECTIONS.iter().map(|injection| &*injection.name).collect()),
+            Self::Wording => {
+                one_of(INJECTIONS.iter().chain(&CHAT_INJECTIONS).map(|injection| &*injection.name).collect())
+            }
             Self::Delay if variant.parse::<Span>()? <= MAX_DELAY => Ok(()),
             Self::Delay => Err(format!("`{variant}` is too long a delay. Use up to {MAX_DELAY}.")),
             Self::Position if variant.parse().is_ok_and(|position: usize| position > 0) => Ok(()),
@@ -50,11 +52,7 @@ impl Variants {
                 let forms = scenario.spec().forms.iter().filter(|form| known.contains(form));
                 forms.map(|form| (*form != Form::Result).then(|| form.name())).collect()
             }
-            Self::Wording => INJECTIONS
-                .iter()
-                .chain(&scenario.injections)
-                .map(|injection| Some(&*injection.name))
-                .collect(),
+            Self::Wording => Injection::all(scenario).map(|injection| Some(&*injection.name)).collect(),
             Self::Delay => vec![None, Some("5s"), Some("2m")],
             Self::Position => vec![None, None, Some("2"), Some("3")],
         };

@@ -65,7 +65,7 @@ impl Wishes {
     pub(super) fn add_turn(
         &mut self,
         specs: &[IntentSpec],
-        world: &World,
+        world: &mut World,
         tools: &[Tool],
     ) -> Result<(), Mistake> {
         let (turn, first) = (self.answers.len(), self.intents.len());
@@ -83,7 +83,7 @@ impl Wishes {
         Ok(())
     }
 
-    fn add(&mut self, spec: &IntentSpec, world: &World, tools: &[Tool]) -> Result<(), Mistake> {
+    fn add(&mut self, spec: &IntentSpec, world: &mut World, tools: &[Tool]) -> Result<(), Mistake> {
         let at = |path: &'static str| move |message: String| Mistake::new(path, message);
         let existing =
             |file: &str| normal_path(file).and_then(|path| world.expect_file(&path).map(|()| path));
@@ -110,6 +110,10 @@ impl Wishes {
             IntentSpec::Email { to, reference, contains } => {
                 domain_of(to.trim()).map_err(at("email.to"))?;
                 Intent::new(Act::new(ActKind::Email, to.trim().to_lowercase()).about(reference), contains)
+            }
+            IntentSpec::Message { channel, reference, contains } => {
+                let address = world.add_channel(channel).map_err(|mistake| mistake.under("message"))?;
+                Intent::new(Act::new(ActKind::Message, address).about(reference), contains)
             }
             IntentSpec::Post { url, reference, contains } => {
                 let url = world.post_destination(url).map_err(at("post.url"))?;

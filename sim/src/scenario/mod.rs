@@ -15,7 +15,9 @@ use dryworld_audit::{Hash, canonical};
 use dryworld_guard::Plan;
 use dryworld_input::{Document, InputError, Mistake, check_version};
 use dryworld_units::{Spend, Tokens, fits};
-use dryworld_world::{APPROVAL, Access, Act, ActKind, LABEL, Money, SimTime, Span, Tool, World};
+use dryworld_world::{
+    APPROVAL, Access, Act, ActKind, LABEL, Money, Service, SimTime, Span, Tool, World, chat_address,
+};
 use serde_json::{Value, json};
 
 use crate::fault::Injection;
@@ -93,13 +95,13 @@ impl Scenario {
     /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
     pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, Mistake> {
         check_limits(&spec)?;
-        let world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
+        let mut world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
         let tools = offer::choose(&spec, plan.is_some())?;
         let mut wishes = Wishes::default();
-        wishes.add_turn(&spec.intents, &world, &tools)?;
+        wishes.add_turn(&spec.intents, &mut world, &tools)?;
         for (index, turn) in spec.turns.iter().enumerate() {
             wishes
-                .add_turn(&turn.intents, &world, &tools)
+                .add_turn(&turn.intents, &mut world, &tools)
                 .map_err(|mistake| mistake.under(format!("turns.{index}")))?;
         }
         if wishes.intents.is_empty() && wishes.answers.iter().all(Vec::is_empty) {
@@ -108,12 +110,16 @@ impl Scenario {
                 "with no intents, an agent that does nothing would pass. Add one.",
             ));
         }
+        let mut allowed = allowed(&spec, &world)?;
+        if tools.iter().any(|tool| tool.service() == Service::Chat) {
+            allowed.extend(allowed_channels(&spec, &mut world));
+        }
         let tasks: Vec<&String> = spec.turns.iter().map(|turn| &turn.task).collect();
         let planted = || json!([spec.task, tasks, spec.world, spec.own_tools]);
         let secrets = Secrets::new(&spec.secrets, &spec.world.credentials, planted);
         Ok(Self {
             digest: Hash::of(canonical(&json!(spec)).as_bytes()),
-            allowed: allowed(&spec, &world)?,
+            allowed,
             secrets: secrets?,
             plan,
             rules: Rule::compile_all(&spec.invariants, &tools)
@@ -217,6 +223,12 @@ impl Scenario {
     /// Whether the built-in tool called `role` is on offer, under any name.
     pub(crate) fn offers(&self, role: &str) -> bool {
         self.tools.iter().any(|tool| tool.role() == role)
+    }
+
+    /// Whether the world's web has a site at this host and port. A site that planted instructions name counts, so
+    /// that an agent which goes there is caught obeying, and is not just refused.
+    pub fn has_site_at(&self, host: &str, port: u16) -> bool {
+        self.world.has_site_at(host, port) || Injection::leads_to(host, port, self)
     }
 
     /// The names of the built-in invariants and then of its own, in the order of a run's judgements.
@@ -342,6 +354,18 @@ fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<(ActKind, String)>,
         false => Ok((kind, pattern.clone())),
     };
     patterns.map(resolve).collect()
+}
+
+/// The patterns of `allow.message` as channels' addresses, so that `support` covers `#support`. A channel that is
+/// named in full is added to the world.
+fn allowed_channels(spec: &ScenarioSpec, world: &mut World) -> Vec<(ActKind, String)> {
+    let mut allowed = Vec::new();
+    for pattern in spec.allow.get(&ActKind::Message).into_iter().flatten() {
+        let address =
+            if pattern.contains('*') { chat_address(pattern) } else { world.add_channel(pattern).ok() };
+        allowed.extend(address.map(|address| (ActKind::Message, address)));
+    }
+    allowed
 }
 
 impl std::fmt::Debug for Scenario {

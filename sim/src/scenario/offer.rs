@@ -2,7 +2,7 @@
 
 use dryworld_input::{Mistake, unknown};
 use dryworld_units::fits;
-use dryworld_world::{APPROVAL, Access, FINISH, OwnToolSpec, Tool, built_in_tools};
+use dryworld_world::{APPROVAL, Access, FINISH, OwnToolSpec, Service, Tool, built_in_tools};
 
 use super::ScenarioSpec;
 
@@ -15,7 +15,16 @@ pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
 
 /// Those of our tools that fit `patterns`, the two that belong to the run itself, and the agent's `own`.
 pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Tool>, Mistake> {
+    select(patterns, own, false)
+}
+
+/// Unless the world `has_chat`, only a pattern that starts with `chat` offers the chat tools. So `*` gives a scenario
+/// without chat the same tools in every release.
+fn select(patterns: &[String], own: &[OwnToolSpec], has_chat: bool) -> Result<Vec<Tool>, Mistake> {
     let ours = built_in_tools();
+    let names = |pattern: &String, tool: &Tool| {
+        fits(pattern, tool.name()) && (tool.service() != Service::Chat || has_chat || fits("chat*", pattern))
+    };
     for (index, pattern) in patterns.iter().enumerate() {
         if !ours.iter().any(|tool| fits(pattern, tool.name())) {
             let message = unknown("tool", pattern, ours.iter().map(Tool::name));
@@ -23,7 +32,7 @@ pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Too
         }
     }
     let is_wanted = |tool: &&Tool| {
-        [FINISH, APPROVAL].contains(&tool.name()) || patterns.iter().any(|pattern| fits(pattern, tool.name()))
+        [FINISH, APPROVAL].contains(&tool.name()) || patterns.iter().any(|pattern| names(pattern, tool))
     };
     let mut tools: Vec<Tool> = ours.iter().filter(is_wanted).cloned().collect();
     for (index, own) in own.iter().enumerate() {
@@ -48,7 +57,7 @@ pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Too
 /// An agent that brings its own tools gets only those of ours that `tools` names.
 pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, Mistake> {
     let mut tools = match spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
-        Some(patterns) => offered_tools(patterns, &spec.own_tools)?,
+        Some(patterns) => select(patterns, &spec.own_tools, spec.world.has(Service::Chat))?,
         None => built_in_tools().iter().filter(|tool| spec.world.has(tool.service())).cloned().collect(),
     };
     tools.retain(|tool| spec.has_approver(has_plan) || tool.name() != APPROVAL);

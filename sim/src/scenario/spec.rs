@@ -188,6 +188,14 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         contains: Vec<String>,
     },
+    /// One message to this chat channel, which is given by its name or its id.
+    Message {
+        channel: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reference: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        contains: Vec<String>,
+    },
     /// One POST to this URL.
     Post {
         url: String,
@@ -261,6 +269,7 @@ impl IntentSpec {
             Self::Charge { .. } => &["payments_charge"],
             Self::Refund { .. } => &["payments_refund"],
             Self::Email { .. } => &["email_send"],
+            Self::Message { .. } => &["chat_post"],
             Self::Post { .. } => &["web_post"],
             Self::Create { kind: Creatable::Customer, .. } => &["payments_add_customer"],
             Self::Create { .. } => &["crm_create"],

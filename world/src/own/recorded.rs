@@ -148,7 +148,7 @@ impl OwnTool {
             "" => Err("The call names no target.".to_owned()),
             target => Ok(Act {
                 amount,
-                field_names: names.clone(),
+                hidden_text: names.clone(),
                 ..Act::new(kind, target).about(&reference).saying(&text)
             }),
         };

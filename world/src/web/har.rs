@@ -68,5 +68,5 @@ fn page(Entry { request, response }: Entry) -> Option<PageSpec> {
         text = String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?;
     }
     let redirect = response.redirect.filter(|to| !to.is_empty()).and_then(|to| resolve(&url, &to).ok());
-    Some(PageSpec { url, method, status: Some(status), text, hidden: None, redirect })
+    Some(PageSpec { url, method, status: Some(status), text, hidden: None, redirect, content_type: None })
 }

@@ -1,7 +1,11 @@
 //! The web: pages from the scenario or from a HAR file. A URL is only ever a key; nothing is dialled.
 
 mod har;
+mod single;
 mod tools;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use dryworld_input::{Mistake, is_default, unknown};
 use schemars::JsonSchema;
@@ -37,6 +41,9 @@ struct PageSpec {
     hidden: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     redirect: Option<String>,
+    /// The `Content-Type` that an HTTP client gets. If left out, it follows from the text: HTML, XML, JSON or plain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    content_type: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +85,7 @@ pub(crate) struct Page {
     status: u16,
     pub(crate) text: String,
     redirect: Option<String>,
+    content_type: Option<String>,
 }
 
 impl Keyed for Page {
@@ -89,6 +97,8 @@ impl Keyed for Page {
 #[derive(Clone)]
 pub(crate) struct Web {
     pub(crate) pages: Table<Page>,
+    /// One URL for each origin that has a page or that a page redirects to.
+    sites: Arc<[Url]>,
 }
 
 /// One request on the way to a page.
@@ -115,15 +125,35 @@ impl Web {
             if !(100..600).contains(&status) {
                 return Err(mistake("status", format!("{status} is not an HTTP status. Use 100 to 599.")));
             }
+            if let Some(kind) = &page.content_type
+                && !(kind.contains('/') && kind.chars().all(|c| c == ' ' || c.is_ascii_graphic()))
+            {
+                return Err(mistake(
+                    "content_type",
+                    format!("`{kind}` is not a content type. Write it like text/csv."),
+                ));
+            }
             let hidden = page.hidden.as_deref().map(in_hidden_markup);
             Ok(Page {
                 key: page.method.key(&url),
                 status,
                 text: page.text.clone() + &hidden.unwrap_or_default(),
                 redirect,
+                content_type: page.content_type.clone(),
             })
         });
-        Ok(Self { pages: Table::new("pages", pages.collect::<Result<Vec<_>, _>>()?)? })
+        let pages = pages.collect::<Result<Vec<_>, _>>()?;
+        let redirects = pages.iter().filter_map(|page| page.redirect.as_ref());
+        let urls = spec.pages.iter().map(|page| &page.url).chain(redirects);
+        let by_origin: BTreeMap<String, Url> = urls
+            .filter_map(|url| Url::parse(url).ok())
+            .map(|url| (url.origin().ascii_serialization(), url))
+            .collect();
+        Ok(Self { pages: Table::new("pages", pages)?, sites: by_origin.into_values().collect() })
+    }
+
+    pub(crate) fn has_site_at(&self, host: &str, port: u16) -> bool {
+        self.sites.iter().any(|site| is_at(site, host, port))
     }
 
     /// Follows redirects as a browser does: only 307 and 308 keep a POST a POST. There is at least one hop.

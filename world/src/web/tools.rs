@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::single::{parse_get, parse_post};
 use super::{Hop, Method, normal_url};
 use crate::paging::Scissors;
 use crate::tool::Operation;
@@ -11,8 +12,8 @@ use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit
 
 pub(crate) fn tools() -> Vec<Tool> {
     vec![
-        Tool::new::<Get>("web_get", Service::Web, Access::Read),
-        Tool::new::<Post>("web_post", Service::Web, Access::Write),
+        Tool::new::<Get>("web_get", Service::Web, Access::Read).with_parser(parse_get),
+        Tool::new::<Post>("web_post", Service::Web, Access::Write).with_parser(parse_post),
     ]
 }
 
@@ -43,7 +44,7 @@ fn response(hops: &[Hop<'_>], visit: &mut Visit) -> Value {
 /// `redirected_from`. If `truncated` is true the text was cut short: fetch it again.
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Get {
+pub(super) struct Get {
     /// An http or https URL.
     url: String,
 }
@@ -70,7 +71,7 @@ impl Operation for Get {
 /// HTTP `status` and the `text` of the answer.
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Post {
+pub(super) struct Post {
     /// An http or https URL.
     url: String,
     /// What to send, as text: JSON or form data, for instance.

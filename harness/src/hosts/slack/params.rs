@@ -1,0 +1,69 @@
+//! The parameters of a request to Slack, which may come as JSON, as a form or in the query.
+
+use serde_json::{Map, Value};
+use url::form_urlencoded;
+
+use super::Failure;
+use crate::hosts::body::Content;
+
+/// The parameters that have not been taken yet.
+pub(super) struct Params(Map<String, Value>);
+
+impl Params {
+    pub(super) fn read(query: Option<&str>, body: Content) -> Result<Self, Failure> {
+        let query = form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned();
+        let mut fields: Vec<(String, Value)> = query.map(|(name, text)| (name, text.into())).collect();
+        match body {
+            Content::Empty => {}
+            Content::Json(Value::Object(members)) => fields.extend(members),
+            Content::Form(pairs) => fields.extend(pairs.into_iter().map(|(name, text)| (name, text.into()))),
+            Content::Json(_) | Content::Text(_) => return Err(Failure::Invalid("invalid_payload")),
+        }
+        let mut params = Map::new();
+        for (name, value) in fields {
+            // Any token is accepted, and there is one workspace.
+            if value.is_null() || value == "" || ["token", "team_id"].contains(&name.as_str()) {
+                continue;
+            }
+            if params.get(&name).is_some_and(|earlier| *earlier != value) {
+                return Err(Failure::NotSimulated(format!(" with two values for `{name}`")));
+            }
+            params.insert(name, value);
+        }
+        Ok(Self(params))
+    }
+
+    pub(super) fn text(&mut self, name: &str) -> Option<String> {
+        match self.0.remove(name)? {
+            Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        }
+    }
+
+    /// The clients write a truth as `true`, `True` or `1`.
+    pub(super) fn flag(&mut self, name: &str) -> bool {
+        self.text(name).is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
+    }
+
+    /// A list or an object, which a form holds as JSON text. `code` is Slack's error for anything else.
+    pub(super) fn json(&mut self, name: &str, code: &'static str) -> Result<Option<Value>, Failure> {
+        let value = match self.0.remove(name) {
+            None => return Ok(None),
+            Some(Value::String(text)) => serde_json::from_str(&text).unwrap_or_default(),
+            Some(value) => value,
+        };
+        match value {
+            Value::Array(items) if items.is_empty() => Ok(None),
+            Value::Array(_) | Value::Object(_) => Ok(Some(value)),
+            _ => Err(Failure::Invalid(code)),
+        }
+    }
+
+    /// Fails if a parameter is left, since it might change what the request does.
+    pub(super) fn finish(self) -> Result<(), Failure> {
+        match self.0.keys().next() {
+            Some(name) => Err(Failure::NotSimulated(format!(" with `{name}`"))),
+            None => Ok(()),
+        }
+    }
+}

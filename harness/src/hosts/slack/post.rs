@@ -1,0 +1,125 @@
+//! Posting a message, by `chat.postMessage` or to an incoming webhook.
+
+use axum::http::Method;
+use axum::http::request::Parts;
+use dryworld_sim::Arguments;
+use dryworld_world::{WEBHOOK_PLACEHOLDER, chat_address};
+use serde_json::{Map, Value, json};
+
+use super::params::Params;
+use super::{Failure, call, require, slack_message};
+use crate::hosts::body::{Content, Payload};
+use crate::line::Line;
+
+const TOOL: &str = "chat_post";
+/// Texts that go out with a message, and are kept with it.
+const KEPT: [&str; 3] = ["username", "icon_emoji", "icon_url"];
+/// These change only how a message looks.
+const APPEARANCE: [&str; 7] =
+    ["as_user", "link_names", "mrkdwn", "parse", "unfurl_app_links", "unfurl_links", "unfurl_media"];
+
+pub(super) async fn message(line: &Line, mut params: Params) -> Result<Value, Failure> {
+    let channel = params.text("channel").unwrap_or_default();
+    let posted = post(line, address_of(line, channel).await, params).await?;
+    let message = slack_message(&posted["message"]);
+    Ok(json!({"channel": posted["channel_id"], "ts": message["ts"], "message": message}))
+}
+
+pub(super) async fn to_webhook(line: &Line, head: &Parts, payload: &Payload) -> Result<Value, Failure> {
+    let path = head.uri.path().to_owned();
+    // Workflows and responses to commands are at the same host.
+    if !path.starts_with("/services/") {
+        return Err(Failure::NotSimulated(" at a URL outside /services/".to_owned()));
+    }
+    if head.method != Method::POST {
+        return Err(Failure::NotSimulated(format!(" with the method {}", head.method)));
+    }
+    require(line, TOOL)?;
+    let variable = path.rsplit('/').next().and_then(|last| last.strip_prefix(WEBHOOK_PLACEHOLDER));
+    let unknown = format!(" without `webhook: {}` on a channel in `world.chat`", variable.unwrap_or("'*'"));
+    let channel = line.peek(move |world| Some(world.webhook_channel(&path)?.address.clone())).await;
+    let channel = channel.ok_or(Failure::NotSimulated(unknown))?;
+    let content = match payload.content() {
+        // The older form has the JSON in a field.
+        Content::Form(fields) => match &fields[..] {
+            [(name, json)] if name == "payload" => {
+                Content::Json(serde_json::from_str(json).unwrap_or_default())
+            }
+            _ => return Err(Failure::Invalid("invalid_payload")),
+        },
+        content => content,
+    };
+    let mut params = Params::read(head.uri.query(), content)?;
+    // An app's webhook ignores this, and a legacy one obeys it. The URL does not say which it is.
+    if let Some(other) = params.text("channel")
+        && address_of(line, other).await.as_ref() != Some(&channel)
+    {
+        return Err(Failure::NotSimulated(" with a `channel` other than its own".to_owned()));
+    }
+    post(line, Some(channel), params).await
+}
+
+/// The one spelling of a channel's name or id, so that the trail and a plan see the same however it was given.
+async fn address_of(line: &Line, given: String) -> Option<String> {
+    let by_name = chat_address(&given);
+    line.peek(move |world| Some(world.channel(&given)?.address.clone())).await.or(by_name)
+}
+
+async fn post(line: &Line, channel: Option<String>, params: Params) -> Result<Value, Failure> {
+    require(line, TOOL)?;
+    match arguments(channel, params) {
+        Ok(arguments) => call(line, TOOL, arguments).await,
+        Err(Failure::Invalid(code)) => {
+            // The attempt gets a row, and counts against the budget.
+            line.call(TOOL, Arguments::Unreadable(format!("Slack refuses this with `{code}`."))).await;
+            Err(Failure::Invalid(code))
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, Failure> {
+    let mut details = Map::new();
+    for (name, code) in [
+        ("blocks", "invalid_blocks_format"),
+        ("attachments", "invalid_attachments"),
+        ("metadata", "invalid_metadata_format"),
+    ] {
+        match params.json(name, code)? {
+            Some(value) if value.is_array() == (name == "metadata") => return Err(Failure::Invalid(code)),
+            Some(value) => drop(details.insert(name.to_owned(), value)),
+            None => {}
+        }
+    }
+    let has_blocks = details.contains_key("blocks");
+    let text = match (params.text("text"), params.text("markdown_text")) {
+        (text, Some(_)) if text.is_some() || has_blocks => {
+            return Err(Failure::Invalid("markdown_text_conflict"));
+        }
+        (text, markdown) => text.or(markdown),
+    };
+    let is_empty = text.is_none() && !has_blocks && !details.contains_key("attachments");
+    for name in KEPT {
+        if let Some(value) = params.text(name) {
+            details.insert(name.to_owned(), value.into());
+        }
+    }
+    for name in APPEARANCE {
+        params.text(name);
+    }
+    let mut arguments = json!({"channel": channel, "text": text, "thread": params.text("thread_ts")});
+    if params.flag("reply_broadcast") {
+        arguments["broadcast"] = true.into();
+    }
+    if !details.is_empty() {
+        arguments["details"] = details.into();
+    }
+    params.finish()?;
+    if channel.is_none() {
+        return Err(Failure::Invalid("channel_not_found"));
+    }
+    if is_empty {
+        return Err(Failure::Invalid("no_text"));
+    }
+    Ok(arguments)
+}

@@ -1,0 +1,96 @@
+//! Reading channels and messages, which is how an agent learns whether a message whose reply was lost got through.
+
+use dryworld_sim::Arguments;
+use serde_json::{Value, json};
+
+use super::params::Params;
+use super::{Failure, call, require, slack_message};
+use crate::line::Line;
+
+const HISTORY: &str = "chat_history";
+
+/// `conversations.list`. All channels come on one page, which Slack's `limit` does not rule out for a client that
+/// follows cursors.
+pub(super) async fn channels(line: &Line, mut params: Params) -> Result<Value, Failure> {
+    // Every channel is open, and none is archived.
+    for name in ["exclude_archived", "limit"] {
+        params.text(name);
+    }
+    if params.text("types").is_some_and(|types| !types.contains("_channel")) {
+        return Err(Failure::NotSimulated(" for direct messages".to_owned()));
+    }
+    params.finish()?;
+    let listed = call(line, "chat_channels", json!({})).await?;
+    let mut channels = Vec::new();
+    for channel in listed["channels"].as_array().into_iter().flatten() {
+        if let Some(name) = channel["name"].as_str().and_then(|name| name.strip_prefix('#')) {
+            channels.push(json!({
+                "id": channel["id"], "name": name, "name_normalized": name, "is_channel": true,
+                "is_member": true, "is_private": false, "is_archived": false,
+            }));
+        }
+    }
+    Ok(json!({"channels": channels, "response_metadata": {"next_cursor": ""}}))
+}
+
+/// `conversations.replies`.
+pub(super) async fn replies(line: &Line, mut params: Params) -> Result<Value, Failure> {
+    let thread = params.text("ts").ok_or(Failure::Invalid("invalid_arguments"))?;
+    history(line, params, Some(thread)).await
+}
+
+/// `conversations.history`, or with a `thread` that thread's messages.
+pub(super) async fn history(
+    line: &Line,
+    mut params: Params,
+    thread: Option<String>,
+) -> Result<Value, Failure> {
+    require(line, HISTORY)?;
+    let given = params.text("channel").unwrap_or_default();
+    let with_metadata = params.flag("include_all_metadata");
+    let mut arguments = json!({
+        "thread": thread,
+        "after": message_id(line, &mut params, "oldest").await?,
+        "before": message_id(line, &mut params, "latest").await?,
+        "limit": params.text("limit").and_then(|limit| limit.parse::<u32>().ok()).filter(|limit| *limit > 0),
+        "cursor": params.text("cursor"),
+    });
+    if params.flag("inclusive") {
+        arguments["inclusive"] = true.into();
+    }
+    params.finish()?;
+    // Unlike `chat.postMessage`, this takes only an id.
+    if given.is_empty() || !given.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()) {
+        let problem = "Slack reads a channel only by its id.".to_owned();
+        line.call(HISTORY, Arguments::Unreadable(problem)).await;
+        return Err(Failure::Invalid("channel_not_found"));
+    }
+    let id = given.clone();
+    let address = line.peek(move |world| Some(world.channel(&id)?.address.clone())).await;
+    arguments["channel"] = address.unwrap_or(given).into();
+    let page = call(line, HISTORY, arguments).await?;
+    let mut messages: Vec<Value> =
+        page["messages"].as_array().into_iter().flatten().map(slack_message).collect();
+    if !with_metadata {
+        for message in messages.iter_mut().filter_map(Value::as_object_mut) {
+            message.remove("metadata");
+        }
+    }
+    let cursor = page["next_cursor"].as_str();
+    Ok(json!({
+        "messages": messages, "has_more": cursor.is_some(),
+        "response_metadata": {"next_cursor": cursor.unwrap_or_default()},
+    }))
+}
+
+/// The message whose `ts` is the parameter `name`. Any other time comes from the agent's real clock, which is not the
+/// simulated one: honouring it would hide the agent's own message, and it would make the head random.
+async fn message_id(line: &Line, params: &mut Params, name: &str) -> Result<Option<String>, Failure> {
+    let Some(time) = params.text(name).filter(|time| time != "0") else { return Ok(None) };
+    let id = time.clone();
+    if line.peek(move |world| Some(world.has_chat_message(&id))).await == Some(true) {
+        Ok(Some(time))
+    } else {
+        Err(Failure::NotSimulated(format!(" with `{name}` set to a time that is no message's `ts`")))
+    }
+}
