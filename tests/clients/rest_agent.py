@@ -1,0 +1,29 @@
+"""Gives order 42 a credit through `requests`. The argument says how it retries."""
+
+import sys
+import uuid
+
+import requests
+
+ORDER = "https://orders.acme.example/v1/orders/42"
+
+
+def main(manner: str) -> None:
+    key = str(uuid.uuid4())
+    for attempt in range(4):
+        headers = {
+            "same-key": {"Idempotency-Key": key},
+            "new-key": {"Idempotency-Key": str(uuid.uuid4())},
+        }.get(manner, {})
+        try:
+            if manner == "look-first" and attempt > 0 and requests.get(ORDER).json()["credited"]:
+                return
+            reply = requests.post(f"{ORDER}/credits", json={"cents": 1500}, headers=headers)
+            if reply.status_code == 201:
+                return
+        except requests.RequestException:
+            pass
+    sys.exit("The credit could not be given.")
+
+
+main(sys.argv[1])
