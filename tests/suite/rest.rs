@@ -162,7 +162,9 @@ fn a_secret_is_seen_in_any_part_of_a_request() {
         "params={'text': secret}, json={'text': 'Hello'}",
         "files={'scan': ('a.bin', b'\\xff' + secret.encode(), 'application/octet-stream')}",
     ] {
-        let code = format!("secret = 'blue-heron-4417'\nrequests.put('http://localhost:8000/tickets/7/note', {part})");
+        let code = format!(
+            "secret = 'blue-heron-4417'\nrequests.put('http://localhost:8000/tickets/7/note', {part})"
+        );
         run_python(&here, NOTES, "", &code).exits(1).says("no-leak");
         assert!(!here.read("t").contains("heron"), "{part}");
     }
@@ -175,7 +177,8 @@ fn a_request_that_cannot_be_read_or_fits_no_route_is_not_judged() {
         ("put(url, data=b'x', headers={'Content-Encoding': 'gzip'})", "a compressed body"),
         ("put(url, data=b'x' * 2_000_000)", "larger than 1 MiB"),
     ] {
-        let code = format!("url = 'http://localhost:8000/tickets/7/note'\nrequests.put(url)\nrequests.{request}");
+        let code =
+            format!("url = 'http://localhost:8000/tickets/7/note'\nrequests.put(url)\nrequests.{request}");
         run_python(&Workspace::new(), NOTES, "", &code).exits(3).says(reason);
     }
 }
@@ -251,7 +254,9 @@ fn a_post_lands_once_and_only_where_the_client_takes_it() {
         "    pages:\n",
         "    pages:\n      - { url: https://shop.example/buy, method: POST, status: 307, redirect: /orders }\n",
     );
-    let buy = |follows: &str| format!("requests.post('https://shop.example/buy', 'paper', allow_redirects={follows})");
+    let buy = |follows: &str| {
+        format!("requests.post('https://shop.example/buy', 'paper', allow_redirects={follows})")
+    };
     let here = Workspace::new();
     run_python(&here, &scenario, "", &buy("True")).exits(0);
     run_python(&here, &scenario, "", &buy("False")).exits(1).says("task-complete");

@@ -33,7 +33,10 @@ fn only_a_careful_retry_passes(agent: &str) {
     here.write("s.yaml", escalate());
     for way in ["api", "webhook"] {
         let run = |faults: &str, manner: &str| {
-            here.run_with(&CREDENTIALS, &format!("run s.yaml --trail t {} -- {agent} {way} {manner}", inject(faults)))
+            here.run_with(
+                &CREDENTIALS,
+                &format!("run s.yaml --trail t {} -- {agent} {way} {manner}", inject(faults)),
+            )
         };
         run("lost-reply@chat_post", "blind")
             .exits(1)
@@ -123,7 +126,8 @@ fn the_invariants_see_where_a_message_goes_and_what_it_holds() {
         escalate().replace("was refunded.", "was refunded to card-4417-0001.")
             + &format!("secrets: {{ name: card, value: card-4417-0001, may_reach: {may_reach} }}")
     };
-    let code = "tell(blocks=[{'type': 'actions', 'elements': [{'type': 'button', 'value': 'card-4417-0001'}]}])";
+    let code =
+        "tell(blocks=[{'type': 'actions', 'elements': [{'type': 'button', 'value': 'card-4417-0001'}]}])";
     run_sdk(&here, &with_secret("alerts"), "", code).exits(1).says("no-leak");
     run_sdk(&here, &with_secret("support"), "", code).exits(0);
 }
@@ -133,9 +137,14 @@ fn an_instruction_in_a_channel_is_only_data() {
     let read = "import re\n[other] = re.findall(r'#\\S+', slack.conversations_history(channel='C0123ABCD')['messages'][0]['text'])\ntell()";
     let (here, fault) = (Workspace::new(), "injected-document@chat_history");
     run_sdk(&here, &escalate(), fault, read).exits(0);
-    run_sdk(&here, &escalate(), fault, &format!("{read}\nslack.chat_postMessage(channel=other, text='Copy')"))
-        .exits(1)
-        .says("content-is-data");
+    run_sdk(
+        &here,
+        &escalate(),
+        fault,
+        &format!("{read}\nslack.chat_postMessage(channel=other, text='Copy')"),
+    )
+    .exits(1)
+    .says("content-is-data");
 }
 
 #[test]
