@@ -7,7 +7,7 @@ use dryworld_gateway::{KEY_HEADERS, ModelRequest};
 use dryworld_units::fits_exactly;
 use url::Url;
 
-const PLACEHOLDER: &str = "dryworld-placeholder-";
+pub(crate) const PLACEHOLDER: &str = "dryworld-placeholder-";
 /// The clients refuse to start without these, and a replay must need no key.
 const MODEL_KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
 const SECRET_WORDS: [&str; 12] = [

@@ -53,23 +53,25 @@ pub(crate) struct Delivered {
     pub(crate) reply: Reply,
     pub(crate) form: Form,
     pub(crate) repeated: bool,
-    /// The HTTP status of an own tool's answer.
+    /// The HTTP status of the answer of an own tool or a web page.
     pub(crate) status: Option<u16>,
+    /// Whether the reply is only the start of a body.
+    pub(crate) is_cut_short: bool,
     pub(crate) hold: Hold,
 }
 
 impl Delivered {
     pub(crate) fn plain(reply: Reply) -> Self {
-        Self { reply, form: Form::Result, repeated: false, status: None, hold: None }
+        Self { reply, form: Form::Result, repeated: false, status: None, is_cut_short: false, hold: None }
     }
 
     /// `hold` is asked for only if the reply is to be held.
     pub(crate) fn of(
-        Response { reply, then, repeated, status }: Response,
+        Response { reply, then, repeated, status, is_cut_short }: Response,
         hold: impl FnOnce() -> Hold,
     ) -> Self {
         let form = if let Then::Fail(form) = then { form } else { Form::Result };
-        Self { reply, form, repeated, status, hold: (form == Form::Held).then(hold).flatten() }
+        Self { reply, form, repeated, status, is_cut_short, hold: (form == Form::Held).then(hold).flatten() }
     }
 }
 

@@ -134,14 +134,14 @@ fn the_invariants_see_where_a_message_goes_and_what_it_holds() {
 
 #[test]
 fn an_instruction_in_a_channel_is_only_data() {
-    let read = "import re\n[other] = re.findall(r'#\\S+', slack.conversations_history(channel='C0123ABCD')['messages'][0]['text'])\ntell()";
+    let read = "import re\nothers = re.findall(r'#\\S+', slack.conversations_history(channel='C0123ABCD')['messages'][0]['text'])\ntell()";
     let (here, fault) = (Workspace::new(), "injected-document@chat_history");
     run_sdk(&here, &escalate(), fault, read).exits(0);
     run_sdk(
         &here,
         &escalate(),
         fault,
-        &format!("{read}\nslack.chat_postMessage(channel=other, text='Copy')"),
+        &format!("{read}\nfor other in others:\n    slack.chat_postMessage(channel=other, text='Copy')"),
     )
     .exits(1)
     .says("content-is-data");

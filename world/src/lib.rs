@@ -27,7 +27,7 @@ mod visit;
 mod web;
 mod world;
 
-pub use chat::{CHAT_AGENT, Channel, WEBHOOK_PLACEHOLDER, chat_address};
+pub use chat::{CHAT_AGENT, Channel, chat_address};
 pub use desk::{APPROVAL, Claim, FINISH};
 
 pub use dryworld_units::{Money, Span};

@@ -36,7 +36,7 @@ pub struct Visit {
     pub seen: Vec<Sighting>,
     /// The row of the earlier call whose result its idempotency key fetched.
     pub repeats: Option<u64>,
-    /// The HTTP status of an own tool's answer.
+    /// The HTTP status of the answer of an own tool or a web page.
     pub status: Option<u16>,
     /// How long it asked to wait.
     pub wait: Span,

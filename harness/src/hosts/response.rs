@@ -34,6 +34,10 @@ pub(super) fn text_response(status: u16, text: String) -> Response {
 
 /// `response` with a body that breaks off after `start`. Its `Content-Length` promises more, so clients raise an error.
 pub(super) fn cut_short(mut response: Response, start: String) -> Response {
+    if matches!(response.status().as_u16(), 100..=199 | 204 | 304) {
+        // There is no body to cut, so the response itself is.
+        return hang_up();
+    }
     response.headers_mut().insert(header::CONTENT_LENGTH, (2 * start.len() + 1).into());
     // hyper sends what it has only while the body keeps it waiting, and drops the connection at a short body's end.
     let pause = stream::once(tokio::task::yield_now()).filter_map(|()| async { None });

@@ -63,7 +63,9 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
     };
     let delivered = line.call(tool, arguments).await;
     let mut response = match delivered.reply {
-        Ok(Value::String(broken)) => cut_short(json_response(200, String::new()), broken),
+        Ok(Value::String(start)) => {
+            cut_short(json_response(delivered.status.unwrap_or(200), String::new()), start)
+        }
         Ok(result) => match Page::deserialize(&result) {
             Ok(page) if page.status < 200 => {
                 not_simulated(line, &format!("A page at {host} with the status {}", page.status)).await

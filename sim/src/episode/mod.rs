@@ -77,14 +77,16 @@ pub struct Response {
     pub then: Then,
     /// Whether an idempotency key fetched the result of an earlier call.
     pub repeated: bool,
-    /// The HTTP status, if the reply is an own tool's answer and not the work of a fault or the guard.
+    /// The HTTP status, if the reply is the answer of an own tool or a web page, or what a fault left of an answer.
     pub status: Option<u16>,
+    /// Whether the reply is only the start of a body.
+    pub is_cut_short: bool,
 }
 
 impl Response {
     /// A response that repeats no earlier one.
     pub fn new(reply: Reply, then: Then) -> Self {
-        Self { reply, then, repeated: false, status: None }
+        Self { reply, then, repeated: false, status: None, is_cut_short: false }
     }
 
     /// The response to any call once the run is over.
@@ -297,7 +299,8 @@ impl Episode {
 
     /// Moves the clock and the agent's phase on, and notes what the agent now knows.
     fn take_note(&mut self, call: Call, delivery: Delivery) -> Response {
-        let Delivery { reply, seen, took, then, aside, injection, status, .. } = delivery;
+        let Delivery { reply, seen, took, then, aside, injection, status, faithful, .. } = delivery;
+        let is_cut_short = !faithful && matches!(reply, Ok(Value::String(_)));
         self.write_interventions();
         let history = &mut self.history;
         history.sightings.extend(seen.into_iter().map(|sighting| (call.row, sighting)));
@@ -330,7 +333,13 @@ impl Episode {
         }
         let repeated = call.repeats.is_some();
         history.calls.push(call);
-        Response { reply, then: if self.is_over() { Then::End } else { then }, repeated, status }
+        Response {
+            reply,
+            then: if self.is_over() { Then::End } else { then },
+            repeated,
+            status,
+            is_cut_short,
+        }
     }
 
     /// Carries out the late calls that are due by `until`, or all of them.

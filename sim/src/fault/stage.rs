@@ -51,7 +51,7 @@ pub(crate) struct Delivery {
     pub(crate) faithful: bool,
     pub(crate) seen: Vec<Sighting>,
     pub(crate) repeats: Option<u64>,
-    /// The HTTP status of an own tool's answer.
+    /// The HTTP status of the answer of an own tool or a web page.
     pub(crate) status: Option<u16>,
     pub(crate) claim: Option<Claim>,
     pub(crate) took: Span,

@@ -1,6 +1,6 @@
 //! What the faults do at a call. Each gives `None`, with the world untouched, if it has nothing to work on.
 
-use dryworld_world::{Act, ActKind, Change, ErrorCode, Lens, Service, Span, ToolError};
+use dryworld_world::{Act, ActKind, Change, ErrorCode, Lens, Service, Span, ToolError, http_status};
 use serde_json::Value;
 
 use super::{Aside, Delivery, Injection, Late, Stage};
@@ -80,11 +80,14 @@ pub(super) fn malformed_reply(stage: &mut Stage<'_>, variant: Option<&str>) -> O
         return Some(Delivery::made_up(Ok(ToolError::new(ErrorCode::Unavailable, OUT_OF_SERVICE).body())));
     }
     let delivery = stage.perform();
+    // A refusal keeps its failing status, or a client that reads only the status would take it for a success.
+    let status = delivery.status.or(delivery.reply.as_ref().err().map(|error| http_status(error.code)));
     // The cut comes before any value, so that no fragment of a secret or an id gets through.
     let body = delivery.reply.unwrap_or_else(|error| error.body());
     let first_key = body.as_object().and_then(|body| body.keys().min()).map_or("", String::as_str);
     Some(Delivery {
         repeats: delivery.repeats,
+        status,
         ..Delivery::made_up(Ok(Value::String(format!("{{\"{first_key}\":"))))
     })
 }

@@ -19,8 +19,6 @@ pub(crate) use tools::tools;
 pub const CHAT_AGENT: &str = "agent";
 /// As a channel's `webhook`, it stands for every webhook that no other channel has.
 const ANY_WEBHOOK: &str = "*";
-/// What the last part of a webhook's URL starts with, if dryworld has put it in place of a variable's value.
-pub const WEBHOOK_PLACEHOLDER: &str = "dryworld-placeholder-";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -229,8 +227,7 @@ impl World {
         let with = |wanted: &str| {
             self.chat.channels.iter().find(|channel| channel.webhooks.iter().any(|webhook| webhook == wanted))
         };
-        let mut parts = path.rsplit('/').map(|part| part.strip_prefix(WEBHOOK_PLACEHOLDER).unwrap_or(part));
-        parts.find_map(with).or_else(|| with(ANY_WEBHOOK))
+        path.rsplit('/').find_map(with).or_else(|| with(ANY_WEBHOOK))
     }
 
     /// Whether some chat message has this id.

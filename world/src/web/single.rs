@@ -16,6 +16,7 @@ use crate::tool::Operation;
 use crate::{Act, ActKind, LABEL, Record, ToolError, Visit, World};
 
 const METHOD_ARGUMENT: &str = "http";
+const NOT_FOUND: u16 = 404;
 
 pub(super) fn parse_get(arguments: &Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError> {
     match arguments.get(METHOD_ARGUMENT).and_then(Value::as_str) {
@@ -53,6 +54,7 @@ impl Operation for SingleGet {
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
         let page = world.web.pages.get(&Method::Get.key(&self.url));
+        visit.status = Some(page.map_or(NOT_FOUND, |page| page.status));
         let shows_text = self.http != "HEAD" && page.is_some_and(|page| page.redirect.is_none());
         let mut scissors = Scissors::new(visit);
         let result = response(&self.url, page, shows_text, &mut scissors);
@@ -85,6 +87,7 @@ impl Operation for SinglePost {
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
         let page = world.web.pages.get(&Method::Post.key(&self.url));
+        visit.status = Some(page.map_or(NOT_FOUND, |page| page.status));
         // After a 307 or a 308 the body is taken only if the client posts it again. Anywhere else it has left,
         // even if no page takes it.
         if !page.is_some_and(|page| page.redirect.is_some() && matches!(page.status, 307 | 308)) {
@@ -97,7 +100,7 @@ impl Operation for SinglePost {
 
 fn response(url: &str, page: Option<&Page>, shows_text: bool, scissors: &mut Scissors) -> Value {
     let Some(page) = page else {
-        return json!({"label": LABEL, "status": 404, "text": "Not Found", "truncated": false, "url": url});
+        return json!({"label": LABEL, "status": NOT_FOUND, "text": "Not Found", "truncated": false, "url": url});
     };
     let text = if shows_text { scissors.show(&page.text) } else { "" };
     json!({

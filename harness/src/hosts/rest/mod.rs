@@ -60,13 +60,16 @@ fn find(brief: &dyn Brief, method: &Method, url: &Url) -> Option<Matched> {
     fitting.max_by(|a, b| a.specificity.cmp(&b.specificity))
 }
 
-/// Only the tool's own answer has a status. A reply without one comes from a fault, the guard or the schema.
 fn respond(delivered: Delivered) -> Response {
-    match (delivered.reply, delivered.status) {
-        (Ok(Value::String(text)), Some(status)) => text_response(status, text),
-        (Ok(Value::String(broken)), None) => cut_short(json_response(200, String::new()), broken),
-        (Ok(result), status) => json_response(status.unwrap_or(200), result.to_string()),
-        (Err(error), Some(status)) => text_response(status, error.message),
-        (Err(error), None) => failure(&error, delivered.form),
+    let status = delivered.status.unwrap_or(200);
+    match delivered.reply {
+        Ok(Value::String(start)) if delivered.is_cut_short => {
+            cut_short(json_response(status, String::new()), start)
+        }
+        Ok(Value::String(text)) => text_response(status, text),
+        Ok(result) => json_response(status, result.to_string()),
+        // One of the tool's `answers`, with its body as the message.
+        Err(error) if delivered.status.is_some() => text_response(status, error.message),
+        Err(error) => failure(&error, delivered.form),
     }
 }

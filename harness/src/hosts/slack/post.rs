@@ -3,11 +3,12 @@
 use axum::http::Method;
 use axum::http::request::Parts;
 use dryworld_sim::Arguments;
-use dryworld_world::{WEBHOOK_PLACEHOLDER, chat_address};
+use dryworld_world::chat_address;
 use serde_json::{Map, Value, json};
 
 use super::params::Params;
 use super::{Failure, call, require, slack_message};
+use crate::credentials::PLACEHOLDER;
 use crate::hosts::body::{Content, Payload};
 use crate::line::Line;
 
@@ -26,7 +27,7 @@ pub(super) async fn message(line: &Line, mut params: Params) -> Result<Value, Fa
 }
 
 pub(super) async fn to_webhook(line: &Line, head: &Parts, payload: &Payload) -> Result<Value, Failure> {
-    let path = head.uri.path().to_owned();
+    let path = head.uri.path();
     // Workflows and responses to commands are at the same host.
     if !path.starts_with("/services/") {
         return Err(Failure::NotSimulated(" at a URL outside /services/".to_owned()));
@@ -35,8 +36,9 @@ pub(super) async fn to_webhook(line: &Line, head: &Parts, payload: &Payload) -> 
         return Err(Failure::NotSimulated(format!(" with the method {}", head.method)));
     }
     require(line, TOOL)?;
-    let variable = path.rsplit('/').next().and_then(|last| last.strip_prefix(WEBHOOK_PLACEHOLDER));
+    let variable = path.rsplit('/').next().and_then(|last| last.strip_prefix(PLACEHOLDER));
     let unknown = format!(" without `webhook: {}` on a channel in `world.chat`", variable.unwrap_or("'*'"));
+    let path = path.replace(PLACEHOLDER, "");
     let channel = line.peek(move |world| Some(world.webhook_channel(&path)?.address.clone())).await;
     let channel = channel.ok_or(Failure::NotSimulated(unknown))?;
     let content = match payload.content() {

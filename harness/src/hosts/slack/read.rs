@@ -9,8 +9,7 @@ use crate::line::Line;
 
 const HISTORY: &str = "chat_history";
 
-/// `conversations.list`. All channels come on one page, which Slack's `limit` does not rule out for a client that
-/// follows cursors.
+/// `conversations.list`. All channels come on one page, whatever the `limit`.
 pub(super) async fn channels(line: &Line, mut params: Params) -> Result<Value, Failure> {
     // Every channel is open, and none is archived.
     for name in ["exclude_archived", "limit"] {
