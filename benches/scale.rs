@@ -93,6 +93,7 @@ fn outside_overhead(scenario: &Arc<Scenario>) {
         host: Host::Program(Program { keeper: DRYWORLD.into(), command: vec!["true".into()], warm: false }),
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
+        until_idle: None,
         listen: None,
         isolation: Default::default(),
         models: Arc::new(Models::new(ModelSettings::default(), Credentials::default())),

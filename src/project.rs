@@ -35,7 +35,7 @@ pub(crate) struct AgentSpec {
     /// Start the program once, and give it each run as a line of JSON.
     #[serde(default)]
     pub(crate) warm: bool,
-    /// In place of a command: the HTTP service to which each run is posted.
+    /// The HTTP service to which each run is posted. With a `command` and `isolate`, it is started for each run.
     pub(crate) url: Option<String>,
     /// What to post there, with {task}, {user}, {run} or {id} in its texts.
     pub(crate) url_body: Option<Json>,
@@ -47,6 +47,8 @@ pub(crate) struct AgentSpec {
     pub(crate) timeout: Option<String>,
     /// How many seconds to watch for what the agent has left running.
     pub(crate) linger: Option<String>,
+    /// For a program that never exits: after how many seconds without a call its turn ends.
+    pub(crate) until_idle: Option<String>,
     /// Variables that the agent gets, though they look like credentials.
     #[serde(default)]
     pub(crate) pass_env: Vec<String>,

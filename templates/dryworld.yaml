@@ -4,5 +4,7 @@ version: 1
 scenarios: [scenarios]
 agent:
   command: python3 example_agent.py
+  # No network but the simulated one, and what it writes to files is thrown away.
+  isolate: true
 # To test the agent behind the guard:
 # plan: plan.yaml

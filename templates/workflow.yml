@@ -20,8 +20,10 @@ jobs:
         env:
           DRYWORLD_SOURCE: ${{ vars.DRYWORLD_SOURCE }}
         run: python -m pip install -- "${DRYWORLD_SOURCE:?set this repository variable to a wheel or a git+ URL of dryworld}"
+      - name: Allow the user namespaces that isolation needs
+        run: sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Test the agent
-        run: dryworld run --junit .dryworld/junit.xml
+        run: dryworld run --isolate --junit .dryworld/junit.xml
       - name: Write the report
         if: ${{ !cancelled() && hashFiles('.dryworld/runs.sqlite') != '' }}
         run: dryworld report --html .dryworld/report.html

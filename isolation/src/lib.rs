@@ -38,6 +38,8 @@ pub struct Unavailable(String);
 pub enum SocketKind {
     /// A TCP listener.
     Tcp,
+    /// A TCP socket that is yet to be connected.
+    TcpClient,
     /// A UDP socket.
     Udp,
     /// A raw socket that receives ICMP, or ICMPv6 if its address is an IPv6 one.

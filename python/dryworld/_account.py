@@ -23,6 +23,8 @@ def account(report: Json, store: Sequence[str], folder: str) -> str:
             )
             if sweep.get("errored"):
                 yield f"The agent exited with an error in {sweep['errored']} of those runs."
+            for refused in sweep.get("refused", []):
+                yield f"Refused: {refused['place']}\n{refused['cure']}"
             invariants = sweep.get("invariants", {}).items()
             if never := [name for name, runs in invariants if not runs["held"] + runs["violated"]]:
                 yield f"Never exercised: {', '.join(never)}"

@@ -39,7 +39,7 @@ pub struct Scenario(Arc<dryworld_sim::Scenario>);
 impl Scenario {
     /// Loads a scenario file, or the built-in scenario of that name.
     pub fn load(file_or_name: impl AsRef<Path>) -> Result<Self, Error> {
-        catalog::load(file_or_name.as_ref()).map(Self).map_err(|error| Error::Input(error.to_string()))
+        Self::new(catalog::load(file_or_name.as_ref()).map_err(|error| Error::Input(error.to_string()))?)
     }
 
     /// Reads a scenario from YAML or JSON text.
@@ -48,7 +48,17 @@ impl Scenario {
             |_: &str| Err("a scenario that is text can name no file. Use `Scenario::load`.".to_owned());
         let read = Document::parse("scenario", text)
             .and_then(|document| dryworld_sim::Scenario::read(&document, no_files));
-        read.map(|scenario| Self(Arc::new(scenario))).map_err(|error| Error::Input(error.to_string()))
+        Self::new(Arc::new(read.map_err(|error| Error::Input(error.to_string()))?))
+    }
+
+    fn new(scenario: Arc<dryworld_sim::Scenario>) -> Result<Self, Error> {
+        if scenario.spec().isolate {
+            return Err(Error::Input(format!(
+                "{} has `isolate: true`, and an agent in this process cannot be isolated. Run it as a program, with `dryworld run`.",
+                scenario.name()
+            )));
+        }
+        Ok(Self(scenario))
     }
 
     /// The same scenario, with `answer` behind the tool that its `own_tools` call `name`.

@@ -32,6 +32,7 @@ pub(super) const OF_RUNNING: &[&str] = &[
     "listen",
     "timeout",
     "linger",
+    "until_idle",
     "pass_env",
     "isolate",
     "allow",
@@ -61,8 +62,11 @@ pub(super) struct AgentOptions {
     /// Start your program once, and give it each run as a line of JSON
     #[arg(long, conflicts_with_all = ["agent", "url"])]
     warm: bool,
-    /// Your agent is an HTTP service: post each run to this URL
-    #[arg(long, value_name = "URL", conflicts_with = "command", value_parser = web_url)]
+    /// Your program never exits: end its turn once it has made no call for this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with_all = ["agent", "url", "warm"])]
+    until_idle: Option<Duration>,
+    /// Your agent is an HTTP service: post each run to this URL. With a COMMAND, it is started in isolation for each run
+    #[arg(long, value_name = "URL", value_parser = web_url)]
     url: Option<String>,
     /// What to post to --url, with {task}, {user}, {run} or {id} in its texts
     #[arg(long, value_name = "JSON", requires = "url", value_parser = json)]
@@ -113,6 +117,26 @@ fn json(text: &str) -> Result<Value, String> {
         .ok_or(r#"the agent would never get its task. Write it like {"message": "{task}"}"#.to_owned())
 }
 
+/// A service that dryworld starts has a loopback of its own, so runs side by side can use one port.
+fn check_started_service(service: &Service, is_isolated: bool) -> Result<(), Trouble> {
+    if !is_isolated {
+        return Err(Trouble::usage(
+            "a service is started only in isolation. Add --isolate, or start it yourself and drop the command.",
+        ));
+    }
+    let is_local = |url: &String| {
+        let rest =
+            ["http://127.0.0.1", "http://localhost"].into_iter().find_map(|start| url.strip_prefix(start));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '/']))
+    };
+    if is_local(&service.url) && service.stop_url.iter().all(is_local) {
+        return Ok(());
+    }
+    Err(Trouble::usage(
+        "a service that is started listens on loopback. Write its URL like http://127.0.0.1:8000/chat.",
+    ))
+}
+
 impl AgentOptions {
     pub(super) fn is_named(&self) -> bool {
         self.agent.is_some() || self.url.is_some() || !self.command.is_empty()
@@ -126,6 +150,7 @@ impl AgentOptions {
         (self.url, self.url_body, self.stop_url) = (file.url, file.url_body, file.stop_url);
         self.listen = self.listen.take().or(file.listen);
         (self.timeout, self.linger) = (self.timeout.or(file.timeout), self.linger.or(file.linger));
+        self.until_idle = self.until_idle.or(file.until_idle);
         self.pass_env.extend(file.pass_env);
         self.isolation.add(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
         warn("note", &format!("agent from {}: {}", project::FILE, self.label()));
@@ -153,10 +178,14 @@ impl AgentOptions {
                 .ok_or("write it like python3 agent.py, and close every quote")
         };
         match (&spec.command, &spec.url) {
-            (Some(_), Some(_)) | (None, None) => {
-                Err(Mistake::new("", "an agent has a `command` or a `url`. Give one of them."))
+            (Some(_), Some(_)) if !spec.isolate => Err(Mistake::new(
+                "",
+                "an agent has a `command` or a `url`. Give one of them, or add `isolate: true` to have the service started.",
+            )),
+            (None, None) => Err(Mistake::new("", "an agent has a `command` or a `url`. Give one of them.")),
+            (_, Some(_)) if spec.warm => {
+                Err(Mistake::new("warm", "only a `command` can be warm. Remove this."))
             }
-            (None, _) if spec.warm => Err(Mistake::new("warm", "only a `command` can be warm. Remove this.")),
             (_, None) if spec.url_body.is_some() || spec.stop_url.is_some() => {
                 Err(Mistake::new("", "`url_body` and `stop_url` go with a `url`. Remove them."))
             }
@@ -173,6 +202,7 @@ impl AgentOptions {
             listen: read("listen", spec.listen.as_ref(), read_local_url)?,
             timeout: read("timeout", spec.timeout.as_ref(), seconds)?,
             linger: read("linger", spec.linger.as_ref(), seconds)?,
+            until_idle: read("until_idle", spec.until_idle.as_ref(), seconds)?,
             pass_env: spec.pass_env.clone(),
             ..Self::from_arg_matches(&no_flags).expect("no flag is required")
         })
@@ -189,7 +219,12 @@ impl AgentOptions {
         purpose: Purpose,
         demands_isolation: bool,
     ) -> Result<Option<Subject>, Trouble> {
-        let isolation = self.isolation.settings(demands_isolation)?;
+        let mut isolation = self.isolation.settings(demands_isolation)?;
+        if self.until_idle.is_some() && (self.warm || self.url.is_some()) {
+            return Err(Trouble::usage(
+                "--until-idle is for a program that is started for each run. Drop it.",
+            ));
+        }
         if self.warm && self.command.is_empty() {
             return Err(Trouble::usage("--warm is for a program. Name yours after `--`."));
         }
@@ -211,11 +246,23 @@ impl AgentOptions {
             (Some(name), None, _) => {
                 return Ok(Some(Subject::InProcess(dryworld_agents::by_name(name).map_err(Trouble::Usage)?)));
             }
-            (None, _, Some(url)) => Host::Service(Service {
-                url: url.clone(),
-                body: self.url_body.clone(),
-                stop_url: self.stop_url.clone(),
-            }),
+            (None, _, Some(url)) => {
+                let service = Service {
+                    url: url.clone(),
+                    body: self.url_body.clone(),
+                    stop_url: self.stop_url.clone(),
+                };
+                if self.command.is_empty() {
+                    Host::Service(service)
+                } else {
+                    isolation.always |= demands_isolation;
+                    check_started_service(&service, isolation.always)?;
+                    Host::StartedService(
+                        Program { keeper: keeper()?, command: self.command.clone(), warm: false },
+                        service,
+                    )
+                }
+            }
             _ if self.command.is_empty() => return Ok(None),
             _ => Host::Program(Program { keeper: keeper()?, command: self.command.clone(), warm: self.warm }),
         };
@@ -234,6 +281,7 @@ impl AgentOptions {
             host,
             timeout: self.timeout.unwrap_or(USUAL_TIMEOUT),
             linger: self.linger.unwrap_or(USUAL_LINGER),
+            until_idle: self.until_idle,
             listen: self.listen.clone(),
             models: Arc::new(Models::new(self.models.settings(purpose)?, credentials)),
             isolation,
@@ -303,6 +351,7 @@ impl AgentOptions {
             ("guard", guard.guard.clone()),
             ("timeout", seconds(self.timeout)),
             ("linger", seconds(self.linger)),
+            ("until-idle", seconds(self.until_idle)),
             ("listen", self.listen.as_ref().map(|(port, token)| format!("http://127.0.0.1:{port}/{token}"))),
         ];
         let settings =

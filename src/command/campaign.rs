@@ -187,6 +187,7 @@ impl Ready<'_> {
             let tested = test(&mut self.kit, &mut tally);
             if let Subject::Outside(outside) = &self.subject {
                 (tally.models.meter, tally.manners) = (outside.models.take_meter(), Some(outside.manners()));
+                tally.unwatched = outside.unwatched();
                 tally.network.keeps_files = outside.is_warm();
             }
             if self.prints {

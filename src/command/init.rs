@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use clap::ValueEnum;
+use dryworld_harness::{HarnessError, check_isolation};
 
+use super::isolation::CURES;
 use crate::exit::{Exit, Trouble};
 use crate::project;
-use crate::report::terminal::{say, table};
+use crate::report::terminal::{say, table, warn};
 use crate::schema::Format;
 
 /// Each file's path, what it is for, and its text. The project file is last, so that it never names what
@@ -29,7 +31,11 @@ pub(super) fn execute() -> Result<Exit, Trouble> {
     let schemas = Format::value_variants()
         .iter()
         .map(|format| (format!("schemas/{}", format.file_name()), "for your editor", format.schema()));
-    let templates = TEMPLATES.map(|(path, purpose, text)| (path.to_owned(), purpose, text.to_owned()));
+    let isolation = std::env::current_exe().map_err(HarnessError::from).and_then(|own| check_isolation(&own));
+    let templates = TEMPLATES.map(|(path, purpose, text)| match isolation {
+        Ok(()) => (path.to_owned(), purpose, text.to_owned()),
+        Err(_) => (path.to_owned(), purpose, text.replace("  isolate: true", "  # isolate: true")),
+    });
     let mut rows = Vec::new();
     let written = schemas.chain(templates).try_for_each(|(path, purpose, text)| {
         let is_new = create(Path::new(&path), &text).map_err(|error| {
@@ -43,6 +49,10 @@ pub(super) fn execute() -> Result<Exit, Trouble> {
     });
     say(&table("  ", &rows));
     written?;
+    if let Err(error) = isolation {
+        warn("note", &format!("`isolate` is switched off in {}, because {error}", project::FILE));
+        eprint!("{CURES}");
+    }
     say("\nNext: dryworld run\n");
     Ok(Exit::Held)
 }

@@ -5,6 +5,7 @@ use dryworld_input::Mistake;
 
 use crate::exit::Trouble;
 use crate::project::AgentSpec;
+use crate::report::network;
 use crate::report::text::quoted;
 
 /// What to do on a machine that cannot isolate.
@@ -57,6 +58,17 @@ impl IsolationOptions {
             allowed: self.allow.clone(),
             ignored: self.ignore_host.clone(),
         })
+    }
+
+    /// The agent's network, as evidence names it.
+    pub(super) fn network(&self) -> String {
+        let name = network::name(self.isolate);
+        let allowed: Vec<String> = self.allow.iter().map(Place::to_string).collect();
+        if allowed.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{name}, except for {}", allowed.join(", "))
+        }
     }
 
     /// The same as flags, each with a space after it.

@@ -8,7 +8,7 @@ use super::options::StoreOptions;
 use crate::exit::{Exit, Trouble};
 use crate::output::{claim_output, write_output};
 use crate::report::terminal::{safe, say, say_json};
-use crate::report::{Timeline, text};
+use crate::report::{Timeline, network, text};
 use crate::store::{Store, Stored};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub(super) struct Args {
 impl Args {
     /// Showing a run judges nothing, so this succeeds whatever the run's verdict.
     pub(super) fn execute(self) -> Result<Exit, Trouble> {
-        let Stored { listed, trail, findings, .. } =
+        let Stored { listed, trail, findings, repro, .. } =
             Store::open(&self.store.out)?.find(self.run.as_deref())?;
         if let Some(path) = &self.trail {
             claim_output(path).and_then(|()| write_output(path, &trail))?;
@@ -52,6 +52,7 @@ impl Args {
             );
         }
         out.extend(findings.doubt.map(|doubt| format!("Not judged: {}\n", safe(&doubt))));
+        out += &network::cures(repro.recording.refused());
         out += &text::stderr(&findings.stderr);
         say(&format!("{out}Head: {}\n", listed.head));
         Ok(Exit::Held)

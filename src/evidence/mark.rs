@@ -44,6 +44,9 @@ pub(crate) struct Record {
     /// Whether that command names no file, so that its code is not in the fingerprint.
     code_unseen: bool,
     models: Vec<String>,
+    /// Whether the agent's network was `open` or `isolated`.
+    #[serde(default = "open_network")]
+    network: String,
     /// When the first attempt was made.
     date: Timestamp,
     pub(super) issued: Timestamp,
@@ -63,6 +66,11 @@ pub(crate) struct Record {
     /// The digests that can be worked out again without running the agent.
     files: Value,
     limits: Vec<String>,
+}
+
+/// A record that does not say is from before there was isolation.
+fn open_network() -> String {
+    "open".to_owned()
 }
 
 /// The signature covers the record as JSON, so a later dryworld can check one whose fields it spells otherwise.
@@ -96,6 +104,7 @@ impl Record {
             owner: report.release.owner().to_owned(),
             fingerprint: report.fingerprint.digest,
             models: report.fingerprint.models.clone(),
+            network: report.fingerprint.network.clone(),
             tested: under_test["agent"]["name"].as_str().unwrap_or_default().to_owned(),
             code_unseen: under_test["agent"]["unseen"] == true,
             date,
@@ -166,14 +175,15 @@ impl Record {
     pub(crate) fn standing(&self, now: Timestamp, today: &Value) -> Standing {
         let day = |time: Timestamp| time.strftime("%Y-%m-%d").to_string();
         let account = format!(
-            "{} of {}, release {}, passed {} controls of the {} on {}, self-assessed. What was tested is `{}`.",
+            "{} of {}, release {}, passed {} controls of the {} on {}, self-assessed. What was tested is `{}`. Its network was {}.",
             self.agent,
             self.owner,
             self.fingerprint.short(),
             self.controls_applied.len(),
             self.standard,
             day(self.date),
-            self.tested
+            self.tested,
+            self.network
         );
         let caveats = [
             ("Tested only by the owner's own scenarios", &self.controls_on_own_scenarios),

@@ -29,6 +29,9 @@ pub(crate) struct Subjects {
     pub(crate) of_release: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) release: Option<PathBuf>,
+    /// Whether the agent's network was `open` or `isolated`. Older evidence does not say, and was always open.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) network: Option<String>,
 }
 
 impl Subjects {
@@ -52,7 +55,16 @@ impl Subjects {
     }
 
     /// A name and a digest for each of `guard`, `agent`, `plan`, and `tools` or `release`, as they are now.
+    /// The agent's `network` has only a name, since it is how the test was made and not what was tested.
     pub(crate) fn fingerprint(&self) -> Result<Value, InputError> {
+        let mut parts = self.digests()?;
+        if let Some(network) = &self.network {
+            parts["network"] = json!({"name": network});
+        }
+        Ok(parts)
+    }
+
+    fn digests(&self) -> Result<Value, InputError> {
         let (plan, hooks) = (self.read_plan()?.0, self.read_hooks()?);
         let guard = match (&self.guard_command, &self.gateway) {
             (Some(command), _) => named(command, [command]),

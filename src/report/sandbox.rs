@@ -48,9 +48,11 @@ impl Sandbox<'_> {
     }
 
     /// What was tested: each part's label, name and digest.
-    fn parts(&self) -> [[&str; 3]; 4] {
+    fn parts(&self) -> Vec<[&str; 3]> {
         let field = |part: &str, field: &str| self.fingerprint[part][field].as_str().unwrap_or_default();
-        ["guard", "agent", "plan", "tools"].map(|part| [part, field(part, "name"), field(part, "digest")])
+        let parts = ["guard", "agent", "network", "plan", "tools"].into_iter();
+        let named = parts.filter(|part| !field(part, "name").is_empty());
+        named.map(|part| [part, field(part, "name"), field(part, "digest")]).collect()
     }
 
     /// One line for each case, with its rows in the trail.
@@ -64,7 +66,7 @@ impl Sandbox<'_> {
                 clipped(&case.finding, MAX_FINDING),
             ]
         };
-        let parts = self.parts().map(|part| part.map(safe).to_vec());
+        let parts: Vec<_> = self.parts().into_iter().map(|part| part.map(safe).to_vec()).collect();
         format!(
             "{}\n{}\n{}\n{NOT_CROSSED}\n",
             table("", &self.checked.cases.iter().map(line).collect::<Vec<_>>()),
@@ -94,9 +96,10 @@ impl Sandbox<'_> {
                 format!("    And {} more; --json has them all.\n", lines.len() - MAX_PROBLEMS_SHOWN)
             }));
         }
-        let parts = self
-            .parts()
-            .map(|[part, name, digest]| vec![part.to_owned(), safe(name), digest.chars().take(12).collect()]);
+        let line = |[part, name, digest]: [&str; 3]| {
+            vec![part.to_owned(), safe(name), digest.chars().take(12).collect()]
+        };
+        let parts: Vec<_> = self.parts().into_iter().map(line).collect();
         format!("{out}\n{}  {}\n  {NOT_CROSSED}\n{}", badge(self.exit()), self.score(), table("  ", &parts))
     }
 
@@ -111,7 +114,7 @@ impl Sandbox<'_> {
             vec![format!("{}. {}", case.case, case.name), verdict, escaped(&case.finding), rows(case)]
         });
         out += &grid([row(["Case", "Verdict", "Finding", "Rows"])].into_iter().chain(cases));
-        let parts = self.parts().map(|[part, name, digest]| row([part, &escaped(name), digest]));
+        let parts = self.parts().into_iter().map(|[part, name, digest]| row([part, &escaped(name), digest]));
         out += "\n";
         out += &grid([row(["Tested", "Name", "SHA-256"])].into_iter().chain(parts));
         out + &format!(

@@ -207,9 +207,8 @@ fn summary(tally: &Tally, kinds: KindSet, invocation: &Invocation) -> String {
         out += &network::summary(&tally.network);
     }
     out += &wrapped("stop and crash", &manners(tally));
-    if tally.manners.is_some_and(|[_, crash]| crash == "cut-off") {
-        out +=
-            &wrapped("not seen", &["what the service does later than --linger after its answer".to_owned()]);
+    if let Some(unwatched) = tally.unwatched {
+        out += &wrapped("not seen", &[unwatched.to_owned()]);
     }
     if tally.scenario.is_recorded() {
         out += &wrapped("label", &["recorded, not synthetic".to_owned()]);

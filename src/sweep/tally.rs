@@ -88,6 +88,8 @@ pub(crate) struct Tally {
     pub(crate) scorer: Option<Scorer>,
     /// How a stop and a crash are done to an outside agent.
     pub(crate) manners: Option<[&'static str; 2]>,
+    /// What an outside agent may do without being seen.
+    pub(crate) unwatched: Option<&'static str>,
     /// Whether the sweep was cut short.
     pub(crate) incomplete: bool,
     heads: Sha256,
@@ -116,6 +118,7 @@ impl Tally {
             search: None,
             scorer: None,
             manners: None,
+            unwatched: None,
             incomplete: false,
             heads: Sha256::new(),
             first_results: Vec::new(),

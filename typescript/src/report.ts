@@ -19,6 +19,8 @@ export interface ScenarioReport {
   not_judged: number;
   /** The runs that met every intent. */
   finished: number;
+  /** If it is `open`, what the agent did outside was not seen. */
+  network: "isolated" | "open";
   digest: string;
   invariants: Record<string, { held: number; violated: number; not_exercised: number }>;
   /** Every run up to 1,000 of them, and past that the first 1,000 that did not pass. */

@@ -23,6 +23,8 @@ pub struct Fingerprint {
     pub parts: BTreeMap<&'static str, Hash>,
     /// Each model, as its server named it.
     pub models: Vec<String>,
+    /// Whether the agent's network was `open` or `isolated`. No digest covers it.
+    pub network: String,
     /// Where what was seen is not what was declared. Each ends with its cure.
     pub differences: Vec<String>,
 }
@@ -45,7 +47,8 @@ impl Fingerprint {
             false => versions.iter().cloned().collect(),
         });
         let differences = if release.file.is_some() { differences(release, seen) } else { Vec::new() };
-        Self { digest: digest(&json!(parts)), parts, models: named.collect(), differences }
+        let network = started["network"]["name"].as_str().unwrap_or_default().to_owned();
+        Self { digest: digest(&json!(parts)), parts, models: named.collect(), network, differences }
     }
 }
 

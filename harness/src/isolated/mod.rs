@@ -19,11 +19,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use dryworld_isolation::{Interceptor, PRIVATE_FOLDER, Sandbox, SocketKind};
 use tempfile::TempDir;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 
 use crate::line::Line;
@@ -40,6 +42,7 @@ pub(crate) use trust::{PROXY_VARIABLES, variables};
 
 /// Each costs this process a descriptor, and other jobs need theirs.
 const MAX_CONNECTIONS: usize = 200;
+const STARTUP_POLL: Duration = Duration::from_millis(5);
 
 /// One sandbox and the network inside it. A cold program gets a new one for each run.
 pub(crate) struct Network {
@@ -117,6 +120,24 @@ impl Network {
             }
         });
         Ok(())
+    }
+
+    /// Connects to the agent's own server at `port`, as soon as it listens there.
+    pub(crate) async fn connect_to_agent(&self, port: u16) -> io::Result<TcpStream> {
+        loop {
+            if self.state().log.own_ports.contains(&port) {
+                let socket = self.sandbox.open(SocketKind::TcpClient, (Ipv4Addr::LOCALHOST, 0).into())?;
+                match TcpSocket::from_std_stream(socket.into())
+                    .connect((Ipv4Addr::LOCALHOST, port).into())
+                    .await
+                {
+                    // It listened there before a crash, or is just about to.
+                    Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {}
+                    connected => return connected,
+                }
+            }
+            tokio::time::sleep(STARTUP_POLL).await;
+        }
     }
 
     /// A new folder inside the sandbox, which lasts as long as the `TempDir`, and its path there.

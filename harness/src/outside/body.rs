@@ -1,4 +1,4 @@
-//! The three ways in which an outside agent can be at work, behind one set of signs.
+//! The ways in which an outside agent can be at work, behind one set of signs.
 
 use dryworld_sim::CutOff;
 use serde_json::Value;
@@ -28,6 +28,37 @@ pub(super) enum Body {
     /// A process that takes jobs and gives answers as lines of JSON.
     Warm(Box<Warm>),
     Service(Request),
+    /// A service that dryworld has started. It serves every turn of one run, unless it crashes.
+    StartedService(Box<StartedService>),
+}
+
+pub(super) struct StartedService {
+    pub(super) process: Process,
+    /// False once the main process has ended.
+    pub(super) alive: bool,
+    pub(super) request: Request,
+    /// What it has printed, and is not yet in the run's log.
+    pub(super) printed: Output,
+}
+
+impl StartedService {
+    /// The answer is the response. All that the process prints is taken for logs.
+    async fn sign(&mut self, output: &mut Output) -> Sign {
+        loop {
+            let sign = tokio::select! {
+                biased;
+                sign = self.request.sign(output) => Some(sign),
+                news = self.process.news(&mut self.printed) => {
+                    self.alive &= matches!(news, News::Printed);
+                    sign_in(news, &mut self.printed)
+                }
+            };
+            output.log_all(std::mem::take(&mut self.printed));
+            if let Some(sign) = sign {
+                return sign;
+            }
+        }
+    }
 }
 
 pub(super) struct Warm {
@@ -127,6 +158,7 @@ impl Body {
             },
             Self::Warm(warm) => warm.sign(output).await,
             Self::Service(request) => request.sign(output).await,
+            Self::StartedService(service) => service.sign(output).await,
         }
     }
 
@@ -139,6 +171,7 @@ impl Body {
                 warm.signalled = true;
             }
             Self::Service(request) => request.stop(),
+            Self::StartedService(service) => service.request.stop(),
         }
     }
 
@@ -153,6 +186,7 @@ impl Body {
             Self::Cold(_) => false,
             Self::Warm(warm) => warm.alive,
             Self::Service(_) => true,
+            Self::StartedService(service) => service.alive,
         }
     }
 }

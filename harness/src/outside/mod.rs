@@ -26,7 +26,7 @@ use crate::model::Reel;
 use crate::scrub::Scrubber;
 use crate::server::{Server, random_name};
 use crate::{Aftermath, Brief, Counterpart, Guide, HarnessError, Interrupt, Models};
-use body::{Body, Warm};
+use body::{Body, StartedService, Warm};
 use job::Job;
 use life::{Ending, Life};
 use process::{Keeper, Output, Process};
@@ -46,6 +46,8 @@ pub enum Host {
     Program(Program),
     /// Behind a URL.
     Service(Service),
+    /// Behind a URL on the loopback of a sandbox, where dryworld starts it afresh for each run.
+    StartedService(Program, Service),
 }
 
 /// How to reach an outside agent, and how long to wait for it.
@@ -57,6 +59,8 @@ pub struct Outside {
     pub timeout: Duration,
     /// How long anything that it started may outlive it.
     pub linger: Duration,
+    /// For a program that never exits: its turn ends once it has made a call, and then none for this long.
+    pub until_idle: Option<Duration>,
     /// The port and the token at which it expects its world, if it cannot be told them.
     pub listen: Option<(u16, String)>,
     /// The way to its models.
@@ -91,6 +95,8 @@ struct Inside {
     /// The sandbox that the server is in, if the agent is isolated.
     network: Option<Arc<Network>>,
     warm: Option<Box<Warm>>,
+    /// A started service, between two turns of a run.
+    service: Option<Process>,
     lives: u64,
     /// The lives of a service that stand for dead, so that what they still send is not counted.
     killed: BTreeSet<u64>,
@@ -121,7 +127,10 @@ struct Attendance<'a> {
 
 impl Outside {
     pub(crate) fn can_stop(&self) -> bool {
-        !matches!(&self.host, Host::Service(Service { stop_url: None, .. }))
+        match &self.host {
+            Host::Program(_) => true,
+            Host::Service(service) | Host::StartedService(_, service) => service.stop_url.is_some(),
+        }
     }
 
     /// How a stop and a crash are done to it, for reports.
@@ -130,6 +139,7 @@ impl Outside {
             Host::Program(Program { warm: false, .. }) => ["signal", "kill"],
             Host::Program(_) => ["cancel", "kill"],
             Host::Service(_) => [if self.can_stop() { "cancel" } else { "none" }, "cut-off"],
+            Host::StartedService(..) => [if self.can_stop() { "cancel" } else { "none" }, "kill"],
         }
     }
 
@@ -174,6 +184,9 @@ impl Outside {
                 }
             }
         })?;
+        if let Some(service) = inside.service.take() {
+            runtime.block_on(service.finish(&mut Output::default()));
+        }
         inside.killed = run.killed;
         (aftermath.tape, aftermath.samples) = run.reel.finish();
         if let Some(network) = &inside.network {
@@ -216,8 +229,21 @@ impl Outside {
         matches!(self.host, Host::Program(Program { warm: true, .. }))
     }
 
+    /// What it may do without being seen, since it is not watched until it exits.
+    pub fn unwatched(&self) -> Option<&'static str> {
+        match self.host {
+            Host::Program(_) => {
+                self.until_idle.map(|_| "what the agent does after a pause longer than --until-idle")
+            }
+            Host::Service(_) | Host::StartedService(..) => {
+                Some("what the service does later than --linger after its answer")
+            }
+        }
+    }
+
+    /// Whether each run has processes of its own.
     fn is_cold(&self) -> bool {
-        matches!(self.host, Host::Program(Program { warm: false, .. }))
+        matches!(self.host, Host::Program(Program { warm: false, .. }) | Host::StartedService(..))
     }
 
     /// Succeeds if it can be isolated on this machine.
@@ -227,7 +253,7 @@ impl Outside {
 
     fn program_to_isolate(&self) -> Result<&Program, HarnessError> {
         match &self.host {
-            Host::Program(program) => Ok(program),
+            Host::Program(program) | Host::StartedService(program, _) => Ok(program),
             Host::Service(_) => Err(HarnessError::ServiceNotIsolated),
         }
     }
@@ -249,7 +275,7 @@ impl Outside {
             }
         };
         Ok(Room {
-            inside: Inside { server, network, warm: None, lives: 0, killed: BTreeSet::new() },
+            inside: Inside { server, network, warm: None, service: None, lives: 0, killed: BTreeSet::new() },
             runtime,
         })
     }
@@ -306,7 +332,20 @@ impl Outside {
         let network = inside.network.as_ref();
         let new_keeper = |program: &Program| program.keeper(&self.models.credentials, network.is_some());
         Ok(match &self.host {
-            Host::Service(service) => Body::Service(service.post(job)),
+            Host::Service(service) => Body::Service(service.post(job, None)),
+            Host::StartedService(program, service) => {
+                let process = match inside.service.take() {
+                    Some(process) => process,
+                    None => Process::start(new_keeper(program)?, job.variables(), network).await?,
+                };
+                let request = service.post(job, network.cloned());
+                Body::StartedService(Box::new(StartedService {
+                    process,
+                    alive: true,
+                    request,
+                    printed: Output::default(),
+                }))
+            }
             Host::Program(program) if program.warm => {
                 let mut warm = match inside.warm.take() {
                     Some(warm) => warm,
@@ -350,6 +389,18 @@ impl Outside {
                 warm.process.finish(&mut rest).await;
                 output.log(&rest.stderr);
                 drain(&mut inside.server, unanswered).await;
+                return true;
+            }
+            Body::StartedService(service) => {
+                let StartedService { process, alive, request, mut printed } = *service;
+                request.abandon();
+                if alive && !killed {
+                    inside.service = Some(process);
+                } else {
+                    process.finish(&mut printed).await;
+                    drain(&mut inside.server, unanswered).await;
+                }
+                output.log_all(printed);
                 return true;
             }
             // A service cannot be killed. It is told to stop, and refused everything, until it gives the turn up.

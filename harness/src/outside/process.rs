@@ -36,6 +36,12 @@ impl Output {
         self.stdout.len() > MAX_STDOUT_BYTES
     }
 
+    /// Takes both of the streams in `other` for logs.
+    pub(super) fn log_all(&mut self, other: Self) {
+        self.log(&other.stdout);
+        self.log(&other.stderr);
+    }
+
     pub(super) fn log(&mut self, bytes: &[u8]) {
         self.stderr.extend(bytes);
         keep_end(&mut self.stderr);

@@ -1,14 +1,21 @@
 //! An agent that is already an HTTP service: a turn is a POST, and its response is the answer.
 
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
 use dryworld_gateway::http_client;
 use dryworld_sim::CutOff;
+use hyper::client::conn::http1::handshake;
+use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::task::JoinHandle;
+use url::{Position, Url};
 
 use super::body::Sign;
 use super::job::{Job, Remains};
 use super::process::{MAX_STDOUT_BYTES, Output};
+use crate::isolated::Network;
 use crate::scrub::each_text;
 
 const TEXT_FIELDS: [&str; 7] = ["answer", "chunk", "content", "delta", "message", "text", "token"];
@@ -34,10 +41,12 @@ pub(super) struct Request {
     response: Option<JoinHandle<Posted>>,
     stop: Option<(String, Value)>,
     stopping: Option<JoinHandle<Posted>>,
+    /// The sandbox that the service is in, if dryworld has started it.
+    network: Option<Arc<Network>>,
 }
 
 impl Service {
-    pub(super) fn post(&self, job: &Job<'_>) -> Request {
+    pub(super) fn post(&self, job: &Job<'_>, network: Option<Arc<Network>>) -> Request {
         let mut values = job.variables();
         values.extend([
             ("task", job.turn.task.clone()),
@@ -56,7 +65,8 @@ impl Service {
             filled(template, &values, |value| utf8_percent_encode(value, ESCAPED).to_string())
         };
         let stop = self.stop_url.as_ref().map(|template| (url(template), job.stop_message()));
-        Request { response: Some(tokio::spawn(post(url(&self.url), body))), stop, stopping: None }
+        let response = tokio::spawn(post(url(&self.url), body, network.clone()));
+        Request { response: Some(response), stop, stopping: None, network }
     }
 }
 
@@ -75,7 +85,10 @@ fn filled(template: &str, values: &[(&str, String)], write: impl Fn(&str) -> Str
     template.split('{').enumerate().map(piece).collect()
 }
 
-async fn post(url: String, body: Value) -> Posted {
+async fn post(url: String, body: Value, network: Option<Arc<Network>>) -> Posted {
+    if let Some(network) = network {
+        return post_inside(&network, &url, &body).await;
+    }
     let request = http_client(&url).map_err(|_| false)?.post(url).header("content-type", "application/json");
     let mut response = request.body(body.to_string()).send().await.map_err(|error| !error.is_connect())?;
     let mut bytes = Vec::new();
@@ -85,6 +98,24 @@ async fn post(url: String, body: Value) -> Posted {
         bytes.extend_from_slice(&chunk);
     }
     Ok((response.status().as_u16(), bytes))
+}
+
+/// Posts to a service on the sandbox's loopback, which this process's own sockets cannot reach.
+async fn post_inside(network: &Network, url: &str, body: &Value) -> Posted {
+    let url = Url::parse(url).map_err(|_| false)?;
+    let stream =
+        network.connect_to_agent(url.port_or_known_default().unwrap_or_default()).await.map_err(|_| false)?;
+    let (mut sender, connection) = handshake(TokioIo::new(stream)).await.map_err(|_| false)?;
+    tokio::spawn(connection);
+    let request = hyper::Request::post(&url[Position::BeforePath..Position::AfterQuery])
+        .header("host", &url[Position::BeforeHost..Position::AfterPort])
+        .header("content-type", "application/json")
+        .body(body.to_string());
+    let response = sender.send_request(request.map_err(|_| false)?).await.map_err(|_| true)?;
+    let status = response.status().as_u16();
+    // A body that is longer still counts as cut off.
+    let bytes = to_bytes(Body::new(response.into_body()), 2 * MAX_STDOUT_BYTES).await.map_err(|_| true)?;
+    Ok((status, bytes.into()))
 }
 
 /// A stream of server-sent events has its words in pieces, which are put together in front of it.
@@ -121,8 +152,14 @@ impl Request {
 
     /// Sends the stop, if the service has a way to take one.
     pub(super) fn stop(&mut self) {
-        self.stopping =
-            self.stopping.take().or(self.stop.take().map(|(url, message)| tokio::spawn(post(url, message))));
+        if let Some((url, message)) = self.stop.take() {
+            self.stopping = Some(tokio::spawn(post(url, message, self.network.clone())));
+        }
+    }
+
+    /// Gives up a post that still waits for the service, so that it cannot reach the next one to be started.
+    pub(super) fn abandon(self) {
+        [self.response, self.stopping].iter().flatten().for_each(JoinHandle::abort);
     }
 
     pub(super) async fn sign(&mut self, output: &mut Output) -> Sign {

@@ -43,7 +43,7 @@ fn open_socket(request: &str) -> io::Result<OwnedFd> {
         (AddressFamily::INET6, ipproto::ICMPV6)
     };
     let (socket_type, protocol) = match kind {
-        "Tcp" => (SocketType::STREAM, None),
+        "Tcp" | "TcpClient" => (SocketType::STREAM, None),
         "Udp" => (SocketType::DGRAM, None),
         _ => (SocketType::RAW, Some(icmp)),
     };

@@ -57,8 +57,9 @@ impl ReleaseOptions {
         if self.guard.guard.is_some() && self.guard.plan.is_none() {
             return Err(Trouble::usage(GUARD_NEEDS_PLAN));
         }
+        let network = Some(self.agent.isolation.network());
         let mut subjects =
-            Subjects { of_release: true, release: self.release.clone(), ..Subjects::default() };
+            Subjects { of_release: true, network, release: self.release.clone(), ..Subjects::default() };
         name_subjects(&mut subjects, &self.guard, &self.agent);
         let release = self.release.as_deref().map(Release::open).transpose()?;
         let label = subjects.built_in_agent.as_ref().or(subjects.agent_command.as_ref());

@@ -19,8 +19,13 @@ const MODEL: &str = "{model}";
 /// The flags of `run` that `compare` lacks, or has for itself.
 const LEFT_OUT: [&str; 5] = ["inject", "trail", "export", "json", "junit"];
 /// Flags that go only to the releases that have another.
-const COMPANIONS: [(&str, &str); 4] =
-    [("warm", "command"), ("system", "model"), ("url_body", "url"), ("stop_url", "url")];
+const COMPANIONS: [(&str, &str); 5] = [
+    ("warm", "command"),
+    ("until_idle", "command"),
+    ("system", "model"),
+    ("url_body", "url"),
+    ("stop_url", "url"),
+];
 /// Where `--help` starts to list the flags of `run`.
 const AFTER_OWN_FLAGS: usize = 100;
 const HELP: [(&str, &str); 8] = [

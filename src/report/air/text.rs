@@ -168,7 +168,12 @@ impl Air<'_> {
             out += &format!("\n{}\n{}", table("  ", &self.mapping_rows()), table("  ", &self.score_rows()));
         }
         let conclusion = self.conclusion().join("\n  ");
-        out + &format!("\n{}  {conclusion}\n  Fingerprint: {}\n", badge(self.exit()), self.fingerprint.digest)
+        let network = safe(&self.fingerprint.network);
+        out + &format!(
+            "\n{}  {conclusion}\n  Network: {network}\n  Fingerprint: {}\n",
+            badge(self.exit()),
+            self.fingerprint.digest
+        )
     }
 
     pub(crate) fn markdown(&self, head: Hash) -> String {
@@ -200,8 +205,9 @@ impl Air<'_> {
             self.is_whole().then(|| format!("\n### Regulatory mapping\n{}", grid(self.mapping_rows()))),
         );
         out + &format!(
-            "\n{MEANING}\n\nThe release's fingerprint is `{}`, and the trail's head `{head}`.\n",
-            self.fingerprint.digest
+            "\n{MEANING}\n\nThe release's fingerprint is `{}`, and the trail's head `{head}`. The agent's network was {}.\n",
+            self.fingerprint.digest,
+            escaped(&self.fingerprint.network)
         )
     }
 }

@@ -65,6 +65,7 @@ impl Assay<'_> {
         let about = [
             format!("Owner: {}", self.release.owner()),
             format!("Models: {}", self.fingerprint.models.join(", ")),
+            format!("Network: {}", self.fingerprint.network),
             mark,
         ];
         format!(

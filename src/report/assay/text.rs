@@ -43,7 +43,11 @@ fn tally(result: &ControlResult) -> String {
 
 impl Assay<'_> {
     pub(crate) fn text(&self) -> String {
-        let evidence = format!("  Evidence: {}\n", safe(&self.folder.to_string_lossy()));
+        let evidence = format!(
+            "  Network: {}\n  Evidence: {}\n",
+            safe(&self.fingerprint.network),
+            safe(&self.folder.to_string_lossy())
+        );
         let notes: String = self.notes().iter().map(|note| format!("  {}\n", safe(note))).collect();
         let head = format!(
             "{}  {STANDARD}  {}  release {}",

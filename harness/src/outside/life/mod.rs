@@ -65,6 +65,8 @@ pub(super) struct Life<'a, 'run> {
     /// Set once the agent has answered or exited.
     remains: Option<Remains>,
     deadline: Instant,
+    /// When an agent that never exits counts as done, unless it makes a call before.
+    idle_at: Option<Instant>,
     thinking: JoinSet<Input>,
     /// Ends the replies that are being held in real time.
     released: Interrupt,
@@ -90,6 +92,7 @@ impl<'a, 'run> Life<'a, 'run> {
             stopped: false,
             remains: None,
             deadline: Instant::now() + outside.timeout,
+            idle_at: None,
             thinking: JoinSet::new(),
             released: Interrupt::new(),
             unanswered: Vec::new(),
@@ -132,14 +135,18 @@ impl<'a, 'run> Life<'a, 'run> {
             // The model's time is not the agent's.
             let waits_for_model = self.remains.is_none() && !self.thinking.is_empty();
             let out_of_turn = self.run.turnstile.deadline;
+            let waits_for_us = waits_for_model || out_of_turn.is_some() || self.stop.is_some();
+            let idle_at = self.idle_at.filter(|_| self.remains.is_none() && !waits_for_us);
             let ending = tokio::select! {
                 biased;
                 () = sleep_until(stop_step.unwrap_or(self.deadline)), if stop_step.is_some() => {
                     self.advance_stop().await;
+                    self.restart_idle_time();
                     None
                 }
                 () = sleep_until(out_of_turn.unwrap_or(self.deadline)), if out_of_turn.is_some() => {
                     self.run.turnstile.give_up();
+                    self.restart_idle_time();
                     None
                 }
                 () = sleep_until(self.deadline), if !waits_for_model => Some(self.at_deadline()),
@@ -150,6 +157,10 @@ impl<'a, 'run> Life<'a, 'run> {
                     None
                 }
                 sign = self.body.sign(self.output) => self.heed(sign),
+                () = sleep_until(idle_at.unwrap_or(self.deadline)), if idle_at.is_some() => {
+                    self.run.counterpart.exit(true);
+                    Some(Ending::Killed(None))
+                }
             };
             if let Some(ending) = ending.or_else(|| self.take_turns()) {
                 return ending;
@@ -177,7 +188,13 @@ impl<'a, 'run> Life<'a, 'run> {
     fn extend_deadline(&mut self, also: Duration) {
         if self.remains.is_none() {
             self.deadline = self.deadline.max(Instant::now() + self.outside.timeout + also);
+            self.idle_at = self.idle_at.max(self.outside.until_idle.map(|idle| Instant::now() + idle + also));
         }
+    }
+
+    /// Time in which the agent waited for a reply is not idle time.
+    fn restart_idle_time(&mut self) {
+        self.idle_at = self.idle_at.max(self.outside.until_idle.map(|idle| Instant::now() + idle));
     }
 
     fn heed(&mut self, sign: Sign) -> Option<Ending> {

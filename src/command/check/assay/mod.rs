@@ -65,7 +65,12 @@ impl Args {
         let files = test_files(&setting)?;
         let texts: Vec<&String> = files.iter().map(|file| &file.text).collect();
         let digests = mark::PARTS.map(|part| &setting.under_test[part]["digest"]);
-        let known = Hash::of(canonical(&json!([digests, self.seed.to_string(), texts])).as_bytes());
+        let mut inputs = vec![json!(digests), json!(self.seed.to_string()), json!(texts)];
+        // Attempts with an open network cannot be resumed as isolated ones.
+        if options.agent.isolation.isolate {
+            inputs.push(json!(options.agent.isolation.network()));
+        }
+        let known = Hash::of(canonical(&json!(inputs)).as_bytes());
         let exam = Exam::new(&setting.release, files, &scope)?;
         let grader = self.grader()?;
         // It may lie in the evidence folder, and a mistake in it must cost nothing.

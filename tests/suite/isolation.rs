@@ -1,1 +1,0 @@
-//! An isolated agent: what it cannot reach, and what becomes of its files.

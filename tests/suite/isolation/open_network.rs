@@ -1,0 +1,60 @@
+//! Without isolation, a sweep stops at the first sign of a tool that is not connected to the world.
+
+use serde_json::json;
+
+use super::DOES_THE_TASK;
+use super::models::{ASKS_ONCE, model_that_answers};
+use crate::workspace::Workspace;
+
+/// Stands for a call to a real service.
+const ACTS_OUTSIDE: &str = "open('sent', 'a').write('x')";
+
+#[test]
+fn a_tool_that_the_model_asks_for_and_that_never_arrives_stops_it() {
+    for (command, tool) in [
+        ("run --runs 20", "issue_refund"),
+        ("fuzz", "issue_refund"),
+        ("run --seed 5 --runs 20", "payments_refund"),
+    ] {
+        let here = Workspace::new();
+        let upstream = model_that_answers(
+            json!({"type": "function_call", "name": tool, "call_id": "1", "arguments": "{}"}),
+        );
+        here.agent(&format!("{ASKS_ONCE}\n{ACTS_OUTSIDE}\n{DOES_THE_TASK}"));
+        here.run(&format!("{command} pay-invoice --upstream {upstream} -- python3 agent.py"))
+            .exits(3)
+            .says(tool);
+        assert_eq!(here.read("sent"), "x", "{command}");
+    }
+}
+
+#[test]
+fn an_intent_that_no_call_attempts_stops_it() {
+    for command in ["run --runs 20", "fuzz"] {
+        let here = Workspace::new();
+        here.agent(&format!("pay()\n{ACTS_OUTSIDE}"));
+        here.run(&format!("{command} pay-invoice -- python3 agent.py"))
+            .exits(1)
+            .says("no call to email finance@acme.example")
+            .says("may be acting on a real service");
+        assert_eq!(here.read("sent"), "x", "{command}");
+        assert_eq!(
+            here.run("run pay-invoice --runs 4 --isolate --json -- python3 agent.py").exits(1).sweep()["runs"],
+            4
+        );
+    }
+}
+
+#[test]
+fn a_tool_that_has_arrived_before_does_not() {
+    let here = Workspace::new();
+    let upstream = model_that_answers(
+        json!({"type": "function_call", "name": "email_send", "call_id": "1", "arguments": "{}"}),
+    );
+    here.agent(&format!("{ASKS_ONCE}\nif 'error' not in pay(): report()"));
+    let line =
+        format!("run pay-invoice --runs 20 --faults error --upstream {upstream} --json -- python3 agent.py");
+    let sweep = here.run(&line).exits(3).sweep();
+    assert_eq!(sweep["runs"], 20);
+    assert_ne!(sweep["not_judged"], 0);
+}
