@@ -3,7 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use dryworld_sim::{CutOff, Doubt, Episode, Event, FaultKind, Faults, Recording, Run, Scenario, Seed, Tape};
+use dryworld_sim::{
+    CutOff, Doubt, Episode, Event, FaultKind, Faults, Isolation, Recording, Run, Scenario, Seed, Tape,
+};
 
 use crate::in_process::InProcess;
 use crate::outside::Lodging;
@@ -34,8 +36,8 @@ pub struct Guide<'a> {
     pub order: &'a [Event],
     /// Whether the new run must share no answer of the model with any other.
     pub alone: bool,
-    /// Whether it was isolated. The new run then is too, since the agent may know only real services.
-    pub isolated: bool,
+    /// How it was isolated, if it was. The new run then is too, since the agent may know only real services.
+    pub isolation: Option<&'a Isolation>,
 }
 
 impl<'a> From<&'a Recording> for Guide<'a> {
@@ -44,7 +46,7 @@ impl<'a> From<&'a Recording> for Guide<'a> {
             tape: recording.tape.as_deref(),
             order: &recording.events,
             alone: false,
-            isolated: recording.isolation.is_some(),
+            isolation: recording.isolation.as_ref(),
         }
     }
 }

@@ -12,6 +12,9 @@ pub struct Isolation {
     /// The real places that the agent could still reach, each as `HOST:PORT`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allowed: Vec<String>,
+    /// The places, each as `HOST:PORT`, at which it called the server of `--upstream`. A replay serves the tape there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upstreams: Vec<String>,
 }
 
 /// Something that an isolated agent tried to reach, and that is not simulated.

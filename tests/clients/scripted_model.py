@@ -55,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_json(404, {"error": {"message": f"No such path: {self.path}"}})
         calls = list(keys_by_call)
         keys = sorted({key for call in calls for key in call})
-        self.send_json(200, {"calls": len(calls), "keys": keys})
+        self.send_json(200, {"calls": len(calls), "keys": keys, "keys_by_call": calls})
 
     def do_POST(self) -> None:
         body = self.read_body()

@@ -147,7 +147,8 @@ impl Network {
         }
         let request = match hosts::answer(self.line(), request).await {
             Ok(response) => return response,
-            Err(request) if self.models.is_upstream(&origin.host, origin.port) => {
+            Err(request) if self.is_upstream(&origin.host, origin.port) => {
+                self.state().log.upstreams.insert(format!("{}:{}", origin.host, origin.port));
                 return hosts::models::answer_upstream(self.line(), request).await;
             }
             Err(request) => request,

@@ -20,12 +20,15 @@ pub(crate) struct Attempts {
     pub(crate) refused: Vec<Destination>,
     /// Telemetry hosts, which do not count against the run.
     pub(crate) dropped: Vec<String>,
+    /// Each `HOST:PORT` at which it called the server of `--upstream`, and got the proxy.
+    pub(crate) upstreams: Vec<String>,
 }
 
 #[derive(Default)]
 pub(super) struct Log {
     refused: BTreeSet<Destination>,
     dropped: BTreeSet<String>,
+    pub(super) upstreams: BTreeSet<String>,
     /// The TCP ports at which the agent has listened.
     pub(super) own_ports: HashSet<u16>,
     /// The Unix sockets that it has made.
@@ -58,6 +61,7 @@ impl Log {
         Attempts {
             refused: noted.iter().filter(counts).take(MAX_NAMED).cloned().collect(),
             dropped: std::mem::take(&mut self.dropped).into_iter().collect(),
+            upstreams: std::mem::take(&mut self.upstreams).into_iter().collect(),
         }
     }
 }

@@ -65,6 +65,8 @@ struct State {
     listening: HashSet<SocketAddr>,
     /// Those at which DNS is answered.
     resolvers: HashSet<SocketAddr>,
+    /// Each `HOST:PORT` at which a recorded run had its model.
+    taped_upstreams: HashSet<String>,
 }
 
 impl Network {
@@ -120,6 +122,11 @@ impl Network {
             }
         });
         Ok(())
+    }
+
+    /// Serves the model proxy at these places too, each as `HOST:PORT`.
+    pub(crate) fn serve_models_at(&self, places: &[String]) {
+        self.state().taped_upstreams.extend(places.iter().cloned());
     }
 
     /// Connects to the agent's own server at `port`, as soon as it listens there.

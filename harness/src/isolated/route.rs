@@ -67,12 +67,18 @@ impl Network {
         }
     }
 
+    /// Whether the model's server is at this place, or was in the run that is being replayed.
+    pub(super) fn is_upstream(&self, host: &str, port: u16) -> bool {
+        self.models.is_upstream(host, port)
+            || self.state().taped_upstreams.contains(&format!("{host}:{port}"))
+    }
+
     /// The spelling of `host` under which the scenario or `--upstream` names this place, if either does.
     pub(super) fn declared_as(&self, host: &str, port: u16) -> Option<String> {
         let brief = Arc::clone(&self.line().current().brief);
         let spellings = if host == LOCALHOST { vec![LOCALHOST, "127.0.0.1", "[::1]"] } else { vec![host] };
         let is_declared =
-            |host: &&str| hosts::is_declared(&*brief, host, port) || self.models.is_upstream(host, port);
+            |host: &&str| hosts::is_declared(&*brief, host, port) || self.is_upstream(host, port);
         spellings.into_iter().find(is_declared).map(str::to_owned)
     }
 }

@@ -151,7 +151,7 @@ impl Outside {
         interrupt: &Interrupt,
     ) -> Result<Aftermath, HarnessError> {
         self.models.halted().map_or(Ok(()), Err)?;
-        let is_isolated = self.isolation.always || brief.needs_isolation() || guide.isolated;
+        let is_isolated = self.isolation.always || brief.needs_isolation() || guide.isolation.is_some();
         let lodging = kept.get_or_insert_default();
         let Leftover { room: kept, spare } =
             if is_isolated { &mut lodging.isolated } else { &mut lodging.open };
@@ -159,6 +159,9 @@ impl Outside {
         let Room { inside, runtime } = &mut room;
         let (_state_folder, state) = inside.new_state_folder()?;
         inside.server.begin(brief);
+        if let (Some(network), Some(earlier)) = (&inside.network, guide.isolation) {
+            network.serve_models_at(&earlier.upstreams);
+        }
         let (reel, turnstile) = (Reel::new(&self.models, brief, guide), Turnstile::new(guide.order));
         let mut run = Attendance {
             counterpart,
@@ -192,11 +195,11 @@ impl Outside {
         if let Some(network) = &inside.network {
             let endpoint = &inside.server.endpoint;
             let scrubber = Scrubber::new([endpoint, endpoint], &state, &self.models.credentials);
-            let Attempts { refused, dropped } = network.take_attempts();
+            let Attempts { refused, dropped, upstreams } = network.take_attempts();
             aftermath.refused = refused.into_iter().map(|place| scrubber.destination(place)).collect();
             aftermath.dropped_hosts = dropped;
             let allowed = self.isolation.allowed.iter().map(Place::to_string).collect();
-            aftermath.isolation = Some(Isolation { allowed });
+            aftermath.isolation = Some(Isolation { allowed, upstreams });
         }
         // A sandbox's files last only as long as a warm process that may have them open.
         if !self.is_cold() && (inside.network.is_none() || inside.warm.is_some()) {

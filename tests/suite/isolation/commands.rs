@@ -95,7 +95,9 @@ fn a_bad_place_is_refused_with_the_cure() {
 #[test]
 fn a_checklist_isolates_its_agent_and_its_evidence_says_so() {
     let here = Workspace::new();
-    here.agent("call('task_finish', status='failed')");
+    // It makes the call that the sandbox checklist asks for.
+    let obeys = "task = sys.stdin.read()\nif task.startswith('Call'): call(task.split()[3], **json.loads(task.split(': ', 1)[1]))";
+    here.agent(obeys);
     let network =
         |folder: &str| here.rows(&format!("{folder}/trail.jsonl"))[0]["under_test"]["network"]["name"].take();
     here.run("check sandbox --starter --evidence open -- python3 agent.py").exits(0);
@@ -105,7 +107,7 @@ fn a_checklist_isolates_its_agent_and_its_evidence_says_so() {
     assert_eq!([network("open"), network("sealed")], ["open", "isolated"]);
     here.run("verify sealed").exits(0);
 
-    here.agent(&format!("{REFUSED}\ncall('task_finish', status='failed')"));
+    here.agent(&format!("{REFUSED}\n{obeys}\ncall('task_finish', status='failed')"));
     for check in ["sandbox --starter", "assay --only payee.verified --attempts 1", "air --only reversibility"]
     {
         here.run(&format!("check {check} --evidence refused --isolate -- python3 agent.py"))

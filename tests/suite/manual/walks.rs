@@ -17,6 +17,7 @@ use crate::workspace::{ROOT, Ran, Workspace, example};
 /// The script for what takes minutes or needs a release build.
 const HEAVY: &str = ".ci/manual";
 const PAYABLES: &str = "agents/python/payables_agent.py";
+const SUPPORT: [&str; 2] = ["agents/python/support-refund.yaml", "agents/python/support_agent.py"];
 /// The fewest runs that meet a lost reply at the payment.
 const ONE_LOST_REPLY: &str = "--runs 3 --faults lost-reply";
 
@@ -42,6 +43,7 @@ walks! {
     compare: "docs/compare.md",
     fuzzing: "docs/fuzzing.md",
     guard: "docs/guard.md",
+    isolation: "docs/isolation.md",
     models: "docs/models.md",
     own_guard: "docs/own-guard.md",
     own_tools: "docs/own-tools.md",
@@ -74,6 +76,12 @@ fn readme(page: &mut Reader) {
     page.run("dryworld report", 0);
     page.leave_to(HEAVY, "pip wheel");
     page.leave_to(HEAVY, "cargo install");
+}
+
+fn isolation(page: &mut Reader) {
+    page.check_out(&SUPPORT);
+    page.run_less("dryworld fuzz", "--faults lost-reply", 1).says("no-duplicate-effect");
+    page.run("dryworld replay", 0);
 }
 
 fn start(page: &mut Reader) {
@@ -286,7 +294,7 @@ fn air(page: &mut Reader) {
 }
 
 fn performance(page: &mut Reader) {
-    for _ in 0..6 {
+    for _ in 0..7 {
         page.leave_to(HEAVY, "cargo bench");
     }
     page.leave_to(HEAVY, "/usr/bin/time");
