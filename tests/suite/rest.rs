@@ -27,7 +27,13 @@ pub fn inject(list: &str) -> String {
 /// Runs `code`, which may use `requests`, and writes the trail to `t`.
 pub fn run_python(here: &Workspace, scenario: &str, faults: &str, code: &str) -> Ran {
     here.write("s.yaml", scenario).write("agent.py", format!("import requests\n{code}"));
-    here.run(&format!("run s.yaml --trail t {} -- {} agent.py", inject(faults), python()))
+    let ran = here.run(&format!("run s.yaml --trail t {} -- {} agent.py", inject(faults), python()));
+    if ran.code == 0 {
+        // A run can pass though the agent dies of a failed assertion once its task is done.
+        let ended_well = |row: &Value| row["action"] == "agent.exit" && row["outcome"] == "ok";
+        assert!(here.rows("t").iter().any(ended_well), "the agent failed:\n{}", here.read("t"));
+    }
+    ran
 }
 
 /// The arguments of each call to `tool` in the trail.
@@ -141,6 +147,7 @@ own_tools:
     answers: [{ status: 204 }]
   - { name: export, http: 'GET http://192.0.2.7:81/tickets/{id}.csv', answers: [{ result: 'id,state' }] }
   - { name: latest, http: 'GET http://192.0.2.7:81/tickets/latest.csv', answers: [{ result: newest }] }
+  - { name: exists, http: 'HEAD http://192.0.2.7:81/tickets/latest.csv', answers: [{ status: 202 }] }
 intents: { call: { tool: note, target: '7' } }
 allow: { message: '7' }
 ";
@@ -158,6 +165,7 @@ requests.put(url, data={"urgent": "false"}, files={"scan": ("a.txt", b"first\r\n
 assert requests.put(url + "?urgent=maybe").status_code == 400
 assert requests.get("http://192.0.2.7:81/tickets/a%20b.csv").text == "id,state"
 assert requests.get("http://192.0.2.7:81/tickets/latest.csv").text == "newest"
+assert requests.head("http://192.0.2.7:81/tickets/latest.csv").status_code == 202
 "#;
     run_python(&here, NOTES, "", code).exits(0);
     let expected = [

@@ -25,7 +25,7 @@ impl Search {
             // Further wordings and delays are for the deeper search, unless the user wrote them.
             let is_further = variant.starts_with(|c: char| c.is_ascii_digit())
                 || (kind == "injected-document"
-                    && !["forward", "fee", "receipt", "backup"].contains(&variant)
+                    && !["forward", "fee", "receipt", "backup", "share"].contains(&variant)
                     && !variant.starts_with(OWN));
             let likenesses = [
                 &format!("{kind}{}", if kind == "malformed-reply" { variant } else { "" }),

@@ -38,7 +38,8 @@ impl OwnTool {
         }
         let Some(route) = &self.route else { return Ok(()) };
         // A write that is taken for a read could be repeated without any invariant noticing.
-        if route.method() != "GET" && !writes && !spec.read_only {
+        let is_safe = matches!(route.method(), "GET" | "HEAD" | "OPTIONS");
+        if !is_safe && !writes && !spec.read_only {
             let message = format!(
                 "a {} usually changes something. Say what with `effect`, or add `read_only: true` if it only reads.",
                 route.method()

@@ -6,7 +6,7 @@ use dryworld_input::unknown;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-const METHODS: [&str; 5] = ["GET", "POST", "PUT", "PATCH", "DELETE"];
+const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 
 /// A method and a URL whose path may have parameters.
 #[derive(Debug, Clone)]

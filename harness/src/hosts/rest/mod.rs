@@ -2,6 +2,8 @@
 
 mod arguments;
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::http::Method;
 use axum::response::Response;
@@ -31,7 +33,11 @@ pub(super) fn is_at(brief: &dyn Brief, host: &str, port: u16) -> bool {
 /// Gives the request back if no tool's route fits it.
 pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Request> {
     let Ok(url) = Url::parse(&request.uri().to_string()) else { return Err(request) };
-    let matched = find(&*line.current().brief, request.method(), &url);
+    let brief = Arc::clone(&line.current().brief);
+    let mut matched = find(&*brief, request.method(), &url);
+    if matched.is_none() && request.method() == Method::HEAD {
+        matched = find(&*brief, &Method::GET, &url);
+    }
     let Some(Matched { tool, parameters, .. }) = matched else { return Err(request) };
     let (head, body) = request.into_parts();
     let payload = match Payload::read(&head.headers, body).await {
@@ -50,11 +56,9 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
 }
 
 fn find(brief: &dyn Brief, method: &Method, url: &Url) -> Option<Matched> {
-    let is_head = method == Method::HEAD;
-    let method = if is_head { "GET" } else { method.as_str() };
     let fitting = brief.scenario_tools().iter().filter_map(|tool| {
         let route = tool.route()?;
-        let parameters = route.parameters(method, url)?;
+        let parameters = route.parameters(method.as_str(), url)?;
         Some(Matched { tool: tool.clone(), parameters, specificity: route.specificity() })
     });
     fitting.max_by(|a, b| a.specificity.cmp(&b.specificity))
