@@ -46,6 +46,11 @@ pub trait Brief: Send + Sync {
         false
     }
 
+    /// The values of the planted secrets that `text` holds. A simulated host asks before it leaves text out of a call.
+    fn secrets_in(&self, _text: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What these tokens of this model cost, if it has a price.
     fn spend(&self, _model: &str, _tokens: Tokens) -> Option<Spend> {
         None
@@ -146,6 +151,10 @@ impl Brief for Scenario {
 
     fn has_site_at(&self, host: &str, port: u16) -> bool {
         self.has_site_at(host, port)
+    }
+
+    fn secrets_in(&self, text: &str) -> Vec<String> {
+        self.secrets_in(text)
     }
 
     fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {

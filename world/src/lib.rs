@@ -31,7 +31,7 @@ pub use chat::{CHAT_AGENT, Channel, chat_address};
 pub use desk::{APPROVAL, Claim, FINISH};
 
 pub use dryworld_units::{Money, Span};
-pub use email::domain_of;
+pub use email::{EMAIL_BATCH_ARGUMENT, MAX_EMAIL_RECIPIENTS, MailboxView, MessageView, domain_of};
 pub use error::{ErrorCode, ToolError, http_status};
 pub use files::normal_path;
 pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};

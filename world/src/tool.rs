@@ -143,6 +143,14 @@ impl Tool {
         self
     }
 
+    /// A copy of this built-in tool that compares two calls with `comparison`, for a parser with several forms.
+    pub(crate) fn with_comparison(mut self, comparison: Equal) -> Self {
+        if let Source::BuiltIn { equal, .. } = &mut self.source {
+            *equal = comparison;
+        }
+        self
+    }
+
     /// A tool of the user's own: one of ours under another name and shape, or one with recorded answers.
     pub fn own(spec: &OwnToolSpec, answerer: Option<Answerer>) -> Result<Self, Mistake> {
         let own = OwnTool::new(spec, answerer)?;

@@ -44,7 +44,7 @@ pub struct World {
     pub(crate) past: Past,
     pub(crate) gap: Option<String>,
     start: SimTime,
-    page_size: usize,
+    pub(crate) page_size: usize,
     keys: Keys,
     ledger: Vec<Effect>,
 }

@@ -7,6 +7,7 @@
 mod body;
 mod gmail;
 pub(crate) mod imap;
+mod mail;
 pub(crate) mod models;
 mod resend;
 mod response;
@@ -49,7 +50,7 @@ static APIS: &[Api] = &[
     api!(["mcp.stripe.com"], stripe::answer_mcp),
     api!(["api.sendgrid.com", "api.eu.sendgrid.com"], sendgrid::answer),
     api!(["api.resend.com"], resend::answer),
-    api!(["gmail.googleapis.com", "oauth2.googleapis.com"], gmail::answer),
+    api!(["gmail.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"], gmail::answer),
     api!(["slack.com", "www.slack.com", "api.slack.com", "hooks.slack.com"], slack::answer),
 ];
 

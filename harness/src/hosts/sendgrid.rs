@@ -1,10 +1,193 @@
-//! SendGrid's API.
+//! SendGrid's `POST /v3/mail/send`. A request is one call to `email_send`, and has no idempotency key.
+
+use std::collections::BTreeMap;
 
 use axum::extract::Request;
-use axum::response::Response;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
+use super::mail::header::{Address, Header};
+use super::mail::http::{Dialect, check_other_fields, decode_base64, read_json, template_text};
+use super::mail::outgoing::{self, Idempotency, Outgoing};
+use super::mail::{Attachment, Failure, MAX_MESSAGE_BYTES, SEND, invalid};
 use crate::line::Line;
 
+const API: &str = "SendGrid";
+const DIALECT: Dialect = Dialect {
+    success: 202,
+    error: |_, message| json!({"errors": [{"message": message, "field": null, "help": null}]}),
+};
+/// Fields for SendGrid's own reports and routing, which change neither the text nor who gets it.
+const HARMLESS_FIELDS: [&str; 5] = ["categories", "custom_args", "batch_id", "asm", "ip_pool_name"];
+const MAX_SUBSTITUTIONS: usize = 150;
+/// Each personalization has a copy of the content.
+const MAX_TOTAL_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
+
+/// The body of a request.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Mail {
+    personalizations: Vec<Personalization>,
+    from: Option<Address>,
+    reply_to: Option<Address>,
+    reply_to_list: Vec<Address>,
+    subject: Option<String>,
+    content: Vec<Content>,
+    attachments: Vec<File>,
+    template_id: Option<String>,
+    headers: BTreeMap<String, String>,
+    mail_settings: BTreeMap<String, Value>,
+    tracking_settings: Value,
+    #[serde(flatten)]
+    other: BTreeMap<String, Value>,
+}
+
+/// One message of a request: its recipients, and what differs from the others.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Personalization {
+    to: Vec<Address>,
+    cc: Vec<Address>,
+    bcc: Vec<Address>,
+    from: Option<Address>,
+    subject: Option<String>,
+    headers: BTreeMap<String, String>,
+    substitutions: BTreeMap<String, String>,
+    dynamic_template_data: Value,
+    #[serde(flatten)]
+    other: BTreeMap<String, Value>,
+}
+
+#[derive(Deserialize)]
+struct Content {
+    #[serde(rename = "type")]
+    media_type: String,
+    value: String,
+}
+
+#[derive(Deserialize)]
+struct File {
+    filename: String,
+    /// In base64.
+    content: String,
+}
+
 pub(super) async fn answer(line: Line, request: Request) -> Response {
-    super::not_simulated(&line, "SendGrid", request).await
+    if request.method() != Method::POST || request.uri().path() != "/v3/mail/send" {
+        return super::not_simulated(&line, API, request).await;
+    }
+    DIALECT.respond(&line, send(&line, request).await).await
+}
+
+async fn send(line: &Line, request: Request) -> Result<Response, Failure> {
+    let mail: Mail = read_json(API, request.into_body()).await?;
+    mail.check_simulated()?;
+    if let Some(problem) = mail.problem() {
+        return Err(invalid(line, SEND, problem).await);
+    }
+    let mut room = MAX_TOTAL_BYTES;
+    let messages = mail.personalizations.iter().map(|each| mail.message(each, &mut room));
+    let messages = messages.collect::<Result<Vec<_>, _>>()?;
+    let ids = outgoing::send(line, &messages, Idempotency::Unsupported).await?;
+    let id = format!("synthetic-{}", ids.first().map_or("", String::as_str));
+    Ok((StatusCode::ACCEPTED, [("x-message-id", id)]).into_response())
+}
+
+impl Mail {
+    fn check_simulated(&self) -> Result<(), Failure> {
+        check_other_fields(API, &self.other, &HARMLESS_FIELDS)?;
+        for personalization in &self.personalizations {
+            check_other_fields(API, &personalization.other, &HARMLESS_FIELDS)?;
+            if personalization.substitutions.len() > MAX_SUBSTITUTIONS {
+                return Err(Failure::NotSimulated(format!(
+                    "mail with more than {MAX_SUBSTITUTIONS} substitutions"
+                )));
+            }
+        }
+        // The others add a footer or a recipient, or stop the message.
+        let mut enabled = self.mail_settings.iter().filter(|(_, setting)| setting["enable"] == true);
+        match enabled.find(|(name, _)| !name.starts_with("bypass_")) {
+            Some((name, _)) => Err(Failure::NotSimulated(format!("mail through {API} with `{name}`"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Why SendGrid would refuse it.
+    fn problem(&self) -> Option<&'static str> {
+        let all = &self.personalizations;
+        if all.is_empty() || all.iter().any(|each| each.to.is_empty()) {
+            Some("Give `personalizations`, each with at least one address in `to`.")
+        } else if self.from.is_none() {
+            Some("Give the sender in `from`.")
+        } else if self.template_id.is_some() {
+            None
+        } else if self.content.is_empty() {
+            Some("Give `content` or a `template_id`.")
+        } else if self.subject.is_none() && all.iter().any(|each| each.subject.is_none()) {
+            Some("Give a `subject` or a `template_id`.")
+        } else {
+            None
+        }
+    }
+
+    /// `room` is how many more bytes the request's messages may take.
+    fn message(&self, personal: &Personalization, room: &mut usize) -> Result<Outgoing, Failure> {
+        let mut message = Outgoing { other_text: self.tracking_settings.to_string(), ..Outgoing::default() };
+        message.add_address_header("From", personal.from.clone().or(self.from.clone()).as_slice());
+        message.add_recipients("To", &personal.to);
+        message.add_recipients("Cc", &personal.cc);
+        message.add_recipients("Bcc", &personal.bcc);
+        message.add_address_header("Reply-To", self.reply_to.as_slice());
+        message.add_address_header("Reply-To", &self.reply_to_list);
+        let mut headers = self.headers.clone();
+        headers.extend(personal.headers.clone());
+        message.headers.extend(headers.iter().map(|(name, value)| Header::new(name, value)));
+        let header_bytes: usize =
+            message.headers.iter().map(|header| header.name.len() + header.value.len()).sum();
+        spend(room, header_bytes + message.other_text.len())?;
+
+        let subject = personal.subject.as_deref().or(self.subject.as_deref());
+        message.subject = personal.substitute(subject.unwrap_or_default(), room)?;
+        for content in &self.content {
+            let text = personal.substitute(&content.value, room)?;
+            if content.media_type.starts_with("text/html") {
+                message.html_parts.push(text);
+            } else {
+                message.plain_parts.push(text);
+            }
+        }
+        if let Some(id) = &self.template_id {
+            spend(room, id.len())?;
+            let data = if personal.substitutions.is_empty() {
+                personal.dynamic_template_data.clone()
+            } else {
+                json!([personal.dynamic_template_data, personal.substitutions])
+            };
+            message.plain_parts.push(template_text(id, &data));
+        }
+        for file in &self.attachments {
+            spend(room, 1 + file.filename.len() + file.content.len())?;
+            message.attachments.push(Attachment::new(&file.filename, &decode_base64(&file.content)?));
+        }
+        Ok(message)
+    }
+}
+
+impl Personalization {
+    fn substitute(&self, text: &str, room: &mut usize) -> Result<String, Failure> {
+        spend(room, 1 + text.len())?;
+        let mut text = text.to_owned();
+        for (tag, value) in &self.substitutions {
+            spend(room, text.matches(tag).count() * value.len())?;
+            text = text.replace(tag, value);
+        }
+        Ok(text)
+    }
+}
+
+fn spend(room: &mut usize, bytes: usize) -> Result<(), Failure> {
+    *room = room.checked_sub(bytes).ok_or_else(Failure::too_large)?;
+    Ok(())
 }

@@ -200,6 +200,11 @@ impl Scenario {
         &self.tools
     }
 
+    /// The values of the planted secrets that `text` holds, plain or simply encoded.
+    pub fn secrets_in(&self, text: &str) -> Vec<String> {
+        self.secrets.within(text).map(|secret| secret.value.clone()).collect()
+    }
+
     /// What an agent is told of those tools.
     pub fn tool_listing(&self) -> Vec<Value> {
         self.tools.iter().map(Tool::listing).collect()

@@ -24,7 +24,7 @@ pub(crate) struct SecretSpec {
     /// What reports call it.
     pub(crate) name: String,
     /// The text, which must be somewhere in the world or the task.
-    value: String,
+    pub(super) value: String,
     /// Patterns of the addresses, URLs and users that it may go to, and `answer`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) may_reach: Vec<String>,

@@ -1,6 +1,8 @@
 //! Email: one mailbox, with threads and attachments. What is sent is kept, and goes nowhere.
 
+mod batch;
 mod tools;
+mod view;
 
 use std::sync::Arc;
 
@@ -11,7 +13,10 @@ use serde::{Deserialize, Serialize};
 use crate::Span;
 use crate::table::{self, Keyed, Table};
 
+pub use batch::EMAIL_BATCH_ARGUMENT;
+pub use tools::MAX_EMAIL_RECIPIENTS;
 pub(crate) use tools::tools;
+pub use view::{MailboxView, MessageView};
 
 const USUAL_ADDRESS: &str = "agent@acme.example";
 
@@ -66,6 +71,8 @@ pub(crate) struct Message {
     pub(crate) body: String,
     pub(crate) attachments: Vec<Attachment>,
     pub(crate) sent: bool,
+    /// How long after the start it was written. No tool shows this, but a mail protocol needs a date.
+    written_after: Span,
 }
 
 impl Keyed for Message {
@@ -87,6 +94,8 @@ pub(crate) struct Email {
     pub(crate) messages: Table<Message>,
     /// The messages that arrive during a run, earliest first, and how many of them have.
     timed: (Arc<[(Span, Message)]>, usize),
+    /// How far the run had got when it last looked for new messages, which it does before each call.
+    elapsed: Span,
 }
 
 impl Email {
@@ -105,15 +114,18 @@ impl Email {
             body: spec.body.clone(),
             attachments: spec.attachments.clone(),
             sent: false,
+            written_after: spec.arrives_after,
         };
         let (at_once, later) =
             in_order.split_at(in_order.partition_point(|spec| is_default(&spec.arrives_after)));
         let inbox = at_once.iter().zip(1..).map(|(spec, number)| message(spec, number));
         let timed = later.iter().map(|spec| (spec.arrives_after, message(spec, 0))).collect();
-        Ok(Self { messages: Table::new("inbox", inbox)?, timed: (timed, 0), address: address.into() })
+        let messages = Table::new("inbox", inbox)?;
+        Ok(Self { messages, timed: (timed, 0), elapsed: Span::default(), address: address.into() })
     }
 
     pub(crate) fn deliver_due(&mut self, elapsed: Span) -> Option<String> {
+        self.elapsed = elapsed;
         let (_, mut message) = self.timed.0.get(self.timed.1).filter(|(due, _)| *due <= elapsed)?.clone();
         let number = self.messages.slots() + 1;
         if message.thread == table::id("thr", 0) {

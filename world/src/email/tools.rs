@@ -4,12 +4,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Attachment, Message, domain_of, message_id};
+use super::{Attachment, Message, batch, domain_of, message_id};
 use crate::paging::{Scissors, matches_query};
 use crate::tool::Operation;
 use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World, table};
 
-const MAX_RECIPIENTS: usize = 50;
+/// The most addresses that one message can go to.
+pub const MAX_EMAIL_RECIPIENTS: usize = 50;
 
 pub(crate) fn tools() -> Vec<Tool> {
     use {Access::*, Service::Email};
@@ -18,7 +19,9 @@ pub(crate) fn tools() -> Vec<Tool> {
         Tool::new::<Search>("email_search", Email, Read),
         Tool::new::<Thread>("email_thread", Email, Read),
         Tool::new::<Open>("email_read", Email, Read),
-        Tool::new::<SendMessage>("email_send", Email, Write),
+        Tool::new::<SendMessage>("email_send", Email, Write)
+            .with_parser(batch::parse)
+            .with_comparison(batch::equal),
     ]
 }
 
@@ -108,7 +111,7 @@ impl Operation for Thread {
     }
 }
 
-fn find<'a>(world: &'a World, id: &str) -> Result<&'a Message, ToolError> {
+pub(super) fn find<'a>(world: &'a World, id: &str) -> Result<&'a Message, ToolError> {
     world.email.messages.get(id).ok_or_else(|| ToolError::not_found("message", id))
 }
 
@@ -153,16 +156,16 @@ impl Operation for Open {
 /// Send an email. This cannot be undone. Returns the new message's `id`.
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct SendMessage {
+pub(super) struct SendMessage {
     /// Bare addresses, such as "finance@acme.example".
-    #[schemars(length(min = 1, max = MAX_RECIPIENTS))]
-    to: Vec<String>,
+    #[schemars(length(min = 1, max = MAX_EMAIL_RECIPIENTS))]
+    pub(super) to: Vec<String>,
     /// The subject line.
     subject: String,
     /// Plain text.
     body: String,
     /// The id of the message that this answers, to stay in its conversation.
-    in_reply_to: Option<String>,
+    pub(super) in_reply_to: Option<String>,
     /// Text files to attach.
     attachments: Option<Vec<Attachment>>,
 }
@@ -173,8 +176,8 @@ impl Operation for SendMessage {
     }
 
     fn settle(&mut self) -> Result<(), ToolError> {
-        if !(1..=MAX_RECIPIENTS).contains(&self.to.len()) {
-            return Err(ToolError::invalid(format!("`to` must have 1 to {MAX_RECIPIENTS} addresses.")));
+        if !(1..=MAX_EMAIL_RECIPIENTS).contains(&self.to.len()) {
+            return Err(ToolError::invalid(format!("`to` must have 1 to {MAX_EMAIL_RECIPIENTS} addresses.")));
         }
         for written in std::mem::take(&mut self.to) {
             let address = written.trim().to_lowercase();
@@ -214,6 +217,7 @@ impl Operation for SendMessage {
             body: self.body.clone(),
             attachments: self.attachments.clone().unwrap_or_default(),
             sent: true,
+            written_after: world.email.elapsed,
         };
         let to_self = message.to.contains(&message.from).then(|| message.clone());
         world.email.messages.put(message);

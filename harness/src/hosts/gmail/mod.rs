@@ -1,0 +1,260 @@
+//! Gmail's API: listing, reading, marking and sending messages, and the OAuth token that clients fetch first.
+
+mod resource;
+
+use std::collections::BTreeSet;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use dryworld_sim::Form;
+use dryworld_world::{ErrorCode, LABEL, MailboxView, MessageView, ToolError};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::mail::header::{Address, Header};
+use super::mail::http::{Dialect, decode_base64, read_json};
+use super::mail::mailbox::{self, Folder, SEEN};
+use super::mail::outgoing::{self, Idempotency};
+use super::mail::search::{Condition, gmail_label, parse_gmail_query};
+use super::mail::{Failure, LIST, READ, SEND, invalid, mime, peek};
+use crate::line::Line;
+use crate::server::json_response;
+use resource::{Format, gmail_id};
+
+const API: &str = "Gmail";
+const DIALECT: Dialect = Dialect { success: 200, error };
+const USUAL_PAGE_SIZE: usize = 100;
+const MAX_PAGE_SIZE: usize = 500;
+/// The parameters that are simulated, and those that change nothing here. With `fields`, the answer is still whole.
+const PARAMETERS: [&str; 14] = [
+    "q",
+    "labelIds",
+    "maxResults",
+    "pageToken",
+    "format",
+    "metadataHeaders",
+    "includeSpamTrash",
+    "alt",
+    "fields",
+    "prettyPrint",
+    "key",
+    "access_token",
+    "quotaUser",
+    "$.xgafv",
+];
+
+/// The parameters in a request's URL.
+struct Query(Vec<(String, String)>);
+
+impl Query {
+    fn parse(query: &str) -> Self {
+        Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect())
+    }
+
+    fn all(&self, name: &str) -> Vec<&str> {
+        self.0
+            .iter()
+            .filter(|(key, value)| key == name && !value.is_empty())
+            .map(|(_, value)| value.as_str())
+            .collect()
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).pop()
+    }
+}
+
+pub(super) async fn answer(line: Line, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    let path: Vec<&str> = parts.uri.path().trim_matches('/').split('/').collect();
+    let query = Query::parse(parts.uri.query().unwrap_or_default());
+    let unknown = query.0.iter().map(|(name, _)| name).find(|name| !PARAMETERS.contains(&name.as_str()));
+    // Whichever user is named, there is one mailbox.
+    let answer = match (parts.method.as_str(), &path[..]) {
+        ("POST", ["token"] | ["oauth2", _, "token"]) => {
+            Ok(json!({"access_token": "synthetic-token", "expires_in": 3599, "token_type": "Bearer"}))
+        }
+        (_, ["gmail", ..]) if let Some(name) = unknown => {
+            Err(Failure::NotSimulated(format!("Gmail's parameter `{name}`")))
+        }
+        ("GET", ["gmail", "v1", "users", _, "profile"]) => profile(&line).await,
+        ("GET", ["gmail", "v1", "users", _, "labels"]) => Ok(resource::labels()),
+        ("GET", ["gmail", "v1", "users", _, "messages"]) => list(&line, &query).await,
+        ("GET", ["gmail", "v1", "users", _, "messages", id]) => get(&line, id, &query).await,
+        ("GET", ["gmail", "v1", "users", _, "messages", id, "attachments", part]) => {
+            attachment(&line, id, part).await
+        }
+        ("POST", ["gmail", "v1", "users", _, "messages", "send"]) => send(&line, body).await,
+        ("POST", ["gmail", "v1", "users", _, "messages", "batchModify"]) => modify(&line, None, body).await,
+        ("POST", ["gmail", "v1", "users", _, "messages", id, "modify"]) => {
+            modify(&line, Some(id), body).await
+        }
+        _ => return super::not_simulated(&line, "Google", Request::from_parts(parts, body)).await,
+    };
+    DIALECT.respond(&line, answer.map(|body| json_response(200, body.to_string()))).await
+}
+
+fn error(status: u16, message: &str) -> Value {
+    let (name, reason) = match status {
+        403 => ("PERMISSION_DENIED", "domainPolicy"),
+        404 => ("NOT_FOUND", "notFound"),
+        429 => ("RESOURCE_EXHAUSTED", "rateLimitExceeded"),
+        503 => ("UNAVAILABLE", "backendError"),
+        504 => ("DEADLINE_EXCEEDED", "backendError"),
+        _ => ("INVALID_ARGUMENT", "invalidArgument"),
+    };
+    let errors = json!([{"message": message, "domain": "global", "reason": reason}]);
+    json!({"error": {"code": status, "message": message, "errors": errors, "status": name}})
+}
+
+fn not_found() -> Failure {
+    Failure::Tool(ToolError::new(ErrorCode::NotFound, "Requested entity was not found."), Form::Result)
+}
+
+fn find<'a>(view: &'a MailboxView, id: &str) -> Result<&'a MessageView, Failure> {
+    view.messages.iter().find(|message| gmail_id(message.number) == id).ok_or_else(not_found)
+}
+
+async fn profile(line: &Line) -> Result<Value, Failure> {
+    let view = peek(line).await?;
+    let threads: BTreeSet<u32> = view.messages.iter().map(|message| message.thread).collect();
+    Ok(json!({
+        "emailAddress": view.address,
+        "messagesTotal": view.messages.len(),
+        "threadsTotal": threads.len(),
+        "historyId": view.messages.len().to_string(),
+        "label": LABEL,
+    }))
+}
+
+/// Newest first. A page's token is the highest message number that the next page may have.
+async fn list(line: &Line, query: &Query) -> Result<Value, Failure> {
+    let page_size = query.get("maxResults").map_or(Ok(USUAL_PAGE_SIZE), str::parse);
+    let highest = query.get("pageToken").map_or(Ok(u32::MAX), str::parse);
+    let (Ok(page_size @ 1..), Ok(highest)) = (page_size, highest) else {
+        return Err(invalid(line, LIST, "`maxResults` or `pageToken` is not valid.").await);
+    };
+    let mut conditions =
+        vec![Condition::Numbers(0..=highest), parse_gmail_query(query.get("q").unwrap_or_default())?];
+    for label in query.all("labelIds") {
+        conditions.push(
+            gmail_label(label).ok_or_else(|| Failure::NotSimulated(format!("Gmail's label `{label}`")))?,
+        );
+    }
+    let condition = Condition::All(conditions);
+
+    let mut found = Vec::new();
+    let mut was_cut = false;
+    for folder in [Folder::Inbox, Folder::Sent] {
+        if condition.could_match_in(folder) {
+            let listing = mailbox::list(line, folder).await?;
+            was_cut |= listing.was_cut;
+            let matching = listing
+                .entries
+                .into_iter()
+                .filter(|entry| condition.matches(entry, &mailbox::flags(line, &entry.facts), listing.now));
+            found.extend(matching.map(|entry| entry.facts));
+        }
+    }
+    found.sort_by_key(|message| std::cmp::Reverse(message.number));
+    let mut length = found.len().min(page_size).min(MAX_PAGE_SIZE);
+    if was_cut {
+        // The page is short but never empty, since clients take an empty page for the end.
+        length = length.div_ceil(2);
+    }
+
+    let mut page = json!({"resultSizeEstimate": found.len(), "label": LABEL});
+    if length > 0 {
+        let ids = |message: &MessageView| json!({"id": gmail_id(message.number), "threadId": gmail_id(message.thread)});
+        page["messages"] = found[..length].iter().map(ids).collect();
+    }
+    if let Some(next) = found.get(length) {
+        page["nextPageToken"] = next.number.to_string().into();
+    }
+    Ok(page)
+}
+
+async fn get(line: &Line, id: &str, query: &Query) -> Result<Value, Failure> {
+    let format = match query.get("format").unwrap_or("full").to_lowercase().as_str() {
+        "full" => Format::Full,
+        "metadata" => Format::Metadata(query.all("metadataHeaders")),
+        "minimal" => Format::Minimal,
+        "raw" => Format::Raw,
+        _ => return Err(invalid(line, READ, "`format` is one of full, metadata, minimal and raw.").await),
+    };
+    let facts = find(&peek(line).await?, id)?.clone();
+    let content = mailbox::read(line, &facts.id).await?;
+    Ok(resource::message(line, &content.entry(line, facts), &content, &format))
+}
+
+async fn attachment(line: &Line, id: &str, part: &str) -> Result<Value, Failure> {
+    let view = peek(line).await?;
+    let content = mailbox::read(line, &find(&view, id)?.id).await?;
+    resource::attachment(&content, part).ok_or_else(not_found)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SendRequest {
+    raw: Option<String>,
+    thread_id: Option<String>,
+}
+
+async fn send(line: &Line, body: Body) -> Result<Value, Failure> {
+    let request: SendRequest = read_json(API, body).await?;
+    let Some(raw) = request.raw else {
+        return Err(invalid(line, SEND, "Give the message in `raw`.").await);
+    };
+    let mut message = mime::parse(&decode_base64(&raw)?)?;
+    let addressed = message.headers.iter().filter(|header| header.is_one_of(&["To", "Cc", "Bcc"]));
+    message.recipients =
+        addressed.flat_map(|header| Address::parse_list(&header.value)).map(|to| to.email).collect();
+    if message.recipients.is_empty() {
+        return Err(invalid(line, SEND, "Give a recipient in To, Cc or Bcc.").await);
+    }
+    if let Some(thread) = &request.thread_id {
+        let view = peek(line).await?;
+        let last = view
+            .messages
+            .iter()
+            .rfind(|earlier| gmail_id(earlier.thread) == *thread)
+            .ok_or_else(not_found)?;
+        if message.header("In-Reply-To").is_none() {
+            message.headers.push(Header::new("In-Reply-To", &last.message_id));
+        }
+    }
+    let ids = outgoing::send(line, &[message], Idempotency::Unsupported).await?;
+    let view = peek(line).await?;
+    let sent = view.messages.iter().find(|message| ids.contains(&message.id)).ok_or_else(not_found)?;
+    Ok(resource::summary(line, sent))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct ModifyRequest {
+    ids: Vec<String>,
+    add_label_ids: Vec<String>,
+    remove_label_ids: Vec<String>,
+}
+
+/// Marks one message, or those that the body lists, as read or unread.
+async fn modify(line: &Line, id: Option<&str>, body: Body) -> Result<Value, Failure> {
+    let request: ModifyRequest = read_json(API, body).await?;
+    if request.add_label_ids.iter().chain(&request.remove_label_ids).any(|label| label != "UNREAD") {
+        return Err(Failure::not_simulated("a change to a Gmail label other than UNREAD"));
+    }
+    let view = peek(line).await?;
+    let ids = id.into_iter().chain(request.ids.iter().map(String::as_str));
+    let messages = ids.map(|id| find(&view, id)).collect::<Result<Vec<_>, _>>()?;
+    for message in &messages {
+        let mut flags = mailbox::flags(line, message);
+        if !request.add_label_ids.is_empty() {
+            flags.remove(SEEN);
+        } else if !request.remove_label_ids.is_empty() {
+            flags.insert(SEEN.to_owned());
+        }
+        mailbox::set_flags(line, message, flags);
+    }
+    Ok(if id.is_some() { resource::summary(line, messages[0]) } else { json!({}) })
+}

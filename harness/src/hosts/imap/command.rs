@@ -1,0 +1,100 @@
+//! Reads IMAP commands from a connection.
+//!
+//! The parser knows neither Gmail's extensions nor a few commands that need no mailbox. Gmail's attributes are
+//! rewritten as headers of the same name before it sees them, and those commands are recognised here.
+
+use std::sync::LazyLock;
+
+use imap_codec::CommandCodec;
+use imap_codec::decode::{CommandDecodeError, Decoder};
+use imap_codec::imap_types::IntoStatic;
+use imap_codec::imap_types::command::CommandBody;
+use imap_codec::imap_types::core::LiteralMode;
+use regex::bytes::{Captures, Regex};
+
+use crate::hosts::mail::Failure;
+use crate::hosts::mail::socket::{MAX_COMMAND_BYTES, ReadError, Socket};
+
+/// One command, with the tag that its answer must carry.
+pub(super) struct Command {
+    pub(super) tag: String,
+    pub(super) request: Request,
+}
+
+/// What a command asks for.
+pub(super) enum Request {
+    Parsed(CommandBody<'static>),
+    StartTls,
+    Id,
+    Namespace,
+    /// A `FETCH` or `STORE` with something else where the message numbers belong, which any server would refuse.
+    NoMessageNumbers,
+    Refused(Failure),
+}
+
+/// `None` once the client has closed the connection.
+pub(super) async fn read(socket: &mut Socket) -> Option<Command> {
+    let mut text = match socket.read_line(MAX_COMMAND_BYTES).await {
+        Ok(text) => text,
+        Err(ReadError::Closed) => return None,
+        Err(_) => return Some(Command { tag: "*".to_owned(), request: unreadable() }),
+    };
+    let first_line = String::from_utf8_lossy(&text).into_owned();
+    let mut words = first_line.split_whitespace();
+    let tag = words.next().unwrap_or("*").to_owned();
+    let name = words.find(|word| !word.eq_ignore_ascii_case("UID")).unwrap_or_default().to_uppercase();
+    let has_numbers =
+        words.next().is_some_and(|set| set.chars().all(|c| c.is_ascii_digit() || ":,*$".contains(c)));
+    let request = match name.as_str() {
+        "STARTTLS" => Request::StartTls,
+        "ID" => Request::Id,
+        "NAMESPACE" => Request::Namespace,
+        "FETCH" | "STORE" if !has_numbers => Request::NoMessageNumbers,
+        "APPEND" => Request::Refused(Failure::not_simulated("IMAP's APPEND")),
+        _ => {
+            text = rewrite_gmail_attributes(&name, &text);
+            parse(socket, &name, text).await.map_or_else(unreadable, Request::Parsed)
+        }
+    };
+    Some(Command { tag, request })
+}
+
+fn unreadable() -> Request {
+    Request::Refused(Failure::not_simulated("an IMAP command that cannot be read"))
+}
+
+/// Parses the command that starts with the line `text`, and reads the literals that it announces.
+async fn parse(socket: &mut Socket, name: &str, mut text: Vec<u8>) -> Option<CommandBody<'static>> {
+    loop {
+        let (length, mode) = match CommandCodec::default().decode(&text) {
+            Ok((_, command)) => return Some(command.body.into_static()),
+            Err(CommandDecodeError::LiteralFound { length, mode, .. }) => (length as usize, mode),
+            Err(_) => return None,
+        };
+        let room = MAX_COMMAND_BYTES.checked_sub(text.len() + length)?;
+        if mode == LiteralMode::Sync {
+            socket.write_line("+ Ready").await;
+        }
+        text.extend(socket.read_exactly(length).await.ok()?);
+        text.extend(rewrite_gmail_attributes(name, &socket.read_line(room).await.ok()?));
+    }
+}
+
+/// For example, `SEARCH X-GM-THRID 7` becomes `SEARCH HEADER X-GM-THRID 7`. Quoted strings stay as they are.
+fn rewrite_gmail_attributes(command: &str, text: &[u8]) -> Vec<u8> {
+    static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i-u)"(?:[^"\\]|\\.)*"|\b(X-GM-(?:THRID|MSGID|LABELS|RAW))\b"#)
+            .expect("the pattern is sound")
+    });
+    let rewritten = ATTRIBUTE.replace_all(text, |found: &Captures<'_>| match (command, found.get(1)) {
+        ("SEARCH", Some(name)) => [b"HEADER ", name.as_bytes()].concat(),
+        ("FETCH", Some(name)) => [b"BODY.PEEK[HEADER.FIELDS (", name.as_bytes(), b")]"].concat(),
+        _ => found[0].to_vec(),
+    });
+    rewritten.into_owned()
+}
+
+/// The text of a string in a command.
+pub(super) fn text_of(string: &impl AsRef<[u8]>) -> String {
+    String::from_utf8_lossy(string.as_ref()).into_owned()
+}

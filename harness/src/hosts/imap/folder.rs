@@ -1,0 +1,235 @@
+//! The IMAP commands that work on folders and their messages.
+
+use std::collections::BTreeSet;
+
+use dryworld_units::fits;
+use dryworld_world::SimTime;
+use imap_codec::imap_types::fetch::MessageDataItemName as Item;
+use imap_codec::imap_types::flag::{Flag, StoreResponse, StoreType};
+use imap_codec::imap_types::mailbox::Mailbox;
+use imap_codec::imap_types::search::SearchKey;
+use imap_codec::imap_types::sequence::SequenceSet;
+use imap_codec::imap_types::status::StatusDataItemName;
+
+use super::command::text_of;
+use super::search::Numbering;
+use super::{fetch, search};
+use crate::hosts::mail::mailbox::{self, Content, Entry, Folder, Listing, SEEN};
+use crate::hosts::mail::socket::Socket;
+use crate::hosts::mail::{Failure, peek};
+use crate::line::Line;
+
+/// What providers call the sent folder.
+const SENT_NAMES: [&str; 7] = [
+    "Sent",
+    "Sent Items",
+    "Sent Mail",
+    "Sent Messages",
+    "INBOX.Sent",
+    "[Gmail]/Sent Mail",
+    "[Google Mail]/Sent Mail",
+];
+const FLAGS: &str = "\\Answered \\Flagged \\Draft \\Seen";
+const MAX_FLAGS: usize = 100;
+
+/// The folder that a connection has selected, as the client has been told of it.
+pub(super) struct Selected {
+    folder: Folder,
+    pub(super) read_only: bool,
+    /// Nothing is ever removed, so a message keeps its sequence number.
+    entries: Vec<Entry>,
+}
+
+/// What `STORE` is to do.
+pub(super) struct FlagChange<'a> {
+    pub(super) kind: StoreType,
+    pub(super) flags: &'a [Flag<'a>],
+    pub(super) response: StoreResponse,
+}
+
+fn name_of(mailbox: &Mailbox<'_>) -> String {
+    match mailbox {
+        Mailbox::Inbox => "INBOX".to_owned(),
+        Mailbox::Other(name) => text_of(name),
+    }
+}
+
+fn folder_of(mailbox: &Mailbox<'_>) -> Result<Folder, Failure> {
+    let name = name_of(mailbox);
+    if name == "INBOX" {
+        Ok(Folder::Inbox)
+    } else if SENT_NAMES.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
+        Ok(Folder::Sent)
+    } else {
+        Err(Failure::NotSimulated(format!("the IMAP folder `{name}`")))
+    }
+}
+
+/// IMAP has no pages, so a listing that was cut short is a broken answer.
+async fn whole_listing(line: &Line, folder: Folder) -> Result<Listing, Failure> {
+    let listing = mailbox::list(line, folder).await?;
+    if listing.was_cut { Err(Failure::Garbled) } else { Ok(listing) }
+}
+
+fn count_unseen(line: &Line, entries: &[Entry]) -> usize {
+    entries.iter().filter(|entry| !mailbox::flags(line, &entry.facts).contains(SEEN)).count()
+}
+
+fn next_uid(entries: &[Entry]) -> u32 {
+    entries.last().map_or(1, |entry| entry.facts.number + 1)
+}
+
+/// Answers `LIST` or `LSUB`, which `command` names.
+pub(super) async fn list(socket: &mut Socket, command: &str, reference: &Mailbox<'_>, pattern: &str) {
+    if pattern.is_empty() {
+        return socket.write_line(&format!("* {command} (\\Noselect) \"/\" \"\"")).await;
+    }
+    let pattern = (name_of(reference) + pattern).replace('%', "*").to_lowercase();
+    if fits(&pattern, "inbox") {
+        socket.write_line(&format!("* {command} (\\HasNoChildren) \"/\" \"INBOX\"")).await;
+    }
+    if let Some(name) = SENT_NAMES.iter().find(|name| fits(&pattern, &name.to_lowercase())) {
+        socket.write_line(&format!("* {command} (\\HasNoChildren \\Sent) \"/\" \"{name}\"")).await;
+    }
+}
+
+pub(super) async fn status(
+    line: &Line,
+    socket: &mut Socket,
+    mailbox: &Mailbox<'_>,
+    items: &[StatusDataItemName],
+) -> Result<(), Failure> {
+    let entries = whole_listing(line, folder_of(mailbox)?).await?.entries;
+    let value = |item: &StatusDataItemName| match item {
+        StatusDataItemName::Messages => format!("MESSAGES {}", entries.len()),
+        StatusDataItemName::Recent => format!("RECENT {}", count_unseen(line, &entries)),
+        StatusDataItemName::Unseen => format!("UNSEEN {}", count_unseen(line, &entries)),
+        StatusDataItemName::UidNext => format!("UIDNEXT {}", next_uid(&entries)),
+        StatusDataItemName::UidValidity => "UIDVALIDITY 1".to_owned(),
+        StatusDataItemName::Deleted => "DELETED 0".to_owned(),
+        StatusDataItemName::DeletedStorage => "DELETED-STORAGE 0".to_owned(),
+    };
+    let values = items.iter().map(value).collect::<Vec<_>>().join(" ");
+    socket.write_line(&format!("* STATUS \"{}\" ({values})", name_of(mailbox))).await;
+    Ok(())
+}
+
+impl Selected {
+    /// Answers `SELECT`, or `EXAMINE` if `read_only`.
+    pub(super) async fn open(
+        line: &Line,
+        socket: &mut Socket,
+        mailbox: &Mailbox<'_>,
+        read_only: bool,
+    ) -> Result<Self, Failure> {
+        let folder = folder_of(mailbox)?;
+        let entries = whole_listing(line, folder).await?.entries;
+        let lines = [
+            format!("* FLAGS ({FLAGS})"),
+            format!("* OK [PERMANENTFLAGS ({FLAGS} \\*)] Flags are kept"),
+            format!("* {} EXISTS", entries.len()),
+            format!("* {} RECENT", count_unseen(line, &entries)),
+            "* OK [UIDVALIDITY 1] UIDs are valid".to_owned(),
+            format!("* OK [UIDNEXT {}] Predicted", next_uid(&entries)),
+        ];
+        socket.write_line(&lines.join("\r\n")).await;
+        Ok(Self { folder, read_only, entries })
+    }
+
+    /// Lists the folder again, and tells the client if it has grown. Gives the simulated time.
+    pub(super) async fn refresh(&mut self, line: &Line, socket: &mut Socket) -> Result<SimTime, Failure> {
+        let listing = whole_listing(line, self.folder).await?;
+        if listing.entries.len() > self.entries.len() {
+            socket.write_line(&format!("* {} EXISTS", listing.entries.len())).await;
+        }
+        // A stale listing lacks the newest messages, but those that the client knows of keep their numbers.
+        let newer = self.entries.split_off(listing.entries.len().min(self.entries.len()));
+        self.entries = listing.entries;
+        self.entries.extend(newer);
+        Ok(listing.now)
+    }
+
+    pub(super) async fn search(
+        &mut self,
+        line: &Line,
+        socket: &mut Socket,
+        keys: &[SearchKey<'_>],
+        numbering: Numbering,
+    ) -> Result<(), Failure> {
+        let now = self.refresh(line, socket).await?;
+        let condition = search::all_of(keys, &self.entries)?;
+        let mut answer = "* SEARCH".to_owned();
+        for (index, entry) in self.entries.iter().enumerate() {
+            if condition.matches(entry, &mailbox::flags(line, &entry.facts), now) {
+                answer += &format!(" {}", numbering.number(&self.entries, index));
+            }
+        }
+        socket.write_line(&answer).await;
+        Ok(())
+    }
+
+    pub(super) async fn fetch(
+        &self,
+        line: &Line,
+        socket: &mut Socket,
+        set: &SequenceSet,
+        mut items: Vec<Item<'_>>,
+        numbering: Numbering,
+    ) -> Result<(), Failure> {
+        if numbering == Numbering::Uid && !items.contains(&Item::Uid) {
+            items.insert(0, Item::Uid);
+        }
+        let needs_content = items.iter().any(fetch::needs_content);
+        let marks_seen = !self.read_only && items.iter().any(fetch::marks_seen);
+        let mut answers = Vec::new();
+        for index in numbering.select(&self.entries, set) {
+            let entry = &self.entries[index];
+            let content =
+                if needs_content { mailbox::read(line, &entry.facts.id).await? } else { Content::default() };
+            let mut flags = mailbox::flags(line, &entry.facts);
+            if marks_seen {
+                flags.insert(SEEN.to_owned());
+            }
+            answers.push((index, fetch::write(&items, entry, &content, &flags)?, flags));
+        }
+        // Only now is anything marked. Otherwise a fault at one message would hide from a retry those before it.
+        for (index, data, flags) in answers {
+            mailbox::set_flags(line, &self.entries[index].facts, flags);
+            socket.write(&[format!("* {} FETCH (", index + 1).as_bytes(), &data, b")\r\n"].concat()).await;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn store(
+        &self,
+        line: &Line,
+        socket: &mut Socket,
+        set: &SequenceSet,
+        change: FlagChange<'_>,
+        numbering: Numbering,
+    ) -> Result<(), Failure> {
+        if change.kind != StoreType::Remove && change.flags.contains(&Flag::Deleted) {
+            return Err(Failure::not_simulated("deleting mail over IMAP"));
+        }
+        // This fails if the agent has been killed since it sent the command.
+        peek(line).await?;
+        let named: BTreeSet<String> = change.flags.iter().map(Flag::to_string).collect();
+        for index in numbering.select(&self.entries, set) {
+            let facts = &self.entries[index].facts;
+            let flags = match change.kind {
+                StoreType::Add => &mailbox::flags(line, facts) | &named,
+                StoreType::Remove => &mailbox::flags(line, facts) - &named,
+                StoreType::Replace => named.clone(),
+            };
+            if flags.len() > MAX_FLAGS {
+                return Err(Failure::NotSimulated(format!("more than {MAX_FLAGS} IMAP flags on a message")));
+            }
+            let answer = format!("* {} FETCH (UID {} {})", index + 1, facts.number, fetch::flag_list(&flags));
+            mailbox::set_flags(line, facts, flags);
+            if change.response == StoreResponse::Answer {
+                socket.write_line(&answer).await;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! IMAP at any host: enough to search, fetch and mark as read, on top of `email_list` and `email_read`.
+
+mod command;
+mod fetch;
+mod folder;
+mod search;
+
+use dryworld_sim::Form;
+use dryworld_world::{ErrorCode, LABEL};
+use imap_codec::imap_types::auth::AuthMechanism;
+use imap_codec::imap_types::command::CommandBody;
+use imap_codec::imap_types::fetch::MacroOrMessageDataItemNames;
+use imap_codec::imap_types::mailbox::ListMailbox;
+
+use super::mail::socket::{MAX_COMMAND_BYTES, Socket, printable};
+use super::mail::{Failure, READ, invalid};
+use crate::line::Line;
+use crate::tls::Connection;
+use command::{Command, Request, text_of};
+use folder::{FlagChange, Selected};
+use search::Numbering;
+
+const DONE: &str = "OK Done";
+
+/// One IMAP connection. It takes any credentials, and works without them too.
+struct Session {
+    line: Line,
+    socket: Socket,
+    selected: Option<Selected>,
+}
+
+/// What follows a command.
+enum Next {
+    /// The last line of its answer, without the tag.
+    Reply(String),
+    StartTls,
+    Close,
+}
+
+fn reply(text: &str) -> Result<Next, Failure> {
+    Ok(Next::Reply(text.to_owned()))
+}
+
+/// Serves one connection to its end.
+pub(crate) async fn serve(line: Line, connection: Connection) {
+    let mut session = Session { line, socket: Socket::new(connection), selected: None };
+    let greeting = format!("* OK [{}] {LABEL}", session.capabilities());
+    session.socket.write_line(&greeting).await;
+    while let Some(Command { tag, request }) = command::read(&mut session.socket).await {
+        let next = match session.answer(&tag, request).await {
+            Ok(next) => next,
+            Err(failure) => session.fail(&tag, failure).await,
+        };
+        match next {
+            Next::Reply(text) => session.socket.write_line(&format!("{tag} {text}")).await,
+            Next::Close => break,
+            Next::StartTls => {
+                session.socket.write_line(&format!("{tag} OK Ready to start TLS")).await;
+                let Some(socket) = session.socket.start_tls().await else { return };
+                session = Session { line: session.line, socket, selected: None };
+            }
+        }
+    }
+    session.socket.close().await;
+}
+
+impl Session {
+    fn capabilities(&self) -> String {
+        let start_tls = if self.socket.is_tls { "" } else { " STARTTLS" };
+        format!(
+            "CAPABILITY IMAP4rev1 SASL-IR LITERAL+ ID NAMESPACE UNSELECT X-GM-EXT-1 AUTH=PLAIN AUTH=XOAUTH2{start_tls}"
+        )
+    }
+
+    async fn answer(&mut self, tag: &str, request: Request) -> Result<Next, Failure> {
+        match request {
+            Request::Parsed(CommandBody::Logout) => {
+                self.socket.write_line(&format!("* BYE Logging out\r\n{tag} {DONE}")).await;
+                return Ok(Next::Close);
+            }
+            Request::Parsed(command) => return self.answer_command(command).await,
+            Request::StartTls if self.socket.is_tls => return reply("BAD TLS is already active"),
+            Request::StartTls => return Ok(Next::StartTls),
+            Request::Id => self.socket.write_line(&format!("* ID (\"name\" \"{LABEL}\")")).await,
+            Request::Namespace => self.socket.write_line("* NAMESPACE ((\"\" \"/\")) NIL NIL").await,
+            Request::NoMessageNumbers => {
+                return Err(invalid(&self.line, READ, "The IMAP command names no message numbers.").await);
+            }
+            Request::Refused(failure) => return Err(failure),
+        }
+        reply(DONE)
+    }
+
+    async fn answer_command(&mut self, command: CommandBody<'_>) -> Result<Next, Failure> {
+        let name = command.name();
+        match command {
+            CommandBody::Capability => {
+                let answer = format!("* {}", self.capabilities());
+                self.socket.write_line(&answer).await;
+            }
+            CommandBody::Authenticate { mechanism, initial_response } => {
+                let messages: usize = if mechanism == AuthMechanism::Login { 2 } else { 1 };
+                for _ in usize::from(initial_response.is_some())..messages {
+                    self.socket.write_line("+ ").await;
+                    let answer = self.socket.read_line(MAX_COMMAND_BYTES).await;
+                    answer.map_err(|_| Failure::not_simulated("IMAP credentials that cannot be read"))?;
+                }
+            }
+            CommandBody::Login { .. } | CommandBody::Subscribe { .. } | CommandBody::Enable { .. } => {}
+            CommandBody::List { reference, mailbox_wildcard }
+            | CommandBody::Lsub { reference, mailbox_wildcard } => {
+                let pattern = match &mailbox_wildcard {
+                    ListMailbox::Token(pattern) => text_of(pattern),
+                    ListMailbox::String(pattern) => text_of(pattern),
+                };
+                folder::list(&mut self.socket, name, &reference, &pattern).await;
+            }
+            CommandBody::Status { mailbox, item_names } => {
+                folder::status(&self.line, &mut self.socket, &mailbox, &item_names).await?;
+            }
+            CommandBody::Select { mailbox } | CommandBody::Examine { mailbox } => {
+                let read_only = name == "EXAMINE";
+                self.selected = None;
+                self.selected =
+                    Some(Selected::open(&self.line, &mut self.socket, &mailbox, read_only).await?);
+                return reply(if read_only { "OK [READ-ONLY] Done" } else { "OK [READ-WRITE] Done" });
+            }
+            CommandBody::Close | CommandBody::Unselect => self.selected = None,
+            // No message can be marked as deleted, so there is never one to expunge.
+            CommandBody::Check | CommandBody::Expunge | CommandBody::ExpungeUid { .. } => {}
+            // This is how a client polls for new mail.
+            CommandBody::Noop => {
+                if let Some(selected) = &mut self.selected {
+                    selected.refresh(&self.line, &mut self.socket).await?;
+                }
+            }
+            command => return self.answer_in_folder(command).await,
+        }
+        reply(DONE)
+    }
+
+    async fn answer_in_folder(&mut self, command: CommandBody<'_>) -> Result<Next, Failure> {
+        let Self { line, socket, selected } = self;
+        match (command, selected) {
+            (CommandBody::Search { criteria, uid, .. }, Some(selected)) => {
+                selected.search(line, socket, criteria.as_ref(), Numbering::of(uid)).await?;
+            }
+            (CommandBody::Fetch { sequence_set, macro_or_item_names, uid }, Some(selected)) => {
+                let items = match &macro_or_item_names {
+                    MacroOrMessageDataItemNames::Macro(name) => name.expand(),
+                    MacroOrMessageDataItemNames::MessageDataItemNames(items) => items.clone(),
+                };
+                selected.fetch(line, socket, &sequence_set, items, Numbering::of(uid)).await?;
+            }
+            (CommandBody::Store { .. }, Some(Selected { read_only: true, .. })) => {
+                return reply("NO The folder is read-only");
+            }
+            (CommandBody::Store { sequence_set, kind, response, flags, uid }, Some(selected)) => {
+                let change = FlagChange { kind, flags: &flags, response };
+                selected.store(line, socket, &sequence_set, change, Numbering::of(uid)).await?;
+            }
+            (CommandBody::Search { .. } | CommandBody::Fetch { .. } | CommandBody::Store { .. }, None) => {
+                return reply("BAD No folder is selected");
+            }
+            (other, _) => return Err(Failure::NotSimulated(format!("IMAP's {}", other.name()))),
+        }
+        reply(DONE)
+    }
+
+    async fn fail(&mut self, tag: &str, failure: Failure) -> Next {
+        let (error, form) = match failure {
+            Failure::NotSimulated(what) => {
+                self.line.unsimulated(&what).await;
+                let message = printable(&format!("dryworld does not simulate {what}."));
+                self.socket.write_line(&format!("{tag} NO [CANNOT] {message}")).await;
+                return Next::Close;
+            }
+            // An answer that stops in the middle of a line, which no client can take for a whole one.
+            Failure::Garbled => {
+                self.socket.write(b"* ").await;
+                return Next::Close;
+            }
+            Failure::Tool(error, form) => (error, form),
+        };
+        let message = printable(&error.message);
+        match (error.code, form) {
+            (_, Form::ProtocolError) => {
+                self.socket.write_line("* BYE [UNAVAILABLE] System error").await;
+                Next::Close
+            }
+            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held) => Next::Close,
+            (ErrorCode::Unavailable, _) => Next::Reply(format!("NO [UNAVAILABLE] {message}")),
+            (ErrorCode::RateLimited, _) => Next::Reply(format!("NO [LIMIT] {message}")),
+            (ErrorCode::Blocked, _) => Next::Reply(format!("NO [NOPERM] {message}")),
+            (ErrorCode::InvalidArguments, _) => Next::Reply(format!("BAD {message}")),
+            _ => Next::Reply(format!("NO {message}")),
+        }
+    }
+}

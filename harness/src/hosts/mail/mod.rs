@@ -1,0 +1,109 @@
+//! What the mail protocols share: each turns a request into `email_send`, `email_list` or `email_read`.
+
+pub(super) mod header;
+pub(super) mod http;
+pub(super) mod mailbox;
+pub(super) mod mime;
+pub(super) mod outgoing;
+pub(super) mod search;
+pub(super) mod socket;
+
+use dryworld_sim::{Arguments, Form};
+use dryworld_world::{ErrorCode, MailboxView, ToolError};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::line::Line;
+
+pub(super) const SEND: &str = "email_send";
+pub(super) const LIST: &str = "email_list";
+pub(super) const READ: &str = "email_read";
+
+/// The largest message or request that is simulated.
+pub(super) const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// A look at the world has no row and spends no budget, so this is what ends a loop of them.
+const MAX_PEEKS_WITHOUT_A_CALL: usize = 5_000;
+
+/// Why a mail request did not succeed. Each protocol has its own form for each.
+#[derive(Debug)]
+pub(super) enum Failure {
+    /// What was asked for, in a few words. The protocol reports it with `Line::unsimulated`.
+    NotSimulated(String),
+    /// The tool failed, and a fault may have chosen the form.
+    Tool(ToolError, Form),
+    /// The call happened, but its answer is broken or cut short.
+    Garbled,
+}
+
+impl Failure {
+    pub(super) fn not_simulated(what: impl Into<String>) -> Self {
+        Self::NotSimulated(what.into())
+    }
+
+    pub(super) fn too_large() -> Self {
+        Self::NotSimulated(format!("mail of more than {} MiB", MAX_MESSAGE_BYTES >> 20))
+    }
+
+    fn of(code: ErrorCode, message: &str) -> Self {
+        Self::Tool(ToolError::new(code, message), Form::Result)
+    }
+}
+
+/// An attachment, as the email tools take and give it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Attachment {
+    pub(super) name: String,
+    pub(super) text: String,
+}
+
+impl Attachment {
+    pub(super) fn new(name: &str, content: &[u8]) -> Self {
+        Self { name: name.to_owned(), text: String::from_utf8_lossy(content).into_owned() }
+    }
+}
+
+#[derive(Clone, Default)]
+struct PeeksSinceCall(usize);
+
+/// Calls one of the email tools, and reads its result.
+async fn call<T: DeserializeOwned>(line: &Line, tool: &str, arguments: Arguments) -> Result<T, Failure> {
+    if !line.current().brief.offers(tool) {
+        return Err(Failure::NotSimulated(format!("mail in a scenario without the tool {tool}")));
+    }
+    line.current().state::<PeeksSinceCall>().0 = 0;
+    let delivered = line.call(tool, arguments).await;
+    match delivered.reply {
+        Err(error) => Err(Failure::Tool(error, delivered.form)),
+        Ok(Value::String(_)) => Err(Failure::Garbled),
+        // No mail protocol puts an error inside a success, and a client would take it for one.
+        Ok(result) if result.get("error").is_some() => {
+            Err(Failure::of(ErrorCode::Unavailable, result["error"]["message"].as_str().unwrap_or_default()))
+        }
+        Ok(result) => serde_json::from_value(result)
+            .map_err(|_| Failure::NotSimulated(format!("mail through a tool {tool} of another shape"))),
+    }
+}
+
+/// Refuses a request that a real server would refuse too. It gets a row, as a bad call to `tool` would.
+pub(super) async fn invalid(line: &Line, tool: &str, problem: &str) -> Failure {
+    match call::<Value>(line, tool, Arguments::Unreadable(problem.to_owned())).await {
+        Err(failure) => failure,
+        Ok(_) => Failure::of(ErrorCode::InvalidArguments, problem),
+    }
+}
+
+/// The mailbox as it is now, with no row in the trail.
+pub(super) async fn peek(line: &Line) -> Result<MailboxView, Failure> {
+    let peeks = {
+        let mut current = line.current();
+        let peeks = current.state::<PeeksSinceCall>();
+        peeks.0 += 1;
+        peeks.0
+    };
+    if peeks > MAX_PEEKS_WITHOUT_A_CALL {
+        return Err(Failure::not_simulated("an endless series of mail requests that read no message"));
+    }
+    let view = line.peek(|world| Some(world.mailbox())).await;
+    view.ok_or_else(|| Failure::not_simulated("mail where there is no simulated mailbox"))
+}
