@@ -122,7 +122,7 @@ def check_apis() -> None:
         {"to": [{"email": "a@acme.example"}], "dynamic_template_data": {"order": "ORD-1"}},
         {"to": [{"email": "b@acme.example"}], "bcc": [{"email": "c@acme.example"}]},
     ]
-    mail = {"from": {"email": "s@acme.example"}, "personalizations": people}
+    mail: dict[str, Any] = {"from": {"email": "s@acme.example"}, "personalizations": people}
     assert requests.post(url, json=mail).status_code == 400
     assert requests.post(url, json=mail | {"template_id": "d-1"}).status_code == 202
 
