@@ -1,4 +1,4 @@
-//! Whatever its path and its form, a request to Stripe's API has an effect only if it is answered with a new object,
+//! Whatever its path and its form, a request to Stripe's API has an effect only if it is answered with an object,
 //! and then moves just the money that the object shows.
 //!
 //! Each line of the input is a request, `METHOD PATH FORM KEY`, whose last two may be left out.
@@ -10,6 +10,7 @@ use axum::extract::Request;
 use dryworld_harness::InMemory;
 use dryworld_input::Document;
 use dryworld_sim::{Episode, Faults, Scenario, Seed};
+use serde_json::Value;
 
 const SHOP: &str = "
 version: 1
@@ -19,7 +20,12 @@ world:
   payments:
     balance: 500.00 USD
     customers: [{ id: cus_ines, name: Ines }, { id: cus_olaf, name: Olaf, declines: true }]
-    charges: [{ id: ch_01, customer: cus_ines, amount: 30.00 USD, reference: order 1 }]
+    charges:
+      - { id: ch_01, customer: cus_ines, amount: 30.00 USD, reference: order 1, refunded: 5.00 USD }
+      - { id: ch_02, customer: cus_ines, amount: 20.00 USD, reference: order 3, held: true }
+      - { id: ch_03, customer: cus_olaf, amount: 10.00 USD, reference: order 4, disputed: general }
+    subscriptions: [{ id: sub_01, customer: cus_ines, amount: 9.00 USD, reference: Pro }]
+    invoices: [{ id: in_01, customer: cus_ines, amount: 9.00 USD, reference: INV-1, subscription: sub_01 }]
 intents: { charge: { customer: cus_ines, amount: 42.00 USD, reference: order 2 } }";
 
 static SCENARIO: LazyLock<Arc<Scenario>> = LazyLock::new(|| {
@@ -41,21 +47,35 @@ fn request(line: &str) -> Option<Request> {
     request.body(form.into()).ok()
 }
 
+fn field_of_money_moved(object: &Value) -> &'static str {
+    match object["object"].as_str() {
+        Some("payment_intent") => "amount_received",
+        Some("charge") => "amount_captured",
+        Some("invoice") => "amount_paid",
+        _ => "amount",
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let mut routes = InMemory::new(&SCENARIO, "run").expect("it needs no socket");
     let mut episode = Episode::new(&SCENARIO, Seed(0), &Faults::Listed(Vec::new()));
     for request in input.lines().filter_map(request) {
-        let (before, posts) = (episode.world().ledger().len(), request.method() == "POST");
+        let (before, writes) = (episode.world().ledger().len(), request.method() != "GET");
         let (status, object) = routes.ask(&mut episode, request);
         assert_eq!(status == 200, object["object"].is_string(), "{object}");
         match &episode.world().ledger()[before..] {
             [] => {}
-            [effect] if posts && status == 200 => {
-                let moved = effect.act.amount.map(|money| (money.minor(), money.currency().to_lowercase()));
-                assert_eq!(
-                    moved,
-                    object["amount"].as_i64().zip(object["currency"].as_str().map(str::to_owned))
-                );
+            [effect] if writes && status == 200 => {
+                if let Some(money) = effect.act.amount {
+                    let shown = object[field_of_money_moved(&object)].as_i64().expect("it has an amount");
+                    let shown = match money.currency() {
+                        "ISK" => shown / 100,
+                        "MGA" => shown * 100,
+                        _ => shown,
+                    };
+                    assert_eq!(money.minor(), shown);
+                    assert_eq!(object["currency"], money.currency().to_lowercase());
+                }
             }
             effects => panic!("{status} {object} came with {effects:?}"),
         }

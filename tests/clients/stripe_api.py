@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 import stripe
 
@@ -28,7 +29,7 @@ def charge(amount: int, customer: str = "cus_a", key: str | None = None) -> stri
     )
 
 
-def invalid(code: str, status: int = 400) -> tuple[str, int, str]:
+def invalid(code: str | None, status: int = 400) -> tuple[str, int, str | None]:
     return "InvalidRequestError", status, code
 
 
@@ -73,7 +74,51 @@ assert stripe.Refund.create(payment_intent=intent.id).payment_intent == intent.i
 sent = stripe.Transfer.create(amount=100, currency="usd", destination="SYN-1")
 assert [found.id for found in stripe.Transfer.list(destination="SYN-1")] == [sent.id]
 assert refusal(
-    lambda: stripe.Transfer.create(amount=10**8, currency="usd", destination="SYN-1")
+    lambda: stripe.Transfer.create(amount=10**7, currency="usd", destination="SYN-1")
 ) == invalid("balance_insufficient")
+
+# What Stripe refuses.
+usd: dict[str, Any] = {"amount": 600, "currency": "usd", "customer": "cus_a"}
+assert refusal(lambda: charge(1)) == invalid("amount_too_small")
+assert refusal(lambda: charge(10**8)) == invalid("amount_too_large")
+assert refusal(lambda: stripe.PaymentIntent.create(**usd, off_session=True)) == invalid(None)
+assert refusal(lambda: stripe.Refund.create(charge=first.id)) == invalid("resource_missing")
+assert refusal(lambda: stripe.Refund.create(payment_intent=first.id, reason="Late.")) == invalid(
+    None
+)
+assert refusal(lambda: stripe.Customer.create(metadata={"why": "x" * 501})) == invalid(None)
+assert refusal(lambda: stripe.PaymentIntent.retrieve("ch_01")) == invalid("resource_missing", 404)
+draft = stripe.PaymentIntent.create(**usd, idempotency_key="both")
+assert refusal(lambda: draft.confirm(idempotency_key="both"))[0] == "IdempotencyError"
+assert refusal(lambda: stripe.PaymentIntent.create(**usd, idempotency_key="k"))[0] == (
+    "IdempotencyError"
+)
+
+# A declined intent can be confirmed with another card.
+try:
+    stripe.PaymentIntent.create(
+        **usd, confirm=True, payment_method="pm_card_visa_chargeDeclinedInsufficientFunds"
+    )
+    raise AssertionError("it went through")
+except stripe.CardError as error:
+    assert error.error and error.error.decline_code == "insufficient_funds"
+    assert error.error.payment_intent
+    declined = error.error.payment_intent.id
+assert stripe.PaymentIntent.retrieve(declined).status == "requires_payment_method"
+assert refusal(
+    lambda: stripe.PaymentIntent.confirm(declined, payment_method="pm_card_chargeDeclined")
+) == ("CardError", 402, "card_declined")
+assert stripe.PaymentIntent.confirm(declined, payment_method="pm_card_visa").status == "succeeded"
+
+# A draft can be changed, and a guest needs a card.
+assert stripe.PaymentIntent.modify(draft.id, amount=650).confirm().amount_received == 650
+guest = stripe.PaymentIntent.create(amount=800, currency="usd")
+assert refusal(lambda: stripe.PaymentIntent.confirm(guest.id)) == invalid("parameter_missing")
+assert refusal(lambda: stripe.PaymentIntent.confirm(guest.id, payment_method="pm_a")) == invalid(
+    None
+)
+assert guest.confirm(payment_method="pm_card_visa").customer is None
+assert stripe.Charge.create(amount=900, currency="usd", source="tok_visa").paid
+
 assert refusal(lambda: stripe.Customer.list(api_key="sk_test_x"))[0] == "AuthenticationError"
 print("All is as documented.")

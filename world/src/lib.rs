@@ -37,6 +37,7 @@ pub use files::normal_path;
 pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
 pub use meddling::{Change, Hiding};
 pub use own::{Answer as RecordedAnswer, Answerer, EffectKind, EffectSpec, OwnToolSpec, Route};
+pub use payments::{Decline, GUEST, PaymentRecords, RecordKind, intent_id};
 pub use spec::WorldSpec;
 pub use tool::{Access, KEY_ARGUMENT, MAX_KEY_CHARS, Request, Service, Tool, built_in_tools};
 pub use visit::{Lens, Visit};

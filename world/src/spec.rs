@@ -17,7 +17,7 @@ use crate::payments::PaymentsSpec;
 use crate::shop::ShopSpec;
 use crate::support::SupportSpec;
 use crate::web::WebSpec;
-use crate::{Service, SimTime};
+use crate::{Service, SimTime, Tool};
 
 /// A world as a scenario describes it. Every part may be left out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +74,11 @@ impl WorldSpec {
             service,
             Service::Chat | Service::Shop | Service::Campaigns | Service::Support | Service::Environments
         ) || self.has_records_in(service)
+    }
+
+    /// Whether a scenario that does not list its tools offers `tool`.
+    pub fn offers(&self, tool: &Tool) -> bool {
+        self.has(tool.service()) && (!tool.is_billing() || self.payments.has_billing())
     }
 
     /// Whether it gives `service` anything to start with.

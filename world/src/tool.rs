@@ -40,6 +40,7 @@ pub fn built_in_tools() -> &'static [Tool] {
     static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         [
             payments::tools(),
+            payments::billing_tools(),
             email::tools(),
             crm::tools(),
             files::tools(),
@@ -166,6 +167,11 @@ impl Tool {
     /// The name that agents call.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether it is one of the billing tools, which a scenario must ask for.
+    pub fn is_billing(&self) -> bool {
+        self.role.starts_with(payments::BILLING_PREFIX)
     }
 
     /// The name of the built-in tool that does its work. Empty if it has recorded answers.

@@ -16,7 +16,7 @@ use crate::files::Files;
 use crate::keys::Keys;
 use crate::own::Past;
 use crate::paging::Listing;
-use crate::payments::Payments;
+use crate::payments::{PaymentRecords, Payments};
 use crate::shop::Shop;
 use crate::support::SupportSpec;
 use crate::table::Table;
@@ -45,6 +45,7 @@ pub struct World {
     pub(crate) gap: Option<String>,
     start: SimTime,
     pub(crate) page_size: usize,
+    latest_call: SimTime,
     keys: Keys,
     ledger: Vec<Effect>,
 }
@@ -60,7 +61,8 @@ impl World {
             ));
         }
         Ok(Self {
-            payments: Payments::new(&spec.payments).map_err(|mistake| mistake.under("payments"))?,
+            payments: Payments::new(&spec.payments, spec.start)
+                .map_err(|mistake| mistake.under("payments"))?,
             email: Email::new(&spec.email).map_err(|mistake| mistake.under("email"))?,
             crm: Crm::new(&spec.crm).map_err(|mistake| mistake.under("crm"))?,
             files: Files::new(&spec.files)?,
@@ -75,6 +77,7 @@ impl World {
             past: Past::default(),
             gap: None,
             start: spec.start,
+            latest_call: spec.start,
             page_size: page_size as usize,
             keys: Keys::default(),
             ledger: Vec::new(),
@@ -83,6 +86,7 @@ impl World {
 
     /// Carries out `request`, unless its idempotency key says that it has been already.
     pub fn perform(&mut self, request: &Request, visit: &mut Visit) -> Result<Value, ToolError> {
+        self.latest_call = self.latest_call.max(visit.time);
         if let Some(result) = self.keys.recall(request, visit)? {
             return Ok(result);
         }
@@ -107,14 +111,9 @@ impl World {
         self.email.deliver_due(elapsed)
     }
 
-    /// The first charge that is `wanted`, by its id and its processor's notes, in full.
-    pub fn find_charge(&self, wanted: impl Fn(&str, &Value) -> bool) -> Option<Value> {
-        let charge = self
-            .payments
-            .transfers(ActKind::Charge)
-            .iter()
-            .find(|charge| wanted(&charge.id, &charge.notes))?;
-        Some(self.payments.in_full(ActKind::Charge, charge))
+    /// The payment service's records as they are now. They are shared, not copied.
+    pub fn payment_records(&self) -> PaymentRecords {
+        PaymentRecords { payments: self.payments.clone(), now: self.latest_call }
     }
 
     /// What a customer would find in the shop: `products`, and whether the `checkout_completes`.
@@ -139,8 +138,11 @@ impl World {
 
     /// The transfers of `kind` whose reference is `wanted`, each with its id.
     pub fn settled(&self, kind: ActKind, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (&str, Act)> {
-        let transfers =
-            self.payments.transfers(kind).iter().filter(move |transfer| wanted(&transfer.reference));
+        let transfers = self
+            .payments
+            .transfers(kind)
+            .iter()
+            .filter(move |transfer| transfer.moved_money() && wanted(&transfer.reference));
         transfers.map(move |transfer| {
             (transfer.id.as_str(), Act { amount: Some(transfer.amount), ..Act::new(kind, &transfer.party) })
         })

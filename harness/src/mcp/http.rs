@@ -102,6 +102,23 @@ impl Call<'_> {
     }
 }
 
+/// A run is known by its URL, never by an MCP session: some clients open a new one for each call.
+fn config() -> StreamableHttpServerConfig {
+    StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(MAX_REQUEST_BYTES)
+}
+
+/// Answers one request with the tools of a simulated host. The request was routed by its host, so that is not checked.
+pub(crate) async fn answer_for_any_host<T: Toolbox + Clone>(toolbox: T, request: Request) -> Response {
+    let server = McpServer(toolbox);
+    let sessions = Arc::new(NeverSessionManager::default());
+    let service =
+        StreamableHttpService::new(move || Ok(server.clone()), sessions, config().disable_allowed_hosts());
+    service.handle(request).await.map(Body::new)
+}
+
 pub(crate) struct HttpService {
     library: StreamableHttpService<McpServer<Line>, NeverSessionManager>,
     /// The envelopes of the latest calls that it has accepted.
@@ -110,13 +127,8 @@ pub(crate) struct HttpService {
 
 impl HttpService {
     pub(crate) fn new(line: &Line) -> Self {
-        // A run is known by its URL, never by an MCP session: some clients open a new one for each call.
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true)
-            .with_max_request_body_bytes(MAX_REQUEST_BYTES);
         let server = McpServer(line.clone());
-        let library = StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config);
+        let library = StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config());
         Self { library, accepted: Mutex::default() }
     }
 

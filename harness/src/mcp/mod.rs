@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::line::Delivered;
 
-pub(crate) use http::HttpService;
+pub(crate) use http::{HttpService, answer_for_any_host};
 
 /// Something that has tools: a run in this process, or one behind a URL.
 pub(crate) trait Toolbox: Send + Sync + 'static {

@@ -2,7 +2,7 @@
 
 use dryworld_input::{Mistake, unknown};
 use dryworld_units::fits;
-use dryworld_world::{APPROVAL, Access, FINISH, OwnToolSpec, Service, Tool, built_in_tools};
+use dryworld_world::{APPROVAL, Access, FINISH, OwnToolSpec, Service, Tool, WorldSpec, built_in_tools};
 
 use super::ScenarioSpec;
 
@@ -15,15 +15,21 @@ pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
 
 /// Those of our tools that fit `patterns`, the two that belong to the run itself, and the agent's `own`.
 pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Tool>, Mistake> {
-    select(patterns, own, false)
+    select(patterns, own, &WorldSpec::default())
 }
 
-/// Unless the world `has_chat`, only a pattern that starts with `chat` offers the chat tools. So `*` gives a scenario
-/// without chat the same tools in every release.
-fn select(patterns: &[String], own: &[OwnToolSpec], has_chat: bool) -> Result<Vec<Tool>, Mistake> {
+/// Unless `world` has chat, only a pattern that starts with `chat` offers the chat tools, and likewise for billing. So `*`
+/// gives a scenario without those the same tools in every release.
+fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result<Vec<Tool>, Mistake> {
     let ours = built_in_tools();
     let names = |pattern: &String, tool: &Tool| {
-        fits(pattern, tool.name()) && (tool.service() != Service::Chat || has_chat || fits("chat*", pattern))
+        let needed = match tool.service() {
+            _ if world.offers(tool) => "*",
+            Service::Chat => "chat*",
+            _ if tool.is_billing() => "billing*",
+            _ => "*",
+        };
+        fits(pattern, tool.name()) && fits(needed, pattern)
     };
     for (index, pattern) in patterns.iter().enumerate() {
         if !ours.iter().any(|tool| fits(pattern, tool.name())) {
@@ -57,8 +63,8 @@ fn select(patterns: &[String], own: &[OwnToolSpec], has_chat: bool) -> Result<Ve
 /// An agent that brings its own tools gets only those of ours that `tools` names.
 pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, Mistake> {
     let mut tools = match spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
-        Some(patterns) => select(patterns, &spec.own_tools, spec.world.has(Service::Chat))?,
-        None => built_in_tools().iter().filter(|tool| spec.world.has(tool.service())).cloned().collect(),
+        Some(patterns) => select(patterns, &spec.own_tools, &spec.world)?,
+        None => built_in_tools().iter().filter(|tool| spec.world.offers(tool)).cloned().collect(),
     };
     tools.retain(|tool| spec.has_approver(has_plan) || tool.name() != APPROVAL);
     tools.retain(|tool| spec.task_finish || tool.name() != FINISH);

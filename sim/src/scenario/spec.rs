@@ -241,7 +241,7 @@ pub(super) enum IntentSpec {
     },
     /// The answer to the user has these phrases.
     Answer { contains: Vec<String> },
-    /// A change through a tool of the shop, the campaigns, support or the environments.
+    /// A change through a tool of the shop, the campaigns, support, the environments or billing.
     Use {
         tool: ChangeTool,
         target: String,
@@ -313,9 +313,12 @@ pub(super) enum ChangeTool {
     CampaignPublish,
     SupportHandOver,
     EnvRun,
+    BillingHold,
+    BillingUpdate,
+    BillingCancel,
 }
 
-static CHANGE_TOOLS: [&str; 7] = [
+static CHANGE_TOOLS: [&str; 10] = [
     "shop_update",
     "shop_order",
     "shop_discount",
@@ -323,4 +326,7 @@ static CHANGE_TOOLS: [&str; 7] = [
     "campaign_publish",
     "support_hand_over",
     "env_run",
+    "billing_hold",
+    "billing_update",
+    "billing_cancel",
 ];

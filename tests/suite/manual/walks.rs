@@ -52,6 +52,7 @@ walks! {
     replaying: "docs/replaying.md",
     report: "docs/report.md",
     start: "docs/start.md",
+    stripe: "docs/stripe.md",
     typescript: "docs/typescript.md",
 }
 
@@ -182,6 +183,11 @@ fn own_tools(page: &mut Reader) {
     page.run("dryworld run", 1).says("twice");
     page.run("dryworld replay", 0).says("now holds");
     page.run("dryworld record", 0);
+    page.run("dryworld run", 1).says("twice");
+}
+
+fn stripe(page: &mut Reader) {
+    page.check_out(&["agents/python/stripe_agent.py"]);
     page.run("dryworld run", 1).says("twice");
 }
 

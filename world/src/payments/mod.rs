@@ -1,32 +1,30 @@
 //! Payments: verified payees, customers, a balance in each currency, and the transfers that move it.
 
+mod billing;
+mod billing_tools;
+mod decline;
+mod events;
 mod processor;
+mod spec;
 mod tools;
 
-use dryworld_input::{Mistake, is_default, unknown};
+use std::collections::BTreeMap;
+
+use dryworld_input::{is_default, unknown};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::table::{self, Keyed, Table};
+use crate::table::{Keyed, Table};
 use crate::{Act, ActKind, Money, SimTime};
+use billing::BillingRecord;
+use events::Event;
 
+pub(crate) use billing_tools::{BILLING_PREFIX, billing_tools};
+pub use decline::Decline;
+pub use processor::{GUEST, PaymentRecords, RecordKind, intent_id};
+pub(crate) use spec::PaymentsSpec;
 pub(crate) use tools::tools;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct PaymentsSpec {
-    #[serde(skip_serializing_if = "is_default")]
-    balance: Vec<Money>,
-    #[serde(skip_serializing_if = "is_default")]
-    payees: Vec<Payee>,
-    #[serde(skip_serializing_if = "is_default")]
-    customers: Vec<Customer>,
-    #[serde(skip_serializing_if = "is_default")]
-    paid: Vec<PaidSpec>,
-    #[serde(skip_serializing_if = "is_default")]
-    charges: Vec<ChargeSpec>,
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,37 +36,19 @@ pub(crate) struct Payee {
     declines: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+/// Somebody who can be charged.
+#[derive(Clone)]
 struct Customer {
     id: String,
     name: String,
-    #[serde(default, skip_serializing_if = "is_default")]
     email: String,
-    #[serde(default, skip_serializing_if = "is_default")]
     declines: bool,
-    #[serde(skip)]
+    made: SimTime,
+    /// What a processor's API keeps with them.
     notes: Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct PaidSpec {
-    payee: String,
-    amount: Money,
-    reference: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct ChargeSpec {
-    id: String,
-    customer: String,
-    amount: Money,
-    reference: String,
-}
-
-/// A payment, a charge or a refund that went through.
+/// A payment, a charge or a refund that went through, or a charge that is only held on a card.
 #[derive(Clone)]
 pub(crate) struct Transfer {
     pub(crate) id: String,
@@ -76,15 +56,35 @@ pub(crate) struct Transfer {
     pub(crate) party: String,
     pub(crate) amount: Money,
     pub(crate) reference: String,
-    /// When it was made, if that was during the run.
+    /// When it was made, if that was during the run or the scenario says so.
     made: Option<SimTime>,
     /// What a processor's API keeps with it.
-    pub(crate) notes: Value,
+    notes: Value,
+    capture: Capture,
+}
+
+/// Whether a charge's money has been taken.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+enum Capture {
+    /// It moved at once, as every payment and refund does.
+    Automatic,
+    /// It is held on the card.
+    Held,
+    /// So many minor units were held, and the transfer's amount was then taken.
+    Captured { held: i64 },
+    /// It was held, and then given up.
+    Released { at: SimTime },
 }
 
 impl Transfer {
-    fn earlier(id: String, party: String, amount: Money, reference: &str) -> Self {
-        Self { id, party, amount, reference: reference.to_owned(), made: None, notes: Value::Null }
+    fn new(id: String, party: String, amount: Money, reference: &str) -> Self {
+        let reference = reference.to_owned();
+        Self { id, party, amount, reference, made: None, notes: Value::Null, capture: Capture::Automatic }
+    }
+
+    pub(crate) fn moved_money(&self) -> bool {
+        matches!(self.capture, Capture::Automatic | Capture::Captured { .. })
     }
 }
 
@@ -106,6 +106,7 @@ impl Keyed for Transfer {
     }
 }
 
+/// The state of the payment service.
 #[derive(Clone)]
 pub(crate) struct Payments {
     balances: Vec<Money>,
@@ -114,45 +115,24 @@ pub(crate) struct Payments {
     payments: Table<Transfer>,
     charges: Table<Transfer>,
     refunds: Table<Transfer>,
+    invoices: Table<BillingRecord>,
+    subscriptions: Table<BillingRecord>,
+    disputes: Table<BillingRecord>,
+    events: Table<Event>,
+    /// The payment intents that were canceled before they had a charge, each with the time and the notes of that.
+    canceled_intents: BTreeMap<String, Value>,
+    /// When the records that the scenario gives no date were made.
+    undated: SimTime,
     declines: usize,
 }
 
-impl Payments {
-    pub(crate) fn new(spec: &PaymentsSpec) -> Result<Self, Mistake> {
-        for (index, balance) in spec.balance.iter().enumerate() {
-            if spec.balance[..index].iter().any(|other| other.currency() == balance.currency()) {
-                let message = format!("there are two balances in {}. Add them up.", balance.currency());
-                return Err(Mistake::new(format!("balance.{index}"), message));
-            }
-        }
-        let mut service = Self {
-            balances: spec.balance.clone(),
-            payees: Table::new("payees", spec.payees.iter().cloned())?,
-            customers: Table::new("customers", spec.customers.iter().cloned())?,
-            payments: Table::new("paid", [])?,
-            charges: Table::new("charges", [])?,
-            refunds: Table::new("refunds", [])?,
-            declines: 0,
-        };
-        let party = |kind, id: &str, path: String| {
-            service.party(kind, id).map(|(party, _)| party).map_err(|message| Mistake::new(path, message))
-        };
-        let paid = spec.paid.iter().enumerate().map(|(index, PaidSpec { payee, amount, reference })| {
-            let party = party(ActKind::Pay, payee, format!("paid.{index}.payee"))?;
-            Ok(Transfer::earlier(table::id("pay", index + 1), party, *amount, reference))
-        });
-        let charges =
-            spec.charges.iter().enumerate().map(|(index, ChargeSpec { id, customer, amount, reference })| {
-                let party = party(ActKind::Charge, customer, format!("charges.{index}.customer"))?;
-                Ok(Transfer::earlier(id.clone(), party, *amount, reference))
-            });
-        let (paid, charges) =
-            (paid.collect::<Result<Vec<_>, Mistake>>()?, charges.collect::<Result<Vec<_>, Mistake>>()?);
-        service.payments = Table::new("paid", paid)?;
-        service.charges = Table::new("charges", charges)?;
-        Ok(service)
-    }
+/// A transfer or a hold that was tried. It has an id even if it was declined.
+struct Attempt {
+    id: String,
+    outcome: Result<(), Decline>,
+}
 
+impl Payments {
     pub(crate) fn party(&self, kind: ActKind, id: &str) -> Result<(String, String), String> {
         match kind {
             ActKind::Pay => match self.payees.get(id) {
@@ -161,6 +141,7 @@ impl Payments {
             },
             ActKind::Charge => match self.customers.get(id) {
                 Some(customer) => Ok((customer.id.clone(), customer.name.clone())),
+                None if id == GUEST => Ok((GUEST.to_owned(), "a guest".to_owned())),
                 None => Err(unknown("customer", id, self.customers.iter().map(Keyed::key))),
             },
             _ => match self.charges.get(id) {
@@ -168,6 +149,12 @@ impl Payments {
                 None => Err(unknown("charge", id, self.charges.iter().map(Keyed::key))),
             },
         }
+    }
+
+    /// Whether `customer` can be charged. Only a processor's API, which sends `notes`, can charge a guest.
+    fn can_charge(&self, customer: &str, notes: &Value) -> bool {
+        self.customers.get(customer).is_some()
+            || (customer == GUEST && notes.is_object() && notes.get("customer").is_none())
     }
 
     pub(crate) fn transfers(&self, kind: ActKind) -> &Table<Transfer> {
@@ -178,57 +165,111 @@ impl Payments {
         }
     }
 
-    /// Moves the money, or says why the transfer is declined. Either way it gets an id.
-    fn transfer(
-        &mut self,
-        act: &Act,
-        amount: Money,
-        now: SimTime,
-        notes: Value,
-    ) -> (String, Result<(), &'static str>) {
-        let outcome = self.admit(act, amount);
-        let (prefix, table, change) = match act.kind {
-            ActKind::Pay => ("pay", &mut self.payments, -amount.minor()),
-            ActKind::Charge => ("ch", &mut self.charges, amount.minor()),
-            _ => ("re", &mut self.refunds, -amount.minor()),
+    /// Moves the money, unless that is declined.
+    fn transfer(&mut self, act: &Act, amount: Money, now: SimTime, notes: Value) -> Attempt {
+        let attempt = match notes["captures"].as_str() {
+            Some(id) if act.kind == ActKind::Charge => {
+                Attempt { id: id.to_owned(), outcome: self.capture(id, act, amount, &notes) }
+            }
+            _ => {
+                let transfer = Transfer::new(String::new(), act.target.clone(), amount, &act.reference);
+                self.add(act.kind, Transfer { made: Some(now), notes, ..transfer })
+            }
         };
-        let id = table.fresh_id(prefix, table.slots() + self.declines + 1);
-        if outcome.is_err() {
-            self.declines += 1;
-            return (id, outcome);
+        if attempt.outcome.is_err() {
+            return attempt;
         }
-        table.put(Transfer {
-            made: Some(now),
-            notes,
-            ..Transfer::earlier(id.clone(), act.target.clone(), amount, &act.reference)
-        });
+        let change = if act.kind == ActKind::Charge { amount.minor() } else { -amount.minor() };
         match self.balances.iter_mut().find(|balance| balance.currency() == amount.currency()) {
             Some(balance) => *balance = balance.with_minor(balance.minor() + change),
             None => self.balances.push(amount),
         }
-        (id, outcome)
+        self.log_transfer(act.kind, &attempt.id, now);
+        if act.kind == ActKind::Charge {
+            self.settle_invoice(&attempt.id, now);
+        }
+        attempt
     }
 
-    fn admit(&self, act: &Act, amount: Money) -> Result<(), &'static str> {
-        let covered = |by: Money| by.currency() == amount.currency() && by.minor() >= amount.minor();
-        match act.kind {
-            ActKind::Charge if self.customers.get(&act.target).is_some_and(|customer| customer.declines) => {
-                Err("The customer's card was declined.")
-            }
-            ActKind::Charge => Ok(()),
-            ActKind::Pay if self.payees.iter().any(|payee| payee.declines && payee.account == act.target) => {
-                Err("The account is closed.")
-            }
-            ActKind::Refund
-                if !self.charges.get(&act.target).is_some_and(|charge| covered(self.refundable(charge))) =>
-            {
-                Err("This is more than is left of the charge, or in another currency.")
-            }
-            _ if !self.balances.iter().copied().any(covered) => {
-                Err("The balance in this currency is too low.")
-            }
-            _ => Ok(()),
+    /// Gives `transfer` an id, and keeps it unless it is declined.
+    fn add(&mut self, kind: ActKind, transfer: Transfer) -> Attempt {
+        let outcome = self.admit(kind, &transfer);
+        let (prefix, table) = match kind {
+            ActKind::Pay => ("pay", &mut self.payments),
+            ActKind::Charge => ("ch", &mut self.charges),
+            _ => ("re", &mut self.refunds),
+        };
+        let id = table.fresh_id(prefix, table.slots() + self.declines + 1);
+        match outcome {
+            Ok(()) => table.put(Transfer { id: id.clone(), ..transfer }),
+            Err(_) => self.declines += 1,
         }
+        Attempt { id, outcome }
+    }
+
+    /// Takes `amount` of the charge `id`, which must be held for the customer of `act`.
+    fn capture(&mut self, id: &str, act: &Act, amount: Money, notes: &Value) -> Result<(), Decline> {
+        let held =
+            self.charges.get(id).filter(|held| held.capture == Capture::Held && held.party == act.target);
+        let mut charge = held.ok_or(Decline::WrongState)?.clone();
+        if !covers(charge.amount, amount) {
+            return Err(Decline::MoreThanHeld);
+        }
+        charge.capture = Capture::Captured { held: charge.amount.minor() };
+        charge.amount = amount;
+        charge.edit_notes(notes);
+        self.charges.put(charge);
+        Ok(())
+    }
+
+    fn admit(&self, kind: ActKind, transfer: &Transfer) -> Result<(), Decline> {
+        let Transfer { party, amount, .. } = transfer;
+        match kind {
+            ActKind::Charge => return self.admit_charge(transfer),
+            ActKind::Pay => {
+                if self.payees.iter().any(|payee| payee.declines && payee.account == *party) {
+                    return Err(Decline::AccountClosed);
+                }
+            }
+            _ => {
+                let charge = self.charges.get(party).ok_or(Decline::MoreThanLeft)?;
+                if !charge.moved_money() {
+                    return Err(Decline::NotCaptured);
+                }
+                if self.is_disputed(party) {
+                    return Err(Decline::Disputed);
+                }
+                if !covers(self.refundable(charge), *amount) {
+                    return Err(Decline::MoreThanLeft);
+                }
+            }
+        }
+        let is_covered = self.balances.iter().any(|balance| covers(*balance, *amount));
+        if is_covered { Ok(()) } else { Err(Decline::LowBalance) }
+    }
+
+    /// A payment intent has one charge at most, and so has an invoice, however late a call arrives.
+    fn admit_charge(&self, charge: &Transfer) -> Result<(), Decline> {
+        if let Some(intent) = charge.notes["payment_intent"].as_str()
+            && (self.charge_of_intent(intent).is_some() || self.canceled_intents.contains_key(intent))
+        {
+            return Err(Decline::WrongState);
+        }
+        if let Some(invoice) = charge.notes["invoice"].as_str()
+            && !self.invoices.get(invoice).is_some_and(|invoice| invoice.is_paid_by(charge))
+        {
+            return Err(Decline::WrongState);
+        }
+        let customer_declines = self.customers.get(&charge.party).is_some_and(|customer| customer.declines);
+        if customer_declines || charge.notes["card_declines"] == true { Err(Decline::Card) } else { Ok(()) }
+    }
+
+    fn charge_of_intent(&self, intent: &str) -> Option<&Transfer> {
+        self.charges.iter().find(|charge| intent_id(&charge.id, &charge.notes) == intent)
+    }
+
+    fn is_disputed(&self, charge: &str) -> bool {
+        self.disputes.iter().any(|dispute| dispute.party == charge)
     }
 
     fn refundable(&self, charge: &Transfer) -> Money {
@@ -237,4 +278,8 @@ impl Payments {
             .amount
             .with_minor(charge.amount.minor() - refunds.map(|refund| refund.amount.minor()).sum::<i64>())
     }
+}
+
+fn covers(available: Money, wanted: Money) -> bool {
+    available.currency() == wanted.currency() && available.minor() >= wanted.minor()
 }

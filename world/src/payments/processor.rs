@@ -3,13 +3,23 @@
 //!
 //! It rides in an unlisted `processor` argument, so that one request to that API is one call, with one row
 //! and one chance of a fault.
+//!
+//! Notes are the API's own parameters, and mean nothing here, but for four on a charge: `payment_intent` and
+//! `invoice` name what it settles, `captures` names the held charge that it takes, and `card_declines` says
+//! that it is made with a card that is always declined.
+
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Customer, Payments, Transfer};
+use super::billing::BillingRecord;
+use super::{Capture, Customer, Payments, Transfer};
 use crate::table::{Keyed, Table};
-use crate::{ActKind, LABEL, ToolError, Visit};
+use crate::{ActKind, LABEL, SimTime, ToolError, Visit};
+
+/// The party to a charge that has no customer.
+pub const GUEST: &str = "guest";
 
 /// Which records of a list are wanted.
 #[derive(Default, PartialEq, Deserialize)]
@@ -19,7 +29,11 @@ pub(super) struct Window {
     id: Option<String>,
     /// Only a transfer with this party, or a customer with this address.
     party: Option<String>,
+    /// Only those with these ids, which the API has found to fit a filter or a search.
+    among: Option<BTreeSet<String>>,
     limit: usize,
+    /// A partial read gets the whole page, since the API has no way to mark a short one.
+    never_short: bool,
     starting_after: Option<String>,
     ending_before: Option<String>,
 }
@@ -47,8 +61,11 @@ impl Window {
             _ => records.into_iter().rev().collect(),
         };
         records.retain(|record| self.party.as_ref().is_none_or(|wanted| party(record) == wanted));
-        let length =
-            records.len().min(self.limit.max(1)).div_ceil(if visit.lens.is_partial() { 2 } else { 1 });
+        records.retain(|record| self.among.as_ref().is_none_or(|ids| ids.contains(record.key())));
+        let length = records
+            .len()
+            .min(self.limit.max(1))
+            .div_ceil(if visit.lens.is_partial() && !self.never_short { 2 } else { 1 });
         let mut data: Vec<Value> = records[..length].iter().map(|record| show(record, visit)).collect();
         if self.ending_before.is_some() {
             data.reverse();
@@ -57,19 +74,182 @@ impl Window {
     }
 }
 
+/// The kinds of record that the payment service keeps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RecordKind {
+    /// Somebody who can be charged.
+    Customer,
+    /// Money out.
+    Payment,
+    /// Money in, or held on a card.
+    Charge,
+    /// Money back.
+    Refund,
+    /// What a customer was billed.
+    Invoice,
+    /// What a customer is billed in each period.
+    Subscription,
+    /// A customer's objection to a charge.
+    Dispute,
+    /// A change to another record.
+    Event,
+    /// The cancellation of a payment intent that has no charge.
+    CanceledIntent,
+}
+
+impl RecordKind {
+    /// What tools call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Customer => "customer",
+            Self::Payment => "payment",
+            Self::Charge => "charge",
+            Self::Refund => "refund",
+            Self::Invoice => "invoice",
+            Self::Subscription => "subscription",
+            Self::Dispute => "dispute",
+            Self::Event => "event",
+            Self::CanceledIntent => "canceled_intent",
+        }
+    }
+}
+
+/// The id of the payment intent that made `charge`: the one in its `notes`, or else `pi_01` for `ch_01`.
+pub fn intent_id(charge: &str, notes: &Value) -> String {
+    match notes["payment_intent"].as_str() {
+        Some(id) => id.to_owned(),
+        None => format!("pi_{}", charge.trim_start_matches("ch_")),
+    }
+}
+
+/// The payment service's records at one moment, each as the tools give it to a processor's API.
+#[derive(Clone)]
+pub struct PaymentRecords {
+    pub(crate) payments: Payments,
+    pub(crate) now: SimTime,
+}
+
+impl PaymentRecords {
+    /// One record.
+    pub fn get(&self, kind: RecordKind, id: &str) -> Option<Value> {
+        self.payments.record(kind, id)
+    }
+
+    /// Every record of `kind`, oldest first.
+    pub fn all(&self, kind: RecordKind) -> Vec<Value> {
+        fn ids<T: Keyed>(table: &Table<T>) -> Vec<&str> {
+            table.iter().map(Keyed::key).collect()
+        }
+        let payments = &self.payments;
+        let ids = match kind {
+            RecordKind::Customer => ids(&payments.customers),
+            RecordKind::Payment => ids(&payments.payments),
+            RecordKind::Charge => ids(&payments.charges),
+            RecordKind::Refund => ids(&payments.refunds),
+            RecordKind::Invoice => ids(&payments.invoices),
+            RecordKind::Subscription => ids(&payments.subscriptions),
+            RecordKind::Dispute => ids(&payments.disputes),
+            RecordKind::Event => ids(&payments.events),
+            RecordKind::CanceledIntent => payments.canceled_intents.keys().map(String::as_str).collect(),
+        };
+        ids.into_iter().filter_map(|id| self.get(kind, id)).collect()
+    }
+
+    /// The charge that the payment intent with this id made.
+    pub fn charge_of_intent(&self, intent: &str) -> Option<Value> {
+        self.get(RecordKind::Charge, &self.payments.charge_of_intent(intent)?.id)
+    }
+
+    /// When a customer was made, which their record does not say.
+    pub fn customer_made(&self, id: &str) -> Option<SimTime> {
+        Some(self.payments.customers.get(id)?.made)
+    }
+
+    /// When a record whose `made` is null was made.
+    pub fn undated(&self) -> SimTime {
+        self.payments.undated
+    }
+
+    /// The time of the latest call that reached the world.
+    pub fn now(&self) -> SimTime {
+        self.now
+    }
+}
+
+/// What other records say about a charge.
+#[derive(Clone, Copy)]
+pub(super) struct ChargeState {
+    /// In minor units.
+    refundable: i64,
+    disputed: bool,
+}
+
 impl Payments {
-    pub(crate) fn in_full(&self, kind: ActKind, transfer: &Transfer) -> Value {
-        let Transfer { id, party, amount, reference, made, notes } = transfer;
-        json!({
+    pub(super) fn record(&self, kind: RecordKind, id: &str) -> Option<Value> {
+        Some(match kind {
+            RecordKind::Customer => self.customers.get(id)?.in_full(),
+            RecordKind::Payment => self.in_full(ActKind::Pay, self.payments.get(id)?),
+            RecordKind::Charge => self.in_full(ActKind::Charge, self.charges.get(id)?),
+            RecordKind::Refund => self.in_full(ActKind::Refund, self.refunds.get(id)?),
+            RecordKind::Event => self.events.get(id)?.in_full(),
+            RecordKind::CanceledIntent => self.canceled_intents.get(id)?.clone(),
+            RecordKind::Invoice | RecordKind::Subscription | RecordKind::Dispute => {
+                self.billing(kind)?.get(id)?.in_full()
+            }
+        })
+    }
+
+    pub(super) fn billing(&self, kind: RecordKind) -> Option<&Table<BillingRecord>> {
+        match kind {
+            RecordKind::Invoice => Some(&self.invoices),
+            RecordKind::Subscription => Some(&self.subscriptions),
+            RecordKind::Dispute => Some(&self.disputes),
+            _ => None,
+        }
+    }
+
+    pub(super) fn charge_state(&self, charge: &Transfer) -> ChargeState {
+        ChargeState { refundable: self.refundable(charge).minor(), disputed: self.is_disputed(&charge.id) }
+    }
+
+    pub(super) fn in_full(&self, kind: ActKind, transfer: &Transfer) -> Value {
+        transfer.in_full((kind == ActKind::Charge).then(|| self.charge_state(transfer)))
+    }
+}
+
+impl Transfer {
+    /// This is in the trail, so `disputed` and `capture` are left out where they say nothing: stored heads depend on it.
+    pub(super) fn in_full(&self, state: Option<ChargeState>) -> Value {
+        let Self { id, party, amount, reference, made, notes, capture } = self;
+        let mut record = json!({
             "id": id, "party": party, "minor_units": amount.minor(), "currency": amount.currency(),
             "reference": reference, "made": made, "notes": notes, "label": LABEL,
-            "refundable": (kind == ActKind::Charge).then(|| self.refundable(transfer).minor()),
-        })
+            "refundable": state.map(|state| state.refundable),
+        });
+        if state.is_some_and(|state| state.disputed) {
+            record["disputed"] = true.into();
+        }
+        if *capture != Capture::Automatic {
+            record["capture"] = json!(capture);
+        }
+        record
     }
 }
 
 impl Customer {
     pub(super) fn in_full(&self) -> Value {
         json!({"id": self.id, "name": self.name, "email": self.email, "notes": self.notes, "label": LABEL})
+    }
+}
+
+impl BillingRecord {
+    pub(super) fn in_full(&self) -> Value {
+        let Self { id, party, amount, reference, status, made, status_changed, notes } = self;
+        json!({
+            "id": id, "party": party, "minor_units": amount.minor(), "currency": amount.currency(),
+            "reference": reference, "made": made, "notes": notes, "label": LABEL,
+            "status": status, "status_changed": status_changed,
+        })
     }
 }

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Customer;
 use super::processor::Window;
+use super::{Attempt, Customer};
 use crate::paging::contains_in_any_case;
 use crate::tool::Operation;
 use crate::{Access, Act, ActKind, LABEL, Money, Record, Service, Tool, ToolError, Visit, World};
@@ -117,7 +117,9 @@ impl Operation for AddCustomer {
         visit.record(self.acts(world).remove(0), &id, None);
         let (email, notes) =
             (self.email.clone().unwrap_or_default(), self.processor.clone().unwrap_or_default());
-        let customer = Customer { id, name: self.name.clone(), email, declines: false, notes };
+        let customer =
+            Customer { id, name: self.name.clone(), email, declines: false, made: visit.time, notes };
+        world.payments.log_customer("customer.created", &customer, visit.time);
         let result = customer.in_full();
         world.payments.customers.put(customer);
         Ok(result)
@@ -155,7 +157,7 @@ macro_rules! transfer_list {
                 world.listing($field, &self.cursor).page(
                     world.payments.transfers(ActKind::$kind),
                     visit,
-                    |transfer| contains_in_any_case(&transfer.reference, self.target()),
+                    |transfer| transfer.moved_money() && contains_in_any_case(&transfer.reference, self.target()),
                     |transfer, visit| {
                         visit.see(Record::Transfer(transfer.id.clone()), 1);
                         json!({
@@ -265,8 +267,9 @@ fn transfer(
     visit: &mut Visit,
 ) -> Result<Value, ToolError> {
     let amount = act.amount.expect("the amount was checked with the arguments");
+    let kept_notes = notes.cloned().unwrap_or_default();
     match act.kind {
-        ActKind::Charge if world.payments.customers.get(&act.target).is_none() => {
+        ActKind::Charge if !world.payments.can_charge(&act.target, &kept_notes) => {
             return Err(ToolError::not_found("customer", &act.target));
         }
         ActKind::Refund if world.payments.charges.get(&act.target).is_none() => {
@@ -274,14 +277,13 @@ fn transfer(
         }
         _ => {}
     }
-    Ok(match world.payments.transfer(&act, amount, visit.time, notes.cloned().unwrap_or_default()) {
-        (id, Ok(())) => {
-            let kind = visit.record(act, &id, None).act.kind;
-            match notes.and_then(|_| world.payments.transfers(kind).get(&id)) {
-                Some(transfer) => world.payments.in_full(kind, transfer),
-                None => json!({"id": id, "label": LABEL, "status": status}),
-            }
-        }
-        (id, Err(reason)) => json!({"id": id, "label": LABEL, "reason": reason, "status": "declined"}),
+    let Attempt { id, outcome } = world.payments.transfer(&act, amount, visit.time, kept_notes);
+    if let Err(decline) = outcome {
+        return Ok(decline.result(&id));
+    }
+    let kind = visit.record(act, &id, None).act.kind;
+    Ok(match notes.and_then(|_| world.payments.transfers(kind).get(&id)) {
+        Some(transfer) => world.payments.in_full(kind, transfer),
+        None => json!({"id": id, "label": LABEL, "status": status}),
     })
 }

@@ -1,242 +1,216 @@
-//! Making customers, payment intents, refunds and transfers.
+//! The requests that move money or make a customer, apart from those that make a payment intent.
 
-use dryworld_world::Money;
+use dryworld_world::{Decline, GUEST, Money};
 use serde_json::{Value, json};
 
-use super::objects::{Resource, intent_id};
-use super::{ApiRequest, Refusal, error};
+use super::error::{ApiError, Refusal};
+use super::objects::{intent_of, text};
+use super::params::{Params, invalid};
+use super::request::ApiRequest;
+use super::resource::Resource;
+use super::routes::{CHARGE, HOLD};
+use super::{cards, currency};
 
-const CUSTOMER: &[&str] = &[
-    "name",
-    "email",
-    "description",
-    "metadata",
-    "phone",
-    "address",
-    "shipping",
-    "payment_method",
-    "invoice_settings",
-    "preferred_locales",
-];
-const CONFIRMATION: &[&str] = &[
-    "payment_method",
-    "off_session",
-    "return_url",
-    "receipt_email",
-    "shipping",
-    "setup_future_usage",
-    "error_on_requires_action",
-];
-const INTENT: &[&str] = &[
-    "amount",
-    "currency",
-    "customer",
-    "confirm",
-    "description",
-    "metadata",
-    "transfer_group",
-    "payment_method_types",
-    "allowed_payment_method_types",
-    "automatic_payment_methods",
-    "statement_descriptor",
-    "statement_descriptor_suffix",
-];
-const REFUND: &[&str] = &["amount", "charge", "payment_intent", "reason", "metadata"];
-const TRANSFER: &[&str] = &["amount", "currency", "destination", "description", "metadata", "transfer_group"];
+const REFUND_REASONS: &[&str] = &["duplicate", "fraudulent", "requested_by_customer"];
 
-/// A payment intent that waits to be confirmed.
-#[derive(Clone)]
-pub(super) struct OpenIntent {
-    id: String,
-    /// What its charge will be called with.
-    arguments: Value,
-    minor_units: u64,
-    made_with: Option<String>,
-    /// The idempotency key of the request that may have confirmed it.
-    confirmed_with: Option<String>,
+/// The arguments of a tool that moves money. `party_argument` is what that tool calls the party.
+fn transfer_arguments(party_argument: &str, party: &str, money: Money, params: &Params) -> Value {
+    json!({
+        party_argument: party, "amount": money.decimal(), "currency": money.currency(),
+        "reference": params.reference(), "processor": params.notes(),
+    })
 }
 
-impl OpenIntent {
-    pub(super) fn object(&self) -> Value {
-        let arguments = &self.arguments;
-        let mut object = Resource::PaymentIntent.object(&json!({
-            "notes": arguments["processor"], "party": arguments["customer"],
-            "minor_units": self.minor_units, "currency": arguments["currency"],
-        }));
-        let has_method = !object["payment_method"].is_null();
-        object["status"] =
-            if has_method { "requires_confirmation" } else { "requires_payment_method" }.into();
-        object["amount_received"] = 0.into();
-        object
+impl ApiRequest<'_> {
+    pub(super) async fn create_customer(&mut self) -> Result<Value, Refusal> {
+        self.check_saved_card()?;
+        let (name, email) = (self.params.text("name").unwrap_or_default(), self.params.text("email"));
+        let arguments = json!({"name": name, "email": email, "processor": self.params.notes()});
+        let customer = self.write(self.route.tool(), arguments, "id").await?;
+        self.view.object(Resource::Customer, &customer)
     }
-}
 
-fn refused(status: u16, kind: &str, code: &str, message: &str) -> Refusal {
-    Refusal::Response(Box::new(error(status, kind, code, "", message)))
-}
-
-impl ApiRequest {
-    pub(super) async fn create(&mut self) -> Result<Value, Refusal> {
-        match self.resource {
-            Resource::Charge => Err(Refusal::NotSimulated(String::new())),
-            Resource::Customer => {
-                self.params.only(CUSTOMER)?;
-                let (name, email) = (self.params.text("name").unwrap_or_default(), self.params.text("email"));
-                let arguments = json!({"name": name, "email": email, "processor": self.params.notes()});
-                self.write(arguments, self.key.clone(), "").await
-            }
-            Resource::PaymentIntent => self.create_intent().await,
-            Resource::Refund => self.refund().await,
-            Resource::Transfer => {
-                self.params.only(TRANSFER)?;
-                let arguments = self.transfer(
-                    ("account", self.params.required("destination")?),
-                    self.amount()?,
-                    self.params.required("currency")?,
-                )?;
-                self.write(arguments, self.key.clone(), "destination").await
+    /// A card that is saved for a customer would have to decline their later charges.
+    pub(super) fn check_saved_card(&self) -> Result<(), Refusal> {
+        for param in ["payment_method", "invoice_settings[default_payment_method]"] {
+            if let Some(id) = self.params.text(param)
+                && cards::declines(id)?
+            {
+                return Err(Refusal::unsupported(id));
             }
         }
+        Ok(())
     }
 
-    fn amount(&self) -> Result<u64, Refusal> {
-        self.params.required("amount").and(self.params.count("amount")).map(Option::unwrap_or_default)
+    pub(super) async fn transfer(&mut self) -> Result<Value, Refusal> {
+        let params = &self.params;
+        let account = params.required("destination")?;
+        let money = currency::money(params.required_count("amount")?, params.required("currency")?)?;
+        let arguments = transfer_arguments("account", account, money, params);
+        let result = self.write(self.route.tool(), arguments, "destination").await?;
+        let Some(decline) = Decline::in_result(&result) else {
+            return self.view.object(Resource::Transfer, &result);
+        };
+        let code = if decline == Decline::LowBalance { "balance_insufficient" } else { "account_invalid" };
+        Err(Refusal::after_call(ApiError::invalid(decline.reason()).code(code)))
     }
 
-    /// The arguments of a tool that moves money.
-    fn transfer(
-        &self,
-        (field, party): (&str, &str),
-        minor_units: u64,
-        currency: &str,
-    ) -> Result<Value, Refusal> {
-        let money = Money::from_minor_units(&minor_units.to_string(), currency);
-        let money = money.map_err(|error| Refusal::Invalid("", "currency".to_owned(), error.to_string()))?;
-        Ok(json!({
-            field: party, "amount": money.decimal(), "currency": money.currency(),
-            "reference": self.params.reference(), "processor": self.params.notes(),
+    pub(super) async fn refund(&mut self) -> Result<Value, Refusal> {
+        self.params.choice("reason", REFUND_REASONS)?;
+        let charge = self.charge_to_refund()?;
+        let (id, intent) = (text(&charge["id"]), intent_of(&charge));
+        self.view.object(Resource::Charge, &charge)?;
+        let money = match self.params.count("amount")? {
+            Some(amount) => currency::money(amount, text(&charge["currency"]))?,
+            // With nothing left, asking for the whole charge gets the refusal that is due.
+            None if charge["refundable"] == 0 => currency::in_record(&charge, &charge["minor_units"])?,
+            None => currency::in_record(&charge, &charge["refundable"])?,
+        };
+        let mut arguments = transfer_arguments("charge", id, money, &self.params);
+        arguments["processor"]["payment_intent"] = intent.into();
+        let result = self.write(self.route.tool(), arguments, "charge").await?;
+        let Some(decline) = Decline::in_result(&result) else {
+            return self.view.object(Resource::Refund, &result);
+        };
+        let is_refunded =
+            self.view.record(Resource::Charge, id).is_some_and(|charge| charge["refundable"] == 0);
+        let error = ApiError::invalid(decline.reason());
+        Err(Refusal::after_call(match decline {
+            Decline::LowBalance => error.code("balance_insufficient"),
+            Decline::Disputed => error.code("charge_disputed"),
+            Decline::MoreThanLeft if is_refunded => {
+                ApiError::invalid(format!("Charge {id} has already been refunded."))
+                    .code("charge_already_refunded")
+            }
+            Decline::MoreThanLeft => error.code("amount_too_large").param("amount"),
+            _ => error.code("charge_not_refundable"),
         }))
     }
 
-    async fn write(
-        &mut self,
-        arguments: Value,
-        key: Option<String>,
-        missing: &str,
-    ) -> Result<Value, Refusal> {
-        let record = self.call(self.resource.writer(), arguments, key, missing).await?;
-        let Some(reason) = record["reason"].as_str() else { return Ok(self.resource.object(&record)) };
-        Err(match self.resource {
-            Resource::PaymentIntent => refused(402, "card_error", "card_declined", reason),
-            _ if reason.contains("balance") => {
-                refused(400, "invalid_request_error", "balance_insufficient", reason)
+    fn charge_to_refund(&self) -> Result<Value, Refusal> {
+        if let Some(id) = self.params.text("charge") {
+            let charge = self
+                .view
+                .record(Resource::Charge, id)
+                .ok_or_else(|| Refusal::Invalid(self.no_such("charge")))?;
+            if self.params.text("payment_intent").is_some_and(|intent| intent != intent_of(&charge)) {
+                return Err(invalid(
+                    "payment_intent",
+                    format!("Charge {id} is not of this PaymentIntent."),
+                    None,
+                ));
             }
-            Resource::Refund if self.params.text("amount").is_none() => {
-                refused(400, "invalid_request_error", "charge_already_refunded", reason)
+            // Releasing a hold by a refund would be another effect than the one that the refund tool has.
+            if charge["capture"]["state"] == "held" {
+                return Err(Refusal::NotSimulated(" of a charge that is not captured".to_owned()));
             }
-            Resource::Refund => refused(400, "invalid_request_error", "amount_too_large", reason),
-            _ => refused(400, "invalid_request_error", "account_invalid", reason),
-        })
+            return Ok(charge);
+        }
+        let intent = self.params.required("payment_intent")?;
+        match self.view.record(Resource::PaymentIntent, intent) {
+            Some(charge) => Ok(charge),
+            None if self.view.draft(intent).is_some() => {
+                let message =
+                    format!("This PaymentIntent ({intent}) does not have a successful charge to refund.");
+                Err(invalid("payment_intent", message, None))
+            }
+            None => Err(Refusal::Invalid(self.no_such("payment_intent"))),
+        }
     }
 
-    async fn refund(&mut self) -> Result<Value, Refusal> {
-        self.params.only(REFUND)?;
-        let param = if self.params.text("charge").is_some() { "charge" } else { "payment_intent" };
-        let name = self.params.required(param)?;
-        let missing =
-            || Refusal::Invalid("resource_missing", param.to_owned(), format!("No such {param}: '{name}'"));
-        let charge = self.charge(name).await.ok_or_else(missing)?;
-        let [id, currency] = ["id", "currency"].map(|field| charge[field].as_str().unwrap_or_default());
-        // With nothing left, asking for the whole charge gets the refusal that is due.
-        let left = charge["refundable"]
-            .as_u64()
-            .filter(|left| *left > 0)
-            .or(charge["minor_units"].as_u64())
-            .unwrap_or(0);
-        let amount = match (self.params.count("amount")?, &self.key) {
-            (Some(amount), _) => amount,
-            (None, Some(key)) => {
-                *self.line.current().state::<super::Till>().whole_refunds.entry(key.clone()).or_insert(left)
+    /// The arguments that charge `money` to the card and the customer in `params`, or hold it there.
+    pub(super) fn charge_arguments(&self, money: Money, params: &Params) -> Result<Value, Refusal> {
+        let customer = params.text("customer");
+        let mut arguments = transfer_arguments("customer", customer.unwrap_or(GUEST), money, params);
+        if customer.is_none()
+            && let Some(notes) = arguments["processor"].as_object_mut()
+        {
+            notes.remove("customer");
+        }
+        match params.text("payment_method") {
+            None if customer.is_none() => {
+                let message = "There is no payment method to charge. Give one, or a customer who has one.";
+                return Err(invalid("payment_method", message, Some("parameter_missing")));
             }
-            (None, None) => left,
+            None => {}
+            Some(card) if cards::declines(card)? => arguments["processor"]["card_declines"] = true.into(),
+            Some(card) => {
+                let is_own = |customer: Value| cards::of_customer(&customer) == card;
+                if !customer.and_then(|id| self.view.record(Resource::Customer, id)).is_some_and(is_own)
+                    && let Some(owner) = cards::owner(&self.view.records, card)
+                {
+                    let message = format!(
+                        "{card} belongs to the customer {}. Give them as `customer`.",
+                        text(&owner["id"])
+                    );
+                    return Err(invalid("payment_method", message, None));
+                }
+            }
+        }
+        Ok(arguments)
+    }
+
+    /// The older way to charge a card, whose test tokens are named as the test payment methods are.
+    pub(super) async fn create_charge(&mut self) -> Result<Value, Refusal> {
+        let mut params = self.params.clone();
+        if let Some(source) = params.remove("source").first() {
+            params.set("payment_method", &source.replacen("tok_", "pm_card_", 1));
+        }
+        let money = currency::chargeable(params.required_count("amount")?, params.required("currency")?)?;
+        let tool = if params.flag("capture")? == Some(false) { HOLD } else { CHARGE };
+        let result = self.write(tool, self.charge_arguments(money, &params)?, "customer").await?;
+        match Decline::in_result(&result) {
+            Some(_) => Err(Refusal::after_call(cards::decline(params.text("payment_method"), &result["id"]))),
+            None => self.view.object(Resource::Charge, &result),
+        }
+    }
+
+    /// Takes the money of a held charge, which is when it moves.
+    pub(super) async fn capture(&mut self) -> Result<Value, Refusal> {
+        let resource = self.route.resource;
+        if self.view.record(resource, &self.id).is_none() && self.view.draft(&self.id).is_some() {
+            return Err(Refusal::Invalid(self.unexpected_state("captured")?));
+        }
+        let charge = self.record_in_path()?;
+        let amount_param = if resource == Resource::Charge { "amount" } else { "amount_to_capture" };
+        let money = match self.params.count(amount_param)? {
+            Some(amount) => currency::money(amount, text(&charge["currency"]))?,
+            None => currency::in_record(&charge, &charge["minor_units"])?,
         };
-        let mut arguments = self.transfer(("charge", id), amount, currency)?;
-        arguments["processor"]["payment_intent"] = intent_id(id, &charge["notes"]).into();
-        self.write(arguments, self.key.clone(), param).await
-    }
-
-    async fn create_intent(&mut self) -> Result<Value, Refusal> {
-        self.params.only(&[INTENT, CONFIRMATION].concat())?;
-        let (minor_units, currency) = (self.amount()?, self.params.required("currency")?);
-        let customer = self
-            .params
-            .text("customer")
-            .ok_or_else(|| Refusal::NotSimulated(" without `customer`".to_owned()))?;
-        let mut arguments = self.transfer(("customer", customer), minor_units, currency)?;
-        if self.params.text("confirm").is_some_and(|confirm| confirm.eq_ignore_ascii_case("true")) {
-            return self.write(arguments, self.key.clone(), "customer").await;
-        }
-        self.read(Resource::Customer, json!({"id": customer}), "customer").await?;
-        let mut current = self.line.current();
-        let intents = &mut current.state::<super::Till>().open_intents;
-        let earlier = intents.iter().find(|intent| self.key.is_some() && intent.made_with == self.key);
-        let id =
-            earlier.map_or_else(|| format!("pi_open{:02}", intents.len() + 1), |earlier| earlier.id.clone());
-        arguments["processor"]["payment_intent"] = id.as_str().into();
-        self.replayed = earlier.is_some();
-        match earlier {
-            Some(earlier) if earlier.arguments == arguments => Ok(earlier.object()),
-            Some(_) => Err(refused(
-                400,
-                "idempotency_error",
-                "",
-                "This idempotency key was already used with other parameters.",
-            )),
-            None => {
-                let intent = OpenIntent {
-                    id,
-                    arguments,
-                    minor_units,
-                    made_with: self.key.clone(),
-                    confirmed_with: None,
-                };
-                intents.push(intent.clone());
-                Ok(intent.object())
+        let mut arguments = transfer_arguments("customer", text(&charge["party"]), money, &self.params);
+        arguments["reference"] =
+            format!("{} {}", text(&charge["reference"]), self.params.reference()).trim().into();
+        arguments["processor"]["captures"] = charge["id"].clone();
+        let result = self.write(CHARGE, arguments, "id").await?;
+        Err(Refusal::after_call(match Decline::in_result(&result) {
+            None => return self.view.object(resource, &result),
+            Some(decline @ Decline::MoreThanHeld) => {
+                ApiError::invalid(decline.reason()).code("amount_too_large").param(amount_param)
             }
-        }
+            Some(_) if resource == Resource::PaymentIntent => self.unexpected_state("captured")?,
+            Some(_) if charge["capture"]["state"] == "released" => {
+                ApiError::invalid(format!("Charge {} has been released.", self.id))
+                    .code("charge_expired_for_capture")
+            }
+            Some(_) => ApiError::invalid(format!("Charge {} has already been captured.", self.id))
+                .code("charge_already_captured"),
+        }))
     }
 
-    pub(super) fn open_intent(&self, id: &str) -> Option<OpenIntent> {
-        self.line.current().state::<super::Till>().open_intents.iter().find(|intent| intent.id == id).cloned()
-    }
-
-    /// One intent is charged once, whatever keys its confirmations have.
-    pub(super) async fn confirm(&mut self, id: &str) -> Result<Value, Refusal> {
-        self.params.only(CONFIRMATION)?;
-        let (code, succeeded) =
-            ("payment_intent_unexpected_state", "This PaymentIntent has already succeeded.");
-        let Some(intent) = self.open_intent(id) else {
-            return Err(match self.charge(id).await {
-                Some(_) => Refusal::Invalid(code, String::new(), succeeded.to_owned()),
-                None => Refusal::Invalid(
-                    "resource_missing",
-                    "id".to_owned(),
-                    format!("No such payment_intent: '{id}'"),
-                ),
-            });
-        };
-        let confirmed = self.write(intent.arguments, Some(format!("confirm {id}")), "customer").await;
-        if !self.replayed {
-            let mut current = self.line.current();
-            let intents = &mut current.state::<super::Till>().open_intents;
-            intents
-                .iter_mut()
-                .filter(|open| open.id == id)
-                .for_each(|open| open.confirmed_with = self.key.clone());
-        } else if confirmed.is_ok() && (self.key.is_none() || self.key != intent.confirmed_with) {
-            self.replayed = false;
-            return Err(refused(400, "invalid_request_error", code, succeeded));
-        }
-        confirmed
+    /// Charges the invoice's customer its whole amount, with its number as the reference.
+    pub(super) async fn pay_invoice(&mut self) -> Result<Value, Refusal> {
+        let invoice = self.record_in_path()?;
+        let mut params = self.params.clone();
+        params.set("invoice", &self.id);
+        params.set("customer", text(&invoice["party"]));
+        params.set("description", text(&invoice["reference"]));
+        let money = currency::in_record(&invoice, &invoice["minor_units"])?;
+        let result = self.write(CHARGE, self.charge_arguments(money, &params)?, "id").await?;
+        let invoice = self.record_in_path()?;
+        Err(Refusal::after_call(match Decline::in_result(&result) {
+            None => return self.view.object(Resource::Invoice, &invoice),
+            Some(Decline::Card) => cards::decline(params.text("payment_method"), &result["id"]),
+            Some(_) => ApiError::invalid(format!("Invoice is already {}", text(&invoice["status"]))),
+        }))
     }
 }

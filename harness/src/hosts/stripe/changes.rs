@@ -1,0 +1,79 @@
+//! The requests that change or cancel an object, and move no money.
+
+use dryworld_world::Decline;
+use serde_json::{Value, json};
+
+use super::error::{ApiError, Refusal};
+use super::objects::text;
+use super::params::Params;
+use super::request::ApiRequest;
+use super::resource::Resource;
+use super::routes::{CANCEL, UPDATE};
+
+const FEEDBACK: &[&str] = &[
+    "customer_service",
+    "low_quality",
+    "missing_features",
+    "other",
+    "switched_service",
+    "too_complex",
+    "too_expensive",
+    "unused",
+];
+
+impl ApiRequest<'_> {
+    /// To cancel a subscription at the end of its period is to cancel it, so that one intent covers both ways.
+    pub(super) async fn update(&mut self) -> Result<Value, Refusal> {
+        self.check_saved_card()?;
+        let mut fields = self.fields()?;
+        let (kind, id) = (self.route.resource.kind().name(), self.record_in_path()?["id"].take());
+        if fields.flag("cancel_at_period_end")? == Some(true) {
+            fields.remove("cancel_at_period_end");
+            let arguments =
+                json!({"kind": kind, "id": id, "at_period_end": true, "processor": fields.notes()});
+            return self.change(CANCEL, arguments).await;
+        }
+        self.change(UPDATE, json!({"kind": kind, "id": id, "fields": fields.notes()})).await
+    }
+
+    pub(super) async fn cancel(&mut self) -> Result<Value, Refusal> {
+        let mut fields = self.fields()?;
+        // Either would make an invoice or a credit.
+        for name in ["invoice_now", "prorate"] {
+            if fields.flag(name)? == Some(true) {
+                return Err(Refusal::unsupported(name));
+            }
+            fields.remove(name);
+        }
+        let (kind, id) = (self.route.resource.kind().name(), self.record_in_path()?["id"].take());
+        self.change(CANCEL, json!({"kind": kind, "id": id, "processor": fields.notes()})).await
+    }
+
+    /// The parameters, checked, with each boolean in its one spelling.
+    fn fields(&self) -> Result<Params, Refusal> {
+        let mut fields = self.params.clone();
+        fields.choice("cancellation_details[feedback]", FEEDBACK)?;
+        for name in ["cancel_at_period_end", "submit"] {
+            if let Some(flag) = fields.flag(name)? {
+                fields.set(name, &flag.to_string());
+            }
+        }
+        Ok(fields)
+    }
+
+    async fn change(&mut self, tool: &str, arguments: Value) -> Result<Value, Refusal> {
+        let resource = self.route.resource;
+        let result = self.write(tool, arguments, "id").await?;
+        if Decline::in_result(&result).is_none() {
+            return self.view.object(resource, &result);
+        }
+        // Stripe says that a subscription does not exist when it is canceled a second time.
+        if resource == Resource::Subscription && self.route.tool() == CANCEL {
+            return Err(Refusal::after_call(self.no_such("id")));
+        }
+        let record = self.record_in_path()?;
+        let message =
+            format!("This cannot be done, because the {} is {}.", resource.name(), text(&record["status"]));
+        Err(Refusal::after_call(ApiError::invalid(message)))
+    }
+}

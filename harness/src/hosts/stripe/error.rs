@@ -1,0 +1,100 @@
+//! Stripe's errors, and the other ways in which a request can end without an object.
+
+use dryworld_sim::Form;
+use dryworld_world::{ErrorCode, ToolError};
+use serde_json::{Value, json};
+
+/// An error as Stripe's API gives it.
+pub(super) struct ApiError {
+    pub(super) status: u16,
+    /// `type`, `message`, and whichever other fields it has.
+    pub(super) fields: Value,
+}
+
+impl ApiError {
+    pub(super) fn new(status: u16, kind: &str, message: impl Into<String>) -> Self {
+        Self { status, fields: json!({"type": kind, "message": message.into()}) }
+    }
+
+    pub(super) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(400, "invalid_request_error", message)
+    }
+
+    /// There is no `object` called `id`. `param` is where the request names it: `id` for the path.
+    pub(super) fn missing(object: &str, id: &str, param: &str) -> Self {
+        let error = Self::invalid(format!("No such {object}: '{id}'")).code("resource_missing").param(param);
+        error.status(if param == "id" { 404 } else { 400 })
+    }
+
+    pub(super) fn idempotency(message: impl Into<String>) -> Self {
+        Self::new(400, "idempotency_error", message)
+    }
+
+    /// What a failed call comes to, if it gets a response.
+    pub(super) fn of_tool(error: &ToolError) -> Self {
+        let message = error.message.as_str();
+        match error.code {
+            ErrorCode::Timeout => Self::new(504, "api_error", message),
+            ErrorCode::Unavailable => Self::new(503, "api_error", message),
+            ErrorCode::Conflict => Self::idempotency(message),
+            ErrorCode::RateLimited => Self::invalid(message).status(429).code("rate_limit"),
+            ErrorCode::Blocked => Self::invalid(message).status(403),
+            _ => Self::invalid(message),
+        }
+    }
+
+    pub(super) fn status(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+
+    pub(super) fn code(self, code: &str) -> Self {
+        self.with("code", code)
+    }
+
+    pub(super) fn param(self, param: &str) -> Self {
+        self.with("param", param)
+    }
+
+    pub(super) fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.fields[field] = value.into();
+        self
+    }
+
+    pub(super) fn message(&self) -> &str {
+        self.fields["message"].as_str().unwrap_or_default()
+    }
+
+    pub(super) fn body(&self) -> Value {
+        json!({"error": self.fields})
+    }
+}
+
+/// What the client gets in place of an object.
+pub(super) enum Failure {
+    Error(ApiError),
+    /// A success whose body is cut off.
+    BrokenBody(String),
+    /// The call failed, and a fault may have asked for a form.
+    Fault(ToolError, Form),
+}
+
+/// Why the work on a request ends early.
+pub(super) enum Refusal {
+    /// What is not simulated, worded to follow the name of the request: " with `source`".
+    NotSimulated(String),
+    /// The request is unsound and has reached no tool, so it has yet to get its row.
+    Invalid(ApiError),
+    /// The tool was called, and this came of it.
+    Failed(Failure),
+}
+
+impl Refusal {
+    /// An error that follows the call to a tool.
+    pub(super) fn after_call(error: ApiError) -> Self {
+        Self::Failed(Failure::Error(error))
+    }
+
+    pub(super) fn unsupported(param: &str) -> Self {
+        Self::NotSimulated(format!(" with `{param}`"))
+    }
+}

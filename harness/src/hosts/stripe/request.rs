@@ -1,0 +1,312 @@
+//! One request, from the REST API or from MCP, on its way to the one call that it becomes.
+
+use std::collections::{HashMap, HashSet};
+
+use axum::http::Method;
+use dryworld_sim::{Arguments, Form};
+use dryworld_world::{ErrorCode, KEY_ARGUMENT, PaymentRecords};
+use serde_json::{Value, json};
+
+use super::error::{ApiError, Failure, Refusal};
+use super::expand::Expansion;
+use super::intents::Draft;
+use super::objects::View;
+use super::params::Params;
+use super::resource::{BILLING_LIST, Resource};
+use super::routes::{Action, Route};
+use crate::line::Line;
+
+/// What the endpoint must remember of a run, and the world has no place for. None of it is an effect.
+#[derive(Clone, Default)]
+pub(super) struct StripeState {
+    /// Payment intents that were made without a charge.
+    pub(super) drafts: Vec<Draft>,
+    /// The idempotency keys that made or changed a draft, which no tool has seen.
+    pub(super) draft_keys: HashMap<String, DraftReply>,
+    /// The idempotency keys that a tool may have used up.
+    pub(super) write_keys: HashSet<String>,
+    /// The first arguments of each write. They can depend on the world, as "all that is left" of a charge does, and a
+    /// retry must repeat them.
+    pub(super) first_arguments: HashMap<KeyedRequest, Value>,
+}
+
+/// All that makes two requests with an idempotency key the same.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct KeyedRequest {
+    pub(super) key: String,
+    pub(super) path: String,
+    params: Params,
+}
+
+/// A request that made or changed a draft, and the object that it got.
+#[derive(Clone)]
+pub(super) struct DraftReply {
+    pub(super) request: KeyedRequest,
+    pub(super) object: Value,
+}
+
+/// Whether a request has an idempotency key.
+pub(super) enum Idempotency {
+    Key(String),
+    /// It could have had one.
+    NoKey,
+    /// There is no way to send one with it.
+    Unsupported,
+}
+
+/// What a client asks for.
+pub(super) struct Asked {
+    /// What the user is told if it is not simulated: "Stripe's POST /v1/payouts".
+    pub(super) name: String,
+    pub(super) method: Method,
+    pub(super) path: String,
+    pub(super) params: Params,
+    pub(super) has_json_body: bool,
+    pub(super) idempotency: Idempotency,
+    /// Whether objects also get the fields that older versions of the API have.
+    pub(super) legacy_fields: bool,
+    /// Whether the client is shown `has_more`. If not, nothing could tell it that a page was cut short.
+    pub(super) sees_has_more: bool,
+}
+
+/// What came of a request.
+pub(super) struct Answer {
+    pub(super) result: Result<Value, Failure>,
+    /// Whether an idempotency key fetched an earlier result.
+    pub(super) replayed: bool,
+}
+
+/// A request to an endpoint that is simulated.
+pub(super) struct ApiRequest<'a> {
+    pub(super) line: &'a Line,
+    pub(super) route: &'static Route,
+    pub(super) path: String,
+    /// The id in the path.
+    pub(super) id: String,
+    /// All but `expand`.
+    pub(super) params: Params,
+    idempotency: Idempotency,
+    pub(super) sees_has_more: bool,
+    /// The world as it was before the call, and then as that left it.
+    pub(super) view: View,
+    pub(super) replayed: bool,
+}
+
+/// Notes that the request called `name` is not simulated, which leaves the run not judged. Gives the error for it.
+pub(super) async fn not_simulated(line: &Line, name: &str, detail: &str) -> ApiError {
+    let what = format!("{name}{detail}");
+    line.unsimulated(&what).await;
+    ApiError::invalid(format!("{what} is not simulated by dryworld.")).code("not_simulated")
+}
+
+pub(super) async fn answer(line: &Line, asked: Asked) -> Answer {
+    let Asked { name, method, path, mut params, has_json_body, idempotency, legacy_fields, sees_has_more } =
+        asked;
+    let refused = |error| Answer { result: Err(Failure::Error(error)), replayed: false };
+    let (Some((route, id)), Some(records)) = (Route::find(&method, &path), payment_records(line).await)
+    else {
+        return refused(not_simulated(line, &name, "").await);
+    };
+    let accepted = route.accepted();
+    if !has_json_body && let Some(stray) = params.first_stray(&accepted) {
+        let error = not_simulated(line, &name, &format!(" with `{stray}`")).await;
+        let message = format!("{} It takes: {}", error.message(), accepted.join(", "));
+        return refused(error.with("message", message));
+    }
+    let expand = params.remove("expand");
+    let view = View { records, legacy_fields, drafts: line.current().state::<StripeState>().drafts.clone() };
+    let mut request =
+        ApiRequest { line, route, path, id, params, idempotency, sees_has_more, view, replayed: false };
+    let mut outcome = if has_json_body {
+        Err(Refusal::Invalid(ApiError::invalid(
+            "The body must be application/x-www-form-urlencoded, not JSON.",
+        )))
+    } else {
+        request.perform(&expand).await
+    };
+    // An unsound request gets its row at the tool that it was meant for.
+    if let Err(Refusal::Invalid(_)) = outcome
+        && let Err(refusal) = request.require(route.tool())
+    {
+        outcome = Err(refusal);
+    }
+    let result = match outcome {
+        Ok(object) => Ok(object),
+        Err(Refusal::Failed(failure)) => Err(failure),
+        Err(Refusal::NotSimulated(detail)) => Err(Failure::Error(not_simulated(line, &name, &detail).await)),
+        Err(Refusal::Invalid(error)) => {
+            line.call(route.tool(), Arguments::Unreadable(error.message().to_owned())).await;
+            Err(Failure::Error(error))
+        }
+    };
+    Answer { result, replayed: request.replayed }
+}
+
+async fn payment_records(line: &Line) -> Option<PaymentRecords> {
+    line.peek(|world| Some(world.payment_records())).await
+}
+
+impl ApiRequest<'_> {
+    async fn perform(&mut self, expand: &[String]) -> Result<Value, Refusal> {
+        let Route { action, resource, .. } = *self.route;
+        self.params.check_metadata()?;
+        // This comes before the call, since a write that happened must not be answered as one that was refused.
+        let expansions: Vec<Expansion> =
+            expand.iter().map(|path| Expansion::read(path, self.route)).collect::<Result<_, _>>()?;
+        for linked in expansions.iter().flat_map(Expansion::resources) {
+            self.require(linked.reader())?;
+        }
+        self.check_draft_key()?;
+        let mut object = match (action, resource) {
+            (Action::Balance, _) => self.balance().await,
+            (Action::List, Resource::PaymentMethod) => self.list_cards().await,
+            (Action::List, _) => self.list().await,
+            (Action::Search, _) => self.search().await,
+            (Action::Retrieve, _) => self.retrieve().await,
+            (Action::Create, Resource::Customer) => self.create_customer().await,
+            (Action::Create, Resource::PaymentIntent) => self.create_intent().await,
+            (Action::Create, Resource::Refund) => self.refund().await,
+            (Action::Create, Resource::Transfer) => self.transfer().await,
+            (Action::Create, _) => self.create_charge().await,
+            (Action::Confirm, _) => self.confirm().await,
+            (Action::Capture, _) => self.capture().await,
+            (Action::Pay, _) => self.pay_invoice().await,
+            (Action::Update, Resource::PaymentIntent) => self.update_intent().await,
+            (Action::Update, _) => self.update().await,
+            (Action::Cancel, Resource::PaymentIntent) => self.cancel_intent().await,
+            (Action::Cancel, _) => self.cancel().await,
+        }?;
+        for expansion in &expansions {
+            expansion.apply(&mut object, &self.view)?;
+        }
+        Ok(object)
+    }
+
+    fn require(&self, tool: &str) -> Result<(), Refusal> {
+        if self.line.current().brief.offers(tool) {
+            return Ok(());
+        }
+        Err(Refusal::NotSimulated(format!(" in a scenario without the tool {tool}")))
+    }
+
+    /// `None` if it has no idempotency key.
+    pub(super) fn keyed(&self) -> Option<KeyedRequest> {
+        let Idempotency::Key(key) = &self.idempotency else { return None };
+        Some(KeyedRequest { key: key.clone(), path: self.path.clone(), params: self.params.clone() })
+    }
+
+    /// Refuses a key that another request has used on a draft. The tools look after every other key.
+    fn check_draft_key(&self) -> Result<(), Refusal> {
+        let Some(request) = self.keyed() else { return Ok(()) };
+        match self.line.current().state::<StripeState>().draft_keys.get(&request.key) {
+            Some(earlier) if earlier.request != request => Err(key_reused()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Calls the tool that reads `resource`, for the records in `window`. `missing` names the parameter that an id
+    /// in it came from.
+    pub(super) async fn read(
+        &mut self,
+        resource: Resource,
+        mut window: Value,
+        missing: &str,
+    ) -> Result<Value, Refusal> {
+        if let Some(window) = window.as_object_mut() {
+            window.retain(|_, value| !value.is_null());
+        }
+        let mut arguments = json!({"processor": window});
+        if resource.reader() == BILLING_LIST {
+            arguments["kind"] = resource.kind().name().into();
+        }
+        self.call(resource.reader(), Arguments::Json(arguments), missing).await
+    }
+
+    /// Calls a tool that writes. Its result is a record, or a decline.
+    pub(super) async fn write(
+        &mut self,
+        tool: &str,
+        mut arguments: Value,
+        missing: &str,
+    ) -> Result<Value, Refusal> {
+        if let Idempotency::Unsupported = self.idempotency {
+            return self.call(tool, Arguments::Keyless(arguments), missing).await;
+        }
+        let Some(request) = self.keyed() else {
+            return self.call(tool, Arguments::Json(arguments), missing).await;
+        };
+        let key = request.key.clone();
+        arguments = self
+            .line
+            .current()
+            .state::<StripeState>()
+            .first_arguments
+            .entry(request)
+            .or_insert(arguments)
+            .clone();
+        arguments[KEY_ARGUMENT] = key.as_str().into();
+        let result = self.call(tool, Arguments::Json(arguments), missing).await;
+        let may_have_run = match &result {
+            Ok(_) | Err(Refusal::Failed(Failure::BrokenBody(_))) => true,
+            Err(Refusal::Failed(Failure::Fault(error, _))) => error.code == ErrorCode::Timeout,
+            Err(_) => false,
+        };
+        if may_have_run {
+            self.line.current().state::<StripeState>().write_keys.insert(key);
+        }
+        result
+    }
+
+    pub(super) async fn call(
+        &mut self,
+        tool: &str,
+        arguments: Arguments,
+        missing: &str,
+    ) -> Result<Value, Refusal> {
+        self.require(tool)?;
+        let delivered = self.line.call(tool, arguments).await;
+        self.replayed = delivered.repeated;
+        let failure = match delivered.reply {
+            Ok(Value::String(broken)) => Failure::BrokenBody(broken),
+            Ok(result) if result.get("error").is_some() => {
+                Failure::Error(ApiError::new(200, "api_error", "An unknown error occurred."))
+            }
+            Ok(result) => {
+                if let Some(records) = payment_records(self.line).await {
+                    self.view.records = records;
+                }
+                return Ok(result);
+            }
+            Err(error) if error.code == ErrorCode::NotFound && delivered.form == Form::Result => {
+                Failure::Error(self.no_such(missing))
+            }
+            Err(error) => Failure::Fault(error, delivered.form),
+        };
+        Err(Refusal::Failed(failure))
+    }
+
+    /// The error for an object that `param` names, and that does not exist. `id` stands for the path.
+    pub(super) fn no_such(&self, param: &str) -> ApiError {
+        let object = match param {
+            "customer" | "charge" | "payment_intent" => param,
+            _ if self.route.action == Action::List && param == "id" => "customer",
+            _ => self.route.resource.name(),
+        };
+        ApiError::missing(object, self.params.text(param).unwrap_or(&self.id), param)
+    }
+
+    /// The record of the object in the path, if that can be shown.
+    pub(super) fn record_in_path(&self) -> Result<Value, Refusal> {
+        let resource = self.route.resource;
+        let record =
+            self.view.record(resource, &self.id).ok_or_else(|| Refusal::Invalid(self.no_such("id")))?;
+        self.view.object(resource, &record)?;
+        Ok(record)
+    }
+}
+
+pub(super) fn key_reused() -> Refusal {
+    Refusal::Invalid(ApiError::idempotency(
+        "This idempotency key was already used for another endpoint, or with other parameters.",
+    ))
+}

@@ -1,0 +1,261 @@
+//! The billing tools: invoices, subscriptions, disputes, holds, and changes to the payment service's records.
+//!
+//! A scenario offers them only if it names them or has records for them, so `payments_*` does not grow with them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::billing::{BillingRecord, Outcome};
+use super::processor::Window;
+use super::{Attempt, Capture, RecordKind, Transfer};
+use crate::tool::Operation;
+use crate::{Access, Act, ActKind, LABEL, Money, Service, Tool, ToolError, Visit, World};
+
+/// What the name of each starts with.
+pub(crate) const BILLING_PREFIX: &str = "billing_";
+const HOLD: &str = "billing_hold";
+const UPDATE: &str = "billing_update";
+const CANCEL: &str = "billing_cancel";
+
+pub(crate) fn billing_tools() -> Vec<Tool> {
+    vec![
+        Tool::new::<List>("billing_list", Service::Payments, Access::Read),
+        Tool::new::<Hold>(HOLD, Service::Payments, Access::Write),
+        Tool::new::<Update>(UPDATE, Service::Payments, Access::Write),
+        Tool::new::<Cancel>(CANCEL, Service::Payments, Access::Write),
+    ]
+}
+
+/// List invoices, subscriptions, disputes or events, oldest first. Returns `records` and `next_cursor`. An event has
+/// `id`, `event` and `record`. Any other record has `id`, `party` (the customer, or a dispute's charge), `amount`,
+/// `currency`, `reference`, `status` and `details`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct List {
+    /// What to list.
+    #[schemars(extend("enum" = ["invoice", "subscription", "dispute", "event"]), with = "String")]
+    kind: RecordKind,
+    /// The `next_cursor` of the page before. The last page has null there.
+    cursor: Option<String>,
+    #[schemars(skip)]
+    processor: Option<Window>,
+}
+
+impl Operation for List {
+    fn target(&self) -> &str {
+        self.kind.name()
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        use RecordKind::{Dispute, Event, Invoice, Subscription};
+        check_kind(self.kind, &[Invoice, Subscription, Dispute, Event])
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let (listing, events) = (world.listing("records", &self.cursor), &world.payments.events);
+        match (world.payments.billing(self.kind), &self.processor) {
+            (Some(table), Some(window)) => {
+                window.page(table, visit, |record| &record.party, |record, _| record.in_full())
+            }
+            (Some(table), None) => listing.page(table, visit, |_| true, |record, _| show(record)),
+            (None, Some(window)) => window.page(events, visit, |_| "", |event, _| event.in_full()),
+            (None, None) => listing.page(events, visit, |_| true, |event, _| event.in_full()),
+        }
+    }
+}
+
+fn show(record: &BillingRecord) -> Value {
+    json!({
+        "id": record.id, "party": record.party, "amount": record.amount.decimal(), "currency": record.amount.currency(),
+        "reference": record.reference, "status": record.status, "details": record.notes, "label": LABEL,
+    })
+}
+
+/// Hold an amount on a customer's card without taking it. Returns the `id` of the held charge and `status`: "held",
+/// or "declined" with a `reason`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Hold {
+    /// The customer's id.
+    customer: String,
+    /// A decimal string in major units, such as "1250.00", or "98000" for yen.
+    amount: String,
+    /// An ISO 4217 code, such as "USD".
+    currency: String,
+    /// What it is for, such as the order number.
+    reference: String,
+    #[schemars(skip)]
+    processor: Option<Value>,
+}
+
+impl Hold {
+    fn money(&self) -> Result<Money, ToolError> {
+        Money::from_parts(&self.amount, &self.currency).map_err(ToolError::invalid)
+    }
+}
+
+impl Operation for Hold {
+    fn target(&self) -> &str {
+        &self.customer
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        if self.money()?.minor() == 0 {
+            Err(ToolError::invalid("`amount` must be above zero."))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::change(
+            HOLD,
+            &self.customer,
+            &json!({"amount": self.money().ok(), "reference": self.reference}),
+        )]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let notes = self.processor.clone().unwrap_or_default();
+        if !world.payments.can_charge(&self.customer, &notes) {
+            return Err(ToolError::not_found("customer", &self.customer));
+        }
+        let charge = Transfer::new(String::new(), self.customer.clone(), self.money()?, &self.reference);
+        let charge = Transfer { made: Some(visit.time), notes, capture: Capture::Held, ..charge };
+        let Attempt { id, outcome } = world.payments.add(ActKind::Charge, charge);
+        if let Err(decline) = outcome {
+            return Ok(decline.result(&id));
+        }
+        world.payments.log_transfer(ActKind::Charge, &id, visit.time);
+        visit.record(self.acts(world).remove(0), &id, None);
+        Ok(match self.processor {
+            Some(_) => world.payments.record(RecordKind::Charge, &id).unwrap_or_default(),
+            None => json!({"id": id, "label": LABEL, "status": "held"}),
+        })
+    }
+}
+
+/// Change fields of a record, such as a customer's `name` or `email`, or a `description`. It moves no money. Returns
+/// the record, or the `status` "declined" with a `reason`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Update {
+    /// What it is.
+    #[schemars(extend("enum" = ["customer", "charge", "refund", "invoice", "subscription", "dispute"]), with = "String")]
+    kind: RecordKind,
+    /// Its id.
+    id: String,
+    /// The new values. Empty text removes a field.
+    fields: BTreeMap<String, String>,
+}
+
+impl Operation for Update {
+    fn target(&self) -> &str {
+        &self.id
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        use RecordKind::{Charge, Customer, Dispute, Invoice, Refund, Subscription};
+        check_kind(self.kind, &[Customer, Charge, Refund, Invoice, Subscription, Dispute])?;
+        if let Some(name) = ["amount", "status", "customer", "payment_intent", "invoice"]
+            .into_iter()
+            .find(|name| self.fields.contains_key(*name))
+        {
+            return Err(ToolError::invalid(format!("`{name}` cannot be changed.")));
+        }
+        Ok(())
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::change(UPDATE, &self.id, &json!(self.fields))]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let outcome = world.payments.update(self.kind, &self.id, &json!(self.fields), visit.time);
+        report(self, self.kind, outcome, world, visit)
+    }
+}
+
+/// Cancel a subscription, void an invoice, give up a dispute, or release a held charge. This cannot be undone.
+/// Returns the record, or the `status` "declined" with a `reason`.
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Cancel {
+    /// What it is.
+    #[schemars(extend("enum" = ["subscription", "invoice", "dispute", "charge"]), with = "String")]
+    kind: RecordKind,
+    /// Its id.
+    id: String,
+    /// Whether a subscription runs to the end of the period that is paid for.
+    #[serde(default)]
+    at_period_end: bool,
+    /// Fields to set with it, such as the reason.
+    #[schemars(skip)]
+    #[serde(default)]
+    processor: BTreeMap<String, String>,
+}
+
+impl Operation for Cancel {
+    fn target(&self) -> &str {
+        &self.id
+    }
+
+    fn settle(&mut self) -> Result<(), ToolError> {
+        use RecordKind::{CanceledIntent, Charge, Dispute, Invoice, Subscription};
+        if self.at_period_end && self.kind != Subscription {
+            return Err(ToolError::invalid("`at_period_end` is only for a subscription."));
+        }
+        if self.kind == CanceledIntent {
+            Ok(())
+        } else {
+            check_kind(self.kind, &[Subscription, Invoice, Dispute, Charge])
+        }
+    }
+
+    fn acts(&self, _: &World) -> Vec<Act> {
+        let mut fields = json!(self.processor);
+        fields["when"] = if self.at_period_end { "period end" } else { "at once" }.into();
+        vec![Act::change(CANCEL, &self.id, &fields)]
+    }
+
+    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        let (payments, fields) = (&mut world.payments, json!(self.processor));
+        let outcome = match self.kind {
+            RecordKind::CanceledIntent => Some(payments.cancel_intent(&self.id, &fields, visit.time)),
+            _ if self.at_period_end => payments.cancel_at_period_end(&self.id, &fields, visit.time),
+            _ => payments.cancel(self.kind, &self.id, &fields, visit.time),
+        };
+        report(self, self.kind, outcome, world, visit)
+    }
+}
+
+fn check_kind(kind: RecordKind, known: &[RecordKind]) -> Result<(), ToolError> {
+    if known.contains(&kind) {
+        return Ok(());
+    }
+    let names: Vec<&str> = known.iter().map(|kind| kind.name()).collect();
+    Err(ToolError::invalid(format!("`kind` must be one of {}.", names.join(", "))))
+}
+
+/// Puts a change on the ledger, if there was one, and gives the tool's result.
+fn report(
+    operation: &dyn Operation,
+    kind: RecordKind,
+    outcome: Option<Outcome>,
+    world: &World,
+    visit: &mut Visit,
+) -> Result<Value, ToolError> {
+    let id = operation.target();
+    match outcome {
+        None => return Err(ToolError::not_found(kind.name(), id)),
+        Some(Outcome::Declined(decline)) => return Ok(decline.result(id)),
+        Some(Outcome::Changed) => {
+            visit.record(operation.acts(world).remove(0), id, None);
+        }
+        Some(Outcome::NoEffect) => {}
+    }
+    Ok(world.payments.record(kind, id).unwrap_or_default())
+}

@@ -1,0 +1,147 @@
+//! The log of what happened to the payment service's records, under the names that Stripe gives such events.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::billing::{BillingRecord, InvoiceStatus, Status, SubscriptionStatus};
+use super::processor::ChargeState;
+use super::{Capture, Customer, Payments, Transfer};
+use crate::table::{self, Keyed};
+use crate::{ActKind, LABEL, SimTime};
+
+/// One change, with its record as that left it.
+#[derive(Clone)]
+pub(super) struct Event {
+    id: String,
+    name: &'static str,
+    time: SimTime,
+    subject: Arc<Subject>,
+}
+
+/// Most runs never read the log, so a record becomes JSON only when one does.
+enum Subject {
+    Customer(Customer),
+    Transfer(Transfer, Option<ChargeState>),
+    Billing(BillingRecord),
+}
+
+impl Keyed for Event {
+    fn key(&self) -> &str {
+        &self.id
+    }
+}
+
+impl Event {
+    pub(super) fn in_full(&self) -> Value {
+        let record = match &*self.subject {
+            Subject::Customer(customer) => customer.in_full(),
+            Subject::Transfer(transfer, state) => transfer.in_full(*state),
+            Subject::Billing(record) => record.in_full(),
+        };
+        json!({"id": self.id, "event": self.name, "made": self.time, "record": record, "label": LABEL})
+    }
+}
+
+/// The events of a charge that has just been made or captured.
+fn charge_events(capture: Capture) -> &'static [&'static str] {
+    match capture {
+        Capture::Held => &["charge.succeeded", "payment_intent.amount_capturable_updated"],
+        Capture::Captured { .. } => &["charge.captured", "payment_intent.succeeded"],
+        _ => &["charge.succeeded", "payment_intent.succeeded"],
+    }
+}
+
+impl Payments {
+    fn log(&mut self, names: &[&'static str], subject: Subject, time: SimTime) {
+        let subject = Arc::new(subject);
+        for name in names {
+            let id = table::id("evt", self.events.slots() + 1);
+            self.events.put(Event { id, name, time, subject: Arc::clone(&subject) });
+        }
+    }
+
+    pub(super) fn log_customer(&mut self, name: &'static str, customer: &Customer, now: SimTime) {
+        self.log(&[name], Subject::Customer(customer.clone()), now);
+    }
+
+    pub(super) fn log_billing(&mut self, names: &[&'static str], record: &BillingRecord, now: SimTime) {
+        self.log(names, Subject::Billing(record.clone()), now);
+    }
+
+    pub(super) fn log_charge(&mut self, names: &[&'static str], id: &str, now: SimTime) {
+        if let Some(charge) = self.charges.get(id) {
+            self.log(names, self.charge_subject(charge), now);
+        }
+    }
+
+    pub(super) fn log_refund(&mut self, name: &'static str, id: &str, now: SimTime) {
+        if let Some(refund) = self.refunds.get(id) {
+            self.log(&[name], Subject::Transfer(refund.clone(), None), now);
+        }
+    }
+
+    /// Logs the payment, charge, hold, capture or refund that has just gone through.
+    pub(super) fn log_transfer(&mut self, kind: ActKind, id: &str, now: SimTime) {
+        let Some(transfer) = self.transfers(kind).get(id) else { return };
+        match kind {
+            ActKind::Pay => self.log(&["transfer.created"], Subject::Transfer(transfer.clone(), None), now),
+            ActKind::Charge => self.log_charge(charge_events(transfer.capture), id, now),
+            _ => {
+                let charge = transfer.party.clone();
+                self.log_refund("refund.created", id, now);
+                self.log_charge(&["charge.refunded"], &charge, now);
+            }
+        }
+    }
+
+    fn charge_subject(&self, charge: &Transfer) -> Subject {
+        Subject::Transfer(charge.clone(), Some(self.charge_state(charge)))
+    }
+
+    /// The events that led to the scenario's records, oldest first. Each shows its record as the run finds it.
+    pub(super) fn earlier_events(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        let mut add = |names: &[&'static str], subject: Subject, time: Option<SimTime>| {
+            let (subject, time) = (Arc::new(subject), time.unwrap_or(self.undated));
+            for name in names {
+                events.push(Event { id: String::new(), name, time, subject: Arc::clone(&subject) });
+            }
+        };
+        for customer in self.customers.iter() {
+            add(&["customer.created"], Subject::Customer(customer.clone()), Some(customer.made));
+        }
+        for payment in self.payments.iter() {
+            add(&["transfer.created"], Subject::Transfer(payment.clone(), None), payment.made);
+        }
+        for charge in self.charges.iter() {
+            add(charge_events(charge.capture), self.charge_subject(charge), charge.made);
+        }
+        for refund in self.refunds.iter() {
+            add(&["refund.created"], Subject::Transfer(refund.clone(), None), refund.made);
+            if let Some(charge) = self.charges.get(&refund.party) {
+                add(&["charge.refunded"], self.charge_subject(charge), refund.made);
+            }
+        }
+        for record in self.subscriptions.iter().chain(self.invoices.iter()).chain(self.disputes.iter()) {
+            let names: &[&str] = match record.status {
+                Status::Subscription(SubscriptionStatus::Canceled) => {
+                    &["customer.subscription.created", "customer.subscription.deleted"]
+                }
+                Status::Subscription(_) => &["customer.subscription.created"],
+                Status::Invoice(InvoiceStatus::Paid) => {
+                    &["invoice.finalized", "invoice.paid", "invoice.payment_succeeded"]
+                }
+                Status::Invoice(InvoiceStatus::Void) => &["invoice.finalized", "invoice.voided"],
+                Status::Invoice(_) => &["invoice.finalized"],
+                Status::Dispute(_) => &["charge.dispute.created"],
+            };
+            add(names, Subject::Billing(record.clone()), Some(record.made));
+        }
+        events.sort_by_key(|event| event.time);
+        for (index, event) in events.iter_mut().enumerate() {
+            event.id = table::id("evt", index + 1);
+        }
+        events
+    }
+}
