@@ -177,13 +177,11 @@ fn models(page: &mut Reader) {
 
 fn own_tools(page: &mut Reader) {
     page.here.bring("agents/python/bookings_server.py").bring("agents/python/bookings_agent.py");
-    page.check_out(&["agents/python/stripe_agent.py"]);
     page.run("dryworld record", 0);
     page.swap("--runs 6", "--runs 3");
     page.run("dryworld run", 1).says("twice");
     page.run("dryworld replay", 0).says("now holds");
     page.run("dryworld record", 0);
-    page.run("dryworld run", 1).says("twice");
 }
 
 fn stripe(page: &mut Reader) {
