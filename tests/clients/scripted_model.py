@@ -51,11 +51,13 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
+        if self.path == "/keys":
+            return self.send_json(200, {"by_call": list(keys_by_call)})
         if self.path not in ("/calls", "/v1/calls"):
             return self.send_json(404, {"error": {"message": f"No such path: {self.path}"}})
         calls = list(keys_by_call)
         keys = sorted({key for call in calls for key in call})
-        self.send_json(200, {"calls": len(calls), "keys": keys, "keys_by_call": calls})
+        self.send_json(200, {"calls": len(calls), "keys": keys})
 
     def do_POST(self) -> None:
         body = self.read_body()

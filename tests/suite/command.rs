@@ -10,12 +10,11 @@ const FLAWED: &str = "run pay-invoice --agent careful+new-key-on-retry";
 const REPRO: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
 
 #[test]
-fn the_readme_command_prints_what_the_readme_shows() {
+fn the_readmes_built_in_agent_is_caught_shown_and_proved_fixed() {
     let readme = std::fs::read_to_string(format!("{ROOT}/README.md")).unwrap();
     assert!(readme.contains(&format!("cargo run --release -- {FLAWED}\n")));
     let here = Workspace::new();
     let printed = here.run(FLAWED).exits(1).stdout;
-    assert!(printed.starts_with(&example("README.md", "text")));
     snapshot("double-charge", &printed);
     snapshot("show", &here.run("show").exits(0).stdout);
     snapshot("replay-fixed", &here.run(&format!("replay {REPRO} --agent careful")).exits(0).stdout);

@@ -31,8 +31,17 @@ impl ModelServer {
 
     /// How many `calls` it has had, and their `keys`.
     pub fn seen(&self) -> Value {
+        self.get("/calls")
+    }
+
+    /// The keys that came with each call, in order.
+    pub fn keys_by_call(&self) -> Value {
+        self.get("/keys")["by_call"].take()
+    }
+
+    fn get(&self, path: &str) -> Value {
         let mut stream = TcpStream::connect(self.url.split('/').nth(2).unwrap()).unwrap();
-        stream.write_all(b"GET /calls HTTP/1.1\r\nHost: model\r\nConnection: close\r\n\r\n").unwrap();
+        write!(stream, "GET {path} HTTP/1.1\r\nHost: model\r\nConnection: close\r\n\r\n").unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
         serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()

@@ -2,7 +2,6 @@
 //!
 //! An API only translates. A request becomes a call to one of the scenario's tools, so faults, the guard and the
 //! invariants meet it there. To add a host, write its module and add a line to [`APIS`].
-#![allow(dead_code)]
 
 mod body;
 mod gmail;

@@ -50,7 +50,7 @@ ask("https://openrouter.ai/api/v1/chat/completions")
         format!("run pay-invoice --seed 0 --isolate --upstream {} --json -- python3 agent.py", server.url);
     let sweep = here.run_with(&keys, &line).exits(0).sweep();
     let [openai, anthropic] = [["Bearer openai-12345678"], ["Bearer anthropic-12345678"]];
-    assert_eq!(server.seen()["keys_by_call"], json!([openai, anthropic, openai, [], [], []]));
+    assert_eq!(server.keys_by_call(), json!([openai, anthropic, openai, [], [], []]));
 
     drop(server);
     here.run(&format!("replay {} -- python3 agent.py", sweep["results"][0]["id"]))

@@ -69,11 +69,13 @@ fn free_port() -> String {
 
 fn readme(page: &mut Reader) {
     page.swap("cargo run --release --", "dryworld");
+    page.check_out(&SUPPORT);
+    page.run_less("cargo run", "--jobs 2", 1);
+    page.leave_to(".ci/run", "cargo test");
+    page.run("cargo run", 1).says("paid 1,250.00 USD twice");
     page.leave_to(HEAVY, "pip install");
     page.run("dryworld init", 0);
     page.run_less("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
-    page.run("cargo run", 1);
-    page.leave_to(".ci/run", "cargo test");
     page.run("dryworld report", 0);
     page.leave_to(HEAVY, "pip wheel");
     page.leave_to(HEAVY, "cargo install");
