@@ -13,6 +13,7 @@ use crate::{Aftermath, Agent, Brief, ConnectionCheck, Counterpart, GuardProgram,
 
 /// The agent under test.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "there is only one for each job")]
 pub enum Subject {
     /// Async Rust, on a paused clock.
     InProcess(Arc<dyn Agent>),

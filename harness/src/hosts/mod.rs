@@ -34,8 +34,10 @@ struct Api {
     /// Patterns of host names.
     hosts: &'static [&'static str],
     /// The request's URI is absolute. What the API must remember of a run goes in `Current::state`.
-    answer: fn(Line, Request) -> Pin<Box<dyn Future<Output = Response> + Send>>,
+    answer: fn(Line, Request) -> PendingResponse,
 }
+
+type PendingResponse = Pin<Box<dyn Future<Output = Response> + Send>>;
 
 /// One line of [`APIS`].
 macro_rules! api {
