@@ -106,7 +106,7 @@ fn declaration(method: &str, url: &str) -> Vec<String> {
         format!("    http: {method} {url}"),
     ];
     if !["GET", "HEAD", "OPTIONS"].contains(&method) {
-        lines.push(format!("    effect: {{ kind: change, target: {noun} }}"));
+        lines.push(format!("    effect: {{ kind: change, target: {noun} }}  # or read_only: true"));
     }
     lines.push("    answers: [{ result: {} }]".to_owned());
     lines

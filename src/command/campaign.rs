@@ -111,6 +111,7 @@ impl Campaign {
             .agent
             .subject_for(Purpose::Test, demands_isolation)?
             .ok_or_else(|| Trouble::usage(missing))?;
+        warn_of_real_hosts(&scenarios, &subject);
         self.guard.apply(&mut scenarios)?;
         let injections =
             self.injections.as_deref().map(|path| InjectionSpec::read(&Document::open(path)?)).transpose()?;
@@ -160,6 +161,24 @@ impl Campaign {
 
     pub(super) fn invocation(&self) -> Invocation {
         self.agent.invocation(&self.store, &self.guard)
+    }
+}
+
+/// A tool's `http` line is served only inside isolation.
+fn warn_of_real_hosts(scenarios: &[Arc<Scenario>], subject: &Subject) {
+    if !matches!(subject, Subject::Outside(outside) if !outside.isolation.always) {
+        return;
+    }
+    for scenario in scenarios.iter().filter(|scenario| !scenario.spec().isolate) {
+        if scenario.spec().own_tools.iter().any(|tool| tool.http.is_some()) {
+            let name = scenario.name();
+            warn(
+                "note",
+                &format!(
+                    "{name} has tools with `http`. Without --isolate, requests to those URLs go to the real hosts."
+                ),
+            );
+        }
     }
 }
 

@@ -58,3 +58,15 @@ fn a_tool_that_has_arrived_before_does_not() {
     assert_eq!(sweep["runs"], 20);
     assert_ne!(sweep["not_judged"], 0);
 }
+
+#[test]
+fn a_tool_with_a_url_gets_a_warning() {
+    let here = Workspace::new();
+    let tool = "{name: close, http: 'POST https://orders.acme.example/close', effect: {kind: change, target: order}, answers: [result: {}]}";
+    here.write("s.yaml", format!("version: 1\nname: s\ntask: Close it.\nown_tools: {tool}\nintents: {{call: {{tool: close, target: order}}}}"));
+    here.agent("call('close')");
+    here.run("run s.yaml --seed 0 -- python3 agent.py").exits(0).says("go to the real hosts");
+    assert!(
+        !here.run("run s.yaml --seed 0 --isolate -- python3 agent.py").exits(0).stderr.contains("real hosts")
+    );
+}
