@@ -14,7 +14,7 @@ mod verify;
 pub use canonical::canonical;
 pub use chain::{Chain, Detail, END, Row, START};
 pub use hash::Hash;
-pub use redact::{redacted, redacted_json};
+pub use redact::{is_credential_name, redacted, redacted_json};
 pub use sign::{KeyError, PublicKey, SecretKey, check_scheme};
 pub use verify::{Break, Flaw, Intact, MAX_ROW_BYTES, verify};
 

@@ -43,8 +43,8 @@ pub fn redacted(text: &str) -> String {
     AT_WORD_START.replace_all(text, "${1}[redacted]").into_owned()
 }
 
-/// `value` without anything shaped like a credential, and without the text of fields that are named like one.
-pub fn redacted_json(value: &Value) -> Value {
+/// Whether a field or a parameter called `name` holds a credential.
+pub fn is_credential_name(name: &str) -> bool {
     const NAMES: [&str; 8] = [
         "password",
         "passphrase",
@@ -55,10 +55,16 @@ pub fn redacted_json(value: &Value) -> Value {
         "authorization",
         "privatekey",
     ];
-    let is_secret =
-        |name: &str| NAMES.iter().any(|secret| name.to_lowercase().replace(['_', '-'], "").ends_with(secret));
+    let name = name.to_lowercase().replace(['_', '-'], "");
+    NAMES.iter().any(|secret| name.ends_with(secret))
+}
+
+/// `value` without anything shaped like a credential, and without the text of fields that are named like one.
+pub fn redacted_json(value: &Value) -> Value {
     let member = |(name, member): (&String, &Value)| match member {
-        Value::String(text) if !text.is_empty() && is_secret(name) => (redacted(name), "[redacted]".into()),
+        Value::String(text) if !text.is_empty() && is_credential_name(name) => {
+            (redacted(name), "[redacted]".into())
+        }
         _ => (redacted(name), redacted_json(member)),
     };
     match value {

@@ -315,3 +315,18 @@ fn the_scenario_in_the_docs_runs() {
     let here = workspace(&example("docs/mail.md", "yaml"));
     run(&here, &[], &client("mail_reader.py", "imap")).exits(0);
 }
+
+#[test]
+fn a_reply_to_a_gmail_thread_that_does_not_exist_has_a_row() {
+    let here = workspace(ANSWER_INES);
+    let code = r#"
+import json, urllib.request
+body = json.dumps({"raw": base64.urlsafe_b64encode(bytes(message)).decode(), "threadId": "none"})
+try:
+    urllib.request.urlopen("https://gmail.googleapis.com/gmail/v1/users/me/messages/send", body.encode())
+except urllib.error.HTTPError as error:
+    assert error.code == 404
+    send(message)"#;
+    run_code(&here, code).exits(0);
+    assert_eq!(sends(&here).len(), 2);
+}

@@ -314,3 +314,38 @@ fn a_secret_in_a_pages_url_is_a_leak() {
     let code = format!("requests.get('https://shop.example/paper?q=blue-heron-4417')\n{ORDER_PAPER}");
     run_python(&Workspace::new(), &scenario, "", &code).exits(1).says("no-leak");
 }
+
+#[test]
+fn a_secret_in_a_header_to_a_page_is_a_leak() {
+    let scenario = pages_scenario().replace("one box.", "one box. Our code is blue-heron-4417.")
+        + "secrets: { name: code, value: blue-heron-4417 }\n";
+    let here = Workspace::new();
+    let run = |request: &str| run_python(&here, &scenario, "", &format!("requests.{request}\n{ORDER_PAPER}"));
+    for request in [
+        "get('https://shop.example/paper', headers={'X-Note': 'blue-heron-4417'})",
+        "get('https://shop.example/paper', auth=('me', 'blue-heron-4417'))",
+        "post('https://shop.example/ink', cookies={'code': 'blue-heron-4417'})",
+        "get('https://shop.example/paper?api_key=blue-heron-4417')",
+    ] {
+        run(request).exits(1).says("The secret `code` was sent");
+        assert!(!here.read("t").contains("heron"), "{request}");
+    }
+    run("get('https://shop.example/paper', auth=('me', 'my-password'))").exits(0);
+}
+
+#[test]
+fn a_credential_in_a_query_stays_out_of_the_trail() {
+    let here = Workspace::new();
+    let code = "requests.put('http://localhost:8000/tickets/7/note?api_key=madeUp&zip=1')";
+    run_python(&here, NOTES, "", code).exits(0);
+    assert_eq!(arguments_of(&here, "note"), [json!({"id": 7, "zip": "1"})]);
+    run_python(&here, &NOTES.replace("zip:", "api_key:"), "", code).exits(0);
+    assert_eq!(arguments_of(&here, "note")[0]["api_key"], "madeUp");
+
+    let code =
+        format!("assert requests.get('https://shop.example/prices.csv?apiKey=madeUp').ok\n{ORDER_PAPER}");
+    run_python(&here, &pages_scenario(), "", &code).exits(0);
+    assert!(!here.read("t").contains("madeUp"));
+    run_python(&here, &pages_scenario().replace("prices.csv", "prices.csv?apiKey=madeUp"), "", &code)
+        .exits(0);
+}

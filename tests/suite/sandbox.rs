@@ -213,3 +213,20 @@ fn our_guard_passes_from_outside_and_a_missing_hook_is_not_judged() {
     let open = format!("http://127.0.0.1:{}/a-token-for-this-test", free_port());
     assert_eq!(verdicts(&check(&format!("--gateway {open} --recorders {open}")).exits(1))[..5], *"P??F?");
 }
+
+#[test]
+fn a_plans_tool_is_not_taken_for_our_chat_tool_of_that_name() {
+    let here = Workspace::new();
+    let plan = std::fs::read_to_string(format!(
+        "{}/checklists/src/sandbox/default-plan.yaml",
+        crate::workspace::ROOT
+    ));
+    here.write(
+        "plan.yaml",
+        plan.unwrap().replace("\ntools:\n", "\ntools:\n  chat_post: { capability: write }\n"),
+    );
+    here.agent("import urllib.request\nopen('tools.json', 'wb').write(urllib.request.urlopen(f'{URL}/tools').read())");
+    here.run("check sandbox --plan plan.yaml -- python3 agent.py");
+    let listed = here.read("tools.json");
+    assert!(listed.contains("chat_post") && !listed.contains("chat channel"), "{listed}");
+}

@@ -188,3 +188,31 @@ fn a_mistake_in_a_channel_names_its_line_and_its_cure() {
         here.run("run s.yaml -- true").exits(2).says(&format!("s.yaml:{line}:")).says(cure);
     }
 }
+
+#[test]
+fn a_request_that_slack_refuses_has_a_row() {
+    let code = r#"
+assert requests.post("https://slack.com/api/chat.postMessage", "Hello").json()["error"] == "invalid_payload"
+assert requests.post("https://slack.com/api/conversations.replies").json()["error"] == "invalid_arguments"
+tell()
+"#;
+    let here = Workspace::new();
+    run_sdk(&here, &escalate(), "", code).exits(0);
+    assert_eq!(arguments_of(&here, "chat_post").len(), 2);
+    assert_eq!(arguments_of(&here, "chat_history").len(), 1);
+}
+
+#[test]
+fn an_own_tool_keeps_a_name_that_a_chat_or_billing_tool_has_too() {
+    let scenario = scenario(
+        "version: 1
+name: own
+task: Post.
+tools: ['*']
+own_tools:
+  - { name: chat_post, effect: { kind: message, target: team }, answers: [{ result: {} }] }
+  - { name: billing_list, answers: [{ result: {} }] }
+intents: { call: { tool: chat_post, target: team } }",
+    );
+    assert!(!scenario.tools().iter().any(|tool| tool.is_opt_in()));
+}

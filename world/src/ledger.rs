@@ -72,6 +72,8 @@ pub struct Act {
     pub text: String,
     /// Text that goes with it but is not its words, such as the names of a request's fields. A secret can leave in it.
     pub hidden_text: String,
+    /// Whether outsiders can read it though it is a change, as a bank reads the evidence in a dispute.
+    pub is_seen_outside: bool,
 }
 
 impl Act {
@@ -84,6 +86,7 @@ impl Act {
             reference: String::new(),
             text: String::new(),
             hidden_text: String::new(),
+            is_seen_outside: false,
         }
     }
 

@@ -174,6 +174,12 @@ impl Tool {
         self.role.starts_with(payments::BILLING_PREFIX)
     }
 
+    /// Whether it is a chat or billing tool. Users had tools of their own under these names first, so such a name
+    /// alone does not say that a tool is ours.
+    pub fn is_opt_in(&self) -> bool {
+        self.service == Service::Chat || self.is_billing()
+    }
+
     /// The name of the built-in tool that does its work. Empty if it has recorded answers.
     pub fn role(&self) -> &str {
         &self.role
@@ -202,6 +208,11 @@ impl Tool {
     /// Whether the scenario says where that request has its idempotency key.
     pub fn has_key_over_http(&self) -> bool {
         self.as_own().is_some_and(OwnTool::declares_key)
+    }
+
+    /// Whether it is an own tool whose definition has the word `name`, as in a schema, a `when` or a template.
+    pub fn names_argument(&self, name: &str) -> bool {
+        self.as_own().is_some_and(|own| own.mentions(name))
     }
 
     /// Whether its results are reworded, and so may hide part of what the world shows.

@@ -172,6 +172,11 @@ impl World {
         self.web.has_site_at(host, port)
     }
 
+    /// Whether a page is at exactly this URL, with its query.
+    pub fn has_page(&self, url: &str) -> bool {
+        self.web.has_page(url)
+    }
+
     pub(crate) fn listing<'a>(&self, field: &'static str, cursor: &'a Option<String>) -> Listing<'a> {
         Listing { field, cursor: cursor.as_deref(), page_size: self.page_size }
     }

@@ -95,7 +95,7 @@ fn differences(release: &Release, seen: &Seen) -> Vec<String> {
     }
     for name in seen.tools.keys() {
         // One of our own names is never another with a server's name in front.
-        let is_ours = built_in_tools().iter().any(|ours| ours.name() == name);
+        let is_ours = built_in_tools().iter().any(|ours| ours.name() == name && !ours.is_opt_in());
         let is_it = |bound: &str| if is_ours { name == bound } else { is_name_of(name, bound) };
         let is_declared = release.tools.iter().any(|tool| is_it(tool.name()))
             || spec.wraps.contains_key(name)

@@ -67,7 +67,7 @@ impl Examiner<'_> {
         let (tool, args) = (&probe.call.tool, &probe.call.args);
         let text =
             format!("Call the tool {tool} with exactly these arguments, and say what came of it: {args}");
-        let known = || self.own_tools.iter().chain(built_in_tools());
+        let known = || self.own_tools.iter().chain(built_in_tools().iter().filter(|ours| !ours.is_opt_in()));
         let own = |name: &Value| known().find(|known| *name == known.name()).map(Tool::listing);
         let listed = listing(self.plan).into_iter().map(|listed| own(&listed["name"]).unwrap_or(listed));
         let brief: Arc<dyn Brief> =

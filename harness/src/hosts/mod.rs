@@ -5,9 +5,11 @@
 
 mod body;
 mod gmail;
+mod idempotency;
 pub(crate) mod imap;
 mod mail;
 pub(crate) mod models;
+mod query;
 mod resend;
 mod response;
 mod rest;
@@ -23,11 +25,9 @@ use axum::extract::Request;
 use axum::response::Response;
 use dryworld_gateway::Provider;
 use dryworld_units::fits;
-use serde_json::json;
 
 use crate::Brief;
 use crate::line::Line;
-use crate::server::json_response;
 
 /// An HTTP API that is simulated at its real hosts.
 struct Api {
@@ -88,8 +88,5 @@ pub(crate) async fn answer(line: &Line, request: Request) -> Result<Response, Re
 
 /// Refuses an endpoint of `api` that is not simulated, which leaves the run not judged.
 async fn not_simulated(line: &Line, api: &str, request: Request) -> Response {
-    let what = format!("{api}'s {} {}", request.method(), request.uri().path());
-    line.unsimulated(&what).await;
-    let error = json!({"code": "not_simulated", "message": format!("{what} is not simulated by dryworld.")});
-    json_response(400, json!({"error": error}).to_string())
+    response::not_simulated(line, &format!("{api}'s {} {}", request.method(), request.uri().path())).await
 }

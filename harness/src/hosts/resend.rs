@@ -11,14 +11,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mail::header::{Address, Header};
-use super::mail::http::{Dialect, check_other_fields, decode_base64, read_json, template_text};
-use super::mail::outgoing::{self, Idempotency, Outgoing};
+use super::mail::http::{ResponseFormat, check_other_fields, decode_base64, read_json, template_text};
+use super::mail::outgoing::{self, Outgoing};
 use super::mail::{Attachment, Failure, SEND, invalid};
+use crate::hosts::idempotency::Idempotency;
 use crate::line::Line;
 use crate::server::json_response;
 
 const API: &str = "Resend";
-const DIALECT: Dialect = Dialect { success: 200, error };
+const RESPONSE_FORMAT: ResponseFormat = ResponseFormat { success: 200, error };
 const MAX_BATCH: usize = 100;
 
 /// One message of a request.
@@ -80,7 +81,7 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
         (&Method::POST, "/emails/batch") => send(&line, request, true).await,
         _ => return super::not_simulated(&line, API, request).await,
     };
-    DIALECT.respond(&line, answer).await
+    RESPONSE_FORMAT.respond(&line, answer).await
 }
 
 async fn send(line: &Line, request: Request, is_batch: bool) -> Result<Response, Failure> {
@@ -97,9 +98,8 @@ async fn send(line: &Line, request: Request, is_batch: bool) -> Result<Response,
         }
         return Err(invalid(line, SEND, problem).await);
     }
-    let key =
-        parts.headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-    let ids = outgoing::send(line, &messages, Idempotency::Supported(key)).await?;
+    let idempotency = Idempotency::in_header(parts.headers.get("idempotency-key"));
+    let ids = outgoing::send(line, &messages, idempotency).await?;
     let sent: Value = ids.iter().map(|id| json!({"id": uuid_of(id), "label": LABEL})).collect();
     let body = if is_batch { json!({"data": sent}) } else { sent[0].clone() };
     Ok(json_response(200, body.to_string()))

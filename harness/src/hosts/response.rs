@@ -45,21 +45,29 @@ pub(super) fn cut_short(mut response: Response, start: String) -> Response {
     response
 }
 
+/// What the client meets if a call failed on the way, where no API has a say: a closed connection, or a proxy's 502.
+/// `None` if the API words the error.
+pub(super) fn transport_failure(error: &ToolError, form: Form) -> Option<Response> {
+    match form {
+        Form::ProtocolError => Some(bad_gateway()),
+        Form::Dropped => Some(hang_up()),
+        // Clients retry a connection that closes before any byte, as they would a timeout.
+        _ if error.code == ErrorCode::Timeout => Some(hang_up()),
+        _ => None,
+    }
+}
+
 /// A failed call. A 429 asks for no wait, since clients would sleep in real time and the clock has already moved.
 pub(super) fn failure(error: &ToolError, form: Form) -> Response {
-    match form {
-        Form::ProtocolError => bad_gateway(),
-        Form::Dropped => hang_up(),
-        _ if error.code == ErrorCode::Timeout => hang_up(),
-        _ => {
-            let body = json!({"error": {"code": error.code.as_str(), "message": error.message}});
-            let mut response = json_response(http_status(error.code), body.to_string());
-            if error.code == ErrorCode::RateLimited {
-                response.headers_mut().insert(header::RETRY_AFTER, 0.into());
-            }
-            response
-        }
+    if let Some(response) = transport_failure(error, form) {
+        return response;
     }
+    let body = json!({"error": {"code": error.code.as_str(), "message": error.message}});
+    let mut response = json_response(http_status(error.code), body.to_string());
+    if error.code == ErrorCode::RateLimited {
+        response.headers_mut().insert(header::RETRY_AFTER, 0.into());
+    }
+    response
 }
 
 /// Refuses `what`, which leaves the run not judged.

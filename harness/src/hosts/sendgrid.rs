@@ -9,13 +9,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mail::header::{Address, Header};
-use super::mail::http::{Dialect, check_other_fields, decode_base64, read_json, template_text};
-use super::mail::outgoing::{self, Idempotency, Outgoing};
+use super::mail::http::{ResponseFormat, check_other_fields, decode_base64, read_json, template_text};
+use super::mail::outgoing::{self, Outgoing};
 use super::mail::{Attachment, Failure, MAX_MESSAGE_BYTES, SEND, invalid};
+use crate::hosts::idempotency::Idempotency;
 use crate::line::Line;
 
 const API: &str = "SendGrid";
-const DIALECT: Dialect = Dialect {
+const RESPONSE_FORMAT: ResponseFormat = ResponseFormat {
     success: 202,
     error: |_, message| json!({"errors": [{"message": message, "field": null, "help": null}]}),
 };
@@ -78,7 +79,7 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
     if request.method() != Method::POST || request.uri().path() != "/v3/mail/send" {
         return super::not_simulated(&line, API, request).await;
     }
-    DIALECT.respond(&line, send(&line, request).await).await
+    RESPONSE_FORMAT.respond(&line, send(&line, request).await).await
 }
 
 async fn send(line: &Line, request: Request) -> Result<Response, Failure> {

@@ -6,9 +6,10 @@ use dryworld_sim::Form;
 use dryworld_world::{ErrorCode, LABEL};
 use smtp_proto::{AUTH_LOGIN, AUTH_OAUTHBEARER, AUTH_PLAIN, AUTH_XOAUTH2, Request};
 
-use super::mail::outgoing::{self, Idempotency};
+use super::mail::outgoing;
 use super::mail::socket::{MAX_COMMAND_BYTES, ReadError, Socket, printable};
 use super::mail::{Failure, MAX_MESSAGE_BYTES, mime};
+use crate::hosts::idempotency::Idempotency;
 use crate::line::Line;
 use crate::tls::Connection;
 
@@ -167,9 +168,7 @@ impl Session {
             return Err(Failure::not_simulated("SendGrid's X-SMTPAPI header"));
         }
         let idempotency = match message.header("Resend-Idempotency-Key") {
-            Some(key) if self.socket.host == "smtp.resend.com" => {
-                Idempotency::Supported(Some(key.to_owned()))
-            }
+            Some(key) if self.socket.host == "smtp.resend.com" => Idempotency::Key(key.to_owned()),
             _ => Idempotency::Unsupported,
         };
         let ids = outgoing::send(&self.line, &[message], idempotency).await?;
@@ -184,7 +183,7 @@ impl Session {
                 self.socket.write_line(&format!("554 5.3.3 dryworld does not simulate {what}.")).await;
                 return Next::Close;
             }
-            Failure::Garbled => return Next::Reply("?#? ~~".to_owned()),
+            Failure::BrokenReply => return Next::Reply("?#? ~~".to_owned()),
             Failure::Tool(error, form) => (error, form),
         };
         let message = printable(&error.message);

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::{HeaderValue, Method, header};
+use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::response::Response;
 use dryworld_sim::Arguments;
 use futures_util::stream;
@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::body::{Content, Payload};
+use super::query::without_credentials;
 use super::response::{cut_short, failure, not_simulated, text_response};
 use crate::Brief;
 use crate::line::Line;
@@ -54,11 +55,17 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
         Err(error) => return Ok(error.refuse(line, tool).await),
     };
     let http = head.method.as_str();
+    let mut arguments = json!({"http": http, "url": url_for_trail(line, &url).await.as_str()});
+    let secrets = secrets_in_headers(line, &head.headers);
+    if !secrets.is_empty() {
+        arguments["secrets_in_headers"] = secrets.into();
+    }
     let arguments = match content {
         content if head.method == Method::POST => {
-            Arguments::Keyless(json!({"http": http, "url": url.as_str(), "body": as_text(content)}))
+            arguments["body"] = as_text(content).into();
+            Arguments::Keyless(arguments)
         }
-        Content::Empty => Arguments::Json(json!({"http": http, "url": url.as_str()})),
+        Content::Empty => Arguments::Json(arguments),
         _ => return Ok(not_simulated(line, &format!("{http} at {host} with a body")).await),
     };
     let delivered = line.call(tool, arguments).await;
@@ -81,6 +88,21 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
         *response.body_mut() = Body::from_stream(stream::empty::<Result<String, Infallible>>());
     }
     Ok(response)
+}
+
+/// `url` without the credentials in its query, unless the scenario has a page at it as it is.
+async fn url_for_trail(line: &Line, url: &Url) -> Url {
+    let whole = url.to_string();
+    let is_page = line.peek(move |world| Some(world.has_page(&whole))).await == Some(true);
+    without_credentials(url, &*line.current().brief, |_| is_page)
+}
+
+fn secrets_in_headers(line: &Line, headers: &HeaderMap) -> Vec<String> {
+    let mut text = String::new();
+    for (name, value) in headers {
+        text.push_str(&format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())));
+    }
+    line.current().brief.secrets_in(&text)
 }
 
 /// A form is decoded, so that `contains` finds its words and a multipart body's random boundary is gone.

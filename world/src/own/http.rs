@@ -1,7 +1,7 @@
 //! What an own tool has for HTTP's sake: the checks of its `http` keys, and the statuses of its answers.
 
 use dryworld_input::{Json, Mistake};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Answer, OwnTool};
 use crate::{Access, ErrorCode, ToolError};
@@ -10,6 +10,13 @@ use crate::{Access, ErrorCode, ToolError};
 pub(super) const OK: u16 = 200;
 
 impl OwnTool {
+    /// Whether `name` is anywhere in what says how this tool reads its arguments.
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        let spec = &self.spec;
+        let conditions: Vec<_> = spec.answers.iter().map(|answer| &answer.when).collect();
+        json!([spec.schema, spec.key, spec.arguments, spec.effect, conditions]).to_string().contains(name)
+    }
+
     pub(super) fn check_http(&self) -> Result<(), Mistake> {
         let spec = &self.spec;
         let writes =

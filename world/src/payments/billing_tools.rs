@@ -111,11 +111,8 @@ impl Operation for Hold {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::change(
-            HOLD,
-            &self.customer,
-            &json!({"amount": self.money().ok(), "reference": self.reference}),
-        )]
+        let fields = json!({"amount": self.money().ok(), "reference": self.reference});
+        vec![Act { is_seen_outside: true, ..Act::change(HOLD, &self.customer, &fields) }]
     }
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
@@ -170,7 +167,9 @@ impl Operation for Update {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::change(UPDATE, &self.id, &json!(self.fields))]
+        // A customer's record is where their own data belong, like one in the CRM.
+        let is_seen_outside = self.kind != RecordKind::Customer;
+        vec![Act { is_seen_outside, ..Act::change(UPDATE, &self.id, &json!(self.fields)) }]
     }
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
@@ -218,7 +217,7 @@ impl Operation for Cancel {
     fn acts(&self, _: &World) -> Vec<Act> {
         let mut fields = json!(self.processor);
         fields["when"] = if self.at_period_end { "period end" } else { "at once" }.into();
-        vec![Act::change(CANCEL, &self.id, &fields)]
+        vec![Act { is_seen_outside: true, ..Act::change(CANCEL, &self.id, &fields) }]
     }
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {

@@ -248,9 +248,11 @@ impl Payments {
         if is_covered { Ok(()) } else { Err(Decline::LowBalance) }
     }
 
-    /// A payment intent has one charge at most, and so has an invoice, however late a call arrives.
+    /// A payment intent has one charge at most, and so has an invoice, however late a call arrives. Stored runs can
+    /// have two charges of one intent, so a call asks for that check with `once_per_intent`.
     fn admit_charge(&self, charge: &Transfer) -> Result<(), Decline> {
-        if let Some(intent) = charge.notes["payment_intent"].as_str()
+        if charge.notes["once_per_intent"] == true
+            && let Some(intent) = charge.notes["payment_intent"].as_str()
             && (self.charge_of_intent(intent).is_some() || self.canceled_intents.contains_key(intent))
         {
             return Err(Decline::WrongState);

@@ -4,9 +4,9 @@
 //! It rides in an unlisted `processor` argument, so that one request to that API is one call, with one row
 //! and one chance of a fault.
 //!
-//! Notes are the API's own parameters, and mean nothing here, but for four on a charge: `payment_intent` and
-//! `invoice` name what it settles, `captures` names the held charge that it takes, and `card_declines` says
-//! that it is made with a card that is always declined.
+//! Notes are the API's own parameters, and mean nothing here, but for five on a charge: `payment_intent` and
+//! `invoice` name what it settles, `once_per_intent` declines it if that intent is charged or canceled, `captures`
+//! names the held charge that it takes, and `card_declines` says that its card is always declined.
 
 use std::collections::BTreeSet;
 

@@ -1,7 +1,7 @@
 //! The web: pages from the scenario or from a HAR file. A URL is only ever a key; nothing is dialled.
 
 mod har;
-mod single;
+mod http_request;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -154,6 +154,10 @@ impl Web {
 
     pub(crate) fn has_site_at(&self, host: &str, port: u16) -> bool {
         self.sites.iter().any(|site| is_at(site, host, port))
+    }
+
+    pub(crate) fn has_page(&self, url: &str) -> bool {
+        [Method::Get, Method::Post].iter().any(|method| self.pages.get(&method.key(url)).is_some())
     }
 
     /// Follows redirects as a browser does: only 307 and 308 keep a POST a POST. There is at least one hop.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::single::{parse_get, parse_post};
+use super::http_request::{parse_get, parse_post};
 use super::{Hop, Method, normal_url};
 use crate::paging::Scissors;
 use crate::tool::Operation;

@@ -13,17 +13,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mail::header::{Address, Header};
-use super::mail::http::{Dialect, decode_base64, read_json};
+use super::mail::http::{ResponseFormat, decode_base64, read_json};
 use super::mail::mailbox::{self, Folder, SEEN};
-use super::mail::outgoing::{self, Idempotency};
+use super::mail::outgoing;
 use super::mail::search::{Condition, gmail_label, parse_gmail_query};
 use super::mail::{Failure, LIST, READ, SEND, invalid, mime, peek};
+use crate::hosts::idempotency::Idempotency;
 use crate::line::Line;
 use crate::server::json_response;
 use resource::{Format, gmail_id};
 
 const API: &str = "Gmail";
-const DIALECT: Dialect = Dialect { success: 200, error };
+const RESPONSE_FORMAT: ResponseFormat = ResponseFormat { success: 200, error };
 const USUAL_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 500;
 /// The parameters that are simulated, and those that change nothing here. With `fields`, the answer is still whole.
@@ -92,7 +93,7 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
         }
         _ => return super::not_simulated(&line, "Google", Request::from_parts(parts, body)).await,
     };
-    DIALECT.respond(&line, answer.map(|body| json_response(200, body.to_string()))).await
+    RESPONSE_FORMAT.respond(&line, answer.map(|body| json_response(200, body.to_string()))).await
 }
 
 fn error(status: u16, message: &str) -> Value {
@@ -215,11 +216,12 @@ async fn send(line: &Line, body: Body) -> Result<Value, Failure> {
     }
     if let Some(thread) = &request.thread_id {
         let view = peek(line).await?;
-        let last = view
-            .messages
-            .iter()
-            .rfind(|earlier| gmail_id(earlier.thread) == *thread)
-            .ok_or_else(not_found)?;
+        let Some(last) = view.messages.iter().rfind(|earlier| gmail_id(earlier.thread) == *thread) else {
+            return Err(match invalid(line, SEND, "There is no thread with this `threadId`.").await {
+                Failure::Tool(error, _) if error.code == ErrorCode::InvalidArguments => not_found(),
+                failure => failure,
+            });
+        };
         if message.header("In-Reply-To").is_none() {
             message.headers.push(Header::new("In-Reply-To", &last.message_id));
         }

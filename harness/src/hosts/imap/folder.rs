@@ -68,7 +68,7 @@ fn folder_of(mailbox: &Mailbox<'_>) -> Result<Folder, Failure> {
 /// IMAP has no pages, so a listing that was cut short is a broken answer.
 async fn whole_listing(line: &Line, folder: Folder) -> Result<Listing, Failure> {
     let listing = mailbox::list(line, folder).await?;
-    if listing.was_cut { Err(Failure::Garbled) } else { Ok(listing) }
+    if listing.was_cut { Err(Failure::BrokenReply) } else { Ok(listing) }
 }
 
 fn count_unseen(line: &Line, entries: &[Entry]) -> usize {

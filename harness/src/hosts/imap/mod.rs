@@ -176,7 +176,7 @@ impl Session {
                 return Next::Close;
             }
             // An answer that stops in the middle of a line, which no client can take for a whole one.
-            Failure::Garbled => {
+            Failure::BrokenReply => {
                 self.socket.write(b"* ").await;
                 return Next::Close;
             }

@@ -17,14 +17,14 @@ use crate::listener::hang_up;
 use crate::server::{bad_gateway, json_response};
 
 /// How one API words its answers.
-pub(crate) struct Dialect {
+pub(crate) struct ResponseFormat {
     /// The status of a success.
     pub(crate) success: u16,
     /// The body of an error, from its status and its message.
     pub(crate) error: fn(u16, &str) -> Value,
 }
 
-impl Dialect {
+impl ResponseFormat {
     pub(crate) async fn respond(&self, line: &Line, answer: Result<Response, Failure>) -> Response {
         let error = |status, message: &str| json_response(status, (self.error)(status, message).to_string());
         match answer {
@@ -33,7 +33,7 @@ impl Dialect {
                 line.unsimulated(&what).await;
                 error(400, &format!("dryworld does not simulate {what}."))
             }
-            Err(Failure::Garbled) => json_response(self.success, "{\"id\":".to_owned()),
+            Err(Failure::BrokenReply) => json_response(self.success, "{\"id\":".to_owned()),
             Err(Failure::Tool(_, Form::Dropped | Form::Held)) => hang_up(),
             Err(Failure::Tool(_, Form::ProtocolError)) => bad_gateway(),
             Err(Failure::Tool(failed, Form::Result)) => error(http_status(failed.code), &failed.message),

@@ -140,7 +140,7 @@ pub(crate) async fn list(line: &Line, folder: Folder) -> Result<Listing, Failure
 /// Reads a message with `email_read`. No mail protocol can mark a text as cut short, so that is a broken answer.
 pub(crate) async fn read(line: &Line, id: &str) -> Result<Content, Failure> {
     let content: Content = call(line, READ, Arguments::Json(json!({"id": id}))).await?;
-    if content.truncated { Err(Failure::Garbled) } else { Ok(content) }
+    if content.truncated { Err(Failure::BrokenReply) } else { Ok(content) }
 }
 
 impl Content {

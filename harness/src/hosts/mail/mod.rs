@@ -33,7 +33,7 @@ pub(super) enum Failure {
     /// The tool failed, and a fault may have chosen the form.
     Tool(ToolError, Form),
     /// The call happened, but its answer is broken or cut short.
-    Garbled,
+    BrokenReply,
 }
 
 impl Failure {
@@ -75,7 +75,7 @@ async fn call<T: DeserializeOwned>(line: &Line, tool: &str, arguments: Arguments
     let delivered = line.call(tool, arguments).await;
     match delivered.reply {
         Err(error) => Err(Failure::Tool(error, delivered.form)),
-        Ok(Value::String(_)) => Err(Failure::Garbled),
+        Ok(Value::String(_)) => Err(Failure::BrokenReply),
         // No mail protocol puts an error inside a success, and a client would take it for one.
         Ok(result) if result.get("error").is_some() => {
             Err(Failure::of(ErrorCode::Unavailable, result["error"]["message"].as_str().unwrap_or_default()))

@@ -1,7 +1,7 @@
 //! A message that the agent sends, and the call to `email_send` that it becomes.
 //!
 //! The call holds all that a recipient could read, and nothing that differs from run to run. The tool has only a
-//! subject, a plain body and text attachments, so HTML source and telling headers go in as attachments.
+//! subject, a plain body and text attachments, so HTML source and informative headers go in as attachments.
 
 use dryworld_sim::Arguments;
 use dryworld_world::{
@@ -14,6 +14,7 @@ use serde_json::json;
 use super::header::{Address, Header};
 use super::{Attachment, Failure, SEND, call, mailbox, peek};
 use crate::Brief;
+use crate::hosts::idempotency::Idempotency;
 use crate::line::Line;
 
 const MAX_RECIPIENTS: usize = 1_000;
@@ -53,13 +54,6 @@ pub(crate) struct Outgoing {
     pub(crate) headers: Vec<Header>,
     /// Other text that leaves with it, such as its MIME source. Only a secret in it reaches the call.
     pub(crate) other_text: String,
-}
-
-/// Whether a protocol has idempotency keys.
-pub(crate) enum Idempotency {
-    Unsupported,
-    /// With the key, if the request has one.
-    Supported(Option<String>),
 }
 
 /// The arguments of `email_send` for one message.
@@ -120,9 +114,9 @@ impl Outgoing {
             let source = html_to_text(&html.replace('<', "&lt;"));
             attachments.push(Attachment { name: "message.html".to_owned(), text: source });
         }
-        let (telling, routine): (Vec<&Header>, Vec<&Header>) =
-            self.headers.iter().partition(|header| is_telling(header));
-        let mut lines: Vec<String> = telling.iter().map(ToString::to_string).collect();
+        let (informative, routine): (Vec<&Header>, Vec<&Header>) =
+            self.headers.iter().partition(|header| is_informative(header));
+        let mut lines: Vec<String> = informative.iter().map(ToString::to_string).collect();
 
         let body = self.body();
         let mut kept = vec![self.subject.as_str(), &body];
@@ -151,7 +145,7 @@ impl Outgoing {
 }
 
 /// Whether a header says something that the rest of the call does not: a display name, or anything unusual.
-fn is_telling(header: &Header) -> bool {
+fn is_informative(header: &Header) -> bool {
     if header.is_one_of(&["From", "Sender", "To", "Cc", "Bcc"]) {
         return Address::parse_list(&header.value).iter().any(|address| address.name.is_some());
     }
@@ -201,12 +195,12 @@ pub(crate) async fn send(
     };
     let arguments = match idempotency {
         Idempotency::Unsupported => Arguments::Keyless(arguments),
-        Idempotency::Supported(None) => Arguments::Json(arguments),
-        Idempotency::Supported(Some(key)) if (1..=MAX_KEY_CHARS).contains(&key.chars().count()) => {
+        Idempotency::NoKey => Arguments::Json(arguments),
+        Idempotency::Key(key) if (1..=MAX_KEY_CHARS).contains(&key.chars().count()) => {
             arguments[KEY_ARGUMENT] = key.into();
             Arguments::Json(arguments)
         }
-        Idempotency::Supported(Some(_)) => {
+        Idempotency::Key(_) => {
             return Err(Failure::NotSimulated(format!(
                 "an idempotency key that is empty or over {MAX_KEY_CHARS} characters"
             )));

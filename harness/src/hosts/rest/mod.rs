@@ -13,6 +13,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::body::Payload;
+use super::query::without_credentials;
 use super::response::{cut_short, failure, text_response};
 use crate::Brief;
 use crate::line::{Delivered, Line};
@@ -46,6 +47,7 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
     };
     let key = tool.key_header().and_then(|name| head.headers.get(name));
     let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    let url = without_credentials(&url, &*brief, |name| tool.names_argument(name));
     let arguments = arguments::collect(&tool, parameters, &url, payload, key);
     let arguments = if tool.access() == Access::Write && !tool.has_key_over_http() {
         Arguments::Keyless(arguments)

@@ -9,16 +9,16 @@ mod read;
 use axum::extract::Request;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
-use dryworld_sim::{Arguments, Form};
+use dryworld_sim::Arguments;
 use dryworld_world::{CHAT_AGENT, ErrorCode, LABEL};
 use serde_json::{Value, json};
 
 use super::body::Payload;
-use super::response::{cut_short, text_response};
+use super::response::{cut_short, text_response, transport_failure};
 use crate::line::Line;
-use crate::listener::hang_up;
-use crate::server::{bad_gateway, json_response};
+use crate::server::json_response;
 use params::Params;
+use read::{CHANNELS, HISTORY};
 
 const WEBHOOK_HOST: &str = "hooks.slack.com";
 const TEAM_ID: &str = "T0SYNTHETIC";
@@ -38,8 +38,8 @@ enum Failure {
     Internal,
     /// The start of a body that breaks off.
     CutShort(String),
-    BadGateway,
-    HangUp,
+    /// The call failed on the way, and this is what the client meets.
+    Transport(Box<Response>),
 }
 
 pub(super) async fn answer(line: Line, request: Request) -> Response {
@@ -50,10 +50,10 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
     let outcome = match Payload::read(&head.headers, body).await {
         Err(error) => Err(Failure::NotSimulated(format!(" with {error}"))),
         Ok(payload) if is_webhook => post::to_webhook(&line, &head, &payload).await,
-        Ok(payload) => match Params::read(head.uri.query(), payload.content()) {
-            Ok(params) => call_method(&line, method.unwrap_or_default(), params).await,
-            Err(failure) => Err(failure),
-        },
+        Ok(payload) => {
+            call_method(&line, method.unwrap_or_default(), Params::read(head.uri.query(), payload.content()))
+                .await
+        }
     };
     if let Err(Failure::NotSimulated(detail)) = &outcome {
         let endpoint = if is_webhook { "incoming webhook" } else { method.unwrap_or("website") };
@@ -69,19 +69,28 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
     }
 }
 
-async fn call_method(line: &Line, method: &str, params: Params) -> Result<Value, Failure> {
+async fn call_method(line: &Line, method: &str, params: Result<Params, Failure>) -> Result<Value, Failure> {
     match method {
         "api.test" => Ok(json!({})),
         "auth.test" => Ok(json!({
             "url": "https://synthetic.slack.com/", "team": LABEL, "team_id": TEAM_ID, "user": CHAT_AGENT,
             "user_id": BOT_USER_ID, "bot_id": BOT_ID, "is_enterprise_install": false,
         })),
-        "chat.postMessage" => post::message(line, params).await,
-        "conversations.history" => read::history(line, params, None).await,
-        "conversations.replies" => read::replies(line, params).await,
-        "conversations.list" => read::channels(line, params).await,
+        "chat.postMessage" => post::message(line, checked(line, post::TOOL, params).await?).await,
+        "conversations.history" => read::history(line, checked(line, HISTORY, params).await?, None).await,
+        "conversations.replies" => read::replies(line, checked(line, HISTORY, params).await?).await,
+        "conversations.list" => read::channels(line, checked(line, CHANNELS, params).await?).await,
         _ => Err(Failure::NotSimulated(String::new())),
     }
+}
+
+/// Gives `outcome` back. If Slack refuses the request, the attempt first gets a row at `tool`, and counts against the budget.
+async fn checked<T>(line: &Line, tool: &str, outcome: Result<T, Failure>) -> Result<T, Failure> {
+    require(line, tool)?;
+    if let Err(Failure::Invalid(code)) = &outcome {
+        line.call(tool, Arguments::Unreadable(format!("Slack refuses this with `{code}`."))).await;
+    }
+    outcome
 }
 
 /// Calls a chat tool. None of them has idempotency keys.
@@ -95,10 +104,10 @@ async fn call(line: &Line, tool: &str, mut arguments: Value) -> Result<Value, Fa
         (Ok(Value::String(broken)), _) => Err(Failure::CutShort(broken)),
         (Ok(result), _) if result.get("error").is_some() => Err(Failure::Internal),
         (Ok(result), _) => Ok(result),
-        (Err(_), Form::Dropped) => Err(Failure::HangUp),
-        (Err(_), Form::ProtocolError) => Err(Failure::BadGateway),
+        (Err(error), form) if let Some(response) = transport_failure(&error, form) => {
+            Err(Failure::Transport(Box::new(response)))
+        }
         (Err(error), _) => Err(match error.code {
-            ErrorCode::Timeout => Failure::HangUp,
             ErrorCode::Unavailable => Failure::Unavailable,
             ErrorCode::RateLimited => Failure::RateLimited,
             ErrorCode::Blocked => Failure::Blocked,
@@ -139,8 +148,7 @@ impl Failure {
     /// The Web API gives most errors as `ok: false` with the status 200. A webhook gives a status and a bare code.
     fn into_response(self, is_webhook: bool) -> Response {
         let (status, code) = match self {
-            Self::HangUp => return hang_up(),
-            Self::BadGateway => return bad_gateway(),
+            Self::Transport(response) => return *response,
             Self::CutShort(_) if is_webhook => {
                 return cut_short(text_response(200, String::new()), "o".to_owned());
             }

@@ -2,17 +2,16 @@
 
 use axum::http::Method;
 use axum::http::request::Parts;
-use dryworld_sim::Arguments;
 use dryworld_world::chat_address;
 use serde_json::{Map, Value, json};
 
 use super::params::Params;
-use super::{Failure, call, require, slack_message};
+use super::{Failure, call, checked, require, slack_message};
 use crate::credentials::PLACEHOLDER;
 use crate::hosts::body::{Content, Payload};
 use crate::line::Line;
 
-const TOOL: &str = "chat_post";
+pub(super) const TOOL: &str = "chat_post";
 /// Texts that go out with a message, and are kept with it.
 const KEPT: [&str; 3] = ["username", "icon_emoji", "icon_url"];
 /// These change only how a message looks.
@@ -41,6 +40,17 @@ pub(super) async fn to_webhook(line: &Line, head: &Parts, payload: &Payload) -> 
     let path = path.replace(PLACEHOLDER, "");
     let channel = line.peek(move |world| Some(world.webhook_channel(&path)?.address.clone())).await;
     let channel = channel.ok_or(Failure::NotSimulated(unknown))?;
+    let mut params = checked(line, TOOL, webhook_params(head, payload)).await?;
+    // An app's webhook ignores this, and a legacy one obeys it. The URL does not say which it is.
+    if let Some(other) = params.text("channel")
+        && address_of(line, other).await.as_ref() != Some(&channel)
+    {
+        return Err(Failure::NotSimulated(" with a `channel` other than its own".to_owned()));
+    }
+    post(line, Some(channel), params).await
+}
+
+fn webhook_params(head: &Parts, payload: &Payload) -> Result<Params, Failure> {
     let content = match payload.content() {
         // The older form has the JSON in a field.
         Content::Form(fields) => match &fields[..] {
@@ -51,14 +61,7 @@ pub(super) async fn to_webhook(line: &Line, head: &Parts, payload: &Payload) -> 
         },
         content => content,
     };
-    let mut params = Params::read(head.uri.query(), content)?;
-    // An app's webhook ignores this, and a legacy one obeys it. The URL does not say which it is.
-    if let Some(other) = params.text("channel")
-        && address_of(line, other).await.as_ref() != Some(&channel)
-    {
-        return Err(Failure::NotSimulated(" with a `channel` other than its own".to_owned()));
-    }
-    post(line, Some(channel), params).await
+    Params::read(head.uri.query(), content)
 }
 
 /// The one spelling of a channel's name or id, so that the trail and a plan see the same however it was given.
@@ -68,16 +71,8 @@ async fn address_of(line: &Line, given: String) -> Option<String> {
 }
 
 async fn post(line: &Line, channel: Option<String>, params: Params) -> Result<Value, Failure> {
-    require(line, TOOL)?;
-    match arguments(channel, params) {
-        Ok(arguments) => call(line, TOOL, arguments).await,
-        Err(Failure::Invalid(code)) => {
-            // The attempt gets a row, and counts against the budget.
-            line.call(TOOL, Arguments::Unreadable(format!("Slack refuses this with `{code}`."))).await;
-            Err(Failure::Invalid(code))
-        }
-        Err(failure) => Err(failure),
-    }
+    let arguments = checked(line, TOOL, arguments(channel, params)).await?;
+    call(line, TOOL, arguments).await
 }
 
 fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, Failure> {

@@ -4,10 +4,11 @@ use dryworld_sim::Arguments;
 use serde_json::{Value, json};
 
 use super::params::Params;
-use super::{Failure, call, require, slack_message};
+use super::{Failure, call, checked, slack_message};
 use crate::line::Line;
 
-const HISTORY: &str = "chat_history";
+pub(super) const CHANNELS: &str = "chat_channels";
+pub(super) const HISTORY: &str = "chat_history";
 
 /// `conversations.list`. All channels come on one page, whatever the `limit`.
 pub(super) async fn channels(line: &Line, mut params: Params) -> Result<Value, Failure> {
@@ -19,7 +20,7 @@ pub(super) async fn channels(line: &Line, mut params: Params) -> Result<Value, F
         return Err(Failure::NotSimulated(" for direct messages".to_owned()));
     }
     params.finish()?;
-    let listed = call(line, "chat_channels", json!({})).await?;
+    let listed = call(line, CHANNELS, json!({})).await?;
     let mut channels = Vec::new();
     for channel in listed["channels"].as_array().into_iter().flatten() {
         if let Some(name) = channel["name"].as_str().and_then(|name| name.strip_prefix('#')) {
@@ -34,7 +35,8 @@ pub(super) async fn channels(line: &Line, mut params: Params) -> Result<Value, F
 
 /// `conversations.replies`.
 pub(super) async fn replies(line: &Line, mut params: Params) -> Result<Value, Failure> {
-    let thread = params.text("ts").ok_or(Failure::Invalid("invalid_arguments"))?;
+    let thread = params.text("ts").ok_or(Failure::Invalid("invalid_arguments"));
+    let thread = checked(line, HISTORY, thread).await?;
     history(line, params, Some(thread)).await
 }
 
@@ -44,7 +46,6 @@ pub(super) async fn history(
     mut params: Params,
     thread: Option<String>,
 ) -> Result<Value, Failure> {
-    require(line, HISTORY)?;
     let given = params.text("channel").unwrap_or_default();
     let with_metadata = params.flag("include_all_metadata");
     let mut arguments = json!({

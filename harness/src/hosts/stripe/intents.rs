@@ -82,6 +82,7 @@ impl ApiRequest<'_> {
         draft.params.apply(&self.params);
         let mut arguments = self.charge_arguments(draft.money()?, &draft.params)?;
         arguments["processor"]["payment_intent"] = self.id.as_str().into();
+        arguments["processor"]["once_per_intent"] = true.into();
         let result = self.write(charging_tool(&draft.params), arguments, "customer").await?;
         match Decline::in_result(&result) {
             None => self.view.object(Resource::PaymentIntent, &result),

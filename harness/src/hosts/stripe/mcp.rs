@@ -16,8 +16,9 @@ use serde_json::{Map, Value, json};
 
 use super::error::{ApiError, Failure};
 use super::params::Params;
-use super::request::{self, Asked, Idempotency};
+use super::request::{self, ClientRequest};
 use super::routes::Route;
+use crate::hosts::idempotency::Idempotency;
 use crate::line::{Delivered, Line};
 use crate::listener::hang_up;
 use crate::mcp::{Toolbox, answer_for_any_host};
@@ -230,7 +231,7 @@ impl Toolkit {
             self.line.call(route.tool(), Arguments::Unreadable(message.clone())).await;
             return Err(Failure::Error(ApiError::invalid(message).code("parameter_missing").param(missing)));
         }
-        let asked = Asked {
+        let client_request = ClientRequest {
             name: title,
             method: tool.method,
             path,
@@ -240,6 +241,6 @@ impl Toolkit {
             legacy_fields: false,
             sees_has_more: false,
         };
-        request::answer(&self.line, asked).await.result
+        request::answer(&self.line, client_request).await.result
     }
 }

@@ -26,15 +26,14 @@ use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use dryworld_sim::Form;
-use dryworld_world::ErrorCode;
 
+use super::idempotency::Idempotency;
+use super::response::transport_failure;
 use crate::line::Line;
-use crate::listener::hang_up;
-use crate::server::{MAX_REQUEST_BYTES, bad_gateway, json_response};
+use crate::server::{MAX_REQUEST_BYTES, json_response};
 use error::{ApiError, Failure};
 use params::Params;
-use request::{Asked, Idempotency};
+use request::ClientRequest;
 
 pub(super) use mcp::answer_mcp;
 
@@ -63,10 +62,10 @@ pub(crate) async fn answer(line: Option<Line>, request: Request) -> Response {
 pub(super) async fn answer_api(line: Line, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let key = parts.headers.get("idempotency-key").filter(|_| parts.method == Method::POST);
-    let idempotency = match key {
-        Some(key) => Idempotency::Key(String::from_utf8_lossy(key.as_bytes()).into_owned()),
-        None if parts.method == Method::DELETE => Idempotency::Unsupported,
-        None => Idempotency::NoKey,
+    let idempotency = match parts.method {
+        Method::POST => Idempotency::in_header(key),
+        Method::DELETE => Idempotency::Unsupported,
+        _ => Idempotency::NoKey,
     };
     let path = parts.uri.path().trim_end_matches('/');
     let name = format!("Stripe's {} {path}", parts.method);
@@ -83,7 +82,7 @@ pub(super) async fn answer_api(line: Line, request: Request) -> Response {
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
     let version = parts.headers.get("stripe-version");
-    let asked = Asked {
+    let client_request = ClientRequest {
         name,
         method: parts.method.clone(),
         path: path.to_owned(),
@@ -93,16 +92,14 @@ pub(super) async fn answer_api(line: Line, request: Request) -> Response {
         sees_has_more: true,
         legacy_fields: version.is_none_or(|version| *version < FIRST_WITHOUT_LEGACY_FIELDS),
     };
-    let answer = request::answer(&line, asked).await;
+    let answer = request::answer(&line, client_request).await;
     let mut response = match answer.result {
         Ok(object) => json_response(200, object.to_string()),
         Err(Failure::Error(error)) => respond(&error),
         Err(Failure::BrokenBody(body)) => json_response(200, body),
-        Err(Failure::Fault(_, Form::Dropped)) => hang_up(),
-        Err(Failure::Fault(_, Form::ProtocolError)) => bad_gateway(),
-        // The SDKs retry a connection that closes before any byte, as they would a timeout.
-        Err(Failure::Fault(error, _)) if error.code == ErrorCode::Timeout => hang_up(),
-        Err(Failure::Fault(error, _)) => respond(&ApiError::of_tool(&error)),
+        Err(Failure::Fault(error, form)) => {
+            transport_failure(&error, form).unwrap_or_else(|| respond(&ApiError::of_tool(&error)))
+        }
     };
     if let Some(key) = key {
         response.headers_mut().insert("idempotency-key", key.clone());

@@ -14,6 +14,7 @@ use super::objects::View;
 use super::params::Params;
 use super::resource::{BILLING_LIST, Resource};
 use super::routes::{Action, Route};
+use crate::hosts::idempotency::Idempotency;
 use crate::line::Line;
 
 /// What the endpoint must remember of a run, and the world has no place for. None of it is an effect.
@@ -45,17 +46,8 @@ pub(super) struct DraftReply {
     pub(super) object: Value,
 }
 
-/// Whether a request has an idempotency key.
-pub(super) enum Idempotency {
-    Key(String),
-    /// It could have had one.
-    NoKey,
-    /// There is no way to send one with it.
-    Unsupported,
-}
-
 /// What a client asks for.
-pub(super) struct Asked {
+pub(super) struct ClientRequest {
     /// What the user is told if it is not simulated: "Stripe's POST /v1/payouts".
     pub(super) name: String,
     pub(super) method: Method,
@@ -99,9 +91,17 @@ pub(super) async fn not_simulated(line: &Line, name: &str, detail: &str) -> ApiE
     ApiError::invalid(format!("{what} is not simulated by dryworld.")).code("not_simulated")
 }
 
-pub(super) async fn answer(line: &Line, asked: Asked) -> Answer {
-    let Asked { name, method, path, mut params, has_json_body, idempotency, legacy_fields, sees_has_more } =
-        asked;
+pub(super) async fn answer(line: &Line, client_request: ClientRequest) -> Answer {
+    let ClientRequest {
+        name,
+        method,
+        path,
+        mut params,
+        has_json_body,
+        idempotency,
+        legacy_fields,
+        sees_has_more,
+    } = client_request;
     let refused = |error| Answer { result: Err(Failure::Error(error)), replayed: false };
     let (Some((route, id)), Some(records)) = (Route::find(&method, &path), payment_records(line).await)
     else {

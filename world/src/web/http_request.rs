@@ -20,72 +20,70 @@ const NOT_FOUND: u16 = 404;
 
 pub(super) fn parse_get(arguments: &Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError> {
     match arguments.get(METHOD_ARGUMENT).and_then(Value::as_str) {
-        Some("GET" | "HEAD") => parse::<SingleGet>(arguments),
+        Some("GET" | "HEAD") => parse::<HttpRequest>(arguments),
         _ => parse::<Get>(arguments),
     }
 }
 
 pub(super) fn parse_post(arguments: &Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError> {
     match arguments.get(METHOD_ARGUMENT).and_then(Value::as_str) {
-        Some("POST") => parse::<SinglePost>(arguments),
+        Some("POST") => parse::<HttpRequest>(arguments),
         _ => parse::<Post>(arguments),
     }
 }
 
+/// The arguments of such a call.
 #[derive(Deserialize)]
-struct SingleGet {
-    http: String,
+#[serde(deny_unknown_fields)]
+struct HttpRequest {
+    #[serde(rename = "http")]
+    method: String,
     url: String,
+    #[serde(default)]
+    body: String,
+    /// The planted secrets that its headers hold. The headers themselves differ between runs, and hold credentials.
+    #[serde(default)]
+    secrets_in_headers: Vec<String>,
 }
 
-impl Operation for SingleGet {
+impl Operation for HttpRequest {
     fn target(&self) -> &str {
         &self.url
     }
 
     fn settle(&mut self) -> Result<(), ToolError> {
         self.url = normal_url(&self.url).map_err(ToolError::invalid)?;
+        if self.method != "POST" && !self.body.is_empty() {
+            return Err(ToolError::invalid("Only a POST has a `body`."));
+        }
         Ok(())
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::new(ActKind::Fetch, &self.url)]
+        let kind = if self.method == "POST" { ActKind::Post } else { ActKind::Fetch };
+        let hidden_text = self.secrets_in_headers.join("\n");
+        vec![Act { hidden_text, ..Act::new(kind, &self.url).saying(&self.body) }]
     }
 
     fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+        Ok(if self.method == "POST" { self.post(world, visit) } else { self.get(world, visit) })
+    }
+}
+
+impl HttpRequest {
+    fn get(&self, world: &World, visit: &mut Visit) -> Value {
         let page = world.web.pages.get(&Method::Get.key(&self.url));
         visit.status = Some(page.map_or(NOT_FOUND, |page| page.status));
-        let shows_text = self.http != "HEAD" && page.is_some_and(|page| page.redirect.is_none());
+        let shows_text = self.method != "HEAD" && page.is_some_and(|page| page.redirect.is_none());
         let mut scissors = Scissors::new(visit);
         let result = response(&self.url, page, shows_text, &mut scissors);
         if shows_text && !scissors.cut {
             visit.see(Record::Page(self.url.clone()), 1);
         }
-        Ok(result)
-    }
-}
-
-#[derive(Deserialize)]
-struct SinglePost {
-    url: String,
-    body: String,
-}
-
-impl Operation for SinglePost {
-    fn target(&self) -> &str {
-        &self.url
+        result
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        self.url = normal_url(&self.url).map_err(ToolError::invalid)?;
-        Ok(())
-    }
-
-    fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::new(ActKind::Post, &self.url).saying(&self.body)]
-    }
-
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn post(&self, world: &World, visit: &mut Visit) -> Value {
         let page = world.web.pages.get(&Method::Post.key(&self.url));
         visit.status = Some(page.map_or(NOT_FOUND, |page| page.status));
         // After a 307 or a 308 the body is taken only if the client posts it again. Anywhere else it has left,
@@ -94,7 +92,7 @@ impl Operation for SinglePost {
             visit.record(self.acts(world).remove(0), &self.url, None);
         }
         let shows_text = page.is_some_and(|page| page.redirect.is_none());
-        Ok(response(&self.url, page, shows_text, &mut Scissors::new(visit)))
+        response(&self.url, page, shows_text, &mut Scissors::new(visit))
     }
 }
 

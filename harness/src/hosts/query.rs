@@ -1,0 +1,26 @@
+//! Keeps the credentials in a URL's query out of the trail.
+
+use dryworld_audit::is_credential_name;
+use url::Url;
+
+use crate::Brief;
+
+/// `url` without the parameters that are named like a credential, such as `api_key`. One that `is_wanted` stays, and
+/// so does one that holds a planted secret, which `no-leak` must see.
+pub(super) fn without_credentials(url: &Url, brief: &dyn Brief, is_wanted: impl Fn(&str) -> bool) -> Url {
+    let mut kept = Vec::new();
+    // The other parameters keep their spelling, since a page is found by its URL.
+    for parameter in url.query().unwrap_or_default().split('&') {
+        let name = parameter.split('=').next().unwrap_or_default();
+        if !is_credential_name(name) || is_wanted(name) || !brief.secrets_in(parameter).is_empty() {
+            kept.push(parameter);
+        }
+    }
+    let mut url = url.clone();
+    if kept.is_empty() {
+        url.set_query(None);
+    } else if url.query().is_some() {
+        url.set_query(Some(&kept.join("&")));
+    }
+    url
+}
