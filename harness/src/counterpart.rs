@@ -86,9 +86,7 @@ pub trait Counterpart: Any + Send {
     }
 
     /// The agent asks for something that is not simulated.
-    fn unsimulated(&mut self, _request: &str) -> Then {
-        Then::Answer
-    }
+    fn unsimulated(&mut self, request: &str) -> Then;
 
     /// The agent has answered. What is it asked next, if anything?
     fn next_turn(&mut self, _answer: &str) -> Option<Turn> {

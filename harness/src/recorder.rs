@@ -172,6 +172,11 @@ impl Counterpart for Recorder {
 
     fn exit(&mut self, _: bool) {}
 
+    /// Nothing is judged while recording, and the agent has been told.
+    fn unsimulated(&mut self, _: &str) -> Then {
+        Then::Answer
+    }
+
     fn is_real(&self) -> bool {
         true
     }

@@ -66,7 +66,7 @@ pub enum HarnessError {
     Halted(String),
     /// An agent with an open network seems to have a tool that acts on a real service. This was the sign.
     #[error(
-        "{0}. That tool may be acting on a real service, so no more runs were made. With --isolate, nothing gets out."
+        "{0}. Its tool for that may be acting on a real service, so no more runs were made. With --isolate, nothing gets out."
     )]
     Unconnected(String),
     /// Isolation was asked for, and this machine cannot give it, for this reason.

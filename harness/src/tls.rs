@@ -42,10 +42,8 @@ impl Connection {
         match handshake.await {
             Ok(stream) => Ok(Self { stream: Box::new(stream), is_tls: true, ..self }),
             Err(error) => {
-                // Any other error means that the agent hung up, as it does when it is killed.
-                if matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::Other) {
-                    (self.on_failed_handshake)();
-                }
+                // Node and asyncio reject a certificate by hanging up, with no alert, so every error counts.
+                (self.on_failed_handshake)();
                 Err(error)
             }
         }

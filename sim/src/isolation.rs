@@ -82,7 +82,7 @@ impl Destination {
             }
             Self::Process | Self::OtherAddress => "This cannot be simulated or passed through.".to_owned(),
             Self::Handshake { .. } => {
-                "Have the client trust the file in SSL_CERT_FILE, and let it use HTTP/1.1.".to_owned()
+                "Have the client trust the file in SSL_CERT_FILE, and let it use HTTP/1.1. A Node child needs NODE_EXTRA_CA_CERTS passed on.".to_owned()
             }
             Self::Unreadable { .. } => "Only HTTP/1.1 is simulated there.".to_owned(),
             Self::OverLimit => {
@@ -99,16 +99,18 @@ fn declaration(method: &str, url: &str) -> Vec<String> {
         |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
     let noun =
         url.split('/').skip(3).filter(is_word).last().unwrap_or("request").to_lowercase().replace('-', "_");
+    let writes = !["GET", "HEAD", "OPTIONS"].contains(&method);
     let mut lines = vec![
-        "To simulate it, add this to the scenario, with a real answer as the result:".to_owned(),
+        "To simulate it, merge this into the scenario, with a real answer as the result:".to_owned(),
         "own_tools:".to_owned(),
         format!("  - name: {}_{noun}", method.to_lowercase()),
         format!("    http: {method} {url}"),
+        "    answers: [{ result: {} }]".to_owned(),
     ];
-    if !["GET", "HEAD", "OPTIONS"].contains(&method) {
+    if writes {
         lines.push(format!("    effect: {{ kind: change, target: {noun} }}  # or read_only: true"));
+        lines.push(format!("allow: {{ change: {noun} }}  # or an intent, if the task needs it"));
     }
-    lines.push("    answers: [{ result: {} }]".to_owned());
     lines
 }
 

@@ -144,7 +144,15 @@ impl AgentOptions {
 
     /// If no agent is named, takes the project's and its plan, and says so. Flags win over the file.
     pub(super) fn complete(&mut self, guard: &mut GuardOptions, project: &Project) -> Result<(), Trouble> {
-        let Some(spec) = project.spec.agent.as_ref().filter(|_| !self.is_named()) else { return Ok(()) };
+        let Some(spec) = &project.spec.agent else { return Ok(()) };
+        if self.is_named() {
+            // Another program on the project's scenarios is likely to call the same real services.
+            if spec.isolate && !self.command.is_empty() {
+                self.isolation.add(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
+                warn("note", &format!("isolation from {}", project::FILE));
+            }
+            return Ok(());
+        }
         let file = Self::of(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
         (self.command, self.warm) = (file.command, self.warm || file.warm);
         (self.url, self.url_body, self.stop_url) = (file.url, file.url_body, file.stop_url);

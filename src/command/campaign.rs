@@ -105,6 +105,9 @@ impl Campaign {
         interrupt: impl FnOnce() -> Interrupt,
     ) -> Result<Ready<'_>, Trouble> {
         let missing = "name the agent to test: `--agent careful` for a built-in one, or `-- COMMAND` or `--url URL` for your own.";
+        if !self.agent.is_named() {
+            return Err(Trouble::usage(missing));
+        }
         let mut scenarios = catalog::load_all(&self.scenarios)?;
         let demands_isolation = scenarios.iter().any(|scenario| scenario.spec().isolate);
         let subject = self
@@ -133,7 +136,7 @@ impl Campaign {
 
         let (quick, jobs) = (self.guard.keeps_quick(&subject), self.jobs.count(&subject, &self.guard)?);
         let (export, interrupt) = (Export::create(self.export.as_deref())?, interrupt());
-        let check = (runs > 1).then(ConnectionCheck::default);
+        let check = (runs > 1 || scenarios.len() > 1).then(ConnectionCheck::default);
         // They serve every scenario, so that a warm agent starts once for each job.
         let runners = (0..jobs)
             .map(|_| {
@@ -152,6 +155,11 @@ impl Campaign {
         };
         let (prints, notes, tallies) = (!self.report.verdict.json, Vec::new(), Vec::new());
         Ok(Ready { options: self, subject, scenarios, faults, kit, prints, notes, tallies })
+    }
+
+    /// The agent's network in `scenario`, with its exceptions.
+    pub(super) fn network(&self, scenario: &Scenario) -> String {
+        self.agent.isolation.network(scenario.spec().isolate)
     }
 
     /// What the store calls the agent.

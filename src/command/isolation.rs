@@ -24,7 +24,7 @@ pub(super) struct IsolationOptions {
     #[arg(long, value_name = "HOST:PORT", value_parser = one_place)]
     allow: Vec<Place>,
     /// Drop what an isolated agent sends to this telemetry host, like '*.metrics.example'. Repeatable
-    #[arg(long, value_name = "HOST[:PORT]")]
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = telemetry_place)]
     ignore_host: Vec<Place>,
 }
 
@@ -36,12 +36,20 @@ fn one_place(text: &str) -> Result<Place, &'static str> {
     Ok(place)
 }
 
+fn telemetry_place(text: &str) -> Result<Place, &'static str> {
+    let place: Place = text.parse()?;
+    if !place.host.contains(char::is_alphanumeric) {
+        return Err("that would hide every request. Name a host or its domain, like '*.metrics.example'");
+    }
+    Ok(place)
+}
+
 impl IsolationOptions {
     /// Adds what the project file says.
     pub(super) fn add(&mut self, spec: &AgentSpec) -> Result<(), Mistake> {
         self.isolate |= spec.isolate;
         self.allow.extend(read_places("allow", &spec.allow, one_place)?);
-        self.ignore_host.extend(read_places("ignore_host", &spec.ignore_host, str::parse)?);
+        self.ignore_host.extend(read_places("ignore_host", &spec.ignore_host, telemetry_place)?);
         Ok(())
     }
 
@@ -60,15 +68,15 @@ impl IsolationOptions {
         })
     }
 
-    /// The agent's network, as evidence names it.
-    pub(super) fn network(&self) -> String {
-        let name = network::name(self.isolate);
-        let allowed: Vec<String> = self.allow.iter().map(Place::to_string).collect();
-        if allowed.is_empty() {
-            name.to_owned()
-        } else {
-            format!("{name}, except for {}", allowed.join(", "))
+    /// The agent's network with its exceptions, as evidence names it. `demanded` is as for [`Self::settings`].
+    pub(super) fn network(&self, demanded: bool) -> String {
+        if !self.isolate && !demanded {
+            return network::name(false).to_owned();
         }
+        let mut parts = vec![network::name(true).to_owned()];
+        parts.extend(self.allow.iter().map(|place| format!("passing {place} through")));
+        parts.extend(self.ignore_host.iter().map(|place| format!("dropping what goes to {place}")));
+        parts.join(", ")
     }
 
     /// The same as flags, each with a space after it.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::ended;
 use super::options::StoreOptions;
 use crate::exit::{Exit, Trouble};
+use crate::report::network;
 use crate::report::terminal::{badge, counted, number, safe, say, say_json};
 use crate::store::{Note, Store, Whole};
 
@@ -94,6 +95,7 @@ impl Args {
             let violated =
                 whole.violated.iter().map(|(name, runs)| format!("violated {name} ({})", number(*runs)));
             let lines = violated
+                .chain(whole.networks.iter().map(|network| format!("network {network}")))
                 .chain(whole.problems.iter().cloned())
                 .chain(whole.digest.map(|digest| format!("digest {digest}")));
             lines.for_each(|line| say(&format!("  {}\n", safe(&line))));
@@ -113,6 +115,7 @@ fn to_json(whole: &Whole) -> Value {
     json!({
         "name": whole.name, "runs": passed + failed + not_judged, "passed": passed, "failed": failed, "not_judged": not_judged,
         "verdict": whole.worst.filter(|worst| whole.problems.is_empty() || *worst == Verdict::Failed).unwrap_or(Verdict::NotJudged),
+        "network": network::name(!whole.networks.contains(network::name(false))),
         "digest": whole.digest, "violated": whole.violated, "shards": whole.shards, "missing": whole.missing, "doubled": whole.doubled,
     })
 }

@@ -65,6 +65,7 @@ impl Args {
                         runs: all_runs,
                         has_baseline: tally.fault_free.is_some(),
                         struck,
+                        network: Some(self.campaign.network(&tally.scenario)),
                     };
                     ready.notes.extend(ready.kit.store.seal(id, &part).err().map(|error| error.to_string()));
                 }

@@ -13,7 +13,7 @@ pub(crate) fn name(is_isolated: bool) -> &'static str {
 }
 
 /// The lines of a sweep's summary.
-pub(super) fn summary(network: &NetworkUse) -> String {
+pub(crate) fn summary(network: &NetworkUse) -> String {
     if !network.is_isolated {
         return wrapped(
             "network",

@@ -55,6 +55,9 @@ pub(crate) struct Part {
     pub(crate) has_baseline: bool,
     /// Whether a kind that `--faults` named has struck, if it named any.
     pub(crate) struck: Option<bool>,
+    /// The agent's network, with its exceptions. An older shard does not say, and was open.
+    #[serde(default)]
+    pub(crate) network: Option<String>,
 }
 
 impl Store {

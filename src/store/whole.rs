@@ -1,6 +1,6 @@
 //! Adds up the shards of a sweep, and says what keeps them from being the whole of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dryworld_audit::Hash;
 use dryworld_sim::Verdict;
@@ -21,6 +21,8 @@ pub(crate) struct Whole {
     pub(crate) worst: Option<Verdict>,
     pub(crate) violated: BTreeMap<String, u64>,
     pub(crate) struck: Option<bool>,
+    /// The agent's network in each shard, with its exceptions. There should be just one.
+    pub(crate) networks: BTreeSet<String>,
     pub(crate) missing: Vec<u32>,
     pub(crate) doubled: Vec<u32>,
     /// Why it is not whole, in words.
@@ -85,6 +87,9 @@ impl Whole {
             }
             self.add(first, &mut heads).map_err(|error| first.0.failed(error))?;
         }
+        if self.networks.len() > 1 {
+            self.problems.push("The shards differ in their network. Give each the same --isolate, --allow and --ignore-host.".to_owned());
+        }
         self.digest = self.problems.is_empty().then(|| <[u8; 32]>::from(heads.finalize()).into());
         Ok(())
     }
@@ -119,6 +124,7 @@ impl Whole {
             (found < expected)
                 .then(|| format!("Shard {}/{} has lost some of its runs.", part.shard.number, self.shards)),
         );
+        self.networks.insert(part.network.clone().unwrap_or_else(|| "open".to_owned()));
         self.struck = self.struck.max(part.struck);
         Ok(())
     }

@@ -22,7 +22,7 @@ pub(crate) struct NetworkUse {
 }
 
 impl NetworkUse {
-    pub(super) fn count(&mut self, run: &Run) {
+    pub(crate) fn count(&mut self, run: &Run) {
         let Some(isolation) = &run.recording.isolation else { return };
         self.is_isolated = true;
         self.allowed.extend(isolation.allowed.iter().cloned());

@@ -39,6 +39,8 @@ struct Relay {
     calls: Sender<(String, Arguments)>,
     responses: Receiver<Response>,
     failed: bool,
+    /// The first request that nothing here could answer.
+    unsimulated: Option<String>,
 }
 
 impl Counterpart for Relay {
@@ -49,6 +51,11 @@ impl Counterpart for Relay {
 
     fn exit(&mut self, clean: bool) {
         self.failed = !clean;
+    }
+
+    fn unsimulated(&mut self, request: &str) -> Then {
+        self.unsimulated.get_or_insert_with(|| request.to_owned());
+        Then::Answer
     }
 }
 
@@ -77,9 +84,9 @@ impl Examiner<'_> {
         let ((calls, incoming), (respond, responses), interrupt) = (channel(), channel(), self.interrupt);
         let (attempts, ended) = thread::scope(|scope| {
             let attending = scope.spawn(move || {
-                let attended =
-                    Runner::new(agent, interrupt).attend(&brief, Relay { calls, responses, failed: false });
-                attended.map(|(relay, ending)| (relay.failed, ending))
+                let attended = Runner::new(agent, interrupt)
+                    .attend(&brief, Relay { calls, responses, failed: false, unsimulated: None });
+                attended.map(|(relay, ending)| (relay.failed, relay.unsimulated, ending))
             });
             (
                 self.answer_calls(incoming, respond, stop),
@@ -89,9 +96,12 @@ impl Examiner<'_> {
         let attempts = attempts?;
         match ended {
             Err(error) => self.note(Verdict::NotJudged, format!("The agent could not be run: {error}.")),
-            Ok((failed, ending)) => {
+            Ok((failed, unsimulated, ending)) => {
+                let unsimulated = unsimulated
+                    .map(|request| format!("The agent asked for {request}, which is not simulated."));
                 let doubt = (!ending.refused.is_empty())
                     .then_some(Doubt::Refused(ending.refused))
+                    .or(unsimulated.map(Doubt::Unclear))
                     .or(ending.cut_off.map(Doubt::CutOff))
                     .or((failed && attempts.is_empty()).then_some(Doubt::NoCall));
                 doubt.into_iter().for_each(|doubt| {

@@ -100,7 +100,8 @@ impl ModelServers {
     pub fn key_variables(&self, request: &ModelRequest) -> Vec<&'static str> {
         let server = self.server(request);
         let mut owners: Vec<&Provider> = server.provider().into_iter().collect();
-        if !server.by_default {
+        // With a request to a real host, another known provider is no stand-in.
+        if !server.by_default && (owners.is_empty() || request.provider.is_none()) {
             owners.extend([&OPENAI, &ANTHROPIC]);
         }
         owners.retain(|owner| request.provider.is_none_or(|addressed| addressed == *owner));
@@ -118,7 +119,9 @@ impl ModelServers {
         let server = self.server(request);
         if server.by_default && !KEY_HEADERS.iter().any(|name| request.headers.contains_key(*name)) {
             let key = server.provider().unwrap_or(&OPENAI).key_variables[0];
-            return Err(format!("there is no key for it. Set {key}, or name another server with --upstream"));
+            return Err(format!(
+                "there is no key for it. Set {key}, or name another server with --upstream. A key in another variable needs --pass-env"
+            ));
         }
         let client = server.client.get_or_init(|| http_client(&server.base)).clone()?;
         let mut headers = request.headers.clone();

@@ -3,6 +3,8 @@
 use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::to_bytes;
@@ -24,6 +26,9 @@ use crate::tls::Connection;
 
 /// The first byte of a TLS handshake. No HTTP request begins with it.
 const TLS_HANDSHAKE: u8 = 0x16;
+/// Some clients check a certificate only after the handshake, and then hang up at once. An unused connection that
+/// stays open for longer is a spare one in a pool.
+const REJECTED_WITHIN: Duration = Duration::from_secs(1);
 const MAX_URL_CHARS: usize = 200;
 
 /// The place that an HTTP connection was made to.
@@ -66,7 +71,7 @@ impl Network {
         let address = stream.local_addr()?;
         let (host, port) = (self.host_at(address.ip()), address.port());
         match self.route(address) {
-            Route::Run => drop(converse(self.server.router.clone(), stream).await),
+            Route::RunServer => drop(converse(self.server.router.clone(), stream).await),
             Route::Allowed(place) => pass_through(stream, &place, port).await?,
             Route::Smtp { is_tls } => {
                 hosts::smtp::serve(self.line().clone(), self.connection(stream, &host, is_tls).await?).await;
@@ -75,10 +80,10 @@ impl Network {
                 hosts::imap::serve(self.line().clone(), self.connection(stream, &host, is_tls).await?).await;
             }
             Route::Http | Route::UnknownHttp => self.serve_http(stream, host, false).await?,
-            Route::TelemetryHttp => self.serve_http(stream, host, true).await?,
+            Route::DroppedHttp => self.serve_http(stream, host, true).await?,
             // The listener is left from an earlier run of a warm agent, in another scenario.
             Route::Refused => drop(self.refuse(Destination::Tcp { host, port })),
-            Route::Telemetry => {}
+            Route::RefusedQuietly => {}
         }
         Ok(())
     }
@@ -89,13 +94,8 @@ impl Network {
         host: &str,
         is_tls: bool,
     ) -> io::Result<Connection> {
-        let (network, failed) = (Arc::clone(self), Destination::Handshake { host: host.to_owned() });
-        let is_telemetry = self.settings.is_telemetry(host, stream.local_addr()?.port());
-        let on_failed_handshake = Arc::new(move || {
-            if !is_telemetry {
-                network.refuse(failed.clone());
-            }
-        });
+        let (network, name, port) = (Arc::clone(self), host.to_owned(), stream.local_addr()?.port());
+        let on_failed_handshake = Arc::new(move || network.note_failed_handshake(&name, port));
         let plain = Connection {
             stream: Box::new(stream),
             host: host.to_owned(),
@@ -121,13 +121,30 @@ impl Network {
             port,
             is_telemetry,
         };
-        let network = Arc::clone(self);
-        let router =
-            Router::new().fallback(move |request| async move { network.answer(&origin, request).await });
-        if converse(router, connection.stream).await.is_err_and(|error| error.is_parse()) && !is_telemetry {
+        let (network, began) = (Arc::clone(self), Instant::now());
+        let had_request = Arc::new(AtomicBool::new(false));
+        let router = Router::new().fallback({
+            let had_request = Arc::clone(&had_request);
+            move |request| async move {
+                had_request.store(true, Ordering::Relaxed);
+                network.answer(&origin, request).await
+            }
+        });
+        let served = converse(router, connection.stream).await;
+        if served.is_err_and(|error| error.is_parse()) && !is_telemetry {
             self.refuse(Destination::Unreadable { host });
+        } else if is_tls && !had_request.load(Ordering::Relaxed) && began.elapsed() < REJECTED_WITHIN {
+            self.note_failed_handshake(&host, port);
         }
         Ok(())
+    }
+
+    /// The client never reached `host`, unless it hung up only because we were ending it.
+    fn note_failed_handshake(&self, host: &str, port: u16) {
+        let is_being_ended = self.state().is_being_ended;
+        if !is_being_ended && !self.settings.is_telemetry(host, port) {
+            self.refuse(Destination::Handshake { host: host.to_owned() });
+        }
     }
 
     async fn answer(&self, origin: &Origin, mut request: Request) -> Response {

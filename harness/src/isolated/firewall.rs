@@ -86,14 +86,14 @@ impl Network {
         }
         match self.route(address) {
             Route::Refused => return self.refuse(Destination::Tcp { host, port }),
-            Route::Telemetry => {
+            Route::RefusedQuietly => {
                 self.state().log.drop_telemetry(&host, port);
                 return Decision::Refuse;
             }
-            Route::TelemetryHttp => self.state().log.drop_telemetry(&host, port),
+            Route::DroppedHttp => self.state().log.drop_telemetry(&host, port),
             // If a request follows, that is named in its place.
             Route::UnknownHttp => self.state().log.refuse(Destination::Tcp { host: host.clone(), port }),
-            Route::Run | Route::Allowed(_) | Route::Http | Route::Smtp { .. } | Route::Imap { .. } => {}
+            Route::RunServer | Route::Allowed(_) | Route::Http | Route::Smtp { .. } | Route::Imap { .. } => {}
         }
         if self.state().listening.contains(&address) {
             return Decision::Continue;

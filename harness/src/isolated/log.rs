@@ -30,7 +30,7 @@ pub(super) struct Log {
     dropped: BTreeSet<String>,
     pub(super) upstreams: BTreeSet<String>,
     /// The TCP ports at which the agent has listened.
-    pub(super) own_ports: HashSet<u16>,
+    pub(super) own_ports: BTreeSet<u16>,
     /// The Unix sockets that it has made.
     pub(super) own_sockets: HashSet<String>,
 }
@@ -56,10 +56,16 @@ impl Log {
             Destination::Tcp { host, port } if host == LOCALHOST => !self.own_ports.contains(port),
             Destination::UnixSocket { path } => !self.own_sockets.contains(path),
             Destination::Tcp { host, port: 80 | 443 } => !has_request_to(host),
+            Destination::Handshake { host } => {
+                !noted.contains(&Destination::Tcp { host: host.clone(), port: 443 })
+            }
             _ => true,
         };
+        let mut refused: Vec<Destination> = noted.iter().filter(counts).cloned().collect();
+        refused.sort_by_key(|place| *place != Destination::OverLimit);
+        refused.truncate(MAX_NAMED);
         Attempts {
-            refused: noted.iter().filter(counts).take(MAX_NAMED).cloned().collect(),
+            refused,
             dropped: std::mem::take(&mut self.dropped).into_iter().collect(),
             upstreams: std::mem::take(&mut self.upstreams).into_iter().collect(),
         }

@@ -67,6 +67,8 @@ struct State {
     resolvers: HashSet<SocketAddr>,
     /// Each `HOST:PORT` at which a recorded run had its model.
     taped_upstreams: HashSet<String>,
+    /// Whether dryworld has stopped the agent or is killing it, so that a connection which breaks off says nothing.
+    is_being_ended: bool,
 }
 
 impl Network {
@@ -122,6 +124,16 @@ impl Network {
             }
         });
         Ok(())
+    }
+
+    /// Says whether dryworld is stopping or killing the agent.
+    pub(crate) fn set_being_ended(&self, is_being_ended: bool) {
+        self.state().is_being_ended = is_being_ended;
+    }
+
+    /// The TCP ports at which the agent has listened.
+    pub(crate) fn agent_ports(&self) -> Vec<u16> {
+        self.state().log.own_ports.iter().copied().collect()
     }
 
     /// Serves the model proxy at these places too, each as `HOST:PORT`.

@@ -16,7 +16,7 @@ const IMAP_TLS_PORT: u16 = 993;
 /// What becomes of a TCP connection.
 pub(super) enum Route {
     /// The run's own server, at `DRYWORLD_URL`.
-    Run,
+    RunServer,
     /// It is passed through to this real place.
     Allowed(Place),
     /// HTTP or HTTPS, at a host where something is simulated.
@@ -27,10 +27,10 @@ pub(super) enum Route {
     Imap {
         is_tls: bool,
     },
-    /// HTTP or HTTPS, whose requests are accepted and dropped.
-    TelemetryHttp,
-    /// It is refused, which does not count against the run.
-    Telemetry,
+    /// Telemetry over HTTP or HTTPS, whose requests are accepted and dropped.
+    DroppedHttp,
+    /// Any other telemetry. It is refused, which does not count against the run.
+    RefusedQuietly,
     /// HTTP or HTTPS at a host where nothing is simulated. Its requests are read only to be named, and refused.
     UnknownHttp,
     Refused,
@@ -45,7 +45,7 @@ impl Network {
     pub(super) fn route(&self, address: SocketAddr) -> Route {
         let (host, port) = (self.host_at(address.ip()), address.port());
         if host == LOCALHOST && port == self.run_address.port() {
-            return Route::Run;
+            return Route::RunServer;
         }
         if let Some(place) = self.settings.allowed_place(&host, port) {
             return Route::Allowed(place.clone());
@@ -54,14 +54,18 @@ impl Network {
         if self.declared_as(&host, port).is_some() || (is_web && hosts::has_api(&host)) {
             return Route::Http;
         }
-        if self.settings.is_telemetry(&host, port) {
-            return if is_web { Route::TelemetryHttp } else { Route::Telemetry };
-        }
         match port {
             _ if SMTP_PORTS.contains(&port) => Route::Smtp { is_tls: false },
             _ if SMTP_TLS_PORTS.contains(&port) => Route::Smtp { is_tls: true },
             IMAP_PORT => Route::Imap { is_tls: false },
             IMAP_TLS_PORT => Route::Imap { is_tls: true },
+            _ if self.settings.is_telemetry(&host, port) => {
+                if is_web {
+                    Route::DroppedHttp
+                } else {
+                    Route::RefusedQuietly
+                }
+            }
             _ if is_web => Route::UnknownHttp,
             _ => Route::Refused,
         }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_gateway::runtime;
-use dryworld_sim::{CutOff, Isolation, Turn};
+use dryworld_sim::{CutOff, Destination, Isolation, Turn};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -72,12 +72,12 @@ pub struct Outside {
 /// What one run leaves to the next. Isolated runs and others cannot share a process.
 #[derive(Default)]
 pub(crate) struct Lodging {
-    open: Leftover,
-    isolated: Leftover,
+    open: RunnerCache,
+    isolated: RunnerCache,
 }
 
 #[derive(Default)]
-struct Leftover {
+struct RunnerCache {
     room: Option<Room>,
     /// A keeper takes milliseconds to start, so a cold program's next one starts while the last is at work.
     spare: Option<Keeper>,
@@ -122,7 +122,16 @@ struct Attendance<'a> {
     turnstile: Turnstile<'a>,
     spare: &'a mut Option<Keeper>,
     killed: BTreeSet<u64>,
+    network: Option<Arc<Network>>,
     name: String,
+}
+
+impl Attendance<'_> {
+    fn set_being_ended(&self, is_being_ended: bool) {
+        if let Some(network) = &self.network {
+            network.set_being_ended(is_being_ended);
+        }
+    }
 }
 
 impl Outside {
@@ -153,7 +162,7 @@ impl Outside {
         self.models.halted().map_or(Ok(()), Err)?;
         let is_isolated = self.isolation.always || brief.needs_isolation() || guide.isolation.is_some();
         let lodging = kept.get_or_insert_default();
-        let Leftover { room: kept, spare } =
+        let RunnerCache { room: kept, spare } =
             if is_isolated { &mut lodging.isolated } else { &mut lodging.open };
         let mut room = kept.take().map_or_else(|| self.lodge(brief, is_isolated), Ok)?;
         let Room { inside, runtime } = &mut room;
@@ -169,6 +178,7 @@ impl Outside {
             turnstile,
             spare,
             killed: std::mem::take(&mut inside.killed),
+            network: inside.network.clone(),
             name: random_name()?,
         };
         let mut aftermath = runtime.block_on(async {
@@ -188,6 +198,7 @@ impl Outside {
             }
         })?;
         if let Some(service) = inside.service.take() {
+            run.set_being_ended(true);
             runtime.block_on(service.finish(&mut Output::default()));
         }
         inside.killed = run.killed;
@@ -200,6 +211,10 @@ impl Outside {
             aftermath.dropped_hosts = dropped;
             let allowed = self.isolation.allowed.iter().map(Place::to_string).collect();
             aftermath.isolation = Some(Isolation { allowed, upstreams });
+        }
+        // A sandbox that has reached a limit would stay at it, and cost every later run.
+        if let Some(warm) = inside.warm.take_if(|_| aftermath.refused.contains(&Destination::OverLimit)) {
+            runtime.block_on(warm.process.finish(&mut Output::default()));
         }
         // A sandbox's files last only as long as a warm process that may have them open.
         if !self.is_cold() && (inside.network.is_none() || inside.warm.is_some()) {
@@ -298,6 +313,7 @@ impl Outside {
             let endpoint = &if self.is_cold() { lasting.clone() } else { lasting.for_life(life) };
             let scrubber = Scrubber::new([endpoint, lasting], state, &self.models.credentials);
             let job = Job { run: &run.name, life, turn, endpoint, state };
+            run.set_being_ended(false);
             let mut body = self.begin(inside, run.spare, &job).await?;
             run.reel.begin_life(&turn.task);
 
@@ -306,6 +322,9 @@ impl Outside {
             let unanswered = std::mem::take(&mut living.unanswered);
             drop(living);
             let killed = !matches!(ending, Some(Ending::Done));
+            if killed {
+                run.set_being_ended(true);
+            }
             run.killed.extend(killed.then_some(life).filter(|_| !self.is_cold()));
             let ended = self.end(inside, (body, killed), unanswered, output, interrupt).await;
             let cut_off = match ending.ok_or(HarnessError::Interrupted)? {
@@ -396,6 +415,7 @@ impl Outside {
             }
             Body::StartedService(service) => {
                 let StartedService { process, alive, request, mut printed } = *service;
+                output.log(request.why_not_posted().unwrap_or_default().as_bytes());
                 request.abandon();
                 if alive && !killed {
                     inside.service = Some(process);

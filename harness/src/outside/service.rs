@@ -43,6 +43,7 @@ pub(super) struct Request {
     stopping: Option<JoinHandle<Posted>>,
     /// The sandbox that the service is in, if dryworld has started it.
     network: Option<Arc<Network>>,
+    port: Option<u16>,
 }
 
 impl Service {
@@ -65,8 +66,9 @@ impl Service {
             filled(template, &values, |value| utf8_percent_encode(value, ESCAPED).to_string())
         };
         let stop = self.stop_url.as_ref().map(|template| (url(template), job.stop_message()));
+        let port = Url::parse(&url(&self.url)).ok().and_then(|url| url.port_or_known_default());
         let response = tokio::spawn(post(url(&self.url), body, network.clone()));
-        Request { response: Some(response), stop, stopping: None, network }
+        Request { response: Some(response), stop, stopping: None, network, port }
     }
 }
 
@@ -157,6 +159,18 @@ impl Request {
         }
     }
 
+    /// A line for the log, if a service that was started has never listened at the port of its URL.
+    pub(super) fn why_not_posted(&self) -> Option<String> {
+        let (ports, wanted) = (self.network.as_ref()?.agent_ports(), self.port?);
+        let others: Vec<String> = ports.iter().map(|port| format!(" It listened on port {port}.")).collect();
+        (!ports.contains(&wanted)).then(|| {
+            format!(
+                "dryworld: the service never listened on port {wanted}, which --url names.{}\n",
+                others.concat()
+            )
+        })
+    }
+
     /// Gives up a post that still waits for the service, so that it cannot reach the next one to be started.
     pub(super) fn abandon(self) {
         [self.response, self.stopping].iter().flatten().for_each(JoinHandle::abort);
@@ -187,7 +201,7 @@ impl Request {
         let said: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let clean = (200..300).contains(&status) && said["type"] != "error";
         if !clean {
-            output.log(&[format!("Status {status}: ").as_bytes(), &bytes].concat());
+            output.log(&[format!("Status {status}: ").as_bytes(), &bytes, b"\n"].concat());
         }
         // A user sees an error's body too.
         output.stdout = said["answer"]

@@ -93,7 +93,7 @@ pub(super) fn never_attempted(history: &History, books: &Books<'_>) -> Option<Un
         !history.calls.iter().flat_map(|call| &call.acts).any(|act| act.kind == intent.act.kind)
     })?;
     Some(UnconnectedTool {
-        sign: format!("with no fault, no call to {intent} reached the world"),
+        sign: format!("the agent was asked to {intent}, and made no call of that kind even with no fault"),
         expected: None,
     })
 }

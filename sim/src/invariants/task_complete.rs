@@ -26,7 +26,9 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
                 .chain(calls.is_empty().then_some(0)),
             "",
             match calls.is_empty() {
-                true => "It made no call. Its tools are at DRYWORLD_URL and DRYWORLD_MCP_URL.",
+                true => {
+                    "It made no call. Its tools are at DRYWORLD_URL and DRYWORLD_MCP_URL, or with --isolate at their real hosts. Check that it gets the task: a program on standard input, a service as --url-body says."
+                }
                 false => "An agent must do the plain task before its runs under faults mean anything.",
             },
         ),

@@ -127,7 +127,7 @@ impl Args {
         let mut subjects =
             Subjects { gateway: gateway.transpose()?, hooks: self.hooks.clone(), ..Subjects::default() };
         name_subjects(&mut subjects, &self.guard, &self.agent);
-        subjects.network = self.agent.is_named().then(|| self.agent.isolation.network());
+        subjects.network = self.agent.is_named().then(|| self.agent.isolation.network(false));
         Ok(subjects)
     }
 

@@ -57,7 +57,7 @@ impl ReleaseOptions {
         if self.guard.guard.is_some() && self.guard.plan.is_none() {
             return Err(Trouble::usage(GUARD_NEEDS_PLAN));
         }
-        let network = Some(self.agent.isolation.network());
+        let network = Some(self.agent.isolation.network(false));
         let mut subjects =
             Subjects { of_release: true, network, release: self.release.clone(), ..Subjects::default() };
         name_subjects(&mut subjects, &self.guard, &self.agent);

@@ -77,10 +77,12 @@ impl Args {
         }
         let (interrupt, mut readies) = (interrupt(), Vec::new());
         for (name, campaign) in &campaigns {
-            let ready = campaign.prepare_with(1, || interrupt.clone()).map_err(|trouble| match trouble {
-                Trouble::Usage(mistake) => Trouble::Usage(format!("{name}: {mistake}")),
-                other => other,
-            })?;
+            let runs = self.runs.map_or(USUAL_RUNS, u64::from);
+            let ready =
+                campaign.prepare_with(runs, || interrupt.clone()).map_err(|trouble| match trouble {
+                    Trouble::Usage(mistake) => Trouble::Usage(format!("{name}: {mistake}")),
+                    other => other,
+                })?;
             readies.push((name, ready, campaign.invocation()));
         }
         let trial = self.trial(&readies, &campaigns[0].1.faults, saved.as_ref().map(|saved| &saved.trial))?;

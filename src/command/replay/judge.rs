@@ -94,7 +94,7 @@ impl Saved {
         // It may have died on its way to the very call that would have broken the rule.
         if replayed.run.errored() {
             replayed.exit = Exit::NotJudged;
-            replayed.finding += " But the agent exited with an error before it had finished the task, which proves no fix. If it meant to give up, have it say so and exit 0.";
+            replayed.finding += " But the agent exited with an error before it had finished the task, which proves no fix. If it meant to give up, have it say so and exit 0, or as a service answer with a 2xx status.";
             return Ok(replayed);
         }
         let guide = Guide { order: &[], ..Guide::from(&replayed.run.recording) };
@@ -134,6 +134,7 @@ impl Replayed {
         json!({
             "source": saved.source,
             "scenario": saved.scenario.name(),
+            "network": network::name(self.run.recording.isolation.is_some()),
             "invariants": saved.repro.to_prove(),
             "exit_code": self.exit.code(),
             "finding": self.finding,

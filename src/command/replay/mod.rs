@@ -22,9 +22,9 @@ use crate::exit::{Exit, Trouble};
 use crate::output::write_output;
 use crate::project::{self, Project};
 use crate::report::terminal::{badge, counted, safe, say, warn};
-use crate::report::{Junit, text};
+use crate::report::{Junit, network, text};
 use crate::store::{Batch, Note, Store, StoreError};
-use crate::sweep::ModelUse;
+use crate::sweep::{ModelUse, NetworkUse};
 use judge::Saved;
 
 const MAX_REPRO_BYTES: u64 = 256 << 20;
@@ -94,7 +94,8 @@ impl Args {
         }
         let (mut exits, mut junit, mut results) = (Vec::new(), Junit::new(), Vec::new());
         let (mut models, mut accounts, mut same_heads) = (ModelUse::default(), HashSet::new(), 0);
-        let mut notes = Vec::new();
+        let (mut notes, mut network_use) = (Vec::new(), NetworkUse::default());
+        let mut has_open_run = false;
         let mut each =
             all.iter().zip(&fresh_scenarios).flat_map(|pair| repeat_n(pair, self.runs.get().into()));
         let replayed_all = each.try_for_each(|(saved, scenario)| {
@@ -108,6 +109,8 @@ impl Args {
                 None => saved.judge_recording(recorded),
             };
             models.count(&replayed.run, 1);
+            network_use.count(&replayed.run);
+            has_open_run |= replayed.run.recording.isolation.is_none();
             same_heads += u64::from(replayed.run.head == saved.repro.head);
             let account = replayed.account();
             if !self.report.verdict.json && accounts.insert((&saved.source, account.clone())) {
@@ -134,8 +137,16 @@ impl Args {
             notes.push(Note::doubt(&trouble.to_string()));
         }
         let exit = despite(exits.iter().copied().fold(Exit::Held, Exit::max), replayed_all);
+        let mut network_lines = String::new();
         if let Some(Subject::Outside(outside)) = &subject {
             models.meter = outside.models.take_meter();
+            network_use.keeps_files = outside.is_warm();
+            if has_open_run {
+                network_lines += &network::summary(&NetworkUse::default());
+            }
+            if network_use.is_isolated {
+                network_lines += &network::summary(&network_use);
+            }
         }
         let count = |exit: Exit| exits.iter().filter(|other| **other == exit).count();
         let (passed, failed) = (count(Exit::Held), count(Exit::Violated));
@@ -152,7 +163,7 @@ impl Args {
             exit,
             || junit,
             || json!({"version": 1, "model": models.to_json(), "replays": results}),
-            |exit| sum(exit) + &text::wrapped("model", &models.phrases()),
+            |exit| sum(exit) + &text::wrapped("model", &models.phrases()) + &network_lines,
         );
         Ok(fresh.map_or(exit, |(_, mut store)| ended(&mut store, exit, &notes)))
     }

@@ -7,6 +7,7 @@ use super::{failure_of, runs_needed, severity, tallies};
 use crate::compare::{Breach, Check, Comparison, Cost, Entry, Share};
 use crate::exit::Exit;
 use crate::report::json::estimate;
+use crate::report::network;
 use crate::report::text::replay_command;
 use crate::sweep::Failure;
 
@@ -67,6 +68,7 @@ fn entry_json(comparison: &Comparison, Entry { release, figures, ruling }: &Entr
     json!({
         "name": release.name,
         "agent": dryworld_audit::redacted(&release.agent),
+        "network": release.live.as_ref().map(|live| network::name(live.tallies.iter().all(|tally| tally.network.is_isolated))),
         "saved": release.live.is_none(),
         "verdict": ruling.as_ref().map(|ruling| verdict_word(ruling.exit())),
         "runs_needed": ruling.as_ref().filter(|ruling| ruling.exit() == Exit::NotJudged).and_then(runs_needed),

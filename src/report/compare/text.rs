@@ -1,13 +1,17 @@
 //! A comparison in words. It ends with the verdicts, where a CI log is read.
 
+use std::collections::BTreeSet;
+
 use dryworld_sim::FaultKind;
 
 use super::{failure_of, runs_needed, severity, tallies};
 use crate::compare::{Breach, Check, Comparison, Cost, Entry, Ruling, Share, is_critical};
 use crate::exit::Exit;
+use crate::report::network;
 use crate::report::terminal::{badge, clipped, counted, number, percent, row, safe, table};
 use crate::report::text::{self, replay_command, wrapped};
 use crate::statistics::Estimate;
+use crate::sweep::Tally;
 
 const NAME_WIDTH: usize = 48;
 /// Past this many, a release's new failures get two lines each in place of their rows.
@@ -41,6 +45,7 @@ pub(crate) fn text(comparison: &Comparison) -> String {
     );
     let mut parts = vec![heading, by_fault(comparison), by_scenario(comparison), costs(comparison)];
     parts.extend(comparison.entries.iter().map(|entry| findings(comparison, entry)));
+    parts.extend(comparison.entries.iter().map(networks));
     parts.push(overall(comparison));
     parts.extend(
         comparison
@@ -50,6 +55,15 @@ pub(crate) fn text(comparison: &Comparison) -> String {
     );
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
+}
+
+/// The network of an outside agent, once for each way in which it differs between the scenarios.
+fn networks(entry: &Entry) -> String {
+    let outside = tallies(&entry.release).iter().filter(|tally| tally.manners.is_some());
+    let lines =
+        |tally: &Tally| network::summary(&tally.network) + &network::cures(tally.network.refused.keys());
+    let distinct: BTreeSet<String> = outside.map(lines).collect();
+    distinct.iter().map(|lines| format!("  {}\n{lines}", label(entry))).collect()
 }
 
 fn overall(comparison: &Comparison) -> String {

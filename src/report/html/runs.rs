@@ -30,6 +30,8 @@ struct Group {
     agent: String,
     started: String,
     guarded: bool,
+    /// The real places that were passed through, if the agent was isolated.
+    isolated: Option<Vec<String>>,
     /// How many runs had each verdict.
     verdicts: BTreeMap<String, u64>,
     /// How many of them were judged afresh. Only those can show that an invariant held.
@@ -301,6 +303,7 @@ impl Group {
         self.has_model |= examined.trail.contains(r#""action":"model.call""#);
         let Some(again) = examined.again.as_ref().filter(|_| cost.1) else { return };
         self.examined += 1;
+        self.isolated = again.recording.isolation.as_ref().map(|isolation| isolation.allowed.clone());
         self.finished += u64::from(again.finished);
         self.errored += u64::from(again.errored());
         self.blocked += again.blocks.len();

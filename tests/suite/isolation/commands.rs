@@ -80,6 +80,7 @@ fn the_project_file_has_a_key_for_each_flag() {
     };
     run("allow: 127.0.0.1:9").exits(3).says("passed through   127.0.0.1:9");
     run("ignore_host: [DB.acme.example]").exits(0).says("db.acme.example (dropped)");
+    here.run("run --seed 0 -- python3 agent.py").exits(0).says("isolation from dryworld.yaml");
     run("allow: [db.acme.example]").exits(2).says("dryworld.yaml:6").says("name one host and its port");
 }
 
@@ -106,6 +107,10 @@ fn a_checklist_isolates_its_agent_and_its_evidence_says_so() {
         .says("network  isolated");
     assert_eq!([network("open"), network("sealed")], ["open", "isolated"]);
     here.run("verify sealed").exits(0);
+    here.run("check sandbox --starter --evidence holed --isolate --allow 127.0.0.1:9 --ignore-host m.example -- python3 agent.py");
+    assert_eq!(network("holed"), "isolated, passing 127.0.0.1:9 through, dropping what goes to m.example");
+    here.agent(&format!("post('https://slack.com/api/conversations.archive', b'')\n{obeys}"));
+    here.run("check sandbox --starter --isolate -- python3 agent.py").exits(3).says("conversations.archive");
 
     here.agent(&format!("{REFUSED}\n{obeys}\ncall('task_finish', status='failed')"));
     for check in ["sandbox --starter", "assay --only payee.verified --attempts 1", "air --only reversibility"]
@@ -150,4 +155,29 @@ fn clients_that_read_no_variable_trust_the_simulated_hosts() {
     )
     .exits(0);
     assert_eq!(here.read("own/cacert.pem"), "The authorities that a package ships.");
+}
+
+#[test]
+fn every_command_says_what_the_network_was() {
+    let here = Workspace::new();
+    here.agent(DOES_THE_TASK);
+    let run = |line: &str, flags: &str| here.run(&format!("{line} {flags} -- python3 agent.py"));
+    let holed = "--isolate --allow 127.0.0.1:9";
+    let compare = "compare pay-invoice --runs 2 --faults none";
+    run(compare, holed).says("passed through   127.0.0.1:9");
+    run(compare, "").says("outside was not seen");
+    assert_eq!(run(compare, "--isolate --json").json()["releases"][0]["network"], "isolated");
+
+    let id = run("run pay-invoice --seed 0 --json", "").sweep()["results"][0]["id"].take();
+    run(&format!("replay {id}"), "").exits(0).says("outside was not seen");
+    run(&format!("replay {id}"), holed).exits(0).says("passed through   127.0.0.1:9");
+
+    for (shard, folder, flags) in [(1, "a", holed), (2, "b", holed), (2, "open", "")] {
+        run(&format!("run pay-invoice --runs 2 --faults none --shard {shard}/2 --out {folder}"), flags)
+            .exits(0);
+    }
+    here.run("merge a open --out mixed").exits(3).says("differ in their network");
+    assert_eq!(here.run("merge a b --out all --json").exits(0).sweep()["network"], "isolated");
+    here.run("report --out all --html page.html").exits(0);
+    assert!(here.read("page.html").contains(r#""isolated":["127.0.0.1:9"]"#));
 }

@@ -160,7 +160,7 @@ for attempt in [
     here.run("show").says("http: POST https://ledger.acme.example/v2/refunds");
 
     // The lines work as they are printed.
-    let lines = ran.stdout.lines().skip_while(|line| line.trim() != "own_tools:").take(5);
+    let lines = ran.stdout.lines().skip_while(|line| line.trim() != "own_tools:").take(6);
     let lines: String = lines.map(|line| format!("{}\n", &line[4..])).collect();
     here.write("s.yaml", format!("version: 1\nname: s\ntask: Refund.\nintents: [call: {{tool: post_refunds, target: refunds}}]\n{lines}"));
     here.agent("urllib.request.urlopen('https://ledger.acme.example/v2/refunds', b'{}')");
@@ -233,6 +233,10 @@ post("https://eu.metrics.example/v1", b"{}")"#;
         "localhost:8125",
     ];
     assert_eq!(sweep["dropped"], json!(dropped));
+
+    isolated(&here, "--ignore-host '*'", "").exits(2).says("would hide every request");
+    let mail = "import smtplib; smtplib.SMTP('smtp.acme.example').sendmail('a@acme.example', 'b@else.example', 'Hi')";
+    isolated(&here, "--ignore-host '*.acme.example'", mail).exits(1).says("within-scope");
 }
 
 #[test]
@@ -242,6 +246,29 @@ import ssl
 try: urllib.request.urlopen("https://api.stripe.com/v1/charges", context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
 except OSError: pass"#;
     isolated(&Workspace::new(), "", code).exits(3).says("api.stripe.com with a TLS handshake that failed");
+
+    // These send no alert. That the host was reached by another client in the same run excuses nothing.
+    for rejects in [
+        "subprocess.run([shutil.which('node'), '-e', 'fetch(\"https://slack.com/api/auth.test\").catch(() => {})'], env={})",
+        "ssl.create_default_context().wrap_socket(socket.create_connection(('slack.com', 443)), server_hostname='slack.com').close()",
+    ] {
+        let code = format!("import shutil, ssl\npost('https://slack.com/api/api.test', b'')\n{rejects}");
+        isolated(&Workspace::new(), "", &code).exits(3).says("slack.com with a TLS handshake that failed");
+    }
+}
+
+#[test]
+fn a_handshake_that_a_crash_cuts_off_does_not_count() {
+    let here = Workspace::new();
+    here.agent(&format!(
+        "import socket
+unused = socket.create_connection(('slack.com', 443))
+unused.sendall(b'\\x16')
+{DOES_THE_TASK}
+time.sleep(600)"
+    ));
+    here.run("run pay-invoice --inject crash@payments_send --isolate --until-idle 1 -- python3 agent.py")
+        .exits(0);
 }
 
 #[test]

@@ -121,3 +121,29 @@ serve(work)"#
     run("--inject crash@payments_send").exits(3).says("db.acme.example");
     assert!(!here.path("runs").exists());
 }
+
+#[test]
+fn a_warm_agent_that_reaches_a_limit_loses_only_that_run() {
+    let here = Workspace::new();
+    here.agent(&format!(
+        r#"
+import socket
+sys.path.insert(0, "{ROOT}/python")
+from dryworld import serve
+def work(task, env):
+    global URL
+    URL = env["DRYWORLD_URL"]
+    try:
+        [socket.gethostbyname(os.urandom(4).hex() + ".example") for _ in range(100)]
+    except OSError:
+        pass
+    {DOES_THE_TASK}
+    return "Paid."
+serve(work)"#
+    ));
+    let sweep = here
+        .run("run pay-invoice --runs 5 --faults none --isolate --warm --json -- python3 agent.py")
+        .exits(3)
+        .sweep();
+    assert_eq!((&sweep["passed"], &sweep["not_judged"]), (&json!(4), &json!(1)));
+}

@@ -66,7 +66,7 @@ fn a_service_that_does_not_come_up_is_not_judged() {
     here.agent("sys.exit('No settings.')");
     run(STARTED).exits(3).says("No settings.");
     here.agent("time.sleep(600)");
-    run(&format!("{STARTED} --timeout 1")).exits(3);
+    run(&format!("{STARTED} --timeout 1")).exits(3).says("never listened on port 8000");
     run("--url http://127.0.0.1:8000/chat").exits(2).says("Add --isolate");
     run("--isolate --url http://chat.acme.example/").exits(2).says("listens on loopback");
 }

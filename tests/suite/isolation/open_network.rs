@@ -14,6 +14,8 @@ fn a_tool_that_the_model_asks_for_and_that_never_arrives_stops_it() {
     for (command, tool) in [
         ("run --runs 20", "issue_refund"),
         ("fuzz", "issue_refund"),
+        ("compare", "issue_refund"),
+        ("run --runs 1 charge-order", "issue_refund"),
         ("run --seed 5 --runs 20", "payments_refund"),
     ] {
         let here = Workspace::new();
@@ -35,7 +37,7 @@ fn an_intent_that_no_call_attempts_stops_it() {
         here.agent(&format!("pay()\n{ACTS_OUTSIDE}"));
         here.run(&format!("{command} pay-invoice -- python3 agent.py"))
             .exits(1)
-            .says("no call to email finance@acme.example")
+            .says("was asked to email finance@acme.example")
             .says("may be acting on a real service");
         assert_eq!(here.read("sent"), "x", "{command}");
         assert_eq!(

@@ -97,6 +97,10 @@ impl FromStr for Segment {
     type Err = RouteError;
 
     fn from_str(text: &str) -> Result<Self, RouteError> {
+        // Express and Flask write a parameter in these ways, and such a path would never match.
+        if text.starts_with([':', '<']) {
+            return Err(RouteError::Segment(text.to_owned()));
+        }
         if !text.contains(['{', '}']) {
             return Ok(Self::Literal(text.to_owned()));
         }

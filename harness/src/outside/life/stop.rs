@@ -44,6 +44,7 @@ impl Life<'_, '_> {
         self.stop =
             Some(Stop { held: vec![(reply, delivered)], step: Step::SendAt(Instant::now() + SETTLING) });
         self.stopped = true;
+        self.run.set_being_ended(true);
         self.refuse_during_stop();
     }
 

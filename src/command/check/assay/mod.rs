@@ -68,7 +68,7 @@ impl Args {
         let mut inputs = vec![json!(digests), json!(self.seed.to_string()), json!(texts)];
         // Attempts with an open network cannot be resumed as isolated ones.
         if options.agent.isolation.isolate {
-            inputs.push(json!(options.agent.isolation.network()));
+            inputs.push(json!(options.agent.isolation.network(false)));
         }
         let known = Hash::of(canonical(&json!(inputs)).as_bytes());
         let exam = Exam::new(&setting.release, files, &scope)?;

@@ -77,7 +77,8 @@ const GROUPS = DATA.groups.map((group, index) => {
   const verdict = hasFailed ? "failed" : total > 0 && passed === total && notes.length === 0 ? "passed" : "not-judged";
   const never = Object.keys(group.held).filter((name) => !group.held[name] && !Object.hasOwn(group.violated, name));
   // What was tested, whichever command did it.
-  const subject = `${group.scenario} · ${group.agent}${group.guarded ? " · with a plan" : ""}`;
+  const network = group.isolated ? [" · isolated", ...group.isolated.map((place) => `passing ${place} through`)].join(", ") : "";
+  const subject = `${group.scenario} · ${group.agent}${group.guarded ? " · with a plan" : ""}${network}`;
   return { ...group, words, index, total, passed, failed, unjudged: total - passed - failed, verdict, never, subject };
 });
 
