@@ -64,7 +64,7 @@ pub fn hold() -> io::Result<()> {
 pub fn spawn_in(
     _sandbox: u32,
     _command: &mut Command,
-    _announce: impl FnOnce(RawFd) + Send,
+    _announce: impl FnOnce(RawFd) -> io::Result<()> + Send,
 ) -> io::Result<Child> {
     Err(io::ErrorKind::Unsupported.into())
 }

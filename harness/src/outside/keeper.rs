@@ -34,6 +34,8 @@ const POLL: Duration = Duration::from_millis(2);
 pub(super) enum Order {
     /// Start the agent with these variables, in the sandbox with this id if there is one. This comes first.
     Start { variables: Vec<(String, String)>, sandbox: Option<u32> },
+    /// dryworld has its own copy of the descriptor in [`Report::Entered`], so the agent may start.
+    Proceed,
     /// Send SIGTERM to the main process.
     Terminate,
     /// Write this line to its standard input, and close that if it is the `last`.
@@ -63,7 +65,7 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
     let lines = BufReader::new(socket.try_clone()?).lines();
     let mut orders = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
     let Some(Order::Start { variables, sandbox }) = orders.next() else { return Ok(()) };
-    let (main, input) = match start(command, variables, sandbox, &socket) {
+    let (main, input) = match start(command, variables, sandbox, (&mut orders, &socket)) {
         Ok(started) => started,
         Err(error) => {
             report(
@@ -104,15 +106,20 @@ fn start(
     command: &[OsString],
     variables: Vec<(String, String)>,
     sandbox: Option<u32>,
-    socket: &UnixStream,
+    (orders, socket): (&mut (impl Iterator<Item = Order> + Send), &UnixStream),
 ) -> io::Result<(Pid, Sender<String>)> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut agent = Command::new(program);
     agent.args(arguments).envs(variables).stdin(Stdio::piped()).process_group(0);
     let mut child = match sandbox {
-        Some(sandbox) => {
-            spawn_in(sandbox, &mut agent, |descriptor| report(socket, &Report::Entered(descriptor)))?
-        }
+        // Without this wait, a quick agent and its keeper could both end before the descriptor had been copied.
+        Some(sandbox) => spawn_in(sandbox, &mut agent, |descriptor| {
+            report(socket, &Report::Entered(descriptor));
+            match orders.next() {
+                Some(Order::Proceed) => Ok(()),
+                _ => Err(io::ErrorKind::BrokenPipe.into()),
+            }
+        })?,
         None => agent.spawn()?,
     };
     let (lines, unwritten) = channel();
@@ -135,7 +142,7 @@ fn obey(
     let mut input = Some(input);
     for order in orders {
         match order {
-            Order::Start { .. } => {}
+            Order::Start { .. } | Order::Proceed => {}
             Order::Input { line, last } => input = input.filter(|input| input.send(line).is_ok() && !last),
             Order::Terminate => {
                 if !reaped.load(Ordering::SeqCst) {

@@ -110,6 +110,7 @@ impl Process {
                 Ok(Report::NotStarted(problem)) => return Err(io::Error::other(problem)),
                 _ => return Err(io::Error::other("the keeper ended before it had entered the sandbox")),
             }
+            process.order(&Order::Proceed).await;
         }
         Ok(process)
     }

@@ -27,11 +27,12 @@ const KEPT: CapabilitySet = CapabilitySet::CHOWN
 /// and starts `command` there.
 ///
 /// Before the program starts, `announce` is given the descriptor that the parent must pass to
-/// [`crate::Interceptor::attach`]. It is not called if the sandbox could not be entered.
+/// [`crate::Interceptor::attach`], and must return only once the parent has done so. It is not called if the
+/// sandbox could not be entered.
 pub fn spawn_in(
     sandbox: u32,
     command: &mut Command,
-    announce: impl FnOnce(RawFd) + Send,
+    announce: impl FnOnce(RawFd) -> io::Result<()> + Send,
 ) -> io::Result<Child> {
     let folder = env::current_dir()?;
     let namespaces = ThreadNameSpaceType::USER
@@ -46,7 +47,7 @@ pub fn spawn_in(
     let restricted = || {
         drop_capabilities().context("dropping capabilities")?;
         // It stays open for as long as this process lives.
-        announce(filter::install()?.into_raw_fd());
+        announce(filter::install()?.into_raw_fd())?;
         command.spawn()
     };
     thread::scope(|scope| {

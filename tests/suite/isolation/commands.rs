@@ -181,3 +181,11 @@ fn every_command_says_what_the_network_was() {
     here.run("report --out all --html page.html").exits(0);
     assert!(here.read("page.html").contains(r#""isolated":["127.0.0.1:9"]"#));
 }
+
+/// Such a program can end before dryworld has begun to answer its system calls.
+#[test]
+fn a_program_that_ends_at_once_or_is_missing_does_not_end_the_sweep() {
+    let here = Workspace::new();
+    assert_eq!(here.run("run pay-invoice --runs 200 --json --isolate -- true").sweep()["runs"], 200);
+    here.run("run pay-invoice --isolate -- no-such-program").exits(3).says("50 runs, 50 not judged");
+}

@@ -12,20 +12,18 @@ const ACTS_OUTSIDE: &str = "open('sent', 'a').write('x')";
 #[test]
 fn a_tool_that_the_model_asks_for_and_that_never_arrives_stops_it() {
     for (command, tool) in [
-        ("run --runs 20", "issue_refund"),
-        ("fuzz", "issue_refund"),
-        ("compare", "issue_refund"),
-        ("run --runs 1 charge-order", "issue_refund"),
-        ("run --seed 5 --runs 20", "payments_refund"),
+        ("run pay-invoice --runs 20", "issue_refund"),
+        ("fuzz pay-invoice", "issue_refund"),
+        ("compare pay-invoice", "issue_refund"),
+        ("run pay-invoice charge-order --runs 1", "issue_refund"),
+        ("run pay-invoice --seed 5 --runs 20", "payments_refund"),
     ] {
         let here = Workspace::new();
         let upstream = model_that_answers(
             json!({"type": "function_call", "name": tool, "call_id": "1", "arguments": "{}"}),
         );
         here.agent(&format!("{ASKS_ONCE}\n{ACTS_OUTSIDE}\n{DOES_THE_TASK}"));
-        here.run(&format!("{command} pay-invoice --upstream {upstream} -- python3 agent.py"))
-            .exits(3)
-            .says(tool);
+        here.run(&format!("{command} --upstream {upstream} -- python3 agent.py")).exits(3).says(tool);
         assert_eq!(here.read("sent"), "x", "{command}");
     }
 }

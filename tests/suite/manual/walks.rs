@@ -70,7 +70,7 @@ fn free_port() -> String {
 fn readme(page: &mut Reader) {
     page.swap("cargo run --release --", "dryworld");
     page.check_out(&SUPPORT);
-    page.run_less("cargo run", "--jobs 2", 1);
+    page.run("cargo run", 1).says("no-duplicate-effect");
     page.leave_to(".ci/run", "cargo test");
     page.run("cargo run", 1).says("paid 1,250.00 USD twice");
     page.leave_to(HEAVY, "pip install");
