@@ -1,0 +1,1 @@
+//! Drafts a scenario file from recorded tool calls.

@@ -1,0 +1,1 @@
+//! Renders results as text, JSON, JUnit, Markdown and HTML. It decides no verdict.
