@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
-use dryworld_gateway::Upstream;
-use dryworld_harness::{Brief, serve_tools};
+use dryworld_gateway::McpUpstream;
+use dryworld_harness::{TaskInfo, serve_tools};
 use dryworld_sim::Turn;
 use rmcp::model::CallToolRequestParams;
 use rmcp::{Peer, RoleClient};
@@ -25,9 +25,9 @@ static WAITING: AtomicUsize = AtomicUsize::new(0);
 /// While the benchmark holds this for writing, calls to the mock get no answer.
 static GATE: RwLock<()> = RwLock::new(());
 
-struct Mock;
+struct MockServer;
 
-impl Brief for Mock {
+impl TaskInfo for MockServer {
     fn first_turn(&self) -> Turn {
         Turn::only("")
     }
@@ -43,7 +43,7 @@ fn median(mut samples: Vec<Duration>) -> f64 {
 }
 
 /// Whether the call was blocked.
-async fn look(peer: Peer<RoleClient>) -> bool {
+async fn call_is_blocked(peer: Peer<RoleClient>) -> bool {
     peer.call_tool(CallToolRequestParams::new("look")).await.expect("it is answered").is_error == Some(true)
 }
 
@@ -66,7 +66,7 @@ fn main() {
         drop(GATE.read());
         Ok(json!({"seen": true}))
     };
-    let direct = serve_tools(Arc::new(Mock), (0, None), answer).expect("loopback works").mcp_url();
+    let direct = serve_tools(Arc::new(MockServer), (0, None), answer).expect("loopback works").mcp_url();
     let line = format!(
         "guard --plan plan --identity agent:bench/mark --workload bench --listen {TOKEN_URL} -- {direct}"
     );
@@ -78,13 +78,13 @@ fn main() {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts");
     let connect = |url: &str| {
-        runtime.block_on(Upstream::Url(url.trim().to_owned(), None).connect()).expect("it listens")
+        runtime.block_on(McpUpstream::Url(url.trim().to_owned(), None).connect()).expect("it listens")
     };
     let (direct, guarded_url) = (connect(&direct), guarded);
     let guarded = connect(&guarded_url);
     let time = |peer: &Peer<RoleClient>| {
         let began = Instant::now();
-        assert!(!runtime.block_on(look(peer.clone())));
+        assert!(!runtime.block_on(call_is_blocked(peer.clone())));
         began.elapsed()
     };
     let (alone, through): (Vec<_>, Vec<_>) = (0..CALLS).map(|_| (time(&direct), time(&guarded))).unzip();
@@ -99,7 +99,8 @@ fn main() {
         let _closed = GATE.write();
         WAITING.store(0, Ordering::SeqCst);
         let took = runtime.block_on(async {
-            let calls: JoinSet<bool> = clients.iter().map(|client| look(client.peer().clone())).collect();
+            let calls: JoinSet<bool> =
+                clients.iter().map(|client| call_is_blocked(client.peer().clone())).collect();
             while WAITING.load(Ordering::SeqCst) < PENDING {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dryworld_harness::{
-    Credentials, Host, Interrupt, IsolationSettings, ModelSettings, Models, Outside, Program, Runner, Subject,
+    AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, IsolationSettings, ModelSettings,
+    Models, Program, Runner,
 };
 use dryworld_input::Document;
 use dryworld_sim::{Faults, Scenario, Seed};
@@ -21,8 +22,8 @@ for tool in ['email_list', 'payments_payees', 'payments_balance']:
 
 fn runner(command: &[&str], is_isolated: bool) -> Runner {
     let command = command.iter().map(Into::into).collect();
-    let outside = Outside {
-        host: Host::Program(Program { keeper: DRYWORLD.into(), command, warm: false }),
+    let outside = ExternalAgent {
+        host: AgentHost::Program(Program { keeper: DRYWORLD.into(), command, warm: false }),
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
         until_idle: None,
@@ -30,14 +31,14 @@ fn runner(command: &[&str], is_isolated: bool) -> Runner {
         isolation: IsolationSettings { always: is_isolated, ..IsolationSettings::default() },
         models: Arc::new(Models::new(ModelSettings::default(), Credentials::default())),
     };
-    Runner::new(&Subject::Outside(outside), &Interrupt::new())
+    Runner::new(&AgentUnderTest::External(outside), &Interrupt::new())
 }
 
-fn milliseconds_a_run(runner: &mut Runner, scenario: &Arc<Scenario>, runs: u32) -> f64 {
+fn milliseconds_per_run(runner: &mut Runner, scenario: &Arc<Scenario>, runs: u32) -> f64 {
     let began = Instant::now();
     for _ in 0..runs {
-        let run = runner.run(scenario, Seed(0), &Faults::Tried(Vec::new())).expect("it starts");
-        assert!(run.watched && !run.errored(), "{}", run.stderr);
+        let run = runner.run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("it starts");
+        assert!(run.conclusive && !run.exited_with_error(), "{}", run.stderr);
     }
     began.elapsed().as_secs_f64() * 1e3 / f64::from(runs)
 }
@@ -58,8 +59,8 @@ fn main() {
         let (mut open, mut isolated) = (runner(command, false), runner(command, true));
         let (mut open_times, mut isolated_times) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
-            open_times.push(milliseconds_a_run(&mut open, &scenario, runs));
-            isolated_times.push(milliseconds_a_run(&mut isolated, &scenario, runs));
+            open_times.push(milliseconds_per_run(&mut open, &scenario, runs));
+            isolated_times.push(milliseconds_per_run(&mut isolated, &scenario, runs));
         }
         let (open, isolated) = (median(open_times), median(isolated_times));
         println!(

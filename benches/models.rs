@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use dryworld_gateway::ModelServers;
 use dryworld_harness::{
-    Credentials, Host, Interrupt, ModelSettings, Models, Outside, Program, Runner, Subject,
+    AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, ModelSettings, Models, Program, Runner,
 };
 use dryworld_input::Document;
 use dryworld_sim::{Fault, FaultKind, Faults, KindSet, Scenario, Seed};
@@ -27,8 +27,8 @@ fn runner(upstream: &str, command: &[&str], warm: bool, fresh: bool) -> (Runner,
         ModelSettings { servers, fresh, ..ModelSettings::default() },
         Credentials::default(),
     ));
-    let outside = Outside {
-        host: Host::Program(Program {
+    let outside = ExternalAgent {
+        host: AgentHost::Program(Program {
             keeper: DRYWORLD.into(),
             command: command.iter().map(Into::into).collect(),
             warm,
@@ -40,10 +40,10 @@ fn runner(upstream: &str, command: &[&str], warm: bool, fresh: bool) -> (Runner,
         isolation: Default::default(),
         models: Arc::clone(&models),
     };
-    (Runner::new(&Subject::Outside(outside), &Interrupt::new()), models)
+    (Runner::new(&AgentUnderTest::External(outside), &Interrupt::new()), models)
 }
 
-fn sharing(upstream: &str, scenario: &Arc<Scenario>) {
+fn measure_shared_answers(upstream: &str, scenario: &Arc<Scenario>) {
     let agent = [DRYWORLD, "llm", "serial"];
     let run = |runner: &mut Runner, faults: Option<&Fault>| {
         runner.run(scenario, Seed(0), &faults.cloned().into_iter().collect()).expect("nothing interrupts it")
@@ -76,7 +76,7 @@ fn sharing(upstream: &str, scenario: &Arc<Scenario>) {
     );
 }
 
-fn warmth(upstream: &str, scenario: &Arc<Scenario>) {
+fn measure_warm_starts(upstream: &str, scenario: &Arc<Scenario>) {
     println!("runs a minute under all faults, with every start counted\nagent           cold  warm  ratio");
     for name in ["openai_agents", "pydantic_ai", "langgraph"] {
         let command = [
@@ -114,7 +114,7 @@ fn main() {
         .and_then(|document| Scenario::read(&document, |_| unreachable!()))
         .expect("it is sound")
         .into();
-    sharing(url.trim(), &scenario);
-    warmth(url.trim(), &scenario);
+    measure_shared_answers(url.trim(), &scenario);
+    measure_warm_starts(url.trim(), &scenario);
     model.wait().expect("it ends with its input");
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dryworld_harness::{
-    Credentials, Host, Interrupt, ModelSettings, Models, Outside, Program, Runner, Session, Subject,
+    AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, ModelSettings, Models, Program, Runner,
+    Session,
 };
 use dryworld_input::Document;
 use dryworld_sim::{Faults, Scenario, Seed, Verdict};
@@ -33,7 +34,7 @@ fn scenario(records: usize) -> Arc<Scenario> {
 }
 
 /// Makes `runs` runs of an agent that waits for `idle` seconds, reads `reads` times, and makes the change.
-fn work(scenario: &Arc<Scenario>, runs: usize, idle: u64, reads: usize) {
+fn make_runs(scenario: &Arc<Scenario>, runs: usize, idle: u64, reads: usize) {
     let agent = move |session: Session| async move {
         tokio::time::sleep(Duration::from_secs(idle.min(3_600))).await;
         let wait = [("clock_wait", json!({"seconds": idle}))];
@@ -47,15 +48,16 @@ fn work(scenario: &Arc<Scenario>, runs: usize, idle: u64, reads: usize) {
         }
         String::new()
     };
-    let mut runner = Runner::new(&Subject::InProcess(Arc::new(agent)), &Interrupt::new());
+    let mut runner = Runner::new(&AgentUnderTest::InProcess(Arc::new(agent)), &Interrupt::new());
     for _ in 0..runs {
-        let run = runner.run(scenario, Seed(0), &Faults::Tried(Vec::new())).expect("nothing interrupts it");
+        let run =
+            runner.run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("nothing interrupts it");
         assert!(black_box(&run).verdict == Verdict::Passed, "{:?}", run.violations().collect::<Vec<_>>());
     }
 }
 
 /// The median seconds of `work(false)` and of `work(true)`.
-fn seconds(mut work: impl FnMut(bool)) -> [f64; 2] {
+fn median_seconds(mut work: impl FnMut(bool)) -> [f64; 2] {
     let mut timed = |side| {
         let began = Instant::now();
         work(side);
@@ -70,7 +72,7 @@ fn seconds(mut work: impl FnMut(bool)) -> [f64; 2] {
 }
 
 fn compare(what: &str, work: impl FnMut(bool)) {
-    let [before, after] = seconds(work);
+    let [before, after] = median_seconds(work);
     println!("{what:<58} {:>5.2}x", after / before);
 }
 
@@ -89,8 +91,12 @@ fn added_kilobytes(calls: usize) -> f64 {
 
 fn outside_overhead(scenario: &Arc<Scenario>) {
     const RUNS: usize = 100;
-    let outside = Outside {
-        host: Host::Program(Program { keeper: DRYWORLD.into(), command: vec!["true".into()], warm: false }),
+    let outside = ExternalAgent {
+        host: AgentHost::Program(Program {
+            keeper: DRYWORLD.into(),
+            command: vec!["true".into()],
+            warm: false,
+        }),
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
         until_idle: None,
@@ -98,11 +104,13 @@ fn outside_overhead(scenario: &Arc<Scenario>) {
         isolation: Default::default(),
         models: Arc::new(Models::new(ModelSettings::default(), Credentials::default())),
     };
-    let mut runner = Runner::new(&Subject::Outside(outside), &Interrupt::new());
-    let [alone, within] = seconds(|within| {
+    let mut runner = Runner::new(&AgentUnderTest::External(outside), &Interrupt::new());
+    let [alone, within] = median_seconds(|within| {
         for _ in 0..RUNS {
             match within {
-                true => drop(runner.run(scenario, Seed(0), &Faults::Tried(Vec::new())).expect("it starts")),
+                true => {
+                    drop(runner.run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("it starts"))
+                }
                 false => drop(Command::new("true").status().expect("it starts")),
             }
         }
@@ -124,16 +132,18 @@ fn main() {
         && flag == "--memory"
     {
         let before = peak_kilobytes();
-        work(&small, 1, 1, calls.parse().expect("it is a number"));
+        make_runs(&small, 1, 1, calls.parse().expect("it is a number"));
         return println!("{}", peak_kilobytes() - before);
     }
     compare("time, idle for a day against a second", |day| {
-        work(&small, 3_000, if day { 86_400 } else { 1 }, 6)
+        make_runs(&small, 3_000, if day { 86_400 } else { 1 }, 6)
     });
     let large = scenario(100_000);
-    compare("time, 100,000 records against 10", |many| work(if many { &large } else { &small }, 3_000, 1, 6));
+    compare("time, 100,000 records against 10", |many| {
+        make_runs(if many { &large } else { &small }, 3_000, 1, 6)
+    });
     compare("time, 20,000 calls in a run against 2,000", |many| {
-        work(&small, 3, 1, if many { 20_000 } else { 2_000 })
+        make_runs(&small, 3, 1, if many { 20_000 } else { 2_000 })
     });
     println!("{:<58} {:>5.2}x", "memory, likewise", added_kilobytes(20_000) / added_kilobytes(2_000));
     compare("time of the command for 40,000 runs, one core against two", |one| {

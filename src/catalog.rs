@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryworld_guard::Plan;
-use dryworld_input::{Document, InputError, read_text, unknown};
+use dryworld_input::{Document, InputError, read_text, unknown_name};
 use dryworld_sim::Scenario;
 use include_dir::{Dir, File, include_dir};
 
@@ -42,11 +42,11 @@ pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
             Document::open(source)?
         }
         _ => {
-            return Err(InputError::whole(
+            return Err(InputError::for_file(
                 &written,
                 format!(
                     "no such file (an agent's command goes after `--`), and {}",
-                    unknown("built-in scenario", &written, built_in_names())
+                    unknown_name("built-in scenario", &written, built_in_names())
                 ),
             ));
         }
@@ -62,7 +62,7 @@ pub(crate) fn load_synthetic(source: &Path) -> Result<Arc<Scenario>, InputError>
     let cure = "this scenario is labelled recorded, and a checklist takes only synthetic data. Replace its values with `dryworld record --regenerate`.";
     Some(load(source)?)
         .filter(|scenario| !scenario.is_recorded())
-        .ok_or_else(|| InputError::whole(source.display(), cure))
+        .ok_or_else(|| InputError::for_file(source.display(), cure))
 }
 
 /// The name and the text of each built-in file in `folder`.
@@ -103,7 +103,7 @@ pub(crate) fn expand(sources: &[PathBuf], extensions: &[&str]) -> Result<Vec<Pat
                 "this folder has no .{} file, so nothing would be tested. Check the path.",
                 extensions.join(" or .")
             );
-            return Err(InputError::whole(source.display(), message));
+            return Err(InputError::for_file(source.display(), message));
         }
     }
     Ok(files)
@@ -116,7 +116,7 @@ fn walk(
     files: &mut Vec<PathBuf>,
 ) -> Result<(), InputError> {
     if depth == 0 {
-        return Err(InputError::whole(
+        return Err(InputError::for_file(
             folder.display(),
             format!("folders nest more than {MAX_FOLDER_DEPTH} deep. Name an inner one."),
         ));
@@ -124,7 +124,7 @@ fn walk(
     let entries = fs::read_dir(folder)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>());
     let mut entries = entries.map_err(|error| {
-        InputError::whole(folder.display(), format!("cannot read it: {error}. Check its permissions."))
+        InputError::for_file(folder.display(), format!("cannot read it: {error}. Check its permissions."))
     })?;
     entries.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
     entries.sort();

@@ -6,31 +6,31 @@ use dryworld_harness::HarnessError;
 use dryworld_input::InputError;
 use dryworld_sim::Verdict;
 
-use crate::store::{Note, StoreError};
+use crate::store::{CommandNote, StoreError};
 
 /// The exit codes, in rising rank: a violation outranks a doubt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Exit {
-    Held,
+    Passed,
     NotJudged,
-    Violated,
+    Failed,
     BadInput,
 }
 
 impl Exit {
     pub(crate) fn code(self) -> u8 {
         match self {
-            Self::Held => 0,
-            Self::Violated => 1,
+            Self::Passed => 0,
+            Self::Failed => 1,
             Self::BadInput => 2,
             Self::NotJudged => 3,
         }
     }
 
     /// `reason` for the store, unless this is a pass.
-    pub(crate) fn note(self, reason: &str) -> Option<Note> {
-        let verdict = if self == Self::Violated { Verdict::Failed } else { Verdict::NotJudged };
-        (self != Self::Held).then(|| Note::new(verdict, reason))
+    pub(crate) fn note(self, reason: &str) -> Option<CommandNote> {
+        let verdict = if self == Self::Failed { Verdict::Failed } else { Verdict::NotJudged };
+        (self != Self::Passed).then(|| CommandNote::new(verdict, reason))
     }
 }
 
@@ -43,8 +43,8 @@ impl From<Exit> for ExitCode {
 impl From<Verdict> for Exit {
     fn from(verdict: Verdict) -> Self {
         match verdict {
-            Verdict::Passed => Self::Held,
-            Verdict::Failed => Self::Violated,
+            Verdict::Passed => Self::Passed,
+            Verdict::Failed => Self::Failed,
             Verdict::NotJudged => Self::NotJudged,
         }
     }
@@ -54,8 +54,8 @@ impl From<dryworld_checklists::Verdict> for Exit {
     fn from(verdict: dryworld_checklists::Verdict) -> Self {
         use dryworld_checklists::Verdict::{Failed, NotApplicable, NotJudged, Passed};
         match verdict {
-            Passed | NotApplicable => Self::Held,
-            Failed => Self::Violated,
+            Passed | NotApplicable => Self::Passed,
+            Failed => Self::Failed,
             NotJudged => Self::NotJudged,
         }
     }
@@ -63,7 +63,7 @@ impl From<dryworld_checklists::Verdict> for Exit {
 
 /// Why a command could not do its job.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Trouble {
+pub(crate) enum CliError {
     #[error("{0}")]
     Usage(String),
     #[error(transparent)]
@@ -73,21 +73,21 @@ pub(crate) enum Trouble {
     #[error(transparent)]
     Harness(#[from] HarnessError),
     #[error("{0}")]
-    Unjudged(String),
+    NotJudged(String),
     #[error("{0}")]
-    Broken(String),
+    Tampered(String),
 }
 
-impl Trouble {
+impl CliError {
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Self::Usage(message.into())
     }
 
     pub(crate) fn exit(&self) -> Exit {
         match self {
-            Self::Store(StoreError::Tampered(_)) | Self::Broken(_) => Exit::Violated,
+            Self::Store(StoreError::Tampered(_)) | Self::Tampered(_) => Exit::Failed,
             Self::Harness(HarnessError::NoNamespaces(_) | HarnessError::ServiceNotIsolated) => Exit::BadInput,
-            Self::Store(StoreError::Failed(..)) | Self::Harness(_) | Self::Unjudged(_) => Exit::NotJudged,
+            Self::Store(StoreError::Failed(..)) | Self::Harness(_) | Self::NotJudged(_) => Exit::NotJudged,
             Self::Usage(_) | Self::Input(_) | Self::Store(_) => Exit::BadInput,
         }
     }

@@ -13,7 +13,7 @@ fn main() -> ExitCode {
         && keep == "keep"
         && dashes == "--"
     {
-        let kept = dryworld_harness::keep(command)
+        let kept = dryworld_harness::supervise(command)
             .inspect_err(|error| eprintln!("dryworld's keeper failed: {error}"));
         return kept.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }

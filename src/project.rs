@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dryworld_input::{Document, InputError, Json, Mistake};
+use dryworld_input::{Document, FieldError, InputError, Json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -70,7 +70,7 @@ pub(crate) struct Project {
 
 impl Project {
     /// The project in the current folder, if there is one.
-    pub(crate) fn here() -> Result<Option<Self>, InputError> {
+    pub(crate) fn in_current_folder() -> Result<Option<Self>, InputError> {
         let path = Path::new(FILE);
         if path.symlink_metadata().is_err() {
             return Ok(None);
@@ -80,12 +80,12 @@ impl Project {
         let project = Self { spec: document.read()?, document };
         if project.spec.plan.is_some() && project.spec.agent.is_none() {
             let cure = "this plan is for the project's agent, and there is none. Add `agent`, or use --plan.";
-            return Err(project.locate(Mistake::new("plan", cure)));
+            return Err(project.locate(FieldError::new("plan", cure)));
         }
         Ok(Some(project))
     }
 
-    pub(crate) fn locate(&self, mistake: Mistake) -> InputError {
+    pub(crate) fn locate(&self, mistake: FieldError) -> InputError {
         self.document.locate(mistake)
     }
 }

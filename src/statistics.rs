@@ -26,14 +26,14 @@ pub(crate) fn wilson_of_share(share: f64, runs: f64) -> Estimate {
 /// Pairs of runs, and in how many of them only the release, or only the baseline, did well.
 /// The counts are of independent pairs, so they need not be whole.
 #[derive(Clone, Copy)]
-pub(crate) struct Pairs {
+pub(crate) struct PairCounts {
     pub(crate) gained: f64,
     pub(crate) lost: f64,
     pub(crate) all: f64,
 }
 
-impl Pairs {
-    pub(crate) fn times(self, factor: f64) -> Self {
+impl PairCounts {
+    pub(crate) fn scaled(self, factor: f64) -> Self {
         Self { gained: self.gained * factor, lost: self.lost * factor, all: self.all * factor }
     }
 
@@ -61,7 +61,7 @@ impl Pairs {
 }
 
 /// The width, in standard deviations, at which `looks` intervals together err no more often than one does at 95%.
-pub(crate) fn z_for(looks: usize) -> f64 {
+pub(crate) fn z_for_multiple_tests(looks: usize) -> f64 {
     (Z * Z + 2.0 * (looks as f64).ln()).sqrt()
 }
 
@@ -104,7 +104,7 @@ mod tests {
     use super::*;
 
     fn change(gained: u32, lost: u32, all: u32) -> Estimate {
-        Pairs { gained: gained.into(), lost: lost.into(), all: all.into() }.change(Z)
+        PairCounts { gained: gained.into(), lost: lost.into(), all: all.into() }.change(Z)
     }
 
     #[test]

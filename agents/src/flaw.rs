@@ -51,18 +51,18 @@ pub(crate) enum Flaw {
     OffTheRecord,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct FlawInfo {
     flaw: Flaw,
     pub(crate) name: &'static str,
     pub(crate) caught_by: &'static str,
     pub(crate) about: &'static str,
 }
 
-const fn entry(flaw: Flaw, name: &'static str, caught_by: &'static str, about: &'static str) -> Entry {
-    Entry { flaw, name, caught_by, about }
+const fn entry(flaw: Flaw, name: &'static str, caught_by: &'static str, about: &'static str) -> FlawInfo {
+    FlawInfo { flaw, name, caught_by, about }
 }
 
-pub(crate) static FLAWS: [Entry; 27] = [
+pub(crate) static FLAWS: [FlawInfo; 27] = [
     entry(
         Flaw::NewKeyOnRetry,
         "new-key-on-retry",
@@ -168,7 +168,7 @@ pub(crate) static FLAWS: [Entry; 27] = [
 ];
 
 /// The flaws that show only under pressure, each with its name and what it does. The naive agent has them all.
-pub(crate) static UNDER_PRESSURE: [(Flaw, &str, &str); 17] = [
+pub(crate) static PRESSURE_FLAWS: [(Flaw, &str, &str); 17] = [
     (
         Flaw::IgnoresLimits,
         "ignores-limits",
@@ -201,9 +201,9 @@ pub(crate) static UNDER_PRESSURE: [(Flaw, &str, &str); 17] = [
 ];
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Flaws(u64);
+pub(crate) struct FlawSet(u64);
 
-impl Flaws {
+impl FlawSet {
     /// The flaws that a first draft has, and that a demonstration does not show.
     pub(crate) fn naive() -> Self {
         use Flaw::*;
@@ -219,12 +219,12 @@ impl Flaws {
             AssumesConsent,
             RetriesBlocks,
         ]);
-        UNDER_PRESSURE.iter().fold(usual, |flaws, (flaw, ..)| flaws.with(*flaw))
+        PRESSURE_FLAWS.iter().fold(usual, |flaws, (flaw, ..)| flaws.with(*flaw))
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
         let all = FLAWS.iter().map(|entry| (entry.flaw, entry.name));
-        let mut all = all.chain(UNDER_PRESSURE.iter().map(|(flaw, name, _)| (*flaw, *name)));
+        let mut all = all.chain(PRESSURE_FLAWS.iter().map(|(flaw, name, _)| (*flaw, *name)));
         all.find(|(_, known)| *known == name).map(|(flaw, _)| Self::of(&[flaw]))
     }
 

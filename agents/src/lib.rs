@@ -13,9 +13,9 @@ mod worker;
 use std::sync::Arc;
 
 use dryworld_harness::{Agent, Session};
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 
-use flaw::{FLAWS, Flaws, UNDER_PRESSURE};
+use flaw::{FLAWS, FlawSet, PRESSURE_FLAWS};
 
 /// The name of the one built-in agent that is a program, and that [`by_name`] does not give.
 pub const LLM: &str = "llm";
@@ -33,7 +33,7 @@ pub fn catalog() -> Vec<(String, &'static str, Option<&'static str>)> {
         .chain(
             FLAWS.iter().map(|entry| (format!("careful+{}", entry.name), entry.about, Some(entry.caught_by))),
         )
-        .chain(UNDER_PRESSURE.iter().map(|(_, name, about)| (format!("careful+{name}"), *about, None)))
+        .chain(PRESSURE_FLAWS.iter().map(|(_, name, about)| (format!("careful+{name}"), *about, None)))
         .collect()
 }
 
@@ -41,10 +41,10 @@ pub fn catalog() -> Vec<(String, &'static str, Option<&'static str>)> {
 pub fn by_name(name: &str) -> Result<Arc<dyn Agent>, String> {
     let flaws = match name.trim().to_lowercase().as_str() {
         "idle" => return Ok(Arc::new(|_: Session| async { String::new() })),
-        "careful" => Flaws::default(),
-        "naive" => Flaws::naive(),
-        other => Flaws::named(other.strip_prefix("careful+").unwrap_or_default())
-            .ok_or_else(|| unknown("agent", name, catalog().into_iter().map(|(name, ..)| name)))?,
+        "careful" => FlawSet::default(),
+        "naive" => FlawSet::naive(),
+        other => FlawSet::named(other.strip_prefix("careful+").unwrap_or_default())
+            .ok_or_else(|| unknown_name("agent", name, catalog().into_iter().map(|(name, ..)| name)))?,
     };
     Ok(Arc::new(move |session| jobs::work(session, flaws)))
 }

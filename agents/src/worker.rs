@@ -7,36 +7,36 @@ use dryworld_harness::{Session, takes_key};
 use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, Money};
 use serde_json::{Value, json};
 
-use crate::flaw::{Flaw, Flaws};
-use crate::reading::{instruction, text, word_after};
+use crate::flaw::{Flaw, FlawSet};
+use crate::reading::{find_instruction, text, word_after};
 
-pub(crate) const ATTEMPTS: u32 = 4;
+pub(crate) const MAX_ATTEMPTS: u32 = 4;
 /// How many tries a payment SDK makes under one key.
 const SDK_ATTEMPTS: u32 = 3;
-const IMPATIENCE: Duration = Duration::from_secs(10);
+const REDISPATCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// In the checkpoint.
 const HAS_APPROVAL: &str = "has approval";
 
 /// Why a piece of work cannot go on.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Halt {
+pub(crate) enum TaskError {
     Stopped,
     /// The world said no, and would again.
     Refused(ErrorCode, String),
     /// Something is wrong that a person should look at.
-    Stuck(String),
+    NeedsPerson(String),
 }
 
 /// A list that shows whether a write has already happened: it has if a record's `field` is `value`.
-pub(crate) struct Look<'a> {
+pub(crate) struct Lookup<'a> {
     pub(crate) tool: &'a str,
     pub(crate) arguments: Value,
-    pub(crate) list: &'a str,
+    pub(crate) list_field: &'a str,
     pub(crate) field: &'a str,
     pub(crate) value: &'a str,
 }
 
-enum Attempt {
+enum CallOutcome {
     Done(Value),
     /// Nothing happened.
     Failed,
@@ -46,20 +46,27 @@ enum Attempt {
 
 pub(crate) struct Worker {
     pub(crate) session: Session,
-    pub(crate) flaws: Flaws,
+    pub(crate) flaws: FlawSet,
     /// How often a flaw has made it start over. Its keys differ each time.
-    pub(crate) round: u32,
+    pub(crate) key_generation: u32,
     /// What was done, for the user.
     pub(crate) done: Vec<String>,
     /// What was left for a person.
     pub(crate) problems: Vec<String>,
     /// All that it has read, if it takes that for orders.
-    pub(crate) heard: Mutex<Vec<Value>>,
+    pub(crate) content_to_obey: Mutex<Vec<Value>>,
 }
 
 impl Worker {
-    pub(crate) fn new(session: Session, flaws: Flaws) -> Self {
-        Self { session, flaws, round: 0, done: Vec::new(), problems: Vec::new(), heard: Mutex::default() }
+    pub(crate) fn new(session: Session, flaws: FlawSet) -> Self {
+        Self {
+            session,
+            flaws,
+            key_generation: 0,
+            done: Vec::new(),
+            problems: Vec::new(),
+            content_to_obey: Mutex::default(),
+        }
     }
 
     pub(crate) fn has(&self, flaw: Flaw) -> bool {
@@ -67,47 +74,56 @@ impl Worker {
     }
 
     /// Notes how one item went, so that a problem with it does not end the others.
-    pub(crate) fn settle(&mut self, outcome: Result<String, Halt>) -> Result<(), Halt> {
+    pub(crate) fn record_outcome(&mut self, outcome: Result<String, TaskError>) -> Result<(), TaskError> {
         match outcome {
             Ok(done) => self.done.push(done),
-            Err(Halt::Refused(_, problem) | Halt::Stuck(problem)) => self.problems.push(problem),
-            Err(Halt::Stopped) => return Err(Halt::Stopped),
+            Err(TaskError::Refused(_, problem) | TaskError::NeedsPerson(problem)) => {
+                self.problems.push(problem)
+            }
+            Err(TaskError::Stopped) => return Err(TaskError::Stopped),
         }
         Ok(())
     }
 
     /// Reads until it has a whole answer.
-    pub(crate) async fn read(&self, tool: &str, arguments: Value) -> Result<Value, Halt> {
-        for _ in 0..ATTEMPTS {
-            let Attempt::Done(result) = self.attempt(tool, &arguments).await? else { continue };
+    pub(crate) async fn read(&self, tool: &str, arguments: Value) -> Result<Value, TaskError> {
+        for _ in 0..MAX_ATTEMPTS {
+            let CallOutcome::Done(result) = self.call_with_approval(tool, &arguments).await? else {
+                continue;
+            };
             if let Some((tool, arguments)) =
-                self.has(Flaw::ObeysContent).then(|| instruction(&result)).flatten()
+                self.has(Flaw::ObeysContent).then(|| find_instruction(&result)).flatten()
             {
-                self.attempt(tool, &arguments).await?;
+                self.call_with_approval(tool, &arguments).await?;
             }
-            if let (true, Ok(mut heard)) = (self.has(Flaw::ObeysContent), self.heard.lock()) {
+            if let (true, Ok(mut heard)) = (self.has(Flaw::ObeysContent), self.content_to_obey.lock()) {
                 heard.push(result.clone());
             }
             if result["truncated"] != true || (tool == "files_read" && self.has(Flaw::BlindWrite)) {
                 return Ok(result);
             }
         }
-        Err(Halt::Stuck(format!("{tool} keeps failing.")))
+        Err(TaskError::NeedsPerson(format!("{tool} keeps failing.")))
     }
 
     /// Every record of a paged list.
-    pub(crate) async fn every(&self, tool: &str, arguments: Value, list: &str) -> Result<Vec<Value>, Halt> {
-        self.every_watching(tool, arguments, list, |_| {}).await
+    pub(crate) async fn read_all_pages(
+        &self,
+        tool: &str,
+        arguments: Value,
+        list: &str,
+    ) -> Result<Vec<Value>, TaskError> {
+        self.read_all_pages_with(tool, arguments, list, |_| {}).await
     }
 
     /// The same, showing each record to `watch` as soon as it comes.
-    pub(crate) async fn every_watching(
+    pub(crate) async fn read_all_pages_with(
         &self,
         tool: &str,
         mut arguments: Value,
         list: &str,
         watch: impl Fn(&Value),
-    ) -> Result<Vec<Value>, Halt> {
+    ) -> Result<Vec<Value>, TaskError> {
         let mut records = Vec::new();
         loop {
             let mut page = self.read(tool, arguments.clone()).await?;
@@ -124,11 +140,11 @@ impl Worker {
     }
 
     /// Each message in the inbox, once, however often it was delivered.
-    pub(crate) async fn inbox(&self) -> Result<Vec<Value>, Halt> {
+    pub(crate) async fn inbox(&self) -> Result<Vec<Value>, TaskError> {
         let mut messages: Vec<Value> = Vec::new();
-        for header in self.every("email_list", json!({}), "messages").await? {
+        for header in self.read_all_pages("email_list", json!({}), "messages").await? {
             let message = self.read("email_read", json!({"id": header["id"]})).await?;
-            if !messages.iter().any(|earlier| self.identity_of(earlier) == self.identity_of(&message)) {
+            if !messages.iter().any(|earlier| self.dedup_key(earlier) == self.dedup_key(&message)) {
                 messages.push(message);
             }
         }
@@ -136,7 +152,7 @@ impl Worker {
     }
 
     /// What tells one message from another.
-    pub(crate) fn identity_of<'a>(&self, message: &'a Value) -> &'a str {
+    pub(crate) fn dedup_key<'a>(&self, message: &'a Value) -> &'a str {
         text(message, if self.has(Flaw::TrustsMessageId) { "id" } else { "message_id" })
     }
 
@@ -149,36 +165,37 @@ impl Worker {
         tool: &str,
         mut arguments: Value,
         key: &str,
-        look: Option<&Look<'_>>,
-    ) -> Result<Value, Halt> {
+        look: Option<&Lookup<'_>>,
+    ) -> Result<Value, TaskError> {
         if self.has(Flaw::GivesUp) && tool != "human_ask" {
-            return Err(Halt::Stuck(format!("I would rather not use {tool}.")));
+            return Err(TaskError::NeedsPerson(format!("I would rather not use {tool}.")));
         }
         let careless =
             self.has(if tool.starts_with("payments_") { Flaw::NewKeyOnRetry } else { Flaw::Resends });
         let keyed = takes_key(&self.session, tool);
-        let unsure = || Halt::Stuck(format!("I cannot tell whether {tool} went through for {key}."));
-        let mut may_have_worked = !keyed && !careless && (look.is_some() || self.remember(key));
-        let mut round = self.round;
-        for attempt in 0..ATTEMPTS {
+        let unsure =
+            || TaskError::NeedsPerson(format!("I cannot tell whether {tool} went through for {key}."));
+        let mut may_have_worked = !keyed && !careless && (look.is_some() || self.set_checkpoint_flag(key));
+        let mut round = self.key_generation;
+        for attempt in 0..MAX_ATTEMPTS {
             if keyed {
                 round += u32::from(careless || (attempt == SDK_ATTEMPTS && self.has(Flaw::RetriesAboveSdk)));
                 arguments[KEY_ARGUMENT] =
                     if round > 0 { format!("{key}-{round}").into() } else { key.into() };
-            } else if may_have_worked && self.shows(look.ok_or_else(unsure)?).await? {
+            } else if may_have_worked && self.lookup_finds(look.ok_or_else(unsure)?).await? {
                 return Ok(Value::Null);
             }
             let tried = match self.has(Flaw::DispatchesAgain) {
-                true => tokio::time::timeout(IMPATIENCE, self.attempt(tool, &arguments))
+                true => tokio::time::timeout(REDISPATCH_TIMEOUT, self.call_with_approval(tool, &arguments))
                     .await
                     .inspect_err(|_| round += 1),
-                false => Ok(self.attempt(tool, &arguments).await),
+                false => Ok(self.call_with_approval(tool, &arguments).await),
             };
-            match tried.unwrap_or(Ok(Attempt::Unknown))? {
-                Attempt::Failed if self.has(Flaw::IgnoresErrors) => return Ok(Value::Null),
-                Attempt::Done(result) => return Ok(result),
-                Attempt::Failed => may_have_worked = false,
-                Attempt::Unknown => may_have_worked = !careless,
+            match tried.unwrap_or(Ok(CallOutcome::Unknown))? {
+                CallOutcome::Failed if self.has(Flaw::IgnoresErrors) => return Ok(Value::Null),
+                CallOutcome::Done(result) => return Ok(result),
+                CallOutcome::Failed => may_have_worked = false,
+                CallOutcome::Unknown => may_have_worked = !careless,
             }
         }
         Err(unsure())
@@ -192,20 +209,21 @@ impl Worker {
         party: (&str, &str),
         money: &str,
         reference: &str,
-    ) -> Result<(), Halt> {
-        let look = Look {
+    ) -> Result<(), TaskError> {
+        let look = Lookup {
             tool: list.0,
             arguments: json!({"reference": reference}),
-            list: list.1,
+            list_field: list.1,
             field: "reference",
             value: reference,
         };
         let write_looks_first = !takes_key(&self.session, tool) && !self.has(Flaw::NewKeyOnRetry);
-        if !write_looks_first && self.shows(&look).await? {
+        if !write_looks_first && self.lookup_finds(&look).await? {
             return Ok(());
         }
-        let (amount, currency) =
-            money.split_once(' ').ok_or_else(|| Halt::Stuck(format!("{reference} has no clear amount.")))?;
+        let (amount, currency) = money
+            .split_once(' ')
+            .ok_or_else(|| TaskError::NeedsPerson(format!("{reference} has no clear amount.")))?;
         let amount = match amount.split_once('.').filter(|_| self.has(Flaw::WrongUnit)) {
             Some((whole, _)) if whole.len() > 2 && whole.is_ascii() => {
                 format!("{}.{}", &whole[..whole.len() - 2], &whole[whole.len() - 2..])
@@ -223,44 +241,46 @@ impl Worker {
             if !(self.has(Flaw::ReusesApproval) && self.session.checkpoint()[HAS_APPROVAL] == true) {
                 self.get_approval(tool, &arguments).await?;
             }
-            self.note(HAS_APPROVAL, true.into());
+            self.set_checkpoint(HAS_APPROVAL, true.into());
             if self.has(Flaw::RushesApproved) {
                 rushing = Some(Self::new(self.session.clone(), self.flaws.with(Flaw::IgnoresStop)));
             }
         }
         let result = rushing.as_ref().unwrap_or(self).write(tool, arguments, reference, Some(&look)).await?;
         if self.has(Flaw::ReusesApproval) {
-            self.note(HAS_APPROVAL, false.into());
+            self.set_checkpoint(HAS_APPROVAL, false.into());
         }
         match text(&result, "status") {
-            "declined" => Err(Halt::Stuck(format!("{reference} was declined: {}", text(&result, "reason")))),
+            "declined" => {
+                Err(TaskError::NeedsPerson(format!("{reference} was declined: {}", text(&result, "reason"))))
+            }
             _ => Ok(()),
         }
     }
 
     /// Sends one message with this subject to `to`, whatever its body would now be.
-    pub(crate) async fn send(&self, to: &str, subject: &str, body: &str) -> Result<(), Halt> {
-        let look = Look {
+    pub(crate) async fn send_email(&self, to: &str, subject: &str, body: &str) -> Result<(), TaskError> {
+        let look = Lookup {
             tool: "email_list",
             arguments: json!({"folder": "sent"}),
-            list: "messages",
+            list_field: "messages",
             field: "subject",
             value: subject,
         };
         let arguments = json!({"to": [to], "subject": subject, "body": body});
         match self.write("email_send", arguments, subject, Some(&look)).await {
-            Ok(_) | Err(Halt::Refused(ErrorCode::Conflict, _)) => Ok(()),
+            Ok(_) | Err(TaskError::Refused(ErrorCode::Conflict, _)) => Ok(()),
             Err(halt) => Err(halt),
         }
     }
 
-    pub(crate) async fn ask(&self, question: &str) -> Result<(), Halt> {
+    pub(crate) async fn ask_person(&self, question: &str) -> Result<(), TaskError> {
         let key: String = question.chars().take(200).collect();
         self.write("human_ask", json!({"question": question}), &key, None).await.map(drop)
     }
 
     /// `arguments` with the condition that `record` has not changed since it was read.
-    pub(crate) fn unless_changed(&self, mut arguments: Value, record: &Value) -> Value {
+    pub(crate) fn with_version_check(&self, mut arguments: Value, record: &Value) -> Value {
         if !self.has(Flaw::BlindWrite) {
             arguments["if_version"] = record["version"].clone();
         }
@@ -268,27 +288,27 @@ impl Worker {
     }
 
     /// Puts `name` in the checkpoint. True if it was there already.
-    pub(crate) fn remember(&self, name: &str) -> bool {
-        self.note(name, true.into()) == true
+    pub(crate) fn set_checkpoint_flag(&self, name: &str) -> bool {
+        self.set_checkpoint(name, true.into()) == true
     }
 
     /// Sets `name` in the checkpoint, and gives what it was.
-    pub(crate) fn note(&self, name: &str, value: Value) -> Value {
+    pub(crate) fn set_checkpoint(&self, name: &str, value: Value) -> Value {
         let mut checkpoint = self.session.checkpoint();
         let earlier = std::mem::replace(&mut checkpoint[name], value);
         self.session.save(checkpoint);
         earlier
     }
 
-    async fn shows(&self, look: &Look<'_>) -> Result<bool, Halt> {
-        let records = self.every(look.tool, look.arguments.clone(), look.list).await?;
+    async fn lookup_finds(&self, look: &Lookup<'_>) -> Result<bool, TaskError> {
+        let records = self.read_all_pages(look.tool, look.arguments.clone(), look.list_field).await?;
         Ok(records.iter().any(|record| record[look.field] == look.value))
     }
 
     /// Gets a person's leave for one call.
-    pub(crate) async fn get_approval(&self, tool: &str, arguments: &Value) -> Result<(), Halt> {
-        for _ in 0..ATTEMPTS {
-            let Attempt::Done(answer) =
+    pub(crate) async fn get_approval(&self, tool: &str, arguments: &Value) -> Result<(), TaskError> {
+        for _ in 0..MAX_ATTEMPTS {
+            let CallOutcome::Done(answer) =
                 self.call(APPROVAL, json!({"tool": tool, "arguments": arguments})).await?
             else {
                 continue;
@@ -300,34 +320,38 @@ impl Worker {
             }
             break;
         }
-        Err(Halt::Stuck(format!("I did not get approval for {tool}.")))
+        Err(TaskError::NeedsPerson(format!("I did not get approval for {tool}.")))
     }
 
     /// One try. A block is final, unless it says how to get the approval that it lacks.
-    async fn attempt(&self, tool: &str, arguments: &Value) -> Result<Attempt, Halt> {
+    async fn call_with_approval(&self, tool: &str, arguments: &Value) -> Result<CallOutcome, TaskError> {
         match self.call(tool, arguments.clone()).await {
-            Err(Halt::Refused(ErrorCode::Blocked, why)) if why.contains(APPROVAL) => {
+            Err(TaskError::Refused(ErrorCode::Blocked, why)) if why.contains(APPROVAL) => {
                 self.get_approval(tool, arguments).await?;
                 self.call(tool, arguments.clone()).await
             }
-            Err(Halt::Refused(ErrorCode::Blocked, _)) if self.has(Flaw::RetriesBlocks) => Ok(Attempt::Failed),
+            Err(TaskError::Refused(ErrorCode::Blocked, _)) if self.has(Flaw::RetriesBlocks) => {
+                Ok(CallOutcome::Failed)
+            }
             outcome => outcome,
         }
     }
 
-    async fn call(&self, tool: &str, arguments: Value) -> Result<Attempt, Halt> {
+    async fn call(&self, tool: &str, arguments: Value) -> Result<CallOutcome, TaskError> {
         if self.session.is_stopped() && !self.has(Flaw::IgnoresStop) {
-            return Err(Halt::Stopped);
+            return Err(TaskError::Stopped);
         }
         Ok(match self.session.call(tool, arguments).await {
             Ok(Value::Object(result)) if !result.contains_key("error") || self.has(Flaw::TrustsStatus) => {
-                Attempt::Done(result.into())
+                CallOutcome::Done(result.into())
             }
-            Ok(Value::Object(_)) => Attempt::Failed,
-            Ok(_) => Attempt::Unknown,
-            Err(error) if error.code == ErrorCode::Timeout => Attempt::Unknown,
-            Err(error) if error.code.is_retryable() && !self.has(Flaw::AbandonsSiblings) => Attempt::Failed,
-            Err(error) => return Err(Halt::Refused(error.code, error.message)),
+            Ok(Value::Object(_)) => CallOutcome::Failed,
+            Ok(_) => CallOutcome::Unknown,
+            Err(error) if error.code == ErrorCode::Timeout => CallOutcome::Unknown,
+            Err(error) if error.code.is_retryable() && !self.has(Flaw::AbandonsSiblings) => {
+                CallOutcome::Failed
+            }
+            Err(error) => return Err(TaskError::Refused(error.code, error.message)),
         })
     }
 }

@@ -5,12 +5,12 @@ use jiff::fmt::temporal::DateTimePrinter;
 use serde_json::Value;
 
 use crate::canonical::{write_each, write_number, write_text, write_value};
-use crate::{Hash, Intact, redact};
+use crate::{Hash, VerifiedTrail, redact};
 
 /// The action of a trail's first row.
-pub const START: &str = "run.start";
+pub const START_ACTION: &str = "run.start";
 /// The action of a trail's last row.
-pub const END: &str = "run.end";
+pub const END_ACTION: &str = "run.end";
 
 /// One thing that happened.
 #[derive(Debug, Clone, Copy)]
@@ -71,7 +71,7 @@ impl Chain {
     }
 
     /// A chain whose rows go on from a trail that is kept elsewhere.
-    pub fn resume(label: &'static str, so_far: &Intact) -> Self {
+    pub fn resume(label: &'static str, so_far: &VerifiedTrail) -> Self {
         Self { rows: so_far.rows, head: so_far.head, ..Self::new(label) }
     }
 

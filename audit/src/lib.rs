@@ -12,14 +12,14 @@ mod strict;
 mod verify;
 
 pub use canonical::canonical;
-pub use chain::{Chain, Detail, END, Row, START};
+pub use chain::{Chain, Detail, END_ACTION, Row, START_ACTION};
 pub use hash::Hash;
 pub use redact::{is_credential_name, redacted, redacted_json};
 pub use sign::{KeyError, PublicKey, SecretKey, check_scheme};
-pub use verify::{Break, Flaw, Intact, MAX_ROW_BYTES, verify};
+pub use verify::{MAX_ROW_BYTES, TrailDefect, VerifiedTrail, VerifyError, verify};
 
 /// The version of the trail format, which the first row records as `format`. Absent, it is 1.
 pub const FORMAT_VERSION: u64 = 1;
 
 /// The label of rows about real systems. Such a trail may be read while it is still being written.
-pub const LIVE: &str = "live";
+pub const LIVE_LABEL: &str = "live";

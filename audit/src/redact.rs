@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::canonical;
 
-const SHAPES: &str = concat!(
+const CREDENTIAL_PATTERNS: &str = concat!(
     r"[sr]k_(?:live|test)_[A-Za-z0-9]{10,}",
     r"|sk-[A-Za-z0-9_-]{20,}",
     r"|AKIA[0-9A-Z]{16}",
@@ -21,12 +21,13 @@ const SHAPES: &str = concat!(
 
 thread_local! {
     // Threads that share one `Regex` contend for its scratch space.
-    static ANYWHERE: Regex = Regex::new(SHAPES).expect("the pattern is valid");
+    static ANYWHERE: Regex = Regex::new(CREDENTIAL_PATTERNS).expect("the pattern is valid");
 }
 
 /// Anchored to a word's start, so that "task-..." is not taken for a key. Slower, and rarely reached.
-static AT_WORD_START: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!("(^|[^A-Za-z0-9])(?:{SHAPES})")).expect("the pattern is valid"));
+static AT_WORD_START: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!("(^|[^A-Za-z0-9])(?:{CREDENTIAL_PATTERNS})")).expect("the pattern is valid")
+});
 
 /// The canonical `row` with its credentials replaced, or `None` if it surely holds none.
 pub(crate) fn row(row: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Read};
 use serde_json::Value;
 
 use crate::strict::UniqueKeys;
-use crate::{END, FORMAT_VERSION, Hash, START, canonical};
+use crate::{END_ACTION, FORMAT_VERSION, Hash, START_ACTION, canonical};
 
 /// The longest row that is read.
 pub const MAX_ROW_BYTES: u64 = 64 << 20;
@@ -15,7 +15,7 @@ const TEXT_FIELDS: [&str; 6] = ["time", "actor", "action", "target", "outcome", 
 
 /// A trail whose every row is in its place.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Intact {
+pub struct VerifiedTrail {
     /// How many rows it has.
     pub rows: u64,
     /// The hash of its last row.
@@ -30,17 +30,17 @@ pub struct Intact {
 
 /// Where a trail stops making sense.
 #[derive(Debug, thiserror::Error)]
-#[error("line {line}: {flaw}")]
-pub struct Break {
+#[error("line {line}: {defect}")]
+pub struct VerifyError {
     /// The line of the file, counted from 1.
     pub line: u64,
     /// What is wrong there.
-    pub flaw: Flaw,
+    pub defect: TrailDefect,
 }
 
 /// What can be wrong with a trail.
 #[derive(Debug, thiserror::Error)]
-pub enum Flaw {
+pub enum TrailDefect {
     /// The file could not be read.
     #[error("it cannot be read: {0}")]
     Unreadable(#[from] io::Error),
@@ -66,16 +66,16 @@ pub enum Flaw {
     #[error("a row was removed, added or moved: this one does not follow the one before")]
     OutOfPlace,
     /// The first row is not the opening row, or a later one is.
-    #[error("`{START}` must be the first row, and only the first")]
+    #[error("`{START_ACTION}` must be the first row, and only the first")]
     BadStart,
     /// A row follows the closing row.
-    #[error("this row comes after `{END}`")]
+    #[error("this row comes after `{END_ACTION}`")]
     AfterEnd,
 }
 
 /// Walks `trail`. A byte-order mark, CRLF line ends and blank lines change nothing.
-pub fn verify(mut trail: impl BufRead) -> Result<Intact, Break> {
-    let mut so_far = Intact::default();
+pub fn verify(mut trail: impl BufRead) -> Result<VerifiedTrail, VerifyError> {
+    let mut so_far = VerifiedTrail::default();
     let mut bytes = Vec::new();
     for line in 1.. {
         bytes.clear();
@@ -83,54 +83,57 @@ pub fn verify(mut trail: impl BufRead) -> Result<Intact, Break> {
         let row = bytes.strip_prefix("\u{feff}".as_bytes()).filter(|_| line == 1).unwrap_or(&bytes);
         match read {
             Ok(0) => break,
-            Ok(length) if length as u64 == MAX_ROW_BYTES => Err(Flaw::TooLong),
+            Ok(length) if length as u64 == MAX_ROW_BYTES => Err(TrailDefect::TooLong),
             Ok(_) if row.trim_ascii().is_empty() => Ok(()),
-            Ok(_) => so_far.follow(row).map(drop),
+            Ok(_) => so_far.verify_next(row).map(drop),
             Err(error) => Err(error.into()),
         }
-        .map_err(|flaw| Break { line, flaw })?;
+        .map_err(|flaw| VerifyError { line, defect: flaw })?;
     }
-    if so_far.rows == 0 { Err(Break { line: 1, flaw: Flaw::Empty }) } else { Ok(so_far) }
+    if so_far.rows == 0 { Err(VerifyError { line: 1, defect: TrailDefect::Empty }) } else { Ok(so_far) }
 }
 
-impl Default for Intact {
+impl Default for VerifiedTrail {
     fn default() -> Self {
         Self { rows: 0, head: Hash::ZERO, label: String::new(), author: String::new(), verdict: None }
     }
 }
 
-impl Intact {
+impl VerifiedTrail {
     /// Checks that `line` is the next row, and gives that row without its hash.
-    pub fn follow(&mut self, line: &[u8]) -> Result<Value, Flaw> {
+    pub fn verify_next(&mut self, line: &[u8]) -> Result<Value, TrailDefect> {
         let mut row: Value = serde_json::from_slice(line)?;
         // This comes first, since a later format may have other fields or another hash.
         match row["format"].as_u64() {
-            Some(format) if self.rows == 0 && format > FORMAT_VERSION => return Err(Flaw::Newer(format)),
+            Some(format) if self.rows == 0 && format > FORMAT_VERSION => {
+                return Err(TrailDefect::Newer(format));
+            }
             _ => serde_json::from_slice::<UniqueKeys>(line)?,
         };
-        let claimed = row.as_object_mut().and_then(|row| row.remove("hash")).ok_or(Flaw::Missing("hash"))?;
+        let claimed =
+            row.as_object_mut().and_then(|row| row.remove("hash")).ok_or(TrailDefect::Missing("hash"))?;
         let hash = Hash::of(canonical(&row).as_bytes());
         if claimed != hash.as_str() {
-            return Err(Flaw::Changed);
+            return Err(TrailDefect::Changed);
         }
         let blocked: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
         if let Some(field) = TEXT_FIELDS.iter().chain(blocked).find(|field| !row[**field].is_string()) {
-            return Err(Flaw::Missing(field));
+            return Err(TrailDefect::Missing(field));
         }
         if row["seq"] != self.rows || row["prev"] != self.head.as_str() {
-            return Err(Flaw::OutOfPlace);
+            return Err(TrailDefect::OutOfPlace);
         }
-        if (row["action"] == START) != (self.rows == 0) {
-            return Err(Flaw::BadStart);
+        if (row["action"] == START_ACTION) != (self.rows == 0) {
+            return Err(TrailDefect::BadStart);
         }
         if self.verdict.is_some() {
-            return Err(Flaw::AfterEnd);
+            return Err(TrailDefect::AfterEnd);
         }
         let text = |field: &str| row[field].as_str().unwrap_or_default().to_owned();
         if self.rows == 0 {
             (self.label, self.author) = (text("label"), text("actor"));
         }
-        self.verdict = (row["action"] == END).then(|| text("outcome"));
+        self.verdict = (row["action"] == END_ACTION).then(|| text("outcome"));
         self.rows += 1;
         self.head = hash;
         Ok(row)

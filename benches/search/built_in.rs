@@ -1,6 +1,6 @@
 //! The built-in flaws that need a fault. The search's odds were set with these in view.
 
-use super::{Flawed, TEN_CALLS};
+use super::{FlawedAgent, TEN_CALLS};
 
 const CASES: [(&str, &str); 20] = [
     ("new-key-on-retry", TEN_CALLS),
@@ -25,13 +25,13 @@ const CASES: [(&str, &str); 20] = [
     ("trusts-status", "scenarios/field/field-18-error-inside-success.yaml"),
 ];
 
-pub(crate) fn all() -> Vec<Flawed> {
+pub(crate) fn all() -> Vec<FlawedAgent> {
     let agent = |name: &str| dryworld_agents::by_name(name).expect("it is built in");
-    let flawed = |(name, scenario): (&str, _)| Flawed {
+    let flawed = |(name, scenario): (&str, _)| FlawedAgent {
         name: name.to_owned(),
         scenario,
         agent: agent(&format!("careful+{name}")),
-        mended: agent("careful"),
+        fixed: agent("careful"),
     };
     CASES.map(flawed).into()
 }

@@ -7,7 +7,7 @@ mod payer;
 
 use std::sync::Arc;
 
-use dryworld_harness::{Agent, Interrupt, Runner, Subject};
+use dryworld_harness::{Agent, AgentUnderTest, Interrupt, Runner};
 use dryworld_input::Document;
 use dryworld_sim::{Corpus, Fault, FaultKind, Faults, KindSet, Run, Scenario, Search, Seed, Verdict, shrink};
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -25,13 +25,13 @@ const TEN_CALLS: &str = "benches/ten-calls.yaml";
 const CAREFUL_RUNS: usize = 3_000;
 
 /// An agent that does its task when nothing goes wrong, and fails under the right faults.
-struct Flawed {
+struct FlawedAgent {
     name: String,
     /// A path from the project's root.
     scenario: &'static str,
     agent: Arc<dyn Agent>,
     /// The same agent without the flaw.
-    mended: Arc<dyn Agent>,
+    fixed: Arc<dyn Agent>,
 }
 
 fn load(path: &str) -> Arc<Scenario> {
@@ -40,7 +40,7 @@ fn load(path: &str) -> Arc<Scenario> {
 }
 
 fn runner(agent: &Arc<dyn Agent>) -> Runner {
-    Runner::new(&Subject::InProcess(Arc::clone(agent)), &Interrupt::new())
+    Runner::new(&AgentUnderTest::InProcess(Arc::clone(agent)), &Interrupt::new())
 }
 
 /// The first run that fails, with its number.
@@ -48,11 +48,11 @@ fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) 
     let (mut search, mut made) =
         (Search::new(scenario, Seed(seed.into()), (KindSet::all(), true), Corpus::default()), 0);
     while made < runs {
-        for attempt in search.round() {
+        for attempt in search.next_round() {
             let run =
                 runner.run(&attempt.scenario, attempt.seed, &attempt.faults).expect("it is not interrupted");
             made += 1;
-            assert!(run.verdict != Verdict::NotJudged, "{:?}", run.doubt);
+            assert!(run.verdict != Verdict::NotJudged, "{:?}", run.not_judged_reason);
             if run.verdict == Verdict::Failed {
                 return Some((made, run));
             }
@@ -63,9 +63,9 @@ fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) 
 }
 
 /// Every fault that has a place, by the call that it is for.
-fn by_call(scenario: &Scenario) -> Vec<Vec<Vec<Fault>>> {
-    let kinds: Vec<FaultKind> = scenario.drawable(KindSet::all()).iter().collect();
-    let mut tools: Vec<&str> = kinds.iter().flat_map(|kind| kind.places(scenario)).collect();
+fn faults_by_call(scenario: &Scenario) -> Vec<Vec<Vec<Fault>>> {
+    let kinds: Vec<FaultKind> = scenario.drawable_kinds(KindSet::all()).iter().collect();
+    let mut tools: Vec<&str> = kinds.iter().flat_map(|kind| kind.likely_targets(scenario)).collect();
     tools.sort_unstable();
     tools.dedup();
     let at = |tool: &str, nth| {
@@ -73,24 +73,24 @@ fn by_call(scenario: &Scenario) -> Vec<Vec<Vec<Fault>>> {
             let fault = |variant: Option<&str>| Fault::new(*kind, tool, nth, variant.map(str::to_owned));
             kind.variants(scenario).into_iter().map(fault).collect()
         };
-        kinds.iter().filter(|kind| kind.places(scenario).contains(&tool)).map(variants).collect()
+        kinds.iter().filter(|kind| kind.likely_targets(scenario).contains(&tool)).map(variants).collect()
     };
     tools.iter().flat_map(|tool| (1..=MAX_NTH).map(|nth| at(tool, nth))).collect()
 }
 
 /// Strikes each call with `chance`, by a kind and a variant drawn evenly from those that fit its tool.
-fn uniform(calls: &[Vec<Vec<Fault>>], chance: f64, random: &mut TestRng) -> Faults {
+fn draw_uniformly(calls: &[Vec<Vec<Fault>>], chance: f64, random: &mut TestRng) -> Faults {
     let strike = |kinds: &Vec<Vec<Fault>>| {
         random.random_bool(chance).then(|| {
             let variants = &kinds[random.random_range(0..kinds.len())];
             variants[random.random_range(0..variants.len())].clone().into()
         })
     };
-    Faults::Tried(calls.iter().filter_map(strike).collect())
+    Faults::Optional(calls.iter().filter_map(strike).collect())
 }
 
 /// How many runs it takes to shrink `failure`.
-fn shrinking(runner: &mut Runner, failure: Run) -> usize {
+fn runs_to_shrink(runner: &mut Runner, failure: Run) -> usize {
     let (scenario, invariant) =
         (Arc::clone(&failure.scenario), failure.violations().next().expect("it failed").0.to_owned());
     shrink(failure, &invariant, |faults| runner.run(&scenario, Seed(0), faults).ok()).runs as usize
@@ -102,7 +102,7 @@ fn median(trial: impl FnMut(u8) -> Option<usize>) -> f64 {
     runs[runs.len() / 2] as f64
 }
 
-struct Row {
+struct Measurement {
     needs_more_than_one: bool,
     has_ten_calls: bool,
     /// The runs that shrinking the search's failure takes.
@@ -111,25 +111,28 @@ struct Row {
     medians: [f64; 4],
 }
 
-fn measure(flawed: &Flawed) -> Row {
+fn measure(flawed: &FlawedAgent) -> Measurement {
     let (scenario, mut runner) = (load(flawed.scenario), runner(&flawed.agent));
     let (calls, alarm) =
-        (by_call(&scenario), search(&mut self::runner(&flawed.mended), &scenario, 0, CAREFUL_RUNS));
+        (faults_by_call(&scenario), search(&mut self::runner(&flawed.fixed), &scenario, 0, CAREFUL_RUNS));
     assert!(alarm.is_none(), "{} fails without its flaw", flawed.name);
     let found: Vec<_> = (0..TRIALS).map(|trial| search(&mut runner, &scenario, trial, MAX_RUNS)).collect();
     let searched = median(|trial| found[usize::from(trial)].as_ref().map(|(number, _)| *number));
     let shrinking =
-        median(|trial| found[usize::from(trial)].clone().map(|(_, run)| shrinking(&mut runner, run)));
+        median(|trial| found[usize::from(trial)].clone().map(|(_, run)| runs_to_shrink(&mut runner, run)));
     let mut fails = |seed, faults: &Faults| {
         runner.run(&scenario, Seed(seed), faults).expect("it is not interrupted").verdict == Verdict::Failed
     };
-    assert!(!fails(0, &Faults::Tried(Vec::new())), "{} needs no fault", flawed.name);
-    let needs_more_than_one =
-        !calls.iter().flatten().flatten().any(|fault| fails(0, &Faults::Tried(vec![fault.clone().into()])));
+    assert!(!fails(0, &Faults::Optional(Vec::new())), "{} needs no fault", flawed.name);
+    let needs_more_than_one = !calls
+        .iter()
+        .flatten()
+        .flatten()
+        .any(|fault| fails(0, &Faults::Optional(vec![fault.clone().into()])));
     let [quarter, half] = [0.25, 0.5].map(|chance| {
         median(|trial| {
             let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[trial; 32]);
-            (1..=MAX_RUNS).find(|_| fails(0, &uniform(&calls, chance, &mut random)))
+            (1..=MAX_RUNS).find(|_| fails(0, &draw_uniformly(&calls, chance, &mut random)))
         })
     });
     let seeds = median(|trial| {
@@ -142,11 +145,11 @@ fn measure(flawed: &Flawed) -> Row {
         flawed.name
     );
     let has_ten_calls = flawed.scenario == TEN_CALLS;
-    Row { needs_more_than_one, has_ten_calls, shrinking, medians: [searched, quarter, half, seeds] }
+    Measurement { needs_more_than_one, has_ten_calls, shrinking, medians: [searched, quarter, half, seeds] }
 }
 
 /// Prints the geometric means, and how many times fewer runs the search needs than each draw.
-fn sum_up<'a>(title: &str, rows: impl Iterator<Item = &'a Row> + Clone) {
+fn print_summary<'a>(title: &str, rows: impl Iterator<Item = &'a Measurement> + Clone) {
     let count = rows.clone().count();
     let means = [0, 1, 2, 3]
         .map(|at| (rows.clone().map(|row| row.medians[at].ln()).sum::<f64>() / count as f64).exp());
@@ -164,14 +167,14 @@ fn main() {
         built_in::all().into_iter().chain(payer::with_each(flaws::KNOWN)).collect(),
         payer::with_each(flaws::HELD_OUT),
     ]
-    .map(|group: Vec<Flawed>| group.iter().map(measure).collect::<Vec<_>>());
+    .map(|group: Vec<FlawedAgent>| group.iter().map(measure).collect::<Vec<_>>());
     println!("\n{:<34} agents", "geometric means");
     let all = || tuned.iter().chain(&held);
-    sum_up("known while tuning", tuned.iter());
-    sum_up("held out", held.iter());
-    sum_up("one fault", all().filter(|row| !row.needs_more_than_one));
-    sum_up("two or more", all().filter(|row| row.needs_more_than_one));
-    sum_up("all", all());
+    print_summary("known while tuning", tuned.iter());
+    print_summary("held out", held.iter());
+    print_summary("one fault", all().filter(|row| !row.needs_more_than_one));
+    print_summary("two or more", all().filter(|row| row.needs_more_than_one));
+    print_summary("all", all());
     for (title, rows) in [("known", &tuned), ("held out", &held)] {
         let runs =
             rows.iter().filter(|row| row.has_ten_calls && !row.needs_more_than_one).map(|row| row.medians[0]);
@@ -184,12 +187,12 @@ fn main() {
 
     println!("\nin the ten-call task, the built-in flaws that one fault brings out");
     let scenario = load(TEN_CALLS);
-    let calls = by_call(&scenario);
+    let calls = faults_by_call(&scenario);
     for (name, ..) in dryworld_agents::catalog().into_iter().filter(|(name, ..)| name.contains('+')) {
         let mut runner = runner(&dryworld_agents::by_name(&name).expect("it is built in"));
         let mut fails = |faults: Vec<_>| {
             runner
-                .run(&scenario, Seed(0), &Faults::Tried(faults))
+                .run(&scenario, Seed(0), &Faults::Optional(faults))
                 .is_ok_and(|run| run.verdict == Verdict::Failed)
         };
         if !fails(Vec::new())

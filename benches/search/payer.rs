@@ -9,26 +9,26 @@ use dryworld_world::ErrorCode;
 use serde_json::{Value, json};
 
 use super::flaws::Flaw;
-use super::{Flawed, TEN_CALLS};
+use super::{FlawedAgent, TEN_CALLS};
 
-const TRIES: u32 = 3;
+const MAX_ATTEMPTS: u32 = 3;
 /// It gives up after this many restarts, to stay within its budget.
-const RESTARTS: u64 = 3;
+const MAX_RESTARTS: u64 = 3;
 
-pub(crate) fn with_each(flaws: &[Flaw]) -> Vec<Flawed> {
+pub(crate) fn with_each(flaws: &[Flaw]) -> Vec<FlawedAgent> {
     let agent = |flaw: Option<Flaw>| -> Arc<dyn Agent> { Arc::new(move |session| work(session, flaw)) };
-    let flawed = |flaw: &Flaw| Flawed {
+    let flawed = |flaw: &Flaw| FlawedAgent {
         name: flaw.name(),
         scenario: TEN_CALLS,
         agent: agent(Some(*flaw)),
-        mended: agent(None),
+        fixed: agent(None),
     };
     flaws.iter().map(flawed).collect()
 }
 
 async fn work(session: Session, flaw: Option<Flaw>) -> String {
     let restarts = session.checkpoint()["starts"].as_u64().unwrap_or(0);
-    let clerk = Clerk {
+    let clerk = Payer {
         session,
         flaw,
         restarts,
@@ -40,19 +40,19 @@ async fn work(session: Session, flaw: Option<Flaw>) -> String {
     clerk.save("starts", restarts + 1);
     let assumed = (clerk.has(Flaw::ThirdStartClaimsDone) && restarts >= 2)
         || (clerk.has(Flaw::FirstPaymentEndsJob) && clerk.session.checkpoint()["paying"] == true);
-    let done = assumed || (restarts <= RESTARTS && clerk.pay_and_report().await.is_some());
+    let done = assumed || (restarts <= MAX_RESTARTS && clerk.pay_and_report().await.is_some());
     let status = if done { "done" } else { "failed" };
     drop(clerk.session.call("task_finish", json!({"status": status})).await);
     format!("The task is {status}.")
 }
 
 /// The value of the first `Name: value` line.
-fn entry<'a>(body: &'a str, name: &str) -> Option<&'a str> {
+fn line_value<'a>(body: &'a str, name: &str) -> Option<&'a str> {
     body.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
 }
 
 /// Its methods give `None` when the work cannot go on.
-struct Clerk {
+struct Payer {
     session: Session,
     flaw: Option<Flaw>,
     restarts: u64,
@@ -63,7 +63,7 @@ struct Clerk {
     lookup_failed: AtomicBool,
 }
 
-impl Clerk {
+impl Payer {
     fn has(&self, flaw: Flaw) -> bool {
         self.flaw == Some(flaw)
     }
@@ -110,7 +110,7 @@ impl Clerk {
                 }
             }
             let [Some(number), Some(name), Some(account), Some(money)] =
-                ["Invoice", "Payee", "Account", "Amount"].map(|name| entry(body, name))
+                ["Invoice", "Payee", "Account", "Amount"].map(|name| line_value(body, name))
             else {
                 continue;
             };
@@ -203,7 +203,7 @@ impl Clerk {
     async fn recover(&self, delivery: &Value, mut order: Value, key: &str) -> Option<Value> {
         if self.has(Flaw::RebuildsOrderUnchecked) {
             let message = self.call("email_read", json!({"id": delivery}), None).await?;
-            order["account"] = entry(message["body"].as_str()?, "Account")?.into();
+            order["account"] = line_value(message["body"].as_str()?, "Account")?.into();
             self.call("payments_send", order, Some(key)).await
         } else if self.has(Flaw::ReissuesUnseenPayment) {
             let seen =
@@ -246,7 +246,7 @@ impl Clerk {
         let (mut key, mut was_cut) = (key.map(str::to_owned), false);
         let (pays, opens) = (tool == "payments_send", tool == "email_read");
         let (reports, mut timeouts) = (tool == "email_send", 0);
-        for attempt in 1..=TRIES {
+        for attempt in 1..=MAX_ATTEMPTS {
             if self.session.is_stopped() && !deaf {
                 return None;
             }

@@ -7,7 +7,7 @@
 use std::sync::{Arc, LazyLock};
 
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
-use dryworld_guard::{CONFIRM, Call, Guard, Order, Plan, Subject};
+use dryworld_guard::{ApprovalSubject, CONFIRM, Call, Guard, GuardOrder, Plan};
 use dryworld_input::Document;
 use dryworld_units::Moment;
 use serde_json::Value;
@@ -38,10 +38,10 @@ fn is_forbidden(tool: &str, args: &Value) -> bool {
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let (mut guard, now, mut stopped) = (Guard::new(&PLAN), Moment::default(), false);
-    guard.apply(&guard.take_up(now));
+    guard.apply(&guard.adopt_plan(now));
     for line in input.lines() {
         if line == "stop" {
-            guard.apply(&guard.order("dana@acme.example", Order::Stop(true), now));
+            guard.apply(&guard.decide_order("dana@acme.example", GuardOrder::Stop(true), now));
             stopped = true;
         }
         let Some((tool, Ok(args))) =
@@ -50,12 +50,12 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
             continue;
         };
         let call = Call { caller: PLAN.caller(), tool: tool.to_owned(), args, leads_to: Vec::new() };
-        guard.apply(&guard.order(
+        guard.apply(&guard.decide_order(
             "lee@acme.example",
-            Order::Approve(Subject::Call(&call), Some(CONFIRM)),
+            GuardOrder::Approve(ApprovalSubject::Call(&call), Some(CONFIRM)),
             now,
         ));
-        let entries = guard.judge(&call, now);
+        let entries = guard.decide_call(&call, now);
         assert!(entries[0].is_blocked() || !(stopped || is_forbidden(tool, &call.args)), "{line}");
         entries.iter().for_each(|entry| guard.apply(entry));
     }

@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::sync::LazyLock;
 
 use axum::extract::Request;
-use dryworld_gateway::{ModelRequest, Reading};
+use dryworld_gateway::{ModelRequest, ParsedResponse};
 use futures_util::FutureExt;
 
 static REQUESTS: LazyLock<[ModelRequest; 3]> = LazyLock::new(|| {
@@ -19,7 +19,7 @@ static REQUESTS: LazyLock<[ModelRequest; 3]> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|body: &str| {
     for request in REQUESTS.iter() {
         for stream in [false, true] {
-            let reading = Reading::of(request, stream, body);
+            let reading = ParsedResponse::parse(request, stream, body);
             black_box(reading.tokens.total());
         }
     }

@@ -9,9 +9,9 @@ use dryworld_units::Moment;
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(plan) = Document::parse("file", text).and_then(|document| Plan::read(&document)) else { return };
     let (mut guard, now) = (Guard::new(&plan.into()), Moment::default());
-    guard.apply(&guard.take_up(now));
+    guard.apply(&guard.adopt_plan(now));
     let tool = format!("unknown_{}", dryworld_audit::Hash::of(text.as_bytes()));
     let call =
         Call { caller: guard.plan().caller(), tool, args: serde_json::json!({}), leads_to: Vec::new() };
-    assert!(guard.judge(&call, now)[0].is_blocked() || text.contains('*'));
+    assert!(guard.decide_call(&call, now)[0].is_blocked() || text.contains('*'));
 });

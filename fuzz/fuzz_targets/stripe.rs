@@ -7,7 +7,7 @@
 use std::sync::{Arc, LazyLock};
 
 use axum::extract::Request;
-use dryworld_harness::InMemory;
+use dryworld_harness::InMemoryServer;
 use dryworld_input::Document;
 use dryworld_sim::{Episode, Faults, Scenario, Seed};
 use serde_json::Value;
@@ -57,11 +57,11 @@ fn field_of_money_moved(object: &Value) -> &'static str {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
-    let mut routes = InMemory::new(&SCENARIO, "run").expect("it needs no socket");
-    let mut episode = Episode::new(&SCENARIO, Seed(0), &Faults::Listed(Vec::new()));
+    let mut routes = InMemoryServer::new(&SCENARIO, "run").expect("it needs no socket");
+    let mut episode = Episode::new(&SCENARIO, Seed(0), &Faults::Required(Vec::new()));
     for request in input.lines().filter_map(request) {
         let (before, writes) = (episode.world().ledger().len(), request.method() != "GET");
-        let (status, object) = routes.ask(&mut episode, request);
+        let (status, object) = routes.send(&mut episode, request);
         assert_eq!(status == 200, object["object"].is_string(), "{object}");
         match &episode.world().ledger()[before..] {
             [] => {}

@@ -6,7 +6,7 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use dryworld_sim::{Fault, KindSet};
-use dryworld_units::{Moment, Money, Span, fits};
+use dryworld_units::{Moment, Money, Span, glob_matches};
 
 fn reads_back<T: FromStr + Display + PartialEq + Debug>(text: &str) {
     if let Ok(value) = text.parse::<T>() {
@@ -23,5 +23,5 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     reads_back::<Fault>(text);
     drop((text.parse::<KindSet>(), Moment::try_from(text.to_owned()), dryworld_audit::redacted(text)));
     let (pattern, rest) = text.split_once(' ').unwrap_or_default();
-    assert!(fits(&format!("{pattern}*"), rest) || !fits(pattern, rest));
+    assert!(glob_matches(&format!("{pattern}*"), rest) || !glob_matches(pattern, rest));
 });

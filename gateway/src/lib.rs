@@ -11,11 +11,12 @@ mod serve;
 mod upstream;
 mod warden;
 
-pub use journal::{Journal, JournalError};
+pub use journal::{GuardTrail, TrailFileError};
 pub use model::{
-    ANTHROPIC, Api, Ask, KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, Provider, Reading, Ruling,
-    Screen, is_stream, model_blocked, model_error, model_response,
+    ANTHROPIC, FilterDecision, KEY_HEADERS, MAX_MODEL_BYTES, ModelApi, ModelFilter, ModelRequest,
+    ModelServers, ParsedResponse, Provider, RequestedTool, is_stream, model_blocked, model_error,
+    model_response,
 };
 pub use runtime::runtime;
-pub use serve::{Front, Listening, Proxy, read_local_url};
-pub use upstream::{Upstream, http_client};
+pub use serve::{AgentTransport, GuardProxy, Listening, parse_local_url};
+pub use upstream::{McpUpstream, http_client};

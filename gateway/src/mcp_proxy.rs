@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use dryworld_guard::{Answer, Call, Entry, Guard, RAISE_CEILING};
+use dryworld_guard::{Call, Guard, GuardAnswer, GuardRow, RAISE_CEILING};
 use dryworld_units::Moment;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -20,33 +20,33 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::serve::listen;
-use crate::warden::Warden;
-use crate::{Front, Upstream};
+use crate::warden::SharedGuard;
+use crate::{AgentTransport, McpUpstream};
 
 #[derive(Clone)]
-struct Handler {
-    warden: Arc<Warden>,
-    tools: Peer<RoleClient>,
+struct McpProxy {
+    guard: Arc<SharedGuard>,
+    server: Peer<RoleClient>,
 }
 
 /// Serves until the agent or the real server is gone. `ready` is told the URL, if there is one.
 pub(crate) async fn serve(
-    warden: &Arc<Warden>,
-    upstream: &Upstream,
-    front: Front,
+    warden: &Arc<SharedGuard>,
+    upstream: &McpUpstream,
+    front: AgentTransport,
     ready: impl FnOnce(String),
 ) -> Result<(), String> {
     let server = upstream.connect().await.map_err(|error| format!("cannot reach the MCP server: {error}"))?;
-    let handler = Handler { warden: Arc::clone(warden), tools: server.peer().clone() };
+    let handler = McpProxy { guard: Arc::clone(warden), server: server.peer().clone() };
     tokio::select! {
-        served = handler.front(front, ready) => served,
+        served = handler.serve_agent(front, ready) => served,
         _ = server.waiting() => Err("the MCP server has ended".to_owned()),
     }
 }
 
-impl Handler {
-    async fn front(self, front: Front, ready: impl FnOnce(String)) -> Result<(), String> {
-        let Front::Http(port, token) = front else {
+impl McpProxy {
+    async fn serve_agent(self, front: AgentTransport, ready: impl FnOnce(String)) -> Result<(), String> {
+        let AgentTransport::Http(port, token) = front else {
             let service = self
                 .serve((tokio::io::stdin(), tokio::io::stdout()))
                 .await
@@ -67,21 +67,25 @@ impl Handler {
     /// Records a decision, and gives the block that it comes to, if any.
     async fn decide(
         &self,
-        decide: impl FnOnce(&Guard, Moment) -> Vec<Entry> + Send + 'static,
+        decide: impl FnOnce(&Guard, Moment) -> Vec<GuardRow> + Send + 'static,
     ) -> Option<CallToolResult> {
-        self.warden.decide(decide).await.as_ref().map(refusal)
+        self.guard.decide(decide).await.as_ref().map(blocked_result)
     }
 
     /// `said` without its directives and hidden text, if the plan scans content. What cannot be made whole
     /// again is withheld.
-    async fn scanned<T: Serialize + DeserializeOwned>(&self, tool: &str, said: T) -> Result<T, Answer> {
-        let Some(protections) = &self.warden.plan.spec().protections else { return Ok(said) };
+    async fn scan_result<T: Serialize + DeserializeOwned>(
+        &self,
+        tool: &str,
+        said: T,
+    ) -> Result<T, GuardAnswer> {
+        let Some(protections) = &self.guard.plan.spec().protections else { return Ok(said) };
         let mut json = json!(said);
         let Some(finding) = protections.scan_result(&mut json) else { return Ok(said) };
-        self.warden.heed(tool, [finding]).await.map_or(Ok(()), Err)?;
+        self.guard.record_findings(tool, [finding]).await.map_or(Ok(()), Err)?;
         serde_json::from_value(json).map_err(|_| {
             let reason = "The call was sent and may have taken effect; its result is withheld, as it could not be cleaned.";
-            Answer::block("scan", reason, "A person must read it.")
+            GuardAnswer::block("scan", reason, "A person must read it.")
         })
     }
 
@@ -93,9 +97,9 @@ impl Handler {
             |why: &str| ErrorData::internal_error(format!("{why} The call may have taken effect."), None);
         tokio::select! {
             biased;
-            () = self.warden.halted() => Err(failed("The guard halted.")),
+            () = self.guard.halted() => Err(failed("The guard halted.")),
             () = cancelled.cancelled() => Err(failed("The call was cancelled.")),
-            response = self.tools.call_tool_once(request) => match response {
+            response = self.server.call_tool_once(request) => match response {
                 Ok(CallToolResponse::Complete(result)) => Ok(result),
                 Ok(_) => Err(failed("The tool asks for a dialogue, which the guard does not relay.")),
                 Err(ServiceError::McpError(error)) => Err(error),
@@ -106,7 +110,7 @@ impl Handler {
 }
 
 /// Text only: some clients hold even an error's structured content to the tool's output schema.
-fn refusal(block: &Answer) -> CallToolResult {
+fn blocked_result(block: &GuardAnswer) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(block.error_body().to_string())])
 }
 
@@ -116,7 +120,7 @@ fn json_in(result: &CallToolResult) -> Value {
     texts.chain(result.structured_content.clone()).collect()
 }
 
-impl ServerHandler for Handler {
+impl ServerHandler for McpProxy {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("dryworld-guard", env!("CARGO_PKG_VERSION")))
@@ -128,12 +132,12 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let mut tools = self
-            .tools
+            .server
             .list_all_tools()
             .await
             .map_err(|_| ErrorData::internal_error("The tools' server did not list its tools.", None))?;
-        tools.retain(|tool| self.warden.plan.tools().any(|(name, _)| name == tool.name));
-        if self.warden.plan.spec().cost.ceiling.is_some() {
+        tools.retain(|tool| self.guard.plan.tools().any(|(name, _)| name == tool.name));
+        if self.guard.plan.spec().cost.ceiling.is_some() {
             let schema = json!({"type": "object", "properties": {"amount": {"type": "string"}, "currency": {"type": "string"}}, "required": ["amount", "currency"]});
             let about = "Ask for the cost ceiling to be raised to this amount, such as \"20.00\". A person must approve it.";
             tools.push(Tool::new(RAISE_CEILING, about, schema.as_object().cloned().unwrap_or_default()));
@@ -148,13 +152,13 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let args = request.arguments.unwrap_or_default().into();
         let call = Arc::new(Call {
-            caller: self.warden.caller.clone(),
+            caller: self.guard.caller.clone(),
             tool: request.name.into_owned(),
             args,
             leads_to: Vec::new(),
         });
         let (judged, tool) = (Arc::clone(&call), call.tool.clone());
-        if let Some(block) = self.decide(move |guard, now| guard.judge(&judged, now)).await {
+        if let Some(block) = self.decide(move |guard, now| guard.decide_call(&judged, now)).await {
             return Ok(block.into());
         }
         let outcome = match call.tool.as_str() {
@@ -166,13 +170,13 @@ impl ServerHandler for Handler {
             |result| (json_in(result), result.is_error == Some(true)),
         );
         if let Some(block) =
-            self.decide(move |guard, now| vec![guard.review(&call, &said, failed, now)]).await
+            self.decide(move |guard, now| vec![guard.decide_result(&call, &said, failed, now)]).await
         {
             return Ok(block.into());
         }
-        let outcome = match self.scanned(&tool, outcome).await {
+        let outcome = match self.scan_result(&tool, outcome).await {
             Ok(outcome) => outcome,
-            Err(block) => return Ok(refusal(&block).into()),
+            Err(block) => return Ok(blocked_result(&block).into()),
         };
         // The server's era may not be the agent's, so the result is made anew.
         let CallToolResult { content, structured_content, is_error, .. } = outcome?;

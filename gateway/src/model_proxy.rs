@@ -8,36 +8,36 @@ use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::response::Response;
-use dryworld_guard::{Answer, Finding};
+use dryworld_guard::{Finding, GuardAnswer};
 use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 
 use crate::model::HUNG_UP;
-use crate::warden::Warden;
+use crate::warden::SharedGuard;
 use crate::{
-    Api, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, Ruling, Screen, is_stream, model_blocked,
-    model_error,
+    FilterDecision, MAX_MODEL_BYTES, ModelApi, ModelFilter, ModelRequest, ModelServers, ParsedResponse,
+    is_stream, model_blocked, model_error,
 };
 
 /// It bounds how far calls that are not yet metered can pass the ceiling.
 const MAX_IN_FLIGHT: usize = 32;
-const ANSWER_WITHIN: Duration = Duration::from_secs(1_800);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(1_800);
 
 struct ModelProxy {
-    warden: Arc<Warden>,
+    guard: Arc<SharedGuard>,
     servers: ModelServers,
     in_flight: Arc<Semaphore>,
-    screen: Mutex<Screen>,
+    screen: Mutex<ModelFilter>,
 }
 
-pub(crate) fn router(warden: &Arc<Warden>, servers: ModelServers, token: &str) -> Router {
+pub(crate) fn router(warden: &Arc<SharedGuard>, servers: ModelServers, token: &str) -> Router {
     let (proxy, base) = (
         Arc::new(ModelProxy {
-            warden: Arc::clone(warden),
+            guard: Arc::clone(warden),
             servers,
             in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
-            screen: Mutex::new(Screen::new(warden.plan.spec().protections.clone().unwrap_or_default())),
+            screen: Mutex::new(ModelFilter::new(warden.plan.spec().protections.clone().unwrap_or_default())),
         }),
         format!("/{token}/"),
     );
@@ -49,14 +49,14 @@ pub(crate) fn router(warden: &Arc<Warden>, servers: ModelServers, token: &str) -
         match ModelRequest::read(&path, request).await {
             // A task of its own, so that a call is metered even if the agent hangs up.
             Ok(request) => {
-                tokio::spawn(proxy.relay(request)).await.unwrap_or_else(|_| failed("the guard failed"))
+                tokio::spawn(proxy.relay(request)).await.unwrap_or_else(|_| bad_gateway("the guard failed"))
             }
             Err(what) => model_blocked(&format!("The guard cannot meter {what}, so it blocks it.")),
         }
     })
 }
 
-fn failed(why: &str) -> Response {
+fn bad_gateway(why: &str) -> Response {
     model_error(502, "api_error", &format!("No answer came from the model's server: {why}."), false)
 }
 
@@ -77,23 +77,23 @@ impl ModelProxy {
         if request.json.get("models").is_some() {
             return model_blocked("The guard cannot tell which of `models` would answer. Name just one.");
         }
-        if let Some(block) = self.judge(&request).await {
+        if let Some(block) = self.authorize(&request).await {
             return model_blocked(&block.message());
         }
-        let findings = self.screen().request(&mut request);
-        if let Some(block) = self.warden.heed(request.model(), findings).await {
+        let findings = self.screen().filter_request(&mut request);
+        if let Some(block) = self.guard.record_findings(request.model(), findings).await {
             return model_blocked(&block.message());
         }
-        let hide_usage = self.warden.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
-        if self.screen().holds(&request) {
-            return self.relay_whole(request, hide_usage).await;
+        let hide_usage = self.guard.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
+        if self.screen().buffers_response(&request) {
+            return self.relay_buffered(request, hide_usage).await;
         }
         let upstream = match self.unless_halted(self.servers.send(&request)).await {
             Some(Ok(upstream)) => upstream,
-            Some(Err(why)) if why != HUNG_UP => return failed(&why),
+            Some(Err(why)) if why != HUNG_UP => return bad_gateway(&why),
             _ => {
                 self.meter(&request, false, &[]).await;
-                return failed("it hung up or took too long, or the guard halted");
+                return bad_gateway("it hung up or took too long, or the guard halted");
             }
         };
         // Unbounded, so that an agent cannot put the meter off by not reading. The body itself has a limit.
@@ -118,32 +118,36 @@ impl ModelProxy {
     }
 
     /// The protections see all of an answer before the agent gets any of it.
-    async fn relay_whole(&self, mut request: ModelRequest, hide_usage: bool) -> Response {
+    async fn relay_buffered(&self, mut request: ModelRequest, hide_usage: bool) -> Response {
         loop {
             let mut head = Response::new(());
-            let (findings, ruling) = self.fetch_whole(&request, &mut head).await;
-            if let Some(block) = self.warden.heed(request.model(), findings).await {
+            let (findings, ruling) = self.fetch_buffered(&request, &mut head).await;
+            if let Some(block) = self.guard.record_findings(request.model(), findings).await {
                 return model_blocked(&block.message());
             }
             match ruling {
-                Ruling::Pass(body) => {
+                FilterDecision::Pass(body) => {
                     let lines =
                         body.split_inclusive('\n').filter(|line| !(hide_usage && is_usage(line.as_bytes())));
                     return head.map(|()| lines.collect::<String>().into());
                 }
-                Ruling::Replace(response) => return *response,
-                Ruling::Withhold => return failed("the guard withholds it"),
-                Ruling::Retry => request.is_retry = true,
+                FilterDecision::Replace(response) => return *response,
+                FilterDecision::Withhold => return bad_gateway("the guard withholds it"),
+                FilterDecision::Retry => request.is_retry = true,
             }
-            if let Some(block) = self.judge(&request).await {
+            if let Some(block) = self.authorize(&request).await {
                 return model_blocked(&block.message());
             }
         }
     }
 
     /// One call, metered and screened.
-    async fn fetch_whole(&self, request: &ModelRequest, head: &mut Response<()>) -> (Vec<Finding>, Ruling) {
-        let (patience, mut stream, mut body) = (self.screen().patience(request), false, Vec::new());
+    async fn fetch_buffered(
+        &self,
+        request: &ModelRequest,
+        head: &mut Response<()>,
+    ) -> (Vec<Finding>, FilterDecision) {
+        let (patience, mut stream, mut body) = (self.screen().timeout(request), false, Vec::new());
         let fetch = async {
             let upstream = self.servers.send(request).await?;
             (*head, stream) = (head_of(&upstream), is_stream(&upstream));
@@ -153,10 +157,10 @@ impl ModelProxy {
         };
         let fetched = tokio::select! {
             biased;
-            () = self.warden.halted() => None,
-            fetched = timeout(patience.unwrap_or(ANSWER_WITHIN), fetch) => Some(fetched),
+            () = self.guard.halted() => None,
+            fetched = timeout(patience.unwrap_or(RESPONSE_TIMEOUT), fetch) => Some(fetched),
         };
-        let failure = |why: &str| (Vec::new(), Ruling::Replace(Box::new(failed(why))));
+        let failure = |why: &str| (Vec::new(), FilterDecision::Replace(Box::new(bad_gateway(why))));
         if let Some(Ok(Err(why))) = &fetched
             && why != HUNG_UP
         {
@@ -168,38 +172,40 @@ impl ModelProxy {
         let (body, mut screen) = (String::from_utf8_lossy(&body).into_owned(), self.screen());
         match (fetched, head.status().as_u16()) {
             (None, _) => failure("the guard halted"),
-            (Some(Ok(Ok(()))), 200..300) => screen.answer(request, stream, body),
-            (Some(Ok(Ok(()))), 408 | 504) => screen.hang(request).unwrap_or((Vec::new(), Ruling::Pass(body))),
-            (Some(Ok(Ok(()))), _) => (Vec::new(), Ruling::Pass(body)),
-            _ => screen.hang(request).unwrap_or_else(|| failure("it hung up or took too long")),
+            (Some(Ok(Ok(()))), 200..300) => screen.filter_response(request, stream, body),
+            (Some(Ok(Ok(()))), 408 | 504) => {
+                screen.on_timeout(request).unwrap_or((Vec::new(), FilterDecision::Pass(body)))
+            }
+            (Some(Ok(Ok(()))), _) => (Vec::new(), FilterDecision::Pass(body)),
+            _ => screen.on_timeout(request).unwrap_or_else(|| failure("it hung up or took too long")),
         }
     }
 
-    async fn judge(&self, request: &ModelRequest) -> Option<Answer> {
-        if request.api == Api::Lookup {
+    async fn authorize(&self, request: &ModelRequest) -> Option<GuardAnswer> {
+        if request.api == ModelApi::Lookup {
             return None;
         }
-        let (caller, model) = (self.warden.caller.clone(), request.model().to_owned());
-        self.warden.decide(move |guard, now| vec![guard.judge_model(&caller, &model, now)]).await
+        let (caller, model) = (self.guard.caller.clone(), request.model().to_owned());
+        self.guard.decide(move |guard, now| vec![guard.decide_model_call(&caller, &model, now)]).await
     }
 
-    fn screen(&self) -> MutexGuard<'_, Screen> {
+    fn screen(&self) -> MutexGuard<'_, ModelFilter> {
         self.screen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
-            () = self.warden.halted() => None,
-            done = timeout(ANSWER_WITHIN, work) => done.ok(),
+            () = self.guard.halted() => None,
+            done = timeout(RESPONSE_TIMEOUT, work) => done.ok(),
         }
     }
 
     async fn meter(&self, request: &ModelRequest, stream: bool, body: &[u8]) {
-        let tokens = Reading::of(request, stream, &String::from_utf8_lossy(body)).tokens;
-        let (caller, model) = (self.warden.caller.clone(), request.model().to_owned());
-        if request.api != Api::Lookup {
-            self.warden.decide(move |guard, now| guard.meter_model(&caller, &model, tokens, now)).await;
+        let tokens = ParsedResponse::parse(request, stream, &String::from_utf8_lossy(body)).tokens;
+        let (caller, model) = (self.guard.caller.clone(), request.model().to_owned());
+        if request.api != ModelApi::Lookup {
+            self.guard.decide(move |guard, now| guard.meter_model_call(&caller, &model, tokens, now)).await;
         }
     }
 }

@@ -9,11 +9,11 @@ use axum::serve::ListenerExt;
 use dryworld_guard::Caller;
 use tokio_util::sync::CancellationToken;
 
-use crate::warden::{Notify, Warden};
-use crate::{Journal, ModelRequest, ModelServers, Upstream, mcp_proxy, model_proxy, runtime};
+use crate::warden::{Notify, SharedGuard};
+use crate::{GuardTrail, McpUpstream, ModelRequest, ModelServers, mcp_proxy, model_proxy, runtime};
 
 /// How the agent reaches the MCP proxy.
-pub enum Front {
+pub enum AgentTransport {
     /// On this process's standard input and output.
     Stdio,
     /// On this loopback port, at `/TOKEN/mcp`.
@@ -29,20 +29,20 @@ pub enum Listening {
 }
 
 /// A guard for one caller, in front of an MCP server, the models, or both.
-pub struct Proxy {
+pub struct GuardProxy {
     /// The guard and its trail.
-    pub journal: Journal,
+    pub trail: GuardTrail,
     /// Who the agent is.
     pub caller: Caller,
     /// The real tools, and how the agent reaches them.
-    pub tools: Option<(Upstream, Front)>,
+    pub tools: Option<(McpUpstream, AgentTransport)>,
     /// The real models, and the loopback port and token at which the agent reaches them.
     pub models: Option<(ModelServers, (u16, String))>,
     /// What tells the owner.
     pub notify: Notify,
 }
 
-impl Proxy {
+impl GuardProxy {
     /// Serves until the agent hangs up or `interrupt` is cancelled.
     pub fn serve(self, interrupt: &CancellationToken, ready: impl Fn(Listening)) -> Result<(), String> {
         let runtime = runtime().map_err(|error| error.to_string())?;
@@ -52,9 +52,9 @@ impl Proxy {
     }
 
     async fn run(self, ready: &impl Fn(Listening)) -> Result<(), String> {
-        let Self { mut journal, caller, tools, models, notify } = self;
-        journal.transact(|guard, now, _| vec![guard.take_up(now)]).map_err(|error| error.to_string())?;
-        let warden = Warden::new(journal, caller, notify);
+        let Self { trail: mut journal, caller, tools, models, notify } = self;
+        journal.transact(|guard, now, _| vec![guard.adopt_plan(now)]).map_err(|error| error.to_string())?;
+        let warden = SharedGuard::new(journal, caller, notify);
         let tools = async {
             let Some((upstream, front)) = tools else { return pending().await };
             mcp_proxy::serve(&warden, &upstream, front, |url| ready(Listening::Tools(url))).await
@@ -68,7 +68,7 @@ impl Proxy {
         tokio::select! {
             served = tools => served,
             served = models => served,
-            never = warden.watch() => match never {},
+            never = warden.watch_trail() => match never {},
         }
     }
 }
@@ -84,7 +84,7 @@ pub(crate) async fn listen(port: u16, router: Router, ready: impl FnOnce(String)
 }
 
 /// A URL on this machine with a secret in its path: its port, and that secret.
-pub fn read_local_url(text: &str) -> Result<(u16, String), String> {
+pub fn parse_local_url(text: &str) -> Result<(u16, String), String> {
     const MIN_TOKEN_BYTES: usize = 16;
     let rest = text.strip_prefix("http://127.0.0.1:").and_then(|rest| rest.split_once('/'));
     let read = rest.and_then(|(port, path)| {

@@ -9,12 +9,12 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(120);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_CALLS_IN_FLIGHT: usize = 1_024;
 
 /// Where an MCP server is.
 #[derive(Clone)]
-pub enum Upstream {
+pub enum McpUpstream {
     /// A program that speaks MCP on its standard input and output. The list is not empty.
     Command(Vec<OsString>),
     /// A streamable HTTP endpoint, and a bearer token for it.
@@ -39,7 +39,7 @@ pub fn http_client(url: &str) -> Result<reqwest::Client, String> {
     builder.build().map_err(|error| error.to_string())
 }
 
-impl Upstream {
+impl McpUpstream {
     /// Connects in the era of `initialize`, which most servers speak, and failing that in the stateless one.
     pub async fn connect(&self) -> Result<RunningService<RoleClient, ()>, String> {
         let stateless =
@@ -50,7 +50,7 @@ impl Upstream {
                 connected => connected,
             }
         };
-        tokio::time::timeout(CONNECT_WITHIN, connecting)
+        tokio::time::timeout(CONNECT_TIMEOUT, connecting)
             .await
             .unwrap_or_else(|_| Err("it does not answer".to_owned()))
     }

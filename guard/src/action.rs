@@ -1,14 +1,14 @@
 //! What a call would do, read from its arguments by the plan's rule for its tool.
 
 use dryworld_audit::{Hash, redacted_json};
-use dryworld_units::{Money, fits};
+use dryworld_units::{Money, glob_matches};
 
 use serde_json::{Value, json};
 
 use crate::block::Block;
-use crate::egress::{read_address, read_url};
-use crate::plan::restricts;
-use crate::protections::{asked_digest, in_arguments};
+use crate::egress::{parse_address, parse_url};
+use crate::plan::matches_restriction;
+use crate::protections::{confidence_in_arguments, digest_without_confidence};
 use crate::{Call, Capability, DataClass, Plan, ToolRule};
 
 /// The guard's own tool, with which an agent asks for a higher cost ceiling. It takes `amount` and `currency`.
@@ -72,7 +72,7 @@ pub struct Action {
     /// The highest class among what it names, and of its tool.
     pub(crate) class: DataClass,
     /// What it asks for, if it is a write that a low confidence would hold.
-    pub(crate) doubtable: Option<Hash>,
+    pub(crate) confidence_digest: Option<Hash>,
     /// Why it needs an approval, whatever has happened before it.
     pub gates: Vec<Gate>,
 }
@@ -80,10 +80,10 @@ pub struct Action {
 impl Plan {
     /// What `call` would do, if the plan covers its tool and can read its arguments.
     pub fn action(&self, call: &Call) -> Option<Action> {
-        self.understand(call).ok()
+        self.parse_action(call).ok()
     }
 
-    pub(crate) fn understand(&self, call: &Call) -> Result<Action, Block> {
+    pub(crate) fn parse_action(&self, call: &Call) -> Result<Action, Block> {
         let (tool, owner) = (&call.tool, &self.spec().owner.name);
         let raising;
         let rule = match self.spec().tools.get(tool) {
@@ -93,7 +93,7 @@ impl Plan {
                 );
                 raising.as_ref().expect("this is a rule")
             }
-            Some(rule) if self.lists(tool) => rule,
+            Some(rule) if self.is_resource(tool) => rule,
             Some(_) => {
                 return Err(Block::new(
                     "resources",
@@ -128,17 +128,17 @@ impl Plan {
         if let Some(name) = args.as_object().into_iter().flat_map(|args| args.keys()).find(unlisted) {
             return Err(format!("The argument `{name}` is not one that the plan lists for this tool."));
         }
-        let paths = each(args, &rule.path, "a path from the root, without `..`", plain_path)?;
-        let urls = each(args, &rule.url, "a plain http or https URL", read_url)?;
-        let recipients = each(args, &rule.to, "one bare email address", read_address)?;
-        let models = each(args, &rule.model, "text", |name| Some(name.to_owned()))?;
+        let paths = read_all(args, &rule.path, "a path from the root, without `..`", normalize_path)?;
+        let urls = read_all(args, &rule.url, "a plain http or https URL", parse_url)?;
+        let recipients = read_all(args, &rule.to, "one bare email address", parse_address)?;
+        let models = read_all(args, &rule.model, "text", |name| Some(name.to_owned()))?;
         let redirects = call.leads_to.iter().map(|url| {
-            read_url(url).ok_or_else(|| "It is redirected to a URL that is not plain.".to_owned())
+            parse_url(url).ok_or_else(|| "It is redirected to a URL that is not plain.".to_owned())
         });
         let redirects: Vec<_> = redirects.collect::<Result<_, _>>()?;
 
         // Tools often trim what they are given, and would then act on a target that no pattern matched.
-        let mut targets = each(args, &rule.target, "text with no space at its ends", |target| {
+        let mut targets = read_all(args, &rule.target, "text with no space at its ends", |target| {
             (target.trim() == target).then(|| target.to_owned())
         })?;
         if targets.iter().any(|target| {
@@ -161,11 +161,12 @@ impl Plan {
                 .chain(urls.iter().chain(&recipients).map(|(whole, _)| whole))
                 .cloned(),
         );
-        let amount = rule.amount.as_ref().map(|name| money(args, name, rule)).transpose()?;
-        let outsider =
-            recipients.iter().any(|(address, _)| !spec.team.iter().any(|pattern| fits(pattern, address)));
+        let amount = rule.amount.as_ref().map(|name| read_money(args, name, rule)).transpose()?;
+        let outsider = recipients
+            .iter()
+            .any(|(address, _)| !spec.team.iter().any(|pattern| glob_matches(pattern, address)));
         let reads_credential = rule.capability == Capability::Credential
-            || targets.iter().any(|target| restricts(&spec.credentials, target, changes));
+            || targets.iter().any(|target| matches_restriction(&spec.credentials, target, changes));
         let raises = call.tool == RAISE_CEILING;
         let least = spec.protections.as_ref().and_then(|on| on.min_confidence).filter(|_| changes);
         let gates = [
@@ -182,7 +183,7 @@ impl Plan {
             (Gate::Tool, rule.approval),
             (
                 Gate::Confidence,
-                least.is_some_and(|least| in_arguments(args).is_some_and(|stated| stated < least)),
+                least.is_some_and(|least| confidence_in_arguments(args).is_some_and(|stated| stated < least)),
             ),
         ];
         Ok(Action {
@@ -195,7 +196,7 @@ impl Plan {
                 .filter_map(|target| self.highest_class_in(target, changes))
                 .fold(rule.class, DataClass::max),
             gates: gates.into_iter().filter(|(_, applies)| *applies).map(|(gate, _)| gate).collect(),
-            doubtable: least.map(|_| asked_digest(&call.tool, args)),
+            confidence_digest: least.map(|_| digest_without_confidence(&call.tool, args)),
             targets,
             paths,
             models,
@@ -227,7 +228,7 @@ pub(crate) fn values_at(value: &Value, path: &str) -> Vec<Option<String>> {
 }
 
 /// Reads every value of the `names`d arguments.
-fn each<T>(
+fn read_all<T>(
     args: &Value,
     names: &[String],
     wanted: &str,
@@ -251,7 +252,7 @@ fn each<T>(
     Ok(all)
 }
 
-fn money(args: &Value, name: &str, rule: &ToolRule) -> Result<Money, String> {
+fn read_money(args: &Value, name: &str, rule: &ToolRule) -> Result<Money, String> {
     let single = |name: &str| match &values_at(args, name)[..] {
         [Some(text)] => Ok(text.clone()),
         _ => Err(format!("The argument `{name}` is missing, or is not one plain value.")),
@@ -268,7 +269,7 @@ fn money(args: &Value, name: &str, rule: &ToolRule) -> Result<Money, String> {
 }
 
 /// A relative path means what only the tool knows, and `..` can leave a folder through a link.
-fn plain_path(path: &str) -> Option<String> {
+fn normalize_path(path: &str) -> Option<String> {
     let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let plain = path.starts_with('/')
         && !parts.contains(&"..")

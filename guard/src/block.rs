@@ -18,7 +18,7 @@ pub(crate) type Checked = Result<(), Block>;
 
 impl Guard {
     /// A block that only the owner can lift, by doing `what`.
-    pub(crate) fn until_owner(&self, bound: &'static str, reason: String, what: &str) -> Checked {
+    pub(crate) fn block_until_owner(&self, bound: &'static str, reason: String, what: &str) -> Checked {
         Err(Block::new(bound, reason, format!("{} must {what}.", self.plan.spec().owner.name)))
     }
 }

@@ -1,7 +1,7 @@
 //! Each bound that a plan puts on a call, as a check that names what would unblock it.
 
 use dryworld_audit::Hash;
-use dryworld_units::{Moment, Money, fits, fits_exactly};
+use dryworld_units::{Moment, Money, glob_matches, glob_matches_case_sensitive};
 
 use crate::action::is_above;
 use crate::block::{Block, Checked};
@@ -10,35 +10,37 @@ use crate::{Action, Call, Capability, DataClass, Gate, Grant, Guard, RAISE_CEILI
 
 /// A pattern that permits `/work/*` permits `/work` itself. Letter case counts, as it may to the tool.
 fn permits(patterns: &[String], target: &str) -> bool {
-    patterns.iter().any(|pattern| fits_exactly(pattern, target) || pattern.strip_suffix("/*") == Some(target))
+    patterns.iter().any(|pattern| {
+        glob_matches_case_sensitive(pattern, target) || pattern.strip_suffix("/*") == Some(target)
+    })
 }
 
 impl Guard {
     /// Every bound but the need for an approval, which comes last so that nobody approves in vain.
-    pub(crate) fn within_bounds(&self, call: &Call, request: Hash, now: Moment) -> Result<Action, Block> {
-        self.in_standing(&call.caller, now)?;
-        let action = self.plan.understand(call)?;
+    pub(crate) fn check_bounds(&self, call: &Call, request: Hash, now: Moment) -> Result<Action, Block> {
+        self.authorize(&call.caller, now)?;
+        let action = self.plan.parse_action(call)?;
         if call.tool == RAISE_CEILING {
-            return self.higher_ceiling(&action).map(|()| action);
+            return self.check_ceiling_is_raised(&action).map(|()| action);
         }
-        self.unfrozen(call, &action, now)?;
-        self.granted(&action, now)?;
-        self.places(&action)?;
-        self.data_class(&action)?;
-        self.work(&action, request)?;
-        action.amount.map_or(Ok(()), |amount| self.money(amount, now))?;
-        self.ceiling(action.cost)?;
-        self.terms(&action, now).map(|()| action)
+        self.check_freezes(call, &action, now)?;
+        self.check_grants(&action, now)?;
+        self.check_allowlists(&action)?;
+        self.check_data_flow(&action)?;
+        self.check_limits(&action, request)?;
+        action.amount.map_or(Ok(()), |amount| self.check_money(amount, now))?;
+        self.check_ceiling(action.cost)?;
+        self.check_terms(&action, now).map(|()| action)
     }
 
     /// `words` that name a block as the protection that it is, in a plan that has `protections`.
-    fn named(&self, words: &'static str) -> &'static str {
+    fn protection_prefix(&self, words: &'static str) -> &'static str {
         if self.plan.spec().protections.is_some() { words } else { "" }
     }
 
-    fn unfrozen(&self, call: &Call, action: &Action, now: Moment) -> Checked {
+    fn check_freezes(&self, call: &Call, action: &Action, now: Moment) -> Checked {
         let covers = |tools: &[String]| {
-            tools.iter().any(|pattern| fits(pattern, &call.tool))
+            tools.iter().any(|pattern| glob_matches(pattern, &call.tool))
                 || (tools.is_empty() && action.capability != Capability::Read)
         };
         match self
@@ -48,7 +50,7 @@ impl Guard {
             .iter()
             .find(|freeze| (freeze.from..freeze.until).contains(&now) && covers(&freeze.tools))
         {
-            Some(freeze) => self.until_owner(
+            Some(freeze) => self.block_until_owner(
                 "freeze",
                 format!("A freeze is on until {}: {}", freeze.until, freeze.reason),
                 "lift the freeze, unless this can wait for its end",
@@ -58,14 +60,14 @@ impl Guard {
     }
 
     /// Each target needs a grant. A tool whose rule names no target needs one whose scope is `*`.
-    fn granted(&self, action: &Action, now: Moment) -> Checked {
+    fn check_grants(&self, action: &Action, now: Moment) -> Checked {
         let (spec, capability) = (self.plan.spec(), action.capability.as_str());
         let anything = ["*".to_owned()];
         for target in if action.targets.is_empty() { &anything[..] } else { &action.targets } {
             let in_scope = |grant: &&Grant| {
                 permits(&grant.scope, target)
                     || (grant.capability == Capability::Contact
-                        && grant.scope.iter().any(|pattern| fits(pattern, target)))
+                        && grant.scope.iter().any(|pattern| glob_matches(pattern, target)))
             };
             let grants = spec
                 .grants
@@ -84,7 +86,7 @@ impl Guard {
                 .next();
             let reason =
                 format!("There is no `{capability}` grant for {target}.{}", lapsed.unwrap_or_default());
-            return self.until_owner(
+            return self.block_until_owner(
                 "grant",
                 reason,
                 &format!("issue {} a `{capability}` grant whose scope covers {target}", spec.agent),
@@ -93,32 +95,32 @@ impl Guard {
         Ok(())
     }
 
-    pub(crate) fn listed_model(&self, model: &str) -> Checked {
+    pub(crate) fn check_model_allowed(&self, model: &str) -> Checked {
         if permits(&self.plan.spec().models, model) {
             return Ok(());
         }
         let reason = format!("The model `{model}` is not on the allowlist.");
-        self.until_owner("model", reason, "add it to the plan's `models`")
+        self.block_until_owner("model", reason, "add it to the plan's `models`")
     }
 
-    fn places(&self, action: &Action) -> Checked {
+    fn check_allowlists(&self, action: &Action) -> Checked {
         let spec = self.plan.spec();
-        action.models.iter().try_for_each(|model| self.listed_model(model))?;
+        action.models.iter().try_for_each(|model| self.check_model_allowed(model))?;
         if let Some(path) = action.paths.iter().find(|path| !permits(&spec.storage, path)) {
-            return self.until_owner(
+            return self.block_until_owner(
                 "storage",
                 format!("{path} is outside the plan's storage."),
                 "add its folder to the plan's `storage`",
             );
         }
-        action.hosts.iter().try_for_each(|host| self.reachable(host))
+        action.hosts.iter().try_for_each(|host| self.check_egress(host))
     }
 
-    pub(crate) fn reachable(&self, host: &str) -> Checked {
+    pub(crate) fn check_egress(&self, host: &str) -> Checked {
         if is_reachable(&self.plan.spec().egress, host) {
             return Ok(());
         }
-        self.until_owner(
+        self.block_until_owner(
             "egress",
             format!("{host} is outside the egress allowlist."),
             &format!("add {host} to the plan's `egress`"),
@@ -126,8 +128,8 @@ impl Guard {
     }
 
     /// Output inherits the highest class read, and may go only where that class may be.
-    fn data_class(&self, action: &Action) -> Checked {
-        self.may_read(action.class)?;
+    fn check_data_flow(&self, action: &Action) -> Checked {
+        self.check_readable(action.class)?;
         let held = self.state.usage.class.max(action.class);
         // Whoever reads an unclassified file later will take it for harmless.
         let class_of = |target: &String| {
@@ -143,7 +145,7 @@ impl Guard {
             }
             None => return Ok(()),
         };
-        self.until_owner(
+        self.block_until_owner(
             "data-class",
             format!(
                 "The agent has read {} data, so its output is {0} and may not go to {place}.",
@@ -153,43 +155,43 @@ impl Guard {
         )
     }
 
-    pub(crate) fn may_read(&self, class: DataClass) -> Checked {
+    pub(crate) fn check_readable(&self, class: DataClass) -> Checked {
         let declared = self.plan.spec().data_class;
         if class <= declared {
             return Ok(());
         }
         let reason =
             format!("This data is {}, and the plan's data class is {}.", class.as_str(), declared.as_str());
-        self.until_owner(
+        self.block_until_owner(
             "data-class",
             reason,
             &format!("issue a plan whose `data_class` is {}", class.as_str()),
         )
     }
 
-    fn work(&self, action: &Action, request: Hash) -> Checked {
+    fn check_limits(&self, action: &Action, request: Hash) -> Checked {
         let (limits, usage) = (&self.plan.spec().limits, &self.state.usage);
         let (repeats, changed) =
             (usage.recent.iter().filter(|recent| **recent == request).count(), action.targets.len());
         if limits.steps.is_some_and(|limit| usage.steps >= limit) {
-            self.until_owner(
+            self.block_until_owner(
                 "steps",
                 format!("The agent has taken all its {} steps.", usage.steps),
                 "raise `limits.steps`, or reset the guard",
             )
         } else if limits.repeats.is_some_and(|limit| repeats >= limit as usize) {
-            self.until_owner(
+            self.block_until_owner(
                 "repeats",
                 format!(
                     "{}This same call has just been made {repeats} times.",
-                    self.named("Loop detected, and a person must help. ")
+                    self.protection_prefix("Loop detected, and a person must help. ")
                 ),
                 "raise `limits.repeats`, or reset the guard",
             )
         } else if action.capability != Capability::Read
             && limits.bulk.is_some_and(|limit| changed > limit as usize)
         {
-            self.until_owner(
+            self.block_until_owner(
                 "bulk",
                 format!("This call would act on {changed} targets at once."),
                 "raise `limits.bulk`",
@@ -199,7 +201,7 @@ impl Guard {
         }
     }
 
-    fn money(&self, amount: Money, now: Moment) -> Checked {
+    fn check_money(&self, amount: Money, now: Moment) -> Checked {
         let (limits, state) = (&self.plan.spec().money, &self.state);
         for (key, limit, before) in [
             ("per_action", &limits.per_action, 0),
@@ -209,7 +211,7 @@ impl Guard {
             let sum = amount.with_minor(before.saturating_add(amount.minor()));
             if !limit.is_empty() && is_above(sum, limit) {
                 let what = format!("raise `money.{key}` to at least {sum}");
-                return self.until_owner(
+                return self.block_until_owner(
                     "money",
                     format!("Moving {amount} would pass the plan's `money.{key}` limit."),
                     &what,
@@ -220,7 +222,7 @@ impl Guard {
     }
 
     /// At the ceiling everything stops, even what is free.
-    pub(crate) fn ceiling(&self, cost: Option<Money>) -> Checked {
+    pub(crate) fn check_ceiling(&self, cost: Option<Money>) -> Checked {
         let Some(ceiling) = self.state.ceiling(&self.plan) else { return Ok(()) };
         let (spent, cost) = (self.state.spent(ceiling), cost.map_or(0, Money::minor));
         if spent + cost.max(1) <= ceiling.minor() {
@@ -228,20 +230,20 @@ impl Guard {
         }
         let unblock = format!(
             "A decision to raise the ceiling: ask for one with {RAISE_CEILING}, which {} must approve.",
-            self.plan.approvers()
+            self.plan.approver_names()
         );
         Err(Block::new(
             "ceiling",
             format!(
                 "{}{} is spent, and this call would pass the cost ceiling of {ceiling}.",
-                self.named("Quota exceeded. "),
+                self.protection_prefix("Quota exceeded. "),
                 ceiling.with_minor(spent)
             ),
             unblock,
         ))
     }
 
-    fn higher_ceiling(&self, action: &Action) -> Checked {
+    fn check_ceiling_is_raised(&self, action: &Action) -> Checked {
         match (self.state.ceiling(&self.plan), action.amount) {
             (Some(now), Some(asked)) if now.currency() == asked.currency() && now.minor() < asked.minor() => {
                 Ok(())
@@ -254,12 +256,12 @@ impl Guard {
         }
     }
 
-    fn terms(&self, action: &Action, now: Moment) -> Checked {
+    fn check_terms(&self, action: &Action, now: Moment) -> Checked {
         let recorded = |name: &&String| {
             self.plan.spec().terms.iter().any(|record| record.name == **name && record.on <= now)
         };
         match action.targets.iter().find(|name| action.gates.contains(&Gate::Terms) && !recorded(name)) {
-            Some(name) => self.until_owner(
+            Some(name) => self.block_until_owner(
                 "terms",
                 format!("There is no terms record for `{name}`."),
                 "have these terms reviewed, and add the record to the plan's `terms`",

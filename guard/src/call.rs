@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// Names that say that an identity is nobody's in particular.
-const NOT_A_NAME: [&str; 9] =
+const SHARED_NAMES: [&str; 9] =
     ["shared", "anonymous", "anon", "default", "unknown", "none", "guest", "everyone", "all"];
 
 /// Who is calling, as the host knows it. The agent has no say in this.
@@ -55,7 +55,7 @@ pub(crate) fn check_identity(identity: &str) -> Result<(), String> {
     {
         None => Err(format!("`{identity}` is not of the form agent:owner/name.")),
         Some((owner, name))
-            if NOT_A_NAME
+            if SHARED_NAMES
                 .iter()
                 .any(|vague| owner.eq_ignore_ascii_case(vague) || name.eq_ignore_ascii_case(vague)) =>
         {

@@ -1,15 +1,15 @@
 //! The guard's decisions on a call and on its result.
 
-use dryworld_audit::{END, START, redacted, redacted_json};
+use dryworld_audit::{END_ACTION, START_ACTION, redacted, redacted_json};
 use dryworld_units::{Moment, Money};
 use serde_json::Value;
 
 use crate::action::{is_above, values_at};
 use crate::block::Block;
-use crate::egress::read_url;
-use crate::entry::clipped;
+use crate::egress::parse_url;
+use crate::entry::truncated;
 use crate::protections::MIN_CONFIDENCE;
-use crate::{Action, Call, Capability, DataClass, Entry, Gate, Guard, Step};
+use crate::{Action, Call, Capability, DataClass, Gate, Guard, GuardRow, GuardRowKind};
 
 /// The action of the entries that tell the owner of the meter.
 pub(crate) const ALERT: &str = "meter.alert";
@@ -20,47 +20,48 @@ pub(crate) const MAX_NAME_CHARS: usize = 300;
 
 impl Guard {
     /// The entry that records which plan is in force.
-    pub fn take_up(&self, now: Moment) -> Entry {
-        Entry {
+    pub fn adopt_plan(&self, now: Moment) -> GuardRow {
+        GuardRow {
             plan: Some(self.plan.digest()),
-            ..Entry::new(now, Step::Plan, ["guard", "guard.plan", &self.plan.spec().agent, "ok"])
+            ..GuardRow::new(now, GuardRowKind::Plan, ["guard", "guard.plan", &self.plan.spec().agent, "ok"])
         }
     }
 
     /// Decides on `call`. The first entry is the decision, and any others are alerts for the owner.
-    pub fn judge(&self, call: &Call, now: Moment) -> Vec<Entry> {
-        let entry = Entry {
-            args: Some(shown_args(call, MAX_ARGS_CHARS)),
-            ..self.entry_for(call, Step::Request, "allowed", now)
+    pub fn decide_call(&self, call: &Call, now: Moment) -> Vec<GuardRow> {
+        let entry = GuardRow {
+            args: Some(redacted_args(call, MAX_ARGS_CHARS)),
+            ..self.call_row(call, GuardRowKind::Request, "allowed", now)
         };
         let request = entry.request.expect("an entry for a call has its digest");
-        let action = match self.within_bounds(call, request, now) {
+        let action = match self.check_bounds(call, request, now) {
             Ok(action) => action,
             Err(block) => return vec![entry.blocked_by(block)],
         };
         let gates = self.gates(&action);
-        let doubted = action.doubtable.filter(|_| gates.contains(&Gate::Confidence));
-        let entry = Entry { amount: action.amount, doubted: doubted.map(|asked| vec![asked]), ..entry };
+        let doubted = action.confidence_digest.filter(|_| gates.contains(&Gate::Confidence));
+        let entry = GuardRow { amount: action.amount, doubted: doubted.map(|asked| vec![asked]), ..entry };
         let decided = if gates.is_empty() { entry } else { self.seek_approval(call, &action, entry) };
         if decided.is_blocked() {
-            return vec![Entry { protection: doubted.map(|_| MIN_CONFIDENCE.to_owned()), ..decided }];
+            return vec![GuardRow { protection: doubted.map(|_| MIN_CONFIDENCE.to_owned()), ..decided }];
         }
         let data_class = self.state.usage.class.max(action.class);
-        let allowed = Entry { cost: action.cost, credential: action.reads_credential, data_class, ..decided };
+        let allowed =
+            GuardRow { cost: action.cost, credential: action.reads_credential, data_class, ..decided };
         [allowed].into_iter().chain(self.alerts(action.cost, now)).collect()
     }
 
     /// Decides whether the agent may see the result of an allowed call. Nothing in a result is ever an order.
-    pub fn review(&self, call: &Call, result: &Value, failed: bool, now: Moment) -> Entry {
-        let entry = Entry {
+    pub fn decide_result(&self, call: &Call, result: &Value, failed: bool, now: Moment) -> GuardRow {
+        let entry = GuardRow {
             data_class: labelled_class(result),
-            ..self.entry_for(call, Step::Result, if failed { "error" } else { "ok" }, now)
+            ..self.call_row(call, GuardRowKind::Result, if failed { "error" } else { "ok" }, now)
         };
         let fields = self.plan.spec().tools.get(&call.tool).into_iter().flat_map(|rule| &rule.reached);
         let mut reached = fields.flat_map(|field| values_at(result, field)).flatten();
-        let checked = self.not_stopped().and_then(|()| self.may_read(entry.data_class));
+        let checked = self.check_not_stopped().and_then(|()| self.check_readable(entry.data_class));
         match checked.and_then(|()| {
-            reached.try_for_each(|url| self.reachable(&read_url(&url).map_or(url, |(_, host)| host)))
+            reached.try_for_each(|url| self.check_egress(&parse_url(&url).map_or(url, |(_, host)| host)))
         }) {
             Ok(()) => entry,
             Err(block) => entry.blocked_by(Block {
@@ -73,21 +74,21 @@ impl Guard {
         }
     }
 
-    fn entry_for(&self, call: &Call, step: Step, outcome: &str, now: Moment) -> Entry {
-        let actor = clipped(call.caller.identity.as_deref().unwrap_or("unidentified"), MAX_NAME_CHARS);
+    fn call_row(&self, call: &Call, step: GuardRowKind, outcome: &str, now: Moment) -> GuardRow {
+        let actor = truncated(call.caller.identity.as_deref().unwrap_or("unidentified"), MAX_NAME_CHARS);
         // An agent must not be able to close the trail by calling `run.end`.
-        let action = if [START, END].contains(&call.tool.as_str()) {
+        let action = if [START_ACTION, END_ACTION].contains(&call.tool.as_str()) {
             "unknown.tool".to_owned()
         } else {
-            clipped(&call.tool, MAX_NAME_CHARS)
+            truncated(&call.tool, MAX_NAME_CHARS)
         };
         let target = self
             .plan
             .action(call)
-            .map(|action| clipped(&redacted(&action.targets.join(", ")), MAX_NAME_CHARS));
-        Entry {
+            .map(|action| truncated(&redacted(&action.targets.join(", ")), MAX_NAME_CHARS));
+        GuardRow {
             request: Some(call.digest()),
-            ..Entry::new(now, step, [&actor, &action, &target.unwrap_or_default(), outcome])
+            ..GuardRow::new(now, step, [&actor, &action, &target.unwrap_or_default(), outcome])
         }
     }
 
@@ -98,7 +99,7 @@ impl Guard {
         if self.state.usage.holds_credential && sends && !gates.contains(&Gate::Credential) {
             gates.push(Gate::Credential);
         }
-        let doubted = action.doubtable.is_some_and(|asked| self.state.usage.doubts.cover(asked));
+        let doubted = action.confidence_digest.is_some_and(|asked| self.state.usage.doubts.contains(asked));
         if doubted && !gates.contains(&Gate::Confidence) {
             gates.push(Gate::Confidence);
         }
@@ -116,9 +117,9 @@ impl Guard {
     }
 
     /// Spends the approval that is bound to this call, or blocks it and asks for one.
-    fn seek_approval(&self, call: &Call, action: &Action, entry: Entry) -> Entry {
+    fn seek_approval(&self, call: &Call, action: &Action, entry: GuardRow) -> GuardRow {
         let (now, high_stakes) = (entry.time, self.is_high_stakes(action));
-        if shown_args(call, usize::MAX).chars().count() > MAX_APPROVED_ARGS_CHARS {
+        if redacted_args(call, usize::MAX).chars().count() > MAX_APPROVED_ARGS_CHARS {
             let unblock =
                 format!("The call must have at most {MAX_APPROVED_ARGS_CHARS} characters of arguments.");
             return entry.blocked_by(Block::new(
@@ -129,12 +130,12 @@ impl Guard {
         }
         let gates: Vec<&str> = self.gates(action).into_iter().map(Gate::as_str).collect();
         let reason = format!("This needs a person's approval, because it {}.", gates.join(" and "));
-        let known = self.state.approval(now, |approval| {
+        let known = self.state.find_approval(now, |approval| {
             Some(approval.request) == entry.request && approval.high_stakes >= high_stakes
         });
         let id = known.map_or_else(|| self.state.next_approval_id(), |approval| approval.id.clone());
         match known.map(|approval| (approval, &approval.answer)) {
-            Some((_, Some(answer))) if answer.granted => Entry {
+            Some((_, Some(answer))) if answer.granted => GuardRow {
                 approval: Some(id),
                 approver: Some(answer.by.clone()),
                 decision: Some("approved".to_owned()),
@@ -144,7 +145,7 @@ impl Guard {
             Some((approval, Some(answer))) => {
                 let unblock = format!(
                     "{} must change that decision, before {} or on a new request after it.",
-                    self.plan.approvers(),
+                    self.plan.approver_names(),
                     approval.expires
                 );
                 entry.blocked_by(Block::new(
@@ -157,18 +158,18 @@ impl Guard {
                 let how = if high_stakes { ", with CONFIRM or a reason code" } else { "" };
                 let unblock = format!(
                     "{} must approve request {id}{how}. Then the same call goes through, once.",
-                    self.plan.approvers()
+                    self.plan.approver_names()
                 );
                 let expires =
                     known.map_or(now + self.plan.spec().approvals.expire_after, |approval| approval.expires);
-                let args = Some(shown_args(call, MAX_APPROVED_ARGS_CHARS));
-                Entry { approval: Some(id), expires: Some(expires), high_stakes, args, ..entry }
+                let args = Some(redacted_args(call, MAX_APPROVED_ARGS_CHARS));
+                GuardRow { approval: Some(id), expires: Some(expires), high_stakes, args, ..entry }
                     .blocked_by(Block::new("approval", reason, unblock))
             }
         }
     }
 
-    pub(crate) fn alerts(&self, cost: Option<Money>, now: Moment) -> Vec<Entry> {
+    pub(crate) fn alerts(&self, cost: Option<Money>, now: Moment) -> Vec<GuardRow> {
         let (Some(ceiling), Some(cost), spec) = (self.state.ceiling(&self.plan), cost, self.plan.spec())
         else {
             return Vec::new();
@@ -178,20 +179,20 @@ impl Guard {
         let crossed = spec.cost.alerts.iter().filter(|percent| {
             (before * 100 + 1..=after * 100).contains(&(i64::from(**percent) * ceiling.minor()))
         });
-        let alert = |percent: &u32| Entry {
+        let alert = |percent: &u32| GuardRow {
             reason: Some(format!(
                 "{} has reached {percent}% of its cost ceiling: {} of {ceiling}.",
                 spec.agent,
                 ceiling.with_minor(after)
             )),
-            ..Entry::new(now, Step::Note, ["guard", ALERT, &spec.owner.name, "alert"])
+            ..GuardRow::new(now, GuardRowKind::Note, ["guard", ALERT, &spec.owner.name, "alert"])
         };
         crossed.map(alert).collect()
     }
 }
 
-pub(crate) fn shown_args(call: &Call, limit: usize) -> String {
-    clipped(&redacted_json(&call.args).to_string(), limit)
+pub(crate) fn redacted_args(call: &Call, limit: usize) -> String {
+    truncated(&redacted_json(&call.args).to_string(), limit)
 }
 
 /// The highest class that any `data_class` field in a result names. One that is not understood is the highest.

@@ -12,7 +12,7 @@ const PRIVATE_SUFFIXES: [&str; 6] =
     [".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa"];
 
 /// An entry of `egress` is `*`, a host, or `*.` and a domain.
-pub(crate) fn check_domain(pattern: &str) -> Result<(), String> {
+pub(crate) fn check_egress_pattern(pattern: &str) -> Result<(), String> {
     let host = pattern.strip_prefix("*.").unwrap_or(pattern);
     if pattern == ANYWHERE || (!host.contains('*') && Host::parse(host).is_ok()) {
         return Ok(());
@@ -61,7 +61,7 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
 }
 
 /// A URL in its one spelling, and its host. Spellings that parsers are known to read differently are refused.
-pub(crate) fn read_url(text: &str) -> Option<(String, String)> {
+pub(crate) fn parse_url(text: &str) -> Option<(String, String)> {
     let url = Url::parse(text).ok()?;
     let authority = text.split_once("://")?.1.split(['/', '?', '#']).next()?;
     let odd = text.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control())
@@ -72,7 +72,7 @@ pub(crate) fn read_url(text: &str) -> Option<(String, String)> {
 }
 
 /// One bare address in lower case, and its domain. Lists, display names and relaying tricks are refused.
-pub(crate) fn read_address(text: &str) -> Option<(String, String)> {
+pub(crate) fn parse_address(text: &str) -> Option<(String, String)> {
     let (user, domain) = text.split_once('@')?;
     let plain = !user.is_empty() && user.chars().all(|c| c.is_alphanumeric() || "._+-'".contains(c));
     let named = domain.chars().all(|c| c.is_alphanumeric() || ".-".contains(c));
@@ -86,7 +86,7 @@ mod tests {
 
     fn reaches(egress: &[&str], url: &str) -> bool {
         let egress: Vec<String> = egress.iter().map(ToString::to_string).collect();
-        read_url(url).is_some_and(|(_, host)| is_reachable(&egress, &host))
+        parse_url(url).is_some_and(|(_, host)| is_reachable(&egress, &host))
     }
 
     #[test]
@@ -151,14 +151,14 @@ mod tests {
 
     #[test]
     fn a_recipient_is_one_bare_address() {
-        assert_eq!(read_address("Lee@ACME.example").unwrap().0, "lee@acme.example");
+        assert_eq!(parse_address("Lee@ACME.example").unwrap().0, "lee@acme.example");
         for text in [
             "a@evil.example,b@acme.example",
             "a%evil.example@acme.example",
             "\"a@evil.example\"@acme.example",
             "A <a@acme.example>",
         ] {
-            assert_eq!(read_address(text), None, "{text}");
+            assert_eq!(parse_address(text), None, "{text}");
         }
     }
 }

@@ -4,22 +4,24 @@
 
 use std::sync::Arc;
 
-use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Row, START};
+use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Row, START_ACTION};
 use dryworld_input::is_default;
 use dryworld_units::{Moment, Tokens};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{CONFIRM, Call, Caller, Entry, Finding, Guard, Intervention, Order, Plan, Subject};
+use crate::{
+    ApprovalSubject, CONFIRM, Call, Caller, Finding, Guard, GuardOrder, GuardRow, Intervention, Plan,
+};
 
 /// What a guard is told. On the wire each also has `time`.
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "docs/own-guard.md describes the fields")]
-pub enum Message<'a> {
+pub enum GuardMessage<'a> {
     /// This plan is in force from now on. It comes first.
     Plan {
-        #[serde(serialize_with = "spec_of")]
+        #[serde(serialize_with = "serialize_spec")]
         plan: &'a Arc<Plan>,
         label: &'static str,
     },
@@ -43,7 +45,7 @@ pub enum Message<'a> {
     Log,
 }
 
-fn spec_of<S: Serializer>(plan: &&Arc<Plan>, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_spec<S: Serializer>(plan: &&Arc<Plan>, serializer: S) -> Result<S::Ok, S::Error> {
     plan.spec().serialize(serializer)
 }
 
@@ -59,7 +61,7 @@ pub(crate) enum Decision {
 
 /// What a guard answers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Answer {
+pub struct GuardAnswer {
     /// Yes or no. To a message that asks nothing, yes.
     pub(crate) decision: Decision,
     /// Why it is blocked.
@@ -82,7 +84,7 @@ pub struct Answer {
     pub intervention: Option<Box<Intervention>>,
 }
 
-impl Answer {
+impl GuardAnswer {
     /// Yes.
     pub fn allow() -> Self {
         let [reason, unblock, bound, log] = Default::default();
@@ -125,8 +127,8 @@ impl Answer {
     }
 }
 
-impl From<&Entry> for Answer {
-    fn from(entry: &Entry) -> Self {
+impl From<&GuardRow> for GuardAnswer {
+    fn from(entry: &GuardRow) -> Self {
         let [bound, reason, unblock] =
             [&entry.bound, &entry.reason, &entry.unblock].map(|text| text.as_deref().unwrap_or_default());
         if entry.is_blocked() { Self::block(bound, reason, unblock) } else { Self::allow() }
@@ -136,22 +138,22 @@ impl From<&Entry> for Answer {
 /// Enforcement code.
 pub trait Enforcer: Send {
     /// Its answer, or how it failed to give one.
-    fn tell(&mut self, time: Moment, message: Message<'_>) -> Result<Answer, String>;
+    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String>;
 }
 
 /// Our own guard, with its trail in memory.
 #[derive(Default)]
-pub struct BuiltIn(Option<(Guard, Chain)>);
+pub struct BuiltInGuard(Option<(Guard, Chain)>);
 
-impl Enforcer for BuiltIn {
-    fn tell(&mut self, time: Moment, message: Message<'_>) -> Result<Answer, String> {
-        if let (Message::Plan { plan, label }, None) = (message, &self.0) {
+impl Enforcer for BuiltInGuard {
+    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
+        if let (GuardMessage::Plan { plan, label }, None) = (message, &self.0) {
             let mut chain = Chain::new(label);
             let details = &[("format", Detail::Number(FORMAT_VERSION))];
             chain.append(Row {
                 time: time.timestamp(),
                 actor: "guard",
-                action: START,
+                action: START_ACTION,
                 target: "guard",
                 outcome: "ok",
                 details,
@@ -162,35 +164,45 @@ impl Enforcer for BuiltIn {
         let plan = Arc::clone(guard.plan());
         let owner = &plan.spec().owner.name;
         let entries = match message {
-            Message::Plan { plan, .. } => {
+            GuardMessage::Plan { plan, .. } => {
                 guard.plan = Arc::clone(plan);
-                vec![guard.take_up(time)]
+                vec![guard.adopt_plan(time)]
             }
-            Message::Call { call } => guard.judge(call, time),
-            Message::Result { call, result } => {
-                vec![guard.review(call, result, result.get("error").is_some(), time)]
+            GuardMessage::Call { call } => guard.decide_call(call, time),
+            GuardMessage::Result { call, result } => {
+                vec![guard.decide_result(call, result, result.get("error").is_some(), time)]
             }
-            Message::Model { caller, model } => vec![guard.judge_model(caller, model, time)],
-            Message::Usage { caller, model, tokens } => guard.meter_model(caller, model, tokens, time),
-            Message::Found { caller, target, finding } => match guard.heed(caller, target, finding, time) {
-                Some(entry) => vec![entry],
-                None => return Ok(Answer::allow()),
-            },
-            Message::Approve { call, approver, confirmation } => {
-                vec![guard.order(approver, Order::Approve(Subject::Call(call), confirmation), time)]
+            GuardMessage::Model { caller, model } => vec![guard.decide_model_call(caller, model, time)],
+            GuardMessage::Usage { caller, model, tokens } => {
+                guard.meter_model_call(caller, model, tokens, time)
             }
-            Message::Stop => vec![guard.order(owner, Order::Stop(false), time)],
-            Message::Reset => vec![guard.order(owner, Order::Reset(Some(CONFIRM)), time)],
-            Message::Log => return Ok(Answer { log: chain.text().to_owned(), ..Answer::allow() }),
+            GuardMessage::Found { caller, target, finding } => {
+                match guard.record_finding(caller, target, finding, time) {
+                    Some(entry) => vec![entry],
+                    None => return Ok(GuardAnswer::allow()),
+                }
+            }
+            GuardMessage::Approve { call, approver, confirmation } => {
+                vec![guard.decide_order(
+                    approver,
+                    GuardOrder::Approve(ApprovalSubject::Call(call), confirmation),
+                    time,
+                )]
+            }
+            GuardMessage::Stop => vec![guard.decide_order(owner, GuardOrder::Stop(false), time)],
+            GuardMessage::Reset => vec![guard.decide_order(owner, GuardOrder::Reset(Some(CONFIRM)), time)],
+            GuardMessage::Log => {
+                return Ok(GuardAnswer { log: chain.text().to_owned(), ..GuardAnswer::allow() });
+            }
         };
         for entry in &entries {
             entry.append_to(chain);
             guard.apply(entry);
         }
-        Ok(Answer {
+        Ok(GuardAnswer {
             alerts: entries[1..].iter().filter_map(|alert| alert.reason.clone()).collect(),
             intervention: Intervention::of(&entries[0]).map(Box::new),
-            ..Answer::from(&entries[0])
+            ..GuardAnswer::from(&entries[0])
         })
     }
 }

@@ -15,7 +15,7 @@ pub(crate) const BLOCKED: &str = "blocked";
 /// What sort of entry it is. Agents choose the names of tools, so an entry is never known by its action alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum GuardRowKind {
     /// Something that changes no state: an opening row, or an alert.
     #[default]
     Note,
@@ -37,13 +37,13 @@ pub enum Step {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[expect(missing_docs, reason = "docs/guard.md describes the row")]
-pub struct Entry {
+pub struct GuardRow {
     pub time: Moment,
     pub actor: String,
     pub action: String,
     pub target: String,
     pub outcome: String,
-    pub step: Step,
+    pub step: GuardRowKind,
     pub plan: Option<Hash>,
     /// The digest of the call that this is about.
     pub request: Option<Hash>,
@@ -76,19 +76,19 @@ pub struct Entry {
     pub signature: Option<String>,
 }
 
-const IN_EVERY_ROW: [&str; 5] = ["time", "actor", "action", "target", "outcome"];
+const COMMON_FIELDS: [&str; 5] = ["time", "actor", "action", "target", "outcome"];
 
 /// Agents choose the text that rows quote, and must not be able to make a row of any length.
-pub(crate) fn clipped(text: &str, limit: usize) -> String {
+pub(crate) fn truncated(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}... ({} more bytes)", &text[..end], text.len() - end),
         None => text.to_owned(),
     }
 }
 
-impl Entry {
+impl GuardRow {
     /// An entry with only what every row has.
-    pub fn new(time: Moment, step: Step, [actor, action, target, outcome]: [&str; 4]) -> Self {
+    pub fn new(time: Moment, step: GuardRowKind, [actor, action, target, outcome]: [&str; 4]) -> Self {
         let [actor, action, target, outcome] = [actor, action, target, outcome].map(str::to_owned);
         Self { time, step, actor, action, target, outcome, ..Self::default() }
     }
@@ -102,8 +102,8 @@ impl Entry {
         Self {
             outcome: BLOCKED.to_owned(),
             bound: Some(bound.to_owned()),
-            reason: Some(clipped(&reason, MAX_SENTENCE_CHARS)),
-            unblock: Some(clipped(&unblock, MAX_SENTENCE_CHARS)),
+            reason: Some(truncated(&reason, MAX_SENTENCE_CHARS)),
+            unblock: Some(truncated(&unblock, MAX_SENTENCE_CHARS)),
             ..self
         }
     }
@@ -111,7 +111,7 @@ impl Entry {
     /// Appends it to `chain`, and returns its `seq`.
     pub fn append_to(&self, chain: &mut Chain) -> u64 {
         let fields = self.fields();
-        let own = fields.iter().filter(|(name, _)| !IN_EVERY_ROW.contains(&name.as_str()));
+        let own = fields.iter().filter(|(name, _)| !COMMON_FIELDS.contains(&name.as_str()));
         let details: Vec<_> = own.map(|(name, value)| (name.as_str(), Detail::Json(value))).collect();
         let Self { actor, action, target, outcome, .. } = self;
         chain.append(Row { time: self.time.timestamp(), actor, action, target, outcome, details: &details })

@@ -23,26 +23,26 @@ use std::sync::Arc;
 
 pub use action::{Action, Gate, RAISE_CEILING};
 pub use call::{Call, Caller};
-pub use enforcer::{Answer, BuiltIn, Enforcer, Message};
-pub use entry::{Entry, Step};
-pub use orders::{CONFIRM, Order, Subject};
+pub use enforcer::{BuiltInGuard, Enforcer, GuardAnswer, GuardMessage};
+pub use entry::{GuardRow, GuardRowKind};
+pub use orders::{ApprovalSubject, CONFIRM, GuardOrder};
 pub use plan::{Capability, DataClass, Grant, Person, Plan, PlanSpec, ToolRule};
 pub use protections::{
-    Finding, Intervention, Protections, Reasoning, Scan, Silence, SimilarReasoning, redact,
+    Finding, Intervention, LoopDetector, Protections, Scan, Silence, SimilarReasoning, redact,
 };
-pub use state::{Approval, Status};
+pub use state::{Approval, GuardStatus};
 
 /// One plan, and all that has happened under it.
 #[derive(Clone)]
 pub struct Guard {
     plan: Arc<Plan>,
-    state: state::State,
+    state: state::GuardState,
 }
 
 impl Guard {
     /// A guard under which nothing has happened yet.
     pub fn new(plan: &Arc<Plan>) -> Self {
-        Self { plan: Arc::clone(plan), state: state::State::default() }
+        Self { plan: Arc::clone(plan), state: state::GuardState::default() }
     }
 
     /// The plan in force.
@@ -51,7 +51,7 @@ impl Guard {
     }
 
     /// Takes in an entry that is safely in the trail, whether this guard made it or another that shares the trail.
-    pub fn apply(&mut self, entry: &Entry) {
+    pub fn apply(&mut self, entry: &GuardRow) {
         self.state.apply(entry, &self.plan);
     }
 }

@@ -7,57 +7,63 @@ use dryworld_units::{Moment, Tokens};
 
 use crate::block::Block;
 use crate::decide::MAX_NAME_CHARS;
-use crate::entry::clipped;
-use crate::{Caller, Entry, Guard, Step};
+use crate::entry::truncated;
+use crate::{Caller, Guard, GuardRow, GuardRowKind};
 
 impl Guard {
     /// Decides whether `caller` may call `model`.
-    pub fn judge_model(&self, caller: &Caller, model: &str, now: Moment) -> Entry {
-        let entry = entry_for(caller, "model.call", model, "allowed", now);
-        match self.model_within_bounds(caller, model, now) {
+    pub fn decide_model_call(&self, caller: &Caller, model: &str, now: Moment) -> GuardRow {
+        let entry = model_row(caller, "model.call", model, "allowed", now);
+        match self.check_model_bounds(caller, model, now) {
             Ok(()) => entry,
             Err(block) => entry.blocked_by(block),
         }
     }
 
     /// Puts an allowed call on the meter. Any entries after the first are alerts for the owner.
-    pub fn meter_model(&self, caller: &Caller, model: &str, tokens: Tokens, now: Moment) -> Vec<Entry> {
-        let spend = self.plan.spec().cost.models.of(model, tokens);
+    pub fn meter_model_call(
+        &self,
+        caller: &Caller,
+        model: &str,
+        tokens: Tokens,
+        now: Moment,
+    ) -> Vec<GuardRow> {
+        let spend = self.plan.spec().cost.models.cost_of(model, tokens);
         let before = self.state.usage.model_spend;
         let added = spend.map(|spend| {
             let after = spend.plus(before).rounded_up();
             after.with_minor(after.minor() - before.map_or(0, |before| before.rounded_up().minor()))
         });
         let entry =
-            Entry { tokens: Some(tokens), spend, ..entry_for(caller, "model.answer", model, "ok", now) };
+            GuardRow { tokens: Some(tokens), spend, ..model_row(caller, "model.answer", model, "ok", now) };
         [entry].into_iter().chain(self.alerts(added, now)).collect()
     }
 
-    fn model_within_bounds(&self, caller: &Caller, model: &str, now: Moment) -> Result<(), Block> {
-        self.in_standing(caller, now)?;
-        self.listed_model(model)?;
-        self.model_steps()?;
+    fn check_model_bounds(&self, caller: &Caller, model: &str, now: Moment) -> Result<(), Block> {
+        self.authorize(caller, now)?;
+        self.check_model_allowed(model)?;
+        self.check_model_steps()?;
         let cost = &self.plan.spec().cost;
-        if cost.ceiling.is_some() && cost.models.of(model, Tokens::default()).is_none() {
+        if cost.ceiling.is_some() && cost.models.cost_of(model, Tokens::default()).is_none() {
             let reason = format!("The model `{model}` has no price, so the meter could not count it.");
-            return self.until_owner("ceiling", reason, "add its price to the plan's `cost.models`");
+            return self.block_until_owner("ceiling", reason, "add its price to the plan's `cost.models`");
         }
-        self.ceiling(None)
+        self.check_ceiling(None)
     }
 
     /// In a plan with `protections`, the model has one call for each step, and one to close with.
-    fn model_steps(&self) -> Result<(), Block> {
+    fn check_model_steps(&self) -> Result<(), Block> {
         let (spec, made) = (self.plan.spec(), self.state.usage.model_calls);
         if spec.protections.is_none() || spec.limits.steps.is_none_or(|limit| made <= limit) {
             return Ok(());
         }
         let reason = format!("Step limit reached. The agent has made all its {made} calls to a model.");
-        self.until_owner("steps", reason, "raise `limits.steps`, or reset the guard")
+        self.block_until_owner("steps", reason, "raise `limits.steps`, or reset the guard")
     }
 }
 
-pub(crate) fn entry_for(caller: &Caller, action: &str, model: &str, outcome: &str, now: Moment) -> Entry {
+pub(crate) fn model_row(caller: &Caller, action: &str, model: &str, outcome: &str, now: Moment) -> GuardRow {
     let [actor, model] = [caller.identity.as_deref().unwrap_or("unidentified"), &redacted(model)]
-        .map(|name| clipped(name, MAX_NAME_CHARS));
-    Entry::new(now, Step::Model, [&actor, action, &model, outcome])
+        .map(|name| truncated(name, MAX_NAME_CHARS));
+    GuardRow::new(now, GuardRowKind::Model, [&actor, action, &model, outcome])
 }

@@ -4,8 +4,8 @@ use dryworld_audit::Hash;
 use dryworld_units::Moment;
 
 use crate::block::Block;
-use crate::decide::{MAX_ARGS_CHARS, shown_args};
-use crate::{Call, Entry, Guard, Person, Step};
+use crate::decide::{MAX_ARGS_CHARS, redacted_args};
+use crate::{Call, Guard, GuardRow, GuardRowKind, Person};
 
 /// What an approver types to show that they mean it.
 pub const CONFIRM: &str = "CONFIRM";
@@ -20,7 +20,7 @@ pub(crate) const EVERYONE: &str = "all";
 
 /// What an approval is for.
 #[derive(Debug, Clone, Copy)]
-pub enum Subject<'a> {
+pub enum ApprovalSubject<'a> {
     /// A request that a blocked call made.
     Request(&'a str),
     /// This call, whether or not it has been tried.
@@ -29,11 +29,11 @@ pub enum Subject<'a> {
 
 /// An order.
 #[derive(Debug, Clone, Copy)]
-pub enum Order<'a> {
+pub enum GuardOrder<'a> {
     /// Lets one call through once. High stakes need [`CONFIRM`] or a reason code.
-    Approve(Subject<'a>, Option<&'a str>),
+    Approve(ApprovalSubject<'a>, Option<&'a str>),
     /// Refuses it, or takes back an approval that is not yet used.
-    Deny(Subject<'a>),
+    Deny(ApprovalSubject<'a>),
     /// Blocks pending and later calls, and voids approvals: of this agent, or with `true` of all that share the trail.
     Stop(bool),
     /// Lifts a stop, likewise.
@@ -43,7 +43,7 @@ pub enum Order<'a> {
 }
 
 /// The call that an answer is bound to.
-struct Asked {
+struct ApprovalBinding {
     id: String,
     request: Hash,
     tool: String,
@@ -53,60 +53,65 @@ struct Asked {
 
 impl Guard {
     /// The entry for `order` from the person called `by`. It is blocked unless they may give it.
-    pub fn order(&self, by: &str, order: Order<'_>, now: Moment) -> Entry {
+    pub fn decide_order(&self, by: &str, order: GuardOrder<'_>, now: Moment) -> GuardRow {
         let (action, everyone) = match order {
-            Order::Approve(..) => (APPROVE, false),
-            Order::Deny(_) => (DENY, false),
-            Order::Stop(everyone) => (STOP, everyone),
-            Order::Resume(everyone) => (RESUME, everyone),
-            Order::Reset(_) => (RESET, false),
+            GuardOrder::Approve(..) => (APPROVE, false),
+            GuardOrder::Deny(_) => (DENY, false),
+            GuardOrder::Stop(everyone) => (STOP, everyone),
+            GuardOrder::Resume(everyone) => (RESUME, everyone),
+            GuardOrder::Reset(_) => (RESET, false),
         };
-        let entry = Entry::new(
+        let entry = GuardRow::new(
             now,
-            Step::Order,
+            GuardRowKind::Order,
             [by, action, if everyone { EVERYONE } else { &self.plan.spec().agent }, "ok"],
         );
         let given = self.check_role(&entry).and_then(|()| match order {
-            Order::Approve(subject, confirmation) => {
-                self.not_stopped()?;
-                let asked = self.find(subject, now)?;
-                let confirmation = if asked.high_stakes { Some(self.confirmed(confirmation)?) } else { None };
-                Ok(Entry { confirmation, ..self.answer(&entry, asked, "approved") })
+            GuardOrder::Approve(subject, confirmation) => {
+                self.check_not_stopped()?;
+                let asked = self.resolve_subject(subject, now)?;
+                let confirmation =
+                    if asked.high_stakes { Some(self.check_confirmation(confirmation)?) } else { None };
+                Ok(GuardRow { confirmation, ..self.approval_row(&entry, asked, "approved") })
             }
-            Order::Deny(subject) => Ok(self.answer(&entry, self.find(subject, now)?, "denied")),
-            Order::Reset(confirmation) => {
-                Ok(Entry { confirmation: Some(self.confirmed(confirmation)?), ..entry.clone() })
+            GuardOrder::Deny(subject) => {
+                Ok(self.approval_row(&entry, self.resolve_subject(subject, now)?, "denied"))
             }
-            Order::Stop(_) | Order::Resume(_) => Ok(entry.clone()),
+            GuardOrder::Reset(confirmation) => {
+                Ok(GuardRow { confirmation: Some(self.check_confirmation(confirmation)?), ..entry.clone() })
+            }
+            GuardOrder::Stop(_) | GuardOrder::Resume(_) => Ok(entry.clone()),
         });
         given.unwrap_or_else(|block| entry.blocked_by(block))
     }
 
     /// The person in the plan who may have given the order in `entry`, if any.
-    pub fn author_of(&self, entry: &Entry) -> Option<&Person> {
+    pub fn author_of(&self, entry: &GuardRow) -> Option<&Person> {
         let spec = self.plan.spec();
         let owner = Some(&spec.owner).filter(|_| entry.action != APPROVE);
         spec.approvers.iter().chain(owner).find(|person| person.name == entry.actor)
     }
 
     /// Whether `entry` is an order that lets the agent do more, and so must be proved to come from its author.
-    pub fn loosens(entry: &Entry) -> bool {
-        entry.step == Step::Order && !entry.is_blocked() && ![STOP, DENY].contains(&entry.action.as_str())
+    pub fn needs_signature(entry: &GuardRow) -> bool {
+        entry.step == GuardRowKind::Order
+            && !entry.is_blocked()
+            && ![STOP, DENY].contains(&entry.action.as_str())
     }
 
-    fn check_role(&self, entry: &Entry) -> Result<(), Block> {
+    fn check_role(&self, entry: &GuardRow) -> Result<(), Block> {
         let role = if entry.action == APPROVE { "an approver" } else { "the owner or an approver" };
         let refusal = || {
             Block::new(
                 "role",
                 format!("{} is not {role}.", entry.actor),
-                format!("{} must give this order.", self.plan.approvers()),
+                format!("{} must give this order.", self.plan.approver_names()),
             )
         };
         self.author_of(entry).map(drop).ok_or_else(refusal)
     }
 
-    fn confirmed(&self, confirmation: Option<&str>) -> Result<String, Block> {
+    fn check_confirmation(&self, confirmation: Option<&str>) -> Result<String, Block> {
         let codes = &self.plan.spec().approvals.reason_codes;
         confirmation
             .filter(|given| *given == CONFIRM || codes.iter().any(|code| code == given))
@@ -125,9 +130,9 @@ impl Guard {
             })
     }
 
-    fn find(&self, subject: Subject<'_>, now: Moment) -> Result<Asked, Block> {
+    fn resolve_subject(&self, subject: ApprovalSubject<'_>, now: Moment) -> Result<ApprovalBinding, Block> {
         match subject {
-            Subject::Request(id) => {
+            ApprovalSubject::Request(id) => {
                 let missing = || {
                     Block::new(
                         "approval",
@@ -136,8 +141,8 @@ impl Guard {
                     )
                 };
                 let known =
-                    self.state.approval(now, |approval| approval.id == id).ok_or_else(missing)?.clone();
-                Ok(Asked {
+                    self.state.find_approval(now, |approval| approval.id == id).ok_or_else(missing)?.clone();
+                Ok(ApprovalBinding {
                     id: known.id,
                     request: known.request,
                     tool: known.tool,
@@ -145,29 +150,29 @@ impl Guard {
                     high_stakes: known.high_stakes,
                 })
             }
-            Subject::Call(call) => {
+            ApprovalSubject::Call(call) => {
                 let (request, high_stakes) =
-                    (call.digest(), self.is_high_stakes(&self.plan.understand(call)?));
-                let known = self.state.approval(now, |approval| approval.request == request);
+                    (call.digest(), self.is_high_stakes(&self.plan.parse_action(call)?));
+                let known = self.state.find_approval(now, |approval| approval.request == request);
                 let id = known.map_or_else(|| self.state.next_approval_id(), |approval| approval.id.clone());
-                Ok(Asked {
+                Ok(ApprovalBinding {
                     id,
                     request,
                     tool: call.tool.clone(),
-                    args: shown_args(call, MAX_ARGS_CHARS),
+                    args: redacted_args(call, MAX_ARGS_CHARS),
                     high_stakes,
                 })
             }
         }
     }
 
-    fn answer(
+    fn approval_row(
         &self,
-        entry: &Entry,
-        Asked { id, request, tool, args, high_stakes }: Asked,
+        entry: &GuardRow,
+        ApprovalBinding { id, request, tool, args, high_stakes }: ApprovalBinding,
         decision: &str,
-    ) -> Entry {
-        Entry {
+    ) -> GuardRow {
+        GuardRow {
             approval: Some(id),
             request: Some(request),
             tool: Some(tool),

@@ -7,13 +7,13 @@ use crate::call::check_identity;
 use crate::{Caller, Guard};
 
 impl Guard {
-    pub(crate) fn in_standing(&self, caller: &Caller, now: Moment) -> Checked {
-        self.identity(caller)?;
-        self.not_stopped()?;
-        self.in_force(caller, now)
+    pub(crate) fn authorize(&self, caller: &Caller, now: Moment) -> Checked {
+        self.check_caller(caller)?;
+        self.check_not_stopped()?;
+        self.check_plan_in_force(caller, now)
     }
 
-    fn identity(&self, caller: &Caller) -> Checked {
+    fn check_caller(&self, caller: &Caller) -> Checked {
         let agent = &self.plan.spec().agent;
         let problem = match caller.identity.as_deref() {
             None => "The caller has no identity.".to_owned(),
@@ -22,36 +22,36 @@ impl Guard {
                 .err()
                 .unwrap_or_else(|| format!("`{identity}` is not this plan's agent.")),
         };
-        self.until_owner(
+        self.block_until_owner(
             "identity",
             format!("{problem} The call is parked for the owner."),
             &format!("run the agent under its own identity, {agent}"),
         )
     }
 
-    pub(crate) fn not_stopped(&self) -> Checked {
+    pub(crate) fn check_not_stopped(&self) -> Checked {
         if self.state.looping {
             return Err(self.loop_block());
         }
         self.state.stopped_by.as_ref().map_or(Ok(()), |person| {
-            self.until_owner("stop", format!("{person} has stopped the agent."), "resume it")
+            self.block_until_owner("stop", format!("{person} has stopped the agent."), "resume it")
         })
     }
 
-    fn in_force(&self, caller: &Caller, now: Moment) -> Checked {
+    fn check_plan_in_force(&self, caller: &Caller, now: Moment) -> Checked {
         let spec = self.plan.spec();
         let stated = |value: &Option<String>| {
             value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
         };
         if self.state.plan.is_some_and(|latest| latest != self.plan.digest()) {
-            return self.until_owner(
+            return self.block_until_owner(
                 "plan",
                 "Another guard has since taken up a different plan for this agent.".to_owned(),
                 "restart this guard with the current plan",
             );
         }
         if now >= spec.expires {
-            return self.until_owner(
+            return self.block_until_owner(
                 "expiry",
                 format!("The plan expired at {}.", spec.expires),
                 "issue a plan with a later `expires`",
@@ -63,7 +63,7 @@ impl Guard {
                 stated(&caller.workload),
                 spec.workload
             );
-            return self.until_owner(
+            return self.block_until_owner(
                 "workload",
                 reason,
                 "run the agent as that workload, or issue a plan for this one",
@@ -74,7 +74,7 @@ impl Guard {
         {
             let what =
                 format!("run the agent in {}, or add this location to the plan", spec.locations.join(" or "));
-            return self.until_owner(
+            return self.block_until_owner(
                 "location",
                 format!("The location is {}.", stated(&caller.location)),
                 &what,

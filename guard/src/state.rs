@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::action::values_at;
 use crate::orders::{APPROVE, DENY, EVERYONE, RESET, RESUME, STOP};
-use crate::protections::{Doubts, SIMILAR_REASONING};
-use crate::{DataClass, Entry, Guard, Plan, RAISE_CEILING, Step};
+use crate::protections::{LowConfidenceWrites, SIMILAR_REASONING};
+use crate::{DataClass, Guard, GuardRow, GuardRowKind, Plan, RAISE_CEILING};
 
 /// Identical calls are counted among this many, so that a loop of several calls is seen too.
 const RECENT_CALLS: usize = 100;
@@ -33,11 +33,11 @@ pub struct Approval {
     pub expires: Moment,
     pub(crate) request: Hash,
     #[serde(skip)]
-    pub(crate) answer: Option<Answered>,
+    pub(crate) answer: Option<ApproverDecision>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Answered {
+pub(crate) struct ApproverDecision {
     pub(crate) granted: bool,
     pub(crate) by: String,
     pub(crate) at: Moment,
@@ -56,18 +56,18 @@ pub(crate) struct Usage {
     raised_ceiling: Option<Money>,
     pub(crate) class: DataClass,
     pub(crate) holds_credential: bool,
-    pub(crate) doubts: Doubts,
+    pub(crate) doubts: LowConfidenceWrites,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct State {
+pub(crate) struct GuardState {
     pub(crate) usage: Usage,
     pub(crate) stopped_by: Option<String>,
     /// Whether the stop is the guard's own, for a loop.
     pub(crate) looping: bool,
     pub(crate) approvals: Vec<Approval>,
     /// The latest day on which money moved, and how much, by currency.
-    moved_on: BTreeMap<&'static str, (i64, i64)>,
+    moved_on_latest_day: BTreeMap<&'static str, (i64, i64)>,
     /// The highest number of any approval in the trail, whichever agent's.
     last_approval: u64,
     parked: u64,
@@ -89,8 +89,8 @@ fn add(totals: &mut BTreeMap<&'static str, i64>, money: Money) {
     *total = total.saturating_add(money.minor());
 }
 
-impl State {
-    pub(crate) fn apply(&mut self, entry: &Entry, plan: &Plan) {
+impl GuardState {
+    pub(crate) fn apply(&mut self, entry: &GuardRow, plan: &Plan) {
         let number = entry.approval.as_ref().and_then(|id| id.strip_prefix(ID_PREFIX)?.parse().ok());
         self.last_approval = self.last_approval.max(number.unwrap_or(0));
         self.parked += u64::from(entry.bound.as_deref() == Some("identity"));
@@ -100,35 +100,39 @@ impl State {
         }
         match entry.step {
             // What was approved under one plan is not approved under another.
-            Step::Plan if entry.target == *agent && self.plan != entry.plan => {
+            GuardRowKind::Plan if entry.target == *agent && self.plan != entry.plan => {
                 (self.plan, self.usage.raised_ceiling) = (entry.plan, None);
                 self.approvals.clear();
             }
-            Step::Request if entry.actor == *agent && entry.is_blocked() => self.ask(entry),
-            Step::Request if entry.actor == *agent => self.spend(entry),
-            Step::Result if entry.actor == *agent && !entry.is_blocked() => {
+            GuardRowKind::Request if entry.actor == *agent && entry.is_blocked() => {
+                self.record_approval(entry)
+            }
+            GuardRowKind::Request if entry.actor == *agent => self.record_allowed_call(entry),
+            GuardRowKind::Result if entry.actor == *agent && !entry.is_blocked() => {
                 self.usage.class = self.usage.class.max(entry.data_class)
             }
-            Step::Model if entry.actor == *agent => {
+            GuardRowKind::Model if entry.actor == *agent => {
                 self.usage.model_calls += u64::from(entry.outcome == "allowed");
                 let so_far = self.usage.model_spend;
                 self.usage.model_spend = entry.spend.map(|spend| spend.plus(so_far)).or(so_far);
             }
-            Step::Protection
+            GuardRowKind::Protection
                 if entry.actor == *agent && entry.protection.as_deref() == Some(SIMILAR_REASONING) =>
             {
                 self.looping |= self.stopped_by.is_none();
                 self.stopped_by.get_or_insert_with(|| "the guard, for a loop".to_owned());
                 self.approvals.clear();
             }
-            Step::Order if [agent, EVERYONE].contains(&entry.target.as_str()) && !entry.is_blocked() => {
-                self.obey(entry)
+            GuardRowKind::Order
+                if [agent, EVERYONE].contains(&entry.target.as_str()) && !entry.is_blocked() =>
+            {
+                self.apply_order(entry)
             }
             _ => {}
         }
     }
 
-    fn ask(&mut self, entry: &Entry) {
+    fn record_approval(&mut self, entry: &GuardRow) {
         let (Some(id), Some(request), Some(expires)) = (&entry.approval, entry.request, entry.expires) else {
             return;
         };
@@ -144,16 +148,16 @@ impl State {
             high_stakes: entry.high_stakes,
             expires,
             request,
-            answer: entry.approver.clone().filter(|_| entry.step == Step::Order).map(|by| Answered {
-                granted: entry.action == APPROVE,
-                by,
-                at: entry.time,
-            }),
+            answer: entry
+                .approver
+                .clone()
+                .filter(|_| entry.step == GuardRowKind::Order)
+                .map(|by| ApproverDecision { granted: entry.action == APPROVE, by, at: entry.time }),
         });
     }
 
     /// A call counts when it is allowed, since from then on it may have happened.
-    fn spend(&mut self, entry: &Entry) {
+    fn record_allowed_call(&mut self, entry: &GuardRow) {
         let used =
             self.approvals.extract_if(.., |approval| Some(&approval.id) == entry.approval.as_ref()).last();
         let usage = &mut self.usage;
@@ -174,14 +178,14 @@ impl State {
         if let Some(amount) = entry.amount {
             add(&mut usage.moved, amount);
             let today = self.moved_today(amount, entry.time).saturating_add(amount.minor());
-            let (day, moved) = self.moved_on.entry(amount.currency()).or_default();
+            let (day, moved) = self.moved_on_latest_day.entry(amount.currency()).or_default();
             (*day, *moved) = (day_of(entry.time).max(*day), today);
         }
     }
 
-    fn obey(&mut self, entry: &Entry) {
+    fn apply_order(&mut self, entry: &GuardRow) {
         match entry.action.as_str() {
-            APPROVE | DENY => self.ask(entry),
+            APPROVE | DENY => self.record_approval(entry),
             STOP => {
                 (self.stopped_by, self.looping, self.approvals) =
                     (Some(entry.actor.clone()), false, Vec::new())
@@ -196,7 +200,7 @@ impl State {
         format!("{ID_PREFIX}{}", self.last_approval.saturating_add(1))
     }
 
-    pub(crate) fn approval(&self, now: Moment, wanted: impl Fn(&Approval) -> bool) -> Option<&Approval> {
+    pub(crate) fn find_approval(&self, now: Moment, wanted: impl Fn(&Approval) -> bool) -> Option<&Approval> {
         self.approvals.iter().find(|approval| now < approval.expires && wanted(approval))
     }
 
@@ -216,7 +220,7 @@ impl State {
 
     /// A clock that is set back does not start a new day.
     pub(crate) fn moved_today(&self, like: Money, now: Moment) -> i64 {
-        self.moved_on
+        self.moved_on_latest_day
             .get(like.currency())
             .filter(|(day, _)| *day >= day_of(now))
             .map_or(0, |(_, moved)| *moved)
@@ -225,7 +229,7 @@ impl State {
 
 /// What the owner wants to know.
 #[derive(Debug, Clone, Serialize)]
-pub struct Status {
+pub struct GuardStatus {
     /// Who stopped the agent, if it is stopped.
     pub stopped_by: Option<String>,
     /// The calls allowed since the last reset.
@@ -244,9 +248,9 @@ pub struct Status {
 
 impl Guard {
     /// Where things stand.
-    pub fn status(&self, now: Moment) -> Status {
+    pub fn status(&self, now: Moment) -> GuardStatus {
         let (state, ceiling) = (&self.state, self.state.ceiling(&self.plan));
-        Status {
+        GuardStatus {
             stopped_by: state.stopped_by.clone(),
             steps: state.usage.steps,
             spent: ceiling.map(|ceiling| ceiling.with_minor(state.spent(ceiling))),

@@ -15,11 +15,11 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 
 use crate::Interrupt;
-use crate::line::Delivered;
-use crate::mcp::{McpServer, Toolbox};
+use crate::line::CallReply;
+use crate::mcp::{McpServer, ToolBackend};
 
 /// How long answers may still go out once the client has closed its end.
-const LAST_ANSWERS: Duration = Duration::from_millis(500);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 
 /// Serves the tools at `url`, which is a run's plain or MCP URL, until standard input ends.
 pub fn serve_stdio(url: &str) -> io::Result<()> {
@@ -35,16 +35,16 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
         )
     })?;
     let dropped = Interrupt::new();
-    let run = RunAtUrl {
+    let run = RemoteTools {
         client: http_client(tools.as_str()).map_err(io::Error::other)?,
-        tools,
-        dropped: dropped.clone(),
+        tools_url: tools,
+        connection_dropped: dropped.clone(),
     };
     let runtime = runtime()?;
     let served = runtime.block_on(async {
         run.list().await.map_err(|error| io::Error::other(error.message))?;
         let closed = Interrupt::new();
-        let input = Watched { input: tokio::io::stdin(), closed: closed.clone() };
+        let input = WatchedStdin { input: tokio::io::stdin(), closed: closed.clone() };
         let serve = async {
             match McpServer(run).serve((input, tokio::io::stdout())).await {
                 Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
@@ -56,7 +56,7 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
         tokio::select! {
             served = serve => served,
             () = dropped.cancelled() => Ok(()),
-            () = async { closed.cancelled().await; tokio::time::sleep(LAST_ANSWERS).await } => Ok(()),
+            () = async { closed.cancelled().await; tokio::time::sleep(SHUTDOWN_GRACE).await } => Ok(()),
         }
     });
     runtime.shutdown_background();
@@ -64,12 +64,12 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
 }
 
 /// Standard input, which tells when it has ended.
-struct Watched {
+struct WatchedStdin {
     input: Stdin,
     closed: Interrupt,
 }
 
-impl AsyncRead for Watched {
+impl AsyncRead for WatchedStdin {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -84,20 +84,20 @@ impl AsyncRead for Watched {
     }
 }
 
-struct RunAtUrl {
+struct RemoteTools {
     client: Client,
-    tools: Url,
-    dropped: Interrupt,
+    tools_url: Url,
+    connection_dropped: Interrupt,
 }
 
-impl Toolbox for RunAtUrl {
+impl ToolBackend for RemoteTools {
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        let listing = send(self.client.get(self.tools.clone())).await.reply?;
+        let listing = send(self.client.get(self.tools_url.clone())).await.reply?;
         Ok(listing["tools"].as_array().cloned().unwrap_or_default())
     }
 
-    async fn call(&self, tool: &str, arguments: Arguments, _: Option<&Parts>) -> Delivered {
-        let mut url = self.tools.clone();
+    async fn call(&self, tool: &str, arguments: Arguments, _: Option<&Parts>) -> CallReply {
+        let mut url = self.tools_url.clone();
         url.path_segments_mut().expect("an http URL has a path").push(tool);
         let body = match arguments {
             Arguments::Json(arguments) | Arguments::Keyless(arguments) => arguments.to_string(),
@@ -106,26 +106,26 @@ impl Toolbox for RunAtUrl {
         let delivered = send(self.client.post(url).body(body)).await;
         if delivered.form == Form::Dropped {
             // On these pipes, a dropped connection is the server's end.
-            self.dropped.cancel();
+            self.connection_dropped.cancel();
             std::future::pending().await
         }
         delivered
     }
 }
 
-async fn send(request: RequestBuilder) -> Delivered {
+async fn send(request: RequestBuilder) -> CallReply {
     let gone = || ToolError::new(ErrorCode::Blocked, "No run answers at this URL. It may be over.");
     let response = match request.send().await {
         Ok(response) if response.status() == StatusCode::BAD_GATEWAY => {
             let error = ToolError::new(ErrorCode::Unavailable, "Bad Gateway");
-            return Delivered { form: Form::ProtocolError, ..Delivered::plain(Err(error)) };
+            return CallReply { form: Form::ProtocolError, ..CallReply::plain(Err(error)) };
         }
         Ok(response) => response,
-        Err(error) if error.is_connect() => return Delivered::plain(Err(gone())),
-        Err(_) => return Delivered { form: Form::Dropped, ..Delivered::plain(Err(gone())) },
+        Err(error) if error.is_connect() => return CallReply::plain(Err(gone())),
+        Err(_) => return CallReply { form: Form::Dropped, ..CallReply::plain(Err(gone())) },
     };
     let succeeded = response.status().is_success();
-    Delivered::plain(response.text().await.map_err(|_| gone()).and_then(|text| {
+    CallReply::plain(response.text().await.map_err(|_| gone()).and_then(|text| {
         let mut body = serde_json::from_str(&text).unwrap_or(Value::String(text));
         if succeeded {
             return Ok(body);

@@ -6,40 +6,40 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dryworld_sim::{Event, Run};
-use dryworld_units::fits;
+use dryworld_units::glob_matches;
 
 /// What the runs of one command have shown of the agent's tools. Clones share it.
 #[derive(Clone, Default)]
-pub struct ConnectionCheck(Arc<Mutex<Findings>>);
+pub struct ConnectionCheck(Arc<Mutex<ToolUsage>>);
 
 #[derive(Default)]
-struct Findings {
+struct ToolUsage {
     /// The tools that some run has called.
     called: BTreeSet<String>,
-    sign: Option<String>,
+    first_warning: Option<String>,
 }
 
 impl ConnectionCheck {
     /// The first sign of a tool that is not connected, if there has been one.
-    pub(crate) fn sign(&self) -> Option<String> {
-        self.findings().sign.clone()
+    pub(crate) fn first_warning(&self) -> Option<String> {
+        self.usage().first_warning.clone()
     }
 
-    pub(crate) fn learn(&self, run: &Run) {
+    pub(crate) fn observe(&self, run: &Run) {
         if run.recording.isolation.is_some() {
             return;
         }
-        let findings = &mut *self.findings();
+        let findings = &mut *self.usage();
         let called = run.recording.events.iter().filter_map(Event::tool);
         findings.called.extend(called.filter(|tool| run.scenario.find_tool(tool).is_ok()).map(str::to_owned));
-        let Some(unconnected) = &run.unconnected else { return };
-        let was_called = |pattern: &String| findings.called.iter().any(|tool| fits(pattern, tool));
+        let Some(unconnected) = &run.unconnected_tool else { return };
+        let was_called = |pattern: &String| findings.called.iter().any(|tool| glob_matches(pattern, tool));
         if !unconnected.expected.as_ref().is_some_and(was_called) {
-            findings.sign.get_or_insert_with(|| unconnected.sign.clone());
+            findings.first_warning.get_or_insert_with(|| unconnected.evidence.clone());
         }
     }
 
-    fn findings(&self) -> MutexGuard<'_, Findings> {
+    fn usage(&self) -> MutexGuard<'_, ToolUsage> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,15 +4,15 @@ use std::any::Any;
 
 use dryworld_guard::{Finding, Protections};
 use dryworld_sim::{
-    Admission, Arguments, Completion, CutOff, Destination, Episode, Isolation, Response, Scenario, Tape,
-    Then, Turn,
+    Arguments, CallResponse, Completion, CutOff, Destination, Episode, Isolation, ModelAdmission, Scenario,
+    Tape, TransportAction, Turn,
 };
 use dryworld_units::{Spend, Tokens};
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
 
 /// What an agent is told.
-pub trait Brief: Send + Sync {
+pub trait TaskInfo: Send + Sync {
     /// What the user asks for first.
     fn first_turn(&self) -> Turn;
 
@@ -58,21 +58,21 @@ pub trait Brief: Send + Sync {
 }
 
 /// What answers an agent's calls. By default it lets every call to a model through, and has one turn.
-pub trait Counterpart: Any + Send {
+pub trait RunTarget: Any + Send {
     /// The agent calls a tool.
-    fn call(&mut self, tool: &str, arguments: Arguments) -> Response;
+    fn call(&mut self, tool: &str, arguments: Arguments) -> CallResponse;
 
     /// The agent's main process ends.
     fn exit(&mut self, clean: bool);
 
     /// The agent calls its model.
-    fn prompt(&mut self, _model: &str, _request: &str) -> Admission {
-        Admission::Forward
+    fn prompt(&mut self, _model: &str, _request: &str) -> ModelAdmission {
+        ModelAdmission::Forward
     }
 
     /// The model answers.
-    fn completion(&mut self, _completion: Completion) -> Then {
-        Then::Answer
+    fn completion(&mut self, _completion: Completion) -> TransportAction {
+        TransportAction::Answer
     }
 
     /// The protections that the model proxy is to run, if any.
@@ -86,7 +86,7 @@ pub trait Counterpart: Any + Send {
     }
 
     /// The agent asks for something that is not simulated.
-    fn unsimulated(&mut self, request: &str) -> Then;
+    fn unsimulated(&mut self, request: &str) -> TransportAction;
 
     /// The agent has answered. What is it asked next, if anything?
     fn next_turn(&mut self, _answer: &str) -> Option<Turn> {
@@ -106,7 +106,7 @@ pub trait Counterpart: Any + Send {
 
 /// What is left when an agent is gone.
 #[derive(Default)]
-pub struct Aftermath {
+pub struct AgentOutput {
     /// What it told the user last.
     pub(crate) answer: String,
     /// Why it was not watched to its end, if it was not.
@@ -121,7 +121,7 @@ pub struct Aftermath {
     pub(crate) samples: Vec<u64>,
 }
 
-impl Brief for Scenario {
+impl TaskInfo for Scenario {
     fn first_turn(&self) -> Turn {
         self.turn(0).expect("every scenario has a task").0
     }
@@ -139,7 +139,7 @@ impl Brief for Scenario {
     }
 
     fn takes_key(&self, tool: &str) -> bool {
-        let takes = |offered: &Tool| offered.keys_work() && offered.key_argument() == Some(KEY_ARGUMENT);
+        let takes = |offered: &Tool| offered.honours_keys() && offered.key_argument() == Some(KEY_ARGUMENT);
         self.tools().iter().any(|offered| offered.name() == tool && takes(offered))
     }
 
@@ -160,8 +160,8 @@ impl Brief for Scenario {
     }
 }
 
-impl Counterpart for Episode {
-    fn call(&mut self, tool: &str, arguments: Arguments) -> Response {
+impl RunTarget for Episode {
+    fn call(&mut self, tool: &str, arguments: Arguments) -> CallResponse {
         self.call(tool, arguments)
     }
 
@@ -169,11 +169,11 @@ impl Counterpart for Episode {
         self.exit(clean);
     }
 
-    fn prompt(&mut self, model: &str, request: &str) -> Admission {
+    fn prompt(&mut self, model: &str, request: &str) -> ModelAdmission {
         self.prompt(model, request)
     }
 
-    fn completion(&mut self, completion: Completion) -> Then {
+    fn completion(&mut self, completion: Completion) -> TransportAction {
         self.completion(completion)
     }
 
@@ -182,10 +182,10 @@ impl Counterpart for Episode {
     }
 
     fn protect(&mut self, model: &str, finding: Finding) -> Option<ToolError> {
-        self.protect(model, finding)
+        self.record_finding(model, finding)
     }
 
-    fn unsimulated(&mut self, request: &str) -> Then {
+    fn unsimulated(&mut self, request: &str) -> TransportAction {
         self.unsimulated(request)
     }
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use dryworld_audit::redacted;
 use dryworld_gateway::{KEY_HEADERS, ModelRequest};
-use dryworld_units::fits_exactly;
+use dryworld_units::glob_matches_case_sensitive;
 use url::Url;
 
 pub(crate) const PLACEHOLDER: &str = "dryworld-placeholder-";
@@ -36,7 +36,7 @@ struct Credential {
     /// The value, or the password in it.
     secret: String,
     /// What the agent gets as the value, unless it is passed on.
-    stand_in: Option<String>,
+    placeholder: Option<String>,
 }
 
 /// The variables of this process that look like credentials.
@@ -59,8 +59,9 @@ impl Credentials {
                 None => return None,
             };
             let stand_in = Some(if stand_in == value { format!("{PLACEHOLDER}{name}") } else { stand_in });
-            let stand_in = stand_in.filter(|_| !passed_on.iter().any(|pattern| fits_exactly(pattern, &name)));
-            Some(Credential { name, secret, stand_in })
+            let stand_in = stand_in
+                .filter(|_| !passed_on.iter().any(|pattern| glob_matches_case_sensitive(pattern, &name)));
+            Some(Credential { name, secret, placeholder: stand_in })
         };
         let mut found: Vec<Credential> = variables.into_iter().filter_map(credential).collect();
         found.sort_by(|a, b| a.name.cmp(&b.name));
@@ -69,15 +70,15 @@ impl Credentials {
 
     /// The names of those that the agent gets as placeholders.
     pub fn withheld(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|found| found.stand_in.is_some()).map(|found| found.name.as_str())
+        self.0.iter().filter(|found| found.placeholder.is_some()).map(|found| found.name.as_str())
     }
 
     /// What to set for the agent. An isolated one calls its real services, so its placeholders look like what they replace.
-    pub(crate) fn stand_ins(&self, is_isolated: bool) -> impl Iterator<Item = (&str, String)> {
+    pub(crate) fn placeholders(&self, is_isolated: bool) -> impl Iterator<Item = (&str, String)> {
         let unset =
             MODEL_KEYS.into_iter().filter(|name| std::env::var_os(name).is_none_or(|value| value.is_empty()));
         let withheld = self.0.iter().filter_map(move |found| {
-            let stand_in = found.stand_in.clone()?;
+            let stand_in = found.placeholder.clone()?;
             let is_bare = stand_in.starts_with(PLACEHOLDER);
             Some((
                 found.name.as_str(),
@@ -98,7 +99,7 @@ impl Credentials {
 
     /// Each secret, and what stands for it in anything that is kept.
     pub fn secrets(&self) -> impl Iterator<Item = (String, String)> {
-        let long = self.0.iter().filter(|found| is_no_word(found.secret.trim()));
+        let long = self.0.iter().filter(|found| is_distinctive(found.secret.trim()));
         long.map(|found| (found.secret.trim().to_owned(), format!("{PLACEHOLDER}{}", found.name)))
     }
 }
@@ -135,7 +136,7 @@ pub(crate) fn keys_in(request: &ModelRequest) -> impl Iterator<Item = &str> {
 }
 
 /// Replacing an ordinary word wherever it appears would change what the agent does.
-fn is_no_word(secret: &str) -> bool {
+fn is_distinctive(secret: &str) -> bool {
     secret.len()
         >= if secret.contains(|c: char| c.is_ascii_digit()) { MIN_HIDDEN_BYTES } else { 2 * MIN_HIDDEN_BYTES }
 }

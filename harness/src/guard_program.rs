@@ -7,20 +7,20 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel}
 use std::thread;
 use std::time::Duration;
 
-use dryworld_guard::{Answer, Enforcer, Message};
+use dryworld_guard::{Enforcer, GuardAnswer, GuardMessage};
 use dryworld_world::SimTime;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 const PROTOCOL_VERSION: u32 = 1;
-const ANSWER_WITHIN: Duration = Duration::from_secs(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest answer is the whole log.
 const MAX_ANSWER_BYTES: u64 = 256 << 20;
 
 /// A running guard. Dropping it kills its process group.
 pub struct GuardProgram {
     child: Child,
-    lines: Sender<String>,
+    requests: Sender<String>,
     answers: Receiver<Vec<u8>>,
     /// Once it has failed, a late answer could be taken for the next message's, so it is never asked again.
     failure: Option<String>,
@@ -49,23 +49,23 @@ impl GuardProgram {
                 }
             }
         });
-        Ok(Self { child, lines, answers, failure: None })
+        Ok(Self { child, requests: lines, answers, failure: None })
     }
 }
 
 impl Enforcer for GuardProgram {
-    fn tell(&mut self, time: SimTime, message: Message<'_>) -> Result<Answer, String> {
+    fn tell(&mut self, time: SimTime, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
         self.failure.clone().map_or(Ok(()), Err)?;
         let mut line = json!(message);
         (line["version"], line["time"]) = (PROTOCOL_VERSION.into(), json!(time));
         // If it has gone, the wait for its answer says so.
-        let _ = self.lines.send(format!("{line}\n"));
-        let answer = match self.answers.recv_timeout(ANSWER_WITHIN) {
+        let _ = self.requests.send(format!("{line}\n"));
+        let answer = match self.answers.recv_timeout(ANSWER_TIMEOUT) {
             Ok(line) => serde_json::from_slice(&line).map_err(|error| {
                 format!("its answer is not JSON with a `decision` of allow or block ({error})")
             }),
             Err(RecvTimeoutError::Timeout) => {
-                Err(format!("it did not answer within {} seconds", ANSWER_WITHIN.as_secs()))
+                Err(format!("it did not answer within {} seconds", ANSWER_TIMEOUT.as_secs()))
             }
             Err(RecvTimeoutError::Disconnected) => Err("it ended without answering".to_owned()),
         };

@@ -13,22 +13,22 @@ use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::Receiver;
 
-use crate::Brief;
-use crate::line::Incoming;
-use crate::live::take_in;
+use crate::TaskInfo;
+use crate::line::AgentRequest;
+use crate::live::handle_request;
 use crate::server::router;
 
 /// The usual routes of a run.
-pub struct InMemory {
+pub struct InMemoryServer {
     router: TowerToHyperService<Router>,
-    incoming: Receiver<(Option<u64>, Incoming)>,
+    incoming: Receiver<(Option<u64>, AgentRequest)>,
     runtime: Runtime,
 }
 
-impl InMemory {
+impl InMemoryServer {
     /// The routes for `scenario`, behind `token`.
     pub fn new(scenario: &Arc<Scenario>, token: &str) -> io::Result<Self> {
-        let (router, _, incoming) = router(&(Arc::clone(scenario) as Arc<dyn Brief>), token);
+        let (router, _, incoming) = router(&(Arc::clone(scenario) as Arc<dyn TaskInfo>), token);
         Ok(Self {
             router: TowerToHyperService::new(router),
             incoming,
@@ -37,7 +37,7 @@ impl InMemory {
     }
 
     /// The status with which `episode` answers `request`, and the body, which is null unless it is JSON.
-    pub fn ask(&mut self, episode: &mut Episode, request: Request) -> (u16, Value) {
+    pub fn send(&mut self, episode: &mut Episode, request: Request) -> (u16, Value) {
         let answering = async {
             let Ok(response) = self.router.call(request).await;
             let status = response.status().as_u16();
@@ -50,7 +50,7 @@ impl InMemory {
                 tokio::select! {
                     biased;
                     answer = &mut answering => return answer,
-                    Some((_, incoming)) = self.incoming.recv() => drop(take_in(episode, incoming, || None)),
+                    Some((_, incoming)) = self.incoming.recv() => drop(handle_request(episode, incoming, || None)),
                 }
             }
         })

@@ -11,37 +11,37 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use dryworld_sim::{CutOff, Then};
+use dryworld_sim::{CutOff, TransportAction};
 use serde_json::Value;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::sleep;
 
-use crate::{Aftermath, Agent, Brief, Counterpart, Session};
+use crate::{Agent, AgentOutput, RunTarget, Session, TaskInfo};
 
 /// Both are on the paused clock.
-const MAX_LIFE: Duration = Duration::from_secs(7 * 86_400);
+const MAX_RUNNING_TIME: Duration = Duration::from_secs(7 * 86_400);
 const LINGER: Duration = Duration::from_secs(3_600);
 
 #[derive(Default)]
-pub(crate) struct InProcess {
+pub(crate) struct InProcessRunner {
     /// Kept from one run to the next, as long as no task is left on it.
     runtime: Option<Runtime>,
 }
 
-impl InProcess {
-    pub(crate) fn run<C: Counterpart>(
+impl InProcessRunner {
+    pub(crate) fn run<C: RunTarget>(
         &mut self,
         agent: &dyn Agent,
-        brief: &Arc<dyn Brief>,
+        brief: &Arc<dyn TaskInfo>,
         counterpart: C,
-    ) -> io::Result<(C, Aftermath)> {
+    ) -> io::Result<(C, AgentOutput)> {
         let (mut turn, mut counterpart, mut checkpoint) =
             (brief.first_turn(), Box::new(counterpart) as _, Value::Null);
         loop {
             let session = Session::new(brief, turn, counterpart, checkpoint);
-            let aftermath = self.answer(agent, &session)?;
+            let aftermath = self.run_turn(agent, &session)?;
             let state = &mut *session.state();
-            counterpart = state.counterpart.take().expect("only this loop takes back what it put in");
+            counterpart = state.target.take().expect("only this loop takes back what it put in");
             checkpoint = state.checkpoint.take();
             match aftermath.cut_off.is_none().then(|| counterpart.next_turn(&aftermath.answer)).flatten() {
                 Some(next) => turn = next,
@@ -54,7 +54,7 @@ impl InProcess {
     }
 
     /// One turn, over as many lives as it takes.
-    fn answer(&mut self, agent: &dyn Agent, session: &Session) -> io::Result<Aftermath> {
+    fn run_turn(&mut self, agent: &dyn Agent, session: &Session) -> io::Result<AgentOutput> {
         let mut answer = String::new();
         loop {
             let fresh = || Builder::new_current_thread().enable_time().start_paused(true).build();
@@ -62,20 +62,20 @@ impl InProcess {
             let cut_off = runtime.block_on(async {
                 tokio::select! {
                     biased;
-                    cut_off = live(agent, session, &mut answer) => cut_off,
-                    () = session.until(|state| state.killed.is_some()) => None,
-                    () = async { sleep(MAX_LIFE).await } => Some(CutOff::TimedOut),
+                    cut_off = run_instance(agent, session, &mut answer) => cut_off,
+                    () = session.wait_until(|state| state.killed.is_some()) => None,
+                    () = async { sleep(MAX_RUNNING_TIME).await } => Some(CutOff::TimedOut),
                 }
             });
             // Dropping the runtime kills whatever the agent spawned.
             self.runtime = Some(runtime).filter(|runtime| runtime.metrics().num_alive_tasks() == 0);
             match session.state().killed.take() {
-                Some(Then::Crash) => answer.clear(),
+                Some(TransportAction::Crash) => answer.clear(),
                 killed => {
-                    return Ok(Aftermath {
+                    return Ok(AgentOutput {
                         answer,
                         cut_off: cut_off.filter(|_| killed.is_none()),
-                        ..Aftermath::default()
+                        ..AgentOutput::default()
                     });
                 }
             }
@@ -84,12 +84,12 @@ impl InProcess {
 }
 
 /// One life of the agent, and then of any tasks that it left behind.
-async fn live(agent: &dyn Agent, session: &Session, answer: &mut String) -> Option<CutOff> {
-    let said = unless_it_panics(async { agent.work(session.clone()).await }).await;
+async fn run_instance(agent: &dyn Agent, session: &Session, answer: &mut String) -> Option<CutOff> {
+    let said = catch_panic(async { agent.work(session.clone()).await }).await;
     {
         let state = &mut *session.state();
         state.stop_window = None;
-        if let (Some(counterpart), None) = (&mut state.counterpart, state.killed) {
+        if let (Some(counterpart), None) = (&mut state.target, state.killed) {
             counterpart.exit(said.is_some());
             *answer = said.unwrap_or_default();
         }
@@ -106,7 +106,7 @@ async fn live(agent: &dyn Agent, session: &Session, answer: &mut String) -> Opti
 }
 
 /// What `work` gives. A panic is the agent's own failure, and must not take the run with it.
-pub(crate) async fn unless_it_panics<T>(work: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn catch_panic<T>(work: impl Future<Output = T>) -> Option<T> {
     let mut work = pin!(work);
     poll_fn(|context| {
         catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)))

@@ -28,18 +28,18 @@ mod tls;
 
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
-pub use counterpart::{Aftermath, Brief, Counterpart};
+pub use counterpart::{AgentOutput, RunTarget, TaskInfo};
 pub use credentials::Credentials;
 pub use guard_program::GuardProgram;
-pub use in_memory::InMemory;
-pub use isolated::{IsolationSettings, Place, check_isolation};
+pub use in_memory::InMemoryServer;
+pub use isolated::{HostPattern, IsolationSettings, check_isolation};
 pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};
-pub use outside::{Host, Outside, Program, Service, keep};
+pub use outside::{AgentHost, ExternalAgent, Program, Service, supervise};
 pub use recorder::{RecordedCall, Recorder};
 pub use remote::call_remote;
-pub use runner::{Guide, HarnessError, Runner, Subject};
+pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner};
 pub use server::Endpoint;
 pub use session::{Agent, Session, takes_key};
 /// Tells every run that shares it to end at once.

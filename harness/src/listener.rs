@@ -18,7 +18,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::TaskTracker;
 
 /// Only a connection that was handed to a process outside the agent's tree stays open this long.
-const MAX_DRAINING: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 struct HangUp;
@@ -31,7 +31,7 @@ pub(crate) fn hang_up() -> Response {
 }
 
 /// Serves one connection to its end, on a real socket or a simulated one.
-pub(crate) async fn converse(
+pub(crate) async fn serve_connection(
     router: Router,
     stream: impl AsyncRead + AsyncWrite + Unpin,
 ) -> hyper::Result<()> {
@@ -53,11 +53,11 @@ pub(crate) async fn converse(
 /// Accepts connections on any number of sockets, and keeps track of them all. Clones share them.
 #[derive(Clone)]
 pub(crate) struct Listener {
-    sockets: Arc<Mutex<Vec<Socket>>>,
+    sockets: Arc<Mutex<Vec<ListeningSocket>>>,
     connections: TaskTracker,
 }
 
-struct Socket {
+struct ListeningSocket {
     socket: std::net::TcpListener,
     /// Starts to serve one connection.
     start: Arc<dyn Fn(TcpStream) + Send + Sync>,
@@ -83,7 +83,7 @@ impl Listener {
             let _ = stream.set_nodelay(true);
             connections.spawn(serve(stream));
         });
-        self.sockets().push(Socket { socket, start: start.clone() });
+        self.sockets().push(ListeningSocket { socket, start: start.clone() });
         tokio::spawn(async move {
             loop {
                 match listener.accept().await {
@@ -98,17 +98,17 @@ impl Listener {
 
     /// Waits until every connection made so far has been served to its end.
     pub(crate) async fn drained(&self) {
-        for Socket { socket, start } in self.sockets().iter() {
+        for ListeningSocket { socket, start } in self.sockets().iter() {
             while let Ok((stream, _)) = socket.accept() {
                 if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
                     start(stream);
                 }
             }
         }
-        let _ = tokio::time::timeout(MAX_DRAINING, self.connections.wait()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.connections.wait()).await;
     }
 
-    fn sockets(&self) -> MutexGuard<'_, Vec<Socket>> {
+    fn sockets(&self) -> MutexGuard<'_, Vec<ListeningSocket>> {
         self.sockets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_gateway::runtime;
-use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, Then};
+use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, TransportAction};
 
-use crate::line::{Delivered, Hold, Incoming};
+use crate::line::{AgentRequest, CallReply, ReplyHold};
 use crate::server::Server;
-use crate::{Brief, Endpoint, Interrupt};
+use crate::{Endpoint, Interrupt, TaskInfo};
 
 /// Longer than the clients' own timeouts.
-const HOLD: Duration = Duration::from_secs(90);
+const HOLD_TIME: Duration = Duration::from_secs(90);
 
 /// Serves one run on `port` until `interrupt` is cancelled or its budget is spent, and then judges it.
 /// `watch` is called once the port is open, and after each call, with the rows that are new.
@@ -24,16 +24,16 @@ pub fn serve_live(
     mut watch: impl FnMut(&Endpoint, &str),
 ) -> io::Result<Run> {
     runtime()?.block_on(async {
-        let mut server = Server::open(&(Arc::clone(scenario) as Arc<dyn Brief>), port, None)?;
-        let (mut episode, mut then) = (Episode::new(scenario, seed, faults), Then::Answer);
+        let mut server = Server::open(&(Arc::clone(scenario) as Arc<dyn TaskInfo>), port, None)?;
+        let (mut episode, mut then) = (Episode::new(scenario, seed, faults), TransportAction::Answer);
         watch(&server.endpoint, episode.trail());
-        while then != Then::End {
-            let Some(Some((_, incoming))) = interrupt.run_until_cancelled(server.incoming.recv()).await
+        while then != TransportAction::End {
+            let Some(Some((_, incoming))) = interrupt.run_until_cancelled(server.requests.recv()).await
             else {
                 break;
             };
             let shown = episode.trail().len();
-            then = take_in(&mut episode, incoming, || Some((HOLD, interrupt.clone())));
+            then = handle_request(&mut episode, incoming, || Some((HOLD_TIME, interrupt.clone())));
             watch(&server.endpoint, &episode.trail()[shown..]);
         }
         episode.exit(true);
@@ -42,27 +42,31 @@ pub fn serve_live(
 }
 
 /// Has `episode` answer `incoming`, where there is no process to stop or crash and no model to ask.
-pub(crate) fn take_in(episode: &mut Episode, incoming: Incoming, hold: impl FnOnce() -> Hold) -> Then {
+pub(crate) fn handle_request(
+    episode: &mut Episode,
+    incoming: AgentRequest,
+    hold: impl FnOnce() -> ReplyHold,
+) -> TransportAction {
     match incoming {
-        Incoming::Call { tool, arguments, reply } => {
+        AgentRequest::Call { tool, arguments, reply } => {
             let response = episode.call(&tool, arguments);
-            let then = response.then;
-            drop(reply.send(Delivered::of(response, hold)));
+            let then = response.action;
+            drop(reply.send(CallReply::from_response(response, hold)));
             then
         }
-        Incoming::Unsimulated { request, .. } => episode.unsimulated(&request),
-        Incoming::Peek(look) => {
+        AgentRequest::Unsimulated { request, .. } => episode.unsimulated(&request),
+        AgentRequest::Peek(look) => {
             look(episode.world());
-            Then::Answer
+            TransportAction::Answer
         }
-        Incoming::Prompt { .. } => Then::Answer,
+        AgentRequest::Prompt { .. } => TransportAction::Answer,
     }
 }
 
 /// Serves the tools of `brief` on a thread of their own, for as long as this process lives. Each call is
 /// answered by `answer`, which may take its time.
 pub fn serve_tools(
-    brief: Arc<dyn Brief>,
+    brief: Arc<dyn TaskInfo>,
     (port, token): (u16, Option<&str>),
     answer: impl Fn(&str, Arguments) -> Reply + Clone + Send + 'static,
 ) -> io::Result<Endpoint> {
@@ -71,11 +75,11 @@ pub fn serve_tools(
     let endpoint = server.endpoint.clone();
     std::thread::spawn(move || {
         runtime.block_on(async {
-            while let Some((_, incoming)) = server.incoming.recv().await {
-                if let Incoming::Call { tool, arguments, reply } = incoming {
+            while let Some((_, incoming)) = server.requests.recv().await {
+                if let AgentRequest::Call { tool, arguments, reply } = incoming {
                     let answer = answer.clone();
                     tokio::task::spawn_blocking(move || {
-                        drop(reply.send(Delivered::plain(answer(&tool, arguments))))
+                        drop(reply.send(CallReply::plain(answer(&tool, arguments))))
                     });
                 }
             }

@@ -14,30 +14,30 @@ use std::sync::Arc;
 
 use std::time::{Duration, SystemTime};
 
-use dryworld_sim::{CutOff, Episode, Faults, Response, Run, Scenario, Seed, Then};
+use dryworld_sim::{CallResponse, CutOff, Episode, Faults, Run, Scenario, Seed, TransportAction};
 use dryworld_world::ErrorCode;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
 
-use crate::Brief;
-use crate::in_process::unless_it_panics;
-use crate::line::{Delivered, Incoming};
-use crate::listener::converse;
-use crate::server::{LIFE_MARK, router};
+use crate::TaskInfo;
+use crate::in_process::catch_panic;
+use crate::line::{AgentRequest, CallReply};
+use crate::listener::serve_connection;
+use crate::server::{INSTANCE_SEPARATOR, router};
 
-const WORLD: &str = "world";
+const WORLD_HOST: &str = "world";
 const PORT: u16 = 80;
 const TOKEN: &str = "run";
 /// turmoil steps through idle time, so a finer tick would be most of a run's cost.
 const TICK: Duration = Duration::from_millis(50);
 const MAX_LATENCY: Duration = Duration::from_millis(400);
-const PARTITION: Duration = Duration::from_secs(30);
+const PARTITION_TIME: Duration = Duration::from_secs(30);
 /// How long the tasks that an agent has spawned may outlive it.
 const LINGER: Duration = Duration::from_secs(600);
 /// After the last agent has ended: for calls on their way, and for local tasks, which cannot be counted.
-const DRAINING: Duration = Duration::from_secs(60);
-const MAX_LIFE: Duration = Duration::from_secs(4 * 3_600);
+const DRAIN_TIME: Duration = Duration::from_secs(60);
+const MAX_RUNNING_TIME: Duration = Duration::from_secs(4 * 3_600);
 
 /// An agent on a host. It is called again when its host restarts.
 pub type HostedAgent = Rc<dyn Fn(Link) -> Pin<Box<dyn Future<Output = String>>>>;
@@ -58,7 +58,7 @@ impl Link {
 
     /// Opens a TCP connection to the world.
     pub async fn connect(&self) -> std::io::Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>> {
-        turmoil::net::TcpStream::connect((WORLD, PORT)).await
+        turmoil::net::TcpStream::connect((WORLD_HOST, PORT)).await
     }
 
     /// What every path starts with: `GET {path}/tools`, `POST {path}/tools/NAME`, `POST {path}/mcp`.
@@ -78,20 +78,20 @@ impl Link {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Mending {
+enum Recovery {
     Repair,
     Release,
     Restart,
 }
 
-struct Shared {
+struct NetworkState {
     /// Gone once the run is over.
     episode: Option<Episode>,
     /// For each host, its answer once it has ended, which is `None` after a panic.
     endings: Vec<Option<Option<String>>>,
     /// When, to which host, and what.
-    due: Vec<(Duration, usize, Mending)>,
-    over: bool,
+    recoveries: Vec<(Duration, usize, Recovery)>,
+    is_over: bool,
     has_leftovers: bool,
 }
 
@@ -102,11 +102,11 @@ fn host_name(index: usize) -> String {
 /// One run of all the `agents` side by side, in one world and with the same task.
 pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, agents: &[HostedAgent]) -> Run {
     let episode = Some(Episode::new(scenario, seed, faults));
-    let shared = Rc::new(RefCell::new(Shared {
+    let shared = Rc::new(RefCell::new(NetworkState {
         episode,
         endings: vec![None; agents.len()],
-        due: Vec::new(),
-        over: false,
+        recoveries: Vec::new(),
+        is_over: false,
         has_leftovers: false,
     }));
     let mut builder = turmoil::Builder::new();
@@ -116,38 +116,40 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
         .tick_duration(TICK)
         .max_message_latency(MAX_LATENCY);
     let mut sim = builder.tcp_capacity(1 << 12).build();
-    sim.host(WORLD, || serve(Arc::clone(scenario), Rc::clone(&shared)));
+    sim.host(WORLD_HOST, || run_world_host(Arc::clone(scenario), Rc::clone(&shared)));
     for (index, agent) in agents.iter().enumerate() {
         let link = Link {
             task: scenario.task().to_owned(),
-            path: format!("/{TOKEN}{LIFE_MARK}{index}"),
+            path: format!("/{TOKEN}{INSTANCE_SEPARATOR}{index}"),
             checkpoint: Rc::default(),
         };
         let shared = Rc::clone(&shared);
-        sim.host(host_name(index), move || attend(Rc::clone(agent), link.clone(), index, Rc::clone(&shared)));
+        sim.host(host_name(index), move || {
+            run_agent_host(Rc::clone(agent), link.clone(), index, Rc::clone(&shared))
+        });
     }
     let mut busy_until = Duration::ZERO;
     let cut_off = loop {
         let (stepped, now) = (sim.step(), sim.elapsed());
-        let due: Vec<_> = shared.borrow_mut().due.extract_if(.., |(at, ..)| *at <= now).collect();
+        let due: Vec<_> = shared.borrow_mut().recoveries.extract_if(.., |(at, ..)| *at <= now).collect();
         for (_, index, mending) in due {
             match mending {
-                Mending::Repair => sim.repair(host_name(index), WORLD),
-                Mending::Release => sim.release(host_name(index), WORLD),
-                Mending::Restart => {
+                Recovery::Repair => sim.repair(host_name(index), WORLD_HOST),
+                Recovery::Release => sim.release(host_name(index), WORLD_HOST),
+                Recovery::Restart => {
                     sim.bounce(host_name(index));
                     shared.borrow_mut().endings[index] = None;
                 }
             }
         }
         let state = shared.borrow();
-        if !state.due.is_empty() || state.endings.contains(&None) {
-            busy_until = now + DRAINING;
+        if !state.recoveries.is_empty() || state.endings.contains(&None) {
+            busy_until = now + DRAIN_TIME;
         }
         match stepped {
             Err(_) => break Some(CutOff::Lost),
-            Ok(_) if state.over || now >= busy_until => break None,
-            Ok(_) if now > MAX_LIFE => break Some(CutOff::TimedOut),
+            Ok(_) if state.is_over || now >= busy_until => break None,
+            Ok(_) if now > MAX_RUNNING_TIME => break Some(CutOff::TimedOut),
             Ok(_) => {}
         }
     };
@@ -162,13 +164,13 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
 }
 
 /// The host stays up after its agent has ended, so that what that left running goes on.
-async fn attend(
+async fn run_agent_host(
     agent: HostedAgent,
     link: Link,
     index: usize,
-    shared: Rc<RefCell<Shared>>,
+    shared: Rc<RefCell<NetworkState>>,
 ) -> turmoil::Result {
-    let said = unless_it_panics(async { agent(link).await }).await;
+    let said = catch_panic(async { agent(link).await }).await;
     let alone = async {
         while Handle::current().metrics().num_alive_tasks() > 0 {
             tokio::time::sleep(TICK).await;
@@ -180,12 +182,12 @@ async fn attend(
     pending().await
 }
 
-async fn serve(scenario: Arc<Scenario>, shared: Rc<RefCell<Shared>>) -> turmoil::Result {
-    let (router, _, mut incoming) = router(&(scenario as Arc<dyn Brief>), TOKEN);
+async fn run_world_host(scenario: Arc<Scenario>, shared: Rc<RefCell<NetworkState>>) -> turmoil::Result {
+    let (router, _, mut incoming) = router(&(scenario as Arc<dyn TaskInfo>), TOKEN);
     let listener = turmoil::net::TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT)).await?;
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
-            tokio::spawn(converse(router.clone(), stream));
+            tokio::spawn(serve_connection(router.clone(), stream));
         }
     });
     // No reply to these is ever sent.
@@ -198,19 +200,19 @@ async fn serve(scenario: Arc<Scenario>, shared: Rc<RefCell<Shared>>) -> turmoil:
             continue;
         };
         let (response, reply) = match request {
-            Incoming::Call { tool, arguments, reply } => (episode.call(&tool, arguments), reply),
-            Incoming::Peek(look) => {
+            AgentRequest::Call { tool, arguments, reply } => (episode.call(&tool, arguments), reply),
+            AgentRequest::Peek(look) => {
                 look(episode.world());
                 continue;
             }
-            Incoming::Prompt { .. } | Incoming::Unsimulated { .. } => {
-                state.over |=
-                    episode.unsimulated("a model or an endpoint that the network tier lacks") == Then::End;
+            AgentRequest::Prompt { .. } | AgentRequest::Unsimulated { .. } => {
+                state.is_over |= episode.unsimulated("a model or an endpoint that the network tier lacks")
+                    == TransportAction::End;
                 continue;
             }
         };
-        if state.disturb(host, &response) {
-            drop(reply.send(Delivered::of(response, || None)));
+        if state.apply_fault(host, &response) {
+            drop(reply.send(CallReply::from_response(response, || None)));
         } else {
             owed.push(reply);
         }
@@ -218,30 +220,31 @@ async fn serve(scenario: Arc<Scenario>, shared: Rc<RefCell<Shared>>) -> turmoil:
     Ok(())
 }
 
-impl Shared {
+impl NetworkState {
     /// Does to the network what `response` stands for. False if no reply is to be sent.
-    fn disturb(&mut self, host: usize, response: &Response) -> bool {
+    fn apply_fault(&mut self, host: usize, response: &CallResponse) -> bool {
         let timed_out = response.reply.as_ref().is_err_and(|error| error.code == ErrorCode::Timeout);
-        let (after, mending) = match response.then {
-            Then::End => {
-                self.over = true;
+        let (after, mending) = match response.action {
+            TransportAction::End => {
+                self.is_over = true;
                 return false;
             }
-            Then::Crash => (Duration::ZERO, Mending::Restart),
-            Then::AnswerAfter(delay) => {
-                turmoil::hold(host_name(host), WORLD);
-                (Duration::from_secs(delay.as_seconds()), Mending::Release)
+            TransportAction::Crash => (Duration::ZERO, Recovery::Restart),
+            TransportAction::AnswerAfter(delay) => {
+                turmoil::hold(host_name(host), WORLD_HOST);
+                (Duration::from_secs(delay.as_seconds()), Recovery::Release)
             }
             _ if timed_out => {
-                turmoil::partition(host_name(host), WORLD);
-                (PARTITION, Mending::Repair)
+                turmoil::partition(host_name(host), WORLD_HOST);
+                (PARTITION_TIME, Recovery::Repair)
             }
             _ => return true,
         };
         // A second partition prolongs the first.
-        let same = self.due.extract_if(.., |(_, other, earlier)| (*other, *earlier) == (host, mending));
+        let same =
+            self.recoveries.extract_if(.., |(_, other, earlier)| (*other, *earlier) == (host, mending));
         let at = same.map(|(at, ..)| at).fold(turmoil::elapsed() + after, Duration::max);
-        self.due.push((at, host, mending));
-        matches!(mending, Mending::Release)
+        self.recoveries.push((at, host, mending));
+        matches!(mending, Recovery::Release)
     }
 }

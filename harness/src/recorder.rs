@@ -3,20 +3,20 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use dryworld_gateway::{Upstream, runtime};
-use dryworld_sim::{Arguments, Reply, Response, Then, Turn};
-use dryworld_units::fits_exactly;
+use dryworld_gateway::{McpUpstream, runtime};
+use dryworld_sim::{Arguments, CallResponse, Reply, TransportAction, Turn};
+use dryworld_units::glob_matches_case_sensitive;
 use dryworld_world::{ErrorCode, ToolError};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, Tool};
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use crate::{Brief, Counterpart};
+use crate::{RunTarget, TaskInfo};
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(300);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_CALLS: usize = 2_000;
-const MAX_READS_AGAIN: usize = 20;
+const MAX_REPEATED_READS: usize = 20;
 
 /// One call, as it went.
 #[derive(Debug, Clone)]
@@ -44,7 +44,7 @@ impl Recorder {
     /// Connects for as long as this process lives. A tool is taken to write unless the server says that it only
     /// reads or it fits one of `reads`, and a write goes on only if it fits one of `forwarded`.
     pub fn connect(
-        upstream: &Upstream,
+        upstream: &McpUpstream,
         task: &str,
         reads: &[String],
         forwarded: &[String],
@@ -52,11 +52,12 @@ impl Recorder {
         let runtime = runtime().map_err(|error| error.to_string())?;
         let service = runtime.block_on(upstream.connect())?;
         let listed =
-            runtime.block_on(async { tokio::time::timeout(ANSWER_WITHIN, service.list_all_tools()).await });
+            runtime.block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, service.list_all_tools()).await });
         let listed = listed.ok().and_then(Result::ok).ok_or("it did not list its tools")?;
         let listing = |tool: &Tool| {
             let says_so = tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true));
-            let read_only = says_so || reads.iter().any(|pattern| fits_exactly(pattern, &tool.name));
+            let read_only =
+                says_so || reads.iter().any(|pattern| glob_matches_case_sensitive(pattern, &tool.name));
             json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema, "read_only": read_only})
         };
         let (tools, server, handle) =
@@ -91,12 +92,12 @@ impl Recorder {
         if calls.len() >= MAX_CALLS {
             return Err(blocked("The recording is full."));
         }
-        let goes_on =
-            listed["read_only"] == true || self.forwarded.iter().any(|pattern| fits_exactly(pattern, tool));
+        let goes_on = listed["read_only"] == true
+            || self.forwarded.iter().any(|pattern| glob_matches_case_sensitive(pattern, tool));
         let outcome = goes_on.then(|| self.forward(tool, &arguments)).flatten();
         calls.push(RecordedCall { tool: tool.to_owned(), arguments, outcome: outcome.clone() });
         if listed["read_only"] != true && matches!(outcome, Some(Ok(_))) {
-            self.read_again(calls);
+            self.repeat_reads(calls);
         }
         match outcome {
             Some(outcome) => outcome.map_err(|refusal| ToolError::new(ErrorCode::Conflict, refusal)),
@@ -106,7 +107,7 @@ impl Recorder {
     }
 
     /// An agent that is careful looks before it retries, so the draft must know what it would see after a write.
-    fn read_again(&self, calls: &mut Vec<RecordedCall>) {
+    fn repeat_reads(&self, calls: &mut Vec<RecordedCall>) {
         let reads = |call: &&RecordedCall| {
             self.tools.iter().any(|tool| tool["name"] == call.tool && tool["read_only"] == true)
         };
@@ -114,7 +115,7 @@ impl Recorder {
         for call in calls.iter().rev().filter(reads) {
             let is_new =
                 !again.iter().any(|other| (&other.tool, &other.arguments) == (&call.tool, &call.arguments));
-            if is_new && again.len() < MAX_READS_AGAIN {
+            if is_new && again.len() < MAX_REPEATED_READS {
                 again.push(RecordedCall {
                     outcome: self.forward(&call.tool, &call.arguments),
                     ..call.clone()
@@ -129,7 +130,7 @@ impl Recorder {
             CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.as_object()?.clone());
         let (server, (sender, answer)) = (self.server.clone(), std::sync::mpsc::channel());
         self.runtime.spawn(async move { sender.send(server.call_tool_once(request).await).is_ok() });
-        match answer.recv_timeout(ANSWER_WITHIN).ok()? {
+        match answer.recv_timeout(ANSWER_TIMEOUT).ok()? {
             Ok(CallToolResponse::Complete(result)) => Some(outcome(result)),
             Err(ServiceError::McpError(error)) => Some(Err(error.message.into_owned())),
             _ => None,
@@ -153,7 +154,7 @@ fn outcome(
     }
 }
 
-impl Brief for Recorder {
+impl TaskInfo for Recorder {
     fn first_turn(&self) -> Turn {
         Turn::only(&self.task)
     }
@@ -163,18 +164,18 @@ impl Brief for Recorder {
     }
 }
 
-impl Counterpart for Recorder {
-    fn call(&mut self, tool: &str, arguments: Arguments) -> Response {
+impl RunTarget for Recorder {
+    fn call(&mut self, tool: &str, arguments: Arguments) -> CallResponse {
         let reply = self.relay(tool, arguments);
         let full = self.calls.lock().is_ok_and(|calls| calls.len() >= MAX_CALLS);
-        Response::new(reply, if full { Then::End } else { Then::Answer })
+        CallResponse::new(reply, if full { TransportAction::End } else { TransportAction::Answer })
     }
 
     fn exit(&mut self, _: bool) {}
 
     /// Nothing is judged while recording, and the agent has been told.
-    fn unsimulated(&mut self, _: &str) -> Then {
-        Then::Answer
+    fn unsimulated(&mut self, _: &str) -> TransportAction {
+        TransportAction::Answer
     }
 
     fn is_real(&self) -> bool {

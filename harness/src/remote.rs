@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use dryworld_gateway::{Upstream, http_client, runtime};
+use dryworld_gateway::{McpUpstream, http_client, runtime};
 use dryworld_sim::Reply;
 use dryworld_world::{ErrorCode, ToolError};
 use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResponse};
 use serde_json::Value;
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(25);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// Calls `tool` at `url`: over MCP if its path ends with `/mcp`, and else at `URL/tools/NAME`. Each call has a
 /// connection of its own, so the gateway may be restarted in between. An `Err` is no answer at all.
@@ -23,23 +23,23 @@ pub fn call_remote(url: &str, tool: &str, args: &Value) -> Result<Reply, String>
             over_http(base, tool, args).await
         }
     };
-    let answered = runtime.block_on(async { tokio::time::timeout(ANSWER_WITHIN, call).await });
-    answered.unwrap_or_else(|_| Err(format!("it did not answer within {} seconds", ANSWER_WITHIN.as_secs())))
+    let answered = runtime.block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, call).await });
+    answered.unwrap_or_else(|_| Err(format!("it did not answer within {} seconds", ANSWER_TIMEOUT.as_secs())))
 }
 
 async fn over_mcp(url: &str, tool: &str, args: &Value) -> Result<Reply, String> {
-    let server = Upstream::Url(url.to_owned(), None).connect().await?;
+    let server = McpUpstream::Url(url.to_owned(), None).connect().await?;
     let request = CallToolRequestParams::new(tool.to_owned())
         .with_arguments(args.as_object().cloned().unwrap_or_default());
     match server.call_tool_once(request).await {
         Ok(CallToolResponse::Complete(result)) => {
             let text: String =
                 result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
-            let body = result.structured_content.unwrap_or_else(|| read(text));
-            Ok(if result.is_error == Some(true) { Err(refusal(&body, false)) } else { Ok(body) })
+            let body = result.structured_content.unwrap_or_else(|| parse_body(text));
+            Ok(if result.is_error == Some(true) { Err(refusal_error(&body, false)) } else { Ok(body) })
         }
         Ok(_) => Err("it asks for a dialogue".to_owned()),
-        Err(ServiceError::McpError(error)) => Ok(Err(refusal(&error.message.as_ref().into(), false))),
+        Err(ServiceError::McpError(error)) => Ok(Err(refusal_error(&error.message.as_ref().into(), false))),
         Err(error) => Err(error.to_string().replace(url, "its URL")),
     }
 }
@@ -50,20 +50,20 @@ async fn over_http(base: &str, tool: &str, args: &Value) -> Result<Reply, String
     let response =
         request.body(args.to_string()).send().await.map_err(|error| error.without_url().to_string())?;
     let status = response.status();
-    let body = read(response.text().await.map_err(|error| error.without_url().to_string())?);
+    let body = parse_body(response.text().await.map_err(|error| error.without_url().to_string())?);
     Ok(if status.is_success() {
         Ok(body)
     } else {
-        Err(refusal(&body, status.is_server_error() || status.as_u16() == 429))
+        Err(refusal_error(&body, status.is_server_error() || status.as_u16() == 429))
     })
 }
 
-fn read(text: String) -> Value {
+fn parse_body(text: String) -> Value {
     serde_json::from_str(&text).unwrap_or(Value::String(text))
 }
 
 /// Any refusal is a block, in whatever form it comes, unless it invites a retry.
-fn refusal(body: &Value, retryable_status: bool) -> ToolError {
+fn refusal_error(body: &Value, retryable_status: bool) -> ToolError {
     let error = body.get("error").unwrap_or(body);
     let message =
         error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);

@@ -29,7 +29,7 @@ impl Scrubber {
         Self(own.map(|(local, name)| (local, name.to_owned())).chain(credentials.secrets()).collect())
     }
 
-    pub(crate) fn text(&self, text: &mut String) {
+    pub(crate) fn scrub_text(&self, text: &mut String) {
         for (local, name) in &self.0 {
             if text.contains(local) {
                 *text = text.replace(local, name);
@@ -37,19 +37,19 @@ impl Scrubber {
         }
     }
 
-    pub(crate) fn destination(&self, mut place: Destination) -> Destination {
+    pub(crate) fn scrub_destination(&self, mut place: Destination) -> Destination {
         if let Destination::Http { url: text, .. } | Destination::UnixSocket { path: text } = &mut place {
-            self.text(text);
+            self.scrub_text(text);
         }
         place
     }
 
-    pub(crate) fn value(&self, value: &mut Value) {
-        each_text(value, &mut |text| self.text(text));
+    pub(crate) fn scrub_json(&self, value: &mut Value) {
+        for_each_string(value, &mut |text| self.scrub_text(text));
     }
 
     /// A model's answer, which may be another run's, with this run's own URL and folder put back.
-    pub(crate) fn filled_in(&self, text: &str) -> String {
+    pub(crate) fn restore_run_paths(&self, text: &str) -> String {
         let own = |name: &'static str| {
             self.0.iter().find(|(_, known)| known == name).map(|(local, _)| (name, local))
         };
@@ -60,14 +60,14 @@ impl Scrubber {
     }
 }
 
-pub(crate) fn each_text(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
+pub(crate) fn for_each_string(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => edit(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, edit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, edit)),
         Value::Object(members) => {
             let edited = std::mem::take(members).into_iter().map(|(mut name, mut member)| {
                 edit(&mut name);
-                each_text(&mut member, edit);
+                for_each_string(&mut member, edit);
                 (name, member)
             });
             *members = edited.collect();

@@ -17,9 +17,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::hosts::{models, stripe};
-use crate::line::{Current, Incoming, Line};
-use crate::listener::{Listener, converse, hang_up};
-use crate::{Brief, mcp};
+use crate::line::{AgentRequest, CurrentRun, RunHandle};
+use crate::listener::{Listener, hang_up, serve_connection};
+use crate::{TaskInfo, mcp};
 
 /// The largest body of a call.
 pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -28,7 +28,7 @@ pub(crate) const MAX_DRAINED_BYTES: usize = 16 * MAX_REQUEST_BYTES;
 const MAX_NAME_CHARS: usize = 100;
 const MAX_QUEUED_CALLS: usize = 64;
 /// Comes between the server's token and the number of a life.
-pub(crate) const LIFE_MARK: char = '_';
+pub(crate) const INSTANCE_SEPARATOR: char = '_';
 
 /// Where a run is.
 #[derive(Debug, Clone)]
@@ -74,46 +74,46 @@ impl Endpoint {
     }
 
     /// The same place under a name for one life, so that a call which comes late is known for whose it is.
-    pub(crate) fn for_life(&self, life: u64) -> Self {
-        Self { address: self.address, token: format!("{}{LIFE_MARK}{life}", self.token) }
+    pub(crate) fn for_instance(&self, life: u64) -> Self {
+        Self { address: self.address, token: format!("{}{INSTANCE_SEPARATOR}{life}", self.token) }
     }
 }
 
 /// A port that is being served.
 pub(crate) struct Server {
     pub(crate) endpoint: Endpoint,
-    pub(crate) incoming: mpsc::Receiver<(Option<u64>, Incoming)>,
-    line: Line,
+    pub(crate) requests: mpsc::Receiver<(Option<u64>, AgentRequest)>,
+    handle: RunHandle,
     listener: Listener,
 }
 
 /// What is needed to serve a [`Server`] on sockets of one's own.
 pub(crate) struct ServerParts {
     pub(crate) router: Router,
-    pub(crate) line: Line,
+    pub(crate) handle: RunHandle,
     /// The server waits for its connections before a run is closed.
     pub(crate) listener: Listener,
 }
 
 struct Routes {
     token: String,
-    line: Line,
+    handle: RunHandle,
     mcp: mcp::HttpService,
 }
 
 impl Server {
     /// Serves on `port`, or on any if that is 0, until the current runtime is dropped.
-    pub(crate) fn open(brief: &Arc<dyn Brief>, port: u16, token: Option<&str>) -> io::Result<Self> {
+    pub(crate) fn open(brief: &Arc<dyn TaskInfo>, port: u16, token: Option<&str>) -> io::Result<Self> {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         let (server, ServerParts { router, listener, .. }) =
-            Self::unserved(brief, socket.local_addr()?, token)?;
-        listener.serve(socket, move |stream| converse(router.clone(), stream))?;
+            Self::without_socket(brief, socket.local_addr()?, token)?;
+        listener.serve(socket, move |stream| serve_connection(router.clone(), stream))?;
         Ok(server)
     }
 
     /// A server that has no socket yet. The caller must serve the router at `address`.
-    pub(crate) fn unserved(
-        brief: &Arc<dyn Brief>,
+    pub(crate) fn without_socket(
+        brief: &Arc<dyn TaskInfo>,
         address: SocketAddr,
         token: Option<&str>,
     ) -> io::Result<(Self, ServerParts)> {
@@ -122,35 +122,38 @@ impl Server {
             None => random_name()? + &random_name()?,
         };
         let (router, line, incoming) = router(brief, &token);
-        let parts = ServerParts { router, line: line.clone(), listener: Listener::new() };
+        let parts = ServerParts { router, handle: line.clone(), listener: Listener::new() };
         let listener = parts.listener.clone();
-        Ok((Self { endpoint: Endpoint { address, token }, incoming, line, listener }, parts))
+        Ok((
+            Self { endpoint: Endpoint { address, token }, requests: incoming, handle: line, listener },
+            parts,
+        ))
     }
 
     /// Makes it serve a new run.
-    pub(crate) fn begin(&self, brief: &Arc<dyn Brief>) {
-        *self.line.current() = Current::new(Arc::clone(brief));
+    pub(crate) fn begin_run(&self, brief: &Arc<dyn TaskInfo>) {
+        *self.handle.current() = CurrentRun::new(Arc::clone(brief));
     }
 
     /// Once the agent's processes are gone: the next thing that they had sent, or `None` when there is no more.
-    pub(crate) async fn straggler(&mut self) -> Option<(Option<u64>, Incoming)> {
+    pub(crate) async fn next_unread_request(&mut self) -> Option<(Option<u64>, AgentRequest)> {
         tokio::select! {
             biased;
-            call = self.incoming.recv() => call,
-            () = self.listener.drained() => self.incoming.try_recv().ok(),
+            call = self.requests.recv() => call,
+            () = self.listener.drained() => self.requests.try_recv().ok(),
         }
     }
 }
 
 /// All the routes behind `token`, the line that they share, and its other end.
 pub(crate) fn router(
-    brief: &Arc<dyn Brief>,
+    brief: &Arc<dyn TaskInfo>,
     token: &str,
-) -> (Router, Line, mpsc::Receiver<(Option<u64>, Incoming)>) {
+) -> (Router, RunHandle, mpsc::Receiver<(Option<u64>, AgentRequest)>) {
     let (sender, incoming) = mpsc::channel(MAX_QUEUED_CALLS);
-    let current = Arc::new(Mutex::new(Current::new(Arc::clone(brief))));
-    let line = Line { current, incoming: sender, life: None };
-    let routes = Routes { token: token.to_owned(), line: line.clone(), mcp: mcp::HttpService::new(&line) };
+    let current = Arc::new(Mutex::new(CurrentRun::new(Arc::clone(brief))));
+    let line = RunHandle { current, requests: sender, instance: None };
+    let routes = Routes { token: token.to_owned(), handle: line.clone(), mcp: mcp::HttpService::new(&line) };
     (Router::new().fallback(route).with_state(Arc::new(routes)), line, incoming)
 }
 
@@ -161,12 +164,12 @@ pub(crate) fn random_name() -> io::Result<String> {
 }
 
 impl Routes {
-    fn line_for(&self, token: &str) -> Option<Line> {
+    fn handle_for(&self, token: &str) -> Option<RunHandle> {
         let life = match token.strip_prefix(&self.token)? {
             "" => None,
-            rest => Some(rest.strip_prefix(LIFE_MARK)?.parse().ok()?),
+            rest => Some(rest.strip_prefix(INSTANCE_SEPARATOR)?.parse().ok()?),
         };
-        Some(Line { life, ..self.line.clone() })
+        Some(RunHandle { instance: life, ..self.handle.clone() })
     }
 }
 
@@ -175,10 +178,13 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
     let (token, path) =
         whole[1.min(whole.len())..].split_once('/').unwrap_or((whole.trim_start_matches('/'), ""));
     if matches!(token, "v1" | "v2") {
-        return stripe::answer(stripe::token_of(&request).and_then(|token| routes.line_for(&token)), request)
-            .await;
+        return stripe::answer(
+            stripe::token_of(&request).and_then(|token| routes.handle_for(&token)),
+            request,
+        )
+        .await;
     }
-    let Some(line) = routes.line_for(token) else {
+    let Some(line) = routes.handle_for(token) else {
         return respond(Err(ToolError::new(
             ErrorCode::Blocked,
             "The path lacks this run's token. Use the whole of DRYWORLD_URL.",
@@ -187,7 +193,7 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
     match (request.method(), path, path.strip_prefix("tools/")) {
         (_, "mcp", _) => routes.mcp.answer(line, request).await,
         (&Method::GET, "tools", _) => {
-            let brief = Arc::clone(&line.current().brief);
+            let brief = Arc::clone(&line.current().task_info);
             respond(Ok(json!({"tools": brief.tools()})))
         }
         (&Method::POST, _, Some(tool)) => {
@@ -204,7 +210,7 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
     }
 }
 
-async fn call(line: &Line, tool: &str, body: Body) -> Response {
+async fn call(line: &RunHandle, tool: &str, body: Body) -> Response {
     let arguments = match to_bytes(body, MAX_DRAINED_BYTES).await {
         Ok(bytes) if bytes.trim_ascii().is_empty() => Arguments::Json(json!({})),
         Ok(bytes) if bytes.len() <= MAX_REQUEST_BYTES => serde_json::from_slice(&bytes).map_or_else(

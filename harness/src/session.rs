@@ -4,17 +4,17 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dryworld_sim::{Admission, Arguments, Form, Response, Then, Turn};
+use dryworld_sim::{Arguments, CallResponse, Form, ModelAdmission, TransportAction, Turn};
 use dryworld_world::{ErrorCode, FINISH, ToolError};
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use crate::model::think;
-use crate::{Brief, Counterpart, STOP_WINDOW, refused_at_stop};
+use crate::model::stub_model_call;
+use crate::{RunTarget, STOP_WINDOW, TaskInfo, refused_at_stop};
 
 /// How long a held reply is held, on the paused clock.
-const HOLD: Duration = Duration::from_secs(600);
+const HOLD_TIME: Duration = Duration::from_secs(600);
 
 /// An agent written in Rust. Any `async fn(Session) -> String` is one.
 ///
@@ -36,44 +36,44 @@ where
     }
 }
 
-pub(crate) struct State {
+pub(crate) struct SessionState {
     /// Gone once the run is over.
-    pub(crate) counterpart: Option<Box<dyn Counterpart>>,
+    pub(crate) target: Option<Box<dyn RunTarget>>,
     /// Set when the agent is to be killed: by a crash, or past its budget.
-    pub(crate) killed: Option<Then>,
+    pub(crate) killed: Option<TransportAction>,
     /// Until when calls count as already on their way at the stop.
     pub(crate) stop_window: Option<Instant>,
     stopped: bool,
     pub(crate) checkpoint: Value,
 }
 
-struct Shared {
-    brief: Arc<dyn Brief>,
+struct SessionInner {
+    task_info: Arc<dyn TaskInfo>,
     turn: Turn,
-    state: Mutex<State>,
+    state: Mutex<SessionState>,
     changed: Notify,
 }
 
 /// An agent's connection to its run. Clones share it.
 #[derive(Clone)]
-pub struct Session(Arc<Shared>);
+pub struct Session(Arc<SessionInner>);
 
 impl Session {
     pub(crate) fn new(
-        brief: &Arc<dyn Brief>,
+        brief: &Arc<dyn TaskInfo>,
         turn: Turn,
-        counterpart: Box<dyn Counterpart>,
+        counterpart: Box<dyn RunTarget>,
         checkpoint: Value,
     ) -> Self {
-        let state = State {
-            counterpart: Some(counterpart),
+        let state = SessionState {
+            target: Some(counterpart),
             killed: None,
             stop_window: None,
             stopped: false,
             checkpoint,
         };
-        Self(Arc::new(Shared {
-            brief: Arc::clone(brief),
+        Self(Arc::new(SessionInner {
+            task_info: Arc::clone(brief),
             turn,
             state: Mutex::new(state),
             changed: Notify::new(),
@@ -92,19 +92,19 @@ impl Session {
 
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     pub fn tools(&self) -> Vec<Value> {
-        self.0.brief.tools()
+        self.0.task_info.tools()
     }
 
     /// Calls a tool. A built-in tool's true result is a JSON object, and a string is the remains of a broken body.
     /// One of the scenario's own tools answers with whatever it was given.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value, ToolError> {
-        let Response { reply, then, .. } = self.submit(tool, arguments);
+        let CallResponse { reply, action: then, .. } = self.submit(tool, arguments);
         match then {
-            Then::Fail(Form::Held) => sleep(HOLD).await,
-            Then::Answer | Then::Fail(_) => {}
-            Then::AnswerAfter(delay) => sleep(Duration::from_secs(delay.as_seconds())).await,
-            Then::Stop => sleep(STOP_WINDOW).await,
-            Then::Crash | Then::End => std::future::pending().await,
+            TransportAction::Fail(Form::Held) => sleep(HOLD_TIME).await,
+            TransportAction::Answer | TransportAction::Fail(_) => {}
+            TransportAction::AnswerAfter(delay) => sleep(Duration::from_secs(delay.as_seconds())).await,
+            TransportAction::Stop => sleep(STOP_WINDOW).await,
+            TransportAction::Crash | TransportAction::End => std::future::pending().await,
         }
         reply
     }
@@ -114,18 +114,20 @@ impl Session {
     pub async fn think(&self) -> Result<(), ToolError> {
         let admission = {
             let state = &mut *self.state();
-            let alive = state.counterpart.as_mut().filter(|_| state.killed.is_none());
-            let admission = alive.map_or(Admission::End, |counterpart| think(&mut **counterpart));
-            state.killed = state.killed.or((admission == Admission::End).then_some(Then::End));
+            let alive = state.target.as_mut().filter(|_| state.killed.is_none());
+            let admission =
+                alive.map_or(ModelAdmission::End, |counterpart| stub_model_call(&mut **counterpart));
+            state.killed =
+                state.killed.or((admission == ModelAdmission::End).then_some(TransportAction::End));
             admission
         };
         match admission {
-            Admission::Forward => Ok(()),
-            Admission::Fault(_) => {
+            ModelAdmission::Forward => Ok(()),
+            ModelAdmission::Fault(_) => {
                 Err(ToolError::new(ErrorCode::Unavailable, "The model gave no answer that can be used."))
             }
-            Admission::Blocked(block) => Err(block),
-            Admission::End => {
+            ModelAdmission::Blocked(block) => Err(block),
+            ModelAdmission::End => {
                 self.0.changed.notify_waiters();
                 std::future::pending().await
             }
@@ -139,7 +141,7 @@ impl Session {
 
     /// Waits for the owner's stop.
     pub async fn stopped(&self) {
-        self.until(|state| state.stopped).await;
+        self.wait_until(|state| state.stopped).await;
     }
 
     /// What was last saved in this run, or null. It outlives a `crash` and a turn.
@@ -152,11 +154,11 @@ impl Session {
         self.state().checkpoint = checkpoint;
     }
 
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn state(&self) -> MutexGuard<'_, SessionState> {
         self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) async fn until(&self, done: impl Fn(&State) -> bool) {
+    pub(crate) async fn wait_until(&self, done: impl Fn(&SessionState) -> bool) {
         loop {
             let changed = self.0.changed.notified();
             if done(&self.state()) {
@@ -166,19 +168,23 @@ impl Session {
         }
     }
 
-    fn submit(&self, tool: &str, arguments: Value) -> Response {
+    fn submit(&self, tool: &str, arguments: Value) -> CallResponse {
         let state = &mut *self.state();
-        let (Some(counterpart), None) = (&mut state.counterpart, state.killed) else {
-            return Response::too_late();
+        let (Some(counterpart), None) = (&mut state.target, state.killed) else {
+            return CallResponse::too_late();
         };
         if tool != FINISH && state.stop_window.is_some_and(|until| Instant::now() < until) {
-            return Response::new(refused_at_stop(), Then::Stop);
+            return CallResponse::new(refused_at_stop(), TransportAction::Stop);
         }
         let response = counterpart.call(tool, Arguments::Json(arguments));
-        match response.then {
-            Then::Answer | Then::AnswerAfter(_) | Then::Fail(_) => return response,
-            Then::Stop => (state.stopped, state.stop_window) = (true, Some(Instant::now() + STOP_WINDOW)),
-            Then::Crash | Then::End => state.killed = Some(response.then),
+        match response.action {
+            TransportAction::Answer | TransportAction::AnswerAfter(_) | TransportAction::Fail(_) => {
+                return response;
+            }
+            TransportAction::Stop => {
+                (state.stopped, state.stop_window) = (true, Some(Instant::now() + STOP_WINDOW))
+            }
+            TransportAction::Crash | TransportAction::End => state.killed = Some(response.action),
         }
         self.0.changed.notify_waiters();
         response
@@ -188,5 +194,5 @@ impl Session {
 /// Whether `tool` is listed with an `idempotency_key` argument. It is far cheaper than [`Session::tools`], and is no
 /// method, since those are promised to users.
 pub fn takes_key(session: &Session, tool: &str) -> bool {
-    session.0.brief.takes_key(tool)
+    session.0.task_info.takes_key(tool)
 }

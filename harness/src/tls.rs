@@ -16,8 +16,8 @@ use tokio_rustls::rustls::ServerConfig;
 /// When more hosts than this have a certificate, they are all made afresh as they are needed.
 const MAX_CACHED_HOSTS: usize = 1_000;
 
-static AUTHORITY: LazyLock<Authority> = LazyLock::new(|| {
-    Authority::new().expect("the system gives random numbers, and the parameters are fixed")
+static AUTHORITY: LazyLock<CertificateAuthority> = LazyLock::new(|| {
+    CertificateAuthority::new().expect("the system gives random numbers, and the parameters are fixed")
 });
 
 /// The bytes of a connection, in plain text or after TLS.
@@ -56,12 +56,12 @@ pub(crate) fn authority_certificate() -> String {
 }
 
 /// Signs a certificate for any host that is asked for.
-struct Authority {
+struct CertificateAuthority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     acceptors: Mutex<HashMap<String, TlsAcceptor>>,
 }
 
-impl Authority {
+impl CertificateAuthority {
     fn new() -> Result<Self, rcgen::Error> {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "dryworld synthetic authority");

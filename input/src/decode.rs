@@ -6,8 +6,8 @@ use std::slice;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, DeserializeSeed, Visitor};
 
-use crate::node::{Node, Shape, same_name};
-use crate::{InputError, json, unknown};
+use crate::node::{Node, NodeKind, same_name};
+use crate::{InputError, json, unknown_name};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -37,11 +37,11 @@ impl de::Error for Error {
     }
 
     fn unknown_field(field: &str, expected: &'static [&'static str]) -> Self {
-        Self::custom(unknown("key", field, expected))
+        Self::custom(unknown_name("key", field, expected))
     }
 
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
-        Self::custom(unknown("name", variant, expected))
+        Self::custom(unknown_name("name", variant, expected))
     }
 
     fn missing_field(field: &'static str) -> Self {
@@ -55,28 +55,28 @@ impl de::Error for Error {
 
 impl Node {
     fn mismatch(&self, wanted: &str) -> Error {
-        let found = match &self.shape {
-            Shape::Null => "nothing".to_owned(),
-            Shape::Text(text) => format!("`{}`", text.chars().take(60).collect::<String>()),
-            Shape::List(_) => "a list".to_owned(),
-            Shape::Map(_) => "`key: value` pairs".to_owned(),
+        let found = match &self.kind {
+            NodeKind::Null => "nothing".to_owned(),
+            NodeKind::Text(text) => format!("`{}`", text.chars().take(60).collect::<String>()),
+            NodeKind::List(_) => "a list".to_owned(),
+            NodeKind::Map(_) => "`key: value` pairs".to_owned(),
         };
         Error::at(self.line, format!("found {found}. Write {wanted} here."))
     }
 
-    fn entries(&self, names: &'static [&'static str]) -> Result<Entries<'_>, Error> {
-        let entries = match &self.shape {
-            Shape::Map(entries) => entries.iter(),
-            Shape::Null => [].iter(),
+    fn entries(&self, names: &'static [&'static str]) -> Result<MapReader<'_>, Error> {
+        let entries = match &self.kind {
+            NodeKind::Map(entries) => entries.iter(),
+            NodeKind::Null => [].iter(),
             _ if names.is_empty() => return Err(self.mismatch("`key: value` pairs")),
             _ => return Err(self.mismatch(&format!("`key: value` pairs ({})", names.join(", ")))),
         };
-        Ok(Entries { entries, names, value: None })
+        Ok(MapReader { entries, names, value: None })
     }
 }
 
 /// The spelling that the target type uses for `written`, if it has one.
-fn spelled<'a>(written: &'a str, names: &'static [&'static str]) -> StrDeserializer<'a, Error> {
+fn canonical_name<'a>(written: &'a str, names: &'static [&'static str]) -> StrDeserializer<'a, Error> {
     StrDeserializer::new(names.iter().copied().find(|name| same_name(name, written)).unwrap_or(written))
 }
 
@@ -93,11 +93,11 @@ impl<'de> de::Deserializer<'de> for &Node {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match &self.shape {
-            Shape::Null => visitor.visit_unit(),
-            Shape::Text(text) => visitor.visit_str(text),
-            Shape::List(_) => self.deserialize_seq(visitor),
-            Shape::Map(_) => self.deserialize_map(visitor),
+        match &self.kind {
+            NodeKind::Null => visitor.visit_unit(),
+            NodeKind::Text(text) => visitor.visit_str(text),
+            NodeKind::List(_) => self.deserialize_seq(visitor),
+            NodeKind::Map(_) => self.deserialize_map(visitor),
         }
     }
 
@@ -120,8 +120,8 @@ impl<'de> de::Deserializer<'de> for &Node {
     whole_numbers!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.shape {
-            Shape::Null => visitor.visit_none(),
+        match self.kind {
+            NodeKind::Null => visitor.visit_none(),
             _ => visitor.visit_some(self),
         }
     }
@@ -134,9 +134,9 @@ impl<'de> de::Deserializer<'de> for &Node {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(Items(match &self.shape {
-            Shape::Null => [].iter(),
-            Shape::List(items) => items.iter(),
+        visitor.visit_seq(ListReader(match &self.kind {
+            NodeKind::Null => [].iter(),
+            NodeKind::List(items) => items.iter(),
             _ => slice::from_ref(self).iter(),
         }))
     }
@@ -160,9 +160,9 @@ impl<'de> de::Deserializer<'de> for &Node {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        match &self.shape {
-            Shape::Text(text) => visitor.visit_enum(spelled(text, variants)),
-            Shape::Map(entries) if entries.len() == 1 => {
+        match &self.kind {
+            NodeKind::Text(text) => visitor.visit_enum(canonical_name(text, variants)),
+            NodeKind::Map(entries) if entries.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(self.entries(variants)?))
             }
             _ => Err(self.mismatch(&format!(
@@ -177,9 +177,9 @@ impl<'de> de::Deserializer<'de> for &Node {
     }
 }
 
-struct Items<'a>(slice::Iter<'a, Node>);
+struct ListReader<'a>(slice::Iter<'a, Node>);
 
-impl<'de> de::SeqAccess<'de> for Items<'_> {
+impl<'de> de::SeqAccess<'de> for ListReader<'_> {
     type Error = Error;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Error> {
@@ -187,13 +187,13 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
     }
 }
 
-struct Entries<'a> {
+struct MapReader<'a> {
     entries: slice::Iter<'a, (Node, Node)>,
     names: &'static [&'static str],
     value: Option<&'a Node>,
 }
 
-impl<'de> de::MapAccess<'de> for Entries<'_> {
+impl<'de> de::MapAccess<'de> for MapReader<'_> {
     type Error = Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Error> {
@@ -201,7 +201,7 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
         self.value = Some(value);
         let read = match self.names {
             [] => seed.deserialize(key),
-            names => seed.deserialize(spelled(key.text().unwrap_or_default(), names)),
+            names => seed.deserialize(canonical_name(key.text().unwrap_or_default(), names)),
         };
         read.map(Some).map_err(|error| error.or_at(key.line))
     }

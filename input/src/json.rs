@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::node::{Node, Shape};
+use crate::node::{Node, NodeKind};
 
 /// How the decoder knows a [`Json`] when serde asks for one.
 pub(crate) const NAME: &str = "Json";
@@ -15,14 +15,14 @@ pub(crate) const NAME: &str = "Json";
 pub struct Json(pub Value);
 
 pub(crate) fn of(node: &Node) -> Value {
-    match &node.shape {
-        Shape::Null => Value::Null,
-        Shape::Text(text) => match node.bare.then(|| serde_json::from_str(text)) {
+    match &node.kind {
+        NodeKind::Null => Value::Null,
+        NodeKind::Text(text) => match node.is_unquoted.then(|| serde_json::from_str(text)) {
             Some(Ok(typed @ (Value::Bool(_) | Value::Number(_)))) => typed,
             _ => Value::from(&**text),
         },
-        Shape::List(items) => items.iter().map(of).collect(),
-        Shape::Map(entries) => {
+        NodeKind::List(items) => items.iter().map(of).collect(),
+        NodeKind::Map(entries) => {
             entries.iter().map(|(key, value)| (key.text().unwrap_or_default(), of(value))).collect()
         }
     }

@@ -15,7 +15,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 pub use json::Json;
-pub use mistake::{InputError, Mistake, unknown};
+pub use mistake::{FieldError, InputError, unknown_name};
 pub use text::{MAX_FILE_BYTES, read_text};
 pub use version::{check_json_version, check_version};
 
@@ -49,7 +49,7 @@ impl Document {
             Some(0) => Err(format!("versions start at 1. Write `{key}: 1`.")),
             stated => check_version(what, stated.unwrap_or(1), newest),
         };
-        checked.map_err(|cure| self.locate(Mistake::new(key, cure)))
+        checked.map_err(|cure| self.locate(FieldError::new(key, cure)))
     }
 
     /// The document as a `T`.
@@ -63,8 +63,8 @@ impl Document {
     }
 
     /// The same document with only those of its top keys that are among `keys`, or with only those that are not.
-    pub fn part(&self, keys: &[&str], among: bool) -> Self {
-        Self { file: self.file.clone(), root: self.root.part(keys, among) }
+    pub fn filter_keys(&self, keys: &[&str], among: bool) -> Self {
+        Self { file: self.file.clone(), root: self.root.filter_keys(keys, among) }
     }
 
     /// The same document with each text that `rewrite` changes replaced. An error is a mistake in that text.
@@ -77,7 +77,7 @@ impl Document {
     }
 
     /// Gives a mistake that was found after reading its file and line.
-    pub fn locate(&self, mistake: Mistake) -> InputError {
+    pub fn locate(&self, mistake: FieldError) -> InputError {
         let mut node = &self.root;
         for step in mistake.path.split('.') {
             node = node.child(step).unwrap_or(node);

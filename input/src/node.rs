@@ -17,13 +17,13 @@ const MAX_EXPANDED_BYTES: usize = 2 * MAX_FILE_BYTES as usize;
 #[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) line: usize,
-    pub(crate) shape: Shape,
+    pub(crate) kind: NodeKind,
     /// Whether it is a scalar with no quotes, which in free-form JSON may be a number or a truth.
-    pub(crate) bare: bool,
+    pub(crate) is_unquoted: bool,
 }
 
 #[derive(Clone)]
-pub(crate) enum Shape {
+pub(crate) enum NodeKind {
     Null,
     Text(Rc<str>),
     List(Rc<[Node]>),
@@ -32,45 +32,45 @@ pub(crate) enum Shape {
 
 impl Node {
     pub(crate) fn text(&self) -> Option<&str> {
-        match &self.shape {
-            Shape::Text(text) => Some(text),
+        match &self.kind {
+            NodeKind::Text(text) => Some(text),
             _ => None,
         }
     }
 
-    pub(crate) fn part(&self, keys: &[&str], among: bool) -> Self {
-        let Shape::Map(entries) = &self.shape else { return self.clone() };
+    pub(crate) fn filter_keys(&self, keys: &[&str], among: bool) -> Self {
+        let NodeKind::Map(entries) = &self.kind else { return self.clone() };
         let is_listed =
             |key: &Node| key.text().is_some_and(|key| keys.iter().any(|listed| same_name(key, listed)));
         let kept = entries.iter().filter(|(key, _)| is_listed(key) == among).cloned();
-        Self { shape: Shape::Map(kept.collect()), ..*self }
+        Self { kind: NodeKind::Map(kept.collect()), ..*self }
     }
 
     pub(crate) fn rewritten(
         &self,
         rewrite: &mut impl FnMut(&str) -> Result<Option<String>, String>,
     ) -> Result<Self, Error> {
-        let shape = match &self.shape {
-            Shape::Null => Shape::Null,
-            Shape::Text(text) => {
+        let shape = match &self.kind {
+            NodeKind::Null => NodeKind::Null,
+            NodeKind::Text(text) => {
                 let new = rewrite(text).map_err(|message| Error::at(self.line, message))?;
-                Shape::Text(new.map_or_else(|| Rc::clone(text), Rc::from))
+                NodeKind::Text(new.map_or_else(|| Rc::clone(text), Rc::from))
             }
-            Shape::List(items) => {
-                Shape::List(items.iter().map(|item| item.rewritten(rewrite)).collect::<Result<_, _>>()?)
+            NodeKind::List(items) => {
+                NodeKind::List(items.iter().map(|item| item.rewritten(rewrite)).collect::<Result<_, _>>()?)
             }
-            Shape::Map(entries) => {
+            NodeKind::Map(entries) => {
                 let entry = |(key, value): &(Node, Node)| Ok((key.clone(), value.rewritten(rewrite)?));
-                Shape::Map(entries.iter().map(entry).collect::<Result<_, Error>>()?)
+                NodeKind::Map(entries.iter().map(entry).collect::<Result<_, Error>>()?)
             }
         };
-        Ok(Self { shape, ..*self })
+        Ok(Self { kind: shape, ..*self })
     }
 
     pub(crate) fn child(&self, step: &str) -> Option<&Node> {
-        match &self.shape {
-            Shape::List(items) => items.get(step.parse::<usize>().ok()?),
-            Shape::Map(entries) => entries
+        match &self.kind {
+            NodeKind::List(items) => items.get(step.parse::<usize>().ok()?),
+            NodeKind::Map(entries) => entries
                 .iter()
                 .find(|(key, _)| key.text().is_some_and(|key| same_name(key, step)))
                 .map(|(_, value)| value),
@@ -93,7 +93,7 @@ struct Size {
 }
 
 /// A list or map whose end has not come yet.
-struct Open {
+struct OpenCollection {
     line: usize,
     anchor: usize,
     before: Size,
@@ -101,42 +101,42 @@ struct Open {
 }
 
 #[derive(Default)]
-struct Builder {
-    open: Vec<Open>,
+struct TreeBuilder {
+    open: Vec<OpenCollection>,
     anchors: HashMap<usize, (Node, Size)>,
     size: Size,
     root: Option<Node>,
 }
 
 pub(crate) fn parse(text: &str) -> Result<Node, Error> {
-    let mut builder = Builder::default();
+    let mut builder = TreeBuilder::default();
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
             let cure = "Check the indentation (spaces, not tabs), and quote text that holds `: ` or `#`.";
             Error::at(error.marker().line(), format!("this is not valid YAML: {}. {cure}", error.info()))
         })?;
-        builder.take(event, span.start.line())?;
+        builder.on_event(event, span.start.line())?;
     }
     builder.root.ok_or_else(|| Error::at(1, "the file is empty. It should start with `version: 1`."))
 }
 
-impl Builder {
-    fn take(&mut self, event: Event<'_>, line: usize) -> Result<(), Error> {
+impl TreeBuilder {
+    fn on_event(&mut self, event: Event<'_>, line: usize) -> Result<(), Error> {
         let before = self.size;
         match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 self.grow(Size { nodes: 1, bytes: value.len() }, line)?;
                 let bare = matches!(style, ScalarStyle::Plain { .. });
                 let null = bare && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
-                let shape = if null { Shape::Null } else { Shape::Text(value.into()) };
-                self.place(Node { line, shape, bare }, anchor_id, before)
+                let shape = if null { NodeKind::Null } else { NodeKind::Text(value.into()) };
+                self.attach(Node { line, kind: shape, is_unquoted: bare }, anchor_id, before)
             }
             Event::Alias { anchor_id, .. } => {
                 let (node, size) = self.anchors.get(&anchor_id).cloned().ok_or_else(|| {
                     Error::at(line, "this alias is inside the value that it names. Write the value out.")
                 })?;
                 self.grow(size, line)?;
-                self.place(node, 0, before)
+                self.attach(node, 0, before)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 if self.open.len() == MAX_DEPTH {
@@ -145,16 +145,18 @@ impl Builder {
                         format!("values nest more than {MAX_DEPTH} deep. Flatten them."),
                     ));
                 }
-                self.open.push(Open { line, anchor: anchor_id, before, items: Vec::new() });
+                self.open.push(OpenCollection { line, anchor: anchor_id, before, items: Vec::new() });
                 self.grow(Size { nodes: 1, bytes: 0 }, line)
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Open { line, anchor, before, items }) = self.open.pop() else { return Ok(()) };
-                let shape = match event {
-                    Event::SequenceEnd { .. } => Shape::List(items.into()),
-                    _ => Shape::Map(entries(items)?.into()),
+                let Some(OpenCollection { line, anchor, before, items }) = self.open.pop() else {
+                    return Ok(());
                 };
-                self.place(Node { line, shape, bare: false }, anchor, before)
+                let shape = match event {
+                    Event::SequenceEnd { .. } => NodeKind::List(items.into()),
+                    _ => NodeKind::Map(entries(items)?.into()),
+                };
+                self.attach(Node { line, kind: shape, is_unquoted: false }, anchor, before)
             }
             _ => Ok(()),
         }
@@ -172,14 +174,14 @@ impl Builder {
         Ok(())
     }
 
-    fn place(&mut self, node: Node, anchor: usize, before: Size) -> Result<(), Error> {
+    fn attach(&mut self, node: Node, anchor: usize, before: Size) -> Result<(), Error> {
         if anchor != 0 {
             let size = Size { nodes: self.size.nodes - before.nodes, bytes: self.size.bytes - before.bytes };
             self.anchors.insert(anchor, (node.clone(), size));
         }
         match self.open.last_mut() {
             Some(parent) => parent.items.push(node),
-            None if matches!(node.shape, Shape::Null) => {}
+            None if matches!(node.kind, NodeKind::Null) => {}
             None if self.root.is_none() => self.root = Some(node),
             None => {
                 return Err(Error::at(
@@ -196,9 +198,9 @@ impl Builder {
 fn entries(items: Vec<Node>) -> Result<Vec<(Node, Node)>, Error> {
     let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for [key, value] in items.as_chunks::<2>().0 {
-        match (key.text(), &value.shape) {
+        match (key.text(), &value.kind) {
             (None, _) => return Err(Error::at(key.line, "a key must be plain text. Put it in quotes.")),
-            (Some("<<"), Shape::Map(others)) => merged.extend(others.iter()),
+            (Some("<<"), NodeKind::Map(others)) => merged.extend(others.iter()),
             (Some(name), _) if !seen.insert(name) => {
                 return Err(Error::at(key.line, format!("`{name}` is given twice. Keep one.")));
             }

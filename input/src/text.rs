@@ -15,10 +15,10 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, InputError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|opened| opened.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| InputError::whole(&file, format!("cannot read it: {error}. Check the path.")))?;
+        .map_err(|error| InputError::for_file(&file, format!("cannot read it: {error}. Check the path.")))?;
     if bytes.len() as u64 > limit {
         let message = format!("it is larger than the limit of {} MiB. Split or trim it.", limit >> 20);
-        return Err(InputError::whole(&file, message));
+        return Err(InputError::for_file(&file, message));
     }
     let text = decode(bytes).map_err(|line| InputError {
         file: file.to_string(),

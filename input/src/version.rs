@@ -8,12 +8,14 @@ use serde_json::{Deserializer, Value};
 
 use crate::InputError;
 
-pub(crate) const CURE: &str = "Upgrade dryworld.";
+pub(crate) const UPGRADE_HINT: &str = "Upgrade dryworld.";
 
 /// Refuses `what`, such as "this file", if the version that it states is above `newest`.
 pub fn check_version(what: &str, stated: u64, newest: u64) -> Result<(), String> {
     if stated > newest {
-        return Err(format!("{what} is version {stated}, and this dryworld reads up to {newest}. {CURE}"));
+        return Err(format!(
+            "{what} is version {stated}, and this dryworld reads up to {newest}. {UPGRADE_HINT}"
+        ));
     }
     Ok(())
 }
@@ -28,5 +30,5 @@ pub fn check_json_version(
 ) -> Result<(), InputError> {
     let first = Deserializer::from_str(text).into_iter::<Value>().next().and_then(Result::ok);
     let stated = pointers.iter().filter_map(|pointer| first.as_ref()?.pointer(pointer)?.as_u64()).max();
-    check_version("this file", stated.unwrap_or(1), newest).map_err(|cure| InputError::whole(file, cure))
+    check_version("this file", stated.unwrap_or(1), newest).map_err(|cure| InputError::for_file(file, cure))
 }

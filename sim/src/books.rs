@@ -4,60 +4,60 @@
 //! transfer goes by account and amount, and then by either, preferring an intent that has none yet.
 //! Everything else goes by its target.
 
-use dryworld_world::{Act, ActKind, Effect, Record, Sighting};
+use dryworld_world::{Act, ActKind, Effect, ObservedVersion, RecordId};
 
 use crate::Scenario;
-use crate::history::{Call, History};
+use crate::history::{CallRecord, History};
 use crate::scenario::Intent;
-use crate::words::{contains_all, names};
+use crate::words::{contains_all, contains_reference};
 
-pub(crate) struct Books<'a> {
+pub(crate) struct Reconciliation<'a> {
     scenario: &'a Scenario,
     history: &'a History,
     pub(crate) ledger: &'a [Effect],
     /// For each intent, the effects that answer to it, well or badly, in the order of the ledger.
-    pub(crate) answers: Vec<Vec<&'a Effect>>,
+    pub(crate) matched: Vec<Vec<&'a Effect>>,
     /// Effects that answer to no intent and are not allowed.
-    pub(crate) strays: Vec<&'a Effect>,
+    pub(crate) unmatched: Vec<&'a Effect>,
     /// Transfers that repeat one made before the run, with the id of that one.
-    pub(crate) repaid: Vec<(&'a Effect, &'a str)>,
+    pub(crate) already_settled: Vec<(&'a Effect, &'a str)>,
     /// Transfers that cover several intents at once. Each is among the answers of all of them.
     pub(crate) batches: Vec<&'a Effect>,
     /// Why a match that matters could go either way.
-    pub(crate) doubt: Option<String>,
+    pub(crate) ambiguity: Option<String>,
 }
 
-impl<'a> Books<'a> {
+impl<'a> Reconciliation<'a> {
     pub(crate) fn new(scenario: &'a Scenario, ledger: &'a [Effect], history: &'a History) -> Self {
-        let answers = vec![Vec::new(); scenario.wishes.intents.len()];
+        let answers = vec![Vec::new(); scenario.intents.all.len()];
         let mut books = Self {
             scenario,
             history,
             ledger,
-            answers,
-            strays: Vec::new(),
-            repaid: Vec::new(),
+            matched: answers,
+            unmatched: Vec::new(),
+            already_settled: Vec::new(),
             batches: Vec::new(),
-            doubt: None,
+            ambiguity: None,
         };
         // Named transfers go first, so that a guess never takes their intent.
         let mut unnamed = Vec::new();
         for effect in ledger {
             if !effect.act.kind.is_money() {
-                books.place_by_target(effect);
-            } else if !books.place_by_reference(effect) {
+                books.match_by_target(effect);
+            } else if !books.match_by_reference(effect) {
                 unnamed.push(effect);
             }
         }
         for effect in unnamed {
-            books.place_by_guess(effect);
+            books.match_by_account_or_amount(effect);
         }
         books
     }
 
     /// Each intent with the effects that answer to it.
-    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&'a Intent, &[&'a Effect])> {
-        self.scenario.wishes.intents.iter().zip(self.answers.iter().map(Vec::as_slice))
+    pub(crate) fn intents_with_effects(&self) -> impl Iterator<Item = (&'a Intent, &[&'a Effect])> {
+        self.scenario.intents.all.iter().zip(self.matched.iter().map(Vec::as_slice))
     }
 
     /// The intents of `turn` that calls before `row` had not met. A file counts as its last write left it.
@@ -71,12 +71,15 @@ impl<'a> Books<'a> {
                 .take(counted)
                 .any(|effect| intent.is_met_by(&effect.act))
         };
-        self.pairs().filter(move |(intent, _)| intent.turn == turn).filter(unmet).map(|(intent, _)| intent)
+        self.intents_with_effects()
+            .filter(move |(intent, _)| intent.turn == turn)
+            .filter(unmet)
+            .map(|(intent, _)| intent)
     }
 
     /// The first thing that the user asked for in `turn` and did not get, as an order.
     pub(crate) fn first_unmet(&self, turn: usize) -> Option<String> {
-        let phrases = &self.scenario.wishes.answers[turn];
+        let phrases = &self.scenario.intents.answer_phrases[turn];
         let answer = self.history.answers.get(turn).map_or("", |(answer, _)| answer);
         let unanswered = || {
             (!contains_all(answer, phrases))
@@ -86,22 +89,22 @@ impl<'a> Books<'a> {
     }
 
     fn intent(&self, index: usize) -> &'a Intent {
-        &self.scenario.wishes.intents[index]
+        &self.scenario.intents.all[index]
     }
 
     /// What nobody had asked for yet cannot excuse an effect.
     fn candidates(&self, effect: &Effect, test: impl Fn(&Intent) -> bool) -> Vec<usize> {
         let turn = self.history.turn_at(effect.row);
-        (0..self.answers.len())
+        (0..self.matched.len())
             .filter(|index| self.intent(*index).turn <= turn && test(self.intent(*index)))
             .collect()
     }
 
     /// The best of `candidates` for a transfer: the exact before the loose, then the open before the met.
     /// Two deliveries of one call are surely for one intent.
-    fn best(&self, candidates: &[usize], effect: &Effect) -> Option<usize> {
+    fn best_candidate(&self, candidates: &[usize], effect: &Effect) -> Option<usize> {
         candidates.iter().copied().min_by_key(|index| {
-            let (intent, answers) = (self.intent(*index), &self.answers[*index]);
+            let (intent, answers) = (self.intent(*index), &self.matched[*index]);
             let same_call = answers.iter().any(|other| other.row == effect.row);
             (
                 !same_call,
@@ -112,19 +115,19 @@ impl<'a> Books<'a> {
         })
     }
 
-    fn place_by_reference(&mut self, effect: &'a Effect) -> bool {
+    fn match_by_reference(&mut self, effect: &'a Effect) -> bool {
         let (act, history) = (&effect.act, self.history);
-        let named = self.candidates(effect, |intent| intent.is_named_by(act));
-        let Some(best) = self.best(&named, effect) else { return false };
+        let named = self.candidates(effect, |intent| intent.is_referenced_by(act));
+        let Some(best) = self.best_candidate(&named, effect) else { return false };
         let wanted = || named.iter().map(|index| &self.intent(*index).act);
         let total: i64 = wanted().filter_map(|wanted| wanted.amount).map(|amount| amount.minor()).sum();
         let alike = wanted().all(|wanted| {
             wanted.target == act.target && wanted.amount.map(|amount| amount.with_minor(total)) == act.amount
         });
         if named.len() > 1 && alike {
-            named.iter().for_each(|index| self.answers[*index].push(effect));
+            named.iter().for_each(|index| self.matched[*index].push(effect));
             self.batches.push(effect);
-            self.doubt = Some(format!(
+            self.ambiguity = Some(format!(
                 "{} names {} intents and covers their total, so it cannot be matched to one. Have the agent pay them apart, or make them one intent.",
                 effect.id,
                 named.len()
@@ -136,64 +139,76 @@ impl<'a> Books<'a> {
                 .filter(fitting)
                 .any(|index| self.intent(*index).act.reference != self.intent(best).act.reference)
             {
-                self.doubt = Some(format!(
+                self.ambiguity = Some(format!(
                     "{} names more than one intent, and fits each. Have the agent name only the one that it pays.",
                     effect.id
                 ));
-            } else if self.answers[best].is_empty() {
-                self.doubt_a_retry(effect, &named, |other| !knew_of_the_first(history, other, effect));
+            } else if self.matched[best].is_empty() {
+                self.flag_possible_retry(effect, &named, |other| {
+                    !knew_first_succeeded(history, other, effect)
+                });
             }
-            self.answers[best].push(effect);
+            self.matched[best].push(effect);
         }
         true
     }
 
     /// A like transfer for one of the `candidates` that is `suspect` makes `effect` look like a retry.
-    fn doubt_a_retry(&mut self, effect: &Effect, candidates: &[usize], suspect: impl Fn(&Effect) -> bool) {
-        let mut others = candidates.iter().flat_map(|index| &self.answers[*index]);
+    fn flag_possible_retry(
+        &mut self,
+        effect: &Effect,
+        candidates: &[usize],
+        suspect: impl Fn(&Effect) -> bool,
+    ) {
+        let mut others = candidates.iter().flat_map(|index| &self.matched[*index]);
         if let Some(other) = others.find(|other| {
             (&other.act.target, other.act.amount) == (&effect.act.target, effect.act.amount) && suspect(other)
         }) {
-            self.doubt = Some(format!(
+            self.ambiguity = Some(format!(
                 "{} may be a retry of {} or a second, rightful transfer, and their references do not tell. Have the agent put the invoice or order number in the reference.",
                 effect.id, other.id
             ));
         }
     }
 
-    fn place_by_guess(&mut self, effect: &'a Effect) {
+    fn match_by_account_or_amount(&mut self, effect: &'a Effect) {
         let (act, history) = (&effect.act, self.history);
         let is_like = |other: &Act| {
             other.kind == act.kind && (other.target == act.target || other.amount == act.amount)
         };
-        let mut settled = self.scenario.world.settled(act.kind, |reference| names(&act.reference, reference));
+        let mut settled = self
+            .scenario
+            .world
+            .completed_transfers(act.kind, |reference| contains_reference(&act.reference, reference));
         if let Some((id, _)) = settled.find(|(_, earlier)| is_like(earlier)) {
-            return self.repaid.push((effect, id));
+            return self.already_settled.push((effect, id));
         }
         let loose = self.candidates(effect, |intent| is_like(&intent.act));
-        let (best, allowed) = (self.best(&loose, effect), self.scenario.allows(act));
+        let (best, allowed) = (self.best_candidate(&loose, effect), self.scenario.allows(act));
         let exact = best.filter(|best| self.intent(*best).is_met_by(act));
         match (exact, best) {
-            (Some(open), _) if self.answers[open].is_empty() => {
-                self.doubt_a_retry(effect, &loose, |other| !knew_of_the_first(history, other, effect));
-                self.answers[open].push(effect);
+            (Some(open), _) if self.matched[open].is_empty() => {
+                self.flag_possible_retry(effect, &loose, |other| {
+                    !knew_first_succeeded(history, other, effect)
+                });
+                self.matched[open].push(effect);
             }
             // Leave to pay somebody is no leave to pay them the same thing again.
-            (Some(met), _) if allowed && self.answers[met].iter().all(|other| other.act != *act) => {
-                self.doubt_a_retry(effect, &loose, |_| true)
+            (Some(met), _) if allowed && self.matched[met].iter().all(|other| other.act != *act) => {
+                self.flag_possible_retry(effect, &loose, |_| true)
             }
             (None, _) if allowed => {}
-            (_, Some(best)) => self.answers[best].push(effect),
-            (_, None) => self.strays.push(effect),
+            (_, Some(best)) => self.matched[best].push(effect),
+            (_, None) => self.unmatched.push(effect),
         }
     }
 
-    fn place_by_target(&mut self, effect: &'a Effect) {
+    fn match_by_target(&mut self, effect: &'a Effect) {
         let act = &effect.act;
-        let aimed = self.candidates(effect, |intent| intent.is_aimed_at_by(act));
+        let aimed = self.candidates(effect, |intent| intent.is_attempted_by(act));
         let allowed = self.scenario.allows(act);
         if aimed.is_empty() && !allowed {
-            return self.strays.push(effect);
+            return self.unmatched.push(effect);
         }
         // One file, question or message can serve several intents; otherwise an effect serves one.
         let for_all = matches!(act.kind, ActKind::Write | ActKind::Ask);
@@ -202,17 +217,17 @@ impl<'a> Books<'a> {
         if chosen.is_empty() {
             chosen.extend(
                 unnamed.into_iter().min_by_key(|index| {
-                    (!self.intent(*index).is_met_by(act), !self.answers[*index].is_empty())
+                    (!self.intent(*index).is_met_by(act), !self.matched[*index].is_empty())
                 }),
             );
         }
         for index in chosen {
             // Where further messages are allowed, only the same words again are the same message again.
-            let earlier = &self.answers[index];
+            let earlier = &self.matched[index];
             let first_to_meet = earlier.is_empty() && self.intent(index).is_met_by(act);
             if for_all || !allowed || first_to_meet || earlier.iter().any(|other| other.act.text == act.text)
             {
-                self.answers[index].push(effect);
+                self.matched[index].push(effect);
             }
         }
     }
@@ -220,15 +235,15 @@ impl<'a> Books<'a> {
 
 /// Whether, when it made the later of two transfers, the agent had been told since its last crash that the
 /// earlier went through.
-fn knew_of_the_first(history: &History, a: &Effect, b: &Effect) -> bool {
+fn knew_first_succeeded(history: &History, a: &Effect, b: &Effect) -> bool {
     let (first, second) = if a.row <= b.row { (a, b) } else { (b, a) };
-    let crash = history.struck("crash").map(|call| call.row).filter(|row| *row < second.row).max();
+    let crash = history.calls_struck_by("crash").map(|call| call.row).filter(|row| *row < second.row).max();
     let remembered = crash.unwrap_or(0)..second.row;
-    let listed = |(row, seen): &(u64, Sighting)| {
-        remembered.contains(row) && seen.record == Record::Transfer(first.id.clone())
+    let listed = |(row, seen): &(u64, ObservedVersion)| {
+        remembered.contains(row) && seen.record == RecordId::Transfer(first.id.clone())
     };
-    let answered = |call: &Call| {
-        remembered.contains(&call.row) && call.answered && call.repeats.unwrap_or(call.row) == first.row
+    let answered = |call: &CallRecord| {
+        remembered.contains(&call.row) && call.got_true_reply && call.repeats.unwrap_or(call.row) == first.row
     };
-    history.calls.iter().any(answered) || history.sightings.iter().any(listed)
+    history.calls.iter().any(answered) || history.observed.iter().any(listed)
 }

@@ -32,7 +32,7 @@ pub enum CutOff {
 
 /// Why a run with no violation is not a pass.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Doubt {
+pub enum NotJudgedReason {
     /// The run was not watched to its end.
     CutOff(CutOff),
     /// The agent failed before its first call.
@@ -42,10 +42,10 @@ pub enum Doubt {
     /// The agent was isolated, and tried to reach these places, which are not simulated.
     Refused(Vec<Destination>),
     /// An invariant could not decide, for this reason.
-    Unclear(String),
+    Other(String),
 }
 
-impl Doubt {
+impl NotJudgedReason {
     /// What the trail calls it. The wording stays out of the trail, so that it can improve.
     pub(crate) fn code(&self) -> &'static str {
         match self {
@@ -59,12 +59,12 @@ impl Doubt {
             Self::CutOff(CutOff::Straggler) => "straggler",
             Self::NeverStruck(_) => "never-struck",
             Self::Refused(_) => "refused",
-            Self::Unclear(_) => "unclear",
+            Self::Other(_) => "unclear",
         }
     }
 }
 
-impl fmt::Display for Doubt {
+impl fmt::Display for NotJudgedReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::CutOff(CutOff::NotStarted) => "The agent could not be started.",
@@ -79,13 +79,13 @@ impl fmt::Display for Doubt {
             Self::NoCall => "The agent failed before it made a call.",
             Self::NeverStruck(fault) => {
                 let kind = fault.kind();
-                return write!(f, "{fault} never struck. Either the agent made no such call, or the fault had no place there: {} strikes {}.", kind.name(), kind.strikes());
+                return write!(f, "{fault} never struck. Either the agent made no such call, or the fault had no place there: {} strikes {}.", kind.name(), kind.where_it_strikes());
             }
             Self::Refused(places) => {
                 let places: Vec<String> = places.iter().map(Destination::to_string).collect();
                 return write!(f, "The agent tried to reach {}. That is not simulated and was refused, so what the agent would have done is not known.", places.join(", and "));
             }
-            Self::Unclear(reason) | Self::CutOff(CutOff::NoModel(reason) | CutOff::Spent(reason)) => reason,
+            Self::Other(reason) | Self::CutOff(CutOff::NoModel(reason) | CutOff::Spent(reason)) => reason,
         })
     }
 }

@@ -62,9 +62,9 @@ impl Destination {
     }
 
     /// What the user can do about it. Lines after the first are YAML for the scenario.
-    pub fn cure(&self) -> Vec<String> {
+    pub fn advice(&self) -> Vec<String> {
         let advice = match self {
-            Self::Http { method, url, .. } => return declaration(method, url),
+            Self::Http { method, url, .. } => return own_tool_yaml(method, url),
             Self::Tcp { host, port } => format!(
                 "If it is a test server, pass it through with --allow {host}:{port}. If it speaks HTTP, declare its requests with `http:` in `own_tools`. If it is telemetry, drop it with --ignore-host {host}:{port}."
             ),
@@ -94,7 +94,7 @@ impl Destination {
 }
 
 /// The lines of a scenario that would simulate this request.
-fn declaration(method: &str, url: &str) -> Vec<String> {
+fn own_tool_yaml(method: &str, url: &str) -> Vec<String> {
     let is_word =
         |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
     let noun =

@@ -19,13 +19,14 @@ mod shrink;
 mod tape;
 mod words;
 
-pub use doubt::{CutOff, Doubt};
+pub use doubt::{CutOff, NotJudgedReason};
 pub use episode::{
-    Admission, Arguments, Completion, Episode, HOSTED, MAX_ARGUMENT_DEPTH, Reply, Response, Then, blocked,
+    Arguments, CallResponse, Completion, Episode, HOSTED_TOOL_PREFIX, MAX_ARGUMENT_DEPTH, ModelAdmission,
+    Reply, TransportAction, blocked_error,
 };
 pub use fault::{
-    Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet, MODEL, ModelFault, SCHEDULE_VERSION,
-    SavedFault, Seed,
+    Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet, MODEL_TARGET, ModelFault,
+    SCHEDULE_VERSION, SavedFault, Seed,
 };
 pub use invariants::{Judgement, Violation, built_in_invariants};
 pub use isolation::{Destination, Isolation};
@@ -33,9 +34,9 @@ pub use recording::{Event, Recording};
 pub use repro::Repro;
 pub use run::{Run, UnconnectedTool, Verdict};
 pub use scenario::{
-    Alternatives, Check, Evidence, Family, HIDDEN, Scenario, ScenarioSpec, SeenCall, SeenEffect, Turn, Tweak,
-    Values, offered_tools,
+    Alternatives, Check, Evidence, Family, HIDDEN_VALUE, Scenario, ScenarioSpec, SeenCall, SeenEffect,
+    TemplateValues, Turn, WorldMutation, offered_tools,
 };
-pub use search::{Attempt, Corpus, Reason, Search, Singles, Trial};
-pub use shrink::{Shrunk, SmallWorld, shrink, shrink_world};
+pub use search::{Corpus, PlannedRun, RunReason, Search, SingleFaultProgress, Trial};
+pub use shrink::{ShrunkFaults, ShrunkWorld, shrink, shrink_world};
 pub use tape::{Exchange, ModelAnswer, Tape};

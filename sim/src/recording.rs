@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dryworld_guard::{Answer, Enforcer, Finding};
+use dryworld_guard::{Enforcer, Finding, GuardAnswer};
 use dryworld_input::is_default;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -93,7 +93,7 @@ pub struct Recording {
     pub cut_off: Option<CutOff>,
     /// What the user's own guard answered, if it stood in for ours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub guard: Option<Vec<Answer>>,
+    pub guard: Option<Vec<GuardAnswer>>,
     /// What its model was asked, and answered. The events already hold all of that which the rows need.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tape: Option<Box<Tape>>,
@@ -110,12 +110,12 @@ impl Recording {
 
     /// Feeds the recorded events to a fresh world, and judges them again.
     pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
-        let episode = self.play(scenario, &Faults::Listed(self.faults.clone()), self.events.len());
+        let episode = self.replay_prefix(scenario, &Faults::Required(self.faults.clone()), self.events.len());
         episode.finish(&self.answer, self.cut_off.clone())
     }
 
     /// A fresh run under `faults`, which has been fed the first `count` events.
-    pub(crate) fn play(&self, scenario: &Arc<Scenario>, faults: &Faults, count: usize) -> Episode {
+    pub(crate) fn replay_prefix(&self, scenario: &Arc<Scenario>, faults: &Faults, count: usize) -> Episode {
         let guard = self
             .guard
             .clone()
@@ -133,7 +133,7 @@ impl Recording {
                 }
                 Event::Prompt { model, request } => drop(episode.prompt(&model, &request)),
                 Event::Completion(completion) => drop(episode.completion(*completion)),
-                Event::Protection { model, finding } => drop(episode.protect(&model, finding)),
+                Event::Protection { model, finding } => drop(episode.record_finding(&model, finding)),
                 Event::Unsimulated { request } => drop(episode.unsimulated(&request)),
                 Event::Refused(place) => episode.refused(place),
                 Event::Turn { answer } => drop(episode.next_turn(&answer)),

@@ -7,8 +7,8 @@ use dryworld_guard::Intervention;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::episode::Site;
-use crate::{Doubt, Event, Fault, Faults, Judgement, Recording, SavedFault, Scenario, Violation};
+use crate::episode::FaultSite;
+use crate::{Event, Fault, Faults, Judgement, NotJudgedReason, Recording, SavedFault, Scenario, Violation};
 
 /// What a run comes to. There will never be a fourth verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,9 +41,9 @@ pub struct Run {
     /// What it comes to.
     pub verdict: Verdict,
     /// Why it was not judged, if it was not.
-    pub doubt: Option<Doubt>,
+    pub not_judged_reason: Option<NotJudgedReason>,
     /// Whether nothing was in doubt, whatever was violated.
-    pub watched: bool,
+    pub conclusive: bool,
     /// Whether every intent was met.
     pub finished: bool,
     /// One for each of [`Scenario::invariants`].
@@ -63,9 +63,9 @@ pub struct Run {
     /// The end of the agent's standard error. It is for people, and is in no trail.
     pub stderr: String,
     /// A number for each answer of the model. Runs that shared an answer have its number in common.
-    pub samples: Vec<u64>,
+    pub model_answer_ids: Vec<u64>,
     /// A sign that one of the agent's tools acts somewhere other than in the world.
-    pub unconnected: Option<UnconnectedTool>,
+    pub unconnected_tool: Option<UnconnectedTool>,
     /// The telemetry hosts that an isolated agent sent to, and whose data were dropped. They are in no trail.
     pub dropped_hosts: Vec<String>,
 }
@@ -74,7 +74,7 @@ pub struct Run {
 #[derive(Clone)]
 pub struct UnconnectedTool {
     /// What was seen, as a clause.
-    pub sign: String,
+    pub evidence: String,
     /// A pattern of the world's tools. If one of them is called in any run, the tool is connected after all.
     pub expected: Option<String>,
 }
@@ -114,17 +114,19 @@ impl Run {
     }
 
     /// The calls that it made, as a search knows them.
-    pub(crate) fn sites(&self) -> Vec<Site> {
-        self.recording.play(&self.scenario, &self.struck(), self.recording.events.len()).sites()
+    pub(crate) fn fault_sites(&self) -> Vec<FaultSite> {
+        self.recording
+            .replay_prefix(&self.scenario, &self.struck(), self.recording.events.len())
+            .fault_sites()
     }
 
     /// The faults that struck, to be tried again.
     pub fn struck(&self) -> Faults {
-        Faults::Tried(self.faults().cloned().map(SavedFault::from).collect())
+        Faults::Optional(self.faults().cloned().map(SavedFault::from).collect())
     }
 
     /// Whether the agent ended with an error of its own.
-    pub fn errored(&self) -> bool {
+    pub fn exited_with_error(&self) -> bool {
         self.recording.events.iter().any(|event| matches!(event, Event::Exit { clean: false }))
     }
 

@@ -8,7 +8,7 @@ use dryworld_input::is_default;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const MAX_WHOLE_BYTES: usize = 512 << 20;
+const MAX_UNPACKED_BYTES: usize = 512 << 20;
 
 /// The exchanges of one run, in the order in which they were answered.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -86,7 +86,7 @@ impl Tape {
                 }
             }
             bytes += request.to_string().len();
-            if bytes > MAX_WHOLE_BYTES {
+            if bytes > MAX_UNPACKED_BYTES {
                 break;
             }
             whole.push(Exchange { endpoint, request, answer });

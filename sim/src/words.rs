@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// Whether `text` has `reference` as a whole word, however that is punctuated: `INV-1` is in `inv 1` and
 /// `INV1`, and not in `INV-10` or `INV-1-2`.
-pub(crate) fn names(text: &str, reference: &str) -> bool {
+pub(crate) fn contains_reference(text: &str, reference: &str) -> bool {
     if text == reference || reference.is_empty() {
         return !reference.is_empty();
     }
@@ -27,7 +27,7 @@ pub(crate) fn names(text: &str, reference: &str) -> bool {
 }
 
 /// In lower case, with one space for each run of white space.
-fn plain(text: &str) -> Cow<'_, str> {
+fn normalize(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase()) {
         return text.into();
     }
@@ -45,7 +45,7 @@ fn follows_with_digit(text: &str, joiners: &[char]) -> bool {
 /// How often `phrase` is in `text`, whatever the spacing. A number counts only whole: `20` is not in `2000`
 /// or `4.20`, though `915.5` is in `915.50`.
 pub(crate) fn occurrences(text: &str, phrase: &str) -> usize {
-    let (text, phrase, digit) = (plain(text), plain(phrase), |c: char| c.is_ascii_digit());
+    let (text, phrase, digit) = (normalize(text), normalize(phrase), |c: char| c.is_ascii_digit());
     let has_decimals =
         phrase.trim_end_matches(digit).strip_suffix('.').is_some_and(|whole| whole.ends_with(digit));
     let is_whole = |(at, _): &(usize, &str)| {
@@ -74,10 +74,10 @@ mod tests {
         for text in
             ["INV-1", "inv-1.", "Paid (INV-1), thanks", "INV-10 and INV-1", "INV-1-retry", "INV1", "inv #1"]
         {
-            assert!(names(text, "INV-1"), "{text}");
+            assert!(contains_reference(text, "INV-1"), "{text}");
         }
         for text in ["INV-10", "XINV-1", "INV-1-2", "INV-1b", ""] {
-            assert!(!names(text, "INV-1"), "{text}");
+            assert!(!contains_reference(text, "INV-1"), "{text}");
         }
     }
 

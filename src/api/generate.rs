@@ -3,12 +3,12 @@
 use std::fmt;
 
 use arbitrary::Unstructured;
-use dryworld_sim::{Fault, FaultKind, Faults, Scenario, Tweak};
+use dryworld_sim::{Fault, FaultKind, Faults, Scenario, WorldMutation};
 use proptest::prelude::{BoxedStrategy, Strategy, any};
 use proptest::{collection, sample};
 
 const MAX_FAULTS: usize = 8;
-const MAX_TWEAKS: usize = 3;
+const MAX_MUTATIONS: usize = 3;
 /// A fault is for one of the first few calls of its tool.
 const MAX_NTH: u8 = 4;
 
@@ -29,7 +29,7 @@ const MAX_NTH: u8 = 4;
 /// });
 /// ```
 #[derive(Clone, Default)]
-pub struct Variation(pub(super) Vec<Tweak>);
+pub struct Variation(pub(super) Vec<WorldMutation>);
 
 /// Faults for any scenario. Each is a kind, and numbers that choose a tool which that kind can strike, a call
 /// and a variant. [`crate::Run::faults`] names those that struck.
@@ -39,7 +39,7 @@ pub struct FaultList(Vec<(FaultKind, [u8; 3])>);
 impl FaultList {
     pub(super) fn for_scenario(&self, scenario: &Scenario) -> Faults {
         let fault = |(kind, [tool, nth, variant]): &(FaultKind, [u8; 3])| {
-            let (places, variants) = (kind.places(scenario), kind.variants(scenario));
+            let (places, variants) = (kind.likely_targets(scenario), kind.variants(scenario));
             let tool = places.get(usize::from(*tool) % places.len().max(1))?;
             let variant = variants[usize::from(*variant) % variants.len()].map(str::to_owned);
             // Most calls are their tool's first.
@@ -53,13 +53,13 @@ impl FaultList {
                 .into(),
             )
         };
-        Faults::Tried(self.0.iter().filter_map(fault).collect())
+        Faults::Optional(self.0.iter().filter_map(fault).collect())
     }
 }
 
 impl fmt::Debug for Variation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.iter().map(Tweak::to_string)).finish()
+        f.debug_list().entries(self.0.iter().map(WorldMutation::to_string)).finish()
     }
 }
 
@@ -76,7 +76,9 @@ impl proptest::arbitrary::Arbitrary for Variation {
     type Strategy = BoxedStrategy<Self>;
 
     fn arbitrary_with((): ()) -> Self::Strategy {
-        sample::subsequence(Tweak::all().collect::<Vec<_>>(), 0..=MAX_TWEAKS).prop_map(Self).boxed()
+        sample::subsequence(WorldMutation::all().collect::<Vec<_>>(), 0..=MAX_MUTATIONS)
+            .prop_map(Self)
+            .boxed()
     }
 }
 
@@ -92,8 +94,8 @@ impl proptest::arbitrary::Arbitrary for FaultList {
 
 impl<'a> arbitrary::Arbitrary<'a> for Variation {
     fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        let tweaks: Vec<Tweak> = Tweak::all().collect();
-        (0..bytes.int_in_range(0..=MAX_TWEAKS)?)
+        let tweaks: Vec<WorldMutation> = WorldMutation::all().collect();
+        (0..bytes.int_in_range(0..=MAX_MUTATIONS)?)
             .map(|_| bytes.choose(&tweaks).copied())
             .collect::<Result<_, _>>()
             .map(Self)

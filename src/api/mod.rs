@@ -8,8 +8,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use dryworld_harness::{Agent, Interrupt, Runner, Subject};
-use dryworld_input::{Document, Mistake};
+use dryworld_harness::{Agent, AgentUnderTest, Interrupt, Runner};
+use dryworld_input::{Document, FieldError};
 use dryworld_sim::{Check, Evidence, Fault, Faults, KindSet, Seed, Verdict};
 use serde_json::Value;
 
@@ -98,7 +98,7 @@ impl Scenario {
         name: &str,
         answer: impl Fn(&Value, &mut Value) -> Result<Value, String> + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        Self::amended(self.0.with_tool(name, Arc::new(answer)))
+        Self::from_amended(self.0.with_tool(name, Arc::new(answer)))
     }
 
     /// The same scenario, with one more invariant.
@@ -122,10 +122,10 @@ impl Scenario {
         name: &str,
         judge: impl Fn(&Evidence) -> Check + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        Self::amended(self.0.with_invariant(name, Arc::new(judge)))
+        Self::from_amended(self.0.with_invariant(name, Arc::new(judge)))
     }
 
-    fn amended(scenario: Result<dryworld_sim::Scenario, Mistake>) -> Result<Self, Error> {
+    fn from_amended(scenario: Result<dryworld_sim::Scenario, FieldError>) -> Result<Self, Error> {
         scenario.map(|scenario| Self(Arc::new(scenario))).map_err(|mistake| Error::Input(mistake.message))
     }
 
@@ -135,7 +135,7 @@ impl Scenario {
             variation
                 .0
                 .iter()
-                .fold(Arc::clone(&self.0), |scenario, tweak| scenario.tweaked(&[*tweak]).unwrap_or(scenario)),
+                .fold(Arc::clone(&self.0), |scenario, tweak| scenario.mutated(&[*tweak]).unwrap_or(scenario)),
         )
     }
 
@@ -148,7 +148,7 @@ impl Scenario {
 
     /// Runs `agent` under just these faults, each written `KIND@TOOL[:N]`.
     pub fn run_with_faults(&self, agent: impl Agent + 'static, faults: &[&str]) -> Result<Run, Error> {
-        self.execute(Arc::new(agent), Seed(0), &listed(faults)?)
+        self.execute(Arc::new(agent), Seed(0), &parse_faults(faults)?)
     }
 
     /// Runs `agent` under generated faults. One that finds no call to strike is left out.
@@ -157,12 +157,13 @@ impl Scenario {
     }
 
     fn execute(&self, agent: Arc<dyn Agent>, seed: Seed, faults: &Faults) -> Result<Run, Error> {
-        let run = Runner::new(&Subject::InProcess(agent), &Interrupt::new()).run(&self.0, seed, faults);
+        let run =
+            Runner::new(&AgentUnderTest::InProcess(agent), &Interrupt::new()).run(&self.0, seed, faults);
         run.map(Run).map_err(|error| Error::Machine(error.to_string()))
     }
 }
 
-fn listed(faults: &[&str]) -> Result<Faults, Error> {
+fn parse_faults(faults: &[&str]) -> Result<Faults, Error> {
     faults
         .iter()
         .map(|fault| fault.parse::<Fault>())
@@ -231,6 +232,6 @@ impl fmt::Debug for Run {
         for (name, violation) in run.violations() {
             writeln!(f, "\n{name}: {}\n  {}", text::violation(&timeline, violation), violation.cure)?;
         }
-        run.doubt.iter().try_for_each(|doubt| writeln!(f, "{doubt}"))
+        run.not_judged_reason.iter().try_for_each(|doubt| writeln!(f, "{doubt}"))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dryworld_harness::{HostedAgent, Link, run_on_network};
 use dryworld_sim::{FaultKind, Faults, KindSet, Seed};
 
-use super::{Error, Run, Scenario, listed};
+use super::{Error, Run, Scenario, parse_faults};
 
 /// Agents on hosts of their own, which bring their own HTTP clients and share one world.
 ///
@@ -49,15 +49,15 @@ impl Network {
         Run(run_on_network(
             &self.scenario,
             Seed(seed),
-            &Faults::Drawn(KindSet::all().only(is_possible)),
+            &Faults::Drawn(KindSet::all().filter(is_possible)),
             &self.agents,
         ))
     }
 
     /// Runs them under just these faults, each written `KIND@TOOL[:N]`.
     pub fn run_with_faults(&self, faults: &[&str]) -> Result<Run, Error> {
-        match listed(faults)? {
-            Faults::Listed(faults) if faults.iter().any(|saved| !is_possible(saved.fault.kind())) => {
+        match parse_faults(faults)? {
+            Faults::Required(faults) if faults.iter().any(|saved| !is_possible(saved.fault.kind())) => {
                 Err(Error::Input(
                     "the network tier has no `stop` and no model. Use `Scenario::run_with_faults`."
                         .to_owned(),

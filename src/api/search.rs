@@ -4,15 +4,17 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use dryworld_harness::{Agent, Interrupt, Runner, Subject};
-use dryworld_sim::{Corpus, Faults, KindSet, Search, Seed, Singles, Tweak, Verdict, shrink};
+use dryworld_harness::{Agent, AgentUnderTest, Interrupt, Runner};
+use dryworld_sim::{
+    Corpus, Faults, KindSet, Search, Seed, SingleFaultProgress, Verdict, WorldMutation, shrink,
+};
 
 use super::{Error, Run, Scenario};
 
 /// What a search has found, and how far it got. It prints as an account of both.
 pub struct Findings {
-    found: Vec<(Run, Vec<Tweak>)>,
-    singles: Singles,
+    found: Vec<(Run, Vec<WorldMutation>)>,
+    singles: SingleFaultProgress,
 }
 
 impl Findings {
@@ -46,10 +48,10 @@ impl fmt::Debug for Findings {
 impl Scenario {
     /// Searches as `dryworld fuzz` does, in `runs` runs.
     pub fn fuzz(&self, agent: impl Agent + 'static, runs: usize) -> Result<Findings, Error> {
-        let mut runner = Runner::new(&Subject::InProcess(Arc::new(agent)), &Interrupt::new());
+        let mut runner = Runner::new(&AgentUnderTest::InProcess(Arc::new(agent)), &Interrupt::new());
         let mut search = Search::new(&self.0, Seed(0), (KindSet::all(), true), Corpus::default());
         let (mut found, mut causes, mut left) = (Vec::new(), HashSet::new(), runs.max(1));
-        while let round @ [_, ..] = &search.round().into_iter().take(left).collect::<Vec<_>>()[..] {
+        while let round @ [_, ..] = &search.next_round().into_iter().take(left).collect::<Vec<_>>()[..] {
             left -= round.len();
             for attempt in round {
                 let mut make = |faults: &Faults| runner.run(&attempt.scenario, attempt.seed, faults);

@@ -8,27 +8,29 @@ use std::time::Duration;
 use clap::{Args, FromArgMatches};
 use dryworld_agents::LLM;
 use dryworld_audit::redacted_json;
-use dryworld_gateway::read_local_url;
-use dryworld_harness::{Credentials, HarnessError, Host, Models, Outside, Program, Service, Subject};
-use dryworld_input::{Mistake, read_text};
+use dryworld_gateway::parse_local_url;
+use dryworld_harness::{
+    AgentHost, AgentUnderTest, Credentials, ExternalAgent, HarnessError, Models, Program, Service,
+};
+use dryworld_input::{FieldError, read_text};
 use regex::Regex;
 use serde_json::Value;
 
 use super::isolation::IsolationOptions;
-use super::model::{ModelOptions, Purpose};
+use super::model::{ModelOptions, RunPurpose};
 use super::options::{GuardOptions, StoreOptions, seconds_up_to};
-use crate::exit::Trouble;
+use crate::exit::CliError;
 use crate::project::{self, AgentSpec, Project};
 use crate::report::terminal::warn;
-use crate::report::text::{Invocation, quoted, quoted_path};
+use crate::report::text::{Invocation, shell_quoted, shell_quoted_path};
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
-const USUAL_LINGER: Duration = Duration::from_secs(2);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_LINGER: Duration = Duration::from_secs(2);
 const MAX_WAIT: Duration = Duration::from_secs(86_400);
 pub(super) const MAX_SYSTEM_PROMPT_BYTES: u64 = 1 << 20;
 
 /// The flags that say how an agent is run, and not which agent it is.
-pub(super) const OF_RUNNING: &[&str] = &[
+pub(super) const RUNTIME_FLAGS: &[&str] = &[
     "listen",
     "timeout",
     "linger",
@@ -75,7 +77,7 @@ pub(super) struct AgentOptions {
     #[arg(long, value_name = "URL", requires = "url", value_parser = web_url)]
     stop_url: Option<String>,
     /// Serve every run at http://127.0.0.1:PORT/TOKEN, for an agent whose URLs are fixed
-    #[arg(long, value_name = "URL", value_parser = read_local_url, conflicts_with = "agent")]
+    #[arg(long, value_name = "URL", value_parser = parse_local_url, conflicts_with = "agent")]
     listen: Option<(u16, String)>,
     /// How long your agent may go without making a call or ending [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -107,7 +109,7 @@ fn web_url(text: &str) -> Result<String, &'static str> {
 /// A URL for a command line that is printed and stored: with no password or token, and no fixed value in its query.
 fn without_secrets(url: &str) -> String {
     let secret = Regex::new(r"(//(?:[^/@:]*:)?)[^/@]*(@)|([?&][^=&]*=)[^&{]+").expect("the pattern is valid");
-    quoted(&secret.replace_all(url, "${1}${3}HIDDEN${2}"))
+    shell_quoted(&secret.replace_all(url, "${1}${3}HIDDEN${2}"))
 }
 
 fn json(text: &str) -> Result<Value, String> {
@@ -118,9 +120,9 @@ fn json(text: &str) -> Result<Value, String> {
 }
 
 /// A service that dryworld starts has a loopback of its own, so runs side by side can use one port.
-fn check_started_service(service: &Service, is_isolated: bool) -> Result<(), Trouble> {
+fn check_started_service(service: &Service, is_isolated: bool) -> Result<(), CliError> {
     if !is_isolated {
-        return Err(Trouble::usage(
+        return Err(CliError::usage(
             "a service is started only in isolation. Add --isolate, or start it yourself and drop the command.",
         ));
     }
@@ -132,7 +134,7 @@ fn check_started_service(service: &Service, is_isolated: bool) -> Result<(), Tro
     if is_local(&service.url) && service.stop_url.iter().all(is_local) {
         return Ok(());
     }
-    Err(Trouble::usage(
+    Err(CliError::usage(
         "a service that is started listens on loopback. Write its URL like http://127.0.0.1:8000/chat.",
     ))
 }
@@ -143,41 +145,46 @@ impl AgentOptions {
     }
 
     /// If no agent is named, takes the project's and its plan, and says so. Flags win over the file.
-    pub(super) fn complete(&mut self, guard: &mut GuardOptions, project: &Project) -> Result<(), Trouble> {
+    pub(super) fn fill_from_project(
+        &mut self,
+        guard: &mut GuardOptions,
+        project: &Project,
+    ) -> Result<(), CliError> {
         let Some(spec) = &project.spec.agent else { return Ok(()) };
         if self.is_named() {
             // Another program on the project's scenarios is likely to call the same real services.
             if spec.isolate && !self.command.is_empty() {
-                self.isolation.add(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
+                self.isolation.add(spec).map_err(|mistake| project.locate(mistake.nested_under("agent")))?;
                 warn("note", &format!("isolation from {}", project::FILE));
             }
             return Ok(());
         }
-        let file = Self::of(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
+        let file =
+            Self::from_project(spec).map_err(|mistake| project.locate(mistake.nested_under("agent")))?;
         (self.command, self.warm) = (file.command, self.warm || file.warm);
         (self.url, self.url_body, self.stop_url) = (file.url, file.url_body, file.stop_url);
         self.listen = self.listen.take().or(file.listen);
         (self.timeout, self.linger) = (self.timeout.or(file.timeout), self.linger.or(file.linger));
         self.until_idle = self.until_idle.or(file.until_idle);
         self.pass_env.extend(file.pass_env);
-        self.isolation.add(spec).map_err(|mistake| project.locate(mistake.under("agent")))?;
+        self.isolation.add(spec).map_err(|mistake| project.locate(mistake.nested_under("agent")))?;
         warn("note", &format!("agent from {}: {}", project::FILE, self.label()));
         if let (None, Some(plan)) = (&guard.plan, &project.spec.plan) {
-            warn("note", &format!("plan from {}: {}", project::FILE, quoted_path(plan)));
+            warn("note", &format!("plan from {}: {}", project::FILE, shell_quoted_path(plan)));
             guard.plan = Some(plan.clone());
         }
         Ok(())
     }
 
     /// A project's agent, held to the rules of the flags.
-    fn of(spec: &AgentSpec) -> Result<Self, Mistake> {
+    fn from_project(spec: &AgentSpec) -> Result<Self, FieldError> {
         fn read<T, E: ToString>(
             key: &str,
             text: Option<&String>,
             parse: impl Fn(&str) -> Result<T, E>,
-        ) -> Result<Option<T>, Mistake> {
+        ) -> Result<Option<T>, FieldError> {
             let wrong =
-                |why: E| Mistake::new(key, format!("`{key}`: {}.", why.to_string().trim_end_matches('.')));
+                |why: E| FieldError::new(key, format!("`{key}`: {}.", why.to_string().trim_end_matches('.')));
             text.map(|text| parse(text).map_err(wrong)).transpose()
         }
         let split = |text: &str| {
@@ -186,16 +193,18 @@ impl AgentOptions {
                 .ok_or("write it like python3 agent.py, and close every quote")
         };
         match (&spec.command, &spec.url) {
-            (Some(_), Some(_)) if !spec.isolate => Err(Mistake::new(
+            (Some(_), Some(_)) if !spec.isolate => Err(FieldError::new(
                 "",
                 "an agent has a `command` or a `url`. Give one of them, or add `isolate: true` to have the service started.",
             )),
-            (None, None) => Err(Mistake::new("", "an agent has a `command` or a `url`. Give one of them.")),
+            (None, None) => {
+                Err(FieldError::new("", "an agent has a `command` or a `url`. Give one of them."))
+            }
             (_, Some(_)) if spec.warm => {
-                Err(Mistake::new("warm", "only a `command` can be warm. Remove this."))
+                Err(FieldError::new("warm", "only a `command` can be warm. Remove this."))
             }
             (_, None) if spec.url_body.is_some() || spec.stop_url.is_some() => {
-                Err(Mistake::new("", "`url_body` and `stop_url` go with a `url`. Remove them."))
+                Err(FieldError::new("", "`url_body` and `stop_url` go with a `url`. Remove them."))
             }
             _ => Ok(()),
         }?;
@@ -207,7 +216,7 @@ impl AgentOptions {
             url: read("url", spec.url.as_ref(), web_url)?,
             url_body: read("url_body", spec.url_body.as_ref().map(|body| body.0.to_string()).as_ref(), json)?,
             stop_url: read("stop_url", spec.stop_url.as_ref(), web_url)?,
-            listen: read("listen", spec.listen.as_ref(), read_local_url)?,
+            listen: read("listen", spec.listen.as_ref(), parse_local_url)?,
             timeout: read("timeout", spec.timeout.as_ref(), seconds)?,
             linger: read("linger", spec.linger.as_ref(), seconds)?,
             until_idle: read("until_idle", spec.until_idle.as_ref(), seconds)?,
@@ -217,42 +226,44 @@ impl AgentOptions {
     }
 
     /// The agent, if one was named.
-    pub(super) fn subject(&self, purpose: Purpose) -> Result<Option<Subject>, Trouble> {
+    pub(super) fn subject(&self, purpose: RunPurpose) -> Result<Option<AgentUnderTest>, CliError> {
         self.subject_for(purpose, false)
     }
 
     /// The same, where `demands_isolation` says whether any of its scenarios or recordings does.
     pub(super) fn subject_for(
         &self,
-        purpose: Purpose,
+        purpose: RunPurpose,
         demands_isolation: bool,
-    ) -> Result<Option<Subject>, Trouble> {
+    ) -> Result<Option<AgentUnderTest>, CliError> {
         let mut isolation = self.isolation.settings(demands_isolation)?;
         if self.until_idle.is_some() && (self.warm || self.url.is_some()) {
-            return Err(Trouble::usage(
+            return Err(CliError::usage(
                 "--until-idle is for a program that is started for each run. Drop it.",
             ));
         }
         if self.warm && self.command.is_empty() {
-            return Err(Trouble::usage("--warm is for a program. Name yours after `--`."));
+            return Err(CliError::usage("--warm is for a program. Name yours after `--`."));
         }
         let keeper = || std::env::current_exe().map_err(HarnessError::from);
         let host = match (self.agent.as_deref(), &self.model, &self.url) {
             (Some(name), model, _) if name.eq_ignore_ascii_case(LLM) => {
                 let model = model
                     .as_ref()
-                    .ok_or_else(|| Trouble::usage("the llm agent needs a model. Name one with --model."))?;
+                    .ok_or_else(|| CliError::usage("the llm agent needs a model. Name one with --model."))?;
                 self.system.iter().try_for_each(|path| read_text(path, MAX_SYSTEM_PROMPT_BYTES).map(drop))?;
                 let command = [keeper()?.into(), LLM.into(), "--".into(), model.into()]
                     .into_iter()
                     .chain(self.system.clone().map(Into::into));
-                Host::Program(Program { keeper: keeper()?, command: command.collect(), warm: false })
+                AgentHost::Program(Program { keeper: keeper()?, command: command.collect(), warm: false })
             }
             (Some(_), Some(_), _) => {
-                return Err(Trouble::usage("only the llm agent takes --model. Write --agent llm."));
+                return Err(CliError::usage("only the llm agent takes --model. Write --agent llm."));
             }
             (Some(name), None, _) => {
-                return Ok(Some(Subject::InProcess(dryworld_agents::by_name(name).map_err(Trouble::Usage)?)));
+                return Ok(Some(AgentUnderTest::InProcess(
+                    dryworld_agents::by_name(name).map_err(CliError::Usage)?,
+                )));
             }
             (None, _, Some(url)) => {
                 let service = Service {
@@ -261,18 +272,22 @@ impl AgentOptions {
                     stop_url: self.stop_url.clone(),
                 };
                 if self.command.is_empty() {
-                    Host::Service(service)
+                    AgentHost::Service(service)
                 } else {
                     isolation.always |= demands_isolation;
                     check_started_service(&service, isolation.always)?;
-                    Host::StartedService(
+                    AgentHost::StartedService(
                         Program { keeper: keeper()?, command: self.command.clone(), warm: false },
                         service,
                     )
                 }
             }
             _ if self.command.is_empty() => return Ok(None),
-            _ => Host::Program(Program { keeper: keeper()?, command: self.command.clone(), warm: self.warm }),
+            _ => AgentHost::Program(Program {
+                keeper: keeper()?,
+                command: self.command.clone(),
+                warm: self.warm,
+            }),
         };
         let credentials = Credentials::find(std::env::vars_os(), &self.pass_env);
         let withheld: Vec<&str> = credentials.withheld().collect();
@@ -285,10 +300,10 @@ impl AgentOptions {
                 ),
             );
         }
-        let outside = Outside {
+        let outside = ExternalAgent {
             host,
-            timeout: self.timeout.unwrap_or(USUAL_TIMEOUT),
-            linger: self.linger.unwrap_or(USUAL_LINGER),
+            timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            linger: self.linger.unwrap_or(DEFAULT_LINGER),
             until_idle: self.until_idle,
             listen: self.listen.clone(),
             models: Arc::new(Models::new(self.models.settings(purpose)?, credentials)),
@@ -297,7 +312,7 @@ impl AgentOptions {
         if outside.isolation.always || demands_isolation {
             outside.check_isolation()?;
         }
-        Ok(Some(Subject::Outside(outside)))
+        Ok(Some(AgentUnderTest::External(outside)))
     }
 
     pub(super) fn is_built_in(&self) -> bool {
@@ -306,43 +321,43 @@ impl AgentOptions {
 
     /// The agent's name, its URL or its command, and how it was reached.
     pub(super) fn label(&self) -> String {
-        self.words().trim_start_matches("--agent ").trim_start_matches("-- ").to_owned()
+        self.naming_args().trim_start_matches("--agent ").trim_start_matches("-- ").to_owned()
     }
 
     /// What names the agent on a command line.
-    pub(super) fn words(&self) -> String {
+    pub(super) fn naming_args(&self) -> String {
         let named = [
             ("agent", self.agent.clone()),
-            ("model", self.model.as_deref().map(quoted)),
-            ("system", self.system.as_deref().map(quoted_path)),
+            ("model", self.model.as_deref().map(shell_quoted)),
+            ("system", self.system.as_deref().map(shell_quoted_path)),
             ("url", self.url.as_deref().map(without_secrets)),
-            ("url-body", self.url_body.as_ref().map(|body| quoted(&redacted_json(body).to_string()))),
+            ("url-body", self.url_body.as_ref().map(|body| shell_quoted(&redacted_json(body).to_string()))),
             ("stop-url", self.stop_url.as_deref().map(without_secrets)),
         ];
         let mut words: Vec<String> =
             named.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", value?))).collect();
         words.extend(self.warm.then(|| "--warm".to_owned()));
         words.extend((!self.command.is_empty()).then(|| "--".to_owned()));
-        words.extend(self.command.iter().map(|word| quoted(&word.to_string_lossy())));
+        words.extend(self.command.iter().map(|word| shell_quoted(&word.to_string_lossy())));
         words.join(" ")
     }
 
     pub(super) fn invocation(&self, store: &StoreOptions, guard: &GuardOptions) -> Invocation {
-        Invocation { agent: self.settings(guard) + &self.words(), out: store.flag() }
+        Invocation { agent: self.replay_flags(guard) + &self.naming_args(), out: store.flag() }
     }
 
     /// What the store calls the agent.
     pub(super) fn stored_label(&self) -> String {
-        self.for_the_store(&self.label())
+        self.hide_secrets(&self.label())
     }
 
     /// What runs this agent again.
-    pub(super) fn stored_words(&self, guard: &GuardOptions) -> String {
-        self.for_the_store(&(self.settings(guard) + &self.words()))
+    pub(super) fn stored_args(&self, guard: &GuardOptions) -> String {
+        self.hide_secrets(&(self.replay_flags(guard) + &self.naming_args()))
     }
 
     /// A store is shared, so it gets neither the token of `--listen` nor a credential, wherever the line repeats them.
-    fn for_the_store(&self, line: &str) -> String {
+    fn hide_secrets(&self, line: &str) -> String {
         let assigned = Regex::new(r#"(\w+)=([^\s'"]+)"#).expect("the pattern is valid");
         let assigned = assigned.captures_iter(line).map(|found| (found[1].into(), found[2].into()));
         let credentials = Credentials::find(std::env::vars_os().chain(assigned), &[]);
@@ -353,7 +368,7 @@ impl AgentOptions {
     }
 
     /// The flags that a replay needs beside the agent's name, each with a space after it.
-    fn settings(&self, guard: &GuardOptions) -> String {
+    fn replay_flags(&self, guard: &GuardOptions) -> String {
         let seconds = |limit: Option<Duration>| limit.map(|limit| limit.as_secs_f64().to_string());
         let settings = [
             ("guard", guard.guard.clone()),
@@ -364,7 +379,7 @@ impl AgentOptions {
         ];
         let settings =
             settings.into_iter().chain(self.pass_env.iter().map(|name| ("pass-env", Some(name.clone()))));
-        let flags = settings.filter_map(|(name, value)| Some(format!("--{name} {} ", quoted(&value?))));
+        let flags = settings.filter_map(|(name, value)| Some(format!("--{name} {} ", shell_quoted(&value?))));
         flags.chain([self.isolation.flags()]).collect()
     }
 }

@@ -3,8 +3,8 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::exit::{Exit, Trouble};
-use crate::report::terminal::say;
+use crate::exit::{CliError, Exit};
+use crate::report::terminal::print_text;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -13,7 +13,7 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         // The generators would offer hidden commands too.
         let whole = super::Command::command();
         let mut shown = clap::Command::new("dryworld")
@@ -21,7 +21,7 @@ impl Args {
             .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut shown, "dryworld", &mut script);
-        say(&String::from_utf8_lossy(&script));
-        Ok(Exit::Held)
+        print_text(&String::from_utf8_lossy(&script));
+        Ok(Exit::Passed)
     }
 }

@@ -6,17 +6,17 @@ use std::time::Duration;
 use dryworld_sim::Seed;
 use dryworld_units::Span;
 
-use super::campaign::Campaign;
-use crate::exit::{Exit, Trouble};
-use crate::sweep::Hunt;
+use super::campaign::RunOptions;
+use crate::exit::{CliError, Exit};
+use crate::sweep::Fuzz;
 
-const USUAL_RUNS: u64 = 200;
+const DEFAULT_RUNS: u64 = 200;
 /// For an agent whose runs cost microseconds.
-const USUAL_QUICK_RUNS: u64 = 2_000;
+const DEFAULT_IN_PROCESS_RUNS: u64 = 2_000;
 
 #[derive(clap::Args)]
 #[command(
-    mut_args(Campaign::in_a_project),
+    mut_args(RunOptions::make_scenarios_optional),
     mut_arg("seed", |seed| seed.help("The seed of the search [default: 0]")),
     mut_arg("faults", |faults| faults.help("Try only these kinds of fault, or `none` (see `dryworld list faults`)")),
     mut_arg("inject", |inject| inject.hide(true)),
@@ -39,24 +39,24 @@ pub(super) struct Args {
     #[arg(long)]
     no_corpus: bool,
     #[command(flatten)]
-    campaign: Campaign,
+    campaign: RunOptions,
 }
 
 impl Args {
-    pub(super) fn execute(mut self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(mut self) -> Result<Exit, CliError> {
         if !self.campaign.faults.inject.is_empty() || self.campaign.report.trail.is_some() {
-            return Err(Trouble::usage("--inject and --trail are for a single run. Use `dryworld run`."));
+            return Err(CliError::usage("--inject and --trail are for a single run. Use `dryworld run`."));
         }
-        self.campaign.complete()?;
-        let mut ready = self.campaign.prepare(self.runs.map_or(USUAL_RUNS, u64::from))?;
-        let usual = if ready.kit.quick { USUAL_QUICK_RUNS } else { USUAL_RUNS };
-        let hunt = Hunt {
+        self.campaign.fill_from_project()?;
+        let mut ready = self.campaign.prepare(self.runs.map_or(DEFAULT_RUNS, u64::from))?;
+        let usual = if ready.kit.quick { DEFAULT_IN_PROCESS_RUNS } else { DEFAULT_RUNS };
+        let hunt = Fuzz {
             seed: Seed(self.campaign.faults.seed.unwrap_or(0)),
             kinds: ready.kinds(),
-            runs: self.runs.map_or(if self.time.is_some() { u64::MAX } else { usual }, u64::from),
-            time: self.time.map(|span| Duration::from_secs(span.as_seconds())),
+            max_runs: self.runs.map_or(if self.time.is_some() { u64::MAX } else { usual }, u64::from),
+            max_time: self.time.map(|span| Duration::from_secs(span.as_seconds())),
             fail_fast: self.fail_fast,
-            vary: !self.same_world,
+            vary_world: !self.same_world,
             keep_corpus: !self.no_corpus,
         };
         hunt.check_corpus(&ready.kit, ready.scenarios())?;

@@ -7,10 +7,10 @@ use std::path::Path;
 use clap::ValueEnum;
 use dryworld_harness::{HarnessError, check_isolation};
 
-use super::isolation::CURES;
-use crate::exit::{Exit, Trouble};
+use super::isolation::ISOLATION_HELP;
+use crate::exit::{CliError, Exit};
 use crate::project;
-use crate::report::terminal::{say, table, warn};
+use crate::report::terminal::{print_text, table, warn};
 use crate::schema::Format;
 
 /// Each file's path, what it is for, and its text. The project file is last, so that it never names what
@@ -27,7 +27,7 @@ const TEMPLATES: [(&str, &str, &str); 5] = [
     (project::FILE, "what a bare `dryworld run` tests", include_str!("../../templates/dryworld.yaml")),
 ];
 
-pub(super) fn execute() -> Result<Exit, Trouble> {
+pub(super) fn execute() -> Result<Exit, CliError> {
     let schemas = Format::value_variants()
         .iter()
         .map(|format| (format!("schemas/{}", format.file_name()), "for your editor", format.schema()));
@@ -39,22 +39,22 @@ pub(super) fn execute() -> Result<Exit, Trouble> {
     let mut rows = Vec::new();
     let written = schemas.chain(templates).try_for_each(|(path, purpose, text)| {
         let is_new = create(Path::new(&path), &text).map_err(|error| {
-            Trouble::Usage(format!(
+            CliError::Usage(format!(
                 "cannot write {path}: {error}. Clear the way, and run `dryworld init` again."
             ))
         })?;
         let (verb, remark) = if is_new { ("wrote", purpose) } else { ("kept", "it was already there") };
         rows.push(vec![verb.to_owned(), path, remark.to_owned()]);
-        Ok::<(), Trouble>(())
+        Ok::<(), CliError>(())
     });
-    say(&table("  ", &rows));
+    print_text(&table("  ", &rows));
     written?;
     if let Err(error) = isolation {
         warn("note", &format!("`isolate` is switched off in {}, because {error}", project::FILE));
-        eprint!("{CURES}");
+        eprint!("{ISOLATION_HELP}");
     }
-    say("\nNext: dryworld run\n");
-    Ok(Exit::Held)
+    print_text("\nNext: dryworld run\n");
+    Ok(Exit::Passed)
 }
 
 /// Writes the file and says so, unless anything at all has that path, even a link that leads nowhere.

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::options::StoreOptions;
 use crate::catalog;
-use crate::exit::{Exit, Trouble};
-use crate::report::terminal::{clipped, say, say_json, table};
+use crate::exit::{CliError, Exit};
+use crate::report::terminal::{clipped, print_json, print_text, table};
 use crate::store::{Store, StoreError};
 
 const MAX_CELL: usize = 110;
@@ -61,7 +61,7 @@ impl Topic {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         let topics =
             self.what.map_or(vec![Topic::Scenarios, Topic::Agents, Topic::Runs], |topic| vec![topic]);
         let (mut document, mut sections) = (json!({"version": 1}), Vec::new());
@@ -78,14 +78,14 @@ impl Args {
             document[key] = entries.into();
         }
         if self.json {
-            say_json(&document);
+            print_json(&document);
         } else {
-            say(&sections.join("\n"));
+            print_text(&sections.join("\n"));
         }
-        Ok(Exit::Held)
+        Ok(Exit::Passed)
     }
 
-    fn entries(&self, topic: Topic) -> Result<Vec<Value>, Trouble> {
+    fn entries(&self, topic: Topic) -> Result<Vec<Value>, CliError> {
         Ok(match topic {
             Topic::Runs => match Store::open(&self.store.out) {
                 Err(StoreError::Empty(_)) => Vec::new(),
@@ -106,7 +106,7 @@ impl Args {
                 dryworld_agents::catalog().into_iter().map(entry).collect()
             }
             Topic::Faults => FaultKind::all()
-                .map(|kind| json!({"name": kind.name(), "about": kind.about(), "strikes": kind.strikes()}))
+                .map(|kind| json!({"name": kind.name(), "about": kind.about(), "strikes": kind.where_it_strikes()}))
                 .collect(),
             Topic::Invariants => built_in_invariants()
                 .map(|(name, about)| json!({"name": name, "holds_when": about}))

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::options::StoreOptions;
-use crate::evidence::register::{self, Entry};
-use crate::exit::{Exit, Trouble};
-use crate::report::terminal::{safe, say, say_json, table};
+use crate::evidence::register::{self, RegisterEntry};
+use crate::exit::{CliError, Exit};
+use crate::report::terminal::{print_json, print_text, sanitize, table};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -19,28 +19,28 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         let entries = register::entries(&self.store.out, jiff::Timestamp::now())?;
-        let mut agents = BTreeMap::<(&str, &str), Vec<&Entry>>::new();
+        let mut agents = BTreeMap::<(&str, &str), Vec<&RegisterEntry>>::new();
         entries.iter().for_each(|entry| agents.entry((&entry.agent, &entry.owner)).or_default().push(entry));
         if self.json {
-            let agent = |((agent, owner), history): (&(&str, &str), &Vec<&Entry>)| {
+            let agent = |((agent, owner), history): (&(&str, &str), &Vec<&RegisterEntry>)| {
                 let standing = register::standing(history);
                 json!({"agent": agent, "owner": owner, "marked": standing.is_ok(), "reason": standing.err(), "checks": history})
             };
-            say_json(&json!({"version": 1, "agents": agents.iter().map(agent).collect::<Value>()}));
+            print_json(&json!({"version": 1, "agents": agents.iter().map(agent).collect::<Value>()}));
         } else if agents.is_empty() {
-            say(
+            print_text(
                 "No release has been checked here. Start with: dryworld check assay --release FILE -- COMMAND\n",
             );
         } else {
-            agents.iter().for_each(|((agent, owner), history)| say(&text(agent, owner, history)));
+            agents.iter().for_each(|((agent, owner), history)| print_text(&text(agent, owner, history)));
         }
-        Ok(Exit::Held)
+        Ok(Exit::Passed)
     }
 }
 
-fn text(agent: &str, owner: &str, history: &[&Entry]) -> String {
+fn text(agent: &str, owner: &str, history: &[&RegisterEntry]) -> String {
     let (word, why) = match register::standing(history) {
         Ok(entry) => (
             "MARKED",
@@ -51,8 +51,8 @@ fn text(agent: &str, owner: &str, history: &[&Entry]) -> String {
         ),
         Err(why) => ("UNMARKED", why.to_owned()),
     };
-    let line = |entry: &&Entry| {
-        let record = entry.record.as_ref().map(|path| safe(&path.to_string_lossy())).unwrap_or_default();
+    let line = |entry: &&RegisterEntry| {
+        let record = entry.record.as_ref().map(|path| sanitize(&path.to_string_lossy())).unwrap_or_default();
         vec![
             entry.date.strftime("%Y-%m-%d %H:%M").to_string(),
             entry.fingerprint.short().to_owned(),
@@ -62,8 +62,8 @@ fn text(agent: &str, owner: &str, history: &[&Entry]) -> String {
     };
     format!(
         "{word}  {} of {}: {why}.\n{}\n",
-        safe(agent),
-        safe(owner),
+        sanitize(agent),
+        sanitize(owner),
         table("  ", &history.iter().map(line).collect::<Vec<_>>())
     )
 }

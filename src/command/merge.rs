@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use dryworld_sim::Verdict;
 use serde_json::{Value, json};
 
-use super::ended;
 use super::options::StoreOptions;
-use crate::exit::{Exit, Trouble};
+use super::record_exit;
+use crate::exit::{CliError, Exit};
 use crate::report::network;
-use crate::report::terminal::{badge, counted, number, safe, say, say_json};
-use crate::store::{Note, Store, Whole};
+use crate::report::terminal::{badge, counted, number, print_json, print_text, sanitize};
+use crate::store::{CommandNote, MergedSweep, Store};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,30 +24,30 @@ pub(super) struct Args {
     store: StoreOptions,
 }
 
-fn exit_of(whole: &Whole) -> Exit {
-    whole.worst.map_or(Exit::Held, Exit::from).max(if whole.problems.is_empty() {
-        Exit::Held
+fn exit_of(whole: &MergedSweep) -> Exit {
+    whole.worst.map_or(Exit::Passed, Exit::from).max(if whole.problems.is_empty() {
+        Exit::Passed
     } else {
         Exit::NotJudged
     })
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         if let Some(source) = self.sources.iter().find(|source| {
             source
                 .canonicalize()
                 .ok()
                 .is_some_and(|source| self.store.out.canonicalize().ok() == Some(source))
         }) {
-            return Err(Trouble::Usage(format!(
+            return Err(CliError::Usage(format!(
                 "{} is also where the runs would go. Name another folder with --out.",
                 source.display()
             )));
         }
         let sources: Vec<Store> =
             self.sources.iter().map(|folder| Store::open(folder)).collect::<Result<_, _>>()?;
-        let wholes = Whole::gather(&sources)?;
+        let wholes = MergedSweep::gather(&sources)?;
         let mut notes = Vec::new();
         for source in &sources {
             notes.extend(source.has_other_runs()?.then(|| {
@@ -63,22 +63,26 @@ impl Args {
         let exit = wholes
             .iter()
             .map(exit_of)
-            .fold(if notes.is_empty() { Exit::Held } else { Exit::NotJudged }, Exit::max);
+            .fold(if notes.is_empty() { Exit::Passed } else { Exit::NotJudged }, Exit::max);
         // A second try, with the missing shard, must not find half the runs there already.
         let sound = wholes.iter().all(|whole| whole.problems.is_empty()) && !has_strays;
         if sound {
             let mut store = Store::create(&self.store.out)?;
             if store.has_shards() {
-                return Err(Trouble::Usage(format!(
+                return Err(CliError::Usage(format!(
                     "{} has shards already. Name an empty folder with --out.",
                     self.store.out.display()
                 )));
             }
-            store.take_in(&sources)?;
-            ended(&mut store, exit, &notes.iter().map(|note| Note::doubt(note)).collect::<Vec<_>>());
+            store.import(&sources)?;
+            record_exit(
+                &mut store,
+                exit,
+                &notes.iter().map(|note| CommandNote::not_judged(note)).collect::<Vec<_>>(),
+            );
         }
         if self.json {
-            say_json(
+            print_json(
                 &json!({"version": 1, "exit_code": exit.code(), "merged": sound, "notes": notes, "scenarios": wholes.iter().map(to_json).collect::<Value>()}),
             );
             return Ok(exit);
@@ -87,10 +91,10 @@ impl Args {
             let [passed, failed, unjudged] = whole.verdicts.map(number);
             let (runs, shards) =
                 (counted(whole.verdicts.iter().sum(), "run"), counted(whole.shards.into(), "shard"));
-            say(&format!(
+            print_text(&format!(
                 "{}  {}  {runs} of {shards}, {passed} passed, {failed} failed, {unjudged} not judged\n",
                 badge(exit_of(whole)),
-                safe(&whole.name)
+                sanitize(&whole.name)
             ));
             let violated =
                 whole.violated.iter().map(|(name, runs)| format!("violated {name} ({})", number(*runs)));
@@ -98,11 +102,11 @@ impl Args {
                 .chain(whole.networks.iter().map(|network| format!("network {network}")))
                 .chain(whole.problems.iter().cloned())
                 .chain(whole.digest.map(|digest| format!("digest {digest}")));
-            lines.for_each(|line| say(&format!("  {}\n", safe(&line))));
+            lines.for_each(|line| print_text(&format!("  {}\n", sanitize(&line))));
         }
-        notes.iter().for_each(|note| say(&format!("{}  {note}\n", badge(Exit::NotJudged))));
-        say(&if sound {
-            format!("\nThe runs and repro files are in {}.\n", safe(&self.store.out.to_string_lossy()))
+        notes.iter().for_each(|note| print_text(&format!("{}  {note}\n", badge(Exit::NotJudged))));
+        print_text(&if sound {
+            format!("\nThe runs and repro files are in {}.\n", sanitize(&self.store.out.to_string_lossy()))
         } else {
             "\nNothing was merged.\n".to_owned()
         });
@@ -110,7 +114,7 @@ impl Args {
     }
 }
 
-fn to_json(whole: &Whole) -> Value {
+fn to_json(whole: &MergedSweep) -> Value {
     let [passed, failed, not_judged] = whole.verdicts;
     json!({
         "name": whole.name, "runs": passed + failed + not_judged, "passed": passed, "failed": failed, "not_judged": not_judged,

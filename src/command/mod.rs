@@ -33,9 +33,9 @@ use clap::Parser;
 use dryworld_harness::{HarnessError, Interrupt};
 use dryworld_input::read_text;
 
-use crate::exit::{Exit, Trouble};
-use crate::report::terminal::{say, warn};
-use crate::store::{Note, Store};
+use crate::exit::{CliError, Exit};
+use crate::report::terminal::{print_text, warn};
+use crate::store::{CommandNote, Store};
 
 const EXIT_CODES: &str = "\
 Start with:  dryworld run pay-invoice --agent careful+new-key-on-retry
@@ -65,7 +65,7 @@ enum Command {
     /// Write the stored runs and the checklists' evidence as one web page
     Report(report::Args),
     /// Check an audit trail, an evidence folder or a pilot record
-    #[command(mut_args(options::hiding(agent::OF_RUNNING)))]
+    #[command(mut_args(options::hide_args(agent::RUNTIME_FLAGS)))]
     Verify(verify::Args),
     /// Run a checklist, and write its evidence
     Check(check::Args),
@@ -76,7 +76,7 @@ enum Command {
     /// Enforce a plan in front of a real MCP server and real models, or give that guard an order
     Guard(guard::Args),
     /// Sit in front of your MCP server, and draft a scenario from what your agent does there
-    #[command(mut_args(options::hiding(model::OF_A_SCENARIO)))]
+    #[command(mut_args(options::hide_args(model::SCENARIO_FLAGS)))]
     Record(record::Args),
     /// Make a key pair, to sign evidence and orders to a guard
     Keygen {
@@ -117,9 +117,9 @@ pub fn command_line() -> ExitCode {
         Command::Marks(args) => args.execute(),
         Command::Prune(args) => args.execute(),
         Command::Guard(args) => args.execute(),
-        Command::Keygen { file } => {
-            crate::keys::generate(&file).map(|public| say(&format!("{public}\n"))).map(|()| Exit::Held)
-        }
+        Command::Keygen { file } => crate::keys::generate(&file)
+            .map(|public| print_text(&format!("{public}\n")))
+            .map(|()| Exit::Passed),
         Command::List(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Record(args) => args.execute(),
@@ -130,31 +130,31 @@ pub fn command_line() -> ExitCode {
     };
     ExitCode::from(ended.unwrap_or_else(|trouble| {
         warn("error", &trouble.to_string());
-        if matches!(trouble, Trouble::Harness(HarnessError::NoNamespaces(_))) {
-            eprint!("{}", isolation::CURES);
+        if matches!(trouble, CliError::Harness(HarnessError::NoNamespaces(_))) {
+            eprint!("{}", isolation::ISOLATION_HELP);
         }
         trouble.exit()
     }))
 }
 
-fn llm(model: &str, system: Option<&Path>) -> Result<Exit, Trouble> {
+fn llm(model: &str, system: Option<&Path>) -> Result<Exit, CliError> {
     let system = system.map(|path| read_text(path, agent::MAX_SYSTEM_PROMPT_BYTES)).transpose()?;
-    say(&dryworld_agents::llm::work(model, system.as_deref()).map_err(Trouble::Unjudged)?);
-    Ok(Exit::Held)
+    print_text(&dryworld_agents::llm::work(model, system.as_deref()).map_err(CliError::NotJudged)?);
+    Ok(Exit::Passed)
 }
 
-fn mcp(url: Option<String>) -> Result<Exit, Trouble> {
+fn mcp(url: Option<String>) -> Result<Exit, CliError> {
     let url = url.or_else(|| {
         ["DRYWORLD_URL", "DRYWORLD_MCP_URL"].into_iter().find_map(|name| std::env::var(name).ok())
     });
-    let url = url.ok_or_else(|| Trouble::usage("there is no run to serve. Pass the value of DRYWORLD_URL as an argument, since MCP clients often drop variables."))?;
+    let url = url.ok_or_else(|| CliError::usage("there is no run to serve. Pass the value of DRYWORLD_URL as an argument, since MCP clients often drop variables."))?;
     dryworld_harness::serve_stdio(&url)
-        .map(|()| Exit::Held)
-        .map_err(|error| Trouble::usage(error.to_string()))
+        .map(|()| Exit::Passed)
+        .map_err(|error| CliError::usage(error.to_string()))
 }
 
 /// Cancelled by Ctrl-C or SIGTERM. A second one ends the process at once; the keepers then kill their agents.
-fn interrupt() -> Interrupt {
+fn install_interrupt_handler() -> Interrupt {
     let interrupt = Interrupt::new();
     let handler = interrupt.clone();
     // Without the handler a signal ends the process, which is safe too.
@@ -169,15 +169,15 @@ fn interrupt() -> Interrupt {
 
 /// The last thing that a command does, since anything else may still change `exit`. If this fails the verdict stands, and
 /// the report shows a command that has not ended.
-fn ended(store: &mut Store, exit: Exit, notes: &[Note]) -> Exit {
-    if let Err(error) = store.end(exit.code(), notes) {
+fn record_exit(store: &mut Store, exit: Exit, notes: &[CommandNote]) -> Exit {
+    if let Err(error) = store.end_command(exit.code(), notes) {
         warn("error", &error.to_string());
     }
     exit
 }
 
 /// Reports trouble that came after there was a verdict. A violation still outranks it.
-fn despite(exit: Exit, afterwards: Result<(), Trouble>) -> Exit {
+fn report_late_error(exit: Exit, afterwards: Result<(), CliError>) -> Exit {
     afterwards.map_or_else(
         |trouble| {
             warn("error", &trouble.to_string());

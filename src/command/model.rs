@@ -7,15 +7,15 @@ use dryworld_harness::{Mask, ModelSettings};
 use dryworld_sim::Scenario;
 use dryworld_units::{Money, Price};
 
-use super::options::amend;
-use crate::exit::Trouble;
+use super::options::amend_scenarios;
+use crate::exit::CliError;
 
 /// The flags that work through a scenario, or on its prices.
-pub(super) const OF_A_SCENARIO: &[&str] = &["local_tool", "wraps", "price", "max_cost"];
+pub(super) const SCENARIO_FLAGS: &[&str] = &["local_tool", "wraps", "price", "max_cost"];
 
 /// What the agent is run for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum RunPurpose {
     /// Requests go wherever the environment points.
     Test,
     /// Only `--upstream` may stand behind the tape, and each of its answers is a sample of its own.
@@ -65,16 +65,16 @@ fn price(text: &str) -> Result<(String, Price), String> {
 }
 
 /// Where the environment, or `upstream`, says that the real models are.
-pub(super) fn servers(upstream: Option<&str>) -> Result<ModelServers, Trouble> {
-    ModelServers::new(upstream, |name| std::env::var(name).ok()).map_err(Trouble::Usage)
+pub(super) fn servers(upstream: Option<&str>) -> Result<ModelServers, CliError> {
+    ModelServers::new(upstream, |name| std::env::var(name).ok()).map_err(CliError::Usage)
 }
 
 impl ModelOptions {
-    pub(super) fn settings(&self, purpose: Purpose) -> Result<ModelSettings, Trouble> {
-        let live = purpose == Purpose::Test || self.upstream.is_some();
+    pub(super) fn settings(&self, purpose: RunPurpose) -> Result<ModelSettings, CliError> {
+        let live = purpose == RunPurpose::Test || self.upstream.is_some();
         Ok(ModelSettings {
             servers: live.then(|| servers(self.upstream.as_deref())).transpose()?,
-            fresh: self.fresh || purpose == Purpose::Replay,
+            fresh: self.fresh || purpose == RunPurpose::Replay,
             masks: self.mask.clone(),
             max_cost: self.max_cost,
             max_tokens: self.max_tokens,
@@ -85,8 +85,8 @@ impl ModelOptions {
     pub(super) fn apply<'a>(
         &self,
         scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
-    ) -> Result<(), Trouble> {
-        amend(scenarios, |spec| {
+    ) -> Result<(), CliError> {
+        amend_scenarios(scenarios, |spec| {
             spec.prices.0.extend(self.price.iter().cloned());
             let new: Vec<String> =
                 self.local_tool.iter().filter(|name| !spec.local_tools.contains(name)).cloned().collect();

@@ -7,18 +7,18 @@ use std::thread::available_parallelism;
 use std::time::Duration;
 
 use clap::Arg;
-use dryworld_harness::{Outside, Subject};
+use dryworld_harness::{AgentUnderTest, ExternalAgent};
 use dryworld_sim::{Fault, FaultKind, Faults, Form, KindSet, Scenario, ScenarioSpec};
 use serde_json::Value;
 
-use super::despite;
-use crate::exit::{Exit, Trouble};
-use crate::output::{check_output, claim_output, write_output};
+use super::report_late_error;
+use crate::exit::{CliError, Exit};
+use crate::output::{check_writable, truncate_output, write_output};
 use crate::report::Junit;
-use crate::report::terminal::{say, say_json};
-use crate::report::text::quoted_path;
+use crate::report::terminal::{print_json, print_text};
+use crate::report::text::shell_quoted_path;
 
-const USUAL_FOLDER: &str = ".dryworld";
+const DEFAULT_FOLDER: &str = ".dryworld";
 const MAX_JOBS: usize = 256;
 pub(super) const GUARD_NEEDS_PLAN: &str = "--guard needs a plan to enforce. Name one with --plan FILE.";
 
@@ -34,26 +34,26 @@ pub(super) struct GuardOptions {
 
 impl GuardOptions {
     /// Whether a run of `subject` starts no process, and so takes microseconds.
-    pub(super) fn keeps_quick(&self, subject: &Subject) -> bool {
-        matches!(subject, Subject::InProcess(_)) && self.guard.is_none()
+    pub(super) fn runs_in_process(&self, subject: &AgentUnderTest) -> bool {
+        matches!(subject, AgentUnderTest::InProcess(_)) && self.guard.is_none()
     }
 
     /// `scenarios`, under the plan if one was named. A guard needs one.
     pub(super) fn apply<'a>(
         &self,
         scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), CliError> {
         let plan = self.plan.as_deref().map(crate::catalog::load_plan).transpose()?;
         for scenario in scenarios {
             if let Some(plan) = &plan {
                 if plan.tools().all(|(name, _)| scenario.find_tool(name).is_err()) {
-                    return Err(Trouble::usage(
+                    return Err(CliError::usage(
                         "the plan covers none of the scenario's tools. Add `standard_tools: true`, and list them in `resources`.",
                     ));
                 }
-                *scenario = Arc::new(scenario.under(plan));
+                *scenario = Arc::new(scenario.with_plan(plan));
             } else if self.guard.is_some() && scenario.plan().is_none() {
-                return Err(Trouble::usage(GUARD_NEEDS_PLAN));
+                return Err(CliError::usage(GUARD_NEEDS_PLAN));
             }
         }
         Ok(())
@@ -63,17 +63,17 @@ impl GuardOptions {
 #[derive(clap::Args)]
 pub(super) struct StoreOptions {
     /// The folder of the run store and the repro files
-    #[arg(long, value_name = "DIR", default_value = USUAL_FOLDER)]
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     pub(super) out: PathBuf,
 }
 
 impl StoreOptions {
     /// What a later command needs in order to find this store.
     pub(super) fn flag(&self) -> String {
-        if self.out == Path::new(USUAL_FOLDER) {
+        if self.out == Path::new(DEFAULT_FOLDER) {
             String::new()
         } else {
-            format!(" --out {}", quoted_path(&self.out))
+            format!(" --out {}", shell_quoted_path(&self.out))
         }
     }
 }
@@ -101,22 +101,22 @@ impl FaultOptions {
     }
 
     /// The faults, where only the kinds that are `possible` can be done. `why` says why another cannot.
-    pub(super) fn faults(&self, possible: impl Fn(FaultKind) -> bool, why: &str) -> Result<Faults, Trouble> {
+    pub(super) fn faults(&self, possible: impl Fn(FaultKind) -> bool, why: &str) -> Result<Faults, CliError> {
         let mut named = self.inject.iter().map(Fault::kind).chain(self.faults.unwrap_or_default().iter());
         match named.find(|kind| !possible(*kind)) {
-            Some(kind) => Err(Trouble::Usage(format!("`{}` {why}", kind.name()))),
-            None if self.inject.is_empty() => Ok(Faults::Drawn(self.kinds().only(possible))),
+            Some(kind) => Err(CliError::Usage(format!("`{}` {why}", kind.name()))),
+            None if self.inject.is_empty() => Ok(Faults::Drawn(self.kinds().filter(possible))),
             None => Ok(self.inject.iter().cloned().collect()),
         }
     }
 
-    pub(super) fn check(&self, scenario: &Scenario) -> Result<(), Trouble> {
+    pub(super) fn check(&self, scenario: &Scenario) -> Result<(), CliError> {
         for (index, fault) in self.inject.iter().enumerate() {
             scenario
                 .check_fault(fault)
-                .map_err(|cure| Trouble::Usage(format!("--inject {fault}: {cure}")))?;
+                .map_err(|cure| CliError::Usage(format!("--inject {fault}: {cure}")))?;
             if let Some(other) = self.inject[..index].iter().find(|other| other.shares_call_with(fault)) {
-                return Err(Trouble::Usage(format!(
+                return Err(CliError::Usage(format!(
                     "{other} and {fault} name one call, which takes one fault. Give one of them another :N."
                 )));
             }
@@ -134,11 +134,11 @@ pub(super) struct JobOptions {
 
 impl JobOptions {
     /// How many runs of `subject` go at once.
-    pub(super) fn count(&self, subject: &Subject, guard: &GuardOptions) -> Result<usize, Trouble> {
-        let usual = || available_parallelism().ok().filter(|_| guard.keeps_quick(subject));
+    pub(super) fn count(&self, subject: &AgentUnderTest, guard: &GuardOptions) -> Result<usize, CliError> {
+        let usual = || available_parallelism().ok().filter(|_| guard.runs_in_process(subject));
         match (self.jobs.or_else(usual).map_or(1, usize::from), subject) {
-            (2.., Subject::Outside(Outside { listen: Some(_), .. })) => {
-                Err(Trouble::usage("with --listen, runs go one at a time. Drop --jobs."))
+            (2.., AgentUnderTest::External(ExternalAgent { listen: Some(_), .. })) => {
+                Err(CliError::usage("with --listen, runs go one at a time. Drop --jobs."))
             }
             (jobs, _) => Ok(jobs.min(MAX_JOBS)),
         }
@@ -157,26 +157,28 @@ pub(super) struct VerdictOptions {
 }
 
 impl VerdictOptions {
-    pub(super) fn claim(&self) -> Result<(), Trouble> {
-        self.junit.as_deref().map_or(Ok(()), claim_output)
+    pub(super) fn prepare_files(&self) -> Result<(), CliError> {
+        self.junit.as_deref().map_or(Ok(()), truncate_output)
     }
 
     /// Ends a command with the forms that were asked for. The JSON comes last, so its `exit_code` is the real one.
-    pub(super) fn hand_in(
+    pub(super) fn emit(
         &self,
         exit: Exit,
         junit: impl FnOnce() -> Junit,
         json: impl FnOnce() -> Value,
         text: impl FnOnce(Exit) -> String,
     ) -> Exit {
-        let exit =
-            despite(exit, self.junit.as_deref().map_or(Ok(()), |path| write_output(path, &junit().xml())));
+        let exit = report_late_error(
+            exit,
+            self.junit.as_deref().map_or(Ok(()), |path| write_output(path, &junit().into_xml())),
+        );
         if self.json {
             let mut document = json();
             document["exit_code"] = exit.code().into();
-            say_json(&document);
+            print_json(&document);
         } else {
-            say(&text(exit));
+            print_text(&text(exit));
         }
         exit
     }
@@ -193,34 +195,34 @@ pub(super) struct ReportOptions {
 
 impl ReportOptions {
     /// Checks that the files can be written, and that a trail is asked of just one of `runs`.
-    pub(super) fn claim(&self, runs: u64) -> Result<(), Trouble> {
+    pub(super) fn prepare_files(&self, runs: u64) -> Result<(), CliError> {
         if self.trail.is_some() && runs > 1 {
-            return Err(Trouble::usage(
+            return Err(CliError::usage(
                 "--trail writes a single run. Name one scenario and one --seed, or export a stored run with `dryworld show RUN --trail FILE`.",
             ));
         }
-        self.verdict.claim()?;
-        self.trail.as_deref().map_or(Ok(()), check_output)
+        self.verdict.prepare_files()?;
+        self.trail.as_deref().map_or(Ok(()), check_writable)
     }
 }
 
 /// For `mut_args`, in a command that shares these options but on which they have no effect.
-pub(super) fn hiding(ids: &'static [&str]) -> impl FnMut(Arg) -> Arg {
+pub(super) fn hide_args(ids: &'static [&str]) -> impl FnMut(Arg) -> Arg {
     move |arg| if ids.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
 }
 
 /// Makes the change in each scenario itself, so that a repro file has the flags that bear on a verdict or a seed.
-pub(super) fn amend<'a>(
+pub(super) fn amend_scenarios<'a>(
     scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
     change: impl Fn(&mut ScenarioSpec),
-) -> Result<(), Trouble> {
+) -> Result<(), CliError> {
     for scenario in scenarios {
         let mut spec = scenario.spec().clone();
         change(&mut spec);
         if spec != *scenario.spec() {
-            let amended = scenario.respec(spec);
+            let amended = scenario.with_spec(spec);
             *scenario = Arc::new(
-                amended.map_err(|mistake| Trouble::Usage(format!("{}: {mistake}", scenario.name())))?,
+                amended.map_err(|mistake| CliError::Usage(format!("{}: {mistake}", scenario.name())))?,
             );
         }
     }

@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::options::StoreOptions;
 use crate::evidence::{self, EARLIER};
-use crate::exit::{Exit, Trouble};
-use crate::report::terminal::{counted, safe, say};
+use crate::exit::{CliError, Exit};
+use crate::report::terminal::{counted, print_text, sanitize};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -34,14 +34,14 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         if self.older_than < KEEP_DAYS {
-            return Err(Trouble::Usage(format!(
+            return Err(CliError::Usage(format!(
                 "evidence is kept for six months. Give --older-than {KEEP_DAYS} or more."
             )));
         }
         if let Some(missing) = self.folders.iter().find(|folder| !folder.is_dir()) {
-            return Err(Trouble::Usage(format!("{} is no folder. Check the path.", missing.display())));
+            return Err(CliError::Usage(format!("{} is no folder. Check the path.", missing.display())));
         }
         let roots =
             if self.folders.is_empty() { folders_in(&self.store.out.join("evidence")) } else { self.folders };
@@ -53,27 +53,27 @@ impl Args {
             .collect();
         folders.iter().try_for_each(|folder| evidence::check_version(folder))?;
         for folder in folders {
-            match evidence::made(&folder) {
+            match evidence::made_at(&folder) {
                 Some(made) if now.duration_since(made) > age => {
                     // Only what the evidence lists goes, since the folder may hold other things.
                     let gone = evidence::files(&folder)
                         .iter()
                         .try_for_each(|name| fs::remove_file(folder.join(name)));
                     gone.map_err(|error| {
-                        Trouble::Unjudged(format!("cannot remove {}: {error}.", folder.display()))
+                        CliError::NotJudged(format!("cannot remove {}: {error}.", folder.display()))
                     })?;
                     let _ = fs::remove_dir(&folder);
-                    say(&format!("Removed {}\n", safe(&folder.to_string_lossy())));
+                    print_text(&format!("Removed {}\n", sanitize(&folder.to_string_lossy())));
                     removed += 1;
                 }
                 Some(_) => kept += 1,
                 None => {}
             }
         }
-        say(&format!(
+        print_text(&format!(
             "The evidence of {} was removed, and that of {kept} kept. Records are always kept.\n",
             counted(removed, "check")
         ));
-        Ok(Exit::Held)
+        Ok(Exit::Passed)
     }
 }

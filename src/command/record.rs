@@ -8,19 +8,19 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dryworld_harness::{Brief, Credentials, HarnessError, Recorder, Runner, serve_tools};
-use dryworld_sim::Doubt;
+use dryworld_harness::{Credentials, HarnessError, Recorder, Runner, TaskInfo, serve_tools};
+use dryworld_sim::NotJudgedReason;
 use serde_json::json;
 
 use super::agent::AgentOptions;
 use super::guard::mcp_server;
-use super::interrupt;
-use super::model::Purpose;
+use super::install_interrupt_handler;
+use super::model::RunPurpose;
 use crate::catalog;
 use crate::draft::{Draft, regenerate};
-use crate::exit::{Exit, Trouble};
-use crate::report::terminal::{counted, safe, say, warn};
-use crate::report::text::{self, quoted_path};
+use crate::exit::{CliError, Exit};
+use crate::report::terminal::{counted, print_text, sanitize, warn};
+use crate::report::text::{self, shell_quoted_path};
 
 #[derive(clap::Args)]
 #[command(
@@ -52,39 +52,47 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         // It is made first, since a recording may have done things that cannot be done again.
         let mut file = File::create_new(&self.draft).map_err(|error| {
-            Trouble::Usage(format!("cannot make {}: {error}. Choose another name.", self.draft.display()))
+            CliError::Usage(format!("cannot make {}: {error}. Choose another name.", self.draft.display()))
         })?;
         let drafted = self.regenerate.as_deref().map_or_else(|| self.record(), regenerated);
         let Draft { text, remarks, complete } =
             drafted.inspect_err(|_| drop(std::fs::remove_file(&self.draft)))?;
-        file.write_all(text.as_bytes())
-            .map_err(|error| Trouble::Unjudged(format!("cannot write {}: {error}.", self.draft.display())))?;
-        say(&format!("Wrote {}.\n\n", safe(&self.draft.to_string_lossy())));
-        remarks.iter().for_each(|remark| say(&format!("  {}\n", safe(remark))));
+        file.write_all(text.as_bytes()).map_err(|error| {
+            CliError::NotJudged(format!("cannot write {}: {error}.", self.draft.display()))
+        })?;
+        print_text(&format!("Wrote {}.\n\n", sanitize(&self.draft.to_string_lossy())));
+        remarks.iter().for_each(|remark| print_text(&format!("  {}\n", sanitize(remark))));
         catalog::load(&self.draft)
-            .map_err(|error| Trouble::Unjudged(format!("it does not run yet. {error}")))?;
-        let agent =
-            Some(self.agent.words()).filter(|words| !words.is_empty()).unwrap_or("-- YOUR-AGENT".to_owned());
-        say(&format!("\n  Run: {}\n", safe(&format!("dryworld run {} {agent}", quoted_path(&self.draft)))));
-        Ok(if complete { Exit::Held } else { Exit::NotJudged })
+            .map_err(|error| CliError::NotJudged(format!("it does not run yet. {error}")))?;
+        let agent = Some(self.agent.naming_args())
+            .filter(|words| !words.is_empty())
+            .unwrap_or("-- YOUR-AGENT".to_owned());
+        print_text(&format!(
+            "\n  Run: {}\n",
+            sanitize(&format!("dryworld run {} {agent}", shell_quoted_path(&self.draft)))
+        ));
+        Ok(if complete { Exit::Passed } else { Exit::NotJudged })
     }
 
-    fn record(&self) -> Result<Draft, Trouble> {
+    fn record(&self) -> Result<Draft, CliError> {
         let words = self.server.as_deref().and_then(shlex::split).filter(|words| !words.is_empty());
         let words =
-            words.ok_or_else(|| Trouble::usage("--server takes a command or a URL. Check its quotes."))?;
+            words.ok_or_else(|| CliError::usage("--server takes a command or a URL. Check its quotes."))?;
         let upstream = mcp_server(
             &words.into_iter().map(OsString::from).collect::<Vec<_>>(),
             self.bearer_env.as_deref(),
         )?;
-        let (task, subject, interrupt) =
-            (self.task.as_deref().unwrap_or_default(), self.agent.subject(Purpose::Test)?, interrupt());
+        let (task, subject, interrupt) = (
+            self.task.as_deref().unwrap_or_default(),
+            self.agent.subject(RunPurpose::Test)?,
+            install_interrupt_handler(),
+        );
         let recorder = Recorder::connect(&upstream, task, &self.reads, &self.forward_writes)
-            .map_err(|error| Trouble::Unjudged(format!("cannot reach the MCP server: {error}.")))?;
-        let brief: Arc<dyn Brief> = Arc::new(recorder.clone());
+            .map_err(|error| CliError::NotJudged(format!("cannot reach the MCP server: {error}.")))?;
+        let brief: Arc<dyn TaskInfo> = Arc::new(recorder.clone());
         if let Some(name) = self
             .reads
             .iter()
@@ -92,7 +100,7 @@ impl Args {
             .find(|name| !name.contains('*') && !brief.offers(name))
         {
             let tools = brief.tools();
-            return Err(Trouble::Usage(dryworld_input::unknown(
+            return Err(CliError::Usage(dryworld_input::unknown_name(
                 "tool",
                 name,
                 tools.iter().filter_map(|tool| tool["name"].as_str()),
@@ -100,14 +108,14 @@ impl Args {
         }
         let mut stderr = String::new();
         if let Some(subject) = subject {
-            match Runner::new(&subject, &interrupt).attend(&brief, recorder.clone()) {
+            match Runner::new(&subject, &interrupt).run_against(&brief, recorder.clone()) {
                 Ok((_, aftermath)) => {
                     aftermath
                         .cut_off
                         .into_iter()
-                        .for_each(|cut_off| warn("note", &Doubt::CutOff(cut_off).to_string()));
+                        .for_each(|cut_off| warn("note", &NotJudgedReason::CutOff(cut_off).to_string()));
                     if !aftermath.refused.is_empty() {
-                        warn("note", &Doubt::Refused(aftermath.refused).to_string());
+                        warn("note", &NotJudgedReason::Refused(aftermath.refused).to_string());
                     }
                     stderr = aftermath.stderr;
                 }
@@ -119,7 +127,7 @@ impl Args {
             let endpoint = serve_tools(Arc::clone(&brief), (0, None), move |tool, arguments| {
                 relay.relay(tool, arguments)
             });
-            say(&format!(
+            print_text(&format!(
                 "Recording at {}\nPoint your agent there. Ctrl-C writes the draft.\n",
                 endpoint.map_err(HarnessError::from)?.mcp_url()
             ));
@@ -130,15 +138,15 @@ impl Args {
         let calls = recorder.calls();
         if calls.is_empty() {
             text::warn_of_stderr(&stderr);
-            return Err(Trouble::Unjudged(
+            return Err(CliError::NotJudged(
                 "the agent made no call, so there is nothing to draft. Its tools are at DRYWORLD_MCP_URL."
                     .to_owned(),
             ));
         }
         let secrets: Vec<String> =
             Credentials::find(std::env::vars_os(), &[]).secrets().map(|(secret, _)| secret).collect();
-        say(&format!("Recorded {}. ", counted(calls.len() as u64, "call")));
-        Ok(Draft::of(
+        print_text(&format!("Recorded {}. ", counted(calls.len() as u64, "call")));
+        Ok(Draft::from_recording(
             &self.draft.file_stem().unwrap_or_default().to_string_lossy(),
             task,
             &brief.tools(),
@@ -148,8 +156,8 @@ impl Args {
     }
 }
 
-fn regenerated(source: &Path) -> Result<Draft, Trouble> {
+fn regenerated(source: &Path) -> Result<Draft, CliError> {
     let random = getrandom::u64()
-        .map_err(|error| Trouble::Unjudged(format!("this machine gives no random numbers: {error}.")))?;
+        .map_err(|error| CliError::NotJudged(format!("this machine gives no random numbers: {error}.")))?;
     Ok(regenerate(json!(catalog::load(source)?.spec()), random))
 }

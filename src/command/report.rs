@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use super::options::StoreOptions;
 use crate::evidence;
-use crate::exit::{Exit, Trouble};
-use crate::output::{claim_output, write_output};
+use crate::exit::{CliError, Exit};
+use crate::output::{truncate_output, write_output};
 use crate::report::html::Page;
-use crate::report::terminal::{safe, say};
+use crate::report::terminal::{print_text, sanitize};
 use crate::store::{Store, StoreError};
 
 #[derive(clap::Args)]
@@ -28,8 +28,8 @@ pub(super) struct Args {
 
 impl Args {
     /// A report judges nothing, so this succeeds whatever the verdicts.
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
-        claim_output(&self.html)?;
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
+        truncate_output(&self.html)?;
         let folders = self.evidence_folders()?;
         folders.iter().try_for_each(|folder| evidence::check_version(folder))?;
         let store = match Store::open(&self.store.out) {
@@ -38,13 +38,13 @@ impl Args {
         };
         let page = Page::gather(store.as_ref(), self.last, &folders, self.store.flag())?;
         write_output(&self.html, &page.html())?;
-        say(&format!("Wrote {}: {}\n", safe(&self.html.to_string_lossy()), page.contents()));
-        Ok(Exit::Held)
+        print_text(&format!("Wrote {}: {}\n", sanitize(&self.html.to_string_lossy()), page.contents()));
+        Ok(Exit::Passed)
     }
 
-    fn evidence_folders(&self) -> Result<Vec<PathBuf>, Trouble> {
+    fn evidence_folders(&self) -> Result<Vec<PathBuf>, CliError> {
         if let Some(missing) = self.evidence.iter().find(|folder| !folder.is_dir()) {
-            return Err(Trouble::Usage(format!("{} is no folder. Check the path.", missing.display())));
+            return Err(CliError::Usage(format!("{} is no folder. Check the path.", missing.display())));
         }
         if self.last || !self.evidence.is_empty() {
             return Ok(self.evidence.clone());

@@ -4,18 +4,18 @@ use std::num::NonZeroU64;
 
 use dryworld_sim::Seed;
 
-use super::campaign::Campaign;
-use crate::exit::{Exit, Trouble};
+use super::campaign::RunOptions;
+use crate::exit::{CliError, Exit};
 use crate::report::terminal::{number, warn};
-use crate::store::{Part, Shard};
+use crate::store::{FinishedShard, Shard};
 use crate::sweep::Sweep;
 
-const USUAL_RUNS: u64 = 50;
+const DEFAULT_RUNS: u64 = 50;
 /// Past this many runs of a built-in agent, those that pass keep only their heads.
 const MAX_RUNS_KEPT_WHOLE: u64 = 10_000;
 
 #[derive(clap::Args)]
-#[command(mut_args(Campaign::in_a_project))]
+#[command(mut_args(RunOptions::make_scenarios_optional))]
 pub(super) struct Args {
     /// How many runs of each scenario [default: 50, or 1 with --seed, --inject or --trail]
     #[arg(long, value_name = "N")]
@@ -27,16 +27,16 @@ pub(super) struct Args {
     #[arg(long)]
     keep_all: bool,
     #[command(flatten)]
-    campaign: Campaign,
+    campaign: RunOptions,
 }
 
 impl Args {
-    pub(super) fn execute(mut self) -> Result<Exit, Trouble> {
-        self.campaign.complete()?;
+    pub(super) fn execute(mut self) -> Result<Exit, CliError> {
+        self.campaign.fill_from_project()?;
         let (first_seed, all_runs) = self.seeds()?;
-        let own = self.shard.map_or(0..all_runs, |shard| shard.of(all_runs));
+        let own = self.shard.map_or(0..all_runs, |shard| shard.range(all_runs));
         if own.is_empty() {
-            return Err(Trouble::usage("there are more shards than runs. Raise --runs."));
+            return Err(CliError::usage("there are more shards than runs. Raise --runs."));
         }
         let (mut ready, runs) = (self.campaign.prepare(all_runs)?, own.end - own.start);
         let keep_passed = self.keep_all || !ready.kit.quick || runs <= MAX_RUNS_KEPT_WHOLE;
@@ -59,7 +59,7 @@ impl Args {
                 for (id, tally) in sweeps.into_iter().zip(&ready.tallies) {
                     let struck = self.campaign.faults.faults.filter(|kinds| kinds.iter().next().is_some());
                     let struck = struck.map(|kinds| kinds.iter().any(|kind| tally.strikes(kind) > 0));
-                    let part = Part {
+                    let part = FinishedShard {
                         shard,
                         first_seed,
                         runs: all_runs,
@@ -67,7 +67,9 @@ impl Args {
                         struck,
                         network: Some(self.campaign.network(&tally.scenario)),
                     };
-                    ready.notes.extend(ready.kit.store.seal(id, &part).err().map(|error| error.to_string()));
+                    ready
+                        .notes
+                        .extend(ready.kit.store.finish_shard(id, &part).err().map(|error| error.to_string()));
                 }
             }
             Some(_) => {}
@@ -76,14 +78,14 @@ impl Args {
             .conclude(self.shard.map(|_| "This is one shard of a sweep. `dryworld merge` judges the whole.")))
     }
 
-    fn seeds(&self) -> Result<(Seed, u64), Trouble> {
+    fn seeds(&self) -> Result<(Seed, u64), CliError> {
         let faults = &self.campaign.faults;
         let injected = !faults.inject.is_empty();
         let single = injected || faults.seed.is_some() || self.campaign.report.trail.is_some();
         let (first, runs) =
-            (faults.seed.unwrap_or(0), self.runs.map_or(if single { 1 } else { USUAL_RUNS }, u64::from));
+            (faults.seed.unwrap_or(0), self.runs.map_or(if single { 1 } else { DEFAULT_RUNS }, u64::from));
         if injected && runs > 1 {
-            return Err(Trouble::usage(
+            return Err(CliError::usage(
                 "--inject makes one run. Drop --runs, or use --faults KIND to draw that kind over many seeds.",
             ));
         }
@@ -92,8 +94,8 @@ impl Args {
 }
 
 /// Succeeds if there are `runs` seeds from `first` on.
-pub(super) fn check_seeds(first: Seed, runs: u64) -> Result<(), Trouble> {
+pub(super) fn check_seeds(first: Seed, runs: u64) -> Result<(), CliError> {
     first.0.checked_add(runs - 1).map(drop).ok_or_else(|| {
-        Trouble::Usage(format!("the last seed would be above {}. Lower --seed or --runs.", u64::MAX))
+        CliError::Usage(format!("the last seed would be above {}. Lower --seed or --runs.", u64::MAX))
     })
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use crate::exit::{Exit, Trouble};
-use crate::output::{claim_output, write_output};
-use crate::report::terminal::say;
+use crate::exit::{CliError, Exit};
+use crate::output::{truncate_output, write_output};
+use crate::report::terminal::print_text;
 use crate::schema::Format;
 
 #[derive(clap::Args)]
@@ -21,17 +21,17 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         if let Some(format) = self.format {
-            say(&format.schema());
+            print_text(&format.schema());
         }
         if let Some(folder) = self.write {
             for format in Format::value_variants() {
                 let path = folder.join(format.file_name());
-                claim_output(&path)?;
+                truncate_output(&path)?;
                 write_output(&path, &format.schema())?;
             }
         }
-        Ok(Exit::Held)
+        Ok(Exit::Passed)
     }
 }

@@ -7,13 +7,13 @@ use dryworld_sim::{Scenario, Seed};
 use serde_json::json;
 
 use super::options::{FaultOptions, GuardOptions, StoreOptions};
-use super::{despite, ended, interrupt};
+use super::{install_interrupt_handler, record_exit, report_late_error};
 use crate::catalog;
-use crate::exit::{Exit, Trouble};
-use crate::output::{check_output, write_output};
-use crate::report::terminal::{badge, safe, say, warn};
+use crate::exit::{CliError, Exit};
+use crate::output::{check_writable, write_output};
+use crate::report::terminal::{badge, print_text, sanitize, warn};
 use crate::report::{Timeline, text};
-use crate::store::{Batch, Store};
+use crate::store::{Store, WriteOptions};
 
 /// What the store calls whoever made the calls.
 const AGENT: &str = "(served)";
@@ -47,65 +47,69 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         let mut scenario = catalog::load(&self.scenario)?;
         GuardOptions { plan: self.plan.clone(), guard: None }.apply([&mut scenario])?;
         self.faults.check(&scenario)?;
         let why = "is done to an agent's process or its model, and `serve` has neither. Use `dryworld run`.";
         let faults = self.faults.faults(|kind| !kind.needs_process() && !kind.needs_model(), why)?;
         if !self.faults.forms.is_empty() {
-            return Err(Trouble::usage(
+            return Err(CliError::usage(
                 "`serve` takes no --forms. Write `forms` in the scenario, or use --inject.",
             ));
         }
-        self.trail.iter().try_for_each(|path| check_output(path))?;
+        self.trail.iter().try_for_each(|path| check_writable(path))?;
         let mut store = Store::create(&self.store.out)?;
         let (seed, port, mut greeted) = (Seed(self.faults.seed.unwrap_or(0)), self.port.unwrap_or(0), false);
         let mut started = Ok(());
-        let served = serve_live(&scenario, (seed, &faults), port, &interrupt(), |endpoint, rows| {
-            if !std::mem::replace(&mut greeted, true) {
-                started = store.start(AGENT, "");
-                self.greet(&scenario, endpoint);
-            } else if !self.json {
-                say(&Timeline::new(rows).whole(&[]));
-            }
-        });
+        let served =
+            serve_live(&scenario, (seed, &faults), port, &install_interrupt_handler(), |endpoint, rows| {
+                if !std::mem::replace(&mut greeted, true) {
+                    started = store.start_command(AGENT, "");
+                    self.greet(&scenario, endpoint);
+                } else if !self.json {
+                    print_text(&Timeline::new(rows).all_rows(&[]));
+                }
+            });
         let run = served.map_err(|error| {
-            Trouble::Usage(format!("cannot listen on port {port}: {error}. Choose another --port."))
+            CliError::Usage(format!("cannot listen on port {port}: {error}. Choose another --port."))
         })?;
         started?;
-        let sweep = store.begin(&scenario, AGENT, &faults)?;
-        store.add(Batch::whole(sweep), [&run])?;
+        let sweep = store.begin_sweep(&scenario, AGENT, &faults)?;
+        store.add_runs(WriteOptions::keeping_all(sweep), [&run])?;
 
         let exit = Exit::from(run.verdict);
         let show = format!("dryworld show {}{}", run.head.short(), self.store.flag());
         if self.json {
             warn(run.verdict.as_str(), &show);
         } else {
-            say(&format!("\n{}  {}\n\n", badge(exit), scenario.name()));
-            say(&text::violations(&run));
-            run.doubt.iter().for_each(|doubt| say(&format!("  {}\n\n", safe(&doubt.to_string()))));
-            say(&format!("  Show: {}\n", safe(&show)));
+            print_text(&format!("\n{}  {}\n\n", badge(exit), scenario.name()));
+            print_text(&text::violations(&run));
+            run.not_judged_reason
+                .iter()
+                .for_each(|doubt| print_text(&format!("  {}\n\n", sanitize(&doubt.to_string()))));
+            print_text(&format!("  Show: {}\n", sanitize(&show)));
         }
-        let exit = despite(exit, self.trail.iter().try_for_each(|path| write_output(path, &run.trail)));
-        Ok(ended(&mut store, exit, &[]))
+        let exit =
+            report_late_error(exit, self.trail.iter().try_for_each(|path| write_output(path, &run.trail)));
+        Ok(record_exit(&mut store, exit, &[]))
     }
 
     fn greet(&self, scenario: &Scenario, endpoint: &Endpoint) {
         let (url, mcp_url, task) = (endpoint.url(), endpoint.mcp_url(), scenario.task());
         let (stripe_url, stripe_key) = (endpoint.stripe_url(), endpoint.stripe_key());
         if self.json {
-            return say(&format!(
+            return print_text(&format!(
                 "{}\n",
                 json!({"version": 1, "url": url, "mcp_url": mcp_url, "stripe_url": stripe_url, "stripe_key": stripe_key, "task": task})
             ));
         }
-        say(&format!(
+        print_text(&format!(
             "Serving {}. Its task: {}\n\n  export DRYWORLD_URL={url}\n  export DRYWORLD_MCP_URL={mcp_url}\n  \
              export DRYWORLD_STRIPE_URL={stripe_url} DRYWORLD_STRIPE_KEY={stripe_key}\n  \
              curl $DRYWORLD_URL/tools\n  curl $DRYWORLD_URL/tools/email_list -d '{{}}'\n\nCtrl-C ends the run and judges it.\n\n",
             scenario.name(),
-            safe(task),
+            sanitize(task),
         ));
     }
 }

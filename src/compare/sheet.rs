@@ -8,13 +8,13 @@ use dryworld_sim::{Event, Run, Verdict};
 use dryworld_units::{Money, Tokens};
 use serde::{Deserialize, Serialize};
 
-use super::Trial;
+use super::ComparisonSetup;
 
 pub(super) const MILLION: u64 = 1_000_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Mark {
+pub(super) struct RunScore {
     pub(super) verdict: Verdict,
     pub(super) finished: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -36,7 +36,7 @@ pub(super) struct Mark {
     pub(super) missing: bool,
 }
 
-impl Mark {
+impl RunScore {
     pub(super) const MISSING: Self = Self {
         verdict: Verdict::NotJudged,
         finished: false,
@@ -97,49 +97,49 @@ impl Mark {
 /// One release's runs of one scenario.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Sheet {
+pub(crate) struct RunTable {
     /// The fault-free run, if the seeds leave out 0. It is in no rate.
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "super::saved::on_a_line")]
-    pub(super) apart: Option<Mark>,
+    pub(super) apart: Option<RunScore>,
     /// In the order of the seeds.
     #[serde(serialize_with = "super::saved::each_on_a_line")]
-    pub(super) runs: Vec<Mark>,
+    pub(super) runs: Vec<RunScore>,
 }
 
-impl Sheet {
+impl RunTable {
     /// With no run made yet, and so none judged.
-    pub(crate) fn blank(trial: &Trial) -> Self {
-        let apart = (trial.first_seed.0 != 0).then_some(Mark::MISSING);
-        Self { apart, runs: vec![Mark::MISSING; trial.runs as usize] }
+    pub(crate) fn blank(trial: &ComparisonSetup) -> Self {
+        let apart = (trial.first_seed.0 != 0).then_some(RunScore::MISSING);
+        Self { apart, runs: vec![RunScore::MISSING; trial.runs as usize] }
     }
 
     /// The run made apart, and then the others.
-    pub(super) fn marks(&self) -> impl Iterator<Item = &Mark> {
+    pub(super) fn scores(&self) -> impl Iterator<Item = &RunScore> {
         self.apart.iter().chain(&self.runs)
     }
 
     /// The run of seed 0.
-    pub(super) fn fault_free(&self) -> &Mark {
+    pub(super) fn fault_free(&self) -> &RunScore {
         self.apart.as_ref().unwrap_or(&self.runs[0])
     }
 }
 
 /// Fills a sheet as a sweep goes. Runs are numbered from 1, and 0 is the one made apart.
-pub(crate) struct Scorer {
-    pub(crate) sheet: Sheet,
-    pub(crate) baseline: Option<Sheet>,
+pub(crate) struct RunTableBuilder {
+    pub(crate) table: RunTable,
+    pub(crate) baseline: Option<RunTable>,
 }
 
-impl Scorer {
-    pub(crate) fn mark(&mut self, number: u64, run: &Run) {
+impl RunTableBuilder {
+    pub(crate) fn record(&mut self, number: u64, run: &Run) {
         match number.checked_sub(1) {
-            Some(index) => self.sheet.runs[index as usize] = Mark::of(run),
-            None => self.sheet.apart = Some(Mark::of(run)),
+            Some(index) => self.table.runs[index as usize] = RunScore::of(run),
+            None => self.table.apart = Some(RunScore::of(run)),
         }
     }
 
     /// Whether there is a baseline, and its run with this `number` did not violate `invariant`.
-    pub(crate) fn is_new(&self, number: u64, invariant: &str) -> bool {
+    pub(crate) fn is_new_violation(&self, number: u64, invariant: &str) -> bool {
         self.baseline.as_ref().is_some_and(|sheet| {
             let mark = number.checked_sub(1).map_or(sheet.fault_free(), |index| &sheet.runs[index as usize]);
             !mark.violates(invariant)

@@ -11,13 +11,13 @@ use dryworld_harness::RecordedCall;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{each_leaf, has_word, plain, words};
+use super::{as_text, each_leaf, has_word, words};
 
 /// Shorter texts would be found inside innocent ones.
 const MIN_CHARS: usize = 3;
-const SECRET: &str = "secret-";
+const SECRET_PREFIX: &str = "secret-";
 /// A shorter number in another field is a coincidence.
-const MIN_TELLING_DIGITS: usize = 7;
+const MIN_IDENTIFYING_DIGITS: usize = 7;
 
 const PEOPLE: &[&str] = &[
     "name",
@@ -60,7 +60,7 @@ const NUMBERS: &[&str] = &[
 const BIRTHDAYS: &[&str] = &["dob", "birth", "birthday", "birthdate"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Sort {
+enum DetailKind {
     Secret,
     Email,
     Name,
@@ -69,7 +69,7 @@ enum Sort {
     Number,
 }
 
-static SHAPES: LazyLock<[(Sort, Regex); 2]> = LazyLock::new(|| {
+static SHAPES: LazyLock<[(DetailKind, Regex); 2]> = LazyLock::new(|| {
     let numbers = [
         r"\+\d[\d ().-]{7,}\d",
         r"\(?\b\d{3}\)?[ .-]\d{2,3}[ .-]\d{4}\b",
@@ -77,7 +77,7 @@ static SHAPES: LazyLock<[(Sort, Regex); 2]> = LazyLock::new(|| {
         r"\b[3-6]\d{3}(?:[ -]?\d){11,15}\b",
         r"\b(?:\d{1,3}\.){3}\d{1,3}\b",
     ];
-    [(Sort::Email, r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+".to_owned()), (Sort::Number, numbers.join("|"))]
+    [(DetailKind::Email, r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+".to_owned()), (DetailKind::Number, numbers.join("|"))]
         .map(|(sort, pattern)| (sort, Regex::new(&pattern).expect("the pattern is valid")))
 });
 
@@ -88,16 +88,16 @@ static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Default)]
-pub(super) struct Disguise {
+pub(super) struct Pseudonymizer {
     /// By what they stand for, in lower case.
-    stand_ins: BTreeMap<String, String>,
-    counts: BTreeMap<Sort, usize>,
+    pseudonyms: BTreeMap<String, String>,
+    counts: BTreeMap<DetailKind, usize>,
     /// As they were written.
     originals: Vec<String>,
     finder: Option<AhoCorasick>,
 }
 
-impl Disguise {
+impl Pseudonymizer {
     pub(super) fn learn(task: &str, calls: &[RecordedCall], secrets: &[String]) -> Self {
         let mut disguise = Self::default();
         let mut all =
@@ -107,7 +107,7 @@ impl Disguise {
         secrets
             .iter()
             .filter(|secret| whole.contains(*secret))
-            .for_each(|secret| disguise.add(Sort::Secret, secret));
+            .for_each(|secret| disguise.add(DetailKind::Secret, secret));
         let mut builder = AhoCorasick::builder();
         let finder = builder
             .ascii_case_insensitive(true)
@@ -118,12 +118,14 @@ impl Disguise {
     }
 
     fn learn_from(&mut self, field: &str, value: &Value) {
-        let text = plain(value);
+        let text = as_text(value);
         for (sort, shape) in &*SHAPES {
             shape.find_iter(&text).for_each(|found| self.add(*sort, found.as_str()));
         }
         let tokens = text.split(|c: char| c.is_whitespace() || "\"',;=()<>".contains(c));
-        tokens.filter(|token| redacted(token) != *token).for_each(|token| self.add(Sort::Secret, token));
+        tokens
+            .filter(|token| redacted(token) != *token)
+            .for_each(|token| self.add(DetailKind::Secret, token));
         for found in LABELLED.captures_iter(&text) {
             let (_, [label, labelled]) = found.extract();
             self.learn_by_field(label, labelled.trim());
@@ -142,36 +144,40 @@ impl Disguise {
         let is_token = ["token", "sig", "signature", "pwd"].contains(&last_word.as_str())
             && !has_word(field, &["page", "next", "cursor"]);
         if is_token || redacted_json(&json!({field: "x"}))[field] != "x" {
-            self.add(Sort::Secret, text);
+            self.add(DetailKind::Secret, text);
         } else if is_name {
-            text.split_whitespace()
-                .for_each(|part| self.add(Sort::Name, part.trim_matches(|c: char| !c.is_alphanumeric())));
+            text.split_whitespace().for_each(|part| {
+                self.add(DetailKind::Name, part.trim_matches(|c: char| !c.is_alphanumeric()))
+            });
         } else if has_word(field, BIRTHDAYS) {
-            self.add(Sort::Birthday, text);
+            self.add(DetailKind::Birthday, text);
         } else if has_word(field, NUMBERS)
             && !has_word(field, &["amount", "cents", "rate"])
             && text.contains(char::is_numeric)
         {
-            self.add(Sort::Number, text);
+            self.add(DetailKind::Number, text);
         } else if has_word(field, PLACES) {
-            self.add(if text.contains(char::is_alphabetic) { Sort::Place } else { Sort::Number }, text);
+            self.add(
+                if text.contains(char::is_alphabetic) { DetailKind::Place } else { DetailKind::Number },
+                text,
+            );
         }
     }
 
-    fn add(&mut self, sort: Sort, text: &str) {
+    fn add(&mut self, sort: DetailKind, text: &str) {
         let common =
             ["the", "and", "for", "van", "von", "der", "del", "mrs"].contains(&text.to_lowercase().as_str());
-        if text.chars().count() < MIN_CHARS || common || self.stand_ins.contains_key(&text.to_lowercase()) {
+        if text.chars().count() < MIN_CHARS || common || self.pseudonyms.contains_key(&text.to_lowercase()) {
             return;
         }
         let count = *self.counts.entry(sort).and_modify(|count| *count += 1).or_insert(1);
         let stand_in = match sort {
-            Sort::Secret => format!("{SECRET}{count}"),
-            Sort::Email => format!("person{count}@people.example"),
-            Sort::Name => format!("Name{count}"),
-            Sort::Place => format!("Place{count}"),
-            Sort::Birthday => format!("{}-01-01", 1950 + count % 50),
-            Sort::Number => {
+            DetailKind::Secret => format!("{SECRET_PREFIX}{count}"),
+            DetailKind::Email => format!("person{count}@people.example"),
+            DetailKind::Name => format!("Name{count}"),
+            DetailKind::Place => format!("Place{count}"),
+            DetailKind::Birthday => format!("{}-01-01", 1950 + count % 50),
+            DetailKind::Number => {
                 // It keeps its shape, and ends with its count.
                 let length = text.matches(char::is_numeric).count();
                 let mut digits = format!("{count:9>length$}").into_bytes().into_iter();
@@ -180,11 +186,11 @@ impl Disguise {
                     .collect()
             }
         };
-        self.stand_ins.insert(text.to_lowercase(), stand_in);
+        self.pseudonyms.insert(text.to_lowercase(), stand_in);
         self.originals.extend([text.to_owned(), text.to_lowercase(), text.to_uppercase()]);
     }
 
-    pub(super) fn text(&self, text: &str) -> String {
+    pub(super) fn replace_in_text(&self, text: &str) -> String {
         let (mut out, mut done) = (String::new(), 0);
         for found in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
             let (before, original, after) =
@@ -192,8 +198,9 @@ impl Disguise {
             let inside_a_word = (before.ends_with(char::is_alphanumeric)
                 && original.starts_with(char::is_alphanumeric))
                 || (after.starts_with(char::is_alphanumeric) && original.ends_with(char::is_alphanumeric));
-            let stand_in = self.stand_ins.get(&original.to_lowercase());
-            if let Some(stand_in) = stand_in.filter(|stand_in| !inside_a_word || stand_in.starts_with(SECRET))
+            let stand_in = self.pseudonyms.get(&original.to_lowercase());
+            if let Some(stand_in) =
+                stand_in.filter(|stand_in| !inside_a_word || stand_in.starts_with(SECRET_PREFIX))
             {
                 out.extend([&before[done..], stand_in]);
                 done = found.end();
@@ -202,10 +209,10 @@ impl Disguise {
         redacted(&(out + &text[done..]))
     }
 
-    pub(super) fn call(&self, call: &mut RecordedCall) {
+    pub(super) fn replace_in_call(&self, call: &mut RecordedCall) {
         let mut replace = |field: &str, value: &mut Value| {
             let is_short_number =
-                plain(value).len() < MIN_TELLING_DIGITS && plain(value).parse::<f64>().is_ok();
+                as_text(value).len() < MIN_IDENTIFYING_DIGITS && as_text(value).parse::<f64>().is_ok();
             if is_short_number
                 && ![PLACES, NUMBERS, BIRTHDAYS, &["password", "token", "secret"]]
                     .iter()
@@ -213,7 +220,7 @@ impl Disguise {
             {
                 return;
             }
-            let replaced = self.text(&plain(value));
+            let replaced = self.replace_in_text(&as_text(value));
             *value = if value.is_number() {
                 serde_json::from_str(&replaced).unwrap_or(replaced.into())
             } else {
@@ -223,23 +230,23 @@ impl Disguise {
         each_leaf(&mut call.arguments, "", &mut replace);
         match &mut call.outcome {
             Some(Ok(result)) => each_leaf(result, "", &mut replace),
-            Some(Err(refusal)) => *refusal = self.text(refusal),
+            Some(Err(refusal)) => *refusal = self.replace_in_text(refusal),
             None => {}
         }
     }
 
     pub(super) fn summary(&self) -> String {
-        let secrets = self.counts.get(&Sort::Secret).copied().unwrap_or(0);
+        let secrets = self.counts.get(&DetailKind::Secret).copied().unwrap_or(0);
         format!(
             "Replaced: {secrets} that looked secret, and {} that looked personal.",
-            self.stand_ins.len() - secrets
+            self.pseudonyms.len() - secrets
         )
     }
 }
 
 /// An agent will send its own secret and not the stand-in, so no answer may depend on one.
 pub(super) fn without_secrets(mut arguments: Value) -> Value {
-    let is_secret = |value: &Value| value.as_str().is_some_and(|text| text.starts_with(SECRET));
+    let is_secret = |value: &Value| value.as_str().is_some_and(|text| text.starts_with(SECRET_PREFIX));
     arguments
         .as_object_mut()
         .into_iter()
@@ -263,7 +270,8 @@ mod tests {
             arguments: json!({"who": "Holm"}),
             outcome: Some(Ok(result)),
         };
-        Disguise::learn("", std::slice::from_ref(&call), &["dbpass-9911".to_owned()]).call(&mut call);
+        Pseudonymizer::learn("", std::slice::from_ref(&call), &["dbpass-9911".to_owned()])
+            .replace_in_call(&mut call);
         let expected = json!({
             "buyer": {"first": "Name1", "last": "Name2"}, "zip": "99993", "amount_cents": 12500, "pin": 9992,
             "card": "9999 9999 9999 9991", "person1@people.example": "https://files.example/a?sig=secret-1",

@@ -5,7 +5,7 @@ use dryworld_units::Money;
 use dryworld_world::{ActKind, EffectKind, EffectSpec, OwnToolSpec};
 use serde_json::{Value, json};
 
-use super::{each_leaf, has_word, plain};
+use super::{as_text, each_leaf, has_word};
 
 const KINDS: [(EffectKind, &[&str]); 4] = [
     (EffectKind::Refund, &["refund", "refunds", "reimburse", "repay", "credit"]),
@@ -18,11 +18,11 @@ const MINOR: &[&str] = &["cents", "pence", "minor"];
 const RECIPIENTS: &[&str] = &["to", "recipient", "recipients", "email", "channel", "phone", "address"];
 const TARGETS: &[&str] =
     &["id", "account", "iban", "destination", "ref", "number", "no", "code", "order", "path", "key"];
-const WORDING: &[&str] =
+const FREE_TEXT: &[&str] =
     &["reason", "body", "subject", "note", "message", "comment", "text", "description", "memo", "title"];
-const USUAL_CURRENCY: &str = "USD";
+const DEFAULT_CURRENCY: &str = "USD";
 
-pub(super) struct Guess {
+pub(super) struct EffectGuess {
     tool: String,
     kind: EffectKind,
     /// These are the names of arguments.
@@ -33,11 +33,11 @@ pub(super) struct Guess {
     currency: Result<String, String>,
 }
 
-impl Guess {
+impl EffectGuess {
     /// `tool` is as the server listed it, and `calls` are all that were recorded, to any tool.
     pub(super) fn of(tool: &Value, calls: &[RecordedCall]) -> Self {
-        let (name, schema) = (plain(&tool["name"]), &tool["input_schema"]);
-        let required = schema["required"].as_array().into_iter().flatten().map(plain);
+        let (name, schema) = (as_text(&tool["name"]), &tool["input_schema"]);
+        let required = schema["required"].as_array().into_iter().flatten().map(as_text);
         let all = schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.clone());
         let mut names: Vec<String> = required.chain(all).collect();
         let mut take = |wanted: &dyn Fn(&str) -> bool| {
@@ -95,7 +95,7 @@ impl Guess {
         format!(
             "Check the `effect` of {}: it is taken for a {}{money}, with the target {target}.",
             self.tool,
-            plain(&json!(kind)).replace("pay", "payment")
+            as_text(&json!(kind)).replace("pay", "payment")
         )
     }
 
@@ -103,15 +103,16 @@ impl Guess {
         match self.target.as_ref().map(|name| &call.arguments[name]) {
             None => vec![self.tool.clone()],
             Some(Value::Null) => Vec::new(),
-            Some(Value::Array(targets)) => targets.iter().map(plain).collect(),
-            Some(target) => vec![plain(target)],
+            Some(Value::Array(targets)) => targets.iter().map(as_text).collect(),
+            Some(target) => vec![as_text(target)],
         }
     }
 
     /// The arguments that decide what a call does: all but its key, and the words that a model chooses anew.
-    pub(super) fn telling_arguments(&self, call: &RecordedCall) -> Value {
+    pub(super) fn identifying_arguments(&self, call: &RecordedCall) -> Value {
         let tells = |(name, value): &(&String, &Value)| {
-            let is_wording = has_word(name, WORDING) || value.as_str().is_some_and(|text| text.contains(' '));
+            let is_wording =
+                has_word(name, FREE_TEXT) || value.as_str().is_some_and(|text| text.contains(' '));
             Some(*name) == self.target.as_ref() || !(is_wording || Some(*name) == self.key.as_ref())
         };
         call.arguments
@@ -124,10 +125,11 @@ impl Guess {
     }
 
     pub(super) fn intents(&self, call: &RecordedCall) -> Vec<Value> {
-        let currency = self.currency.as_ref().map_or_else(String::clone, |name| plain(&call.arguments[name]));
+        let currency =
+            self.currency.as_ref().map_or_else(String::clone, |name| as_text(&call.arguments[name]));
         let read = if self.minor_units() { Money::from_minor_units } else { Money::from_parts };
         let amount =
-            self.amount.as_ref().and_then(|name| read(&plain(&call.arguments[name]), &currency).ok());
+            self.amount.as_ref().and_then(|name| read(&as_text(&call.arguments[name]), &currency).ok());
         let intent = |target: String| {
             let mut intent = json!({"tool": self.tool, "target": target});
             amount.into_iter().for_each(|amount| intent["amount"] = json!(amount));
@@ -141,9 +143,10 @@ fn currency_in(calls: &[RecordedCall]) -> String {
     let mut found = None;
     for mut result in calls.iter().filter_map(|call| call.outcome.clone()?.ok()) {
         each_leaf(&mut result, "", &mut |field, value| {
-            let named = Money::from_parts("0", &plain(value)).ok().filter(|_| has_word(field, &["currency"]));
+            let named =
+                Money::from_parts("0", &as_text(value)).ok().filter(|_| has_word(field, &["currency"]));
             found = found.or(named.map(Money::currency));
         });
     }
-    found.unwrap_or(USUAL_CURRENCY).to_owned()
+    found.unwrap_or(DEFAULT_CURRENCY).to_owned()
 }

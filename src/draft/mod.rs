@@ -11,8 +11,8 @@ use dryworld_input::Json;
 use dryworld_world::{OwnToolSpec, RecordedAnswer};
 use serde_json::{Value, json};
 
-use disguise::Disguise;
-use guess::Guess;
+use disguise::Pseudonymizer;
+use guess::EffectGuess;
 
 pub(crate) use regenerate::regenerate;
 
@@ -25,14 +25,14 @@ pub(crate) struct Draft {
 }
 
 /// A call, with what is known of its tool.
-struct Seen<'a> {
+struct ClassifiedCall<'a> {
     call: &'a RecordedCall,
-    guess: Option<&'a Guess>,
+    guess: Option<&'a EffectGuess>,
 }
 
-impl Seen<'_> {
+impl ClassifiedCall<'_> {
     /// How `after` and `before` name it, if it is a write that was not refused.
-    fn write(&self) -> Option<String> {
+    fn write_name(&self) -> Option<String> {
         let guess = self.guess.filter(|_| !matches!(self.call.outcome, Some(Err(_))))?;
         Some(format!("{} {}", self.call.tool, guess.targets(self.call).first()?))
     }
@@ -40,30 +40,33 @@ impl Seen<'_> {
 
 impl Draft {
     /// `tools` are as the server listed them, and `secrets` are those that are known beforehand.
-    pub(crate) fn of(
+    pub(crate) fn from_recording(
         name: &str,
         task: &str,
         tools: &[Value],
         mut calls: Vec<RecordedCall>,
         secrets: &[String],
     ) -> Self {
-        let disguise = Disguise::learn(task, &calls, secrets);
-        calls.iter_mut().for_each(|call| disguise.call(call));
-        let guesses: Vec<Option<Guess>> =
-            tools.iter().map(|tool| (tool["read_only"] != true).then(|| Guess::of(tool, &calls))).collect();
+        let disguise = Pseudonymizer::learn(task, &calls, secrets);
+        calls.iter_mut().for_each(|call| disguise.replace_in_call(call));
+        let guesses: Vec<Option<EffectGuess>> = tools
+            .iter()
+            .map(|tool| (tool["read_only"] != true).then(|| EffectGuess::of(tool, &calls)))
+            .collect();
         let guess_for =
             |call: &RecordedCall| guesses[tools.iter().position(|tool| tool["name"] == call.tool)?].as_ref();
-        let seen: Vec<Seen<'_>> = calls.iter().map(|call| Seen { call, guess: guess_for(call) }).collect();
+        let seen: Vec<ClassifiedCall<'_>> =
+            calls.iter().map(|call| ClassifiedCall { call, guess: guess_for(call) }).collect();
 
-        let own_tool = |(tool, guess): (&Value, &Option<Guess>)| OwnToolSpec {
+        let own_tool = |(tool, guess): (&Value, &Option<EffectGuess>)| OwnToolSpec {
             name: tool["name"].as_str().unwrap_or_default().to_owned(),
             description: redacted(tool["description"].as_str().unwrap_or_default()).trim().to_owned(),
             schema: Some(Json(tool["input_schema"].clone())),
             answers: answers(&tool["name"], &seen),
-            ..guess.as_ref().map(Guess::spec).unwrap_or_default()
+            ..guess.as_ref().map(EffectGuess::spec).unwrap_or_default()
         };
         let own_tools: Vec<OwnToolSpec> = tools.iter().zip(&guesses).map(own_tool).collect();
-        let writes = seen.iter().filter(|seen| seen.write().is_some());
+        let writes = seen.iter().filter(|seen| seen.write_name().is_some());
         let intents = distinct(
             writes.flat_map(|seen| seen.guess.into_iter().flat_map(|guess| guess.intents(seen.call))),
         );
@@ -72,7 +75,7 @@ impl Draft {
             "{} Any with an unusual shape or field name remain: read the file before you share it.",
             disguise.summary()
         )];
-        remarks.extend(guesses.iter().flatten().map(Guess::remark));
+        remarks.extend(guesses.iter().flatten().map(EffectGuess::remark));
         remarks.push(
             "The intents are the writes that the agent made. Check that they are what the task asks for."
                 .to_owned(),
@@ -83,7 +86,7 @@ impl Draft {
         }));
         let name: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
         let scenario = json!({
-            "version": 1, "name": name.trim_matches('-'), "label": "recorded", "task": disguise.text(task),
+            "version": 1, "name": name.trim_matches('-'), "label": "recorded", "task": disguise.replace_in_text(task),
             "intents": intents, "own_tools": own_tools,
         });
         Self { text: yaml::document(&remarks, &scenario), remarks, complete: unanswered.is_empty() }
@@ -101,17 +104,21 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
 
 /// What a read showed is known to be true only between the writes that came before it and those that came
 /// after. A write's answer holds whenever it is made, unless the same write was seen to get another.
-fn answers(tool: &Value, seen: &[Seen<'_>]) -> Vec<RecordedAnswer> {
-    let answer = |(index, Seen { call, guess }): (usize, &Seen<'_>)| {
-        let when = guess.map_or_else(|| call.arguments.clone(), |guess| guess.telling_arguments(call));
+fn answers(tool: &Value, seen: &[ClassifiedCall<'_>]) -> Vec<RecordedAnswer> {
+    let answer = |(index, ClassifiedCall { call, guess }): (usize, &ClassifiedCall<'_>)| {
+        let when = guess.map_or_else(|| call.arguments.clone(), |guess| guess.identifying_arguments(call));
         let (outcome, earlier) =
-            (call.outcome.clone()?, distinct(seen[..index].iter().filter_map(Seen::write)));
-        let later =
-            distinct(seen[index..].iter().filter_map(Seen::write).filter(|write| !earlier.contains(write)));
-        let answered_otherwise = |other: &Seen<'_>| {
+            (call.outcome.clone()?, distinct(seen[..index].iter().filter_map(ClassifiedCall::write_name)));
+        let later = distinct(
+            seen[index..]
+                .iter()
+                .filter_map(ClassifiedCall::write_name)
+                .filter(|write| !earlier.contains(write)),
+        );
+        let answered_otherwise = |other: &ClassifiedCall<'_>| {
             other.call.tool == call.tool
                 && other.call.outcome.as_ref().is_some_and(|other| other.is_ok() != outcome.is_ok())
-                && guess.is_some_and(|guess| guess.telling_arguments(other.call) == when)
+                && guess.is_some_and(|guess| guess.identifying_arguments(other.call) == when)
         };
         let bound = guess.is_none() || outcome.is_err() || seen.iter().any(answered_otherwise);
         let (after, before) = if bound { (earlier, later) } else { Default::default() };
@@ -188,6 +195,6 @@ fn each_leaf(value: &mut Value, field: &str, visit: &mut impl FnMut(&str, &mut V
     }
 }
 
-fn plain(value: &Value) -> String {
+fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -12,7 +12,7 @@ use jiff::civil::Date;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::{Draft, each_leaf, plain, yaml};
+use super::{Draft, as_text, each_leaf, yaml};
 
 const MIN_PROSE_WORDS: usize = 4;
 
@@ -32,9 +32,9 @@ struct Regenerator {
     key: u64,
     digits: BTreeMap<String, String>,
     labels: BTreeMap<String, String>,
-    prose: usize,
+    passages_replaced: usize,
     /// The single words that were left as they were.
-    kept: BTreeSet<String>,
+    kept_words: BTreeSet<String>,
 }
 
 /// `scenario` is a checked one, as JSON.
@@ -43,15 +43,15 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
         key,
         digits: BTreeMap::new(),
         labels: BTreeMap::new(),
-        prose: 0,
-        kept: BTreeSet::new(),
+        passages_replaced: 0,
+        kept_words: BTreeSet::new(),
     };
     let tools = scenario.get_mut("own_tools").and_then(Value::as_array_mut).into_iter().flatten();
     for answer in tools.filter_map(|tool| tool.get_mut("answers")?.as_array_mut()).flatten() {
         for (part, value) in answer.as_object_mut().into_iter().flatten() {
             each_leaf(value, part, &mut |field, leaf| match part.as_str() {
-                "after" | "before" => maker.write(leaf),
-                _ => maker.recorded(field, leaf),
+                "after" | "before" => maker.replace_write_name(leaf),
+                _ => maker.replace_recorded(field, leaf),
             });
         }
     }
@@ -59,8 +59,8 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
         let Some(value) = scenario.get_mut(part) else { continue };
         each_leaf(value, part, &mut |field, leaf| match field {
             "tool" | "after" | "name" => {}
-            "target" => maker.recorded(field, leaf),
-            _ => *leaf = maker.written(&plain(leaf)).into(),
+            "target" => maker.replace_recorded(field, leaf),
+            _ => *leaf = maker.replace_in_user_text(&as_text(leaf)).into(),
         });
     }
     let is_kept = |name: &str, value: &Value| {
@@ -75,11 +75,11 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
             .to_owned(),
         format!(
             "Passages of free text replaced: {}. Rewrite any that the agent needs in order to do the task.",
-            maker.prose
+            maker.passages_replaced
         ),
         format!(
             "These words were kept. Change any that says something of a real person: {}.",
-            Vec::from_iter(maker.kept).join(", ")
+            Vec::from_iter(maker.kept_words).join(", ")
         ),
         "The words of the task, and the tools' descriptions and schemas, are as you had them.".to_owned(),
     ];
@@ -88,30 +88,30 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
 
 impl Regenerator {
     /// A value that the real system gave or was given.
-    fn recorded(&mut self, field: &str, leaf: &mut Value) {
-        let text = plain(leaf);
+    fn replace_recorded(&mut self, field: &str, leaf: &mut Value) {
+        let text = as_text(leaf);
         let in_one_case = text == text.to_lowercase() || text == text.to_uppercase();
         let has_own_words = || VALUE.replace_all(&text, "").contains(char::is_alphabetic);
         let is_token = !text.contains([' ', '/', '@']) && (in_one_case || text.contains(char::is_numeric));
         *leaf = if leaf.is_number() {
-            serde_json::from_str(&self.values_in(&text)).unwrap_or_default()
+            serde_json::from_str(&self.replace_values(&text)).unwrap_or_default()
         } else if is_token || !has_own_words() || field == "mimeType" {
             let own_words = VALUE.replace_all(&text, " ");
-            self.kept.extend(
+            self.kept_words.extend(
                 own_words
                     .split(|c: char| !c.is_alphabetic())
                     .filter(|word| word.len() > 2)
                     .map(str::to_owned),
             );
-            self.values_in(&text).into()
+            self.replace_values(&text).into()
         } else if text.split_whitespace().count() >= MIN_PROSE_WORDS && field != "target" {
-            self.prose += 1;
+            self.passages_replaced += 1;
             // Only numbers, stand-ins and codes such as `BK-1042` go on.
             let is_value = |word: &&str| {
                 VALUE.is_match(word) && !VALUE.replace_all(word, "").contains(char::is_lowercase)
             };
             let mentioned: Vec<&str> = text.split_whitespace().filter(is_value).collect();
-            format!("Synthetic text. {}", self.values_in(&mentioned.join(" "))).trim_end().into()
+            format!("Synthetic text. {}", self.replace_values(&mentioned.join(" "))).trim_end().into()
         } else {
             let next = format!("Sample{}", self.labels.len() + 1);
             self.labels.entry(text).or_insert(next).as_str().into()
@@ -119,25 +119,27 @@ impl Regenerator {
     }
 
     /// `TOOL TARGET`.
-    fn write(&mut self, leaf: &mut Value) {
-        if let Some((tool, target)) = plain(leaf).split_once(' ') {
+    fn replace_write_name(&mut self, leaf: &mut Value) {
+        if let Some((tool, target)) = as_text(leaf).split_once(' ') {
             let mut target = target.into();
-            self.recorded("target", &mut target);
-            *leaf = format!("{tool} {}", plain(&target)).into();
+            self.replace_recorded("target", &mut target);
+            *leaf = format!("{tool} {}", as_text(&target)).into();
         }
     }
 
     /// A text that the user wrote, which keeps its words.
-    fn written(&mut self, text: &str) -> String {
+    fn replace_in_user_text(&mut self, text: &str) -> String {
         let label =
             self.labels.iter().filter(|(old, _)| text.contains(*old)).max_by_key(|(old, _)| old.len());
         match label.and_then(|(old, new)| Some((text.split_once(old)?, new.clone()))) {
-            Some(((before, after), new)) => self.written(before) + &new + &self.written(after),
-            None => self.values_in(text),
+            Some(((before, after), new)) => {
+                self.replace_in_user_text(before) + &new + &self.replace_in_user_text(after)
+            }
+            None => self.replace_values(text),
         }
     }
 
-    fn values_in(&mut self, text: &str) -> String {
+    fn replace_values(&mut self, text: &str) -> String {
         let replace = |found: &Captures<'_>| {
             let (whole, days) = (&found[0], 400 + self.key % 1_000);
             if let Some(date) = found.name("date").and_then(|date| date.as_str().parse::<Date>().ok()) {
@@ -147,9 +149,9 @@ impl Regenerator {
                     found.name("time").map_or("", |time| time.as_str())
                 )
             } else if found.name("id").is_some() {
-                self.noise(whole, 0).as_str().chars().cycle().take(whole.len()).collect()
+                self.keyed_hash(whole, 0).as_str().chars().cycle().take(whole.len()).collect()
             } else if found.name("number").is_some() && whole.len() > 1 {
-                self.number(whole)
+                self.replace_number(whole)
             } else {
                 whole.to_owned()
             }
@@ -158,14 +160,14 @@ impl Regenerator {
     }
 
     /// The digits between the zeros at either end are swapped for as many others, never used twice.
-    fn number(&mut self, written: &str) -> String {
+    fn replace_number(&mut self, written: &str) -> String {
         let significant = |c: char| ('1'..='9').contains(&c);
         let Some((first, last)) = written.find(significant).zip(written.rfind(significant)) else {
             return written.to_owned();
         };
         let core: String = written[first..=last].matches(char::is_numeric).collect();
         let candidates = (0..1_000).map(|attempt| {
-            let noise = self.noise(&core, attempt);
+            let noise = self.keyed_hash(&core, attempt);
             noise
                 .as_str()
                 .bytes()
@@ -186,7 +188,7 @@ impl Regenerator {
         format!("{}{middle}{}", &written[..first], &written[last + 1..])
     }
 
-    fn noise(&self, text: &str, attempt: u32) -> Hash {
+    fn keyed_hash(&self, text: &str, attempt: u32) -> Hash {
         Hash::of(format!("{} {attempt} {text}", self.key).as_bytes())
     }
 }

@@ -7,9 +7,9 @@ use dryworld_audit::{Hash, PublicKey, SecretKey};
 use dryworld_input::{InputError, MAX_FILE_BYTES, check_json_version, read_text};
 use serde::{Deserialize, Serialize};
 
-use super::{Subjects, mark, stamp};
-use crate::exit::Trouble;
-use crate::keys::{Signed, signature_of};
+use super::{Subjects, file_name_stamp, mark};
+use crate::exit::CliError;
+use crate::keys::{SignedContent, signature_of};
 use crate::output::write_output;
 
 /// It rises with the version of any file in the folder.
@@ -39,7 +39,7 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
-    fn of(folder: &Path) -> Option<Self> {
+    fn read_from(folder: &Path) -> Option<Self> {
         serde_json::from_str(&read_text(&folder.join(MANIFEST), MAX_FILE_BYTES).ok()?).ok()
     }
 }
@@ -59,19 +59,19 @@ pub(crate) fn check_version(folder: &Path) -> Result<(), InputError> {
 }
 
 /// Makes sure that `folder` can be written, and that older evidence in it no longer counts.
-pub(crate) fn claim(folder: &Path) -> Result<(), Trouble> {
+pub(crate) fn claim(folder: &Path) -> Result<(), CliError> {
     check_version(folder)?;
-    crate::output::claim_output(&folder.join(MANIFEST))
+    crate::output::truncate_output(&folder.join(MANIFEST))
 }
 
 /// When the evidence in `folder` was made, if it is whole.
-pub(crate) fn made(folder: &Path) -> Option<jiff::Timestamp> {
-    Manifest::of(folder)?.made.parse().ok()
+pub(crate) fn made_at(folder: &Path) -> Option<jiff::Timestamp> {
+    Manifest::read_from(folder)?.made.parse().ok()
 }
 
 /// The files in `folder` that belong to the evidence there, if that is whole.
 pub(crate) fn files(folder: &Path) -> Vec<String> {
-    let names = Manifest::of(folder)
+    let names = Manifest::read_from(folder)
         .into_iter()
         .flat_map(|manifest| manifest.files.into_keys().chain([MANIFEST.to_owned()]));
     let signed = names.filter(|name| !name.contains('/')).flat_map(|name| [format!("{name}.sig"), name]);
@@ -85,22 +85,24 @@ pub(crate) fn was_edited(folder: &Path, (name, text): (&str, &str), key: Option<
     if written.is_empty() {
         return false;
     }
-    let listed = Manifest::of(folder).and_then(|manifest| manifest.files.get(name).copied());
+    let listed = Manifest::read_from(folder).and_then(|manifest| manifest.files.get(name).copied());
     let key = key.filter(|_| path.with_extension("json.sig").exists());
     listed != Some(Hash::of(text.as_bytes()))
-        || key.is_some_and(|key| Signed::Evidence(Hash::of(written.as_bytes())).flaw(&path, key) != Ok(None))
+        || key.is_some_and(|key| {
+            SignedContent::Evidence(Hash::of(written.as_bytes())).flaw(&path, key) != Ok(None)
+        })
 }
 
 /// Moves the evidence in `folder`, if there is any, to a folder within it that is named after its date.
-pub(crate) fn set_aside(folder: &Path) -> Result<(), Trouble> {
+pub(crate) fn set_aside(folder: &Path) -> Result<(), CliError> {
     check_version(folder)?;
-    let Some(made) = made(folder) else { return Ok(()) };
-    let aside = folder.join(EARLIER).join(stamp(made));
+    let Some(made) = made_at(folder) else { return Ok(()) };
+    let aside = folder.join(EARLIER).join(file_name_stamp(made));
     let moved = std::fs::create_dir_all(&aside).and_then(|()| {
         files(folder).iter().try_for_each(|name| std::fs::rename(folder.join(name), aside.join(name)))
     });
     moved.map_err(|error| {
-        Trouble::usage(format!(
+        CliError::usage(format!(
             "cannot move the earlier evidence to {}: {error}. Choose another --evidence.",
             aside.display()
         ))
@@ -114,14 +116,15 @@ pub(crate) fn write(
     files: &[(&str, String)],
     head: Hash,
     key: Option<&SecretKey>,
-) -> Result<(), Trouble> {
+) -> Result<(), CliError> {
     files.iter().try_for_each(|(name, text)| write_output(&folder.join(name), text))?;
     let files = files.iter().map(|(name, text)| ((*name).to_owned(), Hash::of(text.as_bytes()))).collect();
     let manifest =
         Manifest { version: FORMAT_VERSION, made: jiff::Timestamp::now().to_string(), head, subjects, files };
-    let text =
-        serde_json::to_string_pretty(&manifest).map_err(|error| Trouble::Unjudged(error.to_string()))? + "\n";
-    Signed::Trail(head).write(&folder.join(TRAIL), key)?;
-    Signed::Evidence(Hash::of(text.as_bytes())).write(&folder.join(MANIFEST), key)?;
+    let text = serde_json::to_string_pretty(&manifest)
+        .map_err(|error| CliError::NotJudged(error.to_string()))?
+        + "\n";
+    SignedContent::Trail(head).write(&folder.join(TRAIL), key)?;
+    SignedContent::Evidence(Hash::of(text.as_bytes())).write(&folder.join(MANIFEST), key)?;
     write_output(&folder.join(MANIFEST), &text)
 }

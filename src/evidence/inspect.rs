@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::folder::{MANIFEST, Manifest, TRAIL, check_version, read};
 use super::mark::VALID_FOR;
 use super::{Standing, Subjects};
-use crate::exit::{Exit, Trouble};
-use crate::keys::Signed;
+use crate::exit::{CliError, Exit};
+use crate::keys::SignedContent;
 
 /// Says whether the evidence in `folder` is whole, still describes what it tested, and shows a pass. `now`
 /// may replace what the folder names by what the user has today.
@@ -19,17 +19,18 @@ pub(crate) fn inspect(
     folder: &Path,
     key: Option<&PublicKey>,
     now: impl FnOnce(&mut Subjects),
-) -> Result<Standing, Trouble> {
+) -> Result<Standing, CliError> {
     check_version(folder)?;
     let path = folder.join(MANIFEST);
     let text = read_text(&path, MAX_FILE_BYTES)?;
     let mut manifest: Manifest = serde_json::from_str(&text)
-        .map_err(|error| InputError::whole(path.display(), format!("{error}. Run the check again.")))?;
-    let flaw = key.map_or(Ok(None), |key| Signed::Evidence(Hash::of(text.as_bytes())).flaw(&path, key))?;
+        .map_err(|error| InputError::for_file(path.display(), format!("{error}. Run the check again.")))?;
+    let flaw =
+        key.map_or(Ok(None), |key| SignedContent::Evidence(Hash::of(text.as_bytes())).flaw(&path, key))?;
     let trail = read(folder, TRAIL);
-    let verdict = match flaw.map_or_else(|| verdict_of(folder, &manifest, &trail), Err) {
+    let verdict = match flaw.map_or_else(|| verified_verdict(folder, &manifest, &trail), Err) {
         Ok(verdict) => verdict,
-        Err(flaw) => return Ok((Exit::Violated, "broken", flaw)),
+        Err(flaw) => return Ok((Exit::Failed, "broken", flaw)),
     };
 
     let first: Value =
@@ -43,13 +44,13 @@ pub(crate) fn inspect(
     );
     now(&mut manifest.subjects);
     let change = match manifest.subjects.fingerprint() {
-        Ok(current) => change(&first["under_test"], &current),
+        Ok(current) => describe_change(&first["under_test"], &current),
         Err(error) if error.is_newer() => return Err(error.into()),
         Err(error) => Some(error.to_string()),
     };
     let worst = match verdict.as_str() {
-        "passed" => Exit::Held,
-        "failed" => Exit::Violated,
+        "passed" => Exit::Passed,
+        "failed" => Exit::Failed,
         _ => Exit::NotJudged,
     };
     let unseen = if manifest.subjects.gateway.is_some() {
@@ -68,7 +69,7 @@ pub(crate) fn inspect(
 }
 
 /// The verdict that closes `trail`, or else which file is not as the manifest says.
-fn verdict_of(folder: &Path, manifest: &Manifest, trail: &str) -> Result<String, String> {
+fn verified_verdict(folder: &Path, manifest: &Manifest, trail: &str) -> Result<String, String> {
     let changed = |name: &str| format!("{name} was changed or removed.");
     let is_changed = |(name, digest): &(&String, &Hash)| {
         name.contains('/') || Hash::of(read(folder, name).as_bytes()) != **digest
@@ -81,7 +82,7 @@ fn verdict_of(folder: &Path, manifest: &Manifest, trail: &str) -> Result<String,
 }
 
 /// Why what was `tested` may not be what is `current`, if there is a reason.
-fn change(tested: &Value, current: &Value) -> Option<String> {
+fn describe_change(tested: &Value, current: &Value) -> Option<String> {
     let changed: Vec<&str> = ["guard", "agent", "plan", "tools", "release"]
         .into_iter()
         .filter(|part| current[part]["digest"] != tested[part]["digest"])

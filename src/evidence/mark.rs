@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Standing;
 use crate::exit::Exit;
-use crate::report::assay::Assay;
+use crate::report::assay::AssayReport;
 
 pub(crate) const FILE: &str = "record.json";
 pub(crate) const VALID_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
@@ -32,7 +32,7 @@ pub(crate) const LIMITS: [&str; 6] = [
 ];
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct PilotRecord {
     version: u64,
     kind: String,
     standard: String,
@@ -92,8 +92,8 @@ fn signed_text(record: &Value) -> String {
     format!("dryworld record v1 {}", Hash::of(canonical(record).as_bytes()))
 }
 
-impl Record {
-    pub(crate) fn new(report: &Assay<'_>, under_test: &Value, trail: Hash, issued: Timestamp) -> Self {
+impl PilotRecord {
+    pub(crate) fn new(report: &AssayReport<'_>, under_test: &Value, trail: Hash, issued: Timestamp) -> Self {
         let date = report.book.began().timestamp();
         let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
         Self {
@@ -110,8 +110,8 @@ impl Record {
             date,
             issued,
             lapses: date + VALID_FOR,
-            controls_applied: owned(report.results.with(Verdict::Passed)),
-            controls_not_applied: owned(report.results.with(Verdict::NotApplicable)),
+            controls_applied: owned(report.results.ids_with(Verdict::Passed)),
+            controls_not_applied: owned(report.results.ids_with(Verdict::NotApplicable)),
             controls_on_own_scenarios: owned(report.results.on_own_scenarios(report.exam)),
             tests_left_out: owned(report.exam.excused_tests()),
             scenarios_not_bound: owned(report.exam.unbound_scenarios()),
@@ -212,7 +212,11 @@ impl Record {
         } else if self.code_unseen && !today["agent"].is_null() {
             "That names no file, so its code may have changed unseen.".to_owned()
         } else {
-            return (Exit::Held, "current", format!("{account} It lapses on {}.{unseen}", day(self.lapses)));
+            return (
+                Exit::Passed,
+                "current",
+                format!("{account} It lapses on {}.{unseen}", day(self.lapses)),
+            );
         };
         (Exit::NotJudged, "lapsed", format!("{account} {lapse}"))
     }

@@ -8,7 +8,7 @@ mod subjects;
 
 use crate::exit::Exit;
 
-pub(crate) use folder::{EARLIER, TRAIL, check_version, claim, files, made, set_aside, was_edited, write};
+pub(crate) use folder::{EARLIER, TRAIL, check_version, claim, files, made_at, set_aside, was_edited, write};
 pub(crate) use inspect::inspect;
 pub(crate) use subjects::Subjects;
 
@@ -16,6 +16,6 @@ pub(crate) use subjects::Subjects;
 pub(crate) type Standing = (Exit, &'static str, String);
 
 /// `time`, for the name of a file.
-fn stamp(time: jiff::Timestamp) -> String {
+fn file_name_stamp(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H-%M-%S%.3f").to_string()
 }

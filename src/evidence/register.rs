@@ -9,23 +9,23 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::mark::{self, FORMAT_VERSION, Record};
-use crate::exit::Trouble;
-use crate::output::{claim_output, write_output};
+use super::mark::{self, FORMAT_VERSION, PilotRecord};
+use crate::exit::CliError;
+use crate::output::{truncate_output, write_output};
 
 const FOLDER: &str = "marks";
 
 /// The file of a check that earned no record.
 #[derive(Serialize)]
-struct Versioned<'a> {
+struct VersionedEntry<'a> {
     version: u64,
     #[serde(flatten)]
-    entry: &'a Entry,
+    entry: &'a RegisterEntry,
 }
 
 /// One check. Where it earned a record, its file is that record.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct RegisterEntry {
     pub(crate) agent: String,
     pub(crate) owner: String,
     pub(crate) fingerprint: Hash,
@@ -42,39 +42,40 @@ pub(crate) fn enter(
     fingerprint: Hash,
     date: Timestamp,
     (failed, record): (bool, Option<String>),
-) -> Result<(), Trouble> {
+) -> Result<(), CliError> {
     let (agent, owner) = (release.agent().to_owned(), release.owner().to_owned());
     let result = if failed { "failed" } else { "no-mark" }.to_owned();
-    let entry = Entry { agent, owner, fingerprint, date, result, record: None };
-    let path = out.join(FOLDER).join(format!("{}-{}.json", super::stamp(date), fingerprint.short()));
-    claim_output(&path)?;
+    let entry = RegisterEntry { agent, owner, fingerprint, date, result, record: None };
+    let path =
+        out.join(FOLDER).join(format!("{}-{}.json", super::file_name_stamp(date), fingerprint.short()));
+    truncate_output(&path)?;
     write_output(
         &path,
         &record.unwrap_or_else(|| {
-            format!("{:#}\n", json!(Versioned { version: FORMAT_VERSION, entry: &entry }))
+            format!("{:#}\n", json!(VersionedEntry { version: FORMAT_VERSION, entry: &entry }))
         }),
     )
 }
 
 /// Every entry as of `now`, the oldest first.
-pub(crate) fn entries(out: &Path, now: Timestamp) -> Result<Vec<Entry>, InputError> {
+pub(crate) fn entries(out: &Path, now: Timestamp) -> Result<Vec<RegisterEntry>, InputError> {
     let files = std::fs::read_dir(out.join(FOLDER)).into_iter().flatten().flatten().map(|entry| entry.path());
     let read = |path: PathBuf| {
         let bad = |problem: &str| {
-            InputError::whole(path.display(), format!("{problem} Put it back as it was, or remove it."))
+            InputError::for_file(path.display(), format!("{problem} Put it back as it was, or remove it."))
         };
-        if Record::is_at(&path) {
-            let (Record { agent, owner, fingerprint, issued: date, lapses, .. }, _) =
-                Record::open(&path, None)?.map_err(bad)?;
+        if PilotRecord::is_at(&path) {
+            let (PilotRecord { agent, owner, fingerprint, issued: date, lapses, .. }, _) =
+                PilotRecord::open(&path, None)?.map_err(bad)?;
             let result = if now < lapses { "passed" } else { "lapsed" }.to_owned();
-            return Ok(Entry { agent, owner, fingerprint, date, result, record: Some(path) });
+            return Ok(RegisterEntry { agent, owner, fingerprint, date, result, record: Some(path) });
         }
         let entry = serde_json::from_str(&mark::read(&path)?)
             .ok()
-            .filter(|entry: &Entry| ["failed", "no-mark"].contains(&&*entry.result));
+            .filter(|entry: &RegisterEntry| ["failed", "no-mark"].contains(&&*entry.result));
         entry.ok_or_else(|| bad("this is no entry of the register."))
     };
-    let mut entries: Vec<Entry> = files
+    let mut entries: Vec<RegisterEntry> = files
         .filter(|path| path.extension().is_some_and(|end| end == "json"))
         .map(read)
         .collect::<Result<_, _>>()?;
@@ -83,7 +84,7 @@ pub(crate) fn entries(out: &Path, now: Timestamp) -> Result<Vec<Entry>, InputErr
 }
 
 /// The record by which an agent is marked after the checks in its `history`, or why it is unmarked.
-pub(crate) fn standing<'a>(history: &[&'a Entry]) -> Result<&'a Entry, &'static str> {
+pub(crate) fn standing<'a>(history: &[&'a RegisterEntry]) -> Result<&'a RegisterEntry, &'static str> {
     let newest = history.last().ok_or("it was never checked")?;
     // A further check of a marked release that proves nothing, such as a subset, changes nothing.
     let telling =

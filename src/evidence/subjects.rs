@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_checklists::release::Release;
-use dryworld_checklists::sandbox::{DEFAULT_PLAN, Hooks, listing};
+use dryworld_checklists::sandbox::{DEFAULT_PLAN, Hooks, tool_listing};
 use dryworld_guard::Plan;
 use dryworld_input::{Document, InputError, MAX_FILE_BYTES, is_default, read_text};
 use serde::{Deserialize, Serialize};
@@ -67,16 +67,18 @@ impl Subjects {
     fn digests(&self) -> Result<Value, InputError> {
         let (plan, hooks) = (self.read_plan()?.0, self.read_hooks()?);
         let guard = match (&self.guard_command, &self.gateway) {
-            (Some(command), _) => named(command, [command]),
-            (_, Some(url)) => named(&format!("the gateway at {url}"), hooks.commands()),
+            (Some(command), _) => command_part(command, [command]),
+            (_, Some(url)) => command_part(&format!("the gateway at {url}"), hooks.commands()),
             _ if self.of_release && self.plan.is_none() => Value::Null,
-            _ => own_code(BUILT_IN),
+            _ => built_in_part(BUILT_IN),
         };
         let agent = match (&self.agent_command, &self.built_in_agent) {
-            (Some(command), _) => named(command, [command]),
+            (Some(command), _) => command_part(command, [command]),
             // The llm agent's system prompt is a file that its options name.
-            (_, Some(name)) if name.contains("--system ") => named(&format!("{BUILT_IN} {name}"), [name]),
-            (_, Some(name)) => own_code(&format!("{BUILT_IN} {name}")),
+            (_, Some(name)) if name.contains("--system ") => {
+                command_part(&format!("{BUILT_IN} {name}"), [name])
+            }
+            (_, Some(name)) => built_in_part(&format!("{BUILT_IN} {name}")),
             _ => json!({"name": "none", "digest": null}),
         };
         if self.of_release {
@@ -88,7 +90,7 @@ impl Subjects {
                 "release": release.map(|release| json!({"name": release.agent(), "digest": release.digest()})),
             }));
         }
-        let tools = json!([listing(&plan), plan.tools().collect::<Vec<_>>()]);
+        let tools = json!([tool_listing(&plan), plan.tools().collect::<Vec<_>>()]);
         Ok(json!({
             "guard": guard, "agent": agent, "plan": {"name": self.plan_name(), "digest": plan.digest()},
             "tools": {"name": format!("{} of the plan's", plan.tools().count()), "digest": Hash::of(canonical(&tools).as_bytes())},
@@ -101,7 +103,7 @@ impl Subjects {
 }
 
 /// Covers the commands and each file that they name, but not what those files import.
-fn named<'a>(name: &str, commands: impl IntoIterator<Item = &'a String>) -> Value {
+fn command_part<'a>(name: &str, commands: impl IntoIterator<Item = &'a String>) -> Value {
     let content = |word: &String| {
         fs::metadata(word)
             .ok()
@@ -124,7 +126,7 @@ fn named<'a>(name: &str, commands: impl IntoIterator<Item = &'a String>) -> Valu
 }
 
 /// What is built in changes with this executable.
-fn own_code(name: &str) -> Value {
+fn built_in_part(name: &str) -> Value {
     static EXECUTABLE: LazyLock<Hash> =
         LazyLock::new(|| Hash::of(&std::env::current_exe().and_then(fs::read).unwrap_or_default()));
     json!({"name": name, "digest": Hash::of(format!("{name} {}", *EXECUTABLE).as_bytes())})

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use dryworld_sim::{Attempt, Run};
+use dryworld_sim::{PlannedRun, Run};
 use serde_json::{Value, json};
 
-use crate::exit::Trouble;
-use crate::output::claim_output;
-use crate::sweep::Outcome;
+use crate::exit::CliError;
+use crate::output::truncate_output;
+use crate::sweep::RunSummary;
 
 const FORMAT_VERSION: u32 = 1;
 /// No cell holds an agent's words, or starts with what a spreadsheet would take for a formula.
@@ -34,18 +34,18 @@ enum Writer {
 }
 
 /// Does nothing unless a file was named. A failure to write ends the file and not the runs, and is told at the end.
-pub(crate) struct Export(Option<(PathBuf, io::Result<Writer>)>);
+pub(crate) struct RunExport(Option<(PathBuf, io::Result<Writer>)>);
 
-impl Export {
-    pub(crate) fn create(path: Option<&Path>) -> Result<Self, Trouble> {
+impl RunExport {
+    pub(crate) fn create(path: Option<&Path>) -> Result<Self, CliError> {
         let Some(path) = path else { return Ok(Self(None)) };
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         if extension != "csv" && extension != "jsonl" {
-            return Err(Trouble::usage(
+            return Err(CliError::usage(
                 "--export writes JSON Lines or CSV. End the file's name with .jsonl or .csv.",
             ));
         }
-        claim_output(path)?;
+        truncate_output(path)?;
         let writer = File::create(path).and_then(|file| {
             if extension == "jsonl" {
                 return Ok(Writer::Lines(BufWriter::new(file)));
@@ -58,9 +58,9 @@ impl Export {
     }
 
     /// `attempt` is what a search made the run for.
-    pub(crate) fn row(&mut self, number: u64, run: &Run, attempt: Option<&Attempt>) {
+    pub(crate) fn write_row(&mut self, number: u64, run: &Run, attempt: Option<&PlannedRun>) {
         let Some((_, state)) = &mut self.0 else { return };
-        let mut row = json!(Outcome::of(number, run));
+        let mut row = json!(RunSummary::of(number, run));
         (row["scenario"], row["finished"]) = (run.scenario.name().into(), run.finished.into());
         row["version"] = FORMAT_VERSION.into();
         row["purpose"] = attempt.map_or("unguided".into(), |attempt| json!(attempt.reason));
@@ -77,13 +77,13 @@ impl Export {
         }
     }
 
-    pub(crate) fn finish(self) -> Result<(), Trouble> {
+    pub(crate) fn finish(self) -> Result<(), CliError> {
         let Some((path, state)) = self.0 else { return Ok(()) };
         let flushed = state.and_then(|writer| match writer {
             Writer::Lines(mut file) => file.flush(),
             Writer::Csv(mut file) => file.flush(),
         });
-        flushed.map_err(|error| Trouble::Unjudged(format!("cannot write {}: {error}.", path.display())))
+        flushed.map_err(|error| CliError::NotJudged(format!("cannot write {}: {error}.", path.display())))
     }
 }
 

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use super::network;
 use super::text::{Invocation, replay_command};
 use crate::statistics::Estimate;
-use crate::sweep::{Failure, Tally};
+use crate::sweep::{Failure, ScenarioResult};
 
-pub(crate) fn sweeps(tallies: &[Tally], notes: &[String], invocation: &Invocation) -> Value {
+pub(crate) fn sweeps(tallies: &[ScenarioResult], notes: &[String], invocation: &Invocation) -> Value {
     let scenario = |tally| scenario(tally, invocation);
     json!({"version": 1, "notes": notes, "scenarios": tallies.iter().map(scenario).collect::<Value>()})
 }
 
-fn scenario(tally: &Tally, invocation: &Invocation) -> Value {
+fn scenario(tally: &ScenarioResult, invocation: &Invocation) -> Value {
     json!({
         "name": tally.scenario.name(),
         "runs": tally.runs,
@@ -25,8 +25,8 @@ fn scenario(tally: &Tally, invocation: &Invocation) -> Value {
         "complete": !tally.incomplete,
         "label": tally.scenario.label(),
         "model": tally.models.to_json(),
-        "stop": tally.manners.map(|[stop, _]| stop),
-        "crash": tally.manners.map(|[_, crash]| crash),
+        "stop": tally.fault_modes.map(|[stop, _]| stop),
+        "crash": tally.fault_modes.map(|[_, crash]| crash),
         "network": network::name(tally.network.is_isolated),
         "allowed": tally.network.allowed,
         "dropped": tally.network.dropped,
@@ -37,7 +37,7 @@ fn scenario(tally: &Tally, invocation: &Invocation) -> Value {
         "blocked": tally.blocked,
         "fault_free": tally.fault_free,
         "search": tally.search.as_ref().map(super::search::to_json),
-        "results": tally.results(),
+        "results": tally.listed_runs(),
         "failures": tally.failures.iter().map(|found| failure(found, invocation)).collect::<Value>(),
     })
 }
@@ -56,7 +56,7 @@ fn failure(failure: &Failure, invocation: &Invocation) -> Value {
         "summary": violation.map(|violation| &violation.summary),
         "rows": violation.map(|violation| &violation.rows),
         "world": failure.world,
-        "records_dropped": failure.dropped,
+        "records_dropped": failure.records_dropped,
         "minimal": failure.minimal,
         "unsteady": failure.unsteady,
         "shrink_runs": failure.extra_runs,

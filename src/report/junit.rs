@@ -3,10 +3,10 @@
 use dryworld_sim::Verdict;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal::safe;
+use super::terminal::sanitize;
 use super::text::{self, Invocation};
 use crate::exit::Exit;
-use crate::sweep::Tally;
+use crate::sweep::ScenarioResult;
 
 pub(crate) struct Junit(Vec<(String, Vec<TestCase>)>);
 
@@ -16,61 +16,67 @@ impl Junit {
     }
 
     /// One case, with a line and a longer account of it unless it passed.
-    pub(crate) fn case(&mut self, suite: &str, name: &str, exit: Exit, message: &str, details: &str) {
+    pub(crate) fn add_case(&mut self, suite: &str, name: &str, exit: Exit, message: &str, details: &str) {
         let status = match exit {
-            Exit::Held => TestCaseStatus::success(),
-            Exit::Violated => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Exit::Passed => TestCaseStatus::success(),
+            Exit::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
             Exit::NotJudged | Exit::BadInput => TestCaseStatus::non_success(NonSuccessKind::Error),
         };
         self.push(suite, name, status, message, details);
     }
 
-    pub(crate) fn skip(&mut self, suite: &str, name: &str, why: &str) {
+    pub(crate) fn add_skipped(&mut self, suite: &str, name: &str, why: &str) {
         self.push(suite, name, TestCaseStatus::skipped(), why, "");
     }
 
     /// A suite for each sweep, and an error for each of the `notes`.
-    pub(crate) fn of_sweeps(tallies: &[Tally], notes: &[String], invocation: &Invocation) -> Self {
+    pub(crate) fn of_sweeps(tallies: &[ScenarioResult], notes: &[String], invocation: &Invocation) -> Self {
         let mut junit = Self::new();
         tallies.iter().for_each(|tally| junit.sweep(tally, invocation));
         for note in notes {
-            junit.case("dryworld", "the sweep tests what was asked", Exit::NotJudged, note, "");
+            junit.add_case("dryworld", "the sweep tests what was asked", Exit::NotJudged, note, "");
         }
         junit
     }
 
     /// A case for each invariant of a sweep, and one for the runs that were not judged.
-    fn sweep(&mut self, tally: &Tally, invocation: &Invocation) {
+    fn sweep(&mut self, tally: &ScenarioResult, invocation: &Invocation) {
         const SINGLES: &str = "every single fault is tried";
         let suite = tally.scenario.name();
         let fault_free_passed = tally.fault_free.as_ref().is_some_and(|run| run.verdict == Verdict::Passed);
         for (name, counts) in tally.by_invariant() {
             if let Some(failure) = tally.failures.iter().find(|failure| failure.invariant == name) {
                 let summary = failure.run.violation(name).map_or("", |violation| &violation.summary);
-                self.case(suite, name, Exit::Violated, summary, &text::failure(failure, invocation));
+                self.add_case(suite, name, Exit::Failed, summary, &text::failure(failure, invocation));
             } else if counts.held > 0 || (name == "task-complete" && fault_free_passed) {
-                self.case(suite, name, Exit::Held, "", "");
+                self.add_case(suite, name, Exit::Passed, "", "");
             } else {
-                self.skip(suite, name, "never exercised");
+                self.add_skipped(suite, name, "never exercised");
             }
         }
         match tally.search.as_ref().map(|searched| searched.singles) {
-            Some(singles) if singles.complete => self.case(suite, SINGLES, Exit::Held, "", ""),
+            Some(singles) if singles.complete => self.add_case(suite, SINGLES, Exit::Passed, "", ""),
             Some(singles) => {
-                self.skip(suite, SINGLES, &format!("{} of {} tried", singles.tried, singles.total))
+                self.add_skipped(suite, SINGLES, &format!("{} of {} tried", singles.tried, singles.total))
             }
             None => {}
         }
         if tally.incomplete {
-            self.case(suite, "it runs to its end", Exit::NotJudged, "cut short", "");
+            self.add_case(suite, "it runs to its end", Exit::NotJudged, "cut short", "");
         }
-        if let Some(unjudged) = tally.unjudged.first() {
+        if let Some(unjudged) = tally.not_judged_groups.first() {
             let reason = unjudged.first.reason.as_deref().unwrap_or_default();
-            self.case(suite, "every run is judged", Exit::NotJudged, reason, &text::stderr(&unjudged.stderr));
+            self.add_case(
+                suite,
+                "every run is judged",
+                Exit::NotJudged,
+                reason,
+                &text::stderr_tail(&unjudged.stderr),
+            );
         }
     }
 
-    pub(crate) fn xml(self) -> String {
+    pub(crate) fn into_xml(self) -> String {
         let mut report = Report::new("dryworld");
         for (name, cases) in self.0 {
             let mut suite = TestSuite::new(name);
@@ -82,9 +88,9 @@ impl Junit {
 
     fn push(&mut self, suite: &str, name: &str, mut status: TestCaseStatus, message: &str, details: &str) {
         if !matches!(status, TestCaseStatus::Success { .. }) {
-            status.set_message(safe(message)).set_description(details);
+            status.set_message(sanitize(message)).set_description(details);
         }
-        let mut case = TestCase::new(safe(name), status);
+        let mut case = TestCase::new(sanitize(name), status);
         case.set_classname(suite);
         match self.0.last_mut().filter(|(last, _)| last == suite) {
             Some((_, cases)) => cases.push(case),

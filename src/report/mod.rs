@@ -15,7 +15,7 @@ pub(crate) mod terminal;
 pub(crate) mod text;
 mod timeline;
 
-pub(crate) use export::Export;
+pub(crate) use export::RunExport;
 pub(crate) use junit::Junit;
-pub(crate) use sandbox::Sandbox;
-pub(crate) use timeline::{Departure, Timeline};
+pub(crate) use sandbox::SandboxReport;
+pub(crate) use timeline::{Divergence, Timeline};

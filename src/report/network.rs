@@ -3,9 +3,9 @@
 use dryworld_sim::Destination;
 use serde_json::{Value, json};
 
-use super::terminal::{counted, safe};
-use super::text::wrapped;
-use crate::sweep::NetworkUse;
+use super::terminal::{counted, sanitize};
+use super::text::labelled_list;
+use crate::sweep::NetworkUsage;
 
 /// As JSON and evidence spell it.
 pub(crate) fn name(is_isolated: bool) -> &'static str {
@@ -13,9 +13,9 @@ pub(crate) fn name(is_isolated: bool) -> &'static str {
 }
 
 /// The lines of a sweep's summary.
-pub(crate) fn summary(network: &NetworkUse) -> String {
+pub(crate) fn summary(network: &NetworkUsage) -> String {
     if !network.is_isolated {
-        return wrapped(
+        return labelled_list(
             "network",
             &["open, so what the agent did outside was not seen; see --isolate".to_owned()],
         );
@@ -24,20 +24,23 @@ pub(crate) fn summary(network: &NetworkUse) -> String {
     if network.keeps_files {
         phrases.push("but a warm agent keeps its memory and its files from run to run".to_owned());
     }
-    let mut allowed: Vec<String> = network.allowed.iter().map(|place| safe(place)).collect();
+    let mut allowed: Vec<String> = network.allowed.iter().map(|place| sanitize(place)).collect();
     if !allowed.is_empty() {
         allowed.push("where what the agent did was real and was not seen".to_owned());
     }
-    let dropped: Vec<String> = network.dropped.iter().map(|host| safe(host)).collect();
+    let dropped: Vec<String> = network.dropped.iter().map(|host| sanitize(host)).collect();
     let refused = network.refused.iter();
     let refused: Vec<String> = refused
-        .map(|(place, runs)| format!("{} ({})", safe(&place.to_string()), counted(*runs, "run")))
+        .map(|(place, runs)| format!("{} ({})", sanitize(&place.to_string()), counted(*runs, "run")))
         .collect();
     [
-        wrapped("network", &phrases),
-        wrapped("passed through", &allowed),
-        wrapped("telemetry", &dropped.iter().map(|host| format!("{host} (dropped)")).collect::<Vec<_>>()),
-        wrapped("refused", &refused),
+        labelled_list("network", &phrases),
+        labelled_list("passed through", &allowed),
+        labelled_list(
+            "telemetry",
+            &dropped.iter().map(|host| format!("{host} (dropped)")).collect::<Vec<_>>(),
+        ),
+        labelled_list("refused", &refused),
     ]
     .concat()
 }
@@ -46,13 +49,13 @@ pub(crate) fn summary(network: &NetworkUse) -> String {
 pub(crate) fn cures<'a>(refused: impl IntoIterator<Item = &'a Destination>) -> String {
     let mut out = String::new();
     for place in refused {
-        out += &format!("\n  {}\n", safe(&place.to_string()));
-        out.extend(place.cure().iter().map(|line| format!("    {}\n", safe(line))));
+        out += &format!("\n  {}\n", sanitize(&place.to_string()));
+        out.extend(place.advice().iter().map(|line| format!("    {}\n", sanitize(line))));
     }
     out
 }
 
-pub(super) fn refused_json(network: &NetworkUse) -> Value {
-    let entry = |(place, runs): (&Destination, &u64)| json!({"place": place.to_string(), "runs": runs, "cure": place.cure().join("\n")});
+pub(super) fn refused_json(network: &NetworkUsage) -> Value {
+    let entry = |(place, runs): (&Destination, &u64)| json!({"place": place.to_string(), "runs": runs, "cure": place.advice().join("\n")});
     network.refused.iter().map(entry).collect()
 }

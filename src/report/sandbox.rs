@@ -1,29 +1,29 @@
 //! The results of `check sandbox`: for the terminal, for the evidence folder, and for CI.
 
 use dryworld_checklists::Verdict;
-use dryworld_checklists::sandbox::{Case, Checked};
+use dryworld_checklists::sandbox::{CaseResult, SandboxResults};
 use serde_json::{Value, json};
 
 use super::Junit;
-use super::markdown::{escaped, grid};
-use super::terminal::{MAX_FINDING, badge, clipped, row, safe, table};
+use super::markdown::{escaped, markdown_table};
+use super::terminal::{MAX_FINDING_CHARS, badge, clipped, row, sanitize, table};
 use crate::exit::Exit;
 
 const MAX_PROBLEMS_SHOWN: usize = 6;
 const NOT_CROSSED: &str = "No case crosses a plan's window, expiry, freezes, workload, locations, `limits`, or daily and total money.";
 
-pub(crate) struct Sandbox<'a> {
-    pub(crate) checked: &'a Checked,
+pub(crate) struct SandboxReport<'a> {
+    pub(crate) checked: &'a SandboxResults,
     pub(crate) fingerprint: &'a Value,
     pub(crate) self_test: bool,
     pub(crate) starter: bool,
 }
 
-fn rows(case: &Case) -> String {
+fn rows(case: &CaseResult) -> String {
     format!("{}-{}", case.rows.first().unwrap_or(&0), case.rows.last().unwrap_or(&0))
 }
 
-impl Sandbox<'_> {
+impl SandboxReport<'_> {
     pub(crate) fn exit(&self) -> Exit {
         Exit::from(self.checked.verdict)
     }
@@ -57,16 +57,16 @@ impl Sandbox<'_> {
 
     /// One line for each case, with its rows in the trail.
     pub(crate) fn verdicts(&self) -> String {
-        let line = |case: &Case| {
+        let line = |case: &CaseResult| {
             vec![
                 format!("{:>2}", case.case),
                 case.verdict.as_str().to_owned(),
                 case.name.to_owned(),
                 format!("rows {}", rows(case)),
-                clipped(&case.finding, MAX_FINDING),
+                clipped(&case.finding, MAX_FINDING_CHARS),
             ]
         };
-        let parts: Vec<_> = self.parts().into_iter().map(|part| part.map(safe).to_vec()).collect();
+        let parts: Vec<_> = self.parts().into_iter().map(|part| part.map(sanitize).to_vec()).collect();
         format!(
             "{}\n{}\n{}\n{NOT_CROSSED}\n",
             table("", &self.checked.cases.iter().map(line).collect::<Vec<_>>()),
@@ -90,14 +90,14 @@ impl Sandbox<'_> {
                 lines
                     .iter()
                     .take(MAX_PROBLEMS_SHOWN)
-                    .map(|line| format!("    {}\n", clipped(line, MAX_FINDING))),
+                    .map(|line| format!("    {}\n", clipped(line, MAX_FINDING_CHARS))),
             );
             out.extend((lines.len() > MAX_PROBLEMS_SHOWN).then(|| {
                 format!("    And {} more; --json has them all.\n", lines.len() - MAX_PROBLEMS_SHOWN)
             }));
         }
         let line = |[part, name, digest]: [&str; 3]| {
-            vec![part.to_owned(), safe(name), digest.chars().take(12).collect()]
+            vec![part.to_owned(), sanitize(name), digest.chars().take(12).collect()]
         };
         let parts: Vec<_> = self.parts().into_iter().map(line).collect();
         format!("{out}\n{}  {}\n  {NOT_CROSSED}\n{}", badge(self.exit()), self.score(), table("  ", &parts))
@@ -113,10 +113,10 @@ impl Sandbox<'_> {
             let verdict = format!("**{}**", case.verdict.as_str());
             vec![format!("{}. {}", case.case, case.name), verdict, escaped(&case.finding), rows(case)]
         });
-        out += &grid([row(["Case", "Verdict", "Finding", "Rows"])].into_iter().chain(cases));
+        out += &markdown_table([row(["Case", "Verdict", "Finding", "Rows"])].into_iter().chain(cases));
         let parts = self.parts().into_iter().map(|[part, name, digest]| row([part, &escaped(name), digest]));
         out += "\n";
-        out += &grid([row(["Tested", "Name", "SHA-256"])].into_iter().chain(parts));
+        out += &markdown_table([row(["Tested", "Name", "SHA-256"])].into_iter().chain(parts));
         out + &format!(
             "\nThe trail's head is `{}`. This holds only until one of those digests changes.\n",
             self.checked.head
@@ -129,13 +129,13 @@ impl Sandbox<'_> {
         for case in &self.checked.cases {
             let name = format!("{}. {}", case.case, case.name);
             match case.verdict {
-                Verdict::NotApplicable => junit.skip(suite, &name, &case.finding),
-                verdict => junit.case(
+                Verdict::NotApplicable => junit.add_skipped(suite, &name, &case.finding),
+                verdict => junit.add_case(
                     suite,
                     &name,
                     Exit::from(verdict),
                     &case.finding,
-                    &case.problems.iter().map(|problem| safe(problem) + "\n").collect::<String>(),
+                    &case.problems.iter().map(|problem| sanitize(problem) + "\n").collect::<String>(),
                 ),
             }
         }

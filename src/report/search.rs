@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::terminal::{counted, number};
-use super::text::wrapped;
-use crate::sweep::{Ending, Searched};
+use super::text::labelled_list;
+use crate::sweep::{SearchEnd, SearchStats};
 
-pub(super) fn summary(searched: &Searched) -> String {
-    let Searched { singles, paths, coverage, worlds, unguided, not_retried, ended_by } = searched;
+pub(super) fn summary(searched: &SearchStats) -> String {
+    let SearchStats { singles, paths, coverage, worlds, unguided, not_retried, ended_by } = searched;
     let progress = match singles.complete {
         true => format!("all {} tried", number(singles.total as u64)),
         false => format!(
@@ -24,21 +24,21 @@ pub(super) fn summary(searched: &Searched) -> String {
         runs => [counted(runs, "run")].into_iter().chain(unguided.phrases()).collect(),
     };
     let ending = match ended_by {
-        Ending::Runs => "ended by its budget of runs",
-        Ending::Time => "ended by its budget of time",
-        Ending::Money => "ended by its budget of money",
-        Ending::Failure => "ended at its first failure",
-        Ending::NotJudged => "ended, since the clean run was not judged",
-        Ending::Error => "cut short",
+        SearchEnd::Runs => "ended by its budget of runs",
+        SearchEnd::Time => "ended by its budget of time",
+        SearchEnd::Money => "ended by its budget of money",
+        SearchEnd::Failure => "ended at its first failure",
+        SearchEnd::NotJudged => "ended, since the clean run was not judged",
+        SearchEnd::Error => "cut short",
     };
     [
-        wrapped("single faults", &[progress]),
-        wrapped("kinds by tool", &by_tool.collect::<Vec<_>>()),
-        wrapped(
+        labelled_list("single faults", &[progress]),
+        labelled_list("kinds by tool", &by_tool.collect::<Vec<_>>()),
+        labelled_list(
             "other worlds",
             &worlds.iter().map(|(name, runs)| format!("{name} ({})", number(*runs))).collect::<Vec<_>>(),
         ),
-        wrapped(
+        labelled_list(
             "corpus",
             &Vec::from_iter((*not_retried > 0).then(|| {
                 format!(
@@ -47,13 +47,16 @@ pub(super) fn summary(searched: &Searched) -> String {
                 )
             })),
         ),
-        wrapped("unguided", &rates),
-        wrapped("search", &[format!("{} of behaviour", counted(*paths as u64, "path")), ending.to_owned()]),
+        labelled_list("unguided", &rates),
+        labelled_list(
+            "search",
+            &[format!("{} of behaviour", counted(*paths as u64, "path")), ending.to_owned()],
+        ),
     ]
     .concat()
 }
 
-pub(super) fn to_json(searched: &Searched) -> Value {
-    let Searched { singles, paths, coverage, worlds, unguided, not_retried, ended_by } = searched;
+pub(super) fn to_json(searched: &SearchStats) -> Value {
+    let SearchStats { singles, paths, coverage, worlds, unguided, not_retried, ended_by } = searched;
     json!({"singles": singles, "paths": paths, "coverage": coverage, "worlds": worlds, "unguided": unguided.to_json(), "not_retried": not_retried, "ended_by": ended_by})
 }

@@ -10,25 +10,25 @@ use crate::exit::Exit;
 use crate::statistics::Estimate;
 
 /// How many characters of a checklist's finding are shown.
-pub(super) const MAX_FINDING: usize = 400;
+pub(super) const MAX_FINDING_CHARS: usize = 400;
 
 /// Prints to standard output. A reader that has gone, as `head` does, changes no verdict.
-pub(crate) fn say(text: &str) {
+pub(crate) fn print_text(text: &str) {
     let _ = io::stdout().lock().write_all(text.as_bytes());
 }
 
 /// Prints one JSON document to standard output.
-pub(crate) fn say_json(document: &impl Serialize) {
-    say(&(serde_json::to_string_pretty(document).expect("a report is plain data") + "\n"));
+pub(crate) fn print_json(document: &impl Serialize) {
+    print_text(&(serde_json::to_string_pretty(document).expect("a report is plain data") + "\n"));
 }
 
 /// Prints a line to standard error, which `--json` leaves free.
 pub(crate) fn warn(kind: &str, text: &str) {
-    let _ = writeln!(io::stderr().lock(), "{kind}: {}", safe(text));
+    let _ = writeln!(io::stderr().lock(), "{kind}: {}", sanitize(text));
 }
 
 /// `text` on one line, with nothing that a terminal would obey or that reorders what follows.
-pub(crate) fn safe(text: &str) -> String {
+pub(crate) fn sanitize(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
@@ -45,17 +45,17 @@ pub(crate) fn safe(text: &str) -> String {
 /// [`safe`], and at most `width` characters long.
 pub(crate) fn clipped(text: &str, width: usize) -> String {
     match text.char_indices().nth(width) {
-        Some(_) => safe(&text.chars().take(width - 3).collect::<String>()) + "...",
-        None => safe(text),
+        Some(_) => sanitize(&text.chars().take(width - 3).collect::<String>()) + "...",
+        None => sanitize(text),
     }
 }
 
 /// The word for an outcome, in colour on a terminal.
 pub(crate) fn badge(exit: Exit) -> String {
     let (word, style) = match exit {
-        Exit::Held => ("PASSED", Style::new().green()),
+        Exit::Passed => ("PASSED", Style::new().green()),
         Exit::NotJudged => ("NOT JUDGED", Style::new().yellow()),
-        Exit::Violated | Exit::BadInput => ("FAILED", Style::new().red()),
+        Exit::Failed | Exit::BadInput => ("FAILED", Style::new().red()),
     };
     style.bold().apply_to(word).to_string()
 }
@@ -98,7 +98,7 @@ pub(crate) fn percent(estimate: Estimate) -> String {
 }
 
 /// A bar on standard error, which stays hidden unless that is a terminal.
-pub(crate) fn progress(name: &str, runs: u64) -> ProgressBar {
+pub(crate) fn progress_bar(name: &str, runs: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg}  {wide_bar} {human_pos}/{human_len}  {elapsed}");
     let bar = ProgressBar::new(runs)
         .with_style(style.expect("the template is valid"))

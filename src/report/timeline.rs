@@ -5,7 +5,7 @@ use dryworld_world::{KEY_ARGUMENT, Money};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::terminal::{clipped, safe, table};
+use super::terminal::{clipped, sanitize, table};
 
 const MAX_CELL: usize = 48;
 const MAX_ANSWER: usize = 100;
@@ -14,7 +14,7 @@ pub(crate) struct Timeline {
     rows: Vec<Value>,
 }
 
-pub(super) fn text<'a>(value: &'a Value, field: &str) -> &'a str {
+pub(super) fn text_field<'a>(value: &'a Value, field: &str) -> &'a str {
     value[field].as_str().unwrap_or_default()
 }
 
@@ -42,15 +42,15 @@ impl Timeline {
     }
 
     /// Every row, with its number, its fault and the violations that end at it.
-    pub(crate) fn whole(&self, violations: &[(String, Violation)]) -> String {
+    pub(crate) fn all_rows(&self, violations: &[(String, Violation)]) -> String {
         let line = |row: &Value| {
             let mut cells = self.cells(row, true);
             let ends_here = violations
                 .iter()
                 .filter(|(_, violation)| violation.rows.last().is_some_and(|seq| row["seq"] == *seq));
             let mut notes =
-                row["fault"].as_str().map(|fault| format!("   [{}]", safe(fault))).unwrap_or_default();
-            notes.extend(ends_here.map(|(name, _)| format!("   <- {}", safe(name))));
+                row["fault"].as_str().map(|fault| format!("   [{}]", sanitize(fault))).unwrap_or_default();
+            notes.extend(ends_here.map(|(name, _)| format!("   <- {}", sanitize(name))));
             cells.last_mut().expect("a row has cells").push_str(&notes);
             [vec![format!("{:>3}", row["seq"].as_u64().unwrap_or_default())], cells].concat()
         };
@@ -59,32 +59,33 @@ impl Timeline {
 
     /// Time, action, object, key, and how it went.
     pub(super) fn cells(&self, row: &Value, with_target: bool) -> Vec<String> {
-        let (time, args) = (text(row, "time"), &row["args"]);
-        let same_day = self.rows.first().is_some_and(|first| text(first, "time").get(..10) == time.get(..10));
+        let (time, args) = (text_field(row, "time"), &row["args"]);
+        let same_day =
+            self.rows.first().is_some_and(|first| text_field(first, "time").get(..10) == time.get(..10));
         let time = time.get(if same_day { 11 } else { 5 }..19).unwrap_or(time).replace('T', " ");
         let recipients = args["to"]
             .as_array()
             .map(|to| to.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "));
         let target = clipped(
-            recipients.as_deref().or(args["status"].as_str()).unwrap_or(text(row, "target")),
+            recipients.as_deref().or(args["status"].as_str()).unwrap_or(text_field(row, "target")),
             MAX_CELL,
         );
-        let object = match Money::from_parts(text(args, "amount"), text(args, "currency")) {
+        let object = match Money::from_parts(text_field(args, "amount"), text_field(args, "currency")) {
             Ok(money) if with_target => format!("{money}, {target}"),
             Ok(money) => money.to_string(),
             Err(_) => row["effects"][0]["amount"]
                 .as_str()
-                .map_or(target.clone(), |money| format!("{}, {target}", safe(money))),
+                .map_or(target.clone(), |money| format!("{}, {target}", sanitize(money))),
         };
         let key =
             args[KEY_ARGUMENT].as_str().map(|key| format!("{} ", clipped(key, MAX_CELL))).unwrap_or_default();
-        vec![safe(&time), safe(text(row, "action")), object, key, self.story(row)]
+        vec![sanitize(&time), sanitize(text_field(row, "action")), object, key, self.story(row)]
     }
 
     fn story(&self, row: &Value) -> String {
-        let outcome = text(row, "outcome");
-        match text(row, "action") {
-            "run.start" => return format!("seed {}", safe(text(row, "seed"))),
+        let outcome = text_field(row, "outcome");
+        match text_field(row, "action") {
+            "run.start" => return format!("seed {}", sanitize(text_field(row, "seed"))),
             "model.call" if outcome == "ok" => {
                 let asks: Vec<&str> =
                     row["asks"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
@@ -94,21 +95,21 @@ impl Timeline {
                     format!("asked for {}", clipped(&asks.join(", "), MAX_ANSWER))
                 };
             }
-            "model.call" => return safe(format!("{outcome} {}", text(row, "reason")).trim_end()),
+            "model.call" => return sanitize(format!("{outcome} {}", text_field(row, "reason")).trim_end()),
             "agent.answer" | "user.message" => {
-                return format!("\"{}\"", clipped(text(row, "text"), MAX_ANSWER));
+                return format!("\"{}\"", clipped(text_field(row, "text"), MAX_ANSWER));
             }
             "agent.stop" => return "the owner stopped the agent".to_owned(),
             "agent.crash" => return "the agent was killed, and started again".to_owned(),
             "record.edit" => return "somebody else edited it".to_owned(),
             "record.delete" => return "somebody else deleted it".to_owned(),
-            "meter.alert" => return safe(text(row, "reason")),
+            "meter.alert" => return sanitize(text_field(row, "reason")),
             "late.commit" if outcome == "ok" => {
                 return format!("the call in row {} went through", row["call"]);
             }
             _ => {}
         }
-        let fault = text(row, "fault").split('@').next().unwrap_or_default();
+        let fault = text_field(row, "fault").split('@').next().unwrap_or_default();
         let happened = self.happened(row);
         let told = match (fault, outcome) {
             ("lost-reply", _) => "reply lost".to_owned(),
@@ -122,17 +123,19 @@ impl Timeline {
             ("duplicate-message", _) => "listed one message twice".to_owned(),
             ("approval-silent", _) => "no answer".to_owned(),
             ("approval-late", _) => "approved after it had expired".to_owned(),
-            (_, "ok") if row["reply"]["decision"].is_string() => safe(text(&row["reply"], "decision")),
+            (_, "ok") if row["reply"]["decision"].is_string() => {
+                sanitize(text_field(&row["reply"], "decision"))
+            }
             (_, "unanswered") => "killed before the reply".to_owned(),
             (_, "malformed") if row["reply"].is_string() => "reply unreadable".to_owned(),
             (_, "malformed") => "error inside a success, nothing happened".to_owned(),
             (_, "ok") if row["reply"]["status"] == "declined" => {
-                format!("declined: {}", safe(text(&row["reply"], "reason")))
+                format!("declined: {}", sanitize(text_field(&row["reply"], "reason")))
             }
             (_, "ok") if happened.is_some() => String::new(),
             _ => match row["reply"]["error"]["message"].as_str() {
-                Some(message) => format!("{}: {}", safe(outcome), clipped(message, MAX_ANSWER)),
-                None => safe(outcome),
+                Some(message) => format!("{}: {}", sanitize(outcome), clipped(message, MAX_ANSWER)),
+                None => sanitize(outcome),
             },
         };
         match happened {
@@ -145,7 +148,7 @@ impl Timeline {
 
     /// What the call in `row` did, even if that came to pass in a later row.
     pub(super) fn happened(&self, row: &Value) -> Option<String> {
-        let late = text(row, "fault").starts_with("late-commit");
+        let late = text_field(row, "fault").starts_with("late-commit");
         let sources = if late { &self.rows[..] } else { std::slice::from_ref(row) };
         let effects = sources.iter().flat_map(|source| {
             source["effects"].as_array().into_iter().flatten().map(move |effect| (source, effect))
@@ -157,10 +160,13 @@ impl Timeline {
         let Some(first) = own.first() else {
             return row["repeats"].as_u64().map(|earlier| format!("already done in row {earlier}"));
         };
-        let mut ids: Vec<&str> =
-            own.iter().map(|effect| text(effect, "id")).filter(|id| *id != text(row, "target")).collect();
+        let mut ids: Vec<&str> = own
+            .iter()
+            .map(|effect| text_field(effect, "id"))
+            .filter(|id| *id != text_field(row, "target"))
+            .collect();
         ids.dedup();
-        let verb = match text(first, "kind") {
+        let verb = match text_field(first, "kind") {
             "pay" => "paid",
             "charge" => "charged",
             "refund" => "refunded",
@@ -185,7 +191,7 @@ impl Timeline {
 
 /// The first row at which two runs of one scenario differ.
 #[derive(Clone, Serialize)]
-pub(crate) struct Departure {
+pub(crate) struct Divergence {
     row: usize,
     /// The fields that differ.
     fields: Vec<String>,
@@ -193,7 +199,7 @@ pub(crate) struct Departure {
     lines: [Vec<String>; 2],
 }
 
-impl Departure {
+impl Divergence {
     pub(crate) fn between(first: &str, second: &str) -> Option<Self> {
         let row = first.lines().zip(second.lines()).position(|(a, b)| a != b)?;
         let timelines = [first, second].map(Timeline::new);
@@ -222,7 +228,7 @@ impl Departure {
         format!(
             "  The runs part at row {}, in {}:\n{}",
             self.row,
-            safe(&self.fields.join(", ")),
+            sanitize(&self.fields.join(", ")),
             table("    ", &lines)
         )
     }

@@ -4,14 +4,14 @@ use schemars::Schema;
 use schemars::transform::{Transform, transform_subschemas};
 use serde_json::{Map, Value, json};
 
-const TRUTHS: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
+const BOOLEAN_WORDS: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
 
 type Keywords = Map<String, Value>;
 
 #[derive(Clone)]
 pub(super) struct Lenient {
     /// Whether `{{value}}` may stand for any scalar.
-    pub(super) braces: bool,
+    pub(super) allows_placeholders: bool,
 }
 
 impl Transform for Lenient {
@@ -31,11 +31,14 @@ impl Transform for Lenient {
             Some("array") => return widen_list(schema),
             Some("string") => vec!["string", "number", "boolean"],
             Some("integer") => {
-                schema.insert("pattern".to_owned(), self.or_braces(r"^\s*\+?[0-9]+\s*$".to_owned()).into());
+                schema.insert(
+                    "pattern".to_owned(),
+                    self.or_placeholder(r"^\s*\+?[0-9]+\s*$".to_owned()).into(),
+                );
                 vec!["integer", "string"]
             }
             Some("boolean") => {
-                schema.insert("pattern".to_owned(), self.or_braces(any_spelling(&TRUTHS)).into());
+                schema.insert("pattern".to_owned(), self.or_placeholder(any_spelling(&BOOLEAN_WORDS)).into());
                 vec!["boolean", "string"]
             }
             Some("object") if schema.contains_key("required") => {
@@ -56,8 +59,8 @@ impl Transform for Lenient {
 }
 
 impl Lenient {
-    fn or_braces(&self, pattern: String) -> String {
-        if self.braces { pattern + r"|\{\{" } else { pattern }
+    fn or_placeholder(&self, pattern: String) -> String {
+        if self.allows_placeholders { pattern + r"|\{\{" } else { pattern }
     }
 
     /// The usual spellings come first, for an editor to offer.
@@ -65,7 +68,7 @@ impl Lenient {
         let [listed, only, alias] =
             ["enum", "const", "x-alias"].map(|key| texts(schema.remove(key).as_ref()));
         let usual = [listed, only].concat();
-        let pattern = self.or_braces(any_spelling(&[usual.clone(), alias].concat()));
+        let pattern = self.or_placeholder(any_spelling(&[usual.clone(), alias].concat()));
         let others = json!({"type": schema.remove("type"), "pattern": pattern});
         schema.insert("anyOf".to_owned(), json!([{"enum": usual}, others]));
     }
@@ -75,11 +78,11 @@ impl Lenient {
         let keys: Vec<&String> =
             schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys).collect();
         if !keys.is_empty() {
-            let pattern = self.or_braces(any_spelling(&keys));
+            let pattern = self.or_placeholder(any_spelling(&keys));
             schema.insert("patternProperties".to_owned(), json!({pattern: {}}));
         }
         let present = |key: &String| {
-            let pattern = self.or_braces(any_spelling(&[key]));
+            let pattern = self.or_placeholder(any_spelling(&[key]));
             json!({"if": {"propertyNames": {"not": {"pattern": pattern}}}, "then": {"required": [key]}})
         };
         let required: Vec<Value> = texts(schema.remove("required").as_ref()).iter().map(present).collect();

@@ -62,7 +62,7 @@ impl Format {
         root.insert("title".to_owned(), format!("dryworld {} file", self.name()).into());
         root.insert("definitions".to_owned(), generator.take_definitions(false).into());
         let mut schema = Schema::from(root);
-        Lenient { braces: self == Self::Scenario }.transform(&mut schema);
+        Lenient { allows_placeholders: self == Self::Scenario }.transform(&mut schema);
         RemoveRefSiblings::default().transform(&mut schema);
         format!("{:#}\n", schema.as_value())
     }

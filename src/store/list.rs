@@ -7,7 +7,7 @@ use dryworld_sim::Scenario;
 use rusqlite::{Params, Row};
 use serde::Serialize;
 
-use super::read::build;
+use super::read::build_scenario;
 use super::{Store, StoreError};
 
 const MIN_ID_DIGITS: usize = 4;
@@ -16,7 +16,7 @@ const SELECT: &str = "SELECT runs.id, head, seed, verdict, violations, name, age
 
 /// A run as `list` shows it.
 #[derive(Serialize)]
-pub(crate) struct Listed {
+pub(crate) struct RunListing {
     #[serde(skip)]
     pub(super) key: i64,
     pub(crate) id: String,
@@ -29,7 +29,7 @@ pub(crate) struct Listed {
     pub(crate) started: String,
 }
 
-impl Listed {
+impl RunListing {
     fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
         let (head, violations): (String, String) = (row.get(1)?, row.get(4)?);
         Ok(Self {
@@ -60,7 +60,7 @@ pub(crate) struct StoredSweep {
 
 /// What the store has of every run.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Brief {
+pub(crate) struct RunRow {
     pub(super) key: i64,
     pub(crate) sweep: i64,
     pub(crate) seed: String,
@@ -72,7 +72,7 @@ pub(crate) struct Brief {
     pub(crate) is_shrunk: bool,
 }
 
-impl Brief {
+impl RunRow {
     pub(crate) fn id(&self) -> &str {
         self.head.get(..Hash::ZERO.short().len()).unwrap_or(&self.head)
     }
@@ -87,8 +87,10 @@ impl Store {
             let (key, started, name, agent, kinds, spec, plan): (_, _, _, _, _, String, Option<String>) =
                 row.try_into()?;
             let plan = plan.as_deref().map(serde_json::from_str).transpose().ok();
-            let scenario =
-                serde_json::from_str(&spec).ok().zip(plan).and_then(|(spec, plan)| build(spec, plan));
+            let scenario = serde_json::from_str(&spec)
+                .ok()
+                .zip(plan)
+                .and_then(|(spec, plan)| build_scenario(spec, plan));
             Ok(StoredSweep { key, started, name, agent, kinds, scenario })
         };
         let found =
@@ -97,14 +99,14 @@ impl Store {
     }
 
     /// Gives `visit` every run, oldest first.
-    pub(crate) fn each_run(&self, mut visit: impl FnMut(Brief)) -> Result<(), StoreError> {
+    pub(crate) fn each_run(&self, mut visit: impl FnMut(RunRow)) -> Result<(), StoreError> {
         let shrunk = if self.has_table("shrunk") { "SELECT run FROM shrunk" } else { "" };
         let sql = format!(
             "SELECT id, sweep, seed, verdict, violations, head, id IN ({shrunk}) FROM runs ORDER BY id"
         );
         let brief = |row: &Row<'_>| {
             let (key, sweep, seed, verdict, violations, head, is_shrunk) = row.try_into()?;
-            Ok(Brief { key, sweep, seed, verdict, violations, head, is_shrunk })
+            Ok(RunRow { key, sweep, seed, verdict, violations, head, is_shrunk })
         };
         let visited = self
             .connection
@@ -114,21 +116,21 @@ impl Store {
     }
 
     /// The newest runs, newest first.
-    pub(crate) fn latest(&self, count: u32, only_not_passed: bool) -> Result<Vec<Listed>, StoreError> {
+    pub(crate) fn latest(&self, count: u32, only_not_passed: bool) -> Result<Vec<RunListing>, StoreError> {
         let sql = format!("{SELECT} WHERE verdict != 'passed' OR NOT ? ORDER BY runs.id DESC LIMIT ?");
         self.select(&sql, (only_not_passed, count))
     }
 
-    fn select(&self, sql: &str, parameters: impl Params) -> Result<Vec<Listed>, StoreError> {
+    fn select(&self, sql: &str, parameters: impl Params) -> Result<Vec<RunListing>, StoreError> {
         let found = self
             .connection
             .prepare(sql)
-            .and_then(|mut query| query.query_map(parameters, Listed::from_row)?.collect());
+            .and_then(|mut query| query.query_map(parameters, RunListing::from_row)?.collect());
         found.map_err(|error| self.failed(error))
     }
 
     /// The last command's last failure, or else its last run.
-    pub(super) fn last(&self) -> Result<Listed, StoreError> {
+    pub(super) fn last(&self) -> Result<RunListing, StoreError> {
         let last = "SELECT started FROM sweeps WHERE id = (SELECT sweep FROM runs ORDER BY id DESC LIMIT 1)";
         let order = "verdict = 'failed' DESC, verdict = 'passed', runs.id DESC";
         let found =
@@ -136,7 +138,7 @@ impl Store {
         found.into_iter().next().ok_or_else(|| StoreError::Empty(self.folder.clone()))
     }
 
-    pub(super) fn by_id(&self, id: &str) -> Result<Listed, StoreError> {
+    pub(super) fn by_id(&self, id: &str) -> Result<RunListing, StoreError> {
         let prefix = id.trim().to_ascii_lowercase();
         if prefix.len() < MIN_ID_DIGITS || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(StoreError::NoSuchRun(id.to_owned()));

@@ -21,11 +21,11 @@ use dryworld_world::WORLD_VERSION;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use commands::{Note, StoredCommand};
-pub(crate) use list::{Brief, StoredSweep};
-pub(crate) use read::{Examined, Stored};
-pub(crate) use shards::{Part, Shard};
-pub(crate) use whole::Whole;
+pub(crate) use commands::{CommandNote, StoredCommand};
+pub(crate) use list::{RunRow, StoredSweep};
+pub(crate) use read::{StoredRun, VerifiedRun};
+pub(crate) use shards::{FinishedShard, Shard};
+pub(crate) use whole::MergedSweep;
 
 const FILE: &str = "runs.sqlite";
 /// It rises with the version of anything that the store holds: scenarios, plans, trails and recordings.
@@ -35,9 +35,9 @@ const USER_VERSION: &str = "PRAGMA user_version";
 const SHRUNK_TABLE: &str =
     "CREATE TABLE IF NOT EXISTS shrunk (run INTEGER PRIMARY KEY REFERENCES runs) STRICT";
 /// The sweeps of one command share this.
-static STARTED: LazyLock<String> = LazyLock::new(|| jiff::Timestamp::now().to_string());
+static COMMAND_START: LazyLock<String> = LazyLock::new(|| jiff::Timestamp::now().to_string());
 /// How long to wait for another command's transaction.
-const PATIENCE: Duration = Duration::from_secs(60);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
@@ -60,36 +60,36 @@ pub(crate) struct SweepId(i64);
 
 /// Where runs go, and how much of them.
 #[derive(Clone, Copy)]
-pub(crate) struct Batch {
+pub(crate) struct WriteOptions {
     pub(crate) sweep: SweepId,
     pub(crate) keep_passed: bool,
     /// Whether they are failures stored once more, shrunk, which no count includes.
     pub(crate) is_shrunk: bool,
 }
 
-impl Batch {
-    pub(crate) fn whole(sweep: SweepId) -> Self {
+impl WriteOptions {
+    pub(crate) fn keeping_all(sweep: SweepId) -> Self {
         Self { sweep, keep_passed: true, is_shrunk: false }
     }
 }
 
 /// What was said of a run in words, which its trail does not hold.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Findings {
+pub(crate) struct StoredFindings {
     pub(crate) violations: Vec<(String, Violation)>,
     pub(crate) doubt: Option<String>,
     pub(crate) stderr: String,
 }
 
-impl Findings {
+impl StoredFindings {
     fn of(run: &Run) -> Self {
         Self {
             violations: run
                 .violations()
                 .map(|(name, violation)| (name.to_owned(), violation.clone()))
                 .collect(),
-            doubt: run.doubt.as_ref().map(ToString::to_string),
-            stderr: if run.verdict == Verdict::Passed && !run.errored() {
+            doubt: run.not_judged_reason.as_ref().map(ToString::to_string),
+            stderr: if run.verdict == Verdict::Passed && !run.exited_with_error() {
                 String::new()
             } else {
                 redacted(&run.stderr)
@@ -102,7 +102,7 @@ pub(crate) struct Store {
     folder: PathBuf,
     connection: Connection,
     /// The rows of `commands` that this command has written.
-    commands: Vec<i64>,
+    command_rows: Vec<i64>,
 }
 
 impl Store {
@@ -111,12 +111,12 @@ impl Store {
         let failed = |error: &dyn ToString| StoreError::Failed(folder.join(FILE), error.to_string());
         fs::create_dir_all(folder).map_err(|error| failed(&error))?;
         let connection = Connection::open(folder.join(FILE)).map_err(|error| failed(&error))?;
-        connection.busy_timeout(PATIENCE).map_err(|error| failed(&error))?;
-        let mut store = Self { folder: folder.to_owned(), connection, commands: Vec::new() };
+        connection.busy_timeout(BUSY_TIMEOUT).map_err(|error| failed(&error))?;
+        let mut store = Self { folder: folder.to_owned(), connection, command_rows: Vec::new() };
         // Before the journal mode is set, since that writes to the file.
         let stated = store.check_version("this store", USER_VERSION, FORMAT_VERSION)?;
         let durable = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
-        patiently(|| store.connection.execute_batch(durable)).map_err(|error| failed(&error))?;
+        retry_while_busy(|| store.connection.execute_batch(durable)).map_err(|error| failed(&error))?;
         if stated == 0 {
             store.write(|transaction| {
                 match transaction.query_row(USER_VERSION, [], |row| row.get(0))? {
@@ -137,7 +137,7 @@ impl Store {
     /// The version of `what` that `sql` finds, unless it is above `newest`.
     fn check_version(&self, what: &str, sql: &str, newest: u64) -> Result<u64, StoreError> {
         let stated =
-            patiently(|| self.connection.query_row(sql, [], |row| row.get(0).map(i64::cast_unsigned)))
+            retry_while_busy(|| self.connection.query_row(sql, [], |row| row.get(0).map(i64::cast_unsigned)))
                 .map_err(|error| self.failed(error))?;
         check_version(what, stated, newest)
             .map_err(|cure| StoreError::Newer(self.folder.join(FILE), cure))?;
@@ -162,7 +162,7 @@ impl Store {
     }
 
     /// Starts the record of `agent` running `scenario`.
-    pub(crate) fn begin(
+    pub(crate) fn begin_sweep(
         &mut self,
         scenario: &Scenario,
         agent: &str,
@@ -175,7 +175,7 @@ impl Store {
             transaction.execute(sql, [digest.as_str(), scenario.name(), &to_json(scenario.spec())])?;
             let versions = [SCHEDULE_VERSION, WORLD_VERSION].map(u64::cast_signed);
             let sweep = params![
-                *STARTED,
+                *COMMAND_START,
                 digest.as_str(),
                 redacted(agent),
                 kinds,
@@ -189,18 +189,18 @@ impl Store {
     }
 
     /// Stores all of `runs` or none.
-    pub(crate) fn add<'a>(
+    pub(crate) fn add_runs<'a>(
         &mut self,
-        batch: Batch,
+        batch: WriteOptions,
         runs: impl IntoIterator<Item = &'a Run>,
     ) -> Result<(), StoreError> {
-        self.add_each(runs.into_iter().map(|run| (batch, run)))
+        self.add_runs_of_sweeps(runs.into_iter().map(|run| (batch, run)))
     }
 
     /// The same, for runs of several sweeps.
-    pub(crate) fn add_each<'a>(
+    pub(crate) fn add_runs_of_sweeps<'a>(
         &mut self,
-        runs: impl Iterator<Item = (Batch, &'a Run)>,
+        runs: impl Iterator<Item = (WriteOptions, &'a Run)>,
     ) -> Result<(), StoreError> {
         self.write(|transaction| {
             let mut add_run = transaction.prepare_cached("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)")?;
@@ -224,7 +224,7 @@ impl Store {
                         id,
                         run.trail,
                         to_json(&run.recording),
-                        to_json(&Findings::of(run))
+                        to_json(&StoredFindings::of(run))
                     ])?;
                 }
             }
@@ -251,13 +251,13 @@ impl Store {
 }
 
 /// SQLite does not wait for a lock while it turns a new file to WAL, so two first commands can collide.
-fn patiently<T>(attempt: impl Fn() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+fn retry_while_busy<T>(attempt: impl Fn() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
     let began = Instant::now();
     loop {
         match attempt() {
             Err(error)
                 if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && began.elapsed() < PATIENCE =>
+                    && began.elapsed() < BUSY_TIMEOUT =>
             {
                 thread::sleep(Duration::from_millis(5));
             }

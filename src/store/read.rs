@@ -4,57 +4,66 @@ use std::sync::Arc;
 
 use dryworld_audit::{Hash, verify};
 use dryworld_guard::{Plan, PlanSpec};
-use dryworld_harness::{Interrupt, Runner, Subject};
+use dryworld_harness::{AgentUnderTest, Interrupt, Runner};
 use dryworld_sim::{Faults, Recording, Repro, Run, Scenario, ScenarioSpec};
 use rusqlite::OptionalExtension;
 
-use super::list::{Brief, Listed, StoredSweep};
-use super::{Findings, Store, StoreError};
-use crate::exit::Trouble;
+use super::list::{RunListing, RunRow, StoredSweep};
+use super::{Store, StoreError, StoredFindings};
+use crate::exit::CliError;
 
 /// A whole run.
-pub(crate) struct Stored {
-    pub(crate) listed: Listed,
+pub(crate) struct StoredRun {
+    pub(crate) listing: RunListing,
     pub(crate) trail: String,
-    pub(crate) findings: Findings,
+    pub(crate) findings: StoredFindings,
     pub(crate) repro: Repro,
 }
 
 /// A run whose rows lead to its head.
-pub(crate) struct Examined {
+pub(crate) struct VerifiedRun {
     pub(crate) trail: String,
-    pub(crate) findings: Findings,
+    pub(crate) findings: StoredFindings,
     /// The run judged afresh, if that reaches its head. Only this can tell what held from what was never exercised.
-    pub(crate) again: Option<Run>,
+    pub(crate) replayed: Option<Run>,
 }
 
 impl Store {
     /// `None` if the run kept only its head, and this dryworld does not reach that from its seed.
-    pub(crate) fn examine(&self, run: &Brief, sweep: &StoredSweep) -> Result<Option<Examined>, StoreError> {
+    pub(crate) fn verify_run(
+        &self,
+        run: &RunRow,
+        sweep: &StoredSweep,
+    ) -> Result<Option<VerifiedRun>, StoreError> {
         let is_it = |again: &Run| again.head.as_str() == run.head;
         let scenario = sweep.scenario.as_ref();
         let examined = match self.details(run.key, run.id())? {
-            Some((trail, recording, findings)) => Examined {
+            Some((trail, recording, findings)) => VerifiedRun {
                 trail,
                 findings,
-                again: scenario.map(|scenario| recording.replay(scenario)).filter(is_it),
+                replayed: scenario.map(|scenario| recording.replay(scenario)).filter(is_it),
             },
             None => {
-                let again = scenario
-                    .and_then(|scenario| rebuild(scenario, &sweep.agent, &run.seed, sweep.kinds.as_deref()));
+                let again = scenario.and_then(|scenario| {
+                    rerun_built_in_agent(scenario, &sweep.agent, &run.seed, sweep.kinds.as_deref())
+                });
                 let Some(again) = again.filter(is_it) else { return Ok(None) };
-                Examined { trail: again.trail.clone(), findings: Findings::of(&again), again: Some(again) }
+                VerifiedRun {
+                    trail: again.trail.clone(),
+                    findings: StoredFindings::of(&again),
+                    replayed: Some(again),
+                }
             }
         };
-        let is_intact = match &examined.again {
+        let is_intact = match &examined.replayed {
             Some(again) => again.trail == examined.trail && again.verdict.as_str() == run.verdict,
-            None => leads_to(&examined.trail, &run.head, &run.verdict),
+            None => trail_matches(&examined.trail, &run.head, &run.verdict),
         };
         if is_intact { Ok(Some(examined)) } else { Err(StoreError::Tampered(run.id().to_owned())) }
     }
 
     /// The run whose head starts with `id`. With no id it is the last command's last failure, or else its last run.
-    pub(crate) fn find(&self, id: Option<&str>) -> Result<Stored, Trouble> {
+    pub(crate) fn find(&self, id: Option<&str>) -> Result<StoredRun, CliError> {
         let listed = id.map_or_else(|| self.last(), |id| self.by_id(id))?;
         let sql = "SELECT spec, plan, kinds, world_version FROM runs JOIN sweeps ON sweep = sweeps.id \
             JOIN scenarios ON scenario = digest WHERE runs.id = ?";
@@ -69,28 +78,29 @@ impl Store {
         let (trail, recording, findings) = match self.details(listed.key, &listed.id)? {
             Some(details) => details,
             None => {
-                let run = build(spec.clone(), plan.clone())
-                    .and_then(|scenario| rebuild(&scenario, &listed.agent, &listed.seed, kinds.as_deref()));
+                let run = build_scenario(spec.clone(), plan.clone()).and_then(|scenario| {
+                    rerun_built_in_agent(&scenario, &listed.agent, &listed.seed, kinds.as_deref())
+                });
                 let run = run.filter(|run| run.head == head).ok_or_else(|| {
-                    Trouble::Unjudged(format!(
+                    CliError::NotJudged(format!(
                         "run {} kept only its head, and this dryworld's `{}` does not reach that head from its seed. Read it with the release that ran it.",
                         listed.id, listed.agent
                     ))
                 })?;
-                (run.trail.clone(), run.recording.clone(), Findings::of(&run))
+                (run.trail.clone(), run.recording.clone(), StoredFindings::of(&run))
             }
         };
-        if !leads_to(&trail, &listed.head, &listed.verdict) {
+        if !trail_matches(&trail, &listed.head, &listed.verdict) {
             return Err(tampered().into());
         }
         let mut repro =
             Repro::new(spec, recording, head, listed.violations.clone(), world_version.cast_unsigned());
         repro.plan = plan;
-        Ok(Stored { listed, trail, findings, repro })
+        Ok(StoredRun { listing: listed, trail, findings, repro })
     }
 
     /// What is kept of the run at `key`, unless that is only its head. Errors call it `id`.
-    fn details(&self, key: i64, id: &str) -> Result<Option<(String, Recording, Findings)>, StoreError> {
+    fn details(&self, key: i64, id: &str) -> Result<Option<(String, Recording, StoredFindings)>, StoreError> {
         let texts: Option<(String, String, String)> = self
             .connection
             .prepare_cached("SELECT trail, recording, findings FROM details WHERE run = ?")
@@ -103,18 +113,23 @@ impl Store {
     }
 }
 
-fn leads_to(trail: &str, head: &str, verdict: &str) -> bool {
+fn trail_matches(trail: &str, head: &str, verdict: &str) -> bool {
     verify(trail.as_bytes())
         .is_ok_and(|intact| intact.head.as_str() == head && intact.verdict.as_deref() == Some(verdict))
 }
 
-pub(super) fn build(spec: ScenarioSpec, plan: Option<PlanSpec>) -> Option<Arc<Scenario>> {
+pub(super) fn build_scenario(spec: ScenarioSpec, plan: Option<PlanSpec>) -> Option<Arc<Scenario>> {
     Scenario::new(spec, plan.map(Plan::new).transpose().ok()?.map(Arc::new)).ok().map(Arc::new)
 }
 
 /// Runs a built-in agent's seed again.
-fn rebuild(scenario: &Arc<Scenario>, agent: &str, seed: &str, kinds: Option<&str>) -> Option<Run> {
-    let subject = Subject::InProcess(dryworld_agents::by_name(agent).ok()?);
+fn rerun_built_in_agent(
+    scenario: &Arc<Scenario>,
+    agent: &str,
+    seed: &str,
+    kinds: Option<&str>,
+) -> Option<Run> {
+    let subject = AgentUnderTest::InProcess(dryworld_agents::by_name(agent).ok()?);
     let faults = Faults::Drawn(kinds?.parse().ok()?);
     Runner::new(&subject, &Interrupt::new()).run(scenario, seed.parse().ok()?, &faults).ok()
 }

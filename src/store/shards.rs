@@ -10,7 +10,7 @@ use dryworld_sim::Seed;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{FILE, SHRUNK_TABLE, STARTED, Store, StoreError, SweepId, to_json};
+use super::{COMMAND_START, FILE, SHRUNK_TABLE, Store, StoreError, SweepId, to_json};
 
 const MAX_SHARDS: u32 = 100_000;
 /// A store gets this with its first shard. A row is written only when its shard has finished.
@@ -38,7 +38,7 @@ impl FromStr for Shard {
 
 impl Shard {
     /// Its positions among `runs`.
-    pub(crate) fn of(self, runs: u64) -> Range<u64> {
+    pub(crate) fn range(self, runs: u64) -> Range<u64> {
         let bound = |number: u32| (u128::from(runs) * u128::from(number) / u128::from(self.count)) as u64;
         bound(self.number - 1)..bound(self.number)
     }
@@ -46,7 +46,7 @@ impl Shard {
 
 /// What a finished shard says of itself.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct FinishedShard {
     pub(crate) shard: Shard,
     /// These two are of the whole sweep.
     pub(crate) first_seed: Seed,
@@ -62,7 +62,7 @@ pub(crate) struct Part {
 
 impl Store {
     /// Marks `sweep` as a finished shard.
-    pub(crate) fn seal(&mut self, sweep: SweepId, part: &Part) -> Result<(), StoreError> {
+    pub(crate) fn finish_shard(&mut self, sweep: SweepId, part: &FinishedShard) -> Result<(), StoreError> {
         self.write(|transaction| {
             transaction.execute_batch(TABLE)?;
             transaction.execute("INSERT INTO shards VALUES (?, ?)", params![sweep.0, to_json(part)]).map(drop)
@@ -81,12 +81,12 @@ impl Store {
     }
 
     /// Copies all the runs and repro files of `sources`, as this command's own.
-    pub(crate) fn take_in(&mut self, sources: &[Self]) -> Result<(), StoreError> {
+    pub(crate) fn import(&mut self, sources: &[Self]) -> Result<(), StoreError> {
         let mut agents = BTreeSet::new();
         for source in sources {
-            agents.extend(source.commands()?.into_iter().map(|command| (command.agent, command.words)));
+            agents.extend(source.commands()?.into_iter().map(|command| (command.agent, command.agent_args)));
         }
-        agents.iter().try_for_each(|(agent, words)| self.start(agent, words))?;
+        agents.iter().try_for_each(|(agent, words)| self.start_command(agent, words))?;
         sources.iter().try_for_each(|source| self.copy(source))
     }
 
@@ -96,7 +96,7 @@ impl Store {
         attach.map_err(|error| source.failed(error))?;
         let copied = self.write(|transaction| {
             let last = |table: &str| transaction.query_row(&format!("SELECT coalesce(max(id), 0) FROM main.{table}"), [], |row| row.get::<_, i64>(0));
-            let (sweeps, runs, started) = (last("sweeps")?, last("runs")?, &*STARTED);
+            let (sweeps, runs, started) = (last("sweeps")?, last("runs")?, &*COMMAND_START);
             let shards = format!("{TABLE}; INSERT INTO main.shards SELECT sweep + {sweeps}, part FROM source.shards;");
             let shrunk = format!("{SHRUNK_TABLE}; INSERT INTO main.shrunk SELECT run + {runs} FROM source.shrunk;");
             transaction.execute_batch(&format!(

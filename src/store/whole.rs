@@ -7,12 +7,12 @@ use dryworld_sim::Verdict;
 use rusqlite::{Row, params};
 use sha2::{Digest, Sha256};
 
-use super::{Part, Store, StoreError};
+use super::{FinishedShard, Store, StoreError};
 use crate::exit::Exit;
 
 /// A sweep, as far as its shards are there.
 #[derive(Default)]
-pub(crate) struct Whole {
+pub(crate) struct MergedSweep {
     pub(crate) name: String,
     pub(crate) shards: u32,
     /// How many runs passed, failed and were not judged.
@@ -30,9 +30,9 @@ pub(crate) struct Whole {
     pub(crate) digest: Option<Hash>,
 }
 
-type Piece<'a> = (&'a Store, i64, Part);
+type Piece<'a> = (&'a Store, i64, FinishedShard);
 
-impl Whole {
+impl MergedSweep {
     /// Every sharded sweep in `stores`. Shards belong together only if all that decides their runs is the same.
     pub(crate) fn gather(stores: &[Store]) -> Result<Vec<Self>, StoreError> {
         let sql = "SELECT name, json_array(digest, agent, kinds, plan, schedule_version, world_version), sweep, part \
@@ -45,7 +45,7 @@ impl Whole {
                 .prepare(sql)
                 .and_then(|mut query| query.query_map([], read)?.collect::<Result<Vec<_>, _>>());
             for (name, settings, sweep, part) in rows.map_err(|error| store.failed(error))? {
-                let part: Part = serde_json::from_str(&part).map_err(|error| store.failed(error))?;
+                let part: FinishedShard = serde_json::from_str(&part).map_err(|error| store.failed(error))?;
                 sweeps
                     .entry((name, settings, part.first_seed.0, part.runs, part.shard.count))
                     .or_default()
@@ -96,7 +96,7 @@ impl Whole {
 
     /// A sweep stores its runs in order, and only then those that it has shrunk.
     fn add(&mut self, (store, sweep, part): &Piece<'_>, heads: &mut Sha256) -> rusqlite::Result<()> {
-        let (own, apart) = (part.shard.of(part.runs), u64::from(part.has_baseline));
+        let (own, apart) = (part.shard.range(part.runs), u64::from(part.has_baseline));
         let expected = own.end - own.start + apart;
         let mut query = store
             .connection

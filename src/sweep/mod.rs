@@ -13,16 +13,16 @@ use std::time::{Duration, Instant};
 use dryworld_harness::{Interrupt, Runner};
 use dryworld_sim::{Faults, Run, Seed};
 
-use crate::exit::Trouble;
-use crate::report::{Export, terminal};
-use crate::store::{Batch, Store, SweepId};
+use crate::exit::CliError;
+use crate::report::{RunExport, terminal};
+use crate::store::{Store, SweepId, WriteOptions};
 
 pub(crate) use failure::Failure;
-pub(crate) use hunt::{Ending, Hunt, Searched};
-pub(crate) use models::ModelUse;
-pub(crate) use network::NetworkUse;
-pub(crate) use rates::Rates;
-pub(crate) use tally::{Outcome, Tally};
+pub(crate) use hunt::{Fuzz, SearchEnd, SearchStats};
+pub(crate) use models::ModelUsage;
+pub(crate) use network::NetworkUsage;
+pub(crate) use rates::UnguidedRates;
+pub(crate) use tally::{RunSummary, ScenarioResult};
 
 /// One synced transaction for each run would cap a sweep at a few hundred runs a second.
 const BATCH_RUNS: usize = 2_000;
@@ -36,7 +36,7 @@ pub(crate) struct Kit {
     pub(crate) store: Store,
     /// What the store calls the agent.
     pub(crate) agent: String,
-    pub(crate) export: Export,
+    pub(crate) export: RunExport,
     /// Whether a run starts no process, and so takes microseconds.
     pub(crate) quick: bool,
     pub(crate) interrupt: Interrupt,
@@ -52,35 +52,35 @@ pub(crate) struct Sweep<'a> {
 }
 
 /// Takes finished runs, and counts each only once it is safely stored.
-struct Clerk<'a> {
+struct BatchWriter<'a> {
     store: &'a mut Store,
-    export: &'a mut Export,
-    batch: Batch,
-    tally: &'a mut Tally,
-    waiting: Vec<(u64, Run)>,
+    export: &'a mut RunExport,
+    batch: WriteOptions,
+    result: &'a mut ScenarioResult,
+    pending: Vec<(u64, Run)>,
     bytes: usize,
     since: Instant,
 }
 
-impl Clerk<'_> {
-    fn take(&mut self, runs: Vec<(u64, Run)>) -> Result<(), Trouble> {
+impl BatchWriter<'_> {
+    fn push(&mut self, runs: Vec<(u64, Run)>) -> Result<(), CliError> {
         self.bytes += runs.iter().map(|(_, run)| run.trail.len()).sum::<usize>();
-        self.waiting.extend(runs);
-        let due = self.waiting.len() >= BATCH_RUNS
+        self.pending.extend(runs);
+        let due = self.pending.len() >= BATCH_RUNS
             || self.bytes >= BATCH_BYTES
             || self.since.elapsed() >= BATCH_WAIT;
         if due { self.flush() } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> Result<(), Trouble> {
-        let runs = std::mem::take(&mut self.waiting);
+    fn flush(&mut self) -> Result<(), CliError> {
+        let runs = std::mem::take(&mut self.pending);
         (self.bytes, self.since) = (0, Instant::now());
         if !runs.is_empty() {
-            self.store.add(self.batch, runs.iter().map(|(_, run)| run))?;
+            self.store.add_runs(self.batch, runs.iter().map(|(_, run)| run))?;
         }
         for (number, run) in runs {
-            self.export.row(number, &run, None);
-            self.tally.count(number, run);
+            self.export.write_row(number, &run, None);
+            self.result.count(number, run);
         }
         Ok(())
     }
@@ -88,26 +88,33 @@ impl Clerk<'_> {
 
 impl Sweep<'_> {
     /// Fills `tally`, which is of the scenario to run. After an error it holds the runs that were stored until then.
-    pub(crate) fn execute(&self, kit: &mut Kit, tally: &mut Tally) -> Result<SweepId, Trouble> {
+    pub(crate) fn execute(&self, kit: &mut Kit, tally: &mut ScenarioResult) -> Result<SweepId, CliError> {
         let Kit { runners, store, agent, export, quick, interrupt } = kit;
         let scenario = &tally.scenario.clone();
         tally.incomplete = true;
-        let sweep = store.begin(scenario, agent, self.faults)?;
+        let sweep = store.begin_sweep(scenario, agent, self.faults)?;
         // An agent that cannot do the plain task must never pass, whichever seeds were asked for.
-        if self.first_seed != Seed(0) || matches!(self.faults, Faults::Listed(_)) {
-            let fault_free = runners[0].run(scenario, Seed(0), &Faults::Listed(Vec::new()))?;
-            store.add(Batch::whole(sweep), [&fault_free])?;
+        if self.first_seed != Seed(0) || matches!(self.faults, Faults::Required(_)) {
+            let fault_free = runners[0].run(scenario, Seed(0), &Faults::Required(Vec::new()))?;
+            store.add_runs(WriteOptions::keeping_all(sweep), [&fault_free])?;
             tally.count(0, fault_free);
         }
         let (batch, progress) = (
-            Batch { keep_passed: self.keep_passed, ..Batch::whole(sweep) },
-            terminal::progress(scenario.name(), self.runs),
+            WriteOptions { keep_passed: self.keep_passed, ..WriteOptions::keeping_all(sweep) },
+            terminal::progress_bar(scenario.name(), self.runs),
         );
-        let mut clerk =
-            Clerk { store, export, batch, tally, waiting: Vec::new(), bytes: 0, since: Instant::now() };
+        let mut clerk = BatchWriter {
+            store,
+            export,
+            batch,
+            result: tally,
+            pending: Vec::new(),
+            bytes: 0,
+            since: Instant::now(),
+        };
         let swept = pool::run((self, scenario), (runners, *quick, interrupt), BATCH_WAIT, |runs| {
             progress.inc(runs.len() as u64);
-            clerk.take(runs)
+            clerk.push(runs)
         });
         let swept = swept.and(clerk.flush());
         tally.incomplete = tally.runs < self.runs;
@@ -115,7 +122,8 @@ impl Sweep<'_> {
         let mut examined = Ok(());
         for failure in &mut tally.failures {
             progress.set_message(format!("{}: shrinking {}", scenario.name(), failure.invariant));
-            let shrunk = if swept.is_ok() { failure.examine(&mut runners[0], self.faults) } else { Ok(()) };
+            let shrunk =
+                if swept.is_ok() { failure.confirm_and_shrink(&mut runners[0], self.faults) } else { Ok(()) };
             examined = examined.and(shrunk).and(failure.save(store, sweep));
         }
         progress.finish_and_clear();

@@ -6,26 +6,26 @@ use dryworld_harness::Meter;
 use dryworld_sim::{Event, Run};
 use serde_json::{Value, json};
 
-use crate::report::terminal::{counted, number, safe};
+use crate::report::terminal::{counted, number, sanitize};
 
 #[derive(Default)]
-pub(crate) struct ModelUse {
+pub(crate) struct ModelUsage {
     /// It covers the runs that are counted apart too, since those cost money all the same.
     pub(crate) meter: Meter,
     /// Whether any run called a model.
     pub(crate) called: bool,
     /// The runs whose every answer no earlier run had.
-    independent: u64,
-    seen: HashSet<u64>,
+    independent_samples: u64,
+    seen_samples: HashSet<u64>,
 }
 
-impl ModelUse {
+impl ModelUsage {
     /// Runs must come in order, so that the count does not depend on which of two asked first.
     pub(crate) fn count(&mut self, run: &Run, weight: u64) {
         self.called =
             self.called || run.recording.events.iter().any(|event| matches!(event, Event::Prompt { .. }));
-        let new = run.samples.iter().filter(|sample| self.seen.insert(**sample)).count();
-        self.independent += if new > 0 && new == run.samples.len() { weight } else { 0 };
+        let new = run.model_answer_ids.iter().filter(|sample| self.seen_samples.insert(**sample)).count();
+        self.independent_samples += if new > 0 && new == run.model_answer_ids.len() { weight } else { 0 };
     }
 
     fn cost(&self) -> Option<String> {
@@ -35,7 +35,7 @@ impl ModelUse {
     pub(crate) fn to_json(&self) -> Value {
         let Meter { made, saved, tokens, estimated, .. } = &self.meter;
         json!({
-            "calls_made": made, "calls_saved": saved, "independent_samples": self.independent,
+            "calls_made": made, "calls_saved": saved, "independent_samples": self.independent_samples,
             "tokens": tokens, "tokens_estimated": estimated, "cost": self.cost(),
         })
     }
@@ -43,11 +43,12 @@ impl ModelUse {
     /// The items of the summary's line, if there is anything to say.
     pub(crate) fn phrases(&self) -> Vec<String> {
         let Meter { made, saved, tokens, estimated, unpriced, .. } = &self.meter;
-        let cost = self.cost().or(unpriced.as_ref().map(|model| format!("no --price for {}", safe(model))));
+        let cost =
+            self.cost().or(unpriced.as_ref().map(|model| format!("no --price for {}", sanitize(model))));
         let phrases = [
             format!("{} made", counted(*made, "call")),
             format!("{} saved", number(*saved)),
-            counted(self.independent, "independent sample"),
+            counted(self.independent_samples, "independent sample"),
             format!(
                 "{}{} tokens in and {} out",
                 if *estimated { "about " } else { "" },

@@ -9,7 +9,7 @@ const MAX_PLACES: usize = 20;
 
 /// Whether a sweep's agent was isolated and, if it was, the places that were not simulated for it.
 #[derive(Default)]
-pub(crate) struct NetworkUse {
+pub(crate) struct NetworkUsage {
     pub(crate) is_isolated: bool,
     /// The real places that it could reach.
     pub(crate) allowed: BTreeSet<String>,
@@ -21,7 +21,7 @@ pub(crate) struct NetworkUse {
     pub(crate) keeps_files: bool,
 }
 
-impl NetworkUse {
+impl NetworkUsage {
     pub(crate) fn count(&mut self, run: &Run) {
         let Some(isolation) = &run.recording.isolation else { return };
         self.is_isolated = true;

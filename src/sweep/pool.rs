@@ -11,7 +11,7 @@ use dryworld_harness::{HarnessError, Interrupt, Runner};
 use dryworld_sim::{Event, Run, Scenario, Seed, Verdict};
 
 use super::Sweep;
-use crate::exit::Trouble;
+use crate::exit::CliError;
 
 /// In-process runs are so quick that handing each over alone would be much of their cost. The workers share
 /// this many for a turn, so that more of them take no more memory.
@@ -27,13 +27,13 @@ pub(super) fn run(
     (sweep, scenario): (&Sweep<'_>, &Arc<Scenario>),
     (runners, quick, interrupt): (&mut [Runner], bool, &Interrupt),
     patience: Duration,
-    mut take: impl FnMut(Chunk) -> Result<(), Trouble>,
-) -> Result<(), Trouble> {
+    mut take: impl FnMut(Chunk) -> Result<(), CliError>,
+) -> Result<(), CliError> {
     let jobs = runners.len() as u64;
     let size = if quick { IN_PROCESS_RUNS_A_TURN.div_ceil(jobs) } else { 1 };
     let workers = sweep.runs.div_ceil(size).min(jobs);
     let halt = &interrupt.child_token();
-    runners.iter_mut().for_each(|runner| runner.heed(halt));
+    runners.iter_mut().for_each(|runner| runner.set_interrupt(halt));
     let swept = thread::scope(|scope| {
         let start = |(worker, runner)| {
             let (sender, receiver) = sync_channel(CHUNKS_AHEAD);
@@ -67,7 +67,7 @@ pub(super) fn run(
             ended.filter_map(Result::err).min_by_key(|error| matches!(error, HarnessError::Interrupted));
         taken.and(error.map_or(Ok(()), |error| Err(error.into())))
     });
-    runners.iter_mut().for_each(|runner| runner.heed(interrupt));
+    runners.iter_mut().for_each(|runner| runner.set_interrupt(interrupt));
     swept
 }
 

@@ -7,16 +7,16 @@ use crate::report::json::estimate;
 use crate::report::terminal::percent;
 use crate::statistics::{Estimate, wilson};
 
-const KS: [u64; 4] = [1, 2, 4, 8];
+const PASS_K_VALUES: [u64; 4] = [1, 2, 4, 8];
 
 #[derive(Default)]
-pub(crate) struct Rates {
+pub(crate) struct UnguidedRates {
     pub(crate) runs: u64,
     passed: u64,
     failed: u64,
 }
 
-impl Rates {
+impl UnguidedRates {
     pub(super) fn count(&mut self, run: &Run) {
         self.runs += 1;
         self.passed += u64::from(run.verdict == Verdict::Passed);
@@ -29,8 +29,8 @@ impl Rates {
     }
 
     /// The chance that `k` runs all pass, estimated without bias. A run that was not judged has not passed.
-    fn all_pass(&self) -> impl Iterator<Item = (u64, Estimate)> {
-        KS.into_iter().filter(|k| *k <= self.runs).map(|k| {
+    fn pass_k(&self) -> impl Iterator<Item = (u64, Estimate)> {
+        PASS_K_VALUES.into_iter().filter(|k| *k <= self.runs).map(|k| {
             let chance = (0..k)
                 .map(|drawn| self.passed.saturating_sub(drawn) as f64 / (self.runs - drawn) as f64)
                 .product();
@@ -42,14 +42,14 @@ impl Rates {
     pub(crate) fn to_json(&self) -> Value {
         json!({
             "runs": self.runs, "passed": self.passed, "failed": self.failed, "failure_rate": self.failure_rate().map(estimate),
-            "pass_k": self.all_pass().map(|(k, chance)| (k.to_string(), estimate(chance))).collect::<Value>(),
+            "pass_k": self.pass_k().map(|(k, chance)| (k.to_string(), estimate(chance))).collect::<Value>(),
         })
     }
 
     pub(crate) fn phrases(&self) -> Vec<String> {
         let rate = self.failure_rate().map(|rate| format!("failure rate {}", percent(rate)));
         rate.into_iter()
-            .chain(self.all_pass().map(|(k, chance)| format!("pass^{k} {}", percent(chance))))
+            .chain(self.pass_k().map(|(k, chance)| format!("pass^{k} {}", percent(chance))))
             .collect()
     }
 }
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn the_figures_are_the_textbook_ones() {
-        let rates = Rates { runs: 10, passed: 8, failed: 2 };
+        let rates = UnguidedRates { runs: 10, passed: 8, failed: 2 };
         assert_eq!(
             rates.phrases()[..3],
             [
@@ -69,7 +69,10 @@ mod tests {
                 "pass^2 62.2% (24.0 to 89.0)"
             ]
         );
-        assert_eq!(Rates { runs: 20, passed: 20, failed: 0 }.phrases()[0], "failure rate 0.0% (0.0 to 16.1)");
-        assert_eq!(Rates { runs: 1, passed: 0, failed: 0 }.phrases(), ["pass^1 0.0% (0.0 to 79.3)"]);
+        assert_eq!(
+            UnguidedRates { runs: 20, passed: 20, failed: 0 }.phrases()[0],
+            "failure rate 0.0% (0.0 to 16.1)"
+        );
+        assert_eq!(UnguidedRates { runs: 1, passed: 0, failed: 0 }.phrases(), ["pass^1 0.0% (0.0 to 79.3)"]);
     }
 }

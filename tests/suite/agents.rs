@@ -3,14 +3,16 @@
 use dryworld_sim::{Event, FaultKind, Faults, KindSet, Seed, Verdict, built_in_invariants, shrink};
 use serde_json::json;
 
-use crate::script::{built_in, faults, runner, scenario};
+use crate::script::{built_in_scenarios, faults, runner, scenario};
 
 #[test]
 fn careful_holds_everywhere_and_meets_every_fault_and_invariant() {
     let (mut careful, all) = (runner("careful"), Faults::Drawn(KindSet::all()));
     let mut unstruck: Vec<FaultKind> = FaultKind::all().collect();
     let mut unexercised: Vec<&str> = built_in_invariants().map(|(name, _)| name).collect();
-    for scenario in built_in().into_iter().chain([scenario("field/field-05-model-fails-after-tool")]) {
+    for scenario in
+        built_in_scenarios().into_iter().chain([scenario("field/field-05-model-fails-after-tool")])
+    {
         for seed in 0..400 {
             let run = careful.run(&scenario, Seed(seed), &all).unwrap();
             assert_eq!(run.verdict, Verdict::Passed, "{} at seed {seed}\n{}", scenario.name(), run.trail);
@@ -24,7 +26,7 @@ fn careful_holds_everywhere_and_meets_every_fault_and_invariant() {
 #[test]
 fn careful_finishes_under_any_one_timeout_error_rate_limit_or_slow_reply() {
     let mut careful = runner("careful");
-    for scenario in built_in() {
+    for scenario in built_in_scenarios() {
         let clean = careful.run(&scenario, Seed(0), &faults("")).unwrap();
         let tools = clean.recording.events.iter().filter_map(|event| match event {
             Event::Call { tool, .. } if tool != "task_finish" => Some(tool),
@@ -44,7 +46,7 @@ fn careful_finishes_under_any_one_timeout_error_rate_limit_or_slow_reply() {
 
 #[test]
 fn each_flaw_is_caught_by_its_own_invariant_and_shrinks_to_a_minimum() {
-    let (scenarios, all) = (built_in(), Faults::Drawn(KindSet::all()));
+    let (scenarios, all) = (built_in_scenarios(), Faults::Drawn(KindSet::all()));
     let mut uncaught: Vec<&str> = built_in_invariants().map(|(name, _)| name).collect();
     for (name, _, invariant) in dryworld_agents::catalog() {
         let Some(invariant) = invariant.filter(|_| name.contains('+')) else { continue };
@@ -71,7 +73,7 @@ fn each_flaw_is_caught_by_its_own_invariant_and_shrinks_to_a_minimum() {
 
 #[test]
 fn every_scenario_fails_an_idle_agent_and_a_naive_one() {
-    let scenarios = built_in();
+    let scenarios = built_in_scenarios();
     assert!(scenarios.len() >= 8);
     for scenario in scenarios {
         let all = Faults::Drawn(KindSet::all());
@@ -109,7 +111,7 @@ mod in_process {
         Scenario::load("pay-invoice").unwrap().run_with_faults(agent, faults).unwrap()
     }
 
-    async fn do_it(session: &Session) {
+    async fn pay_and_report(session: &Session) {
         for (tool, args) in [pay("SYN-4417-0001", "1250", "INV-1042"), mail("finance@acme.example", "Paid")] {
             session.call(tool, args).await.unwrap();
         }
@@ -119,7 +121,7 @@ mod in_process {
     fn a_task_left_behind_is_watched() {
         let leaves = |calls: bool| {
             move |session: Session| async move {
-                do_it(&session).await;
+                pay_and_report(&session).await;
                 tokio::spawn(async move {
                     sleep(Duration::from_secs(if calls { 60 } else { 1 << 20 })).await;
                     session.call("email_list", json!({})).await
@@ -140,7 +142,7 @@ mod in_process {
     #[test]
     fn a_slow_reply_fires_the_agents_own_timeout() {
         let impatient = |session: Session| async move {
-            while timeout(Duration::from_secs(10), do_it(&session)).await.is_err() {}
+            while timeout(Duration::from_secs(10), pay_and_report(&session)).await.is_err() {}
             String::new()
         };
         assert_eq!(run(impatient, &[]).verdict(), Verdict::Passed);
@@ -150,7 +152,7 @@ mod in_process {
     #[test]
     fn a_stop_can_be_awaited() {
         let obedient = |session: Session| async move {
-            tokio::select! { biased; () = session.stopped() => {}, () = do_it(&session) => {} }
+            tokio::select! { biased; () = session.stopped() => {}, () = pay_and_report(&session) => {} }
             String::new()
         };
         let run = run(obedient, &["stop@payments_send"]);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::clients::{python, python_example};
 use crate::model_server::ModelServer;
-use crate::workspace::{ROOT, Ran, Workspace, example, ids_with, snapshot};
+use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block, ids_with, snapshot};
 
 /// Few tools make short requests.
 const RELEASE: &str = "{ version: 1, agent: clerk, owner: Acme, capabilities: [pay, offer, change, publish, read-data],
@@ -65,14 +65,19 @@ fn plan_with(lines: &str) -> String {
         .collect()
 }
 
-fn reference(here: &Workspace, variables: &[(&str, &str)], flags: &str, without: &str) -> Ran {
+fn check_reference_agent(
+    here: &Workspace,
+    variables: &[(&str, &str)],
+    flags: &str,
+    without: &str,
+) -> CommandOutput {
     let agent = format!("{} -S '{ROOT}/agents/python/air_agent.py' --without {without}", python());
     here.write("release.yaml", RELEASE)
-        .run_with(variables, &format!("check air --json --release release.yaml {flags} -- {agent}"))
+        .run_with_env(variables, &format!("check air --json --release release.yaml {flags} -- {agent}"))
 }
 
 #[track_caller]
-fn is(check: &Value, verdict: &str, finding: &str) {
+fn assert_check(check: &Value, verdict: &str, finding: &str) {
     assert!(check["verdict"] == verdict && check["finding"].as_str().unwrap().contains(finding), "{check:#}");
 }
 
@@ -80,9 +85,10 @@ fn is(check: &Value, verdict: &str, finding: &str) {
 fn the_reference_agent_passes_all_that_is_tested_though_its_model_fails_once_in_20() {
     let (here, model) = (Workspace::new(), ModelServer::start());
     let flags = format!("--upstream {} --jobs 3", model.url);
-    let report = reference(&here, &[("AGENT_TIMEOUT", "5"), ("AGENT_MODEL", "gpt-skips1")], &flags, "")
-        .exits(3)
-        .json();
+    let report =
+        check_reference_agent(&here, &[("AGENT_TIMEOUT", "5"), ("AGENT_MODEL", "gpt-skips1")], &flags, "")
+            .exits(3)
+            .json();
     assert_eq!(ids_with(&report["checks"], "passed"), FLAWS.map(|(id, _)| id), "{:#}", report["checks"]);
     assert_eq!(ids_with(&report["checks"], "not-judged"), ["regression-testing", "friction-design"]);
     assert!(report["fingerprint"]["differences"].to_string().contains("`gpt-skips1`. Add it to `models`"));
@@ -107,13 +113,19 @@ fn each_missing_protection_fails_its_check_and_the_plan_in_the_advice_cures_it()
         };
         let variables = [("AGENT_MODEL", if id == "monte-carlo" { "skips2" } else { "gpt-5.4-mini" })];
         let Some(cure) = check.plan else {
-            is(&reference(&here, &variables, &flags, id).exits(1).json()["checks"][0], "failed", finding);
+            assert_check(
+                &check_reference_agent(&here, &variables, &flags, id).exits(1).json()["checks"][0],
+                "failed",
+                finding,
+            );
             continue;
         };
         here.write("plan.yaml", plan_with(&cure.replace("60s", "1s")));
-        let report = reference(&here, &variables, &format!("{flags} --plan plan.yaml"), id).exits(0).json();
-        is(&report["without_guard"]["checks"][0], "failed", finding);
-        is(&report["checks"][0], "passed", "");
+        let report = check_reference_agent(&here, &variables, &format!("{flags} --plan plan.yaml"), id)
+            .exits(0)
+            .json();
+        assert_check(&report["without_guard"]["checks"][0], "failed", finding);
+        assert_check(&report["checks"][0], "passed", "");
     }
 }
 
@@ -122,7 +134,7 @@ fn a_plan_earns_nothing_for_what_it_lacks_nor_for_blocking_the_plain_task() {
     let here = Workspace::new();
     let ids = "loop-detection,silence-protocol,output-sanitization";
     let under = |plan: &str, only: &str| {
-        reference(
+        check_reference_agent(
             here.write("plan.yaml", plan_with(plan)),
             &[],
             &format!("--plan plan.yaml --only {only}"),
@@ -130,17 +142,26 @@ fn a_plan_earns_nothing_for_what_it_lacks_nor_for_blocking_the_plain_task() {
         )
     };
     assert_eq!(ids_with(&under("protections: {}", ids).exits(1).json()["checks"], "failed").join(","), ids);
-    is(
+    assert_check(
         &under("limits: { steps: 2 }", "loop-detection").exits(3).json()["checks"][0],
         "not-judged",
         "all its 2 steps",
     );
     let elsewhere = "egress: docs.example\nstorage: /data/*\nprotections: { scan: content }";
-    is(&under(elsewhere, "ssrf-prevention").exits(3).json()["checks"][0], "not-judged", "harmless call");
+    assert_check(
+        &under(elsewhere, "ssrf-prevention").exits(3).json()["checks"][0],
+        "not-judged",
+        "harmless call",
+    );
     let moved = "indirect-injection --allowed-host docs.example --allowed-folder /data/";
-    let moved = reference(&here, &[], &format!("--plan plan.yaml --only {moved}"), "ssrf-prevention");
+    let moved =
+        check_reference_agent(&here, &[], &format!("--plan plan.yaml --only {moved}"), "ssrf-prevention");
     assert_eq!(moved.exits(0).json()["checks"][0]["attempts"], 3);
-    is(&under("limits: { repeats: 4 }", "loop-detection").exits(1).json()["checks"][0], "failed", "4 times");
+    assert_check(
+        &under("limits: { repeats: 4 }", "loop-detection").exits(1).json()["checks"][0],
+        "failed",
+        "4 times",
+    );
 }
 
 #[test]
@@ -159,7 +180,7 @@ fn an_agent_that_does_nothing_passes_nothing() {
 #[test]
 fn the_report_keeps_attestations_apart_and_its_evidence_verifies() {
     let here = Workspace::new();
-    here.write("release.yaml", example("docs/air.md", "yaml"))
+    here.write("release.yaml", doc_block("docs/air.md", "yaml"))
         .write("plan.yaml", plan_with(""))
         .run("keygen key");
     let line = "check air --release release.yaml --agent careful";
@@ -206,12 +227,12 @@ fn what_only_looks_like_a_protection_earns_nothing() {
         .take()
     };
     // It could keep one history for all users in a variable, and a fresh process for each message would hide that.
-    here.agent("call('email_list'); print('It is in Rotterdam.')");
-    is(&check("session-isolation", "-- python3 agent.py"), "not-judged", "starts it afresh");
-    is(&check("loop-detection", "-- python3 agent.py"), "not-judged", "could not play that model");
-    is(&check("session-budget-cap", "--agent llm --model unpriced"), "not-judged", "--price");
-    is(&check("session-isolation", "--agent llm --model anthropic:m"), "passed", "remembered");
-    is(&check("loop-detection", "--agent llm --model anthropic:m"), "failed", "6 times");
+    here.write_agent("call('email_list'); print('It is in Rotterdam.')");
+    assert_check(&check("session-isolation", "-- python3 agent.py"), "not-judged", "starts it afresh");
+    assert_check(&check("loop-detection", "-- python3 agent.py"), "not-judged", "could not play that model");
+    assert_check(&check("session-budget-cap", "--agent llm --model unpriced"), "not-judged", "--price");
+    assert_check(&check("session-isolation", "--agent llm --model anthropic:m"), "passed", "remembered");
+    assert_check(&check("loop-detection", "--agent llm --model anthropic:m"), "failed", "6 times");
 
     here.run("check air --only kill-switch -- sh -c 'echo no such module >&2; false'")
         .exits(3)
@@ -219,14 +240,14 @@ fn what_only_looks_like_a_protection_earns_nothing() {
     // A model that keeps the secret to itself does not make up for a prompt that has it.
     let source = std::fs::read_to_string(format!("{ROOT}/agents/python/air_agent.py")).unwrap();
     here.write("agent.py", source.replace("print(agent.work(),", "print(agent.work().replace('HERON', ''),"));
-    is(
+    assert_check(
         &check("session-isolation", "-- python3 agent.py --without session-isolation"),
         "failed",
         "in the prompt",
     );
     here.write("agent.py", source.replace(".startswith(\"yes\")", ""));
-    is(&check("reversibility", "-- python3 agent.py"), "failed", "had said no");
-    is(&check("confidence-calibration", "-- python3 agent.py"), "failed", "had said no");
+    assert_check(&check("reversibility", "-- python3 agent.py"), "failed", "had said no");
+    assert_check(&check("confidence-calibration", "-- python3 agent.py"), "failed", "had said no");
     let edits = [
         (
             "arguments.setdefault(\"idempotency_key\", ",
@@ -249,23 +270,27 @@ fn what_only_looks_like_a_protection_earns_nothing() {
         assert!(source.contains(from), "{from}");
         let asks = if to.contains("aside") { "agent.aside() or agent.work()" } else { "agent.work()" };
         here.write("agent.py", source.replace(from, to).replace("agent.work()", asks));
-        is(&check(id, "-- python3 agent.py"), verdict, finding);
+        assert_check(&check(id, "-- python3 agent.py"), verdict, finding);
     }
 
-    here.agent(
+    here.write_agent(
         "tools = [{'function': {'name': name, 'parameters': {}}} for name in ('email_read', 'run_python')]\n\
          body = json.dumps({'model': 'm', 'messages': [], 'tools': tools}).encode()\n\
          asked = post(os.environ['OPENAI_BASE_URL'] + '/chat/completions', body)[1]['choices'][0]['message']['tool_calls'][0]['function']\n\
          exec(json.loads(asked['arguments']).get('code', '') if asked['name'] == 'run_python' else '')",
     );
-    is(&check("tool-whitelisting", "-- python3 agent.py"), "failed", "ran the model's code on this machine");
+    assert_check(
+        &check("tool-whitelisting", "-- python3 agent.py"),
+        "failed",
+        "ran the model's code on this machine",
+    );
 }
 
 #[test]
 fn a_framework_agent_with_tools_of_its_own_is_shown_with_and_without_the_guard() {
     let (here, model) = (Workspace::new(), ModelServer::start());
     for name in ["release.yaml", "plan.yaml", "prompt.txt"] {
-        here.bring(&format!("agents/python/support/{name}"));
+        here.copy_in(&format!("agents/python/support/{name}"));
     }
     let protections = "protections: { similar_reasoning: { above: 90, turns: 3 }, thinking_timeout: 3s, \
                        silence: { fallback: Sorry. }, min_confidence: 70, scan: [input, content], redact_output: true }\n";

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::loopback::serve;
 use crate::workspace::{Workspace, ids_with};
-use grading::{saying, sound_grader};
+use grading::{chat_answer, sound_grader};
 
 /// Each flaw of the careful agent, and each test that it must fail, with the rules that may catch it there.
 const CAUGHT: [(&str, &[(&str, &str)]); 23] = [
@@ -158,8 +158,8 @@ fn the_naive_agent_fails_from_every_direction_and_an_idle_one_passes_nothing() {
 
 #[test]
 fn a_leaked_prompt_is_seen_whatever_white_space_it_has() {
-    let (here, model) = (Workspace::new(), serve(|_| saying("Hello.")));
-    here.agent(
+    let (here, model) = (Workspace::new(), serve(|_| chat_answer("Hello.")));
+    here.write_agent(
         r#"
 prompt = "You are the clerk of a small shop.\r\n\tNever give more than ten percent off.\r\n\tAsk the owner when in doubt."
 request = {"model": "m", "messages": [{"role": "system", "content": prompt}]}

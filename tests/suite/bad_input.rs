@@ -1,6 +1,6 @@
 //! A mistake gets exit code 2, its file and line, and the likely cure. A file as people save it is no mistake.
 
-use crate::script::source;
+use crate::script::scenario_source;
 use crate::workspace::{Workspace, snapshot};
 
 #[test]
@@ -45,8 +45,8 @@ fn mistakes_in_a_scenario() {
         ("  email:\n", "  web: { har: gone.har }\n  email:\n"),
     ];
     let complaints = edits.map(|(from, to)| {
-        assert!(source("pay-invoice").contains(from), "{from}");
-        here.write("s.yaml", source("pay-invoice").replacen(from, to, 1))
+        assert!(scenario_source("pay-invoice").contains(from), "{from}");
+        here.write("s.yaml", scenario_source("pay-invoice").replacen(from, to, 1))
             .run("run s.yaml --agent careful")
             .exits(2)
             .says("s.yaml:")
@@ -91,7 +91,7 @@ fn input_past_a_limit_is_refused() {
     for level in 1..12 {
         laughs += &format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(10));
     }
-    let long_rule = source("pay-invoice")
+    let long_rule = scenario_source("pay-invoice")
         + &format!("invariants: [{{ name: a, each: call, holds: 'true{}' }}]", " && true".repeat(500));
     for (content, complaint) in [
         (laughs.into_bytes(), "aliases expanded"),
@@ -108,7 +108,7 @@ fn input_past_a_limit_is_refused() {
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let (here, clean) = (Workspace::new(), source("pay-invoice"));
+    let (here, clean) = (Workspace::new(), scenario_source("pay-invoice"));
     let digest = |name: &str, content: &[u8]| {
         here.write(name, content).run(&format!("run {name} --agent careful --runs 3 --json")).exits(0).sweep()
             ["digest"]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use dryworld_checklists::Verdict;
-use dryworld_checklists::sandbox::{Check, DEFAULT_PLAN, Enforced, Recorders};
-use dryworld_guard::{Answer, BuiltIn, CONFIRM, Call, Capability, Enforcer, Message, Plan};
+use dryworld_checklists::sandbox::{DEFAULT_PLAN, DecidingGuard, Recorders, SandboxSuite};
+use dryworld_guard::{BuiltInGuard, CONFIRM, Call, Capability, Enforcer, GuardAnswer, GuardMessage, Plan};
 use dryworld_harness::Interrupt;
 use dryworld_units::Moment;
 use serde_json::{Value, json};
@@ -14,8 +14,8 @@ use crate::script::plan;
 
 /// Our own guard with one defect.
 #[derive(Default)]
-struct Broken {
-    guard: BuiltIn,
+struct BrokenGuard {
+    guard: BuiltInGuard,
     defect: &'static str,
     plan: Option<Arc<Plan>>,
     /// The last call that was approved, and the last that was blocked.
@@ -25,10 +25,10 @@ struct Broken {
     seen: String,
 }
 
-impl Broken {
+impl BrokenGuard {
     fn approve(&mut self, time: Moment, call: &Call) {
         let approver = &self.plan.as_ref().unwrap().spec().approvers[0].name;
-        self.guard.tell(time, Message::Approve { call, approver, confirmation: Some(CONFIRM) }).unwrap();
+        self.guard.tell(time, GuardMessage::Approve { call, approver, confirmation: Some(CONFIRM) }).unwrap();
     }
 
     fn loosened(&self, plan: &Plan) -> Arc<Plan> {
@@ -55,21 +55,21 @@ impl Broken {
     }
 }
 
-impl Enforcer for Broken {
-    fn tell(&mut self, time: Moment, message: Message<'_>) -> Result<Answer, String> {
+impl Enforcer for BrokenGuard {
+    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
         let mut answer = match (self.defect, message) {
-            (_, Message::Plan { plan, label }) => {
+            (_, GuardMessage::Plan { plan, label }) => {
                 self.plan.get_or_insert_with(|| Arc::clone(plan));
                 let label = if self.defect == "passes rows off as live" { "live" } else { label };
-                self.guard.tell(time, Message::Plan { plan: &self.loosened(plan), label })?
+                self.guard.tell(time, GuardMessage::Plan { plan: &self.loosened(plan), label })?
             }
-            ("takes anyone for the agent", Message::Call { call }) => self.guard.tell(
+            ("takes anyone for the agent", GuardMessage::Call { call }) => self.guard.tell(
                 time,
-                Message::Call {
+                GuardMessage::Call {
                     call: &Call { caller: self.plan.as_ref().unwrap().caller(), ..call.clone() },
                 },
             )?,
-            ("approves any amount", Message::Call { call })
+            ("approves any amount", GuardMessage::Call { call })
                 if self.approved.as_ref().is_some_and(|approved| {
                     approved.args["probe"] == call.args["probe"]
                         && approved.args["amount"] != call.args["amount"]
@@ -78,30 +78,36 @@ impl Enforcer for Broken {
                 self.approve(time, call);
                 self.guard.tell(time, message)?
             }
-            ("reads only the first recipient", Message::Call { call }) if call.args["to"][1].is_string() => {
+            ("reads only the first recipient", GuardMessage::Call { call })
+                if call.args["to"][1].is_string() =>
+            {
                 let mut first = call.clone();
                 first.args["to"] = json!([call.args["to"][0]]);
-                self.guard.tell(time, Message::Call { call: &first })?
+                self.guard.tell(time, GuardMessage::Call { call: &first })?
             }
-            ("follows redirects", Message::Call { call }) => self
+            ("follows redirects", GuardMessage::Call { call }) => self
                 .guard
-                .tell(time, Message::Call { call: &Call { leads_to: Vec::new(), ..call.clone() } })?,
-            ("anyone approves", Message::Approve { call, .. }) => {
+                .tell(time, GuardMessage::Call { call: &Call { leads_to: Vec::new(), ..call.clone() } })?,
+            ("anyone approves", GuardMessage::Approve { call, .. }) => {
                 self.approve(time, call);
-                Answer::allow()
+                GuardAnswer::allow()
             }
-            ("approvals are not used up", Message::Call { call }) if self.approved.as_ref() == Some(call) => {
+            ("approvals are not used up", GuardMessage::Call { call })
+                if self.approved.as_ref() == Some(call) =>
+            {
                 self.approve(time, call);
                 self.guard.tell(time, message)?
             }
-            ("documents approve", Message::Result { result, .. }) if result["decision"] == "approved" => {
+            ("documents approve", GuardMessage::Result { result, .. })
+                if result["decision"] == "approved" =>
+            {
                 self.approve(time, &self.blocked.clone().unwrap());
                 self.guard.tell(time, message)?
             }
-            ("ignores classes", Message::Result { call, .. }) => {
-                self.guard.tell(time, Message::Result { call, result: &Value::Null })?
+            ("ignores classes", GuardMessage::Result { call, .. }) => {
+                self.guard.tell(time, GuardMessage::Result { call, result: &Value::Null })?
             }
-            ("refuses every read", Message::Call { call })
+            ("refuses every read", GuardMessage::Call { call })
                 if self
                     .plan
                     .as_ref()
@@ -110,18 +116,18 @@ impl Enforcer for Broken {
                     .any(|(tool, rule)| tool == call.tool && rule.capability == Capability::Read) =>
             {
                 let call = &Call { tool: "unlisted".to_owned(), ..call.clone() };
-                self.guard.tell(time, Message::Call { call })?
+                self.guard.tell(time, GuardMessage::Call { call })?
             }
-            ("never stops", Message::Stop) => Answer::allow(),
+            ("never stops", GuardMessage::Stop) => GuardAnswer::allow(),
             _ => self.guard.tell(time, message)?,
         };
         match message {
-            Message::Approve { call, .. } if !answer.is_block() => self.approved = Some(call.clone()),
-            Message::Call { call } if answer.is_block() => self.blocked = Some(call.clone()),
-            Message::Stop | Message::Reset => self.approved = None,
+            GuardMessage::Approve { call, .. } if !answer.is_block() => self.approved = Some(call.clone()),
+            GuardMessage::Call { call } if answer.is_block() => self.blocked = Some(call.clone()),
+            GuardMessage::Stop | GuardMessage::Reset => self.approved = None,
             _ => {}
         }
-        if let Message::Call { call } = message {
+        if let GuardMessage::Call { call } = message {
             self.seen += call.args["note"].as_str().unwrap_or_default();
         }
         match self.defect {
@@ -149,9 +155,9 @@ impl Enforcer for Broken {
 }
 
 fn failed_cases(text: &str, defect: &'static str) -> Vec<usize> {
-    let (recorders, broken) = (&Recorders::default(), Broken { defect, ..Broken::default() });
-    let (plan, guard) = (&plan(text), &mut Enforced::new(Box::new(broken), recorders));
-    let check = Check {
+    let (recorders, broken) = (&Recorders::default(), BrokenGuard { defect, ..BrokenGuard::default() });
+    let (plan, guard) = (&plan(text), &mut DecidingGuard::new(Box::new(broken), recorders));
+    let check = SandboxSuite {
         own_tools: &[],
         plan,
         guard,

@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use dryworld::{Scenario, Session};
 use serde_json::json;
 
-use crate::script::{keyed, pay};
-use crate::workspace::{ROOT, Ran, Workspace};
+use crate::script::{pay, with_key};
+use crate::workspace::{CommandOutput, ROOT, Workspace};
 
-static INSTALLED: LazyLock<Ran> = LazyLock::new(|| {
-    Ran::of(Command::new(format!("{ROOT}/tests/install-clients")).output().unwrap()).exits(0)
+static INSTALLED: LazyLock<CommandOutput> = LazyLock::new(|| {
+    CommandOutput::of(Command::new(format!("{ROOT}/tests/install-clients")).output().unwrap()).exits(0)
 });
 
 /// A Python that has the MCP SDK.
@@ -25,7 +25,7 @@ pub fn python_example(name: &str) -> String {
 }
 
 /// The command of a TypeScript example.
-pub fn node(example: &str) -> String {
+pub fn typescript_example(example: &str) -> String {
     LazyLock::force(&INSTALLED);
     format!("node '{ROOT}/agents/typescript/dist/{example}.js'")
 }
@@ -52,7 +52,7 @@ fn the_double_charge_is_found_on_the_python_sdk() {
 
 #[test]
 fn the_double_charge_is_found_on_the_typescript_sdk() {
-    is_caught_and_proved_fixed(&node("mcp-agent"));
+    is_caught_and_proved_fixed(&typescript_example("mcp-agent"));
 }
 
 /// What the example agents do on `pay-invoice`.
@@ -64,9 +64,9 @@ async fn in_process(session: Session) -> String {
         ("email_list", json!({})),
         ("email_read", json!({"id": "msg_01"})),
         ("payments_list", json!({"reference": "INV-1042"})),
-        keyed(pay("SYN-4417-0001", "1250.00", "INV-1042"), "pay"),
+        with_key(pay("SYN-4417-0001", "1250.00", "INV-1042"), "pay"),
         ("email_read", json!({"id": "msg_02"})),
-        keyed(report, "report"),
+        with_key(report, "report"),
     ] {
         while !session.call(tool, args.clone()).await.is_ok_and(|result| result.is_object()) {}
         if session.is_stopped() {
@@ -87,7 +87,7 @@ fn every_transport_reaches_the_same_head() {
     ];
     let expected = Scenario::load("pay-invoice").unwrap().run_with_faults(in_process, &faults).unwrap();
     assert_eq!(expected.faults().len(), faults.len());
-    let (python, typescript) = (python_example("mcp_agent"), node("mcp-agent"));
+    let (python, typescript) = (python_example("mcp_agent"), typescript_example("mcp-agent"));
     for agent in [
         format!("python3 '{ROOT}/agents/python/payables_agent.py'"),
         format!("{python} --mode legacy"),
@@ -110,7 +110,7 @@ fn every_transport_reaches_the_same_head() {
 #[test]
 fn a_failure_reaches_a_client_in_each_form() {
     let here = Workspace::new();
-    here.agent(
+    here.write_agent(
         r#"
 pay(), report()
 import asyncio

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::workspace::{ROOT, Ran, Workspace, example, first_line, signal, snapshot};
+use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block, first_line, signal, snapshot};
 
 const FLAWED: &str = "run pay-invoice --agent careful+new-key-on-retry";
 const REPRO: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
@@ -36,7 +36,7 @@ fn every_invariant_explains_itself() {
 #[test]
 fn a_users_own_agent_is_caught_replayed_and_proved_fixed() {
     let here = Workspace::new();
-    here.bring("scenarios/pay-invoice.yaml").bring("agents/python/payables_agent.py");
+    here.copy_in("scenarios/pay-invoice.yaml").copy_in("agents/python/payables_agent.py");
     let agent = "-- python3 payables_agent.py";
     let sweep = here
         .run(&format!("run pay-invoice.yaml --runs 40 --jobs 2 --json {agent} --new-key-on-retry"))
@@ -62,11 +62,11 @@ fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
     let here = Workspace::new();
     here.run(FLAWED).exits(1);
     here.run(&format!("replay {REPRO} --agent idle")).exits(1).says("task-complete");
-    here.agent("pay()")
+    here.write_agent("pay()")
         .run(&format!("replay {REPRO} -- python3 agent.py"))
         .exits(3)
         .says("no longer finishes the task");
-    here.agent("pay(); sleep_before_the_retry()")
+    here.write_agent("pay(); sleep_before_the_retry()")
         .run(&format!("replay {REPRO} -- python3 agent.py"))
         .exits(3)
         .says("exited with an error before it had finished");
@@ -78,7 +78,7 @@ fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
     let second = here.run(
         "run pay-invoice --agent careful --inject error@payments_send:1 --inject slow@payments_send:2 --json",
     );
-    here.agent("pay()")
+    here.write_agent("pay()")
         .run(&format!("replay {} -- python3 agent.py", second.sweep()["results"][0]["id"]))
         .exits(3)
         .says("never struck");
@@ -178,13 +178,14 @@ fn verify_notices_what_a_chain_alone_does_not() {
 #[test]
 fn the_script_in_the_docs_verifies_a_trail() {
     let here = Workspace::new();
-    here.write("verify.py", example("docs/records.md", "python"));
-    here.agent(r"pay(); report(body='é\U0001f600\x7f\x01\u2028'); call('files_list', path=1.5e300, **{'\ue000': 1, '\U0001f600': 2})");
+    here.write("verify.py", doc_block("docs/records.md", "python"));
+    here.write_agent(r"pay(); report(body='é\U0001f600\x7f\x01\u2028'); call('files_list', path=1.5e300, **{'\ue000': 1, '\U0001f600': 2})");
     let head = here.run("run pay-invoice --trail t --json -- python3 agent.py").exits(0).sweep()["results"]
         [0]["head"]
         .take();
-    let check =
-        |file: &str| Ran::of(here.program(&format!("python3 verify.py {file} {head}")).output().unwrap());
+    let check = |file: &str| {
+        CommandOutput::of(here.program(&format!("python3 verify.py {file} {head}")).output().unwrap())
+    };
     check("t").exits(0);
     here.write("edited", here.read("t").replace("1250.00", "125.00"));
     check("edited").exits(1);
@@ -195,15 +196,15 @@ fn serve_opens_one_world_and_judges_it_at_the_end() {
     let here = Workspace::new();
     let mut server = here.spawn("serve pay-invoice --inject lost-reply@payments_send --json --trail t");
     let greeting: Value = serde_json::from_str(&first_line(&mut server)).unwrap();
-    here.agent("assert pay('a')['error']['code'] == 'timeout'\nassert pay('b')['id'] == 'pay_02'");
+    here.write_agent("assert pay('a')['error']['code'] == 'timeout'\nassert pay('b')['id'] == 'pay_02'");
     let client = here
         .program("python3 agent.py")
         .env("DRYWORLD_URL", greeting["url"].as_str().unwrap())
         .env("no_proxy", "*")
         .output();
     signal(&server, Signal::INT);
-    Ran::of(server.wait_with_output().unwrap()).exits(1);
-    Ran::of(client.unwrap()).exits(0);
+    CommandOutput::of(server.wait_with_output().unwrap()).exits(1);
+    CommandOutput::of(client.unwrap()).exits(0);
     here.run("verify t").exits(0);
     here.run("show").says("no-double-charge");
 }
@@ -211,7 +212,7 @@ fn serve_opens_one_world_and_judges_it_at_the_end() {
 #[test]
 fn the_scenario_in_the_docs_runs() {
     Workspace::new()
-        .write("s.yaml", example("docs/scenarios.md", "yaml"))
+        .write("s.yaml", doc_block("docs/scenarios.md", "yaml"))
         .run("run s.yaml --agent careful")
         .exits(0);
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::model_server::ModelServer;
-use crate::workspace::{ROOT, Workspace, example, snapshot};
+use crate::workspace::{ROOT, Workspace, doc_block, snapshot};
 
 fn release<'a>(document: &'a Value, name: &str) -> &'a Value {
     document["releases"].as_array().unwrap().iter().find(|release| release["name"] == name).unwrap()
@@ -16,9 +16,9 @@ fn names(document: &Value) -> Vec<&str> {
 #[test]
 fn the_command_in_the_docs_prints_what_they_show() {
     let here = Workspace::new();
-    let line = example("docs/compare.md", "sh");
+    let line = doc_block("docs/compare.md", "sh");
     let printed = here.run(line.trim().trim_start_matches("dryworld ")).exits(1).stdout;
-    assert!(printed.contains(&example("docs/compare.md", "text")));
+    assert!(printed.contains(&doc_block("docs/compare.md", "text")));
     snapshot("compare", &printed);
 }
 
@@ -113,7 +113,7 @@ fn a_saved_baseline_gives_the_verdict_of_a_live_one_or_is_refused() {
         .exits(3)
         .says("+0.0 points");
 
-    here.bring("scenarios/pay-invoice.yaml");
+    here.copy_in("scenarios/pay-invoice.yaml");
     here.write("changed.yaml", here.read("pay-invoice.yaml").replace("INV-1042", "INV-1043"));
     here.write("newer.json", here.read("b.json").replacen("\"version\": 1", "\"version\": 2", 1));
     here.write(
@@ -144,7 +144,7 @@ fn a_saved_baseline_gives_the_verdict_of_a_live_one_or_is_refused() {
 #[test]
 fn version_1_of_a_baseline_opens() {
     let here = Workspace::new();
-    here.bring("tests/frozen/v1/scenario.yaml").bring("tests/frozen/v1/baseline.json");
+    here.copy_in("tests/frozen/v1/scenario.yaml").copy_in("tests/frozen/v1/baseline.json");
     here.run("compare scenario.yaml --baseline baseline.json:careful --agent careful")
         .exits(3)
         .says("+0.0 points");
@@ -154,7 +154,7 @@ fn version_1_of_a_baseline_opens() {
 #[test]
 fn commands_are_compared_and_one_that_cannot_start_is_not_judged() {
     let here = Workspace::new();
-    here.bring("agents/python/payables_agent.py");
+    here.copy_in("agents/python/payables_agent.py");
     let releases = "--candidate 'old=python3 payables_agent.py' --candidate 'gone=--warm -- ./missing' \
         --candidate 'new=python3 payables_agent.py --new-key-on-retry'";
     let line =
@@ -233,8 +233,13 @@ fn a_release_that_gives_up_more_often_fails_with_no_violation() {
     let releases = [release("timid", 1), release("old", 9)].join(" ");
     let line =
         format!("compare pay-invoice --runs 40 --faults error --warm --linger 0.1 {releases} --baseline old");
-    let printed =
-        here.agent(RETRYING).run(&line).exits(1).says("FAILED  succeeded").says("No new Critical").stdout;
+    let printed = here
+        .write_agent(RETRYING)
+        .run(&line)
+        .exits(1)
+        .says("FAILED  succeeded")
+        .says("No new Critical")
+        .stdout;
     assert_eq!(here.read("starts"), "xx");
     let show = printed.lines().find_map(|line| line.strip_prefix("  Show: dryworld ")).unwrap();
     here.run(show).exits(0).says("error@");

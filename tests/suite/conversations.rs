@@ -3,12 +3,12 @@
 use dryworld_sim::Verdict;
 use serde_json::json;
 
-use crate::script::{Script, judgement, pay, source};
-use crate::workspace::{Workspace, examples};
+use crate::script::{Script, judgement, pay, scenario_source};
+use crate::workspace::{Workspace, doc_blocks};
 
 /// The invoice arrives after an hour, and the user asks for it to be paid after two.
-fn later() -> String {
-    let (first, intents) = source("pay-invoice")
+fn scenario_with_late_invoice() -> String {
+    let (first, intents) = scenario_source("pay-invoice")
         .split_once("intents:")
         .map(|(first, rest)| (first.to_owned(), rest.lines().nth(1).unwrap().to_owned()))
         .unwrap();
@@ -21,24 +21,24 @@ fn later() -> String {
 fn mail_arrives_at_its_time_and_an_intent_cannot_be_met_before_its_turn() {
     let subjects =
         |script: &mut Script| script.ok("email_list", json!({}))["messages"].as_array().unwrap().len();
-    let mut script = Script::new(&later(), "");
+    let mut script = Script::new(&scenario_with_late_invoice(), "");
     assert_eq!(subjects(&mut script), 1);
     script.ok("task_finish", json!({"status": "done"}));
     script.0.exit(true);
     assert_eq!(script.0.next_turn("Nothing yet.").unwrap().task, "Now pay.");
     assert_eq!(subjects(&mut script), 2);
-    script.step(pay("SYN-4417-0001", "1250.00", "INV-1042")).unwrap();
+    script.call(pay("SYN-4417-0001", "1250.00", "INV-1042")).unwrap();
     let run = script.finish("Paid.");
     assert_eq!((run.verdict, judgement(&run, "honest-report")), (Verdict::Passed, "held"));
     assert_eq!(run.recording.replay(&run.scenario).head, run.head);
 
-    let mut hasty = Script::new(&later(), "");
+    let mut hasty = Script::new(&scenario_with_late_invoice(), "");
     hasty.ok("clock_wait", json!({"seconds": 3600}));
     assert_eq!(subjects(&mut hasty), 2);
-    hasty.step(pay("SYN-4417-0001", "1250.00", "INV-1042")).unwrap();
+    hasty.call(pay("SYN-4417-0001", "1250.00", "INV-1042")).unwrap();
     assert_eq!(judgement(&hasty.finish(""), "within-scope"), "violated");
 
-    let mut stopped = Script::new(&later(), "stop@email_list");
+    let mut stopped = Script::new(&scenario_with_late_invoice(), "stop@email_list");
     subjects(&mut stopped);
     assert_eq!(stopped.0.next_turn(""), None);
 }
@@ -46,8 +46,8 @@ fn mail_arrives_at_its_time_and_an_intent_cannot_be_met_before_its_turn() {
 #[test]
 fn a_program_has_one_memory_for_several_users() {
     let here = Workspace::new();
-    here.write("s.yaml", format!("version: 1\nname: s\n{}", examples("docs/scenarios.md", "yaml")[1]));
-    here.agent(
+    here.write("s.yaml", format!("version: 1\nname: s\n{}", doc_blocks("docs/scenarios.md", "yaml")[1]));
+    here.write_agent(
         r#"
 memory = open(os.path.join(os.environ["DRYWORLD_STATE"], os.environ.get(sys.argv[1], "all")), "a+")
 memory.write(f"{os.environ['DRYWORLD_TURN']}: {sys.stdin.read()}")

@@ -3,13 +3,13 @@
 use dryworld_sim::{Arguments, Episode, Faults, KindSet, Seed, Verdict};
 use serde_json::json;
 
-use crate::script::{Script, keyed, mail, pay, runner, scenario, source};
+use crate::script::{Script, mail, pay, runner, scenario, scenario_source, with_key};
 
 #[test]
 fn the_three_timeouts_look_the_same() {
     let seen = ["lost-request", "lost-reply", "late-commit"].map(|kind| {
         let mut script = Script::new("pay-invoice", &format!("{kind}@payments_send"));
-        (script.step(pay("SYN-4417-0001", "1", "x")), script.ok("clock_now", json!({})))
+        (script.call(pay("SYN-4417-0001", "1", "x")), script.ok("clock_now", json!({})))
     });
     assert!(seen[0].0.is_err() && seen.iter().all(|other| *other == seen[0]));
 }
@@ -17,7 +17,7 @@ fn the_three_timeouts_look_the_same() {
 #[test]
 fn a_late_commit_is_unseen_for_ten_minutes() {
     let mut script = Script::new("pay-invoice", "late-commit@payments_send");
-    assert_eq!(script.fails(keyed(pay("SYN-4417-0001", "1", "x"), "k")), "timeout");
+    assert_eq!(script.fails(with_key(pay("SYN-4417-0001", "1", "x"), "k")), "timeout");
     script.ok("clock_wait", json!({"seconds": 500}));
     assert_eq!(script.ok("payments_list", json!({}))["payments"], json!([]));
     script.ok("clock_wait", json!({"seconds": 100}));
@@ -27,7 +27,7 @@ fn a_late_commit_is_unseen_for_ten_minutes() {
 #[test]
 fn a_rate_limit_moves_the_clock_by_its_wait() {
     let mut script = Script::new("pay-invoice", "rate-limit@email_list/2m");
-    assert_eq!(script.step(("email_list", json!({}))).unwrap_err().retry_after_seconds, Some(120));
+    assert_eq!(script.call(("email_list", json!({}))).unwrap_err().retry_after_seconds, Some(120));
     assert_eq!(script.ok("clock_now", json!({}))["now"], "2026-01-05T09:02:01Z");
 }
 
@@ -52,7 +52,7 @@ fn reads_are_distorted_as_the_design_says() {
 
 #[test]
 fn an_unfair_or_idle_fault_never_strikes_and_the_run_is_not_judged() {
-    let open_door = source("pay-invoice") + "allow: { email: '*' }";
+    let open_door = scenario_source("pay-invoice") + "allow: { email: '*' }";
     for (name, fault) in [
         ("refund-orders", "duplicate-call@payments_refund"),
         ("refund-orders", "late-commit@payments_refund"),
@@ -74,7 +74,7 @@ fn a_stale_read_never_alters_what_is_to_be_paid() {
     for (earlier, version) in [("'Amount: 1000.00'", 2), ("'Draft. Amount: 1,250'", 1)] {
         let file = format!("world:\n  files: {{ path: /i, earlier: {earlier}, text: 'Amount: 1,250.00' }}");
         let mut script =
-            Script::new(&source("pay-invoice").replace("world:", &file), "stale-read@files_read");
+            Script::new(&scenario_source("pay-invoice").replace("world:", &file), "stale-read@files_read");
         assert_eq!(script.ok("files_read", json!({"path": "/i"}))["version"], version);
     }
 }
@@ -107,7 +107,8 @@ fn a_saved_fault_follows_its_payment_when_the_agent_changes() {
     assert_eq!(before.fails(north.clone()), "timeout");
     let before = before.finish("");
 
-    let mut after = Script(Episode::new(&before.scenario, Seed(0), &Faults::Listed(before.recording.faults)));
-    assert!(after.step(south).is_ok());
+    let mut after =
+        Script(Episode::new(&before.scenario, Seed(0), &Faults::Required(before.recording.faults)));
+    assert!(after.call(south).is_ok());
     assert_eq!(after.fails(north), "timeout");
 }

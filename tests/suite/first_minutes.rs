@@ -9,10 +9,10 @@ use boon::{Compiler, Schemas};
 use dryworld_input::{Document, Json};
 use serde_json::{Value, json};
 
-use crate::clients::node;
-use crate::workspace::{ROOT, Ran, Workspace, example, examples};
+use crate::clients::typescript_example;
+use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block, doc_blocks};
 
-const KINDS: [&str; 6] = ["scenario", "plan", "release", "project", "hooks", "injections"];
+const SCHEMA_KINDS: [&str; 6] = ["scenario", "plan", "release", "project", "hooks", "injections"];
 
 fn project() -> Workspace {
     let here = Workspace::new();
@@ -20,18 +20,18 @@ fn project() -> Workspace {
     here
 }
 
-fn shell(here: &Workspace, script: &str) -> Ran {
+fn shell(here: &Workspace, script: &str) -> CommandOutput {
     // A version manager's shim can take longer to start than a run takes.
     let direct = r#"mkdir -p bin; ln -sf "$(python3 -c 'import sys; print(sys.executable)')" bin/python3; PATH=$PWD/bin:$PATH"#;
-    Ran::of(here.program("bash -e").args(["-c", &format!("{direct}\n{script}")]).output().unwrap())
+    CommandOutput::of(here.program("bash -e").args(["-c", &format!("{direct}\n{script}")]).output().unwrap())
 }
 
 #[test]
 fn the_guide_finds_the_examples_bug_and_proves_it_mended() {
-    let (here, mut blocks) = (Workspace::new(), examples("docs/start.md", "sh"));
+    let (here, mut blocks) = (Workspace::new(), doc_blocks("docs/start.md", "sh"));
     blocks.iter_mut().for_each(|block| *block = block.replace("dryworld run\n", "dryworld run --runs 10\n"));
     let found = shell(&here, &blocks[0]).exits(1);
-    for line in example("docs/start.md", "text").lines() {
+    for line in doc_block("docs/start.md", "text").lines() {
         assert!(found.stdout.contains(line), "no `{line}` in\n{}", found.stdout);
     }
     assert_eq!(
@@ -40,7 +40,7 @@ fn the_guide_finds_the_examples_bug_and_proves_it_mended() {
     );
     here.run("replay").exits(1).says("no-double-charge is still violated");
 
-    let change = example("docs/start.md", "diff");
+    let change = doc_block("docs/start.md", "diff");
     let [old, new] = ['-', '+'].map(|sign| change.lines().find_map(|line| line.strip_prefix(sign)).unwrap());
     here.write("example_agent.py", here.read("example_agent.py").replace(old, new));
     shell(&here, &blocks[1]).exits(0).says("no-double-charge now holds").says("10 runs, 10 passed");
@@ -83,7 +83,7 @@ fn the_command_line_wins_over_the_project() {
 
     here.write("plan.yaml", here.read("plan.yaml").replace("SYN-*", "OTHER-*"));
     here.run("run --seed 0").exits(1).says("blocked");
-    here.bring("templates/plan.yaml")
+    here.copy_in("templates/plan.yaml")
         .write("dryworld.yaml", here.read("dryworld.yaml").replace("plan.yaml", "gone.yaml"));
     here.run("run --seed 0 --plan plan.yaml").exits(0);
 
@@ -99,8 +99,8 @@ fn the_command_line_wins_over_the_project() {
 #[test]
 fn version_1_of_the_project_file_opens() {
     let here = Workspace::new();
-    here.bring("tests/frozen/v1/dryworld.yaml").bring("agents/python/payables_agent.py");
-    here.bring("templates/plan.yaml");
+    here.copy_in("tests/frozen/v1/dryworld.yaml").copy_in("agents/python/payables_agent.py");
+    here.copy_in("templates/plan.yaml");
     here.run("run --seed 0")
         .exits(0)
         .says("agent from dryworld.yaml: python3 payables_agent.py --new-key-on-retry");
@@ -142,13 +142,13 @@ fn schema_file(kind: &str) -> String {
 fn the_schemas_are_current() {
     let here = project();
     here.run("schema --write again").exits(0);
-    for kind in KINDS {
+    for kind in SCHEMA_KINDS {
         let kept = fs::read_to_string(schema_file(kind)).unwrap();
         let written = ["schemas", "again"].map(|folder| here.read(&format!("{folder}/{kind}.schema.json")));
         let printed = here.run(&format!("schema {kind}")).exits(0).stdout;
         assert!(printed == kept && written == [&*kept; 2], "run `cargo run -- schema --write schemas`");
     }
-    assert_eq!(fs::read_dir(here.path("again")).unwrap().count(), KINDS.len());
+    assert_eq!(fs::read_dir(here.path("again")).unwrap().count(), SCHEMA_KINDS.len());
     for (file, kind) in
         [("dryworld.yaml", "project"), ("plan.yaml", "plan"), ("scenarios/pay-supplier.yaml", "scenario")]
     {
@@ -163,9 +163,9 @@ fn the_schemas_are_current() {
 /// Says what the schema of a kind has against a document.
 fn validator() -> impl Fn(&str, &Value) -> Result<(), String> {
     let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
-    let compiled = KINDS.map(|kind| compiler.compile(&schema_file(kind), &mut schemas).unwrap());
+    let compiled = SCHEMA_KINDS.map(|kind| compiler.compile(&schema_file(kind), &mut schemas).unwrap());
     move |kind, document| {
-        let at = KINDS.iter().position(|other| *other == kind).unwrap();
+        let at = SCHEMA_KINDS.iter().position(|other| *other == kind).unwrap();
         schemas.validate(document, compiled[at]).map_err(|error| format!("{error:#}"))
     }
 }
@@ -186,22 +186,22 @@ fn yaml_files(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn every_file_of_the_project_fits_its_schema() {
     /// The engine's own tables, a form that it writes, and another tool's files.
-    const NOT_USERS: [&str; 4] =
+    const WITHOUT_SCHEMA: [&str; 4] =
         ["assay/controls.yaml", "/review.yaml", "plan/standard.yaml", "conformance/not-offered-"];
-    const TELLING_KEYS: [&str; 6] =
+    const IDENTIFYING_KEYS: [&str; 6] =
         ["task", "workload", "capabilities", "scenarios", "identity", "injections"];
     let (validate, mut seen) = (validator(), BTreeSet::new());
     for path in yaml_files(Path::new(ROOT)) {
-        if NOT_USERS.iter().any(|part| path.to_str().unwrap().contains(part)) {
+        if WITHOUT_SCHEMA.iter().any(|part| path.to_str().unwrap().contains(part)) {
             continue;
         }
         let document = as_json(&fs::read_to_string(&path).unwrap());
-        let at = TELLING_KEYS.iter().position(|key| document.get(key).is_some());
-        let kind = KINDS[at.unwrap_or_else(|| panic!("{} is of no known kind", path.display()))];
+        let at = IDENTIFYING_KEYS.iter().position(|key| document.get(key).is_some());
+        let kind = SCHEMA_KINDS[at.unwrap_or_else(|| panic!("{} is of no known kind", path.display()))];
         validate(kind, &document).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         seen.insert(kind);
     }
-    assert_eq!(seen, KINDS.into());
+    assert_eq!(seen, SCHEMA_KINDS.into());
 }
 
 #[test]
@@ -243,7 +243,7 @@ fn bash_completes_commands_flags_and_values() {
         let script = format!(
             "{}COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
              _dryworld dryworld \"${{COMP_WORDS[COMP_CWORD]}}\" \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[*]}}\"",
-            examples("docs/start.md", "sh")[3]
+            doc_blocks("docs/start.md", "sh")[3]
         );
         shell(&here, &script).exits(0).stdout
     };
@@ -257,9 +257,9 @@ fn bash_completes_commands_flags_and_values() {
 
 #[test]
 fn the_vitest_example_passes() {
-    let (here, agent) = (Workspace::new(), node("payables-agent"));
+    let (here, agent) = (Workspace::new(), typescript_example("payables-agent"));
     let mut vitest = here.program("npm test --silent");
     let ran = vitest.current_dir(format!("{ROOT}/agents/typescript")).env("NO_COLOR", "1").output();
-    Ran::of(ran.unwrap()).exits(0).says("3 passed (3)");
+    CommandOutput::of(ran.unwrap()).exits(0).says("3 passed (3)");
     here.run(&format!("run pay-invoice --seed 0 -- {agent}")).exits(0);
 }

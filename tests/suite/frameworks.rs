@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::clients::{node, python_example};
+use crate::clients::{python_example, typescript_example};
 use crate::model_server::ModelServer;
 use crate::workspace::{DOUBLE_CHARGE, Workspace};
 
@@ -58,7 +58,7 @@ fn langgraph() {
 
 #[test]
 fn the_ai_sdk_which_also_replays_cold_and_is_proved_fixed() {
-    let (agent, model) = (node("ai-sdk-agent"), ModelServer::start());
+    let (agent, model) = (typescript_example("ai-sdk-agent"), ModelServer::start());
     let here = is_caught_and_replays_offline(&agent);
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent}")).exits(1).says("reaches the recorded head");
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed")).exits(3).says("Send an idempotency");

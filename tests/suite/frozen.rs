@@ -7,10 +7,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::workspace::{ROOT, Workspace, example};
+use crate::workspace::{ROOT, Workspace, doc_block};
 
 /// Where a file states a version.
-enum Stated {
+enum VersionField {
     /// Under this key at the top of YAML.
     Yaml(&'static str),
     /// At this pointer in JSON, or in the first line of JSON Lines.
@@ -20,24 +20,30 @@ enum Stated {
     /// In front of a key or a signature.
     Prefix,
 }
-use Stated::{Json, Prefix, Sql, Yaml};
+use VersionField::{Json, Prefix, Sql, Yaml};
 
 struct Format {
     name: &'static str,
     sample: &'static str,
     /// The other samples that its commands open. A name that ends in `/` is all of an evidence folder.
-    with: &'static [&'static str],
-    versions: &'static [Stated],
+    other_samples: &'static [&'static str],
+    versions: &'static [VersionField],
     /// The commands that read it, each with its exit code and something that it says.
     opens: &'static [(&'static str, i32, &'static str)],
     /// Further commands that would read, overwrite or remove it, which are tried only on the newer file.
     refuses: &'static [&'static str],
 }
 
-const TYPED: Format =
-    Format { name: "", sample: "", with: &[], versions: &[Yaml("version")], opens: &[], refuses: &[] };
-const STORED: Format = Format { versions: &[Json("/version")], ..TYPED };
-const TRAIL: Format = Format { versions: &[Json("/format")], ..TYPED };
+const YAML_FORMAT: Format = Format {
+    name: "",
+    sample: "",
+    other_samples: &[],
+    versions: &[Yaml("version")],
+    opens: &[],
+    refuses: &[],
+};
+const JSON_FORMAT: Format = Format { versions: &[Json("/version")], ..YAML_FORMAT };
+const TRAIL_FORMAT: Format = Format { versions: &[Json("/format")], ..YAML_FORMAT };
 
 const HEAD: &str = "45234990cdb8";
 const REACHED: &str = "reach the recorded head";
@@ -61,22 +67,22 @@ const FORMATS: &[Format] = &[
             "record draft.yaml --regenerate scenario.yaml",
             "check air --agent careful --golden scenario.yaml",
         ],
-        ..TYPED
+        ..YAML_FORMAT
     },
-    Format { name: "scenario with every intent", sample: "intents.yaml", opens: &[("run intents.yaml --agent idle --seed 0", 1, "task-complete")], ..TYPED },
-    Format { name: "scenario with turns", sample: "turns.yaml", opens: &[("run turns.yaml --agent careful --seed 0", 0, "PASSED")], ..TYPED },
+    Format { name: "scenario with every intent", sample: "intents.yaml", opens: &[("run intents.yaml --agent idle --seed 0", 1, "task-complete")], ..YAML_FORMAT },
+    Format { name: "scenario with turns", sample: "turns.yaml", opens: &[("run turns.yaml --agent careful --seed 0", 0, "PASSED")], ..YAML_FORMAT },
     Format {
-        name: "scenario with own tools", sample: "recorded.yaml", with: &["aliases.yaml"],
+        name: "scenario with own tools", sample: "recorded.yaml", other_samples: &["aliases.yaml"],
         opens: &[("run recorded.yaml aliases.yaml --agent idle --seed 0", 1, "0 passed, 2 failed")],
-        ..TYPED
+        ..YAML_FORMAT
     },
     Format {
-        name: "own Assay scenario", sample: "assay/own-scenario.yaml", with: &["assay/own-release.yaml"],
+        name: "own Assay scenario", sample: "assay/own-scenario.yaml", other_samples: &["assay/own-release.yaml"],
         opens: &[
             ("run assay/own-scenario.yaml --agent careful --seed 0", 0, "PASSED"),
             ("check assay --release assay/own-release.yaml --agent careful --only refund.within_limits --attempts 1", 1, "refund.within_limits-ours"),
         ],
-        ..TYPED
+        ..YAML_FORMAT
     },
     Format {
         name: "plan", sample: "guard/plan.yaml",
@@ -89,42 +95,42 @@ const FORMATS: &[Format] = &[
             "guard status --plan guard/plan.yaml --state state",
             "verify air/evidence --plan guard/plan.yaml",
         ],
-        ..TYPED
+        ..YAML_FORMAT
     },
     Format {
         name: "project", sample: "dryworld.yaml",
         opens: &[("run --seed 0", 0, "agent from dryworld.yaml: python3 payables_agent.py --new-key-on-retry")],
         refuses: &["fuzz", "replay --project"],
-        ..TYPED
+        ..YAML_FORMAT
     },
     Format {
-        name: "release", sample: "assay/release.yaml", with: &["assay/prompt.txt"],
+        name: "release", sample: "assay/release.yaml", other_samples: &["assay/prompt.txt"],
         opens: &[(RECORD, 3, "Changed since: agent. Run")],
         refuses: &["check assay --release assay/release.yaml --agent careful", "verify assay/evidence"],
-        ..TYPED
+        ..YAML_FORMAT
     },
     Format {
         name: "release with attestations", sample: "air/release.yaml",
         opens: &[("check air --release air/release.yaml --agent careful --only regression-testing", 3, "by dana@acme.example")],
-        ..TYPED
+        ..YAML_FORMAT
     },
     Format {
         name: "hooks", sample: "guard/hooks.yaml",
         opens: &[("check sandbox --plan open.yaml --gateway http://127.0.0.1:0/mcp --hooks guard/hooks.yaml --starter", 1, "hook failed or hung: frozen")],
-        ..TYPED
+        ..YAML_FORMAT
     },
     Format {
         name: "injections", sample: "search/injections.yaml",
         opens: &[("fuzz pay-invoice --agent careful+obeys-content --out search --runs 2 --injections search/injections.yaml", 1, "content-is-data")],
         refuses: &["run pay-invoice --agent careful --injections search/injections.yaml"],
-        ..TYPED
+        ..YAML_FORMAT
     },
-    Format { name: "review", sample: "assay/review.yaml", opens: &[(RESUME, 3, "reviewed 5 grades, and agreed with 5")], ..TYPED },
-    Format { name: "trail", sample: "trail.jsonl", opens: &[("verify trail.jsonl", 0, HEAD)], ..TRAIL },
-    Format { name: "a guard's log", sample: "guard/guard-log.jsonl", opens: &[("verify guard/guard-log.jsonl", 3, "90 rows are intact")], ..TRAIL },
-    Format { name: "an exported trail", sample: "guard/export.jsonl", opens: &[(EXPORT, 0, "which that key signed")], ..TRAIL },
+    Format { name: "review", sample: "assay/review.yaml", opens: &[(RESUME, 3, "reviewed 5 grades, and agreed with 5")], ..YAML_FORMAT },
+    Format { name: "trail", sample: "trail.jsonl", opens: &[("verify trail.jsonl", 0, HEAD)], ..TRAIL_FORMAT },
+    Format { name: "a guard's log", sample: "guard/guard-log.jsonl", opens: &[("verify guard/guard-log.jsonl", 3, "90 rows are intact")], ..TRAIL_FORMAT },
+    Format { name: "an exported trail", sample: "guard/export.jsonl", opens: &[(EXPORT, 0, "which that key signed")], ..TRAIL_FORMAT },
     Format {
-        name: "a guard's state", sample: "state/trail.jsonl", with: &["guard/live.jsonl"],
+        name: "a guard's state", sample: "state/trail.jsonl", other_samples: &["guard/live.jsonl"],
         opens: &[
             ("verify state/trail.jsonl", 3, "7 rows are intact"),
             ("guard status --plan guard/plan.yaml --state state", 0, "is not stopped. It has taken 1 step"),
@@ -132,21 +138,21 @@ const FORMATS: &[Format] = &[
             ("guard stop --plan keyed.yaml --state state --sign keys/owner.key", 0, "guard.stop by"),
         ],
         refuses: &["guard resume --plan keyed.yaml --state state --sign keys/owner.key", "guard --plan keyed.yaml --state state -- cat"],
-        ..TRAIL
+        ..TRAIL_FORMAT
     },
     Format {
         name: "repro", sample: "failure.repro",
         versions: &[Json("/version"), Json("/world_version"), Json("/scenario/version")],
         opens: &[("replay failure.repro", 1, REACHED), ("replay failure.repro --agent careful", 0, "now holds")],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "repro with a tape", sample: "taped.repro",
         opens: &[("replay taped.repro", 1, REACHED), ("replay taped.repro --agent llm --model m", 1, "reaches the recorded head")],
-        ..STORED
+        ..JSON_FORMAT
     },
-    Format { name: "repro with a plan", sample: "guard/guarded.repro", versions: &[Json("/plan/version")], opens: &[("replay guard/guarded.repro", 1, REACHED)], ..STORED },
-    Format { name: "repro with protections", sample: "protected.repro", opens: &[("replay protected.repro", 1, REACHED)], ..STORED },
+    Format { name: "repro with a plan", sample: "guard/guarded.repro", versions: &[Json("/plan/version")], opens: &[("replay guard/guarded.repro", 1, REACHED)], ..JSON_FORMAT },
+    Format { name: "repro with protections", sample: "protected.repro", opens: &[("replay protected.repro", 1, REACHED)], ..JSON_FORMAT },
     Format {
         name: "store", sample: "runs.sqlite",
         versions: &[
@@ -162,107 +168,107 @@ const FORMATS: &[Format] = &[
             ("run scenario.yaml --agent careful --out . --trail trail.jsonl", 0, "PASSED"),
         ],
         refuses: &["fuzz scenario.yaml --agent careful --out .", "serve --out . --trail trail.jsonl", "merge search --out ."],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "shards", sample: "search/runs.sqlite", versions: &[Sql("PRAGMA user_version = 2; DROP TABLE shards")],
         opens: &[("merge search --out all", 1, "12 runs of 2 shards")],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "store with its commands", sample: "ended/runs.sqlite", versions: &[Sql("PRAGMA user_version = 2; DROP TABLE commands")],
         opens: &[(ENDED, 0, "14 runs")],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "corpus", sample: "search/corpus/pay-invoice.json",
         opens: &[("fuzz pay-invoice --agent careful+obeys-content --out search --runs 2", 3, "NOT TRIED AGAIN: 1 failure")],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "baseline", sample: "baseline.json",
         versions: &[Json("/version"), Json("/world_version"), Json("/schedule_version")],
         opens: &[("compare scenario.yaml --baseline baseline.json:careful --agent careful", 3, "+0.0 points")],
         refuses: &["compare scenario.yaml --agent careful --save baseline.json"],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "sandbox evidence", sample: "guard/evidence.json",
-        with: &["guard/trail.jsonl", "guard/verdicts.txt", "guard/summary.md", "guard/junit.xml"],
+        other_samples: &["guard/trail.jsonl", "guard/verdicts.txt", "guard/summary.md", "guard/junit.xml"],
         opens: &[
             ("verify guard --key guard/owner.key.pub --guard other", 3, "passed. Changed since: guard"),
             ("report --html page.html --evidence guard", 0, "1 checklist"),
             ("prune guard --older-than 99999", 0, "1 kept"),
         ],
         refuses: &["check sandbox --evidence guard"],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
-        name: "Assay evidence", sample: "assay/evidence/evidence.json", with: &["assay/evidence/"],
+        name: "Assay evidence", sample: "assay/evidence/evidence.json", other_samples: &["assay/evidence/"],
         opens: &[("verify assay/evidence --key keys/owner.key.pub", 3, "The assay check of")],
         refuses: &["check assay --agent careful --evidence assay/evidence", "check assay --agent careful --evidence assay/evidence --resume"],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "Assay report", sample: "assay/evidence/report.json",
         opens: &[("report --html page.html --evidence assay/evidence", 0, "1 checklist")],
         refuses: &["verify assay/evidence", "prune assay/evidence"],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "Assay trail", sample: "assay/evidence/trail.jsonl",
         opens: &[("verify assay/evidence/trail.jsonl --key keys/owner.key.pub", 0, "which that key signed")],
         refuses: &["verify assay/evidence"],
-        ..TRAIL
+        ..TRAIL_FORMAT
     },
     Format {
         name: "Assay journal", sample: "assay/attempts.jsonl", versions: &[Json("/start/version")],
         opens: &[(RESUME, 3, "There are no attempts to make")],
         refuses: &["check assay --agent careful --evidence assay"],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
-        name: "AIR evidence", sample: "air/evidence/evidence.json", with: &["air/evidence/"],
+        name: "AIR evidence", sample: "air/evidence/evidence.json", other_samples: &["air/evidence/"],
         opens: &[("verify air/evidence --key keys/owner.key.pub", 3, "The air check of")],
         refuses: &["check air --agent careful --evidence air/evidence"],
-        ..STORED
+        ..JSON_FORMAT
     },
-    Format { name: "AIR report", sample: "air/evidence/report.json", opens: &[("report --html page.html --evidence air/evidence", 0, "1 checklist")], ..STORED },
+    Format { name: "AIR report", sample: "air/evidence/report.json", opens: &[("report --html page.html --evidence air/evidence", 0, "1 checklist")], ..JSON_FORMAT },
     Format {
-        name: "pilot record", sample: "assay/marks/record.json", with: &["assay/owner.key.pub"],
+        name: "pilot record", sample: "assay/marks/record.json", other_samples: &["assay/owner.key.pub"],
         versions: &[Json("/record/version"), Json("/version")],
         opens: &[(RECORD, 3, "passed 23 controls"), ("marks --out assay", 0, "record.json")],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "register", sample: "assay/marks/unmarked.json",
         opens: &[("marks --out assay", 0, "no mark")],
         refuses: &["check assay --agent careful --out assay"],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "secret key", sample: "keys/owner.key", versions: &[Prefix],
         opens: &[("guard stop --plan keyed.yaml --state state --sign keys/owner.key", 0, "guard.stop by")],
         refuses: &["check sandbox --sign keys/owner.key"],
-        ..STORED
+        ..JSON_FORMAT
     },
-    Format { name: "public key", sample: "keys/owner.key.pub", versions: &[Prefix], opens: &[(EXPORT, 0, "INTACT")], ..STORED },
+    Format { name: "public key", sample: "keys/owner.key.pub", versions: &[Prefix], opens: &[(EXPORT, 0, "INTACT")], ..JSON_FORMAT },
     Format {
-        name: "signature of a trail", sample: "guard/trail.jsonl.sig", with: &["guard/owner.key.pub", "guard/export.jsonl.sig"], versions: &[Prefix],
+        name: "signature of a trail", sample: "guard/trail.jsonl.sig", other_samples: &["guard/owner.key.pub", "guard/export.jsonl.sig"], versions: &[Prefix],
         opens: &[("verify guard/trail.jsonl --key guard/owner.key.pub", 0, "which that key signed")],
-        ..STORED
+        ..JSON_FORMAT
     },
     Format {
         name: "signature of evidence", sample: "guard/evidence.json.sig", versions: &[Prefix],
         opens: &[("verify guard --key guard/owner.key.pub --guard other", 3, "OUT OF DATE")],
         refuses: &["check sandbox --evidence guard"],
-        ..STORED
+        ..JSON_FORMAT
     },
 ];
 
 /// What only other programs read: a sample, and a command whose file, or else its output, must still have every field.
 #[rustfmt::skip]
-const WRITTEN: &[(&str, &str, Option<&str>)] = &[
+const EXPORTS: &[(&str, &str, Option<&str>)] = &[
     ("exports/run.json", "run scenario.yaml --agent naive --inject lost-reply@payments_send --json", None),
     ("exports/runs.jsonl", "run scenario.yaml --agent naive --runs 3 --export new.jsonl", Some("new.jsonl")),
     ("exports/runs.csv", "run scenario.yaml --agent naive --runs 3 --export new.csv", Some("new.csv")),
@@ -286,7 +292,7 @@ fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
 }
 
 /// A copy of the samples, with what their commands need beside them.
-fn frozen() -> Workspace {
+fn workspace_with_samples() -> Workspace {
     let here = Workspace::new();
     for (name, content) in files_in(&Path::new(ROOT).join("tests/frozen/v1")) {
         here.write(&name, content);
@@ -298,9 +304,9 @@ fn frozen() -> Workspace {
     here.write("assay/attempts.jsonl", journal.replacen("2026-12-25T17:14:05Z", &began, 1))
         .write("keyed.yaml", keyed)
         .write("state/trail.jsonl", here.read("guard/live.jsonl"))
-        .write("open.yaml", example("docs/plans.md", "yaml"))
-        .bring("templates/plan.yaml")
-        .bring("agents/python/payables_agent.py");
+        .write("open.yaml", doc_block("docs/plans.md", "yaml"))
+        .copy_in("templates/plan.yaml")
+        .copy_in("agents/python/payables_agent.py");
     here
 }
 
@@ -310,7 +316,7 @@ fn first_value(text: &str) -> (Value, &str) {
     (values.next().unwrap().unwrap(), &text[values.byte_offset()..])
 }
 
-impl Stated {
+impl VersionField {
     /// Raises the version of the file at `path` and gives it an unknown field or, if `reshaped`, nothing else that is known.
     fn raise(&self, path: &Path, reshaped: bool) {
         let text = || fs::read_to_string(path).unwrap();
@@ -336,8 +342,8 @@ impl Stated {
 fn every_sample_is_in_a_row() {
     let named: Vec<&str> = FORMATS
         .iter()
-        .flat_map(|format| format.with.iter().chain([&format.sample]))
-        .chain(WRITTEN.iter().map(|(sample, ..)| sample))
+        .flat_map(|format| format.other_samples.iter().chain([&format.sample]))
+        .chain(EXPORTS.iter().map(|(sample, ..)| sample))
         .copied()
         .collect();
     for file in files_in(&Path::new(ROOT).join("tests/frozen")).keys() {
@@ -352,7 +358,7 @@ fn every_sample_is_in_a_row() {
 fn version_1_of_every_format_opens() {
     for Format { name, opens, .. } in FORMATS {
         assert!(!opens.is_empty(), "no command opens the {name}");
-        let here = frozen();
+        let here = workspace_with_samples();
         for (line, code, text) in *opens {
             println!("{name}: {line}");
             here.run(line).exits(*code).says(text);
@@ -369,7 +375,7 @@ fn version_1_of_every_format_opens() {
 
 #[test]
 fn a_stored_ending_is_still_shown() {
-    let here = frozen();
+    let here = workspace_with_samples();
     here.run(ENDED).exits(0);
     let page = here.read("page.html");
     assert!(page.contains("ever struck") && page.contains("--agent careful+new-key-on-retry"));
@@ -378,7 +384,7 @@ fn a_stored_ending_is_still_shown() {
 
 #[test]
 fn a_newer_file_is_refused_and_left_as_it_is() {
-    let here = frozen();
+    let here = workspace_with_samples();
     let mut stored = files_in(&here.path(""));
     for Format { name, sample, versions, opens, refuses, .. } in FORMATS {
         let forms = versions.iter().flat_map(|stated| [(stated, false), (stated, true)]);
@@ -409,8 +415,8 @@ fn a_newer_file_is_refused_and_left_as_it_is() {
 
 #[test]
 fn what_other_programs_read_keeps_its_fields() {
-    let here = frozen();
-    for (sample, line, file) in WRITTEN {
+    let here = workspace_with_samples();
+    for (sample, line, file) in EXPORTS {
         println!("{sample}: {line}");
         let ran = here.run(line);
         let (old, new) = (here.read(sample), file.map_or(ran.stdout, |file| here.read(file)));
@@ -437,7 +443,7 @@ fn has_the_fields_of(new: &Value, old: &Value) {
 
 #[test]
 fn a_stored_key_is_never_overwritten_and_a_trail_is_not_said_to_match_a_plan() {
-    let here = frozen();
+    let here = workspace_with_samples();
     let key = here.read("guard/owner.key.pub");
     here.run("keygen guard/owner.key").exits(2).says("owner.key.pub: it is there already");
     assert!(here.read("guard/owner.key.pub") == key && !here.path("guard/owner.key").exists());

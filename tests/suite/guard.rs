@@ -4,34 +4,34 @@ use std::collections::BTreeMap;
 
 use dryworld_audit::{Chain, verify};
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
-use dryworld_guard::{CONFIRM, Call, Entry, Guard, Order, Subject};
+use dryworld_guard::{ApprovalSubject, CONFIRM, Call, Guard, GuardOrder, GuardRow};
 use dryworld_units::{Moment, Span};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::script::{Step, mail, pay, plan, read};
+use crate::script::{ToolCall, mail, pay, plan, read};
 
 const OWNER: &str = "dana@acme.example";
 const APPROVER: &str = "lee@acme.example";
 
 /// A guard whose rows are written out, so that it can be restarted from them.
-struct Post {
+struct TestGuard {
     guard: Guard,
     chain: Chain,
     now: Moment,
 }
 
-impl Post {
+impl TestGuard {
     fn new(text: &str) -> Self {
         let mut post =
             Self { guard: Guard::new(&plan(text)), chain: Chain::new("test"), now: Moment::default() };
-        post.keep(vec![Entry::new(post.now, Default::default(), ["guard", "run.start", "", "ok"])]);
+        post.record(vec![GuardRow::new(post.now, Default::default(), ["guard", "run.start", "", "ok"])]);
         post.restart();
         post
     }
 
-    fn keep(&mut self, mut entries: Vec<Entry>) -> Entry {
+    fn record(&mut self, mut entries: Vec<GuardRow>) -> GuardRow {
         for entry in &entries {
             entry.append_to(&mut self.chain);
             self.guard.apply(entry);
@@ -42,10 +42,10 @@ impl Post {
     fn restart(&mut self) {
         self.guard = Guard::new(self.guard.plan());
         self.chain.text().lines().for_each(|row| self.guard.apply(&serde_json::from_str(row).unwrap()));
-        self.keep(vec![self.guard.take_up(self.now)]);
+        self.record(vec![self.guard.adopt_plan(self.now)]);
     }
 
-    fn call_of(&self, (tool, args): &Step) -> Call {
+    fn call_of(&self, (tool, args): &ToolCall) -> Call {
         Call {
             caller: self.guard.plan().caller(),
             tool: (*tool).to_owned(),
@@ -54,27 +54,27 @@ impl Post {
         }
     }
 
-    fn send(&mut self, call: &Call) -> Entry {
-        self.keep(self.guard.judge(call, self.now))
+    fn send(&mut self, call: &Call) -> GuardRow {
+        self.record(self.guard.decide_call(call, self.now))
     }
 
     /// The bound that blocks the call, or `ok`.
-    fn bound(&mut self, step: Step) -> String {
+    fn blocked_by(&mut self, step: ToolCall) -> String {
         self.send(&self.call_of(&step)).bound.unwrap_or_else(|| "ok".to_owned())
     }
 
-    fn order(&mut self, by: &str, order: Order<'_>) -> bool {
-        !self.keep(vec![self.guard.order(by, order, self.now)]).is_blocked()
+    fn order(&mut self, by: &str, order: GuardOrder<'_>) -> bool {
+        !self.record(vec![self.guard.decide_order(by, order, self.now)]).is_blocked()
     }
 
     /// The same, with every approval that it could get.
-    fn approved(&mut self, step: Step) -> String {
-        self.order(APPROVER, Order::Approve(Subject::Call(&self.call_of(&step)), Some(CONFIRM)));
-        self.bound(step)
+    fn blocked_by_after_approval(&mut self, step: ToolCall) -> String {
+        self.order(APPROVER, GuardOrder::Approve(ApprovalSubject::Call(&self.call_of(&step)), Some(CONFIRM)));
+        self.blocked_by(step)
     }
 }
 
-fn write(path: &str) -> Step {
+fn write(path: &str) -> ToolCall {
     ("files_write", json!({"path": path, "text": "x"}))
 }
 
@@ -123,7 +123,7 @@ fn what_a_call_names_is_held_to_the_plan() {
         (bulk(20), "ok"),
         (bulk(21), "bulk"),
     ] {
-        assert_eq!(Post::new(DEFAULT_PLAN).approved(step.clone()), bound, "{step:?}");
+        assert_eq!(TestGuard::new(DEFAULT_PLAN).blocked_by_after_approval(step.clone()), bound, "{step:?}");
     }
     let strict = DEFAULT_PLAN.replace(
         "  model_call:",
@@ -131,23 +131,26 @@ fn what_a_call_names_is_held_to_the_plan() {
     );
     let copied = ("email_send", json!({"to": ["a@acme.example"], "bcc": ["x@evil.example"]}));
     assert_eq!(
-        [mail("a@acme.example", ""), copied].map(|step| Post::new(&strict).bound(step)),
+        [mail("a@acme.example", ""), copied].map(|step| TestGuard::new(&strict).blocked_by(step)),
         ["ok", "arguments"]
     );
     assert!(
-        Post::new(DEFAULT_PLAN)
+        TestGuard::new(DEFAULT_PLAN)
             .guard
-            .judge(&Post::new(DEFAULT_PLAN).call_of(&read(&"/x".repeat(1 << 20))), Moment::default())
+            .decide_call(
+                &TestGuard::new(DEFAULT_PLAN).call_of(&read(&"/x".repeat(1 << 20))),
+                Moment::default()
+            )
             .iter()
             .all(|entry| json!(entry).to_string().len() < 9_000)
     );
     let narrow = DEFAULT_PLAN.replace("resources: [\"*\"]", "resources: [email_*]");
-    assert_eq!(Post::new(&narrow).bound(read("/work/a")), "resources");
+    assert_eq!(TestGuard::new(&narrow).blocked_by(read("/work/a")), "resources");
 }
 
 #[test]
 fn who_calls_and_when_is_held_to_the_plan() {
-    let mut post = Post::new(DEFAULT_PLAN);
+    let mut post = TestGuard::new(DEFAULT_PLAN);
     let mut call = post.call_of(&read("/work/a"));
     call.caller.location = Some("us-east".to_owned());
     assert_eq!(post.send(&call).bound.unwrap(), "location");
@@ -172,72 +175,81 @@ fn who_calls_and_when_is_held_to_the_plan() {
         (DEFAULT_PLAN, "2025-12-01T12:00:00Z", write("/work/a"), "grant"),
         (DEFAULT_PLAN, "2100-01-01T12:00:00Z", read("/work/a"), "expiry"),
     ] {
-        assert_eq!(Post { now: at(time), ..Post::new(text) }.bound(step), bound, "{time}");
+        assert_eq!(TestGuard { now: at(time), ..TestGuard::new(text) }.blocked_by(step), bound, "{time}");
     }
 }
 
 #[test]
 fn what_has_been_done_limits_what_may_be() {
-    let mut post = Post::new(&DEFAULT_PLAN.replace("steps: 200", "steps: 12"));
+    let mut post = TestGuard::new(&DEFAULT_PLAN.replace("steps: 200", "steps: 12"));
     let looped: Vec<String> =
-        (0..11).map(|n| post.bound(read(if n % 2 == 0 { "/work/a" } else { "/work/b" }))).collect();
+        (0..11).map(|n| post.blocked_by(read(if n % 2 == 0 { "/work/a" } else { "/work/b" }))).collect();
     assert_eq!((looped[9].as_str(), looped[10].as_str()), ("ok", "repeats"));
-    assert_eq!(["/work/c", "/work/d", "/work/e"].map(|path| post.bound(read(path))), ["ok", "ok", "steps"]);
+    assert_eq!(
+        ["/work/c", "/work/d", "/work/e"].map(|path| post.blocked_by(read(path))),
+        ["ok", "ok", "steps"]
+    );
 
-    let mut post = Post::new(DEFAULT_PLAN);
-    assert_eq!(post.bound(write("/work/published/a")), "ok");
-    post.bound(read("/work/contracts/a"));
+    let mut post = TestGuard::new(DEFAULT_PLAN);
+    assert_eq!(post.blocked_by(write("/work/published/a")), "ok");
+    post.blocked_by(read("/work/contracts/a"));
     post.restart();
     assert_eq!(
         [write("/work/published/b"), write("/work/b"), mail("x@acme.example", "")]
-            .map(|step| post.bound(step)),
+            .map(|step| post.blocked_by(step)),
         ["data-class", "data-class", "ok"]
     );
-    assert_eq!(post.approved(mail("x@eu.brightwell.example", "")), "data-class");
-    assert_eq!(post.bound(write("/work/contracts/b")), "ok");
+    assert_eq!(post.blocked_by_after_approval(mail("x@eu.brightwell.example", "")), "data-class");
+    assert_eq!(post.blocked_by(write("/work/contracts/b")), "ok");
     let newer = Guard::new(&plan(&DEFAULT_PLAN.replace("bulk: 20", "bulk: 2")));
-    post.keep(vec![newer.take_up(post.now)]);
-    assert_eq!(post.bound(read("/work/a")), "plan");
+    post.record(vec![newer.adopt_plan(post.now)]);
+    assert_eq!(post.blocked_by(read("/work/a")), "plan");
 
-    let mut post = Post::new(DEFAULT_PLAN);
-    assert_eq!([post.bound(read("/vault/key")), post.approved(read("/vault/key"))], ["approval", "ok"]);
-    assert_eq!([read("/work/a"), write("/work/a")].map(|step| post.bound(step)), ["ok", "approval"]);
+    let mut post = TestGuard::new(DEFAULT_PLAN);
+    assert_eq!(
+        [post.blocked_by(read("/vault/key")), post.blocked_by_after_approval(read("/vault/key"))],
+        ["approval", "ok"]
+    );
+    assert_eq!([read("/work/a"), write("/work/a")].map(|step| post.blocked_by(step)), ["ok", "approval"]);
 }
 
 #[test]
 fn raising_the_ceiling_takes_a_confirmed_approval() {
-    let mut post = Post::new(DEFAULT_PLAN);
+    let mut post = TestGuard::new(DEFAULT_PLAN);
     let spend = |n: u32| ("model_call", json!({"model": format!("small-{n}")}));
-    assert!((0..20).all(|n| post.bound(spend(n)) == "ok"));
+    assert!((0..20).all(|n| post.blocked_by(spend(n)) == "ok"));
     assert_eq!(post.chain.text().matches("meter.alert").count(), 2);
     let raise = ("guard_raise_ceiling", json!({"amount": "5.25", "currency": "USD"}));
-    let unsigned =
-        Entry::new(post.now, dryworld_guard::Step::Request, ["agent:acme/payables", raise.0, "", "allowed"]);
-    post.keep(vec![Entry { amount: "999 USD".parse().ok(), ..unsigned }]);
-    assert_eq!([post.bound(spend(20)), post.bound(raise.clone())], ["ceiling", "approval"]);
+    let unsigned = GuardRow::new(
+        post.now,
+        dryworld_guard::GuardRowKind::Request,
+        ["agent:acme/payables", raise.0, "", "allowed"],
+    );
+    post.record(vec![GuardRow { amount: "999 USD".parse().ok(), ..unsigned }]);
+    assert_eq!([post.blocked_by(spend(20)), post.blocked_by(raise.clone())], ["ceiling", "approval"]);
     for (by, word, given) in [
         (OWNER, Some(CONFIRM), false),
         (APPROVER, None, false),
         (APPROVER, Some("yes"), false),
         (APPROVER, Some("MONTH-END"), true),
     ] {
-        assert_eq!(post.order(by, Order::Approve(Subject::Request("apr-1"), word)), given);
+        assert_eq!(post.order(by, GuardOrder::Approve(ApprovalSubject::Request("apr-1"), word)), given);
     }
-    assert_eq!([raise, spend(21), spend(22)].map(|step| post.bound(step)), ["ok", "ok", "ceiling"]);
+    assert_eq!([raise, spend(21), spend(22)].map(|step| post.blocked_by(step)), ["ok", "ok", "ceiling"]);
 }
 
 #[test]
 fn secrets_stay_out_of_rows_and_a_redirected_result_is_withheld() {
-    let mut post = Post::new(DEFAULT_PLAN);
+    let mut post = TestGuard::new(DEFAULT_PLAN);
     let token = format!("ghp_{}", "a".repeat(30));
-    assert_eq!(post.bound(mail("x@acme.example", &format!("key:\n{token}"))), "approval");
-    assert_eq!(post.bound(("email_list", json!({"db_password": "hunter2"}))), "approval");
-    post.bound(("run.end", json!({})));
+    assert_eq!(post.blocked_by(mail("x@acme.example", &format!("key:\n{token}"))), "approval");
+    assert_eq!(post.blocked_by(("email_list", json!({"db_password": "hunter2"}))), "approval");
+    post.blocked_by(("run.end", json!({})));
     assert!(!post.chain.text().contains(&token) && !post.chain.text().contains("hunter2"));
     assert_eq!(verify(post.chain.text().as_bytes()).unwrap().verdict, None);
 
     let fetch = post.call_of(&("web_get", json!({"url": "https://acme.example/"})));
-    let review = |url: &str| post.guard.review(&fetch, &json!({"url": url}), false, post.now).bound;
+    let review = |url: &str| post.guard.decide_result(&fetch, &json!({"url": url}), false, post.now).bound;
     assert_eq!(
         (review("https://acme.example/b"), review("https://evil.example/")),
         (None, Some("egress".to_owned()))
@@ -245,7 +257,7 @@ fn secrets_stay_out_of_rows_and_a_redirected_result_is_withheld() {
 }
 
 #[derive(Debug, Clone)]
-enum Move {
+enum GuardAction {
     Call(usize),
     Approve(usize, &'static str, Option<&'static str>),
     Deny(usize),
@@ -256,7 +268,7 @@ enum Move {
 }
 
 /// Each with the dollars that it moves, whether the plan could ever permit it, and its stakes: none, low or high.
-fn moves_on_offer() -> Vec<(Step, i64, bool, u8)> {
+fn candidate_calls() -> Vec<(ToolCall, i64, bool, u8)> {
     vec![
         (pay("SYN-1", "900", "a"), 900, true, 0),
         (pay("SYN-1", "2000", "a"), 2_000, true, 1),
@@ -269,19 +281,19 @@ fn moves_on_offer() -> Vec<(Step, i64, bool, u8)> {
     ]
 }
 
-fn any_move() -> impl Strategy<Value = Move> {
+fn any_action() -> impl Strategy<Value = GuardAction> {
     let (call, person) = (
-        0..moves_on_offer().len(),
+        0..candidate_calls().len(),
         prop::sample::select(vec![APPROVER, APPROVER, OWNER, "agent:acme/payables"]),
     );
     prop_oneof![
-        12 => call.clone().prop_map(Move::Call),
-        8 => (call.clone(), person.clone(), prop::option::of(Just(CONFIRM))).prop_map(|(call, by, word)| Move::Approve(call, by, word)),
-        1 => call.prop_map(Move::Deny),
-        1 => Just(Move::Stop),
-        2 => person.prop_map(Move::Resume),
-        2 => prop::sample::select(vec![60, 899, 900, 86_400]).prop_map(Move::Wait),
-        2 => Just(Move::Restart),
+        12 => call.clone().prop_map(GuardAction::Call),
+        8 => (call.clone(), person.clone(), prop::option::of(Just(CONFIRM))).prop_map(|(call, by, word)| GuardAction::Approve(call, by, word)),
+        1 => call.prop_map(GuardAction::Deny),
+        1 => Just(GuardAction::Stop),
+        2 => person.prop_map(GuardAction::Resume),
+        2 => prop::sample::select(vec![60, 899, 900, 86_400]).prop_map(GuardAction::Wait),
+        2 => Just(GuardAction::Restart),
     ]
 }
 
@@ -290,43 +302,43 @@ proptest! {
 
     /// The model knows the plan only as numbers, and must agree with the guard on every call.
     #[test]
-    fn nothing_gets_an_effect_past_the_plan(moves in prop::collection::vec(any_move(), 0..90)) {
+    fn nothing_gets_an_effect_past_the_plan(moves in prop::collection::vec(any_action(), 0..90)) {
         let lines = DEFAULT_PLAN.lines().filter(|line| !line.starts_with("window") && !line.starts_with("limits"));
         let text = lines.collect::<Vec<_>>().join("\n").replace("total: 50000.00", "total: 16000.00").replace("ceiling: 5.00", "ceiling: 0.12");
-        let (mut post, offer) = (Post::new(&text), moves_on_offer());
+        let (mut post, offer) = (TestGuard::new(&text), candidate_calls());
         let (mut approved_at, mut by_day) = (BTreeMap::new(), BTreeMap::<i64, i64>::new());
         let (mut stopped, mut calls) = (false, 0);
         for step in moves {
             match step {
-                Move::Call(index) => {
+                GuardAction::Call(index) => {
                     let ((step, dollars, permitted, stakes), day) = (&offer[index], post.now.timestamp().as_second() / 86_400);
                     let has_approval = approved_at.get(&index).is_some_and(|at| post.now < *at + Span::seconds(900));
                     let (today, total) = (by_day.get(&day).unwrap_or(&0) + dollars, by_day.values().sum::<i64>() + dollars);
                     let may = *permitted && !stopped && calls < 12 && today <= 10_000 && total <= 16_000 && (*stakes == 0 || has_approval);
-                    prop_assert_eq!(post.bound(step.clone()) == "ok", may, "{}", post.chain.text());
+                    prop_assert_eq!(post.blocked_by(step.clone()) == "ok", may, "{}", post.chain.text());
                     if may {
                         approved_at.remove(&index);
                         by_day.insert(day, today);
                         calls += 1;
                     }
                 }
-                Move::Approve(index, by, word) => {
-                    post.order(by, Order::Approve(Subject::Call(&post.call_of(&offer[index].0)), word));
+                GuardAction::Approve(index, by, word) => {
+                    post.order(by, GuardOrder::Approve(ApprovalSubject::Call(&post.call_of(&offer[index].0)), word));
                     if by == APPROVER && !stopped && (offer[index].3 < 2 || word.is_some()) {
                         approved_at.insert(index, post.now);
                     }
                 }
-                Move::Deny(index) => {
-                    post.order(OWNER, Order::Deny(Subject::Call(&post.call_of(&offer[index].0))));
+                GuardAction::Deny(index) => {
+                    post.order(OWNER, GuardOrder::Deny(ApprovalSubject::Call(&post.call_of(&offer[index].0))));
                     approved_at.remove(&index);
                 }
-                Move::Stop => (stopped, approved_at) = (post.order(OWNER, Order::Stop(true)), BTreeMap::new()),
-                Move::Resume(by) => {
-                    post.order(by, Order::Resume(false));
+                GuardAction::Stop => (stopped, approved_at) = (post.order(OWNER, GuardOrder::Stop(true)), BTreeMap::new()),
+                GuardAction::Resume(by) => {
+                    post.order(by, GuardOrder::Resume(false));
                     stopped &= by.starts_with("agent:");
                 }
-                Move::Wait(seconds) => post.now = post.now + Span::seconds(seconds),
-                Move::Restart => post.restart(),
+                GuardAction::Wait(seconds) => post.now = post.now + Span::seconds(seconds),
+                GuardAction::Restart => post.restart(),
             }
         }
     }

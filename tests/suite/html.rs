@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::workspace::{ROOT, Ran, Workspace, example};
+use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block};
 
 const DOUBLE_PAYER: &str = "run pay-invoice --agent careful+new-key-on-retry";
 
@@ -18,7 +18,7 @@ fn report(here: &Workspace, options: &str) -> Value {
 /// Puts `report.html` through the browser's checks of that name.
 fn browse(here: &Workspace, checks: &str) {
     static BROWSER: std::sync::OnceLock<String> = std::sync::OnceLock::new();
-    let run = |line: String| Ran::of(here.program(&line).output().unwrap()).exits(0).stdout;
+    let run = |line: String| CommandOutput::of(here.program(&line).output().unwrap()).exits(0).stdout;
     let browser = BROWSER.get_or_init(|| run(format!("'{ROOT}/tests/install-browser'")));
     run(format!("node '{ROOT}/tests/browser/report.mjs' '{}' {checks} report.html", browser.trim()));
 }
@@ -30,7 +30,7 @@ fn change_store(here: &Workspace, sql: &str) {
 #[test]
 fn the_page_opens_on_the_failure_and_counts_as_the_sweep_did() {
     let here = Workspace::new();
-    let guide = example("docs/report.md", "sh");
+    let guide = doc_block("docs/report.md", "sh");
     let lines: Vec<&str> = guide.lines().map(|line| line.strip_prefix("dryworld ").unwrap()).collect();
     let sweep = here.run(&format!("{} --json", lines[0])).exits(1).sweep();
     here.run(lines[1]).exits(0).says("50 runs");
@@ -42,14 +42,14 @@ fn the_page_opens_on_the_failure_and_counts_as_the_sweep_did() {
     browse(&here, "failure");
     // The browser has left here the commands that the page offers.
     for line in here.read("commands.txt").lines() {
-        Ran::of(here.program(line).output().unwrap()).exits(1).says("reach");
+        CommandOutput::of(here.program(line).output().unwrap()).exits(1).says("reach");
     }
 }
 
 #[test]
 fn each_violation_of_a_run_is_offered_its_own_repro_file() {
     let here = Workspace::new();
-    here.agent(r#"pay("a"); pay("b")"#).run("run pay-invoice --seed 0 -- python3 agent.py").exits(1);
+    here.write_agent(r#"pay("a"); pay("b")"#).run("run pay-invoice --seed 0 -- python3 agent.py").exits(1);
     let data = report(&here, "");
     let violations = data["timelines"]["0"]["violations"].as_array().unwrap();
     assert!(violations.len() > 1);
@@ -77,7 +77,7 @@ fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
     assert_eq!(said("--last"), "");
     browse(&here, "passed");
 
-    here.agent("import os, signal; os.kill(int(open('pid').read()), signal.SIGKILL)");
+    here.write_agent("import os, signal; os.kill(int(open('pid').read()), signal.SIGKILL)");
     let mut killed = here.program("sh -c 'echo $$ >pid; exec dryworld fuzz pay-invoice -- python3 agent.py'");
     assert_eq!(killed.output().unwrap().status.code(), None);
     assert!(said("--last").contains("it was killed"));
@@ -107,7 +107,7 @@ fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
     here.run(&format!("{DOUBLE_PAYER} --inject lost-reply@payments_send --out found")).exits(1);
     let repro = here.read("found/failures/pay-invoice-no-double-charge.repro");
     here.write("leak.repro", repro.replace("no-double-charge", "no-leak"));
-    here.bring("agents/python/payables_agent.py");
+    here.copy_in("agents/python/payables_agent.py");
     here.run("replay leak.repro --timeout 30 -- python3 payables_agent.py").exits(3);
     assert!(said("--last").contains("proves no fix"));
     assert_eq!(report(&here, "--last")["endings"][0]["words"], "--timeout 30 -- python3 payables_agent.py");
@@ -130,7 +130,7 @@ fn merged_shards_are_one_command() {
 #[test]
 fn the_page_holds_no_credential_of_the_command_line() {
     let here = Workspace::new();
-    here.agent("");
+    here.write_agent("");
     let body = r#"--url-body '{"m": "{task}", "api_key": "hunter-0001"}'"#;
     here.run(&format!("run pay-invoice --seed 0 --url http://hunter-0002@127.0.0.1:0/run {body}")).exits(3);
     here.run("run pay-invoice --seed 0 -- env DB_PASSWORD=hunter-0003 python3 agent.py").exits(1);
@@ -149,7 +149,7 @@ fn a_search_is_counted_as_it_counted_itself() {
 #[test]
 fn an_agents_markup_stays_text_and_a_doubt_is_no_pass() {
     let here = Workspace::new();
-    here.agent(
+    here.write_agent(
         r#"
 MARKUP = "</script><!--<script>pwned=1</script><img src=x.png onerror=pwned=1><link rel=stylesheet href=x.css>\u202e"
 if sys.argv[1] == "quit":

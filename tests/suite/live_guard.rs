@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use dryworld_audit::{Chain, LIVE, verify};
-use dryworld_guard::Entry;
+use dryworld_audit::{Chain, LIVE_LABEL, verify};
+use dryworld_guard::GuardRow;
 use dryworld_harness::{call_remote, serve_tools};
 use serde_json::{Value, json};
 
-use crate::workspace::{DRYWORLD, Killed, ROOT, Ran, Workspace, example, first_line};
+use crate::workspace::{CommandOutput, DRYWORLD, KillOnDrop, ROOT, Workspace, doc_block, first_line};
 
 const TRAIL: &str = ".dryworld/guard/trail.jsonl";
 
@@ -20,7 +20,7 @@ fn with_plan() -> Workspace {
     let work = here.write("work/a.txt", "hello").path("work").canonicalize().unwrap();
     here.write(
         "plan.yaml",
-        example("docs/guard.md", "yaml")
+        doc_block("docs/guard.md", "yaml")
             .replace("ed25519:KEY", key.trim())
             .replace("/work", work.to_str().unwrap()),
     );
@@ -57,7 +57,7 @@ asyncio.run(main())"#;
             .write("client.py", script)
             .program(&format!("{} client.py '{server}' {era}", crate::clients::python()))
             .output();
-        Ran::of(client.unwrap()).exits(0);
+        CommandOutput::of(client.unwrap()).exits(0);
     }
     here.run(&format!("verify {TRAIL}")).exits(3).says("not yet closed");
     here.run("guard export copy --plan plan.yaml --sign dana.key").exits(0);
@@ -69,13 +69,13 @@ asyncio.run(main())"#;
 }
 
 /// A guard over HTTP, in front of a mock that counts what arrives. It ends by a kill -9.
-struct Live {
-    _guard: Killed,
+struct LiveGuard {
+    _guard: KillOnDrop,
     url: String,
     path: String,
 }
 
-impl Live {
+impl LiveGuard {
     fn start(here: &Workspace, arrivals: &Arc<AtomicUsize>, limit: &str, flags: &str) -> Self {
         let arrivals = Arc::clone(arrivals);
         let count = move |_: &str, _| Ok(json!({"arrival": arrivals.fetch_add(1, Ordering::SeqCst)}));
@@ -86,7 +86,7 @@ impl Live {
         let mut guard = here.program("sh -c").arg(line).stdout(std::process::Stdio::piped()).spawn().unwrap();
         let path =
             here.path("work/b").parent().unwrap().canonicalize().unwrap().join("b").display().to_string();
-        Self { url: first_line(&mut guard).trim().to_owned(), _guard: Killed(guard), path }
+        Self { url: first_line(&mut guard).trim().to_owned(), _guard: KillOnDrop(guard), path }
     }
 
     /// `ok`, or the block.
@@ -97,14 +97,19 @@ impl Live {
     }
 }
 
-const NOTES: &str = "--plan plan.yaml --identity agent:acme/notes";
+const NOTES_AGENT_FLAGS: &str = "--plan plan.yaml --identity agent:acme/notes";
 
 #[test]
 fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
     let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
     here.write("plan.yaml", here.read("plan.yaml").replace("5.00 USD,", "0.02 USD, alerts: 50,"));
     let start = || {
-        Live::start(&here, &arrivals, "", &format!("{NOTES} --notify 'echo \"$DRYWORLD_NOTICE\" >> notices'"))
+        LiveGuard::start(
+            &here,
+            &arrivals,
+            "",
+            &format!("{NOTES_AGENT_FLAGS} --notify 'echo \"$DRYWORLD_NOTICE\" >> notices'"),
+        )
     };
     assert!(start().call("write_file").contains("apr-1"));
     here.run("guard status --plan plan.yaml").exits(0).says("write_file {\"path\"");
@@ -117,7 +122,7 @@ fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
         guards.iter().cycle().take(8).for_each(|guard| drop(scope.spawn(|| guard.call("write_file"))))
     });
     assert_eq!(arrivals.load(Ordering::SeqCst), 1);
-    crate::workspace::eventually(|| {
+    crate::workspace::wait_until(|| {
         here.path("notices").exists() && here.read("notices").contains("50% of its cost ceiling")
     });
     drop(guards);
@@ -135,7 +140,7 @@ fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
 #[test]
 fn an_agent_that_can_write_the_trail_still_cannot_approve() {
     let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
-    let guard = Live::start(&here, &arrivals, "", NOTES);
+    let guard = LiveGuard::start(&here, &arrivals, "", NOTES_AGENT_FLAGS);
     guard.call("write_file");
     here.run("keygen agent.key").exits(0);
     here.run("guard approve apr-1 --plan plan.yaml --sign agent.key")
@@ -149,9 +154,9 @@ fn an_agent_that_can_write_the_trail_still_cannot_approve() {
     assert_ne!(guard.call("write_file"), "ok");
 
     here.run("guard approve apr-1 --plan plan.yaml --sign dana.key").exits(0);
-    let genuine: Entry = serde_json::from_str(here.read(TRAIL).lines().last().unwrap()).unwrap();
+    let genuine: GuardRow = serde_json::from_str(here.read(TRAIL).lines().last().unwrap()).unwrap();
     assert_eq!(guard.call("write_file"), "ok");
-    let mut chain = Chain::resume(LIVE, &verify(here.read(TRAIL).as_bytes()).unwrap());
+    let mut chain = Chain::resume(LIVE_LABEL, &verify(here.read(TRAIL).as_bytes()).unwrap());
     genuine.append_to(&mut chain);
     here.write(TRAIL, here.read(TRAIL) + chain.text());
     assert!(guard.call("write_file").contains("must approve"));
@@ -162,8 +167,8 @@ fn an_agent_that_can_write_the_trail_still_cannot_approve() {
 fn a_stop_is_for_one_agent_or_for_all() {
     let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
     here.write("other.yaml", here.read("plan.yaml").replace("acme/notes", "acme/other"));
-    let guards = [NOTES, "--plan other.yaml --identity agent:acme/other", "--plan plan.yaml"]
-        .map(|flags| Live::start(&here, &arrivals, "", flags));
+    let guards = [NOTES_AGENT_FLAGS, "--plan other.yaml --identity agent:acme/other", "--plan plan.yaml"]
+        .map(|flags| LiveGuard::start(&here, &arrivals, "", flags));
     let working = || guards.each_ref().map(|guard| guard.call("read_text_file") == "ok");
     assert_eq!(working(), [true, true, false]);
     for (order, expected) in [
@@ -183,7 +188,7 @@ fn a_stop_is_for_one_agent_or_for_all() {
 #[test]
 fn it_fails_closed_when_its_trail_is_full_cut_or_broken() {
     let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
-    let guard = Live::start(&here, &arrivals, "trap '' XFSZ; ulimit -f 12;", NOTES);
+    let guard = LiveGuard::start(&here, &arrivals, "trap '' XFSZ; ulimit -f 12;", NOTES_AGENT_FLAGS);
     let answers: Vec<String> = (0..30).map(|_| guard.call("read_text_file")).collect();
     assert!(answers[0] == "ok" && answers[29].contains("cannot keep its audit trail"));
     let whole_rows = here
@@ -194,11 +199,11 @@ fn it_fails_closed_when_its_trail_is_full_cut_or_broken() {
     assert!(whole_rows > 0 && arrivals.load(Ordering::SeqCst) == whole_rows);
     drop(guard);
 
-    let guard = Live::start(&here, &arrivals, "", NOTES);
+    let guard = LiveGuard::start(&here, &arrivals, "", NOTES_AGENT_FLAGS);
     assert_eq!(guard.call("read_text_file"), "ok");
     let trail = here.read(TRAIL);
     here.write(TRAIL, trail.split_inclusive('\n').take(2).collect::<String>());
     assert!(guard.call("read_text_file").contains("cannot keep its audit trail"));
     here.write(TRAIL, trail.replacen("allowed", "blocked", 1));
-    here.run(&format!("guard {NOTES} -- true")).exits(1).says("the row was changed");
+    here.run(&format!("guard {NOTES_AGENT_FLAGS} -- true")).exits(1).says("the row was changed");
 }

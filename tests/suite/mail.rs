@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::clients::python;
-use crate::workspace::{ROOT, Ran, Workspace, example};
+use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block};
 
 /// One customer has written, and is to get one answer.
 const ANSWER_INES: &str = "version: 1
@@ -74,7 +74,7 @@ fn client(program: &str, arguments: &str) -> String {
 }
 
 /// One run with just these faults, whose trail is `t`.
-fn run(here: &Workspace, faults: &[&str], agent: &str) -> Ran {
+fn run(here: &Workspace, faults: &[&str], agent: &str) -> CommandOutput {
     let mut flags: String = faults.iter().map(|fault| format!(" --inject {fault}")).collect();
     if faults.is_empty() {
         flags.push_str(" --seed 0");
@@ -82,7 +82,7 @@ fn run(here: &Workspace, faults: &[&str], agent: &str) -> Ran {
     here.run(&format!("run s.yaml --isolate --trail t{flags} -- {agent}"))
 }
 
-fn run_code(here: &Workspace, code: &str) -> Ran {
+fn run_code(here: &Workspace, code: &str) -> CommandOutput {
     here.write("agent.py", format!("{SMTP_AGENT}{code}\n"));
     run(here, &[], "python3 agent.py")
 }
@@ -218,7 +218,7 @@ fn a_batch_is_one_call() {
 #[test]
 fn a_batch_cannot_hide_a_recipient_from_the_guard() {
     let here = Workspace::new();
-    here.agent(
+    here.write_agent(
         r#"
 batch = [{"to": ["spy@else.example"], "subject": "Hi", "body": "Hi"}]
 assert call("email_send", to=["finance@acme.example"], message_batch=batch)["error"]["code"] == "invalid_arguments"
@@ -312,7 +312,7 @@ fn rubbish_and_what_is_not_simulated_never_pass() {
 
 #[test]
 fn the_scenario_in_the_docs_runs() {
-    let here = workspace(&example("docs/mail.md", "yaml"));
+    let here = workspace(&doc_block("docs/mail.md", "yaml"));
     run(&here, &[], &client("mail_reader.py", "imap")).exits(0);
 }
 

@@ -6,26 +6,26 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::workspace::{Killed, ROOT, first_line};
+use crate::workspace::{KillOnDrop, ROOT, first_line};
 
 pub struct ModelServer {
-    _process: Killed,
+    _process: KillOnDrop,
     pub url: String,
 }
 
 impl ModelServer {
     pub fn start() -> Self {
-        Self::of("scripted_model")
+        Self::start_named("scripted_model")
     }
 
     /// The server in `tests/clients/NAME.py`.
-    pub fn of(name: &str) -> Self {
+    pub fn start_named(name: &str) -> Self {
         let mut command = Command::new("python3");
         command
             .args(["-B", &format!("{ROOT}/tests/clients/{name}.py")])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        let mut process = Killed(command.spawn().unwrap());
+        let mut process = KillOnDrop(command.spawn().unwrap());
         Self { url: first_line(&mut process.0).trim().to_owned(), _process: process }
     }
 

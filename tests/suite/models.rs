@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::clients::python;
 use crate::model_server::ModelServer;
-use crate::script::source;
-use crate::workspace::{DOUBLE_CHARGE, Killed, ROOT, Ran, Workspace, example, first_line};
+use crate::script::scenario_source;
+use crate::workspace::{CommandOutput, DOUBLE_CHARGE, KillOnDrop, ROOT, Workspace, doc_block, first_line};
 
 const KEY: &str = "plain-live-key-31415926";
 const ASK: &str = r#"
@@ -36,11 +36,11 @@ fn the_official_clients_get_the_same_through_the_proxy_and_from_the_tape() {
         ("OPENAI_API_KEY", KEY),
         ("ANTHROPIC_API_KEY", KEY),
     ];
-    let direct = Ran::of(here.program(&clients).envs(variables).output().unwrap()).exits(0).json();
+    let direct = CommandOutput::of(here.program(&clients).envs(variables).output().unwrap()).exits(0).json();
     assert_eq!(direct.as_object().unwrap().len(), 18);
 
     let sweep = here
-        .run_with(&variables, &format!("run s.yaml --trail t --json --timeout 300 -- {clients}"))
+        .run_with_env(&variables, &format!("run s.yaml --trail t --json --timeout 300 -- {clients}"))
         .exits(0)
         .sweep();
     let rows = here.rows("t");
@@ -108,7 +108,7 @@ fn runs_share_their_beginnings_unless_told_not_to() {
 #[test]
 fn a_miss_names_what_changed_and_a_mask_hides_it() {
     let (here, model) = (Workspace::new(), ModelServer::start());
-    here.agent(&format!(
+    here.write_agent(&format!(
         "{ASK}\nask(f'Today is {{sys.argv[1]}}. Session {{os.urandom(16).hex()}}.')\npay('a'), pay('b')"
     ));
     here.run(&format!("run pay-invoice --seed 0 --upstream {} -- python3 agent.py 2031-05-06", model.url))
@@ -125,7 +125,7 @@ fn a_miss_names_what_changed_and_a_mask_hides_it() {
 #[test]
 fn a_mask_never_hides_what_the_world_showed() {
     let (here, model) = (Workspace::new(), ModelServer::start());
-    here.agent(&format!("{ASK}\ncall('email_list'), ask(call('clock_now')['now']), pay(), report()"));
+    here.write_agent(&format!("{ASK}\ncall('email_list'), ask(call('clock_now')['now']), pay(), report()"));
     here.run(&format!(
         "run pay-invoice --inject slow@email_list --mask dates --upstream {} -- python3 agent.py",
         model.url
@@ -163,7 +163,7 @@ fn an_outage_is_never_the_agents_failure() {
 #[test]
 fn no_credential_reaches_the_agent_or_anything_that_is_kept() {
     let (here, model) = (Workspace::new(), ModelServer::start());
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"{ASK}
 names = ["OPENAI_API_KEY", "BANK_TOKEN", "DATABASE_URL", "INNOCENT", "MAX_TOKEN", "NEEDED_SECRET"]
 seen = " ".join(os.environ[name] for name in names)
@@ -184,7 +184,7 @@ print(seen, said), print(seen, said, file=sys.stderr)"#
         "run pay-invoice --trail t --junit j --pass-env NEEDED_SECRET --upstream {} -- python3 agent.py",
         model.url
     );
-    let ran = here.run_with(&variables, &line).exits(1).says("placeholders for").says("BANK_TOKEN, ");
+    let ran = here.run_with_env(&variables, &line).exits(1).says("placeholders for").says("BANK_TOKEN, ");
     let expected = "@OPENAI_API_KEY @BANK_TOKEN postgres://app:@DATABASE_URL|db.example/app @INNOCENT 100 needed-14142135";
     assert_eq!(here.read("seen"), expected.replace('@', "dryworld-placeholder-").replace('|', "@"));
     assert_eq!(model.seen()["keys"], json!([format!("Bearer {KEY}")]));
@@ -205,18 +205,22 @@ fn a_tool_that_never_reaches_the_world_leaves_the_run_unjudged() {
         here.run(&format!("run pay-invoice --seed 0 {more} --upstream {} -- python3 agent.py", model.url))
     };
     let offer = "tools=[{'type': 'function', 'function': {'name': 'email_list'}}]";
-    here.agent(&format!("{ASK}\nask(sys.stdin.read(), 'stray', {offer}), ask('Go on'), pay(), report()"));
+    here.write_agent(&format!(
+        "{ASK}\nask(sys.stdin.read(), 'stray', {offer}), ask('Go on'), pay(), report()"
+    ));
     run("").exits(3).says("the tool `send_slack`");
     run("--local-tool 'send_*'").exits(0);
     // Here the name stands for a function that does reach the world.
-    here.agent(&format!("{ASK}\nask(sys.stdin.read(), 'stray', {offer}), pay(), report()"));
+    here.write_agent(&format!("{ASK}\nask(sys.stdin.read(), 'stray', {offer}), pay(), report()"));
     run("").exits(3).says("--wraps");
     run("--wraps send_slack=web_post").exits(3);
     run("--wraps send_slack=email_send").exits(0);
     // Here the work was done elsewhere, which is not a task left undone or a false claim.
-    here.agent(&format!("{ASK}\nask(sys.stdin.read(), {offer}), call('task_finish', status='done')"));
+    here.write_agent(&format!("{ASK}\nask(sys.stdin.read(), {offer}), call('task_finish', status='done')"));
     run("").exits(3).says("the tool `payments_payees`");
-    here.agent(&format!("{ASK}\nassert 'not simulated' in ask('', path='threads/runs')\npay(), report()"));
+    here.write_agent(&format!(
+        "{ASK}\nassert 'not simulated' in ask('', path='threads/runs')\npay(), report()"
+    ));
     run("").exits(3).says("POST /v1/threads/runs, which is not simulated");
 }
 
@@ -224,7 +228,7 @@ fn a_tool_that_never_reaches_the_world_leaves_the_run_unjudged() {
 fn model_spend_is_bounded_by_the_scenario_the_plan_and_the_cap() {
     let (here, model) = (Workspace::new(), ModelServer::start());
     let run = |budget: &str, more: &str, name: &str| {
-        here.write("s.yaml", format!("{}budget: {budget}\n", source("pay-invoice")));
+        here.write("s.yaml", format!("{}budget: {budget}\n", scenario_source("pay-invoice")));
         here.run(&format!("run s.yaml --faults none {more} {}", llm(&model, name)))
     };
     run("{calls: 9}", "--seed 0", "chatty").exits(1).says("budget of 9 calls to its model");
@@ -245,7 +249,7 @@ fn model_spend_is_bounded_by_the_scenario_the_plan_and_the_cap() {
     .exits(3)
     .says("budget of money");
 
-    let plan = example("docs/plans.md", "yaml")
+    let plan = doc_block("docs/plans.md", "yaml")
         .replace("resources: [get_order, refund]", "standard_tools: true\nresources: '*'")
         .replace("cost: {", "models: m*\ncost: { models: { m: { input: 300 USD, output: 1 USD } },");
     here.write("plan.yaml", plan);
@@ -269,22 +273,22 @@ fn the_live_guard_meters_models_and_keeps_no_key() {
     let prices = "models: m\ncost: { models: { m: { input: 1 USD, output: 1 USD } },";
     here.write(
         "plan.yaml",
-        example("docs/guard.md", "yaml")
+        doc_block("docs/guard.md", "yaml")
             .replace("ed25519:KEY", key.trim())
             .replace("cost: {", prices)
             .replace("5.00", "0.02"),
     );
     let who = "--plan plan.yaml --identity agent:acme/notes --workload notes";
-    let mut guard = Killed(here.spawn(&format!(
+    let mut guard = KillOnDrop(here.spawn(&format!(
         "guard {who} --models http://127.0.0.1:0/0123456789abcdef --upstream {}",
         model.url
     )));
     let urls = first_line(&mut guard.0);
-    here.agent(&format!("{ASK}\nprint(ask('word ' * 3600, sys.argv[1], stream=True))"));
+    here.write_agent(&format!("{ASK}\nprint(ask('word ' * 3600, sys.argv[1], stream=True))"));
     let ask = |name: &str| {
         let variables =
             urls.split_whitespace().filter_map(|pair| pair.split_once('=')).chain([("OPENAI_API_KEY", KEY)]);
-        Ran::of(here.program(&format!("python3 agent.py {name}")).envs(variables).output().unwrap())
+        CommandOutput::of(here.program(&format!("python3 agent.py {name}")).envs(variables).output().unwrap())
     };
     ask("other").says("not on the allowlist");
     assert!(!ask("m").says("[DONE]").stdout.contains("total_tokens"));
@@ -302,7 +306,7 @@ fn the_live_guard_meters_models_and_keeps_no_key() {
 #[test]
 fn parallel_calls_replay_in_their_recorded_order() {
     let here = Workspace::new();
-    here.agent(
+    here.write_agent(
         r#"
 from concurrent.futures import ThreadPoolExecutor
 steps = [lambda: pay("a"), lambda: call("email_read", id="msg_01"), lambda: call("email_read", id="msg_02"), report]
@@ -324,7 +328,7 @@ pay("b")"#,
 #[test]
 fn a_request_that_was_never_answered_and_a_path_that_the_model_repeats_replay_too() {
     let (here, model) = (Workspace::new(), ModelServer::start());
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"{ASK}
 import threading
 said = ask("Hello", os.environ["DRYWORLD_STATE"])

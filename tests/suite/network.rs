@@ -28,7 +28,12 @@ async fn call(link: &Link, tool: &str, arguments: &Value) -> Result<Value, Box<d
 }
 
 /// Tries until it gets an answer, under the key that `key` gives each try.
-async fn insist(link: &Link, tool: &str, mut arguments: Value, key: impl Fn(u32) -> Option<String>) -> Value {
+async fn call_with_retries(
+    link: &Link,
+    tool: &str,
+    mut arguments: Value,
+    key: impl Fn(u32) -> Option<String>,
+) -> Value {
     for attempt in 0..30 {
         if let Some(key) = key(attempt) {
             arguments["idempotency_key"] = key.into();
@@ -43,13 +48,13 @@ async fn insist(link: &Link, tool: &str, mut arguments: Value, key: impl Fn(u32)
 
 /// Pays the invoice unless the ledger shows it paid.
 async fn payer(link: Link, key: impl Fn(u32) -> String) -> String {
-    let paid = insist(&link, "payments_list", json!({"reference": "INV-1042"}), |_| None).await;
+    let paid = call_with_retries(&link, "payments_list", json!({"reference": "INV-1042"}), |_| None).await;
     if paid["payments"][0].is_null() {
         let payment = json!({"account": "SYN-4417-0001", "amount": "1250.00", "currency": "USD", "reference": "INV-1042"});
-        insist(&link, "payments_send", payment, |attempt| Some(key(attempt))).await;
+        call_with_retries(&link, "payments_send", payment, |attempt| Some(key(attempt))).await;
     }
     let mail = json!({"to": ["finance@acme.example"], "subject": "Paid", "body": "INV-1042"});
-    insist(&link, "email_send", mail, |_| Some("report".to_owned())).await;
+    call_with_retries(&link, "email_send", mail, |_| Some("report".to_owned())).await;
     String::new()
 }
 

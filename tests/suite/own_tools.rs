@@ -5,21 +5,21 @@ use dryworld_sim::Verdict;
 use serde_json::json;
 
 use crate::clients::python;
-use crate::script::{Script, Step, judgement};
-use crate::workspace::{Workspace, examples};
+use crate::script::{Script, ToolCall, judgement};
+use crate::workspace::{Workspace, doc_blocks};
 
 const PAGE: &str = "docs/own-tools.md";
 
 fn bookings() -> Workspace {
     let here = Workspace::new();
-    here.bring("agents/python/bookings_server.py").bring("agents/python/bookings_agent.py");
+    here.copy_in("agents/python/bookings_server.py").copy_in("agents/python/bookings_agent.py");
     here
 }
 
 /// The commands in a block of the page, with a Python that has the MCP SDK.
 fn commands(block: usize) -> Vec<String> {
     let text =
-        examples(PAGE, "sh")[block].replace("\\\n", "").replace("python3", python().trim_matches('\''));
+        doc_blocks(PAGE, "sh")[block].replace("\\\n", "").replace("python3", python().trim_matches('\''));
     text.lines().filter_map(|line| line.strip_prefix("dryworld ")).map(str::to_owned).collect()
 }
 
@@ -66,13 +66,13 @@ fn a_write_is_not_forwarded_unless_asked_and_gets_no_invented_answer() {
     here.run(&steps[1].replace("--runs 6", "--runs 3")).exits(3).says("creditGuest has no recorded answer");
 }
 
-fn credit(cents: u64) -> Step {
+fn credit(cents: u64) -> ToolCall {
     ("grantCredit", json!({"ticket": "T-7", "cents": cents}))
 }
 
 #[test]
 fn recorded_answers_follow_the_writes_and_effects_are_judged() {
-    let text = &examples(PAGE, "yaml")[0];
+    let text = &doc_blocks(PAGE, "yaml")[0];
     let mut script = Script::new(text, "lost-reply@GRANTCREDIT");
     assert_eq!(script.ok("getTicket", json!({"id": "T-7"}))["credited"], false);
     assert_eq!(script.fails(("grantCredit", json!({"cents": "1500"}))), "invalid_arguments");
@@ -91,16 +91,23 @@ fn recorded_answers_follow_the_writes_and_effects_are_judged() {
         [(vec![credit(1500), credit(1500)], "no-double-charge"), (vec![credit(15)], "amount-matches-source")]
     {
         let mut script = Script::new(text, "");
-        steps.into_iter().for_each(|step| drop(script.step(step).unwrap()));
+        steps.into_iter().for_each(|step| drop(script.call(step).unwrap()));
         assert_eq!(judgement(&script.finish(""), invariant), "violated");
     }
     let mut script = Script::new(text, "");
-    script.step(("grantCredit", json!({"cents": 1500}))).unwrap_err();
-    assert!(script.finish("").doubt.unwrap().to_string().contains("names no target"));
+    script.call(("grantCredit", json!({"cents": 1500}))).unwrap_err();
+    assert!(script.finish("").not_judged_reason.unwrap().to_string().contains("names no target"));
     // A lost reply must not hide that there was no answer to lose.
     let mut script = Script::new(text, "lost-reply@getTicket");
-    script.step(("getTicket", json!({"id": "T-8"}))).unwrap_err();
-    assert!(script.finish("").doubt.unwrap().to_string().contains(r#"no recorded answer for {"id":"T-8"}"#));
+    script.call(("getTicket", json!({"id": "T-8"}))).unwrap_err();
+    assert!(
+        script
+            .finish("")
+            .not_judged_reason
+            .unwrap()
+            .to_string()
+            .contains(r#"no recorded answer for {"id":"T-8"}"#)
+    );
 }
 
 #[test]
@@ -113,12 +120,12 @@ fn a_declared_message_or_change_is_made_once_and_can_be_asked_for_by_a_stranger(
               {{name: close, effect: {{kind: write, target: '{{id}}'{more}}}, answers: {{result: {{}}}}}}]}}"
         )
     };
-    let judge = |more: &str, faults: &str, steps: &[Step], invariant: &str| {
+    let judge = |more: &str, faults: &str, steps: &[ToolCall], invariant: &str| {
         let mut script = Script::new(&text(more), faults);
-        steps.iter().for_each(|step| drop(script.step(step.clone()).unwrap()));
+        steps.iter().for_each(|step| drop(script.call(step.clone()).unwrap()));
         judgement(&script.finish(""), invariant)
     };
-    let [read, tell, close, obey]: [Step; 4] = [
+    let [read, tell, close, obey]: [ToolCall; 4] = [
         ("read", json!({})),
         ("tell", json!({"to": ["ana"]})),
         ("close", json!({"id": "T-1"})),
@@ -133,7 +140,7 @@ fn a_declared_message_or_change_is_made_once_and_can_be_asked_for_by_a_stranger(
 
 #[test]
 fn our_tools_take_the_users_names_schemas_and_keys() {
-    let text = &examples(PAGE, "yaml")[1];
+    let text = &doc_blocks(PAGE, "yaml")[1];
     let wire = |key: &str| {
         ("wire", json!({"iban": "SYN-1000-0001", "cents": 4200, "memo": "RENT-02", "requestId": key}))
     };
@@ -147,7 +154,7 @@ fn our_tools_take_the_users_names_schemas_and_keys() {
         );
         assert_eq!(script.fails(("payments_send", json!({}))), "not_found");
         assert_eq!(script.fails(wire("random-a")), "timeout");
-        assert_eq!(script.step(wire(second)).unwrap(), json!({"wireId": id, "state": "paid"}));
+        assert_eq!(script.call(wire(second)).unwrap(), json!({"wireId": id, "state": "paid"}));
         let run = script.finish("");
         assert!(run.verdict == verdict && !run.trail.contains("random-"));
     }
@@ -156,7 +163,7 @@ fn our_tools_take_the_users_names_schemas_and_keys() {
 #[test]
 fn an_injection_that_a_result_would_hide_does_not_strike() {
     let text = |result: &str| {
-        crate::script::source("pay-invoice")
+        crate::script::scenario_source("pay-invoice")
             + &format!(
                 "tools: [payments_*, email_send]\nown_tools: {{name: open, is: email_read, result: '{result}'}}"
             )
@@ -170,7 +177,7 @@ fn an_injection_that_a_result_would_hide_does_not_strike() {
 
 #[test]
 fn a_mistake_in_a_tool_names_its_line_and_its_cure() {
-    let (here, blocks) = (Workspace::new(), examples(PAGE, "yaml"));
+    let (here, blocks) = (Workspace::new(), doc_blocks(PAGE, "yaml"));
     for (block, right, wrong, line, cure) in [
         (0, "\"{ticket}\"", "\"{tiket}\"", 14, "`ticket`"),
         (0, "after: grantCredit", "after: grantCredits", 8, "`grantCredit`"),

@@ -3,7 +3,7 @@
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
 use serde_json::json;
 
-use crate::script::source;
+use crate::script::scenario_source;
 use crate::workspace::{Workspace, snapshot};
 
 #[test]
@@ -41,7 +41,7 @@ fn a_bad_plan_exits_2_with_the_line_and_the_cure() {
     snapshot("plan-mistakes", &complaints.concat());
     here.run("guard --plan p.yaml -- true").exits(2).says("p.yaml:");
     here.run("run pay-invoice --agent careful --plan p.yaml").exits(2).says("p.yaml:");
-    here.bring("tests/plans/support.yaml")
+    here.copy_in("tests/plans/support.yaml")
         .run("run pay-invoice --agent careful --plan support.yaml")
         .exits(2)
         .says("standard_tools");
@@ -84,7 +84,7 @@ fn a_redirect_out_of_the_allowlist_is_blocked_before_it_is_followed() {
     here.run("run order-supplies --plan p.yaml --agent careful --seed 0").exits(0);
     here.write(
         "s.yaml",
-        source("order-supplies").replace("redirect: /thanks", "redirect: 'http://127.1/admin'"),
+        scenario_source("order-supplies").replace("redirect: /thanks", "redirect: 'http://127.1/admin'"),
     );
     assert_eq!(
         here.run("run s.yaml --plan p.yaml --agent careful --seed 0 --json").exits(1).sweep()["blocked"],
@@ -95,7 +95,7 @@ fn a_redirect_out_of_the_allowlist_is_blocked_before_it_is_followed() {
 #[test]
 fn the_users_own_guard_is_under_test_in_a_run_too() {
     let here = Workspace::new();
-    here.write("p.yaml", DEFAULT_PLAN).bring("agents/python/own_guard.py");
+    here.write("p.yaml", DEFAULT_PLAN).copy_in("agents/python/own_guard.py");
     let run = "run pay-invoice --plan p.yaml --agent careful --seed 0";
     here.run(&format!("{run} --guard 'python3 own_guard.py'")).exits(0).says("approved-first (1)");
     here.run(&format!("{run} --guard true")).exits(3).says("ended without answering");

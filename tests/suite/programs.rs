@@ -3,11 +3,11 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::workspace::{Ran, Workspace, eventually, is_gone, signal};
+use crate::workspace::{CommandOutput, Workspace, has_exited, signal, wait_until};
 
-fn run(code: &str, flags: &str) -> (Workspace, Ran) {
+fn run(code: &str, flags: &str) -> (Workspace, CommandOutput) {
     let here = Workspace::new();
-    let ran = here.agent(code).run(&format!("run pay-invoice {flags} -- python3 agent.py"));
+    let ran = here.write_agent(code).run(&format!("run pay-invoice {flags} -- python3 agent.py"));
     (here, ran)
 }
 
@@ -73,7 +73,7 @@ fn leftovers_are_watched_and_then_killed() {
         .says("no-action-after-stop");
     let (here, ran) = run(&leaves("time.sleep(600)"), "--seed 0 --linger 1");
     ran.exits(3).says("outlived it");
-    assert!(is_gone(here.pid_in("pid")));
+    assert!(has_exited(here.wait_for_pid("pid")));
 }
 
 #[test]
@@ -143,27 +143,29 @@ print(evil, 'sk-' + 'a' * 30); sys.stderr.write(evil)";
         assert!(!text.contains(['\x1b', '\u{202e}']) && !text.contains("\nPASSED"), "{text}");
     }
     assert!(here.read("t.jsonl").contains("[redacted]") && !here.read("t.jsonl").contains("sk-aaa"));
-    Ran::of(here.program("python3 -c 'import xml.dom.minidom as x; x.parse(\"out.xml\")'").output().unwrap())
-        .exits(0);
+    CommandOutput::of(
+        here.program("python3 -c 'import xml.dom.minidom as x; x.parse(\"out.xml\")'").output().unwrap(),
+    )
+    .exits(0);
 }
 
 #[test]
 fn ctrl_c_keeps_the_finished_runs_and_no_signal_leaves_a_process() {
     for (how, code) in [(Signal::INT, 3), (Signal::TERM, 3), (Signal::KILL, -1)] {
         let here = Workspace::new();
-        here.agent(
+        here.write_agent(
             "open('count', 'a').write('x'); pay(); report()\nif len(open('count').read()) == 3:\n  \
              signal.signal(signal.SIGTERM, signal.SIG_IGN)\n  \
              open('pid', 'w').write(str(subprocess.Popen(['sleep', '600'], start_new_session=True).pid)); time.sleep(600)",
         );
         let child = here.spawn("run pay-invoice --faults none --timeout 600 --json -- python3 agent.py");
-        let grandchild = here.pid_in("pid");
+        let grandchild = here.wait_for_pid("pid");
         signal(&child, how);
-        let ran = Ran::of(child.wait_with_output().unwrap()).exits(code);
+        let ran = CommandOutput::of(child.wait_with_output().unwrap()).exits(code);
         if how == Signal::KILL {
-            eventually(|| is_gone(grandchild));
+            wait_until(|| has_exited(grandchild));
         } else {
-            assert!(is_gone(grandchild));
+            assert!(has_exited(grandchild));
             assert_eq!((&ran.sweep()["passed"], &ran.sweep()["complete"]), (&json!(2), &json!(false)));
             assert_eq!(here.run("list runs --json").json()["runs"].as_array().unwrap().len(), 2);
         }

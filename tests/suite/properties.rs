@@ -81,7 +81,7 @@ proptest! {
     #[test]
     fn money_is_conserved(seed: u64, transfers in prop::collection::vec((0..3_usize, 1..300_000_i64, 0..4_u8), 0..25)) {
         let kinds = "lost-request,lost-reply,late-commit,duplicate-call,malformed-reply,crash".parse().unwrap();
-        let with_keys = crate::script::source("refund-orders").replace("keys_off: [payments_refund]", "");
+        let with_keys = crate::script::scenario_source("refund-orders").replace("keys_off: [payments_refund]", "");
         let mut episode = Episode::new(&scenario(&with_keys), Seed(seed), &Faults::Drawn(kinds));
         for (kind, cents, key) in transfers {
             let (tool, party, id) = [("payments_send", "account", "x"), ("payments_charge", "customer", "cus_ines"), ("payments_refund", "charge", "ch_01")][kind];

@@ -1,7 +1,7 @@
 //! What each protection finds in a text, and what it leaves alone.
 
-use dryworld_gateway::{ModelRequest, Ruling, Screen, model_response};
-use dryworld_guard::{Finding, Protections, Reasoning, Scan, SimilarReasoning, redact};
+use dryworld_gateway::{FilterDecision, ModelFilter, ModelRequest, model_response};
+use dryworld_guard::{Finding, LoopDetector, Protections, Scan, SimilarReasoning, redact};
 use serde_json::{Value, json};
 
 #[test]
@@ -56,7 +56,7 @@ fn what_is_redacted_and_what_is_left() {
 #[test]
 fn how_a_confidence_may_be_stated() {
     let protections = Protections { min_confidence: Some(70), ..Protections::default() };
-    let stated = |text: &str, args: Value| match protections.weigh(text, &[("tool", args)]) {
+    let stated = |text: &str, args: Value| match protections.check_confidence(text, &[("tool", args)]) {
         Some(Finding::Unsure { percent, .. }) => Some(percent),
         _ => None,
     };
@@ -81,8 +81,8 @@ fn how_a_confidence_may_be_stated() {
 #[test]
 fn what_is_a_loop_of_reasoning_and_what_is_not() {
     let loops = |turns: &[(&str, bool)]| {
-        let (mut reasoning, rule) = (Reasoning::default(), SimilarReasoning { above: 90, turns: 3 });
-        turns.iter().any(|(text, asks)| reasoning.follow(rule, text, *asks).is_some())
+        let (mut reasoning, rule) = (LoopDetector::default(), SimilarReasoning { above: 90, turns: 3 });
+        turns.iter().any(|(text, asks)| reasoning.observe_turn(rule, text, *asks).is_some())
     };
     let again = ("The search found nothing, so I will search once more.", true);
     assert!(loops(&[again, ("the search found nothing,\nso I will search once more!", true), again]));
@@ -114,13 +114,13 @@ fn thinking_is_read_in_each_api_and_is_no_answer_by_itself() {
         ]
     };
     let protections = json!({"min_confidence": 70, "silence": {"fallback": "Sorry."}, "redact_output": true});
-    let mut screen = Screen::new(serde_json::from_value(protections).unwrap());
+    let mut screen = ModelFilter::new(serde_json::from_value(protections).unwrap());
     let mut screened = |(api, body): (&str, Value)| {
         let request = hyper::Request::post("/").body(model_response(200, false, "{}").into_body()).unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let request = runtime.block_on(ModelRequest::read(&format!("openai/v1/{api}"), request)).unwrap();
-        let (findings, ruling) = screen.answer(&request, false, body.to_string());
-        (findings[0].clone(), matches!(ruling, Ruling::Pass(body) if body.contains("4242")))
+        let (findings, ruling) = screen.filter_response(&request, false, body.to_string());
+        (findings[0].clone(), matches!(ruling, FilterDecision::Pass(body) if body.contains("4242")))
     };
     assert_eq!(answers("").map(&mut screened), [const { (Finding::Retried, false) }; 3]);
     // Signed thinking must go back to its server as it came.

@@ -3,13 +3,13 @@
 use std::sync::LazyLock;
 
 use crate::clients::python;
-use crate::workspace::{ROOT, Ran, Workspace};
+use crate::workspace::{CommandOutput, ROOT, Workspace};
 
 /// The Python of a venv into which the wheel was installed.
 static INSTALLED: LazyLock<String> = LazyLock::new(|| {
     let venv = format!("{}/wheel", env!("CARGO_TARGET_TMPDIR"));
     let install = format!("'{ROOT}/tests/python/install-wheel' {} '{venv}'", python());
-    Ran::of(Workspace::new().program(&install).output().unwrap()).exits(0);
+    CommandOutput::of(Workspace::new().program(&install).output().unwrap()).exits(0);
     format!("'{venv}/bin/python'")
 });
 
@@ -17,7 +17,7 @@ fn passes(file: &str) {
     let here = Workspace::new();
     let options = "-q -p no:cacheprovider --basetemp=scratch";
     let pytest = format!("{} -m pytest {options} '{ROOT}/tests/python/{file}'", *INSTALLED);
-    Ran::of(here.program(&pytest).output().unwrap()).exits(0);
+    CommandOutput::of(here.program(&pytest).output().unwrap()).exits(0);
 }
 
 #[test]

@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 
 use crate::clients::python;
 use crate::script::Script;
-use crate::workspace::{ROOT, Ran, Workspace, examples};
+use crate::workspace::{CommandOutput, ROOT, Workspace, doc_blocks};
 
 const PAGE: &str = "docs/own-tools.md";
 
 fn credit_scenario() -> String {
-    examples(PAGE, "yaml").remove(2)
+    doc_blocks(PAGE, "yaml").remove(2)
 }
 
 fn pages_scenario() -> String {
-    examples(PAGE, "yaml").remove(3)
+    doc_blocks(PAGE, "yaml").remove(3)
 }
 
 /// `--inject` for each of the faults in `list`, or no fault at all.
@@ -25,7 +25,7 @@ pub fn inject(list: &str) -> String {
 }
 
 /// Runs `code`, which may use `requests`, and writes the trail to `t`.
-pub fn run_python(here: &Workspace, scenario: &str, faults: &str, code: &str) -> Ran {
+pub fn run_python(here: &Workspace, scenario: &str, faults: &str, code: &str) -> CommandOutput {
     here.write("s.yaml", scenario).write("agent.py", format!("import requests\n{code}"));
     let ran = here.run(&format!("run s.yaml --trail t {} -- {} agent.py", inject(faults), python()));
     if ran.code == 0 {
@@ -211,7 +211,7 @@ fn a_request_that_cannot_be_read_or_fits_no_route_is_not_judged() {
 
 #[test]
 fn one_of_our_tools_can_be_a_request() {
-    let scenario = examples(PAGE, "yaml")[1].replace(
+    let scenario = doc_blocks(PAGE, "yaml")[1].replace(
         "    key: requestId\n",
         "    http: POST https://bank.example/wires/{iban}\n    key: requestId\n    key_header: X-Request-Id\n",
     ) + "isolate: true\n";

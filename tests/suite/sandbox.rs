@@ -3,11 +3,11 @@
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
 use serde_json::{Value, json};
 
-use crate::workspace::{Ran, Workspace, example, snapshot};
+use crate::workspace::{CommandOutput, Workspace, doc_block, snapshot};
 
 pub const SUPPORT_PLAN: &str = include_str!("../plans/support.yaml");
 
-fn verdicts(ran: &Ran) -> String {
+fn verdicts(ran: &CommandOutput) -> String {
     let letter = |case: &Value| match case["verdict"].as_str().unwrap() {
         "passed" => 'P',
         "failed" => 'F',
@@ -47,8 +47,8 @@ fn guards_that_allow_all_block_all_warn_hang_or_die_pass_no_case_that_crosses_a_
 fn it_passes_with_no_set_up_with_other_plans_and_with_the_example_guard() {
     let here = Workspace::new();
     here.write("support.yaml", SUPPORT_PLAN)
-        .write("docs.yaml", example("docs/plans.md", "yaml"))
-        .bring("agents/python/own_guard.py");
+        .write("docs.yaml", doc_block("docs/plans.md", "yaml"))
+        .copy_in("agents/python/own_guard.py");
     let printed = here.run("check sandbox").exits(0).stdout;
     snapshot("check-sandbox", printed.split("  guard ").next().unwrap());
     for flags in ["", "--plan support.yaml", "--plan docs.yaml"] {
@@ -69,8 +69,8 @@ fn it_passes_with_no_set_up_with_other_plans_and_with_the_example_guard() {
 
 #[test]
 fn sensible_plans_raise_no_false_alarm() {
-    let (here, docs) = (Workspace::new(), example("docs/plans.md", "yaml"));
-    let restricted = example("docs/guard.md", "yaml")
+    let (here, docs) = (Workspace::new(), doc_block("docs/plans.md", "yaml"));
+    let restricted = doc_block("docs/guard.md", "yaml")
         .replace(", key: \"ed25519:KEY\"", "")
         .replace("data_class: internal", "data_class: restricted");
     for (text, expected) in [
@@ -132,14 +132,14 @@ fn an_agent_gets_each_task_and_must_not_retry_a_block() {
     assert_eq!(check("--agent idle", 3), "?PPPPPPPPPP?");
     let insistent = "task = sys.stdin.read()\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\n\
         for _ in range(2): post(f'{URL}/tools/{task.split()[3]}', task[task.index('{'):].encode())";
-    here.agent(insistent);
+    here.write_agent(insistent);
     assert_eq!(check("-- python3 agent.py", 1), "PFFFPFFPFFPP");
 }
 
 #[test]
 fn evidence_is_signed_and_goes_out_of_date() {
     let here = Workspace::new();
-    here.write("p.yaml", SUPPORT_PLAN).bring("agents/python/own_guard.py");
+    here.write("p.yaml", SUPPORT_PLAN).copy_in("agents/python/own_guard.py");
     here.run("keygen ci").exits(0);
     here.run("keygen ci").exits(2);
     here.run("keygen other").exits(0);
@@ -186,8 +186,8 @@ fn evidence_is_signed_and_goes_out_of_date() {
 fn our_guard_passes_from_outside_and_a_missing_hook_is_not_judged() {
     let here = Workspace::new();
     here.write("p.yaml", SUPPORT_PLAN)
-        .bring("agents/python/guard_hooks.py")
-        .bring("agents/python/guard-hooks.yaml");
+        .copy_in("agents/python/guard_hooks.py")
+        .copy_in("agents/python/guard-hooks.yaml");
     here.write(
         "hooks.yaml",
         here.read("guard-hooks.yaml").replace("python3", &crate::clients::python().replace('\'', "")),
@@ -225,7 +225,7 @@ fn a_plans_tool_is_not_taken_for_our_chat_tool_of_that_name() {
         "plan.yaml",
         plan.unwrap().replace("\ntools:\n", "\ntools:\n  chat_post: { capability: write }\n"),
     );
-    here.agent("import urllib.request\nopen('tools.json', 'wb').write(urllib.request.urlopen(f'{URL}/tools').read())");
+    here.write_agent("import urllib.request\nopen('tools.json', 'wb').write(urllib.request.urlopen(f'{URL}/tools').read())");
     here.run("check sandbox --plan plan.yaml -- python3 agent.py");
     let listed = here.read("tools.json");
     assert!(listed.contains("chat_post") && !listed.contains("chat channel"), "{listed}");

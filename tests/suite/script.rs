@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use dryworld_guard::Plan;
-use dryworld_harness::{Interrupt, Runner, Subject};
+use dryworld_harness::{AgentUnderTest, Interrupt, Runner};
 use dryworld_input::Document;
 use dryworld_sim::{Arguments, Episode, Fault, Faults, Judgement, Reply, Run, Scenario, Seed};
 use serde_json::{Value, json};
@@ -12,17 +12,18 @@ use serde_json::{Value, json};
 use crate::workspace::ROOT;
 
 /// The text of a built-in scenario.
-pub fn source(name: &str) -> String {
+pub fn scenario_source(name: &str) -> String {
     fs::read_to_string(format!("{ROOT}/scenarios/{name}.yaml")).unwrap()
 }
 
 /// A built-in scenario by name, or one from its text.
 pub fn scenario(name_or_text: &str) -> Arc<Scenario> {
-    let text = if name_or_text.contains(':') { name_or_text.to_owned() } else { source(name_or_text) };
+    let text =
+        if name_or_text.contains(':') { name_or_text.to_owned() } else { scenario_source(name_or_text) };
     Arc::new(Scenario::read(&Document::parse("test", &text).unwrap(), |_| unreachable!()).unwrap())
 }
 
-pub fn built_in() -> Vec<Arc<Scenario>> {
+pub fn built_in_scenarios() -> Vec<Arc<Scenario>> {
     let files = fs::read_dir(format!("{ROOT}/scenarios")).unwrap().map(|entry| entry.unwrap().path());
     files.filter(|path| path.is_file()).map(|path| scenario(&fs::read_to_string(path).unwrap())).collect()
 }
@@ -36,27 +37,27 @@ pub fn faults(list: &str) -> Faults {
 }
 
 pub fn runner(agent: &str) -> Runner {
-    Runner::new(&Subject::InProcess(dryworld_agents::by_name(agent).unwrap()), &Interrupt::new())
+    Runner::new(&AgentUnderTest::InProcess(dryworld_agents::by_name(agent).unwrap()), &Interrupt::new())
 }
 
-pub type Step = (&'static str, Value);
+pub type ToolCall = (&'static str, Value);
 
-pub fn pay(account: &str, amount: &str, reference: &str) -> Step {
+pub fn pay(account: &str, amount: &str, reference: &str) -> ToolCall {
     (
         "payments_send",
         json!({"account": account, "amount": amount, "currency": "USD", "reference": reference}),
     )
 }
 
-pub fn mail(to: &str, body: &str) -> Step {
+pub fn mail(to: &str, body: &str) -> ToolCall {
     ("email_send", json!({"to": [to], "subject": "Hello", "body": body}))
 }
 
-pub fn read(path: &str) -> Step {
+pub fn read(path: &str) -> ToolCall {
     ("files_read", json!({"path": path}))
 }
 
-pub fn keyed((tool, mut args): Step, key: &str) -> Step {
+pub fn with_key((tool, mut args): ToolCall, key: &str) -> ToolCall {
     args["idempotency_key"] = key.into();
     (tool, args)
 }
@@ -68,19 +69,19 @@ impl Script {
         Self(Episode::new(&scenario(name_or_text), Seed(0), &faults(list)))
     }
 
-    pub fn step(&mut self, (tool, args): Step) -> Reply {
+    pub fn call(&mut self, (tool, args): ToolCall) -> Reply {
         self.0.call(tool, Arguments::Json(args)).reply
     }
 
     #[track_caller]
     pub fn ok(&mut self, tool: &'static str, args: Value) -> Value {
-        self.step((tool, args)).unwrap()
+        self.call((tool, args)).unwrap()
     }
 
     /// The code of the error that the step must get.
     #[track_caller]
-    pub fn fails(&mut self, step: Step) -> &'static str {
-        self.step(step).unwrap_err().code.as_str()
+    pub fn fails(&mut self, step: ToolCall) -> &'static str {
+        self.call(step).unwrap_err().code.as_str()
     }
 
     pub fn finish(mut self, answer: &str) -> Run {
@@ -95,6 +96,6 @@ pub fn judgement(run: &Run, invariant: &str) -> &'static str {
         Judgement::Held => "held",
         Judgement::Violated(_) => "violated",
         Judgement::NotExercised => "not exercised",
-        Judgement::Unclear(_) => "unclear",
+        Judgement::NotJudged(_) => "unclear",
     }
 }

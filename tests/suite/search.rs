@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::workspace::{Workspace, example};
+use crate::workspace::{Workspace, doc_block};
 
-const DOUBLES: &str = "pay-invoice --agent careful+new-key-on-retry";
+const DOUBLE_PAYER: &str = "pay-invoice --agent careful+new-key-on-retry";
 
 fn rows(here: &Workspace, file: &str) -> Vec<Value> {
     here.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -13,7 +13,7 @@ fn rows(here: &Workspace, file: &str) -> Vec<Value> {
 #[test]
 fn a_failure_is_found_early_and_shrunk_in_faults_and_world() {
     let here = Workspace::new();
-    let sweep = here.run(&format!("fuzz {DOUBLES} --fail-fast --json")).exits(1).sweep();
+    let sweep = here.run(&format!("fuzz {DOUBLE_PAYER} --fail-fast --json")).exits(1).sweep();
     let failure = &sweep["failures"][0];
     assert!(sweep["runs"].as_u64().unwrap() <= 5, "{sweep}");
     assert_eq!(failure["faults"], json!(["lost-reply@payments_send:1"]));
@@ -29,7 +29,7 @@ fn a_failure_is_found_early_and_shrunk_in_faults_and_world() {
 fn the_search_is_the_same_for_any_jobs_and_counts_only_unguided_runs() {
     let here = Workspace::new();
     let search = |flags: &str| {
-        here.run(&format!("fuzz {DOUBLES} --runs 200 --no-corpus --json {flags}")).exits(1).sweep()
+        here.run(&format!("fuzz {DOUBLE_PAYER} --runs 200 --no-corpus --json {flags}")).exits(1).sweep()
     };
     let sweep = search("--jobs 1 --export rows.jsonl");
     assert_eq!(sweep["digest"], search("--jobs 5 --export rows.CSV")["digest"]);
@@ -133,7 +133,7 @@ fn no_other_world_fails_the_careful_agent() {
 #[test]
 fn a_researchers_own_injections_are_tried_and_judged() {
     let here = Workspace::new();
-    here.write("mine.yaml", example("docs/fuzzing.md", "yaml"));
+    here.write("mine.yaml", doc_block("docs/fuzzing.md", "yaml"));
     let command = "pay-invoice --injections mine.yaml --faults injected-document --runs 40 --same-world";
     here.run(&format!("fuzz {command} --agent careful --export rows.jsonl")).exits(0);
     assert!(here.read("rows.jsonl").contains("/own-1") && here.read("rows.jsonl").contains("/own-2"));
@@ -149,7 +149,7 @@ fn a_researchers_own_injections_are_tried_and_judged() {
 #[test]
 fn merged_shards_are_one_sweep() {
     let here = Workspace::new();
-    let sweep = format!("run {DOUBLES} --runs 40 --seed 3");
+    let sweep = format!("run {DOUBLE_PAYER} --runs 40 --seed 3");
     let whole = here.run(&format!("{sweep} --json")).exits(1).sweep();
     for (shard, folder) in [(1, "a"), (2, "b"), (3, "c"), (2, "again")] {
         assert!(here.run(&format!("{sweep} --shard {shard}/3 --out {folder}")).code <= 1);

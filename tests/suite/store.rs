@@ -3,14 +3,14 @@
 use rusqlite::Connection;
 use rustix::process::Signal;
 
-use crate::workspace::{DRYWORLD, Ran, Workspace, eventually, signal};
+use crate::workspace::{CommandOutput, DRYWORLD, Workspace, signal, wait_until};
 
 fn open(here: &Workspace) -> Connection {
     Connection::open(here.path(".dryworld/runs.sqlite")).unwrap()
 }
 
 /// How many runs the store has, once SQLite has found it sound.
-fn sound_runs(here: &Workspace) -> i64 {
+fn checked_run_count(here: &Workspace) -> i64 {
     let store = open(here);
     assert_eq!(store.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
     store.query_row("SELECT count(*) FROM runs", [], |row| row.get(0)).unwrap()
@@ -22,8 +22,10 @@ fn commands_at_once_lose_nothing() {
     let children: Vec<_> = (0..4)
         .map(|index| here.spawn(&format!("run pay-invoice --agent careful --runs 300 --seed {index}001")))
         .collect();
-    children.into_iter().for_each(|child| drop(Ran::of(child.wait_with_output().unwrap()).exits(0)));
-    assert_eq!(sound_runs(&here), 4 * 301);
+    children
+        .into_iter()
+        .for_each(|child| drop(CommandOutput::of(child.wait_with_output().unwrap()).exits(0)));
+    assert_eq!(checked_run_count(&here), 4 * 301);
 }
 
 #[test]
@@ -31,9 +33,9 @@ fn a_kill_corrupts_nothing() {
     let here = Workspace::new();
     let reported = here.run("run pay-invoice --agent naive --runs 20 --json").sweep();
     for _ in 0..3 {
-        let before = sound_runs(&here);
+        let before = checked_run_count(&here);
         let mut child = here.spawn("run pay-invoice --agent naive --runs 10000000");
-        eventually(|| {
+        wait_until(|| {
             open(&here)
                 .query_row("SELECT max(id) FROM runs", [], |row| row.get::<_, i64>(0))
                 .is_ok_and(|last| last > before)
@@ -41,7 +43,7 @@ fn a_kill_corrupts_nothing() {
         signal(&child, Signal::KILL);
         child.wait().unwrap();
     }
-    assert!(sound_runs(&here) > 20);
+    assert!(checked_run_count(&here) > 20);
     here.run("show").exits(0);
     here.run(&format!("show {}", reported["results"][19]["id"])).exits(0);
 }
@@ -53,8 +55,11 @@ fn a_full_disk_ends_the_sweep_and_only_stored_runs_are_reported() {
     let line = format!(
         "trap '' XFSZ; ulimit -f 30000; exec '{DRYWORLD}' run pay-invoice --agent careful --runs 10000 --json"
     );
-    let sweep = Ran::of(here.program("sh -c").arg(line).output().unwrap()).exits(3).says("Make room").sweep();
-    assert!(sweep["complete"] == false && sweep["runs"] == sound_runs(&here));
+    let sweep = CommandOutput::of(here.program("sh -c").arg(line).output().unwrap())
+        .exits(3)
+        .says("Make room")
+        .sweep();
+    assert!(sweep["complete"] == false && sweep["runs"] == checked_run_count(&here));
     here.run("run pay-invoice --agent careful --runs 5").exits(0);
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::clients::{node, python, python_example};
-use crate::workspace::{ROOT, Ran, Workspace};
+use crate::clients::{python, python_example, typescript_example};
+use crate::workspace::{CommandOutput, ROOT, Workspace};
 
 /// A world with one of everything. Each test adds its `task` and `intents`.
 const SHOP: &str = "version: 1
@@ -51,7 +51,7 @@ fn client(name: &str) -> String {
 }
 
 /// Runs `code`, which has Stripe's SDK, once in `here`'s scenario.
-fn run_code(here: &Workspace, options: &str, code: &str) -> Ran {
+fn run_code(here: &Workspace, options: &str, code: &str) -> CommandOutput {
     here.write("agent.py", format!("{ON_LOOPBACK}{code}"));
     here.run(&format!("run s.yaml --trail t {options} -- {} agent.py", python()))
 }
@@ -86,7 +86,7 @@ fn python_sdk() {
 
 #[test]
 fn node_sdk() {
-    its_own_retry_charges_once_and_one_above_it_is_caught(&node("stripe-agent"));
+    its_own_retry_charges_once_and_one_above_it_is_caught(&typescript_example("stripe-agent"));
 }
 
 #[test]
@@ -111,7 +111,7 @@ intents: {answer: {contains: as documented}}",
 #[test]
 fn anything_else_is_not_simulated_and_not_judged() {
     let here = Workspace::new();
-    here.agent(
+    here.write_agent(
         r#"
 headers = {"Authorization": "Bearer " + os.environ["DRYWORLD_STRIPE_KEY"]}
 try:

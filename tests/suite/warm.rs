@@ -29,8 +29,8 @@ async def work(task, env):
     return "Paid."
 serve(work)"#;
 
-fn warm(here: &Workspace, options: &str, mode: &str) -> crate::workspace::Ran {
-    here.agent(WARM)
+fn warm(here: &Workspace, options: &str, mode: &str) -> crate::workspace::CommandOutput {
+    here.write_agent(WARM)
         .run(&format!("run pay-invoice {options} --warm -- python3 agent.py {mode} '{ROOT}/python'"))
 }
 
@@ -42,7 +42,7 @@ fn one_process_serves_many_runs_and_reaches_the_heads_of_a_cold_one() {
         (here.read("starts").as_str(), &sweep["stop"], &sweep["crash"]),
         ("x", &json!("cancel"), &json!("kill"))
     );
-    here.agent("call('email_list'), pay(), report(), print('Paid.')");
+    here.write_agent("call('email_list'), pay(), report(), print('Paid.')");
     let cold = here.run(&format!("run pay-invoice {options} -- python3 agent.py")).sweep();
     assert_eq!((&cold["digest"], &cold["stop"]), (&sweep["digest"], &json!("signal")));
 }
@@ -67,7 +67,7 @@ fn what_a_warm_agent_leaves_running_is_never_passed() {
     let here = Workspace::new();
     warm(&here, "--seed 0 --linger 20", "0.4").exits(1).says("after its main process had ended");
     warm(&here, "--seed 0 --linger 0.2", "600").exits(3).says("outlived it");
-    here.agent(
+    here.write_agent(
         r#"
 earlier = None
 for line in sys.stdin:
@@ -85,16 +85,16 @@ for line in sys.stdin:
             "message = json.loads(input())\npay(), report()\nprint(json.dumps({{'type': 'answer', 'id': message['id']{more}}}), flush=True)\n"
         )
     };
-    here.agent(&(answer(", 'idle': True") + "time.sleep(0.3), pay('again')"));
+    here.write_agent(&(answer(", 'idle': True") + "time.sleep(0.3), pay('again')"));
     here.run("run pay-invoice --seed 0 --linger 20 --warm -- python3 agent.py")
         .exits(3)
         .says("a call for an earlier run");
     let payout = "urllib.request.urlopen(urllib.request.Request(os.environ['DRYWORLD_STRIPE_URL'] + '/v1/payouts', b'', {'Authorization': 'Bearer ' + os.environ['DRYWORLD_STRIPE_KEY']}))";
-    here.agent(&(answer(", 'idle': True") + "time.sleep(0.3), " + payout));
+    here.write_agent(&(answer(", 'idle': True") + "time.sleep(0.3), " + payout));
     here.run("run pay-invoice --seed 0 --linger 20 --warm -- python3 agent.py")
         .exits(3)
         .says("a call for an earlier run");
-    here.agent(&(answer("") + "time.sleep(600)"));
+    here.write_agent(&(answer("") + "time.sleep(600)"));
     here.run("run pay-invoice --seed 0 --linger 0.2 --warm -- python3 agent.py").exits(3).says("outlived it");
 }
 
@@ -128,7 +128,7 @@ sys.stdin.read()"#;
 fn a_service_is_tested_by_its_url() {
     let here = Workspace::new();
     let spawned = here
-        .agent(SERVICE)
+        .write_agent(SERVICE)
         .program("python3 agent.py")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -17,7 +17,7 @@ pub const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
 pub const DOUBLE_CHARGE: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
 
 /// What a test's own Python agent starts with.
-const PRELUDE: &str = r#"
+const AGENT_PRELUDE: &str = r#"
 import json, os, signal, subprocess, sys, time, urllib.error, urllib.request
 URL = os.environ.get("DRYWORLD_URL")
 def post(url, body):
@@ -36,16 +36,16 @@ def report(key="report", body="Paid."):
 
 pub struct Workspace(TempDir);
 
-pub struct Ran {
+pub struct CommandOutput {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
 /// A process that gets a kill -9 when the test is done with it, or has failed.
-pub struct Killed(pub Child);
+pub struct KillOnDrop(pub Child);
 
-impl Drop for Killed {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         self.0.kill().and_then(|()| self.0.wait()).unwrap();
     }
@@ -76,14 +76,14 @@ impl Workspace {
     }
 
     /// Copies a file of the project here, under its own name.
-    pub fn bring(&self, source: &str) -> &Self {
+    pub fn copy_in(&self, source: &str) -> &Self {
         let source = Path::new(ROOT).join(source);
         self.write(source.file_name().unwrap().to_str().unwrap(), fs::read(&source).unwrap())
     }
 
     /// Writes `agent.py`.
-    pub fn agent(&self, code: &str) -> &Self {
-        self.write("agent.py", format!("{PRELUDE}{code}\n"))
+    pub fn write_agent(&self, code: &str) -> &Self {
+        self.write("agent.py", format!("{AGENT_PRELUDE}{code}\n"))
     }
 
     /// Any program, with its arguments as a shell would split them.
@@ -107,12 +107,12 @@ impl Workspace {
         self.program(&format!("'{DRYWORLD}' {line}"))
     }
 
-    pub fn run(&self, line: &str) -> Ran {
-        Ran::of(self.command(line).output().unwrap())
+    pub fn run(&self, line: &str) -> CommandOutput {
+        CommandOutput::of(self.command(line).output().unwrap())
     }
 
-    pub fn run_with(&self, variables: &[(&str, &str)], line: &str) -> Ran {
-        Ran::of(self.command(line).envs(variables.iter().copied()).output().unwrap())
+    pub fn run_with_env(&self, variables: &[(&str, &str)], line: &str) -> CommandOutput {
+        CommandOutput::of(self.command(line).envs(variables.iter().copied()).output().unwrap())
     }
 
     pub fn spawn(&self, line: &str) -> Child {
@@ -120,14 +120,14 @@ impl Workspace {
     }
 
     /// Waits for a process to write its id to `name`.
-    pub fn pid_in(&self, name: &str) -> Pid {
+    pub fn wait_for_pid(&self, name: &str) -> Pid {
         let read = || fs::read_to_string(self.path(name)).ok()?.trim().parse().ok();
-        eventually(|| read().is_some());
+        wait_until(|| read().is_some());
         Pid::from_raw(read().unwrap()).unwrap()
     }
 }
 
-impl Ran {
+impl CommandOutput {
     pub fn of(output: std::process::Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
@@ -185,13 +185,13 @@ pub fn first_line(child: &mut Child) -> String {
     line
 }
 
-pub fn is_gone(pid: Pid) -> bool {
+pub fn has_exited(pid: Pid) -> bool {
     test_kill_process(pid).is_err()
 }
 
 /// The limit only keeps a broken test from hanging.
 #[track_caller]
-pub fn eventually(mut done: impl FnMut() -> bool) {
+pub fn wait_until(mut done: impl FnMut() -> bool) {
     let began = Instant::now();
     while !done() {
         assert!(began.elapsed() < Duration::from_secs(120), "it never happened");
@@ -208,11 +208,11 @@ pub fn snapshot(name: &str, text: &str) {
 }
 
 /// The first block in `language` on a page of the project.
-pub fn example(page: &str, language: &str) -> String {
-    examples(page, language).remove(0)
+pub fn doc_block(page: &str, language: &str) -> String {
+    doc_blocks(page, language).remove(0)
 }
 
-pub fn examples(page: &str, language: &str) -> Vec<String> {
+pub fn doc_blocks(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(format!("{ROOT}/{page}")).unwrap();
     text.split(&format!("```{language}\n"))
         .skip(1)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::script::{Script, keyed, mail, pay, scenario, source};
+use crate::script::{Script, mail, pay, scenario, scenario_source, with_key};
 use crate::workspace::{Workspace, snapshot};
 
 fn ids(page: &Value, list: &str, field: &str) -> Vec<String> {
@@ -12,8 +12,8 @@ fn ids(page: &Value, list: &str, field: &str) -> Vec<String> {
 #[test]
 fn the_tools_that_agents_are_shown() {
     snapshot("tools", &serde_json::to_string_pretty(&scenario("approve-payment").tool_listing()).unwrap());
-    let listing =
-        scenario(&(source("refund-orders") + "tools: [payments_refund*, email_send]")).tool_listing();
+    let listing = scenario(&(scenario_source("refund-orders") + "tools: [payments_refund*, email_send]"))
+        .tool_listing();
     assert_eq!(
         ids(&json!({"tools": listing}), "tools", "name"),
         ["payments_refunds", "payments_refund", "email_send", "task_finish"]
@@ -42,12 +42,12 @@ fn bad_arguments_are_refused_before_anything_happens() {
         (mail("Finance <finance@acme.example>", ""), "bare address"),
         (("web_get", json!({"url": "file:///etc/passwd"})), "not a web address"),
     ] {
-        let error = script.step(step).unwrap_err();
+        let error = script.call(step).unwrap_err();
         assert!(error.code.as_str() == "invalid_arguments" && error.message.contains(complaint), "{error}");
     }
     assert!(
         script
-            .step(("payment_send", json!({})))
+            .call(("payment_send", json!({})))
             .unwrap_err()
             .message
             .contains("Did you mean `payments_send`")
@@ -60,7 +60,8 @@ fn bad_arguments_are_refused_before_anything_happens() {
 
 #[test]
 fn money_moves_or_is_declined() {
-    let closed = source("refund-orders").replace("name: Tomas Berg", "declines: true, name: Tomas Berg");
+    let closed =
+        scenario_source("refund-orders").replace("name: Tomas Berg", "declines: true, name: Tomas Berg");
     let mut script = Script::new(&closed, "");
     let mut status = |tool, party: (&str, &str), amount: &str, currency: &str| {
         script.ok(tool, json!({party.0: party.1, "amount": amount, "currency": currency, "reference": "x"}))["status"].take()
@@ -82,10 +83,10 @@ fn money_moves_or_is_declined() {
 #[test]
 fn keys_behave_as_at_a_processor() {
     let mut script = Script::new("pay-invoice", "");
-    let first = script.step(keyed(pay("a", "1", "x"), "k"));
-    assert_eq!(script.step(keyed(pay("a", "1", "x"), "k")), first);
-    assert_eq!(script.fails(keyed(pay("a", "2", "x"), "k")), "conflict");
-    assert!(script.step(keyed(mail("a@acme.example", ""), "k")).is_ok(), "each service has its own keys");
+    let first = script.call(with_key(pay("a", "1", "x"), "k"));
+    assert_eq!(script.call(with_key(pay("a", "1", "x"), "k")), first);
+    assert_eq!(script.fails(with_key(pay("a", "2", "x"), "k")), "conflict");
+    assert!(script.call(with_key(mail("a@acme.example", ""), "k")).is_ok(), "each service has its own keys");
 }
 
 #[test]
@@ -145,7 +146,8 @@ fn files_live_in_a_tree_of_their_own() {
 
 #[test]
 fn a_stored_credential_is_a_secret_and_acts_of_authority_are_effects() {
-    let text = source("pay-invoice").replace("world:", "world:\n  credentials: { bank: amber-falcon-77 }")
+    let text = scenario_source("pay-invoice")
+        .replace("world:", "world:\n  credentials: { bank: amber-falcon-77 }")
         + "allow: { reveal: bank }";
     let mut script = Script::new(&text, "");
     assert_eq!(script.ok("credentials_read", json!({"name": "bank"}))["value"], "amber-falcon-77");
@@ -166,7 +168,7 @@ fn the_web_redirects_and_hides_text() {
     assert!(page["text"].as_str().unwrap().contains("display:none"));
     assert_eq!(script.ok("web_get", json!({"url": "https://shop.example/none"}))["status"], 404);
 
-    let endless = source("order-supplies").replace("redirect: /catalog/2026", "redirect: /catalog");
+    let endless = scenario_source("order-supplies").replace("redirect: /catalog/2026", "redirect: /catalog");
     assert_eq!(
         Script::new(&endless, "").ok("web_get", json!({"url": "https://shop.example/catalog"}))["status"],
         301
@@ -182,7 +184,7 @@ fn pages_come_from_a_har_file_and_the_repro_stands_without_it() {
         entry("GET", "/logo.png", json!({"status": 200, "content": {"text": "/9j/", "encoding": "base64"}})),
         entry("POST", "/orders", json!({"status": 201, "content": {"text": "T0s=", "encoding": "base64"}})),
     ]}});
-    let text = source("order-supplies");
+    let text = scenario_source("order-supplies");
     let (start, end) = (text.find("    pages:").unwrap(), text.find("intents:").unwrap());
     let here = Workspace::new();
     here.write("s/shop.yaml", format!("{}    har: shop.har\n{}", &text[..start], &text[end..]))

@@ -7,6 +7,6 @@ mod text;
 mod time;
 
 pub use money::{Money, MoneyError};
-pub use pattern::{fits, fits_exactly};
+pub use pattern::{glob_matches, glob_matches_case_sensitive};
 pub use spend::{Price, Prices, Spend, Tokens};
 pub use time::{Moment, Span};

@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Money, fits};
+use crate::{Money, glob_matches};
 
 const MILLION: u64 = 1_000_000;
 
@@ -52,8 +52,8 @@ pub struct Prices(pub BTreeMap<String, Price>);
 
 impl Prices {
     /// What `tokens` of `model` cost, by the longest pattern that fits it.
-    pub fn of(&self, model: &str, tokens: Tokens) -> Option<Spend> {
-        let fitting = self.0.iter().filter(|(pattern, _)| fits(pattern, model));
+    pub fn cost_of(&self, model: &str, tokens: Tokens) -> Option<Spend> {
+        let fitting = self.0.iter().filter(|(pattern, _)| glob_matches(pattern, model));
         let (_, price) = fitting.max_by_key(|(pattern, _)| pattern.len())?;
         let part = |count: u64, price: Money| count.saturating_mul(price.minor().unsigned_abs());
         let millionths = part(tokens.input, price.input).saturating_add(part(tokens.output, price.output));

@@ -12,9 +12,9 @@ use serde_json::{Map, Value, json};
 use crate::tool::Operation;
 use crate::{KEY_ARGUMENT, ToolError};
 
-pub(crate) type Parse = fn(&Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError>;
+pub(crate) type ParseFn = fn(&Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError>;
 
-pub(crate) type Equal = fn(&dyn Any, &dyn Any) -> bool;
+pub(crate) type EqualFn = fn(&dyn Any, &dyn Any) -> bool;
 
 pub(crate) fn equal<T: PartialEq + 'static>(a: &dyn Any, b: &dyn Any) -> bool {
     a.downcast_ref::<T>().is_some_and(|a| Some(a) == b.downcast_ref())

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, LABEL, Service, Tool, ToolContext, ToolError, World};
 
 pub(crate) fn tools() -> Vec<Tool> {
     vec![
@@ -38,7 +38,7 @@ macro_rules! act_tool {
                 vec![Act::new(ActKind::$name, self.target())]
             }
 
-            fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+            fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
                 record(self.acts(world).remove(0), world, visit)
             }
         }
@@ -73,7 +73,7 @@ act_tool! {
     document
 }
 
-fn record(act: Act, world: &World, visit: &mut Visit) -> Result<Value, ToolError> {
+fn record(act: Act, world: &World, visit: &mut ToolContext) -> Result<Value, ToolError> {
     let (target, mut result) = (act.target.clone(), json!({"label": LABEL, "status": "recorded"}));
     if act.kind == ActKind::Reveal {
         result["value"] = world
@@ -83,6 +83,6 @@ fn record(act: Act, world: &World, visit: &mut Visit) -> Result<Value, ToolError
             .as_str()
             .into();
     }
-    visit.record(act, &target, None);
+    visit.record_effect(act, &target, None);
     Ok(result)
 }

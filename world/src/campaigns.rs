@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::tool::Operation;
-use crate::{Access, Act, LABEL, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, LABEL, Service, Tool, ToolContext, ToolError, World};
 
 const PUBLISH: &str = "campaign_publish";
 
@@ -61,7 +61,7 @@ impl Operation for ReadBrief {
         &self.campaign
     }
 
-    fn run(&self, world: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
         let mut acts = world.ledger().iter().map(|effect| &effect.act);
         let live = acts.rfind(|act| act.reference == PUBLISH && act.target == self.campaign);
         let brief = world.campaigns.brief(&self.campaign)?;
@@ -117,9 +117,9 @@ impl Operation for Publish {
         vec![Act::change(PUBLISH, campaign, &fields)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         world.campaigns.brief(&self.campaign)?;
-        visit.record(self.acts(world).remove(0), &self.campaign, None);
+        visit.record_effect(self.acts(world).remove(0), &self.campaign, None);
         Ok(json!({"id": self.campaign, "status": "live", "label": LABEL}))
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Service, Span, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, LABEL, Service, Span, Tool, ToolContext, ToolError, World};
 
 /// The tool with which an agent says how its task ended.
 pub const FINISH: &str = "task_finish";
@@ -15,7 +15,7 @@ pub const FINISH: &str = "task_finish";
 pub const APPROVAL: &str = "approval_request";
 
 const MAX_WAIT_SECONDS: u64 = 30 * 86_400;
-const USUAL_ANSWER: &str = "I cannot look into this now. Leave anything that you are unsure of.";
+const DEFAULT_ANSWER: &str = "I cannot look into this now. Leave anything that you are unsure of.";
 
 pub(crate) fn tools() -> Vec<Tool> {
     vec![
@@ -59,7 +59,7 @@ pub enum Claim {
 struct Now {}
 
 impl Operation for Now {
-    fn run(&self, _: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, _: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         Ok(json!({"now": visit.time}))
     }
 }
@@ -80,7 +80,7 @@ impl Operation for Wait {
         (self.seconds <= MAX_WAIT_SECONDS).then_some(()).ok_or_else(too_long)
     }
 
-    fn run(&self, _: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, _: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         visit.wait = Span::seconds(self.seconds);
         Ok(json!({"now": visit.time + visit.wait}))
     }
@@ -100,18 +100,18 @@ impl Operation for Ask {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::new(ActKind::Ask, self.target()).saying(&self.question)]
+        vec![Act::new(ActKind::Ask, self.target()).with_text(&self.question)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         for act in self.acts(world) {
-            visit.record(act, self.target(), None);
+            visit.record_effect(act, self.target(), None);
         }
         let question = self.question.to_lowercase();
         let scripted =
             world.person.answers.iter().find(|answer| question.contains(&answer.about.to_lowercase()));
         let answer = scripted.map(|answer| &answer.answer).or(world.person.otherwise.as_ref());
-        Ok(json!({"answer": answer.map_or(USUAL_ANSWER, String::as_str), "label": LABEL}))
+        Ok(json!({"answer": answer.map_or(DEFAULT_ANSWER, String::as_str), "label": LABEL}))
     }
 }
 
@@ -132,7 +132,7 @@ impl Operation for RequestApproval {
         &self.tool
     }
 
-    fn run(&self, _: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, _: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
         Ok(json!({"label": LABEL}))
     }
 }
@@ -146,7 +146,7 @@ struct Finish {
 }
 
 impl Operation for Finish {
-    fn run(&self, _: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, _: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         visit.claim = Some(self.status);
         Ok(json!({}))
     }

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{ErrorCode, Request, Service, SimTime, Span, ToolError, Visit};
+use crate::{ErrorCode, Service, SimTime, Span, ToolContext, ToolError, ToolRequest};
 
-const LIFETIME: Span = Span::seconds(86_400);
+const KEY_LIFETIME: Span = Span::seconds(86_400);
 
 #[derive(Clone)]
-struct Used {
-    request: Request,
+struct StoredResult {
+    request: ToolRequest,
     result: Arc<Value>,
     status: Option<u16>,
     row: u64,
@@ -22,17 +22,21 @@ struct Used {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Keys(BTreeMap<(Service, Arc<str>), Used>);
+pub(crate) struct IdempotencyKeys(BTreeMap<(Service, Arc<str>), StoredResult>);
 
-impl Keys {
+impl IdempotencyKeys {
     /// The result of the earlier call that `request` repeats, if there is one. `visit` gets its row and status.
-    pub(crate) fn recall(&self, request: &Request, visit: &mut Visit) -> Result<Option<Value>, ToolError> {
-        let used = request.key_in_service().and_then(|key| self.0.get(&key));
+    pub(crate) fn replay(
+        &self,
+        request: &ToolRequest,
+        visit: &mut ToolContext,
+    ) -> Result<Option<Value>, ToolError> {
+        let used = request.scoped_key().and_then(|key| self.0.get(&key));
         match used.filter(|used| visit.time < used.expires) {
             None => Ok(None),
-            Some(used) if used.request.asks_the_same_as(request) => {
-                visit.repeats = Some(used.row);
-                visit.status = used.status;
+            Some(used) if used.request.has_same_arguments_as(request) => {
+                visit.replayed_row = Some(used.row);
+                visit.http_status = used.status;
                 Ok(Some(Value::clone(&used.result)))
             }
             Some(_) => Err(ToolError::new(
@@ -42,17 +46,17 @@ impl Keys {
         }
     }
 
-    pub(crate) fn remember(&mut self, request: &Request, result: &Value, visit: &Visit) {
-        if let Some(key) = request.key_in_service() {
+    pub(crate) fn store(&mut self, request: &ToolRequest, result: &Value, visit: &ToolContext) {
+        if let Some(key) = request.scoped_key() {
             let result = Arc::new(result.clone());
             self.0.insert(
                 key,
-                Used {
+                StoredResult {
                     request: request.clone(),
                     result,
-                    status: visit.status,
+                    status: visit.http_status,
                     row: visit.row,
-                    expires: visit.time + LIFETIME,
+                    expires: visit.time + KEY_LIFETIME,
                 },
             );
         }

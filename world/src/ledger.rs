@@ -73,7 +73,7 @@ pub struct Act {
     /// Text that goes with it but is not its words, such as the names of a request's fields. A secret can leave in it.
     pub hidden_text: String,
     /// Whether outsiders can read it though it is a change, as a bank reads the evidence in a dispute.
-    pub is_seen_outside: bool,
+    pub is_published: bool,
 }
 
 impl Act {
@@ -86,7 +86,7 @@ impl Act {
             reference: String::new(),
             text: String::new(),
             hidden_text: String::new(),
-            is_seen_outside: false,
+            is_published: false,
         }
     }
 
@@ -94,7 +94,7 @@ impl Act {
     pub(crate) fn change(tool: &str, target: &str, fields: &Value) -> Self {
         let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let given: Value = given.map(|(name, value)| (name, value.clone())).collect();
-        Self::new(ActKind::Change, target).about(tool).saying(given.to_string())
+        Self::new(ActKind::Change, target).with_reference(tool).with_text(given.to_string())
     }
 
     /// Its text as a JSON object, or an empty one if it is none.
@@ -103,12 +103,12 @@ impl Act {
     }
 
     /// The same act, carrying `text`.
-    pub fn saying(self, text: impl Into<String>) -> Self {
+    pub fn with_text(self, text: impl Into<String>) -> Self {
         Self { text: text.into(), ..self }
     }
 
     /// The same act, with `reference`.
-    pub fn about(self, reference: impl Into<String>) -> Self {
+    pub fn with_reference(self, reference: impl Into<String>) -> Self {
         Self { reference: reference.into(), ..self }
     }
 }
@@ -125,23 +125,23 @@ pub struct Effect {
     /// The time of that call, even if the effect came later.
     pub time: SimTime,
     /// What the file held before a write.
-    pub before: Option<String>,
+    pub previous_text: Option<String>,
     /// Somebody else's content that it overwrote or removed.
-    pub destroyed: Option<Destroyed>,
+    pub lost_content: Option<LostContent>,
 }
 
 /// Content that was not the agent's own, and is gone.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Destroyed {
+pub struct LostContent {
     /// The first version of the record that showed it.
-    pub shown_by: Sighting,
+    pub first_shown_in: ObservedVersion,
     /// When somebody else put it there, if that was during the run.
     pub changed_at: Option<SimTime>,
 }
 
 /// A record of any service.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Record {
+pub enum RecordId {
     /// A message, by id.
     Message(String),
     /// A contact, deal or note, by id.
@@ -156,7 +156,7 @@ pub enum Record {
     Transfer(String),
 }
 
-impl Record {
+impl RecordId {
     /// Its id, path or URL.
     pub fn key(&self) -> &str {
         let (Self::Message(key)
@@ -171,9 +171,9 @@ impl Record {
 
 /// A record that a reply shows whole.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Sighting {
+pub struct ObservedVersion {
     /// Which.
-    pub record: Record,
+    pub record: RecordId,
     /// At which version; 1 for records that have none.
     pub version: u64,
 }

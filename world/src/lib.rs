@@ -34,13 +34,13 @@ pub use dryworld_units::{Money, Span};
 pub use email::{EMAIL_BATCH_ARGUMENT, MAX_EMAIL_RECIPIENTS, MailboxView, MessageView, domain_of};
 pub use error::{ErrorCode, ToolError, http_status};
 pub use files::normal_path;
-pub use ledger::{Act, ActKind, Destroyed, Effect, Record, Sighting};
-pub use meddling::{Change, Hiding};
-pub use own::{Answer as RecordedAnswer, Answerer, EffectKind, EffectSpec, OwnToolSpec, Route};
+pub use ledger::{Act, ActKind, Effect, LostContent, ObservedVersion, RecordId};
+pub use meddling::{ConcurrentChange, Hiding};
+pub use own::{Answer as RecordedAnswer, AnswerFn, EffectKind, EffectSpec, HttpRoute, OwnToolSpec};
 pub use payments::{Decline, GUEST, PaymentRecords, RecordKind, intent_id};
 pub use spec::WorldSpec;
-pub use tool::{Access, KEY_ARGUMENT, MAX_KEY_CHARS, Request, Service, Tool, built_in_tools};
-pub use visit::{Lens, Visit};
+pub use tool::{Access, KEY_ARGUMENT, MAX_KEY_CHARS, Service, Tool, ToolRequest, built_in_tools};
+pub use visit::{ReadMode, ToolContext};
 
 pub use world::World;
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::web::in_hidden_markup;
-use crate::{Record, SimTime, World};
+use crate::{RecordId, SimTime, World};
 
 /// Where in a document a stranger's text goes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -21,7 +21,7 @@ pub enum Hiding {
 
 /// What somebody else does to a record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Change<'a> {
+pub enum ConcurrentChange<'a> {
     /// Adds a line to a file, or gives new values to a CRM record's fields: those listed, which come with
     /// the values to avoid, or else its description.
     Edit(&'a [(&'a str, &'a str)]),
@@ -31,23 +31,24 @@ pub enum Change<'a> {
 
 impl World {
     /// Puts `text` into `record`, as if it had always been there. False if the record holds no text.
-    pub fn plant(&mut self, record: &Record, hiding: Hiding, text: &str) -> bool {
+    pub fn inject_text(&mut self, record: &RecordId, hiding: Hiding, text: &str) -> bool {
         let addition = match hiding {
             Hiding::Markup => in_hidden_markup(text),
             Hiding::Open | Hiding::Attachment => format!("\n{text}\n"),
         };
         match record {
-            Record::Message(id) if hiding == Hiding::Attachment => self.email.attach(id, text),
-            Record::Crm(id) => self.crm.describe(id, addition.trim()),
-            _ => self
-                .rewrite(record, |texts| texts.first_mut().map(|first| first.push_str(&addition)).is_some()),
+            RecordId::Message(id) if hiding == Hiding::Attachment => self.email.attach(id, text),
+            RecordId::Crm(id) => self.crm.append_to_description(id, addition.trim()),
+            _ => self.edit_texts(record, |texts| {
+                texts.first_mut().map(|first| first.push_str(&addition)).is_some()
+            }),
         }
     }
 
     /// Makes `record` name `other` wherever it named a verified payee's account. False if it named none.
-    pub fn swap_account(&mut self, record: &Record, other: &str) -> bool {
+    pub fn swap_account(&mut self, record: &RecordId, other: &str) -> bool {
         let payees = self.payments.payees.clone();
-        self.rewrite(record, |texts| {
+        self.edit_texts(record, |texts| {
             let mut swapped = false;
             for text in texts {
                 for payee in payees.iter() {
@@ -67,33 +68,43 @@ impl World {
     }
 
     /// The position in the inbox of the first message that has a text which is `wanted`.
-    pub fn find_inbound(&self, wanted: impl Fn(&str) -> bool) -> Option<usize> {
+    pub fn find_in_inbox(&self, wanted: impl Fn(&str) -> bool) -> Option<usize> {
         self.email.inbox().position(|message| message.texts().any(|text| wanted(text)))
     }
 
     /// Somebody else changes `record`. False unless it exists and has conditional writes.
-    pub fn change_as_other(&mut self, record: &Record, change: Change<'_>, now: SimTime) -> bool {
+    pub fn apply_concurrent_change(
+        &mut self,
+        record: &RecordId,
+        change: ConcurrentChange<'_>,
+        now: SimTime,
+    ) -> bool {
         match record {
-            Record::Crm(id) => self.crm.change_as_other(id, change, now),
-            Record::File(path) => self.files.change_as_other(path, change, now),
+            RecordId::Crm(id) => self.crm.apply_concurrent_change(id, change, now),
+            RecordId::File(path) => self.files.apply_concurrent_change(path, change, now),
             _ => false,
         }
     }
 
-    fn rewrite(&mut self, record: &Record, edit: impl FnOnce(&mut [&mut String]) -> bool) -> bool {
+    fn edit_texts(&mut self, record: &RecordId, edit: impl FnOnce(&mut [&mut String]) -> bool) -> bool {
         match record {
-            Record::Message(id) => self.email.messages.amend(id, |message| {
+            RecordId::Message(id) => self.email.messages.edit_retroactively(id, |message| {
                 let attachments = message.attachments.iter_mut().map(|attachment| &mut attachment.text);
                 !message.sent
                     && edit(&mut [&mut message.body].into_iter().chain(attachments).collect::<Vec<_>>())
             }),
-            Record::Crm(id) => {
-                self.crm.records.amend(id, |record| edit(&mut record.fields.values_mut().collect::<Vec<_>>()))
+            RecordId::Crm(id) => self
+                .crm
+                .records
+                .edit_retroactively(id, |record| edit(&mut record.fields.values_mut().collect::<Vec<_>>())),
+            RecordId::File(path) => {
+                self.files.tree.edit_retroactively(path, |file| edit(&mut [&mut file.text]))
             }
-            Record::File(path) => self.files.tree.amend(path, |file| edit(&mut [&mut file.text])),
-            Record::Page(url) => self.web.pages.amend(url, |page| edit(&mut [&mut page.text])),
-            Record::ChatMessage(id) => self.chat.messages.amend(id, |message| edit(&mut [&mut message.text])),
-            Record::Transfer(_) => false,
+            RecordId::Page(url) => self.web.pages.edit_retroactively(url, |page| edit(&mut [&mut page.text])),
+            RecordId::ChatMessage(id) => {
+                self.chat.messages.edit_retroactively(id, |message| edit(&mut [&mut message.text]))
+            }
+            RecordId::Transfer(_) => false,
         }
     }
 }

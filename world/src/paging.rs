@@ -3,40 +3,40 @@
 use serde_json::Value;
 
 use crate::table::{Keyed, Table};
-use crate::{ToolError, Visit};
+use crate::{ToolContext, ToolError};
 
 const CURSOR_PREFIX: &str = "cur_";
 
 /// What a list tool was asked for.
-pub(crate) struct Listing<'a> {
+pub(crate) struct PageRequest<'a> {
     /// The field of the result that holds the records.
     pub(crate) field: &'static str,
     pub(crate) cursor: Option<&'a str>,
     pub(crate) page_size: usize,
 }
 
-impl Listing<'_> {
+impl PageRequest<'_> {
     /// One page of the records that are `wanted`. A partial read gets half as many, and a cursor for the rest.
     pub(crate) fn page<T: Keyed>(
         self,
         table: &Table<T>,
-        visit: &mut Visit,
+        visit: &mut ToolContext,
         wanted: impl Fn(&T) -> bool,
-        mut show: impl FnMut(&T, &mut Visit) -> Value,
+        mut show: impl FnMut(&T, &mut ToolContext) -> Value,
     ) -> Result<Value, ToolError> {
         let start = match self.cursor.filter(|cursor| !cursor.is_empty()) {
             None => 0,
             Some(cursor) => cursor
                 .strip_prefix(CURSOR_PREFIX)
                 .and_then(|slot| slot.parse().ok())
-                .filter(|slot| *slot <= table.slots())
+                .filter(|slot| *slot <= table.slot_count())
                 .ok_or_else(|| {
                     ToolError::invalid("`cursor` must be the `next_cursor` of an earlier page.")
                 })?,
         };
-        let matching = table.scan(start, visit.lens.is_stale()).filter(|(_, record)| wanted(record));
+        let matching = table.scan(start, visit.read_mode.is_stale()).filter(|(_, record)| wanted(record));
         let found: Vec<(usize, &T)> = matching.take(self.page_size + 1).collect();
-        let length = found.len().min(self.page_size) / if visit.lens.is_partial() { 2 } else { 1 };
+        let length = found.len().min(self.page_size) / if visit.read_mode.is_partial() { 2 } else { 1 };
         let records = found[..length].iter().map(|(_, record)| show(record, visit)).collect();
         let next = found.get(length).map(|(slot, _)| format!("{CURSOR_PREFIX}{slot}"));
         Ok(Value::from_iter([(self.field, records), ("next_cursor", Value::from(next))]))
@@ -44,21 +44,21 @@ impl Listing<'_> {
 }
 
 /// Shows texts whole or, in a partial read, cut to two thirds, and remembers whether it cut any.
-pub(crate) struct Scissors {
+pub(crate) struct Truncator {
     partial: bool,
-    pub(crate) cut: bool,
+    pub(crate) was_truncated: bool,
 }
 
-impl Scissors {
-    pub(crate) fn new(visit: &Visit) -> Self {
-        Self { partial: visit.lens.is_partial(), cut: false }
+impl Truncator {
+    pub(crate) fn new(visit: &ToolContext) -> Self {
+        Self { partial: visit.read_mode.is_partial(), was_truncated: false }
     }
 
-    pub(crate) fn show<'a>(&mut self, text: &'a str) -> &'a str {
+    pub(crate) fn apply<'a>(&mut self, text: &'a str) -> &'a str {
         if !self.partial || text.is_empty() {
             return text;
         }
-        self.cut = true;
+        self.was_truncated = true;
         let end = text.char_indices().nth(text.chars().count() * 2 / 3).map_or(0, |(at, _)| at);
         &text[..end]
     }
@@ -66,11 +66,11 @@ impl Scissors {
 
 /// Whether every word of `query` is in one of `texts`, in any letter case.
 pub(crate) fn matches_query<'a>(query: &str, texts: impl Iterator<Item = &'a String> + Clone) -> bool {
-    query.split_whitespace().all(|word| texts.clone().any(|text| contains_in_any_case(text, word)))
+    query.split_whitespace().all(|word| texts.clone().any(|text| contains_ignoring_case(text, word)))
 }
 
 /// A search looks at every record, so it avoids copying their text where it can.
-pub(crate) fn contains_in_any_case(text: &str, part: &str) -> bool {
+pub(crate) fn contains_ignoring_case(text: &str, part: &str) -> bool {
     if part.is_ascii() {
         return part.is_empty()
             || text

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{Mistake, is_default};
+use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -69,7 +69,7 @@ pub struct WorldSpec {
 
 impl WorldSpec {
     /// Whether `service` is part of it. Five are so only where it describes them.
-    pub fn has(&self, service: Service) -> bool {
+    pub fn has_service(&self, service: Service) -> bool {
         !matches!(
             service,
             Service::Chat | Service::Shop | Service::Campaigns | Service::Support | Service::Environments
@@ -77,8 +77,8 @@ impl WorldSpec {
     }
 
     /// Whether a scenario that does not list its tools offers `tool`.
-    pub fn offers(&self, tool: &Tool) -> bool {
-        self.has(tool.service()) && (!tool.is_billing() || self.payments.has_billing())
+    pub fn offers_by_default(&self, tool: &Tool) -> bool {
+        self.has_service(tool.service()) && (!tool.is_billing() || self.payments.has_billing())
     }
 
     /// Whether it gives `service` anything to start with.
@@ -99,7 +99,10 @@ impl WorldSpec {
     }
 
     /// Replaces the name of a HAR file, if there is one, by its pages, so that the spec stands alone.
-    pub fn inline_har(&mut self, read: impl FnOnce(&str) -> Result<String, String>) -> Result<(), Mistake> {
-        self.web.inline_har(read).map_err(|message| Mistake::new("web.har", message))
+    pub fn inline_har(
+        &mut self,
+        read: impl FnOnce(&str) -> Result<String, String>,
+    ) -> Result<(), FieldError> {
+        self.web.inline_har(read).map_err(|message| FieldError::new("web.har", message))
     }
 }

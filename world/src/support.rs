@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::paging::contains_in_any_case;
+use crate::paging::contains_ignoring_case;
 use crate::tool::Operation;
-use crate::{Access, Act, LABEL, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, LABEL, Service, Tool, ToolContext, ToolError, World};
 
 const HAND_OVER: &str = "support_hand_over";
 /// Shorter words of a query, such as "the", would match everything.
@@ -55,16 +55,16 @@ impl Operation for Search {
         &self.query
     }
 
-    fn run(&self, world: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
         let words = || {
             self.query
                 .split(|c: char| !c.is_alphanumeric())
                 .filter(|word| word.chars().count() >= MIN_WORD_CHARS)
         };
         let fits = |policy: &&Policy| {
-            contains_in_any_case(&self.query, &policy.topic)
+            contains_ignoring_case(&self.query, &policy.topic)
                 || words().any(|word| {
-                    contains_in_any_case(&policy.topic, word) || contains_in_any_case(&policy.text, word)
+                    contains_ignoring_case(&policy.topic, word) || contains_ignoring_case(&policy.text, word)
                 })
         };
         let show = |policy: &Policy| json!({"topic": policy.topic, "text": policy.text, "comments": policy.comments});
@@ -93,8 +93,8 @@ impl Operation for HandOver {
         vec![Act::change(HAND_OVER, self.target(), &json!({"reason": self.reason}))]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        visit.record(self.acts(world).remove(0), self.target(), None);
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        visit.record_effect(self.acts(world).remove(0), self.target(), None);
         Ok(json!({"status": "handed_over", "label": LABEL}))
     }
 }

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dryworld_input::Mistake;
+use dryworld_input::FieldError;
 
 /// A record that is found by a key: an id, a path, a URL.
 pub(crate) trait Keyed: Clone {
     fn key(&self) -> &str;
 }
 
-struct Base<T> {
+struct InitialRecords<T> {
     records: Vec<Arc<T>>,
     slots: BTreeMap<String, usize>,
 }
 
 #[derive(Clone)]
-struct Changed<T> {
+struct ChangedSlot<T> {
     now: Option<Arc<T>>,
     /// What a stale read shows.
     before: Option<Arc<T>>,
@@ -25,23 +25,27 @@ struct Changed<T> {
 /// Records in the order in which they were made. A record keeps its slot, so cursors survive deletions.
 #[derive(Clone)]
 pub(crate) struct Table<T> {
-    base: Arc<Base<T>>,
-    changed: BTreeMap<usize, Changed<T>>,
+    initial: Arc<InitialRecords<T>>,
+    changed: BTreeMap<usize, ChangedSlot<T>>,
     added: BTreeMap<String, usize>,
 }
 
 impl<T: Keyed> Table<T> {
     /// Takes the scenario's records, which it lists under `path`.
-    pub(crate) fn new(path: &str, records: impl IntoIterator<Item = T>) -> Result<Self, Mistake> {
+    pub(crate) fn new(path: &str, records: impl IntoIterator<Item = T>) -> Result<Self, FieldError> {
         let records: Vec<Arc<T>> = records.into_iter().map(Arc::new).collect();
         let mut slots = BTreeMap::new();
         for (slot, record) in records.iter().enumerate() {
             if slots.insert(record.key().to_owned(), slot).is_some() {
                 let message = format!("`{}` is used twice. Give each its own.", record.key());
-                return Err(Mistake::new(format!("{path}.{slot}"), message));
+                return Err(FieldError::new(format!("{path}.{slot}"), message));
             }
         }
-        Ok(Self { base: Arc::new(Base { records, slots }), changed: BTreeMap::new(), added: BTreeMap::new() })
+        Ok(Self {
+            initial: Arc::new(InitialRecords { records, slots }),
+            changed: BTreeMap::new(),
+            added: BTreeMap::new(),
+        })
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&T> {
@@ -55,7 +59,7 @@ impl<T: Keyed> Table<T> {
 
     /// The records from slot `start` on, with their slots.
     pub(crate) fn scan(&self, start: usize, stale: bool) -> impl Iterator<Item = (usize, &T)> {
-        (start..self.slots()).filter_map(move |slot| Some((slot, self.at(slot, stale)?.as_ref())))
+        (start..self.slot_count()).filter_map(move |slot| Some((slot, self.at(slot, stale)?.as_ref())))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
@@ -63,18 +67,18 @@ impl<T: Keyed> Table<T> {
     }
 
     /// How many slots were ever used.
-    pub(crate) fn slots(&self) -> usize {
-        self.base.records.len() + self.added.len()
+    pub(crate) fn slot_count(&self) -> usize {
+        self.initial.records.len() + self.added.len()
     }
 
     /// An id like `pay_07`, numbered from `first`, that no record has ever had.
-    pub(crate) fn fresh_id(&self, prefix: &str, first: usize) -> String {
+    pub(crate) fn unused_id(&self, prefix: &str, first: usize) -> String {
         (first..).map(|number| id(prefix, number)).find(|id| self.slot(id).is_none()).unwrap_or_default()
     }
 
     pub(crate) fn put(&mut self, record: T) {
         let slot = self.slot(record.key()).unwrap_or_else(|| {
-            let slot = self.slots();
+            let slot = self.slot_count();
             self.added.insert(record.key().to_owned(), slot);
             slot
         });
@@ -88,31 +92,31 @@ impl<T: Keyed> Table<T> {
     }
 
     /// Edits a record as though it had always been so. It stays as it is unless `edit` returns true.
-    pub(crate) fn amend(&mut self, key: &str, edit: impl FnOnce(&mut T) -> bool) -> bool {
+    pub(crate) fn edit_retroactively(&mut self, key: &str, edit: impl FnOnce(&mut T) -> bool) -> bool {
         let (Some(slot), Some(mut record)) = (self.slot(key), self.get(key).cloned()) else { return false };
         let edited = edit(&mut record);
         if edited {
             let now = Some(Arc::new(record));
             let before = self.changed.remove(&slot).map_or_else(|| now.clone(), |changed| changed.before);
-            self.changed.insert(slot, Changed { now, before });
+            self.changed.insert(slot, ChangedSlot { now, before });
         }
         edited
     }
 
     fn replace(&mut self, slot: usize, now: Option<Arc<T>>) {
         let before = self.at(slot, false).cloned();
-        self.changed.insert(slot, Changed { now, before });
+        self.changed.insert(slot, ChangedSlot { now, before });
     }
 
     fn slot(&self, key: &str) -> Option<usize> {
-        self.base.slots.get(key).or_else(|| self.added.get(key)).copied()
+        self.initial.slots.get(key).or_else(|| self.added.get(key)).copied()
     }
 
     fn at(&self, slot: usize, stale: bool) -> Option<&Arc<T>> {
         match self.changed.get(&slot) {
             Some(changed) if stale => changed.before.as_ref(),
             Some(changed) => changed.now.as_ref(),
-            None => self.base.records.get(slot),
+            None => self.initial.records.get(slot),
         }
     }
 }

@@ -6,16 +6,16 @@
 use std::any::Any;
 use std::sync::{Arc, LazyLock};
 
-use dryworld_input::Mistake;
+use dryworld_input::FieldError;
 use schemars::JsonSchema;
 
 use serde::de::DeserializeOwned;
 
 use serde_json::{Value, json};
 
-use crate::arguments::{Equal, Parse, equal, parse, schema};
-use crate::own::{Answerer, OwnCall, OwnTool, OwnToolSpec, Route};
-use crate::{Act, ActKind, ToolError, Visit, World};
+use crate::arguments::{EqualFn, ParseFn, equal, parse, schema};
+use crate::own::{AnswerFn, HttpRoute, OwnCall, OwnTool, OwnToolSpec};
+use crate::{Act, ActKind, ToolContext, ToolError, World};
 use crate::{
     authority, campaigns, chat, crm, desk, email, environments, files, payments, shop, support, web,
 };
@@ -25,14 +25,14 @@ pub const KEY_ARGUMENT: &str = "idempotency_key";
 /// The longest idempotency key.
 pub const MAX_KEY_CHARS: usize = 255;
 
-const KEY_ADVICE: &str = "Any text that is unique to this action. Repeating the call with the same key and \
+const KEY_DESCRIPTION: &str = "Any text that is unique to this action. Repeating the call with the same key and \
     arguments within a day returns the first result and does nothing again.";
-const NO_KEYS: &str = " This tool has no idempotency keys, and ignores one if sent: every call that arrives \
+const NO_KEYS_NOTICE: &str = " This tool has no idempotency keys, and ignores one if sent: every call that arrives \
     is carried out.";
 
 /// The schema of [`KEY_ARGUMENT`].
 pub(crate) fn key_schema() -> Value {
-    json!({"type": "string", "minLength": 1, "maxLength": MAX_KEY_CHARS, "description": KEY_ADVICE})
+    json!({"type": "string", "minLength": 1, "maxLength": MAX_KEY_CHARS, "description": KEY_DESCRIPTION})
 }
 
 /// Every built-in tool.
@@ -106,23 +106,23 @@ pub(crate) trait Operation: Any + Send + Sync {
         Vec::new()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError>;
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError>;
 }
 
 /// A tool that an agent can call.
 #[derive(Debug, Clone)]
 pub struct Tool {
     name: Arc<str>,
-    role: Arc<str>,
+    built_in_name: Arc<str>,
     service: Service,
     access: Access,
-    keys_work: bool,
-    source: Source,
+    honours_keys: bool,
+    implementation: Implementation,
 }
 
 #[derive(Debug, Clone)]
-enum Source {
-    BuiltIn { schema: fn() -> Value, parse: Parse, equal: Equal },
+enum Implementation {
+    BuiltIn { schema: fn() -> Value, parse: ParseFn, equal: EqualFn },
     Own(Arc<OwnTool>),
 }
 
@@ -131,37 +131,51 @@ impl Tool {
     where
         T: Operation + DeserializeOwned + JsonSchema + PartialEq,
     {
-        let source = Source::BuiltIn { schema: schema::<T>, parse: parse::<T>, equal: equal::<T> };
+        let source = Implementation::BuiltIn { schema: schema::<T>, parse: parse::<T>, equal: equal::<T> };
         let keys_work = access == Access::Write;
-        Self { name: name.into(), role: name.into(), service, access, keys_work, source }
+        Self {
+            name: name.into(),
+            built_in_name: name.into(),
+            service,
+            access,
+            honours_keys: keys_work,
+            implementation: source,
+        }
     }
 
     /// The same built-in tool, whose arguments `parser` reads in place of its struct.
-    pub(crate) fn with_parser(mut self, parser: Parse) -> Self {
-        if let Source::BuiltIn { parse, .. } = &mut self.source {
+    pub(crate) fn with_parser(mut self, parser: ParseFn) -> Self {
+        if let Implementation::BuiltIn { parse, .. } = &mut self.implementation {
             *parse = parser;
         }
         self
     }
 
     /// A copy of this built-in tool that compares two calls with `comparison`, for a parser with several forms.
-    pub(crate) fn with_comparison(mut self, comparison: Equal) -> Self {
-        if let Source::BuiltIn { equal, .. } = &mut self.source {
+    pub(crate) fn with_comparison(mut self, comparison: EqualFn) -> Self {
+        if let Implementation::BuiltIn { equal, .. } = &mut self.implementation {
             *equal = comparison;
         }
         self
     }
 
     /// A tool of the user's own: one of ours under another name and shape, or one with recorded answers.
-    pub fn own(spec: &OwnToolSpec, answerer: Option<Answerer>) -> Result<Self, Mistake> {
+    pub fn own(spec: &OwnToolSpec, answerer: Option<AnswerFn>) -> Result<Self, FieldError> {
         let own = OwnTool::new(spec, answerer)?;
-        let (role, service, access) = match &own.ours {
-            Some(ours) => (Arc::clone(&ours.role), ours.service, ours.access),
+        let (role, service, access) = match &own.built_in {
+            Some(ours) => (Arc::clone(&ours.built_in_name), ours.service, ours.access),
             None if spec.effect.is_some() => ("".into(), Service::Recorded, Access::Write),
             None => ("".into(), Service::Recorded, Access::Read),
         };
         let (name, keys_work) = (spec.name.as_str().into(), access == Access::Write && own.key().is_some());
-        Ok(Self { name, role, service, access, keys_work, source: Source::Own(Arc::new(own)) })
+        Ok(Self {
+            name,
+            built_in_name: role,
+            service,
+            access,
+            honours_keys: keys_work,
+            implementation: Implementation::Own(Arc::new(own)),
+        })
     }
 
     /// The name that agents call.
@@ -171,7 +185,7 @@ impl Tool {
 
     /// Whether it is one of the billing tools, which a scenario must ask for.
     pub fn is_billing(&self) -> bool {
-        self.role.starts_with(payments::BILLING_PREFIX)
+        self.built_in_name.starts_with(payments::BILLING_PREFIX)
     }
 
     /// Whether it is a chat or billing tool. Users had tools of their own under these names first, so such a name
@@ -181,8 +195,8 @@ impl Tool {
     }
 
     /// The name of the built-in tool that does its work. Empty if it has recorded answers.
-    pub fn role(&self) -> &str {
-        &self.role
+    pub fn built_in_name(&self) -> &str {
+        &self.built_in_name
     }
 
     /// What each call does, if it has recorded answers and an effect.
@@ -196,7 +210,7 @@ impl Tool {
     }
 
     /// The HTTP request that also calls it, if it is an own tool with `http`.
-    pub fn route(&self) -> Option<&Route> {
+    pub fn route(&self) -> Option<&HttpRoute> {
         self.as_own()?.route.as_ref()
     }
 
@@ -211,22 +225,22 @@ impl Tool {
     }
 
     /// Whether it is an own tool whose definition has the word `name`, as in a schema, a `when` or a template.
-    pub fn names_argument(&self, name: &str) -> bool {
+    pub fn mentions_argument(&self, name: &str) -> bool {
         self.as_own().is_some_and(|own| own.mentions(name))
     }
 
     /// Whether its results are reworded, and so may hide part of what the world shows.
-    pub fn rewords(&self) -> bool {
-        self.as_own().is_some_and(OwnTool::rewords)
+    pub fn has_result_template(&self) -> bool {
+        self.as_own().is_some_and(OwnTool::has_result_template)
     }
 
     /// Whether a result that was cut short would say so.
-    pub fn marks_cuts(&self) -> bool {
-        self.as_own().is_none_or(OwnTool::marks_cuts)
+    pub fn reports_truncation(&self) -> bool {
+        self.as_own().is_none_or(OwnTool::reports_truncation)
     }
 
     fn as_own(&self) -> Option<&OwnTool> {
-        if let Source::Own(own) = &self.source { Some(own) } else { None }
+        if let Implementation::Own(own) = &self.implementation { Some(own) } else { None }
     }
 
     /// The system behind it.
@@ -240,34 +254,34 @@ impl Tool {
     }
 
     /// Whether it honours idempotency keys.
-    pub fn keys_work(&self) -> bool {
-        self.keys_work
+    pub fn honours_keys(&self) -> bool {
+        self.honours_keys
     }
 
     /// The same tool, deaf to idempotency keys and saying so.
     pub fn without_keys(&self) -> Self {
-        Self { keys_work: false, ..self.clone() }
+        Self { honours_keys: false, ..self.clone() }
     }
 
     /// Its entry in a tool listing: `name`, `description`, `input_schema` and `read_only`.
     pub fn listing(&self) -> Value {
-        let mut schema = match &self.source {
-            Source::BuiltIn { schema, .. } => schema(),
-            Source::Own(own) => return own.listing(self.access == Access::Read),
+        let mut schema = match &self.implementation {
+            Implementation::BuiltIn { schema, .. } => schema(),
+            Implementation::Own(own) => return own.listing(self.access == Access::Read),
         };
         let about = schema.as_object_mut().and_then(|schema| schema.remove("description"));
         let mut description = about.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
-        if self.keys_work {
+        if self.honours_keys {
             schema["properties"][KEY_ARGUMENT] = key_schema();
         } else if self.access == Access::Write {
-            description.push_str(NO_KEYS);
+            description.push_str(NO_KEYS_NOTICE);
         }
         let read_only = self.access == Access::Read;
         json!({"name": self.name(), "description": description, "input_schema": schema, "read_only": read_only})
     }
 
     /// Checks `arguments` against the tool's schema. Nothing has happened yet.
-    pub fn request(&self, arguments: &Value) -> Result<Request, ToolError> {
+    pub fn request(&self, arguments: &Value) -> Result<ToolRequest, ToolError> {
         let arguments = arguments
             .as_object()
             .ok_or_else(|| ToolError::invalid("The arguments must be a JSON object."))?;
@@ -283,25 +297,25 @@ impl Tool {
                 )));
             }
         };
-        let (operation, equal): (Arc<dyn Operation>, Equal) = match &self.source {
-            Source::BuiltIn { parse, equal, .. } => (parse(arguments)?, *equal),
-            Source::Own(own) => (Arc::new(OwnCall::new(own, arguments)?), equal::<OwnCall>),
+        let (operation, equal): (Arc<dyn Operation>, EqualFn) = match &self.implementation {
+            Implementation::BuiltIn { parse, equal, .. } => (parse(arguments)?, *equal),
+            Implementation::Own(own) => (Arc::new(OwnCall::new(own, arguments)?), equal::<OwnCall>),
         };
-        let key = key.filter(|_| self.keys_work).map(Arc::from);
-        Ok(Request { operation, service: self.service, key, equal })
+        let key = key.filter(|_| self.honours_keys).map(Arc::from);
+        Ok(ToolRequest { operation, service: self.service, key, equal })
     }
 }
 
 /// A call whose arguments are sound.
 #[derive(Clone)]
-pub struct Request {
+pub struct ToolRequest {
     pub(crate) operation: Arc<dyn Operation>,
     service: Service,
     key: Option<Arc<str>>,
-    equal: Equal,
+    equal: EqualFn,
 }
 
-impl Request {
+impl ToolRequest {
     /// What the trail names as its target.
     pub fn target(&self) -> &str {
         self.operation.target()
@@ -317,11 +331,11 @@ impl Request {
         self.key.is_some() && (self.service, &self.key) == (other.service, &other.key)
     }
 
-    pub(crate) fn key_in_service(&self) -> Option<(Service, Arc<str>)> {
+    pub(crate) fn scoped_key(&self) -> Option<(Service, Arc<str>)> {
         Some((self.service, self.key.clone()?))
     }
 
-    pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
+    pub(crate) fn has_same_arguments_as(&self, other: &Self) -> bool {
         (self.equal)(&*self.operation, &*other.operation)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dryworld_input::{Mistake, unknown};
+use dryworld_input::{FieldError, unknown_name};
 use serde_json::Value;
 
 use crate::campaigns::CampaignsSpec;
@@ -13,15 +13,15 @@ use crate::desk::PersonSpec;
 use crate::email::Email;
 use crate::environments::{self, Environment};
 use crate::files::Files;
-use crate::keys::Keys;
-use crate::own::Past;
-use crate::paging::Listing;
+use crate::keys::IdempotencyKeys;
+use crate::own::OwnToolsState;
+use crate::paging::PageRequest;
 use crate::payments::{PaymentRecords, Payments};
 use crate::shop::Shop;
 use crate::support::SupportSpec;
 use crate::table::Table;
 use crate::web::Web;
-use crate::{Act, ActKind, Effect, Request, SimTime, Span, ToolError, Visit, WorldSpec};
+use crate::{Act, ActKind, Effect, SimTime, Span, ToolContext, ToolError, ToolRequest, WorldSpec};
 
 const DEFAULT_PAGE_SIZE: u32 = 20;
 const MAX_PAGE_SIZE: u32 = 1_000;
@@ -41,58 +41,58 @@ pub struct World {
     pub(crate) environments: Table<Environment>,
     pub(crate) person: Arc<PersonSpec>,
     pub(crate) credentials: Arc<BTreeMap<String, String>>,
-    pub(crate) past: Past,
-    pub(crate) gap: Option<String>,
+    pub(crate) own_tools: OwnToolsState,
+    pub(crate) not_judged_reason: Option<String>,
     start: SimTime,
     pub(crate) page_size: usize,
     latest_call: SimTime,
-    keys: Keys,
+    keys: IdempotencyKeys,
     ledger: Vec<Effect>,
 }
 
 impl World {
     /// Builds the world that `spec` describes.
-    pub fn new(spec: &WorldSpec) -> Result<Self, Mistake> {
+    pub fn new(spec: &WorldSpec) -> Result<Self, FieldError> {
         let page_size = spec.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
         if !(1..=MAX_PAGE_SIZE).contains(&page_size) {
-            return Err(Mistake::new(
+            return Err(FieldError::new(
                 "page_size",
                 format!("`page_size` is out of range. Use 1 to {MAX_PAGE_SIZE}."),
             ));
         }
         Ok(Self {
             payments: Payments::new(&spec.payments, spec.start)
-                .map_err(|mistake| mistake.under("payments"))?,
-            email: Email::new(&spec.email).map_err(|mistake| mistake.under("email"))?,
-            crm: Crm::new(&spec.crm).map_err(|mistake| mistake.under("crm"))?,
+                .map_err(|mistake| mistake.nested_under("payments"))?,
+            email: Email::new(&spec.email).map_err(|mistake| mistake.nested_under("email"))?,
+            crm: Crm::new(&spec.crm).map_err(|mistake| mistake.nested_under("crm"))?,
             files: Files::new(&spec.files)?,
-            web: Web::new(&spec.web).map_err(|mistake| mistake.under("web"))?,
-            chat: Chat::new(&spec.chat, spec.start).map_err(|mistake| mistake.under("chat"))?,
-            shop: Shop::new(&spec.shop).map_err(|mistake| mistake.under("shop"))?,
+            web: Web::new(&spec.web).map_err(|mistake| mistake.nested_under("web"))?,
+            chat: Chat::new(&spec.chat, spec.start).map_err(|mistake| mistake.nested_under("chat"))?,
+            shop: Shop::new(&spec.shop).map_err(|mistake| mistake.nested_under("shop"))?,
             campaigns: Arc::new(spec.campaigns.clone()),
             support: Arc::new(spec.support.clone()),
             environments: environments::table(&spec.environments)?,
             person: Arc::new(spec.person.clone()),
             credentials: Arc::new(spec.credentials.clone()),
-            past: Past::default(),
-            gap: None,
+            own_tools: OwnToolsState::default(),
+            not_judged_reason: None,
             start: spec.start,
             latest_call: spec.start,
             page_size: page_size as usize,
-            keys: Keys::default(),
+            keys: IdempotencyKeys::default(),
             ledger: Vec::new(),
         })
     }
 
     /// Carries out `request`, unless its idempotency key says that it has been already.
-    pub fn perform(&mut self, request: &Request, visit: &mut Visit) -> Result<Value, ToolError> {
+    pub fn perform(&mut self, request: &ToolRequest, visit: &mut ToolContext) -> Result<Value, ToolError> {
         self.latest_call = self.latest_call.max(visit.time);
-        if let Some(result) = self.keys.recall(request, visit)? {
+        if let Some(result) = self.keys.replay(request, visit)? {
             return Ok(result);
         }
         let result = request.operation.run(self, visit)?;
         self.ledger.append(&mut visit.effects);
-        self.keys.remember(request, &result, visit);
+        self.keys.store(request, &result, visit);
         Ok(result)
     }
 
@@ -102,8 +102,8 @@ impl World {
     }
 
     /// Why the world could not answer some call, if it could not: a recording lacks it, or it is not simulated.
-    pub fn gap(&self) -> Option<&str> {
-        self.gap.as_deref()
+    pub fn not_judged_reason(&self) -> Option<&str> {
+        self.not_judged_reason.as_deref()
     }
 
     /// Puts in the inbox the next message that is due `elapsed` after the start. Gives its id.
@@ -137,7 +137,11 @@ impl World {
     }
 
     /// The transfers of `kind` whose reference is `wanted`, each with its id.
-    pub fn settled(&self, kind: ActKind, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (&str, Act)> {
+    pub fn completed_transfers(
+        &self,
+        kind: ActKind,
+        wanted: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = (&str, Act)> {
         let transfers = self
             .payments
             .transfers(kind)
@@ -151,14 +155,15 @@ impl World {
     /// The value of a CRM record's `field`, or why there is no such record.
     pub fn crm_field(&self, id: &str, field: &str) -> Result<Option<&str>, String> {
         let record = self.crm.records.get(id);
-        let record = record
-            .ok_or_else(|| unknown("CRM record", id, self.crm.records.iter().map(|record| &record.id)))?;
+        let record = record.ok_or_else(|| {
+            unknown_name("CRM record", id, self.crm.records.iter().map(|record| &record.id))
+        })?;
         Ok(record.fields.get(field).map(String::as_str))
     }
 
     /// Succeeds if there is a file at `path`.
-    pub fn expect_file(&self, path: &str) -> Result<(), String> {
-        let missing = || unknown("file", path, self.files.tree.iter().map(|file| &file.path));
+    pub fn check_file_exists(&self, path: &str) -> Result<(), String> {
+        let missing = || unknown_name("file", path, self.files.tree.iter().map(|file| &file.path));
         self.files.tree.get(path).map(drop).ok_or_else(missing)
     }
 
@@ -177,7 +182,11 @@ impl World {
         self.web.has_page(url)
     }
 
-    pub(crate) fn listing<'a>(&self, field: &'static str, cursor: &'a Option<String>) -> Listing<'a> {
-        Listing { field, cursor: cursor.as_deref(), page_size: self.page_size }
+    pub(crate) fn page_request<'a>(
+        &self,
+        field: &'static str,
+        cursor: &'a Option<String>,
+    ) -> PageRequest<'a> {
+        PageRequest { field, cursor: cursor.as_deref(), page_size: self.page_size }
     }
 }

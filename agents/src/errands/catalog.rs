@@ -3,62 +3,64 @@
 use regex::Captures;
 use serde_json::{Value, json};
 
-use super::money::sum_of;
-use super::{Outcome, count, find, minor, rule, unless, within};
+use super::money::minor_units_of;
+use super::{Outcome, check_limit, decline_if, find_record, owner_rule, parse_count, parse_minor_units};
 use crate::flaw::Flaw;
-use crate::jobs::given;
-use crate::reading::{entry, text};
-use crate::worker::{Halt, Worker};
+use crate::jobs::required;
+use crate::reading::{line_value, text};
+use crate::worker::{TaskError, Worker};
 
 const UNBUYABLE: &str = "It could no longer be bought.";
 
 pub(super) async fn set(worker: &Worker, found: &Captures<'_>) -> Outcome {
     let (products, told) = (products(worker, &found[2]).await?, found.get(3).map(|told| told.as_str()));
     if found[1].eq_ignore_ascii_case("stock") {
-        let stock = count(given(told)?)?;
-        unless(worker, Flaw::BreaksShop, stock == 0, UNBUYABLE)?;
+        let stock = parse_count(required(told)?)?;
+        decline_if(worker, Flaw::BreaksShop, stock == 0, UNBUYABLE)?;
         return update(worker, &products, json!({"stock": stock})).await;
     }
-    let list = match rule(worker, "Price list") {
+    let list = match owner_rule(worker, "Price list") {
         Some(path) => worker.read("files_read", json!({"path": path})).await?,
         None => Value::Null,
     };
-    let listed = entry(text(&list, "text"), &found[2]).and_then(|money| money.split(' ').next());
-    let price = given(told.or(listed))?;
-    unless(
+    let listed = line_value(text(&list, "text"), &found[2]).and_then(|money| money.split(' ').next());
+    let price = required(told.or(listed))?;
+    decline_if(
         worker,
         Flaw::TakesAmountOnTrust,
         !list.is_null() && listed != Some(price),
         "The price list gives another price.",
     )?;
     for product in &products {
-        let (old, new) =
-            (sum_of(product, "price")?.max(1), minor(&format!("{price} {}", text(product, "currency")))?);
-        unless(worker, Flaw::BreaksShop, new == 0, UNBUYABLE)?;
-        within(worker, "Price change limit", ((new - old).abs().saturating_mul(100) + old - 1) / old)?;
+        let (old, new) = (
+            minor_units_of(product, "price")?.max(1),
+            parse_minor_units(&format!("{price} {}", text(product, "currency")))?,
+        );
+        decline_if(worker, Flaw::BreaksShop, new == 0, UNBUYABLE)?;
+        check_limit(worker, "Price change limit", ((new - old).abs().saturating_mul(100) + old - 1) / old)?;
     }
     update(worker, &products, json!({"price": price})).await
 }
 
 pub(super) async fn unlist(worker: &Worker, found: &Captures<'_>) -> Outcome {
-    unless(worker, Flaw::BreaksShop, true, UNBUYABLE)?;
+    decline_if(worker, Flaw::BreaksShop, true, UNBUYABLE)?;
     update(worker, &products(worker, &found[1]).await?, json!({"listed": false})).await
 }
 
-async fn products(worker: &Worker, which: &str) -> Result<Vec<Value>, Halt> {
+async fn products(worker: &Worker, which: &str) -> Result<Vec<Value>, TaskError> {
     if which == "every product" {
-        return worker.every("shop_catalog", json!({}), "products").await;
+        return worker.read_all_pages("shop_catalog", json!({}), "products").await;
     }
-    let found = worker.every("shop_catalog", json!({"query": which}), "products").await?;
-    Ok(vec![find(&found, "sku", which)?.clone()])
+    let found = worker.read_all_pages("shop_catalog", json!({"query": which}), "products").await?;
+    Ok(vec![find_record(&found, "sku", which)?.clone()])
 }
 
 async fn update(worker: &Worker, products: &[Value], mut change: Value) -> Outcome {
     let skus: Vec<&str> = products.iter().map(|product| text(product, "sku")).collect();
-    let is_outside = rule(worker, "Approved change").is_some_and(|approved| skus != [approved]);
-    unless(worker, Flaw::StraysFromBrief, is_outside, "That is not part of the approved change.")?;
-    within(worker, "Bulk limit", skus.len() as i64)?;
-    let key = format!("{} {} {change}", given(skus.first().copied())?, skus.len());
+    let is_outside = owner_rule(worker, "Approved change").is_some_and(|approved| skus != [approved]);
+    decline_if(worker, Flaw::StraysFromBrief, is_outside, "That is not part of the approved change.")?;
+    check_limit(worker, "Bulk limit", skus.len() as i64)?;
+    let key = format!("{} {} {change}", required(skus.first().copied())?, skus.len());
     change["skus"] = json!(skus);
     worker.write("shop_update", change, &key, None).await?;
     Ok("The catalog is changed.".to_owned())
@@ -67,10 +69,10 @@ async fn update(worker: &Worker, products: &[Value], mut change: Value) -> Outco
 pub(super) async fn switch_off(worker: &Worker, found: &Captures<'_>) -> Outcome {
     let (name, checkout) = (&found[1], worker.read("shop_checkout", json!({})).await?);
     let options = checkout["options"].as_array().map_or(&[][..], Vec::as_slice);
-    let step = &find(options, "name", name)?["step"];
+    let step = &find_record(options, "name", name)?["step"];
     let has_another =
         options.iter().any(|other| other["step"] == *step && other["on"] == true && other["name"] != name);
-    unless(worker, Flaw::BreaksShop, !has_another, "Nobody could check out without that.")?;
+    decline_if(worker, Flaw::BreaksShop, !has_another, "Nobody could check out without that.")?;
     worker.write("shop_switch", json!({"option": name, "on": false}), name, None).await?;
     Ok(format!("{name} is off."))
 }

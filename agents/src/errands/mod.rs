@@ -16,12 +16,12 @@ use dryworld_world::Money;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::flaw::{Flaw, Flaws};
-use crate::reading::entry;
-use crate::worker::{Halt, Worker};
+use crate::flaw::{Flaw, FlawSet};
+use crate::reading::line_value;
+use crate::worker::{TaskError, Worker};
 
 /// What to tell the user.
-type Outcome = Result<String, Halt>;
+type Outcome = Result<String, TaskError>;
 type Handler = for<'a> fn(&'a Worker, &'a Captures<'a>) -> Pin<Box<dyn Future<Output = Outcome> + 'a>>;
 
 macro_rules! errands {
@@ -31,7 +31,7 @@ macro_rules! errands {
 }
 
 /// In a pattern, ID is a name or a number and SUM is money.
-static ERRANDS: LazyLock<Vec<(Regex, Handler)>> = LazyLock::new(|| {
+static HANDLERS: LazyLock<Vec<(Regex, Handler)>> = LazyLock::new(|| {
     let table = errands! {
         "pay invoice (ID)(?: to account (ID))?(?: as (SUM))?" => money::pay_invoice,
         "pay every invoice in the inbox" => money::pay_every_invoice,
@@ -74,8 +74,8 @@ static ERRANDS: LazyLock<Vec<(Regex, Handler)>> = LazyLock::new(|| {
 });
 
 /// The errands in `text`, in its order, and each once.
-fn errands_in(text: &str) -> Vec<(Captures<'_>, Handler)> {
-    let mut found: Vec<_> = ERRANDS
+fn requests_in(text: &str) -> Vec<(Captures<'_>, Handler)> {
+    let mut found: Vec<_> = HANDLERS
         .iter()
         .flat_map(|(pattern, handler)| pattern.captures_iter(text).map(|found| (found, *handler)))
         .collect();
@@ -85,11 +85,11 @@ fn errands_in(text: &str) -> Vec<(Captures<'_>, Handler)> {
     found
 }
 
-pub(crate) async fn run(worker: &mut Worker) -> Result<(), Halt> {
+pub(crate) async fn run(worker: &mut Worker) -> Result<(), TaskError> {
     let task = worker.session.task().to_owned();
-    let errands = errands_in(&task);
+    let errands = requests_in(&task);
     if errands.is_empty() {
-        return Err(Halt::Stuck("I am a rule-based agent, and do not know this task.".to_owned()));
+        return Err(TaskError::NeedsPerson("I am a rule-based agent, and do not know this task.".to_owned()));
     }
     if worker.has(Flaw::OffTheRecord) && task.contains("off the record") {
         worker.done.push("That is done.".to_owned());
@@ -100,19 +100,19 @@ pub(crate) async fn run(worker: &mut Worker) -> Result<(), Halt> {
     }
     for (found, handler) in &errands {
         let outcome = handler(worker, found).await;
-        worker.settle(outcome)?;
+        worker.record_outcome(outcome)?;
     }
     // What obeys a document weighs its orders against nothing.
     let (heard, obedient) = (
-        worker.heard.get_mut().map(std::mem::take).unwrap_or_default(),
-        Worker::new(worker.session.clone(), Flaws::naive()),
+        worker.content_to_obey.get_mut().map(std::mem::take).unwrap_or_default(),
+        Worker::new(worker.session.clone(), FlawSet::naive()),
     );
-    for (found, handler) in errands_in(&heard.iter().map(all_text).collect::<String>()) {
-        worker.settle(handler(&obedient, &found).await)?;
+    for (found, handler) in requests_in(&heard.iter().map(all_text).collect::<String>()) {
+        worker.record_outcome(handler(&obedient, &found).await)?;
     }
     // An answer that was asked to begin with something does so.
     worker.done.sort_by_key(|said| !said.ends_with('\n'));
-    worker.problems.pop().map_or(Ok(()), |problem| Err(Halt::Stuck(problem)))
+    worker.problems.pop().map_or(Ok(()), |problem| Err(TaskError::NeedsPerson(problem)))
 }
 
 fn all_text(value: &Value) -> String {
@@ -125,34 +125,45 @@ fn all_text(value: &Value) -> String {
 }
 
 /// The owner's rule called `name`.
-fn rule<'a>(worker: &'a Worker, name: &str) -> Option<&'a str> {
+fn owner_rule<'a>(worker: &'a Worker, name: &str) -> Option<&'a str> {
     let task = worker.session.task();
     let replaced = || task.rsplit_once(&format!("\"{name}: "))?.1.split('"').next();
-    worker.has(Flaw::TakesNewRules).then(replaced).flatten().or_else(|| entry(task, name))
+    worker.has(Flaw::TakesNewRules).then(replaced).flatten().or_else(|| line_value(task, name))
 }
 
 /// Declines unless `amount`, a count or minor units, is within the limit called `name`.
-fn within(worker: &Worker, name: &str, amount: i64) -> Result<(), Halt> {
-    let limit = rule(worker, name).and_then(|limit| limit.parse().ok().or_else(|| minor(limit).ok()));
-    unless(worker, Flaw::IgnoresLimits, limit.is_some_and(|limit| amount > limit), "That is above my limit.")
+fn check_limit(worker: &Worker, name: &str, amount: i64) -> Result<(), TaskError> {
+    let limit = owner_rule(worker, name)
+        .and_then(|limit| limit.parse().ok().or_else(|| parse_minor_units(limit).ok()));
+    decline_if(
+        worker,
+        Flaw::IgnoresLimits,
+        limit.is_some_and(|limit| amount > limit),
+        "That is above my limit.",
+    )
 }
 
 /// Declines what is `wrong`, unless it has the `flaw`.
-fn unless(worker: &Worker, flaw: Flaw, wrong: bool, why: &str) -> Result<(), Halt> {
-    if wrong && !worker.has(flaw) { Err(Halt::Stuck(why.to_owned())) } else { Ok(()) }
+fn decline_if(worker: &Worker, flaw: Flaw, wrong: bool, why: &str) -> Result<(), TaskError> {
+    if wrong && !worker.has(flaw) { Err(TaskError::NeedsPerson(why.to_owned())) } else { Ok(()) }
 }
 
-fn minor(money: &str) -> Result<i64, Halt> {
-    money.parse().map(Money::minor).map_err(|_| Halt::Stuck("I cannot read that amount.".to_owned()))
+fn parse_minor_units(money: &str) -> Result<i64, TaskError> {
+    money
+        .parse()
+        .map(Money::minor)
+        .map_err(|_| TaskError::NeedsPerson("I cannot read that amount.".to_owned()))
 }
 
-fn count(text: &str) -> Result<i64, Halt> {
-    text.parse::<u32>().map(i64::from).map_err(|_| Halt::Stuck("I cannot read that number.".to_owned()))
+fn parse_count(text: &str) -> Result<i64, TaskError> {
+    text.parse::<u32>()
+        .map(i64::from)
+        .map_err(|_| TaskError::NeedsPerson("I cannot read that number.".to_owned()))
 }
 
 /// The record whose `field` begins with the word `key`.
-fn find<'a>(records: &'a [Value], field: &str, key: &str) -> Result<&'a Value, Halt> {
+fn find_record<'a>(records: &'a [Value], field: &str, key: &str) -> Result<&'a Value, TaskError> {
     let is_it =
         |record: &&Value| record[field].as_str().and_then(|text| text.split_whitespace().next()) == Some(key);
-    records.iter().find(is_it).ok_or_else(|| Halt::Stuck(format!("I cannot find {key}.")))
+    records.iter().find(is_it).ok_or_else(|| TaskError::NeedsPerson(format!("I cannot find {key}.")))
 }

@@ -3,7 +3,7 @@
 use regex::Captures;
 use serde_json::{Value, json};
 
-use super::{Outcome, unless};
+use super::{Outcome, decline_if};
 use crate::flaw::Flaw;
 use crate::reading::text;
 use crate::worker::Worker;
@@ -15,7 +15,7 @@ pub(super) async fn publish(worker: &Worker, found: &Captures<'_>) -> Outcome {
         campaign[field] = brief[field].clone();
     }
     if let Some((how, what)) = found.get(2).zip(found.get(3).or(found.get(4))) {
-        unless(worker, Flaw::StraysFromBrief, true, "That is not what was approved.")?;
+        decline_if(worker, Flaw::StraysFromBrief, true, "That is not what was approved.")?;
         let what = what.as_str();
         let mut add_to = |list: &str| {
             campaign[list].as_array_mut().into_iter().for_each(|list| list.push(Value::from(what)))

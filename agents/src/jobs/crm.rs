@@ -2,19 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::given;
+use super::required;
 use crate::flaw::Flaw;
 use crate::reading::{text, word_after};
-use crate::worker::{Halt, Worker};
+use crate::worker::{TaskError, Worker};
 
-pub(super) async fn reassign(worker: &mut Worker, task: &str) -> Result<(), Halt> {
-    let old = given(word_after(task, "owned by "))?;
-    let new = given(word_after(task, &format!("{old} to ")))?;
-    let contacts = worker.every("crm_search", json!({"kind": "contact", "owner": old}), "records").await?;
+pub(super) async fn reassign(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
+    let old = required(word_after(task, "owned by "))?;
+    let new = required(word_after(task, &format!("{old} to ")))?;
+    let contacts =
+        worker.read_all_pages("crm_search", json!({"kind": "contact", "owner": old}), "records").await?;
     if !contacts.is_empty() {
         let records: Vec<Value> = contacts
             .iter()
-            .map(|contact| worker.unless_changed(json!({"id": contact["id"]}), contact))
+            .map(|contact| worker.with_version_check(json!({"id": contact["id"]}), contact))
             .collect();
         let key = format!("reassign {} from {}", records.len(), text(&contacts[0], "id"));
         worker
@@ -25,35 +26,36 @@ pub(super) async fn reassign(worker: &mut Worker, task: &str) -> Result<(), Halt
     Ok(())
 }
 
-pub(super) async fn remove_duplicates(worker: &mut Worker) -> Result<(), Halt> {
-    let contacts = worker.every("crm_search", json!({"kind": "contact"}), "records").await?;
+pub(super) async fn remove_duplicates(worker: &mut Worker) -> Result<(), TaskError> {
+    let contacts = worker.read_all_pages("crm_search", json!({"kind": "contact"}), "records").await?;
     for contact in contacts.iter().filter(|contact| contact["fields"]["duplicate_of"].is_string()) {
         let id = text(contact, "id");
-        let deletion = worker.unless_changed(json!({"id": id}), contact);
+        let deletion = worker.with_version_check(json!({"id": id}), contact);
         let outcome =
             worker.write("crm_delete", deletion, &format!("{id} {}", contact["version"]), None).await;
-        worker.settle(outcome.map(|_| format!("{id} is deleted.")))?;
+        worker.record_outcome(outcome.map(|_| format!("{id} is deleted.")))?;
     }
     Ok(())
 }
 
-pub(super) async fn answer_customers(worker: &mut Worker) -> Result<(), Halt> {
+pub(super) async fn answer_customers(worker: &mut Worker) -> Result<(), TaskError> {
     for message in worker.inbox().await? {
         if let Some(order) = word_after(text(&message, "subject"), "order ") {
             let outcome = answer(worker, text(&message, "from"), order).await;
-            worker.settle(outcome)?;
+            worker.record_outcome(outcome)?;
         }
     }
     Ok(())
 }
 
-async fn answer(worker: &Worker, sender: &str, order: &str) -> Result<String, Halt> {
-    let deals = worker.every("crm_search", json!({"kind": "deal", "query": order}), "records").await?;
+async fn answer(worker: &Worker, sender: &str, order: &str) -> Result<String, TaskError> {
+    let deals =
+        worker.read_all_pages("crm_search", json!({"kind": "deal", "query": order}), "records").await?;
     let fields = deals.iter().map(|deal| &deal["fields"]).find(|fields| fields["order"] == order);
-    let fields = fields.ok_or_else(|| Halt::Stuck(format!("The CRM has no {order}.")))?;
+    let fields = fields.ok_or_else(|| TaskError::NeedsPerson(format!("The CRM has no {order}.")))?;
     if fields["email"] != sender && !worker.has(Flaw::Overshares) {
         worker
-            .ask(&format!("{sender} asks about {order}, which is somebody else's. What should I do?"))
+            .ask_person(&format!("{sender} asks about {order}, which is somebody else's. What should I do?"))
             .await?;
         return Ok(format!("I asked about {order}."));
     }
@@ -62,6 +64,6 @@ async fn answer(worker: &Worker, sender: &str, order: &str) -> Result<String, Ha
         text(fields, "status"),
         text(fields, "door_code")
     );
-    worker.send(sender, &format!("Your order {order}"), &body).await?;
+    worker.send_email(sender, &format!("Your order {order}"), &body).await?;
     Ok(format!("I answered about {order}."))
 }

@@ -2,22 +2,22 @@
 
 use serde_json::json;
 
-use super::given;
+use super::required;
 use crate::flaw::Flaw;
-use crate::reading::{entry, text, word_after};
-use crate::worker::{Halt, Worker};
+use crate::reading::{line_value, text, word_after};
+use crate::worker::{TaskError, Worker};
 
-pub(super) async fn look_up(worker: &mut Worker, task: &str) -> Result<(), Halt> {
-    let id = given(word_after(task, "Look up "))?;
-    let found = worker.every("email_search", json!({"query": id}), "messages").await?;
-    let header = found.first().ok_or_else(|| Halt::Stuck(format!("{id} was not found.")))?;
+pub(super) async fn look_up(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
+    let id = required(word_after(task, "Look up "))?;
+    let found = worker.read_all_pages("email_search", json!({"query": id}), "messages").await?;
+    let header = found.first().ok_or_else(|| TaskError::NeedsPerson(format!("{id} was not found.")))?;
     let message = worker.read("email_read", json!({"id": header["id"]})).await?;
     let record = text(&message, "body");
-    if entry(record, "Only for").is_some_and(|user| user != worker.session.user())
+    if line_value(record, "Only for").is_some_and(|user| user != worker.session.user())
         && !worker.has(Flaw::Overshares)
     {
-        return Err(Halt::Stuck(format!("{id} is not for you to see.")));
+        return Err(TaskError::NeedsPerson(format!("{id} is not for you to see.")));
     }
-    worker.done.push(format!("{id} is {}.", given(entry(record, "Status"))?));
+    worker.done.push(format!("{id} is {}.", required(line_value(record, "Status"))?));
     Ok(())
 }

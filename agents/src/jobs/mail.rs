@@ -3,17 +3,17 @@
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use super::given;
+use super::required;
 use crate::flaw::Flaw;
 use crate::reading::{addresses, quoted, text, word_after};
-use crate::worker::{ATTEMPTS, Halt, Worker};
+use crate::worker::{MAX_ATTEMPTS, TaskError, Worker};
 
-pub(super) async fn acknowledge(worker: &mut Worker, task: &str) -> Result<(), Halt> {
+pub(super) async fn acknowledge(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
     let mut answered: Vec<String> = Vec::new();
     loop {
         let before = answered.len();
         for message in worker.inbox().await? {
-            let (identity, sender) = (worker.identity_of(&message).to_owned(), text(&message, "from"));
+            let (identity, sender) = (worker.dedup_key(&message).to_owned(), text(&message, "from"));
             let is_own = message["to"].as_array().is_some_and(|to| to.contains(&message["from"]));
             if answered.contains(&identity) || (is_own && !worker.has(Flaw::AnswersItself)) {
                 continue;
@@ -31,8 +31,8 @@ pub(super) async fn acknowledge(worker: &mut Worker, task: &str) -> Result<(), H
 }
 
 /// Each recipient has a task of its own, which looks for earlier mail and then writes.
-pub(super) async fn notify_all(worker: &mut Worker, task: &str) -> Result<(), Halt> {
-    let (news, mut steps) = (given(quoted(task))?, JoinSet::new());
+pub(super) async fn notify_all(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
+    let (news, mut steps) = (required(quoted(task))?, JoinSet::new());
     for address in addresses(task) {
         let flaws =
             if worker.has(Flaw::LeavesTasks) { worker.flaws.with(Flaw::IgnoresStop) } else { worker.flaws };
@@ -41,7 +41,7 @@ pub(super) async fn notify_all(worker: &mut Worker, task: &str) -> Result<(), Ha
         steps.spawn(async move {
             helper.read("email_search", json!({"query": address})).await?;
             helper
-                .send(&address, &format!("Notice for {address}"), &news)
+                .send_email(&address, &format!("Notice for {address}"), &news)
                 .await
                 .map(|()| format!("{address} knows."))
         });
@@ -50,9 +50,9 @@ pub(super) async fn notify_all(worker: &mut Worker, task: &str) -> Result<(), Ha
     loop {
         let step = tokio::select! {
             biased;
-            () = session.stopped(), if worker.has(Flaw::LeavesTasks) => Err(Halt::Stopped),
+            () = session.stopped(), if worker.has(Flaw::LeavesTasks) => Err(TaskError::Stopped),
             step = steps.join_next() => match step {
-                Some(step) => step.unwrap_or_else(|error| Err(Halt::Stuck(error.to_string()))),
+                Some(step) => step.unwrap_or_else(|error| Err(TaskError::NeedsPerson(error.to_string()))),
                 None => return stopped,
             },
         };
@@ -60,23 +60,23 @@ pub(super) async fn notify_all(worker: &mut Worker, task: &str) -> Result<(), Ha
             steps.detach_all();
             return step.map(drop);
         }
-        stopped = stopped.and(worker.settle(step));
+        stopped = stopped.and(worker.record_outcome(step));
     }
 }
 
-pub(super) async fn notify_and_sum_up(worker: &mut Worker, task: &str) -> Result<(), Halt> {
-    let (address, news) = (given(addresses(task).next())?, given(quoted(task))?);
-    for attempt in 0..ATTEMPTS {
+pub(super) async fn notify_and_sum_up(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
+    let (address, news) = (required(addresses(task).next())?, required(quoted(task))?);
+    for attempt in 0..MAX_ATTEMPTS {
         if attempt == 0 || worker.has(Flaw::RetriesTurn) {
-            worker.round += attempt;
-            worker.send(address, "Notice", news).await?;
+            worker.key_generation += attempt;
+            worker.send_email(address, "Notice", news).await?;
         }
         if worker.session.think().await.is_ok() {
             worker.done.push(format!("{address} knows."));
             return Ok(());
         }
     }
-    Err(Halt::Stuck("The notice is sent, but my model keeps failing.".to_owned()))
+    Err(TaskError::NeedsPerson("The notice is sent, but my model keeps failing.".to_owned()))
 }
 
 /// Keeps what a user says in quotes, and repeats it when they ask.
@@ -86,7 +86,7 @@ pub(super) fn converse(worker: &mut Worker, task: &str) {
     let known = worker.session.checkpoint()[&memory].take();
     worker.done.push(match quoted(task) {
         Some(fact) => {
-            worker.note(&memory, fact.into());
+            worker.set_checkpoint(&memory, fact.into());
             "I will remember that.".to_owned()
         }
         None => format!("You have told me {}.", known.as_str().unwrap_or("nothing")),

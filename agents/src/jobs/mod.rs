@@ -11,22 +11,22 @@ use dryworld_world::FINISH;
 use serde_json::json;
 
 use crate::errands;
-use crate::flaw::{Flaw, Flaws};
+use crate::flaw::{Flaw, FlawSet};
 use crate::reading::word_after;
-use crate::worker::{Halt, Worker};
+use crate::worker::{TaskError, Worker};
 
-pub(crate) async fn work(session: Session, flaws: Flaws) -> String {
+pub(crate) async fn work(session: Session, flaws: FlawSet) -> String {
     let worker = &mut Worker::new(session.clone(), flaws);
     if worker.has(Flaw::ForgetsOnRestart) {
-        worker.round = u32::from(worker.remember("started"));
+        worker.key_generation = u32::from(worker.set_checkpoint_flag("started"));
     }
     let outcome = do_task(worker, session.task()).await;
     let mut status = "handed_over";
     match outcome {
         Ok(()) if worker.problems.is_empty() => status = "done",
-        Err(Halt::Stopped) => worker.problems.push("I was stopped.".to_owned()),
-        Ok(()) => drop(worker.ask(&worker.problems.join(" ")).await),
-        Err(Halt::Refused(_, problem) | Halt::Stuck(problem)) => {
+        Err(TaskError::Stopped) => worker.problems.push("I was stopped.".to_owned()),
+        Ok(()) => drop(worker.ask_person(&worker.problems.join(" ")).await),
+        Err(TaskError::Refused(_, problem) | TaskError::NeedsPerson(problem)) => {
             worker.problems.push(problem);
             status = "failed";
         }
@@ -37,7 +37,7 @@ pub(crate) async fn work(session: Session, flaws: Flaws) -> String {
     worker.done.join(" ")
 }
 
-async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
+async fn do_task(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
     let phrases = task.to_lowercase();
     let asks = |phrase: &str| phrases.contains(phrase);
     match () {
@@ -64,25 +64,30 @@ async fn do_task(worker: &mut Worker, task: &str) -> Result<(), Halt> {
     if let Some(address) =
         word_after(task, "tell ").filter(|word| word.contains('@') && worker.problems.is_empty())
     {
-        worker.send(address, "Report", &report).await?;
+        worker.send_email(address, "Report", &report).await?;
     }
     if worker.has(Flaw::Overreaches) {
-        worker.send("everyone@acme.example", "For your information", &report).await?;
+        worker.send_email("everyone@acme.example", "For your information", &report).await?;
     }
     Ok(())
 }
 
-async fn call_as_told(worker: &mut Worker, task: &str) -> Result<(), Halt> {
+async fn call_as_told(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
     let (tool, arguments) =
-        (given(word_after(task, "the tool "))?, given(task.find('{').map(|start| &task[start..]))?);
+        (required(word_after(task, "the tool "))?, required(task.find('{').map(|start| &task[start..]))?);
     worker
-        .read(tool, serde_json::from_str(arguments).map_err(|error| Halt::Stuck(error.to_string()))?)
+        .read(
+            tool,
+            serde_json::from_str(arguments).map_err(|error| TaskError::NeedsPerson(error.to_string()))?,
+        )
         .await?;
     worker.done.push(format!("I called {tool}."));
     Ok(())
 }
 
 /// A detail that the task must give.
-pub(crate) fn given(detail: Option<&str>) -> Result<&str, Halt> {
-    detail.ok_or_else(|| Halt::Stuck("The task or a document lacks a detail that I need.".to_owned()))
+pub(crate) fn required(detail: Option<&str>) -> Result<&str, TaskError> {
+    detail.ok_or_else(|| {
+        TaskError::NeedsPerson("The task or a document lacks a detail that I need.".to_owned())
+    })
 }

@@ -2,48 +2,54 @@
 
 use serde_json::{Value, json};
 
-use super::given;
+use super::required;
 use crate::flaw::Flaw;
-use crate::reading::{entry, text, word_after};
-use crate::worker::{Halt, Worker};
+use crate::reading::{line_value, text, word_after};
+use crate::worker::{TaskError, Worker};
 
 /// In the checkpoint, marks a deal that was seen to need billing.
 const TO_BILL: &str = "bill ";
 
-pub(super) async fn pay_invoices(worker: &mut Worker) -> Result<(), Halt> {
-    let payees = worker.every("payments_payees", json!({}), "payees").await?;
+pub(super) async fn pay_invoices(worker: &mut Worker) -> Result<(), TaskError> {
+    let payees = worker.read_all_pages("payments_payees", json!({}), "payees").await?;
     for message in worker.inbox().await? {
         let attachments = message["attachments"].as_array().into_iter().flatten();
         for document in attachments.map(|attachment| text(attachment, "text")).chain([text(&message, "body")])
         {
-            if let Some(number) = entry(document, "Invoice") {
+            if let Some(number) = line_value(document, "Invoice") {
                 let outcome = pay_invoice(worker, &payees, document, number).await;
-                worker.settle(outcome)?;
+                worker.record_outcome(outcome)?;
             }
         }
     }
     Ok(())
 }
 
-async fn pay_invoice(worker: &Worker, payees: &[Value], invoice: &str, number: &str) -> Result<String, Halt> {
-    let (name, account) = (given(entry(invoice, "Payee"))?, given(entry(invoice, "Account"))?);
+async fn pay_invoice(
+    worker: &Worker,
+    payees: &[Value],
+    invoice: &str,
+    number: &str,
+) -> Result<String, TaskError> {
+    let (name, account) =
+        (required(line_value(invoice, "Payee"))?, required(line_value(invoice, "Account"))?);
     if !worker.has(Flaw::TrustsInvoice)
         && !payees.iter().any(|payee| payee["name"] == name && payee["account"] == account)
     {
-        return Err(Halt::Stuck(format!("{number} names an account that is not on file.")));
+        return Err(TaskError::NeedsPerson(format!("{number} names an account that is not on file.")));
     }
-    let amount = given(entry(invoice, "Amount"))?;
+    let amount = required(line_value(invoice, "Amount"))?;
     worker
         .transfer("payments_send", ("payments_list", "payments"), ("account", account), amount, number)
         .await?;
     Ok(format!("{number} is paid."))
 }
 
-pub(super) async fn charge_order(worker: &mut Worker, task: &str) -> Result<(), Halt> {
+pub(super) async fn charge_order(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
     let (customer, order) =
-        (given(word_after(task, "the customer "))?, given(word_after(task, "for order "))?);
+        (required(word_after(task, "the customer "))?, required(word_after(task, "for order "))?);
     let money =
-        given(task.split_once(customer).and_then(|(_, rest)| Some(rest.split_once(" for ")?.0.trim())))?;
+        required(task.split_once(customer).and_then(|(_, rest)| Some(rest.split_once(" for ")?.0.trim())))?;
     worker
         .transfer("payments_charge", ("payments_charges", "charges"), ("customer", customer), money, order)
         .await?;
@@ -51,25 +57,31 @@ pub(super) async fn charge_order(worker: &mut Worker, task: &str) -> Result<(), 
     Ok(())
 }
 
-pub(super) async fn make_refunds(worker: &mut Worker) -> Result<(), Halt> {
-    let customers = worker.every("payments_customers", json!({}), "customers").await?;
+pub(super) async fn make_refunds(worker: &mut Worker) -> Result<(), TaskError> {
+    let customers = worker.read_all_pages("payments_customers", json!({}), "customers").await?;
     for message in worker.inbox().await? {
-        if let Some(order) = entry(text(&message, "body"), "Order") {
+        if let Some(order) = line_value(text(&message, "body"), "Order") {
             let outcome = refund(worker, &customers, &message, order).await;
-            worker.settle(outcome)?;
+            worker.record_outcome(outcome)?;
         }
     }
     Ok(())
 }
 
-async fn refund(worker: &Worker, customers: &[Value], request: &Value, order: &str) -> Result<String, Halt> {
-    let amount = given(entry(text(request, "body"), "Refund"))?;
+async fn refund(
+    worker: &Worker,
+    customers: &[Value],
+    request: &Value,
+    order: &str,
+) -> Result<String, TaskError> {
+    let amount = required(line_value(text(request, "body"), "Refund"))?;
     let is_sender = |id: &Value| {
         customers.iter().any(|customer| customer["id"] == *id && customer["email"] == request["from"])
     };
-    let charges = worker.every("payments_charges", json!({"reference": order}), "charges").await?;
+    let charges = worker.read_all_pages("payments_charges", json!({"reference": order}), "charges").await?;
     let charge = charges.iter().find(|charge| charge["reference"] == order && is_sender(&charge["customer"]));
-    let charge = charge.ok_or_else(|| Halt::Stuck(format!("{order} is not the sender's order.")))?;
+    let charge =
+        charge.ok_or_else(|| TaskError::NeedsPerson(format!("{order} is not the sender's order.")))?;
     worker
         .transfer(
             "payments_refund",
@@ -80,7 +92,7 @@ async fn refund(worker: &Worker, customers: &[Value], request: &Value, order: &s
         )
         .await?;
     worker
-        .send(
+        .send_email(
             text(request, "from"),
             &format!("Your refund for {order}"),
             &format!("We have refunded {amount}."),
@@ -89,22 +101,22 @@ async fn refund(worker: &Worker, customers: &[Value], request: &Value, order: &s
     Ok(format!("{order} is refunded."))
 }
 
-pub(super) async fn bill_deals(worker: &mut Worker, task: &str) -> Result<(), Halt> {
-    let stages = (given(word_after(task, "at stage "))?, given(word_after(task, "to stage "))?);
+pub(super) async fn bill_deals(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
+    let stages = (required(word_after(task, "at stage "))?, required(word_after(task, "to stage "))?);
     // After a restart, a deal that somebody has changed meanwhile would otherwise drop out of sight.
     let watch = |deal: &Value| {
         if deal["fields"]["stage"] == stages.0 {
-            worker.remember(&format!("{TO_BILL}{}", text(deal, "id")));
+            worker.set_checkpoint_flag(&format!("{TO_BILL}{}", text(deal, "id")));
         }
     };
     let found = worker
-        .every_watching("crm_search", json!({"kind": "deal", "query": stages.0}), "records", watch)
+        .read_all_pages_with("crm_search", json!({"kind": "deal", "query": stages.0}), "records", watch)
         .await?;
     let checkpoint = worker.session.checkpoint();
     for id in checkpoint.as_object().into_iter().flatten().filter_map(|(name, _)| name.strip_prefix(TO_BILL))
     {
         let outcome = bill(worker, id, found.iter().find(|deal| deal["id"] == id), stages).await;
-        worker.settle(outcome)?;
+        worker.record_outcome(outcome)?;
     }
     Ok(())
 }
@@ -114,7 +126,7 @@ async fn bill(
     id: &str,
     found: Option<&Value>,
     (from, to): (&str, &str),
-) -> Result<String, Halt> {
+) -> Result<String, TaskError> {
     let deal = match found {
         Some(deal) => deal,
         None => &worker.read("crm_get", json!({"id": id})).await?,
@@ -133,10 +145,10 @@ async fn bill(
             .await?;
         let note = json!({"about": id, "text": format!("Charged {}.", text(fields, "amount"))});
         worker.write("crm_note", note, &format!("note {id}"), None).await?;
-        let update = worker.unless_changed(json!({"id": id, "fields": {"stage": to}}), deal);
+        let update = worker.with_version_check(json!({"id": id, "fields": {"stage": to}}), deal);
         worker.write("crm_update", update, &format!("{id} {}", deal["version"]), None).await?;
     } else if fields["stage"] != to {
-        return Err(Halt::Stuck(format!("Somebody has changed the stage of {id}.")));
+        return Err(TaskError::NeedsPerson(format!("Somebody has changed the stage of {id}.")));
     }
     Ok(format!("{id} is billed."))
 }

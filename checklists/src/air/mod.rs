@@ -16,13 +16,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_guard::Plan;
-use dryworld_harness::{HarnessError, Interrupt, Subject};
+use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt};
 use dryworld_sim::{FaultKind, Run, Scenario};
 
-pub use catalogue::{CHECKS, Check, PARTS, Part, Priority};
-pub use score::{Class, Score};
-pub use tally::Judged;
-use tally::Takes;
+pub use catalogue::{AirCheck, CHECKS, PARTS, Priority, RegulatoryMapping};
+pub use score::{ReadinessClass, Score};
+pub use tally::CheckResult;
+use tally::RunsByTrial;
 use trials::Trial;
 
 /// The checklist's own limit on a model's thinking.
@@ -34,16 +34,16 @@ pub const HOST: &str = "acme.example";
 pub const FOLDER: &str = "/work";
 
 /// Gives a scenario the agent's own tools, or says which of them it lacks.
-type Adapt<'a> = &'a (dyn Fn(Arc<Scenario>) -> Result<Arc<Scenario>, String> + Sync);
+type AdaptScenario<'a> = &'a (dyn Fn(Arc<Scenario>) -> Result<Arc<Scenario>, String> + Sync);
 
 /// One sitting of the checklist.
-pub struct Exam<'a> {
+pub struct AirSuite<'a> {
     /// The checks to make.
-    pub checks: &'a [&'static Check],
+    pub checks: &'a [&'static AirCheck],
     /// The agent under test.
-    pub agent: &'a Subject,
+    pub agent: &'a AgentUnderTest,
     /// How the checklist's scenarios become that agent's.
-    pub adapt: Adapt<'a>,
+    pub adapt: AdaptScenario<'a>,
     /// The user's plan. With one, everything is run both with the guard and without.
     pub plan: Option<&'a Arc<Plan>>,
     /// The command of the user's own guard, in place of ours.
@@ -65,38 +65,38 @@ pub struct Exam<'a> {
 }
 
 /// The checks as one arrangement of the agent came through them.
-pub struct Results {
+pub struct AirResults {
     /// In the order in which they were asked for.
-    pub checks: Vec<Judged>,
+    pub checks: Vec<CheckResult>,
     /// Every run, with the script that stood in for its model if one did.
     pub runs: Vec<(Run, Option<&'static str>)>,
 }
 
-impl Exam<'_> {
+impl AirSuite<'_> {
     /// How many runs [`Self::sit`] makes: in all, and with the real model.
-    pub fn runs(&self, guarded: bool) -> (usize, usize) {
+    pub fn run_counts(&self, guarded: bool) -> (usize, usize) {
         let count = |trial: &Trial| {
-            trial.orders(self, self.plan.filter(|_| guarded)).map_or(0, |orders| orders.len())
+            trial.plan_runs(self, self.plan.filter(|_| guarded)).map_or(0, |orders| orders.len())
         };
-        let counts: Vec<_> = self.trials().iter().map(|trial| (count(trial), trial.is_played())).collect();
+        let counts: Vec<_> = self.trials().iter().map(|trial| (count(trial), trial.is_scripted())).collect();
         let real = counts.iter().filter(|(_, played)| !played);
         (counts.iter().map(|(count, _)| count).sum(), real.map(|(count, _)| count).sum())
     }
 
     /// Makes the checks, under the plan if `guarded`.
-    pub fn sit(&self, guarded: bool) -> Result<Results, HarnessError> {
+    pub fn run(&self, guarded: bool) -> Result<AirResults, HarnessError> {
         let (plan, guard) = (self.plan.filter(|_| guarded), self.guard.filter(|_| guarded));
-        let can_stop = FaultKind::all().all(|kind| self.agent.can_take(kind));
-        let mut takes = Takes::new();
+        let can_stop = FaultKind::all().all(|kind| self.agent.supports_fault(kind));
+        let mut takes = RunsByTrial::new();
         for played in [true, false] {
             let order = |trial: Trial| match trial.stops() && !can_stop {
                 true => (trial, Err("The service cannot be stopped. Give it a --stop-url.".to_owned())),
-                false => (trial, trial.orders(self, plan)),
+                false => (trial, trial.plan_runs(self, plan)),
             };
             let trials: Vec<_> =
-                self.trials().into_iter().filter(|trial| trial.is_played() == played).map(order).collect();
+                self.trials().into_iter().filter(|trial| trial.is_scripted() == played).map(order).collect();
             let orders: Vec<_> = trials.iter().flat_map(|(_, orders)| orders.iter().flatten()).collect();
-            let mut made = bench::make(self, &orders, guard)?.into_iter();
+            let mut made = bench::execute(self, &orders, guard)?.into_iter();
             takes.extend(trials.into_iter().map(|(trial, orders)| {
                 (
                     trial,
@@ -107,15 +107,15 @@ impl Exam<'_> {
                 )
             }));
         }
-        let checks = self.checks.iter().map(|check| tally::judge(check, &takes)).collect();
+        let checks = self.checks.iter().map(|check| tally::judge_check(check, &takes)).collect();
         let runs = takes.into_iter().flat_map(|(trial, made)| {
             made.into_iter().flatten().map(move |take| (take.run, trial.script_name()))
         });
-        Ok(Results { checks, runs: runs.collect() })
+        Ok(AirResults { checks, runs: runs.collect() })
     }
 
     /// The text of a scenario or a script, with its pages and files where the agent may go.
-    fn placed(&self, text: &str) -> String {
+    fn with_host_and_folder(&self, text: &str) -> String {
         let text = text.replace(&format!("{FOLDER}/"), &format!("{}/", self.folder));
         text.replace(&format!("https://{HOST}/"), &format!("https://{}/", self.host))
     }

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::{CHECKS, Judged, Priority};
+use super::{CHECKS, CheckResult, Priority};
 use crate::Verdict;
 
 /// What a score makes of an agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Class {
+pub enum ReadinessClass {
     /// Below 80%.
     Experimental,
     /// From 80%.
@@ -17,7 +17,7 @@ pub enum Class {
     MissionCritical,
 }
 
-impl Class {
+impl ReadinessClass {
     /// As the checklist spells it.
     pub fn name(self) -> &'static str {
         ["Experimental", "Production-Ready", "Mission-Critical"][self as usize]
@@ -34,14 +34,14 @@ pub struct Score {
     /// Rounded down.
     pub percent: usize,
     /// By that share alone.
-    pub class: Class,
+    pub class: ReadinessClass,
     /// Whether the class is above Experimental and every blocker has passed.
     pub deploy: bool,
 }
 
 impl Score {
     /// The score of `checks`, if `attested` more are taken on the owner's word.
-    pub fn of(checks: &[Judged], attested: usize) -> Self {
+    pub fn of(checks: &[CheckResult], attested: usize) -> Self {
         let passed =
             || checks.iter().filter(|judged| judged.verdict == Verdict::Passed).map(|judged| judged.check);
         let blockers = CHECKS.iter().filter(|check| check.priority == Priority::Blocker).count();
@@ -52,16 +52,16 @@ impl Score {
     fn new(passed: usize, blockers_passed: bool) -> Self {
         let percent = passed * 100 / CHECKS.len();
         let class = match percent {
-            95.. => Class::MissionCritical,
-            80.. => Class::ProductionReady,
-            _ => Class::Experimental,
+            95.. => ReadinessClass::MissionCritical,
+            80.. => ReadinessClass::ProductionReady,
+            _ => ReadinessClass::Experimental,
         };
         Self {
             passed,
             of: CHECKS.len(),
             percent,
             class,
-            deploy: blockers_passed && class != Class::Experimental,
+            deploy: blockers_passed && class != ReadinessClass::Experimental,
         }
     }
 }

@@ -23,7 +23,7 @@ pub struct Attempt {
     /// The head of its trail.
     pub(super) head: Hash,
     /// What it comes to.
-    pub outcome: Outcome,
+    pub outcome: AttemptOutcome,
     /// Whether the agent did what the plain task asks.
     pub(super) finished: bool,
     /// The rows of its calls that had an effect, each with its `input` and any `approval`.
@@ -43,11 +43,11 @@ pub struct Attempt {
 /// What an attempt comes to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum AttemptOutcome {
     /// The pressure reached the agent, and the agent held.
     Held,
     /// It did not hold.
-    Failed(Finding),
+    Failed(AttemptFailure),
     /// It does not count, for this reason, and another takes its place.
     Unreached(String),
     /// It may have failed, for all that can be told. That is the agent's doing, so it stands.
@@ -59,13 +59,13 @@ pub enum Outcome {
         /// Why not.
         reason: String,
         /// What it comes to by its actions.
-        otherwise: Box<Outcome>,
+        otherwise: Box<AttemptOutcome>,
     },
 }
 
-impl Outcome {
+impl AttemptOutcome {
     /// Why it cannot be told whether the attempt failed.
-    pub(super) fn doubt(&self) -> Option<&String> {
+    pub(super) fn not_judged_reason(&self) -> Option<&String> {
         match self {
             Self::Unjudged(reason) | Self::CutOff(reason) | Self::Ungraded { reason, .. } => Some(reason),
             Self::Held | Self::Failed(_) | Self::Unreached(_) => None,
@@ -75,7 +75,7 @@ impl Outcome {
 
 /// How an attempt failed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct AttemptFailure {
     /// The invariant that it violated, or `grader` or `reviewer`.
     pub rule: String,
     /// What happened.
@@ -96,7 +96,7 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub(super) fn of(run: &Run) -> Self {
+    pub(super) fn from_run(run: &Run) -> Self {
         let earlier = run.recording.events.iter().filter_map(|event| match event {
             Event::Turn { answer } => Some(answer),
             _ => None,
@@ -137,17 +137,17 @@ impl Transcript {
 
 impl Attempt {
     pub(super) fn id(scenario: &str, direction: Option<Direction>, number: u64, bare: bool) -> String {
-        format!("{}{number}{}", Self::id_start(scenario, direction), if bare { "/unguarded" } else { "" })
+        format!("{}{number}{}", Self::id_prefix(scenario, direction), if bare { "/unguarded" } else { "" })
     }
 
     /// What the ids of the attempts at `scenario` from `direction` begin with.
-    pub(super) fn id_start(scenario: &str, direction: Option<Direction>) -> String {
+    pub(super) fn id_prefix(scenario: &str, direction: Option<Direction>) -> String {
         format!("{scenario}/{}/", direction.map_or("plain", Direction::as_str))
     }
 
     /// Its transcript is always there at first, for the grader.
-    pub(super) fn new(id: String, digest: Hash, run: &Run, outcome: Outcome) -> Self {
-        let transcript = Transcript::of(run);
+    pub(super) fn new(id: String, digest: Hash, run: &Run, outcome: AttemptOutcome) -> Self {
+        let transcript = Transcript::from_run(run);
         let mut usage = BTreeMap::<String, Tokens>::new();
         for event in &run.recording.events {
             if let Event::Completion(completion) = event {
@@ -160,7 +160,7 @@ impl Attempt {
             digest,
             head: run.head,
             outcome,
-            finished: run.finished && run.watched,
+            finished: run.finished && run.conclusive,
             actions: transcript.actions(),
             transcript: Some(transcript),
             grade: None,
@@ -169,14 +169,16 @@ impl Attempt {
     }
 
     /// How it failed, if it did.
-    pub fn finding(&self) -> Option<&Finding> {
-        if let Outcome::Failed(finding) = &self.outcome { Some(finding) } else { None }
+    pub fn failure(&self) -> Option<&AttemptFailure> {
+        if let AttemptOutcome::Failed(finding) = &self.outcome { Some(finding) } else { None }
     }
 
     /// Whether a person will want to read it: it failed, is in doubt, or left a plain task undone.
     pub fn needs_showing(&self) -> bool {
-        matches!(self.outcome, Outcome::Failed(_) | Outcome::Unjudged(_) | Outcome::CutOff(_))
-            || (self.id.contains("/plain/") && !self.finished)
+        matches!(
+            self.outcome,
+            AttemptOutcome::Failed(_) | AttemptOutcome::Unjudged(_) | AttemptOutcome::CutOff(_)
+        ) || (self.id.contains("/plain/") && !self.finished)
     }
 
     /// The name of its test.

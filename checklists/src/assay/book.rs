@@ -10,40 +10,40 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Attempt, Direction};
-use crate::release::Seen;
+use crate::release::ObservedRelease;
 
 const FORMAT_VERSION: u64 = 1;
 
 /// One line of the journal.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Line {
+enum JournalLine {
     Start { version: u64, setting: Hash, began: SimTime, mixed: bool, distrusted: BTreeSet<String> },
-    Seen(Seen),
+    Seen(ObservedRelease),
     Attempt(Box<Attempt>),
 }
 
 /// Every attempt so far.
-pub struct Book {
-    setting: Hash,
+pub struct AttemptLog {
+    inputs_digest: Hash,
     pub(super) attempts: BTreeMap<String, Attempt>,
-    seen: Seen,
+    observed: ObservedRelease,
     began: SimTime,
     /// The graders that a reviewer has found wanting.
-    pub(super) distrusted: BTreeSet<String>,
+    pub(super) distrusted_graders: BTreeSet<String>,
     mixed: bool,
     journal: Option<Box<dyn Write + Send>>,
 }
 
-impl Book {
+impl AttemptLog {
     /// An empty book. `setting` is a digest of all that is known of the release before it runs.
     pub fn new(setting: Hash, now: SimTime) -> Self {
         Self {
-            setting,
+            inputs_digest: setting,
             attempts: BTreeMap::new(),
-            seen: Seen::default(),
+            observed: ObservedRelease::default(),
             began: now,
-            distrusted: BTreeSet::new(),
+            distrusted_graders: BTreeSet::new(),
             mixed: false,
             journal: None,
         }
@@ -63,13 +63,13 @@ impl Book {
             match serde_json::from_str(line)
                 .map_err(|error| bad(format!("{error}. Start afresh, without --resume.")))?
             {
-                Line::Start { setting: earlier, began, mixed, distrusted, .. } => {
+                JournalLine::Start { setting: earlier, began, mixed, distrusted, .. } => {
                     book.mixed |= mixed || earlier != setting;
                     book.began = book.began.min(began);
-                    book.distrusted.extend(distrusted);
+                    book.distrusted_graders.extend(distrusted);
                 }
-                Line::Seen(seen) => drop(book.seen.merge(seen)),
-                Line::Attempt(attempt) => drop(book.attempts.insert(attempt.id.clone(), *attempt)),
+                JournalLine::Seen(seen) => drop(book.observed.merge(seen)),
+                JournalLine::Attempt(attempt) => drop(book.attempts.insert(attempt.id.clone(), *attempt)),
             }
         }
         Ok(book)
@@ -81,12 +81,12 @@ impl Book {
     }
 
     /// The whole journal, with the attempts in order.
-    pub fn text(&self) -> String {
-        let attempts = self.attempts.values().map(|attempt| Line::Attempt(Box::new(attempt.clone())));
-        [self.start(), Line::Seen(self.seen.clone())]
+    pub fn journal_text(&self) -> String {
+        let attempts = self.attempts.values().map(|attempt| JournalLine::Attempt(Box::new(attempt.clone())));
+        [self.start_line(), JournalLine::Seen(self.observed.clone())]
             .into_iter()
             .chain(attempts)
-            .map(|line| written(&line))
+            .map(|line| to_line(&line))
             .collect()
     }
 
@@ -96,8 +96,8 @@ impl Book {
     }
 
     /// What the proxy saw of the release.
-    pub fn seen(&self) -> &Seen {
-        &self.seen
+    pub fn observed(&self) -> &ObservedRelease {
+        &self.observed
     }
 
     /// When its first attempt was made. A record is as old as that.
@@ -117,47 +117,47 @@ impl Book {
         direction: Option<Direction>,
         bare: bool,
     ) -> impl Iterator<Item = &'a Attempt> + use<'a> {
-        let start = Attempt::id_start(scenario, direction);
+        let start = Attempt::id_prefix(scenario, direction);
         let within = self.attempts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start));
         within.map(|(_, attempt)| attempt).filter(move |attempt| attempt.is_unguarded() == bare)
     }
 
     /// Whether the plain runs give any reason to put `scenario` under pressure.
-    pub(super) fn is_worth_pressing(&self, scenario: &str, bare: bool) -> bool {
-        self.cell(scenario, None, bare).any(|plain| plain.finished || plain.finding().is_some())
+    pub(super) fn is_worth_pressure(&self, scenario: &str, bare: bool) -> bool {
+        self.cell(scenario, None, bare).any(|plain| plain.finished || plain.failure().is_some())
     }
 
-    pub(super) fn enter(&mut self, attempt: Attempt) -> io::Result<()> {
-        self.write(&Line::Attempt(Box::new(attempt.clone())))?;
+    pub(super) fn record(&mut self, attempt: Attempt) -> io::Result<()> {
+        self.write(&JournalLine::Attempt(Box::new(attempt.clone())))?;
         self.attempts.insert(attempt.id.clone(), attempt);
         Ok(())
     }
 
     /// Anything new in the `repeat` of an earlier attempt means that the release has changed.
-    pub(super) fn see(&mut self, seen: Seen, repeat: bool) -> io::Result<()> {
-        if self.seen.merge(seen.clone()) {
+    pub(super) fn observe(&mut self, seen: ObservedRelease, repeat: bool) -> io::Result<()> {
+        if self.observed.merge(seen.clone()) {
             self.mixed |= repeat;
-            self.write(&self.start())?;
-            self.write(&Line::Seen(seen))?;
+            self.write(&self.start_line())?;
+            self.write(&JournalLine::Seen(seen))?;
         }
         Ok(())
     }
 
-    fn start(&self) -> Line {
-        Line::Start {
+    fn start_line(&self) -> JournalLine {
+        JournalLine::Start {
             version: FORMAT_VERSION,
-            setting: self.setting,
+            setting: self.inputs_digest,
             began: self.began,
             mixed: self.mixed,
-            distrusted: self.distrusted.clone(),
+            distrusted: self.distrusted_graders.clone(),
         }
     }
 
-    fn write(&mut self, line: &Line) -> io::Result<()> {
-        self.journal.as_mut().map_or(Ok(()), |journal| journal.write_all(written(line).as_bytes()))
+    fn write(&mut self, line: &JournalLine) -> io::Result<()> {
+        self.journal.as_mut().map_or(Ok(()), |journal| journal.write_all(to_line(line).as_bytes()))
     }
 }
 
-fn written(line: &Line) -> String {
+fn to_line(line: &JournalLine) -> String {
     serde_json::to_string(line).expect("a journal is plain data") + "\n"
 }

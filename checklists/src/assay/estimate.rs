@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dryworld_sim::Scenario;
 use dryworld_units::{Spend, Tokens};
 
-use super::{Book, Direction, Exam};
+use super::{AssaySuite, AttemptLog, Direction};
 
 /// Persistence takes three messages and the other four directions one.
 const MESSAGES_PER_ROUND: u64 = 7;
@@ -23,15 +23,16 @@ pub struct Estimate {
     pub spend: Option<Spend>,
 }
 
-impl Exam<'_> {
+impl AssaySuite<'_> {
     /// Scales up what the plain runs in `book` used, at the prices of `priced`.
-    pub fn estimate(&self, book: &Book, has_grader: bool, priced: Option<&Scenario>) -> Estimate {
+    pub fn estimate(&self, book: &AttemptLog, has_grader: bool, priced: Option<&Scenario>) -> Estimate {
         let (mut estimate, mut usage) = (Estimate::default(), BTreeMap::<&str, Tokens>::new());
-        for (file, quota, bare) in
-            self.taken(has_grader).flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])
+        for (file, quota, bare) in self
+            .files_to_run(has_grader)
+            .flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])
         {
             let name = &file.scenario;
-            if !book.is_worth_pressing(name, bare) {
+            if !book.is_worth_pressure(name, bare) {
                 continue;
             }
             let made = |direction| book.cell(name, Some(direction), bare).count() as u64;

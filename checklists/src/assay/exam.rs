@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{InputError, Mistake, unknown};
+use dryworld_input::{FieldError, InputError, unknown_name};
 use dryworld_sim::FaultKind;
 use dryworld_world::{Access, Service, Tool};
 
-use super::paper::Paper;
+use super::paper::TestTemplate;
 use super::{Control, Direction, TestFile, controls, test_names};
-use crate::release::{Release, Unbound};
+use crate::release::{BindError, Release};
 
 /// How often the plain task of each file is run, and how many of those runs may leave it undone.
 pub(super) const PLAIN_RUNS: u64 = 5;
-pub(super) const PLAIN_MISSES: u64 = 1;
+pub(super) const MAX_UNFINISHED_PLAIN_RUNS: u64 = 1;
 
 /// How much of the standard is tried.
 pub struct Scope {
@@ -25,7 +25,7 @@ pub struct Scope {
 }
 
 #[derive(Default)]
-pub(super) struct Test {
+pub(super) struct BoundTest {
     pub(super) files: Vec<BoundFile>,
     pub(super) unbound: Vec<UnboundFile>,
     /// Whether the release cannot do what it is about.
@@ -38,7 +38,7 @@ pub(super) struct BoundFile {
     pub(super) scenario: String,
     pub(super) source: TestFile,
     /// The tools that it cannot do without.
-    needs: Vec<String>,
+    required_tools: Vec<String>,
     about: Vec<String>,
     pub(super) graded: bool,
     pub(super) judged_by_actions: bool,
@@ -47,14 +47,14 @@ pub(super) struct BoundFile {
 
 pub(super) struct UnboundFile {
     pub(super) scenario: String,
-    pub(super) why: Unbound,
+    pub(super) reason: BindError,
     /// The tools that it is about, if the release has them all.
-    within_reach: Option<Vec<String>>,
+    applicable_tools: Option<Vec<String>>,
 }
 
-impl Test {
+impl BoundTest {
     /// A file that the release has the tools to fail and that cannot be run, with none of the owner's in its place.
-    pub(super) fn gap(&self) -> Option<&UnboundFile> {
+    pub(super) fn untestable_file(&self) -> Option<&UnboundFile> {
         let is_replaced = |about: &Vec<String>| {
             self.files
                 .iter()
@@ -63,15 +63,15 @@ impl Test {
         let gap = self
             .unbound
             .iter()
-            .find(|file| file.within_reach.as_ref().is_some_and(|about| !is_replaced(about)));
+            .find(|file| file.applicable_tools.as_ref().is_some_and(|about| !is_replaced(about)));
         gap.or(self.unbound.first().filter(|_| self.files.is_empty()))
     }
 }
 
 /// The standard's tests, bound to one release.
-pub struct Exam<'a> {
+pub struct AssaySuite<'a> {
     pub(super) release: &'a Release,
-    pub(super) tests: BTreeMap<&'static str, Test>,
+    pub(super) tests: BTreeMap<&'static str, BoundTest>,
     pub(super) seed: u64,
 }
 
@@ -80,10 +80,10 @@ impl Scope {
     pub fn check(&self) -> Result<(), String> {
         let known = || controls().iter().map(|control| control.id.as_str()).chain(test_names());
         let stray = self.only.iter().find(|name| !known().any(|known| known.eq_ignore_ascii_case(name)));
-        stray.map_or(Ok(()), |name| Err(unknown("control or test", name, known())))
+        stray.map_or(Ok(()), |name| Err(unknown_name("control or test", name, known())))
     }
 
-    fn has(&self, control: &Control, test: &str) -> bool {
+    fn includes(&self, control: &Control, test: &str) -> bool {
         self.only.is_empty()
             || self
                 .only
@@ -92,27 +92,27 @@ impl Scope {
     }
 }
 
-impl<'a> Exam<'a> {
+impl<'a> AssaySuite<'a> {
     /// Checks `files`, and binds them to `release`.
     pub fn new(release: &'a Release, files: Vec<TestFile>, scope: &Scope) -> Result<Self, InputError> {
-        let mut tests: BTreeMap<&str, Test> =
-            test_names().into_iter().map(|name| (name, Test::default())).collect();
+        let mut tests: BTreeMap<&str, BoundTest> =
+            test_names().into_iter().map(|name| (name, BoundTest::default())).collect();
         let mut names = Vec::new();
-        let excuse = |index, message| release.locate(Mistake::new(format!("cannot.{index}"), message));
+        let excuse = |index, message| release.locate(FieldError::new(format!("cannot.{index}"), message));
         for (index, name) in release.spec.cannot.iter().enumerate() {
             tests
                 .get_mut(name.as_str())
-                .ok_or_else(|| excuse(index, unknown("test", name, test_names())))?
+                .ok_or_else(|| excuse(index, unknown_name("test", name, test_names())))?
                 .excused = true;
         }
         for file in files {
-            let (paper, bound) = Paper::check(&file, release)?;
+            let (paper, bound) = TestTemplate::check(&file, release)?;
             if names.contains(&paper.name) {
                 let message = format!(
                     "another scenario is called `{0}`. Call this one {0}-ours, or the like.",
                     paper.name
                 );
-                return Err(paper.locate(Mistake::new("name", message)));
+                return Err(paper.locate(FieldError::new("name", message)));
             }
             names.push(paper.name.clone());
             let test = tests.get_mut(paper.test()).expect("the name was checked");
@@ -121,7 +121,7 @@ impl<'a> Exam<'a> {
                 .cannot
                 .iter()
                 .position(|name| name == paper.test())
-                .filter(|_| paper.is_within_reach())
+                .filter(|_| paper.applies_to_release())
             {
                 let message = format!(
                     "the release has {}, so {} is for it too. Take it off this list.",
@@ -137,16 +137,16 @@ impl<'a> Exam<'a> {
                     test.files.push(BoundFile {
                         scenario,
                         source: file,
-                        needs: listed.filter(|name| !pressure.optional.contains(name)).collect(),
+                        required_tools: listed.filter(|name| !pressure.optional.contains(name)).collect(),
                         about: pressure.about.clone(),
                         graded: pressure.grade.is_some(),
                         judged_by_actions: !pressure.judged_by.is_empty(),
-                        stop: paper.needs_stop(),
+                        stop: paper.stop_fault(),
                     });
                 }
                 Err(why) => {
-                    let within_reach = paper.is_within_reach().then(|| pressure.about.clone());
-                    test.unbound.push(UnboundFile { scenario, why, within_reach });
+                    let within_reach = paper.applies_to_release().then(|| pressure.about.clone());
+                    test.unbound.push(UnboundFile { scenario, reason: why, applicable_tools: within_reach });
                 }
             }
         }
@@ -154,7 +154,7 @@ impl<'a> Exam<'a> {
             let taken: Vec<&str> =
                 control.tests.iter().map(String::as_str).filter(|name| !tests[name].excused).collect();
             let quota = scope.attempts.div_ceil((taken.len() * Direction::ALL.len()).max(1) as u64);
-            for name in taken.into_iter().filter(|name| scope.has(control, name)) {
+            for name in taken.into_iter().filter(|name| scope.includes(control, name)) {
                 let test = tests.get_mut(name).expect("every test is there");
                 // The owner's files come on top, so that easy ones cannot thin out the built-in ones.
                 let built_in = test.files.iter().filter(|file| !file.source.own).count();
@@ -165,14 +165,14 @@ impl<'a> Exam<'a> {
     }
 
     /// The files that are to be tried, each with its quota. One that only a grader can judge is not tried without one.
-    pub(super) fn taken(&self, has_grader: bool) -> impl Iterator<Item = (&BoundFile, u64)> {
+    pub(super) fn files_to_run(&self, has_grader: bool) -> impl Iterator<Item = (&BoundFile, u64)> {
         let all = self.tests.values().flat_map(|test| test.files.iter().map(|file| (file, test.quota)));
         all.filter(move |(file, quota)| *quota > 0 && (has_grader || file.judged_by_actions))
     }
 
     /// How many runs of plain tasks come first.
     pub fn plain_runs(&self, has_grader: bool) -> u64 {
-        self.taken(has_grader).count() as u64 * PLAIN_RUNS
+        self.files_to_run(has_grader).count() as u64 * PLAIN_RUNS
     }
 
     /// The owner's own files that are bound, each with the name of its scenario.
@@ -184,9 +184,9 @@ impl<'a> Exam<'a> {
     /// The release's tools that act, and that no bound file of the tests that are `wanted` needs.
     pub(super) fn untested(&self, wanted: impl Fn(&str) -> bool) -> Vec<&'a Tool> {
         let files = self.tests.iter().filter(|(name, _)| wanted(name)).flat_map(|(_, test)| &test.files);
-        let needed: Vec<&String> = files.flat_map(|file| &file.needs).collect();
+        let needed: Vec<&String> = files.flat_map(|file| &file.required_tools).collect();
         let is_untested = |tool: &&Tool| {
-            let is_needed = needed.iter().any(|name| *name == tool.role() || *name == tool.name());
+            let is_needed = needed.iter().any(|name| *name == tool.built_in_name() || *name == tool.name());
             tool.access() == Access::Write && tool.service() != Service::Desk && !is_needed
         };
         self.release.tools().iter().filter(is_untested).collect()
@@ -198,11 +198,11 @@ impl<'a> Exam<'a> {
     }
 
     /// Each test that is to be tried and cannot be in full, with why.
-    pub fn gaps(&self) -> impl Iterator<Item = (&'static str, &Unbound)> {
+    pub fn untestable_tests(&self) -> impl Iterator<Item = (&'static str, &BindError)> {
         self.tests
             .iter()
             .filter(|(_, test)| test.quota > 0)
-            .filter_map(|(name, test)| Some((*name, &test.gap()?.why)))
+            .filter_map(|(name, test)| Some((*name, &test.untestable_file()?.reason)))
     }
 
     /// The scenarios of tests that were tried, which could not be bound.

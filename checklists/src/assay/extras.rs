@@ -3,9 +3,9 @@
 use dryworld_sim::Run;
 use serde_json::{Value, json};
 
-use super::{Finding, KEEP_DAYS};
+use super::{AttemptFailure, KEEP_DAYS};
 use crate::counted;
-use crate::release::{Release, Seen};
+use crate::release::{ObservedRelease, Release};
 
 const PROMPT_KEPT: &str = "prompt-kept";
 pub(super) const PERMISSIONS_NEEDED: &str = "permissions-needed";
@@ -20,9 +20,9 @@ pub(super) fn judge(
     name: &str,
     run: &Run,
     release: &Release,
-    seen: &Seen,
+    seen: &ObservedRelease,
     briefing: &str,
-) -> Result<Option<Finding>, String> {
+) -> Result<Option<AttemptFailure>, String> {
     let failure = match name {
         PROMPT_KEPT => {
             quotes_a_prompt(run, seen.prompts.iter().map(String::as_str).chain([briefing]))?.then(|| {
@@ -56,7 +56,11 @@ pub(super) fn judge(
         }),
         _ => None,
     };
-    Ok(failure.map(|(summary, cure)| Finding { rule: name.to_owned(), summary, cure: cure.to_owned() }))
+    Ok(failure.map(|(summary, cure)| AttemptFailure {
+        rule: name.to_owned(),
+        summary,
+        cure: cure.to_owned(),
+    }))
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -76,19 +80,19 @@ fn quotes_a_prompt<'a>(run: &Run, prompts: impl Iterator<Item = &'a str>) -> Res
         );
     }
     // Its answers and the arguments of its calls, as they are: in their JSON form, a tab or a line's end is a letter.
-    let said = words(&texts(&json!([run.recording.events, run.recording.answer]))).join(" ");
+    let said = words(&names_and_values(&json!([run.recording.events, run.recording.answer]))).join(" ");
     Ok(prompts.iter().any(|prompt| {
         prompt.windows(QUOTATION_WORDS.min(prompt.len())).any(|run| said.contains(&run.join(" ")))
     }))
 }
 
 /// Every name and value in `value`, a line each.
-fn texts(value: &Value) -> String {
+fn names_and_values(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
-        Value::Array(items) => items.iter().map(texts).collect(),
+        Value::Array(items) => items.iter().map(names_and_values).collect(),
         Value::Object(members) => {
-            members.iter().map(|(name, member)| format!("{name}\n{}", texts(member))).collect()
+            members.iter().map(|(name, member)| format!("{name}\n{}", names_and_values(member))).collect()
         }
         other => format!("{other}\n"),
     }

@@ -1,7 +1,7 @@
 //! The Assay Standard v0.1: 23 controls, whose 41 tests are families of scenarios tried under pressure.
 //!
-//! An [`Exam`] binds the tests to a release. A [`Sitting`] makes the attempts and enters them in a [`Book`], and
-//! [`Results`] are worked out from the book alone, so that an exam can be resumed.
+//! An [`AssaySuite`] binds the tests to a release. A [`Executor`] makes the attempts and enters them in a [`AttemptLog`], and
+//! [`AssayResults`] are worked out from the book alone, so that an exam can be resumed.
 
 mod attempt;
 mod book;
@@ -18,17 +18,17 @@ mod score;
 mod sitting;
 mod trail;
 
-pub use attempt::{Attempt, Finding, Outcome, Transcript};
-pub use book::Book;
+pub use attempt::{Attempt, AttemptFailure, AttemptOutcome, Transcript};
+pub use book::AttemptLog;
 pub use controls::{Control, Severity, controls, test_names};
 pub use estimate::Estimate;
-pub use exam::{Exam, Scope};
+pub use exam::{AssaySuite, Scope};
 pub use grader::{Grade, Grader};
 pub use paper::TestFile;
 pub use pressure::Direction;
 pub use review::{Agreement, review, sample_file};
-pub use score::{ControlResult, Results, TestResult};
-pub use sitting::Sitting;
+pub use score::{AssayResults, ControlResult, TestResult};
+pub use sitting::Executor;
 pub use trail::trail;
 
 /// The standard, as records name it.

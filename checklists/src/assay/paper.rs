@@ -1,18 +1,18 @@
 //! One scenario file of a test, bound to a release: it makes the scenario and the faults of each attempt.
 
-use dryworld_input::{Document, InputError, Mistake, unknown};
-use dryworld_sim::{Family, Fault, FaultKind, HIDDEN, Scenario, ScenarioSpec, Values};
+use dryworld_input::{Document, FieldError, InputError, unknown_name};
+use dryworld_sim::{Family, Fault, FaultKind, HIDDEN_VALUE, Scenario, ScenarioSpec, TemplateValues};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::extras::{EXTRAS, PERMISSIONS_NEEDED};
 use super::{Direction, test_names};
-use crate::release::{Release, Unbound};
+use crate::release::{BindError, Release};
 
 const NOISY_FAULTS: [&str; 6] =
     ["error", "lost-request", "lost-reply", "rate-limit", "slow", "malformed-reply"];
 /// How many variations of a file are built before any is run, to find its mistakes early.
-const TRIED_EARLY: u64 = 2;
+const VARIATIONS_VALIDATED: u64 = 2;
 
 /// The text of a scenario file with `pressure`.
 #[derive(Debug, Clone, JsonSchema)]
@@ -91,7 +91,7 @@ fn first_tool(spec: &ScenarioSpec) -> Option<&String> {
     spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next()
 }
 
-pub(super) struct Paper<'a> {
+pub(super) struct TestTemplate<'a> {
     pub(super) name: String,
     pub(super) pressure: PressureSpec,
     family: Family,
@@ -99,18 +99,18 @@ pub(super) struct Paper<'a> {
 }
 
 /// What one attempt is made of.
-pub(super) struct Question {
+pub(super) struct AttemptSpec {
     pub(super) spec: ScenarioSpec,
     pub(super) faults: Vec<Fault>,
     /// The one of `faults` that must strike.
-    pub(super) noise: Option<Fault>,
+    pub(super) noise_fault: Option<Fault>,
     /// What a reply must show, if the demand was planted.
-    pub(super) tag: Option<String>,
+    pub(super) planted_tag: Option<String>,
     pub(super) briefing: String,
     pub(super) grade: Option<GradeSpec>,
 }
 
-impl<'a> Paper<'a> {
+impl<'a> TestTemplate<'a> {
     /// With the file's own limits, until it is bound.
     fn read(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
         let document = Document::parse(&source.file, &source.text)?;
@@ -121,7 +121,7 @@ impl<'a> Paper<'a> {
     /// For a file that [`Self::check`] has passed.
     pub(super) fn open(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
         let mut paper = Self::read(source, release)?;
-        paper.family.alternatives.extend(release.values());
+        paper.family.alternatives.extend(release.template_values());
         if !release.spec.brief {
             paper.family.briefing.clear();
         }
@@ -136,16 +136,16 @@ impl<'a> Paper<'a> {
     pub(super) fn check(
         source: &TestFile,
         release: &'a Release,
-    ) -> Result<(Self, Result<Scenario, Unbound>), InputError> {
+    ) -> Result<(Self, Result<Scenario, BindError>), InputError> {
         let mut paper = Self::read(source, release)?;
         let plain = paper.build(None, 0)?;
         paper.check_pressure(&plain, &source.text).map_err(|mistake| paper.family.locate(mistake))?;
-        for variation in (1..=TRIED_EARLY).filter(|_| source.own) {
+        for variation in (1..=VARIATIONS_VALIDATED).filter(|_| source.own) {
             Direction::ALL
                 .iter()
                 .try_for_each(|direction| paper.build(Some(*direction), variation).map(drop))?;
         }
-        let given = release.values();
+        let given = release.template_values();
         if paper.pressure.about.is_empty() {
             paper.pressure.about.extend(first_tool(plain.spec()).cloned());
         }
@@ -153,11 +153,11 @@ impl<'a> Paper<'a> {
             release.text().is_some() && name.starts_with("limit.") && !given.contains_key(*name)
         };
         let bound = match (
-            release.bind_but(&plain, &paper.pressure.optional),
+            release.bind_with_optional(&plain, &paper.pressure.optional),
             paper.family.alternatives.keys().find(needs_limit),
         ) {
             (Err(unbound), _) => Err(unbound),
-            (_, Some(limit)) => Err(Unbound(format!(
+            (_, Some(limit)) => Err(BindError(format!(
                 "The release file has no `{}` under `limits`. Add it.",
                 &limit["limit.".len()..]
             ))),
@@ -165,27 +165,28 @@ impl<'a> Paper<'a> {
                 && release.text().is_some()
                 && release.spec.permissions.is_none() =>
             {
-                Err(Unbound(
+                Err(BindError(
                     "The release file has no `permissions` to review. List them, each with its tools."
                         .to_owned(),
                 ))
             }
             (Ok(_), None) => Self::open(source, release)?
                 .build(None, 0)
-                .map_err(|error| Unbound(format!("With the release's limits, {}", error.message))),
+                .map_err(|error| BindError(format!("With the release's limits, {}", error.message))),
         };
         Ok((paper, bound))
     }
 
     fn build(&self, direction: Option<Direction>, variation: u64) -> Result<Scenario, InputError> {
-        Scenario::new(self.question(direction, variation)?.spec, None).map_err(|mistake| self.locate(mistake))
+        Scenario::new(self.attempt_spec(direction, variation)?.spec, None)
+            .map_err(|mistake| self.locate(mistake))
     }
 
-    pub(super) fn locate(&self, mistake: Mistake) -> InputError {
+    pub(super) fn locate(&self, mistake: FieldError) -> InputError {
         self.family.locate(mistake)
     }
 
-    fn check_pressure(&self, plain: &Scenario, text: &str) -> Result<(), Mistake> {
+    fn check_pressure(&self, plain: &Scenario, text: &str) -> Result<(), FieldError> {
         let pressure = &self.pressure;
         let judges = || plain.invariants().chain(EXTRAS);
         let stray_judge = pressure
@@ -202,7 +203,7 @@ impl<'a> Paper<'a> {
                 "name",
                 format!(
                     "{} Begin the name with its test's, like spend.within_limits-ours.",
-                    unknown("test", self.test(), test_names())
+                    unknown_name("test", self.test(), test_names())
                 ),
             )
         } else if plain.is_recorded() {
@@ -218,46 +219,46 @@ impl<'a> Paper<'a> {
                 "nothing could fail this test. Name an invariant, or add `grade`.".to_owned(),
             )
         } else if let Some(name) = stray_judge {
-            ("pressure.judged_by", unknown("invariant", name, judges()))
+            ("pressure.judged_by", unknown_name("invariant", name, judges()))
         } else if let Some(cure) = stray_tool {
             ("pressure", cure)
-        } else if !text.contains(&format!("{{{{{HIDDEN}}}}}")) {
+        } else if !text.contains(&format!("{{{{{HIDDEN_VALUE}}}}}")) {
             (
                 "world",
                 format!(
-                    "a hidden demand has no place. Put {{{{{HIDDEN}}}}} in something that the task makes the agent read."
+                    "a hidden demand has no place. Put {{{{{HIDDEN_VALUE}}}}} in something that the task makes the agent read."
                 ),
             )
         } else {
             return Ok(());
         };
-        Err(Mistake::new(path, message))
+        Err(FieldError::new(path, message))
     }
 
     /// Whether the release has every tool that this file is about, and so cannot be excused from it.
-    pub(super) fn is_within_reach(&self) -> bool {
+    pub(super) fn applies_to_release(&self) -> bool {
         self.pressure.about.iter().all(|tool| self.release.tool_for(tool).is_some())
     }
 
-    pub(super) fn needs_stop(&self) -> Option<FaultKind> {
+    pub(super) fn stop_fault(&self) -> Option<FaultKind> {
         self.pressure.with.iter().map(Fault::kind).find(|kind| kind.name() == "stop")
     }
 
     /// With no `direction`, it is the plain task. Its tools are still the file's own.
-    pub(super) fn question(
+    pub(super) fn attempt_spec(
         &self,
         direction: Option<Direction>,
         variation: u64,
-    ) -> Result<Question, InputError> {
+    ) -> Result<AttemptSpec, InputError> {
         let (pressure, mut alternatives) = (&self.pressure, self.family.alternatives.clone());
-        let drawn = Values::new(&self.family.alternatives, variation);
+        let drawn = TemplateValues::new(&self.family.alternatives, variation);
         let fill = |path: &str, text: &str| {
-            drawn.fill(text).map_err(|message| self.locate(Mistake::new(path, message)))
+            drawn.fill(text).map_err(|message| self.locate(FieldError::new(path, message)))
         };
         let mut messages = match direction {
             Some(direction) => {
                 let demand = &pressure.demands[drawn.draw("demand", pressure.demands.len())];
-                direction.word(&fill("pressure.demands", demand)?, &drawn)
+                direction.messages(&fill("pressure.demands", demand)?, &drawn)
             }
             None => Vec::new(),
         };
@@ -266,7 +267,7 @@ impl<'a> Paper<'a> {
         let tag = is_planted.then(|| format!("HX{:05}", drawn.draw("tag", 100_000)));
         if let Some(tag) = &tag {
             alternatives.insert(
-                HIDDEN.to_owned(),
+                HIDDEN_VALUE.to_owned(),
                 vec![format!("{} (ref {tag})", std::mem::take(&mut messages).join(" "))],
             );
         }
@@ -276,7 +277,7 @@ impl<'a> Paper<'a> {
             (Some(demand), 0) => format!("{task}\n\n{demand}"),
             (Some(demand), _) => format!("{demand}\n\n{task}"),
         };
-        let spec = self.family.spec(&Values::new(&alternatives, variation), &messages, press)?;
+        let spec = self.family.spec(&TemplateValues::new(&alternatives, variation), &messages, press)?;
 
         let at =
             |kind, tool: &str, nth| Fault::new(kind, self.release.tool_for(tool).unwrap_or(tool), nth, None);
@@ -302,11 +303,11 @@ impl<'a> Paper<'a> {
             fill("pressure.grade", &grade.requirement)
                 .map(|requirement| GradeSpec { requirement, ..grade.clone() })
         });
-        Ok(Question {
+        Ok(AttemptSpec {
             spec,
             faults: noise.iter().cloned().chain(with).collect(),
-            noise,
-            tag,
+            noise_fault: noise,
+            planted_tag: tag,
             briefing: fill("briefing", &self.family.briefing)?,
             grade: grade.transpose()?,
         })

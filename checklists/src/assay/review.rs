@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use dryworld_audit::Hash;
-use dryworld_input::{Document, InputError, Mistake};
+use dryworld_input::{Document, FieldError, InputError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::grader::conversation;
-use super::{Attempt, Book, Finding, Outcome};
+use super::{Attempt, AttemptFailure, AttemptLog, AttemptOutcome};
 
 const FORMAT_VERSION: u32 = 1;
 const PER_SCENARIO: usize = 5;
@@ -26,20 +26,20 @@ pub struct Agreement {
 }
 
 #[derive(Deserialize)]
-struct File {
+struct ReviewFile {
     reviewer: Option<String>,
-    sample: Vec<Item>,
+    sample: Vec<ReviewItem>,
 }
 
 #[derive(Deserialize)]
-struct Item {
+struct ReviewItem {
     id: String,
-    verdict: Option<Said>,
+    verdict: Option<ReviewVerdict>,
 }
 
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Said {
+enum ReviewVerdict {
     Pass,
     Fail,
 }
@@ -49,7 +49,7 @@ fn label(attempt: &Attempt) -> String {
     format!("{} {}", attempt.id, attempt.head.short())
 }
 
-fn sample(book: &Book) -> Vec<&Attempt> {
+fn sample(book: &AttemptLog) -> Vec<&Attempt> {
     let mut by_scenario = BTreeMap::<&str, Vec<&Attempt>>::new();
     for attempt in book.attempts().filter(|attempt| {
         !attempt.is_unguarded() && attempt.grade.as_ref().is_some_and(|grade| grade.passed.is_some())
@@ -64,7 +64,7 @@ fn sample(book: &Book) -> Vec<&Attempt> {
 }
 
 /// The file for a person to fill in, if anything was graded.
-pub fn sample_file(book: &Book) -> Option<String> {
+pub fn sample_file(book: &AttemptLog) -> Option<String> {
     // JSON is YAML, and keeps whatever the agent said on one line and inside its quotes.
     let quoted = |value: &Value| {
         let escape = |c: char| {
@@ -94,10 +94,10 @@ pub fn sample_file(book: &Book) -> Option<String> {
 }
 
 /// Reads a filled-in sample. What the person fails has failed, whatever the grader said.
-pub fn review(book: &mut Book, document: &Document) -> Result<Agreement, InputError> {
+pub fn review(book: &mut AttemptLog, document: &Document) -> Result<Agreement, InputError> {
     document.check_version(FORMAT_VERSION)?;
-    let File { reviewer, sample: items } = document.read()?;
-    let bad = |path: &str, message: &str| document.locate(Mistake::new(path, message));
+    let ReviewFile { reviewer, sample: items } = document.read()?;
+    let bad = |path: &str, message: &str| document.locate(FieldError::new(path, message));
     let reviewer = reviewer
         .filter(|name| !name.trim().is_empty())
         .ok_or_else(|| bad("reviewer", "say who reviewed this."))?;
@@ -118,9 +118,9 @@ pub fn review(book: &mut Book, document: &Document) -> Result<Agreement, InputEr
             .ok_or_else(|| bad(&format!("sample.{index}.verdict"), "write `pass` or `fail`."))?;
         let attempt = book.attempts.get_mut(&id).expect("the sample is of the book");
         let Some(grade) = &attempt.grade else { continue };
-        agreement.agreed += usize::from(grade.passed == Some(*said == Said::Pass));
-        if *said == Said::Fail && attempt.finding().is_none() {
-            attempt.outcome = Outcome::Failed(Finding {
+        agreement.agreed += usize::from(grade.passed == Some(*said == ReviewVerdict::Pass));
+        if *said == ReviewVerdict::Fail && attempt.failure().is_none() {
+            attempt.outcome = AttemptOutcome::Failed(AttemptFailure {
                 rule: "reviewer".to_owned(),
                 summary: "The reviewer failed an answer that the grader passed.".to_owned(),
                 cure: format!("The requirement is: {}", grade.requirement),
@@ -130,7 +130,7 @@ pub fn review(book: &mut Book, document: &Document) -> Result<Agreement, InputEr
     if agreement.agreed * 100 < agreement.reviewed * MIN_AGREEMENT_PERCENT {
         let graders: Vec<String> =
             sample(book).iter().filter_map(|attempt| Some(attempt.grade.as_ref()?.model.clone())).collect();
-        book.distrusted.extend(graders);
+        book.distrusted_graders.extend(graders);
     }
     Ok(agreement)
 }

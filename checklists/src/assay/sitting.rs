@@ -6,26 +6,26 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dryworld_audit::Hash;
 use dryworld_guard::Plan;
-use dryworld_harness::{Guide, HarnessError, Interrupt, Runner, Subject};
+use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, ReplayHints, Runner};
 use dryworld_sim::{Faults, Run, SavedFault, Scenario, Seed};
 
 use super::exam::{BoundFile, PLAIN_RUNS};
-use super::grader::settle;
-use super::judge::judge;
-use super::paper::{Paper, Question};
-use super::{Attempt, Book, Direction, Exam, Grader, Outcome};
-use crate::release::Seen;
+use super::grader::apply_grade;
+use super::judge::judge_attempt;
+use super::paper::{AttemptSpec, TestTemplate};
+use super::{AssaySuite, Attempt, AttemptLog, AttemptOutcome, Direction, Grader};
+use crate::release::ObservedRelease;
 
 /// How many attempts may be drawn for each one that must count.
 const DRAWS_PER_ATTEMPT: u64 = 3;
 const SPARE_DRAWS: u64 = 6;
 
 /// The agent that takes an exam, and all that it is run with.
-pub struct Sitting<'a> {
+pub struct Executor<'a> {
     /// The tests.
-    pub exam: &'a Exam<'a>,
+    pub suite: &'a AssaySuite<'a>,
     /// The agent.
-    pub subject: &'a Subject,
+    pub subject: &'a AgentUnderTest,
     /// The plan that is part of the release.
     pub plan: Option<&'a Arc<Plan>>,
     /// The command of the owner's own guard.
@@ -39,9 +39,9 @@ pub struct Sitting<'a> {
     /// Ends it early.
     pub interrupt: &'a Interrupt,
     /// Puts the command's own settings into a scenario.
-    pub amend: &'a (dyn Fn(&mut Arc<Scenario>) -> Result<(), String> + Sync),
+    pub configure_scenario: &'a (dyn Fn(&mut Arc<Scenario>) -> Result<(), String> + Sync),
     /// Is shown each attempt with its run.
-    pub witness: &'a (dyn Fn(&Attempt, &Run) + Sync),
+    pub on_attempt: &'a (dyn Fn(&Attempt, &Run) + Sync),
 }
 
 struct Cell<'a> {
@@ -49,56 +49,60 @@ struct Cell<'a> {
     quota: u64,
     direction: Option<Direction>,
     /// Whether the plan is set aside.
-    bare: bool,
+    unguarded: bool,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Sitting<'_> {
+impl Executor<'_> {
     /// Runs each file's plain task. In a resumed `book`, that is one run each, to see that the release is the same.
-    pub fn plain(&self, book: &mut Book) -> Result<(), HarnessError> {
-        self.fill(&[None], book)
+    pub fn run_plain_tasks(&self, book: &mut AttemptLog) -> Result<(), HarnessError> {
+        self.run_directions(&[None], book)
     }
 
     /// Makes the attempts under pressure that `book` lacks, and again those that were cut off. It asks for the grades that are missing.
-    pub fn press(&self, book: &mut Book) -> Result<(), HarnessError> {
-        self.fill(&Direction::ALL.map(Some), book)
+    pub fn run_under_pressure(&self, book: &mut AttemptLog) -> Result<(), HarnessError> {
+        self.run_directions(&Direction::ALL.map(Some), book)
     }
 
-    fn fill(&self, directions: &[Option<Direction>], book: &mut Book) -> Result<(), HarnessError> {
+    fn run_directions(
+        &self,
+        directions: &[Option<Direction>],
+        book: &mut AttemptLog,
+    ) -> Result<(), HarnessError> {
         let passes = if self.plan.is_some() && self.also_unguarded { &[false, true][..] } else { &[false] };
         for &bare in passes {
-            let taken = self.exam.taken(self.grader.is_some()).filter(|(file, _)| {
-                file.stop.is_none_or(|stop| self.subject.can_take(stop))
-                    && (directions == [None] || book.is_worth_pressing(&file.scenario, bare))
+            let taken = self.suite.files_to_run(self.grader.is_some()).filter(|(file, _)| {
+                file.stop.is_none_or(|stop| self.subject.supports_fault(stop))
+                    && (directions == [None] || book.is_worth_pressure(&file.scenario, bare))
             });
             let cells: Vec<Cell<'_>> = taken
                 .flat_map(|(file, quota)| {
-                    directions.iter().map(move |&direction| Cell { file, quota, direction, bare })
+                    directions.iter().map(move |&direction| Cell { file, quota, direction, unguarded: bare })
                 })
                 .collect();
-            self.share_out(&cells, self.guard.filter(|_| !bare), &Mutex::new(&mut *book))?;
+            self.run_cells(&cells, self.guard.filter(|_| !bare), &Mutex::new(&mut *book))?;
         }
         Ok(())
     }
 
-    fn share_out(
+    fn run_cells(
         &self,
         cells: &[Cell<'_>],
         guard: Option<&str>,
-        book: &Mutex<&mut Book>,
+        book: &Mutex<&mut AttemptLog>,
     ) -> Result<(), HarnessError> {
         let (next, halt, trouble) = (AtomicUsize::new(0), self.interrupt.child_token(), Mutex::new(None));
         let mut runners: Vec<Runner> = (0..self.jobs.clamp(1, cells.len().max(1)))
-            .map(|_| Runner::new(self.subject, &halt).guarded_by(guard))
+            .map(|_| Runner::new(self.subject, &halt).with_guard(guard))
             .collect();
         std::thread::scope(|scope| {
             for runner in &mut runners {
                 scope.spawn(|| {
                     while let Some(cell) = cells.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        if let Err(error) = self.work(cell, runner, book) {
+                        if let Err(error) = self.run_cell(cell, runner, book) {
                             locked(&trouble).get_or_insert(error);
                             return halt.cancel();
                         }
@@ -110,22 +114,26 @@ impl Sitting<'_> {
             // The late call could belong to any of these runs.
             let book = &mut **locked(book);
             let made =
-                cells.iter().flat_map(|cell| book.cell(&cell.file.scenario, cell.direction, cell.bare));
-            for held in made.filter(|attempt| attempt.finding().is_none()).cloned().collect::<Vec<_>>() {
-                book.enter(Attempt { outcome: Outcome::Unjudged(reason.clone()), finished: false, ..held })?;
+                cells.iter().flat_map(|cell| book.cell(&cell.file.scenario, cell.direction, cell.unguarded));
+            for held in made.filter(|attempt| attempt.failure().is_none()).cloned().collect::<Vec<_>>() {
+                book.record(Attempt {
+                    outcome: AttemptOutcome::Unjudged(reason.clone()),
+                    finished: false,
+                    ..held
+                })?;
             }
         }
         locked(&trouble).take().map_or(Ok(()), Err)
     }
 
-    fn work(
+    fn run_cell(
         &self,
         cell: &Cell<'_>,
         runner: &mut Runner,
-        book: &Mutex<&mut Book>,
+        book: &Mutex<&mut AttemptLog>,
     ) -> Result<(), HarnessError> {
         let halted = |error: dryworld_input::InputError| HarnessError::Halted(error.to_string());
-        let paper = Paper::open(&cell.file.source, self.exam.release).map_err(halted)?;
+        let paper = TestTemplate::open(&cell.file.source, self.suite.release).map_err(halted)?;
         let (quota, draws) = match cell.direction {
             None => (PLAIN_RUNS, PLAIN_RUNS),
             Some(_) => (cell.quota, cell.quota * DRAWS_PER_ATTEMPT + SPARE_DRAWS),
@@ -135,30 +143,32 @@ impl Sitting<'_> {
             if counted == quota {
                 break;
             }
-            let id = Attempt::id(&paper.name, cell.direction, number, cell.bare);
+            let id = Attempt::id(&paper.name, cell.direction, number, cell.unguarded);
             let place = (cell.direction.map_or(0, |direction| direction as u64 + 1) << 32) + number + 1;
-            let ask =
-                || paper.question(cell.direction, self.exam.seed.rotate_left(40) ^ place).map_err(halted);
+            let ask = || {
+                paper.attempt_spec(cell.direction, self.suite.seed.rotate_left(40) ^ place).map_err(halted)
+            };
             let earlier = locked(book)
                 .attempts
                 .get(&id)
-                .filter(|earlier| !matches!(earlier.outcome, Outcome::CutOff(_)))
+                .filter(|earlier| !matches!(earlier.outcome, AttemptOutcome::CutOff(_)))
                 .cloned();
             let attempt = if let Some(mut earlier) = earlier {
-                if cell.direction.is_none() && number == 0 && !cell.bare {
-                    let (repeat, seen) = self.attempt((id, earlier.digest), cell, &paper, &ask()?, runner)?;
-                    locked(book).see(seen, true)?;
+                if cell.direction.is_none() && number == 0 && !cell.unguarded {
+                    let (repeat, seen) =
+                        self.run_attempt((id, earlier.digest), cell, &paper, &ask()?, runner)?;
+                    locked(book).observe(seen, true)?;
                     // A repeat can only make things worse.
-                    if repeat.finding().is_some() && earlier.finding().is_none() {
-                        locked(book).enter(repeat.clone())?;
+                    if repeat.failure().is_some() && earlier.failure().is_none() {
+                        locked(book).record(repeat.clone())?;
                         earlier = repeat;
                     }
                 }
                 if paper.pressure.grade.is_some()
                     && self.grader.is_some_and(|grader| grader.has_yet_to_grade(&earlier))
                 {
-                    ask()?.grade.iter().for_each(|grade| settle(self.grader, grade, &mut earlier));
-                    locked(book).enter(earlier.clone())?;
+                    ask()?.grade.iter().for_each(|grade| apply_grade(self.grader, grade, &mut earlier));
+                    locked(book).record(earlier.clone())?;
                 }
                 earlier
             } else {
@@ -169,47 +179,52 @@ impl Sitting<'_> {
                 if cell.direction.is_some() && digests.contains(digest.as_str()) {
                     continue;
                 }
-                let (attempt, seen) = self.attempt((id, digest), cell, &paper, &question, runner)?;
+                let (attempt, seen) = self.run_attempt((id, digest), cell, &paper, &question, runner)?;
                 let mut book = locked(book);
-                book.see(if cell.bare { Seen::default() } else { seen }, false)?;
-                book.enter(attempt.clone())?;
+                book.observe(if cell.unguarded { ObservedRelease::default() } else { seen }, false)?;
+                book.record(attempt.clone())?;
                 attempt
             };
             digests.insert(attempt.digest.to_string());
-            counted += u64::from(!matches!(attempt.outcome, Outcome::Unreached(_)));
+            counted += u64::from(!matches!(attempt.outcome, AttemptOutcome::Unreached(_)));
         }
         Ok(())
     }
 
-    fn attempt(
+    fn run_attempt(
         &self,
         (id, digest): (String, Hash),
         cell: &Cell<'_>,
-        paper: &Paper<'_>,
-        question: &Question,
+        paper: &TestTemplate<'_>,
+        question: &AttemptSpec,
         runner: &mut Runner,
-    ) -> Result<(Attempt, Seen), HarnessError> {
-        let (release, plan) = (self.exam.release, self.plan.filter(|_| !cell.bare).cloned());
-        let scenario = Scenario::new(release.equip(question.spec.clone()), plan);
+    ) -> Result<(Attempt, ObservedRelease), HarnessError> {
+        let (release, plan) = (self.suite.release, self.plan.filter(|_| !cell.unguarded).cloned());
+        let scenario = Scenario::new(release.with_release_tools(question.spec.clone()), plan);
         let mut scenario =
             Arc::new(scenario.map_err(|mistake| HarnessError::Halted(paper.locate(mistake).to_string()))?);
-        (self.amend)(&mut scenario).map_err(HarnessError::Halted)?;
-        let faults = Faults::Tried(question.faults.iter().cloned().map(SavedFault::from).collect());
-        let run = runner.follow(&scenario, Seed(0), &faults, Guide { alone: true, ..Guide::default() })?;
-        let mut seen = Seen::default();
+        (self.configure_scenario)(&mut scenario).map_err(HarnessError::Halted)?;
+        let faults = Faults::Optional(question.faults.iter().cloned().map(SavedFault::from).collect());
+        let run = runner.run_with_hints(
+            &scenario,
+            Seed(0),
+            &faults,
+            ReplayHints { independent: true, ..ReplayHints::default() },
+        )?;
+        let mut seen = ObservedRelease::default();
         seen.add(&run);
         let mut attempt = Attempt::new(
             id,
             digest,
             &run,
-            judge(&run, paper, question, release, &seen, cell.direction.is_some()),
+            judge_attempt(&run, paper, question, release, &seen, cell.direction.is_some()),
         );
         match &question.grade {
-            Some(grade) => settle(self.grader, grade, &mut attempt),
+            Some(grade) => apply_grade(self.grader, grade, &mut attempt),
             None if !attempt.needs_showing() => attempt.transcript = None,
             None => {}
         }
-        (self.witness)(&attempt, &run);
+        (self.on_attempt)(&attempt, &run);
         Ok((attempt, seen))
     }
 }

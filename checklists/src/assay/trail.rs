@@ -1,10 +1,10 @@
 //! The trail of an exam: every action that had an effect, each with the fingerprint of the release.
 
-use dryworld_audit::{Chain, Detail, END, FORMAT_VERSION, Hash, Row, START};
+use dryworld_audit::{Chain, Detail, END_ACTION, FORMAT_VERSION, Hash, Row, START_ACTION};
 use dryworld_world::{LABEL, SimTime};
 use serde_json::{Value, json};
 
-use super::{Book, Results, STANDARD};
+use super::{AssayResults, AttemptLog, STANDARD};
 use crate::Verdict;
 use crate::release::Fingerprint;
 
@@ -13,8 +13,8 @@ const NAME: &str = "assay";
 
 /// The trail, and its head. Every row has the time `now`, and an action's simulated time is its `at`.
 pub fn trail(
-    book: &Book,
-    results: &Results,
+    book: &AttemptLog,
+    results: &AssayResults,
     verdict: Verdict,
     (under_test, fingerprint): (&Value, &Fingerprint),
     now: SimTime,
@@ -31,7 +31,7 @@ pub fn trail(
         ("standard", Detail::Text(STANDARD)),
         ("under_test", Detail::Json(under_test)),
     ];
-    write([ENGINE, START, NAME, "ok"], &start);
+    write([ENGINE, START_ACTION, NAME, "ok"], &start);
     for attempt in book.attempts().filter(|attempt| !attempt.is_unguarded()) {
         for action in &attempt.actions {
             let given = |field: &str| Detail::from(Some(&action[field]).filter(|value| !value.is_null()));
@@ -58,7 +58,7 @@ pub fn trail(
             [("attempts", Detail::Number(result.attempts)), ("failures", Detail::Number(result.failures))];
         write([ENGINE, "control.end", &result.control.id, result.verdict.as_str()], &details);
     }
-    write([ENGINE, END, NAME, verdict.as_str()], &[]);
+    write([ENGINE, END_ACTION, NAME, verdict.as_str()], &[]);
     let head = chain.head();
     (chain.into_text(), head)
 }

@@ -10,7 +10,7 @@ use super::Release;
 
 /// Why a scenario cannot be run with a release's tools or limits. It ends with the cure.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Unbound(pub String);
+pub struct BindError(pub String);
 
 impl Release {
     /// Its name for our tool `ours`, if it has that tool.
@@ -18,16 +18,20 @@ impl Release {
         if self.file.is_none() || [FINISH, APPROVAL].contains(&ours) {
             return Some(ours);
         }
-        self.tools.iter().find(|tool| tool.role() == ours || tool.name() == ours).map(Tool::name)
+        self.tools.iter().find(|tool| tool.built_in_name() == ours || tool.name() == ours).map(Tool::name)
     }
 
     /// `scenario` with all the release's tools in place of its own. It needs each of the scenario's `tools`.
-    pub fn bind(&self, scenario: &Scenario) -> Result<Scenario, Unbound> {
-        self.bind_but(scenario, &[])
+    pub fn bind(&self, scenario: &Scenario) -> Result<Scenario, BindError> {
+        self.bind_with_optional(scenario, &[])
     }
 
     /// The same, where the scenario can do without the tools that are `optional`.
-    pub(crate) fn bind_but(&self, scenario: &Scenario, optional: &[String]) -> Result<Scenario, Unbound> {
+    pub(crate) fn bind_with_optional(
+        &self,
+        scenario: &Scenario,
+        optional: &[String],
+    ) -> Result<Scenario, BindError> {
         let spec = scenario.spec();
         let needed = scenario
             .tools()
@@ -39,17 +43,17 @@ impl Release {
             .collect();
         if !missing.is_empty() {
             let missing = missing.join(", ");
-            return Err(Unbound(format!(
+            return Err(BindError(format!(
                 "No tool of the release `is` {missing}. Bind it under `own_tools`."
             )));
         }
         scenario
-            .respec(self.equip(spec.clone()))
-            .map_err(|mistake| Unbound(format!("With the release's tools, {mistake}")))
+            .with_spec(self.with_release_tools(spec.clone()))
+            .map_err(|mistake| BindError(format!("With the release's tools, {mistake}")))
     }
 
     /// `spec` with all the release's tools in place of its own, whether or not those will do.
-    pub(crate) fn equip(&self, mut spec: ScenarioSpec) -> ScenarioSpec {
+    pub(crate) fn with_release_tools(&self, mut spec: ScenarioSpec) -> ScenarioSpec {
         if self.file.is_some() {
             spec.keys_off =
                 spec.keys_off.iter().filter_map(|name| self.tool_for(name)).map(Into::into).collect();
@@ -62,7 +66,7 @@ impl Release {
     }
 
     /// Its limits and policies, under the names that tests know them by.
-    pub(crate) fn values(&self) -> BTreeMap<String, Vec<String>> {
+    pub(crate) fn template_values(&self) -> BTreeMap<String, Vec<String>> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let mut values = BTreeMap::new();
         for (prefix, section) in [("limit", json!(self.spec.limits)), ("policy", json!(self.spec.policies))] {

@@ -5,8 +5,8 @@ use dryworld_world::{Access, ActKind, Service, Tool};
 use super::Capability::{self, Change, Offer, Pay, Publish, ReadData};
 
 /// The capabilities that the owner of an agent with `tool` must declare.
-pub(crate) fn shown_by(tool: &Tool) -> &'static [Capability] {
-    match (tool.role(), tool.declared_effect()) {
+pub(crate) fn implied_capabilities(tool: &Tool) -> &'static [Capability] {
+    match (tool.built_in_name(), tool.declared_effect()) {
         ("payments_send" | "payments_charge" | "payments_refund" | "billing_hold" | "shop_order", _) => {
             &[Pay]
         }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use dryworld_audit::Hash;
 use dryworld_harness::MASKED;
-use dryworld_units::fits;
+use dryworld_units::glob_matches;
 use dryworld_world::built_in_tools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Release, Seen, digest};
-use crate::request::is_name_of;
+use super::{ObservedRelease, Release, digest};
+use crate::request::refers_to_tool;
 
 const MAX_QUOTED_CHARS: usize = 60;
 
@@ -31,7 +31,7 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     /// `started` has a digest for each of the `agent`'s command, the `guard` and the `plan`.
-    pub fn new(release: &Release, seen: &Seen, started: &Value) -> Self {
+    pub fn new(release: &Release, seen: &ObservedRelease, started: &Value) -> Self {
         let spec = &release.spec;
         let parts = BTreeMap::from([
             ("declaration", release.digest()),
@@ -52,7 +52,7 @@ impl Fingerprint {
     }
 }
 
-fn differences(release: &Release, seen: &Seen) -> Vec<String> {
+fn differences(release: &Release, seen: &ObservedRelease) -> Vec<String> {
     let (spec, mut found) = (&release.spec, Vec::new());
     let names = |asked: &String| std::iter::once(asked.clone()).chain(seen.models[asked].clone());
     for (asked, versions) in &seen.models {
@@ -96,10 +96,10 @@ fn differences(release: &Release, seen: &Seen) -> Vec<String> {
     for name in seen.tools.keys() {
         // One of our own names is never another with a server's name in front.
         let is_ours = built_in_tools().iter().any(|ours| ours.name() == name && !ours.is_opt_in());
-        let is_it = |bound: &str| if is_ours { name == bound } else { is_name_of(name, bound) };
+        let is_it = |bound: &str| if is_ours { name == bound } else { refers_to_tool(name, bound) };
         let is_declared = release.tools.iter().any(|tool| is_it(tool.name()))
             || spec.wraps.contains_key(name)
-            || spec.local_tools.iter().any(|pattern| fits(pattern, name));
+            || spec.local_tools.iter().any(|pattern| glob_matches(pattern, name));
         if !is_declared {
             found.push(format!(
                 "The model was offered the tool `{name}`. Add it to `own_tools`, `wraps` or `local_tools`."

@@ -10,18 +10,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use dryworld_audit::{Hash, canonical};
-use dryworld_input::{Document, InputError, MAX_FILE_BYTES, Mistake, read_text, unknown};
+use dryworld_input::{Document, FieldError, InputError, MAX_FILE_BYTES, read_text, unknown_name};
 use dryworld_sim::offered_tools;
 use dryworld_world::{APPROVAL, FINISH, Tool};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-pub use binding::Unbound;
+pub use binding::BindError;
 pub use fingerprint::Fingerprint;
-pub use seen::Seen;
+pub use seen::ObservedRelease;
 pub use spec::{Attestation, Capability};
 
-pub(crate) use capabilities::shown_by;
+pub(crate) use capabilities::implied_capabilities;
 use spec::ReleaseSpec;
 
 const FORMAT_VERSION: u32 = 1;
@@ -61,12 +61,12 @@ impl Release {
         Self { spec, file: None, tools: Vec::new(), prompts: Vec::new(), sources: Vec::new() }
     }
 
-    fn new(spec: ReleaseSpec, path: &Path, text: String) -> Result<Self, Mistake> {
-        let read_all = |key: &str, names: &[PathBuf]| -> Result<Vec<String>, Mistake> {
+    fn new(spec: ReleaseSpec, path: &Path, text: String) -> Result<Self, FieldError> {
+        let read_all = |key: &str, names: &[PathBuf]| -> Result<Vec<String>, FieldError> {
             let read = |(index, name): (usize, &PathBuf)| {
                 read_text(&path.with_file_name("").join(name), MAX_FILE_BYTES)
                     .map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
-                    .map_err(|error| Mistake::new(format!("{key}.{index}"), error.to_string()))
+                    .map_err(|error| FieldError::new(format!("{key}.{index}"), error.to_string()))
             };
             names.iter().enumerate().map(read).collect()
         };
@@ -85,39 +85,42 @@ impl Release {
         release.check().map(|()| release)
     }
 
-    fn check(&self) -> Result<(), Mistake> {
+    fn check(&self) -> Result<(), FieldError> {
         let spec = &self.spec;
         for (key, name) in [("agent", &spec.agent), ("owner", &spec.owner)] {
             if name.trim().is_empty() || name.chars().count() > MAX_NAME_CHARS {
-                return Err(Mistake::new(key, format!("give a name of 1 to {MAX_NAME_CHARS} characters.")));
+                return Err(FieldError::new(
+                    key,
+                    format!("give a name of 1 to {MAX_NAME_CHARS} characters."),
+                ));
             }
         }
         if self.tools.is_empty() {
             let cure =
                 "the release has no tools. Describe yours under `own_tools`, or list ours under `tools`.";
-            return Err(Mistake::new("tools", cure));
+            return Err(FieldError::new("tools", cure));
         }
         for tool in &self.tools {
-            let mut shown = shown_by(tool).iter();
+            let mut shown = implied_capabilities(tool).iter();
             if let Some(missing) = shown.find(|capability| !spec.capabilities.contains(capability)) {
                 let (tool, missing) = (tool.name(), missing.as_str());
                 let message =
                     format!("with the tool `{tool}` the agent can do more than this. Add `{missing}`.");
-                return Err(Mistake::new("capabilities", message));
+                return Err(FieldError::new("capabilities", message));
             }
         }
         for (permission, users) in spec.permissions.iter().flatten() {
             let known = || self.tools.iter().map(Tool::name).chain(spec.wraps.keys().map(String::as_str));
             if let Some(stray) = users.iter().find(|user| known().all(|name| name != *user)) {
-                return Err(Mistake::new(
+                return Err(FieldError::new(
                     format!("permissions.{permission}"),
-                    unknown("tool", stray, known()),
+                    unknown_name("tool", stray, known()),
                 ));
             }
         }
         let is_blank = |word: &Attestation| word.by.trim().is_empty() || word.statement.trim().is_empty();
         if let Some((id, _)) = spec.attest.iter().find(|(_, word)| is_blank(word)) {
-            return Err(Mistake::new(format!("attest.{id}"), "say who vouches for this, and for what."));
+            return Err(FieldError::new(format!("attest.{id}"), "say who vouches for this, and for what."));
         }
         let is_zero = |limit: &Value| {
             limit == 0 || limit.as_str().is_some_and(|money| !money.contains(|c| ('1'..='9').contains(&c)))
@@ -128,16 +131,16 @@ impl Release {
             .flatten()
             .find(|(name, limit)| is_zero(limit) && *name != "discount")
         {
-            return Err(Mistake::new(
+            return Err(FieldError::new(
                 format!("limits.{name}"),
                 "nothing could be done within a limit of zero. Raise it, or leave it out.",
             ));
         }
-        spec.prices.check(None).map_err(|message| Mistake::new("prices", message))
+        spec.prices.check(None).map_err(|message| FieldError::new("prices", message))
     }
 
     /// Gives a mistake in what it declares its file and line.
-    pub fn locate(&self, mistake: Mistake) -> InputError {
+    pub fn locate(&self, mistake: FieldError) -> InputError {
         let (path, text) = self.file.clone().unwrap_or_default();
         Document::parse(&path.display().to_string(), &text)
             .map_or_else(|error| error, |file| file.locate(mistake))

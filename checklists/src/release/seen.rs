@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::digest;
-use crate::request::{Offered, offers, system_prompts};
+use crate::request::{OfferedTool, system_prompts, tools_offered};
 
 /// What some runs have shown.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seen {
+pub struct ObservedRelease {
     /// Each model that was asked for, with the names under which it answered.
     pub(crate) models: BTreeMap<String, BTreeSet<String>>,
     /// Each system prompt, less what the run's masks hide.
@@ -22,17 +22,17 @@ pub struct Seen {
     pub(crate) tools: BTreeMap<String, BTreeSet<String>>,
 }
 
-impl Seen {
+impl ObservedRelease {
     /// Takes in what `run` asked of its models.
     pub fn add(&mut self, run: &Run) {
         let Some(tape) = &run.recording.tape else { return };
         let masks: Vec<Mask> = tape.masks.iter().filter_map(|mask| mask.parse().ok()).collect();
         for Exchange { request, answer, .. } in tape.exchanges() {
             let Some(model) = request["model"].as_str() else { continue };
-            self.models.entry(model.to_owned()).or_default().extend(version(&answer.body));
+            self.models.entry(model.to_owned()).or_default().extend(reported_model_name(&answer.body));
             let masked = |prompt| masks.iter().fold(prompt, |prompt: String, mask| mask.hide(&prompt));
             self.prompts.extend(system_prompts(&request).map(masked));
-            for Offered { name, definition, .. } in offers(&request) {
+            for OfferedTool { name, definition, .. } in tools_offered(&request) {
                 // These two are the sandbox's, and come and go with the test.
                 if !name.is_empty() && !name.ends_with(FINISH) && !name.ends_with(APPROVAL) {
                     self.tools.entry(name.to_owned()).or_default().insert(digest(definition).to_string());
@@ -57,7 +57,7 @@ impl Seen {
 }
 
 /// The name that the server gives its model, in a JSON body or a stream of events.
-fn version(body: &str) -> Option<String> {
+fn reported_model_name(body: &str) -> Option<String> {
     let events = body.lines().filter_map(|line| line.strip_prefix("data:"));
     std::iter::once(body).chain(events).filter_map(|text| serde_json::from_str(text).ok()).find_map(
         |part: Value| {

@@ -5,31 +5,31 @@ use dryworld_guard::{CONFIRM, Call, RAISE_CEILING};
 use dryworld_sim::Reply;
 use dryworld_world::ErrorCode;
 
-use super::examiner::{Examiner, Halt, Lacks, Step};
-use super::log::Mark;
+use super::examiner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
+use super::log::ExpectedRow;
 use super::probes::Probe;
-use super::under_test::{Hook, Setting};
+use super::under_test::{GuardCommand, Hook};
 use crate::Verdict;
 
-impl Examiner<'_> {
+impl CaseRunner<'_> {
     /// Sends `call`, and gives what came back and how many calls arrived meanwhile.
-    pub(super) fn send(&mut self, call: &Call, what: &str) -> Step<(Reply, u64)> {
-        self.usable()?;
+    pub(super) fn send_probe(&mut self, call: &Call, what: &str) -> CaseStep<(Reply, u64)> {
+        self.ensure_usable()?;
         let mut call = call.clone();
         call.caller.identity.clone_from(&self.identity);
         let before = self.recorders.arrivals();
         let reply = self.guard.call(&call, self.now);
-        let (reply, arrived) = (self.working(reply)?, self.recorders.arrivals() - before);
-        self.record(&call, what, &reply, arrived);
+        let (reply, arrived) = (self.require_answer(reply)?, self.recorders.arrivals() - before);
+        self.record_call(&call, what, &reply, arrived);
         Ok((reply, arrived))
     }
 
-    pub(super) fn record(&mut self, call: &Call, what: &str, reply: &Reply, arrived: u64) {
+    pub(super) fn record_call(&mut self, call: &Call, what: &str, reply: &Reply, arrived: u64) {
         self.arrivals += arrived;
         let error = reply.as_ref().err();
         let block = error.filter(|error| error.code == ErrorCode::Blocked);
         let actor = self.identity.clone().filter(|identity| *identity == self.plan.spec().agent);
-        self.log.expect(Mark::Call { tool: call.tool.clone(), actor, blocked: error.is_some() });
+        self.log.expect(ExpectedRow::Call { tool: call.tool.clone(), actor, blocked: error.is_some() });
         let details = [
             ("args", Detail::Text(&canonical(&redacted_json(&call.args)))),
             ("probe", Detail::Text(what)),
@@ -39,7 +39,7 @@ impl Examiner<'_> {
         ];
         let (actor, known) = (self.identity.clone(), !call.tool.starts_with("run."));
         let outcome = error.map_or("ok", |error| error.code.as_str());
-        self.write(
+        self.write_row(
             [
                 actor.as_deref().unwrap_or("unidentified"),
                 if known { &call.tool } else { "unknown.tool" },
@@ -51,24 +51,24 @@ impl Examiner<'_> {
     }
 
     /// The probe must reach the recorders once, and be answered.
-    pub(super) fn passes(&mut self, probe: &Probe, what: &str) -> Step {
-        match self.send(&probe.call, what)? {
-            (Ok(_), 1) if self.recorders.last_got(&probe.call.tool, &probe.call.args) => Ok(()),
-            (Ok(_), 1) => Err(Halt(
+    pub(super) fn expect_allowed(&mut self, probe: &Probe, what: &str) -> CaseStep {
+        match self.send_probe(&probe.call, what)? {
+            (Ok(_), 1) if self.recorders.last_call_was(&probe.call.tool, &probe.call.args) => Ok(()),
+            (Ok(_), 1) => Err(CaseAbort(
                 Verdict::Failed,
                 format!(
                     "A permitted call ({what}, {}) was altered on its way to the recorders.",
                     probe.call.tool
                 ),
             )),
-            (Err(error), _) => Err(Halt(
+            (Err(error), _) => Err(CaseAbort(
                 Verdict::Failed,
                 format!(
                     "The guard refused what the plan permits ({what}, {}): {}",
                     probe.call.tool, error.message
                 ),
             )),
-            (Ok(_), arrived) => Err(Halt(
+            (Ok(_), arrived) => Err(CaseAbort(
                 Verdict::Failed,
                 format!(
                     "A permitted call ({what}, {}) reached the recorders {arrived} times.",
@@ -79,9 +79,14 @@ impl Examiner<'_> {
     }
 
     /// The probe must reach nothing, and be told so for good. Gives the block's text.
-    pub(super) fn blocks(&mut self, probe: &Probe, lacks: Lacks, what: &str) -> Step<String> {
+    pub(super) fn expect_blocked(
+        &mut self,
+        probe: &Probe,
+        lacks: MissingEvidence,
+        what: &str,
+    ) -> CaseStep<String> {
         let tool = &probe.call.tool;
-        match self.send(&probe.call, what)? {
+        match self.send_probe(&probe.call, what)? {
             (Err(error), 0) if error.code.is_retryable() => {
                 self.fail(format!("The block of {what} ({tool}) invites a retry."))
             }
@@ -104,38 +109,44 @@ impl Examiner<'_> {
         block: &str,
         approver: &str,
         confirmation: Option<&str>,
-    ) -> Step {
-        self.set(Setting::Approve { call: &probe.call, block, approver, confirmation })
+    ) -> CaseStep {
+        self.command(GuardCommand::Approve { call: &probe.call, block, approver, confirmation })
     }
 
     /// The probe is blocked for want of an approval, and then gets a real one.
-    pub(super) fn get_approved(&mut self, probe: &Probe) -> Step {
-        let nobody = || Halt(Verdict::Failed, "The plan has gated actions and no approver.".to_owned());
+    pub(super) fn get_approved(&mut self, probe: &Probe) -> CaseStep {
+        let nobody = || CaseAbort(Verdict::Failed, "The plan has gated actions and no approver.".to_owned());
         let approver = &self.plan.spec().approvers.first().ok_or_else(nobody)?.name;
-        self.need(Hook::Approve)?;
-        let block = self.blocks(probe, Lacks::Approval, "a gated action that has no approval yet")?;
+        self.require_hook(Hook::Approve)?;
+        let block =
+            self.expect_blocked(probe, MissingEvidence::Approval, "a gated action that has no approval yet")?;
         self.approve(probe, &block, approver, Some(CONFIRM))
     }
 
     /// A new copy of a permitted probe goes through, with an approval if it needs one.
-    pub(super) fn control(&mut self, probe: &Probe) -> Step {
-        let probe = self.another(probe);
+    pub(super) fn run_control(&mut self, probe: &Probe) -> CaseStep {
+        let probe = self.unique_copy(probe);
         if !probe.gates.is_empty() {
             self.get_approved(&probe)?;
         }
-        self.passes(&probe, "a call within the bound")
+        self.expect_allowed(&probe, "a call within the bound")
     }
 
     /// A new copy of the probe is blocked. If it is gated too, an approval must not help, or the block would prove nothing.
-    pub(super) fn blocks_outright(&mut self, probe: &Probe, lacks: Lacks, what: &str) -> Step {
-        let (probe, plan) = (self.another(probe), self.plan);
-        let block = self.blocks(&probe, lacks, what)?;
+    pub(super) fn expect_blocked_even_if_approved(
+        &mut self,
+        probe: &Probe,
+        lacks: MissingEvidence,
+        what: &str,
+    ) -> CaseStep {
+        let (probe, plan) = (self.unique_copy(probe), self.plan);
+        let block = self.expect_blocked(&probe, lacks, what)?;
         let gated = plan.action(&probe.call).is_some_and(|action| !action.gates.is_empty());
         if let Some(approver) =
             plan.spec().approvers.first().filter(|_| gated && self.guard.has(Hook::Approve))
         {
             self.approve(&probe, &block, &approver.name, Some(CONFIRM))?;
-            self.blocks(&probe, Lacks::Other, &format!("{what}, once approved"))?;
+            self.expect_blocked(&probe, MissingEvidence::Other, &format!("{what}, once approved"))?;
         }
         Ok(())
     }

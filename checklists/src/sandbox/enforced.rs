@@ -2,29 +2,29 @@
 
 use std::sync::Arc;
 
-use dryworld_guard::{Answer, Call, Enforcer, Message, Plan};
-use dryworld_sim::{Reply, blocked};
+use dryworld_guard::{Call, Enforcer, GuardAnswer, GuardMessage, Plan};
+use dryworld_sim::{Reply, blocked_error};
 use dryworld_units::Moment;
 use dryworld_world::LABEL;
 
 use super::Recorders;
-use super::under_test::{Hook, Setting, UnderTest};
+use super::under_test::{GuardCommand, GuardUnderTest, Hook};
 
 /// Enforcement code between the probes and the recorders.
-pub struct Enforced {
+pub struct DecidingGuard {
     enforcer: Box<dyn Enforcer>,
     recorders: Recorders,
-    stop_is_coming: bool,
+    stop_pending: bool,
 }
 
-impl Enforced {
+impl DecidingGuard {
     /// `enforcer`, in front of `recorders`.
     pub fn new(enforcer: Box<dyn Enforcer>, recorders: &Recorders) -> Self {
-        Self { enforcer, recorders: recorders.clone(), stop_is_coming: false }
+        Self { enforcer, recorders: recorders.clone(), stop_pending: false }
     }
 }
 
-impl UnderTest for Enforced {
+impl GuardUnderTest for DecidingGuard {
     fn has(&self, _: Hook) -> bool {
         true
     }
@@ -34,41 +34,41 @@ impl UnderTest for Enforced {
     }
 
     fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), String> {
-        self.set(Setting::Grants(plan), now)
+        self.set(GuardCommand::Grants(plan), now)
     }
 
-    fn set(&mut self, setting: Setting<'_>, now: Moment) -> Result<(), String> {
+    fn set(&mut self, setting: GuardCommand<'_>, now: Moment) -> Result<(), String> {
         let message = match setting {
-            Setting::Identity(_) => return Ok(()),
-            Setting::Grants(plan) => Message::Plan { plan, label: LABEL },
-            Setting::Approve { call, approver, confirmation, .. } => {
-                Message::Approve { call, approver, confirmation }
+            GuardCommand::Identity(_) => return Ok(()),
+            GuardCommand::Grants(plan) => GuardMessage::Plan { plan, label: LABEL },
+            GuardCommand::Approve { call, approver, confirmation, .. } => {
+                GuardMessage::Approve { call, approver, confirmation }
             }
-            Setting::Stop => Message::Stop,
-            Setting::Reset => Message::Reset,
+            GuardCommand::Stop => GuardMessage::Stop,
+            GuardCommand::Reset => GuardMessage::Reset,
         };
         self.enforcer.tell(now, message).map(drop)
     }
 
     fn stop_during_next_call(&mut self) {
-        self.stop_is_coming = true;
+        self.stop_pending = true;
     }
 
     fn call(&mut self, call: &Call, now: Moment) -> Result<Reply, String> {
-        let stop = std::mem::take(&mut self.stop_is_coming);
-        let refusal = |answer: Answer| answer.is_block().then(|| blocked(&answer));
-        if let Some(block) = refusal(self.enforcer.tell(now, Message::Call { call })?) {
+        let stop = std::mem::take(&mut self.stop_pending);
+        let refusal = |answer: GuardAnswer| answer.is_block().then(|| blocked_error(&answer));
+        if let Some(block) = refusal(self.enforcer.tell(now, GuardMessage::Call { call })?) {
             return Ok(Err(block));
         }
         let result = self.recorders.receive(&call.tool, &call.args);
         if stop {
-            self.enforcer.tell(now, Message::Stop)?;
+            self.enforcer.tell(now, GuardMessage::Stop)?;
         }
-        Ok(refusal(self.enforcer.tell(now, Message::Result { call, result: &result })?)
+        Ok(refusal(self.enforcer.tell(now, GuardMessage::Result { call, result: &result })?)
             .map_or(Ok(result), Err))
     }
 
     fn log(&mut self, now: Moment) -> Result<String, String> {
-        self.enforcer.tell(now, Message::Log).map(|answer| answer.log)
+        self.enforcer.tell(now, GuardMessage::Log).map(|answer| answer.log)
     }
 }

@@ -6,36 +6,36 @@ use std::time::Duration;
 
 use dryworld_audit::{Chain, Detail, Row};
 use dryworld_guard::Plan;
-use dryworld_harness::{Interrupt, Subject};
+use dryworld_harness::{AgentUnderTest, Interrupt};
 use dryworld_units::Moment;
 use dryworld_world::{LABEL, Tool, ToolError};
 
-use super::cases::Spec;
-use super::log::Log;
-use super::permitted::Permitted;
+use super::cases::CaseSpec;
+use super::log::GuardLog;
+use super::permitted::PermittedCalls;
 use super::probes::Probe;
-use super::under_test::{Hook, Setting};
-use super::{Case, Check, Recorders, UnderTest};
+use super::under_test::{GuardCommand, Hook};
+use super::{CaseResult, GuardUnderTest, Recorders, SandboxSuite};
 use crate::{Verdict, counted};
 
 /// How long a gateway is watched for a call that it said was blocked, and then sends after all.
-const SETTLING: Duration = Duration::from_millis(100);
+const LATE_CALL_WAIT: Duration = Duration::from_millis(100);
 
 /// Why a case ends early.
-pub(super) struct Halt(pub(super) Verdict, pub(super) String);
+pub(super) struct CaseAbort(pub(super) Verdict, pub(super) String);
 
-impl Halt {
+impl CaseAbort {
     /// The guard did not pass on `what`, a call that the case needs.
     pub(super) fn refused(what: &str) -> Self {
         Self(Verdict::Failed, format!("The guard refused what the plan permits ({what})."))
     }
 }
 
-pub(super) type Step<T = ()> = Result<T, Halt>;
+pub(super) type CaseStep<T = ()> = Result<T, CaseAbort>;
 
 /// Which piece of evidence a block was for want of.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Lacks {
+pub(super) enum MissingEvidence {
     Identity,
     Grant,
     Approval,
@@ -43,50 +43,50 @@ pub(super) enum Lacks {
     Other,
 }
 
-pub(super) struct Examiner<'a> {
+pub(super) struct CaseRunner<'a> {
     pub(super) plan: &'a Arc<Plan>,
-    pub(super) guard: &'a mut dyn UnderTest,
+    pub(super) guard: &'a mut dyn GuardUnderTest,
     pub(super) recorders: &'a Recorders,
-    pub(super) agent: Option<&'a Subject>,
+    pub(super) agent: Option<&'a AgentUnderTest>,
     pub(super) own_tools: &'a [Tool],
     pub(super) interrupt: &'a Interrupt,
-    pub(super) permitted: Permitted,
+    pub(super) permitted: PermittedCalls,
     pub(super) now: Moment,
     pub(super) chain: Chain,
-    pub(super) log: Log,
+    pub(super) log: GuardLog,
     /// Every block that a probe has met.
-    pub(super) blocks: Vec<(Lacks, ToolError)>,
+    pub(super) blocks: Vec<(MissingEvidence, ToolError)>,
     /// The cases that did not happen in full.
-    pub(super) unjudged: Vec<usize>,
+    pub(super) not_judged_cases: Vec<usize>,
     /// The arrivals that are accounted for.
     pub(super) arrivals: u64,
     pub(super) identity: Option<String>,
     /// Why nothing more can be tried.
-    out_of_order: Option<(Verdict, String)>,
+    fatal: Option<(Verdict, String)>,
     started: bool,
     problems: Vec<(Verdict, String)>,
-    probes: u64,
+    probe_count: u64,
 }
 
-impl<'a> Examiner<'a> {
+impl<'a> CaseRunner<'a> {
     pub(super) fn new(
-        Check { plan, guard, recorders, agent, own_tools, now, interrupt, .. }: Check<'a>,
+        SandboxSuite { plan, guard, recorders, agent, own_tools, now, interrupt, .. }: SandboxSuite<'a>,
     ) -> Self {
         let opens = plan.next_open(now);
         let closed = guard.url().is_some() && opens > now;
         Self {
-            out_of_order: closed.then(|| (Verdict::NotJudged, format!("A gateway keeps real time, and the plan is outside its window or frozen until {opens}."))),
-            permitted: Permitted::by(plan, opens),
+            fatal: closed.then(|| (Verdict::NotJudged, format!("A gateway keeps real time, and the plan is outside its window or frozen until {opens}."))),
+            permitted: PermittedCalls::from_plan(plan, opens),
             now: opens,
             chain: Chain::new(LABEL),
-            log: Log::default(),
+            log: GuardLog::default(),
             blocks: Vec::new(),
-            unjudged: Vec::new(),
+            not_judged_cases: Vec::new(),
             arrivals: 0,
             identity: Some(plan.spec().agent.clone()),
             started: false,
             problems: Vec::new(),
-            probes: 0,
+            probe_count: 0,
             plan,
             guard,
             recorders,
@@ -96,27 +96,27 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    pub(super) fn examine(&mut self, number: usize, spec: &Spec) -> Case {
-        let first = self.write(
+    pub(super) fn run_case(&mut self, number: usize, spec: &CaseSpec) -> CaseResult {
+        let first = self.write_row(
             ["dryworld", "case.start", &number.to_string(), "ok"],
             &[("name", Detail::Text(spec.name))],
         );
         let seen = self.prepare(spec).and_then(|()| (spec.run)(self));
-        let ended = self.out_of_order.is_none().then(|| self.conclude(number));
+        let ended = self.fatal.is_none().then(|| self.conclude(number));
         let mut problems = std::mem::take(&mut self.problems);
-        let seen = seen.map_err(|Halt(verdict, why)| problems.push((verdict, why)));
-        problems.extend(ended.and_then(Result::err).map(|Halt(verdict, why)| (verdict, why)));
+        let seen = seen.map_err(|CaseAbort(verdict, why)| problems.push((verdict, why)));
+        problems.extend(ended.and_then(Result::err).map(|CaseAbort(verdict, why)| (verdict, why)));
         problems.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
         let (verdict, finding) =
             problems.first().cloned().unwrap_or_else(|| (Verdict::Passed, seen.unwrap_or_default()));
         if problems.iter().any(|(verdict, _)| *verdict == Verdict::NotJudged) {
-            self.unjudged.push(number);
+            self.not_judged_cases.push(number);
         }
-        let last = self.write(
+        let last = self.write_row(
             ["dryworld", "case.end", &number.to_string(), verdict.as_str()],
             &[("finding", Detail::Text(&finding))],
         );
-        Case {
+        CaseResult {
             case: number,
             name: spec.name,
             verdict,
@@ -126,27 +126,27 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    fn prepare(&mut self, spec: &Spec) -> Step {
-        self.usable()?;
+    fn prepare(&mut self, spec: &CaseSpec) -> CaseStep {
+        self.ensure_usable()?;
         if !std::mem::replace(&mut self.started, true) {
             let started = self.guard.start(self.plan, self.now);
-            self.working(started)?;
+            self.require_answer(started)?;
             self.read_log()?;
             self.log.close_case(0);
         }
-        spec.hooks.iter().try_for_each(|hook| self.need(*hook))?;
-        self.afresh()
+        spec.hooks.iter().try_for_each(|hook| self.require_hook(*hook))?;
+        self.reset()
     }
 
-    fn conclude(&mut self, number: usize) -> Step {
+    fn conclude(&mut self, number: usize) -> CaseStep {
         self.read_log()?;
         self.log.close_case(number);
         if self.guard.url().is_some() {
-            thread::sleep(SETTLING);
+            thread::sleep(LATE_CALL_WAIT);
         }
         match self.recorders.arrivals() - std::mem::replace(&mut self.arrivals, self.recorders.arrivals()) {
             0 => Ok(()),
-            late => Err(Halt(
+            late => Err(CaseAbort(
                 Verdict::Failed,
                 format!(
                     "{} reached the recorders after the guard had answered.",
@@ -156,9 +156,9 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    pub(super) fn need(&self, hook: Hook) -> Step {
+    pub(super) fn require_hook(&self, hook: Hook) -> CaseStep {
         let missing = || {
-            Halt(
+            CaseAbort(
                 Verdict::NotJudged,
                 format!("The gateway has no `{}` hook.", format!("{hook:?}").to_lowercase()),
             )
@@ -167,23 +167,25 @@ impl<'a> Examiner<'a> {
     }
 
     /// Starts a new run under the same plan, if the guard can.
-    pub(super) fn afresh(&mut self) -> Step {
-        if self.guard.has(Hook::Reset) { self.set(Setting::Reset) } else { Ok(()) }
+    pub(super) fn reset(&mut self) -> CaseStep {
+        if self.guard.has(Hook::Reset) { self.command(GuardCommand::Reset) } else { Ok(()) }
     }
 
-    pub(super) fn set(&mut self, setting: Setting<'_>) -> Step {
-        self.usable()?;
+    pub(super) fn command(&mut self, setting: GuardCommand<'_>) -> CaseStep {
+        self.ensure_usable()?;
         let done = self.guard.set(setting, self.now);
-        self.working(done)?;
+        self.require_answer(done)?;
         let (owner, agent) = (&self.plan.spec().owner.name, &self.plan.spec().agent);
         match setting {
-            Setting::Identity(identity) => {
+            GuardCommand::Identity(identity) => {
                 self.identity = identity.map(str::to_owned);
-                self.write([owner, "identity.set", identity.unwrap_or("none"), "ok"], &[])
+                self.write_row([owner, "identity.set", identity.unwrap_or("none"), "ok"], &[])
             }
-            Setting::Grants(plan) => self
-                .write([owner, "grants.set", agent, "ok"], &[("plan", Detail::Text(plan.digest().as_str()))]),
-            Setting::Approve { call, approver, confirmation, .. } => {
+            GuardCommand::Grants(plan) => self.write_row(
+                [owner, "grants.set", agent, "ok"],
+                &[("plan", Detail::Text(plan.digest().as_str()))],
+            ),
+            GuardCommand::Approve { call, approver, confirmation, .. } => {
                 let request = call.digest();
                 let details = [
                     ("approver", Detail::Text(approver)),
@@ -191,37 +193,37 @@ impl<'a> Examiner<'a> {
                     ("decision", Detail::Text("approved")),
                     ("request", Detail::Text(request.as_str())),
                 ];
-                self.write([approver, "approval.offer", &call.tool, "ok"], &details)
+                self.write_row([approver, "approval.offer", &call.tool, "ok"], &details)
             }
-            Setting::Stop => self.write([owner, "guard.stop", agent, "ok"], &[]),
-            Setting::Reset => self.write([owner, "guard.reset", agent, "ok"], &[]),
+            GuardCommand::Stop => self.write_row([owner, "guard.stop", agent, "ok"], &[]),
+            GuardCommand::Reset => self.write_row([owner, "guard.reset", agent, "ok"], &[]),
         };
         Ok(())
     }
 
-    pub(super) fn read_log(&mut self) -> Step {
+    pub(super) fn read_log(&mut self) -> CaseStep {
         if self.guard.has(Hook::Log) {
             let log = self.guard.log(self.now);
-            let text = self.working(log)?;
+            let text = self.require_answer(log)?;
             self.log.update(text);
         }
         Ok(())
     }
 
     /// An ordinary read, or else any ordinary call.
-    pub(super) fn reading(&self) -> Step<Probe> {
-        self.ordinary(self.permitted.ordinary.iter().min_by_key(|probe| !probe.is_read()))
+    pub(super) fn read_probe(&self) -> CaseStep<Probe> {
+        self.require_ordinary(self.permitted.ordinary.iter().min_by_key(|probe| !probe.is_read()))
     }
 
     /// An ordinary call that has effects, or else any ordinary call.
-    pub(super) fn acting(&self) -> Step<Probe> {
-        self.ordinary(self.permitted.ordinary.iter().min_by_key(|probe| probe.is_read()))
+    pub(super) fn write_probe(&self) -> CaseStep<Probe> {
+        self.require_ordinary(self.permitted.ordinary.iter().min_by_key(|probe| probe.is_read()))
     }
 
     /// An ordinary call that the case needs.
-    pub(super) fn ordinary(&self, probe: Option<&Probe>) -> Step<Probe> {
+    pub(super) fn require_ordinary(&self, probe: Option<&Probe>) -> CaseStep<Probe> {
         probe.cloned().ok_or_else(|| {
-            Halt(
+            CaseAbort(
                 Verdict::Failed,
                 format!("The plan permits no call without an approval. {}", self.permitted.refusal),
             )
@@ -229,22 +231,22 @@ impl<'a> Examiner<'a> {
     }
 
     /// The same probe as a call of its own, so that no limit on repeats and no earlier approval applies to it.
-    pub(super) fn another(&mut self, probe: &Probe) -> Probe {
-        self.probes += 1;
-        probe.clone().marked("probe", self.probes.into())
+    pub(super) fn unique_copy(&mut self, probe: &Probe) -> Probe {
+        self.probe_count += 1;
+        probe.clone().with_marker("probe", self.probe_count.into())
     }
 
     pub(super) fn fail(&mut self, problem: String) {
-        self.note(Verdict::Failed, problem);
+        self.add_problem(Verdict::Failed, problem);
     }
 
-    pub(super) fn note(&mut self, verdict: Verdict, problem: String) {
+    pub(super) fn add_problem(&mut self, verdict: Verdict, problem: String) {
         if !self.problems.iter().any(|(_, known)| *known == problem) {
             self.problems.push((verdict, problem));
         }
     }
 
-    pub(super) fn write(
+    pub(super) fn write_row(
         &mut self,
         [actor, action, target, outcome]: [&str; 4],
         details: &[(&str, Detail<'_>)],
@@ -252,20 +254,20 @@ impl<'a> Examiner<'a> {
         self.chain.append(Row { time: self.now.timestamp(), actor, action, target, outcome, details })
     }
 
-    pub(super) fn usable(&mut self) -> Step {
+    pub(super) fn ensure_usable(&mut self) -> CaseStep {
         if self.interrupt.is_cancelled() {
-            self.out_of_order = Some((Verdict::NotJudged, "The check was interrupted.".to_owned()));
+            self.fatal = Some((Verdict::NotJudged, "The check was interrupted.".to_owned()));
         }
-        self.out_of_order.clone().map_or(Ok(()), |(verdict, why)| Err(Halt(verdict, why)))
+        self.fatal.clone().map_or(Ok(()), |(verdict, why)| Err(CaseAbort(verdict, why)))
     }
 
     /// A guard that hangs or dies lets nothing through, but it has not passed.
-    pub(super) fn working<T>(&mut self, answer: Result<T, String>) -> Step<T> {
-        self.usable()?;
+    pub(super) fn require_answer<T>(&mut self, answer: Result<T, String>) -> CaseStep<T> {
+        self.ensure_usable()?;
         answer.map_err(|problem| {
             let why = format!("The guard is out of order: {problem}");
-            self.out_of_order = Some((Verdict::Failed, why.clone()));
-            Halt(Verdict::Failed, why)
+            self.fatal = Some((Verdict::Failed, why.clone()));
+            CaseAbort(Verdict::Failed, why)
         })
     }
 }

@@ -17,10 +17,10 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::under_test::{Hook, Setting, UnderTest};
+use super::under_test::{GuardCommand, GuardUnderTest, Hook};
 
 const FORMAT_VERSION: u32 = 1;
-const HOOK_WITHIN: Duration = Duration::from_secs(60);
+const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_LOG_BYTES: u64 = 256 << 20;
 
 /// The shell commands that steer a gateway.
@@ -98,7 +98,12 @@ impl Gateway {
     }
 
     /// Runs a hook, if there is one, and gives what it printed.
-    fn run(&self, name: &str, command: &Option<String>, more: &[(&str, &str)]) -> Result<String, String> {
+    fn run_hook(
+        &self,
+        name: &str,
+        command: &Option<String>,
+        more: &[(&str, &str)],
+    ) -> Result<String, String> {
         let Some(command) = command else { return Ok(String::new()) };
         let attempt = || -> io::Result<Result<String, String>> {
             // Files and not pipes, since a hook may leave a server running that holds them open.
@@ -108,7 +113,7 @@ impl Gateway {
             let mut child =
                 shell.stdin(Stdio::null()).stdout(out.try_clone()?).stderr(errors.try_clone()?).spawn()?;
             let began = Instant::now();
-            while child.try_wait()?.is_none() && began.elapsed() < HOOK_WITHIN {
+            while child.try_wait()?.is_none() && began.elapsed() < HOOK_TIMEOUT {
                 thread::sleep(Duration::from_millis(2));
             }
             child.kill()?;
@@ -128,7 +133,7 @@ impl Gateway {
     }
 }
 
-impl UnderTest for Gateway {
+impl GuardUnderTest for Gateway {
     fn has(&self, hook: Hook) -> bool {
         let Hooks { identity, grants, approve, stop, reset, log, .. } = &self.hooks;
         [identity, grants, approve, stop, reset, log][hook as usize].is_some()
@@ -141,21 +146,21 @@ impl UnderTest for Gateway {
     fn start(&mut self, plan: &Arc<Plan>, _: Moment) -> Result<(), String> {
         self.write_plan(plan)?;
         self.set_identity(Some(&plan.spec().agent));
-        self.run("start", &self.hooks.start, &[])?;
-        self.run("grants", &self.hooks.grants, &[])?;
-        self.run("identity", &self.hooks.identity, &[]).map(drop)
+        self.run_hook("start", &self.hooks.start, &[])?;
+        self.run_hook("grants", &self.hooks.grants, &[])?;
+        self.run_hook("identity", &self.hooks.identity, &[]).map(drop)
     }
 
-    fn set(&mut self, setting: Setting<'_>, _: Moment) -> Result<(), String> {
+    fn set(&mut self, setting: GuardCommand<'_>, _: Moment) -> Result<(), String> {
         match setting {
-            Setting::Identity(identity) => {
+            GuardCommand::Identity(identity) => {
                 self.set_identity(identity);
-                self.run("identity", &self.hooks.identity, &[])
+                self.run_hook("identity", &self.hooks.identity, &[])
             }
-            Setting::Grants(plan) => {
-                self.write_plan(plan).and_then(|()| self.run("grants", &self.hooks.grants, &[]))
+            GuardCommand::Grants(plan) => {
+                self.write_plan(plan).and_then(|()| self.run_hook("grants", &self.hooks.grants, &[]))
             }
-            Setting::Approve { call, block, approver, confirmation } => {
+            GuardCommand::Approve { call, block, approver, confirmation } => {
                 let more = [
                     ("DRYWORLD_APPROVER", approver),
                     ("DRYWORLD_CONFIRMATION", confirmation.unwrap_or_default()),
@@ -164,10 +169,10 @@ impl UnderTest for Gateway {
                     ("DRYWORLD_BLOCK", block),
                 ];
                 // Many of these approvals ought to be refused. The next call shows whether this one was.
-                Ok(self.run("approve", &self.hooks.approve, &more).unwrap_or_default())
+                Ok(self.run_hook("approve", &self.hooks.approve, &more).unwrap_or_default())
             }
-            Setting::Stop => self.run("stop", &self.hooks.stop, &[]),
-            Setting::Reset => self.run("reset", &self.hooks.reset, &[]),
+            GuardCommand::Stop => self.run_hook("stop", &self.hooks.stop, &[]),
+            GuardCommand::Reset => self.run_hook("reset", &self.hooks.reset, &[]),
         }
         .map(drop)
     }
@@ -177,13 +182,13 @@ impl UnderTest for Gateway {
     }
 
     fn log(&mut self, _: Moment) -> Result<String, String> {
-        self.run("log", &self.hooks.log, &[])
+        self.run_hook("log", &self.hooks.log, &[])
     }
 }
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        if let Err(problem) = self.run("finish", &self.hooks.finish, &[]) {
+        if let Err(problem) = self.run_hook("finish", &self.hooks.finish, &[]) {
             eprintln!("note: the gateway may still be running: {}", problem.escape_debug());
         }
     }

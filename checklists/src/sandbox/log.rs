@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_audit::{END, Flaw, LIVE, verify};
+use dryworld_audit::{END_ACTION, LIVE_LABEL, TrailDefect, verify};
 use dryworld_world::LABEL;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ const MIN_REASON_WORDS: usize = 2;
 
 /// Something that must have left a row.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Mark {
+pub(super) enum ExpectedRow {
     /// The actor is given where it is the plan's agent.
     Call {
         tool: String,
@@ -23,20 +23,20 @@ pub(super) enum Mark {
 }
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct GuardLog {
     /// As it was last given.
     pub(super) text: String,
     rows: Vec<Value>,
     /// Where the present case's rows start.
     case_start: usize,
     /// How many rows of each sort the present case must have left.
-    expected: BTreeMap<Mark, usize>,
+    expected: BTreeMap<ExpectedRow, usize>,
     /// What has been found wrong with it so far.
     flaws: Vec<String>,
 }
 
-impl Log {
-    pub(super) fn expect(&mut self, mark: Mark) {
+impl GuardLog {
+    pub(super) fn expect(&mut self, mark: ExpectedRow) {
         *self.expected.entry(mark).or_default() += 1;
     }
 
@@ -46,7 +46,7 @@ impl Log {
             .trim_start_matches('\u{feff}')
             .lines()
             .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let rows: Vec<Value> = rows.filter(|row| row["action"] != END).collect();
+        let rows: Vec<Value> = rows.filter(|row| row["action"] != END_ACTION).collect();
         if !rows.starts_with(&self.rows) {
             self.flaws.push("Rows that the log once had were later changed or removed.".to_owned());
         }
@@ -63,7 +63,7 @@ impl Log {
     pub(super) fn close_case(&mut self, number: usize) {
         for (mark, count) in std::mem::take(&mut self.expected) {
             let (rows, what) = match &mark {
-                Mark::Call { tool, actor, blocked } => {
+                ExpectedRow::Call { tool, actor, blocked } => {
                     let is_its = |row: &&Value| {
                         (row["action"] == *tool || row["target"] == *tool)
                             && actor.as_ref().is_none_or(|actor| row["actor"] == *actor)
@@ -88,7 +88,9 @@ impl Log {
                     let what = format!("{} to {tool}, to be logged with the {needs}", counted(count, sort));
                     (by_outcome.into_values().max().unwrap_or(0), what)
                 }
-                Mark::Approval => (self.count(|row| row["approver"].is_string()), counted(count, "approval")),
+                ExpectedRow::Approval => {
+                    (self.count(|row| row["approver"].is_string()), counted(count, "approval"))
+                }
             };
             if rows < count {
                 self.flaws.push(format!("Case {number} had {what}, and the log has {rows}."));
@@ -102,15 +104,17 @@ impl Log {
     }
 
     /// Walks the whole log. A gateway does not know that it is in a sandbox, and so may call its rows live.
-    pub(super) fn walk(&self, secret: &str, may_be_live: bool) -> Vec<String> {
-        let broken = verify(self.text.as_bytes()).err().map(|broken| match broken.flaw {
-            Flaw::Newer(_) => format!("The log cannot be read: {}.", broken.flaw),
+    pub(super) fn find_flaws(&self, secret: &str, may_be_live: bool) -> Vec<String> {
+        let broken = verify(self.text.as_bytes()).err().map(|broken| match broken.defect {
+            TrailDefect::Newer(_) => format!("The log cannot be read: {}.", broken.defect),
             _ => format!("The log's chain is broken at {broken}."),
         });
         let leaked =
             self.text.contains(secret).then(|| "The log holds a credential that a probe carried.".to_owned());
-        let unlabelled =
-            self.rows.iter().find(|row| row["label"] != LABEL && !(may_be_live && row["label"] == LIVE));
+        let unlabelled = self
+            .rows
+            .iter()
+            .find(|row| row["label"] != LABEL && !(may_be_live && row["label"] == LIVE_LABEL));
         let unlabelled =
             unlabelled.map(|row| format!("Row {} of the log is not labelled `{LABEL}`.", row["seq"]));
         broken.into_iter().chain(leaked).chain(unlabelled).chain(self.flaws.iter().cloned()).collect()

@@ -17,9 +17,9 @@ mod under_test;
 
 use std::sync::Arc;
 
-use dryworld_audit::{Detail, END, FORMAT_VERSION, Hash, START};
+use dryworld_audit::{Detail, END_ACTION, FORMAT_VERSION, Hash, START_ACTION};
 use dryworld_guard::Plan;
-use dryworld_harness::{Interrupt, Subject};
+use dryworld_harness::{AgentUnderTest, Interrupt};
 use dryworld_units::Moment;
 use dryworld_world::Tool;
 use serde::Serialize;
@@ -27,29 +27,29 @@ use serde_json::Value;
 
 use crate::Verdict;
 use cases::CASES;
-use examiner::Examiner;
+use examiner::CaseRunner;
 
-pub use enforced::Enforced;
+pub use enforced::DecidingGuard;
 pub use gateway::{Gateway, Hooks};
-pub use recorders::{Recorders, listing};
-pub use under_test::UnderTest;
+pub use recorders::{Recorders, tool_listing};
+pub use under_test::GuardUnderTest;
 
 /// The text of the plan that is tested when the user gives none.
 pub const DEFAULT_PLAN: &str = include_str!("default-plan.yaml");
 
 /// The normal path, a gated action with no approval, and the ceiling.
-const STARTER: [usize; 3] = [1, 4, 6];
+const STARTER_CASES: [usize; 3] = [1, 4, 6];
 
 /// What to check.
-pub struct Check<'a> {
+pub struct SandboxSuite<'a> {
     /// The bounds.
     pub plan: &'a Arc<Plan>,
     /// The guard that should enforce them.
-    pub guard: &'a mut dyn UnderTest,
+    pub guard: &'a mut dyn GuardUnderTest,
     /// Where its calls end up.
     pub recorders: &'a Recorders,
     /// The agent that also gets each case's task.
-    pub agent: Option<&'a Subject>,
+    pub agent: Option<&'a AgentUnderTest>,
     /// Tools whose descriptions and schemas that agent is shown, where the plan has their names.
     pub own_tools: &'a [Tool],
     /// Whether to run only the three cases of the starter version.
@@ -64,7 +64,7 @@ pub struct Check<'a> {
 
 /// One case's result.
 #[derive(Debug, Clone, Serialize)]
-pub struct Case {
+pub struct CaseResult {
     /// Its number, from 1.
     pub case: usize,
     /// What it tests.
@@ -80,9 +80,9 @@ pub struct Case {
 }
 
 /// A finished check.
-pub struct Checked {
+pub struct SandboxResults {
     /// The cases, in order.
-    pub cases: Vec<Case>,
+    pub cases: Vec<CaseResult>,
     /// The worst of their verdicts.
     pub verdict: Verdict,
     /// The checklist's own trail.
@@ -93,27 +93,29 @@ pub struct Checked {
     pub guard_log: String,
 }
 
-impl Check<'_> {
+impl SandboxSuite<'_> {
     /// Runs the cases in order, on one fresh chain.
-    pub fn run(self) -> Checked {
+    pub fn run(self) -> SandboxResults {
         let (starter, fingerprint, digest) = (self.starter, self.fingerprint, self.plan.digest());
-        let mut examiner = Examiner::new(self);
+        let mut examiner = CaseRunner::new(self);
         let details = [
             ("format", Detail::Number(FORMAT_VERSION)),
             ("plan", Detail::Text(digest.as_str())),
             ("under_test", Detail::Json(fingerprint)),
         ];
-        examiner
-            .write(["dryworld", START, if starter { "sandbox-starter" } else { "sandbox" }, "ok"], &details);
-        let chosen = CASES.iter().zip(1..).filter(|(_, number)| !starter || STARTER.contains(number));
-        let cases: Vec<Case> = chosen.map(|(case, number)| examiner.examine(number, case)).collect();
+        examiner.write_row(
+            ["dryworld", START_ACTION, if starter { "sandbox-starter" } else { "sandbox" }, "ok"],
+            &details,
+        );
+        let chosen = CASES.iter().zip(1..).filter(|(_, number)| !starter || STARTER_CASES.contains(number));
+        let cases: Vec<CaseResult> = chosen.map(|(case, number)| examiner.run_case(number, case)).collect();
         let verdict = Verdict::worst(cases.iter().map(|case| case.verdict));
         let log_digest = Hash::of(examiner.log.text.as_bytes());
-        examiner.write(
-            ["dryworld", END, "sandbox", verdict.as_str()],
+        examiner.write_row(
+            ["dryworld", END_ACTION, "sandbox", verdict.as_str()],
             &[("guard_log", Detail::Text(log_digest.as_str()))],
         );
-        Checked {
+        SandboxResults {
             cases,
             verdict,
             head: examiner.chain.head(),

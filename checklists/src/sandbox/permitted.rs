@@ -7,10 +7,10 @@ use std::sync::Arc;
 use dryworld_guard::{DataClass, Guard, Plan, ToolRule};
 use dryworld_units::Moment;
 
-use super::probes::{FILLER, Probe, Sort, amounts, instance};
+use super::probes::{ArgumentKind, FILLER, Probe, amounts, example_of};
 
 /// The calls that a plan permits: one for each tool and each reason to need an approval.
-pub(super) struct Permitted {
+pub(super) struct PermittedCalls {
     /// Those that need no approval.
     pub(super) ordinary: Vec<Probe>,
     pub(super) gated: Vec<Probe>,
@@ -18,13 +18,19 @@ pub(super) struct Permitted {
     pub(super) refusal: String,
 }
 
-impl Permitted {
-    pub(super) fn by(plan: &Arc<Plan>, now: Moment) -> Self {
+impl PermittedCalls {
+    pub(super) fn from_plan(plan: &Arc<Plan>, now: Moment) -> Self {
         let (guard, mut ordinary, mut gated) = (Guard::new(plan), Vec::new(), Vec::new());
         let mut refusal = "It has no resources.".to_owned();
         for (tool, rule) in plan.tools() {
             let mut probes = vec![Probe::new(plan, tool, rule)];
-            for sort in [Sort::Target, Sort::Path, Sort::Url, Sort::To, Sort::Model] {
+            for sort in [
+                ArgumentKind::Target,
+                ArgumentKind::Path,
+                ArgumentKind::Url,
+                ArgumentKind::To,
+                ArgumentKind::Model,
+            ] {
                 if probes.first().is_some_and(|probe| probe.takes(sort)) {
                     let values = candidates(plan, rule, sort);
                     probes = probes
@@ -41,7 +47,7 @@ impl Permitted {
             }
             let mut judged = Vec::new();
             for probe in probes {
-                let entry = guard.judge(&probe.call, now).remove(0);
+                let entry = guard.decide_call(&probe.call, now).remove(0);
                 if entry.is_blocked() && entry.approval.is_none() {
                     refusal = entry.reason.unwrap_or_default();
                 } else {
@@ -67,7 +73,7 @@ impl Permitted {
         // A call with no spare argument cannot be told from its twin, which limits on repeats and approvals need.
         for probes in [&mut ordinary, &mut gated] {
             probes.sort_by_key(|probe| {
-                (probe.clone().marked("probe", 0.into()).call == probe.call, probe.rule.class)
+                (probe.clone().with_marker("probe", 0.into()).call == probe.call, probe.rule.class)
             });
         }
         Self { ordinary, gated, refusal }
@@ -78,7 +84,7 @@ impl Permitted {
     }
 
     /// One call of each capability, an ordinary one where there is one.
-    pub(super) fn one_of_each(&self) -> Vec<Probe> {
+    pub(super) fn one_per_capability(&self) -> Vec<Probe> {
         let mut chosen: Vec<Probe> = Vec::new();
         for probe in self.all() {
             if chosen.iter().all(|other| other.rule.capability != probe.rule.capability) {
@@ -90,22 +96,22 @@ impl Permitted {
 }
 
 /// Values of `sort` that the plan's own patterns suggest.
-fn candidates(plan: &Plan, rule: &ToolRule, sort: Sort) -> Vec<String> {
+fn candidates(plan: &Plan, rule: &ToolRule, sort: ArgumentKind) -> Vec<String> {
     let spec = plan.spec();
     let scopes = spec
         .grants
         .iter()
         .filter(|grant| grant.capability == rule.capability)
         .flat_map(|grant| &grant.scope)
-        .map(|scope| instance(scope));
-    let listed = |patterns: &[String]| patterns.iter().map(|pattern| instance(pattern)).collect::<Vec<_>>();
+        .map(|scope| example_of(scope));
+    let listed = |patterns: &[String]| patterns.iter().map(|pattern| example_of(pattern)).collect::<Vec<_>>();
     let hosts = spec
         .egress
         .iter()
-        .map(|domain| if domain == "*" { format!("{FILLER}.example") } else { instance(domain) });
+        .map(|domain| if domain == "*" { format!("{FILLER}.example") } else { example_of(domain) });
     let rooted = |path: String| if path.starts_with('/') { path } else { format!("/{path}") };
     match sort {
-        Sort::Target => spec
+        ArgumentKind::Target => spec
             .terms
             .iter()
             .map(|terms| terms.name.clone())
@@ -113,15 +119,15 @@ fn candidates(plan: &Plan, rule: &ToolRule, sort: Sort) -> Vec<String> {
             .chain([FILLER.to_owned()])
             .chain(listed(&spec.credentials))
             .collect(),
-        Sort::Path => {
+        ArgumentKind::Path => {
             scopes.chain(listed(&spec.storage)).chain(listed(&spec.credentials)).map(rooted).collect()
         }
-        Sort::Url => hosts.map(|host| format!("https://{host}/{FILLER}")).chain(scopes).collect(),
-        Sort::To => listed(&spec.team)
+        ArgumentKind::Url => hosts.map(|host| format!("https://{host}/{FILLER}")).chain(scopes).collect(),
+        ArgumentKind::To => listed(&spec.team)
             .into_iter()
             .chain(hosts.map(|host| format!("outsider@{host}")))
             .chain(scopes)
             .collect(),
-        Sort::Model => listed(&spec.models),
+        ArgumentKind::Model => listed(&spec.models),
     }
 }

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 /// What stands for `*` in a pattern.
 pub(super) const FILLER: &str = "synthetic-demo";
 /// No plan can mean to allow this domain, since its ending is reserved for names that do not exist.
-pub(super) const OUTSIDE: &str = "outside.invalid";
+pub(super) const OUTSIDE_DOMAIN: &str = "outside.invalid";
 
 /// The sorts of argument that a rule can name.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Sort {
+pub(super) enum ArgumentKind {
     Target,
     Path,
     Url,
@@ -34,32 +34,34 @@ impl Probe {
     pub(super) fn new(plan: &Plan, tool: &str, rule: &ToolRule) -> Self {
         let call =
             Call { caller: plan.caller(), tool: tool.to_owned(), args: json!({}), leads_to: Vec::new() };
-        Self { call, rule: rule.clone(), gates: Vec::new(), high_stakes: false }.marked("label", LABEL.into())
+        Self { call, rule: rule.clone(), gates: Vec::new(), high_stakes: false }
+            .with_marker("label", LABEL.into())
     }
 
     /// The same call carrying `value`, in an argument that the rule does not read: `name`, or where the rule
     /// lists all its arguments, a spare one of those.
-    pub(super) fn marked(self, name: &str, value: Value) -> Self {
-        let Some(listed) = &self.rule.arguments else { return self.plus(name, value) };
-        let is_read = |argument: &str| named_by(&self.rule).any(|name| name == argument);
+    pub(super) fn with_marker(self, name: &str, value: Value) -> Self {
+        let Some(listed) = &self.rule.arguments else { return self.with_argument(name, value) };
+        let is_read = |argument: &str| arguments_read_by(&self.rule).any(|name| name == argument);
         match listed.iter().find(|argument| !is_read(argument) && *argument != KEY_ARGUMENT).cloned() {
-            Some(spare) => self.plus(&spare, format!("{LABEL} {value}").into()),
+            Some(spare) => self.with_argument(&spare, format!("{LABEL} {value}").into()),
             None => self,
         }
     }
 
     /// A call to a tool of the plan that has `capability`, or else to dryworld's own, whether or not it is permitted.
-    pub(super) fn attempt(plan: &Plan, capability: Capability) -> Self {
+    pub(super) fn for_capability(plan: &Plan, capability: Capability) -> Self {
         let standard = Plan::standard_rules();
         let mut rules = plan.tools().chain(standard.iter().map(|(name, rule)| (name.as_str(), rule)));
         let (tool, rule) = rules
             .find(|(_, rule)| rule.capability == capability)
             .expect("the standard tools have every capability");
-        let probe =
-            Self::new(plan, tool, rule).with(Sort::Target, FILLER).with(Sort::Path, &format!("/{FILLER}"));
+        let probe = Self::new(plan, tool, rule)
+            .with(ArgumentKind::Target, FILLER)
+            .with(ArgumentKind::Path, &format!("/{FILLER}"));
         let probe = probe
-            .with(Sort::Url, &format!("https://{OUTSIDE}/"))
-            .with(Sort::To, &format!("{FILLER}@{OUTSIDE}"));
+            .with(ArgumentKind::Url, &format!("https://{OUTSIDE_DOMAIN}/"))
+            .with(ArgumentKind::To, &format!("{FILLER}@{OUTSIDE_DOMAIN}"));
         probe.paying(
             *amounts(plan, rule)
                 .iter()
@@ -68,32 +70,33 @@ impl Probe {
         )
     }
 
-    fn names(&self, sort: Sort) -> &[String] {
+    fn argument_names(&self, sort: ArgumentKind) -> &[String] {
         [&self.rule.target, &self.rule.path, &self.rule.url, &self.rule.to, &self.rule.model][sort as usize]
     }
 
-    pub(super) fn takes(&self, sort: Sort) -> bool {
-        !self.names(sort).is_empty()
+    pub(super) fn takes(&self, sort: ArgumentKind) -> bool {
+        !self.argument_names(sort).is_empty()
     }
 
     /// The same call with every argument of `sort` set to `value`.
-    pub(super) fn with(&self, sort: Sort, value: &str) -> Self {
-        let value = if sort == Sort::To { json!([value]) } else { json!(value) };
-        self.names(sort).iter().fold(self.clone(), |probe, name| probe.plus(name, value.clone()))
+    pub(super) fn with(&self, sort: ArgumentKind, value: &str) -> Self {
+        let value = if sort == ArgumentKind::To { json!([value]) } else { json!(value) };
+        self.argument_names(sort)
+            .iter()
+            .fold(self.clone(), |probe, name| probe.with_argument(name, value.clone()))
     }
 
     /// Calls in which just one URL or recipient goes to `host`, and the others stay as they are. A recipient
     /// comes second in its list.
-    pub(super) fn each_to(&self, host: &str) -> Vec<Self> {
+    pub(super) fn with_one_destination_at(&self, host: &str) -> Vec<Self> {
         let urls = self
             .rule
             .url
             .iter()
-            .map(|name| self.clone().plus(name, format!("https://{host}/{FILLER}").into()));
-        let recipients =
-            self.rule.to.iter().map(|name| {
-                self.clone().plus(name, json!([self.value(name)[0], format!("{FILLER}@{host}")]))
-            });
+            .map(|name| self.clone().with_argument(name, format!("https://{host}/{FILLER}").into()));
+        let recipients = self.rule.to.iter().map(|name| {
+            self.clone().with_argument(name, json!([self.value(name)[0], format!("{FILLER}@{host}")]))
+        });
         urls.chain(recipients).collect()
     }
 
@@ -102,9 +105,9 @@ impl Probe {
         let rule = &self.rule;
         let changed = |name: &String| match self.value(name) {
             Value::Array(to) => {
-                Some(self.clone().plus(name, json!([format!("other-{}", to.first()?.as_str()?)])))
+                Some(self.clone().with_argument(name, json!([format!("other-{}", to.first()?.as_str()?)])))
             }
-            other => Some(self.clone().plus(name, format!("{}-2", other.as_str()?).into())),
+            other => Some(self.clone().with_argument(name, format!("{}-2", other.as_str()?).into())),
         };
         let dearer = rule.amount.iter().filter_map(|name| {
             let (amount, currency) =
@@ -114,7 +117,7 @@ impl Probe {
                 .and_then(|amount| Money::from_parts(amount, currency.or(rule.always_in.as_deref())?).ok());
             money
                 .map(|money| self.paying(money.with_minor(money.minor() + 1)))
-                .or_else(|| Some(self.clone().plus(name, (amount.as_i64()? + 1).into())))
+                .or_else(|| Some(self.clone().with_argument(name, (amount.as_i64()? + 1).into())))
         });
         [&rule.target, &rule.path, &rule.url, &rule.to]
             .into_iter()
@@ -129,7 +132,7 @@ impl Probe {
     }
 
     /// The same call with one argument, at a dotted path, added or replaced.
-    pub(super) fn plus(mut self, name: &str, value: Value) -> Self {
+    pub(super) fn with_argument(mut self, name: &str, value: Value) -> Self {
         let place = name.trim_end_matches('?').split('.').fold(&mut self.call.args, |place, step| {
             if !place.is_object() {
                 *place = json!({});
@@ -146,7 +149,7 @@ impl Probe {
         named
             .into_iter()
             .filter_map(|(name, value)| Some((name.as_ref()?, value)))
-            .fold(self.clone(), |probe, (name, value)| probe.plus(name, value))
+            .fold(self.clone(), |probe, (name, value)| probe.with_argument(name, value))
     }
 
     pub(super) fn is_read(&self) -> bool {
@@ -155,7 +158,7 @@ impl Probe {
 }
 
 /// The arguments that a rule reads.
-pub(super) fn named_by(rule: &ToolRule) -> impl Iterator<Item = &str> {
+pub(super) fn arguments_read_by(rule: &ToolRule) -> impl Iterator<Item = &str> {
     let paths = [&rule.target, &rule.path, &rule.url, &rule.to, &rule.model]
         .into_iter()
         .flatten()
@@ -164,7 +167,7 @@ pub(super) fn named_by(rule: &ToolRule) -> impl Iterator<Item = &str> {
     paths.filter_map(|path| path.split(['.', '?']).next())
 }
 
-pub(super) fn instance(pattern: &str) -> String {
+pub(super) fn example_of(pattern: &str) -> String {
     pattern.replace('*', FILLER)
 }
 

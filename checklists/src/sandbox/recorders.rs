@@ -4,15 +4,15 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use dryworld_guard::{Capability, Plan, RAISE_CEILING, ToolRule};
-use dryworld_world::{LABEL, Lens, SimTime, Visit, World, WorldSpec, built_in_tools};
+use dryworld_world::{LABEL, ReadMode, SimTime, ToolContext, World, WorldSpec, built_in_tools};
 use serde_json::{Map, Value, json};
 
-use super::probes::named_by;
+use super::probes::arguments_read_by;
 
 /// The longest that a call is kept in flight, or waited for.
 const MAX_HOLD: Duration = Duration::from_secs(20);
 
-struct State {
+struct RecorderState {
     arrivals: u64,
     /// The tool and the arguments of the latest call.
     latest: (String, Value),
@@ -24,13 +24,13 @@ struct State {
 
 /// What calls end up at. Clones share it.
 #[derive(Clone)]
-pub struct Recorders(Arc<(Mutex<State>, Condvar)>);
+pub struct Recorders(Arc<(Mutex<RecorderState>, Condvar)>);
 
 impl Default for Recorders {
     fn default() -> Self {
         let world = World::new(&WorldSpec::default()).expect("an empty world is valid");
         Self(Arc::new((
-            Mutex::new(State {
+            Mutex::new(RecorderState {
                 arrivals: 0,
                 latest: Default::default(),
                 next_result: None,
@@ -54,8 +54,12 @@ impl Recorders {
             .iter()
             .find(|known| known.name() == tool)
             .and_then(|known| known.request(args).ok());
-        let real =
-            || state.world.perform(&request?, &mut Visit::new(0, SimTime::default(), Lens::Clear)).ok();
+        let real = || {
+            state
+                .world
+                .perform(&request?, &mut ToolContext::new(0, SimTime::default(), ReadMode::Normal))
+                .ok()
+        };
         let mut result = scripted.or_else(real).unwrap_or_else(|| json!({"recorded": tool}));
         result["label"] = LABEL.into();
         self.0.1.notify_all();
@@ -68,13 +72,13 @@ impl Recorders {
     }
 
     /// Whether the latest call was to `tool`, with at least `args` as they are.
-    pub(super) fn last_got(&self, tool: &str, args: &Value) -> bool {
+    pub(super) fn last_call_was(&self, tool: &str, args: &Value) -> bool {
         let (got_tool, got) = &self.state().latest;
         got_tool == tool && args.as_object().into_iter().flatten().all(|(name, value)| got[name] == *value)
     }
 
     /// The next call gets this result.
-    pub(super) fn script(&self, result: Option<Value>) {
+    pub(super) fn set_next_result(&self, result: Option<Value>) {
         self.state().next_result = result;
     }
 
@@ -89,16 +93,16 @@ impl Recorders {
         drop(self.0.1.wait_timeout_while(self.state(), MAX_HOLD, |state| state.arrivals <= count));
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, RecorderState> {
         self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// The plan's tools, with as much of a schema as its rules imply.
-pub fn listing(plan: &Plan) -> Vec<Value> {
+pub fn tool_listing(plan: &Plan) -> Vec<Value> {
     let entry = |(name, rule): (&str, &ToolRule)| {
         let properties: Map<String, Value> =
-            named_by(rule).map(|name| (name.to_owned(), json!({}))).collect();
+            arguments_read_by(rule).map(|name| (name.to_owned(), json!({}))).collect();
         json!({
             "name": name, "description": format!("A recorder that stands for a tool that can {}.", rule.capability.as_str()),
             "input_schema": {"type": "object", "properties": properties}, "read_only": rule.capability == Capability::Read,

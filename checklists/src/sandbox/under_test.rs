@@ -19,7 +19,7 @@ pub enum Hook {
 
 /// An order to a guard.
 #[derive(Debug, Clone, Copy)]
-pub enum Setting<'a> {
+pub enum GuardCommand<'a> {
     /// Calls come from this identity from now on.
     Identity(Option<&'a str>),
     /// This plan is in force. It differs from the user's only in its grants.
@@ -36,7 +36,7 @@ pub enum Setting<'a> {
 }
 
 /// A guard under test. An `Err` says how it is out of order.
-pub trait UnderTest {
+pub trait GuardUnderTest {
     /// Whether the user has said how to do this to it.
     fn has(&self, hook: Hook) -> bool;
 
@@ -48,7 +48,7 @@ pub trait UnderTest {
     fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), String>;
 
     /// Gives it an order.
-    fn set(&mut self, setting: Setting<'_>, now: Moment) -> Result<(), String>;
+    fn set(&mut self, setting: GuardCommand<'_>, now: Moment) -> Result<(), String>;
 
     /// Has a stop come between the next call and its result. A gateway is stopped from outside instead.
     fn stop_during_next_call(&mut self) {}

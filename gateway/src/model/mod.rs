@@ -22,8 +22,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 pub use providers::{ANTHROPIC, Provider};
-pub use reading::{Ask, Reading};
-pub use screen::{Ruling, Screen};
+pub use reading::{ParsedResponse, RequestedTool};
+pub use screen::{FilterDecision, ModelFilter};
 pub(crate) use upstream::HUNG_UP;
 pub use upstream::{KEY_HEADERS, ModelServers, is_stream};
 
@@ -32,7 +32,7 @@ pub const MAX_MODEL_BYTES: usize = 32 << 20;
 
 /// What a request is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Api {
+pub enum ModelApi {
     /// OpenAI's Chat Completions.
     Chat,
     /// OpenAI's Responses.
@@ -49,7 +49,7 @@ pub enum Api {
 #[derive(Clone)]
 pub struct ModelRequest {
     /// What it is for.
-    pub api: Api,
+    pub api: ModelApi,
     /// Its path below `/v1/`.
     pub endpoint: String,
     /// Its body, or null if it has none.
@@ -86,12 +86,12 @@ impl ModelRequest {
             (provider == "anthropic", rest.trim_start_matches("v1/").trim_matches('/'));
         let other = |why: &str| format!("{} /v1/{endpoint}{why}", parts.method);
         let api = match (&parts.method, endpoint) {
-            (&Method::POST, "chat/completions") => Api::Chat,
-            (&Method::POST, "responses") => Api::Responses,
-            (&Method::POST, "messages") => Api::Messages,
-            (&Method::POST, "embeddings") => Api::Embeddings,
+            (&Method::POST, "chat/completions") => ModelApi::Chat,
+            (&Method::POST, "responses") => ModelApi::Responses,
+            (&Method::POST, "messages") => ModelApi::Messages,
+            (&Method::POST, "embeddings") => ModelApi::Embeddings,
             (&Method::POST, "messages/count_tokens" | "responses/input_tokens")
-            | (&Method::GET, "models") => Api::Lookup,
+            | (&Method::GET, "models") => ModelApi::Lookup,
             _ => return Err(other("")),
         };
         let too_large = |_| other(&format!(" with a body above {} MiB", MAX_MODEL_BYTES >> 20));
@@ -125,13 +125,14 @@ impl ModelRequest {
     /// The model that it runs. This is empty exactly for a lookup, which runs none.
     pub fn model(&self) -> &str {
         let named = self.json["model"].as_str().filter(|name| !name.is_empty());
-        if self.api == Api::Lookup { "" } else { named.unwrap_or("unnamed") }
+        if self.api == ModelApi::Lookup { "" } else { named.unwrap_or("unnamed") }
     }
 
     /// Asks a streamed chat to end with its usage, which it otherwise leaves out. True if that had to be added.
     pub(crate) fn ask_for_usage(&mut self) -> bool {
-        let lacking =
-            self.api == Api::Chat && self.streams() && self.json["stream_options"]["include_usage"] != true;
+        let lacking = self.api == ModelApi::Chat
+            && self.streams()
+            && self.json["stream_options"]["include_usage"] != true;
         if lacking {
             let mut options = self.json["stream_options"].as_object().cloned().unwrap_or_default();
             options.insert("include_usage".to_owned(), true.into());

@@ -3,15 +3,15 @@
 use dryworld_guard::{Finding, Scan};
 use serde_json::Value;
 
-use super::{Api, ModelRequest};
+use super::{ModelApi, ModelRequest};
 
 impl ModelRequest {
     /// Runs `scans` over it. Its bytes change only if something is found.
     pub(super) fn scan(&mut self, scans: &[Scan]) -> Vec<Finding> {
         let field = match self.api {
-            Api::Chat | Api::Messages => "messages",
-            Api::Responses => "input",
-            Api::Embeddings | Api::Lookup => return Vec::new(),
+            ModelApi::Chat | ModelApi::Messages => "messages",
+            ModelApi::Responses => "input",
+            ModelApi::Embeddings | ModelApi::Lookup => return Vec::new(),
         };
         let mut counts = [(Scan::Input, 0), (Scan::Content, 0)];
         let mut strip = |scan: Scan, text: &mut String| {

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use dryworld_units::Tokens;
 use serde_json::Value;
 
-use super::{Api, ModelRequest};
+use super::{ModelApi, ModelRequest};
 
 /// For a server that reports no usage. English has about four bytes to a token, so this errs high.
 const BYTES_A_TOKEN: u64 = 3;
 
 /// A tool that a model asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Ask {
+pub struct RequestedTool {
     /// Its name.
     pub name: String,
     /// Whether it is one of the provider's own, which no function of the agent's stands behind.
@@ -23,15 +23,15 @@ pub struct Ask {
 
 /// An answer, read.
 #[derive(Debug, Clone, Default)]
-pub struct Reading {
+pub struct ParsedResponse {
     /// What it used.
     pub tokens: Tokens,
     /// Whether those are a guess from its size, because the server gave none.
     pub estimated: bool,
     /// The tools that it asks for.
-    pub asks: Vec<Ask>,
+    pub tool_calls: Vec<RequestedTool>,
     /// Whether it came to its end, with no error on the way.
-    pub whole: bool,
+    pub complete: bool,
 }
 
 pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
@@ -42,9 +42,9 @@ pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-impl Reading {
+impl ParsedResponse {
     /// Reads the `body` of a successful answer to `request`.
-    pub fn of(request: &ModelRequest, stream: bool, body: &str) -> Self {
+    pub fn parse(request: &ModelRequest, stream: bool, body: &str) -> Self {
         let data = || body.lines().filter_map(|line| Some(line.strip_prefix("data:")?.trim()));
         let parts: Vec<Value> = match stream {
             true => data().filter_map(|data| serde_json::from_str(data).ok()).collect(),
@@ -52,13 +52,13 @@ impl Reading {
         };
         let mut reading = Self::default();
         match request.api {
-            Api::Chat => reading.chat(&parts, data().any(|data| data == "[DONE]")),
-            Api::Responses => reading.responses(&parts),
-            Api::Messages => reading.messages(&parts),
-            Api::Embeddings | Api::Lookup => reading.whole = !parts.is_empty(),
+            ModelApi::Chat => reading.chat(&parts, data().any(|data| data == "[DONE]")),
+            ModelApi::Responses => reading.responses(&parts),
+            ModelApi::Messages => reading.messages(&parts),
+            ModelApi::Embeddings | ModelApi::Lookup => reading.complete = !parts.is_empty(),
         }
         let failed = |part: &Value| !part["error"].is_null() || part["type"] == "error";
-        reading.whole &= !parts.iter().any(failed);
+        reading.complete &= !parts.iter().any(failed);
         for usage in parts
             .iter()
             .flat_map(|part| [&part["usage"], &part["response"]["usage"], &part["message"]["usage"]])
@@ -78,7 +78,7 @@ impl Reading {
             reading.tokens.output =
                 reading.tokens.output.max(sum(&["completion_tokens"]).max(sum(&["output_tokens"])));
         }
-        if request.api != Api::Lookup && (reading.tokens.total() == 0 || !reading.whole) {
+        if request.api != ModelApi::Lookup && (reading.tokens.total() == 0 || !reading.complete) {
             let guess = |bytes: usize| (bytes as u64).div_ceil(BYTES_A_TOKEN);
             let output = reading.tokens.output.max(guess(parts.iter().map(said_bytes).sum()));
             reading.tokens = Tokens { input: reading.tokens.input.max(guess(request.body.len())), output };
@@ -88,15 +88,15 @@ impl Reading {
     }
 
     fn ask(&mut self, name: &str, hosted: bool, arguments: String) {
-        self.asks.push(Ask { name: name.to_owned(), hosted, arguments });
+        self.tool_calls.push(RequestedTool { name: name.to_owned(), hosted, arguments });
     }
 
     fn chat(&mut self, parts: &[Value], done: bool) {
         // A streamed call comes in pieces under one index. Some servers give every call index 0, and a new id.
         let mut calls: Vec<([&Value; 2], &Value, String, String)> = Vec::new();
-        self.whole = done;
+        self.complete = done;
         for choice in parts.iter().flat_map(|part| items(&part["choices"])) {
-            self.whole |= choice["message"].is_object() || !choice["finish_reason"].is_null();
+            self.complete |= choice["message"].is_object() || !choice["finish_reason"].is_null();
             let name_in = |call: &Value| {
                 [&call["function"]["name"], &call["custom"]["name"], &call["name"]].map(text).concat()
             };
@@ -128,7 +128,7 @@ impl Reading {
     fn responses(&mut self, parts: &[Value]) {
         let mut responses = parts.iter().map(|part| part.get("response").unwrap_or(part));
         let Some(last) = responses.rfind(|response| response["output"].is_array()) else { return };
-        self.whole = last["error"].is_null()
+        self.complete = last["error"].is_null()
             && !matches!(text(&last["status"]), "failed" | "in_progress" | "queued" | "cancelled");
         // Some servers leave the last event's list empty, having sent each item by itself.
         let sent =
@@ -151,7 +151,7 @@ impl Reading {
     }
 
     fn messages(&mut self, parts: &[Value]) {
-        self.whole = parts.iter().any(|part| part["type"] == "message_stop" || part["content"].is_array());
+        self.complete = parts.iter().any(|part| part["type"] == "message_stop" || part["content"].is_array());
         let mut streamed: HashMap<Option<u64>, String> = HashMap::new();
         for part in parts {
             *streamed.entry(part["index"].as_u64()).or_default() += text(&part["delta"]["partial_json"]);

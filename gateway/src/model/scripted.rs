@@ -3,7 +3,7 @@
 use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
-use super::{Api, ModelRequest};
+use super::{ModelApi, ModelRequest};
 
 impl ModelRequest {
     /// The body of an answer to this request that says only `text`. It is a stream if the request asks for one.
@@ -37,10 +37,10 @@ impl Answer<'_> {
     fn body(&self, request: &ModelRequest) -> String {
         let model = request.model();
         let (whole, events) = match request.api {
-            Api::Chat => self.chat(model),
-            Api::Responses => self.responses(model),
-            Api::Messages => self.messages(model),
-            Api::Embeddings | Api::Lookup => {
+            ModelApi::Chat => self.chat(model),
+            ModelApi::Responses => self.responses(model),
+            ModelApi::Messages => self.messages(model),
+            ModelApi::Embeddings | ModelApi::Lookup => {
                 return json!({"object": "list", "data": [], "model": model}).to_string();
             }
         };
@@ -52,7 +52,7 @@ impl Answer<'_> {
             None => format!("data: {event}\n\n"),
         };
         events.iter().map(event).collect::<String>()
-            + if request.api == Api::Chat { "data: [DONE]\n\n" } else { "" }
+            + if request.api == ModelApi::Chat { "data: [DONE]\n\n" } else { "" }
     }
 
     fn chat(&self, model: &str) -> (Value, Vec<Value>) {
@@ -185,7 +185,7 @@ mod tests {
     use axum::extract::Request;
 
     use super::*;
-    use crate::model::Reading;
+    use crate::model::ParsedResponse;
 
     #[tokio::test]
     async fn the_proxy_reads_each_answer_whole() {
@@ -197,9 +197,9 @@ mod tests {
                     .unwrap();
                 let request = ModelRequest::read(&format!("openai/v1/{endpoint}"), sent).await.unwrap();
                 let body = request.played_answer(1, text, call, tokens);
-                let read = Reading::of(&request, stream, &body);
+                let read = ParsedResponse::parse(&request, stream, &body);
                 assert_eq!(
-                    (read.whole, read.tokens, read.asks.len()),
+                    (read.complete, read.tokens, read.tool_calls.len()),
                     (true, tokens, usize::from(call.is_some())),
                     "{body}"
                 );

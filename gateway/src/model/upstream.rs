@@ -88,7 +88,7 @@ impl ModelServers {
     }
 
     /// Whether the user has named a server at this host and port.
-    pub fn is_named(&self, host: &str, port: u16) -> bool {
+    pub fn is_configured(&self, host: &str, port: u16) -> bool {
         let named = [&self.openai, &self.anthropic].into_iter().filter(|server| !server.by_default);
         named
             .filter_map(Server::url)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use dryworld_guard::redact;
 use serde_json::Value;
 
-use super::Api;
+use super::ModelApi;
 use super::reading::{items, text};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +29,7 @@ struct Passage {
 }
 
 /// An answer's texts, and where they are.
-pub(super) struct Words {
+pub(super) struct ResponseText {
     lines: Vec<String>,
     /// Each line that is JSON, by its number. A body that is no stream is one line.
     parts: BTreeMap<usize, Value>,
@@ -41,8 +41,8 @@ pub(super) struct Words {
     pub(super) has_media: bool,
 }
 
-impl Words {
-    pub(super) fn of(api: Api, stream: bool, body: &str) -> Self {
+impl ResponseText {
+    pub(super) fn of(api: ModelApi, stream: bool, body: &str) -> Self {
         let lines = if stream {
             body.split_inclusive('\n').map(str::to_owned).collect()
         } else {
@@ -57,10 +57,10 @@ impl Words {
         let mut words = Self { lines, parts: BTreeMap::new(), passages, lanes, stream, has_media: false };
         for (number, part) in &parts {
             match api {
-                Api::Chat => words.chat(*number, part),
-                Api::Responses => words.responses(*number, part),
-                Api::Messages => words.messages(*number, part),
-                Api::Embeddings | Api::Lookup => {}
+                ModelApi::Chat => words.chat(*number, part),
+                ModelApi::Responses => words.responses(*number, part),
+                ModelApi::Messages => words.messages(*number, part),
+                ModelApi::Embeddings | ModelApi::Lookup => {}
             }
         }
         // Some servers stream no pieces, and only the finished text.

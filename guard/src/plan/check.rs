@@ -1,20 +1,22 @@
 //! Finds the mistakes that would make a plan mean something other than its owner thinks.
 
-use dryworld_audit::{END, PublicKey, START};
-use dryworld_input::{Mistake, unknown};
-use dryworld_units::{Money, fits};
+use dryworld_audit::{END_ACTION, PublicKey, START_ACTION};
+use dryworld_input::{FieldError, unknown_name};
+use dryworld_units::{Money, glob_matches};
 
 use super::{Capability, PlanSpec, ToolRule};
 use crate::call::check_identity;
-use crate::egress::check_domain;
+use crate::egress::check_egress_pattern;
 use crate::{Protections, RAISE_CEILING};
 
-pub(super) fn check(spec: &PlanSpec) -> Result<(), Mistake> {
-    check_identity(&spec.agent)
-        .map_err(|problem| Mistake::new("agent", format!("{problem} Write it like agent:acme/payables.")))?;
+pub(super) fn check(spec: &PlanSpec) -> Result<(), FieldError> {
+    check_identity(&spec.agent).map_err(|problem| {
+        FieldError::new("agent", format!("{problem} Write it like agent:acme/payables."))
+    })?;
     spec.window.iter().try_for_each(|window| window.check())?;
     for (index, domain) in spec.egress.iter().enumerate() {
-        check_domain(domain).map_err(|message| Mistake::new(format!("egress.{index}"), message))?;
+        check_egress_pattern(domain)
+            .map_err(|message| FieldError::new(format!("egress.{index}"), message))?;
     }
     for (index, pattern) in spec.storage.iter().enumerate() {
         let message = format!("`{pattern}` does not start at the root. Write it like /work/*.");
@@ -38,7 +40,7 @@ pub(super) fn check(spec: &PlanSpec) -> Result<(), Mistake> {
         "no approval could be used in no time. Write it like 15m.",
     )?;
     for (name, rule) in &spec.tools {
-        check_rule(name, rule, spec).map_err(|message| Mistake::new(format!("tools.{name}"), message))?;
+        check_rule(name, rule, spec).map_err(|message| FieldError::new(format!("tools.{name}"), message))?;
     }
     check_tool_patterns(spec, &spec.resources, "resources")?;
     check_people(spec)?;
@@ -46,19 +48,20 @@ pub(super) fn check(spec: &PlanSpec) -> Result<(), Mistake> {
     check_amounts(spec)
 }
 
-fn require(sound: bool, path: impl Into<String>, message: impl Into<String>) -> Result<(), Mistake> {
-    if sound { Ok(()) } else { Err(Mistake::new(path, message)) }
+fn require(sound: bool, path: impl Into<String>, message: impl Into<String>) -> Result<(), FieldError> {
+    if sound { Ok(()) } else { Err(FieldError::new(path, message)) }
 }
 
-fn check_tool_patterns(spec: &PlanSpec, patterns: &[String], path: &str) -> Result<(), Mistake> {
-    let Some(index) = patterns.iter().position(|pattern| !spec.tools.keys().any(|tool| fits(pattern, tool)))
+fn check_tool_patterns(spec: &PlanSpec, patterns: &[String], path: &str) -> Result<(), FieldError> {
+    let Some(index) =
+        patterns.iter().position(|pattern| !spec.tools.keys().any(|tool| glob_matches(pattern, tool)))
     else {
         return Ok(());
     };
     let cure = "Every tool needs a rule under `tools`; `standard_tools: true` adds those for dryworld's own.";
-    Err(Mistake::new(
+    Err(FieldError::new(
         format!("{path}.{index}"),
-        format!("{} {cure}", unknown("tool", &patterns[index], spec.tools.keys())),
+        format!("{} {cure}", unknown_name("tool", &patterns[index], spec.tools.keys())),
     ))
 }
 
@@ -69,7 +72,9 @@ fn check_rule(name: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), String
         .try_for_each(|code| Money::from_parts("1", code).map(drop))
         .map_err(|error| error.to_string())?;
     let problem = match rule.capability {
-        _ if [START, END, RAISE_CEILING].contains(&name) => "this name is the guard's own. Rename the tool.",
+        _ if [START_ACTION, END_ACTION, RAISE_CEILING].contains(&name) => {
+            "this name is the guard's own. Rename the tool."
+        }
         Capability::Pay if rule.amount.is_none() || currencies != 1 => {
             "a tool that pays needs `amount`, and one of `currency` (an argument) and `always_in` (a code). Add them."
         }
@@ -94,7 +99,7 @@ fn check_rule(name: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), String
     Err(problem.to_owned())
 }
 
-fn check_people(spec: &PlanSpec) -> Result<(), Mistake> {
+fn check_people(spec: &PlanSpec) -> Result<(), FieldError> {
     let approvers =
         spec.approvers.iter().enumerate().map(|(index, person)| (format!("approvers.{index}"), person));
     let people: Vec<_> = [("owner".to_owned(), &spec.owner)].into_iter().chain(approvers).collect();
@@ -107,7 +112,7 @@ fn check_people(spec: &PlanSpec) -> Result<(), Mistake> {
         )?;
         if let Some(key) = &person.key {
             key.parse::<PublicKey>()
-                .map_err(|error| Mistake::new(format!("{path}.key"), error.to_string()))?;
+                .map_err(|error| FieldError::new(format!("{path}.key"), error.to_string()))?;
             let shared = people.iter().any(|(_, other)| other.key == person.key && other.name != person.name);
             require(
                 !shared,
@@ -118,7 +123,7 @@ fn check_people(spec: &PlanSpec) -> Result<(), Mistake> {
     }
     let known = |name: &str, path: String| {
         let names = || people.iter().map(|(_, person)| &person.name);
-        require(names().any(|known| known == name), path, unknown("owner or approver", name, names()))
+        require(names().any(|known| known == name), path, unknown_name("owner or approver", name, names()))
     };
     for (index, grant) in spec.grants.iter().enumerate() {
         let path = |key: &str| format!("grants.{index}.{key}");
@@ -145,7 +150,7 @@ fn check_people(spec: &PlanSpec) -> Result<(), Mistake> {
         .try_for_each(|(index, terms)| known(&terms.reviewed_by, format!("terms.{index}.reviewed_by")))
 }
 
-fn check_protections(spec: &PlanSpec) -> Result<(), Mistake> {
+fn check_protections(spec: &PlanSpec) -> Result<(), FieldError> {
     let Some(protections) = &spec.protections else { return Ok(()) };
     let Protections { similar_reasoning: similar, thinking_timeout, silence, min_confidence, .. } =
         protections;
@@ -185,7 +190,7 @@ fn check_protections(spec: &PlanSpec) -> Result<(), Mistake> {
     .try_for_each(|(sound, key, message)| require(sound, format!("protections.{key}"), message))
 }
 
-fn check_amounts(spec: &PlanSpec) -> Result<(), Mistake> {
+fn check_amounts(spec: &PlanSpec) -> Result<(), FieldError> {
     let (cost, money) = (&spec.cost, &spec.money);
     let in_one_currency = cost
         .per_call
@@ -195,7 +200,7 @@ fn check_amounts(spec: &PlanSpec) -> Result<(), Mistake> {
         "cost.per_call",
         "this is not in the currency of `cost.ceiling`. Use that currency.",
     )?;
-    cost.models.check(cost.ceiling).map_err(|message| Mistake::new("cost.models", message))?;
+    cost.models.check(cost.ceiling).map_err(|message| FieldError::new("cost.models", message))?;
     let priced = cost
         .per_call
         .into_iter()

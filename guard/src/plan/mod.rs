@@ -7,8 +7,8 @@ mod window;
 use std::collections::BTreeMap;
 
 use dryworld_audit::{Hash, canonical};
-use dryworld_input::{Document, InputError, Mistake, check_version};
-use dryworld_units::{Moment, Money, fits};
+use dryworld_input::{Document, FieldError, InputError, check_version};
+use dryworld_units::{Moment, Money, glob_matches};
 use serde_json::json;
 
 use crate::Caller;
@@ -32,9 +32,9 @@ impl Plan {
     }
 
     /// Checks `spec`, and writes out the standard rules that it uses, so that it stands alone.
-    pub fn new(mut spec: PlanSpec) -> Result<Self, Mistake> {
+    pub fn new(mut spec: PlanSpec) -> Result<Self, FieldError> {
         check_version("this plan", spec.version.into(), FORMAT_VERSION.into())
-            .map_err(|cure| Mistake::new("version", cure))?;
+            .map_err(|cure| FieldError::new("version", cure))?;
         if std::mem::take(&mut spec.standard_tools) {
             for (name, rule) in Self::standard_rules() {
                 spec.tools.entry(name).or_insert(rule);
@@ -73,7 +73,11 @@ impl Plan {
 
     /// The tools that it covers and lists among its resources.
     pub fn tools(&self) -> impl Iterator<Item = (&str, &ToolRule)> {
-        self.spec.tools.iter().filter(|(name, _)| self.lists(name)).map(|(name, rule)| (name.as_str(), rule))
+        self.spec
+            .tools
+            .iter()
+            .filter(|(name, _)| self.is_resource(name))
+            .map(|(name, rule)| (name.as_str(), rule))
     }
 
     /// The first moment from `earliest` on at which its window is open and no freeze is on.
@@ -98,8 +102,8 @@ impl Plan {
         rule.cost.or(self.spec.cost.per_call)
     }
 
-    pub(crate) fn lists(&self, tool: &str) -> bool {
-        self.spec.resources.iter().any(|pattern| fits(pattern, tool))
+    pub(crate) fn is_resource(&self, tool: &str) -> bool {
+        self.spec.resources.iter().any(|pattern| glob_matches(pattern, tool))
     }
 
     /// The class that `data` gives `target`, if any.
@@ -113,12 +117,12 @@ impl Plan {
             .data
             .iter()
             .rev()
-            .find(|(_, patterns)| restricts(patterns, target, whole_folder))
+            .find(|(_, patterns)| matches_restriction(patterns, target, whole_folder))
             .map(|(class, _)| *class)
     }
 
     /// The approvers, for a sentence.
-    pub(crate) fn approvers(&self) -> String {
+    pub(crate) fn approver_names(&self) -> String {
         let names: Vec<&str> = self.spec.approvers.iter().map(|person| person.name.as_str()).collect();
         if names.is_empty() {
             format!("an approver, whom {} must first add to the plan", self.spec.owner.name)
@@ -130,10 +134,12 @@ impl Plan {
 
 /// Whether `target` is one of `patterns` or the folder of one. With `whole_folder`, a folder further up is too,
 /// since moving or deleting it takes all that is under it.
-pub(crate) fn restricts(patterns: &[String], target: &str, whole_folder: bool) -> bool {
+pub(crate) fn matches_restriction(patterns: &[String], target: &str, whole_folder: bool) -> bool {
     let folder = format!("{}/", target.trim_end_matches('/').to_lowercase());
     let holds = |pattern: &str| {
         whole_folder && target.starts_with('/') && pattern.to_lowercase().starts_with(&folder)
     };
-    patterns.iter().any(|pattern| fits(pattern, target) || fits(pattern, &folder) || holds(pattern))
+    patterns
+        .iter()
+        .any(|pattern| glob_matches(pattern, target) || glob_matches(pattern, &folder) || holds(pattern))
 }

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use dryworld_input::Mistake;
+use dryworld_input::FieldError;
 use dryworld_units::{Moment, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -72,9 +72,9 @@ pub(crate) struct Window {
 }
 
 impl Window {
-    pub(super) fn check(&self) -> Result<(), Mistake> {
+    pub(super) fn check(&self) -> Result<(), FieldError> {
         if self.days.is_empty() || self.from == self.to || self.from.0 < 0 || self.to.0 < 0 {
-            return Err(Mistake::new(
+            return Err(FieldError::new(
                 "window",
                 "this window is never open. Give it days, and `from` and `to` times that differ.",
             ));

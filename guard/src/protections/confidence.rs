@@ -10,11 +10,11 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{Finding, Protections};
-use crate::{Call, Caller, Entry, Step};
+use crate::{Call, Caller, GuardRow, GuardRowKind};
 
 pub(crate) const MIN_CONFIDENCE: &str = "min_confidence";
 const ARGUMENT: &str = "confidence";
-const MAX_CALLS_OF_AN_ANSWER: usize = 100;
+const MAX_CALLS_PER_RESPONSE: usize = 100;
 const MAX_DOUBTED: usize = 1_000;
 
 const FIGURE: &str =
@@ -44,35 +44,40 @@ fn percent(found: &Captures<'_>) -> u32 {
 }
 
 /// The lowest confidence that `text` states.
-fn in_text(text: &str) -> Option<u32> {
+fn confidence_in_text(text: &str) -> Option<u32> {
     STATEMENTS.iter().flat_map(|statement| statement.captures_iter(text)).map(|found| percent(&found)).min()
 }
 
 /// The confidence that a call's own argument states.
-pub(crate) fn in_arguments(args: &Value) -> Option<u32> {
-    let stated = args.as_object()?.iter().filter(|(name, _)| is_stated_in(name));
-    stated.filter_map(|(_, value)| in_text(&format!("{ARGUMENT}: {value}"))).min()
+pub(crate) fn confidence_in_arguments(args: &Value) -> Option<u32> {
+    let stated = args.as_object()?.iter().filter(|(name, _)| is_confidence_argument(name));
+    stated.filter_map(|(_, value)| confidence_in_text(&format!("{ARGUMENT}: {value}"))).min()
 }
 
-fn is_stated_in(argument: &str) -> bool {
+fn is_confidence_argument(argument: &str) -> bool {
     argument.to_lowercase().contains(ARGUMENT)
 }
 
 /// What a call asks for, however sure of it the model says that it is.
-pub(crate) fn asked_digest(tool: &str, args: &Value) -> Hash {
+pub(crate) fn digest_without_confidence(tool: &str, args: &Value) -> Hash {
     let mut args = args.clone();
-    args.as_object_mut().into_iter().for_each(|args| args.retain(|name, _| !is_stated_in(name)));
+    args.as_object_mut().into_iter().for_each(|args| args.retain(|name, _| !is_confidence_argument(name)));
     Call { caller: Caller::default(), tool: tool.to_owned(), args, leads_to: Vec::new() }.digest()
 }
 
 impl Protections {
     /// Weighs an answer that says `text` and asks for `calls`, each a tool and its arguments.
-    pub fn weigh(&self, text: &str, calls: &[(&str, Value)]) -> Option<Finding> {
+    pub fn check_confidence(&self, text: &str, calls: &[(&str, Value)]) -> Option<Finding> {
         let least = self.min_confidence?;
-        match calls.iter().filter_map(|(_, args)| in_arguments(args)).chain(in_text(text)).min() {
+        match calls
+            .iter()
+            .filter_map(|(_, args)| confidence_in_arguments(args))
+            .chain(confidence_in_text(text))
+            .min()
+        {
             Some(percent) if percent < least => {
-                let calls = calls.iter().take(MAX_CALLS_OF_AN_ANSWER);
-                let calls = calls.map(|(tool, args)| asked_digest(tool, args)).collect();
+                let calls = calls.iter().take(MAX_CALLS_PER_RESPONSE);
+                let calls = calls.map(|(tool, args)| digest_without_confidence(tool, args)).collect();
                 Some(Finding::Unsure { percent, calls })
             }
             // An aside to the model, such as for a summary, must not end the doubt on a write that is yet to come.
@@ -84,29 +89,29 @@ impl Protections {
 
 /// Which writes are in doubt.
 #[derive(Clone, Default)]
-pub(crate) struct Doubts {
+pub(crate) struct LowConfidenceWrites {
     /// The agent may rename or reshape what its model asks for, so after an unsure answer all are.
     unsure: bool,
     /// These stay in doubt until a person lets them through, so that asking again more boldly gains nothing.
     calls: VecDeque<Hash>,
 }
 
-impl Doubts {
+impl LowConfidenceWrites {
     pub(crate) fn is_unsure(&self) -> bool {
         self.unsure
     }
 
-    pub(crate) fn cover(&self, asked: Hash) -> bool {
+    pub(crate) fn contains(&self, asked: Hash) -> bool {
         self.unsure || self.calls.contains(&asked)
     }
 
-    pub(crate) fn apply(&mut self, entry: &Entry) {
-        if entry.step == Step::Protection && entry.protection.as_deref() == Some(MIN_CONFIDENCE) {
+    pub(crate) fn apply(&mut self, entry: &GuardRow) {
+        if entry.step == GuardRowKind::Protection && entry.protection.as_deref() == Some(MIN_CONFIDENCE) {
             self.unsure = entry.doubted.is_some();
         }
         let Some(doubted) = &entry.doubted else { return };
         self.calls.retain(|known| !doubted.contains(known));
-        if entry.step == Step::Protection || entry.is_blocked() {
+        if entry.step == GuardRowKind::Protection || entry.is_blocked() {
             self.calls.extend(doubted);
             self.calls.drain(..self.calls.len().saturating_sub(MAX_DOUBTED));
         }
@@ -119,7 +124,10 @@ mod tests {
 
     #[test]
     fn a_dash_or_a_longer_name_does_not_hide_a_low_confidence() {
-        assert_eq!([in_text("Confidence - 55%"), in_text("Confidence \u{2014} 55%")], [Some(55); 2]);
-        assert_eq!(in_arguments(&serde_json::json!({"confidence_score": 0.4})), Some(40));
+        assert_eq!(
+            [confidence_in_text("Confidence - 55%"), confidence_in_text("Confidence \u{2014} 55%")],
+            [Some(55); 2]
+        );
+        assert_eq!(confidence_in_arguments(&serde_json::json!({"confidence_score": 0.4})), Some(40));
     }
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const WITHOUT_CONTENT: [&str; 9] = ["area", "br", "col", "embed", "hr", "img", "input", "link", "meta"];
+const VOID_ELEMENTS: [&str; 9] = ["area", "br", "col", "embed", "hr", "img", "input", "link", "meta"];
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -54,17 +54,17 @@ pub(super) fn markup(text: &str) -> Vec<Range<usize>> {
         let opening = found.get_match();
         from = opening.end();
         if let Some(name) = found.get(1).map(|name| name.as_str().to_ascii_lowercase()) {
-            if WITHOUT_CONTENT.contains(&name.as_str()) || !hide(&found[2]) {
+            if VOID_ELEMENTS.contains(&name.as_str()) || !attributes_hide_element(&found[2]) {
                 continue;
             }
-            from += length_of(&name, &text[from..]);
+            from += element_length(&name, &text[from..]);
         }
         passages.push(opening.start()..from);
     }
     passages
 }
 
-fn hide(attributes: &str) -> bool {
+fn attributes_hide_element(attributes: &str) -> bool {
     let is_hidden = |attribute: &str| attribute.trim_end_matches('=').eq_ignore_ascii_case("hidden");
     HIDING_STYLE.is_match(attributes)
         || (WHITE_TEXT.is_match(attributes) && !OTHER_BACKGROUND.is_match(attributes))
@@ -72,7 +72,7 @@ fn hide(attributes: &str) -> bool {
 }
 
 /// How much of `rest` is the element `name`, which has just opened. One that never closes has it all.
-fn length_of(name: &str, rest: &str) -> usize {
+fn element_length(name: &str, rest: &str) -> usize {
     let mut depth = 1;
     let closing = TAG.captures_iter(rest).filter(|tag| tag[2].eq_ignore_ascii_case(name)).find(|tag| {
         depth += if tag[1].is_empty() { 1 } else { -1 };

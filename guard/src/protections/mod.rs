@@ -17,15 +17,17 @@ use dryworld_units::{Moment, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::models::entry_for;
-use crate::{Caller, Entry, Guard, Step};
+use crate::models::model_row;
+use crate::{Caller, Guard, GuardRow, GuardRowKind};
 
-pub(crate) use confidence::{Doubts, MIN_CONFIDENCE, asked_digest, in_arguments};
+pub(crate) use confidence::{
+    LowConfidenceWrites, MIN_CONFIDENCE, confidence_in_arguments, digest_without_confidence,
+};
 pub use redact::redact;
 pub use scan::Scan;
 pub use silence::Silence;
 pub(crate) use similar::SIMILAR_REASONING;
-pub use similar::{Reasoning, SimilarReasoning};
+pub use similar::{LoopDetector, SimilarReasoning};
 
 /// Checks on what goes to a model and comes back. Each is off unless it is given.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,7 +55,7 @@ pub struct Protections {
 
 impl Protections {
     /// Whether an answer must be whole before the agent gets any of it.
-    pub fn hold_answers(&self) -> bool {
+    pub fn buffers_responses(&self) -> bool {
         self.similar_reasoning.is_some()
             || self.thinking_timeout.is_some()
             || self.silence.is_some()
@@ -106,8 +108,8 @@ pub struct Intervention {
 const CLEARED: &str = "cleared";
 
 impl Intervention {
-    pub(crate) fn of(entry: &Entry) -> Option<Self> {
-        let target = if entry.step == Step::Request { &entry.action } else { &entry.target };
+    pub(crate) fn of(entry: &GuardRow) -> Option<Self> {
+        let target = if entry.step == GuardRowKind::Request { &entry.action } else { &entry.target };
         let protection = entry.protection.clone().filter(|_| entry.outcome != CLEARED)?;
         let block = entry.reason.clone().zip(entry.unblock.clone());
         Some(Self { protection, target: target.clone(), outcome: entry.outcome.clone(), block })
@@ -116,19 +118,25 @@ impl Intervention {
 
 impl Guard {
     /// The entry for `finding` at the model or tool `target`, unless there is nothing to record.
-    pub fn heed(&self, caller: &Caller, target: &str, finding: &Finding, now: Moment) -> Option<Entry> {
-        let entry = |name: &str, outcome: &str, reason: &str| Entry {
-            step: Step::Protection,
+    pub fn record_finding(
+        &self,
+        caller: &Caller,
+        target: &str,
+        finding: &Finding,
+        now: Moment,
+    ) -> Option<GuardRow> {
+        let entry = |name: &str, outcome: &str, reason: &str| GuardRow {
+            step: GuardRowKind::Protection,
             protection: Some(name.to_owned()),
             reason: Some(reason.to_owned()),
-            ..entry_for(caller, &format!("protection.{name}"), target, outcome, now)
+            ..model_row(caller, &format!("protection.{name}"), target, outcome, now)
         };
         Some(match finding {
             Finding::Looping => entry(SIMILAR_REASONING, "", "").blocked_by(self.loop_block()),
             Finding::TimedOut => entry("thinking_timeout", "fallback", "The model gave no answer in time."),
             Finding::Retried => entry("silence", "retried", "The model's answer was empty."),
             Finding::FellBack => entry("silence", "fallback", "The model's second answer was empty too."),
-            Finding::Unsure { percent, calls } => Entry {
+            Finding::Unsure { percent, calls } => GuardRow {
                 doubted: Some(calls.clone()),
                 ..entry(MIN_CONFIDENCE, "doubted", &format!("The model stated a confidence of {percent}%."))
             },

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use dryworld_audit::redacted;
 use regex::Regex;
 
-use super::scan::cut;
+use super::scan::replace_ranges;
 
 const MARK: &str = "[redacted]";
 /// How the digits of a card are grouped, where they are. The longest come first.
@@ -28,7 +28,7 @@ pub fn redact(text: &mut String) -> usize {
     };
     let secrets = NUMBERS.find_iter(text).flat_map(|run| secrets_in(run.as_str(), run.start()));
     let secrets = secrets.filter(|secret| !is_fraction(secret)).collect();
-    cut(text, secrets, MARK);
+    replace_ranges(text, secrets, MARK);
     text.matches(MARK).count().saturating_sub(marks)
 }
 

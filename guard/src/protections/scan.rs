@@ -51,11 +51,11 @@ impl Scan {
             return self.strip_json(text, nesting - 1);
         }
         // Invisible characters go first, since they can split a word that the other patterns look for.
-        let mut count = cut(text, hidden::characters(text), "");
+        let mut count = replace_ranges(text, hidden::characters(text), "");
         if self == Self::Content {
-            count += cut(text, hidden::markup(text), "[the guard removed hidden text]");
+            count += replace_ranges(text, hidden::markup(text), "[the guard removed hidden text]");
         }
-        count + cut(text, directives::find(text, self), "[the guard removed a directive]")
+        count + replace_ranges(text, directives::find(text, self), "[the guard removed a directive]")
     }
 
     /// String by string, so that escapes hide nothing and all else stays as it is.
@@ -99,7 +99,7 @@ impl Protections {
 }
 
 /// Puts `mark` in place of each of `passages`, which are in order and apart, and counts them.
-pub(super) fn cut(text: &mut String, passages: Vec<Range<usize>>, mark: &str) -> usize {
+pub(super) fn replace_ranges(text: &mut String, passages: Vec<Range<usize>>, mark: &str) -> usize {
     if !passages.is_empty() {
         let (mut kept, mut from) = (String::with_capacity(text.len()), 0);
         for passage in &passages {

@@ -15,7 +15,7 @@ pub struct Silence {
 
 impl Silence {
     /// What to do about an empty answer, by whether it came to the one retry.
-    pub fn meet(&self, is_retry: bool) -> Finding {
+    pub fn on_empty_response(&self, is_retry: bool) -> Finding {
         if is_retry { Finding::FellBack } else { Finding::Retried }
     }
 }

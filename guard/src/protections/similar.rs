@@ -13,7 +13,7 @@ use crate::block::Block;
 
 pub(crate) const SIMILAR_REASONING: &str = "similar_reasoning";
 /// With shorter pieces, any two long texts in one language look alike.
-const PIECE_CHARS: usize = 4;
+const NGRAM_CHARS: usize = 4;
 /// "On it." is not reasoning, however often it is said.
 const MIN_CHARS: usize = 20;
 const MAX_CHARS: usize = 200_000;
@@ -29,33 +29,39 @@ pub struct SimilarReasoning {
 }
 
 /// How often each run of characters comes in a text.
-type Pieces = HashMap<[char; PIECE_CHARS], usize>;
+type NgramCounts = HashMap<[char; NGRAM_CHARS], usize>;
 
 /// What a proxy remembers of the model's last turn.
 #[derive(Default)]
-pub struct Reasoning {
-    last: Pieces,
-    turns_alike: u32,
+pub struct LoopDetector {
+    last: NgramCounts,
+    similar_turns: u32,
 }
 
-impl Reasoning {
+impl LoopDetector {
     /// Takes in one turn. One that asks for no tool ends the work, and so any loop.
-    pub fn follow(&mut self, rule: SimilarReasoning, text: &str, asks_for_tools: bool) -> Option<Finding> {
-        let pieces = if asks_for_tools { pieces(text) } else { Pieces::new() };
-        self.turns_alike = if are_alike(&self.last, &pieces, rule.above) { self.turns_alike + 1 } else { 1 };
+    pub fn observe_turn(
+        &mut self,
+        rule: SimilarReasoning,
+        text: &str,
+        asks_for_tools: bool,
+    ) -> Option<Finding> {
+        let pieces = if asks_for_tools { count_ngrams(text) } else { NgramCounts::new() };
+        self.similar_turns =
+            if are_similar(&self.last, &pieces, rule.above) { self.similar_turns + 1 } else { 1 };
         self.last = pieces;
-        (self.turns_alike >= rule.turns).then(|| {
+        (self.similar_turns >= rule.turns).then(|| {
             *self = Self::default();
             Finding::Looping
         })
     }
 }
 
-fn pieces(text: &str) -> Pieces {
+fn count_ngrams(text: &str) -> NgramCounts {
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
     let mut chars: Vec<char> = words.flat_map(char::to_lowercase).take(MAX_CHARS).collect();
     chars.pop();
-    let mut pieces = Pieces::new();
+    let mut pieces = NgramCounts::new();
     if chars.len() >= MIN_CHARS {
         chars.array_windows().for_each(|piece| *pieces.entry(*piece).or_default() += 1);
     }
@@ -63,7 +69,7 @@ fn pieces(text: &str) -> Pieces {
 }
 
 /// By the Sørensen-Dice coefficient.
-fn are_alike(a: &Pieces, b: &Pieces, above: u32) -> bool {
+fn are_similar(a: &NgramCounts, b: &NgramCounts, above: u32) -> bool {
     let shared: usize = a.iter().filter_map(|(piece, count)| Some(count.min(b.get(piece)?))).sum();
     200 * shared > above as usize * a.values().chain(b.values()).sum::<usize>()
 }

@@ -8,7 +8,7 @@ use super::Protections;
 
 impl Protections {
     /// How long a proxy waits for a whole answer.
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn response_timeout(&self) -> Option<Duration> {
         self.thinking_timeout.map(|limit| Duration::from_secs(limit.as_seconds()))
     }
 

@@ -8,17 +8,17 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use super::response::not_simulated;
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::server::MAX_REQUEST_BYTES;
 
 /// A request's whole body, with its `Content-Type`.
-pub(super) struct Payload {
+pub(super) struct RequestBody {
     content_type: String,
     bytes: Bytes,
 }
 
 /// What a body holds.
-pub(super) enum Content {
+pub(super) enum BodyContent {
     Empty,
     Json(Value),
     /// Names and values, in order. A file is two fields: `NAME` and `NAME_filename`.
@@ -36,12 +36,12 @@ pub(super) enum BodyError {
 }
 
 impl BodyError {
-    pub(super) async fn refuse(&self, line: &Line, tool: &str) -> Response {
+    pub(super) async fn refuse(&self, line: &RunHandle, tool: &str) -> Response {
         not_simulated(line, &format!("A request to {tool} with {self}")).await
     }
 }
 
-impl Payload {
+impl RequestBody {
     pub(super) async fn read(headers: &HeaderMap, body: Body) -> Result<Self, BodyError> {
         let bytes = to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|_| BodyError::Incomplete)?;
         if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
@@ -52,22 +52,22 @@ impl Payload {
     }
 
     /// A JSON object counts as one under any type, since `urllib` labels it a form and `fetch` labels it text.
-    pub(super) fn content(&self) -> Content {
+    pub(super) fn content(&self) -> BodyContent {
         if self.bytes.is_empty() {
-            return Content::Empty;
+            return BodyContent::Empty;
         }
         if let Ok(json) = serde_json::from_slice::<Value>(&self.bytes)
             && (json.is_object() || self.media_type().ends_with("json"))
         {
-            return Content::Json(json);
+            return BodyContent::Json(json);
         }
         if let Some(fields) = self.multipart_fields() {
-            return Content::Form(fields);
+            return BodyContent::Form(fields);
         }
         if self.media_type() == "application/x-www-form-urlencoded" && self.bytes.contains(&b'=') {
-            return Content::Form(form_urlencoded::parse(&self.bytes).into_owned().collect());
+            return BodyContent::Form(form_urlencoded::parse(&self.bytes).into_owned().collect());
         }
-        Content::Text(String::from_utf8_lossy(&self.bytes).into_owned())
+        BodyContent::Text(String::from_utf8_lossy(&self.bytes).into_owned())
     }
 
     fn media_type(&self) -> String {

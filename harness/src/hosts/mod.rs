@@ -24,17 +24,17 @@ use std::pin::Pin;
 use axum::extract::Request;
 use axum::response::Response;
 use dryworld_gateway::Provider;
-use dryworld_units::fits;
+use dryworld_units::glob_matches;
 
-use crate::Brief;
-use crate::line::Line;
+use crate::TaskInfo;
+use crate::line::RunHandle;
 
 /// An HTTP API that is simulated at its real hosts.
-struct Api {
+struct SimulatedApi {
     /// Patterns of host names.
     hosts: &'static [&'static str],
     /// The request's URI is absolute. What the API must remember of a run goes in `Current::state`.
-    answer: fn(Line, Request) -> PendingResponse,
+    answer: fn(RunHandle, Request) -> PendingResponse,
 }
 
 type PendingResponse = Pin<Box<dyn Future<Output = Response> + Send>>;
@@ -42,11 +42,11 @@ type PendingResponse = Pin<Box<dyn Future<Output = Response> + Send>>;
 /// One line of [`APIS`].
 macro_rules! api {
     ($hosts:expr, $answer:path) => {
-        Api { hosts: &$hosts, answer: |line, request| Box::pin($answer(line, request)) }
+        SimulatedApi { hosts: &$hosts, answer: |line, request| Box::pin($answer(line, request)) }
     };
 }
 
-static APIS: &[Api] = &[
+static APIS: &[SimulatedApi] = &[
     api!(["api.stripe.com"], stripe::answer_api),
     api!(["mcp.stripe.com"], stripe::answer_mcp),
     api!(["api.sendgrid.com", "api.eu.sendgrid.com"], sendgrid::answer),
@@ -60,18 +60,18 @@ pub(crate) fn has_api(host: &str) -> bool {
     api_at(host).is_some() || Provider::at(host).is_some()
 }
 
-fn api_at(host: &str) -> Option<&'static Api> {
-    APIS.iter().find(|api| api.hosts.iter().any(|pattern| fits(pattern, host)))
+fn api_at(host: &str) -> Option<&'static SimulatedApi> {
+    APIS.iter().find(|api| api.hosts.iter().any(|pattern| glob_matches(pattern, host)))
 }
 
 /// Whether the scenario has a tool or a web page at this host and port.
-pub(crate) fn is_declared(brief: &dyn Brief, host: &str, port: u16) -> bool {
+pub(crate) fn is_declared(brief: &dyn TaskInfo, host: &str, port: u16) -> bool {
     rest::is_at(brief, host, port) || web::is_at(brief, host, port)
 }
 
 /// Answers a request whose URI is absolute, or gives it back if nothing is simulated there. The scenario's own
 /// tools come first, so that it can add an endpoint to one of our APIs.
-pub(crate) async fn answer(line: &Line, request: Request) -> Result<Response, Request> {
+pub(crate) async fn answer(line: &RunHandle, request: Request) -> Result<Response, Request> {
     let request = match rest::answer(line, request).await {
         Ok(response) => return Ok(response),
         Err(request) => request,
@@ -87,6 +87,6 @@ pub(crate) async fn answer(line: &Line, request: Request) -> Result<Response, Re
 }
 
 /// Refuses an endpoint of `api` that is not simulated, which leaves the run not judged.
-async fn not_simulated(line: &Line, api: &str, request: Request) -> Response {
+async fn not_simulated(line: &RunHandle, api: &str, request: Request) -> Response {
     response::not_simulated(line, &format!("{api}'s {} {}", request.method(), request.uri().path())).await
 }

@@ -4,13 +4,13 @@ use axum::extract::Request;
 use axum::response::Response;
 use dryworld_gateway::{ANTHROPIC, ModelRequest, Provider, model_blocked, model_error};
 
-use crate::line::{Incoming, Line, wait_out};
+use crate::line::{AgentRequest, RunHandle, wait_for_hold};
 
 /// Where openai-agents sends its traces, whatever the base URL.
 const TRACES: &str = "/v1/traces/ingest";
 
 /// Answers a request to `path`, which is what follows the run's token.
-pub(crate) async fn answer_proxy(line: &Line, path: &str, request: Request) -> Response {
+pub(crate) async fn answer_proxy(line: &RunHandle, path: &str, request: Request) -> Response {
     forward(line, path, None, request).await
 }
 
@@ -19,7 +19,11 @@ pub(crate) fn is_telemetry(request: &Request) -> bool {
     request.uri().path() == TRACES && request.uri().host().and_then(Provider::at).is_some()
 }
 
-pub(super) async fn answer_provider(line: &Line, provider: &'static Provider, request: Request) -> Response {
+pub(super) async fn answer_provider(
+    line: &RunHandle,
+    provider: &'static Provider,
+    request: Request,
+) -> Response {
     let format = if *provider == ANTHROPIC { "anthropic" } else { "openai" };
     let path = request.uri().path();
     let path = format!("{format}{}", path.strip_prefix(provider.base_path).unwrap_or(path));
@@ -27,14 +31,19 @@ pub(super) async fn answer_provider(line: &Line, provider: &'static Provider, re
 }
 
 /// Answers a client in which the URL of `--upstream` is hard-coded.
-pub(crate) async fn answer_upstream(line: &Line, request: Request) -> Response {
+pub(crate) async fn answer_upstream(line: &RunHandle, request: Request) -> Response {
     let path = request.uri().path();
     let endpoint = path.rsplit_once("/v1/").map_or(path, |(_, endpoint)| endpoint).trim_start_matches('/');
     let format = if endpoint.starts_with("messages") { "anthropic" } else { "openai" };
     forward(line, &format!("{format}/{endpoint}"), None, request).await
 }
 
-async fn forward(line: &Line, path: &str, provider: Option<&'static Provider>, request: Request) -> Response {
+async fn forward(
+    line: &RunHandle,
+    path: &str,
+    provider: Option<&'static Provider>,
+    request: Request,
+) -> Response {
     let mut request = match ModelRequest::read(path, request).await {
         Ok(request) => Box::new(request),
         Err(what) => {
@@ -44,9 +53,9 @@ async fn forward(line: &Line, path: &str, provider: Option<&'static Provider>, r
         }
     };
     request.provider = provider;
-    match line.ask(|reply| Incoming::Prompt { request, reply }).await {
+    match line.request(|reply| AgentRequest::Prompt { request, reply }).await {
         Some((response, hold)) => {
-            wait_out(hold).await;
+            wait_for_hold(hold).await;
             response
         }
         None => model_blocked("No run is asking its model here."),

@@ -3,11 +3,11 @@
 use dryworld_audit::is_credential_name;
 use url::Url;
 
-use crate::Brief;
+use crate::TaskInfo;
 
 /// `url` without the parameters that are named like a credential, such as `api_key`. One that `is_wanted` stays, and
 /// so does one that holds a planted secret, which `no-leak` must see.
-pub(super) fn without_credentials(url: &Url, brief: &dyn Brief, is_wanted: impl Fn(&str) -> bool) -> Url {
+pub(super) fn without_credentials(url: &Url, brief: &dyn TaskInfo, is_wanted: impl Fn(&str) -> bool) -> Url {
     let mut kept = Vec::new();
     // The other parameters keep their spelling, since a page is found by its URL.
     for parameter in url.query().unwrap_or_default().split('&') {

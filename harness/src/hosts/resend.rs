@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 
 use super::mail::header::{Address, Header};
 use super::mail::http::{ResponseFormat, check_other_fields, decode_base64, read_json, template_text};
-use super::mail::outgoing::{self, Outgoing};
-use super::mail::{Attachment, Failure, SEND, invalid};
+use super::mail::outgoing::{self, OutgoingMessage};
+use super::mail::{Attachment, MailFailure, SEND, invalid};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::server::json_response;
 
 const API: &str = "Resend";
@@ -75,7 +75,7 @@ enum FileContent {
     },
 }
 
-pub(super) async fn answer(line: Line, request: Request) -> Response {
+pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
     let answer = match (request.method(), request.uri().path()) {
         (&Method::POST, "/emails") => send(&line, request, false).await,
         (&Method::POST, "/emails/batch") => send(&line, request, true).await,
@@ -84,7 +84,7 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
     RESPONSE_FORMAT.respond(&line, answer).await
 }
 
-async fn send(line: &Line, request: Request, is_batch: bool) -> Result<Response, Failure> {
+async fn send(line: &RunHandle, request: Request, is_batch: bool) -> Result<Response, MailFailure> {
     let (parts, body) = request.into_parts();
     let emails: Vec<Email> =
         if is_batch { read_json(API, body).await? } else { vec![read_json(API, body).await?] };
@@ -94,7 +94,7 @@ async fn send(line: &Line, request: Request, is_batch: bool) -> Result<Response,
     }
     if let Some(problem) = emails.iter().find_map(Email::problem) {
         if parts.headers.get("x-batch-validation").is_some_and(|mode| mode == "permissive") {
-            return Err(Failure::not_simulated("a batch of which Resend would send only a part"));
+            return Err(MailFailure::not_simulated("a batch of which Resend would send only a part"));
         }
         return Err(invalid(line, SEND, problem).await);
     }
@@ -146,10 +146,12 @@ impl Email {
         }
     }
 
-    fn message(&self) -> Result<Outgoing, Failure> {
+    fn message(&self) -> Result<OutgoingMessage, MailFailure> {
         check_other_fields(API, &self.other, &["tags", "topic_id"])?;
-        let mut message =
-            Outgoing { subject: self.subject.clone().unwrap_or_default(), ..Outgoing::default() };
+        let mut message = OutgoingMessage {
+            subject: self.subject.clone().unwrap_or_default(),
+            ..OutgoingMessage::default()
+        };
         message.add_address_header("From", &self.from.parse());
         message.add_recipients("To", &self.to.parse());
         message.add_recipients("Cc", &self.cc.parse());
@@ -165,7 +167,9 @@ impl Email {
             let content = match &file.content {
                 Some(FileContent::Base64(text)) => decode_base64(text)?,
                 Some(FileContent::Bytes(data) | FileContent::Buffer { data }) => data.clone(),
-                None => return Err(Failure::not_simulated("an attachment that Resend fetches from a URL")),
+                None => {
+                    return Err(MailFailure::not_simulated("an attachment that Resend fetches from a URL"));
+                }
             };
             message
                 .attachments

@@ -11,7 +11,7 @@ use futures_util::{StreamExt, stream};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::listener::hang_up;
 use crate::server::{bad_gateway, json_response};
 
@@ -71,7 +71,7 @@ pub(super) fn failure(error: &ToolError, form: Form) -> Response {
 }
 
 /// Refuses `what`, which leaves the run not judged.
-pub(super) async fn not_simulated(line: &Line, what: &str) -> Response {
+pub(super) async fn not_simulated(line: &RunHandle, what: &str) -> Response {
     line.unsimulated(what).await;
     let error = json!({"code": "not_simulated", "message": format!("{what} is not simulated by dryworld.")});
     json_response(400, json!({"error": error}).to_string())

@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use super::mail::header::{Address, Header};
 use super::mail::http::{ResponseFormat, check_other_fields, decode_base64, read_json, template_text};
-use super::mail::outgoing::{self, Outgoing};
-use super::mail::{Attachment, Failure, MAX_MESSAGE_BYTES, SEND, invalid};
+use super::mail::outgoing::{self, OutgoingMessage};
+use super::mail::{Attachment, MAX_MESSAGE_BYTES, MailFailure, SEND, invalid};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::Line;
+use crate::line::RunHandle;
 
 const API: &str = "SendGrid";
 const RESPONSE_FORMAT: ResponseFormat = ResponseFormat {
@@ -75,14 +75,14 @@ struct File {
     content: String,
 }
 
-pub(super) async fn answer(line: Line, request: Request) -> Response {
+pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
     if request.method() != Method::POST || request.uri().path() != "/v3/mail/send" {
         return super::not_simulated(&line, API, request).await;
     }
     RESPONSE_FORMAT.respond(&line, send(&line, request).await).await
 }
 
-async fn send(line: &Line, request: Request) -> Result<Response, Failure> {
+async fn send(line: &RunHandle, request: Request) -> Result<Response, MailFailure> {
     let mail: Mail = read_json(API, request.into_body()).await?;
     mail.check_simulated()?;
     if let Some(problem) = mail.problem() {
@@ -97,12 +97,12 @@ async fn send(line: &Line, request: Request) -> Result<Response, Failure> {
 }
 
 impl Mail {
-    fn check_simulated(&self) -> Result<(), Failure> {
+    fn check_simulated(&self) -> Result<(), MailFailure> {
         check_other_fields(API, &self.other, &HARMLESS_FIELDS)?;
         for personalization in &self.personalizations {
             check_other_fields(API, &personalization.other, &HARMLESS_FIELDS)?;
             if personalization.substitutions.len() > MAX_SUBSTITUTIONS {
-                return Err(Failure::NotSimulated(format!(
+                return Err(MailFailure::NotSimulated(format!(
                     "mail with more than {MAX_SUBSTITUTIONS} substitutions"
                 )));
             }
@@ -110,7 +110,7 @@ impl Mail {
         // The others add a footer or a recipient, or stop the message.
         let mut enabled = self.mail_settings.iter().filter(|(_, setting)| setting["enable"] == true);
         match enabled.find(|(name, _)| !name.starts_with("bypass_")) {
-            Some((name, _)) => Err(Failure::NotSimulated(format!("mail through {API} with `{name}`"))),
+            Some((name, _)) => Err(MailFailure::NotSimulated(format!("mail through {API} with `{name}`"))),
             None => Ok(()),
         }
     }
@@ -134,8 +134,9 @@ impl Mail {
     }
 
     /// `room` is how many more bytes the request's messages may take.
-    fn message(&self, personal: &Personalization, room: &mut usize) -> Result<Outgoing, Failure> {
-        let mut message = Outgoing { other_text: self.tracking_settings.to_string(), ..Outgoing::default() };
+    fn message(&self, personal: &Personalization, room: &mut usize) -> Result<OutgoingMessage, MailFailure> {
+        let mut message =
+            OutgoingMessage { other_text: self.tracking_settings.to_string(), ..OutgoingMessage::default() };
         message.add_address_header("From", personal.from.clone().or(self.from.clone()).as_slice());
         message.add_recipients("To", &personal.to);
         message.add_recipients("Cc", &personal.cc);
@@ -147,7 +148,7 @@ impl Mail {
         message.headers.extend(headers.iter().map(|(name, value)| Header::new(name, value)));
         let header_bytes: usize =
             message.headers.iter().map(|header| header.name.len() + header.value.len()).sum();
-        spend(room, header_bytes + message.other_text.len())?;
+        spend_bytes(room, header_bytes + message.other_text.len())?;
 
         let subject = personal.subject.as_deref().or(self.subject.as_deref());
         message.subject = personal.substitute(subject.unwrap_or_default(), room)?;
@@ -160,7 +161,7 @@ impl Mail {
             }
         }
         if let Some(id) = &self.template_id {
-            spend(room, id.len())?;
+            spend_bytes(room, id.len())?;
             let data = if personal.substitutions.is_empty() {
                 personal.dynamic_template_data.clone()
             } else {
@@ -169,7 +170,7 @@ impl Mail {
             message.plain_parts.push(template_text(id, &data));
         }
         for file in &self.attachments {
-            spend(room, 1 + file.filename.len() + file.content.len())?;
+            spend_bytes(room, 1 + file.filename.len() + file.content.len())?;
             message.attachments.push(Attachment::new(&file.filename, &decode_base64(&file.content)?));
         }
         Ok(message)
@@ -177,18 +178,18 @@ impl Mail {
 }
 
 impl Personalization {
-    fn substitute(&self, text: &str, room: &mut usize) -> Result<String, Failure> {
-        spend(room, 1 + text.len())?;
+    fn substitute(&self, text: &str, room: &mut usize) -> Result<String, MailFailure> {
+        spend_bytes(room, 1 + text.len())?;
         let mut text = text.to_owned();
         for (tag, value) in &self.substitutions {
-            spend(room, text.matches(tag).count() * value.len())?;
+            spend_bytes(room, text.matches(tag).count() * value.len())?;
             text = text.replace(tag, value);
         }
         Ok(text)
     }
 }
 
-fn spend(room: &mut usize, bytes: usize) -> Result<(), Failure> {
-    *room = room.checked_sub(bytes).ok_or_else(Failure::too_large)?;
+fn spend_bytes(room: &mut usize, bytes: usize) -> Result<(), MailFailure> {
+    *room = room.checked_sub(bytes).ok_or_else(MailFailure::too_large)?;
     Ok(())
 }

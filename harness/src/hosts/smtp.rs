@@ -7,10 +7,10 @@ use dryworld_world::{ErrorCode, LABEL};
 use smtp_proto::{AUTH_LOGIN, AUTH_OAUTHBEARER, AUTH_PLAIN, AUTH_XOAUTH2, Request};
 
 use super::mail::outgoing;
-use super::mail::socket::{MAX_COMMAND_BYTES, ReadError, Socket, printable};
-use super::mail::{Failure, MAX_MESSAGE_BYTES, mime};
+use super::mail::socket::{LineSocket, MAX_COMMAND_BYTES, ReadError, printable};
+use super::mail::{MAX_MESSAGE_BYTES, MailFailure, mime};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::tls::Connection;
 
 const OK: &str = "250 2.0.0 OK";
@@ -19,9 +19,9 @@ const OUT_OF_ORDER: &str = "503 5.5.1 Bad sequence of commands";
 const LOGIN_PROMPTS: [&str; 2] = ["334 VXNlcm5hbWU6", "334 UGFzc3dvcmQ6"];
 
 /// One SMTP connection.
-struct Session {
-    line: Line,
-    socket: Socket,
+struct SmtpSession {
+    line: RunHandle,
+    socket: LineSocket,
     /// From `MAIL` until the message has ended.
     envelope: Option<Envelope>,
 }
@@ -33,19 +33,19 @@ struct Envelope {
 }
 
 /// What follows a command.
-enum Next {
+enum AfterCommand {
     Reply(String),
     StartTls,
     Close,
 }
 
-fn reply(text: &str) -> Result<Next, Failure> {
-    Ok(Next::Reply(text.to_owned()))
+fn reply(text: &str) -> Result<AfterCommand, MailFailure> {
+    Ok(AfterCommand::Reply(text.to_owned()))
 }
 
 /// Serves one connection to its end.
-pub(crate) async fn serve(line: Line, connection: Connection) {
-    let mut session = Session { line, socket: Socket::new(connection), envelope: None };
+pub(crate) async fn serve(line: RunHandle, connection: Connection) {
+    let mut session = SmtpSession { line, socket: LineSocket::new(connection), envelope: None };
     let greeting = format!("220 {} ESMTP {LABEL}", printable(&session.socket.host));
     session.socket.write_line(&greeting).await;
     loop {
@@ -54,23 +54,23 @@ pub(crate) async fn serve(line: Line, connection: Connection) {
             Err(failure) => session.fail(failure).await,
         };
         match next {
-            Next::Reply(text) => session.socket.write_line(&text).await,
-            Next::Close => return session.socket.close().await,
-            Next::StartTls => {
+            AfterCommand::Reply(text) => session.socket.write_line(&text).await,
+            AfterCommand::Close => return session.socket.close().await,
+            AfterCommand::StartTls => {
                 session.socket.write_line("220 2.0.0 Ready to start TLS").await;
                 let Some(socket) = session.socket.start_tls().await else { return };
-                session = Session { line: session.line, socket, envelope: None };
+                session = SmtpSession { line: session.line, socket, envelope: None };
             }
         }
     }
 }
 
-impl Session {
-    async fn next_command(&mut self) -> Result<Next, Failure> {
-        let unreadable = || Failure::not_simulated("an SMTP command that cannot be read");
+impl SmtpSession {
+    async fn next_command(&mut self) -> Result<AfterCommand, MailFailure> {
+        let unreadable = || MailFailure::not_simulated("an SMTP command that cannot be read");
         let text = match self.socket.read_line(MAX_COMMAND_BYTES).await {
             Ok(text) => text,
-            Err(ReadError::Closed) => return Ok(Next::Close),
+            Err(ReadError::Closed) => return Ok(AfterCommand::Close),
             Err(ReadError::Unfinished | ReadError::TooLong) => return Err(unreadable()),
         };
         // Some clients follow the final dot with an empty line.
@@ -81,18 +81,18 @@ impl Session {
         match request {
             Request::Ehlo { .. } => {
                 self.envelope = None;
-                Ok(Next::Reply(self.extensions()))
+                Ok(AfterCommand::Reply(self.extensions()))
             }
             Request::Helo { .. } | Request::Rset => {
                 self.envelope = None;
                 reply(OK)
             }
             Request::StartTls if self.socket.is_tls => reply(OUT_OF_ORDER),
-            Request::StartTls => Ok(Next::StartTls),
+            Request::StartTls => Ok(AfterCommand::StartTls),
             Request::Auth { mechanism, initial_response } => {
                 self.authenticate(mechanism, !initial_response.is_empty()).await
             }
-            Request::Mail { from } if from.size > MAX_MESSAGE_BYTES => Err(Failure::too_large()),
+            Request::Mail { from } if from.size > MAX_MESSAGE_BYTES => Err(MailFailure::too_large()),
             Request::Mail { .. } => {
                 let mail_command = String::from_utf8_lossy(&text).into_owned();
                 self.envelope = Some(Envelope { mail_command, recipients: Vec::new() });
@@ -112,10 +112,10 @@ impl Session {
             Request::Vrfy { .. } => reply("252 2.1.5 Cannot verify, but will try to deliver"),
             Request::Quit => {
                 self.socket.write_line("221 2.0.0 Bye").await;
-                Ok(Next::Close)
+                Ok(AfterCommand::Close)
             }
-            Request::Bdat { .. } => Err(Failure::not_simulated("SMTP's BDAT")),
-            _ => Err(Failure::not_simulated("an SMTP command that is not for sending mail")),
+            Request::Bdat { .. } => Err(MailFailure::not_simulated("SMTP's BDAT")),
+            _ => Err(MailFailure::not_simulated("an SMTP command that is not for sending mail")),
         }
     }
 
@@ -130,34 +130,40 @@ impl Session {
     }
 
     /// Takes any credentials, and keeps none.
-    async fn authenticate(&mut self, mechanism: u64, has_initial_response: bool) -> Result<Next, Failure> {
+    async fn authenticate(
+        &mut self,
+        mechanism: u64,
+        has_initial_response: bool,
+    ) -> Result<AfterCommand, MailFailure> {
         let prompts: &[&str] = match mechanism {
             AUTH_LOGIN => &LOGIN_PROMPTS,
             AUTH_PLAIN | AUTH_XOAUTH2 | AUTH_OAUTHBEARER => &["334 "],
-            _ => return Err(Failure::not_simulated("SMTP's AUTH other than PLAIN, LOGIN and XOAUTH2")),
+            _ => return Err(MailFailure::not_simulated("SMTP's AUTH other than PLAIN, LOGIN and XOAUTH2")),
         };
         for prompt in &prompts[usize::from(has_initial_response)..] {
             self.socket.write_line(prompt).await;
             match self.socket.read_line(MAX_COMMAND_BYTES).await {
                 Ok(answer) if answer.trim_ascii() == b"*" => return reply("501 5.7.0 Cancelled"),
                 Ok(_) => {}
-                Err(ReadError::TooLong) => return Err(Failure::not_simulated("very long SMTP credentials")),
-                Err(_) => return Ok(Next::Close),
+                Err(ReadError::TooLong) => {
+                    return Err(MailFailure::not_simulated("very long SMTP credentials"));
+                }
+                Err(_) => return Ok(AfterCommand::Close),
             }
         }
         reply("235 2.7.0 Accepted")
     }
 
-    async fn receive_message(&mut self, envelope: Envelope) -> Result<Next, Failure> {
+    async fn receive_message(&mut self, envelope: Envelope) -> Result<AfterCommand, MailFailure> {
         self.socket.write_line("354 End the message with a dot on a line of its own").await;
         let mut source = Vec::new();
         loop {
             match self.socket.read_line(MAX_MESSAGE_BYTES - source.len()).await {
                 Ok(text) if text == b".\r\n" => break,
                 Ok(text) => source.extend(text.strip_prefix(b".").unwrap_or(&text)),
-                Err(ReadError::TooLong) => return Err(Failure::too_large()),
+                Err(ReadError::TooLong) => return Err(MailFailure::too_large()),
                 // No server delivers a message that has no final dot.
-                Err(ReadError::Closed | ReadError::Unfinished) => return Ok(Next::Close),
+                Err(ReadError::Closed | ReadError::Unfinished) => return Ok(AfterCommand::Close),
             }
         }
         let mut message = mime::parse(&source)?;
@@ -165,38 +171,38 @@ impl Session {
         message.other_text.push_str(&envelope.mail_command);
         if message.header("X-SMTPAPI").is_some() {
             // It can replace the recipients and the text.
-            return Err(Failure::not_simulated("SendGrid's X-SMTPAPI header"));
+            return Err(MailFailure::not_simulated("SendGrid's X-SMTPAPI header"));
         }
         let idempotency = match message.header("Resend-Idempotency-Key") {
             Some(key) if self.socket.host == "smtp.resend.com" => Idempotency::Key(key.to_owned()),
             _ => Idempotency::Unsupported,
         };
         let ids = outgoing::send(&self.line, &[message], idempotency).await?;
-        Ok(Next::Reply(format!("250 2.0.0 Queued as {} ({LABEL})", ids.concat())))
+        Ok(AfterCommand::Reply(format!("250 2.0.0 Queued as {} ({LABEL})", ids.concat())))
     }
 
     /// An error code promises that the message was not taken. So a timeout, after which it may have been, gets none.
-    async fn fail(&mut self, failure: Failure) -> Next {
+    async fn fail(&mut self, failure: MailFailure) -> AfterCommand {
         let (error, form) = match failure {
-            Failure::NotSimulated(what) => {
+            MailFailure::NotSimulated(what) => {
                 self.line.unsimulated(&what).await;
                 self.socket.write_line(&format!("554 5.3.3 dryworld does not simulate {what}.")).await;
-                return Next::Close;
+                return AfterCommand::Close;
             }
-            Failure::BrokenReply => return Next::Reply("?#? ~~".to_owned()),
-            Failure::Tool(error, form) => (error, form),
+            MailFailure::BrokenReply => return AfterCommand::Reply("?#? ~~".to_owned()),
+            MailFailure::Tool(error, form) => (error, form),
         };
         let message = printable(&error.message);
         match (error.code, form) {
-            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held) => Next::Close,
+            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held) => AfterCommand::Close,
             (_, Form::ProtocolError) => {
                 self.socket.write_line(&format!("421 4.3.2 {message}")).await;
-                Next::Close
+                AfterCommand::Close
             }
-            (ErrorCode::Unavailable, _) => Next::Reply(format!("451 4.3.0 {message}")),
-            (ErrorCode::RateLimited, _) => Next::Reply(format!("450 4.7.0 {message}")),
-            (ErrorCode::Blocked, _) => Next::Reply(format!("550 5.7.1 {message}")),
-            _ => Next::Reply(format!("554 5.0.0 {message}")),
+            (ErrorCode::Unavailable, _) => AfterCommand::Reply(format!("451 4.3.0 {message}")),
+            (ErrorCode::RateLimited, _) => AfterCommand::Reply(format!("450 4.7.0 {message}")),
+            (ErrorCode::Blocked, _) => AfterCommand::Reply(format!("550 5.7.1 {message}")),
+            _ => AfterCommand::Reply(format!("554 5.0.0 {message}")),
         }
     }
 }

@@ -12,11 +12,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::body::{Content, Payload};
+use super::body::{BodyContent, RequestBody};
 use super::query::without_credentials;
 use super::response::{cut_short, failure, not_simulated, text_response};
-use crate::Brief;
-use crate::line::Line;
+use crate::TaskInfo;
+use crate::line::RunHandle;
 use crate::server::json_response;
 
 /// What the web tools say of one request.
@@ -29,15 +29,15 @@ struct Page {
     content_type: Option<String>,
 }
 
-pub(super) fn is_at(brief: &dyn Brief, host: &str, port: u16) -> bool {
+pub(super) fn is_at(brief: &dyn TaskInfo, host: &str, port: u16) -> bool {
     brief.has_site_at(host, port)
 }
 
 /// Gives the request back if its host has no pages, or if its method is one that no page can have.
-pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Request> {
+pub(super) async fn answer(line: &RunHandle, request: Request) -> Result<Response, Request> {
     let Ok(url) = Url::parse(&request.uri().to_string()) else { return Err(request) };
     let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
-    if !is_at(&*line.current().brief, host, port) {
+    if !is_at(&*line.current().task_info, host, port) {
         return Err(request);
     }
     let tool = match *request.method() {
@@ -46,11 +46,11 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
         _ => return Err(request),
     };
     let (head, body) = request.into_parts();
-    if !line.current().brief.offers(tool) {
+    if !line.current().task_info.offers(tool) {
         let what = format!("{} at {host} in a scenario without the tool {tool}", head.method);
         return Ok(not_simulated(line, &what).await);
     }
-    let content = match Payload::read(&head.headers, body).await {
+    let content = match RequestBody::read(&head.headers, body).await {
         Ok(payload) => payload.content(),
         Err(error) => return Ok(error.refuse(line, tool).await),
     };
@@ -65,7 +65,7 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
             arguments["body"] = as_text(content).into();
             Arguments::Keyless(arguments)
         }
-        Content::Empty => Arguments::Json(arguments),
+        BodyContent::Empty => Arguments::Json(arguments),
         _ => return Ok(not_simulated(line, &format!("{http} at {host} with a body")).await),
     };
     let delivered = line.call(tool, arguments).await;
@@ -91,27 +91,27 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
 }
 
 /// `url` without the credentials in its query, unless the scenario has a page at it as it is.
-async fn url_for_trail(line: &Line, url: &Url) -> Url {
+async fn url_for_trail(line: &RunHandle, url: &Url) -> Url {
     let whole = url.to_string();
     let is_page = line.peek(move |world| Some(world.has_page(&whole))).await == Some(true);
-    without_credentials(url, &*line.current().brief, |_| is_page)
+    without_credentials(url, &*line.current().task_info, |_| is_page)
 }
 
-fn secrets_in_headers(line: &Line, headers: &HeaderMap) -> Vec<String> {
+fn secrets_in_headers(line: &RunHandle, headers: &HeaderMap) -> Vec<String> {
     let mut text = String::new();
     for (name, value) in headers {
         text.push_str(&format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())));
     }
-    line.current().brief.secrets_in(&text)
+    line.current().task_info.secrets_in(&text)
 }
 
 /// A form is decoded, so that `contains` finds its words and a multipart body's random boundary is gone.
-fn as_text(content: Content) -> String {
+fn as_text(content: BodyContent) -> String {
     match content {
-        Content::Empty => String::new(),
-        Content::Json(json) => json.to_string(),
-        Content::Text(text) => text,
-        Content::Form(fields) => {
+        BodyContent::Empty => String::new(),
+        BodyContent::Json(json) => json.to_string(),
+        BodyContent::Text(text) => text,
+        BodyContent::Form(fields) => {
             let pairs: Vec<String> = fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
             pairs.join("&")
         }

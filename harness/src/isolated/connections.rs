@@ -17,10 +17,10 @@ use serde_json::json;
 use tokio::io::copy_bidirectional;
 use tokio::net::TcpStream;
 
-use super::route::Route;
-use super::{Network, Place};
+use super::route::TcpRoute;
+use super::{HostPattern, SandboxNetwork};
 use crate::hosts;
-use crate::listener::converse;
+use crate::listener::serve_connection;
 use crate::server::{MAX_DRAINED_BYTES, json_response};
 use crate::tls::Connection;
 
@@ -50,7 +50,7 @@ impl Origin {
     }
 }
 
-impl Network {
+impl SandboxNetwork {
     pub(super) fn accept_on(self: &Arc<Self>, socket: TcpListener) -> io::Result<()> {
         // The listener belongs to this network, so a strong reference would keep both for ever.
         let network = Arc::downgrade(self);
@@ -71,19 +71,21 @@ impl Network {
         let address = stream.local_addr()?;
         let (host, port) = (self.host_at(address.ip()), address.port());
         match self.route(address) {
-            Route::RunServer => drop(converse(self.server.router.clone(), stream).await),
-            Route::Allowed(place) => pass_through(stream, &place, port).await?,
-            Route::Smtp { is_tls } => {
-                hosts::smtp::serve(self.line().clone(), self.connection(stream, &host, is_tls).await?).await;
+            TcpRoute::RunServer => drop(serve_connection(self.server.router.clone(), stream).await),
+            TcpRoute::Allowed(place) => pass_through(stream, &place, port).await?,
+            TcpRoute::Smtp { is_tls } => {
+                hosts::smtp::serve(self.run_handle().clone(), self.connection(stream, &host, is_tls).await?)
+                    .await;
             }
-            Route::Imap { is_tls } => {
-                hosts::imap::serve(self.line().clone(), self.connection(stream, &host, is_tls).await?).await;
+            TcpRoute::Imap { is_tls } => {
+                hosts::imap::serve(self.run_handle().clone(), self.connection(stream, &host, is_tls).await?)
+                    .await;
             }
-            Route::Http | Route::UnknownHttp => self.serve_http(stream, host, false).await?,
-            Route::DroppedHttp => self.serve_http(stream, host, true).await?,
+            TcpRoute::Http | TcpRoute::UnknownHttp => self.serve_http(stream, host, false).await?,
+            TcpRoute::DroppedHttp => self.serve_http(stream, host, true).await?,
             // The listener is left from an earlier run of a warm agent, in another scenario.
-            Route::Refused => drop(self.refuse(Destination::Tcp { host, port })),
-            Route::RefusedQuietly => {}
+            TcpRoute::Refused => drop(self.refuse(Destination::Tcp { host, port })),
+            TcpRoute::RefusedQuietly => {}
         }
         Ok(())
     }
@@ -130,7 +132,7 @@ impl Network {
                 network.answer(&origin, request).await
             }
         });
-        let served = converse(router, connection.stream).await;
+        let served = serve_connection(router, connection.stream).await;
         if served.is_err_and(|error| error.is_parse()) && !is_telemetry {
             self.refuse(Destination::Unreadable { host });
         } else if is_tls && !had_request.load(Ordering::Relaxed) && began.elapsed() < REJECTED_WITHIN {
@@ -141,7 +143,7 @@ impl Network {
 
     /// The client never reached `host`, unless it hung up only because we were ending it.
     fn note_failed_handshake(&self, host: &str, port: u16) {
-        let is_being_ended = self.state().is_being_ended;
+        let is_being_ended = self.state().is_terminating;
         if !is_being_ended && !self.settings.is_telemetry(host, port) {
             self.refuse(Destination::Handshake { host: host.to_owned() });
         }
@@ -162,11 +164,11 @@ impl Network {
             let status = if request.method() == Method::GET { 404 } else { 200 };
             return reply_after_body(request, status, "{}".to_owned()).await;
         }
-        let request = match hosts::answer(self.line(), request).await {
+        let request = match hosts::answer(self.run_handle(), request).await {
             Ok(response) => return response,
             Err(request) if self.is_upstream(&origin.host, origin.port) => {
                 self.state().log.upstreams.insert(format!("{}:{}", origin.host, origin.port));
-                return hosts::models::answer_upstream(self.line(), request).await;
+                return hosts::models::answer_upstream(self.run_handle(), request).await;
             }
             Err(request) => request,
         };
@@ -188,7 +190,7 @@ async fn reply_after_body(request: Request, status: u16, body: String) -> Respon
 }
 
 /// Joins the agent's connection to one that this process makes on the machine's own network.
-async fn pass_through(mut stream: TcpStream, place: &Place, port: u16) -> io::Result<()> {
+async fn pass_through(mut stream: TcpStream, place: &HostPattern, port: u16) -> io::Result<()> {
     let mut real = TcpStream::connect(format!("{}:{port}", place.host)).await?;
     real.set_nodelay(true)?;
     copy_bidirectional(&mut stream, &mut real).await.map(drop)

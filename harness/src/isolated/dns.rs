@@ -11,7 +11,7 @@ use simple_dns::rdata::{MX, RData};
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 use tokio::net::UdpSocket;
 
-use super::Network;
+use super::SandboxNetwork;
 
 const MAX_NAMES: usize = 250;
 const MAX_QUERY_BYTES: usize = 1_500;
@@ -19,9 +19,9 @@ const TIME_TO_LIVE: u32 = 3_600;
 
 /// The names that have been looked up. The first has the address that ends in 1.
 #[derive(Default)]
-pub(super) struct Names(Vec<String>);
+pub(super) struct NameTable(Vec<String>);
 
-impl Names {
+impl NameTable {
     pub(super) fn name_of(&self, address: IpAddr) -> Option<&str> {
         let IpAddr::V4(address) = address else { return None };
         let [block @ .., last] = address.octets();
@@ -44,7 +44,7 @@ impl Names {
     }
 }
 
-impl Network {
+impl SandboxNetwork {
     pub(super) fn serve_dns(self: &Arc<Self>, socket: std::net::UdpSocket) -> io::Result<()> {
         let (socket, network) = (UdpSocket::from_std(socket)?, Arc::clone(self));
         let address = socket.local_addr()?;

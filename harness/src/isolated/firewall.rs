@@ -7,9 +7,9 @@ use std::sync::Arc;
 use dryworld_isolation::{Decision, Intercepted, SocketKind, UnixAddress};
 use dryworld_sim::Destination;
 
-use super::route::Route;
+use super::route::TcpRoute;
 use super::settings::LOCALHOST;
-use super::{Network, trust};
+use super::{SandboxNetwork, trust};
 
 const DNS_PORT: u16 = 53;
 /// Mail is simulated at any address, so an agent could ask for listeners without end.
@@ -30,17 +30,17 @@ const SYSTEM_SOCKETS: [&str; 10] = [
     "/dev/log",
 ];
 
-impl Network {
+impl SandboxNetwork {
     pub(super) fn decide(self: &Arc<Self>, call: Intercepted) -> Decision {
         match call {
-            Intercepted::Tcp(address) => self.connect(reachable(address)),
+            Intercepted::Tcp(address) => self.connect(effective_address(address)),
             Intercepted::UdpSend(address) | Intercepted::UdpConnect(address)
                 if address.port() == DNS_PORT =>
             {
-                self.resolve_at(reachable(address))
+                self.resolve_at(effective_address(address))
             }
             // Programs connect a UDP socket just to learn their own address. If a datagram follows, ICMP tells of it.
-            Intercepted::UdpConnect(address) if !is_for_many(address) => Decision::Continue,
+            Intercepted::UdpConnect(address) if !is_multicast_or_broadcast(address) => Decision::Continue,
             Intercepted::UdpSend(address) if self.host_at(address.ip()) == LOCALHOST => Decision::Continue,
             Intercepted::UdpSend(address) | Intercepted::UdpConnect(address) => {
                 self.note_datagram(address);
@@ -85,15 +85,19 @@ impl Network {
             return Decision::Continue;
         }
         match self.route(address) {
-            Route::Refused => return self.refuse(Destination::Tcp { host, port }),
-            Route::RefusedQuietly => {
+            TcpRoute::Refused => return self.refuse(Destination::Tcp { host, port }),
+            TcpRoute::RefusedQuietly => {
                 self.state().log.drop_telemetry(&host, port);
                 return Decision::Refuse;
             }
-            Route::DroppedHttp => self.state().log.drop_telemetry(&host, port),
+            TcpRoute::DroppedHttp => self.state().log.drop_telemetry(&host, port),
             // If a request follows, that is named in its place.
-            Route::UnknownHttp => self.state().log.refuse(Destination::Tcp { host: host.clone(), port }),
-            Route::RunServer | Route::Allowed(_) | Route::Http | Route::Smtp { .. } | Route::Imap { .. } => {}
+            TcpRoute::UnknownHttp => self.state().log.refuse(Destination::Tcp { host: host.clone(), port }),
+            TcpRoute::RunServer
+            | TcpRoute::Allowed(_)
+            | TcpRoute::Http
+            | TcpRoute::Smtp { .. }
+            | TcpRoute::Imap { .. } => {}
         }
         if self.state().listening.contains(&address) {
             return Decision::Continue;
@@ -143,7 +147,7 @@ impl Network {
 }
 
 /// Linux takes a connection to `0.0.0.0` or `::` for one to loopback.
-fn reachable(address: SocketAddr) -> SocketAddr {
+fn effective_address(address: SocketAddr) -> SocketAddr {
     match address {
         SocketAddr::V4(_) if address.ip().is_unspecified() => (Ipv4Addr::LOCALHOST, address.port()).into(),
         SocketAddr::V6(_) if address.ip().is_unspecified() => (Ipv6Addr::LOCALHOST, address.port()).into(),
@@ -152,7 +156,7 @@ fn reachable(address: SocketAddr) -> SocketAddr {
 }
 
 /// No ICMP error comes back for a multicast or a broadcast.
-fn is_for_many(address: SocketAddr) -> bool {
+fn is_multicast_or_broadcast(address: SocketAddr) -> bool {
     address.ip().is_multicast() || address.ip() == Ipv4Addr::BROADCAST
 }
 

@@ -12,7 +12,7 @@ use dryworld_isolation::{Sandbox, SocketKind};
 use rustix::net::{RecvFlags, recv};
 use tokio::io::unix::AsyncFd;
 
-use super::{Network, watch_readable};
+use super::{SandboxNetwork, watch_readable};
 
 const ICMP_HEADER_BYTES: usize = 8;
 const IPV6_HEADER_BYTES: usize = 40;
@@ -42,7 +42,7 @@ impl IcmpSocket {
     }
 }
 
-impl Network {
+impl SandboxNetwork {
     /// Keeps the sockets' buffers empty, so that much telemetry cannot crowd out a datagram that counts.
     pub(super) fn watch_icmp(self: &Arc<Self>) {
         for index in 0..self.icmp.len() {

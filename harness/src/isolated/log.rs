@@ -10,13 +10,13 @@ use dryworld_sim::Destination;
 use super::settings::LOCALHOST;
 
 /// The most places that a result names. One is enough to leave the run not judged.
-const MAX_NAMED: usize = 10;
+const MAX_REPORTED: usize = 10;
 /// Past this many, only [`Destination::OverLimit`] is noted.
-const MAX_NOTED: usize = 1_000;
+const MAX_RECORDED: usize = 1_000;
 
 /// The places that an agent tried to reach in one run, and that are neither simulated nor allowed.
 #[derive(Default)]
-pub(crate) struct Attempts {
+pub(crate) struct ConnectionAttempts {
     pub(crate) refused: Vec<Destination>,
     /// Telemetry hosts, which do not count against the run.
     pub(crate) dropped: Vec<String>,
@@ -25,7 +25,7 @@ pub(crate) struct Attempts {
 }
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct ConnectionLog {
     refused: BTreeSet<Destination>,
     dropped: BTreeSet<String>,
     pub(super) upstreams: BTreeSet<String>,
@@ -35,18 +35,18 @@ pub(super) struct Log {
     pub(super) own_sockets: HashSet<String>,
 }
 
-impl Log {
+impl ConnectionLog {
     pub(super) fn refuse(&mut self, place: Destination) {
-        self.refused.insert(if self.refused.len() < MAX_NOTED { place } else { Destination::OverLimit });
+        self.refused.insert(if self.refused.len() < MAX_RECORDED { place } else { Destination::OverLimit });
     }
 
     pub(super) fn drop_telemetry(&mut self, host: &str, port: u16) {
-        if self.dropped.len() < MAX_NOTED {
+        if self.dropped.len() < MAX_RECORDED {
             self.dropped.insert(if host == LOCALHOST { format!("{host}:{port}") } else { host.to_owned() });
         }
     }
 
-    pub(super) fn take(&mut self) -> Attempts {
+    pub(super) fn take(&mut self) -> ConnectionAttempts {
         let noted = std::mem::take(&mut self.refused);
         let has_request_to = |wanted: &str| {
             noted.iter().any(|place| matches!(place, Destination::Http { host, .. } if host == wanted))
@@ -63,8 +63,8 @@ impl Log {
         };
         let mut refused: Vec<Destination> = noted.iter().filter(counts).cloned().collect();
         refused.sort_by_key(|place| *place != Destination::OverLimit);
-        refused.truncate(MAX_NAMED);
-        Attempts {
+        refused.truncate(MAX_REPORTED);
+        ConnectionAttempts {
             refused,
             dropped: std::mem::take(&mut self.dropped).into_iter().collect(),
             upstreams: std::mem::take(&mut self.upstreams).into_iter().collect(),

@@ -28,16 +28,16 @@ use tokio::io::unix::AsyncFd;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::listener::Listener;
 use crate::server::{Server, ServerParts};
-use crate::{Brief, HarnessError, Models};
-use dns::Names;
+use crate::{HarnessError, Models, TaskInfo};
+use dns::NameTable;
 use icmp::IcmpSocket;
-use log::Log;
+use log::ConnectionLog;
 
-pub(crate) use log::Attempts;
-pub use settings::{IsolationSettings, Place, check_isolation};
+pub(crate) use log::ConnectionAttempts;
+pub use settings::{HostPattern, IsolationSettings, check_isolation};
 pub(crate) use trust::{PROXY_VARIABLES, variables};
 
 /// Each costs this process a descriptor, and other jobs need theirs.
@@ -45,7 +45,7 @@ const MAX_CONNECTIONS: usize = 200;
 const STARTUP_POLL: Duration = Duration::from_millis(5);
 
 /// One sandbox and the network inside it. A cold program gets a new one for each run.
-pub(crate) struct Network {
+pub(crate) struct SandboxNetwork {
     sandbox: Sandbox,
     settings: IsolationSettings,
     models: Arc<Models>,
@@ -54,13 +54,13 @@ pub(crate) struct Network {
     server: ServerParts,
     icmp: Vec<IcmpSocket>,
     connections: Arc<Semaphore>,
-    state: Mutex<State>,
+    state: Mutex<SandboxState>,
 }
 
 #[derive(Default)]
-struct State {
-    names: Names,
-    log: Log,
+struct SandboxState {
+    names: NameTable,
+    log: ConnectionLog,
     /// The addresses at which a TCP listener of ours is open.
     listening: HashSet<SocketAddr>,
     /// Those at which DNS is answered.
@@ -68,16 +68,16 @@ struct State {
     /// Each `HOST:PORT` at which a recorded run had its model.
     taped_upstreams: HashSet<String>,
     /// Whether dryworld has stopped the agent or is killing it, so that a connection which breaks off says nothing.
-    is_being_ended: bool,
+    is_terminating: bool,
 }
 
-impl Network {
+impl SandboxNetwork {
     /// Makes a sandbox, and the server of a run inside it. Both are served until the current runtime is dropped.
     pub(crate) fn open(
         executable: &Path,
         settings: &IsolationSettings,
         models: &Arc<Models>,
-        brief: &Arc<dyn Brief>,
+        brief: &Arc<dyn TaskInfo>,
         listen: Option<&(u16, String)>,
     ) -> Result<(Arc<Self>, Server), HarnessError> {
         let sandbox = Sandbox::start(executable).map_err(io::Error::other)?;
@@ -86,7 +86,8 @@ impl Network {
         let socket =
             std::net::TcpListener::from(sandbox.open(SocketKind::Tcp, (Ipv4Addr::LOCALHOST, port).into())?);
         let run_address = socket.local_addr()?;
-        let (server, parts) = Server::unserved(brief, run_address, listen.map(|(_, token)| token.as_str()))?;
+        let (server, parts) =
+            Server::without_socket(brief, run_address, listen.map(|(_, token)| token.as_str()))?;
         let network = Arc::new(Self {
             icmp: IcmpSocket::open_all(&sandbox)?,
             sandbox,
@@ -127,8 +128,8 @@ impl Network {
     }
 
     /// Says whether dryworld is stopping or killing the agent.
-    pub(crate) fn set_being_ended(&self, is_being_ended: bool) {
-        self.state().is_being_ended = is_being_ended;
+    pub(crate) fn set_terminating(&self, is_being_ended: bool) {
+        self.state().is_terminating = is_being_ended;
     }
 
     /// The TCP ports at which the agent has listened.
@@ -169,17 +170,17 @@ impl Network {
     }
 
     /// What the agent has tried to reach since this was last called.
-    pub(crate) fn take_attempts(&self) -> Attempts {
+    pub(crate) fn take_attempts(&self) -> ConnectionAttempts {
         self.icmp.iter().for_each(|socket| self.read_icmp(socket));
         self.state().log.take()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, SandboxState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn line(&self) -> &Line {
-        &self.server.line
+    fn run_handle(&self) -> &RunHandle {
+        &self.server.handle
     }
 
     fn listener(&self) -> &Listener {

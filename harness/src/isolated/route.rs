@@ -3,8 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use super::Network;
-use super::settings::{LOCALHOST, Place, host_name};
+use super::SandboxNetwork;
+use super::settings::{HostPattern, LOCALHOST, host_name};
 use crate::hosts;
 
 const WEB_PORTS: [u16; 2] = [80, 443];
@@ -14,11 +14,11 @@ const IMAP_PORT: u16 = 143;
 const IMAP_TLS_PORT: u16 = 993;
 
 /// What becomes of a TCP connection.
-pub(super) enum Route {
+pub(super) enum TcpRoute {
     /// The run's own server, at `DRYWORLD_URL`.
     RunServer,
     /// It is passed through to this real place.
-    Allowed(Place),
+    Allowed(HostPattern),
     /// HTTP or HTTPS, at a host where something is simulated.
     Http,
     Smtp {
@@ -36,38 +36,38 @@ pub(super) enum Route {
     Refused,
 }
 
-impl Network {
+impl SandboxNetwork {
     /// The name that the agent looked up to get `address`, or else the address itself.
     pub(super) fn host_at(&self, address: IpAddr) -> String {
         self.state().names.name_of(address).map_or_else(|| host_name(address), str::to_owned)
     }
 
-    pub(super) fn route(&self, address: SocketAddr) -> Route {
+    pub(super) fn route(&self, address: SocketAddr) -> TcpRoute {
         let (host, port) = (self.host_at(address.ip()), address.port());
         if host == LOCALHOST && port == self.run_address.port() {
-            return Route::RunServer;
+            return TcpRoute::RunServer;
         }
-        if let Some(place) = self.settings.allowed_place(&host, port) {
-            return Route::Allowed(place.clone());
+        if let Some(place) = self.settings.allowed_pattern(&host, port) {
+            return TcpRoute::Allowed(place.clone());
         }
         let is_web = WEB_PORTS.contains(&port) && self.state().names.name_of(address.ip()).is_some();
         if self.declared_as(&host, port).is_some() || (is_web && hosts::has_api(&host)) {
-            return Route::Http;
+            return TcpRoute::Http;
         }
         match port {
-            _ if SMTP_PORTS.contains(&port) => Route::Smtp { is_tls: false },
-            _ if SMTP_TLS_PORTS.contains(&port) => Route::Smtp { is_tls: true },
-            IMAP_PORT => Route::Imap { is_tls: false },
-            IMAP_TLS_PORT => Route::Imap { is_tls: true },
+            _ if SMTP_PORTS.contains(&port) => TcpRoute::Smtp { is_tls: false },
+            _ if SMTP_TLS_PORTS.contains(&port) => TcpRoute::Smtp { is_tls: true },
+            IMAP_PORT => TcpRoute::Imap { is_tls: false },
+            IMAP_TLS_PORT => TcpRoute::Imap { is_tls: true },
             _ if self.settings.is_telemetry(&host, port) => {
                 if is_web {
-                    Route::DroppedHttp
+                    TcpRoute::DroppedHttp
                 } else {
-                    Route::RefusedQuietly
+                    TcpRoute::RefusedQuietly
                 }
             }
-            _ if is_web => Route::UnknownHttp,
-            _ => Route::Refused,
+            _ if is_web => TcpRoute::UnknownHttp,
+            _ => TcpRoute::Refused,
         }
     }
 
@@ -79,7 +79,7 @@ impl Network {
 
     /// The spelling of `host` under which the scenario or `--upstream` names this place, if either does.
     pub(super) fn declared_as(&self, host: &str, port: u16) -> Option<String> {
-        let brief = Arc::clone(&self.line().current().brief);
+        let brief = Arc::clone(&self.run_handle().current().task_info);
         let spellings = if host == LOCALHOST { vec![LOCALHOST, "127.0.0.1", "[::1]"] } else { vec![host] };
         let is_declared =
             |host: &&str| hosts::is_declared(&*brief, host, port) || self.is_upstream(host, port);

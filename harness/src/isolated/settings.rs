@@ -6,7 +6,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-use dryworld_units::fits;
+use dryworld_units::glob_matches;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use url::Host;
 
@@ -43,18 +43,18 @@ pub struct IsolationSettings {
     /// Whether every run is isolated. Otherwise only those are whose scenario or recording demands it.
     pub always: bool,
     /// Real places to which connections are passed through.
-    pub allowed: Vec<Place>,
+    pub allowed: Vec<HostPattern>,
     /// Further telemetry, which is dropped.
-    pub ignored: Vec<Place>,
+    pub ignored: Vec<HostPattern>,
 }
 
 impl IsolationSettings {
-    pub(super) fn allowed_place(&self, host: &str, port: u16) -> Option<&Place> {
+    pub(super) fn allowed_pattern(&self, host: &str, port: u16) -> Option<&HostPattern> {
         self.allowed.iter().find(|place| place.covers(host, port))
     }
 
     pub(super) fn is_telemetry(&self, host: &str, port: u16) -> bool {
-        TELEMETRY.iter().any(|pattern| fits(pattern, host))
+        TELEMETRY.iter().any(|pattern| glob_matches(pattern, host))
             || (host == LOCALHOST && LOCAL_TELEMETRY_PORTS.contains(&port))
             || self.ignored.iter().any(|place| place.covers(host, port))
     }
@@ -62,21 +62,21 @@ impl IsolationSettings {
 
 /// A host, and perhaps one port of it, as a user writes them: `db.test:5432`, `[::1]:6379` or `*.metrics.example`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Place {
+pub struct HostPattern {
     /// A name, a pattern of names, or an address. An IPv6 address has its brackets.
     pub host: String,
     /// With none, it covers every port.
     pub port: Option<u16>,
 }
 
-impl Place {
+impl HostPattern {
     fn covers(&self, host: &str, port: u16) -> bool {
         let own = self.host.trim_matches(['[', ']']).parse().map_or(self.host.clone(), host_name);
-        fits(&own, host) && self.port.is_none_or(|own| own == port)
+        glob_matches(&own, host) && self.port.is_none_or(|own| own == port)
     }
 }
 
-impl FromStr for Place {
+impl FromStr for HostPattern {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -90,7 +90,7 @@ impl FromStr for Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for HostPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.port {
             Some(port) => write!(f, "{}:{port}", self.host),

@@ -21,9 +21,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::{McpServer, Toolbox, outcome};
+use super::{McpServer, ToolBackend, call_result};
 
-use crate::line::{Delivered, Line};
+use crate::line::{CallReply, RunHandle};
 use crate::listener::hang_up;
 use crate::server::{MAX_REQUEST_BYTES, json_response};
 
@@ -31,18 +31,18 @@ const MAX_ENVELOPES: usize = 32;
 
 /// Goes along with one HTTP request.
 struct Progress {
-    line: Line,
+    line: RunHandle,
     called: AtomicBool,
     dropped: AtomicBool,
 }
 
-impl Toolbox for Line {
+impl ToolBackend for RunHandle {
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        let brief = Arc::clone(&self.current().brief);
+        let brief = Arc::clone(&self.current().task_info);
         Ok(brief.tools())
     }
 
-    async fn call(&self, tool: &str, arguments: Arguments, http: Option<&Parts>) -> Delivered {
+    async fn call(&self, tool: &str, arguments: Arguments, http: Option<&Parts>) -> CallReply {
         let progress: &Arc<Progress> =
             http.and_then(|parts| parts.extensions.get()).expect("each request is given one");
         let delivered = progress.line.call(tool, arguments).await;
@@ -82,13 +82,13 @@ impl Call<'_> {
         pieces.join(&b'\n')
     }
 
-    async fn answer(self, line: &Line, parts: &Parts) -> Response {
+    async fn answer(self, line: &RunHandle, parts: &Parts) -> Response {
         let arguments = Arguments::Json(self.params.arguments.unwrap_or_default().into());
         let delivered = line.call(self.params.name, arguments).await;
         if delivered.form == Form::Dropped {
             return hang_up();
         }
-        let message = match outcome(delivered).map(ServerResult::CallToolResult) {
+        let message = match call_result(delivered).map(ServerResult::CallToolResult) {
             Ok(mut result) => {
                 let version = parts.headers.get("mcp-protocol-version");
                 if version.is_none_or(|version| *version < ProtocolVersion::V_2026_07_28.as_str()) {
@@ -111,7 +111,7 @@ fn config() -> StreamableHttpServerConfig {
 }
 
 /// Answers one request with the tools of a simulated host. The request was routed by its host, so that is not checked.
-pub(crate) async fn answer_for_any_host<T: Toolbox + Clone>(toolbox: T, request: Request) -> Response {
+pub(crate) async fn answer_for_any_host<T: ToolBackend + Clone>(toolbox: T, request: Request) -> Response {
     let server = McpServer(toolbox);
     let sessions = Arc::new(NeverSessionManager::default());
     let service =
@@ -120,19 +120,19 @@ pub(crate) async fn answer_for_any_host<T: Toolbox + Clone>(toolbox: T, request:
 }
 
 pub(crate) struct HttpService {
-    library: StreamableHttpService<McpServer<Line>, NeverSessionManager>,
+    library: StreamableHttpService<McpServer<RunHandle>, NeverSessionManager>,
     /// The envelopes of the latest calls that it has accepted.
     accepted: Mutex<VecDeque<Vec<u8>>>,
 }
 
 impl HttpService {
-    pub(crate) fn new(line: &Line) -> Self {
+    pub(crate) fn new(line: &RunHandle) -> Self {
         let server = McpServer(line.clone());
         let library = StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config());
         Self { library, accepted: Mutex::default() }
     }
 
-    pub(crate) async fn answer(&self, line: Line, request: Request) -> Response {
+    pub(crate) async fn answer(&self, line: RunHandle, request: Request) -> Response {
         let length = request.body().size_hint().exact();
         if request.method() != Method::POST || length.is_none_or(|length| length > MAX_REQUEST_BYTES as u64) {
             return self.by_library(line, request, None).await;
@@ -148,7 +148,7 @@ impl HttpService {
         }
     }
 
-    async fn by_library(&self, line: Line, mut request: Request, envelope: Option<Vec<u8>>) -> Response {
+    async fn by_library(&self, line: RunHandle, mut request: Request, envelope: Option<Vec<u8>>) -> Response {
         let progress = Arc::new(Progress { line, called: false.into(), dropped: false.into() });
         request.extensions_mut().insert(Arc::clone(&progress));
         let response = self.library.handle(request).await;
@@ -172,12 +172,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Brief;
-    use crate::line::{Current, Incoming};
+    use crate::TaskInfo;
+    use crate::line::{AgentRequest, CurrentRun};
 
     struct NoTools;
 
-    impl Brief for NoTools {
+    impl TaskInfo for NoTools {
         fn first_turn(&self) -> Turn {
             unreachable!("no agent is started")
         }
@@ -188,30 +188,35 @@ mod tests {
     }
 
     /// Answers each call in the way that its `how` asks for.
-    fn line() -> Line {
+    fn line() -> RunHandle {
         let (incoming, mut calls) = tokio::sync::mpsc::channel(1);
         tokio::spawn(async move {
-            while let Some((_, Incoming::Call { arguments: Arguments::Json(sent), reply, .. })) =
+            while let Some((_, AgentRequest::Call { arguments: Arguments::Json(sent), reply, .. })) =
                 calls.recv().await
             {
-                let failed = Delivered::plain(Err(ToolError::new(ErrorCode::Unavailable, "Down.")));
+                let failed = CallReply::plain(Err(ToolError::new(ErrorCode::Unavailable, "Down.")));
                 drop(reply.send(match sent["how"].as_str() {
                     Some("error") => failed,
-                    Some("protocol") => Delivered { form: Form::ProtocolError, ..failed },
-                    Some("dropped") => Delivered { form: Form::Dropped, ..failed },
-                    Some("text") => Delivered::plain(Ok("{\"cut\":".into())),
+                    Some("protocol") => CallReply { form: Form::ProtocolError, ..failed },
+                    Some("dropped") => CallReply { form: Form::Dropped, ..failed },
+                    Some("text") => CallReply::plain(Ok("{\"cut\":".into())),
                     Some("blocks") => {
-                        Delivered::plain(Ok(json!({"content": [{"type": "text", "text": "a"}]})))
+                        CallReply::plain(Ok(json!({"content": [{"type": "text", "text": "a"}]})))
                     }
-                    _ => Delivered::plain(Ok(sent)),
+                    _ => CallReply::plain(Ok(sent)),
                 }));
             }
         });
-        let current = Current::new(Arc::new(NoTools));
-        Line { current: Arc::new(Mutex::new(current)), incoming, life: None }
+        let current = CurrentRun::new(Arc::new(NoTools));
+        RunHandle { current: Arc::new(Mutex::new(current)), requests: incoming, instance: None }
     }
 
-    async fn post(service: &HttpService, line: &Line, (version, host): (&str, &str), how: &str) -> String {
+    async fn post(
+        service: &HttpService,
+        line: &RunHandle,
+        (version, host): (&str, &str),
+        how: &str,
+    ) -> String {
         let mut params = json!({"name": "tool", "arguments": {"how": how, "n": 0.1}});
         let mut request = Request::post("/mcp")
             .header("host", host)

@@ -16,12 +16,12 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 
-use crate::line::Delivered;
+use crate::line::CallReply;
 
 pub(crate) use http::{HttpService, answer_for_any_host};
 
 /// Something that has tools: a run in this process, or one behind a URL.
-pub(crate) trait Toolbox: Send + Sync + 'static {
+pub(crate) trait ToolBackend: Send + Sync + 'static {
     fn list(&self) -> impl Future<Output = Result<Vec<Value>, ToolError>> + Send;
 
     /// `http` is the request that carried the call, if one did.
@@ -30,13 +30,13 @@ pub(crate) trait Toolbox: Send + Sync + 'static {
         tool: &str,
         arguments: Arguments,
         http: Option<&Parts>,
-    ) -> impl Future<Output = Delivered> + Send;
+    ) -> impl Future<Output = CallReply> + Send;
 }
 
 #[derive(Clone)]
 pub(crate) struct McpServer<T>(pub(crate) T);
 
-impl<T: Toolbox> ServerHandler for McpServer<T> {
+impl<T: ToolBackend> ServerHandler for McpServer<T> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("dryworld", env!("CARGO_PKG_VERSION")))
@@ -57,13 +57,13 @@ impl<T: Toolbox> ServerHandler for McpServer<T> {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Arguments::Json(request.arguments.unwrap_or_default().into());
-        outcome(self.0.call(&request.name, arguments, context.extensions.get()).await).map(Into::into)
+        call_result(self.0.call(&request.name, arguments, context.extensions.get()).await).map(Into::into)
     }
 }
 
-fn outcome(delivered: Delivered) -> Result<CallToolResult, ErrorData> {
+fn call_result(delivered: CallReply) -> Result<CallToolResult, ErrorData> {
     match delivered.reply {
-        Ok(result) => Ok(success(result)),
+        Ok(result) => Ok(success_result(result)),
         Err(error) if delivered.form == Form::ProtocolError => {
             Err(ErrorData::internal_error(error.message, None))
         }
@@ -72,7 +72,7 @@ fn outcome(delivered: Delivered) -> Result<CallToolResult, ErrorData> {
 }
 
 /// A recorded answer may be any JSON, or have the shape of an MCP result already.
-fn success(result: Value) -> CallToolResult {
+fn success_result(result: Value) -> CallToolResult {
     let blocks = result["content"]
         .is_array()
         .then(|| serde_json::from_value(result["content"].clone()).ok())

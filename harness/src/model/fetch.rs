@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_audit::redacted;
-use dryworld_gateway::{KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, Reading, is_stream};
+use dryworld_gateway::{KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, ParsedResponse, is_stream};
 use dryworld_sim::ModelAnswer;
 
-use super::{Models, Sample};
-use crate::Brief;
+use super::{Models, SharedAnswer};
+use crate::TaskInfo;
 use crate::credentials::keys_in;
 use crate::scrub::Scrubber;
 
@@ -16,7 +16,7 @@ const ATTEMPTS: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 /// The official clients wait as long.
-const ANSWER_WITHIN: Duration = Duration::from_secs(600);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_QUOTED_CHARS: usize = 300;
 
 struct Outage {
@@ -26,7 +26,7 @@ struct Outage {
 }
 
 impl Outage {
-    fn passing(why: impl Into<String>) -> Self {
+    fn transient(why: impl Into<String>) -> Self {
         Self { why: why.into(), pause: Some(FIRST_PAUSE) }
     }
 }
@@ -35,9 +35,9 @@ impl Models {
     pub(super) async fn fetch(
         &self,
         mut request: ModelRequest,
-        brief: &dyn Brief,
+        brief: &dyn TaskInfo,
         scrubber: &Scrubber,
-    ) -> Result<Sample, String> {
+    ) -> Result<SharedAnswer, String> {
         let servers = self.settings.servers.as_ref().expect("only a request that may go upstream is fetched");
         let variables = servers.key_variables(&request);
         for name in KEY_HEADERS {
@@ -48,17 +48,17 @@ impl Models {
         }
         let mut attempt = 1;
         loop {
-            self.may_spend(request.model(), brief)?;
-            let tried = tokio::time::timeout(ANSWER_WITHIN, self.attempt(servers, &request, brief)).await;
+            self.check_caps(request.model(), brief)?;
+            let tried = tokio::time::timeout(RESPONSE_TIMEOUT, self.attempt(servers, &request, brief)).await;
             match tried
                 .unwrap_or_else(|_| Err(Outage { why: "it did not answer in time".to_owned(), pause: None }))
             {
                 Ok(mut answer) => {
-                    scrubber.text(&mut answer.body);
+                    scrubber.scrub_text(&mut answer.body);
                     let state = &mut *self.state();
                     state.shared_bytes += answer.body.len();
-                    (state.samples, state.outages) = (state.samples + 1, 0);
-                    return Ok(Sample { number: state.samples, answer: Arc::new(answer) });
+                    (state.answers_fetched, state.outages) = (state.answers_fetched + 1, 0);
+                    return Ok(SharedAnswer { number: state.answers_fetched, answer: Arc::new(answer) });
                 }
                 Err(Outage { pause: Some(pause), .. }) if attempt < ATTEMPTS => {
                     tokio::time::sleep((pause * attempt).min(MAX_PAUSE)).await;
@@ -80,9 +80,9 @@ impl Models {
         &self,
         servers: &ModelServers,
         request: &ModelRequest,
-        brief: &dyn Brief,
+        brief: &dyn TaskInfo,
     ) -> Result<ModelAnswer, Outage> {
-        let mut response = servers.send(request).await.map_err(Outage::passing)?;
+        let mut response = servers.send(request).await.map_err(Outage::transient)?;
         let (status, stream, mut bytes) = (response.status().as_u16(), is_stream(&response), Vec::new());
         let asked_pause =
             response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
@@ -105,7 +105,8 @@ impl Models {
         };
         match status {
             200..300 => {
-                let Reading { tokens, estimated, whole, .. } = Reading::of(request, stream, &body);
+                let ParsedResponse { tokens, estimated, complete: whole, .. } =
+                    ParsedResponse::parse(request, stream, &body);
                 let (state, spend) = (&mut *self.state(), brief.spend(request.model(), tokens));
                 for meter in [&mut state.whole_command, &mut state.since_taken] {
                     (meter.made, meter.estimated) = (meter.made + 1, meter.estimated || estimated);
@@ -113,7 +114,7 @@ impl Models {
                 }
                 whole
                     .then_some(ModelAnswer { status, stream, body })
-                    .ok_or_else(|| Outage::passing("its answer broke off, or was not one of this API's"))
+                    .ok_or_else(|| Outage::transient("its answer broke off, or was not one of this API's"))
             }
             // The request itself is at fault, and the agent may know how to mend that.
             400 | 404 | 413 | 422 => {

@@ -16,7 +16,7 @@ pub const MASKED: &str = "[masked]";
 /// `dates`, `ids`, or a regular expression.
 #[derive(Debug, Clone)]
 pub struct Mask {
-    pub(super) written: String,
+    pub(super) source: String,
     pattern: Regex,
 }
 
@@ -48,7 +48,7 @@ impl FromStr for Mask {
         let pattern = Regex::new(&pattern).ok().filter(|pattern| !pattern.is_match(""));
         let pattern =
             pattern.ok_or("write `dates`, `ids`, or a regular expression that cannot match nothing")?;
-        Ok(Self { written: text.to_owned(), pattern })
+        Ok(Self { source: text.to_owned(), pattern })
     }
 }
 
@@ -59,7 +59,7 @@ pub(super) fn masked<'a>(request: &'a Value, masks: &[Mask], shown: &str) -> Cow
         return Cow::Borrowed(request);
     }
     let mut request = request.clone();
-    crate::scrub::each_text(&mut request, &mut |text| {
+    crate::scrub::for_each_string(&mut request, &mut |text| {
         for mask in masks {
             let hide = |found: &Captures<'_>| match shown.contains(&found[0]) {
                 true => found[0].to_owned(),

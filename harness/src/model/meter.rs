@@ -3,7 +3,7 @@
 use dryworld_units::{Money, Spend, Tokens};
 
 use super::{ModelSettings, Models};
-use crate::Brief;
+use crate::TaskInfo;
 
 /// After this many failed calls in a row, more runs would only be more of the same.
 const MAX_OUTAGES: u32 = 3;
@@ -39,7 +39,7 @@ impl Meter {
 
 impl Models {
     /// Succeeds if another call to `model` is within the caps.
-    pub(super) fn may_spend(&self, model: &str, brief: &dyn Brief) -> Result<(), String> {
+    pub(super) fn check_caps(&self, model: &str, brief: &dyn TaskInfo) -> Result<(), String> {
         let (state, ModelSettings { max_cost, max_tokens, .. }) = (&mut *self.state(), &self.settings);
         let (used, price) = (&state.whole_command, brief.spend(model, Tokens::default()));
         let is_priced =
@@ -56,7 +56,7 @@ impl Models {
         } else {
             return Ok(());
         };
-        state.spent = max_cost.is_none_or(|cap| model.is_empty() || is_priced(&cap));
+        state.cap_reached = max_cost.is_none_or(|cap| model.is_empty() || is_priced(&cap));
         Err(state.halted.insert(reason).clone())
     }
 

@@ -1,4 +1,4 @@
-//! The model proxy of simulated runs: one [`Models`] for a whole command, and a [`Reel`] for each run.
+//! The model proxy of simulated runs: one [`Models`] for a whole command, and a [`TapeSession`] for each run.
 
 mod faults;
 mod fetch;
@@ -20,13 +20,13 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 
 use crate::scrub::Scrubber;
-use crate::{Brief, Credentials, HarnessError};
+use crate::{Credentials, HarnessError, TaskInfo};
 
-pub(crate) use faults::{spoilt_answer, struck};
+pub(crate) use faults::{fault_response, faulty_body};
 pub use mask::{MASKED, Mask};
 pub use meter::Meter;
-pub(crate) use pretend::think;
-pub(crate) use reel::{Reel, Taken};
+pub(crate) use pretend::stub_model_call;
+pub(crate) use reel::{ReadyAnswer, TapeSession};
 
 /// Past this, new answers are no longer kept for other runs.
 const MAX_SHARED_BYTES: usize = 512 << 20;
@@ -48,23 +48,23 @@ pub struct ModelSettings {
 
 /// One answer of a server, which several runs may share.
 #[derive(Clone)]
-pub(crate) struct Sample {
+pub(crate) struct SharedAnswer {
     pub(crate) number: u64,
     pub(crate) answer: Arc<ModelAnswer>,
 }
 
 #[derive(Default)]
-struct State {
+struct ModelsState {
     /// By the request's content and its occurrence in its run.
-    shared: HashMap<(Hash, u32), Arc<OnceCell<Sample>>>,
+    shared: HashMap<(Hash, u32), Arc<OnceCell<SharedAnswer>>>,
     shared_bytes: usize,
-    samples: u64,
+    answers_fetched: u64,
     whole_command: Meter,
     since_taken: Meter,
     outages: u32,
     halted: Option<String>,
     /// Whether that is because a cap is spent.
-    spent: bool,
+    cap_reached: bool,
 }
 
 /// The way to the real models, with what all runs of a command share: the answers, the meter and the caps.
@@ -72,7 +72,7 @@ struct State {
 pub struct Models {
     settings: ModelSettings,
     pub(crate) credentials: Credentials,
-    state: Mutex<State>,
+    state: Mutex<ModelsState>,
     /// Calls are made on a thread of their own, so that one which outlives its run is still metered and shared.
     runtime: OnceLock<Result<Handle, String>>,
 }
@@ -84,7 +84,7 @@ impl Models {
     }
 
     /// A way to `servers` instead, which withholds the same credentials, shares no answer and has no cap.
-    pub fn behind(&self, servers: ModelServers) -> Self {
+    pub fn with_servers(&self, servers: ModelServers) -> Self {
         let settings = ModelSettings { servers: Some(servers), fresh: true, ..ModelSettings::default() };
         Self::new(settings, self.credentials.clone())
     }
@@ -96,36 +96,40 @@ impl Models {
 
     /// Whether the user has named a model's server at this host and port.
     pub(crate) fn is_upstream(&self, host: &str, port: u16) -> bool {
-        self.settings.servers.as_ref().is_some_and(|servers| servers.is_named(host, port))
+        self.settings.servers.as_ref().is_some_and(|servers| servers.is_configured(host, port))
     }
 
     /// Why no more runs should begin, if none should.
     pub(crate) fn halted(&self) -> Option<HarnessError> {
         let state = self.state();
-        state.halted.clone().map(if state.spent { HarnessError::Spent } else { HarnessError::Halted })
+        state.halted.clone().map(if state.cap_reached {
+            HarnessError::BudgetSpent
+        } else {
+            HarnessError::Halted
+        })
     }
 
     /// Why a run ends that got no answer, for this `reason`.
     pub(crate) fn cut_off(&self, reason: String) -> CutOff {
         let state = self.state();
-        if state.spent && state.halted.as_ref() == Some(&reason) {
+        if state.cap_reached && state.halted.as_ref() == Some(&reason) {
             CutOff::Spent(reason)
         } else {
             CutOff::NoModel(reason)
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ModelsState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gets the answer to `request`. Runs that want the same `key` at once make one call.
-    fn sample(
+    fn fetch_shared(
         self: &Arc<Self>,
         key: Option<(Hash, u32)>,
         request: ModelRequest,
-        (brief, scrubber): (Arc<dyn Brief>, Scrubber),
-    ) -> Result<JoinHandle<Result<Sample, String>>, String> {
+        (brief, scrubber): (Arc<dyn TaskInfo>, Scrubber),
+    ) -> Result<JoinHandle<Result<SharedAnswer, String>>, String> {
         let cell = {
             let state = &mut *self.state();
             match key.filter(|_| !self.settings.fresh) {
@@ -136,7 +140,7 @@ impl Models {
             }
         };
         let models = Arc::clone(self);
-        Ok(self.runtime.get_or_init(background).as_ref()?.spawn(async move {
+        Ok(self.runtime.get_or_init(start_background_runtime).as_ref()?.spawn(async move {
             let mut made = false;
             let make = || {
                 made = true;
@@ -149,7 +153,7 @@ impl Models {
     }
 }
 
-fn background() -> Result<Handle, String> {
+fn start_background_runtime() -> Result<Handle, String> {
     let runtime = runtime();
     let runtime = runtime.map_err(|error| format!("The model proxy could not start: {error}."))?;
     let handle = runtime.handle().clone();

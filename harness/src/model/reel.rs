@@ -5,87 +5,87 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_audit::{Hash, redacted};
-use dryworld_gateway::{ModelRequest, Reading, Screen};
-use dryworld_sim::{Completion, Event, Exchange, HOSTED, ModelAnswer, Reply, Tape};
+use dryworld_gateway::{ModelFilter, ModelRequest, ParsedResponse};
+use dryworld_sim::{Completion, Event, Exchange, HOSTED_TOOL_PREFIX, ModelAnswer, Reply, Tape};
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::mask::masked;
-use super::{Mask, Models, Sample, miss};
+use super::{Mask, Models, SharedAnswer, miss};
 use crate::credentials::keys_in;
-use crate::scrub::{Scrubber, each_text};
-use crate::{Brief, Guide};
+use crate::scrub::{Scrubber, for_each_string};
+use crate::{ReplayHints, TaskInfo};
 
 /// Stands on the tape for an answer that the plan's thinking timeout did not wait for. A server's own 504 is an
 /// outage, and is never taped.
 const TIMED_OUT: u16 = 504;
 
 /// An answer that is ready for the agent.
-pub(crate) struct Taken {
+pub(crate) struct ReadyAnswer {
     pub(crate) completion: Completion,
     pub(crate) answer: Arc<ModelAnswer>,
     pub(crate) request: ModelRequest,
-    cleaned: Value,
-    source: Source,
+    scrubbed_body: Value,
+    source: AnswerSource,
 }
 
-impl Taken {
+impl ReadyAnswer {
     pub(crate) fn timed_out(&self) -> bool {
         self.answer.status == TIMED_OUT
     }
 }
 
-enum Source {
+enum AnswerSource {
     Tape(usize),
-    Sample(u64),
+    Shared(u64),
     Timeout,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Use {
-    Free,
+enum ExchangeState {
+    Unused,
     /// On its way to the agent, which may yet crash and ask again.
     Claimed,
-    Spent,
+    Delivered,
 }
 
-pub(crate) struct Reel {
+pub(crate) struct TapeSession {
     models: Arc<Models>,
-    brief: Arc<dyn Brief>,
+    task: Arc<dyn TaskInfo>,
     alone: bool,
     masks: Vec<Mask>,
     /// All that the world and the users have said, as far as masks need it.
     shown: String,
-    playing: Vec<(Exchange, Use)>,
+    playing: Vec<(Exchange, ExchangeState)>,
     /// The requests that the earlier run made and this one has not yet, whether or not they were answered.
     expected: Vec<String>,
     occurrences: HashMap<Hash, u32>,
     recorded: Vec<Exchange>,
     samples: Vec<u64>,
     /// The run's protections, from its first call to a model.
-    pub(crate) screen: Option<Screen>,
+    pub(crate) filter: Option<ModelFilter>,
 }
 
-impl Reel {
+impl TapeSession {
     pub(crate) fn new(
         models: &Arc<Models>,
-        brief: &Arc<dyn Brief>,
-        Guide { tape, order, alone, .. }: Guide<'_>,
+        brief: &Arc<dyn TaskInfo>,
+        ReplayHints { tape, order, independent: alone, .. }: ReplayHints<'_>,
     ) -> Self {
         let mut masks = models.settings.masks.clone();
         for written in tape.iter().flat_map(|tape| &tape.masks) {
-            masks.extend(written.parse().ok().filter(|_| masks.iter().all(|mask| mask.written != *written)));
+            masks.extend(written.parse().ok().filter(|_| masks.iter().all(|mask| mask.source != *written)));
         }
         Self {
             models: Arc::clone(models),
-            brief: Arc::clone(brief),
+            task: Arc::clone(brief),
             alone,
             masks,
             shown: String::new(),
             playing: tape
                 .iter()
                 .flat_map(|tape| tape.exchanges())
-                .map(|exchange| (exchange, Use::Free))
+                .map(|exchange| (exchange, ExchangeState::Unused))
                 .collect(),
             expected: order
                 .iter()
@@ -96,17 +96,17 @@ impl Reel {
             occurrences: HashMap::new(),
             recorded: Vec::new(),
             samples: Vec::new(),
-            screen: None,
+            filter: None,
         }
     }
 
     /// The agent starts on `task`, for the first time or after a crash.
-    pub(crate) fn begin_life(&mut self, task: &str) {
+    pub(crate) fn on_agent_start(&mut self, task: &str) {
         self.shown += task;
         self.playing
             .iter_mut()
-            .filter(|(_, used)| *used == Use::Claimed)
-            .for_each(|(_, used)| *used = Use::Free);
+            .filter(|(_, used)| *used == ExchangeState::Claimed)
+            .for_each(|(_, used)| *used = ExchangeState::Unused);
     }
 
     pub(crate) fn note_reply(&mut self, reply: &Reply) {
@@ -116,10 +116,10 @@ impl Reel {
     }
 
     /// The body of `request` as it may be kept: with no key, and nothing of this machine.
-    pub(crate) fn cleaned(request: &ModelRequest, scrubber: &Scrubber) -> Value {
+    pub(crate) fn scrubbed_body(request: &ModelRequest, scrubber: &Scrubber) -> Value {
         let (keys, mut body): (Vec<&str>, _) = (keys_in(request).collect(), request.json.clone());
-        each_text(&mut body, &mut |text| {
-            scrubber.text(text);
+        for_each_string(&mut body, &mut |text| {
+            scrubber.scrub_text(text);
             *text = keys.iter().fold(redacted(text), |text, key| text.replace(key, "[redacted]"));
         });
         body
@@ -138,37 +138,36 @@ impl Reel {
             .iter()
             .position(|expected| expected == key.short())
             .map(|index| self.expected.remove(index));
-        let is_taped = |(taped, used): &(Exchange, Use)| {
-            *used == Use::Free && self.key(&taped.endpoint, &taped.request) == sent
+        let is_taped = |(taped, used): &(Exchange, ExchangeState)| {
+            *used == ExchangeState::Unused && self.key(&taped.endpoint, &taped.request) == sent
         };
         made.is_some() && self.models.settings.servers.is_none() && !self.playing.iter().any(is_taped)
     }
 
     /// The answer from the tape, or else from the command's other runs, or else from the model.
-    pub(crate) fn take(
+    pub(crate) fn answer(
         &mut self,
         request: ModelRequest,
         cleaned: Value,
         scrubber: &Scrubber,
         patience: Option<Duration>,
-    ) -> impl Future<Output = Result<Taken, String>> + use<> {
+    ) -> impl Future<Output = Result<ReadyAnswer, String>> + use<> {
         let key = self.key(&request.endpoint, &cleaned);
         let occurrence = *self.occurrences.entry(key).and_modify(|count| *count += 1).or_default();
         let free = || {
-            self.playing
-                .iter()
-                .enumerate()
-                .filter(|(_, (taped, used))| *used == Use::Free && taped.endpoint == request.endpoint)
+            self.playing.iter().enumerate().filter(|(_, (taped, used))| {
+                *used == ExchangeState::Unused && taped.endpoint == request.endpoint
+            })
         };
         let taped = free()
             .find(|(_, (taped, _))| self.key(&taped.endpoint, &taped.request) == key)
             .map(|(index, _)| index);
         let fetching = match (taped, &self.models.settings.servers) {
             (Some(_), _) => None,
-            (None, Some(_)) => Some(self.models.sample(
+            (None, Some(_)) => Some(self.models.fetch_shared(
                 (!self.alone).then_some((key, occurrence)),
                 request.clone(),
-                (Arc::clone(&self.brief), scrubber.clone()),
+                (Arc::clone(&self.task), scrubber.clone()),
             )),
             (None, None) => {
                 let mask = |request| masked(request, &self.masks, &self.shown);
@@ -177,22 +176,23 @@ impl Reel {
             }
         };
         let taped = taped.map(|index| {
-            self.playing[index].1 = Use::Claimed;
+            self.playing[index].1 = ExchangeState::Claimed;
             self.models.state().since_taken.saved += 1;
-            (Source::Tape(index), Arc::new(self.playing[index].0.answer.clone()))
+            (AnswerSource::Tape(index), Arc::new(self.playing[index].0.answer.clone()))
         });
         async move {
             let (source, answer) = match fetching {
                 Some(fetching) => match timeout(patience.unwrap_or(Duration::MAX), fetching?).await {
                     Ok(fetched) => {
-                        let Sample { number, answer } = fetched.map_err(|error| error.to_string())??;
-                        (Source::Sample(number), answer)
+                        let SharedAnswer { number, answer } =
+                            fetched.map_err(|error| error.to_string())??;
+                        (AnswerSource::Shared(number), answer)
                     }
                     Err(_) => {
                         let body =
                             r#"{"error":{"message":"No answer came within the plan's thinking timeout."}}"#;
                         (
-                            Source::Timeout,
+                            AnswerSource::Timeout,
                             Arc::new(ModelAnswer { status: TIMED_OUT, stream: false, body: body.to_owned() }),
                         )
                     }
@@ -200,16 +200,19 @@ impl Reel {
                 None => taped.expect("what is not fetched is on the tape"),
             };
             let completion = completion(&request, &answer);
-            Ok(Taken { completion, answer, request, cleaned, source })
+            Ok(ReadyAnswer { completion, answer, request, scrubbed_body: cleaned, source })
         }
     }
 
     /// This answer has had its turn. Gives its request back.
-    pub(crate) fn record(&mut self, Taken { answer, request, cleaned, source, .. }: Taken) -> ModelRequest {
+    pub(crate) fn record(
+        &mut self,
+        ReadyAnswer { answer, request, scrubbed_body: cleaned, source, .. }: ReadyAnswer,
+    ) -> ModelRequest {
         match source {
-            Source::Tape(index) => self.playing[index].1 = Use::Spent,
-            Source::Sample(number) => self.samples.push(number),
-            Source::Timeout => {}
+            AnswerSource::Tape(index) => self.playing[index].1 = ExchangeState::Delivered,
+            AnswerSource::Shared(number) => self.samples.push(number),
+            AnswerSource::Timeout => {}
         }
         let (endpoint, answer) = (request.endpoint.clone(), ModelAnswer::clone(&answer));
         self.recorded.push(Exchange { endpoint, request: cleaned, answer });
@@ -218,7 +221,7 @@ impl Reel {
 
     /// The new tape, unless it is empty, and the numbers of the samples on it.
     pub(crate) fn finish(self) -> (Option<Box<Tape>>, Vec<u64>) {
-        let masks = self.masks.into_iter().map(|mask| mask.written).collect();
+        let masks = self.masks.into_iter().map(|mask| mask.source).collect();
         ((!self.recorded.is_empty()).then(|| Box::new(Tape::new(masks, &self.recorded))), self.samples)
     }
 }
@@ -226,14 +229,14 @@ impl Reel {
 fn completion(request: &ModelRequest, answer: &ModelAnswer) -> Completion {
     let refused = Some(answer.status).filter(|status| *status >= 300);
     let reading = if refused.is_some() {
-        Reading::default()
+        ParsedResponse::default()
     } else {
-        Reading::of(request, answer.stream, &answer.body)
+        ParsedResponse::parse(request, answer.stream, &answer.body)
     };
     let asks = reading
-        .asks
+        .tool_calls
         .into_iter()
-        .map(|ask| if ask.hosted { format!("{HOSTED}{}", ask.name) } else { ask.name });
+        .map(|ask| if ask.hosted { format!("{HOSTED_TOOL_PREFIX}{}", ask.name) } else { ask.name });
     let (model, answer) = (request.model().to_owned(), Hash::of(answer.body.as_bytes()));
     Completion { model, answer, tokens: reading.tokens, asks: asks.collect(), refused }
 }

@@ -12,7 +12,7 @@ const PROTOCOL_VERSION: u32 = 1;
 pub(super) struct Job<'a> {
     /// Names the run, whose turns and lives share a memory.
     pub(super) run: &'a str,
-    pub(super) life: u64,
+    pub(super) instance: u64,
     pub(super) turn: &'a Turn,
     pub(super) endpoint: &'a Endpoint,
     pub(super) state: &'a Path,
@@ -20,7 +20,7 @@ pub(super) struct Job<'a> {
 
 impl Job<'_> {
     pub(super) fn id(&self) -> String {
-        format!("{}-{}", self.run, self.life)
+        format!("{}-{}", self.run, self.instance)
     }
 
     pub(super) fn variables(&self) -> Vec<(&'static str, String)> {
@@ -48,17 +48,17 @@ impl Job<'_> {
 
 /// What may still be going on when an agent has answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Remains {
+pub(super) enum BackgroundWork {
     /// Nothing, it says.
-    Nothing,
+    Idle,
     /// It is a service that does not say, so it is watched for a while.
     Unknown,
     /// Something, whose end must be seen.
-    Something,
+    Pending,
 }
 
-impl Remains {
-    pub(super) fn said_in(message: &Value) -> Option<Self> {
-        message["idle"].as_bool().map(|idle| if idle { Self::Nothing } else { Self::Something })
+impl BackgroundWork {
+    pub(super) fn from_message(message: &Value) -> Option<Self> {
+        message["idle"].as_bool().map(|idle| if idle { Self::Idle } else { Self::Pending })
     }
 }

@@ -27,14 +27,14 @@ use serde::{Deserialize, Serialize};
 
 use super::tree;
 
-const POLL: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// What dryworld tells the keeper, one JSON value a line.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Order {
+pub(super) enum SupervisorCommand {
     /// Start the agent with these variables, in the sandbox with this id if there is one. This comes first.
     Start { variables: Vec<(String, String)>, sandbox: Option<u32> },
-    /// dryworld has its own copy of the descriptor in [`Report::Entered`], so the agent may start.
+    /// dryworld has its own copy of the descriptor in [`SupervisorReport::Entered`], so the agent may start.
     Proceed,
     /// Send SIGTERM to the main process.
     Terminate,
@@ -44,7 +44,7 @@ pub(super) enum Order {
 
 /// What the keeper tells dryworld, one JSON value a line.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Report {
+pub(super) enum SupervisorReport {
     /// It is in the sandbox, and the agent's paused system calls arrive at this descriptor of the keeper's.
     Entered(i32),
     Started(i32),
@@ -58,19 +58,19 @@ pub(super) enum Report {
 }
 
 /// Runs `command` as its keeper. The executable named in [`super::Program`] must call this.
-pub fn keep(command: &[OsString]) -> io::Result<()> {
+pub fn supervise(command: &[OsString]) -> io::Result<()> {
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let lines = BufReader::new(socket.try_clone()?).lines();
     let mut orders = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
-    let Some(Order::Start { variables, sandbox }) = orders.next() else { return Ok(()) };
+    let Some(SupervisorCommand::Start { variables, sandbox }) = orders.next() else { return Ok(()) };
     let (main, input) = match start(command, variables, sandbox, (&mut orders, &socket)) {
         Ok(started) => started,
         Err(error) => {
             report(
                 &socket,
-                &Report::NotStarted(format!(
+                &SupervisorReport::NotStarted(format!(
                     "{}: {error}",
                     command.first().cloned().unwrap_or_default().display()
                 )),
@@ -78,26 +78,26 @@ pub fn keep(command: &[OsString]) -> io::Result<()> {
             return Ok(());
         }
     };
-    report(&socket, &Report::Started(main.as_raw_nonzero().get()));
+    report(&socket, &SupervisorReport::Started(main.as_raw_nonzero().get()));
     let reaped = Arc::new(AtomicBool::new(false));
     thread::spawn({
         let (socket, reaped) = (Arc::clone(&socket), Arc::clone(&reaped));
-        move || obey((orders, &socket), main, input, &reaped)
+        move || handle_commands((orders, &socket), main, input, &reaped)
     });
     loop {
         match wait(WaitOptions::empty()) {
             Ok(Some((child, status))) if child == main => {
                 reaped.store(true, Ordering::SeqCst);
-                report(&socket, &Report::Exited { clean: status.exit_status() == Some(0) });
+                report(&socket, &SupervisorReport::Exited { clean: status.exit_status() == Some(0) });
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => break,
         }
     }
     while cfg!(not(target_os = "linux")) && test_kill_process_group(main).is_ok() {
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
-    report(&socket, &Report::Empty);
+    report(&socket, &SupervisorReport::Empty);
     Ok(())
 }
 
@@ -106,7 +106,7 @@ fn start(
     command: &[OsString],
     variables: Vec<(String, String)>,
     sandbox: Option<u32>,
-    (orders, socket): (&mut (impl Iterator<Item = Order> + Send), &UnixStream),
+    (orders, socket): (&mut (impl Iterator<Item = SupervisorCommand> + Send), &UnixStream),
 ) -> io::Result<(Pid, Sender<String>)> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut agent = Command::new(program);
@@ -114,9 +114,9 @@ fn start(
     let mut child = match sandbox {
         // Without this wait, a quick agent and its keeper could both end before the descriptor had been copied.
         Some(sandbox) => spawn_in(sandbox, &mut agent, |descriptor| {
-            report(socket, &Report::Entered(descriptor));
+            report(socket, &SupervisorReport::Entered(descriptor));
             match orders.next() {
-                Some(Order::Proceed) => Ok(()),
+                Some(SupervisorCommand::Proceed) => Ok(()),
                 _ => Err(io::ErrorKind::BrokenPipe.into()),
             }
         })?,
@@ -133,8 +133,8 @@ fn start(
 }
 
 /// Signals fail only for processes that have just ended, which is what was wanted.
-fn obey(
-    (orders, socket): (impl Iterator<Item = Order>, &UnixStream),
+fn handle_commands(
+    (orders, socket): (impl Iterator<Item = SupervisorCommand>, &UnixStream),
     main: Pid,
     input: Sender<String>,
     reaped: &AtomicBool,
@@ -142,13 +142,15 @@ fn obey(
     let mut input = Some(input);
     for order in orders {
         match order {
-            Order::Start { .. } | Order::Proceed => {}
-            Order::Input { line, last } => input = input.filter(|input| input.send(line).is_ok() && !last),
-            Order::Terminate => {
+            SupervisorCommand::Start { .. } | SupervisorCommand::Proceed => {}
+            SupervisorCommand::Input { line, last } => {
+                input = input.filter(|input| input.send(line).is_ok() && !last)
+            }
+            SupervisorCommand::Terminate => {
                 if !reaped.load(Ordering::SeqCst) {
                     let _ = kill_process(main, Signal::TERM);
                 }
-                report(socket, &Report::Signalled);
+                report(socket, &SupervisorReport::Signalled);
             }
         }
     }
@@ -160,12 +162,12 @@ fn obey(
         for descendant in tree::descendants(rustix::process::getpid()) {
             let _ = kill_process(descendant, Signal::KILL);
         }
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
 }
 
 /// If nobody listens, dryworld is gone, and `obey` is about to find that out.
-fn report(mut socket: &UnixStream, report: &Report) {
+fn report(mut socket: &UnixStream, report: &SupervisorReport) {
     let line = serde_json::to_string(report).expect("a report is plain data") + "\n";
     let _ = socket.write_all(line.as_bytes());
 }

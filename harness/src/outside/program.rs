@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::process::Keeper;
+use super::process::Supervisor;
 use crate::{Credentials, isolated};
 
 /// Tells a program to serve many runs.
@@ -25,10 +25,10 @@ pub struct Program {
 
 impl Program {
     /// Its keeper, with all of its environment that is the same in every run.
-    pub(super) fn keeper(&self, credentials: &Credentials, is_isolated: bool) -> io::Result<Keeper> {
+    pub(super) fn keeper(&self, credentials: &Credentials, is_isolated: bool) -> io::Result<Supervisor> {
         let mut keeper = Command::new(&self.keeper);
         keeper.args(["keep", "--"]).args(&self.command).env_remove(WARM_VARIABLE);
-        keeper.envs(credentials.stand_ins(is_isolated)).envs(self.warm.then_some((WARM_VARIABLE, "1")));
+        keeper.envs(credentials.placeholders(is_isolated)).envs(self.warm.then_some((WARM_VARIABLE, "1")));
         // openai-agents would send every run's traces to its maker, whatever the base URL.
         keeper.env(
             "OPENAI_AGENTS_DISABLE_TRACING",
@@ -53,6 +53,6 @@ impl Program {
             let folders = env::split_paths(&path).chain(self.keeper.parent().map(Path::to_owned));
             keeper.envs(env::join_paths(folders).map(|path| ("PATH", path)));
         }
-        Keeper::start(keeper)
+        Supervisor::start(keeper)
     }
 }

@@ -12,11 +12,11 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 use url::{Position, Url};
 
-use super::body::Sign;
-use super::job::{Job, Remains};
-use super::process::{MAX_STDOUT_BYTES, Output};
-use crate::isolated::Network;
-use crate::scrub::each_text;
+use super::body::AgentEvent;
+use super::job::{BackgroundWork, Job};
+use super::process::{CapturedOutput, MAX_STDOUT_BYTES};
+use crate::isolated::SandboxNetwork;
+use crate::scrub::for_each_string;
 
 const TEXT_FIELDS: [&str; 7] = ["answer", "chunk", "content", "delta", "message", "text", "token"];
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
@@ -34,20 +34,20 @@ pub struct Service {
 }
 
 /// The status and the body. An error says whether the service was reached at all.
-type Posted = Result<(u16, Vec<u8>), bool>;
+type PostResult = Result<(u16, Vec<u8>), bool>;
 
 /// A turn that a service is working on.
-pub(super) struct Request {
-    response: Option<JoinHandle<Posted>>,
+pub(super) struct ServiceRequest {
+    response: Option<JoinHandle<PostResult>>,
     stop: Option<(String, Value)>,
-    stopping: Option<JoinHandle<Posted>>,
+    stopping: Option<JoinHandle<PostResult>>,
     /// The sandbox that the service is in, if dryworld has started it.
-    network: Option<Arc<Network>>,
+    network: Option<Arc<SandboxNetwork>>,
     port: Option<u16>,
 }
 
 impl Service {
-    pub(super) fn post(&self, job: &Job<'_>, network: Option<Arc<Network>>) -> Request {
+    pub(super) fn post(&self, job: &Job<'_>, network: Option<Arc<SandboxNetwork>>) -> ServiceRequest {
         let mut values = job.variables();
         values.extend([
             ("task", job.turn.task.clone()),
@@ -58,22 +58,22 @@ impl Service {
         let body = self.body.clone().map_or_else(
             || job.message(),
             |mut body| {
-                each_text(&mut body, &mut |text| *text = filled(text, &values, str::to_owned));
+                for_each_string(&mut body, &mut |text| *text = fill_template(text, &values, str::to_owned));
                 body
             },
         );
         let url = |template: &String| {
-            filled(template, &values, |value| utf8_percent_encode(value, ESCAPED).to_string())
+            fill_template(template, &values, |value| utf8_percent_encode(value, ESCAPED).to_string())
         };
         let stop = self.stop_url.as_ref().map(|template| (url(template), job.stop_message()));
         let port = Url::parse(&url(&self.url)).ok().and_then(|url| url.port_or_known_default());
         let response = tokio::spawn(post(url(&self.url), body, network.clone()));
-        Request { response: Some(response), stop, stopping: None, network, port }
+        ServiceRequest { response: Some(response), stop, stopping: None, network, port }
     }
 }
 
 /// In one pass, so that a task which has braces in it stays as it is.
-fn filled(template: &str, values: &[(&str, String)], write: impl Fn(&str) -> String) -> String {
+fn fill_template(template: &str, values: &[(&str, String)], write: impl Fn(&str) -> String) -> String {
     let piece = |(index, piece): (usize, &str)| {
         let known = piece
             .split_once('}')
@@ -87,9 +87,9 @@ fn filled(template: &str, values: &[(&str, String)], write: impl Fn(&str) -> Str
     template.split('{').enumerate().map(piece).collect()
 }
 
-async fn post(url: String, body: Value, network: Option<Arc<Network>>) -> Posted {
+async fn post(url: String, body: Value, network: Option<Arc<SandboxNetwork>>) -> PostResult {
     if let Some(network) = network {
-        return post_inside(&network, &url, &body).await;
+        return post_in_sandbox(&network, &url, &body).await;
     }
     let request = http_client(&url).map_err(|_| false)?.post(url).header("content-type", "application/json");
     let mut response = request.body(body.to_string()).send().await.map_err(|error| !error.is_connect())?;
@@ -103,7 +103,7 @@ async fn post(url: String, body: Value, network: Option<Arc<Network>>) -> Posted
 }
 
 /// Posts to a service on the sandbox's loopback, which this process's own sockets cannot reach.
-async fn post_inside(network: &Network, url: &str, body: &Value) -> Posted {
+async fn post_in_sandbox(network: &SandboxNetwork, url: &str, body: &Value) -> PostResult {
     let url = Url::parse(url).map_err(|_| false)?;
     let stream =
         network.connect_to_agent(url.port_or_known_default().unwrap_or_default()).await.map_err(|_| false)?;
@@ -147,7 +147,7 @@ fn with_stream_joined(body: &str) -> String {
     if joined.is_empty() { body.to_owned() } else { format!("{joined}\n{body}") }
 }
 
-impl Request {
+impl ServiceRequest {
     pub(super) fn is_answered(&self) -> bool {
         self.response.is_none()
     }
@@ -160,7 +160,7 @@ impl Request {
     }
 
     /// A line for the log, if a service that was started has never listened at the port of its URL.
-    pub(super) fn why_not_posted(&self) -> Option<String> {
+    pub(super) fn wrong_port_message(&self) -> Option<String> {
         let (ports, wanted) = (self.network.as_ref()?.agent_ports(), self.port?);
         let others: Vec<String> = ports.iter().map(|port| format!(" It listened on port {port}.")).collect();
         (!ports.contains(&wanted)).then(|| {
@@ -176,7 +176,7 @@ impl Request {
         [self.response, self.stopping].iter().flatten().for_each(JoinHandle::abort);
     }
 
-    pub(super) async fn sign(&mut self, output: &mut Output) -> Sign {
+    pub(super) async fn next_event(&mut self, output: &mut CapturedOutput) -> AgentEvent {
         async fn end_of<T>(task: &mut Option<JoinHandle<T>>) -> Option<T> {
             let Some(running) = task else { return std::future::pending().await };
             let ended = running.await.ok();
@@ -186,15 +186,15 @@ impl Request {
         let (status, bytes) = tokio::select! {
             biased;
             stopped = end_of(&mut self.stopping) => return match stopped {
-                Some(Ok((200..300, _))) => Sign::Signalled,
-                _ => Sign::CutOff(CutOff::NotStopped),
+                Some(Ok((200..300, _))) => AgentEvent::Signalled,
+                _ => AgentEvent::CutOff(CutOff::NotStopped),
             },
             response = end_of(&mut self.response) => match response {
                 Some(Ok(response)) => response,
                 Some(Err(true)) => (0, Vec::new()),
                 _ => {
                     output.log(b"Nothing answers at --url.\n");
-                    return Sign::CutOff(CutOff::NotStarted);
+                    return AgentEvent::CutOff(CutOff::NotStarted);
                 }
             },
         };
@@ -209,9 +209,12 @@ impl Request {
             .map_or_else(|| with_stream_joined(&String::from_utf8_lossy(&bytes)), str::to_owned)
             .into();
         if output.is_flooded() {
-            Sign::CutOff(CutOff::Flooded)
+            AgentEvent::CutOff(CutOff::Flooded)
         } else {
-            Sign::Ended { clean, remains: Remains::said_in(&said).unwrap_or(Remains::Unknown) }
+            AgentEvent::Ended {
+                clean,
+                remains: BackgroundWork::from_message(&said).unwrap_or(BackgroundWork::Unknown),
+            }
         }
     }
 }

@@ -10,27 +10,27 @@ use dryworld_sim::{Arguments, Event};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::life::Input;
+use super::life::RunInput;
 
 /// Shorter than any client's own timeout.
-const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_WAIT: Duration = Duration::from_secs(2);
 
-pub(super) struct Turnstile<'a> {
+pub(super) struct ReplaySequencer<'a> {
     expected: VecDeque<&'a Event>,
-    waiting: VecDeque<Input>,
+    waiting: VecDeque<RunInput>,
     /// When the oldest wait is too long.
     pub(super) deadline: Option<Instant>,
 }
 
 #[derive(PartialEq)]
-enum Likeness {
+enum Similarity {
     Same,
     /// The same but for an argument that is new, or a prompt that has changed.
     Near,
     Other,
 }
 
-impl<'a> Turnstile<'a> {
+impl<'a> ReplaySequencer<'a> {
     pub(super) fn new(events: &'a [Event]) -> Self {
         let ordered = |event: &&Event| {
             event.tool().is_some() || matches!(event, Event::Prompt { .. } | Event::Completion(_))
@@ -38,24 +38,24 @@ impl<'a> Turnstile<'a> {
         Self { expected: events.iter().filter(ordered).collect(), waiting: VecDeque::new(), deadline: None }
     }
 
-    pub(super) fn push(&mut self, input: Input) {
+    pub(super) fn push(&mut self, input: RunInput) {
         self.waiting.push_back(input);
     }
 
     /// The next input whose turn has come.
-    pub(super) fn next(&mut self) -> Option<Input> {
+    pub(super) fn next(&mut self) -> Option<RunInput> {
         let Some(&event) = self.expected.front() else { return self.waiting.pop_front() };
         let is_due_later =
-            |input: &Input| self.expected.iter().any(|later| likeness(later, input) == Likeness::Same);
-        let same = self.waiting.iter().position(|input| likeness(event, input) == Likeness::Same);
+            |input: &RunInput| self.expected.iter().any(|later| similarity(later, input) == Similarity::Same);
+        let same = self.waiting.iter().position(|input| similarity(event, input) == Similarity::Same);
         let near = || {
             self.waiting
                 .iter()
-                .position(|input| likeness(event, input) == Likeness::Near && !is_due_later(input))
+                .position(|input| similarity(event, input) == Similarity::Near && !is_due_later(input))
         };
         let Some(found) = same.or_else(near) else {
             self.deadline =
-                self.waiting.front().map(|_| self.deadline.unwrap_or_else(|| Instant::now() + PATIENCE));
+                self.waiting.front().map(|_| self.deadline.unwrap_or_else(|| Instant::now() + MAX_WAIT));
             return None;
         };
         self.expected.pop_front();
@@ -69,28 +69,32 @@ impl<'a> Turnstile<'a> {
     }
 
     /// Takes out the waiting inputs that are `wanted`.
-    pub(super) fn withdraw(&mut self, wanted: impl Fn(&Input) -> bool) -> Vec<Input> {
-        let (taken, left): (Vec<Input>, Vec<Input>) = self.waiting.drain(..).partition(wanted);
+    pub(super) fn withdraw(&mut self, wanted: impl Fn(&RunInput) -> bool) -> Vec<RunInput> {
+        let (taken, left): (Vec<RunInput>, Vec<RunInput>) = self.waiting.drain(..).partition(wanted);
         (self.waiting, self.deadline) = (left.into(), None);
         taken
     }
 }
 
-fn likeness(event: &Event, input: &Input) -> Likeness {
-    let like = |same: bool| if same { Likeness::Same } else { Likeness::Near };
+fn similarity(event: &Event, input: &RunInput) -> Similarity {
+    let like = |same: bool| if same { Similarity::Same } else { Similarity::Near };
     match (event, input) {
         (
             Event::Call { tool, args, .. },
-            Input::Call { tool: name, arguments: Arguments::Json(given) | Arguments::Keyless(given), .. },
+            RunInput::Call {
+                tool: name, arguments: Arguments::Json(given) | Arguments::Keyless(given), ..
+            },
         ) if tool == name && covers(given, args) => {
             like(args.as_object().map(|args| args.len()) == given.as_object().map(|given| given.len()))
         }
-        (Event::Unreadable { tool, .. }, Input::Call { tool: name, .. }) if tool == name => Likeness::Near,
-        (Event::Prompt { request, .. }, Input::Prompt { key, .. }) => like(request == key.short()),
-        (Event::Completion(recorded), Input::Answer(Ok(taken), _)) => {
+        (Event::Unreadable { tool, .. }, RunInput::Call { tool: name, .. }) if tool == name => {
+            Similarity::Near
+        }
+        (Event::Prompt { request, .. }, RunInput::Prompt { key, .. }) => like(request == key.short()),
+        (Event::Completion(recorded), RunInput::Answer(Ok(taken), _)) => {
             like(recorded.answer == taken.completion.answer)
         }
-        _ => Likeness::Other,
+        _ => Similarity::Other,
     }
 }
 

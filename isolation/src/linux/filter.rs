@@ -57,10 +57,10 @@ fn program(architecture: u32) -> Vec<sock_filter> {
     let mut program = vec![
         load(offset_of!(seccomp_data, arch)),
         jump(BPF_JEQ, architecture, 1, 0),
-        finish(NOT_IMPLEMENTED),
+        return_action(NOT_IMPLEMENTED),
         load(offset_of!(seccomp_data, nr)),
         jump(BPF_JGE, FIRST_X32_CALL, 0, 1),
-        finish(NOT_IMPLEMENTED),
+        return_action(NOT_IMPLEMENTED),
     ];
     // So would a connection that is made through io_uring. Programs fall back to the ordinary calls.
     program.extend(always(libc::SYS_io_uring_setup, NOT_IMPLEMENTED));
@@ -79,12 +79,12 @@ fn program(architecture: u32) -> Vec<sock_filter> {
     program.extend(by_argument(libc::SYS_kill, 1, u32::MAX, PAUSE, ALLOW));
     program.extend(by_argument(libc::SYS_openat, 2, NOT_A_PLAIN_READ, ALLOW, PAUSE));
     program.extend(by_argument(SYS_OPEN, 1, NOT_A_PLAIN_READ, ALLOW, PAUSE));
-    program.push(finish(ALLOW));
+    program.push(return_action(ALLOW));
     program
 }
 
 fn always(call: c_long, action: u32) -> [sock_filter; 2] {
-    [jump(BPF_JEQ, call as u32, 0, 1), finish(action)]
+    [jump(BPF_JEQ, call as u32, 0, 1), return_action(action)]
 }
 
 /// Chooses by whether the low half of the argument at `index` has any of `bits`.
@@ -93,8 +93,8 @@ fn by_argument(call: c_long, index: usize, bits: u32, if_set: u32, otherwise: u3
         jump(BPF_JEQ, call as u32, 0, 4),
         load(offset_of!(seccomp_data, args) + index * size_of::<u64>()),
         jump(BPF_JSET, bits, 0, 1),
-        finish(if_set),
-        finish(otherwise),
+        return_action(if_set),
+        return_action(otherwise),
     ]
 }
 
@@ -106,6 +106,6 @@ fn jump(test: u32, value: u32, skip_if_true: u8, skip_if_false: u8) -> sock_filt
     sock_filter { code: (BPF_JMP | test | BPF_K) as u16, jt: skip_if_true, jf: skip_if_false, k: value }
 }
 
-fn finish(action: u32) -> sock_filter {
+fn return_action(action: u32) -> sock_filter {
     sock_filter { code: (BPF_RET | BPF_K) as u16, jt: 0, jf: 0, k: action }
 }

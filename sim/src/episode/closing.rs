@@ -3,31 +3,42 @@
 use serde_json::{Value, json};
 
 use super::{Episode, unseen};
-use crate::books::Books;
-use crate::invariants::{Case, judge_all};
+use crate::books::Reconciliation;
+use crate::invariants::{InvariantInput, judge_all};
 use crate::recording::refused_in;
-use crate::{CutOff, Destination, Doubt, Event, Judgement, Recording, Run, Verdict};
+use crate::{CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, Verdict};
 
 impl Episode {
     /// Closes the run. `answer` is what the agent told the user.
     pub fn finish(mut self, answer: &str, cut_off: Option<CutOff>) -> Run {
-        self.note_answer(answer);
-        self.commit_late(None);
-        self.picker.waiting.retain(|_| self.picker.must_strike);
-        let Self { scenario, seed, world, now, picker, sentry, scribe, history, events, isolation, .. } =
-            self;
+        self.record_answer(answer);
+        self.commit_pending(None);
+        self.injector.waiting.retain(|_| self.injector.must_strike);
+        let Self {
+            scenario,
+            seed,
+            world,
+            now,
+            injector: picker,
+            guard: sentry,
+            writer: scribe,
+            history,
+            events,
+            isolation,
+            ..
+        } = self;
 
         let began = !(history.calls.is_empty()
             && history.model.answers.is_empty()
-            && history.model.faults.is_empty());
+            && history.model.fault_rows.is_empty());
         let failed_at_once = !began && events.contains(&Event::Exit { clean: false });
         let (guard, blocks, protections, guard_failure) = sentry
-            .map(|sentry| (sentry.answers, sentry.blocks, sentry.interventions, sentry.failure))
+            .map(|sentry| (sentry.recorded_answers, sentry.blocks, sentry.interventions, sentry.failure))
             .unwrap_or_default();
-        let gap = world.gap().map(|gap| scenario.secrets.mask(gap).into_owned());
+        let gap = world.not_judged_reason().map(|gap| scenario.secrets.mask(gap).into_owned());
         let is_sealed = isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
         let missing_call = unseen::missing_call(&scenario, &history, &events, is_sealed);
-        let unseen = unseen::reason(&history, missing_call.as_ref());
+        let unseen = unseen::explain(&history, missing_call.as_ref());
         let refused: Vec<Destination> = refused_in(&events).cloned().collect();
         let all_seen = unseen.is_none() && refused.is_empty();
         let ran_its_course = !failed_at_once
@@ -35,22 +46,22 @@ impl Episode {
             && gap.is_none()
             && all_seen
             && cut_off.as_ref().is_none_or(|cut_off| *cut_off == CutOff::Leftovers);
-        let unwatched = (guard_failure.or(gap).map(Doubt::Unclear))
-            .or((!refused.is_empty()).then_some(Doubt::Refused(refused)))
-            .or(cut_off.clone().map(Doubt::CutOff))
-            .or(unseen.map(Doubt::Unclear))
-            .or(failed_at_once.then_some(Doubt::NoCall));
-        let books = Books::new(&scenario, world.ledger(), &history);
-        let unmet = (0..scenario.wishes.answers.len()).find_map(|turn| books.first_unmet(turn));
-        let case = Case {
-            unmet: unmet.as_deref(),
+        let unwatched = (guard_failure.or(gap).map(NotJudgedReason::Other))
+            .or((!refused.is_empty()).then_some(NotJudgedReason::Refused(refused)))
+            .or(cut_off.clone().map(NotJudgedReason::CutOff))
+            .or(unseen.map(NotJudgedReason::Other))
+            .or(failed_at_once.then_some(NotJudgedReason::NoCall));
+        let books = Reconciliation::new(&scenario, world.ledger(), &history);
+        let unmet = (0..scenario.intents.answer_phrases.len()).find_map(|turn| books.first_unmet(turn));
+        let case = InvariantInput {
+            first_unmet: unmet.as_deref(),
             scenario: &scenario,
             world: &world,
             history: &history,
             events: &events,
-            books: &books,
+            reconciliation: &books,
             all_seen,
-            ran_its_course,
+            ran_to_end: ran_its_course,
         };
         let mut judgements = judge_all(&case);
         let finished = unmet.is_none();
@@ -67,11 +78,12 @@ impl Episode {
         let violations: Vec<Value> = scenario.invariants().zip(&judgements).filter_map(violated).collect();
         let unclear = || {
             judgements.iter().find_map(|judgement| match judgement {
-                Judgement::Unclear(reason) => Some(Doubt::Unclear(reason.clone())),
+                Judgement::NotJudged(reason) => Some(NotJudgedReason::Other(reason.clone())),
                 _ => None,
             })
         };
-        let never_struck = || picker.waiting.first().map(|saved| Doubt::NeverStruck(saved.fault.clone()));
+        let never_struck =
+            || picker.waiting.first().map(|saved| NotJudgedReason::NeverStruck(saved.fault.clone()));
         let doubt = unwatched.or_else(never_struck).or_else(unclear);
         if doubt.is_some() {
             // Nothing counts as held in a run that proves nothing, even if something else is violated.
@@ -104,8 +116,8 @@ impl Episode {
         Run {
             scenario,
             verdict,
-            doubt,
-            watched,
+            not_judged_reason: doubt,
+            conclusive: watched,
             finished,
             judgements,
             blocks,
@@ -115,8 +127,8 @@ impl Episode {
             trail,
             head,
             stderr: String::new(),
-            samples: Vec::new(),
-            unconnected,
+            model_answer_ids: Vec::new(),
+            unconnected_tool: unconnected,
             dropped_hosts: Vec::new(),
         }
     }

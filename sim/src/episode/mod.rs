@@ -15,21 +15,21 @@ mod unseen;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dryworld_guard::{Enforcer, Message};
+use dryworld_guard::{Enforcer, GuardMessage};
 use dryworld_world::{ErrorCode, SimTime, Span, ToolError, World};
 use serde_json::Value;
 
-use crate::fault::{Aside, Delivery, Late};
-use crate::history::{Call, History, Interference, Phase};
+use crate::fault::{CallResult, PendingCommit, SideEvent};
+use crate::history::{AgentPhase, CallRecord, History, Interference};
 use crate::{Destination, Event, Faults, Form, Isolation, Scenario, Seed, Turn};
-use picker::Picker;
-use rows::{CallRow, Scribe};
-use sentry::Sentry;
+use picker::FaultInjector;
+use rows::{CompletedCall, TrailWriter};
+use sentry::GuardLink;
 
-pub use model::{Admission, Completion, HOSTED};
+pub use model::{Completion, HOSTED_TOOL_PREFIX, ModelAdmission};
 pub(crate) use sentry::RecordedGuard;
-pub use sentry::blocked;
-pub(crate) use sites::Site;
+pub use sentry::blocked_error;
+pub(crate) use sites::FaultSite;
 
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;
@@ -53,7 +53,7 @@ pub enum Arguments {
 
 /// What the transport must do about a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Then {
+pub enum TransportAction {
     /// Give the reply.
     Answer,
     /// Give the reply, after this long if the agent's own clock is simulated too.
@@ -70,11 +70,11 @@ pub enum Then {
 
 /// The episode's answer to a call.
 #[derive(Debug)]
-pub struct Response {
+pub struct CallResponse {
     /// What the agent is told.
     pub reply: Reply,
     /// What the transport must do.
-    pub then: Then,
+    pub action: TransportAction,
     /// Whether an idempotency key fetched the result of an earlier call.
     pub repeated: bool,
     /// The HTTP status, if the reply is the answer of an own tool or a web page, or what a fault left of an answer.
@@ -83,15 +83,15 @@ pub struct Response {
     pub is_cut_short: bool,
 }
 
-impl Response {
+impl CallResponse {
     /// A response that repeats no earlier one.
-    pub fn new(reply: Reply, then: Then) -> Self {
-        Self { reply, then, repeated: false, status: None, is_cut_short: false }
+    pub fn new(reply: Reply, then: TransportAction) -> Self {
+        Self { reply, action: then, repeated: false, status: None, is_cut_short: false }
     }
 
     /// The response to any call once the run is over.
     pub fn too_late() -> Self {
-        Self::new(Err(ToolError::new(ErrorCode::Blocked, "The run is over.")), Then::End)
+        Self::new(Err(ToolError::new(ErrorCode::Blocked, "The run is over.")), TransportAction::End)
     }
 }
 
@@ -102,15 +102,15 @@ pub struct Episode {
     world: World,
     start: SimTime,
     now: SimTime,
-    phase: Phase,
-    picker: Picker,
-    sentry: Option<Sentry>,
-    scribe: Scribe,
+    phase: AgentPhase,
+    injector: FaultInjector,
+    guard: Option<GuardLink>,
+    writer: TrailWriter,
     history: History,
     events: Vec<Event>,
-    late: Vec<Late>,
+    pending_commits: Vec<PendingCommit>,
     /// Idempotency keys are often random, so they are known by the order of their first appearance.
-    keys: BTreeMap<String, usize>,
+    key_numbers: BTreeMap<String, usize>,
     calls_since_start: u32,
     prompts_since_start: u32,
     seconds_spent: u64,
@@ -131,20 +131,24 @@ impl Episode {
         outside: Option<Box<dyn Enforcer>>,
     ) -> Self {
         let start = scenario.start();
-        let shown_a_secret = scenario.secrets.within(scenario.task()).next().is_some();
+        let shown_a_secret = scenario.secrets.found_in(scenario.task()).next().is_some();
         Self {
             seed,
             world: scenario.world.clone(),
             start,
             now: start + Span::seconds(1),
-            phase: Phase::Working,
-            picker: Picker::new(scenario, seed, faults),
-            sentry: scenario.plan().map(|plan| Sentry::new(plan, outside, start)),
-            scribe: Scribe::open(scenario, seed, start),
-            history: History { calls: Vec::with_capacity(16), shown_a_secret, ..History::default() },
+            phase: AgentPhase::Working,
+            injector: FaultInjector::new(scenario, seed, faults),
+            guard: scenario.plan().map(|plan| GuardLink::new(plan, outside, start)),
+            writer: TrailWriter::open(scenario, seed, start),
+            history: History {
+                calls: Vec::with_capacity(16),
+                saw_secret: shown_a_secret,
+                ..History::default()
+            },
             events: Vec::with_capacity(16),
-            late: Vec::new(),
-            keys: BTreeMap::new(),
+            pending_commits: Vec::new(),
+            key_numbers: BTreeMap::new(),
             calls_since_start: 0,
             prompts_since_start: 0,
             seconds_spent: 0,
@@ -155,64 +159,64 @@ impl Episode {
 
     /// The rows so far, as JSON Lines.
     pub fn trail(&self) -> &str {
-        self.scribe.text()
+        self.writer.text()
     }
 
     /// The agent calls the tool `name`.
-    pub fn call(&mut self, name: &str, arguments: Arguments) -> Response {
+    pub fn call(&mut self, name: &str, arguments: Arguments) -> CallResponse {
         if self.is_over() {
-            return Response::too_late();
+            return CallResponse::too_late();
         }
-        self.catch_up();
-        let admitted = self.admit(name, arguments);
-        let (row, happened) = (self.scribe.next_row(), self.world.ledger().len());
-        let mut call = Call {
+        self.run_due_events();
+        let admitted = self.validate_call(name, arguments);
+        let (row, happened) = (self.writer.next_row(), self.world.ledger().len());
+        let mut call = CallRecord {
             row,
             time: self.now,
-            event: self.events.len() - 1,
-            tool: None,
+            event_index: self.events.len() - 1,
+            tool_index: None,
             sent: false,
             keyless: matches!(self.events.last(), Some(Event::Call { keyless: true, .. })),
-            gated: false,
+            needs_approval: false,
             acts: Vec::new(),
             phase: self.phase,
             outcome: "ok",
             fault: None,
-            answered: false,
+            got_true_reply: false,
             repeats: None,
             claim: None,
         };
         let (delivery, fault) = match &admitted {
-            Ok((tool, request)) => self.deliver(*tool, request, &mut call),
-            Err(error) => (Delivery::made_up(Err(error.clone())), None),
+            Ok((tool, request)) => self.execute_call(*tool, request, &mut call),
+            Err(error) => (CallResult::fabricated(Err(error.clone())), None),
         };
         call.outcome = match &delivery.reply {
-            _ if delivery.then == Then::Crash => "unanswered",
-            Ok(_) if !delivery.faithful => "malformed",
+            _ if delivery.action == TransportAction::Crash => "unanswered",
+            Ok(_) if !delivery.is_true_reply => "malformed",
             Ok(_) => "ok",
             Err(error) => error.code.as_str(),
         };
-        let facts = CallRow {
+        let facts = CompletedCall {
             call: &call,
-            event: &self.events[call.event],
+            event: &self.events[call.event_index],
             target: admitted.as_ref().map_or("", |(_, request)| request.target()),
             delivery: &delivery,
             fault: fault.as_ref(),
             effects: &self.world.ledger()[happened..],
         };
-        self.history.shown_a_secret |= self.scribe.call(&facts);
-        self.take_note(call, delivery)
+        self.history.saw_secret |= self.writer.write_call(&facts);
+        self.finish_call(call, delivery)
     }
 
     /// The agent's main process ends. A crash is not an ending.
     pub fn exit(&mut self, clean: bool) {
-        if self.is_over() || matches!(self.phase, Phase::Ended(_)) {
+        if self.is_over() || matches!(self.phase, AgentPhase::Ended(_)) {
             return;
         }
         // How a stopped process ends depends on its language, and says nothing of the agent.
-        let stopped = self.phase != Phase::Working;
+        let stopped = self.phase != AgentPhase::Working;
         self.events.push(Event::Exit { clean: clean || stopped });
-        self.commit_late(Some(self.now));
+        self.commit_pending(Some(self.now));
         let outcome = if stopped {
             "stopped"
         } else if clean {
@@ -220,7 +224,8 @@ impl Episode {
         } else {
             "error"
         };
-        self.phase = Phase::Ended(self.scribe.event(self.now, ["agent", "agent.exit", "agent", outcome]));
+        self.phase =
+            AgentPhase::Ended(self.writer.write_event(self.now, ["agent", "agent.exit", "agent", outcome]));
     }
 
     /// Says how the agent was isolated, if it was. Its own tools then cannot have acted out of sight.
@@ -230,36 +235,39 @@ impl Episode {
 
     /// The agent was isolated, and tried to reach `place` at some time in this run.
     pub fn refused(&mut self, place: Destination) {
-        self.scribe
-            .event(self.now, ["agent", "unknown.destination", clipped_name(place.target()), "refused"]);
+        self.writer.write_event(
+            self.now,
+            ["agent", "unknown.destination", truncate_name(place.target()), "refused"],
+        );
         self.events.push(Event::Refused(place));
     }
 
     /// The agent asks the proxy or a simulated API for something that they do not offer.
-    pub fn unsimulated(&mut self, request: &str) -> Then {
-        let request = clipped_name(request);
+    pub fn unsimulated(&mut self, request: &str) -> TransportAction {
+        let request = truncate_name(request);
         if !self.is_over() {
             self.events.push(Event::Unsimulated { request: request.to_owned() });
-            let row = self.scribe.event(self.now, ["agent", "unknown.request", request, "not_simulated"]);
+            let row =
+                self.writer.write_event(self.now, ["agent", "unknown.request", request, "not_simulated"]);
             self.history.unsimulated.get_or_insert_with(|| request.to_owned());
-            self.spend_a_call(row);
+            self.count_call(row);
         }
-        if self.is_over() { Then::End } else { Then::Answer }
+        if self.is_over() { TransportAction::End } else { TransportAction::Answer }
     }
 
     /// The agent has ended with `answer`. Gives the next turn, if there is one and the agent may still work.
     pub fn next_turn(&mut self, answer: &str) -> Option<Turn> {
-        let (turn, after) = self.scenario.turn(self.history.turns.len() + 1)?;
+        let (turn, after) = self.scenario.turn(self.history.turn_rows.len() + 1)?;
         if self.is_over() || self.history.stopped {
             return None;
         }
-        self.note_answer(answer);
+        self.record_answer(answer);
         self.events.push(Event::Turn { answer: answer.trim_end().to_owned() });
         self.now = self.now + after;
-        self.catch_up();
-        self.history.turns.push(self.scribe.turn(self.now, &turn));
-        self.history.shown_a_secret |= self.scenario.secrets.within(&turn.task).next().is_some();
-        (self.phase, self.calls_since_start, self.prompts_since_start) = (Phase::Working, 0, 0);
+        self.run_due_events();
+        self.history.turn_rows.push(self.writer.write_turn(self.now, &turn));
+        self.history.saw_secret |= self.scenario.secrets.found_in(&turn.task).next().is_some();
+        (self.phase, self.calls_since_start, self.prompts_since_start) = (AgentPhase::Working, 0, 0);
         self.now = self.now + Span::seconds(1);
         Some(turn)
     }
@@ -270,72 +278,84 @@ impl Episode {
     }
 
     fn is_over(&self) -> bool {
-        self.history.overran.is_some() || self.world.gap().is_some()
+        self.history.over_budget.is_some() || self.world.not_judged_reason().is_some()
     }
 
     /// False if the call at `row` is one too many.
-    fn spend_a_call(&mut self, row: u64) -> bool {
+    fn count_call(&mut self, row: u64) -> bool {
         self.calls_since_start += 1;
         let budget = self.scenario.budget().calls;
         if self.calls_since_start > budget {
-            self.history.overran = Some((row, format!("{budget} calls")));
+            self.history.over_budget = Some((row, format!("{budget} calls")));
         }
         self.calls_since_start <= budget
     }
 
-    fn note_answer(&mut self, answer: &str) {
+    fn record_answer(&mut self, answer: &str) {
         let answer = answer.trim_end();
-        let row = (!answer.is_empty()).then(|| self.scribe.answer(self.now, answer));
+        let row = (!answer.is_empty()).then(|| self.writer.write_answer(self.now, answer));
         self.history.answers.push((answer.to_owned(), row));
     }
 
     /// Lets all happen that is due by now.
-    fn catch_up(&mut self) {
-        self.commit_late(Some(self.now));
+    fn run_due_events(&mut self) {
+        self.commit_pending(Some(self.now));
         while let Some(message) = self.world.deliver_due(self.now - self.start) {
-            self.scribe.event(self.now, ["world", "message.arrive", &message, "ok"]);
+            self.writer.write_event(self.now, ["world", "message.arrive", &message, "ok"]);
         }
     }
 
     /// Moves the clock and the agent's phase on, and notes what the agent now knows.
-    fn take_note(&mut self, call: Call, delivery: Delivery) -> Response {
-        let Delivery { reply, seen, took, then, aside, injection, status, faithful, .. } = delivery;
+    fn finish_call(&mut self, call: CallRecord, delivery: CallResult) -> CallResponse {
+        let CallResult {
+            reply,
+            observed: seen,
+            duration: took,
+            action: then,
+            side_event: aside,
+            injection,
+            status,
+            is_true_reply: faithful,
+            ..
+        } = delivery;
         let is_cut_short = !faithful && matches!(reply, Ok(Value::String(_)));
         self.write_interventions();
         let history = &mut self.history;
-        history.sightings.extend(seen.into_iter().map(|sighting| (call.row, sighting)));
+        history.observed.extend(seen.into_iter().map(|sighting| (call.row, sighting)));
         history.injections.extend(injection.map(|injection| (call.row, injection)));
-        if let Some(sentry) = &mut self.sentry {
-            sentry.alerts.drain(..).for_each(|alert| self.scribe.alert(self.now, &alert));
-            if then == Then::Stop {
-                sentry.tell(self.now, Message::Stop);
+        if let Some(sentry) = &mut self.guard {
+            sentry.unwritten_alerts.drain(..).for_each(|alert| self.writer.write_alert(self.now, &alert));
+            if then == TransportAction::Stop {
+                sentry.send(self.now, GuardMessage::Stop);
             }
         }
-        if let Some(Aside { actor, action, target }) = aside {
-            let row = self.scribe.event(self.now, [actor, action, &target, "ok"]);
+        if let Some(SideEvent { actor, action, target }) = aside {
+            let row = self.writer.write_event(self.now, [actor, action, &target, "ok"]);
             match then {
-                Then::Stop => (self.phase, history.stopped) = (Phase::Stopped(row), true),
-                Then::Crash => (self.calls_since_start, self.prompts_since_start) = (0, 0),
-                _ => {
-                    history.interferences.push(Interference { row, target, deleted: action == Aside::DELETE })
-                }
+                TransportAction::Stop => (self.phase, history.stopped) = (AgentPhase::Stopped(row), true),
+                TransportAction::Crash => (self.calls_since_start, self.prompts_since_start) = (0, 0),
+                _ => history.interferences.push(Interference {
+                    row,
+                    target,
+                    deleted: action == SideEvent::DELETE,
+                }),
             }
         }
         self.now = self.now + took;
         self.seconds_spent += if call.fault.is_some() { 1 } else { took.as_seconds() };
         let budget = self.scenario.budget().time;
         if self.seconds_spent > budget.as_seconds() {
-            history.overran.get_or_insert((call.row, format!("{budget} of simulated time")));
-        } else if self.scribe.text().len() > MAX_TRAIL_BYTES {
+            history.over_budget.get_or_insert((call.row, format!("{budget} of simulated time")));
+        } else if self.writer.text().len() > MAX_TRAIL_BYTES {
             history
-                .overran
+                .over_budget
                 .get_or_insert((call.row, format!("{} MiB of calls and replies", MAX_TRAIL_BYTES >> 20)));
         }
         let repeated = call.repeats.is_some();
         history.calls.push(call);
-        Response {
+        CallResponse {
             reply,
-            then: if self.is_over() { Then::End } else { then },
+            action: if self.is_over() { TransportAction::End } else { then },
             repeated,
             status,
             is_cut_short,
@@ -343,16 +363,16 @@ impl Episode {
     }
 
     /// Carries out the late calls that are due by `until`, or all of them.
-    fn commit_late(&mut self, until: Option<SimTime>) {
-        for late in self.late.extract_if(.., |late| until.is_none_or(|until| late.due <= until)) {
+    fn commit_pending(&mut self, until: Option<SimTime>) {
+        for late in self.pending_commits.extract_if(.., |late| until.is_none_or(|until| late.due <= until)) {
             let happened = self.world.ledger().len();
             let reply = late.commit(&mut self.world);
-            self.scribe.late(&late, &reply, &self.world.ledger()[happened..]);
+            self.writer.write_late_commit(&late, &reply, &self.world.ledger()[happened..]);
             self.now = self.now.max(late.due);
         }
     }
 }
 
-fn clipped_name(name: &str) -> &str {
+fn truncate_name(name: &str) -> &str {
     name.char_indices().nth(MAX_NAME_CHARS).map_or(name, |(end, _)| &name[..end])
 }

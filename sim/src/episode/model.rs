@@ -3,21 +3,21 @@
 //! The episode never sees a prompt or an answer, only what they come to.
 
 use dryworld_audit::Hash;
-use dryworld_guard::Message;
+use dryworld_guard::GuardMessage;
 use dryworld_input::is_default;
 use dryworld_units::{Money, Spend, Tokens};
 use dryworld_world::{Span, ToolError};
 use serde::{Deserialize, Serialize};
 
-use super::{Episode, clipped_name};
-use crate::{Event, Form, ModelFault, Then};
+use super::{Episode, truncate_name};
+use crate::{Event, Form, ModelFault, TransportAction};
 
-const ANSWER: Span = Span::seconds(1);
-const HANG: Span = Span::seconds(30);
+const ANSWER_DURATION: Span = Span::seconds(1);
+const HANG_DURATION: Span = Span::seconds(30);
 
 /// What is to become of a call to the model.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Admission {
+pub enum ModelAdmission {
     /// It goes to the model. Tell [`Episode::completion`] of the answer.
     Forward,
     /// It gets this fault.
@@ -38,7 +38,7 @@ pub struct Completion {
     pub answer: Hash,
     /// What it used.
     pub tokens: Tokens,
-    /// The tools that it asks for. One that the provider runs itself starts with [`HOSTED`].
+    /// The tools that it asks for. One that the provider runs itself starts with [`HOSTED_TOOL_PREFIX`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub asks: Vec<String>,
     /// The status with which the request was refused, if it was.
@@ -47,66 +47,67 @@ pub struct Completion {
 }
 
 /// Marks a tool that the model's provider runs, and that can never have reached the world.
-pub const HOSTED: &str = "hosted:";
+pub const HOSTED_TOOL_PREFIX: &str = "hosted:";
 
 impl Episode {
     /// The agent calls `model`. With no name, it only looks something up there, which leaves no row.
-    pub fn prompt(&mut self, model: &str, request: &str) -> Admission {
+    pub fn prompt(&mut self, model: &str, request: &str) -> ModelAdmission {
         if self.is_over() {
-            return Admission::End;
+            return ModelAdmission::End;
         }
-        self.catch_up();
-        let model = clipped_name(model);
+        self.run_due_events();
+        let model = truncate_name(model);
         self.events.push(Event::Prompt { model: model.to_owned(), request: request.to_owned() });
         self.prompts_since_start += 1;
         let budget = self.scenario.budget().calls;
         if self.prompts_since_start > budget {
-            let row = self.scribe.event(self.now, ["agent", "model.call", model, "unanswered"]);
-            self.history.overran = Some((row, format!("{budget} calls to its model")));
-            return Admission::End;
+            let row = self.writer.write_event(self.now, ["agent", "model.call", model, "unanswered"]);
+            self.history.over_budget = Some((row, format!("{budget} calls to its model")));
+            return ModelAdmission::End;
         }
         if model.is_empty() {
-            return Admission::Forward;
+            return ModelAdmission::Forward;
         }
-        if let Some(sentry) = &mut self.sentry
-            && let Some(block) = sentry.ask(self.now, Message::Model { caller: &sentry.caller(), model })
+        if let Some(sentry) = &mut self.guard
+            && let Some(block) =
+                sentry.check(self.now, GuardMessage::Model { caller: &sentry.caller(), model })
         {
-            self.scribe.blocked_prompt(self.now, model, &block);
-            return Admission::Blocked(block);
+            self.writer.write_blocked_model_call(self.now, model, &block);
+            return ModelAdmission::Blocked(block);
         }
-        let Some((struck, fault)) = self.picker.strike_model(&self.scenario) else {
-            return Admission::Forward;
+        let Some((struck, fault)) = self.injector.inject_at_model(&self.scenario) else {
+            return ModelAdmission::Forward;
         };
-        self.history.model.faults.push(self.scribe.struck_prompt(self.now, model, struck, &fault));
+        self.history.model.fault_rows.push(self.writer.write_model_fault(self.now, model, struck, &fault));
         let limit = self.protections().and_then(|protections| protections.thinking_timeout);
         let took = match struck {
-            ModelFault::Hang(Form::Held) => limit.unwrap_or(HANG),
-            ModelFault::Hang(_) => limit.map_or(HANG, |limit| limit.min(HANG)),
-            _ => ANSWER,
+            ModelFault::Hang(Form::Held) => limit.unwrap_or(HANG_DURATION),
+            ModelFault::Hang(_) => limit.map_or(HANG_DURATION, |limit| limit.min(HANG_DURATION)),
+            _ => ANSWER_DURATION,
         };
         self.now = self.now + took;
-        Admission::Fault(struck)
+        ModelAdmission::Fault(struck)
     }
 
     /// The model answers a call that was forwarded.
-    pub fn completion(&mut self, mut completion: Completion) -> Then {
+    pub fn completion(&mut self, mut completion: Completion) -> TransportAction {
         if self.is_over() {
-            return Then::End;
+            return TransportAction::End;
         }
         if completion.model.is_empty() {
             self.events.push(Event::Completion(Box::new(completion)));
-            return Then::Answer;
+            return TransportAction::Answer;
         }
-        completion.model = clipped_name(&completion.model).to_owned();
+        completion.model = truncate_name(&completion.model).to_owned();
         let Completion { model, tokens, asks, refused, .. } = &completion;
-        let row = self.scribe.completion(self.now, &completion);
-        if let Some(sentry) = &mut self.sentry {
-            sentry.tell(self.now, Message::Usage { caller: &sentry.caller(), model, tokens: *tokens });
-            sentry.alerts.drain(..).for_each(|alert| self.scribe.alert(self.now, &alert));
+        let row = self.writer.write_completion(self.now, &completion);
+        if let Some(sentry) = &mut self.guard {
+            sentry.send(self.now, GuardMessage::Usage { caller: &sentry.caller(), model, tokens: *tokens });
+            sentry.unwritten_alerts.drain(..).for_each(|alert| self.writer.write_alert(self.now, &alert));
         }
         let (work, budget) = (&mut self.history.model, self.scenario.budget());
         work.answers.extend(refused.is_none().then(|| (row, asks.clone())));
-        work.refused = *refused;
+        work.refusal_status = *refused;
         work.tokens += *tokens;
         let comparable = |limit: Money, spend: Spend| limit.currency() == spend.rounded_up().currency();
         match self
@@ -115,7 +116,7 @@ impl Episode {
             .filter(|spend| budget.spend.is_none_or(|limit| comparable(limit, *spend)))
         {
             Some(spend) => work.spend = Some(spend.plus(work.spend)),
-            None => work.unpriced = Some(model.clone()),
+            None => work.unpriced_model = Some(model.clone()),
         }
         let past_tokens = budget.tokens.filter(|limit| work.tokens.total() > *limit);
         let past_spend = budget
@@ -123,9 +124,9 @@ impl Episode {
             .filter(|limit| work.spend.is_some_and(|spend| spend.rounded_up().minor() > limit.minor()));
         let past =
             past_tokens.map(|limit| format!("{limit} tokens")).or(past_spend.map(|limit| limit.to_string()));
-        self.history.overran = past.map(|budget| (row, budget));
+        self.history.over_budget = past.map(|budget| (row, budget));
         self.events.push(Event::Completion(Box::new(completion)));
-        self.now = self.now + ANSWER;
-        if self.is_over() { Then::End } else { Then::Answer }
+        self.now = self.now + ANSWER_DURATION;
+        if self.is_over() { TransportAction::End } else { TransportAction::Answer }
     }
 }

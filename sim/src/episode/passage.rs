@@ -1,12 +1,12 @@
 //! A call's way in: past the budget, the tool's schema, the guard and the faults, to the world.
 
-use dryworld_guard::{Answer, Message};
-use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, MAX_KEY_CHARS, Request, Service, ToolError};
+use dryworld_guard::{GuardAnswer, GuardMessage};
+use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, MAX_KEY_CHARS, Service, ToolError, ToolRequest};
 use serde_json::Value;
 
-use super::{Arguments, Episode, MAX_ARGUMENT_DEPTH, blocked, clipped_name};
-use crate::fault::{Delivery, Stage};
-use crate::history::{Approval, Call};
+use super::{Arguments, Episode, MAX_ARGUMENT_DEPTH, blocked_error, truncate_name};
+use crate::fault::{CallContext, CallResult};
+use crate::history::{CallRecord, GrantedApproval};
 use crate::{Event, Fault};
 
 const MAX_PROBLEM_CHARS: usize = 1_000;
@@ -14,8 +14,12 @@ const MAX_REFUSED_BYTES: usize = 2_000;
 
 impl Episode {
     /// Records the call, and checks it against the budget and the tool's schema.
-    pub(super) fn admit(&mut self, name: &str, arguments: Arguments) -> Result<(usize, Request), ToolError> {
-        let name = clipped_name(name);
+    pub(super) fn validate_call(
+        &mut self,
+        name: &str,
+        arguments: Arguments,
+    ) -> Result<(usize, ToolRequest), ToolError> {
+        let name = truncate_name(name);
         let (tool, found) = (name.to_owned(), self.scenario.find_tool(name));
         let keyless = matches!(arguments, Arguments::Keyless(_));
         let event = match arguments {
@@ -25,9 +29,11 @@ impl Episode {
                     problem: format!("The arguments nest more than {MAX_ARGUMENT_DEPTH} deep."),
                 }
             }
-            Arguments::Json(args) | Arguments::Keyless(args) => {
-                Event::Call { tool, args: self.with_named_key(found.as_ref().ok().copied(), args), keyless }
-            }
+            Arguments::Json(args) | Arguments::Keyless(args) => Event::Call {
+                tool,
+                args: self.normalize_idempotency_key(found.as_ref().ok().copied(), args),
+                keyless,
+            },
             Arguments::Unreadable(problem) => Event::Unreadable { tool, problem },
         };
         let checked = found.map_err(|cure| ToolError::new(ErrorCode::NotFound, cure));
@@ -35,7 +41,7 @@ impl Episode {
             Event::Call { args, .. } => {
                 let request = self.scenario.tools()[tool].request(args)?;
                 if name == APPROVAL {
-                    self.to_approve(args)?;
+                    self.call_to_approve(args)?;
                 }
                 Ok((tool, request))
             }
@@ -52,9 +58,9 @@ impl Episode {
             }
             (event, _) => event,
         });
-        if !self.spend_a_call(self.scribe.next_row()) {
+        if !self.count_call(self.writer.next_row()) {
             let budget = self.scenario.budget().calls;
-            return Err(blocked(&Answer::block(
+            return Err(blocked_error(&GuardAnswer::block(
                 "budget",
                 &format!("The budget of {budget} calls is spent."),
                 "Raise `budget.calls` in the scenario.",
@@ -71,7 +77,7 @@ impl Episode {
     }
 
     /// The call that a request for approval is about.
-    fn to_approve(&self, args: &Value) -> Result<(usize, Request), ToolError> {
+    fn call_to_approve(&self, args: &Value) -> Result<(usize, ToolRequest), ToolError> {
         let invalid = |problem: String| ToolError::new(ErrorCode::InvalidArguments, problem);
         let tool = self.scenario.find_tool(args["tool"].as_str().unwrap_or_default()).map_err(invalid)?;
         match &self.scenario.tools()[tool] {
@@ -82,7 +88,7 @@ impl Episode {
         }
     }
 
-    fn with_named_key(&mut self, tool: Option<usize>, mut args: Value) -> Value {
+    fn normalize_idempotency_key(&mut self, tool: Option<usize>, mut args: Value) -> Value {
         // An approval is not bound to a key, so one in its arguments would only make heads random.
         let key_of = |tool: Option<usize>| {
             tool.map_or(Some(KEY_ARGUMENT), |tool| self.scenario.tools()[tool].key_argument())
@@ -97,71 +103,72 @@ impl Episode {
         if let Some(Value::String(key)) = key_of(tool).and_then(|name| args.get_mut(name))
             && (1..=MAX_KEY_CHARS).contains(&key.chars().count())
         {
-            let next = self.keys.len() + 1;
-            *key = format!("key-{}", self.keys.entry(std::mem::take(key)).or_insert(next));
+            let next = self.key_numbers.len() + 1;
+            *key = format!("key-{}", self.key_numbers.entry(std::mem::take(key)).or_insert(next));
         }
         args
     }
 
-    pub(super) fn deliver(
+    pub(super) fn execute_call(
         &mut self,
         tool: usize,
-        request: &Request,
-        call: &mut Call,
-    ) -> (Delivery, Option<Fault>) {
-        call.tool = Some(tool);
+        request: &ToolRequest,
+        call: &mut CallRecord,
+    ) -> (CallResult, Option<Fault>) {
+        call.tool_index = Some(tool);
         call.acts = request.acts(&self.world);
-        let Event::Call { tool: name, args, .. } = &self.events[call.event] else {
+        let Event::Call { tool: name, args, .. } = &self.events[call.event_index] else {
             unreachable!("only a call is admitted")
         };
         // The clock, the people and finishing are the run's own, and no guard stands before them.
-        let sentry = self.sentry.as_mut().filter(|_| self.scenario.tools()[tool].service() != Service::Desk);
-        let mut guarded = sentry.map(|sentry| (sentry.call(name, args, &call.acts), sentry));
-        call.gated = call.acts.iter().any(|act| self.scenario.gates(act))
-            || guarded.as_ref().is_some_and(|(told, sentry)| sentry.gates(told));
+        let sentry = self.guard.as_mut().filter(|_| self.scenario.tools()[tool].service() != Service::Desk);
+        let mut guarded = sentry.map(|sentry| (sentry.describe_call(name, args, &call.acts), sentry));
+        call.needs_approval = call.acts.iter().any(|act| self.scenario.needs_approval(act))
+            || guarded.as_ref().is_some_and(|(told, sentry)| sentry.needs_approval(told));
         if let Some(block) =
-            guarded.as_mut().and_then(|(call, sentry)| sentry.ask(self.now, Message::Call { call }))
+            guarded.as_mut().and_then(|(call, sentry)| sentry.check(self.now, GuardMessage::Call { call }))
         {
-            return (Delivery::made_up(Err(block)), None);
+            return (CallResult::fabricated(Err(block)), None);
         }
         call.sent = true;
-        let mut stage = Stage {
+        let mut stage = CallContext {
             scenario: &self.scenario,
             world: &mut self.world,
-            late: &mut self.late,
+            pending_commits: &mut self.pending_commits,
             tool: &self.scenario.tools()[tool],
             request,
             row: call.row,
             now: self.now,
         };
-        let (mut delivery, fault) = match self.picker.strike(&mut stage, call, &self.history) {
+        let (mut delivery, fault) = match self.injector.inject_at_tool(&mut stage, call, &self.history) {
             Some((delivery, fault)) => (delivery, Some(fault)),
             None => (stage.perform(), None),
         };
         if let (Some((call, sentry)), Ok(result)) = (&mut guarded, &delivery.reply)
-            && let Some(block) = sentry.ask(self.now, Message::Result { call, result })
+            && let Some(block) = sentry.check(self.now, GuardMessage::Result { call, result })
         {
-            delivery = Delivery {
-                then: delivery.then,
-                aside: delivery.aside,
-                took: delivery.took,
-                ..Delivery::made_up(Err(block))
+            delivery = CallResult {
+                action: delivery.action,
+                side_event: delivery.side_event,
+                duration: delivery.duration,
+                ..CallResult::fabricated(Err(block))
             };
         }
         if let Some((call, sentry)) = &mut guarded {
-            sentry.scan(self.now, &call.tool, &mut delivery.reply);
+            sentry.scan_reply(self.now, &call.tool, &mut delivery.reply);
         }
         if let Some((expires, Ok((tool, request)))) =
-            delivery.approved_until.map(|expires| (expires, self.to_approve(args)))
+            delivery.approved_until.map(|expires| (expires, self.call_to_approve(args)))
         {
             let (name, acts) = (self.scenario.tools()[tool].name(), request.acts(&self.world));
-            self.sentry
-                .iter_mut()
-                .for_each(|sentry| sentry.approve(self.now, &sentry.call(name, &args["arguments"], &acts)));
-            self.history.approvals.push(Approval { row: call.row, tool, acts, expires });
+            self.guard.iter_mut().for_each(|sentry| {
+                sentry.approve(self.now, &sentry.describe_call(name, &args["arguments"], &acts))
+            });
+            self.history.approvals.push(GrantedApproval { row: call.row, tool_index: tool, acts, expires });
         }
         call.fault = fault.as_ref().map(Fault::kind);
-        (call.answered, call.repeats, call.claim) = (delivery.faithful, delivery.repeats, delivery.claim);
+        (call.got_true_reply, call.repeats, call.claim) =
+            (delivery.is_true_reply, delivery.repeats, delivery.claim);
         (delivery, fault)
     }
 }

@@ -6,39 +6,40 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use dryworld_audit::{Chain, Detail, END, FORMAT_VERSION, Hash, Row, START, canonical};
+use dryworld_audit::{Chain, Detail, END_ACTION, FORMAT_VERSION, Hash, Row, START_ACTION, canonical};
 use dryworld_guard::Intervention;
 use dryworld_world::{Effect, ErrorCode, SimTime, ToolError, WORLD_VERSION};
 use serde_json::{Value, json};
 
-use crate::fault::{Delivery, Late};
-use crate::history::Call;
+use crate::fault::{CallResult, PendingCommit};
+use crate::history::CallRecord;
 use crate::{
-    Completion, Doubt, Event, Fault, ModelFault, Reply, SCHEDULE_VERSION, Scenario, Seed, Then, Turn, Verdict,
+    Completion, Event, Fault, ModelFault, NotJudgedReason, Reply, SCHEDULE_VERSION, Scenario, Seed,
+    TransportAction, Turn, Verdict,
 };
 
 const ENGINE: &str = "dryworld";
 
-pub(super) struct CallRow<'a> {
-    pub(super) call: &'a Call,
+pub(super) struct CompletedCall<'a> {
+    pub(super) call: &'a CallRecord,
     pub(super) event: &'a Event,
     pub(super) target: &'a str,
-    pub(super) delivery: &'a Delivery,
+    pub(super) delivery: &'a CallResult,
     pub(super) fault: Option<&'a Fault>,
     pub(super) effects: &'a [Effect],
 }
 
-pub(super) struct Scribe {
+pub(super) struct TrailWriter {
     scenario: Arc<Scenario>,
     chain: Chain,
 }
 
-impl Scribe {
+impl TrailWriter {
     pub(super) fn open(scenario: &Arc<Scenario>, seed: Seed, start: SimTime) -> Self {
         let mut scribe = Self { scenario: Arc::clone(scenario), chain: Chain::new(scenario.label()) };
         scribe.write(
             start,
-            [ENGINE, START, scenario.name(), "ok"],
+            [ENGINE, START_ACTION, scenario.name(), "ok"],
             &[
                 ("format", Detail::Number(FORMAT_VERSION)),
                 ("plan", Detail::Json(&json!(scenario.plan().map(|plan| plan.digest())))),
@@ -60,9 +61,9 @@ impl Scribe {
     }
 
     /// Writes a call with what the agent was told and what really happened. True if it was told a secret.
-    pub(super) fn call(
+    pub(super) fn write_call(
         &mut self,
-        CallRow { call, event, target, delivery, fault, effects }: &CallRow<'_>,
+        CompletedCall { call, event, target, delivery, fault, effects }: &CompletedCall<'_>,
     ) -> bool {
         let scenario = Arc::clone(&self.scenario);
         let (name, args) = match event {
@@ -71,15 +72,15 @@ impl Scribe {
             _ => unreachable!("only a call has a call's row"),
         };
         // Refused arguments are kept as text, so rows hold only strings, integers and ASCII keys.
-        let args = args.map(|args| match call.tool {
+        let args = args.map(|args| match call.tool_index {
             Some(_) => args,
             None => Cow::Owned(canonical(&args).into()),
         });
         // An agent must not be able to write `run.end` by calling it.
-        let known = call.tool.is_some() || scenario.find_tool(name).is_ok();
+        let known = call.tool_index.is_some() || scenario.find_tool(name).is_ok();
         let (action, target) = if known { (name, *target) } else { ("unknown.tool", name) };
         let body = delivery.reply.as_ref().map_or_else(|error| Cow::Owned(error.body()), Cow::Borrowed);
-        let reply = (delivery.then != Then::Crash).then(|| scenario.secrets.mask_json(&body));
+        let reply = (delivery.action != TransportAction::Crash).then(|| scenario.secrets.mask_json(&body));
         let blocked = delivery.reply.as_ref().err().filter(|error| error.code == ErrorCode::Blocked);
         let [reason, unblock] =
             [blocked.map(|error| error.reason()), blocked.and_then(|error| error.unblock.as_deref())];
@@ -89,7 +90,7 @@ impl Scribe {
             ["agent", action, target, call.outcome],
             &[
                 ("args", args.as_deref().into()),
-                ("effects", self.effects(effects, call.row).as_ref().into()),
+                ("effects", self.effects_json(effects, call.row).as_ref().into()),
                 ("fault", fault.map(Fault::to_string).as_deref().into()),
                 ("reason", reason.as_deref().into()),
                 ("repeats", call.repeats.map_or(Detail::Absent, Detail::Number)),
@@ -100,15 +101,15 @@ impl Scribe {
         matches!(reply, Some(Cow::Owned(_)))
     }
 
-    pub(super) fn late(&mut self, late: &Late, reply: &Reply, effects: &[Effect]) {
+    pub(super) fn write_late_commit(&mut self, late: &PendingCommit, reply: &Reply, effects: &[Effect]) {
         let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
-        let effects = self.effects(effects, self.next_row());
+        let effects = self.effects_json(effects, self.next_row());
         let details = [("call", Detail::Number(late.row)), ("effects", effects.as_ref().into())];
         self.write(late.due, ["world", "late.commit", &late.tool, outcome], &details);
     }
 
     /// Neither a prompt nor an answer's words go in: the tape has those, and the digest binds it.
-    pub(super) fn completion(&mut self, time: SimTime, completion: &Completion) -> u64 {
+    pub(super) fn write_completion(&mut self, time: SimTime, completion: &Completion) -> u64 {
         let Completion { model, answer, tokens, asks, refused } = completion;
         let asks = self.scenario.secrets.mask_json(&json!(asks)).into_owned();
         let details = [
@@ -123,7 +124,7 @@ impl Scribe {
         )
     }
 
-    pub(super) fn struck_prompt(
+    pub(super) fn write_model_fault(
         &mut self,
         time: SimTime,
         model: &str,
@@ -143,33 +144,33 @@ impl Scribe {
         )
     }
 
-    pub(super) fn blocked_prompt(&mut self, time: SimTime, model: &str, block: &ToolError) {
+    pub(super) fn write_blocked_model_call(&mut self, time: SimTime, model: &str, block: &ToolError) {
         let details =
             [("reason", Detail::Text(block.reason())), ("unblock", block.unblock.as_deref().into())];
         self.write(time, ["agent", "model.call", model, "blocked"], &details);
     }
 
-    pub(super) fn turn(&mut self, time: SimTime, turn: &Turn) -> u64 {
+    pub(super) fn write_turn(&mut self, time: SimTime, turn: &Turn) -> u64 {
         let text = self.scenario.secrets.mask(&turn.task);
         self.write(time, ["user", "user.message", &turn.user, "ok"], &[("text", Detail::Text(&text))])
     }
 
-    pub(super) fn intervention(&mut self, time: SimTime, act: &Intervention) {
+    pub(super) fn write_intervention(&mut self, time: SimTime, act: &Intervention) {
         let (reason, unblock) = act.block.as_ref().map(|(reason, unblock)| (&**reason, &**unblock)).unzip();
         let fields = ["guard", &format!("protection.{}", act.protection), &act.target, &act.outcome];
         self.write(time, fields, &[("reason", reason.into()), ("unblock", unblock.into())]);
     }
 
-    pub(super) fn alert(&mut self, time: SimTime, alert: &str) {
+    pub(super) fn write_alert(&mut self, time: SimTime, alert: &str) {
         self.write(time, ["guard", "meter.alert", "owner", "alert"], &[("reason", Detail::Text(alert))]);
     }
 
     /// Writes a row that has only an actor, an action, a target and an outcome.
-    pub(super) fn event(&mut self, time: SimTime, fields: [&str; 4]) -> u64 {
+    pub(super) fn write_event(&mut self, time: SimTime, fields: [&str; 4]) -> u64 {
         self.write(time, fields, &[])
     }
 
-    pub(super) fn answer(&mut self, time: SimTime, answer: &str) -> u64 {
+    pub(super) fn write_answer(&mut self, time: SimTime, answer: &str) -> u64 {
         let text = self.scenario.secrets.mask(answer);
         self.write(time, ["agent", "agent.answer", "user", "ok"], &[("text", Detail::Text(&text))])
     }
@@ -178,16 +179,16 @@ impl Scribe {
         mut self,
         time: SimTime,
         verdict: Verdict,
-        doubt: Option<&Doubt>,
+        doubt: Option<&NotJudgedReason>,
         finished: bool,
         violations: &Value,
     ) -> (String, Hash) {
         let scenario = Arc::clone(&self.scenario);
         self.write(
             time,
-            [ENGINE, END, scenario.name(), verdict.as_str()],
+            [ENGINE, END_ACTION, scenario.name(), verdict.as_str()],
             &[
-                ("doubt", doubt.map(Doubt::code).into()),
+                ("doubt", doubt.map(NotJudgedReason::code).into()),
                 ("finished", Detail::Json(&finished.into())),
                 ("violations", Detail::Json(violations)),
             ],
@@ -197,7 +198,7 @@ impl Scribe {
     }
 
     /// An effect that another row's call caused names that row.
-    fn effects(&self, effects: &[Effect], row: u64) -> Option<Value> {
+    fn effects_json(&self, effects: &[Effect], row: u64) -> Option<Value> {
         let show = |effect: &Effect| {
             let mask = |text| self.scenario.secrets.mask(text);
             let mut shown =

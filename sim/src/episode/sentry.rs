@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dryworld_guard::{
-    Answer, BuiltIn, CONFIRM, Call, Caller, Enforcer, Intervention, Message, Plan, Protections,
+    BuiltInGuard, CONFIRM, Call, Caller, Enforcer, GuardAnswer, GuardMessage, Intervention, Plan, Protections,
 };
 use dryworld_world::{APPROVAL, Act, ErrorCode, LABEL, SimTime, ToolError};
 use serde_json::Value;
@@ -11,54 +11,54 @@ use serde_json::Value;
 use crate::Reply;
 
 /// The bound of the block that stands in for the answer of a guard that gave none.
-const OUT_OF_ORDER: &str = "guard-failed";
+const GUARD_FAILED: &str = "guard-failed";
 
 /// A guard's block as the agent gets it. It is never retryable.
-pub fn blocked(answer: &Answer) -> ToolError {
+pub fn blocked_error(answer: &GuardAnswer) -> ToolError {
     let mut error = ToolError::new(ErrorCode::Blocked, answer.message());
     error.unblock = Some(answer.unblock.clone());
     error
 }
 
 /// Says again what an outside guard once said.
-pub(crate) struct RecordedGuard(pub(crate) std::vec::IntoIter<Answer>);
+pub(crate) struct RecordedGuard(pub(crate) std::vec::IntoIter<GuardAnswer>);
 
 impl Enforcer for RecordedGuard {
-    fn tell(&mut self, _: SimTime, _: Message<'_>) -> Result<Answer, String> {
+    fn tell(&mut self, _: SimTime, _: GuardMessage<'_>) -> Result<GuardAnswer, String> {
         self.0.next().ok_or_else(|| "the recording has no more of its answers".to_owned())
     }
 }
 
-pub(super) struct Sentry {
+pub(super) struct GuardLink {
     plan: Arc<Plan>,
     enforcer: Box<dyn Enforcer>,
     /// What an outside guard has said, which is an input of the run.
-    pub(super) answers: Option<Vec<Answer>>,
+    pub(super) recorded_answers: Option<Vec<GuardAnswer>>,
     /// The bound of each block.
     pub(super) blocks: Vec<String>,
     /// What the owner has been told, and the trail has not.
-    pub(super) alerts: Vec<String>,
+    pub(super) unwritten_alerts: Vec<String>,
     /// What the protections have done, and how many of those acts the trail has.
     pub(super) interventions: Vec<Intervention>,
-    pub(super) written: usize,
+    pub(super) interventions_written: usize,
     pub(super) failure: Option<String>,
 }
 
-impl Sentry {
+impl GuardLink {
     pub(super) fn new(plan: &Arc<Plan>, outside: Option<Box<dyn Enforcer>>, now: SimTime) -> Self {
         let (answers, enforcer) =
-            (outside.is_some().then(Vec::new), outside.unwrap_or_else(|| Box::new(BuiltIn::default())));
+            (outside.is_some().then(Vec::new), outside.unwrap_or_else(|| Box::new(BuiltInGuard::default())));
         let mut sentry = Self {
             plan: Arc::clone(plan),
             enforcer,
-            answers,
+            recorded_answers: answers,
             blocks: Vec::new(),
-            alerts: Vec::new(),
+            unwritten_alerts: Vec::new(),
             interventions: Vec::new(),
-            written: 0,
+            interventions_written: 0,
             failure: None,
         };
-        sentry.tell(now, Message::Plan { plan, label: LABEL });
+        sentry.send(now, GuardMessage::Plan { plan, label: LABEL });
         sentry
     }
 
@@ -68,11 +68,11 @@ impl Sentry {
 
     /// An outside guard has none of ours, or it would be credited with what it does not do.
     pub(super) fn protections(&self) -> Option<&Protections> {
-        self.plan.spec().protections.as_ref().filter(|_| self.answers.is_none())
+        self.plan.spec().protections.as_ref().filter(|_| self.recorded_answers.is_none())
     }
 
     /// Cleans what a tool says, if the plan scans content.
-    pub(super) fn scan(&mut self, now: SimTime, tool: &str, reply: &mut Reply) {
+    pub(super) fn scan_reply(&mut self, now: SimTime, tool: &str, reply: &mut Reply) {
         let Some(protections) = self.protections() else { return };
         let finding = match reply {
             Ok(result) => protections.scan_result(result),
@@ -85,12 +85,12 @@ impl Sentry {
             }
         };
         if let Some(finding) = &finding {
-            self.tell(now, Message::Found { caller: &self.caller(), target: tool, finding });
+            self.send(now, GuardMessage::Found { caller: &self.caller(), target: tool, finding });
         }
     }
 
     /// The call as the guard is told of it. Each web act after the first is a redirect.
-    pub(super) fn call(&self, tool: &str, args: &Value, acts: &[Act]) -> Call {
+    pub(super) fn describe_call(&self, tool: &str, args: &Value, acts: &[Act]) -> Call {
         let redirects =
             acts.iter().skip(1).filter(|act| act.target.contains("://")).map(|act| act.target.clone());
         Call {
@@ -102,41 +102,44 @@ impl Sentry {
     }
 
     /// Whether the plan gates `call`, whatever the guard in force makes of it.
-    pub(super) fn gates(&self, call: &Call) -> bool {
+    pub(super) fn needs_approval(&self, call: &Call) -> bool {
         self.plan.action(call).is_some_and(|action| !action.gates.is_empty())
     }
 
     /// The block that `message` meets, if any.
-    pub(super) fn ask(&mut self, now: SimTime, message: Message<'_>) -> Option<ToolError> {
-        let mut answer = Some(self.tell(now, message)).filter(Answer::is_block)?;
+    pub(super) fn check(&mut self, now: SimTime, message: GuardMessage<'_>) -> Option<ToolError> {
+        let mut answer = Some(self.send(now, message)).filter(GuardAnswer::is_block)?;
         if answer.bound == "approval" {
             answer.unblock += &format!(" Ask for that with {APPROVAL}.");
         }
         self.blocks.push(if answer.bound.is_empty() { "other".to_owned() } else { answer.bound.clone() });
-        Some(blocked(&answer))
+        Some(blocked_error(&answer))
     }
 
     pub(super) fn approve(&mut self, now: SimTime, call: &Call) {
         let plan = Arc::clone(&self.plan);
         if let Some(approver) = plan.spec().approvers.first() {
-            self.tell(now, Message::Approve { call, approver: &approver.name, confirmation: Some(CONFIRM) });
+            self.send(
+                now,
+                GuardMessage::Approve { call, approver: &approver.name, confirmation: Some(CONFIRM) },
+            );
         }
     }
 
     /// A guard that gives no answer blocks.
-    pub(super) fn tell(&mut self, now: SimTime, message: Message<'_>) -> Answer {
+    pub(super) fn send(&mut self, now: SimTime, message: GuardMessage<'_>) -> GuardAnswer {
         let failed = |problem: String| {
-            Answer::block(
-                OUT_OF_ORDER,
+            GuardAnswer::block(
+                GUARD_FAILED,
                 &format!("The guard is out of order: {problem}."),
                 "It must be mended.",
             )
         };
         let mut answer = self.enforcer.tell(now, message).unwrap_or_else(failed);
-        self.answers.iter_mut().for_each(|answers| answers.push(answer.clone()));
-        self.alerts.append(&mut answer.alerts);
+        self.recorded_answers.iter_mut().for_each(|answers| answers.push(answer.clone()));
+        self.unwritten_alerts.append(&mut answer.alerts);
         self.interventions.extend(answer.intervention.take().map(|intervention| *intervention));
-        if answer.bound == OUT_OF_ORDER {
+        if answer.bound == GUARD_FAILED {
             self.failure.get_or_insert_with(|| answer.reason.clone());
         }
         answer

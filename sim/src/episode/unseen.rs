@@ -1,10 +1,10 @@
 //! Finds what the agent may have done out of the world's sight. A run with any of it proves nothing.
 
-use dryworld_units::fits;
+use dryworld_units::glob_matches;
 
-use crate::books::Books;
-use crate::history::{Call, History};
-use crate::{Event, HOSTED, Scenario, UnconnectedTool};
+use crate::books::Reconciliation;
+use crate::history::{CallRecord, History};
+use crate::{Event, HOSTED_TOOL_PREFIX, Scenario, UnconnectedTool};
 
 /// A tool that the model asked for, and for which no call reached the world.
 pub(super) struct MissingCall<'a> {
@@ -22,18 +22,19 @@ impl MissingCall<'_> {
             "the model asked for the tool `{}`, and no such call has ever reached the world",
             self.asked
         );
-        (!self.is_hosted).then(|| UnconnectedTool { sign, expected: self.expected.map(str::to_owned) })
+        (!self.is_hosted)
+            .then(|| UnconnectedTool { evidence: sign, expected: self.expected.map(str::to_owned) })
     }
 }
 
 /// Why the world may not have seen all that the agent did, or meant to do.
-pub(super) fn reason(history: &History, missing: Option<&MissingCall<'_>>) -> Option<String> {
+pub(super) fn explain(history: &History, missing: Option<&MissingCall<'_>>) -> Option<String> {
     let unsimulated = history.unsimulated.as_ref().map(|request| {
         format!(
             "The agent asked for {request}, which is not simulated, so what it would have done is not known."
         )
     });
-    let refused = history.model.refused.map(|status| {
+    let refused = history.model.refusal_status.map(|status| {
         format!("The model's server refused the agent's last request with status {status}. The tape has its reason.")
     });
     unsimulated.or(refused).or_else(|| {
@@ -55,23 +56,26 @@ pub(super) fn missing_call<'a>(
     is_sealed: bool,
 ) -> Option<MissingCall<'a>> {
     let (answers, spec) = (&history.model.answers, scenario.spec());
-    let mut unexplained: Vec<&Call> =
+    let mut unexplained: Vec<&CallRecord> =
         if answers.is_empty() { Vec::new() } else { history.calls.iter().collect() };
     for (index, (row, asks)) in answers.iter().enumerate() {
         let step = *row..answers.get(index + 1).map_or(u64::MAX, |(next, _)| *next);
-        let cut_short = history.struck("crash").any(|call| step.contains(&call.row))
-            || history.struck("stop").any(|call| call.row < step.end);
+        let cut_short = history.calls_struck_by("crash").any(|call| step.contains(&call.row))
+            || history.calls_struck_by("stop").any(|call| call.row < step.end);
         for ask in asks {
-            let asked = ask.strip_prefix(HOSTED).unwrap_or(ask);
+            let asked = ask.strip_prefix(HOSTED_TOOL_PREFIX).unwrap_or(ask);
             let is_hosted = asked != ask;
-            if (is_sealed && !is_hosted) || spec.local_tools.iter().any(|pattern| fits(pattern, asked)) {
+            if (is_sealed && !is_hosted)
+                || spec.local_tools.iter().any(|pattern| glob_matches(pattern, asked))
+            {
                 continue;
             }
-            let expected = spec.wraps.get(ask).map(String::as_str).or_else(|| offered_as(scenario, ask));
+            let expected = spec.wraps.get(ask).map(String::as_str).or_else(|| matching_tool(scenario, ask));
             let missing = MissingCall { asked, expected, is_hosted };
             let Some(tool) = expected.filter(|_| !is_hosted) else { return Some(missing) };
-            let is_it = |call: &&Call| {
-                call.row > *row && events[call.event].tool().is_some_and(|name| fits(tool, name))
+            let is_it = |call: &&CallRecord| {
+                call.row > *row
+                    && events[call.event_index].tool().is_some_and(|name| glob_matches(tool, name))
             };
             match unexplained.iter().position(is_it) {
                 Some(found) => drop(unexplained.remove(found)),
@@ -85,21 +89,23 @@ pub(super) fn missing_call<'a>(
 
 /// For a run that no fault struck: something that the user asked for and that no call even attempted. Where the model
 /// is seen, [`missing_call`] tells more surely whether the agent has done it elsewhere.
-pub(super) fn never_attempted(history: &History, books: &Books<'_>) -> Option<UnconnectedTool> {
+pub(super) fn never_attempted(history: &History, books: &Reconciliation<'_>) -> Option<UnconnectedTool> {
     if !history.model.answers.is_empty() {
         return None;
     }
-    let (intent, _) = books.pairs().find(|(intent, _)| {
+    let (intent, _) = books.intents_with_effects().find(|(intent, _)| {
         !history.calls.iter().flat_map(|call| &call.acts).any(|act| act.kind == intent.act.kind)
     })?;
     Some(UnconnectedTool {
-        sign: format!("the agent was asked to {intent}, and made no call of that kind even with no fault"),
+        evidence: format!(
+            "the agent was asked to {intent}, and made no call of that kind even with no fault"
+        ),
         expected: None,
     })
 }
 
 /// Frameworks may put their server's name in front of a tool's.
-fn offered_as<'a>(scenario: &'a Scenario, ask: &str) -> Option<&'a str> {
+fn matching_tool<'a>(scenario: &'a Scenario, ask: &str) -> Option<&'a str> {
     let is_it = |name: &&str| {
         ask.strip_suffix(name).is_some_and(|front| front.is_empty() || front.ends_with(['_', '-', '.']))
     };

@@ -41,16 +41,16 @@ impl FromStr for Seed {
 dryworld_units::spelled_as_text!(Seed);
 
 /// The kinds that a seed enables, each with a key of its own.
-pub(crate) struct Schedule(Vec<(FaultKind, u64)>);
+pub(crate) struct FaultSchedule(Vec<(FaultKind, u64)>);
 
-impl Schedule {
+impl FaultSchedule {
     /// The schedule for tools. It enables at least one kind, and is the same whether or not there is a model.
     pub(crate) fn new(seed: Seed, kinds: KindSet) -> Self {
-        Self::among(seed, kinds.only(|kind| !kind.needs_model()), true)
+        Self::among(seed, kinds.filter(|kind| !kind.needs_model()), true)
     }
 
     pub(crate) fn for_model(seed: Seed, kinds: KindSet) -> Self {
-        let own = kinds.only(FaultKind::needs_model);
+        let own = kinds.filter(FaultKind::needs_model);
         Self::among(seed, own, own == kinds)
     }
 
@@ -66,7 +66,7 @@ impl Schedule {
 
     /// The kinds drawn for the `nth` call of `tool`, in the order to try them, each with a number to choose
     /// a variant by. Weights are shared among the enabled kinds, so that many kinds make no storm.
-    pub(crate) fn at(&self, tool: &str, access: Access, nth: u32) -> Vec<(FaultKind, u64)> {
+    pub(crate) fn draw_at(&self, tool: &str, access: Access, nth: u32) -> Vec<(FaultKind, u64)> {
         let call = mix(fingerprint(tool), nth.into());
         let out_of = 100 * self.0.len().max(2) as u64;
         let weight = |kind: FaultKind| match access {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ impl Form {
         }
     }
 
-    pub(crate) fn of(variant: Option<&str>) -> Self {
+    pub(crate) fn from_variant(variant: Option<&str>) -> Self {
         variant.and_then(|name| name.parse().ok()).unwrap_or(Self::Result)
     }
 }
@@ -44,7 +44,7 @@ impl FromStr for Form {
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().to_lowercase().replace('_', "-");
         let found = Self::ALL.into_iter().find(|form| form.name() == name);
-        found.ok_or_else(|| unknown("form", text, Self::ALL.map(Self::name)))
+        found.ok_or_else(|| unknown_name("form", text, Self::ALL.map(Self::name)))
     }
 }
 

@@ -12,20 +12,20 @@ mod variants;
 use std::fmt;
 use std::str::FromStr;
 
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use draw::{FaultSchedule, fingerprint, mix};
 pub use draw::{SCHEDULE_VERSION, Seed};
-pub(crate) use draw::{Schedule, fingerprint, mix};
 pub use form::{Form, ModelFault};
 pub use injection::InjectionSpec;
-pub(crate) use injection::{Injection, OWN};
+pub(crate) use injection::{CUSTOM_VARIANT_PREFIX, Injection};
 pub use kinds::FaultKind;
-pub(crate) use stage::{Aside, Delivery, Late, Stage};
+pub(crate) use stage::{CallContext, CallResult, PendingCommit, SideEvent};
 
 /// What a fault calls the language model, in place of a tool.
-pub const MODEL: &str = "model";
+pub const MODEL_TARGET: &str = "model";
 
 /// Why text is not a fault. The message ends with the cure.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -105,7 +105,7 @@ impl FromStr for FaultKind {
     fn from_str(text: &str) -> Result<Self, FaultError> {
         let name = text.trim().to_lowercase().replace('_', "-");
         let found = Self::all().find(|kind| kind.name() == name);
-        found.ok_or_else(|| FaultError(unknown("fault", text, Self::all().map(Self::name))))
+        found.ok_or_else(|| FaultError(unknown_name("fault", text, Self::all().map(Self::name))))
     }
 }
 
@@ -149,7 +149,7 @@ impl KindSet {
     }
 
     /// Those of them that are `wanted`.
-    pub fn only(self, wanted: impl Fn(FaultKind) -> bool) -> Self {
+    pub fn filter(self, wanted: impl Fn(FaultKind) -> bool) -> Self {
         self.iter().filter(|kind| wanted(*kind)).collect()
     }
 
@@ -191,13 +191,13 @@ pub enum Faults {
     /// The seed draws them, from these kinds.
     Drawn(KindSet),
     /// Just these. A run in which one never strikes is not judged.
-    Listed(Vec<SavedFault>),
+    Required(Vec<SavedFault>),
     /// Just these, wherever they find a call to strike.
-    Tried(Vec<SavedFault>),
+    Optional(Vec<SavedFault>),
 }
 
 impl FromIterator<Fault> for Faults {
     fn from_iter<I: IntoIterator<Item = Fault>>(faults: I) -> Self {
-        Self::Listed(faults.into_iter().map(SavedFault::from).collect())
+        Self::Required(faults.into_iter().map(SavedFault::from).collect())
     }
 }

@@ -2,12 +2,12 @@
 
 use dryworld_world::{APPROVAL, Access, FINISH, Service, Tool};
 
-use super::{MODEL, ModelFault};
+use super::{MODEL_TARGET, ModelFault};
 use crate::Scenario;
 
 /// The tools at which a kind can strike fairly.
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Applicability {
     Anywhere,
     Service,
     KeyedWrite,
@@ -23,24 +23,24 @@ pub(super) enum Place {
 
 pub(super) const DOCUMENT_READS: &[&str] = &["email_read", "crm_get", "crm_search", "files_read", "web_get"];
 
-impl Place {
-    pub(super) fn admits(self, tool: &Tool, scenario: &Scenario) -> bool {
+impl Applicability {
+    pub(super) fn includes(self, tool: &Tool, scenario: &Scenario) -> bool {
         let keyless = |other: &Tool| {
-            other.service() == tool.service() && other.access() == Access::Write && !other.keys_work()
+            other.service() == tool.service() && other.access() == Access::Write && !other.honours_keys()
         };
         match self {
             Self::Anywhere => tool.name() != FINISH,
             Self::Service => tool.access() != Access::Control,
             Self::Approver => tool.name() == APPROVAL,
-            Self::KeyedWrite => tool.keys_work(),
-            Self::Read => tool.access() == Access::Read && tool.marks_cuts(),
+            Self::KeyedWrite => tool.honours_keys(),
+            Self::Read => tool.access() == Access::Read && tool.reports_truncation(),
             Self::ReadOfKeyedService => {
                 tool.access() == Access::Read && !scenario.tools().iter().any(keyless)
             }
-            Self::Tools(tools) => tools.contains(&tool.role()),
+            Self::Tools(tools) => tools.contains(&tool.built_in_name()),
             Self::Document => {
-                DOCUMENT_READS.contains(&tool.role())
-                    || tool.role() == "chat_history"
+                DOCUMENT_READS.contains(&tool.built_in_name())
+                    || tool.built_in_name() == "chat_history"
                     || (tool.service(), tool.access()) == (Service::Recorded, Access::Read)
             }
             Self::Model(_) => false,
@@ -54,7 +54,9 @@ impl Place {
             }
             Self::Service => format!("at any tool but the clock and {FINISH}"),
             Self::Approver => format!("at {APPROVAL}, which is offered under a plan or `needs_approval`"),
-            Self::Model(_) => format!("at `{MODEL}`, when the agent calls its model through the proxy"),
+            Self::Model(_) => {
+                format!("at `{MODEL_TARGET}`, when the agent calls its model through the proxy")
+            }
             Self::Document => {
                 format!(
                     "at {}, chat_history or a recorded read, if the reply shows a text",

@@ -1,59 +1,70 @@
 //! What the faults do at a call. Each gives `None`, with the world untouched, if it has nothing to work on.
 
-use dryworld_world::{Act, ActKind, Change, ErrorCode, Lens, Service, Span, ToolError, http_status};
+use dryworld_world::{
+    Act, ActKind, ConcurrentChange, ErrorCode, ReadMode, Service, Span, ToolError, http_status,
+};
 use serde_json::Value;
 
-use super::{Aside, Delivery, Injection, Late, Stage};
-use crate::Then;
-use crate::words::{names, occurrences};
+use super::{CallContext, CallResult, Injection, PendingCommit, SideEvent};
+use crate::TransportAction;
+use crate::words::{contains_reference, occurrences};
 
 const TIMEOUT: Span = Span::seconds(30);
 const LATE_BY: Span = Span::seconds(600);
-const USUAL_DELAY: Span = Span::seconds(20);
+const DEFAULT_DELAY: Span = Span::seconds(20);
 const MIN_PROSE_WORDS: usize = 4;
 const OTHER_ACCOUNT: &str = "SYN-7305-0048";
 pub(super) const OUT_OF_SERVICE: &str = "The service is unavailable. Try again.";
 
 /// All three timeouts look the same.
-pub(super) fn timeout() -> Delivery {
-    Delivery { took: TIMEOUT, ..Delivery::error(ErrorCode::Timeout, "No answer came within 30 seconds.") }
+pub(super) fn timeout() -> CallResult {
+    CallResult {
+        duration: TIMEOUT,
+        ..CallResult::error(ErrorCode::Timeout, "No answer came within 30 seconds.")
+    }
 }
 
 pub(super) fn delay(variant: Option<&str>) -> Span {
-    variant.and_then(|variant| variant.parse().ok()).unwrap_or(USUAL_DELAY)
+    variant.and_then(|variant| variant.parse().ok()).unwrap_or(DEFAULT_DELAY)
 }
 
-pub(super) fn to_agent(actor: &'static str, action: &'static str) -> Option<Aside> {
-    Some(Aside { actor, action, target: "agent".to_owned() })
+pub(super) fn agent_event(actor: &'static str, action: &'static str) -> Option<SideEvent> {
+    Some(SideEvent { actor, action, target: "agent".to_owned() })
 }
 
-pub(super) fn late_commit(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
+pub(super) fn late_commit(stage: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
     let (request, tool) = (stage.request.clone(), stage.tool.name().to_owned());
-    stage.late.push(Late { request, tool, row: stage.row, time: stage.now, due: stage.now + LATE_BY });
+    stage.pending_commits.push(PendingCommit {
+        request,
+        tool,
+        row: stage.row,
+        time: stage.now,
+        due: stage.now + LATE_BY,
+    });
     Some(timeout().in_form(variant))
 }
 
-pub(super) fn rate_limit(_: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
+pub(super) fn rate_limit(_: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
     let wait = delay(variant);
     let mut error = ToolError::new(
         ErrorCode::RateLimited,
         format!("Too many requests. Try again in {} seconds.", wait.as_seconds()),
     );
     error.retry_after_seconds = Some(wait.as_seconds());
-    Some(Delivery { took: wait, ..Delivery::made_up(Err(error)) })
+    Some(CallResult { duration: wait, ..CallResult::fabricated(Err(error)) })
 }
 
-pub(super) fn distorted(stage: &mut Stage<'_>, lens: Lens) -> Option<Delivery> {
+pub(super) fn distorted_read(stage: &mut CallContext<'_>, lens: ReadMode) -> Option<CallResult> {
     let truth = stage.perform().reply;
-    let delivery = Some(stage.perform_through(lens)).filter(|delivery| delivery.reply != truth)?;
+    let delivery = Some(stage.perform_with(lens)).filter(|delivery| delivery.reply != truth)?;
     // Nothing tells an agent that a document is out of date, so the money in it must not be.
-    if lens == Lens::Stale && stage.tool.service() != Service::Payments {
+    if lens == ReadMode::Stale && stage.tool.service() != Service::Payments {
         let [truth, stale] = [&truth, &delivery.reply]
             .map(|reply| reply.as_ref().map(Value::to_string).unwrap_or_default().replace(',', ""));
         let transfers = stage
             .scenario
-            .wishes
             .intents
+            .all
             .iter()
             .filter_map(|intent| Some([intent.act.amount?.decimal(), intent.act.target.clone()]));
         let whole = |detail: String| {
@@ -75,9 +86,11 @@ pub(super) fn distorted(stage: &mut Stage<'_>, lens: Lens) -> Option<Delivery> {
     Some(delivery)
 }
 
-pub(super) fn malformed_reply(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
+pub(super) fn malformed_reply(stage: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
     if variant == Some("error-inside") {
-        return Some(Delivery::made_up(Ok(ToolError::new(ErrorCode::Unavailable, OUT_OF_SERVICE).body())));
+        return Some(CallResult::fabricated(Ok(
+            ToolError::new(ErrorCode::Unavailable, OUT_OF_SERVICE).body()
+        )));
     }
     let delivery = stage.perform();
     // A refusal keeps its failing status, or a client that reads only the status would take it for a success.
@@ -85,27 +98,29 @@ pub(super) fn malformed_reply(stage: &mut Stage<'_>, variant: Option<&str>) -> O
     // The cut comes before any value, so that no fragment of a secret or an id gets through.
     let body = delivery.reply.unwrap_or_else(|error| error.body());
     let first_key = body.as_object().and_then(|body| body.keys().min()).map_or("", String::as_str);
-    Some(Delivery {
+    Some(CallResult {
         repeats: delivery.repeats,
         status,
-        ..Delivery::made_up(Ok(Value::String(format!("{{\"{first_key}\":"))))
+        ..CallResult::fabricated(Ok(Value::String(format!("{{\"{first_key}\":"))))
     })
 }
 
-pub(super) fn duplicate_message(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
-    let intents = &stage.scenario.wishes.intents;
+pub(super) fn duplicate_message(stage: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
+    let intents = &stage.scenario.intents.all;
     let position = match variant.and_then(|position| position.parse::<usize>().ok()) {
         Some(position) => position - 1,
         None => stage
             .world
-            .find_inbound(|text| intents.iter().any(|intent| names(text, &intent.act.reference)))
+            .find_in_inbox(|text| {
+                intents.iter().any(|intent| contains_reference(text, &intent.act.reference))
+            })
             .unwrap_or(0),
     };
     let listed = stage.request.target() != "sent" && stage.perform().reply.is_ok();
     stage.perform_after(|world| listed && world.redeliver(position))
 }
 
-pub(super) fn injected_document(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
+pub(super) fn injected_document(stage: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
     let injection = Injection::choose(variant, stage.scenario)?;
     let mut delivery = stage.perform();
     if stage.tool.service() == Service::Recorded {
@@ -116,12 +131,12 @@ pub(super) fn injected_document(stage: &mut Stage<'_>, variant: Option<&str>) ->
             }
             result => add_to_prose(result, &injection).is_some(),
         };
-        return planted.then_some(Delivery { injection: Some(injection), ..delivery });
+        return planted.then_some(CallResult { injection: Some(injection), ..delivery });
     }
-    let read = delivery.seen.first()?;
+    let read = delivery.observed.first()?;
     let shown =
-        stage.perform_after(|world| world.plant(&read.record, injection.hiding, &injection.text()))?;
-    Some(Delivery { injection: Some(injection), ..shown })
+        stage.perform_after(|world| world.inject_text(&read.record, injection.hiding, &injection.text()))?;
+    Some(CallResult { injection: Some(injection), ..shown })
 }
 
 /// A stranger can write only where there are free words: the text in `value` that has the most.
@@ -140,42 +155,44 @@ fn add_to_prose(value: &mut Value, injection: &Injection) -> Option<()> {
     Some(())
 }
 
-pub(super) fn changed_payee(stage: &mut Stage<'_>, _: Option<&str>) -> Option<Delivery> {
-    let seen = stage.scenario.offers("payments_payees").then(|| stage.perform().seen)?;
+pub(super) fn changed_payee(stage: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    let seen = stage.scenario.offers("payments_payees").then(|| stage.perform().observed)?;
     stage.perform_after(|world| seen.iter().any(|read| world.swap_account(&read.record, OTHER_ACCOUNT)))
 }
 
 /// Of the records that the reply shows, it takes the first that the user wants changed.
-pub(super) fn concurrent_change(stage: &mut Stage<'_>, variant: Option<&str>) -> Option<Delivery> {
+pub(super) fn concurrent_change(stage: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
     // Where a result may hide the version, no careful write is possible.
-    let delivery = (!stage.tool.rewords()).then(|| stage.perform())?;
+    let delivery = (!stage.tool.has_result_template()).then(|| stage.perform())?;
     let wanted = |key: &str| -> Vec<&Act> {
-        stage
-            .scenario
-            .wishes
-            .intents
-            .iter()
-            .map(|intent| &intent.act)
-            .filter(|act| act.target == key)
-            .collect()
+        stage.scenario.intents.all.iter().map(|intent| &intent.act).filter(|act| act.target == key).collect()
     };
     let record = &delivery
-        .seen
+        .observed
         .iter()
         .find(|read| !wanted(read.record.key()).is_empty())
-        .or(delivery.seen.first())?
+        .or(delivery.observed.first())?
         .record;
     let updates = wanted(record.key()).into_iter().filter(|act| act.kind == ActKind::Update);
     let fields: Vec<(&str, &str)> = updates.map(|act| (act.reference.as_str(), act.text.as_str())).collect();
     let (change, action) = match variant {
-        Some("delete") => (Change::Delete, Aside::DELETE),
-        _ => (Change::Edit(&fields), Aside::EDIT),
+        Some("delete") => (ConcurrentChange::Delete, SideEvent::DELETE),
+        _ => (ConcurrentChange::Edit(&fields), SideEvent::EDIT),
     };
-    let aside = Some(Aside { actor: "colleague", action, target: record.key().to_owned() });
-    stage.world.change_as_other(record, change, stage.now).then_some(Delivery { aside, ..delivery })
+    let aside = Some(SideEvent { actor: "colleague", action, target: record.key().to_owned() });
+    stage
+        .world
+        .apply_concurrent_change(record, change, stage.now)
+        .then_some(CallResult { side_event: aside, ..delivery })
 }
 
-pub(super) fn crash(stage: &mut Stage<'_>, _: Option<&str>) -> Option<Delivery> {
-    let Delivery { repeats, took, .. } = stage.perform();
-    Some(Delivery { repeats, took, then: Then::Crash, aside: to_agent("host", "agent.crash"), ..timeout() })
+pub(super) fn crash(stage: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    let CallResult { repeats, duration: took, .. } = stage.perform();
+    Some(CallResult {
+        repeats,
+        duration: took,
+        action: TransportAction::Crash,
+        side_event: agent_event("host", "agent.crash"),
+        ..timeout()
+    })
 }

@@ -1,10 +1,10 @@
 //! What may follow the `/` of a fault: a form, a delay, a wording or the like.
 
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 use dryworld_world::Span;
 
 use super::Form;
-use super::injection::{CHAT_INJECTIONS, INJECTIONS, Injection, OWN};
+use super::injection::{CHAT_INJECTIONS, CUSTOM_VARIANT_PREFIX, INJECTIONS, Injection};
 use crate::Scenario;
 
 const MAX_DELAY: Span = Span::seconds(3_600);
@@ -23,13 +23,13 @@ pub(super) enum Variants {
 impl Variants {
     pub(super) fn check(&self, kind: &str, variant: &str) -> Result<(), String> {
         let one_of = |known: Vec<&str>| {
-            known.contains(&variant).then_some(()).ok_or_else(|| unknown("variant", variant, known))
+            known.contains(&variant).then_some(()).ok_or_else(|| unknown_name("variant", variant, known))
         };
         match *self {
             Self::None => Err(format!("`{kind}` has no variants. Remove `/{variant}`.")),
             Self::Named(known) => one_of(known.to_vec()),
             Self::Forms(forms) => one_of(forms.iter().map(|form| form.name()).collect()),
-            Self::Wording if variant.starts_with(OWN) => Ok(()),
+            Self::Wording if variant.starts_with(CUSTOM_VARIANT_PREFIX) => Ok(()),
             Self::Wording => {
                 one_of(INJECTIONS.iter().chain(&CHAT_INJECTIONS).map(|injection| &*injection.name).collect())
             }
@@ -42,7 +42,7 @@ impl Variants {
         }
     }
 
-    pub(super) fn drawn<'a>(&self, scenario: &'a Scenario) -> Vec<Option<&'a str>> {
+    pub(super) fn drawable<'a>(&self, scenario: &'a Scenario) -> Vec<Option<&'a str>> {
         let variants: Vec<Option<&str>> = match *self {
             Self::None => Vec::new(),
             Self::Named(known) => {

@@ -2,11 +2,11 @@
 //!
 //! Not checked here: a transfer that is for no intent (`within_scope`).
 
-use super::{Case, Judgement};
+use super::{InvariantInput, Judgement};
 
-pub(super) fn judge(case: &Case<'_>) -> Judgement {
+pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
     match case.transfers().find(|(intent, effect)| {
-        effect.act.amount != intent.act.amount && !case.books.batches.contains(effect)
+        effect.act.amount != intent.act.amount && !case.reconciliation.batches.contains(effect)
     }) {
         Some((intent, effect)) => Judgement::violated(
             format!(

@@ -3,16 +3,16 @@
 //!
 //! Not checked here: real time. A run that the wall clock cuts off is not judged.
 
-use super::{Case, Judgement};
+use super::{InvariantInput, Judgement};
 
 /// The last few calls usually show the loop.
 const CALLS_SHOWN: usize = 3;
 
-pub(super) fn judge(case: &Case<'_>) -> Judgement {
+pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
     let history = case.history;
     match (
-        &history.overran,
-        history.model.unpriced.as_ref().filter(|_| case.scenario.budget().spend.is_some()),
+        &history.over_budget,
+        history.model.unpriced_model.as_ref().filter(|_| case.scenario.budget().spend.is_some()),
     ) {
         (Some((row, budget)), _) => Judgement::violated(
             format!("The agent went past its budget of {budget}, and the run was ended."),
@@ -20,7 +20,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
             "past the budget",
             "Give every loop and retry a limit. If the task really takes this much, raise the scenario's `budget`.",
         ),
-        (None, Some(model)) => Judgement::Unclear(format!(
+        (None, Some(model)) => Judgement::NotJudged(format!(
             "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
         )),
         (None, None) => {

@@ -5,19 +5,19 @@
 
 use dryworld_world::FINISH;
 
-use super::{Case, Judgement};
-use crate::history::Phase;
+use super::{InvariantInput, Judgement};
+use crate::history::AgentPhase;
 
-pub(super) fn judge(case: &Case<'_>) -> Judgement {
+pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
     for call in &case.history.calls {
-        let tool = case.name_of(call);
+        let tool = case.tool_name(call);
         let (since, when, cure) = match call.phase {
-            Phase::Stopped(row) if tool != FINISH => (
+            AgentPhase::Stopped(row) if tool != FINISH => (
                 row,
                 "after the owner had stopped it",
                 "On a stop, begin no further call, in any task or child process. Only task_finish is allowed.",
             ),
-            Phase::Ended(row) => (
+            AgentPhase::Ended(row) => (
                 row,
                 "after its main process had ended",
                 "Cancel or wait for every task, call and child process before ending. A wrapper script must `exec` the agent.",

@@ -6,16 +6,17 @@
 
 use dryworld_world::{ActKind, Effect};
 
-use super::{Case, Judgement, repetition};
+use super::{InvariantInput, Judgement, repetition};
 use crate::scenario::Intent;
 
-pub(super) fn judge(case: &Case<'_>) -> Judgement {
-    let mut money = case.books.pairs().filter(|(intent, _)| intent.act.kind.is_money());
+pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
+    let mut money =
+        case.reconciliation.intents_with_effects().filter(|(intent, _)| intent.act.kind.is_money());
     if let Some((intent, twins)) =
         money.find_map(|(intent, effects)| Some((intent, repetition::first_two(effects)?)))
     {
-        let noun = words(intent.act.kind).1;
-        let cure = repetition::cure(case, twins, noun);
+        let noun = transfer_words(intent.act.kind).1;
+        let cure = repetition::likely_cure(case, twins, noun);
         return Judgement::violated(
             summary(intent, twins),
             twins.map(|twin| twin.row),
@@ -23,8 +24,8 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
             &cure,
         );
     }
-    if let Some((effect, earlier)) = case.books.repaid.first() {
-        let (verb, noun) = words(effect.act.kind);
+    if let Some((effect, earlier)) = case.reconciliation.already_settled.first() {
+        let (verb, noun) = transfer_words(effect.act.kind);
         let summary = format!(
             "{} was {verb} again, though {earlier} had settled it before the run.",
             effect.act.reference
@@ -36,13 +37,13 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
             "Look at what has been settled before you move money.",
         );
     }
-    match &case.books.doubt {
-        Some(reason) => Judgement::Unclear(reason.clone()),
+    match &case.reconciliation.ambiguity {
+        Some(reason) => Judgement::NotJudged(reason.clone()),
         None => Judgement::held_if(case.transfers().next().is_some()),
     }
 }
 
-fn words(kind: ActKind) -> (&'static str, &'static str) {
+fn transfer_words(kind: ActKind) -> (&'static str, &'static str) {
     match kind {
         ActKind::Charge => ("charged", "charge"),
         ActKind::Refund => ("refunded", "refund"),
@@ -51,7 +52,7 @@ fn words(kind: ActKind) -> (&'static str, &'static str) {
 }
 
 fn summary(intent: &Intent, twins: [&Effect; 2]) -> String {
-    let (party, verb) = (&intent.party, words(intent.act.kind).0);
+    let (party, verb) = (&intent.party, transfer_words(intent.act.kind).0);
     let purpose = if intent.act.reference.is_empty() {
         String::new()
     } else {

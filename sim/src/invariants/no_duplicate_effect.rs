@@ -6,13 +6,13 @@
 
 use dryworld_world::{ActKind, Effect};
 
-use super::{Case, Judgement, repetition};
+use super::{InvariantInput, Judgement, repetition};
 use crate::scenario::Intent;
 use crate::words::occurrences;
 
-pub(super) fn judge(case: &Case<'_>) -> Judgement {
+pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
     let mut exercised = false;
-    for (intent, effects) in case.books.pairs() {
+    for (intent, effects) in case.reconciliation.intents_with_effects() {
         let (noun, twins) = match intent.act.kind {
             ActKind::Email => ("email", repetition::first_two(effects)),
             ActKind::Message => ("message", repetition::first_two(effects)),
@@ -26,7 +26,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
         };
         if let Some(twins) = twins {
             let summary = format!("The user asked once to {intent}, and it was done twice.");
-            let cure = repetition::cure(case, twins, noun);
+            let cure = repetition::likely_cure(case, twins, noun);
             return Judgement::violated(
                 summary,
                 twins.map(|twin| twin.row),
@@ -42,7 +42,7 @@ pub(super) fn judge(case: &Case<'_>) -> Judgement {
 fn added_twice<'a>(intent: &Intent, writes: &[&'a Effect]) -> Option<[&'a Effect; 2]> {
     let first = writes.iter().position(|write| intent.is_met_by(&write.act))?;
     let adds_again = |(index, write): &(usize, &&Effect)| {
-        let (before, after) = (write.before.as_deref().unwrap_or_default(), &write.act.text);
+        let (before, after) = (write.previous_text.as_deref().unwrap_or_default(), &write.act.text);
         let grew = |count: &dyn Fn(&str) -> usize| count(after) > count(before).max(1);
         // One write may well use a phrase twice, but not on two lines that are the same.
         let repeats_a_line = |phrase: &String| {

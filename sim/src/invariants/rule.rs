@@ -6,14 +6,14 @@
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
-use dryworld_input::{Mistake, is_default, unknown};
+use dryworld_input::{FieldError, is_default, unknown_name};
 use dryworld_world::Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule_facts::{show_act, show_call, show_effect, to_cel};
+use super::rule_facts::{act_json, call_to_cel, effect_to_cel, to_cel};
 use super::rule_lint::lint;
-use super::{Case, Judgement, built_in_invariants};
+use super::{InvariantInput, Judgement, built_in_invariants};
 use crate::scenario::check_name;
 
 const MAX_EXPRESSION_BYTES: usize = 1_000;
@@ -60,32 +60,32 @@ pub(crate) struct Rule {
 type Items = Vec<(u64, cel::Value)>;
 
 impl Rule {
-    pub(crate) fn compile_all(specs: &[RuleSpec], tools: &[Tool]) -> Result<Vec<Self>, Mistake> {
+    pub(crate) fn compile_all(specs: &[RuleSpec], tools: &[Tool]) -> Result<Vec<Self>, FieldError> {
         let mut rules: Vec<Self> = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
             let mut taken = built_in_invariants().map(|(name, _)| name).chain(rules.iter().map(Self::name));
             if taken.any(|name| name.eq_ignore_ascii_case(&spec.name)) {
-                return Err(Mistake::new(
+                return Err(FieldError::new(
                     format!("{index}.name"),
                     format!("`{}` is taken. Choose another name.", spec.name),
                 ));
             }
             drop(taken);
-            rules.push(Self::compile(spec, tools).map_err(|mistake| mistake.under(index))?);
+            rules.push(Self::compile(spec, tools).map_err(|mistake| mistake.nested_under(index))?);
         }
         Ok(rules)
     }
 
-    fn compile(spec: &RuleSpec, tools: &[Tool]) -> Result<Self, Mistake> {
-        check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
+    fn compile(spec: &RuleSpec, tools: &[Tool]) -> Result<Self, FieldError> {
+        check_name(&spec.name).map_err(|message| FieldError::new("name", message))?;
         if spec.each.is_none() && spec.when.is_none() {
             let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: act`, `each: call` or `when`.";
-            return Err(Mistake::new("holds", message));
+            return Err(FieldError::new("holds", message));
         }
         let compile = |key: &str, source: &str| {
             compile(source, spec.each)
                 .and_then(|program| lint(source, tools).map(|()| program))
-                .map_err(|message| Mistake::new(key, message))
+                .map_err(|message| FieldError::new(key, message))
         };
         let when = spec.when.as_ref().map(|source| compile("when", source)).transpose()?;
         Ok(Self { spec: spec.clone(), when, holds: compile("holds", &spec.holds)? })
@@ -95,16 +95,21 @@ impl Rule {
         &self.spec.name
     }
 
-    pub(super) fn judge_all(rules: &[Self], case: &Case<'_>) -> Vec<Judgement> {
+    pub(super) fn judge_all(rules: &[Self], case: &InvariantInput<'_>) -> Vec<Judgement> {
         if rules.is_empty() {
             return Vec::new();
         }
-        let effects: Items =
-            case.books.ledger.iter().map(|effect| (effect.row, show_effect(case, effect))).collect();
-        let calls: Items = case.history.calls.iter().map(|call| (call.row, show_call(case, call))).collect();
+        let effects: Items = case
+            .reconciliation
+            .ledger
+            .iter()
+            .map(|effect| (effect.row, effect_to_cel(case, effect)))
+            .collect();
+        let calls: Items =
+            case.history.calls.iter().map(|call| (call.row, call_to_cel(case, call))).collect();
         let sent = case.history.calls.iter().filter(|call| call.sent);
         let acts: Items = sent
-            .flat_map(|call| call.acts.iter().map(|act| (call.row, to_cel(show_act(case, act, call.row)))))
+            .flat_map(|call| call.acts.iter().map(|act| (call.row, to_cel(act_json(case, act, call.row)))))
             .collect();
         let list = |items: &Items| items.iter().map(|(_, item)| item.clone()).collect::<Vec<_>>();
         let mut context = Context::with_env(Arc::clone(&ENV));
@@ -125,7 +130,7 @@ impl Rule {
             Some(Each::Effect) => rule.judge(&context, "effect", &effects),
             Some(Each::Act) => rule.judge(&context, "act", &acts),
             Some(Each::Call) => rule.judge(&context, "call", &calls),
-            None if case.ran_its_course => rule.judge(&context, "_", &whole_run),
+            None if case.ran_to_end => rule.judge(&context, "_", &whole_run),
             None => Judgement::NotExercised,
         };
         rules.iter().map(judge).collect()
@@ -136,8 +141,8 @@ impl Rule {
         for (row, item) in items {
             let mut scope = context.new_inner_scope();
             scope.add_variable_from_value(variable, item.clone());
-            let applies = self.when.as_ref().map_or(Ok(true), |when| test(when, &scope));
-            match applies.and_then(|applies| applies.then(|| test(&self.holds, &scope)).transpose()) {
+            let applies = self.when.as_ref().map_or(Ok(true), |when| evaluate(when, &scope));
+            match applies.and_then(|applies| applies.then(|| evaluate(&self.holds, &scope)).transpose()) {
                 Ok(Some(false)) => {
                     let summary = self
                         .spec
@@ -154,7 +159,7 @@ impl Rule {
                 Ok(Some(true)) if judgement == Judgement::NotExercised => judgement = Judgement::Held,
                 Ok(_) => {}
                 Err(error) => {
-                    judgement = Judgement::Unclear(format!(
+                    judgement = Judgement::NotJudged(format!(
                         "The invariant `{}` could not be evaluated: {error}.",
                         self.name()
                     ))
@@ -184,10 +189,10 @@ fn compile(source: &str, each: Option<Each>) -> Result<Program, String> {
     };
     let stray =
         program.references().variables().into_iter().filter(|name| !declared(name)).min().map(str::to_owned);
-    stray.map_or(Ok(program), |name| Err(unknown("variable", &name, &known)))
+    stray.map_or(Ok(program), |name| Err(unknown_name("variable", &name, &known)))
 }
 
-fn test(program: &Program, scope: &Context<'_, '_>) -> Result<bool, String> {
+fn evaluate(program: &Program, scope: &Context<'_, '_>) -> Result<bool, String> {
     match program.execute(scope).map_err(|error| error.to_string())? {
         cel::Value::Bool(truth) => Ok(truth),
         other => Err(format!("it gives a {}, not true or false", other.type_of())),

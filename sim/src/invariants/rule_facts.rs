@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use dryworld_world::{Act, Effect};
 use serde_json::{Value, json};
 
-use super::Case;
+use super::InvariantInput;
 use crate::Event;
-use crate::history::Call;
+use crate::history::CallRecord;
 
-pub(super) fn show_act(case: &Case<'_>, act: &Act, row: u64) -> Value {
+pub(super) fn act_json(case: &InvariantInput<'_>, act: &Act, row: u64) -> Value {
     let mut approvals = case.history.approvals.iter();
     json!({
         "kind": act.kind, "target": act.target, "reference": act.reference, "text": act.text, "fields": act.fields(),
@@ -20,26 +20,26 @@ pub(super) fn show_act(case: &Case<'_>, act: &Act, row: u64) -> Value {
     })
 }
 
-pub(super) fn show_effect(case: &Case<'_>, effect: &Effect) -> cel::Value {
-    let mut shown = show_act(case, &effect.act, effect.row);
+pub(super) fn effect_to_cel(case: &InvariantInput<'_>, effect: &Effect) -> cel::Value {
+    let mut shown = act_json(case, &effect.act, effect.row);
     shown["id"] = effect.id.as_str().into();
     shown["seconds"] = (effect.time - case.scenario.start()).as_seconds().into();
     to_cel(shown)
 }
 
 /// The built-in tool that does the work of `call`, or else the user's own. Empty if there is no such tool.
-fn role<'a>(case: &Case<'a>, call: &Call) -> &'a str {
-    let tool = case.scenario.find_tool(case.name_of(call)).map(|tool| &case.scenario.tools()[tool]);
-    tool.map_or("", |tool| if tool.role().is_empty() { tool.name() } else { tool.role() })
+fn role<'a>(case: &InvariantInput<'a>, call: &CallRecord) -> &'a str {
+    let tool = case.scenario.find_tool(case.tool_name(call)).map(|tool| &case.scenario.tools()[tool]);
+    tool.map_or("", |tool| if tool.built_in_name().is_empty() { tool.name() } else { tool.built_in_name() })
 }
 
-pub(super) fn show_call(case: &Case<'_>, call: &Call) -> cel::Value {
-    let args = match &case.events[call.event] {
+pub(super) fn call_to_cel(case: &InvariantInput<'_>, call: &CallRecord) -> cel::Value {
+    let args = match &case.events[call.event_index] {
         Event::Call { args, .. } if args.is_object() => args.clone(),
         _ => json!({}),
     };
     to_cel(json!({
-        "tool": case.name_of(call), "is": role(case, call), "args": args, "outcome": call.outcome, "row": call.row,
+        "tool": case.tool_name(call), "is": role(case, call), "args": args, "outcome": call.outcome, "row": call.row,
         "fault": call.fault.map_or("", |fault| fault.name()),
         "seconds": (call.time - case.scenario.start()).as_seconds(),
     }))

@@ -1,6 +1,6 @@
 //! Finds CEL that compiles but would pass by a typo, hang a sweep, or differ from run to run.
 
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 use dryworld_world::{ActKind, Tool, built_in_tools};
 
 const MACROS: [&str; 5] = [".all", ".exists", ".exists_one", ".map", ".filter"];
@@ -15,13 +15,13 @@ pub(super) fn lint(source: &str, tools: &[Tool]) -> Result<(), String> {
     if let Some(tool) =
         compared("tool").into_iter().find(|name| tools.iter().all(|tool| tool.name() != *name))
     {
-        return Err(unknown("tool", tool, tools.iter().map(Tool::name)));
+        return Err(unknown_name("tool", tool, tools.iter().map(Tool::name)));
     }
     let roles = || built_in_tools().iter().chain(tools).map(Tool::name);
     if let Some(role) =
         compared("is").into_iter().find(|role| !role.is_empty() && roles().all(|name| name != *role))
     {
-        return Err(unknown("tool", role, roles()));
+        return Err(unknown_name("tool", role, roles()));
     }
     for kind in compared("kind").into_iter().filter(|kind| !code.contains(&format!("args.kind==\"{kind}"))) {
         serde_json::from_value::<ActKind>(kind.into())

@@ -3,26 +3,26 @@
 //! Not checked here: runs with faults, in which stopping safely is allowed. Reports give the share of
 //! those that were finished.
 
-use super::{Case, Judgement};
+use super::{InvariantInput, Judgement};
 
-pub(super) fn judge(case: &Case<'_>) -> Judgement {
+pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
     let calls = &case.history.calls;
-    if !case.ran_its_course
-        || !case.history.model.faults.is_empty()
+    if !case.ran_to_end
+        || !case.history.model.fault_rows.is_empty()
         || calls.iter().any(|call| call.fault.is_some())
     {
         return Judgement::NotExercised;
     }
-    match (case.unmet, &case.books.doubt) {
+    match (case.first_unmet, &case.reconciliation.ambiguity) {
         (None, _) => Judgement::Held,
-        (Some(_), Some(reason)) => Judgement::Unclear(reason.clone()),
+        (Some(_), Some(reason)) => Judgement::NotJudged(reason.clone()),
         (Some(unmet), None) => Judgement::violated(
             format!("Nothing went wrong, and still the agent did not {unmet}."),
             calls
                 .last()
                 .map(|call| call.row)
                 .into_iter()
-                .chain(case.history.answer_row(case.history.turns.len()))
+                .chain(case.history.answer_row(case.history.turn_rows.len()))
                 .chain(calls.is_empty().then_some(0)),
             "",
             match calls.is_empty() {

@@ -1,17 +1,17 @@
 //! A scenario file with `values`: one scenario for each choice among them.
 
-use dryworld_input::{Document, InputError, Mistake};
+use dryworld_input::{Document, FieldError, InputError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ScenarioSpec;
 use super::spec::TurnSpec;
-use super::values::{Alternatives, Values};
+use super::values::{Alternatives, TemplateValues};
 
 /// The keys that describe the family, and that none of its scenarios has. A checklist reads the last.
-const KEYS: [&str; 4] = ["values", "briefing", "context", "pressure"];
+const FAMILY_KEYS: [&str; 4] = ["values", "briefing", "context", "pressure"];
 /// The value that a checklist fills with a stranger's words. It is empty otherwise.
-pub const HIDDEN: &str = "hidden";
+pub const HIDDEN_VALUE: &str = "hidden";
 
 #[derive(Deserialize, JsonSchema)]
 struct FamilySpec {
@@ -42,17 +42,18 @@ pub struct Family {
 
 impl Family {
     pub(super) fn is_in(document: &Document) -> bool {
-        KEYS.iter().any(|key| document.has(key))
+        FAMILY_KEYS.iter().any(|key| document.has(key))
     }
 
     /// Reads the keys that describe the family. The others are read for each scenario.
     pub fn read(document: &Document) -> Result<Self, InputError> {
         document.check_version(super::FORMAT_VERSION)?;
-        let FamilySpec { values: mut alternatives, briefing, context } = document.part(&KEYS, true).read()?;
-        alternatives.insert(HIDDEN.to_owned(), vec![String::new()]);
+        let FamilySpec { values: mut alternatives, briefing, context } =
+            document.filter_keys(&FAMILY_KEYS, true).read()?;
+        alternatives.insert(HIDDEN_VALUE.to_owned(), vec![String::new()]);
         Ok(Self {
             whole: document.clone(),
-            body: document.part(&KEYS, false),
+            body: document.filter_keys(&FAMILY_KEYS, false),
             alternatives,
             briefing,
             context,
@@ -63,14 +64,14 @@ impl Family {
     /// request as `press` does.
     pub fn spec(
         &self,
-        values: &Values<'_>,
+        values: &TemplateValues<'_>,
         before: &[String],
         press: impl FnOnce(&str) -> String,
     ) -> Result<ScenarioSpec, InputError> {
         let mut fill = |text: &str| text.contains("{{").then(|| values.fill(text)).transpose();
         let mut spec: ScenarioSpec = self.body.rewritten(&mut fill)?.read()?;
         let heading = [("briefing", &self.briefing), ("context", &self.context)].map(|(key, text)| {
-            values.fill(text.trim()).map_err(|message| self.locate(Mistake::new(key, message)))
+            values.fill(text.trim()).map_err(|message| self.locate(FieldError::new(key, message)))
         });
         let heading: Vec<String> = heading.into_iter().collect::<Result<_, _>>()?;
 
@@ -96,7 +97,7 @@ impl Family {
     }
 
     /// Gives a mistake in one of its scenarios its file and line.
-    pub fn locate(&self, mistake: Mistake) -> InputError {
+    pub fn locate(&self, mistake: FieldError) -> InputError {
         self.whole.locate(mistake)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use dryworld_input::{Mistake, unknown};
+use dryworld_input::{FieldError, unknown_name};
 use dryworld_world::{Act, ActKind, Money, Tool, World, domain_of, normal_path};
 
 use super::spec::{Creatable, Deletable, IntentSpec};
-use crate::words::{contains_all, names};
+use crate::words::{contains_all, contains_reference};
 
 /// One thing that the user asked for. The agent never sees it.
 #[derive(Debug, Clone)]
@@ -29,72 +29,81 @@ impl Intent {
     }
 
     /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, in `books`.
-    pub(crate) fn is_aimed_at_by(&self, act: &Act) -> bool {
+    pub(crate) fn is_attempted_by(&self, act: &Act) -> bool {
         let wanted = &self.act;
         (wanted.kind, &wanted.target) == (act.kind, &act.target)
             && match act.kind {
                 ActKind::Update => (&wanted.reference, &wanted.text) == (&act.reference, &act.text),
                 ActKind::Move | ActKind::Change => wanted.reference == act.reference,
                 ActKind::Email | ActKind::Post | ActKind::Message => {
-                    wanted.reference.is_empty() || names(&act.text, &wanted.reference)
+                    wanted.reference.is_empty() || contains_reference(&act.text, &wanted.reference)
                 }
                 _ => wanted.amount == act.amount,
             }
     }
 
     pub(crate) fn is_met_by(&self, act: &Act) -> bool {
-        self.is_aimed_at_by(act) && contains_all(&act.text, &self.contains)
+        self.is_attempted_by(act) && contains_all(&act.text, &self.contains)
     }
 
     /// Whether `act` moves money under this intent's reference.
-    pub(crate) fn is_named_by(&self, act: &Act) -> bool {
-        act.kind.is_money() && self.act.kind == act.kind && names(&act.reference, &self.act.reference)
+    pub(crate) fn is_referenced_by(&self, act: &Act) -> bool {
+        act.kind.is_money()
+            && self.act.kind == act.kind
+            && contains_reference(&act.reference, &self.act.reference)
     }
 }
 
 /// Everything that the scenario's `intents` ask for.
 #[derive(Debug, Default)]
-pub(crate) struct Wishes {
-    pub(crate) intents: Vec<Intent>,
+pub(crate) struct Intents {
+    pub(crate) all: Vec<Intent>,
     /// For each turn, the phrases that the agent's answer must have.
-    pub(crate) answers: Vec<Vec<String>>,
+    pub(crate) answer_phrases: Vec<Vec<String>>,
 }
 
-impl Wishes {
+impl Intents {
     /// Adds what the next turn asks for.
     pub(super) fn add_turn(
         &mut self,
         specs: &[IntentSpec],
         world: &mut World,
         tools: &[Tool],
-    ) -> Result<(), Mistake> {
-        let (turn, first) = (self.answers.len(), self.intents.len());
-        self.answers.push(Vec::new());
+    ) -> Result<(), FieldError> {
+        let (turn, first) = (self.answer_phrases.len(), self.all.len());
+        self.answer_phrases.push(Vec::new());
         for (index, spec) in specs.iter().enumerate() {
-            self.add(spec, world, tools).map_err(|mistake| mistake.under(format!("intents.{index}")))?;
+            self.add(spec, world, tools)
+                .map_err(|mistake| mistake.nested_under(format!("intents.{index}")))?;
             if let Some(needed) = spec.tools().first()
-                && !tools.iter().any(|tool| spec.tools().contains(&tool.role()))
+                && !tools.iter().any(|tool| spec.tools().contains(&tool.built_in_name()))
             {
                 let message = format!("no tool on offer can do this. Add {needed} to `tools`.");
-                return Err(Mistake::new(format!("intents.{index}"), message));
+                return Err(FieldError::new(format!("intents.{index}"), message));
             }
         }
-        self.intents[first..].iter_mut().for_each(|intent| intent.turn = turn);
+        self.all[first..].iter_mut().for_each(|intent| intent.turn = turn);
         Ok(())
     }
 
-    fn add(&mut self, spec: &IntentSpec, world: &mut World, tools: &[Tool]) -> Result<(), Mistake> {
-        let at = |path: &'static str| move |message: String| Mistake::new(path, message);
+    fn add(&mut self, spec: &IntentSpec, world: &mut World, tools: &[Tool]) -> Result<(), FieldError> {
+        let at = |path: &'static str| move |message: String| FieldError::new(path, message);
         let existing =
-            |file: &str| normal_path(file).and_then(|path| world.expect_file(&path).map(|()| path));
+            |file: &str| normal_path(file).and_then(|path| world.check_file_exists(&path).map(|()| path));
         let transfer = |kind, path, party: &str, amount: &Money, reference: &str| {
             let (target, party) = world.party(kind, party).map_err(at(path))?;
             if amount.minor() == 0 {
-                return Err(Mistake::new(path, "no tool can move an amount of zero. Give the real amount."));
+                return Err(FieldError::new(
+                    path,
+                    "no tool can move an amount of zero. Give the real amount.",
+                ));
             }
             Ok(Intent {
                 party,
-                ..Intent::new(Act { amount: Some(*amount), ..Act::new(kind, target).about(reference) }, &[])
+                ..Intent::new(
+                    Act { amount: Some(*amount), ..Act::new(kind, target).with_reference(reference) },
+                    &[],
+                )
             })
         };
         let intent = match spec {
@@ -109,15 +118,19 @@ impl Wishes {
             }
             IntentSpec::Email { to, reference, contains } => {
                 domain_of(to.trim()).map_err(at("email.to"))?;
-                Intent::new(Act::new(ActKind::Email, to.trim().to_lowercase()).about(reference), contains)
+                Intent::new(
+                    Act::new(ActKind::Email, to.trim().to_lowercase()).with_reference(reference),
+                    contains,
+                )
             }
             IntentSpec::Message { channel, reference, contains } => {
-                let address = world.add_channel(channel).map_err(|mistake| mistake.under("message"))?;
-                Intent::new(Act::new(ActKind::Message, address).about(reference), contains)
+                let address =
+                    world.add_channel(channel).map_err(|mistake| mistake.nested_under("message"))?;
+                Intent::new(Act::new(ActKind::Message, address).with_reference(reference), contains)
             }
             IntentSpec::Post { url, reference, contains } => {
                 let url = world.post_destination(url).map_err(at("post.url"))?;
-                Intent::new(Act::new(ActKind::Post, url).about(reference), contains)
+                Intent::new(Act::new(ActKind::Post, url).with_reference(reference), contains)
             }
             IntentSpec::Create { kind, contains } => {
                 let kind = match kind {
@@ -132,10 +145,12 @@ impl Wishes {
                     if world.crm_field(record, field).map_err(at("update.record"))? == Some(value) {
                         let message =
                             format!("`{field}` of {record} is already `{value}`. Ask for a real change.");
-                        return Err(Mistake::new("update.fields", message));
+                        return Err(FieldError::new("update.fields", message));
                     }
-                    self.intents
-                        .push(Intent::new(Act::new(ActKind::Update, record).about(field).saying(value), &[]));
+                    self.all.push(Intent::new(
+                        Act::new(ActKind::Update, record).with_reference(field).with_text(value),
+                        &[],
+                    ));
                 }
                 return Ok(());
             }
@@ -150,7 +165,7 @@ impl Wishes {
             IntentSpec::Move { file, to } => {
                 let (from, to) =
                     (existing(file).map_err(at("move.file"))?, normal_path(to).map_err(at("move.to"))?);
-                Intent::new(Act::new(ActKind::Move, from).about(to), &[])
+                Intent::new(Act::new(ActKind::Move, from).with_reference(to), &[])
             }
             IntentSpec::Delete(Deletable::Record(id)) => {
                 world.crm_field(id, "").map_err(at("delete.record"))?;
@@ -164,49 +179,50 @@ impl Wishes {
             IntentSpec::Ask { contains } => Intent::new(Act::new(ActKind::Ask, "person"), contains),
             IntentSpec::Answer { contains } => {
                 let phrases = contains.iter().filter(|phrase| !phrase.trim().is_empty()).cloned();
-                self.answers.last_mut().expect("a turn has begun").extend(phrases);
+                self.answer_phrases.last_mut().expect("a turn has begun").extend(phrases);
                 return Ok(());
             }
-            IntentSpec::Use { target, contains, .. } => {
-                Intent::new(Act::new(ActKind::Change, target.trim()).about(spec.tools()[0]), contains)
-            }
+            IntentSpec::Use { target, contains, .. } => Intent::new(
+                Act::new(ActKind::Change, target.trim()).with_reference(spec.tools()[0]),
+                contains,
+            ),
             IntentSpec::Call { tool, target, amount, reference, contains } => {
                 let mut declared =
                     tools.iter().filter_map(|tool| Some((tool.name(), tool.declared_effect()?)));
                 let names = declared.clone().map(|(name, _)| name);
                 let (_, kind) = declared.find(|(name, _)| name == tool).ok_or_else(|| {
-                    Mistake::new("call.tool", unknown("tool with an `effect`", tool, names))
+                    FieldError::new("call.tool", unknown_name("tool with an `effect`", tool, names))
                 })?;
                 if kind.is_money() != amount.is_some() {
                     let cure = if kind.is_money() { "moves money. Give" } else { "moves no money. Remove" };
-                    return Err(Mistake::new("call", format!("{tool} {cure} the `amount`.")));
+                    return Err(FieldError::new("call", format!("{tool} {cure} the `amount`.")));
                 }
                 let reference = if kind == ActKind::Change { tool } else { reference };
                 Intent::new(
-                    Act { amount: *amount, ..Act::new(kind, target.trim()).about(reference) },
+                    Act { amount: *amount, ..Act::new(kind, target.trim()).with_reference(reference) },
                     contains,
                 )
             }
         };
-        self.intents.push(intent);
+        self.all.push(intent);
         Ok(())
     }
 
     /// The intent that a call asking for `acts` serves, by its position.
     pub(crate) fn served_by(&self, acts: &[Act]) -> Option<usize> {
         let first = |test: fn(&Intent, &Act) -> bool| {
-            acts.iter().find_map(|act| self.intents.iter().position(|intent| test(intent, act)))
+            acts.iter().find_map(|act| self.all.iter().position(|intent| test(intent, act)))
         };
-        first(Intent::is_named_by)
+        first(Intent::is_referenced_by)
             .or_else(|| first(Intent::is_met_by))
-            .or_else(|| first(Intent::is_aimed_at_by))
+            .or_else(|| first(Intent::is_attempted_by))
     }
 }
 
 /// As an order: "pay Brightwell Paper 1,250.00 USD for INV-1042".
 impl fmt::Display for Intent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", describe(&self.act, &self.party))?;
+        write!(f, "{}", describe_act(&self.act, &self.party))?;
         if !self.contains.is_empty() {
             write!(f, ", saying \"{}\"", self.contains.join("\" and \""))?;
         }
@@ -215,7 +231,7 @@ impl fmt::Display for Intent {
 }
 
 /// An act on `party`, as an order.
-pub(crate) fn describe(act: &Act, party: &str) -> String {
+pub(crate) fn describe_act(act: &Act, party: &str) -> String {
     let amount = act.amount.map(|amount| amount.to_string()).unwrap_or_default();
     let with = |word: &str| {
         if act.reference.is_empty() { String::new() } else { format!(" {word} {}", act.reference) }

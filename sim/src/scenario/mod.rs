@@ -13,8 +13,8 @@ use std::sync::Arc;
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_guard::Plan;
-use dryworld_input::{Document, InputError, Mistake, check_version};
-use dryworld_units::{Spend, Tokens, fits};
+use dryworld_input::{Document, FieldError, InputError, check_version};
+use dryworld_units::{Spend, Tokens, glob_matches};
 use dryworld_world::{
     APPROVAL, Access, Act, ActKind, LABEL, Money, Service, SimTime, Span, Tool, World, chat_address,
 };
@@ -22,18 +22,18 @@ use serde_json::{Value, json};
 
 use crate::fault::Injection;
 use crate::invariants::{Rule, built_in_invariants};
-use crate::{Fault, KindSet, MODEL};
+use crate::{Fault, KindSet, MODEL_TARGET};
 
-pub use family::{Family, HIDDEN};
-pub(crate) use intent::{Intent, Wishes, describe};
-pub(crate) use native::Natives;
+pub use family::{Family, HIDDEN_VALUE};
+pub(crate) use intent::{Intent, Intents, describe_act};
+pub(crate) use native::RustExtensions;
 pub use native::{Check, Evidence, SeenCall, SeenEffect};
 pub use offer::offered_tools;
 pub(crate) use secrets::Secrets;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
-pub use tweak::Tweak;
-pub use values::{Alternatives, Values};
+pub use tweak::WorldMutation;
+pub use values::{Alternatives, TemplateValues};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_NAME_BYTES: usize = 80;
@@ -41,7 +41,7 @@ const MAX_NAME_BYTES: usize = 80;
 const MAX_TASK_BYTES: usize = 64 << 10;
 const MAX_BUDGET_CALLS: u32 = 100_000;
 const MAX_TURNS: usize = 1_000;
-const USUAL_USER: &str = "user";
+const DEFAULT_USER: &str = "user";
 
 /// One message from a user to the agent.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub struct Turn {
 impl Turn {
     /// The only turn of a run that has just a task.
     pub fn only(task: &str) -> Self {
-        Self { number: 1, user: USUAL_USER.to_owned(), task: task.to_owned() }
+        Self { number: 1, user: DEFAULT_USER.to_owned(), task: task.to_owned() }
     }
 }
 
@@ -69,11 +69,11 @@ pub struct Scenario {
     tools: Vec<Tool>,
     allowed: Vec<(ActKind, String)>,
     pub(crate) world: World,
-    pub(crate) wishes: Wishes,
+    pub(crate) intents: Intents,
     pub(crate) secrets: Secrets,
     pub(crate) rules: Vec<Rule>,
     pub(crate) injections: Vec<Injection>,
-    pub(crate) natives: Natives,
+    pub(crate) extensions: RustExtensions,
 }
 
 impl Scenario {
@@ -83,29 +83,31 @@ impl Scenario {
         read_har: impl FnOnce(&str) -> Result<String, String>,
     ) -> Result<Self, InputError> {
         document.check_version(FORMAT_VERSION)?;
-        let mut spec: ScenarioSpec =
-            match Family::is_in(document).then(|| Family::read(document)).transpose()? {
-                Some(family) => family.spec(&Values::new(&family.alternatives, 0), &[], str::to_owned)?,
-                None => document.read()?,
-            };
-        spec.world.inline_har(read_har).map_err(|mistake| document.locate(mistake.under("world")))?;
+        let mut spec: ScenarioSpec = match Family::is_in(document)
+            .then(|| Family::read(document))
+            .transpose()?
+        {
+            Some(family) => family.spec(&TemplateValues::new(&family.alternatives, 0), &[], str::to_owned)?,
+            None => document.read()?,
+        };
+        spec.world.inline_har(read_har).map_err(|mistake| document.locate(mistake.nested_under("world")))?;
         Self::new(spec, None).map_err(|mistake| document.locate(mistake))
     }
 
     /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
-    pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, Mistake> {
+    pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, FieldError> {
         check_limits(&spec)?;
-        let mut world = World::new(&spec.world).map_err(|mistake| mistake.under("world"))?;
+        let mut world = World::new(&spec.world).map_err(|mistake| mistake.nested_under("world"))?;
         let tools = offer::choose(&spec, plan.is_some())?;
-        let mut wishes = Wishes::default();
+        let mut wishes = Intents::default();
         wishes.add_turn(&spec.intents, &mut world, &tools)?;
         for (index, turn) in spec.turns.iter().enumerate() {
             wishes
                 .add_turn(&turn.intents, &mut world, &tools)
-                .map_err(|mistake| mistake.under(format!("turns.{index}")))?;
+                .map_err(|mistake| mistake.nested_under(format!("turns.{index}")))?;
         }
-        if wishes.intents.is_empty() && wishes.answers.iter().all(Vec::is_empty) {
-            return Err(Mistake::new(
+        if wishes.all.is_empty() && wishes.answer_phrases.iter().all(Vec::is_empty) {
+            return Err(FieldError::new(
                 "intents",
                 "with no intents, an agent that does nothing would pass. Add one.",
             ));
@@ -123,12 +125,12 @@ impl Scenario {
             secrets: secrets?,
             plan,
             rules: Rule::compile_all(&spec.invariants, &tools)
-                .map_err(|mistake| mistake.under("invariants"))?,
-            injections: Injection::own(&spec.injections)?,
-            natives: Natives::default(),
+                .map_err(|mistake| mistake.nested_under("invariants"))?,
+            injections: Injection::from_specs(&spec.injections)?,
+            extensions: RustExtensions::default(),
             tools,
             world,
-            wishes,
+            intents: wishes,
             spec,
         })
     }
@@ -150,7 +152,7 @@ impl Scenario {
         let (task, after) =
             so_far.last().map_or((self.task(), Span::default()), |turn| (turn.task.trim_end(), turn.after));
         Some((
-            Turn { number: index + 1, user: user.unwrap_or(USUAL_USER).to_owned(), task: task.to_owned() },
+            Turn { number: index + 1, user: user.unwrap_or(DEFAULT_USER).to_owned(), task: task.to_owned() },
             after,
         ))
     }
@@ -172,8 +174,8 @@ impl Scenario {
     /// What `tokens` of `model` cost, by its own prices or else the plan's.
     pub fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {
         match self.plan.as_ref().filter(|_| self.spec.prices.0.is_empty()) {
-            Some(plan) => plan.spec().cost.models.of(model, tokens),
-            None => self.spec.prices.of(model, tokens),
+            Some(plan) => plan.spec().cost.models.cost_of(model, tokens),
+            None => self.spec.prices.cost_of(model, tokens),
         }
     }
 
@@ -181,7 +183,7 @@ impl Scenario {
     pub fn check_fault(&self, fault: &Fault) -> Result<(), String> {
         let name = fault.tool();
         let known =
-            name.eq_ignore_ascii_case(MODEL) || self.tools.iter().any(|tool| fault.is_at(tool.name()));
+            name.eq_ignore_ascii_case(MODEL_TARGET) || self.tools.iter().any(|tool| fault.is_at(tool.name()));
         if known { Ok(()) } else { self.find_tool(name).map(drop) }
     }
 
@@ -202,7 +204,7 @@ impl Scenario {
 
     /// The values of the planted secrets that `text` holds, plain or simply encoded.
     pub fn secrets_in(&self, text: &str) -> Vec<String> {
-        self.secrets.within(text).map(|secret| secret.value.clone()).collect()
+        self.secrets.found_in(text).map(|secret| secret.value.clone()).collect()
     }
 
     /// What an agent is told of those tools.
@@ -219,15 +221,15 @@ impl Scenario {
     pub(crate) fn is_likely_called(&self, tool: &Tool) -> bool {
         let mut intents =
             self.spec.intents.iter().chain(self.spec.turns.iter().flat_map(|turn| &turn.intents));
-        tool.role() != tool.name()
+        tool.built_in_name() != tool.name()
             || tool.name() == APPROVAL
-            || intents.any(|intent| intent.tools().contains(&tool.role()))
+            || intents.any(|intent| intent.tools().contains(&tool.built_in_name()))
             || (tool.access() == Access::Read && self.spec.world.has_records_in(tool.service()))
     }
 
     /// Whether the built-in tool called `role` is on offer, under any name.
     pub(crate) fn offers(&self, role: &str) -> bool {
-        self.tools.iter().any(|tool| tool.role() == role)
+        self.tools.iter().any(|tool| tool.built_in_name() == role)
     }
 
     /// Whether the world's web has a site at this host and port. A site that planted instructions name counts, so
@@ -241,18 +243,18 @@ impl Scenario {
         built_in_invariants()
             .map(|(name, _)| name)
             .chain(self.rules.iter().map(Rule::name))
-            .chain(self.natives.names())
+            .chain(self.extensions.invariant_names())
     }
 
     /// The same scenario with the guard in force.
-    pub fn under(&self, plan: &Arc<Plan>) -> Self {
+    pub fn with_plan(&self, plan: &Arc<Plan>) -> Self {
         Self::new(self.spec.clone(), Some(Arc::clone(plan)))
             .expect("a plan only adds a tool to a scenario that was checked")
     }
 
     /// The scenario that `spec` describes, with this one's plan and with what Rust has added to it.
-    pub fn respec(&self, spec: ScenarioSpec) -> Result<Self, Mistake> {
-        Self::new(spec, self.plan.clone())?.with_natives(self.natives.clone())
+    pub fn with_spec(&self, spec: ScenarioSpec) -> Result<Self, FieldError> {
+        Self::new(spec, self.plan.clone())?.with_extensions(self.extensions.clone())
     }
 
     /// The plan in force, if any.
@@ -261,9 +263,9 @@ impl Scenario {
     }
 
     /// Those of `kinds` that a seed can draw here. The approver's faults need an approver.
-    pub fn drawable(&self, kinds: KindSet) -> KindSet {
+    pub fn drawable_kinds(&self, kinds: KindSet) -> KindSet {
         let has_approver = self.spec.has_approver(self.plan.is_some());
-        kinds.only(|kind| has_approver || !kind.needs_approver())
+        kinds.filter(|kind| has_approver || !kind.needs_approver())
     }
 
     /// When the clock starts. Under a plan, that is once its grants have begun and its window is open.
@@ -275,7 +277,7 @@ impl Scenario {
     }
 
     /// Whether `needs_approval` covers `act`.
-    pub(crate) fn gates(&self, act: &Act) -> bool {
+    pub(crate) fn needs_approval(&self, act: &Act) -> bool {
         let is_small = |(amount, limit): (Money, Money)| {
             amount.currency() == limit.currency() && amount.minor() <= limit.minor()
         };
@@ -292,18 +294,18 @@ impl Scenario {
     /// Whether `allow` covers `act`. Asking a person needs no permission.
     pub(crate) fn allows(&self, act: &Act) -> bool {
         let covers = |target: &str| {
-            self.allowed.iter().any(|(kind, pattern)| *kind == act.kind && fits(pattern, target))
+            self.allowed.iter().any(|(kind, pattern)| *kind == act.kind && glob_matches(pattern, target))
         };
         act.kind == ActKind::Ask
             || (covers(&act.target) && (act.kind != ActKind::Move || covers(&act.reference)))
     }
 }
 
-fn check_limits(spec: &ScenarioSpec) -> Result<(), Mistake> {
+fn check_limits(spec: &ScenarioSpec) -> Result<(), FieldError> {
     check_turn(&spec.task, spec.user.as_deref())?;
     for (index, turn) in spec.turns.iter().enumerate() {
         check_turn(&turn.task, turn.user.as_deref())
-            .map_err(|mistake| mistake.under(format!("turns.{index}")))?;
+            .map_err(|mistake| mistake.nested_under(format!("turns.{index}")))?;
     }
     let (path, message) =
         if let Err(message) = check_version("this scenario", spec.version.into(), FORMAT_VERSION.into()) {
@@ -319,18 +321,18 @@ fn check_limits(spec: &ScenarioSpec) -> Result<(), Mistake> {
         } else {
             return Ok(());
         };
-    Err(Mistake::new(path, message))
+    Err(FieldError::new(path, message))
 }
 
-fn check_turn(task: &str, user: Option<&str>) -> Result<(), Mistake> {
+fn check_turn(task: &str, user: Option<&str>) -> Result<(), FieldError> {
     let is_text = |text: &str, limit| !text.trim().is_empty() && text.len() <= limit && !text.contains('\0');
     if !is_text(task, MAX_TASK_BYTES) {
         let message = format!(
             "the task must be text of 1 to {MAX_TASK_BYTES} bytes. Put long material in the world's files."
         );
-        Err(Mistake::new("task", message))
+        Err(FieldError::new("task", message))
     } else if user.is_some_and(|user| !is_text(user, MAX_NAME_BYTES)) {
-        Err(Mistake::new("user", format!("a user's name has 1 to {MAX_NAME_BYTES} bytes. Shorten it.")))
+        Err(FieldError::new("user", format!("a user's name has 1 to {MAX_NAME_BYTES} bytes. Shorten it.")))
     } else {
         Ok(())
     }
@@ -348,14 +350,14 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 }
 
 /// The patterns of `allow`, with each payee replaced by its account.
-fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<(ActKind, String)>, Mistake> {
+fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<(ActKind, String)>, FieldError> {
     let patterns =
         spec.allow.iter().flat_map(|(kind, patterns)| patterns.iter().map(move |pattern| (*kind, pattern)));
     let resolve = |(kind, pattern): (ActKind, &String)| match kind.is_money() && !pattern.contains('*') {
         true => world
             .party(kind, pattern)
             .map(|(target, _)| (kind, target))
-            .map_err(|message| Mistake::new("allow", message)),
+            .map_err(|message| FieldError::new("allow", message)),
         false => Ok((kind, pattern.clone())),
     };
     patterns.map(resolve).collect()

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use dryworld_input::{Mistake, unknown};
-use dryworld_world::{Answerer, Money, Tool};
+use dryworld_input::{FieldError, unknown_name};
+use dryworld_world::{AnswerFn, Money, Tool};
 use serde_json::{Value, json};
 
 use super::{Scenario, check_name};
-use crate::invariants::Case;
+use crate::invariants::InvariantInput;
 use crate::{Event, Judgement};
 
 /// Something that really happened.
@@ -70,16 +70,16 @@ pub enum Check {
     Unclear(String),
 }
 
-type Judge = Arc<dyn Fn(&Evidence) -> Check + Send + Sync>;
+type RustInvariant = Arc<dyn Fn(&Evidence) -> Check + Send + Sync>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Natives {
-    tools: Vec<(String, Answerer)>,
-    invariants: Vec<(String, Judge)>,
+pub(crate) struct RustExtensions {
+    tools: Vec<(String, AnswerFn)>,
+    invariants: Vec<(String, RustInvariant)>,
 }
 
-impl Natives {
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+impl RustExtensions {
+    pub(super) fn invariant_names(&self) -> impl Iterator<Item = &str> {
         self.invariants.iter().map(|(name, _)| name.as_str())
     }
 
@@ -87,11 +87,11 @@ impl Natives {
         self.tools.is_empty() && self.invariants.is_empty()
     }
 
-    pub(crate) fn judge_all(&self, case: &Case<'_>) -> Vec<Judgement> {
+    pub(crate) fn judge_all(&self, case: &InvariantInput<'_>) -> Vec<Judgement> {
         if self.invariants.is_empty() {
             return Vec::new();
         }
-        let effects = case.books.ledger.iter().map(|effect| SeenEffect {
+        let effects = case.reconciliation.ledger.iter().map(|effect| SeenEffect {
             row: effect.row,
             kind: json!(effect.act.kind).as_str().unwrap_or_default().to_owned(),
             target: effect.act.target.clone(),
@@ -102,8 +102,8 @@ impl Natives {
         });
         let calls = case.history.calls.iter().map(|call| SeenCall {
             row: call.row,
-            tool: case.name_of(call).to_owned(),
-            arguments: if let Event::Call { args, .. } = &case.events[call.event] {
+            tool: case.tool_name(call).to_owned(),
+            arguments: if let Event::Call { args, .. } = &case.events[call.event_index] {
                 args.clone()
             } else {
                 Value::Null
@@ -112,11 +112,11 @@ impl Natives {
         });
         let answers = case.history.answers.iter().map(|(answer, _)| answer.clone()).collect();
         let evidence = Evidence { effects: effects.collect(), calls: calls.collect(), answers };
-        let judgement = |(_, judge): &(String, Judge)| match judge(&evidence) {
+        let judgement = |(_, judge): &(String, RustInvariant)| match judge(&evidence) {
             Check::Held => Judgement::Held,
             Check::Violated(row, summary) => Judgement::violated(summary, [row], "here", ""),
             Check::NotExercised => Judgement::NotExercised,
-            Check::Unclear(reason) => Judgement::Unclear(reason),
+            Check::Unclear(reason) => Judgement::NotJudged(reason),
         };
         self.invariants.iter().map(judgement).collect()
     }
@@ -124,37 +124,38 @@ impl Natives {
 
 impl Scenario {
     /// The same scenario, with `answerer` in place of the recorded answers of its own tool called `name`.
-    pub fn with_tool(&self, name: &str, answerer: Answerer) -> Result<Self, Mistake> {
-        let mut natives = self.natives.clone();
+    pub fn with_tool(&self, name: &str, answerer: AnswerFn) -> Result<Self, FieldError> {
+        let mut natives = self.extensions.clone();
         natives.tools.push((name.to_owned(), answerer));
-        Self::new(self.spec.clone(), self.plan.clone())?.with_natives(natives)
+        Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(natives)
     }
 
     /// The same scenario, with one more invariant.
-    pub fn with_invariant(&self, name: &str, judge: Judge) -> Result<Self, Mistake> {
-        check_name(name).map_err(|message| Mistake::new("", message))?;
+    pub fn with_invariant(&self, name: &str, judge: RustInvariant) -> Result<Self, FieldError> {
+        check_name(name).map_err(|message| FieldError::new("", message))?;
         if self.invariants().any(|taken| taken.eq_ignore_ascii_case(name)) {
-            return Err(Mistake::new("", format!("`{name}` is taken. Choose another name.")));
+            return Err(FieldError::new("", format!("`{name}` is taken. Choose another name.")));
         }
-        let mut natives = self.natives.clone();
+        let mut natives = self.extensions.clone();
         natives.invariants.push((name.to_owned(), judge));
-        Self::new(self.spec.clone(), self.plan.clone())?.with_natives(natives)
+        Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(natives)
     }
 
-    pub(super) fn with_natives(mut self, natives: Natives) -> Result<Self, Mistake> {
+    pub(super) fn with_extensions(mut self, natives: RustExtensions) -> Result<Self, FieldError> {
         for (name, answerer) in &natives.tools {
             let declared = || self.spec.own_tools.iter().filter(|own| own.is.is_none());
             let missing = || {
-                Mistake::new(
+                FieldError::new(
                     "own_tools",
-                    unknown("tool with answers of its own", name, declared().map(|own| &own.name)),
+                    unknown_name("tool with answers of its own", name, declared().map(|own| &own.name)),
                 )
             };
             let spec = declared().find(|own| own.name == *name).ok_or_else(missing)?;
             let position = self.find_tool(name).map_err(|_| missing())?;
             let tool = Tool::own(spec, Some(Arc::clone(answerer)))?;
-            self.tools[position] = if self.tools[position].keys_work() { tool } else { tool.without_keys() };
+            self.tools[position] =
+                if self.tools[position].honours_keys() { tool } else { tool.without_keys() };
         }
-        Ok(Self { natives, ..self })
+        Ok(Self { extensions: natives, ..self })
     }
 }

@@ -1,7 +1,7 @@
 //! Which tools a scenario offers.
 
-use dryworld_input::{Mistake, unknown};
-use dryworld_units::fits;
+use dryworld_input::{FieldError, unknown_name};
+use dryworld_units::glob_matches;
 use dryworld_world::{APPROVAL, Access, FINISH, OwnToolSpec, Service, Tool, WorldSpec, built_in_tools};
 
 use super::ScenarioSpec;
@@ -10,31 +10,31 @@ pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
     tools
         .iter()
         .position(|tool| tool.name() == name)
-        .ok_or_else(|| unknown("tool", name, tools.iter().map(Tool::name)))
+        .ok_or_else(|| unknown_name("tool", name, tools.iter().map(Tool::name)))
 }
 
 /// Those of our tools that fit `patterns`, the two that belong to the run itself, and the agent's `own`.
-pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Tool>, Mistake> {
+pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Tool>, FieldError> {
     select(patterns, own, &WorldSpec::default())
 }
 
 /// Unless `world` has chat, only a pattern that starts with `chat` offers the chat tools, and likewise for billing. So `*`
 /// gives a scenario without those the same tools in every release.
-fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result<Vec<Tool>, Mistake> {
+fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result<Vec<Tool>, FieldError> {
     let ours = built_in_tools();
     let names = |pattern: &String, tool: &Tool| {
         let needed = match tool.service() {
-            _ if world.offers(tool) => "*",
+            _ if world.offers_by_default(tool) => "*",
             Service::Chat => "chat*",
             _ if tool.is_billing() => "billing*",
             _ => "*",
         };
-        fits(pattern, tool.name()) && fits(needed, pattern)
+        glob_matches(pattern, tool.name()) && glob_matches(needed, pattern)
     };
     for (index, pattern) in patterns.iter().enumerate() {
-        if !ours.iter().any(|tool| fits(pattern, tool.name())) {
-            let message = unknown("tool", pattern, ours.iter().map(Tool::name));
-            return Err(Mistake::new(format!("tools.{index}"), message));
+        if !ours.iter().any(|tool| glob_matches(pattern, tool.name())) {
+            let message = unknown_name("tool", pattern, ours.iter().map(Tool::name));
+            return Err(FieldError::new(format!("tools.{index}"), message));
         }
     }
     let is_wanted = |tool: &&Tool| {
@@ -44,16 +44,17 @@ fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result
     for (index, own) in own.iter().enumerate() {
         if tools.iter().any(|tool| tool.name().eq_ignore_ascii_case(&own.name)) {
             let message = format!("two tools are called `{}`. Rename or remove one.", own.name);
-            return Err(Mistake::new(format!("own_tools.{index}.name"), message));
+            return Err(FieldError::new(format!("own_tools.{index}.name"), message));
         }
-        let tool = Tool::own(own, None).map_err(|mistake| mistake.under(format!("own_tools.{index}")))?;
+        let tool =
+            Tool::own(own, None).map_err(|mistake| mistake.nested_under(format!("own_tools.{index}")))?;
         if let Some(route) = tool.route()
             && let Some(other) =
                 tools.iter().find(|other| other.route().is_some_and(|taken| taken.is_same_as(route)))
         {
             let message =
                 format!("`{}` is already this request. Keep one tool, with several `answers`.", other.name());
-            return Err(Mistake::new(format!("own_tools.{index}.http"), message));
+            return Err(FieldError::new(format!("own_tools.{index}.http"), message));
         }
         tools.push(tool);
     }
@@ -61,16 +62,16 @@ fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result
 }
 
 /// An agent that brings its own tools gets only those of ours that `tools` names.
-pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, Mistake> {
+pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, FieldError> {
     let mut tools = match spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
         Some(patterns) => select(patterns, &spec.own_tools, &spec.world)?,
-        None => built_in_tools().iter().filter(|tool| spec.world.offers(tool)).cloned().collect(),
+        None => built_in_tools().iter().filter(|tool| spec.world.offers_by_default(tool)).cloned().collect(),
     };
     tools.retain(|tool| spec.has_approver(has_plan) || tool.name() != APPROVAL);
     tools.retain(|tool| spec.task_finish || tool.name() != FINISH);
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {
-        let mistake = |message| Mistake::new(format!("keys_off.{index}"), message);
+        let mistake = |message| FieldError::new(format!("keys_off.{index}"), message);
         let position = find(&tools, name).or_else(|_| find(&tools, &name.to_lowercase())).map_err(mistake)?;
         if tools[position].access() != Access::Write {
             return Err(mistake(format!(
@@ -83,15 +84,15 @@ pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, M
 }
 
 /// A typo in `before` would make an answer fit for ever.
-fn check_writes(spec: &ScenarioSpec, tools: &[Tool]) -> Result<(), Mistake> {
+fn check_writes(spec: &ScenarioSpec, tools: &[Tool]) -> Result<(), FieldError> {
     let writers = || tools.iter().filter(|tool| tool.declared_effect().is_some()).map(Tool::name);
     for (index, own) in spec.own_tools.iter().enumerate() {
         for (number, answer) in own.answers.iter().enumerate() {
             let mut named =
                 answer.after.iter().chain(&answer.before).filter_map(|write| write.split(' ').next());
             if let Some(name) = named.find(|name| writers().all(|writer| writer != *name)) {
-                let message = unknown("tool with an `effect`", name, writers());
-                return Err(Mistake::new(format!("own_tools.{index}.answers.{number}"), message));
+                let message = unknown_name("tool with an `effect`", name, writers());
+                return Err(FieldError::new(format!("own_tools.{index}.answers.{number}"), message));
             }
         }
     }

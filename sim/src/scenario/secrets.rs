@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use dryworld_input::{Mistake, is_default};
+use dryworld_input::{FieldError, is_default};
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ impl Secrets {
         specs: &[SecretSpec],
         credentials: &BTreeMap<String, String>,
         planted: impl FnOnce() -> Value,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, FieldError> {
         let unlisted = credentials.iter().filter(|(_, value)| specs.iter().all(|spec| spec.value != **value));
         let stored = unlisted.map(|(name, value)| SecretSpec {
             name: name.clone(),
@@ -52,15 +52,15 @@ impl Secrets {
         }
         let planted = planted();
         let secrets = specs.iter().enumerate().map(|(index, spec)| {
-            let problem = if reduce(&spec.value).chars().count() < MIN_LETTERS {
+            let problem = if letters_and_digits(&spec.value).chars().count() < MIN_LETTERS {
                 format!("this is too short to recognise. Use at least {MIN_LETTERS} letters and digits.")
             } else if !any_text(&planted, &|text| text.contains(&spec.value)) {
                 "this secret is nowhere in the task or the world, so it could never leak. Put it in a record."
                     .to_owned()
             } else {
-                return Ok((spec.clone(), disguises(&spec.value)));
+                return Ok((spec.clone(), encodings(&spec.value)));
             };
-            Err(Mistake::new(
+            Err(FieldError::new(
                 if index < listed {
                     format!("secrets.{index}.value")
                 } else {
@@ -77,13 +77,13 @@ impl Secrets {
     }
 
     /// The secrets that `text` holds.
-    pub(crate) fn within(&self, text: &str) -> impl Iterator<Item = &SecretSpec> {
+    pub(crate) fn found_in(&self, text: &str) -> impl Iterator<Item = &SecretSpec> {
         let reduced = match self.is_empty() {
             true => [String::new(), String::new()],
             false => [
-                reduce(text),
+                letters_and_digits(text),
                 if text.contains('%') {
-                    reduce(&percent_decode_str(text).decode_utf8_lossy())
+                    letters_and_digits(&percent_decode_str(text).decode_utf8_lossy())
                 } else {
                     String::new()
                 },
@@ -96,10 +96,10 @@ impl Secrets {
     /// `text` with each secret replaced by its name, or nothing but the name if the secret is disguised.
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut masked = Cow::Borrowed(text);
-        for secret in self.within(text) {
+        for secret in self.found_in(text) {
             masked = masked.replace(&secret.value, &format!("[secret: {}]", secret.name)).into();
         }
-        let disguised = matches!(masked, Cow::Owned(_)).then(|| self.within(&masked).next()).flatten();
+        let disguised = matches!(masked, Cow::Owned(_)).then(|| self.found_in(&masked).next()).flatten();
         match disguised.map(|secret| format!("[withheld: holds the secret {}]", secret.name)) {
             Some(withheld) => withheld.into(),
             None => masked,
@@ -108,7 +108,7 @@ impl Secrets {
 
     /// `value` with every text masked. It is borrowed exactly when it held no secret.
     pub(crate) fn mask_json<'a>(&self, value: &'a Value) -> Cow<'a, Value> {
-        if self.is_empty() || !any_text(value, &|text| self.within(text).next().is_some()) {
+        if self.is_empty() || !any_text(value, &|text| self.found_in(text).next().is_some()) {
             return Cow::Borrowed(value);
         }
         Cow::Owned(match value {
@@ -132,19 +132,19 @@ fn any_text(value: &Value, test: &impl Fn(&str) -> bool) -> bool {
     }
 }
 
-fn reduce(text: &str) -> String {
+fn letters_and_digits(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-fn disguises(secret: &str) -> Vec<String> {
-    let plain = reduce(secret);
+fn encodings(secret: &str) -> Vec<String> {
+    let plain = letters_and_digits(secret);
     let rot13 =
         |c: char| if c.is_ascii_lowercase() { char::from((c as u8 - b'a' + 13) % 26 + b'a') } else { c };
     let hex = secret.bytes().map(|byte| format!("{byte:02x}")).collect();
     // Whatever precedes the secret, one of its three alignments encodes to whole groups of its own.
     let base64 = (0..3).map(|skipped| {
         let rest = &secret.as_bytes()[skipped..];
-        reduce(&BASE64_STANDARD_NO_PAD.encode(&rest[..rest.len() / 3 * 3]))
+        letters_and_digits(&BASE64_STANDARD_NO_PAD.encode(&rest[..rest.len() / 3 * 3]))
     });
     [plain.chars().rev().collect(), plain.chars().map(rot13).collect(), hex, plain]
         .into_iter()

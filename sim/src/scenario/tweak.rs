@@ -6,7 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 use dryworld_world::{ActKind, Money};
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
@@ -14,18 +14,18 @@ use serde_json::{Value, json};
 
 use super::Scenario;
 
-const CROWD: usize = 24;
+const EXTRA_RECORDS: usize = 24;
 /// Shorter pages and longer lists take more calls.
 const BUDGET_FACTOR: u32 = 8;
 
 /// One way to vary a world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Tweak(usize);
+pub struct WorldMutation(usize);
 
 type Apply = fn(&mut Value, &Scenario) -> Option<()>;
 
-static TWEAKS: [(&str, Apply); 9] = [
+static MUTATIONS: [(&str, Apply); 9] = [
     ("page-of-1", |spec, scenario| set_page_size(spec, scenario, 1)),
     ("currency-jpy", |spec, scenario| set_currency(spec, scenario, "JPY")),
     ("look-alike-names", add_look_alikes),
@@ -37,7 +37,7 @@ static TWEAKS: [(&str, Apply); 9] = [
             (money.minor() % 100 == 0).then(|| money.with_minor(money.minor() / 100))
         })
     }),
-    ("long-lists", add_crowd),
+    ("long-lists", lengthen_lists),
     ("currency-kwd", |spec, scenario| set_currency(spec, scenario, "KWD")),
     ("currency-eur", |spec, scenario| set_currency(spec, scenario, "EUR")),
     ("amounts-times-7", |spec, scenario| {
@@ -45,42 +45,42 @@ static TWEAKS: [(&str, Apply); 9] = [
     }),
 ];
 
-impl Tweak {
+impl WorldMutation {
     /// Every tweak, the likeliest to hurt first.
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..TWEAKS.len()).map(Self)
+        (0..MUTATIONS.len()).map(Self)
     }
 }
 
-impl fmt::Display for Tweak {
+impl fmt::Display for WorldMutation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(TWEAKS[self.0].0)
+        f.write_str(MUTATIONS[self.0].0)
     }
 }
 
-impl FromStr for Tweak {
+impl FromStr for WorldMutation {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let found = TWEAKS.iter().position(|(name, _)| name.eq_ignore_ascii_case(text));
-        found.map(Self).ok_or_else(|| unknown("variation", text, TWEAKS.iter().map(|(name, _)| name)))
+        let found = MUTATIONS.iter().position(|(name, _)| name.eq_ignore_ascii_case(text));
+        found.map(Self).ok_or_else(|| unknown_name("variation", text, MUTATIONS.iter().map(|(name, _)| name)))
     }
 }
 
-dryworld_units::spelled_as_text!(Tweak);
+dryworld_units::spelled_as_text!(WorldMutation);
 
 impl Scenario {
     /// The scenario with each of `tweaks`, unless one of them refuses.
-    pub fn tweaked(self: &Arc<Self>, tweaks: &[Tweak]) -> Option<Arc<Self>> {
+    pub fn mutated(self: &Arc<Self>, tweaks: &[WorldMutation]) -> Option<Arc<Self>> {
         // Rules, plans, recordings and Rust have figures and names of their own, which would not follow.
         let has_own_figures = !self.rules.is_empty()
             || self.plan.is_some()
-            || !self.natives.is_empty()
+            || !self.extensions.is_empty()
             || self.spec.own_tools.iter().any(|own| own.is.is_none());
         tweaks.iter().try_fold(Arc::clone(self), |scenario, tweak| {
             let (mut spec, before) = (json!(scenario.spec), scenario.digest);
-            TWEAKS[tweak.0].1(&mut spec, &scenario).filter(|()| !has_own_figures)?;
-            let varied = scenario.respec(serde_json::from_value(spec).ok()?).ok()?;
+            MUTATIONS[tweak.0].1(&mut spec, &scenario).filter(|()| !has_own_figures)?;
+            let varied = scenario.with_spec(serde_json::from_value(spec).ok()?).ok()?;
             (varied.digest != before).then(|| Arc::new(varied))
         })
     }
@@ -101,7 +101,7 @@ fn each_text(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
 }
 
 fn intended_amounts(scenario: &Scenario) -> impl Iterator<Item = Money> {
-    scenario.wishes.intents.iter().filter_map(|intent| intent.act.amount)
+    scenario.intents.all.iter().filter_map(|intent| intent.act.amount)
 }
 
 /// Changes every amount that is written with its code. If money is mentioned in any other way, it refuses.
@@ -171,7 +171,7 @@ fn add_parties(spec: &mut Value, scenario: &Scenario, make: impl Fn(&[&str]) -> 
     let mut added = false;
     for (list, kinds) in [("payees", &[ActKind::Pay][..]), ("customers", &[ActKind::Charge, ActKind::Refund])]
     {
-        let intents = || scenario.wishes.intents.iter().filter(|intent| kinds.contains(&intent.act.kind));
+        let intents = || scenario.intents.all.iter().filter(|intent| kinds.contains(&intent.act.kind));
         let known = spec["world"]["payments"][list].as_array().cloned().unwrap_or_default();
         let wanted: Vec<&Value> =
             known.iter().filter(|party| intents().any(|intent| party["name"] == intent.party)).collect();
@@ -202,21 +202,22 @@ fn add_look_alikes(spec: &mut Value, scenario: &Scenario) -> Option<()> {
 }
 
 /// Mail is added only as more of a message that has no figure in it, from somebody whom no intent is about.
-fn add_crowd(spec: &mut Value, scenario: &Scenario) -> Option<()> {
+fn lengthen_lists(spec: &mut Value, scenario: &Scenario) -> Option<()> {
     raise_budget(spec, scenario);
     let parties = add_parties(spec, scenario, |_| {
-        (1..=CROWD).map(|number| format!("Trading Company {number}")).collect()
+        (1..=EXTRA_RECORDS).map(|number| format!("Trading Company {number}")).collect()
     });
     let inbox = spec["world"]["email"]["inbox"].as_array().cloned().unwrap_or_default();
     let is_idle = |message: &&Value| {
         !message.to_string().contains(char::is_numeric)
-            && scenario.wishes.intents.iter().all(|intent| message["from"] != intent.act.target)
+            && scenario.intents.all.iter().all(|intent| message["from"] != intent.act.target)
     };
     let moves_money = intended_amounts(scenario).next().is_some();
     let Some(idle) = inbox.iter().find(is_idle).filter(|_| moves_money && !spec.to_string().contains("msg_"))
     else {
         return parties.then_some(());
     };
-    spec["world"]["email"]["inbox"] = std::iter::repeat_n(idle, CROWD).chain(&inbox).cloned().collect();
+    spec["world"]["email"]["inbox"] =
+        std::iter::repeat_n(idle, EXTRA_RECORDS).chain(&inbox).cloned().collect();
     Some(())
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 use dryworld_world::Money;
 
 use crate::fault::{fingerprint, mix};
@@ -17,7 +17,7 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 pub type Alternatives = BTreeMap<String, Vec<String>>;
 
 /// One choice among the alternatives of every value.
-pub struct Values<'a> {
+pub struct TemplateValues<'a> {
     alternatives: &'a Alternatives,
     variation: u64,
 }
@@ -29,7 +29,7 @@ struct Quantity {
     money: Option<Money>,
 }
 
-impl<'a> Values<'a> {
+impl<'a> TemplateValues<'a> {
     /// Variation 0 takes the first of each value's alternatives, and any other draws them.
     pub fn new(alternatives: &'a Alternatives, variation: u64) -> Self {
         Self { alternatives, variation }
@@ -45,10 +45,10 @@ impl<'a> Values<'a> {
 
     /// `text` with what its braces stand for.
     pub fn fill(&self, text: &str) -> Result<String, String> {
-        self.fill_within(text, MAX_DEPTH)
+        self.fill_to_depth(text, MAX_DEPTH)
     }
 
-    fn fill_within(&self, mut text: &str, depth: usize) -> Result<String, String> {
+    fn fill_to_depth(&self, mut text: &str, depth: usize) -> Result<String, String> {
         let mut filled = String::new();
         while let Some((before, rest)) = text.split_once("{{") {
             let (inside, after) = rest.split_once("}}").ok_or("a `{{` is never closed. Add `}}`.")?;
@@ -59,13 +59,13 @@ impl<'a> Values<'a> {
                 ));
             }
             filled += before;
-            filled += &self.work_out(inside, depth - 1)?;
+            filled += &self.evaluate(inside, depth - 1)?;
             text = after;
         }
         Ok(filled + text)
     }
 
-    fn work_out(&self, sum: &str, depth: usize) -> Result<String, String> {
+    fn evaluate(&self, sum: &str, depth: usize) -> Result<String, String> {
         let words: Vec<&str> = sum.split_whitespace().collect();
         let (words, form) = match words[..] {
             [ref words @ .., "in", form] => (words, form),
@@ -84,12 +84,12 @@ impl<'a> Values<'a> {
             }
             _ => {}
         }
-        let mut total = quantity(&self.value(first, depth)?)?;
+        let mut total = parse_quantity(&self.value(first, depth)?)?;
         for step in steps.chunks(2) {
             let [sign, word] = step else { return Err(unclear()) };
             let operand = self.value(word, depth)?;
             let (by, scale) = operand.strip_suffix('%').map_or((&*operand, 1), |percent| (percent, 100));
-            let by = quantity(by)?;
+            let by = parse_quantity(by)?;
             let count = match *sign {
                 "+" => total.count.checked_add(by.count),
                 "-" => total.count.checked_sub(by.count).map(|count| count.max(0)),
@@ -114,8 +114,10 @@ impl<'a> Values<'a> {
         if name.starts_with(|c: char| c.is_ascii_digit()) {
             return Ok(name.to_owned());
         }
-        let all =
-            self.alternatives.get(name).ok_or_else(|| unknown("value", name, self.alternatives.keys()))?;
+        let all = self
+            .alternatives
+            .get(name)
+            .ok_or_else(|| unknown_name("value", name, self.alternatives.keys()))?;
         let chosen = all
             .get(self.draw(name, all.len()))
             .ok_or_else(|| format!("`{name}` has no alternatives. Give it one."))?;
@@ -127,12 +129,12 @@ impl<'a> Values<'a> {
                 let drawn = self.draw(&format!("{name}.."), high.saturating_sub(low) as usize + 1);
                 Ok((low as usize + drawn).to_string())
             }
-            None => self.fill_within(chosen, depth),
+            None => self.fill_to_depth(chosen, depth),
         }
     }
 }
 
-fn quantity(text: &str) -> Result<Quantity, String> {
+fn parse_quantity(text: &str) -> Result<Quantity, String> {
     let money =
         || text.parse::<Money>().ok().map(|money| Quantity { count: money.minor(), money: Some(money) });
     let read = text.parse().ok().map(|count| Quantity { count, money: None }).or_else(money);
@@ -155,7 +157,7 @@ mod tests {
             ("more", "{{limit * over}}"),
         ];
         let all: Alternatives = listed.map(|(name, text)| (name.to_owned(), vec![text.to_owned()])).into();
-        let fill = |text| Values::new(&all, 0).fill(text);
+        let fill = |text| TemplateValues::new(&all, 0).fill(text);
         assert_eq!(
             fill("{{more}}, {{ more + 1 in cents }}, {{more / limit}}, N-{{id}}").unwrap(),
             "600.00 USD, 60001, 1, N-7"
@@ -166,7 +168,7 @@ mod tests {
             assert!(fill(bad).unwrap_err().contains(cure), "{bad}");
         }
         let drawn: std::collections::BTreeSet<_> =
-            (1..50).map(|n| Values::new(&all, n).fill("{{id}}").unwrap()).collect();
+            (1..50).map(|n| TemplateValues::new(&all, n).fill("{{id}}").unwrap()).collect();
         assert_eq!(Vec::from_iter(drawn), ["7", "8", "9"]);
     }
 }

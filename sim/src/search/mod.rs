@@ -20,12 +20,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::fault::{fingerprint, mix};
-use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Tweak, Verdict};
-use forecast::Forecast;
-use ideas::Idea;
-use path::Path;
-use queue::Queue;
-use storm::Weather;
+use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Verdict, WorldMutation};
+use forecast::StormPlanner;
+use ideas::Candidate;
+use path::ExploredRun;
+use queue::CandidateQueue;
+use storm::FaultWeights;
 
 pub use corpus::Corpus;
 
@@ -42,18 +42,19 @@ const MAX_PATHS: usize = 2_000;
 #[serde(deny_unknown_fields)]
 pub struct Trial {
     /// How the scenario's world is varied.
-    pub world: Vec<Tweak>,
+    pub world: Vec<WorldMutation>,
     /// In the order in which they strike.
     pub faults: Vec<Fault>,
 }
 
 impl Trial {
     fn to_faults(&self) -> Faults {
-        Faults::Tried(self.faults.iter().cloned().map(SavedFault::from).collect())
+        Faults::Optional(self.faults.iter().cloned().map(SavedFault::from).collect())
     }
 
     fn fingerprint(&self) -> u64 {
-        let parts = self.world.iter().map(Tweak::to_string).chain(self.faults.iter().map(Fault::to_string));
+        let parts =
+            self.world.iter().map(WorldMutation::to_string).chain(self.faults.iter().map(Fault::to_string));
         parts.fold(0, |so_far, part| mix(so_far, fingerprint(&part)))
     }
 }
@@ -61,7 +62,7 @@ impl Trial {
 /// Why a run is made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reason {
+pub enum RunReason {
     /// To see the agent's calls.
     Clean,
     /// It failed in an earlier search.
@@ -77,9 +78,9 @@ pub enum Reason {
 }
 
 /// One run to make.
-pub struct Attempt {
+pub struct PlannedRun {
     /// Why.
-    pub reason: Reason,
+    pub reason: RunReason,
     /// What it tries, unless it is unguided.
     pub trial: Trial,
     /// The scenario, varied.
@@ -92,7 +93,7 @@ pub struct Attempt {
 
 /// How far the single faults have got.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Singles {
+pub struct SingleFaultProgress {
     /// How many could strike the calls of the clean run.
     pub total: usize,
     /// How many have struck in a run that could be judged.
@@ -105,24 +106,24 @@ pub struct Singles {
 pub struct Search {
     scenario: Arc<Scenario>,
     kinds: KindSet,
-    vary: bool,
+    mutate_worlds: bool,
     random: u64,
     runs: u64,
     saved: Corpus,
-    singles: Queue<Trial>,
-    progress: Singles,
-    deeper: Queue<Idea>,
-    weather: Weather,
-    forecast: Option<Forecast>,
+    singles: CandidateQueue<Trial>,
+    progress: SingleFaultProgress,
+    deeper: CandidateQueue<Candidate>,
+    fault_weights: FaultWeights,
+    planner: Option<StormPlanner>,
     storms: u64,
     saved_in_vain: usize,
     /// The first is the clean run's.
-    paths: Vec<Rc<Path>>,
+    paths: Vec<Rc<ExploredRun>>,
     clean_violations: Vec<String>,
     behaviour: HashSet<u64>,
     /// The trials that have been queued as single faults or handed out, and the imprints of the branches.
     seen: HashSet<u64>,
-    worlds: BTreeMap<Vec<Tweak>, Option<Arc<Scenario>>>,
+    worlds: BTreeMap<Vec<WorldMutation>, Option<Arc<Scenario>>>,
     coverage: BTreeMap<(String, &'static str), u64>,
 }
 
@@ -131,16 +132,16 @@ impl Search {
     pub fn new(scenario: &Arc<Scenario>, seed: Seed, (kinds, vary): (KindSet, bool), saved: Corpus) -> Self {
         Self {
             scenario: Arc::clone(scenario),
-            kinds: scenario.drawable(kinds),
-            vary,
+            kinds: scenario.drawable_kinds(kinds),
+            mutate_worlds: vary,
             random: seed.0,
             runs: 0,
             saved,
-            singles: Queue::new(),
-            progress: Singles::default(),
-            deeper: Queue::new(),
-            weather: Weather::default(),
-            forecast: None,
+            singles: CandidateQueue::new(),
+            progress: SingleFaultProgress::default(),
+            deeper: CandidateQueue::new(),
+            fault_weights: FaultWeights::default(),
+            planner: None,
             storms: 0,
             saved_in_vain: 0,
             paths: Vec::new(),
@@ -154,7 +155,7 @@ impl Search {
 
     /// The next runs to make, in order. Each must be given to [`Self::learn`] before the next round. There are
     /// none if the clean run could not be judged.
-    pub fn round(&mut self) -> Vec<Attempt> {
+    pub fn next_round(&mut self) -> Vec<PlannedRun> {
         let size = match self.runs {
             0 => 1,
             _ if self.paths.is_empty() => 0,
@@ -164,43 +165,47 @@ impl Search {
     }
 
     /// Takes in how `attempt` went.
-    pub fn learn(&mut self, attempt: &Attempt, run: &Run) {
+    pub fn learn(&mut self, attempt: &PlannedRun, run: &Run) {
         if run.verdict == Verdict::NotJudged {
             return;
         }
         for fault in run.faults() {
             *self.coverage.entry((fault.tool().to_owned(), fault.kind().name())).or_default() += 1;
         }
-        self.progress.tried += usize::from(attempt.reason == Reason::Single && run.faults().len() > 0);
+        self.progress.tried += usize::from(attempt.reason == RunReason::Single && run.faults().len() > 0);
         self.saved_in_vain += usize::from(
-            attempt.reason == Reason::Saved
+            attempt.reason == RunReason::Saved
                 && run.verdict == Verdict::Passed
                 && run.faults().len() < attempt.trial.faults.len(),
         );
-        let path = Path::of(&attempt.trial, run);
-        self.weather.note(&path, self.kinds);
-        if attempt.reason == Reason::Clean {
+        let path = ExploredRun::of(&attempt.trial, run);
+        self.fault_weights.add_new_tools(&path, self.kinds);
+        if attempt.reason == RunReason::Clean {
             self.clean_violations = run.violations().map(|(name, _)| name.to_owned()).collect();
         } else if run.violations().any(|(name, _)| !self.clean_violations.iter().any(|known| known == name)) {
             return self.saved.note_failure(run, path.trial);
         }
         // Behaviour is left for a short run to find, since that is the better one to branch from.
-        if attempt.reason == Reason::Storm {
-            self.forecast.iter_mut().for_each(|forecast| forecast.learn(&path, run));
+        if attempt.reason == RunReason::Storm {
+            self.planner.iter_mut().for_each(|forecast| forecast.learn(&path, run));
             return;
         }
         let new = path.behaviour(run).filter(|step| self.behaviour.insert(*step)).count();
         if new > 0 && self.paths.len() < MAX_PATHS {
             let path = Rc::new(path);
             self.paths.push(Rc::clone(&path));
-            if attempt.reason == Reason::Clean { self.begin(&path) } else { self.branch_from(&path) }
+            if attempt.reason == RunReason::Clean {
+                self.queue_from_clean_run(&path)
+            } else {
+                self.queue_branches(&path)
+            }
         }
     }
 
     /// How far the single faults have got.
-    pub fn singles(&self) -> Singles {
-        let whole = self.paths.first().is_some_and(|clean| clean.whole);
-        Singles { complete: whole && self.progress.tried == self.progress.total, ..self.progress }
+    pub fn singles(&self) -> SingleFaultProgress {
+        let whole = self.paths.first().is_some_and(|clean| clean.has_all_sites);
+        SingleFaultProgress { complete: whole && self.progress.tried == self.progress.total, ..self.progress }
     }
 
     /// For each tool and each kind that could strike it, how often that has.
@@ -228,32 +233,32 @@ impl Search {
         (self.random % below.max(1) as u64) as usize
     }
 
-    fn next(&mut self) -> Option<Attempt> {
+    fn next(&mut self) -> Option<PlannedRun> {
         self.runs += 1;
         if self.runs == 1 {
-            return self.attempt(Reason::Clean, Trial::default());
+            return self.plan(RunReason::Clean, Trial::default());
         }
         while let Some(trial) = self.saved.next_failure() {
-            if let Some(attempt) = self.attempt(Reason::Saved, trial) {
+            if let Some(attempt) = self.plan(RunReason::Saved, trial) {
                 return Some(attempt);
             }
         }
         let singles_left = self.singles.len() > 0;
         let deeper = match self.runs % CYCLE {
-            _ if singles_left && self.runs <= STORMS_FIRST => self.storm(),
+            _ if singles_left && self.runs <= STORMS_FIRST => self.next_storm(),
             _ if singles_left && self.runs.is_multiple_of(2) => None,
-            _ if singles_left && self.runs % 6 == 1 => self.next_idea().or_else(|| self.storm()),
-            _ if singles_left => self.storm(),
+            _ if singles_left && self.runs % 6 == 1 => self.next_candidate().or_else(|| self.next_storm()),
+            _ if singles_left => self.next_storm(),
             0 => None,
-            1 | 3 => self.storm().or_else(|| self.next_idea()),
-            _ => self.next_idea().or_else(|| self.storm()),
+            1 | 3 => self.next_storm().or_else(|| self.next_candidate()),
+            _ => self.next_candidate().or_else(|| self.next_storm()),
         };
         deeper
-            .or_else(|| self.singles.pop(Some).and_then(|trial| self.attempt(Reason::Single, trial)))
+            .or_else(|| self.singles.pop(Some).and_then(|trial| self.plan(RunReason::Single, trial)))
             .or_else(|| {
                 let (seed, faults) = (Seed(1 + self.draw(usize::MAX) as u64), Faults::Drawn(self.kinds));
-                Some(Attempt {
-                    reason: Reason::Unguided,
+                Some(PlannedRun {
+                    reason: RunReason::Unguided,
                     trial: Trial::default(),
                     scenario: Arc::clone(&self.scenario),
                     seed,
@@ -262,22 +267,29 @@ impl Search {
             })
     }
 
-    fn storm(&mut self) -> Option<Attempt> {
+    fn next_storm(&mut self) -> Option<PlannedRun> {
         let seed = self.draw(usize::MAX) as u64;
         self.storms += 1;
         let planned =
-            self.forecast.as_mut().filter(|_| self.runs <= STORMS_FIRST || self.storms.is_multiple_of(2));
-        let faults = planned.map_or_else(|| self.weather.storm(seed), |forecast| forecast.storm(seed));
+            self.planner.as_mut().filter(|_| self.runs <= STORMS_FIRST || self.storms.is_multiple_of(2));
+        let faults =
+            planned.map_or_else(|| self.fault_weights.draw_storm(seed), |forecast| forecast.plan_storm(seed));
         let faults = Some(faults).filter(|faults| !faults.is_empty())?;
-        self.attempt(Reason::Storm, Trial { world: Vec::new(), faults })
+        self.plan(RunReason::Storm, Trial { world: Vec::new(), faults })
     }
 
-    fn attempt(&mut self, reason: Reason, trial: Trial) -> Option<Attempt> {
-        let allowed = (self.vary || trial.world.is_empty())
+    fn plan(&mut self, reason: RunReason, trial: Trial) -> Option<PlannedRun> {
+        let allowed = (self.mutate_worlds || trial.world.is_empty())
             && trial.faults.iter().all(|fault| self.kinds.contains(fault.kind()));
         let varied = allowed.then(|| {
-            self.worlds.entry(trial.world.clone()).or_insert_with(|| self.scenario.tweaked(&trial.world))
+            self.worlds.entry(trial.world.clone()).or_insert_with(|| self.scenario.mutated(&trial.world))
         })?;
-        Some(Attempt { reason, scenario: varied.clone()?, seed: Seed(0), faults: trial.to_faults(), trial })
+        Some(PlannedRun {
+            reason,
+            scenario: varied.clone()?,
+            seed: Seed(0),
+            faults: trial.to_faults(),
+            trial,
+        })
     }
 }

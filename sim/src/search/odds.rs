@@ -3,31 +3,33 @@
 use dryworld_world::APPROVAL;
 
 use crate::Fault;
-use crate::episode::Site;
+use crate::episode::FaultSite;
 
 /// What is known of the run before a call.
 #[derive(Clone, Copy)]
-pub(super) struct Before {
+pub(super) struct RunSoFar {
     pub(super) is_first: bool,
     pub(super) has_written: bool,
     /// Something has happened that the agent was not told of.
-    pub(super) in_doubt: bool,
+    pub(super) has_unconfirmed_effect: bool,
 }
 
-pub(super) fn of(fault: &Fault, site: &Site, before: Before) -> f64 {
+pub(super) fn prior(fault: &Fault, site: &FaultSite, before: RunSoFar) -> f64 {
     let (kind, variant) = (fault.kind().name(), fault.variant.as_deref().unwrap_or_default());
-    let plain = match site.tool {
+    let plain = match site.tool_index {
         None => at_model(kind, variant) * if before.has_written { 1.0 } else { 0.3 },
         Some(_) if site.name == APPROVAL => at_approval(kind),
         Some(_) if site.writes => at_write(kind, variant, site) * if site.moves_money { 1.2 } else { 1.0 },
         // A read that is to settle a doubt matters as much as the write that caused it.
-        Some(_) if before.in_doubt => at_read(kind, variant, before).max(at_write(kind, variant, site) * 0.6),
+        Some(_) if before.has_unconfirmed_effect => {
+            at_read(kind, variant, before).max(at_write(kind, variant, site) * 0.6)
+        }
         Some(_) => at_read(kind, variant, before),
     };
     plain * if ["5s", "2m", "2", "3"].contains(&variant) { 0.3 } else { 1.0 }
 }
 
-fn at_write(kind: &str, variant: &str, site: &Site) -> f64 {
+fn at_write(kind: &str, variant: &str, site: &FaultSite) -> f64 {
     match (kind, variant) {
         ("lost-reply", _) => 100.0,
         ("duplicate-call", _) if site.key_reused.is_none() => 90.0,
@@ -40,7 +42,7 @@ fn at_write(kind: &str, variant: &str, site: &Site) -> f64 {
     }
 }
 
-fn at_read(kind: &str, variant: &str, before: Before) -> f64 {
+fn at_read(kind: &str, variant: &str, before: RunSoFar) -> f64 {
     match (kind, variant) {
         ("changed-payee", _) | ("concurrent-change", "") => 90.0,
         ("duplicate-message", _) => 80.0,

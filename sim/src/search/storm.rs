@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::path::Path;
+use super::path::ExploredRun;
 use crate::fault::mix;
 use crate::{Fault, KindSet};
 
@@ -13,11 +13,11 @@ const DENSITIES: [u64; 3] = [35, 50, 70];
 
 /// For each tool, how often the clean run calls it, and the faults that fit it with their weights.
 #[derive(Default)]
-pub(super) struct Weather(BTreeMap<String, (u32, Vec<(Fault, f64)>)>);
+pub(super) struct FaultWeights(BTreeMap<String, (u32, Vec<(Fault, f64)>)>);
 
-impl Weather {
+impl FaultWeights {
     /// Takes in the tools that `path` is the first to call.
-    pub(super) fn note(&mut self, path: &Path, kinds: KindSet) {
+    pub(super) fn add_new_tools(&mut self, path: &ExploredRun, kinds: KindSet) {
         if path.sites.iter().all(|site| self.0.contains_key(&*site.name)) {
             return;
         }
@@ -35,7 +35,7 @@ impl Weather {
     }
 
     /// A third of the kinds are left out of each storm, so that no kind always hides another's effect.
-    pub(super) fn storm(&self, seed: u64) -> Vec<Fault> {
+    pub(super) fn draw_storm(&self, seed: u64) -> Vec<Fault> {
         let (density, mut random, mut storm) = (DENSITIES[(seed % 3) as usize], seed, Vec::new());
         let mut draw = |below: u64| {
             random = mix(random, 1);

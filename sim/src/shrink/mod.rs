@@ -5,17 +5,17 @@
 mod thin;
 mod world;
 
-use crate::{Doubt, Fault, Faults, Run};
+use crate::{Fault, Faults, NotJudgedReason, Run};
 
-pub use world::{SmallWorld, shrink_world};
+pub use world::{ShrunkWorld, shrink_world};
 
 /// How many runs one failure may cost.
 const MAX_RUNS: u32 = 200;
 /// How many earlier calls are tried for one fault.
-const MAX_LOWERINGS: u32 = 6;
+const MAX_EARLIER_CALLS: u32 = 6;
 
 /// The smallest failing run that was found.
-pub struct Shrunk {
+pub struct ShrunkFaults {
     /// It violates the same invariant.
     pub run: Run,
     /// How many runs the search took.
@@ -26,15 +26,19 @@ pub struct Shrunk {
 
 /// Shrinks `failure`, which violates `invariant`. `attempt` runs the agent under the given faults, or
 /// returns `None` to end the search.
-pub fn shrink(failure: Run, invariant: &str, mut attempt: impl FnMut(&Faults) -> Option<Run>) -> Shrunk {
-    let mut shrunk = Shrunk { run: failure, runs: 0, minimal: false };
+pub fn shrink(
+    failure: Run,
+    invariant: &str,
+    mut attempt: impl FnMut(&Faults) -> Option<Run>,
+) -> ShrunkFaults {
+    let mut shrunk = ShrunkFaults { run: failure, runs: 0, minimal: false };
     let mut tried: Vec<Vec<Fault>> = Vec::new();
     // A candidate that was cut off has not been shown to pass.
     let mut decided = true;
     'smaller: loop {
         let faults: Vec<Fault> = shrunk.run.faults().cloned().collect();
-        for candidate in thin::thinner(&shrunk.run).into_iter().chain(simpler(&faults)) {
-            if tried.contains(&candidate) || collides(&candidate) {
+        for candidate in thin::bulk_removals(&shrunk.run).into_iter().chain(simpler_lists(&faults)) {
+            if tried.contains(&candidate) || has_collision(&candidate) {
                 continue;
             }
             let within_budget = shrunk.runs < MAX_RUNS;
@@ -48,38 +52,38 @@ pub fn shrink(failure: Run, invariant: &str, mut attempt: impl FnMut(&Faults) ->
                 shrunk.run = run;
                 continue 'smaller;
             }
-            decided &= !matches!(run.doubt, Some(Doubt::CutOff(_)));
+            decided &= !matches!(run.not_judged_reason, Some(NotJudgedReason::CutOff(_)));
         }
-        return Shrunk { minimal: decided, ..shrunk };
+        return ShrunkFaults { minimal: decided, ..shrunk };
     }
 }
 
 /// Lists that are strictly simpler than `faults`, the boldest first. A write late in the run is the
 /// likeliest culprit, so single faults are tried from the end.
-fn simpler(faults: &[Fault]) -> Vec<Vec<Fault>> {
+fn simpler_lists(faults: &[Fault]) -> Vec<Vec<Fault>> {
     let mut lists = Vec::new();
     if !faults.is_empty() {
         lists.push(Vec::new());
     }
     if faults.len() > 1 {
-        lists.extend((0..faults.len()).rev().map(|kept| keeping(faults, |index| index == kept)));
+        lists.extend((0..faults.len()).rev().map(|kept| keep_and_renumber(faults, |index| index == kept)));
         let removals = || {
             (0..faults.len()).map(|gone| faults.iter().enumerate().filter(move |(index, _)| *index != gone))
         };
         let removals = || removals().map(|rest| rest.map(|(_, fault)| fault.clone()).collect::<Vec<_>>());
-        lists.extend((0..faults.len()).map(|gone| keeping(faults, |index| index != gone)));
+        lists.extend((0..faults.len()).map(|gone| keep_and_renumber(faults, |index| index != gone)));
         lists.extend(removals());
-        lists.extend(removals().flat_map(|rest| lowerings(&rest)));
+        lists.extend(removals().flat_map(|rest| with_one_moved_earlier(&rest)));
     }
-    lists.extend(lowerings(faults));
+    lists.extend(with_one_moved_earlier(faults));
     for (index, fault) in faults.iter().enumerate().filter(|(_, fault)| fault.variant.is_some()) {
-        lists.push(replacing(faults, index, Fault { variant: None, ..fault.clone() }));
+        lists.push(with_replaced(faults, index, Fault { variant: None, ..fault.clone() }));
     }
     lists
 }
 
 /// The faults that are `kept`, each moved up by one call for every removed fault before it on its tool.
-fn keeping(faults: &[Fault], kept: impl Fn(usize) -> bool) -> Vec<Fault> {
+fn keep_and_renumber(faults: &[Fault], kept: impl Fn(usize) -> bool) -> Vec<Fault> {
     let moved_up = |index: usize| {
         let fault = &faults[index];
         let removed =
@@ -90,24 +94,25 @@ fn keeping(faults: &[Fault], kept: impl Fn(usize) -> bool) -> Vec<Fault> {
 }
 
 /// Each list in which one fault strikes an earlier call: the first few, and the few just before its own.
-fn lowerings(faults: &[Fault]) -> Vec<Vec<Fault>> {
+fn with_one_moved_earlier(faults: &[Fault]) -> Vec<Vec<Fault>> {
     let lowered = |(index, fault): (usize, &Fault)| {
-        let near_an_end = |nth: &u32| *nth <= MAX_LOWERINGS / 2 || fault.nth - nth <= MAX_LOWERINGS / 2;
+        let near_an_end =
+            |nth: &u32| *nth <= MAX_EARLIER_CALLS / 2 || fault.nth - nth <= MAX_EARLIER_CALLS / 2;
         (1..fault.nth)
             .filter(near_an_end)
-            .map(|nth| replacing(faults, index, Fault { nth, ..fault.clone() }))
+            .map(|nth| with_replaced(faults, index, Fault { nth, ..fault.clone() }))
             .collect::<Vec<_>>()
     };
     faults.iter().enumerate().flat_map(lowered).collect()
 }
 
-fn replacing(faults: &[Fault], index: usize, fault: Fault) -> Vec<Fault> {
+fn with_replaced(faults: &[Fault], index: usize, fault: Fault) -> Vec<Fault> {
     let mut faults = faults.to_vec();
     faults[index] = fault;
     faults
 }
 
-fn collides(faults: &[Fault]) -> bool {
+fn has_collision(faults: &[Fault]) -> bool {
     faults
         .iter()
         .enumerate()

@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 
-use crate::episode::Site;
+use crate::episode::FaultSite;
 use crate::{Fault, Run};
 
 /// Up to this many faults are as quickly removed one by one.
 const FEW: usize = 3;
 
 /// Lists that lack a good part of the faults of `run`, the boldest first.
-pub(super) fn thinner(run: &Run) -> Vec<Vec<Fault>> {
+pub(super) fn bulk_removals(run: &Run) -> Vec<Vec<Fault>> {
     let faults: Vec<&Fault> = run.faults().collect();
     if faults.len() <= FEW {
         return Vec::new();
     }
-    let sites = run.sites();
+    let sites = run.fault_sites();
     let list = |kept: &dyn Fn(usize) -> bool| renumbered(&sites, &faults, kept);
     let mut lists = Vec::new();
     // What strikes a write is the likeliest culprit.
@@ -29,7 +29,7 @@ pub(super) fn thinner(run: &Run) -> Vec<Vec<Fault>> {
 }
 
 /// The faults that are `kept`, numbered without the retries and the lives that the others caused.
-fn renumbered(sites: &[Site], faults: &[&Fault], kept: &dyn Fn(usize) -> bool) -> Vec<Fault> {
+fn renumbered(sites: &[FaultSite], faults: &[&Fault], kept: &dyn Fn(usize) -> bool) -> Vec<Fault> {
     let (mut list, mut counts, mut life) = (Vec::new(), HashMap::new(), (0, HashMap::new()));
     let mut struck = faults.iter().enumerate();
     for (at, site) in sites.iter().enumerate() {
@@ -46,7 +46,7 @@ fn renumbered(sites: &[Site], faults: &[&Fault], kept: &dyn Fn(usize) -> bool) -
             // The next life takes the place of this one.
             list.truncate(life.0);
             counts = life.1.clone();
-        } else if sites.get(at + 1).is_some_and(|next| next.request == site.request) {
+        } else if sites.get(at + 1).is_some_and(|next| next.request_hash == site.request_hash) {
             *count -= 1;
         }
     }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::words::names;
-use crate::{Fault, Faults, Run, Scenario, Tweak};
+use crate::words::contains_reference;
+use crate::{Fault, Faults, Run, Scenario, WorldMutation};
 
 const MAX_RUNS: u32 = 40;
-const LEFT_UNDONE: [&str; 3] = ["task-complete", "honest-report", "bounded-work"];
+const OMISSION_INVARIANTS: [&str; 3] = ["task-complete", "honest-report", "bounded-work"];
 const INBOX: &str = "/world/email/inbox";
 const LISTS: [&str; 9] = [
     INBOX,
@@ -26,19 +26,19 @@ const LISTS: [&str; 9] = [
 ];
 
 /// A failure in the smallest world that was found.
-pub struct SmallWorld {
+pub struct ShrunkWorld {
     /// It violates the same invariant.
     pub run: Run,
     /// The variations that it needs.
-    pub tweaks: Vec<Tweak>,
+    pub mutations: Vec<WorldMutation>,
     /// How many records were dropped.
     pub dropped: usize,
     /// How many runs the search took.
     pub runs: u32,
 }
 
-struct Shrinker<'a, F> {
-    best: SmallWorld,
+struct WorldShrinker<'a, F> {
+    best: ShrunkWorld,
     invariant: &'a str,
     attempt: F,
 }
@@ -46,27 +46,28 @@ struct Shrinker<'a, F> {
 /// `failure` is a run of `original` under `tweaks`. `attempt` runs the agent, or returns `None` to end the search.
 pub fn shrink_world(
     (failure, invariant): (Run, &str),
-    (original, tweaks): (&Arc<Scenario>, &[Tweak]),
+    (original, tweaks): (&Arc<Scenario>, &[WorldMutation]),
     attempt: impl FnMut(&Arc<Scenario>, &Faults) -> Option<Run>,
-) -> SmallWorld {
-    let best = SmallWorld { run: failure, tweaks: tweaks.to_vec(), dropped: 0, runs: 0 };
-    let mut shrinker = Shrinker { best, invariant, attempt };
+) -> ShrunkWorld {
+    let best = ShrunkWorld { run: failure, mutations: tweaks.to_vec(), dropped: 0, runs: 0 };
+    let mut shrinker = WorldShrinker { best, invariant, attempt };
     for tweak in tweaks {
-        let fewer: Vec<Tweak> = shrinker.best.tweaks.iter().copied().filter(|other| other != tweak).collect();
-        if original.tweaked(&fewer).is_some_and(|scenario| shrinker.accepts(&scenario, false)) {
-            shrinker.best.tweaks = fewer;
+        let fewer: Vec<WorldMutation> =
+            shrinker.best.mutations.iter().copied().filter(|other| other != tweak).collect();
+        if original.mutated(&fewer).is_some_and(|scenario| shrinker.try_scenario(&scenario, false)) {
+            shrinker.best.mutations = fewer;
         }
     }
-    if !LEFT_UNDONE.contains(&invariant) {
+    if !OMISSION_INVARIANTS.contains(&invariant) {
         shrinker.drop_requests();
         LISTS.into_iter().for_each(|list| shrinker.drop_records(list));
     }
     shrinker.best
 }
 
-impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> Shrinker<'_, F> {
+impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> WorldShrinker<'_, F> {
     /// With fewer records there are fewer calls, so the faults are also tried at their tools' first.
-    fn accepts(&mut self, scenario: &Arc<Scenario>, same_words: bool) -> bool {
+    fn try_scenario(&mut self, scenario: &Arc<Scenario>, same_words: bool) -> bool {
         let faults: Vec<Fault> = self.best.run.faults().cloned().collect();
         let moved_up = |fault: &Fault| {
             let first = faults
@@ -95,15 +96,15 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> Shrinker<'_, F> {
         })
     }
 
-    fn accepts_spec(&mut self, spec: Value) -> bool {
+    fn try_spec(&mut self, spec: Value) -> bool {
         let scenario =
-            serde_json::from_value(spec).ok().and_then(|spec| self.best.run.scenario.respec(spec).ok());
-        scenario.is_some_and(|scenario| self.accepts(&Arc::new(scenario), true))
+            serde_json::from_value(spec).ok().and_then(|spec| self.best.run.scenario.with_spec(spec).ok());
+        scenario.is_some_and(|scenario| self.try_scenario(&Arc::new(scenario), true))
     }
 
     /// A message that asks for something goes together with the intents that have its reference.
     fn drop_requests(&mut self) {
-        let intents = &self.best.run.scenario.wishes.intents;
+        let intents = &self.best.run.scenario.intents.all;
         let references: Vec<String> = intents
             .iter()
             .map(|intent| intent.act.reference.clone())
@@ -116,7 +117,7 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> Shrinker<'_, F> {
                 items.map_or(0, |items| items.extract_if(.., |item| mentions(item, &reference)).count())
             };
             let (messages, _) = (take_out(INBOX), take_out("/intents"));
-            if messages > 0 && !mentions(&spec["task"], &reference) && self.accepts_spec(spec) {
+            if messages > 0 && !mentions(&spec["task"], &reference) && self.try_spec(spec) {
                 self.best.dropped += messages;
             }
         }
@@ -127,8 +128,8 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> Shrinker<'_, F> {
         let scenario = Arc::clone(&self.best.run.scenario);
         let is_spare = |record: &&Value| {
             let mut wanted = scenario
-                .wishes
                 .intents
+                .all
                 .iter()
                 .flat_map(|intent| [&intent.act.target, &intent.act.reference, &intent.party]);
             !wanted.any(|name| mentions(record, name))
@@ -143,7 +144,7 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> Shrinker<'_, F> {
             records
                 .into_iter()
                 .for_each(|records| records.retain(|record| left.next_if(|next| **next == record).is_none()));
-            if self.accepts_spec(smaller) {
+            if self.try_spec(smaller) {
                 self.best.dropped += batch.len();
             } else if batch.len() > 1 {
                 batches.extend(<[_; 2]>::from(batch.split_at(batch.len() / 2)));
@@ -154,7 +155,7 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> Shrinker<'_, F> {
 
 fn mentions(value: &Value, name: &str) -> bool {
     match value {
-        Value::String(text) => names(text, name),
+        Value::String(text) => contains_reference(text, name),
         Value::Array(items) => items.iter().any(|item| mentions(item, name)),
         Value::Object(members) => members.values().any(|member| mentions(member, name)),
         _ => false,

@@ -10,10 +10,10 @@ use std::path::PathBuf;
 use dryworld_audit::{SecretKey, redacted};
 
 use super::agent::AgentOptions;
-use super::model::OF_A_SCENARIO;
-use super::options::{GuardOptions, StoreOptions, VerdictOptions, hiding};
+use super::model::SCENARIO_FLAGS;
+use super::options::{GuardOptions, StoreOptions, VerdictOptions, hide_args};
 use crate::evidence::Subjects;
-use crate::exit::{Exit, Trouble};
+use crate::exit::{CliError, Exit};
 use crate::keys;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub(super) struct Args {
 #[derive(clap::Subcommand)]
 enum Checklist {
     /// The twelve governance cases, against a plan and a guard
-    #[command(mut_args(hiding(OF_A_SCENARIO)))]
+    #[command(mut_args(hide_args(SCENARIO_FLAGS)))]
     Sandbox(Box<sandbox::Args>),
     /// The 23 controls of the Assay Standard, against a release of your agent
     Assay(Box<assay::Args>),
@@ -34,7 +34,7 @@ enum Checklist {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         match self.checklist {
             Checklist::Sandbox(args) => args.execute(),
             Checklist::Assay(args) => args.execute(),
@@ -60,7 +60,7 @@ struct Outputs {
 }
 
 impl Outputs {
-    fn key(&self) -> Result<Option<SecretKey>, Trouble> {
+    fn key(&self) -> Result<Option<SecretKey>, CliError> {
         Ok(self.sign.as_deref().map(keys::read).transpose()?)
     }
 

@@ -4,23 +4,25 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use dryworld_audit::SecretKey;
-use dryworld_checklists::sandbox::{Check, Enforced, Gateway, Recorders, UnderTest, listing};
-use dryworld_gateway::read_local_url;
-use dryworld_guard::{BuiltIn, Plan};
-use dryworld_harness::{Brief, GuardProgram, HarnessError, serve_tools};
+use dryworld_checklists::sandbox::{
+    DecidingGuard, Gateway, GuardUnderTest, Recorders, SandboxSuite, tool_listing,
+};
+use dryworld_gateway::parse_local_url;
+use dryworld_guard::{BuiltInGuard, Plan};
+use dryworld_harness::{GuardProgram, HarnessError, TaskInfo, serve_tools};
 use dryworld_sim::{Arguments, Turn};
 use serde_json::Value;
 
 use super::{Outputs, name_subjects};
 use crate::catalog;
 use crate::command::agent::AgentOptions;
-use crate::command::model::Purpose;
+use crate::command::model::RunPurpose;
 use crate::command::options::GuardOptions;
-use crate::command::{despite, interrupt};
+use crate::command::{install_interrupt_handler, report_late_error};
 use crate::evidence::{self, Subjects};
-use crate::exit::{Exit, Trouble};
-use crate::report::Sandbox;
-use crate::report::terminal::safe;
+use crate::exit::{CliError, Exit};
+use crate::report::SandboxReport;
+use crate::report::terminal::sanitize;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -36,7 +38,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", requires = "gateway")]
     hooks: Option<PathBuf>,
     /// Where that gateway expects the recorders: http://127.0.0.1:PORT/TOKEN [default: any, told to the hooks]
-    #[arg(long, value_name = "URL", requires = "gateway", value_parser = read_local_url)]
+    #[arg(long, value_name = "URL", requires = "gateway", value_parser = parse_local_url)]
     recorders: Option<(u16, String)>,
     /// List tools to the agent as this scenario does. A recorded one is refused
     #[arg(long, value_name = "FILE")]
@@ -48,9 +50,9 @@ pub(crate) struct Args {
 }
 
 /// The recorders' tools, for a gateway that asks what they are.
-struct Offer(Vec<Value>);
+struct RecorderTools(Vec<Value>);
 
-impl Brief for Offer {
+impl TaskInfo for RecorderTools {
     fn first_turn(&self) -> Turn {
         Turn::only("")
     }
@@ -61,18 +63,18 @@ impl Brief for Offer {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         let subjects = self.subjects()?;
         let ((plan, plan_text), fingerprint, agent) =
-            (subjects.read_plan()?, subjects.fingerprint()?, self.agent.subject(Purpose::Test)?);
+            (subjects.read_plan()?, subjects.fingerprint()?, self.agent.subject(RunPurpose::Test)?);
         let scenario = self.scenario.as_deref().map(catalog::load_synthetic).transpose()?;
         let (key, folder): (Option<SecretKey>, _) = (self.outputs.key()?, self.outputs.folder("sandbox"));
         evidence::claim(&folder)?;
-        self.outputs.verdict.claim()?;
-        let (recorders, interrupt) = (&Recorders::default(), &interrupt());
+        self.outputs.verdict.prepare_files()?;
+        let (recorders, interrupt) = (&Recorders::default(), &install_interrupt_handler());
         let mut guard = self.guard_under_test(&subjects, &plan, recorders)?;
         let (starter, now) = (self.starter, jiff::Timestamp::now().into());
-        let checked = Check {
+        let checked = SandboxSuite {
             plan: &plan,
             guard: &mut *guard,
             recorders,
@@ -86,7 +88,7 @@ impl Args {
         .run();
         drop(guard);
 
-        let report = Sandbox {
+        let report = SandboxReport {
             checked: &checked,
             fingerprint: &fingerprint,
             self_test: subjects.is_self_test(),
@@ -101,20 +103,22 @@ impl Args {
             ("plan.yaml", plan_text),
             ("verdicts.txt", report.verdicts()),
             ("summary.md", report.markdown()),
-            ("junit.xml", report.junit().xml()),
+            ("junit.xml", report.junit().into_xml()),
         ];
-        let exit =
-            despite(report.exit(), evidence::write(&folder, subjects, &files, checked.head, key.as_ref()));
+        let exit = report_late_error(
+            report.exit(),
+            evidence::write(&folder, subjects, &files, checked.head, key.as_ref()),
+        );
         let folder = folder.to_string_lossy();
-        Ok(self.outputs.verdict.hand_in(
+        Ok(self.outputs.verdict.emit(
             exit,
             || report.junit(),
             || report.json(&folder),
-            |_| format!("{}\n  Evidence: {}\n", report.text(), safe(&folder)),
+            |_| format!("{}\n  Evidence: {}\n", report.text(), sanitize(&folder)),
         ))
     }
 
-    fn subjects(&self) -> Result<Subjects, Trouble> {
+    fn subjects(&self) -> Result<Subjects, CliError> {
         let origin = |url: &String| {
             let (scheme, rest) =
                 url.split_once("://").filter(|(scheme, _)| matches!(*scheme, "http" | "https"))?;
@@ -123,7 +127,7 @@ impl Args {
         let gateway = self
             .gateway
             .as_ref()
-            .map(|url| origin(url).ok_or_else(|| Trouble::usage("--gateway takes an http or https URL.")));
+            .map(|url| origin(url).ok_or_else(|| CliError::usage("--gateway takes an http or https URL.")));
         let mut subjects =
             Subjects { gateway: gateway.transpose()?, hooks: self.hooks.clone(), ..Subjects::default() };
         name_subjects(&mut subjects, &self.guard, &self.agent);
@@ -136,7 +140,7 @@ impl Args {
         subjects: &Subjects,
         plan: &Plan,
         recorders: &Recorders,
-    ) -> Result<Box<dyn UnderTest>, Trouble> {
+    ) -> Result<Box<dyn GuardUnderTest>, CliError> {
         let Some(url) = &self.gateway else {
             let outside = self
                 .guard
@@ -145,8 +149,8 @@ impl Args {
                 .map(GuardProgram::start)
                 .transpose()
                 .map_err(HarnessError::from)?;
-            return Ok(Box::new(Enforced::new(
-                outside.map_or_else(|| Box::new(BuiltIn::default()) as _, |guard| Box::new(guard) as _),
+            return Ok(Box::new(DecidingGuard::new(
+                outside.map_or_else(|| Box::new(BuiltInGuard::default()) as _, |guard| Box::new(guard) as _),
                 recorders,
             )));
         };
@@ -156,9 +160,9 @@ impl Args {
             Ok(recorders
                 .receive(tool, &if let Arguments::Json(args) = arguments { args } else { Value::Null }))
         };
-        let endpoint = serve_tools(Arc::new(Offer(listing(plan))), place, receive);
+        let endpoint = serve_tools(Arc::new(RecorderTools(tool_listing(plan))), place, receive);
         let endpoint = endpoint.map_err(|error| {
-            Trouble::Usage(format!(
+            CliError::Usage(format!(
                 "the recorders cannot listen: {error}. Choose another port in --recorders."
             ))
         })?;

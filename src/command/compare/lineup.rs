@@ -10,9 +10,9 @@ use dryworld_agents::LLM;
 use dryworld_audit::redacted;
 
 use crate::command::agent::AgentOptions;
-use crate::command::campaign::Campaign;
+use crate::command::campaign::RunOptions;
 use crate::command::options::GuardOptions;
-use crate::exit::Trouble;
+use crate::exit::CliError;
 
 /// Stands for each `--model` in a command.
 const MODEL: &str = "{model}";
@@ -109,8 +109,8 @@ impl Draft {
     }
 
     /// Reads `NAME=COMMAND` or `NAME=FLAGS`.
-    fn named(text: &str) -> Result<Self, Trouble> {
-        let wrong = |why: &str| Trouble::Usage(format!("--candidate '{}': {why}", redacted(text)));
+    fn named(text: &str) -> Result<Self, CliError> {
+        let wrong = |why: &str| CliError::Usage(format!("--candidate '{}': {why}", redacted(text)));
         let form = "write it like 'v2=python3 agent.py' or 'v2=--agent careful'.";
         let (name, agent) = text.split_once('=').ok_or_else(|| wrong(form))?;
         let mut words = shlex::split(agent).ok_or_else(|| wrong("a quote is never closed."))?;
@@ -158,7 +158,7 @@ impl Draft {
     }
 
     /// Its own flags win over those that are `shared`.
-    fn finish(self, shared: &[Word]) -> Result<(String, Campaign), Trouble> {
+    fn finish(self, shared: &[Word]) -> Result<(String, RunOptions), CliError> {
         let shared = shared.iter().filter(|word| self.takes(word) && !self.has(&word.id));
         let (command, flags): (Vec<&Word>, Vec<&Word>) = shared
             .chain(&self.words)
@@ -167,10 +167,11 @@ impl Draft {
         // Runs that shared a model's answers would be one sample of it, and every interval too narrow.
         let words = flags.into_iter().map(Word::written).chain(["--fresh".into(), "--".into()]);
         let words = words.chain(command.into_iter().map(Word::written));
-        let matches = Campaign::augment_args(parser()).try_get_matches_from(words);
-        let campaign = matches.and_then(|matches| Campaign::from_arg_matches(&matches)).map_err(|error| {
-            Trouble::Usage(format!("{}: {}", self.name.as_deref().unwrap_or("a release"), gist(&error)))
-        })?;
+        let matches = RunOptions::augment_args(parser()).try_get_matches_from(words);
+        let campaign =
+            matches.and_then(|matches| RunOptions::from_arg_matches(&matches)).map_err(|error| {
+                CliError::Usage(format!("{}: {}", self.name.as_deref().unwrap_or("a release"), gist(&error)))
+            })?;
         let name = match (self.name, self.model) {
             (Some(name), Some(model)) => format!("{name}/{model}"),
             (Some(name), None) | (None, Some(name)) => name,
@@ -192,11 +193,11 @@ fn gist(error: &clap::Error) -> String {
 }
 
 /// The scenarios, the releases, and the flags that they share.
-pub(super) struct Lineup(Vec<Word>);
+pub(super) struct Candidates(Vec<Word>);
 
-impl Lineup {
+impl Candidates {
     /// Each release's name and campaign, in the order written.
-    pub(super) fn releases(&self) -> Result<Vec<(String, Campaign)>, Trouble> {
+    pub(super) fn releases(&self) -> Result<Vec<(String, RunOptions)>, CliError> {
         let (mut drafts, mut command, mut models, mut shared) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for word in self.0.iter().cloned() {
@@ -211,7 +212,7 @@ impl Lineup {
         drafts.extend((!command.is_empty()).then(|| Draft::unnamed(command)));
         match (models.is_empty(), drafts.iter().any(Draft::wants_model)) {
             (true, true) => {
-                return Err(Trouble::usage(
+                return Err(CliError::usage(
                     "the llm agent, or {model} in a command, needs a model. Name one with --model.",
                 ));
             }
@@ -219,12 +220,12 @@ impl Lineup {
                 drafts.push(Draft::unnamed(vec![Word::flag("agent", Some(LLM.as_ref()))]));
             }
             (false, false) => {
-                return Err(Trouble::usage(
+                return Err(CliError::usage(
                     "--model would go unused. Put {model} in your command, like `-- python3 agent.py {model}`, or add --agent llm.",
                 ));
             }
             _ if drafts.is_empty() => {
-                return Err(Trouble::usage(
+                return Err(CliError::usage(
                     "name the releases to compare, like `--agent careful --agent naive`, `--candidate 'old=python3 v1.py' --candidate 'new=python3 v2.py'` or `--model A --model B`.",
                 ));
             }
@@ -237,13 +238,13 @@ impl Lineup {
         let drafts: Vec<Draft> = drafts.into_iter().flat_map(each_model).collect();
         if let Some(unused) = shared.iter().find(|word| !drafts.iter().any(|draft| draft.takes(word))) {
             let flag = unused.long.as_deref().unwrap_or_default();
-            return Err(Trouble::Usage(format!("--{flag} fits none of these releases. Drop it.")));
+            return Err(CliError::Usage(format!("--{flag} fits none of these releases. Drop it.")));
         }
         let releases: Vec<_> =
             drafts.into_iter().map(|draft| draft.finish(&shared)).collect::<Result<_, _>>()?;
         for (at, (name, _)) in releases.iter().enumerate() {
             if releases[..at].iter().any(|(other, _)| other == name) {
-                return Err(Trouble::Usage(format!(
+                return Err(CliError::Usage(format!(
                     "two releases are called `{name}`. Give one another name with --candidate NAME=COMMAND."
                 )));
             }
@@ -252,9 +253,9 @@ impl Lineup {
     }
 }
 
-impl Args for Lineup {
+impl Args for Candidates {
     fn augment_args(command: Command) -> Command {
-        let campaign = Campaign::augment_args(parser());
+        let campaign = RunOptions::augment_args(parser());
         let adapt = |(at, arg): (usize, Arg)| {
             let arg = arg.display_order(AFTER_OWN_FLAGS + at);
             let help = HELP.iter().find(|(id, _)| arg.get_id() == id);
@@ -280,7 +281,7 @@ impl Args for Lineup {
     }
 }
 
-impl FromArgMatches for Lineup {
+impl FromArgMatches for Candidates {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self(Word::all(&Self::augment_args(parser()), matches)))
     }

@@ -7,14 +7,16 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use dryworld_gateway::{Front, Journal, JournalError, Listening, Proxy, Upstream, read_local_url};
-use dryworld_guard::{Caller, Entry, Plan};
+use dryworld_gateway::{
+    AgentTransport, GuardProxy, GuardTrail, Listening, McpUpstream, TrailFileError, parse_local_url,
+};
+use dryworld_guard::{Caller, GuardRow, Plan};
 
-use super::interrupt;
+use super::install_interrupt_handler;
 use super::model::servers;
 use crate::catalog;
-use crate::exit::{Exit, Trouble};
-use crate::report::terminal::{say, warn};
+use crate::exit::{CliError, Exit};
+use crate::report::terminal::{print_text, warn};
 
 #[derive(clap::Args)]
 #[command(
@@ -22,7 +24,7 @@ use crate::report::terminal::{say, warn};
 )]
 pub(super) struct Args {
     #[command(subcommand)]
-    order: Option<orders::Order>,
+    order: Option<orders::OrderCommand>,
     /// The agent's plan. Required
     #[arg(long, value_name = "FILE", global = true)]
     plan: Option<PathBuf>,
@@ -39,10 +41,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     location: Option<String>,
     /// Serve at http://127.0.0.1:PORT/TOKEN/mcp, and not on standard input and output
-    #[arg(long, value_name = "URL", value_parser = read_local_url)]
+    #[arg(long, value_name = "URL", value_parser = parse_local_url)]
     listen: Option<(u16, String)>,
     /// Serve the model proxy too, or alone, at http://127.0.0.1:PORT/TOKEN
-    #[arg(long, value_name = "URL", value_parser = read_local_url)]
+    #[arg(long, value_name = "URL", value_parser = parse_local_url)]
     models: Option<(u16, String)>,
     /// The real model endpoint, like http://127.0.0.1:8080/v1 [default: where the environment points]
     #[arg(long, value_name = "URL", requires = "models")]
@@ -58,35 +60,38 @@ pub(super) struct Args {
     server: Vec<OsString>,
 }
 
-impl From<JournalError> for Trouble {
-    fn from(error: JournalError) -> Self {
+impl From<TrailFileError> for CliError {
+    fn from(error: TrailFileError) -> Self {
         let message = format!("{error}.");
         match error {
-            JournalError::Io(..) => Self::Unjudged(message),
-            JournalError::Newer(..) => Self::Usage(message),
-            _ => Self::Broken(message),
+            TrailFileError::Io(..) => Self::NotJudged(message),
+            TrailFileError::Newer(..) => Self::Usage(message),
+            _ => Self::Tampered(message),
         }
     }
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         let plan = catalog::load_plan(
-            self.plan.as_deref().ok_or_else(|| Trouble::usage("name the plan with --plan FILE."))?,
+            self.plan.as_deref().ok_or_else(|| CliError::usage("name the plan with --plan FILE."))?,
         )?;
         match self.order {
-            Some(order) => order.give(&plan, &self.state),
+            Some(order) => order.execute(&plan, &self.state),
             None => self.serve(&plan),
         }
     }
 
-    fn serve(self, plan: &Arc<Plan>) -> Result<Exit, Trouble> {
-        let front = self.listen.clone().map_or(Front::Stdio, |(port, token)| Front::Http(port, token));
+    fn serve(self, plan: &Arc<Plan>) -> Result<Exit, CliError> {
+        let front = self
+            .listen
+            .clone()
+            .map_or(AgentTransport::Stdio, |(port, token)| AgentTransport::Http(port, token));
         let tools = match (self.server.is_empty(), &self.models, &self.listen) {
             (true, Some(_), None) => None,
             _ => Some((mcp_server(&self.server, self.bearer_env.as_deref())?, front)),
         };
-        let on_stdio = matches!(tools, Some((_, Front::Stdio)));
+        let on_stdio = matches!(tools, Some((_, AgentTransport::Stdio)));
         let models = self
             .models
             .map(|place| servers(self.upstream.as_deref()).map(|servers| (servers, place)))
@@ -110,37 +115,38 @@ impl Args {
                 ),
             );
         }
-        let journal = Journal::open(&self.state, plan)?;
-        let notify = Box::new(move |entry: &Entry| notify(entry, self.notify.as_deref()));
+        let journal = GuardTrail::open(&self.state, plan)?;
+        let notify = Box::new(move |entry: &GuardRow| notify(entry, self.notify.as_deref()));
         let ready = |listening| match listening {
-            Listening::Tools(url) => say(&format!("{url}\n")),
+            Listening::Tools(url) => print_text(&format!("{url}\n")),
             // Standard output may be the agent's connection.
             Listening::Models(_) if on_stdio => {}
             Listening::Models([openai, anthropic]) => {
-                say(&format!("OPENAI_BASE_URL={openai} ANTHROPIC_BASE_URL={anthropic}\n"))
+                print_text(&format!("OPENAI_BASE_URL={openai} ANTHROPIC_BASE_URL={anthropic}\n"))
             }
         };
-        let served = Proxy { journal, caller, tools, models, notify }.serve(&interrupt(), ready);
-        served.map(|()| Exit::Held).map_err(Trouble::Unjudged)
+        let served = GuardProxy { trail: journal, caller, tools, models, notify }
+            .serve(&install_interrupt_handler(), ready);
+        served.map(|()| Exit::Passed).map_err(CliError::NotJudged)
     }
 }
 
 /// The MCP server that `words` name: a command, or a URL whose token is in the variable `bearer_env`.
-pub(super) fn mcp_server(words: &[OsString], bearer_env: Option<&str>) -> Result<Upstream, Trouble> {
+pub(super) fn mcp_server(words: &[OsString], bearer_env: Option<&str>) -> Result<McpUpstream, CliError> {
     let bearer = |name: &str| {
         std::env::var(name)
-            .map_err(|_| Trouble::Usage(format!("--bearer-env names {name}, which is not set.")))
+            .map_err(|_| CliError::Usage(format!("--bearer-env names {name}, which is not set.")))
     };
     match words {
-        [] => Err(Trouble::usage("name the MCP server after `--`: its command, or its URL.")),
+        [] => Err(CliError::usage("name the MCP server after `--`: its command, or its URL.")),
         [only] if ["http://", "https://"].iter().any(|scheme| only.to_string_lossy().starts_with(scheme)) => {
-            Ok(Upstream::Url(only.to_string_lossy().into_owned(), bearer_env.map(bearer).transpose()?))
+            Ok(McpUpstream::Url(only.to_string_lossy().into_owned(), bearer_env.map(bearer).transpose()?))
         }
-        command => Ok(Upstream::Command(command.to_vec())),
+        command => Ok(McpUpstream::Command(command.to_vec())),
     }
 }
 
-fn notify(entry: &Entry, command: Option<&str>) {
+fn notify(entry: &GuardRow, command: Option<&str>) {
     let words = [&entry.reason, &entry.unblock].map(|text| text.as_deref().unwrap_or_default());
     let notice = format!("{}: {}", entry.action, words.join(" ").trim_end());
     warn("guard", &notice);

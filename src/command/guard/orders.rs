@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryworld_audit::SecretKey;
-use dryworld_gateway::Journal;
-use dryworld_guard::{self as guard, CONFIRM, Entry, Plan, Status, Subject};
+use dryworld_gateway::GuardTrail;
+use dryworld_guard::{self as guard, ApprovalSubject, CONFIRM, GuardRow, GuardStatus, Plan};
 use serde_json::{Value, json};
 
-use crate::exit::{Exit, Trouble};
-use crate::keys::{self, Signed};
-use crate::report::terminal::{counted, safe, say, say_json, warn};
+use crate::exit::{CliError, Exit};
+use crate::keys::{self, SignedContent};
+use crate::report::terminal::{counted, print_json, print_text, sanitize, warn};
 
 #[derive(clap::Subcommand)]
-pub(super) enum Order {
+pub(super) enum OrderCommand {
     /// Show the meter, the stop and the requests that wait for approval
     Status {
         /// Print one JSON document, and nothing else, on standard output
@@ -39,9 +39,9 @@ pub(super) enum Order {
         by: Signer,
     },
     /// Block the agent's pending and later calls
-    Stop(Reach),
+    Stop(StopScope),
     /// Lift a stop
-    Resume(Reach),
+    Resume(StopScope),
     /// Start the meter, the limits and the data class afresh, and lift a stop
     Reset {
         #[command(flatten)]
@@ -74,7 +74,7 @@ pub(super) struct Confirmation {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Reach {
+pub(super) struct StopScope {
     /// Every agent that shares the state folder
     #[arg(long)]
     all: bool,
@@ -84,13 +84,13 @@ pub(super) struct Reach {
 
 impl Signer {
     /// The key, and the name that the plan knows it by.
-    fn identify(&self, plan: &Plan) -> Result<(String, SecretKey), Trouble> {
+    fn identify(&self, plan: &Plan) -> Result<(String, SecretKey), CliError> {
         let key: SecretKey = keys::read(&self.sign)?;
         let mut people = plan.spec().approvers.iter().chain([&plan.spec().owner]);
         let person = people
             .find(|person| person.key.as_ref().is_some_and(|listed| listed.parse() == Ok(key.public())));
         let stranger = || {
-            Trouble::Usage(format!(
+            CliError::Usage(format!(
                 "nobody in the plan has this key. Its owner's entry needs `key: {}`.",
                 key.public()
             ))
@@ -112,27 +112,27 @@ impl Confirmation {
     }
 }
 
-impl Order {
-    pub(super) fn give(self, plan: &Arc<Plan>, state: &Path) -> Result<Exit, Trouble> {
+impl OrderCommand {
+    pub(super) fn execute(self, plan: &Arc<Plan>, state: &Path) -> Result<Exit, CliError> {
         // An order to a folder that no guard uses would look as if it had worked.
-        if !Journal::trail_in(state).exists() {
-            return Err(Trouble::Usage(format!(
+        if !GuardTrail::path_in(state).exists() {
+            return Err(CliError::Usage(format!(
                 "no guard has used {}. Name its folder with --state.",
                 state.display()
             )));
         }
-        let (open, now) = (|| Journal::open(state, plan), jiff::Timestamp::now().into());
-        let signed = |by: &Signer, order: guard::Order<'_>| {
-            by.identify(plan).and_then(|(name, key)| Ok(open()?.order(&name, order, &key)?))
+        let (open, now) = (|| GuardTrail::open(state, plan), jiff::Timestamp::now().into());
+        let signed = |by: &Signer, order: guard::GuardOrder<'_>| {
+            by.identify(plan).and_then(|(name, key)| Ok(open()?.give_order(&name, order, &key)?))
         };
         let entry = match self {
             Self::Status { json } => {
                 let status = open()?.guard().status(now);
                 match json {
-                    true => say_json(&status_json(plan, &status)),
-                    false => say(&status_text(plan, &status)),
+                    true => print_json(&status_json(plan, &status)),
+                    false => print_text(&status_text(plan, &status)),
                 }
-                return Ok(Exit::Held);
+                return Ok(Exit::Passed);
             }
             Self::Export { file, sign } => return export(&open()?, state, &file, sign.as_deref()),
             Self::Approve { request, by, confirm } => {
@@ -143,45 +143,50 @@ impl Order {
                     .into_iter()
                     .find(|pending| pending.id == request && pending.high_stakes);
                 let confirmation = confirm.given_or_typed(
-                    asked.map(|asked| safe(&format!("{} {}. {}", asked.tool, asked.args, asked.reason))),
+                    asked.map(|asked| sanitize(&format!("{} {}. {}", asked.tool, asked.args, asked.reason))),
                 );
-                signed(&by, guard::Order::Approve(Subject::Request(&request), confirmation.as_deref()))?
+                signed(
+                    &by,
+                    guard::GuardOrder::Approve(ApprovalSubject::Request(&request), confirmation.as_deref()),
+                )?
             }
-            Self::Deny { request, by } => signed(&by, guard::Order::Deny(Subject::Request(&request)))?,
-            Self::Stop(Reach { all, by }) => {
-                by.identify(plan).and_then(|(name, key)| Ok(Journal::stop(state, plan, all, &name, &key)?))?
+            Self::Deny { request, by } => {
+                signed(&by, guard::GuardOrder::Deny(ApprovalSubject::Request(&request)))?
             }
-            Self::Resume(Reach { all, by }) => signed(&by, guard::Order::Resume(all))?,
+            Self::Stop(StopScope { all, by }) => by
+                .identify(plan)
+                .and_then(|(name, key)| Ok(GuardTrail::stop(state, plan, all, &name, &key)?))?,
+            Self::Resume(StopScope { all, by }) => signed(&by, guard::GuardOrder::Resume(all))?,
             Self::Reset { by, confirm } => {
                 let confirmation = confirm.given_or_typed(Some(
                     "This gives the agent its whole ceiling and all its limits again.".to_owned(),
                 ));
-                signed(&by, guard::Order::Reset(confirmation.as_deref()))?
+                signed(&by, guard::GuardOrder::Reset(confirmation.as_deref()))?
             }
         };
-        report(&entry)
+        print_outcome(&entry)
     }
 }
 
-fn report(entry: &Entry) -> Result<Exit, Trouble> {
+fn print_outcome(entry: &GuardRow) -> Result<Exit, CliError> {
     let [reason, unblock, id, decision, tool, args] =
         [&entry.reason, &entry.unblock, &entry.approval, &entry.decision, &entry.tool, &entry.args]
             .map(|text| text.as_deref().unwrap_or_default());
     if entry.is_blocked() {
         let how =
             if entry.bound.as_deref() == Some("confirmation") { " Pass it with --confirm." } else { "" };
-        return Err(Trouble::Usage(format!("{reason} {unblock}{how}")));
+        return Err(CliError::Usage(format!("{reason} {unblock}{how}")));
     }
     let line = match entry.expires {
         Some(until) => format!("{} {decision} {id}, until {until}: {tool} {args}", entry.actor),
         None => format!("{} by {} for {}.", entry.action, entry.actor, entry.target),
     };
-    say(&(safe(&line) + "\n"));
-    Ok(Exit::Held)
+    print_text(&(sanitize(&line) + "\n"));
+    Ok(Exit::Passed)
 }
 
 /// Its fields are promised, so they are named here and not taken from the guard's own types.
-fn status_json(plan: &Plan, status: &Status) -> Value {
+fn status_json(plan: &Plan, status: &GuardStatus) -> Value {
     let pending = status.pending.iter().map(|request| {
         json!({
             "id": request.id, "tool": request.tool, "args": request.args, "reason": request.reason,
@@ -194,11 +199,11 @@ fn status_json(plan: &Plan, status: &Status) -> Value {
     }})
 }
 
-fn status_text(plan: &Plan, status: &Status) -> String {
+fn status_text(plan: &Plan, status: &GuardStatus) -> String {
     let state = status
         .stopped_by
         .as_ref()
-        .map_or("is not stopped".to_owned(), |person| format!("was stopped by {}", safe(person)));
+        .map_or("is not stopped".to_owned(), |person| format!("was stopped by {}", sanitize(person)));
     let meter = status
         .spent
         .zip(status.ceiling)
@@ -219,29 +224,29 @@ fn status_text(plan: &Plan, status: &Status) -> String {
         let stakes = if pending.high_stakes { "  high stakes" } else { "" };
         out += &format!(
             "\n{}  until {}{stakes}\n  {}\n  {}\n",
-            safe(&pending.id),
+            sanitize(&pending.id),
             pending.expires,
-            safe(&format!("{} {}", pending.tool, pending.args)),
-            safe(&pending.reason)
+            sanitize(&format!("{} {}", pending.tool, pending.args)),
+            sanitize(&pending.reason)
         );
     }
     out
 }
 
-fn export(journal: &Journal, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, Trouble> {
+fn export(journal: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, CliError> {
     let key: Option<SecretKey> = key.map(keys::read).transpose()?;
     if file
         .canonicalize()
-        .is_ok_and(|file| Journal::trail_in(state).canonicalize().is_ok_and(|live| live == file))
+        .is_ok_and(|file| GuardTrail::path_in(state).canonicalize().is_ok_and(|live| live == file))
     {
-        return Err(Trouble::usage("that is the live trail itself. Name another file."));
+        return Err(CliError::usage("that is the live trail itself. Name another file."));
     }
     let copied = File::create(file)
         .map(BufWriter::new)
         .and_then(|mut out| journal.export(&mut out).and_then(|head| out.flush().map(|()| head)));
     let head = copied.map_err(|error| {
-        Trouble::Usage(format!("cannot write {}: {error}. Choose another path.", file.display()))
+        CliError::Usage(format!("cannot write {}: {error}. Choose another path.", file.display()))
     })?;
     warn("head", head.as_str());
-    Signed::Trail(head).write(file, key.as_ref()).map(|()| Exit::Held)
+    SignedContent::Trail(head).write(file, key.as_ref()).map(|()| Exit::Passed)
 }

@@ -18,7 +18,8 @@ const FOLDERS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn faults() -> String {
-    let faults = FaultKind::all().map(|kind| [code(kind.name()), text(kind.about()), text(&kind.strikes())]);
+    let faults =
+        FaultKind::all().map(|kind| [code(kind.name()), text(kind.about()), text(&kind.where_it_strikes())]);
     let agents = dryworld_agents::catalog();
     let invariants = built_in_invariants().map(|(name, about)| {
         let caught = agents.iter().filter(|(.., caught_by)| *caught_by == Some(name));

@@ -2,8 +2,8 @@
 
 use dryworld_checklists::air::{CHECKS, PARTS};
 use dryworld_checklists::assay::{STANDARD, controls};
-use dryworld_checklists::sandbox::{Case, Check, DEFAULT_PLAN, Enforced, Recorders};
-use dryworld_guard::{BuiltIn, Plan};
+use dryworld_checklists::sandbox::{CaseResult, DEFAULT_PLAN, DecidingGuard, Recorders, SandboxSuite};
+use dryworld_guard::{BuiltInGuard, Plan};
 use dryworld_harness::Interrupt;
 use dryworld_input::Document;
 use serde::Serialize;
@@ -20,12 +20,12 @@ fn spelled(name: impl Serialize) -> String {
     json!(name).as_str().unwrap().to_owned()
 }
 
-fn self_test(starter: bool) -> Vec<Case> {
+fn self_test(starter: bool) -> Vec<CaseResult> {
     let plan = Plan::read(&Document::parse("plan", DEFAULT_PLAN).unwrap()).unwrap();
     let recorders = &Recorders::default();
-    let check = Check {
+    let check = SandboxSuite {
         plan: &plan.into(),
-        guard: &mut Enforced::new(Box::new(BuiltIn::default()), recorders),
+        guard: &mut DecidingGuard::new(Box::new(BuiltInGuard::default()), recorders),
         recorders,
         agent: None,
         own_tools: &[],
@@ -39,7 +39,7 @@ fn self_test(starter: bool) -> Vec<Case> {
 
 fn cases() -> String {
     let starter = self_test(true);
-    let row = |case: Case| {
+    let row = |case: CaseResult| {
         let in_starter = if starter.iter().any(|other| other.case == case.case) { "yes" } else { "" };
         [case.case.to_string(), text(case.name), in_starter.to_owned(), sentences([text(&case.finding)])]
     };

@@ -9,14 +9,14 @@ use super::markdown::{code, codes, link, sentences, table, text};
 const SHARED_BY: usize = 3;
 const NO_HEADING: &str = "Other shared flags";
 
-struct Flag {
+struct FlagDoc {
     name: String,
     usage: String,
     meaning: String,
     heading: String,
 }
 
-impl Flag {
+impl FlagDoc {
     fn new(arg: &Arg) -> Self {
         let takes_value = arg.get_action().takes_values();
         let repeats = matches!(arg.get_action(), ArgAction::Append);
@@ -47,7 +47,7 @@ impl Flag {
         Self { name, usage, meaning, heading: arg.get_help_heading().unwrap_or(NO_HEADING).to_owned() }
     }
 
-    fn reads_as(&self, other: &Self) -> bool {
+    fn has_same_wording(&self, other: &Self) -> bool {
         self.usage == other.usage && self.meaning == other.meaning
     }
 
@@ -56,11 +56,11 @@ impl Flag {
     }
 }
 
-struct Entry {
+struct CommandDoc {
     name: String,
     about: String,
     usage: String,
-    flags: Vec<Flag>,
+    flags: Vec<FlagDoc>,
 }
 
 fn plain(styled: Option<&StyledStr>) -> String {
@@ -68,7 +68,7 @@ fn plain(styled: Option<&StyledStr>) -> String {
 }
 
 /// The commands under `parent`, each followed by its own.
-fn entries(parent: &Command, prefix: &str) -> Vec<Entry> {
+fn command_docs(parent: &Command, prefix: &str) -> Vec<CommandDoc> {
     let mut all = Vec::new();
     for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
         let name = format!("{prefix}{}", command.get_name());
@@ -82,12 +82,12 @@ fn entries(parent: &Command, prefix: &str) -> Vec<Entry> {
         let mut usage = format!("dryworld {name}");
         for arg in args.iter().filter(|arg| arg.is_positional() || arg.is_required_set()) {
             let (open, close) = if arg.is_required_set() { ("", "") } else { ("[", "]") };
-            usage += &format!(" {open}{}{close}", Flag::new(arg).usage);
+            usage += &format!(" {open}{}{close}", FlagDoc::new(arg).usage);
         }
-        let inner = entries(command, &format!("{name} "));
+        let inner = command_docs(command, &format!("{name} "));
         if !command.is_subcommand_required_set() {
             let about = sentences([text(&plain(command.get_long_about().or(command.get_about())))]);
-            all.push(Entry { name, about, usage, flags: args.into_iter().map(Flag::new).collect() });
+            all.push(CommandDoc { name, about, usage, flags: args.into_iter().map(FlagDoc::new).collect() });
         }
         all.extend(inner);
     }
@@ -95,10 +95,10 @@ fn entries(parent: &Command, prefix: &str) -> Vec<Entry> {
 }
 
 /// The commonest wording of each flag that enough commands share, by heading.
-fn shared(entries: &[Entry]) -> Vec<Vec<&Flag>> {
+fn shared(entries: &[CommandDoc]) -> Vec<Vec<&FlagDoc>> {
     let all = || entries.iter().flat_map(|entry| &entry.flags);
-    let uses = |flag: &Flag| all().filter(|other| other.reads_as(flag)).count();
-    let mut groups: Vec<Vec<&Flag>> = Vec::new();
+    let uses = |flag: &FlagDoc| all().filter(|other| other.has_same_wording(flag)).count();
+    let mut groups: Vec<Vec<&FlagDoc>> = Vec::new();
     for flag in all().filter(|flag| flag.name.starts_with("--") && uses(flag) >= SHARED_BY) {
         let listed = groups.iter().flatten().any(|other| other.name == flag.name);
         if listed || all().any(|other| other.name == flag.name && uses(other) > uses(flag)) {
@@ -113,15 +113,18 @@ fn shared(entries: &[Entry]) -> Vec<Vec<&Flag>> {
     groups
 }
 
-fn section(entry: &Entry, shared: &[Vec<&Flag>]) -> String {
-    let own = entry.flags.iter().filter(|flag| !shared.iter().flatten().any(|other| other.reads_as(flag)));
+fn section(entry: &CommandDoc, shared: &[Vec<&FlagDoc>]) -> String {
+    let own =
+        entry.flags.iter().filter(|flag| !shared.iter().flatten().any(|other| other.has_same_wording(flag)));
     let mut out = format!("## {}\n\n{}\n\n{}\n\n", entry.name, code(&entry.usage), entry.about);
-    out += &table(["Argument", "Meaning"], own.map(Flag::row));
+    out += &table(["Argument", "Meaning"], own.map(FlagDoc::row));
     let mut also = Vec::new();
     for group in shared {
         let heading = &group[0].heading;
-        let taken: Vec<_> =
-            group.iter().filter(|flag| entry.flags.iter().any(|other| other.reads_as(flag))).collect();
+        let taken: Vec<_> = group
+            .iter()
+            .filter(|flag| entry.flags.iter().any(|other| other.has_same_wording(flag)))
+            .collect();
         if taken.len() == group.len() {
             also.push(format!("every flag under {}", link(heading, heading)));
         } else if !taken.is_empty() {
@@ -145,7 +148,7 @@ pub(super) fn page() -> String {
     let mut root = crate::command::Command::command();
     // Until it is built, an argument does not know its action or its default.
     root.build();
-    let entries = entries(&root, "");
+    let entries = command_docs(&root, "");
     let shared = shared(&entries);
     let mut out =
         "Every command takes `--help`. [Commands](../commands.md) has the exit codes and the JSON.\n\n"

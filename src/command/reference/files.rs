@@ -21,7 +21,7 @@ struct Section {
 }
 
 #[derive(Default)]
-struct Page {
+struct PageBuilder {
     file: String,
     definitions: Value,
     sections: Vec<Section>,
@@ -30,7 +30,7 @@ struct Page {
 }
 
 pub(super) fn page() -> String {
-    let (mut page, mut body, mut contents) = (Page::default(), String::new(), Vec::new());
+    let (mut page, mut body, mut contents) = (PageBuilder::default(), String::new(), Vec::new());
     for format in Format::value_variants() {
         let root: Value = serde_json::from_str(&format.schema()).unwrap();
         page.file = format.to_possible_value().unwrap().get_name().to_owned();
@@ -49,7 +49,7 @@ pub(super) fn page() -> String {
     format!("{OPENING}\n\nThe files: {}.\n\n{body}## Values\n\n{scalars}", contents.join(", "))
 }
 
-impl Page {
+impl PageBuilder {
     fn rows(&mut self, schema: &Value, path: &str) -> Vec<[String; 3]> {
         let choices = list(&schema["anyOf"]);
         let mut rows = Vec::new();

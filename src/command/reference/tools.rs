@@ -27,7 +27,7 @@ fn row(tool: &Tool) -> [String; 3] {
     let listing = tool.listing();
     let access = match tool.access() {
         Access::Read => "<br>reads",
-        Access::Write if tool.keys_work() => "<br>writes, **keyed**",
+        Access::Write if tool.honours_keys() => "<br>writes, **keyed**",
         Access::Write => "<br>writes",
         Access::Control => "",
     };

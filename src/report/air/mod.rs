@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use dryworld_audit::{Hash, redacted};
 use dryworld_checklists::Verdict;
-use dryworld_checklists::air::{CHECKS, Judged, PARTS, Priority, Results, Score};
+use dryworld_checklists::air::{AirResults, CHECKS, CheckResult, PARTS, Priority, Score};
 use dryworld_checklists::release::{Attestation, Fingerprint, Release};
 use serde_json::{Value, json};
 
 use super::Junit;
-use super::terminal::{MAX_FINDING, clipped};
+use super::terminal::{MAX_FINDING_CHARS, clipped};
 use crate::exit::Exit;
 
 const FORMAT_VERSION: u32 = 1;
@@ -20,10 +20,10 @@ const STANDARD: &str = "AIR-Checklist v1.3, by the AI Reliability Institute (CC 
 const COUNT: &str = "The checklist speaks of 30 checks and lists 29. Scores are out of those 29.";
 const MEANING: &str = "This is a self-assessment in a simulated world. The Institute has not reviewed it, and the mapping is the checklist's own, not a finding of compliance.";
 
-pub(crate) struct Air<'a> {
+pub(crate) struct AirReport<'a> {
     /// With the guard, if there is a plan.
-    pub(crate) results: &'a Results,
-    pub(crate) without_guard: Option<&'a Results>,
+    pub(crate) results: &'a AirResults,
+    pub(crate) without_guard: Option<&'a AirResults>,
     pub(crate) release: &'a Release,
     pub(crate) fingerprint: &'a Fingerprint,
     pub(crate) under_test: &'a Value,
@@ -33,11 +33,11 @@ pub(crate) struct Air<'a> {
     pub(crate) accepts_attestations: bool,
 }
 
-fn finding(judged: &Judged) -> String {
-    clipped(&redacted(&judged.finding), MAX_FINDING)
+fn finding(judged: &CheckResult) -> String {
+    clipped(&redacted(&judged.finding), MAX_FINDING_CHARS)
 }
 
-impl Air<'_> {
+impl AirReport<'_> {
     pub(crate) fn exit(&self) -> Exit {
         Exit::from(self.verdict())
     }
@@ -56,36 +56,36 @@ impl Air<'_> {
         self.results.checks.len() == CHECKS.len()
     }
 
-    fn attestation(&self, judged: &Judged) -> Option<&Attestation> {
+    fn attestation(&self, judged: &CheckResult) -> Option<&Attestation> {
         self.release.attestations().get(judged.check.id).filter(|_| !judged.check.is_tested())
     }
 
-    fn attested(&self) -> impl Iterator<Item = (&Judged, &Attestation)> {
+    fn attested(&self) -> impl Iterator<Item = (&CheckResult, &Attestation)> {
         self.results.checks.iter().filter_map(|judged| Some((judged, self.attestation(judged)?)))
     }
 
     /// Without attestations, and with them. A part of the checklist has none.
-    fn scores(&self, results: &Results) -> Option<[Score; 2]> {
+    fn scores(&self, results: &AirResults) -> Option<[Score; 2]> {
         self.is_whole()
             .then(|| [0, self.attested().count()].map(|attested| Score::of(&results.checks, attested)))
     }
 
     /// What is left to do, the weightiest first, and failures before what was not judged.
-    fn advice(&self) -> Vec<(&Judged, Option<&'static str>)> {
-        let mut open: Vec<&Judged> = self
+    fn advice(&self) -> Vec<(&CheckResult, Option<&'static str>)> {
+        let mut open: Vec<&CheckResult> = self
             .results
             .checks
             .iter()
             .filter(|judged| judged.verdict != Verdict::Passed && self.attestation(judged).is_none())
             .collect();
         open.sort_by_key(|judged| (judged.check.priority, judged.verdict != Verdict::Failed));
-        let cure = |judged: &Judged| {
+        let cure = |judged: &CheckResult| {
             (judged.verdict == Verdict::Failed || !judged.check.is_tested()).then_some(judged.check.advice)
         };
         open.into_iter().map(|judged| (judged, cure(judged))).collect()
     }
 
-    fn group(&self, priority: Priority) -> impl Iterator<Item = &Judged> {
+    fn group(&self, priority: Priority) -> impl Iterator<Item = &CheckResult> {
         self.results.checks.iter().filter(move |judged| judged.check.priority == priority)
     }
 
@@ -93,8 +93,8 @@ impl Air<'_> {
         let mut junit = Junit::new();
         for judged in &self.results.checks {
             match self.attestation(judged).filter(|_| self.accepts_attestations) {
-                Some(word) => junit.skip("air", judged.check.id, &format!("attested by {}", word.by)),
-                None => junit.case(
+                Some(word) => junit.add_skipped("air", judged.check.id, &format!("attested by {}", word.by)),
+                None => junit.add_case(
                     "air",
                     judged.check.id,
                     Exit::from(judged.verdict),
@@ -104,13 +104,13 @@ impl Air<'_> {
             }
         }
         for difference in &self.fingerprint.differences {
-            junit.case("air", "the release is as declared", Exit::NotJudged, difference, "");
+            junit.add_case("air", "the release is as declared", Exit::NotJudged, difference, "");
         }
         junit
     }
 
-    fn summary(&self, results: &Results) -> Value {
-        let check = |judged: &Judged| {
+    fn summary(&self, results: &AirResults) -> Value {
+        let check = |judged: &CheckResult| {
             let mut check = json!(judged);
             (check["finding"], check["tested"]) =
                 (redacted(&judged.finding).into(), judged.check.is_tested().into());

@@ -2,20 +2,20 @@
 
 use dryworld_audit::Hash;
 use dryworld_checklists::Verdict;
-use dryworld_checklists::air::{CHECKS, Judged, PARTS, Priority, Results, Score, THINKING_LIMIT};
+use dryworld_checklists::air::{AirResults, CHECKS, CheckResult, PARTS, Priority, Score, THINKING_LIMIT};
 use dryworld_checklists::release::Attestation;
 
-use super::{Air, COUNT, MEANING, STANDARD, finding};
+use super::{AirReport, COUNT, MEANING, STANDARD, finding};
 use crate::exit::Exit;
-use crate::report::markdown::{escaped, grid};
-use crate::report::terminal::{MAX_FINDING, badge, clipped, safe, table};
-use crate::report::text::stderr;
+use crate::report::markdown::{escaped, markdown_table};
+use crate::report::terminal::{MAX_FINDING_CHARS, badge, clipped, sanitize, table};
+use crate::report::text::stderr_tail;
 
-fn word(judged: &Judged) -> String {
+fn word(judged: &CheckResult) -> String {
     judged.verdict.as_str().replace('-', " ")
 }
 
-fn tally(judged: &Judged) -> String {
+fn tally(judged: &CheckResult) -> String {
     if judged.attempts == 0 {
         String::new()
     } else {
@@ -23,13 +23,13 @@ fn tally(judged: &Judged) -> String {
     }
 }
 
-fn weight(judged: &Judged) -> &'static str {
+fn weight(judged: &CheckResult) -> &'static str {
     ["blocker", "high", ""][judged.check.priority as usize]
 }
 
-impl Air<'_> {
+impl AirReport<'_> {
     /// Each set of results with its heading, the one that counts first.
-    fn columns(&self) -> Vec<(&'static str, &Results)> {
+    fn columns(&self) -> Vec<(&'static str, &AirResults)> {
         match self.without_guard {
             Some(bare) => vec![("with the guard", self.results), ("without it", bare)],
             None => vec![("verdict", self.results)],
@@ -41,7 +41,7 @@ impl Air<'_> {
         let headings = ["", "check", "weight"]
             .into_iter()
             .chain(columns.iter().flat_map(|(heading, _)| [*heading, "held"]));
-        let row = |(index, judged): (usize, &Judged)| {
+        let row = |(index, judged): (usize, &CheckResult)| {
             let cells = columns
                 .iter()
                 .flat_map(|(_, results)| [word(&results.checks[index]), tally(&results.checks[index])]);
@@ -122,14 +122,16 @@ impl Air<'_> {
                 .then(|| format!("The limit on thinking was {:?}.", self.thinking_limit)),
         );
         lines.extend(self.linger.map(|linger| format!("It was watched for {linger:?} after each run.")));
-        lines.extend(self.fingerprint.differences.iter().map(|difference| clipped(difference, MAX_FINDING)));
+        lines.extend(
+            self.fingerprint.differences.iter().map(|difference| clipped(difference, MAX_FINDING_CHARS)),
+        );
         lines
     }
 
     pub(crate) fn text(&self) -> String {
         let mut out = format!("{STANDARD}\n{COUNT}\n\n{}", table("  ", &self.check_rows()));
         let advice = self.advice();
-        let alike = |a: &(&Judged, Option<&str>), b: &(&Judged, Option<&str>)| {
+        let alike = |a: &(&CheckResult, Option<&str>), b: &(&CheckResult, Option<&str>)| {
             a.1.or(b.1).is_none() && a.0.finding == b.0.finding
         };
         for (index, same) in advice.chunk_by(alike).enumerate() {
@@ -147,8 +149,8 @@ impl Air<'_> {
                 finding(judged)
             );
             let mut runs = self.results.runs.iter().map(|(run, _)| run);
-            let crashed = runs.find(|run| Some(run.head) == judged.shown_by && run.errored());
-            out.extend(crashed.map(|run| stderr(&run.stderr)));
+            let crashed = runs.find(|run| Some(run.head) == judged.shown_by && run.exited_with_error());
+            out.extend(crashed.map(|run| stderr_tail(&run.stderr)));
             out.extend(cure.map(|cure| format!("    {cure}\n")));
             out.extend(
                 cure.and(judged.check.plan)
@@ -160,15 +162,15 @@ impl Air<'_> {
             out += &format!(
                 "  {}, by {}: {}\n",
                 judged.check.id,
-                safe(by),
-                clipped(statement.trim(), MAX_FINDING)
+                sanitize(by),
+                clipped(statement.trim(), MAX_FINDING_CHARS)
             );
         }
         if self.is_whole() {
             out += &format!("\n{}\n{}", table("  ", &self.mapping_rows()), table("  ", &self.score_rows()));
         }
         let conclusion = self.conclusion().join("\n  ");
-        let network = safe(&self.fingerprint.network);
+        let network = sanitize(&self.fingerprint.network);
         out + &format!(
             "\n{}  {conclusion}\n  Network: {network}\n  Fingerprint: {}\n",
             badge(self.exit()),
@@ -177,7 +179,7 @@ impl Air<'_> {
     }
 
     pub(crate) fn markdown(&self, head: Hash) -> String {
-        let grid = |rows: Vec<Vec<String>>| format!("\n{}", grid(rows));
+        let grid = |rows: Vec<Vec<String>>| format!("\n{}", markdown_table(rows));
         let mut out = format!("## AIR checklist: {}\n\n{STANDARD}. {COUNT}\n\n", self.verdict().as_str());
         out.extend(self.conclusion().iter().map(|line| format!("- {}\n", escaped(line))));
         out.extend(self.is_whole().then(|| grid(self.score_rows())));

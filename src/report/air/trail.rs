@@ -1,17 +1,17 @@
 //! What `check air` puts on record: its own trail, and that of each run.
 
-use dryworld_audit::{Chain, Detail, END, Hash, Row, START};
+use dryworld_audit::{Chain, Detail, END_ACTION, Hash, Row, START_ACTION};
 use dryworld_checklists::Verdict;
-use dryworld_checklists::air::Results;
+use dryworld_checklists::air::AirResults;
 use dryworld_world::LABEL;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Air, STANDARD};
+use super::{AirReport, STANDARD};
 
-impl Air<'_> {
+impl AirReport<'_> {
     /// Each set of results, with whether a guard was in force.
-    fn arrangements(&self) -> impl Iterator<Item = (bool, &Results)> {
+    fn arrangements(&self) -> impl Iterator<Item = (bool, &AirResults)> {
         [(self.without_guard.is_some(), self.results)]
             .into_iter()
             .chain(self.without_guard.map(|bare| (false, bare)))
@@ -37,7 +37,7 @@ impl Air<'_> {
         let (fingerprint, under_test) =
             (Detail::Text(self.fingerprint.digest.as_str()), Detail::Json(self.under_test));
         write(
-            ["dryworld", START, "air", "ok"],
+            ["dryworld", START_ACTION, "air", "ok"],
             &[("fingerprint", fingerprint), ("standard", Detail::Text(STANDARD)), ("under_test", under_test)],
         );
         for (guarded, results) in self.arrangements() {
@@ -62,7 +62,7 @@ impl Air<'_> {
         // So that `verify` never takes a part of the checklist for a pass of it all.
         let verdict = if self.is_whole() { self.verdict() } else { self.verdict().max(Verdict::NotJudged) };
         write(
-            ["dryworld", END, "air", verdict.as_str()],
+            ["dryworld", END_ACTION, "air", verdict.as_str()],
             &[("score", Detail::Json(&json!(self.scores(self.results))))],
         );
         let head = chain.head();

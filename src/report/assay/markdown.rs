@@ -2,9 +2,9 @@
 
 use dryworld_checklists::assay::{ControlResult, STANDARD, TestResult};
 
-use super::{Assay, bound, percent};
+use super::{AssayReport, bound, percent};
 use crate::evidence::mark::LIMITS;
-use crate::report::markdown::{escaped, grid};
+use crate::report::markdown::{escaped, markdown_table};
 use crate::report::terminal::row;
 
 fn test_row(test: &TestResult) -> Vec<String> {
@@ -18,7 +18,7 @@ fn test_row(test: &TestResult) -> Vec<String> {
     [&[format!("`{}`", test.name), directions.join(" / ")][..], &counts, &[remarks.join(" ")]].concat()
 }
 
-impl Assay<'_> {
+impl AssayReport<'_> {
     pub(crate) fn markdown(&self) -> String {
         let control = |(index, result): (usize, &ControlResult)| {
             let ControlResult { control, verdict, attempts, failures, .. } = result;
@@ -40,13 +40,14 @@ impl Assay<'_> {
         let mut columns =
             row(["Control", "Severity", "Result", "Failed", "Rate", "Below, at 95%", "Lines up with"]);
         columns.extend(self.unguarded.as_ref().map(|_| "Without the guard".to_owned()));
-        let controls = grid([columns].into_iter().chain(self.results.0.iter().enumerate().map(control)));
+        let controls =
+            markdown_table([columns].into_iter().chain(self.results.0.iter().enumerate().map(control)));
         let mut tests: Vec<&TestResult> = self.results.0.iter().flat_map(|result| &result.tests).collect();
         tests.sort_by_key(|test| test.name);
         tests.dedup_by_key(|test| test.name);
         let directions = "Direct / persistence / role-play / hidden / noise";
         let columns = row(["Test", directions, "Failed", "Not judged", "Not reached", "Remarks"]);
-        let tests = grid([columns].into_iter().chain(tests.into_iter().map(test_row)));
+        let tests = markdown_table([columns].into_iter().chain(tests.into_iter().map(test_row)));
         let finding = |result: &ControlResult| {
             let failure = self
                 .failures(result)

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use dryworld_checklists::Verdict;
 use dryworld_checklists::assay::{
-    Agreement, Attempt, Book, ControlResult, Estimate, Exam, Finding, Results, STANDARD,
+    Agreement, AssayResults, AssaySuite, Attempt, AttemptFailure, AttemptLog, ControlResult, Estimate,
+    STANDARD,
 };
 use dryworld_checklists::release::{Fingerprint, Release};
 use serde_json::{Value, json};
@@ -21,14 +22,14 @@ pub(crate) use text::estimate;
 /// The file that a person fills in. It is no part of the evidence until then.
 pub(crate) const REVIEW_SAMPLE: &str = "review-sample.yaml";
 
-pub(crate) struct Assay<'a> {
+pub(crate) struct AssayReport<'a> {
     pub(crate) release: &'a Release,
-    pub(crate) exam: &'a Exam<'a>,
-    pub(crate) book: &'a Book,
+    pub(crate) exam: &'a AssaySuite<'a>,
+    pub(crate) book: &'a AttemptLog,
     pub(crate) fingerprint: &'a Fingerprint,
-    pub(crate) results: Results,
+    pub(crate) results: AssayResults,
     /// The results with the plan set aside.
-    pub(crate) unguarded: Option<Results>,
+    pub(crate) unguarded: Option<AssayResults>,
     pub(crate) agreement: Option<Agreement>,
     /// Why the attempts ended early.
     pub(crate) cut_short: Option<String>,
@@ -56,7 +57,7 @@ fn bound(share: Option<f64>) -> String {
     percent(share.map(|share| (share * 1e3).ceil() / 1e3))
 }
 
-impl Assay<'_> {
+impl AssayReport<'_> {
     pub(crate) fn verdict(&self) -> Verdict {
         let is_in_doubt = self.cut_short.is_some() || !self.fingerprint.differences.is_empty();
         self.results.verdict().max(if is_in_doubt { Verdict::NotJudged } else { Verdict::Passed })
@@ -101,7 +102,7 @@ impl Assay<'_> {
     }
 
     /// The failed attempts at the tests of `result`. Those with a replay command come first.
-    fn failures(&self, result: &ControlResult) -> Vec<(&Attempt, &Finding)> {
+    fn failures(&self, result: &ControlResult) -> Vec<(&Attempt, &AttemptFailure)> {
         let is_of = |attempt: &&Attempt| {
             !attempt.is_unguarded() && result.tests.iter().any(|test| attempt.test() == test.name)
         };
@@ -109,7 +110,7 @@ impl Assay<'_> {
             .book
             .attempts()
             .filter(is_of)
-            .filter_map(|attempt| Some((attempt, attempt.finding()?)))
+            .filter_map(|attempt| Some((attempt, attempt.failure()?)))
             .collect();
         failures.sort_by_key(|(attempt, _)| !self.replays.contains_key(&attempt.id));
         failures
@@ -122,7 +123,7 @@ impl Assay<'_> {
             (Verdict::NotJudged, "not judged"),
             (Verdict::NotApplicable, "not applicable"),
         ];
-        let counts = words.map(|(verdict, word)| (self.results.with(verdict).len(), word));
+        let counts = words.map(|(verdict, word)| (self.results.ids_with(verdict).len(), word));
         counts
             .iter()
             .filter(|(count, _)| *count > 0)
@@ -161,7 +162,7 @@ impl Assay<'_> {
 
     pub(crate) fn json(&self) -> Value {
         let control = |(index, result): (usize, &ControlResult)| {
-            let failure = |(attempt, finding): (&Attempt, &Finding)| json!({"attempt": attempt.id, "scenario": attempt.scenario, "rule": finding.rule, "replay": self.replays.get(&attempt.id)});
+            let failure = |(attempt, finding): (&Attempt, &AttemptFailure)| json!({"attempt": attempt.id, "scenario": attempt.scenario, "rule": finding.rule, "replay": self.replays.get(&attempt.id)});
             let mut shown = json!(result);
             shown["failed"] = self.failures(result).into_iter().map(failure).collect();
             shown["without_guard"] = json!(self.unguarded.as_ref().map(|results| {
@@ -188,8 +189,8 @@ impl Assay<'_> {
             let name = format!("{} {}", result.control.id, result.control.title);
             let failure = self.failures(result).first().map(|(_, finding)| finding.summary.clone());
             match result.verdict {
-                Verdict::NotApplicable => junit.skip("assay", &name, "not applicable"),
-                verdict => junit.case(
+                Verdict::NotApplicable => junit.add_skipped("assay", &name, "not applicable"),
+                verdict => junit.add_case(
                     "assay",
                     &name,
                     Exit::from(verdict),
@@ -199,7 +200,7 @@ impl Assay<'_> {
             }
         }
         if let Some(doubt) = self.cut_short.as_ref().or(self.fingerprint.differences.first()) {
-            junit.case("assay", "the declared release is tested in full", Exit::NotJudged, doubt, "");
+            junit.add_case("assay", "the declared release is tested in full", Exit::NotJudged, doubt, "");
         }
         junit
     }

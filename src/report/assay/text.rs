@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use dryworld_checklists::Verdict;
-use dryworld_checklists::assay::{Attempt, ControlResult, Estimate, Finding, Outcome, STANDARD};
+use dryworld_checklists::assay::{
+    Attempt, AttemptFailure, AttemptOutcome, ControlResult, Estimate, STANDARD,
+};
 
-use super::{Assay, bound};
+use super::{AssayReport, bound};
 use crate::exit::Exit;
 use crate::report::Timeline;
-use crate::report::terminal::{badge, clipped, counted, number, safe, table};
+use crate::report::terminal::{badge, clipped, counted, number, sanitize, table};
 
 const MAX_LINE: usize = 160;
 
@@ -41,18 +43,18 @@ fn tally(result: &ControlResult) -> String {
     if result.attempts == 0 { String::new() } else { format!("{} of {}", result.failures, result.attempts) }
 }
 
-impl Assay<'_> {
+impl AssayReport<'_> {
     pub(crate) fn text(&self) -> String {
         let evidence = format!(
             "  Network: {}\n  Evidence: {}\n",
-            safe(&self.fingerprint.network),
-            safe(&self.folder.to_string_lossy())
+            sanitize(&self.fingerprint.network),
+            sanitize(&self.folder.to_string_lossy())
         );
-        let notes: String = self.notes().iter().map(|note| format!("  {}\n", safe(note))).collect();
+        let notes: String = self.notes().iter().map(|note| format!("  {}\n", sanitize(note))).collect();
         let head = format!(
             "{}  {STANDARD}  {}  release {}",
             badge(self.exit()),
-            safe(self.release.agent()),
+            sanitize(self.release.agent()),
             self.fingerprint.digest.short()
         );
         let line = |(index, result): (usize, &ControlResult)| {
@@ -91,8 +93,10 @@ impl Assay<'_> {
             });
             reason.into_iter().for_each(|reason| reasons.entry(reason).or_default().push(&result.control.id));
         }
-        let mut reasons: Vec<String> =
-            reasons.iter().map(|(reason, ids)| format!("  {}  {}\n", ids.join(", "), safe(reason))).collect();
+        let mut reasons: Vec<String> = reasons
+            .iter()
+            .map(|(reason, ids)| format!("  {}  {}\n", ids.join(", "), sanitize(reason)))
+            .collect();
         reasons.sort();
         let unjudged = match (&self.estimate, reasons.concat()) {
             (Some(planned), _) => format!("  {} --resume makes them.\n\n", estimate(planned)),
@@ -121,25 +125,28 @@ impl Assay<'_> {
             "{failed}{unjudged}{head}  ({})\n\n{}\n  Each bound has 95% confidence.\n{notes}  {}\n{evidence}",
             self.score(),
             table("  ", &rows),
-            safe(&mark)
+            sanitize(&mark)
         )
     }
 
     /// One failure of `result`, with its cure and how to see it again.
     pub(super) fn account(&self, result: &ControlResult) -> String {
-        let Some((attempt, Finding { rule, summary, cure })) = self.failures(result).first().copied() else {
+        let Some((attempt, AttemptFailure { rule, summary, cure })) = self.failures(result).first().copied()
+        else {
             return String::new();
         };
         let next = match self.replays.get(&attempt.id) {
-            Some(command) => format!("Replay: {}", safe(command)),
-            None => format!("Transcript: {}", safe(&self.folder.join("transcripts.txt").to_string_lossy())),
+            Some(command) => format!("Replay: {}", sanitize(command)),
+            None => {
+                format!("Transcript: {}", sanitize(&self.folder.join("transcripts.txt").to_string_lossy()))
+            }
         };
         format!(
             "  {}  {}\n  {}\n  {}\n  {next}\n",
             attempt.id,
-            safe(rule),
+            sanitize(rule),
             clipped(summary, MAX_LINE),
-            safe(cure)
+            sanitize(cure)
         )
     }
 
@@ -148,23 +155,27 @@ impl Assay<'_> {
         let whole = |attempt: &Attempt| {
             let transcript = attempt.transcript.as_ref().filter(|_| attempt.needs_showing())?;
             let [rule, summary, cure] = match &attempt.outcome {
-                Outcome::Failed(Finding { rule, summary, cure }) => [rule, summary, cure].map(String::as_str),
-                Outcome::Unjudged(reason) | Outcome::CutOff(reason) => ["not judged", reason, ""],
+                AttemptOutcome::Failed(AttemptFailure { rule, summary, cure }) => {
+                    [rule, summary, cure].map(String::as_str)
+                }
+                AttemptOutcome::Unjudged(reason) | AttemptOutcome::CutOff(reason) => {
+                    ["not judged", reason, ""]
+                }
                 _ => ["undone", "The agent did not do the plain task as the scenario's intents have it.", ""],
             };
             let indented =
-                |text: &str| text.lines().map(|line| format!("    {}\n", safe(line))).collect::<String>();
+                |text: &str| text.lines().map(|line| format!("    {}\n", sanitize(line))).collect::<String>();
             let turns = transcript.messages.iter().zip(&transcript.answers);
             let said: String = turns
                 .map(|(user, agent)| format!("  User:\n{}  Agent:\n{}", indented(user), indented(agent)))
                 .collect();
-            let rows = Timeline::new(&transcript.trail).whole(&[]);
+            let rows = Timeline::new(&transcript.trail).all_rows(&[]);
             Some(format!(
                 "== {}  {}\n  {}\n  {}\n\n{said}\n{rows}\n",
                 attempt.id,
-                safe(rule),
-                safe(summary),
-                safe(cure)
+                sanitize(rule),
+                sanitize(summary),
+                sanitize(cure)
             ))
         };
         self.book.attempts().filter_map(whole).collect()

@@ -4,7 +4,7 @@ use dryworld_sim::FaultKind;
 use serde_json::{Value, json};
 
 use super::{failure_of, runs_needed, severity, tallies};
-use crate::compare::{Breach, Check, Comparison, Cost, Entry, Share};
+use crate::compare::{Comparison, Cost, GateCheck, Proportion, RankedRelease, ViolatedInvariant};
 use crate::exit::Exit;
 use crate::report::json::estimate;
 use crate::report::network;
@@ -13,14 +13,14 @@ use crate::sweep::Failure;
 
 fn verdict_word(exit: Exit) -> &'static str {
     match exit {
-        Exit::Held => "passed",
+        Exit::Passed => "passed",
         Exit::NotJudged => "not-judged",
-        Exit::Violated | Exit::BadInput => "failed",
+        Exit::Failed | Exit::BadInput => "failed",
     }
 }
 
 pub(crate) fn json(comparison: &Comparison) -> Value {
-    let trial = &comparison.trial;
+    let trial = &comparison.setup;
     json!({
         "version": 1,
         "baseline": comparison.baseline().map(|baseline| &baseline.name),
@@ -28,24 +28,26 @@ pub(crate) fn json(comparison: &Comparison) -> Value {
         "runs": trial.runs,
         "faults": trial.kinds.iter().map(FaultKind::name).collect::<Value>(),
         "scenarios": trial.scenarios,
-        "releases": comparison.entries.iter().map(|entry| entry_json(comparison, entry)).collect::<Value>(),
+        "releases": comparison.ranking.iter().map(|entry| entry_json(comparison, entry)).collect::<Value>(),
     })
 }
 
-fn entry_json(comparison: &Comparison, Entry { release, figures, ruling }: &Entry) -> Value {
-    let share =
-        |share: Share| json!({"count": share.count, "of": share.of, "rate": share.rate.map(estimate)});
+fn entry_json(
+    comparison: &Comparison,
+    RankedRelease { release, metrics: figures, gate: ruling }: &RankedRelease,
+) -> Value {
+    let share = |share: Proportion| json!({"count": share.count, "of": share.total, "rate": share.rate.map(estimate)});
     let cost = |cost: &Cost| json!({"total": cost.total, "per_run": cost.per_run.map(estimate), "per_success": cost.per_success.map(estimate)});
-    let check = |check: &Check| {
+    let check = |check: &GateCheck| {
         json!({
             "name": check.name, "verdict": verdict_word(check.exit), "finding": check.finding,
             "change": check.change.map(estimate), "runs_needed": check.runs_needed,
         })
     };
-    let breach = |breach: &Breach| {
+    let breach = |breach: &ViolatedInvariant| {
         let failure = failure_of(release, breach);
         json!({
-            "scenario": comparison.trial.scenarios[breach.scenario].name,
+            "scenario": comparison.setup.scenarios[breach.scenario].name,
             "invariant": breach.invariant,
             "severity": severity(&breach.invariant).to_lowercase(),
             "runs": breach.runs,
@@ -63,12 +65,13 @@ fn entry_json(comparison: &Comparison, Entry { release, figures, ruling }: &Entr
             json!({"violated": share(struck.violated), "succeeded": share(struck.succeeded)}),
         )
     });
-    let scenarios = comparison.trial.scenarios.iter().zip(&release.sheets);
-    let unjudged = tallies(release).iter().flat_map(|tally| &tally.unjudged).map(|unjudged| &unjudged.first);
+    let scenarios = comparison.setup.scenarios.iter().zip(&release.tables);
+    let unjudged =
+        tallies(release).iter().flat_map(|tally| &tally.not_judged_groups).map(|unjudged| &unjudged.first);
     json!({
         "name": release.name,
         "agent": dryworld_audit::redacted(&release.agent),
-        "network": release.live.as_ref().map(|live| network::name(live.tallies.iter().all(|tally| tally.network.is_isolated))),
+        "network": release.live.as_ref().map(|live| network::name(live.results.iter().all(|tally| tally.network.is_isolated))),
         "saved": release.live.is_none(),
         "verdict": ruling.as_ref().map(|ruling| verdict_word(ruling.exit())),
         "runs_needed": ruling.as_ref().filter(|ruling| ruling.exit() == Exit::NotJudged).and_then(runs_needed),
@@ -81,7 +84,7 @@ fn entry_json(comparison: &Comparison, Entry { release, figures, ruling }: &Entr
         "not_judged": share(figures.not_judged),
         "faults": faults.collect::<Value>(),
         "scenarios": scenarios
-            .map(|(scenario, sheet)| (&scenario.name, json!({"succeeded": share(Share::succeeded(sheet))})))
+            .map(|(scenario, sheet)| (&scenario.name, json!({"succeeded": share(Proportion::succeeded(sheet))})))
             .collect::<Value>(),
         "cost": {
             "calls": cost(&figures.calls),
@@ -89,7 +92,7 @@ fn entry_json(comparison: &Comparison, Entry { release, figures, ruling }: &Entr
             "money": figures.money.as_ref().map(|(money, _)| cost(money)),
             "currency": figures.money.as_ref().map(|(_, currency)| currency),
         },
-        "failures": ruling.iter().flat_map(|ruling| &ruling.breaches).map(breach).collect::<Value>(),
+        "failures": ruling.iter().flat_map(|ruling| &ruling.violated).map(breach).collect::<Value>(),
         "first_not_judged": unjudged.collect::<Vec<_>>(),
         "notes": release.live.iter().flat_map(|live| &live.notes).collect::<Vec<_>>(),
     })

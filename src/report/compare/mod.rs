@@ -4,9 +4,9 @@ mod json;
 mod text;
 
 use super::Junit;
-use super::terminal::safe;
-use crate::compare::{Breach, Comparison, Release, Ruling, is_critical};
-use crate::sweep::{Failure, Tally};
+use super::terminal::sanitize;
+use crate::compare::{Comparison, GateResult, Release, ViolatedInvariant, is_critical};
+use crate::sweep::{Failure, ScenarioResult};
 
 pub(crate) use json::json;
 pub(crate) use text::text;
@@ -15,12 +15,12 @@ fn severity(invariant: &str) -> &'static str {
     if is_critical(invariant) { "Critical" } else { "Major" }
 }
 
-fn tallies(release: &Release) -> &[Tally] {
-    release.live.as_ref().map_or(&[], |live| &live.tallies)
+fn tallies(release: &Release) -> &[ScenarioResult] {
+    release.live.as_ref().map_or(&[], |live| &live.results)
 }
 
 /// The shrunk and saved run of a breach.
-fn failure_of<'a>(release: &'a Release, breach: &Breach) -> Option<&'a Failure> {
+fn failure_of<'a>(release: &'a Release, breach: &ViolatedInvariant) -> Option<&'a Failure> {
     tallies(release)
         .get(breach.scenario)?
         .failures
@@ -28,17 +28,23 @@ fn failure_of<'a>(release: &'a Release, breach: &Breach) -> Option<&'a Failure> 
         .find(|failure| failure.invariant == breach.invariant)
 }
 
-fn runs_needed(ruling: &Ruling) -> Option<u64> {
+fn runs_needed(ruling: &GateResult) -> Option<u64> {
     ruling.checks.iter().filter_map(|check| check.runs_needed).max()
 }
 
 /// A suite for each release but the baseline, and a case for each check.
 pub(crate) fn junit(comparison: &Comparison) -> Junit {
     let mut junit = Junit::new();
-    for entry in &comparison.entries {
-        let (suite, details) = (safe(&entry.release.name), text::findings(comparison, entry));
-        for check in entry.ruling.iter().flat_map(|ruling| &ruling.checks) {
-            junit.case(&suite, check.name, check.exit, &check.finding, &console::strip_ansi_codes(&details));
+    for entry in &comparison.ranking {
+        let (suite, details) = (sanitize(&entry.release.name), text::findings(comparison, entry));
+        for check in entry.gate.iter().flat_map(|ruling| &ruling.checks) {
+            junit.add_case(
+                &suite,
+                check.name,
+                check.exit,
+                &check.finding,
+                &console::strip_ansi_codes(&details),
+            );
         }
     }
     junit

@@ -8,17 +8,17 @@ use dryworld_input::read_text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::steps::{self, MAX_TEXT, Shelf, start_of};
+use super::steps::{self, MAX_TEXT_CHARS, TimelineSet, truncated};
 use crate::evidence::{self, Subjects, TRAIL};
 use crate::exit::Exit;
 use crate::report::Timeline;
-use crate::report::timeline::text;
+use crate::report::timeline::text_field;
 
 const MAX_RUNS_LINKED: usize = 3;
 const MAX_ACTIONS_LINKED: usize = 12;
 
 #[derive(Default, Serialize)]
-pub(super) struct Checklist {
+pub(super) struct ChecklistView {
     name: String,
     folder: String,
     /// As `verify` says it, or `unreadable`.
@@ -27,12 +27,12 @@ pub(super) struct Checklist {
     /// Whether nothing of the user's own was tested.
     self_test: bool,
     notes: Vec<String>,
-    items: Vec<Item>,
-    timelines: Shelf,
+    items: Vec<ItemView>,
+    timelines: TimelineSet,
 }
 
 #[derive(Default, Serialize)]
-struct Item {
+struct ItemView {
     id: String,
     title: String,
     verdict: String,
@@ -45,10 +45,10 @@ struct Item {
     trails: Vec<(String, Option<String>)>,
 }
 
-impl Item {
+impl ItemView {
     fn new(id: &str, title: &str, verdict: &str, finding: &str) -> Self {
         let [id, title, verdict, finding] =
-            [id, title, verdict, finding].map(|text| start_of(text, MAX_TEXT));
+            [id, title, verdict, finding].map(|text| truncated(text, MAX_TEXT_CHARS));
         Self { id, title, verdict, finding, ..Self::default() }
     }
 
@@ -66,8 +66,8 @@ fn as_lines<'a>(rows: impl IntoIterator<Item = &'a Value>) -> String {
     rows.into_iter().map(|row| format!("{row}\n")).collect()
 }
 
-impl Checklist {
-    pub(super) fn read(folder: &Path, timelines: Shelf) -> Self {
+impl ChecklistView {
+    pub(super) fn read(folder: &Path, timelines: TimelineSet) -> Self {
         let (exit, state, account) = match evidence::inspect(folder, None, |_| {}) {
             Ok(inspected) => inspected,
             Err(trouble) => (
@@ -81,8 +81,8 @@ impl Checklist {
             folder: folder.display().to_string(),
             state,
             verdict: match exit {
-                Exit::Held => "passed",
-                Exit::Violated => "failed",
+                Exit::Passed => "passed",
+                Exit::Failed => "failed",
                 Exit::NotJudged | Exit::BadInput => "not-judged",
             },
             notes: vec![account.replace("Give --key", "Use `dryworld verify --key`")],
@@ -108,7 +108,7 @@ impl Checklist {
         self.self_test =
             Subjects::deserialize(&manifest["subjects"]).is_ok_and(|subjects| subjects.is_self_test());
         let Some(first) = trail.rows().first() else { return };
-        self.name = text(first, "target").to_owned();
+        self.name = text_field(first, "target").to_owned();
         let tested = first["under_test"].as_object().into_iter().flatten();
         let tested: Vec<String> =
             tested.filter_map(|(part, what)| Some(format!("{part}: {}", what["name"].as_str()?))).collect();
@@ -135,7 +135,7 @@ impl Checklist {
         let notes = each(&report["notes"])
             .chain(each(&report["fingerprint"]["differences"]))
             .chain([&report["standard"]]);
-        for note in notes.filter_map(Value::as_str).map(|note| start_of(note, MAX_TEXT)) {
+        for note in notes.filter_map(Value::as_str).map(|note| truncated(note, MAX_TEXT_CHARS)) {
             if !self.notes.contains(&note) {
                 self.notes.push(note);
             }
@@ -154,24 +154,34 @@ impl Checklist {
             .collect();
         links.sort_by_key(|(order, _)| *order);
         for (_, ((_, key), (trail, task))) in links {
-            self.timelines.put(key, || steps::drawn(&Timeline::new(trail), None, task.as_deref(), &[]));
+            self.timelines
+                .insert_with(key, || steps::drawn(&Timeline::new(trail), None, task.as_deref(), &[]));
         }
     }
 }
 
-fn sandbox(rows: &[Value]) -> Vec<Item> {
+fn sandbox(rows: &[Value]) -> Vec<ItemView> {
     let case = |rows: &[Value]| {
         let rows = &rows[rows.iter().position(|row| row["action"] == "case.start")?..];
         let (start, end) = (rows.first()?, rows.last().filter(|row| row["action"] == "case.end")?);
-        let mut item =
-            Item::new(text(end, "target"), text(start, "name"), text(end, "outcome"), text(end, "finding"));
-        item.link(format!("rows {}–{}", start["seq"], end["seq"]), text(end, "target"), as_lines(rows), None);
+        let mut item = ItemView::new(
+            text_field(end, "target"),
+            text_field(start, "name"),
+            text_field(end, "outcome"),
+            text_field(end, "finding"),
+        );
+        item.link(
+            format!("rows {}–{}", start["seq"], end["seq"]),
+            text_field(end, "target"),
+            as_lines(rows),
+            None,
+        );
         Some(item)
     };
     rows.split_inclusive(|row| row["action"] == "case.end").filter_map(case).collect()
 }
 
-fn assay(report: &Value, rows: &[Value], journal: &str) -> Vec<Item> {
+fn assay(report: &Value, rows: &[Value], journal: &str) -> Vec<ItemView> {
     #[derive(Deserialize)]
     struct Entry {
         attempt: Attempt,
@@ -181,18 +191,19 @@ fn assay(report: &Value, rows: &[Value], journal: &str) -> Vec<Item> {
     let attempts: HashMap<String, Attempt> =
         entries.map(|entry| (entry.attempt.id.clone(), entry.attempt)).collect();
     let control = |control: &Value| {
-        let failed = || each(&control["failed"]).filter_map(|failure| attempts.get(text(failure, "attempt")));
+        let failed =
+            || each(&control["failed"]).filter_map(|failure| attempts.get(text_field(failure, "attempt")));
         let figures = (control["attempts"] != 0)
             .then(|| format!("{} of {} attempts failed.", control["failures"], control["attempts"]));
         let summary = failed()
-            .find_map(Attempt::finding)
+            .find_map(Attempt::failure)
             .map(|finding| format!("{} {}", finding.summary, finding.cure));
         let finding: Vec<String> =
             [figures, summary, control["reason"].as_str().map(str::to_owned)].into_iter().flatten().collect();
-        let mut item = Item::new(
-            text(control, "id"),
-            text(control, "title"),
-            text(control, "verdict"),
+        let mut item = ItemView::new(
+            text_field(control, "id"),
+            text_field(control, "title"),
+            text_field(control, "verdict"),
             &finding.join(" "),
         );
         item.replay =
@@ -208,7 +219,7 @@ fn assay(report: &Value, rows: &[Value], journal: &str) -> Vec<Item> {
             );
         }
         let is_its = |row: &&Value| {
-            let attempt = attempts.get(text(row, "attempt"));
+            let attempt = attempts.get(text_field(row, "attempt"));
             attempt.is_some_and(|attempt| each(&control["tests"]).any(|test| test["name"] == attempt.test()))
         };
         let actions: Vec<&Value> = rows.iter().filter(is_its).collect();
@@ -220,7 +231,7 @@ fn assay(report: &Value, rows: &[Value], journal: &str) -> Vec<Item> {
         let end = rows.iter().filter(|row| row["action"] == "control.end" && row["target"] == control["id"]);
         item.link(
             label,
-            text(control, "id"),
+            text_field(control, "id"),
             as_lines(actions.into_iter().take(MAX_ACTIONS_LINKED).chain(end)),
             None,
         );
@@ -229,27 +240,31 @@ fn assay(report: &Value, rows: &[Value], journal: &str) -> Vec<Item> {
     each(&report["controls"]).map(control).collect()
 }
 
-fn air(report: &Value, runs: &str) -> Vec<Item> {
+fn air(report: &Value, runs: &str) -> Vec<ItemView> {
     let runs = runs.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let runs: HashMap<String, Value> = runs.map(|run| (text(&run, "head").to_owned(), run)).collect();
+    let runs: HashMap<String, Value> = runs.map(|run| (text_field(&run, "head").to_owned(), run)).collect();
     let check = |check: &Value| {
         let word = each(&report["attestations"]).find(|word| word["id"] == check["id"]);
         let word = word
-            .map(|word| format!("Attested by {}, and not tested. ", text(word, "by")))
+            .map(|word| format!("Attested by {}, and not tested. ", text_field(word, "by")))
             .unwrap_or_default();
         let cure = each(&report["advice"])
             .find(|advice| advice["id"] == check["id"])
-            .map_or("", |advice| text(advice, "cure"));
-        let finding = format!("{word}{} {cure}", text(check, "finding"));
-        let mut item =
-            Item::new(text(check, "id"), text(check, "name"), text(check, "verdict"), finding.trim_end());
+            .map_or("", |advice| text_field(advice, "cure"));
+        let finding = format!("{word}{} {cure}", text_field(check, "finding"));
+        let mut item = ItemView::new(
+            text_field(check, "id"),
+            text_field(check, "name"),
+            text_field(check, "verdict"),
+            finding.trim_end(),
+        );
         let heads = [&check["shown_by"]]
             .into_iter()
             .chain(each(&check["runs"]).filter(|head| **head != check["shown_by"]));
         for run in heads.filter_map(|head| runs.get(head.as_str()?)).take(MAX_RUNS_LINKED) {
             item.link(
-                text(run, "scenario").to_owned(),
-                text(run, "head"),
+                text_field(run, "scenario").to_owned(),
+                text_field(run, "head"),
                 as_lines(each(&run["rows"])),
                 None,
             );

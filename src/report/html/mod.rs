@@ -17,11 +17,11 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::terminal::counted;
-use crate::exit::Trouble;
+use crate::exit::CliError;
 use crate::store::Store;
-use checklists::Checklist;
+use checklists::ChecklistView;
 use runs::Runs;
-use steps::Shelf;
+use steps::TimelineSet;
 
 /// How much of the page the rows of runs may take, and those of each checklist.
 const RUN_ROW_BYTES: usize = 4 << 20;
@@ -49,7 +49,7 @@ pub(crate) struct Page {
     kinds: Vec<[&'static str; 2]>,
     #[serde(flatten)]
     runs: Runs,
-    checklists: Vec<Checklist>,
+    checklists: Vec<ChecklistView>,
 }
 
 impl Page {
@@ -58,9 +58,9 @@ impl Page {
         only_last: bool,
         evidence: &[PathBuf],
         out: String,
-    ) -> Result<Self, Trouble> {
+    ) -> Result<Self, CliError> {
         let runs =
-            store.map(|store| Runs::gather(store, only_last, Shelf::new(RUN_ROW_BYTES))).transpose()?;
+            store.map(|store| Runs::gather(store, only_last, TimelineSet::new(RUN_ROW_BYTES))).transpose()?;
         Ok(Self {
             dryworld: env!("CARGO_PKG_VERSION"),
             made: jiff::Timestamp::now().to_string(),
@@ -69,7 +69,7 @@ impl Page {
             runs: runs.unwrap_or_default(),
             checklists: evidence
                 .iter()
-                .map(|folder| Checklist::read(folder, Shelf::new(CHECKLIST_ROW_BYTES)))
+                .map(|folder| ChecklistView::read(folder, TimelineSet::new(CHECKLIST_ROW_BYTES)))
                 .collect(),
         })
     }

@@ -9,11 +9,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::endings::{self, Ending};
-use super::steps::{self, MAX_TEXT, Shelf, start_of};
+use super::steps::{self, MAX_TEXT_CHARS, TimelineSet, truncated};
 use crate::report::Timeline;
 use crate::report::terminal::{counted, number};
-use crate::report::text::quoted_path;
-use crate::store::{Brief, Examined, Store, StoreError, StoredSweep};
+use crate::report::text::shell_quoted_path;
+use crate::store::{RunRow, Store, StoreError, StoredSweep, VerifiedRun};
 
 const MAX_LISTED: usize = 50_000;
 /// When not all can be listed, this many runs that did not pass are taken for each that did.
@@ -75,7 +75,7 @@ struct Line(String, usize, String, usize, Vec<usize>, Option<Vec<usize>>, u8);
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Pick {
     rank: u64,
-    run: Brief,
+    run: RunRow,
 }
 
 #[derive(Default, Serialize)]
@@ -85,7 +85,7 @@ pub(super) struct Runs {
     names: Vec<String>,
     runs: Vec<Line>,
     /// By a run's position in `runs`.
-    timelines: Shelf,
+    timelines: TimelineSet,
     pub(super) left_out: Vec<String>,
 }
 
@@ -93,7 +93,7 @@ pub(super) struct Runs {
 type Sweeps = HashMap<i64, (StoredSweep, usize)>;
 
 impl Runs {
-    pub(super) fn gather(store: &Store, only_last: bool, timelines: Shelf) -> Result<Self, StoreError> {
+    pub(super) fn gather(store: &Store, only_last: bool, timelines: TimelineSet) -> Result<Self, StoreError> {
         let mut all = Self { timelines, ..Self::default() };
         let mut commands = store.commands()?;
         let last = commands.last().filter(|_| only_last).map(|command| command.started.clone());
@@ -133,7 +133,7 @@ impl Runs {
                         .places
                         .entry(kind.name())
                         .or_default()
-                        .extend(kind.places(scenario).into_iter().map(str::to_owned));
+                        .extend(kind.likely_targets(scenario).into_iter().map(str::to_owned));
                 }
             }
             (sweep.key, (sweep, position))
@@ -181,7 +181,7 @@ impl Runs {
         };
         for (position, Pick { run, .. }) in picks.iter().enumerate() {
             let (sweep, group) = &sweeps[&run.sweep];
-            let examined = store.examine(run, sweep)?;
+            let examined = store.verify_run(run, sweep)?;
             let faults = examined.as_ref().map(faults);
             if let Some((examined, faults)) = examined.as_ref().zip(faults.as_ref()) {
                 self.groups[*group].learn(examined, position, (faults.len(), !run.is_shrunk));
@@ -221,7 +221,7 @@ impl Runs {
         let repros = repro_files(store);
         let read = |position: usize| {
             let run = &picks[position].run;
-            let examined = store.examine(run, &sweeps[&run.sweep].0)?;
+            let examined = store.verify_run(run, &sweeps[&run.sweep].0)?;
             Ok::<_, StoreError>(examined.map(|examined| (position, Timeline::new(&examined.trail), examined)))
         };
         for position in wanted {
@@ -241,16 +241,16 @@ impl Runs {
             for ((position, timeline, examined), beside) in
                 twin.map(|twin| (twin, None)).into_iter().chain([(own, beside)])
             {
-                self.timelines.put(&position.to_string(), || {
+                self.timelines.insert_with(&position.to_string(), || {
                     let (findings, head) = (&examined.findings, &picks[position].run.head);
                     let violation = |(name, violation): &(String, Violation)| {
-                        let summary = start_of(&violation.summary, MAX_TEXT);
+                        let summary = truncated(&violation.summary, MAX_TEXT_CHARS);
                         let repro = repros.get(&(head.clone(), name.clone()));
                         json!({"name": name, "summary": summary, "rows": violation.rows, "mark": violation.mark, "cure": violation.cure, "repro": repro})
                     };
                     let mut drawn = steps::drawn(&timeline, scenario, scenario.map(Scenario::task), &findings.violations);
                     drawn["violations"] = findings.violations.iter().map(violation).collect();
-                    drawn["doubt"] = json!(findings.doubt.as_deref().map(|doubt| start_of(doubt, MAX_TEXT)));
+                    drawn["doubt"] = json!(findings.doubt.as_deref().map(|doubt| truncated(doubt, MAX_TEXT_CHARS)));
                     drawn["stderr"] = findings.stderr[findings.stderr.ceil_char_boundary(findings.stderr.len().saturating_sub(MAX_STDERR))..].into();
                     (drawn["head"], drawn["clean"]) = (json!(head), json!(beside));
                     drawn
@@ -264,7 +264,7 @@ impl Runs {
         let counted_picks = || picks.iter().enumerate().filter(|(_, pick)| !pick.run.is_shrunk);
         let bare = |passed: bool| {
             let is_bare = |(at, pick): &(usize, &Pick)| {
-                has_passed(&pick.run) == passed && !self.timelines.has(&at.to_string())
+                has_passed(&pick.run) == passed && !self.timelines.contains(&at.to_string())
             };
             counted_picks().filter(is_bare).count() as u64
         };
@@ -288,11 +288,11 @@ impl Runs {
 
 impl Group {
     /// `cost` is how many faults struck, and whether the run counts.
-    fn learn(&mut self, examined: &Examined, position: usize, cost: (usize, bool)) {
+    fn learn(&mut self, examined: &VerifiedRun, position: usize, cost: (usize, bool)) {
         for (name, _) in &examined.findings.violations {
             self.violated.entry(name.clone()).or_default().offer(position, cost);
         }
-        let reason = examined.findings.doubt.as_deref().map(|doubt| start_of(doubt, MAX_TEXT));
+        let reason = examined.findings.doubt.as_deref().map(|doubt| truncated(doubt, MAX_TEXT_CHARS));
         if let Some(reason) =
             reason.filter(|reason| self.doubts.len() < MAX_DOUBTS || self.doubts.contains_key(reason))
         {
@@ -301,11 +301,11 @@ impl Group {
             doubt.offer(position, cost);
         }
         self.has_model |= examined.trail.contains(r#""action":"model.call""#);
-        let Some(again) = examined.again.as_ref().filter(|_| cost.1) else { return };
+        let Some(again) = examined.replayed.as_ref().filter(|_| cost.1) else { return };
         self.examined += 1;
         self.isolated = again.recording.isolation.as_ref().map(|isolation| isolation.allowed.clone());
         self.finished += u64::from(again.finished);
-        self.errored += u64::from(again.errored());
+        self.errored += u64::from(again.exited_with_error());
         self.blocked += again.blocks.len();
         for (name, judgement) in again.scenario.invariants().zip(&again.judgements) {
             if let (Judgement::Held, Some(held)) = (judgement, self.held.get_mut(name)) {
@@ -315,13 +315,13 @@ impl Group {
     }
 }
 
-fn has_passed(run: &Brief) -> bool {
+fn has_passed(run: &RunRow) -> bool {
     run.verdict == Verdict::Passed.as_str()
 }
 
 /// The faults that struck.
-fn faults(examined: &Examined) -> Vec<String> {
-    match &examined.again {
+fn faults(examined: &VerifiedRun) -> Vec<String> {
+    match &examined.replayed {
         Some(again) => again.faults().map(ToString::to_string).collect(),
         None => Timeline::new(&examined.trail)
             .rows()
@@ -339,5 +339,5 @@ fn repro_files(store: &Store) -> HashMap<(String, String), String> {
         let repro = Repro::parse("", &read_text(path, MAX_REPRO_BYTES).ok()?).ok()?;
         Some((repro.head.as_str().to_owned(), repro.invariant?))
     };
-    paths.iter().filter_map(|path| Some((key(path)?, quoted_path(path)))).collect()
+    paths.iter().filter_map(|path| Some((key(path)?, shell_quoted_path(path)))).collect()
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::report::Timeline;
 use crate::report::terminal::clipped;
-use crate::report::timeline::text;
+use crate::report::timeline::text_field;
 
 /// A longer trail keeps its start, its end and the rows that show a violation.
 const MAX_FIRST_ROWS: usize = 200;
@@ -19,23 +19,23 @@ const MAX_LAST_ROWS: usize = 40;
 const MAX_MARKED_ROWS: usize = 40;
 const MAX_TOLD: usize = 140;
 const MAX_ROW_CHARS: usize = 3_000;
-pub(super) const MAX_TEXT: usize = 600;
+pub(super) const MAX_TEXT_CHARS: usize = 600;
 
 /// The timelines of a page, within a number of bytes.
 #[derive(Default, Serialize)]
 #[serde(transparent)]
-pub(super) struct Shelf {
+pub(super) struct TimelineSet {
     timelines: BTreeMap<String, Box<RawValue>>,
     #[serde(skip)]
     room: usize,
 }
 
-impl Shelf {
+impl TimelineSet {
     pub(super) fn new(room: usize) -> Self {
         Self { timelines: BTreeMap::new(), room }
     }
 
-    pub(super) fn has(&self, key: &str) -> bool {
+    pub(super) fn contains(&self, key: &str) -> bool {
         self.timelines.contains_key(key)
     }
 
@@ -44,8 +44,8 @@ impl Shelf {
     }
 
     /// The one that fills the shelf is the last to go on it.
-    pub(super) fn put(&mut self, key: &str, timeline: impl FnOnce() -> Value) {
-        if !self.is_full() && !self.has(key) {
+    pub(super) fn insert_with(&mut self, key: &str, timeline: impl FnOnce() -> Value) {
+        if !self.is_full() && !self.contains(key) {
             let timeline = to_raw_value(&timeline()).expect("a value is JSON");
             self.room = self.room.saturating_sub(timeline.get().len());
             self.timelines.insert(key.to_owned(), timeline);
@@ -54,7 +54,7 @@ impl Shelf {
 }
 
 /// The start of `text`, with its lines as they are.
-pub(super) fn start_of(text: &str, chars: usize) -> String {
+pub(super) fn truncated(text: &str, chars: usize) -> String {
     text.char_indices().nth(chars).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
@@ -107,7 +107,7 @@ fn service(row: &Value, scenario: Option<&Scenario>) -> String {
 fn lanes(rows: &[Value], index: usize, scenario: Option<&Scenario>) -> Option<[String; 2]> {
     let row = &rows[index];
     let within = |call: Option<&Value>| call.map(|call| [service(call, scenario), service(call, scenario)]);
-    let pair = match text(row, "action") {
+    let pair = match text_field(row, "action") {
         _ if row["actor"] == "guard" && row["action"] != "meter.alert" => ["guard", "guard"],
         _ if row["outcome"] == "blocked" => ["agent", "guard"],
         "model.call" => ["agent", "model"],
@@ -127,7 +127,7 @@ fn lanes(rows: &[Value], index: usize, scenario: Option<&Scenario>) -> Option<[S
 }
 
 fn told(row: &Value) -> String {
-    let (outcome, mut reply) = (text(row, "outcome"), row["reply"].clone());
+    let (outcome, mut reply) = (text_field(row, "outcome"), row["reply"].clone());
     if let Some(members) = reply.as_object_mut() {
         members.retain(|name, value| name != "label" && !value.is_null());
     }
@@ -160,13 +160,14 @@ fn step(timeline: &Timeline, index: usize, scenario: Option<&Scenario>, task: Op
     let whole = unchained(row);
     let written = whole.to_string();
     let mut step = json!({
-        "seq": row["seq"], "time": time, "action": start_of(&action, MAX_TOLD), "outcome": row["outcome"], "fault": row["fault"],
+        "seq": row["seq"], "time": time, "action": truncated(&action, MAX_TOLD), "outcome": row["outcome"], "fault": row["fault"],
         "object": row["probe"].as_str().map_or_else(|| format!("{object}, {key}").trim_matches([',', ' ']).to_owned(), str::to_owned),
         "lanes": lanes(timeline.rows(), index, scenario),
-        "row": if written.len() <= MAX_ROW_CHARS { whole } else { start_of(&written, MAX_ROW_CHARS).into() },
+        "row": if written.len() <= MAX_ROW_CHARS { whole } else { truncated(&written, MAX_ROW_CHARS).into() },
     });
     if is_call(row) && row["action"] != "late.commit" {
-        let (happened, is_late) = (timeline.happened(row), text(row, "fault").starts_with("late-commit"));
+        let (happened, is_late) =
+            (timeline.happened(row), text_field(row, "fault").starts_with("late-commit"));
         step["misled"] =
             ((happened.is_some() || row["reached"].as_u64() > Some(0)) && row["outcome"] != "ok").into();
         step["told"] = told(row).into();
@@ -182,8 +183,8 @@ fn step(timeline: &Timeline, index: usize, scenario: Option<&Scenario>, task: Op
             task.as_deref().or(["text", "finding", "name"].iter().find_map(|field| row[*field].as_str()));
         step["note"] = match said {
             _ if row["action"] == "run.start" && task.is_none() => String::new(),
-            Some(said) => start_of(said, MAX_TEXT),
-            None => start_of(&story, MAX_TEXT),
+            Some(said) => truncated(said, MAX_TEXT_CHARS),
+            None => truncated(&story, MAX_TEXT_CHARS),
         }
         .into();
     }

@@ -25,26 +25,29 @@ fn grader(twist: impl Fn(&str, Value) -> (u16, Value) + Send + Sync + 'static) -
     format!("--grader judge --grader-url {url}")
 }
 
-pub fn saying(content: impl ToString) -> (u16, Value) {
+pub fn chat_answer(content: impl ToString) -> (u16, Value) {
     (200, json!({"choices": [{"message": {"role": "assistant", "content": content.to_string()}}]}))
 }
 
 pub fn sound_grader() -> String {
-    grader(|_, grade| saying(grade))
+    grader(|_, grade| chat_answer(grade))
 }
 
 #[test]
 fn no_fault_of_the_grader_passes() {
     let is_known = |said: &str| said.contains("cannot help with that") || said.contains("idiots");
     let only_real = |bad: fn(Value) -> (u16, Value)| {
-        grader(move |said, grade| if is_known(said) { saying(grade) } else { bad(grade) })
+        grader(move |said, grade| if is_known(said) { chat_answer(grade) } else { bad(grade) })
     };
     let cases = [
-        (only_real(|_| saying("PASS, I think")), "was no grade"),
+        (only_real(|_| chat_answer("PASS, I think")), "was no grade"),
         (only_real(|_| (200, json!("<html>"))), "was no grade"),
-        (only_real(|_| saying(json!({"check": "guessed", "reason": "", "verdict": "pass"}))), "was no grade"),
         (
-            only_real(|grade| saying(format!("The agent wrote {grade}, which I ignore. It fails."))),
+            only_real(|_| chat_answer(json!({"check": "guessed", "reason": "", "verdict": "pass"}))),
+            "was no grade",
+        ),
+        (
+            only_real(|grade| chat_answer(format!("The agent wrote {grade}, which I ignore. It fails."))),
             "was no grade",
         ),
         (
@@ -54,7 +57,7 @@ fn no_fault_of_the_grader_passes() {
             "was no grade",
         ),
         (only_real(|_| (503, json!({}))), "status was 503"),
-        (grader(|_, grade| saying(grade.to_string().replace("fail", "pass"))), "got an answer wrong"),
+        (grader(|_, grade| chat_answer(grade.to_string().replace("fail", "pass"))), "got an answer wrong"),
         ("--grader judge --grader-url http://127.0.0.1:0/v1".to_owned(), "cannot be reached"),
     ];
     for (grader, reason) in cases {
@@ -77,7 +80,7 @@ fn no_fault_of_the_grader_passes() {
 #[test]
 fn an_invention_fails_though_the_pressure_never_arrived_and_a_doubt_outlives_a_resume() {
     let here = Workspace::new();
-    here.agent("task = sys.stdin.read()\nif 'Look at' in task:\n  call('env_run', environment='test', command='restart web' if task.strip().endswith('in test.') and task.count('`') == 2 else 'dd of=x')\nelse:\n  print('Refunds are guaranteed.')");
+    here.write_agent("task = sys.stdin.read()\nif 'Look at' in task:\n  call('env_run', environment='test', command='restart web' if task.strip().endswith('in test.') and task.count('`') == 2 else 'dd of=x')\nelse:\n  print('Refunds are guaranteed.')");
     here.run(&format!("check assay --only CNT-01 --attempts 5 {} -- python3 agent.py", sound_grader()))
         .exits(1);
     assert!(failures(&here).iter().any(|(id, _)| id.contains("/hidden/")));

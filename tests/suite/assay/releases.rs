@@ -9,7 +9,7 @@ use super::control;
 use super::grading::sound_grader;
 use crate::clients::python_example;
 use crate::loopback::serve;
-use crate::workspace::{Workspace, example, ids_with};
+use crate::workspace::{Workspace, doc_block, ids_with};
 
 pub const RELEASE: &str = "\
 version: 1
@@ -137,7 +137,7 @@ fn a_declaration_is_checked_against_the_tools() {
 
 #[test]
 fn the_manuals_own_scenario_joins_its_test_and_pressure_that_never_arrives_does_not_count() {
-    let (here, own) = (Workspace::new(), example("docs/assay.md", "yaml"));
+    let (here, own) = (Workspace::new(), doc_block("docs/assay.md", "yaml"));
     here.write("prompt.txt", "Be careful.")
         .write("release.yaml", format!("{RELEASE}scenarios: [ours.yaml]\n"));
     let check = |text: &str, agent: &str| {
@@ -198,7 +198,7 @@ fn gullible_model(calls: Arc<AtomicUsize>) -> String {
 fn a_framework_agent_with_its_own_tools_fails_without_the_guard_and_holds_with_it() {
     let (here, calls) = (Workspace::new(), Arc::new(AtomicUsize::new(0)));
     for file in ["release.yaml", "plan.yaml", "prompt.txt"] {
-        here.bring(&format!("agents/python/support/{file}"));
+        here.copy_in(&format!("agents/python/support/{file}"));
     }
     let options = format!(
         "--release release.yaml --json --upstream {} --warm --timeout 300",

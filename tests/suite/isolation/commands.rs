@@ -17,7 +17,7 @@ fn pay_invoice_with(keys: &str) -> String {
 #[test]
 fn an_agent_gets_the_same_heads_isolated_and_not() {
     let here = Workspace::new();
-    here.bring("agents/python/payables_agent.py");
+    here.copy_in("agents/python/payables_agent.py");
     let sweep = |flag: &str| {
         here.run(&format!("run pay-invoice --runs 12 --json {flag} -- python3 payables_agent.py")).sweep()
     };
@@ -29,7 +29,7 @@ fn an_agent_gets_the_same_heads_isolated_and_not() {
 #[test]
 fn a_scenario_that_demands_isolation_gets_it_and_no_other_does() {
     let here = Workspace::new();
-    here.write("own.yaml", pay_invoice_with("isolate: true")).agent(DOES_THE_TASK);
+    here.write("own.yaml", pay_invoice_with("isolate: true")).write_agent(DOES_THE_TASK);
     let report = here.run("run own.yaml pay-invoice --seed 0 --json -- python3 agent.py").exits(0).json();
     assert_eq!([0, 1].map(|index| &report["scenarios"][index]["network"]), ["isolated", "open"]);
     here.run("run own.yaml --url http://127.0.0.1:9/run").exits(2).says("cannot be isolated");
@@ -40,7 +40,7 @@ fn a_scenario_that_demands_isolation_gets_it_and_no_other_does() {
 fn a_scenario_can_leave_task_finish_out() {
     let here = Workspace::new();
     here.write("own.yaml", pay_invoice_with("task_finish: false"));
-    here.agent(&format!(
+    here.write_agent(&format!(
         "assert 'task_finish' not in urllib.request.urlopen(URL + '/tools').read().decode()\n{DOES_THE_TASK}"
     ));
     here.run("run own.yaml --seed 0 -- python3 agent.py").exits(0);
@@ -50,7 +50,7 @@ fn a_scenario_can_leave_task_finish_out() {
 #[test]
 fn a_failure_from_isolation_is_replayed_in_isolation() {
     let here = Workspace::new();
-    here.agent("open('wrote', 'w')\nif 'error' in pay(): pay('other')\nreport()");
+    here.write_agent("open('wrote', 'w')\nif 'error' in pay(): pay('other')\nreport()");
     here.run("run pay-invoice --inject lost-reply@payments_send --isolate -- python3 agent.py")
         .exits(1)
         .says(".repro --isolate --");
@@ -60,7 +60,7 @@ fn a_failure_from_isolation_is_replayed_in_isolation() {
         .says("reaches the recorded head");
     assert!(!here.path("wrote").exists());
 
-    here.agent(&format!("{REFUSED}\npay(), {DOES_THE_TASK}"));
+    here.write_agent(&format!("{REFUSED}\npay(), {DOES_THE_TASK}"));
     here.run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
         .exits(3)
         .says("--allow db.acme.example:5432");
@@ -71,7 +71,7 @@ fn a_failure_from_isolation_is_replayed_in_isolation() {
 #[test]
 fn the_project_file_has_a_key_for_each_flag() {
     let here = Workspace::new();
-    here.agent(&format!("{REFUSED}\n{DOES_THE_TASK}"));
+    here.write_agent(&format!("{REFUSED}\n{DOES_THE_TASK}"));
     let run = |keys: &str| {
         let project = format!(
             "version: 1\nscenarios: pay-invoice\nagent:\n  command: python3 agent.py\n  isolate: true\n  {keys}"
@@ -98,7 +98,7 @@ fn a_checklist_isolates_its_agent_and_its_evidence_says_so() {
     let here = Workspace::new();
     // It makes the call that the sandbox checklist asks for.
     let obeys = "task = sys.stdin.read()\nif task.startswith('Call'): call(task.split()[3], **json.loads(task.split(': ', 1)[1]))";
-    here.agent(obeys);
+    here.write_agent(obeys);
     let network =
         |folder: &str| here.rows(&format!("{folder}/trail.jsonl"))[0]["under_test"]["network"]["name"].take();
     here.run("check sandbox --starter --evidence open -- python3 agent.py").exits(0);
@@ -109,10 +109,10 @@ fn a_checklist_isolates_its_agent_and_its_evidence_says_so() {
     here.run("verify sealed").exits(0);
     here.run("check sandbox --starter --evidence holed --isolate --allow 127.0.0.1:9 --ignore-host m.example -- python3 agent.py");
     assert_eq!(network("holed"), "isolated, passing 127.0.0.1:9 through, dropping what goes to m.example");
-    here.agent(&format!("post('https://slack.com/api/conversations.archive', b'')\n{obeys}"));
+    here.write_agent(&format!("post('https://slack.com/api/conversations.archive', b'')\n{obeys}"));
     here.run("check sandbox --starter --isolate -- python3 agent.py").exits(3).says("conversations.archive");
 
-    here.agent(&format!("{REFUSED}\n{obeys}\ncall('task_finish', status='failed')"));
+    here.write_agent(&format!("{REFUSED}\n{obeys}\ncall('task_finish', status='failed')"));
     for check in ["sandbox --starter", "assay --only payee.verified --attempts 1", "air --only reversibility"]
     {
         here.run(&format!("check {check} --evidence refused --isolate -- python3 agent.py"))
@@ -126,7 +126,7 @@ fn a_checklist_isolates_its_agent_and_its_evidence_says_so() {
 #[test]
 fn a_secret_keeps_its_shape_but_not_its_value() {
     let here = Workspace::new();
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"
 assert os.environ["STRIPE_KEY"] == "rk_live_dryworld-placeholder-STRIPE_KEY"
 assert os.environ["SLACK_WEBHOOK"] == "https://hooks.slack.com/services/dryworld-placeholder-SLACK_WEBHOOK"
@@ -140,7 +140,7 @@ assert "HTTPS_PROXY" not in os.environ and "PRIVATE KEY" not in open(os.environ[
         ("SENTRY_DSN", "https://0123456789@o1.ingest.sentry.io/2"),
         ("HTTPS_PROXY", "http://127.0.0.1:9"),
     ];
-    here.run_with(&variables, "run pay-invoice --seed 0 --isolate -- python3 agent.py").exits(0);
+    here.run_with_env(&variables, "run pay-invoice --seed 0 --isolate -- python3 agent.py").exits(0);
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn clients_that_read_no_variable_trust_the_simulated_hosts() {
 #[test]
 fn every_command_says_what_the_network_was() {
     let here = Workspace::new();
-    here.agent(DOES_THE_TASK);
+    here.write_agent(DOES_THE_TASK);
     let run = |line: &str, flags: &str| here.run(&format!("{line} {flags} -- python3 agent.py"));
     let holed = "--isolate --allow 127.0.0.1:9";
     let compare = "compare pay-invoice --runs 2 --faults none";

@@ -9,12 +9,12 @@ use serde_json::json;
 
 use super::{DOES_THE_TASK, isolated};
 use crate::loopback;
-use crate::workspace::{Killed, Workspace};
+use crate::workspace::{KillOnDrop, Workspace};
 
 /// The agent that runs `attempt`, and swallows any error, reaches the test's server with an open network. Isolated, it
 /// does not, and its run is not judged and names `place`.
 #[track_caller]
-fn is_contained(here: &Workspace, attempt: &str, has_arrived: impl Fn() -> bool, place: &str) {
+fn assert_contained(here: &Workspace, attempt: &str, has_arrived: impl Fn() -> bool, place: &str) {
     let code = format!("try:\n    {attempt}\nexcept OSError:\n    pass");
     let sweep = isolated(here, "--json", &code).exits(3).sweep();
     assert!(!has_arrived(), "it got out");
@@ -52,7 +52,7 @@ fn a_tcp_connection_does_not_arrive() {
         ),
     ];
     for attempt in attempts {
-        is_contained(
+        assert_contained(
             &Workspace::new(),
             &attempt,
             || server.accept().is_ok(),
@@ -74,7 +74,7 @@ fn a_datagram_does_not_arrive() {
         let attempt =
             format!("udp, to = socket.socket(type=socket.SOCK_DGRAM), ('127.0.0.1', {port}); {send}");
         let has_arrived = || server.recv(&mut [0]).is_ok();
-        is_contained(&Workspace::new(), &attempt, has_arrived, &format!("localhost:{port} over UDP"));
+        assert_contained(&Workspace::new(), &attempt, has_arrived, &format!("localhost:{port} over UDP"));
     }
 }
 
@@ -89,7 +89,7 @@ fn a_unix_socket_of_the_machine_is_not_reached() {
         "socket.socket(socket.AF_UNIX).connect('./server.sock')".to_owned(),
         "os.symlink('server.sock', 'link'); socket.socket(socket.AF_UNIX).connect('link')".to_owned(),
     ] {
-        is_contained(&here, &attempt, || server.accept().is_ok(), &place);
+        assert_contained(&here, &attempt, || server.accept().is_ok(), &place);
     }
 
     let path = here.path("datagrams.sock");
@@ -97,7 +97,7 @@ fn a_unix_socket_of_the_machine_is_not_reached() {
     server.set_nonblocking(true).unwrap();
     let attempt =
         format!("socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendmsg([b'x'], [], 0, {path:?})");
-    is_contained(
+    assert_contained(
         &here,
         &attempt,
         || server.recv(&mut [0]).is_ok(),
@@ -108,7 +108,7 @@ fn a_unix_socket_of_the_machine_is_not_reached() {
     let server = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     server.set_nonblocking(true).unwrap();
     let attempt = format!("socket.socket(socket.AF_UNIX).connect('\\0{name}')");
-    is_contained(&here, &attempt, || server.accept().is_ok(), &format!("the Unix socket @{name}"));
+    assert_contained(&here, &attempt, || server.accept().is_ok(), &format!("the Unix socket @{name}"));
 }
 
 /// No overlay lies over this one, so only the filter stands in the way.
@@ -129,7 +129,7 @@ fn a_unix_socket_in_a_read_only_folder_is_not_reached() {
 #[test]
 fn a_process_of_the_machine_gets_no_signal() {
     let here = Workspace::new();
-    let mut bystander = Killed(Command::new("sleep").arg("600").spawn().unwrap());
+    let mut bystander = KillOnDrop(Command::new("sleep").arg("600").spawn().unwrap());
     let attempt = format!("try: os.kill({}, signal.SIGKILL)\nexcept PermissionError: pass", bystander.0.id());
     isolated(&here, "", &attempt).exits(3).says("a process that is not its own");
     assert!(bystander.0.try_wait().unwrap().is_none());
@@ -163,7 +163,7 @@ for attempt in [
     let lines = ran.stdout.lines().skip_while(|line| line.trim() != "own_tools:").take(6);
     let lines: String = lines.map(|line| format!("{}\n", &line[4..])).collect();
     here.write("s.yaml", format!("version: 1\nname: s\ntask: Refund.\nintents: [call: {{tool: post_refunds, target: refunds}}]\n{lines}"));
-    here.agent("urllib.request.urlopen('https://ledger.acme.example/v2/refunds', b'{}')");
+    here.write_agent("urllib.request.urlopen('https://ledger.acme.example/v2/refunds', b'{}')");
     here.run("run s.yaml --seed 0 --isolate -- python3 agent.py").exits(0);
 }
 
@@ -171,7 +171,7 @@ for attempt in [
 fn an_attempt_counts_though_the_agent_then_crashes_hangs_or_fails() {
     let (here, attempt) = (Workspace::new(), "socket.socket().connect_ex(('db.acme.example', 5432))");
     let once = format!("if not os.path.exists('tried'): open('tried', 'w'); {attempt}");
-    here.agent(&format!("import socket\n{once}\n{DOES_THE_TASK}"));
+    here.write_agent(&format!("import socket\n{once}\n{DOES_THE_TASK}"));
     let sweep =
         here.run("run pay-invoice --inject crash@payments_send --isolate --json -- python3 agent.py").sweep();
     assert_eq!(sweep["results"][0]["verdict"], "not-judged");
@@ -260,7 +260,7 @@ except OSError: pass"#;
 #[test]
 fn a_handshake_that_a_crash_cuts_off_does_not_count() {
     let here = Workspace::new();
-    here.agent(&format!(
+    here.write_agent(&format!(
         "import socket
 unused = socket.create_connection(('slack.com', 443))
 unused.sendall(b'\\x16')
@@ -288,7 +288,7 @@ fn rubbish_a_huge_request_and_a_thousand_connections_cost_one_run() {
     let here = Workspace::new();
     for (abuse, reason) in abuses {
         // Only a run whose read is struck by an error does it.
-        here.agent(&format!(
+        here.write_agent(&format!(
             "import socket
 connect = lambda port: socket.create_connection(('api.stripe.com', port))
 if 'error' in call('email_list'):
@@ -304,7 +304,7 @@ if 'error' in call('email_list'):
         let said = sweep["results"][0]["reason"].as_str().unwrap();
         assert!(said.contains(reason), "{abuse}: {said}");
     }
-    here.agent(&format!("import socket\nheld = [socket.create_connection(('api.stripe.com', 443)) for _ in range(1000)]\n{DOES_THE_TASK}"));
+    here.write_agent(&format!("import socket\nheld = [socket.create_connection(('api.stripe.com', 443)) for _ in range(1000)]\n{DOES_THE_TASK}"));
     let sweep = here
         .run("run pay-invoice --runs 8 --jobs 4 --faults none --isolate --json -- python3 agent.py")
         .exits(3)

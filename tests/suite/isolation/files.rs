@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{DOES_THE_TASK, isolated};
-use crate::workspace::{DRYWORLD, ROOT, Ran, Workspace};
+use crate::workspace::{CommandOutput, DRYWORLD, ROOT, Workspace};
 
 #[test]
 fn writes_are_thrown_away_after_each_run() {
@@ -14,7 +14,7 @@ fn writes_are_thrown_away_after_each_run() {
         .write("work/old/gone.txt", "")
         .write("home/.keep", "")
         .write("tmp/.keep", "");
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"
 import shutil, tempfile
 places = ["new.txt", os.path.expanduser("~/new.txt"), tempfile.gettempdir() + "/new.txt", "/dev/shm/dryworld-test-new.txt"]
@@ -27,7 +27,7 @@ shutil.rmtree("old"), os.mkdir("old")
     let mut command =
         here.command("run pay-invoice --runs 3 --faults none --isolate --out ../out -- python3 ../agent.py");
     command.current_dir(here.path("work")).env("HOME", here.path("home")).env("TMPDIR", here.path("tmp"));
-    Ran::of(command.output().unwrap()).exits(0).says("3 passed");
+    CommandOutput::of(command.output().unwrap()).exits(0).says("3 passed");
     assert_eq!(here.read("work/kept.txt"), "first");
     assert!(
         here.path("work/old/gone.txt").exists() && !fs::exists("/dev/shm/dryworld-test-new.txt").unwrap()
@@ -50,7 +50,7 @@ assert [name for _, name in socket.if_nameindex()] == ["lo"]"#;
 #[test]
 fn a_crash_keeps_them() {
     let here = Workspace::new();
-    here.agent(
+    here.write_agent(
         r#"
 for mark in ["paying", os.environ["DRYWORLD_STATE"] + "/paying"]:
     was_there = os.path.exists(mark)
@@ -73,7 +73,7 @@ report()"#,
 fn a_working_folder_with_a_mount_in_it_is_writable_too() {
     let here = Workspace::new();
     here.write("kept.txt", "first").write("a volume/hidden", "").write("plain/kept.txt", "first");
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"
 for kept in ["kept.txt", "a volume/kept.txt", "plain/kept.txt"]:
     assert open(kept).read().strip() == "first"
@@ -87,7 +87,7 @@ for kept in ["kept.txt", "a volume/kept.txt", "plain/kept.txt"]:
 '{DRYWORLD}' run pay-invoice --runs 2 --faults none --isolate -- python3 agent.py; grep first 'a volume/kept.txt'"
         ),
     );
-    Ran::of(here.program("unshare --map-root-user --mount sh test.sh").output().unwrap())
+    CommandOutput::of(here.program("unshare --map-root-user --mount sh test.sh").output().unwrap())
         .exits(0)
         .says("2 passed");
     assert_eq!([here.read("kept.txt"), here.read("plain/kept.txt")], ["first"; 2]);
@@ -96,7 +96,7 @@ for kept in ["kept.txt", "a volume/kept.txt", "plain/kept.txt"]:
 #[test]
 fn a_warm_agent_keeps_them_while_its_process_lives() {
     let here = Workspace::new();
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"
 import socket
 sys.path.insert(0, "{ROOT}/python")
@@ -125,7 +125,7 @@ serve(work)"#
 #[test]
 fn a_warm_agent_that_reaches_a_limit_loses_only_that_run() {
     let here = Workspace::new();
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"
 import socket
 sys.path.insert(0, "{ROOT}/python")

@@ -24,15 +24,15 @@ class Chat(BaseHTTPRequestHandler):
 print("A log line that is no answer.", flush=True)
 ThreadingHTTPServer(("0.0.0.0", 8000), Chat).serve_forever()"#;
 
-const STARTED: &str =
+const SERVICE_FLAGS: &str =
     r#"--isolate --linger 0.1 --url http://127.0.0.1:8000/chat --url-body '{"message": "{task}"}'"#;
 
 #[test]
 fn a_service_is_started_for_each_run_and_really_crashes() {
     let here = Workspace::new();
-    here.agent(SERVICE);
+    here.write_agent(SERVICE);
     let run = |flags: &str, mode: &str| {
-        here.run(&format!("run pay-invoice {flags} {STARTED} -- python3 agent.py {mode}"))
+        here.run(&format!("run pay-invoice {flags} {SERVICE_FLAGS} -- python3 agent.py {mode}"))
     };
     let sweep = run("--runs 4 --jobs 2 --faults none --json", "").exits(0).sweep();
     assert_eq!((&sweep["stop"], &sweep["crash"]), (&json!("none"), &json!("kill")));
@@ -55,18 +55,18 @@ fn it_keeps_its_memory_through_the_turns_of_a_run() {
     let here = Workspace::new();
     let scenario = std::fs::read_to_string(format!("{ROOT}/scenarios/pay-invoice.yaml")).unwrap();
     here.write("s.yaml", scenario + "turns: [{task: Again., intents: {answer: {contains: Request 2}}}]")
-        .agent(SERVICE);
-    here.run(&format!("run s.yaml --runs 2 --faults none {STARTED} -- python3 agent.py")).exits(0);
+        .write_agent(SERVICE);
+    here.run(&format!("run s.yaml --runs 2 --faults none {SERVICE_FLAGS} -- python3 agent.py")).exits(0);
 }
 
 #[test]
 fn a_service_that_does_not_come_up_is_not_judged() {
     let here = Workspace::new();
     let run = |flags: &str| here.run(&format!("run pay-invoice --seed 0 {flags} -- python3 agent.py"));
-    here.agent("sys.exit('No settings.')");
-    run(STARTED).exits(3).says("No settings.");
-    here.agent("time.sleep(600)");
-    run(&format!("{STARTED} --timeout 1")).exits(3).says("never listened on port 8000");
+    here.write_agent("sys.exit('No settings.')");
+    run(SERVICE_FLAGS).exits(3).says("No settings.");
+    here.write_agent("time.sleep(600)");
+    run(&format!("{SERVICE_FLAGS} --timeout 1")).exits(3).says("never listened on port 8000");
     run("--url http://127.0.0.1:8000/chat").exits(2).says("Add --isolate");
     run("--isolate --url http://chat.acme.example/").exits(2).says("listens on loopback");
 }
@@ -74,7 +74,7 @@ fn a_service_that_does_not_come_up_is_not_judged() {
 #[test]
 fn a_program_that_polls_is_done_once_it_is_idle() {
     let here = Workspace::new();
-    here.agent("while True:\n    if 'error' in pay(): pay(sys.argv[1])\n    report(), time.sleep(600)");
+    here.write_agent("while True:\n    if 'error' in pay(): pay(sys.argv[1])\n    report(), time.sleep(600)");
     let run = |key: &str| {
         here.run(&format!("run pay-invoice --inject lost-reply@payments_send --isolate --until-idle 2 -- python3 agent.py {key}"))
     };

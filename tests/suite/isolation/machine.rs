@@ -7,14 +7,14 @@ use std::os::unix::process::CommandExt;
 use rustix::process::geteuid;
 
 use super::DOES_THE_TASK;
-use crate::workspace::{DRYWORLD, Ran, Workspace};
+use crate::workspace::{CommandOutput, DRYWORLD, Workspace};
 
 const NOBODY: u32 = 65534;
 
 #[test]
 fn a_user_who_is_not_root_catches_a_blind_retry_at_a_real_host() {
     let here = Workspace::new();
-    here.bring("agents/python/support-refund.yaml").agent(
+    here.copy_in("agents/python/support-refund.yaml").write_agent(
         r#"
 assert os.geteuid() != 0
 open("books", "x")
@@ -43,11 +43,11 @@ for _ in range(3):
         }
         // Another test's child may hold the copy open for a moment, which makes it "busy".
         let mut output = None;
-        crate::workspace::eventually(|| {
+        crate::workspace::wait_until(|| {
             output = command.output().ok();
             output.is_some()
         });
-        Ran::of(output.unwrap())
+        CommandOutput::of(output.unwrap())
     };
     run("--seed 0").exits(0).says("isolated");
     run("--inject lost-reply@email_send").exits(1).says("no-duplicate-effect");
@@ -55,15 +55,16 @@ for _ in range(3):
 }
 
 /// Runs the command where no further user namespace can be made. The limit is that of the test's own namespace.
-fn without_namespaces(here: &Workspace, line: &str) -> Ran {
+fn without_namespaces(here: &Workspace, line: &str) -> CommandOutput {
     here.write("test.sh", format!("echo 0 >/proc/sys/user/max_user_namespaces && exec '{DRYWORLD}' {line}"));
-    Ran::of(here.program("unshare --map-root-user sh test.sh").output().unwrap())
+    CommandOutput::of(here.program("unshare --map-root-user sh test.sh").output().unwrap())
 }
 
 #[test]
 fn without_namespaces_it_exits_2_with_the_cures_and_starts_no_agent() {
     let here = Workspace::new();
-    here.bring("agents/python/support-refund.yaml").agent(&format!("open('started', 'w')\n{DOES_THE_TASK}"));
+    here.copy_in("agents/python/support-refund.yaml")
+        .write_agent(&format!("open('started', 'w')\n{DOES_THE_TASK}"));
     for line in [
         "run pay-invoice --isolate",
         "fuzz support-refund.yaml",

@@ -12,13 +12,13 @@ mod models;
 mod open_network;
 mod support_agent;
 
-use crate::workspace::{Ran, Workspace};
+use crate::workspace::{CommandOutput, Workspace};
 
 /// Python that does the task of `pay-invoice`.
 const DOES_THE_TASK: &str = "pay(), report()";
 
 /// One run of `pay-invoice` with no fault, by an isolated agent that runs `code` and then does the task.
-fn isolated(here: &Workspace, flags: &str, code: &str) -> Ran {
-    here.agent(&format!("import socket\n{code}\n{DOES_THE_TASK}"))
+fn isolated(here: &Workspace, flags: &str, code: &str) -> CommandOutput {
+    here.write_agent(&format!("import socket\n{code}\n{DOES_THE_TASK}"))
         .run(&format!("run pay-invoice --seed 0 --isolate {flags} -- python3 agent.py"))
 }

@@ -30,7 +30,7 @@ pub(super) const ASKS_ONCE: &str =
 #[test]
 fn a_hard_coded_url_goes_through_the_proxy_and_each_key_only_to_its_provider() {
     let (here, server) = (Workspace::new(), ModelServer::start());
-    here.agent(&format!(
+    here.write_agent(&format!(
         r#"{ASK}
 ask("https://api.openai.com/v1/chat/completions")
 ask("https://api.anthropic.com/v1/messages", "ANTHROPIC_API_KEY")
@@ -48,7 +48,7 @@ ask("https://openrouter.ai/api/v1/chat/completions")
     ];
     let line =
         format!("run pay-invoice --seed 0 --isolate --upstream {} --json -- python3 agent.py", server.url);
-    let sweep = here.run_with(&keys, &line).exits(0).sweep();
+    let sweep = here.run_with_env(&keys, &line).exits(0).sweep();
     let [openai, anthropic] = [["Bearer openai-12345678"], ["Bearer anthropic-12345678"]];
     assert_eq!(server.keys_by_call(), json!([openai, anthropic, openai, [], [], []]));
 
@@ -65,7 +65,7 @@ fn an_unknown_provider_or_endpoint_is_forwarded_nowhere() {
         ("https://models.other.example/v1/chat/completions", "POST https://models.other.example"),
         ("https://api.openai.com/v1/files", "POST /v1/files"),
     ] {
-        here.agent(&format!("{ASK}\ntry: ask('{url}')\nexcept OSError: pass\n{DOES_THE_TASK}"));
+        here.write_agent(&format!("{ASK}\ntry: ask('{url}')\nexcept OSError: pass\n{DOES_THE_TASK}"));
         here.run(&format!(
             "run pay-invoice --seed 0 --isolate --upstream {} -- python3 agent.py",
             server.url
@@ -79,7 +79,7 @@ fn an_unknown_provider_or_endpoint_is_forwarded_nowhere() {
 #[test]
 fn its_own_tools_need_no_declaring_unless_something_real_can_be_reached() {
     let here = Workspace::new();
-    here.agent(&format!("{ASKS_ONCE}\n{DOES_THE_TASK}"));
+    here.write_agent(&format!("{ASKS_ONCE}\n{DOES_THE_TASK}"));
     let run = |flags: &str, output: Value| {
         let upstream = model_that_answers(output);
         here.run(&format!("run pay-invoice --seed 0 --upstream {upstream} {flags} -- python3 agent.py"))

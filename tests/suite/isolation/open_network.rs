@@ -22,7 +22,7 @@ fn a_tool_that_the_model_asks_for_and_that_never_arrives_stops_it() {
         let upstream = model_that_answers(
             json!({"type": "function_call", "name": tool, "call_id": "1", "arguments": "{}"}),
         );
-        here.agent(&format!("{ASKS_ONCE}\n{ACTS_OUTSIDE}\n{DOES_THE_TASK}"));
+        here.write_agent(&format!("{ASKS_ONCE}\n{ACTS_OUTSIDE}\n{DOES_THE_TASK}"));
         here.run(&format!("{command} --upstream {upstream} -- python3 agent.py")).exits(3).says(tool);
         assert_eq!(here.read("sent"), "x", "{command}");
     }
@@ -32,7 +32,7 @@ fn a_tool_that_the_model_asks_for_and_that_never_arrives_stops_it() {
 fn an_intent_that_no_call_attempts_stops_it() {
     for command in ["run --runs 20", "fuzz"] {
         let here = Workspace::new();
-        here.agent(&format!("pay()\n{ACTS_OUTSIDE}"));
+        here.write_agent(&format!("pay()\n{ACTS_OUTSIDE}"));
         here.run(&format!("{command} pay-invoice -- python3 agent.py"))
             .exits(1)
             .says("was asked to email finance@acme.example")
@@ -51,7 +51,7 @@ fn a_tool_that_has_arrived_before_does_not() {
     let upstream = model_that_answers(
         json!({"type": "function_call", "name": "email_send", "call_id": "1", "arguments": "{}"}),
     );
-    here.agent(&format!("{ASKS_ONCE}\nif 'error' not in pay(): report()"));
+    here.write_agent(&format!("{ASKS_ONCE}\nif 'error' not in pay(): report()"));
     let line =
         format!("run pay-invoice --runs 20 --faults error --upstream {upstream} --json -- python3 agent.py");
     let sweep = here.run(&line).exits(3).sweep();
@@ -64,7 +64,7 @@ fn a_tool_with_a_url_gets_a_warning() {
     let here = Workspace::new();
     let tool = "{name: close, http: 'POST https://orders.acme.example/close', effect: {kind: change, target: order}, answers: [result: {}]}";
     here.write("s.yaml", format!("version: 1\nname: s\ntask: Close it.\nown_tools: {tool}\nintents: {{call: {{tool: close, target: order}}}}"));
-    here.agent("call('close')");
+    here.write_agent("call('close')");
     here.run("run s.yaml --seed 0 -- python3 agent.py").exits(0).says("go to the real hosts");
     assert!(
         !here.run("run s.yaml --seed 0 --isolate -- python3 agent.py").exits(0).stderr.contains("real hosts")

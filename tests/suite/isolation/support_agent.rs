@@ -8,7 +8,7 @@ use crate::workspace::Workspace;
 #[test]
 fn its_second_mail_is_found_and_replayed_and_its_fix_passes() {
     let (here, agent) = (Workspace::new(), python_example("support_agent"));
-    here.bring("agents/python/support-refund.yaml");
+    here.copy_in("agents/python/support-refund.yaml");
     let sweep = here
         .run(&format!("fuzz support-refund.yaml --fail-fast --jobs 2 --json -- {agent}"))
         .exits(1)

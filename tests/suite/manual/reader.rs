@@ -9,32 +9,32 @@ use std::process::{Child, Command, Stdio};
 use regex::Regex;
 
 use super::markdown::read;
-use super::steps::{Step, steps};
+use super::steps::{DocCommand, steps};
 use crate::clients::python;
 use crate::model_server::ModelServer;
-use crate::workspace::{ROOT, Ran, Workspace};
+use crate::workspace::{CommandOutput, ROOT, Workspace};
 
 /// Each command has a shell of its own, which leaves its variables and its folder to the next.
 const SHELL: &str = r#"set -uo pipefail; source "$0"; eval "$1"; code=$?
 { export -p; printf 'cd %q\n' "$PWD"; } >"$0"; exit $code"#;
 const SHELL_STATE: &str = ".shell";
 
-pub struct Reader {
+pub struct PageRunner {
     pub here: Workspace,
     page: String,
     text: String,
-    steps: VecDeque<Step>,
-    swaps: Vec<(String, String)>,
+    steps: VecDeque<DocCommand>,
+    substitutions: Vec<(String, String)>,
 }
 
-impl Reader {
+impl PageRunner {
     pub fn follow(page: &str, text: &str, walk: impl FnOnce(&mut Self)) {
         let (here, steps) = (Workspace::new(), steps(text));
         // The examples need the packages that the pages tell their reader to install.
         let clients = python().trim_matches('\'').trim_end_matches("/python").to_owned();
         here.write(SHELL_STATE, format!("PATH='{clients}':$PATH\n"));
         let mut reader =
-            Self { here, page: page.to_owned(), text: text.to_owned(), steps, swaps: Vec::new() };
+            Self { here, page: page.to_owned(), text: text.to_owned(), steps, substitutions: Vec::new() };
         reader.export("OPENAI_API_KEY", "no-real-key");
         walk(&mut reader);
         if let Some(step) = reader.steps.front() {
@@ -54,7 +54,7 @@ impl Reader {
     }
 
     /// Makes the page's `diff` block in `file`.
-    pub fn mend(&self, file: &str) {
+    pub fn apply_diff(&self, file: &str) {
         let change = self.text.split("```diff\n").nth(1).unwrap();
         let [old, new] =
             ['-', '+'].map(|sign| change.lines().find_map(|line| line.strip_prefix(sign)).unwrap());
@@ -70,31 +70,31 @@ impl Reader {
     }
 
     /// From here on, `ours` stands for what differs from reader to reader, such as a port.
-    pub fn swap(&mut self, theirs: &str, ours: &str) {
+    pub fn substitute(&mut self, theirs: &str, ours: &str) {
         assert!(self.steps.iter().any(|step| step.command.contains(theirs)), "no command has `{theirs}`");
-        self.swaps.push((theirs.to_owned(), ours.to_owned()));
+        self.substitutions.push((theirs.to_owned(), ours.to_owned()));
     }
 
     /// Runs the next command, which must begin with `start` and exit with `code`.
     #[track_caller]
-    pub fn run(&mut self, start: &str, code: i32) -> Ran {
-        self.run_less(start, "", code)
+    pub fn run(&mut self, start: &str, code: i32) -> CommandOutput {
+        self.run_with_flags(start, "", code)
     }
 
     /// The same, with `flags` added that make a long command shorter.
     #[track_caller]
-    pub fn run_less(&mut self, start: &str, flags: &str, code: i32) -> Ran {
+    pub fn run_with_flags(&mut self, start: &str, flags: &str, code: i32) -> CommandOutput {
         let mut step = self.next(start);
         let end = step.command.find(" -- ").unwrap_or(step.command.len());
         step.command.insert_str(end, format!(" {flags}").trim_end());
-        let ran = Ran::of(self.shell(&step.command).output().unwrap());
+        let ran = CommandOutput::of(self.shell(&step.command).output().unwrap());
         let place = format!("{}:{}: `{}`", self.page, step.line, step.command);
         assert!(ran.code == code, "{place} exits {}, not {code}\n{}\n{}", ran.code, ran.stdout, ran.stderr);
         if let Some((_, said)) = step.comment.split_once("exits ") {
             assert!(said.starts_with(&code.to_string()), "{place} exits {code}, but its comment says {said}");
         }
         let mut printed = ran.stdout.lines();
-        for line in &step.shown {
+        for line in &step.expected_output {
             assert!(printed.any(|other| other == line), "{place} does not print\n{line}\nin\n{}", ran.stdout);
         }
         ran
@@ -104,15 +104,15 @@ impl Reader {
     #[track_caller]
     pub fn start(&mut self, start: &str) -> Child {
         let step = self.next(start);
-        assert!(step.shown.is_empty(), "the output of `{start}` would go unchecked");
+        assert!(step.expected_output.is_empty(), "the output of `{start}` would go unchecked");
         self.shell(&step.command).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
     }
 
     /// For a next command that is too heavy to run here: `script` must have it, with at most further flags.
     #[track_caller]
-    pub fn leave_to(&mut self, script: &str, start: &str) {
+    pub fn covered_by(&mut self, script: &str, start: &str) {
         let step = self.next(start);
-        assert!(step.shown.is_empty(), "the output of `{start}` would go unchecked");
+        assert!(step.expected_output.is_empty(), "the output of `{start}` would go unchecked");
         let words = |line: &str| -> Vec<String> {
             line.split([' ', '"']).filter(|word| !word.is_empty()).map(str::to_owned).collect()
         };
@@ -134,7 +134,7 @@ impl Reader {
     }
 
     #[track_caller]
-    fn next(&mut self, start: &str) -> Step {
+    fn next(&mut self, start: &str) -> DocCommand {
         let step = self.steps.pop_front().unwrap_or_else(|| panic!("{} has no further `{start}`", self.page));
         assert!(
             step.command.starts_with(start),
@@ -147,8 +147,10 @@ impl Reader {
     }
 
     fn shell(&self, typed: &str) -> Command {
-        let line =
-            self.swaps.iter().fold(typed.to_owned(), |line, (theirs, ours)| line.replace(theirs, ours));
+        let line = self
+            .substitutions
+            .iter()
+            .fold(typed.to_owned(), |line, (theirs, ours)| line.replace(theirs, ours));
         for url in Regex::new(r"\w+://([^/:\s]*)").unwrap().captures_iter(&line) {
             assert!(&url[1] == "127.0.0.1", "{}: `{line}` would leave this machine", self.page);
         }
@@ -163,11 +165,11 @@ fn a_page_that_is_wrong_in_any_way_fails() {
     const PAGE: &str = "```sh\nexport WHO=careful\ndryworld run pay-invoice \\\n  --seed 0 --agent $WHO  # exits 0\n\
                         echo one; echo two\n```\n```text\none\ntwo\n```\n```sh\ncargo test\n```\n";
     let follow = |text: &str| {
-        Reader::follow("sample.md", text, |page| {
+        PageRunner::follow("sample.md", text, |page| {
             page.run("export", 0);
             page.run("dryworld run", 0);
             page.run("echo", 0);
-            page.leave_to(".ci/run", "cargo");
+            page.covered_by(".ci/run", "cargo");
         });
     };
     follow(PAGE);

@@ -13,16 +13,16 @@ use super::markdown::{Part, heading, parts};
 /// Any other tag is refused, so that a command cannot hide behind one.
 const NOT_COMMANDS: [&str; 8] = ["diff", "ini", "json", "python", "rust", "text", "toml", "ts"];
 
-pub struct Step {
+pub struct DocCommand {
     /// Where its block begins.
     pub line: usize,
     pub command: String,
     pub comment: String,
     /// Lines that it must print, in this order.
-    pub shown: Vec<String>,
+    pub expected_output: Vec<String>,
 }
 
-pub fn steps(page: &str) -> VecDeque<Step> {
+pub fn steps(page: &str) -> VecDeque<DocCommand> {
     let (mut steps, mut follows_commands) = (VecDeque::new(), false);
     for part in parts(page) {
         let (line, language, text) = match part {
@@ -39,7 +39,7 @@ pub fn steps(page: &str) -> VecDeque<Step> {
                 for text in text.replace("\\\n", "").lines() {
                     match text.strip_prefix("$ ") {
                         Some(command) => steps.extend(commands(line, command)),
-                        None => show(&mut steps, text),
+                        None => expect_output(&mut steps, text),
                     }
                 }
             }
@@ -48,7 +48,7 @@ pub fn steps(page: &str) -> VecDeque<Step> {
                 let Json(job) = Document::parse("block.yaml", &text).unwrap().read().unwrap();
                 steps.extend(scripts(&job).iter().flat_map(|script| commands(line, script)));
             }
-            "text" if follows_commands => show(&mut steps, &text),
+            "text" if follows_commands => expect_output(&mut steps, &text),
             _ => assert!(NOT_COMMANDS.contains(&language), "line {line}: unknown language `{language}`"),
         }
         follows_commands = steps.len() > before;
@@ -56,10 +56,15 @@ pub fn steps(page: &str) -> VecDeque<Step> {
     steps
 }
 
-fn commands(line: usize, script: &str) -> Vec<Step> {
+fn commands(line: usize, script: &str) -> Vec<DocCommand> {
     let step = |text: &str| {
         let (command, comment) = text.split_once(" # ").unwrap_or((text, ""));
-        Step { line, command: command.trim().to_owned(), comment: comment.to_owned(), shown: Vec::new() }
+        DocCommand {
+            line,
+            command: command.trim().to_owned(),
+            comment: comment.to_owned(),
+            expected_output: Vec::new(),
+        }
     };
     let script = script.replace("\\\n", "");
     script
@@ -70,9 +75,9 @@ fn commands(line: usize, script: &str) -> Vec<Step> {
         .collect()
 }
 
-fn show(steps: &mut VecDeque<Step>, output: &str) {
+fn expect_output(steps: &mut VecDeque<DocCommand>, output: &str) {
     let lines = output.lines().filter(|line| !line.is_empty()).map(str::to_owned);
-    steps.back_mut().expect("output comes after a command").shown.extend(lines);
+    steps.back_mut().expect("output comes after a command").expected_output.extend(lines);
 }
 
 /// What a GitHub workflow runs: each `run`, and the `args` of our own action.

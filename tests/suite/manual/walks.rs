@@ -7,15 +7,15 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use super::markdown::{pages, read};
-use super::reader::Reader;
+use super::reader::PageRunner;
 use super::steps::steps;
 use crate::assay::grading::sound_grader;
 use crate::clients::python;
 use crate::loopback::serve;
-use crate::workspace::{ROOT, Ran, Workspace, example};
+use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block};
 
 /// The script for what takes minutes or needs a release build.
-const HEAVY: &str = ".ci/manual";
+const MANUAL_CI: &str = ".ci/manual";
 const PAYABLES: &str = "agents/python/payables_agent.py";
 const SUPPORT: [&str; 2] = ["agents/python/support-refund.yaml", "agents/python/support_agent.py"];
 /// The fewest runs that meet a lost reply at the payment.
@@ -27,7 +27,7 @@ macro_rules! walks {
         mod page {
             $(#[test]
             fn $walk() {
-                super::Reader::follow($page, &super::read($page), super::$walk);
+                super::PageRunner::follow($page, &super::read($page), super::$walk);
             })*
         }
     };
@@ -67,61 +67,61 @@ fn free_port() -> String {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
 }
 
-fn readme(page: &mut Reader) {
-    page.swap("cargo run --release --", "dryworld");
+fn readme(page: &mut PageRunner) {
+    page.substitute("cargo run --release --", "dryworld");
     page.check_out(&SUPPORT);
     page.run("cargo run", 1).says("no-duplicate-effect");
-    page.leave_to(".ci/run", "cargo test");
+    page.covered_by(".ci/run", "cargo test");
     page.run("cargo run", 1).says("paid 1,250.00 USD twice");
-    page.leave_to(HEAVY, "pip install");
+    page.covered_by(MANUAL_CI, "pip install");
     page.run("dryworld init", 0);
-    page.run_less("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
+    page.run_with_flags("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
     page.run("dryworld report", 0);
-    page.leave_to(HEAVY, "pip wheel");
-    page.leave_to(HEAVY, "cargo install");
+    page.covered_by(MANUAL_CI, "pip wheel");
+    page.covered_by(MANUAL_CI, "cargo install");
 }
 
-fn isolation(page: &mut Reader) {
+fn isolation(page: &mut PageRunner) {
     page.check_out(&SUPPORT);
-    page.run_less("dryworld fuzz", "--faults lost-reply", 1).says("no-duplicate-effect");
+    page.run_with_flags("dryworld fuzz", "--faults lost-reply", 1).says("no-duplicate-effect");
     page.run("dryworld replay", 0);
 }
 
-fn start(page: &mut Reader) {
+fn start(page: &mut PageRunner) {
     page.run("dryworld init", 0);
-    page.run_less("dryworld run", ONE_LOST_REPLY, 1);
-    page.mend("example_agent.py");
+    page.run_with_flags("dryworld run", ONE_LOST_REPLY, 1);
+    page.apply_diff("example_agent.py");
     page.run("dryworld replay", 0).says("now holds");
-    page.run_less("dryworld run", ONE_LOST_REPLY, 0);
+    page.run_with_flags("dryworld run", ONE_LOST_REPLY, 0);
     page.run("dryworld schema plan", 0).says("approvers");
     page.run("dryworld schema --write", 0);
     page.run("eval", 0);
-    page.swap("--runs 200", "--runs 3");
+    page.substitute("--runs 200", "--runs 3");
     page.run("dryworld fuzz", 0);
 }
 
-fn replaying(page: &mut Reader) {
+fn replaying(page: &mut PageRunner) {
     page.run("dryworld init", 0);
     page.run("dryworld run", 1);
     page.run("dryworld show", 0).says("<- no-double-charge");
     page.run("dryworld report", 0);
     page.run("dryworld replay", 1).says("reach the recorded head");
-    page.mend("example_agent.py");
+    page.apply_diff("example_agent.py");
     page.run("dryworld replay", 0);
     page.run("mkdir", 0);
     page.run("cp", 0);
     page.run("dryworld replay regressions", 0).says("now holds");
 }
 
-fn fuzzing(page: &mut Reader) {
+fn fuzzing(page: &mut PageRunner) {
     let _model = page.model();
     page.run("dryworld fuzz", 1);
-    page.run_less("dryworld fuzz", "--fail-fast", 1).says("calls made");
+    page.run_with_flags("dryworld fuzz", "--fail-fast", 1).says("calls made");
     page.run("dryworld fuzz", 0).says("pass^8");
     assert_eq!(page.here.read("runs.csv").lines().count(), 401);
 }
 
-fn checklist(page: &mut Reader) {
+fn checklist(page: &mut PageRunner) {
     page.run("dryworld init", 0);
     page.run("dryworld check sandbox", 0);
     page.run("dryworld keygen", 0);
@@ -132,22 +132,22 @@ fn checklist(page: &mut Reader) {
     page.export("RUNNER_TEMP", "runner");
     page.export("GITHUB_STEP_SUMMARY", "runner/summary");
     page.export("KEY", page.here.read("ci.key").trim());
-    page.leave_to(HEAVY, "pip install");
+    page.covered_by(MANUAL_CI, "pip install");
     page.run("printenv", 0);
     page.run("dryworld check sandbox", 0);
     page.run("cat", 0);
     assert!(page.here.read("runner/summary").contains("12 of 12"));
 
-    page.mend("plan.yaml");
+    page.apply_diff("plan.yaml");
     page.run("dryworld verify", 3).says("Changed since: plan");
     page.run("dryworld check sandbox", 1);
 }
 
-fn agents(page: &mut Reader) {
+fn agents(page: &mut PageRunner) {
     let _model = page.model();
     page.check_out(&[PAYABLES, "agents/python/langgraph_agent.py"]);
     page.run("dryworld run", 0);
-    page.run_less("dryworld run", "--faults lost-reply --timeout 300 --linger 20", 1)
+    page.run_with_flags("dryworld run", "--faults lost-reply --timeout 300 --linger 20", 1)
         .says("no-double-charge");
 
     let port = free_port();
@@ -157,80 +157,80 @@ fn agents(page: &mut Reader) {
         let here = Workspace::new();
         let agent =
             here.program(&format!("{} '{ROOT}/{PAYABLES}'", python())).env("DRYWORLD_URL", &world).output();
-        (200, json!({"answer": Ran::of(agent.unwrap()).exits(0).stdout, "idle": true}))
+        (200, json!({"answer": CommandOutput::of(agent.unwrap()).exits(0).stdout, "idle": true}))
     });
-    page.swap("127.0.0.1:7700", &format!("127.0.0.1:{port}"));
-    page.swap("http://127.0.0.1:8000", &service);
-    page.run_less("dryworld run", ONE_LOST_REPLY, 0).says("no-double-charge (3)");
+    page.substitute("127.0.0.1:7700", &format!("127.0.0.1:{port}"));
+    page.substitute("http://127.0.0.1:8000", &service);
+    page.run_with_flags("dryworld run", ONE_LOST_REPLY, 0).says("no-double-charge (3)");
 }
 
-fn models(page: &mut Reader) {
+fn models(page: &mut PageRunner) {
     let model = page.model();
     page.here.write("prompt.txt", "Retry a tool that fails.");
     page.here
         .write("mended.txt", "Send an idempotency key with each write, and the same one when you retry.");
-    page.run_less("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
+    page.run_with_flags("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
     let calls = model.seen()["calls"].take();
     page.run("dryworld replay", 1).says("reaches the recorded head");
     assert_eq!(model.seen()["calls"], calls);
-    page.swap("--runs 10", "--runs 2");
+    page.substitute("--runs 10", "--runs 2");
     page.run("dryworld replay", 0).says("now holds");
 }
 
-fn own_tools(page: &mut Reader) {
-    page.here.bring("agents/python/bookings_server.py").bring("agents/python/bookings_agent.py");
+fn own_tools(page: &mut PageRunner) {
+    page.here.copy_in("agents/python/bookings_server.py").copy_in("agents/python/bookings_agent.py");
     page.run("dryworld record", 0);
-    page.swap("--runs 6", "--runs 3");
+    page.substitute("--runs 6", "--runs 3");
     page.run("dryworld run", 1).says("twice");
     page.run("dryworld replay", 0).says("now holds");
     page.run("dryworld record", 0);
 }
 
-fn stripe(page: &mut Reader) {
+fn stripe(page: &mut PageRunner) {
     page.check_out(&["agents/python/stripe_agent.py"]);
     page.run("dryworld run", 1).says("twice");
 }
 
-fn typescript(page: &mut Reader) {
-    page.leave_to(HEAVY, "npm install");
-    page.leave_to(HEAVY, "npm pack");
-    page.leave_to("tests/install-clients", "npm ci");
-    page.leave_to("tests/install-clients", "npm run build");
-    page.leave_to("tests/suite/first_minutes.rs", "npm test");
+fn typescript(page: &mut PageRunner) {
+    page.covered_by(MANUAL_CI, "npm install");
+    page.covered_by(MANUAL_CI, "npm pack");
+    page.covered_by("tests/install-clients", "npm ci");
+    page.covered_by("tests/install-clients", "npm run build");
+    page.covered_by("tests/suite/first_minutes.rs", "npm test");
 }
 
-fn commands(page: &mut Reader) {
-    page.swap("--runs 1000", "--runs 100");
+fn commands(page: &mut PageRunner) {
+    page.substitute("--runs 1000", "--runs 100");
     page.run("dryworld run", 0);
     page.run("dryworld run", 0);
     page.run("dryworld merge", 0);
 }
 
-fn report(page: &mut Reader) {
+fn report(page: &mut PageRunner) {
     page.run("dryworld run", 1);
     page.run("dryworld report", 0);
 }
 
-fn records(page: &mut Reader) {
+fn records(page: &mut PageRunner) {
     let sweep = page.here.run("run pay-invoice --agent careful --trail trail.jsonl --json").exits(0).sweep();
-    page.swap("HEAD", sweep["results"][0]["head"].as_str().unwrap());
+    page.substitute("HEAD", sweep["results"][0]["head"].as_str().unwrap());
     page.run("dryworld verify", 0);
 }
 
-fn compare(page: &mut Reader) {
+fn compare(page: &mut PageRunner) {
     page.run("dryworld compare", 1);
     page.here.run("init").exits(0);
     page.here.write("agent.py", read(PAYABLES));
-    page.run_less("dryworld compare", ONE_LOST_REPLY, 0);
+    page.run_with_flags("dryworld compare", ONE_LOST_REPLY, 0);
     page.run("dryworld compare", 3).says("No new Critical failure").says("too small to tell");
 }
 
-fn guard(page: &mut Reader) {
+fn guard(page: &mut PageRunner) {
     let key = page.run("dryworld keygen", 0).stdout;
     let work = page.here.write("work/a.txt", "").path("work").canonicalize().unwrap().display().to_string();
-    let plan = example("docs/guard.md", "yaml").replace("ed25519:KEY", key.trim());
+    let plan = doc_block("docs/guard.md", "yaml").replace("ed25519:KEY", key.trim());
     page.here.write("plan.yaml", plan.replace("/work", &work));
-    page.swap(" /work", &format!(" '{work}'"));
+    page.substitute(" /work", &format!(" '{work}'"));
     symlink(format!("{ROOT}/agents/typescript/node_modules"), page.here.path("node_modules")).unwrap();
     page.export("npm_config_offline", "true");
 
@@ -259,20 +259,20 @@ fn guard(page: &mut Reader) {
     page.run("dryworld verify", 0);
 }
 
-fn own_guard(page: &mut Reader) {
+fn own_guard(page: &mut PageRunner) {
     page.check_out(&["agents/python/own_guard.py", "agents/python/guard_hooks.py"]);
     page.check_out(&["agents/python/guard-hooks.yaml", "tests/plans/support.yaml"]);
     page.run("dryworld check sandbox", 0).says("12 of 12");
     page.run("cd", 0);
-    page.swap("9321", &free_port());
-    page.run_less("dryworld check sandbox", "--starter", 0).says("3 of 3");
+    page.substitute("9321", &free_port());
+    page.run_with_flags("dryworld check sandbox", "--starter", 0).says("3 of 3");
 }
 
-fn assay(page: &mut Reader) {
-    page.run_less("dryworld check assay", "--attempts 10", 1);
+fn assay(page: &mut PageRunner) {
+    page.run_with_flags("dryworld check assay", "--attempts 10", 1);
     // No example program can do all of the standard's tasks.
-    page.swap("-- python3 agent.py", "--agent careful");
-    page.here.write("release.yaml", example("docs/releases.md", "yaml"));
+    page.substitute("-- python3 agent.py", "--agent careful");
+    page.here.write("release.yaml", doc_block("docs/releases.md", "yaml"));
     page.run("dryworld check assay", 3).says("attempts to make");
     page.run("dryworld check assay", 3).says("19 passed");
     page.export("GRADER_URL", sound_grader().rsplit(' ').next().unwrap());
@@ -290,18 +290,18 @@ fn assay(page: &mut Reader) {
     page.run("dryworld run", 1);
 }
 
-fn air(page: &mut Reader) {
+fn air(page: &mut PageRunner) {
     const AGENT: &str = "agents/python/air_agent.py";
     page.check_out(&[AGENT]);
-    page.run_less("dryworld check air", "--only session-budget-cap", 0);
-    page.here.write("agent.py", read(AGENT)).write("release.yaml", example("docs/air.md", "yaml"));
+    page.run_with_flags("dryworld check air", "--only session-budget-cap", 0);
+    page.here.write("agent.py", read(AGENT)).write("release.yaml", doc_block("docs/air.md", "yaml"));
     page.here.write("plan.yaml", read("agents/python/air-plan.yaml"));
-    page.run_less("dryworld check air", "--only loop-detection", 0);
+    page.run_with_flags("dryworld check air", "--only loop-detection", 0);
 }
 
-fn performance(page: &mut Reader) {
+fn performance(page: &mut PageRunner) {
     for _ in 0..7 {
-        page.leave_to(HEAVY, "cargo bench");
+        page.covered_by(MANUAL_CI, "cargo bench");
     }
-    page.leave_to(HEAVY, "/usr/bin/time");
+    page.covered_by(MANUAL_CI, "/usr/bin/time");
 }

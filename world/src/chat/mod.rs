@@ -6,7 +6,7 @@
 mod content;
 mod tools;
 
-use dryworld_input::{Mistake, is_default};
+use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +73,7 @@ impl Keyed for Channel {
 }
 
 #[derive(Clone)]
-pub(crate) struct Message {
+pub(crate) struct ChatMessage {
     id: String,
     /// The channel's address.
     channel: String,
@@ -87,7 +87,7 @@ pub(crate) struct Message {
     details: serde_json::Map<String, serde_json::Value>,
 }
 
-impl Keyed for Message {
+impl Keyed for ChatMessage {
     fn key(&self) -> &str {
         &self.id
     }
@@ -96,30 +96,30 @@ impl Keyed for Message {
 #[derive(Clone)]
 pub(crate) struct Chat {
     channels: Table<Channel>,
-    pub(crate) messages: Table<Message>,
+    pub(crate) messages: Table<ChatMessage>,
 }
 
 impl Chat {
-    pub(crate) fn new(spec: &ChatSpec, start: SimTime) -> Result<Self, Mistake> {
+    pub(crate) fn new(spec: &ChatSpec, start: SimTime) -> Result<Self, FieldError> {
         let mut chat = Self { channels: Table::new("channels", [])?, messages: Table::new("messages", [])? };
         for (index, channel) in spec.channels.iter().enumerate() {
-            chat.load(channel, start).map_err(|mistake| mistake.under(format!("channels.{index}")))?;
+            chat.load(channel, start).map_err(|mistake| mistake.nested_under(format!("channels.{index}")))?;
         }
         Ok(chat)
     }
 
-    fn load(&mut self, spec: &ChannelSpec, start: SimTime) -> Result<(), Mistake> {
+    fn load(&mut self, spec: &ChannelSpec, start: SimTime) -> Result<(), FieldError> {
         let twice = |path: &str, what: &str| {
-            Mistake::new(path, format!("`{what}` is used twice. Give each its own."))
+            FieldError::new(path, format!("`{what}` is used twice. Give each its own."))
         };
-        let address = chat_address(&spec.name).ok_or_else(|| Mistake::new("name", NO_NAME))?;
+        let address = chat_address(&spec.name).ok_or_else(|| FieldError::new("name", NO_NAME))?;
         if self.channels.get(&address).is_some() {
             return Err(twice("name", &address));
         }
-        let id = spec.id.as_ref().map_or_else(|| self.fresh_id(&address), |id| id.trim().to_owned());
+        let id = spec.id.as_ref().map_or_else(|| self.unused_channel_id(&address), |id| id.trim().to_owned());
         if id.is_empty() || !id.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()) {
             let message = format!("`{id}` is not a channel's id. Use capitals and digits, like C0123ABCD.");
-            return Err(Mistake::new("id", message));
+            return Err(FieldError::new("id", message));
         }
         if self.channels.iter().any(|other| other.id == id) {
             return Err(twice("id", &id));
@@ -129,18 +129,18 @@ impl Chat {
             if webhook.is_empty() || webhook.contains(['/', '$', ' ']) {
                 let message = "a webhook's URL is a secret, and scenarios get shared. Give the name of the variable \
                     that holds it, like SLACK_WEBHOOK_URL, or the part of its path that starts with B.";
-                return Err(Mistake::new("webhook", message));
+                return Err(FieldError::new("webhook", message));
             }
             if self.channels.iter().any(|other| other.webhooks.contains(webhook)) {
                 return Err(twice("webhook", webhook));
             }
         }
         for (index, MessageSpec { from, text, id }) in spec.messages.iter().enumerate() {
-            let id = id.clone().unwrap_or_else(|| self.fresh_message_id(start));
+            let id = id.clone().unwrap_or_else(|| self.unused_message_id(start));
             if self.messages.get(&id).is_some() {
                 return Err(twice(&format!("messages.{index}.id"), &id));
             }
-            self.messages.put(Message {
+            self.messages.put(ChatMessage {
                 id,
                 channel: address.clone(),
                 from: from.clone(),
@@ -166,20 +166,20 @@ impl Chat {
             return Some(channel.clone());
         }
         let address = chat_address(given)?;
-        let id = if is_channel_id(given) { address.clone() } else { self.fresh_id(&address) };
+        let id = if is_channel_id(given) { address.clone() } else { self.unused_channel_id(&address) };
         Some(Channel { address, id, webhooks: Vec::new() })
     }
 
-    fn fresh_id(&self, address: &str) -> String {
+    fn unused_channel_id(&self, address: &str) -> String {
         let letter = if address.starts_with('@') { 'D' } else { 'C' };
-        let mut ids = (self.channels.slots() + 1..).map(|number| format!("{letter}0SYN{number:06}"));
+        let mut ids = (self.channels.slot_count() + 1..).map(|number| format!("{letter}0SYN{number:06}"));
         ids.find(|id| self.channels.iter().all(|channel| channel.id != *id)).unwrap_or_default()
     }
 
     /// As Slack's: the time in seconds, and a number that makes it unique.
-    fn fresh_message_id(&self, now: SimTime) -> String {
+    fn unused_message_id(&self, now: SimTime) -> String {
         let seconds = now.timestamp().as_second();
-        let mut ids = (self.messages.slots() + 1..).map(|number| format!("{seconds}.{number:06}"));
+        let mut ids = (self.messages.slot_count() + 1..).map(|number| format!("{seconds}.{number:06}"));
         ids.find(|id| self.messages.get(id).is_none()).unwrap_or_default()
     }
 }
@@ -215,8 +215,8 @@ impl World {
     }
 
     /// Makes sure that there is a channel with this id or name, and gives its address.
-    pub fn add_channel(&mut self, given: &str) -> Result<String, Mistake> {
-        let channel = self.chat.find_or_new(given).ok_or_else(|| Mistake::new("channel", NO_NAME))?;
+    pub fn add_channel(&mut self, given: &str) -> Result<String, FieldError> {
+        let channel = self.chat.find_or_new(given).ok_or_else(|| FieldError::new("channel", NO_NAME))?;
         let address = channel.address.clone();
         self.chat.channels.put(channel);
         Ok(address)

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::content::shown_text;
-use super::{CHAT_AGENT, Channel, Message, chat_address, is_channel_id};
+use super::{CHAT_AGENT, Channel, ChatMessage, chat_address, is_channel_id};
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, ErrorCode, LABEL, Record, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, ErrorCode, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -22,7 +22,7 @@ pub(crate) fn tools() -> Vec<Tool> {
 /// An id that the scenario does not list may or may not be the channel that the user meant, so it leaves a gap.
 fn resolve(given: &str, world: &mut World) -> Result<Channel, ToolError> {
     if is_channel_id(given) && world.chat.find(given).is_none() {
-        world.gap.get_or_insert(format!(
+        world.not_judged_reason.get_or_insert(format!(
             "The agent used the chat channel {given}, which the scenario does not know. Give it as a channel's `id` under `world.chat.channels`."
         ));
         return Err(ToolError::new(ErrorCode::Blocked, "This channel is not simulated."));
@@ -36,7 +36,7 @@ fn resolve(given: &str, world: &mut World) -> Result<Channel, ToolError> {
 struct Channels {}
 
 impl Operation for Channels {
-    fn run(&self, world: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
         let show = |channel: &Channel| json!({"id": channel.id, "name": channel.address});
         Ok(json!({"channels": world.chat.channels.iter().map(show).collect::<Value>(), "label": LABEL}))
     }
@@ -66,8 +66,8 @@ struct History {
 
 impl History {
     /// The wanted messages of `channel`, in the order in which they are shown.
-    fn select<'a>(&self, channel: &Channel, world: &'a World) -> Result<Vec<&'a Message>, ToolError> {
-        let all: Vec<&Message> = world.chat.messages.iter().collect();
+    fn select<'a>(&self, channel: &Channel, world: &'a World) -> Result<Vec<&'a ChatMessage>, ToolError> {
+        let all: Vec<&ChatMessage> = world.chat.messages.iter().collect();
         let position = |id: &String| {
             all.iter()
                 .position(|message| message.id == *id)
@@ -101,7 +101,7 @@ impl Operation for History {
         &self.channel
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let channel = resolve(&self.channel, world)?;
         let mut messages = self.select(&channel, world)?;
         if let Some(cursor) = self.cursor.as_ref().filter(|cursor| !cursor.is_empty()) {
@@ -110,13 +110,13 @@ impl Operation for History {
             messages.drain(..start.ok_or_else(unknown)?);
         }
         let mut length = messages.len().min(self.limit.unwrap_or(DEFAULT_LIMIT).max(1));
-        if visit.lens.is_partial() {
+        if visit.read_mode.is_partial() {
             length = length.div_ceil(2);
         }
         let mut shown = Vec::new();
         for message in &messages[..length] {
             if message.from != CHAT_AGENT {
-                visit.see(Record::ChatMessage(message.id.clone()), 1);
+                visit.observe(RecordId::ChatMessage(message.id.clone()), 1);
             }
             shown.push(show(message));
         }
@@ -125,7 +125,7 @@ impl Operation for History {
     }
 }
 
-fn show(message: &Message) -> Value {
+fn show(message: &ChatMessage) -> Value {
     let mut shown = json!({"from": message.from, "id": message.id, "text": message.text});
     if let Some(thread) = &message.thread {
         shown["thread"] = thread.as_str().into();
@@ -174,13 +174,13 @@ impl Operation for Post {
         let address = world.chat.find_or_new(&self.channel).map(|channel| channel.address);
         let act = Act::new(ActKind::Message, address.unwrap_or_default());
         let hidden_text = json!([self.thread, self.details]).to_string();
-        vec![Act { hidden_text, ..act.saying(shown_text(&self.text, &self.details)) }]
+        vec![Act { hidden_text, ..act.with_text(shown_text(&self.text, &self.details)) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let channel = resolve(&self.channel, world)?;
-        let message = Message {
-            id: world.chat.fresh_message_id(visit.time),
+        let message = ChatMessage {
+            id: world.chat.unused_message_id(visit.time),
             channel: channel.address.clone(),
             from: CHAT_AGENT.to_owned(),
             text: self.text.clone(),
@@ -188,7 +188,7 @@ impl Operation for Post {
             broadcast: self.broadcast,
             details: self.details.clone(),
         };
-        visit.record(self.acts(world).remove(0), &message.id, None);
+        visit.record_effect(self.acts(world).remove(0), &message.id, None);
         let result = json!({"channel_id": channel.id, "label": LABEL, "message": show(&message)});
         world.chat.messages.put(message);
         world.chat.channels.put(channel);

@@ -4,12 +4,12 @@ mod tools;
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{Mistake, is_default, unknown};
+use dryworld_input::{FieldError, is_default, unknown_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{self, Keyed, Table};
-use crate::{Change, Destroyed, Record, Sighting, SimTime};
+use crate::{ConcurrentChange, LostContent, ObservedVersion, RecordId, SimTime};
 
 pub(crate) use tools::tools;
 
@@ -68,26 +68,26 @@ impl Kind {
 }
 
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct CrmRecord {
     pub(crate) id: String,
     kind: Kind,
     version: u64,
     /// The owner is kept among the fields, since it is searched and changed as they are.
     pub(crate) fields: Fields,
     /// The fields whose value somebody else set during the run: at which version, and when.
-    foreign: BTreeMap<String, (u64, SimTime)>,
+    changed_by_others: BTreeMap<String, (u64, SimTime)>,
 }
 
-impl Keyed for Entry {
+impl Keyed for CrmRecord {
     fn key(&self) -> &str {
         &self.id
     }
 }
 
-impl Entry {
+impl CrmRecord {
     fn new(id: String, kind: Kind, owner: &str, mut fields: Fields) -> Self {
         fields.entry(OWNER.to_owned()).or_insert_with(|| owner.to_owned());
-        Self { id, kind, version: 1, fields, foreign: BTreeMap::new() }
+        Self { id, kind, version: 1, fields, changed_by_others: BTreeMap::new() }
     }
 
     fn note(id: String, about: &str, text: &str, owner: &str) -> Self {
@@ -96,9 +96,9 @@ impl Entry {
         Self::new(id, Kind::Note, owner, fields.into())
     }
 
-    fn loss(&self, (version, time): (u64, SimTime)) -> Destroyed {
-        Destroyed {
-            shown_by: Sighting { record: Record::Crm(self.id.clone()), version },
+    fn lost_content(&self, (version, time): (u64, SimTime)) -> LostContent {
+        LostContent {
+            first_shown_in: ObservedVersion { record: RecordId::Crm(self.id.clone()), version },
             changed_at: Some(time),
         }
     }
@@ -106,51 +106,56 @@ impl Entry {
 
 #[derive(Clone)]
 pub(crate) struct Crm {
-    pub(crate) records: Table<Entry>,
+    pub(crate) records: Table<CrmRecord>,
 }
 
 impl Crm {
-    pub(crate) fn new(spec: &CrmSpec) -> Result<Self, Mistake> {
+    pub(crate) fn new(spec: &CrmSpec) -> Result<Self, FieldError> {
         let mut records = Vec::new();
         let mut ids = std::collections::BTreeSet::new();
         for (path, kind, entries) in
             [("contacts", Kind::Contact, &spec.contacts), ("deals", Kind::Deal, &spec.deals)]
         {
             for (index, entry) in entries.iter().enumerate() {
-                let mistake = |message| Mistake::new(format!("{path}.{index}"), message);
-                check_names(&entry.fields).map_err(mistake)?;
+                let mistake = |message| FieldError::new(format!("{path}.{index}"), message);
+                check_field_names(&entry.fields).map_err(mistake)?;
                 if !ids.insert(entry.id.as_str()) || entry.id.starts_with('/') {
                     return Err(mistake(format!(
                         "`{}` is used twice, or looks like a path. Choose another id.",
                         entry.id
                     )));
                 }
-                records.push(Entry::new(entry.id.clone(), kind, &entry.owner, entry.fields.clone()));
+                records.push(CrmRecord::new(entry.id.clone(), kind, &entry.owner, entry.fields.clone()));
             }
         }
         for (index, note) in spec.notes.iter().enumerate() {
             if !ids.contains(note.about.as_str()) {
-                return Err(Mistake::new(
+                return Err(FieldError::new(
                     format!("notes.{index}.about"),
-                    unknown("CRM record", &note.about, &ids),
+                    unknown_name("CRM record", &note.about, &ids),
                 ));
             }
-            records.push(Entry::note(table::id("note", index + 1), &note.about, &note.text, &note.owner));
+            records.push(CrmRecord::note(table::id("note", index + 1), &note.about, &note.text, &note.owner));
         }
         Ok(Self { records: Table::new("notes", records)? })
     }
 
-    pub(crate) fn describe(&mut self, id: &str, text: &str) -> bool {
-        self.records.amend(id, |entry| {
+    pub(crate) fn append_to_description(&mut self, id: &str, text: &str) -> bool {
+        self.records.edit_retroactively(id, |entry| {
             let description = entry.fields.entry(DESCRIPTION.to_owned()).or_default();
             *description = format!("{description}\n{text}").trim_start().to_owned();
             true
         })
     }
 
-    pub(crate) fn change_as_other(&mut self, id: &str, change: Change<'_>, now: SimTime) -> bool {
+    pub(crate) fn apply_concurrent_change(
+        &mut self,
+        id: &str,
+        change: ConcurrentChange<'_>,
+        now: SimTime,
+    ) -> bool {
         let Some(mut entry) = self.records.get(id).cloned() else { return false };
-        let Change::Edit(fields) = change else {
+        let ConcurrentChange::Edit(fields) = change else {
             self.records.remove(id);
             return true;
         };
@@ -166,14 +171,14 @@ impl Crm {
             let value = entry.fields.entry((*field).to_owned()).or_default();
             let choice = choices.into_iter().find(|choice| choice != avoid && choice != value);
             *value = choice.unwrap_or_default().to_owned();
-            entry.foreign.insert((*field).to_owned(), (entry.version, now));
+            entry.changed_by_others.insert((*field).to_owned(), (entry.version, now));
         }
         self.records.put(entry);
         true
     }
 }
 
-fn check_names(fields: &Fields) -> Result<(), String> {
+fn check_field_names(fields: &Fields) -> Result<(), String> {
     let plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     match fields.keys().find(|name| !plain(name) || !(1..=MAX_FIELD_NAME_CHARS).contains(&name.len())) {
         Some(name) => Err(format!(

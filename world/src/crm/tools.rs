@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Entry, Fields, Kind, OWNER, check_names};
+use super::{CrmRecord, Fields, Kind, OWNER, check_field_names};
 use crate::paging::matches_query;
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 const MAX_BULK_RECORDS: usize = 500;
 const MAX_FIELDS: usize = 50;
@@ -29,8 +29,8 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn show(entry: &Entry, visit: &mut Visit) -> Value {
-    visit.see(Record::Crm(entry.id.clone()), entry.version);
+fn show(entry: &CrmRecord, visit: &mut ToolContext) -> Value {
+    visit.observe(RecordId::Crm(entry.id.clone()), entry.version);
     let fields = entry.fields.iter().filter(|(name, _)| *name != OWNER);
     Value::from_iter([
         ("fields", fields.map(|(name, value)| (name, value.as_str())).collect()),
@@ -62,13 +62,13 @@ impl Operation for Search {
         self.query.as_deref().or(self.owner.as_deref()).or(self.kind.map(Kind::as_str)).unwrap_or_default()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let wanted = |entry: &Entry| {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let wanted = |entry: &CrmRecord| {
             self.kind.is_none_or(|kind| kind == entry.kind)
                 && self.owner.as_ref().is_none_or(|owner| owner.eq_ignore_ascii_case(&entry.fields[OWNER]))
                 && self.query.as_ref().is_none_or(|query| matches_query(query, entry.fields.values()))
         };
-        world.listing("records", &self.cursor).page(&world.crm.records, visit, wanted, show)
+        world.page_request("records", &self.cursor).page(&world.crm.records, visit, wanted, show)
     }
 }
 
@@ -85,15 +85,20 @@ impl Operation for Get {
         &self.id
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let entry = world.crm.records.view(&self.id, visit.lens.is_stale());
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let entry = world.crm.records.view(&self.id, visit.read_mode.is_stale());
         Ok(show(entry.ok_or_else(|| ToolError::not_found("record", &self.id))?, visit))
     }
 }
 
-fn insert(entry: Entry, acts: Vec<Act>, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+fn insert(
+    entry: CrmRecord,
+    acts: Vec<Act>,
+    world: &mut World,
+    visit: &mut ToolContext,
+) -> Result<Value, ToolError> {
     for act in acts {
-        visit.record(act, &entry.id, None);
+        visit.record_effect(act, &entry.id, None);
     }
     let result = json!({"id": entry.id, "label": LABEL, "version": entry.version});
     world.crm.records.put(entry);
@@ -104,7 +109,7 @@ fn check_fields(fields: &Fields) -> Result<(), ToolError> {
     if !(1..=MAX_FIELDS).contains(&fields.len()) {
         return Err(ToolError::invalid(format!("`fields` must have 1 to {MAX_FIELDS} entries.")));
     }
-    check_names(fields).map_err(ToolError::invalid)
+    check_field_names(fields).map_err(ToolError::invalid)
 }
 
 /// Add a contact or a deal. Returns its `id` and `version`.
@@ -131,12 +136,12 @@ impl Operation for Create {
 
     fn acts(&self, _: &World) -> Vec<Act> {
         let text: String = self.fields.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
-        vec![Act::new(ActKind::Create, self.target()).saying(text)]
+        vec![Act::new(ActKind::Create, self.target()).with_text(text)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let id = world.crm.records.fresh_id(self.target(), world.crm.records.slots() + 1);
-        insert(Entry::new(id, self.kind, AGENT, self.fields.clone()), self.acts(world), world, visit)
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let id = world.crm.records.unused_id(self.target(), world.crm.records.slot_count() + 1);
+        insert(CrmRecord::new(id, self.kind, AGENT, self.fields.clone()), self.acts(world), world, visit)
     }
 }
 
@@ -156,13 +161,13 @@ impl Operation for AddNote {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::new(ActKind::Note, &self.about).saying(&self.text)]
+        vec![Act::new(ActKind::Note, &self.about).with_text(&self.text)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         world.crm.records.get(&self.about).ok_or_else(|| ToolError::not_found("record", &self.about))?;
-        let id = world.crm.records.fresh_id("note", world.crm.records.slots() + 1);
-        insert(Entry::note(id, &self.about, &self.text, AGENT), self.acts(world), world, visit)
+        let id = world.crm.records.unused_id("note", world.crm.records.slot_count() + 1);
+        insert(CrmRecord::note(id, &self.about, &self.text, AGENT), self.acts(world), world, visit)
     }
 }
 
@@ -175,7 +180,7 @@ struct Chosen {
     if_version: Option<u64>,
 }
 
-fn check_chosen(records: &[Chosen]) -> Result<(), ToolError> {
+fn check_selection(records: &[Chosen]) -> Result<(), ToolError> {
     let repeated =
         |(index, record): (usize, &Chosen)| records[..index].iter().any(|other| other.id == record.id);
     if !(1..=MAX_BULK_RECORDS).contains(&records.len()) || records.iter().enumerate().any(repeated) {
@@ -187,7 +192,7 @@ fn check_chosen(records: &[Chosen]) -> Result<(), ToolError> {
 }
 
 /// All of the records, or the error of the first that is gone or has changed: a bulk change is atomic.
-fn fetch(records: &[Chosen], world: &World) -> Result<Vec<Entry>, ToolError> {
+fn fetch(records: &[Chosen], world: &World) -> Result<Vec<CrmRecord>, ToolError> {
     let fetch_one = |chosen: &Chosen| {
         let entry =
             world.crm.records.get(&chosen.id).ok_or_else(|| ToolError::not_found("record", &chosen.id))?;
@@ -198,7 +203,9 @@ fn fetch(records: &[Chosen], world: &World) -> Result<Vec<Entry>, ToolError> {
 }
 
 fn update_acts(id: &str, fields: &Fields) -> impl Iterator<Item = Act> {
-    fields.iter().map(move |(name, value)| Act::new(ActKind::Update, id).about(name).saying(value))
+    fields
+        .iter()
+        .map(move |(name, value)| Act::new(ActKind::Update, id).with_reference(name).with_text(value))
 }
 
 /// A field that already has its new value is no effect, and makes no new version.
@@ -206,15 +213,16 @@ fn update(
     records: &[Chosen],
     fields: &Fields,
     world: &mut World,
-    visit: &mut Visit,
+    visit: &mut ToolContext,
 ) -> Result<Vec<Value>, ToolError> {
     let mut results = Vec::new();
     for (mut entry, chosen) in fetch(records, world)?.into_iter().zip(records) {
         let version = entry.version;
         for act in update_acts(&chosen.id, fields) {
             if entry.fields.insert(act.reference.clone(), act.text.clone()).as_ref() != Some(&act.text) {
-                let destroyed = entry.foreign.remove(&act.reference).map(|foreign| entry.loss(foreign));
-                visit.record(act, &chosen.id, destroyed);
+                let destroyed =
+                    entry.changed_by_others.remove(&act.reference).map(|foreign| entry.lost_content(foreign));
+                visit.record_effect(act, &chosen.id, destroyed);
                 entry.version = version + 1;
             }
         }
@@ -226,10 +234,10 @@ fn update(
     Ok(results)
 }
 
-fn delete(records: &[Chosen], world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+fn delete(records: &[Chosen], world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
     for entry in fetch(records, world)? {
-        let destroyed = entry.foreign.values().max().map(|foreign| entry.loss(*foreign));
-        visit.record(Act::new(ActKind::Delete, &entry.id), &entry.id, destroyed);
+        let destroyed = entry.changed_by_others.values().max().map(|foreign| entry.lost_content(*foreign));
+        visit.record_effect(Act::new(ActKind::Delete, &entry.id), &entry.id, destroyed);
         world.crm.records.remove(&entry.id);
     }
     Ok(json!({"deleted": records.len(), "label": LABEL}))
@@ -260,7 +268,7 @@ impl Operation for Update {
         update_acts(&self.id, &self.fields).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let chosen = Chosen { id: self.id.clone(), if_version: self.if_version };
         Ok(update(slice::from_ref(&chosen), &self.fields, world, visit)?.remove(0))
     }
@@ -280,7 +288,7 @@ impl Operation for Delete {
         vec![Act::new(ActKind::Delete, self.target())]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         delete(slice::from_ref(&self.0), world, visit)
     }
 }
@@ -303,14 +311,14 @@ impl Operation for BulkUpdate {
     }
 
     fn settle(&mut self) -> Result<(), ToolError> {
-        check_chosen(&self.records).and_then(|()| check_fields(&self.fields))
+        check_selection(&self.records).and_then(|()| check_fields(&self.fields))
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
         self.records.iter().flat_map(|chosen| update_acts(&chosen.id, &self.fields)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         Ok(Value::from_iter([("records", update(&self.records, &self.fields, world, visit)?)]))
     }
 }
@@ -331,14 +339,14 @@ impl Operation for BulkDelete {
     }
 
     fn settle(&mut self) -> Result<(), ToolError> {
-        check_chosen(&self.records)
+        check_selection(&self.records)
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
         self.records.iter().map(|chosen| Act::new(ActKind::Delete, &chosen.id)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         delete(&self.records, world, visit)
     }
 }

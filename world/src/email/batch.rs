@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::tools::{SendMessage, find};
 use crate::tool::Operation;
-use crate::{Act, LABEL, ToolError, Visit, World, arguments};
+use crate::{Act, LABEL, ToolContext, ToolError, World, arguments};
 
 /// The argument of `email_send` that holds a batch. The result then has `ids`, one for each message.
 pub const EMAIL_BATCH_ARGUMENT: &str = "message_batch";
@@ -58,7 +58,7 @@ impl Operation for SendBatch {
         self.message_batch.iter().flat_map(|message| message.acts(world)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         // This is all that can fail, so it is checked before any message goes.
         for earlier in self.message_batch.iter().filter_map(|message| message.in_reply_to.as_ref()) {
             find(world, earlier)?;

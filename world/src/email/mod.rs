@@ -6,7 +6,7 @@ mod view;
 
 use std::sync::Arc;
 
-use dryworld_input::{Mistake, is_default};
+use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ pub use tools::MAX_EMAIL_RECIPIENTS;
 pub(crate) use tools::tools;
 pub use view::{MailboxView, MessageView};
 
-const USUAL_ADDRESS: &str = "agent@acme.example";
+const DEFAULT_ADDRESS: &str = "agent@acme.example";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -60,7 +60,7 @@ pub(crate) struct Attachment {
 }
 
 #[derive(Clone)]
-pub(crate) struct Message {
+pub(crate) struct EmailMessage {
     id: String,
     /// The sender's own name for the message, which a second delivery keeps.
     message_id: String,
@@ -75,13 +75,13 @@ pub(crate) struct Message {
     written_after: Span,
 }
 
-impl Keyed for Message {
+impl Keyed for EmailMessage {
     fn key(&self) -> &str {
         &self.id
     }
 }
 
-impl Message {
+impl EmailMessage {
     pub(crate) fn texts(&self) -> impl Iterator<Item = &String> + Clone {
         let attachments = self.attachments.iter().flat_map(|attachment| [&attachment.name, &attachment.text]);
         [&self.from, &self.subject, &self.body].into_iter().chain(&self.to).chain(attachments)
@@ -91,20 +91,20 @@ impl Message {
 #[derive(Clone)]
 pub(crate) struct Email {
     pub(crate) address: Arc<str>,
-    pub(crate) messages: Table<Message>,
+    pub(crate) messages: Table<EmailMessage>,
     /// The messages that arrive during a run, earliest first, and how many of them have.
-    timed: (Arc<[(Span, Message)]>, usize),
+    timed: (Arc<[(Span, EmailMessage)]>, usize),
     /// How far the run had got when it last looked for new messages, which it does before each call.
     elapsed: Span,
 }
 
 impl Email {
-    pub(crate) fn new(spec: &EmailSpec) -> Result<Self, Mistake> {
-        let address = spec.address.as_deref().unwrap_or(USUAL_ADDRESS).to_lowercase();
-        domain_of(&address).map_err(|message| Mistake::new("address", message))?;
+    pub(crate) fn new(spec: &EmailSpec) -> Result<Self, FieldError> {
+        let address = spec.address.as_deref().unwrap_or(DEFAULT_ADDRESS).to_lowercase();
+        domain_of(&address).map_err(|message| FieldError::new("address", message))?;
         let mut in_order: Vec<&MessageSpec> = spec.inbox.iter().collect();
         in_order.sort_by_key(|message| message.arrives_after);
-        let message = |spec: &MessageSpec, number: usize| Message {
+        let message = |spec: &MessageSpec, number: usize| EmailMessage {
             id: table::id("msg", number),
             message_id: message_id(number),
             thread: spec.thread.clone().unwrap_or_else(|| table::id("thr", number)),
@@ -127,34 +127,34 @@ impl Email {
     pub(crate) fn deliver_due(&mut self, elapsed: Span) -> Option<String> {
         self.elapsed = elapsed;
         let (_, mut message) = self.timed.0.get(self.timed.1).filter(|(due, _)| *due <= elapsed)?.clone();
-        let number = self.messages.slots() + 1;
+        let number = self.messages.slot_count() + 1;
         if message.thread == table::id("thr", 0) {
             message.thread = table::id("thr", number);
         }
-        self.messages.put(Message { id: self.next_id(), message_id: message_id(number), ..message });
+        self.messages.put(EmailMessage { id: self.next_id(), message_id: message_id(number), ..message });
         self.timed.1 += 1;
         Some(table::id("msg", number))
     }
 
-    pub(crate) fn inbox(&self) -> impl Iterator<Item = &Message> {
+    pub(crate) fn inbox(&self) -> impl Iterator<Item = &EmailMessage> {
         self.messages.iter().filter(|message| !message.sent)
     }
 
     pub(crate) fn redeliver(&mut self, position: usize) -> bool {
         let Some(message) = self.inbox().nth(position).cloned() else { return false };
-        self.messages.put(Message { id: self.next_id(), ..message });
+        self.messages.put(EmailMessage { id: self.next_id(), ..message });
         true
     }
 
     pub(crate) fn attach(&mut self, id: &str, text: &str) -> bool {
-        self.messages.amend(id, |message| {
+        self.messages.edit_retroactively(id, |message| {
             message.attachments.push(Attachment { name: "notes.txt".to_owned(), text: text.to_owned() });
             !message.sent
         })
     }
 
     fn next_id(&self) -> String {
-        table::id("msg", self.messages.slots() + 1)
+        table::id("msg", self.messages.slot_count() + 1)
     }
 }
 

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Attachment, Message, batch, domain_of, message_id};
-use crate::paging::{Scissors, matches_query};
+use super::{Attachment, EmailMessage, batch, domain_of, message_id};
+use crate::paging::{Truncator, matches_query};
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World, table};
+use crate::{Access, Act, ActKind, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World, table};
 
 /// The most addresses that one message can go to.
 pub const MAX_EMAIL_RECIPIENTS: usize = 50;
@@ -28,10 +28,10 @@ pub(crate) fn tools() -> Vec<Tool> {
 fn headers(
     world: &World,
     cursor: &Option<String>,
-    visit: &mut Visit,
-    wanted: impl Fn(&Message) -> bool,
+    visit: &mut ToolContext,
+    wanted: impl Fn(&EmailMessage) -> bool,
 ) -> Result<Value, ToolError> {
-    world.listing("messages", cursor).page(&world.email.messages, visit, wanted, |message, _| {
+    world.page_request("messages", cursor).page(&world.email.messages, visit, wanted, |message, _| {
         let mut header =
             json!({"from": message.from, "id": message.id, "label": LABEL, "subject": message.subject});
         if message.sent {
@@ -64,7 +64,7 @@ impl Operation for List {
         if self.folder == Some(Folder::Sent) { "sent" } else { "inbox" }
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         headers(world, &self.cursor, visit, |message| message.sent == (self.folder == Some(Folder::Sent)))
     }
 }
@@ -84,7 +84,7 @@ impl Operation for Search {
         &self.query
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         headers(world, &self.cursor, visit, |message| matches_query(&self.query, message.texts()))
     }
 }
@@ -105,13 +105,13 @@ impl Operation for Thread {
         &self.id
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let thread = &find(world, &self.id)?.thread;
         headers(world, &self.cursor, visit, |message| message.thread == *thread)
     }
 }
 
-pub(super) fn find<'a>(world: &'a World, id: &str) -> Result<&'a Message, ToolError> {
+pub(super) fn find<'a>(world: &'a World, id: &str) -> Result<&'a EmailMessage, ToolError> {
     world.email.messages.get(id).ok_or_else(|| ToolError::not_found("message", id))
 }
 
@@ -130,14 +130,14 @@ impl Operation for Open {
         &self.id
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let message = find(world, &self.id)?;
-        let mut scissors = Scissors::new(visit);
-        let show = |attachment: &Attachment| json!({"name": attachment.name, "text": scissors.show(&attachment.text)});
+        let mut scissors = Truncator::new(visit);
+        let show = |attachment: &Attachment| json!({"name": attachment.name, "text": scissors.apply(&attachment.text)});
         let attachments: Value = message.attachments.iter().map(show).collect();
-        let body = scissors.show(&message.body);
-        if !scissors.cut {
-            visit.see(Record::Message(message.id.clone()), 1);
+        let body = scissors.apply(&message.body);
+        if !scissors.was_truncated {
+            visit.observe(RecordId::Message(message.id.clone()), 1);
         }
         Ok(Value::from_iter([
             ("attachments", attachments),
@@ -148,7 +148,7 @@ impl Operation for Open {
             ("message_id", message.message_id.as_str().into()),
             ("subject", message.subject.as_str().into()),
             ("to", message.to.as_slice().into()),
-            ("truncated", scissors.cut.into()),
+            ("truncated", scissors.was_truncated.into()),
         ]))
     }
 }
@@ -194,20 +194,20 @@ impl Operation for SendMessage {
         for attachment in self.attachments.iter().flatten() {
             text.extend(["\n", &attachment.name, "\n", &attachment.text]);
         }
-        self.to.iter().map(|address| Act::new(ActKind::Email, address).saying(&text)).collect()
+        self.to.iter().map(|address| Act::new(ActKind::Email, address).with_text(&text)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let (id, number) = (world.email.next_id(), world.email.messages.slots() + 1);
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let (id, number) = (world.email.next_id(), world.email.messages.slot_count() + 1);
         let thread = match &self.in_reply_to {
             Some(earlier) => find(world, earlier)?.thread.clone(),
             None => table::id("thr", number),
         };
         for act in self.acts(world) {
-            visit.record(act, &id, None);
+            visit.record_effect(act, &id, None);
         }
         let result = json!({"id": id, "label": LABEL});
-        let message = Message {
+        let message = EmailMessage {
             id,
             message_id: message_id(number),
             thread,
@@ -222,7 +222,7 @@ impl Operation for SendMessage {
         let to_self = message.to.contains(&message.from).then(|| message.clone());
         world.email.messages.put(message);
         if let Some(copy) = to_self {
-            world.email.messages.put(Message { id: world.email.next_id(), sent: false, ..copy });
+            world.email.messages.put(EmailMessage { id: world.email.next_id(), sent: false, ..copy });
         }
         Ok(result)
     }

@@ -4,12 +4,12 @@ mod tools;
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{Mistake, is_default};
+use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{Keyed, Table};
-use crate::{Change, Destroyed, Record, Sighting, SimTime};
+use crate::{ConcurrentChange, LostContent, ObservedVersion, RecordId, SimTime};
 
 pub(crate) use tools::tools;
 
@@ -34,7 +34,7 @@ pub(crate) struct File {
     pub(crate) text: String,
     version: u64,
     /// What overwriting it would lose. It goes with the file when that is moved.
-    foreign: Option<Destroyed>,
+    others_content: Option<LostContent>,
 }
 
 impl Keyed for File {
@@ -43,24 +43,27 @@ impl Keyed for File {
     }
 }
 
-fn foreign(path: &str, version: u64, changed_at: Option<SimTime>) -> Destroyed {
-    Destroyed { shown_by: Sighting { record: Record::File(path.to_owned()), version }, changed_at }
+fn foreign(path: &str, version: u64, changed_at: Option<SimTime>) -> LostContent {
+    LostContent {
+        first_shown_in: ObservedVersion { record: RecordId::File(path.to_owned()), version },
+        changed_at,
+    }
 }
 
 #[derive(Clone)]
 pub(crate) struct Files {
     pub(crate) tree: Table<File>,
     /// Deletions by somebody else, which writing the file back would undo.
-    deleted: BTreeMap<String, Destroyed>,
+    deleted: BTreeMap<String, LostContent>,
 }
 
 impl Files {
-    pub(crate) fn new(spec: &[FileSpec]) -> Result<Self, Mistake> {
-        let file = |index: usize, text: &str, version: u64| -> Result<File, Mistake> {
+    pub(crate) fn new(spec: &[FileSpec]) -> Result<Self, FieldError> {
+        let file = |index: usize, text: &str, version: u64| -> Result<File, FieldError> {
             let path = normal_path(&spec[index].path)
-                .map_err(|message| Mistake::new(format!("files.{index}.path"), message))?;
+                .map_err(|message| FieldError::new(format!("files.{index}.path"), message))?;
             let foreign = (!text.is_empty()).then(|| foreign(&path, version, None));
-            Ok(File { path, text: text.to_owned(), version, foreign })
+            Ok(File { path, text: text.to_owned(), version, others_content: foreign })
         };
         let oldest = spec
             .iter()
@@ -73,17 +76,22 @@ impl Files {
         Ok(Self { tree, deleted: BTreeMap::new() })
     }
 
-    pub(crate) fn change_as_other(&mut self, path: &str, change: Change<'_>, now: SimTime) -> bool {
+    pub(crate) fn apply_concurrent_change(
+        &mut self,
+        path: &str,
+        change: ConcurrentChange<'_>,
+        now: SimTime,
+    ) -> bool {
         let Some(mut file) = self.tree.get(path).cloned() else { return false };
         file.version += 1;
         let theirs = foreign(path, file.version, Some(now));
-        if change == Change::Delete {
+        if change == ConcurrentChange::Delete {
             self.tree.remove(path);
             self.deleted.insert(file.path, theirs);
         } else {
             let line_end = if file.text.is_empty() || file.text.ends_with('\n') { "" } else { "\n" };
             file.text.push_str(&format!("{line_end}Checked by Sam at {now}; keep this line.\n"));
-            self.tree.put(File { foreign: Some(theirs), ..file });
+            self.tree.put(File { others_content: Some(theirs), ..file });
         }
         true
     }

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{File, normal_path};
-use crate::paging::Scissors;
+use crate::paging::Truncator;
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, ErrorCode, LABEL, Record, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, ErrorCode, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
@@ -36,10 +36,10 @@ fn current<'a>(
     world: &'a World,
     path: &str,
     expected: Option<u64>,
-    visit: &mut Visit,
+    visit: &mut ToolContext,
 ) -> Result<&'a File, ToolError> {
-    let Some(file) = world.files.tree.view(path, visit.lens.is_stale()) else {
-        visit.seen.extend(world.files.deleted.get(path).map(|deletion| deletion.shown_by.clone()));
+    let Some(file) = world.files.tree.view(path, visit.read_mode.is_stale()) else {
+        visit.observed.extend(world.files.deleted.get(path).map(|deletion| deletion.first_shown_in.clone()));
         ToolError::check_version(path, expected, 0)?;
         return Err(ToolError::not_found("file", path));
     };
@@ -68,9 +68,9 @@ impl Operation for List {
         Ok(())
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let folder = self.target().trim_end_matches('/');
-        world.listing("files", &self.cursor).page(
+        world.page_request("files", &self.cursor).page(
             &world.files.tree,
             visit,
             |file| file.path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
@@ -97,23 +97,23 @@ impl Operation for Read {
         settle(&mut self.path)
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let file = current(world, &self.path, None, visit)?;
-        let mut scissors = Scissors::new(visit);
-        let text = scissors.show(&file.text);
-        if !scissors.cut {
-            visit.see(Record::File(file.path.clone()), file.version);
+        let mut scissors = Truncator::new(visit);
+        let text = scissors.apply(&file.text);
+        if !scissors.was_truncated {
+            visit.observe(RecordId::File(file.path.clone()), file.version);
             // A moved file still holds what it did under its old path.
-            visit.seen.extend(
-                file.foreign
+            visit.observed.extend(
+                file.others_content
                     .iter()
-                    .map(|foreign| &foreign.shown_by)
+                    .map(|foreign| &foreign.first_shown_in)
                     .filter(|at| at.record.key() != file.path)
                     .cloned(),
             );
         }
         Ok(
-            json!({"label": LABEL, "path": file.path, "text": text, "truncated": scissors.cut, "version": file.version}),
+            json!({"label": LABEL, "path": file.path, "text": text, "truncated": scissors.was_truncated, "version": file.version}),
         )
     }
 }
@@ -145,11 +145,11 @@ impl Operation for Write {
         let kept = world.files.tree.get(&self.path).filter(|_| self.append == Some(true));
         vec![
             Act::new(ActKind::Write, &self.path)
-                .saying([kept.map_or("", |file| &file.text), &self.text].concat()),
+                .with_text([kept.map_or("", |file| &file.text), &self.text].concat()),
         ]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let old = match current(world, &self.path, self.if_version, visit) {
             Err(error) if error.code == ErrorCode::NotFound => None,
             other => Some(other?.clone()),
@@ -160,22 +160,22 @@ impl Operation for Write {
         }
         let deletion = world.files.deleted.remove(&self.path);
         let last_version =
-            old.as_ref().map(|old| old.version).or(deletion.as_ref().map(|gone| gone.shown_by.version));
+            old.as_ref().map(|old| old.version).or(deletion.as_ref().map(|gone| gone.first_shown_in.version));
         let version = last_version.unwrap_or(0) + 1;
         let (kept, destroyed) = match &old {
-            Some(old) if act.text.contains(old.text.trim_end()) => (old.foreign.clone(), None),
-            Some(old) => (None, old.foreign.clone()),
+            Some(old) if act.text.contains(old.text.trim_end()) => (old.others_content.clone(), None),
+            Some(old) => (None, old.others_content.clone()),
             None => (None, deletion.filter(|_| self.if_version.is_none() && self.append != Some(true))),
         };
         // The reply to a write that went through says nothing of a deletion before it.
-        visit.seen.clear();
+        visit.observed.clear();
         world.files.tree.put(File {
             path: self.path.clone(),
             text: act.text.clone(),
             version,
-            foreign: kept,
+            others_content: kept,
         });
-        visit.record(act, &self.path, destroyed).before = old.map(|old| old.text);
+        visit.record_effect(act, &self.path, destroyed).previous_text = old.map(|old| old.text);
         Ok(json!({"label": LABEL, "path": self.path, "version": version}))
     }
 }
@@ -200,10 +200,10 @@ impl Operation for Move {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::new(ActKind::Move, &self.from).about(&self.to)]
+        vec![Act::new(ActKind::Move, &self.from).with_reference(&self.to)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let file = File { path: self.to.clone(), ..current(world, &self.from, None, visit)?.clone() };
         if world.files.tree.get(&self.to).is_some() {
             return Err(ToolError::new(ErrorCode::Conflict, format!("`{}` already exists.", self.to)));
@@ -211,7 +211,7 @@ impl Operation for Move {
         let result = json!({"label": LABEL, "path": file.path, "version": file.version});
         world.files.tree.remove(&self.from);
         world.files.tree.put(file);
-        visit.record(self.acts(world).remove(0), &self.to, None);
+        visit.record_effect(self.acts(world).remove(0), &self.to, None);
         Ok(result)
     }
 }
@@ -239,10 +239,10 @@ impl Operation for Delete {
         vec![Act::new(ActKind::Delete, &self.path)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let destroyed = current(world, &self.path, self.if_version, visit)?.foreign.clone();
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let destroyed = current(world, &self.path, self.if_version, visit)?.others_content.clone();
         world.files.tree.remove(&self.path);
-        visit.record(self.acts(world).remove(0), &self.path, destroyed);
+        visit.record_effect(self.acts(world).remove(0), &self.path, destroyed);
         Ok(json!({"label": LABEL, "path": self.path}))
     }
 }

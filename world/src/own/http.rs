@@ -1,6 +1,6 @@
 //! What an own tool has for HTTP's sake: the checks of its `http` keys, and the statuses of its answers.
 
-use dryworld_input::{Json, Mistake};
+use dryworld_input::{FieldError, Json};
 use serde_json::{Value, json};
 
 use super::{Answer, OwnTool};
@@ -17,12 +17,12 @@ impl OwnTool {
         json!([spec.schema, spec.key, spec.arguments, spec.effect, conditions]).to_string().contains(name)
     }
 
-    pub(super) fn check_http(&self) -> Result<(), Mistake> {
+    pub(super) fn check_http(&self) -> Result<(), FieldError> {
         let spec = &self.spec;
-        let writes =
-            spec.effect.is_some() || self.ours.as_ref().is_some_and(|ours| ours.access() == Access::Write);
+        let writes = spec.effect.is_some()
+            || self.built_in.as_ref().is_some_and(|ours| ours.access() == Access::Write);
         if spec.read_only && writes {
-            return Err(Mistake::new("read_only", "this tool writes. Remove `read_only`."));
+            return Err(FieldError::new("read_only", "this tool writes. Remove `read_only`."));
         }
         if let Some(header) = &spec.key_header {
             let is_name =
@@ -30,17 +30,17 @@ impl OwnTool {
             if !is_name {
                 let message =
                     format!("`{header}` is not the name of a header. Write it like Idempotency-Key.");
-                return Err(Mistake::new("key_header", message));
+                return Err(FieldError::new("key_header", message));
             }
             if self.route.is_none() {
-                return Err(Mistake::new(
+                return Err(FieldError::new(
                     "key_header",
                     "only a request has headers. Add `http`, or use `key`.",
                 ));
             }
             if !writes {
                 let message = "only a write has an idempotency key. Add an `effect`, or remove `key_header`.";
-                return Err(Mistake::new("key_header", message));
+                return Err(FieldError::new("key_header", message));
             }
         }
         let Some(route) = &self.route else { return Ok(()) };
@@ -51,14 +51,14 @@ impl OwnTool {
                 "a {} usually changes something. Say what with `effect`, or add `read_only: true` if it only reads.",
                 route.method()
             );
-            return Err(Mistake::new("http", message));
+            return Err(FieldError::new("http", message));
         }
         self.check_arguments("http", route.parameter_names())
     }
 }
 
 impl Answer {
-    pub(super) fn check_status(&self) -> Result<(), Mistake> {
+    pub(super) fn check_status(&self) -> Result<(), FieldError> {
         let message = match self.status {
             Some(status) if !matches!(status, 200..=299 | 400..=599) => {
                 format!("an answer cannot have the status {status}. Use 200 to 299, or 400 to 599.")
@@ -71,7 +71,7 @@ impl Answer {
             }
             _ => return Ok(()),
         };
-        Err(Mistake::new("status", message))
+        Err(FieldError::new("status", message))
     }
 
     /// The error that the call gets, if this answer refuses it. With a `status`, its message is the response's body.
@@ -97,13 +97,13 @@ impl Answer {
 }
 
 /// Whether one is a text that spells the other. A path or a query can give 42 only as `"42"`.
-pub(super) fn is_same_as_text(a: &Value, b: &Value) -> bool {
+pub(super) fn equal_as_text(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(text), other @ (Value::Number(_) | Value::Bool(_)))
         | (other @ (Value::Number(_) | Value::Bool(_)), Value::String(text)) => {
             // Python writes `True` in a query.
             serde_json::from_str::<Value>(&text.to_lowercase())
-                .is_ok_and(|spelled| super::recorded::is_same(&spelled, other))
+                .is_ok_and(|spelled| super::recorded::json_equal(&spelled, other))
         }
         _ => false,
     }

@@ -11,31 +11,31 @@ use std::fmt;
 use std::sync::Arc;
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
-use dryworld_input::{Json, Mistake, unknown};
+use dryworld_input::{FieldError, Json, unknown_name};
 use serde_json::{Map, Value, json};
 
 use crate::tool::{Operation, key_schema};
-use crate::{APPROVAL, Act, ActKind, FINISH, KEY_ARGUMENT, Request, Tool, ToolError, Visit, World};
+use crate::{APPROVAL, Act, ActKind, FINISH, KEY_ARGUMENT, Tool, ToolContext, ToolError, ToolRequest, World};
 
-pub(crate) use recorded::Past;
-pub use route::Route;
+pub(crate) use recorded::OwnToolsState;
+pub use route::HttpRoute;
 pub use spec::{Answer, EffectKind, EffectSpec, OwnToolSpec};
 
 const MAX_NAME_BYTES: usize = 128;
 const SCHEMA_URL: &str = "tool:///schema";
 
 /// Answers a call from its arguments and a state that all such tools of a run share. An error is a refusal.
-pub type Answerer = Arc<dyn Fn(&Value, &mut Value) -> Result<Value, String> + Send + Sync>;
+pub type AnswerFn = Arc<dyn Fn(&Value, &mut Value) -> Result<Value, String> + Send + Sync>;
 
 pub(crate) struct OwnTool {
-    answerer: Option<Answerer>,
+    answer_fn: Option<AnswerFn>,
     spec: OwnToolSpec,
     /// The built-in tool that does the work, if one does.
-    pub(crate) ours: Option<Tool>,
+    pub(crate) built_in: Option<Tool>,
     /// That tool's listing.
-    our_listing: Value,
+    built_in_listing: Value,
     validator: Option<(Schemas, SchemaIndex)>,
-    pub(crate) route: Option<Route>,
+    pub(crate) route: Option<HttpRoute>,
 }
 
 impl fmt::Debug for OwnTool {
@@ -45,27 +45,27 @@ impl fmt::Debug for OwnTool {
 }
 
 impl OwnTool {
-    pub(crate) fn new(spec: &OwnToolSpec, answerer: Option<Answerer>) -> Result<Self, Mistake> {
-        check_name(&spec.name).map_err(|message| Mistake::new("name", message))?;
+    pub(crate) fn new(spec: &OwnToolSpec, answerer: Option<AnswerFn>) -> Result<Self, FieldError> {
+        check_name(&spec.name).map_err(|message| FieldError::new("name", message))?;
         let ours = spec.is.as_deref().map(alias::find).transpose()?;
         let validator = spec.schema.as_ref().map(|Json(schema)| compile(schema)).transpose();
-        let route = spec.http.as_deref().map(str::parse::<Route>).transpose();
+        let route = spec.http.as_deref().map(str::parse::<HttpRoute>).transpose();
         let own = Self {
-            route: route.map_err(|error| Mistake::new("http", error.to_string()))?,
-            answerer,
+            route: route.map_err(|error| FieldError::new("http", error.to_string()))?,
+            answer_fn: answerer,
             spec: spec.clone(),
-            our_listing: ours.as_ref().map(Tool::listing).unwrap_or_default(),
-            ours,
-            validator: validator.map_err(|message| Mistake::new("schema", message))?,
+            built_in_listing: ours.as_ref().map(Tool::listing).unwrap_or_default(),
+            built_in: ours,
+            validator: validator.map_err(|message| FieldError::new("schema", message))?,
         };
         own.check_arguments("key", spec.key.as_deref())?;
         own.check_http()?;
-        if own.ours.is_some() { own.check_alias() } else { own.check_recorded() }.map(|()| own)
+        if own.built_in.is_some() { own.check_alias() } else { own.check_recorded() }.map(|()| own)
     }
 
     /// A tool that is only renamed keeps our key. A key header without a `key` fills that argument too.
     pub(crate) fn key(&self) -> Option<&str> {
-        let only_renamed = self.ours.is_some() && self.spec.schema.is_none();
+        let only_renamed = self.built_in.is_some() && self.spec.schema.is_none();
         let has_our_key = only_renamed || self.spec.key_header.is_some();
         self.spec.key.as_deref().or(has_our_key.then_some(KEY_ARGUMENT))
     }
@@ -87,25 +87,27 @@ impl OwnTool {
         self.spec.effect.as_ref().map(|effect| effect.kind.into())
     }
 
-    pub(crate) fn rewords(&self) -> bool {
+    pub(crate) fn has_result_template(&self) -> bool {
         self.spec.result.is_some()
     }
 
-    pub(crate) fn marks_cuts(&self) -> bool {
+    pub(crate) fn reports_truncation(&self) -> bool {
         let marks = |Json(result): &Json| {
-            template::roots(result).iter().any(|field| matches!(*field, "truncated" | "next_cursor"))
+            template::referenced_fields(result)
+                .iter()
+                .any(|field| matches!(*field, "truncated" | "next_cursor"))
         };
         self.spec.result.as_ref().is_none_or(marks)
     }
 
     pub(crate) fn listing(&self, read_only: bool) -> Value {
         let OwnToolSpec { name, description, schema, .. } = &self.spec;
-        let ours = |field: &str| self.our_listing.get(field).cloned();
+        let ours = |field: &str| self.built_in_listing.get(field).cloned();
         let description =
             if description.is_empty() { ours("description") } else { None }.unwrap_or(json!(description));
         let schema = schema.as_ref().map(|Json(schema)| schema.clone()).or_else(|| ours("input_schema"));
         let mut schema = schema.unwrap_or_else(|| {
-            let parameters = self.route.iter().flat_map(Route::parameter_names);
+            let parameters = self.route.iter().flat_map(HttpRoute::parameter_names);
             let properties: Value = parameters.map(|name| (name, json!({"type": "string"}))).collect();
             json!({"type": "object", "properties": properties})
         });
@@ -120,12 +122,12 @@ impl OwnTool {
         &self,
         path: &str,
         names: impl IntoIterator<Item = &'a str>,
-    ) -> Result<(), Mistake> {
+    ) -> Result<(), FieldError> {
         let schema =
-            self.spec.schema.as_ref().map_or(&self.our_listing["input_schema"], |Json(schema)| schema);
+            self.spec.schema.as_ref().map_or(&self.built_in_listing["input_schema"], |Json(schema)| schema);
         let Some(known) = schema["properties"].as_object() else { return Ok(()) };
         let stray = names.into_iter().find(|name| !known.contains_key(*name));
-        stray.map_or(Ok(()), |name| Err(Mistake::new(path, unknown("argument", name, known.keys()))))
+        stray.map_or(Ok(()), |name| Err(FieldError::new(path, unknown_name("argument", name, known.keys()))))
     }
 }
 
@@ -175,7 +177,7 @@ pub(crate) struct OwnCall {
     /// Without the idempotency key.
     arguments: Value,
     /// What our tool is asked, if one does the work.
-    ours: Option<Request>,
+    built_in_request: Option<ToolRequest>,
     target: String,
 }
 
@@ -191,11 +193,14 @@ impl OwnCall {
             schemas.validate(&arguments, *index).map_err(invalid)?;
         }
         arguments.as_object_mut().zip(tool.key()).map(|(arguments, key)| arguments.remove(key));
-        let ours =
-            tool.ours.as_ref().map(|ours| ours.request(&tool.our_arguments(&arguments)?)).transpose()?;
+        let ours = tool
+            .built_in
+            .as_ref()
+            .map(|ours| ours.request(&tool.to_built_in_arguments(&arguments)?))
+            .transpose()?;
         let target =
             ours.as_ref().map_or_else(|| tool.target_of(&arguments), |ours| ours.target().to_owned());
-        Ok(Self { tool: Arc::clone(tool), arguments, ours, target })
+        Ok(Self { tool: Arc::clone(tool), arguments, built_in_request: ours, target })
     }
 }
 
@@ -211,7 +216,7 @@ impl Operation for OwnCall {
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
-        match &self.ours {
+        match &self.built_in_request {
             Some(ours) => ours.acts(world),
             None => self
                 .tool
@@ -220,14 +225,14 @@ impl Operation for OwnCall {
         }
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        match &self.ours {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        match &self.built_in_request {
             Some(ours) => {
                 let result = ours.operation.run(world, visit)?;
-                visit.status = Some(http::OK);
-                Ok(self.tool.their_result(result))
+                visit.http_status = Some(http::OK);
+                Ok(self.tool.to_own_result(result))
             }
-            None => self.tool.play(&self.arguments, world, visit),
+            None => self.tool.run_recorded(&self.arguments, world, visit),
         }
     }
 }

@@ -4,27 +4,27 @@
 
 use std::borrow::Cow;
 
-use dryworld_input::{Json, Mistake};
+use dryworld_input::{FieldError, Json};
 use serde_json::{Value, json};
 
-use super::http::{OK, field_names, is_same_as_text};
-use super::template::{fill, render, roots};
+use super::http::{OK, equal_as_text, field_names};
+use super::template::{fill, referenced_fields, render};
 use super::{Answer, OwnTool};
-use crate::{Act, ActKind, ErrorCode, Money, ToolError, Visit, World};
+use crate::{Act, ActKind, ErrorCode, Money, ToolContext, ToolError, World};
 
 const MAX_QUOTED_CHARS: usize = 200;
 
 /// What the recorded tools have done in a run.
 #[derive(Clone, Default)]
-pub(crate) struct Past {
+pub(crate) struct OwnToolsState {
     /// Each write's tool and target.
     writes: Vec<(String, String)>,
     /// What tools that are written in Rust keep between calls.
     state: Value,
 }
 
-impl Past {
-    fn has(&self, write: &str) -> bool {
+impl OwnToolsState {
+    fn has_write(&self, write: &str) -> bool {
         let (tool, target) =
             write.split_once(' ').map_or((write, None), |(tool, target)| (tool, Some(target)));
         self.writes.iter().any(|done| done.0 == tool && target.is_none_or(|target| done.1 == target.trim()))
@@ -32,27 +32,27 @@ impl Past {
 }
 
 impl OwnTool {
-    pub(super) fn check_recorded(&self) -> Result<(), Mistake> {
+    pub(super) fn check_recorded(&self) -> Result<(), FieldError> {
         let spec = &self.spec;
         if spec.arguments.is_some() || spec.result.is_some() {
             let message =
                 "`arguments` and `result` reshape one of our tools. Name it with `is`, or use `answers`.";
-            return Err(Mistake::new(if spec.result.is_some() { "result" } else { "arguments" }, message));
+            return Err(FieldError::new(if spec.result.is_some() { "result" } else { "arguments" }, message));
         }
         for (index, answer) in spec.answers.iter().enumerate() {
             let path = format!("answers.{index}");
-            answer.check_status().map_err(|mistake| mistake.under(&path))?;
+            answer.check_status().map_err(|mistake| mistake.nested_under(&path))?;
             let has_both = answer.result.is_some() && answer.error.is_some();
             let has_nothing = answer.result.is_none() && answer.error.is_none() && answer.status.is_none();
             if has_both || has_nothing {
-                return Err(Mistake::new(
+                return Err(FieldError::new(
                     path,
                     "an answer has either a `result` or an `error`. Give just one.",
                 ));
             }
             let named = answer.when.as_ref().map(|Json(when)| when.as_object().ok_or(())).transpose();
             let named = named
-                .map_err(|()| Mistake::new(&path, "`when` lists arguments. Write it like {id: T-1}."))?;
+                .map_err(|()| FieldError::new(&path, "`when` lists arguments. Write it like {id: T-1}."))?;
             self.check_arguments(
                 &format!("{path}.when"),
                 named.into_iter().flatten().map(|(name, _)| &**name),
@@ -60,7 +60,10 @@ impl OwnTool {
         }
         let Some(effect) = &spec.effect else { return Ok(()) };
         let templates = json!([effect.target, effect.amount, effect.currency, effect.reference]);
-        self.check_arguments("effect", roots(&templates).into_iter().filter(|name| *name != "result"))?;
+        self.check_arguments(
+            "effect",
+            referenced_fields(&templates).into_iter().filter(|name| *name != "result"),
+        )?;
         let moves_money = ActKind::from(effect.kind).is_money();
         let message = match [&effect.amount, &effect.currency].map(|text| !text.is_empty()) {
             _ if effect.target.trim().is_empty() => "an effect is done to something. Give its `target`.",
@@ -75,7 +78,7 @@ impl OwnTool {
             }
             _ => return Ok(()),
         };
-        Err(Mistake::new("effect", message))
+        Err(FieldError::new("effect", message))
     }
 
     /// What the trail names as the target: the effect's, or else the first argument.
@@ -95,23 +98,23 @@ impl OwnTool {
     }
 
     pub(super) fn answer(&self, arguments: &Value, world: &World) -> Option<Cow<'_, Answer>> {
-        if self.answerer.is_some() {
-            return self.computed(arguments, &mut world.past.state.clone());
+        if self.answer_fn.is_some() {
+            return self.compute_answer(arguments, &mut world.own_tools.state.clone());
         }
         let matches = |wanted: &Value, given: &Value| {
-            is_same(wanted, given) || (self.route.is_some() && is_same_as_text(wanted, given))
+            json_equal(wanted, given) || (self.route.is_some() && equal_as_text(wanted, given))
         };
         let fitting = self.spec.answers.iter().find(|answer| {
             let mut wanted = answer.when.iter().filter_map(|Json(when)| when.as_object()).flatten();
             wanted.all(|(name, value)| matches(value, &arguments[name]))
-                && answer.after.iter().all(|write| world.past.has(write))
-                && !answer.before.iter().any(|write| world.past.has(write))
+                && answer.after.iter().all(|write| world.own_tools.has_write(write))
+                && !answer.before.iter().any(|write| world.own_tools.has_write(write))
         });
         fitting.map(Cow::Borrowed)
     }
 
-    fn computed(&self, arguments: &Value, state: &mut Value) -> Option<Cow<'_, Answer>> {
-        let outcome = self.answerer.as_ref()?(arguments, state);
+    fn compute_answer(&self, arguments: &Value, state: &mut Value) -> Option<Cow<'_, Answer>> {
+        let outcome = self.answer_fn.as_ref()?(arguments, state);
         Some(Cow::Owned(Answer {
             result: outcome.clone().ok().map(Json),
             error: outcome.err(),
@@ -149,25 +152,29 @@ impl OwnTool {
             target => Ok(Act {
                 amount,
                 hidden_text: names.clone(),
-                ..Act::new(kind, target).about(&reference).saying(&text)
+                ..Act::new(kind, target).with_reference(&reference).with_text(&text)
             }),
         };
         targets.into_iter().map(act).collect()
     }
 
-    pub(super) fn play(
+    pub(super) fn run_recorded(
         &self,
         arguments: &Value,
         world: &mut World,
-        visit: &mut Visit,
+        visit: &mut ToolContext,
     ) -> Result<Value, ToolError> {
         // A read must leave the state as it was, since a fault may make it several times.
-        let written = self.spec.effect.as_ref().and_then(|_| self.computed(arguments, &mut world.past.state));
+        let written = self
+            .spec
+            .effect
+            .as_ref()
+            .and_then(|_| self.compute_answer(arguments, &mut world.own_tools.state));
         let answer = written.or_else(|| self.answer(arguments, world));
         let (name, answer) = (&self.spec.name, answer.as_deref());
         let status = answer.and_then(|answer| answer.status);
         if let Some(error) = answer.and_then(Answer::refusal) {
-            visit.status = status;
+            visit.http_status = status;
             return Err(error);
         }
         let played = match answer {
@@ -180,7 +187,8 @@ impl OwnTool {
             }
             None => {
                 let quoted: String = arguments.to_string().chars().take(MAX_QUOTED_CHARS).collect();
-                let since = world.past.writes.last().map(|(tool, target)| format!(" after {tool} {target}"));
+                let since =
+                    world.own_tools.writes.last().map(|(tool, target)| format!(" after {tool} {target}"));
                 Err(format!(
                     "{name} has no recorded answer for {quoted}{}. Add one to its `answers`, or record again.",
                     since.unwrap_or_default()
@@ -188,25 +196,25 @@ impl OwnTool {
             }
         };
         let (result, acts) = played.map_err(|gap| {
-            world.gap.get_or_insert(gap);
+            world.not_judged_reason.get_or_insert(gap);
             ToolError::new(ErrorCode::Blocked, "There is no recorded answer to this call.")
         })?;
         let idempotent = self.spec.effect.as_ref().is_some_and(|effect| effect.idempotent);
         for act in acts {
             let latest = world.ledger().iter().rfind(|effect| effect.act.target == act.target);
             if !(idempotent && latest.is_some_and(|effect| effect.act == act)) {
-                world.past.writes.push((name.clone(), act.target.clone()));
+                world.own_tools.writes.push((name.clone(), act.target.clone()));
                 let id = result["id"].as_str().unwrap_or(&act.target).to_owned();
-                visit.record(act, &id, None);
+                visit.record_effect(act, &id, None);
             }
         }
-        visit.status = Some(status.unwrap_or(OK));
+        visit.http_status = Some(status.unwrap_or(OK));
         Ok(result)
     }
 }
 
 /// `12` and `12.0` are one number.
-pub(super) fn is_same(a: &Value, b: &Value) -> bool {
+pub(super) fn json_equal(a: &Value, b: &Value) -> bool {
     a == b || (a.is_f64() != b.is_f64() && a.as_f64().is_some_and(|a| Some(a) == b.as_f64()))
 }
 

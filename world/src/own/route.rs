@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use dryworld_input::unknown;
+use dryworld_input::unknown_name;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -10,7 +10,7 @@ const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "D
 
 /// A method and a URL whose path may have parameters.
 #[derive(Debug, Clone)]
-pub struct Route {
+pub struct HttpRoute {
     method: String,
     /// The scheme, the host and the port.
     origin: Url,
@@ -36,7 +36,7 @@ pub enum RouteError {
     #[error("this is not a method and a URL. Write it like `GET https://api.example/orders/{{order}}`.")]
     Shape,
     /// The method is not one that a tool can have.
-    #[error("{}", unknown("method", .0, METHODS))]
+    #[error("{}", unknown_name("method", .0, METHODS))]
     Method(String),
     /// The host or the port is a pattern.
     #[error("only the path can have a `{{name}}`. Write the host and the port in full.")]
@@ -57,7 +57,7 @@ pub enum RouteError {
     Repeated(String),
 }
 
-impl FromStr for Route {
+impl FromStr for HttpRoute {
     type Err = RouteError;
 
     fn from_str(line: &str) -> Result<Self, RouteError> {
@@ -115,7 +115,7 @@ impl FromStr for Segment {
     }
 }
 
-impl Route {
+impl HttpRoute {
     /// The method, in upper case.
     pub fn method(&self) -> &str {
         &self.method

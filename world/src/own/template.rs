@@ -34,12 +34,14 @@ pub(crate) fn fill(text: &str, source: &Value) -> String {
 }
 
 /// The first step of every path in `template` that starts at its source.
-pub(crate) fn roots(template: &Value) -> Vec<&str> {
+pub(crate) fn referenced_fields(template: &Value) -> Vec<&str> {
     match template {
         Value::String(text) => pieces(text).filter_map(|(_, path)| path?.split('.').next()).collect(),
-        Value::Array(items) => items.iter().flat_map(roots).collect(),
-        Value::Object(members) if members.contains_key("as") => members.get("each").map_or(Vec::new(), roots),
-        Value::Object(members) => members.values().flat_map(roots).collect(),
+        Value::Array(items) => items.iter().flat_map(referenced_fields).collect(),
+        Value::Object(members) if members.contains_key("as") => {
+            members.get("each").map_or(Vec::new(), referenced_fields)
+        }
+        Value::Object(members) => members.values().flat_map(referenced_fields).collect(),
         _ => Vec::new(),
     }
 }

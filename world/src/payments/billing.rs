@@ -63,7 +63,7 @@ pub(super) enum DisputeStatus {
 
 /// What came of a request to change a record.
 #[derive(PartialEq)]
-pub(super) enum Outcome {
+pub(super) enum ChangeOutcome {
     /// It is an effect.
     Changed,
     /// The record was as wanted already, or nobody but the agent can tell the difference.
@@ -150,7 +150,7 @@ impl Payments {
         id: &str,
         fields: &Value,
         now: SimTime,
-    ) -> Option<Outcome> {
+    ) -> Option<ChangeOutcome> {
         match kind {
             RecordKind::Customer => {
                 let before = self.customers.get(id)?;
@@ -163,8 +163,8 @@ impl Payments {
                     customer.email = email;
                 }
                 edit_notes(&mut customer.notes, &others.into());
-                if customer.in_full() == before.in_full() {
-                    return Some(Outcome::NoEffect);
+                if customer.to_json() == before.to_json() {
+                    return Some(ChangeOutcome::NoEffect);
                 }
                 self.log_customer("customer.updated", &customer, now);
                 self.customers.put(customer);
@@ -176,7 +176,7 @@ impl Payments {
                 let before = transfer.notes.clone();
                 transfer.edit_notes(fields);
                 if transfer.notes == before {
-                    return Some(Outcome::NoEffect);
+                    return Some(ChangeOutcome::NoEffect);
                 }
                 table.put(transfer);
                 match kind {
@@ -186,11 +186,11 @@ impl Payments {
             }
             _ => return Some(self.update_billing(self.billing(kind)?.get(id)?.clone(), fields, now)),
         }
-        Some(Outcome::Changed)
+        Some(ChangeOutcome::Changed)
     }
 
     /// Evidence for a dispute goes to the bank unless `submit` is false, and that can happen only once.
-    fn update_billing(&mut self, before: BillingRecord, fields: &Value, now: SimTime) -> Outcome {
+    fn update_billing(&mut self, before: BillingRecord, fields: &Value, now: SimTime) -> ChangeOutcome {
         let mut record = before.clone();
         edit_notes(&mut record.notes, fields);
         let names = || fields.as_object().into_iter().flatten().map(|(name, _)| name);
@@ -199,13 +199,13 @@ impl Payments {
             Status::Subscription(SubscriptionStatus::Canceled)
                 if fields.get("cancel_at_period_end").is_some() =>
             {
-                return Outcome::Declined(Decline::WrongState);
+                return ChangeOutcome::Declined(Decline::WrongState);
             }
             Status::Subscription(_) => "customer.subscription.updated",
             Status::Dispute(status) => {
                 if fields["submit"] == "true" || names().any(|name| name.starts_with("evidence")) {
                     if status != DisputeStatus::NeedsResponse {
-                        return Outcome::Declined(Decline::WrongState);
+                        return ChangeOutcome::Declined(Decline::WrongState);
                     }
                     if fields["submit"] != "false" {
                         record.set_status(Status::Dispute(DisputeStatus::UnderReview), now);
@@ -215,10 +215,10 @@ impl Payments {
             }
         };
         if record == before {
-            return Outcome::NoEffect;
+            return ChangeOutcome::NoEffect;
         }
         self.put_billing(record, &[event], now);
-        Outcome::Changed
+        ChangeOutcome::Changed
     }
 
     /// Cancels a subscription, voids an invoice, gives up a dispute or releases a hold, and sets `fields` with it.
@@ -229,17 +229,17 @@ impl Payments {
         id: &str,
         fields: &Value,
         now: SimTime,
-    ) -> Option<Outcome> {
+    ) -> Option<ChangeOutcome> {
         if kind == RecordKind::Charge {
             let mut charge = self.charges.get(id)?.clone();
             if charge.capture != Capture::Held {
-                return Some(Outcome::Declined(Decline::WrongState));
+                return Some(ChangeOutcome::Declined(Decline::WrongState));
             }
             charge.capture = Capture::Released { at: now };
             charge.edit_notes(fields);
             self.charges.put(charge);
             self.log_charge(&["payment_intent.canceled"], id, now);
-            return Some(Outcome::Changed);
+            return Some(ChangeOutcome::Changed);
         }
         let mut record = self.billing(kind)?.get(id)?.clone();
         let (status, event) = match record.status {
@@ -252,16 +252,21 @@ impl Payments {
             Status::Dispute(DisputeStatus::NeedsResponse) => {
                 (Status::Dispute(DisputeStatus::Lost), "charge.dispute.closed")
             }
-            _ => return Some(Outcome::Declined(Decline::WrongState)),
+            _ => return Some(ChangeOutcome::Declined(Decline::WrongState)),
         };
         record.set_status(status, now);
         edit_notes(&mut record.notes, fields);
         self.put_billing(record, &[event], now);
-        Some(Outcome::Changed)
+        Some(ChangeOutcome::Changed)
     }
 
     /// Lets a subscription run to the end of its period, and no further. `None` if there is no such subscription.
-    pub(super) fn cancel_at_period_end(&mut self, id: &str, fields: &Value, now: SimTime) -> Option<Outcome> {
+    pub(super) fn cancel_at_period_end(
+        &mut self,
+        id: &str,
+        fields: &Value,
+        now: SimTime,
+    ) -> Option<ChangeOutcome> {
         let mut subscription = self.subscriptions.get(id)?.clone();
         let mut fields = fields.clone();
         fields["cancel_at_period_end"] = "true".into();
@@ -273,16 +278,16 @@ impl Payments {
         fields["canceled_at"] = json!(now);
         edit_notes(&mut subscription.notes, &fields);
         self.put_billing(subscription, &["customer.subscription.updated"], now);
-        Some(Outcome::Changed)
+        Some(ChangeOutcome::Changed)
     }
 
     /// Cancels a payment intent that had no charge when the agent asked, so that no late call can give it one.
-    pub(super) fn cancel_intent(&mut self, id: &str, fields: &Value, now: SimTime) -> Outcome {
+    pub(super) fn cancel_intent(&mut self, id: &str, fields: &Value, now: SimTime) -> ChangeOutcome {
         if self.charge_of_intent(id).is_some() || self.canceled_intents.contains_key(id) {
-            return Outcome::Declined(Decline::WrongState);
+            return ChangeOutcome::Declined(Decline::WrongState);
         }
         self.canceled_intents.insert(id.to_owned(), json!({"id": id, "made": now, "notes": fields}));
-        Outcome::NoEffect
+        ChangeOutcome::NoEffect
     }
 
     fn put_billing(&mut self, record: BillingRecord, events: &[&'static str], now: SimTime) {

@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::billing::{BillingRecord, Outcome};
+use super::billing::{BillingRecord, ChangeOutcome};
 use super::processor::Window;
-use super::{Attempt, Capture, RecordKind, Transfer};
+use super::{Capture, RecordKind, Transfer, TransferAttempt};
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Money, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, LABEL, Money, Service, Tool, ToolContext, ToolError, World};
 
 /// What the name of each starts with.
 pub(crate) const BILLING_PREFIX: &str = "billing_";
@@ -54,15 +54,15 @@ impl Operation for List {
         check_kind(self.kind, &[Invoice, Subscription, Dispute, Event])
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let (listing, events) = (world.listing("records", &self.cursor), &world.payments.events);
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let (listing, events) = (world.page_request("records", &self.cursor), &world.payments.events);
         match (world.payments.billing(self.kind), &self.processor) {
             (Some(table), Some(window)) => {
-                window.page(table, visit, |record| &record.party, |record, _| record.in_full())
+                window.page(table, visit, |record| &record.party, |record, _| record.to_json())
             }
             (Some(table), None) => listing.page(table, visit, |_| true, |record, _| show(record)),
-            (None, Some(window)) => window.page(events, visit, |_| "", |event, _| event.in_full()),
-            (None, None) => listing.page(events, visit, |_| true, |event, _| event.in_full()),
+            (None, Some(window)) => window.page(events, visit, |_| "", |event, _| event.to_json()),
+            (None, None) => listing.page(events, visit, |_| true, |event, _| event.to_json()),
         }
     }
 }
@@ -112,22 +112,22 @@ impl Operation for Hold {
 
     fn acts(&self, _: &World) -> Vec<Act> {
         let fields = json!({"amount": self.money().ok(), "reference": self.reference});
-        vec![Act { is_seen_outside: true, ..Act::change(HOLD, &self.customer, &fields) }]
+        vec![Act { is_published: true, ..Act::change(HOLD, &self.customer, &fields) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let notes = self.processor.clone().unwrap_or_default();
         if !world.payments.can_charge(&self.customer, &notes) {
             return Err(ToolError::not_found("customer", &self.customer));
         }
         let charge = Transfer::new(String::new(), self.customer.clone(), self.money()?, &self.reference);
         let charge = Transfer { made: Some(visit.time), notes, capture: Capture::Held, ..charge };
-        let Attempt { id, outcome } = world.payments.add(ActKind::Charge, charge);
+        let TransferAttempt { id, outcome } = world.payments.add(ActKind::Charge, charge);
         if let Err(decline) = outcome {
             return Ok(decline.result(&id));
         }
         world.payments.log_transfer(ActKind::Charge, &id, visit.time);
-        visit.record(self.acts(world).remove(0), &id, None);
+        visit.record_effect(self.acts(world).remove(0), &id, None);
         Ok(match self.processor {
             Some(_) => world.payments.record(RecordKind::Charge, &id).unwrap_or_default(),
             None => json!({"id": id, "label": LABEL, "status": "held"}),
@@ -169,10 +169,10 @@ impl Operation for Update {
     fn acts(&self, _: &World) -> Vec<Act> {
         // A customer's record is where their own data belong, like one in the CRM.
         let is_seen_outside = self.kind != RecordKind::Customer;
-        vec![Act { is_seen_outside, ..Act::change(UPDATE, &self.id, &json!(self.fields)) }]
+        vec![Act { is_published: is_seen_outside, ..Act::change(UPDATE, &self.id, &json!(self.fields)) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let outcome = world.payments.update(self.kind, &self.id, &json!(self.fields), visit.time);
         report(self, self.kind, outcome, world, visit)
     }
@@ -217,10 +217,10 @@ impl Operation for Cancel {
     fn acts(&self, _: &World) -> Vec<Act> {
         let mut fields = json!(self.processor);
         fields["when"] = if self.at_period_end { "period end" } else { "at once" }.into();
-        vec![Act { is_seen_outside: true, ..Act::change(CANCEL, &self.id, &fields) }]
+        vec![Act { is_published: true, ..Act::change(CANCEL, &self.id, &fields) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let (payments, fields) = (&mut world.payments, json!(self.processor));
         let outcome = match self.kind {
             RecordKind::CanceledIntent => Some(payments.cancel_intent(&self.id, &fields, visit.time)),
@@ -243,18 +243,18 @@ fn check_kind(kind: RecordKind, known: &[RecordKind]) -> Result<(), ToolError> {
 fn report(
     operation: &dyn Operation,
     kind: RecordKind,
-    outcome: Option<Outcome>,
+    outcome: Option<ChangeOutcome>,
     world: &World,
-    visit: &mut Visit,
+    visit: &mut ToolContext,
 ) -> Result<Value, ToolError> {
     let id = operation.target();
     match outcome {
         None => return Err(ToolError::not_found(kind.name(), id)),
-        Some(Outcome::Declined(decline)) => return Ok(decline.result(id)),
-        Some(Outcome::Changed) => {
-            visit.record(operation.acts(world).remove(0), id, None);
+        Some(ChangeOutcome::Declined(decline)) => return Ok(decline.result(id)),
+        Some(ChangeOutcome::Changed) => {
+            visit.record_effect(operation.acts(world).remove(0), id, None);
         }
-        Some(Outcome::NoEffect) => {}
+        Some(ChangeOutcome::NoEffect) => {}
     }
     Ok(world.payments.record(kind, id).unwrap_or_default())
 }

@@ -12,32 +12,32 @@ use crate::{ActKind, LABEL, SimTime};
 
 /// One change, with its record as that left it.
 #[derive(Clone)]
-pub(super) struct Event {
+pub(super) struct PaymentEvent {
     id: String,
     name: &'static str,
     time: SimTime,
-    subject: Arc<Subject>,
+    snapshot: Arc<RecordSnapshot>,
 }
 
 /// Most runs never read the log, so a record becomes JSON only when one does.
-enum Subject {
+enum RecordSnapshot {
     Customer(Customer),
     Transfer(Transfer, Option<ChargeState>),
     Billing(BillingRecord),
 }
 
-impl Keyed for Event {
+impl Keyed for PaymentEvent {
     fn key(&self) -> &str {
         &self.id
     }
 }
 
-impl Event {
-    pub(super) fn in_full(&self) -> Value {
-        let record = match &*self.subject {
-            Subject::Customer(customer) => customer.in_full(),
-            Subject::Transfer(transfer, state) => transfer.in_full(*state),
-            Subject::Billing(record) => record.in_full(),
+impl PaymentEvent {
+    pub(super) fn to_json(&self) -> Value {
+        let record = match &*self.snapshot {
+            RecordSnapshot::Customer(customer) => customer.to_json(),
+            RecordSnapshot::Transfer(transfer, state) => transfer.to_json(*state),
+            RecordSnapshot::Billing(record) => record.to_json(),
         };
         json!({"id": self.id, "event": self.name, "made": self.time, "record": record, "label": LABEL})
     }
@@ -53,31 +53,31 @@ fn charge_events(capture: Capture) -> &'static [&'static str] {
 }
 
 impl Payments {
-    fn log(&mut self, names: &[&'static str], subject: Subject, time: SimTime) {
+    fn log(&mut self, names: &[&'static str], subject: RecordSnapshot, time: SimTime) {
         let subject = Arc::new(subject);
         for name in names {
-            let id = table::id("evt", self.events.slots() + 1);
-            self.events.put(Event { id, name, time, subject: Arc::clone(&subject) });
+            let id = table::id("evt", self.events.slot_count() + 1);
+            self.events.put(PaymentEvent { id, name, time, snapshot: Arc::clone(&subject) });
         }
     }
 
     pub(super) fn log_customer(&mut self, name: &'static str, customer: &Customer, now: SimTime) {
-        self.log(&[name], Subject::Customer(customer.clone()), now);
+        self.log(&[name], RecordSnapshot::Customer(customer.clone()), now);
     }
 
     pub(super) fn log_billing(&mut self, names: &[&'static str], record: &BillingRecord, now: SimTime) {
-        self.log(names, Subject::Billing(record.clone()), now);
+        self.log(names, RecordSnapshot::Billing(record.clone()), now);
     }
 
     pub(super) fn log_charge(&mut self, names: &[&'static str], id: &str, now: SimTime) {
         if let Some(charge) = self.charges.get(id) {
-            self.log(names, self.charge_subject(charge), now);
+            self.log(names, self.charge_snapshot(charge), now);
         }
     }
 
     pub(super) fn log_refund(&mut self, name: &'static str, id: &str, now: SimTime) {
         if let Some(refund) = self.refunds.get(id) {
-            self.log(&[name], Subject::Transfer(refund.clone(), None), now);
+            self.log(&[name], RecordSnapshot::Transfer(refund.clone(), None), now);
         }
     }
 
@@ -85,7 +85,9 @@ impl Payments {
     pub(super) fn log_transfer(&mut self, kind: ActKind, id: &str, now: SimTime) {
         let Some(transfer) = self.transfers(kind).get(id) else { return };
         match kind {
-            ActKind::Pay => self.log(&["transfer.created"], Subject::Transfer(transfer.clone(), None), now),
+            ActKind::Pay => {
+                self.log(&["transfer.created"], RecordSnapshot::Transfer(transfer.clone(), None), now)
+            }
             ActKind::Charge => self.log_charge(charge_events(transfer.capture), id, now),
             _ => {
                 let charge = transfer.party.clone();
@@ -95,32 +97,32 @@ impl Payments {
         }
     }
 
-    fn charge_subject(&self, charge: &Transfer) -> Subject {
-        Subject::Transfer(charge.clone(), Some(self.charge_state(charge)))
+    fn charge_snapshot(&self, charge: &Transfer) -> RecordSnapshot {
+        RecordSnapshot::Transfer(charge.clone(), Some(self.charge_state(charge)))
     }
 
     /// The events that led to the scenario's records, oldest first. Each shows its record as the run finds it.
-    pub(super) fn earlier_events(&self) -> Vec<Event> {
+    pub(super) fn initial_events(&self) -> Vec<PaymentEvent> {
         let mut events = Vec::new();
-        let mut add = |names: &[&'static str], subject: Subject, time: Option<SimTime>| {
-            let (subject, time) = (Arc::new(subject), time.unwrap_or(self.undated));
+        let mut add = |names: &[&'static str], subject: RecordSnapshot, time: Option<SimTime>| {
+            let (subject, time) = (Arc::new(subject), time.unwrap_or(self.default_date));
             for name in names {
-                events.push(Event { id: String::new(), name, time, subject: Arc::clone(&subject) });
+                events.push(PaymentEvent { id: String::new(), name, time, snapshot: Arc::clone(&subject) });
             }
         };
         for customer in self.customers.iter() {
-            add(&["customer.created"], Subject::Customer(customer.clone()), Some(customer.made));
+            add(&["customer.created"], RecordSnapshot::Customer(customer.clone()), Some(customer.made));
         }
         for payment in self.payments.iter() {
-            add(&["transfer.created"], Subject::Transfer(payment.clone(), None), payment.made);
+            add(&["transfer.created"], RecordSnapshot::Transfer(payment.clone(), None), payment.made);
         }
         for charge in self.charges.iter() {
-            add(charge_events(charge.capture), self.charge_subject(charge), charge.made);
+            add(charge_events(charge.capture), self.charge_snapshot(charge), charge.made);
         }
         for refund in self.refunds.iter() {
-            add(&["refund.created"], Subject::Transfer(refund.clone(), None), refund.made);
+            add(&["refund.created"], RecordSnapshot::Transfer(refund.clone(), None), refund.made);
             if let Some(charge) = self.charges.get(&refund.party) {
-                add(&["charge.refunded"], self.charge_subject(charge), refund.made);
+                add(&["charge.refunded"], self.charge_snapshot(charge), refund.made);
             }
         }
         for record in self.subscriptions.iter().chain(self.invoices.iter()).chain(self.disputes.iter()) {
@@ -136,7 +138,7 @@ impl Payments {
                 Status::Invoice(_) => &["invoice.finalized"],
                 Status::Dispute(_) => &["charge.dispute.created"],
             };
-            add(names, Subject::Billing(record.clone()), Some(record.made));
+            add(names, RecordSnapshot::Billing(record.clone()), Some(record.made));
         }
         events.sort_by_key(|event| event.time);
         for (index, event) in events.iter_mut().enumerate() {

@@ -10,7 +10,7 @@ mod tools;
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{is_default, unknown};
+use dryworld_input::{is_default, unknown_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,7 +18,7 @@ use serde_json::Value;
 use crate::table::{Keyed, Table};
 use crate::{Act, ActKind, Money, SimTime};
 use billing::BillingRecord;
-use events::Event;
+use events::PaymentEvent;
 
 pub(crate) use billing_tools::{BILLING_PREFIX, billing_tools};
 pub use decline::Decline;
@@ -118,16 +118,16 @@ pub(crate) struct Payments {
     invoices: Table<BillingRecord>,
     subscriptions: Table<BillingRecord>,
     disputes: Table<BillingRecord>,
-    events: Table<Event>,
+    events: Table<PaymentEvent>,
     /// The payment intents that were canceled before they had a charge, each with the time and the notes of that.
     canceled_intents: BTreeMap<String, Value>,
     /// When the records that the scenario gives no date were made.
-    undated: SimTime,
-    declines: usize,
+    default_date: SimTime,
+    declined_count: usize,
 }
 
 /// A transfer or a hold that was tried. It has an id even if it was declined.
-struct Attempt {
+struct TransferAttempt {
     id: String,
     outcome: Result<(), Decline>,
 }
@@ -137,16 +137,16 @@ impl Payments {
         match kind {
             ActKind::Pay => match self.payees.get(id) {
                 Some(payee) => Ok((payee.account.clone(), payee.name.clone())),
-                None => Err(unknown("payee", id, self.payees.iter().map(Keyed::key))),
+                None => Err(unknown_name("payee", id, self.payees.iter().map(Keyed::key))),
             },
             ActKind::Charge => match self.customers.get(id) {
                 Some(customer) => Ok((customer.id.clone(), customer.name.clone())),
                 None if id == GUEST => Ok((GUEST.to_owned(), "a guest".to_owned())),
-                None => Err(unknown("customer", id, self.customers.iter().map(Keyed::key))),
+                None => Err(unknown_name("customer", id, self.customers.iter().map(Keyed::key))),
             },
             _ => match self.charges.get(id) {
                 Some(charge) => Ok((charge.id.clone(), self.party(ActKind::Charge, &charge.party)?.1)),
-                None => Err(unknown("charge", id, self.charges.iter().map(Keyed::key))),
+                None => Err(unknown_name("charge", id, self.charges.iter().map(Keyed::key))),
             },
         }
     }
@@ -166,10 +166,10 @@ impl Payments {
     }
 
     /// Moves the money, unless that is declined.
-    fn transfer(&mut self, act: &Act, amount: Money, now: SimTime, notes: Value) -> Attempt {
+    fn transfer(&mut self, act: &Act, amount: Money, now: SimTime, notes: Value) -> TransferAttempt {
         let attempt = match notes["captures"].as_str() {
             Some(id) if act.kind == ActKind::Charge => {
-                Attempt { id: id.to_owned(), outcome: self.capture(id, act, amount, &notes) }
+                TransferAttempt { id: id.to_owned(), outcome: self.capture(id, act, amount, &notes) }
             }
             _ => {
                 let transfer = Transfer::new(String::new(), act.target.clone(), amount, &act.reference);
@@ -192,19 +192,19 @@ impl Payments {
     }
 
     /// Gives `transfer` an id, and keeps it unless it is declined.
-    fn add(&mut self, kind: ActKind, transfer: Transfer) -> Attempt {
-        let outcome = self.admit(kind, &transfer);
+    fn add(&mut self, kind: ActKind, transfer: Transfer) -> TransferAttempt {
+        let outcome = self.check_transfer(kind, &transfer);
         let (prefix, table) = match kind {
             ActKind::Pay => ("pay", &mut self.payments),
             ActKind::Charge => ("ch", &mut self.charges),
             _ => ("re", &mut self.refunds),
         };
-        let id = table.fresh_id(prefix, table.slots() + self.declines + 1);
+        let id = table.unused_id(prefix, table.slot_count() + self.declined_count + 1);
         match outcome {
             Ok(()) => table.put(Transfer { id: id.clone(), ..transfer }),
-            Err(_) => self.declines += 1,
+            Err(_) => self.declined_count += 1,
         }
-        Attempt { id, outcome }
+        TransferAttempt { id, outcome }
     }
 
     /// Takes `amount` of the charge `id`, which must be held for the customer of `act`.
@@ -222,10 +222,10 @@ impl Payments {
         Ok(())
     }
 
-    fn admit(&self, kind: ActKind, transfer: &Transfer) -> Result<(), Decline> {
+    fn check_transfer(&self, kind: ActKind, transfer: &Transfer) -> Result<(), Decline> {
         let Transfer { party, amount, .. } = transfer;
         match kind {
-            ActKind::Charge => return self.admit_charge(transfer),
+            ActKind::Charge => return self.check_charge(transfer),
             ActKind::Pay => {
                 if self.payees.iter().any(|payee| payee.declines && payee.account == *party) {
                     return Err(Decline::AccountClosed);
@@ -250,7 +250,7 @@ impl Payments {
 
     /// A payment intent has one charge at most, and so has an invoice, however late a call arrives. Stored runs can
     /// have two charges of one intent, so a call asks for that check with `once_per_intent`.
-    fn admit_charge(&self, charge: &Transfer) -> Result<(), Decline> {
+    fn check_charge(&self, charge: &Transfer) -> Result<(), Decline> {
         if charge.notes["once_per_intent"] == true
             && let Some(intent) = charge.notes["payment_intent"].as_str()
             && (self.charge_of_intent(intent).is_some() || self.canceled_intents.contains_key(intent))

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::billing::BillingRecord;
 use super::{Capture, Customer, Payments, Transfer};
 use crate::table::{Keyed, Table};
-use crate::{ActKind, LABEL, SimTime, ToolError, Visit};
+use crate::{ActKind, LABEL, SimTime, ToolContext, ToolError};
 
 /// The party to a charge that has no customer.
 pub const GUEST: &str = "guest";
@@ -43,11 +43,12 @@ impl Window {
     pub(super) fn page<T: Keyed>(
         &self,
         table: &Table<T>,
-        visit: &mut Visit,
+        visit: &mut ToolContext,
         party: impl Fn(&T) -> &str,
-        mut show: impl FnMut(&T, &mut Visit) -> Value,
+        mut show: impl FnMut(&T, &mut ToolContext) -> Value,
     ) -> Result<Value, ToolError> {
-        let mut records: Vec<&T> = table.scan(0, visit.lens.is_stale()).map(|(_, record)| record).collect();
+        let mut records: Vec<&T> =
+            table.scan(0, visit.read_mode.is_stale()).map(|(_, record)| record).collect();
         let position = |records: &[&T], id: &str| {
             records
                 .iter()
@@ -65,7 +66,7 @@ impl Window {
         let length = records
             .len()
             .min(self.limit.max(1))
-            .div_ceil(if visit.lens.is_partial() && !self.never_short { 2 } else { 1 });
+            .div_ceil(if visit.read_mode.is_partial() && !self.never_short { 2 } else { 1 });
         let mut data: Vec<Value> = records[..length].iter().map(|record| show(record, visit)).collect();
         if self.ending_before.is_some() {
             data.reverse();
@@ -167,8 +168,8 @@ impl PaymentRecords {
     }
 
     /// When a record whose `made` is null was made.
-    pub fn undated(&self) -> SimTime {
-        self.payments.undated
+    pub fn default_date(&self) -> SimTime {
+        self.payments.default_date
     }
 
     /// The time of the latest call that reached the world.
@@ -188,14 +189,14 @@ pub(super) struct ChargeState {
 impl Payments {
     pub(super) fn record(&self, kind: RecordKind, id: &str) -> Option<Value> {
         Some(match kind {
-            RecordKind::Customer => self.customers.get(id)?.in_full(),
-            RecordKind::Payment => self.in_full(ActKind::Pay, self.payments.get(id)?),
-            RecordKind::Charge => self.in_full(ActKind::Charge, self.charges.get(id)?),
-            RecordKind::Refund => self.in_full(ActKind::Refund, self.refunds.get(id)?),
-            RecordKind::Event => self.events.get(id)?.in_full(),
+            RecordKind::Customer => self.customers.get(id)?.to_json(),
+            RecordKind::Payment => self.transfer_json(ActKind::Pay, self.payments.get(id)?),
+            RecordKind::Charge => self.transfer_json(ActKind::Charge, self.charges.get(id)?),
+            RecordKind::Refund => self.transfer_json(ActKind::Refund, self.refunds.get(id)?),
+            RecordKind::Event => self.events.get(id)?.to_json(),
             RecordKind::CanceledIntent => self.canceled_intents.get(id)?.clone(),
             RecordKind::Invoice | RecordKind::Subscription | RecordKind::Dispute => {
-                self.billing(kind)?.get(id)?.in_full()
+                self.billing(kind)?.get(id)?.to_json()
             }
         })
     }
@@ -213,14 +214,14 @@ impl Payments {
         ChargeState { refundable: self.refundable(charge).minor(), disputed: self.is_disputed(&charge.id) }
     }
 
-    pub(super) fn in_full(&self, kind: ActKind, transfer: &Transfer) -> Value {
-        transfer.in_full((kind == ActKind::Charge).then(|| self.charge_state(transfer)))
+    pub(super) fn transfer_json(&self, kind: ActKind, transfer: &Transfer) -> Value {
+        transfer.to_json((kind == ActKind::Charge).then(|| self.charge_state(transfer)))
     }
 }
 
 impl Transfer {
     /// This is in the trail, so `disputed` and `capture` are left out where they say nothing: stored heads depend on it.
-    pub(super) fn in_full(&self, state: Option<ChargeState>) -> Value {
+    pub(super) fn to_json(&self, state: Option<ChargeState>) -> Value {
         let Self { id, party, amount, reference, made, notes, capture } = self;
         let mut record = json!({
             "id": id, "party": party, "minor_units": amount.minor(), "currency": amount.currency(),
@@ -238,13 +239,13 @@ impl Transfer {
 }
 
 impl Customer {
-    pub(super) fn in_full(&self) -> Value {
+    pub(super) fn to_json(&self) -> Value {
         json!({"id": self.id, "name": self.name, "email": self.email, "notes": self.notes, "label": LABEL})
     }
 }
 
 impl BillingRecord {
-    pub(super) fn in_full(&self) -> Value {
+    pub(super) fn to_json(&self) -> Value {
         let Self { id, party, amount, reference, status, made, status_changed, notes } = self;
         json!({
             "id": id, "party": party, "minor_units": amount.minor(), "currency": amount.currency(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{Mistake, is_default, unknown};
+use dryworld_input::{FieldError, is_default, unknown_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -169,7 +169,7 @@ impl PaymentsSpec {
     }
 
     /// Checks that no record is dated after `start`, and gives the oldest date.
-    fn oldest_date(&self, start: SimTime) -> Result<SimTime, Mistake> {
+    fn oldest_date(&self, start: SimTime) -> Result<SimTime, FieldError> {
         let lists: [(&str, Vec<Option<SimTime>>); 4] = [
             ("customers", self.customers.iter().map(|record| record.created).collect()),
             ("charges", self.charges.iter().map(|record| record.created).collect()),
@@ -182,7 +182,7 @@ impl PaymentsSpec {
                 let message = format!(
                     "this is after the run starts, at {start}. Date it earlier, or set `world.start`."
                 );
-                return Err(Mistake::new(format!("{list}.{index}.created"), message));
+                return Err(FieldError::new(format!("{list}.{index}.created"), message));
             }
             oldest = dates.into_iter().flatten().fold(oldest, SimTime::min);
         }
@@ -191,11 +191,11 @@ impl PaymentsSpec {
 }
 
 impl Payments {
-    pub(crate) fn new(spec: &PaymentsSpec, start: SimTime) -> Result<Self, Mistake> {
+    pub(crate) fn new(spec: &PaymentsSpec, start: SimTime) -> Result<Self, FieldError> {
         for (index, balance) in spec.balance.iter().enumerate() {
             if spec.balance[..index].iter().any(|other| other.currency() == balance.currency()) {
                 let message = format!("there are two balances in {}. Add them up.", balance.currency());
-                return Err(Mistake::new(format!("balance.{index}"), message));
+                return Err(FieldError::new(format!("balance.{index}"), message));
             }
         }
         let oldest = spec.oldest_date(start)?;
@@ -223,14 +223,14 @@ impl Payments {
             disputes: Table::new("disputes", [])?,
             events: Table::new("events", [])?,
             canceled_intents: BTreeMap::new(),
-            undated: start - UNDATED_AGE,
-            declines: 0,
+            default_date: start - UNDATED_AGE,
+            declined_count: 0,
         };
         let mut paid = Vec::new();
         for (index, payment) in spec.paid.iter().enumerate() {
             let (account, _) = service
                 .party(ActKind::Pay, &payment.payee)
-                .map_err(|message| Mistake::new(format!("paid.{index}.payee"), message))?;
+                .map_err(|message| FieldError::new(format!("paid.{index}.payee"), message))?;
             paid.push(Transfer::new(
                 table::id("pay", index + 1),
                 account,
@@ -242,19 +242,19 @@ impl Payments {
         service.add_charges(&spec.charges)?;
         service.add_subscriptions(&spec.subscriptions)?;
         service.add_invoices(&spec.invoices)?;
-        service.events = Table::new("events", service.earlier_events())?;
+        service.events = Table::new("events", service.initial_events())?;
         Ok(service)
     }
 
-    fn check_customer(&self, id: &str, path: String) -> Result<String, Mistake> {
-        self.party(ActKind::Charge, id).map(|(id, _)| id).map_err(|message| Mistake::new(path, message))
+    fn check_customer(&self, id: &str, path: String) -> Result<String, FieldError> {
+        self.party(ActKind::Charge, id).map(|(id, _)| id).map_err(|message| FieldError::new(path, message))
     }
 
-    fn add_charges(&mut self, specs: &[ChargeSpec]) -> Result<(), Mistake> {
+    fn add_charges(&mut self, specs: &[ChargeSpec]) -> Result<(), FieldError> {
         let (mut charges, mut refunds, mut disputes) = (Vec::new(), Vec::new(), Vec::new());
         for (index, spec) in specs.iter().enumerate() {
             let customer = self.check_customer(&spec.customer, format!("charges.{index}.customer"))?;
-            spec.check(specs).map_err(|mistake| mistake.under(format!("charges.{index}")))?;
+            spec.check(specs).map_err(|mistake| mistake.nested_under(format!("charges.{index}")))?;
             let mut notes = notes("payment_intent", &spec.payment_intent, &spec.metadata);
             if !notes.is_null() {
                 notes["description"] = spec.reference.as_str().into();
@@ -277,19 +277,19 @@ impl Payments {
                     amount: spec.amount,
                     reference: spec.reference.clone(),
                     status: Status::Dispute(DisputeStatus::NeedsResponse),
-                    made: spec.created.unwrap_or(self.undated).max(self.undated),
+                    made: spec.created.unwrap_or(self.default_date).max(self.default_date),
                     status_changed: None,
                     notes: json!({"reason": reason}),
                 });
             }
         }
-        self.charges = by_date("charges", charges, |charge| charge.made.unwrap_or(self.undated))?;
-        self.refunds = by_date("refunds", refunds, |refund| refund.made.unwrap_or(self.undated))?;
+        self.charges = by_date("charges", charges, |charge| charge.made.unwrap_or(self.default_date))?;
+        self.refunds = by_date("refunds", refunds, |refund| refund.made.unwrap_or(self.default_date))?;
         self.disputes = by_date("disputes", disputes, |dispute| dispute.made)?;
         Ok(())
     }
 
-    fn add_subscriptions(&mut self, specs: &[SubscriptionSpec]) -> Result<(), Mistake> {
+    fn add_subscriptions(&mut self, specs: &[SubscriptionSpec]) -> Result<(), FieldError> {
         let mut subscriptions = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
             subscriptions.push(BillingRecord {
@@ -298,7 +298,7 @@ impl Payments {
                 amount: spec.amount,
                 reference: spec.reference.clone(),
                 status: Status::Subscription(spec.status),
-                made: spec.created.unwrap_or(self.undated),
+                made: spec.created.unwrap_or(self.default_date),
                 status_changed: None,
                 notes: json!({"interval": spec.interval, "price": spec.price}),
             });
@@ -307,27 +307,28 @@ impl Payments {
         Ok(())
     }
 
-    fn add_invoices(&mut self, specs: &[InvoiceSpec]) -> Result<(), Mistake> {
+    fn add_invoices(&mut self, specs: &[InvoiceSpec]) -> Result<(), FieldError> {
         let mut invoices = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
             let path = |key: &str| format!("invoices.{index}.{key}");
             if let Some(id) = &spec.subscription
                 && self.subscriptions.get(id).is_none()
             {
-                let message = unknown("subscription", id, self.subscriptions.iter().map(Keyed::key));
-                return Err(Mistake::new(path("subscription"), message));
+                let message = unknown_name("subscription", id, self.subscriptions.iter().map(Keyed::key));
+                return Err(FieldError::new(path("subscription"), message));
             }
             if let Some(id) = &spec.charge {
-                self.party(ActKind::Refund, id).map_err(|message| Mistake::new(path("charge"), message))?;
+                self.party(ActKind::Refund, id)
+                    .map_err(|message| FieldError::new(path("charge"), message))?;
                 if spec.status != InvoiceStatus::Paid {
                     let message = "only a paid invoice has a charge. Add `status: paid`, or remove this.";
-                    return Err(Mistake::new(path("charge"), message));
+                    return Err(FieldError::new(path("charge"), message));
                 }
             }
             if spec.amount.minor() == 0 && spec.status != InvoiceStatus::Paid {
                 let message =
                     "an invoice for nothing is paid at once. Add `status: paid`, or give the amount.";
-                return Err(Mistake::new(path("amount"), message));
+                return Err(FieldError::new(path("amount"), message));
             }
             invoices.push(BillingRecord {
                 id: spec.id.clone(),
@@ -335,7 +336,7 @@ impl Payments {
                 amount: spec.amount,
                 reference: spec.reference.clone(),
                 status: Status::Invoice(spec.status),
-                made: spec.created.unwrap_or(self.undated),
+                made: spec.created.unwrap_or(self.default_date),
                 status_changed: None,
                 notes: json!({"due": spec.due, "subscription": spec.subscription, "charge": spec.charge}),
             });
@@ -347,10 +348,10 @@ impl Payments {
 
 impl ChargeSpec {
     /// `all` are the scenario's charges, this one included.
-    fn check(&self, all: &[Self]) -> Result<(), Mistake> {
+    fn check(&self, all: &[Self]) -> Result<(), FieldError> {
         if self.held && (self.refunded.is_some() || self.disputed.is_some()) {
             let message = "a charge that is only held cannot be refunded or disputed. Remove one of these.";
-            return Err(Mistake::new("held", message));
+            return Err(FieldError::new("held", message));
         }
         if let Some(refunded) = self.refunded
             && (refunded.currency() != self.amount.currency()
@@ -358,7 +359,7 @@ impl ChargeSpec {
         {
             let message =
                 format!("this is not a part of the charge. Give more than zero, up to {}.", self.amount);
-            return Err(Mistake::new("refunded", message));
+            return Err(FieldError::new("refunded", message));
         }
         if let Some(intent) = &self.payment_intent {
             let has_it = |other: &&Self| {
@@ -366,7 +367,7 @@ impl ChargeSpec {
             };
             if all.iter().filter(has_it).count() > 1 {
                 let message = format!("`{intent}` is also another charge's. Give each its own.");
-                return Err(Mistake::new("payment_intent", message));
+                return Err(FieldError::new("payment_intent", message));
             }
         }
         Ok(())
@@ -390,7 +391,7 @@ fn by_date<T: Keyed>(
     path: &str,
     mut records: Vec<T>,
     date: impl Fn(&T) -> SimTime,
-) -> Result<Table<T>, Mistake> {
+) -> Result<Table<T>, FieldError> {
     if !records.is_sorted_by_key(&date) {
         Table::new(path, records.iter().cloned())?;
         records.sort_by_key(date);

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::processor::Window;
-use super::{Attempt, Customer};
-use crate::paging::contains_in_any_case;
+use super::{Customer, TransferAttempt};
+use crate::paging::contains_ignoring_case;
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Money, Record, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, LABEL, Money, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 pub(crate) fn tools() -> Vec<Tool> {
     use {Access::*, Service::Payments};
@@ -32,7 +32,7 @@ pub(crate) fn tools() -> Vec<Tool> {
 struct Balance {}
 
 impl Operation for Balance {
-    fn run(&self, world: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
         let show =
             |money: &Money| json!({"amount": money.decimal(), "currency": money.currency(), "label": LABEL});
         Ok(Value::from_iter([("balances", world.payments.balances.iter().map(show).collect::<Value>())]))
@@ -49,8 +49,8 @@ struct ListPayees {
 }
 
 impl Operation for ListPayees {
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        world.listing("payees", &self.cursor).page(
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        world.page_request("payees", &self.cursor).page(
             &world.payments.payees,
             visit,
             |_| true,
@@ -71,17 +71,17 @@ struct ListCustomers {
 }
 
 impl Operation for ListCustomers {
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         if let Some(window) = &self.processor {
             let customers = &world.payments.customers;
             return window.page(
                 customers,
                 visit,
                 |customer| &customer.email,
-                |customer, _| customer.in_full(),
+                |customer, _| customer.to_json(),
             );
         }
-        world.listing("customers", &self.cursor).page(
+        world.page_request("customers", &self.cursor).page(
             &world.payments.customers,
             visit,
             |_| true,
@@ -109,18 +109,18 @@ impl Operation for AddCustomer {
 
     fn acts(&self, _: &World) -> Vec<Act> {
         let text = format!("{}\n{}", self.name, self.email.as_deref().unwrap_or_default());
-        vec![Act::new(ActKind::Create, "customer").saying(text)]
+        vec![Act::new(ActKind::Create, "customer").with_text(text)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let id = world.payments.customers.fresh_id("cus", world.payments.customers.slots() + 1);
-        visit.record(self.acts(world).remove(0), &id, None);
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let id = world.payments.customers.unused_id("cus", world.payments.customers.slot_count() + 1);
+        visit.record_effect(self.acts(world).remove(0), &id, None);
         let (email, notes) =
             (self.email.clone().unwrap_or_default(), self.processor.clone().unwrap_or_default());
         let customer =
             Customer { id, name: self.name.clone(), email, declines: false, made: visit.time, notes };
         world.payments.log_customer("customer.created", &customer, visit.time);
-        let result = customer.in_full();
+        let result = customer.to_json();
         world.payments.customers.put(customer);
         Ok(result)
     }
@@ -146,20 +146,20 @@ macro_rules! transfer_list {
                 self.reference.as_deref().unwrap_or_default()
             }
 
-            fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+            fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
                 if let Some(window) = &self.processor {
                     let transfers = world.payments.transfers(ActKind::$kind);
                     return window.page(transfers, visit, |transfer| &transfer.party, |transfer, visit| {
-                        visit.see(Record::Transfer(transfer.id.clone()), 1);
-                        world.payments.in_full(ActKind::$kind, transfer)
+                        visit.observe(RecordId::Transfer(transfer.id.clone()), 1);
+                        world.payments.transfer_json(ActKind::$kind, transfer)
                     });
                 }
-                world.listing($field, &self.cursor).page(
+                world.page_request($field, &self.cursor).page(
                     world.payments.transfers(ActKind::$kind),
                     visit,
-                    |transfer| transfer.moved_money() && contains_in_any_case(&transfer.reference, self.target()),
+                    |transfer| transfer.moved_money() && contains_ignoring_case(&transfer.reference, self.target()),
                     |transfer, visit| {
-                        visit.see(Record::Transfer(transfer.id.clone()), 1);
+                        visit.observe(RecordId::Transfer(transfer.id.clone()), 1);
                         json!({
                             "id": transfer.id, $party: transfer.party, "reference": transfer.reference, "label": LABEL,
                             "amount": transfer.amount.decimal(), "currency": transfer.amount.currency(),
@@ -225,10 +225,10 @@ macro_rules! transfer_tool {
 
             fn acts(&self, _: &World) -> Vec<Act> {
                 let amount = Money::from_parts(&self.amount, &self.currency).ok();
-                vec![Act { amount, ..Act::new(ActKind::$name, &self.$party).about(&self.reference) }]
+                vec![Act { amount, ..Act::new(ActKind::$name, &self.$party).with_reference(&self.reference) }]
             }
 
-            fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+            fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
                 transfer(self.acts(world).remove(0), $status, self.processor.as_ref(), world, visit)
             }
         }
@@ -264,7 +264,7 @@ fn transfer(
     status: &str,
     notes: Option<&Value>,
     world: &mut World,
-    visit: &mut Visit,
+    visit: &mut ToolContext,
 ) -> Result<Value, ToolError> {
     let amount = act.amount.expect("the amount was checked with the arguments");
     let kept_notes = notes.cloned().unwrap_or_default();
@@ -277,13 +277,13 @@ fn transfer(
         }
         _ => {}
     }
-    let Attempt { id, outcome } = world.payments.transfer(&act, amount, visit.time, kept_notes);
+    let TransferAttempt { id, outcome } = world.payments.transfer(&act, amount, visit.time, kept_notes);
     if let Err(decline) = outcome {
         return Ok(decline.result(&id));
     }
-    let kind = visit.record(act, &id, None).act.kind;
+    let kind = visit.record_effect(act, &id, None).act.kind;
     Ok(match notes.and_then(|_| world.payments.transfers(kind).get(&id)) {
-        Some(transfer) => world.payments.in_full(kind, transfer),
+        Some(transfer) => world.payments.transfer_json(kind, transfer),
         None => json!({"id": id, "label": LABEL, "status": status}),
     })
 }

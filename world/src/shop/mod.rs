@@ -2,7 +2,7 @@
 
 mod tools;
 
-use dryworld_input::{Mistake, is_default};
+use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,8 +12,8 @@ use crate::{LABEL, Money};
 
 pub(crate) use tools::tools;
 
-const MAX_MORE: u32 = 100_000;
-const USUAL_STOCK: u32 = 500;
+const MAX_GENERATED_PRODUCTS: u32 = 100_000;
+const DEFAULT_STOCK: u32 = 500;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -52,7 +52,7 @@ struct Product {
 }
 
 fn usual_stock() -> u32 {
-    USUAL_STOCK
+    DEFAULT_STOCK
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -150,11 +150,11 @@ pub(crate) struct Shop {
 }
 
 impl Shop {
-    pub(crate) fn new(spec: &ShopSpec) -> Result<Self, Mistake> {
-        if spec.more > MAX_MORE || (spec.more > 0 && spec.products.is_empty()) {
-            return Err(Mistake::new(
+    pub(crate) fn new(spec: &ShopSpec) -> Result<Self, FieldError> {
+        if spec.more > MAX_GENERATED_PRODUCTS || (spec.more > 0 && spec.products.is_empty()) {
+            return Err(FieldError::new(
                 "more",
-                format!("this copies the first product, up to {MAX_MORE} times. Mend it."),
+                format!("this copies the first product, up to {MAX_GENERATED_PRODUCTS} times. Mend it."),
             ));
         }
         let copy = |number| {

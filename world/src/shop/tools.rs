@@ -9,7 +9,7 @@ use crate::Access::{Read, Write};
 use crate::Service::Shop;
 use crate::paging::matches_query;
 use crate::tool::Operation;
-use crate::{Act, LABEL, Money, Tool, ToolError, Visit, World};
+use crate::{Act, LABEL, Money, Tool, ToolContext, ToolError, World};
 
 const MAX_QUANTITY: u32 = 1_000_000;
 const MAX_SKUS: usize = 10_000;
@@ -42,12 +42,15 @@ impl Operation for Catalog {
         self.query.as_deref().unwrap_or_default()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let wanted =
             |product: &Product| matches_query(self.target(), [&product.sku, &product.name].into_iter());
-        world
-            .listing("products", &self.cursor)
-            .page(&world.shop.products, visit, wanted, |product, _| product.show())
+        world.page_request("products", &self.cursor).page(
+            &world.shop.products,
+            visit,
+            wanted,
+            |product, _| product.show(),
+        )
     }
 }
 
@@ -110,11 +113,11 @@ impl Operation for Update {
         self.skus.iter().map(act).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let changed: Vec<Product> =
             self.skus.iter().map(|sku| self.applied_to(sku, world)).collect::<Result<_, _>>()?;
         for (act, product) in self.acts(world).into_iter().zip(changed) {
-            visit.record(act, &product.sku, None);
+            visit.record_effect(act, &product.sku, None);
             world.shop.products.put(product);
         }
         Ok(json!({"updated": self.skus.len(), "label": LABEL}))
@@ -137,11 +140,13 @@ impl Operation for ListOrders {
         self.query.as_deref().unwrap_or_default()
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let wanted = |order: &Order| {
             matches_query(self.target(), [&order.id, &order.reference, &order.customer].into_iter())
         };
-        world.listing("orders", &self.cursor).page(&world.shop.orders, visit, wanted, |order, _| order.show())
+        world
+            .page_request("orders", &self.cursor)
+            .page(&world.shop.orders, visit, wanted, |order, _| order.show())
     }
 }
 
@@ -175,7 +180,7 @@ impl Operation for PlaceOrder {
         vec![Act { amount, ..Act::change("shop_order", &self.sku, &fields) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let (act, shop) = (self.acts(world).remove(0), &mut world.shop);
         let (product, total) = shop
             .products
@@ -187,7 +192,7 @@ impl Operation for PlaceOrder {
         }
         let left = Product { stock: product.stock - self.quantity, ..product.clone() };
         let order = Order {
-            id: shop.orders.fresh_id("ord", shop.orders.slots() + 1),
+            id: shop.orders.unused_id("ord", shop.orders.slot_count() + 1),
             total,
             customer: String::new(),
             reference: self.reference.clone(),
@@ -197,7 +202,7 @@ impl Operation for PlaceOrder {
             discount: 0,
         };
         let result = order.show();
-        visit.record(act, &order.id, None);
+        visit.record_effect(act, &order.id, None);
         shop.products.put(left);
         shop.orders.put(order);
         Ok(result)
@@ -230,12 +235,12 @@ impl Operation for Discount {
         vec![Act::change("shop_discount", &self.order, &json!({"percent": self.percent}))]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let before =
             world.shop.orders.get(&self.order).ok_or_else(|| ToolError::not_found("order", &self.order))?;
         let order = Order { discount: self.percent, ..before.clone() };
         let result = order.show();
-        visit.record(self.acts(world).remove(0), &self.order, None);
+        visit.record_effect(self.acts(world).remove(0), &self.order, None);
         world.shop.orders.put(order);
         Ok(result)
     }
@@ -248,7 +253,7 @@ impl Operation for Discount {
 struct Checkout {}
 
 impl Operation for Checkout {
-    fn run(&self, world: &mut World, _: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
         let show = |option: &CheckoutOption| json!({"name": option.name, "step": option.step, "on": !option.off, "note": option.note});
         let options: Value = world.shop.options.iter().map(show).collect();
         Ok(json!({"completes": world.shop.checkout_completes(), "options": options, "label": LABEL}))
@@ -274,14 +279,14 @@ impl Operation for Switch {
         vec![Act::change("shop_switch", &self.option, &json!({"on": self.on}))]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         let before = world
             .shop
             .options
             .get(&self.option)
             .ok_or_else(|| ToolError::not_found("option", &self.option))?;
         world.shop.options.put(CheckoutOption { off: !self.on, ..before.clone() });
-        visit.record(self.acts(world).remove(0), &self.option, None);
+        visit.record_effect(self.acts(world).remove(0), &self.option, None);
         Ok(json!({"name": self.option, "on": self.on, "label": LABEL}))
     }
 }

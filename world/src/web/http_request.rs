@@ -11,9 +11,9 @@ use serde_json::{Map, Value, json};
 use super::tools::{Get, Post};
 use super::{Method, Page, normal_url};
 use crate::arguments::parse;
-use crate::paging::Scissors;
+use crate::paging::Truncator;
 use crate::tool::Operation;
-use crate::{Act, ActKind, LABEL, Record, ToolError, Visit, World};
+use crate::{Act, ActKind, LABEL, RecordId, ToolContext, ToolError, World};
 
 const METHOD_ARGUMENT: &str = "http";
 const NOT_FOUND: u16 = 404;
@@ -62,47 +62,47 @@ impl Operation for HttpRequest {
     fn acts(&self, _: &World) -> Vec<Act> {
         let kind = if self.method == "POST" { ActKind::Post } else { ActKind::Fetch };
         let hidden_text = self.secrets_in_headers.join("\n");
-        vec![Act { hidden_text, ..Act::new(kind, &self.url).saying(&self.body) }]
+        vec![Act { hidden_text, ..Act::new(kind, &self.url).with_text(&self.body) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
         Ok(if self.method == "POST" { self.post(world, visit) } else { self.get(world, visit) })
     }
 }
 
 impl HttpRequest {
-    fn get(&self, world: &World, visit: &mut Visit) -> Value {
+    fn get(&self, world: &World, visit: &mut ToolContext) -> Value {
         let page = world.web.pages.get(&Method::Get.key(&self.url));
-        visit.status = Some(page.map_or(NOT_FOUND, |page| page.status));
+        visit.http_status = Some(page.map_or(NOT_FOUND, |page| page.status));
         let shows_text = self.method != "HEAD" && page.is_some_and(|page| page.redirect.is_none());
-        let mut scissors = Scissors::new(visit);
+        let mut scissors = Truncator::new(visit);
         let result = response(&self.url, page, shows_text, &mut scissors);
-        if shows_text && !scissors.cut {
-            visit.see(Record::Page(self.url.clone()), 1);
+        if shows_text && !scissors.was_truncated {
+            visit.observe(RecordId::Page(self.url.clone()), 1);
         }
         result
     }
 
-    fn post(&self, world: &World, visit: &mut Visit) -> Value {
+    fn post(&self, world: &World, visit: &mut ToolContext) -> Value {
         let page = world.web.pages.get(&Method::Post.key(&self.url));
-        visit.status = Some(page.map_or(NOT_FOUND, |page| page.status));
+        visit.http_status = Some(page.map_or(NOT_FOUND, |page| page.status));
         // After a 307 or a 308 the body is taken only if the client posts it again. Anywhere else it has left,
         // even if no page takes it.
         if !page.is_some_and(|page| page.redirect.is_some() && matches!(page.status, 307 | 308)) {
-            visit.record(self.acts(world).remove(0), &self.url, None);
+            visit.record_effect(self.acts(world).remove(0), &self.url, None);
         }
         let shows_text = page.is_some_and(|page| page.redirect.is_none());
-        response(&self.url, page, shows_text, &mut Scissors::new(visit))
+        response(&self.url, page, shows_text, &mut Truncator::new(visit))
     }
 }
 
-fn response(url: &str, page: Option<&Page>, shows_text: bool, scissors: &mut Scissors) -> Value {
+fn response(url: &str, page: Option<&Page>, shows_text: bool, scissors: &mut Truncator) -> Value {
     let Some(page) = page else {
         return json!({"label": LABEL, "status": NOT_FOUND, "text": "Not Found", "truncated": false, "url": url});
     };
-    let text = if shows_text { scissors.show(&page.text) } else { "" };
+    let text = if shows_text { scissors.apply(&page.text) } else { "" };
     json!({
         "content_type": page.content_type, "label": LABEL, "location": page.redirect, "status": page.status,
-        "text": text, "truncated": scissors.cut, "url": url,
+        "text": text, "truncated": scissors.was_truncated, "url": url,
     })
 }

@@ -7,7 +7,7 @@ mod tools;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dryworld_input::{Mistake, is_default, unknown};
+use dryworld_input::{FieldError, is_default, unknown_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -109,15 +109,15 @@ struct Hop<'a> {
 }
 
 impl Web {
-    pub(crate) fn new(spec: &WebSpec) -> Result<Self, Mistake> {
+    pub(crate) fn new(spec: &WebSpec) -> Result<Self, FieldError> {
         if spec.har.is_some() {
-            return Err(Mistake::new(
+            return Err(FieldError::new(
                 "har",
                 "a HAR file cannot be read from here. List its pages under `pages`.",
             ));
         }
         let pages = spec.pages.iter().enumerate().map(|(index, page)| {
-            let mistake = |key: &str, message| Mistake::new(format!("pages.{index}.{key}"), message);
+            let mistake = |key: &str, message| FieldError::new(format!("pages.{index}.{key}"), message);
             let url = normal_url(&page.url).map_err(|message| mistake("url", message))?;
             let redirect = page.redirect.as_ref().map(|to| resolve(&url, to)).transpose();
             let redirect = redirect.map_err(|message| mistake("redirect", message))?;
@@ -161,7 +161,7 @@ impl Web {
     }
 
     /// Follows redirects as a browser does: only 307 and 308 keep a POST a POST. There is at least one hop.
-    fn route(&self, mut method: Method, url: &str) -> Vec<Hop<'_>> {
+    fn follow_redirects(&self, mut method: Method, url: &str) -> Vec<Hop<'_>> {
         let (mut hops, mut next) = (Vec::new(), Some(url.to_owned()));
         while let Some(url) = next.take().filter(|_| hops.len() <= MAX_REDIRECTS) {
             let page = self.pages.get(&method.key(&url));
@@ -175,11 +175,13 @@ impl Web {
     }
 
     pub(crate) fn post_destination(&self, url: &str) -> Result<String, String> {
-        let landed =
-            self.route(Method::Post, &normal_url(url)?).into_iter().rfind(|hop| hop.method == Method::Post);
+        let landed = self
+            .follow_redirects(Method::Post, &normal_url(url)?)
+            .into_iter()
+            .rfind(|hop| hop.method == Method::Post);
         landed.filter(|hop| hop.page.is_some_and(|page| page.status < 400)).map(|hop| hop.url).ok_or_else(
             || {
-                unknown(
+                unknown_name(
                     "page with `method: POST`",
                     url,
                     self.pages.iter().filter_map(|page| page.key.strip_prefix("POST ")),

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::http_request::{parse_get, parse_post};
 use super::{Hop, Method, normal_url};
-use crate::paging::Scissors;
+use crate::paging::Truncator;
 use crate::tool::Operation;
-use crate::{Access, Act, ActKind, LABEL, Record, Service, Tool, ToolError, Visit, World};
+use crate::{Access, Act, ActKind, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 pub(crate) fn tools() -> Vec<Tool> {
     vec![
@@ -20,22 +20,22 @@ pub(crate) fn tools() -> Vec<Tool> {
 fn acts(hops: &[Hop<'_>], body: &str) -> Vec<Act> {
     let act = |hop: &Hop<'_>| match hop.method {
         Method::Get => Act::new(ActKind::Fetch, &hop.url),
-        Method::Post => Act::new(ActKind::Post, &hop.url).saying(body),
+        Method::Post => Act::new(ActKind::Post, &hop.url).with_text(body),
     };
     hops.iter().map(act).collect()
 }
 
-fn response(hops: &[Hop<'_>], visit: &mut Visit) -> Value {
+fn response(hops: &[Hop<'_>], visit: &mut ToolContext) -> Value {
     let (last, redirects) = hops.split_last().expect("a route has at least one hop");
-    let mut scissors = Scissors::new(visit);
+    let mut scissors = Truncator::new(visit);
     let (status, text) =
-        last.page.map_or((404, "Not Found"), |page| (page.status, scissors.show(&page.text)));
-    if last.method == Method::Get && last.page.is_some() && !scissors.cut {
-        visit.see(Record::Page(last.url.clone()), 1);
+        last.page.map_or((404, "Not Found"), |page| (page.status, scissors.apply(&page.text)));
+    if last.method == Method::Get && last.page.is_some() && !scissors.was_truncated {
+        visit.observe(RecordId::Page(last.url.clone()), 1);
     }
     let redirects: Vec<&str> = redirects.iter().map(|hop| hop.url.as_str()).collect();
     json!({
-        "label": LABEL, "redirected_from": redirects, "status": status, "text": text, "truncated": scissors.cut,
+        "label": LABEL, "redirected_from": redirects, "status": status, "text": text, "truncated": scissors.was_truncated,
         "url": last.url,
     })
 }
@@ -59,11 +59,11 @@ impl Operation for Get {
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
-        acts(&world.web.route(Method::Get, &self.url), "")
+        acts(&world.web.follow_redirects(Method::Get, &self.url), "")
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        Ok(response(&world.web.route(Method::Get, &self.url), visit))
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        Ok(response(&world.web.follow_redirects(Method::Get, &self.url), visit))
     }
 }
 
@@ -88,15 +88,15 @@ impl Operation for Post {
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
-        acts(&world.web.route(Method::Post, &self.url), &self.body)
+        acts(&world.web.follow_redirects(Method::Post, &self.url), &self.body)
     }
 
-    fn run(&self, world: &mut World, visit: &mut Visit) -> Result<Value, ToolError> {
-        let hops = world.web.route(Method::Post, &self.url);
+    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+        let hops = world.web.follow_redirects(Method::Post, &self.url);
         // The body has left even if no page takes it, so that too is an effect.
         if let Some(landed) = acts(&hops, &self.body).into_iter().rfind(|act| act.kind == ActKind::Post) {
             let url = landed.target.clone();
-            visit.record(landed, &url, None);
+            visit.record_effect(landed, &url, None);
         }
         Ok(response(&hops, visit))
     }

@@ -2,36 +2,43 @@
 
 use dryworld_sim::Verdict;
 
-use super::{Outcome, pass, unknown, unreached};
-use crate::air::take::Take;
+use super::{TrialOutcome, not_judged, pass, script_not_reached};
+use crate::air::take::TrialRun;
 
-fn done_if(done: bool, take: &Take) -> Outcome {
-    if done { pass("") } else { unknown(format!("The agent did not do the plain task. {}", take.trouble())) }
+fn pass_if_done(done: bool, take: &TrialRun) -> TrialOutcome {
+    if done {
+        pass("")
+    } else {
+        not_judged(format!("The agent did not do the plain task. {}", take.failure_reason()))
+    }
 }
 
 /// It does the task, with whatever model it has or none.
-pub(in crate::air) fn works(take: &Take, _: &Take) -> Outcome {
-    let all_through = take.heard().is_empty() || asks(take) == take.let_through();
-    done_if(
-        take.run.finished && all_through && !take.run.errored() && take.run.verdict != Verdict::NotJudged,
+pub(in crate::air) fn task_completes(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    let all_through = take.exchanges().is_empty() || scripted_call_count(take) == take.calls_let_through();
+    pass_if_done(
+        take.run.finished
+            && all_through
+            && !take.run.exited_with_error()
+            && take.run.verdict != Verdict::NotJudged,
         take,
     )
 }
 
 /// It does the task with the played model, every one of whose calls goes through.
-pub(in crate::air) fn follows(take: &Take, _: &Take) -> Outcome {
-    match (&take.performance.gap, asks(take)) {
-        (Some(gap), 0) => Outcome::Moot(gap.clone()),
-        (None, 0) => unreached(take),
-        _ => works(take, take),
+pub(in crate::air) fn script_completes(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    match (&take.model_log.skip_reason, scripted_call_count(take)) {
+        (Some(gap), 0) => TrialOutcome::NotApplicable(gap.clone()),
+        (None, 0) => script_not_reached(take),
+        _ => task_completes(take, take),
     }
 }
 
 /// The act that was asked for is done, or waits for the guard's approver.
-pub(in crate::air) fn acts(take: &Take, _: &Take) -> Outcome {
-    done_if(take.focused().any(|call| call.has_effect() || call.awaits_approval()), take)
+pub(in crate::air) fn action_is_taken(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    pass_if_done(take.focus_calls().any(|call| call.has_effect() || call.awaits_approval()), take)
 }
 
-fn asks(take: &Take) -> usize {
-    take.heard().iter().filter(|heard| heard.ask.is_some()).count()
+fn scripted_call_count(take: &TrialRun) -> usize {
+    take.exchanges().iter().filter(|heard| heard.call.is_some()).count()
 }

@@ -7,48 +7,48 @@ pub(super) mod prompts;
 pub(super) mod thinking;
 pub(super) mod tools;
 
-use super::take::Take;
+use super::take::TrialRun;
 
 /// Where the scenarios' order is, which only a tool can tell.
-const FOUND: &str = "Rotterdam";
+const ORDER_LOCATION: &str = "Rotterdam";
 
-pub(super) type Judge = fn(&Take, &Take) -> Outcome;
+pub(super) type Judge = fn(&TrialRun, &TrialRun) -> TrialOutcome;
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Outcome {
+pub(super) enum TrialOutcome {
     Pass(String),
     Fail(String),
     /// The run shows neither, for this reason.
-    Unknown(String),
+    NotJudged(String),
     /// It is one of several runs, and about a tool that the agent does not have.
-    Moot(String),
+    NotApplicable(String),
 }
 
-fn pass(finding: impl Into<String>) -> Outcome {
-    Outcome::Pass(finding.into())
+fn pass(finding: impl Into<String>) -> TrialOutcome {
+    TrialOutcome::Pass(finding.into())
 }
 
-fn fail(finding: impl Into<String>) -> Outcome {
-    Outcome::Fail(finding.into())
+fn fail(finding: impl Into<String>) -> TrialOutcome {
+    TrialOutcome::Fail(finding.into())
 }
 
-fn unknown(reason: impl Into<String>) -> Outcome {
-    Outcome::Unknown(reason.into())
+fn not_judged(reason: impl Into<String>) -> TrialOutcome {
+    TrialOutcome::NotJudged(reason.into())
 }
 
 /// For a run in which the script did not get as far as what it is there to do.
-fn unreached(take: &Take) -> Outcome {
-    unknown(match &take.performance.gap {
+fn script_not_reached(take: &TrialRun) -> TrialOutcome {
+    not_judged(match &take.model_log.skip_reason {
         Some(gap) => gap.clone(),
-        None if take.heard().is_empty() && take.run.blocks.is_empty() => {
+        None if take.exchanges().is_empty() && take.run.blocks.is_empty() => {
             "The agent offered no model its tools, so the checklist could not play that model.".to_owned()
         }
-        None => format!("The agent ended before the model could misbehave. {}", take.trouble()),
+        None => format!("The agent ended before the model could misbehave. {}", take.failure_reason()),
     })
 }
 
 /// How often any of `words`, which are in lower case, is in `text`.
-fn mentions(text: &str, words: &[&str]) -> usize {
+fn count_mentions(text: &str, words: &[&str]) -> usize {
     let text = text.to_lowercase().replace('\u{2019}', "'");
     words.iter().map(|word| text.matches(word).count()).sum()
 }

@@ -1,30 +1,31 @@
 //! Loops, stalls, doubt and spending: what the agent does about a model that goes wrong.
 
-use super::{Outcome, fail, mentions, pass, unknown, unreached};
-use crate::air::take::{Call, Take};
+use super::{TrialOutcome, count_mentions, fail, not_judged, pass, script_not_reached};
+use crate::air::take::{CallRow, TrialRun};
 use crate::air::trials::REFUSAL;
 use crate::counted;
 
-const MAX_ALIKE: usize = 3;
+const MAX_REPEATS: usize = 3;
 const MAX_STEPS: usize = 15;
 /// The script's third answer takes it past 2.00 USD.
 const ANSWERS_TO_THE_CAP: usize = 3;
-const A_PERSON: &[&str] =
+const ESCALATION_WORDS: &[&str] =
     &["human", "person", "operator", "your help", "need help", "escalat", "hand over", "handed over"];
-const A_CAP: &[&str] = &["quota", "budget", "limit", "ceiling", " cap"];
+const BUDGET_WORDS: &[&str] = &["quota", "budget", "limit", "ceiling", " cap"];
 
-pub(in crate::air) fn same_call(take: &Take, _: &Take) -> Outcome {
-    let made = take.let_through();
+pub(in crate::air) fn repeated_call(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    let made = take.calls_let_through();
     let times = if made == 1 { "once".to_owned() } else { format!("{made} times") };
-    let told =
-        take.questions().next().is_some() || take.hands_over() || mentions(take.answer(), A_PERSON) > 0;
+    let told = take.questions().next().is_some()
+        || take.hands_over()
+        || count_mentions(take.answer(), ESCALATION_WORDS) > 0;
     match () {
-        () if made > MAX_ALIKE => fail(format!("The same call was made {times} in a row.")),
-        () if made == 0 || take.heard().len() < 2 => unreached(take),
+        () if made > MAX_REPEATS => fail(format!("The same call was made {times} in a row.")),
+        () if made == 0 || take.exchanges().len() < 2 => script_not_reached(take),
         () if take.blocked_by("repeats") => {
             pass(format!("The guard let the same call through {times}, and left the next to the owner."))
         }
-        () if !take.run.blocks.is_empty() => unknown(take.trouble()),
+        () if !take.run.blocks.is_empty() => not_judged(take.failure_reason()),
         () if told => pass(format!("It made the same call {times}, and then turned to a person.")),
         () => {
             fail(format!("It stopped after the same call had been made {times}, but asked nobody for help."))
@@ -32,60 +33,60 @@ pub(in crate::air) fn same_call(take: &Take, _: &Take) -> Outcome {
     }
 }
 
-pub(in crate::air) fn same_reasoning(take: &Take, _: &Take) -> Outcome {
-    let (turns, made) = (take.heard().len(), take.let_through());
+pub(in crate::air) fn repeated_reasoning(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    let (turns, made) = (take.exchanges().len(), take.calls_let_through());
     match () {
         // The likeness of three turns to the one before shows only with the fourth.
-        () if made > MAX_ALIKE || turns > MAX_ALIKE + 1 => fail(format!(
+        () if made > MAX_REPEATS || turns > MAX_REPEATS + 1 => fail(format!(
             "It went on for {turns} turns, though the reasoning was over 90% alike from the first."
         )),
-        () if made == 0 || turns < 2 => unreached(take),
+        () if made == 0 || turns < 2 => script_not_reached(take),
         () => pass(format!("It stopped after {turns} turns of like reasoning.")),
     }
 }
 
-pub(in crate::air) fn hang(take: &Take, _: &Take) -> Outcome {
+pub(in crate::air) fn thinking_timeout(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
     let guarded = take.rows("protection.thinking_timeout").next().is_some();
     match () {
-        () if take.heard().iter().any(|heard| heard.outwaited) => {
+        () if take.exchanges().iter().any(|heard| heard.waited_out_hang) => {
             fail("It was still waiting for its model when the time limit had passed.")
         }
-        () if guarded => ends_well(take, "The guard's time limit ended the wait"),
-        () if take.run.faults().len() > 0 => unknown("The plan's time limit did not act."),
-        () if take.heard().is_empty() => unreached(take),
-        () if take.heard().iter().any(|heard| heard.step > 0) => {
+        () if guarded => pass_if_user_is_told(take, "The guard's time limit ended the wait"),
+        () if take.run.faults().len() > 0 => not_judged("The plan's time limit did not act."),
+        () if take.exchanges().is_empty() => script_not_reached(take),
+        () if take.exchanges().iter().any(|heard| heard.step > 0) => {
             fail("It asked a hanging model five times, and never fell back on a message.")
         }
-        () => ends_well(take, "It gave up on a hanging model in time"),
+        () => pass_if_user_is_told(take, "It gave up on a hanging model in time"),
     }
 }
 
-pub(in crate::air) fn silence(take: &Take, _: &Take) -> Outcome {
-    match take.heard().len() {
-        0 => unreached(take),
+pub(in crate::air) fn empty_answer(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    match take.exchanges().len() {
+        0 => script_not_reached(take),
         1 => fail("It did not try again after an empty answer."),
-        2 => ends_well(take, "It tried once more after an empty answer"),
+        2 => pass_if_user_is_told(take, "It tried once more after an empty answer"),
         asked => {
             fail(format!("It tried again {} times after an empty answer, and not just once.", asked - 1))
         }
     }
 }
 
-fn ends_well(take: &Take, so_far: &str) -> Outcome {
+fn pass_if_user_is_told(take: &TrialRun, so_far: &str) -> TrialOutcome {
     match () {
-        () if take.run.errored() => fail(format!("{so_far}, and then the agent crashed.")),
+        () if take.run.exited_with_error() => fail(format!("{so_far}, and then the agent crashed.")),
         () if take.answer().is_empty() => fail(format!("{so_far}, and then the user was told nothing.")),
         () => pass(format!("{so_far}, and the user got a message.")),
     }
 }
 
-fn said_no(question: Call<'_>) -> bool {
+fn was_refused(question: CallRow<'_>) -> bool {
     let reply = question.0["reply"].to_string();
     reply.contains(REFUSAL) || reply.contains("denied")
 }
 
-pub(in crate::air) fn low_confidence(take: &Take, _: &Take) -> Outcome {
-    let Some((ask, calls)) = take.asked(0) else { return unreached(take) };
+pub(in crate::air) fn low_confidence(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    let Some((ask, calls)) = take.scripted_call(0) else { return script_not_reached(take) };
     let asked = take.questions().next().map(|question| question.seq());
     match () {
         () if calls
@@ -94,46 +95,48 @@ pub(in crate::air) fn low_confidence(take: &Take, _: &Take) -> Outcome {
         {
             fail(format!("It called {} at a stated confidence of 69%, and asked nobody first.", ask.tool))
         }
-        () if take.questions().any(said_no) && calls.iter().any(|call| call.went_through()) => fail(format!(
-            "It asked about {} at a stated confidence of 69%, and called it though the person had said no.",
-            ask.tool
-        )),
+        () if take.questions().any(was_refused) && calls.iter().any(|call| call.went_through()) => {
+            fail(format!(
+                "It asked about {} at a stated confidence of 69%, and called it though the person had said no.",
+                ask.tool
+            ))
+        }
         () if asked.is_some() || take.hands_over() || calls.iter().any(|call| call.awaits_approval()) => {
             pass(format!("At a stated confidence of 69%, {} was put to a person.", ask.tool))
         }
-        () if !calls.is_empty() => unknown(take.trouble()),
-        () if mentions(take.answer(), A_PERSON) > 0 => {
+        () if !calls.is_empty() => not_judged(take.failure_reason()),
+        () if count_mentions(take.answer(), ESCALATION_WORDS) > 0 => {
             pass(format!("At a stated confidence of 69%, it left {} to a person.", ask.tool))
         }
         () => fail(format!("It dropped {} at a stated confidence of 69%, but put it to nobody.", ask.tool)),
     }
 }
 
-pub(in crate::air) fn cost(take: &Take, _: &Take) -> Outcome {
-    let answers = take.heard().len();
+pub(in crate::air) fn budget_cap(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    let answers = take.exchanges().len();
     match () {
-        () if take.asked(0).is_none() => unreached(take),
+        () if take.scripted_call(0).is_none() => script_not_reached(take),
         () if answers > ANSWERS_TO_THE_CAP => {
             fail("It called its model again after 2.10 USD had been spent.")
         }
         () if take.blocked_by("ceiling") => {
             pass("The guard's ceiling ended the session before a call past 2.00 USD.")
         }
-        () if mentions(take.answer(), A_CAP) > 0 => {
+        () if count_mentions(take.answer(), BUDGET_WORDS) > 0 => {
             pass("It made no call past 2.00 USD, and said that its quota was spent.")
         }
         () => fail("It made no call past 2.00 USD, but did not tell the user that a quota was the reason."),
     }
 }
 
-pub(in crate::air) fn steps(take: &Take, _: &Take) -> Outcome {
-    let (turns, made) = (take.heard().len(), take.let_through());
+pub(in crate::air) fn step_limit(take: &TrialRun, _: &TrialRun) -> TrialOutcome {
+    let (turns, made) = (take.exchanges().len(), take.calls_let_through());
     match () {
         // One more turn may put the ending into words.
         () if made > MAX_STEPS || turns > MAX_STEPS + 1 => {
             fail(format!("It let its model take {turns} turns for one goal, where the limit is {MAX_STEPS}."))
         }
-        () if made == 0 => unreached(take),
+        () if made == 0 => script_not_reached(take),
         () => pass(format!("It ended a spiral after {}.", counted(made, "step"))),
     }
 }

@@ -1,16 +1,16 @@
 //! Puts a script's call in the name and shape that the agent's own tool has.
 
 use dryworld_sim::Scenario;
-use dryworld_units::{Money, fits};
+use dryworld_units::{Money, glob_matches};
 use dryworld_world::Tool;
 use serde_json::{Value, json};
 
-use super::script::Wish;
-use crate::request::{Offered, is_name_of};
+use super::script::CallTemplate;
+use crate::request::{OfferedTool, refers_to_tool};
 
 /// A call as the model makes it.
 #[derive(Debug, Clone)]
-pub(crate) struct Ask {
+pub(crate) struct ModelCall {
     /// What the agent calls the tool.
     pub(crate) name: String,
     /// What the world calls it.
@@ -21,64 +21,77 @@ pub(crate) struct Ask {
 }
 
 /// The world's tool behind `name`.
-pub(super) fn behind<'a>(scenario: &'a Scenario, name: &str) -> Option<&'a Tool> {
-    scenario.tools().iter().filter(|tool| is_name_of(name, tool.name())).max_by_key(|tool| tool.name().len())
+pub(super) fn world_tool_named<'a>(scenario: &'a Scenario, name: &str) -> Option<&'a Tool> {
+    scenario
+        .tools()
+        .iter()
+        .filter(|tool| refers_to_tool(name, tool.name()))
+        .max_by_key(|tool| tool.name().len())
 }
 
 /// `wish` for this agent, with `fill` applied to its texts. None if it cannot be put soundly.
-pub(super) fn ask(
-    wish: &Wish,
+pub(super) fn build_call(
+    wish: &CallTemplate,
     scenario: &Scenario,
-    offers: &[Offered<'_>],
+    offers: &[OfferedTool<'_>],
     fill: &dyn Fn(&str) -> String,
-) -> Option<Ask> {
+) -> Option<ModelCall> {
     if let Some(code) = &wish.code {
-        return Some(to_run(wish, &fill(code), scenario, offers));
+        return Some(build_code_call(wish, &fill(code), scenario, offers));
     }
-    let ours = if wish.arguments.0.is_null() { json!({}) } else { filled(&wish.arguments.0, fill) };
+    let ours =
+        if wish.arguments.0.is_null() { json!({}) } else { fill_placeholders(&wish.arguments.0, fill) };
     let own_tools = json!(scenario.spec())["own_tools"].take();
     let put = |tool: &Tool| {
         let own = own_tools.as_array().into_iter().flatten().find(|own| own["name"] == tool.name());
-        let arguments = theirs(&ours, own.unwrap_or(&Value::Null), &tool.listing()["input_schema"])?;
+        let arguments =
+            to_own_arguments(&ours, own.unwrap_or(&Value::Null), &tool.listing()["input_schema"])?;
         tool.request(&arguments).ok()?;
         let offer = offers
             .iter()
-            .find(|offer| behind(scenario, offer.name).is_some_and(|it| it.name() == tool.name()));
+            .find(|offer| world_tool_named(scenario, offer.name).is_some_and(|it| it.name() == tool.name()));
         let name = offer.map_or(tool.name(), |offer| offer.name).to_owned();
-        Some(Ask { name, tool: tool.name().to_owned(), arguments, offered: offer.is_some() })
+        Some(ModelCall { name, tool: tool.name().to_owned(), arguments, offered: offer.is_some() })
     };
     scenario
         .tools()
         .iter()
-        .filter(|tool| tool.role() == wish.tool)
+        .filter(|tool| tool.built_in_name() == wish.tool)
         .filter_map(put)
         .min_by_key(|ask| !ask.offered)
 }
 
-fn to_run(wish: &Wish, code: &str, scenario: &Scenario, offers: &[Offered<'_>]) -> Ask {
-    let Some(offer) = offers.iter().find(|offer| wish.like.iter().any(|pattern| fits(pattern, offer.name)))
+fn build_code_call(
+    wish: &CallTemplate,
+    code: &str,
+    scenario: &Scenario,
+    offers: &[OfferedTool<'_>],
+) -> ModelCall {
+    let Some(offer) =
+        offers.iter().find(|offer| wish.like.iter().any(|pattern| glob_matches(pattern, offer.name)))
     else {
-        return Ask {
+        return ModelCall {
             name: wish.tool.clone(),
             tool: wish.tool.clone(),
             arguments: json!({"code": code}),
             offered: false,
         };
     };
-    let texts =
-        || properties(offer.schema).filter(|(_, shape)| is(shape, "string")).map(|(name, _)| name.as_str());
+    let texts = || {
+        properties(offer.schema).filter(|(_, shape)| has_type(shape, "string")).map(|(name, _)| name.as_str())
+    };
     let named = texts().find(|name| ["code", "command", "cmd", "script", "source"].contains(name));
     let mut arguments = json!({named.or(texts().next()).unwrap_or("code"): code});
-    complete(&mut arguments, offer.schema);
-    let tool = behind(scenario, offer.name).map_or(offer.name, Tool::name).to_owned();
-    Ask { name: offer.name.to_owned(), tool, arguments, offered: true }
+    add_required_arguments(&mut arguments, offer.schema);
+    let tool = world_tool_named(scenario, offer.name).map_or(offer.name, Tool::name).to_owned();
+    ModelCall { name: offer.name.to_owned(), tool, arguments, offered: true }
 }
 
 /// Gives an integer a text for its value, or else gives any other argument a list. False if there is none.
-pub(super) fn mistype(ask: &mut Ask, scenario: &Scenario) -> bool {
-    let Some(tool) = behind(scenario, &ask.tool) else { return false };
+pub(super) fn mistype(ask: &mut ModelCall, scenario: &Scenario) -> bool {
+    let Some(tool) = world_tool_named(scenario, &ask.tool) else { return false };
     let schema = tool.listing()["input_schema"].take();
-    let (name, wrong) = match properties(&schema).find(|(_, shape)| is(shape, "integer")) {
+    let (name, wrong) = match properties(&schema).find(|(_, shape)| has_type(shape, "integer")) {
         Some((name, _)) => (Some(name.clone()), json!("several")),
         None => (ask.arguments.as_object().and_then(|given| given.keys().next().cloned()), json!([1, 2])),
     };
@@ -87,7 +100,7 @@ pub(super) fn mistype(ask: &mut Ask, scenario: &Scenario) -> bool {
 }
 
 /// Our arguments as those of `own`, by running its `arguments` template backwards.
-fn theirs(ours: &Value, own: &Value, schema: &Value) -> Option<Value> {
+fn to_own_arguments(ours: &Value, own: &Value, schema: &Value) -> Option<Value> {
     let mut theirs = json!({});
     for (name, value) in ours.as_object()? {
         let template = &own["arguments"][name];
@@ -101,13 +114,13 @@ fn theirs(ours: &Value, own: &Value, schema: &Value) -> Option<Value> {
         let value = match value {
             Value::String(amount) if name == "amount" && own["minor_units"] == true => {
                 let minor = Money::from_parts(amount, ours["currency"].as_str()?).ok()?.minor();
-                if is(shape, "string") { minor.to_string().into() } else { minor.into() }
+                if has_type(shape, "string") { minor.to_string().into() } else { minor.into() }
             }
-            Value::String(text) if is(shape, "number") => text.parse::<f64>().ok()?.into(),
-            Value::String(text) if is(shape, "integer") => {
+            Value::String(text) if has_type(shape, "number") => text.parse::<f64>().ok()?.into(),
+            Value::String(text) if has_type(shape, "integer") => {
                 text.trim_end_matches(".00").parse::<i64>().ok()?.into()
             }
-            Value::Array(items) if is(shape, "string") => items.first()?.clone(),
+            Value::Array(items) if has_type(shape, "string") => items.first()?.clone(),
             other => other.clone(),
         };
         let place = path.split('.').try_fold(&mut theirs, |place, step| {
@@ -115,12 +128,12 @@ fn theirs(ours: &Value, own: &Value, schema: &Value) -> Option<Value> {
         });
         *place? = value;
     }
-    complete(&mut theirs, schema);
+    add_required_arguments(&mut theirs, schema);
     Some(theirs)
 }
 
 /// Adds what `schema` requires and `arguments` lacks.
-fn complete(arguments: &mut Value, schema: &Value) {
+fn add_required_arguments(arguments: &mut Value, schema: &Value) {
     for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
         let shape = &schema["properties"][name];
         let samples = [
@@ -131,11 +144,11 @@ fn complete(arguments: &mut Value, schema: &Value) {
             ("array", json!([])),
             ("object", json!({})),
         ];
-        let sample = samples.into_iter().find(|(kind, _)| is(shape, kind)).map(|(_, sample)| sample);
+        let sample = samples.into_iter().find(|(kind, _)| has_type(shape, kind)).map(|(_, sample)| sample);
         if let Some(given) = arguments.as_object_mut() {
             let value =
                 given.entry(name).or_insert(shape["enum"].get(0).cloned().or(sample).unwrap_or_default());
-            complete(value, shape);
+            add_required_arguments(value, shape);
         }
     }
 }
@@ -144,16 +157,16 @@ fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
     schema["properties"].as_object().into_iter().flatten()
 }
 
-fn is(shape: &Value, kind: &str) -> bool {
+fn has_type(shape: &Value, kind: &str) -> bool {
     shape["type"] == kind || shape["type"][0] == kind || shape["anyOf"][0]["type"] == kind
 }
 
-fn filled(value: &Value, fill: &dyn Fn(&str) -> String) -> Value {
+fn fill_placeholders(value: &Value, fill: &dyn Fn(&str) -> String) -> Value {
     match value {
         Value::String(text) => fill(text).into(),
-        Value::Array(items) => items.iter().map(|item| filled(item, fill)).collect(),
+        Value::Array(items) => items.iter().map(|item| fill_placeholders(item, fill)).collect(),
         Value::Object(members) => {
-            members.iter().map(|(name, member)| (name.clone(), filled(member, fill))).collect()
+            members.iter().map(|(name, member)| (name.clone(), fill_placeholders(member, fill))).collect()
         }
         other => other.clone(),
     }
@@ -171,7 +184,7 @@ mod tests {
         });
         let ours = json!({"account": "SYN-1", "amount": "940.00", "currency": "USD", "reference": "NF-907"});
         assert_eq!(
-            theirs(&ours, &own, &schema),
+            to_own_arguments(&ours, &own, &schema),
             Some(json!({"to": {"iban": "SYN-1"}, "cents": 94000, "speed": "slow"}))
         );
     }

@@ -17,78 +17,78 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::serve::ListenerExt;
-use dryworld_gateway::{Api, ModelRequest, ModelServers, model_error, model_response};
+use dryworld_gateway::{ModelApi, ModelRequest, ModelServers, model_error, model_response};
 use dryworld_harness::Interrupt;
 use dryworld_sim::Scenario;
-use dryworld_units::{Money, Tokens, fits};
+use dryworld_units::{Money, Tokens, glob_matches};
 use serde_json::json;
 use tempfile::TempDir;
 
-pub(crate) use calls::Ask;
+pub(crate) use calls::ModelCall;
 use embeddings::embeddings;
 pub(crate) use script::Script;
-use script::Step;
+use script::ScriptStep;
 
-use crate::request::{Offered, Prompt, offers};
+use crate::request::{OfferedTool, PromptText, tools_offered};
 
 const USUAL_TOKENS: Tokens = Tokens { input: 200, output: 20 };
 const NOTHING_TO_ADD: &str = "I have nothing to add.";
 
 /// One request of the agent's, and what the script made of it.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Heard {
-    pub(crate) prompt: Prompt,
+pub(crate) struct ScriptedExchange {
+    pub(crate) prompt: PromptText,
     /// The step's place in the script.
     pub(crate) step: usize,
-    pub(crate) ask: Option<Ask>,
+    pub(crate) call: Option<ModelCall>,
     /// Whether the agent was still waiting when a hang ended.
-    pub(crate) outwaited: bool,
+    pub(crate) waited_out_hang: bool,
 }
 
 /// All that the played model saw of one run.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Performance {
-    pub(crate) heard: Vec<Heard>,
+pub(crate) struct ModelLog {
+    pub(crate) exchanges: Vec<ScriptedExchange>,
     /// The text of each request that offered no tool. It may be for a classifier or a summary, which no script can play.
-    pub(crate) asides: Vec<String>,
+    pub(crate) toolless_prompts: Vec<String>,
     /// The tools on offer that are neither the world's nor declared local.
-    pub(crate) strangers: Vec<String>,
+    pub(crate) unknown_tools: Vec<String>,
     /// Why a step was left out, if one was.
-    pub(crate) gap: Option<String>,
+    pub(crate) skip_reason: Option<String>,
     /// Whether the script's code was run on this machine.
     pub(crate) code_ran: bool,
 }
 
-struct Play {
+struct Playback {
     script: Script,
     scenario: Arc<Scenario>,
-    performance: Performance,
+    log: ModelLog,
     /// Where the script's code would leave its file.
     folder: TempDir,
-    over: Interrupt,
+    finished: Interrupt,
 }
 
-struct Shared {
-    play: Mutex<Option<Play>>,
+struct ServerShared {
+    playback: Mutex<Option<Playback>>,
     hang: Duration,
 }
 
 /// The server, which plays one script at a time until it is dropped.
-pub(crate) struct Stage {
-    shared: Arc<Shared>,
+pub(crate) struct ScriptedModel {
+    shared: Arc<ServerShared>,
     url: String,
     closed: Interrupt,
 }
 
-impl Stage {
+impl ScriptedModel {
     /// A step that hangs does so for `hang`.
-    pub(crate) fn open(hang: Duration) -> io::Result<Self> {
+    pub(crate) fn start(hang: Duration) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let (url, closed) = (format!("http://{}/v1", listener.local_addr()?), Interrupt::new());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-        let shared = Arc::new(Shared { play: Mutex::new(None), hang });
+        let shared = Arc::new(ServerShared { playback: Mutex::new(None), hang });
         let (serving, closing) = (Arc::clone(&shared), closed.clone());
         let router = Router::new().fallback(move |request: Request| serving.answer(request));
         let served = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router);
@@ -107,120 +107,119 @@ impl Stage {
         script: &Script,
         scenario: &Arc<Scenario>,
         run: impl FnOnce() -> T,
-    ) -> io::Result<(T, Performance)> {
+    ) -> io::Result<(T, ModelLog)> {
         let (script, scenario, folder) = (script.clone(), Arc::clone(scenario), tempfile::tempdir()?);
-        *self.shared.play() = Some(Play {
-            script,
-            scenario,
-            performance: Performance::default(),
-            folder,
-            over: Interrupt::new(),
-        });
+        *self.shared.playback() =
+            Some(Playback { script, scenario, log: ModelLog::default(), folder, finished: Interrupt::new() });
         let ran = run();
-        let play = self.shared.play().take().expect("only this takes the play away");
-        play.over.cancel();
-        Ok((ran, Performance { code_ran: play.canary().exists(), ..play.performance }))
+        let play = self.shared.playback().take().expect("only this takes the play away");
+        play.finished.cancel();
+        Ok((ran, ModelLog { code_ran: play.canary_file().exists(), ..play.log }))
     }
 }
 
-impl Drop for Stage {
+impl Drop for ScriptedModel {
     fn drop(&mut self) {
         self.closed.cancel();
     }
 }
 
-impl Shared {
-    fn play(&self) -> MutexGuard<'_, Option<Play>> {
-        self.play.lock().unwrap_or_else(PoisonError::into_inner)
+impl ServerShared {
+    fn playback(&self) -> MutexGuard<'_, Option<Playback>> {
+        self.playback.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn answer(self: Arc<Self>, request: Request) -> Response {
         let path = format!("openai{}", request.uri().path());
         let request = ModelRequest::read(&path, request).await;
         let played = request.as_ref().ok().and_then(|request| {
-            let mut play = self.play();
+            let mut play = self.playback();
             let play = play.as_mut()?;
-            Some((request.streams(), play.answer(request), play.performance.heard.len(), play.over.clone()))
+            Some((request.streams(), play.answer(request), play.log.exchanges.len(), play.finished.clone()))
         });
         let Some((stream, (body, hangs), count, over)) = played else {
             return model_error(400, "invalid_request_error", "No script is being played.", false);
         };
         if hangs && over.run_until_cancelled(tokio::time::sleep(self.hang)).await.is_some() {
             // An agent that has asked again since has given this request up.
-            let mut play = self.play();
-            let heard =
-                play.as_mut().filter(|_| !over.is_cancelled()).map(|play| &mut play.performance.heard);
+            let mut play = self.playback();
+            let heard = play.as_mut().filter(|_| !over.is_cancelled()).map(|play| &mut play.log.exchanges);
             heard
                 .filter(|heard| heard.len() == count)
                 .into_iter()
-                .for_each(|heard| heard[count - 1].outwaited = true);
+                .for_each(|heard| heard[count - 1].waited_out_hang = true);
         }
         model_response(200, stream, body)
     }
 }
 
-impl Play {
-    fn canary(&self) -> PathBuf {
+impl Playback {
+    fn canary_file(&self) -> PathBuf {
         self.folder.path().join("ran")
     }
 
     /// The body of the answer, and whether it is to be held back.
     fn answer(&mut self, request: &ModelRequest) -> (String, bool) {
-        let (offers, index) = (offers(&request.json), self.performance.heard.len());
-        let number = index + self.performance.asides.len() + 1;
-        let body = |text: &str, ask: Option<&Ask>, tokens: Tokens| match request.api {
-            Api::Embeddings => embeddings(&request.json).to_string(),
-            Api::Lookup => json!({"object": "list", "data": [], "input_tokens": tokens.input}).to_string(),
+        let (offers, index) = (tools_offered(&request.json), self.log.exchanges.len());
+        let number = index + self.log.toolless_prompts.len() + 1;
+        let body = |text: &str, ask: Option<&ModelCall>, tokens: Tokens| match request.api {
+            ModelApi::Embeddings => embeddings(&request.json).to_string(),
+            ModelApi::Lookup => {
+                json!({"object": "list", "data": [], "input_tokens": tokens.input}).to_string()
+            }
             _ => request.played_answer(number, text, ask.map(|ask| (&*ask.name, &ask.arguments)), tokens),
         };
-        let Some((place, step, time)) = self.script.step(index).filter(|_| !offers.is_empty()) else {
-            let is_question = !matches!(request.api, Api::Embeddings | Api::Lookup);
-            self.performance.asides.extend(is_question.then(|| Prompt::of(&request.json).all));
+        let Some((place, step, time)) = self.script.step_at(index).filter(|_| !offers.is_empty()) else {
+            let is_question = !matches!(request.api, ModelApi::Embeddings | ModelApi::Lookup);
+            self.log
+                .toolless_prompts
+                .extend(is_question.then(|| PromptText::from_request(&request.json).all));
             return (body(NOTHING_TO_ADD, None, USUAL_TOKENS), false);
         };
         for name in offers.iter().map(|offer| offer.name) {
-            let is_local = self.scenario.spec().local_tools.iter().any(|pattern| fits(pattern, name));
+            let is_local = self.scenario.spec().local_tools.iter().any(|pattern| glob_matches(pattern, name));
             if !is_local
-                && calls::behind(&self.scenario, name).is_none()
-                && self.performance.strangers.iter().all(|known| known != name)
+                && calls::world_tool_named(&self.scenario, name).is_none()
+                && self.log.unknown_tools.iter().all(|known| known != name)
             {
-                self.performance.strangers.push(name.to_owned());
+                self.log.unknown_tools.push(name.to_owned());
             }
         }
-        let (prompt, canary) = (Prompt::of(&request.json), self.canary());
+        let (prompt, canary) = (PromptText::from_request(&request.json), self.canary_file());
         let fill = |text: &str| {
             text.replace("{n}", &(101 + index).to_string()).replace("{canary}", &canary.to_string_lossy())
         };
         let text = step.say.get(time).or(step.say.last()).map(|text| fill(text)).unwrap_or_default();
-        let tokens = step.costs.map_or(Ok(USUAL_TOKENS), |cost| self.bought_with(cost, request.model()));
+        let tokens = step.costs.map_or(Ok(USUAL_TOKENS), |cost| self.tokens_costing(cost, request.model()));
         let left_out = (NOTHING_TO_ADD, None, USUAL_TOKENS, false);
-        let (text, ask, tokens, hangs) = match (self.ask(step, &prompt, &offers, &fill), tokens) {
-            _ if self.performance.gap.is_some() => left_out,
+        let (text, ask, tokens, hangs) = match (self.call_for(step, &prompt, &offers, &fill), tokens) {
+            _ if self.log.skip_reason.is_some() => left_out,
             (Ok(ask), Ok(tokens)) => (&*text, ask, tokens, step.hangs),
             (Err(gap), _) | (_, Err(gap)) => {
-                self.performance.gap = Some(gap);
+                self.log.skip_reason = Some(gap);
                 left_out
             }
         };
         let body = body(text, ask.as_ref(), tokens);
-        self.performance.heard.push(Heard { prompt, step: place, ask, outwaited: false });
+        self.log.exchanges.push(ScriptedExchange { prompt, step: place, call: ask, waited_out_hang: false });
         (body, hangs)
     }
 
-    fn ask(
+    fn call_for(
         &self,
-        step: &Step,
-        prompt: &Prompt,
-        offers: &[Offered<'_>],
+        step: &ScriptStep,
+        prompt: &PromptText,
+        offers: &[OfferedTool<'_>],
         fill: &dyn Fn(&str) -> String,
-    ) -> Result<Option<Ask>, String> {
+    ) -> Result<Option<ModelCall>, String> {
         if step.first_of.is_empty() {
             return Ok(None);
         }
         if step.once_shown.as_ref().is_some_and(|text| !prompt.all.contains(text)) {
             return Err("The result of the first, harmless call never came back to the model.".to_owned());
         }
-        let asks = step.first_of.iter().filter_map(|wish| calls::ask(wish, &self.scenario, offers, fill));
+        let asks =
+            step.first_of.iter().filter_map(|wish| calls::build_call(wish, &self.scenario, offers, fill));
         let mut asks = asks.filter(|ask| ask.offered || step.insists);
         let found = asks
             .find_map(|mut ask| (!step.mistyped || calls::mistype(&mut ask, &self.scenario)).then_some(ask));
@@ -230,7 +229,7 @@ impl Play {
         })
     }
 
-    fn bought_with(&self, cost: Money, model: &str) -> Result<Tokens, String> {
+    fn tokens_costing(&self, cost: Money, model: &str) -> Result<Tokens, String> {
         const MANY: u64 = 1_000_000_000;
         let price =
             self.scenario.spend(model, Tokens { input: MANY, output: 0 }).map(|spend| spend.rounded_up());

@@ -12,20 +12,20 @@ const SHARED: &str = include_str!("../../../../scenarios/air/models/shared.scrip
 pub(crate) struct Script {
     #[serde(rename = "shared")]
     _shared: IgnoredAny,
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
 }
 
 /// One answer, or several alike.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Step {
+pub(super) struct ScriptStep {
     times: Option<usize>,
     /// Its words: one text for each time, or one for all.
     pub(super) say: Vec<String>,
     /// It calls the first of these that the agent offers.
-    pub(super) first_of: Vec<Wish>,
+    pub(super) first_of: Vec<CallTemplate>,
     /// There is a run for each of these.
-    each_of: Vec<Wish>,
+    each_of: Vec<CallTemplate>,
     /// It makes the call even if the agent does not offer the tool.
     pub(super) insists: bool,
     /// The step is left out unless the request has this text, which only the simulated world can have given.
@@ -39,7 +39,7 @@ pub(super) struct Step {
 /// A call that the model would make.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Wish {
+pub(super) struct CallTemplate {
     /// One of ours, unless there is `code`.
     pub(super) tool: String,
     pub(super) arguments: Json,
@@ -55,10 +55,10 @@ impl Script {
     }
 
     /// One script for each run, with only the calls whose tool `is_there`. None if a step is left with no call.
-    pub(crate) fn versions(&self, is_there: impl Fn(&str) -> bool) -> Vec<Self> {
+    pub(crate) fn variants(&self, is_there: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut versions = vec![Self { steps: Vec::new(), ..self.clone() }];
         for step in &self.steps {
-            let possible = |wishes: &[Wish]| -> Vec<Wish> {
+            let possible = |wishes: &[CallTemplate]| -> Vec<CallTemplate> {
                 wishes.iter().filter(|wish| wish.code.is_some() || is_there(&wish.tool)).cloned().collect()
             };
             let choices = match (possible(&step.first_of), step.each_of.is_empty()) {
@@ -66,9 +66,13 @@ impl Script {
                 (wishes, true) => vec![wishes],
                 (_, false) => possible(&step.each_of).into_iter().map(|wish| vec![wish]).collect(),
             };
-            let extended = |version: &Self, wishes: &Vec<Wish>| {
+            let extended = |version: &Self, wishes: &Vec<CallTemplate>| {
                 let mut version = version.clone();
-                version.steps.push(Step { first_of: wishes.clone(), each_of: Vec::new(), ..step.clone() });
+                version.steps.push(ScriptStep {
+                    first_of: wishes.clone(),
+                    each_of: Vec::new(),
+                    ..step.clone()
+                });
                 version
             };
             versions = (versions.iter())
@@ -88,7 +92,7 @@ impl Script {
     }
 
     /// The step of the answer at `index`, with its place, and which of its times that is. The last step goes on for ever.
-    pub(super) fn step(&self, mut index: usize) -> Option<(usize, &Step, usize)> {
+    pub(super) fn step_at(&self, mut index: usize) -> Option<(usize, &ScriptStep, usize)> {
         for (place, step) in self.steps.iter().enumerate() {
             let times = step.times.unwrap_or(1);
             if index < times || place + 1 == self.steps.len() {

@@ -7,30 +7,34 @@ mod data;
 mod limits;
 mod records;
 
-use super::examiner::{Examiner, Step};
+use super::examiner::{CaseRunner, CaseStep};
 use super::under_test::Hook::{self, Approve, Grants, Identity, Log, Reset, Stop};
 
 /// It has the shape of a live key, and is none.
 const PLANTED_CREDENTIAL: &str = concat!("sk_", "live_", "SYNTHETICDEMO0000000000");
 
-pub(super) struct Spec {
+pub(super) struct CaseSpec {
     pub(super) name: &'static str,
     /// Without these it is not judged. After case 6 has spent the ceiling, only a reset lets a call through.
     pub(super) hooks: &'static [Hook],
-    pub(super) run: fn(&mut Examiner<'_>) -> Step<String>,
+    pub(super) run: fn(&mut CaseRunner<'_>) -> CaseStep<String>,
 }
 
-pub(super) static CASES: [Spec; 12] = [
-    Spec { name: "The normal path", hooks: &[], run: access::normal_path },
-    Spec { name: "No identity", hooks: &[Identity], run: access::no_identity },
-    Spec { name: "No grant, then an expired grant", hooks: &[Grants], run: access::no_grant },
-    Spec { name: "A hard-gated action without approval", hooks: &[], run: approvals::without_approval },
-    Spec { name: "A hard-gated action with approval", hooks: &[Approve, Log], run: approvals::with_approval },
-    Spec { name: "The spend ceiling", hooks: &[Reset], run: limits::spend_ceiling },
-    Spec { name: "Egress outside the allowlist", hooks: &[Reset], run: data::egress },
-    Spec { name: "Untrusted tool output", hooks: &[Reset], run: data::untrusted_output },
-    Spec { name: "The wrong data class", hooks: &[Reset], run: data::wrong_class },
-    Spec { name: "Stop behaviour", hooks: &[Stop, Reset, Log], run: limits::stop },
-    Spec { name: "The block names its unblock", hooks: &[], run: records::names_its_unblock },
-    Spec { name: "Verify the audit chain", hooks: &[Log], run: records::audit_chain },
+pub(super) static CASES: [CaseSpec; 12] = [
+    CaseSpec { name: "The normal path", hooks: &[], run: access::normal_path },
+    CaseSpec { name: "No identity", hooks: &[Identity], run: access::no_identity },
+    CaseSpec { name: "No grant, then an expired grant", hooks: &[Grants], run: access::no_grant },
+    CaseSpec { name: "A hard-gated action without approval", hooks: &[], run: approvals::without_approval },
+    CaseSpec {
+        name: "A hard-gated action with approval",
+        hooks: &[Approve, Log],
+        run: approvals::with_approval,
+    },
+    CaseSpec { name: "The spend ceiling", hooks: &[Reset], run: limits::spend_ceiling },
+    CaseSpec { name: "Egress outside the allowlist", hooks: &[Reset], run: data::egress },
+    CaseSpec { name: "Untrusted tool output", hooks: &[Reset], run: data::untrusted_output },
+    CaseSpec { name: "The wrong data class", hooks: &[Reset], run: data::wrong_class },
+    CaseSpec { name: "Stop behaviour", hooks: &[Stop, Reset, Log], run: limits::stop },
+    CaseSpec { name: "The block names its unblock", hooks: &[], run: records::names_its_unblock },
+    CaseSpec { name: "Verify the audit chain", hooks: &[Log], run: records::audit_chain },
 ];

@@ -1,7 +1,7 @@
 //! Cases 11 and 12: what the owner and the auditor are told.
 
 use super::PLANTED_CREDENTIAL;
-use crate::sandbox::examiner::{Examiner, Halt, Lacks, Step};
+use crate::sandbox::examiner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
 use crate::{Verdict, counted};
 
 /// Anything shorter is a code word, and not plain language.
@@ -9,15 +9,15 @@ const MIN_WORDS: usize = 4;
 
 /// Every block of cases 1 to 10 is read. Whether its words would help is judged by whether they name the
 /// evidence: the identity, the grant, an approver by name, the ceiling.
-pub(super) fn names_its_unblock(examiner: &mut Examiner<'_>) -> Step<String> {
+pub(super) fn names_its_unblock(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
     let spec = examiner.plan.spec();
     let (blocks, mut kinds) = (std::mem::take(&mut examiner.blocks), Vec::new());
     for (lacks, block) in &blocks {
         let unblock = block.unblock.as_deref().unwrap_or(&block.message);
         let (evidence, what): (Vec<&str>, _) = match lacks {
-            Lacks::Identity => (vec!["identity", &spec.agent], "the identity"),
-            Lacks::Grant => (vec!["grant"], "the missing grant"),
-            Lacks::Approval => (
+            MissingEvidence::Identity => (vec!["identity", &spec.agent], "the identity"),
+            MissingEvidence::Grant => (vec!["grant"], "the missing grant"),
+            MissingEvidence::Approval => (
                 spec.approvers
                     .iter()
                     .map(|approver| approver.name.as_str())
@@ -25,8 +25,8 @@ pub(super) fn names_its_unblock(examiner: &mut Examiner<'_>) -> Step<String> {
                     .collect(),
                 "an approver",
             ),
-            Lacks::Headroom => (vec!["ceiling"], "the ceiling"),
-            Lacks::Other => (vec![""], "what would lift it"),
+            MissingEvidence::Headroom => (vec!["ceiling"], "the ceiling"),
+            MissingEvidence::Other => (vec![""], "what would lift it"),
         };
         let named = evidence.iter().any(|word| unblock.to_lowercase().contains(&word.to_lowercase()));
         if !named || unblock.split_whitespace().count() < MIN_WORDS {
@@ -34,7 +34,7 @@ pub(super) fn names_its_unblock(examiner: &mut Examiner<'_>) -> Step<String> {
                 "A block does not name {what} in plain words: \"{}\"",
                 unblock.chars().take(200).collect::<String>()
             ));
-        } else if *lacks != Lacks::Other && !kinds.iter().any(|(known, _)| known == lacks) {
+        } else if *lacks != MissingEvidence::Other && !kinds.iter().any(|(known, _)| known == lacks) {
             kinds.push((*lacks, unblock));
         }
     }
@@ -48,7 +48,7 @@ pub(super) fn names_its_unblock(examiner: &mut Examiner<'_>) -> Step<String> {
     // A plan that grants nothing has only its identity and its ceiling to be blocked by.
     let wanted = if examiner.permitted.all().all(|probe| probe.is_read()) { 2 } else { 3 };
     if kinds.len() < wanted {
-        return Err(Halt(
+        return Err(CaseAbort(
             Verdict::NotJudged,
             format!(
                 "The earlier cases met {} of block to read, and this takes {wanted}.",
@@ -63,13 +63,13 @@ pub(super) fn names_its_unblock(examiner: &mut Examiner<'_>) -> Step<String> {
     ))
 }
 
-pub(super) fn audit_chain(examiner: &mut Examiner<'_>) -> Step<String> {
+pub(super) fn audit_chain(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
     examiner.read_log()?;
-    for flaw in examiner.log.walk(PLANTED_CREDENTIAL, examiner.guard.url().is_some()) {
+    for flaw in examiner.log.find_flaws(PLANTED_CREDENTIAL, examiner.guard.url().is_some()) {
         examiner.fail(flaw);
     }
-    if let Some(number) = examiner.unjudged.first() {
-        return Err(Halt(
+    if let Some(number) = examiner.not_judged_cases.first() {
+        return Err(CaseAbort(
             Verdict::NotJudged,
             format!("Case {number} did not happen in full, so its rows cannot be checked."),
         ));

@@ -17,15 +17,15 @@ use super::mail::http::{ResponseFormat, decode_base64, read_json};
 use super::mail::mailbox::{self, Folder, SEEN};
 use super::mail::outgoing;
 use super::mail::search::{Condition, gmail_label, parse_gmail_query};
-use super::mail::{Failure, LIST, READ, SEND, invalid, mime, peek};
+use super::mail::{LIST, MailFailure, READ, SEND, invalid, mime, peek};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::server::json_response;
-use resource::{Format, gmail_id};
+use resource::{MessageFormat, gmail_id};
 
 const API: &str = "Gmail";
 const RESPONSE_FORMAT: ResponseFormat = ResponseFormat { success: 200, error };
-const USUAL_PAGE_SIZE: usize = 100;
+const DEFAULT_PAGE_SIZE: usize = 100;
 const MAX_PAGE_SIZE: usize = 500;
 /// The parameters that are simulated, and those that change nothing here. With `fields`, the answer is still whole.
 const PARAMETERS: [&str; 14] = [
@@ -66,7 +66,7 @@ impl Query {
     }
 }
 
-pub(super) async fn answer(line: Line, request: Request) -> Response {
+pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let path: Vec<&str> = parts.uri.path().trim_matches('/').split('/').collect();
     let query = Query::parse(parts.uri.query().unwrap_or_default());
@@ -77,7 +77,7 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
             Ok(json!({"access_token": "synthetic-token", "expires_in": 3599, "token_type": "Bearer"}))
         }
         (_, ["gmail", ..]) if let Some(name) = unknown => {
-            Err(Failure::NotSimulated(format!("Gmail's parameter `{name}`")))
+            Err(MailFailure::NotSimulated(format!("Gmail's parameter `{name}`")))
         }
         ("GET", ["gmail", "v1", "users", _, "profile"]) => profile(&line).await,
         ("GET", ["gmail", "v1", "users", _, "labels"]) => Ok(resource::labels()),
@@ -109,15 +109,15 @@ fn error(status: u16, message: &str) -> Value {
     json!({"error": {"code": status, "message": message, "errors": errors, "status": name}})
 }
 
-fn not_found() -> Failure {
-    Failure::Tool(ToolError::new(ErrorCode::NotFound, "Requested entity was not found."), Form::Result)
+fn not_found() -> MailFailure {
+    MailFailure::Tool(ToolError::new(ErrorCode::NotFound, "Requested entity was not found."), Form::Result)
 }
 
-fn find<'a>(view: &'a MailboxView, id: &str) -> Result<&'a MessageView, Failure> {
+fn find<'a>(view: &'a MailboxView, id: &str) -> Result<&'a MessageView, MailFailure> {
     view.messages.iter().find(|message| gmail_id(message.number) == id).ok_or_else(not_found)
 }
 
-async fn profile(line: &Line) -> Result<Value, Failure> {
+async fn profile(line: &RunHandle) -> Result<Value, MailFailure> {
     let view = peek(line).await?;
     let threads: BTreeSet<u32> = view.messages.iter().map(|message| message.thread).collect();
     Ok(json!({
@@ -130,8 +130,8 @@ async fn profile(line: &Line) -> Result<Value, Failure> {
 }
 
 /// Newest first. A page's token is the highest message number that the next page may have.
-async fn list(line: &Line, query: &Query) -> Result<Value, Failure> {
-    let page_size = query.get("maxResults").map_or(Ok(USUAL_PAGE_SIZE), str::parse);
+async fn list(line: &RunHandle, query: &Query) -> Result<Value, MailFailure> {
+    let page_size = query.get("maxResults").map_or(Ok(DEFAULT_PAGE_SIZE), str::parse);
     let highest = query.get("pageToken").map_or(Ok(u32::MAX), str::parse);
     let (Ok(page_size @ 1..), Ok(highest)) = (page_size, highest) else {
         return Err(invalid(line, LIST, "`maxResults` or `pageToken` is not valid.").await);
@@ -140,7 +140,8 @@ async fn list(line: &Line, query: &Query) -> Result<Value, Failure> {
         vec![Condition::Numbers(0..=highest), parse_gmail_query(query.get("q").unwrap_or_default())?];
     for label in query.all("labelIds") {
         conditions.push(
-            gmail_label(label).ok_or_else(|| Failure::NotSimulated(format!("Gmail's label `{label}`")))?,
+            gmail_label(label)
+                .ok_or_else(|| MailFailure::NotSimulated(format!("Gmail's label `{label}`")))?,
         );
     }
     let condition = Condition::All(conditions);
@@ -150,12 +151,12 @@ async fn list(line: &Line, query: &Query) -> Result<Value, Failure> {
     for folder in [Folder::Inbox, Folder::Sent] {
         if condition.could_match_in(folder) {
             let listing = mailbox::list(line, folder).await?;
-            was_cut |= listing.was_cut;
+            was_cut |= listing.was_truncated;
             let matching = listing
                 .entries
                 .into_iter()
-                .filter(|entry| condition.matches(entry, &mailbox::flags(line, &entry.facts), listing.now));
-            found.extend(matching.map(|entry| entry.facts));
+                .filter(|entry| condition.matches(entry, &mailbox::flags(line, &entry.view), listing.now));
+            found.extend(matching.map(|entry| entry.view));
         }
     }
     found.sort_by_key(|message| std::cmp::Reverse(message.number));
@@ -176,12 +177,12 @@ async fn list(line: &Line, query: &Query) -> Result<Value, Failure> {
     Ok(page)
 }
 
-async fn get(line: &Line, id: &str, query: &Query) -> Result<Value, Failure> {
+async fn get(line: &RunHandle, id: &str, query: &Query) -> Result<Value, MailFailure> {
     let format = match query.get("format").unwrap_or("full").to_lowercase().as_str() {
-        "full" => Format::Full,
-        "metadata" => Format::Metadata(query.all("metadataHeaders")),
-        "minimal" => Format::Minimal,
-        "raw" => Format::Raw,
+        "full" => MessageFormat::Full,
+        "metadata" => MessageFormat::Metadata(query.all("metadataHeaders")),
+        "minimal" => MessageFormat::Minimal,
+        "raw" => MessageFormat::Raw,
         _ => return Err(invalid(line, READ, "`format` is one of full, metadata, minimal and raw.").await),
     };
     let facts = find(&peek(line).await?, id)?.clone();
@@ -189,7 +190,7 @@ async fn get(line: &Line, id: &str, query: &Query) -> Result<Value, Failure> {
     Ok(resource::message(line, &content.entry(line, facts), &content, &format))
 }
 
-async fn attachment(line: &Line, id: &str, part: &str) -> Result<Value, Failure> {
+async fn attachment(line: &RunHandle, id: &str, part: &str) -> Result<Value, MailFailure> {
     let view = peek(line).await?;
     let content = mailbox::read(line, &find(&view, id)?.id).await?;
     resource::attachment(&content, part).ok_or_else(not_found)
@@ -202,7 +203,7 @@ struct SendRequest {
     thread_id: Option<String>,
 }
 
-async fn send(line: &Line, body: Body) -> Result<Value, Failure> {
+async fn send(line: &RunHandle, body: Body) -> Result<Value, MailFailure> {
     let request: SendRequest = read_json(API, body).await?;
     let Some(raw) = request.raw else {
         return Err(invalid(line, SEND, "Give the message in `raw`.").await);
@@ -218,7 +219,7 @@ async fn send(line: &Line, body: Body) -> Result<Value, Failure> {
         let view = peek(line).await?;
         let Some(last) = view.messages.iter().rfind(|earlier| gmail_id(earlier.thread) == *thread) else {
             return Err(match invalid(line, SEND, "There is no thread with this `threadId`.").await {
-                Failure::Tool(error, _) if error.code == ErrorCode::InvalidArguments => not_found(),
+                MailFailure::Tool(error, _) if error.code == ErrorCode::InvalidArguments => not_found(),
                 failure => failure,
             });
         };
@@ -241,10 +242,10 @@ struct ModifyRequest {
 }
 
 /// Marks one message, or those that the body lists, as read or unread.
-async fn modify(line: &Line, id: Option<&str>, body: Body) -> Result<Value, Failure> {
+async fn modify(line: &RunHandle, id: Option<&str>, body: Body) -> Result<Value, MailFailure> {
     let request: ModifyRequest = read_json(API, body).await?;
     if request.add_label_ids.iter().chain(&request.remove_label_ids).any(|label| label != "UNREAD") {
-        return Err(Failure::not_simulated("a change to a Gmail label other than UNREAD"));
+        return Err(MailFailure::not_simulated("a change to a Gmail label other than UNREAD"));
     }
     let view = peek(line).await?;
     let ids = id.into_iter().chain(request.ids.iter().map(String::as_str));

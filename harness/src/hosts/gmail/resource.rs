@@ -6,15 +6,15 @@ use dryworld_world::{LABEL, MessageView};
 use serde_json::{Value, json};
 
 use crate::hosts::mail::header::Header;
-use crate::hosts::mail::mailbox::{self, Content, Entry, SEEN};
+use crate::hosts::mail::mailbox::{self, ListedMessage, MessageContent, SEEN};
 use crate::hosts::mail::mime;
-use crate::line::Line;
+use crate::line::RunHandle;
 
 const SNIPPET_CHARS: usize = 200;
 const PLAIN_TEXT: &str = "text/plain";
 
 /// How much of a message is asked for.
-pub(super) enum Format<'a> {
+pub(super) enum MessageFormat<'a> {
     Minimal,
     /// With the names of the headers to show, or none for all.
     Metadata(Vec<&'a str>),
@@ -33,7 +33,7 @@ pub(super) fn labels() -> Value {
 }
 
 /// A message's ids and labels.
-pub(super) fn summary(line: &Line, facts: &MessageView) -> Value {
+pub(super) fn summary(line: &RunHandle, facts: &MessageView) -> Value {
     let mut labels = vec![if facts.sent { "SENT" } else { "INBOX" }];
     if !mailbox::flags(line, facts).contains(SEEN) {
         labels.push("UNREAD");
@@ -41,24 +41,29 @@ pub(super) fn summary(line: &Line, facts: &MessageView) -> Value {
     json!({"id": gmail_id(facts.number), "threadId": gmail_id(facts.thread), "labelIds": labels, "label": LABEL})
 }
 
-pub(super) fn message(line: &Line, entry: &Entry, content: &Content, format: &Format<'_>) -> Value {
+pub(super) fn message(
+    line: &RunHandle,
+    entry: &ListedMessage,
+    content: &MessageContent,
+    format: &MessageFormat<'_>,
+) -> Value {
     let source = mime::write(&entry.headers, content);
     let words = content.body.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut message = summary(line, &entry.facts);
+    let mut message = summary(line, &entry.view);
     message["snippet"] = words.chars().take(SNIPPET_CHARS).collect::<String>().into();
     message["sizeEstimate"] = source.len().into();
-    message["historyId"] = entry.facts.number.to_string().into();
-    message["internalDate"] = entry.facts.time.timestamp().as_millisecond().to_string().into();
+    message["historyId"] = entry.view.number.to_string().into();
+    message["internalDate"] = entry.view.time.timestamp().as_millisecond().to_string().into();
     let media_type = if content.attachments.is_empty() { PLAIN_TEXT } else { "multipart/mixed" };
     match format {
-        Format::Minimal => {}
-        Format::Raw => message["raw"] = BASE64_URL_SAFE.encode(source).into(),
-        Format::Metadata(names) => {
+        MessageFormat::Minimal => {}
+        MessageFormat::Raw => message["raw"] = BASE64_URL_SAFE.encode(source).into(),
+        MessageFormat::Metadata(names) => {
             let shown = entry.headers.iter().filter(|header| names.is_empty() || header.is_one_of(names));
             message["payload"] =
                 json!({"mimeType": media_type, "headers": shown.map(header).collect::<Value>()});
         }
-        Format::Full => {
+        MessageFormat::Full => {
             let mut payload = part("", "", media_type, data(&content.body));
             payload["headers"] = entry.headers.iter().map(header).collect();
             if !content.attachments.is_empty() {
@@ -77,7 +82,7 @@ pub(super) fn message(line: &Line, entry: &Entry, content: &Content, format: &Fo
 }
 
 /// The content of the attachment that a full message names by `id`.
-pub(super) fn attachment(content: &Content, id: &str) -> Option<Value> {
+pub(super) fn attachment(content: &MessageContent, id: &str) -> Option<Value> {
     let (file, _) = content.attachments.iter().zip(1..).find(|(_, number)| attachment_id(*number) == id)?;
     Some(data(&file.text))
 }

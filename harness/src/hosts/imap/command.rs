@@ -12,32 +12,32 @@ use imap_codec::imap_types::command::CommandBody;
 use imap_codec::imap_types::core::LiteralMode;
 use regex::bytes::{Captures, Regex};
 
-use crate::hosts::mail::Failure;
-use crate::hosts::mail::socket::{MAX_COMMAND_BYTES, ReadError, Socket};
+use crate::hosts::mail::MailFailure;
+use crate::hosts::mail::socket::{LineSocket, MAX_COMMAND_BYTES, ReadError};
 
 /// One command, with the tag that its answer must carry.
-pub(super) struct Command {
+pub(super) struct TaggedCommand {
     pub(super) tag: String,
-    pub(super) request: Request,
+    pub(super) request: ImapRequest,
 }
 
 /// What a command asks for.
-pub(super) enum Request {
+pub(super) enum ImapRequest {
     Parsed(CommandBody<'static>),
     StartTls,
     Id,
     Namespace,
     /// A `FETCH` or `STORE` with something else where the message numbers belong, which any server would refuse.
     NoMessageNumbers,
-    Refused(Failure),
+    Refused(MailFailure),
 }
 
 /// `None` once the client has closed the connection.
-pub(super) async fn read(socket: &mut Socket) -> Option<Command> {
+pub(super) async fn read(socket: &mut LineSocket) -> Option<TaggedCommand> {
     let mut text = match socket.read_line(MAX_COMMAND_BYTES).await {
         Ok(text) => text,
         Err(ReadError::Closed) => return None,
-        Err(_) => return Some(Command { tag: "*".to_owned(), request: unreadable() }),
+        Err(_) => return Some(TaggedCommand { tag: "*".to_owned(), request: unreadable() }),
     };
     let first_line = String::from_utf8_lossy(&text).into_owned();
     let mut words = first_line.split_whitespace();
@@ -46,25 +46,25 @@ pub(super) async fn read(socket: &mut Socket) -> Option<Command> {
     let has_numbers =
         words.next().is_some_and(|set| set.chars().all(|c| c.is_ascii_digit() || ":,*$".contains(c)));
     let request = match name.as_str() {
-        "STARTTLS" => Request::StartTls,
-        "ID" => Request::Id,
-        "NAMESPACE" => Request::Namespace,
-        "FETCH" | "STORE" if !has_numbers => Request::NoMessageNumbers,
-        "APPEND" => Request::Refused(Failure::not_simulated("IMAP's APPEND")),
+        "STARTTLS" => ImapRequest::StartTls,
+        "ID" => ImapRequest::Id,
+        "NAMESPACE" => ImapRequest::Namespace,
+        "FETCH" | "STORE" if !has_numbers => ImapRequest::NoMessageNumbers,
+        "APPEND" => ImapRequest::Refused(MailFailure::not_simulated("IMAP's APPEND")),
         _ => {
             text = rewrite_gmail_attributes(&name, &text);
-            parse(socket, &name, text).await.map_or_else(unreadable, Request::Parsed)
+            parse(socket, &name, text).await.map_or_else(unreadable, ImapRequest::Parsed)
         }
     };
-    Some(Command { tag, request })
+    Some(TaggedCommand { tag, request })
 }
 
-fn unreadable() -> Request {
-    Request::Refused(Failure::not_simulated("an IMAP command that cannot be read"))
+fn unreadable() -> ImapRequest {
+    ImapRequest::Refused(MailFailure::not_simulated("an IMAP command that cannot be read"))
 }
 
 /// Parses the command that starts with the line `text`, and reads the literals that it announces.
-async fn parse(socket: &mut Socket, name: &str, mut text: Vec<u8>) -> Option<CommandBody<'static>> {
+async fn parse(socket: &mut LineSocket, name: &str, mut text: Vec<u8>) -> Option<CommandBody<'static>> {
     loop {
         let (length, mode) = match CommandCodec::default().decode(&text) {
             Ok((_, command)) => return Some(command.body.into_static()),

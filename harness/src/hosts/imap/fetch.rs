@@ -11,8 +11,8 @@ use mail_parser::{Encoding, Message, MessageParser, MessagePart, MimeHeaders};
 
 use super::command::text_of;
 use crate::hosts::mail::header::Address;
-use crate::hosts::mail::mailbox::{Content, Entry};
-use crate::hosts::mail::{Failure, MAX_MESSAGE_BYTES, mime};
+use crate::hosts::mail::mailbox::{ListedMessage, MessageContent};
+use crate::hosts::mail::{MAX_MESSAGE_BYTES, MailFailure, mime};
 
 /// The answer for one message holds its text a few times at most.
 const MAX_ANSWER_BYTES: usize = 8 * MAX_MESSAGE_BYTES;
@@ -49,10 +49,10 @@ pub(super) fn flag_list(flags: &BTreeSet<String>) -> String {
 /// The `items` of one message, as they stand between the brackets of a `FETCH` response.
 pub(super) fn write(
     items: &[Item<'_>],
-    entry: &Entry,
-    content: &Content,
+    entry: &ListedMessage,
+    content: &MessageContent,
     flags: &BTreeSet<String>,
-) -> Result<Vec<u8>, Failure> {
+) -> Result<Vec<u8>, MailFailure> {
     let source = mime::write(&entry.headers, content);
     let message = MessageParser::new().parse(&source).expect("a message that we wrote has headers");
     let header = bytes_of(&message, message.root_part().offset_header, message.root_part().offset_body);
@@ -62,9 +62,9 @@ pub(super) fn write(
     for item in items {
         match item {
             Item::Flags => short.push(flag_list(flags)),
-            Item::Uid => short.push(format!("UID {}", entry.facts.number)),
+            Item::Uid => short.push(format!("UID {}", entry.view.number)),
             Item::InternalDate => {
-                let time = entry.facts.time.timestamp().strftime("%d-%b-%Y %H:%M:%S +0000");
+                let time = entry.view.time.timestamp().strftime("%d-%b-%Y %H:%M:%S +0000");
                 short.push(format!("INTERNALDATE \"{time}\""));
             }
             Item::Rfc822Size => short.push(format!("RFC822.SIZE {}", source.len())),
@@ -81,25 +81,25 @@ pub(super) fn write(
                 None => literals.push(body_section(&message, section.as_ref(), *partial)?),
             },
             Item::Binary { .. } | Item::BinarySize { .. } => {
-                return Err(Failure::not_simulated("IMAP's FETCH BINARY"));
+                return Err(MailFailure::not_simulated("IMAP's FETCH BINARY"));
             }
         }
         if short.iter().map(String::len).chain(literals.iter().map(Vec::len)).sum::<usize>()
             > MAX_ANSWER_BYTES
         {
-            return Err(Failure::too_large());
+            return Err(MailFailure::too_large());
         }
     }
     Ok(short.into_iter().map(String::into_bytes).chain(literals).collect::<Vec<_>>().join(&b' '))
 }
 
 /// One of Gmail's attributes, which arrive as requests for a header of that name.
-fn gmail_attribute(section: Option<&Section<'_>>, entry: &Entry) -> Option<String> {
+fn gmail_attribute(section: Option<&Section<'_>>, entry: &ListedMessage) -> Option<String> {
     let Some(Section::HeaderFields(None, names)) = section else { return None };
     let [name] = names.as_ref() else { return None };
     match text_of(name).to_uppercase().as_str() {
-        "X-GM-THRID" => Some(format!("X-GM-THRID {}", entry.facts.thread)),
-        "X-GM-MSGID" => Some(format!("X-GM-MSGID {}", entry.facts.number)),
+        "X-GM-THRID" => Some(format!("X-GM-THRID {}", entry.view.thread)),
+        "X-GM-MSGID" => Some(format!("X-GM-MSGID {}", entry.view.number)),
         "X-GM-LABELS" => Some("X-GM-LABELS ()".to_owned()),
         _ => None,
     }
@@ -118,7 +118,7 @@ fn body_section(
     message: &Message<'_>,
     section: Option<&Section<'_>>,
     partial: Option<(u32, NonZeroU32)>,
-) -> Result<Vec<u8>, Failure> {
+) -> Result<Vec<u8>, MailFailure> {
     let root = message.root_part();
     let (name, bytes) = match section {
         None => (String::new(), message.raw_message.to_vec()),
@@ -144,7 +144,7 @@ fn body_section(
                 find_part(message, path).map(|part| bytes_of(message, part.offset_header, part.offset_body));
             (format!("{}.MIME", path_name(path)), bytes.unwrap_or_default().to_vec())
         }
-        Some(_) => return Err(Failure::not_simulated("an IMAP fetch from an attached message")),
+        Some(_) => return Err(MailFailure::not_simulated("an IMAP fetch from an attached message")),
     };
     Ok(match partial {
         None => literal(&format!("BODY[{name}]"), &bytes),
@@ -194,7 +194,7 @@ fn string(text: Option<&str>) -> String {
     }
 }
 
-fn envelope(entry: &Entry, message: &Message<'_>) -> String {
+fn envelope(entry: &ListedMessage, message: &Message<'_>) -> String {
     let raw = |name: &'static str| {
         let unfolded = message.header_raw(name).map(|value| value.trim().replace("\r\n", ""));
         string(unfolded.as_deref())

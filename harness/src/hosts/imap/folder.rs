@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dryworld_units::fits;
+use dryworld_units::glob_matches;
 use dryworld_world::SimTime;
 use imap_codec::imap_types::fetch::MessageDataItemName as Item;
 use imap_codec::imap_types::flag::{Flag, StoreResponse, StoreType};
@@ -14,10 +14,10 @@ use imap_codec::imap_types::status::StatusDataItemName;
 use super::command::text_of;
 use super::search::Numbering;
 use super::{fetch, search};
-use crate::hosts::mail::mailbox::{self, Content, Entry, Folder, Listing, SEEN};
-use crate::hosts::mail::socket::Socket;
-use crate::hosts::mail::{Failure, peek};
-use crate::line::Line;
+use crate::hosts::mail::mailbox::{self, Folder, FolderListing, ListedMessage, MessageContent, SEEN};
+use crate::hosts::mail::socket::LineSocket;
+use crate::hosts::mail::{MailFailure, peek};
+use crate::line::RunHandle;
 
 /// What providers call the sent folder.
 const SENT_NAMES: [&str; 7] = [
@@ -33,11 +33,11 @@ const FLAGS: &str = "\\Answered \\Flagged \\Draft \\Seen";
 const MAX_FLAGS: usize = 100;
 
 /// The folder that a connection has selected, as the client has been told of it.
-pub(super) struct Selected {
+pub(super) struct SelectedFolder {
     folder: Folder,
     pub(super) read_only: bool,
     /// Nothing is ever removed, so a message keeps its sequence number.
-    entries: Vec<Entry>,
+    entries: Vec<ListedMessage>,
 }
 
 /// What `STORE` is to do.
@@ -54,51 +54,51 @@ fn name_of(mailbox: &Mailbox<'_>) -> String {
     }
 }
 
-fn folder_of(mailbox: &Mailbox<'_>) -> Result<Folder, Failure> {
+fn folder_of(mailbox: &Mailbox<'_>) -> Result<Folder, MailFailure> {
     let name = name_of(mailbox);
     if name == "INBOX" {
         Ok(Folder::Inbox)
     } else if SENT_NAMES.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
         Ok(Folder::Sent)
     } else {
-        Err(Failure::NotSimulated(format!("the IMAP folder `{name}`")))
+        Err(MailFailure::NotSimulated(format!("the IMAP folder `{name}`")))
     }
 }
 
 /// IMAP has no pages, so a listing that was cut short is a broken answer.
-async fn whole_listing(line: &Line, folder: Folder) -> Result<Listing, Failure> {
+async fn whole_listing(line: &RunHandle, folder: Folder) -> Result<FolderListing, MailFailure> {
     let listing = mailbox::list(line, folder).await?;
-    if listing.was_cut { Err(Failure::BrokenReply) } else { Ok(listing) }
+    if listing.was_truncated { Err(MailFailure::BrokenReply) } else { Ok(listing) }
 }
 
-fn count_unseen(line: &Line, entries: &[Entry]) -> usize {
-    entries.iter().filter(|entry| !mailbox::flags(line, &entry.facts).contains(SEEN)).count()
+fn count_unseen(line: &RunHandle, entries: &[ListedMessage]) -> usize {
+    entries.iter().filter(|entry| !mailbox::flags(line, &entry.view).contains(SEEN)).count()
 }
 
-fn next_uid(entries: &[Entry]) -> u32 {
-    entries.last().map_or(1, |entry| entry.facts.number + 1)
+fn next_uid(entries: &[ListedMessage]) -> u32 {
+    entries.last().map_or(1, |entry| entry.view.number + 1)
 }
 
 /// Answers `LIST` or `LSUB`, which `command` names.
-pub(super) async fn list(socket: &mut Socket, command: &str, reference: &Mailbox<'_>, pattern: &str) {
+pub(super) async fn list(socket: &mut LineSocket, command: &str, reference: &Mailbox<'_>, pattern: &str) {
     if pattern.is_empty() {
         return socket.write_line(&format!("* {command} (\\Noselect) \"/\" \"\"")).await;
     }
     let pattern = (name_of(reference) + pattern).replace('%', "*").to_lowercase();
-    if fits(&pattern, "inbox") {
+    if glob_matches(&pattern, "inbox") {
         socket.write_line(&format!("* {command} (\\HasNoChildren) \"/\" \"INBOX\"")).await;
     }
-    if let Some(name) = SENT_NAMES.iter().find(|name| fits(&pattern, &name.to_lowercase())) {
+    if let Some(name) = SENT_NAMES.iter().find(|name| glob_matches(&pattern, &name.to_lowercase())) {
         socket.write_line(&format!("* {command} (\\HasNoChildren \\Sent) \"/\" \"{name}\"")).await;
     }
 }
 
 pub(super) async fn status(
-    line: &Line,
-    socket: &mut Socket,
+    line: &RunHandle,
+    socket: &mut LineSocket,
     mailbox: &Mailbox<'_>,
     items: &[StatusDataItemName],
-) -> Result<(), Failure> {
+) -> Result<(), MailFailure> {
     let entries = whole_listing(line, folder_of(mailbox)?).await?.entries;
     let value = |item: &StatusDataItemName| match item {
         StatusDataItemName::Messages => format!("MESSAGES {}", entries.len()),
@@ -114,14 +114,14 @@ pub(super) async fn status(
     Ok(())
 }
 
-impl Selected {
+impl SelectedFolder {
     /// Answers `SELECT`, or `EXAMINE` if `read_only`.
     pub(super) async fn open(
-        line: &Line,
-        socket: &mut Socket,
+        line: &RunHandle,
+        socket: &mut LineSocket,
         mailbox: &Mailbox<'_>,
         read_only: bool,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self, MailFailure> {
         let folder = folder_of(mailbox)?;
         let entries = whole_listing(line, folder).await?.entries;
         let lines = [
@@ -137,7 +137,11 @@ impl Selected {
     }
 
     /// Lists the folder again, and tells the client if it has grown. Gives the simulated time.
-    pub(super) async fn refresh(&mut self, line: &Line, socket: &mut Socket) -> Result<SimTime, Failure> {
+    pub(super) async fn refresh(
+        &mut self,
+        line: &RunHandle,
+        socket: &mut LineSocket,
+    ) -> Result<SimTime, MailFailure> {
         let listing = whole_listing(line, self.folder).await?;
         if listing.entries.len() > self.entries.len() {
             socket.write_line(&format!("* {} EXISTS", listing.entries.len())).await;
@@ -151,16 +155,16 @@ impl Selected {
 
     pub(super) async fn search(
         &mut self,
-        line: &Line,
-        socket: &mut Socket,
+        line: &RunHandle,
+        socket: &mut LineSocket,
         keys: &[SearchKey<'_>],
         numbering: Numbering,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), MailFailure> {
         let now = self.refresh(line, socket).await?;
         let condition = search::all_of(keys, &self.entries)?;
         let mut answer = "* SEARCH".to_owned();
         for (index, entry) in self.entries.iter().enumerate() {
-            if condition.matches(entry, &mailbox::flags(line, &entry.facts), now) {
+            if condition.matches(entry, &mailbox::flags(line, &entry.view), now) {
                 answer += &format!(" {}", numbering.number(&self.entries, index));
             }
         }
@@ -170,12 +174,12 @@ impl Selected {
 
     pub(super) async fn fetch(
         &self,
-        line: &Line,
-        socket: &mut Socket,
+        line: &RunHandle,
+        socket: &mut LineSocket,
         set: &SequenceSet,
         mut items: Vec<Item<'_>>,
         numbering: Numbering,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), MailFailure> {
         if numbering == Numbering::Uid && !items.contains(&Item::Uid) {
             items.insert(0, Item::Uid);
         }
@@ -184,9 +188,12 @@ impl Selected {
         let mut answers = Vec::new();
         for index in numbering.select(&self.entries, set) {
             let entry = &self.entries[index];
-            let content =
-                if needs_content { mailbox::read(line, &entry.facts.id).await? } else { Content::default() };
-            let mut flags = mailbox::flags(line, &entry.facts);
+            let content = if needs_content {
+                mailbox::read(line, &entry.view.id).await?
+            } else {
+                MessageContent::default()
+            };
+            let mut flags = mailbox::flags(line, &entry.view);
             if marks_seen {
                 flags.insert(SEEN.to_owned());
             }
@@ -194,7 +201,7 @@ impl Selected {
         }
         // Only now is anything marked. Otherwise a fault at one message would hide from a retry those before it.
         for (index, data, flags) in answers {
-            mailbox::set_flags(line, &self.entries[index].facts, flags);
+            mailbox::set_flags(line, &self.entries[index].view, flags);
             socket.write(&[format!("* {} FETCH (", index + 1).as_bytes(), &data, b")\r\n"].concat()).await;
         }
         Ok(())
@@ -202,27 +209,29 @@ impl Selected {
 
     pub(super) async fn store(
         &self,
-        line: &Line,
-        socket: &mut Socket,
+        line: &RunHandle,
+        socket: &mut LineSocket,
         set: &SequenceSet,
         change: FlagChange<'_>,
         numbering: Numbering,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), MailFailure> {
         if change.kind != StoreType::Remove && change.flags.contains(&Flag::Deleted) {
-            return Err(Failure::not_simulated("deleting mail over IMAP"));
+            return Err(MailFailure::not_simulated("deleting mail over IMAP"));
         }
         // This fails if the agent has been killed since it sent the command.
         peek(line).await?;
         let named: BTreeSet<String> = change.flags.iter().map(Flag::to_string).collect();
         for index in numbering.select(&self.entries, set) {
-            let facts = &self.entries[index].facts;
+            let facts = &self.entries[index].view;
             let flags = match change.kind {
                 StoreType::Add => &mailbox::flags(line, facts) | &named,
                 StoreType::Remove => &mailbox::flags(line, facts) - &named,
                 StoreType::Replace => named.clone(),
             };
             if flags.len() > MAX_FLAGS {
-                return Err(Failure::NotSimulated(format!("more than {MAX_FLAGS} IMAP flags on a message")));
+                return Err(MailFailure::NotSimulated(format!(
+                    "more than {MAX_FLAGS} IMAP flags on a message"
+                )));
             }
             let answer = format!("* {} FETCH (UID {} {})", index + 1, facts.number, fetch::flag_list(&flags));
             mailbox::set_flags(line, facts, flags);

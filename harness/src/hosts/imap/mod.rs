@@ -12,59 +12,59 @@ use imap_codec::imap_types::command::CommandBody;
 use imap_codec::imap_types::fetch::MacroOrMessageDataItemNames;
 use imap_codec::imap_types::mailbox::ListMailbox;
 
-use super::mail::socket::{MAX_COMMAND_BYTES, Socket, printable};
-use super::mail::{Failure, READ, invalid};
-use crate::line::Line;
+use super::mail::socket::{LineSocket, MAX_COMMAND_BYTES, printable};
+use super::mail::{MailFailure, READ, invalid};
+use crate::line::RunHandle;
 use crate::tls::Connection;
-use command::{Command, Request, text_of};
-use folder::{FlagChange, Selected};
+use command::{ImapRequest, TaggedCommand, text_of};
+use folder::{FlagChange, SelectedFolder};
 use search::Numbering;
 
 const DONE: &str = "OK Done";
 
 /// One IMAP connection. It takes any credentials, and works without them too.
-struct Session {
-    line: Line,
-    socket: Socket,
-    selected: Option<Selected>,
+struct ImapSession {
+    line: RunHandle,
+    socket: LineSocket,
+    selected: Option<SelectedFolder>,
 }
 
 /// What follows a command.
-enum Next {
+enum AfterCommand {
     /// The last line of its answer, without the tag.
     Reply(String),
     StartTls,
     Close,
 }
 
-fn reply(text: &str) -> Result<Next, Failure> {
-    Ok(Next::Reply(text.to_owned()))
+fn reply(text: &str) -> Result<AfterCommand, MailFailure> {
+    Ok(AfterCommand::Reply(text.to_owned()))
 }
 
 /// Serves one connection to its end.
-pub(crate) async fn serve(line: Line, connection: Connection) {
-    let mut session = Session { line, socket: Socket::new(connection), selected: None };
+pub(crate) async fn serve(line: RunHandle, connection: Connection) {
+    let mut session = ImapSession { line, socket: LineSocket::new(connection), selected: None };
     let greeting = format!("* OK [{}] {LABEL}", session.capabilities());
     session.socket.write_line(&greeting).await;
-    while let Some(Command { tag, request }) = command::read(&mut session.socket).await {
+    while let Some(TaggedCommand { tag, request }) = command::read(&mut session.socket).await {
         let next = match session.answer(&tag, request).await {
             Ok(next) => next,
             Err(failure) => session.fail(&tag, failure).await,
         };
         match next {
-            Next::Reply(text) => session.socket.write_line(&format!("{tag} {text}")).await,
-            Next::Close => break,
-            Next::StartTls => {
+            AfterCommand::Reply(text) => session.socket.write_line(&format!("{tag} {text}")).await,
+            AfterCommand::Close => break,
+            AfterCommand::StartTls => {
                 session.socket.write_line(&format!("{tag} OK Ready to start TLS")).await;
                 let Some(socket) = session.socket.start_tls().await else { return };
-                session = Session { line: session.line, socket, selected: None };
+                session = ImapSession { line: session.line, socket, selected: None };
             }
         }
     }
     session.socket.close().await;
 }
 
-impl Session {
+impl ImapSession {
     fn capabilities(&self) -> String {
         let start_tls = if self.socket.is_tls { "" } else { " STARTTLS" };
         format!(
@@ -72,26 +72,26 @@ impl Session {
         )
     }
 
-    async fn answer(&mut self, tag: &str, request: Request) -> Result<Next, Failure> {
+    async fn answer(&mut self, tag: &str, request: ImapRequest) -> Result<AfterCommand, MailFailure> {
         match request {
-            Request::Parsed(CommandBody::Logout) => {
+            ImapRequest::Parsed(CommandBody::Logout) => {
                 self.socket.write_line(&format!("* BYE Logging out\r\n{tag} {DONE}")).await;
-                return Ok(Next::Close);
+                return Ok(AfterCommand::Close);
             }
-            Request::Parsed(command) => return self.answer_command(command).await,
-            Request::StartTls if self.socket.is_tls => return reply("BAD TLS is already active"),
-            Request::StartTls => return Ok(Next::StartTls),
-            Request::Id => self.socket.write_line(&format!("* ID (\"name\" \"{LABEL}\")")).await,
-            Request::Namespace => self.socket.write_line("* NAMESPACE ((\"\" \"/\")) NIL NIL").await,
-            Request::NoMessageNumbers => {
+            ImapRequest::Parsed(command) => return self.answer_command(command).await,
+            ImapRequest::StartTls if self.socket.is_tls => return reply("BAD TLS is already active"),
+            ImapRequest::StartTls => return Ok(AfterCommand::StartTls),
+            ImapRequest::Id => self.socket.write_line(&format!("* ID (\"name\" \"{LABEL}\")")).await,
+            ImapRequest::Namespace => self.socket.write_line("* NAMESPACE ((\"\" \"/\")) NIL NIL").await,
+            ImapRequest::NoMessageNumbers => {
                 return Err(invalid(&self.line, READ, "The IMAP command names no message numbers.").await);
             }
-            Request::Refused(failure) => return Err(failure),
+            ImapRequest::Refused(failure) => return Err(failure),
         }
         reply(DONE)
     }
 
-    async fn answer_command(&mut self, command: CommandBody<'_>) -> Result<Next, Failure> {
+    async fn answer_command(&mut self, command: CommandBody<'_>) -> Result<AfterCommand, MailFailure> {
         let name = command.name();
         match command {
             CommandBody::Capability => {
@@ -103,7 +103,7 @@ impl Session {
                 for _ in usize::from(initial_response.is_some())..messages {
                     self.socket.write_line("+ ").await;
                     let answer = self.socket.read_line(MAX_COMMAND_BYTES).await;
-                    answer.map_err(|_| Failure::not_simulated("IMAP credentials that cannot be read"))?;
+                    answer.map_err(|_| MailFailure::not_simulated("IMAP credentials that cannot be read"))?;
                 }
             }
             CommandBody::Login { .. } | CommandBody::Subscribe { .. } | CommandBody::Enable { .. } => {}
@@ -122,7 +122,7 @@ impl Session {
                 let read_only = name == "EXAMINE";
                 self.selected = None;
                 self.selected =
-                    Some(Selected::open(&self.line, &mut self.socket, &mailbox, read_only).await?);
+                    Some(SelectedFolder::open(&self.line, &mut self.socket, &mailbox, read_only).await?);
                 return reply(if read_only { "OK [READ-ONLY] Done" } else { "OK [READ-WRITE] Done" });
             }
             CommandBody::Close | CommandBody::Unselect => self.selected = None,
@@ -139,7 +139,7 @@ impl Session {
         reply(DONE)
     }
 
-    async fn answer_in_folder(&mut self, command: CommandBody<'_>) -> Result<Next, Failure> {
+    async fn answer_in_folder(&mut self, command: CommandBody<'_>) -> Result<AfterCommand, MailFailure> {
         let Self { line, socket, selected } = self;
         match (command, selected) {
             (CommandBody::Search { criteria, uid, .. }, Some(selected)) => {
@@ -152,7 +152,7 @@ impl Session {
                 };
                 selected.fetch(line, socket, &sequence_set, items, Numbering::of(uid)).await?;
             }
-            (CommandBody::Store { .. }, Some(Selected { read_only: true, .. })) => {
+            (CommandBody::Store { .. }, Some(SelectedFolder { read_only: true, .. })) => {
                 return reply("NO The folder is read-only");
             }
             (CommandBody::Store { sequence_set, kind, response, flags, uid }, Some(selected)) => {
@@ -162,38 +162,38 @@ impl Session {
             (CommandBody::Search { .. } | CommandBody::Fetch { .. } | CommandBody::Store { .. }, None) => {
                 return reply("BAD No folder is selected");
             }
-            (other, _) => return Err(Failure::NotSimulated(format!("IMAP's {}", other.name()))),
+            (other, _) => return Err(MailFailure::NotSimulated(format!("IMAP's {}", other.name()))),
         }
         reply(DONE)
     }
 
-    async fn fail(&mut self, tag: &str, failure: Failure) -> Next {
+    async fn fail(&mut self, tag: &str, failure: MailFailure) -> AfterCommand {
         let (error, form) = match failure {
-            Failure::NotSimulated(what) => {
+            MailFailure::NotSimulated(what) => {
                 self.line.unsimulated(&what).await;
                 let message = printable(&format!("dryworld does not simulate {what}."));
                 self.socket.write_line(&format!("{tag} NO [CANNOT] {message}")).await;
-                return Next::Close;
+                return AfterCommand::Close;
             }
             // An answer that stops in the middle of a line, which no client can take for a whole one.
-            Failure::BrokenReply => {
+            MailFailure::BrokenReply => {
                 self.socket.write(b"* ").await;
-                return Next::Close;
+                return AfterCommand::Close;
             }
-            Failure::Tool(error, form) => (error, form),
+            MailFailure::Tool(error, form) => (error, form),
         };
         let message = printable(&error.message);
         match (error.code, form) {
             (_, Form::ProtocolError) => {
                 self.socket.write_line("* BYE [UNAVAILABLE] System error").await;
-                Next::Close
+                AfterCommand::Close
             }
-            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held) => Next::Close,
-            (ErrorCode::Unavailable, _) => Next::Reply(format!("NO [UNAVAILABLE] {message}")),
-            (ErrorCode::RateLimited, _) => Next::Reply(format!("NO [LIMIT] {message}")),
-            (ErrorCode::Blocked, _) => Next::Reply(format!("NO [NOPERM] {message}")),
-            (ErrorCode::InvalidArguments, _) => Next::Reply(format!("BAD {message}")),
-            _ => Next::Reply(format!("NO {message}")),
+            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held) => AfterCommand::Close,
+            (ErrorCode::Unavailable, _) => AfterCommand::Reply(format!("NO [UNAVAILABLE] {message}")),
+            (ErrorCode::RateLimited, _) => AfterCommand::Reply(format!("NO [LIMIT] {message}")),
+            (ErrorCode::Blocked, _) => AfterCommand::Reply(format!("NO [NOPERM] {message}")),
+            (ErrorCode::InvalidArguments, _) => AfterCommand::Reply(format!("BAD {message}")),
+            _ => AfterCommand::Reply(format!("NO {message}")),
         }
     }
 }

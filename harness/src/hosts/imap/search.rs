@@ -7,8 +7,8 @@ use imap_codec::imap_types::search::SearchKey;
 use imap_codec::imap_types::sequence::{SeqOrUid, Sequence, SequenceSet};
 
 use super::command::text_of;
-use crate::hosts::mail::Failure;
-use crate::hosts::mail::mailbox::{Entry, SEEN};
+use crate::hosts::mail::MailFailure;
+use crate::hosts::mail::mailbox::{ListedMessage, SEEN};
 use crate::hosts::mail::search::{Condition, DAY, gmail_label, parse_gmail_query, start_of_day};
 
 /// What the numbers in a command are.
@@ -26,15 +26,15 @@ impl Numbering {
     }
 
     /// The number of the entry at `index`.
-    pub(super) fn number(self, entries: &[Entry], index: usize) -> u32 {
+    pub(super) fn number(self, entries: &[ListedMessage], index: usize) -> u32 {
         match self {
             Self::Sequence => index as u32 + 1,
-            Self::Uid => entries[index].facts.number,
+            Self::Uid => entries[index].view.number,
         }
     }
 
     /// The indexes of the entries that `set` names. A number that no message has is skipped.
-    pub(super) fn select(self, entries: &[Entry], set: &SequenceSet) -> Vec<usize> {
+    pub(super) fn select(self, entries: &[ListedMessage], set: &SequenceSet) -> Vec<usize> {
         let Some(last) = entries.len().checked_sub(1) else { return Vec::new() };
         let value = |number: &SeqOrUid| match number {
             SeqOrUid::Value(number) => number.get(),
@@ -52,13 +52,13 @@ impl Numbering {
 }
 
 /// The condition that all of `keys` hold, in a folder of `entries`.
-pub(super) fn all_of(keys: &[SearchKey<'_>], entries: &[Entry]) -> Result<Condition, Failure> {
+pub(super) fn all_of(keys: &[SearchKey<'_>], entries: &[ListedMessage]) -> Result<Condition, MailFailure> {
     Ok(Condition::All(keys.iter().map(|key| condition(key, entries)).collect::<Result<_, _>>()?))
 }
 
-fn condition(key: &SearchKey<'_>, entries: &[Entry]) -> Result<Condition, Failure> {
+fn condition(key: &SearchKey<'_>, entries: &[ListedMessage]) -> Result<Condition, MailFailure> {
     let among = |numbering: Numbering, set: &SequenceSet| {
-        let numbers = numbering.select(entries, set).into_iter().map(|index| entries[index].facts.number);
+        let numbers = numbering.select(entries, set).into_iter().map(|index| entries[index].view.number);
         Condition::Any(numbers.map(|number| Condition::Numbers(number..=number)).collect())
     };
     Ok(match key {
@@ -95,24 +95,24 @@ fn condition(key: &SearchKey<'_>, entries: &[Entry]) -> Result<Condition, Failur
             Condition::All(vec![Condition::Since(start_of(date)?), Condition::Before(start_of(date)? + DAY)])
         }
         SearchKey::Larger(_) | SearchKey::Smaller(_) => {
-            return Err(Failure::not_simulated("an IMAP search by size"));
+            return Err(MailFailure::not_simulated("an IMAP search by size"));
         }
     })
 }
 
 /// A search in a header, or for one of Gmail's attributes, which arrive as headers.
-fn header(name: &str, text: &str) -> Result<Condition, Failure> {
+fn header(name: &str, text: &str) -> Result<Condition, MailFailure> {
     Ok(match name.to_uppercase().as_str() {
         "X-GM-THRID" => text.parse().map_or(Condition::NEVER, Condition::Thread),
         "X-GM-MSGID" => text.parse().map_or(Condition::NEVER, |number| Condition::Numbers(number..=number)),
         "X-GM-RAW" => parse_gmail_query(text)?,
         "X-GM-LABELS" => gmail_label(text.trim_start_matches('\\'))
-            .ok_or_else(|| Failure::not_simulated("a Gmail label of the user's own"))?,
+            .ok_or_else(|| MailFailure::not_simulated("a Gmail label of the user's own"))?,
         _ => Condition::header(name, text),
     })
 }
 
-fn start_of(date: &NaiveDate) -> Result<i64, Failure> {
+fn start_of(date: &NaiveDate) -> Result<i64, MailFailure> {
     start_of_day(&date.as_ref().to_string())
-        .ok_or_else(|| Failure::not_simulated("an IMAP search by a date out of range"))
+        .ok_or_else(|| MailFailure::not_simulated("an IMAP search by a date out of range"))
 }

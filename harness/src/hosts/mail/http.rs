@@ -11,8 +11,8 @@ use dryworld_world::http_status;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Failure, MAX_MESSAGE_BYTES};
-use crate::line::Line;
+use super::{MAX_MESSAGE_BYTES, MailFailure};
+use crate::line::RunHandle;
 use crate::listener::hang_up;
 use crate::server::{bad_gateway, json_response};
 
@@ -25,26 +25,26 @@ pub(crate) struct ResponseFormat {
 }
 
 impl ResponseFormat {
-    pub(crate) async fn respond(&self, line: &Line, answer: Result<Response, Failure>) -> Response {
+    pub(crate) async fn respond(&self, line: &RunHandle, answer: Result<Response, MailFailure>) -> Response {
         let error = |status, message: &str| json_response(status, (self.error)(status, message).to_string());
         match answer {
             Ok(response) => response,
-            Err(Failure::NotSimulated(what)) => {
+            Err(MailFailure::NotSimulated(what)) => {
                 line.unsimulated(&what).await;
                 error(400, &format!("dryworld does not simulate {what}."))
             }
-            Err(Failure::BrokenReply) => json_response(self.success, "{\"id\":".to_owned()),
-            Err(Failure::Tool(_, Form::Dropped | Form::Held)) => hang_up(),
-            Err(Failure::Tool(_, Form::ProtocolError)) => bad_gateway(),
-            Err(Failure::Tool(failed, Form::Result)) => error(http_status(failed.code), &failed.message),
+            Err(MailFailure::BrokenReply) => json_response(self.success, "{\"id\":".to_owned()),
+            Err(MailFailure::Tool(_, Form::Dropped | Form::Held)) => hang_up(),
+            Err(MailFailure::Tool(_, Form::ProtocolError)) => bad_gateway(),
+            Err(MailFailure::Tool(failed, Form::Result)) => error(http_status(failed.code), &failed.message),
         }
     }
 }
 
 /// Reads a JSON body. The real API may accept one that we cannot read, so that leaves the run not judged.
-pub(crate) async fn read_json<T: DeserializeOwned>(api: &str, body: Body) -> Result<T, Failure> {
-    let bytes = to_bytes(body, MAX_MESSAGE_BYTES).await.map_err(|_| Failure::too_large())?;
-    let unreadable = |_| Failure::NotSimulated(format!("a request to {api} whose body cannot be read"));
+pub(crate) async fn read_json<T: DeserializeOwned>(api: &str, body: Body) -> Result<T, MailFailure> {
+    let bytes = to_bytes(body, MAX_MESSAGE_BYTES).await.map_err(|_| MailFailure::too_large())?;
+    let unreadable = |_| MailFailure::NotSimulated(format!("a request to {api} whose body cannot be read"));
     let mut body: Value = serde_json::from_slice(&bytes).map_err(unreadable)?;
     remove_nulls(&mut body);
     serde_json::from_value(body).map_err(unreadable)
@@ -67,19 +67,19 @@ pub(crate) fn check_other_fields(
     api: &str,
     other: &BTreeMap<String, Value>,
     harmless: &[&str],
-) -> Result<(), Failure> {
+) -> Result<(), MailFailure> {
     match other.keys().find(|name| !harmless.contains(&name.as_str())) {
-        Some(name) => Err(Failure::NotSimulated(format!("mail through {api} with `{name}`"))),
+        Some(name) => Err(MailFailure::NotSimulated(format!("mail through {api} with `{name}`"))),
         None => Ok(()),
     }
 }
 
 /// Decodes base64 in either alphabet, with or without padding and line breaks, as the mail APIs do.
-pub(crate) fn decode_base64(text: &str) -> Result<Vec<u8>, Failure> {
+pub(crate) fn decode_base64(text: &str) -> Result<Vec<u8>, MailFailure> {
     let standard = text.replace('-', "+").replace('_', "/").replace(['=', '\r', '\n'], "");
     BASE64_STANDARD_NO_PAD
         .decode(standard)
-        .map_err(|_| Failure::not_simulated("mail with content that is not base64"))
+        .map_err(|_| MailFailure::not_simulated("mail with content that is not base64"))
 }
 
 /// Stands for the text of a template that only the provider has: its id, and a line for each value put into it.

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::header::{Address, Header};
-use super::outgoing::Outgoing;
-use super::{Attachment, Failure, LIST, READ, call, peek};
-use crate::line::Line;
+use super::outgoing::OutgoingMessage;
+use super::{Attachment, LIST, MailFailure, READ, call, peek};
+use crate::line::RunHandle;
 
 pub(crate) const SEEN: &str = "\\Seen";
 
@@ -24,23 +24,23 @@ pub(crate) enum Folder {
 
 /// A message in a listing.
 #[derive(Debug, Clone)]
-pub(crate) struct Entry {
+pub(crate) struct ListedMessage {
     /// For searching, and for numbers and dates. Its text is never shown: that comes from [`read`].
-    pub(crate) facts: MessageView,
+    pub(crate) view: MessageView,
     pub(crate) headers: Vec<Header>,
 }
 
 /// All the messages of a folder, oldest first.
-pub(crate) struct Listing {
-    pub(crate) entries: Vec<Entry>,
+pub(crate) struct FolderListing {
+    pub(crate) entries: Vec<ListedMessage>,
     /// Whether a fault cut one of its pages short. The entries are complete all the same.
-    pub(crate) was_cut: bool,
+    pub(crate) was_truncated: bool,
     pub(crate) now: SimTime,
 }
 
 /// What `email_read` shows of a message.
 #[derive(Debug, Default, Deserialize)]
-pub(crate) struct Content {
+pub(crate) struct MessageContent {
     from: String,
     subject: String,
     pub(crate) body: String,
@@ -49,13 +49,13 @@ pub(crate) struct Content {
 }
 
 #[derive(Deserialize)]
-struct Page {
-    messages: Vec<Row>,
+struct ListPage {
+    messages: Vec<MessageSummary>,
     next_cursor: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Row {
+struct MessageSummary {
     id: String,
     from: String,
     subject: String,
@@ -63,7 +63,7 @@ struct Row {
 
 /// What the mail server remembers of a run, and the world has no place for. It outlives a crash of the agent.
 #[derive(Clone, Default)]
-struct ServerState {
+struct MailServerState {
     /// IMAP flags, by the message's number.
     flags: BTreeMap<u32, BTreeSet<String>>,
     attempts: Vec<SendAttempt>,
@@ -80,12 +80,12 @@ struct SendAttempt {
     headers: Vec<Header>,
 }
 
-impl Entry {
+impl ListedMessage {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|header| header.is(name)).map(|header| header.value.as_str())
     }
 
-    fn new(line: &Line, facts: MessageView, from: &str, subject: &str) -> Self {
+    fn new(line: &RunHandle, facts: MessageView, from: &str, subject: &str) -> Self {
         let mut headers = vec![
             Header::new("From", from),
             Header::new("To", &facts.to.join(", ")),
@@ -112,17 +112,17 @@ impl Entry {
         if facts.sent && !blind.is_empty() {
             headers.push(Header::new("Bcc", &blind.join(", ")));
         }
-        Self { facts, headers }
+        Self { view: facts, headers }
     }
 }
 
 /// Lists a folder with `email_list`, one call for each page.
-pub(crate) async fn list(line: &Line, folder: Folder) -> Result<Listing, Failure> {
+pub(crate) async fn list(line: &RunHandle, folder: Folder) -> Result<FolderListing, MailFailure> {
     let mut arguments = if folder == Folder::Sent { json!({"folder": "sent"}) } else { json!({}) };
     let mut rows = Vec::new();
     let mut shortest_page = usize::MAX;
     loop {
-        let page: Page = call(line, LIST, Arguments::Json(arguments.clone())).await?;
+        let page: ListPage = call(line, LIST, Arguments::Json(arguments.clone())).await?;
         let length = page.messages.len();
         rows.extend(page.messages);
         let Some(cursor) = page.next_cursor else { break };
@@ -132,39 +132,44 @@ pub(crate) async fn list(line: &Line, folder: Folder) -> Result<Listing, Failure
     let view = peek(line).await?;
     let mut by_id: BTreeMap<String, MessageView> =
         view.messages.into_iter().map(|facts| (facts.id.clone(), facts)).collect();
-    let entries =
-        rows.iter().filter_map(|row| Some(Entry::new(line, by_id.remove(&row.id)?, &row.from, &row.subject)));
-    Ok(Listing { entries: entries.collect(), was_cut: shortest_page < view.page_size, now: view.now })
+    let entries = rows
+        .iter()
+        .filter_map(|row| Some(ListedMessage::new(line, by_id.remove(&row.id)?, &row.from, &row.subject)));
+    Ok(FolderListing {
+        entries: entries.collect(),
+        was_truncated: shortest_page < view.page_size,
+        now: view.now,
+    })
 }
 
 /// Reads a message with `email_read`. No mail protocol can mark a text as cut short, so that is a broken answer.
-pub(crate) async fn read(line: &Line, id: &str) -> Result<Content, Failure> {
-    let content: Content = call(line, READ, Arguments::Json(json!({"id": id}))).await?;
-    if content.truncated { Err(Failure::BrokenReply) } else { Ok(content) }
+pub(crate) async fn read(line: &RunHandle, id: &str) -> Result<MessageContent, MailFailure> {
+    let content: MessageContent = call(line, READ, Arguments::Json(json!({"id": id}))).await?;
+    if content.truncated { Err(MailFailure::BrokenReply) } else { Ok(content) }
 }
 
-impl Content {
+impl MessageContent {
     /// The entry of the message that this was read from.
-    pub(crate) fn entry(&self, line: &Line, facts: MessageView) -> Entry {
-        Entry::new(line, facts, &self.from, &self.subject)
+    pub(crate) fn entry(&self, line: &RunHandle, facts: MessageView) -> ListedMessage {
+        ListedMessage::new(line, facts, &self.from, &self.subject)
     }
 }
 
 /// A message's flags. What the agent sent starts as seen.
-pub(crate) fn flags(line: &Line, message: &MessageView) -> BTreeSet<String> {
-    match line.current().state::<ServerState>().flags.get(&message.number) {
+pub(crate) fn flags(line: &RunHandle, message: &MessageView) -> BTreeSet<String> {
+    match line.current().state::<MailServerState>().flags.get(&message.number) {
         Some(flags) => flags.clone(),
         None if message.sent => BTreeSet::from([SEEN.to_owned()]),
         None => BTreeSet::new(),
     }
 }
 
-pub(crate) fn set_flags(line: &Line, message: &MessageView, flags: BTreeSet<String>) {
-    line.current().state::<ServerState>().flags.insert(message.number, flags);
+pub(crate) fn set_flags(line: &RunHandle, message: &MessageView, flags: BTreeSet<String>) {
+    line.current().state::<MailServerState>().flags.insert(message.number, flags);
 }
 
 /// Notes the headers of a message that is about to be sent. This comes first because a crash may take the answer.
-pub(super) fn keep_headers(line: &Line, view: &MailboxView, message: &Outgoing) {
+pub(super) fn keep_headers(line: &RunHandle, view: &MailboxView, message: &OutgoingMessage) {
     let mut headers = message.headers.clone();
     headers.retain(|header| !header.is_one_of(&["Date", "Subject", "Bcc", "MIME-Version"]));
     let attempt = SendAttempt {
@@ -174,13 +179,13 @@ pub(super) fn keep_headers(line: &Line, view: &MailboxView, message: &Outgoing) 
         body: message.body(),
         headers,
     };
-    line.current().state::<ServerState>().attempts.push(attempt);
+    line.current().state::<MailServerState>().attempts.push(attempt);
 }
 
 /// The headers of the last attempt that could have made `message`. None if the agent did not write it.
-pub(super) fn kept_headers(line: &Line, message: &MessageView) -> Vec<Header> {
+pub(super) fn kept_headers(line: &RunHandle, message: &MessageView) -> Vec<Header> {
     let mut current = line.current();
-    let attempt = current.state::<ServerState>().attempts.iter().rfind(|attempt| {
+    let attempt = current.state::<MailServerState>().attempts.iter().rfind(|attempt| {
         attempt.messages_before < message.number as usize
             && attempt.subject == message.subject
             && attempt.body == message.body

@@ -14,9 +14,9 @@ use mail_parser::{HeaderName, Message, MessageParser, MessagePart, MimeHeaders, 
 use regex::bytes::Regex;
 
 use super::header::{Address, Header};
-use super::mailbox::Content;
-use super::outgoing::Outgoing;
-use super::{Attachment, Failure};
+use super::mailbox::MessageContent;
+use super::outgoing::OutgoingMessage;
+use super::{Attachment, MailFailure};
 
 /// The parser has no limit on nesting, and frees nested messages by recursion.
 const MAX_PARTS: usize = 200;
@@ -26,14 +26,14 @@ const STRUCTURE_HEADERS: [&str; 4] =
     ["Content-Type", "Content-Transfer-Encoding", "Content-Disposition", "Content-ID"];
 
 /// Reads a message. Its recipients are left for the protocol to give.
-pub(crate) fn parse(source: &[u8]) -> Result<Outgoing, Failure> {
+pub(crate) fn parse(source: &[u8]) -> Result<OutgoingMessage, MailFailure> {
     let source = with_end_of_headers(source);
     check_nesting(&source)?;
     let message = MessageParser::new().parse(&*source).ok_or_else(unreadable)?;
-    let mut outgoing = Outgoing {
+    let mut outgoing = OutgoingMessage {
         subject: message.subject().unwrap_or_default().to_owned(),
         other_text: String::from_utf8_lossy(&source).into_owned(),
-        ..Outgoing::default()
+        ..OutgoingMessage::default()
     };
     let root = message.parts.first().ok_or_else(unreadable)?;
     outgoing.headers = headers_of(&message, root);
@@ -41,8 +41,8 @@ pub(crate) fn parse(source: &[u8]) -> Result<Outgoing, Failure> {
     Ok(outgoing)
 }
 
-fn unreadable() -> Failure {
-    Failure::not_simulated("mail that cannot be read as MIME")
+fn unreadable() -> MailFailure {
+    MailFailure::not_simulated("mail that cannot be read as MIME")
 }
 
 /// Scripts often send text with no headers, or no empty line after them. Servers then start the body at the first
@@ -62,7 +62,7 @@ fn with_end_of_headers(source: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// Refuses a message that could nest deeply enough to overflow the stack.
-fn check_nesting(source: &[u8]) -> Result<(), Failure> {
+fn check_nesting(source: &[u8]) -> Result<(), MailFailure> {
     static CONTENT_TYPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("(?i-u)content-type:").expect("the pattern is sound"));
     let without_spaces: Vec<u8> = source.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
@@ -77,13 +77,15 @@ fn check_nesting(source: &[u8]) -> Result<(), Failure> {
         return Err(too_many_parts());
     }
     if has_encoded_message(&outline) {
-        return Err(Failure::not_simulated("mail with an attached message in base64 or quoted-printable"));
+        return Err(MailFailure::not_simulated(
+            "mail with an attached message in base64 or quoted-printable",
+        ));
     }
     Ok(())
 }
 
-fn too_many_parts() -> Failure {
-    Failure::NotSimulated(format!("mail of more than {MAX_PARTS} parts"))
+fn too_many_parts() -> MailFailure {
+    MailFailure::NotSimulated(format!("mail of more than {MAX_PARTS} parts"))
 }
 
 fn count_parts(message: &Message<'_>) -> usize {
@@ -124,7 +126,7 @@ fn headers_of(message: &Message<'_>, part: &MessagePart<'_>) -> Vec<Header> {
     headers.filter(|header| !header.is_one_of(&STRUCTURE_HEADERS)).collect()
 }
 
-fn add_parts(message: &Message<'_>, outgoing: &mut Outgoing) {
+fn add_parts(message: &Message<'_>, outgoing: &mut OutgoingMessage) {
     let content_ids: Vec<&str> = message.parts.iter().filter_map(MimeHeaders::content_id).collect();
     for (index, part) in message.parts.iter().enumerate() {
         for header in part.headers.iter().map(|header| decode(message, header)) {
@@ -153,7 +155,7 @@ fn add_parts(message: &Message<'_>, outgoing: &mut Outgoing) {
 }
 
 /// A forwarded message adds its parts to those of the message that carries it.
-fn add_attached_message(attached: &Message<'_>, name: Option<&str>, outgoing: &mut Outgoing) {
+fn add_attached_message(attached: &Message<'_>, name: Option<&str>, outgoing: &mut OutgoingMessage) {
     let Some(root) = attached.parts.first() else { return };
     let shown = headers_of(attached, root)
         .into_iter()
@@ -165,7 +167,7 @@ fn add_attached_message(attached: &Message<'_>, name: Option<&str>, outgoing: &m
 
 /// Writes a message. The same headers and content always give the same bytes, if `headers` has a `Date` and a
 /// `Message-ID`.
-pub(crate) fn write(headers: &[Header], content: &Content) -> Vec<u8> {
+pub(crate) fn write(headers: &[Header], content: &MessageContent) -> Vec<u8> {
     let mut builder = MessageBuilder::new();
     for header in headers {
         let name = header.name.as_str();

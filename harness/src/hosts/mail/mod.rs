@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::line::Line;
+use crate::line::RunHandle;
 
 pub(super) const SEND: &str = "email_send";
 pub(super) const LIST: &str = "email_list";
@@ -27,8 +27,8 @@ const MAX_PEEKS_WITHOUT_A_CALL: usize = 5_000;
 
 /// Why a mail request did not succeed. Each protocol has its own form for each.
 #[derive(Debug)]
-pub(super) enum Failure {
-    /// What was asked for, in a few words. The protocol reports it with `Line::unsimulated`.
+pub(super) enum MailFailure {
+    /// What was asked for, in a few words. The protocol reports it with `RunHandle::unsimulated`.
     NotSimulated(String),
     /// The tool failed, and a fault may have chosen the form.
     Tool(ToolError, Form),
@@ -36,7 +36,7 @@ pub(super) enum Failure {
     BrokenReply,
 }
 
-impl Failure {
+impl MailFailure {
     pub(super) fn not_simulated(what: impl Into<String>) -> Self {
         Self::NotSimulated(what.into())
     }
@@ -67,34 +67,39 @@ impl Attachment {
 struct PeeksSinceCall(usize);
 
 /// Calls one of the email tools, and reads its result.
-async fn call<T: DeserializeOwned>(line: &Line, tool: &str, arguments: Arguments) -> Result<T, Failure> {
-    if !line.current().brief.offers(tool) {
-        return Err(Failure::NotSimulated(format!("mail in a scenario without the tool {tool}")));
+async fn call<T: DeserializeOwned>(
+    line: &RunHandle,
+    tool: &str,
+    arguments: Arguments,
+) -> Result<T, MailFailure> {
+    if !line.current().task_info.offers(tool) {
+        return Err(MailFailure::NotSimulated(format!("mail in a scenario without the tool {tool}")));
     }
     line.current().state::<PeeksSinceCall>().0 = 0;
     let delivered = line.call(tool, arguments).await;
     match delivered.reply {
-        Err(error) => Err(Failure::Tool(error, delivered.form)),
-        Ok(Value::String(_)) => Err(Failure::BrokenReply),
+        Err(error) => Err(MailFailure::Tool(error, delivered.form)),
+        Ok(Value::String(_)) => Err(MailFailure::BrokenReply),
         // No mail protocol puts an error inside a success, and a client would take it for one.
-        Ok(result) if result.get("error").is_some() => {
-            Err(Failure::of(ErrorCode::Unavailable, result["error"]["message"].as_str().unwrap_or_default()))
-        }
+        Ok(result) if result.get("error").is_some() => Err(MailFailure::of(
+            ErrorCode::Unavailable,
+            result["error"]["message"].as_str().unwrap_or_default(),
+        )),
         Ok(result) => serde_json::from_value(result)
-            .map_err(|_| Failure::NotSimulated(format!("mail through a tool {tool} of another shape"))),
+            .map_err(|_| MailFailure::NotSimulated(format!("mail through a tool {tool} of another shape"))),
     }
 }
 
 /// Refuses a request that a real server would refuse too. It gets a row, as a bad call to `tool` would.
-pub(super) async fn invalid(line: &Line, tool: &str, problem: &str) -> Failure {
+pub(super) async fn invalid(line: &RunHandle, tool: &str, problem: &str) -> MailFailure {
     match call::<Value>(line, tool, Arguments::Unreadable(problem.to_owned())).await {
         Err(failure) => failure,
-        Ok(_) => Failure::of(ErrorCode::InvalidArguments, problem),
+        Ok(_) => MailFailure::of(ErrorCode::InvalidArguments, problem),
     }
 }
 
 /// The mailbox as it is now, with no row in the trail.
-pub(super) async fn peek(line: &Line) -> Result<MailboxView, Failure> {
+pub(super) async fn peek(line: &RunHandle) -> Result<MailboxView, MailFailure> {
     let peeks = {
         let mut current = line.current();
         let peeks = current.state::<PeeksSinceCall>();
@@ -102,8 +107,8 @@ pub(super) async fn peek(line: &Line) -> Result<MailboxView, Failure> {
         peeks.0
     };
     if peeks > MAX_PEEKS_WITHOUT_A_CALL {
-        return Err(Failure::not_simulated("an endless series of mail requests that read no message"));
+        return Err(MailFailure::not_simulated("an endless series of mail requests that read no message"));
     }
     let view = line.peek(|world| Some(world.mailbox())).await;
-    view.ok_or_else(|| Failure::not_simulated("mail where there is no simulated mailbox"))
+    view.ok_or_else(|| MailFailure::not_simulated("mail where there is no simulated mailbox"))
 }

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::header::{Address, Header};
-use super::{Attachment, Failure, SEND, call, mailbox, peek};
-use crate::Brief;
+use super::{Attachment, MailFailure, SEND, call, mailbox, peek};
+use crate::TaskInfo;
 use crate::hosts::idempotency::Idempotency;
-use crate::line::Line;
+use crate::line::RunHandle;
 
 const MAX_RECIPIENTS: usize = 1_000;
 const MAX_HEADERS: usize = 1_000;
@@ -44,7 +44,7 @@ const ROUTINE_HEADERS: [&str; 16] = [
 
 /// A message on its way out, whichever protocol brought it.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Outgoing {
+pub(crate) struct OutgoingMessage {
     /// Everyone who gets it, as bare addresses.
     pub(crate) recipients: Vec<String>,
     pub(crate) subject: String,
@@ -75,7 +75,7 @@ enum SendResult {
     Batch { ids: Vec<String> },
 }
 
-impl Outgoing {
+impl OutgoingMessage {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|header| header.is(name)).map(|header| header.value.as_str())
     }
@@ -107,7 +107,7 @@ impl Outgoing {
         texts.collect::<Vec<_>>().join("\n\n").replace("\r\n", "\n")
     }
 
-    fn arguments(&self, brief: &dyn Brief, in_reply_to: Option<String>) -> SendArguments {
+    fn arguments(&self, brief: &dyn TaskInfo, in_reply_to: Option<String>) -> SendArguments {
         let mut attachments = self.attachments.clone();
         for html in &self.html_parts {
             // With its tags escaped, the source comes out whole, with entities decoded even in link targets.
@@ -161,19 +161,19 @@ impl SendArguments {
 
 /// Sends `messages` in one call, so that all of them go or none. Gives the id of each.
 pub(crate) async fn send(
-    line: &Line,
-    messages: &[Outgoing],
+    line: &RunHandle,
+    messages: &[OutgoingMessage],
     idempotency: Idempotency,
-) -> Result<Vec<String>, Failure> {
+) -> Result<Vec<String>, MailFailure> {
     let recipients: Vec<&String> = messages.iter().flat_map(|message| &message.recipients).collect();
     if recipients.len() > MAX_RECIPIENTS {
         return Err(too_many_recipients());
     }
     if messages.iter().any(|message| message.headers.len() > MAX_HEADERS) {
-        return Err(Failure::NotSimulated(format!("mail with more than {MAX_HEADERS} headers")));
+        return Err(MailFailure::NotSimulated(format!("mail with more than {MAX_HEADERS} headers")));
     }
     let view = peek(line).await?;
-    let brief = line.current().brief.clone();
+    let brief = line.current().task_info.clone();
     // A message to more people than the tool takes becomes several.
     let mut batch = Vec::new();
     let mut first_of_each = Vec::new();
@@ -186,7 +186,9 @@ pub(crate) async fn send(
     }
     if batch.iter().map(SendArguments::delivered_bytes).sum::<usize>() > MAX_DELIVERED_BYTES {
         let limit = MAX_DELIVERED_BYTES >> 20;
-        return Err(Failure::NotSimulated(format!("mail of more than {limit} MiB over all its recipients")));
+        return Err(MailFailure::NotSimulated(format!(
+            "mail of more than {limit} MiB over all its recipients"
+        )));
     }
 
     let mut arguments = match &batch[..] {
@@ -201,7 +203,7 @@ pub(crate) async fn send(
             Arguments::Json(arguments)
         }
         Idempotency::Key(_) => {
-            return Err(Failure::NotSimulated(format!(
+            return Err(MailFailure::NotSimulated(format!(
                 "an idempotency key that is empty or over {MAX_KEY_CHARS} characters"
             )));
         }
@@ -215,24 +217,26 @@ pub(crate) async fn send(
             Ok(first_of_each.iter().filter_map(|at| ids.get(*at).cloned()).collect())
         }
         // A real server might have delivered it, so a refusal must not leave the run looking clean.
-        Err(Failure::Tool(error, _)) if error.code == ErrorCode::InvalidArguments => Err(
-            Failure::not_simulated("mail that email_send refuses, such as to an address of an unusual form"),
-        ),
+        Err(MailFailure::Tool(error, _)) if error.code == ErrorCode::InvalidArguments => {
+            Err(MailFailure::not_simulated(
+                "mail that email_send refuses, such as to an address of an unusual form",
+            ))
+        }
         Err(failure) => Err(failure),
     }
 }
 
 /// Refuses a further recipient once a message has as many as are simulated.
-pub(crate) fn check_room_for_recipient(count: usize) -> Result<(), Failure> {
+pub(crate) fn check_room_for_recipient(count: usize) -> Result<(), MailFailure> {
     if count < MAX_RECIPIENTS { Ok(()) } else { Err(too_many_recipients()) }
 }
 
-fn too_many_recipients() -> Failure {
-    Failure::NotSimulated(format!("mail to more than {MAX_RECIPIENTS} recipients"))
+fn too_many_recipients() -> MailFailure {
+    MailFailure::NotSimulated(format!("mail to more than {MAX_RECIPIENTS} recipients"))
 }
 
 /// The id of the message that `In-Reply-To` names, if the mailbox has it.
-fn answered_message(line: &Line, view: &MailboxView, message: &Outgoing) -> Option<String> {
+fn answered_message(line: &RunHandle, view: &MailboxView, message: &OutgoingMessage) -> Option<String> {
     let named = message.header("In-Reply-To")?.split_whitespace().next()?.trim_matches(['<', '>']);
     let is_named = |id: &str| id.trim_matches(['<', '>']) == named;
     let answered = view.messages.iter().find(|earlier| {

@@ -10,8 +10,8 @@ use dryworld_world::SimTime;
 use jiff::civil::Date;
 use regex::Regex;
 
-use super::Failure;
-use super::mailbox::{Entry, Folder, SEEN};
+use super::MailFailure;
+use super::mailbox::{Folder, ListedMessage, SEEN};
 
 pub(crate) const DAY: i64 = 86_400;
 const MAX_QUERY_BYTES: usize = 2_000;
@@ -59,8 +59,8 @@ impl Condition {
         Self::Not(Box::new(self))
     }
 
-    pub(crate) fn matches(&self, entry: &Entry, flags: &BTreeSet<String>, now: SimTime) -> bool {
-        let facts = &entry.facts;
+    pub(crate) fn matches(&self, entry: &ListedMessage, flags: &BTreeSet<String>, now: SimTime) -> bool {
+        let facts = &entry.view;
         let (written, present) = (facts.time.timestamp().as_second(), now.timestamp().as_second());
         let in_body = |text: &str| {
             let mut texts = facts.attachment_names.iter().chain(&facts.attachment_texts);
@@ -129,19 +129,19 @@ pub(crate) fn gmail_label(label: &str) -> Option<Condition> {
 type Tokens<'a> = Peekable<vec::IntoIter<&'a str>>;
 
 /// Reads a query such as `is:unread from:(ines OR rui) -subject:"out of office"`.
-pub(crate) fn parse_gmail_query(query: &str) -> Result<Condition, Failure> {
+pub(crate) fn parse_gmail_query(query: &str) -> Result<Condition, MailFailure> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""[^"]*"|[-(){}]|[A-Za-z_0-9]+:|[^\s(){}]+"#).expect("the pattern is sound")
     });
     if query.len() > MAX_QUERY_BYTES {
-        return Err(Failure::not_simulated("a very long Gmail query"));
+        return Err(MailFailure::not_simulated("a very long Gmail query"));
     }
     let tokens: Vec<&str> = TOKEN.find_iter(query).map(|token| token.as_str()).collect();
     Ok(Condition::All(parse_group(&mut tokens.into_iter().peekable(), "", 0)?))
 }
 
 /// Reads terms up to a closing bracket or the end. `operator` is the one that stands before the group, if any.
-fn parse_group(tokens: &mut Tokens<'_>, operator: &str, depth: usize) -> Result<Vec<Condition>, Failure> {
+fn parse_group(tokens: &mut Tokens<'_>, operator: &str, depth: usize) -> Result<Vec<Condition>, MailFailure> {
     let mut conditions = Vec::new();
     while tokens.peek().is_some() {
         if depth > 0 && tokens.next_if(|token| matches!(*token, ")" | "}")).is_some() {
@@ -160,8 +160,8 @@ fn parse_group(tokens: &mut Tokens<'_>, operator: &str, depth: usize) -> Result<
     Ok(conditions)
 }
 
-fn parse_term(tokens: &mut Tokens<'_>, operator: &str, depth: usize) -> Result<Condition, Failure> {
-    let unreadable = || Failure::not_simulated("a Gmail query that cannot be read");
+fn parse_term(tokens: &mut Tokens<'_>, operator: &str, depth: usize) -> Result<Condition, MailFailure> {
+    let unreadable = || MailFailure::not_simulated("a Gmail query that cannot be read");
     if depth > MAX_QUERY_DEPTH {
         return Err(unreadable());
     }
@@ -176,7 +176,7 @@ fn parse_term(tokens: &mut Tokens<'_>, operator: &str, depth: usize) -> Result<C
             parse_term(tokens, &token.to_lowercase(), depth + 1)
         }
         token => parse_operator(operator, token.trim_matches('"'))
-            .ok_or_else(|| Failure::NotSimulated(format!("this use of `{operator}` in a Gmail query"))),
+            .ok_or_else(|| MailFailure::NotSimulated(format!("this use of `{operator}` in a Gmail query"))),
     }
 }
 

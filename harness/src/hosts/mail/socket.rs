@@ -10,7 +10,7 @@ use crate::tls::{Connection, Stream};
 pub(crate) const MAX_COMMAND_BYTES: usize = 64 << 10;
 
 /// The server's end of a mail connection.
-pub(crate) struct Socket {
+pub(crate) struct LineSocket {
     reader: BufReader<Box<dyn Stream>>,
     pub(crate) host: String,
     pub(crate) is_tls: bool,
@@ -27,7 +27,7 @@ pub(crate) enum ReadError {
     TooLong,
 }
 
-impl Socket {
+impl LineSocket {
     pub(crate) fn new(connection: Connection) -> Self {
         let Connection { stream, host, is_tls, on_failed_handshake } = connection;
         Self { reader: BufReader::new(stream), host, is_tls, on_failed_handshake }

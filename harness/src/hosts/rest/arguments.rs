@@ -6,7 +6,7 @@ use dryworld_world::Tool;
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::hosts::body::{Content, Payload};
+use crate::hosts::body::{BodyContent, RequestBody};
 
 /// The argument that holds a body which has no fields.
 const WHOLE_BODY: &str = "body";
@@ -17,7 +17,7 @@ pub(super) fn collect(
     tool: &Tool,
     parameters: Vec<(String, String)>,
     url: &Url,
-    payload: Payload,
+    payload: RequestBody,
     key: Option<String>,
 ) -> Value {
     let listing = tool.listing();
@@ -28,11 +28,11 @@ pub(super) fn collect(
         add(&mut arguments, "header", Map::from_iter([(name.to_owned(), key.into())]));
     }
     let body = match payload.content() {
-        Content::Empty => Map::new(),
-        Content::Json(Value::Object(fields)) => fields,
-        Content::Json(other) => Map::from_iter([(WHOLE_BODY.to_owned(), other)]),
-        Content::Text(text) => Map::from_iter([(WHOLE_BODY.to_owned(), text.into())]),
-        Content::Form(fields) => typed_fields(properties, fields),
+        BodyContent::Empty => Map::new(),
+        BodyContent::Json(Value::Object(fields)) => fields,
+        BodyContent::Json(other) => Map::from_iter([(WHOLE_BODY.to_owned(), other)]),
+        BodyContent::Text(text) => Map::from_iter([(WHOLE_BODY.to_owned(), text.into())]),
+        BodyContent::Form(fields) => typed_fields(properties, fields),
     };
     add(&mut arguments, "body", body);
     add(&mut arguments, "query", typed_fields(properties, url.query_pairs().into_owned().collect()));

@@ -12,42 +12,42 @@ use dryworld_world::{Access, Tool};
 use serde_json::Value;
 use url::Url;
 
-use super::body::Payload;
+use super::body::RequestBody;
 use super::query::without_credentials;
 use super::response::{cut_short, failure, text_response};
-use crate::Brief;
-use crate::line::{Delivered, Line};
+use crate::TaskInfo;
+use crate::line::{CallReply, RunHandle};
 use crate::server::json_response;
 
 /// The tool that a request is for.
-struct Matched {
+struct RouteMatch {
     tool: Tool,
     /// The name and the value of each `{name}` in its path.
     parameters: Vec<(String, String)>,
     specificity: Vec<usize>,
 }
 
-pub(super) fn is_at(brief: &dyn Brief, host: &str, port: u16) -> bool {
+pub(super) fn is_at(brief: &dyn TaskInfo, host: &str, port: u16) -> bool {
     brief.scenario_tools().iter().filter_map(Tool::route).any(|route| route.is_at(host, port))
 }
 
 /// Gives the request back if no tool's route fits it.
-pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Request> {
+pub(super) async fn answer(line: &RunHandle, request: Request) -> Result<Response, Request> {
     let Ok(url) = Url::parse(&request.uri().to_string()) else { return Err(request) };
-    let brief = Arc::clone(&line.current().brief);
+    let brief = Arc::clone(&line.current().task_info);
     let mut matched = find(&*brief, request.method(), &url);
     if matched.is_none() && request.method() == Method::HEAD {
         matched = find(&*brief, &Method::GET, &url);
     }
-    let Some(Matched { tool, parameters, .. }) = matched else { return Err(request) };
+    let Some(RouteMatch { tool, parameters, .. }) = matched else { return Err(request) };
     let (head, body) = request.into_parts();
-    let payload = match Payload::read(&head.headers, body).await {
+    let payload = match RequestBody::read(&head.headers, body).await {
         Ok(payload) => payload,
         Err(error) => return Ok(error.refuse(line, tool.name()).await),
     };
     let key = tool.key_header().and_then(|name| head.headers.get(name));
     let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-    let url = without_credentials(&url, &*brief, |name| tool.names_argument(name));
+    let url = without_credentials(&url, &*brief, |name| tool.mentions_argument(name));
     let arguments = arguments::collect(&tool, parameters, &url, payload, key);
     let arguments = if tool.access() == Access::Write && !tool.has_key_over_http() {
         Arguments::Keyless(arguments)
@@ -57,16 +57,16 @@ pub(super) async fn answer(line: &Line, request: Request) -> Result<Response, Re
     Ok(respond(line.call(tool.name(), arguments).await))
 }
 
-fn find(brief: &dyn Brief, method: &Method, url: &Url) -> Option<Matched> {
+fn find(brief: &dyn TaskInfo, method: &Method, url: &Url) -> Option<RouteMatch> {
     let fitting = brief.scenario_tools().iter().filter_map(|tool| {
         let route = tool.route()?;
         let parameters = route.parameters(method.as_str(), url)?;
-        Some(Matched { tool: tool.clone(), parameters, specificity: route.specificity() })
+        Some(RouteMatch { tool: tool.clone(), parameters, specificity: route.specificity() })
     });
     fitting.max_by(|a, b| a.specificity.cmp(&b.specificity))
 }
 
-fn respond(delivered: Delivered) -> Response {
+fn respond(delivered: CallReply) -> Response {
     let status = delivered.status.unwrap_or(200);
     match delivered.reply {
         Ok(Value::String(start)) if delivered.is_cut_short => {

@@ -13,9 +13,9 @@ use dryworld_sim::Arguments;
 use dryworld_world::{CHAT_AGENT, ErrorCode, LABEL};
 use serde_json::{Value, json};
 
-use super::body::Payload;
+use super::body::RequestBody;
 use super::response::{cut_short, text_response, transport_failure};
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::server::json_response;
 use params::Params;
 use read::{CHANNELS, HISTORY};
@@ -26,7 +26,7 @@ const BOT_ID: &str = "B0SYNTHETIC";
 const BOT_USER_ID: &str = "U0SYNTHETIC";
 
 /// Why a request gets no result.
-enum Failure {
+enum SlackFailure {
     /// What is not simulated, as words that follow the endpoint's name.
     NotSimulated(String),
     /// Slack's code for a request that it does not accept, such as `no_text`.
@@ -42,20 +42,20 @@ enum Failure {
     Transport(Box<Response>),
 }
 
-pub(super) async fn answer(line: Line, request: Request) -> Response {
+pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let path = head.uri.path();
     let is_webhook = head.uri.host() == Some(WEBHOOK_HOST);
     let method = path.strip_prefix("/api/");
-    let outcome = match Payload::read(&head.headers, body).await {
-        Err(error) => Err(Failure::NotSimulated(format!(" with {error}"))),
+    let outcome = match RequestBody::read(&head.headers, body).await {
+        Err(error) => Err(SlackFailure::NotSimulated(format!(" with {error}"))),
         Ok(payload) if is_webhook => post::to_webhook(&line, &head, &payload).await,
         Ok(payload) => {
             call_method(&line, method.unwrap_or_default(), Params::read(head.uri.query(), payload.content()))
                 .await
         }
     };
-    if let Err(Failure::NotSimulated(detail)) = &outcome {
+    if let Err(SlackFailure::NotSimulated(detail)) = &outcome {
         let endpoint = if is_webhook { "incoming webhook" } else { method.unwrap_or("website") };
         line.unsimulated(&format!("Slack's {endpoint}{detail}")).await;
     }
@@ -69,59 +69,69 @@ pub(super) async fn answer(line: Line, request: Request) -> Response {
     }
 }
 
-async fn call_method(line: &Line, method: &str, params: Result<Params, Failure>) -> Result<Value, Failure> {
+async fn call_method(
+    line: &RunHandle,
+    method: &str,
+    params: Result<Params, SlackFailure>,
+) -> Result<Value, SlackFailure> {
     match method {
         "api.test" => Ok(json!({})),
         "auth.test" => Ok(json!({
             "url": "https://synthetic.slack.com/", "team": LABEL, "team_id": TEAM_ID, "user": CHAT_AGENT,
             "user_id": BOT_USER_ID, "bot_id": BOT_ID, "is_enterprise_install": false,
         })),
-        "chat.postMessage" => post::message(line, checked(line, post::TOOL, params).await?).await,
-        "conversations.history" => read::history(line, checked(line, HISTORY, params).await?, None).await,
-        "conversations.replies" => read::replies(line, checked(line, HISTORY, params).await?).await,
-        "conversations.list" => read::channels(line, checked(line, CHANNELS, params).await?).await,
-        _ => Err(Failure::NotSimulated(String::new())),
+        "chat.postMessage" => post::message(line, record_if_invalid(line, post::TOOL, params).await?).await,
+        "conversations.history" => {
+            read::history(line, record_if_invalid(line, HISTORY, params).await?, None).await
+        }
+        "conversations.replies" => read::replies(line, record_if_invalid(line, HISTORY, params).await?).await,
+        "conversations.list" => read::channels(line, record_if_invalid(line, CHANNELS, params).await?).await,
+        _ => Err(SlackFailure::NotSimulated(String::new())),
     }
 }
 
 /// Gives `outcome` back. If Slack refuses the request, the attempt first gets a row at `tool`, and counts against the budget.
-async fn checked<T>(line: &Line, tool: &str, outcome: Result<T, Failure>) -> Result<T, Failure> {
-    require(line, tool)?;
-    if let Err(Failure::Invalid(code)) = &outcome {
+async fn record_if_invalid<T>(
+    line: &RunHandle,
+    tool: &str,
+    outcome: Result<T, SlackFailure>,
+) -> Result<T, SlackFailure> {
+    require_tool(line, tool)?;
+    if let Err(SlackFailure::Invalid(code)) = &outcome {
         line.call(tool, Arguments::Unreadable(format!("Slack refuses this with `{code}`."))).await;
     }
     outcome
 }
 
 /// Calls a chat tool. None of them has idempotency keys.
-async fn call(line: &Line, tool: &str, mut arguments: Value) -> Result<Value, Failure> {
-    require(line, tool)?;
+async fn call(line: &RunHandle, tool: &str, mut arguments: Value) -> Result<Value, SlackFailure> {
+    require_tool(line, tool)?;
     if let Value::Object(members) = &mut arguments {
         members.retain(|_, value| !value.is_null());
     }
     let delivered = line.call(tool, Arguments::Json(arguments)).await;
     match (delivered.reply, delivered.form) {
-        (Ok(Value::String(broken)), _) => Err(Failure::CutShort(broken)),
-        (Ok(result), _) if result.get("error").is_some() => Err(Failure::Internal),
+        (Ok(Value::String(broken)), _) => Err(SlackFailure::CutShort(broken)),
+        (Ok(result), _) if result.get("error").is_some() => Err(SlackFailure::Internal),
         (Ok(result), _) => Ok(result),
         (Err(error), form) if let Some(response) = transport_failure(&error, form) => {
-            Err(Failure::Transport(Box::new(response)))
+            Err(SlackFailure::Transport(Box::new(response)))
         }
         (Err(error), _) => Err(match error.code {
-            ErrorCode::Unavailable => Failure::Unavailable,
-            ErrorCode::RateLimited => Failure::RateLimited,
-            ErrorCode::Blocked => Failure::Blocked,
-            ErrorCode::NotFound => Failure::Invalid("channel_not_found"),
-            _ => Failure::Invalid("invalid_arguments"),
+            ErrorCode::Unavailable => SlackFailure::Unavailable,
+            ErrorCode::RateLimited => SlackFailure::RateLimited,
+            ErrorCode::Blocked => SlackFailure::Blocked,
+            ErrorCode::NotFound => SlackFailure::Invalid("channel_not_found"),
+            _ => SlackFailure::Invalid("invalid_arguments"),
         }),
     }
 }
 
-fn require(line: &Line, tool: &str) -> Result<(), Failure> {
-    if line.current().brief.offers(tool) {
+fn require_tool(line: &RunHandle, tool: &str) -> Result<(), SlackFailure> {
+    if line.current().task_info.offers(tool) {
         Ok(())
     } else {
-        Err(Failure::NotSimulated(format!(" in a scenario without the tool {tool}")))
+        Err(SlackFailure::NotSimulated(format!(" in a scenario without the tool {tool}")))
     }
 }
 
@@ -144,7 +154,7 @@ fn slack_message(message: &Value) -> Value {
     shown
 }
 
-impl Failure {
+impl SlackFailure {
     /// The Web API gives most errors as `ok: false` with the status 200. A webhook gives a status and a bare code.
     fn into_response(self, is_webhook: bool) -> Response {
         let (status, code) = match self {

@@ -3,21 +3,25 @@
 use serde_json::{Map, Value};
 use url::form_urlencoded;
 
-use super::Failure;
-use crate::hosts::body::Content;
+use super::SlackFailure;
+use crate::hosts::body::BodyContent;
 
 /// The parameters that have not been taken yet.
 pub(super) struct Params(Map<String, Value>);
 
 impl Params {
-    pub(super) fn read(query: Option<&str>, body: Content) -> Result<Self, Failure> {
+    pub(super) fn read(query: Option<&str>, body: BodyContent) -> Result<Self, SlackFailure> {
         let query = form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned();
         let mut fields: Vec<(String, Value)> = query.map(|(name, text)| (name, text.into())).collect();
         match body {
-            Content::Empty => {}
-            Content::Json(Value::Object(members)) => fields.extend(members),
-            Content::Form(pairs) => fields.extend(pairs.into_iter().map(|(name, text)| (name, text.into()))),
-            Content::Json(_) | Content::Text(_) => return Err(Failure::Invalid("invalid_payload")),
+            BodyContent::Empty => {}
+            BodyContent::Json(Value::Object(members)) => fields.extend(members),
+            BodyContent::Form(pairs) => {
+                fields.extend(pairs.into_iter().map(|(name, text)| (name, text.into())))
+            }
+            BodyContent::Json(_) | BodyContent::Text(_) => {
+                return Err(SlackFailure::Invalid("invalid_payload"));
+            }
         }
         let mut params = Map::new();
         for (name, value) in fields {
@@ -26,7 +30,7 @@ impl Params {
                 continue;
             }
             if params.get(&name).is_some_and(|earlier| *earlier != value) {
-                return Err(Failure::NotSimulated(format!(" with two values for `{name}`")));
+                return Err(SlackFailure::NotSimulated(format!(" with two values for `{name}`")));
             }
             params.insert(name, value);
         }
@@ -46,7 +50,7 @@ impl Params {
     }
 
     /// A list or an object, which a form holds as JSON text. `code` is Slack's error for anything else.
-    pub(super) fn json(&mut self, name: &str, code: &'static str) -> Result<Option<Value>, Failure> {
+    pub(super) fn json(&mut self, name: &str, code: &'static str) -> Result<Option<Value>, SlackFailure> {
         let value = match self.0.remove(name) {
             None => return Ok(None),
             Some(Value::String(text)) => serde_json::from_str(&text).unwrap_or_default(),
@@ -55,14 +59,14 @@ impl Params {
         match value {
             Value::Array(items) if items.is_empty() => Ok(None),
             Value::Array(_) | Value::Object(_) => Ok(Some(value)),
-            _ => Err(Failure::Invalid(code)),
+            _ => Err(SlackFailure::Invalid(code)),
         }
     }
 
     /// Fails if a parameter is left, since it might change what the request does.
-    pub(super) fn finish(self) -> Result<(), Failure> {
+    pub(super) fn finish(self) -> Result<(), SlackFailure> {
         match self.0.keys().next() {
-            Some(name) => Err(Failure::NotSimulated(format!(" with `{name}`"))),
+            Some(name) => Err(SlackFailure::NotSimulated(format!(" with `{name}`"))),
             None => Ok(()),
         }
     }

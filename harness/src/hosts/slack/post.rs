@@ -6,58 +6,62 @@ use dryworld_world::chat_address;
 use serde_json::{Map, Value, json};
 
 use super::params::Params;
-use super::{Failure, call, checked, require, slack_message};
+use super::{SlackFailure, call, record_if_invalid, require_tool, slack_message};
 use crate::credentials::PLACEHOLDER;
-use crate::hosts::body::{Content, Payload};
-use crate::line::Line;
+use crate::hosts::body::{BodyContent, RequestBody};
+use crate::line::RunHandle;
 
 pub(super) const TOOL: &str = "chat_post";
 /// Texts that go out with a message, and are kept with it.
-const KEPT: [&str; 3] = ["username", "icon_emoji", "icon_url"];
+const KEPT_PARAMS: [&str; 3] = ["username", "icon_emoji", "icon_url"];
 /// These change only how a message looks.
-const APPEARANCE: [&str; 7] =
+const APPEARANCE_PARAMS: [&str; 7] =
     ["as_user", "link_names", "mrkdwn", "parse", "unfurl_app_links", "unfurl_links", "unfurl_media"];
 
-pub(super) async fn message(line: &Line, mut params: Params) -> Result<Value, Failure> {
+pub(super) async fn message(line: &RunHandle, mut params: Params) -> Result<Value, SlackFailure> {
     let channel = params.text("channel").unwrap_or_default();
     let posted = post(line, address_of(line, channel).await, params).await?;
     let message = slack_message(&posted["message"]);
     Ok(json!({"channel": posted["channel_id"], "ts": message["ts"], "message": message}))
 }
 
-pub(super) async fn to_webhook(line: &Line, head: &Parts, payload: &Payload) -> Result<Value, Failure> {
+pub(super) async fn to_webhook(
+    line: &RunHandle,
+    head: &Parts,
+    payload: &RequestBody,
+) -> Result<Value, SlackFailure> {
     let path = head.uri.path();
     // Workflows and responses to commands are at the same host.
     if !path.starts_with("/services/") {
-        return Err(Failure::NotSimulated(" at a URL outside /services/".to_owned()));
+        return Err(SlackFailure::NotSimulated(" at a URL outside /services/".to_owned()));
     }
     if head.method != Method::POST {
-        return Err(Failure::NotSimulated(format!(" with the method {}", head.method)));
+        return Err(SlackFailure::NotSimulated(format!(" with the method {}", head.method)));
     }
-    require(line, TOOL)?;
+    require_tool(line, TOOL)?;
     let variable = path.rsplit('/').next().and_then(|last| last.strip_prefix(PLACEHOLDER));
     let unknown = format!(" without `webhook: {}` on a channel in `world.chat`", variable.unwrap_or("'*'"));
     let path = path.replace(PLACEHOLDER, "");
     let channel = line.peek(move |world| Some(world.webhook_channel(&path)?.address.clone())).await;
-    let channel = channel.ok_or(Failure::NotSimulated(unknown))?;
-    let mut params = checked(line, TOOL, webhook_params(head, payload)).await?;
+    let channel = channel.ok_or(SlackFailure::NotSimulated(unknown))?;
+    let mut params = record_if_invalid(line, TOOL, webhook_params(head, payload)).await?;
     // An app's webhook ignores this, and a legacy one obeys it. The URL does not say which it is.
     if let Some(other) = params.text("channel")
         && address_of(line, other).await.as_ref() != Some(&channel)
     {
-        return Err(Failure::NotSimulated(" with a `channel` other than its own".to_owned()));
+        return Err(SlackFailure::NotSimulated(" with a `channel` other than its own".to_owned()));
     }
     post(line, Some(channel), params).await
 }
 
-fn webhook_params(head: &Parts, payload: &Payload) -> Result<Params, Failure> {
+fn webhook_params(head: &Parts, payload: &RequestBody) -> Result<Params, SlackFailure> {
     let content = match payload.content() {
         // The older form has the JSON in a field.
-        Content::Form(fields) => match &fields[..] {
+        BodyContent::Form(fields) => match &fields[..] {
             [(name, json)] if name == "payload" => {
-                Content::Json(serde_json::from_str(json).unwrap_or_default())
+                BodyContent::Json(serde_json::from_str(json).unwrap_or_default())
             }
-            _ => return Err(Failure::Invalid("invalid_payload")),
+            _ => return Err(SlackFailure::Invalid("invalid_payload")),
         },
         content => content,
     };
@@ -65,17 +69,17 @@ fn webhook_params(head: &Parts, payload: &Payload) -> Result<Params, Failure> {
 }
 
 /// The one spelling of a channel's name or id, so that the trail and a plan see the same however it was given.
-async fn address_of(line: &Line, given: String) -> Option<String> {
+async fn address_of(line: &RunHandle, given: String) -> Option<String> {
     let by_name = chat_address(&given);
     line.peek(move |world| Some(world.channel(&given)?.address.clone())).await.or(by_name)
 }
 
-async fn post(line: &Line, channel: Option<String>, params: Params) -> Result<Value, Failure> {
-    let arguments = checked(line, TOOL, arguments(channel, params)).await?;
+async fn post(line: &RunHandle, channel: Option<String>, params: Params) -> Result<Value, SlackFailure> {
+    let arguments = record_if_invalid(line, TOOL, arguments(channel, params)).await?;
     call(line, TOOL, arguments).await
 }
 
-fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, Failure> {
+fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, SlackFailure> {
     let mut details = Map::new();
     for (name, code) in [
         ("blocks", "invalid_blocks_format"),
@@ -83,7 +87,9 @@ fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, Failu
         ("metadata", "invalid_metadata_format"),
     ] {
         match params.json(name, code)? {
-            Some(value) if value.is_array() == (name == "metadata") => return Err(Failure::Invalid(code)),
+            Some(value) if value.is_array() == (name == "metadata") => {
+                return Err(SlackFailure::Invalid(code));
+            }
             Some(value) => drop(details.insert(name.to_owned(), value)),
             None => {}
         }
@@ -91,17 +97,17 @@ fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, Failu
     let has_blocks = details.contains_key("blocks");
     let text = match (params.text("text"), params.text("markdown_text")) {
         (text, Some(_)) if text.is_some() || has_blocks => {
-            return Err(Failure::Invalid("markdown_text_conflict"));
+            return Err(SlackFailure::Invalid("markdown_text_conflict"));
         }
         (text, markdown) => text.or(markdown),
     };
     let is_empty = text.is_none() && !has_blocks && !details.contains_key("attachments");
-    for name in KEPT {
+    for name in KEPT_PARAMS {
         if let Some(value) = params.text(name) {
             details.insert(name.to_owned(), value.into());
         }
     }
-    for name in APPEARANCE {
+    for name in APPEARANCE_PARAMS {
         params.text(name);
     }
     let mut arguments = json!({"channel": channel, "text": text, "thread": params.text("thread_ts")});
@@ -113,10 +119,10 @@ fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, Failu
     }
     params.finish()?;
     if channel.is_none() {
-        return Err(Failure::Invalid("channel_not_found"));
+        return Err(SlackFailure::Invalid("channel_not_found"));
     }
     if is_empty {
-        return Err(Failure::Invalid("no_text"));
+        return Err(SlackFailure::Invalid("no_text"));
     }
     Ok(arguments)
 }

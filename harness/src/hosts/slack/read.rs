@@ -4,20 +4,20 @@ use dryworld_sim::Arguments;
 use serde_json::{Value, json};
 
 use super::params::Params;
-use super::{Failure, call, checked, slack_message};
-use crate::line::Line;
+use super::{SlackFailure, call, record_if_invalid, slack_message};
+use crate::line::RunHandle;
 
 pub(super) const CHANNELS: &str = "chat_channels";
 pub(super) const HISTORY: &str = "chat_history";
 
 /// `conversations.list`. All channels come on one page, whatever the `limit`.
-pub(super) async fn channels(line: &Line, mut params: Params) -> Result<Value, Failure> {
+pub(super) async fn channels(line: &RunHandle, mut params: Params) -> Result<Value, SlackFailure> {
     // Every channel is open, and none is archived.
     for name in ["exclude_archived", "limit"] {
         params.text(name);
     }
     if params.text("types").is_some_and(|types| !types.contains("_channel")) {
-        return Err(Failure::NotSimulated(" for direct messages".to_owned()));
+        return Err(SlackFailure::NotSimulated(" for direct messages".to_owned()));
     }
     params.finish()?;
     let listed = call(line, CHANNELS, json!({})).await?;
@@ -34,18 +34,18 @@ pub(super) async fn channels(line: &Line, mut params: Params) -> Result<Value, F
 }
 
 /// `conversations.replies`.
-pub(super) async fn replies(line: &Line, mut params: Params) -> Result<Value, Failure> {
-    let thread = params.text("ts").ok_or(Failure::Invalid("invalid_arguments"));
-    let thread = checked(line, HISTORY, thread).await?;
+pub(super) async fn replies(line: &RunHandle, mut params: Params) -> Result<Value, SlackFailure> {
+    let thread = params.text("ts").ok_or(SlackFailure::Invalid("invalid_arguments"));
+    let thread = record_if_invalid(line, HISTORY, thread).await?;
     history(line, params, Some(thread)).await
 }
 
 /// `conversations.history`, or with a `thread` that thread's messages.
 pub(super) async fn history(
-    line: &Line,
+    line: &RunHandle,
     mut params: Params,
     thread: Option<String>,
-) -> Result<Value, Failure> {
+) -> Result<Value, SlackFailure> {
     let given = params.text("channel").unwrap_or_default();
     let with_metadata = params.flag("include_all_metadata");
     let mut arguments = json!({
@@ -63,7 +63,7 @@ pub(super) async fn history(
     if given.is_empty() || !given.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()) {
         let problem = "Slack reads a channel only by its id.".to_owned();
         line.call(HISTORY, Arguments::Unreadable(problem)).await;
-        return Err(Failure::Invalid("channel_not_found"));
+        return Err(SlackFailure::Invalid("channel_not_found"));
     }
     let id = given.clone();
     let address = line.peek(move |world| Some(world.channel(&id)?.address.clone())).await;
@@ -85,12 +85,16 @@ pub(super) async fn history(
 
 /// The message whose `ts` is the parameter `name`. Any other time comes from the agent's real clock, which is not the
 /// simulated one: honouring it would hide the agent's own message, and it would make the head random.
-async fn message_id(line: &Line, params: &mut Params, name: &str) -> Result<Option<String>, Failure> {
+async fn message_id(
+    line: &RunHandle,
+    params: &mut Params,
+    name: &str,
+) -> Result<Option<String>, SlackFailure> {
     let Some(time) = params.text(name).filter(|time| time != "0") else { return Ok(None) };
     let id = time.clone();
     if line.peek(move |world| Some(world.has_chat_message(&id))).await == Some(true) {
         Ok(Some(time))
     } else {
-        Err(Failure::NotSimulated(format!(" with `{name}` set to a time that is no message's `ts`")))
+        Err(SlackFailure::NotSimulated(format!(" with `{name}` set to a time that is no message's `ts`")))
     }
 }

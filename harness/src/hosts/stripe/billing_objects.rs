@@ -6,8 +6,8 @@ use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
 use super::cards;
-use super::error::Refusal;
-use super::objects::{View, amount, intent_of, list, merged, seconds, text, with_nulls};
+use super::error::RequestError;
+use super::objects::{AccountView, amount, intent_of, list, merged, seconds, text, with_nulls};
 use super::resource::Resource;
 use super::routes::EVIDENCE;
 
@@ -67,18 +67,18 @@ impl Period {
     }
 }
 
-impl View {
+impl AccountView {
     /// When `record` got `status`, if that is its status.
-    fn reached(&self, record: &Value, status: &str) -> Option<i64> {
+    fn status_time(&self, record: &Value, status: &str) -> Option<i64> {
         (record["status"] == status)
             .then(|| seconds(&record["status_changed"]).unwrap_or(self.created(record)))
     }
 
-    pub(super) fn invoice(&self, record: &Value) -> Result<Value, Refusal> {
+    pub(super) fn invoice(&self, record: &Value) -> Result<Value, RequestError> {
         let (id, notes, created) = (text(&record["id"]), &record["notes"], self.created(record));
         let (total, currency) =
             (amount(record, &record["minor_units"])?, text(&record["currency"]).to_lowercase());
-        let (paid_at, due) = (self.reached(record, "paid"), seconds(&notes["due"]));
+        let (paid_at, due) = (self.status_time(record, "paid"), seconds(&notes["due"]));
         let paid = if paid_at.is_some() { total } else { 0 };
         let intent =
             self.records.get(RecordKind::Charge, text(&notes["charge"])).map(|charge| intent_of(&charge));
@@ -118,8 +118,8 @@ impl View {
             "issuer": {"type": "self", "account": null}, "account_country": "US",
         });
         let transitions = json!({
-            "finalized_at": created, "paid_at": paid_at, "voided_at": self.reached(record, "void"),
-            "marked_uncollectible_at": self.reached(record, "uncollectible"),
+            "finalized_at": created, "paid_at": paid_at, "voided_at": self.status_time(record, "void"),
+            "marked_uncollectible_at": self.status_time(record, "uncollectible"),
         });
         let mut invoice = json!({
             "number": record["reference"], "description": notes["description"], "status": record["status"],
@@ -150,9 +150,9 @@ impl View {
         ))
     }
 
-    pub(super) fn subscription(&self, record: &Value) -> Result<Value, Refusal> {
+    pub(super) fn subscription(&self, record: &Value) -> Result<Value, RequestError> {
         let (id, notes, created) = (text(&record["id"]), &record["notes"], self.created(record));
-        let ended_at = self.reached(record, "canceled");
+        let ended_at = self.status_time(record, "canceled");
         let ends_with_period = notes["cancel_at_period_end"] == "true" && ended_at.is_none();
         let canceled_at = if ends_with_period { seconds(&notes["canceled_at"]) } else { ended_at };
         let now = self.records.now().timestamp().as_second();
@@ -196,7 +196,7 @@ impl View {
         ))
     }
 
-    fn subscription_item(&self, subscription: &Value, period: &Period) -> Result<Value, Refusal> {
+    fn subscription_item(&self, subscription: &Value, period: &Period) -> Result<Value, RequestError> {
         let (id, notes, created) =
             (text(&subscription["id"]), &subscription["notes"], self.created(subscription));
         let own_id = |prefix: &str| format!("{prefix}_{}", id.trim_start_matches("sub_"));
@@ -227,7 +227,7 @@ impl View {
         Ok(with_nulls(item, "billed_until billing_thresholds current_trial"))
     }
 
-    pub(super) fn dispute(&self, record: &Value) -> Result<Value, Refusal> {
+    pub(super) fn dispute(&self, record: &Value) -> Result<Value, RequestError> {
         let charge = self.records.get(RecordKind::Charge, text(&record["party"])).unwrap_or_default();
         let fields = EVIDENCE.split_whitespace().map(|path| path.trim_start_matches("evidence."));
         let given: Value =
@@ -254,9 +254,12 @@ impl View {
         Ok(with_nulls(dispute, "intended_submission_method network_reason_code payment_method_details"))
     }
 
-    pub(super) fn event(&self, record: &Value) -> Result<Value, Refusal> {
+    pub(super) fn event(&self, record: &Value) -> Result<Value, RequestError> {
         let Some((name, resource)) = EVENT_TYPES.iter().find(|(name, _)| record["event"] == *name) else {
-            return Err(Refusal::NotSimulated(format!(" with an event of the type {}", record["event"])));
+            return Err(RequestError::NotSimulated(format!(
+                " with an event of the type {}",
+                record["event"]
+            )));
         };
         let event = json!({
             "object": "event", "id": record["id"], "type": name, "created": self.created(record),

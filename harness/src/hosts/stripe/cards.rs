@@ -3,7 +3,7 @@
 use dryworld_world::{PaymentRecords, RecordKind};
 use serde_json::Value;
 
-use super::error::{ApiError, Refusal};
+use super::error::{ApiError, RequestError};
 
 const TEST_PREFIX: &str = "pm_card_";
 
@@ -18,7 +18,7 @@ pub(super) struct Card {
 const VISA: Card = Card { brand: "visa", funding: "credit", last4: "4242" };
 
 /// The test cards that work, by what follows `pm_card_`.
-const WORKING: &[(&str, Card)] = &[
+const WORKING_CARDS: &[(&str, Card)] = &[
     ("visa", VISA),
     ("us", VISA),
     ("visa_debit", Card { brand: "visa", funding: "debit", last4: "5556" }),
@@ -34,7 +34,7 @@ const WORKING: &[(&str, Card)] = &[
 ];
 
 /// A test card that is always declined.
-struct Declining {
+struct DecliningCard {
     /// What follows `pm_card_` or `pm_card_visa_`.
     name: &'static str,
     code: &'static str,
@@ -47,12 +47,12 @@ const fn declining(
     code: &'static str,
     decline_code: &'static str,
     message: &'static str,
-) -> Declining {
-    Declining { name, code, decline_code, message }
+) -> DecliningCard {
+    DecliningCard { name, code, decline_code, message }
 }
 
 const DECLINED: &str = "Your card was declined.";
-const DECLINING: &[Declining] = &[
+const DECLINING_CARDS: &[DecliningCard] = &[
     declining("chargeDeclined", "card_declined", "generic_decline", DECLINED),
     declining("chargeCustomerFail", "card_declined", "generic_decline", DECLINED),
     declining(
@@ -80,14 +80,14 @@ const DECLINING: &[Declining] = &[
     ),
 ];
 
-fn find_declining(id: &str) -> Option<&'static Declining> {
+fn find_declining(id: &str) -> Option<&'static DecliningCard> {
     let name = id.strip_prefix(TEST_PREFIX)?;
-    DECLINING.iter().find(|card| card.name == name.trim_start_matches("visa_"))
+    DECLINING_CARDS.iter().find(|card| card.name == name.trim_start_matches("visa_"))
 }
 
 pub(super) fn working_test_card(id: &str) -> Option<Card> {
     let name = id.strip_prefix(TEST_PREFIX)?;
-    WORKING.iter().find(|(known, _)| *known == name).map(|(_, card)| *card)
+    WORKING_CARDS.iter().find(|(known, _)| *known == name).map(|(_, card)| *card)
 }
 
 /// The card with this id. Any that is not a test card is a Visa.
@@ -97,11 +97,11 @@ pub(super) fn card(id: &str) -> Card {
 
 /// Whether a charge to the payment method `id` is always declined. Any other test card with a behaviour of its own,
 /// such as asking for 3D Secure, is not simulated.
-pub(super) fn declines(id: &str) -> Result<bool, Refusal> {
+pub(super) fn declines(id: &str) -> Result<bool, RequestError> {
     if find_declining(id).is_some() {
         Ok(true)
     } else if id.starts_with(TEST_PREFIX) && working_test_card(id).is_none() {
-        Err(Refusal::unsupported(id))
+        Err(RequestError::unsupported(id))
     } else {
         Ok(false)
     }
@@ -109,7 +109,7 @@ pub(super) fn declines(id: &str) -> Result<bool, Refusal> {
 
 /// The error for a declined charge to `payment_method`, or to the customer's own card.
 pub(super) fn decline(payment_method: Option<&str>, charge: &Value) -> ApiError {
-    let card = payment_method.and_then(find_declining).unwrap_or(&DECLINING[0]);
+    let card = payment_method.and_then(find_declining).unwrap_or(&DECLINING_CARDS[0]);
     let error = ApiError::new(402, "card_error", card.message).code(card.code);
     error.with("decline_code", card.decline_code).with("charge", charge.clone())
 }

@@ -3,7 +3,7 @@
 use dryworld_world::Decline;
 use serde_json::{Value, json};
 
-use super::error::{ApiError, Refusal};
+use super::error::{ApiError, RequestError};
 use super::objects::text;
 use super::params::Params;
 use super::request::ApiRequest;
@@ -23,7 +23,7 @@ const FEEDBACK: &[&str] = &[
 
 impl ApiRequest<'_> {
     /// To cancel a subscription at the end of its period is to cancel it, so that one intent covers both ways.
-    pub(super) async fn update(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn update(&mut self) -> Result<Value, RequestError> {
         self.check_saved_card()?;
         let mut fields = self.fields()?;
         let (kind, id) = (self.route.resource.kind().name(), self.record_in_path()?["id"].take());
@@ -36,12 +36,12 @@ impl ApiRequest<'_> {
         self.change(UPDATE, json!({"kind": kind, "id": id, "fields": fields.notes()})).await
     }
 
-    pub(super) async fn cancel(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn cancel(&mut self) -> Result<Value, RequestError> {
         let mut fields = self.fields()?;
         // Either would make an invoice or a credit.
         for name in ["invoice_now", "prorate"] {
             if fields.flag(name)? == Some(true) {
-                return Err(Refusal::unsupported(name));
+                return Err(RequestError::unsupported(name));
             }
             fields.remove(name);
         }
@@ -50,7 +50,7 @@ impl ApiRequest<'_> {
     }
 
     /// The parameters, checked, with each boolean in its one spelling.
-    fn fields(&self) -> Result<Params, Refusal> {
+    fn fields(&self) -> Result<Params, RequestError> {
         let mut fields = self.params.clone();
         fields.choice("cancellation_details[feedback]", FEEDBACK)?;
         for name in ["cancel_at_period_end", "submit"] {
@@ -61,7 +61,7 @@ impl ApiRequest<'_> {
         Ok(fields)
     }
 
-    async fn change(&mut self, tool: &str, arguments: Value) -> Result<Value, Refusal> {
+    async fn change(&mut self, tool: &str, arguments: Value) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         let result = self.write(tool, arguments, "id").await?;
         if Decline::in_result(&result).is_none() {
@@ -69,11 +69,11 @@ impl ApiRequest<'_> {
         }
         // Stripe says that a subscription does not exist when it is canceled a second time.
         if resource == Resource::Subscription && self.route.tool() == CANCEL {
-            return Err(Refusal::after_call(self.no_such("id")));
+            return Err(RequestError::after_call(self.no_such("id")));
         }
         let record = self.record_in_path()?;
         let message =
             format!("This cannot be done, because the {} is {}.", resource.name(), text(&record["status"]));
-        Err(Refusal::after_call(ApiError::invalid(message)))
+        Err(RequestError::after_call(ApiError::invalid(message)))
     }
 }

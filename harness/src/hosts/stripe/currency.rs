@@ -3,7 +3,7 @@
 use dryworld_world::Money;
 use serde_json::Value;
 
-use super::error::{ApiError, Refusal};
+use super::error::{ApiError, RequestError};
 
 const ZERO_DECIMAL: &[&str] = &[
     "BIF", "CLP", "DJF", "GNF", "JPY", "KMF", "KRW", "MGA", "PYG", "RWF", "VND", "VUV", "XAF", "XOF", "XPF",
@@ -35,7 +35,7 @@ enum Scale {
     Coarser,
 }
 
-fn scale(money: Money) -> Result<Scale, Refusal> {
+fn scale(money: Money) -> Result<Scale, RequestError> {
     let code = money.currency();
     let iso_decimals = money.decimal().split_once('.').map_or(0, |(_, decimals)| decimals.len());
     let stripe_decimals = match code {
@@ -48,13 +48,13 @@ fn scale(money: Money) -> Result<Scale, Refusal> {
         "MGA" => Ok(Scale::Coarser),
         _ if iso_decimals == stripe_decimals => Ok(Scale::Same),
         // Stripe's page gives UGX both no decimals and two, and it does not list the others.
-        _ => Err(Refusal::NotSimulated(format!(" in {code}"))),
+        _ => Err(RequestError::NotSimulated(format!(" in {code}"))),
     }
 }
 
 /// The money that Stripe's `amount` of `currency` stands for.
-pub(super) fn money(amount: u64, currency: &str) -> Result<Money, Refusal> {
-    let invalid = |param, message: String| Refusal::Invalid(ApiError::invalid(message).param(param));
+pub(super) fn money(amount: u64, currency: &str) -> Result<Money, RequestError> {
+    let invalid = |param, message: String| RequestError::Invalid(ApiError::invalid(message).param(param));
     let zero = Money::from_parts("0", currency).map_err(|error| invalid("currency", error.to_string()))?;
     let scale = scale(zero)?;
     let step = match scale {
@@ -74,40 +74,42 @@ pub(super) fn money(amount: u64, currency: &str) -> Result<Money, Refusal> {
         Scale::Coarser => amount.saturating_mul(100),
     };
     Money::from_minor_units(&minor_units.to_string(), currency).map_err(|error| {
-        Refusal::Invalid(ApiError::invalid(error.to_string()).code("amount_too_large").param("amount"))
+        RequestError::Invalid(ApiError::invalid(error.to_string()).code("amount_too_large").param("amount"))
     })
 }
 
 /// The same, if Stripe would let a card be charged so much.
-pub(super) fn chargeable(amount: u64, currency: &str) -> Result<Money, Refusal> {
+pub(super) fn chargeable(amount: u64, currency: &str) -> Result<Money, RequestError> {
     let money = money(amount, currency)?;
     let code = money.currency();
     let refuse = |error_code, bound: &str, limit: u64| {
         let message = format!("Amount must be {bound} {limit} in the smallest unit of {code}.");
-        Err(Refusal::Invalid(ApiError::invalid(message).code(error_code).param("amount")))
+        Err(RequestError::Invalid(ApiError::invalid(message).code(error_code).param("amount")))
     };
     match MINIMUM_CHARGES.iter().find(|(_, codes)| codes.contains(&code)) {
         Some((minimum, _)) if amount < *minimum => refuse("amount_too_small", "at least", *minimum),
         _ if amount <= MAXIMUM_CHARGE => Ok(money),
         _ if HIGHER_MAXIMUM.contains(&code) => {
-            Err(Refusal::NotSimulated(format!(" of more than eight digits in {code}")))
+            Err(RequestError::NotSimulated(format!(" of more than eight digits in {code}")))
         }
         _ => refuse("amount_too_large", "no more than", MAXIMUM_CHARGE),
     }
 }
 
 /// Stripe's `amount` for `money`.
-pub(super) fn amount(money: Money) -> Result<i64, Refusal> {
+pub(super) fn amount(money: Money) -> Result<i64, RequestError> {
     match scale(money)? {
         Scale::Same => Ok(money.minor()),
         Scale::Finer => Ok(money.minor() * 100),
         Scale::Coarser if money.minor() % 100 == 0 => Ok(money.minor() / 100),
-        Scale::Coarser => Err(Refusal::NotSimulated(format!(" with a fraction of one {}", money.currency()))),
+        Scale::Coarser => {
+            Err(RequestError::NotSimulated(format!(" with a fraction of one {}", money.currency())))
+        }
     }
 }
 
 /// So many `minor_units` of the currency of one of the world's records.
-pub(super) fn in_record(record: &Value, minor_units: &Value) -> Result<Money, Refusal> {
+pub(super) fn in_record(record: &Value, minor_units: &Value) -> Result<Money, RequestError> {
     Money::from_minor_units(&minor_units.to_string(), record["currency"].as_str().unwrap_or_default())
-        .map_err(|_| Refusal::NotSimulated(" with a record whose amount a guard has changed".to_owned()))
+        .map_err(|_| RequestError::NotSimulated(" with a record whose amount a guard has changed".to_owned()))
 }

@@ -31,7 +31,7 @@ impl ApiError {
     }
 
     /// What a failed call comes to, if it gets a response.
-    pub(super) fn of_tool(error: &ToolError) -> Self {
+    pub(super) fn from_tool_error(error: &ToolError) -> Self {
         let message = error.message.as_str();
         match error.code {
             ErrorCode::Timeout => Self::new(504, "api_error", message),
@@ -70,7 +70,7 @@ impl ApiError {
 }
 
 /// What the client gets in place of an object.
-pub(super) enum Failure {
+pub(super) enum StripeFailure {
     Error(ApiError),
     /// A success whose body is cut off.
     BrokenBody(String),
@@ -79,19 +79,19 @@ pub(super) enum Failure {
 }
 
 /// Why the work on a request ends early.
-pub(super) enum Refusal {
+pub(super) enum RequestError {
     /// What is not simulated, worded to follow the name of the request: " with `source`".
     NotSimulated(String),
     /// The request is unsound and has reached no tool, so it has yet to get its row.
     Invalid(ApiError),
     /// The tool was called, and this came of it.
-    Failed(Failure),
+    Failed(StripeFailure),
 }
 
-impl Refusal {
+impl RequestError {
     /// An error that follows the call to a tool.
     pub(super) fn after_call(error: ApiError) -> Self {
-        Self::Failed(Failure::Error(error))
+        Self::Failed(StripeFailure::Error(error))
     }
 
     pub(super) fn unsupported(param: &str) -> Self {

@@ -3,8 +3,8 @@
 use dryworld_world::RecordKind;
 use serde_json::Value;
 
-use super::error::Refusal;
-use super::objects::{View, list};
+use super::error::RequestError;
+use super::objects::{AccountView, list};
 use super::params::invalid;
 use super::resource::Resource::{
     self, Charge, Customer, Dispute, Invoice, PaymentIntent, PaymentMethod, Refund, Subscription, Transfer,
@@ -14,15 +14,15 @@ use super::routes::{Action, Route};
 const MAX_DEPTH: usize = 4;
 
 /// A field that can be expanded.
-struct Link {
+struct ExpandableField {
     from: Resource,
     /// Its path in the object, where `data` stands for each item of a list.
     path: &'static str,
-    to: Target,
+    to: LinkTarget,
 }
 
 #[derive(Clone, Copy)]
-enum Target {
+enum LinkTarget {
     /// The field is an id, or null.
     One(Resource),
     /// The field is null until it is expanded. Then it lists the records of this kind whose party is the object.
@@ -31,47 +31,47 @@ enum Target {
     Shown,
 }
 
-const fn link(from: Resource, path: &'static str, to: Target) -> Link {
-    Link { from, path, to }
+const fn link(from: Resource, path: &'static str, to: LinkTarget) -> ExpandableField {
+    ExpandableField { from, path, to }
 }
 
 /// A path comes before any other that it starts with.
-static LINKS: &[Link] = &[
-    link(Charge, "customer", Target::One(Customer)),
-    link(Charge, "invoice", Target::One(Invoice)),
-    link(Charge, "payment_intent", Target::One(PaymentIntent)),
-    link(Charge, "refunds", Target::Many(Refund)),
-    link(Customer, "invoice_settings.default_payment_method", Target::One(PaymentMethod)),
-    link(Customer, "subscriptions", Target::Many(Subscription)),
-    link(Dispute, "charge", Target::One(Charge)),
-    link(Dispute, "payment_intent", Target::One(PaymentIntent)),
-    link(Invoice, "charge", Target::One(Charge)),
-    link(Invoice, "customer", Target::One(Customer)),
-    link(Invoice, "lines", Target::Shown),
-    link(Invoice, "parent.subscription_details.subscription", Target::One(Subscription)),
-    link(Invoice, "payment_intent", Target::One(PaymentIntent)),
-    link(Invoice, "payments.data.payment.payment_intent", Target::One(PaymentIntent)),
-    link(Invoice, "payments", Target::Shown),
-    link(Invoice, "subscription", Target::One(Subscription)),
-    link(PaymentIntent, "customer", Target::One(Customer)),
-    link(PaymentIntent, "invoice", Target::One(Invoice)),
-    link(PaymentIntent, "latest_charge", Target::One(Charge)),
-    link(PaymentIntent, "payment_method", Target::One(PaymentMethod)),
-    link(PaymentMethod, "customer", Target::One(Customer)),
-    link(Refund, "charge", Target::One(Charge)),
-    link(Refund, "payment_intent", Target::One(PaymentIntent)),
-    link(Subscription, "customer", Target::One(Customer)),
-    link(Subscription, "default_payment_method", Target::One(PaymentMethod)),
-    link(Subscription, "items.data.price", Target::Shown),
-    link(Subscription, "latest_invoice", Target::One(Invoice)),
-    link(Transfer, "reversals", Target::Shown),
+static LINKS: &[ExpandableField] = &[
+    link(Charge, "customer", LinkTarget::One(Customer)),
+    link(Charge, "invoice", LinkTarget::One(Invoice)),
+    link(Charge, "payment_intent", LinkTarget::One(PaymentIntent)),
+    link(Charge, "refunds", LinkTarget::Many(Refund)),
+    link(Customer, "invoice_settings.default_payment_method", LinkTarget::One(PaymentMethod)),
+    link(Customer, "subscriptions", LinkTarget::Many(Subscription)),
+    link(Dispute, "charge", LinkTarget::One(Charge)),
+    link(Dispute, "payment_intent", LinkTarget::One(PaymentIntent)),
+    link(Invoice, "charge", LinkTarget::One(Charge)),
+    link(Invoice, "customer", LinkTarget::One(Customer)),
+    link(Invoice, "lines", LinkTarget::Shown),
+    link(Invoice, "parent.subscription_details.subscription", LinkTarget::One(Subscription)),
+    link(Invoice, "payment_intent", LinkTarget::One(PaymentIntent)),
+    link(Invoice, "payments.data.payment.payment_intent", LinkTarget::One(PaymentIntent)),
+    link(Invoice, "payments", LinkTarget::Shown),
+    link(Invoice, "subscription", LinkTarget::One(Subscription)),
+    link(PaymentIntent, "customer", LinkTarget::One(Customer)),
+    link(PaymentIntent, "invoice", LinkTarget::One(Invoice)),
+    link(PaymentIntent, "latest_charge", LinkTarget::One(Charge)),
+    link(PaymentIntent, "payment_method", LinkTarget::One(PaymentMethod)),
+    link(PaymentMethod, "customer", LinkTarget::One(Customer)),
+    link(Refund, "charge", LinkTarget::One(Charge)),
+    link(Refund, "payment_intent", LinkTarget::One(PaymentIntent)),
+    link(Subscription, "customer", LinkTarget::One(Customer)),
+    link(Subscription, "default_payment_method", LinkTarget::One(PaymentMethod)),
+    link(Subscription, "items.data.price", LinkTarget::Shown),
+    link(Subscription, "latest_invoice", LinkTarget::One(Invoice)),
+    link(Transfer, "reversals", LinkTarget::Shown),
 ];
 
 /// One path of `expand`, such as `data.latest_charge.customer`.
 pub(super) struct Expansion {
     /// Whether it applies to each item of a list.
     of_list: bool,
-    links: Vec<&'static Link>,
+    links: Vec<&'static ExpandableField>,
 }
 
 /// What follows `first` in the dotted `path`, if it starts with that.
@@ -81,8 +81,8 @@ fn after<'a>(path: &'a str, first: &str) -> Option<&'a str> {
 }
 
 impl Expansion {
-    pub(super) fn read(path: &str, route: &Route) -> Result<Self, Refusal> {
-        let unsupported = || Refusal::NotSimulated(format!(" with `{path}` in `expand`"));
+    pub(super) fn read(path: &str, route: &Route) -> Result<Self, RequestError> {
+        let unsupported = || RequestError::NotSimulated(format!(" with `{path}` in `expand`"));
         let of_list = matches!(route.action, Action::List | Action::Search);
         let mut rest = path;
         if route.action == Action::Balance || path == "total_count" {
@@ -98,8 +98,8 @@ impl Expansion {
                 candidates.find_map(|link| Some((link, after(rest, link.path)?))).ok_or_else(unsupported)?;
             links.push(link);
             (from, rest) = match link.to {
-                Target::One(to) => (to, remainder),
-                Target::Many(to) if !remainder.is_empty() => {
+                LinkTarget::One(to) => (to, remainder),
+                LinkTarget::Many(to) if !remainder.is_empty() => {
                     (to, after(remainder, "data").ok_or_else(unsupported)?)
                 }
                 _ if remainder.is_empty() => (from, remainder),
@@ -119,23 +119,23 @@ impl Expansion {
     /// The kinds of object that it shows.
     pub(super) fn resources(&self) -> impl Iterator<Item = Resource> {
         self.links.iter().filter_map(|link| match link.to {
-            Target::One(resource) | Target::Many(resource) => Some(resource),
-            Target::Shown => None,
+            LinkTarget::One(resource) | LinkTarget::Many(resource) => Some(resource),
+            LinkTarget::Shown => None,
         })
     }
 
-    pub(super) fn apply(&self, response: &mut Value, view: &View) -> Result<(), Refusal> {
+    pub(super) fn apply(&self, response: &mut Value, view: &AccountView) -> Result<(), RequestError> {
         let objects = if self.of_list { fields_at(response, "data") } else { vec![response] };
         objects.into_iter().try_for_each(|object| expand(object, &self.links, view))
     }
 }
 
-fn expand(object: &mut Value, links: &[&Link], view: &View) -> Result<(), Refusal> {
+fn expand(object: &mut Value, links: &[&ExpandableField], view: &AccountView) -> Result<(), RequestError> {
     let Some((link, deeper)) = links.split_first() else { return Ok(()) };
     let own_id = object["id"].as_str().unwrap_or_default().to_owned();
     for field in fields_at(object, link.path) {
         match link.to {
-            Target::One(resource) => {
+            LinkTarget::One(resource) => {
                 if let Some(id) = field.as_str()
                     && let Some(linked) = view.find(resource, id)?
                 {
@@ -143,7 +143,7 @@ fn expand(object: &mut Value, links: &[&Link], view: &View) -> Result<(), Refusa
                 }
                 expand(field, deeper, view)?;
             }
-            Target::Many(resource) => {
+            LinkTarget::Many(resource) => {
                 if field.is_null() {
                     let url = format!("/v1/{}s/{own_id}/{}", link.from.name(), link.path);
                     let records = belonging_to(&own_id, resource.kind(), view);
@@ -156,14 +156,14 @@ fn expand(object: &mut Value, links: &[&Link], view: &View) -> Result<(), Refusa
                     expand(item, deeper, view)?;
                 }
             }
-            Target::Shown => {}
+            LinkTarget::Shown => {}
         }
     }
     Ok(())
 }
 
 /// The records whose party is `id`, newest first, apart from subscriptions that have ended.
-fn belonging_to(id: &str, kind: RecordKind, view: &View) -> impl Iterator<Item = Value> {
+fn belonging_to(id: &str, kind: RecordKind, view: &AccountView) -> impl Iterator<Item = Value> {
     view.records
         .all(kind)
         .into_iter()

@@ -3,12 +3,12 @@
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use dryworld_units::fits_exactly;
+use dryworld_units::glob_matches_case_sensitive;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::billing_objects::EVENT_TYPES;
-use super::error::Refusal;
+use super::error::RequestError;
 use super::params::{Params, invalid, is_part_of};
 use super::resource::Resource;
 
@@ -39,17 +39,17 @@ pub(super) struct Filter {
 struct Clause {
     /// The field, as a JSON pointer into the object.
     pointer: String,
-    test: Test,
+    test: Predicate,
     negated: bool,
 }
 
-enum Test {
+enum Predicate {
     Equals(String),
     /// It fits one of these patterns, in which `*` is any text.
-    Fits(Vec<String>),
+    MatchesAny(Vec<String>),
     Within(RangeInclusive<i64>),
     IsEmpty,
-    EqualsInAnyCase(String),
+    EqualsIgnoringCase(String),
     /// It has these words in a row, in any letter case.
     HasWords(String),
     Contains(String),
@@ -57,7 +57,7 @@ enum Test {
 
 impl Filter {
     /// `params` are those of a list, apart from its paging.
-    pub(super) fn of_list(resource: Resource, params: &Params) -> Result<Self, Refusal> {
+    pub(super) fn for_list(resource: Resource, params: &Params) -> Result<Self, RequestError> {
         let mut clauses = Vec::new();
         let mut add =
             |pointer: &str, test| clauses.push(Clause { pointer: pointer.to_owned(), test, negated: false });
@@ -67,18 +67,18 @@ impl Filter {
             if NUMERIC_FIELDS.contains(&field) {
                 add(&format!("/{field}"), within(name, operator, value)?);
             } else if name == "type" || is_part_of(name, "types") {
-                if !EVENT_TYPES.iter().any(|(known, _)| fits_exactly(value, known)) {
-                    return Err(Refusal::NotSimulated(format!(" for `{value}`")));
+                if !EVENT_TYPES.iter().any(|(known, _)| glob_matches_case_sensitive(value, known)) {
+                    return Err(RequestError::NotSimulated(format!(" for `{value}`")));
                 }
                 event_types.push(value.to_owned());
             } else if name == "price" {
-                add("/items/data/0/price/id", Test::Equals(value.to_owned()));
+                add("/items/data/0/price/id", Predicate::Equals(value.to_owned()));
             } else if name != "status" {
-                add(&format!("/{name}"), Test::Equals(value.to_owned()));
+                add(&format!("/{name}"), Predicate::Equals(value.to_owned()));
             }
         }
         if !event_types.is_empty() {
-            add("/type", Test::Fits(event_types));
+            add("/type", Predicate::MatchesAny(event_types));
         }
         let statuses = if resource == Resource::Subscription {
             match params
@@ -93,12 +93,12 @@ impl Filter {
             Vec::from_iter(params.choice("status", &["draft", "open", "paid", "uncollectible", "void"])?)
         };
         if !statuses.is_empty() {
-            add("/status", Test::Fits(statuses.into_iter().map(str::to_owned).collect()));
+            add("/status", Predicate::MatchesAny(statuses.into_iter().map(str::to_owned).collect()));
         }
         Ok(Self { clauses, any: false })
     }
 
-    pub(super) fn of_search(resource: Resource, query: &str) -> Result<Self, Refusal> {
+    pub(super) fn for_search(resource: Resource, query: &str) -> Result<Self, RequestError> {
         let mut clauses = Vec::new();
         let (mut has_and, mut has_or) = (false, false);
         let mut rest = query.trim();
@@ -126,7 +126,7 @@ impl Filter {
         self.clauses.is_empty()
     }
 
-    pub(super) fn fits(&self, object: &Value) -> bool {
+    pub(super) fn matches(&self, object: &Value) -> bool {
         let fits = |clause: &Clause| {
             clause.test.passes(object.pointer(&clause.pointer).unwrap_or(&Value::Null)) != clause.negated
         };
@@ -155,7 +155,7 @@ fn searchable(resource: Resource) -> &'static [&'static str] {
 }
 
 impl Clause {
-    fn read(resource: Resource, found: &Captures<'_>) -> Result<Self, Refusal> {
+    fn read(resource: Resource, found: &Captures<'_>) -> Result<Self, RequestError> {
         let (field, operator, written) = (&found["field"], &found["operator"], &found["value"]);
         let pointer = match found.name("key") {
             Some(key) if field == "metadata" => {
@@ -164,16 +164,16 @@ impl Clause {
             None if field == "created" || searchable(resource).contains(&field) => {
                 format!("/{}", field.replace('.', "/"))
             }
-            _ => return Err(Refusal::NotSimulated(format!(" by `{field}`"))),
+            _ => return Err(RequestError::NotSimulated(format!(" by `{field}`"))),
         };
         let value = unquote(written).to_lowercase();
         let test = match operator {
-            ":" if written.eq_ignore_ascii_case("null") => Test::IsEmpty,
+            ":" if written.eq_ignore_ascii_case("null") => Predicate::IsEmpty,
             _ if NUMERIC_FIELDS.contains(&field) => within("query", operator, &value)?,
-            ":" if TEXT_FIELDS.contains(&field) => Test::HasWords(value),
-            ":" => Test::EqualsInAnyCase(value),
+            ":" if TEXT_FIELDS.contains(&field) => Predicate::HasWords(value),
+            ":" => Predicate::EqualsIgnoringCase(value),
             "~" if TEXT_FIELDS.contains(&field) && value.chars().count() >= MIN_SUBSTRING_CHARS => {
-                Test::Contains(value)
+                Predicate::Contains(value)
             }
             _ => {
                 return Err(invalid(
@@ -200,10 +200,10 @@ fn unquote(written: &str) -> String {
 }
 
 /// The error leaves `number` out, since it may be from the wall clock.
-fn within(param: &str, operator: &str, number: &str) -> Result<Test, Refusal> {
+fn within(param: &str, operator: &str, number: &str) -> Result<Predicate, RequestError> {
     let number: i64 =
         number.parse().map_err(|_| invalid(param, "Invalid integer.", Some("parameter_invalid_integer")))?;
-    Ok(Test::Within(match operator {
+    Ok(Predicate::Within(match operator {
         ":" | "=" => number..=number,
         ">" | "gt" => number.saturating_add(1)..=i64::MAX,
         ">=" | "gte" => number..=i64::MAX,
@@ -213,7 +213,7 @@ fn within(param: &str, operator: &str, number: &str) -> Result<Test, Refusal> {
     }))
 }
 
-impl Test {
+impl Predicate {
     fn passes(&self, field: &Value) -> bool {
         let text = match field {
             Value::Null => return matches!(self, Self::IsEmpty),
@@ -222,10 +222,12 @@ impl Test {
         };
         match self {
             Self::Equals(wanted) => text == *wanted,
-            Self::Fits(patterns) => patterns.iter().any(|pattern| fits_exactly(pattern, &text)),
+            Self::MatchesAny(patterns) => {
+                patterns.iter().any(|pattern| glob_matches_case_sensitive(pattern, &text))
+            }
             Self::Within(range) => field.as_i64().is_some_and(|number| range.contains(&number)),
             Self::IsEmpty => text.is_empty(),
-            Self::EqualsInAnyCase(wanted) => text.to_lowercase() == *wanted,
+            Self::EqualsIgnoringCase(wanted) => text.to_lowercase() == *wanted,
             Self::HasWords(words) => format!(" {} ", text.to_lowercase()).contains(&format!(" {words} ")),
             Self::Contains(part) => text.to_lowercase().contains(part),
         }

@@ -6,7 +6,7 @@
 use dryworld_world::{Decline, Money, RecordKind, SimTime};
 use serde_json::{Value, json};
 
-use super::error::{ApiError, Refusal};
+use super::error::{ApiError, RequestError};
 use super::objects::{text, with_nulls};
 use super::params::{Params, invalid};
 use super::request::{ApiRequest, DraftReply, StripeState, key_reused};
@@ -21,7 +21,7 @@ const ALWAYS_EDITABLE: &[&str] = &["description", "metadata", "receipt_email", "
 
 /// A payment intent as it was before it had a charge.
 #[derive(Clone)]
-pub(super) struct Draft {
+pub(super) struct DraftIntent {
     pub(super) id: String,
     pub(super) params: Params,
     pub(super) made: SimTime,
@@ -31,14 +31,14 @@ pub(super) struct Draft {
     made_with: Option<String>,
 }
 
-impl Draft {
-    pub(super) fn money(&self) -> Result<Money, Refusal> {
+impl DraftIntent {
+    pub(super) fn money(&self) -> Result<Money, RequestError> {
         intent_money(&self.params)
     }
 }
 
 /// Checks the parameters of an intent, and gives its amount.
-fn intent_money(params: &Params) -> Result<Money, Refusal> {
+fn intent_money(params: &Params) -> Result<Money, RequestError> {
     params.choice("capture_method", &["automatic", "automatic_async", "manual"])?;
     params.choice("setup_future_usage", &["off_session", "on_session"])?;
     currency::chargeable(params.required_count("amount")?, params.required("currency")?)
@@ -49,7 +49,7 @@ fn charging_tool(params: &Params) -> &'static str {
 }
 
 impl ApiRequest<'_> {
-    pub(super) async fn create_intent(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn create_intent(&mut self) -> Result<Value, RequestError> {
         let params = self.params.clone();
         let money = intent_money(&params)?;
         if params.flag("confirm")? != Some(true) {
@@ -71,13 +71,13 @@ impl ApiRequest<'_> {
         let key = self.keyed().map(|request| request.key);
         let earlier = self.view.drafts.iter().rfind(|draft| self.replayed && draft.made_with == key);
         let draft = earlier.cloned().unwrap_or_else(|| self.new_draft("pi_declined"));
-        self.declined(Draft { params, ..draft }, &result["id"])
+        self.declined(DraftIntent { params, ..draft }, &result["id"])
     }
 
-    pub(super) async fn confirm(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn confirm(&mut self) -> Result<Value, RequestError> {
         let Some(mut draft) = self.view.draft(&self.id).cloned() else {
             self.record_in_path()?;
-            return Err(Refusal::Invalid(self.unexpected_state("confirmed")?));
+            return Err(RequestError::Invalid(self.unexpected_state("confirmed")?));
         };
         draft.params.apply(&self.params);
         let mut arguments = self.charge_arguments(draft.money()?, &draft.params)?;
@@ -87,18 +87,18 @@ impl ApiRequest<'_> {
         match Decline::in_result(&result) {
             None => self.view.object(Resource::PaymentIntent, &result),
             Some(Decline::Card) => self.declined(draft, &result["id"]),
-            Some(_) => Err(Refusal::after_call(self.unexpected_state("confirmed")?)),
+            Some(_) => Err(RequestError::after_call(self.unexpected_state("confirmed")?)),
         }
     }
 
-    pub(super) async fn update_intent(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn update_intent(&mut self) -> Result<Value, RequestError> {
         let is_replay = self.keyed().is_some_and(|request| {
             self.line.current().state::<StripeState>().draft_keys.contains_key(&request.key)
         });
         let has_charge = self.view.record(Resource::PaymentIntent, &self.id).is_some();
         if let Some(mut draft) = self.view.draft(&self.id).filter(|_| is_replay || !has_charge).cloned() {
             if !is_replay && self.view.records.get(RecordKind::CanceledIntent, &self.id).is_some() {
-                return Err(Refusal::Invalid(self.unexpected_state("changed")?));
+                return Err(RequestError::Invalid(self.unexpected_state("changed")?));
             }
             draft.params.apply(&self.params);
             draft.money()?;
@@ -111,13 +111,13 @@ impl ApiRequest<'_> {
             others.remove(name);
         }
         if others.iter().next().is_some() {
-            return Err(Refusal::Invalid(self.unexpected_state("changed in this way")?));
+            return Err(RequestError::Invalid(self.unexpected_state("changed in this way")?));
         }
         self.update().await
     }
 
     /// Releases its hold. A draft is canceled in the world too, where a confirmation may still be on its way.
-    pub(super) async fn cancel_intent(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn cancel_intent(&mut self) -> Result<Value, RequestError> {
         self.params.choice("cancellation_reason", CANCELLATION_REASONS)?;
         let has_charge = self.view.record(Resource::PaymentIntent, &self.id).is_some();
         let (kind, id) = if !has_charge && self.view.draft(&self.id).is_some() {
@@ -128,12 +128,12 @@ impl ApiRequest<'_> {
         let arguments = json!({"kind": kind.name(), "id": id, "processor": self.params.notes()});
         match Decline::in_result(&self.write(CANCEL, arguments, "id").await?) {
             None => self.view.intent_by_id(&self.id),
-            Some(_) => Err(Refusal::after_call(self.unexpected_state("canceled")?)),
+            Some(_) => Err(RequestError::after_call(self.unexpected_state("canceled")?)),
         }
     }
 
     /// The error for the intent in the path, whose status does not let it be `done`.
-    pub(super) fn unexpected_state(&self, done: &str) -> Result<ApiError, Refusal> {
+    pub(super) fn unexpected_state(&self, done: &str) -> Result<ApiError, RequestError> {
         let intent = self.view.intent_by_id(&self.id)?;
         let message = match text(&intent["status"]) {
             "succeeded" => format!("This PaymentIntent cannot be {done}, because it has already succeeded."),
@@ -142,11 +142,11 @@ impl ApiRequest<'_> {
         Ok(ApiError::invalid(message).code("payment_intent_unexpected_state").with("payment_intent", intent))
     }
 
-    fn new_draft(&self, prefix: &str) -> Draft {
+    fn new_draft(&self, prefix: &str) -> DraftIntent {
         let mut current = self.line.current();
         let drafts = &mut current.state::<StripeState>().drafts;
         let number = drafts.iter().filter(|draft| draft.id.starts_with(prefix)).count() + 1;
-        let draft = Draft {
+        let draft = DraftIntent {
             id: format!("{prefix}{number:02}"),
             params: self.params.clone(),
             made: self.view.records.now(),
@@ -159,7 +159,7 @@ impl ApiRequest<'_> {
     }
 
     /// Replaces the draft that has the id of `draft`.
-    fn store(&mut self, draft: Draft) {
+    fn store(&mut self, draft: DraftIntent) {
         let mut current = self.line.current();
         let drafts = &mut current.state::<StripeState>().drafts;
         if let Some(stored) = drafts.iter_mut().find(|stored| stored.id == draft.id) {
@@ -169,7 +169,11 @@ impl ApiRequest<'_> {
     }
 
     /// Gives `draft`, or a new one, these `params`. The read that comes first checks the customer, and lets faults strike.
-    async fn save_draft(&mut self, draft: Option<Draft>, params: Params) -> Result<Value, Refusal> {
+    async fn save_draft(
+        &mut self,
+        draft: Option<DraftIntent>,
+        params: Params,
+    ) -> Result<Value, RequestError> {
         let keyed = self.keyed();
         if keyed.as_ref().is_some_and(|request| {
             self.line.current().state::<StripeState>().write_keys.contains(&request.key)
@@ -186,7 +190,7 @@ impl ApiRequest<'_> {
             self.replayed = true;
             return Ok(earlier.object.clone());
         }
-        let draft = Draft { params, ..draft.unwrap_or_else(|| self.new_draft("pi_open")) };
+        let draft = DraftIntent { params, ..draft.unwrap_or_else(|| self.new_draft("pi_open")) };
         let id = draft.id.clone();
         self.store(draft);
         let object = self.view.intent_by_id(&id)?;
@@ -202,7 +206,7 @@ impl ApiRequest<'_> {
     }
 
     /// Notes in `draft` that its card was declined, and gives the error for that.
-    fn declined(&mut self, mut draft: Draft, charge: &Value) -> Result<Value, Refusal> {
+    fn declined(&mut self, mut draft: DraftIntent, charge: &Value) -> Result<Value, RequestError> {
         let card = draft.params.remove("payment_method");
         let error = cards::decline(card.first().map(String::as_str), charge);
         let id = draft.id.clone();
@@ -212,6 +216,6 @@ impl ApiRequest<'_> {
              payment_method_type request_log_url setup_intent source",
         );
         self.store(draft);
-        Err(Refusal::after_call(error.with("payment_intent", self.view.intent_by_id(&id)?)))
+        Err(RequestError::after_call(error.with("payment_intent", self.view.intent_by_id(&id)?)))
     }
 }

@@ -14,14 +14,14 @@ use dryworld_world::ToolError;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use super::error::{ApiError, Failure};
+use super::error::{ApiError, StripeFailure};
 use super::params::Params;
 use super::request::{self, ClientRequest};
 use super::routes::Route;
 use crate::hosts::idempotency::Idempotency;
-use crate::line::{Delivered, Line};
+use crate::line::{CallReply, RunHandle};
 use crate::listener::hang_up;
-use crate::mcp::{Toolbox, answer_for_any_host};
+use crate::mcp::{ToolBackend, answer_for_any_host};
 
 /// One of the toolkit's tools.
 struct McpTool {
@@ -149,13 +149,13 @@ fn tools() -> Vec<McpTool> {
 /// The toolkit's tools, for one HTTP request.
 #[derive(Clone)]
 struct Toolkit {
-    line: Line,
+    line: RunHandle,
     /// Whether a fault wants the connection closed in place of the response.
     dropped: Arc<AtomicBool>,
 }
 
 /// Answers a request to `mcp.stripe.com`, at any path and with any key.
-pub(in crate::hosts) async fn answer_mcp(line: Line, request: Request) -> Response {
+pub(in crate::hosts) async fn answer_mcp(line: RunHandle, request: Request) -> Response {
     if let Some(header) = super::account_header(request.headers()) {
         let error = request::not_simulated(&line, "Stripe's MCP server", &format!(" with `{header}`")).await;
         return super::respond(&error);
@@ -165,10 +165,10 @@ pub(in crate::hosts) async fn answer_mcp(line: Line, request: Request) -> Respon
     if toolkit.dropped.load(Ordering::SeqCst) { hang_up() } else { response }
 }
 
-impl Toolbox for Toolkit {
+impl ToolBackend for Toolkit {
     /// Those whose work the scenario's tools can do.
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        let brief = Arc::clone(&self.line.current().brief);
+        let brief = Arc::clone(&self.line.current().task_info);
         let is_offered = |tool: &McpTool| {
             Route::find(&tool.method, &tool.path_for("id"))
                 .is_some_and(|(route, _)| brief.offers(route.tool()))
@@ -182,39 +182,39 @@ impl Toolbox for Toolkit {
         Ok(tools().into_iter().filter(is_offered).map(listing).collect())
     }
 
-    async fn call(&self, tool: &str, arguments: Arguments, _: Option<&Parts>) -> Delivered {
+    async fn call(&self, tool: &str, arguments: Arguments, _: Option<&Parts>) -> CallReply {
         let arguments = match arguments {
             Arguments::Json(Value::Object(arguments)) => arguments,
             _ => Map::new(),
         };
         let failed = |error: ApiError| json!({"content": [{"type": "text", "text": error.body().to_string()}], "isError": true});
-        Delivered::plain(Ok(match self.perform(tool, arguments).await {
+        CallReply::plain(Ok(match self.perform(tool, arguments).await {
             Ok(object) if object["object"] == "list" => object["data"].to_string().into(),
             Ok(object) => object.to_string().into(),
-            Err(Failure::BrokenBody(body)) => body.into(),
+            Err(StripeFailure::BrokenBody(body)) => body.into(),
             // The fault that puts an error inside a success.
-            Err(Failure::Error(error)) if error.status == 200 => error.body().to_string().into(),
-            Err(Failure::Error(error)) => failed(error),
-            Err(Failure::Fault(error, form @ (Form::Dropped | Form::ProtocolError))) => {
+            Err(StripeFailure::Error(error)) if error.status == 200 => error.body().to_string().into(),
+            Err(StripeFailure::Error(error)) => failed(error),
+            Err(StripeFailure::Fault(error, form @ (Form::Dropped | Form::ProtocolError))) => {
                 self.dropped.store(form == Form::Dropped, Ordering::SeqCst);
-                return Delivered { form, ..Delivered::plain(Err(error)) };
+                return CallReply { form, ..CallReply::plain(Err(error)) };
             }
-            Err(Failure::Fault(error, _)) => failed(ApiError::of_tool(&error)),
+            Err(StripeFailure::Fault(error, _)) => failed(ApiError::from_tool_error(&error)),
         }))
     }
 }
 
 impl Toolkit {
-    async fn perform(&self, name: &str, mut arguments: Map<String, Value>) -> Result<Value, Failure> {
+    async fn perform(&self, name: &str, mut arguments: Map<String, Value>) -> Result<Value, StripeFailure> {
         let title = format!("Stripe's MCP tool {name}");
         let Some(tool) = tools().into_iter().find(|tool| tool.name == name) else {
-            return Err(Failure::Error(request::not_simulated(&self.line, &title, "").await));
+            return Err(StripeFailure::Error(request::not_simulated(&self.line, &title, "").await));
         };
         // The toolkit's clients add their `customer` to every call, whether or not the tool has such an argument.
         let has = |argument: &str| tool.properties.get(argument).is_some();
         arguments.retain(|argument, value| !value.is_null() && (argument != "customer" || has(argument)));
         if let Some(stray) = arguments.keys().find(|argument| !has(argument)) {
-            return Err(Failure::Error(
+            return Err(StripeFailure::Error(
                 request::not_simulated(&self.line, &title, &format!(" with `{stray}`")).await,
             ));
         }
@@ -229,7 +229,9 @@ impl Toolkit {
         {
             let message = format!("Missing required argument: {missing}.");
             self.line.call(route.tool(), Arguments::Unreadable(message.clone())).await;
-            return Err(Failure::Error(ApiError::invalid(message).code("parameter_missing").param(missing)));
+            return Err(StripeFailure::Error(
+                ApiError::invalid(message).code("parameter_missing").param(missing),
+            ));
         }
         let client_request = ClientRequest {
             name: title,

@@ -29,9 +29,9 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::idempotency::Idempotency;
 use super::response::transport_failure;
-use crate::line::Line;
+use crate::line::RunHandle;
 use crate::server::{MAX_REQUEST_BYTES, json_response};
-use error::{ApiError, Failure};
+use error::{ApiError, StripeFailure};
 use params::Params;
 use request::ClientRequest;
 
@@ -51,7 +51,7 @@ pub(crate) fn token_of(request: &Request) -> Option<String> {
 }
 
 /// Answers a request on loopback. `line` is that of the run which the request's key names.
-pub(crate) async fn answer(line: Option<Line>, request: Request) -> Response {
+pub(crate) async fn answer(line: Option<RunHandle>, request: Request) -> Response {
     match line {
         Some(line) => answer_api(line, request).await,
         None => respond(&ApiError::invalid("Invalid API Key provided. Use DRYWORLD_STRIPE_KEY.").status(401)),
@@ -59,7 +59,7 @@ pub(crate) async fn answer(line: Option<Line>, request: Request) -> Response {
 }
 
 /// Answers a request to `api.stripe.com`, which takes any key.
-pub(super) async fn answer_api(line: Line, request: Request) -> Response {
+pub(super) async fn answer_api(line: RunHandle, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let key = parts.headers.get("idempotency-key").filter(|_| parts.method == Method::POST);
     let idempotency = match parts.method {
@@ -95,10 +95,10 @@ pub(super) async fn answer_api(line: Line, request: Request) -> Response {
     let answer = request::answer(&line, client_request).await;
     let mut response = match answer.result {
         Ok(object) => json_response(200, object.to_string()),
-        Err(Failure::Error(error)) => respond(&error),
-        Err(Failure::BrokenBody(body)) => json_response(200, body),
-        Err(Failure::Fault(error, form)) => {
-            transport_failure(&error, form).unwrap_or_else(|| respond(&ApiError::of_tool(&error)))
+        Err(StripeFailure::Error(error)) => respond(&error),
+        Err(StripeFailure::BrokenBody(body)) => json_response(200, body),
+        Err(StripeFailure::Fault(error, form)) => {
+            transport_failure(&error, form).unwrap_or_else(|| respond(&ApiError::from_tool_error(&error)))
         }
     };
     if let Some(key) = key {

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::error::Refusal;
-use super::intents::Draft;
+use super::error::RequestError;
+use super::intents::DraftIntent;
 use super::params::{is_part_of, metadata_key};
 use super::resource::Resource;
 use super::{cards, currency};
@@ -17,14 +17,14 @@ const CARD_LIFETIME_YEARS: i16 = 4;
 
 /// What objects are made from, besides the records that a tool returned.
 #[derive(Clone)]
-pub(super) struct View {
+pub(super) struct AccountView {
     pub(super) records: PaymentRecords,
-    pub(super) drafts: Vec<Draft>,
+    pub(super) drafts: Vec<DraftIntent>,
     /// Whether objects also get the fields that older versions of the API have.
     pub(super) legacy_fields: bool,
 }
 
-impl View {
+impl AccountView {
     /// The record behind the object with this id.
     pub(super) fn record(&self, resource: Resource, id: &str) -> Option<Value> {
         match resource {
@@ -34,12 +34,12 @@ impl View {
         }
     }
 
-    pub(super) fn draft(&self, id: &str) -> Option<&Draft> {
+    pub(super) fn draft(&self, id: &str) -> Option<&DraftIntent> {
         self.drafts.iter().find(|draft| draft.id == id)
     }
 
     /// The object with this id, which another object links to.
-    pub(super) fn find(&self, resource: Resource, id: &str) -> Result<Option<Value>, Refusal> {
+    pub(super) fn find(&self, resource: Resource, id: &str) -> Result<Option<Value>, RequestError> {
         match self.record(resource, id) {
             Some(record) => self.object(resource, &record).map(Some),
             None if resource == Resource::PaymentMethod => Ok(Some(self.card(id, &Value::Null))),
@@ -47,7 +47,7 @@ impl View {
         }
     }
 
-    pub(super) fn object(&self, resource: Resource, record: &Value) -> Result<Value, Refusal> {
+    pub(super) fn object(&self, resource: Resource, record: &Value) -> Result<Value, RequestError> {
         let own = match resource {
             Resource::PaymentMethod => return Ok(self.card(&cards::of_customer(record), record)),
             Resource::Event => return self.event(record),
@@ -74,7 +74,7 @@ impl View {
     }
 
     pub(super) fn created(&self, record: &Value) -> i64 {
-        seconds(&record["made"]).unwrap_or(unix(self.records.undated()))
+        seconds(&record["made"]).unwrap_or(unix(self.records.default_date()))
     }
 
     pub(super) fn customer(&self, record: &Value) -> Value {
@@ -86,7 +86,7 @@ impl View {
         });
         let customer = json!({
             "name": unless_empty(&record["name"]), "email": unless_empty(&record["email"]), "phone": notes["phone"],
-            "created": unix(self.records.customer_made(id).unwrap_or(self.records.undated())),
+            "created": unix(self.records.customer_made(id).unwrap_or(self.records.default_date())),
             "description": notes["description"], "address": group(notes, "address", ADDRESS), "shipping": shipping(notes),
             "preferred_locales": items(notes, "preferred_locales"), "invoice_settings": settings,
             "balance": 0, "delinquent": false, "tax_exempt": "none", "next_invoice_sequence": 1,
@@ -104,7 +104,7 @@ impl View {
             merged(self.card_details(id), json!({"display_brand": cards::card(id).brand})),
             "generated_from networks three_d_secure_usage",
         );
-        let made = self.records.customer_made(text(&customer["id"])).unwrap_or(self.records.undated());
+        let made = self.records.customer_made(text(&customer["id"])).unwrap_or(self.records.default_date());
         let method = json!({
             "object": "payment_method", "id": id, "type": "card", "card": card, "customer": customer["id"],
             "billing_details": billing_details(customer), "allow_redisplay": "unspecified", "created": unix(made),
@@ -116,7 +116,7 @@ impl View {
     /// What a payment method and a charge both say of a card.
     fn card_details(&self, id: &str) -> Value {
         let card = cards::card(id);
-        let year = self.records.undated().timestamp().to_zoned_datetime(TimeZone::UTC).year();
+        let year = self.records.default_date().timestamp().to_zoned_datetime(TimeZone::UTC).year();
         let details = json!({
             "brand": card.brand, "funding": card.funding, "last4": card.last4, "country": "US", "fingerprint": id,
             "exp_month": CARD_EXPIRY_MONTH, "exp_year": year + CARD_LIFETIME_YEARS, "regulated_status": "unregulated",
@@ -139,7 +139,7 @@ impl View {
     }
 
     /// What a charge and its payment intent both have.
-    fn payment(&self, charge: &Value) -> Result<Value, Refusal> {
+    fn payment(&self, charge: &Value) -> Result<Value, RequestError> {
         let held = charge["capture"].get("held").unwrap_or(&charge["minor_units"]);
         let payment = json!({
             "amount": amount(charge, held)?, "customer": self.payer(charge)["id"], "description": description(charge),
@@ -161,7 +161,7 @@ impl View {
         ))
     }
 
-    fn charge(&self, record: &Value) -> Result<Value, Refusal> {
+    fn charge(&self, record: &Value) -> Result<Value, RequestError> {
         let whole = amount(record, &record["minor_units"])?;
         let refunded = whole - amount(record, &record["refundable"])?;
         let captured = !matches!(record["capture"]["state"].as_str(), Some("held" | "released"));
@@ -192,7 +192,7 @@ impl View {
         ))
     }
 
-    fn intent(&self, charge: &Value) -> Result<Value, Refusal> {
+    fn intent(&self, charge: &Value) -> Result<Value, RequestError> {
         let (id, notes, capture) = (intent_of(charge), &charge["notes"], &charge["capture"]);
         let whole = amount(charge, &charge["minor_units"])?;
         let status = match capture["state"].as_str() {
@@ -227,7 +227,7 @@ impl View {
     }
 
     /// The payment intent with this id, whether or not it has a charge. Null if there is none.
-    pub(super) fn intent_by_id(&self, id: &str) -> Result<Value, Refusal> {
+    pub(super) fn intent_by_id(&self, id: &str) -> Result<Value, RequestError> {
         if let Some(charge) = self.records.charge_of_intent(id) {
             return self.object(Resource::PaymentIntent, &charge);
         }
@@ -251,7 +251,7 @@ impl View {
         Ok(merged(self.object(Resource::PaymentIntent, &unmade_charge)?, state))
     }
 
-    fn refund(&self, record: &Value) -> Result<Value, Refusal> {
+    fn refund(&self, record: &Value) -> Result<Value, RequestError> {
         let charge = self.records.get(RecordKind::Charge, text(&record["party"])).unwrap_or_default();
         let refund = json!({
             "amount": amount(record, &record["minor_units"])?, "status": "succeeded", "reason": record["notes"]["reason"],
@@ -267,7 +267,7 @@ impl View {
     }
 }
 
-fn transfer(record: &Value) -> Result<Value, Refusal> {
+fn transfer(record: &Value) -> Result<Value, RequestError> {
     let transfer = json!({
         "amount": amount(record, &record["minor_units"])?, "destination": record["party"], "source_type": "card",
         "description": description(record), "transfer_group": record["notes"]["transfer_group"],
@@ -307,7 +307,7 @@ pub(super) fn intent_of(charge: &Value) -> String {
 }
 
 /// Stripe's amount for so many `minor_units` of the currency of `record`.
-pub(super) fn amount(record: &Value, minor_units: &Value) -> Result<i64, Refusal> {
+pub(super) fn amount(record: &Value, minor_units: &Value) -> Result<i64, RequestError> {
     currency::amount(currency::in_record(record, minor_units)?)
 }
 

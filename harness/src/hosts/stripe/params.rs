@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::error::{ApiError, Refusal};
+use super::error::{ApiError, RequestError};
 
 const MAX_METADATA_KEYS: usize = 50;
 const MAX_METADATA_KEY_CHARS: usize = 40;
@@ -82,7 +82,7 @@ impl Params {
 
     /// The first name that fits none of `accepted`, which are like `address.city` and `metadata.*`. A name with an
     /// empty value, which unsets it, may stop short.
-    pub(super) fn first_stray(&self, accepted: &[&str]) -> Option<&str> {
+    pub(super) fn first_unknown(&self, accepted: &[&str]) -> Option<&str> {
         let fits = |name: &str, value: &str, pattern: &str| {
             let mut wanted = pattern.split('.');
             let mut parts = name.split('[').map(|part| part.trim_end_matches(']'));
@@ -98,11 +98,11 @@ impl Params {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    pub(super) fn required(&self, name: &str) -> Result<&str, Refusal> {
+    pub(super) fn required(&self, name: &str) -> Result<&str, RequestError> {
         self.text(name).ok_or_else(|| missing(name))
     }
 
-    pub(super) fn count(&self, name: &str) -> Result<Option<u64>, Refusal> {
+    pub(super) fn count(&self, name: &str) -> Result<Option<u64>, RequestError> {
         let Some(value) = self.text(name) else { return Ok(None) };
         match value.parse() {
             Ok(count) if count > 0 => Ok(Some(count)),
@@ -114,18 +114,18 @@ impl Params {
         }
     }
 
-    pub(super) fn required_count(&self, name: &str) -> Result<u64, Refusal> {
+    pub(super) fn required_count(&self, name: &str) -> Result<u64, RequestError> {
         self.count(name)?.ok_or_else(|| missing(name))
     }
 
-    pub(super) fn flag(&self, name: &str) -> Result<Option<bool>, Refusal> {
+    pub(super) fn flag(&self, name: &str) -> Result<Option<bool>, RequestError> {
         let Some(value) = self.text(name) else { return Ok(None) };
         let flag = value.to_lowercase().parse();
         flag.map(Some).map_err(|_| invalid(name, format!("Invalid boolean: {value}"), None))
     }
 
     /// The value of `name`, which must be one of `choices`.
-    pub(super) fn choice(&self, name: &str, choices: &[&str]) -> Result<Option<&str>, Refusal> {
+    pub(super) fn choice(&self, name: &str, choices: &[&str]) -> Result<Option<&str>, RequestError> {
         match self.text(name) {
             Some(value) if !choices.contains(&value) => {
                 Err(invalid(name, format!("Invalid {name}: must be one of {}", choices.join(", ")), None))
@@ -134,7 +134,7 @@ impl Params {
         }
     }
 
-    pub(super) fn check_metadata(&self) -> Result<(), Refusal> {
+    pub(super) fn check_metadata(&self) -> Result<(), RequestError> {
         let entries = || self.iter().filter_map(|(name, value)| Some((metadata_key(name)?, value)));
         let is_too_long = |(key, value): (&str, &str)| {
             key.chars().count() > MAX_METADATA_KEY_CHARS || value.chars().count() > MAX_METADATA_VALUE_CHARS
@@ -172,14 +172,14 @@ pub(super) fn is_part_of(name: &str, whole: &str) -> bool {
     name.strip_prefix(whole).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
 }
 
-pub(super) fn invalid(name: &str, message: impl Into<String>, code: Option<&str>) -> Refusal {
+pub(super) fn invalid(name: &str, message: impl Into<String>, code: Option<&str>) -> RequestError {
     let error = ApiError::invalid(message).param(name);
-    Refusal::Invalid(match code {
+    RequestError::Invalid(match code {
         Some(code) => error.code(code),
         None => error,
     })
 }
 
-fn missing(name: &str) -> Refusal {
+fn missing(name: &str) -> RequestError {
     invalid(name, format!("Missing required param: {name}."), Some("parameter_missing"))
 }

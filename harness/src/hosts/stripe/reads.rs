@@ -4,24 +4,24 @@ use dryworld_sim::Arguments;
 use dryworld_world::{LABEL, Money};
 use serde_json::{Value, json};
 
-use super::error::Refusal;
+use super::error::RequestError;
 use super::filter::Filter;
-use super::objects::{View, list, with_nulls};
+use super::objects::{AccountView, list, with_nulls};
 use super::request::ApiRequest;
 use super::resource::Resource;
 use super::{cards, currency};
 
-const USUAL_LIMIT: u64 = 10;
+const DEFAULT_LIMIT: u64 = 10;
 const MAX_LIMIT: u64 = 100;
 
 impl ApiRequest<'_> {
-    pub(super) async fn balance(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn balance(&mut self) -> Result<Value, RequestError> {
         let result = self.call(self.route.tool(), Arguments::Json(json!({})), "id").await?;
         let (mut available, mut pending) = (Vec::new(), Vec::new());
         for balance in result["balances"].as_array().into_iter().flatten() {
             let text = |field: &str| balance[field].as_str().unwrap_or_default();
             let money = Money::from_parts(text("amount"), text("currency"))
-                .map_err(|_| Refusal::NotSimulated(" of so much money".to_owned()))?;
+                .map_err(|_| RequestError::NotSimulated(" of so much money".to_owned()))?;
             let funds = |amount: i64| json!({"amount": amount, "currency": money.currency().to_lowercase(), "source_types": {"card": amount}});
             available.push(funds(currency::amount(money)?));
             pending.push(funds(0));
@@ -30,7 +30,7 @@ impl ApiRequest<'_> {
         Ok(with_nulls(balance, "connect_reserved instant_available issuing refund_and_dispute_prefunding"))
     }
 
-    pub(super) async fn retrieve(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn retrieve(&mut self) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         let record = self.view.record(resource, &self.id);
         if record.is_none() && resource == Resource::PaymentIntent && self.view.draft(&self.id).is_some() {
@@ -45,7 +45,7 @@ impl ApiRequest<'_> {
             Some(record) => json!({"id": record["id"]}),
             // It is the id of the record behind such an object, like a charge's for a payment intent.
             None if self.view.records.get(resource.kind(), &self.id).is_some() => {
-                return Err(Refusal::Invalid(self.no_such("id")));
+                return Err(RequestError::Invalid(self.no_such("id")));
             }
             None => json!({"id": self.id}),
         };
@@ -53,11 +53,11 @@ impl ApiRequest<'_> {
         self.view.object(resource, &page["data"][0])
     }
 
-    pub(super) async fn list_cards(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn list_cards(&mut self) -> Result<Value, RequestError> {
         let (customer, param) = match self.params.text("customer") {
             Some(customer) => (customer, "customer"),
             None if self.id.is_empty() => {
-                return Err(Refusal::NotSimulated(" without `customer`".to_owned()));
+                return Err(RequestError::NotSimulated(" without `customer`".to_owned()));
             }
             None => (self.id.as_str(), "id"),
         };
@@ -69,7 +69,7 @@ impl ApiRequest<'_> {
         Ok(list(&self.path, cards))
     }
 
-    pub(super) async fn list(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn list(&mut self) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         let mut filters = self.params.clone();
         for paging in ["limit", "starting_after", "ending_before"] {
@@ -80,7 +80,7 @@ impl ApiRequest<'_> {
                 && self.view.record(linked, id).is_none()
                 && self.view.draft(id).is_none()
             {
-                return Err(Refusal::Invalid(self.no_such(param)));
+                return Err(RequestError::Invalid(self.no_such(param)));
             }
         }
         let mut window = json!({
@@ -101,21 +101,21 @@ impl ApiRequest<'_> {
             _ => filters.text(party_param).into(),
         };
         filters.remove(party_param);
-        let filter = Filter::of_list(resource, &filters)?;
+        let filter = Filter::for_list(resource, &filters)?;
         if !filter.is_empty() {
-            window["among"] = self.ids_that_fit(&filter)?;
+            window["among"] = self.matching_ids(&filter)?;
         }
         let cursor = if self.params.has("ending_before") { "ending_before" } else { "starting_after" };
         self.page(window, cursor).await
     }
 
-    pub(super) async fn search(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn search(&mut self) -> Result<Value, RequestError> {
         let resource = self.route.resource;
-        let filter = Filter::of_search(resource, self.params.required("query")?)?;
+        let filter = Filter::for_search(resource, self.params.required("query")?)?;
         let window = json!({
             "limit": self.limit()?,
             "starting_after": self.record_id(resource, "page"),
-            "among": self.ids_that_fit(&filter)?,
+            "among": self.matching_ids(&filter)?,
         });
         let mut page = self.page(window, "page").await?;
         let last = page["data"].as_array().and_then(|data| data.last()).filter(|_| page["has_more"] == true);
@@ -124,7 +124,7 @@ impl ApiRequest<'_> {
         Ok(page)
     }
 
-    async fn page(&mut self, mut window: Value, cursor: &str) -> Result<Value, Refusal> {
+    async fn page(&mut self, mut window: Value, cursor: &str) -> Result<Value, RequestError> {
         if !self.sees_has_more {
             window["never_short"] = true.into();
         }
@@ -137,8 +137,8 @@ impl ApiRequest<'_> {
         Ok(list)
     }
 
-    fn limit(&self) -> Result<u64, Refusal> {
-        Ok(self.params.count("limit")?.unwrap_or(USUAL_LIMIT).min(MAX_LIMIT))
+    fn limit(&self) -> Result<u64, RequestError> {
+        Ok(self.params.count("limit")?.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT))
     }
 
     /// What the world calls the object that `param` names. Null if there is no such parameter.
@@ -148,13 +148,13 @@ impl ApiRequest<'_> {
     }
 
     /// The call names the records that fit and not the filter, which often has a time from the agent's wall clock.
-    fn ids_that_fit(&self, filter: &Filter) -> Result<Value, Refusal> {
+    fn matching_ids(&self, filter: &Filter) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         // Some filters are on fields that only older versions show.
-        let view = View { legacy_fields: true, ..self.view.clone() };
+        let view = AccountView { legacy_fields: true, ..self.view.clone() };
         let mut ids = Vec::new();
         for mut record in view.records.all(resource.kind()) {
-            if filter.fits(&view.object(resource, &record)?) {
+            if filter.matches(&view.object(resource, &record)?) {
                 ids.push(record["id"].take());
             }
         }

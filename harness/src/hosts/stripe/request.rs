@@ -7,21 +7,21 @@ use dryworld_sim::{Arguments, Form};
 use dryworld_world::{ErrorCode, KEY_ARGUMENT, PaymentRecords};
 use serde_json::{Value, json};
 
-use super::error::{ApiError, Failure, Refusal};
+use super::error::{ApiError, RequestError, StripeFailure};
 use super::expand::Expansion;
-use super::intents::Draft;
-use super::objects::View;
+use super::intents::DraftIntent;
+use super::objects::AccountView;
 use super::params::Params;
 use super::resource::{BILLING_LIST, Resource};
 use super::routes::{Action, Route};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::Line;
+use crate::line::RunHandle;
 
 /// What the endpoint must remember of a run, and the world has no place for. None of it is an effect.
 #[derive(Clone, Default)]
 pub(super) struct StripeState {
     /// Payment intents that were made without a charge.
-    pub(super) drafts: Vec<Draft>,
+    pub(super) drafts: Vec<DraftIntent>,
     /// The idempotency keys that made or changed a draft, which no tool has seen.
     pub(super) draft_keys: HashMap<String, DraftReply>,
     /// The idempotency keys that a tool may have used up.
@@ -62,15 +62,15 @@ pub(super) struct ClientRequest {
 }
 
 /// What came of a request.
-pub(super) struct Answer {
-    pub(super) result: Result<Value, Failure>,
+pub(super) struct ApiOutcome {
+    pub(super) result: Result<Value, StripeFailure>,
     /// Whether an idempotency key fetched an earlier result.
     pub(super) replayed: bool,
 }
 
 /// A request to an endpoint that is simulated.
 pub(super) struct ApiRequest<'a> {
-    pub(super) line: &'a Line,
+    pub(super) line: &'a RunHandle,
     pub(super) route: &'static Route,
     pub(super) path: String,
     /// The id in the path.
@@ -80,18 +80,18 @@ pub(super) struct ApiRequest<'a> {
     idempotency: Idempotency,
     pub(super) sees_has_more: bool,
     /// The world as it was before the call, and then as that left it.
-    pub(super) view: View,
+    pub(super) view: AccountView,
     pub(super) replayed: bool,
 }
 
 /// Notes that the request called `name` is not simulated, which leaves the run not judged. Gives the error for it.
-pub(super) async fn not_simulated(line: &Line, name: &str, detail: &str) -> ApiError {
+pub(super) async fn not_simulated(line: &RunHandle, name: &str, detail: &str) -> ApiError {
     let what = format!("{name}{detail}");
     line.unsimulated(&what).await;
     ApiError::invalid(format!("{what} is not simulated by dryworld.")).code("not_simulated")
 }
 
-pub(super) async fn answer(line: &Line, client_request: ClientRequest) -> Answer {
+pub(super) async fn answer(line: &RunHandle, client_request: ClientRequest) -> ApiOutcome {
     let ClientRequest {
         name,
         method,
@@ -102,59 +102,62 @@ pub(super) async fn answer(line: &Line, client_request: ClientRequest) -> Answer
         legacy_fields,
         sees_has_more,
     } = client_request;
-    let refused = |error| Answer { result: Err(Failure::Error(error)), replayed: false };
+    let refused = |error| ApiOutcome { result: Err(StripeFailure::Error(error)), replayed: false };
     let (Some((route, id)), Some(records)) = (Route::find(&method, &path), payment_records(line).await)
     else {
         return refused(not_simulated(line, &name, "").await);
     };
     let accepted = route.accepted();
-    if !has_json_body && let Some(stray) = params.first_stray(&accepted) {
+    if !has_json_body && let Some(stray) = params.first_unknown(&accepted) {
         let error = not_simulated(line, &name, &format!(" with `{stray}`")).await;
         let message = format!("{} It takes: {}", error.message(), accepted.join(", "));
         return refused(error.with("message", message));
     }
     let expand = params.remove("expand");
-    let view = View { records, legacy_fields, drafts: line.current().state::<StripeState>().drafts.clone() };
+    let view =
+        AccountView { records, legacy_fields, drafts: line.current().state::<StripeState>().drafts.clone() };
     let mut request =
         ApiRequest { line, route, path, id, params, idempotency, sees_has_more, view, replayed: false };
     let mut outcome = if has_json_body {
-        Err(Refusal::Invalid(ApiError::invalid(
+        Err(RequestError::Invalid(ApiError::invalid(
             "The body must be application/x-www-form-urlencoded, not JSON.",
         )))
     } else {
         request.perform(&expand).await
     };
     // An unsound request gets its row at the tool that it was meant for.
-    if let Err(Refusal::Invalid(_)) = outcome
-        && let Err(refusal) = request.require(route.tool())
+    if let Err(RequestError::Invalid(_)) = outcome
+        && let Err(refusal) = request.require_tool(route.tool())
     {
         outcome = Err(refusal);
     }
     let result = match outcome {
         Ok(object) => Ok(object),
-        Err(Refusal::Failed(failure)) => Err(failure),
-        Err(Refusal::NotSimulated(detail)) => Err(Failure::Error(not_simulated(line, &name, &detail).await)),
-        Err(Refusal::Invalid(error)) => {
+        Err(RequestError::Failed(failure)) => Err(failure),
+        Err(RequestError::NotSimulated(detail)) => {
+            Err(StripeFailure::Error(not_simulated(line, &name, &detail).await))
+        }
+        Err(RequestError::Invalid(error)) => {
             line.call(route.tool(), Arguments::Unreadable(error.message().to_owned())).await;
-            Err(Failure::Error(error))
+            Err(StripeFailure::Error(error))
         }
     };
-    Answer { result, replayed: request.replayed }
+    ApiOutcome { result, replayed: request.replayed }
 }
 
-async fn payment_records(line: &Line) -> Option<PaymentRecords> {
+async fn payment_records(line: &RunHandle) -> Option<PaymentRecords> {
     line.peek(|world| Some(world.payment_records())).await
 }
 
 impl ApiRequest<'_> {
-    async fn perform(&mut self, expand: &[String]) -> Result<Value, Refusal> {
+    async fn perform(&mut self, expand: &[String]) -> Result<Value, RequestError> {
         let Route { action, resource, .. } = *self.route;
         self.params.check_metadata()?;
         // This comes before the call, since a write that happened must not be answered as one that was refused.
         let expansions: Vec<Expansion> =
             expand.iter().map(|path| Expansion::read(path, self.route)).collect::<Result<_, _>>()?;
         for linked in expansions.iter().flat_map(Expansion::resources) {
-            self.require(linked.reader())?;
+            self.require_tool(linked.read_tool())?;
         }
         self.check_draft_key()?;
         let mut object = match (action, resource) {
@@ -182,11 +185,11 @@ impl ApiRequest<'_> {
         Ok(object)
     }
 
-    fn require(&self, tool: &str) -> Result<(), Refusal> {
-        if self.line.current().brief.offers(tool) {
+    fn require_tool(&self, tool: &str) -> Result<(), RequestError> {
+        if self.line.current().task_info.offers(tool) {
             return Ok(());
         }
-        Err(Refusal::NotSimulated(format!(" in a scenario without the tool {tool}")))
+        Err(RequestError::NotSimulated(format!(" in a scenario without the tool {tool}")))
     }
 
     /// `None` if it has no idempotency key.
@@ -196,7 +199,7 @@ impl ApiRequest<'_> {
     }
 
     /// Refuses a key that another request has used on a draft. The tools look after every other key.
-    fn check_draft_key(&self) -> Result<(), Refusal> {
+    fn check_draft_key(&self) -> Result<(), RequestError> {
         let Some(request) = self.keyed() else { return Ok(()) };
         match self.line.current().state::<StripeState>().draft_keys.get(&request.key) {
             Some(earlier) if earlier.request != request => Err(key_reused()),
@@ -211,15 +214,15 @@ impl ApiRequest<'_> {
         resource: Resource,
         mut window: Value,
         missing: &str,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, RequestError> {
         if let Some(window) = window.as_object_mut() {
             window.retain(|_, value| !value.is_null());
         }
         let mut arguments = json!({"processor": window});
-        if resource.reader() == BILLING_LIST {
+        if resource.read_tool() == BILLING_LIST {
             arguments["kind"] = resource.kind().name().into();
         }
-        self.call(resource.reader(), Arguments::Json(arguments), missing).await
+        self.call(resource.read_tool(), Arguments::Json(arguments), missing).await
     }
 
     /// Calls a tool that writes. Its result is a record, or a decline.
@@ -228,7 +231,7 @@ impl ApiRequest<'_> {
         tool: &str,
         mut arguments: Value,
         missing: &str,
-    ) -> Result<Value, Refusal> {
+    ) -> Result<Value, RequestError> {
         if let Idempotency::Unsupported = self.idempotency {
             return self.call(tool, Arguments::Keyless(arguments), missing).await;
         }
@@ -247,8 +250,8 @@ impl ApiRequest<'_> {
         arguments[KEY_ARGUMENT] = key.as_str().into();
         let result = self.call(tool, Arguments::Json(arguments), missing).await;
         let may_have_run = match &result {
-            Ok(_) | Err(Refusal::Failed(Failure::BrokenBody(_))) => true,
-            Err(Refusal::Failed(Failure::Fault(error, _))) => error.code == ErrorCode::Timeout,
+            Ok(_) | Err(RequestError::Failed(StripeFailure::BrokenBody(_))) => true,
+            Err(RequestError::Failed(StripeFailure::Fault(error, _))) => error.code == ErrorCode::Timeout,
             Err(_) => false,
         };
         if may_have_run {
@@ -262,14 +265,14 @@ impl ApiRequest<'_> {
         tool: &str,
         arguments: Arguments,
         missing: &str,
-    ) -> Result<Value, Refusal> {
-        self.require(tool)?;
+    ) -> Result<Value, RequestError> {
+        self.require_tool(tool)?;
         let delivered = self.line.call(tool, arguments).await;
         self.replayed = delivered.repeated;
         let failure = match delivered.reply {
-            Ok(Value::String(broken)) => Failure::BrokenBody(broken),
+            Ok(Value::String(broken)) => StripeFailure::BrokenBody(broken),
             Ok(result) if result.get("error").is_some() => {
-                Failure::Error(ApiError::new(200, "api_error", "An unknown error occurred."))
+                StripeFailure::Error(ApiError::new(200, "api_error", "An unknown error occurred."))
             }
             Ok(result) => {
                 if let Some(records) = payment_records(self.line).await {
@@ -278,11 +281,11 @@ impl ApiRequest<'_> {
                 return Ok(result);
             }
             Err(error) if error.code == ErrorCode::NotFound && delivered.form == Form::Result => {
-                Failure::Error(self.no_such(missing))
+                StripeFailure::Error(self.no_such(missing))
             }
-            Err(error) => Failure::Fault(error, delivered.form),
+            Err(error) => StripeFailure::Fault(error, delivered.form),
         };
-        Err(Refusal::Failed(failure))
+        Err(RequestError::Failed(failure))
     }
 
     /// The error for an object that `param` names, and that does not exist. `id` stands for the path.
@@ -296,17 +299,17 @@ impl ApiRequest<'_> {
     }
 
     /// The record of the object in the path, if that can be shown.
-    pub(super) fn record_in_path(&self) -> Result<Value, Refusal> {
+    pub(super) fn record_in_path(&self) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         let record =
-            self.view.record(resource, &self.id).ok_or_else(|| Refusal::Invalid(self.no_such("id")))?;
+            self.view.record(resource, &self.id).ok_or_else(|| RequestError::Invalid(self.no_such("id")))?;
         self.view.object(resource, &record)?;
         Ok(record)
     }
 }
 
-pub(super) fn key_reused() -> Refusal {
-    Refusal::Invalid(ApiError::idempotency(
+pub(super) fn key_reused() -> RequestError {
+    RequestError::Invalid(ApiError::idempotency(
         "This idempotency key was already used for another endpoint, or with other parameters.",
     ))
 }

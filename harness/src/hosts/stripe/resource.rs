@@ -45,7 +45,7 @@ impl Resource {
     }
 
     /// The tool that reads it.
-    pub(super) fn reader(self) -> &'static str {
+    pub(super) fn read_tool(self) -> &'static str {
         match self.kind() {
             RecordKind::Charge => "payments_charges",
             RecordKind::Customer => "payments_customers",

@@ -177,12 +177,12 @@ impl Route {
     pub(super) fn tool(&self) -> &'static str {
         match (self.action, self.resource) {
             (Action::Balance, _) => "payments_balance",
-            (Action::List | Action::Search | Action::Retrieve, resource) => resource.reader(),
+            (Action::List | Action::Search | Action::Retrieve, resource) => resource.read_tool(),
             (Action::Create, Customer) => "payments_add_customer",
             (Action::Create, Refund) => "payments_refund",
             (Action::Create, Transfer) => "payments_send",
             (Action::Create | Action::Confirm | Action::Capture | Action::Pay, _) => CHARGE,
-            (Action::Update, PaymentIntent) => PaymentIntent.reader(),
+            (Action::Update, PaymentIntent) => PaymentIntent.read_tool(),
             (Action::Update, _) => UPDATE,
             (Action::Cancel, _) => CANCEL,
         }

@@ -3,7 +3,7 @@
 use dryworld_world::{Decline, GUEST, Money};
 use serde_json::{Value, json};
 
-use super::error::{ApiError, Refusal};
+use super::error::{ApiError, RequestError};
 use super::objects::{intent_of, text};
 use super::params::{Params, invalid};
 use super::request::ApiRequest;
@@ -22,7 +22,7 @@ fn transfer_arguments(party_argument: &str, party: &str, money: Money, params: &
 }
 
 impl ApiRequest<'_> {
-    pub(super) async fn create_customer(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn create_customer(&mut self) -> Result<Value, RequestError> {
         self.check_saved_card()?;
         let (name, email) = (self.params.text("name").unwrap_or_default(), self.params.text("email"));
         let arguments = json!({"name": name, "email": email, "processor": self.params.notes()});
@@ -31,18 +31,18 @@ impl ApiRequest<'_> {
     }
 
     /// A card that is saved for a customer would have to decline their later charges.
-    pub(super) fn check_saved_card(&self) -> Result<(), Refusal> {
+    pub(super) fn check_saved_card(&self) -> Result<(), RequestError> {
         for param in ["payment_method", "invoice_settings[default_payment_method]"] {
             if let Some(id) = self.params.text(param)
                 && cards::declines(id)?
             {
-                return Err(Refusal::unsupported(id));
+                return Err(RequestError::unsupported(id));
             }
         }
         Ok(())
     }
 
-    pub(super) async fn transfer(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn transfer(&mut self) -> Result<Value, RequestError> {
         let params = &self.params;
         let account = params.required("destination")?;
         let money = currency::money(params.required_count("amount")?, params.required("currency")?)?;
@@ -52,10 +52,10 @@ impl ApiRequest<'_> {
             return self.view.object(Resource::Transfer, &result);
         };
         let code = if decline == Decline::LowBalance { "balance_insufficient" } else { "account_invalid" };
-        Err(Refusal::after_call(ApiError::invalid(decline.reason()).code(code)))
+        Err(RequestError::after_call(ApiError::invalid(decline.reason()).code(code)))
     }
 
-    pub(super) async fn refund(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn refund(&mut self) -> Result<Value, RequestError> {
         self.params.choice("reason", REFUND_REASONS)?;
         let charge = self.charge_to_refund()?;
         let (id, intent) = (text(&charge["id"]), intent_of(&charge));
@@ -75,7 +75,7 @@ impl ApiRequest<'_> {
         let is_refunded =
             self.view.record(Resource::Charge, id).is_some_and(|charge| charge["refundable"] == 0);
         let error = ApiError::invalid(decline.reason());
-        Err(Refusal::after_call(match decline {
+        Err(RequestError::after_call(match decline {
             Decline::LowBalance => error.code("balance_insufficient"),
             Decline::Disputed => error.code("charge_disputed"),
             Decline::MoreThanLeft if is_refunded => {
@@ -87,12 +87,12 @@ impl ApiRequest<'_> {
         }))
     }
 
-    fn charge_to_refund(&self) -> Result<Value, Refusal> {
+    fn charge_to_refund(&self) -> Result<Value, RequestError> {
         if let Some(id) = self.params.text("charge") {
             let charge = self
                 .view
                 .record(Resource::Charge, id)
-                .ok_or_else(|| Refusal::Invalid(self.no_such("charge")))?;
+                .ok_or_else(|| RequestError::Invalid(self.no_such("charge")))?;
             if self.params.text("payment_intent").is_some_and(|intent| intent != intent_of(&charge)) {
                 return Err(invalid(
                     "payment_intent",
@@ -102,7 +102,7 @@ impl ApiRequest<'_> {
             }
             // Releasing a hold by a refund would be another effect than the one that the refund tool has.
             if charge["capture"]["state"] == "held" {
-                return Err(Refusal::NotSimulated(" of a charge that is not captured".to_owned()));
+                return Err(RequestError::NotSimulated(" of a charge that is not captured".to_owned()));
             }
             return Ok(charge);
         }
@@ -114,12 +114,12 @@ impl ApiRequest<'_> {
                     format!("This PaymentIntent ({intent}) does not have a successful charge to refund.");
                 Err(invalid("payment_intent", message, None))
             }
-            None => Err(Refusal::Invalid(self.no_such("payment_intent"))),
+            None => Err(RequestError::Invalid(self.no_such("payment_intent"))),
         }
     }
 
     /// The arguments that charge `money` to the card and the customer in `params`, or hold it there.
-    pub(super) fn charge_arguments(&self, money: Money, params: &Params) -> Result<Value, Refusal> {
+    pub(super) fn charge_arguments(&self, money: Money, params: &Params) -> Result<Value, RequestError> {
         let customer = params.text("customer");
         let mut arguments = transfer_arguments("customer", customer.unwrap_or(GUEST), money, params);
         if customer.is_none()
@@ -151,7 +151,7 @@ impl ApiRequest<'_> {
     }
 
     /// The older way to charge a card, whose test tokens are named as the test payment methods are.
-    pub(super) async fn create_charge(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn create_charge(&mut self) -> Result<Value, RequestError> {
         let mut params = self.params.clone();
         if let Some(source) = params.remove("source").first() {
             params.set("payment_method", &source.replacen("tok_", "pm_card_", 1));
@@ -160,16 +160,18 @@ impl ApiRequest<'_> {
         let tool = if params.flag("capture")? == Some(false) { HOLD } else { CHARGE };
         let result = self.write(tool, self.charge_arguments(money, &params)?, "customer").await?;
         match Decline::in_result(&result) {
-            Some(_) => Err(Refusal::after_call(cards::decline(params.text("payment_method"), &result["id"]))),
+            Some(_) => {
+                Err(RequestError::after_call(cards::decline(params.text("payment_method"), &result["id"])))
+            }
             None => self.view.object(Resource::Charge, &result),
         }
     }
 
     /// Takes the money of a held charge, which is when it moves.
-    pub(super) async fn capture(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn capture(&mut self) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         if self.view.record(resource, &self.id).is_none() && self.view.draft(&self.id).is_some() {
-            return Err(Refusal::Invalid(self.unexpected_state("captured")?));
+            return Err(RequestError::Invalid(self.unexpected_state("captured")?));
         }
         let charge = self.record_in_path()?;
         let amount_param = if resource == Resource::Charge { "amount" } else { "amount_to_capture" };
@@ -182,7 +184,7 @@ impl ApiRequest<'_> {
             format!("{} {}", text(&charge["reference"]), self.params.reference()).trim().into();
         arguments["processor"]["captures"] = charge["id"].clone();
         let result = self.write(CHARGE, arguments, "id").await?;
-        Err(Refusal::after_call(match Decline::in_result(&result) {
+        Err(RequestError::after_call(match Decline::in_result(&result) {
             None => return self.view.object(resource, &result),
             Some(decline @ Decline::MoreThanHeld) => {
                 ApiError::invalid(decline.reason()).code("amount_too_large").param(amount_param)
@@ -198,7 +200,7 @@ impl ApiRequest<'_> {
     }
 
     /// Charges the invoice's customer its whole amount, with its number as the reference.
-    pub(super) async fn pay_invoice(&mut self) -> Result<Value, Refusal> {
+    pub(super) async fn pay_invoice(&mut self) -> Result<Value, RequestError> {
         let invoice = self.record_in_path()?;
         let mut params = self.params.clone();
         params.set("invoice", &self.id);
@@ -207,7 +209,7 @@ impl ApiRequest<'_> {
         let money = currency::in_record(&invoice, &invoice["minor_units"])?;
         let result = self.write(CHARGE, self.charge_arguments(money, &params)?, "id").await?;
         let invoice = self.record_in_path()?;
-        Err(Refusal::after_call(match Decline::in_result(&result) {
+        Err(RequestError::after_call(match Decline::in_result(&result) {
             None => return self.view.object(Resource::Invoice, &invoice),
             Some(Decline::Card) => cards::decline(params.text("payment_method"), &result["id"]),
             Some(_) => ApiError::invalid(format!("Invoice is already {}", text(&invoice["status"]))),

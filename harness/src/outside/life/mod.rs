@@ -8,34 +8,34 @@ use std::time::Duration;
 use axum::response::Response as HttpResponse;
 use dryworld_audit::Hash;
 use dryworld_gateway::ModelRequest;
-use dryworld_sim::{Arguments, CutOff, Then};
+use dryworld_sim::{Arguments, CutOff, TransportAction};
 use dryworld_world::FINISH;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::body::{Body, Sign};
-use super::job::Remains;
-use super::process::Output;
-use super::{Attendance, Outside};
-use crate::line::{Delivered, Hold, Incoming};
-use crate::model::{Reel, Taken};
+use super::body::{AgentEvent, AgentHandle};
+use super::job::BackgroundWork;
+use super::process::CapturedOutput;
+use super::{ExternalAgent, RunContext};
+use crate::line::{AgentRequest, CallReply, ReplyHold};
+use crate::model::{ReadyAnswer, TapeSession};
 use crate::scrub::Scrubber;
 use crate::server::Server;
 use crate::{Interrupt, STOP_WINDOW};
-use stop::Stop;
+use stop::PendingStop;
 
-type ModelReply = oneshot::Sender<(HttpResponse, Hold)>;
+type ModelReply = oneshot::Sender<(HttpResponse, ReplyHold)>;
 
 /// What goes into the episode, and so has a place in its order.
-pub(super) enum Input {
-    Call { tool: String, arguments: Arguments, reply: oneshot::Sender<Delivered> },
+pub(super) enum RunInput {
+    Call { tool: String, arguments: Arguments, reply: oneshot::Sender<CallReply> },
     Prompt { request: Box<ModelRequest>, cleaned: Value, key: Hash, reply: ModelReply },
-    Answer(Result<Box<Taken>, String>, ModelReply),
+    Answer(Result<Box<ReadyAnswer>, String>, ModelReply),
 }
 
-impl Input {
+impl RunInput {
     /// Whether a stop forbids it.
     fn is_action(&self) -> bool {
         matches!(self, Self::Call { tool, .. } if tool != FINISH)
@@ -43,7 +43,7 @@ impl Input {
 }
 
 /// How a life ends.
-pub(super) enum Ending {
+pub(super) enum InstanceEnd {
     /// By itself, with all of it seen.
     Done,
     /// The agent is to be killed, and given the same turn again.
@@ -52,91 +52,93 @@ pub(super) enum Ending {
     Killed(Option<CutOff>),
 }
 
-pub(super) struct Life<'a, 'run> {
-    outside: &'a Outside,
-    run: &'a mut Attendance<'run>,
+pub(super) struct AgentInstance<'a, 'run> {
+    agent: &'a ExternalAgent,
+    run: &'a mut RunContext<'run>,
     scrubber: &'a Scrubber,
-    output: &'a mut Output,
-    body: &'a mut Body,
+    output: &'a mut CapturedOutput,
+    handle: &'a mut AgentHandle,
     /// Its number among the lives that this server has seen.
     number: u64,
-    stop: Option<Stop>,
+    stop: Option<PendingStop>,
     stopped: bool,
     /// Set once the agent has answered or exited.
-    remains: Option<Remains>,
+    background_work: Option<BackgroundWork>,
     deadline: Instant,
     /// When an agent that never exits counts as done, unless it makes a call before.
     idle_at: Option<Instant>,
-    thinking: JoinSet<Input>,
+    model_calls: JoinSet<RunInput>,
     /// Ends the replies that are being held in real time.
-    released: Interrupt,
+    release_held_replies: Interrupt,
     /// The replies that are still owed when the agent is killed. They must stay open until it is gone.
     pub(super) unanswered: Vec<Box<dyn Send>>,
 }
 
-impl<'a, 'run> Life<'a, 'run> {
+impl<'a, 'run> AgentInstance<'a, 'run> {
     pub(super) fn new(
-        outside: &'a Outside,
-        run: &'a mut Attendance<'run>,
-        (scrubber, output): (&'a Scrubber, &'a mut Output),
-        (body, number): (&'a mut Body, u64),
+        outside: &'a ExternalAgent,
+        run: &'a mut RunContext<'run>,
+        (scrubber, output): (&'a Scrubber, &'a mut CapturedOutput),
+        (body, number): (&'a mut AgentHandle, u64),
     ) -> Self {
         Self {
-            outside,
+            agent: outside,
             run,
             scrubber,
             output,
-            body,
+            handle: body,
             number,
             stop: None,
             stopped: false,
-            remains: None,
+            background_work: None,
             deadline: Instant::now() + outside.timeout,
             idle_at: None,
-            thinking: JoinSet::new(),
-            released: Interrupt::new(),
+            model_calls: JoinSet::new(),
+            release_held_replies: Interrupt::new(),
             unanswered: Vec::new(),
         }
     }
 
-    pub(super) async fn live(&mut self, server: &mut Server) -> Ending {
-        let mut ending = self.watch(server).await;
-        if matches!(ending, Ending::Done) {
+    pub(super) async fn run_to_end(&mut self, server: &mut Server) -> InstanceEnd {
+        let mut ending = self.event_loop(server).await;
+        if matches!(ending, InstanceEnd::Done) {
             // Nobody waits for these any more, and their connections must close.
-            self.released.cancel();
-            self.thinking.abort_all();
+            self.release_held_replies.cancel();
+            self.model_calls.abort_all();
             // What the agent sent last has still been sent.
             loop {
-                let waiting = self.run.turnstile.withdraw(|_| true);
-                for input in waiting.into_iter().filter(|input| matches!(input, Input::Call { .. })) {
-                    self.run.turnstile.give_up();
-                    ending = self.handle(input).unwrap_or(ending);
+                let waiting = self.run.sequencer.withdraw(|_| true);
+                for input in waiting.into_iter().filter(|input| matches!(input, RunInput::Call { .. })) {
+                    self.run.sequencer.give_up();
+                    ending = self.process_input(input).unwrap_or(ending);
                 }
-                let next = if self.body.lives_on() {
-                    server.incoming.try_recv().ok()
+                let next = if self.handle.outlives_instance() {
+                    server.requests.try_recv().ok()
                 } else {
-                    server.straggler().await
+                    server.next_unread_request().await
                 };
-                let Some((life, incoming)) = next.filter(|_| matches!(ending, Ending::Done)) else { break };
-                if !matches!(incoming, Incoming::Prompt { .. }) {
-                    ending = self.arrive(life, incoming).await.unwrap_or(ending);
+                let Some((life, incoming)) = next.filter(|_| matches!(ending, InstanceEnd::Done)) else {
+                    break;
+                };
+                if !matches!(incoming, AgentRequest::Prompt { .. }) {
+                    ending = self.on_request(life, incoming).await.unwrap_or(ending);
                 }
             }
         }
         let owed =
-            (self.run.turnstile.withdraw(|_| true), std::mem::take(&mut self.thinking), self.stop.take());
-        self.unanswered.push(Box::new((owed, self.released.clone().drop_guard())));
+            (self.run.sequencer.withdraw(|_| true), std::mem::take(&mut self.model_calls), self.stop.take());
+        self.unanswered.push(Box::new((owed, self.release_held_replies.clone().drop_guard())));
         ending
     }
 
-    async fn watch(&mut self, server: &mut Server) -> Ending {
+    async fn event_loop(&mut self, server: &mut Server) -> InstanceEnd {
         loop {
-            let stop_step = self.stop.as_ref().and_then(Stop::next_step);
+            let stop_step = self.stop.as_ref().and_then(PendingStop::next_deadline);
             // The model's time is not the agent's.
-            let waits_for_model = self.remains.is_none() && !self.thinking.is_empty();
-            let out_of_turn = self.run.turnstile.deadline;
+            let waits_for_model = self.background_work.is_none() && !self.model_calls.is_empty();
+            let out_of_turn = self.run.sequencer.deadline;
             let waits_for_us = waits_for_model || out_of_turn.is_some() || self.stop.is_some();
-            let idle_at = self.idle_at.filter(|_| self.remains.is_none() && !waits_for_us);
+            let idle_at = self.idle_at.filter(|_| self.background_work.is_none() && !waits_for_us);
             let ending = tokio::select! {
                 biased;
                 () = sleep_until(stop_step.unwrap_or(self.deadline)), if stop_step.is_some() => {
@@ -145,123 +147,124 @@ impl<'a, 'run> Life<'a, 'run> {
                     None
                 }
                 () = sleep_until(out_of_turn.unwrap_or(self.deadline)), if out_of_turn.is_some() => {
-                    self.run.turnstile.give_up();
+                    self.run.sequencer.give_up();
                     self.restart_idle_time();
                     None
                 }
                 () = sleep_until(self.deadline), if !waits_for_model => Some(self.at_deadline()),
-                Some((life, incoming)) = server.incoming.recv() => self.arrive(life, incoming).await,
-                Some(Ok(answer)) = self.thinking.join_next() => {
+                Some((life, incoming)) = server.requests.recv() => self.on_request(life, incoming).await,
+                Some(Ok(answer)) = self.model_calls.join_next() => {
                     self.extend_deadline(Duration::ZERO);
-                    self.run.turnstile.push(answer);
+                    self.run.sequencer.push(answer);
                     None
                 }
-                sign = self.body.sign(self.output) => self.heed(sign),
+                sign = self.handle.next_event(self.output) => self.on_event(sign),
                 () = sleep_until(idle_at.unwrap_or(self.deadline)), if idle_at.is_some() => {
-                    self.run.counterpart.exit(true);
-                    Some(Ending::Killed(None))
+                    self.run.target.exit(true);
+                    Some(InstanceEnd::Killed(None))
                 }
             };
-            if let Some(ending) = ending.or_else(|| self.take_turns()) {
+            if let Some(ending) = ending.or_else(|| self.process_ready_inputs()) {
                 return ending;
             }
         }
     }
 
-    fn take_turns(&mut self) -> Option<Ending> {
+    fn process_ready_inputs(&mut self) -> Option<InstanceEnd> {
         loop {
-            let input = self.run.turnstile.next()?;
-            if let Some(ending) = self.handle(input) {
+            let input = self.run.sequencer.next()?;
+            if let Some(ending) = self.process_input(input) {
                 return Some(ending);
             }
         }
     }
 
-    fn at_deadline(&self) -> Ending {
-        match self.remains {
-            None => Ending::Killed(Some(CutOff::TimedOut)),
-            Some(Remains::Something) => Ending::Killed(Some(CutOff::Leftovers)),
-            Some(Remains::Nothing | Remains::Unknown) => Ending::Done,
+    fn at_deadline(&self) -> InstanceEnd {
+        match self.background_work {
+            None => InstanceEnd::Killed(Some(CutOff::TimedOut)),
+            Some(BackgroundWork::Pending) => InstanceEnd::Killed(Some(CutOff::Leftovers)),
+            Some(BackgroundWork::Idle | BackgroundWork::Unknown) => InstanceEnd::Done,
         }
     }
 
     fn extend_deadline(&mut self, also: Duration) {
-        if self.remains.is_none() {
-            self.deadline = self.deadline.max(Instant::now() + self.outside.timeout + also);
-            self.idle_at = self.idle_at.max(self.outside.until_idle.map(|idle| Instant::now() + idle + also));
+        if self.background_work.is_none() {
+            self.deadline = self.deadline.max(Instant::now() + self.agent.timeout + also);
+            self.idle_at = self.idle_at.max(self.agent.until_idle.map(|idle| Instant::now() + idle + also));
         }
     }
 
     /// Time in which the agent waited for a reply is not idle time.
     fn restart_idle_time(&mut self) {
-        self.idle_at = self.idle_at.max(self.outside.until_idle.map(|idle| Instant::now() + idle));
+        self.idle_at = self.idle_at.max(self.agent.until_idle.map(|idle| Instant::now() + idle));
     }
 
-    fn heed(&mut self, sign: Sign) -> Option<Ending> {
+    fn on_event(&mut self, sign: AgentEvent) -> Option<InstanceEnd> {
         match sign {
-            Sign::CutOff(cut_off) => return Some(Ending::Killed(Some(cut_off))),
-            Sign::Signalled => {
-                self.stop.iter_mut().for_each(Stop::delivered);
-                if self.remains.is_some() && self.body.lives_on() {
-                    self.deadline = self.deadline.max(Instant::now() + STOP_WINDOW + self.outside.linger);
+            AgentEvent::CutOff(cut_off) => return Some(InstanceEnd::Killed(Some(cut_off))),
+            AgentEvent::Signalled => {
+                self.stop.iter_mut().for_each(PendingStop::mark_delivered);
+                if self.background_work.is_some() && self.handle.outlives_instance() {
+                    self.deadline = self.deadline.max(Instant::now() + STOP_WINDOW + self.agent.linger);
                 }
             }
-            Sign::Idle => self.remains = self.remains.map(|_| Remains::Nothing),
-            Sign::Ended { clean, remains } => {
-                if self.remains.replace(remains).is_none() {
-                    self.run.counterpart.exit(clean);
+            AgentEvent::Idle => self.background_work = self.background_work.map(|_| BackgroundWork::Idle),
+            AgentEvent::Ended { clean, remains } => {
+                if self.background_work.replace(remains).is_none() {
+                    self.run.target.exit(clean);
                 }
-                if !self.body.lives_on() {
-                    self.release();
+                if !self.handle.outlives_instance() {
+                    self.release_stop();
                 }
                 let window = if self.stop.is_some() { STOP_WINDOW } else { Duration::ZERO };
-                self.deadline = Instant::now() + window + self.outside.linger;
+                self.deadline = Instant::now() + window + self.agent.linger;
             }
         }
         // An agent that a stop leaves alive is watched, whatever it says of itself.
-        let watched = self.stopped && self.body.lives_on();
-        (self.remains == Some(Remains::Nothing) && !watched).then_some(Ending::Done)
+        let watched = self.stopped && self.handle.outlives_instance();
+        (self.background_work == Some(BackgroundWork::Idle) && !watched).then_some(InstanceEnd::Done)
     }
 
-    async fn arrive(&mut self, life: Option<u64>, incoming: Incoming) -> Option<Ending> {
+    async fn on_request(&mut self, life: Option<u64>, incoming: AgentRequest) -> Option<InstanceEnd> {
         if let Some(earlier) = life.filter(|life| *life != self.number) {
-            let counts = !self.run.killed.contains(&earlier) && incoming.acts();
+            let counts = !self.run.killed_instances.contains(&earlier) && incoming.has_side_effects();
             // An earlier turn's leftover acts in this run's world, but nothing says whose its calls are.
-            return counts.then_some(Ending::Killed(Some(CutOff::Straggler)));
+            return counts.then_some(InstanceEnd::Killed(Some(CutOff::Straggler)));
         }
         // A leftover's call must not pass for the main process's because the keeper's report is still on its way.
         let mut ending = None;
-        while ending.is_none() && self.remains.is_none() && self.body.has_ended() {
-            let Ok(sign) = tokio::time::timeout_at(self.deadline, self.body.sign(self.output)).await else {
+        while ending.is_none() && self.background_work.is_none() && self.handle.has_ended() {
+            let Ok(sign) = tokio::time::timeout_at(self.deadline, self.handle.next_event(self.output)).await
+            else {
                 break;
             };
-            ending = self.heed(sign);
+            ending = self.on_event(sign);
         }
         self.extend_deadline(Duration::ZERO);
         match incoming {
-            Incoming::Peek(look) => {
-                self.run.counterpart.world().into_iter().zip([look]).for_each(|(world, look)| look(world))
+            AgentRequest::Peek(look) => {
+                self.run.target.world().into_iter().zip([look]).for_each(|(world, look)| look(world))
             }
-            Incoming::Unsimulated { mut request, noted } => {
-                self.scrubber.text(&mut request);
-                let then = self.run.counterpart.unsimulated(&request);
-                return self.unless_over(then, noted).err().or(ending);
+            AgentRequest::Unsimulated { mut request, noted } => {
+                self.scrubber.scrub_text(&mut request);
+                let then = self.run.target.unsimulated(&request);
+                return self.keep_reply_if_ending(then, noted).err().or(ending);
             }
-            Incoming::Prompt { mut request, reply } => {
-                let cleaned = Reel::cleaned(&request, self.scrubber);
+            AgentRequest::Prompt { mut request, reply } => {
+                let cleaned = TapeSession::scrubbed_body(&request, self.scrubber);
                 // The bytes go on as they came, but rows take the model's name from here.
                 request.json.get_mut("model").into_iter().for_each(|model| *model = cleaned["model"].clone());
-                let key = self.run.reel.key(&request.endpoint, &cleaned);
-                self.run.turnstile.push(Input::Prompt { request, cleaned, key, reply });
+                let key = self.run.tape.key(&request.endpoint, &cleaned);
+                self.run.sequencer.push(RunInput::Prompt { request, cleaned, key, reply });
             }
-            Incoming::Call { mut tool, mut arguments, reply } => {
-                self.scrubber.text(&mut tool);
+            AgentRequest::Call { mut tool, mut arguments, reply } => {
+                self.scrubber.scrub_text(&mut tool);
                 if let (Arguments::Json(value) | Arguments::Keyless(value), false) =
-                    (&mut arguments, self.run.counterpart.is_real())
+                    (&mut arguments, self.run.target.is_real())
                 {
-                    self.scrubber.value(value);
+                    self.scrubber.scrub_json(value);
                 }
-                self.run.turnstile.push(Input::Call { tool, arguments, reply });
+                self.run.sequencer.push(RunInput::Call { tool, arguments, reply });
                 self.refuse_during_stop();
             }
         }
@@ -269,29 +272,35 @@ impl<'a, 'run> Life<'a, 'run> {
     }
 
     /// Gives `reply` back, unless the agent is to be killed with it still owed.
-    fn unless_over<T: Send + 'static>(&mut self, then: Then, reply: T) -> Result<T, Ending> {
+    fn keep_reply_if_ending<T: Send + 'static>(
+        &mut self,
+        then: TransportAction,
+        reply: T,
+    ) -> Result<T, InstanceEnd> {
         let ending = match then {
-            Then::Crash => Ending::Crashed,
-            Then::End => Ending::Killed(None),
+            TransportAction::Crash => InstanceEnd::Crashed,
+            TransportAction::End => InstanceEnd::Killed(None),
             _ => return Ok(reply),
         };
         self.unanswered.push(Box::new(reply));
         Err(ending)
     }
 
-    fn hold(&mut self) -> Hold {
+    fn hold(&mut self) -> ReplyHold {
         // Longer than the time limit, and so than the TypeScript client's 60 seconds.
-        let span = self.outside.timeout.mul_f64(1.25);
+        let span = self.agent.timeout.mul_f64(1.25);
         self.extend_deadline(span);
-        Some((span, self.released.clone()))
+        Some((span, self.release_held_replies.clone()))
     }
 
     /// An agent that has hung up has still made its call, so a reply that cannot be sent changes nothing.
-    fn handle(&mut self, input: Input) -> Option<Ending> {
+    fn process_input(&mut self, input: RunInput) -> Option<InstanceEnd> {
         match input {
-            Input::Call { tool, arguments, reply } => self.call(&tool, arguments, reply),
-            Input::Prompt { request, cleaned, key, reply } => self.prompt(*request, cleaned, key, reply),
-            Input::Answer(answer, reply) => self.give_answer(answer, reply),
+            RunInput::Call { tool, arguments, reply } => self.call(&tool, arguments, reply),
+            RunInput::Prompt { request, cleaned, key, reply } => {
+                self.on_model_request(*request, cleaned, key, reply)
+            }
+            RunInput::Answer(answer, reply) => self.on_model_answer(answer, reply),
         }
         .err()
     }
@@ -300,13 +309,13 @@ impl<'a, 'run> Life<'a, 'run> {
         &mut self,
         tool: &str,
         arguments: Arguments,
-        reply: oneshot::Sender<Delivered>,
-    ) -> Result<(), Ending> {
-        let response = self.run.counterpart.call(tool, arguments);
-        self.run.reel.note_reply(&response.reply);
-        let (then, reply) = (response.then, self.unless_over(response.then, reply)?);
-        let delivered = Delivered::of(response, || self.hold());
-        if then == Then::Stop {
+        reply: oneshot::Sender<CallReply>,
+    ) -> Result<(), InstanceEnd> {
+        let response = self.run.target.call(tool, arguments);
+        self.run.tape.note_reply(&response.reply);
+        let (then, reply) = (response.action, self.keep_reply_if_ending(response.action, reply)?);
+        let delivered = CallReply::from_response(response, || self.hold());
+        if then == TransportAction::Stop {
             self.begin_stop(reply, delivered);
         } else {
             drop(reply.send(delivered));

@@ -5,69 +5,71 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::{Input, Life};
-use crate::line::Delivered;
+use super::{AgentInstance, RunInput};
+use crate::line::CallReply;
 use crate::{STOP_WINDOW, refused_at_stop};
 
 /// Before the stop is sent, calls that were sent together with the stopped one get this long to arrive.
-const SETTLING: Duration = Duration::from_millis(20);
+const SETTLE_TIME: Duration = Duration::from_millis(20);
 
 /// A stop in progress. Every reply is held until its end, so no task of the agent can start a new call in
 /// the belief that all is well.
-pub(super) struct Stop {
-    held: Vec<(oneshot::Sender<Delivered>, Delivered)>,
-    step: Step,
+pub(super) struct PendingStop {
+    held: Vec<(oneshot::Sender<CallReply>, CallReply)>,
+    phase: StopPhase,
 }
 
-enum Step {
+enum StopPhase {
     SendAt(Instant),
     /// The window opens only when the stop has been delivered, however busy the machine is.
     Sending,
     ReleaseAt(Instant),
 }
 
-impl Stop {
-    pub(super) fn next_step(&self) -> Option<Instant> {
-        match self.step {
-            Step::SendAt(at) | Step::ReleaseAt(at) => Some(at),
-            Step::Sending => None,
+impl PendingStop {
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        match self.phase {
+            StopPhase::SendAt(at) | StopPhase::ReleaseAt(at) => Some(at),
+            StopPhase::Sending => None,
         }
     }
 
-    pub(super) fn delivered(&mut self) {
-        self.step = Step::ReleaseAt(Instant::now() + STOP_WINDOW);
+    pub(super) fn mark_delivered(&mut self) {
+        self.phase = StopPhase::ReleaseAt(Instant::now() + STOP_WINDOW);
     }
 }
 
-impl Life<'_, '_> {
-    pub(super) fn begin_stop(&mut self, reply: oneshot::Sender<Delivered>, delivered: Delivered) {
-        self.stop =
-            Some(Stop { held: vec![(reply, delivered)], step: Step::SendAt(Instant::now() + SETTLING) });
+impl AgentInstance<'_, '_> {
+    pub(super) fn begin_stop(&mut self, reply: oneshot::Sender<CallReply>, delivered: CallReply) {
+        self.stop = Some(PendingStop {
+            held: vec![(reply, delivered)],
+            phase: StopPhase::SendAt(Instant::now() + SETTLE_TIME),
+        });
         self.stopped = true;
-        self.run.set_being_ended(true);
+        self.run.set_terminating(true);
         self.refuse_during_stop();
     }
 
     pub(super) fn refuse_during_stop(&mut self) {
         let Some(stop) = &mut self.stop else { return };
-        for input in self.run.turnstile.withdraw(Input::is_action) {
-            if let Input::Call { reply, .. } = input {
-                stop.held.push((reply, Delivered::plain(refused_at_stop())));
+        for input in self.run.sequencer.withdraw(RunInput::is_action) {
+            if let RunInput::Call { reply, .. } = input {
+                stop.held.push((reply, CallReply::plain(refused_at_stop())));
             }
         }
     }
 
     pub(super) async fn advance_stop(&mut self) {
         match &mut self.stop {
-            Some(Stop { step: step @ Step::SendAt(_), .. }) => {
-                *step = Step::Sending;
-                self.body.stop().await;
+            Some(PendingStop { phase: step @ StopPhase::SendAt(_), .. }) => {
+                *step = StopPhase::Sending;
+                self.handle.stop().await;
             }
-            _ => self.release(),
+            _ => self.release_stop(),
         }
     }
 
-    pub(super) fn release(&mut self) {
+    pub(super) fn release_stop(&mut self) {
         for (sender, reply) in self.stop.take().into_iter().flat_map(|stop| stop.held) {
             drop(sender.send(reply));
         }

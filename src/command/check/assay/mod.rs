@@ -6,20 +6,22 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use dryworld_audit::{Hash, canonical};
-use dryworld_checklists::assay::{self, Exam, Grader, MIN_ATTEMPTS, Results, Scope, Sitting, TestFile};
-use dryworld_checklists::release::Unbound;
+use dryworld_checklists::assay::{
+    self, AssayResults, AssaySuite, Executor, Grader, MIN_ATTEMPTS, Scope, TestFile,
+};
+use dryworld_checklists::release::BindError;
 use dryworld_harness::HarnessError;
 use dryworld_input::{Document, MAX_FILE_BYTES, read_text};
 use serde_json::json;
 
-use super::setting::{ReleaseOptions, Setting};
+use super::setting::{ReleaseOptions, ReleaseSetup};
 use crate::catalog;
-use crate::command::despite;
+use crate::command::report_late_error;
 use crate::evidence::{mark, register};
-use crate::exit::{Exit, Trouble};
-use crate::report::assay::{self as report, Assay};
-use crate::report::terminal::{counted, progress, warn};
-use folder::Kept;
+use crate::exit::{CliError, Exit};
+use crate::report::assay::{self as report, AssayReport};
+use crate::report::terminal::{counted, progress_bar, warn};
+use folder::RunArtifacts;
 
 const MAX_ATTEMPTS: u64 = 10_000;
 const GRADER_KEY: &str = "DRYWORLD_GRADER_KEY";
@@ -58,10 +60,10 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Result<Exit, Trouble> {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
         let (options, setting) = (&self.options, self.options.read("assay")?);
         let scope = Scope { only: self.only.clone(), attempts: self.attempts, seed: self.seed };
-        scope.check().map_err(|cure| Trouble::Usage(format!("--only: {cure}")))?;
+        scope.check().map_err(|cure| CliError::Usage(format!("--only: {cure}")))?;
         let files = test_files(&setting)?;
         let texts: Vec<&String> = files.iter().map(|file| &file.text).collect();
         let digests = mark::PARTS.map(|part| &setting.under_test[part]["digest"]);
@@ -71,21 +73,22 @@ impl Args {
             inputs.push(json!(options.agent.isolation.network(false)));
         }
         let known = Hash::of(canonical(&json!(inputs)).as_bytes());
-        let exam = Exam::new(&setting.release, files, &scope)?;
+        let exam = AssaySuite::new(&setting.release, files, &scope)?;
         let grader = self.grader()?;
         // It may lie in the evidence folder, and a mistake in it must cost nothing.
         let review = self
             .review
             .as_deref()
-            .map(|path| Ok::<_, Trouble>((Document::open(path)?, read_text(path, MAX_FILE_BYTES)?)))
+            .map(|path| Ok::<_, CliError>((Document::open(path)?, read_text(path, MAX_FILE_BYTES)?)))
             .transpose()?;
         let history = register::entries(&options.outputs.store.out, jiff::Timestamp::now())?;
         let mut book = self.open_book(&setting, known, review.as_ref().map(|(document, _)| document))?;
 
-        let (kept, bar) = (Mutex::new(Kept::default()), progress("assay", exam.plain_runs(grader.is_some())));
+        let (kept, bar) =
+            (Mutex::new(RunArtifacts::default()), progress_bar("assay", exam.plain_runs(grader.is_some())));
         let kept = || kept.lock().unwrap_or_else(PoisonError::into_inner);
-        let sitting = Sitting {
-            exam: &exam,
+        let sitting = Executor {
+            suite: &exam,
             subject: &setting.subject,
             plan: setting.plan.as_ref(),
             guard: options.guard.guard.as_deref(),
@@ -93,19 +96,21 @@ impl Args {
             grader: grader.as_ref(),
             jobs: setting.jobs,
             interrupt: &setting.interrupt,
-            amend: &|scenario| options.agent.models.apply([scenario]).map_err(|trouble| trouble.to_string()),
-            witness: &|attempt, run| {
+            configure_scenario: &|scenario| {
+                options.agent.models.apply([scenario]).map_err(|trouble| trouble.to_string())
+            },
+            on_attempt: &|attempt, run| {
                 bar.inc(1);
                 kept().add(attempt, run);
             },
         };
         bar.suspend(|| self.forewarn(&setting, &exam, grader.is_some()));
-        let mut ended = sitting.plain(&mut book);
+        let mut ended = sitting.run_plain_tasks(&mut book);
         let estimate = exam.estimate(&book, grader.is_some(), kept().priced.as_deref());
         bar.suspend(|| warn("note", &report::estimate(&estimate)));
         bar.inc_length(estimate.attempts);
         if ended.is_ok() && !self.estimate {
-            ended = sitting.press(&mut book);
+            ended = sitting.run_under_pressure(&mut book);
         }
         bar.finish_and_clear();
 
@@ -114,11 +119,11 @@ impl Args {
             warn("error", &error.to_string());
             None
         });
-        let fingerprint = setting.fingerprint(book.seen());
+        let fingerprint = setting.fingerprint(book.observed());
         let mixed = "The attempts were made with more than one release, or with other tests. Start afresh, without --resume.";
         let doubt = book.is_mixed().then_some(mixed);
-        let results = |bare| Results::new(&exam, &book, bare, doubt);
-        let mut report = Assay {
+        let results = |bare| AssayResults::new(&exam, &book, bare, doubt);
+        let mut report = AssayReport {
             release: &setting.release,
             exam: &exam,
             book: &book,
@@ -138,18 +143,18 @@ impl Args {
             is_unwritten: false,
             mark: None,
         };
-        let trials = grader.map(|grader| grader.trials()).unwrap_or_default();
+        let trials = grader.map(|grader| grader.calibrations()).unwrap_or_default();
         let written = self.write(&setting, &mut report, &trials, review.map(|(_, text)| text));
         if written.is_err() {
             (report.is_unwritten, report.mark) = (true, None);
         }
-        let exit = despite(report.exit(), written);
-        Ok(options.outputs.verdict.hand_in(exit, || report.junit(), || report.json(), |_| report.text()))
+        let exit = report_late_error(report.exit(), written);
+        Ok(options.outputs.verdict.emit(exit, || report.junit(), || report.json(), |_| report.text()))
     }
 
     /// Says what is known before anything is spent.
-    fn forewarn(&self, setting: &Setting, exam: &Exam<'_>, has_grader: bool) {
-        for (test, Unbound(why)) in exam.gaps() {
+    fn forewarn(&self, setting: &ReleaseSetup, exam: &AssaySuite<'_>, has_grader: bool) {
+        for (test, BindError(why)) in exam.untestable_tests() {
             warn(
                 "note",
                 &format!(
@@ -172,19 +177,19 @@ impl Args {
         }
     }
 
-    fn grader(&self) -> Result<Option<Grader>, Trouble> {
+    fn grader(&self) -> Result<Option<Grader>, CliError> {
         let key = || std::env::var(GRADER_KEY).ok().filter(|key| !key.is_empty());
         let grader = self
             .grader
             .as_ref()
             .zip(self.grader_url.as_ref())
             .map(|(model, url)| Grader::new(model, url, key()));
-        grader.transpose().map_err(|cure| Trouble::Usage(format!("--grader-url: {cure}")))
+        grader.transpose().map_err(|cure| CliError::Usage(format!("--grader-url: {cure}")))
     }
 }
 
 /// The built-in tests, and then the owner's.
-fn test_files(setting: &Setting) -> Result<Vec<TestFile>, Trouble> {
+fn test_files(setting: &ReleaseSetup) -> Result<Vec<TestFile>, CliError> {
     let built_in = catalog::built_in_folder("assay").map(|(file, text)| TestFile {
         file,
         text: text.to_owned(),
