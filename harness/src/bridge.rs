@@ -15,8 +15,8 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 
 use crate::Interrupt;
-use crate::line::CallReply;
 use crate::mcp::{McpServer, ToolBackend};
+use crate::run_handle::CallReply;
 
 /// How long answers may still go out once the client has closed its end.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);

@@ -14,8 +14,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::Receiver;
 
 use crate::TaskInfo;
-use crate::line::AgentRequest;
 use crate::live::handle_request;
+use crate::run_handle::AgentRequest;
 use crate::server::router;
 
 /// The usual routes of a run.

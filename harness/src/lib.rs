@@ -4,14 +4,12 @@
 
 mod bridge;
 mod connection_check;
-mod counterpart;
 mod credentials;
 mod guard_program;
 mod hosts;
 mod in_memory;
 mod in_process;
 mod isolated;
-mod line;
 mod listener;
 mod live;
 mod mcp;
@@ -20,15 +18,17 @@ mod network;
 mod outside;
 mod recorder;
 mod remote;
+mod run_handle;
 mod runner;
 mod scrub;
 mod server;
 mod session;
+mod target;
 mod tls;
+use run_handle as line; // SHIM
 
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
-pub use counterpart::{AgentOutput, RunTarget, TaskInfo};
 pub use credentials::Credentials;
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemoryServer;
@@ -42,6 +42,7 @@ pub use remote::call_remote;
 pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner};
 pub use server::Endpoint;
 pub use session::{Agent, Session, takes_key};
+pub use target::{AgentOutput, RunTarget, TaskInfo};
 /// Tells every run that shares it to end at once.
 pub use tokio_util::sync::CancellationToken as Interrupt;
 

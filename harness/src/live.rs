@@ -7,7 +7,7 @@ use std::time::Duration;
 use dryworld_gateway::runtime;
 use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, TransportAction};
 
-use crate::line::{AgentRequest, CallReply, ReplyHold};
+use crate::run_handle::{AgentRequest, CallReply, ReplyHold};
 use crate::server::Server;
 use crate::{Endpoint, Interrupt, TaskInfo};
 

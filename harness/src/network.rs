@@ -22,8 +22,8 @@ use tokio::runtime::Handle;
 
 use crate::TaskInfo;
 use crate::in_process::catch_panic;
-use crate::line::{AgentRequest, CallReply};
 use crate::listener::serve_connection;
+use crate::run_handle::{AgentRequest, CallReply};
 use crate::server::{INSTANCE_SEPARATOR, router};
 
 const WORLD_HOST: &str = "world";

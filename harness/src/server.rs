@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::hosts::{models, stripe};
-use crate::line::{AgentRequest, CurrentRun, RunHandle};
 use crate::listener::{Listener, hang_up, serve_connection};
+use crate::run_handle::{AgentRequest, CurrentRun, RunHandle};
 use crate::{TaskInfo, mcp};
 
 /// The largest body of a call.

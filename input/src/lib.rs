@@ -4,8 +4,8 @@
 //! reworded. Keys and variant names match in any letter case, and a lone value stands for a list of one.
 
 mod decode;
+mod error;
 mod json;
-mod mistake;
 mod node;
 mod text;
 mod version;
@@ -14,8 +14,8 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
+pub use error::{FieldError, InputError, unknown_name};
 pub use json::Json;
-pub use mistake::{FieldError, InputError, unknown_name};
 pub use text::{MAX_FILE_BYTES, read_text};
 pub use version::{check_json_version, check_version};
 

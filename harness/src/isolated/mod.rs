@@ -28,8 +28,8 @@ use tokio::io::unix::AsyncFd;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 
-use crate::line::RunHandle;
 use crate::listener::Listener;
+use crate::run_handle::RunHandle;
 use crate::server::{Server, ServerParts};
 use crate::{HarnessError, Models, TaskInfo};
 use dns::NameTable;

@@ -23,8 +23,8 @@ use serde_json::{Map, Value};
 
 use super::{McpServer, ToolBackend, call_result};
 
-use crate::line::{CallReply, RunHandle};
 use crate::listener::hang_up;
+use crate::run_handle::{CallReply, RunHandle};
 use crate::server::{MAX_REQUEST_BYTES, json_response};
 
 const MAX_ENVELOPES: usize = 32;
@@ -173,7 +173,7 @@ mod tests {
 
     use super::*;
     use crate::TaskInfo;
-    use crate::line::{AgentRequest, CurrentRun};
+    use crate::run_handle::{AgentRequest, CurrentRun};
 
     struct NoTools;
 

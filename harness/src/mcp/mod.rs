@@ -16,7 +16,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 
-use crate::line::CallReply;
+use crate::run_handle::CallReply;
 
 pub(crate) use http::{HttpService, answer_for_any_host};
 

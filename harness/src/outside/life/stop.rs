@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::{AgentInstance, RunInput};
-use crate::line::CallReply;
+use crate::run_handle::CallReply;
 use crate::{STOP_WINDOW, refused_at_stop};
 
 /// Before the stop is sent, calls that were sent together with the stopped one get this long to arrive.

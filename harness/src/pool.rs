@@ -1,0 +1,301 @@
+//! The pool of workers through which every command runs its agent.
+//!
+//! A warm agent or a service outlives its runs, so it can still make a call after its last run has been judged.
+//! [`Pool::scope`] is the only way to get a pool, and it watches for such a call before it returns.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::thread::{self, ScopedJoinHandle};
+use std::time::Duration;
+use std::{fmt, panic};
+
+use dryworld_sim::{CutOff, NotJudgedReason};
+
+use crate::{AgentUnderTest, ConnectionCheck, HarnessError, Interrupt, Runner};
+
+/// In-process runs are so quick that sending each result alone would be much of their cost. This many are divided
+/// among the workers at a time, so more workers take no more memory.
+const IN_PROCESS_RUNS_PER_ROUND: u64 = 128;
+/// How many chunks of results a worker may be ahead of the slowest one.
+const MAX_CHUNKS_AHEAD: usize = 12;
+
+/// The settings of a [`Pool`]: its workers, and what each of them runs.
+#[derive(Clone)]
+pub struct PoolConfig {
+    /// The agent of each worker. There is at least one.
+    agents: Vec<AgentUnderTest>,
+    interrupt: Interrupt,
+    guard_command: Option<String>,
+    connection_check: Option<ConnectionCheck>,
+}
+
+impl PoolConfig {
+    /// `jobs` workers, or one if that is 0, which all run `agent`. Runs end early once `interrupt` is cancelled.
+    pub fn new(agent: &AgentUnderTest, jobs: usize, interrupt: &Interrupt) -> Self {
+        Self::with_agents(vec![agent.clone(); jobs.max(1)], interrupt)
+    }
+
+    /// One worker for each of `agents`, for when each needs settings of its own, such as a model server.
+    /// [`Runner::worker_index`] is the position in `agents`.
+    ///
+    /// # Panics
+    /// If `agents` is empty.
+    pub fn with_agents(agents: Vec<AgentUnderTest>, interrupt: &Interrupt) -> Self {
+        assert!(!agents.is_empty(), "a pool needs a worker");
+        Self { agents, interrupt: interrupt.clone(), guard_command: None, connection_check: None }
+    }
+
+    /// Uses the user's own guard in place of ours, if there is a `command`. A shell starts it for each run.
+    pub fn with_guard(self, command: Option<&str>) -> Self {
+        Self { guard_command: command.map(str::to_owned), ..self }
+    }
+
+    /// Starts no more runs once `check` has found a tool that is not connected to the world.
+    pub fn with_connection_check(self, check: Option<&ConnectionCheck>) -> Self {
+        Self { connection_check: check.cloned(), ..self }
+    }
+}
+
+/// Evidence that an agent made a call after its last run had been judged, so the verdicts of its runs cannot be
+/// trusted. It displays as the reason to give the user.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LateCall {
+    workers: Vec<usize>,
+}
+
+impl LateCall {
+    /// Whether the agent of the worker with this [`Runner::worker_index`] made such a call.
+    pub fn is_from_worker(&self, worker_index: usize) -> bool {
+        self.workers.contains(&worker_index)
+    }
+}
+
+impl fmt::Display for LateCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        NotJudgedReason::CutOff(CutOff::Straggler).fmt(f)
+    }
+}
+
+/// A pool of workers that make runs in parallel. Each worker has a [`Runner`], which keeps its warm agent alive for
+/// as long as the pool lasts.
+pub struct Pool {
+    runners: Vec<Runner>,
+    interrupt: Interrupt,
+    /// Whether a run starts no process, and so takes microseconds.
+    has_quick_runs: bool,
+    watches_for_late_calls: bool,
+}
+
+impl Pool {
+    /// Gives `body` a pool, then watches any warm agents and services for their `linger` time, and ends them.
+    ///
+    /// Returns what `body` returned, and the late call if there was one. No run of this pool may then count as a pass.
+    #[must_use = "after a late call, no run of the pool is a pass"]
+    pub fn scope<T>(config: &PoolConfig, body: impl FnOnce(&mut Self) -> T) -> (T, Option<LateCall>) {
+        let mut pool = Self::new(config);
+        let value = body(&mut pool);
+        let late_call = if pool.watches_for_late_calls { pool.watch_for_late_calls() } else { None };
+        (value, late_call)
+    }
+
+    fn new(config: &PoolConfig) -> Self {
+        let new_runner = |(index, agent)| {
+            let (guard, check) = (config.guard_command.clone(), config.connection_check.clone());
+            Runner::for_worker(index, agent, &config.interrupt, guard, check)
+        };
+        let is_in_process = |agent: &AgentUnderTest| matches!(agent, AgentUnderTest::InProcess(_));
+        Self {
+            runners: config.agents.iter().enumerate().map(new_runner).collect(),
+            interrupt: config.interrupt.clone(),
+            has_quick_runs: config.guard_command.is_none() && config.agents.iter().all(is_in_process),
+            watches_for_late_calls: true,
+        }
+    }
+
+    /// Saves the wait at the end of [`Self::scope`]. Call it only when nothing is going to be reported as a pass.
+    pub fn skip_late_call_watch(&mut self) {
+        self.watches_for_late_calls = false;
+    }
+
+    /// The first worker's runner, for making one run at a time on this thread.
+    pub fn runner(&mut self) -> &mut Runner {
+        &mut self.runners[0]
+    }
+
+    /// Calls `work` on the `items` in parallel, and returns the results in the items' order.
+    ///
+    /// After a `Break` no more items are started, but those in progress are finished. So the results are always those
+    /// of the first items, with no gap. With one worker or one item, no thread is started.
+    pub fn map_until<I: Sync, T: Send>(
+        &mut self,
+        items: &[I],
+        work: impl Fn(&mut Runner, &I) -> ControlFlow<T, T> + Sync,
+    ) -> Vec<T> {
+        let next_index = AtomicUsize::new(0);
+        let take_items = |runner: &mut Runner| {
+            let mut results = Vec::new();
+            loop {
+                let index = next_index.fetch_add(1, Ordering::SeqCst);
+                let Some(item) = items.get(index) else { return results };
+                match work(runner, item) {
+                    ControlFlow::Continue(result) => results.push((index, result)),
+                    ControlFlow::Break(result) => {
+                        next_index.fetch_max(items.len(), Ordering::SeqCst);
+                        results.push((index, result));
+                    }
+                }
+            }
+        };
+        let (first, others) = self.runners.split_first_mut().expect("a pool has a worker");
+        let mut results = thread::scope(|scope| {
+            let others = others.iter_mut().take(items.len().saturating_sub(1));
+            let threads: Vec<_> = others.map(|runner| scope.spawn(|| take_items(runner))).collect();
+            let mut results = take_items(first);
+            results.extend(threads.into_iter().flat_map(join));
+            results
+        });
+        // Results can be large, so only their keys are sorted and each is then moved once.
+        results.sort_by_cached_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Calls `work` on all the `items` in parallel, and returns the results in the items' order. The first error
+    /// interrupts the runs in progress, and is the one that is returned.
+    pub fn try_map<I: Sync, T: Send, E: Send + Sync>(
+        &mut self,
+        items: &[I],
+        work: impl Fn(&mut Runner, &I) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
+        let first_error = OnceLock::new();
+        let results = self.with_halt(|pool, halt| {
+            pool.map_until(items, |runner, item| match work(runner, item) {
+                Ok(result) => ControlFlow::Continue(Some(result)),
+                Err(error) => {
+                    first_error.get_or_init(|| error);
+                    halt.cancel();
+                    ControlFlow::Break(None)
+                }
+            })
+        });
+        match first_error.into_inner() {
+            Some(error) => Err(error),
+            None => Ok(results.into_iter().flatten().collect()),
+        }
+    }
+
+    /// Calls `work` on each index in `0..count` in parallel, and hands the results to `consume` on this thread, in
+    /// order and in chunks. Memory stays bounded however large `count` is.
+    ///
+    /// `consume` also gets an empty chunk whenever `tick` passes without a result. An error from either function
+    /// interrupts the runs in progress. The results that were finished before an error of `work` are still consumed,
+    /// and there may be gaps among them.
+    pub fn stream<T: Send, E: From<HarnessError>>(
+        &mut self,
+        count: u64,
+        tick: Duration,
+        work: impl Fn(&mut Runner, u64) -> Result<T, HarnessError> + Sync,
+        consume: impl FnMut(Vec<T>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let jobs = self.runners.len() as u64;
+        let chunk_size = if self.has_quick_runs { IN_PROCESS_RUNS_PER_ROUND.div_ceil(jobs) } else { 1 };
+        let workers = count.div_ceil(chunk_size).min(jobs);
+        let work = &work;
+        self.with_halt(|pool, halt| {
+            thread::scope(|scope| {
+                let (mut threads, mut receivers) = (Vec::new(), Vec::new());
+                // Each worker takes every `workers`th chunk, so reading the workers in turn restores the order.
+                for (worker, runner) in (0..workers).zip(&mut pool.runners) {
+                    let starts = (worker * chunk_size..count).step_by((workers * chunk_size) as usize);
+                    let chunks = starts.map(move |start| start..count.min(start.saturating_add(chunk_size)));
+                    let (sender, receiver) = sync_channel(MAX_CHUNKS_AHEAD);
+                    receivers.push(receiver);
+                    threads.push(scope.spawn(move || {
+                        produce_chunks(runner, chunks, work, &sender).inspect_err(|_| halt.cancel())
+                    }));
+                }
+                let consumed = consume_in_turn(receivers, tick, consume);
+                halt.cancel();
+                // One worker's error interrupts the others, so any other error is the cause.
+                let errors = threads.into_iter().filter_map(|thread| join(thread).err());
+                let cause = errors.min_by_key(|error| matches!(error, HarnessError::Interrupted));
+                consumed?;
+                cause.map_or(Ok(()), |error| Err(error.into()))
+            })
+        })
+    }
+
+    /// Gives `body` a token that interrupts the runs that it makes, but not the pool's later ones.
+    fn with_halt<T>(&mut self, body: impl FnOnce(&mut Self, &Interrupt) -> T) -> T {
+        let halt = self.interrupt.child_token();
+        for runner in &mut self.runners {
+            runner.set_interrupt(&halt);
+        }
+        let value = body(self, &halt);
+        for runner in &mut self.runners {
+            runner.set_interrupt(&self.interrupt);
+        }
+        value
+    }
+
+    /// Watches all the workers' agents at once, so that the wait is one `linger` time in all.
+    fn watch_for_late_calls(&mut self) -> Option<LateCall> {
+        let mut workers = Vec::new();
+        thread::scope(|scope| {
+            let mut watches = Vec::new();
+            for runner in self.runners.iter_mut().filter(|runner| runner.has_run_external_agent()) {
+                watches.push((runner.worker_index(), scope.spawn(|| runner.sees_late_call())));
+            }
+            for (worker, watch) in watches {
+                // A watch that panicked has not shown the agent to be quiet.
+                if watch.join().unwrap_or(true) {
+                    workers.push(worker);
+                }
+            }
+        });
+        (!workers.is_empty()).then_some(LateCall { workers })
+    }
+}
+
+/// One worker's part of [`Pool::stream`]. A chunk that an error cuts short is still sent.
+fn produce_chunks<T>(
+    runner: &mut Runner,
+    chunks: impl Iterator<Item = Range<u64>>,
+    work: impl Fn(&mut Runner, u64) -> Result<T, HarnessError>,
+    sender: &SyncSender<Vec<T>>,
+) -> Result<(), HarnessError> {
+    for mut indexes in chunks {
+        let mut results = Vec::new();
+        let outcome = indexes.try_for_each(|index| work(runner, index).map(|result| results.push(result)));
+        sender.send(results).map_err(|_| HarnessError::Interrupted)?;
+        outcome?;
+    }
+    Ok(())
+}
+
+/// Takes one chunk from each worker in turn, until all have ended or `consume` fails.
+fn consume_in_turn<T, E>(
+    mut receivers: Vec<Receiver<Vec<T>>>,
+    tick: Duration,
+    mut consume: impl FnMut(Vec<T>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut turn = 0;
+    while !receivers.is_empty() {
+        turn %= receivers.len();
+        match receivers[turn].recv_timeout(tick) {
+            Ok(chunk) => {
+                consume(chunk)?;
+                turn += 1;
+            }
+            Err(RecvTimeoutError::Timeout) => consume(Vec::new())?,
+            Err(RecvTimeoutError::Disconnected) => drop(receivers.remove(turn)),
+        }
+    }
+    Ok(())
+}
+
+/// Waits for a worker's thread, and passes its panic on.
+fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
