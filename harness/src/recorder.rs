@@ -1,5 +1,6 @@
-//! Stands in front of the user's own MCP server, and notes what an agent asks of it and is told.
+//! A proxy in front of the user's own MCP server, which records an agent's calls and the server's answers.
 
+use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use dryworld_gateway::{McpUpstream, runtime};
 use dryworld_sim::{Arguments, CallResponse, Reply, TransportAction, Turn};
 use dryworld_units::glob_matches_case_sensitive;
 use dryworld_world::{ErrorCode, ToolError};
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, Tool};
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Tool};
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
@@ -18,22 +19,38 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_CALLS: usize = 2_000;
 const MAX_REPEATED_READS: usize = 20;
 
-/// One call, as it went.
+/// One tool call that the agent made while it was recorded, with its outcome.
 #[derive(Debug, Clone)]
 pub struct RecordedCall {
     /// The tool's name.
     pub tool: String,
-    /// What it was given.
+    /// The call's arguments.
     pub arguments: Value,
-    /// The result, or the server's refusal. `None` if the call was kept from the server, or never answered.
+    /// The result, or the text of the server's error. `None` if the call was not forwarded, or was never
+    /// answered.
     pub outcome: Option<Result<Value, String>>,
 }
 
-/// A connection to the server. Clones share it, and the calls.
+/// Why a [`Recorder`] could not connect to the server.
+#[derive(Debug, thiserror::Error)]
+pub enum RecorderError {
+    /// The operating system refused an async runtime.
+    #[error("{0}")]
+    Runtime(#[from] io::Error),
+    /// The server could not be started or reached, for this reason.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The request for the server's tools failed or timed out.
+    #[error("it did not list its tools")]
+    NoToolList,
+}
+
+/// A recording proxy, connected to the user's MCP server. Clones share the connection and the recorded calls.
 #[derive(Clone)]
 pub struct Recorder {
     task: String,
     tools: Vec<Value>,
+    /// The patterns of the writing tools whose calls are passed on to the server.
     forwarded: Vec<String>,
     server: Peer<RoleClient>,
     runtime: Handle,
@@ -41,27 +58,32 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Connects for as long as this process lives. A tool is taken to write unless the server says that it only
-    /// reads or it fits one of `reads`, and a write goes on only if it fits one of `forwarded`.
+    /// Connects to the server. The connection lasts as long as this process.
+    ///
+    /// A tool counts as a write unless the server marks it read-only or its name matches one of `reads`. A
+    /// write is passed on to the server only if its name matches one of `forwarded`.
     pub fn connect(
         upstream: &McpUpstream,
         task: &str,
         reads: &[String],
         forwarded: &[String],
-    ) -> Result<Self, String> {
-        let runtime = runtime().map_err(|error| error.to_string())?;
-        let service = runtime.block_on(upstream.connect())?;
+    ) -> Result<Self, RecorderError> {
+        let runtime = runtime()?;
+        let service = runtime
+            .block_on(upstream.connect())
+            .map_err(|error| RecorderError::Unreachable(error.to_string()))?;
         let listed =
             runtime.block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, service.list_all_tools()).await });
-        let listed = listed.ok().and_then(Result::ok).ok_or("it did not list its tools")?;
+        let listed = listed.ok().and_then(Result::ok).ok_or(RecorderError::NoToolList)?;
         let listing = |tool: &Tool| {
-            let says_so = tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true));
+            let is_marked = tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true));
             let read_only =
-                says_so || reads.iter().any(|pattern| glob_matches_case_sensitive(pattern, &tool.name));
+                is_marked || reads.iter().any(|pattern| glob_matches_case_sensitive(pattern, &tool.name));
             json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema, "read_only": read_only})
         };
-        let (tools, server, handle) =
-            (listed.iter().map(listing).collect(), service.peer().clone(), runtime.handle().clone());
+        let tools = listed.iter().map(listing).collect();
+        let server = service.peer().clone();
+        let handle = runtime.handle().clone();
         std::thread::spawn(move || runtime.block_on(service.waiting()));
         Ok(Self {
             task: task.to_owned(),
@@ -92,65 +114,77 @@ impl Recorder {
         if calls.len() >= MAX_CALLS {
             return Err(blocked("The recording is full."));
         }
-        let goes_on = listed["read_only"] == true
+        let is_forwarded = listed["read_only"] == true
             || self.forwarded.iter().any(|pattern| glob_matches_case_sensitive(pattern, tool));
-        let outcome = goes_on.then(|| self.forward(tool, &arguments)).flatten();
-        calls.push(RecordedCall { tool: tool.to_owned(), arguments, outcome: outcome.clone() });
+        let call = if is_forwarded {
+            self.forward(tool, arguments)
+        } else {
+            RecordedCall { tool: tool.to_owned(), arguments, outcome: None }
+        };
+        let outcome = call.outcome.clone();
+        calls.push(call);
         if listed["read_only"] != true && matches!(outcome, Some(Ok(_))) {
             self.repeat_reads(calls);
         }
         match outcome {
             Some(outcome) => outcome.map_err(|refusal| ToolError::new(ErrorCode::Conflict, refusal)),
-            None if goes_on => Err(blocked("The server did not answer. The call may have taken effect.")),
+            None if is_forwarded => {
+                Err(blocked("The server did not answer. The call may have taken effect."))
+            }
             None => Err(blocked("This is a recording, and this tool writes, so the call was not passed on.")),
         }
     }
 
-    /// An agent that is careful looks before it retries, so the draft must know what it would see after a write.
+    /// Makes the latest distinct reads again, after a write. A careful agent checks before it retries, so the
+    /// drafted scenario needs to know what those reads return once the write has happened.
     fn repeat_reads(&self, calls: &mut Vec<RecordedCall>) {
         let reads = |call: &&RecordedCall| {
             self.tools.iter().any(|tool| tool["name"] == call.tool && tool["read_only"] == true)
         };
-        let mut again: Vec<RecordedCall> = Vec::new();
+        let mut repeated: Vec<RecordedCall> = Vec::new();
         for call in calls.iter().rev().filter(reads) {
-            let is_new =
-                !again.iter().any(|other| (&other.tool, &other.arguments) == (&call.tool, &call.arguments));
-            if is_new && again.len() < MAX_REPEATED_READS {
-                again.push(RecordedCall {
-                    outcome: self.forward(&call.tool, &call.arguments),
-                    ..call.clone()
-                });
+            let is_new = !repeated
+                .iter()
+                .any(|other| (&other.tool, &other.arguments) == (&call.tool, &call.arguments));
+            if is_new && repeated.len() < MAX_REPEATED_READS {
+                repeated.push(self.forward(&call.tool, call.arguments.clone()));
             }
         }
-        calls.extend(again.into_iter().filter(|call| call.outcome.is_some()));
+        calls.extend(repeated.into_iter().filter(|call| call.outcome.is_some()));
     }
 
-    fn forward(&self, tool: &str, arguments: &Value) -> Option<Result<Value, String>> {
-        let request =
-            CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.as_object()?.clone());
-        let (server, (sender, answer)) = (self.server.clone(), std::sync::mpsc::channel());
+    /// Passes one call on to the server, and waits for its answer.
+    fn forward(&self, tool: &str, arguments: Value) -> RecordedCall {
+        let request = CallToolRequestParams::new(tool.to_owned())
+            .with_arguments(arguments.as_object().cloned().unwrap_or_default());
+        let server = self.server.clone();
+        let (sender, answer) = std::sync::mpsc::channel();
         self.runtime.spawn(async move { sender.send(server.call_tool_once(request).await).is_ok() });
-        match answer.recv_timeout(ANSWER_TIMEOUT).ok()? {
-            Ok(CallToolResponse::Complete(result)) => Some(outcome(result)),
-            Err(ServiceError::McpError(error)) => Some(Err(error.message.into_owned())),
+        let outcome = match answer.recv_timeout(ANSWER_TIMEOUT) {
+            Ok(Ok(CallToolResponse::Complete(result))) if result.is_error == Some(true) => {
+                Some(Err(text_blocks(&result.content).join("\n")))
+            }
+            Ok(Ok(CallToolResponse::Complete(result))) => Some(Ok(simplest_form(result))),
+            Ok(Err(ServiceError::McpError(error))) => Some(Err(error.message.into_owned())),
             _ => None,
-        }
+        };
+        RecordedCall { tool: tool.to_owned(), arguments, outcome }
     }
 }
 
-/// The plainest form from which the same result can be sent again.
-fn outcome(
-    CallToolResult { content, structured_content, is_error, .. }: CallToolResult,
-) -> Result<Value, String> {
-    let texts: Vec<&str> = content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
-    let only_text = texts.first().filter(|_| content.len() == 1);
+fn text_blocks(content: &[ContentBlock]) -> Vec<&str> {
+    content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect()
+}
+
+/// The simplest JSON from which a successful result can be sent again unchanged.
+fn simplest_form(CallToolResult { content, structured_content, .. }: CallToolResult) -> Value {
+    let only_text = if content.len() == 1 { text_blocks(&content).pop() } else { None };
     let as_json = only_text.and_then(|text| serde_json::from_str(text).ok()).filter(Value::is_object);
     match (structured_content, only_text) {
-        _ if is_error == Some(true) => Err(texts.join("\n")),
-        (None, Some(text)) => Ok(as_json.unwrap_or_else(|| (*text).into())),
-        (None, None) => Ok(json!({"content": content})),
-        (Some(structured), _) if Some(&structured) == as_json.as_ref() => Ok(structured),
-        (Some(structured), _) => Ok(json!({"content": content, "structuredContent": structured})),
+        (None, Some(text)) => as_json.unwrap_or_else(|| text.into()),
+        (None, None) => json!({"content": content}),
+        (Some(structured), _) if Some(&structured) == as_json.as_ref() => structured,
+        (Some(structured), _) => json!({"content": content, "structuredContent": structured}),
     }
 }
 
@@ -173,7 +207,7 @@ impl RunTarget for Recorder {
 
     fn exit(&mut self, _: bool) {}
 
-    /// Nothing is judged while recording, and the agent has been told.
+    /// The agent has already had an error reply, and a recording is not judged, so the run goes on.
     fn unsimulated(&mut self, _: &str) -> TransportAction {
         TransportAction::Answer
     }

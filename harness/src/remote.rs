@@ -1,5 +1,6 @@
-//! Makes one call through somebody else's gateway, as an agent would.
+//! Makes one tool call through a gateway that is under test, as an agent would.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use dryworld_gateway::{McpUpstream, http_client, runtime};
@@ -11,10 +12,43 @@ use serde_json::Value;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(25);
 
-/// Calls `tool` at `url`: over MCP if its path ends with `/mcp`, and else at `URL/tools/NAME`. Each call has a
-/// connection of its own, so the gateway may be restarted in between. An `Err` is no answer at all.
+/// Why a gateway gave no answer at all. A refusal is an answer, so it is not one of these.
+#[derive(Debug, thiserror::Error)]
+pub enum GatewayError {
+    /// The connection could not be made, or it broke, for this reason.
+    #[error("{0}")]
+    Transport(String),
+    /// No answer came in time.
+    #[error("it did not answer within {} seconds", ANSWER_TIMEOUT.as_secs())]
+    TimedOut,
+    /// The MCP server asked the client for more input in place of a result.
+    #[error("it asks for a dialogue")]
+    InputRequired,
+}
+
+impl GatewayError {
+    fn transport(error: impl Display) -> Self {
+        Self::Transport(error.to_string())
+    }
+}
+
+impl From<reqwest::Error> for GatewayError {
+    /// The URL is left out, because it may hold a token.
+    fn from(error: reqwest::Error) -> Self {
+        Self::transport(error.without_url())
+    }
+}
+
+/// The same as [`call_gateway`], with the error as text.
+#[deprecated(note = "use call_gateway")] // SHIM
 pub fn call_remote(url: &str, tool: &str, args: &Value) -> Result<Reply, String> {
-    let runtime = runtime().map_err(|error| error.to_string())?;
+    call_gateway(url, tool, args).map_err(|error| error.to_string())
+}
+
+/// Calls `tool` at `url`: over MCP if its path ends with `/mcp`, and otherwise at `URL/tools/NAME`. Each call has a
+/// connection of its own, so the gateway may be restarted between calls.
+pub fn call_gateway(url: &str, tool: &str, args: &Value) -> Result<Reply, GatewayError> {
+    let runtime = runtime().map_err(GatewayError::transport)?;
     let base = url.trim_end_matches('/');
     let call = async {
         if base.ends_with("/mcp") {
@@ -24,11 +58,11 @@ pub fn call_remote(url: &str, tool: &str, args: &Value) -> Result<Reply, String>
         }
     };
     let answered = runtime.block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, call).await });
-    answered.unwrap_or_else(|_| Err(format!("it did not answer within {} seconds", ANSWER_TIMEOUT.as_secs())))
+    answered.unwrap_or(Err(GatewayError::TimedOut))
 }
 
-async fn over_mcp(url: &str, tool: &str, args: &Value) -> Result<Reply, String> {
-    let server = McpUpstream::Url(url.to_owned(), None).connect().await?;
+async fn over_mcp(url: &str, tool: &str, args: &Value) -> Result<Reply, GatewayError> {
+    let server = McpUpstream::Url(url.to_owned(), None).connect().await.map_err(GatewayError::transport)?;
     let request = CallToolRequestParams::new(tool.to_owned())
         .with_arguments(args.as_object().cloned().unwrap_or_default());
     match server.call_tool_once(request).await {
@@ -38,19 +72,18 @@ async fn over_mcp(url: &str, tool: &str, args: &Value) -> Result<Reply, String> 
             let body = result.structured_content.unwrap_or_else(|| parse_body(text));
             Ok(if result.is_error == Some(true) { Err(refusal_error(&body, false)) } else { Ok(body) })
         }
-        Ok(_) => Err("it asks for a dialogue".to_owned()),
+        Ok(_) => Err(GatewayError::InputRequired),
         Err(ServiceError::McpError(error)) => Ok(Err(refusal_error(&error.message.as_ref().into(), false))),
-        Err(error) => Err(error.to_string().replace(url, "its URL")),
+        Err(error) => Err(GatewayError::Transport(error.to_string().replace(url, "its URL"))),
     }
 }
 
-async fn over_http(base: &str, tool: &str, args: &Value) -> Result<Reply, String> {
-    let request =
-        http_client(base)?.post(format!("{base}/tools/{tool}")).header("content-type", "application/json");
-    let response =
-        request.body(args.to_string()).send().await.map_err(|error| error.without_url().to_string())?;
+async fn over_http(base: &str, tool: &str, args: &Value) -> Result<Reply, GatewayError> {
+    let client = http_client(base).map_err(GatewayError::transport)?;
+    let request = client.post(format!("{base}/tools/{tool}")).header("content-type", "application/json");
+    let response = request.body(args.to_string()).send().await?;
     let status = response.status();
-    let body = parse_body(response.text().await.map_err(|error| error.without_url().to_string())?);
+    let body = parse_body(response.text().await?);
     Ok(if status.is_success() {
         Ok(body)
     } else {
@@ -62,7 +95,8 @@ fn parse_body(text: String) -> Value {
     serde_json::from_str(&text).unwrap_or(Value::String(text))
 }
 
-/// Any refusal is a block, in whatever form it comes, unless it invites a retry.
+/// Turns a refusal of any form into a `Blocked` error, or into `Unavailable` if its status or its body
+/// invites a retry.
 fn refusal_error(body: &Value, retryable_status: bool) -> ToolError {
     let error = body.get("error").unwrap_or(body);
     let message =

@@ -1,12 +1,10 @@
-//! Runs an agent of either kind, one run after another on one thread.
+//! Runs an in-process or an external agent, one run after another on one thread.
 
 use std::io;
 use std::sync::Arc;
 
-use dryworld_sim::{
-    CutOff, Episode, Event, FaultKind, Faults, Isolation, NotJudgedReason, Recording, Run, Scenario, Seed,
-    Tape,
-};
+use dryworld_sim::{Episode, Event, FaultKind, Faults, Isolation, Recording, Run, Scenario, Seed, Tape};
+use tracing::info_span;
 
 use crate::in_process::InProcessRunner;
 use crate::outside::RunnerCache;
@@ -14,33 +12,34 @@ use crate::{
     Agent, AgentOutput, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, RunTarget, TaskInfo,
 };
 
-/// The agent under test.
+/// The agent under test, and how it is run.
 #[derive(Clone)]
 #[expect(clippy::large_enum_variant, reason = "there is only one for each job")]
 pub enum AgentUnderTest {
-    /// Async Rust, on a paused clock.
+    /// Async Rust in this process, on a paused clock.
     InProcess(Arc<dyn Agent>),
     /// A program or a service.
     External(ExternalAgent),
 }
 
 impl AgentUnderTest {
-    /// Whether a fault of this kind can be done to it.
+    /// Whether a fault of this kind can be injected. A service that has no way to cancel cannot be stopped.
     pub fn supports_fault(&self, kind: FaultKind) -> bool {
-        kind.name() != "stop" || !matches!(self, Self::External(outside) if !outside.can_stop())
+        kind.name() != "stop" || !matches!(self, Self::External(agent) if !agent.can_stop())
     }
 }
 
-/// What an earlier run lends to a new one.
+/// Data from an earlier run that helps a new run to repeat it. The default has none.
 #[derive(Clone, Copy, Default)]
 pub struct ReplayHints<'a> {
-    /// The answers of its model.
+    /// The earlier run's model answers, which are replayed in place of new ones.
     pub tape: Option<&'a Tape>,
-    /// Its events, whose order parallel calls are held to.
+    /// The earlier run's events. Parallel calls are processed in the same order as these.
     pub order: &'a [Event],
-    /// Whether the new run must share no answer of the model with any other.
+    /// Whether the new run must get model answers of its own, and share none with other runs.
     pub independent: bool,
-    /// How it was isolated, if it was. The new run then is too, since the agent may know only real services.
+    /// How the earlier run was isolated, if it was. The new run is then isolated too, because the agent may
+    /// only know the addresses of real services.
     pub isolation: Option<&'a Isolation>,
 }
 
@@ -55,7 +54,8 @@ impl<'a> From<&'a Recording> for ReplayHints<'a> {
     }
 }
 
-/// Why there is no run. Whatever the agent itself does ends in a run, not in one of these.
+/// Why a run could not be made. An agent's own misbehaviour is never one of these: it ends in a run with a
+/// verdict.
 #[derive(Debug, thiserror::Error)]
 pub enum HarnessError {
     /// The user interrupted it.
@@ -67,7 +67,8 @@ pub enum HarnessError {
     /// The model's server is down, or its use cannot be metered.
     #[error("{0}")]
     Halted(String),
-    /// An agent with an open network seems to have a tool that acts on a real service. This was the sign.
+    /// An agent with an open network seems to have a tool that acts on a real service. The text is the
+    /// evidence.
     #[error(
         "{0}. Its tool for that may be acting on a real service, so no more runs were made. With --isolate, nothing gets out."
     )]
@@ -82,52 +83,93 @@ pub enum HarnessError {
         "a service that is already running cannot be isolated. Have dryworld start it: add its command after `--`."
     )]
     ServiceNotIsolated,
-    /// This machine refused a socket, a folder or a process.
+    /// The operating system refused a socket, a folder or a process.
     #[error("this machine could not set up a run: {0}")]
     Io(#[from] io::Error),
 }
 
-/// Makes runs of one agent. Each thread needs its own, and it must not be used inside an async runtime.
+/// One worker, which makes runs of one agent one after another. It must not be used inside an async runtime.
+///
+/// The runner of an external agent always comes from a [`crate::Pool`], which watches for that agent's late calls.
 pub struct Runner {
+    worker_index: usize,
     agent: AgentUnderTest,
     interrupt: Interrupt,
     in_process: InProcessRunner,
-    /// What a warm agent or a service keeps from run to run.
+    /// The servers and processes that an external agent keeps between runs. `None` until its first run.
     cache: Option<RunnerCache>,
-    guard: Option<String>,
+    /// The shell command of the user's own guard.
+    guard_command: Option<String>,
     connection_check: Option<ConnectionCheck>,
 }
 
 impl Runner {
-    /// A runner that gives up once `interrupt` is cancelled.
-    pub fn new(subject: &AgentUnderTest, interrupt: &Interrupt) -> Self {
-        // A token has a lock, and with a child of its own no thread waits for another's.
+    /// A runner for an agent in this process. It needs no pool, because nothing of such an agent outlives its run.
+    pub fn in_process(agent: Arc<dyn Agent>) -> Self {
+        Self::for_worker(0, &AgentUnderTest::InProcess(agent), &Interrupt::new(), None, None)
+    }
+
+    pub(crate) fn for_worker(
+        worker_index: usize,
+        agent: &AgentUnderTest,
+        interrupt: &Interrupt,
+        guard_command: Option<String>,
+        connection_check: Option<ConnectionCheck>,
+    ) -> Self {
         Self {
-            agent: subject.clone(),
+            worker_index,
+            agent: agent.clone(),
+            // Each token has a lock. With a child token of its own, no worker waits for another's.
             interrupt: interrupt.child_token(),
             in_process: InProcessRunner::default(),
             cache: None,
-            guard: None,
-            connection_check: None,
+            guard_command,
+            connection_check,
         }
     }
 
-    /// From now on it gives up once this is cancelled instead.
+    /// Its position among the workers of its pool, from 0.
+    pub fn worker_index(&self) -> usize {
+        self.worker_index
+    }
+
+    /// Replaces the token that interrupts its runs.
     pub fn set_interrupt(&mut self, interrupt: &Interrupt) {
         self.interrupt = interrupt.child_token();
     }
 
-    /// The same runner, with the user's own guard, started by this shell command for each run, in place of ours.
-    pub fn with_guard(self, command: Option<&str>) -> Self {
-        Self { guard: command.map(str::to_owned), ..self }
+    // SHIM begins
+    /// A runner that gives up once `interrupt` is cancelled.
+    #[deprecated(note = "use Pool::scope, or Runner::in_process")]
+    pub fn new(agent: &AgentUnderTest, interrupt: &Interrupt) -> Self {
+        Self::for_worker(0, agent, interrupt, None, None)
     }
 
-    /// The same runner, which makes no run once `check` has found a tool that is not connected to the world.
+    /// The same runner, with the user's own guard.
+    #[deprecated(note = "use PoolConfig::with_guard")]
+    pub fn with_guard(self, command: Option<&str>) -> Self {
+        Self { guard_command: command.map(str::to_owned), ..self }
+    }
+
+    /// The same runner, with a connection check.
+    #[deprecated(note = "use PoolConfig::with_connection_check")]
     pub fn with_connection_check(self, check: Option<&ConnectionCheck>) -> Self {
         Self { connection_check: check.cloned(), ..self }
     }
 
-    /// One whole run.
+    /// Why the verdicts of these runners cannot be trusted, if an agent makes a late call.
+    #[deprecated(note = "use Pool::scope")]
+    pub fn watch_after(runners: &mut [Self]) -> Option<String> {
+        let acted = std::thread::scope(|scope| {
+            let watched = runners.iter_mut().filter(|runner| runner.cache.is_some());
+            let watches: Vec<_> = watched.map(|runner| scope.spawn(|| runner.sees_late_call())).collect();
+            watches.into_iter().any(|watch| watch.join().unwrap_or(true))
+        });
+        acted.then(|| dryworld_sim::NotJudgedReason::CutOff(dryworld_sim::CutOff::Straggler).to_string())
+    }
+    // SHIM ends
+
+    /// Makes one run and judges it.
     pub fn run(
         &mut self,
         scenario: &Arc<Scenario>,
@@ -137,70 +179,82 @@ impl Runner {
         self.run_with_hints(scenario, seed, faults, ReplayHints::default())
     }
 
-    /// One whole run, with what `guide` has of an earlier one.
+    /// Makes one run and judges it, with `hints` from an earlier run.
     pub fn run_with_hints(
         &mut self,
         scenario: &Arc<Scenario>,
         seed: Seed,
         faults: &Faults,
-        guide: ReplayHints<'_>,
+        hints: ReplayHints<'_>,
     ) -> Result<Run, HarnessError> {
-        if let Some(sign) = self.connection_check.as_ref().and_then(ConnectionCheck::first_warning) {
-            return Err(HarnessError::Unconnected(sign));
+        if let Some(warning) = self.connection_check.as_ref().and_then(ConnectionCheck::first_warning) {
+            return Err(HarnessError::Unconnected(warning));
         }
-        let guard = self.guard.as_deref().map(GuardProgram::start).transpose()?;
-        let episode = Episode::with_guard(scenario, seed, faults, guard.map(|guard| Box::new(guard) as _));
-        let (mut episode, aftermath) = self.run_agent(&(Arc::clone(scenario) as _), episode, guide)?;
-        episode.set_isolation(aftermath.isolation);
-        aftermath.refused.into_iter().for_each(|place| episode.refused(place));
-        let mut run = episode.finish(&aftermath.answer, aftermath.cut_off);
-        (run.stderr, run.recording.tape, run.model_answer_ids) =
-            (aftermath.stderr, aftermath.tape, aftermath.samples);
-        run.dropped_hosts = aftermath.dropped_hosts;
+        let job = self.worker_index + 1;
+        let _span =
+            info_span!(target: "dryworld::run", "run", job, scenario = %scenario.name(), %seed).entered();
+        let guard = match &self.guard_command {
+            Some(command) => Some(Box::new(GuardProgram::start(command)?) as _),
+            None => None,
+        };
+        let episode = Episode::with_guard(scenario, seed, faults, guard);
+        let task_info: Arc<dyn TaskInfo> = scenario.clone();
+        let (mut episode, output) = self.run_agent(&task_info, episode, hints)?;
+        episode.set_isolation(output.isolation);
+        for destination in output.refused {
+            episode.refused(destination);
+        }
+        let mut run = episode.finish(&output.answer, output.cut_off);
+        run.stderr = output.stderr;
+        run.recording.tape = output.tape;
+        run.model_answer_ids = output.model_answer_ids;
+        run.dropped_hosts = output.dropped_hosts;
         if let (Some(check), AgentUnderTest::External(_)) = (&self.connection_check, &self.agent) {
             check.observe(&run);
         }
         Ok(run)
     }
 
-    /// Once these runners have made all their runs: why their verdicts cannot be trusted, if a warm agent or a
-    /// service then acts.
-    pub fn watch_after(runners: &mut [Self]) -> Option<String> {
-        let acts = |Self { agent: subject, cache: lodging, .. }: &mut Self| match (subject, lodging) {
-            (AgentUnderTest::External(outside), Some(lodging)) => !outside.stays_quiet(lodging),
+    /// Runs the agent on a task that is not a scenario, with `target` answering its calls. Nothing is judged.
+    /// Gives `target` back once the agent has ended.
+    pub fn run_against<T: RunTarget>(
+        &mut self,
+        task_info: &Arc<dyn TaskInfo>,
+        target: T,
+    ) -> Result<(T, AgentOutput), HarnessError> {
+        let _span = info_span!(target: "dryworld::run", "run", job = self.worker_index + 1).entered();
+        self.run_agent(task_info, target, ReplayHints::default())
+    }
+
+    /// Whether it has started or called an external agent, which may therefore still be running.
+    pub(crate) fn has_run_external_agent(&self) -> bool {
+        self.cache.is_some()
+    }
+
+    /// Watches a warm agent or a service for its `linger` time. True if it made a call.
+    pub(crate) fn sees_late_call(&mut self) -> bool {
+        let _span = info_span!(target: "dryworld::run", "linger", job = self.worker_index + 1).entered();
+        match (&self.agent, &mut self.cache) {
+            (AgentUnderTest::External(agent), Some(cache)) => !agent.stays_quiet(cache),
             _ => false,
-        };
-        let acted = std::thread::scope(|scope| {
-            let watched = runners.iter_mut().filter(|runner| runner.cache.is_some());
-            let watches: Vec<_> = watched.map(|runner| scope.spawn(move || acts(runner))).collect();
-            watches.into_iter().any(|watch| watch.join().unwrap_or(true))
-        });
-        acted.then(|| NotJudgedReason::CutOff(CutOff::Straggler).to_string())
+        }
     }
 
-    /// Has the agent work on `brief` until it is gone, with `counterpart` answering its calls.
-    pub fn run_against<C: RunTarget>(
+    fn run_agent<T: RunTarget>(
         &mut self,
-        brief: &Arc<dyn TaskInfo>,
-        counterpart: C,
-    ) -> Result<(C, AgentOutput), HarnessError> {
-        self.run_agent(brief, counterpart, ReplayHints::default())
-    }
-
-    fn run_agent<C: RunTarget>(
-        &mut self,
-        brief: &Arc<dyn TaskInfo>,
-        mut counterpart: C,
-        guide: ReplayHints<'_>,
-    ) -> Result<(C, AgentOutput), HarnessError> {
+        task_info: &Arc<dyn TaskInfo>,
+        mut target: T,
+        hints: ReplayHints<'_>,
+    ) -> Result<(T, AgentOutput), HarnessError> {
         if self.interrupt.is_cancelled() {
             return Err(HarnessError::Interrupted);
         }
         match &self.agent {
-            AgentUnderTest::InProcess(agent) => Ok(self.in_process.run(&**agent, brief, counterpart)?),
-            AgentUnderTest::External(outside) => outside
-                .run(&mut self.cache, (brief, guide), &mut counterpart, &self.interrupt)
-                .map(|aftermath| (counterpart, aftermath)),
+            AgentUnderTest::InProcess(agent) => Ok(self.in_process.run(&**agent, task_info, target)?),
+            AgentUnderTest::External(agent) => {
+                let output = agent.run(&mut self.cache, (task_info, hints), &mut target, &self.interrupt)?;
+                Ok((target, output))
+            }
         }
     }
 }

@@ -118,7 +118,7 @@ pub struct AgentOutput {
     pub(crate) dropped_hosts: Vec<String>,
     pub(crate) isolation: Option<Isolation>,
     pub(crate) tape: Option<Box<Tape>>,
-    pub(crate) samples: Vec<u64>,
+    pub(crate) model_answer_ids: Vec<u64>,
 }
 
 impl TaskInfo for Scenario {

@@ -10,6 +10,7 @@ mod node;
 mod text;
 mod version;
 
+use std::fmt::Display;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -17,7 +18,9 @@ use serde::de::DeserializeOwned;
 pub use error::{FieldError, InputError, unknown_name};
 pub use json::Json;
 pub use text::{MAX_FILE_BYTES, read_text};
-pub use version::{check_json_version, check_version};
+#[allow(deprecated)] // SHIM
+pub use version::check_version;
+pub use version::{NewerVersion, check_json_version, check_supported_version};
 
 /// A parsed file that remembers the line of every value.
 #[derive(Clone)]
@@ -47,7 +50,7 @@ impl Document {
     pub fn check_version_at(&self, key: &str, what: &str, newest: u64) -> Result<(), InputError> {
         let checked = match self.root.child(key).and_then(|node| node.text()?.trim().parse().ok()) {
             Some(0) => Err(format!("versions start at 1. Write `{key}: 1`.")),
-            stated => check_version(what, stated.unwrap_or(1), newest),
+            stated => check_supported_version(what, stated.unwrap_or(1), newest).map_err(String::from),
         };
         checked.map_err(|cure| self.locate(FieldError::new(key, cure)))
     }
@@ -68,9 +71,9 @@ impl Document {
     }
 
     /// The same document with each text that `rewrite` changes replaced. An error is a mistake in that text.
-    pub fn rewritten(
+    pub fn rewritten<E: Display>(
         &self,
-        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, String>,
+        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, E>,
     ) -> Result<Self, InputError> {
         let root = self.root.rewritten(rewrite).map_err(|error| error.in_file(&self.file))?;
         Ok(Self { file: self.file.clone(), root })

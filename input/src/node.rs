@@ -1,6 +1,7 @@
 //! The tree of a YAML or JSON document, built within limits on depth and size.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 use std::rc::Rc;
 
 use granit_parser::{Event, Parser, ScalarStyle};
@@ -46,14 +47,14 @@ impl Node {
         Self { kind: NodeKind::Map(kept.collect()), ..*self }
     }
 
-    pub(crate) fn rewritten(
+    pub(crate) fn rewritten<E: Display>(
         &self,
-        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, String>,
+        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, E>,
     ) -> Result<Self, Error> {
         let shape = match &self.kind {
             NodeKind::Null => NodeKind::Null,
             NodeKind::Text(text) => {
-                let new = rewrite(text).map_err(|message| Error::at(self.line, message))?;
+                let new = rewrite(text).map_err(|error| Error::at(self.line, error.to_string()))?;
                 NodeKind::Text(new.map_or_else(|| Rc::clone(text), Rc::from))
             }
             NodeKind::List(items) => {

@@ -1,6 +1,7 @@
-//! The refusal of a file from a later release.
+//! Refuses files that a later release wrote.
 //!
-//! A version is checked before anything else in a file, since a later one may have any other shape.
+//! The version is checked before anything else in a file, because a later version may have any other
+//! structure.
 
 use std::fmt::Display;
 
@@ -10,18 +11,37 @@ use crate::InputError;
 
 pub(crate) const UPGRADE_HINT: &str = "Upgrade dryworld.";
 
-/// Refuses `what`, such as "this file", if the version that it states is above `newest`.
-pub fn check_version(what: &str, stated: u64, newest: u64) -> Result<(), String> {
+/// The error for data whose format is newer than this release can read.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{what} is version {stated}, and this dryworld reads up to {newest}. {UPGRADE_HINT}")]
+pub struct NewerVersion {
+    what: String,
+    stated: u64,
+    newest: u64,
+}
+
+impl From<NewerVersion> for String {
+    fn from(error: NewerVersion) -> Self {
+        error.to_string()
+    }
+}
+
+/// Fails if the `stated` version of `what`, such as "this file", is above `newest`.
+pub fn check_supported_version(what: &str, stated: u64, newest: u64) -> Result<(), NewerVersion> {
     if stated > newest {
-        return Err(format!(
-            "{what} is version {stated}, and this dryworld reads up to {newest}. {UPGRADE_HINT}"
-        ));
+        return Err(NewerVersion { what: what.to_owned(), stated, newest });
     }
     Ok(())
 }
 
-/// The same for JSON, or the first line of JSON Lines, which states its version at any of `pointers`.
-/// Whatever else is wrong with `text` is left to its reader.
+/// The same, with the error as text.
+#[deprecated(note = "use check_supported_version")] // SHIM
+pub fn check_version(what: &str, stated: u64, newest: u64) -> Result<(), String> {
+    check_supported_version(what, stated, newest).map_err(String::from)
+}
+
+/// Checks the version of a JSON file, or of the first line of JSON Lines. The version is the highest number
+/// at any of the JSON `pointers`. Anything else that is wrong with `text` is left to the code that reads it.
 pub fn check_json_version(
     file: impl Display,
     text: &str,
@@ -30,5 +50,6 @@ pub fn check_json_version(
 ) -> Result<(), InputError> {
     let first = Deserializer::from_str(text).into_iter::<Value>().next().and_then(Result::ok);
     let stated = pointers.iter().filter_map(|pointer| first.as_ref()?.pointer(pointer)?.as_u64()).max();
-    check_version("this file", stated.unwrap_or(1), newest).map_err(|cure| InputError::for_file(file, cure))
+    check_supported_version("this file", stated.unwrap_or(1), newest)
+        .map_err(|error| InputError::for_file(file, error))
 }

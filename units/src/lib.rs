@@ -8,5 +8,5 @@ mod time;
 
 pub use money::{Money, MoneyError};
 pub use pattern::{glob_matches, glob_matches_case_sensitive};
-pub use spend::{Price, Prices, Spend, Tokens};
-pub use time::{Moment, Span};
+pub use spend::{MixedCurrencies, Price, Prices, Spend, Tokens};
+pub use time::{Moment, Span, TimeError};

@@ -60,14 +60,35 @@ impl Prices {
         Some(Spend { unit: price.input.with_minor(1), millionths })
     }
 
-    /// Succeeds if all are in one currency, which is that of `limit` if there is one.
-    pub fn check(&self, limit: Option<Money>) -> Result<(), String> {
+    /// Checks that all the prices, and `limit` if there is one, are in the same currency.
+    pub fn check_currency(&self, limit: Option<Money>) -> Result<(), MixedCurrencies> {
         let amounts = self.0.values().flat_map(|price| [price.input, price.output]);
         let mut currencies = limit.into_iter().chain(amounts).map(Money::currency);
         let first = currencies.next().unwrap_or_default();
-        currencies.find(|other| *other != first).map_or(Ok(()), |other| {
-            Err(format!("prices and their limit are in both {first} and {other}. Use one currency."))
-        })
+        match currencies.find(|other| *other != first) {
+            Some(other) => Err(MixedCurrencies { first, other }),
+            None => Ok(()),
+        }
+    }
+
+    /// The same, with the error as text.
+    #[deprecated(note = "use check_currency")] // SHIM
+    pub fn check(&self, limit: Option<Money>) -> Result<(), String> {
+        self.check_currency(limit).map_err(String::from)
+    }
+}
+
+/// The error for prices and a spending limit that are not all in one currency.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("prices and their limit are in both {first} and {other}. Use one currency.")]
+pub struct MixedCurrencies {
+    first: &'static str,
+    other: &'static str,
+}
+
+impl From<MixedCurrencies> for String {
+    fn from(error: MixedCurrencies) -> Self {
+        error.to_string()
     }
 }
 

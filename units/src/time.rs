@@ -23,6 +23,17 @@ pub struct Moment(i64);
 #[serde(try_from = "String", into = "String")]
 pub struct Span(u64);
 
+/// Why text is not a [`Moment`] or a [`Span`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TimeError {
+    /// It is neither a date nor a timestamp with a zone, or it is out of range.
+    #[error("`{0}` is not a time from 1970 to 2199 with its zone. Write it like 2026-01-05T09:00:00Z.")]
+    NotMoment(String),
+    /// It is not a number with a unit, or it is too long.
+    #[error("`{0}` is not a length of time up to {MAX_SPAN}. Write it like 90s, 10m, 2h or 3d.")]
+    NotSpan(String),
+}
+
 impl Moment {
     /// The same moment for the calendar.
     pub fn timestamp(self) -> Timestamp {
@@ -86,18 +97,14 @@ impl fmt::Display for Moment {
 }
 
 impl TryFrom<String> for Moment {
-    type Error = String;
+    type Error = TimeError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, TimeError> {
         let moment =
             text.trim().parse::<Timestamp>().or_else(|_| format!("{}T00:00:00Z", text.trim()).parse());
         let seconds =
             moment.ok().map(Timestamp::as_second).filter(|seconds| (0..LATEST_START).contains(seconds));
-        seconds.map(Self).ok_or_else(|| {
-            format!(
-                "`{text}` is not a time from 1970 to 2199 with its zone. Write it like 2026-01-05T09:00:00Z."
-            )
-        })
+        seconds.map(Self).ok_or(TimeError::NotMoment(text))
     }
 }
 
@@ -118,9 +125,9 @@ impl fmt::Display for Span {
 
 /// Reads a number and a unit: `90s`, `10 min`, `2 hours`.
 impl FromStr for Span {
-    type Err = String;
+    type Err = TimeError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, TimeError> {
         let lower = text.trim().to_ascii_lowercase();
         let (count, unit) = lower.split_at(lower.find(|c: char| !c.is_ascii_digit()).unwrap_or(lower.len()));
         let unit = unit.trim();
@@ -129,11 +136,7 @@ impl FromStr for Span {
         size.and_then(|(_, size)| count.parse::<u64>().ok()?.checked_mul(size))
             .map(Self)
             .filter(|span| *span <= MAX_SPAN)
-            .ok_or_else(|| {
-                format!(
-                    "`{text}` is not a length of time up to {MAX_SPAN}. Write it like 90s, 10m, 2h or 3d."
-                )
-            })
+            .ok_or_else(|| TimeError::NotSpan(text.to_owned()))
     }
 }
 

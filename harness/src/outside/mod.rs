@@ -1,6 +1,7 @@
 //! An agent outside this process: a program started for each run, a warm one that serves many, or a service.
 
 mod body;
+mod fault_modes;
 mod job;
 mod keeper;
 mod life;
@@ -32,6 +33,7 @@ use life::{AgentInstance, InstanceEnd};
 use process::{CapturedOutput, ProcessTree, Supervisor};
 use turnstile::ReplaySequencer;
 
+pub use fault_modes::{CrashMode, FaultModes, StopMode};
 pub use keeper::supervise;
 pub use program::Program;
 pub use service::Service;
@@ -142,14 +144,24 @@ impl ExternalAgent {
         }
     }
 
-    /// How a stop and a crash are done to it, for reports.
+    /// How the `stop` and `crash` faults are carried out on this agent.
+    pub fn fault_modes(&self) -> FaultModes {
+        let stop = match &self.host {
+            AgentHost::Program(Program { warm: false, .. }) => StopMode::Signal,
+            _ if self.can_stop() => StopMode::Cancel,
+            _ => StopMode::Unsupported,
+        };
+        let crash = match &self.host {
+            AgentHost::Program(_) | AgentHost::StartedService(..) => CrashMode::Kill,
+            AgentHost::Service(_) => CrashMode::CutOff,
+        };
+        FaultModes { stop, crash }
+    }
+
+    /// The names of the two modes.
+    #[deprecated(note = "use fault_modes")] // SHIM
     pub fn stop_and_crash_modes(&self) -> [&'static str; 2] {
-        match &self.host {
-            AgentHost::Program(Program { warm: false, .. }) => ["signal", "kill"],
-            AgentHost::Program(_) => ["cancel", "kill"],
-            AgentHost::Service(_) => [if self.can_stop() { "cancel" } else { "none" }, "cut-off"],
-            AgentHost::StartedService(..) => [if self.can_stop() { "cancel" } else { "none" }, "kill"],
-        }
+        [self.fault_modes().stop.name(), self.fault_modes().crash.name()]
     }
 
     pub(crate) fn run(
@@ -198,7 +210,7 @@ impl ExternalAgent {
             runtime.block_on(service.kill_and_wait(&mut CapturedOutput::default()));
         }
         inside.killed_instances = run.killed_instances;
-        (aftermath.tape, aftermath.samples) = run.tape.finish();
+        (aftermath.tape, aftermath.model_answer_ids) = run.tape.finish();
         if let Some(network) = &inside.network {
             let endpoint = &inside.server.endpoint;
             let scrubber = Scrubber::new([endpoint, endpoint], &state, &self.models.credentials);
