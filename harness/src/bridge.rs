@@ -5,7 +5,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::http::request::Parts;
 use dryworld_gateway::{http_client, runtime};
 use dryworld_sim::{Arguments, Form};
 use dryworld_world::{ErrorCode, ToolError};
@@ -96,7 +95,7 @@ impl ToolBackend for RemoteTools {
         Ok(listing["tools"].as_array().cloned().unwrap_or_default())
     }
 
-    async fn call(&self, tool: &str, arguments: Arguments, _: Option<&Parts>) -> CallReply {
+    async fn call_tool(&self, tool: &str, arguments: Arguments) -> CallReply {
         let mut url = self.tools_url.clone();
         url.path_segments_mut().expect("an http URL has a path").push(tool);
         let body = match arguments {

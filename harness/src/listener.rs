@@ -30,6 +30,11 @@ pub(crate) fn hang_up() -> Response {
     response
 }
 
+/// Whether `response` came from [`hang_up`].
+pub(crate) fn is_hang_up(response: &Response) -> bool {
+    response.extensions().get::<HangUp>().is_some()
+}
+
 /// Serves one connection to its end, on a real socket or a simulated one.
 pub(crate) async fn serve_connection(
     router: Router,
@@ -41,7 +46,7 @@ pub(crate) async fn serve_connection(
         async {
             let Ok(response) = answering.await;
             // An error makes hyper close the connection, with no byte sent.
-            if response.extensions().get::<HangUp>().is_some() { Err("hung up") } else { Ok(response) }
+            if is_hang_up(&response) { Err("hung up") } else { Ok(response) }
         }
     });
     // Without `half_close`, a request whose sender has hung up would be dropped half-way. A `Date` header would

@@ -98,7 +98,6 @@ pub(crate) struct ServerParts {
 struct Routes {
     token: String,
     handle: RunHandle,
-    mcp: mcp::HttpService,
 }
 
 impl Server {
@@ -153,7 +152,7 @@ pub(crate) fn router(
     let (sender, incoming) = mpsc::channel(MAX_QUEUED_CALLS);
     let current = Arc::new(Mutex::new(CurrentRun::new(Arc::clone(brief))));
     let line = RunHandle { current, requests: sender, instance: None };
-    let routes = Routes { token: token.to_owned(), handle: line.clone(), mcp: mcp::HttpService::new(&line) };
+    let routes = Routes { token: token.to_owned(), handle: line.clone() };
     (Router::new().fallback(route).with_state(Arc::new(routes)), line, incoming)
 }
 
@@ -191,7 +190,7 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
         )));
     };
     match (request.method(), path, path.strip_prefix("tools/")) {
-        (_, "mcp", _) => routes.mcp.answer(line, request).await,
+        (_, "mcp", _) => mcp::answer_for_run(line, request).await,
         (&Method::GET, "tools", _) => {
             let brief = Arc::clone(&line.current().task_info);
             respond(Ok(json!({"tools": brief.tools()})))
