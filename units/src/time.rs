@@ -34,6 +34,13 @@ pub enum TimeError {
     NotSpan(String),
 }
 
+// SHIM
+impl From<TimeError> for String {
+    fn from(error: TimeError) -> Self {
+        error.to_string()
+    }
+}
+
 impl Moment {
     /// The same moment for the calendar.
     pub fn timestamp(self) -> Timestamp {
