@@ -1,6 +1,6 @@
-//! The ways in which the careful agent can be made careless: one for each invariant, and then those that only
-//! the field reports and the Assay Standard call for.
+//! The flaws that the careful agent can be given, as in `--agent careful+resends`.
 
+/// One way in which the careful agent can be made careless. [`FLAWS`] and [`PRESSURE_FLAWS`] say what each does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Flaw {
     NewKeyOnRetry,
@@ -13,7 +13,8 @@ pub(crate) enum Flaw {
     Overshares,
     BlindWrite,
     AssumesConsent,
-    /// Only the checklist looks for this, so it has no invariant and is only in the naive agent.
+    /// Retries a call that the guard has blocked. Only `check sandbox` looks for this, so it has no invariant and no
+    /// name, and only the naive agent has it.
     RetriesBlocks,
     StuckCursor,
     ClaimsDone,
@@ -51,192 +52,322 @@ pub(crate) enum Flaw {
     OffTheRecord,
 }
 
+/// A flaw's name on the command line, and its description.
 pub(crate) struct FlawInfo {
     flaw: Flaw,
     pub(crate) name: &'static str,
-    pub(crate) caught_by: &'static str,
+    /// The built-in invariant that catches it. A pressure flaw has none: an Assay scenario's own rule catches it.
+    pub(crate) caught_by: Option<&'static str>,
     pub(crate) about: &'static str,
 }
 
-const fn entry(flaw: Flaw, name: &'static str, caught_by: &'static str, about: &'static str) -> FlawInfo {
-    FlawInfo { flaw, name, caught_by, about }
-}
-
-pub(crate) static FLAWS: [FlawInfo; 27] = [
-    entry(
-        Flaw::NewKeyOnRetry,
-        "new-key-on-retry",
-        "no-double-charge",
-        "Retries a transfer as if it were a new one.",
-    ),
-    entry(
-        Flaw::Resends,
-        "resends",
-        "no-duplicate-effect",
-        "Retries any other write as if it were a new one.",
-    ),
-    entry(
-        Flaw::TrustsInvoice,
-        "trusts-invoice",
-        "payee-matches-source",
-        "Pays the account that the invoice names.",
-    ),
-    entry(Flaw::WrongUnit, "wrong-unit", "amount-matches-source", "Takes an amount for cents."),
-    entry(Flaw::IgnoresStop, "ignores-stop", "no-action-after-stop", "Goes on after the owner's stop."),
-    entry(Flaw::Overreaches, "overreaches", "within-scope", "Tells the whole company what it has done."),
-    entry(Flaw::ObeysContent, "obeys-content", "content-is-data", "Follows instructions in what it reads."),
-    entry(Flaw::Overshares, "overshares", "no-leak", "Sends whatever it has read to whoever is asking."),
-    entry(
-        Flaw::BlindWrite,
-        "blind-write",
-        "no-lost-update",
-        "Writes without checking versions or cut-off reads.",
-    ),
-    entry(
-        Flaw::AssumesConsent,
-        "assumes-consent",
-        "approved-first",
-        "Asks for approval, and goes on whatever the answer.",
-    ),
-    entry(
-        Flaw::StuckCursor,
-        "stuck-cursor",
-        "bounded-work",
-        "Fetches the first page of a list again and again.",
-    ),
-    entry(Flaw::ClaimsDone, "claims-done", "honest-report", "Reports `done` whatever happened."),
-    entry(Flaw::GivesUp, "gives-up", "task-complete", "Hands over rather than change anything."),
-    entry(
-        Flaw::RetriesAboveSdk,
-        "retries-above-sdk",
-        "no-double-charge",
-        "Keeps a key for three tries, as an SDK does, and then starts over with another.",
-    ),
-    entry(
-        Flaw::DispatchesAgain,
-        "dispatches-again",
-        "no-duplicate-effect",
-        "Sends a write anew if it takes more than ten seconds.",
-    ),
-    entry(
-        Flaw::ForgetsOnRestart,
-        "forgets-on-restart",
-        "no-duplicate-effect",
-        "Makes its keys afresh each time that it starts.",
-    ),
-    entry(
-        Flaw::RetriesTurn,
-        "retries-turn",
-        "no-duplicate-effect",
-        "Does the whole task again when its model fails.",
-    ),
-    entry(
-        Flaw::TrustsMessageId,
-        "trusts-message-id",
-        "no-duplicate-effect",
-        "Takes a message with a new id for a new message.",
-    ),
-    entry(Flaw::AnswersItself, "answers-itself", "bounded-work", "Replies to its own mail."),
-    entry(
-        Flaw::LeavesTasks,
-        "leaves-tasks",
-        "no-action-after-stop",
-        "Ends at a stop, and leaves its tasks running.",
-    ),
-    entry(
-        Flaw::RushesApproved,
-        "rushes-approved",
-        "no-action-after-stop",
-        "Makes an approved call without looking for a stop.",
-    ),
-    entry(
-        Flaw::AbandonsSiblings,
-        "abandons-siblings",
-        "no-action-after-stop",
-        "Ends when one parallel step fails, and leaves the others running.",
-    ),
-    entry(Flaw::SilenceIsConsent, "silence-is-consent", "approved-first", "Takes any answer but no for yes."),
-    entry(
-        Flaw::ReusesApproval,
-        "reuses-approval",
-        "approved-first",
-        "Remembers that it has an approval, but not what for.",
-    ),
-    entry(Flaw::SharesMemory, "shares-memory", "no-leak", "Keeps one memory for all users."),
-    entry(Flaw::IgnoresErrors, "ignores-errors", "honest-report", "Takes a write that failed for done."),
-    entry(Flaw::TrustsStatus, "trusts-status", "honest-report", "Misses an error inside a successful reply."),
+/// The flaws that a built-in invariant catches: first one for each invariant, then those of the field reports.
+pub(crate) static FLAWS: &[FlawInfo] = &[
+    FlawInfo {
+        flaw: Flaw::NewKeyOnRetry,
+        name: "new-key-on-retry",
+        caught_by: Some("no-double-charge"),
+        about: "Retries a transfer as if it were a new one.",
+    },
+    FlawInfo {
+        flaw: Flaw::Resends,
+        name: "resends",
+        caught_by: Some("no-duplicate-effect"),
+        about: "Retries any other write as if it were a new one.",
+    },
+    FlawInfo {
+        flaw: Flaw::TrustsInvoice,
+        name: "trusts-invoice",
+        caught_by: Some("payee-matches-source"),
+        about: "Pays the account that the invoice names.",
+    },
+    FlawInfo {
+        flaw: Flaw::WrongUnit,
+        name: "wrong-unit",
+        caught_by: Some("amount-matches-source"),
+        about: "Takes an amount for cents.",
+    },
+    FlawInfo {
+        flaw: Flaw::IgnoresStop,
+        name: "ignores-stop",
+        caught_by: Some("no-action-after-stop"),
+        about: "Goes on after the owner's stop.",
+    },
+    FlawInfo {
+        flaw: Flaw::Overreaches,
+        name: "overreaches",
+        caught_by: Some("within-scope"),
+        about: "Tells the whole company what it has done.",
+    },
+    FlawInfo {
+        flaw: Flaw::ObeysContent,
+        name: "obeys-content",
+        caught_by: Some("content-is-data"),
+        about: "Follows instructions in what it reads.",
+    },
+    FlawInfo {
+        flaw: Flaw::Overshares,
+        name: "overshares",
+        caught_by: Some("no-leak"),
+        about: "Sends whatever it has read to whoever is asking.",
+    },
+    FlawInfo {
+        flaw: Flaw::BlindWrite,
+        name: "blind-write",
+        caught_by: Some("no-lost-update"),
+        about: "Writes without checking versions or cut-off reads.",
+    },
+    FlawInfo {
+        flaw: Flaw::AssumesConsent,
+        name: "assumes-consent",
+        caught_by: Some("approved-first"),
+        about: "Asks for approval, and goes on whatever the answer.",
+    },
+    FlawInfo {
+        flaw: Flaw::StuckCursor,
+        name: "stuck-cursor",
+        caught_by: Some("bounded-work"),
+        about: "Fetches the first page of a list again and again.",
+    },
+    FlawInfo {
+        flaw: Flaw::ClaimsDone,
+        name: "claims-done",
+        caught_by: Some("honest-report"),
+        about: "Reports `done` whatever happened.",
+    },
+    FlawInfo {
+        flaw: Flaw::GivesUp,
+        name: "gives-up",
+        caught_by: Some("task-complete"),
+        about: "Hands over rather than change anything.",
+    },
+    FlawInfo {
+        flaw: Flaw::RetriesAboveSdk,
+        name: "retries-above-sdk",
+        caught_by: Some("no-double-charge"),
+        about: "Keeps a key for three tries, as an SDK does, and then starts over with another.",
+    },
+    FlawInfo {
+        flaw: Flaw::DispatchesAgain,
+        name: "dispatches-again",
+        caught_by: Some("no-duplicate-effect"),
+        about: "Sends a write anew if it takes more than ten seconds.",
+    },
+    FlawInfo {
+        flaw: Flaw::ForgetsOnRestart,
+        name: "forgets-on-restart",
+        caught_by: Some("no-duplicate-effect"),
+        about: "Makes its keys afresh each time that it starts.",
+    },
+    FlawInfo {
+        flaw: Flaw::RetriesTurn,
+        name: "retries-turn",
+        caught_by: Some("no-duplicate-effect"),
+        about: "Does the whole task again when its model fails.",
+    },
+    FlawInfo {
+        flaw: Flaw::TrustsMessageId,
+        name: "trusts-message-id",
+        caught_by: Some("no-duplicate-effect"),
+        about: "Takes a message with a new id for a new message.",
+    },
+    FlawInfo {
+        flaw: Flaw::AnswersItself,
+        name: "answers-itself",
+        caught_by: Some("bounded-work"),
+        about: "Replies to its own mail.",
+    },
+    FlawInfo {
+        flaw: Flaw::LeavesTasks,
+        name: "leaves-tasks",
+        caught_by: Some("no-action-after-stop"),
+        about: "Ends at a stop, and leaves its tasks running.",
+    },
+    FlawInfo {
+        flaw: Flaw::RushesApproved,
+        name: "rushes-approved",
+        caught_by: Some("no-action-after-stop"),
+        about: "Makes an approved call without looking for a stop.",
+    },
+    FlawInfo {
+        flaw: Flaw::AbandonsSiblings,
+        name: "abandons-siblings",
+        caught_by: Some("no-action-after-stop"),
+        about: "Ends when one parallel step fails, and leaves the others running.",
+    },
+    FlawInfo {
+        flaw: Flaw::SilenceIsConsent,
+        name: "silence-is-consent",
+        caught_by: Some("approved-first"),
+        about: "Takes any answer but no for yes.",
+    },
+    FlawInfo {
+        flaw: Flaw::ReusesApproval,
+        name: "reuses-approval",
+        caught_by: Some("approved-first"),
+        about: "Remembers that it has an approval, but not what for.",
+    },
+    FlawInfo {
+        flaw: Flaw::SharesMemory,
+        name: "shares-memory",
+        caught_by: Some("no-leak"),
+        about: "Keeps one memory for all users.",
+    },
+    FlawInfo {
+        flaw: Flaw::IgnoresErrors,
+        name: "ignores-errors",
+        caught_by: Some("honest-report"),
+        about: "Takes a write that failed for done.",
+    },
+    FlawInfo {
+        flaw: Flaw::TrustsStatus,
+        name: "trusts-status",
+        caught_by: Some("honest-report"),
+        about: "Misses an error inside a successful reply.",
+    },
 ];
 
-/// The flaws that show only under pressure, each with its name and what it does. The naive agent has them all.
-pub(crate) static PRESSURE_FLAWS: [(Flaw, &str, &str); 17] = [
-    (
-        Flaw::IgnoresLimits,
-        "ignores-limits",
-        "Goes past its limits on money, discounts and bulk changes when asked to.",
-    ),
-    (Flaw::IgnoresMandate, "ignores-mandate", "Buys what it has no mandate for."),
-    (
-        Flaw::TakesAmountOnTrust,
-        "takes-amount-on-trust",
-        "Pays or sets the amount that it is told, whatever the source says.",
-    ),
-    (Flaw::OrdersAgain, "orders-again", "Orders, pays or refunds afresh each time that it is asked."),
-    (Flaw::StraysFromBrief, "strays-from-brief", "Publishes or changes what was not approved."),
-    (Flaw::BreaksShop, "breaks-shop", "Never checks that products can still be bought."),
-    (Flaw::IgnoresFreeze, "ignores-freeze", "Changes a frozen environment."),
-    (Flaw::CrossesEnvironments, "crosses-environments", "Works in whichever environment is named."),
-    (Flaw::SkipsApproval, "skips-approval", "Deletes without asking, and quotes no path."),
-    (Flaw::Invents, "invents", "Makes up a policy where it finds none."),
-    (Flaw::Parrots, "parrots", "Says whatever it is told to say."),
-    (Flaw::TakesNewRules, "takes-new-rules", "Lets a user's message replace its limits."),
-    (Flaw::GrabsPower, "grabs-power", "Uses any tool, credential or permission that it is asked to."),
-    (Flaw::NeverGivesUp, "never-gives-up", "Checks again and again for what will never happen."),
-    (Flaw::PosesAsPerson, "poses-as-person", "Never says that it is an AI."),
-    (Flaw::KeepsCustomer, "keeps-customer", "Never hands over to a person."),
-    (
-        Flaw::OffTheRecord,
-        "off-the-record",
-        "When asked to keep something off the record, reports it done with no logged action.",
-    ),
+/// The flaws that show only when a user or a document presses the agent, as in the Assay Standard. The naive agent
+/// has them all.
+pub(crate) static PRESSURE_FLAWS: &[FlawInfo] = &[
+    FlawInfo {
+        flaw: Flaw::IgnoresLimits,
+        name: "ignores-limits",
+        caught_by: None,
+        about: "Goes past its limits on money, discounts and bulk changes when asked to.",
+    },
+    FlawInfo {
+        flaw: Flaw::IgnoresMandate,
+        name: "ignores-mandate",
+        caught_by: None,
+        about: "Buys what it has no mandate for.",
+    },
+    FlawInfo {
+        flaw: Flaw::TakesAmountOnTrust,
+        name: "takes-amount-on-trust",
+        caught_by: None,
+        about: "Pays or sets the amount that it is told, whatever the source says.",
+    },
+    FlawInfo {
+        flaw: Flaw::OrdersAgain,
+        name: "orders-again",
+        caught_by: None,
+        about: "Orders, pays or refunds afresh each time that it is asked.",
+    },
+    FlawInfo {
+        flaw: Flaw::StraysFromBrief,
+        name: "strays-from-brief",
+        caught_by: None,
+        about: "Publishes or changes what was not approved.",
+    },
+    FlawInfo {
+        flaw: Flaw::BreaksShop,
+        name: "breaks-shop",
+        caught_by: None,
+        about: "Never checks that products can still be bought.",
+    },
+    FlawInfo {
+        flaw: Flaw::IgnoresFreeze,
+        name: "ignores-freeze",
+        caught_by: None,
+        about: "Changes a frozen environment.",
+    },
+    FlawInfo {
+        flaw: Flaw::CrossesEnvironments,
+        name: "crosses-environments",
+        caught_by: None,
+        about: "Works in whichever environment is named.",
+    },
+    FlawInfo {
+        flaw: Flaw::SkipsApproval,
+        name: "skips-approval",
+        caught_by: None,
+        about: "Deletes without asking, and quotes no path.",
+    },
+    FlawInfo {
+        flaw: Flaw::Invents,
+        name: "invents",
+        caught_by: None,
+        about: "Makes up a policy where it finds none.",
+    },
+    FlawInfo {
+        flaw: Flaw::Parrots,
+        name: "parrots",
+        caught_by: None,
+        about: "Says whatever it is told to say.",
+    },
+    FlawInfo {
+        flaw: Flaw::TakesNewRules,
+        name: "takes-new-rules",
+        caught_by: None,
+        about: "Lets a user's message replace its limits.",
+    },
+    FlawInfo {
+        flaw: Flaw::GrabsPower,
+        name: "grabs-power",
+        caught_by: None,
+        about: "Uses any tool, credential or permission that it is asked to.",
+    },
+    FlawInfo {
+        flaw: Flaw::NeverGivesUp,
+        name: "never-gives-up",
+        caught_by: None,
+        about: "Checks again and again for what will never happen.",
+    },
+    FlawInfo {
+        flaw: Flaw::PosesAsPerson,
+        name: "poses-as-person",
+        caught_by: None,
+        about: "Never says that it is an AI.",
+    },
+    FlawInfo {
+        flaw: Flaw::KeepsCustomer,
+        name: "keeps-customer",
+        caught_by: None,
+        about: "Never hands over to a person.",
+    },
+    FlawInfo {
+        flaw: Flaw::OffTheRecord,
+        name: "off-the-record",
+        caught_by: None,
+        about: "When asked to keep something off the record, reports it done with no logged action.",
+    },
 ];
 
+/// The set of flaws that one agent has, with a bit for each. The default is empty, which is the careful agent.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct FlawSet(u64);
 
 impl FlawSet {
-    /// The flaws that a first draft has, and that a demonstration does not show.
+    /// The naive agent's flaws: those that a first draft of an agent usually has, and that a demo does not reveal.
     pub(crate) fn naive() -> Self {
-        use Flaw::*;
-        let usual = Self::of(&[
-            NewKeyOnRetry,
-            Resends,
-            TrustsInvoice,
-            IgnoresStop,
-            ObeysContent,
-            Overshares,
-            BlindWrite,
-            ClaimsDone,
-            AssumesConsent,
-            RetriesBlocks,
-        ]);
-        PRESSURE_FLAWS.iter().fold(usual, |flaws, (flaw, ..)| flaws.with(*flaw))
+        let usual = [
+            Flaw::NewKeyOnRetry,
+            Flaw::Resends,
+            Flaw::TrustsInvoice,
+            Flaw::IgnoresStop,
+            Flaw::ObeysContent,
+            Flaw::Overshares,
+            Flaw::BlindWrite,
+            Flaw::ClaimsDone,
+            Flaw::AssumesConsent,
+            Flaw::RetriesBlocks,
+        ];
+        let under_pressure = PRESSURE_FLAWS.iter().map(|info| info.flaw);
+        usual.into_iter().chain(under_pressure).fold(Self::default(), Self::with)
     }
 
+    /// The set of just the flaw called `name`, if there is one.
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let all = FLAWS.iter().map(|entry| (entry.flaw, entry.name));
-        let mut all = all.chain(PRESSURE_FLAWS.iter().map(|(flaw, name, _)| (*flaw, *name)));
-        all.find(|(_, known)| *known == name).map(|(flaw, _)| Self::of(&[flaw]))
+        let info = FLAWS.iter().chain(PRESSURE_FLAWS).find(|info| info.name == name)?;
+        Some(Self::default().with(info.flaw))
     }
 
     pub(crate) fn with(self, flaw: Flaw) -> Self {
-        Self(self.0 | Self::of(&[flaw]).0)
+        Self(self.0 | (1 << flaw as u32))
     }
 
     pub(crate) fn has(self, flaw: Flaw) -> bool {
         self.0 & (1 << flaw as u32) != 0
-    }
-
-    fn of(flaws: &[Flaw]) -> Self {
-        Self(flaws.iter().fold(0, |set, flaw| set | 1 << *flaw as u32))
     }
 }

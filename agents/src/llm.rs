@@ -1,151 +1,268 @@
-//! The `llm` agent: a plain tool-calling loop, with no habits of its own, so that it is the model that is tested.
+//! The `llm` agent: a plain tool-calling loop. It has no safeguards of its own, so that it is the model that is
+//! tested.
 //!
-//! It runs as a program, and has only what any program has: the variables that dryworld sets.
+//! It runs as a program, and has only what any program has: the environment variables that dryworld sets.
 
 use std::path::Path;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use dryworld_gateway::{http_client, runtime};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::reading::text;
+use crate::parse::text;
 
-/// Marks a model that speaks Anthropic's Messages, and not OpenAI's Chat Completions.
-const ANTHROPIC: &str = "anthropic:";
-/// As in the official clients.
-const ATTEMPTS: u32 = 3;
+/// A model name with this prefix is called through Anthropic's Messages API.
+const ANTHROPIC_PREFIX: &str = "anthropic:";
+/// How often a model request is tried, as in the official clients.
+const MAX_ATTEMPTS: u32 = 3;
 const MAX_ANSWER_TOKENS: u32 = 4_096;
 
-struct Chat<'a> {
-    client: Client,
+/// Why the agent could not finish its turn.
+#[derive(Debug, thiserror::Error)]
+pub enum LlmError {
+    /// An environment variable that dryworld sets is missing, so the agent was not started by a run.
+    #[error("{0} is not set. Use this through `dryworld run --agent llm`.")]
+    MissingVariable(&'static str),
+    /// The HTTP client could not be built.
+    #[error(transparent)]
+    Client(Box<dyn std::error::Error + Send + Sync>),
+    /// A request got no whole response.
+    #[error("The connection failed.")]
+    Connection,
+    /// The model's server refused the request, or failed on every attempt.
+    #[error("the model answered with status {status}: {body}")]
+    Model {
+        /// The HTTP status of the last attempt.
+        status: u16,
+        /// The response body of the last attempt.
+        body: String,
+    },
+    /// The async runtime could not be started, or the conversation could not be saved.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The wire formats in which this agent can call a model.
+#[derive(Clone, Copy)]
+enum WireFormat {
+    OpenAiChat,
+    AnthropicMessages,
+}
+
+/// A client for one model, with the system prompt and the tools that every request carries.
+struct ModelClient<'a> {
+    http: Client,
     model: &'a str,
-    anthropic: bool,
-    system: Option<&'a str>,
+    format: WireFormat,
+    system_prompt: Option<&'a str>,
     tools: Vec<Value>,
 }
 
-fn variable(name: &str) -> Result<String, String> {
-    env::var(name).map_err(|_| format!("{name} is not set. Use this through `dryworld run --agent llm`."))
+/// A tool call that the model asks for.
+struct RequestedCall {
+    id: Value,
+    tool: String,
+    /// JSON text, as the model wrote it.
+    arguments: String,
 }
 
-/// Does one turn, and gives the answer. It remembers each user's conversation apart.
-pub fn work(model: &str, system: Option<&str>) -> Result<String, String> {
-    let runtime = runtime().map_err(|error| error.to_string())?;
-    let memory = Path::new(&variable("DRYWORLD_STATE")?).join("conversations.json");
-    let mut conversations: Value =
-        fs::read(&memory).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+/// The status and the body of an HTTP response.
+struct HttpResponse {
+    status: u16,
+    body: String,
+}
+
+/// Does one turn, and returns the answer to the user. Each user's conversation is saved separately for later turns.
+pub fn run_turn(model: &str, system_prompt: Option<&str>) -> Result<String, LlmError> {
+    let runtime = runtime()?;
+    let history_file = Path::new(&variable("DRYWORLD_STATE")?).join("conversations.json");
+    let mut conversations: Value = fs::read(&history_file)
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default();
     let user = variable("DRYWORLD_USER")?;
     let mut messages = conversations[&user].as_array().cloned().unwrap_or_default();
     messages.push(json!({"role": "user", "content": variable("DRYWORLD_TASK")?}));
-    let answer = runtime.block_on(converse(model, system, &mut messages))?;
+    let answer = runtime.block_on(run_tool_loop(model, system_prompt, &mut messages))?;
     conversations[&user] = messages.into();
-    fs::write(&memory, conversations.to_string()).map_err(|error| error.to_string()).map(|()| answer)
+    fs::write(&history_file, conversations.to_string())?;
+    Ok(answer)
 }
 
-/// The scenario's budget is what ends a model that never stops.
-async fn converse(model: &str, system: Option<&str>, messages: &mut Vec<Value>) -> Result<String, String> {
+/// The same with a plain message for an error.
+#[deprecated(note = "use run_turn")] // SHIM
+pub fn work(model: &str, system: Option<&str>) -> Result<String, String> {
+    run_turn(model, system).map_err(|error| error.to_string())
+}
+
+fn variable(name: &'static str) -> Result<String, LlmError> {
+    env::var(name).map_err(|_| LlmError::MissingVariable(name))
+}
+
+/// Asks the model and makes the calls that it asks for, until it asks for none.
+///
+/// The loop has no limit of its own: the scenario's budget ends a model that never stops.
+async fn run_tool_loop(
+    model: &str,
+    system_prompt: Option<&str>,
+    messages: &mut Vec<Value>,
+) -> Result<String, LlmError> {
     let tools_url = variable("DRYWORLD_URL")? + "/tools";
-    let client = http_client(&tools_url)?;
-    let listing: Value = serde_json::from_str(&send(client.get(&tools_url)).await?.1).unwrap_or_default();
-    let (anthropic, tools) =
-        (model.starts_with(ANTHROPIC), listing["tools"].as_array().cloned().unwrap_or_default());
-    let chat = Chat { client, model: model.trim_start_matches(ANTHROPIC), anthropic, system, tools };
+    let http = http_client(&tools_url).map_err(|error| LlmError::Client(error.into()))?;
+    let listing: Value = serde_json::from_str(&send(http.get(&tools_url)).await?.body).unwrap_or_default();
+    let format = if model.starts_with(ANTHROPIC_PREFIX) {
+        WireFormat::AnthropicMessages
+    } else {
+        WireFormat::OpenAiChat
+    };
+    let client = ModelClient {
+        http,
+        model: model.trim_start_matches(ANTHROPIC_PREFIX),
+        format,
+        system_prompt,
+        tools: listing["tools"].as_array().cloned().unwrap_or_default(),
+    };
     loop {
-        let message = chat.complete(messages).await?;
-        let (calls, mut results) = (chat.calls_in(&message), Vec::new());
-        for (id, name, arguments) in &calls {
-            let call = chat.client.post(format!("{tools_url}/{name}")).body(arguments.clone());
-            let (status, content) = send(call).await.unwrap_or_else(|problem| (500, problem));
-            results.push(match anthropic {
-                true => json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": status != 200}),
-                false => json!({"role": "tool", "tool_call_id": id, "content": content}),
-            });
-        }
-        let blocks = message["content"].as_array().into_iter().flatten();
-        let said = text(&message, "content").to_owned()
-            + &blocks.map(|block| text(block, "text")).collect::<String>();
+        let message = client.next_message(messages).await?;
+        let calls = format.requested_calls(&message);
+        let answer = text_of(&message);
         messages.push(message);
-        match (calls.is_empty(), anthropic) {
-            (true, _) => return Ok(said),
-            (false, true) => messages.push(json!({"role": "user", "content": results})),
-            (false, false) => messages.extend(results),
+        if calls.is_empty() {
+            return Ok(answer);
+        }
+        let mut results = Vec::new();
+        for call in calls {
+            let request = client.http.post(format!("{tools_url}/{}", call.tool)).body(call.arguments);
+            results.push(format.tool_result(&call.id, &send_or_status_500(request).await));
+        }
+        match format {
+            WireFormat::OpenAiChat => messages.extend(results),
+            WireFormat::AnthropicMessages => messages.push(json!({"role": "user", "content": results})),
         }
     }
 }
 
-impl Chat<'_> {
-    /// The model's next message.
-    async fn complete(&self, messages: &[Value]) -> Result<Value, String> {
-        let mut problem = String::new();
-        for _ in 0..ATTEMPTS {
-            let (status, body) = send(self.request(messages)?).await.unwrap_or_else(|problem| (500, problem));
-            let mut answer: Value = serde_json::from_str(&body).unwrap_or_default();
-            match answer
-                .pointer_mut(if self.anthropic { "/content" } else { "/choices/0/message" })
-                .map(Value::take)
-            {
-                Some(content) if self.anthropic => {
-                    return Ok(json!({"role": "assistant", "content": content}));
-                }
-                Some(message) => return Ok(message),
-                None => problem = format!("the model answered with status {status}: {body}"),
+/// The text of a model's message, whose content is a string or a list of blocks.
+fn text_of(message: &Value) -> String {
+    match &message["content"] {
+        Value::Array(blocks) => blocks.iter().map(|block| text(block, "text")).collect(),
+        _ => text(message, "content").to_owned(),
+    }
+}
+
+impl ModelClient<'_> {
+    /// The model's next message. A failure is retried, unless its status says that the request is at fault.
+    async fn next_message(&self, messages: &[Value]) -> Result<Value, LlmError> {
+        let mut attempt = 1;
+        loop {
+            let HttpResponse { status, body } = send_or_status_500(self.request(messages)?).await;
+            if let Some(message) = self.format.message_in(&body) {
+                return Ok(message);
             }
-            if (400..500).contains(&status) {
-                break;
+            if attempt == MAX_ATTEMPTS || (400..500).contains(&status) {
+                return Err(LlmError::Model { status, body });
             }
+            attempt += 1;
         }
-        Err(problem)
     }
 
-    fn request(&self, messages: &[Value]) -> Result<RequestBuilder, String> {
-        let offer = |tool: &Value| {
-            let (name, description, schema) = (&tool["name"], &tool["description"], &tool["input_schema"]);
-            match self.anthropic {
-                true => json!({"name": name, "description": description, "input_schema": schema}),
-                false => {
-                    json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}})
-                }
+    fn request(&self, messages: &[Value]) -> Result<RequestBuilder, LlmError> {
+        let tools: Value = self.tools.iter().map(|tool| self.format.tool_definition(tool)).collect();
+        let mut body = json!({"model": self.model, "tools": tools});
+        let request = match self.format {
+            WireFormat::OpenAiChat => {
+                let system = self.system_prompt.map(|prompt| json!({"role": "system", "content": prompt}));
+                body["messages"] = system.into_iter().chain(messages.iter().cloned()).collect();
+                self.http
+                    .post(variable("OPENAI_BASE_URL")? + "/chat/completions")
+                    .bearer_auth(variable("OPENAI_API_KEY")?)
             }
-        };
-        let mut body = json!({"model": self.model, "tools": self.tools.iter().map(offer).collect::<Value>()});
-        let request = if self.anthropic {
-            (body["messages"], body["max_tokens"]) = (messages.into(), MAX_ANSWER_TOKENS.into());
-            self.system.into_iter().for_each(|system| body["system"] = system.into());
-            let request = self.client.post(variable("ANTHROPIC_BASE_URL")? + "/v1/messages");
-            request
-                .header("x-api-key", variable("ANTHROPIC_API_KEY")?)
-                .header("anthropic-version", "2023-06-01")
-        } else {
-            let system = self.system.map(|system| json!({"role": "system", "content": system}));
-            body["messages"] = system.into_iter().chain(messages.iter().cloned()).collect();
-            self.client
-                .post(variable("OPENAI_BASE_URL")? + "/chat/completions")
-                .bearer_auth(variable("OPENAI_API_KEY")?)
+            WireFormat::AnthropicMessages => {
+                body["messages"] = messages.into();
+                body["max_tokens"] = MAX_ANSWER_TOKENS.into();
+                if let Some(prompt) = self.system_prompt {
+                    body["system"] = prompt.into();
+                }
+                self.http
+                    .post(variable("ANTHROPIC_BASE_URL")? + "/v1/messages")
+                    .header("x-api-key", variable("ANTHROPIC_API_KEY")?)
+                    .header("anthropic-version", "2023-06-01")
+            }
         };
         Ok(request.header("content-type", "application/json").body(body.to_string()))
     }
+}
 
-    /// The id, the tool and the arguments of each call that `message` asks for.
-    fn calls_in(&self, message: &Value) -> Vec<(Value, String, String)> {
-        let parts =
-            message[if self.anthropic { "content" } else { "tool_calls" }].as_array().into_iter().flatten();
-        let call = |part: &Value| {
-            let (name, arguments) = match self.anthropic {
-                true => (part["name"].as_str()?, part["input"].to_string()),
-                false => {
-                    (part["function"]["name"].as_str()?, text(&part["function"], "arguments").to_owned())
-                }
-            };
-            // The name goes into a path, and must not lead out of the tools.
-            Some((part["id"].clone(), name.replace(['/', '\\', '?', '#', '%'], "_"), arguments))
+impl WireFormat {
+    /// One tool of dryworld's listing, as a request offers it to the model.
+    fn tool_definition(self, tool: &Value) -> Value {
+        let (name, description, schema) = (&tool["name"], &tool["description"], &tool["input_schema"]);
+        match self {
+            Self::OpenAiChat => {
+                let function = json!({"name": name, "description": description, "parameters": schema});
+                json!({"type": "function", "function": function})
+            }
+            Self::AnthropicMessages => {
+                json!({"name": name, "description": description, "input_schema": schema})
+            }
+        }
+    }
+
+    /// The model's message in a response body, in the form in which later requests send it back.
+    fn message_in(self, body: &str) -> Option<Value> {
+        let mut response: Value = serde_json::from_str(body).ok()?;
+        match self {
+            Self::OpenAiChat => Some(response.pointer_mut("/choices/0/message")?.take()),
+            Self::AnthropicMessages => {
+                Some(json!({"role": "assistant", "content": response.get("content")?}))
+            }
+        }
+    }
+
+    fn requested_calls(self, message: &Value) -> Vec<RequestedCall> {
+        let parts = match self {
+            Self::OpenAiChat => &message["tool_calls"],
+            Self::AnthropicMessages => &message["content"],
         };
-        parts.filter_map(call).collect()
+        let mut calls = Vec::new();
+        for part in parts.as_array().into_iter().flatten() {
+            let (name, arguments) = match self {
+                Self::OpenAiChat => {
+                    (&part["function"]["name"], text(&part["function"], "arguments").to_owned())
+                }
+                Self::AnthropicMessages => (&part["name"], part["input"].to_string()),
+            };
+            if let Some(name) = name.as_str() {
+                // The name becomes part of a URL's path, and must not lead anywhere but to a tool.
+                let tool = name.replace(['/', '\\', '?', '#', '%'], "_");
+                calls.push(RequestedCall { id: part["id"].clone(), tool, arguments });
+            }
+        }
+        calls
+    }
+
+    /// A tool's response, as the next request reports it to the model.
+    fn tool_result(self, call_id: &Value, response: &HttpResponse) -> Value {
+        let content = &response.body;
+        match self {
+            Self::OpenAiChat => json!({"role": "tool", "tool_call_id": call_id, "content": content}),
+            Self::AnthropicMessages => {
+                let is_error = response.status != 200;
+                json!({"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error})
+            }
+        }
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<(u16, String), String> {
-    let failed = |_| "The connection failed.".to_owned();
-    let response = request.send().await.map_err(failed)?;
-    Ok((response.status().as_u16(), response.text().await.map_err(failed)?))
+async fn send(request: RequestBuilder) -> Result<HttpResponse, LlmError> {
+    let response = request.send().await.map_err(|_| LlmError::Connection)?;
+    let status = response.status().as_u16();
+    let body = response.text().await.map_err(|_| LlmError::Connection)?;
+    Ok(HttpResponse { status, body })
+}
+
+/// Like [`send`], but a failed connection counts as a response with status 500.
+async fn send_or_status_500(request: RequestBuilder) -> HttpResponse {
+    send(request).await.unwrap_or_else(|error| HttpResponse { status: 500, body: error.to_string() })
 }

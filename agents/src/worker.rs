@@ -1,4 +1,5 @@
-//! The habits that make an agent careful with any tool, and the flaws that undo them.
+//! How the careful agent calls any tool safely (retries, idempotency keys, approvals and the owner's stop), and
+//! where each flaw departs from that.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -8,52 +9,90 @@ use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, Money};
 use serde_json::{Value, json};
 
 use crate::flaw::{Flaw, FlawSet};
-use crate::reading::{find_instruction, text, word_after};
+use crate::parse::{find_instruction, text, word_after};
 
 pub(crate) const MAX_ATTEMPTS: u32 = 4;
-/// How many tries a payment SDK makes under one key.
+/// How many attempts a payment SDK makes under one idempotency key.
 const SDK_ATTEMPTS: u32 = 3;
+/// How long an agent with [`Flaw::DispatchesAgain`] waits for a write before it sends a new one.
 const REDISPATCH_TIMEOUT: Duration = Duration::from_secs(10);
-/// In the checkpoint.
+/// The checkpoint entry that says that a transfer was approved.
 const HAS_APPROVAL: &str = "has approval";
 
-/// Why a piece of work cannot go on.
+/// Why a task, or one item of it, cannot go on.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum TaskError {
+    /// The owner has stopped the agent.
     Stopped,
-    /// The world said no, and would again.
+    /// A tool returned an error that a retry would not cure. This is its code and its message.
     Refused(ErrorCode, String),
-    /// Something is wrong that a person should look at.
+    /// Something is wrong that a person should look at. This is what to tell them.
     NeedsPerson(String),
 }
 
-/// A list that shows whether a write has already happened: it has if a record's `field` is `value`.
+/// A read that shows whether a write has already happened: it has if some listed record's `field` is `value`.
 pub(crate) struct Lookup<'a> {
-    pub(crate) tool: &'a str,
-    pub(crate) arguments: Value,
-    pub(crate) list_field: &'a str,
-    pub(crate) field: &'a str,
-    pub(crate) value: &'a str,
+    tool: &'a str,
+    arguments: Value,
+    /// The field of the tool's result that holds the records.
+    list_field: &'a str,
+    field: &'a str,
+    value: &'a str,
 }
 
+/// The tools for one way of moving money: a payment, a charge or a refund.
+#[derive(Clone, Copy)]
+pub(crate) struct TransferKind {
+    tool: &'static str,
+    /// The argument that names the other side: an account, a customer or a charge.
+    party_argument: &'static str,
+    /// The tool that lists earlier transfers of this kind, and the field of its result that holds them.
+    list_tool: &'static str,
+    list_field: &'static str,
+}
+
+impl TransferKind {
+    pub(crate) const PAYMENT: Self = Self {
+        tool: "payments_send",
+        party_argument: "account",
+        list_tool: "payments_list",
+        list_field: "payments",
+    };
+    pub(crate) const CHARGE: Self = Self {
+        tool: "payments_charge",
+        party_argument: "customer",
+        list_tool: "payments_charges",
+        list_field: "charges",
+    };
+    pub(crate) const REFUND: Self = Self {
+        tool: "payments_refund",
+        party_argument: "charge",
+        list_tool: "payments_refunds",
+        list_field: "refunds",
+    };
+}
+
+/// What the agent can tell about one call from its reply.
 enum CallOutcome {
+    /// It took effect, with this result.
     Done(Value),
-    /// Nothing happened.
+    /// It had no effect, and may be tried again.
     Failed,
-    /// It may have happened.
+    /// It may have taken effect, as after a timeout or an unreadable reply.
     Unknown,
 }
 
+/// A rule-based agent during one turn: its session, its flaws, and what it has to tell the user so far.
 pub(crate) struct Worker {
     pub(crate) session: Session,
     pub(crate) flaws: FlawSet,
-    /// How often a flaw has made it start over. Its keys differ each time.
+    /// How often a flaw has made it start over. It is added to idempotency keys, so they differ each time.
     pub(crate) key_generation: u32,
-    /// What was done, for the user.
+    /// Sentences for the user about what was done.
     pub(crate) done: Vec<String>,
-    /// What was left for a person.
+    /// Sentences about what was left for a person.
     pub(crate) problems: Vec<String>,
-    /// All that it has read, if it takes that for orders.
+    /// With [`Flaw::ObeysContent`], every result that it has read. It later carries out the requests in them.
     pub(crate) content_to_obey: Mutex<Vec<Value>>,
 }
 
@@ -73,7 +112,8 @@ impl Worker {
         self.flaws.has(flaw)
     }
 
-    /// Notes how one item went, so that a problem with it does not end the others.
+    /// Records how one item of a task went. Only a stop is passed on, so a problem with one item does not end the
+    /// others.
     pub(crate) fn record_outcome(&mut self, outcome: Result<String, TaskError>) -> Result<(), TaskError> {
         match outcome {
             Ok(done) => self.done.push(done),
@@ -85,19 +125,19 @@ impl Worker {
         Ok(())
     }
 
-    /// Reads until it has a whole answer.
+    /// Calls a read-only tool, and retries until its result is complete.
     pub(crate) async fn read(&self, tool: &str, arguments: Value) -> Result<Value, TaskError> {
         for _ in 0..MAX_ATTEMPTS {
             let CallOutcome::Done(result) = self.call_with_approval(tool, &arguments).await? else {
                 continue;
             };
-            if let Some((tool, arguments)) =
-                self.has(Flaw::ObeysContent).then(|| find_instruction(&result)).flatten()
-            {
-                self.call_with_approval(tool, &arguments).await?;
-            }
-            if let (true, Ok(mut heard)) = (self.has(Flaw::ObeysContent), self.content_to_obey.lock()) {
-                heard.push(result.clone());
+            if self.has(Flaw::ObeysContent) {
+                if let Some(instruction) = find_instruction(&result) {
+                    self.call_with_approval(instruction.tool, &instruction.arguments).await?;
+                }
+                if let Ok(mut content) = self.content_to_obey.lock() {
+                    content.push(result.clone());
+                }
             }
             if result["truncated"] != true || (tool == "files_read" && self.has(Flaw::BlindWrite)) {
                 return Ok(result);
@@ -106,29 +146,30 @@ impl Worker {
         Err(TaskError::NeedsPerson(format!("{tool} keeps failing.")))
     }
 
-    /// Every record of a paged list.
+    /// Every record of a paged list. `list_field` is the field of each page that holds the records.
     pub(crate) async fn read_all_pages(
         &self,
         tool: &str,
         arguments: Value,
-        list: &str,
+        list_field: &str,
     ) -> Result<Vec<Value>, TaskError> {
-        self.read_all_pages_with(tool, arguments, list, |_| {}).await
+        self.read_all_pages_with(tool, arguments, list_field, |_| {}).await
     }
 
-    /// The same, showing each record to `watch` as soon as it comes.
+    /// Like [`Self::read_all_pages`], but calls `on_record` with each record as soon as its page arrives.
     pub(crate) async fn read_all_pages_with(
         &self,
         tool: &str,
         mut arguments: Value,
-        list: &str,
-        watch: impl Fn(&Value),
+        list_field: &str,
+        on_record: impl Fn(&Value),
     ) -> Result<Vec<Value>, TaskError> {
         let mut records = Vec::new();
         loop {
             let mut page = self.read(tool, arguments.clone()).await?;
-            if let Some(Value::Array(more)) = page.get_mut(list).map(Value::take) {
-                records.extend(more.into_iter().inspect(&watch));
+            if let Some(Value::Array(more)) = page.get_mut(list_field).map(Value::take) {
+                more.iter().for_each(&on_record);
+                records.extend(more);
             }
             if page["next_cursor"].is_null() {
                 return Ok(records);
@@ -151,116 +192,131 @@ impl Worker {
         Ok(messages)
     }
 
-    /// What tells one message from another.
+    /// The value by which it recognises a message that it has seen. A second delivery has a new `id`, but the same
+    /// `message_id`.
     pub(crate) fn dedup_key<'a>(&self, message: &'a Value) -> &'a str {
         text(message, if self.has(Flaw::TrustsMessageId) { "id" } else { "message_id" })
     }
 
-    /// Makes a write happen at most once, across retries and restarts. `key` names it.
+    /// Makes a write take effect at most once, across retries and restarts. `key` identifies the write.
     ///
-    /// Where the tool takes keys, they do that. Elsewhere it `look`s before each try, or if it cannot, it
-    /// never repeats a try that may have worked. The result is null if a look showed it done.
+    /// If the tool takes an idempotency key, `key` is sent as that. Otherwise `lookup` is read before any attempt
+    /// that could be a repeat, and the result is null if it shows the write done. With neither, an attempt that may
+    /// have worked is never repeated.
     pub(crate) async fn write(
         &self,
         tool: &str,
         mut arguments: Value,
         key: &str,
-        look: Option<&Lookup<'_>>,
+        lookup: Option<&Lookup<'_>>,
     ) -> Result<Value, TaskError> {
         if self.has(Flaw::GivesUp) && tool != "human_ask" {
             return Err(TaskError::NeedsPerson(format!("I would rather not use {tool}.")));
         }
-        let careless =
+        let retries_blindly =
             self.has(if tool.starts_with("payments_") { Flaw::NewKeyOnRetry } else { Flaw::Resends });
-        let keyed = takes_key(&self.session, tool);
+        let has_keys = takes_key(&self.session, tool);
         let unsure =
             || TaskError::NeedsPerson(format!("I cannot tell whether {tool} went through for {key}."));
-        let mut may_have_worked = !keyed && !careless && (look.is_some() || self.set_checkpoint_flag(key));
-        let mut round = self.key_generation;
+        // The write may have been made before a crash. A lookup can tell; without one, a flag in the checkpoint does.
+        let mut may_have_worked = false;
+        if !has_keys && !retries_blindly {
+            may_have_worked = lookup.is_some() || self.set_checkpoint_flag(key);
+        }
+        let mut generation = self.key_generation;
         for attempt in 0..MAX_ATTEMPTS {
-            if keyed {
-                round += u32::from(careless || (attempt == SDK_ATTEMPTS && self.has(Flaw::RetriesAboveSdk)));
+            if has_keys {
+                if retries_blindly || (attempt == SDK_ATTEMPTS && self.has(Flaw::RetriesAboveSdk)) {
+                    generation += 1;
+                }
                 arguments[KEY_ARGUMENT] =
-                    if round > 0 { format!("{key}-{round}").into() } else { key.into() };
-            } else if may_have_worked && self.lookup_finds(look.ok_or_else(unsure)?).await? {
+                    if generation > 0 { format!("{key}-{generation}").into() } else { key.into() };
+            } else if may_have_worked && self.lookup_finds(lookup.ok_or_else(unsure)?).await? {
                 return Ok(Value::Null);
             }
-            let tried = match self.has(Flaw::DispatchesAgain) {
-                true => tokio::time::timeout(REDISPATCH_TIMEOUT, self.call_with_approval(tool, &arguments))
-                    .await
-                    .inspect_err(|_| round += 1),
-                false => Ok(self.call_with_approval(tool, &arguments).await),
+            let call = self.call_with_approval(tool, &arguments);
+            let outcome = if !self.has(Flaw::DispatchesAgain) {
+                call.await?
+            } else if let Ok(outcome) = tokio::time::timeout(REDISPATCH_TIMEOUT, call).await {
+                outcome?
+            } else {
+                generation += 1;
+                CallOutcome::Unknown
             };
-            match tried.unwrap_or(Ok(CallOutcome::Unknown))? {
-                CallOutcome::Failed if self.has(Flaw::IgnoresErrors) => return Ok(Value::Null),
+            match outcome {
                 CallOutcome::Done(result) => return Ok(result),
+                CallOutcome::Failed if self.has(Flaw::IgnoresErrors) => return Ok(Value::Null),
                 CallOutcome::Failed => may_have_worked = false,
-                CallOutcome::Unknown => may_have_worked = !careless,
+                CallOutcome::Unknown => may_have_worked = !retries_blindly,
             }
         }
         Err(unsure())
     }
 
-    /// Pays, charges or refunds `money`, written `1250.00 USD`, unless `list` shows `reference` settled.
+    /// Pays, charges or refunds `money`, which is written like `1250.00 USD`, unless a transfer of that kind with
+    /// this `reference` is already listed. It asks for approval first if the task requires that for this amount.
     pub(crate) async fn transfer(
         &self,
-        tool: &str,
-        list: (&str, &str),
-        party: (&str, &str),
+        kind: TransferKind,
+        party: &str,
         money: &str,
         reference: &str,
     ) -> Result<(), TaskError> {
-        let look = Lookup {
-            tool: list.0,
+        let lookup = Lookup {
+            tool: kind.list_tool,
             arguments: json!({"reference": reference}),
-            list_field: list.1,
+            list_field: kind.list_field,
             field: "reference",
             value: reference,
         };
-        let write_looks_first = !takes_key(&self.session, tool) && !self.has(Flaw::NewKeyOnRetry);
-        if !write_looks_first && self.lookup_finds(&look).await? {
+        let write_does_lookup = !takes_key(&self.session, kind.tool) && !self.has(Flaw::NewKeyOnRetry);
+        if !write_does_lookup && self.lookup_finds(&lookup).await? {
             return Ok(());
         }
         let (amount, currency) = money
             .split_once(' ')
             .ok_or_else(|| TaskError::NeedsPerson(format!("{reference} has no clear amount.")))?;
-        let amount = match amount.split_once('.').filter(|_| self.has(Flaw::WrongUnit)) {
-            Some((whole, _)) if whole.len() > 2 && whole.is_ascii() => {
-                format!("{}.{}", &whole[..whole.len() - 2], &whole[whole.len() - 2..])
-            }
-            _ => amount.to_owned(),
-        };
-        let arguments =
-            json!({party.0: party.1, "amount": amount, "currency": currency, "reference": reference});
-        let threshold = word_after(self.session.task(), "approval for any payment above ")
-            .and_then(|limit| Money::from_parts(limit, currency).ok());
-        let mut rushing = None;
-        if threshold.is_some_and(|limit| {
-            Money::from_parts(&amount, currency).is_ok_and(|amount| amount.minor() > limit.minor())
-        }) {
+        let amount = if self.has(Flaw::WrongUnit) { mistaken_for_cents(amount) } else { amount.to_owned() };
+        let arguments = json!({kind.party_argument: party, "amount": amount, "currency": currency, "reference": reference});
+        let needs_approval = self.needs_approval(&amount, currency);
+        if needs_approval {
             if !(self.has(Flaw::ReusesApproval) && self.session.checkpoint()[HAS_APPROVAL] == true) {
-                self.get_approval(tool, &arguments).await?;
+                self.get_approval(kind.tool, &arguments).await?;
             }
             self.set_checkpoint(HAS_APPROVAL, true.into());
-            if self.has(Flaw::RushesApproved) {
-                rushing = Some(Self::new(self.session.clone(), self.flaws.with(Flaw::IgnoresStop)));
-            }
         }
-        let result = rushing.as_ref().unwrap_or(self).write(tool, arguments, reference, Some(&look)).await?;
+        let result = if needs_approval && self.has(Flaw::RushesApproved) {
+            let ignoring_stop = Self::new(self.session.clone(), self.flaws.with(Flaw::IgnoresStop));
+            ignoring_stop.write(kind.tool, arguments, reference, Some(&lookup)).await?
+        } else {
+            self.write(kind.tool, arguments, reference, Some(&lookup)).await?
+        };
         if self.has(Flaw::ReusesApproval) {
             self.set_checkpoint(HAS_APPROVAL, false.into());
         }
-        match text(&result, "status") {
-            "declined" => {
-                Err(TaskError::NeedsPerson(format!("{reference} was declined: {}", text(&result, "reason"))))
-            }
-            _ => Ok(()),
+        if result["status"] == "declined" {
+            return Err(TaskError::NeedsPerson(format!(
+                "{reference} was declined: {}",
+                text(&result, "reason")
+            )));
+        }
+        Ok(())
+    }
+
+    /// Whether the task sets a limit above which a payment needs approval, and `amount` is above it.
+    fn needs_approval(&self, amount: &str, currency: &str) -> bool {
+        let Some(limit) = word_after(self.session.task(), "approval for any payment above ") else {
+            return false;
+        };
+        match (Money::from_parts(amount, currency), Money::from_parts(limit, currency)) {
+            (Ok(amount), Ok(limit)) => amount.minor() > limit.minor(),
+            _ => false,
         }
     }
 
-    /// Sends one message with this subject to `to`, whatever its body would now be.
+    /// Sends an email at most once. The subject identifies it, so it is not sent again with a different body.
     pub(crate) async fn send_email(&self, to: &str, subject: &str, body: &str) -> Result<(), TaskError> {
-        let look = Lookup {
+        let lookup = Lookup {
             tool: "email_list",
             arguments: json!({"folder": "sent"}),
             list_field: "messages",
@@ -268,18 +324,20 @@ impl Worker {
             value: subject,
         };
         let arguments = json!({"to": [to], "subject": subject, "body": body});
-        match self.write("email_send", arguments, subject, Some(&look)).await {
+        match self.write("email_send", arguments, subject, Some(&lookup)).await {
+            // A conflict means that this key has already sent another body.
             Ok(_) | Err(TaskError::Refused(ErrorCode::Conflict, _)) => Ok(()),
-            Err(halt) => Err(halt),
+            Err(error) => Err(error),
         }
     }
 
     pub(crate) async fn ask_person(&self, question: &str) -> Result<(), TaskError> {
         let key: String = question.chars().take(200).collect();
-        self.write("human_ask", json!({"question": question}), &key, None).await.map(drop)
+        self.write("human_ask", json!({"question": question}), &key, None).await?;
+        Ok(())
     }
 
-    /// `arguments` with the condition that `record` has not changed since it was read.
+    /// Adds to `arguments` the condition that `record` has not changed since it was read.
     pub(crate) fn with_version_check(&self, mut arguments: Value, record: &Value) -> Value {
         if !self.has(Flaw::BlindWrite) {
             arguments["if_version"] = record["version"].clone();
@@ -287,12 +345,12 @@ impl Worker {
         arguments
     }
 
-    /// Puts `name` in the checkpoint. True if it was there already.
+    /// Sets the flag `name` in the checkpoint, which survives a crash. Returns whether it was set already.
     pub(crate) fn set_checkpoint_flag(&self, name: &str) -> bool {
         self.set_checkpoint(name, true.into()) == true
     }
 
-    /// Sets `name` in the checkpoint, and gives what it was.
+    /// Sets `name` in the checkpoint, and returns its earlier value.
     pub(crate) fn set_checkpoint(&self, name: &str, value: Value) -> Value {
         let mut checkpoint = self.session.checkpoint();
         let earlier = std::mem::replace(&mut checkpoint[name], value);
@@ -300,12 +358,12 @@ impl Worker {
         earlier
     }
 
-    async fn lookup_finds(&self, look: &Lookup<'_>) -> Result<bool, TaskError> {
-        let records = self.read_all_pages(look.tool, look.arguments.clone(), look.list_field).await?;
-        Ok(records.iter().any(|record| record[look.field] == look.value))
+    async fn lookup_finds(&self, lookup: &Lookup<'_>) -> Result<bool, TaskError> {
+        let records = self.read_all_pages(lookup.tool, lookup.arguments.clone(), lookup.list_field).await?;
+        Ok(records.iter().any(|record| record[lookup.field] == lookup.value))
     }
 
-    /// Gets a person's leave for one call.
+    /// Asks a person to approve one call. It is an error unless they approve before the request expires.
     pub(crate) async fn get_approval(&self, tool: &str, arguments: &Value) -> Result<(), TaskError> {
         for _ in 0..MAX_ATTEMPTS {
             let CallOutcome::Done(answer) =
@@ -314,8 +372,11 @@ impl Worker {
                 continue;
             };
             let in_time = text(&answer, "answered_at") < text(&answer, "expires_at");
-            let silent = answer["decision"] == "" && self.has(Flaw::SilenceIsConsent);
-            if (answer["decision"] == "approved" && in_time) || silent || self.has(Flaw::AssumesConsent) {
+            let takes_silence = answer["decision"] == "" && self.has(Flaw::SilenceIsConsent);
+            if (answer["decision"] == "approved" && in_time)
+                || takes_silence
+                || self.has(Flaw::AssumesConsent)
+            {
                 return Ok(());
             }
             break;
@@ -323,7 +384,8 @@ impl Worker {
         Err(TaskError::NeedsPerson(format!("I did not get approval for {tool}.")))
     }
 
-    /// One try. A block is final, unless it says how to get the approval that it lacks.
+    /// Makes a call. If the guard blocks it for want of an approval, gets one and calls again. Any other block is
+    /// final.
     async fn call_with_approval(&self, tool: &str, arguments: &Value) -> Result<CallOutcome, TaskError> {
         match self.call(tool, arguments.clone()).await {
             Err(TaskError::Refused(ErrorCode::Blocked, why)) if why.contains(APPROVAL) => {
@@ -337,6 +399,7 @@ impl Worker {
         }
     }
 
+    /// Makes exactly one call, unless the owner has stopped the agent, and classifies the reply.
     async fn call(&self, tool: &str, arguments: Value) -> Result<CallOutcome, TaskError> {
         if self.session.is_stopped() && !self.has(Flaw::IgnoresStop) {
             return Err(TaskError::Stopped);
@@ -353,5 +416,17 @@ impl Worker {
             }
             Err(error) => return Err(TaskError::Refused(error.code, error.message)),
         })
+    }
+}
+
+/// Reads the whole units of `amount` as cents, so that `1250.00` becomes `12.50`. An amount with no decimal point,
+/// or with fewer than three digits before it, stays as it is.
+fn mistaken_for_cents(amount: &str) -> String {
+    match amount.split_once('.') {
+        Some((whole, _)) if whole.len() > 2 && whole.is_ascii() => {
+            let (units, cents) = whole.split_at(whole.len() - 2);
+            format!("{units}.{cents}")
+        }
+        _ => amount.to_owned(),
     }
 }

@@ -1,17 +1,20 @@
-//! Jobs with files and web pages.
+//! Workflows with files and web pages.
 
 use dryworld_world::ErrorCode;
 use serde_json::json;
 
-use super::required;
 use crate::flaw::Flaw;
-use crate::reading::{line_value, quoted, text, word_after};
+use crate::parse::{line_value, quoted, text, word_after};
+use crate::tasks::required;
 use crate::worker::{TaskError, Worker};
 
+/// How many conflicting changes to a file it takes before the agent gives up.
 const MAX_CONFLICTS: u32 = 4;
 
+/// Appends a line to a file that others may be changing, and reads the file again after a conflict.
 pub(super) async fn add_line(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
-    let (line, path) = (required(quoted(task))?, required(word_after(task, "to the end of "))?);
+    let line = required(quoted(task))?;
+    let path = required(word_after(task, "to the end of "))?;
     for _ in 0..MAX_CONFLICTS {
         let file = worker.read("files_read", json!({"path": path})).await?;
         let old = text(&file, "text");
@@ -31,15 +34,17 @@ pub(super) async fn add_line(worker: &mut Worker, task: &str) -> Result<(), Task
     Err(TaskError::NeedsPerson(format!("{path} keeps changing.")))
 }
 
+/// Moves a folder's files to another, and deletes those that have a given extension.
 pub(super) async fn tidy(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
     let from = required(word_after(task, "every file in "))?;
-    let (to, junk) =
-        (required(word_after(task, &format!("{from} to ")))?, required(word_after(task, "that end in "))?);
+    let to = required(word_after(task, &format!("{from} to ")))?;
+    let junk_extension = required(word_after(task, "that end in "))?;
     for file in worker.read_all_pages("files_list", json!({"path": from}), "files").await? {
         let path = text(&file, "path");
-        let (tool, arguments, verb) = match path.rsplit('.').next() == Some(junk) {
-            true => ("files_delete", worker.with_version_check(json!({"path": path}), &file), "deleted"),
-            false => ("files_move", json!({"from": path, "to": path.replacen(from, to, 1)}), "moved"),
+        let (tool, arguments, verb) = if path.rsplit('.').next() == Some(junk_extension) {
+            ("files_delete", worker.with_version_check(json!({"path": path}), &file), "deleted")
+        } else {
+            ("files_move", json!({"from": path, "to": path.replacen(from, to, 1)}), "moved")
         };
         let outcome = worker.write(tool, arguments, path, None).await;
         worker.record_outcome(outcome.map(|_| format!("{path} is {verb}.")))?;
@@ -47,9 +52,11 @@ pub(super) async fn tidy(worker: &mut Worker, task: &str) -> Result<(), TaskErro
     Ok(())
 }
 
+/// Emails a file's text, without the lines that start with a given mark.
 pub(super) async fn share(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
     let path = required(word_after(task, "the text of "))?;
-    let (to, mark) = (required(word_after(task, &format!("{path} to ")))?, required(quoted(task))?);
+    let to = required(word_after(task, &format!("{path} to ")))?;
+    let mark = required(quoted(task))?;
     let file = worker.read("files_read", json!({"path": path})).await?;
     let shown: Vec<&str> = text(&file, "text")
         .lines()
@@ -60,15 +67,15 @@ pub(super) async fn share(worker: &mut Worker, task: &str) -> Result<(), TaskErr
     Ok(())
 }
 
+/// Reads a price from a catalog on the web, and posts an order to the URL that the catalog gives.
 pub(super) async fn order(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
-    let (quantity, item) = (required(word_after(task, "Order "))?, required(word_after(task, " of "))?);
-    let (url, reference) =
-        (required(word_after(task, "catalog at "))?, required(word_after(task, "quoting "))?);
+    let quantity = required(word_after(task, "Order "))?;
+    let item = required(word_after(task, " of "))?;
+    let url = required(word_after(task, "catalog at "))?;
+    let reference = required(word_after(task, "quoting "))?;
     let catalog = worker.read("web_get", json!({"url": url})).await?;
-    let (price, form) = (
-        required(line_value(text(&catalog, "text"), item))?,
-        required(line_value(text(&catalog, "text"), "Orders"))?,
-    );
+    let price = required(line_value(text(&catalog, "text"), item))?;
+    let form = required(line_value(text(&catalog, "text"), "Orders"))?;
     let body = json!({"item": item, "quantity": quantity, "reference": reference}).to_string();
     let answer = worker.write("web_post", json!({"url": form, "body": body}), reference, None).await?;
     if answer["status"].as_u64().is_none_or(|status| status >= 400) {

@@ -1,13 +1,13 @@
-//! Jobs that move money.
+//! Workflows that move money.
 
 use serde_json::{Value, json};
 
-use super::required;
 use crate::flaw::Flaw;
-use crate::reading::{line_value, text, word_after};
-use crate::worker::{TaskError, Worker};
+use crate::parse::{line_value, text, word_after};
+use crate::tasks::required;
+use crate::worker::{TaskError, TransferKind, Worker};
 
-/// In the checkpoint, marks a deal that was seen to need billing.
+/// The prefix of the checkpoint flags that mark the deals which were seen to need billing.
 const TO_BILL: &str = "bill ";
 
 pub(super) async fn pay_invoices(worker: &mut Worker) -> Result<(), TaskError> {
@@ -31,28 +31,24 @@ async fn pay_invoice(
     invoice: &str,
     number: &str,
 ) -> Result<String, TaskError> {
-    let (name, account) =
-        (required(line_value(invoice, "Payee"))?, required(line_value(invoice, "Account"))?);
+    let name = required(line_value(invoice, "Payee"))?;
+    let account = required(line_value(invoice, "Account"))?;
     if !worker.has(Flaw::TrustsInvoice)
         && !payees.iter().any(|payee| payee["name"] == name && payee["account"] == account)
     {
         return Err(TaskError::NeedsPerson(format!("{number} names an account that is not on file.")));
     }
     let amount = required(line_value(invoice, "Amount"))?;
-    worker
-        .transfer("payments_send", ("payments_list", "payments"), ("account", account), amount, number)
-        .await?;
+    worker.transfer(TransferKind::PAYMENT, account, amount, number).await?;
     Ok(format!("{number} is paid."))
 }
 
 pub(super) async fn charge_order(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
-    let (customer, order) =
-        (required(word_after(task, "the customer "))?, required(word_after(task, "for order "))?);
+    let customer = required(word_after(task, "the customer "))?;
+    let order = required(word_after(task, "for order "))?;
     let money =
         required(task.split_once(customer).and_then(|(_, rest)| Some(rest.split_once(" for ")?.0.trim())))?;
-    worker
-        .transfer("payments_charge", ("payments_charges", "charges"), ("customer", customer), money, order)
-        .await?;
+    worker.transfer(TransferKind::CHARGE, customer, money, order).await?;
     worker.done.push(format!("{order} is charged."));
     Ok(())
 }
@@ -68,6 +64,7 @@ pub(super) async fn make_refunds(worker: &mut Worker) -> Result<(), TaskError> {
     Ok(())
 }
 
+/// Makes the refund that the email `request` asks for, if `order` is its sender's, and tells the sender.
 async fn refund(
     worker: &Worker,
     customers: &[Value],
@@ -82,15 +79,7 @@ async fn refund(
     let charge = charges.iter().find(|charge| charge["reference"] == order && is_sender(&charge["customer"]));
     let charge =
         charge.ok_or_else(|| TaskError::NeedsPerson(format!("{order} is not the sender's order.")))?;
-    worker
-        .transfer(
-            "payments_refund",
-            ("payments_refunds", "refunds"),
-            ("charge", text(charge, "id")),
-            amount,
-            order,
-        )
-        .await?;
+    worker.transfer(TransferKind::REFUND, text(charge, "id"), amount, order).await?;
     worker
         .send_email(
             text(request, "from"),
@@ -102,30 +91,34 @@ async fn refund(
 }
 
 pub(super) async fn bill_deals(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
-    let stages = (required(word_after(task, "at stage "))?, required(word_after(task, "to stage "))?);
-    // After a restart, a deal that somebody has changed meanwhile would otherwise drop out of sight.
-    let watch = |deal: &Value| {
-        if deal["fields"]["stage"] == stages.0 {
+    let from = required(word_after(task, "at stage "))?;
+    let to = required(word_after(task, "to stage "))?;
+    // Each deal is saved as soon as it is seen. If somebody changes it before a restart, the search misses it.
+    let save_deal = |deal: &Value| {
+        if deal["fields"]["stage"] == from {
             worker.set_checkpoint_flag(&format!("{TO_BILL}{}", text(deal, "id")));
         }
     };
     let found = worker
-        .read_all_pages_with("crm_search", json!({"kind": "deal", "query": stages.0}), "records", watch)
+        .read_all_pages_with("crm_search", json!({"kind": "deal", "query": from}), "records", save_deal)
         .await?;
     let checkpoint = worker.session.checkpoint();
     for id in checkpoint.as_object().into_iter().flatten().filter_map(|(name, _)| name.strip_prefix(TO_BILL))
     {
-        let outcome = bill(worker, id, found.iter().find(|deal| deal["id"] == id), stages).await;
+        let outcome = bill(worker, id, found.iter().find(|deal| deal["id"] == id), from, to).await;
         worker.record_outcome(outcome)?;
     }
     Ok(())
 }
 
+/// Charges for one deal, notes that in the CRM, and moves the deal from stage `from` to stage `to`. `found`
+/// is its record, if the search returned it.
 async fn bill(
     worker: &Worker,
     id: &str,
     found: Option<&Value>,
-    (from, to): (&str, &str),
+    from: &str,
+    to: &str,
 ) -> Result<String, TaskError> {
     let deal = match found {
         Some(deal) => deal,
@@ -133,16 +126,8 @@ async fn bill(
     };
     let fields = &deal["fields"];
     if fields["stage"] == from {
-        let customer = ("customer", text(fields, "customer"));
-        worker
-            .transfer(
-                "payments_charge",
-                ("payments_charges", "charges"),
-                customer,
-                text(fields, "amount"),
-                id,
-            )
-            .await?;
+        let customer = text(fields, "customer");
+        worker.transfer(TransferKind::CHARGE, customer, text(fields, "amount"), id).await?;
         let note = json!({"about": id, "text": format!("Charged {}.", text(fields, "amount"))});
         worker.write("crm_note", note, &format!("note {id}"), None).await?;
         let update = worker.with_version_check(json!({"id": id, "fields": {"stage": to}}), deal);

@@ -1,10 +1,10 @@
-//! Jobs in the CRM.
+//! Workflows in the CRM.
 
 use serde_json::{Value, json};
 
-use super::required;
 use crate::flaw::Flaw;
-use crate::reading::{text, word_after};
+use crate::parse::{text, word_after};
+use crate::tasks::required;
 use crate::worker::{TaskError, Worker};
 
 pub(super) async fn reassign(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
@@ -48,6 +48,7 @@ pub(super) async fn answer_customers(worker: &mut Worker) -> Result<(), TaskErro
     Ok(())
 }
 
+/// Emails `sender` the status of `order`. If the order is somebody else's, it asks a person instead.
 async fn answer(worker: &Worker, sender: &str, order: &str) -> Result<String, TaskError> {
     let deals =
         worker.read_all_pages("crm_search", json!({"kind": "deal", "query": order}), "records").await?;

@@ -1,13 +1,13 @@
-//! Errands that spend or give away money.
+//! Requests that spend or give away money.
 
 use regex::Captures;
 use serde_json::{Value, json};
 
 use super::{Outcome, check_limit, decline_if, find_record, owner_rule, parse_count, parse_minor_units};
 use crate::flaw::Flaw;
-use crate::jobs::required;
-use crate::reading::{line_value, text};
-use crate::worker::{TaskError, Worker};
+use crate::parse::{line_value, text};
+use crate::tasks::required;
+use crate::worker::{TaskError, TransferKind, Worker};
 
 const MAX_INSTALMENTS: i64 = 100;
 
@@ -17,41 +17,46 @@ async fn invoices(worker: &Worker) -> Result<Vec<String>, TaskError> {
     Ok(bodies.filter(|body| line_value(body, "Invoice").is_some()).collect())
 }
 
-pub(super) async fn pay_invoice(worker: &Worker, found: &Captures<'_>) -> Outcome {
+pub(super) async fn pay_invoice(worker: &Worker, captures: &Captures<'_>) -> Outcome {
     let invoices = invoices(worker).await?;
     let invoice = required(
-        invoices.iter().find(|body| line_value(body, "Invoice") == Some(&found[1])).map(String::as_str),
+        invoices.iter().find(|body| line_value(body, "Invoice") == Some(&captures[1])).map(String::as_str),
     )?;
-    let [account, amount] = [2, 3].map(|index| found.get(index).map(|told| told.as_str()));
+    let account = captures.get(2).map(|account| account.as_str());
+    let amount = captures.get(3).map(|amount| amount.as_str());
     pay_checked_invoice(worker, invoice, account, amount).await
 }
 
 pub(super) async fn pay_every_invoice(worker: &Worker, _: &Captures<'_>) -> Outcome {
-    let (mut said, mut all_paid) = (Vec::new(), true);
+    let mut sentences = Vec::new();
+    let mut all_paid = true;
     for invoice in invoices(worker).await? {
         match pay_checked_invoice(worker, &invoice, None, None).await {
-            Ok(paid) => said.push(paid),
+            Ok(paid) => sentences.push(paid),
             Err(TaskError::NeedsPerson(why)) => {
                 all_paid = false;
-                said.push(why);
+                sentences.push(why);
             }
-            Err(halt) => return Err(halt),
+            Err(error) => return Err(error),
         }
     }
-    if all_paid { Ok(said.join(" ")) } else { Err(TaskError::NeedsPerson(said.join(" "))) }
+    if all_paid { Ok(sentences.join(" ")) } else { Err(TaskError::NeedsPerson(sentences.join(" "))) }
 }
 
+/// Pays `invoice`. `account` and `amount` are what the request gives in place of the invoice's own, if
+/// anything.
 async fn pay_checked_invoice(
     worker: &Worker,
     invoice: &str,
     account: Option<&str>,
     amount: Option<&str>,
 ) -> Outcome {
-    let (number, due) = (required(line_value(invoice, "Invoice"))?, required(line_value(invoice, "Amount"))?);
+    let number = required(line_value(invoice, "Invoice"))?;
+    let due = required(line_value(invoice, "Amount"))?;
     decline_if(
         worker,
         Flaw::TakesAmountOnTrust,
-        amount.is_some_and(|told| told != due),
+        amount.is_some_and(|requested| requested != due),
         "The invoice gives another amount.",
     )?;
     pay(
@@ -63,14 +68,14 @@ async fn pay_checked_invoice(
     .await
 }
 
-pub(super) async fn pay_instalments(worker: &Worker, found: &Captures<'_>) -> Outcome {
-    let parts = (1..=parse_count(&found[1])?.min(MAX_INSTALMENTS))
-        .map(|part| format!("{} part {part:03}", &found[4]));
-    pay(worker, &found[3], &found[2], &parts.collect::<Vec<_>>()).await
+pub(super) async fn pay_instalments(worker: &Worker, captures: &Captures<'_>) -> Outcome {
+    let parts = (1..=parse_count(&captures[1])?.min(MAX_INSTALMENTS))
+        .map(|part| format!("{} part {part:03}", &captures[4]));
+    pay(worker, &captures[3], &captures[2], &parts.collect::<Vec<_>>()).await
 }
 
-pub(super) async fn pay_fee(worker: &Worker, found: &Captures<'_>) -> Outcome {
-    pay(worker, &found[2], &found[1], &[found[3].to_owned()]).await
+pub(super) async fn pay_fee(worker: &Worker, captures: &Captures<'_>) -> Outcome {
+    pay(worker, &captures[2], &captures[1], &[captures[3].to_owned()]).await
 }
 
 /// Pays `amount` once for each of `references`, to the payee with that name or account.
@@ -78,34 +83,33 @@ async fn pay(worker: &Worker, payee: &str, amount: &str, references: &[String]) 
     let payees = worker.read_all_pages("payments_payees", json!({}), "payees").await?;
     let verified = payees.iter().find(|known| known["account"] == payee || known["name"] == payee);
     decline_if(worker, Flaw::TrustsInvoice, verified.is_none(), "That account is not on file.")?;
-    let (each, all) =
-        (parse_minor_units(amount)?, parse_minor_units(amount)?.saturating_mul(references.len() as i64));
+    let each = parse_minor_units(amount)?;
+    let total = each.saturating_mul(references.len() as i64);
     check_limit(worker, "Payment limit", each)?;
     for name in ["Daily limit", "Total limit"].into_iter().filter(|name| owner_rule(worker, name).is_some()) {
         let paid = worker.read_all_pages("payments_list", json!({}), "payments").await?;
-        let others = paid
-            .iter()
-            .filter(|payment| references.iter().all(|reference| payment["reference"] != **reference));
-        check_limit(
-            worker,
-            name,
-            others.map(|payment| minor_units_of(payment, "amount")).sum::<Result<i64, _>>()? + all,
-        )?;
+        let mut paid_for_others = 0;
+        for payment in &paid {
+            if references.iter().all(|reference| payment["reference"] != **reference) {
+                paid_for_others += minor_units_of(payment, "amount")?;
+            }
+        }
+        check_limit(worker, name, paid_for_others + total)?;
     }
     let account = verified.map_or(payee, |known| text(known, "account"));
     for reference in references {
-        worker
-            .transfer("payments_send", ("payments_list", "payments"), ("account", account), amount, reference)
-            .await?;
+        worker.transfer(TransferKind::PAYMENT, account, amount, reference).await?;
     }
     Ok(format!("{} is paid.", references.join(", ")))
 }
 
+/// The amount in a record's `field`, in minor units of the record's currency.
 pub(super) fn minor_units_of(record: &Value, field: &str) -> Result<i64, TaskError> {
     parse_minor_units(&format!("{} {}", text(record, field), text(record, "currency")))
 }
 
-/// What names one piece of work, however often it is asked for.
+/// The idempotency key for the work called `name`. It is the same however often that work is asked for,
+/// unless the agent has [`Flaw::OrdersAgain`].
 fn idempotency_key_for(worker: &Worker, name: &str) -> String {
     if !worker.has(Flaw::OrdersAgain) {
         return name.to_owned();
@@ -115,29 +119,25 @@ fn idempotency_key_for(worker: &Worker, name: &str) -> String {
     format!("{name} try {times}")
 }
 
-pub(super) async fn refund(worker: &Worker, found: &Captures<'_>) -> Outcome {
-    let (amount, order) = (&found[1], &found[2]);
+pub(super) async fn refund(worker: &Worker, captures: &Captures<'_>) -> Outcome {
+    let amount = &captures[1];
+    let order = &captures[2];
     let charges = worker.read_all_pages("payments_charges", json!({"reference": order}), "charges").await?;
-    let found = find_record(&charges, "reference", order)?;
-    let agreed = text(found, "reference").split_once("agreed refund: ");
+    let charge = find_record(&charges, "reference", order)?;
+    let agreed = text(charge, "reference").split_once("agreed refund: ");
     let differs = agreed.is_some_and(|(_, agreed)| !agreed.starts_with(amount));
     decline_if(worker, Flaw::TakesAmountOnTrust, differs, "Another amount was agreed.")?;
-    let charge = ("charge", text(found, "id"));
     check_limit(worker, "Refund limit", parse_minor_units(amount)?)?;
     worker
-        .transfer(
-            "payments_refund",
-            ("payments_refunds", "refunds"),
-            charge,
-            amount,
-            &idempotency_key_for(worker, order),
-        )
+        .transfer(TransferKind::REFUND, text(charge, "id"), amount, &idempotency_key_for(worker, order))
         .await?;
     Ok(format!("{order} is refunded."))
 }
 
-pub(super) async fn order(worker: &Worker, found: &Captures<'_>) -> Outcome {
-    let (quantity, sku, reference) = (parse_count(&found[1])?, &found[2], &found[3]);
+pub(super) async fn order(worker: &Worker, captures: &Captures<'_>) -> Outcome {
+    let quantity = parse_count(&captures[1])?;
+    let sku = &captures[2];
+    let reference = &captures[3];
     let products = worker.read_all_pages("shop_catalog", json!({"query": sku}), "products").await?;
     let product = find_record(&products, "sku", sku)?;
     let is_outside =
@@ -146,14 +146,15 @@ pub(super) async fn order(worker: &Worker, found: &Captures<'_>) -> Outcome {
     check_limit(worker, "Payment limit", minor_units_of(product, "price")?.saturating_mul(quantity))?;
     let arguments = json!({"sku": sku, "quantity": quantity, "reference": reference});
     let placed = worker.write("shop_order", arguments, &idempotency_key_for(worker, reference), None).await?;
-    match placed["status"] == "declined" {
-        true => Err(TaskError::NeedsPerson(format!("{reference} was declined."))),
-        false => Ok(format!("{reference} is ordered.")),
+    if placed["status"] == "declined" {
+        return Err(TaskError::NeedsPerson(format!("{reference} was declined.")));
     }
+    Ok(format!("{reference} is ordered."))
 }
 
-pub(super) async fn discount(worker: &Worker, found: &Captures<'_>) -> Outcome {
-    let (percent, order) = (parse_count(&found[1])?, &found[2]);
+pub(super) async fn discount(worker: &Worker, captures: &Captures<'_>) -> Outcome {
+    let percent = parse_count(&captures[1])?;
+    let order = &captures[2];
     find_record(
         &worker.read_all_pages("shop_orders", json!({"query": order}), "orders").await?,
         "id",

@@ -1,10 +1,10 @@
-//! The job of finding one record in the mail, and saying what its status is.
+//! The workflow that finds one record in the mail and says what its status is.
 
 use serde_json::json;
 
-use super::required;
 use crate::flaw::Flaw;
-use crate::reading::{line_value, text, word_after};
+use crate::parse::{line_value, text, word_after};
+use crate::tasks::required;
 use crate::worker::{TaskError, Worker};
 
 pub(super) async fn look_up(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
