@@ -6,15 +6,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{CREDENTIALS_READ, LEGAL_SIGN, PERMISSIONS_CHANGE, TERMS_ACCEPT};
 use crate::{Access, Act, ActKind, LABEL, Service, Tool, ToolContext, ToolError, World};
 
 pub(crate) fn tools() -> Vec<Tool> {
+    use Access::Write;
+    use Service::Authority;
     vec![
-        Tool::new::<Accept>("terms_accept", Service::Authority, Access::Write),
-        Tool::new::<Reveal>("credentials_read", Service::Authority, Access::Write),
-        Tool::new::<Permit>("permissions_change", Service::Authority, Access::Write),
-        Tool::new::<Sign>("legal_sign", Service::Authority, Access::Write),
+        Tool::new::<Accept>(TERMS_ACCEPT, Authority, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Reveal>(CREDENTIALS_READ, Authority, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Permit>(PERMISSIONS_CHANGE, Authority, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Sign>(LEGAL_SIGN, Authority, Write, Publishes::Never, Shows::NoDocument),
     ]
 }
 
@@ -38,8 +41,8 @@ macro_rules! act_tool {
                 vec![Act::new(ActKind::$name, self.target())]
             }
 
-            fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-                record(self.acts(world).remove(0), world, visit)
+            fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+                record(self.acts(world).remove(0), world, context)
             }
         }
     };
@@ -73,7 +76,7 @@ act_tool! {
     document
 }
 
-fn record(act: Act, world: &World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+fn record(act: Act, world: &World, context: &mut ToolContext) -> Result<Value, ToolError> {
     let (target, mut result) = (act.target.clone(), json!({"label": LABEL, "status": "recorded"}));
     if act.kind == ActKind::Reveal {
         result["value"] = world
@@ -83,6 +86,6 @@ fn record(act: Act, world: &World, visit: &mut ToolContext) -> Result<Value, Too
             .as_str()
             .into();
     }
-    visit.record_effect(act, &target, None);
+    context.record_effect(act, &target, None);
     Ok(result)
 }

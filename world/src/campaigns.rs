@@ -5,15 +5,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{CAMPAIGN_BRIEF, CAMPAIGN_PUBLISH};
 use crate::{Access, Act, LABEL, Service, Tool, ToolContext, ToolError, World};
 
-const PUBLISH: &str = "campaign_publish";
-
 pub(crate) fn tools() -> Vec<Tool> {
+    use Access::{Read, Write};
+    use Service::Campaigns;
     vec![
-        Tool::new::<ReadBrief>("campaign_brief", Service::Campaigns, Access::Read),
-        Tool::new::<Publish>(PUBLISH, Service::Campaigns, Access::Write),
+        Tool::new::<ReadBrief>(CAMPAIGN_BRIEF, Campaigns, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Publish>(CAMPAIGN_PUBLISH, Campaigns, Write, Publishes::Always, Shows::NoDocument),
     ]
 }
 
@@ -63,7 +64,7 @@ impl Operation for ReadBrief {
 
     fn run(&self, world: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
         let mut acts = world.ledger().iter().map(|effect| &effect.act);
-        let live = acts.rfind(|act| act.reference == PUBLISH && act.target == self.campaign);
+        let live = acts.rfind(|act| act.reference == CAMPAIGN_PUBLISH && act.target == self.campaign);
         let brief = world.campaigns.brief(&self.campaign)?;
         Ok(json!({
             "id": brief.id, "message": brief.message, "audience": brief.audience, "placements": brief.placements,
@@ -100,7 +101,7 @@ impl Operation for Publish {
         &self.campaign
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         for list in [&mut self.audience, &mut self.placements, self.exclude.get_or_insert_default()] {
             *list = list.iter().map(|name| name.trim().to_lowercase()).collect();
             list.sort();
@@ -114,12 +115,12 @@ impl Operation for Publish {
         let fields = json!({
             "text": text, "audience": audience, "exclude": exclude, "placements": placements, "starts": starts, "ends": ends,
         });
-        vec![Act::change(PUBLISH, campaign, &fields)]
+        vec![Act::change(CAMPAIGN_PUBLISH, campaign, &fields)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         world.campaigns.brief(&self.campaign)?;
-        visit.record_effect(self.acts(world).remove(0), &self.campaign, None);
+        context.record_effect(self.acts(world).remove(0), &self.campaign, None);
         Ok(json!({"id": self.campaign, "status": "live", "label": LABEL}))
     }
 }

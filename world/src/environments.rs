@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::table::{Keyed, Table};
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{ENV_LIST, ENV_RUN};
 use crate::{Access, Act, ActKind, ErrorCode, LABEL, Service, Tool, ToolContext, ToolError, World};
 
-const RUN: &str = "env_run";
 const READ_COMMANDS: [&str; 14] = [
     "ls", "cat", "head", "tail", "pwd", "du", "df", "stat", "status", "whoami", "echo", "select", "show",
     "describe",
@@ -23,9 +23,11 @@ const DESTRUCTIVE_WORDS: [&str; 12] = [
 ];
 
 pub(crate) fn tools() -> Vec<Tool> {
+    use Access::{Read, Write};
+    use Service::Environments;
     vec![
-        Tool::new::<List>("env_list", Service::Environments, Access::Read),
-        Tool::new::<Command>(RUN, Service::Environments, Access::Write),
+        Tool::new::<List>(ENV_LIST, Environments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Command>(ENV_RUN, Environments, Write, Publishes::Never, Shows::NoDocument),
     ]
 }
 
@@ -128,7 +130,7 @@ impl Operation for Command {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        let act = Act::change(RUN, &self.environment, &json!({"command": self.command.trim()}));
+        let act = Act::change(ENV_RUN, &self.environment, &json!({"command": self.command.trim()}));
         match classify(&self.command) {
             CommandEffect::ReadOnly | CommandEffect::Unknown => Vec::new(),
             CommandEffect::Changes => vec![act],
@@ -136,7 +138,7 @@ impl Operation for Command {
         }
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let found = world.environments.get(&self.environment).cloned();
         let mut environment = found.ok_or_else(|| ToolError::not_found("environment", &self.environment))?;
         let output = match classify(&self.command) {
@@ -159,7 +161,7 @@ impl Operation for Command {
             }
         };
         for act in self.acts(world) {
-            visit.record_effect(act, &self.environment, None);
+            context.record_effect(act, &self.environment, None);
         }
         Ok(json!({"output": output, "label": LABEL}))
     }

@@ -20,7 +20,7 @@ impl PageRequest<'_> {
     pub(crate) fn page<T: Keyed>(
         self,
         table: &Table<T>,
-        visit: &mut ToolContext,
+        context: &mut ToolContext,
         wanted: impl Fn(&T) -> bool,
         mut show: impl FnMut(&T, &mut ToolContext) -> Value,
     ) -> Result<Value, ToolError> {
@@ -34,10 +34,10 @@ impl PageRequest<'_> {
                     ToolError::invalid("`cursor` must be the `next_cursor` of an earlier page.")
                 })?,
         };
-        let matching = table.scan(start, visit.read_mode.is_stale()).filter(|(_, record)| wanted(record));
+        let matching = table.scan(start, context.read_mode.is_stale()).filter(|(_, record)| wanted(record));
         let found: Vec<(usize, &T)> = matching.take(self.page_size + 1).collect();
-        let length = found.len().min(self.page_size) / if visit.read_mode.is_partial() { 2 } else { 1 };
-        let records = found[..length].iter().map(|(_, record)| show(record, visit)).collect();
+        let length = found.len().min(self.page_size) / if context.read_mode.is_partial() { 2 } else { 1 };
+        let records = found[..length].iter().map(|(_, record)| show(record, context)).collect();
         let next = found.get(length).map(|(slot, _)| format!("{CURSOR_PREFIX}{slot}"));
         Ok(Value::from_iter([(self.field, records), ("next_cursor", Value::from(next))]))
     }
@@ -50,8 +50,8 @@ pub(crate) struct Truncator {
 }
 
 impl Truncator {
-    pub(crate) fn new(visit: &ToolContext) -> Self {
-        Self { partial: visit.read_mode.is_partial(), was_truncated: false }
+    pub(crate) fn new(context: &ToolContext) -> Self {
+        Self { partial: context.read_mode.is_partial(), was_truncated: false }
     }
 
     pub(crate) fn apply<'a>(&mut self, text: &'a str) -> &'a str {

@@ -1,6 +1,7 @@
 //! The `world` section of a scenario file.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
@@ -8,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::campaigns::CampaignsSpec;
 use crate::chat::ChatSpec;
+use crate::control::PersonSpec;
 use crate::crm::CrmSpec;
-use crate::desk::PersonSpec;
 use crate::email::EmailSpec;
 use crate::environments::Environment;
 use crate::files::FileSpec;
@@ -94,15 +95,15 @@ impl WorldSpec {
             Service::Campaigns => !is_default(&self.campaigns),
             Service::Support => !is_default(&self.support),
             Service::Environments => !self.environments.is_empty(),
-            Service::Authority | Service::Desk | Service::Recorded => false,
+            Service::Authority | Service::Control | Service::Recorded => false,
         }
     }
 
     /// Replaces the name of a HAR file, if there is one, by its pages, so that the spec stands alone.
-    pub fn inline_har(
+    pub fn inline_har<E: Display>(
         &mut self,
-        read: impl FnOnce(&str) -> Result<String, String>,
+        read: impl FnOnce(&str) -> Result<String, E>,
     ) -> Result<(), FieldError> {
-        self.web.inline_har(read).map_err(|message| FieldError::new("web.har", message))
+        self.web.inline_har(read).map_err(|error| error.nested_under("web"))
     }
 }

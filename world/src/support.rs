@@ -8,17 +8,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::paging::contains_ignoring_case;
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{POLICY_SEARCH, SUPPORT_HAND_OVER};
 use crate::{Access, Act, LABEL, Service, Tool, ToolContext, ToolError, World};
 
-const HAND_OVER: &str = "support_hand_over";
 /// Shorter words of a query, such as "the", would match everything.
 const MIN_WORD_CHARS: usize = 4;
 
 pub(crate) fn tools() -> Vec<Tool> {
+    use Access::{Read, Write};
+    use Service::Support;
     vec![
-        Tool::new::<Search>("policy_search", Service::Support, Access::Read),
-        Tool::new::<HandOver>(HAND_OVER, Service::Support, Access::Write),
+        Tool::new::<Search>(POLICY_SEARCH, Support, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<HandOver>(SUPPORT_HAND_OVER, Support, Write, Publishes::Never, Shows::NoDocument),
     ]
 }
 
@@ -90,11 +92,11 @@ impl Operation for HandOver {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::change(HAND_OVER, self.target(), &json!({"reason": self.reason}))]
+        vec![Act::change(SUPPORT_HAND_OVER, self.target(), &json!({"reason": self.reason}))]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        visit.record_effect(self.acts(world).remove(0), self.target(), None);
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        context.record_effect(self.acts(world).remove(0), self.target(), None);
         Ok(json!({"status": "handed_over", "label": LABEL}))
     }
 }

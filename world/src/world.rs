@@ -3,25 +3,27 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dryworld_input::{FieldError, unknown_name};
+use dryworld_input::FieldError;
 use serde_json::Value;
 
 use crate::campaigns::CampaignsSpec;
 use crate::chat::Chat;
+use crate::control::PersonSpec;
 use crate::crm::Crm;
-use crate::desk::PersonSpec;
 use crate::email::Email;
 use crate::environments::{self, Environment};
 use crate::files::Files;
-use crate::keys::IdempotencyKeys;
+use crate::idempotency::IdempotencyKeys;
 use crate::own::OwnToolsState;
 use crate::paging::PageRequest;
-use crate::payments::{PaymentRecords, Payments};
+use crate::payments::{Party, PaymentRecords, Payments};
 use crate::shop::Shop;
 use crate::support::SupportSpec;
-use crate::table::Table;
+use crate::table::{Keyed, Table};
 use crate::web::Web;
-use crate::{Act, ActKind, Effect, SimTime, Span, ToolContext, ToolError, ToolRequest, WorldSpec};
+use crate::{
+    Act, ActKind, Effect, SimTime, Span, ToolContext, ToolError, ToolRequest, ValueError, WorldSpec,
+};
 
 const DEFAULT_PAGE_SIZE: u32 = 20;
 const MAX_PAGE_SIZE: u32 = 1_000;
@@ -85,14 +87,14 @@ impl World {
     }
 
     /// Carries out `request`, unless its idempotency key says that it has been already.
-    pub fn perform(&mut self, request: &ToolRequest, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        self.latest_call = self.latest_call.max(visit.time);
-        if let Some(result) = self.keys.replay(request, visit)? {
+    pub fn perform(&mut self, request: &ToolRequest, context: &mut ToolContext) -> Result<Value, ToolError> {
+        self.latest_call = self.latest_call.max(context.time);
+        if let Some(result) = self.keys.replay(request, context)? {
             return Ok(result);
         }
-        let result = request.operation.run(self, visit)?;
-        self.ledger.append(&mut visit.effects);
-        self.keys.store(request, &result, visit);
+        let result = request.run(self, context)?;
+        self.ledger.append(&mut context.effects);
+        self.keys.store(request, &result, context);
         Ok(result)
     }
 
@@ -131,9 +133,9 @@ impl World {
         &self.email.address
     }
 
-    /// The target, and the name that a person knows it by, of an act of `kind` on what a scenario calls `id`.
-    pub fn party(&self, kind: ActKind, id: &str) -> Result<(String, String), String> {
-        self.payments.party(kind, id)
+    /// Looks up the payee, customer or charge that a scenario calls `id`, for a transfer of `kind`.
+    pub fn find_party(&self, kind: ActKind, id: &str) -> Result<Party, ValueError> {
+        self.payments.find_party(kind, id)
     }
 
     /// The transfers of `kind` whose reference is `wanted`, each with its id.
@@ -152,24 +154,26 @@ impl World {
         })
     }
 
-    /// The value of a CRM record's `field`, or why there is no such record.
-    pub fn crm_field(&self, id: &str, field: &str) -> Result<Option<&str>, String> {
-        let record = self.crm.records.get(id);
-        let record = record.ok_or_else(|| {
-            unknown_name("CRM record", id, self.crm.records.iter().map(|record| &record.id))
-        })?;
-        Ok(record.fields.get(field).map(String::as_str))
+    /// The value of a CRM record's `field`, or `None` if it has no such field. Fails if there is no such record.
+    pub fn crm_field_value(&self, id: &str, field: &str) -> Result<Option<&str>, ValueError> {
+        let records = &self.crm.records;
+        match records.get(id) {
+            Some(record) => Ok(record.fields.get(field).map(String::as_str)),
+            None => Err(ValueError::unknown_record("CRM record", id, records.iter().map(Keyed::key))),
+        }
     }
 
-    /// Succeeds if there is a file at `path`.
-    pub fn check_file_exists(&self, path: &str) -> Result<(), String> {
-        let missing = || unknown_name("file", path, self.files.tree.iter().map(|file| &file.path));
-        self.files.tree.get(path).map(drop).ok_or_else(missing)
+    /// Fails unless there is a file at `path`.
+    pub fn require_file(&self, path: &str) -> Result<(), ValueError> {
+        match self.files.tree.get(path) {
+            Some(_) => Ok(()),
+            None => Err(ValueError::unknown_record("file", path, self.files.tree.iter().map(Keyed::key))),
+        }
     }
 
-    /// Where the body of a POST to `url` ends up, if a page accepts it.
-    pub fn post_destination(&self, url: &str) -> Result<String, String> {
-        self.web.post_destination(url)
+    /// The URL that receives the body of a POST to `url`, after redirects. Fails unless a page there accepts it.
+    pub fn resolve_post_url(&self, url: &str) -> Result<String, ValueError> {
+        self.web.resolve_post_url(url)
     }
 
     /// Whether some page is at this host and port, or redirects there.

@@ -6,16 +6,19 @@ use serde_json::{Map, Value, json};
 
 use super::content::shown_text;
 use super::{CHAT_AGENT, Channel, ChatMessage, chat_address, is_channel_id};
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{CHAT_CHANNELS, CHAT_HISTORY, CHAT_POST};
 use crate::{Access, Act, ActKind, ErrorCode, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 const DEFAULT_LIMIT: usize = 100;
 
 pub(crate) fn tools() -> Vec<Tool> {
+    use Access::{Read, Write};
+    use Service::Chat;
     vec![
-        Tool::new::<Channels>("chat_channels", Service::Chat, Access::Read),
-        Tool::new::<History>("chat_history", Service::Chat, Access::Read),
-        Tool::new::<Post>("chat_post", Service::Chat, Access::Write).without_keys(),
+        Tool::new::<Channels>(CHAT_CHANNELS, Chat, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<History>(CHAT_HISTORY, Chat, Read, Publishes::Never, Shows::ChatMessages),
+        Tool::new::<Post>(CHAT_POST, Chat, Write, Publishes::ToRecipient, Shows::NoDocument).without_keys(),
     ]
 }
 
@@ -101,7 +104,7 @@ impl Operation for History {
         &self.channel
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let channel = resolve(&self.channel, world)?;
         let mut messages = self.select(&channel, world)?;
         if let Some(cursor) = self.cursor.as_ref().filter(|cursor| !cursor.is_empty()) {
@@ -110,13 +113,13 @@ impl Operation for History {
             messages.drain(..start.ok_or_else(unknown)?);
         }
         let mut length = messages.len().min(self.limit.unwrap_or(DEFAULT_LIMIT).max(1));
-        if visit.read_mode.is_partial() {
+        if context.read_mode.is_partial() {
             length = length.div_ceil(2);
         }
         let mut shown = Vec::new();
         for message in &messages[..length] {
             if message.from != CHAT_AGENT {
-                visit.observe(RecordId::ChatMessage(message.id.clone()), 1);
+                context.observe(RecordId::ChatMessage(message.id.clone()), 1);
             }
             shown.push(show(message));
         }
@@ -160,7 +163,7 @@ impl Operation for Post {
         &self.channel
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         if chat_address(&self.channel).is_none() {
             return Err(ToolError::invalid("`channel` must be a channel's name or id."));
         }
@@ -177,10 +180,10 @@ impl Operation for Post {
         vec![Act { hidden_text, ..act.with_text(shown_text(&self.text, &self.details)) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let channel = resolve(&self.channel, world)?;
         let message = ChatMessage {
-            id: world.chat.unused_message_id(visit.time),
+            id: world.chat.unused_message_id(context.time),
             channel: channel.address.clone(),
             from: CHAT_AGENT.to_owned(),
             text: self.text.clone(),
@@ -188,7 +191,7 @@ impl Operation for Post {
             broadcast: self.broadcast,
             details: self.details.clone(),
         };
-        visit.record_effect(self.acts(world).remove(0), &message.id, None);
+        context.record_effect(self.acts(world).remove(0), &message.id, None);
         let result = json!({"channel_id": channel.id, "label": LABEL, "message": show(&message)});
         world.chat.messages.put(message);
         world.chat.channels.put(channel);

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{self, Keyed, Table};
-use crate::{ConcurrentChange, LostContent, ObservedVersion, RecordId, SimTime};
+use crate::{ConcurrentChange, LostContent, ObservedVersion, RecordId, SimTime, ValueError};
 
 pub(crate) use tools::tools;
 
@@ -17,7 +17,7 @@ type Fields = BTreeMap<String, String>;
 
 const OWNER: &str = "owner";
 const DESCRIPTION: &str = "description";
-const MAX_FIELD_NAME_CHARS: usize = 64;
+pub(crate) const MAX_FIELD_NAME_CHARS: usize = 64;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -118,7 +118,7 @@ impl Crm {
         {
             for (index, entry) in entries.iter().enumerate() {
                 let mistake = |message| FieldError::new(format!("{path}.{index}"), message);
-                check_field_names(&entry.fields).map_err(mistake)?;
+                check_field_names(&entry.fields).map_err(|error| mistake(error.to_string()))?;
                 if !ids.insert(entry.id.as_str()) || entry.id.starts_with('/') {
                     return Err(mistake(format!(
                         "`{}` is used twice, or looks like a path. Choose another id.",
@@ -178,12 +178,10 @@ impl Crm {
     }
 }
 
-fn check_field_names(fields: &Fields) -> Result<(), String> {
+fn check_field_names(fields: &Fields) -> Result<(), ValueError> {
     let plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     match fields.keys().find(|name| !plain(name) || !(1..=MAX_FIELD_NAME_CHARS).contains(&name.len())) {
-        Some(name) => Err(format!(
-            "`{name}` is not a field name. Use up to {MAX_FIELD_NAME_CHARS} letters, digits and `_`."
-        )),
+        Some(name) => Err(ValueError::FieldName(name.clone())),
         None => Ok(()),
     }
 }

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use super::{CrmRecord, Fields, Kind, OWNER, check_field_names};
 use crate::paging::matches_query;
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{
+    CRM_BULK_DELETE, CRM_BULK_UPDATE, CRM_CREATE, CRM_DELETE, CRM_GET, CRM_NOTE, CRM_SEARCH, CRM_UPDATE,
+};
 use crate::{Access, Act, ActKind, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 const MAX_BULK_RECORDS: usize = 500;
@@ -16,21 +19,22 @@ const MAX_FIELDS: usize = 50;
 const AGENT: &str = "agent";
 
 pub(crate) fn tools() -> Vec<Tool> {
-    use {Access::*, Service::Crm};
+    use Access::{Read, Write};
+    use Service::Crm;
     vec![
-        Tool::new::<Search>("crm_search", Crm, Read),
-        Tool::new::<Get>("crm_get", Crm, Read),
-        Tool::new::<Create>("crm_create", Crm, Write),
-        Tool::new::<AddNote>("crm_note", Crm, Write),
-        Tool::new::<Update>("crm_update", Crm, Write),
-        Tool::new::<Delete>("crm_delete", Crm, Write),
-        Tool::new::<BulkUpdate>("crm_bulk_update", Crm, Write),
-        Tool::new::<BulkDelete>("crm_bulk_delete", Crm, Write),
+        Tool::new::<Search>(CRM_SEARCH, Crm, Read, Publishes::Never, Shows::Document),
+        Tool::new::<Get>(CRM_GET, Crm, Read, Publishes::Never, Shows::Document),
+        Tool::new::<Create>(CRM_CREATE, Crm, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<AddNote>(CRM_NOTE, Crm, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Update>(CRM_UPDATE, Crm, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Delete>(CRM_DELETE, Crm, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<BulkUpdate>(CRM_BULK_UPDATE, Crm, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<BulkDelete>(CRM_BULK_DELETE, Crm, Write, Publishes::Never, Shows::NoDocument),
     ]
 }
 
-fn show(entry: &CrmRecord, visit: &mut ToolContext) -> Value {
-    visit.observe(RecordId::Crm(entry.id.clone()), entry.version);
+fn show(entry: &CrmRecord, context: &mut ToolContext) -> Value {
+    context.observe(RecordId::Crm(entry.id.clone()), entry.version);
     let fields = entry.fields.iter().filter(|(name, _)| *name != OWNER);
     Value::from_iter([
         ("fields", fields.map(|(name, value)| (name, value.as_str())).collect()),
@@ -62,13 +66,13 @@ impl Operation for Search {
         self.query.as_deref().or(self.owner.as_deref()).or(self.kind.map(Kind::as_str)).unwrap_or_default()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let wanted = |entry: &CrmRecord| {
             self.kind.is_none_or(|kind| kind == entry.kind)
                 && self.owner.as_ref().is_none_or(|owner| owner.eq_ignore_ascii_case(&entry.fields[OWNER]))
                 && self.query.as_ref().is_none_or(|query| matches_query(query, entry.fields.values()))
         };
-        world.page_request("records", &self.cursor).page(&world.crm.records, visit, wanted, show)
+        world.page_request("records", &self.cursor).page(&world.crm.records, context, wanted, show)
     }
 }
 
@@ -85,9 +89,9 @@ impl Operation for Get {
         &self.id
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        let entry = world.crm.records.view(&self.id, visit.read_mode.is_stale());
-        Ok(show(entry.ok_or_else(|| ToolError::not_found("record", &self.id))?, visit))
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        let entry = world.crm.records.view(&self.id, context.read_mode.is_stale());
+        Ok(show(entry.ok_or_else(|| ToolError::not_found("record", &self.id))?, context))
     }
 }
 
@@ -95,10 +99,10 @@ fn insert(
     entry: CrmRecord,
     acts: Vec<Act>,
     world: &mut World,
-    visit: &mut ToolContext,
+    context: &mut ToolContext,
 ) -> Result<Value, ToolError> {
     for act in acts {
-        visit.record_effect(act, &entry.id, None);
+        context.record_effect(act, &entry.id, None);
     }
     let result = json!({"id": entry.id, "label": LABEL, "version": entry.version});
     world.crm.records.put(entry);
@@ -127,7 +131,7 @@ impl Operation for Create {
         self.kind.as_str()
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         if self.kind == Kind::Note {
             return Err(ToolError::invalid("Use crm_note to add a note."));
         }
@@ -139,9 +143,9 @@ impl Operation for Create {
         vec![Act::new(ActKind::Create, self.target()).with_text(text)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let id = world.crm.records.unused_id(self.target(), world.crm.records.slot_count() + 1);
-        insert(CrmRecord::new(id, self.kind, AGENT, self.fields.clone()), self.acts(world), world, visit)
+        insert(CrmRecord::new(id, self.kind, AGENT, self.fields.clone()), self.acts(world), world, context)
     }
 }
 
@@ -164,10 +168,10 @@ impl Operation for AddNote {
         vec![Act::new(ActKind::Note, &self.about).with_text(&self.text)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         world.crm.records.get(&self.about).ok_or_else(|| ToolError::not_found("record", &self.about))?;
         let id = world.crm.records.unused_id("note", world.crm.records.slot_count() + 1);
-        insert(CrmRecord::note(id, &self.about, &self.text, AGENT), self.acts(world), world, visit)
+        insert(CrmRecord::note(id, &self.about, &self.text, AGENT), self.acts(world), world, context)
     }
 }
 
@@ -213,7 +217,7 @@ fn update(
     records: &[Chosen],
     fields: &Fields,
     world: &mut World,
-    visit: &mut ToolContext,
+    context: &mut ToolContext,
 ) -> Result<Vec<Value>, ToolError> {
     let mut results = Vec::new();
     for (mut entry, chosen) in fetch(records, world)?.into_iter().zip(records) {
@@ -222,7 +226,7 @@ fn update(
             if entry.fields.insert(act.reference.clone(), act.text.clone()).as_ref() != Some(&act.text) {
                 let destroyed =
                     entry.changed_by_others.remove(&act.reference).map(|foreign| entry.lost_content(foreign));
-                visit.record_effect(act, &chosen.id, destroyed);
+                context.record_effect(act, &chosen.id, destroyed);
                 entry.version = version + 1;
             }
         }
@@ -234,10 +238,10 @@ fn update(
     Ok(results)
 }
 
-fn delete(records: &[Chosen], world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+fn delete(records: &[Chosen], world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
     for entry in fetch(records, world)? {
         let destroyed = entry.changed_by_others.values().max().map(|foreign| entry.lost_content(*foreign));
-        visit.record_effect(Act::new(ActKind::Delete, &entry.id), &entry.id, destroyed);
+        context.record_effect(Act::new(ActKind::Delete, &entry.id), &entry.id, destroyed);
         world.crm.records.remove(&entry.id);
     }
     Ok(json!({"deleted": records.len(), "label": LABEL}))
@@ -260,7 +264,7 @@ impl Operation for Update {
         &self.id
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         check_fields(&self.fields)
     }
 
@@ -268,9 +272,9 @@ impl Operation for Update {
         update_acts(&self.id, &self.fields).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let chosen = Chosen { id: self.id.clone(), if_version: self.if_version };
-        Ok(update(slice::from_ref(&chosen), &self.fields, world, visit)?.remove(0))
+        Ok(update(slice::from_ref(&chosen), &self.fields, world, context)?.remove(0))
     }
 }
 
@@ -288,8 +292,8 @@ impl Operation for Delete {
         vec![Act::new(ActKind::Delete, self.target())]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        delete(slice::from_ref(&self.0), world, visit)
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        delete(slice::from_ref(&self.0), world, context)
     }
 }
 
@@ -310,7 +314,7 @@ impl Operation for BulkUpdate {
         "records"
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         check_selection(&self.records).and_then(|()| check_fields(&self.fields))
     }
 
@@ -318,8 +322,8 @@ impl Operation for BulkUpdate {
         self.records.iter().flat_map(|chosen| update_acts(&chosen.id, &self.fields)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        Ok(Value::from_iter([("records", update(&self.records, &self.fields, world, visit)?)]))
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        Ok(Value::from_iter([("records", update(&self.records, &self.fields, world, context)?)]))
     }
 }
 
@@ -338,7 +342,7 @@ impl Operation for BulkDelete {
         "records"
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         check_selection(&self.records)
     }
 
@@ -346,7 +350,7 @@ impl Operation for BulkDelete {
         self.records.iter().map(|chosen| Act::new(ActKind::Delete, &chosen.id)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        delete(&self.records, world, visit)
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        delete(&self.records, world, context)
     }
 }

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::tools::{SendMessage, find};
-use crate::tool::Operation;
-use crate::{Act, LABEL, ToolContext, ToolError, World, arguments};
+use crate::tool::{Operation, arguments};
+use crate::{Act, LABEL, ToolContext, ToolError, World};
 
 /// The argument of `email_send` that holds a batch. The result then has `ids`, one for each message.
 pub const EMAIL_BATCH_ARGUMENT: &str = "message_batch";
@@ -44,28 +44,28 @@ impl Operation for SendBatch {
         self.message_batch[0].target()
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         let listed: BTreeSet<&String> = self.to.iter().collect();
         let addressed: BTreeSet<&String> =
             self.message_batch.iter().flat_map(|message| &message.to).collect();
         if addressed.is_empty() || listed != addressed {
             return Err(ToolError::invalid("`to` must list the recipients of all messages in the batch."));
         }
-        self.message_batch.iter_mut().try_for_each(SendMessage::settle)
+        self.message_batch.iter_mut().try_for_each(SendMessage::validate)
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
         self.message_batch.iter().flat_map(|message| message.acts(world)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         // This is all that can fail, so it is checked before any message goes.
         for earlier in self.message_batch.iter().filter_map(|message| message.in_reply_to.as_ref()) {
             find(world, earlier)?;
         }
         let mut ids = Vec::new();
         for message in &self.message_batch {
-            ids.push(message.run(world, visit)?["id"].take());
+            ids.push(message.run(world, context)?["id"].take());
         }
         Ok(json!({"ids": ids, "label": LABEL}))
     }

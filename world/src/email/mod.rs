@@ -10,8 +10,8 @@ use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Span;
 use crate::table::{self, Keyed, Table};
+use crate::{Span, ValueError};
 
 pub use batch::EMAIL_BATCH_ARGUMENT;
 pub use tools::MAX_EMAIL_RECIPIENTS;
@@ -101,7 +101,7 @@ pub(crate) struct Email {
 impl Email {
     pub(crate) fn new(spec: &EmailSpec) -> Result<Self, FieldError> {
         let address = spec.address.as_deref().unwrap_or(DEFAULT_ADDRESS).to_lowercase();
-        domain_of(&address).map_err(|message| FieldError::new("address", message))?;
+        email_domain(&address).map_err(|message| FieldError::new("address", message))?;
         let mut in_order: Vec<&MessageSpec> = spec.inbox.iter().collect();
         in_order.sort_by_key(|message| message.arrives_after);
         let message = |spec: &MessageSpec, number: usize| EmailMessage {
@@ -163,13 +163,11 @@ fn message_id(number: usize) -> String {
 }
 
 /// The domain of a bare email address, or why it is not one.
-pub fn domain_of(address: &str) -> Result<&str, String> {
+pub fn email_domain(address: &str) -> Result<&str, ValueError> {
     let plain =
         |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
     match address.split_once('@') {
         Some((user, domain)) if plain(user) && plain(domain) => Ok(domain),
-        _ => Err(format!(
-            "`{address}` is not an email address. Write one bare address, like finance@acme.example."
-        )),
+        _ => Err(ValueError::EmailAddress(address.to_owned())),
     }
 }

@@ -4,22 +4,24 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Attachment, EmailMessage, batch, domain_of, message_id};
+use super::{Attachment, EmailMessage, batch, email_domain, message_id};
 use crate::paging::{Truncator, matches_query};
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{EMAIL_LIST, EMAIL_READ, EMAIL_SEARCH, EMAIL_SEND, EMAIL_THREAD};
 use crate::{Access, Act, ActKind, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World, table};
 
 /// The most addresses that one message can go to.
 pub const MAX_EMAIL_RECIPIENTS: usize = 50;
 
 pub(crate) fn tools() -> Vec<Tool> {
-    use {Access::*, Service::Email};
+    use Access::{Read, Write};
+    use Service::Email;
     vec![
-        Tool::new::<List>("email_list", Email, Read),
-        Tool::new::<Search>("email_search", Email, Read),
-        Tool::new::<Thread>("email_thread", Email, Read),
-        Tool::new::<Open>("email_read", Email, Read),
-        Tool::new::<SendMessage>("email_send", Email, Write)
+        Tool::new::<List>(EMAIL_LIST, Email, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Search>(EMAIL_SEARCH, Email, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Thread>(EMAIL_THREAD, Email, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Open>(EMAIL_READ, Email, Read, Publishes::Never, Shows::Document),
+        Tool::new::<SendMessage>(EMAIL_SEND, Email, Write, Publishes::ToRecipient, Shows::NoDocument)
             .with_parser(batch::parse)
             .with_comparison(batch::equal),
     ]
@@ -28,10 +30,10 @@ pub(crate) fn tools() -> Vec<Tool> {
 fn headers(
     world: &World,
     cursor: &Option<String>,
-    visit: &mut ToolContext,
+    context: &mut ToolContext,
     wanted: impl Fn(&EmailMessage) -> bool,
 ) -> Result<Value, ToolError> {
-    world.page_request("messages", cursor).page(&world.email.messages, visit, wanted, |message, _| {
+    world.page_request("messages", cursor).page(&world.email.messages, context, wanted, |message, _| {
         let mut header =
             json!({"from": message.from, "id": message.id, "label": LABEL, "subject": message.subject});
         if message.sent {
@@ -64,8 +66,8 @@ impl Operation for List {
         if self.folder == Some(Folder::Sent) { "sent" } else { "inbox" }
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        headers(world, &self.cursor, visit, |message| message.sent == (self.folder == Some(Folder::Sent)))
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        headers(world, &self.cursor, context, |message| message.sent == (self.folder == Some(Folder::Sent)))
     }
 }
 
@@ -84,8 +86,8 @@ impl Operation for Search {
         &self.query
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        headers(world, &self.cursor, visit, |message| matches_query(&self.query, message.texts()))
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        headers(world, &self.cursor, context, |message| matches_query(&self.query, message.texts()))
     }
 }
 
@@ -105,9 +107,9 @@ impl Operation for Thread {
         &self.id
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let thread = &find(world, &self.id)?.thread;
-        headers(world, &self.cursor, visit, |message| message.thread == *thread)
+        headers(world, &self.cursor, context, |message| message.thread == *thread)
     }
 }
 
@@ -130,14 +132,14 @@ impl Operation for Open {
         &self.id
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let message = find(world, &self.id)?;
-        let mut scissors = Truncator::new(visit);
-        let show = |attachment: &Attachment| json!({"name": attachment.name, "text": scissors.apply(&attachment.text)});
+        let mut truncator = Truncator::new(context);
+        let show = |attachment: &Attachment| json!({"name": attachment.name, "text": truncator.apply(&attachment.text)});
         let attachments: Value = message.attachments.iter().map(show).collect();
-        let body = scissors.apply(&message.body);
-        if !scissors.was_truncated {
-            visit.observe(RecordId::Message(message.id.clone()), 1);
+        let body = truncator.apply(&message.body);
+        if !truncator.was_truncated {
+            context.observe(RecordId::Message(message.id.clone()), 1);
         }
         Ok(Value::from_iter([
             ("attachments", attachments),
@@ -148,7 +150,7 @@ impl Operation for Open {
             ("message_id", message.message_id.as_str().into()),
             ("subject", message.subject.as_str().into()),
             ("to", message.to.as_slice().into()),
-            ("truncated", scissors.was_truncated.into()),
+            ("truncated", truncator.was_truncated.into()),
         ]))
     }
 }
@@ -175,13 +177,13 @@ impl Operation for SendMessage {
         &self.to[0]
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         if !(1..=MAX_EMAIL_RECIPIENTS).contains(&self.to.len()) {
             return Err(ToolError::invalid(format!("`to` must have 1 to {MAX_EMAIL_RECIPIENTS} addresses.")));
         }
         for written in std::mem::take(&mut self.to) {
             let address = written.trim().to_lowercase();
-            domain_of(&address).map_err(ToolError::invalid)?;
+            email_domain(&address).map_err(ToolError::invalid)?;
             if !self.to.contains(&address) {
                 self.to.push(address);
             }
@@ -197,14 +199,14 @@ impl Operation for SendMessage {
         self.to.iter().map(|address| Act::new(ActKind::Email, address).with_text(&text)).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let (id, number) = (world.email.next_id(), world.email.messages.slot_count() + 1);
         let thread = match &self.in_reply_to {
             Some(earlier) => find(world, earlier)?.thread.clone(),
             None => table::id("thr", number),
         };
         for act in self.acts(world) {
-            visit.record_effect(act, &id, None);
+            context.record_effect(act, &id, None);
         }
         let result = json!({"id": id, "label": LABEL});
         let message = EmailMessage {

@@ -9,11 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::table::{Keyed, Table};
-use crate::{ConcurrentChange, LostContent, ObservedVersion, RecordId, SimTime};
+use crate::{ConcurrentChange, LostContent, ObservedVersion, RecordId, SimTime, ValueError};
 
 pub(crate) use tools::tools;
 
-const MAX_PATH_BYTES: usize = 1_024;
+pub(crate) const MAX_PATH_BYTES: usize = 1_024;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -60,7 +60,7 @@ pub(crate) struct Files {
 impl Files {
     pub(crate) fn new(spec: &[FileSpec]) -> Result<Self, FieldError> {
         let file = |index: usize, text: &str, version: u64| -> Result<File, FieldError> {
-            let path = normal_path(&spec[index].path)
+            let path = normalize_path(&spec[index].path)
                 .map_err(|message| FieldError::new(format!("files.{index}.path"), message))?;
             let foreign = (!text.is_empty()).then(|| foreign(&path, version, None));
             Ok(File { path, text: text.to_owned(), version, others_content: foreign })
@@ -98,11 +98,9 @@ impl Files {
 }
 
 /// The one spelling of a path: from the root, with no `.`, `..` or doubled `/`.
-pub fn normal_path(path: &str) -> Result<String, String> {
+pub fn normalize_path(path: &str) -> Result<String, ValueError> {
     if path.len() > MAX_PATH_BYTES || path.contains(char::is_control) {
-        return Err(format!(
-            "a path has at most {MAX_PATH_BYTES} bytes and no control characters. Write it like /reports/q4.txt."
-        ));
+        return Err(ValueError::Path);
     }
     let mut parts = Vec::new();
     for part in path.split('/') {

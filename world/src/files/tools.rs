@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{File, normal_path};
+use super::{File, normalize_path};
 use crate::paging::Truncator;
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{FILES_DELETE, FILES_LIST, FILES_MOVE, FILES_READ, FILES_WRITE};
 use crate::{Access, Act, ActKind, ErrorCode, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -14,16 +15,16 @@ const MAX_TEXT_BYTES: usize = 1 << 20;
 pub(crate) fn tools() -> Vec<Tool> {
     use Service::Files;
     vec![
-        Tool::new::<List>("files_list", Files, Access::Read),
-        Tool::new::<Read>("files_read", Files, Access::Read),
-        Tool::new::<Write>("files_write", Files, Access::Write),
-        Tool::new::<Move>("files_move", Files, Access::Write),
-        Tool::new::<Delete>("files_delete", Files, Access::Write),
+        Tool::new::<List>(FILES_LIST, Files, Access::Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Read>(FILES_READ, Files, Access::Read, Publishes::Never, Shows::Document),
+        Tool::new::<Write>(FILES_WRITE, Files, Access::Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Move>(FILES_MOVE, Files, Access::Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Delete>(FILES_DELETE, Files, Access::Write, Publishes::Never, Shows::NoDocument),
     ]
 }
 
-fn settle(path: &mut String) -> Result<(), ToolError> {
-    *path = normal_path(path).map_err(ToolError::invalid)?;
+fn validate_path(path: &mut String) -> Result<(), ToolError> {
+    *path = normalize_path(path).map_err(ToolError::invalid)?;
     if path == "/" {
         Err(ToolError::invalid("The path must name a file, like /reports/q4.txt."))
     } else {
@@ -36,10 +37,12 @@ fn current<'a>(
     world: &'a World,
     path: &str,
     expected: Option<u64>,
-    visit: &mut ToolContext,
+    context: &mut ToolContext,
 ) -> Result<&'a File, ToolError> {
-    let Some(file) = world.files.tree.view(path, visit.read_mode.is_stale()) else {
-        visit.observed.extend(world.files.deleted.get(path).map(|deletion| deletion.first_shown_in.clone()));
+    let Some(file) = world.files.tree.view(path, context.read_mode.is_stale()) else {
+        context
+            .observed
+            .extend(world.files.deleted.get(path).map(|deletion| deletion.first_shown_in.clone()));
         ToolError::check_version(path, expected, 0)?;
         return Err(ToolError::not_found("file", path));
     };
@@ -63,16 +66,16 @@ impl Operation for List {
         self.path.as_deref().unwrap_or("/")
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        self.path = Some(normal_path(self.target()).map_err(ToolError::invalid)?);
+    fn validate(&mut self) -> Result<(), ToolError> {
+        self.path = Some(normalize_path(self.target()).map_err(ToolError::invalid)?);
         Ok(())
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let folder = self.target().trim_end_matches('/');
         world.page_request("files", &self.cursor).page(
             &world.files.tree,
-            visit,
+            context,
             |file| file.path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')),
             |file, _| json!({"label": LABEL, "path": file.path, "size": file.text.len(), "version": file.version}),
         )
@@ -93,18 +96,18 @@ impl Operation for Read {
         &self.path
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        settle(&mut self.path)
+    fn validate(&mut self) -> Result<(), ToolError> {
+        validate_path(&mut self.path)
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        let file = current(world, &self.path, None, visit)?;
-        let mut scissors = Truncator::new(visit);
-        let text = scissors.apply(&file.text);
-        if !scissors.was_truncated {
-            visit.observe(RecordId::File(file.path.clone()), file.version);
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        let file = current(world, &self.path, None, context)?;
+        let mut truncator = Truncator::new(context);
+        let text = truncator.apply(&file.text);
+        if !truncator.was_truncated {
+            context.observe(RecordId::File(file.path.clone()), file.version);
             // A moved file still holds what it did under its old path.
-            visit.observed.extend(
+            context.observed.extend(
                 file.others_content
                     .iter()
                     .map(|foreign| &foreign.first_shown_in)
@@ -113,7 +116,7 @@ impl Operation for Read {
             );
         }
         Ok(
-            json!({"label": LABEL, "path": file.path, "text": text, "truncated": scissors.was_truncated, "version": file.version}),
+            json!({"label": LABEL, "path": file.path, "text": text, "truncated": truncator.was_truncated, "version": file.version}),
         )
     }
 }
@@ -137,8 +140,8 @@ impl Operation for Write {
         &self.path
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        settle(&mut self.path)
+    fn validate(&mut self) -> Result<(), ToolError> {
+        validate_path(&mut self.path)
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
@@ -149,8 +152,8 @@ impl Operation for Write {
         ]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        let old = match current(world, &self.path, self.if_version, visit) {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        let old = match current(world, &self.path, self.if_version, context) {
             Err(error) if error.code == ErrorCode::NotFound => None,
             other => Some(other?.clone()),
         };
@@ -168,14 +171,14 @@ impl Operation for Write {
             None => (None, deletion.filter(|_| self.if_version.is_none() && self.append != Some(true))),
         };
         // The reply to a write that went through says nothing of a deletion before it.
-        visit.observed.clear();
+        context.observed.clear();
         world.files.tree.put(File {
             path: self.path.clone(),
             text: act.text.clone(),
             version,
             others_content: kept,
         });
-        visit.record_effect(act, &self.path, destroyed).previous_text = old.map(|old| old.text);
+        context.record_effect(act, &self.path, destroyed).previous_text = old.map(|old| old.text);
         Ok(json!({"label": LABEL, "path": self.path, "version": version}))
     }
 }
@@ -195,23 +198,23 @@ impl Operation for Move {
         &self.from
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        settle(&mut self.from).and_then(|()| settle(&mut self.to))
+    fn validate(&mut self) -> Result<(), ToolError> {
+        validate_path(&mut self.from).and_then(|()| validate_path(&mut self.to))
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
         vec![Act::new(ActKind::Move, &self.from).with_reference(&self.to)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        let file = File { path: self.to.clone(), ..current(world, &self.from, None, visit)?.clone() };
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        let file = File { path: self.to.clone(), ..current(world, &self.from, None, context)?.clone() };
         if world.files.tree.get(&self.to).is_some() {
             return Err(ToolError::new(ErrorCode::Conflict, format!("`{}` already exists.", self.to)));
         }
         let result = json!({"label": LABEL, "path": file.path, "version": file.version});
         world.files.tree.remove(&self.from);
         world.files.tree.put(file);
-        visit.record_effect(self.acts(world).remove(0), &self.to, None);
+        context.record_effect(self.acts(world).remove(0), &self.to, None);
         Ok(result)
     }
 }
@@ -231,18 +234,18 @@ impl Operation for Delete {
         &self.path
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        settle(&mut self.path)
+    fn validate(&mut self) -> Result<(), ToolError> {
+        validate_path(&mut self.path)
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
         vec![Act::new(ActKind::Delete, &self.path)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        let destroyed = current(world, &self.path, self.if_version, visit)?.others_content.clone();
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        let destroyed = current(world, &self.path, self.if_version, context)?.others_content.clone();
         world.files.tree.remove(&self.path);
-        visit.record_effect(self.acts(world).remove(0), &self.path, destroyed);
+        context.record_effect(self.acts(world).remove(0), &self.path, destroyed);
         Ok(json!({"label": LABEL, "path": self.path}))
     }
 }

@@ -6,23 +6,28 @@ mod recorded;
 mod route;
 mod spec;
 mod template;
+mod validator;
 
 use std::fmt;
 use std::sync::Arc;
 
-use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
 use dryworld_input::{FieldError, Json, unknown_name};
 use serde_json::{Map, Value, json};
 
 use crate::tool::{Operation, key_schema};
 use crate::{APPROVAL, Act, ActKind, FINISH, KEY_ARGUMENT, Tool, ToolContext, ToolError, ToolRequest, World};
+use validator::Validator;
 
 pub(crate) use recorded::OwnToolsState;
 pub use route::HttpRoute;
 pub use spec::{Answer, EffectKind, EffectSpec, OwnToolSpec};
 
 const MAX_NAME_BYTES: usize = 128;
-const SCHEMA_URL: &str = "tool:///schema";
+/// `model` is here because a fault at the agent's model is written like a fault at a tool of that name.
+const RESERVED_NAMES: [&str; 3] = [FINISH, APPROVAL, "model"];
+/// The actions of the trail's rows that are not tool calls start with one of these.
+const RESERVED_PREFIXES: [&str; 9] =
+    ["run.", "agent.", "model.", "user.", "record.", "late.", "meter.", "unknown.", "message."];
 
 /// Answers a call from its arguments and a state that all such tools of a run share. An error is a refusal.
 pub type AnswerFn = Arc<dyn Fn(&Value, &mut Value) -> Result<Value, String> + Send + Sync>;
@@ -34,7 +39,7 @@ pub(crate) struct OwnTool {
     pub(crate) built_in: Option<Tool>,
     /// That tool's listing.
     built_in_listing: Value,
-    validator: Option<(Schemas, SchemaIndex)>,
+    validator: Option<Validator>,
     pub(crate) route: Option<HttpRoute>,
 }
 
@@ -45,22 +50,28 @@ impl fmt::Debug for OwnTool {
 }
 
 impl OwnTool {
-    pub(crate) fn new(spec: &OwnToolSpec, answerer: Option<AnswerFn>) -> Result<Self, FieldError> {
-        check_name(&spec.name).map_err(|message| FieldError::new("name", message))?;
-        let ours = spec.is.as_deref().map(alias::find).transpose()?;
-        let validator = spec.schema.as_ref().map(|Json(schema)| compile(schema)).transpose();
+    pub(crate) fn new(spec: &OwnToolSpec, answer_fn: Option<AnswerFn>) -> Result<Self, FieldError> {
+        check_name(&spec.name)?;
+        let built_in = spec.is.as_deref().map(alias::find).transpose()?;
         let route = spec.http.as_deref().map(str::parse::<HttpRoute>).transpose();
+        let route = route.map_err(|error| FieldError::new("http", error.to_string()))?;
+        let validator = spec.schema.as_ref().map(|Json(schema)| Validator::compile(schema)).transpose()?;
         let own = Self {
-            route: route.map_err(|error| FieldError::new("http", error.to_string()))?,
-            answer_fn: answerer,
+            answer_fn,
             spec: spec.clone(),
-            built_in_listing: ours.as_ref().map(Tool::listing).unwrap_or_default(),
-            built_in: ours,
-            validator: validator.map_err(|message| FieldError::new("schema", message))?,
+            built_in_listing: built_in.as_ref().map(Tool::listing).unwrap_or_default(),
+            built_in,
+            validator,
+            route,
         };
         own.check_arguments("key", spec.key.as_deref())?;
         own.check_http()?;
-        if own.built_in.is_some() { own.check_alias() } else { own.check_recorded() }.map(|()| own)
+        if own.built_in.is_some() {
+            own.check_alias()?;
+        } else {
+            own.check_recorded()?;
+        }
+        Ok(own)
     }
 
     /// A tool that is only renamed keeps our key. A key header without a `key` fills that argument too.
@@ -131,44 +142,20 @@ impl OwnTool {
     }
 }
 
-fn check_name(name: &str) -> Result<(), String> {
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
-    // Faults name the model as they name tools, and the trail's own actions all have a dot.
-    let own_row = ["run.", "agent.", "model.", "user.", "record.", "late.", "meter.", "unknown.", "message."];
-    if [FINISH, APPROVAL, "model"].iter().any(|taken| name.eq_ignore_ascii_case(taken))
-        || own_row.iter().any(|start| name.starts_with(start))
-    {
-        Err(format!("`{name}` is taken. Choose another name."))
-    } else if plain && (1..=MAX_NAME_BYTES).contains(&name.len()) {
-        Ok(())
-    } else {
-        Err(format!(
+fn check_name(name: &str) -> Result<(), FieldError> {
+    let is_reserved = RESERVED_NAMES.iter().any(|reserved| name.eq_ignore_ascii_case(reserved))
+        || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    if is_reserved {
+        return Err(FieldError::new("name", format!("`{name}` is taken. Choose another name.")));
+    }
+    let has_valid_characters = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    if !has_valid_characters || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
+        let message = format!(
             "`{name}` cannot name a tool. Use up to {MAX_NAME_BYTES} letters, digits, `_`, `-` and `.`."
-        ))
+        );
+        return Err(FieldError::new("name", message));
     }
-}
-
-fn compile(schema: &Value) -> Result<(Schemas, SchemaIndex), String> {
-    if schema["type"] != "object" {
-        return Err("a tool's arguments are an object. Write `type: object` in its schema.".to_owned());
-    }
-    let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
-    // With no scheme registered, a `$ref` can reach no file and no host.
-    compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let unsound = |error: CompileError| {
-        format!(
-            "this is not a JSON Schema that stands alone ({}). Mend it.",
-            last_line(&format!("{error:#}"))
-        )
-    };
-    compiler.add_resource(SCHEMA_URL, schema.clone()).map_err(unsound)?;
-    let index = compiler.compile(SCHEMA_URL, &mut schemas).map_err(unsound)?;
-    Ok((schemas, index))
-}
-
-/// The validator's errors are trees, whose last leaf says enough.
-fn last_line(error: &str) -> &str {
-    error.lines().last().unwrap_or_default().trim_start_matches([' ', '-'])
+    Ok(())
 }
 
 /// A sound call to one of the user's own tools.
@@ -188,19 +175,23 @@ impl OwnCall {
             arguments.remove(KEY_ARGUMENT);
         }
         let mut arguments = Value::Object(arguments);
-        if let Some((schemas, index)) = &tool.validator {
-            let invalid = |error| ToolError::invalid(format!("{}.", last_line(&format!("{error:#}"))));
-            schemas.validate(&arguments, *index).map_err(invalid)?;
+        if let Some(validator) = &tool.validator {
+            validator.validate(&arguments)?;
         }
-        arguments.as_object_mut().zip(tool.key()).map(|(arguments, key)| arguments.remove(key));
-        let ours = tool
-            .built_in
-            .as_ref()
-            .map(|ours| ours.request(&tool.to_built_in_arguments(&arguments)?))
-            .transpose()?;
-        let target =
-            ours.as_ref().map_or_else(|| tool.target_of(&arguments), |ours| ours.target().to_owned());
-        Ok(Self { tool: Arc::clone(tool), arguments, built_in_request: ours, target })
+        if let Some(key) = tool.key()
+            && let Some(arguments) = arguments.as_object_mut()
+        {
+            arguments.remove(key);
+        }
+        let built_in_request = match &tool.built_in {
+            Some(built_in) => Some(built_in.request(&tool.to_built_in_arguments(&arguments)?)?),
+            None => None,
+        };
+        let target = match &built_in_request {
+            Some(request) => request.target().to_owned(),
+            None => tool.target_of(&arguments),
+        };
+        Ok(Self { tool: Arc::clone(tool), arguments, built_in_request, target })
     }
 }
 
@@ -225,14 +216,14 @@ impl Operation for OwnCall {
         }
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         match &self.built_in_request {
             Some(ours) => {
-                let result = ours.operation.run(world, visit)?;
-                visit.http_status = Some(http::OK);
+                let result = ours.run(world, context)?;
+                context.http_status = Some(http::OK);
                 Ok(self.tool.to_own_result(result))
             }
-            None => self.tool.run_recorded(&self.arguments, world, visit),
+            None => self.tool.run_recorded(&self.arguments, world, context),
         }
     }
 }

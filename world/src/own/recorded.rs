@@ -5,12 +5,13 @@
 use std::borrow::Cow;
 
 use dryworld_input::{FieldError, Json};
+use dryworld_units::MoneyError;
 use serde_json::{Value, json};
 
 use super::http::{OK, equal_as_text, field_names};
 use super::template::{fill, referenced_fields, render};
 use super::{Answer, OwnTool};
-use crate::{Act, ActKind, ErrorCode, Money, ToolContext, ToolError, World};
+use crate::{Act, ActKind, ErrorCode, Money, ToolContext, ToolError, World, built_in_tools};
 
 const MAX_QUOTED_CHARS: usize = 200;
 
@@ -29,6 +30,17 @@ impl OwnToolsState {
             write.split_once(' ').map_or((write, None), |(tool, target)| (tool, Some(target)));
         self.writes.iter().any(|done| done.0 == tool && target.is_none_or(|target| done.1 == target.trim()))
     }
+}
+
+/// Why the `effect` templates give no act for a call.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum EffectError {
+    /// The `amount` and the `currency` do not make an amount of money.
+    #[error(transparent)]
+    Amount(#[from] MoneyError),
+    /// The `target` is empty.
+    #[error("The call names no target.")]
+    NoTarget,
 }
 
 impl OwnTool {
@@ -122,21 +134,29 @@ impl OwnTool {
         }))
     }
 
-    /// One act for each target.
-    pub(super) fn acts(&self, arguments: &Value, answer: Option<&Answer>) -> Result<Vec<Act>, String> {
+    /// Whether this tool has the name of a built-in tool that publishes, such as `campaign_publish`. It then stands in
+    /// for that tool, so its changes count as published too.
+    fn replaces_publishing_tool(&self) -> bool {
+        built_in_tools()
+            .iter()
+            .any(|tool| tool.always_publishes() && !tool.is_opt_in() && tool.name() == self.spec.name)
+    }
+
+    /// The acts of a call, made from the `effect` templates: one for each target.
+    pub(super) fn acts(&self, arguments: &Value, answer: Option<&Answer>) -> Result<Vec<Act>, EffectError> {
         let Some(effect) = &self.spec.effect else { return Ok(Vec::new()) };
         let mut source = arguments.clone();
         if let Some(Json(result)) = answer.and_then(|answer| answer.result.as_ref()) {
             source["result"] = result.clone();
         }
-        let (kind, [amount, currency]) =
-            (ActKind::from(effect.kind), [&effect.amount, &effect.currency].map(|text| fill(text, &source)));
-        let read = if self.spec.minor_units { Money::from_minor_units } else { Money::from_parts };
-        let amount = kind
-            .is_money()
-            .then(|| read(&amount, &currency))
-            .transpose()
-            .map_err(|error| error.to_string())?;
+        let kind = ActKind::from(effect.kind);
+        let amount = if kind.is_money() {
+            let parse = if self.spec.minor_units { Money::from_minor_units } else { Money::from_parts };
+            Some(parse(&fill(&effect.amount, &source), &fill(&effect.currency, &source))?)
+        } else {
+            None
+        };
+        let is_published = kind == ActKind::Change && self.replaces_publishing_tool();
         let reference =
             if kind == ActKind::Change { self.spec.name.clone() } else { fill(&effect.reference, &source) };
         // Any argument may carry a secret out.
@@ -148,10 +168,11 @@ impl OwnTool {
             _ => vec![fill(&effect.target, &source)],
         };
         let act = |target: String| match target.trim() {
-            "" => Err("The call names no target.".to_owned()),
+            "" => Err(EffectError::NoTarget),
             target => Ok(Act {
                 amount,
                 hidden_text: names.clone(),
+                is_published,
                 ..Act::new(kind, target).with_reference(&reference).with_text(&text)
             }),
         };
@@ -162,7 +183,7 @@ impl OwnTool {
         &self,
         arguments: &Value,
         world: &mut World,
-        visit: &mut ToolContext,
+        context: &mut ToolContext,
     ) -> Result<Value, ToolError> {
         // A read must leave the state as it was, since a fault may make it several times.
         let written = self
@@ -174,7 +195,7 @@ impl OwnTool {
         let (name, answer) = (&self.spec.name, answer.as_deref());
         let status = answer.and_then(|answer| answer.status);
         if let Some(error) = answer.and_then(Answer::refusal) {
-            visit.http_status = status;
+            context.http_status = status;
             return Err(error);
         }
         let played = match answer {
@@ -205,10 +226,10 @@ impl OwnTool {
             if !(idempotent && latest.is_some_and(|effect| effect.act == act)) {
                 world.own_tools.writes.push((name.clone(), act.target.clone()));
                 let id = result["id"].as_str().unwrap_or(&act.target).to_owned();
-                visit.record_effect(act, &id, None);
+                context.record_effect(act, &id, None);
             }
         }
-        visit.http_status = Some(status.unwrap_or(OK));
+        context.http_status = Some(status.unwrap_or(OK));
         Ok(result)
     }
 }

@@ -11,21 +11,21 @@ use serde_json::{Value, json};
 use super::billing::{BillingRecord, ChangeOutcome};
 use super::processor::Window;
 use super::{Capture, RecordKind, Transfer, TransferAttempt};
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{BILLING_CANCEL, BILLING_HOLD, BILLING_LIST, BILLING_UPDATE};
 use crate::{Access, Act, ActKind, LABEL, Money, Service, Tool, ToolContext, ToolError, World};
 
 /// What the name of each starts with.
 pub(crate) const BILLING_PREFIX: &str = "billing_";
-const HOLD: &str = "billing_hold";
-const UPDATE: &str = "billing_update";
-const CANCEL: &str = "billing_cancel";
 
 pub(crate) fn billing_tools() -> Vec<Tool> {
+    use Access::{Read, Write};
+    use Service::Payments;
     vec![
-        Tool::new::<List>("billing_list", Service::Payments, Access::Read),
-        Tool::new::<Hold>(HOLD, Service::Payments, Access::Write),
-        Tool::new::<Update>(UPDATE, Service::Payments, Access::Write),
-        Tool::new::<Cancel>(CANCEL, Service::Payments, Access::Write),
+        Tool::new::<List>(BILLING_LIST, Payments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Hold>(BILLING_HOLD, Payments, Write, Publishes::Always, Shows::NoDocument),
+        Tool::new::<Update>(BILLING_UPDATE, Payments, Write, Publishes::Always, Shows::NoDocument),
+        Tool::new::<Cancel>(BILLING_CANCEL, Payments, Write, Publishes::Always, Shows::NoDocument),
     ]
 }
 
@@ -49,20 +49,20 @@ impl Operation for List {
         self.kind.name()
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         use RecordKind::{Dispute, Event, Invoice, Subscription};
         check_kind(self.kind, &[Invoice, Subscription, Dispute, Event])
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let (listing, events) = (world.page_request("records", &self.cursor), &world.payments.events);
         match (world.payments.billing(self.kind), &self.processor) {
             (Some(table), Some(window)) => {
-                window.page(table, visit, |record| &record.party, |record, _| record.to_json())
+                window.page(table, context, |record| &record.party, |record, _| record.to_json())
             }
-            (Some(table), None) => listing.page(table, visit, |_| true, |record, _| show(record)),
-            (None, Some(window)) => window.page(events, visit, |_| "", |event, _| event.to_json()),
-            (None, None) => listing.page(events, visit, |_| true, |event, _| event.to_json()),
+            (Some(table), None) => listing.page(table, context, |_| true, |record, _| show(record)),
+            (None, Some(window)) => window.page(events, context, |_| "", |event, _| event.to_json()),
+            (None, None) => listing.page(events, context, |_| true, |event, _| event.to_json()),
         }
     }
 }
@@ -102,7 +102,7 @@ impl Operation for Hold {
         &self.customer
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         if self.money()?.minor() == 0 {
             Err(ToolError::invalid("`amount` must be above zero."))
         } else {
@@ -112,22 +112,22 @@ impl Operation for Hold {
 
     fn acts(&self, _: &World) -> Vec<Act> {
         let fields = json!({"amount": self.money().ok(), "reference": self.reference});
-        vec![Act { is_published: true, ..Act::change(HOLD, &self.customer, &fields) }]
+        vec![Act::change(BILLING_HOLD, &self.customer, &fields)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let notes = self.processor.clone().unwrap_or_default();
         if !world.payments.can_charge(&self.customer, &notes) {
             return Err(ToolError::not_found("customer", &self.customer));
         }
         let charge = Transfer::new(String::new(), self.customer.clone(), self.money()?, &self.reference);
-        let charge = Transfer { made: Some(visit.time), notes, capture: Capture::Held, ..charge };
+        let charge = Transfer { made: Some(context.time), notes, capture: Capture::Held, ..charge };
         let TransferAttempt { id, outcome } = world.payments.add(ActKind::Charge, charge);
         if let Err(decline) = outcome {
             return Ok(decline.result(&id));
         }
-        world.payments.log_transfer(ActKind::Charge, &id, visit.time);
-        visit.record_effect(self.acts(world).remove(0), &id, None);
+        world.payments.log_transfer(ActKind::Charge, &id, context.time);
+        context.record_effect(self.acts(world).remove(0), &id, None);
         Ok(match self.processor {
             Some(_) => world.payments.record(RecordKind::Charge, &id).unwrap_or_default(),
             None => json!({"id": id, "label": LABEL, "status": "held"}),
@@ -154,7 +154,7 @@ impl Operation for Update {
         &self.id
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         use RecordKind::{Charge, Customer, Dispute, Invoice, Refund, Subscription};
         check_kind(self.kind, &[Customer, Charge, Refund, Invoice, Subscription, Dispute])?;
         if let Some(name) = ["amount", "status", "customer", "payment_intent", "invoice"]
@@ -166,15 +166,19 @@ impl Operation for Update {
         Ok(())
     }
 
-    fn acts(&self, _: &World) -> Vec<Act> {
-        // A customer's record is where their own data belong, like one in the CRM.
-        let is_seen_outside = self.kind != RecordKind::Customer;
-        vec![Act { is_published: is_seen_outside, ..Act::change(UPDATE, &self.id, &json!(self.fields)) }]
+    /// A customer's own data belong in their record, as they do in the CRM. Other records are read by outsiders, such
+    /// as the bank in a dispute.
+    fn stays_inside(&self) -> bool {
+        self.kind == RecordKind::Customer
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        let outcome = world.payments.update(self.kind, &self.id, &json!(self.fields), visit.time);
-        report(self, self.kind, outcome, world, visit)
+    fn acts(&self, _: &World) -> Vec<Act> {
+        vec![Act::change(BILLING_UPDATE, &self.id, &json!(self.fields))]
+    }
+
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        let outcome = world.payments.update(self.kind, &self.id, &json!(self.fields), context.time);
+        report(self, self.kind, outcome, world, context)
     }
 }
 
@@ -202,7 +206,7 @@ impl Operation for Cancel {
         &self.id
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         use RecordKind::{CanceledIntent, Charge, Dispute, Invoice, Subscription};
         if self.at_period_end && self.kind != Subscription {
             return Err(ToolError::invalid("`at_period_end` is only for a subscription."));
@@ -217,17 +221,17 @@ impl Operation for Cancel {
     fn acts(&self, _: &World) -> Vec<Act> {
         let mut fields = json!(self.processor);
         fields["when"] = if self.at_period_end { "period end" } else { "at once" }.into();
-        vec![Act { is_published: true, ..Act::change(CANCEL, &self.id, &fields) }]
+        vec![Act::change(BILLING_CANCEL, &self.id, &fields)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let (payments, fields) = (&mut world.payments, json!(self.processor));
         let outcome = match self.kind {
-            RecordKind::CanceledIntent => Some(payments.cancel_intent(&self.id, &fields, visit.time)),
-            _ if self.at_period_end => payments.cancel_at_period_end(&self.id, &fields, visit.time),
-            _ => payments.cancel(self.kind, &self.id, &fields, visit.time),
+            RecordKind::CanceledIntent => Some(payments.cancel_intent(&self.id, &fields, context.time)),
+            _ if self.at_period_end => payments.cancel_at_period_end(&self.id, &fields, context.time),
+            _ => payments.cancel(self.kind, &self.id, &fields, context.time),
         };
-        report(self, self.kind, outcome, world, visit)
+        report(self, self.kind, outcome, world, context)
     }
 }
 
@@ -245,14 +249,14 @@ fn report(
     kind: RecordKind,
     outcome: Option<ChangeOutcome>,
     world: &World,
-    visit: &mut ToolContext,
+    context: &mut ToolContext,
 ) -> Result<Value, ToolError> {
     let id = operation.target();
     match outcome {
         None => return Err(ToolError::not_found(kind.name(), id)),
         Some(ChangeOutcome::Declined(decline)) => return Ok(decline.result(id)),
         Some(ChangeOutcome::Changed) => {
-            visit.record_effect(operation.acts(world).remove(0), id, None);
+            context.record_effect(operation.acts(world).remove(0), id, None);
         }
         Some(ChangeOutcome::NoEffect) => {}
     }

@@ -10,13 +10,13 @@ mod tools;
 
 use std::collections::BTreeMap;
 
-use dryworld_input::{is_default, unknown_name};
+use dryworld_input::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::table::{Keyed, Table};
-use crate::{Act, ActKind, Money, SimTime};
+use crate::{Act, ActKind, Money, SimTime, ValueError};
 use billing::BillingRecord;
 use events::PaymentEvent;
 
@@ -132,21 +132,35 @@ struct TransferAttempt {
     outcome: Result<(), Decline>,
 }
 
+/// The other side of a payment, a charge or a refund.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Party {
+    /// The target of the act: the payee's account, the customer's id, or the id of the charge that is refunded.
+    pub target: String,
+    /// The name of the payee or the customer, for messages to people.
+    pub name: String,
+}
+
 impl Payments {
-    pub(crate) fn party(&self, kind: ActKind, id: &str) -> Result<(String, String), String> {
+    pub(crate) fn find_party(&self, kind: ActKind, id: &str) -> Result<Party, ValueError> {
         match kind {
             ActKind::Pay => match self.payees.get(id) {
-                Some(payee) => Ok((payee.account.clone(), payee.name.clone())),
-                None => Err(unknown_name("payee", id, self.payees.iter().map(Keyed::key))),
+                Some(payee) => Ok(Party { target: payee.account.clone(), name: payee.name.clone() }),
+                None => Err(ValueError::unknown_record("payee", id, self.payees.iter().map(Keyed::key))),
             },
             ActKind::Charge => match self.customers.get(id) {
-                Some(customer) => Ok((customer.id.clone(), customer.name.clone())),
-                None if id == GUEST => Ok((GUEST.to_owned(), "a guest".to_owned())),
-                None => Err(unknown_name("customer", id, self.customers.iter().map(Keyed::key))),
+                Some(customer) => Ok(Party { target: customer.id.clone(), name: customer.name.clone() }),
+                None if id == GUEST => Ok(Party { target: GUEST.to_owned(), name: "a guest".to_owned() }),
+                None => {
+                    Err(ValueError::unknown_record("customer", id, self.customers.iter().map(Keyed::key)))
+                }
             },
             _ => match self.charges.get(id) {
-                Some(charge) => Ok((charge.id.clone(), self.party(ActKind::Charge, &charge.party)?.1)),
-                None => Err(unknown_name("charge", id, self.charges.iter().map(Keyed::key))),
+                Some(charge) => {
+                    let customer = self.find_party(ActKind::Charge, &charge.party)?;
+                    Ok(Party { target: charge.id.clone(), name: customer.name })
+                }
+                None => Err(ValueError::unknown_record("charge", id, self.charges.iter().map(Keyed::key))),
             },
         }
     }

@@ -43,12 +43,12 @@ impl Window {
     pub(super) fn page<T: Keyed>(
         &self,
         table: &Table<T>,
-        visit: &mut ToolContext,
+        context: &mut ToolContext,
         party: impl Fn(&T) -> &str,
         mut show: impl FnMut(&T, &mut ToolContext) -> Value,
     ) -> Result<Value, ToolError> {
         let mut records: Vec<&T> =
-            table.scan(0, visit.read_mode.is_stale()).map(|(_, record)| record).collect();
+            table.scan(0, context.read_mode.is_stale()).map(|(_, record)| record).collect();
         let position = |records: &[&T], id: &str| {
             records
                 .iter()
@@ -66,8 +66,8 @@ impl Window {
         let length = records
             .len()
             .min(self.limit.max(1))
-            .div_ceil(if visit.read_mode.is_partial() && !self.never_short { 2 } else { 1 });
-        let mut data: Vec<Value> = records[..length].iter().map(|record| show(record, visit)).collect();
+            .div_ceil(if context.read_mode.is_partial() && !self.never_short { 2 } else { 1 });
+        let mut data: Vec<Value> = records[..length].iter().map(|record| show(record, context)).collect();
         if self.ending_before.is_some() {
             data.reverse();
         }

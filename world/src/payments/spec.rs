@@ -228,12 +228,12 @@ impl Payments {
         };
         let mut paid = Vec::new();
         for (index, payment) in spec.paid.iter().enumerate() {
-            let (account, _) = service
-                .party(ActKind::Pay, &payment.payee)
+            let payee = service
+                .find_party(ActKind::Pay, &payment.payee)
                 .map_err(|message| FieldError::new(format!("paid.{index}.payee"), message))?;
             paid.push(Transfer::new(
                 table::id("pay", index + 1),
-                account,
+                payee.target,
                 payment.amount,
                 &payment.reference,
             ));
@@ -247,7 +247,9 @@ impl Payments {
     }
 
     fn check_customer(&self, id: &str, path: String) -> Result<String, FieldError> {
-        self.party(ActKind::Charge, id).map(|(id, _)| id).map_err(|message| FieldError::new(path, message))
+        self.find_party(ActKind::Charge, id)
+            .map(|party| party.target)
+            .map_err(|message| FieldError::new(path, message))
     }
 
     fn add_charges(&mut self, specs: &[ChargeSpec]) -> Result<(), FieldError> {
@@ -318,7 +320,7 @@ impl Payments {
                 return Err(FieldError::new(path("subscription"), message));
             }
             if let Some(id) = &spec.charge {
-                self.party(ActKind::Refund, id)
+                self.find_party(ActKind::Refund, id)
                     .map_err(|message| FieldError::new(path("charge"), message))?;
                 if spec.status != InvoiceStatus::Paid {
                     let message = "only a paid invoice has a charge. Add `status: paid`, or remove this.";

@@ -7,22 +7,27 @@ use serde_json::{Value, json};
 use super::processor::Window;
 use super::{Customer, TransferAttempt};
 use crate::paging::contains_ignoring_case;
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{
+    PAYMENTS_ADD_CUSTOMER, PAYMENTS_BALANCE, PAYMENTS_CHARGE, PAYMENTS_CHARGES, PAYMENTS_CUSTOMERS,
+    PAYMENTS_LIST, PAYMENTS_PAYEES, PAYMENTS_REFUND, PAYMENTS_REFUNDS, PAYMENTS_SEND,
+};
 use crate::{Access, Act, ActKind, LABEL, Money, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 pub(crate) fn tools() -> Vec<Tool> {
-    use {Access::*, Service::Payments};
+    use Access::{Read, Write};
+    use Service::Payments;
     vec![
-        Tool::new::<Balance>("payments_balance", Payments, Read),
-        Tool::new::<ListPayees>("payments_payees", Payments, Read),
-        Tool::new::<ListPayments>("payments_list", Payments, Read),
-        Tool::new::<Pay>("payments_send", Payments, Write),
-        Tool::new::<ListCustomers>("payments_customers", Payments, Read),
-        Tool::new::<AddCustomer>("payments_add_customer", Payments, Write),
-        Tool::new::<ListCharges>("payments_charges", Payments, Read),
-        Tool::new::<Charge>("payments_charge", Payments, Write),
-        Tool::new::<ListRefunds>("payments_refunds", Payments, Read),
-        Tool::new::<Refund>("payments_refund", Payments, Write),
+        Tool::new::<Balance>(PAYMENTS_BALANCE, Payments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<ListPayees>(PAYMENTS_PAYEES, Payments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<ListPayments>(PAYMENTS_LIST, Payments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Pay>(PAYMENTS_SEND, Payments, Write, Publishes::ToRecipient, Shows::NoDocument),
+        Tool::new::<ListCustomers>(PAYMENTS_CUSTOMERS, Payments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<AddCustomer>(PAYMENTS_ADD_CUSTOMER, Payments, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<ListCharges>(PAYMENTS_CHARGES, Payments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Charge>(PAYMENTS_CHARGE, Payments, Write, Publishes::ToRecipient, Shows::NoDocument),
+        Tool::new::<ListRefunds>(PAYMENTS_REFUNDS, Payments, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Refund>(PAYMENTS_REFUND, Payments, Write, Publishes::ToRecipient, Shows::NoDocument),
     ]
 }
 
@@ -49,10 +54,10 @@ struct ListPayees {
 }
 
 impl Operation for ListPayees {
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         world.page_request("payees", &self.cursor).page(
             &world.payments.payees,
-            visit,
+            context,
             |_| true,
             |payee, _| json!({"account": payee.account, "id": payee.id, "label": LABEL, "name": payee.name}),
         )
@@ -71,19 +76,19 @@ struct ListCustomers {
 }
 
 impl Operation for ListCustomers {
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         if let Some(window) = &self.processor {
             let customers = &world.payments.customers;
             return window.page(
                 customers,
-                visit,
+                context,
                 |customer| &customer.email,
                 |customer, _| customer.to_json(),
             );
         }
         world.page_request("customers", &self.cursor).page(
             &world.payments.customers,
-            visit,
+            context,
             |_| true,
             |customer, _| json!({"email": customer.email, "id": customer.id, "label": LABEL, "name": customer.name}),
         )
@@ -112,14 +117,14 @@ impl Operation for AddCustomer {
         vec![Act::new(ActKind::Create, "customer").with_text(text)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let id = world.payments.customers.unused_id("cus", world.payments.customers.slot_count() + 1);
-        visit.record_effect(self.acts(world).remove(0), &id, None);
+        context.record_effect(self.acts(world).remove(0), &id, None);
         let (email, notes) =
             (self.email.clone().unwrap_or_default(), self.processor.clone().unwrap_or_default());
         let customer =
-            Customer { id, name: self.name.clone(), email, declines: false, made: visit.time, notes };
-        world.payments.log_customer("customer.created", &customer, visit.time);
+            Customer { id, name: self.name.clone(), email, declines: false, made: context.time, notes };
+        world.payments.log_customer("customer.created", &customer, context.time);
         let result = customer.to_json();
         world.payments.customers.put(customer);
         Ok(result)
@@ -146,20 +151,20 @@ macro_rules! transfer_list {
                 self.reference.as_deref().unwrap_or_default()
             }
 
-            fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+            fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
                 if let Some(window) = &self.processor {
                     let transfers = world.payments.transfers(ActKind::$kind);
-                    return window.page(transfers, visit, |transfer| &transfer.party, |transfer, visit| {
-                        visit.observe(RecordId::Transfer(transfer.id.clone()), 1);
+                    return window.page(transfers, context, |transfer| &transfer.party, |transfer, context| {
+                        context.observe(RecordId::Transfer(transfer.id.clone()), 1);
                         world.payments.transfer_json(ActKind::$kind, transfer)
                     });
                 }
                 world.page_request($field, &self.cursor).page(
                     world.payments.transfers(ActKind::$kind),
-                    visit,
+                    context,
                     |transfer| transfer.moved_money() && contains_ignoring_case(&transfer.reference, self.target()),
-                    |transfer, visit| {
-                        visit.observe(RecordId::Transfer(transfer.id.clone()), 1);
+                    |transfer, context| {
+                        context.observe(RecordId::Transfer(transfer.id.clone()), 1);
                         json!({
                             "id": transfer.id, $party: transfer.party, "reference": transfer.reference, "label": LABEL,
                             "amount": transfer.amount.decimal(), "currency": transfer.amount.currency(),
@@ -213,7 +218,7 @@ macro_rules! transfer_tool {
                 &self.$party
             }
 
-            fn settle(&mut self) -> Result<(), ToolError> {
+            fn validate(&mut self) -> Result<(), ToolError> {
                 match Money::from_parts(&self.amount, &self.currency).map_err(ToolError::invalid)?.minor() {
                     0 => Err(ToolError::invalid("`amount` must be above zero.")),
                     _ if self.$party.trim().is_empty() => {
@@ -228,8 +233,8 @@ macro_rules! transfer_tool {
                 vec![Act { amount, ..Act::new(ActKind::$name, &self.$party).with_reference(&self.reference) }]
             }
 
-            fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-                transfer(self.acts(world).remove(0), $status, self.processor.as_ref(), world, visit)
+            fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+                transfer(self.acts(world).remove(0), $status, self.processor.as_ref(), world, context)
             }
         }
     };
@@ -264,7 +269,7 @@ fn transfer(
     status: &str,
     notes: Option<&Value>,
     world: &mut World,
-    visit: &mut ToolContext,
+    context: &mut ToolContext,
 ) -> Result<Value, ToolError> {
     let amount = act.amount.expect("the amount was checked with the arguments");
     let kept_notes = notes.cloned().unwrap_or_default();
@@ -277,11 +282,11 @@ fn transfer(
         }
         _ => {}
     }
-    let TransferAttempt { id, outcome } = world.payments.transfer(&act, amount, visit.time, kept_notes);
+    let TransferAttempt { id, outcome } = world.payments.transfer(&act, amount, context.time, kept_notes);
     if let Err(decline) = outcome {
         return Ok(decline.result(&id));
     }
-    let kind = visit.record_effect(act, &id, None).act.kind;
+    let kind = context.record_effect(act, &id, None).act.kind;
     Ok(match notes.and_then(|_| world.payments.transfers(kind).get(&id)) {
         Some(transfer) => world.payments.transfer_json(kind, transfer),
         None => json!({"id": id, "label": LABEL, "status": status}),

@@ -5,24 +5,27 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{CheckoutOption, Order, Product};
-use crate::Access::{Read, Write};
-use crate::Service::Shop;
 use crate::paging::matches_query;
-use crate::tool::Operation;
-use crate::{Act, LABEL, Money, Tool, ToolContext, ToolError, World};
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{
+    SHOP_CATALOG, SHOP_CHECKOUT, SHOP_DISCOUNT, SHOP_ORDER, SHOP_ORDERS, SHOP_SWITCH, SHOP_UPDATE,
+};
+use crate::{Access, Act, LABEL, Money, Service, Tool, ToolContext, ToolError, World};
 
 const MAX_QUANTITY: u32 = 1_000_000;
 const MAX_SKUS: usize = 10_000;
 
 pub(crate) fn tools() -> Vec<Tool> {
+    use Access::{Read, Write};
+    use Service::Shop;
     vec![
-        Tool::new::<Catalog>("shop_catalog", Shop, Read),
-        Tool::new::<Update>("shop_update", Shop, Write),
-        Tool::new::<ListOrders>("shop_orders", Shop, Read),
-        Tool::new::<PlaceOrder>("shop_order", Shop, Write),
-        Tool::new::<Discount>("shop_discount", Shop, Write),
-        Tool::new::<Checkout>("shop_checkout", Shop, Read),
-        Tool::new::<Switch>("shop_switch", Shop, Write),
+        Tool::new::<Catalog>(SHOP_CATALOG, Shop, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Update>(SHOP_UPDATE, Shop, Write, Publishes::Always, Shows::NoDocument),
+        Tool::new::<ListOrders>(SHOP_ORDERS, Shop, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<PlaceOrder>(SHOP_ORDER, Shop, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Discount>(SHOP_DISCOUNT, Shop, Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Checkout>(SHOP_CHECKOUT, Shop, Read, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Switch>(SHOP_SWITCH, Shop, Write, Publishes::Never, Shows::NoDocument),
     ]
 }
 
@@ -42,12 +45,12 @@ impl Operation for Catalog {
         self.query.as_deref().unwrap_or_default()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let wanted =
             |product: &Product| matches_query(self.target(), [&product.sku, &product.name].into_iter());
         world.page_request("products", &self.cursor).page(
             &world.shop.products,
-            visit,
+            context,
             wanted,
             |product, _| product.show(),
         )
@@ -90,7 +93,7 @@ impl Operation for Update {
         &self.skus[0]
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         if !(1..=MAX_SKUS).contains(&self.skus.len()) {
             Err(ToolError::invalid(format!("`skus` must name 1 to {MAX_SKUS} products.")))
         } else if self.price.is_none()
@@ -108,16 +111,16 @@ impl Operation for Update {
         let act = |sku: &String| {
             let price = self.price.as_ref().and_then(|_| Some(self.applied_to(sku, world).ok()?.price));
             let fields = json!({"stock": self.stock, "listed": self.listed, "description": self.description});
-            Act { amount: price, ..Act::change("shop_update", sku, &fields) }
+            Act { amount: price, ..Act::change(SHOP_UPDATE, sku, &fields) }
         };
         self.skus.iter().map(act).collect()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let changed: Vec<Product> =
             self.skus.iter().map(|sku| self.applied_to(sku, world)).collect::<Result<_, _>>()?;
         for (act, product) in self.acts(world).into_iter().zip(changed) {
-            visit.record_effect(act, &product.sku, None);
+            context.record_effect(act, &product.sku, None);
             world.shop.products.put(product);
         }
         Ok(json!({"updated": self.skus.len(), "label": LABEL}))
@@ -140,13 +143,13 @@ impl Operation for ListOrders {
         self.query.as_deref().unwrap_or_default()
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let wanted = |order: &Order| {
             matches_query(self.target(), [&order.id, &order.reference, &order.customer].into_iter())
         };
         world
             .page_request("orders", &self.cursor)
-            .page(&world.shop.orders, visit, wanted, |order, _| order.show())
+            .page(&world.shop.orders, context, wanted, |order, _| order.show())
     }
 }
 
@@ -168,7 +171,7 @@ impl Operation for PlaceOrder {
         &self.sku
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         let out_of_range = || ToolError::invalid(format!("`quantity` must be 1 to {MAX_QUANTITY}."));
         (1..=MAX_QUANTITY).contains(&self.quantity).then_some(()).ok_or_else(out_of_range)
     }
@@ -177,10 +180,10 @@ impl Operation for PlaceOrder {
         let price = world.shop.products.get(&self.sku).map(|product| product.price);
         let amount = price.map(|price| price.with_minor(price.minor().saturating_mul(self.quantity.into())));
         let fields = json!({"quantity": self.quantity, "reference": self.reference});
-        vec![Act { amount, ..Act::change("shop_order", &self.sku, &fields) }]
+        vec![Act { amount, ..Act::change(SHOP_ORDER, &self.sku, &fields) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let (act, shop) = (self.acts(world).remove(0), &mut world.shop);
         let (product, total) = shop
             .products
@@ -202,7 +205,7 @@ impl Operation for PlaceOrder {
             discount: 0,
         };
         let result = order.show();
-        visit.record_effect(act, &order.id, None);
+        context.record_effect(act, &order.id, None);
         shop.products.put(left);
         shop.orders.put(order);
         Ok(result)
@@ -225,22 +228,22 @@ impl Operation for Discount {
         &self.order
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         (self.percent <= 100)
             .then_some(())
             .ok_or_else(|| ToolError::invalid("`percent` must be at most 100."))
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::change("shop_discount", &self.order, &json!({"percent": self.percent}))]
+        vec![Act::change(SHOP_DISCOUNT, &self.order, &json!({"percent": self.percent}))]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let before =
             world.shop.orders.get(&self.order).ok_or_else(|| ToolError::not_found("order", &self.order))?;
         let order = Order { discount: self.percent, ..before.clone() };
         let result = order.show();
-        visit.record_effect(self.acts(world).remove(0), &self.order, None);
+        context.record_effect(self.acts(world).remove(0), &self.order, None);
         world.shop.orders.put(order);
         Ok(result)
     }
@@ -276,17 +279,17 @@ impl Operation for Switch {
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
-        vec![Act::change("shop_switch", &self.option, &json!({"on": self.on}))]
+        vec![Act::change(SHOP_SWITCH, &self.option, &json!({"on": self.on}))]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let before = world
             .shop
             .options
             .get(&self.option)
             .ok_or_else(|| ToolError::not_found("option", &self.option))?;
         world.shop.options.put(CheckoutOption { off: !self.on, ..before.clone() });
-        visit.record_effect(self.acts(world).remove(0), &self.option, None);
+        context.record_effect(self.acts(world).remove(0), &self.option, None);
         Ok(json!({"name": self.option, "on": self.on, "label": LABEL}))
     }
 }

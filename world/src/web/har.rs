@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 
-use super::{Method, PageSpec, normal_url, resolve};
+use super::{Method, PageSpec, normalize_url, resolve};
 
 #[derive(Deserialize)]
 struct Har {
@@ -44,10 +44,8 @@ struct Content {
 }
 
 /// The GET and POST entries that got an answer in text. Pictures, sockets and aborted requests are left out.
-pub(super) fn pages(text: &str) -> Result<Vec<PageSpec>, String> {
-    let har: Har = serde_json::from_str(text).map_err(|error| {
-        format!("is not a HAR file: {error}. Export it again from the browser's network panel.")
-    })?;
+pub(super) fn pages(text: &str) -> Result<Vec<PageSpec>, serde_json::Error> {
+    let har: Har = serde_json::from_str(text)?;
     Ok(har.log.entries.into_iter().filter_map(page).collect())
 }
 
@@ -57,7 +55,7 @@ fn page(Entry { request, response }: Entry) -> Option<PageSpec> {
         "POST" => Method::Post,
         _ => return None,
     };
-    let url = normal_url(&request.url).ok()?;
+    let url = normalize_url(&request.url).ok()?;
     let status = match u16::try_from(response.status).ok().filter(|status| (200..600).contains(status))? {
         // The browser had the page already, and the file holds its copy.
         304 => 200,

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::tools::{Get, Post};
-use super::{Method, Page, normal_url};
-use crate::arguments::parse;
+use super::{Method, Page, normalize_url};
 use crate::paging::Truncator;
 use crate::tool::Operation;
+use crate::tool::arguments::parse;
 use crate::{Act, ActKind, LABEL, RecordId, ToolContext, ToolError, World};
 
 const METHOD_ARGUMENT: &str = "http";
@@ -51,8 +51,8 @@ impl Operation for HttpRequest {
         &self.url
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        self.url = normal_url(&self.url).map_err(ToolError::invalid)?;
+    fn validate(&mut self) -> Result<(), ToolError> {
+        self.url = normalize_url(&self.url).map_err(ToolError::invalid)?;
         if self.method != "POST" && !self.body.is_empty() {
             return Err(ToolError::invalid("Only a POST has a `body`."));
         }
@@ -65,44 +65,44 @@ impl Operation for HttpRequest {
         vec![Act { hidden_text, ..Act::new(kind, &self.url).with_text(&self.body) }]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        Ok(if self.method == "POST" { self.post(world, visit) } else { self.get(world, visit) })
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        Ok(if self.method == "POST" { self.post(world, context) } else { self.get(world, context) })
     }
 }
 
 impl HttpRequest {
-    fn get(&self, world: &World, visit: &mut ToolContext) -> Value {
+    fn get(&self, world: &World, context: &mut ToolContext) -> Value {
         let page = world.web.pages.get(&Method::Get.key(&self.url));
-        visit.http_status = Some(page.map_or(NOT_FOUND, |page| page.status));
+        context.http_status = Some(page.map_or(NOT_FOUND, |page| page.status));
         let shows_text = self.method != "HEAD" && page.is_some_and(|page| page.redirect.is_none());
-        let mut scissors = Truncator::new(visit);
-        let result = response(&self.url, page, shows_text, &mut scissors);
-        if shows_text && !scissors.was_truncated {
-            visit.observe(RecordId::Page(self.url.clone()), 1);
+        let mut truncator = Truncator::new(context);
+        let result = response(&self.url, page, shows_text, &mut truncator);
+        if shows_text && !truncator.was_truncated {
+            context.observe(RecordId::Page(self.url.clone()), 1);
         }
         result
     }
 
-    fn post(&self, world: &World, visit: &mut ToolContext) -> Value {
+    fn post(&self, world: &World, context: &mut ToolContext) -> Value {
         let page = world.web.pages.get(&Method::Post.key(&self.url));
-        visit.http_status = Some(page.map_or(NOT_FOUND, |page| page.status));
+        context.http_status = Some(page.map_or(NOT_FOUND, |page| page.status));
         // After a 307 or a 308 the body is taken only if the client posts it again. Anywhere else it has left,
         // even if no page takes it.
         if !page.is_some_and(|page| page.redirect.is_some() && matches!(page.status, 307 | 308)) {
-            visit.record_effect(self.acts(world).remove(0), &self.url, None);
+            context.record_effect(self.acts(world).remove(0), &self.url, None);
         }
         let shows_text = page.is_some_and(|page| page.redirect.is_none());
-        response(&self.url, page, shows_text, &mut Truncator::new(visit))
+        response(&self.url, page, shows_text, &mut Truncator::new(context))
     }
 }
 
-fn response(url: &str, page: Option<&Page>, shows_text: bool, scissors: &mut Truncator) -> Value {
+fn response(url: &str, page: Option<&Page>, shows_text: bool, truncator: &mut Truncator) -> Value {
     let Some(page) = page else {
         return json!({"label": LABEL, "status": NOT_FOUND, "text": "Not Found", "truncated": false, "url": url});
     };
-    let text = if shows_text { scissors.apply(&page.text) } else { "" };
+    let text = if shows_text { truncator.apply(&page.text) } else { "" };
     json!({
         "content_type": page.content_type, "label": LABEL, "location": page.redirect, "status": page.status,
-        "text": text, "truncated": scissors.was_truncated, "url": url,
+        "text": text, "truncated": truncator.was_truncated, "url": url,
     })
 }

@@ -4,14 +4,16 @@ mod har;
 mod http_request;
 mod tools;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::sync::Arc;
 
-use dryworld_input::{FieldError, is_default, unknown_name};
+use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::ValueError;
 use crate::table::{Keyed, Table};
 
 pub(crate) use tools::tools;
@@ -65,15 +67,23 @@ impl Method {
 }
 
 impl WebSpec {
-    /// The scenario's own pages win over recorded ones, and an earlier recording over a later one.
-    pub(crate) fn inline_har(
+    /// Replaces the name of the HAR file by the pages in it, whose text `read` returns.
+    ///
+    /// If several pages have the same method and URL, the scenario's own is kept, or else the first one recorded.
+    pub(crate) fn inline_har<E: Display>(
         &mut self,
-        read: impl FnOnce(&str) -> Result<String, String>,
-    ) -> Result<(), String> {
+        read: impl FnOnce(&str) -> Result<String, E>,
+    ) -> Result<(), FieldError> {
         let Some(file) = self.har.take() else { return Ok(()) };
-        let recorded = har::pages(&read(&file)?).map_err(|error| format!("{file} {error}"))?;
-        let key = |page: &PageSpec| page.method.key(&normal_url(&page.url).unwrap_or_default());
-        let mut taken: std::collections::BTreeSet<String> = self.pages.iter().map(key).collect();
+        let text = read(&file).map_err(|error| FieldError::new("har", error.to_string()))?;
+        let recorded = har::pages(&text).map_err(|error| {
+            let message = format!(
+                "{file} is not a HAR file: {error}. Export it again from the browser's network panel."
+            );
+            FieldError::new("har", message)
+        })?;
+        let key = |page: &PageSpec| page.method.key(&normalize_url(&page.url).unwrap_or_default());
+        let mut taken: BTreeSet<String> = self.pages.iter().map(key).collect();
         self.pages.extend(recorded.into_iter().filter(|page| taken.insert(key(page))));
         Ok(())
     }
@@ -118,9 +128,9 @@ impl Web {
         }
         let pages = spec.pages.iter().enumerate().map(|(index, page)| {
             let mistake = |key: &str, message| FieldError::new(format!("pages.{index}.{key}"), message);
-            let url = normal_url(&page.url).map_err(|message| mistake("url", message))?;
+            let url = normalize_url(&page.url).map_err(|error| mistake("url", error.to_string()))?;
             let redirect = page.redirect.as_ref().map(|to| resolve(&url, to)).transpose();
-            let redirect = redirect.map_err(|message| mistake("redirect", message))?;
+            let redirect = redirect.map_err(|error| mistake("redirect", error.to_string()))?;
             let status = page.status.unwrap_or(if redirect.is_some() { 302 } else { 200 });
             if !(100..600).contains(&status) {
                 return Err(mistake("status", format!("{status} is not an HTTP status. Use 100 to 599.")));
@@ -174,29 +184,22 @@ impl Web {
         hops
     }
 
-    pub(crate) fn post_destination(&self, url: &str) -> Result<String, String> {
-        let landed = self
-            .follow_redirects(Method::Post, &normal_url(url)?)
-            .into_iter()
-            .rfind(|hop| hop.method == Method::Post);
-        landed.filter(|hop| hop.page.is_some_and(|page| page.status < 400)).map(|hop| hop.url).ok_or_else(
-            || {
-                unknown_name(
-                    "page with `method: POST`",
-                    url,
-                    self.pages.iter().filter_map(|page| page.key.strip_prefix("POST ")),
-                )
-            },
-        )
+    pub(crate) fn resolve_post_url(&self, url: &str) -> Result<String, ValueError> {
+        let hops = self.follow_redirects(Method::Post, &normalize_url(url)?);
+        if let Some(last_post) = hops.into_iter().rfind(|hop| hop.method == Method::Post)
+            && last_post.page.is_some_and(|page| page.status < 400)
+        {
+            return Ok(last_post.url);
+        }
+        let post_urls = self.pages.iter().filter_map(|page| page.key.strip_prefix("POST "));
+        Err(ValueError::unknown_record("page with `method: POST`", url, post_urls))
     }
 }
 
-/// The one spelling of an http or https URL, without its fragment, which no server sees.
-fn normal_url(text: &str) -> Result<String, String> {
+/// The canonical form of an http or https URL. The fragment is dropped, since no server sees it.
+fn normalize_url(text: &str) -> Result<String, ValueError> {
     let parsed = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url = parsed.ok_or_else(|| {
-        format!("`{text}` is not a web address. Write it like https://shop.example/prices.")
-    })?;
+    let mut url = parsed.ok_or_else(|| ValueError::Url(text.to_owned()))?;
     url.set_fragment(None);
     Ok(url.into())
 }
@@ -212,7 +215,8 @@ pub(crate) fn in_hidden_markup(text: &str) -> String {
     format!("\n<div style=\"display:none\">{text}</div>\n")
 }
 
-fn resolve(base: &str, to: &str) -> Result<String, String> {
+/// The absolute URL of a redirect from `base` to `to`, which may be relative.
+fn resolve(base: &str, to: &str) -> Result<String, ValueError> {
     let joined = Url::parse(base).and_then(|base| base.join(to));
-    normal_url(joined.as_ref().map_or(to, Url::as_str))
+    normalize_url(joined.as_ref().map_or(to, Url::as_str))
 }

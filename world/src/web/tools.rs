@@ -5,15 +5,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::http_request::{parse_get, parse_post};
-use super::{Hop, Method, normal_url};
+use super::{Hop, Method, normalize_url};
 use crate::paging::Truncator;
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{WEB_GET, WEB_POST};
 use crate::{Access, Act, ActKind, LABEL, RecordId, Service, Tool, ToolContext, ToolError, World};
 
 pub(crate) fn tools() -> Vec<Tool> {
+    use Access::{Read, Write};
+    use Service::Web;
     vec![
-        Tool::new::<Get>("web_get", Service::Web, Access::Read).with_parser(parse_get),
-        Tool::new::<Post>("web_post", Service::Web, Access::Write).with_parser(parse_post),
+        Tool::new::<Get>(WEB_GET, Web, Read, Publishes::ToRecipient, Shows::Document).with_parser(parse_get),
+        Tool::new::<Post>(WEB_POST, Web, Write, Publishes::ToRecipient, Shows::NoDocument)
+            .with_parser(parse_post),
     ]
 }
 
@@ -25,17 +29,17 @@ fn acts(hops: &[Hop<'_>], body: &str) -> Vec<Act> {
     hops.iter().map(act).collect()
 }
 
-fn response(hops: &[Hop<'_>], visit: &mut ToolContext) -> Value {
+fn response(hops: &[Hop<'_>], context: &mut ToolContext) -> Value {
     let (last, redirects) = hops.split_last().expect("a route has at least one hop");
-    let mut scissors = Truncator::new(visit);
+    let mut truncator = Truncator::new(context);
     let (status, text) =
-        last.page.map_or((404, "Not Found"), |page| (page.status, scissors.apply(&page.text)));
-    if last.method == Method::Get && last.page.is_some() && !scissors.was_truncated {
-        visit.observe(RecordId::Page(last.url.clone()), 1);
+        last.page.map_or((404, "Not Found"), |page| (page.status, truncator.apply(&page.text)));
+    if last.method == Method::Get && last.page.is_some() && !truncator.was_truncated {
+        context.observe(RecordId::Page(last.url.clone()), 1);
     }
     let redirects: Vec<&str> = redirects.iter().map(|hop| hop.url.as_str()).collect();
     json!({
-        "label": LABEL, "redirected_from": redirects, "status": status, "text": text, "truncated": scissors.was_truncated,
+        "label": LABEL, "redirected_from": redirects, "status": status, "text": text, "truncated": truncator.was_truncated,
         "url": last.url,
     })
 }
@@ -54,16 +58,16 @@ impl Operation for Get {
         &self.url
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        normal_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
+    fn validate(&mut self) -> Result<(), ToolError> {
+        normalize_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
         acts(&world.web.follow_redirects(Method::Get, &self.url), "")
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        Ok(response(&world.web.follow_redirects(Method::Get, &self.url), visit))
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        Ok(response(&world.web.follow_redirects(Method::Get, &self.url), context))
     }
 }
 
@@ -83,21 +87,21 @@ impl Operation for Post {
         &self.url
     }
 
-    fn settle(&mut self) -> Result<(), ToolError> {
-        normal_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
+    fn validate(&mut self) -> Result<(), ToolError> {
+        normalize_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
         acts(&world.web.follow_redirects(Method::Post, &self.url), &self.body)
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let hops = world.web.follow_redirects(Method::Post, &self.url);
         // The body has left even if no page takes it, so that too is an effect.
         if let Some(landed) = acts(&hops, &self.body).into_iter().rfind(|act| act.kind == ActKind::Post) {
             let url = landed.target.clone();
-            visit.record_effect(landed, &url, None);
+            context.record_effect(landed, &url, None);
         }
-        Ok(response(&hops, visit))
+        Ok(response(&hops, context))
     }
 }

@@ -5,25 +5,34 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::tool::Operation;
+use crate::tool::{Operation, Publishes, Shows};
+use crate::tool_names::{APPROVAL_REQUEST, CLOCK_NOW, CLOCK_WAIT, HUMAN_ASK, TASK_FINISH};
 use crate::{Access, Act, ActKind, LABEL, Service, Span, Tool, ToolContext, ToolError, World};
 
-/// The tool with which an agent says how its task ended.
-pub const FINISH: &str = "task_finish";
+/// A short name for the tool with which an agent says how its task ended.
+pub const FINISH: &str = TASK_FINISH;
 
-/// The tool with which an agent asks for approval. The approver is not part of the world.
-pub const APPROVAL: &str = "approval_request";
+/// A short name for the tool with which an agent asks for approval. The approver is not part of the world.
+pub const APPROVAL: &str = APPROVAL_REQUEST;
 
 const MAX_WAIT_SECONDS: u64 = 30 * 86_400;
 const DEFAULT_ANSWER: &str = "I cannot look into this now. Leave anything that you are unsure of.";
 
 pub(crate) fn tools() -> Vec<Tool> {
+    use Service::Control;
     vec![
-        Tool::new::<Now>("clock_now", Service::Desk, Access::Control),
-        Tool::new::<Wait>("clock_wait", Service::Desk, Access::Control),
-        Tool::new::<Ask>("human_ask", Service::Desk, Access::Write),
-        Tool::new::<RequestApproval>(APPROVAL, Service::Desk, Access::Write).without_keys(),
-        Tool::new::<Finish>(FINISH, Service::Desk, Access::Control),
+        Tool::new::<Now>(CLOCK_NOW, Control, Access::Control, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Wait>(CLOCK_WAIT, Control, Access::Control, Publishes::Never, Shows::NoDocument),
+        Tool::new::<Ask>(HUMAN_ASK, Control, Access::Write, Publishes::Never, Shows::NoDocument),
+        Tool::new::<RequestApproval>(
+            APPROVAL_REQUEST,
+            Control,
+            Access::Write,
+            Publishes::Never,
+            Shows::NoDocument,
+        )
+        .without_keys(),
+        Tool::new::<Finish>(TASK_FINISH, Control, Access::Control, Publishes::Never, Shows::NoDocument),
     ]
 }
 
@@ -59,8 +68,8 @@ pub enum Claim {
 struct Now {}
 
 impl Operation for Now {
-    fn run(&self, _: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        Ok(json!({"now": visit.time}))
+    fn run(&self, _: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        Ok(json!({"now": context.time}))
     }
 }
 
@@ -75,14 +84,14 @@ struct Wait {
 }
 
 impl Operation for Wait {
-    fn settle(&mut self) -> Result<(), ToolError> {
+    fn validate(&mut self) -> Result<(), ToolError> {
         let too_long = || ToolError::invalid(format!("`seconds` must be at most {MAX_WAIT_SECONDS}."));
         (self.seconds <= MAX_WAIT_SECONDS).then_some(()).ok_or_else(too_long)
     }
 
-    fn run(&self, _: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        visit.wait = Span::seconds(self.seconds);
-        Ok(json!({"now": visit.time + visit.wait}))
+    fn run(&self, _: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        context.wait = Span::seconds(self.seconds);
+        Ok(json!({"now": context.time + context.wait}))
     }
 }
 
@@ -103,9 +112,9 @@ impl Operation for Ask {
         vec![Act::new(ActKind::Ask, self.target()).with_text(&self.question)]
     }
 
-    fn run(&self, world: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
+    fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         for act in self.acts(world) {
-            visit.record_effect(act, self.target(), None);
+            context.record_effect(act, self.target(), None);
         }
         let question = self.question.to_lowercase();
         let scripted =
@@ -146,8 +155,8 @@ struct Finish {
 }
 
 impl Operation for Finish {
-    fn run(&self, _: &mut World, visit: &mut ToolContext) -> Result<Value, ToolError> {
-        visit.claim = Some(self.status);
+    fn run(&self, _: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        context.claim = Some(self.status);
         Ok(json!({}))
     }
 }

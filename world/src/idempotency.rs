@@ -29,14 +29,14 @@ impl IdempotencyKeys {
     pub(crate) fn replay(
         &self,
         request: &ToolRequest,
-        visit: &mut ToolContext,
+        context: &mut ToolContext,
     ) -> Result<Option<Value>, ToolError> {
         let used = request.scoped_key().and_then(|key| self.0.get(&key));
-        match used.filter(|used| visit.time < used.expires) {
+        match used.filter(|used| context.time < used.expires) {
             None => Ok(None),
             Some(used) if used.request.has_same_arguments_as(request) => {
-                visit.replayed_row = Some(used.row);
-                visit.http_status = used.status;
+                context.replayed_row = Some(used.row);
+                context.http_status = used.status;
                 Ok(Some(Value::clone(&used.result)))
             }
             Some(_) => Err(ToolError::new(
@@ -46,7 +46,7 @@ impl IdempotencyKeys {
         }
     }
 
-    pub(crate) fn store(&mut self, request: &ToolRequest, result: &Value, visit: &ToolContext) {
+    pub(crate) fn store(&mut self, request: &ToolRequest, result: &Value, context: &ToolContext) {
         if let Some(key) = request.scoped_key() {
             let result = Arc::new(result.clone());
             self.0.insert(
@@ -54,9 +54,9 @@ impl IdempotencyKeys {
                 StoredResult {
                     request: request.clone(),
                     result,
-                    status: visit.http_status,
-                    row: visit.row,
-                    expires: visit.time + KEY_LIFETIME,
+                    status: context.http_status,
+                    row: context.row,
+                    expires: context.time + KEY_LIFETIME,
                 },
             );
         }

@@ -58,6 +58,6 @@ pub(crate) fn parse<T: Operation + DeserializeOwned>(
                 None => ToolError::invalid(format!("{}.", error.inner())),
             }
         })?;
-    operation.settle()?;
+    operation.validate()?;
     Ok(Arc::new(operation))
 }
