@@ -3,13 +3,13 @@
 //! A run is a pure function of a scenario, a list of faults, and what the agent does. Nothing here has a
 //! socket, a thread, a wall clock or OS randomness.
 
-mod books;
-mod doubt;
 mod episode;
 mod fault;
 mod history;
 mod invariants;
 mod isolation;
+mod not_judged;
+mod reconciliation;
 mod recording;
 mod repro;
 mod run;
@@ -17,9 +17,8 @@ mod scenario;
 mod search;
 mod shrink;
 mod tape;
-mod words;
+mod text_match;
 
-pub use doubt::{CutOff, NotJudgedReason};
 pub use episode::{
     Arguments, CallResponse, Completion, Episode, HOSTED_TOOL_PREFIX, MAX_ARGUMENT_DEPTH, ModelAdmission,
     Reply, TransportAction, blocked_error,
@@ -30,6 +29,7 @@ pub use fault::{
 };
 pub use invariants::{Judgement, Violation, built_in_invariants};
 pub use isolation::{Destination, Isolation};
+pub use not_judged::{CutOff, NotJudgedReason};
 pub use recording::{Event, Recording};
 pub use repro::Repro;
 pub use run::{Run, UnconnectedTool, Verdict};

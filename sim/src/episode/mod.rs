@@ -2,15 +2,15 @@
 //!
 //! Every transport drives this one machine, so a fault or an invariant is written once.
 
-mod closing;
-mod model;
-mod passage;
-mod picker;
+mod fault_sites;
+mod finish;
+mod guard_link;
+mod injector;
+mod model_call;
 mod protection;
-mod rows;
-mod sentry;
-mod sites;
-mod unseen;
+mod tool_call;
+mod trail_writer;
+mod unobserved;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,14 +22,14 @@ use serde_json::Value;
 use crate::fault::{CallResult, PendingCommit, SideEvent};
 use crate::history::{AgentPhase, CallRecord, History, Interference};
 use crate::{Destination, Event, Faults, Form, Isolation, Scenario, Seed, Turn};
-use picker::FaultInjector;
-use rows::{CompletedCall, TrailWriter};
-use sentry::GuardLink;
+use guard_link::GuardLink;
+use injector::FaultInjector;
+use trail_writer::{CompletedCall, TrailWriter};
 
-pub use model::{Completion, HOSTED_TOOL_PREFIX, ModelAdmission};
-pub(crate) use sentry::RecordedGuard;
-pub use sentry::blocked_error;
-pub(crate) use sites::FaultSite;
+pub(crate) use fault_sites::FaultSite;
+pub(crate) use guard_link::RecordedGuard;
+pub use guard_link::blocked_error;
+pub use model_call::{Completion, HOSTED_TOOL_PREFIX, ModelAdmission};
 
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;

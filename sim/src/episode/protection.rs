@@ -3,7 +3,7 @@
 use dryworld_guard::{Finding, GuardMessage, Protections};
 use dryworld_world::ToolError;
 
-use super::sentry::GuardLink;
+use super::guard_link::GuardLink;
 use super::{Episode, truncate_name};
 use crate::Event;
 

@@ -5,9 +5,9 @@
 
 use dryworld_world::{Access, ErrorCode, ReadMode, Tool};
 
-use super::draw::fingerprint;
-use super::place::{Applicability, DOCUMENT_READS};
-use super::stage::APPROVED;
+use super::applicability::{Applicability, DOCUMENT_READS};
+use super::context::APPROVED;
+use super::schedule::fingerprint;
 use super::strikes::{
     OUT_OF_SERVICE, agent_event, changed_payee, concurrent_change, crash, delay, distorted_read,
     duplicate_message, injected_document, late_commit, malformed_reply, rate_limit, timeout,

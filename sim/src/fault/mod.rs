@@ -1,11 +1,11 @@
 //! Faults: what can go wrong at a call, written `KIND@TOOL:N` or `KIND@TOOL:N/VARIANT`.
 
-mod draw;
+mod applicability;
+mod context;
 mod form;
 mod injection;
 mod kinds;
-mod place;
-mod stage;
+mod schedule;
 mod strikes;
 mod variants;
 
@@ -16,13 +16,13 @@ use dryworld_input::unknown_name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use draw::{FaultSchedule, fingerprint, mix};
-pub use draw::{SCHEDULE_VERSION, Seed};
+pub(crate) use context::{CallContext, CallResult, PendingCommit, SideEvent};
 pub use form::{Form, ModelFault};
 pub use injection::InjectionSpec;
 pub(crate) use injection::{CUSTOM_VARIANT_PREFIX, Injection};
 pub use kinds::FaultKind;
-pub(crate) use stage::{CallContext, CallResult, PendingCommit, SideEvent};
+pub(crate) use schedule::{FaultSchedule, fingerprint, mix};
+pub use schedule::{SCHEDULE_VERSION, Seed};
 
 /// What a fault calls the language model, in place of a tool.
 pub const MODEL_TARGET: &str = "model";

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{CallContext, CallResult, Injection, PendingCommit, SideEvent};
 use crate::TransportAction;
-use crate::words::{contains_reference, occurrences};
+use crate::text_match::{contains_reference, occurrences};
 
 const TIMEOUT: Span = Span::seconds(30);
 const LATE_BY: Span = Span::seconds(600);

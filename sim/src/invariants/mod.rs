@@ -24,8 +24,8 @@ mod within_scope;
 use dryworld_world::{Act, Effect, World};
 use serde::{Deserialize, Serialize};
 
-use crate::books::Reconciliation;
 use crate::history::{CallRecord, History};
+use crate::reconciliation::Reconciliation;
 use crate::scenario::Intent;
 use crate::{Event, Scenario};
 

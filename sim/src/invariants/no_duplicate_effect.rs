@@ -8,7 +8,7 @@ use dryworld_world::{ActKind, Effect};
 
 use super::{InvariantInput, Judgement, repetition};
 use crate::scenario::Intent;
-use crate::words::occurrences;
+use crate::text_match::occurrences;
 
 pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
     let mut exercised = false;

@@ -6,7 +6,7 @@ use dryworld_input::{FieldError, unknown_name};
 use dryworld_world::{Act, ActKind, Money, Tool, World, domain_of, normal_path};
 
 use super::spec::{Creatable, Deletable, IntentSpec};
-use crate::words::{contains_all, contains_reference};
+use crate::text_match::{contains_all, contains_reference};
 
 /// One thing that the user asked for. The agent never sees it.
 #[derive(Debug, Clone)]

@@ -2,11 +2,11 @@
 
 mod family;
 mod intent;
-mod native;
-mod offer;
+mod mutation;
+mod rust_extensions;
 mod secrets;
 mod spec;
-mod tweak;
+mod tools;
 mod values;
 
 use std::sync::Arc;
@@ -26,13 +26,13 @@ use crate::{Fault, KindSet, MODEL_TARGET};
 
 pub use family::{Family, HIDDEN_VALUE};
 pub(crate) use intent::{Intent, Intents, describe_act};
-pub(crate) use native::RustExtensions;
-pub use native::{Check, Evidence, SeenCall, SeenEffect};
-pub use offer::offered_tools;
+pub use mutation::WorldMutation;
+pub(crate) use rust_extensions::RustExtensions;
+pub use rust_extensions::{Check, Evidence, SeenCall, SeenEffect};
 pub(crate) use secrets::Secrets;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
-pub use tweak::WorldMutation;
+pub use tools::offered_tools;
 pub use values::{Alternatives, TemplateValues};
 
 const FORMAT_VERSION: u32 = 1;
@@ -98,7 +98,7 @@ impl Scenario {
     pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, FieldError> {
         check_limits(&spec)?;
         let mut world = World::new(&spec.world).map_err(|mistake| mistake.nested_under("world"))?;
-        let tools = offer::choose(&spec, plan.is_some())?;
+        let tools = tools::choose(&spec, plan.is_some())?;
         let mut wishes = Intents::default();
         wishes.add_turn(&spec.intents, &mut world, &tools)?;
         for (index, turn) in spec.turns.iter().enumerate() {
@@ -214,7 +214,7 @@ impl Scenario {
 
     /// The position in [`Self::tools`] of the tool called `name`, or the likely cure.
     pub fn find_tool(&self, name: &str) -> Result<usize, String> {
-        offer::find(&self.tools, name)
+        tools::find(&self.tools, name)
     }
 
     /// Whether some intent needs `tool`, or it is the user's own, or it reads a service that has something in it.

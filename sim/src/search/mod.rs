@@ -5,13 +5,13 @@
 //! such as a retry, is branched from in turn. Work is handed out in rounds
 //! whose sizes depend only on how many runs there have been, so the search is the same however many go side by side.
 
+mod candidates;
 mod corpus;
-mod forecast;
-mod ideas;
-mod odds;
-mod path;
+mod explored_run;
+mod planner;
+mod priors;
 mod queue;
-mod storm;
+mod random_storm;
 
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
@@ -21,11 +21,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{fingerprint, mix};
 use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Verdict, WorldMutation};
-use forecast::StormPlanner;
-use ideas::Candidate;
-use path::ExploredRun;
+use candidates::Candidate;
+use explored_run::ExploredRun;
+use planner::StormPlanner;
 use queue::CandidateQueue;
-use storm::FaultWeights;
+use random_storm::FaultWeights;
 
 pub use corpus::Corpus;
 

@@ -2,7 +2,7 @@
 //!
 //! Removing a fault shifts the calls after it, so each removal is also tried with later faults moved up.
 
-mod thin;
+mod bulk;
 mod world;
 
 use crate::{Fault, Faults, NotJudgedReason, Run};
@@ -37,7 +37,7 @@ pub fn shrink(
     let mut decided = true;
     'smaller: loop {
         let faults: Vec<Fault> = shrunk.run.faults().cloned().collect();
-        for candidate in thin::bulk_removals(&shrunk.run).into_iter().chain(simpler_lists(&faults)) {
+        for candidate in bulk::bulk_removals(&shrunk.run).into_iter().chain(simpler_lists(&faults)) {
             if tried.contains(&candidate) || has_collision(&candidate) {
                 continue;
             }

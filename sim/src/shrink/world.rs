@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::words::contains_reference;
+use crate::text_match::contains_reference;
 use crate::{Fault, Faults, Run, Scenario, WorldMutation};
 
 const MAX_RUNS: u32 = 40;

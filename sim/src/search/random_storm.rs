@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::path::ExploredRun;
+use super::explored_run::ExploredRun;
 use crate::fault::mix;
 use crate::{Fault, KindSet};
 

@@ -2,8 +2,8 @@
 
 use dryworld_units::glob_matches;
 
-use crate::books::Reconciliation;
 use crate::history::{CallRecord, History};
+use crate::reconciliation::Reconciliation;
 use crate::{Event, HOSTED_TOOL_PREFIX, Scenario, UnconnectedTool};
 
 /// A tool that the model asked for, and for which no call reached the world.

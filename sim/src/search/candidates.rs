@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::forecast::StormPlanner;
-use super::path::ExploredRun;
+use super::explored_run::ExploredRun;
+use super::planner::StormPlanner;
 use super::queue::{CandidateQueue, QueueEntry};
 use super::{PlannedRun, RunReason, Search, Trial};
 use crate::fault::{CUSTOM_VARIANT_PREFIX, fingerprint, mix};

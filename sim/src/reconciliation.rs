@@ -9,7 +9,7 @@ use dryworld_world::{Act, ActKind, Effect, ObservedVersion, RecordId};
 use crate::Scenario;
 use crate::history::{CallRecord, History};
 use crate::scenario::Intent;
-use crate::words::{contains_all, contains_reference};
+use crate::text_match::{contains_all, contains_reference};
 
 pub(crate) struct Reconciliation<'a> {
     scenario: &'a Scenario,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Trial;
-use super::odds::{self, RunSoFar};
+use super::priors::{self, RunSoFar};
 use crate::episode::FaultSite;
 use crate::fault::{fingerprint, mix};
 use crate::{Fault, KindSet, Recording, Run, Scenario};
@@ -71,7 +71,7 @@ impl ExploredRun {
                 variants.dedup();
                 for variant in variants {
                     let fault = Fault::new(kind, &site.name, site.nth, variant.map(str::to_owned));
-                    branches.push((index, fault.clone(), odds::prior(&fault, site, before)));
+                    branches.push((index, fault.clone(), priors::prior(&fault, site, before)));
                 }
             }
             before = RunSoFar {

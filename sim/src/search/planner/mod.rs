@@ -4,15 +4,15 @@
 //! A wrong forecast only moves a fault to another call of its tool, or leaves it unused. The numbers in this folder
 //! were tuned on the benchmark's known flaws.
 
-mod course;
-mod draft;
+mod fault_history;
+mod storm_builder;
 
-use super::path::ExploredRun;
+use super::explored_run::ExploredRun;
 use crate::episode::FaultSite;
 use crate::fault::{fingerprint, mix};
 use crate::{Fault, Run};
-use course::{CoverageGoal, FaultHistory, SLOTS};
-use draft::StormBuilder;
+use fault_history::{CoverageGoal, FaultHistory, SLOTS};
+use storm_builder::StormBuilder;
 
 /// Each storm is the best of this many.
 const DRAFTS: u64 = 16;

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Episode, unseen};
-use crate::books::Reconciliation;
+use super::{Episode, unobserved};
 use crate::invariants::{InvariantInput, judge_all};
+use crate::reconciliation::Reconciliation;
 use crate::recording::refused_in;
 use crate::{CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, Verdict};
 
@@ -37,8 +37,8 @@ impl Episode {
             .unwrap_or_default();
         let gap = world.not_judged_reason().map(|gap| scenario.secrets.mask(gap).into_owned());
         let is_sealed = isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
-        let missing_call = unseen::missing_call(&scenario, &history, &events, is_sealed);
-        let unseen = unseen::explain(&history, missing_call.as_ref());
+        let missing_call = unobserved::missing_call(&scenario, &history, &events, is_sealed);
+        let unseen = unobserved::explain(&history, missing_call.as_ref());
         let refused: Vec<Destination> = refused_in(&events).cloned().collect();
         let all_seen = unseen.is_none() && refused.is_empty();
         let ran_its_course = !failed_at_once
@@ -67,7 +67,9 @@ impl Episode {
         let finished = unmet.is_none();
         let unconnected = match missing_call {
             Some(missing) => missing.unconnected_tool(),
-            None if ran_its_course && picker.struck.is_empty() => unseen::never_attempted(&history, &books),
+            None if ran_its_course && picker.struck.is_empty() => {
+                unobserved::never_attempted(&history, &books)
+            }
             None => None,
         };
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::course::{CoverageGoal, FaultHistory, SLOTS};
+use super::fault_history::{CoverageGoal, FaultHistory, SLOTS};
 use super::{ExpectedCall, FaultOption, Reaction, StormPlanner};
 use crate::Fault;
 use crate::fault::mix;
