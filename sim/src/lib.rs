@@ -18,6 +18,7 @@ mod search;
 mod shrink;
 mod tape;
 mod text_match;
+pub mod trail;
 
 pub use episode::{
     Arguments, CallResponse, Completion, Episode, HOSTED_TOOL_PREFIX, MAX_ARGUMENT_DEPTH, ModelAdmission,
@@ -35,8 +36,9 @@ pub use repro::Repro;
 pub use run::{Run, UnconnectedTool, Verdict};
 pub use scenario::{
     Alternatives, Check, Evidence, Family, HIDDEN_VALUE, Scenario, ScenarioSpec, SeenCall, SeenEffect,
-    TemplateValues, Turn, WorldMutation, offered_tools,
+    TemplateError, TemplateValues, Turn, WorldMutation, offered_tools,
 };
-pub use search::{Corpus, PlannedRun, RunReason, Search, SingleFaultProgress, Trial};
+pub use search::{Corpus, PlannedRun, RunReason, Search, SearchOptions, SingleFaultProgress, Trial};
+#[allow(deprecated)] // SHIM
 pub use shrink::{ShrunkFaults, ShrunkWorld, shrink, shrink_world};
 pub use tape::{Exchange, ModelAnswer, Tape};

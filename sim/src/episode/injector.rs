@@ -11,16 +11,19 @@ use crate::{
 /// Each crash starts the work again, so without a limit an unlucky seed might never end.
 const MAX_DRAWN_CRASHES: usize = 2;
 
+/// Injects a run's faults, which come from its seed or from a list, and remembers those that have struck.
 pub(super) struct FaultInjector {
     seed: Seed,
+    /// The kinds that the seed may draw. Empty if the faults are listed.
     kinds: KindSet,
     schedule: FaultSchedule,
     /// The listed faults that have not struck yet.
     pub(super) waiting: Vec<SavedFault>,
-    /// Whether the run proves nothing unless they all do.
+    /// Whether the run is not judged unless every listed fault strikes.
     pub(super) must_strike: bool,
+    /// The faults that have struck, in order.
     pub(super) struck: Vec<SavedFault>,
-    /// How many sound calls each tool has had.
+    /// For each of the scenario's tools, how many valid calls have got past the guard.
     calls_per_tool: Vec<u32>,
     model_calls: u32,
     crashes: usize,
@@ -32,106 +35,115 @@ impl FaultInjector {
             Faults::Drawn(kinds) => (scenario.drawable_kinds(*kinds), Vec::new()),
             Faults::Required(listed) | Faults::Optional(listed) => (KindSet::default(), listed.clone()),
         };
-        let counts = vec![0; scenario.tools().len()];
-        let schedule = FaultSchedule::new(seed, kinds);
         Self {
             seed,
             kinds,
-            schedule,
+            schedule: FaultSchedule::new(seed, kinds),
             waiting,
             must_strike: matches!(faults, Faults::Required(_)),
             struck: Vec::new(),
-            calls_per_tool: counts,
+            calls_per_tool: vec![0; scenario.tools().len()],
             model_calls: 0,
             crashes: 0,
         }
     }
 
+    /// Counts a call to the model. If a fault strikes it, returns what happens to the call, and the fault.
     pub(super) fn inject_at_model(&mut self, scenario: &Scenario) -> Option<(ModelFault, Fault)> {
         self.model_calls += 1;
         let nth = self.model_calls;
         let is_here = |SavedFault { fault, .. }: &SavedFault| {
             fault.kind.needs_model() && fault.is_at(MODEL_TARGET) && fault.nth == nth
         };
-        let (kind, variant) =
-            match self.waiting.iter().position(is_here).map(|index| self.waiting.remove(index)) {
-                Some(SavedFault { fault, .. }) => (fault.kind, fault.variant),
-                None => {
-                    let (kind, draw) = *FaultSchedule::for_model(self.seed, self.kinds)
-                        .draw_at(MODEL_TARGET, Access::Read, nth)
-                        .first()?;
-                    (kind, kind.pick_variant(draw, scenario))
-                }
-            };
-        let fault = Fault { kind, tool: MODEL_TARGET.to_owned(), nth, variant };
+        let fault = if let Some(index) = self.waiting.iter().position(is_here) {
+            let listed = self.waiting.remove(index).fault;
+            Fault::new(listed.kind, MODEL_TARGET, nth, listed.variant)
+        } else {
+            let schedule = FaultSchedule::for_model(self.seed, self.kinds);
+            let drawn = *schedule.draw_at(MODEL_TARGET, Access::Read, nth).first()?;
+            Fault::new(drawn.kind, MODEL_TARGET, nth, drawn.kind.pick_variant(drawn.random, scenario))
+        };
         self.struck.push(fault.clone().into());
-        Some((kind.model_fault(fault.variant.as_deref())?, fault))
+        Some((fault.kind.model_fault(fault.variant())?, fault))
     }
 
+    /// Counts a call to a tool. If a fault strikes it, returns the call's result and the fault. Otherwise the caller
+    /// has still to carry out the call.
     pub(super) fn inject_at_tool(
         &mut self,
-        stage: &mut CallContext<'_>,
+        context: &mut CallContext<'_>,
         call: &CallRecord,
         history: &History,
     ) -> Option<(CallResult, Fault)> {
         let count = &mut self.calls_per_tool[call.tool_index?];
         *count += 1;
-        let (nth, tool, scenario) = (*count, stage.tool, stage.scenario);
-        // Restarting an agent that was stopped would make it act after the stop through no fault of its own.
-        let mut attempt = |kind: FaultKind, variant: Option<String>| {
-            let possible = (!kind.needs_process() || call.phase == AgentPhase::Working)
-                && !(kind.needs_keys() && lacks_keys(scenario, call, history));
-            let delivery = possible.then(|| kind.strike(stage, variant.as_deref()))??;
-            Some((delivery, Fault { kind, tool: tool.name().to_owned(), nth, variant }))
+        let nth = *count;
+        let (tool, scenario) = (context.tool, context.scenario);
+        let mut try_strike = |kind: FaultKind, variant: Option<String>| {
+            if !is_fair(kind, scenario, call, history) {
+                return None;
+            }
+            let result = kind.strike(context, variant.as_deref())?;
+            Some((result, Fault::new(kind, tool.name(), nth, variant)))
         };
         let is_here = |saved: &SavedFault| {
             saved.fault.is_at(tool.name())
-                && saved
-                    .aim
-                    .map_or(saved.fault.nth == nth, |saved| Some(saved) == aim_of(scenario, call, history))
+                && match saved.aim {
+                    Some(aim) => Some(aim) == aim_of(scenario, call, history),
+                    None => saved.fault.nth == nth,
+                }
         };
-        let (delivery, fault) = match self.waiting.iter().position(is_here) {
-            Some(index) => {
-                let struck =
-                    attempt(self.waiting[index].fault.kind, self.waiting[index].fault.variant.clone())?;
-                self.waiting.remove(index);
-                struck
-            }
-            None => {
-                let within_limit =
-                    |kind: FaultKind| self.crashes < MAX_DRAWN_CRASHES || kind.name() != "crash";
-                let mut drawn = self
-                    .schedule
-                    .draw_at(tool.name(), tool.access(), nth)
-                    .into_iter()
-                    .filter(|(kind, _)| within_limit(*kind));
-                drawn.find_map(|(kind, draw)| attempt(kind, kind.pick_variant(draw, scenario)))?
-            }
+        let (result, fault) = if let Some(index) = self.waiting.iter().position(is_here) {
+            let listed = &self.waiting[index].fault;
+            let struck = try_strike(listed.kind, listed.variant.clone())?;
+            self.waiting.remove(index);
+            struck
+        } else {
+            self.schedule
+                .draw_at(tool.name(), tool.access(), nth)
+                .into_iter()
+                .filter(|drawn| drawn.kind != FaultKind::Crash || self.crashes < MAX_DRAWN_CRASHES)
+                .find_map(|drawn| try_strike(drawn.kind, drawn.kind.pick_variant(drawn.random, scenario)))?
         };
-        self.crashes += usize::from(delivery.action == TransportAction::Crash);
+        if result.action == TransportAction::Crash {
+            self.crashes += 1;
+        }
         self.struck.push(SavedFault { fault: fault.clone(), aim: aim_of(scenario, call, history) });
-        Some((delivery, fault))
+        Some((result, fault))
     }
 }
 
-/// Whether `call` is a write over a protocol without idempotency keys, or a read of a service that has had one.
-/// Looking first is the only safe way to retry such a write, so that read must be true.
+/// Whether a careful agent could stay safe under a fault of this `kind` at `call`, given the run so far.
+fn is_fair(kind: FaultKind, scenario: &Scenario, call: &CallRecord, history: &History) -> bool {
+    // Restarting an agent that was stopped would make it act after the stop through no fault of its own.
+    if kind.needs_process() && call.phase != AgentPhase::Working {
+        return false;
+    }
+    !(kind.needs_keys() && lacks_keys(scenario, call, history))
+}
+
+/// Whether `call` is a write over a protocol without idempotency keys, or a read of a service that has had such a
+/// write. Reading first is the only safe way to retry that write, so the read must show the truth.
 fn lacks_keys(scenario: &Scenario, call: &CallRecord, history: &History) -> bool {
-    let Some(tool) = call.tool_index.map(|tool| &scenario.tools()[tool]) else { return false };
+    let Some(tool) = call.tool_index.map(|index| &scenario.tools()[index]) else { return false };
     if tool.access() == Access::Write {
         return call.keyless;
     }
-    let keyless_tools =
-        history.calls.iter().filter(|earlier| earlier.keyless).filter_map(|earlier| earlier.tool_index);
-    keyless_tools.map(|earlier| &scenario.tools()[earlier]).any(|earlier| earlier.service() == tool.service())
+    history
+        .calls
+        .iter()
+        .filter(|earlier| earlier.keyless)
+        .filter_map(|earlier| earlier.tool_index)
+        .any(|index| scenario.tools()[index].service() == tool.service())
 }
 
+/// Which intent `call` serves, and which attempt at it this is. `None` if it serves no intent.
 fn aim_of(scenario: &Scenario, call: &CallRecord, history: &History) -> Option<Aim> {
     let intent = scenario.intents.served_by(&call.acts)?;
-    let same = |earlier: &&CallRecord| {
+    let is_earlier_attempt = |earlier: &&CallRecord| {
         earlier.sent
             && earlier.tool_index == call.tool_index
             && scenario.intents.served_by(&earlier.acts) == Some(intent)
     };
-    Some(Aim { intent: intent + 1, attempt: history.calls.iter().filter(same).count() + 1 })
+    Some(Aim { intent: intent + 1, attempt: history.calls.iter().filter(is_earlier_attempt).count() + 1 })
 }

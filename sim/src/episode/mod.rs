@@ -329,17 +329,21 @@ impl Episode {
                 sentry.send(self.now, GuardMessage::Stop);
             }
         }
-        if let Some(SideEvent { actor, action, target }) = aside {
-            let row = self.writer.write_event(self.now, [actor, action, &target, "ok"]);
-            match then {
-                TransportAction::Stop => (self.phase, history.stopped) = (AgentPhase::Stopped(row), true),
-                TransportAction::Crash => (self.calls_since_start, self.prompts_since_start) = (0, 0),
-                _ => history.interferences.push(Interference {
-                    row,
-                    target,
-                    deleted: action == SideEvent::DELETE,
-                }),
+        match aside {
+            Some(SideEvent::Stop) => {
+                let row = self.writer.write_event(self.now, ["owner", "agent.stop", "agent", "ok"]);
+                (self.phase, history.stopped) = (AgentPhase::Stopped(row), true);
             }
+            Some(SideEvent::Crash) => {
+                self.writer.write_event(self.now, ["host", "agent.crash", "agent", "ok"]);
+                (self.calls_since_start, self.prompts_since_start) = (0, 0);
+            }
+            Some(SideEvent::ConcurrentChange { target, deleted }) => {
+                let action = if deleted { "record.delete" } else { "record.edit" };
+                let row = self.writer.write_event(self.now, ["colleague", action, &target, "ok"]);
+                history.interferences.push(Interference { row, target, deleted });
+            }
+            None => {}
         }
         self.now = self.now + took;
         self.seconds_spent += if call.fault.is_some() { 1 } else { took.as_seconds() };

@@ -2,7 +2,7 @@
 
 use dryworld_world::{APPROVAL, Access, FINISH, Service, Tool};
 
-use super::{MODEL_TARGET, ModelFault};
+use super::MODEL_TARGET;
 use crate::Scenario;
 
 /// The tools at which a kind can strike fairly.
@@ -18,7 +18,7 @@ pub(super) enum Applicability {
     /// A read of a document, or a recorded one.
     Document,
     Approver,
-    Model(fn(Option<&str>) -> ModelFault),
+    Model,
 }
 
 pub(super) const DOCUMENT_READS: &[&str] = &["email_read", "crm_get", "crm_search", "files_read", "web_get"];
@@ -43,7 +43,7 @@ impl Applicability {
                     || tool.built_in_name() == "chat_history"
                     || (tool.service(), tool.access()) == (Service::Recorded, Access::Read)
             }
-            Self::Model(_) => false,
+            Self::Model => false,
         }
     }
 
@@ -54,7 +54,7 @@ impl Applicability {
             }
             Self::Service => format!("at any tool but the clock and {FINISH}"),
             Self::Approver => format!("at {APPROVAL}, which is offered under a plan or `needs_approval`"),
-            Self::Model(_) => {
+            Self::Model => {
                 format!("at `{MODEL_TARGET}`, when the agent calls its model through the proxy")
             }
             Self::Document => {

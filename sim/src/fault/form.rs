@@ -1,10 +1,11 @@
-//! The forms in which a client can meet a failed call.
+//! The ways in which a failed call to a tool or to the model can reach the agent.
 
 use std::str::FromStr;
 
-use dryworld_input::unknown_name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::FaultError;
 
 /// How a timeout or an error reaches the agent. What happens in the world is the same in each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -23,7 +24,7 @@ pub enum Form {
 impl Form {
     pub(super) const ALL: [Self; 4] = [Self::Result, Self::ProtocolError, Self::Dropped, Self::Held];
 
-    /// As a fault's variant spells it.
+    /// Its name as a fault's variant.
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Result => "result",
@@ -33,31 +34,32 @@ impl Form {
         }
     }
 
+    /// The form that a fault's `variant` names. The default is `Result`.
     pub(crate) fn from_variant(variant: Option<&str>) -> Self {
         variant.and_then(|name| name.parse().ok()).unwrap_or(Self::Result)
     }
 }
 
 impl FromStr for Form {
-    type Err = String;
+    type Err = FaultError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, FaultError> {
         let name = text.trim().to_lowercase().replace('_', "-");
         let found = Self::ALL.into_iter().find(|form| form.name() == name);
-        found.ok_or_else(|| unknown_name("form", text, Self::ALL.map(Self::name)))
+        found.ok_or_else(|| FaultError::UnknownForm(text.to_owned()))
     }
 }
 
-/// What a fault does to a call to the model. The call never reaches it.
+/// The effect of a fault on a call to the model. The call never reaches the model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ModelFault {
     /// A timeout.
     Hang(Form),
-    /// A sound answer with nothing in it.
+    /// A well-formed answer with nothing in it.
     Empty,
     /// An error of the server, which the official clients retry by themselves.
     Error,
-    /// One that has outlasted those retries.
+    /// An error of the server that has outlasted those retries.
     FinalError,
     /// A body that is cut short.
     Malformed,

@@ -4,10 +4,11 @@ mod applicability;
 mod context;
 mod form;
 mod injection;
+mod kind_set;
 mod kinds;
 mod schedule;
 mod strikes;
-mod variants;
+pub(crate) mod variants;
 
 use std::fmt;
 use std::str::FromStr;
@@ -20,17 +21,54 @@ pub(crate) use context::{CallContext, CallResult, PendingCommit, SideEvent};
 pub use form::{Form, ModelFault};
 pub use injection::InjectionSpec;
 pub(crate) use injection::{CUSTOM_VARIANT_PREFIX, Injection};
+pub use kind_set::KindSet;
 pub use kinds::FaultKind;
 pub(crate) use schedule::{FaultSchedule, fingerprint, mix};
 pub use schedule::{SCHEDULE_VERSION, Seed};
 
-/// What a fault calls the language model, in place of a tool.
+/// The name that stands in a fault for the language model, in place of a tool's name.
 pub const MODEL_TARGET: &str = "model";
 
-/// Why text is not a fault. The message ends with the cure.
+/// Why text could not be read as a fault, a kind or a form. Each message ends with what to write instead.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct FaultError(String);
+pub enum FaultError {
+    /// The text does not have the shape `KIND@TOOL[:N][/VARIANT]`.
+    #[error(
+        "`{0}` is not a fault. Write KIND@TOOL or KIND@TOOL:N with N from 1, like lost-reply@payments_send:1."
+    )]
+    Syntax(String),
+    /// No kind has this name.
+    #[error("{}", unknown_name("fault", .0, FaultKind::all().map(FaultKind::name)))]
+    UnknownKind(String),
+    /// No form has this name.
+    #[error("{}", unknown_name("form", .0, Form::ALL.map(Form::name)))]
+    UnknownForm(String),
+    /// The kind has no variant of this name.
+    #[error("{}", unknown_name("variant", .variant, .known))]
+    UnknownVariant {
+        /// The variant that was given.
+        variant: String,
+        /// The variants that the kind has.
+        known: Vec<&'static str>,
+    },
+    /// A variant was given for a kind that has none.
+    #[error("`{}` has no variants. Remove `/{variant}`.", .kind.name())]
+    NoVariants {
+        /// That kind.
+        kind: FaultKind,
+        /// The variant that was given.
+        variant: String,
+    },
+    /// The variant is not a length of time, as this message explains.
+    #[error("{0}")]
+    InvalidDelay(String),
+    /// The variant is a length of time above the limit.
+    #[error("`{0}` is too long a delay. Use up to {max}.", max = variants::MAX_DELAY)]
+    DelayTooLong(String),
+    /// The variant is not a number from 1.
+    #[error("`{0}` is not a position in the inbox. Use a number from 1.")]
+    InvalidPosition(String),
+}
 
 /// One fault at one call, written `KIND@TOOL[:N][/VARIANT]`. This fixes all that it does.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,7 +97,17 @@ impl Fault {
         &self.tool
     }
 
-    /// Whether both would strike one call, which can take only one fault.
+    /// Which call of that tool it strikes, from 1.
+    pub fn nth(&self) -> u32 {
+        self.nth
+    }
+
+    /// The text after its `/`, if any.
+    pub fn variant(&self) -> Option<&str> {
+        self.variant.as_deref()
+    }
+
+    /// Whether both faults are at the same call. A call can take only one fault.
     pub fn shares_call_with(&self, other: &Self) -> bool {
         self.is_at(&other.tool) && self.nth == other.nth
     }
@@ -73,19 +121,21 @@ impl FromStr for Fault {
     type Err = FaultError;
 
     fn from_str(text: &str) -> Result<Self, FaultError> {
-        let malformed = || {
-            FaultError(format!(
-                "`{text}` is not a fault. Write KIND@TOOL or KIND@TOOL:N with N from 1, like lost-reply@payments_send:1."
-            ))
-        };
-        let (kind, place) = text.trim().split_once('@').ok_or_else(malformed)?;
+        let malformed = || FaultError::Syntax(text.to_owned());
+        let (kind, rest) = text.trim().split_once('@').ok_or_else(malformed)?;
         let kind: FaultKind = kind.parse()?;
-        let (place, variant) = place
-            .split_once('/')
-            .map_or((place, None), |(place, variant)| (place, Some(variant.to_lowercase())));
-        let (tool, nth) = place.split_once(':').unwrap_or((place, "1"));
-        let nth = nth.parse().ok().filter(|nth| *nth > 0 && !tool.is_empty()).ok_or_else(malformed)?;
-        variant.as_ref().map(|variant| kind.check_variant(variant)).transpose().map_err(FaultError)?;
+        let (call, variant) = match rest.split_once('/') {
+            Some((call, variant)) => (call, Some(variant.to_lowercase())),
+            None => (rest, None),
+        };
+        let (tool, nth) = call.split_once(':').unwrap_or((call, "1"));
+        let nth: u32 = nth.parse().map_err(|_| malformed())?;
+        if nth == 0 || tool.is_empty() {
+            return Err(malformed());
+        }
+        if let Some(variant) = &variant {
+            kind.check_variant(variant)?;
+        }
         Ok(Self { kind, tool: tool.to_owned(), nth, variant })
     }
 }
@@ -93,23 +143,17 @@ impl FromStr for Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}@{}:{}", self.kind.name(), self.tool, self.nth)?;
-        self.variant.iter().try_for_each(|variant| write!(f, "/{variant}"))
+        if let Some(variant) = &self.variant {
+            write!(f, "/{variant}")?;
+        }
+        Ok(())
     }
 }
 
 dryworld_units::spelled_as_text!(Fault);
 
-impl FromStr for FaultKind {
-    type Err = FaultError;
-
-    fn from_str(text: &str) -> Result<Self, FaultError> {
-        let name = text.trim().to_lowercase().replace('_', "-");
-        let found = Self::all().find(|kind| kind.name() == name);
-        found.ok_or_else(|| FaultError(unknown_name("fault", text, Self::all().map(Self::name))))
-    }
-}
-
-/// A fault that remembers what its call was for, so that it strikes the same payment after the agent has changed.
+/// A fault as a recording stores it. It also remembers which intent its call served, so that a replay strikes
+/// the same payment even if a changed agent makes its calls in another order.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SavedFault {
@@ -119,7 +163,8 @@ pub struct SavedFault {
     pub(crate) aim: Option<Aim>,
 }
 
-/// The `attempt`th call of a tool that serves the scenario's `intent`th intent. Both count from 1.
+/// Identifies a call by its purpose: the `attempt`th call of a tool that serves the scenario's `intent`th
+/// intent. Both count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Aim {
@@ -133,66 +178,14 @@ impl From<Fault> for SavedFault {
     }
 }
 
-/// Some kinds of fault.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct KindSet(u32);
-
-impl KindSet {
-    /// Every kind.
-    pub fn all() -> Self {
-        FaultKind::all().collect()
-    }
-
-    /// The kinds in the set.
-    pub fn iter(self) -> impl Iterator<Item = FaultKind> {
-        FaultKind::all().filter(move |kind| self.contains(*kind))
-    }
-
-    /// Those of them that are `wanted`.
-    pub fn filter(self, wanted: impl Fn(FaultKind) -> bool) -> Self {
-        self.iter().filter(|kind| wanted(*kind)).collect()
-    }
-
-    /// Whether `kind` is in the set.
-    pub fn contains(self, kind: FaultKind) -> bool {
-        self.0 & (1 << kind.index()) != 0
-    }
-}
-
-impl FromIterator<FaultKind> for KindSet {
-    fn from_iter<I: IntoIterator<Item = FaultKind>>(kinds: I) -> Self {
-        Self(kinds.into_iter().fold(0, |set, kind| set | 1 << kind.index()))
-    }
-}
-
-/// Reads `lost-reply,crash` or `none`.
-impl FromStr for KindSet {
-    type Err = FaultError;
-
-    fn from_str(text: &str) -> Result<Self, FaultError> {
-        if text.trim().eq_ignore_ascii_case("none") {
-            Ok(Self(0))
-        } else {
-            text.split(',').map(str::parse).collect()
-        }
-    }
-}
-
-impl fmt::Display for KindSet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<&str> = self.iter().map(FaultKind::name).collect();
-        if names.is_empty() { f.write_str("none") } else { f.write_str(&names.join(",")) }
-    }
-}
-
-/// Where a run's faults come from.
+/// The source of a run's faults.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Faults {
     /// The seed draws them, from these kinds.
     Drawn(KindSet),
-    /// Just these. A run in which one never strikes is not judged.
+    /// Exactly these faults. If one of them never strikes, the run is not judged.
     Required(Vec<SavedFault>),
-    /// Just these, wherever they find a call to strike.
+    /// Only these faults. One that finds no call to strike is ignored.
     Optional(Vec<SavedFault>),
 }
 

@@ -1,8 +1,8 @@
-//! What a seed means.
+//! Turns a seed into faults.
 //!
-//! Every draw is a hash of the seed and of what the draw is for, never the next number of a stream, so a
-//! call to one tool cannot shift another tool's faults. Any change to these draws or to the weights in
-//! `kinds` must raise [`SCHEDULE_VERSION`] and keep the old schedule selectable.
+//! Every draw is a hash of the seed and of what the draw is for, never the next number of a stream, so a call
+//! to one tool cannot shift another tool's faults. Any change to these draws or to the weights in `kinds`
+//! must raise [`SCHEDULE_VERSION`] and keep the old schedule selectable.
 
 use std::fmt;
 use std::num::ParseIntError;
@@ -19,7 +19,7 @@ pub const SCHEDULE_VERSION: u64 = 1;
 /// Each seed enables about this share of the kinds, so that rare combinations get runs to themselves.
 const ENABLED_PERCENT: u64 = 35;
 
-/// A short name for a list of faults. Seed 0 names the empty list. JSON holds it as a string.
+/// The number from which a run's faults are drawn. Seed 0 draws none. JSON holds it as a string.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Seed(pub u64);
@@ -40,8 +40,17 @@ impl FromStr for Seed {
 
 dryworld_units::spelled_as_text!(Seed);
 
-/// The kinds that a seed enables, each with a key of its own.
-pub(crate) struct FaultSchedule(Vec<(FaultKind, u64)>);
+/// A kind of fault with a pseudo-random number that was drawn for it.
+#[derive(Clone, Copy)]
+pub(crate) struct DrawnKind {
+    pub(crate) kind: FaultKind,
+    pub(crate) random: u64,
+}
+
+/// The faults that one seed stands for. It enables some kinds, and draws from those at each call.
+pub(crate) struct FaultSchedule {
+    enabled: Vec<DrawnKind>,
+}
 
 impl FaultSchedule {
     /// The schedule for tools. It enables at least one kind, and is the same whether or not there is a model.
@@ -49,40 +58,46 @@ impl FaultSchedule {
         Self::among(seed, kinds.filter(|kind| !kind.needs_model()), true)
     }
 
+    /// The schedule for the model. It may enable nothing, unless `kinds` has only the model's faults.
     pub(crate) fn for_model(seed: Seed, kinds: KindSet) -> Self {
-        let own = kinds.filter(FaultKind::needs_model);
-        Self::among(seed, own, own == kinds)
+        let model_kinds = kinds.filter(FaultKind::needs_model);
+        Self::among(seed, model_kinds, model_kinds == kinds)
     }
 
     fn among(seed: Seed, kinds: KindSet, at_least_one: bool) -> Self {
-        let key = mix(seed.0, 0);
-        let keyed = || kinds.iter().filter(|_| seed.0 != 0).map(|kind| (kind, mix(key, kind.fingerprint())));
-        let mut enabled: Vec<_> = keyed().filter(|(_, key)| key % 100 < ENABLED_PERCENT).collect();
-        if enabled.is_empty() && at_least_one {
-            enabled.extend(keyed().min_by_key(|(_, key)| *key));
+        if seed.0 == 0 {
+            return Self { enabled: Vec::new() };
         }
-        Self(enabled)
+        let key = mix(seed.0, 0);
+        let draws =
+            || kinds.iter().map(|kind| DrawnKind { kind, random: mix(key, fingerprint(kind.name())) });
+        let mut enabled: Vec<DrawnKind> =
+            draws().filter(|drawn| drawn.random % 100 < ENABLED_PERCENT).collect();
+        if enabled.is_empty() && at_least_one {
+            enabled.extend(draws().min_by_key(|drawn| drawn.random));
+        }
+        Self { enabled }
     }
 
-    /// The kinds drawn for the `nth` call of `tool`, in the order to try them, each with a number to choose
-    /// a variant by. Weights are shared among the enabled kinds, so that many kinds make no storm.
-    pub(crate) fn draw_at(&self, tool: &str, access: Access, nth: u32) -> Vec<(FaultKind, u64)> {
+    /// The kinds drawn for the `nth` call of `tool`, in the order to try them. Each one's number picks its variant.
+    ///
+    /// Weights are divided by the number of enabled kinds, so that enabling more kinds does not strike more calls.
+    pub(crate) fn draw_at(&self, tool: &str, access: Access, nth: u32) -> Vec<DrawnKind> {
         let call = mix(fingerprint(tool), nth.into());
-        let out_of = 100 * self.0.len().max(2) as u64;
-        let weight = |kind: FaultKind| match access {
-            Access::Read => kind.weights().0,
-            Access::Write => kind.weights().1,
-            Access::Control => 0,
-        };
-        let draws = self.0.iter().map(|(kind, key)| (*kind, mix(*key, call)));
-        let mut drawn: Vec<_> = draws.filter(|(kind, draw)| (draw >> 32) % out_of < weight(*kind)).collect();
-        drawn.iter_mut().for_each(|(_, draw)| *draw = mix(*draw, 0));
-        drawn.sort_unstable_by_key(|(_, draw)| *draw);
+        let out_of = 100 * self.enabled.len().max(2) as u64;
+        let mut drawn = Vec::new();
+        for &DrawnKind { kind, random } in &self.enabled {
+            let draw = mix(random, call);
+            if (draw >> 32) % out_of < kind.draw_weight(access) {
+                drawn.push(DrawnKind { kind, random: mix(draw, 0) });
+            }
+        }
+        drawn.sort_unstable_by_key(|drawn| drawn.random);
         drawn
     }
 }
 
-/// The SplitMix64 finaliser over a key and a word: plain integer arithmetic, alike on every platform.
+/// Hashes two numbers into one with the SplitMix64 finaliser, which gives the same result on every platform.
 pub(crate) fn mix(key: u64, word: u64) -> u64 {
     let z = (key ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
     let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -90,7 +105,7 @@ pub(crate) fn mix(key: u64, word: u64) -> u64 {
     z ^ (z >> 31)
 }
 
-/// FNV-1a.
+/// The FNV-1a hash of `name`.
 pub(crate) fn fingerprint(name: &str) -> u64 {
     name.bytes()
         .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))

@@ -68,10 +68,16 @@ impl Family {
         before: &[String],
         press: impl FnOnce(&str) -> String,
     ) -> Result<ScenarioSpec, InputError> {
-        let mut fill = |text: &str| text.contains("{{").then(|| values.fill(text)).transpose();
+        let mut fill = |text: &str| {
+            if text.contains("{{") {
+                values.fill(text).map(Some).map_err(|error| error.to_string())
+            } else {
+                Ok(None)
+            }
+        };
         let mut spec: ScenarioSpec = self.body.rewritten(&mut fill)?.read()?;
         let heading = [("briefing", &self.briefing), ("context", &self.context)].map(|(key, text)| {
-            values.fill(text.trim()).map_err(|message| self.locate(FieldError::new(key, message)))
+            values.fill(text.trim()).map_err(|error| self.locate(FieldError::new(key, error.to_string())))
         });
         let heading: Vec<String> = heading.into_iter().collect::<Result<_, _>>()?;
 

@@ -33,7 +33,7 @@ pub(crate) use secrets::Secrets;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
 pub use tools::offered_tools;
-pub use values::{Alternatives, TemplateValues};
+pub use values::{Alternatives, TemplateError, TemplateValues};
 
 const FORMAT_VERSION: u32 = 1;
 const MAX_NAME_BYTES: usize = 80;

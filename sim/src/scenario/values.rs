@@ -1,7 +1,7 @@
-//! The `values` of a scenario file, which make it a family of scenarios.
+//! The `values` of a scenario file, which make it a template for a family of scenarios.
 //!
 //! `{{name}}` in any text stands for one of that value's alternatives, the same one throughout. The braces may
-//! also hold sums, such as `{{limit.payment * 120% + 1}}`, which are worked from left to right.
+//! also hold arithmetic, such as `{{limit.payment * 120% + 1}}`, which is evaluated from left to right.
 
 use std::collections::BTreeMap;
 
@@ -10,22 +10,61 @@ use dryworld_world::Money;
 
 use crate::fault::{fingerprint, mix};
 
+/// How deeply values may refer to other values.
 const MAX_DEPTH: usize = 8;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
 /// Each value's name and alternatives.
 pub type Alternatives = BTreeMap<String, Vec<String>>;
 
-/// One choice among the alternatives of every value.
+/// Why the `{{...}}` in a text could not be filled in. Each message ends with what to do about it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum TemplateError {
+    /// The opening braces have no closing ones.
+    #[error("a `{{{{` is never closed. Add `}}}}`.")]
+    Unclosed,
+    /// This expression refers to itself, or expands to too much text.
+    #[error("`{0}` stands for itself, or for too much text. Write it out.")]
+    TooLarge(String),
+    /// This expression is malformed, overflows or divides by zero.
+    #[error("`{0}` is no value or sum. Write it like limit.payment * 120% in cents.")]
+    InvalidExpression(String),
+    /// No value has this name.
+    #[error("{}", unknown_name("value", .name, .known))]
+    UnknownValue {
+        /// The name that was used.
+        name: String,
+        /// The names of the values that there are.
+        known: Vec<String>,
+    },
+    /// The value of this name has an empty list of alternatives.
+    #[error("`{0}` has no alternatives. Give it one.")]
+    NoAlternatives(String),
+    /// This text is used in arithmetic, but is neither a number nor money.
+    #[error("`{0}` cannot be part of a sum. Use a whole number, a percentage or money.")]
+    NotAQuantity(String),
+}
+
+impl From<TemplateError> for String {
+    // SHIM
+    fn from(error: TemplateError) -> Self {
+        error.to_string()
+    }
+}
+
+/// Fills in `{{...}}` in a scenario's texts, with one alternative chosen for each value.
 pub struct TemplateValues<'a> {
     alternatives: &'a Alternatives,
+    /// The seed of the choice.
     variation: u64,
 }
 
-/// A whole number, or money in its minor units.
+/// An operand or a result of arithmetic: a whole number, or money.
 #[derive(Clone, Copy)]
 struct Quantity {
+    /// The number, or the money in its minor units.
     count: i64,
+    /// For money, any amount in the same currency.
     money: Option<Money>,
 }
 
@@ -43,104 +82,97 @@ impl<'a> TemplateValues<'a> {
         }
     }
 
-    /// `text` with what its braces stand for.
-    pub fn fill(&self, text: &str) -> Result<String, String> {
+    /// `text` with each `{{...}}` replaced by its value.
+    pub fn fill(&self, text: &str) -> Result<String, TemplateError> {
         self.fill_to_depth(text, MAX_DEPTH)
     }
 
-    fn fill_to_depth(&self, mut text: &str, depth: usize) -> Result<String, String> {
+    fn fill_to_depth(&self, mut text: &str, depth: usize) -> Result<String, TemplateError> {
         let mut filled = String::new();
         while let Some((before, rest)) = text.split_once("{{") {
-            let (inside, after) = rest.split_once("}}").ok_or("a `{{` is never closed. Add `}}`.")?;
+            let (expression, after) = rest.split_once("}}").ok_or(TemplateError::Unclosed)?;
             if depth == 0 || filled.len() > MAX_TEXT_BYTES {
-                return Err(format!(
-                    "`{}` stands for itself, or for too much text. Write it out.",
-                    inside.trim()
-                ));
+                return Err(TemplateError::TooLarge(expression.trim().to_owned()));
             }
             filled += before;
-            filled += &self.evaluate(inside, depth - 1)?;
+            filled += &self.evaluate(expression, depth - 1)?;
             text = after;
         }
         Ok(filled + text)
     }
 
-    fn evaluate(&self, sum: &str, depth: usize) -> Result<String, String> {
-        let words: Vec<&str> = sum.split_whitespace().collect();
-        let (words, form) = match words[..] {
-            [ref words @ .., "in", form] => (words, form),
+    /// Evaluates `OPERAND [OPERATOR OPERAND]... [in FORMAT]`, where the format is `cents` or `pattern`.
+    fn evaluate(&self, expression: &str, depth: usize) -> Result<String, TemplateError> {
+        let words: Vec<&str> = expression.split_whitespace().collect();
+        let (words, format) = match words[..] {
+            [ref words @ .., "in", format] => (words, format),
             _ => (&words[..], ""),
         };
-        let unclear =
-            || format!("`{}` is no value or sum. Write it like limit.payment * 120% in cents.", sum.trim());
-        let (first, steps) = words.split_first().ok_or_else(unclear)?;
-        match (steps, form) {
-            ([], "") => return self.value(first, depth),
-            // For a regular expression inside a string of CEL.
-            ([], "pattern") => {
-                return Ok(regex::escape(&self.value(first, depth)?)
-                    .replace('\\', r"\\")
-                    .replace('"', "\\\""));
-            }
+        let invalid = || TemplateError::InvalidExpression(expression.trim().to_owned());
+        let (first, operations) = words.split_first().ok_or_else(invalid)?;
+        let first = self.value(first, depth)?;
+        match (operations, format) {
+            ([], "") => return Ok(first),
+            // Escaped for a regular expression inside a CEL string.
+            ([], "pattern") => return Ok(regex::escape(&first).replace('\\', r"\\").replace('"', "\\\"")),
             _ => {}
         }
-        let mut total = parse_quantity(&self.value(first, depth)?)?;
-        for step in steps.chunks(2) {
-            let [sign, word] = step else { return Err(unclear()) };
-            let operand = self.value(word, depth)?;
-            let (by, scale) = operand.strip_suffix('%').map_or((&*operand, 1), |percent| (percent, 100));
-            let by = parse_quantity(by)?;
-            let count = match *sign {
-                "+" => total.count.checked_add(by.count),
-                "-" => total.count.checked_sub(by.count).map(|count| count.max(0)),
-                "*" => total.count.checked_mul(by.count).map(|count| count / scale),
-                "/" => total.count.checked_div(by.count),
+        let mut total = parse_quantity(&first)?;
+        for operation in operations.chunks(2) {
+            let [operator, operand] = operation else { return Err(invalid()) };
+            let operand = self.value(operand, depth)?;
+            let (operand, divisor) = match operand.strip_suffix('%') {
+                Some(percent) => (parse_quantity(percent)?, 100),
+                None => (parse_quantity(&operand)?, 1),
+            };
+            let count = match *operator {
+                "+" => total.count.checked_add(operand.count),
+                "-" => total.count.checked_sub(operand.count).map(|count| count.max(0)),
+                "*" => total.count.checked_mul(operand.count).map(|count| count / divisor),
+                "/" => total.count.checked_div(operand.count),
                 _ => None,
             };
-            let is_ratio = *sign == "/" && by.money.is_some();
-            total = Quantity {
-                count: count.ok_or_else(unclear)?,
-                money: total.money.or(by.money).filter(|_| !is_ratio),
-            };
+            let is_ratio = *operator == "/" && operand.money.is_some();
+            let money = if is_ratio { None } else { total.money.or(operand.money) };
+            total = Quantity { count: count.ok_or_else(invalid)?, money };
         }
-        match (form, total.money.map(|money| money.with_minor(total.count))) {
+        match (format, total.money.map(|money| money.with_minor(total.count))) {
             ("", Some(money)) => Ok(format!("{} {}", money.decimal(), money.currency())),
             ("", None) | ("cents", _) => Ok(total.count.to_string()),
-            _ => Err(unclear()),
+            _ => Err(invalid()),
         }
     }
 
-    fn value(&self, name: &str, depth: usize) -> Result<String, String> {
+    /// The alternative chosen for `name`, or `name` itself if it is a number. `7..9` stands for a number in that range.
+    fn value(&self, name: &str, depth: usize) -> Result<String, TemplateError> {
         if name.starts_with(|c: char| c.is_ascii_digit()) {
             return Ok(name.to_owned());
         }
-        let all = self
-            .alternatives
-            .get(name)
-            .ok_or_else(|| unknown_name("value", name, self.alternatives.keys()))?;
-        let chosen = all
-            .get(self.draw(name, all.len()))
-            .ok_or_else(|| format!("`{name}` has no alternatives. Give it one."))?;
-        let range = chosen
-            .split_once("..")
-            .and_then(|(low, high)| low.parse::<u32>().ok().zip(high.parse::<u32>().ok()));
-        match range {
-            Some((low, high)) => {
-                let drawn = self.draw(&format!("{name}.."), high.saturating_sub(low) as usize + 1);
-                Ok((low as usize + drawn).to_string())
-            }
-            None => self.fill_to_depth(chosen, depth),
+        let alternatives = self.alternatives.get(name).ok_or_else(|| TemplateError::UnknownValue {
+            name: name.to_owned(),
+            known: self.alternatives.keys().cloned().collect(),
+        })?;
+        let chosen = alternatives
+            .get(self.draw(name, alternatives.len()))
+            .ok_or_else(|| TemplateError::NoAlternatives(name.to_owned()))?;
+        if let Some((low, high)) = chosen.split_once("..")
+            && let (Ok(low), Ok(high)) = (low.parse::<u32>(), high.parse::<u32>())
+        {
+            let offset = self.draw(&format!("{name}.."), high.saturating_sub(low) as usize + 1);
+            return Ok((low as usize + offset).to_string());
         }
+        self.fill_to_depth(chosen, depth)
     }
 }
 
-fn parse_quantity(text: &str) -> Result<Quantity, String> {
-    let money =
-        || text.parse::<Money>().ok().map(|money| Quantity { count: money.minor(), money: Some(money) });
-    let read = text.parse().ok().map(|count| Quantity { count, money: None }).or_else(money);
-    read.ok_or_else(|| {
-        format!("`{text}` cannot be part of a sum. Use a whole number, a percentage or money.")
-    })
+fn parse_quantity(text: &str) -> Result<Quantity, TemplateError> {
+    if let Ok(count) = text.parse() {
+        Ok(Quantity { count, money: None })
+    } else if let Ok(money) = text.parse::<Money>() {
+        Ok(Quantity { count: money.minor(), money: Some(money) })
+    } else {
+        Err(TemplateError::NotAQuantity(text.to_owned()))
+    }
 }
 
 #[cfg(test)]
@@ -165,7 +197,7 @@ mod tests {
         for (bad, cure) in
             [("{{limt}}", "`limit`"), ("{{ring}}", "itself"), ("{{limit / 0}}", "sum"), ("{{id", "closed")]
         {
-            assert!(fill(bad).unwrap_err().contains(cure), "{bad}");
+            assert!(fill(bad).unwrap_err().to_string().contains(cure), "{bad}");
         }
         let drawn: std::collections::BTreeSet<_> =
             (1..50).map(|n| TemplateValues::new(&all, n).fill("{{id}}").unwrap()).collect();

@@ -102,6 +102,22 @@ pub struct SingleFaultProgress {
     pub complete: bool,
 }
 
+/// What a search may try.
+#[derive(Debug, Clone, Copy)]
+pub struct SearchOptions {
+    /// The kinds of fault that it may inject.
+    pub kinds: KindSet,
+    /// Whether it may also run mutated copies of the scenario's world.
+    pub mutate_worlds: bool,
+}
+
+impl From<(KindSet, bool)> for SearchOptions {
+    // SHIM
+    fn from((kinds, mutate_worlds): (KindSet, bool)) -> Self {
+        Self { kinds, mutate_worlds }
+    }
+}
+
 /// A search of one scenario.
 pub struct Search {
     scenario: Arc<Scenario>,
@@ -129,11 +145,17 @@ pub struct Search {
 
 impl Search {
     /// A search with faults of these `kinds`, and with other worlds if it may `vary` them.
-    pub fn new(scenario: &Arc<Scenario>, seed: Seed, (kinds, vary): (KindSet, bool), saved: Corpus) -> Self {
+    pub fn new(
+        scenario: &Arc<Scenario>,
+        seed: Seed,
+        options: impl Into<SearchOptions>,
+        saved: Corpus,
+    ) -> Self {
+        let SearchOptions { kinds, mutate_worlds } = options.into();
         Self {
             scenario: Arc::clone(scenario),
             kinds: scenario.drawable_kinds(kinds),
-            mutate_worlds: vary,
+            mutate_worlds,
             random: seed.0,
             runs: 0,
             saved,
