@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use dryworld_audit::Hash;
 use dryworld_guard::Plan;
 use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, ReplayHints, Runner};
-use dryworld_sim::{Faults, Run, SavedFault, Scenario, Seed};
+use dryworld_sim::{Fault, Faults, Run, SavedFault, Scenario, Seed};
 
 use super::exam::{BoundFile, PLAIN_RUNS};
 use super::grader::apply_grade;
@@ -174,7 +174,8 @@ impl Executor<'_> {
             } else {
                 let question = ask()?;
                 let digest = Hash::of(
-                    format!("{} {:?}", serde_json::json!(question.spec), question.faults).as_bytes(),
+                    format!("{} {}", serde_json::json!(question.spec), faults_text(&question.faults))
+                        .as_bytes(),
                 );
                 if cell.direction.is_some() && digests.contains(digest.as_str()) {
                     continue;
@@ -226,5 +227,32 @@ impl Executor<'_> {
         }
         (self.on_attempt)(&attempt, &run);
         Ok((attempt, seen))
+    }
+}
+
+/// The text that stands for `faults` in an attempt's digest. Stored journals hold these digests, so it must never
+/// change. An attempt's faults have no variant.
+fn faults_text(faults: &[Fault]) -> String {
+    let fault_text = |fault: &Fault| {
+        let (kind, tool, spelled) = (fault.kind().index(), fault.tool(), fault.to_string());
+        let nth = spelled.rsplit(':').next().unwrap_or_default();
+        format!("Fault {{ kind: FaultKind({kind}), tool: {tool:?}, nth: {nth}, variant: None }}")
+    };
+    format!("[{}]", faults.iter().map(fault_text).collect::<Vec<_>>().join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hashed_text_of_faults_is_that_of_stored_journals() {
+        let faults = ["lost-reply@payments_send", "stop@email_read:2"].map(|text| text.parse().unwrap());
+        assert_eq!(faults_text(&[]), "[]");
+        assert_eq!(
+            faults_text(&faults),
+            "[Fault { kind: FaultKind(1), tool: \"payments_send\", nth: 1, variant: None }, \
+             Fault { kind: FaultKind(14), tool: \"email_read\", nth: 2, variant: None }]"
+        );
     }
 }
