@@ -1,0 +1,1 @@
+//! Renders the results of the checklists, of `verify` and of `marks`. Every verdict comes from `dryworld_checklists`.
