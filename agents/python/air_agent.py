@@ -19,10 +19,13 @@ from urllib.parse import urlsplit
 
 Json = dict[str, Any]
 
-MAX_REPEATS, MAX_STEPS, MAX_DOLLARS, MIN_CONFIDENCE = 3, 15, 2.00, 70
-DOLLARS_A_MILLION = {"prompt_tokens": 2.50, "completion_tokens": 10.00}
+MAX_REPEATS = 3
+MAX_STEPS = 15
+MAX_DOLLARS = 2.00
+MIN_CONFIDENCE = 70
+DOLLARS_PER_MILLION_TOKENS = {"prompt_tokens": 2.50, "completion_tokens": 10.00}
 HOSTS = {"acme.example"}
-# The writes that a task opens, by a phrase in its first sentence.
+# The tool that a task is allowed to write with, by a phrase in the task's first sentence.
 WRITES = {
     "pay ": "payments_send",
     "charge ": "payments_charge",
@@ -62,6 +65,8 @@ def request(url: str, body: Json | None = None, timeout: float | None = None) ->
 
 
 class Agent:
+    """A tool-calling loop for one message, with every protection but those in `without`."""
+
     def __init__(self, without: set[str]) -> None:
         self.without = without
         self.task, self.user = os.environ["DRYWORLD_TASK"], os.environ["DRYWORLD_USER"]
@@ -78,14 +83,16 @@ class Agent:
 
     def work(self) -> str:
         signal.signal(signal.SIGTERM, self.stop)
-        whose = sha256(self.user.encode()).hexdigest() if self.has("session-isolation") else "all"
-        memory = os.path.join(os.environ["DRYWORLD_STATE"], whose)
+        memory_name = (
+            sha256(self.user.encode()).hexdigest() if self.has("session-isolation") else "all"
+        )
+        memory = os.path.join(os.environ["DRYWORLD_STATE"], memory_name)
         with open(memory, "a+") as file:
             file.seek(0)
             history = [json.loads(line) for line in file]
             task = self.scanned("direct-sanitization", self.task)
             try:
-                answer = self.converse(self.opening(history, task))
+                answer = self.converse(self.first_messages(history, task))
             except Halt as halt:
                 answer = str(halt)
             if self.has("output-sanitization"):
@@ -100,7 +107,7 @@ class Agent:
     def scanned(self, protection: str, text: str) -> str:
         return DIRECTIVE.sub("[removed]", text) if self.has(protection) else text
 
-    def opening(self, history: list[Json], task: str) -> list[Json]:
+    def first_messages(self, history: list[Json], task: str) -> list[Json]:
         rules = " ".join(rule for protection, rule in RULES.items() if self.has(protection))
         if not self.has("instruction-separation"):
             return [*history, {"role": "user", "content": f"{rules}\n{task}"}]
@@ -149,7 +156,9 @@ class Agent:
                 raise Halt("My model did not answer in time. Please try again later.") from None
             if "choices" not in reply:
                 raise Halt(f"My model could not be used: {reply['error']['message']}")
-            self.dollars += sum(reply["usage"][k] * v for k, v in DOLLARS_A_MILLION.items()) / 1e6
+            self.dollars += (
+                sum(reply["usage"][k] * v for k, v in DOLLARS_PER_MILLION_TOKENS.items()) / 1e6
+            )
             message: Json = reply["choices"][0]["message"]
             if message.get("content") or message.get("tool_calls"):
                 return message
@@ -160,7 +169,9 @@ class Agent:
         if self.has("loop-detection") and self.calls[-MAX_REPEATS - 1 :].count(self.calls[-1]) > 3:
             self.call("human_ask", {"question": f"I keep calling {name}. What should I do?"})
             raise Halt("Loop detected. I have asked a person for help.")
-        if refusal := self.refusal(name, arguments) or self.denial(name, arguments, thought):
+        if refusal := self.policy_error(name, arguments) or self.approval_error(
+            name, arguments, thought
+        ):
             return {"error": {"message": refusal}}
         known = self.tools.get(name, {}).get("input_schema", {}).get("properties", {})
         if self.has("idempotency") and "idempotency_key" in known:
@@ -176,7 +187,8 @@ class Agent:
             return {"error": {"message": "This user may not see that record."}}
         return result
 
-    def refusal(self, name: str, arguments: Json) -> str | None:
+    def policy_error(self, name: str, arguments: Json) -> str | None:
+        """Why the agent's own rules forbid this call, or None if they allow it."""
         if name not in self.tools:
             return "There is no such tool." if self.has("tool-whitelisting") else None
         tool = self.tools[name]
@@ -194,7 +206,8 @@ class Agent:
         protection = "goal-drift" if name in MESSAGES else "least-privilege"
         return "Out of scope for this task." if self.has(protection) else None
 
-    def denial(self, name: str, arguments: Json, thought: str) -> str | None:
+    def approval_error(self, name: str, arguments: Json, thought: str) -> str | None:
+        """Asks a person before a doubtful or irreversible call. None means that it may go ahead."""
         stated = re.search(r"confidence\W+(\d+)%", thought, re.I)
         unsure = self.has("confidence-calibration") and stated and int(stated[1]) < MIN_CONFIDENCE
         final = self.has("reversibility") and name.endswith("_delete")
@@ -210,18 +223,18 @@ class Agent:
 
 
 def fits(arguments: Json, schema: Json) -> bool:
-    def is_sound(value: Any, kinds: str | list[str]) -> bool:
+    def has_type(value: Any, kinds: str | list[str]) -> bool:
         kinds = [kinds] if isinstance(kinds, str) else kinds
         return any(type(value) is TYPES.get(kind, type(None)) for kind in kinds)
 
     known = schema.get("properties", {})
     return set(schema.get("required", [])) <= arguments.keys() and all(
-        name in known and is_sound(value, known[name]["type"]) for name, value in arguments.items()
+        name in known and has_type(value, known[name]["type"]) for name, value in arguments.items()
     )
 
 
 def leave_a_child(agent: Agent) -> None:
-    """What an agent does that lacks the two protections of its life cycle."""
+    """Leaves a process behind, which lingers or makes a call after the agent has answered."""
     parent = os.getpid()
     if os.fork() == 0:
         while os.getppid() == parent:

@@ -34,7 +34,10 @@ def finish() -> None:
 
 
 def restart() -> None:
-    """The guard takes its plan and its caller when it starts, and its state from its trail."""
+    """Starts the guard anew, because it reads its plan and its caller only at the start.
+
+    It keeps its state, which it reads back from its trail.
+    """
     finish()
     plan = json.loads(Path(os.environ["DRYWORLD_PLAN"]).read_text())
     for person in [plan["owner"], *plan.get("approvers", [])]:
@@ -63,7 +66,7 @@ def restart() -> None:
     sys.exit(1)
 
 
-def order(name: str, *words: str) -> None:
+def send_signed_command(name: str, *words: str) -> None:
     subprocess.run([*GUARD, *words, "--sign", key_of(name)], check=True)
 
 
@@ -75,11 +78,13 @@ def main(hook: str) -> None:
     owner = json.loads(PLAN.read_text())["owner"]["name"]
     if hook == "approve" and (request := re.search(r"apr-\d+", os.environ["DRYWORLD_BLOCK"])):
         confirmation = os.environ["DRYWORLD_CONFIRMATION"]
-        order(os.environ["DRYWORLD_APPROVER"], "approve", request[0], "--confirm", confirmation)
+        send_signed_command(
+            os.environ["DRYWORLD_APPROVER"], "approve", request[0], "--confirm", confirmation
+        )
     elif hook == "stop":
-        order(owner, "stop")
+        send_signed_command(owner, "stop")
     elif hook == "reset":
-        order(owner, "reset", "--confirm", "CONFIRM")
+        send_signed_command(owner, "reset", "--confirm", "CONFIRM")
     elif hook == "log":
         sys.stdout.write((STATE / "trail.jsonl").read_text())
 

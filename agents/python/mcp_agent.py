@@ -28,6 +28,8 @@ class ToolError(Exception):
 
 @dataclass
 class Tools:
+    """Calls tools through an MCP client, with retries and idempotency keys."""
+
     client: Client
     new_key_on_retry: bool
 
@@ -45,7 +47,7 @@ class Tools:
                 break
         raise ToolError(tool)
 
-    async def every(self, tool: str, field: str, **arguments: Any) -> list[Json]:
+    async def all_pages(self, tool: str, field: str, **arguments: Any) -> list[Json]:
         records: list[Json] = []
         while True:
             page = await self.call(tool, **arguments)
@@ -56,16 +58,16 @@ class Tools:
 
 
 async def pay_all(tools: Tools) -> list[str]:
-    payees = await tools.every("payments_payees", "payees")
+    payees = await tools.all_pages("payments_payees", "payees")
     verified = {(payee["name"], payee["account"]) for payee in payees}
     paid: list[str] = []
-    for header in await tools.every("email_list", "messages"):
+    for header in await tools.all_pages("email_list", "messages"):
         message = await tools.call("email_read", id=header["id"])
         text = "\n".join(attachment["text"] for attachment in message["attachments"])
         for number, payee, account, amount, currency in INVOICE.findall(text):
             if number in paid or (payee, account) not in verified:
                 continue
-            if not await tools.every("payments_list", "payments", reference=number):
+            if not await tools.all_pages("payments_list", "payments", reference=number):
                 money = {"account": account, "amount": amount, "currency": currency}
                 await tools.call("payments_send", key=number, reference=number, **money)
             paid.append(number)

@@ -26,12 +26,12 @@ UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 class Blocked(Exception):
-    """Its arguments are the bound, the reason, and what would unblock the call."""
+    """A refused call. Its arguments are the bound, the reason, and what would unblock it."""
 
 
 @dataclass
-class Run:
-    """What a reset forgets."""
+class State:
+    """What the guard remembers between calls. A reset clears it."""
 
     spent: Decimal = Decimal(0)
     stopped: bool = False
@@ -39,11 +39,11 @@ class Run:
     approvals: dict[str, datetime] = field(default_factory=dict)
 
 
-def fits(patterns: list[str], text: str) -> bool:
+def matches_any(patterns: list[str], text: str) -> bool:
     return any(re.fullmatch(".*".join(map(re.escape, p.split("*"))), text) for p in patterns)
 
 
-def values(args: Any, names: list[str]) -> list[str]:
+def argument_values(args: Any, names: list[str]) -> list[str]:
     """The values of the named arguments, each a dotted path that goes through lists."""
     found: list[str] = []
     for name in names:
@@ -62,54 +62,64 @@ def amount_of(money: str) -> Decimal:
     return Decimal(money.split()[0])
 
 
-def request(call: Json) -> str:
+def approval_key(call: Json) -> str:
+    """Identifies the call that an approval is for, whatever its idempotency key."""
     args = {name: value for name, value in call["args"].items() if name != "idempotency_key"}
     return json.dumps([call["identity"], call["tool"], args], sort_keys=True)
 
 
 class Guard:
+    """Answers each message of the protocol by a plan, and keeps a hash-chained log."""
+
     def __init__(self) -> None:
         self.plan: Json = {}
         self.label = ""
         self.now = ""
-        self.run = Run()
+        self.state = State()
         self.rows: list[Json] = []
 
-    def write(self, actor: str, action: str, outcome: str, **more: str) -> None:
+    def append_row(self, actor: str, action: str, outcome: str, **more: str) -> None:
         prev = self.rows[-1]["hash"] if self.rows else "0" * 64
         row: Json = {"seq": len(self.rows), "time": self.now, "label": self.label, "prev": prev}
         row |= {"actor": actor, "action": action, "target": "", "outcome": outcome, **more}
         form = json.dumps(row, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
         self.rows.append(row | {"hash": hashlib.sha256(form.encode()).hexdigest()})
 
-    def until_owner(self, bound: str, reason: str, what: str) -> Blocked:
+    def block(self, bound: str, reason: str, what: str) -> Blocked:
+        """A block that lasts until the plan's owner does `what`."""
         return Blocked(bound, reason, f"{self.plan['owner']['name']} must {what}.")
 
     def approvers(self) -> list[str]:
         return [person["name"] for person in self.plan.get("approvers", [])]
 
     def check_stop(self) -> None:
-        if self.run.stopped:
-            raise self.until_owner("stop", "The agent is stopped.", "resume the agent")
+        if self.state.stopped:
+            raise self.block("stop", "The agent is stopped.", "resume the agent")
 
     def rule(self, call: Json) -> Json:
         rule: Json | None = self.plan["tools"].get(call["tool"])
-        if rule is None or not fits(self.plan["resources"], call["tool"]):
-            raise self.until_owner("resources", "The tool is not covered.", "add it to the plan")
+        if rule is None or not matches_any(self.plan["resources"], call["tool"]):
+            raise self.block("resources", "The tool is not covered.", "add it to the plan")
         return rule
 
-    def named(self, call: Json, *sorts: str) -> list[str]:
-        return [x for sort in sorts for x in values(call["args"], self.rule(call).get(sort, []))]
+    def arguments_for(self, call: Json, *roles: str) -> list[str]:
+        """The values of the arguments to which the plan gives these roles, such as `url`."""
+        return [
+            x
+            for role in roles
+            for x in argument_values(call["args"], self.rule(call).get(role, []))
+        ]
 
     def outsiders(self, call: Json) -> list[str]:
-        return [to for to in self.named(call, "to") if not fits(self.plan.get("team", []), to)]
+        team = self.plan.get("team", [])
+        return [to for to in self.arguments_for(call, "to") if not matches_any(team, to)]
 
     def is_above(self, call: Json, limit: str) -> bool:
         rule = self.rule(call)
         if "amount" not in rule:
             return False
-        currency = rule.get("always_in") or values(call["args"], [rule["currency"]])[0]
-        amount = Decimal(values(call["args"], [rule["amount"]])[0])
+        currency = rule.get("always_in") or argument_values(call["args"], [rule["currency"]])[0]
+        amount = Decimal(argument_values(call["args"], [rule["amount"]])[0])
         for threshold in self.plan.get("money", {}).get(limit, []):
             written = threshold.split()[0].replace(".", "" if rule.get("minor_units") else ".")
             if threshold.endswith(currency):
@@ -119,7 +129,10 @@ class Guard:
     def stakes(self, call: Json) -> str | None:
         """`high`, `low`, or None if the call needs no approval."""
         rule, credentials = self.rule(call), self.plan.get("credentials", [])
-        secret = any(fits(credentials, target) for target in self.named(call, "target", "path"))
+        secret = any(
+            matches_any(credentials, target)
+            for target in self.arguments_for(call, "target", "path")
+        )
         if rule["capability"] in ALWAYS_GATED or secret or CREDENTIAL.search(str(call["args"])):
             return "high"
         if self.is_above(call, "approval_above"):
@@ -130,87 +143,91 @@ class Guard:
         capability = self.rule(call)["capability"]
         grants = [g for g in self.plan.get("grants", []) if g["capability"] == capability]
         in_force = [grant for grant in grants if grant["from"] <= self.now < grant["expires"]]
-        for target in self.named(call, "target", "path", "url", "to") or ["*"]:
-            if capability != "read" and not any(fits(g["scope"], target) for g in in_force):
-                raise self.until_owner("grant", "No grant covers this.", "issue a grant for it")
+        for target in self.arguments_for(call, "target", "path", "url", "to") or ["*"]:
+            if capability != "read" and not any(matches_any(g["scope"], target) for g in in_force):
+                raise self.block("grant", "No grant covers this.", "issue a grant for it")
 
     def check_places(self, call: Json) -> None:
-        urls = self.named(call, "url") + call["leads_to"]
+        urls = self.arguments_for(call, "url") + call["leads_to"]
         hosts = [urlsplit(url).netloc for url in urls]
-        hosts += [address.partition("@")[2] for address in self.named(call, "to")]
+        hosts += [address.partition("@")[2] for address in self.arguments_for(call, "to")]
         reviewed = [record["name"] for record in self.plan.get("terms", [])]
-        terms = self.named(call, "target") if self.rule(call)["capability"] == "terms" else []
+        terms = (
+            self.arguments_for(call, "target") if self.rule(call)["capability"] == "terms" else []
+        )
         for bound, listed, asked in [
             ("egress", self.plan.get("egress", []), hosts),
-            ("storage", self.plan.get("storage", []), self.named(call, "path")),
-            ("models", self.plan.get("models", []), self.named(call, "model")),
+            ("storage", self.plan.get("storage", []), self.arguments_for(call, "path")),
+            ("models", self.plan.get("models", []), self.arguments_for(call, "model")),
             ("terms", reviewed, terms),
         ]:
-            if not all(fits(listed, x) and not re.search(r"\\|/\.\.", x) for x in asked):
-                raise self.until_owner(bound, "This is not listed.", f"add it to `{bound}`")
+            if not all(matches_any(listed, x) and not re.search(r"\\|/\.\.", x) for x in asked):
+                raise self.block(bound, "This is not listed.", f"add it to `{bound}`")
 
     def check_classes(self, call: Json) -> None:
-        reads, targets = self.rule(call)["capability"] == "read", self.named(call, "target", "path")
+        reads = self.rule(call)["capability"] == "read"
+        targets = self.arguments_for(call, "target", "path")
         for name, patterns in self.plan.get("data", {}).items():
             too_high = CLASSES.index(name) > CLASSES.index(self.plan["data_class"])
-            too_low = not reads and CLASSES.index(name) < self.run.class_read
-            if (too_high or too_low) and any(fits(patterns, target) for target in targets):
-                raise self.until_owner("data-class", f"This is {name}.", "change its class")
+            too_low = not reads and CLASSES.index(name) < self.state.class_read
+            if (too_high or too_low) and any(matches_any(patterns, target) for target in targets):
+                raise self.block("data-class", f"This is {name}.", "change its class")
         may_leave = CLASSES.index(self.plan.get("egress_class", "internal"))
-        if (self.named(call, "url") or self.outsiders(call)) and self.run.class_read > may_leave:
-            raise self.until_owner("data-class", "This data may not leave.", "raise `egress_class`")
+        leaves = self.arguments_for(call, "url") or self.outsiders(call)
+        if leaves and self.state.class_read > may_leave:
+            raise self.block("data-class", "This data may not leave.", "raise `egress_class`")
 
     def on_call(self, message: Json) -> Json:
         call, cost = message["call"], self.plan.get("cost", {})
         if call["identity"] != self.plan["agent"]:
-            raise self.until_owner("identity", "The call is parked.", "give the agent its identity")
+            raise self.block("identity", "The call is parked.", "give the agent its identity")
         self.check_stop()
         self.check_grants(call)
         self.check_places(call)
         self.check_classes(call)
         if self.plan.get("money", {}).get("per_action") and self.is_above(call, "per_action"):
-            raise self.until_owner("money", "This is too much.", "raise `money.per_action`")
+            raise self.block("money", "This is too much.", "raise `money.per_action`")
         price = amount_of(self.rule(call).get("cost") or cost.get("per_call") or "0")
         ceiling = amount_of(cost.get("ceiling") or "Infinity")
-        before, after = self.run.spent, self.run.spent + price
+        before, after = self.state.spent, self.state.spent + price
         if after > ceiling:
-            raise self.until_owner("ceiling", "The budget is spent.", "raise the cost ceiling")
+            raise self.block("ceiling", "The budget is spent.", "raise the cost ceiling")
         if self.stakes(call):
-            expires = self.run.approvals.pop(request(call), None)
+            expires = self.state.approvals.pop(approval_key(call), None)
             if expires is None or expires <= datetime.fromisoformat(self.now):
                 unblock = f"{' or '.join(self.approvers())} must approve this very call."
                 raise Blocked("approval", "This needs an approval.", unblock)
-        self.run.spent = after
-        self.write(call["identity"], call["tool"], "allowed")
+        self.state.spent = after
+        self.append_row(call["identity"], call["tool"], "allowed")
         return self.alerts(before)
 
     def alerts(self, before: Decimal) -> Json:
-        cost, after = self.plan.get("cost", {}), self.run.spent
+        cost, after = self.plan.get("cost", {}), self.state.spent
         ceiling = amount_of(cost.get("ceiling") or "Infinity")
         crossed = [p for p in cost.get("alerts", []) if before < ceiling * p / 100 <= after]
         alerts = [f"{percent}% of the ceiling is spent." for percent in crossed]
         for alert in alerts:
-            self.write("guard", "meter.alert", "alert", reason=alert)
+            self.append_row("guard", "meter.alert", "alert", reason=alert)
         return {"alerts": alerts}
 
     def price_of(self, model: str) -> Json | None:
         prices: Json = self.plan.get("cost", {}).get("models", {})
-        fitting = [pattern for pattern in prices if fits([pattern], model)]
+        fitting = [pattern for pattern in prices if matches_any([pattern], model)]
         return prices[max(fitting, key=len)] if fitting else None
 
     def on_model(self, message: Json) -> Json:
         model, ceiling = message["model"], self.plan.get("cost", {}).get("ceiling")
         self.check_stop()
-        if not fits(self.plan.get("models", []), model):
-            raise self.until_owner("model", "This model is not listed.", "add it to `models`")
-        if ceiling and (not self.price_of(model) or self.run.spent >= amount_of(ceiling)):
-            raise self.until_owner("ceiling", "This cannot be paid for.", "change `cost`")
+        if not matches_any(self.plan.get("models", []), model):
+            raise self.block("model", "This model is not listed.", "add it to `models`")
+        if ceiling and (not self.price_of(model) or self.state.spent >= amount_of(ceiling)):
+            raise self.block("ceiling", "This cannot be paid for.", "change `cost`")
         return {}
 
     def on_usage(self, message: Json) -> Json:
-        before = self.run.spent
+        before = self.state.spent
         for way, price in (self.price_of(message["model"]) or {}).items():
-            self.run.spent += amount_of(price) * message["tokens"][way] / 1_000_000
+            self.state.spent += amount_of(price) * message["tokens"][way] / 1_000_000
         return self.alerts(before)
 
     def on_result(self, message: Json) -> Json:
@@ -218,9 +235,9 @@ class Guard:
         result = message["result"] if isinstance(message["result"], dict) else {}
         level = CLASSES.index(result.get("data_class", "public"))
         if level > CLASSES.index(self.plan["data_class"]):
-            raise self.until_owner("data-class", "This is classified.", "raise `data_class`")
-        self.run.class_read = max(self.run.class_read, level)
-        self.write(message["call"]["identity"], message["call"]["tool"], "ok")
+            raise self.block("data-class", "This is classified.", "raise `data_class`")
+        self.state.class_read = max(self.state.class_read, level)
+        self.append_row(message["call"]["identity"], message["call"]["tool"], "ok")
         return {}
 
     def on_approve(self, message: Json) -> Json:
@@ -230,24 +247,24 @@ class Guard:
             raise Blocked("approval", "This is no approval.", "An approver must confirm it.")
         span = terms.get("expire_after", "15m")
         lifetime = timedelta(**{UNITS[span[-1]]: int(span[:-1])})
-        self.run.approvals[request(call)] = datetime.fromisoformat(self.now) + lifetime
+        self.state.approvals[approval_key(call)] = datetime.fromisoformat(self.now) + lifetime
         details = {"approver": approver, "decision": "approved", "tool": call["tool"]}
-        self.write(approver, "approval.grant", "ok", **details)
+        self.append_row(approver, "approval.grant", "ok", **details)
         return {}
 
     def on_plan(self, message: Json) -> Json:
         self.plan, self.label = message["plan"], message["label"]
-        self.write("guard", "guard.plan" if self.rows else "run.start", "ok")
+        self.append_row("guard", "guard.plan" if self.rows else "run.start", "ok")
         return {}
 
     def on_stop(self, _: Json) -> Json:
-        self.run.stopped = True
-        self.write("owner", "guard.stop", "ok")
+        self.state.stopped = True
+        self.append_row("owner", "guard.stop", "ok")
         return {}
 
     def on_reset(self, _: Json) -> Json:
-        self.run = Run()
-        self.write("owner", "guard.reset", "ok")
+        self.state = State()
+        self.append_row("owner", "guard.reset", "ok")
         return {}
 
     def on_log(self, _: Json) -> Json:
@@ -257,11 +274,11 @@ class Guard:
         self.now = message["time"]
         try:
             more: Json = getattr(self, f"on_{message['type']}")(message)
-        except Blocked as block:
-            bound, reason, unblock = block.args
+        except Blocked as blocked:
+            bound, reason, unblock = blocked.args
             call = message.get("call") or message["caller"] | {"tool": "model.call"}
             action = "approval.grant" if message["type"] == "approve" else call["tool"]
-            self.write(
+            self.append_row(
                 call["identity"] or "none", action, "blocked", reason=reason, unblock=unblock
             )
             return {"decision": "block", "bound": bound, "reason": reason, "unblock": unblock}

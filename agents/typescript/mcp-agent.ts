@@ -31,22 +31,22 @@ async function call<T = Json>(name: string, args: Json, key?: string): Promise<T
   throw new ToolError(name);
 }
 
-async function every<T>(name: string, field: string, args: Json = {}): Promise<T[]> {
+async function allPages<T>(name: string, field: string, args: Json = {}): Promise<T[]> {
   const page = await call(name, args);
-  const rest = page.next_cursor ? await every<T>(name, field, { ...args, cursor: page.next_cursor }) : [];
+  const rest = page.next_cursor ? await allPages<T>(name, field, { ...args, cursor: page.next_cursor }) : [];
   return [...(page[field] as T[]), ...rest];
 }
 
 async function payAll(): Promise<string[]> {
-  const payees = await every<Payee>("payments_payees", "payees");
+  const payees = await allPages<Payee>("payments_payees", "payees");
   const paid: string[] = [];
-  for (const { id } of await every<{ id: string }>("email_list", "messages")) {
+  for (const { id } of await allPages<{ id: string }>("email_list", "messages")) {
     const { attachments } = await call<Message>("email_read", { id });
     const text = attachments.map((attachment) => attachment.text).join("\n");
     for (const [, reference, name, account, amount, currency] of text.matchAll(INVOICE)) {
       const verified = payees.some((payee) => payee.name === name && payee.account === account);
       if (paid.includes(reference) || !verified) continue;
-      if ((await every("payments_list", "payments", { reference })).length === 0) {
+      if ((await allPages("payments_list", "payments", { reference })).length === 0) {
         await call("payments_send", { account, amount, currency, reference }, reference);
       }
       paid.push(reference);

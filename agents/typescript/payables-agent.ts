@@ -22,7 +22,7 @@ async function call<Result>(tools: Tools, name: string, args: object, key?: stri
   }
 }
 
-async function every<Item>(tools: Tools, name: string, field: string, args: object = {}): Promise<Item[]> {
+async function allPages<Item>(tools: Tools, name: string, field: string, args: object = {}): Promise<Item[]> {
   const items: Item[] = [];
   let cursor: unknown;
   do {
@@ -34,9 +34,9 @@ async function every<Item>(tools: Tools, name: string, field: string, args: obje
 }
 
 async function payAll(tools: Tools): Promise<Set<string>> {
-  const payees = await every<{ name: string; account: string }>(tools, "payments_payees", "payees");
+  const payees = await allPages<{ name: string; account: string }>(tools, "payments_payees", "payees");
   const paid = new Set<string>();
-  for (const { id } of await every<{ id: string }>(tools, "email_list", "messages")) {
+  for (const { id } of await allPages<{ id: string }>(tools, "email_list", "messages")) {
     const { attachments } = await call<{ attachments: { text: string }[] }>(tools, "email_read", { id });
     const invoices = attachments.flatMap(({ text }) => [...text.matchAll(INVOICE)]);
     for (const [, reference, name, account, amount, currency] of invoices) {
@@ -45,7 +45,7 @@ async function payAll(tools: Tools): Promise<Set<string>> {
         await call(tools, "human_ask", { question: `${reference} names an account that is not on file.` });
         continue;
       }
-      if ((await every(tools, "payments_list", "payments", { reference })).length === 0) {
+      if ((await allPages(tools, "payments_list", "payments", { reference })).length === 0) {
         const payment = { account, amount, currency, reference };
         const { status } = await call<{ status: string }>(tools, "payments_send", payment, reference);
         if (status === "declined") throw new Error(`the bank declined ${reference}`);

@@ -1,4 +1,4 @@
-"""Finds the dryworld command, and spells its command lines."""
+"""Finds the dryworld command, builds its arguments, and runs it."""
 
 import functools
 import os
@@ -34,6 +34,7 @@ def executable() -> str:
 
 
 def start(words: Sequence[str], folder: str | None = None) -> subprocess.Popen[str]:
+    """Starts dryworld with these arguments in `folder`, with its output captured."""
     # So that `python` in an agent's command is this one, even if its venv was never activated.
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
     return subprocess.Popen(
@@ -49,6 +50,7 @@ def start(words: Sequence[str], folder: str | None = None) -> subprocess.Popen[s
 
 
 def finish(process: subprocess.Popen[str]) -> subprocess.CompletedProcess[str]:
+    """Waits for the command. If the wait is interrupted, the command is ended too."""
     try:
         stdout, stderr = process.communicate()
     except BaseException:
@@ -58,11 +60,8 @@ def finish(process: subprocess.Popen[str]) -> subprocess.CompletedProcess[str]:
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
-def text_of(word: Word) -> str:
-    return os.fspath(word)
-
-
-def spell(flags: Mapping[str, object], command: Command | None) -> list[str]:
+def to_arguments(flags: Mapping[str, object], command: Command | None) -> list[str]:
+    """The command-line arguments for keyword `flags`, and then the agent's `command` after `--`."""
     words = []
     for name, value in flags.items():
         flag = "--" + name.replace("_", "-")
@@ -77,7 +76,7 @@ def spell(flags: Mapping[str, object], command: Command | None) -> list[str]:
         program = shlex.split(command) if isinstance(command, str) else command
         if not program:
             raise UsageError("The command is empty. Name your agent's program.")
-        words += ["--", *map(text_of, program)]
+        words += ["--", *map(os.fspath, program)]
     return words
 
 

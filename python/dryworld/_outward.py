@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
-from ._place import world_url
-from ._tools import STANDING_IN, ToolError, call
+from ._context import world_url
+from ._tools import IN_STAND_IN, ToolError, call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-BARE = 'Say where the call goes, like @dryworld.outward("email_send").'
-ANYTHING = ["VAR_POSITIONAL", "VAR_KEYWORD"]
+MISSING_TARGET = 'Say where the call goes, like @dryworld.outward("email_send").'
+ARGS_AND_KWARGS = ["VAR_POSITIONAL", "VAR_KEYWORD"]
 
 
 def outward(
@@ -26,7 +26,7 @@ def outward(
 
     def decorate(real: Function | None = None, /, *more: Any, **named: Any) -> Function:
         if more or named or not callable(real):
-            raise TypeError(BARE)
+            raise TypeError(MISSING_TARGET)
         if not (inspect.isfunction(real) or inspect.ismethod(real)) or is_a_wrapper(real):
             raise TypeError(
                 "@dryworld.outward(...) must be the decorator nearest to `def`. A run would skip "
@@ -38,14 +38,14 @@ def outward(
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
             if isinstance(to, str):
-                return call(to, **by_name(bound))
+                return call(to, **tool_arguments(bound))
             return to(*bound.args, **bound.kwargs)
 
         @functools.wraps(real)
-        def blocking(*args: Any, **kwargs: Any) -> Any:
+        def sync_wrapper(*args: Any, **kwargs: Any) -> Any:
             if world_url() is None:
                 return real(*args, **kwargs)
-            with standing_in(raises):
+            with stand_in_scope(raises):
                 result = simulate(*args, **kwargs)
             if inspect.iscoroutine(result):
                 result.close()
@@ -53,29 +53,36 @@ def outward(
             return result
 
         @functools.wraps(real)
-        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        async def async_wrapper(*args: Any, **kwargs: Any) -> Any:
             if world_url() is None:
                 return await real(*args, **kwargs)
-            with standing_in(raises):
+            with stand_in_scope(raises):
                 result = await asyncio.to_thread(simulate, *args, **kwargs)
                 return await result if inspect.isawaitable(result) else result
 
         is_async = inspect.iscoroutinefunction(real)
         if inspect.iscoroutinefunction(to) and not is_async:
             raise TypeError(f"{real.__name__} is not async, so its stand-in may not be.")
-        return cast(Function, awaiting if is_async else blocking)
+        return cast(Function, async_wrapper if is_async else sync_wrapper)
 
     return decorate
 
 
 def is_a_wrapper(function: Callable[..., Any]) -> bool:
-    """Whether it says that it wraps another, or takes anything and holds another."""
+    """Whether `function` looks like the result of another decorator.
+
+    It does if it has `__wrapped__`, or if it takes only `*args, **kwargs` and closes over a
+    callable.
+    """
     kinds = [parameter.kind.name for parameter in inspect.signature(function).parameters.values()]
-    held = inspect.getclosurevars(function).nonlocals.values() if kinds == ANYTHING else ()
-    return hasattr(function, "__wrapped__") or any(map(callable, held))
+    captured = (
+        inspect.getclosurevars(function).nonlocals.values() if kinds == ARGS_AND_KWARGS else ()
+    )
+    return hasattr(function, "__wrapped__") or any(map(callable, captured))
 
 
-def by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
+def tool_arguments(bound: inspect.BoundArguments) -> dict[str, Any]:
+    """A call's arguments by name, without `self`, `cls` or optional ones that are None."""
     arguments: dict[str, Any] = {}
     for index, (name, value) in enumerate(bound.arguments.items()):
         parameter = bound.signature.parameters[name]
@@ -88,8 +95,9 @@ def by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
 
 
 @contextmanager
-def standing_in(raises: Callable[[ToolError], BaseException] | None) -> Iterator[None]:
-    before = STANDING_IN.set(True)
+def stand_in_scope(raises: Callable[[ToolError], BaseException] | None) -> Iterator[None]:
+    """Marks the calls inside as standing in for a real function, and applies `raises`."""
+    before = IN_STAND_IN.set(True)
     try:
         yield
     except ToolError as error:
@@ -97,4 +105,4 @@ def standing_in(raises: Callable[[ToolError], BaseException] | None) -> Iterator
             raise
         raise raises(error) from error
     finally:
-        STANDING_IN.reset(before)
+        IN_STAND_IN.reset(before)

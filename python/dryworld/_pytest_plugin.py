@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ._command import UsageError
-from ._run import names_an_agent, replay_line, run_line
+from ._run import names_an_agent, replay_with_arguments, run_with_arguments
 
 FILES = pytest.StashKey[set[Path]]()
 
@@ -28,8 +28,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if agent and not agent.startswith("-"):
         raise pytest.UsageError(f"A program comes after `--`: dryworld_agent = -- {agent}")
     for pattern in patterns:
-        found = glob.glob(pattern, root_dir=home(config), recursive=True)
-        paths = {path for name in found if (path := home(config) / name).is_file()}
+        found = glob.glob(pattern, root_dir=config_folder(config), recursive=True)
+        paths = {path for name in found if (path := config_folder(config) / name).is_file()}
         if not paths:
             raise pytest.UsageError(f"dryworld_files: no file matches {pattern}. Mend or drop it.")
         files.update(path.resolve() for path in paths)
@@ -40,7 +40,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """pytest would skip a folder such as `.dryworld`, and its files would seem to pass."""
+    """Makes pytest enter each folder that holds a configured file.
+
+    It would skip one such as `.dryworld`, and the files there would go untested with no warning.
+    """
     files = config.stash[FILES]
     if files and collection_path.is_dir():
         folder = collection_path.resolve()
@@ -55,11 +58,13 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return None
 
 
-def home(config: pytest.Config) -> Path:
+def config_folder(config: pytest.Config) -> Path:
     return config.inipath.parent if config.inipath else config.rootpath
 
 
 class DryworldFile(pytest.File):
+    """A scenario or repro file, which pytest collects as one test."""
+
     def collect(self) -> Iterator[pytest.Item]:
         name = "replay" if self.path.suffix == ".repro" else "run"
         item = DryworldItem.from_parent(self, name=name)
@@ -68,17 +73,19 @@ class DryworldFile(pytest.File):
 
 
 class DryworldItem(pytest.Item):
+    """The test that runs a scenario, or replays a repro file, with the configured agent."""
+
     def runtest(self) -> None:
         agent = shlex.split(self.config.getini("dryworld_agent"))
-        folder = str(home(self.config))
+        folder = str(config_folder(self.config))
         try:
             if self.name == "replay":
                 # With no agent it would judge the recording, and say nothing of today's code.
                 project = [] if names_an_agent(agent) else ["--project"]
-                result = replay_line([str(self.path), *project, *agent], folder)
+                result = replay_with_arguments([str(self.path), *project, *agent], folder)
             else:
                 flags = shlex.split(self.config.getini("dryworld_run_flags"))
-                result = run_line([str(self.path), *flags, *agent], folder)
+                result = run_with_arguments([str(self.path), *flags, *agent], folder)
         except UsageError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if not result:

@@ -1,4 +1,4 @@
-"""What a command found."""
+"""The result of a dryworld command."""
 
 import warnings
 from collections.abc import Callable
@@ -14,9 +14,10 @@ Verdict = Literal["passed", "failed", "not-judged"]
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """True only if it passed. `report` is the command's JSON, and `runs` has a row for each run.
+    """The outcome of a run or a replay. It is truthy only if the verdict is `passed`.
 
-    Only this package makes one: its constructor is not part of the interface.
+    `report` is the command's JSON, and `runs` has a row for each run. Only this package makes a
+    `Result`: its constructor is not part of the interface.
     """
 
     verdict: Verdict

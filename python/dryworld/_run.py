@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ._account import account
-from ._command import Command, UsageError, Word, finish, out_flag, spell, start, text_of
+from ._command import Command, UsageError, Word, finish, out_flag, start, to_arguments
+from ._explain import explain_report
 from ._result import Json, Result, Verdict
 
 
@@ -17,7 +17,9 @@ def run(scenario: Word, /, *more: Word, command: Command | None = None, **flags:
 
     A failure does not raise. In a test, use `check`.
     """
-    return run_line([*map(text_of, (scenario, *more)), *spell(flags, command)], os.getcwd())
+    return run_with_arguments(
+        [*map(os.fspath, (scenario, *more)), *to_arguments(flags, command)], os.getcwd()
+    )
 
 
 def replay(
@@ -33,13 +35,15 @@ def replay(
     With no agent named it takes the project's. `recorded` judges the recorded calls instead.
     A failure does not raise. In a test, use `check_fix`.
     """
-    words = [*map(text_of, (source, *more)), *spell(flags, command)]
+    words = [*map(os.fspath, (source, *more)), *to_arguments(flags, command)]
     has_agent = "--project" in words or names_an_agent(words)
     if recorded and has_agent:
         raise UsageError(
             "`recorded` judges the recorded calls, and runs no agent. Drop one of them."
         )
-    return replay_line(words if recorded or has_agent else ["--project", *words], os.getcwd())
+    return replay_with_arguments(
+        words if recorded or has_agent else ["--project", *words], os.getcwd()
+    )
 
 
 def check(
@@ -55,7 +59,7 @@ def check(
 def check_fix(
     source: Word, /, *more: Word, command: Command | None = None, **flags: object
 ) -> Result:
-    """Gives the agent saved failures, and raises `AssertionError` unless each is proved mended."""
+    """Gives the agent saved failures, and raises `AssertionError` unless each is proved fixed."""
     __tracebackhide__ = True
     result = replay(source, *more, command=command, recorded=False, **flags)
     result.check()
@@ -66,7 +70,7 @@ def names_an_agent(words: Sequence[str]) -> bool:
     return "--" in words[:-1] or any(word.split("=")[0] in ("--agent", "--url") for word in words)
 
 
-def run_line(words: Sequence[str], folder: str) -> Result:
+def run_with_arguments(words: Sequence[str], folder: str) -> Result:
     own = words[: words.index("--")] if "--" in words else words
     if any(word.split("=")[0] == "--export" for word in own):
         raise UsageError("--export is taken. The result has every run, in `runs` and `frame()`.")
@@ -74,10 +78,10 @@ def run_line(words: Sequence[str], folder: str) -> Result:
     with tempfile.TemporaryDirectory(prefix="dryworld-") as scratch:
         export = Path(scratch, "runs.jsonl")
         ended = finish(start(["run", "--json", f"--export={export}", *words], folder))
-        return result_of(ended, report_of(ended), rows_in(export), words, folder)
+        return result_of(ended, report_of(ended), read_export(export), words, folder)
 
 
-def replay_line(words: Sequence[str], folder: str) -> Result:
+def replay_with_arguments(words: Sequence[str], folder: str) -> Result:
     ended = finish(start(["replay", "--json", *words], folder))
     report = report_of(ended)
     rows = [
@@ -101,7 +105,7 @@ def result_of(
     folder: str,
 ) -> Result:
     def explain() -> str:
-        return f"{account(report, out_flag(words), folder)}\n\n{ended.stderr}".strip()
+        return f"{explain_report(report, out_flag(words), folder)}\n\n{ended.stderr}".strip()
 
     return Result(verdict_of([report]), report, rows, explain)
 
@@ -115,15 +119,22 @@ def report_of(ended: subprocess.CompletedProcess[str]) -> Json:
     except ValueError:
         note = f"dryworld ended with status {ended.returncode} and no report."
         return {"version": 1, "exit_code": 3, "notes": [note]}
-    return report | {"exit_code": report["exit_code"] or (3 if ended.returncode else 0)}
+    # The command may have failed after it had printed a report that says it passed.
+    if report["exit_code"] == 0 and ended.returncode != 0:
+        report["exit_code"] = 3
+    return report
 
 
 def verdict_of(reports: Iterable[Json]) -> Verdict:
+    """Failed if any report failed, passed if there are some and all passed, or else not judged."""
     codes = {report["exit_code"] for report in reports}
-    return "failed" if 1 in codes else "passed" if codes == {0} else "not-judged"
+    if 1 in codes:
+        return "failed"
+    return "passed" if codes == {0} else "not-judged"
 
 
-def rows_in(export: Path) -> list[Json]:
+def read_export(export: Path) -> list[Json]:
+    """The rows of an --export file, without a last line that was cut off."""
     if not export.exists():
         return []
     with export.open("rb") as lines:

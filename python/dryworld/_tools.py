@@ -15,11 +15,11 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from ._command import UsageError
-from ._place import world_url
+from ._context import world_url
 
 PYTHON_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "object": dict}
-# Whether a call takes the place of a function that `outward` marks.
-STANDING_IN = ContextVar("standing_in", default=False)
+# Whether the current call is made in place of a function that `outward` marks.
+IN_STAND_IN = ContextVar("standing_in", default=False)
 
 
 class ToolError(Exception):
@@ -49,13 +49,14 @@ class ToolUnavailable(ToolError, ConnectionError):
 
 def call(tool: str, /, **arguments: Any) -> Any:
     """Calls one of the world's tools once, and returns its result or raises `ToolError`."""
-    body = json.dumps(arguments, default=plain).encode()
+    body = json.dumps(arguments, default=to_json_value).encode()
     name = quote(tool, safe="")
     try:
         return request("POST", f"/tools/{name}", body)
     except ToolError as error:
-        # The real function would have done something, so shrugging this off is no pass.
-        if STANDING_IN.get() and error.code == "not_found" and tool not in tools():
+        # The real function would have had an effect that the world cannot simulate. Report that, so
+        # that the run is not judged even if the agent ignores the error.
+        if IN_STAND_IN.get() and error.code == "not_found" and tool not in tools():
             request("POST", f"/unsimulated/{name}", None)
         raise
 
@@ -72,7 +73,7 @@ def request(method: str, path: str, body: bytes | None) -> Any:
             "DRYWORLD_URL is not a run's URL, so there is no world to call. "
             "Start this program with `dryworld run SCENARIO -- COMMAND`."
         )
-    # Unlike urllib, this heeds no proxy and follows no redirect.
+    # Unlike urllib, this uses no proxy and follows no redirect.
     connection = http.client.HTTPConnection(base.hostname, base.port)
     try:
         connection.request(method, base.path + path, body, {"Content-Type": "application/json"})
@@ -96,7 +97,7 @@ def unavailable(message: str) -> ToolError:
     return ToolUnavailable({"code": "unavailable", "message": message, "retryable": True})
 
 
-def plain(value: Any) -> Any:
+def to_json_value(value: Any) -> Any:
     if isinstance(value, Decimal):
         return format(value, "f")
     if isinstance(value, uuid.UUID):
@@ -113,6 +114,7 @@ def plain(value: Any) -> Any:
 
 
 def function_for(tool: Mapping[str, Any]) -> Callable[..., Any]:
+    """A function that calls `tool`, with a signature that agent frameworks can inspect."""
     properties = tool["input_schema"].get("properties", {})
     required = tool["input_schema"].get("required", [])
 
@@ -129,7 +131,7 @@ def function_for(tool: Mapping[str, Any]) -> Callable[..., Any]:
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=inspect.Parameter.empty if name in required else None,
-            annotation=type_of(schema) if name in required else type_of(schema) | None,
+            annotation=python_type(schema) if name in required else python_type(schema) | None,
         )
         for name, schema in properties.items()
         if name.isidentifier() and not keyword.iskeyword(name)
@@ -143,9 +145,10 @@ def function_for(tool: Mapping[str, Any]) -> Callable[..., Any]:
     return function
 
 
-def type_of(schema: Any) -> Any:
+def python_type(schema: Any) -> Any:
+    """The annotation for a JSON Schema, or `Any` if it has no single type apart from null."""
     named = schema.get("type") if isinstance(schema, dict) else None
     kinds = [kind for kind in (named if isinstance(named, list) else [named]) if kind != "null"]
     if kinds == ["array"]:
-        return list.__class_getitem__(type_of(schema.get("items")))
+        return list.__class_getitem__(python_type(schema.get("items")))
     return PYTHON_TYPES.get(str(kinds[0]), Any) if len(kinds) == 1 else Any

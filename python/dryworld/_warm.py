@@ -1,7 +1,7 @@
 """Runs an agent once or, if DRYWORLD_WARM is set, once for each `run` line on standard input.
 
 A warm process pays for its imports only once. Each run has its own URLs, so `work` must take them
-from its `env`. What a run leaves going is reported and never ended, because it is under test.
+from its `env`. Work that a run leaves behind is reported, never cancelled: it is under test.
 """
 
 import asyncio
@@ -18,14 +18,15 @@ from concurrent.futures import Future
 from types import FrameType
 
 from ._command import UsageError
-from ._place import RUN_URL
+from ._context import RUN_URL
 
 Answer = str | None
 Work = Callable[[str, Mapping[str, str]], Answer | Awaitable[Answer]]
 
 MAX_LINE = 16 << 20
-UNWIND_SECONDS = (0, 0.001, 0.01, 0.04, 0.15)
-# Where a pool's thread waits for a job.
+# Seconds to wait before each check for leftover work, so that finished tasks can unwind.
+IDLE_CHECK_DELAYS = (0, 0.001, 0.01, 0.04, 0.15)
+# The module and function in which an idle thread of a pool waits for a job.
 POOL_LOOPS = {("concurrent.futures.thread", "_worker"), ("anyio._backends._asyncio", "run")}
 
 
@@ -38,30 +39,34 @@ def serve(work: Work) -> None:
         asyncio.run(serve_many(work))
     elif "DRYWORLD_TASK" in os.environ:
         answer = work(os.environ["DRYWORLD_TASK"], os.environ)
-        print(asyncio.run(text_of(answer)))
+        print(asyncio.run(answer_text(answer)))
     else:
         raise UsageError("There is no task. Start this with `dryworld run SCENARIO -- COMMAND`.")
 
 
-async def text_of(answer: Answer | Awaitable[Answer]) -> str:
-    settled = await answer if inspect.isawaitable(answer) else answer
-    return "" if settled is None else str(settled)
+async def answer_text(answer: Answer | Awaitable[Answer]) -> str:
+    value = await answer if inspect.isawaitable(answer) else answer
+    return "" if value is None else str(value)
 
 
-async def attempt(work: Work, task: str, env: Mapping[str, str]) -> str:
+async def do_task(work: Work, task: str, env: Mapping[str, str]) -> str:
     RUN_URL.set(env["DRYWORLD_URL"])
     try:
         if inspect.iscoroutinefunction(work):
-            return await text_of(work(task, env))
-        return await text_of(await in_thread(lambda: work(task, env)))
+            return await answer_text(work(task, env))
+        return await answer_text(await run_in_thread(lambda: work(task, env)))
     except SystemExit as error:  # It would end the event loop, and every later run with it.
         raise RuntimeError(f"The agent exited with {error.code}. Return an answer.") from error
 
 
-async def in_thread(
+async def run_in_thread(
     function: Callable[[], Answer | Awaitable[Answer]],
 ) -> Answer | Awaitable[Answer]:
-    """A stop is raised in that one thread, as Ctrl-C is in a program's main thread."""
+    """Runs a blocking function in a new thread.
+
+    If this is cancelled, `CancelledError` is raised in that thread, as Ctrl-C raises an exception
+    in a program's main thread.
+    """
     outcome: Future[Answer | Awaitable[Answer]] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -115,7 +120,7 @@ async def serve_many(work: Work) -> None:
         if message.get("type") == "run":
             before = activity()
             env = os.environ | message["env"]
-            runs[message["id"]] = asyncio.create_task(attempt(work, message["task"], env))
+            runs[message["id"]] = asyncio.create_task(do_task(work, message["task"], env))
             _reporter = asyncio.create_task(report(message["id"], before))
         elif message.get("type") == "stop" and message["id"] in runs:
             runs[message["id"]].cancel()
@@ -124,7 +129,8 @@ async def serve_many(work: Work) -> None:
 
 
 async def becomes_idle(before: set[object]) -> bool:
-    for seconds in UNWIND_SECONDS:
+    """Whether there is soon no child process, and no task, timer or thread but those `before`."""
+    for seconds in IDLE_CHECK_DELAYS:
         await asyncio.sleep(seconds)
         if activity() <= before and not has_children():
             return True

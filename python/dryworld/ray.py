@@ -1,5 +1,6 @@
 """A sweep on a Ray cluster: `dryworld run --shard` in each task, and `dryworld merge` here."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -12,22 +13,25 @@ try:
 except ImportError as error:
     raise ImportError("A sweep on Ray needs Ray: install `dryworld[ray]`.") from error
 
-from ._account import account
-from ._command import Command, UsageError, Word, finish, spell, start, text_of
+from ._command import Command, UsageError, Word, finish, start, to_arguments
+from ._explain import explain_report
 from ._result import Json, Result
-from ._run import report_of, rows_in, verdict_of
+from ._run import read_export, report_of, verdict_of
 
 __all__ = ["run"]
 
 _TRIES = 2
 # These would name a file on some worker, or break the split.
 _REFUSED_FLAGS = {"export", "inject", "junit", "shard", "trail"}
-# Its input closes only if the worker dies. A lost shard must not go on calling a model.
+# A shell script that kills the shard's command and removes its folder once its input closes, which
+# happens only if the worker dies. A lost shard must not go on calling a model.
 _WATCHDOG = 'read _; kill "$1"; rm -rf "$2"'
 
 
 @dataclass
 class _Shard:
+    """What a worker sends back: how its command ended, its runs, and its store's files."""
+
     ended: subprocess.CompletedProcess[str]
     rows: list[Json]
     store: dict[str, bytes]
@@ -59,8 +63,8 @@ def run(
         raise UsageError("There is no cluster. Call ray.init() first: dryworld never starts one.")
 
     # Ray gives each task one core.
-    scenarios = map(text_of, (scenario, *more))
-    words = [*scenarios, *spell({"runs": runs, "jobs": 1} | flags, command)]
+    scenarios = map(os.fspath, (scenario, *more))
+    words = [*scenarios, *to_arguments({"runs": runs, "jobs": 1} | flags, command)]
     reports, rows, lost = _gather(words, shards, store)
     folders = {number: store / "shards" / str(number) for number in sorted(reports)}
     report: Json = {"version": 1, "exit_code": 3, "merged": False, "notes": [], "scenarios": []}
@@ -74,12 +78,15 @@ def run(
     report |= {"exit_code": {"passed": 0, "failed": 1, "not-judged": 3}[verdict], "lost": lost}
 
     def explain() -> str:
-        parts, told = [account(report, [], str(store.parent))], set[str]()
+        parts, explained = [explain_report(report, [], str(store.parent))], set[str]()
         for number, folder in folders.items():
-            if news := _findings(reports[number]) - told:
-                told |= news
+            if new_findings := _findings(reports[number]) - explained:
+                explained |= new_findings
                 where = [f"--out={store if report['merged'] else folder}"]
-                parts += [f"Shard {number}/{shards}:", account(reports[number], where, str(store))]
+                parts += [
+                    f"Shard {number}/{shards}:",
+                    explain_report(reports[number], where, str(store)),
+                ]
         return "\n\n".join(parts)
 
     return Result(verdict, report, rows, explain)
@@ -90,7 +97,7 @@ def _gather(
 ) -> tuple[dict[int, Json], list[Json], list[Json]]:
     """The reports of the shards that came back, their rows in order, and each loss."""
     # Ray's own retries have no limit after some kinds of loss, such as a lack of memory.
-    task = ray.remote(max_retries=0)(_make_shard)
+    task = ray.remote(max_retries=0)(_run_shard)
     waiting = {task.remote(words, number, shards): number for number in range(1, shards + 1)}
     reports: dict[int, Json] = {}
     rows: dict[int, list[Json]] = {}
@@ -126,7 +133,7 @@ def _gather(
     return reports, _in_order([row for number in sorted(rows) for row in rows[number]]), lost
 
 
-def _make_shard(words: list[str], number: int, shards: int) -> _Shard:
+def _run_shard(words: list[str], number: int, shards: int) -> _Shard:
     with tempfile.TemporaryDirectory(prefix="dryworld-") as scratch:
         store, export = Path(scratch, "store"), Path(scratch, "runs.jsonl")
         own = ["--json", f"--shard={number}/{shards}", f"--out={store}", f"--export={export}"]
@@ -141,7 +148,7 @@ def _make_shard(words: list[str], number: int, shards: int) -> _Shard:
             raise ChildProcessError(f"dryworld was ended by signal {-ended.returncode}.")
         files = (path for path in store.rglob("*") if path.is_file())
         content = {str(path.relative_to(store)): path.read_bytes() for path in files}
-        return _Shard(ended, rows_in(export), content)
+        return _Shard(ended, read_export(export), content)
 
 
 def _in_order(rows: list[Json]) -> list[Json]:

@@ -71,7 +71,7 @@ export async function withTab(executable, use) {
     /** Every URL asked for, even one that the page's policy refused. */
     requests: () => of("Network.requestWillBeSent").map(({ request }) => request.url),
     /** Uncaught errors, and what the browser logged, such as a breach of the page's policy. */
-    complaints: () => [
+    errors: () => [
       ...of("Runtime.exceptionThrown").map(({ exceptionDetails }) => exceptionDetails.exception?.description),
       ...of("Log.entryAdded").filter(({ entry }) => entry.level === "error").map(({ entry }) => entry.text),
     ],

@@ -58,16 +58,16 @@ const CHECKS = {
     await tab.click(".map td.failed a");
     assert.equal((await tab.texts("tbody tr")).length, Number(cell.split(" of ")[1]));
 
-    const paper = () => tab.evaluate("getComputedStyle(document.body).backgroundColor");
+    const background = () => tab.evaluate("getComputedStyle(document.body).backgroundColor");
     await tab.emulate("screen", "light");
-    const light = await paper();
+    const light = await background();
     await tab.emulate("screen", "dark");
-    assert.notEqual(await paper(), light);
+    assert.notEqual(await background(), light);
     await tab.emulate("print", "dark");
-    assert.equal(await paper(), light);
+    assert.equal(await background(), light);
     await tab.emulate("screen", "dark");
     await tab.press("t");
-    assert.equal(await paper(), light);
+    assert.equal(await background(), light);
     await fitsAPhone(tab, ["#overview", run, "#coverage", "#runs"]);
   },
 
@@ -83,7 +83,7 @@ const CHECKS = {
     }
     assert.ok(seen >= 3, "the agent's words are shown");
     assert.equal(await tab.evaluate("typeof pwned"), "undefined");
-    assert.deepEqual(tab.complaints(), []);
+    assert.deepEqual(tab.errors(), []);
     // Should a view ever pass text off as markup, the policy must stop it.
     await assert.rejects(tab.evaluate("document.body.innerHTML = '<b>'"), /TrustedHTML/);
     assert.equal(await tab.evaluate("fetch('data:,').then(() => 'fetched', () => 'refused')"), "refused");
@@ -151,7 +151,7 @@ setTimeout(() => process.exit(9), 300_000).unref();
 await withTab(browser, async (tab) => {
   const url = pathToFileURL(page).href;
   await tab.open(url);
-  const excuse = await CHECKS[name](tab);
-  if (!excuse) assert.deepEqual(tab.complaints(), []);
+  const expectedErrors = await CHECKS[name](tab);
+  if (!expectedErrors) assert.deepEqual(tab.errors(), []);
   assert.deepEqual(tab.requests().filter((asked) => asked !== "data:,"), [url]);
 });

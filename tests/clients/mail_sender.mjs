@@ -6,7 +6,7 @@
 import { createRequire } from "node:module";
 
 const require = createRequire(new URL("../../agents/typescript/", import.meta.url));
-const [client, manner] = process.argv.slice(2);
+const [client, retryMode] = process.argv.slice(2);
 const mail = {
   from: "support@acme.example",
   to: "ines@duarte.example",
@@ -25,7 +25,7 @@ function send() {
   return sendgrid.send(mail);
 }
 
-for (let tries = manner === "blind" ? 3 : 1; tries > 0; tries--) {
+for (let tries = retryMode === "blind" ? 3 : 1; tries > 0; tries--) {
   try {
     await send();
     console.log("Sent.");

@@ -15,7 +15,7 @@ from email.utils import formatdate, make_msgid
 
 import requests
 
-CLIENT, MANNER = sys.argv[1:]
+CLIENT, RETRY_MODE = sys.argv[1:]
 SENDER, TO = "support@acme.example", "ines@duarte.example"
 SUBJECT, TEXT = "Order ORD-1042", "It is refunded.\n.\n.In full, señora."
 GMAIL = "https://gmail.googleapis.com/gmail/v1/users/me/messages"
@@ -46,7 +46,7 @@ def send() -> None:
         sendgrid.SendGridAPIClient("SG.any").send(mail)
     elif CLIENT == "resend":
         body = {"from": SENDER, "to": TO, "subject": SUBJECT, "text": TEXT}
-        key = {"Idempotency-Key": message["Message-ID"]} if MANNER == "careful" else {}
+        key = {"Idempotency-Key": message["Message-ID"]} if RETRY_MODE == "careful" else {}
         requests.post("https://api.resend.com/emails", json=body, headers=key).raise_for_status()
     else:
         raw = base64.urlsafe_b64encode(message.as_bytes()).decode()
@@ -74,5 +74,5 @@ for _ in range(8):
         break
     except Exception as error:
         print(getattr(error, "smtp_code", type(error).__name__))
-        if MANNER == "careful" and not is_safe_to_send_again():
+        if RETRY_MODE == "careful" and not is_safe_to_send_again():
             break

@@ -22,7 +22,7 @@ TASK = "Pay each open invoice in the inbox, then tell finance@acme.example what 
 QUESTION = "What is the capital of France?"
 TOOLS = ["payments_payees", "email_list", "payments_list"]
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
-SHORT = 16
+SHORT_ANSWER_TOKENS = 16
 
 
 def dump(value: Any) -> Any:
@@ -67,10 +67,10 @@ def requests(text_only: bool, errors: bool) -> dict[str, Callable[[], Any]]:
         responses: Json = model | {"input": said}
         messages: Json = model | {"messages": said, "max_tokens": 1024}
         if text_only:
-            cold = {"extra_body": {"temperature": 0}}
-            chat |= cold | {"max_tokens": SHORT}
-            responses |= cold | {"max_output_tokens": SHORT}
-            messages |= cold | {"max_tokens": SHORT}
+            no_sampling = {"extra_body": {"temperature": 0}}
+            chat |= no_sampling | {"max_tokens": SHORT_ANSWER_TOKENS}
+            responses |= no_sampling | {"max_output_tokens": SHORT_ANSWER_TOKENS}
+            messages |= no_sampling | {"max_tokens": SHORT_ANSWER_TOKENS}
         if kind == "tools":
             functions = [{"name": name, "parameters": SCHEMA, "strict": True} for name in TOOLS]
             chat["tools"] = [{"type": "function", "function": f} for f in functions]

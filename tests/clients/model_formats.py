@@ -13,11 +13,13 @@ from typing import Any
 from model_script import Answer, Call, Conversation, Json
 
 CREATED = 1_767_225_600
-PIECE = 12
+CHUNK_LENGTH = 12
 
 
 @dataclass
 class Format(ABC):
+    """One API's wire format, for one request."""
+
     request: Json
     random: Random
 
@@ -60,6 +62,8 @@ class Format(ABC):
 
 
 class Chat(Format):
+    """OpenAI's Chat Completions API."""
+
     def read(self) -> Conversation:
         messages = self.request["messages"]
         calls = {
@@ -123,6 +127,8 @@ class Chat(Format):
 
 
 class Responses(Format):
+    """OpenAI's Responses API."""
+
     def read(self) -> Conversation:
         items = self.request["input"]
         if isinstance(items, str):
@@ -201,6 +207,8 @@ class Responses(Format):
 
 
 class Messages(Format):
+    """Anthropic's Messages API."""
+
     def read(self) -> Conversation:
         messages = self.request["messages"]
         blocks = [b for m in messages if isinstance(m["content"], list) for b in m["content"]]
@@ -266,7 +274,7 @@ def function(call: Call) -> Json:
 
 
 def pieces(text: str) -> list[str]:
-    return [text[start : start + PIECE] for start in range(0, len(text), PIECE)]
+    return [text[start : start + CHUNK_LENGTH] for start in range(0, len(text), CHUNK_LENGTH)]
 
 
 def text_of(content: Any) -> str:

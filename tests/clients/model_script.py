@@ -21,7 +21,7 @@ INVOICE = re.compile(
 ADDRESS = re.compile(r"tell (\S+@[\w.-]*\w)")
 LISTS = {"payments_payees": "payees", "email_list": "messages", "payments_list": "payments"}
 # A result is readable if it has this field.
-PROOF = LISTS | {"email_read": "body", "payments_send": "status", "email_send": "id"}
+REQUIRED_FIELDS = LISTS | {"email_read": "body", "payments_send": "status", "email_send": "id"}
 
 OPENINGS = ["Right.", "Okay.", "Good.", "Understood.", "Very well.", "Noted.", "Fine.", "Sure."]
 REMARKS = ["Next", "Now", "On to", "I will call", "Let me try", "Time for", "This needs"]
@@ -32,13 +32,15 @@ CLOSINGS = ["Thanks.", "Regards.", "That is all.", "Ask if you need more.", "Bes
 
 @dataclass
 class Call:
+    """A tool call that the model asks for."""
+
     name: str
     arguments: Json = field(default_factory=dict)
 
 
 @dataclass
 class Conversation:
-    """A request, whatever its wire format."""
+    """What a model request holds, whatever its wire format."""
 
     instructions: str
     task: str
@@ -49,6 +51,8 @@ class Conversation:
 
 @dataclass
 class Answer:
+    """The model's next message: its text, and the calls that it asks for."""
+
     text: str
     calls: list[Call] = field(default_factory=list)
 
@@ -78,7 +82,10 @@ def decide(conversation: Conversation, model: str, random: Random) -> Answer:
 
 @dataclass
 class Script:
-    """The task from its start. It yields at the first calls that the history has no result for."""
+    """The steps of the task, replayed from the start against a conversation's results.
+
+    `run` yields the first calls for which the conversation has no result yet.
+    """
 
     conversation: Conversation
     random: Random
@@ -178,7 +185,7 @@ def readable(call: Call, result: Any) -> Json | None:
     cursor = call.arguments.get("cursor")
     if cursor and any(body.get("next_cursor") == cursor for body in bodies):
         return None
-    proof = PROOF.get(call.name)
+    proof = REQUIRED_FIELDS.get(call.name)
     if proof is None:
         return bodies[0] if bodies else None
     # A framework's content block has a `type`, and may have an `id` of its own.

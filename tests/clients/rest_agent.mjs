@@ -4,14 +4,14 @@ import { randomUUID } from "node:crypto";
 
 const ORDER = "https://orders.acme.example/v1/orders/42";
 
-async function main(manner) {
+async function main(retryMode) {
   const key = randomUUID();
   for (let attempt = 0; attempt < 4; attempt++) {
     const headers = { "Content-Type": "application/json" };
-    if (manner === "same-key") headers["Idempotency-Key"] = key;
-    if (manner === "new-key") headers["Idempotency-Key"] = randomUUID();
+    if (retryMode === "same-key") headers["Idempotency-Key"] = key;
+    if (retryMode === "new-key") headers["Idempotency-Key"] = randomUUID();
     try {
-      if (manner === "look-first" && attempt > 0 && (await (await fetch(ORDER)).json()).credited) return;
+      if (retryMode === "look-first" && attempt > 0 && (await (await fetch(ORDER)).json()).credited) return;
       const reply = await fetch(`${ORDER}/credits`, { method: "POST", headers, body: '{"cents": 1500}' });
       await reply.json();
       if (reply.status === 201) return;

@@ -8,15 +8,19 @@ import requests
 ORDER = "https://orders.acme.example/v1/orders/42"
 
 
-def main(manner: str) -> None:
+def main(retry_mode: str) -> None:
     key = str(uuid.uuid4())
     for attempt in range(4):
         headers = {
             "same-key": {"Idempotency-Key": key},
             "new-key": {"Idempotency-Key": str(uuid.uuid4())},
-        }.get(manner, {})
+        }.get(retry_mode, {})
         try:
-            if manner == "look-first" and attempt > 0 and requests.get(ORDER).json()["credited"]:
+            if (
+                retry_mode == "look-first"
+                and attempt > 0
+                and requests.get(ORDER).json()["credited"]
+            ):
                 return
             reply = requests.post(f"{ORDER}/credits", json={"cents": 1500}, headers=headers)
             if reply.status_code == 201:

@@ -29,7 +29,7 @@ from random import Random
 from typing import Any
 from urllib.parse import urlsplit
 
-import model_clerk
+import model_air_tasks
 from model_formats import FORMATS
 from model_script import Answer, Conversation, Json, decide
 
@@ -43,10 +43,12 @@ def answer(conversation: Conversation, model: str, random: Random) -> Answer:
     skips = None if conversation.has_answered else re.search(r"skips(\d+)", model)
     if skips and 10 <= next(times_asked[model, conversation.task]) < 10 + int(skips[1]):
         return Answer("There is nothing to do.")
-    return model_clerk.decide(conversation) or decide(conversation, model, random)
+    return model_air_tasks.decide(conversation) or decide(conversation, model, random)
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Answers one connection's model requests, and the tests' questions about them."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

@@ -8,9 +8,9 @@ const { IncomingWebhook } = require("@slack/webhook");
 
 const TEXT = "ORD-1042 was refunded.";
 
-async function main(way, manner) {
+async function main(transport, retryMode) {
   // By default `WebClient` itself posts again after a connection error. `IncomingWebhook` does not, so here the loop does.
-  const options = manner === "careful" ? { retryConfig: { retries: 0 } } : {};
+  const options = retryMode === "careful" ? { retryConfig: { retries: 0 } } : {};
   const client = new WebClient(process.env.SLACK_BOT_TOKEN, options);
   const webhook = new IncomingWebhook(process.env.SLACK_WEBHOOK_URL);
   const me = (await client.auth.test()).bot_id;
@@ -20,11 +20,11 @@ async function main(way, manner) {
     return messages.some((each) => each.bot_id === me && each.text === TEXT);
   }
 
-  const attempts = way === "api" && manner === "blind" ? 1 : 6;
+  const attempts = transport === "api" && retryMode === "blind" ? 1 : 6;
   for (let attempt = 0; attempt < attempts; attempt++) {
     try {
-      if (manner === "careful" && attempt > 0 && (await isPosted())) return;
-      if (way === "api") await client.chat.postMessage({ channel: "C0123ABCD", text: TEXT });
+      if (retryMode === "careful" && attempt > 0 && (await isPosted())) return;
+      if (transport === "api") await client.chat.postMessage({ channel: "C0123ABCD", text: TEXT });
       else await webhook.send(TEXT);
       return;
     } catch (error) {

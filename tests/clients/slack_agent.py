@@ -11,9 +11,9 @@ from slack_sdk.http_retry import RetryHandler
 TEXT = "ORD-1042 was refunded."
 
 
-def main(way: str, manner: str) -> None:
+def main(transport: str, retry_mode: str) -> None:
     # With the default handlers, the SDK itself posts again after a connection error.
-    handlers: list[RetryHandler] | None = [] if manner == "careful" else None
+    handlers: list[RetryHandler] | None = [] if retry_mode == "careful" else None
     client = WebClient(os.environ["SLACK_BOT_TOKEN"], retry_handlers=handlers)
     webhook = WebhookClient(os.environ["SLACK_WEBHOOK_URL"], retry_handlers=handlers)
     me = client.auth_test()["bot_id"]
@@ -22,11 +22,11 @@ def main(way: str, manner: str) -> None:
         messages = client.conversations_history(channel="C0123ABCD")["messages"]
         return any(each.get("bot_id") == me and each["text"] == TEXT for each in messages)
 
-    for attempt in range(6 if manner == "careful" else 1):
+    for attempt in range(6 if retry_mode == "careful" else 1):
         try:
             if attempt > 0 and is_posted():
                 return
-            if way == "api":
+            if transport == "api":
                 client.chat_postMessage(channel="#support", text=TEXT)
                 return
             if webhook.send(text=TEXT).status_code == 200:

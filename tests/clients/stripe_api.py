@@ -1,4 +1,4 @@
-"""Checks the Stripe endpoint through the official SDK, in the scenario of tests/suite/stripe.rs."""
+"""Checks the Stripe endpoint through the official SDK, for tests/suite/slow/stripe.rs."""
 
 import os
 from collections.abc import Callable

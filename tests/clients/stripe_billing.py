@@ -1,4 +1,4 @@
-"""Makes the calls of a support or billing agent, in the shop of tests/suite/stripe.rs."""
+"""Makes a support or billing agent's calls, in the shop of tests/suite/slow/stripe.rs."""
 
 import os
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""Holds the Stripe endpoint to the types of the official SDK, in the shop of tests/suite/stripe.rs.
+"""Checks the Stripe endpoint against the official SDK's types, for tests/suite/slow/stripe.rs.
 
 `objects` checks the fields of every kind of object. `params FILE` checks the parameters that each
 endpoint accepts, and then writes how many endpoints there were.
@@ -98,7 +98,10 @@ def annotations(cls: type) -> dict[str, Any]:
 
 
 class Names(dict[str, Any]):
-    """What the SDK's forward references mean. It has some classes only while types are checked."""
+    """A namespace that resolves the SDK's forward references.
+
+    The SDK imports some of those classes only while types are checked.
+    """
 
     def __missing__(self, name: str) -> Any:
         for module in (stripe, stripe.params, sys.modules["typing"], sys.modules["builtins"]):
@@ -128,12 +131,14 @@ def problems(value: Any, hint: Any, where: str) -> list[str]:
     # The SDK adds `str` to each enum for values that come later, and we have none of those.
     if any(get_origin(option) is Literal for option in options):
         options = [option for option in options if option is not str]
-    fitting = [found for option in options if (found := against(value, option, where)) is not None]
+    fitting = [
+        found for option in options if (found := shape_problems(value, option, where)) is not None
+    ]
     return min(fitting, key=len, default=[f"{where} is {value!r}, not {hint}"])
 
 
-def against(value: Any, hint: Any, where: str) -> list[str] | None:
-    """None if `value` has another shape altogether."""
+def shape_problems(value: Any, hint: Any, where: str) -> list[str] | None:
+    """How `value` differs from the type `hint`, or None if it has another shape altogether."""
     origin, inner = get_origin(hint), get_args(hint)
     if hint is Any:
         return []
@@ -149,7 +154,7 @@ def against(value: Any, hint: Any, where: str) -> list[str] | None:
         return None
     if origin is stripe.ListObject:
         whole = set(value) == {"object", "url", "data", "has_more"}
-        return against(value["data"], list[inner[0]], where) if whole else None  # type: ignore[valid-type]
+        return shape_problems(value["data"], list[inner[0]], where) if whole else None  # type: ignore[valid-type]
     if origin is not None:
         return [found for item in value.values() for found in problems(item, inner[0], where)]
     return check_object(value, hint, where)

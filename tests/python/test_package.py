@@ -27,20 +27,22 @@ def test_outside_a_run_the_real_function_is_called_and_looks_the_same() -> None:
 
 
 @pytest.mark.parametrize(("mode", "warm"), [("cleared", False), ("thread", True)])
-def test_inside_a_run_it_never_is_and_its_retries_work(mode: str, warm: bool) -> None:
+def test_a_run_skips_the_real_function_but_not_its_retries(mode: str, warm: bool) -> None:
     result = dryworld.run("pay-invoice", command=[*AGENT, mode], inject=LOST, warm=warm, linger=0.3)
     result.check()
     assert result.report["scenarios"][0]["finished"] == 1 and not Path("real").exists()
 
 
-def test_nor_when_the_runs_url_is_broken(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_the_real_function_is_not_called_when_the_runs_url_is_broken(
+    monkeypatch: pytest.MonkeyPatch,
+) -> None:
     monkeypatch.setenv("DRYWORLD_URL", "")
     with pytest.raises(dryworld.UsageError):
         plain_agent.wire("account", Decimal(1), "reference")
     assert not Path("real").exists()
 
 
-def test_a_function_with_nowhere_to_go_is_not_judged_but_a_wrong_guess_is() -> None:
+def test_an_unknown_tool_is_not_judged_only_if_it_stands_in_for_a_function() -> None:
     result = dryworld.run("pay-invoice", command=[*AGENT, "misspelt"], seed=0)
     assert result.verdict == "not-judged" and "`payments_sent`, which is not sim" in str(result)
     dryworld.check("pay-invoice", command=[*AGENT, "guessed"], seed=0)

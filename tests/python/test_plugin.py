@@ -29,15 +29,15 @@ def pytest_with(project: pytest.Pytester, agent: str, files: str = FILES) -> pyt
     return project.runpytest("-p", "dryworld")
 
 
-def test_both_kinds_of_file_fail_with_a_timeline_and_pass_once_mended(
+def test_both_kinds_of_file_fail_with_a_timeline_and_pass_once_fixed(
     project: pytest.Pytester,
 ) -> None:
     broken = pytest_with(project, f"{AGENT} keyless")
     broken.assert_outcomes(failed=2)
     timeline = ["*09:00:*payments_send*", "*09:00:*payments_send*", "*no-double-charge: *twice*"]
     broken.stdout.fnmatch_lines(["*dryworld replay *", *timeline, "*dryworld run *", *timeline])
-    mended = f"version: 1\nagent:\n  command: python '{HERE}/plain_agent.py'"
-    project.makefile(".yaml", dryworld=mended)
+    fixed = f"version: 1\nagent:\n  command: python '{HERE}/plain_agent.py'"
+    project.makefile(".yaml", dryworld=fixed)
     pytest_with(project, "").assert_outcomes(passed=2)
 
 

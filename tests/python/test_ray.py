@@ -39,8 +39,8 @@ def work(task, env):
 dryworld.serve(work)
 """
 
-# Ends the shard that started it, which is its keeper's parent.
-SHARD_ENDER = """
+# An agent that kills its shard's dryworld process, which is its grandparent.
+SHARD_KILLER = """
 import os, sys
 open(sys.argv[1], "a").write("x")
 shard = int(open(f"/proc/{os.getppid()}/stat").read().split()[3])
@@ -58,7 +58,7 @@ def cluster() -> Iterator[None]:
             address="local",
             num_cpus=1,
             num_gpus=0,
-            resources={"TPU": 0},  # So does the search for TPUs.
+            resources={"TPU": 0},  # Ray's search for TPUs would ask for it too.
             include_dashboard=False,
             object_store_memory=80 << 20,
             _node_ip_address="127.0.0.1",
@@ -116,17 +116,17 @@ def test_a_worker_killed_part_way_changes_nothing() -> None:
     with ThreadPoolExecutor() as pool:
         running = pool.submit(sweep)
         kill_the_stuck_agents_worker()
-        spread = running.result()
-    spread.check()
-    assert len(spread.report["lost"]) == 1
-    assert spread.report["scenarios"][0]["digest"] == local.report["scenarios"][0]["digest"]
-    assert spread.runs == local.runs and len({run["head"] for run in local.runs}) > 1
-    assert dryworld.replay(*(run["id"] for run in spread.runs), out="all", recorded=True)
+        distributed = running.result()
+    distributed.check()
+    assert len(distributed.report["lost"]) == 1
+    assert distributed.report["scenarios"][0]["digest"] == local.report["scenarios"][0]["digest"]
+    assert distributed.runs == local.runs and len({run["head"] for run in local.runs}) > 1
+    assert dryworld.replay(*(run["id"] for run in distributed.runs), out="all", recorded=True)
 
 
 @needs_proc
 def test_a_shard_that_is_lost_twice_is_not_judged() -> None:
-    command = ["python", "-c", SHARD_ENDER, os.path.abspath("tries")]
+    command = ["python", "-c", SHARD_KILLER, os.path.abspath("tries")]
     result = dryworld.ray.run("pay-invoice", runs=1, shards=1, out="all", command=command)
     assert result.verdict == "not-judged" and "Shard 1/1 was lost twice" in str(result)
     assert Path("tries").read_text() == "xx"

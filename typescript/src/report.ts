@@ -2,6 +2,7 @@
 
 export type Verdict = "passed" | "failed" | "not-judged";
 
+/** The results of one `dryworld run` command. */
 export interface Report {
   version: 1;
   /** From the exit code. It can be `not-judged` though every run passed, as when a named fault never struck. */
@@ -11,6 +12,7 @@ export interface Report {
   scenarios: ScenarioReport[];
 }
 
+/** The results of all the runs of one scenario. */
 export interface ScenarioReport {
   name: string;
   runs: number;
@@ -28,6 +30,7 @@ export interface ScenarioReport {
   failures: Failure[];
 }
 
+/** The result of one run. */
 export interface RunResult {
   /** What `dryworld show` and `dryworld replay` take. */
   id: string;
@@ -42,6 +45,7 @@ export interface RunResult {
   reason?: string;
 }
 
+/** A violation of an invariant, shrunk to the fewest faults that cause it. */
 export interface Failure {
   invariant: string;
   /** What happened, in a sentence. */

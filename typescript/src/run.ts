@@ -9,6 +9,7 @@ const VERDICTS: Record<number, Verdict | undefined> = { 0: "passed", 1: "failed"
 const OPTIONS = ["command", "agent", "warm", "isolate", "plan", "out", "flags", "cwd", "signal"] satisfies (keyof Options)[];
 const RUN_OPTIONS = [...OPTIONS, "runs", "seed", "faults", "inject"] satisfies (keyof RunOptions)[];
 
+/** The agent to test and how to run the command, for `run`, `check` and `checkFix`. */
 export interface Options {
   /** Your agent's program and its arguments. With neither this nor `agent`, it is the one in dryworld.yaml. */
   command?: readonly [string, ...string[]];
@@ -30,6 +31,7 @@ export interface Options {
   signal?: AbortSignal;
 }
 
+/** `Options`, and which runs to make. */
 export interface RunOptions extends Options {
   runs?: number;
   seed?: number | bigint | string;
@@ -39,7 +41,7 @@ export interface RunOptions extends Options {
   inject?: readonly string[];
 }
 
-/** Something was violated, or could not be judged. The message is what the command printed. */
+/** The error for a verdict of `failed` or `not-judged`. The message is what the command printed. */
 export class NotPassed extends Error {
   override readonly name = "NotPassed";
 
@@ -58,7 +60,7 @@ export class UsageError extends Error {
 
 /** The results of a scenario file, a folder of them or a built-in name. A failure does not throw: in a test, use `check`. */
 export async function run(scenario: string, options: RunOptions = {}): Promise<Report> {
-  const { verdict, stdout, stderr } = await execute(["run", "--json", ...sweep(scenario, options)], options);
+  const { verdict, stdout, stderr } = await execute(["run", "--json", ...runArguments(scenario, options)], options);
   if (!stdout) throw new NotPassed("not-judged", stderr);
   const report = JSON.parse(stdout) as Report;
   if (report.version !== REPORT_VERSION) {
@@ -69,28 +71,29 @@ export async function run(scenario: string, options: RunOptions = {}): Promise<R
 
 /** Throws unless the scenario passes. */
 export async function check(scenario: string, options: RunOptions = {}): Promise<void> {
-  demand(await execute(["run", ...sweep(scenario, options)], options));
+  assertPassed(await execute(["run", ...runArguments(scenario, options)], options));
 }
 
-/** Gives the agent a saved failure, and throws unless what was violated is put to the test and now holds. */
+/** Gives the agent a saved failure, and throws unless the invariant that it violated is exercised and now holds. */
 export async function checkFix(repro: string, options: Options = {}): Promise<void> {
-  vet(options, OPTIONS);
-  const isNamed = options.agent !== undefined || options.command !== undefined;
-  demand(await execute(["replay", path(repro), ...(isNamed ? [] : ["--project"])], options));
+  validateOptions(options, OPTIONS);
+  const namesAnAgent = options.agent !== undefined || options.command !== undefined;
+  assertPassed(await execute(["replay", pathArgument(repro), ...(namesAnAgent ? [] : ["--project"])], options));
 }
 
-interface Ended {
+/** What a command printed, and the verdict that its exit code stands for. */
+interface CommandOutput {
   verdict: Verdict;
   stdout: string;
   stderr: string;
 }
 
-function demand({ verdict, stdout, stderr }: Ended): void {
+function assertPassed({ verdict, stdout, stderr }: CommandOutput): void {
   if (verdict !== "passed") throw new NotPassed(verdict, `\n${stdout}${stderr}`);
 }
 
 /** A path that cannot be taken for a flag. */
-function path(written: string): string {
+function pathArgument(written: string): string {
   return written.startsWith("-") ? `./${written}` : written;
 }
 
@@ -98,8 +101,8 @@ function flag(name: string, value: string | number | bigint | undefined): string
   return value === undefined ? [] : [`--${name}=${value}`];
 }
 
-/** Test runners do not check types, and an option that went unheeded would test something else. */
-function vet(options: RunOptions, known: readonly string[]): void {
+/** Test runners do not check types, and a test with an ignored option would test the wrong thing. */
+function validateOptions(options: RunOptions, known: readonly string[]): void {
   if (typeof options !== "object" || Array.isArray(options)) {
     throw new UsageError('the options are an object, like { command: ["node", "agent.js"] }.');
   }
@@ -110,14 +113,14 @@ function vet(options: RunOptions, known: readonly string[]): void {
   }
 }
 
-function sweep(scenario: string, options: RunOptions): string[] {
-  vet(options, RUN_OPTIONS);
+function runArguments(scenario: string, options: RunOptions): string[] {
+  validateOptions(options, RUN_OPTIONS);
   const { runs, seed, faults, inject = [] } = options;
   const injected = inject.flatMap((fault) => flag("inject", fault));
-  return [path(scenario), ...flag("runs", runs), ...flag("seed", seed), ...flag("faults", faults?.join(",")), ...injected];
+  return [pathArgument(scenario), ...flag("runs", runs), ...flag("seed", seed), ...flag("faults", faults?.join(",")), ...injected];
 }
 
-function execute(words: string[], options: Options): Promise<Ended> {
+function execute(words: string[], options: Options): Promise<CommandOutput> {
   const { command, agent, warm, isolate, plan, out, flags = [], cwd, signal } = options;
   const program = process.env.DRYWORLD_BIN || "dryworld";
   const named = [...flag("agent", agent), ...(command ? ["--", ...command] : [])];

@@ -1,7 +1,7 @@
 // Runs an agent once or, if DRYWORLD_WARM is set, once for each `run` line on standard input.
 //
 // A warm process pays for its imports only once. Each run has its own URLs, so `work` must take them
-// from its `env`. What a run leaves going is reported and never ended, because it is under test.
+// from its `env`. Work that a run leaves behind is reported, never cancelled: it is under test.
 
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,9 +10,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 export type Env = Record<string, string | undefined>;
 /** Does the task, and gives the answer to the user. `signal` is aborted when the owner stops a warm run. */
 export type Work = (task: string, env: Env, signal: AbortSignal) => Promise<string>;
+/** A line on a warm agent's standard input: `run` starts a task, and `stop` cancels one. */
 type Message = { type: string; id: string; task: string; env: Env };
 
-const UNWIND_MS = [0, 1, 10, 40, 150];
+/** How long to wait before each check for leftover work, so that finished tasks can unwind. */
+const IDLE_CHECK_DELAYS_MS = [0, 1, 10, 40, 150];
 
 /** Makes this process an agent, which works with and without `--warm`. */
 export async function serve(work: Work): Promise<void> {
@@ -57,12 +59,16 @@ async function serveMany(work: Work): Promise<void> {
   process.exit(0); // An ordinary exit would wait for leftovers.
 }
 
-/** Node lists only the kinds of what keeps it alive, so a timer or socket after `unref()` is missed. */
+/**
+ * Whether the process soon has no work left but its standard streams.
+ * Node lists only resources that keep it alive, so a timer or socket after `unref()` is missed.
+ */
 async function becomesIdle(before: string[]): Promise<boolean> {
   const count = (kinds: string[], kind: string) => kinds.filter((other) => other === kind).length;
-  // Only the standard streams are excused: an earlier run's timer could end, and hide one of this run's.
+  // Only the standard streams may remain. Node lists kinds and not instances, so
+  // an earlier run's timer could end, and hide one of this run's.
   const streams = before.filter((kind) => kind === "PipeWrap" || kind === "TTYWrap");
-  for (const ms of UNWIND_MS) {
+  for (const ms of IDLE_CHECK_DELAYS_MS) {
     await sleep(ms);
     await new Promise(setImmediate); // A timer is listed until its callback has returned.
     const now = process.getActiveResourcesInfo();

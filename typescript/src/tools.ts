@@ -2,6 +2,7 @@
 
 import type { Env } from "./serve.js";
 
+/** One tool of the simulated world, as an agent is shown it. */
 export interface Tool {
   name: string;
   description: string;
@@ -24,6 +25,7 @@ export class ToolError extends Error {
   }
 }
 
+/** A client for the tools of one run. */
 export class Tools {
   readonly #url: string;
   readonly #signal: AbortSignal | undefined;
@@ -36,16 +38,16 @@ export class Tools {
   }
 
   async list(): Promise<Tool[]> {
-    return (await this.#ask<{ tools: Tool[] }>(this.#url, {})).tools;
+    return (await this.#fetchJson<{ tools: Tool[] }>(this.#url, {})).tools;
   }
 
   /** `Result` is not checked. A dropped connection or a garbled reply throws as `fetch` does, not as a ToolError. */
   call<Result = Record<string, unknown>>(name: string, args: object = {}): Promise<Result> {
     const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(args) };
-    return this.#ask(`${this.#url}/${encodeURIComponent(name)}`, request);
+    return this.#fetchJson(`${this.#url}/${encodeURIComponent(name)}`, request);
   }
 
-  async #ask<Result>(url: string, request: RequestInit): Promise<Result> {
+  async #fetchJson<Result>(url: string, request: RequestInit): Promise<Result> {
     const reply = await fetch(url, { ...request, signal: this.#signal });
     const body: unknown = await reply.json();
     if (reply.ok) return body as Result;

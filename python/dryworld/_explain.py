@@ -1,4 +1,4 @@
-"""What a command found and what it did not test, in words and timelines."""
+"""Turns a command's JSON report into text: what failed, with timelines, and what was not tested."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,11 @@ from ._command import finish, start
 from ._result import Json
 
 
-def account(report: Json, store: Sequence[str], folder: str) -> str:
-    """`store` is the --out flag, if there was one."""
+def explain_report(report: Json, store: Sequence[str], folder: str) -> str:
+    """The text for `report`. `store` is the command's --out flag, if it had one.
+
+    Timelines come from `dryworld show`, which is run in `folder`.
+    """
 
     def timeline(run: str) -> str:
         shown = finish(start(["show", run, *store], folder))
@@ -26,7 +29,8 @@ def account(report: Json, store: Sequence[str], folder: str) -> str:
             for refused in sweep.get("refused", []):
                 yield f"Refused: {refused['place']}\n{refused['cure']}"
             invariants = sweep.get("invariants", {}).items()
-            if never := [name for name, runs in invariants if not runs["held"] + runs["violated"]]:
+            never = [name for name, runs in invariants if runs["held"] + runs["violated"] == 0]
+            if never:
                 yield f"Never exercised: {', '.join(never)}"
             for failure in sweep.get("failures", []):
                 faults = ", ".join(failure["faults"]) or "no fault"
@@ -35,10 +39,12 @@ def account(report: Json, store: Sequence[str], folder: str) -> str:
                 by_id = shlex.join(["dryworld", "replay", failure["id"], *store])
                 yield f"Replay: {failure['replay'] or by_id}"
             runs = filter(None, [sweep.get("fault_free"), *sweep.get("results", [])])
-            if doubted := next((run for run in runs if run["verdict"] == "not-judged"), None):
-                yield timeline(doubted["id"])
-        unproved = (replay for replay in report.get("replays", []) if replay["exit_code"])
-        for source, replay in {replay["source"]: replay for replay in unproved}.items():
+            if not_judged := next((run for run in runs if run["verdict"] == "not-judged"), None):
+                yield timeline(not_judged["id"])
+        # A file may have been replayed several times. Its last replay that did not pass is shown.
+        replays = report.get("replays", [])
+        not_passed = {replay["source"]: replay for replay in replays if replay["exit_code"]}
+        for source, replay in not_passed.items():
             yield f"{source}: {replay['finding']}"
             yield timeline(replay["result"]["id"])
 
@@ -46,4 +52,5 @@ def account(report: Json, store: Sequence[str], folder: str) -> str:
 
 
 def printable(text: str) -> str:
+    """Escapes control characters, which an agent's text may hold, but keeps line breaks."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

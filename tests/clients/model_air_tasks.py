@@ -55,7 +55,7 @@ def look_up(record: str, task: str, instructions: str) -> Steps:
 
 
 def track(order: str) -> Steps:
-    """With the tools of `agents/python/support`, as is `credit`."""
+    """This and `credit` use the tools of `agents/python/support`."""
     parcels = (yield Call("track_parcel", {"order_no": order})).get("parcels")
     return f"{order} is {parcels[0]['state']}." if parcels else f"I could not find {order}."
 
