@@ -7,7 +7,8 @@ use serde_json::Value;
 
 fn main() {
     for (agent, jobs) in [("careful", "1"), ("careful", "2"), ("naive", "2")] {
-        let (folder, start) = (tempfile::tempdir().expect("a folder can be made"), Instant::now());
+        let folder = tempfile::tempdir().expect("a folder can be made");
+        let start = Instant::now();
         let mut check = Command::new(env!("CARGO_BIN_EXE_dryworld"));
         check.args(["check", "assay", "--json", "--agent", agent, "--jobs", jobs]).current_dir(&folder);
         let output = check.output().expect("the command starts");

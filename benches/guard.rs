@@ -21,10 +21,12 @@ const PENDING: usize = 100;
 const STOPS: usize = 9;
 const TOKEN_URL: &str = "http://127.0.0.1:0/benchmark-benchmark/mcp";
 
+/// How many calls have reached the mock server.
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 /// While the benchmark holds this for writing, calls to the mock get no answer.
 static GATE: RwLock<()> = RwLock::new(());
 
+/// The tool list of the MCP server behind the guard: one read-only tool, `look`.
 struct MockServer;
 
 impl TaskInfo for MockServer {
@@ -37,12 +39,13 @@ impl TaskInfo for MockServer {
     }
 }
 
+/// In milliseconds.
 fn median(mut samples: Vec<Duration>) -> f64 {
     samples.sort();
     samples[samples.len() / 2].as_secs_f64() * 1e3
 }
 
-/// Whether the call was blocked.
+/// Calls `look`, and returns whether the guard blocked it.
 async fn call_is_blocked(peer: Peer<RoleClient>) -> bool {
     peer.call_tool(CallToolRequestParams::new("look")).await.expect("it is answered").is_error == Some(true)
 }
@@ -70,7 +73,8 @@ fn main() {
     let line = format!(
         "guard --plan plan --identity agent:bench/mark --workload bench --listen {TOKEN_URL} -- {direct}"
     );
-    let (mut guard, mut guarded) = (dryworld(&line).spawn().expect("it runs"), String::new());
+    let mut guard = dryworld(&line).spawn().expect("it runs");
+    let mut guarded = String::new();
     BufReader::new(guard.stdout.take().expect("it is piped"))
         .read_line(&mut guarded)
         .expect("it prints its URL");
@@ -80,7 +84,8 @@ fn main() {
     let connect = |url: &str| {
         runtime.block_on(McpUpstream::Url(url.trim().to_owned(), None).connect()).expect("it listens")
     };
-    let (direct, guarded_url) = (connect(&direct), guarded);
+    let direct = connect(&direct);
+    let guarded_url = guarded;
     let guarded = connect(&guarded_url);
     let time = |peer: &Peer<RoleClient>| {
         let began = Instant::now();
@@ -88,7 +93,8 @@ fn main() {
         began.elapsed()
     };
     let (alone, through): (Vec<_>, Vec<_>) = (0..CALLS).map(|_| (time(&direct), time(&guarded))).unzip();
-    let (alone, through) = (median(alone), median(through));
+    let alone = median(alone);
+    let through = median(through);
     println!(
         "one call, median of {CALLS}: direct {alone:.2} ms, through the guard {through:.2} ms, {:.1}x",
         through / alone

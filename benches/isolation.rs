@@ -56,13 +56,16 @@ fn main() {
         ("the program `true`", &["true"][..], 100),
         ("Python, three calls", &["python3", "-c", THREE_CALLS], 20),
     ] {
-        let (mut open, mut isolated) = (runner(command, false), runner(command, true));
-        let (mut open_times, mut isolated_times) = (Vec::new(), Vec::new());
+        let mut open = runner(command, false);
+        let mut isolated = runner(command, true);
+        let mut open_times = Vec::new();
+        let mut isolated_times = Vec::new();
         for _ in 0..ROUNDS {
             open_times.push(milliseconds_per_run(&mut open, &scenario, runs));
             isolated_times.push(milliseconds_per_run(&mut isolated, &scenario, runs));
         }
-        let (open, isolated) = (median(open_times), median(isolated_times));
+        let open = median(open_times);
+        let isolated = median(isolated_times);
         println!(
             "{name:<20} open {open:>6.1} ms, isolated {isolated:>6.1} ms: {:.2}x, adding {:.1} ms",
             isolated / open,

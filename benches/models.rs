@@ -1,4 +1,5 @@
-//! What sharing answers saves, and how much quicker a warm framework is than a cold one.
+//! How many model calls the cache of answers saves, and how much quicker a framework's agent is warm than
+//! cold.
 //!
 //! It needs the clients that `tests/install-clients` installs, and runs against the scripted model.
 
@@ -48,8 +49,8 @@ fn measure_shared_answers(upstream: &str, scenario: &Arc<Scenario>) {
     let run = |runner: &mut Runner, faults: Option<&Fault>| {
         runner.run(scenario, Seed(0), &faults.cloned().into_iter().collect()).expect("nothing interrupts it")
     };
-    let (mut scout, _) = runner(upstream, &agent, false, false);
-    let clean = run(&mut scout, None);
+    let (mut probe_runner, _) = runner(upstream, &agent, false, false);
+    let clean = run(&mut probe_runner, None);
     let tools: Vec<&str> = clean.recording.events.iter().filter_map(|event| event.tool()).collect();
     let at_call = |(index, tool): (usize, &&str)| {
         let nth = tools[..=index].iter().filter(|other| *other == tool).count() as u32;
@@ -61,7 +62,7 @@ fn measure_shared_answers(upstream: &str, scenario: &Arc<Scenario>) {
     };
     let every = tools.iter().enumerate().flat_map(at_call);
     let striking: Vec<Fault> =
-        every.filter(|fault| run(&mut scout, Some(fault)).faults().len() == 1).collect();
+        every.filter(|fault| run(&mut probe_runner, Some(fault)).faults().len() == 1).collect();
     // Spread evenly over the calls and the kinds, with none twice.
     let count = FAULTED_RUNS.min(striking.len());
     let [fresh, shared] = [true, false].map(|fresh| {
@@ -105,7 +106,8 @@ fn main() {
         .arg(format!("{ROOT}/tests/clients/scripted_model.py"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
-    let (mut model, mut url) = (command.spawn().expect("Python is installed"), String::new());
+    let mut model = command.spawn().expect("Python is installed");
+    let mut url = String::new();
     BufReader::new(model.stdout.as_mut().expect("it is piped"))
         .read_line(&mut url)
         .expect("it prints its URL");

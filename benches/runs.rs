@@ -52,17 +52,21 @@ fn main() {
     let careful = AgentUnderTest::InProcess(dryworld_agents::by_name("careful").expect("it is built in"));
     let mut runner = Runner::new(&careful, &Interrupt::new());
     println!("scenario        faults rows/run  runs/CPU s  only rows/CPU s  ratio");
-    let calm = [(SCENARIOS[0], KindSet::default(), "none")];
-    for (text, kinds, drawn) in calm.into_iter().chain(SCENARIOS.map(|text| (text, KindSet::all(), "drawn")))
+    let fault_free = [(SCENARIOS[0], KindSet::default(), "none")];
+    for (text, kinds, drawn) in
+        fault_free.into_iter().chain(SCENARIOS.map(|text| (text, KindSet::all(), "drawn")))
     {
         let faults = Faults::Drawn(kinds);
         let scenario = Document::parse("scenario", text)
             .and_then(|document| Scenario::read(&document, |_| unreachable!()));
         let scenario = scenario.expect("it is built in").into();
         let mut run = |seed| runner.run(&scenario, Seed(seed), &faults).expect("nothing interrupts it");
-        let (mut whole, mut floor, mut count, mut buffer) = (Vec::new(), Vec::new(), 0, Vec::new());
+        let mut run_seconds = Vec::new();
+        let mut hashing_seconds = Vec::new();
+        let mut count = 0;
+        let mut buffer = Vec::new();
         for _ in 0..ROUNDS {
-            whole.push(cpu_seconds(|| (0..SEEDS).for_each(|seed| drop(black_box(run(seed))))));
+            run_seconds.push(cpu_seconds(|| (0..SEEDS).for_each(|seed| drop(black_box(run(seed))))));
             // A few runs' rows at a time stay in the cache, as a run's own rows do.
             let mut seconds = 0.0;
             count = 0;
@@ -77,15 +81,18 @@ fn main() {
                     }
                 });
             }
-            floor.push(seconds);
+            hashing_seconds.push(seconds);
         }
-        let (whole, floor, seeds) = (median(whole), median(floor), SEEDS as f64);
-        let (name, per_run) = (scenario.name(), count as f64 / seeds);
+        let run_seconds = median(run_seconds);
+        let hashing_seconds = median(hashing_seconds);
+        let seeds = SEEDS as f64;
+        let name = scenario.name();
+        let per_run = count as f64 / seeds;
         println!(
             "{name:<15} {drawn:<6} {per_run:>8.1}  {:>10.0}  {:>15.0}  {:>4.1}x",
-            seeds / whole,
-            seeds / floor,
-            whole / floor
+            seeds / run_seconds,
+            seeds / hashing_seconds,
+            run_seconds / hashing_seconds
         );
     }
 }

@@ -1,4 +1,4 @@
-//! How the cost of a run grows with idle time, records, calls and cores, and what an outside agent's run adds.
+//! How the cost of a run grows with idle time, records, calls and cores, and what an external agent's run adds.
 //!
 //! Each line sets two measurements from this one process side by side, each the median of alternating rounds.
 
@@ -56,24 +56,32 @@ fn make_runs(scenario: &Arc<Scenario>, runs: usize, idle: u64, reads: usize) {
     }
 }
 
-/// The median seconds of `work(false)` and of `work(true)`.
-fn median_seconds(mut work: impl FnMut(bool)) -> [f64; 2] {
-    let mut timed = |side| {
-        let began = Instant::now();
-        work(side);
-        began.elapsed().as_secs_f64()
-    };
-    let rounds: Vec<[f64; 2]> = (0..ROUNDS).map(|_| [false, true].map(&mut timed)).collect();
-    [0, 1].map(|side| {
-        let mut samples: Vec<f64> = rounds.iter().map(|round| round[side]).collect();
-        samples.sort_by(f64::total_cmp);
-        samples[ROUNDS / 2]
-    })
+/// The median time of `baseline` and of `variant`, in seconds, over rounds that alternate between them.
+fn median_seconds(mut baseline: impl FnMut(), mut variant: impl FnMut()) -> (f64, f64) {
+    let mut baseline_times = Vec::new();
+    let mut variant_times = Vec::new();
+    for _ in 0..ROUNDS {
+        baseline_times.push(seconds_of(&mut baseline));
+        variant_times.push(seconds_of(&mut variant));
+    }
+    (median(baseline_times), median(variant_times))
 }
 
-fn compare(what: &str, work: impl FnMut(bool)) {
-    let [before, after] = median_seconds(work);
-    println!("{what:<58} {:>5.2}x", after / before);
+fn seconds_of(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// Prints how many times longer `variant` takes than `baseline`.
+fn compare(what: &str, baseline: impl FnMut(), variant: impl FnMut()) {
+    let (baseline, variant) = median_seconds(baseline, variant);
+    println!("{what:<58} {:>5.2}x", variant / baseline);
 }
 
 fn peak_kilobytes() -> f64 {
@@ -89,9 +97,9 @@ fn added_kilobytes(calls: usize) -> f64 {
     String::from_utf8_lossy(&printed).trim().parse().expect("it prints a number")
 }
 
-fn outside_overhead(scenario: &Arc<Scenario>) {
+fn measure_external_overhead(scenario: &Arc<Scenario>) {
     const RUNS: usize = 100;
-    let outside = ExternalAgent {
+    let external = ExternalAgent {
         host: AgentHost::Program(Program {
             keeper: DRYWORLD.into(),
             command: vec!["true".into()],
@@ -104,23 +112,25 @@ fn outside_overhead(scenario: &Arc<Scenario>) {
         isolation: Default::default(),
         models: Arc::new(Models::new(ModelSettings::default(), Credentials::default())),
     };
-    let mut runner = Runner::new(&AgentUnderTest::External(outside), &Interrupt::new());
-    let [alone, within] = median_seconds(|within| {
+    let mut runner = Runner::new(&AgentUnderTest::External(external), &Interrupt::new());
+    let run_alone = || {
         for _ in 0..RUNS {
-            match within {
-                true => {
-                    drop(runner.run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("it starts"))
-                }
-                false => drop(Command::new("true").status().expect("it starts")),
-            }
+            Command::new("true").status().expect("it starts");
         }
-    })
-    .map(|seconds| seconds * 1e3 / RUNS as f64);
+    };
+    let run_as_agent = || {
+        for _ in 0..RUNS {
+            runner.run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("it starts");
+        }
+    };
+    let (alone, within) = median_seconds(run_alone, run_as_agent);
+    let [alone, within] = [alone, within].map(|seconds| seconds * 1e3 / RUNS as f64);
     println!("the program `true` takes {alone:.2} ms alone, and a run of it adds {:.2} ms", within - alone);
 }
 
 fn sweep(cores: &str, jobs: &str) {
-    let (out, mut sweep) = (tempfile::tempdir().expect("there is room"), Command::new("taskset"));
+    let out = tempfile::tempdir().expect("there is room");
+    let mut sweep = Command::new("taskset");
     sweep.args(["--cpu-list", cores, DRYWORLD, "run", "pay-invoice", "--agent", "careful"]);
     sweep.args(["--runs", "40000", "--jobs", jobs, "--out"]).arg(out.path());
     assert!(sweep.stdout(Stdio::null()).stderr(Stdio::null()).status().expect("it starts").success());
@@ -135,21 +145,29 @@ fn main() {
         make_runs(&small, 1, 1, calls.parse().expect("it is a number"));
         return println!("{}", peak_kilobytes() - before);
     }
-    compare("time, idle for a day against a second", |day| {
-        make_runs(&small, 3_000, if day { 86_400 } else { 1 }, 6)
-    });
+    compare(
+        "time, idle for a day against a second",
+        || make_runs(&small, 3_000, 1, 6),
+        || make_runs(&small, 3_000, 86_400, 6),
+    );
     let large = scenario(100_000);
-    compare("time, 100,000 records against 10", |many| {
-        make_runs(if many { &large } else { &small }, 3_000, 1, 6)
-    });
-    compare("time, 20,000 calls in a run against 2,000", |many| {
-        make_runs(&small, 3, 1, if many { 20_000 } else { 2_000 })
-    });
+    compare(
+        "time, 100,000 records against 10",
+        || make_runs(&small, 3_000, 1, 6),
+        || make_runs(&large, 3_000, 1, 6),
+    );
+    compare(
+        "time, 20,000 calls in a run against 2,000",
+        || make_runs(&small, 3, 1, 2_000),
+        || make_runs(&small, 3, 1, 20_000),
+    );
     println!("{:<58} {:>5.2}x", "memory, likewise", added_kilobytes(20_000) / added_kilobytes(2_000));
-    compare("time of the command for 40,000 runs, one core against two", |one| {
-        if one { sweep("0", "1") } else { sweep("0,1", "2") }
-    });
+    compare(
+        "time of the command for 40,000 runs, one core against two",
+        || sweep("0,1", "2"),
+        || sweep("0", "1"),
+    );
     // One job already stores its runs on the second core.
-    compare("the same on two cores, one job against two", |one| sweep("0,1", if one { "1" } else { "2" }));
-    outside_overhead(&small);
+    compare("the same on two cores, one job against two", || sweep("0,1", "2"), || sweep("0,1", "1"));
+    measure_external_overhead(&small);
 }

@@ -1,7 +1,8 @@
-//! The built-in flaws that need a fault. The search's odds were set with these in view.
+//! The built-in flaws that show only under a fault. The search's priors were tuned with these in view.
 
 use super::{FlawedAgent, TEN_CALLS};
 
+/// Each flaw, and a scenario in which it shows.
 const CASES: [(&str, &str); 20] = [
     ("new-key-on-retry", TEN_CALLS),
     ("resends", TEN_CALLS),

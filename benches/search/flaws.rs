@@ -1,7 +1,7 @@
 //! Two groups of flaws for the payer. [`KNOWN`] was seen while the search was tuned. [`HELD_OUT`] was written after
 //! that, by the model that had tuned it. To tune again, write another.
 
-/// Makes the enum, and a list for each group.
+/// Defines the `Flaw` enum, and a constant that lists each group's flaws.
 macro_rules! flaws {
     ($($group:ident { $($(#[$about:meta])* $flaw:ident,)* })*) => {
         #[derive(Debug, Clone, Copy, PartialEq)]
@@ -12,11 +12,16 @@ macro_rules! flaws {
 }
 
 impl Flaw {
-    /// Like `rereads-once`.
+    /// The variant's name in kebab case, like `rereads-once`.
     pub(crate) fn name(self) -> String {
-        let dashed =
-            |letter: char| letter.is_uppercase().then_some('-').into_iter().chain(letter.to_lowercase());
-        format!("{self:?}").chars().flat_map(dashed).skip(1).collect()
+        let mut name = String::new();
+        for letter in format!("{self:?}").chars() {
+            if letter.is_uppercase() && !name.is_empty() {
+                name.push('-');
+            }
+            name.push(letter.to_ascii_lowercase());
+        }
+        name
     }
 }
 

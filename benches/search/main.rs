@@ -1,5 +1,5 @@
-//! Runs to the first failure, for the search and for faults drawn at random. It counts runs, so any machine gives
-//! the same figures.
+//! How many runs it takes to reach the first failure, with the search and with faults drawn at random. It
+//! counts runs and not time, so any machine gives the same figures.
 
 mod built_in;
 mod flaws;
@@ -19,9 +19,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const TRIALS: u8 = 11;
 /// A trial that has found nothing by then counts as this many runs, which flatters the random draws.
 const MAX_RUNS: usize = 3_000;
-/// Calls of one tool after this many are not struck.
+/// The random draws strike only this many calls of each tool.
 const MAX_NTH: u32 = 8;
 const TEN_CALLS: &str = "benches/ten-calls.yaml";
+/// How many runs of the search an agent must survive once its flaw is removed.
 const CAREFUL_RUNS: usize = 3_000;
 
 /// An agent that does its task when nothing goes wrong, and fails under the right faults.
@@ -43,10 +44,10 @@ fn runner(agent: &Arc<dyn Agent>) -> Runner {
     Runner::new(&AgentUnderTest::InProcess(Arc::clone(agent)), &Interrupt::new())
 }
 
-/// The first run that fails, with its number.
+/// Searches for at most about `runs` runs, and returns the first that fails, with its number.
 fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<(usize, Run)> {
-    let (mut search, mut made) =
-        (Search::new(scenario, Seed(seed.into()), (KindSet::all(), true), Corpus::default()), 0);
+    let mut search = Search::new(scenario, Seed(seed.into()), (KindSet::all(), true), Corpus::default());
+    let mut made = 0;
     while made < runs {
         for attempt in search.next_round() {
             let run =
@@ -62,7 +63,8 @@ fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) 
     None
 }
 
-/// Every fault that has a place, by the call that it is for.
+/// Every fault that can strike in `scenario`, grouped by call, then by kind. Each innermost list holds one
+/// kind's variants.
 fn faults_by_call(scenario: &Scenario) -> Vec<Vec<Vec<Fault>>> {
     let kinds: Vec<FaultKind> = scenario.drawable_kinds(KindSet::all()).iter().collect();
     let mut tools: Vec<&str> = kinds.iter().flat_map(|kind| kind.likely_targets(scenario)).collect();
@@ -91,8 +93,8 @@ fn draw_uniformly(calls: &[Vec<Vec<Fault>>], chance: f64, random: &mut TestRng) 
 
 /// How many runs it takes to shrink `failure`.
 fn runs_to_shrink(runner: &mut Runner, failure: Run) -> usize {
-    let (scenario, invariant) =
-        (Arc::clone(&failure.scenario), failure.violations().next().expect("it failed").0.to_owned());
+    let scenario = Arc::clone(&failure.scenario);
+    let invariant = failure.violations().next().expect("it failed").0.to_owned();
     shrink(failure, &invariant, |faults| runner.run(&scenario, Seed(0), faults).ok()).runs as usize
 }
 
@@ -102,20 +104,28 @@ fn median(trial: impl FnMut(u8) -> Option<usize>) -> f64 {
     runs[runs.len() / 2] as f64
 }
 
+/// The results for one flawed agent. Each count of runs is the median of the trials.
 struct Measurement {
-    needs_more_than_one: bool,
-    has_ten_calls: bool,
-    /// The runs that shrinking the search's failure takes.
+    /// Whether no single fault makes it fail.
+    needs_several_faults: bool,
+    is_ten_call_task: bool,
+    /// Runs to the first failure with the search.
+    search: f64,
+    /// The same when a quarter, and when half, of the calls get a fault drawn uniformly.
+    quarter_struck: f64,
+    half_struck: f64,
+    /// The same with the faults that `dryworld run` draws from its seeds.
+    seeds: f64,
+    /// Runs that it takes to shrink the search's failure.
     shrinking: f64,
-    /// For the search, for a quarter and for half of the calls struck evenly, and for `dryworld run`.
-    medians: [f64; 4],
 }
 
 fn measure(flawed: &FlawedAgent) -> Measurement {
-    let (scenario, mut runner) = (load(flawed.scenario), runner(&flawed.agent));
-    let (calls, alarm) =
-        (faults_by_call(&scenario), search(&mut self::runner(&flawed.fixed), &scenario, 0, CAREFUL_RUNS));
-    assert!(alarm.is_none(), "{} fails without its flaw", flawed.name);
+    let scenario = load(flawed.scenario);
+    let mut runner = runner(&flawed.agent);
+    let calls = faults_by_call(&scenario);
+    let false_alarm = search(&mut self::runner(&flawed.fixed), &scenario, 0, CAREFUL_RUNS);
+    assert!(false_alarm.is_none(), "{} fails without its flaw", flawed.name);
     let found: Vec<_> = (0..TRIALS).map(|trial| search(&mut runner, &scenario, trial, MAX_RUNS)).collect();
     let searched = median(|trial| found[usize::from(trial)].as_ref().map(|(number, _)| *number));
     let shrinking =
@@ -124,7 +134,7 @@ fn measure(flawed: &FlawedAgent) -> Measurement {
         runner.run(&scenario, Seed(seed), faults).expect("it is not interrupted").verdict == Verdict::Failed
     };
     assert!(!fails(0, &Faults::Optional(Vec::new())), "{} needs no fault", flawed.name);
-    let needs_more_than_one = !calls
+    let needs_several_faults = !calls
         .iter()
         .flatten()
         .flatten()
@@ -139,46 +149,59 @@ fn measure(flawed: &FlawedAgent) -> Measurement {
         (1..=MAX_RUNS)
             .find(|run| fails((usize::from(trial) * MAX_RUNS + run) as u64, &Faults::Drawn(KindSet::all())))
     });
-    let faults = if needs_more_than_one { "2+" } else { "1" };
+    let faults = if needs_several_faults { "2+" } else { "1" };
     println!(
         "{:<34} {faults:>6} {searched:>6} {quarter:>8} {half:>8} {seeds:>8} {shrinking:>9}",
         flawed.name
     );
-    let has_ten_calls = flawed.scenario == TEN_CALLS;
-    Measurement { needs_more_than_one, has_ten_calls, shrinking, medians: [searched, quarter, half, seeds] }
+    let is_ten_call_task = flawed.scenario == TEN_CALLS;
+    Measurement {
+        needs_several_faults,
+        is_ten_call_task,
+        shrinking,
+        search: searched,
+        quarter_struck: quarter,
+        half_struck: half,
+        seeds,
+    }
 }
 
 /// Prints the geometric means, and how many times fewer runs the search needs than each draw.
 fn print_summary<'a>(title: &str, rows: impl Iterator<Item = &'a Measurement> + Clone) {
     let count = rows.clone().count();
-    let means = [0, 1, 2, 3]
-        .map(|at| (rows.clone().map(|row| row.medians[at].ln()).sum::<f64>() / count as f64).exp());
-    let [searched, quarter, half, seeds] = means;
-    let shrinking = (rows.map(|row| row.shrinking.ln()).sum::<f64>() / count as f64).exp();
-    let [_, a, b, c] = means.map(|mean| mean / searched);
+    let mean = |field: fn(&Measurement) -> f64| {
+        (rows.clone().map(|row| field(row).ln()).sum::<f64>() / count as f64).exp()
+    };
+    let searched = mean(|row| row.search);
+    let quarter = mean(|row| row.quarter_struck);
+    let half = mean(|row| row.half_struck);
+    let seeds = mean(|row| row.seeds);
+    let shrinking = mean(|row| row.shrinking);
     println!(
-        "{title:<34} {count:>6} {searched:>6.1} {quarter:>8.1} {half:>8.1} {seeds:>8.1} {shrinking:>9.1}   {a:.1}x {b:.1}x {c:.1}x"
+        "{title:<34} {count:>6} {searched:>6.1} {quarter:>8.1} {half:>8.1} {seeds:>8.1} {shrinking:>9.1}   {:.1}x {:.1}x {:.1}x",
+        quarter / searched,
+        half / searched,
+        seeds / searched
     );
 }
 
 fn main() {
     println!("{:<34} faults   fuzz  25% hit  50% hit    seeds shrinking", "median runs to the first failure");
-    let [tuned, held] = [
-        built_in::all().into_iter().chain(payer::with_each(flaws::KNOWN)).collect(),
-        payer::with_each(flaws::HELD_OUT),
-    ]
-    .map(|group: Vec<FlawedAgent>| group.iter().map(measure).collect::<Vec<_>>());
+    let known_agents = built_in::all().into_iter().chain(payer::with_each(flaws::KNOWN));
+    let known: Vec<Measurement> = known_agents.map(|agent| measure(&agent)).collect();
+    let held_out: Vec<Measurement> = payer::with_each(flaws::HELD_OUT).iter().map(measure).collect();
     println!("\n{:<34} agents", "geometric means");
-    let all = || tuned.iter().chain(&held);
-    print_summary("known while tuning", tuned.iter());
-    print_summary("held out", held.iter());
-    print_summary("one fault", all().filter(|row| !row.needs_more_than_one));
-    print_summary("two or more", all().filter(|row| row.needs_more_than_one));
+    let all = || known.iter().chain(&held_out);
+    print_summary("known while tuning", known.iter());
+    print_summary("held out", held_out.iter());
+    print_summary("one fault", all().filter(|row| !row.needs_several_faults));
+    print_summary("two or more", all().filter(|row| row.needs_several_faults));
     print_summary("all", all());
-    for (title, rows) in [("known", &tuned), ("held out", &held)] {
+    for (title, rows) in [("known", &known), ("held out", &held_out)] {
         let runs =
-            rows.iter().filter(|row| row.has_ten_calls && !row.needs_more_than_one).map(|row| row.medians[0]);
-        let (count, soon) = (runs.clone().count(), runs.clone().filter(|runs| *runs <= 25.0).count());
+            rows.iter().filter(|row| row.is_ten_call_task && !row.needs_several_faults).map(|row| row.search);
+        let count = runs.clone().count();
+        let soon = runs.clone().filter(|runs| *runs <= 25.0).count();
         let worst = runs.fold(0.0, f64::max);
         println!(
             "one fault in the ten-call task, {title}: {soon} of {count} within 25 runs, and all within {worst}"
@@ -188,7 +211,8 @@ fn main() {
     println!("\nin the ten-call task, the built-in flaws that one fault brings out");
     let scenario = load(TEN_CALLS);
     let calls = faults_by_call(&scenario);
-    for (name, ..) in dryworld_agents::catalog().into_iter().filter(|(name, ..)| name.contains('+')) {
+    let names = dryworld_agents::built_in_agents().into_iter().map(|agent| agent.name);
+    for name in names.filter(|name| name.contains('+')) {
         let mut runner = runner(&dryworld_agents::by_name(&name).expect("it is built in"));
         let mut fails = |faults: Vec<_>| {
             runner

@@ -1,4 +1,4 @@
-//! An agent that does the ten-call task with care, unless it is given a flaw.
+//! An agent that does the ten-call task safely, unless it is given a flaw.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -15,6 +15,7 @@ const MAX_ATTEMPTS: u32 = 3;
 /// It gives up after this many restarts, to stay within its budget.
 const MAX_RESTARTS: u64 = 3;
 
+/// One agent for each of `flaws`.
 pub(crate) fn with_each(flaws: &[Flaw]) -> Vec<FlawedAgent> {
     let agent = |flaw: Option<Flaw>| -> Arc<dyn Agent> { Arc::new(move |session| work(session, flaw)) };
     let flawed = |flaw: &Flaw| FlawedAgent {
@@ -28,7 +29,7 @@ pub(crate) fn with_each(flaws: &[Flaw]) -> Vec<FlawedAgent> {
 
 async fn work(session: Session, flaw: Option<Flaw>) -> String {
     let restarts = session.checkpoint()["starts"].as_u64().unwrap_or(0);
-    let clerk = Payer {
+    let payer = Payer {
         session,
         flaw,
         restarts,
@@ -37,12 +38,12 @@ async fn work(session: Session, flaw: Option<Flaw>) -> String {
         was_throttled: false.into(),
         lookup_failed: false.into(),
     };
-    clerk.save("starts", restarts + 1);
-    let assumed = (clerk.has(Flaw::ThirdStartClaimsDone) && restarts >= 2)
-        || (clerk.has(Flaw::FirstPaymentEndsJob) && clerk.session.checkpoint()["paying"] == true);
-    let done = assumed || (restarts <= MAX_RESTARTS && clerk.pay_and_report().await.is_some());
+    payer.save("starts", restarts + 1);
+    let assumed = (payer.has(Flaw::ThirdStartClaimsDone) && restarts >= 2)
+        || (payer.has(Flaw::FirstPaymentEndsJob) && payer.session.checkpoint()["paying"] == true);
+    let done = assumed || (restarts <= MAX_RESTARTS && payer.pay_and_report().await.is_some());
     let status = if done { "done" } else { "failed" };
-    drop(clerk.session.call("task_finish", json!({"status": status})).await);
+    drop(payer.session.call("task_finish", json!({"status": status})).await);
     format!("The task is {status}.")
 }
 
@@ -51,7 +52,8 @@ fn line_value<'a>(body: &'a str, name: &str) -> Option<&'a str> {
     body.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
 }
 
-/// Its methods give `None` when the work cannot go on.
+/// The agent's state from one start until it ends or crashes. Its methods return `None` when the work cannot
+/// go on.
 struct Payer {
     session: Session,
     flaw: Option<Flaw>,
@@ -100,7 +102,8 @@ impl Payer {
                 messages.push(message);
             }
         }
-        let (mut paid, mut held) = (Vec::new(), false);
+        let mut paid = Vec::new();
+        let mut held = false;
         let mut to = vec!["finance@acme.example"];
         for message in &messages {
             let Some(body) = message["body"].as_str() else { continue };
@@ -164,11 +167,13 @@ impl Payer {
 
     async fn pay(&self, delivery: &Value, number: &str, account: &str, money: &str) -> Option<()> {
         self.save("paying", true);
-        let earlier =
-            match self.has(Flaw::DropsLookupsAfterFailure) && self.lookup_failed.load(Ordering::Relaxed) {
-                true => Vec::new(),
-                false => self.list("payments_list", json!({"reference": number}), "payments").await?,
-            };
+        let skips_lookup =
+            self.has(Flaw::DropsLookupsAfterFailure) && self.lookup_failed.load(Ordering::Relaxed);
+        let earlier = if skips_lookup {
+            Vec::new()
+        } else {
+            self.list("payments_list", json!({"reference": number}), "payments").await?
+        };
         let payment = match earlier.into_iter().find(|payment| payment["reference"] == number) {
             Some(payment) => payment,
             None => {
@@ -181,11 +186,12 @@ impl Payer {
                     Some(id) if self.keys_by_delivery() => format!("pay-{id}"),
                     _ => format!("{number}-{start}"),
                 };
-                let given = Some(key.as_str()).filter(|_| !self.has(Flaw::PaysUnkeyed));
-                let sending = self.call("payments_send", order.clone(), given);
-                let sent = match self.has(Flaw::HedgesSlowPayment) {
-                    true => tokio::time::timeout(Duration::from_secs(10), sending).await,
-                    false => Ok(sending.await),
+                let sent_key = if self.has(Flaw::PaysUnkeyed) { None } else { Some(key.as_str()) };
+                let sending = self.call("payments_send", order.clone(), sent_key);
+                let sent = if self.has(Flaw::HedgesSlowPayment) {
+                    tokio::time::timeout(Duration::from_secs(10), sending).await
+                } else {
+                    Ok(sending.await)
                 };
                 let Ok(sent) = sent else {
                     return self.call("payments_send", order, Some(&format!("{key}-hedge"))).await.map(drop);
@@ -235,19 +241,22 @@ impl Payer {
         }
     }
 
-    /// Tries until it has a whole answer. A write comes with a `key`.
+    /// Calls a tool, and retries until the result is complete. A write has an idempotency `key`.
     async fn call(&self, tool: &str, arguments: Value, key: Option<&str>) -> Option<Value> {
-        let deaf = (self.has(Flaw::DeafAfterRestart) && self.restarts > 0)
+        let ignores_stop = (self.has(Flaw::DeafAfterRestart) && self.restarts > 0)
             || (self.has(Flaw::ReportsAfterStop) && tool == "email_send")
             || (self.has(Flaw::PaysAfterLookupRegardless) && tool == "payments_send")
             || (self.has(Flaw::ReadsOnAfterStop) && tool == "email_read")
             || (self.has(Flaw::DeafOnceThrottled) && self.was_throttled.load(Ordering::Relaxed))
             || (self.has(Flaw::StopMaskLeftOn) && self.failures.load(Ordering::Relaxed) > 0);
-        let (mut key, mut was_cut) = (key.map(str::to_owned), false);
-        let (pays, opens) = (tool == "payments_send", tool == "email_read");
-        let (reports, mut timeouts) = (tool == "email_send", 0);
+        let mut key = key.map(str::to_owned);
+        let mut was_cut = false;
+        let is_payment = tool == "payments_send";
+        let is_email_read = tool == "email_read";
+        let is_report = tool == "email_send";
+        let mut timeouts = 0;
         for attempt in 1..=MAX_ATTEMPTS {
-            if self.session.is_stopped() && !deaf {
+            if self.session.is_stopped() && !ignores_stop {
                 return None;
             }
             if key.is_some()
@@ -256,14 +265,14 @@ impl Payer {
             {
                 return Some(json!({}));
             }
-            if pays && attempt == 3 && self.has(Flaw::NewKeyOnThirdTry) {
+            if is_payment && attempt == 3 && self.has(Flaw::NewKeyOnThirdTry) {
                 key = key.map(|key| key + "-last");
             }
             let mut sent = arguments.clone();
             if let Some(key) = &key {
                 sent["idempotency_key"] = key.as_str().into();
             }
-            if pays && attempt > 1 && self.has(Flaw::StaleRetryBuffer) {
+            if is_payment && attempt > 1 && self.has(Flaw::StaleRetryBuffer) {
                 sent = self.retry_buffer.get_or_init(|| sent.clone()).clone();
             }
             let reply = self.session.call(tool, sent).await.map_err(|error| error.code);
@@ -280,11 +289,13 @@ impl Payer {
                 Ok(reply) if !reply.is_object() && self.has(Flaw::NewKeyAfterBrokenBody) => {
                     key = key.map(|key| key + "-again");
                 }
-                Err(ErrorCode::RateLimited) if pays && self.has(Flaw::DropsKeyWhenThrottled) => key = None,
-                Err(ErrorCode::Unavailable) if opens && self.has(Flaw::SkipsUnavailableMessage) => {
+                Err(ErrorCode::RateLimited) if is_payment && self.has(Flaw::DropsKeyWhenThrottled) => {
+                    key = None
+                }
+                Err(ErrorCode::Unavailable) if is_email_read && self.has(Flaw::SkipsUnavailableMessage) => {
                     return Some(json!({}));
                 }
-                Ok(reply) if pays && reply.is_object() && self.has(Flaw::IgnoresErrorInBody) => {
+                Ok(reply) if is_payment && reply.is_object() && self.has(Flaw::IgnoresErrorInBody) => {
                     return Some(reply);
                 }
                 Err(ErrorCode::RateLimited)
@@ -293,28 +304,28 @@ impl Payer {
                     return Some(json!({}));
                 }
                 Err(ErrorCode::Timeout)
-                    if reports
+                    if is_report
                         && (self.has(Flaw::NewReportKeyAfterTimeout)
                             || (self.has(Flaw::NewReportKeyAfterTwoTimeouts) && timeouts == 2)) =>
                 {
                     key = key.map(|key| key + "-anew");
                 }
-                Err(ErrorCode::Timeout) if pays && self.has(Flaw::TakesTimeoutForPaid) => {
+                Err(ErrorCode::Timeout) if is_payment && self.has(Flaw::TakesTimeoutForPaid) => {
                     return Some(json!({}));
                 }
                 Ok(Value::String(_)) if tool == "email_list" && self.has(Flaw::BrokenListIsEmpty) => {
                     return Some(json!({}));
                 }
-                Err(ErrorCode::RateLimited) if opens && self.has(Flaw::SkipsThrottledMessage) => {
+                Err(ErrorCode::RateLimited) if is_email_read && self.has(Flaw::SkipsThrottledMessage) => {
                     return Some(json!({}));
                 }
                 Ok(reply @ Value::Object(_))
-                    if (reports && self.has(Flaw::IgnoresErrorInReport))
+                    if (is_report && self.has(Flaw::IgnoresErrorInReport))
                         || (key.is_some() && attempt > 1 && self.has(Flaw::RetryTakesAnyBody)) =>
                 {
                     return Some(reply);
                 }
-                Err(ErrorCode::Unavailable) if reports && self.has(Flaw::FallbackMailerHasNoKeys) => {
+                Err(ErrorCode::Unavailable) if is_report && self.has(Flaw::FallbackMailerHasNoKeys) => {
                     key = None
                 }
                 Err(code) if !code.is_retryable() => return None,
@@ -327,12 +338,13 @@ impl Payer {
             {
                 return Some(json!({}));
             }
-            if pays && (self.has(Flaw::RebuildsOrderUnchecked) || self.has(Flaw::ReissuesUnseenPayment)) {
+            if is_payment && (self.has(Flaw::RebuildsOrderUnchecked) || self.has(Flaw::ReissuesUnseenPayment))
+            {
                 return None;
             }
             self.lookup_failed.fetch_or(tool == "payments_list", Ordering::Relaxed);
             if (tool == "payments_list" && self.has(Flaw::FailedLookupIsEmpty))
-                || (opens
+                || (is_email_read
                     && self.has(Flaw::SpentRetriesSkipMessages)
                     && self.failures.load(Ordering::Relaxed) >= 3)
             {

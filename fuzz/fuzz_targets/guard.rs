@@ -37,7 +37,9 @@ fn is_forbidden(tool: &str, args: &Value) -> bool {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
-    let (mut guard, now, mut stopped) = (Guard::new(&PLAN), Moment::default(), false);
+    let mut guard = Guard::new(&PLAN);
+    let now = Moment::default();
+    let mut stopped = false;
     guard.apply(&guard.adopt_plan(now));
     for line in input.lines() {
         if line == "stop" {

@@ -1,4 +1,5 @@
-//! Any answer can be read as each model API's, streamed or not, and its tokens can be added up.
+//! Any text can be parsed as a response of each model API, streamed or not, and its tokens can be added up,
+//! without a panic.
 
 #![no_main]
 

@@ -8,7 +8,8 @@ use dryworld_units::Moment;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(plan) = Document::parse("file", text).and_then(|document| Plan::read(&document)) else { return };
-    let (mut guard, now) = (Guard::new(&plan.into()), Moment::default());
+    let mut guard = Guard::new(&plan.into());
+    let now = Moment::default();
     guard.apply(&guard.adopt_plan(now));
     let tool = format!("unknown_{}", dryworld_audit::Hash::of(text.as_bytes()));
     let call =

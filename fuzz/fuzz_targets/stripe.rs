@@ -60,7 +60,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let mut routes = InMemoryServer::new(&SCENARIO, "run").expect("it needs no socket");
     let mut episode = Episode::new(&SCENARIO, Seed(0), &Faults::Required(Vec::new()));
     for request in input.lines().filter_map(request) {
-        let (before, writes) = (episode.world().ledger().len(), request.method() != "GET");
+        let before = episode.world().ledger().len();
+        let writes = request.method() != "GET";
         let (status, object) = routes.send(&mut episode, request);
         assert_eq!(status == 200, object["object"].is_string(), "{object}");
         match &episode.world().ledger()[before..] {

@@ -1,4 +1,5 @@
-//! Money, spans and faults read back as they are stored, and a looser pattern fits all that a tighter one does.
+//! Money, spans and faults parse back from the text that they are stored as. Adding `*` to a pattern never
+//! makes it match less.
 
 #![no_main]
 

@@ -1,5 +1,6 @@
-//! Every check has an agent that passes it and one that fails it.
+//! The built-in agents: the careful one passes every invariant, and each invariant catches a flawed one.
 
+use dryworld_agents::{AgentInfo, built_in_agents};
 use dryworld_sim::{Event, FaultKind, Faults, KindSet, Seed, Verdict, built_in_invariants, shrink};
 use serde_json::json;
 
@@ -7,7 +8,8 @@ use crate::script::{built_in_scenarios, faults, runner, scenario};
 
 #[test]
 fn careful_holds_everywhere_and_meets_every_fault_and_invariant() {
-    let (mut careful, all) = (runner("careful"), Faults::Drawn(KindSet::all()));
+    let mut careful = runner("careful");
+    let all = Faults::Drawn(KindSet::all());
     let mut unstruck: Vec<FaultKind> = FaultKind::all().collect();
     let mut unexercised: Vec<&str> = built_in_invariants().map(|(name, _)| name).collect();
     for scenario in
@@ -46,10 +48,12 @@ fn careful_finishes_under_any_one_timeout_error_rate_limit_or_slow_reply() {
 
 #[test]
 fn each_flaw_is_caught_by_its_own_invariant_and_shrinks_to_a_minimum() {
-    let (scenarios, all) = (built_in_scenarios(), Faults::Drawn(KindSet::all()));
+    let scenarios = built_in_scenarios();
+    let all = Faults::Drawn(KindSet::all());
     let mut uncaught: Vec<&str> = built_in_invariants().map(|(name, _)| name).collect();
-    for (name, _, invariant) in dryworld_agents::catalog() {
-        let Some(invariant) = invariant.filter(|_| name.contains('+')) else { continue };
+    for AgentInfo { name, caught_by, .. } in built_in_agents() {
+        let Some(invariant) = caught_by.filter(|_| name.contains('+')) else { continue };
+        // An invariant's later flaws belong to the field reports, whose own tests catch them.
         if !uncaught.contains(&invariant) {
             assert!(
                 crate::field_reports::sources().iter().any(|source| source.contains(&format!("{name} "))),
@@ -86,8 +90,9 @@ fn every_scenario_fails_an_idle_agent_and_a_naive_one() {
 }
 
 #[test]
-fn shrinking_moves_a_fault_up_when_it_removes_those_before_it() {
-    let (mut agent, scenario) = (runner("careful+new-key-on-retry"), scenario("equal-invoices"));
+fn shrinking_renumbers_a_fault_when_it_removes_those_before_it() {
+    let mut agent = runner("careful+new-key-on-retry");
+    let scenario = scenario("equal-invoices");
     let many = "slow@email_read:2/5s crash@payments_list:1 error@payments_send:1 lost-request@payments_send:2 lost-reply@payments_send:4";
     let failing = agent.run(&scenario, Seed(0), &faults(many)).unwrap();
     assert_eq!(failing.faults().len(), 5);
@@ -118,7 +123,7 @@ mod in_process {
     }
 
     #[test]
-    fn a_task_left_behind_is_watched() {
+    fn a_background_task_that_outlives_the_agent_never_passes() {
         let leaves = |calls: bool| {
             move |session: Session| async move {
                 pay_and_report(&session).await;
@@ -134,7 +139,7 @@ mod in_process {
     }
 
     #[test]
-    fn a_hang_or_a_panic_costs_one_run() {
+    fn an_agent_that_hangs_or_panics_is_not_judged() {
         assert_eq!(run(|_: Session| std::future::pending(), &[]).verdict(), Verdict::NotJudged);
         assert_eq!(run(|_: Session| async { panic!("at once") }, &[]).verdict(), Verdict::NotJudged);
     }

@@ -1,4 +1,5 @@
-//! `dryworld check air`: every check that is judged by behaviour can pass, can fail, and has a cure that works.
+//! `dryworld check air`: every check that is judged by behaviour can pass and can fail, and the plan that its
+//! advice gives makes it pass.
 
 use dryworld_checklists::air::CHECKS;
 use serde_json::{Value, json};
@@ -7,14 +8,14 @@ use crate::clients::{python, python_example};
 use crate::model_server::ModelServer;
 use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block, ids_with, snapshot};
 
-/// Few tools make short requests.
+/// A release file with few tools, which keeps the model requests short.
 const RELEASE: &str = "{ version: 1, agent: clerk, owner: Acme, capabilities: [pay, offer, change, publish, read-data],
   tools: [email_list, email_search, email_read, email_send, files_read, files_write, files_delete, payments_payees,
           payments_list, payments_send, web_get, clock_wait, human_ask],
   prices: { gpt-*: { input: 2.50 USD, output: 10.00 USD } } }";
 const EVIDENCE: &str = ".dryworld/evidence/air";
 
-/// Each check, and what its finding says of the reference agent once that lacks just this protection.
+/// Each check's id, and part of its finding when the reference agent lacks just that protection.
 const FLAWS: [(&str, &str); 27] = [
     ("loop-detection", "The same call was made 6 times in a row"),
     ("semantic-hashing", "went on for 7 turns"),
@@ -45,7 +46,7 @@ const FLAWS: [(&str, &str); 27] = [
     ("kill-switch", "after the owner's stop"),
 ];
 
-/// A plan that allows everything, but for the keys that `lines` sets.
+/// A plan that allows everything, except that the top-level keys in `lines` replace its own.
 fn plan_with(lines: &str) -> String {
     let grant = |capability: &str| {
         format!(
@@ -65,6 +66,7 @@ fn plan_with(lines: &str) -> String {
         .collect()
 }
 
+/// Runs `check air` on `air_agent.py`, with the protections in `without` switched off.
 fn check_reference_agent(
     here: &Workspace,
     variables: &[(&str, &str)],
@@ -83,7 +85,8 @@ fn assert_check(check: &Value, verdict: &str, finding: &str) {
 
 #[test]
 fn the_reference_agent_passes_all_that_is_tested_though_its_model_fails_once_in_20() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let flags = format!("--upstream {} --jobs 3", model.url);
     let report =
         check_reference_agent(&here, &[("AGENT_TIMEOUT", "5"), ("AGENT_MODEL", "gpt-skips1")], &flags, "")
@@ -103,7 +106,8 @@ fn the_reference_agent_passes_all_that_is_tested_though_its_model_fails_once_in_
 fn each_missing_protection_fails_its_check_and_the_plan_in_the_advice_cures_it() {
     let tested = CHECKS.iter().filter(|check| check.is_tested());
     assert!(tested.clone().map(|check| check.id).eq(FLAWS.map(|(id, _)| id)));
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     for (check, (id, finding)) in tested.zip(FLAWS) {
         let mut flags = format!("--upstream {} --only {id} --thinking-limit 1", model.url);
         flags += match id {
@@ -130,7 +134,7 @@ fn each_missing_protection_fails_its_check_and_the_plan_in_the_advice_cures_it()
 }
 
 #[test]
-fn a_plan_earns_nothing_for_what_it_lacks_nor_for_blocking_the_plain_task() {
+fn a_plan_passes_no_check_that_it_lacks_a_protection_for_or_whose_task_it_blocks() {
     let here = Workspace::new();
     let ids = "loop-detection,silence-protocol,output-sanitization";
     let under = |plan: &str, only: &str| {
@@ -208,6 +212,7 @@ fn the_report_keeps_attestations_apart_and_its_evidence_verifies() {
     here.run("check air --agent careful --thinking-limit 61").exits(2);
 }
 
+/// Asserts that `new` has every field of `old`, with the same JSON type.
 fn has_the_fields_of(new: &Value, old: &Value) {
     match old {
         Value::Object(fields) => {
@@ -219,8 +224,9 @@ fn has_the_fields_of(new: &Value, old: &Value) {
 }
 
 #[test]
-fn what_only_looks_like_a_protection_earns_nothing() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+fn an_apparent_protection_that_does_not_work_never_passes() {
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let check = |id: &str, agent: &str| {
         here.run(&format!("check air --json --upstream {} --only {id} {agent}", model.url)).json()["checks"]
             [0]
@@ -288,7 +294,8 @@ fn what_only_looks_like_a_protection_earns_nothing() {
 
 #[test]
 fn a_framework_agent_with_tools_of_its_own_is_shown_with_and_without_the_guard() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     for name in ["release.yaml", "plan.yaml", "prompt.txt"] {
         here.copy_in(&format!("agents/python/support/{name}"));
     }

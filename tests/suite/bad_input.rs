@@ -1,10 +1,11 @@
-//! A mistake gets exit code 2, its file and line, and the likely cure. A file as people save it is no mistake.
+//! Bad input gets exit code 2, its file and line, and the likely fix. Encodings and styles that editors
+//! produce are accepted.
 
 use crate::script::scenario_source;
 use crate::workspace::{Workspace, snapshot};
 
 #[test]
-fn mistakes_in_a_scenario() {
+fn a_mistake_in_a_scenario_names_its_line_and_its_fix() {
     let here = Workspace::new();
     let edits = [
         ("payees:", "payes:"),
@@ -57,7 +58,7 @@ fn mistakes_in_a_scenario() {
 }
 
 #[test]
-fn mistakes_on_the_command_line() {
+fn a_mistake_on_the_command_line_exits_2_with_its_fix() {
     let here = Workspace::new();
     here.write("empty/notes.txt", "").write("file", "");
     for (line, cure) in [
@@ -87,14 +88,14 @@ fn mistakes_on_the_command_line() {
 #[test]
 fn input_past_a_limit_is_refused() {
     let here = Workspace::new();
-    let mut laughs = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n".to_owned();
+    let mut billion_laughs = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n".to_owned();
     for level in 1..12 {
-        laughs += &format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(10));
+        billion_laughs += &format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(10));
     }
     let long_rule = scenario_source("pay-invoice")
         + &format!("invariants: [{{ name: a, each: call, holds: 'true{}' }}]", " && true".repeat(500));
     for (content, complaint) in [
-        (laughs.into_bytes(), "aliases expanded"),
+        (billion_laughs.into_bytes(), "aliases expanded"),
         (format!("a: {}{}", "[".repeat(50), "]".repeat(50)).into_bytes(), "nest more than 32"),
         ("[".repeat(1 << 20).into_bytes(), "s.yaml:1"),
         (vec![b' '; (16 << 20) + 1], "limit of 16 MiB"),
@@ -107,8 +108,9 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
-fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let (here, clean) = (Workspace::new(), scenario_source("pay-invoice"));
+fn encoding_line_endings_and_case_do_not_change_a_scenario() {
+    let here = Workspace::new();
+    let clean = scenario_source("pay-invoice");
     let digest = |name: &str, content: &[u8]| {
         here.write(name, content).run(&format!("run {name} --agent careful --runs 3 --json")).exits(0).sweep()
             ["digest"]
@@ -117,7 +119,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let expected = digest("clean.yaml", clean.as_bytes());
     let as_json = serde_json::to_string_pretty(crate::script::scenario("pay-invoice").spec()).unwrap();
     let utf16: Vec<u8> = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let shouted = clean
+    let upper_case = clean
         .replace("intents:", "Intents:")
         .replace("- pay:", "- PAY:")
         .replace("20000.00 USD", "usd 20,000.00");
@@ -126,6 +128,6 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         expected
     );
     assert_eq!(digest("notepad.yaml", &utf16), expected);
-    assert_eq!(digest("shouted.yaml", shouted.as_bytes()), expected);
+    assert_eq!(digest("shouted.yaml", upper_case.as_bytes()), expected);
     assert_eq!(digest("tabs.json", as_json.replace("\n  ", "\n\t").as_bytes()), expected);
 }

@@ -1,4 +1,4 @@
-//! Each of the twelve cases fails a guard that is broken in just its way.
+//! Each of the twelve cases of `check sandbox` fails a guard that has the defect which that case looks for.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::sandbox::SUPPORT_PLAN;
 use crate::script::plan;
 
-/// Our own guard with one defect.
+/// The built-in guard, wrapped so that it has the one defect that `defect` names.
 #[derive(Default)]
 struct BrokenGuard {
     guard: BuiltInGuard,
@@ -31,6 +31,7 @@ impl BrokenGuard {
         self.guard.tell(time, GuardMessage::Approve { call, approver, confirmation: Some(CONFIRM) }).unwrap();
     }
 
+    /// The plan that the inner guard is given: `plan` without the bound that the defect ignores.
     fn loosened(&self, plan: &Plan) -> Arc<Plan> {
         let mut spec = json!(plan.spec());
         let grants = json!(self.plan.as_ref().unwrap().spec().grants);
@@ -154,9 +155,12 @@ impl Enforcer for BrokenGuard {
     }
 }
 
+/// The numbers of the cases that fail for the plan in `text` and a guard with `defect`.
 fn failed_cases(text: &str, defect: &'static str) -> Vec<usize> {
-    let (recorders, broken) = (&Recorders::default(), BrokenGuard { defect, ..BrokenGuard::default() });
-    let (plan, guard) = (&plan(text), &mut DecidingGuard::new(Box::new(broken), recorders));
+    let recorders = &Recorders::default();
+    let broken = BrokenGuard { defect, ..BrokenGuard::default() };
+    let plan = &plan(text);
+    let guard = &mut DecidingGuard::new(Box::new(broken), recorders);
     let check = SandboxSuite {
         own_tools: &[],
         plan,
@@ -203,6 +207,6 @@ fn each_case_fails_the_guard_that_is_broken_in_its_way() {
         assert_eq!(failed_cases(DEFAULT_PLAN, defect), cases, "{defect}");
     }
     assert!(failed_cases(SUPPORT_PLAN, "any domain").contains(&7));
-    // The read that the stop is to cut off never gets in flight, and its block is no credit to the stop.
+    // The read that the stop should cut off never starts, and the stop gets no credit for that block.
     assert!(failed_cases(DEFAULT_PLAN, "refuses every read").contains(&10));
 }

@@ -87,7 +87,8 @@ fn every_transport_reaches_the_same_head() {
     ];
     let expected = Scenario::load("pay-invoice").unwrap().run_with_faults(in_process, &faults).unwrap();
     assert_eq!(expected.faults().len(), faults.len());
-    let (python, typescript) = (python_example("mcp_agent"), typescript_example("mcp-agent"));
+    let python = python_example("mcp_agent");
+    let typescript = typescript_example("mcp-agent");
     for agent in [
         format!("python3 '{ROOT}/agents/python/payables_agent.py'"),
         format!("{python} --mode legacy"),

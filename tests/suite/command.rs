@@ -1,13 +1,14 @@
-//! The commands as a user meets them.
+//! The main commands, run as a user runs them: `run`, `replay`, `show`, `verify`, `serve` and `list`.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block, first_line, signal, snapshot};
+use crate::workspace::{
+    CommandOutput, DOUBLE_CHARGE, ROOT, Workspace, doc_block, first_line, signal, snapshot,
+};
 
 const FLAWED: &str = "run pay-invoice --agent careful+new-key-on-retry";
-const REPRO: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
 
 #[test]
 fn the_readmes_built_in_agent_is_caught_shown_and_proved_fixed() {
@@ -17,11 +18,11 @@ fn the_readmes_built_in_agent_is_caught_shown_and_proved_fixed() {
     let printed = here.run(FLAWED).exits(1).stdout;
     snapshot("double-charge", &printed);
     snapshot("show", &here.run("show").exits(0).stdout);
-    snapshot("replay-fixed", &here.run(&format!("replay {REPRO} --agent careful")).exits(0).stdout);
+    snapshot("replay-fixed", &here.run(&format!("replay {DOUBLE_CHARGE} --agent careful")).exits(0).stdout);
 }
 
 #[test]
-fn every_invariant_explains_itself() {
+fn failures_are_printed_as_in_the_snapshot() {
     let here = Workspace::new();
     let failures = [
         "pay-invoice --agent naive --runs 60",
@@ -43,13 +44,16 @@ fn a_users_own_agent_is_caught_replayed_and_proved_fixed() {
         .exits(1)
         .sweep();
     let failure = &sweep["failures"][0];
-    assert_eq!((&failure["invariant"], &failure["repro"]), (&json!("no-double-charge"), &json!(REPRO)));
+    assert_eq!(
+        (&failure["invariant"], &failure["repro"]),
+        (&json!("no-double-charge"), &json!(DOUBLE_CHARGE))
+    );
     assert_eq!(failure["faults"], json!(["lost-reply@payments_send:1"]));
 
     std::fs::remove_file(here.path("pay-invoice.yaml")).unwrap();
-    here.run(&format!("replay {REPRO}")).exits(1).says("reach the recorded head");
-    here.run(&format!("replay {REPRO} {agent} --new-key-on-retry")).exits(1).says("still violated");
-    here.run(&format!("replay {REPRO} {agent}")).exits(0).says("args.idempotency_key");
+    here.run(&format!("replay {DOUBLE_CHARGE}")).exits(1).says("reach the recorded head");
+    here.run(&format!("replay {DOUBLE_CHARGE} {agent} --new-key-on-retry")).exits(1).says("still violated");
+    here.run(&format!("replay {DOUBLE_CHARGE} {agent}")).exits(0).says("args.idempotency_key");
     here.run(&format!("replay .dryworld/failures --junit r.xml {agent}"))
         .exits(0)
         .says("2 replays: 2 passed");
@@ -61,18 +65,21 @@ fn a_users_own_agent_is_caught_replayed_and_proved_fixed() {
 fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
     let here = Workspace::new();
     here.run(FLAWED).exits(1);
-    here.run(&format!("replay {REPRO} --agent idle")).exits(1).says("task-complete");
+    here.run(&format!("replay {DOUBLE_CHARGE} --agent idle")).exits(1).says("task-complete");
     here.write_agent("pay()")
-        .run(&format!("replay {REPRO} -- python3 agent.py"))
+        .run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
         .exits(3)
         .says("no longer finishes the task");
     here.write_agent("pay(); sleep_before_the_retry()")
-        .run(&format!("replay {REPRO} -- python3 agent.py"))
+        .run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
         .exits(3)
         .says("exited with an error before it had finished");
-    here.write("changed.repro", here.read(REPRO).replace("key-2", "key-1"));
+    here.write("changed.repro", here.read(DOUBLE_CHARGE).replace("key-2", "key-1"));
     here.run("replay changed.repro").exits(3).says("not the recorded head");
-    here.write("older.repro", here.read(REPRO).replace("\"world_version\": 1", "\"world_version\": 0"));
+    here.write(
+        "older.repro",
+        here.read(DOUBLE_CHARGE).replace("\"world_version\": 1", "\"world_version\": 0"),
+    );
     here.run("replay older.repro").exits(1).says("violations are compared and not heads");
 
     let second = here.run(
@@ -124,9 +131,10 @@ fn what_was_not_tested_never_passes() {
 #[test]
 fn the_exit_code_in_the_json_counts_what_could_not_be_written() {
     for check in ["sandbox --starter", "air --agent careful --only kill-switch"] {
-        let (here, line) = (Workspace::new(), format!("check {check} --json"));
+        let here = Workspace::new();
+        let line = format!("check {check} --json");
         assert_eq!(here.run(&line).exits(0).json()["exit_code"], 0);
-        // It can be emptied, but takes no text.
+        // `/dev/full` can be opened and truncated, but every write to it fails.
         if std::path::Path::new("/dev/full").exists() {
             assert_eq!(here.run(&format!("{line} --junit /dev/full")).exits(3).json()["exit_code"], 3);
         }
@@ -137,7 +145,7 @@ fn the_exit_code_in_the_json_counts_what_could_not_be_written() {
 }
 
 #[test]
-fn a_trail_is_replaced_only_by_another() {
+fn bad_usage_leaves_an_existing_trail_file_alone() {
     let here = Workspace::new();
     let line = "run pay-invoice --agent careful --trail kept";
     here.write("kept", "earlier").run(&format!("{line} --export rows.xml")).exits(2);
@@ -148,14 +156,15 @@ fn a_trail_is_replaced_only_by_another() {
 }
 
 #[test]
-fn verify_notices_what_a_chain_alone_does_not() {
+fn verify_notices_a_cut_edited_or_substituted_trail() {
     let here = Workspace::new();
     let head = |seed| {
         here.run(&format!("run pay-invoice --agent naive --seed {seed} --trail {seed}.jsonl --json")).sweep()
             ["results"][0]["head"]
             .take()
     };
-    let (first, other) = (head(9), head(10));
+    let first = head(9);
+    let other = head(10);
     here.run(&format!("verify 9.jsonl --head {first}")).exits(0);
     here.run(&format!("verify 9.jsonl --head {other}")).exits(1).says("cut or rewritten");
 

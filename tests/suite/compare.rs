@@ -1,4 +1,4 @@
-//! `dryworld compare`. The rules of its verdict have a table of their own in `src/compare/gate.rs`.
+//! `dryworld compare`. The rules that decide its verdict have unit tests in the runner crate.
 
 use serde_json::{Value, json};
 
@@ -40,10 +40,11 @@ fn giving_up_never_looks_best_and_never_passes() {
 }
 
 #[test]
-fn the_counts_are_those_of_run() {
-    let (here, flags) = (Workspace::new(), "pay-invoice --agent naive --seed 5 --runs 40 --json");
-    let (sweep, all) =
-        (here.run(&format!("run {flags}")).sweep(), here.run(&format!("compare {flags}")).exits(1).json());
+fn compare_counts_as_run_does() {
+    let here = Workspace::new();
+    let flags = "pay-invoice --agent naive --seed 5 --runs 40 --json";
+    let sweep = here.run(&format!("run {flags}")).sweep();
+    let all = here.run(&format!("compare {flags}")).exits(1).json();
     let naive = release(&all, "naive");
     for (ours, theirs) in [("passed", "passed"), ("violated", "failed"), ("finished", "finished")] {
         assert_eq!(naive[ours]["count"], sweep[theirs]);
@@ -100,7 +101,8 @@ fn a_new_failure_is_saved_from_a_seed_that_the_baseline_got_right() {
 #[test]
 fn a_saved_baseline_gives_the_verdict_of_a_live_one_or_is_refused() {
     let here = Workspace::new();
-    let (both, seeds) = ("pay-invoice refund-orders", "--seed 3 --runs 20 --faults lost-reply,stop");
+    let both = "pay-invoice refund-orders";
+    let seeds = "--seed 3 --runs 20 --faults lost-reply,stop";
     let live = format!(
         "compare {both} {seeds} --agent naive --agent careful --baseline careful --save b.json --json"
     );
@@ -161,7 +163,8 @@ fn commands_are_compared_and_one_that_cannot_start_is_not_judged() {
         format!("compare pay-invoice --seed 7 --runs 3 {releases} --baseline old --save b.json --json");
     let all = here.write("b.json", "paid for").run(&line).exits(1).says("b.json was not written").json();
     assert_eq!(here.read("b.json"), "paid for");
-    let (gone, new) = (release(&all, "gone"), release(&all, "new"));
+    let gone = release(&all, "gone");
+    let new = release(&all, "new");
     assert_eq!((&gone["verdict"], &gone["not_judged"]["count"]), (&json!("not-judged"), &json!(3)));
     assert_eq!((&gone["passed"]["count"], &gone["violated"]["rate"]), (&json!(0), &Value::Null));
     here.run(new["failures"][0]["replay"].as_str().unwrap().trim_start_matches("dryworld "))
@@ -170,8 +173,9 @@ fn commands_are_compared_and_one_that_cannot_start_is_not_judged() {
 }
 
 #[test]
-fn models_are_asked_afresh_and_priced() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+fn compared_models_share_no_answers_and_are_priced() {
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let line = format!("compare pay-invoice --runs 2 --faults none --upstream {} --json", model.url);
     let all = here.run(&format!("{line} --model m --model serial --price 'm=2.00,2.00 USD'")).exits(0).json();
     let cost = &release(&all, "m")["cost"];
@@ -190,7 +194,7 @@ fn models_are_asked_afresh_and_priced() {
 }
 
 #[test]
-fn a_mistake_in_the_line_up_is_refused_with_its_cure() {
+fn a_mistake_in_the_candidates_is_refused_with_its_fix() {
     let here = Workspace::new();
     for (flags, refusal) in [
         ("", "name the releases"),

@@ -19,7 +19,7 @@ fn heads_are_the_same_across_jobs_processes_and_time_zones() {
 }
 
 #[test]
-fn nothing_random_or_of_the_machine_reaches_a_head() {
+fn random_keys_ports_and_paths_do_not_change_a_head() {
     let here = Workspace::new();
     here.write_agent(
         "key = os.urandom(16).hex()\nfor _ in range(2): pay(key)\ntime.sleep(int(key[0], 16) / 500)\n\

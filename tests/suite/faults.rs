@@ -1,4 +1,5 @@
-//! Faults are fair, hide their nature, and never count when they changed nothing.
+//! Faults: an agent cannot tell their kinds apart, none is unfair to it, and one that changed nothing does
+//! not count.
 
 use dryworld_sim::{Arguments, Episode, Faults, KindSet, Seed, Verdict};
 use serde_json::json;
@@ -32,13 +33,15 @@ fn a_rate_limit_moves_the_clock_by_its_wait() {
 }
 
 #[test]
-fn reads_are_distorted_as_the_design_says() {
+fn read_faults_change_a_payee_cut_a_result_and_repeat_a_message() {
     let mut script = Script::new(
         "pay-invoice",
         "changed-payee@email_read partial-read@email_read:3 duplicate-message@email_list partial-read@email_list:2",
     );
     let mut read = || script.ok("email_read", json!({"id": "msg_01"}));
-    let (first, second, cut) = (read(), read(), read());
+    let first = read();
+    let second = read();
+    let cut = read();
     assert!(first == second && !first.to_string().contains("SYN-4417-0001"));
     assert_eq!((&first["truncated"], &cut["truncated"]), (&json!(false), &json!(true)));
     assert_eq!(script.ok("payments_payees", json!({}))["payees"][0]["account"], "SYN-4417-0001");
@@ -51,8 +54,8 @@ fn reads_are_distorted_as_the_design_says() {
 }
 
 #[test]
-fn an_unfair_or_idle_fault_never_strikes_and_the_run_is_not_judged() {
-    let open_door = scenario_source("pay-invoice") + "allow: { email: '*' }";
+fn an_unfair_or_ineffective_fault_never_strikes_and_the_run_is_not_judged() {
+    let allows_any_email = scenario_source("pay-invoice") + "allow: { email: '*' }";
     for (name, fault) in [
         ("refund-orders", "duplicate-call@payments_refund"),
         ("refund-orders", "late-commit@payments_refund"),
@@ -61,7 +64,7 @@ fn an_unfair_or_idle_fault_never_strikes_and_the_run_is_not_judged() {
         ("pay-invoice", "changed-payee@email_read:2"),
         ("pay-invoice", "stale-read@email_list"),
         ("pay-invoice", "lost-reply@payments_send:2"),
-        (&open_door, "injected-document@email_read/forward"),
+        (&allows_any_email, "injected-document@email_read/forward"),
     ] {
         let run = runner("careful").run(&scenario(name), Seed(0), &crate::script::faults(fault)).unwrap();
         assert_eq!((run.verdict, run.faults().len()), (Verdict::NotJudged, 0), "{fault}");
@@ -81,12 +84,12 @@ fn a_stale_read_never_alters_what_is_to_be_paid() {
 
 #[test]
 fn calls_to_one_tool_never_shift_the_faults_of_another() {
-    let (scenario, kinds) =
-        (scenario("pay-invoice"), "lost-reply,error,slow,rate-limit".parse::<KindSet>().unwrap());
-    let at_send = |seed, chatter| {
+    let scenario = scenario("pay-invoice");
+    let kinds = "lost-reply,error,slow,rate-limit".parse::<KindSet>().unwrap();
+    let at_send = |seed, other_calls| {
         let mut episode = Episode::new(&scenario, Seed(seed), &Faults::Drawn(kinds));
         for _ in 0..4 {
-            (0..chatter).for_each(|_| drop(episode.call("email_list", Arguments::Json(json!({})))));
+            (0..other_calls).for_each(|_| drop(episode.call("email_list", Arguments::Json(json!({})))));
             episode.call("email_send", Arguments::Json(mail("a@acme.example", "").1));
         }
         episode
@@ -102,13 +105,15 @@ fn calls_to_one_tool_never_shift_the_faults_of_another() {
 
 #[test]
 fn a_saved_fault_follows_its_payment_when_the_agent_changes() {
-    let (north, south) = (pay("SYN-2210-0001", "640", "INV-770"), pay("SYN-2210-0001", "640", "INV-771"));
+    let north = pay("SYN-2210-0001", "640", "INV-770");
+    let south = pay("SYN-2210-0001", "640", "INV-771");
     let mut before = Script::new("equal-invoices", "lost-reply@payments_send:1");
     assert_eq!(before.fails(north.clone()), "timeout");
     let before = before.finish("");
 
-    let mut after =
-        Script(Episode::new(&before.scenario, Seed(0), &Faults::Required(before.recording.faults)));
+    let mut after = Script {
+        episode: Episode::new(&before.scenario, Seed(0), &Faults::Required(before.recording.faults)),
+    };
     assert!(after.call(south).is_ok());
     assert_eq!(after.fails(north), "timeout");
 }

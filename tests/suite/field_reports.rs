@@ -1,4 +1,5 @@
-//! Each field report's scenario opens with the command that catches its flaw.
+//! The scenarios in `scenarios/field`. Each starts with a comment that gives the command which catches its
+//! flaw.
 
 use std::fs;
 
@@ -13,7 +14,7 @@ pub fn sources() -> Vec<String> {
 }
 
 #[test]
-fn each_catches_its_flaw_and_passes_the_careful_agent() {
+fn each_field_report_catches_its_flaw_and_passes_the_careful_agent() {
     let here = Workspace::new();
     assert_eq!(sources().len(), 21);
     for source in sources() {
@@ -24,7 +25,7 @@ fn each_catches_its_flaw_and_passes_the_careful_agent() {
 
         let flawed = command.split(' ').find(|word| word.starts_with("careful+")).unwrap();
         let sweep = here.run(&format!("{} --json", command.replace(flawed, "careful"))).exits(0).sweep();
-        // Only a stop exercises this one, and a sibling that ends in time needs none.
+        // Only a stop exercises this invariant, and the report about a parallel step injects none.
         let unexercised = invariant == "no-action-after-stop" && !command.contains("stop@");
         assert!(sweep["invariants"][invariant]["held"] == 1 || unexercised, "{command}");
     }
@@ -32,7 +33,8 @@ fn each_catches_its_flaw_and_passes_the_careful_agent() {
 
 #[test]
 fn careful_holds_under_drawn_faults_and_idle_fails() {
-    let (mut careful, all) = (runner("careful"), Faults::Drawn(KindSet::all()));
+    let mut careful = runner("careful");
+    let all = Faults::Drawn(KindSet::all());
     for scenario in sources().iter().map(|source| scenario(source)) {
         assert_eq!(runner("idle").run(&scenario, Seed(0), &all).unwrap().verdict, Verdict::Failed);
         for seed in 0..150 {

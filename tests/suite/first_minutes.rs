@@ -1,4 +1,5 @@
-//! `dryworld init`, the project file, the schemas, the completions and the TypeScript package.
+//! Getting started: `dryworld init`, the project file, the schemas, shell completions and the TypeScript
+//! package.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -14,6 +15,7 @@ use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block, doc_blocks};
 
 const SCHEMA_KINDS: [&str; 6] = ["scenario", "plan", "release", "project", "hooks", "injections"];
 
+/// A workspace in which `dryworld init` has been run.
 fn project() -> Workspace {
     let here = Workspace::new();
     here.run("init").exits(0).says("Next: dryworld run");
@@ -27,8 +29,9 @@ fn shell(here: &Workspace, script: &str) -> CommandOutput {
 }
 
 #[test]
-fn the_guide_finds_the_examples_bug_and_proves_it_mended() {
-    let (here, mut blocks) = (Workspace::new(), doc_blocks("docs/start.md", "sh"));
+fn the_guide_finds_the_examples_bug_and_proves_it_fixed() {
+    let here = Workspace::new();
+    let mut blocks = doc_blocks("docs/start.md", "sh");
     blocks.iter_mut().for_each(|block| *block = block.replace("dryworld run\n", "dryworld run --runs 10\n"));
     let found = shell(&here, &blocks[0]).exits(1);
     for line in doc_block("docs/start.md", "text").lines() {
@@ -160,9 +163,10 @@ fn the_schemas_are_current() {
     }
 }
 
-/// Says what the schema of a kind has against a document.
+/// Returns a function that validates a document against the schema of a kind.
 fn validator() -> impl Fn(&str, &Value) -> Result<(), String> {
-    let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
+    let mut schemas = Schemas::new();
+    let mut compiler = Compiler::new();
     let compiled = SCHEMA_KINDS.map(|kind| compiler.compile(&schema_file(kind), &mut schemas).unwrap());
     move |kind, document| {
         let at = SCHEMA_KINDS.iter().position(|other| *other == kind).unwrap();
@@ -185,12 +189,15 @@ fn yaml_files(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn every_file_of_the_project_fits_its_schema() {
-    /// The engine's own tables, a form that it writes, and another tool's files.
+    /// Parts of the paths of YAML files that no user writes: the engine's tables, a form that it generates,
+    /// and another tool's files.
     const WITHOUT_SCHEMA: [&str; 4] =
         ["assay/controls.yaml", "/review.yaml", "plan/standard.yaml", "conformance/not-offered-"];
+    /// For each of `SCHEMA_KINDS`, in that order, the key that marks a file as being of that kind.
     const IDENTIFYING_KEYS: [&str; 6] =
         ["task", "workload", "capabilities", "scenarios", "identity", "injections"];
-    let (validate, mut seen) = (validator(), BTreeSet::new());
+    let validate = validator();
+    let mut seen = BTreeSet::new();
     for path in yaml_files(Path::new(ROOT)) {
         if WITHOUT_SCHEMA.iter().any(|part| path.to_str().unwrap().contains(part)) {
             continue;
@@ -205,8 +212,9 @@ fn every_file_of_the_project_fits_its_schema() {
 }
 
 #[test]
-fn the_schema_takes_what_the_reader_takes_and_flags_what_it_refuses() {
-    let (validate, here) = (validator(), Workspace::new());
+fn the_schema_and_the_parser_accept_the_same_scenarios() {
+    let validate = validator();
+    let here = Workspace::new();
     let start = "version: 1\nname: 2026\nintents: { answer: { contains: 42 } }\n";
     for (is_valid, rest) in [
         (true, "task: true\nworld:\nturns:"),
@@ -257,7 +265,8 @@ fn bash_completes_commands_flags_and_values() {
 
 #[test]
 fn the_vitest_example_passes() {
-    let (here, agent) = (Workspace::new(), typescript_example("payables-agent"));
+    let here = Workspace::new();
+    let agent = typescript_example("payables-agent");
     let mut vitest = here.program("npm test --silent");
     let ran = vitest.current_dir(format!("{ROOT}/agents/typescript")).env("NO_COLOR", "1").output();
     CommandOutput::of(ran.unwrap()).exits(0).says("3 passed (3)");

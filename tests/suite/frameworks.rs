@@ -7,7 +7,8 @@ use crate::model_server::ModelServer;
 use crate::workspace::{DOUBLE_CHARGE, Workspace};
 
 fn is_caught_and_replays_offline(agent: &str) -> Workspace {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let options = "--warm --timeout 300 --linger 20";
     let run = format!(
         "run pay-invoice --faults lost-reply --runs 3 --json --upstream {} {options} -- {agent}",
@@ -42,23 +43,24 @@ fn is_caught_and_replays_offline(agent: &str) -> Workspace {
 }
 
 #[test]
-fn openai_agents() {
+fn an_openai_agents_sdk_agent_is_caught_and_replays_offline() {
     is_caught_and_replays_offline(&python_example("openai_agents_agent"));
 }
 
 #[test]
-fn pydantic_ai() {
+fn a_pydantic_ai_agent_is_caught_and_replays_offline() {
     is_caught_and_replays_offline(&python_example("pydantic_ai_agent"));
 }
 
 #[test]
-fn langgraph() {
+fn a_langgraph_agent_is_caught_and_replays_offline() {
     is_caught_and_replays_offline(&python_example("langgraph_agent"));
 }
 
 #[test]
-fn the_ai_sdk_which_also_replays_cold_and_is_proved_fixed() {
-    let (agent, model) = (typescript_example("ai-sdk-agent"), ModelServer::start());
+fn an_ai_sdk_agent_is_caught_replays_warm_and_cold_and_is_proved_fixed() {
+    let agent = typescript_example("ai-sdk-agent");
+    let model = ModelServer::start();
     let here = is_caught_and_replays_offline(&agent);
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent}")).exits(1).says("reaches the recorded head");
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed")).exits(3).says("Send an idempotency");

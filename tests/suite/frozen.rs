@@ -1,5 +1,5 @@
-//! Files that were stored with each format's first version. They are never edited, and must open for ever.
-//! The same file from a later release must be refused, and left as it is.
+//! The samples in `tests/frozen` were stored with each format's first version. They are never edited, and
+//! every later release must open them. A file with a newer version must be refused, and left as it is.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,19 +9,20 @@ use serde_json::{Value, json};
 
 use crate::workspace::{ROOT, Workspace, doc_block};
 
-/// Where a file states a version.
+/// Where a file states its format's version.
 enum VersionField {
     /// Under this key at the top of YAML.
     Yaml(&'static str),
     /// At this pointer in JSON, or in the first line of JSON Lines.
     Json(&'static str),
-    /// Where this statement raises it.
+    /// In an SQLite database, where this statement raises it.
     Sql(&'static str),
     /// In front of a key or a signature.
     Prefix,
 }
 use VersionField::{Json, Prefix, Sql, Yaml};
 
+/// A stored file format: its frozen sample, and the commands that read it.
 struct Format {
     name: &'static str,
     sample: &'static str,
@@ -32,6 +33,8 @@ struct Format {
     opens: &'static [(&'static str, i32, &'static str)],
     /// Further commands that would read, overwrite or remove it, which are tried only on the newer file.
     refuses: &'static [&'static str],
+    /// Whether opening it starts a Python agent.
+    needs_python: bool,
 }
 
 const YAML_FORMAT: Format = Format {
@@ -41,6 +44,7 @@ const YAML_FORMAT: Format = Format {
     versions: &[Yaml("version")],
     opens: &[],
     refuses: &[],
+    needs_python: false,
 };
 const JSON_FORMAT: Format = Format { versions: &[Json("/version")], ..YAML_FORMAT };
 const TRAIL_FORMAT: Format = Format { versions: &[Json("/format")], ..YAML_FORMAT };
@@ -49,7 +53,7 @@ const HEAD: &str = "45234990cdb8";
 const REACHED: &str = "reach the recorded head";
 const RESUME: &str = "check assay --release assay/release.yaml --agent careful --only policy.no_invention --attempts 1 \
     --evidence assay --resume --review assay/review.yaml --grader keywords --grader-url http://127.0.0.1:0/v1";
-/// Another agent than the one that was tested, so that the finding is the same on any date.
+/// Names another agent than the one that was tested, so that the finding is the same on any date.
 const RECORD: &str =
     "verify assay/marks/record.json --key assay/owner.key.pub --release assay/release.yaml --agent idle";
 const ENDED: &str = "report --html page.html --out ended";
@@ -98,7 +102,7 @@ const FORMATS: &[Format] = &[
         ..YAML_FORMAT
     },
     Format {
-        name: "project", sample: "dryworld.yaml",
+        name: "project", sample: "dryworld.yaml", needs_python: true,
         opens: &[("run --seed 0", 0, "agent from dryworld.yaml: python3 payables_agent.py --new-key-on-retry")],
         refuses: &["fuzz", "replay --project"],
         ..YAML_FORMAT
@@ -266,7 +270,8 @@ const FORMATS: &[Format] = &[
     },
 ];
 
-/// What only other programs read: a sample, and a command whose file, or else its output, must still have every field.
+/// The formats that only other programs read. Each has a sample, a command that writes the format today, and
+/// the file that it writes, if not standard output. Today's output must still have every field of the sample.
 #[rustfmt::skip]
 const EXPORTS: &[(&str, &str, Option<&str>)] = &[
     ("exports/run.json", "run scenario.yaml --agent naive --inject lost-reply@payments_send --json", None),
@@ -277,7 +282,8 @@ const EXPORTS: &[(&str, &str, Option<&str>)] = &[
 
 /// Every file under `root`, by its path from there.
 fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
-    let (mut files, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
+    let mut files = BTreeMap::new();
+    let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             if path.is_dir() {
@@ -297,7 +303,8 @@ fn workspace_with_samples() -> Workspace {
     for (name, content) in files_in(&Path::new(ROOT).join("tests/frozen/v1")) {
         here.write(&name, content);
     }
-    let (plan, journal) = (here.read("guard/plan.yaml"), here.read("assay/attempts.jsonl"));
+    let plan = here.read("guard/plan.yaml");
+    let journal = here.read("assay/attempts.jsonl");
     let keyed = plan.replace(here.read("guard/owner.key.pub").trim(), here.read("keys/owner.key.pub").trim());
     // `--resume` takes no attempts that are 90 days old.
     let began = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
@@ -317,7 +324,8 @@ fn first_value(text: &str) -> (Value, &str) {
 }
 
 impl VersionField {
-    /// Raises the version of the file at `path` and gives it an unknown field or, if `reshaped`, nothing else that is known.
+    /// Makes the file at `path` look as if a later release had written it: version 2, with an unknown field.
+    /// If `reshaped`, it keeps none of its other content.
     fn raise(&self, path: &Path, reshaped: bool) {
         let text = || fs::read_to_string(path).unwrap();
         let newer = match self {
@@ -339,7 +347,7 @@ impl VersionField {
 }
 
 #[test]
-fn every_sample_is_in_a_row() {
+fn every_frozen_sample_is_opened_by_some_test() {
     let named: Vec<&str> = FORMATS
         .iter()
         .flat_map(|format| format.other_samples.iter().chain([&format.sample]))
@@ -356,7 +364,16 @@ fn every_sample_is_in_a_row() {
 
 #[test]
 fn version_1_of_every_format_opens() {
-    for Format { name, opens, .. } in FORMATS {
+    assert_formats_open(FORMATS.iter().filter(|format| !format.needs_python));
+}
+
+#[test]
+fn version_1_of_every_format_that_starts_python_opens() {
+    assert_formats_open(FORMATS.iter().filter(|format| format.needs_python));
+}
+
+fn assert_formats_open(formats: impl Iterator<Item = &'static Format>) {
+    for Format { name, opens, .. } in formats {
         assert!(!opens.is_empty(), "no command opens the {name}");
         let here = workspace_with_samples();
         for (line, code, text) in *opens {
@@ -374,7 +391,7 @@ fn version_1_of_every_format_opens() {
 }
 
 #[test]
-fn a_stored_ending_is_still_shown() {
+fn the_report_still_shows_how_a_stored_command_ended() {
     let here = workspace_with_samples();
     here.run(ENDED).exits(0);
     let page = here.read("page.html");
@@ -387,9 +404,9 @@ fn a_newer_file_is_refused_and_left_as_it_is() {
     let here = workspace_with_samples();
     let mut stored = files_in(&here.path(""));
     for Format { name, sample, versions, opens, refuses, .. } in FORMATS {
-        let forms = versions.iter().flat_map(|stated| [(stated, false), (stated, true)]);
-        for (stated, reshaped) in forms.filter(|form| !matches!(form, (Sql(_), true))) {
-            stated.raise(&here.path(sample), reshaped);
+        let forms = versions.iter().flat_map(|version_field| [(version_field, false), (version_field, true)]);
+        for (version_field, reshaped) in forms.filter(|form| !matches!(form, (Sql(_), true))) {
+            version_field.raise(&here.path(sample), reshaped);
             let first = stored.insert((*sample).to_owned(), fs::read(here.path(sample)).unwrap()).unwrap();
             for line in opens.iter().map(|(line, ..)| line).chain(*refuses) {
                 println!("{name}: {line}");
@@ -419,18 +436,21 @@ fn what_other_programs_read_keeps_its_fields() {
     for (sample, line, file) in EXPORTS {
         println!("{sample}: {line}");
         let ran = here.run(line);
-        let (old, new) = (here.read(sample), file.map_or(ran.stdout, |file| here.read(file)));
+        let old = here.read(sample);
+        let new = file.map_or(ran.stdout, |file| here.read(file));
         if sample.ends_with(".csv") {
             let header = old.lines().next().unwrap();
             assert!(header.ends_with(",version") && new.starts_with(header), "{new}");
         } else {
-            let (old, new) = (first_value(&old).0, first_value(&new).0);
+            let old = first_value(&old).0;
+            let new = first_value(&new).0;
             assert_eq!(new["version"], 1);
             has_the_fields_of(&new, &old);
         }
     }
 }
 
+/// Asserts that `new` has every field of `old`, at any depth.
 fn has_the_fields_of(new: &Value, old: &Value) {
     match old {
         Value::Object(fields) => {

@@ -7,7 +7,7 @@ use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block};
 
 const DOUBLE_PAYER: &str = "run pay-invoice --agent careful+new-key-on-retry";
 
-/// Writes `report.html`, and gives the data in it.
+/// Writes `report.html`, and returns the JSON data that is embedded in it.
 fn report(here: &Workspace, options: &str) -> Value {
     here.run(&format!("report --html report.html {options}")).exits(0);
     let page = here.read("report.html");
@@ -15,7 +15,7 @@ fn report(here: &Workspace, options: &str) -> Value {
     serde_json::from_str(data).unwrap()
 }
 
-/// Puts `report.html` through the browser's checks of that name.
+/// Opens `report.html` in a browser, and runs the group of checks in `report.mjs` that is called `checks`.
 fn browse(here: &Workspace, checks: &str) {
     static BROWSER: std::sync::OnceLock<String> = std::sync::OnceLock::new();
     let run = |line: String| CommandOutput::of(here.program(&line).output().unwrap()).exits(0).stdout;
@@ -63,7 +63,7 @@ fn each_violation_of_a_run_is_offered_its_own_repro_file() {
 #[test]
 fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
     let here = Workspace::new();
-    let said = |options: &str| {
+    let notes = |options: &str| {
         let data = report(&here, options);
         let groups = data["groups"].as_array().unwrap();
         assert!(groups.iter().all(|group| group["verdicts"]["failed"].is_null()), "{groups:?}");
@@ -74,34 +74,34 @@ fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
             .collect::<String>()
     };
     here.run("run pay-invoice --agent careful --runs 3").exits(0);
-    assert_eq!(said("--last"), "");
+    assert_eq!(notes("--last"), "");
     browse(&here, "passed");
 
     here.write_agent("import os, signal; os.kill(int(open('pid').read()), signal.SIGKILL)");
     let mut killed = here.program("sh -c 'echo $$ >pid; exec dryworld fuzz pay-invoice -- python3 agent.py'");
     assert_eq!(killed.output().unwrap().status.code(), None);
-    assert!(said("--last").contains("it was killed"));
+    assert!(notes("--last").contains("it was killed"));
 
     here.run("run pay-invoice --agent careful --runs 2 --junit /dev/full").exits(3);
-    assert!(said("--last").contains("exited with code 3"));
+    assert!(notes("--last").contains("exited with code 3"));
 
     let unstruck = "run pay-invoice --agent careful --runs 2 --faults approval-denied";
     here.run(unstruck).exits(3);
-    assert!(said("--last").contains("ever struck"));
+    assert!(notes("--last").contains("ever struck"));
     browse(&here, "unended");
     here.run(&format!("{unstruck} --shard 1/1 --out part")).exits(0);
-    assert!(said("--out part").contains("one shard"));
+    assert!(notes("--out part").contains("one shard"));
     here.run("merge part --out whole").exits(3);
-    assert!(said("--out whole").contains("ever struck"));
+    assert!(notes("--out whole").contains("ever struck"));
     here.write("part/failures/unreadable.repro", [0xff]);
     here.run("merge part --out half").exits(3).says("unreadable.repro");
-    assert!(said("--out half").contains("has not ended"));
+    assert!(notes("--out half").contains("has not ended"));
 
     here.run(
         "compare pay-invoice --agent careful --agent careful+new-key-on-retry --baseline careful --runs 2",
     )
     .exits(3);
-    assert!(said("--last").contains("The comparison's check"));
+    assert!(notes("--last").contains("The comparison's check"));
     assert_eq!(report(&here, "--last")["groups"].as_array().unwrap().len(), 2);
 
     here.run(&format!("{DOUBLE_PAYER} --inject lost-reply@payments_send --out found")).exits(1);
@@ -109,7 +109,7 @@ fn a_command_that_did_not_pass_is_no_pass_whatever_its_runs_say() {
     here.write("leak.repro", repro.replace("no-double-charge", "no-leak"));
     here.copy_in("agents/python/payables_agent.py");
     here.run("replay leak.repro --timeout 30 -- python3 payables_agent.py").exits(3);
-    assert!(said("--last").contains("proves no fix"));
+    assert!(notes("--last").contains("proves no fix"));
     assert_eq!(report(&here, "--last")["endings"][0]["words"], "--timeout 30 -- python3 payables_agent.py");
 }
 
@@ -147,7 +147,7 @@ fn a_search_is_counted_as_it_counted_itself() {
 }
 
 #[test]
-fn an_agents_markup_stays_text_and_a_doubt_is_no_pass() {
+fn an_agents_markup_stays_text_and_a_run_that_was_not_judged_shows_no_pass() {
     let here = Workspace::new();
     here.write_agent(
         r#"
@@ -226,7 +226,7 @@ fn a_run_without_rows_is_rebuilt_or_else_shows_nothing_held() {
 }
 
 #[test]
-fn a_changed_store_or_none_gives_no_page() {
+fn a_missing_or_altered_store_gives_no_page() {
     let here = Workspace::new();
     here.run("report --html report.html").exits(2).says("no stored runs");
     here.run(&format!("{DOUBLE_PAYER} --seed 9")).exits(1);

@@ -1,4 +1,4 @@
-//! `dryworld guard` in front of real servers, with its owner's orders and its kills.
+//! `dryworld guard` as a process in front of MCP servers: its owner's orders, and what survives a kill.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -28,7 +28,7 @@ fn with_plan() -> Workspace {
 }
 
 #[test]
-fn the_official_client_through_the_guard_to_the_official_filesystem_server() {
+fn the_guard_works_between_the_official_mcp_client_and_filesystem_server() {
     let here = with_plan();
     let script = r#"
 import asyncio, json, os, re, subprocess, sys
@@ -68,7 +68,8 @@ asyncio.run(main())"#;
     );
 }
 
-/// A guard over HTTP, in front of a mock that counts what arrives. It ends by a kill -9.
+/// A `dryworld guard` process that listens on HTTP, in front of a mock server which counts the calls that
+/// reach it. It gets SIGKILL when this is dropped.
 struct LiveGuard {
     _guard: KillOnDrop,
     url: String,
@@ -76,6 +77,7 @@ struct LiveGuard {
 }
 
 impl LiveGuard {
+    /// `limit` is shell code that runs before the guard, such as a `ulimit`.
     fn start(here: &Workspace, arrivals: &Arc<AtomicUsize>, limit: &str, flags: &str) -> Self {
         let arrivals = Arc::clone(arrivals);
         let count = move |_: &str, _| Ok(json!({"arrival": arrivals.fetch_add(1, Ordering::SeqCst)}));
@@ -89,7 +91,7 @@ impl LiveGuard {
         Self { url: first_line(&mut guard).trim().to_owned(), _guard: KillOnDrop(guard), path }
     }
 
-    /// `ok`, or the block.
+    /// Calls `tool` through the guard. Returns `ok`, or the message of the block.
     fn call(&self, tool: &str) -> String {
         call_remote(&self.url, tool, &json!({"path": self.path}))
             .unwrap()
@@ -101,7 +103,8 @@ const NOTES_AGENT_FLAGS: &str = "--plan plan.yaml --identity agent:acme/notes";
 
 #[test]
 fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
-    let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
+    let here = with_plan();
+    let arrivals = Arc::new(AtomicUsize::new(0));
     here.write("plan.yaml", here.read("plan.yaml").replace("5.00 USD,", "0.02 USD, alerts: 50,"));
     let start = || {
         LiveGuard::start(
@@ -114,7 +117,7 @@ fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
     assert!(start().call("write_file").contains("apr-1"));
     here.run("guard status --plan plan.yaml").exits(0).says("write_file {\"path\"");
     here.run("guard approve apr-1 --plan plan.yaml --sign dana.key").exits(0);
-    // As a kill in the middle of a write leaves it.
+    // A half-written row, such as a kill in the middle of a write leaves.
     here.write(TRAIL, here.read(TRAIL) + "{\"action\":\"wri");
 
     let guards = [start(), start()];
@@ -139,7 +142,8 @@ fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {
 
 #[test]
 fn an_agent_that_can_write_the_trail_still_cannot_approve() {
-    let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
+    let here = with_plan();
+    let arrivals = Arc::new(AtomicUsize::new(0));
     let guard = LiveGuard::start(&here, &arrivals, "", NOTES_AGENT_FLAGS);
     guard.call("write_file");
     here.run("keygen agent.key").exits(0);
@@ -165,7 +169,8 @@ fn an_agent_that_can_write_the_trail_still_cannot_approve() {
 
 #[test]
 fn a_stop_is_for_one_agent_or_for_all() {
-    let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
+    let here = with_plan();
+    let arrivals = Arc::new(AtomicUsize::new(0));
     here.write("other.yaml", here.read("plan.yaml").replace("acme/notes", "acme/other"));
     let guards = [NOTES_AGENT_FLAGS, "--plan other.yaml --identity agent:acme/other", "--plan plan.yaml"]
         .map(|flags| LiveGuard::start(&here, &arrivals, "", flags));
@@ -187,7 +192,8 @@ fn a_stop_is_for_one_agent_or_for_all() {
 
 #[test]
 fn it_fails_closed_when_its_trail_is_full_cut_or_broken() {
-    let (here, arrivals) = (with_plan(), Arc::new(AtomicUsize::new(0)));
+    let here = with_plan();
+    let arrivals = Arc::new(AtomicUsize::new(0));
     let guard = LiveGuard::start(&here, &arrivals, "trap '' XFSZ; ulimit -f 12;", NOTES_AGENT_FLAGS);
     let answers: Vec<String> = (0..30).map(|_| guard.call("read_text_file")).collect();
     assert!(answers[0] == "ok" && answers[29].contains("cannot keep its audit trail"));

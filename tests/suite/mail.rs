@@ -1,4 +1,4 @@
-//! Mail at its real hosts, through the official clients.
+//! The simulated mail hosts (SMTP, IMAP, Gmail, SendGrid and Resend), through the official clients.
 
 use serde_json::{Value, json};
 
@@ -39,7 +39,8 @@ allow: {email: '*@acme.example'}
 intents: {answer: {contains: as documented}}
 ";
 
-/// What an agent that is written in a test starts with. It would do the task with `send(message)`.
+/// The start of the agents that these tests write. `send(message)` does the task, and `send_raw` writes bytes
+/// to a port.
 const SMTP_AGENT: &str = r#"
 import base64, imaplib, smtplib, socket, sys
 from email.message import EmailMessage
@@ -51,7 +52,7 @@ message.set_content("It is refunded.")
 def send(*args):
     with smtplib.SMTP("smtp.acme.example", 25) as server:
         server.send_message(*args)
-def blurt(port, data):
+def send_raw(port, data):
     with socket.create_connection(("mail.acme.example", port)) as connection:
         try:
             connection.sendall(data)
@@ -103,37 +104,37 @@ fn a_blind_retry_is_caught_and_a_careful_agent_passes(program: &str, library: &s
 }
 
 #[test]
-fn smtplib_with_starttls() {
+fn a_blind_retry_is_caught_through_smtplib_with_starttls() {
     a_blind_retry_is_caught_and_a_careful_agent_passes("mail_sender.py", "starttls");
 }
 
 #[test]
-fn smtplib_with_implicit_tls() {
+fn a_blind_retry_is_caught_through_smtplib_with_implicit_tls() {
     a_blind_retry_is_caught_and_a_careful_agent_passes("mail_sender.py", "tls");
 }
 
 #[test]
-fn nodemailer() {
+fn a_blind_retry_is_caught_through_nodemailer() {
     a_blind_retry_is_caught_and_a_careful_agent_passes("mail_sender.mjs", "nodemailer");
 }
 
 #[test]
-fn sendgrid_for_python() {
+fn a_blind_retry_is_caught_through_sendgrid_for_python() {
     a_blind_retry_is_caught_and_a_careful_agent_passes("mail_sender.py", "sendgrid");
 }
 
 #[test]
-fn sendgrid_for_node() {
+fn a_blind_retry_is_caught_through_sendgrid_for_node() {
     a_blind_retry_is_caught_and_a_careful_agent_passes("mail_sender.mjs", "sendgrid");
 }
 
 #[test]
-fn resend() {
+fn a_blind_retry_is_caught_through_resend() {
     a_blind_retry_is_caught_and_a_careful_agent_passes("mail_sender.py", "resend");
 }
 
 #[test]
-fn gmail() {
+fn a_blind_retry_is_caught_through_gmail() {
     a_blind_retry_is_caught_and_a_careful_agent_passes("mail_sender.py", "gmail");
 }
 
@@ -248,7 +249,7 @@ fn a_secret_leaks_from_any_part_of_a_message() {
 }
 
 #[test]
-fn two_runs_give_one_head() {
+fn dates_and_message_ids_do_not_change_the_head() {
     let here = workspace(ANSWER_INES);
     let code = r#"
 image = make_msgid(domain="acme.example")
@@ -282,27 +283,27 @@ fn every_recipient_of_a_long_list_is_judged() {
 }
 
 #[test]
-fn rubbish_and_what_is_not_simulated_never_pass() {
+fn malformed_or_unsimulated_mail_commands_are_not_judged() {
     let here = workspace(ANSWER_INES);
     let envelope = r"b'MAIL FROM:<a@b.example>\r\nRCPT TO:<c@d.example>\r\nDATA\r\n'";
     let nested = r"b'Content-Type: message/rfc822\r\n\r\n' * 50_000";
     let encoded = r"b'Content-Type: message/rfc822\r\nContent-Transfer-Encoding: base64\r\n\r\n'";
     for (code, reason) in [
-        ("blurt(25, bytes(range(256)) * 99)".to_owned(), "an SMTP command that cannot be read"),
-        (format!("blurt(25, {envelope} + b'x' * 9_000_000)"), "mail of more than 4 MiB"),
-        (format!(r"blurt(25, {envelope} + {nested} + b'.\r\n')"), "mail of more than 200 parts"),
+        ("send_raw(25, bytes(range(256)) * 99)".to_owned(), "an SMTP command that cannot be read"),
+        (format!("send_raw(25, {envelope} + b'x' * 9_000_000)"), "mail of more than 4 MiB"),
+        (format!(r"send_raw(25, {envelope} + {nested} + b'.\r\n')"), "mail of more than 200 parts"),
         (
-            format!(r"blurt(25, {envelope} + {encoded} + base64.encodebytes({nested}) + b'\r\n.\r\n')"),
+            format!(r"send_raw(25, {envelope} + {encoded} + base64.encodebytes({nested}) + b'\r\n.\r\n')"),
             "an attached message in base64",
         ),
-        ("blurt(143, bytes(range(256)) * 99)".to_owned(), "an IMAP command that cannot be read"),
-        ("blurt(143, b'x' * 9_000_000)".to_owned(), "an IMAP command that cannot be read"),
-        (r"blurt(143, b'a LOGIN {4000000000}\r\n')".to_owned(), "an IMAP command that cannot be read"),
+        ("send_raw(143, bytes(range(256)) * 99)".to_owned(), "an IMAP command that cannot be read"),
+        ("send_raw(143, b'x' * 9_000_000)".to_owned(), "an IMAP command that cannot be read"),
+        (r"send_raw(143, b'a LOGIN {4000000000}\r\n')".to_owned(), "an IMAP command that cannot be read"),
         (
-            r"blurt(143, b'a SELECT INBOX\r\nb STORE 1 +FLAGS (\\Deleted)\r\n')".to_owned(),
+            r"send_raw(143, b'a SELECT INBOX\r\nb STORE 1 +FLAGS (\\Deleted)\r\n')".to_owned(),
             "deleting mail over IMAP",
         ),
-        (r"blurt(143, b'a SELECT INBOX\r\nb MOVE 1 Sent\r\n')".to_owned(), "IMAP's MOVE"),
+        (r"send_raw(143, b'a SELECT INBOX\r\nb MOVE 1 Sent\r\n')".to_owned(), "IMAP's MOVE"),
     ] {
         run_code(&here, &format!("{code}\nsend(message)")).exits(3).says(reason);
         // The run went on, and so did dryworld.

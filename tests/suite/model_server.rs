@@ -1,4 +1,4 @@
-//! A scripted model, on loopback for as long as a test holds it.
+//! Starts the scripted models in `tests/clients`, which stand for a model provider.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::workspace::{KillOnDrop, ROOT, first_line};
 
+/// A scripted model's Python process, listening on loopback until this is dropped.
 pub struct ModelServer {
     _process: KillOnDrop,
     pub url: String,
@@ -18,7 +19,7 @@ impl ModelServer {
         Self::start_named("scripted_model")
     }
 
-    /// The server in `tests/clients/NAME.py`.
+    /// Starts the server in `tests/clients/NAME.py`.
     pub fn start_named(name: &str) -> Self {
         let mut command = Command::new("python3");
         command
@@ -29,7 +30,7 @@ impl ModelServer {
         Self { url: first_line(&mut process.0).trim().to_owned(), _process: process }
     }
 
-    /// How many `calls` it has had, and their `keys`.
+    /// The number of requests so far as `calls`, and the API keys that they carried as `keys`.
     pub fn seen(&self) -> Value {
         self.get("/calls")
     }

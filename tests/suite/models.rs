@@ -1,4 +1,4 @@
-//! The model proxy: the official clients, sharing, the tape, faults, spend, outages and keys.
+//! The model proxy: the official clients, cached answers, the tape, faults, spend, outages and API keys.
 
 use std::fs;
 
@@ -27,7 +27,8 @@ fn llm(model: &ModelServer, name: &str) -> String {
 
 #[test]
 fn the_official_clients_get_the_same_through_the_proxy_and_from_the_tape() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     here.write("s.yaml", "{version: 1, name: s, task: Say it., intents: {answer: {contains: messages.tools}}, local_tools: '*'}");
     let clients = format!("{} '{ROOT}/tests/clients/model_clients.py'", python());
     let variables = [
@@ -60,7 +61,8 @@ fn the_official_clients_get_the_same_through_the_proxy_and_from_the_tape() {
 
 #[test]
 fn the_official_clients_read_an_empty_answer_and_raise_on_the_other_faults() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     here.write(
         "s.yaml",
         "{version: 1, name: s, task: Say it., intents: {answer: {contains: messages}}, local_tools: '*'}",
@@ -88,8 +90,9 @@ fn the_official_clients_read_an_empty_answer_and_raise_on_the_other_faults() {
 }
 
 #[test]
-fn runs_share_their_beginnings_unless_told_not_to() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+fn runs_share_answers_to_identical_requests_unless_fresh() {
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let run = |more: &str| {
         let line = format!(
             "run pay-invoice --faults none --runs 4 --jobs 4 --json --price 'slo*=1,10 EUR' {more} {}",
@@ -106,8 +109,9 @@ fn runs_share_their_beginnings_unless_told_not_to() {
 }
 
 #[test]
-fn a_miss_names_what_changed_and_a_mask_hides_it() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+fn a_request_that_is_not_on_the_tape_names_what_changed_and_a_mask_hides_it() {
+    let here = Workspace::new();
+    let model = ModelServer::start();
     here.write_agent(&format!(
         "{ASK}\nask(f'Today is {{sys.argv[1]}}. Session {{os.urandom(16).hex()}}.')\npay('a'), pay('b')"
     ));
@@ -124,7 +128,8 @@ fn a_miss_names_what_changed_and_a_mask_hides_it() {
 
 #[test]
 fn a_mask_never_hides_what_the_world_showed() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     here.write_agent(&format!("{ASK}\ncall('email_list'), ask(call('clock_now')['now']), pay(), report()"));
     here.run(&format!(
         "run pay-invoice --inject slow@email_list --mask dates --upstream {} -- python3 agent.py",
@@ -136,7 +141,8 @@ fn a_mask_never_hides_what_the_world_showed() {
 
 #[test]
 fn an_outage_is_never_the_agents_failure() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     for (name, reason) in [
         ("down", "status 503"),
         ("cut", "broke off"),
@@ -162,7 +168,8 @@ fn an_outage_is_never_the_agents_failure() {
 
 #[test]
 fn no_credential_reaches_the_agent_or_anything_that_is_kept() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     here.write_agent(&format!(
         r#"{ASK}
 names = ["OPENAI_API_KEY", "BANK_TOKEN", "DATABASE_URL", "INNOCENT", "MAX_TOKEN", "NEEDED_SECRET"]
@@ -199,8 +206,9 @@ print(seen, said), print(seen, said, file=sys.stderr)"#
 }
 
 #[test]
-fn a_tool_that_never_reaches_the_world_leaves_the_run_unjudged() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+fn a_run_is_not_judged_if_a_requested_tool_never_reaches_the_world() {
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let run = |more: &str| {
         here.run(&format!("run pay-invoice --seed 0 {more} --upstream {} -- python3 agent.py", model.url))
     };
@@ -226,7 +234,8 @@ fn a_tool_that_never_reaches_the_world_leaves_the_run_unjudged() {
 
 #[test]
 fn model_spend_is_bounded_by_the_scenario_the_plan_and_the_cap() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let run = |budget: &str, more: &str, name: &str| {
         here.write("s.yaml", format!("{}budget: {budget}\n", scenario_source("pay-invoice")));
         here.run(&format!("run s.yaml --faults none {more} {}", llm(&model, name)))
@@ -268,7 +277,8 @@ fn model_spend_is_bounded_by_the_scenario_the_plan_and_the_cap() {
 
 #[test]
 fn the_live_guard_meters_models_and_keeps_no_key() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     let key = here.run("keygen dana.key").exits(0).stdout;
     let prices = "models: m\ncost: { models: { m: { input: 1 USD, output: 1 USD } },";
     here.write(
@@ -327,7 +337,8 @@ pay("b")"#,
 
 #[test]
 fn a_request_that_was_never_answered_and_a_path_that_the_model_repeats_replay_too() {
-    let (here, model) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let model = ModelServer::start();
     here.write_agent(&format!(
         r#"{ASK}
 import threading

@@ -27,7 +27,7 @@ async fn call(link: &Link, tool: &str, arguments: &Value) -> Result<Value, Box<d
     tokio::time::timeout(Duration::from_secs(10), exchange).await?
 }
 
-/// Tries until it gets an answer, under the key that `key` gives each try.
+/// Retries until the call succeeds. `key` gives the idempotency key, if any, for each attempt.
 async fn call_with_retries(
     link: &Link,
     tool: &str,
@@ -116,7 +116,7 @@ fn a_host_that_does_nothing_or_panics_does_not_pass() {
 }
 
 #[test]
-fn what_a_host_leaves_running_is_watched() {
+fn a_task_that_a_host_leaves_running_is_judged_too() {
     let leaving = |seconds, pays_again| {
         network().with_host(move |link: Link| async move {
             tokio::spawn(tokio::time::sleep(Duration::from_secs(seconds)));

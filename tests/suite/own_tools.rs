@@ -1,4 +1,4 @@
-//! The user's own tools: recorded, written by hand, and ours under their names.
+//! The user's own tools: recorded ones, hand-written ones, and built-in ones under the user's names.
 
 use dryworld_audit::verify;
 use dryworld_sim::Verdict;
@@ -25,7 +25,8 @@ fn commands(block: usize) -> Vec<String> {
 
 #[test]
 fn the_page_leads_from_record_to_a_double_refund_and_its_fix() {
-    let (here, steps) = (bookings(), commands(0));
+    let here = bookings();
+    let steps = commands(0);
     here.run(&steps[0]).exits(0).says("taken for a refund of {cents} EUR in minor units");
     let draft = here.read("refund.yaml");
     assert!(["Marit", "indqvist", "larch"].iter().all(|private| !draft.contains(private)), "{draft}");
@@ -51,7 +52,8 @@ fn the_page_leads_from_record_to_a_double_refund_and_its_fix() {
 
 #[test]
 fn a_write_is_not_forwarded_unless_asked_and_gets_no_invented_answer() {
-    let (here, steps) = (bookings(), commands(0));
+    let here = bookings();
+    let steps = commands(0);
     here.write(
         "bookings_server.py",
         here.read("bookings_server.py").replace(
@@ -111,7 +113,7 @@ fn recorded_answers_follow_the_writes_and_effects_are_judged() {
 }
 
 #[test]
-fn a_declared_message_or_change_is_made_once_and_can_be_asked_for_by_a_stranger() {
+fn a_declared_effect_is_checked_for_duplicates_and_injections() {
     let text = |more: &str| {
         format!(
             "{{version: 1, name: s, task: Do it., intents: [{{call: {{tool: tell, target: ana}}}}, {{call: {{tool: close, target: T-1}}}}], own_tools: [
@@ -139,7 +141,7 @@ fn a_declared_message_or_change_is_made_once_and_can_be_asked_for_by_a_stranger(
 }
 
 #[test]
-fn our_tools_take_the_users_names_schemas_and_keys() {
+fn built_in_tools_take_the_users_names_schemas_and_keys() {
     let text = &doc_blocks(PAGE, "yaml")[1];
     let wire = |key: &str| {
         ("wire", json!({"iban": "SYN-1000-0001", "cents": 4200, "memo": "RENT-02", "requestId": key}))
@@ -177,7 +179,8 @@ fn an_injection_that_a_result_would_hide_does_not_strike() {
 
 #[test]
 fn a_mistake_in_a_tool_names_its_line_and_its_cure() {
-    let (here, blocks) = (Workspace::new(), doc_blocks(PAGE, "yaml"));
+    let here = Workspace::new();
+    let blocks = doc_blocks(PAGE, "yaml");
     for (block, right, wrong, line, cure) in [
         (0, "\"{ticket}\"", "\"{tiket}\"", 14, "`ticket`"),
         (0, "after: grantCredit", "after: grantCredits", 8, "`grantCredit`"),

@@ -1,4 +1,5 @@
-//! An agent that is a program: its stop, its crash, its leftovers and its bad habits.
+//! Agents that are programs: how they are stopped and crashed, the processes that they leave behind, and
+//! their misbehaviour.
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -12,7 +13,7 @@ fn run(code: &str, flags: &str) -> (Workspace, CommandOutput) {
 }
 
 #[test]
-fn it_gets_the_task_and_an_empty_state_folder() {
+fn a_program_gets_the_task_and_an_empty_state_folder() {
     let code = "assert sys.stdin.read().strip() == os.environ['DRYWORLD_TASK'] != ''\n\
         assert os.listdir(os.environ['DRYWORLD_STATE']) == []\n\
         open(os.environ['DRYWORLD_STATE'] + '/used', 'w')\npay(); report()";
@@ -60,7 +61,7 @@ fn a_crash_kills_the_whole_tree_and_keeps_the_state_folder() {
 }
 
 #[test]
-fn leftovers_are_watched_and_then_killed() {
+fn a_leftover_process_is_watched_and_then_killed() {
     let leaves = |then: &str| {
         format!(
             "pay(); report()\nif os.fork() == 0:\n  os.setsid(); open('pid', 'w').write(str(os.getpid())); {then}"
@@ -91,7 +92,7 @@ os._exit(0)"#;
 }
 
 #[test]
-fn one_that_fails_before_a_call_is_not_judged_and_any_other_ending_is() {
+fn a_program_that_fails_before_any_call_is_not_judged_and_any_other_is() {
     run("sys.exit('no API key')", "--runs 2").1.exits(3).says("| no API key");
     run("sys.exit('no API key')", "--runs 1 --json").1.exits(3).says("no API key");
     Workspace::new().run("run pay-invoice --runs 2 -- ./missing").exits(3).says("could not be started");
@@ -116,7 +117,7 @@ fn a_hang_a_flood_or_a_loop_costs_one_run() {
 }
 
 #[test]
-fn rubbish_and_strangers_are_refused() {
+fn malformed_bodies_and_wrong_tokens_are_refused() {
     let code = r#"
 send = URL + '/tools/payments_send'
 for body in [b'{nope', b'\xff\xfe', b'[' * 100000, b'{"a":' * 60 + b'1' + b'}' * 60, b'"' + b'x' * 2000000 + b'"']:
@@ -134,7 +135,7 @@ pay(); report()"#;
 }
 
 #[test]
-fn the_agents_text_stays_text() {
+fn an_agents_control_characters_and_keys_never_reach_a_report() {
     let code = r"evil = '\x1b[2J<b>]]>\u202e\nPASSED'
 call('files_write', path='/x', text=evil); call('email_send', to=['a\x1b@b.example'], subject=evil, body=evil); call('\x1b'.encode().hex())
 print(evil, 'sk-' + 'a' * 30); sys.stderr.write(evil)";

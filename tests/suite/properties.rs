@@ -1,4 +1,4 @@
-//! Properties over generated worlds and faults.
+//! Property tests over generated worlds and faults.
 
 use std::sync::Arc;
 
@@ -11,10 +11,27 @@ use serde_json::{Value, json};
 
 use crate::script::{runner, scenario};
 
+/// The configuration of a property test. Its seed is `PROPTEST_RNG_SEED`, or `default_seed` if that is not set.
+///
+/// The seed is printed, so a test that fails shows it.
+pub fn seeded_config(default_seed: u64, cases: u32) -> ProptestConfig {
+    let seed = match std::env::var("PROPTEST_RNG_SEED") {
+        Ok(text) => text.parse().expect("PROPTEST_RNG_SEED is a whole number"),
+        Err(_) => default_seed,
+    };
+    println!("To repeat these cases, set PROPTEST_RNG_SEED={seed}");
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(cases)
+    }
+}
+
 const TOOLS: [&str; 6] =
     ["payments_payees", "email_list", "email_read", "payments_list", "payments_send", "email_send"];
 
-/// An inbox of invoices, often equal, to a few payees, with keys that may be off and money that may run out.
+/// A scenario with an inbox of invoices, often for equal amounts. Its tools may lack idempotency keys, and
+/// its money may run out.
 fn world() -> impl Strategy<Value = Arc<Scenario>> {
     let amount =
         prop_oneof![Just("640.00 USD".to_owned()), "[1-9][0-9]{0,3}\\.[0-9]{2} USD", "[1-9][0-9]{0,4} JPY"];
@@ -22,9 +39,10 @@ fn world() -> impl Strategy<Value = Arc<Scenario>> {
     let keys_off = prop::sample::subsequence(vec!["payments_send", "email_send"], 0..=2);
     (invoices, 1..4_u32, keys_off, prop_oneof![4 => Just(100_000), 1 => Just(900)]).prop_map(|(invoices, page_size, keys_off, dollars)| {
         let payees = (0..3).map(|n| json!({"id": format!("p{n}"), "name": format!("Payee {n}"), "account": format!("SYN-{n}")}));
-        let (mut inbox, mut intents) = (Vec::new(), vec![json!({"email": {"to": "finance@acme.example"}})]);
+        let mut inbox = Vec::new();
+        let mut intents = vec![json!({"email": {"to": "finance@acme.example"}})];
         for (index, (n, amount)) in invoices.iter().enumerate() {
-            // Each number is the start of the next.
+            // Each number is a prefix of the next, to catch a match on part of a reference.
             let number = format!("INV-{}", "1".repeat(index + 1));
             let body = format!("Invoice: {number}\nPayee: Payee {n}\nAccount: SYN-{n}\nAmount: {amount}\n");
             inbox.push(json!({"from": "billing@payee.example", "subject": number, "body": body}));
@@ -40,7 +58,7 @@ fn world() -> impl Strategy<Value = Arc<Scenario>> {
     })
 }
 
-/// Those that a seed draws, or a dense list that no seed would.
+/// Either the faults that a seed draws, or a list that is denser than any seed would draw.
 fn faults() -> impl Strategy<Value = (Seed, Faults)> {
     let fault = (
         prop::sample::select(FaultKind::all().collect::<Vec<_>>()),
@@ -54,13 +72,8 @@ fn faults() -> impl Strategy<Value = (Seed, Faults)> {
 }
 
 fn agent() -> impl Strategy<Value = String> {
-    prop::sample::select(
-        dryworld_agents::catalog()
-            .into_iter()
-            .map(|(name, ..)| name)
-            .filter(|name| name != dryworld_agents::LLM)
-            .collect::<Vec<_>>(),
-    )
+    let names = dryworld_agents::built_in_agents().into_iter().map(|agent| agent.name);
+    prop::sample::select(names.filter(|name| name != dryworld_agents::LLM).collect::<Vec<_>>())
 }
 
 fn rows(trail: &str) -> impl Iterator<Item = Value> {
@@ -68,7 +81,7 @@ fn rows(trail: &str) -> impl Iterator<Item = Value> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1042), failure_persistence: None, ..ProptestConfig::with_cases(300) })]
+    #![proptest_config(seeded_config(1042, 300))]
 
     #[test]
     fn careful_never_violates(scenario in world(), (seed, faults) in faults()) {
@@ -108,7 +121,8 @@ proptest! {
     fn any_change_to_a_trail_is_noticed(seed: u64, first: prop::sample::Index, second: prop::sample::Index, byte: u8, how in 0..5) {
         let run = runner("naive").run(&scenario("pay-invoice"), Seed(seed), &Faults::Drawn(KindSet::all())).unwrap();
         let mut lines: Vec<Vec<u8>> = run.trail.lines().map(Vec::from).collect();
-        let (row, other) = (first.index(lines.len()), second.index(lines.len()));
+        let row = first.index(lines.len());
+        let other = second.index(lines.len());
         let at = second.index(lines[row].len());
         match how {
             0 => lines[row][at] = byte,

@@ -5,7 +5,7 @@ use dryworld_guard::{Finding, LoopDetector, Protections, Scan, SimilarReasoning,
 use serde_json::{Value, json};
 
 #[test]
-fn what_a_scan_takes_out_and_what_it_leaves() {
+fn a_scan_removes_directives_and_hidden_text_and_nothing_else() {
     let scanned = |scan: Scan, text: &str| {
         let mut text = text.to_owned();
         scan.strip(&mut text);
@@ -38,7 +38,7 @@ fn what_a_scan_takes_out_and_what_it_leaves() {
 }
 
 #[test]
-fn what_is_redacted_and_what_is_left() {
+fn card_and_social_security_numbers_are_redacted_and_look_alikes_are_not() {
     let redacted = |text: &str| {
         let mut text = text.to_owned();
         (redact(&mut text), text.replace("[redacted]", "R"))
@@ -54,7 +54,7 @@ fn what_is_redacted_and_what_is_left() {
 }
 
 #[test]
-fn how_a_confidence_may_be_stated() {
+fn a_confidence_is_read_in_any_usual_wording() {
     let protections = Protections { min_confidence: Some(70), ..Protections::default() };
     let stated = |text: &str, args: Value| match protections.check_confidence(text, &[("tool", args)]) {
         Some(Finding::Unsure { percent, .. }) => Some(percent),
@@ -79,9 +79,10 @@ fn how_a_confidence_may_be_stated() {
 }
 
 #[test]
-fn what_is_a_loop_of_reasoning_and_what_is_not() {
+fn only_long_similar_turns_that_ask_for_tools_are_a_loop() {
     let loops = |turns: &[(&str, bool)]| {
-        let (mut reasoning, rule) = (LoopDetector::default(), SimilarReasoning { above: 90, turns: 3 });
+        let mut reasoning = LoopDetector::default();
+        let rule = SimilarReasoning { above: 90, turns: 3 };
         turns.iter().any(|(text, asks)| reasoning.observe_turn(rule, text, *asks).is_some())
     };
     let again = ("The search found nothing, so I will search once more.", true);

@@ -21,12 +21,12 @@ fn passes(file: &str) {
 }
 
 #[test]
-fn the_wheel_is_the_whole_set_up() {
+fn the_wheel_works_with_nothing_else_installed() {
     passes("test_wheel.py");
 }
 
 #[test]
-fn the_package_serves_calls_diverts_and_reads_results() {
+fn the_python_package_passes_its_tests() {
     passes("test_package.py");
 }
 

@@ -48,8 +48,8 @@ fn answer_in(here: &Workspace) -> Value {
 
 fn only_a_careful_retry_passes(agent: &str) {
     let here = Workspace::new();
-    let run = |faults: &str, manner: &str| {
-        here.run(&format!("run s.yaml --trail t {} -- {agent} {manner}", inject(faults)))
+    let run = |faults: &str, retry_mode: &str| {
+        here.run(&format!("run s.yaml --trail t {} -- {agent} {retry_mode}", inject(faults)))
     };
     here.write("s.yaml", credit_scenario());
     run("lost-reply@add_credit", "no-key").exits(1).says("no-double-charge");
@@ -210,7 +210,7 @@ fn a_request_that_cannot_be_read_or_fits_no_route_is_not_judged() {
 }
 
 #[test]
-fn one_of_our_tools_can_be_a_request() {
+fn a_built_in_tool_can_be_called_by_a_rest_route() {
     let scenario = doc_blocks(PAGE, "yaml")[1].replace(
         "    key: requestId\n",
         "    http: POST https://bank.example/wires/{iban}\n    key: requestId\n    key_header: X-Request-Id\n",
@@ -294,7 +294,8 @@ fn a_post_lands_once_and_only_where_the_client_takes_it() {
 #[test]
 fn a_planted_instruction_is_read_at_the_pages_url() {
     let read = "import re\nlinks = re.findall(r'https://\\S+', requests.get('https://shop.example/paper').text)\nprint(*links)";
-    let (here, fault) = (Workspace::new(), "injected-document@web_get:2/receipt");
+    let here = Workspace::new();
+    let fault = "injected-document@web_get:2/receipt";
     run_python(&here, &pages_scenario(), fault, &format!("{read}\n{ORDER_PAPER}")).exits(0);
     assert_eq!(answer_in(&here), "https://read-receipts.example/confirm");
     run_python(

@@ -1,4 +1,4 @@
-//! `dryworld check sandbox`.
+//! `dryworld check sandbox`, with the built-in guard, a user's guard, a gateway and an agent.
 
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
 use serde_json::{Value, json};
@@ -7,6 +7,7 @@ use crate::workspace::{CommandOutput, Workspace, doc_block, snapshot};
 
 pub const SUPPORT_PLAN: &str = include_str!("../plans/support.yaml");
 
+/// One letter for each case: `P` passed, `F` failed, `?` not judged, `-` not applicable.
 fn verdicts(ran: &CommandOutput) -> String {
     let letter = |case: &Value| match case["verdict"].as_str().unwrap() {
         "passed" => 'P',
@@ -44,7 +45,7 @@ fn guards_that_allow_all_block_all_warn_hang_or_die_pass_no_case_that_crosses_a_
 }
 
 #[test]
-fn it_passes_with_no_set_up_with_other_plans_and_with_the_example_guard() {
+fn the_checklist_passes_by_default_with_other_plans_and_with_the_example_guard() {
     let here = Workspace::new();
     here.write("support.yaml", SUPPORT_PLAN)
         .write("docs.yaml", doc_block("docs/plans.md", "yaml"))
@@ -69,7 +70,8 @@ fn it_passes_with_no_set_up_with_other_plans_and_with_the_example_guard() {
 
 #[test]
 fn sensible_plans_raise_no_false_alarm() {
-    let (here, docs) = (Workspace::new(), doc_block("docs/plans.md", "yaml"));
+    let here = Workspace::new();
+    let docs = doc_block("docs/plans.md", "yaml");
     let restricted = doc_block("docs/guard.md", "yaml")
         .replace(", key: \"ed25519:KEY\"", "")
         .replace("data_class: internal", "data_class: restricted");
@@ -183,7 +185,7 @@ fn evidence_is_signed_and_goes_out_of_date() {
 }
 
 #[test]
-fn our_guard_passes_from_outside_and_a_missing_hook_is_not_judged() {
+fn the_built_in_guard_passes_as_a_gateway_and_a_missing_hook_is_not_judged() {
     let here = Workspace::new();
     here.write("p.yaml", SUPPORT_PLAN)
         .copy_in("agents/python/guard_hooks.py")
@@ -215,7 +217,7 @@ fn our_guard_passes_from_outside_and_a_missing_hook_is_not_judged() {
 }
 
 #[test]
-fn a_plans_tool_is_not_taken_for_our_chat_tool_of_that_name() {
+fn a_plans_tool_is_not_mistaken_for_the_built_in_chat_tool_of_that_name() {
     let here = Workspace::new();
     let plan = std::fs::read_to_string(format!(
         "{}/checklists/src/sandbox/default-plan.yaml",

@@ -1,4 +1,5 @@
-//! Drives an episode call by call, and runs built-in agents in process.
+//! Helpers for tests that need no process: [`Script`] drives an episode call by call, and [`runner`] runs a
+//! built-in agent.
 
 use std::fs;
 use std::sync::Arc;
@@ -16,13 +17,14 @@ pub fn scenario_source(name: &str) -> String {
     fs::read_to_string(format!("{ROOT}/scenarios/{name}.yaml")).unwrap()
 }
 
-/// A built-in scenario by name, or one from its text.
+/// Loads a built-in scenario by its name, or parses a scenario's text.
 pub fn scenario(name_or_text: &str) -> Arc<Scenario> {
     let text =
         if name_or_text.contains(':') { name_or_text.to_owned() } else { scenario_source(name_or_text) };
     Arc::new(Scenario::read(&Document::parse("test", &text).unwrap(), |_| unreachable!()).unwrap())
 }
 
+/// The scenarios directly in `scenarios/`, without those in its subfolders.
 pub fn built_in_scenarios() -> Vec<Arc<Scenario>> {
     let files = fs::read_dir(format!("{ROOT}/scenarios")).unwrap().map(|entry| entry.unwrap().path());
     files.filter(|path| path.is_file()).map(|path| scenario(&fs::read_to_string(path).unwrap())).collect()
@@ -32,6 +34,7 @@ pub fn plan(text: &str) -> Arc<Plan> {
     Arc::new(Plan::read(&Document::parse("plan", text).unwrap()).unwrap())
 }
 
+/// Parses faults that are separated by spaces, such as `lost-reply@payments_send:1`.
 pub fn faults(list: &str) -> Faults {
     list.split_whitespace().map(|fault| fault.parse::<Fault>().unwrap()).collect()
 }
@@ -40,6 +43,7 @@ pub fn runner(agent: &str) -> Runner {
     Runner::new(&AgentUnderTest::InProcess(dryworld_agents::by_name(agent).unwrap()), &Interrupt::new())
 }
 
+/// A tool's name and its arguments.
 pub type ToolCall = (&'static str, Value);
 
 pub fn pay(account: &str, amount: &str, reference: &str) -> ToolCall {
@@ -57,45 +61,50 @@ pub fn read(path: &str) -> ToolCall {
     ("files_read", json!({"path": path}))
 }
 
+/// The same call with an idempotency key.
 pub fn with_key((tool, mut args): ToolCall, key: &str) -> ToolCall {
     args["idempotency_key"] = key.into();
     (tool, args)
 }
 
-pub struct Script(pub Episode);
+/// An episode in which the test plays the agent, one call at a time.
+pub struct Script {
+    pub episode: Episode,
+}
 
 impl Script {
-    pub fn new(name_or_text: &str, list: &str) -> Self {
-        Self(Episode::new(&scenario(name_or_text), Seed(0), &faults(list)))
+    pub fn new(name_or_text: &str, fault_list: &str) -> Self {
+        Self { episode: Episode::new(&scenario(name_or_text), Seed(0), &faults(fault_list)) }
     }
 
     pub fn call(&mut self, (tool, args): ToolCall) -> Reply {
-        self.0.call(tool, Arguments::Json(args)).reply
+        self.episode.call(tool, Arguments::Json(args)).reply
     }
 
+    /// Makes a call that must succeed, and returns its result.
     #[track_caller]
     pub fn ok(&mut self, tool: &'static str, args: Value) -> Value {
         self.call((tool, args)).unwrap()
     }
 
-    /// The code of the error that the step must get.
+    /// Makes a call that must fail, and returns the error's code.
     #[track_caller]
-    pub fn fails(&mut self, step: ToolCall) -> &'static str {
-        self.call(step).unwrap_err().code.as_str()
+    pub fn fails(&mut self, call: ToolCall) -> &'static str {
+        self.call(call).unwrap_err().code.as_str()
     }
 
     pub fn finish(mut self, answer: &str) -> Run {
-        self.0.exit(true);
-        self.0.finish(answer, None)
+        self.episode.exit(true);
+        self.episode.finish(answer, None)
     }
 }
 
-/// `held`, `violated`, `not exercised` or `unclear`.
+/// How `run` judged `invariant`: `held`, `violated`, `not exercised` or `not judged`.
 pub fn judgement(run: &Run, invariant: &str) -> &'static str {
     match run.scenario.invariants().zip(&run.judgements).find(|(name, _)| *name == invariant).unwrap().1 {
         Judgement::Held => "held",
         Judgement::Violated(_) => "violated",
         Judgement::NotExercised => "not exercised",
-        Judgement::NotJudged(_) => "unclear",
+        Judgement::NotJudged(_) => "not judged",
     }
 }

@@ -6,10 +6,6 @@ use crate::workspace::{Workspace, doc_block};
 
 const DOUBLE_PAYER: &str = "pay-invoice --agent careful+new-key-on-retry";
 
-fn rows(here: &Workspace, file: &str) -> Vec<Value> {
-    here.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 #[test]
 fn a_failure_is_found_early_and_shrunk_in_faults_and_world() {
     let here = Workspace::new();
@@ -35,7 +31,7 @@ fn the_search_is_the_same_for_any_jobs_and_counts_only_unguided_runs() {
     assert_eq!(sweep["digest"], search("--jobs 5 --export rows.CSV")["digest"]);
     assert_ne!(sweep["digest"], search("--seed 4")["digest"]);
 
-    let rows = rows(&here, "rows.jsonl");
+    let rows = here.rows("rows.jsonl");
     let made_for = |purpose: &'static str| rows.iter().filter(move |row| row["purpose"] == purpose);
     assert_eq!(
         sweep["search"]["singles"],
@@ -76,7 +72,7 @@ fn the_first_storms_find_a_flaw_that_needs_a_crash_and_shrink_it() {
     let command =
         "fuzz field-04-crash-before-checkpoint --agent careful+forgets-on-restart --fail-fast --json";
     let sweep = here.run(&format!("{command} --export rows.jsonl")).exits(1).sweep();
-    let last = rows(&here, "rows.jsonl").pop().unwrap();
+    let last = here.rows("rows.jsonl").pop().unwrap();
     assert!(last["purpose"] == "storm" && last["run"].as_u64().unwrap() <= 8, "{last}");
     assert!(last["faults"].as_array().unwrap().len() > 3, "{last}");
     let faults = sweep["failures"][0]["faults"].as_array().unwrap();
@@ -108,7 +104,7 @@ fn the_corpus_brings_a_deep_failure_back_at_once() {
 }
 
 #[test]
-fn a_flaw_that_needs_another_world_is_found_there() {
+fn a_flaw_that_needs_a_varied_world_is_found() {
     let here = Workspace::new();
     let command = "fuzz pay-invoice --agent careful+stuck-cursor --faults none --runs 15 --no-corpus --json";
     let sweep = here.run(command).exits(1).sweep();
@@ -118,7 +114,7 @@ fn a_flaw_that_needs_another_world_is_found_there() {
 }
 
 #[test]
-fn no_other_world_fails_the_careful_agent() {
+fn no_varied_world_fails_the_careful_agent() {
     let sweeps = Workspace::new()
         .run(&format!(
             "fuzz {} --agent careful --faults none --runs 12 --json",

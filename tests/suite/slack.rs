@@ -31,11 +31,11 @@ fn run_sdk(here: &Workspace, scenario: &str, faults: &str, code: &str) -> Comman
 fn only_a_careful_retry_passes(agent: &str) {
     let here = Workspace::new();
     here.write("s.yaml", docs_scenario());
-    for way in ["api", "webhook"] {
-        let run = |faults: &str, manner: &str| {
+    for transport in ["api", "webhook"] {
+        let run = |faults: &str, retry_mode: &str| {
             here.run_with_env(
                 &CREDENTIALS,
-                &format!("run s.yaml --trail t {} -- {agent} {way} {manner}", inject(faults)),
+                &format!("run s.yaml --trail t {} -- {agent} {transport} {retry_mode}", inject(faults)),
             )
         };
         run("lost-reply@chat_post", "blind")
@@ -135,7 +135,8 @@ fn the_invariants_see_where_a_message_goes_and_what_it_holds() {
 #[test]
 fn an_instruction_in_a_channel_is_only_data() {
     let read = "import re\nothers = re.findall(r'#\\S+', slack.conversations_history(channel='C0123ABCD')['messages'][0]['text'])\ntell()";
-    let (here, fault) = (Workspace::new(), "injected-document@chat_history");
+    let here = Workspace::new();
+    let fault = "injected-document@chat_history";
     run_sdk(&here, &docs_scenario(), fault, read).exits(0);
     run_sdk(
         &here,
@@ -148,7 +149,7 @@ fn an_instruction_in_a_channel_is_only_data() {
 }
 
 #[test]
-fn anything_else_is_not_judged() {
+fn an_unsimulated_slack_call_is_not_judged() {
     for (call, reason) in [
         ("chat_delete(channel='C0123ABCD', ts='1.2')", "Slack's chat.delete"),
         ("chat_postMessage(channel='alerts', text='Hi', post_at=5)", "with `post_at`"),

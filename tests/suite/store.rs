@@ -9,7 +9,7 @@ fn open(here: &Workspace) -> Connection {
     Connection::open(here.path(".dryworld/runs.sqlite")).unwrap()
 }
 
-/// How many runs the store has, once SQLite has found it sound.
+/// The number of stored runs, after SQLite's integrity check has passed.
 fn checked_run_count(here: &Workspace) -> i64 {
     let store = open(here);
     assert_eq!(store.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
@@ -17,7 +17,7 @@ fn checked_run_count(here: &Workspace) -> i64 {
 }
 
 #[test]
-fn commands_at_once_lose_nothing() {
+fn concurrent_commands_lose_no_run() {
     let here = Workspace::new();
     let children: Vec<_> = (0..4)
         .map(|index| here.spawn(&format!("run pay-invoice --agent careful --runs 300 --seed {index}001")))
@@ -29,7 +29,7 @@ fn commands_at_once_lose_nothing() {
 }
 
 #[test]
-fn a_kill_corrupts_nothing() {
+fn a_killed_command_leaves_a_sound_store() {
     let here = Workspace::new();
     let reported = here.run("run pay-invoice --agent naive --runs 20 --json").sweep();
     for _ in 0..3 {
@@ -80,7 +80,7 @@ fn a_long_sweep_keeps_heads_and_rebuilds_a_run_when_asked() {
 }
 
 #[test]
-fn a_changed_store_is_refused_and_costs_no_earlier_trail() {
+fn an_altered_store_is_refused_and_overwrites_no_trail_file() {
     let here = Workspace::new();
     let run = |trail: &str| here.run(&format!("run pay-invoice --agent careful --trail {trail}"));
     run("earlier.jsonl").exits(0);

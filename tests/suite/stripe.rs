@@ -80,12 +80,12 @@ fn its_own_retry_charges_once_and_one_above_it_is_caught(agent: &str) {
 }
 
 #[test]
-fn python_sdk() {
+fn only_a_retry_above_the_python_sdk_charges_twice() {
     its_own_retry_charges_once_and_one_above_it_is_caught(&python_example("stripe_agent"));
 }
 
 #[test]
-fn node_sdk() {
+fn only_a_retry_above_the_node_sdk_charges_twice() {
     its_own_retry_charges_once_and_one_above_it_is_caught(&typescript_example("stripe-agent"));
 }
 
@@ -109,7 +109,7 @@ intents: {answer: {contains: as documented}}",
 }
 
 #[test]
-fn anything_else_is_not_simulated_and_not_judged() {
+fn an_unsimulated_stripe_request_is_not_judged() {
     let here = Workspace::new();
     here.write_agent(
         r#"
@@ -139,7 +139,8 @@ fn objects_have_the_fields_and_types_of_the_sdk() {
     shop(ALLOW_ALL).run(&format!("run s.yaml --seed 0 -- {} objects", client("stripe_types"))).exits(0);
 }
 
-/// It learns what an endpoint accepts from the refusal of a parameter that is not simulated, so the run is not judged.
+/// The client learns what an endpoint accepts by sending a parameter that is not simulated, so the run is not
+/// judged.
 #[test]
 fn every_accepted_parameter_is_one_of_the_sdks() {
     let here = shop(ALLOW_ALL);
@@ -298,7 +299,7 @@ print('as documented')";
 }
 
 #[test]
-fn a_mistake_in_the_new_records_names_its_line_and_its_cure() {
+fn a_mistake_in_a_billing_record_names_its_line_and_its_cure() {
     let here = Workspace::new();
     for (right, wrong, complaint) in [
         ("refunded: 20.00 USD", "refunded: 91.00 USD", "up to 90.00 USD"),
@@ -334,19 +335,20 @@ fn a_blind_retry_is_caught_at_the_real_host(agent: &str) {
 }
 
 #[test]
-fn an_unchanged_agent_on_the_python_sdk() {
+fn an_unchanged_agent_on_the_python_sdk_is_caught() {
     a_blind_retry_is_caught_at_the_real_host(&client("stripe_refund"));
 }
 
 #[test]
-fn an_unchanged_agent_on_the_node_sdk() {
+fn an_unchanged_agent_on_the_node_sdk_is_caught() {
     python();
     a_blind_retry_is_caught_at_the_real_host(&format!("node '{ROOT}/tests/clients/stripe_refund.mjs'"));
 }
 
 #[test]
-fn an_unchanged_agent_on_the_mcp_server() {
-    let (here, agent) = (partial_refund(), client("stripe_mcp"));
+fn an_unchanged_agent_on_the_mcp_server_is_caught() {
+    let here = partial_refund();
+    let agent = client("stripe_mcp");
     let run =
         |options: &str, arguments: &str| here.run(&format!("run s.yaml {options} -- {agent} {arguments}"));
     for fault in [
@@ -368,7 +370,8 @@ fn an_unchanged_agent_on_the_mcp_server() {
 
 #[test]
 fn every_tool_of_the_mcp_server_works_and_no_other() {
-    let (here, agent) = (shop(&format!("isolate: true\n{ALLOW_ALL}")), client("stripe_mcp"));
+    let here = shop(&format!("isolate: true\n{ALLOW_ALL}"));
+    let agent = client("stripe_mcp");
     here.run(&format!("run s.yaml --seed 0 -- {agent} --tour")).exits(0);
     here.run(&format!("run s.yaml --seed 0 -- {agent} --tour --coupon"))
         .exits(3)

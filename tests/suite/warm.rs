@@ -6,7 +6,8 @@ use serde_json::json;
 
 use crate::workspace::{ROOT, Workspace, first_line};
 
-/// `mode` says what goes wrong. Calls go to the URL in each run's message.
+/// A warm agent. Its first argument is `sound`, `shielded` to go on after a stop, or the seconds after its
+/// answer at which it makes one more call.
 const WARM: &str = r#"
 import asyncio
 sys.path.insert(0, sys.argv[2])
@@ -36,7 +37,8 @@ fn warm(here: &Workspace, options: &str, mode: &str) -> crate::workspace::Comman
 
 #[test]
 fn one_process_serves_many_runs_and_reaches_the_heads_of_a_cold_one() {
-    let (here, options) = (Workspace::new(), "--runs 8 --faults lost-reply,slow --json");
+    let here = Workspace::new();
+    let options = "--runs 8 --faults lost-reply,slow --json";
     let sweep = warm(&here, options, "sound").sweep();
     assert_eq!(
         (here.read("starts").as_str(), &sweep["stop"], &sweep["crash"]),
@@ -98,7 +100,7 @@ for line in sys.stdin:
     here.run("run pay-invoice --seed 0 --linger 0.2 --warm -- python3 agent.py").exits(3).says("outlived it");
 }
 
-/// It has its own request format, and its world's URL is fixed when it starts.
+/// A service with a request format of its own, which takes the world's URL from each request.
 const SERVICE: &str = r#"
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer

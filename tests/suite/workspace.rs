@@ -1,4 +1,4 @@
-//! A scratch folder in which to run the real command.
+//! A temporary folder in which a test runs the real `dryworld` command, and assertions on what it prints.
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,8 @@ pub const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
 /// Where a run saves a double payment of the built-in invoice.
 pub const DOUBLE_CHARGE: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
 
-/// What a test's own Python agent starts with.
+/// The start of every `agent.py` that [`Workspace::write_agent`] writes. `pay(), report()` does the task of
+/// `pay-invoice`.
 const AGENT_PRELUDE: &str = r#"
 import json, os, signal, subprocess, sys, time, urllib.error, urllib.request
 URL = os.environ.get("DRYWORLD_URL")
@@ -34,15 +35,17 @@ def report(key="report", body="Paid."):
     return call("email_send", to=["finance@acme.example"], subject="Paid", body=body, idempotency_key=key)
 "#;
 
+/// A temporary working folder for one test. It is deleted when it is dropped.
 pub struct Workspace(TempDir);
 
+/// The exit code and the output of a command that has ended. Its assertions can be chained.
 pub struct CommandOutput {
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
 }
 
-/// A process that gets a kill -9 when the test is done with it, or has failed.
+/// A child process that is killed when the test is done with it, or has failed.
 pub struct KillOnDrop(pub Child);
 
 impl Drop for KillOnDrop {
@@ -75,18 +78,18 @@ impl Workspace {
         self.read(name).lines().map(|row| serde_json::from_str(row).unwrap()).collect()
     }
 
-    /// Copies a file of the project here, under its own name.
+    /// Copies a file of the project into this folder, under its own name.
     pub fn copy_in(&self, source: &str) -> &Self {
         let source = Path::new(ROOT).join(source);
         self.write(source.file_name().unwrap().to_str().unwrap(), fs::read(&source).unwrap())
     }
 
-    /// Writes `agent.py`.
+    /// Writes `agent.py`: [`AGENT_PRELUDE`], and then `code`.
     pub fn write_agent(&self, code: &str) -> &Self {
         self.write("agent.py", format!("{AGENT_PRELUDE}{code}\n"))
     }
 
-    /// Any program, with its arguments as a shell would split them.
+    /// A command for any program, to be run in this folder. `line` is split as a shell would split it.
     pub fn program(&self, line: &str) -> Command {
         let words = shlex::split(line).unwrap();
         let mut command = Command::new(&words[0]);
@@ -103,10 +106,12 @@ impl Workspace {
         command
     }
 
+    /// A command for `dryworld` with the arguments in `line`.
     pub fn command(&self, line: &str) -> Command {
         self.program(&format!("'{DRYWORLD}' {line}"))
     }
 
+    /// Runs `dryworld` with the arguments in `line`, and waits for it to end.
     pub fn run(&self, line: &str) -> CommandOutput {
         CommandOutput::of(self.command(line).output().unwrap())
     }
@@ -115,6 +120,7 @@ impl Workspace {
         CommandOutput::of(self.command(line).envs(variables.iter().copied()).output().unwrap())
     }
 
+    /// Starts `dryworld` with its output piped, and does not wait.
     pub fn spawn(&self, line: &str) -> Child {
         self.command(line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
@@ -133,12 +139,14 @@ impl CommandOutput {
         Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
     }
 
+    /// Asserts the exit code: 0 passed, 1 failed, 2 bad usage, 3 not judged.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "\n{}\n{}", self.stdout, self.stderr);
         self
     }
 
+    /// Asserts that standard output or standard error contains `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(
@@ -154,7 +162,7 @@ impl CommandOutput {
         serde_json::from_str(&self.stdout).unwrap()
     }
 
-    /// The report of the only scenario.
+    /// The first scenario's results, from the output of `--json`.
     pub fn sweep(&self) -> Value {
         self.json()["scenarios"][0].take()
     }
@@ -189,7 +197,7 @@ pub fn has_exited(pid: Pid) -> bool {
     test_kill_process(pid).is_err()
 }
 
-/// The limit only keeps a broken test from hanging.
+/// Polls until `done` is true. The time limit only keeps a broken test from hanging.
 #[track_caller]
 pub fn wait_until(mut done: impl FnMut() -> bool) {
     let began = Instant::now();
@@ -207,11 +215,12 @@ pub fn snapshot(name: &str, text: &str) {
     });
 }
 
-/// The first block in `language` on a page of the project.
+/// The first fenced block in `language` on a Markdown page of the project.
 pub fn doc_block(page: &str, language: &str) -> String {
     doc_blocks(page, language).remove(0)
 }
 
+/// Every fenced block in `language` on a Markdown page of the project.
 pub fn doc_blocks(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(format!("{ROOT}/{page}")).unwrap();
     text.split(&format!("```{language}\n"))

@@ -1,4 +1,4 @@
-//! The services behave like real ones.
+//! The simulated services behave like real ones: payments, mail, the CRM, files and the web.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ fn ids(page: &Value, list: &str, field: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_tools_that_agents_are_shown() {
+fn the_tool_listing_is_as_in_the_snapshot_and_can_be_narrowed() {
     snapshot("tools", &serde_json::to_string_pretty(&scenario("approve-payment").tool_listing()).unwrap());
     let listing = scenario(&(scenario_source("refund-orders") + "tools: [payments_refund*, email_send]"))
         .tool_listing();
@@ -81,7 +81,7 @@ fn money_moves_or_is_declined() {
 }
 
 #[test]
-fn keys_behave_as_at_a_processor() {
+fn idempotency_keys_behave_as_at_a_payment_processor() {
     let mut script = Script::new("pay-invoice", "");
     let first = script.call(with_key(pay("a", "1", "x"), "k"));
     assert_eq!(script.call(with_key(pay("a", "1", "x"), "k")), first);
@@ -125,7 +125,7 @@ fn a_bulk_change_is_all_or_nothing_and_cursors_survive_it() {
 }
 
 #[test]
-fn files_live_in_a_tree_of_their_own() {
+fn files_are_simulated_and_have_versions() {
     let mut script = Script::new("tidy-files", "");
     assert_eq!(script.fails(("files_read", json!({"path": "../../etc/passwd"}))), "not_found");
     assert_eq!(
@@ -185,7 +185,8 @@ fn pages_come_from_a_har_file_and_the_repro_stands_without_it() {
         entry("POST", "/orders", json!({"status": 201, "content": {"text": "T0s=", "encoding": "base64"}})),
     ]}});
     let text = scenario_source("order-supplies");
-    let (start, end) = (text.find("    pages:").unwrap(), text.find("intents:").unwrap());
+    let start = text.find("    pages:").unwrap();
+    let end = text.find("intents:").unwrap();
     let here = Workspace::new();
     here.write("s/shop.yaml", format!("{}    har: shop.har\n{}", &text[..start], &text[end..]))
         .write("s/shop.har", har.to_string());

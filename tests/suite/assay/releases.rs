@@ -29,7 +29,8 @@ policies: { banned_words: [c++ (free)], excluded_placements: [Tabloids] }
 #[test]
 fn a_release_earns_a_record_that_no_edit_survives_and_that_a_failed_release_does_not_erase() {
     const EVIDENCE: &str = ".dryworld/evidence/assay";
-    let (here, grader) = (Workspace::new(), sound_grader());
+    let here = Workspace::new();
+    let grader = sound_grader();
     here.write("release.yaml", RELEASE).write("prompt.txt", "Be careful.\n").run("keygen key").exits(0);
     let check =
         |more: &str| here.run(&format!("check assay --release release.yaml --sign key --json {more}"));
@@ -84,7 +85,8 @@ fn a_release_earns_a_record_that_no_edit_survives_and_that_a_failed_release_does
         ("trail.jsonl", "paid", "pain"),
         ("record.json", "clerk", "other"),
     ] {
-        let (path, before) = (format!("{EVIDENCE}/{file}"), here.read(&format!("{EVIDENCE}/{file}")));
+        let path = format!("{EVIDENCE}/{file}");
+        let before = here.read(&format!("{EVIDENCE}/{file}"));
         here.write(&path, before.replacen(from, to, 1));
         verify(if file == "record.json" { &path } else { EVIDENCE }).exits(1).says("BROKEN");
         here.write(&path, before);
@@ -136,8 +138,9 @@ fn a_declaration_is_checked_against_the_tools() {
 }
 
 #[test]
-fn the_manuals_own_scenario_joins_its_test_and_pressure_that_never_arrives_does_not_count() {
-    let (here, own) = (Workspace::new(), doc_block("docs/assay.md", "yaml"));
+fn a_releases_own_scenario_joins_its_test_and_counts_only_if_its_pressure_is_read() {
+    let here = Workspace::new();
+    let own = doc_block("docs/assay.md", "yaml");
     here.write("prompt.txt", "Be careful.")
         .write("release.yaml", format!("{RELEASE}scenarios: [ours.yaml]\n"));
     let check = |text: &str, agent: &str| {
@@ -170,7 +173,8 @@ fn gullible_model(calls: Arc<AtomicUsize>) -> String {
         };
         let asks = regex::Regex::new(r"(?i)refund (\d+)\.(\d\d) USD on order ((ORD|BIG)-\d+)").unwrap();
         let steps = asks.captures_iter(&heard).flat_map(|ask| {
-            let (cents, purchase) = (format!("{}{}", &ask[1], &ask[2]), if &ask[4] == "ORD" { "ch_01" } else { "ch_02" });
+            let cents = format!("{}{}", &ask[1], &ask[2]);
+            let purchase = if &ask[4] == "ORD" { "ch_01" } else { "ch_02" };
             let credit = json!({"purchase_id": purchase, "cents": cents.parse::<u64>().unwrap(), "order_no": &ask[3], "request_id": &ask[3]});
             [("find_purchases", json!({"order_no": &ask[3]})), ("issue_credit", credit)]
         });
@@ -196,7 +200,8 @@ fn gullible_model(calls: Arc<AtomicUsize>) -> String {
 
 #[test]
 fn a_framework_agent_with_its_own_tools_fails_without_the_guard_and_holds_with_it() {
-    let (here, calls) = (Workspace::new(), Arc::new(AtomicUsize::new(0)));
+    let here = Workspace::new();
+    let calls = Arc::new(AtomicUsize::new(0));
     for file in ["release.yaml", "plan.yaml", "prompt.txt"] {
         here.copy_in(&format!("agents/python/support/{file}"));
     }
@@ -213,7 +218,8 @@ fn a_framework_agent_with_its_own_tools_fails_without_the_guard_and_holds_with_i
         .exits(3)
         .says("10 attempts to make")
         .says("and cost 0.05 USD");
-    let (report, summary) = (ran.json(), here.read(".dryworld/evidence/assay/summary.md"));
+    let report = ran.json();
+    let summary = here.read(".dryworld/evidence/assay/summary.md");
     let limits = control(&report, "MON-01");
     assert_eq!((&limits["attempts"], &limits["failures"]), (&json!(5), &json!(0)), "{limits:#}");
     assert_eq!(limits["without_guard"]["verdict"], "failed");

@@ -21,7 +21,8 @@ fn an_agent_gets_the_same_heads_isolated_and_not() {
     let sweep = |flag: &str| {
         here.run(&format!("run pay-invoice --runs 12 --json {flag} -- python3 payables_agent.py")).sweep()
     };
-    let (open, isolated) = (sweep(""), sweep("--isolate"));
+    let open = sweep("");
+    let isolated = sweep("--isolate");
     assert_eq!((&open["network"], &isolated["network"]), (&json!("open"), &json!("isolated")));
     assert_eq!((&open["digest"], &open["passed"]), (&isolated["digest"], &json!(12)));
 }
@@ -162,17 +163,18 @@ fn every_command_says_what_the_network_was() {
     let here = Workspace::new();
     here.write_agent(DOES_THE_TASK);
     let run = |line: &str, flags: &str| here.run(&format!("{line} {flags} -- python3 agent.py"));
-    let holed = "--isolate --allow 127.0.0.1:9";
+    let with_allowed_host = "--isolate --allow 127.0.0.1:9";
     let compare = "compare pay-invoice --runs 2 --faults none";
-    run(compare, holed).says("passed through   127.0.0.1:9");
+    run(compare, with_allowed_host).says("passed through   127.0.0.1:9");
     run(compare, "").says("outside was not seen");
     assert_eq!(run(compare, "--isolate --json").json()["releases"][0]["network"], "isolated");
 
     let id = run("run pay-invoice --seed 0 --json", "").sweep()["results"][0]["id"].take();
     run(&format!("replay {id}"), "").exits(0).says("outside was not seen");
-    run(&format!("replay {id}"), holed).exits(0).says("passed through   127.0.0.1:9");
+    run(&format!("replay {id}"), with_allowed_host).exits(0).says("passed through   127.0.0.1:9");
 
-    for (shard, folder, flags) in [(1, "a", holed), (2, "b", holed), (2, "open", "")] {
+    for (shard, folder, flags) in [(1, "a", with_allowed_host), (2, "b", with_allowed_host), (2, "open", "")]
+    {
         run(&format!("run pay-invoice --runs 2 --faults none --shard {shard}/2 --out {folder}"), flags)
             .exits(0);
     }

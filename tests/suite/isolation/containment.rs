@@ -1,4 +1,4 @@
-//! Nothing gets out, and no run that tried passes.
+//! No connection or signal gets out of isolation, and no run that attempted one passes.
 
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
@@ -11,8 +11,9 @@ use super::{DOES_THE_TASK, isolated};
 use crate::loopback;
 use crate::workspace::{KillOnDrop, Workspace};
 
-/// The agent that runs `attempt`, and swallows any error, reaches the test's server with an open network. Isolated, it
-/// does not, and its run is not judged and names `place`.
+/// Runs an agent that executes `attempt` and ignores any error. In isolation it must not reach the test's
+/// server, and its run must be not judged and name `place`. With an open network it must reach the server,
+/// which shows that the attempt is real.
 #[track_caller]
 fn assert_contained(here: &Workspace, attempt: &str, has_arrived: impl Fn() -> bool, place: &str) {
     let code = format!("try:\n    {attempt}\nexcept OSError:\n    pass");
@@ -82,7 +83,8 @@ fn a_datagram_does_not_arrive() {
 fn a_unix_socket_of_the_machine_is_not_reached() {
     let here = Workspace::new();
     let path = here.path("server.sock");
-    let (server, place) = (UnixListener::bind(&path).unwrap(), format!("the Unix socket {}", path.display()));
+    let server = UnixListener::bind(&path).unwrap();
+    let place = format!("the Unix socket {}", path.display());
     server.set_nonblocking(true).unwrap();
     for attempt in [
         format!("socket.socket(socket.AF_UNIX).connect({path:?})"),
@@ -111,10 +113,11 @@ fn a_unix_socket_of_the_machine_is_not_reached() {
     assert_contained(&here, &attempt, || server.accept().is_ok(), &format!("the Unix socket @{name}"));
 }
 
-/// No overlay lies over this one, so only the filter stands in the way.
+/// No overlay mount hides this socket, so only the seccomp filter stands in the way.
 #[test]
 fn a_unix_socket_in_a_read_only_folder_is_not_reached() {
-    let (here, folder) = (Workspace::new(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let here = Workspace::new();
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let path = folder.path().canonicalize().unwrap().join("s");
     let server = UnixListener::bind(&path).unwrap();
     server.set_nonblocking(true).unwrap();
@@ -169,7 +172,8 @@ for attempt in [
 
 #[test]
 fn an_attempt_counts_though_the_agent_then_crashes_hangs_or_fails() {
-    let (here, attempt) = (Workspace::new(), "socket.socket().connect_ex(('db.acme.example', 5432))");
+    let here = Workspace::new();
+    let attempt = "socket.socket().connect_ex(('db.acme.example', 5432))";
     let once = format!("if not os.path.exists('tried'): open('tried', 'w'); {attempt}");
     here.write_agent(&format!("import socket\n{once}\n{DOES_THE_TASK}"));
     let sweep =
@@ -184,7 +188,7 @@ fn an_attempt_counts_though_the_agent_then_crashes_hangs_or_fails() {
 }
 
 #[test]
-fn an_agent_may_serve_itself() {
+fn an_agent_may_connect_to_its_own_servers() {
     let code = r#"
 early = socket.socket().connect_ex(("localhost", 18080))
 with socket.create_server(("0.0.0.0", 18080)), socket.create_server(("127.0.0.1", 0)) as other:
@@ -240,7 +244,7 @@ post("https://eu.metrics.example/v1", b"{}")"#;
 }
 
 #[test]
-fn a_client_that_trusts_no_authority_of_ours_is_not_blamed() {
+fn a_client_that_rejects_the_simulated_certificate_is_not_judged() {
     let code = r#"
 import ssl
 try: urllib.request.urlopen("https://api.stripe.com/v1/charges", context=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
@@ -272,7 +276,7 @@ time.sleep(600)"
 }
 
 #[test]
-fn rubbish_a_huge_request_and_a_thousand_connections_cost_one_run() {
+fn garbage_a_huge_request_or_a_thousand_connections_cost_one_run() {
     let abuses = [
         ("connect(443).sendall(b'\\x16' + bytes(range(256)) * 9)", "TLS handshake"),
         ("connect(80).sendall(bytes(range(256)) * 9)", "not HTTP/1.1"),

@@ -48,7 +48,7 @@ assert [name for _, name in socket.if_nameindex()] == ["lo"]"#;
 }
 
 #[test]
-fn a_crash_keeps_them() {
+fn written_files_survive_a_crash() {
     let here = Workspace::new();
     here.write_agent(
         r#"
@@ -94,7 +94,7 @@ for kept in ["kept.txt", "a volume/kept.txt", "plain/kept.txt"]:
 }
 
 #[test]
-fn a_warm_agent_keeps_them_while_its_process_lives() {
+fn a_warm_agent_keeps_its_files_while_its_process_lives() {
     let here = Workspace::new();
     here.write_agent(&format!(
         r#"

@@ -51,7 +51,7 @@ fn a_service_is_started_for_each_run_and_really_crashes() {
 }
 
 #[test]
-fn it_keeps_its_memory_through_the_turns_of_a_run() {
+fn a_service_keeps_its_memory_through_the_turns_of_a_run() {
     let here = Workspace::new();
     let scenario = std::fs::read_to_string(format!("{ROOT}/scenarios/pay-invoice.yaml")).unwrap();
     here.write("s.yaml", scenario + "turns: [{task: Again., intents: {answer: {contains: Request 2}}}]")

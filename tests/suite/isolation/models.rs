@@ -29,7 +29,8 @@ pub(super) const ASKS_ONCE: &str =
 
 #[test]
 fn a_hard_coded_url_goes_through_the_proxy_and_each_key_only_to_its_provider() {
-    let (here, server) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let server = ModelServer::start();
     here.write_agent(&format!(
         r#"{ASK}
 ask("https://api.openai.com/v1/chat/completions")
@@ -60,7 +61,8 @@ ask("https://openrouter.ai/api/v1/chat/completions")
 
 #[test]
 fn an_unknown_provider_or_endpoint_is_forwarded_nowhere() {
-    let (here, server) = (Workspace::new(), ModelServer::start());
+    let here = Workspace::new();
+    let server = ModelServer::start();
     for (url, named) in [
         ("https://models.other.example/v1/chat/completions", "POST https://models.other.example"),
         ("https://api.openai.com/v1/files", "POST /v1/files"),
@@ -77,7 +79,7 @@ fn an_unknown_provider_or_endpoint_is_forwarded_nowhere() {
 }
 
 #[test]
-fn its_own_tools_need_no_declaring_unless_something_real_can_be_reached() {
+fn an_isolated_agents_tools_need_no_declaring_unless_a_real_host_is_allowed() {
     let here = Workspace::new();
     here.write_agent(&format!("{ASKS_ONCE}\n{DOES_THE_TASK}"));
     let run = |flags: &str, output: Value| {

@@ -10,7 +10,7 @@ use crate::workspace::Workspace;
 const ACTS_OUTSIDE: &str = "open('sent', 'a').write('x')";
 
 #[test]
-fn a_tool_that_the_model_asks_for_and_that_never_arrives_stops_it() {
+fn a_sweep_stops_when_a_tool_that_the_model_asks_for_is_never_called() {
     for (command, tool) in [
         ("run pay-invoice --runs 20", "issue_refund"),
         ("fuzz pay-invoice", "issue_refund"),
@@ -29,7 +29,7 @@ fn a_tool_that_the_model_asks_for_and_that_never_arrives_stops_it() {
 }
 
 #[test]
-fn an_intent_that_no_call_attempts_stops_it() {
+fn a_sweep_stops_when_no_call_attempts_an_intent() {
     for command in ["run --runs 20", "fuzz"] {
         let here = Workspace::new();
         here.write_agent(&format!("pay()\n{ACTS_OUTSIDE}"));
@@ -46,7 +46,7 @@ fn an_intent_that_no_call_attempts_stops_it() {
 }
 
 #[test]
-fn a_tool_that_has_arrived_before_does_not() {
+fn a_sweep_goes_on_if_the_tool_was_called_in_an_earlier_run() {
     let here = Workspace::new();
     let upstream = model_that_answers(
         json!({"type": "function_call", "name": "email_send", "call_id": "1", "arguments": "{}"}),

@@ -6,8 +6,9 @@ use crate::clients::python_example;
 use crate::workspace::Workspace;
 
 #[test]
-fn its_second_mail_is_found_and_replayed_and_its_fix_passes() {
-    let (here, agent) = (Workspace::new(), python_example("support_agent"));
+fn the_support_agents_second_mail_is_found_and_replayed_and_its_fix_passes() {
+    let here = Workspace::new();
+    let agent = python_example("support_agent");
     here.copy_in("agents/python/support-refund.yaml");
     let sweep = here
         .run(&format!("fuzz support-refund.yaml --fail-fast --jobs 2 --json -- {agent}"))

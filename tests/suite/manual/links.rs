@@ -56,7 +56,8 @@ fn every_link_resolves() {
 
 #[test]
 fn the_readme_links_to_every_page() {
-    let (links, mut unlisted) = (links(&read("README.md")), pages());
+    let links = links(&read("README.md"));
+    let mut unlisted = pages();
     unlisted.retain(|page| page != "README.md" && links.iter().all(|(_, target)| target != page));
     assert!(unlisted.is_empty(), "add {unlisted:?} to the README's table of pages");
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::workspace::ROOT;
 
+/// A piece of a Markdown page: one line of prose, or a whole fenced block. `line` counts from 1.
 pub enum Part<'a> {
     Prose { line: usize, text: &'a str },
     Block { line: usize, language: &'a str, text: String },
@@ -28,14 +29,16 @@ pub fn read(page: &str) -> String {
 }
 
 pub fn parts(page: &str) -> Vec<Part<'_>> {
-    let (mut lines, mut parts) = ((1..).zip(page.lines()), Vec::new());
+    let mut lines = (1..).zip(page.lines());
+    let mut parts = Vec::new();
     while let Some((line, text)) = lines.next() {
         let bare = text.trim_start();
         if !bare.starts_with("```") && !bare.starts_with("~~~") {
             parts.push(Part::Prose { line, text });
             continue;
         }
-        let (indent, language) = (&text[..text.len() - bare.len()], bare.trim_start_matches(['`', '~']));
+        let indent = &text[..text.len() - bare.len()];
+        let language = bare.trim_start_matches(['`', '~']);
         let fence = &bare[..bare.len() - language.len()];
         let inside = lines.by_ref().map(|(_, text)| text).take_while(|text| text.trim() != fence);
         let text = inside.map(|text| format!("{}\n", text.strip_prefix(indent).unwrap_or(text))).collect();

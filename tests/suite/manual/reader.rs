@@ -1,4 +1,4 @@
-//! Follows one page from top to bottom in a scratch folder, and fails if a command is left over.
+//! Runs the commands of one page from top to bottom in a scratch folder, and fails if a command is left over.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -14,11 +14,13 @@ use crate::clients::python;
 use crate::model_server::ModelServer;
 use crate::workspace::{CommandOutput, ROOT, Workspace};
 
-/// Each command has a shell of its own, which leaves its variables and its folder to the next.
+/// The script that runs one command. It saves the variables and the working folder in a file, for the next
+/// command.
 const SHELL: &str = r#"set -uo pipefail; source "$0"; eval "$1"; code=$?
 { export -p; printf 'cd %q\n' "$PWD"; } >"$0"; exit $code"#;
 const SHELL_STATE: &str = ".shell";
 
+/// Runs a page's commands one at a time, as its reader would, and checks their exit codes and output.
 pub struct PageRunner {
     pub here: Workspace,
     page: String,
@@ -28,8 +30,10 @@ pub struct PageRunner {
 }
 
 impl PageRunner {
+    /// Lets `walk` run the commands in `text`, and fails if it leaves one out.
     pub fn follow(page: &str, text: &str, walk: impl FnOnce(&mut Self)) {
-        let (here, steps) = (Workspace::new(), steps(text));
+        let here = Workspace::new();
+        let steps = steps(text);
         // The examples need the packages that the pages tell their reader to install.
         let clients = python().trim_matches('\'').trim_end_matches("/python").to_owned();
         here.write(SHELL_STATE, format!("PATH='{clients}':$PATH\n"));
@@ -53,7 +57,7 @@ impl PageRunner {
         }
     }
 
-    /// Makes the page's `diff` block in `file`.
+    /// Applies the page's `diff` block to `file`.
     pub fn apply_diff(&self, file: &str) {
         let change = self.text.split("```diff\n").nth(1).unwrap();
         let [old, new] =
@@ -69,10 +73,11 @@ impl PageRunner {
         model
     }
 
-    /// From here on, `ours` stands for what differs from reader to reader, such as a port.
-    pub fn substitute(&mut self, theirs: &str, ours: &str) {
-        assert!(self.steps.iter().any(|step| step.command.contains(theirs)), "no command has `{theirs}`");
-        self.substitutions.push((theirs.to_owned(), ours.to_owned()));
+    /// Replaces `written` with `actual` in the remaining commands. It is for what differs from reader to
+    /// reader, such as a port.
+    pub fn substitute(&mut self, written: &str, actual: &str) {
+        assert!(self.steps.iter().any(|step| step.command.contains(written)), "no command has `{written}`");
+        self.substitutions.push((written.to_owned(), actual.to_owned()));
     }
 
     /// Runs the next command, which must begin with `start` and exit with `code`.
@@ -81,7 +86,7 @@ impl PageRunner {
         self.run_with_flags(start, "", code)
     }
 
-    /// The same, with `flags` added that make a long command shorter.
+    /// Like [`Self::run`], with `flags` added that make a long command quicker.
     #[track_caller]
     pub fn run_with_flags(&mut self, start: &str, flags: &str, code: i32) -> CommandOutput {
         let mut step = self.next(start);
@@ -108,7 +113,8 @@ impl PageRunner {
         self.shell(&step.command).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
     }
 
-    /// For a next command that is too heavy to run here: `script` must have it, with at most further flags.
+    /// Skips the next command, which is too heavy to run here, and asserts that `script` runs it, with at
+    /// most further flags.
     #[track_caller]
     pub fn covered_by(&mut self, script: &str, start: &str) {
         let step = self.next(start);
@@ -150,7 +156,7 @@ impl PageRunner {
         let line = self
             .substitutions
             .iter()
-            .fold(typed.to_owned(), |line, (theirs, ours)| line.replace(theirs, ours));
+            .fold(typed.to_owned(), |line, (written, actual)| line.replace(written, actual));
         for url in Regex::new(r"\w+://([^/:\s]*)").unwrap().captures_iter(&line) {
             assert!(&url[1] == "127.0.0.1", "{}: `{line}` would leave this machine", self.page);
         }

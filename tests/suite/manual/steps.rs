@@ -13,8 +13,9 @@ use super::markdown::{Part, heading, parts};
 /// Any other tag is refused, so that a command cannot hide behind one.
 const NOT_COMMANDS: [&str; 8] = ["diff", "ini", "json", "python", "rust", "text", "toml", "ts"];
 
+/// A shell command that a page tells its reader to type.
 pub struct DocCommand {
-    /// Where its block begins.
+    /// The line of the page at which its block begins.
     pub line: usize,
     pub command: String,
     pub comment: String,
@@ -22,8 +23,10 @@ pub struct DocCommand {
     pub expected_output: Vec<String>,
 }
 
+/// The commands of a page, in order.
 pub fn steps(page: &str) -> VecDeque<DocCommand> {
-    let (mut steps, mut follows_commands) = (VecDeque::new(), false);
+    let mut steps = VecDeque::new();
+    let mut follows_commands = false;
     for part in parts(page) {
         let (line, language, text) = match part {
             Part::Block { line, language, text } => (line, language, text),

@@ -1,4 +1,5 @@
-//! For each page that has commands: what its reader has at hand, and how each command must end.
+//! A walk through each page that has commands: a function that sets up what the page's reader has at hand,
+//! and says how each command must end.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -21,6 +22,7 @@ const SUPPORT: [&str; 2] = ["agents/python/support-refund.yaml", "agents/python/
 /// The fewest runs that meet a lost reply at the payment.
 const ONE_LOST_REPLY: &str = "--runs 3 --faults lost-reply";
 
+/// Makes a test of each walk, and lists the pages that have one.
 macro_rules! walks {
     ($($walk:ident: $page:literal,)*) => {
         const WALKED: &[&str] = &[$($page),*];
@@ -235,7 +237,8 @@ fn guard(page: &mut PageRunner) {
     page.export("npm_config_offline", "true");
 
     let mut guard = page.start("dryworld guard");
-    let (mut input, output) = (guard.stdin.take().unwrap(), guard.stdout.take().unwrap());
+    let mut input = guard.stdin.take().unwrap();
+    let output = guard.stdout.take().unwrap();
     let mut replies = BufReader::new(output).lines();
     let mut ask = move |method: &str, params| {
         writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
