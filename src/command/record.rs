@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use dryworld_draft::{Draft, regenerate};
 use dryworld_harness::{Credentials, HarnessError, Recorder, Runner, TaskInfo, serve_tools};
 use dryworld_sim::NotJudgedReason;
 use serde_json::json;
@@ -17,7 +18,6 @@ use super::guard::mcp_server;
 use super::install_interrupt_handler;
 use super::model::RunPurpose;
 use crate::catalog;
-use crate::draft::{Draft, regenerate};
 use crate::exit::{CliError, Exit};
 use crate::report::terminal::{counted, print_text, sanitize, warn};
 use crate::report::text::{self, shell_quoted_path};

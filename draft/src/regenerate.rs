@@ -1,7 +1,8 @@
 //! Turns a recorded scenario into a synthetic one, by replacing every value that came from the real system.
 //!
-//! What is equal stays equal, also between `120.00` and `12000`. Sums and orderings do not survive. Only single
-//! words in one letter case, such as a status or a currency, and numbers below ten are kept.
+//! Equal values stay equal, even when written differently, as `120.00` and `12000` are. Sums and orderings do
+//! not survive. The only values kept are numbers below ten, and single words in one letter case, such as a
+//! status or a currency.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -10,13 +11,15 @@ use dryworld_audit::Hash;
 use jiff::ToSpan;
 use jiff::civil::Date;
 use regex::{Captures, Regex};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{Draft, as_text, each_leaf, yaml};
+use crate::leaves::{as_text, each_leaf};
+use crate::{Draft, yaml};
 
+/// A text with this many words is prose, and is dropped. A shorter one is a label, and gets a new name.
 const MIN_PROSE_WORDS: usize = 4;
 
-/// A stand-in that a recording has made, a date and its time, a random id, or a number.
+/// Matches a value inside a text: a pseudonym, which is kept; a date and its time; a random id; or a number.
 static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
         r"(?<kept>person\d+@people\.example|\b(?:Name|Place|secret-)\d+\b)",
@@ -27,19 +30,24 @@ static VALUE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&parts.join("|")).expect("the pattern is valid")
 });
 
+/// Makes up new values, and remembers them so that a value is replaced the same way everywhere.
 struct Regenerator {
-    /// It is never written down, so the old values cannot be worked out from the new.
+    /// The random key from which new values are derived. It is never written down, so the old values cannot
+    /// be worked out from the new.
     key: u64,
+    /// The replacement for the significant digits of each number.
     digits: BTreeMap<String, String>,
+    /// The replacement, such as `Sample1`, for each short text.
     labels: BTreeMap<String, String>,
     passages_replaced: usize,
     /// The single words that were left as they were.
     kept_words: BTreeSet<String>,
 }
 
-/// `scenario` is a checked one, as JSON.
-pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
-    let mut maker = Regenerator {
+/// Drafts a synthetic copy of `scenario`, which is a valid scenario as JSON. `key` must be random, and be
+/// discarded afterwards.
+pub fn regenerate(mut scenario: Value, key: u64) -> Draft {
+    let mut regenerator = Regenerator {
         key,
         digits: BTreeMap::new(),
         labels: BTreeMap::new(),
@@ -50,8 +58,8 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
     for answer in tools.filter_map(|tool| tool.get_mut("answers")?.as_array_mut()).flatten() {
         for (part, value) in answer.as_object_mut().into_iter().flatten() {
             each_leaf(value, part, &mut |field, leaf| match part.as_str() {
-                "after" | "before" => maker.replace_write_name(leaf),
-                _ => maker.replace_recorded(field, leaf),
+                "after" | "before" => regenerator.replace_write_name(leaf),
+                _ => regenerator.replace_recorded(field, leaf),
             });
         }
     }
@@ -59,27 +67,25 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
         let Some(value) = scenario.get_mut(part) else { continue };
         each_leaf(value, part, &mut |field, leaf| match field {
             "tool" | "after" | "name" => {}
-            "target" => maker.replace_recorded(field, leaf),
-            _ => *leaf = maker.replace_in_user_text(&as_text(leaf)).into(),
+            "target" => regenerator.replace_recorded(field, leaf),
+            _ => *leaf = regenerator.replace_in_user_text(&as_text(leaf)).into(),
         });
     }
-    let is_kept = |name: &str, value: &Value| {
-        name != "label" && value.as_object().is_none_or(|parts| !parts.is_empty())
-    };
-    scenario
-        .as_object_mut()
-        .into_iter()
-        .for_each(|scenario| scenario.retain(|name, value| is_kept(name, value)));
+    if let Some(keys) = scenario.as_object_mut() {
+        // A scenario with no label is synthetic.
+        keys.remove("label");
+        keys.retain(|_, value| !value.as_object().is_some_and(Map::is_empty));
+    }
     let remarks = vec![
         "Ids, amounts, dates and names are new, so sums and orderings among them may no longer hold."
             .to_owned(),
         format!(
             "Passages of free text replaced: {}. Rewrite any that the agent needs in order to do the task.",
-            maker.passages_replaced
+            regenerator.passages_replaced
         ),
         format!(
             "These words were kept. Change any that says something of a real person: {}.",
-            Vec::from_iter(maker.kept_words).join(", ")
+            Vec::from_iter(regenerator.kept_words).join(", ")
         ),
         "The words of the task, and the tools' descriptions and schemas, are as you had them.".to_owned(),
     ];
@@ -87,7 +93,7 @@ pub(crate) fn regenerate(mut scenario: Value, key: u64) -> Draft {
 }
 
 impl Regenerator {
-    /// A value that the real system gave or was given.
+    /// Replaces a value that was sent to the real system or came from it.
     fn replace_recorded(&mut self, field: &str, leaf: &mut Value) {
         let text = as_text(leaf);
         let in_one_case = text == text.to_lowercase() || text == text.to_uppercase();
@@ -106,7 +112,7 @@ impl Regenerator {
             self.replace_values(&text).into()
         } else if text.split_whitespace().count() >= MIN_PROSE_WORDS && field != "target" {
             self.passages_replaced += 1;
-            // Only numbers, stand-ins and codes such as `BK-1042` go on.
+            // Only the numbers, pseudonyms and codes such as `BK-1042` are carried over.
             let is_value = |word: &&str| {
                 VALUE.is_match(word) && !VALUE.replace_all(word, "").contains(char::is_lowercase)
             };
@@ -118,7 +124,7 @@ impl Regenerator {
         };
     }
 
-    /// `TOOL TARGET`.
+    /// Replaces the target in an `after` or `before` entry, which reads `TOOL TARGET`.
     fn replace_write_name(&mut self, leaf: &mut Value) {
         if let Some((tool, target)) = as_text(leaf).split_once(' ') {
             let mut target = target.into();
@@ -127,21 +133,25 @@ impl Regenerator {
         }
     }
 
-    /// A text that the user wrote, which keeps its words.
+    /// Replaces the values and known labels in a text that the user wrote, such as the task. Its other words
+    /// stay.
     fn replace_in_user_text(&mut self, text: &str) -> String {
-        let label =
+        let longest_label =
             self.labels.iter().filter(|(old, _)| text.contains(*old)).max_by_key(|(old, _)| old.len());
-        match label.and_then(|(old, new)| Some((text.split_once(old)?, new.clone()))) {
-            Some(((before, after), new)) => {
-                self.replace_in_user_text(before) + &new + &self.replace_in_user_text(after)
-            }
-            None => self.replace_values(text),
+        if let Some((old, new)) = longest_label
+            && let Some((before, after)) = text.split_once(old)
+        {
+            let new = new.clone();
+            return self.replace_in_user_text(before) + &new + &self.replace_in_user_text(after);
         }
+        self.replace_values(text)
     }
 
+    /// Replaces each match of [`VALUE`]. Every date moves back by the same number of days.
     fn replace_values(&mut self, text: &str) -> String {
+        let days = 400 + self.key % 1_000;
         let replace = |found: &Captures<'_>| {
-            let (whole, days) = (&found[0], 400 + self.key % 1_000);
+            let whole = &found[0];
             if let Some(date) = found.name("date").and_then(|date| date.as_str().parse::<Date>().ok()) {
                 format!(
                     "{}{}",
@@ -159,33 +169,35 @@ impl Regenerator {
         VALUE.replace_all(text, replace).into_owned()
     }
 
-    /// The digits between the zeros at either end are swapped for as many others, never used twice.
+    /// Replaces the significant digits, and keeps the punctuation and the zeros at either end. So if `120.00`
+    /// becomes `470.00`, then `12000` becomes `47000`.
     fn replace_number(&mut self, written: &str) -> String {
         let significant = |c: char| ('1'..='9').contains(&c);
         let Some((first, last)) = written.find(significant).zip(written.rfind(significant)) else {
             return written.to_owned();
         };
-        let core: String = written[first..=last].matches(char::is_numeric).collect();
-        let candidates = (0..1_000).map(|attempt| {
-            let noise = self.keyed_hash(&core, attempt);
-            noise
-                .as_str()
-                .bytes()
-                .cycle()
-                .take(core.len())
-                .map(|byte| char::from(b'1' + byte % 9))
-                .collect::<String>()
-        });
-        let fresh =
-            || { candidates }.find(|new| *new != core && !self.digits.values().any(|used| used == new));
-        let new = self.digits.get(&core).cloned().or_else(fresh).unwrap_or_else(|| core.clone());
-        self.digits.insert(core, new.clone());
+        let old: String = written[first..=last].matches(char::is_numeric).collect();
+        let new = self.digits.get(&old).cloned().unwrap_or_else(|| self.unused_digits(&old));
+        self.digits.insert(old, new.clone());
         let mut digits = new.chars();
         let middle: String = written[first..=last]
             .chars()
             .map(|c| if c.is_numeric() { digits.next().unwrap_or(c) } else { c })
             .collect();
         format!("{}{middle}{}", &written[..first], &written[last + 1..])
+    }
+
+    /// As many non-zero digits as `old` has, which replace no other number. If none are left, it is `old` itself.
+    fn unused_digits(&self, old: &str) -> String {
+        for attempt in 0..1_000 {
+            let hash = self.keyed_hash(old, attempt);
+            let bytes = hash.as_str().bytes().cycle().take(old.len());
+            let new: String = bytes.map(|byte| char::from(b'1' + byte % 9)).collect();
+            if new != old && !self.digits.values().any(|used| *used == new) {
+                return new;
+            }
+        }
+        old.to_owned()
     }
 
     fn keyed_hash(&self, text: &str, attempt: u32) -> Hash {

@@ -1,6 +1,8 @@
-//! Replaces secrets and personal details, each by the same stand-in wherever it appears.
+//! Replaces secrets and personal details with pseudonyms. A detail gets the same pseudonym wherever it
+//! appears.
 //!
-//! They are known by their shape or by the name of a field that holds them. Any other is not found.
+//! A detail is recognised by its shape, or by the name of a field that holds it. Anything else is left as it
+//! is.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -11,14 +13,17 @@ use dryworld_harness::RecordedCall;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{as_text, each_leaf, has_word, words};
+use crate::identifier::{has_word, words};
+use crate::leaves::{as_text, each_leaf};
 
-/// Shorter texts would be found inside innocent ones.
+/// Shorter details are not replaced, because they would also match inside unrelated text.
 const MIN_CHARS: usize = 3;
 const SECRET_PREFIX: &str = "secret-";
-/// A shorter number in another field is a coincidence.
+/// A shorter number is replaced only in a sensitive field. Elsewhere, as in an amount, a match is a
+/// coincidence.
 const MIN_IDENTIFYING_DIGITS: usize = 7;
 
+/// Words of field names, by the kind of detail that such a field holds.
 const PEOPLE: &[&str] = &[
     "name",
     "firstname",
@@ -59,6 +64,7 @@ const NUMBERS: &[&str] = &[
 ];
 const BIRTHDAYS: &[&str] = &["dob", "birth", "birthday", "birthdate"];
 
+/// A kind of secret or personal detail. Each has its own form of pseudonym.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum DetailKind {
     Secret,
@@ -69,6 +75,8 @@ enum DetailKind {
     Number,
 }
 
+/// The details that are recognised in any field: email addresses, and phone, social security, IBAN, card and
+/// IP numbers.
 static SHAPES: LazyLock<[(DetailKind, Regex); 2]> = LazyLock::new(|| {
     let numbers = [
         r"\+\d[\d ().-]{7,}\d",
@@ -78,7 +86,7 @@ static SHAPES: LazyLock<[(DetailKind, Regex); 2]> = LazyLock::new(|| {
         r"\b(?:\d{1,3}\.){3}\d{1,3}\b",
     ];
     [(DetailKind::Email, r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+".to_owned()), (DetailKind::Number, numbers.join("|"))]
-        .map(|(sort, pattern)| (sort, Regex::new(&pattern).expect("the pattern is valid")))
+        .map(|(kind, pattern)| (kind, Regex::new(&pattern).expect("the pattern is valid")))
 });
 
 /// `Label: value` at the start of a line, and `label=value` in a URL.
@@ -87,45 +95,51 @@ static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// A table of the details found in a recording, which replaces each with its pseudonym.
 #[derive(Default)]
-pub(super) struct Pseudonymizer {
-    /// By what they stand for, in lower case.
+pub(crate) struct Pseudonymizer {
+    /// The pseudonym of each detail. The key is the detail in lower case.
     pseudonyms: BTreeMap<String, String>,
+    /// How many details of each kind have been found. The count is what makes a pseudonym unique.
     counts: BTreeMap<DetailKind, usize>,
-    /// As they were written.
+    /// Each detail as it was written, in lower case and in upper case, since `finder` ignores only ASCII
+    /// case.
     originals: Vec<String>,
+    /// Finds any of `originals`. It is built once all are known.
     finder: Option<AhoCorasick>,
 }
 
 impl Pseudonymizer {
-    pub(super) fn learn(task: &str, calls: &[RecordedCall], secrets: &[String]) -> Self {
-        let mut disguise = Self::default();
-        let mut all =
-            json!([task, calls.iter().map(|call| json!([call.arguments, call.outcome])).collect::<Value>()]);
-        each_leaf(&mut all, "", &mut |field, value| disguise.learn_from(field, value));
-        let whole = all.to_string();
-        secrets
-            .iter()
-            .filter(|secret| whole.contains(*secret))
-            .for_each(|secret| disguise.add(DetailKind::Secret, secret));
-        let mut builder = AhoCorasick::builder();
-        let finder = builder
+    /// Finds the details in `task` and `calls`, and those of `known_secrets` that appear there.
+    pub(crate) fn learn(task: &str, calls: &[RecordedCall], known_secrets: &[String]) -> Self {
+        let mut pseudonymizer = Self::default();
+        let calls: Value = calls.iter().map(|call| json!([call.arguments, call.outcome])).collect();
+        let mut recording = json!([task, calls]);
+        each_leaf(&mut recording, "", &mut |field, value| pseudonymizer.learn_from(field, value));
+        let recording = recording.to_string();
+        for secret in known_secrets.iter().filter(|secret| recording.contains(*secret)) {
+            pseudonymizer.add(DetailKind::Secret, secret);
+        }
+        let finder = AhoCorasick::builder()
             .ascii_case_insensitive(true)
             .match_kind(MatchKind::LeftmostLongest)
-            .build(&disguise.originals);
-        disguise.finder = Some(finder.expect("no recording has billions of letters to look for"));
-        disguise
+            .build(&pseudonymizer.originals);
+        pseudonymizer.finder = Some(finder.expect("no recording has billions of letters to look for"));
+        pseudonymizer
     }
 
     fn learn_from(&mut self, field: &str, value: &Value) {
         let text = as_text(value);
-        for (sort, shape) in &*SHAPES {
-            shape.find_iter(&text).for_each(|found| self.add(*sort, found.as_str()));
+        for (kind, shape) in &*SHAPES {
+            for found in shape.find_iter(&text) {
+                self.add(*kind, found.as_str());
+            }
         }
-        let tokens = text.split(|c: char| c.is_whitespace() || "\"',;=()<>".contains(c));
-        tokens
-            .filter(|token| redacted(token) != *token)
-            .for_each(|token| self.add(DetailKind::Secret, token));
+        for token in text.split(|c: char| c.is_whitespace() || "\"',;=()<>".contains(c)) {
+            if redacted(token) != token {
+                self.add(DetailKind::Secret, token);
+            }
+        }
         for found in LABELLED.captures_iter(&text) {
             let (_, [label, labelled]) = found.extract();
             self.learn_by_field(label, labelled.trim());
@@ -133,6 +147,7 @@ impl Pseudonymizer {
         self.learn_by_field(field, &text);
     }
 
+    /// Adds `text` if the name of its field, such as `guest_name` or `api_token`, says that it is sensitive.
     fn learn_by_field(&mut self, field: &str, text: &str) {
         let last_word = words(field).pop().unwrap_or_default();
         let is_name = PEOPLE.contains(&last_word.as_str())
@@ -143,12 +158,13 @@ impl Pseudonymizer {
                 || text.starts_with(char::is_uppercase));
         let is_token = ["token", "sig", "signature", "pwd"].contains(&last_word.as_str())
             && !has_word(field, &["page", "next", "cursor"]);
-        if is_token || redacted_json(&json!({field: "x"}))[field] != "x" {
+        let is_redacted_in_trails = redacted_json(&json!({field: "x"}))[field] != "x";
+        if is_token || is_redacted_in_trails {
             self.add(DetailKind::Secret, text);
         } else if is_name {
-            text.split_whitespace().for_each(|part| {
-                self.add(DetailKind::Name, part.trim_matches(|c: char| !c.is_alphanumeric()))
-            });
+            for part in text.split_whitespace() {
+                self.add(DetailKind::Name, part.trim_matches(|c: char| !c.is_alphanumeric()));
+            }
         } else if has_word(field, BIRTHDAYS) {
             self.add(DetailKind::Birthday, text);
         } else if has_word(field, NUMBERS)
@@ -164,21 +180,25 @@ impl Pseudonymizer {
         }
     }
 
-    fn add(&mut self, sort: DetailKind, text: &str) {
-        let common =
+    /// Gives `text` a pseudonym, unless it has one or is too short or too common to be replaced.
+    fn add(&mut self, kind: DetailKind, text: &str) {
+        let is_common_word =
             ["the", "and", "for", "van", "von", "der", "del", "mrs"].contains(&text.to_lowercase().as_str());
-        if text.chars().count() < MIN_CHARS || common || self.pseudonyms.contains_key(&text.to_lowercase()) {
+        if text.chars().count() < MIN_CHARS
+            || is_common_word
+            || self.pseudonyms.contains_key(&text.to_lowercase())
+        {
             return;
         }
-        let count = *self.counts.entry(sort).and_modify(|count| *count += 1).or_insert(1);
-        let stand_in = match sort {
+        let count = *self.counts.entry(kind).and_modify(|count| *count += 1).or_insert(1);
+        let pseudonym = match kind {
             DetailKind::Secret => format!("{SECRET_PREFIX}{count}"),
             DetailKind::Email => format!("person{count}@people.example"),
             DetailKind::Name => format!("Name{count}"),
             DetailKind::Place => format!("Place{count}"),
             DetailKind::Birthday => format!("{}-01-01", 1950 + count % 50),
             DetailKind::Number => {
-                // It keeps its shape, and ends with its count.
+                // The pseudonym keeps the punctuation. Its digits are nines, followed by the count.
                 let length = text.matches(char::is_numeric).count();
                 let mut digits = format!("{count:9>length$}").into_bytes().into_iter();
                 text.chars()
@@ -186,41 +206,45 @@ impl Pseudonymizer {
                     .collect()
             }
         };
-        self.pseudonyms.insert(text.to_lowercase(), stand_in);
+        self.pseudonyms.insert(text.to_lowercase(), pseudonym);
         self.originals.extend([text.to_owned(), text.to_lowercase(), text.to_uppercase()]);
     }
 
-    pub(super) fn replace_in_text(&self, text: &str) -> String {
-        let (mut out, mut done) = (String::new(), 0);
+    /// Replaces the details in `text`. A secret is replaced even inside a longer word, but `Holm` in `Holmes` is not.
+    pub(crate) fn replace_in_text(&self, text: &str) -> String {
+        let mut out = String::new();
+        let mut copied_to = 0;
         for found in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
-            let (before, original, after) =
-                (&text[..found.start()], &text[found.range()], &text[found.end()..]);
-            let inside_a_word = (before.ends_with(char::is_alphanumeric)
+            let before = &text[..found.start()];
+            let original = &text[found.range()];
+            let after = &text[found.end()..];
+            let is_inside_a_word = (before.ends_with(char::is_alphanumeric)
                 && original.starts_with(char::is_alphanumeric))
                 || (after.starts_with(char::is_alphanumeric) && original.ends_with(char::is_alphanumeric));
-            let stand_in = self.pseudonyms.get(&original.to_lowercase());
-            if let Some(stand_in) =
-                stand_in.filter(|stand_in| !inside_a_word || stand_in.starts_with(SECRET_PREFIX))
+            if let Some(pseudonym) = self.pseudonyms.get(&original.to_lowercase())
+                && (!is_inside_a_word || pseudonym.starts_with(SECRET_PREFIX))
             {
-                out.extend([&before[done..], stand_in]);
-                done = found.end();
+                out.push_str(&before[copied_to..]);
+                out.push_str(pseudonym);
+                copied_to = found.end();
             }
         }
-        redacted(&(out + &text[done..]))
+        out.push_str(&text[copied_to..]);
+        redacted(&out)
     }
 
-    pub(super) fn replace_in_call(&self, call: &mut RecordedCall) {
+    /// Replaces the details in a call's arguments, and in its result or refusal.
+    pub(crate) fn replace_in_call(&self, call: &mut RecordedCall) {
         let mut replace = |field: &str, value: &mut Value| {
-            let is_short_number =
-                as_text(value).len() < MIN_IDENTIFYING_DIGITS && as_text(value).parse::<f64>().is_ok();
-            if is_short_number
-                && ![PLACES, NUMBERS, BIRTHDAYS, &["password", "token", "secret"]]
-                    .iter()
-                    .any(|words| has_word(field, words))
-            {
+            let text = as_text(value);
+            let is_short_number = text.len() < MIN_IDENTIFYING_DIGITS && text.parse::<f64>().is_ok();
+            let is_sensitive_field = [PLACES, NUMBERS, BIRTHDAYS, &["password", "token", "secret"]]
+                .iter()
+                .any(|words| has_word(field, words));
+            if is_short_number && !is_sensitive_field {
                 return;
             }
-            let replaced = self.replace_in_text(&as_text(value));
+            let replaced = self.replace_in_text(&text);
             *value = if value.is_number() {
                 serde_json::from_str(&replaced).unwrap_or(replaced.into())
             } else {
@@ -235,7 +259,8 @@ impl Pseudonymizer {
         }
     }
 
-    pub(super) fn summary(&self) -> String {
+    /// A sentence that says how many details were replaced.
+    pub(crate) fn summary(&self) -> String {
         let secrets = self.counts.get(&DetailKind::Secret).copied().unwrap_or(0);
         format!(
             "Replaced: {secrets} that looked secret, and {} that looked personal.",
@@ -244,13 +269,13 @@ impl Pseudonymizer {
     }
 }
 
-/// An agent will send its own secret and not the stand-in, so no answer may depend on one.
-pub(super) fn without_secrets(mut arguments: Value) -> Value {
+/// Removes the arguments whose values are a secret's pseudonym. An agent will send its real secret, so an
+/// answer that required the pseudonym would never match.
+pub(crate) fn without_secrets(mut arguments: Value) -> Value {
     let is_secret = |value: &Value| value.as_str().is_some_and(|text| text.starts_with(SECRET_PREFIX));
-    arguments
-        .as_object_mut()
-        .into_iter()
-        .for_each(|arguments| arguments.retain(|_, value| !is_secret(value)));
+    if let Some(members) = arguments.as_object_mut() {
+        members.retain(|_, value| !is_secret(value));
+    }
     arguments
 }
 
@@ -259,7 +284,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_detail_has_one_stand_in_and_amounts_are_left_alone() {
+    fn each_detail_has_one_pseudonym_and_amounts_are_left_alone() {
         let result = json!({
             "buyer": {"first": "Åse", "last": "Holm"}, "zip": "12500", "amount_cents": 12500, "pin": 4821,
             "card": "4111 1111 1111 1111", "ase@holm.example": "https://files.example/a?sig=f00dcafe",
