@@ -1,32 +1,35 @@
 //! JUnit XML. What was not exercised is skipped and what could not be judged is an error: neither is a pass.
 
 use dryworld_sim::Verdict;
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal::sanitize;
 use super::text::{self, Invocation};
 use crate::exit::Exit;
 use crate::sweep::ScenarioResult;
 
-pub(crate) struct Junit(Vec<(String, Vec<TestCase>)>);
+pub(crate) struct Junit(dryworld_report::Junit); // SHIM
+
+impl From<dryworld_report::Junit> for Junit {
+    fn from(junit: dryworld_report::Junit) -> Self {
+        Self(junit)
+    }
+}
 
 impl Junit {
     pub(crate) fn new() -> Self {
-        Self(Vec::new())
+        Self(dryworld_report::Junit::new())
     }
 
-    /// One case, with a line and a longer account of it unless it passed.
     pub(crate) fn add_case(&mut self, suite: &str, name: &str, exit: Exit, message: &str, details: &str) {
-        let status = match exit {
-            Exit::Passed => TestCaseStatus::success(),
-            Exit::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            Exit::NotJudged | Exit::BadInput => TestCaseStatus::non_success(NonSuccessKind::Error),
+        let verdict = match exit {
+            Exit::Passed => Verdict::Passed,
+            Exit::Failed => Verdict::Failed,
+            Exit::NotJudged | Exit::BadInput => Verdict::NotJudged,
         };
-        self.push(suite, name, status, message, details);
+        self.0.add_case(suite, name, verdict, message, details);
     }
 
     pub(crate) fn add_skipped(&mut self, suite: &str, name: &str, why: &str) {
-        self.push(suite, name, TestCaseStatus::skipped(), why, "");
+        self.0.add_skipped(suite, name, why);
     }
 
     /// A suite for each sweep, and an error for each of the `notes`.
@@ -77,24 +80,6 @@ impl Junit {
     }
 
     pub(crate) fn into_xml(self) -> String {
-        let mut report = Report::new("dryworld");
-        for (name, cases) in self.0 {
-            let mut suite = TestSuite::new(name);
-            suite.add_test_cases(cases);
-            report.add_test_suite(suite);
-        }
-        report.to_string().expect("XML can always be written to memory")
-    }
-
-    fn push(&mut self, suite: &str, name: &str, mut status: TestCaseStatus, message: &str, details: &str) {
-        if !matches!(status, TestCaseStatus::Success { .. }) {
-            status.set_message(sanitize(message)).set_description(details);
-        }
-        let mut case = TestCase::new(sanitize(name), status);
-        case.set_classname(suite);
-        match self.0.last_mut().filter(|(last, _)| last == suite) {
-            Some((_, cases)) => cases.push(case),
-            None => self.0.push((suite.to_owned(), vec![case])),
-        }
+        self.0.into_xml()
     }
 }

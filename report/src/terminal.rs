@@ -1,0 +1,121 @@
+//! Writing to a terminal or a pipe: printing, colours, tables and progress bars.
+//!
+//! Any text that comes from an agent or a file must pass through [`sanitize`] or [`clipped`] before it is printed.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use console::{Alignment, Style, measure_text_width, pad_str};
+use dryworld_sim::Verdict;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+/// How many characters of a checklist's finding are shown.
+pub const MAX_FINDING_CHARS: usize = 400;
+
+static PROGRESS_BARS_DISABLED: AtomicBool = AtomicBool::new(false);
+
+/// Prints to standard output. Errors are ignored, so that a closed pipe, as with `| head`, changes no exit code.
+pub fn print_text(text: &str) {
+    let _ = io::stdout().lock().write_all(text.as_bytes());
+}
+
+/// Prints one JSON document to standard output, indented and with its keys sorted.
+pub fn print_json(document: &impl Serialize) {
+    print_text(&(crate::json::pretty(document) + "\n"));
+}
+
+/// Prints `KIND: TEXT` to standard error, so that it does not mix with the output of `--json`.
+pub fn warn(kind: &str, text: &str) {
+    let _ = writeln!(io::stderr().lock(), "{kind}: {}", sanitize(text));
+}
+
+/// `text` on one line, with control characters, line separators and bidirectional overrides escaped.
+pub fn sanitize(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' => {
+                out.extend(c.escape_unicode())
+            }
+            _ if c.is_control() => out.extend(c.escape_default()),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+/// `text` cut to at most `width` characters, ending in `...` if it was longer, and then [`sanitize`]d.
+pub fn clipped(text: &str, width: usize) -> String {
+    match text.char_indices().nth(width) {
+        Some(_) => sanitize(&text.chars().take(width - 3).collect::<String>()) + "...",
+        None => sanitize(text),
+    }
+}
+
+/// The verdict in capitals, and in colour on a terminal.
+pub fn badge(verdict: Verdict) -> String {
+    let (word, style) = match verdict {
+        Verdict::Passed => ("PASSED", Style::new().green()),
+        Verdict::NotJudged => ("NOT JUDGED", Style::new().yellow()),
+        Verdict::Failed => ("FAILED", Style::new().red()),
+    };
+    style.bold().apply_to(word).to_string()
+}
+
+/// A row for [`table`].
+pub fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
+    cells.map(str::to_owned).into()
+}
+
+/// One line for each of `rows`, starting with `indent`, with the columns aligned. An empty column takes no room.
+pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = measure_text_width(cell).max(*width);
+        }
+    }
+    let mut out = String::new();
+    for row in rows {
+        let padded: Vec<_> = row
+            .iter()
+            .zip(&widths)
+            .filter(|(_, width)| **width > 0)
+            .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None))
+            .collect();
+        out += &format!("{indent}{}\n", padded.join("  ").trim_end());
+    }
+    out
+}
+
+/// `1,234`.
+pub fn number(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// `1 run`, `2 runs`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// Hides every progress bar made from now on, for when log lines are written to standard error.
+pub fn disable_progress_bars() {
+    PROGRESS_BARS_DISABLED.store(true, Ordering::Relaxed);
+}
+
+/// A progress bar on standard error. It stays hidden unless that is a terminal.
+pub fn progress_bar(name: &str, runs: u64) -> ProgressBar {
+    if PROGRESS_BARS_DISABLED.load(Ordering::Relaxed) {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template("{msg}  {wide_bar} {human_pos}/{human_len}  {elapsed}");
+    let bar = ProgressBar::new(runs)
+        .with_style(style.expect("the template is valid"))
+        .with_message(name.to_owned());
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    bar
+}

@@ -1,0 +1,68 @@
+//! Reports as plain text. This file has the pieces that several of them share.
+
+use std::path::Path;
+
+use dryworld_sim::{Run, Violation};
+
+use crate::Timeline;
+use crate::terminal::{sanitize, warn};
+
+const MAX_STDERR_LINES: usize = 15;
+const LINE_WIDTH: usize = 100;
+const LABEL_WIDTH: usize = 17;
+
+/// `word`, quoted if a shell needs that.
+pub fn shell_quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
+/// `path`, quoted if a shell needs that.
+pub fn shell_quoted_path(path: &Path) -> String {
+    shell_quoted(&path.to_string_lossy())
+}
+
+/// A violation's summary, then the rows that show it. The summary is not indented, so it can continue a line.
+pub fn violation(timeline: &Timeline, violation: &Violation) -> String {
+    format!("{}\n\n{}", sanitize(&violation.summary), timeline.excerpt(violation))
+}
+
+/// Each violation of `run`, after the name of its invariant.
+pub fn violations(run: &Run) -> String {
+    let timeline = Timeline::new(&run.trail);
+    run.violations().map(|(name, found)| format!("  {name}: {}\n", violation(&timeline, found))).collect()
+}
+
+/// The last lines that the agent wrote to standard error, under a heading. Empty if it wrote nothing.
+pub fn stderr_tail(stderr: &str) -> String {
+    let lines: String = last_stderr_lines(stderr).into_iter().map(|line| line + "\n").collect();
+    if lines.is_empty() { lines } else { format!("\n  Its standard error ends:\n{lines}") }
+}
+
+/// Prints the same lines to our own standard error, for when standard output is reserved for JSON.
+pub fn warn_of_stderr(stderr: &str) {
+    for line in last_stderr_lines(stderr) {
+        warn("agent", &line);
+    }
+}
+
+fn last_stderr_lines(stderr: &str) -> Vec<String> {
+    let lines: Vec<&str> = stderr.trim_end().lines().collect();
+    let first_shown = lines.len().saturating_sub(MAX_STDERR_LINES);
+    lines[first_shown..].iter().map(|line| format!("  | {}", sanitize(line))).collect()
+}
+
+/// `label`, then `items` with commas between, wrapped over as many lines as they need. Empty if there are no items.
+pub fn labelled_list(label: &str, items: &[String]) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() + 2 <= LINE_WIDTH => line.extend([", ", item]),
+            Some(line) => {
+                line.push(',');
+                lines.push(format!("  {:LABEL_WIDTH$}{item}", ""));
+            }
+            None => lines.push(format!("  {label:LABEL_WIDTH$}{item}")),
+        }
+    }
+    lines.iter().map(|line| format!("{line}\n")).collect()
+}
