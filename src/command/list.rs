@@ -102,8 +102,8 @@ impl Args {
             }
             Topic::Agents => {
                 let entry =
-                    |(name, about, caught_by)| json!({"name": name, "about": about, "caught_by": caught_by});
-                dryworld_agents::catalog().into_iter().map(entry).collect()
+                    |dryworld_agents::AgentInfo { name, about, caught_by }| json!({"name": name, "about": about, "caught_by": caught_by});
+                dryworld_agents::built_in_agents().into_iter().map(entry).collect()
             }
             Topic::Faults => FaultKind::all()
                 .map(|kind| json!({"name": kind.name(), "about": kind.about(), "strikes": kind.where_it_strikes()}))

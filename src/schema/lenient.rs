@@ -1,4 +1,6 @@
-//! Widens a type's schema to all that the `input` crate reads as that type, so that no valid file is flagged.
+//! Widens a type's JSON Schema to accept everything that the `input` crate accepts for that type, so that an
+//! editor flags no valid file. For example, that crate ignores the case of keys, and reads a lone value as a
+//! list.
 
 use schemars::Schema;
 use schemars::transform::{Transform, transform_subschemas};
@@ -6,11 +8,13 @@ use serde_json::{Map, Value, json};
 
 const BOOLEAN_WORDS: [&str; 6] = ["true", "false", "yes", "no", "on", "off"];
 
+/// One schema object: its keywords, such as `type` and `enum`.
 type Keywords = Map<String, Value>;
 
+/// The schema transform that does the widening.
 #[derive(Clone)]
 pub(super) struct Lenient {
-    /// Whether `{{value}}` may stand for any scalar.
+    /// Whether a `{{placeholder}}` may stand for any scalar or key, as it may in a scenario.
     pub(super) allows_placeholders: bool,
 }
 
@@ -23,10 +27,10 @@ impl Transform for Lenient {
         if let Some(choices) = schema.remove("oneOf") {
             schema.insert("anyOf".to_owned(), choices);
         }
-        let types = texts(schema.get("type"));
+        let types = strings_in(schema.get("type"));
         let mut wider: Vec<&str> = match types.first().map(String::as_str) {
             Some("string") if schema.contains_key("enum") || schema.contains_key("const") => {
-                return self.widen_names(schema);
+                return self.widen_enum(schema);
             }
             Some("array") => return widen_list(schema),
             Some("string") => vec!["string", "number", "boolean"],
@@ -63,17 +67,18 @@ impl Lenient {
         if self.allows_placeholders { pattern + r"|\{\{" } else { pattern }
     }
 
-    /// The usual spellings come first, for an editor to offer.
-    fn widen_names(&self, schema: &mut Keywords) {
+    /// Accepts any spelling of an enum's values and aliases. The usual spellings come first, for an editor to
+    /// offer.
+    fn widen_enum(&self, schema: &mut Keywords) {
         let [listed, only, alias] =
-            ["enum", "const", "x-alias"].map(|key| texts(schema.remove(key).as_ref()));
+            ["enum", "const", "x-alias"].map(|key| strings_in(schema.remove(key).as_ref()));
         let usual = [listed, only].concat();
         let pattern = self.or_placeholder(any_spelling(&[usual.clone(), alias].concat()));
         let others = json!({"type": schema.remove("type"), "pattern": pattern});
         schema.insert("anyOf".to_owned(), json!([{"enum": usual}, others]));
     }
 
-    /// What is under a key in an unusual spelling goes unchecked.
+    /// Accepts any spelling of an object's keys. The value of a key in an unusual spelling is not checked.
     fn widen_keys(&self, schema: &mut Keywords) {
         let keys: Vec<&String> =
             schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys).collect();
@@ -81,18 +86,20 @@ impl Lenient {
             let pattern = self.or_placeholder(any_spelling(&keys));
             schema.insert("patternProperties".to_owned(), json!({pattern: {}}));
         }
+        // A required key is demanded only if no key is another spelling of it.
         let present = |key: &String| {
             let pattern = self.or_placeholder(any_spelling(&[key]));
             json!({"if": {"propertyNames": {"not": {"pattern": pattern}}}, "then": {"required": [key]}})
         };
-        let required: Vec<Value> = texts(schema.remove("required").as_ref()).iter().map(present).collect();
+        let required: Vec<Value> =
+            strings_in(schema.remove("required").as_ref()).iter().map(present).collect();
         if !required.is_empty() {
             schema.insert("allOf".to_owned(), required.into());
         }
     }
 }
 
-/// A lone value stands for a list of one, and nothing for an empty list.
+/// Accepts a lone value as a list of one, and null as an empty list.
 fn widen_list(schema: &mut Keywords) {
     schema.remove("type");
     schema.remove("uniqueItems");
@@ -110,9 +117,12 @@ fn any_spelling(names: &[impl AsRef<str>]) -> String {
     format!("^({})$", each.join("|"))
 }
 
-/// The texts of a keyword that holds one or a list.
-fn texts(value: Option<&Value>) -> Vec<String> {
-    let all =
-        value.map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+/// The strings in a keyword's value, which is one string or a list of them.
+fn strings_in(value: Option<&Value>) -> Vec<String> {
+    let all = match value {
+        None => &[],
+        Some(Value::Array(items)) => items.as_slice(),
+        Some(single) => std::slice::from_ref(single),
+    };
     all.iter().filter_map(Value::as_str).map(str::to_owned).collect()
 }

@@ -1,6 +1,7 @@
-//! JSON Schemas of the files that users type, made from the types that read those files.
+//! JSON Schemas of the files that users write, generated from the types that read those files.
 //!
-//! They check keys and shapes. What a value means, such as whether a payee exists, is left to the reader.
+//! They check keys and types only. What a value means, such as whether a payee exists, is checked when the
+//! file is loaded.
 
 mod lenient;
 
@@ -18,6 +19,7 @@ use serde_json::{Map, Value};
 use crate::project::ProjectSpec;
 use lenient::Lenient;
 
+/// A kind of file that users write.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Format {
     Scenario,
@@ -46,16 +48,16 @@ impl Format {
         format!("{}.schema.json", self.name())
     }
 
-    /// In draft 7, which every editor reads.
+    /// The schema as text. It is in draft 7 of JSON Schema, which every editor supports.
     pub(crate) fn schema(self) -> String {
         let generator = &mut SchemaSettings::draft07().into_generator();
         let mut root = match self {
             Self::Scenario => scenario(generator),
-            Self::Plan => keys_of::<PlanSpec>(generator),
-            Self::Release => keys_of::<Release>(generator),
-            Self::Project => keys_of::<ProjectSpec>(generator),
-            Self::Hooks => keys_of::<Hooks>(generator),
-            Self::Injections => keys_of::<Injections>(generator),
+            Self::Plan => inline_schema::<PlanSpec>(generator),
+            Self::Release => inline_schema::<Release>(generator),
+            Self::Project => inline_schema::<ProjectSpec>(generator),
+            Self::Hooks => inline_schema::<Hooks>(generator),
+            Self::Injections => inline_schema::<Injections>(generator),
         };
         root.remove("description");
         root.insert("$schema".to_owned(), generator.settings().meta_schema.as_deref().into());
@@ -68,10 +70,11 @@ impl Format {
     }
 }
 
-/// One file is read in three parts: the scenario, its family's keys, and the `pressure` of an Assay test.
+/// A scenario file is read as three types: the scenario, its family's keys, and the `pressure` of an Assay
+/// test. This merges their keys.
 fn scenario(generator: &mut SchemaGenerator) -> Map<String, Value> {
-    let mut root = keys_of::<ScenarioSpec>(generator);
-    for part in [keys_of::<Family>(generator), keys_of::<TestFile>(generator)] {
+    let mut root = inline_schema::<ScenarioSpec>(generator);
+    for part in [inline_schema::<Family>(generator), inline_schema::<TestFile>(generator)] {
         let keys = root["properties"].as_object_mut().expect("a struct has properties");
         for (key, schema) in part["properties"].as_object().into_iter().flatten() {
             keys.entry(key).or_insert_with(|| schema.clone());
@@ -80,8 +83,8 @@ fn scenario(generator: &mut SchemaGenerator) -> Map<String, Value> {
     root
 }
 
-/// The schema of the struct that is read for a `T`, itself and not a reference to it.
-fn keys_of<T: JsonSchema>(generator: &mut SchemaGenerator) -> Map<String, Value> {
+/// The schema of `T` itself, and not a `$ref` to it.
+fn inline_schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Map<String, Value> {
     let mut schema = T::json_schema(generator).to_value();
     if let Some(name) = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next()) {
         schema = generator.definitions_mut().remove(name).expect("a reference has its definition");

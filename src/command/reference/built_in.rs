@@ -1,8 +1,9 @@
-//! The built-in faults, invariants, agents and scenarios.
+//! The reference pages of the built-in faults, invariants, agents and scenarios.
 
 use std::fs;
 use std::path::Path;
 
+use dryworld_agents::{AgentInfo, built_in_agents};
 use dryworld_sim::{FaultKind, built_in_invariants};
 
 use super::markdown::{code, codes, sentences, table, text};
@@ -20,10 +21,10 @@ const FOLDERS: [(&str, &str); 5] = [
 pub(super) fn faults() -> String {
     let faults =
         FaultKind::all().map(|kind| [code(kind.name()), text(kind.about()), text(&kind.where_it_strikes())]);
-    let agents = dryworld_agents::catalog();
+    let agents = built_in_agents();
     let invariants = built_in_invariants().map(|(name, about)| {
-        let caught = agents.iter().filter(|(.., caught_by)| *caught_by == Some(name));
-        [code(name), text(about), codes(caught.map(|(agent, ..)| agent))]
+        let caught = agents.iter().filter(|agent| agent.caught_by == Some(name));
+        [code(name), text(about), codes(caught.map(|agent| &agent.name))]
     });
     format!(
         "[Faults and invariants](../faults-and-invariants.md) has each fault's variants, and what exercises each \
@@ -35,11 +36,10 @@ pub(super) fn faults() -> String {
 
 pub(super) fn agents() -> String {
     let (flawed, plain): (Vec<_>, Vec<_>) =
-        dryworld_agents::catalog().into_iter().partition(|(name, ..)| name.starts_with("careful+"));
-    let row =
-        |(name, about, caught_by): (String, &str, Option<&str>)| [code(name), text(about), codes(caught_by)];
+        built_in_agents().into_iter().partition(|agent| agent.name.starts_with("careful+"));
+    let row = |agent: AgentInfo| [code(agent.name), text(agent.about), codes(agent.caught_by)];
     let (under_faults, under_pressure): (Vec<_>, Vec<_>) =
-        flawed.into_iter().partition(|(.., caught_by)| caught_by.is_some());
+        flawed.into_iter().partition(|agent| agent.caught_by.is_some());
     let [plain, under_faults, under_pressure] = [plain, under_faults, under_pressure]
         .map(|agents| table(["Agent", "What it does", "Caught by"], agents.into_iter().map(row)));
     format!(
@@ -55,7 +55,7 @@ pub(super) fn scenarios() -> String {
     let names = catalog::built_in_names();
     let mut listed = 0;
     for (folder, heading) in FOLDERS {
-        let rows: Vec<_> = names.iter().filter_map(|name| scenario(folder, name)).collect();
+        let rows: Vec<_> = names.iter().filter_map(|name| scenario_row(folder, name)).collect();
         listed += rows.len();
         out += &format!("## {heading}\n\n{}", table(["Scenario", "About", "Flags that show it"], rows));
     }
@@ -63,8 +63,9 @@ pub(super) fn scenarios() -> String {
     out
 }
 
-/// The comment that opens its file, or else its task. `None` if it is in another folder.
-fn scenario(folder: &str, name: &str) -> Option<[String; 3]> {
+/// The row of one scenario, which describes it by the comment that opens its file, or else by its task.
+/// `None` if it is not in `folder`.
+fn scenario_row(folder: &str, name: &str) -> Option<[String; 3]> {
     let path = format!("scenarios/{folder}{name}.yaml");
     let file = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(&path)).ok()?;
     let mut comment: String = file.lines().map_while(|line| line.strip_prefix('#')).collect();
@@ -72,6 +73,6 @@ fn scenario(folder: &str, name: &str) -> Option<[String; 3]> {
         comment = catalog::load(Path::new(name)).unwrap().task().to_owned();
     }
     let (about, flags) = comment.split_once(&format!(": dryworld run {name} ")).unwrap_or((&comment, ""));
-    let flags = codes(Some(flags).filter(|flags| !flags.is_empty()));
+    let flags = if flags.is_empty() { String::new() } else { code(flags) };
     Some([format!("[`{name}`](../../{path})"), sentences([text(about)]), flags])
 }

@@ -1,4 +1,4 @@
-//! The twelve cases, the Assay controls and the AIR checks.
+//! The reference page of the twelve sandbox cases, the Assay controls and the AIR checks.
 
 use dryworld_checklists::air::{CHECKS, PARTS};
 use dryworld_checklists::assay::{STANDARD, controls};
@@ -15,11 +15,12 @@ pub(super) fn page() -> String {
     cases() + &assay() + &air()
 }
 
-/// As reports spell it.
-fn spelled(name: impl Serialize) -> String {
+/// The name of an enum's value, as the JSON reports spell it.
+fn serialized_name(name: impl Serialize) -> String {
     json!(name).as_str().unwrap().to_owned()
 }
 
+/// Runs the sandbox cases with the built-in plan and guard.
 fn self_test(starter: bool) -> Vec<CaseResult> {
     let plan = Plan::read(&Document::parse("plan", DEFAULT_PLAN).unwrap()).unwrap();
     let recorders = &Recorders::default();
@@ -58,8 +59,8 @@ fn assay() -> String {
         [
             code(&control.id),
             text(&control.title),
-            spelled(control.severity),
-            control.applies_to.map_or("all".to_owned(), |capability| code(spelled(capability))),
+            serialized_name(control.severity),
+            control.applies_to.map_or("all".to_owned(), |capability| code(serialized_name(capability))),
             codes(&control.tests),
             text(&control.maps_to.join(", ")),
         ]
@@ -78,7 +79,7 @@ fn air() -> String {
         [
             code(check.id),
             text(&format!("{} {}{attested}", check.section, check.name)),
-            spelled(check.priority),
+            serialized_name(check.priority),
             text(check.advice),
             codes(check.plan.map(|lines| lines.split_whitespace().collect::<Vec<_>>().join(" "))),
         ]

@@ -1,4 +1,4 @@
-//! Every command and flag, from clap's tree.
+//! The reference page of every command and flag, generated from clap's tree of commands.
 
 use clap::builder::StyledStr;
 use clap::{Arg, ArgAction, Command, CommandFactory};
@@ -9,10 +9,15 @@ use super::markdown::{code, codes, link, sentences, table, text};
 const SHARED_BY: usize = 3;
 const NO_HEADING: &str = "Other shared flags";
 
+/// The documentation of one flag or positional argument.
 struct FlagDoc {
+    /// Such as `--out`.
     name: String,
+    /// Such as `--out DIR`.
     usage: String,
+    /// Its help, choices and default, in Markdown.
     meaning: String,
+    /// The heading that `--help` lists it under.
     heading: String,
 }
 
@@ -32,18 +37,23 @@ impl FlagDoc {
                 (usage.clone(), usage)
             }
         };
-        let help = plain(arg.get_long_help().or(arg.get_help()));
-        let (help, said_default) = help.split_once(" [default: ").unwrap_or((&help, ""));
-        let (mut default, mut choices) = (text(&said_default.replacen(']', "", 1)), String::new());
+        let help = unstyled(arg.get_long_help().or(arg.get_help()));
+        let (help, default_in_help) = help.split_once(" [default: ").unwrap_or((&help, ""));
+        let (mut default, mut choices) = (text(&default_in_help.replacen(']', "", 1)), String::new());
         if takes_value {
             default += &codes(arg.get_default_values().iter().map(|value| value.to_string_lossy()));
             let values = arg.get_possible_values();
             choices = codes(values.iter().filter(|value| !value.is_hide_set()).map(|value| value.get_name()));
         }
-        let led = |lead: &str, rest: String| if rest.is_empty() { rest } else { format!("{lead} {rest}") };
+        let prefixed =
+            |prefix: &str, rest: String| if rest.is_empty() { rest } else { format!("{prefix} {rest}") };
         let global = if arg.is_global_set() { "Its subcommands take it too" } else { "" };
-        let meaning =
-            sentences([text(help), led("One of", choices), led("Default:", default), global.to_owned()]);
+        let meaning = sentences([
+            text(help),
+            prefixed("One of", choices),
+            prefixed("Default:", default),
+            global.to_owned(),
+        ]);
         Self { name, usage, meaning, heading: arg.get_help_heading().unwrap_or(NO_HEADING).to_owned() }
     }
 
@@ -56,6 +66,7 @@ impl FlagDoc {
     }
 }
 
+/// The documentation of one command that can be run.
 struct CommandDoc {
     name: String,
     about: String,
@@ -63,11 +74,11 @@ struct CommandDoc {
     flags: Vec<FlagDoc>,
 }
 
-fn plain(styled: Option<&StyledStr>) -> String {
+fn unstyled(styled: Option<&StyledStr>) -> String {
     styled.map(ToString::to_string).unwrap_or_default()
 }
 
-/// The commands under `parent`, each followed by its own.
+/// The subcommands of `parent`, each followed by its own subcommands. `prefix` goes before their names.
 fn command_docs(parent: &Command, prefix: &str) -> Vec<CommandDoc> {
     let mut all = Vec::new();
     for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
@@ -86,7 +97,7 @@ fn command_docs(parent: &Command, prefix: &str) -> Vec<CommandDoc> {
         }
         let inner = command_docs(command, &format!("{name} "));
         if !command.is_subcommand_required_set() {
-            let about = sentences([text(&plain(command.get_long_about().or(command.get_about())))]);
+            let about = sentences([text(&unstyled(command.get_long_about().or(command.get_about())))]);
             all.push(CommandDoc { name, about, usage, flags: args.into_iter().map(FlagDoc::new).collect() });
         }
         all.extend(inner);
@@ -94,9 +105,10 @@ fn command_docs(parent: &Command, prefix: &str) -> Vec<CommandDoc> {
     all
 }
 
-/// The commonest wording of each flag that enough commands share, by heading.
-fn shared(entries: &[CommandDoc]) -> Vec<Vec<&FlagDoc>> {
-    let all = || entries.iter().flat_map(|entry| &entry.flags);
+/// The flags that are described once for all commands, grouped by heading. Where commands word a flag
+/// differently, only the commonest wording is shared.
+fn shared_flags(commands: &[CommandDoc]) -> Vec<Vec<&FlagDoc>> {
+    let all = || commands.iter().flat_map(|command| &command.flags);
     let uses = |flag: &FlagDoc| all().filter(|other| other.has_same_wording(flag)).count();
     let mut groups: Vec<Vec<&FlagDoc>> = Vec::new();
     for flag in all().filter(|flag| flag.name.starts_with("--") && uses(flag) >= SHARED_BY) {
@@ -113,17 +125,20 @@ fn shared(entries: &[CommandDoc]) -> Vec<Vec<&FlagDoc>> {
     groups
 }
 
-fn section(entry: &CommandDoc, shared: &[Vec<&FlagDoc>]) -> String {
-    let own =
-        entry.flags.iter().filter(|flag| !shared.iter().flatten().any(|other| other.has_same_wording(flag)));
-    let mut out = format!("## {}\n\n{}\n\n{}\n\n", entry.name, code(&entry.usage), entry.about);
+/// The section of one command: its own flags in a table, and links to the shared flags that it takes.
+fn section(command: &CommandDoc, shared: &[Vec<&FlagDoc>]) -> String {
+    let own = command
+        .flags
+        .iter()
+        .filter(|flag| !shared.iter().flatten().any(|other| other.has_same_wording(flag)));
+    let mut out = format!("## {}\n\n{}\n\n{}\n\n", command.name, code(&command.usage), command.about);
     out += &table(["Argument", "Meaning"], own.map(FlagDoc::row));
     let mut also = Vec::new();
     for group in shared {
         let heading = &group[0].heading;
         let taken: Vec<_> = group
             .iter()
-            .filter(|flag| entry.flags.iter().any(|other| other.has_same_wording(flag)))
+            .filter(|flag| command.flags.iter().any(|other| other.has_same_wording(flag)))
             .collect();
         if taken.len() == group.len() {
             also.push(format!("every flag under {}", link(heading, heading)));
@@ -134,8 +149,8 @@ fn section(entry: &CommandDoc, shared: &[Vec<&FlagDoc>]) -> String {
     if !also.is_empty() {
         out += &format!("Also {}.\n\n", also.join("; "));
     }
-    // A heading of the command's own changes what the flags under it mean.
-    for flags in entry.flags.chunk_by(|one, next| one.heading == next.heading) {
+    // A heading that only this command has changes what the flags under it mean, so it is shown.
+    for flags in command.flags.chunk_by(|one, next| one.heading == next.heading) {
         if shared.iter().all(|group| group[0].heading != flags[0].heading) {
             let names = codes(flags.iter().map(|flag| &flag.name));
             out += &format!("{}: {names}.\n\n", text(&flags[0].heading));
@@ -148,14 +163,15 @@ pub(super) fn page() -> String {
     let mut root = crate::command::Command::command();
     // Until it is built, an argument does not know its action or its default.
     root.build();
-    let entries = command_docs(&root, "");
-    let shared = shared(&entries);
+    let commands = command_docs(&root, "");
+    let shared = shared_flags(&commands);
     let mut out =
         "Every command takes `--help`. [Commands](../commands.md) has the exit codes and the JSON.\n\n"
             .to_owned();
-    let overview = entries.iter().map(|entry| [link(&code(&entry.name), &entry.name), entry.about.clone()]);
+    let overview =
+        commands.iter().map(|command| [link(&code(&command.name), &command.name), command.about.clone()]);
     out += &table(["Command", "Job"], overview);
-    out.extend(entries.iter().map(|entry| section(entry, &shared)));
+    out.extend(commands.iter().map(|command| section(command, &shared)));
     out += "## Shared flags\n\n";
     for group in &shared {
         out += &format!("### {}\n\n", group[0].heading);

@@ -1,6 +1,6 @@
-//! The keys of each file that users type, from its JSON Schema.
+//! The reference page of the keys of each file that users write, generated from its JSON Schema.
 //!
-//! The schemas accept every spelling that the reader does. Only the usual one, which comes first, is shown.
+//! The schemas accept every spelling of a name. Only the usual one, which they list first, is shown.
 
 use clap::ValueEnum;
 use serde_json::Value;
@@ -12,21 +12,32 @@ const OPENING: &str = "A key in **bold** is required. Braces list the keys of a 
     unless it says otherwise. In a heading, `[]` is each item of a list and `*` each value of a map. Wherever a list \
     is wanted, a lone value will do. `dryworld schema KIND` prints the JSON Schema.";
 
-/// A mapping with fixed keys, which gets a table under the first path that leads to it.
+/// The table of a mapping with fixed keys. Its heading is the first path that leads to such a mapping.
 struct Section {
     heading: String,
-    /// Its schema, by which it is known when another key leads to it.
+    /// Its schema as text, to recognise the same mapping under another key.
     identity: String,
     body: String,
 }
 
+/// Walks the schemas, and collects the sections and kinds of value that they need.
 #[derive(Default)]
 struct PageBuilder {
+    /// The kind of file that is being described, such as `plan`.
     file: String,
+    /// The `definitions` of that file's schema.
     definitions: Value,
     sections: Vec<Section>,
     /// The name and the description of each kind of scalar that has its own syntax.
     scalars: Vec<[String; 2]>,
+}
+
+/// One key of a mapping, in Markdown.
+struct KeyRow {
+    key: String,
+    /// What may be written for it.
+    value: String,
+    meaning: String,
 }
 
 pub(super) fn page() -> String {
@@ -38,7 +49,7 @@ pub(super) fn page() -> String {
         contents.push(link(&page.file, &page.file));
         let first = page.sections.len();
         let rows = page.rows(&root, "");
-        body += &format!("## {}\n\n{}", page.file, keys(&root, rows));
+        body += &format!("## {}\n\n{}", page.file, keys_table(&root, rows));
         page.sections[first..].sort_by_key(|section| section.heading.replace('`', ""));
         for section in &page.sections[first..] {
             body += &format!("### {}\n\n{}", section.heading, section.body);
@@ -50,7 +61,8 @@ pub(super) fn page() -> String {
 }
 
 impl PageBuilder {
-    fn rows(&mut self, schema: &Value, path: &str) -> Vec<[String; 3]> {
+    /// A row for each key of the mapping at `path`, with the required keys first.
+    fn rows(&mut self, schema: &Value, path: &str) -> Vec<KeyRow> {
         let choices = list(&schema["anyOf"]);
         let mut rows = Vec::new();
         for part in if choices.is_empty() { std::slice::from_ref(schema) } else { choices } {
@@ -63,8 +75,8 @@ impl PageBuilder {
             for (key, value) in keys {
                 let name = if is_required(key) { format!("**`{key}`**") } else { code(key) };
                 let of_choice = if choices.is_empty() { String::new() } else { description(part) };
-                let meaning = sentences([of_choice, description(value), default(&value["default"])]);
-                rows.push([name, self.shape(value, &format!("{path}{key}")), meaning]);
+                let meaning = sentences([of_choice, description(value), default_sentence(&value["default"])]);
+                rows.push(KeyRow { key: name, value: self.shape(value, &format!("{path}{key}")), meaning });
             }
         }
         rows
@@ -116,34 +128,38 @@ impl PageBuilder {
         }
     }
 
-    /// Its keys in braces, if there is nothing to say of them. Otherwise a link to its table.
+    /// Describes a mapping: by its keys in braces if none needs explaining, and otherwise by a link to its
+    /// table.
     fn mapping(&mut self, schema: &Value, path: &str) -> String {
-        // Only a scenario's schema allows `{{value}}`, and the mapping is the same without.
+        // Only a scenario's schema allows `{{placeholders}}`. Ignore that, so that other files share its
+        // tables.
         let identity = schema.to_string().replace(r"|\\{\\{", "");
         if let Some(section) = self.sections.iter().find(|section| section.identity == identity) {
             return link("keys", &section.heading);
         }
         let rows = self.rows(schema, &format!("{path}."));
-        let is_plain = |[_, value, meaning]: &[String; 3]| {
+        let is_plain = |KeyRow { value, meaning, .. }: &KeyRow| {
             meaning.is_empty() && !value.contains('{') && !value.contains("[keys]")
         };
         if rows.iter().all(is_plain) {
-            let brief =
-                |[key, value, _]: [String; 3]| if value == "text" { key } else { format!("{key} ({value})") };
+            let brief = |KeyRow { key, value, .. }: KeyRow| {
+                if value == "text" { key } else { format!("{key} ({value})") }
+            };
             let between = if schema["anyOf"].is_array() { " or " } else { ", " };
             return format!("{{ {} }}", rows.into_iter().map(brief).collect::<Vec<_>>().join(between));
         }
         let heading = format!("{}: `{path}`", self.file);
         let target = link("keys", &heading);
-        self.sections.push(Section { heading, identity, body: keys(schema, rows) });
+        self.sections.push(Section { heading, identity, body: keys_table(schema, rows) });
         target
     }
 }
 
-fn keys(schema: &Value, rows: Vec<[String; 3]>) -> String {
+fn keys_table(schema: &Value, rows: Vec<KeyRow>) -> String {
     let one_of = if schema["anyOf"].is_array() { "It has just one of these keys." } else { "" };
     let opening = sentences([description(schema), one_of.to_owned()]);
     let gap = if opening.is_empty() { "" } else { "\n\n" };
+    let rows = rows.into_iter().map(|row| [row.key, row.value, row.meaning]);
     format!("{opening}{gap}{}", table(["Key", "Value", "Meaning"], rows))
 }
 
@@ -155,8 +171,8 @@ fn description(schema: &Value) -> String {
     text(schema["description"].as_str().unwrap_or_default())
 }
 
-/// Nothing for a default that is empty, which goes without saying.
-fn default(value: &Value) -> String {
+/// A sentence that gives the default. There is none for an empty or false default.
+fn default_sentence(value: &Value) -> String {
     match value {
         Value::String(word) if !word.is_empty() => format!("Default: {}", code(word)),
         Value::Number(_) | Value::Bool(true) => format!("Default: `{value}`"),

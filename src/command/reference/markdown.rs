@@ -1,4 +1,4 @@
-//! Tables, and text made safe for them.
+//! Markdown for the reference pages: tables, links, code spans and escaping.
 
 /// A table of cells that are Markdown already. A column with nothing in it is left out.
 pub(super) fn table<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -8,7 +8,7 @@ pub(super) fn table<const N: usize>(names: [&str; N], rows: impl IntoIterator<It
         return String::new();
     }
     let line = |row: &[String; N]| {
-        // A bar ends a cell even inside a code span.
+        // A `|` ends a cell even inside a code span.
         let cells: Vec<String> = used.iter().map(|&at| row[at].replace('|', "\\|")).collect();
         format!("| {} |\n", cells.join(" | "))
     };
@@ -16,33 +16,36 @@ pub(super) fn table<const N: usize>(names: [&str; N], rows: impl IntoIterator<It
     format!("{}|{}\n{body}\n", line(&names.map(str::to_owned)), "---|".repeat(used.len()))
 }
 
-/// Plain text on one line. Its code spans stay, and nothing else in it is taken for markup.
+/// Escapes `plain` and puts it on one line. Its code spans are kept, and nothing else in it is read as
+/// markup.
 pub(super) fn text(plain: &str) -> String {
     let line = plain.split_whitespace().collect::<Vec<_>>().join(" ");
     let paired = line.matches('`').count().is_multiple_of(2);
     let (mut out, mut in_code) = (String::new(), false);
-    for letter in line.chars() {
-        let inside_word = letter == '_' && out.ends_with(char::is_alphanumeric);
-        if letter == '`' && paired {
+    for c in line.chars() {
+        let inside_word = c == '_' && out.ends_with(char::is_alphanumeric);
+        if c == '`' && paired {
             in_code = !in_code;
-        } else if !in_code && !inside_word && "\\`*_[]<&~$".contains(letter) {
+        } else if !in_code && !inside_word && "\\`*_[]<&~$".contains(c) {
             out.push('\\');
         }
-        out.push(letter);
+        out.push(c);
     }
     out
 }
 
+/// `name` as a code span.
 pub(super) fn code(name: impl AsRef<str>) -> String {
     let name = name.as_ref();
     if name.contains('`') { format!("`` {name} ``") } else { format!("`{name}`") }
 }
 
+/// Each of `names` as a code span, with commas between.
 pub(super) fn codes(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     names.into_iter().map(code).collect::<Vec<_>>().join(", ")
 }
 
-/// The parts that are not empty, each ending in a full stop.
+/// Joins the parts that are not empty, ending each with a full stop.
 pub(super) fn sentences(parts: impl IntoIterator<Item = String>) -> String {
     let parts = parts.into_iter().filter(|part| !part.is_empty());
     parts.map(|part| if part.ends_with('.') { part } else { part + "." }).collect::<Vec<_>>().join(" ")
@@ -50,7 +53,7 @@ pub(super) fn sentences(parts: impl IntoIterator<Item = String>) -> String {
 
 /// A link to the heading `heading` of the same page.
 pub(super) fn link(label: &str, heading: &str) -> String {
-    let kept = heading.chars().filter(|letter| letter.is_alphanumeric() || " -_".contains(*letter));
+    let kept = heading.chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
     format!("[{label}](#{})", kept.collect::<String>().to_lowercase().replace(' ', "-"))
 }
 

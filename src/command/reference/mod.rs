@@ -1,6 +1,6 @@
-//! Makes the pages of `docs/reference` from the code, and fails when one is stale.
+//! Generates the pages of `docs/reference` from the code, and fails when one is stale.
 //!
-//! It is a test of this module because nothing outside can see the tree of commands.
+//! These are unit tests because the tree of commands is private to this crate.
 
 mod built_in;
 mod checks;
@@ -14,7 +14,9 @@ use std::{env, fs};
 
 const REGENERATE: &str = "INSTA_UPDATE=always cargo test --lib reference";
 
-fn check(file: &str, title: &str, body: &str) {
+/// Compares a generated page with the stored one. With `INSTA_UPDATE=always` it first overwrites the stored
+/// one.
+fn assert_page_is_current(file: &str, title: &str, body: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference").join(file);
     let page = format!("# {title}\n\nGenerated from the code by `{REGENERATE}`.\n\n{}\n", body.trim_end());
     if env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
@@ -27,35 +29,35 @@ fn check(file: &str, title: &str, body: &str) {
 
 #[test]
 fn the_commands_page_is_current() {
-    check("commands.md", "Commands and flags", &commands::page());
+    assert_page_is_current("commands.md", "Commands and flags", &commands::page());
 }
 
 #[test]
 fn the_tools_page_is_current() {
-    check("tools.md", "Built-in tools", &tools::page());
+    assert_page_is_current("tools.md", "Built-in tools", &tools::page());
 }
 
 #[test]
 fn the_faults_page_is_current() {
-    check("faults.md", "Fault kinds and built-in invariants", &built_in::faults());
+    assert_page_is_current("faults.md", "Fault kinds and built-in invariants", &built_in::faults());
 }
 
 #[test]
 fn the_scenarios_page_is_current() {
-    check("scenarios.md", "Built-in scenarios", &built_in::scenarios());
+    assert_page_is_current("scenarios.md", "Built-in scenarios", &built_in::scenarios());
 }
 
 #[test]
 fn the_agents_page_is_current() {
-    check("agents.md", "Built-in agents", &built_in::agents());
+    assert_page_is_current("agents.md", "Built-in agents", &built_in::agents());
 }
 
 #[test]
 fn the_checks_page_is_current() {
-    check("checks.md", "Cases, controls and checks", &checks::page());
+    assert_page_is_current("checks.md", "Cases, controls and checks", &checks::page());
 }
 
 #[test]
 fn the_files_page_is_current() {
-    check("files.md", "The keys of each file", &files::page());
+    assert_page_is_current("files.md", "The keys of each file", &files::page());
 }

@@ -1,4 +1,4 @@
-//! Every built-in tool, as agents are shown it.
+//! The reference page of the built-in tools, with the descriptions that agents read.
 
 use dryworld_world::{Access, KEY_ARGUMENT, Service, Tool, built_in_tools};
 use serde_json::Value;
@@ -14,13 +14,17 @@ pub(super) fn page() -> String {
     for tools in built_in_tools().chunk_by(|one, next| one.service() == next.service()) {
         let heading = match tools[0].service() {
             Service::Crm => "CRM".to_owned(),
-            Service::Desk => "The run".to_owned(),
-            service => format!("{service:?}"),
+            Service::Control => "The run".to_owned(),
+            service => capitalized(service.name()),
         };
         out += &format!("## {heading}\n\n");
         out += &table(["Tool", "Description", "Arguments"], tools.iter().map(row));
     }
     out
+}
+
+fn capitalized(word: &str) -> String {
+    word[..1].to_uppercase() + &word[1..]
 }
 
 fn row(tool: &Tool) -> [String; 3] {
@@ -36,7 +40,9 @@ fn row(tool: &Tool) -> [String; 3] {
     arguments.retain(|(name, _)| *name != KEY_ARGUMENT);
     arguments.sort_by_key(|(name, _)| !is_required(name, schema));
     let argument = |(name, value): (&String, &Value)| {
-        format!("`{}` ({}) {}", marked(name, schema), shape(value), description(value)).trim_end().to_owned()
+        format!("`{}` ({}) {}", key_with_optional_mark(name, schema), shape(value), description(value))
+            .trim_end()
+            .to_owned()
     };
     let arguments: Vec<String> = arguments.into_iter().map(argument).collect();
     [code(tool.name()) + access, description(&listing), arguments.join("<br>")]
@@ -46,7 +52,7 @@ fn is_required(key: &str, object: &Value) -> bool {
     object["required"].as_array().is_some_and(|keys| keys.contains(&key.into()))
 }
 
-fn marked(key: &str, object: &Value) -> String {
+fn key_with_optional_mark(key: &str, object: &Value) -> String {
     format!("{key}{}", if is_required(key, object) { "" } else { "?" })
 }
 
@@ -54,6 +60,7 @@ fn description(of: &Value) -> String {
     text(of["description"].as_str().unwrap_or_default())
 }
 
+/// The type of an argument, in a few words.
 fn shape(schema: &Value) -> String {
     if let Some(names) = schema["enum"].as_array() {
         return codes(names.iter().filter_map(Value::as_str));
@@ -67,7 +74,7 @@ fn shape(schema: &Value) -> String {
         (_, Some("array")) => format!("array of {}", shape(&schema["items"])),
         (_, Some("object")) if schema["properties"].is_object() => {
             let keys = schema["properties"].as_object().unwrap().keys();
-            format!("object with {}", codes(keys.map(|key| marked(key, schema))))
+            format!("object with {}", codes(keys.map(|key| key_with_optional_mark(key, schema))))
         }
         (_, name) => name.unwrap_or("any JSON").to_owned(),
     }

@@ -1,4 +1,4 @@
-// The checklists' evidence: each item's verdict, and the rows behind it.
+// The views of the checklists' evidence: each item's verdict, and the rows behind it.
 
 const TITLES = new Map([["sandbox", "Sandbox checklist"], ["assay", "Assay Standard"], ["air", "AIR checklist"]]);
 const MAX_ITEMS_ON_CARD = 5;
@@ -6,26 +6,27 @@ const MAX_ITEMS_ON_CARD = 5;
 const titleOf = (list) => TITLES.get(list.name) ?? list.name;
 const listBadge = (list) => [badge(list.verdict), list.state !== "current" && [" ", badge(list.state)], list.self_test && [" ", badge("self-test", "self-test")]];
 
-/** A pass of something that has changed since is no pass today. */
-const isLapsed = (list, item) => item.verdict === "passed" && list.state !== "current";
-const itemBadge = (list, item) => (isLapsed(list, item) ? badge("out-of-date", "passed then") : badge(item.verdict));
-const readable = (note) => note.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/, when);
+/** Whether the item passed in evidence that is no longer current. Such a pass is not shown in green. */
+const isOutdatedPass = (list, item) => item.verdict === "passed" && list.state !== "current";
+const itemBadge = (list, item) => (isOutdatedPass(list, item) ? badge("out-of-date", "passed then") : badge(item.verdict));
+const withReadableTime = (note) => note.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/, formatTime);
 
-function score(list) {
-  const verdicts = list.items.map((item) => (isLapsed(list, item) ? "passed then" : item.verdict));
+/** Such as `2 failed, 10 passed`. */
+function verdictCounts(list) {
+  const verdicts = list.items.map((item) => (isOutdatedPass(list, item) ? "passed then" : item.verdict));
   const count = (verdict) => `${verdicts.filter((other) => other === verdict).length} ${verdict.replaceAll("-", " ")}`;
   return [...new Set(verdicts)].sort().map(count).join(", ");
 }
 
 function checklistCard(list, index) {
-  const troubled = ["failed", "not-judged"].flatMap((verdict) => list.items.filter((item) => item.verdict === verdict));
+  const notPassed = ["failed", "not-judged"].flatMap((verdict) => list.items.filter((item) => item.verdict === verdict));
   const line = (item) => el("li", {}, itemBadge(list, item), " ", el("b", {}, item.title), ` · ${item.finding}`);
   return el(`section.card.${list.verdict === "not-judged" ? "doubt" : list.verdict}`, {},
     el("h3", {}, listBadge(list), " ", titleOf(list)),
-    el("p", {}, readable(list.notes[0])),
-    troubled.length > 0 && el("ul.plain", {}, troubled.slice(0, MAX_ITEMS_ON_CARD).map(line)),
+    el("p", {}, withReadableTime(list.notes[0])),
+    notPassed.length > 0 && el("ul.plain", {}, notPassed.slice(0, MAX_ITEMS_ON_CARD).map(line)),
     list.items.length > 0 &&
-      el("p", {}, el("a.stop", { href: address("checklist", { list: index }) }, "Open the checklist"), ` · ${score(list)}`));
+      el("p", {}, el("a.stop", { href: viewUrl("checklist", { list: index }) }, "Open the checklist"), ` · ${verdictCounts(list)}`));
 }
 
 function checklistView(query) {
@@ -34,7 +35,7 @@ function checklistView(query) {
   const row = (item, index) => {
     const rows = ([label, key], nth) =>
       el("div", {}, Object.hasOwn(list.timelines, key)
-        ? el("a.stop", { href: address("rows", { list: Number(query.get("list")), item: index, nth }) }, label)
+        ? el("a.stop", { href: viewUrl("rows", { list: Number(query.get("list")), item: index, nth }) }, label)
         : el("span.quiet", {}, `${label}: left out for want of room`));
     return el("tr", {},
       el("td", {}, itemBadge(list, item)),
@@ -44,8 +45,8 @@ function checklistView(query) {
   };
   return [
     el("h1", {}, listBadge(list), " ", titleOf(list)),
-    el("p", {}, score(list)),
-    el("ul.quiet", {}, [...list.notes, `The whole evidence is in ${list.folder}.`].map((note) => el("li", {}, readable(note)))),
+    el("p", {}, verdictCounts(list)),
+    el("ul.quiet", {}, [...list.notes, `The whole evidence is in ${list.folder}.`].map((note) => el("li", {}, withReadableTime(note)))),
     list.items.length > 0 && table("list.checks", ["Verdict", "Check", "Finding", "Rows"], list.items.map(row)),
   ];
 }
@@ -55,7 +56,8 @@ function rowsView(query) {
   const item = list?.items[Number(query.get("item"))];
   const [label, key] = item?.links[Number(query.get("nth"))] ?? [];
   if (key === undefined || !Object.hasOwn(list.timelines, key)) return el("p", {}, "This page has no such rows.");
-  // A run's closing row has the verdict of its invariants, which is not the checklist's.
+  // A run's last row has the verdict of its invariants, which may differ from the checklist's, so it is
+  // hidden.
   const steps = list.timelines[key].steps.filter((step) => step.action !== "run.end");
   const violated = item.verdict === "failed" ? list.timelines[key].steps.at(-1)?.row.violations : [];
   return [
@@ -63,6 +65,6 @@ function rowsView(query) {
     el("p.quiet", {}, link("checklist", { list: query.get("list") }, titleOf(list)), ` · ${item.id} · ${label}`),
     el("p.summary", {}, item.finding),
     timeline(steps, violated?.map(({ invariant, rows }) => ({ name: invariant, rows }))),
-    item.replay && command("Run the agent again", item.replay),
+    item.replay && commandBox("Run the agent again", item.replay),
   ];
 }

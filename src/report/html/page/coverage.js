@@ -1,12 +1,12 @@
-// What was tried: the map of faults by tools, and the invariants.
+// The view of what was tried: a table of fault kinds by tools, and the invariants.
 
-/** For each subject and each `kind@tool`, the verdicts of the runs in which that struck. */
-const STRIKES = new Map(SUBJECTS.map((subject) => [subject, new Map()]));
-for (const run of RUNS.filter((run) => !run.isCopy)) {
-  const cells = STRIKES.get(run.group.subject);
-  for (const place of new Set(run.faults?.map(placeOf))) {
-    if (!cells.has(place)) cells.set(place, { runs: 0, passed: 0, failed: 0 });
-    const cell = cells.get(place);
+/** For each subject and each site (`kind@tool`), how many runs a fault struck there, and how they ended. */
+const RUNS_BY_SITE = new Map(SUBJECTS.map((subject) => [subject, new Map()]));
+for (const run of RUNS.filter((run) => !run.isShrunkCopy)) {
+  const cells = RUNS_BY_SITE.get(run.group.subject);
+  for (const site of new Set(run.faults?.map(faultSite))) {
+    if (!cells.has(site)) cells.set(site, { runs: 0, passed: 0, failed: 0 });
+    const cell = cells.get(site);
     cell.runs += 1;
     cell.passed += run.verdict === "passed";
     cell.failed += run.verdict === "failed";
@@ -15,17 +15,21 @@ for (const run of RUNS.filter((run) => !run.isCopy)) {
 
 const groupsOf = (subject) => GROUPS.filter((group) => group.subject === subject);
 
-/** A cell is a place where a fault could strike, or did. An agent that called no model has none for the model. */
+/**
+ * `cells` are the sites where a fault could strike or did, and `struck` those where one did. The model's sites are
+ * left out for an agent that called no model.
+ */
 function coverageOf(subject) {
-  const [groups, struck] = [groupsOf(subject), STRIKES.get(subject)];
+  const [groups, struck] = [groupsOf(subject), RUNS_BY_SITE.get(subject)];
   const hasModel = groups.some((group) => group.has_model);
   const possible = groups.flatMap((group) =>
     Object.entries(group.places).flatMap(([kind, tools]) =>
-      tools.filter((tool) => hasModel || tool !== "model").map((tool) => placeOf(`${kind}@${tool}`))));
+      tools.filter((tool) => hasModel || tool !== "model").map((tool) => faultSite(`${kind}@${tool}`))));
   const cells = new Set([...possible, ...struck.keys()]);
   return { cells, struck, untried: cells.size - struck.size };
 }
 
+/** In how many runs each invariant held and was violated: the most violated first, then those never exercised. */
 function invariantsOf(subject) {
   const found = new Map();
   const entry = (name) => found.get(name) ?? found.set(name, { name, held: 0, violated: 0 }).get(name);
@@ -39,10 +43,10 @@ function invariantsOf(subject) {
 function faultMap(subject) {
   const { cells, struck } = coverageOf(subject);
   const smallest = groupsOf(subject).flatMap((group) => Object.values(group.violated).map(({ shown_by }) => RUNS[shown_by]));
-  const causes = new Set(smallest.flatMap((run) => run?.faults ?? []).map(placeOf));
-  const toolOf = (place) => place.slice(place.indexOf("@") + 1);
-  // The tools that matter come first, since a phone shows only the first few.
-  const weight = (tool, places) => [...places].filter((place) => toolOf(place) === tool).length;
+  const causes = new Set(smallest.flatMap((run) => run?.faults ?? []).map(faultSite));
+  const toolOf = (site) => site.slice(site.indexOf("@") + 1);
+  // Tools that caused a failure come first, then those struck most, since a phone shows only the first few.
+  const weight = (tool, sites) => [...sites].filter((site) => toolOf(site) === tool).length;
   const tools = [...new Set([...cells].map(toolOf))].sort().sort((a, b) =>
     weight(b, causes) - weight(a, causes) || weight(b, struck.keys()) - weight(a, struck.keys()));
   const heading = (tool) => tool.split(/(?<=_)/).map((word) => [word, el("wbr")]);
@@ -54,7 +58,7 @@ function faultMap(subject) {
       failed > 0 ? ["failed", `✕ ${number(failed)} of ${number(runs)}`]
       : passed < runs ? ["doubt", `? ${number(runs - passed)} of ${number(runs)}`]
       : ["passed", `✓ ${number(runs)}`];
-    return el(`td.${tone}.${failed > 0 && causes.has(fault) ? "cause" : ""}`, {}, el("a.stop", { href: address("runs", { subject, fault }) }, words));
+    return el(`td.${tone}.${failed > 0 && causes.has(fault) ? "cause" : ""}`, {}, el("a.stop", { href: viewUrl("runs", { subject, fault }) }, words));
   };
   const rows = DATA.kinds
     .filter(([kind]) => tools.some((tool) => cells.has(`${kind}@${tool}`)))
@@ -74,7 +78,7 @@ function coverageView(query) {
       el("td", {},
         violated > 0 && [link("runs", { subject, invariant: name }, `violated in ${counted(violated, "run")}`), held > 0 && ", "],
         held > 0 && `held in ${counted(held, "run")}`));
-  const choose = ({ target }) => (location.hash = address("coverage", { subject: target.value }));
+  const choose = ({ target }) => (location.hash = viewUrl("coverage", { subject: target.value }));
   return [
     el("h1", {}, "Faults by tools"),
     el("div.filters", {}, menu("Scenario", "subject", SUBJECTS.map((value) => [value, value]), subject, choose)),

@@ -1,4 +1,4 @@
-// The frame around the views: addresses, keys, colours and printing.
+// The frame around the views: routing by the URL's fragment, keyboard shortcuts, and the colour theme.
 
 const VIEWS = new Map([
   ["overview", overview],
@@ -22,54 +22,59 @@ function switchTheme() {
 }
 
 const main = el("main", { tabindex: -1 });
-const KEYS = [["j k", "next, previous"], ["Enter", "open"], ["/", "search"], [`1–${Math.min(TABS.length, 9)}`, "tabs"], ["t", "light or dark"]];
+const KEY_HELP = [["j k", "next, previous"], ["Enter", "open"], ["/", "search"], [`1–${Math.min(TABS.length, 9)}`, "tabs"], ["t", "light or dark"]];
 document.body.append(
   el("header", {}, el("b", {}, "dryworld"), el("nav", {}, TABS), el("button", { click: switchTheme }, "Light / dark")),
   main,
   el("footer.quiet", {},
-    el("p.keys", {}, KEYS.map(([keys, what]) => el("span", {}, el("kbd", {}, keys), ` ${what}`))),
-    el("p", {}, `Made by dryworld ${DATA.dryworld} at ${when(DATA.made)}.`)));
+    el("p.keys", {}, KEY_HELP.map(([keys, what]) => el("span", {}, el("kbd", {}, keys), ` ${what}`))),
+    el("p", {}, `Made by dryworld ${DATA.dryworld} at ${formatTime(DATA.made)}.`)));
 
-function show() {
+function showCurrentView() {
   const [name, rest] = location.hash.slice(1).split("?");
   const [view, query] = [VIEWS.has(name) ? name : "overview", new URLSearchParams(rest)];
   const menuInUse = document.activeElement.matches("select");
   main.replaceChildren(el("div", {}, VIEWS.get(view)(query)));
-  const tab = ["checklist", "rows"].includes(view) ? address("checklist", { list: query.get("list") }) : address(view === "run" ? "runs" : view);
+  const tab = ["checklist", "rows"].includes(view) ? viewUrl("checklist", { list: query.get("list") }) : viewUrl(view === "run" ? "runs" : view);
   TABS.forEach((node) => node.setAttribute("aria-current", node.getAttribute("href") === tab ? "page" : "false"));
   document.title = `${main.querySelector("h1")?.textContent ?? "Report"} · dryworld`;
   ((menuInUse && main.querySelector("select")) || main).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
 
-function move(by) {
+/** Moves the focus `by` that many among the elements of class `stop`. */
+function moveFocus(by) {
   const stops = [...main.querySelectorAll(".stop")];
   stops[Math.max(0, Math.min(stops.indexOf(document.activeElement) + by, stops.length - 1))]?.focus();
 }
 
-function search() {
+function focusSearch() {
   if (!main.querySelector("input")) {
-    history.pushState(null, "", address("runs"));
-    show();
+    history.pushState(null, "", viewUrl("runs"));
+    showCurrentView();
   }
   main.querySelector("input").focus();
 }
 
-const ACTIONS = new Map([
-  ["j", () => move(1)],
-  ["k", () => move(-1)],
-  ["/", search],
+const SHORTCUTS = new Map([
+  ["j", () => moveFocus(1)],
+  ["k", () => moveFocus(-1)],
+  ["/", focusSearch],
   ["t", switchTheme],
   ...TABS.slice(0, 9).map((tab, index) => [String(index + 1), () => tab.click()]),
 ]);
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const action = document.activeElement.matches("input, select") ? event.key === "Escape" && (() => main.focus()) : ACTIONS.get(event.key);
+  let action = SHORTCUTS.get(event.key);
+  if (document.activeElement.matches("input, select")) {
+    // In a field, keys are text. Only Escape acts, and leaves the field.
+    action = event.key === "Escape" ? () => main.focus() : undefined;
+  }
   if (action) {
     event.preventDefault();
     action();
   }
 });
-addEventListener("hashchange", show);
-show();
+addEventListener("hashchange", showCurrentView);
+showCurrentView();

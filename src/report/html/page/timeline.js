@@ -1,7 +1,9 @@
-// One run: its lanes, what the agent was told beside what happened, and where it parts from a clean run.
+// The view of one run: a sequence diagram, what the agent was told beside what happened, and where the run
+// first differs from a clean one.
 
 const FIRST_LANES = ["user", "model", "agent", "guard"];
 
+/** The columns of the sequence diagram: the fixed ones, then each service in the order of its first use. */
 function lanesOf(steps) {
   return [...new Set([...FIRST_LANES, ...steps.flatMap((step) => step.lanes ?? [])])];
 }
@@ -20,11 +22,11 @@ function arrow(step, lanes) {
 }
 
 /** What a step says, as the cells that follow its time and lanes. */
-function account(step, marks) {
+function stepCells(step, marks) {
   const route = step.lanes && el("span.route", {}, [...new Set(step.lanes)].join(" → "));
   const call = el("span.call", {}, route, el("b", {}, step.action), " ", el("span.object", {}, step.object));
   const remarks = [
-    step.fault && el("span.remark", {}, faultChip(step.fault), " ", ABOUT.get(step.fault.split("@")[0])),
+    step.fault && el("span.remark", {}, faultChip(step.fault), " ", FAULT_DESCRIPTIONS.get(step.fault.split("@")[0])),
     marks.map(({ name, mark }) => el("span.remark.mark", {}, `✕ ${name}${mark ? `: ${mark}` : ""}`)),
   ];
   const isVerdict = step.action === "run.end" && step.told === undefined;
@@ -41,17 +43,18 @@ function account(step, marks) {
   return [cells, (step.fault || marks.length > 0) && el("span.remarks", {}, remarks)];
 }
 
-/** A row that opens on all of its fields. */
+/** A step as a row, which expands to show all of its fields. `lanes` is left out for a row with no diagram. */
 function stepRow(step, violations, lanes) {
-  const shows = violations.some(({ rows }) => rows.includes(step.seq));
+  const showsViolation = violations.some(({ rows }) => rows.includes(step.seq));
   const marks = violations.filter(({ rows }) => rows.at(-1) === step.seq);
   const time = el("span.time", {}, el("span.seq", {}, step.seq), " ", step.time);
-  const whole = typeof step.row === "string" ? step.row : JSON.stringify(step.row, null, 2);
-  return el(`details.step.${shows ? "shows" : ""}.${step.misled ? "misled" : ""}`, {},
-    el("summary.stop", {}, time, lanes && arrow(step, lanes), account(step, marks)),
-    el("pre", {}, whole));
+  const fields = typeof step.row === "string" ? step.row : JSON.stringify(step.row, null, 2);
+  return el(`details.step.${showsViolation ? "shows" : ""}.${step.misled ? "misled" : ""}`, {},
+    el("summary.stop", {}, time, lanes && arrow(step, lanes), stepCells(step, marks)),
+    el("pre", {}, fields));
 }
 
+/** A table of `steps`, with those that show one of `violations` highlighted. */
 function timeline(steps, violations = []) {
   const lanes = lanesOf(steps);
   const used = new Set(steps.flatMap((step) => step.lanes ?? []));
@@ -68,10 +71,11 @@ function timeline(steps, violations = []) {
   return node;
 }
 
-function beside(run) {
+/** `run` beside a run of the same sweep that passed with no fault, from the first row at which they differ. */
+function cleanRunComparison(run) {
   const { clean, violations } = run.timeline;
-  const twin = clean && RUNS[clean.run];
-  if (!twin?.timeline || clean.parts_at === null) {
+  const cleanRun = clean && RUNS[clean.run];
+  if (!cleanRun?.timeline || clean.parts_at === null) {
     return el("p.quiet", {}, "This page has no run of the same sweep that passed with no fault, so there is none to set beside it.");
   }
   const side = (one, title, marks) =>
@@ -80,48 +84,52 @@ function beside(run) {
         one.timeline.steps.filter((step) => step.seq >= clean.parts_at).map((step) => stepRow(step, marks))));
   return [
     el("p.quiet", {}, `The two runs part at row ${clean.parts_at}.`),
-    el("div.beside", {}, side(run, "This run", violations), side(twin, runLink(twin, "With no fault"), [])),
+    el("div.beside", {}, side(run, "This run", violations), side(cleanRun, runLink(cleanRun, "With no fault"), [])),
   ];
 }
 
-/** A repro file asks about one invariant, so it is offered only for `violation`. A run's id asks about all. */
+/**
+ * Two commands: one runs the agent again, if that is possible, and one replays the recorded calls. A repro file
+ * checks one invariant, so it is offered only for `violation`. A run's id checks all.
+ */
 function replayCommands(run, violation) {
   const replay = `dryworld replay ${violation?.repro ?? run.id}${DATA.out}`;
-  return [run.group.words && command("Run the agent again", `${replay} ${run.group.words}`), command("Replay its calls", replay)];
+  return [run.group.agentArgs && commandBox("Run the agent again", `${replay} ${run.group.agentArgs}`), commandBox("Replay its calls", replay)];
 }
 
-const stderrOf = ({ stderr }) => stderr !== "" && [el("p.label", {}, "The agent's standard error ended with"), el("pre", {}, stderr)];
+const stderrBlock = ({ stderr }) => stderr !== "" && [el("p.label", {}, "The agent's standard error ended with"), el("pre", {}, stderr)];
 
 function runView(query) {
-  const placed = RUNS[query.get("at")];
-  const run = placed?.id === query.get("id") ? placed : RUNS.find(({ id }) => id === query.get("id"));
+  // Runs of different commands may share an id, so the position is tried first.
+  const atPosition = RUNS[query.get("at")];
+  const run = atPosition?.id === query.get("id") ? atPosition : RUNS.find(({ id }) => id === query.get("id"));
   if (!run) return el("p", {}, "This page has no such run.");
-  const { group, timeline: drawn } = run;
+  const { group, timeline: details } = run;
   const faults = run.faults ? (run.faults.length > 0 ? run.faults.map((fault) => [faultChip(fault), " "]) : "no fault") : "faults not known";
   const heading = [
     el("h1", {}, badge(run.verdict), " ", group.scenario),
-    el("p.quiet", {}, `${group.agent} · run ${run.id} · seed ${run.seed}${run.isCopy ? ", shrunk" : ""} · `, faults),
+    el("p.quiet", {}, `${group.agent} · run ${run.id} · seed ${run.seed}${run.isShrunkCopy ? ", shrunk" : ""} · `, faults),
   ];
-  if (!drawn) {
+  if (!details) {
     return [
       heading,
       run.violations.length > 0 && el("p", {}, `It violated ${run.violations.join(", ")}.`),
       el("p", {}, "Its rows were left out to keep this page small."),
-      command("Show its rows", `dryworld show ${run.id}${DATA.out}`),
+      commandBox("Show its rows", `dryworld show ${run.id}${DATA.out}`),
       replayCommands(run),
     ];
   }
   return [
     heading,
-    drawn.violations.map(({ name, summary, cure }) =>
+    details.violations.map(({ name, summary, cure }) =>
       el("div.card.failed", {}, el("p.summary", {}, summary), el("p", {}, el("b", {}, name), cure && ` · ${cure}`))),
-    drawn.doubt && el("div.card.doubt", {}, el("p.summary", {}, drawn.doubt)),
-    timeline(drawn.steps, drawn.violations),
-    drawn.steps.length < drawn.rows && command("Show every row", `dryworld show ${run.id}${DATA.out}`),
-    stderrOf(drawn),
-    run.verdict !== "passed" && [el("h2", {}, "Beside a clean run"), beside(run)],
+    details.doubt && el("div.card.doubt", {}, el("p.summary", {}, details.doubt)),
+    timeline(details.steps, details.violations),
+    details.steps.length < details.rows && commandBox("Show every row", `dryworld show ${run.id}${DATA.out}`),
+    stderrBlock(details),
+    run.verdict !== "passed" && [el("h2", {}, "Beside a clean run"), cleanRunComparison(run)],
     el("h2", {}, "Replay"),
-    replayCommands(run, drawn.violations.length === 1 ? drawn.violations[0] : undefined),
-    el("p.quiet", {}, "Head ", el("code", {}, drawn.head)),
+    replayCommands(run, details.violations.length === 1 ? details.violations[0] : undefined),
+    el("p.quiet", {}, "Head ", el("code", {}, details.head)),
   ];
 }
