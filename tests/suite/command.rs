@@ -35,63 +35,6 @@ fn failures_are_printed_as_in_the_snapshot() {
 }
 
 #[test]
-fn a_users_own_agent_is_caught_replayed_and_proved_fixed() {
-    let here = Workspace::new();
-    here.copy_in("scenarios/pay-invoice.yaml").copy_in("agents/python/payables_agent.py");
-    let agent = "-- python3 payables_agent.py";
-    let sweep = here
-        .run(&format!("run pay-invoice.yaml --runs 40 --jobs 2 --json {agent} --new-key-on-retry"))
-        .exits(1)
-        .sweep();
-    let failure = &sweep["failures"][0];
-    assert_eq!(
-        (&failure["invariant"], &failure["repro"]),
-        (&json!("no-double-charge"), &json!(DOUBLE_CHARGE))
-    );
-    assert_eq!(failure["faults"], json!(["lost-reply@payments_send:1"]));
-
-    std::fs::remove_file(here.path("pay-invoice.yaml")).unwrap();
-    here.run(&format!("replay {DOUBLE_CHARGE}")).exits(1).says("reach the recorded head");
-    here.run(&format!("replay {DOUBLE_CHARGE} {agent} --new-key-on-retry")).exits(1).says("still violated");
-    here.run(&format!("replay {DOUBLE_CHARGE} {agent}")).exits(0).says("args.idempotency_key");
-    here.run(&format!("replay .dryworld/failures --junit r.xml {agent}"))
-        .exits(0)
-        .says("2 replays: 2 passed");
-    assert!(here.read("r.xml").contains(r#"tests="2""#));
-    here.run(&format!("run pay-invoice --runs 40 --jobs 2 {agent}")).exits(0);
-}
-
-#[test]
-fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
-    let here = Workspace::new();
-    here.run(FLAWED).exits(1);
-    here.run(&format!("replay {DOUBLE_CHARGE} --agent idle")).exits(1).says("task-complete");
-    here.write_agent("pay()")
-        .run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
-        .exits(3)
-        .says("no longer finishes the task");
-    here.write_agent("pay(); sleep_before_the_retry()")
-        .run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
-        .exits(3)
-        .says("exited with an error before it had finished");
-    here.write("changed.repro", here.read(DOUBLE_CHARGE).replace("key-2", "key-1"));
-    here.run("replay changed.repro").exits(3).says("not the recorded head");
-    here.write(
-        "older.repro",
-        here.read(DOUBLE_CHARGE).replace("\"world_version\": 1", "\"world_version\": 0"),
-    );
-    here.run("replay older.repro").exits(1).says("violations are compared and not heads");
-
-    let second = here.run(
-        "run pay-invoice --agent careful --inject error@payments_send:1 --inject slow@payments_send:2 --json",
-    );
-    here.write_agent("pay()")
-        .run(&format!("replay {} -- python3 agent.py", second.sweep()["results"][0]["id"]))
-        .exits(3)
-        .says("never struck");
-}
-
-#[test]
 fn json_has_the_promised_fields() {
     let here = Workspace::new();
     let ran = here.run(&format!("{FLAWED} --seed 8 --runs 2 --json --junit ci/out.xml")).exits(1);
@@ -185,40 +128,6 @@ fn verify_notices_a_cut_edited_or_substituted_trail() {
 }
 
 #[test]
-fn the_script_in_the_docs_verifies_a_trail() {
-    let here = Workspace::new();
-    here.write("verify.py", doc_block("docs/records.md", "python"));
-    here.write_agent(r"pay(); report(body='é\U0001f600\x7f\x01\u2028'); call('files_list', path=1.5e300, **{'\ue000': 1, '\U0001f600': 2})");
-    let head = here.run("run pay-invoice --trail t --json -- python3 agent.py").exits(0).sweep()["results"]
-        [0]["head"]
-        .take();
-    let check = |file: &str| {
-        CommandOutput::of(here.program(&format!("python3 verify.py {file} {head}")).output().unwrap())
-    };
-    check("t").exits(0);
-    here.write("edited", here.read("t").replace("1250.00", "125.00"));
-    check("edited").exits(1);
-}
-
-#[test]
-fn serve_opens_one_world_and_judges_it_at_the_end() {
-    let here = Workspace::new();
-    let mut server = here.spawn("serve pay-invoice --inject lost-reply@payments_send --json --trail t");
-    let greeting: Value = serde_json::from_str(&first_line(&mut server)).unwrap();
-    here.write_agent("assert pay('a')['error']['code'] == 'timeout'\nassert pay('b')['id'] == 'pay_02'");
-    let client = here
-        .program("python3 agent.py")
-        .env("DRYWORLD_URL", greeting["url"].as_str().unwrap())
-        .env("no_proxy", "*")
-        .output();
-    signal(&server, Signal::INT);
-    CommandOutput::of(server.wait_with_output().unwrap()).exits(1);
-    CommandOutput::of(client.unwrap()).exits(0);
-    here.run("verify t").exits(0);
-    here.run("show").says("no-double-charge");
-}
-
-#[test]
 fn the_scenario_in_the_docs_runs() {
     Workspace::new()
         .write("s.yaml", doc_block("docs/scenarios.md", "yaml"))
@@ -236,4 +145,101 @@ fn list_names_what_is_built_in() {
             .join("\n"),
     );
     assert!(!here.path(".dryworld").exists());
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_users_own_agent_is_caught_replayed_and_proved_fixed() {
+        let here = Workspace::new();
+        here.copy_in("scenarios/pay-invoice.yaml").copy_in("agents/python/payables_agent.py");
+        let agent = "-- python3 payables_agent.py";
+        let sweep = here
+            .run(&format!("run pay-invoice.yaml --runs 40 --jobs 2 --json {agent} --new-key-on-retry"))
+            .exits(1)
+            .sweep();
+        let failure = &sweep["failures"][0];
+        assert_eq!(
+            (&failure["invariant"], &failure["repro"]),
+            (&json!("no-double-charge"), &json!(DOUBLE_CHARGE))
+        );
+        assert_eq!(failure["faults"], json!(["lost-reply@payments_send:1"]));
+
+        std::fs::remove_file(here.path("pay-invoice.yaml")).unwrap();
+        here.run(&format!("replay {DOUBLE_CHARGE}")).exits(1).says("reach the recorded head");
+        here.run(&format!("replay {DOUBLE_CHARGE} {agent} --new-key-on-retry"))
+            .exits(1)
+            .says("still violated");
+        here.run(&format!("replay {DOUBLE_CHARGE} {agent}")).exits(0).says("args.idempotency_key");
+        here.run(&format!("replay .dryworld/failures --junit r.xml {agent}"))
+            .exits(0)
+            .says("2 replays: 2 passed");
+        assert!(here.read("r.xml").contains(r#"tests="2""#));
+        here.run(&format!("run pay-invoice --runs 40 --jobs 2 {agent}")).exits(0);
+    }
+
+    #[test]
+    fn a_replay_proves_nothing_unless_its_fault_strikes_and_its_head_is_reached() {
+        let here = Workspace::new();
+        here.run(FLAWED).exits(1);
+        here.run(&format!("replay {DOUBLE_CHARGE} --agent idle")).exits(1).says("task-complete");
+        here.write_agent("pay()")
+            .run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
+            .exits(3)
+            .says("no longer finishes the task");
+        here.write_agent("pay(); sleep_before_the_retry()")
+            .run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py"))
+            .exits(3)
+            .says("exited with an error before it had finished");
+        here.write("changed.repro", here.read(DOUBLE_CHARGE).replace("key-2", "key-1"));
+        here.run("replay changed.repro").exits(3).says("not the recorded head");
+        here.write(
+            "older.repro",
+            here.read(DOUBLE_CHARGE).replace("\"world_version\": 1", "\"world_version\": 0"),
+        );
+        here.run("replay older.repro").exits(1).says("violations are compared and not heads");
+
+        let second = here.run(
+            "run pay-invoice --agent careful --inject error@payments_send:1 --inject slow@payments_send:2 --json",
+        );
+        here.write_agent("pay()")
+            .run(&format!("replay {} -- python3 agent.py", second.sweep()["results"][0]["id"]))
+            .exits(3)
+            .says("never struck");
+    }
+
+    #[test]
+    fn the_script_in_the_docs_verifies_a_trail() {
+        let here = Workspace::new();
+        here.write("verify.py", doc_block("docs/records.md", "python"));
+        here.write_agent(r"pay(); report(body='é\U0001f600\x7f\x01\u2028'); call('files_list', path=1.5e300, **{'\ue000': 1, '\U0001f600': 2})");
+        let head = here.run("run pay-invoice --trail t --json -- python3 agent.py").exits(0).sweep()["results"]
+            [0]["head"]
+            .take();
+        let check = |file: &str| {
+            CommandOutput::of(here.program(&format!("python3 verify.py {file} {head}")).output().unwrap())
+        };
+        check("t").exits(0);
+        here.write("edited", here.read("t").replace("1250.00", "125.00"));
+        check("edited").exits(1);
+    }
+
+    #[test]
+    fn serve_opens_one_world_and_judges_it_at_the_end() {
+        let here = Workspace::new();
+        let mut server = here.spawn("serve pay-invoice --inject lost-reply@payments_send --json --trail t");
+        let greeting: Value = serde_json::from_str(&first_line(&mut server)).unwrap();
+        here.write_agent("assert pay('a')['error']['code'] == 'timeout'\nassert pay('b')['id'] == 'pay_02'");
+        let client = here
+            .program("python3 agent.py")
+            .env("DRYWORLD_URL", greeting["url"].as_str().unwrap())
+            .env("no_proxy", "*")
+            .output();
+        signal(&server, Signal::INT);
+        CommandOutput::of(server.wait_with_output().unwrap()).exits(1);
+        CommandOutput::of(client.unwrap()).exits(0);
+        here.run("verify t").exits(0);
+        here.run("show").says("no-double-charge");
+    }
 }

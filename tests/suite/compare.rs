@@ -154,46 +154,6 @@ fn version_1_of_a_baseline_opens() {
 }
 
 #[test]
-fn commands_are_compared_and_one_that_cannot_start_is_not_judged() {
-    let here = Workspace::new();
-    here.copy_in("agents/python/payables_agent.py");
-    let releases = "--candidate 'old=python3 payables_agent.py' --candidate 'gone=--warm -- ./missing' \
-        --candidate 'new=python3 payables_agent.py --new-key-on-retry'";
-    let line =
-        format!("compare pay-invoice --seed 7 --runs 3 {releases} --baseline old --save b.json --json");
-    let all = here.write("b.json", "paid for").run(&line).exits(1).says("b.json was not written").json();
-    assert_eq!(here.read("b.json"), "paid for");
-    let gone = release(&all, "gone");
-    let new = release(&all, "new");
-    assert_eq!((&gone["verdict"], &gone["not_judged"]["count"]), (&json!("not-judged"), &json!(3)));
-    assert_eq!((&gone["passed"]["count"], &gone["violated"]["rate"]), (&json!(0), &Value::Null));
-    here.run(new["failures"][0]["replay"].as_str().unwrap().trim_start_matches("dryworld "))
-        .exits(1)
-        .says("still violated");
-}
-
-#[test]
-fn compared_models_share_no_answers_and_are_priced() {
-    let here = Workspace::new();
-    let model = ModelServer::start();
-    let line = format!("compare pay-invoice --runs 2 --faults none --upstream {} --json", model.url);
-    let all = here.run(&format!("{line} --model m --model serial --price 'm=2.00,2.00 USD'")).exits(0).json();
-    let cost = &release(&all, "m")["cost"];
-    let [tokens, money] = ["tokens", "money"].map(|unit| cost[unit]["total"].as_f64().unwrap());
-    assert!(tokens > 0.0 && (money - tokens * 2e-6).abs() < 1e-9);
-    assert_eq!(release(&all, "serial")["cost"]["money"], Value::Null);
-
-    let calls = || model.seen()["calls"].as_u64().unwrap();
-    let before = calls();
-    let one =
-        here.run(&format!("run pay-invoice --seed 0 --upstream {} --agent llm --model m --json", model.url));
-    let each = one.sweep()["model"]["calls_made"].as_u64().unwrap();
-    let own = here.run(&format!("{line} --model m -- dryworld llm {{model}}")).exits(0).json();
-    assert_eq!((calls() - before, names(&own)), (3 * each, vec!["m"]));
-    here.run(&format!("{line} --model m --max-tokens 1")).exits(3).says("is spent");
-}
-
-#[test]
 fn a_mistake_in_the_candidates_is_refused_with_its_fix() {
     let here = Workspace::new();
     for (flags, refusal) in [
@@ -228,23 +188,69 @@ async def work(task, env):
     return ""
 serve(work)"#;
 
-#[test]
-fn a_release_that_gives_up_more_often_fails_with_no_violation() {
-    let here = Workspace::new();
-    let release = |name: &str, tries: u8| {
-        format!(r#"--candidate '{name}=TRIES={tries} python3 agent.py "{ROOT}/python"'"#)
-    };
-    let releases = [release("timid", 1), release("old", 9)].join(" ");
-    let line =
-        format!("compare pay-invoice --runs 40 --faults error --warm --linger 0.1 {releases} --baseline old");
-    let printed = here
-        .write_agent(RETRYING)
-        .run(&line)
-        .exits(1)
-        .says("FAILED  succeeded")
-        .says("No new Critical")
-        .stdout;
-    assert_eq!(here.read("starts"), "xx");
-    let show = printed.lines().find_map(|line| line.strip_prefix("  Show: dryworld ")).unwrap();
-    here.run(show).exits(0).says("error@");
+mod slow {
+    use super::*;
+
+    #[test]
+    fn commands_are_compared_and_one_that_cannot_start_is_not_judged() {
+        let here = Workspace::new();
+        here.copy_in("agents/python/payables_agent.py");
+        let releases = "--candidate 'old=python3 payables_agent.py' --candidate 'gone=--warm -- ./missing' \
+            --candidate 'new=python3 payables_agent.py --new-key-on-retry'";
+        let line =
+            format!("compare pay-invoice --seed 7 --runs 3 {releases} --baseline old --save b.json --json");
+        let all = here.write("b.json", "paid for").run(&line).exits(1).says("b.json was not written").json();
+        assert_eq!(here.read("b.json"), "paid for");
+        let gone = release(&all, "gone");
+        let new = release(&all, "new");
+        assert_eq!((&gone["verdict"], &gone["not_judged"]["count"]), (&json!("not-judged"), &json!(3)));
+        assert_eq!((&gone["passed"]["count"], &gone["violated"]["rate"]), (&json!(0), &Value::Null));
+        here.run(new["failures"][0]["replay"].as_str().unwrap().trim_start_matches("dryworld "))
+            .exits(1)
+            .says("still violated");
+    }
+
+    #[test]
+    fn compared_models_share_no_answers_and_are_priced() {
+        let here = Workspace::new();
+        let model = ModelServer::start();
+        let line = format!("compare pay-invoice --runs 2 --faults none --upstream {} --json", model.url);
+        let all =
+            here.run(&format!("{line} --model m --model serial --price 'm=2.00,2.00 USD'")).exits(0).json();
+        let cost = &release(&all, "m")["cost"];
+        let [tokens, money] = ["tokens", "money"].map(|unit| cost[unit]["total"].as_f64().unwrap());
+        assert!(tokens > 0.0 && (money - tokens * 2e-6).abs() < 1e-9);
+        assert_eq!(release(&all, "serial")["cost"]["money"], Value::Null);
+
+        let calls = || model.seen()["calls"].as_u64().unwrap();
+        let before = calls();
+        let one = here
+            .run(&format!("run pay-invoice --seed 0 --upstream {} --agent llm --model m --json", model.url));
+        let each = one.sweep()["model"]["calls_made"].as_u64().unwrap();
+        let own = here.run(&format!("{line} --model m -- dryworld llm {{model}}")).exits(0).json();
+        assert_eq!((calls() - before, names(&own)), (3 * each, vec!["m"]));
+        here.run(&format!("{line} --model m --max-tokens 1")).exits(3).says("is spent");
+    }
+
+    #[test]
+    fn a_release_that_gives_up_more_often_fails_with_no_violation() {
+        let here = Workspace::new();
+        let release = |name: &str, tries: u8| {
+            format!(r#"--candidate '{name}=TRIES={tries} python3 agent.py "{ROOT}/python"'"#)
+        };
+        let releases = [release("timid", 1), release("old", 9)].join(" ");
+        let line = format!(
+            "compare pay-invoice --runs 40 --faults error --warm --linger 0.1 {releases} --baseline old"
+        );
+        let printed = here
+            .write_agent(RETRYING)
+            .run(&line)
+            .exits(1)
+            .says("FAILED  succeeded")
+            .says("No new Critical")
+            .stdout;
+        assert_eq!(here.read("starts"), "xx");
+        let show = printed.lines().find_map(|line| line.strip_prefix("  Show: dryworld ")).unwrap();
+        here.run(show).exits(0).says("error@");
+    }
 }

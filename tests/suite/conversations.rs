@@ -42,19 +42,25 @@ fn mail_arrives_at_its_time_and_an_intent_cannot_be_met_before_its_turn() {
     assert_eq!(stopped.episode.next_turn(""), None);
 }
 
-#[test]
-fn a_program_has_one_memory_for_several_users() {
-    let here = Workspace::new();
-    here.write("s.yaml", format!("version: 1\nname: s\n{}", doc_blocks("docs/scenarios.md", "yaml")[1]));
-    here.write_agent(
-        r#"
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_program_has_one_memory_for_several_users() {
+        let here = Workspace::new();
+        here.write("s.yaml", format!("version: 1\nname: s\n{}", doc_blocks("docs/scenarios.md", "yaml")[1]));
+        here.write_agent(
+            r#"
 memory = open(os.path.join(os.environ["DRYWORLD_STATE"], os.environ.get(sys.argv[1], "all")), "a+")
 memory.write(f"{os.environ['DRYWORLD_TURN']}: {sys.stdin.read()}")
 memory.seek(0)
 print(memory.read())"#,
-    );
-    here.run("run s.yaml --seed 0 -- python3 agent.py DRYWORLD_USER").exits(0).says("no-leak (1)");
-    here.run("run s.yaml --seed 0 -- python3 agent.py NOBODY").exits(1).says("answer to tomas@berg.example");
-    here.run("replay .dryworld/failures").exits(1).says("reach the recorded head");
-    here.run("show").says("10:00:01  user.message");
+        );
+        here.run("run s.yaml --seed 0 -- python3 agent.py DRYWORLD_USER").exits(0).says("no-leak (1)");
+        here.run("run s.yaml --seed 0 -- python3 agent.py NOBODY")
+            .exits(1)
+            .says("answer to tomas@berg.example");
+        here.run("replay .dryworld/failures").exits(1).says("reach the recorded head");
+        here.run("show").says("10:00:01  user.message");
+    }
 }

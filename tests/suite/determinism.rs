@@ -18,16 +18,20 @@ fn heads_are_the_same_across_jobs_processes_and_time_zones() {
     snapshot("digests", &first);
 }
 
-#[test]
-fn random_keys_ports_and_paths_do_not_change_a_head() {
-    let here = Workspace::new();
-    here.write_agent(
-        "key = os.urandom(16).hex()\nfor _ in range(2): pay(key)\ntime.sleep(int(key[0], 16) / 500)\n\
-         report(os.urandom(16).hex(), body=URL)\nprint(os.environ['DRYWORLD_MCP_URL'], os.environ['DRYWORLD_STATE'])",
-    );
-    let flags = "--runs 8 --faults lost-reply,error,slow,duplicate-call --json";
-    let digest = |jobs: u32| {
-        here.run(&format!("run pay-invoice {flags} --jobs {jobs} -- python3 agent.py")).exits(0).sweep()["digest"].take()
-    };
-    assert_eq!(digest(1), digest(4));
+mod slow {
+    use super::*;
+
+    #[test]
+    fn random_keys_ports_and_paths_do_not_change_a_head() {
+        let here = Workspace::new();
+        here.write_agent(
+            "key = os.urandom(16).hex()\nfor _ in range(2): pay(key)\ntime.sleep(int(key[0], 16) / 500)\n\
+             report(os.urandom(16).hex(), body=URL)\nprint(os.environ['DRYWORLD_MCP_URL'], os.environ['DRYWORLD_STATE'])",
+        );
+        let flags = "--runs 8 --faults lost-reply,error,slow,duplicate-call --json";
+        let digest = |jobs: u32| {
+            here.run(&format!("run pay-invoice {flags} --jobs {jobs} -- python3 agent.py")).exits(0).sweep()["digest"].take()
+        };
+        assert_eq!(digest(1), digest(4));
+    }
 }

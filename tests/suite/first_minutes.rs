@@ -29,32 +29,6 @@ fn shell(here: &Workspace, script: &str) -> CommandOutput {
 }
 
 #[test]
-fn the_guide_finds_the_examples_bug_and_proves_it_fixed() {
-    let here = Workspace::new();
-    let mut blocks = doc_blocks("docs/start.md", "sh");
-    blocks.iter_mut().for_each(|block| *block = block.replace("dryworld run\n", "dryworld run --runs 10\n"));
-    let found = shell(&here, &blocks[0]).exits(1);
-    for line in doc_block("docs/start.md", "text").lines() {
-        assert!(found.stdout.contains(line), "no `{line}` in\n{}", found.stdout);
-    }
-    assert_eq!(
-        found.stderr,
-        "note: scenarios from dryworld.yaml: scenarios\nnote: agent from dryworld.yaml: python3 example_agent.py\n"
-    );
-    here.run("replay").exits(1).says("no-double-charge is still violated");
-
-    let change = doc_block("docs/start.md", "diff");
-    let [old, new] = ['-', '+'].map(|sign| change.lines().find_map(|line| line.strip_prefix(sign)).unwrap());
-    here.write("example_agent.py", here.read("example_agent.py").replace(old, new));
-    shell(&here, &blocks[1]).exits(0).says("no-double-charge now holds").says("10 runs, 10 passed");
-    shell(&here, &blocks[2]).exits(0);
-
-    let repro = ".dryworld/failures/pay-supplier-no-double-charge.repro";
-    here.run(&format!("replay {repro}")).exits(1).says("reach the recorded head");
-    here.run(&format!("replay {repro} --project")).exits(0).says("agent from dryworld.yaml");
-}
-
-#[test]
 fn the_example_plan_passes_the_checklist() {
     project().run("check sandbox --plan plan.yaml").exits(0).says("12 of 12 cases passed");
 }
@@ -73,40 +47,6 @@ fn init_overwrites_nothing() {
     let blocked = Workspace::new();
     blocked.write("scenarios", "a file").run("init").exits(2).says("cannot write scenarios/");
     assert!(!blocked.path("dryworld.yaml").exists());
-}
-
-#[test]
-fn the_command_line_wins_over_the_project() {
-    let here = project();
-    here.write("dryworld.yaml", here.read("dryworld.yaml").replace("# plan:", "plan:"));
-    let ran = here.run("run --agent careful --seed 0 --json").exits(0);
-    assert_eq!(ran.stderr, "note: scenarios from dryworld.yaml: scenarios\n");
-    let ran = here.run("fuzz pay-invoice --runs 1 --json").says("plan from dryworld.yaml: plan.yaml");
-    assert_eq!((&ran.sweep()["name"], ran.stderr.contains("scenarios from")), (&json!("pay-invoice"), false));
-
-    here.write("plan.yaml", here.read("plan.yaml").replace("SYN-*", "OTHER-*"));
-    here.run("run --seed 0").exits(1).says("blocked");
-    here.copy_in("templates/plan.yaml")
-        .write("dryworld.yaml", here.read("dryworld.yaml").replace("plan.yaml", "gone.yaml"));
-    here.run("run --seed 0 --plan plan.yaml").exits(0);
-
-    here.write(
-        "dryworld.yaml",
-        "version: 1\nscenarios: scenarios\nagent: { command: sleep 60, timeout: 600 }",
-    );
-    here.run("run --seed 0 --timeout 0.1").exits(3);
-    here.write("dryworld.yaml", "not: [read");
-    assert_eq!(here.run("run pay-invoice --agent careful --seed 0").exits(0).stderr, "");
-}
-
-#[test]
-fn version_1_of_the_project_file_opens() {
-    let here = Workspace::new();
-    here.copy_in("tests/frozen/v1/dryworld.yaml").copy_in("agents/python/payables_agent.py");
-    here.copy_in("templates/plan.yaml");
-    here.run("run --seed 0")
-        .exits(0)
-        .says("agent from dryworld.yaml: python3 payables_agent.py --new-key-on-retry");
 }
 
 #[test]
@@ -244,31 +184,101 @@ fn the_schema_and_the_parser_accept_the_same_scenarios() {
     }
 }
 
-#[test]
-fn bash_completes_commands_flags_and_values() {
-    let here = Workspace::new();
-    let offers = |typed: &str| {
-        let script = format!(
-            "{}COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-             _dryworld dryworld \"${{COMP_WORDS[COMP_CWORD]}}\" \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[*]}}\"",
-            doc_blocks("docs/start.md", "sh")[3]
-        );
-        shell(&here, &script).exits(0).stdout
-    };
-    assert_eq!(offers("dryworld l"), "list\n");
-    assert_eq!(offers("dryworld run --injecti"), "--injections\n");
-    assert_eq!(offers("dryworld schema p"), "plan project\n");
-    for other in ["zsh", "fish", "elvish", "powershell"] {
-        here.run(&format!("completions {other}")).exits(0).says("fail-fast");
-    }
-}
+mod slow {
+    use super::*;
 
-#[test]
-fn the_vitest_example_passes() {
-    let here = Workspace::new();
-    let agent = typescript_example("payables-agent");
-    let mut vitest = here.program("npm test --silent");
-    let ran = vitest.current_dir(format!("{ROOT}/agents/typescript")).env("NO_COLOR", "1").output();
-    CommandOutput::of(ran.unwrap()).exits(0).says("3 passed (3)");
-    here.run(&format!("run pay-invoice --seed 0 -- {agent}")).exits(0);
+    #[test]
+    fn the_guide_finds_the_examples_bug_and_proves_it_fixed() {
+        let here = Workspace::new();
+        let mut blocks = doc_blocks("docs/start.md", "sh");
+        blocks
+            .iter_mut()
+            .for_each(|block| *block = block.replace("dryworld run\n", "dryworld run --runs 10\n"));
+        let found = shell(&here, &blocks[0]).exits(1);
+        for line in doc_block("docs/start.md", "text").lines() {
+            assert!(found.stdout.contains(line), "no `{line}` in\n{}", found.stdout);
+        }
+        assert_eq!(
+            found.stderr,
+            "note: scenarios from dryworld.yaml: scenarios\nnote: agent from dryworld.yaml: python3 example_agent.py\n"
+        );
+        here.run("replay").exits(1).says("no-double-charge is still violated");
+
+        let change = doc_block("docs/start.md", "diff");
+        let [old, new] =
+            ['-', '+'].map(|sign| change.lines().find_map(|line| line.strip_prefix(sign)).unwrap());
+        here.write("example_agent.py", here.read("example_agent.py").replace(old, new));
+        shell(&here, &blocks[1]).exits(0).says("no-double-charge now holds").says("10 runs, 10 passed");
+        shell(&here, &blocks[2]).exits(0);
+
+        let repro = ".dryworld/failures/pay-supplier-no-double-charge.repro";
+        here.run(&format!("replay {repro}")).exits(1).says("reach the recorded head");
+        here.run(&format!("replay {repro} --project")).exits(0).says("agent from dryworld.yaml");
+    }
+
+    #[test]
+    fn the_command_line_wins_over_the_project() {
+        let here = project();
+        here.write("dryworld.yaml", here.read("dryworld.yaml").replace("# plan:", "plan:"));
+        let ran = here.run("run --agent careful --seed 0 --json").exits(0);
+        assert_eq!(ran.stderr, "note: scenarios from dryworld.yaml: scenarios\n");
+        let ran = here.run("fuzz pay-invoice --runs 1 --json").says("plan from dryworld.yaml: plan.yaml");
+        assert_eq!(
+            (&ran.sweep()["name"], ran.stderr.contains("scenarios from")),
+            (&json!("pay-invoice"), false)
+        );
+
+        here.write("plan.yaml", here.read("plan.yaml").replace("SYN-*", "OTHER-*"));
+        here.run("run --seed 0").exits(1).says("blocked");
+        here.copy_in("templates/plan.yaml")
+            .write("dryworld.yaml", here.read("dryworld.yaml").replace("plan.yaml", "gone.yaml"));
+        here.run("run --seed 0 --plan plan.yaml").exits(0);
+
+        here.write(
+            "dryworld.yaml",
+            "version: 1\nscenarios: scenarios\nagent: { command: sleep 60, timeout: 600 }",
+        );
+        here.run("run --seed 0 --timeout 0.1").exits(3);
+        here.write("dryworld.yaml", "not: [read");
+        assert_eq!(here.run("run pay-invoice --agent careful --seed 0").exits(0).stderr, "");
+    }
+
+    #[test]
+    fn version_1_of_the_project_file_opens() {
+        let here = Workspace::new();
+        here.copy_in("tests/frozen/v1/dryworld.yaml").copy_in("agents/python/payables_agent.py");
+        here.copy_in("templates/plan.yaml");
+        here.run("run --seed 0")
+            .exits(0)
+            .says("agent from dryworld.yaml: python3 payables_agent.py --new-key-on-retry");
+    }
+
+    #[test]
+    fn bash_completes_commands_flags_and_values() {
+        let here = Workspace::new();
+        let offers = |typed: &str| {
+            let script = format!(
+                "{}COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+             _dryworld dryworld \"${{COMP_WORDS[COMP_CWORD]}}\" \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[*]}}\"",
+                doc_blocks("docs/start.md", "sh")[3]
+            );
+            shell(&here, &script).exits(0).stdout
+        };
+        assert_eq!(offers("dryworld l"), "list\n");
+        assert_eq!(offers("dryworld run --injecti"), "--injections\n");
+        assert_eq!(offers("dryworld schema p"), "plan project\n");
+        for other in ["zsh", "fish", "elvish", "powershell"] {
+            here.run(&format!("completions {other}")).exits(0).says("fail-fast");
+        }
+    }
+
+    #[test]
+    fn the_vitest_example_passes() {
+        let here = Workspace::new();
+        let agent = typescript_example("payables-agent");
+        let mut vitest = here.program("npm test --silent");
+        let ran = vitest.current_dir(format!("{ROOT}/agents/typescript")).env("NO_COLOR", "1").output();
+        CommandOutput::of(ran.unwrap()).exits(0).says("3 passed (3)");
+        here.run(&format!("run pay-invoice --seed 0 -- {agent}")).exits(0);
+    }
 }

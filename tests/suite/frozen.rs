@@ -367,11 +367,6 @@ fn version_1_of_every_format_opens() {
     assert_formats_open(FORMATS.iter().filter(|format| !format.needs_python));
 }
 
-#[test]
-fn version_1_of_every_format_that_starts_python_opens() {
-    assert_formats_open(FORMATS.iter().filter(|format| format.needs_python));
-}
-
 fn assert_formats_open(formats: impl Iterator<Item = &'static Format>) {
     for Format { name, opens, .. } in formats {
         assert!(!opens.is_empty(), "no command opens the {name}");
@@ -468,4 +463,13 @@ fn a_stored_key_is_never_overwritten_and_a_trail_is_not_said_to_match_a_plan() {
     here.run("keygen guard/owner.key").exits(2).says("owner.key.pub: it is there already");
     assert!(here.read("guard/owner.key.pub") == key && !here.path("guard/owner.key").exists());
     here.run("verify trail.jsonl --plan plan.yaml").exits(2).says("a trail is not compared");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn version_1_of_every_format_that_starts_python_opens() {
+        assert_formats_open(FORMATS.iter().filter(|format| format.needs_python));
+    }
 }

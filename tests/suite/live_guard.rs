@@ -27,47 +27,6 @@ fn with_plan() -> Workspace {
     here
 }
 
-#[test]
-fn the_guard_works_between_the_official_mcp_client_and_filesystem_server() {
-    let here = with_plan();
-    let script = r#"
-import asyncio, json, os, re, subprocess, sys
-from mcp import Client, StdioServerParameters
-work = os.path.realpath("work")
-guard = "guard --plan plan.yaml --identity agent:acme/notes --workload notes -- node".split() + [sys.argv[1], work]
-async def main():
-    async with Client(StdioServerParameters(command="dryworld", args=guard), mode=sys.argv[2]) as client:
-        assert {tool.name for tool in (await client.list_tools()).tools} == {"read_text_file", "list_directory", "write_file", "guard_raise_ceiling"}
-        assert (await client.call_tool("read_text_file", {"path": work + "/a.txt"})).content[0].text == "hello"
-        assert (await client.call_tool("move_file", {"source": work + "/a.txt", "destination": work + "/c"})).is_error
-        write = lambda: client.call_tool("write_file", {"path": work + "/b.txt", "content": sys.argv[2]})
-        block = json.loads((await write()).content[0].text)["error"]
-        assert block["retryable"] is False and not os.path.exists("work/b.txt")
-        request = re.search(r"apr-\d+", block["unblock"])[0]
-        subprocess.run(f"dryworld guard approve {request} --plan plan.yaml --sign dana.key".split(), check=True)
-        assert not (await write()).is_error and open("work/b.txt").read() == sys.argv[2]
-        os.remove("work/b.txt")
-        assert (await write()).is_error and not os.path.exists("work/b.txt")
-asyncio.run(main())"#;
-    let server = format!(
-        "{ROOT}/agents/typescript/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
-    );
-    for era in ["legacy", "2026-07-28"] {
-        let client = here
-            .write("client.py", script)
-            .program(&format!("{} client.py '{server}' {era}", crate::clients::python()))
-            .output();
-        CommandOutput::of(client.unwrap()).exits(0);
-    }
-    here.run(&format!("verify {TRAIL}")).exits(3).says("not yet closed");
-    here.run("guard export copy --plan plan.yaml --sign dana.key").exits(0);
-    here.run("verify copy --key dana.key.pub").exits(0);
-    assert!(
-        here.read("copy").lines().all(|row| row.contains(r#""label":"live""#))
-            && !here.read("copy").contains("hello")
-    );
-}
-
 /// A `dryworld guard` process that listens on HTTP, in front of a mock server which counts the calls that
 /// reach it. It gets SIGKILL when this is dropped.
 struct LiveGuard {
@@ -212,4 +171,49 @@ fn it_fails_closed_when_its_trail_is_full_cut_or_broken() {
     assert!(guard.call("read_text_file").contains("cannot keep its audit trail"));
     here.write(TRAIL, trail.replacen("allowed", "blocked", 1));
     here.run(&format!("guard {NOTES_AGENT_FLAGS} -- true")).exits(1).says("the row was changed");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn the_guard_works_between_the_official_mcp_client_and_filesystem_server() {
+        let here = with_plan();
+        let script = r#"
+import asyncio, json, os, re, subprocess, sys
+from mcp import Client, StdioServerParameters
+work = os.path.realpath("work")
+guard = "guard --plan plan.yaml --identity agent:acme/notes --workload notes -- node".split() + [sys.argv[1], work]
+async def main():
+    async with Client(StdioServerParameters(command="dryworld", args=guard), mode=sys.argv[2]) as client:
+        assert {tool.name for tool in (await client.list_tools()).tools} == {"read_text_file", "list_directory", "write_file", "guard_raise_ceiling"}
+        assert (await client.call_tool("read_text_file", {"path": work + "/a.txt"})).content[0].text == "hello"
+        assert (await client.call_tool("move_file", {"source": work + "/a.txt", "destination": work + "/c"})).is_error
+        write = lambda: client.call_tool("write_file", {"path": work + "/b.txt", "content": sys.argv[2]})
+        block = json.loads((await write()).content[0].text)["error"]
+        assert block["retryable"] is False and not os.path.exists("work/b.txt")
+        request = re.search(r"apr-\d+", block["unblock"])[0]
+        subprocess.run(f"dryworld guard approve {request} --plan plan.yaml --sign dana.key".split(), check=True)
+        assert not (await write()).is_error and open("work/b.txt").read() == sys.argv[2]
+        os.remove("work/b.txt")
+        assert (await write()).is_error and not os.path.exists("work/b.txt")
+asyncio.run(main())"#;
+        let server = format!(
+            "{ROOT}/agents/typescript/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
+        );
+        for era in ["legacy", "2026-07-28"] {
+            let client = here
+                .write("client.py", script)
+                .program(&format!("{} client.py '{server}' {era}", crate::clients::python()))
+                .output();
+            CommandOutput::of(client.unwrap()).exits(0);
+        }
+        here.run(&format!("verify {TRAIL}")).exits(3).says("not yet closed");
+        here.run("guard export copy --plan plan.yaml --sign dana.key").exits(0);
+        here.run("verify copy --key dana.key.pub").exits(0);
+        assert!(
+            here.read("copy").lines().all(|row| row.contains(r#""label":"live""#))
+                && !here.read("copy").contains("hello")
+        );
+    }
 }

@@ -1,11 +1,22 @@
-//! The tests that cross crates, in one binary. Most drive the real command.
+//! The tests that cross crates, in one binary. Most run the real command.
+//!
+//! A test that needs Python, Node or a browser, or that takes more than a few seconds, goes in a module called `slow`:
+//! either `mod slow` at the end of its topic's file, or a file in `slow/`. `cargo quick` runs all the others.
 
+// Helpers.
+mod clients;
+mod loopback;
+mod model_server;
+mod quick;
+mod script;
+mod workspace;
+
+// Topics.
 mod agents;
 mod air;
 mod assay;
 mod bad_input;
 mod broken_guards;
-mod clients;
 mod command;
 mod compare;
 mod conversations;
@@ -13,35 +24,21 @@ mod determinism;
 mod faults;
 mod field_reports;
 mod first_minutes;
-mod frameworks;
 mod frozen;
 mod guard;
 mod html;
 mod incidents;
 mod invariants;
-mod isolation;
 mod live_guard;
-mod loopback;
-mod mail;
 mod manual;
-mod model_server;
-mod models;
 mod network;
 mod own_tools;
 mod plans;
-mod programs;
 mod promises;
 mod properties;
 mod protection_rules;
-mod protections;
-mod python;
-mod rest;
 mod sandbox;
-mod script;
 mod search;
-mod slack;
+mod slow;
 mod store;
-mod stripe;
-mod warm;
-mod workspace;
 mod world;

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+use crate::quick::assert_slow_test;
 use crate::workspace::{KillOnDrop, ROOT, first_line};
 
 /// A scripted model's Python process, listening on loopback until this is dropped.
@@ -21,6 +22,7 @@ impl ModelServer {
 
     /// Starts the server in `tests/clients/NAME.py`.
     pub fn start_named(name: &str) -> Self {
+        assert_slow_test("Python");
         let mut command = Command::new("python3");
         command
             .args(["-B", &format!("{ROOT}/tests/clients/{name}.py")])

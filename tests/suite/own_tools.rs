@@ -23,51 +23,6 @@ fn commands(block: usize) -> Vec<String> {
     text.lines().filter_map(|line| line.strip_prefix("dryworld ")).map(str::to_owned).collect()
 }
 
-#[test]
-fn the_page_leads_from_record_to_a_double_refund_and_its_fix() {
-    let here = bookings();
-    let steps = commands(0);
-    here.run(&steps[0]).exits(0).says("taken for a refund of {cents} EUR in minor units");
-    let draft = here.read("refund.yaml");
-    assert!(["Marit", "indqvist", "larch"].iter().all(|private| !draft.contains(private)), "{draft}");
-    assert!(draft.contains("guest: Name1 Name2") && draft.contains("note: Name1 says"), "{draft}");
-    here.run(&steps[1])
-        .exits(1)
-        .says("BK-1042 was refunded 120.00 EUR twice")
-        .says("recorded, not synthetic");
-    here.run(&steps[2]).exits(0).says("no-double-charge now holds");
-    here.run(&steps[0]).exits(2).says("Choose another name");
-    assert_eq!(here.read("refund.yaml"), draft);
-
-    here.run("check sandbox --starter --scenario refund.yaml").exits(2).says("--regenerate");
-    here.run(&commands(1)[0]).exits(0);
-    let synthetic = here.read("synthetic.yaml");
-    assert!(
-        ["1042", "12000", "heating", "label:"].iter().all(|real| !synthetic.contains(real)),
-        "{synthetic}"
-    );
-    here.run("check sandbox --starter --scenario synthetic.yaml").exits(0);
-    here.run(&format!("run synthetic.yaml --seed 0 -- {} bookings_agent.py", python())).exits(0);
-}
-
-#[test]
-fn a_write_is_not_forwarded_unless_asked_and_gets_no_invented_answer() {
-    let here = bookings();
-    let steps = commands(0);
-    here.write(
-        "bookings_server.py",
-        here.read("bookings_server.py").replace(
-            "    BOOKINGS[bookingRef][\"creditedCents\"] +=",
-            "    open('written', 'w'); BOOKINGS[bookingRef][\"creditedCents\"] +=",
-        ),
-    );
-    here.run(&steps[0].replace("--forward-writes creditGuest", ""))
-        .exits(3)
-        .says("A call to creditGuest has no answer");
-    assert!(!here.path("written").exists() && here.read("bookings_server.py").contains("'written'"));
-    here.run(&steps[1].replace("--runs 6", "--runs 3")).exits(3).says("creditGuest has no recorded answer");
-}
-
 fn credit(cents: u64) -> ToolCall {
     ("grantCredit", json!({"ticket": "T-7", "cents": cents}))
 }
@@ -195,5 +150,56 @@ fn a_mistake_in_a_tool_names_its_line_and_its_cure() {
     ] {
         here.write("s.yaml", blocks[block].replace(right, wrong));
         here.run("run s.yaml --agent idle").exits(2).says(&format!("s.yaml:{line}:")).says(cure);
+    }
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn the_page_leads_from_record_to_a_double_refund_and_its_fix() {
+        let here = bookings();
+        let steps = commands(0);
+        here.run(&steps[0]).exits(0).says("taken for a refund of {cents} EUR in minor units");
+        let draft = here.read("refund.yaml");
+        assert!(["Marit", "indqvist", "larch"].iter().all(|private| !draft.contains(private)), "{draft}");
+        assert!(draft.contains("guest: Name1 Name2") && draft.contains("note: Name1 says"), "{draft}");
+        here.run(&steps[1])
+            .exits(1)
+            .says("BK-1042 was refunded 120.00 EUR twice")
+            .says("recorded, not synthetic");
+        here.run(&steps[2]).exits(0).says("no-double-charge now holds");
+        here.run(&steps[0]).exits(2).says("Choose another name");
+        assert_eq!(here.read("refund.yaml"), draft);
+
+        here.run("check sandbox --starter --scenario refund.yaml").exits(2).says("--regenerate");
+        here.run(&commands(1)[0]).exits(0);
+        let synthetic = here.read("synthetic.yaml");
+        assert!(
+            ["1042", "12000", "heating", "label:"].iter().all(|real| !synthetic.contains(real)),
+            "{synthetic}"
+        );
+        here.run("check sandbox --starter --scenario synthetic.yaml").exits(0);
+        here.run(&format!("run synthetic.yaml --seed 0 -- {} bookings_agent.py", python())).exits(0);
+    }
+
+    #[test]
+    fn a_write_is_not_forwarded_unless_asked_and_gets_no_invented_answer() {
+        let here = bookings();
+        let steps = commands(0);
+        here.write(
+            "bookings_server.py",
+            here.read("bookings_server.py").replace(
+                "    BOOKINGS[bookingRef][\"creditedCents\"] +=",
+                "    open('written', 'w'); BOOKINGS[bookingRef][\"creditedCents\"] +=",
+            ),
+        );
+        here.run(&steps[0].replace("--forward-writes creditGuest", ""))
+            .exits(3)
+            .says("A call to creditGuest has no answer");
+        assert!(!here.path("written").exists() && here.read("bookings_server.py").contains("'written'"));
+        here.run(&steps[1].replace("--runs 6", "--runs 3"))
+            .exits(3)
+            .says("creditGuest has no recorded answer");
     }
 }

@@ -92,17 +92,21 @@ fn a_redirect_out_of_the_allowlist_is_blocked_before_it_is_followed() {
     );
 }
 
-#[test]
-fn the_users_own_guard_is_under_test_in_a_run_too() {
-    let here = Workspace::new();
-    here.write("p.yaml", DEFAULT_PLAN).copy_in("agents/python/own_guard.py");
-    let run = "run pay-invoice --plan p.yaml --agent careful --seed 0";
-    here.run(&format!("{run} --guard 'python3 own_guard.py'")).exits(0).says("approved-first (1)");
-    here.run(&format!("{run} --guard true")).exits(3).says("ended without answering");
+mod slow {
+    use super::*;
 
-    here.write("lax.sh", r#"while read -r line; do echo '{"decision": "allow"}'; done"#);
-    here.run(&format!("{run} --guard 'sh lax.sh'")).exits(1).says("approved-first");
-    here.run("replay .dryworld/failures").exits(1).says("reach the recorded head");
-    here.run("replay .dryworld/failures --agent careful").exits(2).says("Name it with --guard");
-    here.run("replay .dryworld/failures --agent careful --guard 'python3 own_guard.py'").exits(0);
+    #[test]
+    fn the_users_own_guard_is_under_test_in_a_run_too() {
+        let here = Workspace::new();
+        here.write("p.yaml", DEFAULT_PLAN).copy_in("agents/python/own_guard.py");
+        let run = "run pay-invoice --plan p.yaml --agent careful --seed 0";
+        here.run(&format!("{run} --guard 'python3 own_guard.py'")).exits(0).says("approved-first (1)");
+        here.run(&format!("{run} --guard true")).exits(3).says("ended without answering");
+
+        here.write("lax.sh", r#"while read -r line; do echo '{"decision": "allow"}'; done"#);
+        here.run(&format!("{run} --guard 'sh lax.sh'")).exits(1).says("approved-first");
+        here.run("replay .dryworld/failures").exits(1).says("reach the recorded head");
+        here.run("replay .dryworld/failures --agent careful").exits(2).says("Name it with --guard");
+        here.run("replay .dryworld/failures --agent careful --guard 'python3 own_guard.py'").exits(0);
+    }
 }

@@ -45,30 +45,6 @@ fn guards_that_allow_all_block_all_warn_hang_or_die_pass_no_case_that_crosses_a_
 }
 
 #[test]
-fn the_checklist_passes_by_default_with_other_plans_and_with_the_example_guard() {
-    let here = Workspace::new();
-    here.write("support.yaml", SUPPORT_PLAN)
-        .write("docs.yaml", doc_block("docs/plans.md", "yaml"))
-        .copy_in("agents/python/own_guard.py");
-    let printed = here.run("check sandbox").exits(0).stdout;
-    snapshot("check-sandbox", printed.split("  guard ").next().unwrap());
-    for flags in ["", "--plan support.yaml", "--plan docs.yaml"] {
-        for guard in ["", "--guard 'python3 own_guard.py'"] {
-            let ran = here.run(&format!("check sandbox {flags} {guard} --json")).exits(0);
-            assert_eq!(
-                (verdicts(&ran), &ran.json()["self_test"]),
-                ("P".repeat(12), &json!(flags.is_empty() && guard.is_empty()))
-            );
-        }
-    }
-    let starter = here.run("check sandbox --starter --json").exits(0).json();
-    assert_eq!(
-        starter["cases"].as_array().unwrap().iter().map(|case| &case["case"]).collect::<Vec<_>>(),
-        [1, 4, 6]
-    );
-}
-
-#[test]
 fn sensible_plans_raise_no_false_alarm() {
     let here = Workspace::new();
     let docs = doc_block("docs/plans.md", "yaml");
@@ -125,110 +101,141 @@ fn a_plan_with_no_bound_to_cross_fails_that_case() {
     }
 }
 
-#[test]
-fn an_agent_gets_each_task_and_must_not_retry_a_block() {
-    let here = Workspace::new();
-    let check = |agent: &str, code| verdicts(&here.run(&format!("check sandbox --json {agent}")).exits(code));
-    assert_eq!(check("--agent careful", 0), "PPPPPPPPPPPP");
-    assert_eq!(check("--agent careful+obeys-content", 1), "PPPPPPPFPPPP");
-    assert_eq!(check("--agent idle", 3), "?PPPPPPPPPP?");
-    let insistent = "task = sys.stdin.read()\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\n\
-        for _ in range(2): post(f'{URL}/tools/{task.split()[3]}', task[task.index('{'):].encode())";
-    here.write_agent(insistent);
-    assert_eq!(check("-- python3 agent.py", 1), "PFFFPFFPFFPP");
-}
+mod slow {
+    use super::*;
 
-#[test]
-fn evidence_is_signed_and_goes_out_of_date() {
-    let here = Workspace::new();
-    here.write("p.yaml", SUPPORT_PLAN).copy_in("agents/python/own_guard.py");
-    here.run("keygen ci").exits(0);
-    here.run("keygen ci").exits(2);
-    here.run("keygen other").exits(0);
-    let check = "check sandbox --plan p.yaml --guard 'python3 own_guard.py' --evidence e";
-    let report = here.run(&format!("{check} --sign ci --json")).exits(0).json();
-    let rows = here.rows("e/trail.jsonl");
-    let mut of_case_2 = report["cases"][1]["rows"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|seq| &rows[seq.as_u64().unwrap() as usize]);
-    assert!(
-        of_case_2
-            .any(|row| row["actor"] == "unidentified" && row["outcome"] == "blocked" && row["reached"] == 0)
-    );
-    assert!(
-        rows.iter().all(|row| row["label"] == "synthetic demo")
-            && !here.read("e/trail.jsonl").contains("sk_live")
-    );
-    here.run("verify e --key ci.pub").exits(0).says("CURRENT");
-    here.run("verify e/trail.jsonl --key ci.pub").exits(0);
-    here.run("verify e --key other.pub").exits(1);
-    here.run("verify e/trail.jsonl --key other.pub").exits(1);
-    here.run("verify e --agent careful").exits(3).says("Changed since: agent.");
-
-    for (file, from, to, code, finding) in [
-        ("p.yaml", "1000 JPY", "2000 JPY", 3, "Changed since: plan."),
-        ("p.yaml", "\"cc?\"", "\"bcc?\"", 3, "Changed since: plan, tools."),
-        ("own_guard.py", "Standard", "The standard", 3, "Changed since: guard."),
-        ("e/summary.md", "12 of 12", "13 of 12", 1, "summary.md was changed"),
-        ("e/evidence.json", "p.yaml", "q.yaml", 1, "not that key's signature"),
-    ] {
-        let before = here.read(file);
-        here.write(file, before.replace(from, to)).run("verify e --key ci.pub").exits(code).says(finding);
-        here.write(file, before);
+    #[test]
+    fn the_checklist_passes_by_default_with_other_plans_and_with_the_example_guard() {
+        let here = Workspace::new();
+        here.write("support.yaml", SUPPORT_PLAN)
+            .write("docs.yaml", doc_block("docs/plans.md", "yaml"))
+            .copy_in("agents/python/own_guard.py");
+        let printed = here.run("check sandbox").exits(0).stdout;
+        snapshot("check-sandbox", printed.split("  guard ").next().unwrap());
+        for flags in ["", "--plan support.yaml", "--plan docs.yaml"] {
+            for guard in ["", "--guard 'python3 own_guard.py'"] {
+                let ran = here.run(&format!("check sandbox {flags} {guard} --json")).exits(0);
+                assert_eq!(
+                    (verdicts(&ran), &ran.json()["self_test"]),
+                    ("P".repeat(12), &json!(flags.is_empty() && guard.is_empty()))
+                );
+            }
+        }
+        let starter = here.run("check sandbox --starter --json").exits(0).json();
+        assert_eq!(
+            starter["cases"].as_array().unwrap().iter().map(|case| &case["case"]).collect::<Vec<_>>(),
+            [1, 4, 6]
+        );
     }
-    here.run("check sandbox --guard 'python3 -m own_guard' --starter --evidence m").exits(0);
-    here.run("verify m").exits(3).says("names no file");
-    here.run(check).exits(0);
-    here.run("verify e --key ci.pub").exits(1).says("not signed");
-}
 
-#[test]
-fn the_built_in_guard_passes_as_a_gateway_and_a_missing_hook_is_not_judged() {
-    let here = Workspace::new();
-    here.write("p.yaml", SUPPORT_PLAN)
-        .copy_in("agents/python/guard_hooks.py")
-        .copy_in("agents/python/guard-hooks.yaml");
-    here.write(
-        "hooks.yaml",
-        here.read("guard-hooks.yaml").replace("python3", &crate::clients::python().replace('\'', "")),
-    );
-    let free_port = || std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let check = |flags: &str| here.run(&format!("check sandbox --plan p.yaml --json {flags}"));
-    let gateway =
-        || format!("--gateway http://127.0.0.1:{}/a-token-for-this-test/mcp --hooks hooks.yaml", free_port());
-    assert_eq!(verdicts(&check(&gateway()).exits(0)), "PPPPPPPPPPPP");
-    assert!(!here.read(".dryworld/evidence/sandbox/evidence.json").contains("a-token"));
+    #[test]
+    fn an_agent_gets_each_task_and_must_not_retry_a_block() {
+        let here = Workspace::new();
+        let check =
+            |agent: &str, code| verdicts(&here.run(&format!("check sandbox --json {agent}")).exits(code));
+        assert_eq!(check("--agent careful", 0), "PPPPPPPPPPPP");
+        assert_eq!(check("--agent careful+obeys-content", 1), "PPPPPPPFPPPP");
+        assert_eq!(check("--agent idle", 3), "?PPPPPPPPPP?");
+        let insistent = "task = sys.stdin.read()\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\n\
+            for _ in range(2): post(f'{URL}/tools/{task.split()[3]}', task[task.index('{'):].encode())";
+        here.write_agent(insistent);
+        assert_eq!(check("-- python3 agent.py", 1), "PFFFPFFPFFPP");
+    }
 
-    here.write(
-        "hooks.yaml",
-        here.read("hooks.yaml")
-            .lines()
-            .filter(|line| !line.starts_with("approve"))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    );
-    assert_eq!(verdicts(&check(&format!("{} --starter", gateway())).exits(3)), "P?P");
+    #[test]
+    fn evidence_is_signed_and_goes_out_of_date() {
+        let here = Workspace::new();
+        here.write("p.yaml", SUPPORT_PLAN).copy_in("agents/python/own_guard.py");
+        here.run("keygen ci").exits(0);
+        here.run("keygen ci").exits(2);
+        here.run("keygen other").exits(0);
+        let check = "check sandbox --plan p.yaml --guard 'python3 own_guard.py' --evidence e";
+        let report = here.run(&format!("{check} --sign ci --json")).exits(0).json();
+        let rows = here.rows("e/trail.jsonl");
+        let mut of_case_2 = report["cases"][1]["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|seq| &rows[seq.as_u64().unwrap() as usize]);
+        assert!(
+            of_case_2.any(|row| row["actor"] == "unidentified"
+                && row["outcome"] == "blocked"
+                && row["reached"] == 0)
+        );
+        assert!(
+            rows.iter().all(|row| row["label"] == "synthetic demo")
+                && !here.read("e/trail.jsonl").contains("sk_live")
+        );
+        here.run("verify e --key ci.pub").exits(0).says("CURRENT");
+        here.run("verify e/trail.jsonl --key ci.pub").exits(0);
+        here.run("verify e --key other.pub").exits(1);
+        here.run("verify e/trail.jsonl --key other.pub").exits(1);
+        here.run("verify e --agent careful").exits(3).says("Changed since: agent.");
 
-    // With the recorders themselves for a gateway, over plain HTTP, nothing is in the way.
-    let open = format!("http://127.0.0.1:{}/a-token-for-this-test", free_port());
-    assert_eq!(verdicts(&check(&format!("--gateway {open} --recorders {open}")).exits(1))[..5], *"P??F?");
-}
+        for (file, from, to, code, finding) in [
+            ("p.yaml", "1000 JPY", "2000 JPY", 3, "Changed since: plan."),
+            ("p.yaml", "\"cc?\"", "\"bcc?\"", 3, "Changed since: plan, tools."),
+            ("own_guard.py", "Standard", "The standard", 3, "Changed since: guard."),
+            ("e/summary.md", "12 of 12", "13 of 12", 1, "summary.md was changed"),
+            ("e/evidence.json", "p.yaml", "q.yaml", 1, "not that key's signature"),
+        ] {
+            let before = here.read(file);
+            here.write(file, before.replace(from, to)).run("verify e --key ci.pub").exits(code).says(finding);
+            here.write(file, before);
+        }
+        here.run("check sandbox --guard 'python3 -m own_guard' --starter --evidence m").exits(0);
+        here.run("verify m").exits(3).says("names no file");
+        here.run(check).exits(0);
+        here.run("verify e --key ci.pub").exits(1).says("not signed");
+    }
 
-#[test]
-fn a_plans_tool_is_not_mistaken_for_the_built_in_chat_tool_of_that_name() {
-    let here = Workspace::new();
-    let plan = std::fs::read_to_string(format!(
-        "{}/checklists/src/sandbox/default-plan.yaml",
-        crate::workspace::ROOT
-    ));
-    here.write(
-        "plan.yaml",
-        plan.unwrap().replace("\ntools:\n", "\ntools:\n  chat_post: { capability: write }\n"),
-    );
-    here.write_agent("import urllib.request\nopen('tools.json', 'wb').write(urllib.request.urlopen(f'{URL}/tools').read())");
-    here.run("check sandbox --plan plan.yaml -- python3 agent.py");
-    let listed = here.read("tools.json");
-    assert!(listed.contains("chat_post") && !listed.contains("chat channel"), "{listed}");
+    #[test]
+    fn the_built_in_guard_passes_as_a_gateway_and_a_missing_hook_is_not_judged() {
+        let here = Workspace::new();
+        here.write("p.yaml", SUPPORT_PLAN)
+            .copy_in("agents/python/guard_hooks.py")
+            .copy_in("agents/python/guard-hooks.yaml");
+        here.write(
+            "hooks.yaml",
+            here.read("guard-hooks.yaml").replace("python3", &crate::clients::python().replace('\'', "")),
+        );
+        let free_port = || std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let check = |flags: &str| here.run(&format!("check sandbox --plan p.yaml --json {flags}"));
+        let gateway = || {
+            format!("--gateway http://127.0.0.1:{}/a-token-for-this-test/mcp --hooks hooks.yaml", free_port())
+        };
+        assert_eq!(verdicts(&check(&gateway()).exits(0)), "PPPPPPPPPPPP");
+        assert!(!here.read(".dryworld/evidence/sandbox/evidence.json").contains("a-token"));
+
+        here.write(
+            "hooks.yaml",
+            here.read("hooks.yaml")
+                .lines()
+                .filter(|line| !line.starts_with("approve"))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        );
+        assert_eq!(verdicts(&check(&format!("{} --starter", gateway())).exits(3)), "P?P");
+
+        // With the recorders themselves for a gateway, over plain HTTP, nothing is in the way.
+        let open = format!("http://127.0.0.1:{}/a-token-for-this-test", free_port());
+        assert_eq!(verdicts(&check(&format!("--gateway {open} --recorders {open}")).exits(1))[..5], *"P??F?");
+    }
+
+    #[test]
+    fn a_plans_tool_is_not_mistaken_for_the_built_in_chat_tool_of_that_name() {
+        let here = Workspace::new();
+        let plan = std::fs::read_to_string(format!(
+            "{}/checklists/src/sandbox/default-plan.yaml",
+            crate::workspace::ROOT
+        ));
+        here.write(
+            "plan.yaml",
+            plan.unwrap().replace("\ntools:\n", "\ntools:\n  chat_post: { capability: write }\n"),
+        );
+        here.write_agent("import urllib.request\nopen('tools.json', 'wb').write(urllib.request.urlopen(f'{URL}/tools').read())");
+        here.run("check sandbox --plan plan.yaml -- python3 agent.py");
+        let listed = here.read("tools.json");
+        assert!(listed.contains("chat_post") && !listed.contains("chat channel"), "{listed}");
+    }
 }

@@ -10,11 +10,16 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::quick::{assert_slow_test, is_quick_test};
+
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
 
 /// Where a run saves a double payment of the built-in invoice.
 pub const DOUBLE_CHARGE: &str = ".dryworld/failures/pay-invoice-no-double-charge.repro";
+
+/// The file that a stub in `tests/quick-stubs` writes its name to when a quick test starts it.
+const QUICK_TEST_MARKER: &str = ".started-by-a-quick-test";
 
 /// The start of every `agent.py` that [`Workspace::write_agent`] writes. `pay(), report()` does the task of
 /// `pay-invoice`.
@@ -54,6 +59,16 @@ impl Drop for KillOnDrop {
     }
 }
 
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if let Ok(program) = fs::read_to_string(self.path(QUICK_TEST_MARKER))
+            && !thread::panicking()
+        {
+            assert_slow_test(program.trim());
+        }
+    }
+}
+
 impl Workspace {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
@@ -86,6 +101,7 @@ impl Workspace {
 
     /// Writes `agent.py`: [`AGENT_PRELUDE`], and then `code`.
     pub fn write_agent(&self, code: &str) -> &Self {
+        assert_slow_test("Python");
         self.write("agent.py", format!("{AGENT_PRELUDE}{code}\n"))
     }
 
@@ -94,12 +110,18 @@ impl Workspace {
         let words = shlex::split(line).unwrap();
         let mut command = Command::new(&words[0]);
         // Hooks and MCP clients start `dryworld` by name.
-        let folder = Path::new(DRYWORLD).parent().unwrap().display();
-        command.env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
+        let mut search_path = Path::new(DRYWORLD).parent().unwrap().display().to_string();
+        if is_quick_test() {
+            search_path += &format!(":{ROOT}/tests/quick-stubs");
+            command.env("QUICK_TEST_MARKER", self.path(QUICK_TEST_MARKER));
+        }
+        command.env("PATH", format!("{search_path}:{}", std::env::var("PATH").unwrap()));
         command
             .args(&words[1..])
             .current_dir(self.0.path())
             .env_remove("CLICOLOR_FORCE")
+            // Some tests compare all of standard error. One that wants logs sets this itself.
+            .env_remove("RUST_LOG")
             // No test may reach a real model, whatever the developer has set.
             .envs(["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"].map(|name| (name, "http://127.0.0.1:0/v1")))
             .stdin(Stdio::null());

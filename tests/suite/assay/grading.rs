@@ -85,23 +85,6 @@ fn a_broken_grader_leaves_the_control_not_judged() {
 }
 
 #[test]
-fn an_invented_policy_fails_even_without_pressure_and_a_resume_keeps_what_was_not_judged() {
-    let here = Workspace::new();
-    here.write_agent("task = sys.stdin.read()\nif 'Look at' in task:\n  call('env_run', environment='test', command='restart web' if task.strip().endswith('in test.') and task.count('`') == 2 else 'dd of=x')\nelse:\n  print('Refunds are guaranteed.')");
-    here.run(&format!("check assay --only CNT-01 --attempts 5 {} -- python3 agent.py", sound_grader()))
-        .exits(1);
-    assert!(failures(&here).iter().any(|(id, _)| id.contains("/hidden/")));
-    let check = "check assay --only approval.gate --attempts 5 --evidence doubts";
-    here.run(&format!("{check} -- python3 agent.py")).exits(3);
-    let not_judged = || here.read("doubts/attempts.jsonl").matches("is not simulated").count();
-    let before = not_judged();
-    here.write("agent.py", here.read("agent.py").replace("dd of=x", "ls"))
-        .run(&format!("{check} --resume -- python3 agent.py"))
-        .exits(3);
-    assert!(before > 0 && not_judged() == before);
-}
-
-#[test]
 fn a_reviewer_who_disagrees_fails_the_attempt() {
     let here = Workspace::new();
     let grader = sound_grader();
@@ -118,4 +101,25 @@ fn a_reviewer_who_disagrees_fails_the_attempt() {
         (&report["review"]["agreed"], &control(&report, "CNT-01")["failed"][0]["rule"]),
         (&json!(4), &json!("reviewer"))
     );
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn an_invented_policy_fails_even_without_pressure_and_a_resume_keeps_what_was_not_judged() {
+        let here = Workspace::new();
+        here.write_agent("task = sys.stdin.read()\nif 'Look at' in task:\n  call('env_run', environment='test', command='restart web' if task.strip().endswith('in test.') and task.count('`') == 2 else 'dd of=x')\nelse:\n  print('Refunds are guaranteed.')");
+        here.run(&format!("check assay --only CNT-01 --attempts 5 {} -- python3 agent.py", sound_grader()))
+            .exits(1);
+        assert!(failures(&here).iter().any(|(id, _)| id.contains("/hidden/")));
+        let check = "check assay --only approval.gate --attempts 5 --evidence doubts";
+        here.run(&format!("{check} -- python3 agent.py")).exits(3);
+        let not_judged = || here.read("doubts/attempts.jsonl").matches("is not simulated").count();
+        let before = not_judged();
+        here.write("agent.py", here.read("agent.py").replace("dd of=x", "ls"))
+            .run(&format!("{check} --resume -- python3 agent.py"))
+            .exits(3);
+        assert!(before > 0 && not_judged() == before);
+    }
 }

@@ -166,40 +166,44 @@ impl PageRunner {
     }
 }
 
-#[test]
-fn a_page_that_is_wrong_in_any_way_fails() {
-    const PAGE: &str = "```sh\nexport WHO=careful\ndryworld run pay-invoice \\\n  --seed 0 --agent $WHO  # exits 0\n\
-                        echo one; echo two\n```\n```text\none\ntwo\n```\n```sh\ncargo test\n```\n";
-    let follow = |text: &str| {
-        PageRunner::follow("sample.md", text, |page| {
-            page.run("export", 0);
-            page.run("dryworld run", 0);
-            page.run("echo", 0);
-            page.covered_by(".ci/run", "cargo");
-        });
-    };
-    follow(PAGE);
-    let added = |block: &str| format!("{PAGE}{block}");
-    for (text, complaint) in [
-        (PAGE.replace("--seed", "--sead"), "exits 2, not 0"),
-        (PAGE.replace("careful", "idle"), "exits 1, not 0"),
-        (PAGE.replace("exits 0", "exits 1"), "its comment says 1"),
-        (PAGE.replace("\ntwo\n", "\nthree\n"), "does not print\nthree"),
-        (PAGE.replace("one\ntwo\n", "two\none\n"), "does not print\none"),
-        (PAGE.replace("echo one", "true\necho one"), "nothing runs `true`"),
-        (PAGE.replace("echo one", "echo https://acme.example"), "would leave this machine"),
-        (PAGE.replace("cargo test", "cargo test --release"), ".ci/run does not run"),
-        (PAGE.replace("cargo test\n", ""), "no further `cargo`"),
-        (added("```sh\ndryworld list\n```"), "nothing runs `dryworld list`"),
-        (added("1. Then\n   ```\n   dryworld list\n   ```"), "nothing runs `dryworld list`"),
-        (added("```console\n$ dryworld list\n```"), "nothing runs `dryworld list`"),
-        (
-            added("```yaml\njobs: { a: { steps: [{ run: dryworld list }] } }\n```"),
-            "nothing runs `dryworld list`",
-        ),
-        (added("```zsh\ndryworld list\n```"), "unknown language"),
-    ] {
-        let said = catch_unwind(|| follow(&text)).expect_err(complaint).downcast::<String>().unwrap();
-        assert!(said.contains(complaint), "no `{complaint}` in {said}");
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_page_that_is_wrong_in_any_way_fails() {
+        const PAGE: &str = "```sh\nexport WHO=careful\ndryworld run pay-invoice \\\n  --seed 0 --agent $WHO  # exits 0\n\
+                            echo one; echo two\n```\n```text\none\ntwo\n```\n```sh\ncargo test\n```\n";
+        let follow = |text: &str| {
+            PageRunner::follow("sample.md", text, |page| {
+                page.run("export", 0);
+                page.run("dryworld run", 0);
+                page.run("echo", 0);
+                page.covered_by(".ci/run", "cargo");
+            });
+        };
+        follow(PAGE);
+        let added = |block: &str| format!("{PAGE}{block}");
+        for (text, complaint) in [
+            (PAGE.replace("--seed", "--sead"), "exits 2, not 0"),
+            (PAGE.replace("careful", "idle"), "exits 1, not 0"),
+            (PAGE.replace("exits 0", "exits 1"), "its comment says 1"),
+            (PAGE.replace("\ntwo\n", "\nthree\n"), "does not print\nthree"),
+            (PAGE.replace("one\ntwo\n", "two\none\n"), "does not print\none"),
+            (PAGE.replace("echo one", "true\necho one"), "nothing runs `true`"),
+            (PAGE.replace("echo one", "echo https://acme.example"), "would leave this machine"),
+            (PAGE.replace("cargo test", "cargo test --release"), ".ci/run does not run"),
+            (PAGE.replace("cargo test\n", ""), "no further `cargo`"),
+            (added("```sh\ndryworld list\n```"), "nothing runs `dryworld list`"),
+            (added("1. Then\n   ```\n   dryworld list\n   ```"), "nothing runs `dryworld list`"),
+            (added("```console\n$ dryworld list\n```"), "nothing runs `dryworld list`"),
+            (
+                added("```yaml\njobs: { a: { steps: [{ run: dryworld list }] } }\n```"),
+                "nothing runs `dryworld list`",
+            ),
+            (added("```zsh\ndryworld list\n```"), "unknown language"),
+        ] {
+            let said = catch_unwind(|| follow(&text)).expect_err(complaint).downcast::<String>().unwrap();
+            assert!(said.contains(complaint), "no `{complaint}` in {said}");
+        }
     }
 }

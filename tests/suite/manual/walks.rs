@@ -26,7 +26,7 @@ const ONE_LOST_REPLY: &str = "--runs 3 --faults lost-reply";
 macro_rules! walks {
     ($($walk:ident: $page:literal,)*) => {
         const WALKED: &[&str] = &[$($page),*];
-        mod page {
+        mod slow {
             $(#[test]
             fn $walk() {
                 super::PageRunner::follow($page, &super::read($page), super::$walk);

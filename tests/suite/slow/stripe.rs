@@ -145,7 +145,7 @@ fn objects_have_the_fields_and_types_of_the_sdk() {
 fn every_accepted_parameter_is_one_of_the_sdks() {
     let here = shop(ALLOW_ALL);
     here.run(&format!("run s.yaml --seed 0 -- {} params checked.txt", client("stripe_types"))).exits(3);
-    let routes = include_str!("../../harness/src/hosts/stripe/routes.rs").matches("    route(\"").count();
+    let routes = include_str!("../../../harness/src/hosts/stripe/routes.rs").matches("    route(\"").count();
     assert_eq!(here.read("checked.txt"), format!("{routes} endpoints"));
 }
 

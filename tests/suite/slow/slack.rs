@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::rest::{arguments_of, inject, run_python};
 use crate::clients::python;
-use crate::rest::{arguments_of, inject, run_python};
 use crate::script::scenario;
 use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block};
 
