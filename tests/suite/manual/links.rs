@@ -50,7 +50,8 @@ fn broken_links(page: &Path) -> Vec<String> {
 
 #[test]
 fn every_link_resolves() {
-    let broken: Vec<_> = pages().iter().flat_map(|page| broken_links(&Path::new(ROOT).join(page))).collect();
+    let pages = pages().into_iter().chain(["CONTRIBUTING.md".to_owned()]);
+    let broken: Vec<_> = pages.flat_map(|page| broken_links(&Path::new(ROOT).join(page))).collect();
     assert!(broken.is_empty(), "these links lead nowhere:\n{}", broken.join("\n"));
 }
 
