@@ -1,22 +1,34 @@
 //! The guard in production: proxies in front of real tools and models, whose whole state is a trail on disk.
 //!
-//! Simulated runs use the same reading of the model APIs.
+//! This crate also has what simulated runs share with those proxies: the model APIs, the reader of server-sent
+//! events, the HTTP client and the async runtime.
 
-mod journal;
+mod http_client;
+mod local_url;
+mod log_text;
 mod mcp_proxy;
+mod mcp_upstream;
 mod model;
 mod model_proxy;
 mod runtime;
 mod serve;
-mod upstream;
-mod warden;
+mod shared_guard;
+mod sse;
+mod trail;
 
-pub use journal::{GuardTrail, TrailFileError};
+pub use http_client::{HttpClientError, http_client};
+#[allow(deprecated)] // SHIM
+pub use local_url::parse_local_url;
+pub use local_url::{InvalidLocalUrl, LocalUrl};
+pub use mcp_upstream::{McpConnectError, McpUpstream};
+pub use model::ModelRequestKind as ModelApi; // SHIM
 pub use model::{
-    ANTHROPIC, FilterDecision, KEY_HEADERS, MAX_MODEL_BYTES, ModelApi, ModelFilter, ModelRequest,
-    ModelServers, ParsedResponse, Provider, RequestedTool, is_stream, model_blocked, model_error,
-    model_response,
+    ApiFamily, FilterDecision, InvalidBaseUrl, MAX_MODEL_BYTES, ModelFilter, ModelRequest, ModelRequestKind,
+    ModelServers, OfferedTool, ParsedResponse, PromptText, Provider, RequestedTool, ResponseSource,
+    SendError, UnsupportedReason, UnsupportedRequest, answering_model, is_stream, key_headers,
+    log_model_request, model_api_at, model_blocked, model_error, model_response,
 };
 pub use runtime::runtime;
-pub use serve::{AgentTransport, GuardProxy, Listening, parse_local_url};
-pub use upstream::{McpUpstream, http_client};
+pub use serve::{AgentTransport, GuardProxy, Listening, McpProxyConfig, ModelProxyConfig, ServeError};
+pub use sse::{SseEvent, sse_payloads};
+pub use trail::{GuardTrail, TrailFileError};

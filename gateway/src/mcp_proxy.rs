@@ -1,11 +1,11 @@
-//! The MCP proxy. A call goes on only once its row is on disk, and any error of the guard's own is a block.
+//! The live guard's MCP proxy. A call is forwarded only once its row is on disk, and any error of the guard's
+//! own is a block.
 //!
 //! Only tools pass through. Resources and prompts would be a way around the plan, so they are not offered.
 
 use std::sync::Arc;
 
-use dryworld_guard::{Call, Guard, GuardAnswer, GuardRow, RAISE_CEILING};
-use dryworld_units::Moment;
+use dryworld_guard::{Bound, Call, GuardAnswer, RAISE_CEILING};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -20,39 +20,45 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::serve::listen;
-use crate::warden::SharedGuard;
-use crate::{AgentTransport, McpUpstream};
+use crate::shared_guard::SharedGuard;
+use crate::{AgentTransport, LocalUrl, McpProxyConfig, ServeError};
 
+/// The MCP server that the agent talks to, which puts each call through the guard on its way to the real server.
 #[derive(Clone)]
 struct McpProxy {
     guard: Arc<SharedGuard>,
+    /// The client of the real server.
     server: Peer<RoleClient>,
 }
 
-/// Serves until the agent or the real server is gone. `ready` is told the URL, if there is one.
+/// Serves until the agent or the real server is gone. Over HTTP, `on_ready` gets the proxy's URL.
 pub(crate) async fn serve(
-    warden: &Arc<SharedGuard>,
-    upstream: &McpUpstream,
-    front: AgentTransport,
-    ready: impl FnOnce(String),
-) -> Result<(), String> {
-    let server = upstream.connect().await.map_err(|error| format!("cannot reach the MCP server: {error}"))?;
-    let handler = McpProxy { guard: Arc::clone(warden), server: server.peer().clone() };
+    guard: &Arc<SharedGuard>,
+    config: McpProxyConfig,
+    on_ready: impl FnOnce(String),
+) -> Result<(), ServeError> {
+    let server = config.upstream.connect().await?;
+    let proxy = McpProxy { guard: Arc::clone(guard), server: server.peer().clone() };
+    let serve_agent = async {
+        match config.transport {
+            AgentTransport::Stdio => proxy.serve_stdio().await,
+            AgentTransport::Http(url) => proxy.serve_http(url, on_ready).await,
+        }
+    };
     tokio::select! {
-        served = handler.serve_agent(front, ready) => served,
-        _ = server.waiting() => Err("the MCP server has ended".to_owned()),
+        served = serve_agent => served,
+        _ = server.waiting() => Err(ServeError::McpEnded),
     }
 }
 
 impl McpProxy {
-    async fn serve_agent(self, front: AgentTransport, ready: impl FnOnce(String)) -> Result<(), String> {
-        let AgentTransport::Http(port, token) = front else {
-            let service = self
-                .serve((tokio::io::stdin(), tokio::io::stdout()))
-                .await
-                .map_err(|error| error.to_string())?;
-            return service.waiting().await.map(drop).map_err(|error| error.to_string());
-        };
+    async fn serve_stdio(self) -> Result<(), ServeError> {
+        let stdio = (tokio::io::stdin(), tokio::io::stdout());
+        let session = self.serve(stdio).await.map_err(|error| ServeError::AgentSession(error.into()))?;
+        session.waiting().await.map(drop).map_err(|error| ServeError::AgentSession(error.into()))
+    }
+
+    async fn serve_http(self, url: LocalUrl, on_ready: impl FnOnce(String)) -> Result<(), ServeError> {
         let config =
             StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
         let mcp = StreamableHttpService::new(
@@ -60,36 +66,32 @@ impl McpProxy {
             Arc::new(NeverSessionManager::default()),
             config,
         );
-        let path = format!("/{token}/mcp");
-        listen(port, axum::Router::new().route_service(&path, mcp), |origin| ready(origin + &path)).await
+        let path = format!("/{}/mcp", url.token);
+        listen(url.port, axum::Router::new().route_service(&path, mcp), |origin| on_ready(origin + &path))
+            .await
     }
 
-    /// Records a decision, and gives the block that it comes to, if any.
-    async fn decide(
-        &self,
-        decide: impl FnOnce(&Guard, Moment) -> Vec<GuardRow> + Send + 'static,
-    ) -> Option<CallToolResult> {
-        self.guard.decide(decide).await.as_ref().map(blocked_result)
-    }
-
-    /// `said` without its directives and hidden text, if the plan scans content. What cannot be made whole
-    /// again is withheld.
+    /// Removes directives and hidden text from a tool's `result`, if the plan scans content. If what is left is no
+    /// longer a valid result, it is withheld.
     async fn scan_result<T: Serialize + DeserializeOwned>(
         &self,
         tool: &str,
-        said: T,
+        result: T,
     ) -> Result<T, GuardAnswer> {
-        let Some(protections) = &self.guard.plan.spec().protections else { return Ok(said) };
-        let mut json = json!(said);
-        let Some(finding) = protections.scan_result(&mut json) else { return Ok(said) };
-        self.guard.record_findings(tool, [finding]).await.map_or(Ok(()), Err)?;
+        let Some(protections) = &self.guard.plan.spec().protections else { return Ok(result) };
+        let mut json = json!(result);
+        let Some(finding) = protections.scan_result(&mut json) else { return Ok(result) };
+        if let Some(block) = self.guard.record_findings(tool, [finding]).await {
+            return Err(block);
+        }
         serde_json::from_value(json).map_err(|_| {
             let reason = "The call was sent and may have taken effect; its result is withheld, as it could not be cleaned.";
-            GuardAnswer::block("scan", reason, "A person must read it.")
+            GuardAnswer::block(Bound::Scan.as_str(), reason, "A person must read it.")
         })
     }
 
-    /// Dropping the request tells the server that it is cancelled.
+    /// Sends `call` to the real server. If the guard halts or the agent cancels, the request is dropped,
+    /// which tells the server that it is cancelled.
     async fn forward(&self, call: &Call, cancelled: &CancellationToken) -> Result<CallToolResult, ErrorData> {
         let request = CallToolRequestParams::new(call.tool.clone())
             .with_arguments(call.args.as_object().cloned().unwrap_or_default());
@@ -109,12 +111,13 @@ impl McpProxy {
     }
 }
 
-/// Text only: some clients hold even an error's structured content to the tool's output schema.
+/// A block as a tool's error. It has text only, because some clients check even an error's structured content
+/// against the tool's output schema.
 fn blocked_result(block: &GuardAnswer) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(block.error_body().to_string())])
 }
 
-/// All that a result says as JSON, whether it is structured or in its text.
+/// An array of all the JSON in `result`, from its text blocks and its structured content.
 fn json_in(result: &CallToolResult) -> Value {
     let texts = result.content.iter().filter_map(|block| serde_json::from_str(&block.as_text()?.text).ok());
     texts.chain(result.structured_content.clone()).collect()
@@ -157,31 +160,32 @@ impl ServerHandler for McpProxy {
             args,
             leads_to: Vec::new(),
         });
-        let (judged, tool) = (Arc::clone(&call), call.tool.clone());
-        if let Some(block) = self.decide(move |guard, now| guard.decide_call(&judged, now)).await {
-            return Ok(block.into());
+        let (to_decide, tool) = (Arc::clone(&call), call.tool.clone());
+        if let Some(block) = self.guard.decide(move |guard, now| guard.decide_call(&to_decide, now)).await {
+            return Ok(blocked_result(&block).into());
         }
         let outcome = match call.tool.as_str() {
             RAISE_CEILING => Ok(CallToolResult::structured(json!({"ceiling": call.args}))),
             _ => self.forward(&call, &context.ct).await,
         };
-        let (said, failed) = outcome.as_ref().map_or_else(
-            |error| (json!(error.data), true),
-            |result| (json_in(result), result.is_error == Some(true)),
-        );
-        if let Some(block) =
-            self.decide(move |guard, now| vec![guard.decide_result(&call, &said, failed, now)]).await
-        {
-            return Ok(block.into());
+        let (result_json, failed) = match &outcome {
+            Ok(result) => (json_in(result), result.is_error == Some(true)),
+            Err(error) => (json!(error.data), true),
+        };
+        let deciding =
+            self.guard.decide(move |guard, now| vec![guard.decide_result(&call, &result_json, failed, now)]);
+        if let Some(block) = deciding.await {
+            return Ok(blocked_result(&block).into());
         }
         let outcome = match self.scan_result(&tool, outcome).await {
             Ok(outcome) => outcome,
             Err(block) => return Ok(blocked_result(&block).into()),
         };
-        // The server's era may not be the agent's, so the result is made anew.
+        // The server may speak another version of MCP than the agent, so the result is built anew.
         let CallToolResult { content, structured_content, is_error, .. } = outcome?;
         let mut result = CallToolResult::success(content);
-        (result.structured_content, result.is_error) = (structured_content, is_error);
+        result.structured_content = structured_content;
+        result.is_error = is_error;
         Ok(result.into())
     }
 }

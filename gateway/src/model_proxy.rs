@@ -1,4 +1,4 @@
-//! The model proxy in production. It passes the agent's own key on, keeps no prompt, and meters each answer.
+//! The live guard's model proxy. It passes the agent's own key on, keeps no prompt, and meters each response.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,233 +7,322 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
+use axum::http::StatusCode;
 use axum::response::Response;
 use dryworld_guard::{Finding, GuardAnswer};
-use serde_json::Value;
-use tokio::sync::{Semaphore, mpsc};
+use dryworld_units::Tokens;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::timeout;
 
-use crate::model::HUNG_UP;
-use crate::warden::SharedGuard;
+use crate::model::ModelApi;
+use crate::shared_guard::SharedGuard;
 use crate::{
-    FilterDecision, MAX_MODEL_BYTES, ModelApi, ModelFilter, ModelRequest, ModelServers, ParsedResponse,
-    is_stream, model_blocked, model_error,
+    FilterDecision, MAX_MODEL_BYTES, ModelFilter, ModelRequest, ModelRequestKind, ModelServers,
+    ParsedResponse, ResponseSource, SendError, is_stream, log_model_request, model_blocked, model_error, sse,
 };
 
-/// It bounds how far calls that are not yet metered can pass the ceiling.
+/// A call is metered only when it ends, so this bounds how far the calls in flight can pass the cost ceiling.
 const MAX_IN_FLIGHT: usize = 32;
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(1_800);
 
+/// The state that the requests to one model proxy share.
 struct ModelProxy {
     guard: Arc<SharedGuard>,
     servers: ModelServers,
     in_flight: Arc<Semaphore>,
-    screen: Mutex<ModelFilter>,
+    filter: Mutex<ModelFilter>,
 }
 
-pub(crate) fn router(warden: &Arc<SharedGuard>, servers: ModelServers, token: &str) -> Router {
-    let (proxy, base) = (
-        Arc::new(ModelProxy {
-            guard: Arc::clone(warden),
-            servers,
-            in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
-            screen: Mutex::new(ModelFilter::new(warden.plan.spec().protections.clone().unwrap_or_default())),
-        }),
-        format!("/{token}/"),
-    );
+/// As much of a server's response as has arrived.
+#[derive(Default)]
+struct Received {
+    /// The status and the headers to pass on. `None` until they arrive.
+    head: Option<Response<()>>,
+    is_stream: bool,
+    body: Vec<u8>,
+}
+
+/// Why waiting for a server ended early.
+enum Interruption {
+    /// The agent was stopped, or the trail failed.
+    Halted,
+    TimedOut,
+}
+
+/// The routes of a model proxy whose paths start with `/TOKEN/`.
+pub(crate) fn router(guard: &Arc<SharedGuard>, servers: ModelServers, token: &str) -> Router {
+    let protections = guard.plan.spec().protections.clone().unwrap_or_default();
+    let proxy = Arc::new(ModelProxy {
+        guard: Arc::clone(guard),
+        servers,
+        in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT)),
+        filter: Mutex::new(ModelFilter::new(protections)),
+    });
+    let prefix = format!("/{token}/");
     Router::new().fallback(move |request: Request| async move {
-        let path = request.uri().path().strip_prefix(&base).filter(|path| ModelRequest::is_for_proxy(path));
+        let path = request.uri().path().strip_prefix(&prefix).filter(|path| ModelRequest::is_for_proxy(path));
         let Some(path) = path.map(str::to_owned) else {
             return model_error(404, "not_found", "Use the base URLs that the guard printed.", false);
         };
         match ModelRequest::read(&path, request).await {
-            // A task of its own, so that a call is metered even if the agent hangs up.
-            Ok(request) => {
-                tokio::spawn(proxy.relay(request)).await.unwrap_or_else(|_| bad_gateway("the guard failed"))
+            // The relay is a task of its own, so that the call is metered even if the agent hangs up.
+            Ok(request) => tokio::spawn(proxy.relay(request))
+                .await
+                .unwrap_or_else(|_| model_error(502, "api_error", &no_answer("the guard failed"), false)),
+            Err(unsupported) => {
+                model_blocked(&format!("The guard cannot meter {unsupported}, so it blocks it."))
             }
-            Err(what) => model_blocked(&format!("The guard cannot meter {what}, so it blocks it.")),
         }
     })
 }
 
-fn bad_gateway(why: &str) -> Response {
-    model_error(502, "api_error", &format!("No answer came from the model's server: {why}."), false)
-}
-
-/// The server's status and headers, with no body yet.
-fn head_of(upstream: &reqwest::Response) -> Response<()> {
-    let mut head = Response::new(());
-    (*head.status_mut(), *head.headers_mut()) = (upstream.status(), upstream.headers().clone());
-    // With no length, the body ends only when the meter has been written, so the next call sees it.
-    ["content-length", "transfer-encoding", "connection"]
-        .iter()
-        .for_each(|name| drop(head.headers_mut().remove(*name)));
-    head
-}
-
 impl ModelProxy {
     async fn relay(self: Arc<Self>, mut request: ModelRequest) -> Response {
-        let turn = Arc::clone(&self.in_flight).acquire_owned().await;
+        let permit = Arc::clone(&self.in_flight).acquire_owned().await.ok();
+        // OpenRouter takes a list of models to fall back on.
         if request.json.get("models").is_some() {
-            return model_blocked("The guard cannot tell which of `models` would answer. Name just one.");
+            return refuse(&request, "The guard cannot tell which of `models` would answer. Name just one.");
         }
         if let Some(block) = self.authorize(&request).await {
-            return model_blocked(&block.message());
+            return refuse(&request, &block.message());
         }
-        let findings = self.screen().filter_request(&mut request);
+        let findings = self.filter().filter_request(&mut request);
         if let Some(block) = self.guard.record_findings(request.model(), findings).await {
-            return model_blocked(&block.message());
+            return refuse(&request, &block.message());
         }
+        // Usage that only the meter asked for is hidden from the agent.
         let hide_usage = self.guard.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
-        if self.screen().buffers_response(&request) {
-            return self.relay_buffered(request, hide_usage).await;
+        if self.filter().buffers_response(&request) {
+            self.relay_buffered(request, hide_usage).await
+        } else {
+            self.relay_streaming(request, hide_usage, permit).await
         }
-        let upstream = match self.unless_halted(self.servers.send(&request)).await {
-            Some(Ok(upstream)) => upstream,
-            Some(Err(why)) if why != HUNG_UP => return bad_gateway(&why),
-            _ => {
-                self.meter(&request, false, &[]).await;
-                return bad_gateway("it hung up or took too long, or the guard halted");
+    }
+
+    /// Passes the response on as it arrives. `permit` is held until it has been metered.
+    async fn relay_streaming(
+        self: Arc<Self>,
+        request: ModelRequest,
+        hide_usage: bool,
+        permit: Option<OwnedSemaphorePermit>,
+    ) -> Response {
+        let upstream = match self.unless_interrupted(RESPONSE_TIMEOUT, self.servers.send(&request)).await {
+            Ok(Ok(upstream)) => upstream,
+            Ok(Err(error)) if !error.may_be_billed() => return not_sent(&request, &error),
+            Ok(Err(_)) | Err(_) => {
+                self.meter(&request, &Received::default()).await;
+                return bad_gateway(&request, "it hung up or took too long, or the guard halted");
             }
         };
-        // Unbounded, so that an agent cannot put the meter off by not reading. The body itself has a limit.
-        let (chunks, mut outgoing) = mpsc::unbounded_channel();
-        let outgoing = futures_util::stream::poll_fn(move |context| outgoing.poll_recv(context));
-        let response = head_of(&upstream).map(|()| Body::from_stream(outgoing));
+        // The channel is unbounded, so that an agent cannot put the meter off by not reading. The body has a limit.
+        let (to_agent, mut chunks) = mpsc::unbounded_channel();
+        let chunks = futures_util::stream::poll_fn(move |context| chunks.poll_recv(context));
+        let response = head_of(&upstream).map(|()| Body::from_stream(chunks));
         tokio::spawn(async move {
-            let (stream, billed, mut body) =
-                (is_stream(&upstream), upstream.status().is_success(), Vec::new());
-            let send = |bytes: Vec<u8>| drop(chunks.send(Ok(Bytes::from(bytes))));
-            let whole =
-                self.unless_halted(pass_on(upstream, &mut body, stream && hide_usage, send)).await.flatten();
-            if billed {
-                self.meter(&request, stream, &body).await;
+            let mut received = Received::start(&upstream);
+            let hide_usage_of = (received.is_stream && hide_usage).then_some(request.wire_api);
+            let send = |bytes: Vec<u8>| drop(to_agent.send(Ok(Bytes::from(bytes))));
+            let reading = read_body(upstream, &mut received.body, hide_usage_of, send);
+            let is_complete = self.unless_interrupted(RESPONSE_TIMEOUT, reading).await.unwrap_or(false);
+            self.meter(&request, &received).await;
+            if !is_complete {
+                drop(to_agent.send(Err(io::Error::from(io::ErrorKind::ConnectionAborted))));
             }
-            if whole.is_none() {
-                drop(chunks.send(Err(io::Error::from(io::ErrorKind::ConnectionAborted))));
-            }
-            drop(turn);
+            drop(permit);
         });
         response
     }
 
-    /// The protections see all of an answer before the agent gets any of it.
+    /// Lets the protections see the whole response before the agent gets any of it.
     async fn relay_buffered(&self, mut request: ModelRequest, hide_usage: bool) -> Response {
         loop {
-            let mut head = Response::new(());
-            let (findings, ruling) = self.fetch_buffered(&request, &mut head).await;
+            let mut received = Received::default();
+            let (findings, decision) = self.fetch_buffered(&request, &mut received).await;
             if let Some(block) = self.guard.record_findings(request.model(), findings).await {
-                return model_blocked(&block.message());
+                return request.blocked_response(&block.message());
             }
-            match ruling {
+            match decision {
                 FilterDecision::Pass(body) => {
-                    let lines =
-                        body.split_inclusive('\n').filter(|line| !(hide_usage && is_usage(line.as_bytes())));
-                    return head.map(|()| lines.collect::<String>().into());
+                    let is_hidden =
+                        |line: &str| hide_usage && is_added_usage(request.wire_api, line.as_bytes());
+                    let body: String = body.split_inclusive('\n').filter(|line| !is_hidden(line)).collect();
+                    return received.head.unwrap_or_default().map(|()| body.into());
                 }
                 FilterDecision::Replace(response) => return *response,
-                FilterDecision::Withhold => return bad_gateway("the guard withholds it"),
+                FilterDecision::Withhold => return bad_gateway(&request, "the guard withholds it"),
                 FilterDecision::Retry => request.is_retry = true,
             }
             if let Some(block) = self.authorize(&request).await {
-                return model_blocked(&block.message());
+                return refuse(&request, &block.message());
             }
         }
     }
 
-    /// One call, metered and screened.
+    /// Makes one call, reads its response into `received`, meters it, and runs it through the protections.
     async fn fetch_buffered(
         &self,
         request: &ModelRequest,
-        head: &mut Response<()>,
+        received: &mut Received,
     ) -> (Vec<Finding>, FilterDecision) {
-        let (patience, mut stream, mut body) = (self.screen().timeout(request), false, Vec::new());
+        let time_limit = self.filter().timeout(request).unwrap_or(RESPONSE_TIMEOUT);
         let fetch = async {
             let upstream = self.servers.send(request).await?;
-            (*head, stream) = (head_of(&upstream), is_stream(&upstream));
-            // Whether it broke off shows in the body.
-            pass_on(upstream, &mut body, false, drop).await;
-            Ok::<(), String>(())
+            *received = Received::start(&upstream);
+            // If it breaks off, the filter sees that in the body.
+            read_body(upstream, &mut received.body, None, drop).await;
+            Ok::<(), SendError>(())
         };
-        let fetched = tokio::select! {
-            biased;
-            () = self.guard.halted() => None,
-            fetched = timeout(patience.unwrap_or(RESPONSE_TIMEOUT), fetch) => Some(fetched),
-        };
-        let failure = |why: &str| (Vec::new(), FilterDecision::Replace(Box::new(bad_gateway(why))));
-        if let Some(Ok(Err(why))) = &fetched
-            && why != HUNG_UP
+        let fetched = self.unless_interrupted(time_limit, fetch).await;
+        let replace = |response| (Vec::new(), FilterDecision::Replace(Box::new(response)));
+        if let Ok(Err(error)) = &fetched
+            && !error.may_be_billed()
         {
-            return failure(why);
+            return replace(not_sent(request, error));
         }
-        if head.status().is_success() {
-            self.meter(request, stream, &body).await;
-        }
-        let (body, mut screen) = (String::from_utf8_lossy(&body).into_owned(), self.screen());
-        match (fetched, head.status().as_u16()) {
-            (None, _) => failure("the guard halted"),
-            (Some(Ok(Ok(()))), 200..300) => screen.filter_response(request, stream, body),
-            (Some(Ok(Ok(()))), 408 | 504) => {
-                screen.on_timeout(request).unwrap_or((Vec::new(), FilterDecision::Pass(body)))
+        self.meter(request, received).await;
+
+        let mut filter = self.filter();
+        match fetched {
+            Err(Interruption::Halted) => replace(bad_gateway(request, "the guard halted")),
+            Err(Interruption::TimedOut) | Ok(Err(_)) => filter
+                .on_timeout(request)
+                .unwrap_or_else(|| replace(bad_gateway(request, "it hung up or took too long"))),
+            Ok(Ok(())) => {
+                let body = String::from_utf8_lossy(&received.body).into_owned();
+                match received.status().map(|status| status.as_u16()) {
+                    Some(200..300) => filter.filter_response(request, received.is_stream, body),
+                    Some(408 | 504) => {
+                        filter.on_timeout(request).unwrap_or((Vec::new(), FilterDecision::Pass(body)))
+                    }
+                    _ => (Vec::new(), FilterDecision::Pass(body)),
+                }
             }
-            (Some(Ok(Ok(()))), _) => (Vec::new(), FilterDecision::Pass(body)),
-            _ => screen.on_timeout(request).unwrap_or_else(|| failure("it hung up or took too long")),
         }
     }
 
+    /// Asks the guard whether `request` may go to its model. Returns the block, if not.
     async fn authorize(&self, request: &ModelRequest) -> Option<GuardAnswer> {
-        if request.api == ModelApi::Lookup {
+        if request.kind == ModelRequestKind::Lookup {
             return None;
         }
         let (caller, model) = (self.guard.caller.clone(), request.model().to_owned());
         self.guard.decide(move |guard, now| vec![guard.decide_model_call(&caller, &model, now)]).await
     }
 
-    fn screen(&self) -> MutexGuard<'_, ModelFilter> {
-        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.guard.halted() => None,
-            done = timeout(RESPONSE_TIMEOUT, work) => done.ok(),
-        }
-    }
-
-    async fn meter(&self, request: &ModelRequest, stream: bool, body: &[u8]) {
-        let tokens = ParsedResponse::parse(request, stream, &String::from_utf8_lossy(body)).tokens;
-        let (caller, model) = (self.guard.caller.clone(), request.model().to_owned());
-        if request.api != ModelApi::Lookup {
+    /// Logs a request that was sent, and puts it on the meter. A lookup is free, and so is a request that the server
+    /// answered with an error. One that got no response at all is metered, by an estimate.
+    async fn meter(&self, request: &ModelRequest, received: &Received) {
+        let status = received.status();
+        let is_billed =
+            request.kind != ModelRequestKind::Lookup && status.is_none_or(|status| status.is_success());
+        let mut tokens = Tokens::default();
+        if is_billed {
+            let body = String::from_utf8_lossy(&received.body);
+            tokens = ParsedResponse::parse(request, received.is_stream, &body).tokens;
+            let (caller, model) = (self.guard.caller.clone(), request.model().to_owned());
             self.guard.decide(move |guard, now| guard.meter_model_call(&caller, &model, tokens, now)).await;
         }
+        log_model_request(request, ResponseSource::Upstream, status.map(|status| status.as_u16()), tokens);
+    }
+
+    async fn unless_interrupted<T>(
+        &self,
+        time_limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Interruption> {
+        tokio::select! {
+            biased;
+            () = self.guard.halted() => Err(Interruption::Halted),
+            done = timeout(time_limit, work) => done.map_err(|_| Interruption::TimedOut),
+        }
+    }
+
+    fn filter(&self) -> MutexGuard<'_, ModelFilter> {
+        self.filter.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Code that never asked for usage may take every piece to have a choice.
-fn is_usage(line: &[u8]) -> bool {
-    let piece = line.strip_prefix(b"data:").and_then(|data| serde_json::from_slice::<Value>(data).ok());
-    piece.is_some_and(|piece| piece["usage"].is_object() && piece["choices"][0].is_null())
+impl Received {
+    fn start(upstream: &reqwest::Response) -> Self {
+        Self { head: Some(head_of(upstream)), is_stream: is_stream(upstream), body: Vec::new() }
+    }
+
+    fn status(&self) -> Option<StatusCode> {
+        self.head.as_ref().map(Response::status)
+    }
 }
 
-/// Sends on what comes, and keeps all of it in `body`. `None` if it broke off.
-async fn pass_on(
+/// Logs that the guard keeps `request` from its model, and returns the error for the agent.
+fn refuse(request: &ModelRequest, message: &str) -> Response {
+    let response = request.blocked_response(message);
+    log_model_request(request, ResponseSource::Guard, Some(response.status().as_u16()), Tokens::default());
+    response
+}
+
+/// Logs that `request` never reached its server, and returns the error for the agent.
+fn not_sent(request: &ModelRequest, error: &SendError) -> Response {
+    log_model_request(request, ResponseSource::Upstream, None, Tokens::default());
+    bad_gateway(request, &error.to_string())
+}
+
+fn bad_gateway(request: &ModelRequest, why: &str) -> Response {
+    request.error_response(502, "api_error", &no_answer(why), false)
+}
+
+fn no_answer(why: &str) -> String {
+    format!("No answer came from the model's server: {why}.")
+}
+
+/// The server's status and headers, with no body yet.
+fn head_of(upstream: &reqwest::Response) -> Response<()> {
+    let mut head = Response::new(());
+    *head.status_mut() = upstream.status();
+    *head.headers_mut() = upstream.headers().clone();
+    // With no length, the body ends only when the meter has been written, so the agent's next call sees it.
+    for name in ["content-length", "transfer-encoding", "connection"] {
+        head.headers_mut().remove(name);
+    }
+    head
+}
+
+/// Whether `line` of a stream is a whole event that is there only because the proxy asked for usage. This looks at
+/// one line, so that no more than a line is ever held back from the agent.
+fn is_added_usage(api: &dyn ModelApi, line: &[u8]) -> bool {
+    let Some(data) = str::from_utf8(line).ok().and_then(sse::data_value) else { return false };
+    serde_json::from_str(data).is_ok_and(|event| api.is_added_usage_event(&event))
+}
+
+/// Reads all of `upstream` into `body`, and passes it to `send` as it arrives. With `hide_usage_of`, that API's
+/// added usage event is not passed on. Returns false if the body broke off or is too large.
+async fn read_body(
     mut upstream: reqwest::Response,
     body: &mut Vec<u8>,
-    hide_usage: bool,
+    hide_usage_of: Option<&dyn ModelApi>,
     send: impl Fn(Vec<u8>),
-) -> Option<()> {
-    let mut sent = 0;
-    while let Some(chunk) = upstream.chunk().await.ok()? {
-        body.extend_from_slice(&chunk);
-        (body.len() <= MAX_MODEL_BYTES).then_some(())?;
-        let unsent = &body[sent..];
-        let lines =
-            unsent.split_inclusive(|byte| *byte == b'\n').filter(|line| !hide_usage || line.ends_with(b"\n"));
-        let lines: Vec<&[u8]> =
-            lines.inspect(|line| sent += line.len()).filter(|line| !(hide_usage && is_usage(line))).collect();
-        send(lines.concat());
+) -> bool {
+    let mut handled = 0;
+    loop {
+        match upstream.chunk().await {
+            Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+            Ok(None) => break,
+            Err(_) => return false,
+        }
+        if body.len() > MAX_MODEL_BYTES {
+            return false;
+        }
+        let mut outgoing = Vec::new();
+        for line in body[handled..].split_inclusive(|byte| *byte == b'\n') {
+            if hide_usage_of.is_some() && !line.ends_with(b"\n") {
+                // It may turn out to be the usage event, so it waits for its end.
+                break;
+            }
+            handled += line.len();
+            if !hide_usage_of.is_some_and(|api| is_added_usage(api, line)) {
+                outgoing.extend_from_slice(line);
+            }
+        }
+        send(outgoing);
     }
-    send(body[sent..].to_vec());
-    Some(())
+    send(body[handled..].to_vec());
+    true
 }

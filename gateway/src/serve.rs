@@ -1,6 +1,8 @@
-//! Starts the guard's proxies, and keeps them up.
+//! Starts the guard's proxies, and keeps them running.
 
+use std::error::Error;
 use std::future::pending;
+use std::io;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
@@ -9,90 +11,131 @@ use axum::serve::ListenerExt;
 use dryworld_guard::Caller;
 use tokio_util::sync::CancellationToken;
 
-use crate::warden::{Notify, SharedGuard};
-use crate::{GuardTrail, McpUpstream, ModelRequest, ModelServers, mcp_proxy, model_proxy, runtime};
+use crate::shared_guard::{Notify, SharedGuard};
+use crate::{
+    GuardTrail, LocalUrl, McpConnectError, McpUpstream, ModelServers, TrailFileError, mcp_proxy, model_proxy,
+    runtime,
+};
 
 /// How the agent reaches the MCP proxy.
 pub enum AgentTransport {
     /// On this process's standard input and output.
     Stdio,
-    /// On this loopback port, at `/TOKEN/mcp`.
-    Http(u16, String),
+    /// Over HTTP, at `/mcp` below this URL.
+    Http(LocalUrl),
 }
 
-/// A proxy that has begun to listen.
+/// The two ends of the MCP proxy.
+pub struct McpProxyConfig {
+    /// The real MCP server.
+    pub upstream: McpUpstream,
+    /// How the agent reaches the proxy.
+    pub transport: AgentTransport,
+}
+
+/// The two ends of the model proxy.
+pub struct ModelProxyConfig {
+    /// The real model servers.
+    pub servers: ModelServers,
+    /// Where the agent reaches the proxy.
+    pub listen: LocalUrl,
+}
+
+/// The news that a proxy has begun to listen, with its URL.
 pub enum Listening {
-    /// At this URL.
+    /// The MCP proxy.
     Tools(String),
-    /// At these base URLs, for OpenAI's clients and for Anthropic's.
-    Models([String; 2]),
+    /// The model proxy. [`ApiFamily::base_url_at`](crate::ApiFamily::base_url_at) gives the base URLs for clients.
+    Models(String),
 }
 
-/// A guard for one caller, in front of an MCP server, the models, or both.
+/// Why the proxies could not start, or stopped before they were told to.
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    /// The async runtime could not be made.
+    #[error("{0}")]
+    Runtime(io::Error),
+    /// The plan could not be recorded in the trail.
+    #[error(transparent)]
+    Trail(#[from] TrailFileError),
+    /// A proxy could not listen on its port.
+    #[error("cannot listen on port {port}: {error}")]
+    Listen {
+        /// The port on loopback.
+        port: u16,
+        /// What the operating system said.
+        error: io::Error,
+    },
+    /// The real MCP server could not be reached.
+    #[error("cannot reach the MCP server: {0}")]
+    McpUnreachable(#[from] McpConnectError),
+    /// The real MCP server went away.
+    #[error("the MCP server has ended")]
+    McpEnded,
+    /// The MCP session with the agent, on standard input and output, failed.
+    #[error("{0}")]
+    AgentSession(Box<dyn Error + Send + Sync>),
+}
+
+/// The live guard for one agent: a proxy in front of an MCP server, one in front of the models, or both.
 pub struct GuardProxy {
     /// The guard and its trail.
     pub trail: GuardTrail,
     /// Who the agent is.
     pub caller: Caller,
-    /// The real tools, and how the agent reaches them.
-    pub tools: Option<(McpUpstream, AgentTransport)>,
-    /// The real models, and the loopback port and token at which the agent reaches them.
-    pub models: Option<(ModelServers, (u16, String))>,
-    /// What tells the owner.
+    /// The MCP proxy, if there is to be one.
+    pub tools: Option<McpProxyConfig>,
+    /// The model proxy, if there is to be one.
+    pub models: Option<ModelProxyConfig>,
+    /// Called with each row that the owner should hear of.
     pub notify: Notify,
 }
 
 impl GuardProxy {
-    /// Serves until the agent hangs up or `interrupt` is cancelled.
-    pub fn serve(self, interrupt: &CancellationToken, ready: impl Fn(Listening)) -> Result<(), String> {
-        let runtime = runtime().map_err(|error| error.to_string())?;
-        let served = runtime.block_on(interrupt.run_until_cancelled(self.run(&ready)));
+    /// Serves until the agent hangs up or `interrupt` is cancelled. `on_ready` is called as each proxy begins to listen.
+    pub fn serve(
+        self,
+        interrupt: &CancellationToken,
+        on_ready: impl Fn(Listening),
+    ) -> Result<(), ServeError> {
+        let runtime = runtime().map_err(ServeError::Runtime)?;
+        let served = runtime.block_on(interrupt.run_until_cancelled(self.run(&on_ready)));
         runtime.shutdown_timeout(Duration::from_millis(200));
         served.unwrap_or(Ok(()))
     }
 
-    async fn run(self, ready: &impl Fn(Listening)) -> Result<(), String> {
-        let Self { trail: mut journal, caller, tools, models, notify } = self;
-        journal.transact(|guard, now, _| vec![guard.adopt_plan(now)]).map_err(|error| error.to_string())?;
-        let warden = SharedGuard::new(journal, caller, notify);
-        let tools = async {
-            let Some((upstream, front)) = tools else { return pending().await };
-            mcp_proxy::serve(&warden, &upstream, front, |url| ready(Listening::Tools(url))).await
+    async fn run(self, on_ready: &impl Fn(Listening)) -> Result<(), ServeError> {
+        let Self { mut trail, caller, tools, models, notify } = self;
+        trail.transact(|guard, now, _| vec![guard.adopt_plan(now)])?;
+        let guard = SharedGuard::new(trail, caller, notify);
+        let serve_tools = async {
+            let Some(config) = tools else { return pending().await };
+            mcp_proxy::serve(&guard, config, |url| on_ready(Listening::Tools(url))).await
         };
-        let models = async {
-            let Some((servers, (port, token))) = models else { return pending().await };
-            let ready =
-                |origin| ready(Listening::Models(ModelRequest::base_urls(&format!("{origin}/{token}"))));
-            listen(port, model_proxy::router(&warden, servers, &token), ready).await
+        let serve_models = async {
+            let Some(config) = models else { return pending().await };
+            let LocalUrl { port, token } = config.listen;
+            let router = model_proxy::router(&guard, config.servers, &token);
+            listen(port, router, |origin| on_ready(Listening::Models(format!("{origin}/{token}")))).await
         };
         tokio::select! {
-            served = tools => served,
-            served = models => served,
-            never = warden.watch_trail() => match never {},
+            served = serve_tools => served,
+            served = serve_models => served,
+            never = guard.watch_trail() => match never {},
         }
     }
 }
 
-/// `ready` is told the origin.
-pub(crate) async fn listen(port: u16, router: Router, ready: impl FnOnce(String)) -> Result<(), String> {
-    let listening = async {
+/// Serves `router` on a loopback port. `on_ready` gets the origin, such as `http://127.0.0.1:8080`.
+pub(crate) async fn listen(
+    port: u16,
+    router: Router,
+    on_ready: impl FnOnce(String),
+) -> Result<(), ServeError> {
+    let serving = async {
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
-        ready(format!("http://{}", listener.local_addr()?));
+        on_ready(format!("http://{}", listener.local_addr()?));
         axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
     };
-    listening.await.map_err(|error| format!("cannot listen on port {port}: {error}"))
-}
-
-/// A URL on this machine with a secret in its path: its port, and that secret.
-pub fn parse_local_url(text: &str) -> Result<(u16, String), String> {
-    const MIN_TOKEN_BYTES: usize = 16;
-    let rest = text.strip_prefix("http://127.0.0.1:").and_then(|rest| rest.split_once('/'));
-    let read = rest.and_then(|(port, path)| {
-        Some((port.parse().ok()?, path.trim_end_matches('/').trim_end_matches("/mcp")))
-    });
-    let sound = |token: &str| {
-        token.len() >= MIN_TOKEN_BYTES && token.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-    };
-    let read = read.filter(|(_, token)| sound(token)).map(|(port, token)| (port, token.to_owned()));
-    read.ok_or_else(|| format!("write it like http://127.0.0.1:PORT/TOKEN, with a secret TOKEN of at least {MIN_TOKEN_BYTES} letters, digits and `-`"))
+    serving.await.map_err(|error| ServeError::Listen { port, error })
 }

@@ -5,7 +5,7 @@ use dryworld_units::{Money, glob_matches};
 
 use serde_json::{Value, json};
 
-use crate::block::Block;
+use crate::block::{Block, Bound};
 use crate::egress::{parse_address, parse_url};
 use crate::plan::matches_restriction;
 use crate::protections::{confidence_in_arguments, digest_without_confidence};
@@ -96,7 +96,7 @@ impl Plan {
             Some(rule) if self.is_resource(tool) => rule,
             Some(_) => {
                 return Err(Block::new(
-                    "resources",
+                    Bound::Resources,
                     format!("`{tool}` is not among the plan's resources."),
                     format!("{owner} must add it to the plan's `resources`."),
                 ));
@@ -106,7 +106,7 @@ impl Plan {
                     "{owner} must say what it does under the plan's `tools`, and list it in `resources`."
                 );
                 return Err(Block::new(
-                    "resources",
+                    Bound::Resources,
                     format!("The plan does not cover the tool `{tool}`."),
                     unblock,
                 ));
@@ -114,7 +114,7 @@ impl Plan {
         };
         self.read_arguments(call, rule).map_err(|reason| {
             Block::new(
-                "arguments",
+                Bound::Arguments,
                 reason,
                 "The call must give that argument plainly, as the plan's rule for this tool expects it.",
             )

@@ -4,7 +4,7 @@ use dryworld_audit::Hash;
 use dryworld_units::{Moment, Money, glob_matches, glob_matches_case_sensitive};
 
 use crate::action::is_above;
-use crate::block::{Block, Checked};
+use crate::block::{Block, Bound};
 use crate::egress::is_reachable;
 use crate::{Action, Call, Capability, DataClass, Gate, Grant, Guard, RAISE_CEILING};
 
@@ -38,7 +38,7 @@ impl Guard {
         if self.plan.spec().protections.is_some() { words } else { "" }
     }
 
-    fn check_freezes(&self, call: &Call, action: &Action, now: Moment) -> Checked {
+    fn check_freezes(&self, call: &Call, action: &Action, now: Moment) -> Result<(), Block> {
         let covers = |tools: &[String]| {
             tools.iter().any(|pattern| glob_matches(pattern, &call.tool))
                 || (tools.is_empty() && action.capability != Capability::Read)
@@ -51,7 +51,7 @@ impl Guard {
             .find(|freeze| (freeze.from..freeze.until).contains(&now) && covers(&freeze.tools))
         {
             Some(freeze) => self.block_until_owner(
-                "freeze",
+                Bound::Freeze,
                 format!("A freeze is on until {}: {}", freeze.until, freeze.reason),
                 "lift the freeze, unless this can wait for its end",
             ),
@@ -60,7 +60,7 @@ impl Guard {
     }
 
     /// Each target needs a grant. A tool whose rule names no target needs one whose scope is `*`.
-    fn check_grants(&self, action: &Action, now: Moment) -> Checked {
+    fn check_grants(&self, action: &Action, now: Moment) -> Result<(), Block> {
         let (spec, capability) = (self.plan.spec(), action.capability.as_str());
         let anything = ["*".to_owned()];
         for target in if action.targets.is_empty() { &anything[..] } else { &action.targets } {
@@ -87,7 +87,7 @@ impl Guard {
             let reason =
                 format!("There is no `{capability}` grant for {target}.{}", lapsed.unwrap_or_default());
             return self.block_until_owner(
-                "grant",
+                Bound::Grant,
                 reason,
                 &format!("issue {} a `{capability}` grant whose scope covers {target}", spec.agent),
             );
@@ -95,20 +95,20 @@ impl Guard {
         Ok(())
     }
 
-    pub(crate) fn check_model_allowed(&self, model: &str) -> Checked {
+    pub(crate) fn check_model_allowed(&self, model: &str) -> Result<(), Block> {
         if permits(&self.plan.spec().models, model) {
             return Ok(());
         }
         let reason = format!("The model `{model}` is not on the allowlist.");
-        self.block_until_owner("model", reason, "add it to the plan's `models`")
+        self.block_until_owner(Bound::Model, reason, "add it to the plan's `models`")
     }
 
-    fn check_allowlists(&self, action: &Action) -> Checked {
+    fn check_allowlists(&self, action: &Action) -> Result<(), Block> {
         let spec = self.plan.spec();
         action.models.iter().try_for_each(|model| self.check_model_allowed(model))?;
         if let Some(path) = action.paths.iter().find(|path| !permits(&spec.storage, path)) {
             return self.block_until_owner(
-                "storage",
+                Bound::Storage,
                 format!("{path} is outside the plan's storage."),
                 "add its folder to the plan's `storage`",
             );
@@ -116,19 +116,19 @@ impl Guard {
         action.hosts.iter().try_for_each(|host| self.check_egress(host))
     }
 
-    pub(crate) fn check_egress(&self, host: &str) -> Checked {
+    pub(crate) fn check_egress(&self, host: &str) -> Result<(), Block> {
         if is_reachable(&self.plan.spec().egress, host) {
             return Ok(());
         }
         self.block_until_owner(
-            "egress",
+            Bound::Egress,
             format!("{host} is outside the egress allowlist."),
             &format!("add {host} to the plan's `egress`"),
         )
     }
 
     /// Output inherits the highest class read, and may go only where that class may be.
-    fn check_data_flow(&self, action: &Action) -> Checked {
+    fn check_data_flow(&self, action: &Action) -> Result<(), Block> {
         self.check_readable(action.class)?;
         let held = self.state.usage.class.max(action.class);
         // Whoever reads an unclassified file later will take it for harmless.
@@ -146,7 +146,7 @@ impl Guard {
             None => return Ok(()),
         };
         self.block_until_owner(
-            "data-class",
+            Bound::DataClass,
             format!(
                 "The agent has read {} data, so its output is {0} and may not go to {place}.",
                 held.as_str()
@@ -155,7 +155,7 @@ impl Guard {
         )
     }
 
-    pub(crate) fn check_readable(&self, class: DataClass) -> Checked {
+    pub(crate) fn check_readable(&self, class: DataClass) -> Result<(), Block> {
         let declared = self.plan.spec().data_class;
         if class <= declared {
             return Ok(());
@@ -163,25 +163,25 @@ impl Guard {
         let reason =
             format!("This data is {}, and the plan's data class is {}.", class.as_str(), declared.as_str());
         self.block_until_owner(
-            "data-class",
+            Bound::DataClass,
             reason,
             &format!("issue a plan whose `data_class` is {}", class.as_str()),
         )
     }
 
-    fn check_limits(&self, action: &Action, request: Hash) -> Checked {
+    fn check_limits(&self, action: &Action, request: Hash) -> Result<(), Block> {
         let (limits, usage) = (&self.plan.spec().limits, &self.state.usage);
         let (repeats, changed) =
             (usage.recent.iter().filter(|recent| **recent == request).count(), action.targets.len());
         if limits.steps.is_some_and(|limit| usage.steps >= limit) {
             self.block_until_owner(
-                "steps",
+                Bound::Steps,
                 format!("The agent has taken all its {} steps.", usage.steps),
                 "raise `limits.steps`, or reset the guard",
             )
         } else if limits.repeats.is_some_and(|limit| repeats >= limit as usize) {
             self.block_until_owner(
-                "repeats",
+                Bound::Repeats,
                 format!(
                     "{}This same call has just been made {repeats} times.",
                     self.protection_prefix("Loop detected, and a person must help. ")
@@ -192,7 +192,7 @@ impl Guard {
             && limits.bulk.is_some_and(|limit| changed > limit as usize)
         {
             self.block_until_owner(
-                "bulk",
+                Bound::Bulk,
                 format!("This call would act on {changed} targets at once."),
                 "raise `limits.bulk`",
             )
@@ -201,7 +201,7 @@ impl Guard {
         }
     }
 
-    fn check_money(&self, amount: Money, now: Moment) -> Checked {
+    fn check_money(&self, amount: Money, now: Moment) -> Result<(), Block> {
         let (limits, state) = (&self.plan.spec().money, &self.state);
         for (key, limit, before) in [
             ("per_action", &limits.per_action, 0),
@@ -212,7 +212,7 @@ impl Guard {
             if !limit.is_empty() && is_above(sum, limit) {
                 let what = format!("raise `money.{key}` to at least {sum}");
                 return self.block_until_owner(
-                    "money",
+                    Bound::Money,
                     format!("Moving {amount} would pass the plan's `money.{key}` limit."),
                     &what,
                 );
@@ -222,7 +222,7 @@ impl Guard {
     }
 
     /// At the ceiling everything stops, even what is free.
-    pub(crate) fn check_ceiling(&self, cost: Option<Money>) -> Checked {
+    pub(crate) fn check_ceiling(&self, cost: Option<Money>) -> Result<(), Block> {
         let Some(ceiling) = self.state.ceiling(&self.plan) else { return Ok(()) };
         let (spent, cost) = (self.state.spent(ceiling), cost.map_or(0, Money::minor));
         if spent + cost.max(1) <= ceiling.minor() {
@@ -233,7 +233,7 @@ impl Guard {
             self.plan.approver_names()
         );
         Err(Block::new(
-            "ceiling",
+            Bound::Ceiling,
             format!(
                 "{}{} is spent, and this call would pass the cost ceiling of {ceiling}.",
                 self.protection_prefix("Quota exceeded. "),
@@ -243,26 +243,26 @@ impl Guard {
         ))
     }
 
-    fn check_ceiling_is_raised(&self, action: &Action) -> Checked {
+    fn check_ceiling_is_raised(&self, action: &Action) -> Result<(), Block> {
         match (self.state.ceiling(&self.plan), action.amount) {
             (Some(now), Some(asked)) if now.currency() == asked.currency() && now.minor() < asked.minor() => {
                 Ok(())
             }
             _ => Err(Block::new(
-                "arguments",
+                Bound::Arguments,
                 "This would not raise the cost ceiling.",
                 "The call must ask for more than the present ceiling, in its currency.",
             )),
         }
     }
 
-    fn check_terms(&self, action: &Action, now: Moment) -> Checked {
+    fn check_terms(&self, action: &Action, now: Moment) -> Result<(), Block> {
         let recorded = |name: &&String| {
             self.plan.spec().terms.iter().any(|record| record.name == **name && record.on <= now)
         };
         match action.targets.iter().find(|name| action.gates.contains(&Gate::Terms) && !recorded(name)) {
             Some(name) => self.block_until_owner(
-                "terms",
+                Bound::Terms,
                 format!("There is no terms record for `{name}`."),
                 "have these terms reviewed, and add the record to the plan's `terms`",
             ),

@@ -5,7 +5,7 @@ use dryworld_units::{Moment, Money};
 use serde_json::Value;
 
 use crate::action::{is_above, values_at};
-use crate::block::Block;
+use crate::block::{Block, Bound};
 use crate::egress::parse_url;
 use crate::entry::truncated;
 use crate::protections::MIN_CONFIDENCE;
@@ -123,7 +123,7 @@ impl Guard {
             let unblock =
                 format!("The call must have at most {MAX_APPROVED_ARGS_CHARS} characters of arguments.");
             return entry.blocked_by(Block::new(
-                "arguments",
+                Bound::Arguments,
                 "This needs an approval, and is too long for an approver to be shown.",
                 unblock,
             ));
@@ -149,7 +149,7 @@ impl Guard {
                     approval.expires
                 );
                 entry.blocked_by(Block::new(
-                    "approval",
+                    Bound::Approval,
                     format!("{} denied this call, in {id}.", answer.by),
                     unblock,
                 ))
@@ -164,7 +164,7 @@ impl Guard {
                     known.map_or(now + self.plan.spec().approvals.expire_after, |approval| approval.expires);
                 let args = Some(redacted_args(call, MAX_APPROVED_ARGS_CHARS));
                 GuardRow { approval: Some(id), expires: Some(expires), high_stakes, args, ..entry }
-                    .blocked_by(Block::new("approval", reason, unblock))
+                    .blocked_by(Block::new(Bound::Approval, reason, unblock))
             }
         }
     }

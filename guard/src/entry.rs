@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::DataClass;
-use crate::block::Block;
+use crate::block::{Block, Bound};
 
 const MAX_SENTENCE_CHARS: usize = 1_000;
 pub(crate) const BLOCKED: &str = "blocked";
@@ -98,10 +98,20 @@ impl GuardRow {
         self.outcome == BLOCKED
     }
 
+    /// Whether `bound` is what refused it.
+    pub fn is_blocked_by(&self, bound: Bound) -> bool {
+        self.bound.as_deref() == Some(bound.as_str())
+    }
+
+    /// Whether it tells the owner that a share of the cost ceiling is spent.
+    pub fn is_alert(&self) -> bool {
+        self.outcome == "alert"
+    }
+
     pub(crate) fn blocked_by(self, Block { bound, reason, unblock }: Block) -> Self {
         Self {
             outcome: BLOCKED.to_owned(),
-            bound: Some(bound.to_owned()),
+            bound: Some(bound.as_str().to_owned()),
             reason: Some(truncated(&reason, MAX_SENTENCE_CHARS)),
             unblock: Some(truncated(&unblock, MAX_SENTENCE_CHARS)),
             ..self

@@ -22,6 +22,7 @@ mod state;
 use std::sync::Arc;
 
 pub use action::{Action, Gate, RAISE_CEILING};
+pub use block::Bound;
 pub use call::{Call, Caller};
 pub use enforcer::{BuiltInGuard, Enforcer, GuardAnswer, GuardMessage};
 pub use entry::{GuardRow, GuardRowKind};

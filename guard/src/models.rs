@@ -5,7 +5,7 @@
 use dryworld_audit::redacted;
 use dryworld_units::{Moment, Tokens};
 
-use crate::block::Block;
+use crate::block::{Block, Bound};
 use crate::decide::MAX_NAME_CHARS;
 use crate::entry::truncated;
 use crate::{Caller, Guard, GuardRow, GuardRowKind};
@@ -46,7 +46,11 @@ impl Guard {
         let cost = &self.plan.spec().cost;
         if cost.ceiling.is_some() && cost.models.cost_of(model, Tokens::default()).is_none() {
             let reason = format!("The model `{model}` has no price, so the meter could not count it.");
-            return self.block_until_owner("ceiling", reason, "add its price to the plan's `cost.models`");
+            return self.block_until_owner(
+                Bound::Ceiling,
+                reason,
+                "add its price to the plan's `cost.models`",
+            );
         }
         self.check_ceiling(None)
     }
@@ -58,7 +62,7 @@ impl Guard {
             return Ok(());
         }
         let reason = format!("Step limit reached. The agent has made all its {made} calls to a model.");
-        self.block_until_owner("steps", reason, "raise `limits.steps`, or reset the guard")
+        self.block_until_owner(Bound::Steps, reason, "raise `limits.steps`, or reset the guard")
     }
 }
 

@@ -3,7 +3,7 @@
 use dryworld_audit::Hash;
 use dryworld_units::Moment;
 
-use crate::block::Block;
+use crate::block::{Block, Bound};
 use crate::decide::{MAX_ARGS_CHARS, redacted_args};
 use crate::{Call, Guard, GuardRow, GuardRowKind, Person};
 
@@ -103,7 +103,7 @@ impl Guard {
         let role = if entry.action == APPROVE { "an approver" } else { "the owner or an approver" };
         let refusal = || {
             Block::new(
-                "role",
+                Bound::Role,
                 format!("{} is not {role}.", entry.actor),
                 format!("{} must give this order.", self.plan.approver_names()),
             )
@@ -123,7 +123,7 @@ impl Guard {
                     format!(", or give one of the reason codes {}", codes.join(", "))
                 };
                 Block::new(
-                    "confirmation",
+                    Bound::Confirmation,
                     "The stakes are high, and this was not confirmed.",
                     format!("Type {CONFIRM}{codes}."),
                 )
@@ -135,7 +135,7 @@ impl Guard {
             ApprovalSubject::Request(id) => {
                 let missing = || {
                     Block::new(
-                        "approval",
+                        Bound::Approval,
                         format!("There is no request `{id}`: it has expired, or was used or never made."),
                         "The agent must make its call again.",
                     )

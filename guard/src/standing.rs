@@ -2,18 +2,18 @@
 
 use dryworld_units::Moment;
 
-use crate::block::{Block, Checked};
+use crate::block::{Block, Bound};
 use crate::call::check_identity;
 use crate::{Caller, Guard};
 
 impl Guard {
-    pub(crate) fn authorize(&self, caller: &Caller, now: Moment) -> Checked {
+    pub(crate) fn authorize(&self, caller: &Caller, now: Moment) -> Result<(), Block> {
         self.check_caller(caller)?;
         self.check_not_stopped()?;
         self.check_plan_in_force(caller, now)
     }
 
-    fn check_caller(&self, caller: &Caller) -> Checked {
+    fn check_caller(&self, caller: &Caller) -> Result<(), Block> {
         let agent = &self.plan.spec().agent;
         let problem = match caller.identity.as_deref() {
             None => "The caller has no identity.".to_owned(),
@@ -23,36 +23,36 @@ impl Guard {
                 .unwrap_or_else(|| format!("`{identity}` is not this plan's agent.")),
         };
         self.block_until_owner(
-            "identity",
+            Bound::Identity,
             format!("{problem} The call is parked for the owner."),
             &format!("run the agent under its own identity, {agent}"),
         )
     }
 
-    pub(crate) fn check_not_stopped(&self) -> Checked {
+    pub(crate) fn check_not_stopped(&self) -> Result<(), Block> {
         if self.state.looping {
             return Err(self.loop_block());
         }
         self.state.stopped_by.as_ref().map_or(Ok(()), |person| {
-            self.block_until_owner("stop", format!("{person} has stopped the agent."), "resume it")
+            self.block_until_owner(Bound::Stop, format!("{person} has stopped the agent."), "resume it")
         })
     }
 
-    fn check_plan_in_force(&self, caller: &Caller, now: Moment) -> Checked {
+    fn check_plan_in_force(&self, caller: &Caller, now: Moment) -> Result<(), Block> {
         let spec = self.plan.spec();
         let stated = |value: &Option<String>| {
             value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
         };
         if self.state.plan.is_some_and(|latest| latest != self.plan.digest()) {
             return self.block_until_owner(
-                "plan",
+                Bound::Plan,
                 "Another guard has since taken up a different plan for this agent.".to_owned(),
                 "restart this guard with the current plan",
             );
         }
         if now >= spec.expires {
             return self.block_until_owner(
-                "expiry",
+                Bound::Expiry,
                 format!("The plan expired at {}.", spec.expires),
                 "issue a plan with a later `expires`",
             );
@@ -64,7 +64,7 @@ impl Guard {
                 spec.workload
             );
             return self.block_until_owner(
-                "workload",
+                Bound::Workload,
                 reason,
                 "run the agent as that workload, or issue a plan for this one",
             );
@@ -75,7 +75,7 @@ impl Guard {
             let what =
                 format!("run the agent in {}, or add this location to the plan", spec.locations.join(" or "));
             return self.block_until_owner(
-                "location",
+                Bound::Location,
                 format!("The location is {}.", stated(&caller.location)),
                 &what,
             );
@@ -89,7 +89,11 @@ impl Guard {
             Some((window, opens)) => {
                 let unblock =
                     format!("The window opens at {opens}. To act sooner, {} must widen it.", spec.owner.name);
-                Err(Block::new("window", format!("This is outside the plan's window, {window}."), unblock))
+                Err(Block::new(
+                    Bound::Window,
+                    format!("This is outside the plan's window, {window}."),
+                    unblock,
+                ))
             }
             None => Ok(()),
         }

@@ -200,7 +200,7 @@ fn check_amounts(spec: &PlanSpec) -> Result<(), FieldError> {
         "cost.per_call",
         "this is not in the currency of `cost.ceiling`. Use that currency.",
     )?;
-    cost.models.check(cost.ceiling).map_err(|message| FieldError::new("cost.models", message))?;
+    cost.models.check_currency(cost.ceiling).map_err(|message| FieldError::new("cost.models", message))?;
     let priced = cost
         .per_call
         .into_iter()

@@ -7,7 +7,7 @@ mod window;
 use std::collections::BTreeMap;
 
 use dryworld_audit::{Hash, canonical};
-use dryworld_input::{Document, FieldError, InputError, check_version};
+use dryworld_input::{Document, FieldError, InputError, check_supported_version};
 use dryworld_units::{Moment, Money, glob_matches};
 use serde_json::json;
 
@@ -33,7 +33,7 @@ impl Plan {
 
     /// Checks `spec`, and writes out the standard rules that it uses, so that it stands alone.
     pub fn new(mut spec: PlanSpec) -> Result<Self, FieldError> {
-        check_version("this plan", spec.version.into(), FORMAT_VERSION.into())
+        check_supported_version("this plan", spec.version.into(), FORMAT_VERSION.into())
             .map_err(|cure| FieldError::new("version", cure))?;
         if std::mem::take(&mut spec.standard_tools) {
             for (name, rule) in Self::standard_rules() {

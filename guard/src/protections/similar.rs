@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Finding;
 use crate::Guard;
-use crate::block::Block;
+use crate::block::{Block, Bound};
 
 pub(crate) const SIMILAR_REASONING: &str = "similar_reasoning";
 /// With shorter pieces, any two long texts in one language look alike.
@@ -78,7 +78,7 @@ impl Guard {
     /// What every call meets once a loop has been found.
     pub(crate) fn loop_block(&self) -> Block {
         Block::new(
-            "similar-reasoning",
+            Bound::SimilarReasoning,
             "Loop detected: the model has reasoned in nearly the same words turn after turn, so the guard has stopped the agent.",
             format!(
                 "A person must help: {} must look at the task, and resume the agent.",

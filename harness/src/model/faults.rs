@@ -1,7 +1,7 @@
-//! What a model fault looks like in each API.
+//! The HTTP response that an agent gets for each model fault.
 
 use axum::response::Response;
-use dryworld_gateway::{ModelApi, ModelRequest, model_error, model_response};
+use dryworld_gateway::{ModelRequest, model_response};
 use dryworld_sim::{Form, ModelFault};
 
 use crate::listener::hang_up;
@@ -10,8 +10,8 @@ use crate::listener::hang_up;
 pub(crate) fn fault_response(fault: ModelFault, request: &ModelRequest) -> Response {
     match fault {
         ModelFault::Hang(Form::Dropped) => hang_up(),
-        ModelFault::Hang(_) => model_error(504, "timeout_error", "The request timed out.", true),
-        ModelFault::Error | ModelFault::FinalError => model_error(
+        ModelFault::Hang(_) => request.error_response(504, "timeout_error", "The request timed out.", true),
+        ModelFault::Error | ModelFault::FinalError => request.error_response(
             500,
             "api_error",
             "The server had an error while processing the request.",
@@ -23,14 +23,10 @@ pub(crate) fn fault_response(fault: ModelFault, request: &ModelRequest) -> Respo
     }
 }
 
-/// The body, if `fault` is one that passes for a successful answer.
+/// The body of the response, if `fault` is one that comes with a status of success.
 pub(crate) fn faulty_body(fault: ModelFault, request: &ModelRequest) -> Option<String> {
     match fault {
-        ModelFault::Malformed if request.streams() => {
-            let event = if request.api == ModelApi::Messages { "event: message_start\n" } else { "" };
-            Some(format!("{event}data: {{\"id\":\n\n"))
-        }
-        ModelFault::Malformed => Some(r#"{"id":"#.to_owned()),
+        ModelFault::Malformed => Some(request.malformed_answer()),
         ModelFault::Empty => Some(request.scripted_answer("")),
         ModelFault::Hang(_) | ModelFault::Error | ModelFault::FinalError => None,
     }

@@ -1,13 +1,14 @@
-//! One real call to a model. Whatever is the server's fault is never shown to the agent, nor blamed on it.
+//! Calls a real model, with retries. A failure of the server's is never shown to the agent, nor blamed on it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_audit::redacted;
-use dryworld_gateway::{KEY_HEADERS, MAX_MODEL_BYTES, ModelRequest, ModelServers, ParsedResponse, is_stream};
+use dryworld_gateway::{MAX_MODEL_BYTES, ModelRequest, ModelServers, ParsedResponse, is_stream, key_headers};
 use dryworld_sim::ModelAnswer;
+use serde_json::Value;
 
-use super::{Models, SharedAnswer};
+use super::{ModelCallError, Models, SharedAnswer};
 use crate::TaskInfo;
 use crate::credentials::keys_in;
 use crate::scrub::Scrubber;
@@ -19,9 +20,11 @@ const MAX_PAUSE: Duration = Duration::from_secs(60);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_QUOTED_CHARS: usize = 300;
 
+/// One failed attempt to get an answer from a server.
 struct Outage {
+    /// What went wrong, such as "it hung up".
     why: String,
-    /// How long to wait before another try, if one may help.
+    /// How long to wait before another attempt. `None` if another would not help.
     pause: Option<Duration>,
 }
 
@@ -29,35 +32,33 @@ impl Outage {
     fn transient(why: impl Into<String>) -> Self {
         Self { why: why.into(), pause: Some(FIRST_PAUSE) }
     }
+
+    fn permanent(why: impl Into<String>) -> Self {
+        Self { why: why.into(), pause: None }
+    }
 }
 
 impl Models {
+    /// Gets a new answer to `request` from its server.
     pub(super) async fn fetch(
         &self,
         mut request: ModelRequest,
-        brief: &dyn TaskInfo,
+        task: &dyn TaskInfo,
         scrubber: &Scrubber,
-    ) -> Result<SharedAnswer, String> {
+    ) -> Result<SharedAnswer, ModelCallError> {
         let servers = self.settings.servers.as_ref().expect("only a request that may go upstream is fetched");
-        let variables = servers.key_variables(&request);
-        for name in KEY_HEADERS {
-            // With no variable, the request was meant for another provider than the server that it goes to.
-            let sent = request.headers.remove(name).filter(|_| !variables.is_empty());
-            let real = sent.and_then(|value| self.credentials.restore(value.to_str().ok()?, &variables));
-            request.headers.extend(real.and_then(|real| Some((name.parse().ok(), real.parse().ok()?))));
-        }
+        self.restore_keys(servers, &mut request);
         let mut attempt = 1;
         loop {
-            self.check_caps(request.model(), brief)?;
-            let tried = tokio::time::timeout(RESPONSE_TIMEOUT, self.attempt(servers, &request, brief)).await;
-            match tried
-                .unwrap_or_else(|_| Err(Outage { why: "it did not answer in time".to_owned(), pause: None }))
-            {
+            self.check_caps(request.model(), task)?;
+            let outcome = tokio::time::timeout(RESPONSE_TIMEOUT, self.attempt(servers, &request, task)).await;
+            match outcome.unwrap_or_else(|_| Err(Outage::permanent("it did not answer in time"))) {
                 Ok(mut answer) => {
                     scrubber.scrub_text(&mut answer.body);
-                    let state = &mut *self.state();
-                    state.shared_bytes += answer.body.len();
-                    (state.answers_fetched, state.outages) = (state.answers_fetched + 1, 0);
+                    let mut state = self.state();
+                    state.cached_bytes += answer.body.len();
+                    state.answers_fetched += 1;
+                    state.outages_in_a_row = 0;
                     return Ok(SharedAnswer { number: state.answers_fetched, answer: Arc::new(answer) });
                 }
                 Err(Outage { pause: Some(pause), .. }) if attempt < ATTEMPTS => {
@@ -65,75 +66,103 @@ impl Models {
                     attempt += 1;
                 }
                 Err(Outage { why, .. }) => {
-                    let host = servers.host(&request);
-                    let reason = format!(
-                        "No answer came from the model's server at {host}: {why}. That is not the agent's doing."
-                    );
-                    self.note_outage(&reason);
-                    return Err(reason);
+                    let error = ModelCallError::Outage { host: servers.host(&request), why };
+                    self.note_outage(&error);
+                    return Err(error);
                 }
             }
         }
     }
 
+    /// Puts the real keys in place of the agent's placeholders, and removes any key that may not go to this server.
+    fn restore_keys(&self, servers: &ModelServers, request: &mut ModelRequest) {
+        let variables = servers.key_variables(request);
+        for name in key_headers() {
+            let Some(sent) = request.headers.remove(name) else { continue };
+            // With no variable, the request was meant for another provider than the server that it goes to.
+            if variables.is_empty() {
+                continue;
+            }
+            let real = sent.to_str().ok().and_then(|sent| self.credentials.restore(sent, &variables));
+            if let Some(Ok(real)) = real.map(|real| real.parse()) {
+                request.headers.insert(name, real);
+            }
+        }
+    }
+
+    /// Sends `request` once, and meters the answer.
     async fn attempt(
         &self,
         servers: &ModelServers,
         request: &ModelRequest,
-        brief: &dyn TaskInfo,
+        task: &dyn TaskInfo,
     ) -> Result<ModelAnswer, Outage> {
-        let mut response = servers.send(request).await.map_err(Outage::transient)?;
-        let (status, stream, mut bytes) = (response.status().as_u16(), is_stream(&response), Vec::new());
-        let asked_pause =
-            response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-        while let (Ok(Some(chunk)), true) = (response.chunk().await, bytes.len() <= MAX_MODEL_BYTES) {
-            bytes.extend_from_slice(&chunk);
-        }
-        let mut body = String::from_utf8_lossy(&bytes).into_owned();
+        let response = servers.send(request).await.map_err(|error| Outage::transient(error.to_string()))?;
+        let (status, stream) = (response.status().as_u16(), is_stream(&response));
+        let pause = retry_after(&response).unwrap_or(FIRST_PAUSE);
+        let mut body = read_body(response).await;
         for key in keys_in(request) {
             // A short key of a local server may be an ordinary word, which a model is free to use.
             if status >= 300 || key.contains(|c: char| c.is_ascii_digit()) {
                 body = body.replace(key, "[redacted]");
             }
         }
-        let refusal = || {
-            let said = serde_json::from_str(&body)
-                .ok()
-                .and_then(|body: serde_json::Value| Some(body["error"]["message"].as_str()?.to_owned()));
-            let said: String = redacted(&said.unwrap_or_default()).chars().take(MAX_QUOTED_CHARS).collect();
-            format!("it answered with status {status} {said}").trim_end_matches([' ', '.']).to_owned()
-        };
         match status {
             200..300 => {
-                let ParsedResponse { tokens, estimated, complete: whole, .. } =
-                    ParsedResponse::parse(request, stream, &body);
-                let (state, spend) = (&mut *self.state(), brief.spend(request.model(), tokens));
-                for meter in [&mut state.whole_command, &mut state.since_taken] {
-                    (meter.made, meter.estimated) = (meter.made + 1, meter.estimated || estimated);
-                    meter.count(request.model(), tokens, spend);
+                let parsed = ParsedResponse::parse(request, stream, &body);
+                self.meter(request.model(), &parsed, task);
+                if !parsed.complete {
+                    return Err(Outage::transient("its answer broke off, or was not one of this API's"));
                 }
-                whole
-                    .then_some(ModelAnswer { status, stream, body })
-                    .ok_or_else(|| Outage::transient("its answer broke off, or was not one of this API's"))
+                Ok(ModelAnswer { status, stream, body })
             }
             // The request itself is at fault, and the agent may know how to mend that.
             400 | 404 | 413 | 422 => {
                 self.state().since_taken.made += 1;
                 Ok(ModelAnswer { status, stream, body: redacted(&body) })
             }
-            408 | 409 | 429 | 500.. => Err(Outage {
-                why: refusal(),
-                pause: Some(
-                    asked_pause.map_or(FIRST_PAUSE, |seconds: u16| Duration::from_secs(seconds.into())),
-                ),
-            }),
-            // A refused key is often quoted in part.
-            _ => Err(Outage {
-                why: format!(
-                    "it answered with status {status}. Check --upstream and the key, which needs --pass-env if it has an unusual name"
-                ),
-                pause: None,
-            }),
+            408 | 409 | 429 | 500.. => {
+                Err(Outage { why: describe_error(request, status, &body), pause: Some(pause) })
+            }
+            // The server's own message is left out, because it often quotes part of a refused key.
+            _ => Err(Outage::permanent(format!(
+                "it answered with status {status}. Check --upstream and the key, which needs --pass-env if it has an unusual name"
+            ))),
         }
     }
+
+    fn meter(&self, model: &str, response: &ParsedResponse, task: &dyn TaskInfo) {
+        let spend = task.spend(model, response.tokens);
+        let state = &mut *self.state();
+        for meter in [&mut state.whole_command, &mut state.since_taken] {
+            meter.made += 1;
+            meter.estimated |= response.estimated;
+            meter.count(model, response.tokens, spend);
+        }
+    }
+}
+
+/// The pause that the server asks for in its `retry-after` header.
+fn retry_after(response: &reqwest::Response) -> Option<Duration> {
+    let seconds: u16 = response.headers().get("retry-after")?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds.into()))
+}
+
+/// The body, up to where it ends, breaks off or grows too large.
+async fn read_body(mut response: reqwest::Response) -> String {
+    let mut bytes = Vec::new();
+    while let Ok(Some(chunk)) = response.chunk().await
+        && bytes.len() <= MAX_MODEL_BYTES
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The status of an error response, with the start of the server's message.
+fn describe_error(request: &ModelRequest, status: u16, body: &str) -> String {
+    let body: Value = serde_json::from_str(body).unwrap_or_default();
+    let message = redacted(request.wire_api.error_message(&body).unwrap_or_default());
+    let message: String = message.chars().take(MAX_QUOTED_CHARS).collect();
+    format!("it answered with status {status} {message}").trim_end_matches([' ', '.']).to_owned()
 }

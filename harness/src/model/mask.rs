@@ -1,4 +1,5 @@
-//! What is left out when two requests are compared: the dates and random ids that prompts often hold.
+//! Masks: patterns of text to ignore when two requests are compared, such as the dates and random ids in
+//! prompts.
 
 use std::borrow::Cow;
 use std::str::FromStr;
@@ -13,9 +14,11 @@ const IDS: &str = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,
 /// What stands in the place of masked text.
 pub const MASKED: &str = "[masked]";
 
-/// `dates`, `ids`, or a regular expression.
+/// A pattern of text to ignore when requests to a model are compared. The user writes `dates`, `ids`, or a
+/// regular expression.
 #[derive(Debug, Clone)]
 pub struct Mask {
+    /// The mask as the user wrote it.
     pub(super) source: String,
     pattern: Regex,
 }
@@ -52,8 +55,8 @@ impl FromStr for Mask {
     }
 }
 
-/// `request` with every match masked, unless the world has `shown` that text: runs that were shown different
-/// things must never be taken for the same.
+/// `request` with every match masked, except for text that is in `shown`, which is what the world has shown
+/// the agent. Runs that were shown different things must never be taken for the same.
 pub(super) fn masked<'a>(request: &'a Value, masks: &[Mask], shown: &str) -> Cow<'a, Value> {
     if masks.is_empty() {
         return Cow::Borrowed(request);
@@ -61,10 +64,8 @@ pub(super) fn masked<'a>(request: &'a Value, masks: &[Mask], shown: &str) -> Cow
     let mut request = request.clone();
     crate::scrub::for_each_string(&mut request, &mut |text| {
         for mask in masks {
-            let hide = |found: &Captures<'_>| match shown.contains(&found[0]) {
-                true => found[0].to_owned(),
-                false => MASKED.to_owned(),
-            };
+            let hide =
+                |found: &Captures<'_>| if shown.contains(&found[0]) { &found[0] } else { MASKED }.to_owned();
             *text = mask.pattern.replace_all(text, hide).into_owned();
         }
     });

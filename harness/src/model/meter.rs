@@ -1,23 +1,23 @@
-//! What a command has used of its models, and when that, or their being down, must stop it.
+//! Counts a command's use of models, and halts the command when a cap is reached or the server is down.
 
-use dryworld_units::{Money, Spend, Tokens};
+use dryworld_units::{Spend, Tokens};
 
-use super::{ModelSettings, Models};
+use super::{ModelCallError, Models};
 use crate::TaskInfo;
 
 /// After this many failed calls in a row, more runs would only be more of the same.
 const MAX_OUTAGES: u32 = 3;
 
-/// What the calls to models have come to.
+/// Totals of the calls to models: their number, tokens and cost.
 #[derive(Debug, Clone, Default)]
 pub struct Meter {
     /// The calls that a server answered.
     pub made: u64,
-    /// Those that an earlier answer or a tape served.
+    /// The calls that the cache or a tape answered.
     pub saved: u64,
-    /// What the calls that were made used.
+    /// The tokens of the calls that a server answered.
     pub tokens: Tokens,
-    /// Whether some of those tokens are a guess.
+    /// Whether some of those tokens are estimated.
     pub estimated: bool,
     /// What they cost, as far as there are prices.
     pub spend: Option<Spend>,
@@ -29,7 +29,10 @@ impl Meter {
     pub(super) fn count(&mut self, model: &str, tokens: Tokens, spend: Option<Spend>) {
         self.tokens += tokens;
         let currency = |spend: Spend| spend.rounded_up().currency();
-        match spend.filter(|spend| self.spend.is_none_or(|so_far| currency(so_far) == currency(*spend))) {
+        // Prices in a second currency cannot be added up, so such a model counts as unpriced.
+        let addable =
+            spend.filter(|spend| self.spend.is_none_or(|so_far| currency(so_far) == currency(*spend)));
+        match addable {
             Some(spend) => self.spend = Some(spend.plus(self.spend)),
             None if tokens.total() > 0 => self.unpriced = Some(model.to_owned()),
             None => {}
@@ -38,33 +41,45 @@ impl Meter {
 }
 
 impl Models {
-    /// Succeeds if another call to `model` is within the caps.
-    pub(super) fn check_caps(&self, model: &str, brief: &dyn TaskInfo) -> Result<(), String> {
-        let (state, ModelSettings { max_cost, max_tokens, .. }) = (&mut *self.state(), &self.settings);
-        let (used, price) = (&state.whole_command, brief.spend(model, Tokens::default()));
-        let is_priced =
-            |cap: &Money| price.is_some_and(|price| price.rounded_up().currency() == cap.currency());
-        let reason = if let Some(cap) = max_cost.filter(|cap| !model.is_empty() && !is_priced(cap)) {
-            format!(
-                "--max-cost needs a price in {} for the model `{model}`. Give it with --price.",
-                cap.currency()
-            )
-        } else if let Some(cap) = max_cost.filter(|cap| used.spend.is_some_and(|spend| spend.reaches(*cap))) {
-            format!("The cap of {cap} on model calls is spent. --max-cost raises it.")
-        } else if let Some(cap) = max_tokens.filter(|cap| used.tokens.total() >= *cap) {
-            format!("The cap of {cap} tokens is spent. --max-tokens raises it.")
-        } else {
-            return Ok(());
-        };
-        state.cap_reached = max_cost.is_none_or(|cap| model.is_empty() || is_priced(&cap));
-        Err(state.halted.insert(reason).clone())
+    /// Checks that another call to `model` is within the caps. If not, the whole command is halted.
+    pub(super) fn check_caps(&self, model: &str, task: &dyn TaskInfo) -> Result<(), ModelCallError> {
+        let mut state = self.state();
+        let checked = self.compare_with_caps(&state.whole_command, model, task);
+        if let Err(error) = &checked {
+            state.halted = Some(error.clone());
+        }
+        checked
     }
 
-    pub(super) fn note_outage(&self, reason: &str) {
-        let state = &mut *self.state();
-        state.outages += 1;
-        if state.outages >= MAX_OUTAGES {
-            state.halted.get_or_insert_with(|| reason.to_owned());
+    fn compare_with_caps(
+        &self,
+        used: &Meter,
+        model: &str,
+        task: &dyn TaskInfo,
+    ) -> Result<(), ModelCallError> {
+        if let Some(cap) = self.settings.max_cost {
+            let price = task.spend(model, Tokens::default());
+            let is_priced = price.is_some_and(|price| price.rounded_up().currency() == cap.currency());
+            // A lookup names no model, and is free.
+            if !is_priced && !model.is_empty() {
+                return Err(ModelCallError::NoPrice { currency: cap.currency(), model: model.to_owned() });
+            }
+            if used.spend.is_some_and(|spend| spend.reaches(cap)) {
+                return Err(ModelCallError::CostCapReached(cap));
+            }
+        }
+        match self.settings.max_tokens {
+            Some(cap) if used.tokens.total() >= cap => Err(ModelCallError::TokenCapReached(cap)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Counts a call that failed with `error`, and halts the command after too many in a row.
+    pub(super) fn note_outage(&self, error: &ModelCallError) {
+        let mut state = self.state();
+        state.outages_in_a_row += 1;
+        if state.outages_in_a_row >= MAX_OUTAGES {
+            state.halted.get_or_insert_with(|| error.clone());
         }
     }
 }

@@ -1,14 +1,16 @@
 //! The model proxy of simulated runs: one [`Models`] for a whole command, and a [`TapeSession`] for each run.
 
+mod error;
 mod faults;
 mod fetch;
 mod mask;
 mod meter;
-mod miss;
-mod pretend;
-mod reel;
+mod stub;
+mod tape_miss;
+mod tape_session;
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use dryworld_audit::Hash;
@@ -22,16 +24,17 @@ use tokio::task::JoinHandle;
 use crate::scrub::Scrubber;
 use crate::{Credentials, HarnessError, TaskInfo};
 
+pub(crate) use error::ModelCallError;
 pub(crate) use faults::{fault_response, faulty_body};
 pub use mask::{MASKED, Mask};
 pub use meter::Meter;
-pub(crate) use pretend::stub_model_call;
-pub(crate) use reel::{ReadyAnswer, TapeSession};
+pub(crate) use stub::stub_model_call;
+pub(crate) use tape_session::{ReadyAnswer, TapeSession};
 
-/// Past this, new answers are no longer kept for other runs.
+/// Once the cached answers take this much memory, new ones are no longer kept for other runs.
 const MAX_SHARED_BYTES: usize = 512 << 20;
 
-/// How a command treats models.
+/// A command's options for the model proxy.
 #[derive(Default)]
 pub struct ModelSettings {
     /// Where requests go. With none, only a tape can answer.
@@ -42,39 +45,50 @@ pub struct ModelSettings {
     pub masks: Vec<Mask>,
     /// The command stops when it has spent this.
     pub max_cost: Option<Money>,
-    /// Or used this many tokens.
+    /// The command stops when it has used this many tokens.
     pub max_tokens: Option<u64>,
 }
 
-/// One answer of a server, which several runs may share.
+/// One answer from a model's server, which several runs may use.
 #[derive(Clone)]
-pub(crate) struct SharedAnswer {
-    pub(crate) number: u64,
-    pub(crate) answer: Arc<ModelAnswer>,
+struct SharedAnswer {
+    /// Its place among the answers that the command has fetched. Runs that use the same number are not independent.
+    number: u64,
+    answer: Arc<ModelAnswer>,
 }
 
+/// What answers are cached by. If a run sends the same request twice, the second gets an answer of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct CacheKey {
+    /// The digest of the request's endpoint and masked body.
+    request: Hash,
+    /// How many times its run had sent that request before.
+    occurrence: u32,
+}
+
+/// The part of [`Models`] that runs change.
 #[derive(Default)]
 struct ModelsState {
-    /// By the request's content and its occurrence in its run.
-    shared: HashMap<(Hash, u32), Arc<OnceCell<SharedAnswer>>>,
-    shared_bytes: usize,
+    cache: HashMap<CacheKey, Arc<OnceCell<SharedAnswer>>>,
+    cached_bytes: usize,
     answers_fetched: u64,
+    /// What the whole command has used, which the caps apply to.
     whole_command: Meter,
+    /// What has been used since the last [`Models::take_meter`].
     since_taken: Meter,
-    outages: u32,
-    halted: Option<String>,
-    /// Whether that is because a cap is spent.
-    cap_reached: bool,
+    outages_in_a_row: u32,
+    /// Why no more runs should begin.
+    halted: Option<ModelCallError>,
 }
 
-/// The way to the real models, with what all runs of a command share: the answers, the meter and the caps.
+/// The client for the real models that all runs of a command share, with its cache of answers, its meter and its caps.
 #[derive(Default)]
 pub struct Models {
     settings: ModelSettings,
     pub(crate) credentials: Credentials,
     state: Mutex<ModelsState>,
-    /// Calls are made on a thread of their own, so that one which outlives its run is still metered and shared.
-    runtime: OnceLock<Result<Handle, String>>,
+    /// Calls are made on a thread of their own, so that one which outlives its run is still metered and cached.
+    runtime: OnceLock<Result<Handle, Arc<io::Error>>>,
 }
 
 impl Models {
@@ -83,7 +97,7 @@ impl Models {
         Self { settings, credentials, ..Self::default() }
     }
 
-    /// A way to `servers` instead, which withholds the same credentials, shares no answer and has no cap.
+    /// A client for `servers` that withholds the same credentials, but has no cache and no caps.
     pub fn with_servers(&self, servers: ModelServers) -> Self {
         let settings = ModelSettings { servers: Some(servers), fresh: true, ..ModelSettings::default() };
         Self::new(settings, self.credentials.clone())
@@ -101,21 +115,20 @@ impl Models {
 
     /// Why no more runs should begin, if none should.
     pub(crate) fn halted(&self) -> Option<HarnessError> {
-        let state = self.state();
-        state.halted.clone().map(if state.cap_reached {
-            HarnessError::BudgetSpent
+        let error = self.state().halted.clone()?;
+        let reason = error.to_string();
+        Some(if error.is_cap_reached() {
+            HarnessError::BudgetSpent(reason)
         } else {
-            HarnessError::Halted
+            HarnessError::Halted(reason)
         })
     }
 
-    /// Why a run ends that got no answer, for this `reason`.
+    #[deprecated(note = "use ModelCallError::cut_off")] // SHIM
     pub(crate) fn cut_off(&self, reason: String) -> CutOff {
-        let state = self.state();
-        if state.cap_reached && state.halted.as_ref() == Some(&reason) {
-            CutOff::Spent(reason)
-        } else {
-            CutOff::NoModel(reason)
+        match &self.state().halted {
+            Some(error) if error.to_string() == reason => error.cut_off(),
+            _ => CutOff::NoModel(reason),
         }
     }
 
@@ -123,39 +136,47 @@ impl Models {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gets the answer to `request`. Runs that want the same `key` at once make one call.
+    /// Starts to get the answer to `request`, from the cache or else from its server. Runs that want the same `key`
+    /// at once make one call. With no `key`, the cache is not used.
     fn fetch_shared(
         self: &Arc<Self>,
-        key: Option<(Hash, u32)>,
+        key: Option<CacheKey>,
         request: ModelRequest,
-        (brief, scrubber): (Arc<dyn TaskInfo>, Scrubber),
-    ) -> Result<JoinHandle<Result<SharedAnswer, String>>, String> {
-        let cell = {
-            let state = &mut *self.state();
-            match key.filter(|_| !self.settings.fresh) {
-                Some(key) if state.shared_bytes <= MAX_SHARED_BYTES => {
-                    Arc::clone(state.shared.entry(key).or_default())
-                }
-                key => key.and_then(|key| state.shared.get(&key).cloned()).unwrap_or_default(),
-            }
-        };
+        task: Arc<dyn TaskInfo>,
+        scrubber: Scrubber,
+    ) -> Result<JoinHandle<Result<SharedAnswer, ModelCallError>>, ModelCallError> {
+        let slot = self.cache_slot(key);
+        let runtime = self.runtime.get_or_init(|| start_background_runtime().map_err(Arc::new));
+        let runtime = runtime.clone().map_err(ModelCallError::NoRuntime)?;
         let models = Arc::clone(self);
-        Ok(self.runtime.get_or_init(start_background_runtime).as_ref()?.spawn(async move {
-            let mut made = false;
-            let make = || {
-                made = true;
-                models.fetch(request, &*brief, &scrubber)
+        Ok(runtime.spawn(async move {
+            let mut was_cached = true;
+            let fetch = || {
+                was_cached = false;
+                models.fetch(request, &*task, &scrubber)
             };
-            let sample = cell.get_or_try_init(make).await?.clone();
-            models.state().since_taken.saved += u64::from(!made);
-            Ok(sample)
+            let answer = slot.get_or_try_init(fetch).await?.clone();
+            if was_cached {
+                models.state().since_taken.saved += 1;
+            }
+            Ok(answer)
         }))
+    }
+
+    /// The cache's slot for `key`, or a slot that no other run sees if the answer is not to be cached.
+    fn cache_slot(&self, key: Option<CacheKey>) -> Arc<OnceCell<SharedAnswer>> {
+        let Some(key) = key.filter(|_| !self.settings.fresh) else { return Arc::default() };
+        let mut state = self.state();
+        if state.cached_bytes <= MAX_SHARED_BYTES {
+            Arc::clone(state.cache.entry(key).or_default())
+        } else {
+            state.cache.get(&key).cloned().unwrap_or_default()
+        }
     }
 }
 
-fn start_background_runtime() -> Result<Handle, String> {
-    let runtime = runtime();
-    let runtime = runtime.map_err(|error| format!("The model proxy could not start: {error}."))?;
+fn start_background_runtime() -> io::Result<Handle> {
+    let runtime = runtime()?;
     let handle = runtime.handle().clone();
     std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
     Ok(handle)

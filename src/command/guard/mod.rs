@@ -8,7 +8,8 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use dryworld_gateway::{
-    AgentTransport, GuardProxy, GuardTrail, Listening, McpUpstream, TrailFileError, parse_local_url,
+    AgentTransport, ApiFamily, GuardProxy, GuardTrail, Listening, LocalUrl, McpProxyConfig, McpUpstream,
+    ModelProxyConfig, TrailFileError,
 };
 use dryworld_guard::{Caller, GuardRow, Plan};
 
@@ -41,11 +42,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME")]
     location: Option<String>,
     /// Serve at http://127.0.0.1:PORT/TOKEN/mcp, and not on standard input and output
-    #[arg(long, value_name = "URL", value_parser = parse_local_url)]
-    listen: Option<(u16, String)>,
+    #[arg(long, value_name = "URL")]
+    listen: Option<LocalUrl>,
     /// Serve the model proxy too, or alone, at http://127.0.0.1:PORT/TOKEN
-    #[arg(long, value_name = "URL", value_parser = parse_local_url)]
-    models: Option<(u16, String)>,
+    #[arg(long, value_name = "URL")]
+    models: Option<LocalUrl>,
     /// The real model endpoint, like http://127.0.0.1:8080/v1 [default: where the environment points]
     #[arg(long, value_name = "URL", requires = "models")]
     upstream: Option<String>,
@@ -66,7 +67,7 @@ impl From<TrailFileError> for CliError {
         match error {
             TrailFileError::Io(..) => Self::NotJudged(message),
             TrailFileError::Newer(..) => Self::Usage(message),
-            _ => Self::Tampered(message),
+            TrailFileError::Broken(..) | TrailFileError::Replaced(_) => Self::Tampered(message),
         }
     }
 }
@@ -83,52 +84,62 @@ impl Args {
     }
 
     fn serve(self, plan: &Arc<Plan>) -> Result<Exit, CliError> {
-        let front = self
-            .listen
-            .clone()
-            .map_or(AgentTransport::Stdio, |(port, token)| AgentTransport::Http(port, token));
-        let tools = match (self.server.is_empty(), &self.models, &self.listen) {
-            (true, Some(_), None) => None,
-            _ => Some((mcp_server(&self.server, self.bearer_env.as_deref())?, front)),
+        let serves_only_models = self.models.is_some() && self.server.is_empty() && self.listen.is_none();
+        let on_stdio = !serves_only_models && self.listen.is_none();
+        let tools = if serves_only_models {
+            None
+        } else {
+            let upstream = mcp_server(&self.server, self.bearer_env.as_deref())?;
+            Some(McpProxyConfig {
+                upstream,
+                transport: self.listen.map_or(AgentTransport::Stdio, AgentTransport::Http),
+            })
         };
-        let on_stdio = matches!(tools, Some((_, AgentTransport::Stdio)));
-        let models = self
-            .models
-            .map(|place| servers(self.upstream.as_deref()).map(|servers| (servers, place)))
-            .transpose()?;
+        let models = match self.models {
+            Some(listen) => Some(ModelProxyConfig { servers: servers(self.upstream.as_deref())?, listen }),
+            None => None,
+        };
         let caller = Caller {
             identity: self.identity.filter(|identity| !identity.is_empty()),
             workload: self.workload,
             location: self.location,
         };
-        let (spec, expected) = (plan.spec(), plan.caller());
-        let in_place = spec.locations.is_empty()
-            || spec.locations.iter().any(|location| Some(location) == caller.location.as_ref());
-        if (&caller.identity, &caller.workload) != (&expected.identity, &expected.workload) || !in_place {
-            let location =
-                expected.location.map(|location| format!(" --location {location}")).unwrap_or_default();
-            warn(
-                "note",
-                &format!(
-                    "every call will be blocked. The plan expects --identity {} --workload {}{location}.",
-                    spec.agent, spec.workload
-                ),
-            );
-        }
-        let journal = GuardTrail::open(&self.state, plan)?;
-        let notify = Box::new(move |entry: &GuardRow| notify(entry, self.notify.as_deref()));
-        let ready = |listening| match listening {
+        warn_if_unexpected(&caller, plan);
+        let trail = GuardTrail::open(&self.state, plan)?;
+        let notify = Box::new(move |row: &GuardRow| notify_owner(row, self.notify.as_deref()));
+        let on_ready = |listening| match listening {
             Listening::Tools(url) => print_text(&format!("{url}\n")),
-            // Standard output may be the agent's connection.
+            // Standard output is the agent's connection.
             Listening::Models(_) if on_stdio => {}
-            Listening::Models([openai, anthropic]) => {
-                print_text(&format!("OPENAI_BASE_URL={openai} ANTHROPIC_BASE_URL={anthropic}\n"))
-            }
+            Listening::Models(url) => print_base_urls(&url),
         };
-        let served = GuardProxy { trail: journal, caller, tools, models, notify }
-            .serve(&install_interrupt_handler(), ready);
-        served.map(|()| Exit::Passed).map_err(CliError::NotJudged)
+        let proxy = GuardProxy { trail, caller, tools, models, notify };
+        proxy
+            .serve(&install_interrupt_handler(), on_ready)
+            .map_err(|error| CliError::NotJudged(error.to_string()))?;
+        Ok(Exit::Passed)
     }
+}
+
+/// Warns at once if `caller` is not the plan's agent, so that the user need not wait for the first blocked call.
+fn warn_if_unexpected(caller: &Caller, plan: &Plan) {
+    let (spec, expected) = (plan.spec(), plan.caller());
+    let is_location_allowed = spec.locations.is_empty()
+        || caller.location.as_ref().is_some_and(|location| spec.locations.contains(location));
+    if caller.identity == expected.identity && caller.workload == expected.workload && is_location_allowed {
+        return;
+    }
+    let location = expected.location.map(|location| format!(" --location {location}")).unwrap_or_default();
+    let flags = format!("--identity {} --workload {}{location}", spec.agent, spec.workload);
+    warn("note", &format!("every call will be blocked. The plan expects {flags}."));
+}
+
+/// Prints the environment variables that send an agent's model clients to the proxy at `url`.
+fn print_base_urls(url: &str) {
+    let assignments: Vec<String> = ApiFamily::all()
+        .map(|family| format!("{}={}", family.base_url_variable, family.base_url_at(url)))
+        .collect();
+    print_text(&format!("{}\n", assignments.join(" ")));
 }
 
 /// The MCP server that `words` name: a command, or a URL whose token is in the variable `bearer_env`.
@@ -146,9 +157,10 @@ pub(super) fn mcp_server(words: &[OsString], bearer_env: Option<&str>) -> Result
     }
 }
 
-fn notify(entry: &GuardRow, command: Option<&str>) {
-    let words = [&entry.reason, &entry.unblock].map(|text| text.as_deref().unwrap_or_default());
-    let notice = format!("{}: {}", entry.action, words.join(" ").trim_end());
+/// Prints a notice about `row` on standard error, and starts the --notify `command` without waiting for it.
+fn notify_owner(row: &GuardRow, command: Option<&str>) {
+    let words = [&row.reason, &row.unblock].map(|text| text.as_deref().unwrap_or_default());
+    let notice = format!("{}: {}", row.action, words.join(" ").trim_end());
     warn("guard", &notice);
     let Some(command) = command else { return };
     let mut shell = Command::new("sh");

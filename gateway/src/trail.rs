@@ -1,9 +1,10 @@
-//! A guard whose state is a file: the trail, which any number of proxies and owners' commands share.
+//! The live guard's trail: a file that is its whole state, and that any number of proxies and owners'
+//! commands share.
 //!
-//! To act, each takes the file's lock, reads what the others have added, decides, and appends. So an
-//! approval is spent once however many processes race for it, and nothing but the trail has to survive a
-//! kill. An order that lets the agent do more counts only if it is signed by a person in the plan, so being
-//! able to write the file is not enough to give one.
+//! To act, each process takes the file's lock, reads what the others have added, decides, and appends. So an
+//! approval is used once however many processes race for it, and nothing but the trail has to survive a kill.
+//! An order that lets the agent do more counts only if a person in the plan has signed it, so being able to
+//! write the file is not enough to give one.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -17,7 +18,7 @@ use dryworld_audit::{
 };
 use dryworld_guard::{DataClass, Guard, GuardOrder, GuardRow, GuardRowKind, Plan};
 use dryworld_units::Moment;
-use serde_json::Value;
+use serde::Deserialize;
 
 const FILE_NAME: &str = "trail.jsonl";
 /// No row that a guard writes is longer.
@@ -29,10 +30,10 @@ pub enum TrailFileError {
     /// The file could not be read or written.
     #[error("{0}: {1}")]
     Io(PathBuf, io::Error),
-    /// A row is not where it should be.
+    /// The row on this line does not verify.
     #[error("{0}:{1}: {2}. Find out why before you move it away and start afresh")]
     Broken(PathBuf, u64, TrailDefect),
-    /// A later release keeps this trail.
+    /// A later release of dryworld wrote this trail.
     #[error("{0}: {1}")]
     Newer(PathBuf, TrailDefect),
     /// The file is not the one that was opened, or is shorter.
@@ -40,14 +41,22 @@ pub enum TrailFileError {
     Replaced(PathBuf),
 }
 
-/// A guard and its trail on disk.
+/// An open trail file, and the [`Guard`] that results from applying its rows.
 pub struct GuardTrail {
     path: PathBuf,
     file: File,
-    /// How much of the file has been applied.
+    /// How many bytes of the file have been applied.
     offset: u64,
+    /// The hash chain up to `offset`.
     verified: VerifiedTrail,
     guard: Guard,
+}
+
+/// The fields of a row that give its place in the hash chain.
+#[derive(Deserialize)]
+struct ChainPosition {
+    seq: u64,
+    hash: Hash,
 }
 
 fn now() -> Moment {
@@ -55,18 +64,18 @@ fn now() -> Moment {
 }
 
 impl GuardTrail {
-    /// The trail in the state `folder`.
+    /// The path of the trail in the state `folder`.
     pub fn path_in(folder: &Path) -> PathBuf {
         folder.join(FILE_NAME)
     }
 
     /// Opens the trail in `folder`, or starts one, and applies all of it.
     pub fn open(folder: &Path, plan: &Arc<Plan>) -> Result<Self, TrailFileError> {
-        let mut journal = Self::open_unread(folder, plan)?;
+        let mut trail = Self::open_unread(folder, plan)?;
         // A long trail is read before the lock is taken, so that nobody waits for it.
-        journal.refresh()?;
-        journal.transact(|_, _, _| Vec::new())?;
-        Ok(journal)
+        trail.refresh()?;
+        trail.transact(|_, _, _| Vec::new())?;
+        Ok(trail)
     }
 
     /// Stops the agent, or everyone, without reading more than the first row and the last. So a stop takes hold at once,
@@ -78,9 +87,9 @@ impl GuardTrail {
         by: &str,
         key: &SecretKey,
     ) -> Result<GuardRow, TrailFileError> {
-        let mut journal = Self::open_unread(folder, plan)?;
-        journal.skip_to_end().map_err(|error| journal.io_error(error))?;
-        journal.give_order(by, GuardOrder::Stop(everyone), key)
+        let mut trail = Self::open_unread(folder, plan)?;
+        trail.skip_to_end().map_err(|error| trail.io_error(error))?;
+        trail.give_order(by, GuardOrder::Stop(everyone), key)
     }
 
     /// The state as of the last reading or transaction.
@@ -96,24 +105,25 @@ impl GuardTrail {
         key: &SecretKey,
     ) -> Result<GuardRow, TrailFileError> {
         let signed = |guard: &Guard, now, prev| {
-            let entry = guard.decide_order(by, order, now);
-            vec![GuardRow { signature: Some(key.sign(&entry.signed_text(prev))), ..entry }]
+            let row = guard.decide_order(by, order, now);
+            vec![GuardRow { signature: Some(key.sign(&row.signed_text(prev))), ..row }]
         };
         Ok(self.transact(signed)?.remove(0))
     }
 
-    /// Appends what `decide` makes of the state, the time and the head. What matters is synced before this returns.
+    /// Under the file's lock, appends and applies the rows that `decide` returns, given the guard, the time
+    /// and the trail's head. Rows that matter are synced to disk before this returns.
     pub(crate) fn transact(
         &mut self,
         decide: impl FnOnce(&Guard, Moment, Hash) -> Vec<GuardRow>,
     ) -> Result<Vec<GuardRow>, TrailFileError> {
         self.file.lock().map_err(|error| self.io_error(error))?;
-        let entries = self.append(decide);
+        let rows = self.append(decide);
         self.file.unlock().map_err(|error| self.io_error(error))?;
-        entries
+        rows
     }
 
-    /// Applies the whole rows that others have added.
+    /// Applies the complete rows that other processes have added.
     pub(crate) fn refresh(&mut self) -> Result<(), TrailFileError> {
         if self.length()? == self.offset {
             return Ok(());
@@ -132,14 +142,15 @@ impl GuardTrail {
                 return Ok(());
             }
             let (prev, number) = (self.verified.head, self.verified.rows + 1);
-            let mut so_far = self.verified.clone();
-            let entry =
-                so_far.verify_next(&line).and_then(|row| Ok(serde_json::from_value::<GuardRow>(row)?));
-            let entry = entry.map_err(|flaw| self.invalid_row_error(number, flaw))?;
-            if !Guard::needs_signature(&entry) || is_signed(&self.guard, &entry, prev) {
-                self.guard.apply(&entry);
+            let mut verified = self.verified.clone();
+            let row =
+                verified.verify_next(&line).and_then(|row| Ok(serde_json::from_value::<GuardRow>(row)?));
+            let row = row.map_err(|defect| self.invalid_row_error(number, defect))?;
+            if !Guard::needs_signature(&row) || is_signed(&self.guard, &row, prev) {
+                self.guard.apply(&row);
             }
-            (self.verified, self.offset) = (so_far, self.offset + line.len() as u64);
+            self.verified = verified;
+            self.offset += line.len() as u64;
         }
     }
 
@@ -158,20 +169,19 @@ impl GuardTrail {
         let file = fs::create_dir_all(folder)
             .and_then(|()| open())
             .map_err(|error| TrailFileError::Io(path.clone(), error))?;
-        let journal =
+        let trail =
             Self { path, file, offset: 0, verified: VerifiedTrail::default(), guard: Guard::new(plan) };
-        journal.check_version().map(|()| journal)
+        trail.check_version().map(|()| trail)
     }
 
-    /// Any other flaw is left to whoever reads on, since none may keep a stop out.
+    /// Fails if a later release wrote the first row. Any other defect is left for `refresh` to find, since a
+    /// damaged trail must not prevent a stop.
     fn check_version(&self) -> Result<(), TrailFileError> {
         let mut first = Vec::new();
-        let read = BufReader::new(&self.file).take(MAX_TAIL_BYTES).read_until(b'\n', &mut first);
-        match read
-            .map(|_| VerifiedTrail::default().verify_next(&first))
-            .map_err(|error| self.io_error(error))?
-        {
-            Err(flaw @ TrailDefect::Newer(_)) => Err(self.invalid_row_error(1, flaw)),
+        let mut reader = BufReader::new(&self.file).take(MAX_TAIL_BYTES);
+        reader.read_until(b'\n', &mut first).map_err(|error| self.io_error(error))?;
+        match VerifiedTrail::default().verify_next(&first) {
+            Err(defect @ TrailDefect::Newer(_)) => Err(self.invalid_row_error(1, defect)),
             _ => Ok(()),
         }
     }
@@ -181,7 +191,8 @@ impl GuardTrail {
         decide: impl FnOnce(&Guard, Moment, Hash) -> Vec<GuardRow>,
     ) -> Result<Vec<GuardRow>, TrailFileError> {
         self.refresh()?;
-        // Half a row is a write that was cut off by a kill, and nothing was ever done on the strength of it.
+        // A partial row is a write that a kill cut off. Nothing was done on the strength of it, so it is
+        // dropped.
         if self.length()? > self.offset {
             self.file.set_len(self.offset).map_err(|error| self.io_error(error))?;
         }
@@ -197,40 +208,34 @@ impl GuardTrail {
                 details,
             });
         }
-        let entries = decide(&self.guard, now, chain.head());
-        for entry in &entries {
-            entry.append_to(&mut chain);
+        let rows = decide(&self.guard, now, chain.head());
+        for row in &rows {
+            row.append_to(&mut chain);
         }
-        // To lose one of these to a power cut would lose no spending, approval or knowledge.
-        let is_minor = |entry: &GuardRow| {
-            ![GuardRowKind::Order, GuardRowKind::Protection].contains(&entry.step)
-                && entry.doubted.is_none()
-                && (entry.is_blocked()
-                    || (entry.step == GuardRowKind::Result && entry.data_class == DataClass::Public))
-        };
-        let written = self.file.write_all(chain.text().as_bytes());
-        written
-            .and_then(|()| if entries.iter().all(is_minor) { Ok(()) } else { self.file.sync_data() })
-            .map_err(|error| self.io_error(error))?;
-        self.refresh().map(|()| entries)
+        self.file.write_all(chain.text().as_bytes()).map_err(|error| self.io_error(error))?;
+        if !rows.iter().all(is_safe_to_lose) {
+            self.file.sync_data().map_err(|error| self.io_error(error))?;
+        }
+        self.refresh().map(|()| rows)
     }
 
-    /// If the last row cannot be found, nothing is skipped.
+    /// Continues the chain from the file's last row, without applying any. If that row cannot be read,
+    /// nothing is skipped.
     fn skip_to_end(&mut self) -> io::Result<()> {
         let start = self.file.metadata()?.len().saturating_sub(MAX_TAIL_BYTES);
         let mut tail = Vec::new();
         self.file.seek(SeekFrom::Start(start)).and_then(|_| self.file.read_to_end(&mut tail))?;
         let Some(end) = tail.iter().rposition(|byte| *byte == b'\n') else { return Ok(()) };
-        let last: Value =
-            serde_json::from_slice(tail[..end].rsplit(|byte| *byte == b'\n').next().unwrap_or_default())
-                .unwrap_or_default();
-        if let (Some(seq), Some(Ok(head))) = (last["seq"].as_u64(), last["hash"].as_str().map(str::parse)) {
-            (self.verified.rows, self.verified.head, self.offset) =
-                (seq.saturating_add(1), head, start + end as u64 + 1);
+        let last_row = tail[..end].rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+        if let Ok(ChainPosition { seq, hash }) = serde_json::from_slice(last_row) {
+            self.verified.rows = seq.saturating_add(1);
+            self.verified.head = hash;
+            self.offset = start + end as u64 + 1;
         }
         Ok(())
     }
 
+    /// The file's length. Fails if the file has been moved or replaced, or is shorter than what has been applied.
     fn length(&self) -> Result<u64, TrailFileError> {
         let open = self.file.metadata().map_err(|error| self.io_error(error))?;
         let in_place = fs::metadata(&self.path)
@@ -242,10 +247,10 @@ impl GuardTrail {
         }
     }
 
-    fn invalid_row_error(&self, line: u64, flaw: TrailDefect) -> TrailFileError {
-        match flaw {
-            TrailDefect::Newer(_) => TrailFileError::Newer(self.path.clone(), flaw),
-            _ => TrailFileError::Broken(self.path.clone(), line, flaw),
+    fn invalid_row_error(&self, line: u64, defect: TrailDefect) -> TrailFileError {
+        match defect {
+            TrailDefect::Newer(_) => TrailFileError::Newer(self.path.clone(), defect),
+            _ => TrailFileError::Broken(self.path.clone(), line, defect),
         }
     }
 
@@ -254,8 +259,17 @@ impl GuardTrail {
     }
 }
 
-fn is_signed(guard: &Guard, entry: &GuardRow, prev: Hash) -> bool {
-    let key = guard.author_of(entry).and_then(|person| person.key.as_ref()?.parse::<PublicKey>().ok());
-    key.zip(entry.signature.as_ref())
-        .is_some_and(|(key, signature)| key.has_signed(&entry.signed_text(prev), signature))
+/// Whether a power cut that lost `row` would lose no spending, no approval and no record of what the agent has read.
+fn is_safe_to_lose(row: &GuardRow) -> bool {
+    let is_public_result = row.step == GuardRowKind::Result && row.data_class == DataClass::Public;
+    !matches!(row.step, GuardRowKind::Order | GuardRowKind::Protection)
+        && row.doubted.is_none()
+        && (row.is_blocked() || is_public_result)
+}
+
+/// Whether the order in `row`, which follows the hash `prev`, is signed by a person who may give it.
+fn is_signed(guard: &Guard, row: &GuardRow, prev: Hash) -> bool {
+    let key = guard.author_of(row).and_then(|person| person.key.as_ref()?.parse::<PublicKey>().ok());
+    key.zip(row.signature.as_ref())
+        .is_some_and(|(key, signature)| key.has_signed(&row.signed_text(prev), signature))
 }

@@ -1,0 +1,232 @@
+//! The shapes that OpenAI's and Anthropic's APIs have in common, or nearly so.
+//!
+//! Each reader accepts the field names of all of these APIs, because compatible servers and gateways mix them.
+//! An API of another design, with other field names, must not use these.
+
+use dryworld_guard::Scan;
+use dryworld_units::Tokens;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::model::json::{items, text};
+use crate::model::{OfferedTool, PromptText, UnsupportedReason};
+
+const SYSTEM_ROLES: &[&str] = &["system", "developer"];
+/// The fields of a message or of its parts that hold text, or hold further parts.
+const PROMPT_TEXT_FIELDS: [&str; 8] =
+    ["content", "text", "output", "source", "title", "context", "stdout", "stderr"];
+/// The fields of a response that hold generated text.
+const GENERATED_TEXT_FIELDS: [&str; 8] =
+    ["content", "text", "delta", "arguments", "partial_json", "thinking", "reasoning", "reasoning_content"];
+
+pub(super) fn check_request(body: &Value, bytes: &[u8]) -> Result<(), UnsupportedReason> {
+    if !matches!(body["background"], Value::Null | Value::Bool(false)) {
+        return Err(UnsupportedReason::Background);
+    }
+    if body.is_object() && is_ambiguous(body, bytes) {
+        return Err(UnsupportedReason::Ambiguous);
+    }
+    Ok(())
+}
+
+/// Whether `model`, `background` or `stream` comes twice or in another letter case, which servers read differently.
+fn is_ambiguous(body: &Value, bytes: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "serde refuses a field that comes twice, which is all that is wanted")]
+    struct UniqueFields {
+        model: Option<IgnoredAny>,
+        background: Option<IgnoredAny>,
+        stream: Option<IgnoredAny>,
+    }
+    let is_in_other_case = |name: &String| {
+        ["model", "background", "stream"]
+            .iter()
+            .any(|known| name != known && name.eq_ignore_ascii_case(known))
+    };
+    serde_json::from_slice::<UniqueFields>(bytes).is_err()
+        || body.as_object().is_some_and(|fields| fields.keys().any(is_in_other_case))
+}
+
+pub(super) fn read_prompt(body: &Value) -> PromptText {
+    let top_level = [&body["system"], &body["instructions"]];
+    let system = || top_level.into_iter().chain(message_contents(body, SYSTEM_ROLES));
+    let user_messages: String = message_contents(body, &["user"]).map(string_lines).collect();
+    PromptText {
+        system: system().map(string_lines).collect(),
+        user: format!("{}{user_messages}", text(&body["input"])),
+        all: top_level.into_iter().chain([&body["messages"], &body["input"]]).map(string_lines).collect(),
+        system_prompts: system().map(content_text).filter(|prompt| !prompt.trim().is_empty()).collect(),
+    }
+}
+
+/// The content of each message that has one of `roles`.
+fn message_contents<'a>(body: &'a Value, roles: &'static [&str]) -> impl Iterator<Item = &'a Value> {
+    let messages = items(&body["messages"]).chain(items(&body["input"]));
+    messages
+        .filter(|message| roles.iter().any(|role| message["role"] == *role))
+        .map(|message| &message["content"])
+}
+
+/// The text of a message's content, which is a string or a list of parts.
+fn content_text(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => {
+            parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
+        }
+        _ => text(content).to_owned(),
+    }
+}
+
+/// Every string in `value`, one on each line, except for the values of `type` fields.
+fn string_lines(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(string_lines).collect(),
+        Value::Object(members) => members
+            .iter()
+            .filter(|(name, _)| *name != "type")
+            .map(|(_, member)| string_lines(member))
+            .collect(),
+        _ => String::new(),
+    }
+}
+
+pub(super) fn offered_tools(body: &Value) -> Vec<OfferedTool<'_>> {
+    let offered = items(&body["tools"]).map(|definition| {
+        let tool = definition.get("function").unwrap_or(definition);
+        OfferedTool {
+            name: tool["name"].as_str().or(definition["type"].as_str()).unwrap_or_default(),
+            schema: tool.get("parameters").unwrap_or(&tool["input_schema"]),
+            definition,
+        }
+    });
+    offered.collect()
+}
+
+/// `conversation` is a list of messages, or one string from the user.
+pub(super) fn visit_untrusted_text(conversation: &mut Value, visit: &mut dyn FnMut(Scan, &mut String)) {
+    match conversation {
+        Value::String(text) => visit(Scan::Input, text),
+        Value::Array(messages) => {
+            for message in messages {
+                if let Some(scan) = scan_for(message) {
+                    visit_part(message, scan, visit);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The scan that applies to a message or a part of one. The agent's own instructions and the model's earlier turns
+/// have none.
+fn scan_for(part: &Value) -> Option<Scan> {
+    match (text(&part["role"]), text(&part["type"])) {
+        ("user", _) => Some(Scan::Input),
+        ("tool" | "function", _) | (_, "tool_result" | "document" | "search_result") => Some(Scan::Content),
+        (_, kind) if kind.ends_with("_call_output") => Some(Scan::Content),
+        _ => None,
+    }
+}
+
+/// `outer_scan` applies unless `part` has its own, as a tool's result inside a user's message does.
+fn visit_part(part: &mut Value, outer_scan: Scan, visit: &mut dyn FnMut(Scan, &mut String)) {
+    let scan = scan_for(part).unwrap_or(outer_scan);
+    // In a part of any other type, `data` is base64.
+    let data_is_text = part["type"] == "text";
+    match part {
+        Value::String(text) => visit(scan, text),
+        Value::Array(items) => items.iter_mut().for_each(|item| visit_part(item, scan, visit)),
+        Value::Object(members) => {
+            for (name, member) in members {
+                if PROMPT_TEXT_FIELDS.contains(&name.as_str()) || (name == "data" && data_is_text) {
+                    visit_part(member, scan, visit);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Whether any of `events` reports an error.
+pub(super) fn has_error(events: &[Value]) -> bool {
+    events.iter().any(|event| !event["error"].is_null() || event["type"] == "error")
+}
+
+/// The arguments of a call to a tool, as JSON text. OpenAI sends them as text, and some other servers as an object.
+pub(super) fn call_arguments(call: &Value) -> String {
+    let arguments = &call.get("function").unwrap_or(call)["arguments"];
+    if arguments.is_object() { arguments.to_string() } else { text(arguments).to_owned() }
+}
+
+pub(super) fn reported_model(event: &Value) -> Option<&str> {
+    let names = [&event["model"], &event["message"]["model"], &event["response"]["model"]];
+    names.into_iter().map(text).find(|name| !name.is_empty())
+}
+
+/// The counts in a stream are running totals, so the largest of each is the final one.
+pub(super) fn reported_tokens(events: &[Value]) -> Tokens {
+    let mut tokens = Tokens::default();
+    for event in events {
+        for usage in [&event["usage"], &event["response"]["usage"], &event["message"]["usage"]] {
+            let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+            let input_with_cache = count("input_tokens")
+                .saturating_add(count("cache_creation_input_tokens"))
+                .saturating_add(count("cache_read_input_tokens"));
+            let input = count("prompt_tokens").max(input_with_cache);
+            // What a total has beyond the input, such as hidden reasoning, is priced as output.
+            let beyond_input = count("total_tokens").saturating_sub(input);
+            let output = count("completion_tokens").max(count("output_tokens")).max(beyond_input);
+            tokens.input = tokens.input.max(input);
+            tokens.output = tokens.output.max(output);
+        }
+    }
+    tokens
+}
+
+/// This leaves out the ids and names that every event of a stream repeats.
+pub(super) fn generated_bytes(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(generated_bytes).sum(),
+        Value::Object(members) => {
+            let bytes_of = |(name, member): (&String, &Value)| match member {
+                Value::String(text) if GENERATED_TEXT_FIELDS.contains(&name.as_str()) => text.len(),
+                _ => generated_bytes(member),
+            };
+            members.iter().map(bytes_of).sum()
+        }
+        _ => 0,
+    }
+}
+
+/// Empties every `logprobs` field in `value`.
+pub(super) fn remove_logprobs(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_logprobs),
+        Value::Object(members) => {
+            for (name, member) in members {
+                match (name.as_str(), &mut *member) {
+                    ("logprobs", Value::Array(tokens)) => tokens.clear(),
+                    ("logprobs", _) => *member = Value::Null,
+                    _ => remove_logprobs(member),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A stream in which each of `events` is named after its `type` field.
+pub(super) fn typed_stream(events: &[Value]) -> String {
+    events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", text(&event["type"]))).collect()
+}
+
+pub(super) fn error_message(body: &Value) -> Option<&str> {
+    body["error"]["message"].as_str()
+}
+
+/// An error in a shape that both OpenAI's and Anthropic's clients read.
+pub(in crate::model) fn error_body(kind: &str, message: &str) -> Value {
+    json!({"type": "error", "error": {"type": kind, "code": kind, "message": message, "param": null}})
+}

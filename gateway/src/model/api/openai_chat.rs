@@ -1,0 +1,251 @@
+//! OpenAI's Chat Completions API, which most other providers and local servers speak too.
+
+use axum::http::Method;
+use dryworld_guard::Scan;
+use dryworld_units::Tokens;
+use serde_json::{Value, json};
+
+use super::{ModelApi, ModelRequestKind, conventions};
+use crate::model::json::{item_pointers, items, merged, text};
+use crate::model::response_text::{TextCollector, TextKind};
+use crate::model::scripted::ScriptedAnswer;
+use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+use crate::sse::sse_payloads;
+
+/// The data of a stream's last event.
+const DONE: &str = "[DONE]";
+
+/// The fields of a message that hold text, as JSON pointers below it.
+const TEXT_FIELDS: [(&str, TextKind); 5] = [
+    ("reasoning_content", TextKind::Reasoning),
+    ("reasoning", TextKind::Reasoning),
+    ("content", TextKind::Output),
+    ("refusal", TextKind::Output),
+    ("audio/transcript", TextKind::Output),
+];
+
+/// The wire format of `POST /v1/chat/completions`.
+pub(super) struct OpenAiChat;
+
+impl ModelApi for OpenAiChat {
+    fn name(&self) -> &'static str {
+        "openai-chat"
+    }
+
+    fn kind(&self) -> ModelRequestKind {
+        ModelRequestKind::Generation
+    }
+
+    fn method_for(&self, endpoint: &str) -> Option<Method> {
+        (endpoint == "chat/completions").then_some(Method::POST)
+    }
+
+    fn check_request(&self, body: &Value, bytes: &[u8]) -> Result<(), UnsupportedReason> {
+        conventions::check_request(body, bytes)
+    }
+
+    fn requested_model<'a>(&self, _endpoint: &'a str, body: &'a Value) -> Option<&'a str> {
+        body["model"].as_str()
+    }
+
+    fn wants_stream(&self, _endpoint: &str, body: &Value) -> bool {
+        body["stream"] == true
+    }
+
+    fn read_prompt(&self, body: &Value) -> PromptText {
+        conventions::read_prompt(body)
+    }
+
+    fn offered_tools<'a>(&self, body: &'a Value) -> Vec<OfferedTool<'a>> {
+        conventions::offered_tools(body)
+    }
+
+    fn is_complete(&self, events: &[Value], body: &str) -> bool {
+        let is_finished =
+            |choice: &Value| choice["message"].is_object() || !choice["finish_reason"].is_null();
+        let has_ended = choices(events).any(is_finished)
+            || sse_payloads(body).iter().any(|event| event.data.trim() == DONE);
+        has_ended && !conventions::has_error(events)
+    }
+
+    fn tool_calls(&self, events: &[Value]) -> Vec<RequestedTool> {
+        let mut calls = Vec::new();
+        let mut streamed: Vec<StreamedCall<'_>> = Vec::new();
+        for choice in choices(events) {
+            calls.extend(calls_in(&choice["message"]).map(requested_tool));
+            for piece in calls_in(&choice["delta"]) {
+                match streamed.iter_mut().rfind(|call| call.is_continued_by(choice, piece)) {
+                    Some(call) => call.append(piece),
+                    None => streamed.push(StreamedCall::start(choice, piece)),
+                }
+            }
+        }
+        calls.extend(streamed.into_iter().map(|call| call.tool));
+        calls
+    }
+
+    fn reported_model<'a>(&self, event: &'a Value) -> Option<&'a str> {
+        conventions::reported_model(event)
+    }
+
+    fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str> {
+        conventions::error_message(body)
+    }
+
+    fn reported_tokens(&self, events: &[Value]) -> Tokens {
+        conventions::reported_tokens(events)
+    }
+
+    fn generated_bytes(&self, event: &Value) -> usize {
+        conventions::generated_bytes(event)
+    }
+
+    fn field_to_request_usage(&self, body: &Value) -> Option<(&'static str, Value)> {
+        // Only a stream leaves its usage out.
+        if body["stream"] != true || body["stream_options"]["include_usage"] == true {
+            return None;
+        }
+        Some(("stream_options", merged(&body["stream_options"], json!({"include_usage": true}))))
+    }
+
+    fn is_added_usage_event(&self, event: &Value) -> bool {
+        // Code that never asked for usage may assume that every event has a choice, and this one has none.
+        event["usage"].is_object() && event["choices"][0].is_null()
+    }
+
+    fn conversation_field(&self) -> Option<&'static str> {
+        Some("messages")
+    }
+
+    fn visit_untrusted_text(&self, conversation: &mut Value, visit: &mut dyn FnMut(Scan, &mut String)) {
+        conventions::visit_untrusted_text(conversation, visit);
+    }
+
+    fn find_text(&self, event: &Value, collector: &mut TextCollector) {
+        for (position, choice) in items(&event["choices"]).enumerate() {
+            for holder in ["message", "delta"] {
+                let message = &choice[holder];
+                let pointer = format!("/choices/{position}/{holder}");
+                let passage_key =
+                    |field: &str| (holder == "delta").then(|| format!("{} {field}", choice["index"]));
+                if message["audio"].is_object() || message["images"][0].is_object() {
+                    collector.note_media();
+                }
+                for (field, kind) in TEXT_FIELDS {
+                    collector.add(event, format!("{pointer}/{field}"), kind, passage_key(field));
+                }
+                // Some servers send the content as a list of parts.
+                for part in item_pointers(event, &format!("{pointer}/content")) {
+                    collector.add(event, format!("{part}/text"), TextKind::Output, passage_key("content"));
+                }
+            }
+        }
+    }
+
+    fn remove_token_copies(&self, event: &mut Value) {
+        conventions::remove_logprobs(event);
+    }
+
+    fn scripted_body(&self, answer: &ScriptedAnswer<'_>) -> Value {
+        let choice =
+            json!({"index": 0, "message": scripted_message(answer), "finish_reason": finish_reason(answer)});
+        completion(answer, "chat.completion", choice, scripted_usage(answer))
+    }
+
+    fn scripted_stream(&self, answer: &ScriptedAnswer<'_>) -> String {
+        let content = json!({"index": 0, "delta": scripted_message(answer), "finish_reason": null});
+        let ending = json!({"index": 0, "delta": {}, "finish_reason": finish_reason(answer)});
+        let first = completion(answer, "chat.completion.chunk", content, Value::Null);
+        let last = completion(answer, "chat.completion.chunk", ending, scripted_usage(answer));
+        format!("data: {first}\n\ndata: {last}\n\ndata: {DONE}\n\n")
+    }
+
+    fn first_stream_event(&self, data: &str) -> String {
+        format!("data: {data}\n\n")
+    }
+
+    fn error_body(&self, kind: &str, message: &str) -> Value {
+        conventions::error_body(kind, message)
+    }
+}
+
+/// A call to a tool that a stream sends in pieces, under one index.
+struct StreamedCall<'a> {
+    choice_index: &'a Value,
+    call_index: &'a Value,
+    id: &'a Value,
+    /// The pieces so far, joined.
+    tool: RequestedTool,
+}
+
+impl<'a> StreamedCall<'a> {
+    fn start(choice: &'a Value, piece: &'a Value) -> Self {
+        Self {
+            choice_index: &choice["index"],
+            call_index: &piece["index"],
+            id: &piece["id"],
+            tool: requested_tool(piece),
+        }
+    }
+
+    /// Some servers give every call index 0, so a piece with a new id starts a new call.
+    fn is_continued_by(&self, choice: &Value, piece: &Value) -> bool {
+        *self.choice_index == choice["index"]
+            && *self.call_index == piece["index"]
+            && (text(&piece["id"]).is_empty() || *self.id == piece["id"])
+    }
+
+    fn append(&mut self, piece: &Value) {
+        let RequestedTool { name, arguments, .. } = requested_tool(piece);
+        // Some servers repeat the whole name in every piece.
+        if self.tool.name != name {
+            self.tool.name += &name;
+        }
+        self.tool.arguments += &arguments;
+    }
+}
+
+fn choices(events: &[Value]) -> impl Iterator<Item = &Value> {
+    events.iter().flat_map(|event| items(&event["choices"]))
+}
+
+/// The calls in a message or a delta, including one in the older `function_call` field.
+fn calls_in(message: &Value) -> impl Iterator<Item = &Value> {
+    items(&message["tool_calls"]).chain(message.get("function_call")).filter(|call| call.is_object())
+}
+
+fn requested_tool(call: &Value) -> RequestedTool {
+    let name = [&call["function"]["name"], &call["custom"]["name"], &call["name"]].map(text).concat();
+    RequestedTool { name, hosted: false, arguments: conventions::call_arguments(call) }
+}
+
+fn scripted_message(answer: &ScriptedAnswer<'_>) -> Value {
+    let mut message = json!({"role": "assistant", "content": answer.text});
+    if let Some(call) = answer.call {
+        let id = format!("call_{}", answer.number);
+        let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+        message["tool_calls"] = json!([{"index": 0, "id": id, "type": "function", "function": function}]);
+    }
+    message
+}
+
+fn finish_reason(answer: &ScriptedAnswer<'_>) -> &'static str {
+    if answer.call.is_some() { "tool_calls" } else { "stop" }
+}
+
+fn scripted_usage(answer: &ScriptedAnswer<'_>) -> Value {
+    let Tokens { input, output } = answer.tokens;
+    json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output})
+}
+
+/// A whole completion, or a chunk of one, as `object` says.
+fn completion(answer: &ScriptedAnswer<'_>, object: &str, choice: Value, usage: Value) -> Value {
+    json!({
+        "id": format!("chatcmpl-{}", answer.number),
+        "object": object,
+        "created": answer.number,
+        "model": answer.model,
+        "choices": [choice],
+        "usage": usage,
+    })
+}

@@ -1,0 +1,269 @@
+//! OpenAI's Responses API.
+
+use axum::http::Method;
+use dryworld_guard::Scan;
+use dryworld_units::Tokens;
+use serde_json::{Value, json};
+
+use super::{ModelApi, ModelRequestKind, conventions};
+use crate::model::json::{item_pointers, items, merged, text};
+use crate::model::response_text::{TextCollector, TextKind};
+use crate::model::scripted::ScriptedAnswer;
+use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+
+/// The wire format of `POST /v1/responses`.
+pub(super) struct OpenAiResponses;
+
+impl ModelApi for OpenAiResponses {
+    fn name(&self) -> &'static str {
+        "openai-responses"
+    }
+
+    fn kind(&self) -> ModelRequestKind {
+        ModelRequestKind::Generation
+    }
+
+    fn method_for(&self, endpoint: &str) -> Option<Method> {
+        (endpoint == "responses").then_some(Method::POST)
+    }
+
+    fn check_request(&self, body: &Value, bytes: &[u8]) -> Result<(), UnsupportedReason> {
+        conventions::check_request(body, bytes)
+    }
+
+    fn requested_model<'a>(&self, _endpoint: &'a str, body: &'a Value) -> Option<&'a str> {
+        body["model"].as_str()
+    }
+
+    fn wants_stream(&self, _endpoint: &str, body: &Value) -> bool {
+        body["stream"] == true
+    }
+
+    fn read_prompt(&self, body: &Value) -> PromptText {
+        conventions::read_prompt(body)
+    }
+
+    fn offered_tools<'a>(&self, body: &'a Value) -> Vec<OfferedTool<'a>> {
+        conventions::offered_tools(body)
+    }
+
+    fn is_complete(&self, events: &[Value], _body: &str) -> bool {
+        let Some(response) = last_response(events) else { return false };
+        let is_unfinished =
+            matches!(text(&response["status"]), "failed" | "in_progress" | "queued" | "cancelled");
+        !is_unfinished && response["error"].is_null() && !conventions::has_error(events)
+    }
+
+    fn tool_calls(&self, events: &[Value]) -> Vec<RequestedTool> {
+        let Some(response) = last_response(events) else { return Vec::new() };
+        // Some servers leave the last event's output empty, having sent each item by itself.
+        if response["output"][0].is_null() {
+            let finished = events.iter().filter(|event| event["type"] == "response.output_item.done");
+            return finished.filter_map(|event| requested_tool(&event["item"])).collect();
+        }
+        items(&response["output"]).filter_map(requested_tool).collect()
+    }
+
+    fn reported_model<'a>(&self, event: &'a Value) -> Option<&'a str> {
+        conventions::reported_model(event)
+    }
+
+    fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str> {
+        conventions::error_message(body)
+    }
+
+    fn reported_tokens(&self, events: &[Value]) -> Tokens {
+        conventions::reported_tokens(events)
+    }
+
+    fn generated_bytes(&self, event: &Value) -> usize {
+        conventions::generated_bytes(event)
+    }
+
+    fn field_to_request_usage(&self, _body: &Value) -> Option<(&'static str, Value)> {
+        None
+    }
+
+    fn is_added_usage_event(&self, _event: &Value) -> bool {
+        false
+    }
+
+    fn conversation_field(&self) -> Option<&'static str> {
+        Some("input")
+    }
+
+    fn visit_untrusted_text(&self, conversation: &mut Value, visit: &mut dyn FnMut(Scan, &mut String)) {
+        conventions::visit_untrusted_text(conversation, visit);
+    }
+
+    fn find_text(&self, event: &Value, collector: &mut TextCollector) {
+        // An event about text has a type such as `response.output_text.delta` or `response.refusal.done`.
+        if let Some((name, stage)) = text(&event["type"]).trim_start_matches("response.").split_once('.')
+            && let Some(kind) = text_kind(name)
+        {
+            let position =
+                ["output_index", "content_index", "summary_index"].map(|index| event[index].as_u64());
+            let passage_key = (stage == "delta").then(|| format!("{name} {position:?}"));
+            for field in ["/delta", "/text", "/refusal"] {
+                collector.add(event, field.to_owned(), kind, passage_key.clone());
+            }
+        }
+        for pointer in content_part_pointers(event) {
+            if let Some(kind) = event.pointer(&pointer).and_then(|part| text_kind(text(&part["type"]))) {
+                collector.add(event, format!("{pointer}/text"), kind, None);
+                collector.add(event, format!("{pointer}/refusal"), kind, None);
+            }
+        }
+        for field in ["/output_text", "/response/output_text"] {
+            collector.add(event, field.to_owned(), TextKind::Output, None);
+        }
+    }
+
+    fn remove_token_copies(&self, event: &mut Value) {
+        conventions::remove_logprobs(event);
+    }
+
+    fn scripted_body(&self, answer: &ScriptedAnswer<'_>) -> Value {
+        let Tokens { input, output } = answer.tokens;
+        json!({
+            "id": format!("resp_{}", answer.number),
+            "object": "response",
+            "created_at": answer.number,
+            "status": "completed",
+            "model": answer.model,
+            "output": scripted_items(answer),
+            "parallel_tool_calls": true,
+            "tool_choice": "auto",
+            "tools": [],
+            "usage": {
+                "input_tokens": input,
+                "output_tokens": output,
+                "total_tokens": input + output,
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+                "output_tokens_details": {"reasoning_tokens": 0},
+            },
+        })
+    }
+
+    fn scripted_stream(&self, answer: &ScriptedAnswer<'_>) -> String {
+        let finished = self.scripted_body(answer);
+        let started = merged(&finished, json!({"status": "in_progress", "output": [], "usage": null}));
+        let mut events = vec![stream_event("created", json!({"response": started}))];
+        for (index, item) in items(&finished["output"]).enumerate() {
+            events.extend(item_events(index, item, answer.text));
+        }
+        events.push(stream_event("completed", json!({"response": finished})));
+        for (number, event) in events.iter_mut().enumerate() {
+            event["sequence_number"] = number.into();
+        }
+        conventions::typed_stream(&events)
+    }
+
+    fn first_stream_event(&self, data: &str) -> String {
+        format!("data: {data}\n\n")
+    }
+
+    fn error_body(&self, kind: &str, message: &str) -> Value {
+        conventions::error_body(kind, message)
+    }
+}
+
+/// The latest state of the response object, which is the whole body or a field of a stream's event.
+fn last_response(events: &[Value]) -> Option<&Value> {
+    let mut responses = events.iter().map(|event| event.get("response").unwrap_or(event));
+    responses.rfind(|response| response["output"].is_array())
+}
+
+/// The call that an output item makes, if it is one.
+fn requested_tool(item: &Value) -> Option<RequestedTool> {
+    let (name, hosted) = match text(&item["type"]) {
+        "function_call" | "custom_tool_call" => (text(&item["name"]), false),
+        kind if kind.ends_with("_call") => {
+            (item["name"].as_str().unwrap_or(kind.trim_end_matches("_call")), true)
+        }
+        _ => return None,
+    };
+    Some(RequestedTool { name: name.to_owned(), hosted, arguments: conventions::call_arguments(item) })
+}
+
+/// What sort of text a content part or an event of this type holds, if any.
+fn text_kind(type_name: &str) -> Option<TextKind> {
+    match type_name {
+        "output_text" | "refusal" => Some(TextKind::Output),
+        "summary_text" | "reasoning_text" | "reasoning_summary_text" => Some(TextKind::Reasoning),
+        _ => None,
+    }
+}
+
+/// The JSON pointers at which `event` may have a content part or a part of a reasoning summary.
+fn content_part_pointers(event: &Value) -> Vec<String> {
+    let mut output_items = item_pointers(event, "/output");
+    output_items.extend(item_pointers(event, "/response/output"));
+    output_items.push("/item".to_owned());
+    let mut parts = Vec::new();
+    for item in output_items {
+        parts.extend(item_pointers(event, &format!("{item}/summary")));
+        parts.extend(item_pointers(event, &format!("{item}/content")));
+    }
+    parts.push("/part".to_owned());
+    parts
+}
+
+/// The output items of `answer`: its message, and then its call.
+fn scripted_items(answer: &ScriptedAnswer<'_>) -> Vec<Value> {
+    let number = answer.number;
+    let mut output = Vec::new();
+    if !answer.text.is_empty() || (answer.call.is_none() && answer.keeps_empty_text) {
+        output.push(json!({
+            "id": format!("msg_{number}"),
+            "type": "message",
+            "role": "assistant",
+            "status": "completed",
+            "content": [text_part(answer.text)],
+        }));
+    }
+    if let Some(call) = answer.call {
+        output.push(json!({
+            "id": format!("fc_{number}"),
+            "call_id": format!("call_{number}"),
+            "type": "function_call",
+            "status": "completed",
+            "name": call.name,
+            "arguments": call.arguments.to_string(),
+        }));
+    }
+    output
+}
+
+fn text_part(text: &str) -> Value {
+    json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []})
+}
+
+/// The events that stream the output item at `index`, which is a call, or a message that says `text`.
+fn item_events(index: usize, item: &Value, text: &str) -> Vec<Value> {
+    let position = json!({"item_id": item["id"], "output_index": index, "content_index": 0});
+    let content_event = |kind, fields| stream_event(kind, merged(&position, fields));
+    let item_event = |kind, item: Value| stream_event(kind, json!({"output_index": index, "item": item}));
+    let mut events = if item["type"] == "message" {
+        vec![
+            item_event("output_item.added", merged(item, json!({"content": []}))),
+            content_event("content_part.added", json!({"part": text_part("")})),
+            content_event("output_text.delta", json!({"delta": text, "logprobs": []})),
+            content_event("output_text.done", json!({"text": text, "logprobs": []})),
+            content_event("content_part.done", json!({"part": text_part(text)})),
+        ]
+    } else {
+        let (name, arguments) = (&item["name"], &item["arguments"]);
+        vec![
+            item_event("output_item.added", merged(item, json!({"arguments": ""}))),
+            content_event("function_call_arguments.delta", json!({"delta": arguments})),
+            content_event("function_call_arguments.done", json!({"name": name, "arguments": arguments})),
+        ]
+    };
+    events.push(item_event("output_item.done", item.clone()));
+    events
+}
+
+fn stream_event(kind: &str, fields: Value) -> Value {
+    merged(&fields, json!({"type": format!("response.{kind}")}))
+}

@@ -1,0 +1,50 @@
+//! The HTTP responses that a model proxy makes itself.
+
+use axum::body::Body;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+
+use super::ModelRequest;
+use super::api::conventions;
+
+/// A response with this body, which is server-sent events if `stream` is set, and otherwise JSON.
+pub fn model_response(status: u16, stream: bool, body: impl Into<Body>) -> Response {
+    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
+    let content_type = if stream { "text/event-stream; charset=utf-8" } else { "application/json" };
+    (status, [(header::CONTENT_TYPE, content_type)], body.into()).into_response()
+}
+
+/// An error for a request whose API is not known. Otherwise use [`ModelRequest::error_response`].
+pub fn model_error(status: u16, kind: &str, message: &str, retry: bool) -> Response {
+    error_response(status, &conventions::error_body(kind, message), retry)
+}
+
+/// The refusal of a request whose API is not known. Otherwise use [`ModelRequest::blocked_response`].
+pub fn model_blocked(message: &str) -> Response {
+    model_error(403, "blocked", message, false)
+}
+
+impl ModelRequest {
+    /// An error in the shape of this request's API. With `retry`, the official clients try again without sleeping.
+    /// Without it, they do not try again.
+    pub fn error_response(&self, status: u16, kind: &str, message: &str, retry: bool) -> Response {
+        error_response(status, &self.wire_api.error_body(kind, message), retry)
+    }
+
+    /// The error that tells the agent that this request is blocked, for the reason in `message`.
+    pub fn blocked_response(&self, message: &str) -> Response {
+        self.error_response(403, "blocked", message, false)
+    }
+}
+
+fn error_response(status: u16, body: &Value, retry: bool) -> Response {
+    let retry_header = if retry { ("retry-after-ms", "1") } else { ("x-should-retry", "false") };
+    ([retry_header], model_response(status, false, body.to_string())).into_response()
+}
+
+/// Whether `response` is a stream of server-sent events.
+pub fn is_stream(response: &reqwest::Response) -> bool {
+    let content_type = response.headers().get(header::CONTENT_TYPE);
+    content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream"))
+}

@@ -1,0 +1,190 @@
+//! An agent's request to a model: reading it from HTTP, and the few changes that a proxy makes to it.
+
+use std::collections::BTreeMap;
+
+use axum::body::{Bytes, to_bytes};
+use axum::extract::Request;
+use axum::http::{HeaderMap, Method};
+use dryworld_guard::{Finding, Scan};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::{
+    ApiFamily, MAX_MODEL_BYTES, ModelApi, ModelRequestKind, OfferedTool, PromptText, Provider, model_api_at,
+};
+
+/// A request to a model API that the proxy understands, and so can meter and protect.
+#[derive(Clone)]
+pub struct ModelRequest {
+    /// The API that it belongs to.
+    pub wire_api: &'static dyn ModelApi,
+    /// The same as `kind`.
+    #[deprecated(note = "use kind")] // SHIM
+    pub api: ModelRequestKind,
+    /// Whether it generates text, computes embeddings or only looks something up.
+    pub kind: ModelRequestKind,
+    /// Its path below `/v1/`.
+    pub endpoint: String,
+    /// Its body, or null if it has none.
+    pub json: Value,
+    /// Its headers, which hold its key.
+    pub headers: HeaderMap,
+    /// Whether it is the proxy's own second try, after an empty response.
+    pub is_retry: bool,
+    /// The provider at whose real host an isolated agent sent it. `None` if it was sent to the proxy's own URL.
+    pub provider: Option<&'static Provider>,
+    /// The family whose base URL it was sent to, which decides the upstream server.
+    pub(super) family: &'static ApiFamily,
+    pub(super) method: Method,
+    /// The query string with its `?`, or empty.
+    pub(super) query: String,
+    /// The bytes to forward.
+    pub(super) body: Bytes,
+}
+
+/// A request that the proxy does not forward, because it could run a model or a tool unseen. It displays as a
+/// description of the request, such as "POST /v1/responses in the background".
+#[derive(Debug, thiserror::Error)]
+#[error("{method} /v1/{endpoint}{reason}")]
+pub struct UnsupportedRequest {
+    method: Method,
+    endpoint: String,
+    reason: UnsupportedReason,
+}
+
+/// What is wrong with an [`UnsupportedRequest`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum UnsupportedReason {
+    /// No API has this method and path.
+    #[error("")]
+    UnknownEndpoint,
+    /// The body is larger than [`MAX_MODEL_BYTES`].
+    #[error(" with a body above {} MiB", MAX_MODEL_BYTES >> 20)]
+    TooLarge,
+    /// The body of a POST is not a JSON object.
+    #[error(" with a body that is not a JSON object")]
+    NotAnObject,
+    /// The model would run after the response, where it cannot be metered.
+    #[error(" in the background")]
+    Background,
+    /// A server could read another model, or another mode, out of the body than the proxy does.
+    #[error(" with its model named twice")]
+    Ambiguous,
+}
+
+impl ModelRequest {
+    /// Whether `path`, which is what follows the token in a URL, belongs to the model proxy.
+    pub fn is_for_proxy(path: &str) -> bool {
+        path.split_once('/').is_some_and(|(family, _)| ApiFamily::named(family).is_some())
+    }
+
+    /// The base URLs for OpenAI's clients and for Anthropic's, below `base`.
+    #[deprecated(note = "use ApiFamily::proxy_variables")] // SHIM
+    pub fn base_urls(base: &str) -> [String; 2] {
+        [format!("{base}/openai/v1"), format!("{base}/anthropic")]
+    }
+
+    /// Reads the request to the proxy's `path`, such as `openai/v1/responses`.
+    pub async fn read(path: &str, request: Request) -> Result<Self, UnsupportedRequest> {
+        let (parts, body) = request.into_parts();
+        let (family, rest) = path.split_once('/').unwrap_or_default();
+        let endpoint = rest.trim_start_matches("v1/").trim_matches('/');
+        let unsupported = |reason| UnsupportedRequest {
+            method: parts.method.clone(),
+            endpoint: endpoint.to_owned(),
+            reason,
+        };
+
+        let api = model_api_at(endpoint)
+            .filter(|api| api.method_for(endpoint).as_ref() == Some(&parts.method))
+            .ok_or_else(|| unsupported(UnsupportedReason::UnknownEndpoint))?;
+        let body =
+            to_bytes(body, MAX_MODEL_BYTES).await.map_err(|_| unsupported(UnsupportedReason::TooLarge))?;
+        let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if parts.method == Method::POST && !json.is_object() {
+            return Err(unsupported(UnsupportedReason::NotAnObject));
+        }
+        api.check_request(&json, &body).map_err(unsupported)?;
+
+        #[allow(deprecated)] // SHIM
+        Ok(Self {
+            wire_api: api,
+            api: api.kind(),
+            kind: api.kind(),
+            endpoint: endpoint.to_owned(),
+            json,
+            headers: parts.headers,
+            is_retry: false,
+            provider: None,
+            family: ApiFamily::named(family).unwrap_or(ApiFamily::fallback()),
+            method: parts.method,
+            query: parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default(),
+            body,
+        })
+    }
+
+    /// The model that it runs. This is empty exactly for a lookup, which runs none.
+    pub fn model(&self) -> &str {
+        if self.kind == ModelRequestKind::Lookup {
+            return "";
+        }
+        let named = self.wire_api.requested_model(&self.endpoint, &self.json);
+        named.filter(|name| !name.is_empty()).unwrap_or("unnamed")
+    }
+
+    /// Whether it asks for server-sent events.
+    pub fn streams(&self) -> bool {
+        self.wire_api.wants_stream(&self.endpoint, &self.json)
+    }
+
+    /// The text that it shows the model.
+    pub fn prompt(&self) -> PromptText {
+        self.wire_api.read_prompt(&self.json)
+    }
+
+    /// The tools that it offers the model.
+    pub fn offered_tools(&self) -> Vec<OfferedTool<'_>> {
+        self.wire_api.offered_tools(&self.json)
+    }
+
+    /// Makes it ask for token usage, if its API would otherwise leave that out. Returns whether it had to be changed.
+    pub(crate) fn ask_for_usage(&mut self) -> bool {
+        let Some((field, value)) = self.wire_api.field_to_request_usage(&self.json) else { return false };
+        self.rewrite_field(field, &value);
+        true
+    }
+
+    /// Removes what `scans` find from the text of users and tools. The body's bytes change only if they find something.
+    pub(super) fn scan(&mut self, scans: &[Scan]) -> Vec<Finding> {
+        let Some(field) = self.wire_api.conversation_field() else { return Vec::new() };
+        let Some(conversation) = self.json.get_mut(field) else { return Vec::new() };
+        let (mut removed_from_input, mut removed_from_content) = (0, 0);
+        self.wire_api.visit_untrusted_text(conversation, &mut |scan, text| {
+            if scans.contains(&scan) {
+                let removed = scan.strip(text);
+                match scan {
+                    Scan::Input => removed_from_input += removed,
+                    Scan::Content => removed_from_content += removed,
+                }
+            }
+        });
+        let mut findings = Vec::new();
+        findings.extend(Scan::Input.finding(removed_from_input));
+        findings.extend(Scan::Content.finding(removed_from_content));
+        if !findings.is_empty() {
+            self.rewrite_field(field, &self.json[field].clone());
+        }
+        findings
+    }
+
+    /// Sets one top-level field of the forwarded body. The other fields keep their bytes, because the order of a
+    /// schema's properties means something to a model.
+    fn rewrite_field(&mut self, field: &str, value: &Value) {
+        let mut fields: BTreeMap<String, Box<RawValue>> =
+            serde_json::from_slice(&self.body).unwrap_or_default();
+        if let Ok(value) = to_raw_value(value) {
+            fields.insert(field.to_owned(), value);
+        }
+        self.body = serde_json::to_vec(&fields).unwrap_or_default().into();
+    }
+}

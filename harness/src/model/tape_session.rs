@@ -1,0 +1,314 @@
+//! One run's side of the model proxy: it plays the tape that it was given, and records a new one.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dryworld_audit::{Hash, redacted};
+use dryworld_gateway::{ModelFilter, ModelRequest, ParsedResponse, ResponseSource, log_model_request};
+use dryworld_sim::{Completion, Event, Exchange, HOSTED_TOOL_PREFIX, ModelAnswer, Reply, Tape};
+use dryworld_units::Tokens;
+use serde_json::Value;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use super::mask::masked;
+use super::tape_miss::describe_difference;
+use super::{CacheKey, Mask, ModelCallError, Models, SharedAnswer};
+use crate::credentials::keys_in;
+use crate::scrub::{Scrubber, for_each_string};
+use crate::{ReplayHints, TaskInfo};
+
+/// The status on the tape of an answer that the plan's thinking timeout did not wait for. A server's own 504 is an
+/// outage, and is never taped.
+const TIMED_OUT: u16 = 504;
+
+/// A model's answer that has arrived, and waits for its turn to go to the agent and onto the new tape.
+pub(crate) struct ReadyAnswer {
+    /// What the episode is told of it.
+    pub(crate) completion: Completion,
+    pub(crate) answer: Arc<ModelAnswer>,
+    pub(crate) request: ModelRequest,
+    scrubbed_body: Value,
+    source: AnswerSource,
+}
+
+impl ReadyAnswer {
+    pub(crate) fn timed_out(&self) -> bool {
+        self.answer.status == TIMED_OUT
+    }
+}
+
+/// Where a [`ReadyAnswer`] came from.
+enum AnswerSource {
+    /// The exchange at this index on the tape.
+    Tape(usize),
+    /// The [`SharedAnswer`] with this number.
+    Shared(u64),
+    /// Nowhere: the thinking timeout ended the wait.
+    Timeout,
+}
+
+/// An answer that has been looked up or asked for.
+enum PendingAnswer {
+    OnTape { index: usize, answer: Arc<ModelAnswer> },
+    Fetching(JoinHandle<Result<SharedAnswer, ModelCallError>>),
+}
+
+/// A request and its answer on the tape that is being played.
+struct TapedExchange {
+    exchange: Exchange,
+    state: ExchangeState,
+}
+
+/// How far a taped answer has got in this run.
+#[derive(Clone, Copy, PartialEq)]
+enum ExchangeState {
+    Unused,
+    /// On its way to the agent, which may yet crash and ask again.
+    Claimed,
+    Delivered,
+}
+
+/// The player and recorder of one run's model traffic. It answers each request from an earlier run's tape if it
+/// can, and otherwise through [`Models`]. It records every answer on a new tape.
+pub(crate) struct TapeSession {
+    models: Arc<Models>,
+    task: Arc<dyn TaskInfo>,
+    /// Whether this run must not share answers with other runs.
+    is_independent: bool,
+    /// The command's masks, and those that the tape was recorded with.
+    masks: Vec<Mask>,
+    /// The text that the world and the users have shown the agent, which masks must not hide.
+    shown: String,
+    playing: Vec<TapedExchange>,
+    /// The short keys of the requests that the earlier run made and this one has not yet, answered or not.
+    expected: Vec<String>,
+    /// How many times this run has sent each request.
+    times_sent: HashMap<Hash, u32>,
+    recorded: Vec<Exchange>,
+    /// The number of each [`SharedAnswer`] that this run has used.
+    shared_numbers: Vec<u64>,
+    /// The run's protections. `None` until its first call to a model.
+    pub(crate) filter: Option<ModelFilter>,
+}
+
+impl TapeSession {
+    pub(crate) fn new(models: &Arc<Models>, task: &Arc<dyn TaskInfo>, hints: ReplayHints<'_>) -> Self {
+        let mut masks = models.settings.masks.clone();
+        let mut playing = Vec::new();
+        if let Some(tape) = hints.tape {
+            for source in &tape.masks {
+                if masks.iter().all(|mask| mask.source != *source) {
+                    masks.extend(source.parse().ok());
+                }
+            }
+            for exchange in tape.exchanges() {
+                playing.push(TapedExchange { exchange, state: ExchangeState::Unused });
+            }
+        }
+        let expected = hints.order.iter().filter_map(|event| match event {
+            Event::Prompt { request, .. } => Some(request.clone()),
+            _ => None,
+        });
+        Self {
+            models: Arc::clone(models),
+            task: Arc::clone(task),
+            is_independent: hints.independent,
+            masks,
+            shown: String::new(),
+            playing,
+            expected: expected.collect(),
+            times_sent: HashMap::new(),
+            recorded: Vec::new(),
+            shared_numbers: Vec::new(),
+            filter: None,
+        }
+    }
+
+    /// Notes that the agent starts on `task`, for the first time or after a crash. Taped answers that a crashed
+    /// agent never got can be used again.
+    pub(crate) fn on_agent_start(&mut self, task: &str) {
+        self.shown += task;
+        for taped in &mut self.playing {
+            if taped.state == ExchangeState::Claimed {
+                taped.state = ExchangeState::Unused;
+            }
+        }
+    }
+
+    /// Notes that a tool has shown the agent `reply`.
+    pub(crate) fn note_reply(&mut self, reply: &Reply) {
+        if !self.masks.is_empty() {
+            self.shown += &reply.as_ref().map_or_else(ToString::to_string, Value::to_string);
+        }
+    }
+
+    /// The body of `request` as it may be saved: with no key, and nothing particular to this machine.
+    pub(crate) fn scrubbed_body(request: &ModelRequest, scrubber: &Scrubber) -> Value {
+        let keys: Vec<&str> = keys_in(request).collect();
+        let mut body = request.json.clone();
+        for_each_string(&mut body, &mut |text| {
+            scrubber.scrub_text(text);
+            *text = keys.iter().fold(redacted(text), |text, key| text.replace(key, "[redacted]"));
+        });
+        body
+    }
+
+    /// The digest by which a request is matched with the tape and the cache. Masked text does not count.
+    pub(crate) fn key(&self, endpoint: &str, scrubbed_body: &Value) -> Hash {
+        Hash::of(format!("{endpoint} {}", masked(scrubbed_body, &self.masks, &self.shown)).as_bytes())
+    }
+
+    /// Notes that the agent makes the request `key`. Returns true if the earlier run made it too but ended before
+    /// its answer, and there is no model to ask. `scanned_key` is its key once the protections have scanned it.
+    pub(crate) fn was_left_waiting(&mut self, key: Hash, scanned_key: Hash) -> bool {
+        let Some(index) = self.expected.iter().position(|expected| expected == key.short()) else {
+            return false;
+        };
+        self.expected.remove(index);
+        self.models.settings.servers.is_none()
+            && !self.unused().any(|(_, taped)| self.key(&taped.endpoint, &taped.request) == scanned_key)
+    }
+
+    #[deprecated(note = "use get_answer, whose error is a ModelCallError")] // SHIM
+    pub(crate) fn answer(
+        &mut self,
+        request: ModelRequest,
+        scrubbed_body: Value,
+        scrubber: &Scrubber,
+        time_limit: Option<Duration>,
+    ) -> impl Future<Output = Result<ReadyAnswer, String>> + use<> {
+        let answer = self.get_answer(request, scrubbed_body, scrubber, time_limit);
+        async { answer.await.map_err(|error| error.to_string()) }
+    }
+
+    /// Gets the answer from the tape, or else from the command's other runs, or else from the model, which may take
+    /// `time_limit`. The lookup happens at once, so that answers are assigned in the order of the requests.
+    pub(crate) fn get_answer(
+        &mut self,
+        request: ModelRequest,
+        scrubbed_body: Value,
+        scrubber: &Scrubber,
+        time_limit: Option<Duration>,
+    ) -> impl Future<Output = Result<ReadyAnswer, ModelCallError>> + use<> {
+        let pending = self.look_up(&request, &scrubbed_body, scrubber);
+        async move {
+            let arrived = async { pending?.wait(time_limit).await }.await;
+            let (source, answer) = arrived.inspect_err(|error| log_no_answer(&request, error))?;
+            let completion = completion(&request, &answer);
+            let (from, status) = match source {
+                AnswerSource::Tape(_) => (ResponseSource::Tape, Some(answer.status)),
+                AnswerSource::Shared(_) => (ResponseSource::Upstream, Some(answer.status)),
+                AnswerSource::Timeout => (ResponseSource::Upstream, None),
+            };
+            log_model_request(&request, from, status, completion.tokens);
+            Ok(ReadyAnswer { completion, answer, request, scrubbed_body, source })
+        }
+    }
+
+    /// Puts an answer that has been delivered on the new tape, and gives its request back.
+    pub(crate) fn record(&mut self, delivered: ReadyAnswer) -> ModelRequest {
+        let ReadyAnswer { answer, request, scrubbed_body, source, .. } = delivered;
+        match source {
+            AnswerSource::Tape(index) => self.playing[index].state = ExchangeState::Delivered,
+            AnswerSource::Shared(number) => self.shared_numbers.push(number),
+            AnswerSource::Timeout => {}
+        }
+        let (endpoint, answer) = (request.endpoint.clone(), ModelAnswer::clone(&answer));
+        self.recorded.push(Exchange { endpoint, request: scrubbed_body, answer });
+        request
+    }
+
+    /// The new tape, unless it is empty, and the numbers of the shared answers on it.
+    pub(crate) fn finish(self) -> (Option<Box<Tape>>, Vec<u64>) {
+        let masks = self.masks.into_iter().map(|mask| mask.source).collect();
+        let tape = (!self.recorded.is_empty()).then(|| Box::new(Tape::new(masks, &self.recorded)));
+        (tape, self.shared_numbers)
+    }
+
+    /// Claims the tape's answer to `request`, or else starts to fetch one.
+    fn look_up(
+        &mut self,
+        request: &ModelRequest,
+        scrubbed_body: &Value,
+        scrubber: &Scrubber,
+    ) -> Result<PendingAnswer, ModelCallError> {
+        let key = self.key(&request.endpoint, scrubbed_body);
+        let times_sent = self.times_sent.entry(key).or_default();
+        let cache_key = CacheKey { request: key, occurrence: *times_sent };
+        *times_sent += 1;
+
+        let candidates = || self.unused().filter(|(_, taped)| taped.endpoint == request.endpoint);
+        let found = candidates().find(|(_, taped)| self.key(&taped.endpoint, &taped.request) == key);
+        if let Some((index, taped)) = found {
+            let answer = Arc::new(taped.answer.clone());
+            self.playing[index].state = ExchangeState::Claimed;
+            self.models.state().since_taken.saved += 1;
+            return Ok(PendingAnswer::OnTape { index, answer });
+        }
+        if self.models.settings.servers.is_none() {
+            let mask = |body| masked(body, &self.masks, &self.shown);
+            let unused = candidates().map(|(_, taped)| mask(&taped.request));
+            let difference = describe_difference(&mask(scrubbed_body), unused);
+            return Err(ModelCallError::NotOnTape { number: self.recorded.len() + 1, difference });
+        }
+        let cache_key = (!self.is_independent).then_some(cache_key);
+        let fetching =
+            self.models.fetch_shared(cache_key, request.clone(), Arc::clone(&self.task), scrubber.clone())?;
+        Ok(PendingAnswer::Fetching(fetching))
+    }
+
+    /// The exchanges on the tape that no request has claimed, each with its index.
+    fn unused(&self) -> impl Iterator<Item = (usize, &Exchange)> {
+        let unused =
+            self.playing.iter().enumerate().filter(|(_, taped)| taped.state == ExchangeState::Unused);
+        unused.map(|(index, taped)| (index, &taped.exchange))
+    }
+}
+
+impl PendingAnswer {
+    async fn wait(
+        self,
+        time_limit: Option<Duration>,
+    ) -> Result<(AnswerSource, Arc<ModelAnswer>), ModelCallError> {
+        let fetching = match self {
+            Self::OnTape { index, answer } => return Ok((AnswerSource::Tape(index), answer)),
+            Self::Fetching(fetching) => fetching,
+        };
+        let Ok(joined) = timeout(time_limit.unwrap_or(Duration::MAX), fetching).await else {
+            let body = r#"{"error":{"message":"No answer came within the plan's thinking timeout."}}"#;
+            let answer = ModelAnswer { status: TIMED_OUT, stream: false, body: body.to_owned() };
+            return Ok((AnswerSource::Timeout, Arc::new(answer)));
+        };
+        let fetched = joined.map_err(|error| ModelCallError::Panicked(Arc::new(error)))?;
+        fetched.map(|shared| (AnswerSource::Shared(shared.number), shared.answer))
+    }
+}
+
+/// The error itself is not logged, because it may quote the prompt.
+fn log_no_answer(request: &ModelRequest, error: &ModelCallError) {
+    let is_tape_miss = matches!(error, ModelCallError::NotOnTape { .. });
+    let from = if is_tape_miss { ResponseSource::Tape } else { ResponseSource::Upstream };
+    log_model_request(request, from, None, Tokens::default());
+}
+
+/// What the episode is told of `answer`, which is none of its text.
+fn completion(request: &ModelRequest, answer: &ModelAnswer) -> Completion {
+    let refused = (answer.status >= 300).then_some(answer.status);
+    let parsed = match refused {
+        Some(_) => ParsedResponse::default(),
+        None => ParsedResponse::parse(request, answer.stream, &answer.body),
+    };
+    let tool_names = parsed
+        .tool_calls
+        .into_iter()
+        .map(|call| if call.hosted { format!("{HOSTED_TOOL_PREFIX}{}", call.name) } else { call.name });
+    Completion {
+        model: request.model().to_owned(),
+        answer: Hash::of(answer.body.as_bytes()),
+        tokens: parsed.tokens,
+        asks: tool_names.collect(),
+        refused,
+    }
+}
