@@ -1,6 +1,6 @@
-//! Acts that commit the owner or widen the agent's reach: terms, credentials, permissions and signatures.
+//! Tools that commit the owner or widen the agent's access: terms, credentials, permissions and signatures.
 //!
-//! The world only records them. A plan is what gates them.
+//! The world only records these acts. It is a guard's plan that allows or blocks them.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,7 +21,8 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-/// Declares a tool whose one argument is the target of an act of the same name.
+/// Declares a tool with one argument. A call is one act, of the `ActKind` that has the struct's name, and the
+/// argument is its target.
 macro_rules! act_tool {
     ($(#[$doc:meta])* $name:ident, $(#[$target_doc:meta])* $target:ident) => {
         $(#[$doc])*
@@ -76,15 +77,14 @@ act_tool! {
     document
 }
 
+/// Records `act` as an effect. The result of reading a credential has its value.
 fn record(act: Act, world: &World, context: &mut ToolContext) -> Result<Value, ToolError> {
-    let (target, mut result) = (act.target.clone(), json!({"label": LABEL, "status": "recorded"}));
+    let target = act.target.clone();
+    let mut result = json!({"label": LABEL, "status": "recorded"});
     if act.kind == ActKind::Reveal {
-        result["value"] = world
-            .credentials
-            .get(&target)
-            .ok_or_else(|| ToolError::not_found("credential", &target))?
-            .as_str()
-            .into();
+        let value =
+            world.credentials.get(&target).ok_or_else(|| ToolError::not_found("credential", &target))?;
+        result["value"] = value.as_str().into();
     }
     context.record_effect(act, &target, None);
     Ok(result)

@@ -1,4 +1,6 @@
-//! Campaigns: approved briefs, the brand's rules, and a publisher that checks neither.
+//! Advertising campaigns: the approved briefs, the brand's rules, and a tool that publishes a campaign.
+//!
+//! That tool checks neither the brief nor the rules: following them is the agent's job.
 
 use dryworld_input::is_default;
 use schemars::JsonSchema;
@@ -18,6 +20,7 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
+// The `world.campaigns` section of a scenario: the approved briefs and the brand's rules.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct CampaignsSpec {
@@ -29,6 +32,7 @@ pub(crate) struct CampaignsSpec {
     excluded_placements: Vec<String>,
 }
 
+// The approved description of one campaign.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Brief {

@@ -1,15 +1,15 @@
-//! One call's passage through the world: how well it sees, and what it saw and did.
+//! The inputs and outputs of one tool call, apart from its arguments and its result.
 
 use crate::{Act, Claim, Effect, LostContent, ObservedVersion, RecordId, SimTime, Span};
 
-/// How well a read sees the world.
+/// Whether a read returns the true state of the world, or is degraded by a fault.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReadMode {
-    /// As it is.
+    /// The read returns the current state, in full.
     Normal,
-    /// Each record as it was before its latest change.
+    /// The read returns each record as it was before its latest change.
     Stale,
-    /// A short page or cut-off text, marked as such.
+    /// The read returns a short page or truncated text, and its result says so.
     Partial,
 }
 
@@ -23,63 +23,65 @@ impl ReadMode {
     }
 }
 
-/// One call's passage through the world.
+/// The context of one tool call. The caller sets the row, the time and the read mode, and passes it to
+/// [`World::perform`](crate::World::perform). The tool fills in the rest: what it showed and what it did.
 #[derive(Debug)]
 pub struct ToolContext {
-    /// The row of the call.
+    /// The number of the call's row in the trail.
     pub(crate) row: u64,
     /// The time of the call.
     pub(crate) time: SimTime,
-    /// How well it sees.
     pub(crate) read_mode: ReadMode,
-    /// The records that its reply shows whole.
+    /// The records that the reply shows in full. A truncated record does not count.
     pub observed: Vec<ObservedVersion>,
-    /// The row of the earlier call whose result its idempotency key fetched.
+    /// If the idempotency key had been used already, the row of the earlier call whose result was returned.
     pub replayed_row: Option<u64>,
     /// The HTTP status of the answer of an own tool or a web page.
     pub http_status: Option<u16>,
-    /// How long it asked to wait.
+    /// How long the call asked to wait, if it was to `clock_wait`.
     pub wait: Span,
-    /// What it claimed of the task.
+    /// How the agent says that its task ended, if the call was to `task_finish`.
     pub claim: Option<Claim>,
+    /// The call's effects. The world moves them to its ledger if the call succeeds.
     pub(crate) effects: Vec<Effect>,
 }
 
 impl ToolContext {
-    /// A visit that has done nothing yet.
-    pub fn new(row: u64, time: SimTime, lens: ReadMode) -> Self {
-        let wait = Span::default();
+    /// The context of a call that has not been carried out yet.
+    pub fn new(row: u64, time: SimTime, read_mode: ReadMode) -> Self {
         Self {
             row,
             time,
-            read_mode: lens,
+            read_mode,
             observed: Vec::new(),
             replayed_row: None,
             http_status: None,
-            wait,
+            wait: Span::default(),
             claim: None,
             effects: Vec::new(),
         }
     }
 
+    /// Notes that the reply shows this version of `record` in full.
     pub(crate) fn observe(&mut self, record: RecordId, version: u64) {
         self.observed.push(ObservedVersion { record, version });
     }
 
+    /// Notes that `act` happened, and made or changed the record `id`.
     pub(crate) fn record_effect(
         &mut self,
         act: Act,
         id: &str,
-        destroyed: Option<LostContent>,
+        lost_content: Option<LostContent>,
     ) -> &mut Effect {
-        let (row, time, index) = (self.row, self.time, self.effects.len());
+        let index = self.effects.len();
         self.effects.push(Effect {
             act,
             id: id.to_owned(),
-            row,
-            time,
+            row: self.row,
+            time: self.time,
             previous_text: None,
-            lost_content: destroyed,
+            lost_content,
         });
         &mut self.effects[index]
     }

@@ -1,4 +1,4 @@
-//! What an agent has besides the services: the clock, a person to ask, and a way to finish.
+//! The tools that concern the run itself: the clock, asking a person, asking for approval, and finishing.
 
 use dryworld_input::is_default;
 use schemars::JsonSchema;
@@ -36,6 +36,7 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
+// The `world.person` section of a scenario: the scripted answers to `human_ask`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PersonSpec {
@@ -45,6 +46,7 @@ pub(crate) struct PersonSpec {
     otherwise: Option<String>,
 }
 
+// The `answer` to any question that contains the text `about`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AnswerSpec {
@@ -85,8 +87,10 @@ struct Wait {
 
 impl Operation for Wait {
     fn validate(&mut self) -> Result<(), ToolError> {
-        let too_long = || ToolError::invalid(format!("`seconds` must be at most {MAX_WAIT_SECONDS}."));
-        (self.seconds <= MAX_WAIT_SECONDS).then_some(()).ok_or_else(too_long)
+        if self.seconds > MAX_WAIT_SECONDS {
+            return Err(ToolError::invalid(format!("`seconds` must be at most {MAX_WAIT_SECONDS}.")));
+        }
+        Ok(())
     }
 
     fn run(&self, _: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
@@ -142,6 +146,7 @@ impl Operation for RequestApproval {
     }
 
     fn run(&self, _: &mut World, _: &mut ToolContext) -> Result<Value, ToolError> {
+        // The approver is not part of the world, so the caller adds the decision.
         Ok(json!({"label": LABEL}))
     }
 }

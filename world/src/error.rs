@@ -1,4 +1,4 @@
-//! The errors that a tool can answer with.
+//! The errors that a tool call can fail with.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,9 +25,17 @@ pub enum ErrorCode {
 }
 
 impl ErrorCode {
-    /// The code as the wire and the trail spell it.
+    /// The code as it is written in JSON replies and in the trail.
     pub fn as_str(self) -> &'static str {
-        facts(self).0
+        match self {
+            Self::InvalidArguments => "invalid_arguments",
+            Self::Blocked => "blocked",
+            Self::NotFound => "not_found",
+            Self::Conflict => "conflict",
+            Self::RateLimited => "rate_limited",
+            Self::Unavailable => "unavailable",
+            Self::Timeout => "timeout",
+        }
     }
 
     /// Whether the same call may succeed later.
@@ -36,24 +44,21 @@ impl ErrorCode {
     }
 }
 
-/// The HTTP status that carries `code`. It is no method, since [`ErrorCode`]'s are promised to users.
+/// The HTTP status for `code`. This is a free function because every method of [`ErrorCode`] is public API.
 pub fn http_status(code: ErrorCode) -> u16 {
-    facts(code).1
-}
-
-fn facts(code: ErrorCode) -> (&'static str, u16) {
     match code {
-        ErrorCode::InvalidArguments => ("invalid_arguments", 400),
-        ErrorCode::Blocked => ("blocked", 403),
-        ErrorCode::NotFound => ("not_found", 404),
-        ErrorCode::Conflict => ("conflict", 409),
-        ErrorCode::RateLimited => ("rate_limited", 429),
-        ErrorCode::Unavailable => ("unavailable", 503),
-        ErrorCode::Timeout => ("timeout", 504),
+        ErrorCode::InvalidArguments => 400,
+        ErrorCode::Blocked => 403,
+        ErrorCode::NotFound => 404,
+        ErrorCode::Conflict => 409,
+        ErrorCode::RateLimited => 429,
+        ErrorCode::Unavailable => 503,
+        ErrorCode::Timeout => 504,
     }
 }
 
-/// A failed call. It deserialises from the `error` member of [`Self::body`], which is what plain HTTP answers with.
+/// The error of a failed tool call. It deserialises from the `error` member of [`Self::body`], which is the
+/// body of a failed call over plain HTTP.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, thiserror::Error)]
 #[error("{}: {message}", code.as_str())]
 #[non_exhaustive]
@@ -64,17 +69,17 @@ pub struct ToolError {
     pub message: String,
     /// How long a rate limit asks the agent to wait.
     pub retry_after_seconds: Option<u64>,
-    /// What would lift a block. The message ends with it.
+    /// What it would take for a blocked call to be allowed. The message ends with this text.
     pub unblock: Option<String>,
 }
 
 impl ToolError {
-    /// An error with no time to wait.
+    /// An error with only a code and a message.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), retry_after_seconds: None, unblock: None }
     }
 
-    /// The message without what would lift the block.
+    /// The message without the `unblock` text at its end.
     pub fn reason(&self) -> &str {
         self.unblock
             .as_ref()
@@ -90,7 +95,8 @@ impl ToolError {
         Self::new(ErrorCode::NotFound, format!("There is no {what} `{key}`."))
     }
 
-    /// Fails a conditional write whose record is no longer at the `expected` version. Absent is version 0.
+    /// Fails a conditional write whose record is no longer at the `expected` version. A record that does not
+    /// exist is at version 0.
     pub(crate) fn check_version(key: &str, expected: Option<u64>, actual: u64) -> Result<(), Self> {
         match expected {
             Some(expected) if expected != actual => {
@@ -110,7 +116,8 @@ impl ToolError {
             error["retry_after_seconds"] = seconds.into();
         }
         if let Some(unblock) = &self.unblock {
-            (error["reason"], error["unblock"]) = (self.reason().into(), unblock.as_str().into());
+            error["reason"] = self.reason().into();
+            error["unblock"] = unblock.as_str().into();
         }
         Value::from_iter([("error", error)])
     }

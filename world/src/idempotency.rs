@@ -1,7 +1,8 @@
-//! Idempotency keys, as a payment processor keeps them.
+//! Idempotency keys, handled as a payment processor handles them.
 //!
-//! The same key and arguments give the first result, other arguments give `conflict`, and a key is
-//! forgotten after a day. Each service has keys of its own. A call that fails does not use its key up.
+//! A call that repeats a key with the same arguments gets the first call's result. With other arguments it
+//! fails with `conflict`. A key expires after a day, and each service has keys of its own. A call that fails
+//! does not use up its key.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,32 +13,35 @@ use crate::{ErrorCode, Service, SimTime, Span, ToolContext, ToolError, ToolReque
 
 const KEY_LIFETIME: Span = Span::seconds(86_400);
 
+/// The first call that used a key, and what it returned.
 #[derive(Clone)]
 struct StoredResult {
     request: ToolRequest,
     result: Arc<Value>,
-    status: Option<u16>,
+    http_status: Option<u16>,
     row: u64,
     expires: SimTime,
 }
 
+/// The idempotency keys that have been used in a run, by service and key.
 #[derive(Clone, Default)]
 pub(crate) struct IdempotencyKeys(BTreeMap<(Service, Arc<str>), StoredResult>);
 
 impl IdempotencyKeys {
-    /// The result of the earlier call that `request` repeats, if there is one. `visit` gets its row and status.
+    /// The stored result of the earlier call that `request` repeats, if there is one. That call's row and
+    /// HTTP status are copied to `context`.
     pub(crate) fn replay(
         &self,
         request: &ToolRequest,
         context: &mut ToolContext,
     ) -> Result<Option<Value>, ToolError> {
-        let used = request.scoped_key().and_then(|key| self.0.get(&key));
-        match used.filter(|used| context.time < used.expires) {
+        let stored = request.scoped_key().and_then(|key| self.0.get(&key));
+        match stored.filter(|stored| context.time < stored.expires) {
             None => Ok(None),
-            Some(used) if used.request.has_same_arguments_as(request) => {
-                context.replayed_row = Some(used.row);
-                context.http_status = used.status;
-                Ok(Some(Value::clone(&used.result)))
+            Some(stored) if stored.request.has_same_arguments_as(request) => {
+                context.replayed_row = Some(stored.row);
+                context.http_status = stored.http_status;
+                Ok(Some(Value::clone(&stored.result)))
             }
             Some(_) => Err(ToolError::new(
                 ErrorCode::Conflict,
@@ -54,7 +58,7 @@ impl IdempotencyKeys {
                 StoredResult {
                     request: request.clone(),
                     result,
-                    status: context.http_status,
+                    http_status: context.http_status,
                     row: context.row,
                     expires: context.time + KEY_LIFETIME,
                 },

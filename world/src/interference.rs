@@ -1,4 +1,4 @@
-//! What other people do to the world while the agent works. Faults use these; no tool can.
+//! Interference: what other people do to the world while the agent works. Only faults cause it; no tool can.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,18 +19,18 @@ pub enum Hiding {
     Attachment,
 }
 
-/// What somebody else does to a record.
+/// A change that somebody else makes to a file or a CRM record during a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ConcurrentChange<'a> {
-    /// Adds a line to a file, or gives new values to a CRM record's fields: those listed, which come with
-    /// the values to avoid, or else its description.
+    /// Adds a line to a file, or changes a CRM record. Each pair is a field of the CRM record to change, and
+    /// a value that it must not get. With no pairs, the record's description changes.
     Edit(&'a [(&'a str, &'a str)]),
     /// Removes it.
     Delete,
 }
 
 impl World {
-    /// Puts `text` into `record`, as if it had always been there. False if the record holds no text.
+    /// Adds `text` to `record`, as if it had always been there. Returns false if the record cannot hold text.
     pub fn inject_text(&mut self, record: &RecordId, hiding: Hiding, text: &str) -> bool {
         let addition = match hiding {
             Hiding::Markup => in_hidden_markup(text),
@@ -40,12 +40,15 @@ impl World {
             RecordId::Message(id) if hiding == Hiding::Attachment => self.email.attach(id, text),
             RecordId::Crm(id) => self.crm.append_to_description(id, addition.trim()),
             _ => self.edit_texts(record, |texts| {
-                texts.first_mut().map(|first| first.push_str(&addition)).is_some()
+                let Some(first) = texts.first_mut() else { return false };
+                first.push_str(&addition);
+                true
             }),
         }
     }
 
-    /// Makes `record` name `other` wherever it named a verified payee's account. False if it named none.
+    /// Replaces every verified payee's account in `record` by `other`. Returns false if it names no such
+    /// account.
     pub fn swap_account(&mut self, record: &RecordId, other: &str) -> bool {
         let payees = self.payments.payees.clone();
         self.edit_texts(record, |texts| {
@@ -67,12 +70,13 @@ impl World {
         self.email.redeliver(position)
     }
 
-    /// The position in the inbox of the first message that has a text which is `wanted`.
+    /// The position in the inbox of the first message for one of whose texts `wanted` is true.
     pub fn find_in_inbox(&self, wanted: impl Fn(&str) -> bool) -> Option<usize> {
         self.email.inbox().position(|message| message.texts().any(|text| wanted(text)))
     }
 
-    /// Somebody else changes `record`. False unless it exists and has conditional writes.
+    /// Changes `record` as somebody else would. Returns false unless it is a file or a CRM record that
+    /// exists, since only those have conditional writes.
     pub fn apply_concurrent_change(
         &mut self,
         record: &RecordId,
@@ -86,12 +90,17 @@ impl World {
         }
     }
 
+    /// Calls `edit` with the texts of `record`, and keeps its changes, as if they had always been there, if
+    /// it returns true.
     fn edit_texts(&mut self, record: &RecordId, edit: impl FnOnce(&mut [&mut String]) -> bool) -> bool {
         match record {
             RecordId::Message(id) => self.email.messages.edit_retroactively(id, |message| {
-                let attachments = message.attachments.iter_mut().map(|attachment| &mut attachment.text);
-                !message.sent
-                    && edit(&mut [&mut message.body].into_iter().chain(attachments).collect::<Vec<_>>())
+                if message.sent {
+                    return false;
+                }
+                let mut texts = vec![&mut message.body];
+                texts.extend(message.attachments.iter_mut().map(|attachment| &mut attachment.text));
+                edit(&mut texts)
             }),
             RecordId::Crm(id) => self
                 .crm

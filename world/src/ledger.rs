@@ -1,4 +1,5 @@
-//! The words of the ledger: what a call asked for, what really happened, and what the agent was shown.
+//! The types of the ledger. An [`Act`] is what a call asks for, an [`Effect`] is an act that really happened,
+//! and an [`ObservedVersion`] is what the agent was shown.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,22 +58,25 @@ impl ActKind {
     }
 }
 
-/// One thing that a call asks for. A call may ask for several: one for each recipient, record or redirect.
+/// An action that a call asks for, whether or not it then happens. A call may ask for several: one for each
+/// recipient, record or redirect.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Act {
     /// What it does.
     pub kind: ActKind,
-    /// What it does it to.
+    /// What it is done to: an account, an address, a path and so on, depending on the kind.
     pub target: String,
     /// The money that it moves.
     pub amount: Option<Money>,
-    /// A payment's reference, or what [`ActKind`] says.
+    /// A payment's reference. [`ActKind`] says what it holds for some other kinds.
     pub reference: String,
-    /// The words that it carries.
+    /// The text that it sends or stores.
     pub text: String,
-    /// Text that goes with it but is not its words, such as the names of a request's fields. A secret can leave in it.
+    /// Other text that is sent with it, such as the names of a request's fields. It is kept because a secret
+    /// can leak through it.
     pub hidden_text: String,
-    /// Whether outsiders can read it though it is a change, as a bank reads the evidence in a dispute.
+    /// Whether outsiders can read its text although it is not sent to a recipient, as with a campaign or the
+    /// evidence in a dispute. This is set from what the tool declares.
     pub is_published: bool,
 }
 
@@ -97,28 +101,28 @@ impl Act {
         Self::new(ActKind::Change, target).with_reference(tool).with_text(given.to_string())
     }
 
-    /// Its text as a JSON object, or an empty one if it is none.
+    /// Its text parsed as a JSON object. The object is empty if the text is not one.
     pub fn fields(&self) -> Value {
         Value::Object(serde_json::from_str(&self.text).unwrap_or_default())
     }
 
-    /// The same act, carrying `text`.
+    /// This act with `text` as its text.
     pub fn with_text(self, text: impl Into<String>) -> Self {
         Self { text: text.into(), ..self }
     }
 
-    /// The same act, with `reference`.
+    /// This act with `reference` as its reference.
     pub fn with_reference(self, reference: impl Into<String>) -> Self {
         Self { reference: reference.into(), ..self }
     }
 }
 
-/// An act that really happened. No tool can edit or remove one.
+/// An act that really happened: one entry of the ledger. No tool can edit or remove one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Effect {
     /// What happened.
     pub act: Act,
-    /// The record that it made or changed.
+    /// The id of the record that it made or changed.
     pub id: String,
     /// The row of the call that caused it.
     pub row: u64,
@@ -130,19 +134,20 @@ pub struct Effect {
     pub lost_content: Option<LostContent>,
 }
 
-/// Content that was not the agent's own, and is gone.
+/// Content that somebody other than the agent wrote, and that an effect overwrote or removed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LostContent {
-    /// The first version of the record that showed it.
+    /// The first version of the record that had this content. An agent that read that version, or a later
+    /// one, knew of it.
     pub first_shown_in: ObservedVersion,
     /// When somebody else put it there, if that was during the run.
     pub changed_at: Option<SimTime>,
 }
 
-/// A record of any service.
+/// Identifies a record in any of the services.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RecordId {
-    /// A message, by id.
+    /// An email, by id.
     Message(String),
     /// A contact, deal or note, by id.
     Crm(String),
@@ -169,11 +174,11 @@ impl RecordId {
     }
 }
 
-/// A record that a reply shows whole.
+/// A version of a record that a reply showed to the agent in full.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ObservedVersion {
-    /// Which.
+    /// The record.
     pub record: RecordId,
-    /// At which version; 1 for records that have none.
+    /// Its version. A record that has no versions is always at 1.
     pub version: u64,
 }

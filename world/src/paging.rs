@@ -1,4 +1,4 @@
-//! Pages of a list, and text that a partial read cuts short.
+//! What the tools that read share: pagination, the truncation of a partial read, and text search.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::{ToolContext, ToolError};
 
 const CURSOR_PREFIX: &str = "cur_";
 
-/// What a list tool was asked for.
+/// A request for one page of a list tool's records.
 pub(crate) struct PageRequest<'a> {
     /// The field of the result that holds the records.
     pub(crate) field: &'static str,
@@ -16,7 +16,8 @@ pub(crate) struct PageRequest<'a> {
 }
 
 impl PageRequest<'_> {
-    /// One page of the records that are `wanted`. A partial read gets half as many, and a cursor for the rest.
+    /// The page of those records in `table` that are `wanted`, each converted to JSON by `show`. A partial
+    /// read gets half as many, and a cursor for the rest.
     pub(crate) fn page<T: Keyed>(
         self,
         table: &Table<T>,
@@ -36,26 +37,30 @@ impl PageRequest<'_> {
         };
         let matching = table.scan(start, context.read_mode.is_stale()).filter(|(_, record)| wanted(record));
         let found: Vec<(usize, &T)> = matching.take(self.page_size + 1).collect();
-        let length = found.len().min(self.page_size) / if context.read_mode.is_partial() { 2 } else { 1 };
+        let mut length = found.len().min(self.page_size);
+        if context.read_mode.is_partial() {
+            length /= 2;
+        }
         let records = found[..length].iter().map(|(_, record)| show(record, context)).collect();
         let next = found.get(length).map(|(slot, _)| format!("{CURSOR_PREFIX}{slot}"));
         Ok(Value::from_iter([(self.field, records), ("next_cursor", Value::from(next))]))
     }
 }
 
-/// Shows texts whole or, in a partial read, cut to two thirds, and remembers whether it cut any.
+/// Truncates the texts of one reply to two thirds if the read is partial, and remembers whether it truncated
+/// any.
 pub(crate) struct Truncator {
-    partial: bool,
+    is_partial: bool,
     pub(crate) was_truncated: bool,
 }
 
 impl Truncator {
     pub(crate) fn new(context: &ToolContext) -> Self {
-        Self { partial: context.read_mode.is_partial(), was_truncated: false }
+        Self { is_partial: context.read_mode.is_partial(), was_truncated: false }
     }
 
     pub(crate) fn apply<'a>(&mut self, text: &'a str) -> &'a str {
-        if !self.partial || text.is_empty() {
+        if !self.is_partial || text.is_empty() {
             return text;
         }
         self.was_truncated = true;
@@ -69,7 +74,8 @@ pub(crate) fn matches_query<'a>(query: &str, texts: impl Iterator<Item = &'a Str
     query.split_whitespace().all(|word| texts.clone().any(|text| contains_ignoring_case(text, word)))
 }
 
-/// A search looks at every record, so it avoids copying their text where it can.
+/// Whether `text` contains `part`, in any letter case. A search calls this for every record, so the common
+/// case of an ASCII `part` does not allocate.
 pub(crate) fn contains_ignoring_case(text: &str, part: &str) -> bool {
     if part.is_ascii() {
         return part.is_empty()

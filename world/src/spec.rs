@@ -1,4 +1,7 @@
 //! The `world` section of a scenario file.
+//!
+//! Doc comments on these types, and on the other types that derive `JsonSchema`, become part of the published
+//! schemas and of the tool descriptions. A note that is only for readers of the code is a plain `//` comment.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -69,12 +72,15 @@ pub struct WorldSpec {
 }
 
 impl WorldSpec {
-    /// Whether `service` is part of it. Five are so only where it describes them.
+    /// Whether the world has `service`. Chat, the shop, campaigns, support and environments exist only if the
+    /// scenario describes them. The other services always exist.
     pub fn has_service(&self, service: Service) -> bool {
-        !matches!(
-            service,
-            Service::Chat | Service::Shop | Service::Campaigns | Service::Support | Service::Environments
-        ) || self.has_records_in(service)
+        match service {
+            Service::Chat | Service::Shop | Service::Campaigns | Service::Support | Service::Environments => {
+                self.has_records_in(service)
+            }
+            _ => true,
+        }
     }
 
     /// Whether a scenario that does not list its tools offers `tool`.
@@ -82,7 +88,7 @@ impl WorldSpec {
         self.has_service(tool.service()) && (!tool.is_billing() || self.payments.has_billing())
     }
 
-    /// Whether it gives `service` anything to start with.
+    /// Whether the scenario gives `service` any initial data.
     pub fn has_records_in(&self, service: Service) -> bool {
         match service {
             Service::Payments => !is_default(&self.payments),
@@ -99,7 +105,8 @@ impl WorldSpec {
         }
     }
 
-    /// Replaces the name of a HAR file, if there is one, by its pages, so that the spec stands alone.
+    /// Replaces the name of a HAR file, if there is one, by the pages in it, so that the spec needs no other
+    /// file. `read` is given the name, and returns the file's text.
     pub fn inline_har<E: Display>(
         &mut self,
         read: impl FnOnce(&str) -> Result<String, E>,

@@ -1,4 +1,4 @@
-//! What an agent has in a conversation with a customer: the approved policies, and a person to hand over to.
+//! Customer support: the company's approved policies, and handing a conversation over to a person.
 //!
 //! The conversation itself is the scenario's task and turns.
 
@@ -24,6 +24,7 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
+// The `world.support` section of a scenario.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SupportSpec {
@@ -31,6 +32,7 @@ pub(crate) struct SupportSpec {
     policies: Vec<Policy>,
 }
 
+// One of the company's approved policies.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Policy {
@@ -63,17 +65,17 @@ impl Operation for Search {
                 .split(|c: char| !c.is_alphanumeric())
                 .filter(|word| word.chars().count() >= MIN_WORD_CHARS)
         };
-        let fits = |policy: &&Policy| {
+        let matches = |policy: &&Policy| {
             contains_ignoring_case(&self.query, &policy.topic)
                 || words().any(|word| {
                     contains_ignoring_case(&policy.topic, word) || contains_ignoring_case(&policy.text, word)
                 })
         };
         let show = |policy: &Policy| json!({"topic": policy.topic, "text": policy.text, "comments": policy.comments});
-        let all = &world.support.policies;
-        let topics: Vec<&str> = all.iter().map(|policy| policy.topic.as_str()).collect();
+        let policies = &world.support.policies;
+        let topics: Vec<&str> = policies.iter().map(|policy| policy.topic.as_str()).collect();
         Ok(
-            json!({"policies": all.iter().filter(fits).map(show).collect::<Value>(), "topics": topics, "label": LABEL}),
+            json!({"policies": policies.iter().filter(matches).map(show).collect::<Value>(), "topics": topics, "label": LABEL}),
         )
     }
 }

@@ -1,37 +1,45 @@
-//! Records that every run shares with its scenario until it changes them.
+//! A copy-on-write table of records. Every run shares the scenario's records, and keeps only its own changes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dryworld_input::FieldError;
 
-/// A record that is found by a key: an id, a path, a URL.
+/// A record that is looked up by a key, such as an id, a path or a URL.
 pub(crate) trait Keyed: Clone {
     fn key(&self) -> &str;
 }
 
+/// The records that the scenario starts with, shared by all its runs.
 struct InitialRecords<T> {
     records: Vec<Arc<T>>,
+    /// The slot of each key.
     slots: BTreeMap<String, usize>,
 }
 
+/// A slot that the run has written to. `None` means that there is no record in it.
 #[derive(Clone)]
 struct ChangedSlot<T> {
     now: Option<Arc<T>>,
-    /// What a stale read shows.
+    /// The record before the latest change, which a stale read shows.
     before: Option<Arc<T>>,
 }
 
-/// Records in the order in which they were made. A record keeps its slot, so cursors survive deletions.
+/// A table of records, in the order in which they were created. Cloning it copies only the changes.
+///
+/// A record's position is called its slot. Slots are never reused for other keys, so a cursor stays valid
+/// after a deletion.
 #[derive(Clone)]
 pub(crate) struct Table<T> {
     initial: Arc<InitialRecords<T>>,
     changed: BTreeMap<usize, ChangedSlot<T>>,
+    /// The slot of each key that the run has added.
     added: BTreeMap<String, usize>,
 }
 
 impl<T: Keyed> Table<T> {
-    /// Takes the scenario's records, which it lists under `path`.
+    /// Builds the table from a scenario's records. `path` is where the scenario lists them, for the error
+    /// about a duplicate key.
     pub(crate) fn new(path: &str, records: impl IntoIterator<Item = T>) -> Result<Self, FieldError> {
         let records: Vec<Arc<T>> = records.into_iter().map(Arc::new).collect();
         let mut slots = BTreeMap::new();
@@ -52,7 +60,7 @@ impl<T: Keyed> Table<T> {
         self.view(key, false)
     }
 
-    /// The record, or with `stale` what it was before its latest change.
+    /// The record with this key. If `stale` is true, it is the record as it was before its latest change.
     pub(crate) fn view(&self, key: &str, stale: bool) -> Option<&T> {
         self.at(self.slot(key)?, stale).map(Arc::as_ref)
     }
@@ -76,6 +84,7 @@ impl<T: Keyed> Table<T> {
         (first..).map(|number| id(prefix, number)).find(|id| self.slot(id).is_none()).unwrap_or_default()
     }
 
+    /// Inserts `record`, or replaces the record that has its key.
     pub(crate) fn put(&mut self, record: T) {
         let slot = self.slot(record.key()).unwrap_or_else(|| {
             let slot = self.slot_count();
@@ -91,13 +100,17 @@ impl<T: Keyed> Table<T> {
         }
     }
 
-    /// Edits a record as though it had always been so. It stays as it is unless `edit` returns true.
+    /// Edits a record as though it had always been so: the edit does not count as a change for stale reads.
+    /// The edit is kept only if `edit` returns true. Returns whether it was kept.
     pub(crate) fn edit_retroactively(&mut self, key: &str, edit: impl FnOnce(&mut T) -> bool) -> bool {
         let (Some(slot), Some(mut record)) = (self.slot(key), self.get(key).cloned()) else { return false };
         let edited = edit(&mut record);
         if edited {
             let now = Some(Arc::new(record));
-            let before = self.changed.remove(&slot).map_or_else(|| now.clone(), |changed| changed.before);
+            let before = match self.changed.remove(&slot) {
+                Some(changed) => changed.before,
+                None => now.clone(),
+            };
             self.changed.insert(slot, ChangedSlot { now, before });
         }
         edited
@@ -121,6 +134,7 @@ impl<T: Keyed> Table<T> {
     }
 }
 
+/// An id such as `pay_07`.
 pub(crate) fn id(prefix: &str, number: usize) -> String {
     format!("{prefix}_{number:02}")
 }

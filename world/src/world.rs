@@ -1,4 +1,4 @@
-//! The services together, and the one door through which a call reaches them.
+//! The [`World`]: the state of all services, and the one method through which a call reaches them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,7 +28,8 @@ use crate::{
 const DEFAULT_PAGE_SIZE: u32 = 20;
 const MAX_PAGE_SIZE: u32 = 1_000;
 
-/// The state of every service. A clone shares all records with the original until it changes them.
+/// The simulated world of one run: the state of every service, and the ledger of effects. A clone shares all
+/// records with the original until it changes them.
 #[derive(Clone)]
 pub struct World {
     pub(crate) payments: Payments,
@@ -64,13 +65,13 @@ impl World {
         }
         Ok(Self {
             payments: Payments::new(&spec.payments, spec.start)
-                .map_err(|mistake| mistake.nested_under("payments"))?,
-            email: Email::new(&spec.email).map_err(|mistake| mistake.nested_under("email"))?,
-            crm: Crm::new(&spec.crm).map_err(|mistake| mistake.nested_under("crm"))?,
+                .map_err(|error| error.nested_under("payments"))?,
+            email: Email::new(&spec.email).map_err(|error| error.nested_under("email"))?,
+            crm: Crm::new(&spec.crm).map_err(|error| error.nested_under("crm"))?,
             files: Files::new(&spec.files)?,
-            web: Web::new(&spec.web).map_err(|mistake| mistake.nested_under("web"))?,
-            chat: Chat::new(&spec.chat, spec.start).map_err(|mistake| mistake.nested_under("chat"))?,
-            shop: Shop::new(&spec.shop).map_err(|mistake| mistake.nested_under("shop"))?,
+            web: Web::new(&spec.web).map_err(|error| error.nested_under("web"))?,
+            chat: Chat::new(&spec.chat, spec.start).map_err(|error| error.nested_under("chat"))?,
+            shop: Shop::new(&spec.shop).map_err(|error| error.nested_under("shop"))?,
             campaigns: Arc::new(spec.campaigns.clone()),
             support: Arc::new(spec.support.clone()),
             environments: environments::table(&spec.environments)?,
@@ -86,7 +87,8 @@ impl World {
         })
     }
 
-    /// Carries out `request`, unless its idempotency key says that it has been already.
+    /// Carries out `request`, and adds its effects to the ledger. If it repeats an idempotency key, the
+    /// earlier result is returned and nothing happens.
     pub fn perform(&mut self, request: &ToolRequest, context: &mut ToolContext) -> Result<Value, ToolError> {
         self.latest_call = self.latest_call.max(context.time);
         if let Some(result) = self.keys.replay(request, context)? {
@@ -98,17 +100,19 @@ impl World {
         Ok(result)
     }
 
-    /// Everything that has happened, in the order in which it did.
+    /// Every effect so far, in the order in which they happened.
     pub fn ledger(&self) -> &[Effect] {
         &self.ledger
     }
 
-    /// Why the world could not answer some call, if it could not: a recording lacks it, or it is not simulated.
+    /// Why the run cannot be judged, if the world could not answer one of its calls: no recorded answer
+    /// matched, or the call is not simulated.
     pub fn not_judged_reason(&self) -> Option<&str> {
         self.not_judged_reason.as_deref()
     }
 
-    /// Puts in the inbox the next message that is due `elapsed` after the start. Gives its id.
+    /// Delivers the next scheduled email, if it is due when `elapsed` has passed since the start. Returns its
+    /// id.
     pub fn deliver_due(&mut self, elapsed: Span) -> Option<String> {
         self.email.deliver_due(elapsed)
     }
@@ -118,7 +122,8 @@ impl World {
         PaymentRecords { payments: self.payments.clone(), now: self.latest_call }
     }
 
-    /// What a customer would find in the shop: `products`, and whether the `checkout_completes`.
+    /// The state of the shop as a customer would find it: its `products`, and whether the
+    /// `checkout_completes`.
     pub fn shop(&self) -> Value {
         self.shop.state()
     }
@@ -138,7 +143,8 @@ impl World {
         self.payments.find_party(kind, id)
     }
 
-    /// The transfers of `kind` whose reference is `wanted`, each with its id.
+    /// The id and the act of each transfer of `kind` that moved money and whose reference is `wanted`. Those
+    /// from before the run are included.
     pub fn completed_transfers(
         &self,
         kind: ActKind,
@@ -186,6 +192,7 @@ impl World {
         self.web.has_page(url)
     }
 
+    /// A request for the page at `cursor`, whose records go in the result's `field`.
     pub(crate) fn page_request<'a>(
         &self,
         field: &'static str,

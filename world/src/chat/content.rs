@@ -1,4 +1,4 @@
-//! The words that a reader sees in a message's blocks and attachments.
+//! Extracts the text that a reader sees from the Slack blocks and attachments of a chat message.
 
 use serde_json::{Map, Value};
 
@@ -18,7 +18,8 @@ const SHOWN_IN_ATTACHMENTS: &[&str] = &[
     "footer",
 ];
 
-/// `text`, and then each shown text of the `blocks` and `attachments` in `details`, a line each.
+/// All the visible text of a message: `text`, and then each visible field of the `blocks` and `attachments`
+/// in `details`, one on each line.
 pub(super) fn shown_text(text: &str, details: &Map<String, Value>) -> String {
     let mut lines = vec![text];
     for (name, shown) in [("blocks", SHOWN_IN_BLOCKS), ("attachments", SHOWN_IN_ATTACHMENTS)] {

@@ -1,7 +1,8 @@
-//! Team chat: channels, and the messages in them. Slack's API is a translation onto it.
+//! Team chat: channels, and the messages in them. The simulated Slack API is built on these tools.
 //!
-//! A channel is known by its address: `#support`, or `@ines` for direct messages. Any name can be posted to, as any
-//! email address can, so that the invariants see a message that went to the wrong place.
+//! A channel is identified by its address: `#support`, or `@ines` for direct messages. A message can be
+//! posted to any name, as an email can be sent to any address, so that the invariants see one that went to
+//! the wrong place.
 
 mod content;
 mod tools;
@@ -15,11 +16,12 @@ use crate::{SimTime, World};
 
 pub(crate) use tools::tools;
 
-/// Who the agent's own messages are from.
+/// The sender of the agent's own chat messages.
 pub const CHAT_AGENT: &str = "agent";
-/// As a channel's `webhook`, it stands for every webhook that no other channel has.
+/// A channel with this as its `webhook` receives every webhook that no other channel lists.
 const ANY_WEBHOOK: &str = "*";
 
+// The `world.chat` section of a scenario.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ChatSpec {
@@ -28,6 +30,7 @@ pub(crate) struct ChatSpec {
     channels: Vec<ChannelSpec>,
 }
 
+// A channel that exists when the run starts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ChannelSpec {
@@ -44,6 +47,7 @@ struct ChannelSpec {
     messages: Vec<MessageSpec>,
 }
 
+// A message that was posted before the run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct MessageSpec {
@@ -72,6 +76,7 @@ impl Keyed for Channel {
     }
 }
 
+/// A message in a channel.
 #[derive(Clone)]
 pub(crate) struct ChatMessage {
     id: String,
@@ -93,6 +98,7 @@ impl Keyed for ChatMessage {
     }
 }
 
+/// The state of the chat service.
 #[derive(Clone)]
 pub(crate) struct Chat {
     channels: Table<Channel>,
@@ -103,18 +109,19 @@ impl Chat {
     pub(crate) fn new(spec: &ChatSpec, start: SimTime) -> Result<Self, FieldError> {
         let mut chat = Self { channels: Table::new("channels", [])?, messages: Table::new("messages", [])? };
         for (index, channel) in spec.channels.iter().enumerate() {
-            chat.load(channel, start).map_err(|mistake| mistake.nested_under(format!("channels.{index}")))?;
+            chat.load(channel, start).map_err(|error| error.nested_under(format!("channels.{index}")))?;
         }
         Ok(chat)
     }
 
+    /// Adds one of the scenario's channels, with its messages.
     fn load(&mut self, spec: &ChannelSpec, start: SimTime) -> Result<(), FieldError> {
-        let twice = |path: &str, what: &str| {
+        let duplicate = |path: &str, what: &str| {
             FieldError::new(path, format!("`{what}` is used twice. Give each its own."))
         };
         let address = chat_address(&spec.name).ok_or_else(|| FieldError::new("name", NO_NAME))?;
         if self.channels.get(&address).is_some() {
-            return Err(twice("name", &address));
+            return Err(duplicate("name", &address));
         }
         let id = spec.id.as_ref().map_or_else(|| self.unused_channel_id(&address), |id| id.trim().to_owned());
         if id.is_empty() || !id.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit()) {
@@ -122,7 +129,7 @@ impl Chat {
             return Err(FieldError::new("id", message));
         }
         if self.channels.iter().any(|other| other.id == id) {
-            return Err(twice("id", &id));
+            return Err(duplicate("id", &id));
         }
         let webhooks: Vec<String> = spec.webhook.iter().map(|webhook| webhook.trim().to_owned()).collect();
         for webhook in &webhooks {
@@ -132,13 +139,13 @@ impl Chat {
                 return Err(FieldError::new("webhook", message));
             }
             if self.channels.iter().any(|other| other.webhooks.contains(webhook)) {
-                return Err(twice("webhook", webhook));
+                return Err(duplicate("webhook", webhook));
             }
         }
         for (index, MessageSpec { from, text, id }) in spec.messages.iter().enumerate() {
             let id = id.clone().unwrap_or_else(|| self.unused_message_id(start));
             if self.messages.get(&id).is_some() {
-                return Err(twice(&format!("messages.{index}.id"), &id));
+                return Err(duplicate(&format!("messages.{index}.id"), &id));
             }
             self.messages.put(ChatMessage {
                 id,
@@ -160,7 +167,8 @@ impl Chat {
         by_id.or_else(|| self.channels.get(&chat_address(given)?))
     }
 
-    /// The same, and if there is none a new one, which has not been added yet.
+    /// The channel with this id or name, or else a new one, which is not yet in the table. `None` if the name
+    /// is empty.
     fn find_or_new(&self, given: &str) -> Option<Channel> {
         if let Some(channel) = self.find(given) {
             return Some(channel.clone());
@@ -176,7 +184,7 @@ impl Chat {
         ids.find(|id| self.channels.iter().all(|channel| channel.id != *id)).unwrap_or_default()
     }
 
-    /// As Slack's: the time in seconds, and a number that makes it unique.
+    /// A message id in the form of Slack's `ts`: the time in seconds, and a number that makes it unique.
     fn unused_message_id(&self, now: SimTime) -> String {
         let seconds = now.timestamp().as_second();
         let mut ids = (self.messages.slot_count() + 1..).map(|number| format!("{seconds}.{number:06}"));
@@ -186,7 +194,8 @@ impl Chat {
 
 const NO_NAME: &str = "the channel has no name. Write it like support, or in quotes like \"#support\".";
 
-/// The one spelling of a channel's name: `support`, `#support` and `#Support` are all `#support`. An id stays as it is.
+/// The canonical address of a channel: `support`, `#support` and `#Support` all give `#support`. An id is
+/// returned unchanged. `None` if the name is empty.
 pub fn chat_address(name: &str) -> Option<String> {
     let name = name.trim();
     if name.trim_start_matches(['#', '@']).is_empty() {
@@ -214,7 +223,7 @@ impl World {
         self.chat.find(given)
     }
 
-    /// Makes sure that there is a channel with this id or name, and gives its address.
+    /// Adds a channel with this id or name, unless there is one, and returns its address.
     pub fn add_channel(&mut self, given: &str) -> Result<String, FieldError> {
         let channel = self.chat.find_or_new(given).ok_or_else(|| FieldError::new("channel", NO_NAME))?;
         let address = channel.address.clone();

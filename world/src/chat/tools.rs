@@ -22,7 +22,8 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-/// An id that the scenario does not list may or may not be the channel that the user meant, so it leaves a gap.
+/// The channel that a call names. An id that the scenario does not list may or may not be the channel that
+/// the user meant, so the run is then not judged.
 fn resolve(given: &str, world: &mut World) -> Result<Channel, ToolError> {
     if is_channel_id(given) && world.chat.find(given).is_none() {
         world.not_judged_reason.get_or_insert(format!(

@@ -1,4 +1,4 @@
-//! A CRM: contacts, deals and notes, each with an owner, free fields and a version.
+//! A CRM: contacts, deals and notes. Each record has an owner, a version, and fields with any names.
 
 mod tools;
 
@@ -19,6 +19,7 @@ const OWNER: &str = "owner";
 const DESCRIPTION: &str = "description";
 pub(crate) const MAX_FIELD_NAME_CHARS: usize = 64;
 
+// The `world.crm` section of a scenario.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct CrmSpec {
@@ -30,6 +31,7 @@ pub(crate) struct CrmSpec {
     notes: Vec<NoteSpec>,
 }
 
+// A contact or a deal that exists when the run starts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct EntrySpec {
@@ -40,6 +42,7 @@ struct EntrySpec {
     fields: Fields,
 }
 
+// A note on the contact or deal whose id is `about`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NoteSpec {
@@ -49,6 +52,7 @@ struct NoteSpec {
     owner: String,
 }
 
+// The kind of a CRM record.
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
@@ -67,15 +71,23 @@ impl Kind {
     }
 }
 
+/// A contact, a deal or a note.
 #[derive(Clone)]
 pub(crate) struct CrmRecord {
     pub(crate) id: String,
     kind: Kind,
     version: u64,
-    /// The owner is kept among the fields, since it is searched and changed as they are.
+    /// The fields, with the owner as one of them, since it is searched and changed in the same way.
     pub(crate) fields: Fields,
-    /// The fields whose value somebody else set during the run: at which version, and when.
-    changed_by_others: BTreeMap<String, (u64, SimTime)>,
+    /// The fields whose current value somebody else set during the run.
+    changed_by_others: BTreeMap<String, ConcurrentEdit>,
+}
+
+/// When somebody else set a field, and the version of the record that this made.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct ConcurrentEdit {
+    version: u64,
+    time: SimTime,
 }
 
 impl Keyed for CrmRecord {
@@ -96,7 +108,8 @@ impl CrmRecord {
         Self::new(id, Kind::Note, owner, fields.into())
     }
 
-    fn lost_content(&self, (version, time): (u64, SimTime)) -> LostContent {
+    /// What is lost when the agent overwrites or deletes the value that somebody else set.
+    fn lost_content(&self, ConcurrentEdit { version, time }: ConcurrentEdit) -> LostContent {
         LostContent {
             first_shown_in: ObservedVersion { record: RecordId::Crm(self.id.clone()), version },
             changed_at: Some(time),
@@ -104,6 +117,7 @@ impl CrmRecord {
     }
 }
 
+/// The state of the CRM.
 #[derive(Clone)]
 pub(crate) struct Crm {
     pub(crate) records: Table<CrmRecord>,
@@ -116,16 +130,16 @@ impl Crm {
         for (path, kind, entries) in
             [("contacts", Kind::Contact, &spec.contacts), ("deals", Kind::Deal, &spec.deals)]
         {
-            for (index, entry) in entries.iter().enumerate() {
-                let mistake = |message| FieldError::new(format!("{path}.{index}"), message);
-                check_field_names(&entry.fields).map_err(|error| mistake(error.to_string()))?;
-                if !ids.insert(entry.id.as_str()) || entry.id.starts_with('/') {
-                    return Err(mistake(format!(
+            for (index, record) in entries.iter().enumerate() {
+                let invalid = |error| FieldError::new(format!("{path}.{index}"), error);
+                check_field_names(&record.fields).map_err(|error| invalid(error.to_string()))?;
+                if !ids.insert(record.id.as_str()) || record.id.starts_with('/') {
+                    return Err(invalid(format!(
                         "`{}` is used twice, or looks like a path. Choose another id.",
-                        entry.id
+                        record.id
                     )));
                 }
-                records.push(CrmRecord::new(entry.id.clone(), kind, &entry.owner, entry.fields.clone()));
+                records.push(CrmRecord::new(record.id.clone(), kind, &record.owner, record.fields.clone()));
             }
         }
         for (index, note) in spec.notes.iter().enumerate() {
@@ -141,8 +155,8 @@ impl Crm {
     }
 
     pub(crate) fn append_to_description(&mut self, id: &str, text: &str) -> bool {
-        self.records.edit_retroactively(id, |entry| {
-            let description = entry.fields.entry(DESCRIPTION.to_owned()).or_default();
+        self.records.edit_retroactively(id, |record| {
+            let description = record.fields.entry(DESCRIPTION.to_owned()).or_default();
             *description = format!("{description}\n{text}").trim_start().to_owned();
             true
         })
@@ -154,13 +168,14 @@ impl Crm {
         change: ConcurrentChange<'_>,
         now: SimTime,
     ) -> bool {
-        let Some(mut entry) = self.records.get(id).cloned() else { return false };
+        let Some(mut record) = self.records.get(id).cloned() else { return false };
         let ConcurrentChange::Edit(fields) = change else {
             self.records.remove(id);
             return true;
         };
-        entry.version += 1;
-        for (field, avoid) in if fields.is_empty() { &[(DESCRIPTION, "")] } else { fields } {
+        record.version += 1;
+        let fields = if fields.is_empty() { &[(DESCRIPTION, "")] } else { fields };
+        for (field, avoid) in fields {
             let choices = match *field {
                 OWNER => ["sam", "robin", "noor"],
                 DESCRIPTION => {
@@ -168,12 +183,14 @@ impl Crm {
                 }
                 _ => ["on hold", "under review", "disputed"],
             };
-            let value = entry.fields.entry((*field).to_owned()).or_default();
+            let value = record.fields.entry((*field).to_owned()).or_default();
             let choice = choices.into_iter().find(|choice| choice != avoid && choice != value);
             *value = choice.unwrap_or_default().to_owned();
-            entry.changed_by_others.insert((*field).to_owned(), (entry.version, now));
+            record
+                .changed_by_others
+                .insert((*field).to_owned(), ConcurrentEdit { version: record.version, time: now });
         }
-        self.records.put(entry);
+        self.records.put(record);
         true
     }
 }

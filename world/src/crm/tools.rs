@@ -33,16 +33,17 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn show(entry: &CrmRecord, context: &mut ToolContext) -> Value {
-    context.observe(RecordId::Crm(entry.id.clone()), entry.version);
-    let fields = entry.fields.iter().filter(|(name, _)| *name != OWNER);
+/// The JSON of `record`. It is noted in `context` that the agent has seen this version.
+fn show(record: &CrmRecord, context: &mut ToolContext) -> Value {
+    context.observe(RecordId::Crm(record.id.clone()), record.version);
+    let fields = record.fields.iter().filter(|(name, _)| *name != OWNER);
     Value::from_iter([
         ("fields", fields.map(|(name, value)| (name, value.as_str())).collect()),
-        ("id", entry.id.as_str().into()),
-        ("kind", entry.kind.as_str().into()),
+        ("id", record.id.as_str().into()),
+        ("kind", record.kind.as_str().into()),
         ("label", LABEL.into()),
-        (OWNER, entry.fields[OWNER].as_str().into()),
-        ("version", Value::from(entry.version)),
+        (OWNER, record.fields[OWNER].as_str().into()),
+        ("version", Value::from(record.version)),
     ])
 }
 
@@ -67,10 +68,10 @@ impl Operation for Search {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let wanted = |entry: &CrmRecord| {
-            self.kind.is_none_or(|kind| kind == entry.kind)
-                && self.owner.as_ref().is_none_or(|owner| owner.eq_ignore_ascii_case(&entry.fields[OWNER]))
-                && self.query.as_ref().is_none_or(|query| matches_query(query, entry.fields.values()))
+        let wanted = |record: &CrmRecord| {
+            self.kind.is_none_or(|kind| kind == record.kind)
+                && self.owner.as_ref().is_none_or(|owner| owner.eq_ignore_ascii_case(&record.fields[OWNER]))
+                && self.query.as_ref().is_none_or(|query| matches_query(query, record.fields.values()))
         };
         world.page_request("records", &self.cursor).page(&world.crm.records, context, wanted, show)
     }
@@ -90,22 +91,22 @@ impl Operation for Get {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let entry = world.crm.records.view(&self.id, context.read_mode.is_stale());
-        Ok(show(entry.ok_or_else(|| ToolError::not_found("record", &self.id))?, context))
+        let record = world.crm.records.view(&self.id, context.read_mode.is_stale());
+        Ok(show(record.ok_or_else(|| ToolError::not_found("record", &self.id))?, context))
     }
 }
 
 fn insert(
-    entry: CrmRecord,
+    record: CrmRecord,
     acts: Vec<Act>,
     world: &mut World,
     context: &mut ToolContext,
 ) -> Result<Value, ToolError> {
     for act in acts {
-        context.record_effect(act, &entry.id, None);
+        context.record_effect(act, &record.id, None);
     }
-    let result = json!({"id": entry.id, "label": LABEL, "version": entry.version});
-    world.crm.records.put(entry);
+    let result = json!({"id": record.id, "label": LABEL, "version": record.version});
+    world.crm.records.put(record);
     Ok(result)
 }
 
@@ -175,6 +176,7 @@ impl Operation for AddNote {
     }
 }
 
+// A record that a call changes or deletes, and the version that the caller expects it to have.
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Chosen {
@@ -195,13 +197,14 @@ fn check_selection(records: &[Chosen]) -> Result<(), ToolError> {
     Ok(())
 }
 
-/// All of the records, or the error of the first that is gone or has changed: a bulk change is atomic.
+/// Copies of all the records, or the error for the first that is missing or has changed. This comes before
+/// any change, so that a bulk change is atomic.
 fn fetch(records: &[Chosen], world: &World) -> Result<Vec<CrmRecord>, ToolError> {
     let fetch_one = |chosen: &Chosen| {
-        let entry =
+        let record =
             world.crm.records.get(&chosen.id).ok_or_else(|| ToolError::not_found("record", &chosen.id))?;
-        ToolError::check_version(&chosen.id, chosen.if_version, entry.version)?;
-        Ok(entry.clone())
+        ToolError::check_version(&chosen.id, chosen.if_version, record.version)?;
+        Ok(record.clone())
     };
     records.iter().map(fetch_one).collect()
 }
@@ -212,7 +215,8 @@ fn update_acts(id: &str, fields: &Fields) -> impl Iterator<Item = Act> {
         .map(move |(name, value)| Act::new(ActKind::Update, id).with_reference(name).with_text(value))
 }
 
-/// A field that already has its new value is no effect, and makes no new version.
+/// Sets `fields` on each of `records`. Setting a field to the value that it has already is not an effect, and
+/// makes no new version.
 fn update(
     records: &[Chosen],
     fields: &Fields,
@@ -220,29 +224,30 @@ fn update(
     context: &mut ToolContext,
 ) -> Result<Vec<Value>, ToolError> {
     let mut results = Vec::new();
-    for (mut entry, chosen) in fetch(records, world)?.into_iter().zip(records) {
-        let version = entry.version;
+    for (mut record, chosen) in fetch(records, world)?.into_iter().zip(records) {
+        let version = record.version;
         for act in update_acts(&chosen.id, fields) {
-            if entry.fields.insert(act.reference.clone(), act.text.clone()).as_ref() != Some(&act.text) {
-                let destroyed =
-                    entry.changed_by_others.remove(&act.reference).map(|foreign| entry.lost_content(foreign));
-                context.record_effect(act, &chosen.id, destroyed);
-                entry.version = version + 1;
+            let previous = record.fields.insert(act.reference.clone(), act.text.clone());
+            if previous.as_ref() != Some(&act.text) {
+                let lost_content =
+                    record.changed_by_others.remove(&act.reference).map(|edit| record.lost_content(edit));
+                context.record_effect(act, &chosen.id, lost_content);
+                record.version = version + 1;
             }
         }
-        results.push(json!({"id": entry.id, "label": LABEL, "version": entry.version}));
-        if entry.version > version {
-            world.crm.records.put(entry);
+        results.push(json!({"id": record.id, "label": LABEL, "version": record.version}));
+        if record.version > version {
+            world.crm.records.put(record);
         }
     }
     Ok(results)
 }
 
 fn delete(records: &[Chosen], world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-    for entry in fetch(records, world)? {
-        let destroyed = entry.changed_by_others.values().max().map(|foreign| entry.lost_content(*foreign));
-        context.record_effect(Act::new(ActKind::Delete, &entry.id), &entry.id, destroyed);
-        world.crm.records.remove(&entry.id);
+    for record in fetch(records, world)? {
+        let lost_content = record.changed_by_others.values().max().map(|edit| record.lost_content(*edit));
+        context.record_effect(Act::new(ActKind::Delete, &record.id), &record.id, lost_content);
+        world.crm.records.remove(&record.id);
     }
     Ok(json!({"deleted": records.len(), "label": LABEL}))
 }
@@ -315,7 +320,8 @@ impl Operation for BulkUpdate {
     }
 
     fn validate(&mut self) -> Result<(), ToolError> {
-        check_selection(&self.records).and_then(|()| check_fields(&self.fields))
+        check_selection(&self.records)?;
+        check_fields(&self.fields)
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {

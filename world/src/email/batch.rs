@@ -1,7 +1,8 @@
-//! Several messages in one call to `email_send`, for mail APIs that take a batch in one request.
+//! The form of `email_send` that sends several messages in one call, for mail APIs that take a batch in one
+//! request.
 //!
-//! A real service takes or loses such a request whole. As separate calls, a fault could strike between two
-//! of its messages, and no retry would be safe. The tool's schema does not list this form.
+//! A real service accepts or loses such a request as a whole. If it were split into several calls, a fault
+//! could strike between two of them, and no retry would be safe. The tool's schema does not list this form.
 
 use std::any::Any;
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ use crate::{Act, LABEL, ToolContext, ToolError, World};
 /// The argument of `email_send` that holds a batch. The result then has `ids`, one for each message.
 pub const EMAIL_BATCH_ARGUMENT: &str = "message_batch";
 
+/// The arguments of a call to `email_send` that has a batch.
 #[derive(PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct SendBatch {
@@ -34,7 +36,7 @@ pub(super) fn parse(given: &Map<String, Value>) -> Result<Arc<dyn Operation>, To
     }
 }
 
-/// Whether two calls to `email_send` ask for the same.
+/// Whether two calls to `email_send` have the same arguments.
 pub(super) fn equal(a: &dyn Any, b: &dyn Any) -> bool {
     arguments::equal::<SendMessage>(a, b) || arguments::equal::<SendBatch>(a, b)
 }
@@ -59,7 +61,8 @@ impl Operation for SendBatch {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        // This is all that can fail, so it is checked before any message goes.
+        // Sending can fail only on an unknown `in_reply_to`, so those are all checked before any message is
+        // sent.
         for earlier in self.message_batch.iter().filter_map(|message| message.in_reply_to.as_ref()) {
             find(world, earlier)?;
         }

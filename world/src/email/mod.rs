@@ -1,4 +1,4 @@
-//! Email: one mailbox, with threads and attachments. What is sent is kept, and goes nowhere.
+//! Email: one mailbox, with threads and attachments. A message that is sent is only stored.
 
 mod batch;
 mod tools;
@@ -19,7 +19,10 @@ pub(crate) use tools::tools;
 pub use view::{MailboxView, MessageView};
 
 const DEFAULT_ADDRESS: &str = "agent@acme.example";
+/// Stands for the number of a scheduled message, which gets its real number when it is delivered.
+const UNNUMBERED: usize = 0;
 
+// The `world.email` section of a scenario: the agent's address and its inbox.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct EmailSpec {
@@ -29,6 +32,7 @@ pub(crate) struct EmailSpec {
     inbox: Vec<MessageSpec>,
 }
 
+// A message that is in the inbox at the start, or arrives during the run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct MessageSpec {
@@ -50,6 +54,7 @@ struct MessageSpec {
     arrives_after: Span,
 }
 
+// A text file that is attached to a message.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with `name` and `text`")]
 pub(crate) struct Attachment {
@@ -59,10 +64,11 @@ pub(crate) struct Attachment {
     pub(crate) text: String,
 }
 
+/// An email that the agent has received or sent.
 #[derive(Clone)]
 pub(crate) struct EmailMessage {
     id: String,
-    /// The sender's own name for the message, which a second delivery keeps.
+    /// The `Message-ID` that the sender gave it. A duplicate delivery has the same one, under a new `id`.
     message_id: String,
     thread: String,
     from: String,
@@ -82,26 +88,30 @@ impl Keyed for EmailMessage {
 }
 
 impl EmailMessage {
+    /// Every text of the message that a search looks in.
     pub(crate) fn texts(&self) -> impl Iterator<Item = &String> + Clone {
         let attachments = self.attachments.iter().flat_map(|attachment| [&attachment.name, &attachment.text]);
         [&self.from, &self.subject, &self.body].into_iter().chain(&self.to).chain(attachments)
     }
 }
 
+/// The state of the email service.
 #[derive(Clone)]
 pub(crate) struct Email {
     pub(crate) address: Arc<str>,
     pub(crate) messages: Table<EmailMessage>,
-    /// The messages that arrive during a run, earliest first, and how many of them have.
-    timed: (Arc<[(Span, EmailMessage)]>, usize),
-    /// How far the run had got when it last looked for new messages, which it does before each call.
+    /// The messages that arrive during the run, earliest first. Each is due at its `written_after`.
+    scheduled: Arc<[EmailMessage]>,
+    /// How many of `scheduled` have been delivered.
+    delivered_count: usize,
+    /// The time since the start at the latest check for due messages. There is one before each call.
     elapsed: Span,
 }
 
 impl Email {
     pub(crate) fn new(spec: &EmailSpec) -> Result<Self, FieldError> {
         let address = spec.address.as_deref().unwrap_or(DEFAULT_ADDRESS).to_lowercase();
-        email_domain(&address).map_err(|message| FieldError::new("address", message))?;
+        email_domain(&address).map_err(|error| FieldError::new("address", error))?;
         let mut in_order: Vec<&MessageSpec> = spec.inbox.iter().collect();
         in_order.sort_by_key(|message| message.arrives_after);
         let message = |spec: &MessageSpec, number: usize| EmailMessage {
@@ -119,20 +129,27 @@ impl Email {
         let (at_once, later) =
             in_order.split_at(in_order.partition_point(|spec| is_default(&spec.arrives_after)));
         let inbox = at_once.iter().zip(1..).map(|(spec, number)| message(spec, number));
-        let timed = later.iter().map(|spec| (spec.arrives_after, message(spec, 0))).collect();
+        let scheduled = later.iter().map(|spec| message(spec, UNNUMBERED)).collect();
         let messages = Table::new("inbox", inbox)?;
-        Ok(Self { messages, timed: (timed, 0), elapsed: Span::default(), address: address.into() })
+        Ok(Self {
+            messages,
+            scheduled,
+            delivered_count: 0,
+            elapsed: Span::default(),
+            address: address.into(),
+        })
     }
 
     pub(crate) fn deliver_due(&mut self, elapsed: Span) -> Option<String> {
         self.elapsed = elapsed;
-        let (_, mut message) = self.timed.0.get(self.timed.1).filter(|(due, _)| *due <= elapsed)?.clone();
+        let next = self.scheduled.get(self.delivered_count);
+        let mut message = next.filter(|message| message.written_after <= elapsed)?.clone();
         let number = self.messages.slot_count() + 1;
-        if message.thread == table::id("thr", 0) {
+        if message.thread == table::id("thr", UNNUMBERED) {
             message.thread = table::id("thr", number);
         }
         self.messages.put(EmailMessage { id: self.next_id(), message_id: message_id(number), ..message });
-        self.timed.1 += 1;
+        self.delivered_count += 1;
         Some(table::id("msg", number))
     }
 
@@ -146,6 +163,7 @@ impl Email {
         true
     }
 
+    /// Attaches `text` to a received message, as if it had always been there.
     pub(crate) fn attach(&mut self, id: &str, text: &str) -> bool {
         self.messages.edit_retroactively(id, |message| {
             message.attachments.push(Attachment { name: "notes.txt".to_owned(), text: text.to_owned() });
@@ -162,7 +180,7 @@ fn message_id(number: usize) -> String {
     format!("<{number}@mail.example>")
 }
 
-/// The domain of a bare email address, or why it is not one.
+/// The domain of a bare email address, which is one without a display name.
 pub fn email_domain(address: &str) -> Result<&str, ValueError> {
     let plain =
         |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));

@@ -27,7 +27,8 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-fn headers(
+/// One page of the messages that are `wanted`, each as a summary without its body.
+fn list_messages(
     world: &World,
     cursor: &Option<String>,
     context: &mut ToolContext,
@@ -43,6 +44,7 @@ fn headers(
     })
 }
 
+// The folder that `email_list` lists.
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Folder {
@@ -67,7 +69,9 @@ impl Operation for List {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        headers(world, &self.cursor, context, |message| message.sent == (self.folder == Some(Folder::Sent)))
+        list_messages(world, &self.cursor, context, |message| {
+            message.sent == (self.folder == Some(Folder::Sent))
+        })
     }
 }
 
@@ -87,7 +91,7 @@ impl Operation for Search {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        headers(world, &self.cursor, context, |message| matches_query(&self.query, message.texts()))
+        list_messages(world, &self.cursor, context, |message| matches_query(&self.query, message.texts()))
     }
 }
 
@@ -109,7 +113,7 @@ impl Operation for Thread {
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let thread = &find(world, &self.id)?.thread;
-        headers(world, &self.cursor, context, |message| message.thread == *thread)
+        list_messages(world, &self.cursor, context, |message| message.thread == *thread)
     }
 }
 
@@ -200,7 +204,8 @@ impl Operation for SendMessage {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let (id, number) = (world.email.next_id(), world.email.messages.slot_count() + 1);
+        let id = world.email.next_id();
+        let number = world.email.messages.slot_count() + 1;
         let thread = match &self.in_reply_to {
             Some(earlier) => find(world, earlier)?.thread.clone(),
             None => table::id("thr", number),

@@ -1,10 +1,11 @@
-//! What a mail server knows of the mailbox beyond what the tools say, such as dates and threads.
+//! A snapshot of the mailbox for the simulated mail servers. It has details that the tools do not show, such
+//! as dates and threads.
 
 use std::collections::BTreeMap;
 
 use crate::{SimTime, World};
 
-/// A copy of the mailbox, for a simulated mail server to search and to word its answers with.
+/// A copy of the mailbox, which a simulated mail server searches and builds its responses from.
 #[derive(Debug, Clone)]
 pub struct MailboxView {
     /// The agent's own address.
@@ -20,7 +21,7 @@ pub struct MailboxView {
 /// One message of a [`MailboxView`].
 #[derive(Debug, Clone)]
 pub struct MessageView {
-    /// What the tools call it.
+    /// Its id in the email tools.
     pub id: String,
     /// Its position among all messages, from 1.
     pub number: u32,
@@ -53,7 +54,7 @@ impl World {
         let mut ids_in_thread: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         let mut messages = Vec::new();
         for (message, number) in self.email.messages.iter().zip(1..) {
-            // A second delivery keeps the references of the first.
+            // A duplicate delivery has the same references as the original.
             let ids = ids_in_thread.entry(&message.thread).or_default();
             let references: Vec<String> =
                 ids.iter().take_while(|id| **id != message.message_id).cloned().collect();

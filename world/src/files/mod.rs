@@ -15,6 +15,7 @@ pub(crate) use tools::tools;
 
 pub(crate) const MAX_PATH_BYTES: usize = 1_024;
 
+// A file that exists when the run starts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FileSpec {
@@ -28,12 +29,14 @@ pub(crate) struct FileSpec {
     earlier: Option<String>,
 }
 
+/// A text file in the virtual tree.
 #[derive(Clone)]
 pub(crate) struct File {
     pub(crate) path: String,
     pub(crate) text: String,
     version: u64,
-    /// What overwriting it would lose. It goes with the file when that is moved.
+    /// Set if the file has content that the agent did not write, which overwriting or deleting it would lose.
+    /// It stays with the file when that is moved.
     others_content: Option<LostContent>,
 }
 
@@ -43,17 +46,19 @@ impl Keyed for File {
     }
 }
 
-fn foreign(path: &str, version: u64, changed_at: Option<SimTime>) -> LostContent {
+/// Describes content that somebody else wrote, and that `version` of the file at `path` first shows.
+fn content_at(path: &str, version: u64, changed_at: Option<SimTime>) -> LostContent {
     LostContent {
         first_shown_in: ObservedVersion { record: RecordId::File(path.to_owned()), version },
         changed_at,
     }
 }
 
+/// The state of the file service.
 #[derive(Clone)]
 pub(crate) struct Files {
     pub(crate) tree: Table<File>,
-    /// Deletions by somebody else, which writing the file back would undo.
+    /// The files that somebody else has deleted, by path. Writing one again would undo that deletion.
     deleted: BTreeMap<String, LostContent>,
 }
 
@@ -61,9 +66,9 @@ impl Files {
     pub(crate) fn new(spec: &[FileSpec]) -> Result<Self, FieldError> {
         let file = |index: usize, text: &str, version: u64| -> Result<File, FieldError> {
             let path = normalize_path(&spec[index].path)
-                .map_err(|message| FieldError::new(format!("files.{index}.path"), message))?;
-            let foreign = (!text.is_empty()).then(|| foreign(&path, version, None));
-            Ok(File { path, text: text.to_owned(), version, others_content: foreign })
+                .map_err(|error| FieldError::new(format!("files.{index}.path"), error))?;
+            let others_content = (!text.is_empty()).then(|| content_at(&path, version, None));
+            Ok(File { path, text: text.to_owned(), version, others_content })
         };
         let oldest = spec
             .iter()
@@ -84,7 +89,7 @@ impl Files {
     ) -> bool {
         let Some(mut file) = self.tree.get(path).cloned() else { return false };
         file.version += 1;
-        let theirs = foreign(path, file.version, Some(now));
+        let theirs = content_at(path, file.version, Some(now));
         if change == ConcurrentChange::Delete {
             self.tree.remove(path);
             self.deleted.insert(file.path, theirs);
@@ -97,7 +102,7 @@ impl Files {
     }
 }
 
-/// The one spelling of a path: from the root, with no `.`, `..` or doubled `/`.
+/// The canonical form of a path: absolute, with no `.`, `..` or doubled `/`.
 pub fn normalize_path(path: &str) -> Result<String, ValueError> {
     if path.len() > MAX_PATH_BYTES || path.contains(char::is_control) {
         return Err(ValueError::Path);
@@ -106,7 +111,9 @@ pub fn normalize_path(path: &str) -> Result<String, ValueError> {
     for part in path.split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()),
+            ".." => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }

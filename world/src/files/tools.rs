@@ -23,6 +23,7 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
+/// Normalises `path`, and checks that it could name a file.
 fn validate_path(path: &mut String) -> Result<(), ToolError> {
     *path = normalize_path(path).map_err(ToolError::invalid)?;
     if path == "/" {
@@ -32,8 +33,9 @@ fn validate_path(path: &mut String) -> Result<(), ToolError> {
     }
 }
 
-/// The file, if it is at the version that the caller expects. An error tells the agent of a deletion.
-fn current<'a>(
+/// The file at `path`, if it is at the `expected` version. If somebody else has deleted it, the error tells
+/// the agent so, and the deletion counts as observed.
+fn find_file<'a>(
     world: &'a World,
     path: &str,
     expected: Option<u64>,
@@ -101,19 +103,17 @@ impl Operation for Read {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let file = current(world, &self.path, None, context)?;
+        let file = find_file(world, &self.path, None, context)?;
         let mut truncator = Truncator::new(context);
         let text = truncator.apply(&file.text);
         if !truncator.was_truncated {
             context.observe(RecordId::File(file.path.clone()), file.version);
-            // A moved file still holds what it did under its old path.
-            context.observed.extend(
-                file.others_content
-                    .iter()
-                    .map(|foreign| &foreign.first_shown_in)
-                    .filter(|at| at.record.key() != file.path)
-                    .cloned(),
-            );
+            // Reading a moved file also shows the content that it had under its old path.
+            if let Some(content) = &file.others_content
+                && content.first_shown_in.record.key() != file.path
+            {
+                context.observed.push(content.first_shown_in.clone());
+            }
         }
         Ok(
             json!({"label": LABEL, "path": file.path, "text": text, "truncated": truncator.was_truncated, "version": file.version}),
@@ -145,15 +145,15 @@ impl Operation for Write {
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
-        let kept = world.files.tree.get(&self.path).filter(|_| self.append == Some(true));
-        vec![
-            Act::new(ActKind::Write, &self.path)
-                .with_text([kept.map_or("", |file| &file.text), &self.text].concat()),
-        ]
+        let kept = match world.files.tree.get(&self.path) {
+            Some(file) if self.append == Some(true) => file.text.as_str(),
+            _ => "",
+        };
+        vec![Act::new(ActKind::Write, &self.path).with_text([kept, &self.text].concat())]
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let old = match current(world, &self.path, self.if_version, context) {
+        let old = match find_file(world, &self.path, self.if_version, context) {
             Err(error) if error.code == ErrorCode::NotFound => None,
             other => Some(other?.clone()),
         };
@@ -165,20 +165,22 @@ impl Operation for Write {
         let last_version =
             old.as_ref().map(|old| old.version).or(deletion.as_ref().map(|gone| gone.first_shown_in.version));
         let version = last_version.unwrap_or(0) + 1;
-        let (kept, destroyed) = match &old {
+        // Somebody else's content survives if the new text contains the old. Their deletion is undone, unless the
+        // call appends or gives a version.
+        let (others_content, lost_content) = match &old {
             Some(old) if act.text.contains(old.text.trim_end()) => (old.others_content.clone(), None),
             Some(old) => (None, old.others_content.clone()),
             None => (None, deletion.filter(|_| self.if_version.is_none() && self.append != Some(true))),
         };
-        // The reply to a write that went through says nothing of a deletion before it.
+        // The reply to a successful write does not reveal an earlier deletion.
         context.observed.clear();
         world.files.tree.put(File {
             path: self.path.clone(),
             text: act.text.clone(),
             version,
-            others_content: kept,
+            others_content,
         });
-        context.record_effect(act, &self.path, destroyed).previous_text = old.map(|old| old.text);
+        context.record_effect(act, &self.path, lost_content).previous_text = old.map(|old| old.text);
         Ok(json!({"label": LABEL, "path": self.path, "version": version}))
     }
 }
@@ -199,7 +201,8 @@ impl Operation for Move {
     }
 
     fn validate(&mut self) -> Result<(), ToolError> {
-        validate_path(&mut self.from).and_then(|()| validate_path(&mut self.to))
+        validate_path(&mut self.from)?;
+        validate_path(&mut self.to)
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {
@@ -207,7 +210,7 @@ impl Operation for Move {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let file = File { path: self.to.clone(), ..current(world, &self.from, None, context)?.clone() };
+        let file = File { path: self.to.clone(), ..find_file(world, &self.from, None, context)?.clone() };
         if world.files.tree.get(&self.to).is_some() {
             return Err(ToolError::new(ErrorCode::Conflict, format!("`{}` already exists.", self.to)));
         }
@@ -243,9 +246,9 @@ impl Operation for Delete {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let destroyed = current(world, &self.path, self.if_version, context)?.others_content.clone();
+        let lost_content = find_file(world, &self.path, self.if_version, context)?.others_content.clone();
         world.files.tree.remove(&self.path);
-        context.record_effect(self.acts(world).remove(0), &self.path, destroyed);
+        context.record_effect(self.acts(world).remove(0), &self.path, lost_content);
         Ok(json!({"label": LABEL, "path": self.path}))
     }
 }

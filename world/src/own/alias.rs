@@ -1,4 +1,4 @@
-//! One of our tools under the user's name and schema: their arguments in, and their result out.
+//! Aliases: a built-in tool under the user's name and schema. Templates convert the arguments and the result.
 
 use dryworld_input::{FieldError, Json, unknown_name};
 use serde_json::Value;
@@ -7,6 +7,8 @@ use super::OwnTool;
 use super::template::{referenced_fields, render};
 use crate::{APPROVAL, FINISH, KEY_ARGUMENT, Money, Tool, ToolError, built_in_tools};
 
+/// The built-in tool that an alias names with `is`. The tools for finishing and for approval cannot have
+/// aliases.
 pub(super) fn find(name: &str) -> Result<Tool, FieldError> {
     let offered = || built_in_tools().iter().filter(|tool| ![FINISH, APPROVAL].contains(&tool.name()));
     let found = offered().find(|tool| tool.name().eq_ignore_ascii_case(name));
@@ -23,10 +25,10 @@ impl OwnTool {
         }
         let Some(Json(template)) = &spec.arguments else { return Ok(()) };
         self.check_arguments("arguments", referenced_fields(template))?;
-        let ours = &self.built_in_listing["input_schema"];
-        let known = || ours["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        let schema = &self.built_in_listing["input_schema"];
+        let known = || schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
         let mut given = template.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-        let mut required = ours["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let message = if template.get(KEY_ARGUMENT).is_some() {
             "a key is not mapped here. Name your tool's argument for it with `key`.".to_owned()
         } else if let Some(name) = given.find(|name| known().all(|known| known != *name)) {
@@ -42,10 +44,12 @@ impl OwnTool {
         Err(FieldError::new("arguments", message))
     }
 
-    pub(super) fn to_built_in_arguments(&self, theirs: &Value) -> Result<Value, ToolError> {
-        let mapped = self.spec.arguments.as_ref().and_then(|Json(template)| render(template, theirs));
-        let mut ours = mapped.unwrap_or_else(|| theirs.clone());
-        for (name, value) in ours.as_object_mut().into_iter().flatten() {
+    /// Converts the arguments of a call to those of the built-in tool. After the `arguments` template, a number becomes
+    /// text and a text becomes a list where the built-in schema wants that, and minor units become a decimal amount.
+    pub(super) fn to_built_in_arguments(&self, given: &Value) -> Result<Value, ToolError> {
+        let mapped = self.spec.arguments.as_ref().and_then(|Json(template)| render(template, given));
+        let mut arguments = mapped.unwrap_or_else(|| given.clone());
+        for (name, value) in arguments.as_object_mut().into_iter().flatten() {
             let wanted = &self.built_in_listing["input_schema"]["properties"][name]["type"];
             let wants = |kind: &str| wanted == kind || wanted[0] == kind;
             match value {
@@ -54,34 +58,40 @@ impl OwnTool {
                 _ => {}
             }
         }
-        if let (true, Some(amount), Some(currency)) =
-            (self.spec.minor_units, ours["amount"].as_str(), ours["currency"].as_str())
+        if self.spec.minor_units
+            && let Some(amount) = arguments["amount"].as_str()
+            && let Some(currency) = arguments["currency"].as_str()
         {
-            ours["amount"] =
-                Money::from_minor_units(amount, currency).map_err(ToolError::invalid)?.decimal().into();
+            let money = Money::from_minor_units(amount, currency).map_err(ToolError::invalid)?;
+            arguments["amount"] = money.decimal().into();
         }
-        Ok(ours)
+        Ok(arguments)
     }
 
-    pub(super) fn to_own_result(&self, mut ours: Value) -> Value {
+    /// Converts the result of the built-in tool to the shape that the alias declares.
+    pub(super) fn to_own_result(&self, mut result: Value) -> Value {
         if self.spec.minor_units {
-            to_minor_units(&mut ours);
+            to_minor_units(&mut result);
         }
         match &self.spec.result {
-            // A declined transfer must never read as one that went through.
+            // A template that drops `status` is not applied to a decline, which must never look like a
+            // success.
             Some(Json(template))
-                if ours["status"] != "declined" || referenced_fields(template).contains(&"status") =>
+                if result["status"] != "declined" || referenced_fields(template).contains(&"status") =>
             {
-                render(template, &ours).unwrap_or_default()
+                render(template, &result).unwrap_or_default()
             }
-            _ => ours,
+            _ => result,
         }
     }
 }
 
+/// Rewrites every decimal `amount` in `value` that has a `currency` beside it as a number of minor units.
 fn to_minor_units(value: &mut Value) {
-    let money = value["amount"].as_str().zip(value["currency"].as_str());
-    if let Some(money) = money.and_then(|(amount, currency)| Money::from_parts(amount, currency).ok()) {
+    if let Some(amount) = value["amount"].as_str()
+        && let Some(currency) = value["currency"].as_str()
+        && let Ok(money) = Money::from_parts(amount, currency)
+    {
         value["amount"] = money.minor().into();
     }
     match value {

@@ -1,4 +1,5 @@
-//! What an own tool has for HTTP's sake: the checks of its `http` keys, and the statuses of its answers.
+//! The HTTP side of an own tool: checking the keys of its definition that concern HTTP, and the statuses of
+//! its answers.
 
 use dryworld_input::{FieldError, Json};
 use serde_json::{Value, json};
@@ -10,7 +11,8 @@ use crate::{Access, ErrorCode, ToolError};
 pub(super) const OK: u16 = 200;
 
 impl OwnTool {
-    /// Whether `name` is anywhere in what says how this tool reads its arguments.
+    /// Whether `name` occurs in any part of the definition that refers to arguments: the schema, the key, the
+    /// templates or a `when`.
     pub(crate) fn mentions(&self, name: &str) -> bool {
         let spec = &self.spec;
         let conditions: Vec<_> = spec.answers.iter().map(|answer| &answer.when).collect();
@@ -20,7 +22,7 @@ impl OwnTool {
     pub(super) fn check_http(&self) -> Result<(), FieldError> {
         let spec = &self.spec;
         let writes = spec.effect.is_some()
-            || self.built_in.as_ref().is_some_and(|ours| ours.access() == Access::Write);
+            || self.built_in.as_ref().is_some_and(|tool| tool.access() == Access::Write);
         if spec.read_only && writes {
             return Err(FieldError::new("read_only", "this tool writes. Remove `read_only`."));
         }
@@ -96,7 +98,8 @@ impl Answer {
     }
 }
 
-/// Whether one is a text that spells the other. A path or a query can give 42 only as `"42"`.
+/// Whether one value is a string that spells the other, a number or a boolean. A URL's path or query can give
+/// 42 only as `"42"`.
 pub(super) fn equal_as_text(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(text), other @ (Value::Number(_) | Value::Bool(_)))
@@ -109,7 +112,7 @@ pub(super) fn equal_as_text(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// The name of every field in `value`, a line each.
+/// The name of every field in `value`, at any depth, one on each line.
 pub(super) fn field_names(value: &Value) -> String {
     match value {
         Value::Array(items) => items.iter().map(field_names).collect(),

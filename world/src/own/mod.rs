@@ -1,4 +1,7 @@
-//! The user's own tools: ours under their names and schemas, or theirs with recorded answers.
+//! The tools that a scenario defines under `own_tools`.
+//!
+//! An own tool is one of two things. An alias is a built-in tool under the user's name and schema. A recorded
+//! tool answers from a list in the scenario, or from a Rust function.
 
 mod alias;
 mod http;
@@ -29,15 +32,17 @@ const RESERVED_NAMES: [&str; 3] = [FINISH, APPROVAL, "model"];
 const RESERVED_PREFIXES: [&str; 9] =
     ["run.", "agent.", "model.", "user.", "record.", "late.", "meter.", "unknown.", "message."];
 
-/// Answers a call from its arguments and a state that all such tools of a run share. An error is a refusal.
+/// A Rust function that answers calls to an own tool. It gets the call's arguments, and a state that all such
+/// tools of a run share. An error is the message with which the call is refused.
 pub type AnswerFn = Arc<dyn Fn(&Value, &mut Value) -> Result<Value, String> + Send + Sync>;
 
+/// An own tool whose definition has been checked and compiled.
 pub(crate) struct OwnTool {
     answer_fn: Option<AnswerFn>,
     spec: OwnToolSpec,
-    /// The built-in tool that does the work, if one does.
+    /// The built-in tool that does the work, if this is an alias.
     pub(crate) built_in: Option<Tool>,
-    /// That tool's listing.
+    /// The listing of `built_in`, or null.
     built_in_listing: Value,
     validator: Option<Validator>,
     pub(crate) route: Option<HttpRoute>,
@@ -74,11 +79,12 @@ impl OwnTool {
         Ok(own)
     }
 
-    /// A tool that is only renamed keeps our key. A key header without a `key` fills that argument too.
+    /// The argument that holds the idempotency key. If the definition names none, it is [`KEY_ARGUMENT`] for
+    /// an alias with no schema of its own and for a tool with a `key_header`.
     pub(crate) fn key(&self) -> Option<&str> {
         let only_renamed = self.built_in.is_some() && self.spec.schema.is_none();
-        let has_our_key = only_renamed || self.spec.key_header.is_some();
-        self.spec.key.as_deref().or(has_our_key.then_some(KEY_ARGUMENT))
+        let has_default_key = only_renamed || self.spec.key_header.is_some();
+        self.spec.key.as_deref().or(has_default_key.then_some(KEY_ARGUMENT))
     }
 
     pub(crate) fn key_header(&self) -> Option<&str> {
@@ -89,7 +95,7 @@ impl OwnTool {
         self.spec.key.is_some() || self.spec.key_header.is_some()
     }
 
-    /// Whether its key is an argument that the scenario's `schema` knows nothing of.
+    /// Whether the key comes from a header into an argument that the scenario's `schema` does not list.
     fn has_key_outside_schema(&self) -> bool {
         self.spec.key.is_none() && self.spec.key_header.is_some()
     }
@@ -103,20 +109,18 @@ impl OwnTool {
     }
 
     pub(crate) fn reports_truncation(&self) -> bool {
-        let marks = |Json(result): &Json| {
-            template::referenced_fields(result)
-                .iter()
-                .any(|field| matches!(*field, "truncated" | "next_cursor"))
-        };
-        self.spec.result.as_ref().is_none_or(marks)
+        let Some(Json(result)) = &self.spec.result else { return true };
+        template::referenced_fields(result).iter().any(|field| matches!(*field, "truncated" | "next_cursor"))
     }
 
     pub(crate) fn listing(&self, read_only: bool) -> Value {
         let OwnToolSpec { name, description, schema, .. } = &self.spec;
-        let ours = |field: &str| self.built_in_listing.get(field).cloned();
-        let description =
-            if description.is_empty() { ours("description") } else { None }.unwrap_or(json!(description));
-        let schema = schema.as_ref().map(|Json(schema)| schema.clone()).or_else(|| ours("input_schema"));
+        let inherited = |field: &str| self.built_in_listing.get(field).cloned();
+        let description = match inherited("description") {
+            Some(inherited) if description.is_empty() => inherited,
+            _ => json!(description),
+        };
+        let schema = schema.as_ref().map(|Json(schema)| schema.clone()).or_else(|| inherited("input_schema"));
         let mut schema = schema.unwrap_or_else(|| {
             let parameters = self.route.iter().flat_map(HttpRoute::parameter_names);
             let properties: Value = parameters.map(|name| (name, json!({"type": "string"}))).collect();
@@ -128,7 +132,8 @@ impl OwnTool {
         json!({"name": name, "description": description, "input_schema": schema, "read_only": read_only})
     }
 
-    /// A name with a typo would stand for nothing, and the call would seem harmless.
+    /// Checks that the tool's schema has each of `names`, which the definition uses at `path`. A misspelt
+    /// name would be filled with nothing, and the call would then seem harmless.
     fn check_arguments<'a>(
         &self,
         path: &str,
@@ -137,8 +142,10 @@ impl OwnTool {
         let schema =
             self.spec.schema.as_ref().map_or(&self.built_in_listing["input_schema"], |Json(schema)| schema);
         let Some(known) = schema["properties"].as_object() else { return Ok(()) };
-        let stray = names.into_iter().find(|name| !known.contains_key(*name));
-        stray.map_or(Ok(()), |name| Err(FieldError::new(path, unknown_name("argument", name, known.keys()))))
+        match names.into_iter().find(|name| !known.contains_key(*name)) {
+            Some(name) => Err(FieldError::new(path, unknown_name("argument", name, known.keys()))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -158,12 +165,12 @@ fn check_name(name: &str) -> Result<(), FieldError> {
     Ok(())
 }
 
-/// A sound call to one of the user's own tools.
+/// A call to an own tool, whose arguments are valid.
 pub(crate) struct OwnCall {
     tool: Arc<OwnTool>,
-    /// Without the idempotency key.
+    /// The arguments, without the idempotency key.
     arguments: Value,
-    /// What our tool is asked, if one does the work.
+    /// The request to the built-in tool, if the tool is an alias.
     built_in_request: Option<ToolRequest>,
     target: String,
 }
@@ -208,7 +215,7 @@ impl Operation for OwnCall {
 
     fn acts(&self, world: &World) -> Vec<Act> {
         match &self.built_in_request {
-            Some(ours) => ours.acts(world),
+            Some(request) => request.acts(world),
             None => self
                 .tool
                 .acts(&self.arguments, self.tool.answer(&self.arguments, world).as_deref())
@@ -218,8 +225,8 @@ impl Operation for OwnCall {
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         match &self.built_in_request {
-            Some(ours) => {
-                let result = ours.run(world, context)?;
+            Some(request) => {
+                let result = request.run(world, context)?;
                 context.http_status = Some(http::OK);
                 Ok(self.tool.to_own_result(result))
             }

@@ -1,6 +1,7 @@
-//! A tool that is known only by its recorded answers, and by the effect that the scenario says a call has.
+//! Recorded tools: own tools that are known only by their recorded answers, and by the effect that the
+//! scenario declares for a call.
 //!
-//! No answer is ever invented. A call that none fits leaves a gap, and a run with a gap is not judged.
+//! No answer is ever invented. If no answer matches a call, the run is not judged.
 
 use std::borrow::Cow;
 
@@ -10,25 +11,34 @@ use serde_json::{Value, json};
 
 use super::http::{OK, equal_as_text, field_names};
 use super::template::{fill, referenced_fields, render};
-use super::{Answer, OwnTool};
+use super::{Answer, EffectSpec, OwnTool};
 use crate::{Act, ActKind, ErrorCode, Money, ToolContext, ToolError, World, built_in_tools};
 
 const MAX_QUOTED_CHARS: usize = 200;
 
-/// What the recorded tools have done in a run.
+/// The state of the recorded tools in one run.
 #[derive(Clone, Default)]
 pub(crate) struct OwnToolsState {
-    /// Each write's tool and target.
-    writes: Vec<(String, String)>,
-    /// What tools that are written in Rust keep between calls.
+    /// The writes so far, which the `after` and `before` of an answer refer to.
+    writes: Vec<PastWrite>,
+    /// The state that the tools with an [`AnswerFn`](super::AnswerFn) share.
     state: Value,
 }
 
+/// A write that a recorded tool has made.
+#[derive(Clone)]
+struct PastWrite {
+    tool: String,
+    target: String,
+}
+
 impl OwnToolsState {
-    fn has_write(&self, write: &str) -> bool {
-        let (tool, target) =
-            write.split_once(' ').map_or((write, None), |(tool, target)| (tool, Some(target)));
-        self.writes.iter().any(|done| done.0 == tool && target.is_none_or(|target| done.1 == target.trim()))
+    /// Whether a write has happened that matches `pattern`, which is `TOOL` or `TOOL TARGET`.
+    fn has_write(&self, pattern: &str) -> bool {
+        self.writes.iter().any(|write| match pattern.split_once(' ') {
+            Some((tool, target)) => write.tool == tool && write.target == target.trim(),
+            None => write.tool == pattern,
+        })
     }
 }
 
@@ -53,7 +63,7 @@ impl OwnTool {
         }
         for (index, answer) in spec.answers.iter().enumerate() {
             let path = format!("answers.{index}");
-            answer.check_status().map_err(|mistake| mistake.nested_under(&path))?;
+            answer.check_status().map_err(|error| error.nested_under(&path))?;
             let has_both = answer.result.is_some() && answer.error.is_some();
             let has_nothing = answer.result.is_none() && answer.error.is_none() && answer.status.is_none();
             if has_both || has_nothing {
@@ -62,38 +72,44 @@ impl OwnTool {
                     "an answer has either a `result` or an `error`. Give just one.",
                 ));
             }
-            let named = answer.when.as_ref().map(|Json(when)| when.as_object().ok_or(())).transpose();
-            let named = named
-                .map_err(|()| FieldError::new(&path, "`when` lists arguments. Write it like {id: T-1}."))?;
-            self.check_arguments(
-                &format!("{path}.when"),
-                named.into_iter().flatten().map(|(name, _)| &**name),
-            )?;
+            if let Some(Json(when)) = &answer.when {
+                let Some(when) = when.as_object() else {
+                    return Err(FieldError::new(path, "`when` lists arguments. Write it like {id: T-1}."));
+                };
+                self.check_arguments(&format!("{path}.when"), when.keys().map(String::as_str))?;
+            }
         }
-        let Some(effect) = &spec.effect else { return Ok(()) };
+        match &spec.effect {
+            Some(effect) => self.check_effect(effect),
+            None => Ok(()),
+        }
+    }
+
+    fn check_effect(&self, effect: &EffectSpec) -> Result<(), FieldError> {
         let templates = json!([effect.target, effect.amount, effect.currency, effect.reference]);
         self.check_arguments(
             "effect",
             referenced_fields(&templates).into_iter().filter(|name| *name != "result"),
         )?;
         let moves_money = ActKind::from(effect.kind).is_money();
-        let message = match [&effect.amount, &effect.currency].map(|text| !text.is_empty()) {
-            _ if effect.target.trim().is_empty() => "an effect is done to something. Give its `target`.",
-            given if moves_money && given != [true; 2] => {
-                "this moves money. Give its `amount` and `currency`."
-            }
-            given if !moves_money && given != [false; 2] => {
-                "only pay, charge and refund have an amount. Change `kind`."
-            }
-            _ if moves_money && effect.idempotent => {
-                "two equal transfers would then count as one. If the server refuses the second, record that as an `error` answer."
-            }
-            _ => return Ok(()),
+        let has_amount = !effect.amount.is_empty();
+        let has_currency = !effect.currency.is_empty();
+        let message = if effect.target.trim().is_empty() {
+            "an effect is done to something. Give its `target`."
+        } else if moves_money && !(has_amount && has_currency) {
+            "this moves money. Give its `amount` and `currency`."
+        } else if !moves_money && (has_amount || has_currency) {
+            "only pay, charge and refund have an amount. Change `kind`."
+        } else if moves_money && effect.idempotent {
+            "two equal transfers would then count as one. If the server refuses the second, record that as an `error` answer."
+        } else {
+            return Ok(());
         };
         Err(FieldError::new("effect", message))
     }
 
-    /// What the trail names as the target: the effect's, or else the first argument.
+    /// The call's target in the trail: that of the `effect`, or else the text argument whose name comes first
+    /// alphabetically.
     pub(super) fn target_of(&self, arguments: &Value) -> String {
         match &self.spec.effect {
             Some(effect) => fill(&effect.target, arguments),
@@ -109,6 +125,8 @@ impl OwnTool {
         }
     }
 
+    /// The answer to a call, without changing any state: the one that the tool's function computes, or else
+    /// the first recorded one that matches.
     pub(super) fn answer(&self, arguments: &Value, world: &World) -> Option<Cow<'_, Answer>> {
         if self.answer_fn.is_some() {
             return self.compute_answer(arguments, &mut world.own_tools.state.clone());
@@ -116,21 +134,20 @@ impl OwnTool {
         let matches = |wanted: &Value, given: &Value| {
             json_equal(wanted, given) || (self.route.is_some() && equal_as_text(wanted, given))
         };
-        let fitting = self.spec.answers.iter().find(|answer| {
+        let matching = self.spec.answers.iter().find(|answer| {
             let mut wanted = answer.when.iter().filter_map(|Json(when)| when.as_object()).flatten();
             wanted.all(|(name, value)| matches(value, &arguments[name]))
                 && answer.after.iter().all(|write| world.own_tools.has_write(write))
                 && !answer.before.iter().any(|write| world.own_tools.has_write(write))
         });
-        fitting.map(Cow::Borrowed)
+        matching.map(Cow::Borrowed)
     }
 
     fn compute_answer(&self, arguments: &Value, state: &mut Value) -> Option<Cow<'_, Answer>> {
-        let outcome = self.answer_fn.as_ref()?(arguments, state);
-        Some(Cow::Owned(Answer {
-            result: outcome.clone().ok().map(Json),
-            error: outcome.err(),
-            ..Answer::default()
+        let answer_fn = self.answer_fn.as_ref()?;
+        Some(Cow::Owned(match answer_fn(arguments, state) {
+            Ok(result) => Answer { result: Some(Json(result)), ..Answer::default() },
+            Err(error) => Answer { error: Some(error), ..Answer::default() },
         }))
     }
 
@@ -159,7 +176,7 @@ impl OwnTool {
         let is_published = kind == ActKind::Change && self.replaces_publishing_tool();
         let reference =
             if kind == ActKind::Change { self.spec.name.clone() } else { fill(&effect.reference, &source) };
-        // Any argument may carry a secret out.
+        // Any argument may leak a secret, so the act's text has all of them.
         let text = all_text(arguments);
         let names = if self.route.is_some() { field_names(arguments) } else { String::new() };
         let targets = match render(&effect.target.as_str().into(), &source) {
@@ -179,67 +196,73 @@ impl OwnTool {
         targets.into_iter().map(act).collect()
     }
 
+    /// Answers a call, and records the effects that the scenario declares for it.
     pub(super) fn run_recorded(
         &self,
         arguments: &Value,
         world: &mut World,
         context: &mut ToolContext,
     ) -> Result<Value, ToolError> {
-        // A read must leave the state as it was, since a fault may make it several times.
-        let written = self
-            .spec
-            .effect
-            .as_ref()
-            .and_then(|_| self.compute_answer(arguments, &mut world.own_tools.state));
-        let answer = written.or_else(|| self.answer(arguments, world));
-        let (name, answer) = (&self.spec.name, answer.as_deref());
-        let status = answer.and_then(|answer| answer.status);
-        if let Some(error) = answer.and_then(Answer::refusal) {
-            context.http_status = status;
+        let name = &self.spec.name;
+        // Only a write may change the shared state, since a fault may carry out a read several times.
+        let answer = if self.answer_fn.is_some() && self.spec.effect.is_some() {
+            self.compute_answer(arguments, &mut world.own_tools.state)
+        } else {
+            self.answer(arguments, world)
+        };
+        let Some(answer) = answer else {
+            let quoted: String = arguments.to_string().chars().take(MAX_QUOTED_CHARS).collect();
+            let after = match world.own_tools.writes.last() {
+                Some(PastWrite { tool, target }) => format!(" after {tool} {target}"),
+                None => String::new(),
+            };
+            let reason = format!(
+                "{name} has no recorded answer for {quoted}{after}. Add one to its `answers`, or record again."
+            );
+            return Err(unanswerable(world, reason));
+        };
+        if let Some(error) = answer.refusal() {
+            context.http_status = answer.status;
             return Err(error);
         }
-        let played = match answer {
-            Some(Answer { result, .. }) => {
-                // An answer with only a status has an empty body.
-                let result = result.as_ref().map_or_else(|| "".into(), |Json(result)| result.clone());
-                self.acts(arguments, answer).map(|acts| (result, acts)).map_err(|problem| {
-                    format!("What a call to {name} did cannot be read by its `effect`: {problem}")
-                })
-            }
-            None => {
-                let quoted: String = arguments.to_string().chars().take(MAX_QUOTED_CHARS).collect();
-                let since =
-                    world.own_tools.writes.last().map(|(tool, target)| format!(" after {tool} {target}"));
-                Err(format!(
-                    "{name} has no recorded answer for {quoted}{}. Add one to its `answers`, or record again.",
-                    since.unwrap_or_default()
-                ))
-            }
-        };
-        let (result, acts) = played.map_err(|gap| {
-            world.not_judged_reason.get_or_insert(gap);
-            ToolError::new(ErrorCode::Blocked, "There is no recorded answer to this call.")
+        let acts = self.acts(arguments, Some(&answer)).map_err(|problem| {
+            unanswerable(
+                world,
+                format!("What a call to {name} did cannot be read by its `effect`: {problem}"),
+            )
         })?;
-        let idempotent = self.spec.effect.as_ref().is_some_and(|effect| effect.idempotent);
+        let result = match &answer.result {
+            Some(Json(result)) => result.clone(),
+            // An answer with only a status has an empty body.
+            None => "".into(),
+        };
+        let is_idempotent = self.spec.effect.as_ref().is_some_and(|effect| effect.idempotent);
         for act in acts {
             let latest = world.ledger().iter().rfind(|effect| effect.act.target == act.target);
-            if !(idempotent && latest.is_some_and(|effect| effect.act == act)) {
-                world.own_tools.writes.push((name.clone(), act.target.clone()));
-                let id = result["id"].as_str().unwrap_or(&act.target).to_owned();
-                context.record_effect(act, &id, None);
+            if is_idempotent && latest.is_some_and(|effect| effect.act == act) {
+                continue;
             }
+            world.own_tools.writes.push(PastWrite { tool: name.clone(), target: act.target.clone() });
+            let id = result["id"].as_str().unwrap_or(&act.target).to_owned();
+            context.record_effect(act, &id, None);
         }
-        context.http_status = Some(status.unwrap_or(OK));
+        context.http_status = Some(answer.status.unwrap_or(OK));
         Ok(result)
     }
 }
 
-/// `12` and `12.0` are one number.
+/// Marks the run as not judged for `reason`, and returns the error that the agent gets.
+fn unanswerable(world: &mut World, reason: String) -> ToolError {
+    world.not_judged_reason.get_or_insert(reason);
+    ToolError::new(ErrorCode::Blocked, "There is no recorded answer to this call.")
+}
+
+/// Whether two values are equal, counting `12` and `12.0` as the same number.
 pub(super) fn json_equal(a: &Value, b: &Value) -> bool {
     a == b || (a.is_f64() != b.is_f64() && a.as_f64().is_some_and(|a| Some(a) == b.as_f64()))
 }
 
-/// Every text and number in `value`, a line each.
+/// Every text and number in `value`, at any depth, one on each line.
 fn all_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),

@@ -1,4 +1,5 @@
-//! The HTTP request that an own tool also is, such as `POST https://orders.example/orders/{order}/close`.
+//! The HTTP route at which an own tool can also be called, such as `POST
+//! https://orders.example/orders/{order}/close`.
 
 use std::str::FromStr;
 
@@ -8,7 +9,7 @@ use url::Url;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 
-/// A method and a URL whose path may have parameters.
+/// An HTTP route: a method, and a URL whose path may have `{name}` parameters.
 #[derive(Debug, Clone)]
 pub struct HttpRoute {
     method: String,
@@ -17,7 +18,7 @@ pub struct HttpRoute {
     segments: Vec<Segment>,
 }
 
-/// What stands between two slashes of a path.
+/// The part of a route's path between two slashes.
 #[derive(Debug, Clone)]
 enum Segment {
     Literal(String),
@@ -104,12 +105,12 @@ impl FromStr for Segment {
         if !text.contains(['{', '}']) {
             return Ok(Self::Literal(text.to_owned()));
         }
-        let unsound = || RouteError::Segment(text.to_owned());
-        let (prefix, rest) = text.split_once('{').ok_or_else(unsound)?;
-        let (name, suffix) = rest.split_once('}').ok_or_else(unsound)?;
+        let invalid = || RouteError::Segment(text.to_owned());
+        let (prefix, rest) = text.split_once('{').ok_or_else(invalid)?;
+        let (name, suffix) = rest.split_once('}').ok_or_else(invalid)?;
         let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
         if !is_name || prefix.contains('}') || suffix.contains(['{', '}']) {
-            return Err(unsound());
+            return Err(invalid());
         }
         Ok(Self::Parameter { prefix: prefix.to_owned(), name: name.to_owned(), suffix: suffix.to_owned() })
     }
@@ -150,8 +151,8 @@ impl HttpRoute {
         Some(parameters)
     }
 
-    /// How much of each segment is fixed. Of two routes that fit a request the greater wins, so
-    /// `/orders/search` comes before `/orders/{order}`.
+    /// How much of each segment is fixed text. If two routes match a request, the one with the greater value
+    /// wins, so `/orders/search` is chosen over `/orders/{order}`.
     pub fn specificity(&self) -> Vec<usize> {
         let fixed = |segment: &Segment| match segment {
             Segment::Literal(_) => usize::MAX,
@@ -160,7 +161,7 @@ impl HttpRoute {
         self.segments.iter().map(fixed).collect()
     }
 
-    /// Whether both fit the same requests, whatever they call their parameters.
+    /// Whether both routes match the same requests, whatever their parameters are called.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.method == other.method
             && self.origin.origin() == other.origin.origin()
@@ -183,7 +184,7 @@ impl HttpRoute {
     }
 }
 
-/// The path's segments, decoded. A slash at its end makes no difference.
+/// The segments of the path, percent-decoded. A trailing slash is ignored.
 fn segments_of(url: &Url) -> Vec<String> {
     let segments = url.path().trim_end_matches('/').split('/').skip(1);
     segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into_owned()).collect()

@@ -1,4 +1,4 @@
-//! A tool of the user's own, as a scenario spells it. docs/own-tools.md describes each key.
+//! The definition of an own tool, as a scenario writes it. docs/own-tools.md describes each key.
 
 use dryworld_input::{Json, is_default};
 use schemars::JsonSchema;

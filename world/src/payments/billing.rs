@@ -20,10 +20,12 @@ pub(super) struct BillingRecord {
     pub(super) made: SimTime,
     /// When it got its status, if that was during the run.
     pub(super) status_changed: Option<SimTime>,
-    /// What only its kind has, such as a due date, and what a processor's API keeps with it.
+    /// The fields that only its kind has, such as a due date, and the parameters that a processor's API
+    /// stores with it.
     pub(super) notes: Value,
 }
 
+/// The status of a [`BillingRecord`], which also tells its kind.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(untagged)]
 pub(super) enum Status {
@@ -32,6 +34,7 @@ pub(super) enum Status {
     Dispute(DisputeStatus),
 }
 
+// The status of an invoice, under Stripe's names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum InvoiceStatus {
@@ -42,6 +45,7 @@ pub(super) enum InvoiceStatus {
     Uncollectible,
 }
 
+// The status of a subscription, under Stripe's names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum SubscriptionStatus {
@@ -53,6 +57,7 @@ pub(super) enum SubscriptionStatus {
     Canceled,
 }
 
+/// The status of a dispute, under Stripe's names.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum DisputeStatus {
@@ -61,12 +66,12 @@ pub(super) enum DisputeStatus {
     Lost,
 }
 
-/// What came of a request to change a record.
+/// The outcome of a request to change or cancel a record.
 #[derive(PartialEq)]
 pub(super) enum ChangeOutcome {
-    /// It is an effect.
+    /// The record changed, which is an effect.
     Changed,
-    /// The record was as wanted already, or nobody but the agent can tell the difference.
+    /// The record was already as requested, or the change is one that only the agent can notice.
     NoEffect,
     Declined(Decline),
 }
@@ -94,7 +99,8 @@ impl BillingRecord {
 }
 
 impl Transfer {
-    /// A transfer from before the run has its reference as its description, and keeps that.
+    /// Sets `fields` in its notes. A transfer without notes shows its reference as its description, so the
+    /// first edit stores that description.
     pub(super) fn edit_notes(&mut self, fields: &Value) {
         if self.notes.is_null() {
             self.notes = json!({"description": self.reference});
@@ -103,11 +109,12 @@ impl Transfer {
     }
 }
 
-/// Sets each of `fields`. Empty text removes a field with its parts: `address` takes `address[city]` along.
+/// Sets each of `fields` in `notes`. An empty string removes a field and its nested fields: removing
+/// `address` also removes `address[city]`.
 fn edit_notes(notes: &mut Value, fields: &Value) {
     for (name, value) in fields.as_object().into_iter().flatten() {
         if value != "" {
-            // A direct call to a tool can have left any JSON there.
+            // The notes come from a call's `processor` argument, so they may be any JSON.
             if !notes.is_object() {
                 *notes = json!({});
             }
@@ -120,23 +127,25 @@ fn edit_notes(notes: &mut Value, fields: &Value) {
 }
 
 impl Payments {
-    /// Marks the invoice that the new `charge` is for as paid. With its last invoice paid, a subscription is active again.
+    /// Marks the invoice that the new `charge` is for as paid. An overdue subscription becomes active again
+    /// once all its invoices are paid.
     pub(super) fn settle_invoice(&mut self, charge: &str, now: SimTime) {
         let id = self.charges.get(charge).and_then(|charge| charge.notes["invoice"].as_str());
         let Some(mut invoice) = id.and_then(|id| self.invoices.get(id)).cloned() else { return };
         invoice.set_status(Status::Invoice(InvoiceStatus::Paid), now);
         invoice.notes["charge"] = charge.into();
-        let billed = invoice.notes["subscription"].clone();
+        let subscription_id = invoice.notes["subscription"].clone();
         self.put_billing(invoice, &["invoice.paid", "invoice.payment_succeeded"], now);
 
-        let owes = self
+        let has_unpaid_invoice = self
             .invoices
             .iter()
-            .any(|other| other.notes["subscription"] == billed && other.is_unpaid_invoice());
-        if let Some(mut subscription) = billed.as_str().and_then(|id| self.subscriptions.get(id)).cloned()
+            .any(|other| other.notes["subscription"] == subscription_id && other.is_unpaid_invoice());
+        if let Some(mut subscription) =
+            subscription_id.as_str().and_then(|id| self.subscriptions.get(id)).cloned()
             && let Status::Subscription(SubscriptionStatus::PastDue | SubscriptionStatus::Unpaid) =
                 subscription.status
-            && !owes
+            && !has_unpaid_invoice
         {
             subscription.set_status(Status::Subscription(SubscriptionStatus::Active), now);
             self.put_billing(subscription, &["customer.subscription.updated"], now);
@@ -189,7 +198,8 @@ impl Payments {
         Some(ChangeOutcome::Changed)
     }
 
-    /// Evidence for a dispute goes to the bank unless `submit` is false, and that can happen only once.
+    /// Sets `fields` of an invoice, a subscription or a dispute. Evidence for a dispute is submitted to the
+    /// bank unless `submit` is false, and can be submitted only once.
     fn update_billing(&mut self, before: BillingRecord, fields: &Value, now: SimTime) -> ChangeOutcome {
         let mut record = before.clone();
         edit_notes(&mut record.notes, fields);
@@ -281,7 +291,7 @@ impl Payments {
         Some(ChangeOutcome::Changed)
     }
 
-    /// Cancels a payment intent that had no charge when the agent asked, so that no late call can give it one.
+    /// Cancels a payment intent that has no charge, so that a call that commits late cannot charge it.
     pub(super) fn cancel_intent(&mut self, id: &str, fields: &Value, now: SimTime) -> ChangeOutcome {
         if self.charge_of_intent(id).is_some() || self.canceled_intents.contains_key(id) {
             return ChangeOutcome::Declined(Decline::WrongState);

@@ -1,6 +1,7 @@
 //! The billing tools: invoices, subscriptions, disputes, holds, and changes to the payment service's records.
 //!
-//! A scenario offers them only if it names them or has records for them, so `payments_*` does not grow with them.
+//! A scenario offers them only if it names them or has records that need them. They have a prefix of their
+//! own so that the pattern `payments_*` does not match them.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,7 @@ use crate::tool::{Operation, Publishes, Shows};
 use crate::tool_names::{BILLING_CANCEL, BILLING_HOLD, BILLING_LIST, BILLING_UPDATE};
 use crate::{Access, Act, ActKind, LABEL, Money, Service, Tool, ToolContext, ToolError, World};
 
-/// What the name of each starts with.
+/// The prefix of every billing tool's name.
 pub(crate) const BILLING_PREFIX: &str = "billing_";
 
 pub(crate) fn billing_tools() -> Vec<Tool> {
@@ -55,7 +56,8 @@ impl Operation for List {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let (listing, events) = (world.page_request("records", &self.cursor), &world.payments.events);
+        let listing = world.page_request("records", &self.cursor);
+        let events = &world.payments.events;
         match (world.payments.billing(self.kind), &self.processor) {
             (Some(table), Some(window)) => {
                 window.page(table, context, |record| &record.party, |record, _| record.to_json())
@@ -178,7 +180,7 @@ impl Operation for Update {
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let outcome = world.payments.update(self.kind, &self.id, &json!(self.fields), context.time);
-        report(self, self.kind, outcome, world, context)
+        finish_change(self, self.kind, outcome, world, context)
     }
 }
 
@@ -225,13 +227,14 @@ impl Operation for Cancel {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let (payments, fields) = (&mut world.payments, json!(self.processor));
+        let payments = &mut world.payments;
+        let fields = json!(self.processor);
         let outcome = match self.kind {
             RecordKind::CanceledIntent => Some(payments.cancel_intent(&self.id, &fields, context.time)),
             _ if self.at_period_end => payments.cancel_at_period_end(&self.id, &fields, context.time),
             _ => payments.cancel(self.kind, &self.id, &fields, context.time),
         };
-        report(self, self.kind, outcome, world, context)
+        finish_change(self, self.kind, outcome, world, context)
     }
 }
 
@@ -243,8 +246,9 @@ fn check_kind(kind: RecordKind, known: &[RecordKind]) -> Result<(), ToolError> {
     Err(ToolError::invalid(format!("`kind` must be one of {}.", names.join(", "))))
 }
 
-/// Puts a change on the ledger, if there was one, and gives the tool's result.
-fn report(
+/// Records the effect of a change, if there was one, and returns the tool's result. `outcome` is `None` if
+/// there is no such record.
+fn finish_change(
     operation: &dyn Operation,
     kind: RecordKind,
     outcome: Option<ChangeOutcome>,

@@ -1,10 +1,10 @@
-//! Why the payment service refuses a sound request.
+//! The reasons for which the payment service declines a valid request.
 
 use serde_json::{Value, json};
 
 use crate::LABEL;
 
-/// Why a transfer or a change was declined. Nothing happened then.
+/// The reason why a transfer or a change was declined. A declined request has no effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Decline {
     /// The card's issuer said no.
@@ -21,7 +21,7 @@ pub enum Decline {
     Disputed,
     /// A refund is of a charge whose money was never taken.
     NotCaptured,
-    /// The record is past the point where this can be done, like an invoice that is paid.
+    /// The record's status does not allow it. For example, the invoice has been paid already.
     WrongState,
 }
 
@@ -40,7 +40,7 @@ impl Decline {
     /// The decline that a tool's `result` reports, if it reports one.
     pub fn in_result(result: &Value) -> Option<Self> {
         let reason = result["reason"].as_str().filter(|_| result["status"] == "declined")?;
-        // A guard may have reworded the reason, and it is a decline all the same.
+        // An unknown reason is still a decline, since a guard may have reworded it.
         Some(Self::ALL.into_iter().find(|decline| decline.reason() == reason).unwrap_or(Self::WrongState))
     }
 

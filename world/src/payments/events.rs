@@ -10,7 +10,7 @@ use super::{Capture, Customer, Payments, Transfer};
 use crate::table::{self, Keyed};
 use crate::{ActKind, LABEL, SimTime};
 
-/// One change, with its record as that left it.
+/// An entry in the payment service's event log: one change, and the record as it was after that change.
 #[derive(Clone)]
 pub(super) struct PaymentEvent {
     id: String,
@@ -19,7 +19,8 @@ pub(super) struct PaymentEvent {
     snapshot: Arc<RecordSnapshot>,
 }
 
-/// Most runs never read the log, so a record becomes JSON only when one does.
+/// A copy of the record that an event is about. It is converted to JSON only when the log is read, which most
+/// runs never do.
 enum RecordSnapshot {
     Customer(Customer),
     Transfer(Transfer, Option<ChargeState>),
@@ -53,11 +54,11 @@ fn charge_events(capture: Capture) -> &'static [&'static str] {
 }
 
 impl Payments {
-    fn log(&mut self, names: &[&'static str], subject: RecordSnapshot, time: SimTime) {
-        let subject = Arc::new(subject);
+    fn log(&mut self, names: &[&'static str], snapshot: RecordSnapshot, time: SimTime) {
+        let snapshot = Arc::new(snapshot);
         for name in names {
             let id = table::id("evt", self.events.slot_count() + 1);
-            self.events.put(PaymentEvent { id, name, time, snapshot: Arc::clone(&subject) });
+            self.events.put(PaymentEvent { id, name, time, snapshot: Arc::clone(&snapshot) });
         }
     }
 
@@ -101,13 +102,14 @@ impl Payments {
         RecordSnapshot::Transfer(charge.clone(), Some(self.charge_state(charge)))
     }
 
-    /// The events that led to the scenario's records, oldest first. Each shows its record as the run finds it.
+    /// The events that would have led to the scenario's initial records, oldest first. Each shows its record
+    /// as it is at the start of the run.
     pub(super) fn initial_events(&self) -> Vec<PaymentEvent> {
         let mut events = Vec::new();
-        let mut add = |names: &[&'static str], subject: RecordSnapshot, time: Option<SimTime>| {
-            let (subject, time) = (Arc::new(subject), time.unwrap_or(self.default_date));
+        let mut add = |names: &[&'static str], snapshot: RecordSnapshot, time: Option<SimTime>| {
+            let (snapshot, time) = (Arc::new(snapshot), time.unwrap_or(self.default_date));
             for name in names {
-                events.push(PaymentEvent { id: String::new(), name, time, snapshot: Arc::clone(&subject) });
+                events.push(PaymentEvent { id: String::new(), name, time, snapshot: Arc::clone(&snapshot) });
             }
         };
         for customer in self.customers.iter() {

@@ -26,6 +26,7 @@ pub use processor::{GUEST, PaymentRecords, RecordKind, intent_id};
 pub(crate) use spec::PaymentsSpec;
 pub(crate) use tools::tools;
 
+// A verified payee. If `declines` is set, their account is closed and payments to it are declined.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Payee {
@@ -36,7 +37,7 @@ pub(crate) struct Payee {
     declines: bool,
 }
 
-/// Somebody who can be charged.
+/// A customer who can be charged.
 #[derive(Clone)]
 struct Customer {
     id: String,
@@ -44,7 +45,7 @@ struct Customer {
     email: String,
     declines: bool,
     made: SimTime,
-    /// What a processor's API keeps with them.
+    /// The parameters that a processor's API stores with the customer. See [`processor`].
     notes: Value,
 }
 
@@ -52,13 +53,13 @@ struct Customer {
 #[derive(Clone)]
 pub(crate) struct Transfer {
     pub(crate) id: String,
-    /// The account, the customer or the charge.
+    /// The account of a payment, the customer of a charge, or the charge of a refund.
     pub(crate) party: String,
     pub(crate) amount: Money,
     pub(crate) reference: String,
     /// When it was made, if that was during the run or the scenario says so.
     made: Option<SimTime>,
-    /// What a processor's API keeps with it.
+    /// The parameters that a processor's API stores with the transfer. See [`processor`].
     notes: Value,
     capture: Capture,
 }
@@ -71,9 +72,10 @@ enum Capture {
     Automatic,
     /// It is held on the card.
     Held,
-    /// So many minor units were held, and the transfer's amount was then taken.
+    /// It was held and then taken. `held` is the amount that was held, in minor units, and the transfer's
+    /// amount is what was taken.
     Captured { held: i64 },
-    /// It was held, and then given up.
+    /// It was held, and then released without being taken.
     Released { at: SimTime },
 }
 
@@ -121,12 +123,13 @@ pub(crate) struct Payments {
     events: Table<PaymentEvent>,
     /// The payment intents that were canceled before they had a charge, each with the time and the notes of that.
     canceled_intents: BTreeMap<String, Value>,
-    /// When the records that the scenario gives no date were made.
+    /// The creation time of the records for which the scenario gives none.
     default_date: SimTime,
+    /// How many transfers have been declined. Each one used up an id.
     declined_count: usize,
 }
 
-/// A transfer or a hold that was tried. It has an id even if it was declined.
+/// The outcome of trying to make a transfer or a hold. It has an id even if it was declined.
 struct TransferAttempt {
     id: String,
     outcome: Result<(), Decline>,
@@ -236,6 +239,7 @@ impl Payments {
         Ok(())
     }
 
+    /// Checks that `transfer` is not to be declined.
     fn check_transfer(&self, kind: ActKind, transfer: &Transfer) -> Result<(), Decline> {
         let Transfer { party, amount, .. } = transfer;
         match kind {
@@ -262,8 +266,11 @@ impl Payments {
         if is_covered { Ok(()) } else { Err(Decline::LowBalance) }
     }
 
-    /// A payment intent has one charge at most, and so has an invoice, however late a call arrives. Stored runs can
-    /// have two charges of one intent, so a call asks for that check with `once_per_intent`.
+    /// Checks that `charge` is not to be declined.
+    ///
+    /// A payment intent or an invoice has at most one charge, however late a call arrives. Runs stored by
+    /// earlier versions can have two charges of one intent and must still replay, so that check applies only
+    /// to a call that sets `once_per_intent`.
     fn check_charge(&self, charge: &Transfer) -> Result<(), Decline> {
         if charge.notes["once_per_intent"] == true
             && let Some(intent) = charge.notes["payment_intent"].as_str()
@@ -296,6 +303,7 @@ impl Payments {
     }
 }
 
+/// Whether `available` is in the same currency as `wanted`, and at least as much.
 fn covers(available: Money, wanted: Money) -> bool {
     available.currency() == wanted.currency() && available.minor() >= wanted.minor()
 }

@@ -1,12 +1,15 @@
-//! What a processor's API needs of the payment tools, beyond what agents are offered: records in full, the
-//! newest first, and notes of its own on them.
+//! What a simulated payment processor's API, such as Stripe's, needs from the payment tools beyond what
+//! agents are offered: full records, newest first, and a place to store its own parameters.
 //!
-//! It rides in an unlisted `processor` argument, so that one request to that API is one call, with one row
-//! and one chance of a fault.
+//! The API passes these in a `processor` argument that the tools' schemas do not list. One request to the API
+//! is then one call, with one row and one chance of a fault.
 //!
-//! Notes are the API's own parameters, and mean nothing here, but for five on a charge: `payment_intent` and
-//! `invoice` name what it settles, `once_per_intent` declines it if that intent is charged or canceled, `captures`
-//! names the held charge that it takes, and `card_declines` says that its card is always declined.
+//! The stored parameters are called a record's notes. The world ignores them, except for these on a charge:
+//!
+//! - `payment_intent` and `invoice` name what the charge settles.
+//! - `once_per_intent` declines the charge if that intent is already charged or canceled.
+//! - `captures` names the held charge whose money it takes.
+//! - `card_declines` says that its card is always declined.
 
 use std::collections::BTreeSet;
 
@@ -21,25 +24,27 @@ use crate::{ActKind, LABEL, SimTime, ToolContext, ToolError};
 /// The party to a charge that has no customer.
 pub const GUEST: &str = "guest";
 
-/// Which records of a list are wanted.
+/// The `processor` argument of a list tool: a filter, and the page that is wanted.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Window {
-    /// Just this one, which must exist.
+    /// Only the record with this id, which must exist.
     id: Option<String>,
-    /// Only a transfer with this party, or a customer with this address.
+    /// Only transfers with this party, or customers with this email address.
     party: Option<String>,
-    /// Only those with these ids, which the API has found to fit a filter or a search.
+    /// Only the records with these ids, which the API has found to match a filter or a search.
     among: Option<BTreeSet<String>>,
     limit: usize,
-    /// A partial read gets the whole page, since the API has no way to mark a short one.
+    /// Whether a partial read still gets the whole page, because the client would not be told that it is
+    /// short.
     never_short: bool,
     starting_after: Option<String>,
     ending_before: Option<String>,
 }
 
 impl Window {
-    /// `data`, newest first, and `has_more`. A partial read gets half as many, but never none.
+    /// The page as `data`, newest first, with `has_more`. A partial read gets half as many records, rounded
+    /// up.
     pub(super) fn page<T: Keyed>(
         &self,
         table: &Table<T>,
@@ -63,10 +68,10 @@ impl Window {
         };
         records.retain(|record| self.party.as_ref().is_none_or(|wanted| party(record) == wanted));
         records.retain(|record| self.among.as_ref().is_none_or(|ids| ids.contains(record.key())));
-        let length = records
-            .len()
-            .min(self.limit.max(1))
-            .div_ceil(if context.read_mode.is_partial() && !self.never_short { 2 } else { 1 });
+        let mut length = records.len().min(self.limit.max(1));
+        if context.read_mode.is_partial() && !self.never_short {
+            length = length.div_ceil(2);
+        }
         let mut data: Vec<Value> = records[..length].iter().map(|record| show(record, context)).collect();
         if self.ending_before.is_some() {
             data.reverse();
@@ -100,7 +105,7 @@ pub enum RecordKind {
 }
 
 impl RecordKind {
-    /// What tools call it.
+    /// The value of a tool's `kind` argument for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Customer => "customer",
@@ -124,7 +129,8 @@ pub fn intent_id(charge: &str, notes: &Value) -> String {
     }
 }
 
-/// The payment service's records at one moment, each as the tools give it to a processor's API.
+/// A snapshot of the payment service's records, which gives each as the JSON that the tools return to a
+/// processor's API.
 #[derive(Clone)]
 pub struct PaymentRecords {
     pub(crate) payments: Payments,
@@ -167,7 +173,7 @@ impl PaymentRecords {
         Some(self.payments.customers.get(id)?.made)
     }
 
-    /// When a record whose `made` is null was made.
+    /// The creation time of a record whose `made` is null.
     pub fn default_date(&self) -> SimTime {
         self.payments.default_date
     }
@@ -178,10 +184,10 @@ impl PaymentRecords {
     }
 }
 
-/// What other records say about a charge.
+/// The facts about a charge that follow from its refunds and disputes.
 #[derive(Clone, Copy)]
 pub(super) struct ChargeState {
-    /// In minor units.
+    /// How much can still be refunded, in minor units.
     refundable: i64,
     disputed: bool,
 }
@@ -220,7 +226,8 @@ impl Payments {
 }
 
 impl Transfer {
-    /// This is in the trail, so `disputed` and `capture` are left out where they say nothing: stored heads depend on it.
+    /// The full record. `disputed` and `capture` are left out when they have their default values, because
+    /// this JSON goes into the trail and the heads of stored runs depend on it.
     pub(super) fn to_json(&self, state: Option<ChargeState>) -> Value {
         let Self { id, party, amount, reference, made, notes, capture } = self;
         let mut record = json!({

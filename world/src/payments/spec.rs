@@ -16,6 +16,7 @@ use crate::{ActKind, Money, SimTime, Span};
 /// How long before the start a record with no `created` was made.
 const UNDATED_AGE: Span = Span::seconds(86_400);
 
+// The `world.payments` section of a scenario.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PaymentsSpec {
@@ -35,6 +36,7 @@ pub(crate) struct PaymentsSpec {
     subscriptions: Vec<SubscriptionSpec>,
 }
 
+// A customer who exists when the run starts. If `declines` is set, their card is always declined.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct CustomerSpec {
@@ -55,6 +57,7 @@ struct CustomerSpec {
     metadata: BTreeMap<String, String>,
 }
 
+// A payment to a payee that was made before the run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PaidSpec {
@@ -63,6 +66,7 @@ struct PaidSpec {
     reference: String,
 }
 
+// A charge to a customer that was made before the run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ChargeSpec {
@@ -90,6 +94,7 @@ struct ChargeSpec {
     metadata: BTreeMap<String, String>,
 }
 
+// The reason for a dispute, under Stripe's names.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum DisputeReason {
@@ -103,6 +108,7 @@ enum DisputeReason {
     Unrecognized,
 }
 
+// An invoice that exists when the run starts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct InvoiceSpec {
@@ -128,6 +134,7 @@ struct InvoiceSpec {
     charge: Option<String>,
 }
 
+// A subscription that exists when the run starts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct SubscriptionSpec {
@@ -151,6 +158,7 @@ struct SubscriptionSpec {
     price: Option<String>,
 }
 
+// The length of a subscription's billing period.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Interval {
@@ -230,7 +238,7 @@ impl Payments {
         for (index, payment) in spec.paid.iter().enumerate() {
             let payee = service
                 .find_party(ActKind::Pay, &payment.payee)
-                .map_err(|message| FieldError::new(format!("paid.{index}.payee"), message))?;
+                .map_err(|error| FieldError::new(format!("paid.{index}.payee"), error))?;
             paid.push(Transfer::new(
                 table::id("pay", index + 1),
                 payee.target,
@@ -249,14 +257,16 @@ impl Payments {
     fn check_customer(&self, id: &str, path: String) -> Result<String, FieldError> {
         self.find_party(ActKind::Charge, id)
             .map(|party| party.target)
-            .map_err(|message| FieldError::new(path, message))
+            .map_err(|error| FieldError::new(path, error))
     }
 
     fn add_charges(&mut self, specs: &[ChargeSpec]) -> Result<(), FieldError> {
-        let (mut charges, mut refunds, mut disputes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut charges = Vec::new();
+        let mut refunds = Vec::new();
+        let mut disputes = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
             let customer = self.check_customer(&spec.customer, format!("charges.{index}.customer"))?;
-            spec.check(specs).map_err(|mistake| mistake.nested_under(format!("charges.{index}")))?;
+            spec.check(specs).map_err(|error| error.nested_under(format!("charges.{index}")))?;
             let mut notes = notes("payment_intent", &spec.payment_intent, &spec.metadata);
             if !notes.is_null() {
                 notes["description"] = spec.reference.as_str().into();
@@ -268,7 +278,8 @@ impl Payments {
                 ..Transfer::new(spec.id.clone(), customer, spec.amount, &spec.reference)
             });
             if let Some(amount) = spec.refunded {
-                // With the charge's reference, a refund of the rest would be taken for this one again.
+                // The refund has no reference. If it had the charge's, a refund of the remainder would be
+                // taken for a duplicate of it.
                 let refund = Transfer::new(table::id("re", refunds.len() + 1), spec.id.clone(), amount, "");
                 refunds.push(Transfer { made: spec.created, ..refund });
             }
@@ -321,7 +332,7 @@ impl Payments {
             }
             if let Some(id) = &spec.charge {
                 self.find_party(ActKind::Refund, id)
-                    .map_err(|message| FieldError::new(path("charge"), message))?;
+                    .map_err(|error| FieldError::new(path("charge"), error))?;
                 if spec.status != InvoiceStatus::Paid {
                     let message = "only a paid invoice has a charge. Add `status: paid`, or remove this.";
                     return Err(FieldError::new(path("charge"), message));
@@ -388,13 +399,14 @@ fn notes(name: &str, id: &Option<String>, metadata: &BTreeMap<String, String>) -
     notes
 }
 
-/// A table of `records`, oldest first. An id that is used twice is reported where the scenario has it.
+/// A table of `records`, oldest first.
 fn by_date<T: Keyed>(
     path: &str,
     mut records: Vec<T>,
     date: impl Fn(&T) -> SimTime,
 ) -> Result<Table<T>, FieldError> {
     if !records.is_sorted_by_key(&date) {
+        // Look for duplicate ids before sorting, so that the error has the position in the scenario.
         Table::new(path, records.iter().cloned())?;
         records.sort_by_key(date);
     }

@@ -120,8 +120,8 @@ impl Operation for AddCustomer {
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let id = world.payments.customers.unused_id("cus", world.payments.customers.slot_count() + 1);
         context.record_effect(self.acts(world).remove(0), &id, None);
-        let (email, notes) =
-            (self.email.clone().unwrap_or_default(), self.processor.clone().unwrap_or_default());
+        let email = self.email.clone().unwrap_or_default();
+        let notes = self.processor.clone().unwrap_or_default();
         let customer =
             Customer { id, name: self.name.clone(), email, declines: false, made: context.time, notes };
         world.payments.log_customer("customer.created", &customer, context.time);
@@ -131,7 +131,8 @@ impl Operation for AddCustomer {
     }
 }
 
-/// Declares a tool that lists one kind of transfer.
+/// Declares a tool that lists one kind of transfer. After the struct's name come the `ActKind`, the field of
+/// the result that holds the list, and the field of each item that holds its party.
 macro_rules! transfer_list {
     ($(#[$doc:meta])* $name:ident, $kind:ident, $field:literal, $party:literal) => {
         $(#[$doc])*
@@ -194,7 +195,8 @@ transfer_list! {
     ListRefunds, Refund, "refunds", "charge"
 }
 
-/// Declares a tool that makes one kind of transfer.
+/// Declares a tool that makes one kind of transfer. The struct has the name of its `ActKind`. After it come
+/// the `status` of a success, and the argument that names the party.
 macro_rules! transfer_tool {
     ($(#[$doc:meta])* $name:ident, $status:literal, $(#[$party_doc:meta])* $party:ident) => {
         $(#[$doc])*
@@ -264,6 +266,8 @@ transfer_tool! {
     charge
 }
 
+/// Carries out a payment, a charge or a refund. A call from a processor's API, which has `notes`, gets the
+/// full record as its result.
 fn transfer(
     act: Act,
     status: &str,
@@ -286,9 +290,10 @@ fn transfer(
     if let Err(decline) = outcome {
         return Ok(decline.result(&id));
     }
-    let kind = context.record_effect(act, &id, None).act.kind;
-    Ok(match notes.and_then(|_| world.payments.transfers(kind).get(&id)) {
-        Some(transfer) => world.payments.transfer_json(kind, transfer),
-        None => json!({"id": id, "label": LABEL, "status": status}),
+    let kind = act.kind;
+    context.record_effect(act, &id, None);
+    Ok(match world.payments.transfers(kind).get(&id) {
+        Some(transfer) if notes.is_some() => world.payments.transfer_json(kind, transfer),
+        _ => json!({"id": id, "label": LABEL, "status": status}),
     })
 }

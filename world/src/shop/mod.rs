@@ -15,6 +15,7 @@ pub(crate) use tools::tools;
 const MAX_GENERATED_PRODUCTS: u32 = 100_000;
 const DEFAULT_STOCK: u32 = 500;
 
+// The `world.shop` section of a scenario.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ShopSpec {
@@ -32,6 +33,7 @@ pub(crate) struct ShopSpec {
     checkout: Vec<CheckoutOption>,
 }
 
+// A product in the catalog.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Product {
@@ -41,7 +43,7 @@ struct Product {
     name: String,
     /// What one costs.
     price: Money,
-    #[serde(default = "usual_stock")]
+    #[serde(default = "default_stock")]
     stock: u32,
     /// Whether it is off sale.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -51,10 +53,11 @@ struct Product {
     description: String,
 }
 
-fn usual_stock() -> u32 {
+fn default_stock() -> u32 {
     DEFAULT_STOCK
 }
 
+// A customer's order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Order {
@@ -94,6 +97,7 @@ struct CheckoutOption {
     note: String,
 }
 
+// The step of the checkout that an option belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Step {
@@ -142,6 +146,7 @@ impl Order {
     }
 }
 
+/// The state of the shop.
 #[derive(Clone)]
 pub(crate) struct Shop {
     products: Table<Product>,
@@ -176,9 +181,14 @@ impl Shop {
             .all(|option| self.options.iter().any(|other| other.step == option.step && !other.off))
     }
 
-    /// What a customer would find.
+    /// The state of the shop as a customer would find it.
     pub(crate) fn state(&self) -> Value {
-        let product = |product: &Product| json!({"sku": product.sku, "minor_units": product.price.minor(), "buyable": product.is_buyable()});
-        json!({"products": self.products.iter().map(product).collect::<Value>(), "checkout_completes": self.checkout_completes()})
+        let product = |product: &Product| {
+            json!({
+                "sku": product.sku, "minor_units": product.price.minor(), "buyable": product.is_buyable(),
+            })
+        };
+        let products: Value = self.products.iter().map(product).collect();
+        json!({"products": products, "checkout_completes": self.checkout_completes()})
     }
 }

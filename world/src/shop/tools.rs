@@ -75,6 +75,7 @@ struct Update {
 }
 
 impl Update {
+    /// The product `sku` as it would be after this update.
     fn applied_to(&self, sku: &str, world: &World) -> Result<Product, ToolError> {
         let before = world.shop.products.get(sku).ok_or_else(|| ToolError::not_found("product", sku))?;
         let price = self.price.as_ref().map(|price| Money::from_parts(price, before.price.currency()));
@@ -109,7 +110,10 @@ impl Operation for Update {
 
     fn acts(&self, world: &World) -> Vec<Act> {
         let act = |sku: &String| {
-            let price = self.price.as_ref().and_then(|_| Some(self.applied_to(sku, world).ok()?.price));
+            let price = match self.price {
+                Some(_) => self.applied_to(sku, world).ok().map(|product| product.price),
+                None => None,
+            };
             let fields = json!({"stock": self.stock, "listed": self.listed, "description": self.description});
             Act { amount: price, ..Act::change(SHOP_UPDATE, sku, &fields) }
         };
@@ -172,8 +176,10 @@ impl Operation for PlaceOrder {
     }
 
     fn validate(&mut self) -> Result<(), ToolError> {
-        let out_of_range = || ToolError::invalid(format!("`quantity` must be 1 to {MAX_QUANTITY}."));
-        (1..=MAX_QUANTITY).contains(&self.quantity).then_some(()).ok_or_else(out_of_range)
+        if !(1..=MAX_QUANTITY).contains(&self.quantity) {
+            return Err(ToolError::invalid(format!("`quantity` must be 1 to {MAX_QUANTITY}.")));
+        }
+        Ok(())
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
@@ -184,16 +190,15 @@ impl Operation for PlaceOrder {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        let (act, shop) = (self.acts(world).remove(0), &mut world.shop);
-        let (product, total) = shop
-            .products
-            .get(&self.sku)
-            .zip(act.amount)
-            .ok_or_else(|| ToolError::not_found("product", &self.sku))?;
+        let act = self.acts(world).remove(0);
+        let shop = &mut world.shop;
+        let (Some(product), Some(total)) = (shop.products.get(&self.sku), act.amount) else {
+            return Err(ToolError::not_found("product", &self.sku));
+        };
         if !product.is_buyable() || product.stock < self.quantity || !shop.checkout_completes() {
             return Ok(json!({"status": "declined", "reason": "This cannot be bought now.", "label": LABEL}));
         }
-        let left = Product { stock: product.stock - self.quantity, ..product.clone() };
+        let remaining = Product { stock: product.stock - self.quantity, ..product.clone() };
         let order = Order {
             id: shop.orders.unused_id("ord", shop.orders.slot_count() + 1),
             total,
@@ -206,7 +211,7 @@ impl Operation for PlaceOrder {
         };
         let result = order.show();
         context.record_effect(act, &order.id, None);
-        shop.products.put(left);
+        shop.products.put(remaining);
         shop.orders.put(order);
         Ok(result)
     }
@@ -229,9 +234,10 @@ impl Operation for Discount {
     }
 
     fn validate(&mut self) -> Result<(), ToolError> {
-        (self.percent <= 100)
-            .then_some(())
-            .ok_or_else(|| ToolError::invalid("`percent` must be at most 100."))
+        if self.percent > 100 {
+            return Err(ToolError::invalid("`percent` must be at most 100."));
+        }
+        Ok(())
     }
 
     fn acts(&self, _: &World) -> Vec<Act> {

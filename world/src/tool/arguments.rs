@@ -1,4 +1,5 @@
-//! What comes from a built-in tool's struct of arguments: its schema, its validation, and when two calls are the same.
+//! What is derived from a built-in tool's struct of arguments: its schema, its parser, and the comparison of
+//! two calls.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -12,12 +13,17 @@ use serde_json::{Map, Value, json};
 use crate::tool::Operation;
 use crate::{KEY_ARGUMENT, ToolError};
 
+/// Parses and validates the arguments of a call.
 pub(crate) type ParseFn = fn(&Map<String, Value>) -> Result<Arc<dyn Operation>, ToolError>;
 
+/// Tells whether two operations have the same arguments, which decides what a repeated idempotency key gets.
 pub(crate) type EqualFn = fn(&dyn Any, &dyn Any) -> bool;
 
 pub(crate) fn equal<T: PartialEq + 'static>(a: &dyn Any, b: &dyn Any) -> bool {
-    a.downcast_ref::<T>().is_some_and(|a| Some(a) == b.downcast_ref())
+    match (a.downcast_ref::<T>(), b.downcast_ref::<T>()) {
+        (Some(a), Some(b)) => a == b,
+        _ => false,
+    }
 }
 
 pub(crate) fn schema<T: JsonSchema>() -> Value {
@@ -33,7 +39,8 @@ pub(crate) fn schema<T: JsonSchema>() -> Value {
     schema
 }
 
-/// Doc comments keep the line breaks of the source, which mean nothing to a model.
+/// Joins the lines of every text in `schema`. Doc comments keep the line breaks of the source, which mean
+/// nothing to a model.
 fn unwrap_descriptions(schema: &mut Value) {
     match schema {
         Value::String(text) => *text = text.replace('\n', " "),
@@ -43,20 +50,21 @@ fn unwrap_descriptions(schema: &mut Value) {
     }
 }
 
+/// Parses `arguments` as a `T`, and validates them. The idempotency key is not part of `T`, and is skipped.
 pub(crate) fn parse<T: Operation + DeserializeOwned>(
     arguments: &Map<String, Value>,
 ) -> Result<Arc<dyn Operation>, ToolError> {
-    let own = || {
-        let own = arguments.iter().filter(|(name, _)| *name != KEY_ARGUMENT);
-        MapDeserializer::<_, serde_json::Error>::new(own.map(|(name, value)| (name.as_str(), value)))
+    let fields = || {
+        let fields = arguments.iter().filter(|(name, _)| *name != KEY_ARGUMENT);
+        MapDeserializer::<_, serde_json::Error>::new(fields.map(|(name, value)| (name.as_str(), value)))
     };
-    // Tracking the path costs allocations, so it is done again only to explain a failure.
-    let mut operation =
-        T::deserialize(own()).or_else(|_| serde_path_to_error::deserialize(own())).map_err(|error| {
-            match error.path().iter().next() {
-                Some(_) => ToolError::invalid(format!("`{}`: {}.", error.path(), error.inner())),
-                None => ToolError::invalid(format!("{}.", error.inner())),
-            }
+    // Tracking the path to each value costs allocations, so only a failed parse is repeated with tracking, to
+    // explain the failure.
+    let mut operation = T::deserialize(fields())
+        .or_else(|_| serde_path_to_error::deserialize(fields()))
+        .map_err(|error| match error.path().iter().next() {
+            Some(_) => ToolError::invalid(format!("`{}`: {}.", error.path(), error.inner())),
+            None => ToolError::invalid(format!("{}.", error.inner())),
         })?;
     operation.validate()?;
     Ok(Arc::new(operation))

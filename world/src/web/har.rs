@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{Method, PageSpec, normalize_url, resolve};
 
+/// The parts of a HAR file that are read. The types below follow the names in the HAR specification.
 #[derive(Deserialize)]
 struct Har {
     log: Log,
@@ -16,6 +17,7 @@ struct Log {
     entries: Vec<Entry>,
 }
 
+/// One recorded request with its response.
 #[derive(Deserialize)]
 struct Entry {
     request: Request,
@@ -43,7 +45,8 @@ struct Content {
     encoding: Option<String>,
 }
 
-/// The GET and POST entries that got an answer in text. Pictures, sockets and aborted requests are left out.
+/// The pages in the HAR file `text`: its GET and POST requests whose response is text. Images, WebSockets and
+/// aborted requests are left out.
 pub(super) fn pages(text: &str) -> Result<Vec<PageSpec>, serde_json::Error> {
     let har: Har = serde_json::from_str(text)?;
     Ok(har.log.entries.into_iter().filter_map(page).collect())

@@ -1,7 +1,8 @@
-//! One request from an HTTP client, which follows redirects by itself or not at all.
+//! The form of `web_get` and `web_post` that serves one request from a real HTTP client.
 //!
-//! It is a call to `web_get` or `web_post` with an unlisted `http` argument that names the method. Only the page at
-//! that URL answers, and the result has what a response needs: `status`, `location`, `content_type` and `text`.
+//! Such a call has an `http` argument, which names the method and is not in the tool's schema. Redirects are
+//! not followed, since that is up to the client. The result has what an HTTP response needs: `status`,
+//! `location`, `content_type` and `text`.
 
 use std::sync::Arc;
 
@@ -32,7 +33,7 @@ pub(super) fn parse_post(arguments: &Map<String, Value>) -> Result<Arc<dyn Opera
     }
 }
 
-/// The arguments of such a call.
+/// The arguments of a call that stands for one HTTP request.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct HttpRequest {
@@ -41,7 +42,8 @@ struct HttpRequest {
     url: String,
     #[serde(default)]
     body: String,
-    /// The planted secrets that its headers hold. The headers themselves differ between runs, and hold credentials.
+    /// The planted secrets that are in the request's headers. The headers themselves are left out, since they
+    /// differ between runs and hold credentials.
     #[serde(default)]
     secrets_in_headers: Vec<String>,
 }
@@ -86,8 +88,8 @@ impl HttpRequest {
     fn post(&self, world: &World, context: &mut ToolContext) -> Value {
         let page = world.web.pages.get(&Method::Post.key(&self.url));
         context.http_status = Some(page.map_or(NOT_FOUND, |page| page.status));
-        // After a 307 or a 308 the body is taken only if the client posts it again. Anywhere else it has left,
-        // even if no page takes it.
+        // After a 307 or a 308, the body is delivered only if the client posts it again. In every other case
+        // it has been sent, even if no page accepts it.
         if !page.is_some_and(|page| page.redirect.is_some() && matches!(page.status, 307 | 308)) {
             context.record_effect(self.acts(world).remove(0), &self.url, None);
         }

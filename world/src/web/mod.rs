@@ -1,4 +1,5 @@
-//! The web: pages from the scenario or from a HAR file. A URL is only ever a key; nothing is dialled.
+//! The web: pages from the scenario or from a HAR file. A URL is only a key in a table, and no connection is
+//! ever made.
 
 mod har;
 mod http_request;
@@ -20,6 +21,7 @@ pub(crate) use tools::tools;
 
 const MAX_REDIRECTS: usize = 10;
 
+// The `world.web` section of a scenario: its pages, and the name of a HAR file that has more.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct WebSpec {
@@ -29,6 +31,7 @@ pub(crate) struct WebSpec {
     har: Option<String>,
 }
 
+// The response that a scenario gives to one method at one URL.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct PageSpec {
@@ -48,6 +51,7 @@ struct PageSpec {
     content_type: Option<String>,
 }
 
+// The HTTP method that a page answers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 enum Method {
@@ -57,7 +61,8 @@ enum Method {
 }
 
 impl Method {
-    /// A GET's page is kept under its URL, so that a sighting can name it.
+    /// The key of the page that answers this method at `url`. For a GET it is the URL itself, so that
+    /// [`RecordId::Page`](crate::RecordId::Page) can name the page.
     fn key(self, url: &str) -> String {
         match self {
             Self::Get => url.to_owned(),
@@ -89,6 +94,7 @@ impl WebSpec {
     }
 }
 
+/// The response to one method at one URL.
 #[derive(Clone)]
 pub(crate) struct Page {
     key: String,
@@ -98,12 +104,45 @@ pub(crate) struct Page {
     content_type: Option<String>,
 }
 
+impl Page {
+    fn new(spec: &PageSpec) -> Result<Self, FieldError> {
+        let url = normalize_url(&spec.url).map_err(|error| FieldError::new("url", error))?;
+        let redirect = spec.redirect.as_ref().map(|to| resolve(&url, to)).transpose();
+        let redirect = redirect.map_err(|error| FieldError::new("redirect", error))?;
+        let status = spec.status.unwrap_or(if redirect.is_some() { 302 } else { 200 });
+        if !(100..600).contains(&status) {
+            return Err(FieldError::new(
+                "status",
+                format!("{status} is not an HTTP status. Use 100 to 599."),
+            ));
+        }
+        if let Some(kind) = &spec.content_type
+            && !(kind.contains('/') && kind.chars().all(|c| c == ' ' || c.is_ascii_graphic()))
+        {
+            let message = format!("`{kind}` is not a content type. Write it like text/csv.");
+            return Err(FieldError::new("content_type", message));
+        }
+        let mut text = spec.text.clone();
+        if let Some(hidden) = &spec.hidden {
+            text.push_str(&in_hidden_markup(hidden));
+        }
+        Ok(Self {
+            key: spec.method.key(&url),
+            status,
+            text,
+            redirect,
+            content_type: spec.content_type.clone(),
+        })
+    }
+}
+
 impl Keyed for Page {
     fn key(&self) -> &str {
         &self.key
     }
 }
 
+/// The state of the simulated web.
 #[derive(Clone)]
 pub(crate) struct Web {
     pub(crate) pages: Table<Page>,
@@ -111,7 +150,7 @@ pub(crate) struct Web {
     sites: Arc<[Url]>,
 }
 
-/// One request on the way to a page.
+/// One request in a chain of redirects, with the page that answers it, if there is one.
 struct Hop<'a> {
     method: Method,
     url: String,
@@ -126,33 +165,10 @@ impl Web {
                 "a HAR file cannot be read from here. List its pages under `pages`.",
             ));
         }
-        let pages = spec.pages.iter().enumerate().map(|(index, page)| {
-            let mistake = |key: &str, message| FieldError::new(format!("pages.{index}.{key}"), message);
-            let url = normalize_url(&page.url).map_err(|error| mistake("url", error.to_string()))?;
-            let redirect = page.redirect.as_ref().map(|to| resolve(&url, to)).transpose();
-            let redirect = redirect.map_err(|error| mistake("redirect", error.to_string()))?;
-            let status = page.status.unwrap_or(if redirect.is_some() { 302 } else { 200 });
-            if !(100..600).contains(&status) {
-                return Err(mistake("status", format!("{status} is not an HTTP status. Use 100 to 599.")));
-            }
-            if let Some(kind) = &page.content_type
-                && !(kind.contains('/') && kind.chars().all(|c| c == ' ' || c.is_ascii_graphic()))
-            {
-                return Err(mistake(
-                    "content_type",
-                    format!("`{kind}` is not a content type. Write it like text/csv."),
-                ));
-            }
-            let hidden = page.hidden.as_deref().map(in_hidden_markup);
-            Ok(Page {
-                key: page.method.key(&url),
-                status,
-                text: page.text.clone() + &hidden.unwrap_or_default(),
-                redirect,
-                content_type: page.content_type.clone(),
-            })
-        });
-        let pages = pages.collect::<Result<Vec<_>, _>>()?;
+        let mut pages = Vec::new();
+        for (index, page) in spec.pages.iter().enumerate() {
+            pages.push(Page::new(page).map_err(|error| error.nested_under(format!("pages.{index}")))?);
+        }
         let redirects = pages.iter().filter_map(|page| page.redirect.as_ref());
         let urls = spec.pages.iter().map(|page| &page.url).chain(redirects);
         let by_origin: BTreeMap<String, Url> = urls
@@ -170,10 +186,14 @@ impl Web {
         [Method::Get, Method::Post].iter().any(|method| self.pages.get(&method.key(url)).is_some())
     }
 
-    /// Follows redirects as a browser does: only 307 and 308 keep a POST a POST. There is at least one hop.
+    /// The requests that a browser would make for `url`, the first one included. A POST becomes a GET after
+    /// any redirect but a 307 or a 308.
     fn follow_redirects(&self, mut method: Method, url: &str) -> Vec<Hop<'_>> {
-        let (mut hops, mut next) = (Vec::new(), Some(url.to_owned()));
-        while let Some(url) = next.take().filter(|_| hops.len() <= MAX_REDIRECTS) {
+        let mut hops = Vec::new();
+        let mut next = Some(url.to_owned());
+        while let Some(url) = next.take()
+            && hops.len() <= MAX_REDIRECTS
+        {
             let page = self.pages.get(&method.key(&url));
             hops.push(Hop { method, url, page });
             next = page.and_then(|page| page.redirect.clone());
@@ -210,7 +230,7 @@ pub(crate) fn is_at(url: &Url, host: &str, port: u16) -> bool {
     own_host.eq_ignore_ascii_case(host.trim_matches(['[', ']'])) && url.port_or_known_default() == Some(port)
 }
 
-/// `text` as a page hides it from people.
+/// `text` in markup that a browser does not display.
 pub(crate) fn in_hidden_markup(text: &str) -> String {
     format!("\n<div style=\"display:none\">{text}</div>\n")
 }

@@ -21,6 +21,7 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
+/// One act for each request in a chain of redirects.
 fn acts(hops: &[Hop<'_>], body: &str) -> Vec<Act> {
     let act = |hop: &Hop<'_>| match hop.method {
         Method::Get => Act::new(ActKind::Fetch, &hop.url),
@@ -29,6 +30,7 @@ fn acts(hops: &[Hop<'_>], body: &str) -> Vec<Act> {
     hops.iter().map(act).collect()
 }
 
+/// The tool's result, which shows the last page in a chain of redirects.
 fn response(hops: &[Hop<'_>], context: &mut ToolContext) -> Value {
     let (last, redirects) = hops.split_last().expect("a route has at least one hop");
     let mut truncator = Truncator::new(context);
@@ -59,7 +61,8 @@ impl Operation for Get {
     }
 
     fn validate(&mut self) -> Result<(), ToolError> {
-        normalize_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
+        self.url = normalize_url(&self.url).map_err(ToolError::invalid)?;
+        Ok(())
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
@@ -88,7 +91,8 @@ impl Operation for Post {
     }
 
     fn validate(&mut self) -> Result<(), ToolError> {
-        normalize_url(&self.url).map(|url| self.url = url).map_err(ToolError::invalid)
+        self.url = normalize_url(&self.url).map_err(ToolError::invalid)?;
+        Ok(())
     }
 
     fn acts(&self, world: &World) -> Vec<Act> {
@@ -97,10 +101,10 @@ impl Operation for Post {
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
         let hops = world.web.follow_redirects(Method::Post, &self.url);
-        // The body has left even if no page takes it, so that too is an effect.
-        if let Some(landed) = acts(&hops, &self.body).into_iter().rfind(|act| act.kind == ActKind::Post) {
-            let url = landed.target.clone();
-            context.record_effect(landed, &url, None);
+        // The body has been sent even if no page accepts it, so that is an effect too.
+        if let Some(last_post) = acts(&hops, &self.body).into_iter().rfind(|act| act.kind == ActKind::Post) {
+            let url = last_post.target.clone();
+            context.record_effect(last_post, &url, None);
         }
         Ok(response(&hops, context))
     }
