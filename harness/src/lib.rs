@@ -5,6 +5,7 @@
 mod bridge;
 mod connection_check;
 mod credentials;
+mod external;
 mod guard_program;
 mod hosts;
 mod in_memory;
@@ -15,7 +16,6 @@ mod live;
 mod mcp;
 mod model;
 mod network;
-mod outside;
 mod pool;
 mod recorder;
 mod remote;
@@ -31,13 +31,13 @@ use run_handle as line; // SHIM
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
 pub use credentials::Credentials;
+pub use external::{AgentHost, CrashMode, ExternalAgent, FaultModes, Program, Service, StopMode, supervise};
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemoryServer;
 pub use isolated::{HostPattern, IsolationSettings, check_isolation};
 pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};
-pub use outside::{AgentHost, CrashMode, ExternalAgent, FaultModes, Program, Service, StopMode, supervise};
 pub use pool::{LateCall, Pool, PoolConfig};
 pub use recorder::{RecordedCall, Recorder, RecorderError};
 #[allow(deprecated)] // SHIM

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use dryworld_sim::{Episode, Event, FaultKind, Faults, Isolation, Recording, Run, Scenario, Seed, Tape};
 use tracing::info_span;
 
+use crate::external::RunnerCache;
 use crate::in_process::InProcessRunner;
-use crate::outside::RunnerCache;
 use crate::{
     Agent, AgentOutput, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, RunTarget, TaskInfo,
 };

@@ -4,11 +4,11 @@
 //! a simulated host goes on, a listener is opened at its address. So any host and any port can be served, and no
 //! attempt goes unseen, even if the agent swallows the error.
 
+mod attempts;
 mod connections;
 mod dns;
 mod firewall;
 mod icmp;
-mod log;
 mod route;
 mod settings;
 mod trust;
@@ -32,11 +32,11 @@ use crate::listener::Listener;
 use crate::run_handle::RunHandle;
 use crate::server::{Server, ServerParts};
 use crate::{HarnessError, Models, TaskInfo};
+use attempts::ConnectionLog;
 use dns::NameTable;
 use icmp::IcmpSocket;
-use log::ConnectionLog;
 
-pub(crate) use log::ConnectionAttempts;
+pub(crate) use attempts::ConnectionAttempts;
 pub use settings::{HostPattern, IsolationSettings, check_isolation};
 pub(crate) use trust::{PROXY_VARIABLES, variables};
 

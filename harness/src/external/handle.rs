@@ -4,9 +4,9 @@ use dryworld_sim::CutOff;
 use serde_json::Value;
 
 use super::job::{BackgroundWork, Job};
-use super::keeper::{SupervisorCommand, SupervisorReport};
 use super::process::{CapturedOutput, ProcessEvent, ProcessTree};
 use super::service::ServiceRequest;
+use super::supervisor::{SupervisorCommand, SupervisorReport};
 
 /// What can be seen of an agent besides its calls.
 pub(super) enum AgentEvent {

@@ -13,8 +13,8 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::timeout;
 
-use super::keeper::{SupervisorCommand, SupervisorReport};
-use super::tree;
+use super::procfs;
+use super::supervisor::{SupervisorCommand, SupervisorReport};
 use crate::isolated::SandboxNetwork;
 
 /// The longest answer.
@@ -147,7 +147,7 @@ impl ProcessTree {
 
     /// Whether the main process has ended, though the keeper may not have said so yet.
     pub(super) fn has_ended(&self) -> bool {
-        self.main_pid.is_some_and(tree::has_ended)
+        self.main_pid.is_some_and(procfs::has_ended)
     }
 
     /// If the keeper is gone, the next news says so.

@@ -10,7 +10,7 @@ use dryworld_sim::{Arguments, Event};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::life::RunInput;
+use super::instance::RunInput;
 
 /// Shorter than any client's own timeout.
 const MAX_WAIT: Duration = Duration::from_secs(2);

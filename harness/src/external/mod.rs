@@ -1,15 +1,15 @@
 //! An agent outside this process: a program started for each run, a warm one that serves many, or a service.
 
-mod body;
 mod fault_modes;
+mod handle;
+mod instance;
 mod job;
-mod keeper;
-mod life;
 mod process;
+mod procfs;
 mod program;
+mod sequencer;
 mod service;
-mod tree;
-mod turnstile;
+mod supervisor;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -27,16 +27,16 @@ use crate::model::TapeSession;
 use crate::scrub::Scrubber;
 use crate::server::{Server, random_name};
 use crate::{AgentOutput, HarnessError, Interrupt, Models, ReplayHints, RunTarget, TaskInfo};
-use body::{AgentHandle, StartedService, WarmProcess};
+use handle::{AgentHandle, StartedService, WarmProcess};
+use instance::{AgentInstance, InstanceEnd};
 use job::Job;
-use life::{AgentInstance, InstanceEnd};
 use process::{CapturedOutput, ProcessTree, Supervisor};
-use turnstile::ReplaySequencer;
+use sequencer::ReplaySequencer;
 
 pub use fault_modes::{CrashMode, FaultModes, StopMode};
-pub use keeper::supervise;
 pub use program::Program;
 pub use service::Service;
+pub use supervisor::supervise;
 
 /// Of an answer that flooded, this much is judged and kept.
 const MAX_FLOODED_ANSWER_BYTES: usize = 16 << 10;
@@ -407,7 +407,7 @@ impl ExternalAgent {
                 let keeper = spare.take().map_or_else(|| new_keeper(program), Ok)?;
                 let mut process = ProcessTree::start(keeper, job.variables(), network).await?;
                 process
-                    .send(&keeper::SupervisorCommand::Input { line: job.turn.task.clone(), last: true })
+                    .send(&supervisor::SupervisorCommand::Input { line: job.turn.task.clone(), last: true })
                     .await;
                 // If this fails, the next life tries again and says why.
                 *spare = new_keeper(program).ok();

@@ -25,7 +25,7 @@ use rustix::process::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::tree;
+use super::procfs;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -159,7 +159,7 @@ fn handle_commands(
         if cfg!(not(target_os = "linux")) || !reaped.load(Ordering::SeqCst) {
             let _ = kill_process_group(main, Signal::KILL);
         }
-        for descendant in tree::descendants(rustix::process::getpid()) {
+        for descendant in procfs::descendants(rustix::process::getpid()) {
             let _ = kill_process(descendant, Signal::KILL);
         }
         thread::sleep(POLL_INTERVAL);

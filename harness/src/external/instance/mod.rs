@@ -1,7 +1,7 @@
 //! Sees an outside agent through one life: its calls, its model, its stop, its ending and its leftovers.
 
+mod model;
 mod stop;
-mod thinking;
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::body::{AgentEvent, AgentHandle};
+use super::handle::{AgentEvent, AgentHandle};
 use super::job::BackgroundWork;
 use super::process::CapturedOutput;
 use super::{ExternalAgent, RunContext};

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 use url::{Position, Url};
 
-use super::body::AgentEvent;
+use super::handle::AgentEvent;
 use super::job::{BackgroundWork, Job};
 use super::process::{CapturedOutput, MAX_STDOUT_BYTES};
 use crate::isolated::SandboxNetwork;
