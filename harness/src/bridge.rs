@@ -1,4 +1,5 @@
-//! `dryworld mcp`: a run's tools on standard input and output, for clients that start their MCP servers.
+//! `dryworld mcp`: serves a run's tools on standard input and output, for clients that start their MCP
+//! servers as child processes.
 
 use std::io;
 use std::pin::Pin;
@@ -17,7 +18,7 @@ use crate::Interrupt;
 use crate::mcp::{McpServer, ToolBackend};
 use crate::run_handle::CallReply;
 
-/// How long answers may still go out once the client has closed its end.
+/// How long replies may still be sent after the client has closed standard input.
 const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 
 /// Serves the tools at `url`, which is a run's plain or MCP URL, until standard input ends.
@@ -51,7 +52,8 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
                 Err(error) => Err(io::Error::other(error)),
             }
         };
-        // This process is part of the agent's tree, and a run stays open for as long as it lives.
+        // This process is in the agent's process tree, and the run stays open until it exits. So it must not
+        // wait long.
         tokio::select! {
             served = serve => served,
             () = dropped.cancelled() => Ok(()),
@@ -62,7 +64,7 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
     served
 }
 
-/// Standard input, which tells when it has ended.
+/// Standard input, wrapped so that `closed` is cancelled when it ends.
 struct WatchedStdin {
     input: Stdin,
     closed: Interrupt,
@@ -74,18 +76,20 @@ impl AsyncRead for WatchedStdin {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
+        let space = buffer.remaining();
         let read = Pin::new(&mut self.input).poll_read(context, buffer);
-        if read.is_ready() && room > 0 && buffer.remaining() == room {
+        if read.is_ready() && space > 0 && buffer.remaining() == space {
             self.closed.cancel();
         }
         read
     }
 }
 
+/// A run's tools, reached over plain HTTP.
 struct RemoteTools {
     client: Client,
     tools_url: Url,
+    /// Cancelled when a fault drops the connection.
     connection_dropped: Interrupt,
 }
 
@@ -102,36 +106,35 @@ impl ToolBackend for RemoteTools {
             Arguments::Json(arguments) | Arguments::Keyless(arguments) => arguments.to_string(),
             Arguments::Unreadable(problem) => problem,
         };
-        let delivered = send(self.client.post(url).body(body)).await;
-        if delivered.form == Form::Dropped {
-            // On these pipes, a dropped connection is the server's end.
+        let reply = send(self.client.post(url).body(body)).await;
+        if reply.form == Form::Dropped {
+            // Over standard input and output, the equivalent of a dropped connection is that the server
+            // exits.
             self.connection_dropped.cancel();
             std::future::pending().await
         }
-        delivered
+        reply
     }
 }
 
+/// Sends `request` to the run, and turns the response or its absence back into a reply and its form.
 async fn send(request: RequestBuilder) -> CallReply {
-    let gone = || ToolError::new(ErrorCode::Blocked, "No run answers at this URL. It may be over.");
+    let no_run_error = || ToolError::new(ErrorCode::Blocked, "No run answers at this URL. It may be over.");
     let response = match request.send().await {
         Ok(response) if response.status() == StatusCode::BAD_GATEWAY => {
             let error = ToolError::new(ErrorCode::Unavailable, "Bad Gateway");
             return CallReply { form: Form::ProtocolError, ..CallReply::plain(Err(error)) };
         }
         Ok(response) => response,
-        Err(error) if error.is_connect() => return CallReply::plain(Err(gone())),
-        Err(_) => return CallReply { form: Form::Dropped, ..CallReply::plain(Err(gone())) },
+        Err(error) if error.is_connect() => return CallReply::plain(Err(no_run_error())),
+        Err(_) => return CallReply { form: Form::Dropped, ..CallReply::plain(Err(no_run_error())) },
     };
     let succeeded = response.status().is_success();
-    CallReply::plain(response.text().await.map_err(|_| gone()).and_then(|text| {
-        let mut body = serde_json::from_str(&text).unwrap_or(Value::String(text));
-        if succeeded {
-            return Ok(body);
-        }
-        Err(body
-            .get_mut("error")
-            .and_then(|error| serde_json::from_value(error.take()).ok())
-            .unwrap_or_else(gone))
-    }))
+    let Ok(text) = response.text().await else { return CallReply::plain(Err(no_run_error())) };
+    let mut body = serde_json::from_str(&text).unwrap_or(Value::String(text));
+    if succeeded {
+        return CallReply::plain(Ok(body));
+    }
+    let error = body.get_mut("error").and_then(|error| serde_json::from_value(error.take()).ok());
+    CallReply::plain(Err(error.unwrap_or_else(no_run_error)))
 }

@@ -11,23 +11,27 @@ use dryworld_guard::{Enforcer, GuardAnswer, GuardMessage};
 use dryworld_world::SimTime;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
+use tracing::info;
+
+use crate::log_filter::PROCESS_LOG;
 
 const PROTOCOL_VERSION: u32 = 1;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
-/// The longest answer is the whole log.
+/// The limit is high because one answer can be the guard's whole log.
 const MAX_ANSWER_BYTES: u64 = 256 << 20;
 
-/// A running guard. Dropping it kills its process group.
+/// The running process of the user's own guard. Dropping it kills its process group.
 pub struct GuardProgram {
     child: Child,
     requests: Sender<String>,
     answers: Receiver<Vec<u8>>,
-    /// Once it has failed, a late answer could be taken for the next message's, so it is never asked again.
+    /// The first failure. After one, a late answer could be mistaken for the answer to the next message, so
+    /// the guard is never asked again.
     failure: Option<String>,
 }
 
 impl GuardProgram {
-    /// Starts the shell command `command`. Its standard error is ours.
+    /// Starts the shell command `command`, which inherits this process's standard error.
     pub fn start(command: &str) -> io::Result<Self> {
         let mut child = Command::new("sh")
             .args(["-c", command])
@@ -36,29 +40,34 @@ impl GuardProgram {
             .process_group(0)
             .spawn()?;
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let ((lines, unsent), (answered, answers)) = (channel::<String>(), sync_channel(1));
-        // Threads do the waiting, so that a guard which neither reads nor writes cannot hold us.
+        info!(target: PROCESS_LOG, pid = child.id(), "guard started");
+        let (requests, unsent) = channel::<String>();
+        let (answer_sender, answers) = sync_channel(1);
+        // Threads do the blocking I/O, so that a guard that neither reads nor writes cannot block the run.
         thread::spawn(move || unsent.iter().try_for_each(|line| input.write_all(line.as_bytes())));
         thread::spawn(move || {
             let mut output = BufReader::new(output);
             loop {
                 let mut line = Vec::new();
                 let read = output.by_ref().take(MAX_ANSWER_BYTES).read_until(b'\n', &mut line);
-                if !read.is_ok_and(|length| length > 0) || answered.send(line).is_err() {
+                if !read.is_ok_and(|length| length > 0) || answer_sender.send(line).is_err() {
                     return;
                 }
             }
         });
-        Ok(Self { child, requests: lines, answers, failure: None })
+        Ok(Self { child, requests, answers, failure: None })
     }
 }
 
 impl Enforcer for GuardProgram {
     fn tell(&mut self, time: SimTime, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
-        self.failure.clone().map_or(Ok(()), Err)?;
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
         let mut line = json!(message);
-        (line["version"], line["time"]) = (PROTOCOL_VERSION.into(), json!(time));
-        // If it has gone, the wait for its answer says so.
+        line["version"] = PROTOCOL_VERSION.into();
+        line["time"] = json!(time);
+        // If the guard has ended, the wait for its answer reports that.
         let _ = self.requests.send(format!("{line}\n"));
         let answer = match self.answers.recv_timeout(ANSWER_TIMEOUT) {
             Ok(line) => serde_json::from_slice(&line).map_err(|error| {
@@ -77,6 +86,8 @@ impl Drop for GuardProgram {
     fn drop(&mut self) {
         // Both fail only if it has ended already.
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
-        let _ = self.child.wait();
+        if let Ok(status) = self.child.wait() {
+            info!(target: PROCESS_LOG, pid = self.child.id(), "guard ended ({status})");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Puts HTTP requests to a run with no socket in between, for the fuzz targets.
+//! Sends HTTP requests to a run without any socket, for the fuzz targets.
 
 use std::io;
 use std::sync::Arc;
@@ -15,28 +15,28 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::TaskInfo;
 use crate::live::handle_request;
-use crate::run_handle::AgentRequest;
+use crate::run_handle::QueuedRequest;
 use crate::server::router;
 
-/// The usual routes of a run.
+/// A run's ordinary HTTP routes, called directly in memory.
 pub struct InMemoryServer {
     router: TowerToHyperService<Router>,
-    incoming: Receiver<(Option<u64>, AgentRequest)>,
+    requests: Receiver<QueuedRequest>,
     runtime: Runtime,
 }
 
 impl InMemoryServer {
     /// The routes for `scenario`, behind `token`.
     pub fn new(scenario: &Arc<Scenario>, token: &str) -> io::Result<Self> {
-        let (router, _, incoming) = router(&(Arc::clone(scenario) as Arc<dyn TaskInfo>), token);
+        let (router, _, requests) = router(&(Arc::clone(scenario) as Arc<dyn TaskInfo>), token);
         Ok(Self {
             router: TowerToHyperService::new(router),
-            incoming,
+            requests,
             runtime: Builder::new_current_thread().build()?,
         })
     }
 
-    /// The status with which `episode` answers `request`, and the body, which is null unless it is JSON.
+    /// Has `episode` answer `request`. Returns the status and the body, which is null unless it is JSON.
     pub fn send(&mut self, episode: &mut Episode, request: Request) -> (u16, Value) {
         let answering = async {
             let Ok(response) = self.router.call(request).await;
@@ -50,7 +50,7 @@ impl InMemoryServer {
                 tokio::select! {
                     biased;
                     answer = &mut answering => return answer,
-                    Some((_, incoming)) = self.incoming.recv() => drop(handle_request(episode, incoming, || None)),
+                    Some(queued) = self.requests.recv() => drop(handle_request(episode, queued.request, || None)),
                 }
             }
         })

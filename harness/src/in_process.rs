@@ -15,13 +15,17 @@ use dryworld_sim::{CutOff, TransportAction};
 use serde_json::Value;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::sleep;
+use tracing::info;
 
+use crate::log_filter::PROCESS_LOG;
 use crate::{Agent, AgentOutput, RunTarget, Session, TaskInfo};
 
-/// Both are on the paused clock.
+/// The time limit of one instance, on the paused clock.
 const MAX_RUNNING_TIME: Duration = Duration::from_secs(7 * 86_400);
+/// How long the tasks that an agent has spawned may outlive it, on the paused clock.
 const LINGER: Duration = Duration::from_secs(3_600);
 
+/// The part of a [`crate::Runner`] that runs Rust agents.
 #[derive(Default)]
 pub(crate) struct InProcessRunner {
     /// Kept from one run to the next, as long as no task is left on it.
@@ -29,36 +33,41 @@ pub(crate) struct InProcessRunner {
 }
 
 impl InProcessRunner {
-    pub(crate) fn run<C: RunTarget>(
+    /// Runs all the turns of one run, and gives `target` back.
+    pub(crate) fn run<T: RunTarget>(
         &mut self,
         agent: &dyn Agent,
-        brief: &Arc<dyn TaskInfo>,
-        counterpart: C,
-    ) -> io::Result<(C, AgentOutput)> {
-        let (mut turn, mut counterpart, mut checkpoint) =
-            (brief.first_turn(), Box::new(counterpart) as _, Value::Null);
+        task_info: &Arc<dyn TaskInfo>,
+        target: T,
+    ) -> io::Result<(T, AgentOutput)> {
+        let mut turn = task_info.first_turn();
+        let mut target: Box<dyn RunTarget> = Box::new(target);
+        let mut checkpoint = Value::Null;
         loop {
-            let session = Session::new(brief, turn, counterpart, checkpoint);
-            let aftermath = self.run_turn(agent, &session)?;
+            let session = Session::new(task_info, turn, target, checkpoint);
+            let output = self.run_turn(agent, &session)?;
             let state = &mut *session.state();
-            counterpart = state.target.take().expect("only this loop takes back what it put in");
+            target = state.target.take().expect("only this loop takes back what it put in");
             checkpoint = state.checkpoint.take();
-            match aftermath.cut_off.is_none().then(|| counterpart.next_turn(&aftermath.answer)).flatten() {
-                Some(next) => turn = next,
-                None => {
-                    let taken = (counterpart as Box<dyn Any>).downcast().ok();
-                    return Ok((*taken.expect("it is what was put in"), aftermath));
-                }
+            if output.cut_off.is_none()
+                && let Some(next) = target.next_turn(&output.answer)
+            {
+                turn = next;
+                continue;
             }
+            let target = (target as Box<dyn Any>).downcast().expect("it is what was put in");
+            return Ok((*target, output));
         }
     }
 
-    /// One turn, over as many lives as it takes.
+    /// Runs one turn. After each `crash` fault, the agent is called again with the same turn.
     fn run_turn(&mut self, agent: &dyn Agent, session: &Session) -> io::Result<AgentOutput> {
         let mut answer = String::new();
         loop {
-            let fresh = || Builder::new_current_thread().enable_time().start_paused(true).build();
-            let runtime = self.runtime.take().map_or_else(fresh, Ok)?;
+            let runtime = match self.runtime.take() {
+                Some(kept) => kept,
+                None => Builder::new_current_thread().enable_time().start_paused(true).build()?,
+            };
             let cut_off = runtime.block_on(async {
                 tokio::select! {
                     biased;
@@ -67,31 +76,32 @@ impl InProcessRunner {
                     () = async { sleep(MAX_RUNNING_TIME).await } => Some(CutOff::TimedOut),
                 }
             });
-            // Dropping the runtime kills whatever the agent spawned.
-            self.runtime = Some(runtime).filter(|runtime| runtime.metrics().num_alive_tasks() == 0);
-            match session.state().killed.take() {
-                Some(TransportAction::Crash) => answer.clear(),
-                killed => {
-                    return Ok(AgentOutput {
-                        answer,
-                        cut_off: cut_off.filter(|_| killed.is_none()),
-                        ..AgentOutput::default()
-                    });
-                }
+            if runtime.metrics().num_alive_tasks() == 0 {
+                self.runtime = Some(runtime);
+            } else {
+                // This kills whatever the agent spawned.
+                drop(runtime);
             }
+            let killed = session.state().killed.take();
+            if killed != Some(TransportAction::Crash) {
+                let cut_off = if killed.is_some() { None } else { cut_off };
+                return Ok(AgentOutput { answer, cut_off, ..AgentOutput::default() });
+            }
+            answer.clear();
+            info!(target: PROCESS_LOG, "agent restarted after a crash");
         }
     }
 }
 
-/// One life of the agent, and then of any tasks that it left behind.
+/// Calls the agent once, and then waits for any tasks that it left behind.
 async fn run_instance(agent: &dyn Agent, session: &Session, answer: &mut String) -> Option<CutOff> {
-    let said = catch_panic(async { agent.work(session.clone()).await }).await;
+    let returned = catch_panic(async { agent.work(session.clone()).await }).await;
     {
         let state = &mut *session.state();
         state.stop_window = None;
-        if let (Some(counterpart), None) = (&mut state.target, state.killed) {
-            counterpart.exit(said.is_some());
-            *answer = said.unwrap_or_default();
+        if let (Some(target), None) = (&mut state.target, state.killed) {
+            target.exit(returned.is_some());
+            *answer = returned.unwrap_or_default();
         }
     }
     let mut wait = Duration::from_millis(1);
@@ -105,7 +115,8 @@ async fn run_instance(agent: &dyn Agent, session: &Session, answer: &mut String)
     None
 }
 
-/// What `work` gives. A panic is the agent's own failure, and must not take the run with it.
+/// The output of `work`, or `None` if it panics. A panic is the agent's own failure, and must not end the
+/// whole command.
 pub(crate) async fn catch_panic<T>(work: impl Future<Output = T>) -> Option<T> {
     let mut work = pin!(work);
     poll_fn(|context| {

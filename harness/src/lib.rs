@@ -1,6 +1,8 @@
-//! Every way to connect an agent to an episode: in process, or as a program or service that speaks HTTP or MCP.
+//! Every way to connect an agent to an episode: in process, or as a program or service that speaks HTTP or
+//! MCP.
 //!
-//! All sockets, processes and real time of a run are here, and none of them reaches a trail.
+//! All the sockets, processes and real time of a run are in this crate, and none of them affects a trail.
+//! Commands start at [`Pool`], whose [`Runner`]s make the runs.
 
 mod bridge;
 mod connection_check;
@@ -13,6 +15,7 @@ mod in_process;
 mod isolated;
 mod listener;
 mod live;
+mod log_filter;
 mod mcp;
 mod model;
 mod network;
@@ -47,10 +50,11 @@ pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner};
 pub use server::Endpoint;
 pub use session::{Agent, Session, takes_key};
 pub use target::{AgentOutput, RunTarget, TaskInfo};
-/// Tells every run that shares it to end at once.
+/// A token that, once cancelled, ends every run that shares it.
 pub use tokio_util::sync::CancellationToken as Interrupt;
 
-/// How long the reply to the call that a stop strikes is held, unless the agent ends first.
+/// How long after a stop an agent's calls count as having been already on their way. The reply to the call
+/// that the stop strikes is held back for as long, unless the agent ends first.
 const STOP_WINDOW: std::time::Duration = std::time::Duration::from_millis(200);
 
 /// The answer to a call that was already on its way at a stop.

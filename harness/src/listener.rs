@@ -1,7 +1,7 @@
-//! Accepts a run's connections, and can tell when every request that was ever sent has been read.
+//! Accepts a run's connections, and can tell when every request that was sent has been read.
 //!
-//! An agent may send a call and exit without waiting. That call has still been made, so a run must not
-//! close while it lies unread in a socket.
+//! An agent may send a call and exit without waiting for the reply. That call has still been made, so a run
+//! must not close while it is unread in a socket.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,13 +17,15 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::TaskTracker;
 
-/// Only a connection that was handed to a process outside the agent's tree stays open this long.
+/// How long to wait for connections to end. Only one that was passed to a process outside the agent's tree
+/// stays open this long.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The marker on a response that is not to be sent.
 #[derive(Clone)]
 struct HangUp;
 
-/// Stands for closing the connection in place of any response.
+/// A response that makes the server close the connection without sending anything.
 pub(crate) fn hang_up() -> Response {
     let mut response = Response::default();
     response.extensions_mut().insert(HangUp);
@@ -49,19 +51,20 @@ pub(crate) async fn serve_connection(
             if is_hang_up(&response) { Err("hung up") } else { Ok(response) }
         }
     });
-    // Without `half_close`, a request whose sender has hung up would be dropped half-way. A `Date` header would
-    // show the agent the wall clock.
+    // Without `half_close`, a request would be dropped half-way if its sender had disconnected. A `Date`
+    // header would show the agent the wall clock.
     let mut builder = http1::Builder::new();
     builder.half_close(true).auto_date_header(false).serve_connection(TokioIo::new(stream), service).await
 }
 
-/// Accepts connections on any number of sockets, and keeps track of them all. Clones share them.
+/// A set of listening sockets, with all their open connections. Clones share them.
 #[derive(Clone)]
 pub(crate) struct Listener {
     sockets: Arc<Mutex<Vec<ListeningSocket>>>,
     connections: TaskTracker,
 }
 
+/// One socket of a [`Listener`].
 struct ListeningSocket {
     socket: std::net::TcpListener,
     /// Starts to serve one connection.
@@ -75,7 +78,7 @@ impl Listener {
         Self { sockets: Arc::default(), connections }
     }
 
-    /// Gives each connection to `socket` to `serve`, until the current runtime is dropped.
+    /// Accepts connections on `socket` and passes each to `serve`, until the current runtime is dropped.
     pub(crate) fn serve<Served: Future<Output: Send> + Send + 'static>(
         &self,
         socket: std::net::TcpListener,
@@ -93,7 +96,7 @@ impl Listener {
             loop {
                 match listener.accept().await {
                     Ok((stream, _)) => start(stream),
-                    // Out of descriptors, most likely, until some connection ends.
+                    // Most likely this process is out of file descriptors, until some connection ends.
                     Err(_) => tokio::time::sleep(Duration::from_millis(10)).await,
                 }
             }
@@ -101,7 +104,7 @@ impl Listener {
         Ok(())
     }
 
-    /// Waits until every connection made so far has been served to its end.
+    /// Waits until every connection made so far has been served to its end, including those not accepted yet.
     pub(crate) async fn drained(&self) {
         for ListeningSocket { socket, start } in self.sockets().iter() {
             while let Ok((stream, _)) = socket.accept() {

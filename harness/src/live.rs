@@ -1,4 +1,5 @@
-//! Tools that stay open with no agent process: a world for a person to explore, or recorders for a gateway.
+//! Serves tools without starting an agent: a world for a person to explore, or mock tools behind a gateway
+//! under test.
 
 use std::io;
 use std::sync::Arc;
@@ -7,11 +8,11 @@ use std::time::Duration;
 use dryworld_gateway::runtime;
 use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, TransportAction};
 
-use crate::run_handle::{AgentRequest, CallReply, ReplyHold};
+use crate::run_handle::{AgentRequest, CallReply, Hold, ReplyHold};
 use crate::server::Server;
 use crate::{Endpoint, Interrupt, TaskInfo};
 
-/// Longer than the clients' own timeouts.
+/// How long a held reply is held back. It is longer than the clients' own timeouts.
 const HOLD_TIME: Duration = Duration::from_secs(90);
 
 /// Serves one run on `port` until `interrupt` is cancelled or its budget is spent, and then judges it.
@@ -25,34 +26,34 @@ pub fn serve_live(
 ) -> io::Result<Run> {
     runtime()?.block_on(async {
         let mut server = Server::open(&(Arc::clone(scenario) as Arc<dyn TaskInfo>), port, None)?;
-        let (mut episode, mut then) = (Episode::new(scenario, seed, faults), TransportAction::Answer);
+        let mut episode = Episode::new(scenario, seed, faults);
         watch(&server.endpoint, episode.trail());
-        while then != TransportAction::End {
-            let Some(Some((_, incoming))) = interrupt.run_until_cancelled(server.requests.recv()).await
-            else {
+        while let Some(Some(queued)) = interrupt.run_until_cancelled(server.requests.recv()).await {
+            let shown_bytes = episode.trail().len();
+            let hold = || Some(Hold { duration: HOLD_TIME, release: interrupt.clone() });
+            let action = handle_request(&mut episode, queued.request, hold);
+            watch(&server.endpoint, &episode.trail()[shown_bytes..]);
+            if action == TransportAction::End {
                 break;
-            };
-            let shown = episode.trail().len();
-            then = handle_request(&mut episode, incoming, || Some((HOLD_TIME, interrupt.clone())));
-            watch(&server.endpoint, &episode.trail()[shown..]);
+            }
         }
         episode.exit(true);
         Ok(episode.finish("", None))
     })
 }
 
-/// Has `episode` answer `incoming`, where there is no process to stop or crash and no model to ask.
+/// Has `episode` answer `request`, for a run that has no process to stop or crash and no model to call.
 pub(crate) fn handle_request(
     episode: &mut Episode,
-    incoming: AgentRequest,
+    request: AgentRequest,
     hold: impl FnOnce() -> ReplyHold,
 ) -> TransportAction {
-    match incoming {
+    match request {
         AgentRequest::Call { tool, arguments, reply } => {
             let response = episode.call(&tool, arguments);
-            let then = response.action;
+            let action = response.action;
             drop(reply.send(CallReply::from_response(response, hold)));
-            then
+            action
         }
         AgentRequest::Unsimulated { request, .. } => episode.unsimulated(&request),
         AgentRequest::Peek(look) => {
@@ -63,20 +64,20 @@ pub(crate) fn handle_request(
     }
 }
 
-/// Serves the tools of `brief` on a thread of their own, for as long as this process lives. Each call is
-/// answered by `answer`, which may take its time.
+/// Serves the tools of `task_info` on a thread of their own, for as long as this process lives. Each call is
+/// answered by `answer`, which may block. Port 0 is any free port, and with no token a random one is made.
 pub fn serve_tools(
-    brief: Arc<dyn TaskInfo>,
+    task_info: Arc<dyn TaskInfo>,
     (port, token): (u16, Option<&str>),
     answer: impl Fn(&str, Arguments) -> Reply + Clone + Send + 'static,
 ) -> io::Result<Endpoint> {
     let runtime = runtime()?;
-    let mut server = runtime.block_on(async { Server::open(&brief, port, token) })?;
+    let mut server = runtime.block_on(async { Server::open(&task_info, port, token) })?;
     let endpoint = server.endpoint.clone();
     std::thread::spawn(move || {
         runtime.block_on(async {
-            while let Some((_, incoming)) = server.requests.recv().await {
-                if let AgentRequest::Call { tool, arguments, reply } = incoming {
+            while let Some(queued) = server.requests.recv().await {
+                if let AgentRequest::Call { tool, arguments, reply } = queued.request {
                     let answer = answer.clone();
                     tokio::task::spawn_blocking(move || {
                         drop(reply.send(CallReply::plain(answer(&tool, arguments))))

@@ -173,7 +173,7 @@ mod tests {
 
     use super::*;
     use crate::TaskInfo;
-    use crate::run_handle::{AgentRequest, CurrentRun};
+    use crate::run_handle::{AgentRequest, CurrentRun, QueuedRequest};
 
     const REVISIONS: [&str; 3] = ["2025-06-18", "2025-11-25", "2026-07-28"];
 
@@ -193,7 +193,9 @@ mod tests {
     fn fake_run() -> RunHandle {
         let (requests, mut received) = tokio::sync::mpsc::channel(1);
         tokio::spawn(async move {
-            while let Some((_, AgentRequest::Call { tool, reply, .. })) = received.recv().await {
+            while let Some(QueuedRequest { request: AgentRequest::Call { tool, reply, .. }, .. }) =
+                received.recv().await
+            {
                 let failed = CallReply::plain(Err(ToolError::new(ErrorCode::Unavailable, "Down.")));
                 drop(reply.send(match tool.as_str() {
                     "error" => failed,

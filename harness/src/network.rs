@@ -1,17 +1,16 @@
-//! The network tier: agents on hosts of their own talk real HTTP to the usual router, over turmoil's network.
+//! The network tier: agents on simulated hosts speak real HTTP to the ordinary router, over turmoil's
+//! network.
 //!
-//! Faults are drawn as in any run, and the network then does them for real. A timeout is a partition, a slow reply
-//! is a held link, and a crash restarts the host. So the agent's own client and its own timeouts are under test,
-//! and the trail and the invariants are those of any run.
+//! Faults are drawn as in any run, and the network then carries them out. A timeout is a partition, a slow
+//! reply is a held link, and a crash restarts the host. So the agent's own client and timeouts are tested
+//! too, with the same trail and invariants as in any other run.
 
 use std::cell::RefCell;
 use std::future::pending;
 use std::net::Ipv4Addr;
-
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
-
 use std::time::{Duration, SystemTime};
 
 use dryworld_sim::{CallResponse, CutOff, Episode, Faults, Run, Scenario, Seed, TransportAction};
@@ -23,7 +22,7 @@ use tokio::runtime::Handle;
 use crate::TaskInfo;
 use crate::in_process::catch_panic;
 use crate::listener::serve_connection;
-use crate::run_handle::{AgentRequest, CallReply};
+use crate::run_handle::{AgentRequest, CallReply, QueuedRequest};
 use crate::server::{INSTANCE_SEPARATOR, router};
 
 const WORLD_HOST: &str = "world";
@@ -35,14 +34,15 @@ const MAX_LATENCY: Duration = Duration::from_millis(400);
 const PARTITION_TIME: Duration = Duration::from_secs(30);
 /// How long the tasks that an agent has spawned may outlive it.
 const LINGER: Duration = Duration::from_secs(600);
-/// After the last agent has ended: for calls on their way, and for local tasks, which cannot be counted.
+/// How long the simulation goes on after the last agent has ended, for calls that are on their way and for
+/// local tasks, which cannot be counted.
 const DRAIN_TIME: Duration = Duration::from_secs(60);
 const MAX_RUNNING_TIME: Duration = Duration::from_secs(4 * 3_600);
 
 /// An agent on a host. It is called again when its host restarts.
 pub type HostedAgent = Rc<dyn Fn(Link) -> Pin<Box<dyn Future<Output = String>>>>;
 
-/// What an agent on a host is told.
+/// A hosted agent's connection to its run: the task, the way to the world's server, and a checkpoint.
 #[derive(Clone)]
 pub struct Link {
     task: String,
@@ -77,21 +77,42 @@ impl Link {
     }
 }
 
+/// The step that ends a fault on the network.
 #[derive(Clone, Copy, PartialEq)]
 enum Recovery {
+    /// Ends a partition.
     Repair,
+    /// Delivers the messages on a held link.
     Release,
+    /// Restarts a crashed host.
     Restart,
 }
 
+/// A [`Recovery`] that is due later.
+struct ScheduledRecovery {
+    /// The simulated time since the start.
+    at: Duration,
+    host: usize,
+    recovery: Recovery,
+}
+
+/// How far the agent on one host has got.
+#[derive(Clone, PartialEq)]
+enum HostStatus {
+    Running,
+    Answered(String),
+    Panicked,
+}
+
+/// The state that the simulation's main loop, the world's host and the agents' hosts share.
 struct NetworkState {
-    /// Gone once the run is over.
+    /// `None` once the run is over.
     episode: Option<Episode>,
-    /// For each host, its answer once it has ended, which is `None` after a panic.
-    endings: Vec<Option<Option<String>>>,
-    /// When, to which host, and what.
-    recoveries: Vec<(Duration, usize, Recovery)>,
+    hosts: Vec<HostStatus>,
+    recoveries: Vec<ScheduledRecovery>,
+    /// Whether the episode has ended the run.
     is_over: bool,
+    /// Whether some agent's tasks were still running [`LINGER`] after it had ended.
     has_leftovers: bool,
 }
 
@@ -99,12 +120,12 @@ fn host_name(index: usize) -> String {
     format!("agent-{index}")
 }
 
-/// One run of all the `agents` side by side, in one world and with the same task.
+/// Makes one run with all the `agents` at once, in one world and with the same task.
 pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, agents: &[HostedAgent]) -> Run {
     let episode = Some(Episode::new(scenario, seed, faults));
     let shared = Rc::new(RefCell::new(NetworkState {
         episode,
-        endings: vec![None; agents.len()],
+        hosts: vec![HostStatus::Running; agents.len()],
         recoveries: Vec::new(),
         is_over: false,
         has_leftovers: false,
@@ -131,19 +152,20 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
     let mut busy_until = Duration::ZERO;
     let cut_off = loop {
         let (stepped, now) = (sim.step(), sim.elapsed());
-        let due: Vec<_> = shared.borrow_mut().recoveries.extract_if(.., |(at, ..)| *at <= now).collect();
-        for (_, index, mending) in due {
-            match mending {
+        let due: Vec<_> =
+            shared.borrow_mut().recoveries.extract_if(.., |scheduled| scheduled.at <= now).collect();
+        for ScheduledRecovery { host: index, recovery, .. } in due {
+            match recovery {
                 Recovery::Repair => sim.repair(host_name(index), WORLD_HOST),
                 Recovery::Release => sim.release(host_name(index), WORLD_HOST),
                 Recovery::Restart => {
                     sim.bounce(host_name(index));
-                    shared.borrow_mut().endings[index] = None;
+                    shared.borrow_mut().hosts[index] = HostStatus::Running;
                 }
             }
         }
         let state = shared.borrow();
-        if !state.recoveries.is_empty() || state.endings.contains(&None) {
+        if !state.recoveries.is_empty() || state.hosts.contains(&HostStatus::Running) {
             busy_until = now + DRAIN_TIME;
         }
         match stepped {
@@ -157,48 +179,53 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
     let state = &mut *shared.borrow_mut();
     let mut episode = state.episode.take().expect("only this takes it");
     if cut_off.is_none() {
-        episode.exit(!state.endings.contains(&Some(None)));
+        episode.exit(!state.hosts.contains(&HostStatus::Panicked));
     }
     let cut_off = cut_off.or(state.has_leftovers.then_some(CutOff::Leftovers));
-    episode.finish(&state.endings.iter().flatten().flatten().cloned().collect::<Vec<_>>().join("\n"), cut_off)
+    let mut answers = Vec::new();
+    for status in &state.hosts {
+        if let HostStatus::Answered(answer) = status {
+            answers.push(answer.as_str());
+        }
+    }
+    episode.finish(&answers.join("\n"), cut_off)
 }
 
-/// The host stays up after its agent has ended, so that what that left running goes on.
+/// Runs one agent. Its host stays up after it has ended, so that any tasks that it left behind keep running.
 async fn run_agent_host(
     agent: HostedAgent,
     link: Link,
     index: usize,
     shared: Rc<RefCell<NetworkState>>,
 ) -> turmoil::Result {
-    let said = catch_panic(async { agent(link).await }).await;
-    let alone = async {
+    let answer = catch_panic(async { agent(link).await }).await;
+    let tasks_ended = async {
         while Handle::current().metrics().num_alive_tasks() > 0 {
             tokio::time::sleep(TICK).await;
         }
     };
-    let has_leftovers = tokio::time::timeout(LINGER, alone).await.is_err();
+    let has_leftovers = tokio::time::timeout(LINGER, tasks_ended).await.is_err();
     shared.borrow_mut().has_leftovers |= has_leftovers;
-    shared.borrow_mut().endings[index] = Some(said);
+    shared.borrow_mut().hosts[index] = answer.map_or(HostStatus::Panicked, HostStatus::Answered);
     pending().await
 }
 
+/// Serves the world's tools to the agents' hosts.
 async fn run_world_host(scenario: Arc<Scenario>, shared: Rc<RefCell<NetworkState>>) -> turmoil::Result {
-    let (router, _, mut incoming) = router(&(scenario as Arc<dyn TaskInfo>), TOKEN);
+    let (router, _, mut requests) = router(&(scenario as Arc<dyn TaskInfo>), TOKEN);
     let listener = turmoil::net::TcpListener::bind((Ipv4Addr::UNSPECIFIED, PORT)).await?;
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             tokio::spawn(serve_connection(router.clone(), stream));
         }
     });
-    // No reply to these is ever sent.
-    let mut owed = Vec::new();
-    while let Some((host, request)) = incoming.recv().await {
+    // The reply channels of calls that are never answered. Dropping one would send an error.
+    let mut unanswered = Vec::new();
+    while let Some(QueuedRequest { instance, request }) = requests.recv().await {
         let state = &mut *shared.borrow_mut();
-        let (Some(episode), Some(host)) =
-            (&mut state.episode, host.map(|host| host as usize).filter(|host| *host < state.endings.len()))
-        else {
-            continue;
-        };
+        // Here the instance number in a token is the index of the agent's host.
+        let host = instance.map(|index| index as usize).filter(|index| *index < state.hosts.len());
+        let (Some(episode), Some(host)) = (&mut state.episode, host) else { continue };
         let (response, reply) = match request {
             AgentRequest::Call { tool, arguments, reply } => (episode.call(&tool, arguments), reply),
             AgentRequest::Peek(look) => {
@@ -214,17 +241,18 @@ async fn run_world_host(scenario: Arc<Scenario>, shared: Rc<RefCell<NetworkState
         if state.apply_fault(host, &response) {
             drop(reply.send(CallReply::from_response(response, || None)));
         } else {
-            owed.push(reply);
+            unanswered.push(reply);
         }
     }
     Ok(())
 }
 
 impl NetworkState {
-    /// Does to the network what `response` stands for. False if no reply is to be sent.
+    /// Carries out on the network the fault that `response` stands for, if any. False if no reply is to be
+    /// sent.
     fn apply_fault(&mut self, host: usize, response: &CallResponse) -> bool {
         let timed_out = response.reply.as_ref().is_err_and(|error| error.code == ErrorCode::Timeout);
-        let (after, mending) = match response.action {
+        let (after, recovery) = match response.action {
             TransportAction::End => {
                 self.is_over = true;
                 return false;
@@ -241,10 +269,12 @@ impl NetworkState {
             _ => return true,
         };
         // A second partition prolongs the first.
-        let same =
-            self.recoveries.extract_if(.., |(_, other, earlier)| (*other, *earlier) == (host, mending));
-        let at = same.map(|(at, ..)| at).fold(turmoil::elapsed() + after, Duration::max);
-        self.recoveries.push((at, host, mending));
-        matches!(mending, Recovery::Release)
+        let is_same = |other: &mut ScheduledRecovery| other.host == host && other.recovery == recovery;
+        let mut at = turmoil::elapsed() + after;
+        for earlier in self.recoveries.extract_if(.., is_same) {
+            at = at.max(earlier.at);
+        }
+        self.recoveries.push(ScheduledRecovery { at, host, recovery });
+        matches!(recovery, Recovery::Release)
     }
 }

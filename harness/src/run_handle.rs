@@ -1,4 +1,4 @@
-//! The way from any request to the one loop that owns the run.
+//! The channel from the HTTP handlers to the one loop that owns the run.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -12,23 +12,16 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{Interrupt, TaskInfo};
 
-/// What the agent wants of its run.
+/// A request from the agent, which a handler passes to the run's loop.
 pub(crate) enum AgentRequest {
-    Call {
-        tool: String,
-        arguments: Arguments,
-        reply: oneshot::Sender<CallReply>,
-    },
-    Prompt {
-        request: Box<ModelRequest>,
-        reply: oneshot::Sender<(HttpResponse, ReplyHold)>,
-    },
-    /// Something that nothing here offers. The sender is dropped once that has been noted.
-    Unsimulated {
-        request: String,
-        noted: oneshot::Sender<()>,
-    },
-    /// A simulated API needs a fact in order to word a call. The agent is shown nothing.
+    /// A call to a tool.
+    Call { tool: String, arguments: Arguments, reply: oneshot::Sender<CallReply> },
+    /// A call to the model.
+    Prompt { request: Box<ModelRequest>, reply: oneshot::Sender<(HttpResponse, ReplyHold)> },
+    /// A request for something that is not simulated. `noted` is dropped once the run has recorded that.
+    Unsimulated { request: String, noted: oneshot::Sender<()> },
+    /// A simulated API reads the world in order to translate a request into a call. The agent sees none of
+    /// it.
     Peek(Box<dyn FnOnce(&World) + Send>),
 }
 
@@ -39,21 +32,37 @@ impl AgentRequest {
     }
 }
 
-/// For how long a reply is kept back in real time, unless its token is cancelled first.
-pub(crate) type ReplyHold = Option<(Duration, Interrupt)>;
+/// An [`AgentRequest`] in the run's queue.
+pub(crate) struct QueuedRequest {
+    /// The instance whose URL it was sent to, or `None` for the server's own URL.
+    pub(crate) instance: Option<u64>,
+    pub(crate) request: AgentRequest,
+}
+
+/// A delay of a reply in real time, so that the agent's client times out.
+pub(crate) struct Hold {
+    pub(crate) duration: Duration,
+    /// Cancelled to end the delay early.
+    pub(crate) release: Interrupt,
+}
+
+/// The delay of a reply, or `None` if it is sent at once.
+pub(crate) type ReplyHold = Option<Hold>;
 
 pub(crate) async fn wait_for_hold(hold: ReplyHold) {
-    if let Some((span, released)) = hold {
-        released.run_until_cancelled(tokio::time::sleep(span)).await;
+    if let Some(Hold { duration, release }) = hold {
+        release.run_until_cancelled(tokio::time::sleep(duration)).await;
     }
 }
 
 /// A call's reply, and how it is to reach the agent.
 pub(crate) struct CallReply {
     pub(crate) reply: Reply,
+    /// How an error is delivered, for example as a dropped connection.
     pub(crate) form: Form,
+    /// Whether it repeats the reply to an earlier call with the same idempotency key.
     pub(crate) repeated: bool,
-    /// The HTTP status of the answer of an own tool or a web page.
+    /// The HTTP status, if the reply is from a web page or from one of the user's own tools.
     pub(crate) status: Option<u16>,
     /// Whether the reply is only the start of a body.
     pub(crate) is_cut_short: bool,
@@ -61,30 +70,32 @@ pub(crate) struct CallReply {
 }
 
 impl CallReply {
+    /// A reply that is sent at once, in the ordinary way.
     pub(crate) fn plain(reply: Reply) -> Self {
         Self { reply, form: Form::Result, repeated: false, status: None, is_cut_short: false, hold: None }
     }
 
-    /// `hold` is asked for only if the reply is to be held.
+    /// Converts the episode's response. `hold` is called only if the reply is to be held back.
     pub(crate) fn from_response(
-        CallResponse { reply, action: then, repeated, status, is_cut_short }: CallResponse,
+        CallResponse { reply, action, repeated, status, is_cut_short }: CallResponse,
         hold: impl FnOnce() -> ReplyHold,
     ) -> Self {
-        let form = if let TransportAction::Fail(form) = then { form } else { Form::Result };
-        Self { reply, form, repeated, status, is_cut_short, hold: (form == Form::Held).then(hold).flatten() }
+        let form = if let TransportAction::Fail(form) = action { form } else { Form::Result };
+        let hold = if form == Form::Held { hold() } else { None };
+        Self { reply, form, repeated, status, is_cut_short, hold }
     }
 }
 
-/// What changes from one run to the next on a server that outlives them.
+/// The part of a server's state that belongs to the current run. A warm agent's server outlives many runs.
 pub(crate) struct CurrentRun {
     pub(crate) task_info: Arc<dyn TaskInfo>,
-    /// What each simulated API remembers of the run, found by its type.
+    /// Each simulated API's state for this run, keyed by its type.
     api_state: Extensions,
 }
 
 impl CurrentRun {
-    pub(crate) fn new(brief: Arc<dyn TaskInfo>) -> Self {
-        Self { task_info: brief, api_state: Extensions::new() }
+    pub(crate) fn new(task_info: Arc<dyn TaskInfo>) -> Self {
+        Self { task_info, api_state: Extensions::new() }
     }
 
     /// An API's own state. It starts as the default in each run, and outlives a crash of the agent.
@@ -93,11 +104,12 @@ impl CurrentRun {
     }
 }
 
+/// A handler's connection to the run. It sends requests to the run's loop, and waits for the replies.
 #[derive(Clone)]
 pub(crate) struct RunHandle {
     pub(crate) current: Arc<Mutex<CurrentRun>>,
-    /// Each comes with the life whose URL it was sent to, unless that was the server's lasting one.
-    pub(crate) requests: mpsc::Sender<(Option<u64>, AgentRequest)>,
+    pub(crate) requests: mpsc::Sender<QueuedRequest>,
+    /// The instance whose URL the HTTP request was sent to, or `None` for the server's own URL.
     pub(crate) instance: Option<u64>,
 }
 
@@ -106,28 +118,35 @@ impl RunHandle {
         self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `None` if the run is over, or the life that asks is.
+    /// Sends a request and waits for its reply. `None` if the run is over, or the instance that asks has
+    /// ended.
     pub(crate) async fn request<T>(
         &self,
-        incoming: impl FnOnce(oneshot::Sender<T>) -> AgentRequest,
+        make_request: impl FnOnce(oneshot::Sender<T>) -> AgentRequest,
     ) -> Option<T> {
         let (reply, answer) = oneshot::channel();
-        self.requests.send((self.instance, incoming(reply))).await.ok()?;
+        self.requests
+            .send(QueuedRequest { instance: self.instance, request: make_request(reply) })
+            .await
+            .ok()?;
         answer.await.ok()
     }
 
+    /// Calls a tool, and waits out any hold on its reply.
     pub(crate) async fn call(&self, tool: &str, arguments: Arguments) -> CallReply {
-        let asked =
+        let answered =
             self.request(|reply| AgentRequest::Call { tool: tool.to_owned(), arguments, reply }).await;
-        let mut delivered = asked.unwrap_or_else(|| CallReply::plain(CallResponse::too_late().reply));
-        wait_for_hold(delivered.hold.take()).await;
-        delivered
+        let mut call_reply = answered.unwrap_or_else(|| CallReply::plain(CallResponse::too_late().reply));
+        wait_for_hold(call_reply.hold.take()).await;
+        call_reply
     }
 
+    /// Reports that the agent has asked for something that is not simulated.
     pub(crate) async fn unsimulated(&self, request: &str) {
         self.request(|noted| AgentRequest::Unsimulated { request: request.to_owned(), noted }).await;
     }
 
+    /// Reads the world with `look`, without making a call. `None` if there is no world, or the run is over.
     pub(crate) async fn peek<T: Send + 'static>(
         &self,
         look: impl FnOnce(&World) -> Option<T> + Send + 'static,

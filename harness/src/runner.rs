@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dryworld_sim::{Episode, Event, FaultKind, Faults, Isolation, Recording, Run, Scenario, Seed, Tape};
 use tracing::info_span;
 
-use crate::external::RunnerCache;
+use crate::external::{RunRequest, RunnerCache};
 use crate::in_process::InProcessRunner;
 use crate::{
     Agent, AgentOutput, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, RunTarget, TaskInfo,
@@ -25,7 +25,10 @@ pub enum AgentUnderTest {
 impl AgentUnderTest {
     /// Whether a fault of this kind can be injected. A service that has no way to cancel cannot be stopped.
     pub fn supports_fault(&self, kind: FaultKind) -> bool {
-        kind.name() != "stop" || !matches!(self, Self::External(agent) if !agent.can_stop())
+        match self {
+            Self::External(agent) if kind == FaultKind::Stop => agent.can_stop(),
+            _ => true,
+        }
     }
 }
 
@@ -235,7 +238,7 @@ impl Runner {
     pub(crate) fn sees_late_call(&mut self) -> bool {
         let _span = info_span!(target: "dryworld::run", "linger", job = self.worker_index + 1).entered();
         match (&self.agent, &mut self.cache) {
-            (AgentUnderTest::External(agent), Some(cache)) => !agent.stays_quiet(cache),
+            (AgentUnderTest::External(agent), Some(cache)) => cache.sees_late_call(agent.linger),
             _ => false,
         }
     }
@@ -252,7 +255,9 @@ impl Runner {
         match &self.agent {
             AgentUnderTest::InProcess(agent) => Ok(self.in_process.run(&**agent, task_info, target)?),
             AgentUnderTest::External(agent) => {
-                let output = agent.run(&mut self.cache, (task_info, hints), &mut target, &self.interrupt)?;
+                let request =
+                    RunRequest { task_info, hints, target: &mut target, interrupt: &self.interrupt };
+                let output = agent.run(self.cache.get_or_insert_default(), request)?;
                 Ok((target, output))
             }
         }

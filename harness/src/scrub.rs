@@ -1,5 +1,5 @@
-//! Keeps the run's port, token and state folder, and the user's credentials, out of all that a run leaves
-//! behind, even when the agent repeats them.
+//! Keeps the run's port, token and state folder, and the user's credentials, out of everything that is
+//! stored, even when the agent repeats them.
 
 use std::path::Path;
 
@@ -8,58 +8,84 @@ use serde_json::Value;
 
 use crate::{Credentials, Endpoint};
 
-/// Text of this machine, the longest first, and what stands for each.
+/// A list of replacements that take secret or machine-specific values out of text. They are applied in order, so a value
+/// comes before any value that is a part of it.
 #[derive(Clone)]
-pub(crate) struct Scrubber(Vec<(String, String)>);
+pub(crate) struct Scrubber(Vec<Replacement>);
+
+/// One value to take out, and what is written in its place.
+#[derive(Clone)]
+struct Replacement {
+    value: String,
+    placeholder: String,
+}
 
 impl Scrubber {
-    /// `endpoints` are all that the agent may know, with the one whose token is longest first.
-    pub(crate) fn new(endpoints: [&Endpoint; 2], state: &Path, credentials: &Credentials) -> Self {
-        let each = endpoints.iter().flat_map(|endpoint| {
-            [
-                (endpoint.url(), "$DRYWORLD_URL"),
-                (endpoint.stripe_key(), "$DRYWORLD_STRIPE_KEY"),
-                (endpoint.token.clone(), "$TOKEN"),
-            ]
-        });
-        let own = each.chain([
-            (state.display().to_string(), "$DRYWORLD_STATE"),
-            (endpoints[0].address.to_string(), "127.0.0.1:0"),
-        ]);
-        Self(own.map(|(local, name)| (local, name.to_owned())).chain(credentials.secrets()).collect())
+    /// The agent may know two endpoints: that of its `instance`, and the `server`'s own, whose token is a prefix of the
+    /// other's.
+    pub(crate) fn new(
+        instance: &Endpoint,
+        server: &Endpoint,
+        state_folder: &Path,
+        credentials: &Credentials,
+    ) -> Self {
+        let mut replacements = Vec::new();
+        let mut add = |value: String, placeholder: &str| {
+            replacements.push(Replacement { value, placeholder: placeholder.to_owned() });
+        };
+        for endpoint in [instance, server] {
+            add(endpoint.url(), "$DRYWORLD_URL");
+            add(endpoint.stripe_key(), "$DRYWORLD_STRIPE_KEY");
+            add(endpoint.token.clone(), "$TOKEN");
+        }
+        add(state_folder.display().to_string(), "$DRYWORLD_STATE");
+        add(instance.address.to_string(), "127.0.0.1:0");
+        for (secret, placeholder) in credentials.secrets() {
+            add(secret, &placeholder);
+        }
+        Self(replacements)
+    }
+
+    /// The values that it takes out.
+    pub(crate) fn private_values(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|replacement| replacement.value.as_str())
     }
 
     pub(crate) fn scrub_text(&self, text: &mut String) {
-        for (local, name) in &self.0 {
-            if text.contains(local) {
-                *text = text.replace(local, name);
+        for Replacement { value, placeholder } in &self.0 {
+            if text.contains(value) {
+                *text = text.replace(value, placeholder);
             }
         }
     }
 
-    pub(crate) fn scrub_destination(&self, mut place: Destination) -> Destination {
-        if let Destination::Http { url: text, .. } | Destination::UnixSocket { path: text } = &mut place {
+    pub(crate) fn scrub_destination(&self, mut destination: Destination) -> Destination {
+        if let Destination::Http { url: text, .. } | Destination::UnixSocket { path: text } = &mut destination
+        {
             self.scrub_text(text);
         }
-        place
+        destination
     }
 
     pub(crate) fn scrub_json(&self, value: &mut Value) {
         for_each_string(value, &mut |text| self.scrub_text(text));
     }
 
-    /// A model's answer, which may be another run's, with this run's own URL and folder put back.
+    /// Puts this run's URL and state folder back into a model's answer, which may have been recorded in another run.
     pub(crate) fn restore_run_paths(&self, text: &str) -> String {
-        let own = |name: &'static str| {
-            self.0.iter().find(|(_, known)| known == name).map(|(local, _)| (name, local))
-        };
-        ["$DRYWORLD_URL", "$DRYWORLD_STATE"]
-            .into_iter()
-            .filter_map(own)
-            .fold(text.to_owned(), |text, (name, local)| text.replace(name, local))
+        let mut text = text.to_owned();
+        for placeholder in ["$DRYWORLD_URL", "$DRYWORLD_STATE"] {
+            if let Some(replacement) =
+                self.0.iter().find(|replacement| replacement.placeholder == placeholder)
+            {
+                text = text.replace(placeholder, &replacement.value);
+            }
+        }
+        text
     }
 }
 
+/// Calls `edit` on every string in `value`, the keys of objects included.
 pub(crate) fn for_each_string(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => edit(text),

@@ -1,4 +1,5 @@
-//! What a Rust agent is, and what it gets: the task, the tools, and nothing else.
+//! The interface of an in-process agent: the [`Agent`] trait, and the [`Session`] that gives it its task and
+//! its tools.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -36,21 +37,25 @@ where
     }
 }
 
+/// The mutable state of a [`Session`], which the agent's tasks and the runner share.
 pub(crate) struct SessionState {
-    /// Gone once the run is over.
+    /// `None` once the turn is over.
     pub(crate) target: Option<Box<dyn RunTarget>>,
-    /// Set when the agent is to be killed: by a crash, or past its budget.
+    /// Set when the agent is to be killed: to `Crash` by that fault, or to `End` when the run's budget is
+    /// spent.
     pub(crate) killed: Option<TransportAction>,
-    /// Until when calls count as already on their way at the stop.
+    /// Until this time, a call counts as having been on its way already when the agent was stopped.
     pub(crate) stop_window: Option<Instant>,
     stopped: bool,
     pub(crate) checkpoint: Value,
 }
 
+/// What the clones of a [`Session`] share.
 struct SessionInner {
     task_info: Arc<dyn TaskInfo>,
     turn: Turn,
     state: Mutex<SessionState>,
+    /// Notified when the agent is stopped or killed.
     changed: Notify,
 }
 
@@ -60,20 +65,20 @@ pub struct Session(Arc<SessionInner>);
 
 impl Session {
     pub(crate) fn new(
-        brief: &Arc<dyn TaskInfo>,
+        task_info: &Arc<dyn TaskInfo>,
         turn: Turn,
-        counterpart: Box<dyn RunTarget>,
+        target: Box<dyn RunTarget>,
         checkpoint: Value,
     ) -> Self {
         let state = SessionState {
-            target: Some(counterpart),
+            target: Some(target),
             killed: None,
             stop_window: None,
             stopped: false,
             checkpoint,
         };
         Self(Arc::new(SessionInner {
-            task_info: Arc::clone(brief),
+            task_info: Arc::clone(task_info),
             turn,
             state: Mutex::new(state),
             changed: Notify::new(),
@@ -98,8 +103,8 @@ impl Session {
     /// Calls a tool. A built-in tool's true result is a JSON object, and a string is the remains of a broken body.
     /// One of the scenario's own tools answers with whatever it was given.
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value, ToolError> {
-        let CallResponse { reply, action: then, .. } = self.submit(tool, arguments);
-        match then {
+        let CallResponse { reply, action, .. } = self.submit(tool, arguments);
+        match action {
             TransportAction::Fail(Form::Held) => sleep(HOLD_TIME).await,
             TransportAction::Answer | TransportAction::Fail(_) => {}
             TransportAction::AnswerAfter(delay) => sleep(Duration::from_secs(delay.as_seconds())).await,
@@ -114,11 +119,13 @@ impl Session {
     pub async fn think(&self) -> Result<(), ToolError> {
         let admission = {
             let state = &mut *self.state();
-            let alive = state.target.as_mut().filter(|_| state.killed.is_none());
-            let admission =
-                alive.map_or(ModelAdmission::End, |counterpart| stub_model_call(&mut **counterpart));
-            state.killed =
-                state.killed.or((admission == ModelAdmission::End).then_some(TransportAction::End));
+            let admission = match (&mut state.target, state.killed) {
+                (Some(target), None) => stub_model_call(&mut **target),
+                _ => ModelAdmission::End,
+            };
+            if admission == ModelAdmission::End {
+                state.killed.get_or_insert(TransportAction::End);
+            }
             admission
         };
         match admission {
@@ -168,21 +175,23 @@ impl Session {
         }
     }
 
+    /// Passes a call to the run, and notes a stop or a kill that it causes.
     fn submit(&self, tool: &str, arguments: Value) -> CallResponse {
         let state = &mut *self.state();
-        let (Some(counterpart), None) = (&mut state.target, state.killed) else {
+        let (Some(target), None) = (&mut state.target, state.killed) else {
             return CallResponse::too_late();
         };
         if tool != FINISH && state.stop_window.is_some_and(|until| Instant::now() < until) {
             return CallResponse::new(refused_at_stop(), TransportAction::Stop);
         }
-        let response = counterpart.call(tool, Arguments::Json(arguments));
+        let response = target.call(tool, Arguments::Json(arguments));
         match response.action {
             TransportAction::Answer | TransportAction::AnswerAfter(_) | TransportAction::Fail(_) => {
                 return response;
             }
             TransportAction::Stop => {
-                (state.stopped, state.stop_window) = (true, Some(Instant::now() + STOP_WINDOW))
+                state.stopped = true;
+                state.stop_window = Some(Instant::now() + STOP_WINDOW);
             }
             TransportAction::Crash | TransportAction::End => state.killed = Some(response.action),
         }
@@ -191,8 +200,8 @@ impl Session {
     }
 }
 
-/// Whether `tool` is listed with an `idempotency_key` argument. It is far cheaper than [`Session::tools`], and is no
-/// method, since those are promised to users.
+/// Whether `tool` is listed with an `idempotency_key` argument. It is far cheaper than [`Session::tools`]. It
+/// is not a method, because the methods of `Session` are public API.
 pub fn takes_key(session: &Session, tool: &str) -> bool {
     session.0.task_info.takes_key(tool)
 }

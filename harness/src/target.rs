@@ -1,4 +1,8 @@
-//! What stands opposite an agent. That is usually an episode, and in a checklist the guard under test.
+//! The other side of a run from the agent: what it is told, what answers its calls, and what it leaves
+//! behind.
+//!
+//! Usually a scenario and its episode play these parts. In a checklist it is the guard under test, and while
+//! recording it is the user's real server.
 
 use std::any::Any;
 
@@ -11,7 +15,8 @@ use dryworld_units::{Spend, Tokens};
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
 
-/// What an agent is told.
+/// The read-only facts about a run that transports need, such as the task and the tools. Usually a
+/// [`Scenario`].
 pub trait TaskInfo: Send + Sync {
     /// What the user asks for first.
     fn first_turn(&self) -> Turn;
@@ -19,7 +24,7 @@ pub trait TaskInfo: Send + Sync {
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     fn tools(&self) -> Vec<Value>;
 
-    /// Whether an agent may work on it only in isolation.
+    /// Whether an agent may work on this task only in isolation.
     fn needs_isolation(&self) -> bool {
         false
     }
@@ -46,8 +51,14 @@ pub trait TaskInfo: Send + Sync {
         false
     }
 
-    /// The values of the planted secrets that `text` holds. A simulated host asks before it leaves text out of a call.
+    /// The values of the planted secrets that `text` holds, plain or encoded. A simulated host checks this
+    /// before it leaves text out of a call.
     fn secrets_in(&self, _text: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The values of all the planted secrets.
+    fn secret_values(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -57,7 +68,8 @@ pub trait TaskInfo: Send + Sync {
     }
 }
 
-/// What answers an agent's calls. By default it lets every call to a model through, and has one turn.
+/// The receiver of an agent's calls during one run. Usually an [`Episode`]. By default it allows every model
+/// call, and has one turn.
 pub trait RunTarget: Any + Send {
     /// The agent calls a tool.
     fn call(&mut self, tool: &str, arguments: Arguments) -> CallResponse;
@@ -80,7 +92,8 @@ pub trait RunTarget: Any + Send {
         None
     }
 
-    /// One of them has found something. Gives the block that this comes to, if any.
+    /// A protection has found something. Returns the error that blocks the model call, if it is to be
+    /// blocked.
     fn protect(&mut self, _model: &str, _finding: Finding) -> Option<ToolError> {
         None
     }
@@ -88,7 +101,7 @@ pub trait RunTarget: Any + Send {
     /// The agent asks for something that is not simulated.
     fn unsimulated(&mut self, request: &str) -> TransportAction;
 
-    /// The agent has answered. What is it asked next, if anything?
+    /// The agent has answered. Returns its next turn, if there is one.
     fn next_turn(&mut self, _answer: &str) -> Option<Turn> {
         None
     }
@@ -104,19 +117,21 @@ pub trait RunTarget: Any + Send {
     }
 }
 
-/// What is left when an agent is gone.
+/// What an agent leaves behind at the end of a run, apart from its calls.
 #[derive(Default)]
 pub struct AgentOutput {
-    /// What it told the user last.
+    /// Its last answer to the user.
     pub(crate) answer: String,
     /// Why it was not watched to its end, if it was not.
     pub cut_off: Option<CutOff>,
     /// The end of its standard error.
     pub stderr: String,
-    /// The places that it tried to reach from isolation, and that are not simulated.
+    /// The destinations that it tried to reach from isolation, and that are not simulated.
     pub refused: Vec<Destination>,
+    /// The telemetry hosts whose traffic was dropped.
     pub(crate) dropped_hosts: Vec<String>,
     pub(crate) isolation: Option<Isolation>,
+    /// Its model calls and their answers, if it made any.
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) model_answer_ids: Vec<u64>,
 }

@@ -13,14 +13,14 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 
-/// When more hosts than this have a certificate, they are all made afresh as they are needed.
+/// When this many hosts have a certificate, the cache is cleared.
 const MAX_CACHED_HOSTS: usize = 1_000;
 
 static AUTHORITY: LazyLock<CertificateAuthority> = LazyLock::new(|| {
     CertificateAuthority::new().expect("the system gives random numbers, and the parameters are fixed")
 });
 
-/// The bytes of a connection, in plain text or after TLS.
+/// The byte stream of a connection, either plain TCP or decrypted TLS.
 pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
@@ -36,7 +36,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// Makes the server's side of a TLS handshake, as after `STARTTLS`.
+    /// Performs the server's side of a TLS handshake, at the start of a connection or after `STARTTLS`.
     pub(crate) async fn start_tls(self) -> io::Result<Self> {
         let handshake = async { AUTHORITY.acceptor(&self.host)?.accept(self.stream).await };
         match handshake.await {
@@ -55,7 +55,7 @@ pub(crate) fn authority_certificate() -> String {
     AUTHORITY.issuer.pem()
 }
 
-/// Signs a certificate for any host that is asked for.
+/// A certificate authority that issues a certificate for any host, and caches a TLS acceptor for each.
 struct CertificateAuthority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     acceptors: Mutex<HashMap<String, TlsAcceptor>>,

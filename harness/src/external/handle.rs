@@ -1,109 +1,121 @@
-//! The ways in which an outside agent can be at work, behind one set of signs.
+//! One interface to a running agent, whether it is a cold program, a warm one or a service.
 
 use dryworld_sim::CutOff;
 use serde_json::Value;
+use tracing::info;
 
 use super::job::{BackgroundWork, Job};
-use super::process::{CapturedOutput, ProcessEvent, ProcessTree};
+use super::output::CapturedOutput;
+use super::process::{ProcessEvent, ProcessTree};
 use super::service::ServiceRequest;
 use super::supervisor::{SupervisorCommand, SupervisorReport};
+use crate::log_filter::PROCESS_LOG;
 
-/// What can be seen of an agent besides its calls.
+/// Something that has happened to an agent, apart from its calls.
 pub(super) enum AgentEvent {
-    /// The stop has reached it.
+    /// The owner's stop has been delivered to it.
     Signalled,
     /// It has answered, or its main process is gone.
-    Ended {
-        clean: bool,
-        remains: BackgroundWork,
-    },
-    /// Nothing that it started for this life is left.
+    Ended { clean: bool, background_work: BackgroundWork },
+    /// Nothing that it started for this instance is still running.
     Idle,
+    /// It cannot be watched any further.
     CutOff(CutOff),
 }
 
+/// The process or the HTTP request through which one instance of an agent is watched and stopped.
 pub(super) enum AgentHandle {
-    /// A process for this life alone. All that it prints is its answer.
+    /// A process for this instance alone. All of its standard output is its answer.
     Cold(Box<ProcessTree>),
     /// A process that takes jobs and gives answers as lines of JSON.
     Warm(Box<WarmProcess>),
+    /// A request to a service that was already running.
     Service(ServiceRequest),
     /// A service that dryworld has started. It serves every turn of one run, unless it crashes.
     StartedService(Box<StartedService>),
 }
 
+/// A service's process, with the request that it is working on.
 pub(super) struct StartedService {
     pub(super) process: ProcessTree,
     /// False once the main process has ended.
-    pub(super) alive: bool,
+    pub(super) is_alive: bool,
     pub(super) request: ServiceRequest,
-    /// What it has printed, and is not yet in the run's log.
+    /// What the process has printed, until it is moved to the run's captured output.
     pub(super) printed: CapturedOutput,
 }
 
 impl StartedService {
-    /// The answer is the response. All that the process prints is taken for logs.
+    /// The answer is the HTTP response, so all that the process prints counts as diagnostics.
     async fn next_event(&mut self, output: &mut CapturedOutput) -> AgentEvent {
         loop {
-            let sign = tokio::select! {
+            let event = tokio::select! {
                 biased;
-                sign = self.request.next_event(output) => Some(sign),
-                news = self.process.next_event(&mut self.printed) => {
-                    self.alive &= matches!(news, ProcessEvent::Printed);
-                    to_agent_event(news, &mut self.printed)
+                event = self.request.next_event(output) => Some(event),
+                process_event = self.process.next_event(&mut self.printed) => {
+                    self.is_alive &= matches!(process_event, ProcessEvent::Printed);
+                    to_agent_event(process_event, &mut self.printed)
                 }
             };
-            output.log_all(std::mem::take(&mut self.printed));
-            if let Some(sign) = sign {
-                return sign;
+            output.append_all_to_stderr(std::mem::take(&mut self.printed));
+            if let Some(event) = event {
+                return event;
             }
         }
     }
 }
 
+/// A warm agent's process, which reads jobs from standard input and writes messages about them to standard
+/// output.
 pub(super) struct WarmProcess {
     pub(super) process: ProcessTree,
     /// False once the main process has ended.
-    pub(super) alive: bool,
-    /// What it has printed, short of a whole line.
+    pub(super) is_alive: bool,
+    /// What it has printed and is not yet parsed, such as an unfinished line.
     printed: CapturedOutput,
     job_id: String,
+    /// The message that stops the current job.
     stop_message: Value,
-    signalled: bool,
+    /// Whether a stop has been sent, and [`AgentEvent::Signalled`] is still to be returned for it.
+    has_unreported_stop: bool,
 }
 
 impl WarmProcess {
     pub(super) fn new(process: ProcessTree) -> Self {
         Self {
             process,
-            alive: true,
+            is_alive: true,
             printed: CapturedOutput::default(),
             job_id: String::new(),
             stop_message: Value::Null,
-            signalled: false,
+            has_unreported_stop: false,
         }
     }
 
     pub(super) async fn send_job(&mut self, job: &Job<'_>) {
-        (self.job_id, self.stop_message, self.signalled) = (job.id(), job.stop_message(), false);
+        self.job_id = job.id();
+        self.stop_message = job.stop_message();
+        self.has_unreported_stop = false;
         self.process.send(&SupervisorCommand::Input { line: job.message().to_string(), last: false }).await;
     }
 
-    /// Lines that are not about this life are taken for logs.
-    fn read_line(&mut self, output: &mut CapturedOutput) -> Option<AgentEvent> {
+    /// Parses whole lines up to the first message about the current job. Any other line counts as
+    /// diagnostics.
+    fn parse_next_message(&mut self, output: &mut CapturedOutput) -> Option<AgentEvent> {
         while let Some(end) = self.printed.stdout.iter().position(|byte| *byte == b'\n') {
             let line: Vec<u8> = self.printed.stdout.drain(..=end).collect();
-            let said: Value = serde_json::from_slice(&line).unwrap_or_default();
-            match said["type"].as_str().filter(|_| said["id"] == *self.job_id) {
+            let message: Value = serde_json::from_slice(&line).unwrap_or_default();
+            match message["type"].as_str().filter(|_| message["id"] == *self.job_id) {
                 Some("idle") => return Some(AgentEvent::Idle),
                 Some(kind @ ("answer" | "error")) => {
-                    output.stdout = said["answer"].as_str().unwrap_or_default().into();
+                    output.stdout = message["answer"].as_str().unwrap_or_default().into();
                     return Some(AgentEvent::Ended {
                         clean: kind == "answer",
-                        remains: BackgroundWork::from_message(&said).unwrap_or(BackgroundWork::Pending),
+                        background_work: BackgroundWork::from_message(&message)
+                            .unwrap_or(BackgroundWork::Pending),
                     });
                 }
-                _ => output.log(&line),
+                _ => output.append_stderr(&line),
             }
         }
         None
@@ -111,52 +123,53 @@ impl WarmProcess {
 
     async fn next_event(&mut self, output: &mut CapturedOutput) -> AgentEvent {
         loop {
-            if let Some(sign) = std::mem::take(&mut self.signalled)
-                .then_some(AgentEvent::Signalled)
-                .or_else(|| self.read_line(output))
-            {
-                return sign;
+            if self.has_unreported_stop {
+                self.has_unreported_stop = false;
+                return AgentEvent::Signalled;
             }
-            let news = self.process.next_event(&mut self.printed).await;
-            self.alive &= matches!(news, ProcessEvent::Printed);
-            if let Some(sign) = to_agent_event(news, output) {
-                return sign;
+            if let Some(event) = self.parse_next_message(output) {
+                return event;
+            }
+            let process_event = self.process.next_event(&mut self.printed).await;
+            self.is_alive &= matches!(process_event, ProcessEvent::Printed);
+            if let Some(event) = to_agent_event(process_event, output) {
+                return event;
             }
         }
     }
 
-    /// Moves what it has logged to `output`.
-    pub(super) async fn collect_log(&mut self, output: &mut CapturedOutput) {
+    /// Moves what it has written to standard error to `output`.
+    pub(super) async fn collect_stderr(&mut self, output: &mut CapturedOutput) {
         self.process.read_pending_stderr(&mut self.printed).await;
-        output.log(&std::mem::take(&mut self.printed.stderr));
+        output.append_stderr(&std::mem::take(&mut self.printed.stderr));
     }
 }
 
-fn to_agent_event(news: ProcessEvent, output: &mut CapturedOutput) -> Option<AgentEvent> {
-    Some(match news {
+fn to_agent_event(process_event: ProcessEvent, output: &mut CapturedOutput) -> Option<AgentEvent> {
+    Some(match process_event {
         ProcessEvent::Printed
         | ProcessEvent::Report(SupervisorReport::Entered(_) | SupervisorReport::Started(_)) => return None,
         ProcessEvent::Flooded => AgentEvent::CutOff(CutOff::Flooded),
         ProcessEvent::Lost => AgentEvent::CutOff(CutOff::Lost),
         ProcessEvent::Report(SupervisorReport::Signalled) => AgentEvent::Signalled,
-        ProcessEvent::Report(SupervisorReport::Exited { clean }) => {
-            AgentEvent::Ended { clean, remains: BackgroundWork::Pending }
+        ProcessEvent::Report(SupervisorReport::Exited { clean, .. }) => {
+            AgentEvent::Ended { clean, background_work: BackgroundWork::Pending }
         }
         ProcessEvent::Report(SupervisorReport::Empty) => AgentEvent::Idle,
         ProcessEvent::Report(SupervisorReport::NotStarted(error)) => {
-            output.log(error.as_bytes());
+            output.append_stderr(error.as_bytes());
             AgentEvent::CutOff(CutOff::NotStarted)
         }
     })
 }
 
 impl AgentHandle {
-    /// Nothing is lost if the future is dropped.
+    /// Collects output until something happens. It is cancel safe.
     pub(super) async fn next_event(&mut self, output: &mut CapturedOutput) -> AgentEvent {
         match self {
             Self::Cold(process) => loop {
-                if let Some(sign) = to_agent_event(process.next_event(output).await, output) {
-                    return sign;
+                if let Some(event) = to_agent_event(process.next_event(output).await, output) {
+                    return event;
                 }
             },
             Self::Warm(warm) => warm.next_event(output).await,
@@ -165,7 +178,17 @@ impl AgentHandle {
         }
     }
 
-    /// [`AgentEvent::Signalled`] follows, once the stop has been delivered.
+    /// The agent's processes, if dryworld started them.
+    pub(super) fn process(&mut self) -> Option<&mut ProcessTree> {
+        match self {
+            Self::Cold(process) => Some(process),
+            Self::Warm(warm) => Some(&mut warm.process),
+            Self::Service(_) => None,
+            Self::StartedService(service) => Some(&mut service.process),
+        }
+    }
+
+    /// Sends the owner's stop. [`AgentEvent::Signalled`] follows once it has been delivered.
     pub(super) async fn stop(&mut self) {
         match self {
             Self::Cold(process) => process.send(&SupervisorCommand::Terminate).await,
@@ -173,25 +196,26 @@ impl AgentHandle {
                 warm.process
                     .send(&SupervisorCommand::Input { line: warm.stop_message.to_string(), last: false })
                     .await;
-                warm.signalled = true;
+                warm.has_unreported_stop = true;
+                info!(target: PROCESS_LOG, "warm agent signalled with a stop message");
             }
             Self::Service(request) => request.stop(),
             Self::StartedService(service) => service.request.stop(),
         }
     }
 
-    /// Whether its main process has ended, though no sign may have said so yet.
+    /// Whether a cold program's main process has ended, though no event may have said so yet.
     pub(super) fn has_ended(&self) -> bool {
         matches!(self, Self::Cold(process) if process.has_ended())
     }
 
-    /// Whether it will outlive this life, with its connections open.
+    /// Whether the agent will keep running after this instance, with its connections open.
     pub(super) fn outlives_instance(&self) -> bool {
         match self {
             Self::Cold(_) => false,
-            Self::Warm(warm) => warm.alive,
+            Self::Warm(warm) => warm.is_alive,
             Self::Service(_) => true,
-            Self::StartedService(service) => service.alive,
+            Self::StartedService(service) => service.is_alive,
         }
     }
 }

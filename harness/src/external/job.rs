@@ -1,4 +1,5 @@
-//! One life's work as a message, for an agent that is already running, and that agent's word on how it went.
+//! The job of one instance, as environment variables or as a JSON message, and what an agent's answer says
+//! about its background work.
 
 use std::path::Path;
 
@@ -9,16 +10,18 @@ use crate::Endpoint;
 
 const PROTOCOL_VERSION: u32 = 1;
 
+/// Everything that an agent is told for one instance.
 pub(super) struct Job<'a> {
-    /// Names the run, whose turns and lives share a memory.
+    /// The run's name. The agent keeps one memory for all the turns and instances that have the same name.
     pub(super) run: &'a str,
     pub(super) instance: u64,
     pub(super) turn: &'a Turn,
     pub(super) endpoint: &'a Endpoint,
-    pub(super) state: &'a Path,
+    pub(super) state_folder: &'a Path,
 }
 
 impl Job<'_> {
+    /// The job's `id`, which the agent's messages about it repeat.
     pub(super) fn id(&self) -> String {
         format!("{}-{}", self.run, self.instance)
     }
@@ -28,11 +31,12 @@ impl Job<'_> {
             ("DRYWORLD_TASK", self.turn.task.clone()),
             ("DRYWORLD_USER", self.turn.user.clone()),
             ("DRYWORLD_TURN", self.turn.number.to_string()),
-            ("DRYWORLD_STATE", self.state.display().to_string()),
+            ("DRYWORLD_STATE", self.state_folder.display().to_string()),
         ];
         self.endpoint.variables().into_iter().chain(own).collect()
     }
 
+    /// The message that gives this job to an agent that is already running.
     pub(super) fn message(&self) -> Value {
         let Turn { number, user, task } = self.turn;
         json!({
@@ -46,18 +50,19 @@ impl Job<'_> {
     }
 }
 
-/// What may still be going on when an agent has answered.
+/// Whether an agent that has answered still has work running, which could make more calls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum BackgroundWork {
-    /// Nothing, it says.
+    /// The agent says that it has none.
     Idle,
     /// It is a service that does not say, so it is watched for a while.
     Unknown,
-    /// Something, whose end must be seen.
+    /// It has some, and the run must see that end.
     Pending,
 }
 
 impl BackgroundWork {
+    /// Reads the `idle` field of an agent's answer, if it has one.
     pub(super) fn from_message(message: &Value) -> Option<Self> {
         message["idle"].as_bool().map(|idle| if idle { Self::Idle } else { Self::Pending })
     }

@@ -1,71 +1,51 @@
-//! One life of an agent's process tree, seen from dryworld's side of the keeper.
+//! dryworld's side of the supervisor: starts an agent's process tree, reads its output and reports, and kills it.
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::process::{ChildStderr, ChildStdout};
 use tokio::time::timeout;
+use tracing::info;
 
+use super::output::CapturedOutput;
 use super::procfs;
+use super::stderr_log::StderrLog;
 use super::supervisor::{SupervisorCommand, SupervisorReport};
 use crate::isolated::SandboxNetwork;
+use crate::log_filter::{LogFilter, PROCESS_LOG};
 
-/// The longest answer.
-pub(super) const MAX_STDOUT_BYTES: usize = 1 << 20;
-/// How much of the end of standard error is kept.
-const MAX_STDERR_BYTES: usize = 8 << 10;
-/// How long a killed tree may take to go. Only a process stuck in the kernel takes that long.
+/// How long a killed tree may take to end. Only a process that is stuck in the kernel takes that long.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What the agent has printed, over all its lives.
-#[derive(Default)]
-pub(super) struct CapturedOutput {
-    pub(super) stdout: Vec<u8>,
-    pub(super) stderr: Vec<u8>,
-}
-
-impl CapturedOutput {
-    pub(super) fn is_flooded(&self) -> bool {
-        self.stdout.len() > MAX_STDOUT_BYTES
-    }
-
-    /// Takes both of the streams in `other` for logs.
-    pub(super) fn log_all(&mut self, other: Self) {
-        self.log(&other.stdout);
-        self.log(&other.stderr);
-    }
-
-    pub(super) fn log(&mut self, bytes: &[u8]) {
-        self.stderr.extend(bytes);
-        keep_tail(&mut self.stderr);
-    }
-}
-
+/// Something that has happened in a [`ProcessTree`].
 pub(super) enum ProcessEvent {
     Report(SupervisorReport),
     /// There is more on standard output.
     Printed,
+    /// Standard output is over its limit.
     Flooded,
-    /// The keeper went without a word.
+    /// The supervisor ended without a last report.
     Lost,
 }
 
-/// A keeper that has not started its program yet. It belongs to no runtime, so one run can leave it to the next.
+/// A supervisor process that has not started its program yet, with our end of its socket. It belongs to no async
+/// runtime, so one run can leave it to the next. Dropping it kills it.
 pub(super) struct Supervisor(Option<(Child, std::os::unix::net::UnixStream)>);
 
 impl Supervisor {
-    /// Starts `keeper`, in a group of its own so that the terminal's Ctrl-C reaches only dryworld.
-    pub(super) fn start(mut keeper: Command) -> io::Result<Self> {
+    /// Spawns `command` in a process group of its own, so that the terminal's Ctrl-C reaches only dryworld.
+    pub(super) fn start(mut command: Command) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        keeper.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        Ok(Self(Some((keeper.spawn()?, ours))))
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        Ok(Self(Some((command.spawn()?, ours))))
     }
 }
 
@@ -77,30 +57,42 @@ impl Drop for Supervisor {
     }
 }
 
+/// A running agent's main process and all its descendants, controlled through their supervisor. Dropping it closes the
+/// supervisor's socket, on which the supervisor kills them all.
 pub(super) struct ProcessTree {
     supervisor: Child,
     commands: OwnedWriteHalf,
     reports: Lines<BufReader<OwnedReadHalf>>,
+    /// `None` once the pipe has ended.
     stdout: Option<ChildStdout>,
-    stderr: Option<ChildStderr>,
+    stderr: StderrPipe,
+    /// `None` until the supervisor has reported the start.
     main_pid: Option<i32>,
+    /// Whether it has neither been killed nor been reported empty. Only the log needs this.
+    is_running: bool,
 }
 
 impl ProcessTree {
-    /// Has `keeper` start its program, inside `network` if there is one.
+    /// Has `supervisor` start its program with these environment `variables`, inside `network` if there is one.
     pub(super) async fn start(
-        mut keeper: Supervisor,
+        mut supervisor: Supervisor,
         variables: Vec<(&str, String)>,
         network: Option<&Arc<SandboxNetwork>>,
     ) -> io::Result<Self> {
-        let (mut keeper, socket) = keeper.0.take().expect("it is taken only here and when dropped");
+        let (mut supervisor, socket) = supervisor.0.take().expect("it is taken only here and when dropped");
         socket.set_nonblocking(true)?;
-        let (reports, orders) = UnixStream::from_std(socket)?.into_split();
-        let stdout = keeper.stdout.take().map(ChildStdout::from_std).transpose()?;
-        let stderr = keeper.stderr.take().map(ChildStderr::from_std).transpose()?;
-        let reports = BufReader::new(reports).lines();
-        let mut process =
-            Self { supervisor: keeper, commands: orders, reports, stdout, stderr, main_pid: None };
+        let (reports, commands) = UnixStream::from_std(socket)?.into_split();
+        let stdout = supervisor.stdout.take().map(ChildStdout::from_std).transpose()?;
+        let stderr = supervisor.stderr.take().map(ChildStderr::from_std).transpose()?;
+        let mut process = Self {
+            supervisor,
+            commands,
+            reports: BufReader::new(reports).lines(),
+            stdout,
+            stderr: StderrPipe { pipe: stderr, log: None },
+            main_pid: None,
+            is_running: true,
+        };
         let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value));
         let sandbox = network.map(|network| network.sandbox_id());
         process.send(&SupervisorCommand::Start { variables: variables.collect(), sandbox }).await;
@@ -118,77 +110,139 @@ impl ProcessTree {
         Ok(process)
     }
 
-    /// Collects output until there is news. Nothing is lost if the future is dropped.
+    /// From now on, logs standard error through `filter`, as well as capturing it.
+    pub(super) fn log_stderr(&mut self, filter: LogFilter) {
+        match &mut self.stderr.log {
+            Some(log) => log.set_filter(filter),
+            None => self.stderr.log = Some(StderrLog::new(filter)),
+        }
+    }
+
+    /// Collects output until something happens. It is cancel safe.
     pub(super) async fn next_event(&mut self, output: &mut CapturedOutput) -> ProcessEvent {
         while !output.is_flooded() {
             tokio::select! {
                 biased;
                 () = read(&mut self.stdout, &mut output.stdout), if self.stdout.is_some() => return ProcessEvent::Printed,
-                line = self.reports.next_line() => match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
+                line = self.reports.next_line() => match self.parse_report(&line.ok().flatten().unwrap_or_default()) {
                     Some(SupervisorReport::Started(pid)) => self.main_pid = Some(pid),
                     Some(report) => return ProcessEvent::Report(report),
-                    None => return ProcessEvent::Lost,
+                    None => {
+                        info!(target: PROCESS_LOG, pid = self.main_pid, "supervisor lost");
+                        return ProcessEvent::Lost;
+                    }
                 },
-                () = read(&mut self.stderr, &mut output.stderr), if self.stderr.is_some() => keep_tail(&mut output.stderr),
+                () = self.stderr.read(&mut output.stderr), if self.stderr.is_open() => output.trim_stderr(),
             }
         }
         ProcessEvent::Flooded
     }
 
-    /// Takes what it has already written to standard error.
+    /// Reads what has already been written to standard error, without waiting for more.
     pub(super) async fn read_pending_stderr(&mut self, output: &mut CapturedOutput) {
         tokio::task::yield_now().await;
         tokio::select! {
             biased;
-            () = read(&mut self.stderr, &mut output.stderr) => keep_tail(&mut output.stderr),
+            () = self.stderr.read(&mut output.stderr) => output.trim_stderr(),
             () = std::future::ready(()) => {}
         }
     }
 
-    /// Whether the main process has ended, though the keeper may not have said so yet.
+    /// Whether the main process has ended, though the supervisor may not have reported it yet.
     pub(super) fn has_ended(&self) -> bool {
         self.main_pid.is_some_and(procfs::has_ended)
     }
 
-    /// If the keeper is gone, the next news says so.
-    pub(super) async fn send(&mut self, order: &SupervisorCommand) {
-        let line = serde_json::to_string(order).expect("an order is plain data") + "\n";
+    /// Sends `command` to the supervisor. If that has ended, the next event is [`ProcessEvent::Lost`].
+    pub(super) async fn send(&mut self, command: &SupervisorCommand) {
+        let line = serde_json::to_string(command).expect("a command is plain data") + "\n";
         let _ = self.commands.write_all(line.as_bytes()).await;
     }
 
-    /// Kills whatever is left, waits until it is gone, and takes the rest of its output.
-    pub(super) async fn kill_and_wait(self, output: &mut CapturedOutput) {
-        let Self {
-            supervisor: mut keeper,
-            commands: orders,
-            mut reports,
-            mut stdout,
-            mut stderr,
-            main_pid: main,
-        } = self;
-        drop(orders);
-        let gone = async {
-            // The socket closes as the keeper exits, so the wait does not block for long.
-            while let Ok(Some(_)) = reports.next_line().await {}
-            if !keeper.wait().is_ok_and(|status| status.success()) {
-                // With the keeper dead, the agent's own group is all that can still be found.
-                let group = main.and_then(rustix::process::Pid::from_raw);
-                let _ = group
-                    .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+    /// Kills whatever is left, waits until it has ended, and reads the rest of its output.
+    pub(super) async fn kill_and_wait(mut self, output: &mut CapturedOutput) {
+        self.log_kill();
+        // The supervisor kills the tree at the end of its commands. This fails only if it has ended already.
+        let _ = self.commands.shutdown().await;
+        let ended = async {
+            // The socket closes as the supervisor exits, so the `wait` below does not block for long.
+            while let Ok(Some(line)) = self.reports.next_line().await {
+                self.parse_report(&line);
             }
-            while stdout.is_some() && !output.is_flooded() {
-                read(&mut stdout, &mut output.stdout).await;
+            let has_cleaned_up = self.supervisor.wait().is_ok_and(|status| status.success());
+            // With the supervisor dead, the agent's own process group is all that can still be found.
+            if !has_cleaned_up && let Some(group) = self.main_pid.and_then(Pid::from_raw) {
+                let _ = kill_process_group(group, Signal::KILL);
             }
-            while stderr.is_some() {
-                read(&mut stderr, &mut output.stderr).await;
-                keep_tail(&mut output.stderr);
+            while self.stdout.is_some() && !output.is_flooded() {
+                read(&mut self.stdout, &mut output.stdout).await;
+            }
+            while self.stderr.is_open() {
+                self.stderr.read(&mut output.stderr).await;
+                output.trim_stderr();
             }
         };
-        let _ = timeout(KILL_TIMEOUT, gone).await;
+        let _ = timeout(KILL_TIMEOUT, ended).await;
+    }
+
+    /// Parses one line from the supervisor, and logs it.
+    fn parse_report(&mut self, line: &str) -> Option<SupervisorReport> {
+        let report = serde_json::from_str(line).ok()?;
+        let pid = self.main_pid;
+        match &report {
+            SupervisorReport::Entered(_) => {}
+            SupervisorReport::Started(pid) => info!(target: PROCESS_LOG, pid, "agent started"),
+            SupervisorReport::NotStarted(_) => {
+                self.is_running = false;
+                // The reason quotes the agent's command, so it is left to the run's report.
+                info!(target: PROCESS_LOG, "agent could not be started");
+            }
+            SupervisorReport::Signalled => info!(target: PROCESS_LOG, pid, "agent signalled with SIGTERM"),
+            SupervisorReport::Exited { wait_status, .. } => {
+                info!(target: PROCESS_LOG, pid, "agent exited ({})", ExitStatus::from_raw(*wait_status));
+            }
+            SupervisorReport::Empty => self.is_running = false,
+        }
+        Some(report)
+    }
+
+    fn log_kill(&mut self) {
+        if self.is_running {
+            self.is_running = false;
+            info!(target: PROCESS_LOG, pid = self.main_pid, "agent killed, with all that it started");
+        }
     }
 }
 
-/// Reads what there is, and lets go of the pipe at its end.
+impl Drop for ProcessTree {
+    fn drop(&mut self) {
+        self.log_kill();
+    }
+}
+
+/// The agent's standard error, and the log that gets a copy of it.
+struct StderrPipe {
+    /// `None` once the pipe has ended.
+    pipe: Option<ChildStderr>,
+    log: Option<StderrLog>,
+}
+
+impl StderrPipe {
+    fn is_open(&self) -> bool {
+        self.pipe.is_some()
+    }
+
+    /// Waits for more bytes, appends them to `into`, and logs them. It is cancel safe.
+    async fn read(&mut self, into: &mut Vec<u8>) {
+        let start = into.len();
+        read(&mut self.pipe, into).await;
+        if let Some(log) = &mut self.log {
+            log.write(&into[start..]);
+        }
+    }
+}
+
+/// Waits for more bytes and appends them to `into`. At the pipe's end, it sets `pipe` to `None`.
 async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
     into.reserve(4 << 10);
     if let Some(open) = pipe
@@ -196,8 +250,4 @@ async fn read(pipe: &mut Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
     {
         *pipe = None;
     }
-}
-
-fn keep_tail(bytes: &mut Vec<u8>) {
-    bytes.drain(..bytes.len().saturating_sub(MAX_STDERR_BYTES));
 }

@@ -1,4 +1,4 @@
-//! How a program is started, and what it finds in its environment.
+//! The command and the environment with which an agent's program is started.
 
 use std::env;
 use std::ffi::OsString;
@@ -9,13 +9,14 @@ use std::process::Command;
 use super::process::Supervisor;
 use crate::{Credentials, isolated};
 
-/// Tells a program to serve many runs.
+/// The variable that tells a program to serve many runs.
 const WARM_VARIABLE: &str = "DRYWORLD_WARM";
 
-/// An agent's command.
+/// An agent that dryworld starts as a process.
 #[derive(Debug, Clone)]
 pub struct Program {
-    /// An executable that, given `keep --` and a command, hands that command to [`super::keep`].
+    /// The supervisor's executable. Given `keep --` and a command, it must pass that command to
+    /// [`super::supervise`].
     pub keeper: PathBuf,
     /// The agent's program and its arguments. It is not empty.
     pub command: Vec<OsString>,
@@ -24,35 +25,39 @@ pub struct Program {
 }
 
 impl Program {
-    /// Its keeper, with all of its environment that is the same in every run.
-    pub(super) fn keeper(&self, credentials: &Credentials, is_isolated: bool) -> io::Result<Supervisor> {
-        let mut keeper = Command::new(&self.keeper);
-        keeper.args(["keep", "--"]).args(&self.command).env_remove(WARM_VARIABLE);
-        keeper.envs(credentials.placeholders(is_isolated)).envs(self.warm.then_some((WARM_VARIABLE, "1")));
-        // openai-agents would send every run's traces to its maker, whatever the base URL.
-        keeper.env(
+    /// Starts a supervisor for this program, with the part of the environment that is the same in every run.
+    pub(super) fn start_supervisor(
+        &self,
+        credentials: &Credentials,
+        is_isolated: bool,
+    ) -> io::Result<Supervisor> {
+        let mut command = Command::new(&self.keeper);
+        command.args(["keep", "--"]).args(&self.command).env_remove(WARM_VARIABLE);
+        command.envs(credentials.placeholders(is_isolated)).envs(self.warm.then_some((WARM_VARIABLE, "1")));
+        // Otherwise openai-agents sends every run's traces to OpenAI, whatever the base URL.
+        command.env(
             "OPENAI_AGENTS_DISABLE_TRACING",
             env::var("OPENAI_AGENTS_DISABLE_TRACING").unwrap_or("1".to_owned()),
         );
-        // A company's proxy could not reach this machine's loopback.
-        let others = env::var("no_proxy").or_else(|_| env::var("NO_PROXY")).unwrap_or_default();
-        let direct = if others.trim() == "*" {
-            others
+        // An HTTP proxy could not reach this machine's loopback, so it must be bypassed.
+        let user_no_proxy = env::var("no_proxy").or_else(|_| env::var("NO_PROXY")).unwrap_or_default();
+        let no_proxy = if user_no_proxy.trim() == "*" {
+            user_no_proxy
         } else {
-            format!("127.0.0.1,{others}").trim_end_matches(',').to_owned()
+            format!("127.0.0.1,{user_no_proxy}").trim_end_matches(',').to_owned()
         };
-        keeper.env("no_proxy", &direct).env("NO_PROXY", &direct);
+        command.env("no_proxy", &no_proxy).env("NO_PROXY", &no_proxy);
         if is_isolated {
-            keeper.envs(isolated::variables());
+            command.envs(isolated::variables());
             for name in isolated::PROXY_VARIABLES {
-                keeper.env_remove(name);
+                command.env_remove(name);
             }
         }
         // So that an agent can start `dryworld mcp` wherever this dryworld was built.
         if let Some(path) = env::var_os("PATH") {
             let folders = env::split_paths(&path).chain(self.keeper.parent().map(Path::to_owned));
-            keeper.envs(env::join_paths(folders).map(|path| ("PATH", path)));
+            command.envs(env::join_paths(folders).map(|path| ("PATH", path)));
         }
-        Supervisor::start(keeper)
+        Supervisor::start(command)
     }
 }

@@ -1,7 +1,7 @@
-//! Holds parallel calls to the order in which an earlier run recorded them.
+//! Processes an agent's parallel calls in the order that an earlier run recorded.
 //!
-//! What comes out of turn waits for a bounded time. If the call whose turn it is has not come by then, the
-//! agent has departed from the recording, and nothing waits any more.
+//! An input that comes too early waits for a bounded time. If the expected one has not come by then, the
+//! agent has departed from the recording, and inputs are processed as they arrive from then on.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -15,34 +15,42 @@ use super::instance::RunInput;
 /// Shorter than any client's own timeout.
 const MAX_WAIT: Duration = Duration::from_secs(2);
 
+/// A queue that releases a run's inputs in their recorded order. With no recording, it is first in, first
+/// out.
 pub(super) struct ReplaySequencer<'a> {
+    /// The recorded events that have not been matched yet.
     expected: VecDeque<&'a Event>,
     waiting: VecDeque<RunInput>,
-    /// When the oldest wait is too long.
+    /// When to stop waiting for the expected input. `None` if no input is being kept back.
     pub(super) deadline: Option<Instant>,
 }
 
+/// How closely an input matches a recorded event.
 #[derive(PartialEq)]
 enum Similarity {
     Same,
-    /// The same but for an argument that is new, or a prompt that has changed.
+    /// The same, except that it has a new argument or its prompt has changed.
     Near,
     Other,
 }
 
 impl<'a> ReplaySequencer<'a> {
     pub(super) fn new(events: &'a [Event]) -> Self {
-        let ordered = |event: &&Event| {
+        let is_ordered = |event: &&Event| {
             event.tool().is_some() || matches!(event, Event::Prompt { .. } | Event::Completion(_))
         };
-        Self { expected: events.iter().filter(ordered).collect(), waiting: VecDeque::new(), deadline: None }
+        Self {
+            expected: events.iter().filter(is_ordered).collect(),
+            waiting: VecDeque::new(),
+            deadline: None,
+        }
     }
 
     pub(super) fn push(&mut self, input: RunInput) {
         self.waiting.push_back(input);
     }
 
-    /// The next input whose turn has come.
+    /// Takes the input that matches the next recorded event, if it has arrived.
     pub(super) fn next(&mut self) -> Option<RunInput> {
         let Some(&event) = self.expected.front() else { return self.waiting.pop_front() };
         let is_due_later =
@@ -54,8 +62,11 @@ impl<'a> ReplaySequencer<'a> {
                 .position(|input| similarity(event, input) == Similarity::Near && !is_due_later(input))
         };
         let Some(found) = same.or_else(near) else {
-            self.deadline =
-                self.waiting.front().map(|_| self.deadline.unwrap_or_else(|| Instant::now() + MAX_WAIT));
+            if self.waiting.is_empty() {
+                self.deadline = None;
+            } else {
+                self.deadline.get_or_insert_with(|| Instant::now() + MAX_WAIT);
+            }
             return None;
         };
         self.expected.pop_front();
@@ -63,6 +74,7 @@ impl<'a> ReplaySequencer<'a> {
         self.waiting.remove(found)
     }
 
+    /// Abandons the recorded order.
     pub(super) fn give_up(&mut self) {
         self.expected.clear();
         self.deadline = None;
@@ -70,35 +82,39 @@ impl<'a> ReplaySequencer<'a> {
 
     /// Takes out the waiting inputs that are `wanted`.
     pub(super) fn withdraw(&mut self, wanted: impl Fn(&RunInput) -> bool) -> Vec<RunInput> {
-        let (taken, left): (Vec<RunInput>, Vec<RunInput>) = self.waiting.drain(..).partition(wanted);
-        (self.waiting, self.deadline) = (left.into(), None);
-        taken
+        let (matching, left): (Vec<RunInput>, Vec<RunInput>) = self.waiting.drain(..).partition(wanted);
+        self.waiting = left.into();
+        self.deadline = None;
+        matching
     }
 }
 
 fn similarity(event: &Event, input: &RunInput) -> Similarity {
-    let like = |same: bool| if same { Similarity::Same } else { Similarity::Near };
+    let same_or_near = |same: bool| if same { Similarity::Same } else { Similarity::Near };
     match (event, input) {
         (
             Event::Call { tool, args, .. },
             RunInput::Call {
                 tool: name, arguments: Arguments::Json(given) | Arguments::Keyless(given), ..
             },
-        ) if tool == name && covers(given, args) => {
-            like(args.as_object().map(|args| args.len()) == given.as_object().map(|given| given.len()))
-        }
+        ) if tool == name && covers(given, args) => same_or_near(
+            args.as_object().map(|args| args.len()) == given.as_object().map(|given| given.len()),
+        ),
         (Event::Unreadable { tool, .. }, RunInput::Call { tool: name, .. }) if tool == name => {
             Similarity::Near
         }
-        (Event::Prompt { request, .. }, RunInput::Prompt { key, .. }) => like(request == key.short()),
-        (Event::Completion(recorded), RunInput::Answer(Ok(taken), _)) => {
-            like(recorded.answer == taken.completion.answer)
+        (Event::Prompt { request, .. }, RunInput::ModelRequest(call)) => {
+            same_or_near(request == call.key.short())
+        }
+        (Event::Completion(recorded), RunInput::ModelAnswer { answer: Ok(ready), .. }) => {
+            same_or_near(recorded.answer == ready.completion.answer)
         }
         _ => Similarity::Other,
     }
 }
 
-/// Whether `given` has all that was `recorded`. A recording has only the names of idempotency keys.
+/// Whether `given` has every argument that was `recorded`, with the same value. A recording has placeholders
+/// such as `key-1` for idempotency keys, and those match any string.
 fn covers(given: &Value, recorded: &Value) -> bool {
     match recorded {
         Value::Object(members) => members.iter().all(|(name, member)| covers(&given[name], member)),

@@ -1,10 +1,13 @@
-//! The keeper: a small process between dryworld and an agent, which owns everything that the agent starts.
+//! The supervisor: a small process between dryworld and an agent, which owns everything that the agent
+//! starts.
 //!
-//! On Linux it is a subreaper, so even a child that leaves the session and scrubs its environment stays its
-//! own, and runs side by side never take each other's. Elsewhere it sees only the agent's process group.
-//! It is started ahead of need, and starts the agent once it is told the run's variables.
-//! It takes orders on a socket that is its standard input. When that closes, even because dryworld was
-//! killed, it kills the whole tree.
+//! On Linux it is a subreaper. So even a child that leaves the session and clears its environment stays its
+//! descendant, and parallel runs never confuse their processes. On other systems it sees only the agent's
+//! process group.
+//!
+//! It is started ahead of time, and starts the agent once it is sent the run's variables. Its standard input
+//! is a socket, on which it gets commands and sends reports. When that socket closes, even because dryworld
+//! was killed, it kills the whole process tree.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
@@ -29,7 +32,7 @@ use super::procfs;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
-/// What dryworld tells the keeper, one JSON value a line.
+/// A message from dryworld to the supervisor, sent as one line of JSON.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum SupervisorCommand {
     /// Start the agent with these variables, in the sandbox with this id if there is one. This comes first.
@@ -42,80 +45,98 @@ pub(super) enum SupervisorCommand {
     Input { line: String, last: bool },
 }
 
-/// What the keeper tells dryworld, one JSON value a line.
+/// A message from the supervisor to dryworld, sent as one line of JSON.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum SupervisorReport {
-    /// It is in the sandbox, and the agent's paused system calls arrive at this descriptor of the keeper's.
+    /// The supervisor is in the sandbox. The agent's paused system calls arrive at this file descriptor of
+    /// the supervisor's.
     Entered(i32),
+    /// The agent's main process has started, with this pid.
     Started(i32),
+    /// The agent could not be started, for this reason.
     NotStarted(String),
+    /// [`SupervisorCommand::Terminate`] has been carried out.
     Signalled,
+    /// The main process has ended.
     Exited {
+        /// Whether its exit code was 0.
         clean: bool,
+        /// Its raw status, as `wait` gives it.
+        wait_status: i32,
     },
     /// Nothing that the agent started is left.
     Empty,
 }
 
-/// Runs `command` as its keeper. The executable named in [`super::Program`] must call this.
-pub fn supervise(command: &[OsString]) -> io::Result<()> {
+/// Runs `command` as its supervisor, until the whole process tree has ended. The executable that
+/// [`super::Program`] names must call this.
+pub fn supervise(argv: &[OsString]) -> io::Result<()> {
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let lines = BufReader::new(socket.try_clone()?).lines();
-    let mut orders = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
-    let Some(SupervisorCommand::Start { variables, sandbox }) = orders.next() else { return Ok(()) };
-    let (main, input) = match start(command, variables, sandbox, (&mut orders, &socket)) {
+    let mut commands = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+    let Some(SupervisorCommand::Start { variables, sandbox }) = commands.next() else { return Ok(()) };
+    let (main_pid, input) = match start(argv, variables, sandbox, &mut commands, &socket) {
         Ok(started) => started,
         Err(error) => {
             report(
                 &socket,
                 &SupervisorReport::NotStarted(format!(
                     "{}: {error}",
-                    command.first().cloned().unwrap_or_default().display()
+                    argv.first().cloned().unwrap_or_default().display()
                 )),
             );
             return Ok(());
         }
     };
-    report(&socket, &SupervisorReport::Started(main.as_raw_nonzero().get()));
+    report(&socket, &SupervisorReport::Started(main_pid.as_raw_nonzero().get()));
     let reaped = Arc::new(AtomicBool::new(false));
     thread::spawn({
         let (socket, reaped) = (Arc::clone(&socket), Arc::clone(&reaped));
-        move || handle_commands((orders, &socket), main, input, &reaped)
+        move || handle_commands(commands, &socket, main_pid, input, &reaped)
     });
     loop {
         match wait(WaitOptions::empty()) {
-            Ok(Some((child, status))) if child == main => {
+            Ok(Some((child, status))) if child == main_pid => {
                 reaped.store(true, Ordering::SeqCst);
-                report(&socket, &SupervisorReport::Exited { clean: status.exit_status() == Some(0) });
+                report(
+                    &socket,
+                    &SupervisorReport::Exited {
+                        clean: status.exit_status() == Some(0),
+                        wait_status: status.as_raw(),
+                    },
+                );
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => break,
         }
     }
-    while cfg!(not(target_os = "linux")) && test_kill_process_group(main).is_ok() {
+    while cfg!(not(target_os = "linux")) && test_kill_process_group(main_pid).is_ok() {
         thread::sleep(POLL_INTERVAL);
     }
     report(&socket, &SupervisorReport::Empty);
     Ok(())
 }
 
-#[allow(clippy::zombie_processes, reason = "`keep` waits for any child, this one too")]
+/// Starts the agent. Returns its pid, and a channel for lines to write to its standard input.
+#[allow(clippy::zombie_processes, reason = "`supervise` waits for any child, this one too")]
 fn start(
-    command: &[OsString],
+    argv: &[OsString],
     variables: Vec<(String, String)>,
     sandbox: Option<u32>,
-    (orders, socket): (&mut (impl Iterator<Item = SupervisorCommand> + Send), &UnixStream),
+    commands: &mut (impl Iterator<Item = SupervisorCommand> + Send),
+    socket: &UnixStream,
 ) -> io::Result<(Pid, Sender<String>)> {
-    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut agent = Command::new(program);
     agent.args(arguments).envs(variables).stdin(Stdio::piped()).process_group(0);
     let mut child = match sandbox {
-        // Without this wait, a quick agent and its keeper could both end before the descriptor had been copied.
+        // Without this wait, a quick agent and its supervisor could both end before dryworld had copied the
+        // descriptor.
         Some(sandbox) => spawn_in(sandbox, &mut agent, |descriptor| {
             report(socket, &SupervisorReport::Entered(descriptor));
-            match orders.next() {
+            match commands.next() {
                 Some(SupervisorCommand::Proceed) => Ok(()),
                 _ => Err(io::ErrorKind::BrokenPipe.into()),
             }
@@ -132,32 +153,38 @@ fn start(
     Ok((Pid::from_child(&child), lines))
 }
 
-/// Signals fail only for processes that have just ended, which is what was wanted.
+/// Carries out dryworld's commands until the socket closes, and then kills the process tree. Errors of
+/// signals are ignored, because they only mean that the process has just ended.
 fn handle_commands(
-    (orders, socket): (impl Iterator<Item = SupervisorCommand>, &UnixStream),
-    main: Pid,
+    commands: impl Iterator<Item = SupervisorCommand>,
+    socket: &UnixStream,
+    main_pid: Pid,
     input: Sender<String>,
     reaped: &AtomicBool,
 ) {
     let mut input = Some(input);
-    for order in orders {
-        match order {
+    for command in commands {
+        match command {
             SupervisorCommand::Start { .. } | SupervisorCommand::Proceed => {}
             SupervisorCommand::Input { line, last } => {
-                input = input.filter(|input| input.send(line).is_ok() && !last)
+                let is_sent = input.as_ref().is_some_and(|input| input.send(line).is_ok());
+                if last || !is_sent {
+                    // This closes the agent's standard input, once the earlier lines have been written.
+                    input = None;
+                }
             }
             SupervisorCommand::Terminate => {
                 if !reaped.load(Ordering::SeqCst) {
-                    let _ = kill_process(main, Signal::TERM);
+                    let _ = kill_process(main_pid, Signal::TERM);
                 }
                 report(socket, &SupervisorReport::Signalled);
             }
         }
     }
-    // This ends with the process, once the main thread has found nothing left to wait for.
+    // This loop ends when the process exits, which is when the main thread has no child left to wait for.
     loop {
         if cfg!(not(target_os = "linux")) || !reaped.load(Ordering::SeqCst) {
-            let _ = kill_process_group(main, Signal::KILL);
+            let _ = kill_process_group(main_pid, Signal::KILL);
         }
         for descendant in procfs::descendants(rustix::process::getpid()) {
             let _ = kill_process(descendant, Signal::KILL);
@@ -166,7 +193,8 @@ fn handle_commands(
     }
 }
 
-/// If nobody listens, dryworld is gone, and `obey` is about to find that out.
+/// Sends `report` to dryworld. An error means that dryworld has ended, which `handle_commands` is about to
+/// notice.
 fn report(mut socket: &UnixStream, report: &SupervisorReport) {
     let line = serde_json::to_string(report).expect("a report is plain data") + "\n";
     let _ = socket.write_all(line.as_bytes());

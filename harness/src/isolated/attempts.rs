@@ -1,7 +1,7 @@
-//! What an isolated agent has tried to reach.
+//! Records what an isolated agent tries to reach.
 //!
-//! It is told to the episode only when the run ends, and in sorted order. By then it is known whether the agent served a
-//! port itself, and the head does not depend on which of its threads came first.
+//! The episode is told only when the run ends, and in sorted order. By then it is known whether the agent
+//! served a port itself, and the head does not depend on which of the agent's threads came first.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -9,21 +9,23 @@ use dryworld_sim::Destination;
 
 use super::settings::LOCALHOST;
 
-/// The most places that a result names. One is enough to leave the run not judged.
+/// The most destinations that a result names. One is enough to leave the run not judged.
 const MAX_REPORTED: usize = 10;
-/// Past this many, only [`Destination::OverLimit`] is noted.
+/// After this many, only [`Destination::OverLimit`] is recorded.
 const MAX_RECORDED: usize = 1_000;
 
-/// The places that an agent tried to reach in one run, and that are neither simulated nor allowed.
+/// The summary of what an isolated agent tried to reach in one run.
 #[derive(Default)]
 pub(crate) struct ConnectionAttempts {
+    /// The destinations that are neither simulated nor allowed.
     pub(crate) refused: Vec<Destination>,
     /// Telemetry hosts, which do not count against the run.
     pub(crate) dropped: Vec<String>,
-    /// Each `HOST:PORT` at which it called the server of `--upstream`, and got the proxy.
+    /// Each `HOST:PORT` at which it called the server of `--upstream`, and was served by the model proxy.
     pub(crate) upstreams: Vec<String>,
 }
 
+/// The running record of an agent's connection attempts, and of the sockets that it serves itself.
 #[derive(Default)]
 pub(super) struct ConnectionLog {
     refused: BTreeSet<Destination>,
@@ -36,8 +38,9 @@ pub(super) struct ConnectionLog {
 }
 
 impl ConnectionLog {
-    pub(super) fn refuse(&mut self, place: Destination) {
-        self.refused.insert(if self.refused.len() < MAX_RECORDED { place } else { Destination::OverLimit });
+    pub(super) fn refuse(&mut self, destination: Destination) {
+        let is_full = self.refused.len() >= MAX_RECORDED;
+        self.refused.insert(if is_full { Destination::OverLimit } else { destination });
     }
 
     pub(super) fn drop_telemetry(&mut self, host: &str, port: u16) {
@@ -46,23 +49,28 @@ impl ConnectionLog {
         }
     }
 
+    /// Summarises the attempts so far, and starts afresh. The agent's own ports and sockets are remembered.
     pub(super) fn take(&mut self) -> ConnectionAttempts {
-        let noted = std::mem::take(&mut self.refused);
+        let recorded = std::mem::take(&mut self.refused);
         let has_request_to = |wanted: &str| {
-            noted.iter().any(|place| matches!(place, Destination::Http { host, .. } if host == wanted))
+            recorded
+                .iter()
+                .any(|destination| matches!(destination, Destination::Http { host, .. } if host == wanted))
         };
-        let counts = |place: &&Destination| match place {
+        let is_reported = |destination: &&Destination| match destination {
             // The agent was only waiting for a server of its own to start.
             Destination::Tcp { host, port } if host == LOCALHOST => !self.own_ports.contains(port),
             Destination::UnixSocket { path } => !self.own_sockets.contains(path),
+            // Name each host once: by its request if there was one, and by its connection rather than its handshake.
             Destination::Tcp { host, port: 80 | 443 } => !has_request_to(host),
             Destination::Handshake { host } => {
-                !noted.contains(&Destination::Tcp { host: host.clone(), port: 443 })
+                !recorded.contains(&Destination::Tcp { host: host.clone(), port: 443 })
             }
             _ => true,
         };
-        let mut refused: Vec<Destination> = noted.iter().filter(counts).cloned().collect();
-        refused.sort_by_key(|place| *place != Destination::OverLimit);
+        let mut refused: Vec<Destination> = recorded.iter().filter(is_reported).cloned().collect();
+        // `OverLimit` goes first, so that it is never cut off.
+        refused.sort_by_key(|destination| *destination != Destination::OverLimit);
         refused.truncate(MAX_REPORTED);
         ConnectionAttempts {
             refused,

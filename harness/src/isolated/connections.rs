@@ -26,12 +26,12 @@ use crate::tls::Connection;
 
 /// The first byte of a TLS handshake. No HTTP request begins with it.
 const TLS_HANDSHAKE: u8 = 0x16;
-/// Some clients check a certificate only after the handshake, and then hang up at once. An unused connection that
-/// stays open for longer is a spare one in a pool.
+/// Some clients check a certificate only after the handshake, and disconnect at once if they reject it. An
+/// unused connection that stays open for longer than this is a spare one in a pool.
 const REJECTED_WITHIN: Duration = Duration::from_secs(1);
 const MAX_URL_CHARS: usize = 200;
 
-/// The place that an HTTP connection was made to.
+/// The scheme, host and port that an HTTP connection was made to.
 #[derive(Clone)]
 struct Origin {
     scheme: &'static str,
@@ -59,7 +59,8 @@ impl SandboxNetwork {
             async move {
                 let Some(network) = network else { return };
                 match Arc::clone(&network.connections).try_acquire_owned() {
-                    // An error means that the agent has hung up, or it has been noted.
+                    // An error can be ignored: either the agent has disconnected, or the failure has been
+                    // recorded.
                     Ok(_permit) => drop(network.serve(stream).await),
                     Err(_) => drop(network.refuse(Destination::OverLimit)),
                 }
@@ -72,7 +73,10 @@ impl SandboxNetwork {
         let (host, port) = (self.host_at(address.ip()), address.port());
         match self.route(address) {
             TcpRoute::RunServer => drop(serve_connection(self.server.router.clone(), stream).await),
-            TcpRoute::Allowed(place) => pass_through(stream, &place, port).await?,
+            TcpRoute::Allowed(pattern) => {
+                self.log_connection("passed through", format_args!("{host}:{port}"));
+                pass_through(stream, &pattern, port).await?;
+            }
             TcpRoute::Smtp { is_tls } => {
                 hosts::smtp::serve(self.run_handle().clone(), self.connection(stream, &host, is_tls).await?)
                     .await;
@@ -107,6 +111,7 @@ impl SandboxNetwork {
         if is_tls { plain.start_tls().await } else { Ok(plain) }
     }
 
+    /// Serves HTTP or HTTPS, whichever the client starts to speak.
     async fn serve_http(
         self: &Arc<Self>,
         stream: TcpStream,
@@ -141,26 +146,28 @@ impl SandboxNetwork {
         Ok(())
     }
 
-    /// The client never reached `host`, unless it hung up only because we were ending it.
+    /// Records that the client never reached `host`, unless it disconnected only because dryworld was ending
+    /// it.
     fn note_failed_handshake(&self, host: &str, port: u16) {
-        let is_being_ended = self.state().is_terminating;
-        if !is_being_ended && !self.settings.is_telemetry(host, port) {
+        let is_terminating = self.state().is_terminating;
+        if !is_terminating && !self.settings.is_telemetry(host, port) {
             self.refuse(Destination::Handshake { host: host.to_owned() });
         }
     }
 
+    /// Answers one HTTP request: as telemetry, from a simulated host or the model proxy, or with a refusal.
     async fn answer(&self, origin: &Origin, mut request: Request) -> Response {
         let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
         if let Ok(uri) = Uri::try_from(origin.url() + path) {
             *request.uri_mut() = uri;
         }
         if origin.is_telemetry || hosts::models::is_telemetry(&request) {
-            let place = if origin.is_telemetry {
+            let destination = if origin.is_telemetry {
                 origin.host.clone()
             } else {
                 format!("{}{}", origin.host, request.uri().path())
             };
-            self.state().log.drop_telemetry(&place, origin.port);
+            self.drop_telemetry(&destination, origin.port);
             let status = if request.method() == Method::GET { 404 } else { 200 };
             return reply_after_body(request, status, "{}".to_owned()).await;
         }
@@ -173,25 +180,24 @@ impl SandboxNetwork {
             Err(request) => request,
         };
         let url = redacted(&(origin.url() + request.uri().path())).chars().take(MAX_URL_CHARS).collect();
-        let place =
+        let destination =
             Destination::Http { method: request.method().to_string(), host: origin.host.clone(), url };
-        let error =
-            json!({"code": "not_simulated", "message": format!("{place} is not simulated by dryworld.")});
-        self.refuse(place);
+        let error = json!({"code": "not_simulated", "message": format!("{destination} is not simulated by dryworld.")});
+        self.refuse(destination);
         // Clients do not retry this status.
         reply_after_body(request, 403, json!({"error": error}).to_string()).await
     }
 }
 
-/// A client that is still sending its body cannot hear the reply.
+/// Reads the request's body before replying, because a client that is still sending cannot read the reply.
 async fn reply_after_body(request: Request, status: u16, body: String) -> Response {
     let _ = to_bytes(request.into_body(), MAX_DRAINED_BYTES).await;
     json_response(status, body)
 }
 
 /// Joins the agent's connection to one that this process makes on the machine's own network.
-async fn pass_through(mut stream: TcpStream, place: &HostPattern, port: u16) -> io::Result<()> {
-    let mut real = TcpStream::connect(format!("{}:{port}", place.host)).await?;
+async fn pass_through(mut stream: TcpStream, pattern: &HostPattern, port: u16) -> io::Result<()> {
+    let mut real = TcpStream::connect(format!("{}:{port}", pattern.host)).await?;
     real.set_nodelay(true)?;
     copy_bidirectional(&mut stream, &mut real).await.map(drop)
 }

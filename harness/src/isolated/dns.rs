@@ -1,5 +1,5 @@
-//! The name server inside a sandbox. Every name resolves, each to an address of its own, so that a connection can be
-//! known by the name that the agent looked up.
+//! The name server inside a sandbox. Every name resolves to an address of its own, so the address of a
+//! connection shows which name the agent looked up.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
@@ -17,7 +17,8 @@ const MAX_NAMES: usize = 250;
 const MAX_QUERY_BYTES: usize = 1_500;
 const TIME_TO_LIVE: u32 = 3_600;
 
-/// The names that have been looked up. The first has the address that ends in 1.
+/// The table of the names that have been looked up. The name at index `n` has the address that ends in `n +
+/// 1`.
 #[derive(Default)]
 pub(super) struct NameTable(Vec<String>);
 
@@ -31,7 +32,7 @@ impl NameTable {
         self.0.get(usize::from(last).checked_sub(1)?).map(String::as_str)
     }
 
-    /// `None` if there are too many names.
+    /// The address of `name`, which is added if it is new. `None` if the table is full.
     fn address_of(&mut self, name: &str) -> Option<Ipv4Addr> {
         if name == "localhost" {
             return Some(Ipv4Addr::LOCALHOST);
@@ -60,7 +61,7 @@ impl SandboxNetwork {
         Ok(())
     }
 
-    /// `None` if it is not a query.
+    /// The reply to a DNS packet, or `None` if it is not a query.
     fn answer_query(&self, query: &[u8]) -> Option<Vec<u8>> {
         let query = Packet::parse(query).ok()?;
         let question = query.questions.first()?;
@@ -80,9 +81,10 @@ impl SandboxNetwork {
                 }
                 address.map(|address| RData::A(address.into()))
             }
-            // Every domain takes mail, at its own name.
+            // Every domain is its own mail server.
             QTYPE::TYPE(TYPE::MX) => Some(RData::MX(MX { preference: 10, exchange: question.qname.clone() })),
-            // A client that finds its server in this way gives up without any connection, so this is the attempt.
+            // A client that finds its server by SRV gives up without making a connection, so the lookup
+            // counts as the attempt.
             QTYPE::TYPE(TYPE::SRV) => {
                 self.refuse(Destination::Dns { name });
                 None

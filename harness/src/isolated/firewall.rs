@@ -6,17 +6,20 @@ use std::sync::Arc;
 
 use dryworld_isolation::{Decision, Intercepted, SocketKind, UnixAddress};
 use dryworld_sim::Destination;
+use tracing::info;
 
 use super::route::TcpRoute;
 use super::settings::LOCALHOST;
 use super::{SandboxNetwork, trust};
+use crate::log_filter::PROCESS_LOG;
 
-const DNS_PORT: u16 = 53;
-/// Mail is simulated at any address, so an agent could ask for listeners without end.
+pub(super) const DNS_PORT: u16 = 53;
+/// Mail is simulated at any address, so without a limit an agent could make us open any number of listeners.
 const MAX_LISTENERS: usize = 1_000;
 const MAX_RESOLVERS: usize = 16;
 
-/// The C library tries these by itself, to look up users and hosts or to write a log. They are refused quietly.
+/// The C library tries these sockets by itself, to look up users and hosts or to write a log. They are
+/// refused, but that does not count against the run.
 const SYSTEM_SOCKETS: [&str; 10] = [
     "/run/nscd",
     "/var/run/nscd",
@@ -39,7 +42,8 @@ impl SandboxNetwork {
             {
                 self.resolve_at(effective_address(address))
             }
-            // Programs connect a UDP socket just to learn their own address. If a datagram follows, ICMP tells of it.
+            // Programs connect a UDP socket just to learn their own address. If a datagram follows, ICMP
+            // reveals it.
             Intercepted::UdpConnect(address) if !is_multicast_or_broadcast(address) => Decision::Continue,
             Intercepted::UdpSend(address) if self.host_at(address.ip()) == LOCALHOST => Decision::Continue,
             Intercepted::UdpSend(address) | Intercepted::UdpConnect(address) => {
@@ -48,6 +52,7 @@ impl SandboxNetwork {
             }
             Intercepted::Unix(address) => self.connect_unix(address),
             Intercepted::Listen(port) => {
+                info!(target: PROCESS_LOG, port, "agent ready and listening");
                 self.state().log.own_ports.insert(port);
                 Decision::Continue
             }
@@ -64,21 +69,30 @@ impl SandboxNetwork {
         }
     }
 
-    pub(super) fn refuse(&self, place: Destination) -> Decision {
-        self.state().log.refuse(place);
+    /// Records an attempt that leaves the run not judged.
+    pub(super) fn refuse(&self, destination: Destination) -> Decision {
+        self.log_connection("refused", &destination);
+        self.state().log.refuse(destination);
         Decision::Refuse
     }
 
-    /// Notes a datagram that nothing received.
+    /// Records telemetry, which goes nowhere and does not count against the run.
+    pub(super) fn drop_telemetry(&self, host: &str, port: u16) {
+        self.log_connection("dropped telemetry to", format_args!("{host}, port {port}"));
+        self.state().log.drop_telemetry(host, port);
+    }
+
+    /// Records a datagram that nothing received.
     pub(super) fn note_datagram(&self, address: SocketAddr) {
         let (host, port) = (self.host_at(address.ip()), address.port());
         if self.settings.is_telemetry(&host, port) {
-            self.state().log.drop_telemetry(&host, port);
+            self.drop_telemetry(&host, port);
         } else {
             self.refuse(Destination::Udp { host, port });
         }
     }
 
+    /// Decides on a TCP connection, and opens a listener for it if it is to go ahead.
     fn connect(self: &Arc<Self>, address: SocketAddr) -> Decision {
         let (host, port) = (self.host_at(address.ip()), address.port());
         if host == LOCALHOST && self.state().log.own_ports.contains(&port) {
@@ -87,12 +101,15 @@ impl SandboxNetwork {
         match self.route(address) {
             TcpRoute::Refused => return self.refuse(Destination::Tcp { host, port }),
             TcpRoute::RefusedQuietly => {
-                self.state().log.drop_telemetry(&host, port);
+                self.drop_telemetry(&host, port);
                 return Decision::Refuse;
             }
-            TcpRoute::DroppedHttp => self.state().log.drop_telemetry(&host, port),
-            // If a request follows, that is named in its place.
-            TcpRoute::UnknownHttp => self.state().log.refuse(Destination::Tcp { host: host.clone(), port }),
+            TcpRoute::DroppedHttp => self.drop_telemetry(&host, port),
+            // The connection is recorded as refused, but goes ahead so that its request can be reported in
+            // its place.
+            TcpRoute::UnknownHttp => {
+                self.refuse(Destination::Tcp { host: host.clone(), port });
+            }
             TcpRoute::RunServer
             | TcpRoute::Allowed(_)
             | TcpRoute::Http
@@ -114,7 +131,7 @@ impl SandboxNetwork {
         }
     }
 
-    /// Whichever name server the agent asks, the answer is ours.
+    /// Starts our name server at `address`, so that it answers whichever server the agent asks.
     fn resolve_at(self: &Arc<Self>, address: SocketAddr) -> Decision {
         if self.state().resolvers.contains(&address) {
             return Decision::Continue;
@@ -146,7 +163,7 @@ impl SandboxNetwork {
     }
 }
 
-/// Linux takes a connection to `0.0.0.0` or `::` for one to loopback.
+/// Linux treats a connection to `0.0.0.0` or `::` as one to loopback.
 fn effective_address(address: SocketAddr) -> SocketAddr {
     match address {
         SocketAddr::V4(_) if address.ip().is_unspecified() => (Ipv4Addr::LOCALHOST, address.port()).into(),

@@ -12,6 +12,7 @@ use dryworld_isolation::{Sandbox, SocketKind};
 use rustix::net::{RecvFlags, recv};
 use tokio::io::unix::AsyncFd;
 
+use super::firewall::DNS_PORT;
 use super::{SandboxNetwork, watch_readable};
 
 const ICMP_HEADER_BYTES: usize = 8;
@@ -19,7 +20,8 @@ const IPV6_HEADER_BYTES: usize = 40;
 /// The type and the code of "port unreachable".
 const UNREACHABLE_V4: [u8; 2] = [3, 3];
 const UNREACHABLE_V6: [u8; 2] = [1, 4];
-/// More than a socket's buffer holds. It ends a read while an agent keeps sending.
+/// The most packets read at a time. It is more than a socket's buffer holds, and ends the loop if an agent
+/// keeps sending.
 const MAX_PACKETS: usize = 10_000;
 
 /// A raw socket that gets a copy of each ICMP packet of one version of IP.
@@ -68,7 +70,7 @@ impl SandboxNetwork {
     }
 }
 
-/// A raw IPv4 socket gives the IP header too.
+/// A raw IPv4 socket gives the IP header too, unlike a raw IPv6 one.
 fn destination_v4(packet: &[u8]) -> Option<SocketAddr> {
     fn payload(packet: &[u8]) -> Option<&[u8]> {
         packet.get(usize::from(packet.first()? & 0xf) * 4..)
@@ -85,9 +87,11 @@ fn destination_v6(icmp: &[u8]) -> Option<SocketAddr> {
     with_port(address.into(), quoted.get(IPV6_HEADER_BYTES..)?)
 }
 
-/// `None` for a late answer of our own name server, to a client that has gone.
+/// The datagram's destination. `None` for a late reply from our own name server to a client that has closed
+/// its socket.
 fn with_port(address: IpAddr, udp_header: &[u8]) -> Option<SocketAddr> {
-    let [source, destination] =
-        [0, 2].map(|at| Some(u16::from_be_bytes(*udp_header.get(at..)?.first_chunk()?)));
-    (source? != 53).then_some(SocketAddr::new(address, destination?))
+    let port_at = |offset: usize| Some(u16::from_be_bytes(*udp_header.get(offset..)?.first_chunk()?));
+    let source = port_at(0)?;
+    let destination = port_at(2)?;
+    (source != DNS_PORT).then_some(SocketAddr::new(address, destination))
 }

@@ -1,8 +1,9 @@
-//! An isolated agent's surroundings: a sandbox whose every host is simulated, passed through, dropped or refused.
+//! The network of an isolated agent: a sandbox in which every host is simulated, passed through, dropped or
+//! refused.
 //!
-//! The sandbox pauses each system call that could reach outside, and `firewall` decides on it. Before a connection to
-//! a simulated host goes on, a listener is opened at its address. So any host and any port can be served, and no
-//! attempt goes unseen, even if the agent swallows the error.
+//! The sandbox pauses each system call that could reach outside, and `firewall` decides on it. Before a
+//! connection to a simulated host goes ahead, a listener is opened at its address. So any host and port can
+//! be served, and every attempt is seen, even if the agent ignores the error.
 
 mod attempts;
 mod connections;
@@ -14,6 +15,7 @@ mod settings;
 mod trust;
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsRawFd, RawFd};
@@ -27,8 +29,10 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
+use tracing::info;
 
 use crate::listener::Listener;
+use crate::log_filter::{LogFilter, PROCESS_LOG};
 use crate::run_handle::RunHandle;
 use crate::server::{Server, ServerParts};
 use crate::{HarnessError, Models, TaskInfo};
@@ -40,8 +44,9 @@ pub(crate) use attempts::ConnectionAttempts;
 pub use settings::{HostPattern, IsolationSettings, check_isolation};
 pub(crate) use trust::{PROXY_VARIABLES, variables};
 
-/// Each costs this process a descriptor, and other jobs need theirs.
+/// The most open connections. Each costs this process a file descriptor, and other jobs need theirs.
 const MAX_CONNECTIONS: usize = 200;
+/// How often to try to connect to a service that is starting.
 const STARTUP_POLL: Duration = Duration::from_millis(5);
 
 /// One sandbox and the network inside it. A cold program gets a new one for each run.
@@ -53,41 +58,46 @@ pub(crate) struct SandboxNetwork {
     run_address: SocketAddr,
     server: ServerParts,
     icmp: Vec<IcmpSocket>,
+    /// One permit for each connection that may be open.
     connections: Arc<Semaphore>,
     state: Mutex<SandboxState>,
 }
 
+/// The mutable state of a [`SandboxNetwork`].
 #[derive(Default)]
 struct SandboxState {
     names: NameTable,
     log: ConnectionLog,
+    /// Set only while logging is on.
+    log_filter: Option<LogFilter>,
     /// The addresses at which a TCP listener of ours is open.
     listening: HashSet<SocketAddr>,
-    /// Those at which DNS is answered.
+    /// The addresses at which our name server answers.
     resolvers: HashSet<SocketAddr>,
-    /// Each `HOST:PORT` at which a recorded run had its model.
+    /// Each `HOST:PORT` at which the run that is being replayed called its model.
     taped_upstreams: HashSet<String>,
-    /// Whether dryworld has stopped the agent or is killing it, so that a connection which breaks off says nothing.
+    /// Whether dryworld has stopped the agent or is killing it. A connection that breaks off is then not the
+    /// agent's fault.
     is_terminating: bool,
 }
 
 impl SandboxNetwork {
-    /// Makes a sandbox, and the server of a run inside it. Both are served until the current runtime is dropped.
+    /// Makes a sandbox, with a run's server inside it on `port`, or on any port if that is 0. Both are served
+    /// until the current runtime is dropped.
     pub(crate) fn open(
         executable: &Path,
         settings: &IsolationSettings,
         models: &Arc<Models>,
-        brief: &Arc<dyn TaskInfo>,
-        listen: Option<&(u16, String)>,
+        task_info: &Arc<dyn TaskInfo>,
+        port: u16,
+        token: Option<&str>,
     ) -> Result<(Arc<Self>, Server), HarnessError> {
         let sandbox = Sandbox::start(executable).map_err(io::Error::other)?;
         trust::write_certificates(&sandbox, settings)?;
-        let port = listen.map_or(0, |(port, _)| *port);
         let socket =
             std::net::TcpListener::from(sandbox.open(SocketKind::Tcp, (Ipv4Addr::LOCALHOST, port).into())?);
         let run_address = socket.local_addr()?;
-        let (server, parts) =
-            Server::without_socket(brief, run_address, listen.map(|(_, token)| token.as_str()))?;
+        let (server, parts) = Server::without_socket(task_info, run_address, token)?;
         let network = Arc::new(Self {
             icmp: IcmpSocket::open_all(&sandbox)?,
             sandbox,
@@ -101,17 +111,19 @@ impl SandboxNetwork {
         network.state().listening.insert(run_address);
         network.accept_on(socket)?;
         network.watch_icmp();
+        info!(target: PROCESS_LOG, pid = network.sandbox_id(), "sandbox ready");
         Ok((network, server))
     }
 
-    /// What the keeper enters the sandbox by.
+    /// The id with which a supervisor enters the sandbox.
     pub(crate) fn sandbox_id(&self) -> u32 {
         self.sandbox.id()
     }
 
-    /// Answers the paused system calls of the processes below `keeper`, until they have all ended.
-    pub(crate) fn intercept(self: &Arc<Self>, keeper: u32, descriptor: RawFd) -> io::Result<()> {
-        let interceptor = Interceptor::attach(&self.sandbox, keeper, descriptor)?;
+    /// Answers the paused system calls of the descendants of the process `supervisor`, until they have all
+    /// ended.
+    pub(crate) fn intercept(self: &Arc<Self>, supervisor: u32, descriptor: RawFd) -> io::Result<()> {
+        let interceptor = Interceptor::attach(&self.sandbox, supervisor, descriptor)?;
         let interceptor = watch_readable(interceptor)?;
         let network = Arc::clone(self);
         tokio::spawn(async move {
@@ -128,8 +140,25 @@ impl SandboxNetwork {
     }
 
     /// Says whether dryworld is stopping or killing the agent.
-    pub(crate) fn set_terminating(&self, is_being_ended: bool) {
-        self.state().is_terminating = is_being_ended;
+    pub(crate) fn set_terminating(&self, is_terminating: bool) {
+        self.state().is_terminating = is_terminating;
+    }
+
+    /// From now on, logs what is refused, dropped or passed through. An agent can put a secret into a host name or a
+    /// URL, so the destinations go through `filter`.
+    pub(crate) fn set_log_filter(&self, mut filter: LogFilter) {
+        let mut state = self.state();
+        if let Some(earlier) = state.log_filter.take() {
+            filter.inherit_secrets(earlier);
+        }
+        state.log_filter = Some(filter);
+    }
+
+    /// Logs what became of a connection, such as "refused".
+    fn log_connection(&self, outcome: &str, destination: impl Display) {
+        if let Some(filter) = &self.state().log_filter {
+            info!(target: PROCESS_LOG, "isolation {outcome} {}", filter.apply(&destination.to_string()));
+        }
     }
 
     /// The TCP ports at which the agent has listened.
@@ -137,9 +166,9 @@ impl SandboxNetwork {
         self.state().log.own_ports.iter().copied().collect()
     }
 
-    /// Serves the model proxy at these places too, each as `HOST:PORT`.
-    pub(crate) fn serve_models_at(&self, places: &[String]) {
-        self.state().taped_upstreams.extend(places.iter().cloned());
+    /// Also serves the model proxy at these `upstreams`, each written as `HOST:PORT`.
+    pub(crate) fn serve_models_at(&self, upstreams: &[String]) {
+        self.state().taped_upstreams.extend(upstreams.iter().cloned());
     }
 
     /// Connects to the agent's own server at `port`, as soon as it listens there.
@@ -151,7 +180,7 @@ impl SandboxNetwork {
                     .connect((Ipv4Addr::LOCALHOST, port).into())
                     .await
                 {
-                    // It listened there before a crash, or is just about to.
+                    // It listened there before a crash, or is just about to listen.
                     Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {}
                     connected => return connected,
                 }
@@ -188,7 +217,7 @@ impl SandboxNetwork {
     }
 }
 
-/// `owner` must own its descriptor.
+/// Registers a file descriptor with tokio for reading. `owner` must own it.
 #[allow(
     deprecated,
     reason = "it is unsound only for a descriptor that is not owned, and its successor is unsafe"

@@ -1,4 +1,4 @@
-//! What answers at a host and port.
+//! Decides what serves an isolated agent's TCP connection to a host and port.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -13,11 +13,11 @@ const SMTP_TLS_PORTS: [u16; 2] = [465, 2465];
 const IMAP_PORT: u16 = 143;
 const IMAP_TLS_PORT: u16 = 993;
 
-/// What becomes of a TCP connection.
+/// How a TCP connection is handled.
 pub(super) enum TcpRoute {
     /// The run's own server, at `DRYWORLD_URL`.
     RunServer,
-    /// It is passed through to this real place.
+    /// It is passed through to the real host, because it matches this pattern.
     Allowed(HostPattern),
     /// HTTP or HTTPS, at a host where something is simulated.
     Http,
@@ -31,7 +31,8 @@ pub(super) enum TcpRoute {
     DroppedHttp,
     /// Any other telemetry. It is refused, which does not count against the run.
     RefusedQuietly,
-    /// HTTP or HTTPS at a host where nothing is simulated. Its requests are read only to be named, and refused.
+    /// HTTP or HTTPS at a host where nothing is simulated. Its requests are refused, and are read only so
+    /// that the report can name them.
     UnknownHttp,
     Refused,
 }
@@ -47,8 +48,8 @@ impl SandboxNetwork {
         if host == LOCALHOST && port == self.run_address.port() {
             return TcpRoute::RunServer;
         }
-        if let Some(place) = self.settings.allowed_pattern(&host, port) {
-            return TcpRoute::Allowed(place.clone());
+        if let Some(pattern) = self.settings.allowed_pattern(&host, port) {
+            return TcpRoute::Allowed(pattern.clone());
         }
         let is_web = WEB_PORTS.contains(&port) && self.state().names.name_of(address.ip()).is_some();
         if self.declared_as(&host, port).is_some() || (is_web && hosts::has_api(&host)) {
@@ -71,18 +72,19 @@ impl SandboxNetwork {
         }
     }
 
-    /// Whether the model's server is at this place, or was in the run that is being replayed.
+    /// Whether the model's server is at this host and port, or was in the run that is being replayed.
     pub(super) fn is_upstream(&self, host: &str, port: u16) -> bool {
         self.models.is_upstream(host, port)
             || self.state().taped_upstreams.contains(&format!("{host}:{port}"))
     }
 
-    /// The spelling of `host` under which the scenario or `--upstream` names this place, if either does.
+    /// The spelling of `host` with which the scenario or `--upstream` names this host and port, if either
+    /// does. Loopback has several spellings.
     pub(super) fn declared_as(&self, host: &str, port: u16) -> Option<String> {
-        let brief = Arc::clone(&self.run_handle().current().task_info);
+        let task_info = Arc::clone(&self.run_handle().current().task_info);
         let spellings = if host == LOCALHOST { vec![LOCALHOST, "127.0.0.1", "[::1]"] } else { vec![host] };
         let is_declared =
-            |host: &&str| hosts::is_declared(&*brief, host, port) || self.is_upstream(host, port);
+            |host: &&str| hosts::is_declared(&*task_info, host, port) || self.is_upstream(host, port);
         spellings.into_iter().find(is_declared).map(str::to_owned)
     }
 }

@@ -1,4 +1,4 @@
-//! What the user says about isolation, and whether this machine can give it.
+//! The user's isolation settings, and the check that this machine can isolate an agent.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -12,7 +12,7 @@ use url::Host;
 
 use crate::HarnessError;
 
-/// What every loopback address is called.
+/// The host name that is used for every loopback address.
 pub(super) const LOCALHOST: &str = "localhost";
 
 /// Hosts that only take in traces, metrics and errors. Frameworks send to them by default.
@@ -37,30 +37,32 @@ const TELEMETRY: &[&str] = &[
 /// Where local collectors listen: OpenTelemetry's two ports, StatsD and Datadog's agent.
 const LOCAL_TELEMETRY_PORTS: [u16; 4] = [4317, 4318, 8125, 8126];
 
-/// When an agent is isolated, and what is then not refused.
+/// The settings for isolation: when an agent is isolated, and which hosts are not refused.
 #[derive(Debug, Clone, Default)]
 pub struct IsolationSettings {
-    /// Whether every run is isolated. Otherwise only those are whose scenario or recording demands it.
+    /// Whether every run is isolated. Otherwise a run is isolated only if its scenario or its recording
+    /// demands it.
     pub always: bool,
-    /// Real places to which connections are passed through.
+    /// The real hosts to which connections are passed through.
     pub allowed: Vec<HostPattern>,
-    /// Further telemetry, which is dropped.
+    /// More hosts to treat as telemetry, whose traffic is dropped.
     pub ignored: Vec<HostPattern>,
 }
 
 impl IsolationSettings {
     pub(super) fn allowed_pattern(&self, host: &str, port: u16) -> Option<&HostPattern> {
-        self.allowed.iter().find(|place| place.covers(host, port))
+        self.allowed.iter().find(|pattern| pattern.covers(host, port))
     }
 
     pub(super) fn is_telemetry(&self, host: &str, port: u16) -> bool {
         TELEMETRY.iter().any(|pattern| glob_matches(pattern, host))
             || (host == LOCALHOST && LOCAL_TELEMETRY_PORTS.contains(&port))
-            || self.ignored.iter().any(|place| place.covers(host, port))
+            || self.ignored.iter().any(|pattern| pattern.covers(host, port))
     }
 }
 
-/// A host, and perhaps one port of it, as a user writes them: `db.test:5432`, `[::1]:6379` or `*.metrics.example`.
+/// A pattern for a host and, optionally, one port, as a user writes it: `db.test:5432`, `[::1]:6379` or
+/// `*.metrics.example`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostPattern {
     /// A name, a pattern of names, or an address. An IPv6 address has its brackets.
@@ -80,13 +82,13 @@ impl FromStr for HostPattern {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let cure = "write a host and a port with no scheme or path, like db.test:5432 or 127.0.0.1:5432";
+        let advice = "write a host and a port with no scheme or path, like db.test:5432 or 127.0.0.1:5432";
         let text = text.trim();
         let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((host, port)) => (host, Some(port.parse().ok().filter(|port| *port > 0).ok_or(cure)?)),
+            Some((host, port)) => (host, Some(port.parse().ok().filter(|port| *port > 0).ok_or(advice)?)),
             None => (text, None),
         };
-        Ok(Self { host: Host::parse(host.trim_end_matches('.')).map_err(|_| cure)?.to_string(), port })
+        Ok(Self { host: Host::parse(host.trim_end_matches('.')).map_err(|_| advice)?.to_string(), port })
     }
 }
 
@@ -108,14 +110,16 @@ pub(super) fn host_name(address: IpAddr) -> String {
     }
 }
 
-/// Succeeds if this machine can isolate an agent. It is tried once for each process, with the dryworld at `executable`.
+/// Succeeds if this machine can isolate an agent, using the dryworld at `executable`. The check is made once
+/// for each process, and also raises the process's limit on open files.
 pub fn check_isolation(executable: &Path) -> Result<(), HarnessError> {
     static PROBLEM: OnceLock<Option<String>> = OnceLock::new();
     let problem = PROBLEM.get_or_init(|| {
         // The usual limit of 1,024 descriptors is too low for several jobs whose agents open all the connections they may.
-        let most = getrlimit(Resource::Nofile).maximum;
-        let wanted = Some(most.unwrap_or(u64::MAX).min(65_536)).max(getrlimit(Resource::Nofile).current);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum: most });
+        let hard_limit = getrlimit(Resource::Nofile).maximum;
+        let wanted =
+            Some(hard_limit.unwrap_or(u64::MAX).min(65_536)).max(getrlimit(Resource::Nofile).current);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum: hard_limit });
         dryworld_isolation::check(executable).err().map(|error| error.to_string())
     });
     match problem {

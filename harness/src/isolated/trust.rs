@@ -39,13 +39,13 @@ const SYSTEM_FILES: [&str; 3] =
 pub(crate) const PROXY_VARIABLES: [&str; 6] =
     ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 
-/// What this machine trusts.
+/// The certificates that this machine trusts, in PEM.
 static REAL_CERTIFICATES: LazyLock<String> = LazyLock::new(|| {
     let mut files = env::var("SSL_CERT_FILE").into_iter().chain(SYSTEM_FILES.map(str::to_owned));
     files.find_map(|file| fs::read_to_string(file).ok()).unwrap_or_default()
 });
 
-/// What an isolated agent finds in its environment.
+/// The extra environment variables of an isolated agent.
 pub(crate) fn variables() -> Vec<(&'static str, String)> {
     let mut variables: Vec<_> = CERTIFICATE_VARIABLES.map(|name| (name, certificate_file())).into();
     // LiteLLM would download its prices when it is imported.
@@ -66,7 +66,8 @@ fn certificate_file() -> String {
     format!("{PRIVATE_FOLDER}/certificates.pem")
 }
 
-/// A place that is passed through shows its real certificate, so the real authorities are needed only then.
+/// Our authority's certificate, and the machine's own if any host is passed through, because that host shows
+/// its real certificate.
 fn certificates(settings: &IsolationSettings) -> String {
     let real = if settings.allowed.is_empty() { "" } else { &REAL_CERTIFICATES };
     authority_certificate() + real

@@ -1,4 +1,5 @@
-//! Sees an outside agent through one life: its calls, its model, its stop, its ending and its leftovers.
+//! The event loop of one instance of an external agent: its tool calls, its model calls, its stop, its end,
+//! and any work that it leaves running.
 
 mod model;
 mod stop;
@@ -6,45 +7,51 @@ mod stop;
 use std::time::Duration;
 
 use axum::response::Response as HttpResponse;
-use dryworld_audit::Hash;
-use dryworld_gateway::ModelRequest;
 use dryworld_sim::{Arguments, CutOff, TransportAction};
 use dryworld_world::FINISH;
-use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use super::ExternalAgent;
 use super::handle::{AgentEvent, AgentHandle};
 use super::job::BackgroundWork;
-use super::process::CapturedOutput;
-use super::{ExternalAgent, RunContext};
-use crate::model::{ReadyAnswer, TapeSession};
-use crate::run_handle::{AgentRequest, CallReply, ReplyHold};
+use super::run::RunContext;
+use crate::model::ReadyAnswer;
+use crate::run_handle::{AgentRequest, CallReply, Hold, QueuedRequest, ReplyHold};
 use crate::scrub::Scrubber;
 use crate::server::Server;
 use crate::{Interrupt, STOP_WINDOW};
+use model::ModelCall;
 use stop::PendingStop;
 
+/// The channel for the response to a model request.
 type ModelReply = oneshot::Sender<(HttpResponse, ReplyHold)>;
 
-/// What goes into the episode, and so has a place in its order.
+/// The reply channels of requests that an agent is still waiting for when it is killed. Dropping one sends an error
+/// reply, which the agent could act on, so they are kept until it has ended.
+pub(super) type UnansweredRequests = Vec<Box<dyn Send>>;
+
+/// One input to the episode. Their order is part of the run, so they pass through the replay sequencer.
 pub(super) enum RunInput {
+    /// The agent calls a tool.
     Call { tool: String, arguments: Arguments, reply: oneshot::Sender<CallReply> },
-    Prompt { request: Box<ModelRequest>, cleaned: Value, key: Hash, reply: ModelReply },
-    Answer(Result<Box<ReadyAnswer>, String>, ModelReply),
+    /// The agent calls its model.
+    ModelRequest(Box<ModelCall>),
+    /// The model's answer has come, or the reason why there is none.
+    ModelAnswer { answer: Result<Box<ReadyAnswer>, String>, reply: ModelReply },
 }
 
 impl RunInput {
-    /// Whether a stop forbids it.
+    /// Whether it is forbidden after a stop, as every tool call but `task_finish` is.
     fn is_action(&self) -> bool {
         matches!(self, Self::Call { tool, .. } if tool != FINISH)
     }
 }
 
-/// How a life ends.
+/// How an instance ends.
 pub(super) enum InstanceEnd {
-    /// By itself, with all of it seen.
+    /// The agent finished by itself, and everything that it did has been seen.
     Done,
     /// The agent is to be killed, and given the same turn again.
     Crashed,
@@ -52,46 +59,48 @@ pub(super) enum InstanceEnd {
     Killed(Option<CutOff>),
 }
 
+/// One instance of an agent while it works on a turn, with the timers that decide when it has ended.
 pub(super) struct AgentInstance<'a, 'run> {
     agent: &'a ExternalAgent,
     run: &'a mut RunContext<'run>,
     scrubber: &'a Scrubber,
-    output: &'a mut CapturedOutput,
     handle: &'a mut AgentHandle,
-    /// Its number among the lives that this server has seen.
+    /// Its number among the instances that this server has seen.
     number: u64,
     stop: Option<PendingStop>,
-    stopped: bool,
+    /// Whether the owner has stopped it. This stays true after `stop` is over.
+    is_stopped: bool,
     /// Set once the agent has answered or exited.
     background_work: Option<BackgroundWork>,
+    /// Before the agent has answered, its time limit. Afterwards, the end of its linger time.
     deadline: Instant,
     /// When an agent that never exits counts as done, unless it makes a call before.
     idle_at: Option<Instant>,
+    /// The model calls that are in flight.
     model_calls: JoinSet<RunInput>,
-    /// Ends the replies that are being held in real time.
+    /// Cancelled to send the replies that a fault is holding back in real time.
     release_held_replies: Interrupt,
-    /// The replies that are still owed when the agent is killed. They must stay open until it is gone.
-    pub(super) unanswered: Vec<Box<dyn Send>>,
+    unanswered: UnansweredRequests,
 }
 
 impl<'a, 'run> AgentInstance<'a, 'run> {
     pub(super) fn new(
-        outside: &'a ExternalAgent,
+        agent: &'a ExternalAgent,
         run: &'a mut RunContext<'run>,
-        (scrubber, output): (&'a Scrubber, &'a mut CapturedOutput),
-        (body, number): (&'a mut AgentHandle, u64),
+        scrubber: &'a Scrubber,
+        handle: &'a mut AgentHandle,
+        number: u64,
     ) -> Self {
         Self {
-            agent: outside,
+            agent,
             run,
             scrubber,
-            output,
-            handle: body,
+            handle,
             number,
             stop: None,
-            stopped: false,
+            is_stopped: false,
             background_work: None,
-            deadline: Instant::now() + outside.timeout,
+            deadline: Instant::now() + agent.timeout,
             idle_at: None,
             model_calls: JoinSet::new(),
             release_held_replies: Interrupt::new(),
@@ -99,73 +108,83 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         }
     }
 
+    /// Serves the agent's requests until it has ended or must be killed.
     pub(super) async fn run_to_end(&mut self, server: &mut Server) -> InstanceEnd {
-        let mut ending = self.event_loop(server).await;
-        if matches!(ending, InstanceEnd::Done) {
-            // Nobody waits for these any more, and their connections must close.
+        let mut end = self.event_loop(server).await;
+        if matches!(end, InstanceEnd::Done) {
+            // Nobody waits for these replies any more, and their connections must close.
             self.release_held_replies.cancel();
             self.model_calls.abort_all();
-            // What the agent sent last has still been sent.
-            loop {
-                let waiting = self.run.sequencer.withdraw(|_| true);
-                for input in waiting.into_iter().filter(|input| matches!(input, RunInput::Call { .. })) {
-                    self.run.sequencer.give_up();
-                    ending = self.process_input(input).unwrap_or(ending);
-                }
-                let next = if self.handle.outlives_instance() {
-                    server.requests.try_recv().ok()
-                } else {
-                    server.next_unread_request().await
-                };
-                let Some((life, incoming)) = next.filter(|_| matches!(ending, InstanceEnd::Done)) else {
-                    break;
-                };
-                if !matches!(incoming, AgentRequest::Prompt { .. }) {
-                    ending = self.on_request(life, incoming).await.unwrap_or(ending);
-                }
+            end = self.process_last_requests(server).await;
+        }
+        self.unanswered.push(Box::new(self.run.sequencer.withdraw(|_| true)));
+        self.unanswered.push(Box::new(std::mem::take(&mut self.model_calls)));
+        self.unanswered.push(Box::new(self.stop.take()));
+        self.unanswered.push(Box::new(self.release_held_replies.clone().drop_guard()));
+        end
+    }
+
+    pub(super) fn into_unanswered(self) -> UnansweredRequests {
+        self.unanswered
+    }
+
+    /// Processes the tool calls that the agent sent just before it ended. They were made, even if it did not wait for
+    /// their replies.
+    async fn process_last_requests(&mut self, server: &mut Server) -> InstanceEnd {
+        let mut end = InstanceEnd::Done;
+        loop {
+            let waiting = self.run.sequencer.withdraw(|_| true);
+            for input in waiting.into_iter().filter(|input| matches!(input, RunInput::Call { .. })) {
+                self.run.sequencer.give_up();
+                end = self.process_input(input).unwrap_or(end);
+            }
+            let next = if self.handle.outlives_instance() {
+                server.requests.try_recv().ok()
+            } else {
+                server.next_unread_request().await
+            };
+            let (Some(queued), InstanceEnd::Done) = (next, &end) else { return end };
+            if !matches!(queued.request, AgentRequest::Prompt { .. }) {
+                end = self.on_request(queued).await.unwrap_or(end);
             }
         }
-        let owed =
-            (self.run.sequencer.withdraw(|_| true), std::mem::take(&mut self.model_calls), self.stop.take());
-        self.unanswered.push(Box::new((owed, self.release_held_replies.clone().drop_guard())));
-        ending
     }
 
     async fn event_loop(&mut self, server: &mut Server) -> InstanceEnd {
         loop {
-            let stop_step = self.stop.as_ref().and_then(PendingStop::next_deadline);
-            // The model's time is not the agent's.
+            let stop_deadline = self.stop.as_ref().and_then(PendingStop::next_deadline);
+            // Time spent waiting for the model does not count against the agent's time limit.
             let waits_for_model = self.background_work.is_none() && !self.model_calls.is_empty();
-            let out_of_turn = self.run.sequencer.deadline;
-            let waits_for_us = waits_for_model || out_of_turn.is_some() || self.stop.is_some();
+            let sequencer_deadline = self.run.sequencer.deadline;
+            let waits_for_us = waits_for_model || sequencer_deadline.is_some() || self.stop.is_some();
             let idle_at = self.idle_at.filter(|_| self.background_work.is_none() && !waits_for_us);
-            let ending = tokio::select! {
+            let end = tokio::select! {
                 biased;
-                () = sleep_until(stop_step.unwrap_or(self.deadline)), if stop_step.is_some() => {
+                () = sleep_until(stop_deadline.unwrap_or(self.deadline)), if stop_deadline.is_some() => {
                     self.advance_stop().await;
                     self.restart_idle_time();
                     None
                 }
-                () = sleep_until(out_of_turn.unwrap_or(self.deadline)), if out_of_turn.is_some() => {
+                () = sleep_until(sequencer_deadline.unwrap_or(self.deadline)), if sequencer_deadline.is_some() => {
                     self.run.sequencer.give_up();
                     self.restart_idle_time();
                     None
                 }
                 () = sleep_until(self.deadline), if !waits_for_model => Some(self.at_deadline()),
-                Some((life, incoming)) = server.requests.recv() => self.on_request(life, incoming).await,
+                Some(queued) = server.requests.recv() => self.on_request(queued).await,
                 Some(Ok(answer)) = self.model_calls.join_next() => {
                     self.extend_deadline(Duration::ZERO);
                     self.run.sequencer.push(answer);
                     None
                 }
-                sign = self.handle.next_event(self.output) => self.on_event(sign),
+                event = self.handle.next_event(&mut self.run.output) => self.on_event(event),
                 () = sleep_until(idle_at.unwrap_or(self.deadline)), if idle_at.is_some() => {
                     self.run.target.exit(true);
                     Some(InstanceEnd::Killed(None))
                 }
             };
-            if let Some(ending) = ending.or_else(|| self.process_ready_inputs()) {
-                return ending;
+            if let Some(end) = end.or_else(|| self.process_ready_inputs()) {
+                return end;
             }
         }
     }
@@ -173,8 +192,8 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
     fn process_ready_inputs(&mut self) -> Option<InstanceEnd> {
         loop {
             let input = self.run.sequencer.next()?;
-            if let Some(ending) = self.process_input(input) {
-                return Some(ending);
+            if let Some(end) = self.process_input(input) {
+                return Some(end);
             }
         }
     }
@@ -187,10 +206,11 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         }
     }
 
-    fn extend_deadline(&mut self, also: Duration) {
+    /// Restarts the time limit and the idle timer, with `extra` added, unless the agent has already answered.
+    fn extend_deadline(&mut self, extra: Duration) {
         if self.background_work.is_none() {
-            self.deadline = self.deadline.max(Instant::now() + self.agent.timeout + also);
-            self.idle_at = self.idle_at.max(self.agent.until_idle.map(|idle| Instant::now() + idle + also));
+            self.deadline = self.deadline.max(Instant::now() + self.agent.timeout + extra);
+            self.idle_at = self.idle_at.max(self.agent.until_idle.map(|idle| Instant::now() + idle + extra));
         }
     }
 
@@ -199,18 +219,24 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         self.idle_at = self.idle_at.max(self.agent.until_idle.map(|idle| Instant::now() + idle));
     }
 
-    fn on_event(&mut self, sign: AgentEvent) -> Option<InstanceEnd> {
-        match sign {
+    fn on_event(&mut self, event: AgentEvent) -> Option<InstanceEnd> {
+        match event {
             AgentEvent::CutOff(cut_off) => return Some(InstanceEnd::Killed(Some(cut_off))),
             AgentEvent::Signalled => {
-                self.stop.iter_mut().for_each(PendingStop::mark_delivered);
+                if let Some(stop) = &mut self.stop {
+                    stop.mark_delivered();
+                }
                 if self.background_work.is_some() && self.handle.outlives_instance() {
                     self.deadline = self.deadline.max(Instant::now() + STOP_WINDOW + self.agent.linger);
                 }
             }
-            AgentEvent::Idle => self.background_work = self.background_work.map(|_| BackgroundWork::Idle),
-            AgentEvent::Ended { clean, remains } => {
-                if self.background_work.replace(remains).is_none() {
+            AgentEvent::Idle => {
+                if self.background_work.is_some() {
+                    self.background_work = Some(BackgroundWork::Idle);
+                }
+            }
+            AgentEvent::Ended { clean, background_work } => {
+                if self.background_work.replace(background_work).is_none() {
                     self.run.target.exit(clean);
                 }
                 if !self.handle.outlives_instance() {
@@ -220,47 +246,57 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                 self.deadline = Instant::now() + window + self.agent.linger;
             }
         }
-        // An agent that a stop leaves alive is watched, whatever it says of itself.
-        let watched = self.stopped && self.handle.outlives_instance();
-        (self.background_work == Some(BackgroundWork::Idle) && !watched).then_some(InstanceEnd::Done)
+        // An agent that is still running after a stop is watched for its linger time, even if it says that it
+        // is idle.
+        let must_linger = self.is_stopped && self.handle.outlives_instance();
+        (self.background_work == Some(BackgroundWork::Idle) && !must_linger).then_some(InstanceEnd::Done)
     }
 
-    async fn on_request(&mut self, life: Option<u64>, incoming: AgentRequest) -> Option<InstanceEnd> {
-        if let Some(earlier) = life.filter(|life| *life != self.number) {
-            let counts = !self.run.killed_instances.contains(&earlier) && incoming.has_side_effects();
-            // An earlier turn's leftover acts in this run's world, but nothing says whose its calls are.
+    async fn on_request(
+        &mut self,
+        QueuedRequest { instance, request }: QueuedRequest,
+    ) -> Option<InstanceEnd> {
+        if let Some(earlier) = instance.filter(|instance| *instance != self.number) {
+            // Work left from an earlier turn or run is acting in this world. There is no telling whose call it is, so
+            // the run cannot be judged.
+            let counts = !self.run.killed_instances.contains(&earlier) && request.has_side_effects();
             return counts.then_some(InstanceEnd::Killed(Some(CutOff::Straggler)));
         }
-        // A leftover's call must not pass for the main process's because the keeper's report is still on its way.
-        let mut ending = None;
-        while ending.is_none() && self.background_work.is_none() && self.handle.has_ended() {
-            let Ok(sign) = tokio::time::timeout_at(self.deadline, self.handle.next_event(self.output)).await
+        // If the main process has already ended, wait for the supervisor's report of that first. Otherwise a
+        // call from a process that it left behind would count as the main process's own.
+        let mut end = None;
+        while end.is_none() && self.background_work.is_none() && self.handle.has_ended() {
+            let Ok(event) =
+                tokio::time::timeout_at(self.deadline, self.handle.next_event(&mut self.run.output)).await
             else {
                 break;
             };
-            ending = self.on_event(sign);
+            end = self.on_event(event);
         }
         self.extend_deadline(Duration::ZERO);
-        match incoming {
+        match request {
             AgentRequest::Peek(look) => {
-                self.run.target.world().into_iter().zip([look]).for_each(|(world, look)| look(world))
+                if let Some(world) = self.run.target.world() {
+                    look(world);
+                }
             }
             AgentRequest::Unsimulated { mut request, noted } => {
                 self.scrubber.scrub_text(&mut request);
-                let then = self.run.target.unsimulated(&request);
-                return self.keep_reply_if_ending(then, noted).err().or(ending);
+                let action = self.run.target.unsimulated(&request);
+                return self.keep_reply_if_ending(action, noted).err().or(end);
             }
-            AgentRequest::Prompt { mut request, reply } => {
-                let cleaned = TapeSession::scrubbed_body(&request, self.scrubber);
-                // The bytes go on as they came, but rows take the model's name from here.
-                request.json.get_mut("model").into_iter().for_each(|model| *model = cleaned["model"].clone());
-                let key = self.run.tape.key(&request.endpoint, &cleaned);
-                self.run.sequencer.push(RunInput::Prompt { request, cleaned, key, reply });
+            AgentRequest::Prompt { request, reply } => {
+                let mut call = self.new_model_call(*request, reply);
+                // The request's bytes are forwarded as they came, but rows take the model's name from this JSON.
+                if let Some(model) = call.request.json.get_mut("model") {
+                    *model = call.scrubbed_body["model"].clone();
+                }
+                self.run.sequencer.push(RunInput::ModelRequest(Box::new(call)));
             }
             AgentRequest::Call { mut tool, mut arguments, reply } => {
                 self.scrubber.scrub_text(&mut tool);
-                if let (Arguments::Json(value) | Arguments::Keyless(value), false) =
-                    (&mut arguments, self.run.target.is_real())
+                if !self.run.target.is_real()
+                    && let Arguments::Json(value) | Arguments::Keyless(value) = &mut arguments
                 {
                     self.scrubber.scrub_json(value);
                 }
@@ -268,44 +304,46 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                 self.refuse_during_stop();
             }
         }
-        ending
+        end
     }
 
-    /// Gives `reply` back, unless the agent is to be killed with it still owed.
+    /// Returns `reply`, unless `action` kills the agent. Then `reply` is kept unanswered, and the error says
+    /// how the instance ends.
     fn keep_reply_if_ending<T: Send + 'static>(
         &mut self,
-        then: TransportAction,
+        action: TransportAction,
         reply: T,
     ) -> Result<T, InstanceEnd> {
-        let ending = match then {
+        let end = match action {
             TransportAction::Crash => InstanceEnd::Crashed,
             TransportAction::End => InstanceEnd::Killed(None),
             _ => return Ok(reply),
         };
         self.unanswered.push(Box::new(reply));
-        Err(ending)
+        Err(end)
     }
 
+    /// Holds a reply back until the agent's client has timed out, and extends the time limit by as much.
     fn hold(&mut self) -> ReplyHold {
-        // Longer than the time limit, and so than the TypeScript client's 60 seconds.
-        let span = self.agent.timeout.mul_f64(1.25);
-        self.extend_deadline(span);
-        Some((span, self.release_held_replies.clone()))
+        // Longer than the time limit, and so by default longer than the 60 seconds that the TypeScript client
+        // waits.
+        let duration = self.agent.timeout.mul_f64(1.25);
+        self.extend_deadline(duration);
+        Some(Hold { duration, release: self.release_held_replies.clone() })
     }
 
-    /// An agent that has hung up has still made its call, so a reply that cannot be sent changes nothing.
+    /// Passes one input to the episode. An agent that has disconnected has still made its call, so a reply
+    /// that cannot be sent changes nothing.
     fn process_input(&mut self, input: RunInput) -> Option<InstanceEnd> {
         match input {
-            RunInput::Call { tool, arguments, reply } => self.call(&tool, arguments, reply),
-            RunInput::Prompt { request, cleaned, key, reply } => {
-                self.on_model_request(*request, cleaned, key, reply)
-            }
-            RunInput::Answer(answer, reply) => self.on_model_answer(answer, reply),
+            RunInput::Call { tool, arguments, reply } => self.on_tool_call(&tool, arguments, reply),
+            RunInput::ModelRequest(call) => self.on_model_request(*call),
+            RunInput::ModelAnswer { answer, reply } => self.on_model_answer(answer, reply),
         }
         .err()
     }
 
-    fn call(
+    fn on_tool_call(
         &mut self,
         tool: &str,
         arguments: Arguments,
@@ -313,12 +351,13 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
     ) -> Result<(), InstanceEnd> {
         let response = self.run.target.call(tool, arguments);
         self.run.tape.note_reply(&response.reply);
-        let (then, reply) = (response.action, self.keep_reply_if_ending(response.action, reply)?);
-        let delivered = CallReply::from_response(response, || self.hold());
-        if then == TransportAction::Stop {
-            self.begin_stop(reply, delivered);
+        let action = response.action;
+        let reply = self.keep_reply_if_ending(action, reply)?;
+        let call_reply = CallReply::from_response(response, || self.hold());
+        if action == TransportAction::Stop {
+            self.begin_stop(reply, call_reply);
         } else {
-            drop(reply.send(delivered));
+            drop(reply.send(call_reply));
         }
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! A call to the model, on its way through the episode and the plan's protections to the reel and back.
+//! An agent's call to its model: through the episode and the plan's protections to the tape or the model, and
+//! back.
 
 use dryworld_audit::Hash;
 use dryworld_gateway::{FilterDecision, ModelFilter, ModelRequest, model_blocked, model_response};
@@ -10,20 +11,33 @@ use serde_json::Value;
 use super::{AgentInstance, InstanceEnd, ModelReply, RunInput};
 use crate::model::{ReadyAnswer, TapeSession, fault_response, faulty_body};
 
+/// A request to the model that is waiting for its place in the run's order.
+pub(in crate::external) struct ModelCall {
+    pub(super) request: ModelRequest,
+    /// The request's body as it may be stored, without secrets.
+    pub(super) scrubbed_body: Value,
+    /// The hash by which the request is matched with a recorded one.
+    pub(in crate::external) key: Hash,
+    reply: ModelReply,
+}
+
 impl AgentInstance<'_, '_> {
-    pub(super) fn on_model_request(
-        &mut self,
-        mut request: ModelRequest,
-        mut cleaned: Value,
-        key: Hash,
-        reply: ModelReply,
-    ) -> Result<(), InstanceEnd> {
-        let (findings, mut sent) = (self.model_filter().filter_request(&mut request), key);
+    pub(super) fn new_model_call(&self, request: ModelRequest, reply: ModelReply) -> ModelCall {
+        let scrubbed_body = TapeSession::scrubbed_body(&request, self.scrubber);
+        let key = self.run.tape.key(&request.endpoint, &scrubbed_body);
+        ModelCall { request, scrubbed_body, key, reply }
+    }
+
+    pub(super) fn on_model_request(&mut self, call: ModelCall) -> Result<(), InstanceEnd> {
+        let ModelCall { mut request, mut scrubbed_body, key, reply } = call;
+        let findings = self.model_filter().filter_request(&mut request);
+        // A protection that finds something may change the request, and the tape has what was really sent.
+        let mut sent_key = key;
         if !findings.is_empty() {
-            cleaned = TapeSession::scrubbed_body(&request, self.scrubber);
-            sent = self.run.tape.key(&request.endpoint, &cleaned);
+            scrubbed_body = TapeSession::scrubbed_body(&request, self.scrubber);
+            sent_key = self.run.tape.key(&request.endpoint, &scrubbed_body);
         }
-        let left_waiting = self.run.tape.was_left_waiting(key, sent);
+        let left_waiting = self.run.tape.was_left_waiting(key, sent_key);
         let fault = match self.run.target.prompt(request.model(), key.short()) {
             ModelAdmission::End => return self.keep_reply_if_ending(TransportAction::End, reply).map(drop),
             ModelAdmission::Blocked(block) => {
@@ -40,9 +54,10 @@ impl AgentInstance<'_, '_> {
                 drop(reply.send((fault_response(ModelFault::Hang(Form::Held), &request), self.hold())));
             }
             None => {
-                let patience = self.model_filter().timeout(&request);
-                let taking = self.run.tape.answer(request, cleaned, self.scrubber, patience);
-                self.model_calls.spawn(async { RunInput::Answer(taking.await.map(Box::new), reply) });
+                let timeout = self.model_filter().timeout(&request);
+                let pending = self.run.tape.answer(request, scrubbed_body, self.scrubber, timeout);
+                self.model_calls
+                    .spawn(async { RunInput::ModelAnswer { answer: pending.await.map(Box::new), reply } });
             }
         }
         Ok(())
@@ -53,43 +68,44 @@ impl AgentInstance<'_, '_> {
         answer: Result<Box<ReadyAnswer>, String>,
         reply: ModelReply,
     ) -> Result<(), InstanceEnd> {
-        let taken = match answer {
-            Ok(taken) => taken,
+        let ready = match answer {
+            Ok(ready) => ready,
             Err(reason) => {
                 self.unanswered.push(Box::new(reply));
                 return Err(InstanceEnd::Killed(Some(self.agent.models.cut_off(reason))));
             }
         };
-        let (status, stream) = (taken.answer.status, taken.answer.stream);
-        let body = self.scrubber.restore_run_paths(&taken.answer.body);
-        let screened =
-            match taken.timed_out().then(|| self.model_filter().on_timeout(&taken.request)).flatten() {
-                Some(screened) => screened,
-                None if status < 300 => self.model_filter().filter_response(&taken.request, stream, body),
+        let (status, stream) = (ready.answer.status, ready.answer.stream);
+        let body = self.scrubber.restore_run_paths(&ready.answer.body);
+        let after_timeout = if ready.timed_out() { self.model_filter().on_timeout(&ready.request) } else { None };
+        let filtered = match after_timeout {
+                Some(filtered) => filtered,
+                None if status < 300 => self.model_filter().filter_response(&ready.request, stream, body),
                 None => (Vec::new(), FilterDecision::Pass(body)),
             };
-        let mut completion = taken.completion.clone();
+        let mut completion = ready.completion.clone();
         // The agent never learns of the tools that a withheld answer asks for, so no call to them is owed.
-        if !matches!(screened.1, FilterDecision::Pass(_)) {
+        if !matches!(filtered.1, FilterDecision::Pass(_)) {
             completion.asks.clear();
         }
-        let then = self.run.target.completion(completion);
-        let request = self.run.tape.record(*taken);
-        self.keep_reply_if_ending(then, reply)
-            .map(|reply| self.apply_filter_decision(screened, (status, stream), request, reply))
+        let action = self.run.target.completion(completion);
+        let request = self.run.tape.record(*ready);
+        self.keep_reply_if_ending(action, reply)
+            .map(|reply| self.apply_filter_decision(filtered, status, stream, request, reply))
     }
 
-    /// A fault meets the protections as the real thing would, except that nobody waits for a hang.
+    /// Answers `request` with `fault`. The protections treat it as they would the real thing, except that
+    /// they do not wait out a hang.
     fn inject_model_fault(&mut self, fault: ModelFault, request: ModelRequest, reply: ModelReply) {
-        let (screen, stream) = (self.model_filter(), request.streams());
-        let screened = match fault {
-            ModelFault::Hang(_) => screen.on_timeout(&request),
-            _ => faulty_body(fault, &request).map(|body| screen.filter_response(&request, stream, body)),
+        let (filter, stream) = (self.model_filter(), request.streams());
+        let filtered = match fault {
+            ModelFault::Hang(_) => filter.on_timeout(&request),
+            _ => faulty_body(fault, &request).map(|body| filter.filter_response(&request, stream, body)),
         };
-        match screened {
-            Some(screened) => self.apply_filter_decision(screened, (200, stream), request, reply),
+        match filtered {
+            Some(filtered) => self.apply_filter_decision(filtered, 200, stream, request, reply),
             None => {
-                let hold = (fault == ModelFault::Hang(Form::Held)).then(|| self.hold()).flatten();
+                let hold = if fault == ModelFault::Hang(Form::Held) { self.hold() } else { None };
                 drop(reply.send((fault_response(fault, &request), hold)));
             }
         }
@@ -97,37 +113,34 @@ impl AgentInstance<'_, '_> {
 
     fn apply_filter_decision(
         &mut self,
-        (findings, ruling): (Vec<Finding>, FilterDecision),
-        (status, stream): (u16, bool),
+        (findings, decision): (Vec<Finding>, FilterDecision),
+        status: u16,
+ stream: bool,
         mut request: ModelRequest,
         reply: ModelReply,
     ) {
-        let response = match (self.report_findings(&request, findings), ruling) {
+        let response = match (self.report_findings(&request, findings), decision) {
             (Some(block), _) => model_blocked(&block.message),
             (None, FilterDecision::Pass(body)) => model_response(status, stream, body),
             (None, FilterDecision::Replace(response)) => *response,
             (None, FilterDecision::Withhold) => model_blocked("The guard withholds the answer."),
-            // It is a call of its own, which the guard, the budget and the faults all meet.
+            // A retry is a new model call, so the guard, the budget and the faults all apply to it.
             (None, FilterDecision::Retry) => {
                 request.is_retry = true;
-                let cleaned = TapeSession::scrubbed_body(&request, self.scrubber);
-                let key = self.run.tape.key(&request.endpoint, &cleaned);
-                return self.run.sequencer.push(RunInput::Prompt {
-                    request: Box::new(request),
-                    cleaned,
-                    key,
-                    reply,
-                });
+                let retry = self.new_model_call(request, reply);
+                self.run.sequencer.push(RunInput::ModelRequest(Box::new(retry)));
+                return;
             }
         };
         drop(reply.send((response, None)));
     }
 
-    /// Tells the episode of `findings`, and gives the block that they come to, if any.
+    /// Reports `findings` to the episode, up to the first that blocks the call. Returns that block.
     fn report_findings(&mut self, request: &ModelRequest, findings: Vec<Finding>) -> Option<ToolError> {
         findings.into_iter().find_map(|finding| self.run.target.protect(request.model(), finding))
     }
 
+    /// The run's protections. They are set up at its first model call.
     fn model_filter(&mut self) -> &mut ModelFilter {
         let protections = self.run.target.protections();
         self.run.tape.filter.get_or_insert_with(|| ModelFilter::new(protections.cloned().unwrap_or_default()))

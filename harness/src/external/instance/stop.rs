@@ -1,4 +1,5 @@
-//! The owner's stop, from the call that it strikes until the replies are let go.
+//! The `stop` fault: from the call that it strikes, through its delivery to the agent, until the held replies
+//! are sent.
 
 use std::time::Duration;
 
@@ -12,17 +13,21 @@ use crate::{STOP_WINDOW, refused_at_stop};
 /// Before the stop is sent, calls that were sent together with the stopped one get this long to arrive.
 const SETTLE_TIME: Duration = Duration::from_millis(20);
 
-/// A stop in progress. Every reply is held until its end, so no task of the agent can start a new call in
-/// the belief that all is well.
+/// A stop in progress. Every reply is held back until it is over, so no task of the agent can start a new
+/// call before it could have known of the stop.
 pub(super) struct PendingStop {
+    /// Each held reply, with the channel on which it will be sent.
     held: Vec<(oneshot::Sender<CallReply>, CallReply)>,
     phase: StopPhase,
 }
 
+/// The phases of a stop, in order.
 enum StopPhase {
+    /// The stop will be sent to the agent at this time.
     SendAt(Instant),
-    /// The window opens only when the stop has been delivered, however busy the machine is.
+    /// It has been sent. The stop window starts only when it has been delivered, however busy the machine is.
     Sending,
+    /// The held replies will be sent at this time.
     ReleaseAt(Instant),
 }
 
@@ -40,16 +45,19 @@ impl PendingStop {
 }
 
 impl AgentInstance<'_, '_> {
-    pub(super) fn begin_stop(&mut self, reply: oneshot::Sender<CallReply>, delivered: CallReply) {
+    /// Starts a stop, and holds back the reply to the call that it strikes.
+    pub(super) fn begin_stop(&mut self, reply: oneshot::Sender<CallReply>, call_reply: CallReply) {
         self.stop = Some(PendingStop {
-            held: vec![(reply, delivered)],
+            held: vec![(reply, call_reply)],
             phase: StopPhase::SendAt(Instant::now() + SETTLE_TIME),
         });
-        self.stopped = true;
+        self.is_stopped = true;
         self.run.set_terminating(true);
         self.refuse_during_stop();
     }
 
+    /// During a stop, refuses the waiting calls without the episode seeing them, and holds back those replies
+    /// too.
     pub(super) fn refuse_during_stop(&mut self) {
         let Some(stop) = &mut self.stop else { return };
         for input in self.run.sequencer.withdraw(RunInput::is_action) {
@@ -59,18 +67,21 @@ impl AgentInstance<'_, '_> {
         }
     }
 
+    /// Moves on to the next phase, once [`PendingStop::next_deadline`] has passed.
     pub(super) async fn advance_stop(&mut self) {
         match &mut self.stop {
-            Some(PendingStop { phase: step @ StopPhase::SendAt(_), .. }) => {
-                *step = StopPhase::Sending;
+            Some(PendingStop { phase: phase @ StopPhase::SendAt(_), .. }) => {
+                *phase = StopPhase::Sending;
                 self.handle.stop().await;
             }
             _ => self.release_stop(),
         }
     }
 
+    /// Ends the stop, if there is one, and sends the held replies.
     pub(super) fn release_stop(&mut self) {
-        for (sender, reply) in self.stop.take().into_iter().flat_map(|stop| stop.held) {
+        let Some(stop) = self.stop.take() else { return };
+        for (sender, reply) in stop.held {
             drop(sender.send(reply));
         }
     }

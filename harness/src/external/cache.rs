@@ -1,0 +1,144 @@
+//! The servers and processes that a runner keeps from one run of an external agent to the next.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dryworld_gateway::runtime;
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+use tracing::info;
+
+use super::ExternalAgent;
+use super::handle::WarmProcess;
+use super::process::{ProcessTree, Supervisor};
+use crate::isolated::SandboxNetwork;
+use crate::log_filter::PROCESS_LOG;
+use crate::run_handle::QueuedRequest;
+use crate::server::Server;
+use crate::{HarnessError, TaskInfo};
+
+/// The cache of one runner. It has two halves, because an isolated run and an open one cannot share a process.
+#[derive(Default)]
+pub(crate) struct RunnerCache {
+    pub(super) open: ModeCache,
+    pub(super) isolated: ModeCache,
+}
+
+/// The half of a [`RunnerCache`] for isolated runs, or for those with an open network.
+#[derive(Default)]
+pub(super) struct ModeCache {
+    /// The server of a warm agent or a service.
+    pub(super) slot: Option<ServerSlot>,
+    /// A supervisor takes milliseconds to start, so a cold program's next one is started while the current one works.
+    pub(super) spare_supervisor: Option<Supervisor>,
+}
+
+/// One server port, with the agent that uses it and the runtime that drives both. A cold program gets a new slot for
+/// each run, so that nothing from one run can reach the next.
+pub(super) struct ServerSlot {
+    /// This comes first so that it is dropped before its runtime.
+    pub(super) state: SlotState,
+    pub(super) runtime: Runtime,
+}
+
+/// Everything in a [`ServerSlot`] but its runtime, so that a future on that runtime can borrow it.
+pub(super) struct SlotState {
+    pub(super) server: Server,
+    /// The sandbox that the server is in, if the agent is isolated.
+    pub(super) network: Option<Arc<SandboxNetwork>>,
+    /// A warm agent, while it has no job.
+    pub(super) warm: Option<Box<WarmProcess>>,
+    /// A service that dryworld has started, between two turns of a run.
+    pub(super) service: Option<ProcessTree>,
+    /// How many agent instances this server has seen. They are numbered from 1.
+    pub(super) instance_count: u64,
+    /// The instances that count as killed. A service cannot really be killed, so what they still send is ignored.
+    pub(super) killed_instances: BTreeSet<u64>,
+}
+
+impl RunnerCache {
+    /// Watches each agent that has outlived its last run, for `linger`. True if one made a call or was refused a
+    /// connection, because that run was judged without it.
+    pub(crate) fn sees_late_call(&mut self, linger: Duration) -> bool {
+        let mut slots = [&mut self.open.slot, &mut self.isolated.slot].into_iter().flatten();
+        let is_seen = slots.any(|slot| slot.sees_late_call(linger));
+        if is_seen {
+            info!(target: PROCESS_LOG, "agent made a call after its last run was judged");
+        }
+        is_seen
+    }
+}
+
+impl ServerSlot {
+    /// Opens a server for `agent`, inside a new sandbox if `is_isolated`.
+    pub(super) fn open(
+        agent: &ExternalAgent,
+        task_info: &Arc<dyn TaskInfo>,
+        is_isolated: bool,
+    ) -> Result<Self, HarnessError> {
+        let runtime = runtime()?;
+        let (server, network) = {
+            let _in_runtime = runtime.enter();
+            let (port, token) = match &agent.listen {
+                Some((port, token)) => (*port, Some(token.as_str())),
+                None => (0, None),
+            };
+            if is_isolated {
+                agent.check_isolation()?;
+                let executable = &agent.program_to_isolate()?.keeper;
+                let (network, server) = SandboxNetwork::open(
+                    executable,
+                    &agent.isolation,
+                    &agent.models,
+                    task_info,
+                    port,
+                    token,
+                )?;
+                (server, Some(network))
+            } else {
+                (Server::open(task_info, port, token)?, None)
+            }
+        };
+        let state = SlotState {
+            server,
+            network,
+            warm: None,
+            service: None,
+            instance_count: 0,
+            killed_instances: BTreeSet::new(),
+        };
+        Ok(Self { state, runtime })
+    }
+
+    fn sees_late_call(&mut self, linger: Duration) -> bool {
+        let Self { state, runtime } = self;
+        let next_call = async {
+            while let Some(QueuedRequest { instance, request }) = state.server.requests.recv().await {
+                let is_ignored = instance.is_some_and(|instance| state.killed_instances.contains(&instance));
+                if request.has_side_effects() && !is_ignored {
+                    break;
+                }
+            }
+        };
+        let has_called = runtime.block_on(async { tokio::time::timeout(linger, next_call).await.is_ok() });
+        has_called
+            || state.network.as_ref().is_some_and(|network| !network.take_attempts().refused.is_empty())
+    }
+}
+
+impl SlotState {
+    /// Makes the folder for `DRYWORLD_STATE`, which lasts as long as the `TempDir`. The path is the one that the agent
+    /// sees.
+    pub(super) fn new_state_folder(&self) -> io::Result<(TempDir, PathBuf)> {
+        let prefix = "dryworld-state-";
+        if let Some(network) = &self.network {
+            return network.new_folder(prefix);
+        }
+        let folder = tempfile::Builder::new().prefix(prefix).tempdir()?;
+        let path = folder.path().to_owned();
+        Ok((folder, path))
+    }
+}
