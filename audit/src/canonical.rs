@@ -1,7 +1,7 @@
-//! The RFC 8785 form of a JSON value, written straight into a buffer.
+//! Writes the canonical (RFC 8785) form of a JSON value straight into a buffer.
 //!
-//! A general library buffers and sorts every object, which made rows four times dearer. The tests
-//! hold this writer to such a library and to the RFC's vectors.
+//! A general library buffers and sorts every object, which makes a row four times as slow to write. The tests
+//! compare this writer with such a library and with the RFC's vectors.
 
 use std::fmt::Write;
 
@@ -28,6 +28,7 @@ pub(crate) fn write_value(out: &mut String, value: &Value) {
     }
 }
 
+/// Writes `items` between two brackets, separated by commas.
 pub(crate) fn write_each<T>(
     out: &mut String,
     [open, close]: [char; 2],
@@ -69,12 +70,15 @@ pub(crate) fn write_number(out: &mut String, number: &Number) {
     }
 }
 
-/// Tests eight bytes at a time, since most text is short and needs no escape.
+/// Whether any byte is a control character, `"` or `\`. It tests eight bytes at a time, because most text is
+/// short and needs no escape.
 fn needs_escape(bytes: &[u8]) -> bool {
     const ONES: u64 = u64::MAX / 0xff;
+    // Subtracting `limit` from each byte sets the top bit of those that were below it.
     let any_below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7) != 0;
     let any_special = |chunk: &[u8; 8]| {
         let word = u64::from_ne_bytes(*chunk);
+        // XOR with a character turns its occurrences into zero bytes.
         any_below(word, 0x20) | any_below(word ^ (ONES * 0x22), 1) | any_below(word ^ (ONES * 0x5c), 1)
     };
     match bytes.last_chunk() {

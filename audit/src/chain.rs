@@ -1,4 +1,4 @@
-//! Writes rows, each bound to the one before.
+//! Writes a trail's rows, each with the hash of the row before it.
 
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
@@ -12,10 +12,10 @@ pub const START_ACTION: &str = "run.start";
 /// The action of a trail's last row.
 pub const END_ACTION: &str = "run.end";
 
-/// One thing that happened.
+/// One row of a trail, before it is numbered and hashed: who did what to what, and how it went.
 #[derive(Debug, Clone, Copy)]
 pub struct Row<'a> {
-    /// When.
+    /// When it happened.
     pub time: Timestamp,
     /// Who did it.
     pub actor: &'a str,
@@ -25,7 +25,7 @@ pub struct Row<'a> {
     pub target: &'a str,
     /// How it went.
     pub outcome: &'a str,
-    /// Further fields, in alphabetical order. Their names differ from those that every row has.
+    /// Further fields, sorted by name. None may have the name of a field that every row has.
     pub details: &'a [(&'a str, Detail<'a>)],
 }
 
@@ -54,13 +54,14 @@ impl<'a> From<Option<&'a Value>> for Detail<'a> {
     }
 }
 
-/// A trail being written.
+/// The writer of a trail: a hash chain of rows, kept in memory as JSON Lines.
 #[derive(Debug, Clone)]
 pub struct Chain {
     label: &'static str,
     rows: u64,
     head: Hash,
     text: String,
+    /// A buffer for formatting each row's time, reused so that a row allocates nothing.
     time: String,
 }
 
@@ -70,9 +71,9 @@ impl Chain {
         Self { label, rows: 0, head: Hash::ZERO, text: String::with_capacity(8 << 10), time: String::new() }
     }
 
-    /// A chain whose rows go on from a trail that is kept elsewhere.
-    pub fn resume(label: &'static str, so_far: &VerifiedTrail) -> Self {
-        Self { rows: so_far.rows, head: so_far.head, ..Self::new(label) }
+    /// A chain that continues a trail whose earlier rows are stored elsewhere.
+    pub fn resume(label: &'static str, earlier: &VerifiedTrail) -> Self {
+        Self { rows: earlier.rows, head: earlier.head, ..Self::new(label) }
     }
 
     /// Appends `row`, with anything shaped like a credential redacted, and returns its `seq`.
@@ -97,6 +98,7 @@ impl Chain {
             self.text.replace_range(start.., &redacted);
         }
         self.head = Hash::of(&self.text.as_bytes()[start..]);
+        // The row is hashed without its `hash`, which then goes in before the closing brace.
         self.text.pop();
         self.text.extend([",\"hash\":\"", self.head.as_str(), "\"}\n"]);
         self.rows += 1;
@@ -118,7 +120,7 @@ impl Chain {
         &self.text
     }
 
-    /// Gives up the rows as JSON Lines.
+    /// Consumes the chain, and returns its rows as JSON Lines.
     pub fn into_text(self) -> String {
         self.text
     }
@@ -131,7 +133,8 @@ fn write_fields<'a>(out: &mut String, fixed: Fields<'a>, details: Fields<'a>) {
     let mut fixed = fixed.iter().peekable();
     let mut details = details.iter().filter(|(_, detail)| !matches!(detail, Detail::Absent)).peekable();
     let merged = std::iter::from_fn(|| match (fixed.peek(), details.peek()) {
-        // Names mostly differ in their first letter, which this finds without a call to `memcmp`.
+        // Names mostly differ in their first letter, so comparing byte by byte is quicker than a call to
+        // `memcmp`.
         (Some(a), Some(b)) if a.0.bytes().gt(b.0.bytes()) => details.next(),
         _ => fixed.next().or_else(|| details.next()),
     });

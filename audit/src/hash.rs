@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 pub struct Hash([u8; 64]);
 
 impl Hash {
-    /// What the first row has for `prev`.
+    /// The `prev` of a trail's first row.
     pub const ZERO: Self = Self([b'0'; 64]);
 
     /// The digest of `bytes`.

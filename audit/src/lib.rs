@@ -8,7 +8,7 @@ mod chain;
 mod hash;
 mod redact;
 mod sign;
-mod strict;
+mod unique_keys;
 mod verify;
 
 pub use canonical::canonical;
@@ -18,8 +18,10 @@ pub use redact::{is_credential_name, redacted, redacted_json};
 pub use sign::{KeyError, PublicKey, SecretKey, check_scheme};
 pub use verify::{MAX_ROW_BYTES, TrailDefect, VerifiedTrail, VerifyError, verify};
 
-/// The version of the trail format, which the first row records as `format`. Absent, it is 1.
+/// The version of the trail format, which the first row records as `format`. A trail without that field is
+/// version 1.
 pub const FORMAT_VERSION: u64 = 1;
 
-/// The label of rows about real systems. Such a trail may be read while it is still being written.
+/// The label of rows about real systems, as opposed to simulated ones. Such a trail may be read while it is
+/// still being written.
 pub const LIVE_LABEL: &str = "live";

@@ -24,18 +24,19 @@ thread_local! {
     static ANYWHERE: Regex = Regex::new(CREDENTIAL_PATTERNS).expect("the pattern is valid");
 }
 
-/// Anchored to a word's start, so that "task-..." is not taken for a key. Slower, and rarely reached.
+/// The patterns at the start of a word only, so that "task-..." is not mistaken for an `sk-` key. This is
+/// slower, so a row is tried with it only after `ANYWHERE` has matched.
 static AT_WORD_START: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(^|[^A-Za-z0-9])(?:{CREDENTIAL_PATTERNS})")).expect("the pattern is valid")
 });
 
-/// The canonical `row` with its credentials replaced, or `None` if it surely holds none.
+/// The canonical `row` with its credentials replaced, or `None` if it certainly holds none.
 pub(crate) fn row(row: &str) -> Option<String> {
-    if !ANYWHERE.with(|shapes| shapes.is_match(row)) {
+    if !ANYWHERE.with(|patterns| patterns.is_match(row)) {
         return None;
     }
     let mut value = serde_json::from_str(row).ok()?;
-    scrub(&mut value);
+    redact_in_place(&mut value);
     Some(canonical(&value))
 }
 
@@ -76,12 +77,12 @@ pub fn redacted_json(value: &Value) -> Value {
     }
 }
 
-fn scrub(value: &mut Value) {
+fn redact_in_place(value: &mut Value) {
     match value {
         Value::String(text) => *text = redacted(text),
-        Value::Array(items) => items.iter_mut().for_each(scrub),
+        Value::Array(items) => items.iter_mut().for_each(redact_in_place),
         Value::Object(members) => {
-            members.values_mut().for_each(scrub);
+            members.values_mut().for_each(redact_in_place);
             *members =
                 std::mem::take(members).into_iter().map(|(key, value)| (redacted(&key), value)).collect();
         }

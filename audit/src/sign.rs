@@ -1,6 +1,7 @@
 //! Ed25519 keys and detached signatures, written as hex.
 //!
-//! That is version 1. A key or a signature of a later version starts with `v2:`, `v3:` and so on.
+//! This is version 1 of their format, which has no version prefix. A key or a signature of a later version
+//! starts with `v2:`, `v3:` and so on.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,12 +14,12 @@ const SECRET_PREFIX: &str = "ed25519-secret:";
 /// Why text is not a key or a signature that can be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {
-    /// A public key was wanted.
+    /// A public key was expected, and the text is not one.
     #[error(
         "this is not a public key. Use the line starting `{PUBLIC_PREFIX}` that `dryworld keygen` prints and saves as FILE.pub."
     )]
     NotPublic,
-    /// A secret key was wanted.
+    /// A secret key was expected, and the text is not one.
     #[error("this is not a secret key. Use the FILE that `dryworld keygen FILE` writes, and not FILE.pub.")]
     NotSecret,
     /// A later release wrote it.
@@ -29,40 +30,43 @@ pub enum KeyError {
 /// Refuses the text of a key or a signature from a later release.
 pub fn check_scheme(text: &str) -> Result<(), KeyError> {
     let stated = text.trim().strip_prefix('v').and_then(|rest| rest.split_once(':')?.0.parse().ok());
-    stated.filter(|version| *version > 1).map_or(Ok(()), |version| Err(KeyError::Newer(version)))
+    match stated {
+        Some(version) if version > 1 => Err(KeyError::Newer(version)),
+        _ => Ok(()),
+    }
 }
 
-/// What signs.
+/// An Ed25519 secret key, which makes signatures.
 pub struct SecretKey(SigningKey);
 
-/// What checks a signature.
+/// An Ed25519 public key, which verifies signatures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct PublicKey(VerifyingKey);
 
 impl SecretKey {
-    /// The key that these random bytes make.
+    /// Derives a key from 32 random bytes.
     pub fn from_seed(seed: [u8; 32]) -> Self {
         Self(SigningKey::from_bytes(&seed))
     }
 
-    /// The text of its file.
+    /// The secret as text, in the form in which its file stores it.
     pub fn reveal(&self) -> String {
         format!("{SECRET_PREFIX}{}", hex(self.0.as_bytes()))
     }
 
-    /// Its public half.
+    /// The matching public key.
     pub fn public(&self) -> PublicKey {
         PublicKey(self.0.verifying_key())
     }
 
-    /// Its signature of `text`.
+    /// Signs `text`, and returns the signature in hex.
     pub fn sign(&self, text: &str) -> String {
         hex(&self.0.sign(text.as_bytes()).to_bytes())
     }
 }
 
 impl PublicKey {
-    /// Whether `signature` is this key's, of `text`.
+    /// Whether `signature` is a valid signature of `text` by this key.
     pub fn has_signed(&self, text: &str, signature: &str) -> bool {
         unhex(signature).is_some_and(|bytes| {
             self.0.verify_strict(text.as_bytes(), &Signature::from_bytes(&bytes)).is_ok()

@@ -1,19 +1,21 @@
-//! Checks a trail row by row, without holding it in memory.
+//! Verifies a trail row by row, without holding it in memory.
 //!
-//! Not checked here: that the whole trail was not rewritten. Only a head from outside shows that.
+//! Not checked here: that the whole trail was not rewritten. Only a comparison with a head that was kept
+//! elsewhere shows that.
 
 use std::io::{self, BufRead, Read};
 
 use serde_json::Value;
 
-use crate::strict::UniqueKeys;
+use crate::unique_keys::UniqueKeys;
 use crate::{END_ACTION, FORMAT_VERSION, Hash, START_ACTION, canonical};
 
 /// The longest row that is read.
 pub const MAX_ROW_BYTES: u64 = 64 << 20;
+/// The string fields that every row must have.
 const TEXT_FIELDS: [&str; 6] = ["time", "actor", "action", "target", "outcome", "label"];
 
-/// A trail whose every row is in its place.
+/// The summary of a trail, or of its rows so far, whose hashes and order have been verified.
 #[derive(Debug, Clone, PartialEq)]
 pub struct VerifiedTrail {
     /// How many rows it has.
@@ -28,7 +30,7 @@ pub struct VerifiedTrail {
     pub verdict: Option<String>,
 }
 
-/// Where a trail stops making sense.
+/// The first defect in a trail, with its line.
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {defect}")]
 pub struct VerifyError {
@@ -47,7 +49,7 @@ pub enum TrailDefect {
     /// A later release wrote it.
     #[error("this trail is version {0}, and this dryworld reads up to {FORMAT_VERSION}. Upgrade dryworld")]
     Newer(u64),
-    /// There is not one row.
+    /// The trail has no rows.
     #[error("there are no rows")]
     Empty,
     /// A line is longer than [`MAX_ROW_BYTES`].
@@ -73,9 +75,9 @@ pub enum TrailDefect {
     AfterEnd,
 }
 
-/// Walks `trail`. A byte-order mark, CRLF line ends and blank lines change nothing.
+/// Verifies all of `trail`. A byte-order mark, CRLF line ends and blank lines are ignored.
 pub fn verify(mut trail: impl BufRead) -> Result<VerifiedTrail, VerifyError> {
-    let mut so_far = VerifiedTrail::default();
+    let mut verified = VerifiedTrail::default();
     let mut bytes = Vec::new();
     for line in 1.. {
         bytes.clear();
@@ -85,12 +87,12 @@ pub fn verify(mut trail: impl BufRead) -> Result<VerifiedTrail, VerifyError> {
             Ok(0) => break,
             Ok(length) if length as u64 == MAX_ROW_BYTES => Err(TrailDefect::TooLong),
             Ok(_) if row.trim_ascii().is_empty() => Ok(()),
-            Ok(_) => so_far.verify_next(row).map(drop),
+            Ok(_) => verified.verify_next(row).map(drop),
             Err(error) => Err(error.into()),
         }
-        .map_err(|flaw| VerifyError { line, defect: flaw })?;
+        .map_err(|defect| VerifyError { line, defect })?;
     }
-    if so_far.rows == 0 { Err(VerifyError { line: 1, defect: TrailDefect::Empty }) } else { Ok(so_far) }
+    if verified.rows == 0 { Err(VerifyError { line: 1, defect: TrailDefect::Empty }) } else { Ok(verified) }
 }
 
 impl Default for VerifiedTrail {
@@ -100,24 +102,26 @@ impl Default for VerifiedTrail {
 }
 
 impl VerifiedTrail {
-    /// Checks that `line` is the next row, and gives that row without its hash.
+    /// Verifies that `line` is the next row, and adds it to this summary. Returns the row without its hash.
     pub fn verify_next(&mut self, line: &[u8]) -> Result<Value, TrailDefect> {
         let mut row: Value = serde_json::from_slice(line)?;
         // This comes first, since a later format may have other fields or another hash.
-        match row["format"].as_u64() {
-            Some(format) if self.rows == 0 && format > FORMAT_VERSION => {
-                return Err(TrailDefect::Newer(format));
-            }
-            _ => serde_json::from_slice::<UniqueKeys>(line)?,
-        };
+        if self.rows == 0
+            && let Some(format) = row["format"].as_u64()
+            && format > FORMAT_VERSION
+        {
+            return Err(TrailDefect::Newer(format));
+        }
+        serde_json::from_slice::<UniqueKeys>(line)?;
         let claimed =
             row.as_object_mut().and_then(|row| row.remove("hash")).ok_or(TrailDefect::Missing("hash"))?;
         let hash = Hash::of(canonical(&row).as_bytes());
         if claimed != hash.as_str() {
             return Err(TrailDefect::Changed);
         }
-        let blocked: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
-        if let Some(field) = TEXT_FIELDS.iter().chain(blocked).find(|field| !row[**field].is_string()) {
+        let fields_of_block: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
+        if let Some(field) = TEXT_FIELDS.iter().chain(fields_of_block).find(|field| !row[**field].is_string())
+        {
             return Err(TrailDefect::Missing(field));
         }
         if row["seq"] != self.rows || row["prev"] != self.head.as_str() {
@@ -131,7 +135,8 @@ impl VerifiedTrail {
         }
         let text = |field: &str| row[field].as_str().unwrap_or_default().to_owned();
         if self.rows == 0 {
-            (self.label, self.author) = (text("label"), text("actor"));
+            self.label = text("label");
+            self.author = text("actor");
         }
         self.verdict = (row["action"] == END_ACTION).then(|| text("outcome"));
         self.rows += 1;

@@ -1,4 +1,4 @@
-//! Lets serde read a [`Node`], and puts a line on every error.
+//! A serde deserializer for a [`Node`], which gives every error a line number.
 
 use std::fmt::Display;
 use std::slice;
@@ -9,6 +9,7 @@ use serde::de::{self, DeserializeSeed, Visitor};
 use crate::node::{Node, NodeKind, same_name};
 use crate::{InputError, json, unknown_name};
 
+/// An error in parsing or deserializing, before the file's name is added to it.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Error {
@@ -21,7 +22,7 @@ impl Error {
         Self { line: Some(line), message: message.into() }
     }
 
-    /// The innermost value knows best, so a line that is already set stays.
+    /// Sets the line unless it is set already, because the innermost value's line is the most precise.
     pub(crate) fn or_at(self, line: usize) -> Self {
         Self { line: self.line.or(Some(line)), ..self }
     }
@@ -54,6 +55,7 @@ impl de::Error for Error {
 }
 
 impl Node {
+    /// The error for a value of the wrong type. `wanted` describes the right one.
     fn mismatch(&self, wanted: &str) -> Error {
         let found = match &self.kind {
             NodeKind::Null => "nothing".to_owned(),
@@ -64,6 +66,7 @@ impl Node {
         Error::at(self.line, format!("found {found}. Write {wanted} here."))
     }
 
+    /// Reads this node as a map. `names` are the fields or variants of the target type, if it has any.
     fn entries(&self, names: &'static [&'static str]) -> Result<MapReader<'_>, Error> {
         let entries = match &self.kind {
             NodeKind::Map(entries) => entries.iter(),
@@ -128,7 +131,7 @@ impl<'de> de::Deserializer<'de> for &Node {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Error> {
         if name == json::NAME {
-            return visitor.visit_newtype_struct(json::of(self)).map_err(de::Error::custom);
+            return visitor.visit_newtype_struct(json::from_node(self)).map_err(de::Error::custom);
         }
         visitor.visit_newtype_struct(self)
     }
@@ -177,6 +180,7 @@ impl<'de> de::Deserializer<'de> for &Node {
     }
 }
 
+/// Gives serde the items of a list.
 struct ListReader<'a>(slice::Iter<'a, Node>);
 
 impl<'de> de::SeqAccess<'de> for ListReader<'_> {
@@ -187,9 +191,12 @@ impl<'de> de::SeqAccess<'de> for ListReader<'_> {
     }
 }
 
+/// Gives serde the entries of a map.
 struct MapReader<'a> {
     entries: slice::Iter<'a, (Node, Node)>,
+    /// The target type's own spellings of the keys. Empty if any key is allowed.
     names: &'static [&'static str],
+    /// The value of the key that was read last.
     value: Option<&'a Node>,
 }
 

@@ -1,7 +1,7 @@
-//! Reads the YAML and JSON files that users type, and says where a mistake is and how to mend it.
+//! Reads the YAML and JSON files that users write. Each error has a line number, and says how to fix it.
 //!
-//! Scalars stay text until the target type asks for a number, so `00123` and `1.50` are never
-//! reworded. Keys and variant names match in any letter case, and a lone value stands for a list of one.
+//! Scalars stay text until the target type asks for a number, so `00123` and `1.50` are never reformatted.
+//! Keys and variant names match in any letter case, and a single value counts as a list of one.
 
 mod decode;
 mod error;
@@ -35,42 +35,45 @@ impl Document {
         Self::parse(&path.display().to_string(), &read_text(path, MAX_FILE_BYTES)?)
     }
 
-    /// Parses `text`, which errors call `file`.
+    /// Parses `text`. `file` is its name in error messages.
     pub fn parse(file: &str, text: &str) -> Result<Self, InputError> {
         let root = node::parse(text).map_err(|error| error.in_file(file))?;
         Ok(Self { file: file.to_owned(), root })
     }
 
-    /// Refuses a file whose `version` is above `newest`, before its unknown keys can confuse anyone.
+    /// Refuses a file whose `version` is above `newest`. Call it first, so that a newer file is not reported
+    /// for its unknown keys.
     pub fn check_version(&self, newest: u32) -> Result<(), InputError> {
         self.check_version_at("version", "this file", newest.into())
     }
 
-    /// The same for the version of `what`, which the file states under `key`.
+    /// Refuses a file in which the version of `what`, stated under `key`, is above `newest`.
     pub fn check_version_at(&self, key: &str, what: &str, newest: u64) -> Result<(), InputError> {
         let checked = match self.root.child(key).and_then(|node| node.text()?.trim().parse().ok()) {
             Some(0) => Err(format!("versions start at 1. Write `{key}: 1`.")),
             stated => check_supported_version(what, stated.unwrap_or(1), newest).map_err(String::from),
         };
-        checked.map_err(|cure| self.locate(FieldError::new(key, cure)))
+        checked.map_err(|message| self.locate(FieldError::new(key, message)))
     }
 
-    /// The document as a `T`.
+    /// Deserializes the document.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         T::deserialize(&self.root).map_err(|error| error.or_at(self.root.line).in_file(&self.file))
     }
 
-    /// Whether it has `key` at its top.
+    /// Whether it has `key` at its top level.
     pub fn has(&self, key: &str) -> bool {
         self.root.child(key).is_some()
     }
 
-    /// The same document with only those of its top keys that are among `keys`, or with only those that are not.
-    pub fn filter_keys(&self, keys: &[&str], among: bool) -> Self {
-        Self { file: self.file.clone(), root: self.root.filter_keys(keys, among) }
+    /// A copy with only the top-level keys that are in `keys` if `keep_listed`, and otherwise with only the
+    /// others.
+    pub fn filter_keys(&self, keys: &[&str], keep_listed: bool) -> Self {
+        Self { file: self.file.clone(), root: self.root.filter_keys(keys, keep_listed) }
     }
 
-    /// The same document with each text that `rewrite` changes replaced. An error is a mistake in that text.
+    /// A copy in which each scalar value is replaced by what `rewrite` returns for it, if anything. An error
+    /// is reported at that value's line.
     pub fn rewritten<E: Display>(
         &self,
         rewrite: &mut impl FnMut(&str) -> Result<Option<String>, E>,
@@ -79,17 +82,18 @@ impl Document {
         Ok(Self { file: self.file.clone(), root })
     }
 
-    /// Gives a mistake that was found after reading its file and line.
-    pub fn locate(&self, mistake: FieldError) -> InputError {
+    /// Adds the file and the line to an error that was found after the document was deserialized.
+    pub fn locate(&self, error: FieldError) -> InputError {
         let mut node = &self.root;
-        for step in mistake.path.split('.') {
-            node = node.child(step).unwrap_or(node);
+        for segment in error.path.split('.') {
+            node = node.child(segment).unwrap_or(node);
         }
-        InputError { file: self.file.clone(), line: Some(node.line), message: mistake.message }
+        InputError { file: self.file.clone(), line: Some(node.line), message: error.message }
     }
 }
 
-/// A file's digest is taken over its content with defaults left out, so a new key changes no old digest.
+/// For `#[serde(skip_serializing_if)]`. A file's digest is taken with defaults left out, so adding a key
+/// changes no existing digest.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -15,14 +15,16 @@ const MAX_DEPTH: usize = 32;
 const MAX_NODES: usize = 2_000_000;
 const MAX_EXPANDED_BYTES: usize = 2 * MAX_FILE_BYTES as usize;
 
+/// One value in a document, with the line at which it starts.
 #[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) line: usize,
     pub(crate) kind: NodeKind,
-    /// Whether it is a scalar with no quotes, which in free-form JSON may be a number or a truth.
+    /// Whether it is a scalar without quotes. In free-form JSON, such a scalar may be a number or a boolean.
     pub(crate) is_unquoted: bool,
 }
 
+/// The content of a [`Node`]. An alias shares it with its anchor.
 #[derive(Clone)]
 pub(crate) enum NodeKind {
     Null,
@@ -39,11 +41,11 @@ impl Node {
         }
     }
 
-    pub(crate) fn filter_keys(&self, keys: &[&str], among: bool) -> Self {
+    pub(crate) fn filter_keys(&self, keys: &[&str], keep_listed: bool) -> Self {
         let NodeKind::Map(entries) = &self.kind else { return self.clone() };
         let is_listed =
             |key: &Node| key.text().is_some_and(|key| keys.iter().any(|listed| same_name(key, listed)));
-        let kept = entries.iter().filter(|(key, _)| is_listed(key) == among).cloned();
+        let kept = entries.iter().filter(|(key, _)| is_listed(key) == keep_listed).cloned();
         Self { kind: NodeKind::Map(kept.collect()), ..*self }
     }
 
@@ -51,7 +53,7 @@ impl Node {
         &self,
         rewrite: &mut impl FnMut(&str) -> Result<Option<String>, E>,
     ) -> Result<Self, Error> {
-        let shape = match &self.kind {
+        let kind = match &self.kind {
             NodeKind::Null => NodeKind::Null,
             NodeKind::Text(text) => {
                 let new = rewrite(text).map_err(|error| Error::at(self.line, error.to_string()))?;
@@ -65,15 +67,16 @@ impl Node {
                 NodeKind::Map(entries.iter().map(entry).collect::<Result<_, Error>>()?)
             }
         };
-        Ok(Self { kind: shape, ..*self })
+        Ok(Self { kind, ..*self })
     }
 
-    pub(crate) fn child(&self, step: &str) -> Option<&Node> {
+    /// The value under a key of a map, or at an index of a list.
+    pub(crate) fn child(&self, segment: &str) -> Option<&Node> {
         match &self.kind {
-            NodeKind::List(items) => items.get(step.parse::<usize>().ok()?),
+            NodeKind::List(items) => items.get(segment.parse::<usize>().ok()?),
             NodeKind::Map(entries) => entries
                 .iter()
-                .find(|(key, _)| key.text().is_some_and(|key| same_name(key, step)))
+                .find(|(key, _)| key.text().is_some_and(|key| same_name(key, segment)))
                 .map(|(_, value)| value),
             _ => None,
         }
@@ -86,21 +89,25 @@ pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a.bytes().map(fold).eq(b.bytes().map(fold))
 }
 
-/// What a value comes to with every alias written out.
+/// The size of a value with every alias expanded.
 #[derive(Clone, Copy, Default)]
 struct Size {
     nodes: usize,
     bytes: usize,
 }
 
-/// A list or map whose end has not come yet.
+/// A list or map whose end has not been parsed yet.
 struct OpenCollection {
     line: usize,
+    /// The id of its anchor, or 0 if it has none.
     anchor: usize,
+    /// The document's size when it started.
     before: Size,
+    /// For a map, keys and values in turn.
     items: Vec<Node>,
 }
 
+/// Builds a tree of [`Node`]s from the parser's events, and enforces the limits.
 #[derive(Default)]
 struct TreeBuilder {
     open: Vec<OpenCollection>,
@@ -113,8 +120,8 @@ pub(crate) fn parse(text: &str) -> Result<Node, Error> {
     let mut builder = TreeBuilder::default();
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
-            let cure = "Check the indentation (spaces, not tabs), and quote text that holds `: ` or `#`.";
-            Error::at(error.marker().line(), format!("this is not valid YAML: {}. {cure}", error.info()))
+            let advice = "Check the indentation (spaces, not tabs), and quote text that holds `: ` or `#`.";
+            Error::at(error.marker().line(), format!("this is not valid YAML: {}. {advice}", error.info()))
         })?;
         builder.on_event(event, span.start.line())?;
     }
@@ -127,10 +134,10 @@ impl TreeBuilder {
         match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 self.grow(Size { nodes: 1, bytes: value.len() }, line)?;
-                let bare = matches!(style, ScalarStyle::Plain { .. });
-                let null = bare && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
-                let shape = if null { NodeKind::Null } else { NodeKind::Text(value.into()) };
-                self.attach(Node { line, kind: shape, is_unquoted: bare }, anchor_id, before)
+                let is_unquoted = matches!(style, ScalarStyle::Plain { .. });
+                let is_null = is_unquoted && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                let kind = if is_null { NodeKind::Null } else { NodeKind::Text(value.into()) };
+                self.attach(Node { line, kind, is_unquoted }, anchor_id, before)
             }
             Event::Alias { anchor_id, .. } => {
                 let (node, size) = self.anchors.get(&anchor_id).cloned().ok_or_else(|| {
@@ -153,16 +160,17 @@ impl TreeBuilder {
                 let Some(OpenCollection { line, anchor, before, items }) = self.open.pop() else {
                     return Ok(());
                 };
-                let shape = match event {
+                let kind = match event {
                     Event::SequenceEnd { .. } => NodeKind::List(items.into()),
                     _ => NodeKind::Map(entries(items)?.into()),
                 };
-                self.attach(Node { line, kind: shape, is_unquoted: false }, anchor, before)
+                self.attach(Node { line, kind, is_unquoted: false }, anchor, before)
             }
             _ => Ok(()),
         }
     }
 
+    /// Adds to the document's size, and fails if that is over the limit.
     fn grow(&mut self, by: Size, line: usize) -> Result<(), Error> {
         self.size = Size { nodes: self.size.nodes + by.nodes, bytes: self.size.bytes + by.bytes };
         if self.size.nodes > MAX_NODES || self.size.bytes > MAX_EXPANDED_BYTES {
@@ -175,6 +183,7 @@ impl TreeBuilder {
         Ok(())
     }
 
+    /// Adds a finished `node` to its parent or makes it the root, and remembers it if it has an anchor.
     fn attach(&mut self, node: Node, anchor: usize, before: Size) -> Result<(), Error> {
         if anchor != 0 {
             let size = Size { nodes: self.size.nodes - before.nodes, bytes: self.size.bytes - before.bytes };

@@ -9,7 +9,8 @@ use crate::InputError;
 /// The largest scenario or plan file.
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// Reads at most `limit` bytes of UTF-8 or marked UTF-16, without the mark and with `\n` line ends.
+/// Reads a file of at most `limit` bytes, in UTF-8 or in UTF-16 with a byte-order mark. The result has no
+/// such mark, and has `\n` line ends.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, InputError> {
     let file = path.display();
     let mut bytes = Vec::new();
@@ -29,9 +30,9 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, InputError> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// The text, or the line of the first byte that is not text, where that can be told.
+/// Decodes `bytes`. The error is the line of the first invalid byte, if that is known.
 fn decode(bytes: Vec<u8>) -> Result<String, Option<usize>> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
+    let read_code_unit: fn([u8; 2]) -> u16 = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,
         _ if bytes.contains(&0) => return Err(None),
@@ -43,6 +44,6 @@ fn decode(bytes: Vec<u8>) -> Result<String, Option<usize>> {
         }
     };
     let (pairs, rest) = bytes.as_chunks::<2>();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+    let units: Vec<u16> = pairs.iter().copied().map(read_code_unit).collect();
     String::from_utf16(&units).ok().filter(|_| rest.is_empty()).ok_or(None)
 }

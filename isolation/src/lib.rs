@@ -1,12 +1,13 @@
 //! A sandbox for an agent's processes, made of Linux namespaces. It needs no root and no daemon.
 //!
-//! The namespaces contain: their only network is loopback, and their writes go to memory. A seccomp filter observes:
-//! it pauses each system call that could reach outside, until the parent process has said what is to become of it.
-//! What may be reached is not decided here. This crate knows nothing of scenarios or runs.
+//! The namespaces contain the agent: their only network is loopback, and writes to files go to memory. A
+//! seccomp filter observes it: each system call that could reach outside is paused until the parent process
+//! has decided on it. This crate makes no such decisions itself, and knows nothing of scenarios or runs.
 //!
 //! Three processes take part:
 //! - the parent, which owns the [`Sandbox`] and answers its [`Interceptor`];
-//! - the holder, which runs [`hold`]. It makes the namespaces and keeps them, and so the files, across restarts;
+//! - the holder, which runs [`hold`]. It makes the namespaces and keeps them alive, with their files, while
+//!   the agent is restarted;
 //! - a supervisor for each start of the agent, which calls [`spawn_in`].
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
@@ -18,7 +19,8 @@ use std::path::PathBuf;
 
 pub use platform::{Interceptor, Sandbox, check, hold, spawn_in};
 
-/// The argument on which the executable that is given to [`Sandbox::start`] must call [`hold`].
+/// The command-line argument with which [`Sandbox::start`] starts its executable, which must then call
+/// [`hold`].
 pub const HOLD_COMMAND: &str = "hold-sandbox";
 
 /// A folder inside every sandbox, for files that the parent puts there.
@@ -28,7 +30,7 @@ pub const PRIVATE_FOLDER: &str = "/dev/.dryworld";
 /// use (RFC 7526) but is not private, so an agent that refuses private addresses still connects.
 pub const ADDRESS_BLOCK: [u8; 3] = [192, 88, 99];
 
-/// Why there is no sandbox.
+/// The error for a machine that cannot make a sandbox, with the step that failed.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unavailable(String);
@@ -78,7 +80,7 @@ pub enum Intercepted {
     OtherAddress,
 }
 
-/// What is to become of a paused system call.
+/// The parent's decision on a paused system call.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Decision {
     /// It goes ahead.

@@ -1,12 +1,12 @@
-//! The values that scenarios and plans share: money, model spend, time and patterns.
+//! The values that scenarios and plans share: money, model spend, time and glob patterns.
 
+mod glob;
 mod money;
-mod pattern;
 mod spend;
 mod text;
 mod time;
 
+pub use glob::{glob_matches, glob_matches_case_sensitive};
 pub use money::{Money, MoneyError};
-pub use pattern::{glob_matches, glob_matches_case_sensitive};
 pub use spend::{MixedCurrencies, Price, Prices, Spend, Tokens};
 pub use time::{Moment, Span, TimeError};

@@ -36,7 +36,7 @@ pub enum MoneyError {
     /// It is not a plain, unsigned decimal.
     #[error("`{0}` is not an amount. Write digits with an optional decimal point, like 1250.00.")]
     NotDecimal(String),
-    /// Minor units were wanted.
+    /// A whole number of minor units was expected.
     #[error("`{0}` is not an amount in minor units. Write a whole number, like 125000.")]
     NotWhole(String),
     /// It is above the limit.
@@ -103,6 +103,7 @@ impl Money {
         digits
     }
 
+    /// How many decimals the currency has.
     fn exponent(self) -> u32 {
         self.currency.exponent().map_or(0, u32::from)
     }
@@ -120,12 +121,16 @@ impl FromStr for Money {
             return Err(MoneyError::NoCurrency(text.to_owned()));
         }
         let amount = amount.trim();
-        // Commas surely mark thousands when a point follows them, or when there are several.
+        // Commas certainly separate thousands if a point follows them, or if there are several.
         let whole = amount.split('.').next().unwrap_or_default();
-        let sure = amount.matches(',').count() == whole.matches(',').count()
+        let has_thousands_commas = amount.matches(',').count() == whole.matches(',').count()
             && (amount.contains('.') || whole.matches(',').count() > 1)
             && whole.split(',').skip(1).all(|group| group.len() == 3);
-        if sure { Self::from_parts(&amount.replace(',', ""), code) } else { Self::from_parts(amount, code) }
+        if has_thousands_commas {
+            Self::from_parts(&amount.replace(',', ""), code)
+        } else {
+            Self::from_parts(amount, code)
+        }
     }
 }
 
@@ -161,7 +166,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_what_is_clear() {
+    fn parses_unambiguous_amounts() {
         for (text, minor, shown) in [
             ("1250.00 USD", 125_000, "1,250.00 USD"),
             ("usd 1250.5", 125_050, "1,250.50 USD"),
@@ -178,7 +183,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_what_is_not() {
+    fn refuses_ambiguous_or_invalid_amounts() {
         for (text, complaint) in [
             ("1250.00", "which currency"),
             ("$1250", "which currency"),

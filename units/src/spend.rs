@@ -1,4 +1,5 @@
-//! What model calls use and cost. One call is worth far less than a cent, so spend is finer than money.
+//! The tokens that model calls use, and their cost. One call can cost far less than a cent, so spend has
+//! finer units than money.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -22,7 +23,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// Both ways together.
+    /// The input and output tokens together.
     pub fn total(self) -> u64 {
         self.input.saturating_add(self.output)
     }
@@ -30,8 +31,8 @@ impl Tokens {
 
 impl AddAssign for Tokens {
     fn add_assign(&mut self, more: Self) {
-        (self.input, self.output) =
-            (self.input.saturating_add(more.input), self.output.saturating_add(more.output));
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
     }
 }
 
@@ -51,10 +52,10 @@ pub struct Price {
 pub struct Prices(pub BTreeMap<String, Price>);
 
 impl Prices {
-    /// What `tokens` of `model` cost, by the longest pattern that fits it.
+    /// What `tokens` of `model` cost, at the price of the longest pattern that matches its name.
     pub fn cost_of(&self, model: &str, tokens: Tokens) -> Option<Spend> {
-        let fitting = self.0.iter().filter(|(pattern, _)| glob_matches(pattern, model));
-        let (_, price) = fitting.max_by_key(|(pattern, _)| pattern.len())?;
+        let matching = self.0.iter().filter(|(pattern, _)| glob_matches(pattern, model));
+        let (_, price) = matching.max_by_key(|(pattern, _)| pattern.len())?;
         let part = |count: u64, price: Money| count.saturating_mul(price.minor().unsigned_abs());
         let millionths = part(tokens.input, price.input).saturating_add(part(tokens.output, price.output));
         Some(Spend { unit: price.input.with_minor(1), millionths })
@@ -92,22 +93,23 @@ impl From<MixedCurrencies> for String {
     }
 }
 
-/// Millionths of a currency's minor unit.
+/// The cost of model calls, in millionths of a currency's minor unit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Spend {
+    /// One minor unit of the currency.
     unit: Money,
     millionths: u64,
 }
 
 impl Spend {
-    /// This and `so_far`, which is in the same currency.
+    /// The sum of this and `so_far`, which must be in the same currency.
     pub fn plus(self, so_far: Option<Self>) -> Self {
         let millionths = self.millionths.saturating_add(so_far.map_or(0, |spend| spend.millionths));
         Self { millionths, ..self }
     }
 
-    /// As money, never less than was spent.
+    /// The amount as money, rounded up to a whole minor unit.
     pub fn rounded_up(self) -> Money {
         self.unit.with_minor(self.millionths.div_ceil(MILLION).cast_signed())
     }

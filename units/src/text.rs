@@ -1,4 +1,4 @@
-//! Values that files and JSON spell as a string.
+//! A macro for values that files and JSON write as a string.
 
 /// Gives a type that has `FromStr` and `Display` what `#[serde(try_from = "String", into = "String")]` needs.
 #[macro_export]

@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The name of each unit and its length in seconds, longest first.
 const UNITS: [(&str, u64); 4] = [("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1)];
 const MAX_SPAN: Span = Span::seconds(3_650 * 86_400);
-/// The year 2200, which leaves any run room before the calendar ends.
+/// The year 2200. A run that starts before it cannot reach the end of the calendar.
 const LATEST_START: i64 = 7_258_118_400;
 
 /// A moment on a real or a simulated clock, written like `2026-01-05` or `2026-01-05T09:00:00Z`.
@@ -42,7 +43,7 @@ impl From<TimeError> for String {
 }
 
 impl Moment {
-    /// The same moment for the calendar.
+    /// This moment as a calendar timestamp.
     pub fn timestamp(self) -> Timestamp {
         Timestamp::from_second(self.0).unwrap_or(Timestamp::MAX)
     }
@@ -56,7 +57,7 @@ impl Default for Moment {
 }
 
 impl Span {
-    /// So many seconds.
+    /// A span of this many seconds.
     pub const fn seconds(seconds: u64) -> Self {
         Self(seconds)
     }

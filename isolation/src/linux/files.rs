@@ -29,7 +29,8 @@ const LINKS: [(&str, &str); 5] = [
 /// In a folder that cannot be overlaid whole, a larger file is read-only, since copying it would slow every run.
 const MAX_COPIED_BYTES: u64 = 16 << 20;
 
-/// A file or folder of the machine. It can still be reached after something has been mounted over its path.
+/// A handle to a file or folder of the real machine, which still works after something has been mounted over
+/// its path.
 struct Original(OwnedFd);
 
 impl Original {
@@ -42,6 +43,7 @@ impl Original {
     }
 }
 
+/// Sets up the files of the mount namespace that this process is in.
 pub(super) fn set_up() -> io::Result<()> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .context("making mounts private")?;
@@ -53,14 +55,16 @@ pub(super) fn set_up() -> io::Result<()> {
     for (folder, original) in folders.iter().zip(&originals) {
         // It is missing only if it was in /dev/shm.
         fs::create_dir_all(folder)?;
-        overlays.cover(folder, &original.path()).context(format_args!("overlaying {}", folder.display()))?;
+        overlays
+            .overlay(folder, &original.path())
+            .context(format_args!("overlaying {}", folder.display()))?;
     }
     let hostname = rustix::system::uname().nodename().to_string_lossy().into_owned();
     replace_file("/etc/hosts", &format!("127.0.0.1 localhost {hostname}\n"))?;
     replace_file("/etc/resolv.conf", "nameserver 127.0.0.1\n")
 }
 
-/// Parents come before the folders in them.
+/// The folders that get an overlay, with each parent before the folders in it.
 fn writable_folders() -> io::Result<Vec<PathBuf>> {
     let mut wanted = vec![env::current_dir()?, env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     wanted.extend(env::home_dir());
@@ -78,7 +82,7 @@ fn mount_points() -> io::Result<Vec<PathBuf>> {
     Ok(lines.filter_map(|line| line.split(|byte| *byte == b' ').nth(4)).map(unescaped).collect())
 }
 
-/// The mount table writes a space as `\040`.
+/// Decodes the octal escapes of the mount table, which writes a space as `\040`.
 fn unescaped(field: &[u8]) -> PathBuf {
     let mut path = Vec::new();
     let mut rest = field;
@@ -93,7 +97,7 @@ fn unescaped(field: &[u8]) -> PathBuf {
     }
 }
 
-/// The new `/dev` is in memory, and also holds all that the overlays store.
+/// Mounts a new `/dev` in memory. It also holds everything that the overlays store.
 fn replace_dev() -> io::Result<()> {
     let devices: Vec<Original> = DEVICES.iter().map(Original::open).collect::<io::Result<_>>()?;
     mount("tmpfs", "/dev", "tmpfs", MountFlags::NOSUID, c"mode=755")?;
@@ -111,7 +115,8 @@ fn replace_dev() -> io::Result<()> {
     Ok(mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID, c"ptmxmode=666")?)
 }
 
-/// A machine without the file gets its defaults, which do as well.
+/// Mounts a file that holds `text` over `path`. If there is no such file, the C library's defaults work just
+/// as well.
 fn replace_file(path: &str, text: &str) -> io::Result<()> {
     if !Path::new(path).exists() {
         return Ok(());
@@ -129,7 +134,7 @@ struct Overlays {
 
 impl Overlays {
     /// Makes `folder` writable, starting with the content of `original`.
-    fn cover(&mut self, folder: &Path, original: &Path) -> io::Result<()> {
+    fn overlay(&mut self, folder: &Path, original: &Path) -> io::Result<()> {
         self.count += 1;
         let upper = format!("{PRIVATE_FOLDER}/upper-{}", self.count);
         fs::create_dir(&upper)?;
@@ -159,7 +164,7 @@ impl Overlays {
             let Ok(source) = Original::open(entry.path()) else { continue };
             let is_writable = if metadata.is_dir() {
                 fs::create_dir(&copy)?;
-                self.cover(&copy, &source.path()).is_ok()
+                self.overlay(&copy, &source.path()).is_ok()
             } else if metadata.is_file() {
                 File::create(&copy)?;
                 metadata.len() <= MAX_COPIED_BYTES && fs::copy(source.path(), &copy).is_ok()

@@ -39,7 +39,8 @@ pub(super) const SYS_OPEN: c_long = libc::SYS_open;
 #[cfg(not(target_arch = "x86_64"))]
 pub(super) const SYS_OPEN: c_long = -1;
 
-/// Puts the filter in force for this thread and all that it starts. Returns where paused calls are announced.
+/// Installs the filter for this thread and everything that it starts. Returns the descriptor at which paused
+/// calls arrive.
 pub(super) fn install() -> io::Result<OwnedFd> {
     let architecture = ARCHITECTURE.ok_or_else(|| io::Error::other("only x86-64 and ARM64 are supported"))?;
     let program = program(architecture);
@@ -52,8 +53,9 @@ pub(super) fn install() -> io::Result<OwnedFd> {
     .context("installing a seccomp filter")
 }
 
+/// The filter's BPF program.
 fn program(architecture: u32) -> Vec<sock_filter> {
-    // Calls of another ABI have other numbers, and would pass unseen.
+    // System calls of another ABI have other numbers and would not be seen, so they fail.
     let mut program = vec![
         load(offset_of!(seccomp_data, arch)),
         jump(BPF_JEQ, architecture, 1, 0),
@@ -62,7 +64,7 @@ fn program(architecture: u32) -> Vec<sock_filter> {
         jump(BPF_JGE, FIRST_X32_CALL, 0, 1),
         return_action(NOT_IMPLEMENTED),
     ];
-    // So would a connection that is made through io_uring. Programs fall back to the ordinary calls.
+    // A connection made through io_uring would not be seen either. Programs fall back to the ordinary calls.
     program.extend(always(libc::SYS_io_uring_setup, NOT_IMPLEMENTED));
     for call in [
         libc::SYS_connect,
@@ -74,7 +76,8 @@ fn program(architecture: u32) -> Vec<sock_filter> {
     ] {
         program.extend(always(call, PAUSE));
     }
-    // `sendto` with an address, and `kill` with a signal other than 0, which only asks whether the process is there.
+    // Pause `sendto` if it has an address, and `kill` unless its signal is 0, which only tests whether the
+    // process exists.
     program.extend(by_argument(libc::SYS_sendto, 5, u32::MAX, PAUSE, ALLOW));
     program.extend(by_argument(libc::SYS_kill, 1, u32::MAX, PAUSE, ALLOW));
     program.extend(by_argument(libc::SYS_openat, 2, NOT_A_PLAIN_READ, ALLOW, PAUSE));
@@ -83,11 +86,13 @@ fn program(architecture: u32) -> Vec<sock_filter> {
     program
 }
 
+/// Instructions that take `action` on every use of `call`.
 fn always(call: c_long, action: u32) -> [sock_filter; 2] {
     [jump(BPF_JEQ, call as u32, 0, 1), return_action(action)]
 }
 
-/// Chooses by whether the low half of the argument at `index` has any of `bits`.
+/// Instructions that choose an action for `call` by whether the low half of its argument at `index` has any
+/// of `bits` set.
 fn by_argument(call: c_long, index: usize, bits: u32, if_set: u32, otherwise: u32) -> [sock_filter; 5] {
     [
         jump(BPF_JEQ, call as u32, 0, 4),

@@ -10,15 +10,15 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, ipproto, socket_with};
 
 use super::{Context, files, filter, network, sys};
 
-/// Set up the files and the network. The parent has mapped the users by now.
+/// The request to set up the files and the network. The parent sends it once it has mapped the users.
 pub(super) const SET_UP: &str = "set-up";
-/// Install a seccomp filter on a spare thread, to show that this machine allows it.
+/// The request to install a seccomp filter on a spare thread, to test that this machine allows it.
 pub(super) const TRY_FILTER: &str = "try-filter";
 
 /// Runs the holder. The executable that is given to [`crate::Sandbox::start`] must call this before it starts a thread.
 pub fn hold() -> io::Result<()> {
     reply(sys::unshare_namespaces().context("making namespaces").map(|()| 0))?;
-    // The parent copies a descriptor before it sends its next request.
+    // Only the latest descriptor need stay open, because the parent copies it before its next request.
     let mut latest: Option<OwnedFd> = None;
     for request in io::stdin().lines() {
         let opened = match request?.as_str() {

@@ -32,15 +32,16 @@ pub struct Interceptor {
 }
 
 impl Interceptor {
-    /// Takes the `descriptor` that [`crate::spawn_in`] announced in the process `supervisor`, which must be a subreaper.
+    /// Copies the `descriptor` that [`crate::spawn_in`] announced in the process `supervisor`, which must be
+    /// a subreaper.
     pub fn attach(sandbox: &Sandbox, supervisor: u32, descriptor: RawFd) -> io::Result<Self> {
         let root =
             open(sandbox.path_from_outside(Path::new("/")), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
         Ok(Self { listener: copy_descriptor(supervisor, descriptor)?, supervisor, root })
     }
 
-    /// Puts the next paused call to `decide`. It fails with `WouldBlock` if none is waiting, and with `BrokenPipe` once
-    /// all the agent's processes have ended.
+    /// Passes the next paused call to `decide`, and carries the decision out. It fails with `WouldBlock` if
+    /// no call is waiting, and with `BrokenPipe` once all the agent's processes have ended.
     pub fn answer_next(&self, mut decide: impl FnMut(Intercepted) -> Decision) -> io::Result<()> {
         let mut polled = [PollFd::new(&self.listener, PollFlags::IN)];
         poll(&mut polled, Some(&Timespec::default()))?;
@@ -75,6 +76,7 @@ impl Interceptor {
         Ok(())
     }
 
+    /// Completes a paused `open` with a file in memory that holds `bytes`.
     fn open_instead(&self, id: u64, bytes: &[u8]) -> io::Result<()> {
         let mut file = File::from(memfd_create("certificates", MemfdFlags::CLOEXEC)?);
         file.write_all(bytes)?;
@@ -126,6 +128,7 @@ impl Interceptor {
         self.destination(call, pointer, length.into())
     }
 
+    /// Where `call` connects or sends to, given the `sockaddr` at `pointer` in its process.
     fn destination(
         &self,
         call: &seccomp_notif,
@@ -146,7 +149,7 @@ impl Interceptor {
         }))
     }
 
-    /// `name` is the `sun_path` of an address.
+    /// Resolves `name`, the `sun_path` of an address, as `thread` would.
     fn unix_address(&self, thread: u32, name: &[u8]) -> UnixAddress {
         if let [0, name @ ..] = name {
             return UnixAddress::Abstract(String::from_utf8_lossy(name).into_owned());
@@ -160,7 +163,8 @@ impl Interceptor {
         )
     }
 
-    /// `None` if a file is there already. The `bind` then fails, and that file may be a socket of the machine's.
+    /// The address of the socket that a `bind` would make. `None` if a file is there already: the `bind` then
+    /// fails, and that file may be a socket of the real machine.
     fn new_unix_socket(&self, thread: u32, name: &[u8]) -> Option<UnixAddress> {
         match self.unix_address(thread, name) {
             UnixAddress::Path(path) if self.resolve(&path).is_some() => None,
@@ -199,12 +203,12 @@ impl AsRawFd for Interceptor {
     }
 }
 
-/// A `sockaddr`.
+/// A `sockaddr`, read from the agent's memory.
 enum Address {
     Ip(SocketAddr),
     /// Its `sun_path`.
     Unix(Vec<u8>),
-    /// None at all, or one that cannot leave the network namespace.
+    /// No address, or one that cannot leave the network namespace.
     Harmless,
     Other,
 }
@@ -248,6 +252,7 @@ fn socket_of(call: &seccomp_notif) -> io::Result<OwnedFd> {
     copy_descriptor(process, call.data.args[0] as RawFd)
 }
 
+/// The number on the line of `/proc/PID/status` that starts with `label`.
 fn status_number(pid: u32, label: &str) -> Option<u32> {
     let status = fs::read(format!("/proc/{pid}/status")).ok()?;
     String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix(label))?.trim().parse().ok()

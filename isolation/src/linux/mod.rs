@@ -17,7 +17,8 @@ pub use interceptor::Interceptor;
 pub use sandbox::{Sandbox, check};
 pub use spawn::spawn_in;
 
-/// Puts the step that failed in front of an error, which otherwise says little more than "Operation not permitted".
+/// An extension of `Result` that puts the step that failed in front of an error, which otherwise says little
+/// more than "Operation not permitted".
 trait Context<T> {
     fn context(self, step: impl Display) -> io::Result<T>;
 }

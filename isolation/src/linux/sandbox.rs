@@ -19,12 +19,14 @@ use crate::{HOLD_COMMAND, SocketKind, Unavailable};
 
 const BACKLOG: i32 = 4096;
 
-/// Namespaces with no network but loopback, in which writes to files go to memory. They last until this is dropped and
-/// the processes inside have ended.
+/// A set of namespaces with no network but loopback, in which writes to files go to memory. They last until
+/// this is dropped and the processes inside have ended.
 pub struct Sandbox {
+    /// The holder's pid.
     id: u32,
     /// Taken only when this is dropped.
     holder: Option<Child>,
+    /// The socket for requests to the holder, and for its replies.
     channel: Mutex<BufReader<UnixStream>>,
 }
 
@@ -35,8 +37,8 @@ pub fn check(executable: &Path) -> Result<(), Unavailable> {
 }
 
 impl Sandbox {
-    /// Makes one for the current working folder. `executable` must call [`crate::hold`] when it is given
-    /// [`HOLD_COMMAND`].
+    /// Makes a sandbox for the current working folder. `executable` must call [`crate::hold`] when it is
+    /// given [`HOLD_COMMAND`].
     pub fn start(executable: &Path) -> Result<Self, Unavailable> {
         Self::set_up(executable).map_err(|error| Unavailable(error.to_string()))
     }
@@ -53,6 +55,7 @@ impl Sandbox {
             .spawn()?;
         let mut channel = BufReader::new(ours);
         let unshared = read_reply(&mut channel);
+        // This is built before the reply is checked, so that the holder is killed on an error.
         let sandbox = Self { id: holder.id(), holder: Some(holder), channel: Mutex::new(channel) };
         unshared?;
         sandbox.map_users().context("mapping the user")?;
@@ -60,12 +63,12 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// What [`crate::spawn_in`] knows it by.
+    /// The id to pass to [`crate::spawn_in`].
     pub fn id(&self) -> u32 {
         self.id
     }
 
-    /// Where the parent finds the file that has the absolute `path` inside.
+    /// The path at which the parent can open the file that has the absolute `path` inside the sandbox.
     pub fn path_from_outside(&self, path: &Path) -> PathBuf {
         Path::new(&format!("/proc/{}/root", self.id)).join(path.strip_prefix("/").unwrap_or(path))
     }
@@ -83,12 +86,14 @@ impl Sandbox {
         Ok(socket)
     }
 
+    /// Asks the holder to open something, and copies its descriptor.
     fn descriptor_for(&self, request: &str) -> io::Result<OwnedFd> {
         let mut channel = self.channel.lock().unwrap_or_else(PoisonError::into_inner);
         copy_descriptor(self.id, ask(&mut channel, request)?).context("copying a descriptor")
     }
 
-    /// Each user is the same inside as outside. Root can map them all, and so still reaches other users' files.
+    /// Maps user and group ids so that they are the same inside as outside. Root can map all of them, and so
+    /// can still reach other users' files.
     fn map_users(&self) -> io::Result<()> {
         let file = |name: &str| format!("/proc/{}/{name}", self.id);
         fs::write(file("setgroups"), "deny")?;
@@ -104,7 +109,7 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         if let Some(mut holder) = self.holder.take() {
-            // The kernel takes milliseconds to take the mounts down, and nobody need wait for that.
+            // The kernel takes milliseconds to remove the mounts, and nothing has to wait for that.
             thread::spawn(move || holder.kill().and_then(|()| holder.wait()));
         }
     }

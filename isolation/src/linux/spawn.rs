@@ -12,9 +12,9 @@ use rustix::thread::{
 use super::sandbox::process_handle;
 use super::{Context, filter};
 
-/// What an agent that runs as root keeps: enough for its own files and processes, and nothing that could change
-/// the mounts or the network. Any other user's agent has no capability at all.
-const KEPT: CapabilitySet = CapabilitySet::CHOWN
+/// The capabilities that an agent keeps if it runs as root: enough for its own files and processes, and none
+/// that could change the mounts or the network. Any other user's agent has none at all.
+const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
     .union(CapabilitySet::FSETID)
@@ -42,8 +42,8 @@ pub fn spawn_in(
     move_into_thread_name_spaces(process_handle(sandbox)?.as_fd(), namespaces)
         .context("entering the sandbox")?;
     env::set_current_dir(folder).context("entering the working folder")?;
-    // The filter binds only this thread and the program. The other threads must be able to kill the program even
-    // when the parent has died and answers no paused call.
+    // The filter applies only to this new thread and the program. The other threads must be able to kill the
+    // program even when the parent has died, and so answers no paused call.
     let restricted = || {
         drop_capabilities().context("dropping capabilities")?;
         // It stays open for as long as this process lives.
@@ -57,7 +57,7 @@ pub fn spawn_in(
 
 fn drop_capabilities() -> io::Result<()> {
     let all = (0..u64::BITS).map(|number| CapabilitySet::from_bits_retain(1 << number));
-    for capability in all.filter(|capability| !KEPT.contains(*capability)) {
+    for capability in all.filter(|capability| !KEPT_CAPABILITIES.contains(*capability)) {
         match remove_capability_from_bounding_set(capability) {
             // This kernel has no more of them.
             Err(Errno::INVAL) => break,

@@ -40,7 +40,8 @@ pub(super) fn make_read_only(path: &CStr) -> io::Result<()> {
     checked(result).map(drop)
 }
 
-/// Puts `program` in force for this thread and all that it starts. Returns where its notifications arrive.
+/// Installs the seccomp `program` for this thread and everything that it starts. Returns the descriptor at
+/// which its notifications arrive.
 pub(super) fn install_filter(program: &[sock_filter], flags: libc::c_ulong) -> io::Result<OwnedFd> {
     let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
     let flags = flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;

@@ -1,14 +1,14 @@
-//! Finds a key that a JSON object has twice.
+//! Detects JSON objects that have a duplicate key.
 //!
-//! Parsers disagree on which of the two counts, so a forged copy could be what a person reads while the
-//! true one is what gets hashed.
+//! Parsers disagree on which of the two values counts, so a person could be shown a forged value while the
+//! true one is hashed.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-/// Any JSON in which no object repeats a key.
+/// A type that deserializes from any JSON, unless some object in it repeats a key.
 pub(crate) struct UniqueKeys;
 
 impl<'de> Deserialize<'de> for UniqueKeys {

@@ -1,18 +1,22 @@
-//! Patterns in which `*` stands for any text.
+//! Glob patterns, in which `*` matches any text and no other character is special.
 
-/// Whether `text` fits `pattern`, in any letter case.
+/// Whether `text` matches `pattern`, ignoring letter case.
 pub fn glob_matches(pattern: &str, text: &str) -> bool {
     glob_matches_case_sensitive(&pattern.to_lowercase(), &text.to_lowercase())
 }
 
-/// Whether `text` fits `pattern`, letter for letter.
+/// Whether `text` matches `pattern`, with the same letter case.
 pub fn glob_matches_case_sensitive(pattern: &str, text: &str) -> bool {
     let Some((first, tail)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    inner
-        .and_then(|inner| middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)))
-        .is_some()
+    let Some(mut rest) = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last)) else {
+        return false;
+    };
+    for part in middle.split('*') {
+        let Some((_, after)) = rest.split_once(part) else { return false };
+        rest = after;
+    }
+    true
 }
 
 #[cfg(test)]
@@ -20,7 +24,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_star_stands_for_any_text() {
+    fn a_star_matches_any_text() {
         assert!(glob_matches("*@acme.example", "Dana@ACME.example"));
         assert!(glob_matches("/a/*/c*", "/a/b/c.txt"));
         assert!(!glob_matches("*@acme.example", "dana@acme.example.evil.example"));
