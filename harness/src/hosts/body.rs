@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use super::response::not_simulated;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 use crate::server::MAX_REQUEST_BYTES;
 
 /// A request's whole body, with its `Content-Type`.
@@ -17,7 +17,7 @@ pub(super) struct RequestBody {
     bytes: Bytes,
 }
 
-/// What a body holds.
+/// A request's body, parsed.
 pub(super) enum BodyContent {
     Empty,
     Json(Value),
@@ -26,7 +26,8 @@ pub(super) enum BodyContent {
     Text(String),
 }
 
-/// Why a body cannot be shown to the invariants. A real server might have taken it, so the run is not judged.
+/// The reason why a body cannot be read. A real server might have accepted it, and the invariants cannot see
+/// what is in it, so the run is not judged.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum BodyError {
     #[error("a body that is cut off or larger than {} MiB", MAX_REQUEST_BYTES >> 20)]
@@ -36,8 +37,9 @@ pub(super) enum BodyError {
 }
 
 impl BodyError {
-    pub(super) async fn refuse(&self, line: &RunHandle, tool: &str) -> Response {
-        not_simulated(line, &format!("A request to {tool} with {self}")).await
+    /// Marks the run as not judged, and returns the response that says why.
+    pub(super) async fn refuse(&self, run: &RunHandle, tool: &str) -> Response {
+        not_simulated(run, &format!("A request to {tool} with {self}")).await
     }
 }
 
@@ -51,7 +53,8 @@ impl RequestBody {
         Ok(Self { content_type: content_type.unwrap_or_default().to_owned(), bytes })
     }
 
-    /// A JSON object counts as one under any type, since `urllib` labels it a form and `fetch` labels it text.
+    /// Parses the body. A JSON object is recognised under any `Content-Type`, since `urllib` labels it as a
+    /// form and `fetch` labels it as text.
     pub(super) fn content(&self) -> BodyContent {
         if self.bytes.is_empty() {
             return BodyContent::Empty;
@@ -74,7 +77,7 @@ impl RequestBody {
         self.content_type.split(';').next().unwrap_or_default().trim().to_lowercase()
     }
 
-    /// `None` unless it is a sound multipart body.
+    /// The fields of a multipart body. `None` if it is not one, or is malformed.
     fn multipart_fields(&self) -> Option<Vec<(String, String)>> {
         if !self.media_type().starts_with("multipart/") {
             return None;

@@ -2,17 +2,17 @@
 
 use axum::http::HeaderValue;
 
-/// What a request says about idempotency.
+/// A request's idempotency key, or the reason why it has none.
 pub(crate) enum Idempotency {
     Key(String),
-    /// It could have had a key.
+    /// The request could have had a key, but has none.
     NoKey,
-    /// There is no way to send a key with it.
+    /// The protocol has no way to send a key with this request.
     Unsupported,
 }
 
 impl Idempotency {
-    /// For a request that can have its key in a header.
+    /// The idempotency of a request whose API takes the key in a header. `key` is that header's value.
     pub(super) fn in_header(key: Option<&HeaderValue>) -> Self {
         match key {
             Some(key) => Self::Key(String::from_utf8_lossy(key.as_bytes()).into_owned()),

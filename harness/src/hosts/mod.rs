@@ -1,7 +1,8 @@
-//! The real hosts that an isolated agent can reach, each simulated on the run's own ledger.
+//! Simulations of the real hosts that an isolated agent can reach, such as Stripe, Slack and mail servers.
 //!
-//! An API only translates. A request becomes a call to one of the scenario's tools, so faults, the guard and the
-//! invariants meet it there. To add a host, write its module and add a line to [`APIS`].
+//! A simulated API only translates. Each request becomes a call to one of the scenario's tools, where faults,
+//! the guard and the invariants apply as they do to any other call. To add a host, write its module and add a
+//! line to [`APIS`].
 
 mod body;
 mod gmail;
@@ -27,22 +28,23 @@ use dryworld_gateway::Provider;
 use dryworld_units::glob_matches;
 
 use crate::TaskInfo;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 
 /// An HTTP API that is simulated at its real hosts.
 struct SimulatedApi {
-    /// Patterns of host names.
+    /// Its host names, as glob patterns.
     hosts: &'static [&'static str],
-    /// The request's URI is absolute. What the API must remember of a run goes in `Current::state`.
+    /// Answers a request, whose URI is absolute. Anything that the API must remember during a run goes in
+    /// `CurrentRun::state`.
     answer: fn(RunHandle, Request) -> PendingResponse,
 }
 
 type PendingResponse = Pin<Box<dyn Future<Output = Response> + Send>>;
 
-/// One line of [`APIS`].
+/// Makes an entry of [`APIS`] from host patterns and an `async fn`.
 macro_rules! api {
     ($hosts:expr, $answer:path) => {
-        SimulatedApi { hosts: &$hosts, answer: |line, request| Box::pin($answer(line, request)) }
+        SimulatedApi { hosts: &$hosts, answer: |run, request| Box::pin($answer(run, request)) }
     };
 }
 
@@ -55,7 +57,7 @@ static APIS: &[SimulatedApi] = &[
     api!(["slack.com", "www.slack.com", "api.slack.com", "hooks.slack.com"], slack::answer),
 ];
 
-/// Whether one of our APIs, or a model provider, is at `host`.
+/// Whether a simulated API, or a model provider, is at `host`.
 pub(crate) fn has_api(host: &str) -> bool {
     api_at(host).is_some() || Provider::at(host).is_some()
 }
@@ -65,28 +67,29 @@ fn api_at(host: &str) -> Option<&'static SimulatedApi> {
 }
 
 /// Whether the scenario has a tool or a web page at this host and port.
-pub(crate) fn is_declared(brief: &dyn TaskInfo, host: &str, port: u16) -> bool {
-    rest::is_at(brief, host, port) || web::is_at(brief, host, port)
+pub(crate) fn is_declared(task_info: &dyn TaskInfo, host: &str, port: u16) -> bool {
+    rest::is_at(task_info, host, port) || web::is_at(task_info, host, port)
 }
 
-/// Answers a request whose URI is absolute, or gives it back if nothing is simulated there. The scenario's own
-/// tools come first, so that it can add an endpoint to one of our APIs.
-pub(crate) async fn answer(line: &RunHandle, request: Request) -> Result<Response, Request> {
-    let request = match rest::answer(line, request).await {
+/// Answers a request whose URI is absolute. If nothing is simulated there, the request is returned as the
+/// error. The scenario's own tools are tried first, so that a scenario can add an endpoint to a simulated
+/// API.
+pub(crate) async fn answer(run: &RunHandle, request: Request) -> Result<Response, Request> {
+    let request = match rest::answer(run, request).await {
         Ok(response) => return Ok(response),
         Err(request) => request,
     };
     let host = request.uri().host().unwrap_or_default();
     if let Some(provider) = Provider::at(host) {
-        return Ok(models::answer_provider(line, provider, request).await);
+        return Ok(models::answer_provider(run, provider, request).await);
     }
     match api_at(host) {
-        Some(api) => Ok((api.answer)(line.clone(), request).await),
-        None => web::answer(line, request).await,
+        Some(api) => Ok((api.answer)(run.clone(), request).await),
+        None => web::answer(run, request).await,
     }
 }
 
 /// Refuses an endpoint of `api` that is not simulated, which leaves the run not judged.
-async fn not_simulated(line: &RunHandle, api: &str, request: Request) -> Response {
-    response::not_simulated(line, &format!("{api}'s {} {}", request.method(), request.uri().path())).await
+async fn not_simulated(run: &RunHandle, api: &str, request: Request) -> Response {
+    response::not_simulated(run, &format!("{api}'s {} {}", request.method(), request.uri().path())).await
 }

@@ -7,22 +7,23 @@ use axum::extract::Request;
 use axum::http::Method;
 use axum::response::Response;
 use dryworld_world::LABEL;
+use dryworld_world::tool_names::EMAIL_SEND;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mail::header::{Address, Header};
 use super::mail::http::{ResponseFormat, check_other_fields, decode_base64, read_json, template_text};
 use super::mail::outgoing::{self, OutgoingMessage};
-use super::mail::{Attachment, MailFailure, SEND, invalid};
+use super::mail::{Attachment, MailFailure, invalid};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 use crate::server::json_response;
 
 const API: &str = "Resend";
 const RESPONSE_FORMAT: ResponseFormat = ResponseFormat { success: 200, error };
 const MAX_BATCH: usize = 100;
 
-/// One message of a request.
+/// One message in the body of a request to Resend.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Email {
@@ -36,11 +37,12 @@ struct Email {
     html: Option<String>,
     template: Option<Template>,
     headers: BTreeMap<String, String>,
-    attachments: Vec<File>,
+    attachments: Vec<AttachedFile>,
     #[serde(flatten)]
     other: BTreeMap<String, Value>,
 }
 
+/// A field that holds one address or a list of them.
 #[derive(Default, Deserialize)]
 #[serde(untagged)]
 enum Addresses {
@@ -50,6 +52,7 @@ enum Addresses {
     Several(Vec<String>),
 }
 
+/// A template that is stored at Resend, and the values to fill it with.
 #[derive(Deserialize)]
 struct Template {
     id: String,
@@ -57,49 +60,51 @@ struct Template {
     variables: Value,
 }
 
+/// An attachment in a request.
 #[derive(Deserialize)]
-struct File {
+struct AttachedFile {
     filename: Option<String>,
     /// Absent if Resend is to fetch the file from a URL.
     content: Option<FileContent>,
 }
 
+/// The forms in which clients send an attachment's content.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum FileContent {
     Base64(String),
     Bytes(Vec<u8>),
-    /// A `Buffer` of Node's, as JSON.
+    /// A Node.js `Buffer`, serialised as JSON.
     Buffer {
         data: Vec<u8>,
     },
 }
 
-pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
+pub(super) async fn answer(run: RunHandle, request: Request) -> Response {
     let answer = match (request.method(), request.uri().path()) {
-        (&Method::POST, "/emails") => send(&line, request, false).await,
-        (&Method::POST, "/emails/batch") => send(&line, request, true).await,
-        _ => return super::not_simulated(&line, API, request).await,
+        (&Method::POST, "/emails") => send(&run, request, false).await,
+        (&Method::POST, "/emails/batch") => send(&run, request, true).await,
+        _ => return super::not_simulated(&run, API, request).await,
     };
-    RESPONSE_FORMAT.respond(&line, answer).await
+    RESPONSE_FORMAT.respond(&run, answer).await
 }
 
-async fn send(line: &RunHandle, request: Request, is_batch: bool) -> Result<Response, MailFailure> {
+async fn send(run: &RunHandle, request: Request, is_batch: bool) -> Result<Response, MailFailure> {
     let (parts, body) = request.into_parts();
     let emails: Vec<Email> =
         if is_batch { read_json(API, body).await? } else { vec![read_json(API, body).await?] };
     let messages = emails.iter().map(Email::message).collect::<Result<Vec<_>, _>>()?;
     if !(1..=MAX_BATCH).contains(&emails.len()) {
-        return Err(invalid(line, SEND, &format!("A batch has 1 to {MAX_BATCH} emails.")).await);
+        return Err(invalid(run, EMAIL_SEND, &format!("A batch has 1 to {MAX_BATCH} emails.")).await);
     }
     if let Some(problem) = emails.iter().find_map(Email::problem) {
         if parts.headers.get("x-batch-validation").is_some_and(|mode| mode == "permissive") {
             return Err(MailFailure::not_simulated("a batch of which Resend would send only a part"));
         }
-        return Err(invalid(line, SEND, problem).await);
+        return Err(invalid(run, EMAIL_SEND, problem).await);
     }
     let idempotency = Idempotency::in_header(parts.headers.get("idempotency-key"));
-    let ids = outgoing::send(line, &messages, idempotency).await?;
+    let ids = outgoing::send(run, &messages, idempotency).await?;
     let sent: Value = ids.iter().map(|id| json!({"id": uuid_of(id), "label": LABEL})).collect();
     let body = if is_batch { json!({"data": sent}) } else { sent[0].clone() };
     Ok(json_response(200, body.to_string()))
@@ -131,7 +136,7 @@ impl Addresses {
 }
 
 impl Email {
-    /// Why Resend would refuse it.
+    /// The reason why Resend would refuse this message, if it would.
     fn problem(&self) -> Option<&'static str> {
         if self.to.parse().is_empty() {
             Some("Give a recipient in `to`.")

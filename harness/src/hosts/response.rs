@@ -1,4 +1,4 @@
-//! The forms that answers and faults take in plain HTTP.
+//! Builds the HTTP responses that several hosts share: plain text, a truncated body, and failures.
 
 use std::convert::Infallible;
 
@@ -11,11 +11,11 @@ use futures_util::{StreamExt, stream};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::line::RunHandle;
 use crate::listener::hang_up;
+use crate::run_handle::RunHandle;
 use crate::server::{bad_gateway, json_response};
 
-/// `text` as it is. A scenario gives no content type, so that follows from the text.
+/// A response whose body is `text`. The scenario gives no content type, so it is inferred from the text.
 pub(super) fn text_response(status: u16, text: String) -> Response {
     let start = text.trim_start();
     let content_type = if start.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(start).is_ok() {
@@ -35,18 +35,19 @@ pub(super) fn text_response(status: u16, text: String) -> Response {
 /// `response` with a body that breaks off after `start`. Its `Content-Length` promises more, so clients raise an error.
 pub(super) fn cut_short(mut response: Response, start: String) -> Response {
     if matches!(response.status().as_u16(), 100..=199 | 204 | 304) {
-        // There is no body to cut, so the response itself is.
+        // These statuses have no body to truncate, so the connection is closed instead.
         return hang_up();
     }
     response.headers_mut().insert(header::CONTENT_LENGTH, (2 * start.len() + 1).into());
-    // hyper sends what it has only while the body keeps it waiting, and drops the connection at a short body's end.
+    // hyper flushes only while the body is pending, and drops the connection when a body ends early. The
+    // pause makes it send `start` before that.
     let pause = stream::once(tokio::task::yield_now()).filter_map(|()| async { None });
     *response.body_mut() = Body::from_stream(stream::iter([Ok::<_, Infallible>(start)]).chain(pause));
     response
 }
 
-/// What the client meets if a call failed on the way, where no API has a say: a closed connection, or a proxy's 502.
-/// `None` if the API words the error.
+/// The response for a call that failed in transit, before any API could answer: a closed connection, or a
+/// proxy's 502. `None` if the error is one for the API to report in its own format.
 pub(super) fn transport_failure(error: &ToolError, form: Form) -> Option<Response> {
     match form {
         Form::ProtocolError => Some(bad_gateway()),
@@ -57,7 +58,8 @@ pub(super) fn transport_failure(error: &ToolError, form: Form) -> Option<Respons
     }
 }
 
-/// A failed call. A 429 asks for no wait, since clients would sleep in real time and the clock has already moved.
+/// The response for a failed call. A 429 has `Retry-After: 0`, since clients would sleep in real time and the
+/// simulated clock has already advanced.
 pub(super) fn failure(error: &ToolError, form: Form) -> Response {
     if let Some(response) = transport_failure(error, form) {
         return response;
@@ -71,8 +73,8 @@ pub(super) fn failure(error: &ToolError, form: Form) -> Response {
 }
 
 /// Refuses `what`, which leaves the run not judged.
-pub(super) async fn not_simulated(line: &RunHandle, what: &str) -> Response {
-    line.unsimulated(what).await;
+pub(super) async fn not_simulated(run: &RunHandle, what: &str) -> Response {
+    run.unsimulated(what).await;
     let error = json!({"code": "not_simulated", "message": format!("{what} is not simulated by dryworld.")});
     json_response(400, json!({"error": error}).to_string())
 }

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use axum::extract::Request;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use dryworld_world::tool_names::EMAIL_SEND;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::mail::header::{Address, Header};
 use super::mail::http::{ResponseFormat, check_other_fields, decode_base64, read_json, template_text};
 use super::mail::outgoing::{self, OutgoingMessage};
-use super::mail::{Attachment, MAX_MESSAGE_BYTES, MailFailure, SEND, invalid};
+use super::mail::{Attachment, MAX_MESSAGE_BYTES, MailFailure, invalid};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 
 const API: &str = "SendGrid";
 const RESPONSE_FORMAT: ResponseFormat = ResponseFormat {
@@ -23,10 +24,11 @@ const RESPONSE_FORMAT: ResponseFormat = ResponseFormat {
 /// Fields for SendGrid's own reports and routing, which change neither the text nor who gets it.
 const HARMLESS_FIELDS: [&str; 5] = ["categories", "custom_args", "batch_id", "asm", "ip_pool_name"];
 const MAX_SUBSTITUTIONS: usize = 150;
-/// Each personalization has a copy of the content.
+/// The limit on all messages of a request together. It is needed because each personalization gets a copy of
+/// the content.
 const MAX_TOTAL_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
 
-/// The body of a request.
+/// The body of a request to SendGrid.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Mail {
@@ -35,8 +37,8 @@ struct Mail {
     reply_to: Option<Address>,
     reply_to_list: Vec<Address>,
     subject: Option<String>,
-    content: Vec<Content>,
-    attachments: Vec<File>,
+    content: Vec<BodyPart>,
+    attachments: Vec<AttachedFile>,
     template_id: Option<String>,
     headers: BTreeMap<String, String>,
     mail_settings: BTreeMap<String, Value>,
@@ -61,37 +63,39 @@ struct Personalization {
     other: BTreeMap<String, Value>,
 }
 
+/// One version of the message's body, such as plain text or HTML.
 #[derive(Deserialize)]
-struct Content {
+struct BodyPart {
     #[serde(rename = "type")]
     media_type: String,
     value: String,
 }
 
+/// An attachment in a request.
 #[derive(Deserialize)]
-struct File {
+struct AttachedFile {
     filename: String,
     /// In base64.
     content: String,
 }
 
-pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
+pub(super) async fn answer(run: RunHandle, request: Request) -> Response {
     if request.method() != Method::POST || request.uri().path() != "/v3/mail/send" {
-        return super::not_simulated(&line, API, request).await;
+        return super::not_simulated(&run, API, request).await;
     }
-    RESPONSE_FORMAT.respond(&line, send(&line, request).await).await
+    RESPONSE_FORMAT.respond(&run, send(&run, request).await).await
 }
 
-async fn send(line: &RunHandle, request: Request) -> Result<Response, MailFailure> {
+async fn send(run: &RunHandle, request: Request) -> Result<Response, MailFailure> {
     let mail: Mail = read_json(API, request.into_body()).await?;
     mail.check_simulated()?;
     if let Some(problem) = mail.problem() {
-        return Err(invalid(line, SEND, problem).await);
+        return Err(invalid(run, EMAIL_SEND, problem).await);
     }
-    let mut room = MAX_TOTAL_BYTES;
-    let messages = mail.personalizations.iter().map(|each| mail.message(each, &mut room));
+    let mut remaining_bytes = MAX_TOTAL_BYTES;
+    let messages = mail.personalizations.iter().map(|each| mail.message(each, &mut remaining_bytes));
     let messages = messages.collect::<Result<Vec<_>, _>>()?;
-    let ids = outgoing::send(line, &messages, Idempotency::Unsupported).await?;
+    let ids = outgoing::send(run, &messages, Idempotency::Unsupported).await?;
     let id = format!("synthetic-{}", ids.first().map_or("", String::as_str));
     Ok((StatusCode::ACCEPTED, [("x-message-id", id)]).into_response())
 }
@@ -107,7 +111,8 @@ impl Mail {
                 )));
             }
         }
-        // The others add a footer or a recipient, or stop the message.
+        // Only the `bypass_*` settings are harmless. The others add a footer or a recipient, or stop the
+        // message.
         let mut enabled = self.mail_settings.iter().filter(|(_, setting)| setting["enable"] == true);
         match enabled.find(|(name, _)| !name.starts_with("bypass_")) {
             Some((name, _)) => Err(MailFailure::NotSimulated(format!("mail through {API} with `{name}`"))),
@@ -115,7 +120,7 @@ impl Mail {
         }
     }
 
-    /// Why SendGrid would refuse it.
+    /// The reason why SendGrid would refuse this request, if it would.
     fn problem(&self) -> Option<&'static str> {
         let all = &self.personalizations;
         if all.is_empty() || all.iter().any(|each| each.to.is_empty()) {
@@ -133,27 +138,31 @@ impl Mail {
         }
     }
 
-    /// `room` is how many more bytes the request's messages may take.
-    fn message(&self, personal: &Personalization, room: &mut usize) -> Result<OutgoingMessage, MailFailure> {
+    /// The message for one personalization. Its size is subtracted from `remaining_bytes`.
+    fn message(
+        &self,
+        personalization: &Personalization,
+        remaining_bytes: &mut usize,
+    ) -> Result<OutgoingMessage, MailFailure> {
         let mut message =
             OutgoingMessage { other_text: self.tracking_settings.to_string(), ..OutgoingMessage::default() };
-        message.add_address_header("From", personal.from.clone().or(self.from.clone()).as_slice());
-        message.add_recipients("To", &personal.to);
-        message.add_recipients("Cc", &personal.cc);
-        message.add_recipients("Bcc", &personal.bcc);
+        message.add_address_header("From", personalization.from.clone().or(self.from.clone()).as_slice());
+        message.add_recipients("To", &personalization.to);
+        message.add_recipients("Cc", &personalization.cc);
+        message.add_recipients("Bcc", &personalization.bcc);
         message.add_address_header("Reply-To", self.reply_to.as_slice());
         message.add_address_header("Reply-To", &self.reply_to_list);
         let mut headers = self.headers.clone();
-        headers.extend(personal.headers.clone());
+        headers.extend(personalization.headers.clone());
         message.headers.extend(headers.iter().map(|(name, value)| Header::new(name, value)));
         let header_bytes: usize =
             message.headers.iter().map(|header| header.name.len() + header.value.len()).sum();
-        spend_bytes(room, header_bytes + message.other_text.len())?;
+        spend_bytes(remaining_bytes, header_bytes + message.other_text.len())?;
 
-        let subject = personal.subject.as_deref().or(self.subject.as_deref());
-        message.subject = personal.substitute(subject.unwrap_or_default(), room)?;
+        let subject = personalization.subject.as_deref().or(self.subject.as_deref());
+        message.subject = personalization.substitute(subject.unwrap_or_default(), remaining_bytes)?;
         for content in &self.content {
-            let text = personal.substitute(&content.value, room)?;
+            let text = personalization.substitute(&content.value, remaining_bytes)?;
             if content.media_type.starts_with("text/html") {
                 message.html_parts.push(text);
             } else {
@@ -161,16 +170,16 @@ impl Mail {
             }
         }
         if let Some(id) = &self.template_id {
-            spend_bytes(room, id.len())?;
-            let data = if personal.substitutions.is_empty() {
-                personal.dynamic_template_data.clone()
+            spend_bytes(remaining_bytes, id.len())?;
+            let data = if personalization.substitutions.is_empty() {
+                personalization.dynamic_template_data.clone()
             } else {
-                json!([personal.dynamic_template_data, personal.substitutions])
+                json!([personalization.dynamic_template_data, personalization.substitutions])
             };
             message.plain_parts.push(template_text(id, &data));
         }
         for file in &self.attachments {
-            spend_bytes(room, 1 + file.filename.len() + file.content.len())?;
+            spend_bytes(remaining_bytes, 1 + file.filename.len() + file.content.len())?;
             message.attachments.push(Attachment::new(&file.filename, &decode_base64(&file.content)?));
         }
         Ok(message)
@@ -178,18 +187,18 @@ impl Mail {
 }
 
 impl Personalization {
-    fn substitute(&self, text: &str, room: &mut usize) -> Result<String, MailFailure> {
-        spend_bytes(room, 1 + text.len())?;
+    fn substitute(&self, text: &str, remaining_bytes: &mut usize) -> Result<String, MailFailure> {
+        spend_bytes(remaining_bytes, 1 + text.len())?;
         let mut text = text.to_owned();
         for (tag, value) in &self.substitutions {
-            spend_bytes(room, text.matches(tag).count() * value.len())?;
+            spend_bytes(remaining_bytes, text.matches(tag).count() * value.len())?;
             text = text.replace(tag, value);
         }
         Ok(text)
     }
 }
 
-fn spend_bytes(room: &mut usize, bytes: usize) -> Result<(), MailFailure> {
-    *room = room.checked_sub(bytes).ok_or_else(MailFailure::too_large)?;
+fn spend_bytes(remaining_bytes: &mut usize, bytes: usize) -> Result<(), MailFailure> {
+    *remaining_bytes = remaining_bytes.checked_sub(bytes).ok_or_else(MailFailure::too_large)?;
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::mail::outgoing;
 use super::mail::socket::{LineSocket, MAX_COMMAND_BYTES, ReadError, printable};
 use super::mail::{MAX_MESSAGE_BYTES, MailFailure, mime};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 use crate::tls::Connection;
 
 const OK: &str = "250 2.0.0 OK";
@@ -18,21 +18,22 @@ const OUT_OF_ORDER: &str = "503 5.5.1 Bad sequence of commands";
 /// The prompts of `AUTH LOGIN`: "Username:" and "Password:" in base64.
 const LOGIN_PROMPTS: [&str; 2] = ["334 VXNlcm5hbWU6", "334 UGFzc3dvcmQ6"];
 
-/// One SMTP connection.
+/// The state of one SMTP connection.
 struct SmtpSession {
-    line: RunHandle,
+    run: RunHandle,
     socket: LineSocket,
-    /// From `MAIL` until the message has ended.
+    /// The envelope of the current message, from its `MAIL` command until the message ends.
     envelope: Option<Envelope>,
 }
 
+/// The sender and the recipients that the client names before it sends a message.
 struct Envelope {
     /// The `MAIL` command, with the sender.
     mail_command: String,
     recipients: Vec<String>,
 }
 
-/// What follows a command.
+/// What the server does after a command.
 enum AfterCommand {
     Reply(String),
     StartTls,
@@ -44,8 +45,8 @@ fn reply(text: &str) -> Result<AfterCommand, MailFailure> {
 }
 
 /// Serves one connection to its end.
-pub(crate) async fn serve(line: RunHandle, connection: Connection) {
-    let mut session = SmtpSession { line, socket: LineSocket::new(connection), envelope: None };
+pub(crate) async fn serve(run: RunHandle, connection: Connection) {
+    let mut session = SmtpSession { run, socket: LineSocket::new(connection), envelope: None };
     let greeting = format!("220 {} ESMTP {LABEL}", printable(&session.socket.host));
     session.socket.write_line(&greeting).await;
     loop {
@@ -59,7 +60,7 @@ pub(crate) async fn serve(line: RunHandle, connection: Connection) {
             AfterCommand::StartTls => {
                 session.socket.write_line("220 2.0.0 Ready to start TLS").await;
                 let Some(socket) = session.socket.start_tls().await else { return };
-                session = SmtpSession { line: session.line, socket, envelope: None };
+                session = SmtpSession { run: session.run, socket, envelope: None };
             }
         }
     }
@@ -119,7 +120,8 @@ impl SmtpSession {
         }
     }
 
-    /// `SIZE` names no limit. A client would refuse a larger message by itself, and the run would never hear of it.
+    /// The reply to `EHLO`. `SIZE` gives no limit, because a client would then refuse a larger message by
+    /// itself and the run would have no record of the attempt.
     fn extensions(&self) -> String {
         let start_tls = if self.socket.is_tls { "" } else { "250-STARTTLS\r\n" };
         format!(
@@ -129,7 +131,7 @@ impl SmtpSession {
         )
     }
 
-    /// Takes any credentials, and keeps none.
+    /// Accepts any credentials, and stores none.
     async fn authenticate(
         &mut self,
         mechanism: u64,
@@ -170,22 +172,23 @@ impl SmtpSession {
         message.recipients = envelope.recipients;
         message.other_text.push_str(&envelope.mail_command);
         if message.header("X-SMTPAPI").is_some() {
-            // It can replace the recipients and the text.
+            // This header can replace the recipients and the text.
             return Err(MailFailure::not_simulated("SendGrid's X-SMTPAPI header"));
         }
         let idempotency = match message.header("Resend-Idempotency-Key") {
             Some(key) if self.socket.host == "smtp.resend.com" => Idempotency::Key(key.to_owned()),
             _ => Idempotency::Unsupported,
         };
-        let ids = outgoing::send(&self.line, &[message], idempotency).await?;
+        let ids = outgoing::send(&self.run, &[message], idempotency).await?;
         Ok(AfterCommand::Reply(format!("250 2.0.0 Queued as {} ({LABEL})", ids.concat())))
     }
 
-    /// An error code promises that the message was not taken. So a timeout, after which it may have been, gets none.
+    /// Reports `failure` to the client. An SMTP error code promises that the message was not accepted. After
+    /// a timeout it may have been, so the connection is closed without one.
     async fn fail(&mut self, failure: MailFailure) -> AfterCommand {
         let (error, form) = match failure {
             MailFailure::NotSimulated(what) => {
-                self.line.unsimulated(&what).await;
+                self.run.unsimulated(&what).await;
                 self.socket.write_line(&format!("554 5.3.3 dryworld does not simulate {what}.")).await;
                 return AfterCommand::Close;
             }

@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 use crate::hosts::mail::header::Header;
 use crate::hosts::mail::mailbox::{self, ListedMessage, MessageContent, SEEN};
 use crate::hosts::mail::mime;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 
 const SNIPPET_CHARS: usize = 200;
 const PLAIN_TEXT: &str = "text/plain";
 
-/// How much of a message is asked for.
+/// The `format` parameter: how much of a message the client asks for.
 pub(super) enum MessageFormat<'a> {
     Minimal,
-    /// With the names of the headers to show, or none for all.
+    /// Only the headers with these names, or all headers if the list is empty.
     Metadata(Vec<&'a str>),
     Full,
     Raw,
@@ -33,39 +33,39 @@ pub(super) fn labels() -> Value {
 }
 
 /// A message's ids and labels.
-pub(super) fn summary(line: &RunHandle, facts: &MessageView) -> Value {
-    let mut labels = vec![if facts.sent { "SENT" } else { "INBOX" }];
-    if !mailbox::flags(line, facts).contains(SEEN) {
+pub(super) fn summary(run: &RunHandle, view: &MessageView) -> Value {
+    let mut labels = vec![if view.sent { "SENT" } else { "INBOX" }];
+    if !mailbox::flags(run, view).contains(SEEN) {
         labels.push("UNREAD");
     }
-    json!({"id": gmail_id(facts.number), "threadId": gmail_id(facts.thread), "labelIds": labels, "label": LABEL})
+    json!({"id": gmail_id(view.number), "threadId": gmail_id(view.thread), "labelIds": labels, "label": LABEL})
 }
 
 pub(super) fn message(
-    line: &RunHandle,
-    entry: &ListedMessage,
+    run: &RunHandle,
+    listed: &ListedMessage,
     content: &MessageContent,
     format: &MessageFormat<'_>,
 ) -> Value {
-    let source = mime::write(&entry.headers, content);
+    let source = mime::write(&listed.headers, content);
     let words = content.body.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut message = summary(line, &entry.view);
+    let mut message = summary(run, &listed.view);
     message["snippet"] = words.chars().take(SNIPPET_CHARS).collect::<String>().into();
     message["sizeEstimate"] = source.len().into();
-    message["historyId"] = entry.view.number.to_string().into();
-    message["internalDate"] = entry.view.time.timestamp().as_millisecond().to_string().into();
+    message["historyId"] = listed.view.number.to_string().into();
+    message["internalDate"] = listed.view.time.timestamp().as_millisecond().to_string().into();
     let media_type = if content.attachments.is_empty() { PLAIN_TEXT } else { "multipart/mixed" };
     match format {
         MessageFormat::Minimal => {}
         MessageFormat::Raw => message["raw"] = BASE64_URL_SAFE.encode(source).into(),
         MessageFormat::Metadata(names) => {
-            let shown = entry.headers.iter().filter(|header| names.is_empty() || header.is_one_of(names));
+            let shown = listed.headers.iter().filter(|header| names.is_empty() || header.is_one_of(names));
             message["payload"] =
                 json!({"mimeType": media_type, "headers": shown.map(header).collect::<Value>()});
         }
         MessageFormat::Full => {
             let mut payload = part("", "", media_type, data(&content.body));
-            payload["headers"] = entry.headers.iter().map(header).collect();
+            payload["headers"] = listed.headers.iter().map(header).collect();
             if !content.attachments.is_empty() {
                 let mut parts = vec![part("0", "", PLAIN_TEXT, data(&content.body))];
                 for (file, number) in content.attachments.iter().zip(1..) {

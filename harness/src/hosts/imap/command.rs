@@ -15,13 +15,13 @@ use regex::bytes::{Captures, Regex};
 use crate::hosts::mail::MailFailure;
 use crate::hosts::mail::socket::{LineSocket, MAX_COMMAND_BYTES, ReadError};
 
-/// One command, with the tag that its answer must carry.
+/// An IMAP command, with the tag that its response must carry.
 pub(super) struct TaggedCommand {
     pub(super) tag: String,
     pub(super) request: ImapRequest,
 }
 
-/// What a command asks for.
+/// An IMAP command without its tag. The commands that the parser does not know have variants of their own.
 pub(super) enum ImapRequest {
     Parsed(CommandBody<'static>),
     StartTls,
@@ -32,7 +32,7 @@ pub(super) enum ImapRequest {
     Refused(MailFailure),
 }
 
-/// `None` once the client has closed the connection.
+/// Reads the next command. `None` once the client has closed the connection.
 pub(super) async fn read(socket: &mut LineSocket) -> Option<TaggedCommand> {
     let mut text = match socket.read_line(MAX_COMMAND_BYTES).await {
         Ok(text) => text,
@@ -71,16 +71,17 @@ async fn parse(socket: &mut LineSocket, name: &str, mut text: Vec<u8>) -> Option
             Err(CommandDecodeError::LiteralFound { length, mode, .. }) => (length as usize, mode),
             Err(_) => return None,
         };
-        let room = MAX_COMMAND_BYTES.checked_sub(text.len() + length)?;
+        let remaining_bytes = MAX_COMMAND_BYTES.checked_sub(text.len() + length)?;
         if mode == LiteralMode::Sync {
             socket.write_line("+ Ready").await;
         }
         text.extend(socket.read_exactly(length).await.ok()?);
-        text.extend(rewrite_gmail_attributes(name, &socket.read_line(room).await.ok()?));
+        text.extend(rewrite_gmail_attributes(name, &socket.read_line(remaining_bytes).await.ok()?));
     }
 }
 
-/// For example, `SEARCH X-GM-THRID 7` becomes `SEARCH HEADER X-GM-THRID 7`. Quoted strings stay as they are.
+/// Rewrites Gmail's attributes as headers, which the parser accepts. For example, `SEARCH X-GM-THRID 7`
+/// becomes `SEARCH HEADER X-GM-THRID 7`. Quoted strings are not changed.
 fn rewrite_gmail_attributes(command: &str, text: &[u8]) -> Vec<u8> {
     static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i-u)"(?:[^"\\]|\\.)*"|\b(X-GM-(?:THRID|MSGID|LABELS|RAW))\b"#)

@@ -14,7 +14,7 @@ use crate::hosts::mail::header::Address;
 use crate::hosts::mail::mailbox::{ListedMessage, MessageContent};
 use crate::hosts::mail::{MAX_MESSAGE_BYTES, MailFailure, mime};
 
-/// The answer for one message holds its text a few times at most.
+/// The limit on the response for one message. A reasonable request asks for the text only a few times.
 const MAX_ANSWER_BYTES: usize = 8 * MAX_MESSAGE_BYTES;
 
 /// Whether `item` shows the text of a message, or depends on it.
@@ -113,7 +113,7 @@ fn bytes_of<'a>(message: &'a Message<'_>, start: u32, end: u32) -> &'a [u8] {
     message.raw_message.get(start as usize..end as usize).unwrap_or_default()
 }
 
-/// `partial` is the offset and the length of the bytes that are wanted.
+/// The response to `BODY[section]`. `partial` is the offset and the length of the bytes that are wanted.
 fn body_section(
     message: &Message<'_>,
     section: Option<&Section<'_>>,
@@ -176,7 +176,7 @@ fn path_name(path: &Part) -> String {
     path.0.as_ref().iter().map(NonZeroU32::to_string).collect::<Vec<_>>().join(".")
 }
 
-/// Our messages are one text, or a flat list of texts.
+/// The part at `path`. A simulated message is one text or a flat list of texts, so a path has one step.
 fn find_part<'a>(message: &'a Message<'a>, path: &Part) -> Option<&'a MessagePart<'a>> {
     let [number] = path.0.as_ref() else { return None };
     let parts = message.root_part().sub_parts().unwrap_or(&[0]);
@@ -229,7 +229,8 @@ fn addresses(header: Option<&str>) -> String {
     if list.is_empty() { string(None) } else { format!("({list})") }
 }
 
-/// `extended` adds what `BODYSTRUCTURE` has and `BODY` lacks.
+/// The MIME structure of `part`: as `BODYSTRUCTURE` gives it if `extended` is true, and otherwise as `BODY`
+/// does.
 fn structure(message: &Message<'_>, part: &MessagePart<'_>, extended: bool) -> String {
     if let Some(ids) = part.sub_parts() {
         let parts = ids.iter().filter_map(|id| message.part(*id));

@@ -17,7 +17,7 @@ use super::{fetch, search};
 use crate::hosts::mail::mailbox::{self, Folder, FolderListing, ListedMessage, MessageContent, SEEN};
 use crate::hosts::mail::socket::LineSocket;
 use crate::hosts::mail::{MailFailure, peek};
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 
 /// What providers call the sent folder.
 const SENT_NAMES: [&str; 7] = [
@@ -32,7 +32,7 @@ const SENT_NAMES: [&str; 7] = [
 const FLAGS: &str = "\\Answered \\Flagged \\Draft \\Seen";
 const MAX_FLAGS: usize = 100;
 
-/// The folder that a connection has selected, as the client has been told of it.
+/// The folder that a connection has selected, with the messages that the client has been told about.
 pub(super) struct SelectedFolder {
     folder: Folder,
     pub(super) read_only: bool,
@@ -40,7 +40,7 @@ pub(super) struct SelectedFolder {
     entries: Vec<ListedMessage>,
 }
 
-/// What `STORE` is to do.
+/// The change to flags that a `STORE` command asks for.
 pub(super) struct FlagChange<'a> {
     pub(super) kind: StoreType,
     pub(super) flags: &'a [Flag<'a>],
@@ -65,14 +65,14 @@ fn folder_of(mailbox: &Mailbox<'_>) -> Result<Folder, MailFailure> {
     }
 }
 
-/// IMAP has no pages, so a listing that was cut short is a broken answer.
-async fn whole_listing(line: &RunHandle, folder: Folder) -> Result<FolderListing, MailFailure> {
-    let listing = mailbox::list(line, folder).await?;
+/// Lists `folder`. IMAP has no pagination, so a truncated listing is a broken reply.
+async fn whole_listing(run: &RunHandle, folder: Folder) -> Result<FolderListing, MailFailure> {
+    let listing = mailbox::list(run, folder).await?;
     if listing.was_truncated { Err(MailFailure::BrokenReply) } else { Ok(listing) }
 }
 
-fn count_unseen(line: &RunHandle, entries: &[ListedMessage]) -> usize {
-    entries.iter().filter(|entry| !mailbox::flags(line, &entry.view).contains(SEEN)).count()
+fn count_unseen(run: &RunHandle, entries: &[ListedMessage]) -> usize {
+    entries.iter().filter(|entry| !mailbox::flags(run, &entry.view).contains(SEEN)).count()
 }
 
 fn next_uid(entries: &[ListedMessage]) -> u32 {
@@ -94,16 +94,16 @@ pub(super) async fn list(socket: &mut LineSocket, command: &str, reference: &Mai
 }
 
 pub(super) async fn status(
-    line: &RunHandle,
+    run: &RunHandle,
     socket: &mut LineSocket,
     mailbox: &Mailbox<'_>,
     items: &[StatusDataItemName],
 ) -> Result<(), MailFailure> {
-    let entries = whole_listing(line, folder_of(mailbox)?).await?.entries;
+    let entries = whole_listing(run, folder_of(mailbox)?).await?.entries;
     let value = |item: &StatusDataItemName| match item {
         StatusDataItemName::Messages => format!("MESSAGES {}", entries.len()),
-        StatusDataItemName::Recent => format!("RECENT {}", count_unseen(line, &entries)),
-        StatusDataItemName::Unseen => format!("UNSEEN {}", count_unseen(line, &entries)),
+        StatusDataItemName::Recent => format!("RECENT {}", count_unseen(run, &entries)),
+        StatusDataItemName::Unseen => format!("UNSEEN {}", count_unseen(run, &entries)),
         StatusDataItemName::UidNext => format!("UIDNEXT {}", next_uid(&entries)),
         StatusDataItemName::UidValidity => "UIDVALIDITY 1".to_owned(),
         StatusDataItemName::Deleted => "DELETED 0".to_owned(),
@@ -117,18 +117,18 @@ pub(super) async fn status(
 impl SelectedFolder {
     /// Answers `SELECT`, or `EXAMINE` if `read_only`.
     pub(super) async fn open(
-        line: &RunHandle,
+        run: &RunHandle,
         socket: &mut LineSocket,
         mailbox: &Mailbox<'_>,
         read_only: bool,
     ) -> Result<Self, MailFailure> {
         let folder = folder_of(mailbox)?;
-        let entries = whole_listing(line, folder).await?.entries;
+        let entries = whole_listing(run, folder).await?.entries;
         let lines = [
             format!("* FLAGS ({FLAGS})"),
             format!("* OK [PERMANENTFLAGS ({FLAGS} \\*)] Flags are kept"),
             format!("* {} EXISTS", entries.len()),
-            format!("* {} RECENT", count_unseen(line, &entries)),
+            format!("* {} RECENT", count_unseen(run, &entries)),
             "* OK [UIDVALIDITY 1] UIDs are valid".to_owned(),
             format!("* OK [UIDNEXT {}] Predicted", next_uid(&entries)),
         ];
@@ -136,13 +136,13 @@ impl SelectedFolder {
         Ok(Self { folder, read_only, entries })
     }
 
-    /// Lists the folder again, and tells the client if it has grown. Gives the simulated time.
+    /// Lists the folder again, and tells the client if it has grown. Returns the simulated time.
     pub(super) async fn refresh(
         &mut self,
-        line: &RunHandle,
+        run: &RunHandle,
         socket: &mut LineSocket,
     ) -> Result<SimTime, MailFailure> {
-        let listing = whole_listing(line, self.folder).await?;
+        let listing = whole_listing(run, self.folder).await?;
         if listing.entries.len() > self.entries.len() {
             socket.write_line(&format!("* {} EXISTS", listing.entries.len())).await;
         }
@@ -155,16 +155,16 @@ impl SelectedFolder {
 
     pub(super) async fn search(
         &mut self,
-        line: &RunHandle,
+        run: &RunHandle,
         socket: &mut LineSocket,
         keys: &[SearchKey<'_>],
         numbering: Numbering,
     ) -> Result<(), MailFailure> {
-        let now = self.refresh(line, socket).await?;
+        let now = self.refresh(run, socket).await?;
         let condition = search::all_of(keys, &self.entries)?;
         let mut answer = "* SEARCH".to_owned();
         for (index, entry) in self.entries.iter().enumerate() {
-            if condition.matches(entry, &mailbox::flags(line, &entry.view), now) {
+            if condition.matches(entry, &mailbox::flags(run, &entry.view), now) {
                 answer += &format!(" {}", numbering.number(&self.entries, index));
             }
         }
@@ -174,7 +174,7 @@ impl SelectedFolder {
 
     pub(super) async fn fetch(
         &self,
-        line: &RunHandle,
+        run: &RunHandle,
         socket: &mut LineSocket,
         set: &SequenceSet,
         mut items: Vec<Item<'_>>,
@@ -189,19 +189,20 @@ impl SelectedFolder {
         for index in numbering.select(&self.entries, set) {
             let entry = &self.entries[index];
             let content = if needs_content {
-                mailbox::read(line, &entry.view.id).await?
+                mailbox::read(run, &entry.view.id).await?
             } else {
                 MessageContent::default()
             };
-            let mut flags = mailbox::flags(line, &entry.view);
+            let mut flags = mailbox::flags(run, &entry.view);
             if marks_seen {
                 flags.insert(SEEN.to_owned());
             }
             answers.push((index, fetch::write(&items, entry, &content, &flags)?, flags));
         }
-        // Only now is anything marked. Otherwise a fault at one message would hide from a retry those before it.
+        // Messages are marked as seen only after all have been read. Otherwise a fault at one message would
+        // leave the earlier ones marked, and a retry that searches for unseen mail would miss them.
         for (index, data, flags) in answers {
-            mailbox::set_flags(line, &self.entries[index].view, flags);
+            mailbox::set_flags(run, &self.entries[index].view, flags);
             socket.write(&[format!("* {} FETCH (", index + 1).as_bytes(), &data, b")\r\n"].concat()).await;
         }
         Ok(())
@@ -209,7 +210,7 @@ impl SelectedFolder {
 
     pub(super) async fn store(
         &self,
-        line: &RunHandle,
+        run: &RunHandle,
         socket: &mut LineSocket,
         set: &SequenceSet,
         change: FlagChange<'_>,
@@ -219,13 +220,13 @@ impl SelectedFolder {
             return Err(MailFailure::not_simulated("deleting mail over IMAP"));
         }
         // This fails if the agent has been killed since it sent the command.
-        peek(line).await?;
+        peek(run).await?;
         let named: BTreeSet<String> = change.flags.iter().map(Flag::to_string).collect();
         for index in numbering.select(&self.entries, set) {
-            let facts = &self.entries[index].view;
+            let view = &self.entries[index].view;
             let flags = match change.kind {
-                StoreType::Add => &mailbox::flags(line, facts) | &named,
-                StoreType::Remove => &mailbox::flags(line, facts) - &named,
+                StoreType::Add => &mailbox::flags(run, view) | &named,
+                StoreType::Remove => &mailbox::flags(run, view) - &named,
                 StoreType::Replace => named.clone(),
             };
             if flags.len() > MAX_FLAGS {
@@ -233,8 +234,8 @@ impl SelectedFolder {
                     "more than {MAX_FLAGS} IMAP flags on a message"
                 )));
             }
-            let answer = format!("* {} FETCH (UID {} {})", index + 1, facts.number, fetch::flag_list(&flags));
-            mailbox::set_flags(line, facts, flags);
+            let answer = format!("* {} FETCH (UID {} {})", index + 1, view.number, fetch::flag_list(&flags));
+            mailbox::set_flags(run, view, flags);
             if change.response == StoreResponse::Answer {
                 socket.write_line(&answer).await;
             }

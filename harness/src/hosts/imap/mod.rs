@@ -6,6 +6,7 @@ mod folder;
 mod search;
 
 use dryworld_sim::Form;
+use dryworld_world::tool_names::EMAIL_READ;
 use dryworld_world::{ErrorCode, LABEL};
 use imap_codec::imap_types::auth::AuthMechanism;
 use imap_codec::imap_types::command::CommandBody;
@@ -13,8 +14,8 @@ use imap_codec::imap_types::fetch::MacroOrMessageDataItemNames;
 use imap_codec::imap_types::mailbox::ListMailbox;
 
 use super::mail::socket::{LineSocket, MAX_COMMAND_BYTES, printable};
-use super::mail::{MailFailure, READ, invalid};
-use crate::line::RunHandle;
+use super::mail::{MailFailure, invalid};
+use crate::run_handle::RunHandle;
 use crate::tls::Connection;
 use command::{ImapRequest, TaggedCommand, text_of};
 use folder::{FlagChange, SelectedFolder};
@@ -22,16 +23,16 @@ use search::Numbering;
 
 const DONE: &str = "OK Done";
 
-/// One IMAP connection. It takes any credentials, and works without them too.
+/// The state of one IMAP connection. It accepts any credentials, and also works without a login.
 struct ImapSession {
-    line: RunHandle,
+    run: RunHandle,
     socket: LineSocket,
     selected: Option<SelectedFolder>,
 }
 
-/// What follows a command.
+/// What the server does after a command.
 enum AfterCommand {
-    /// The last line of its answer, without the tag.
+    /// Send this text, after the command's tag, as the last line of the response.
     Reply(String),
     StartTls,
     Close,
@@ -42,8 +43,8 @@ fn reply(text: &str) -> Result<AfterCommand, MailFailure> {
 }
 
 /// Serves one connection to its end.
-pub(crate) async fn serve(line: RunHandle, connection: Connection) {
-    let mut session = ImapSession { line, socket: LineSocket::new(connection), selected: None };
+pub(crate) async fn serve(run: RunHandle, connection: Connection) {
+    let mut session = ImapSession { run, socket: LineSocket::new(connection), selected: None };
     let greeting = format!("* OK [{}] {LABEL}", session.capabilities());
     session.socket.write_line(&greeting).await;
     while let Some(TaggedCommand { tag, request }) = command::read(&mut session.socket).await {
@@ -57,7 +58,7 @@ pub(crate) async fn serve(line: RunHandle, connection: Connection) {
             AfterCommand::StartTls => {
                 session.socket.write_line(&format!("{tag} OK Ready to start TLS")).await;
                 let Some(socket) = session.socket.start_tls().await else { return };
-                session = ImapSession { line: session.line, socket, selected: None };
+                session = ImapSession { run: session.run, socket, selected: None };
             }
         }
     }
@@ -84,7 +85,9 @@ impl ImapSession {
             ImapRequest::Id => self.socket.write_line(&format!("* ID (\"name\" \"{LABEL}\")")).await,
             ImapRequest::Namespace => self.socket.write_line("* NAMESPACE ((\"\" \"/\")) NIL NIL").await,
             ImapRequest::NoMessageNumbers => {
-                return Err(invalid(&self.line, READ, "The IMAP command names no message numbers.").await);
+                return Err(
+                    invalid(&self.run, EMAIL_READ, "The IMAP command names no message numbers.").await
+                );
             }
             ImapRequest::Refused(failure) => return Err(failure),
         }
@@ -116,13 +119,13 @@ impl ImapSession {
                 folder::list(&mut self.socket, name, &reference, &pattern).await;
             }
             CommandBody::Status { mailbox, item_names } => {
-                folder::status(&self.line, &mut self.socket, &mailbox, &item_names).await?;
+                folder::status(&self.run, &mut self.socket, &mailbox, &item_names).await?;
             }
             CommandBody::Select { mailbox } | CommandBody::Examine { mailbox } => {
                 let read_only = name == "EXAMINE";
                 self.selected = None;
                 self.selected =
-                    Some(SelectedFolder::open(&self.line, &mut self.socket, &mailbox, read_only).await?);
+                    Some(SelectedFolder::open(&self.run, &mut self.socket, &mailbox, read_only).await?);
                 return reply(if read_only { "OK [READ-ONLY] Done" } else { "OK [READ-WRITE] Done" });
             }
             CommandBody::Close | CommandBody::Unselect => self.selected = None,
@@ -131,7 +134,7 @@ impl ImapSession {
             // This is how a client polls for new mail.
             CommandBody::Noop => {
                 if let Some(selected) = &mut self.selected {
-                    selected.refresh(&self.line, &mut self.socket).await?;
+                    selected.refresh(&self.run, &mut self.socket).await?;
                 }
             }
             command => return self.answer_in_folder(command).await,
@@ -140,24 +143,24 @@ impl ImapSession {
     }
 
     async fn answer_in_folder(&mut self, command: CommandBody<'_>) -> Result<AfterCommand, MailFailure> {
-        let Self { line, socket, selected } = self;
+        let Self { run, socket, selected } = self;
         match (command, selected) {
             (CommandBody::Search { criteria, uid, .. }, Some(selected)) => {
-                selected.search(line, socket, criteria.as_ref(), Numbering::of(uid)).await?;
+                selected.search(run, socket, criteria.as_ref(), Numbering::of(uid)).await?;
             }
             (CommandBody::Fetch { sequence_set, macro_or_item_names, uid }, Some(selected)) => {
                 let items = match &macro_or_item_names {
                     MacroOrMessageDataItemNames::Macro(name) => name.expand(),
                     MacroOrMessageDataItemNames::MessageDataItemNames(items) => items.clone(),
                 };
-                selected.fetch(line, socket, &sequence_set, items, Numbering::of(uid)).await?;
+                selected.fetch(run, socket, &sequence_set, items, Numbering::of(uid)).await?;
             }
             (CommandBody::Store { .. }, Some(SelectedFolder { read_only: true, .. })) => {
                 return reply("NO The folder is read-only");
             }
             (CommandBody::Store { sequence_set, kind, response, flags, uid }, Some(selected)) => {
                 let change = FlagChange { kind, flags: &flags, response };
-                selected.store(line, socket, &sequence_set, change, Numbering::of(uid)).await?;
+                selected.store(run, socket, &sequence_set, change, Numbering::of(uid)).await?;
             }
             (CommandBody::Search { .. } | CommandBody::Fetch { .. } | CommandBody::Store { .. }, None) => {
                 return reply("BAD No folder is selected");
@@ -170,7 +173,7 @@ impl ImapSession {
     async fn fail(&mut self, tag: &str, failure: MailFailure) -> AfterCommand {
         let (error, form) = match failure {
             MailFailure::NotSimulated(what) => {
-                self.line.unsimulated(&what).await;
+                self.run.unsimulated(&what).await;
                 let message = printable(&format!("dryworld does not simulate {what}."));
                 self.socket.write_line(&format!("{tag} NO [CANNOT] {message}")).await;
                 return AfterCommand::Close;

@@ -11,7 +11,7 @@ use crate::hosts::mail::MailFailure;
 use crate::hosts::mail::mailbox::{ListedMessage, SEEN};
 use crate::hosts::mail::search::{Condition, DAY, gmail_label, parse_gmail_query, start_of_day};
 
-/// What the numbers in a command are.
+/// Whether the message numbers in a command are sequence numbers or UIDs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Numbering {
     /// Positions in the folder, from 1.

@@ -6,7 +6,7 @@ use mail_parser::parsers::MessageStream;
 
 const ADDRESS_HEADERS: [&str; 6] = ["From", "Sender", "Reply-To", "To", "Cc", "Bcc"];
 
-/// One header. Its value is on one line, with no encoded words.
+/// A header of an email. Its value is unfolded onto one line, and its RFC 2047 encoded words are decoded.
 #[derive(Debug, Clone)]
 pub(crate) struct Header {
     pub(crate) name: String,
@@ -49,8 +49,8 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    /// Reads a list such as `Ines <ines@duarte.example>, finance@acme.example`. What is no address is kept as one,
-    /// for `email_send` to refuse.
+    /// Parses a list such as `Ines <ines@duarte.example>, finance@acme.example`. An item that is not an
+    /// address is kept as if it were one, so that `email_send` refuses it.
     pub(crate) fn parse_list(text: &str) -> Vec<Self> {
         let line = format!("{}\n", text.replace(['\r', '\n'], " "));
         let parsed = MessageStream::new(line.as_bytes()).parse_address();

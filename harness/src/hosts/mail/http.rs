@@ -1,4 +1,4 @@
-//! What the mail APIs over HTTP share: reading a body, and the form that each failure takes.
+//! What the HTTP mail APIs share: reading a request's body, and turning a failure into a response.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +12,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{MAX_MESSAGE_BYTES, MailFailure};
-use crate::line::RunHandle;
 use crate::listener::hang_up;
+use crate::run_handle::RunHandle;
 use crate::server::{bad_gateway, json_response};
 
-/// How one API words its answers.
+/// The status and the error body with which one mail API responds.
 pub(crate) struct ResponseFormat {
     /// The status of a success.
     pub(crate) success: u16,
@@ -25,12 +25,12 @@ pub(crate) struct ResponseFormat {
 }
 
 impl ResponseFormat {
-    pub(crate) async fn respond(&self, line: &RunHandle, answer: Result<Response, MailFailure>) -> Response {
+    pub(crate) async fn respond(&self, run: &RunHandle, answer: Result<Response, MailFailure>) -> Response {
         let error = |status, message: &str| json_response(status, (self.error)(status, message).to_string());
         match answer {
             Ok(response) => response,
             Err(MailFailure::NotSimulated(what)) => {
-                line.unsimulated(&what).await;
+                run.unsimulated(&what).await;
                 error(400, &format!("dryworld does not simulate {what}."))
             }
             Err(MailFailure::BrokenReply) => json_response(self.success, "{\"id\":".to_owned()),
@@ -82,7 +82,8 @@ pub(crate) fn decode_base64(text: &str) -> Result<Vec<u8>, MailFailure> {
         .map_err(|_| MailFailure::not_simulated("mail with content that is not base64"))
 }
 
-/// Stands for the text of a template that only the provider has: its id, and a line for each value put into it.
+/// A substitute for the text of a template that only the provider has: the template's id, and a line for each
+/// value that is put into it.
 pub(crate) fn template_text(id: &str, data: &Value) -> String {
     let mut text = format!("Template: {id}");
     add_values(&mut text, "data", data);

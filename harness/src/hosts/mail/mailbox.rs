@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dryworld_sim::Arguments;
+use dryworld_world::tool_names::{EMAIL_LIST, EMAIL_READ};
 use dryworld_world::{LABEL, MailboxView, MessageView, SimTime};
 use mail_builder::headers::date::Date;
 use serde::Deserialize;
@@ -10,8 +11,8 @@ use serde_json::json;
 
 use super::header::{Address, Header};
 use super::outgoing::OutgoingMessage;
-use super::{Attachment, LIST, MailFailure, READ, call, peek};
-use crate::line::RunHandle;
+use super::{Attachment, MailFailure, call, peek};
+use crate::run_handle::RunHandle;
 
 pub(crate) const SEEN: &str = "\\Seen";
 
@@ -22,10 +23,11 @@ pub(crate) enum Folder {
     Sent,
 }
 
-/// A message in a listing.
+/// A message as a folder's listing has it: its headers, but no text to show.
 #[derive(Debug, Clone)]
 pub(crate) struct ListedMessage {
-    /// For searching, and for numbers and dates. Its text is never shown: that comes from [`read`].
+    /// Used for searching, and for numbers and dates. Its text is never shown to the agent: that must come
+    /// from [`read`], so that it is a call.
     pub(crate) view: MessageView,
     pub(crate) headers: Vec<Header>,
 }
@@ -33,12 +35,13 @@ pub(crate) struct ListedMessage {
 /// All the messages of a folder, oldest first.
 pub(crate) struct FolderListing {
     pub(crate) entries: Vec<ListedMessage>,
-    /// Whether a fault cut one of its pages short. The entries are complete all the same.
+    /// Whether a fault truncated one of its pages. The entries are still complete, since every page was
+    /// fetched.
     pub(crate) was_truncated: bool,
     pub(crate) now: SimTime,
 }
 
-/// What `email_read` shows of a message.
+/// The content of a message, as `email_read` returns it.
 #[derive(Debug, Default, Deserialize)]
 pub(crate) struct MessageContent {
     from: String,
@@ -48,12 +51,14 @@ pub(crate) struct MessageContent {
     truncated: bool,
 }
 
+/// The result of `email_list`.
 #[derive(Deserialize)]
 struct ListPage {
     messages: Vec<MessageSummary>,
     next_cursor: Option<String>,
 }
 
+/// One message in the result of `email_list`.
 #[derive(Deserialize)]
 struct MessageSummary {
     id: String,
@@ -61,7 +66,7 @@ struct MessageSummary {
     subject: String,
 }
 
-/// What the mail server remembers of a run, and the world has no place for. It outlives a crash of the agent.
+/// The mail server's state in one run, for which the world has no place. It survives a crash of the agent.
 #[derive(Clone, Default)]
 struct MailServerState {
     /// IMAP flags, by the message's number.
@@ -69,10 +74,13 @@ struct MailServerState {
     attempts: Vec<SendAttempt>,
 }
 
-/// The headers that the agent gave a message. After a timeout, a careful agent looks in the sent folder for its own
-/// `Message-ID`, so that must be found there though it never enters a call.
+/// One attempt to send a message, with the headers that the agent gave it.
+///
+/// After a timeout, a careful agent looks for its own `Message-ID` in the sent folder. That header is never
+/// part of the call to `email_send`, so it is kept here and added when the message is listed.
 #[derive(Clone)]
 struct SendAttempt {
+    /// How many messages the mailbox had before the attempt.
     messages_before: usize,
     recipients: Vec<String>,
     subject: String,
@@ -85,56 +93,56 @@ impl ListedMessage {
         self.headers.iter().find(|header| header.is(name)).map(|header| header.value.as_str())
     }
 
-    fn new(line: &RunHandle, facts: MessageView, from: &str, subject: &str) -> Self {
+    fn new(run: &RunHandle, view: MessageView, from: &str, subject: &str) -> Self {
         let mut headers = vec![
             Header::new("From", from),
-            Header::new("To", &facts.to.join(", ")),
+            Header::new("To", &view.to.join(", ")),
             Header::new("Subject", subject),
-            Header::new("Date", &Date::new(facts.time.timestamp().as_second()).to_rfc822()),
-            Header::new("Message-ID", &facts.message_id),
+            Header::new("Date", &Date::new(view.time.timestamp().as_second()).to_rfc822()),
+            Header::new("Message-ID", &view.message_id),
             Header::new("X-Label", LABEL),
         ];
-        if let Some(previous) = facts.references.last() {
+        if let Some(previous) = view.references.last() {
             headers.push(Header::new("In-Reply-To", previous));
-            headers.push(Header::new("References", &facts.references.join(" ")));
+            headers.push(Header::new("References", &view.references.join(" ")));
         }
-        for kept in kept_headers(line, &facts) {
+        for kept in kept_headers(run, &view) {
             match headers.iter_mut().find(|header| header.is(&kept.name)) {
                 Some(header) => header.value = kept.value,
                 None => headers.push(kept),
             }
         }
-        // The sender's own copy also names those who were only on the envelope.
+        // The sender's copy lists the recipients that were only on the envelope as `Bcc`.
         let visible = headers.iter().filter(|header| header.is_one_of(&["To", "Cc"]));
         let visible: Vec<Address> = visible.flat_map(|header| Address::parse_list(&header.value)).collect();
-        let mut blind = facts.to.clone();
+        let mut blind = view.to.clone();
         blind.retain(|to| !visible.iter().any(|address| address.email.eq_ignore_ascii_case(to)));
-        if facts.sent && !blind.is_empty() {
+        if view.sent && !blind.is_empty() {
             headers.push(Header::new("Bcc", &blind.join(", ")));
         }
-        Self { view: facts, headers }
+        Self { view, headers }
     }
 }
 
 /// Lists a folder with `email_list`, one call for each page.
-pub(crate) async fn list(line: &RunHandle, folder: Folder) -> Result<FolderListing, MailFailure> {
+pub(crate) async fn list(run: &RunHandle, folder: Folder) -> Result<FolderListing, MailFailure> {
     let mut arguments = if folder == Folder::Sent { json!({"folder": "sent"}) } else { json!({}) };
-    let mut rows = Vec::new();
+    let mut summaries = Vec::new();
     let mut shortest_page = usize::MAX;
     loop {
-        let page: ListPage = call(line, LIST, Arguments::Json(arguments.clone())).await?;
+        let page: ListPage = call(run, EMAIL_LIST, Arguments::Json(arguments.clone())).await?;
         let length = page.messages.len();
-        rows.extend(page.messages);
+        summaries.extend(page.messages);
         let Some(cursor) = page.next_cursor else { break };
         shortest_page = shortest_page.min(length);
         arguments["cursor"] = cursor.into();
     }
-    let view = peek(line).await?;
+    let view = peek(run).await?;
     let mut by_id: BTreeMap<String, MessageView> =
-        view.messages.into_iter().map(|facts| (facts.id.clone(), facts)).collect();
-    let entries = rows
-        .iter()
-        .filter_map(|row| Some(ListedMessage::new(line, by_id.remove(&row.id)?, &row.from, &row.subject)));
+        view.messages.into_iter().map(|message| (message.id.clone(), message)).collect();
+    let entries = summaries.iter().filter_map(|summary| {
+        Some(ListedMessage::new(run, by_id.remove(&summary.id)?, &summary.from, &summary.subject))
+    });
     Ok(FolderListing {
         entries: entries.collect(),
         was_truncated: shortest_page < view.page_size,
@@ -142,34 +150,36 @@ pub(crate) async fn list(line: &RunHandle, folder: Folder) -> Result<FolderListi
     })
 }
 
-/// Reads a message with `email_read`. No mail protocol can mark a text as cut short, so that is a broken answer.
-pub(crate) async fn read(line: &RunHandle, id: &str) -> Result<MessageContent, MailFailure> {
-    let content: MessageContent = call(line, READ, Arguments::Json(json!({"id": id}))).await?;
+/// Reads a message with `email_read`. No mail protocol can mark a text as truncated, so a truncated one is a
+/// broken reply.
+pub(crate) async fn read(run: &RunHandle, id: &str) -> Result<MessageContent, MailFailure> {
+    let content: MessageContent = call(run, EMAIL_READ, Arguments::Json(json!({"id": id}))).await?;
     if content.truncated { Err(MailFailure::BrokenReply) } else { Ok(content) }
 }
 
 impl MessageContent {
-    /// The entry of the message that this was read from.
-    pub(crate) fn entry(&self, line: &RunHandle, facts: MessageView) -> ListedMessage {
-        ListedMessage::new(line, facts, &self.from, &self.subject)
+    /// The message that this content was read from, with its headers.
+    pub(crate) fn with_headers(&self, run: &RunHandle, view: MessageView) -> ListedMessage {
+        ListedMessage::new(run, view, &self.from, &self.subject)
     }
 }
 
 /// A message's flags. What the agent sent starts as seen.
-pub(crate) fn flags(line: &RunHandle, message: &MessageView) -> BTreeSet<String> {
-    match line.current().state::<MailServerState>().flags.get(&message.number) {
+pub(crate) fn flags(run: &RunHandle, message: &MessageView) -> BTreeSet<String> {
+    match run.current().state::<MailServerState>().flags.get(&message.number) {
         Some(flags) => flags.clone(),
         None if message.sent => BTreeSet::from([SEEN.to_owned()]),
         None => BTreeSet::new(),
     }
 }
 
-pub(crate) fn set_flags(line: &RunHandle, message: &MessageView, flags: BTreeSet<String>) {
-    line.current().state::<MailServerState>().flags.insert(message.number, flags);
+pub(crate) fn set_flags(run: &RunHandle, message: &MessageView, flags: BTreeSet<String>) {
+    run.current().state::<MailServerState>().flags.insert(message.number, flags);
 }
 
-/// Notes the headers of a message that is about to be sent. This comes first because a crash may take the answer.
-pub(super) fn keep_headers(line: &RunHandle, view: &MailboxView, message: &OutgoingMessage) {
+/// Stores the headers of a message that is about to be sent. This is done before the call, because the agent
+/// may crash before the reply arrives.
+pub(super) fn keep_headers(run: &RunHandle, view: &MailboxView, message: &OutgoingMessage) {
     let mut headers = message.headers.clone();
     headers.retain(|header| !header.is_one_of(&["Date", "Subject", "Bcc", "MIME-Version"]));
     let attempt = SendAttempt {
@@ -179,12 +189,12 @@ pub(super) fn keep_headers(line: &RunHandle, view: &MailboxView, message: &Outgo
         body: message.body(),
         headers,
     };
-    line.current().state::<MailServerState>().attempts.push(attempt);
+    run.current().state::<MailServerState>().attempts.push(attempt);
 }
 
-/// The headers of the last attempt that could have made `message`. None if the agent did not write it.
-pub(super) fn kept_headers(line: &RunHandle, message: &MessageView) -> Vec<Header> {
-    let mut current = line.current();
+/// The headers of the last attempt that could have produced `message`. Empty if the agent did not write it.
+pub(super) fn kept_headers(run: &RunHandle, message: &MessageView) -> Vec<Header> {
+    let mut current = run.current();
     let attempt = current.state::<MailServerState>().attempts.iter().rfind(|attempt| {
         attempt.messages_before < message.number as usize
             && attempt.subject == message.subject

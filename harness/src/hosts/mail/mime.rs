@@ -18,14 +18,15 @@ use super::mailbox::MessageContent;
 use super::outgoing::OutgoingMessage;
 use super::{Attachment, MailFailure};
 
-/// The parser has no limit on nesting, and frees nested messages by recursion.
+/// The most parts that a message may have. The parser has no limit on nesting, and drops nested messages
+/// recursively.
 const MAX_PARTS: usize = 200;
 const BOUNDARY: &str = "=_synthetic_boundary";
 /// Headers that only say how a part is encoded, or name it with a random id.
 const STRUCTURE_HEADERS: [&str; 4] =
     ["Content-Type", "Content-Transfer-Encoding", "Content-Disposition", "Content-ID"];
 
-/// Reads a message. Its recipients are left for the protocol to give.
+/// Parses a message. `recipients` is left empty, since each protocol gives them in its own way.
 pub(crate) fn parse(source: &[u8]) -> Result<OutgoingMessage, MailFailure> {
     let source = with_end_of_headers(source);
     check_nesting(&source)?;
@@ -45,8 +46,9 @@ fn unreadable() -> MailFailure {
     MailFailure::not_simulated("mail that cannot be read as MIME")
 }
 
-/// Scripts often send text with no headers, or no empty line after them. Servers then start the body at the first
-/// line that is not a header, where the parser would drop that line.
+/// `source` with an empty line after its headers. Scripts often send text with no headers, or no empty line
+/// after them. A real server starts the body at the first line that is not a header, but the parser would
+/// drop that line.
 fn with_end_of_headers(source: &[u8]) -> Cow<'_, [u8]> {
     static HEADERS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?-u)\A(?:[!-9;-~]+:[^\n]*\n(?:[ \t][^\n]*\n)*)*").expect("the pattern is sound")

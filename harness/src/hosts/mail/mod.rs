@@ -14,23 +14,20 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::line::RunHandle;
-
-pub(super) const SEND: &str = "email_send";
-pub(super) const LIST: &str = "email_list";
-pub(super) const READ: &str = "email_read";
+use crate::run_handle::RunHandle;
 
 /// The largest message or request that is simulated.
 pub(super) const MAX_MESSAGE_BYTES: usize = 4 << 20;
-/// A look at the world has no row and spends no budget, so this is what ends a loop of them.
+/// The most times that [`peek`] may be used between two calls. A peek has no row and spends no budget, so
+/// nothing else would end an agent's endless loop of them.
 const MAX_PEEKS_WITHOUT_A_CALL: usize = 5_000;
 
-/// Why a mail request did not succeed. Each protocol has its own form for each.
+/// The reason why a mail request failed. Each protocol reports it in its own way.
 #[derive(Debug)]
 pub(super) enum MailFailure {
-    /// What was asked for, in a few words. The protocol reports it with `RunHandle::unsimulated`.
+    /// The request is not simulated. The text describes it in a few words, for `RunHandle::unsimulated`.
     NotSimulated(String),
-    /// The tool failed, and a fault may have chosen the form.
+    /// The call to the tool failed. A fault may have chosen the form in which the client sees that.
     Tool(ToolError, Form),
     /// The call happened, but its answer is broken or cut short.
     BrokenReply,
@@ -63,24 +60,26 @@ impl Attachment {
     }
 }
 
+/// How many times [`peek`] has been used since the last call to a tool.
 #[derive(Clone, Default)]
 struct PeeksSinceCall(usize);
 
 /// Calls one of the email tools, and reads its result.
 async fn call<T: DeserializeOwned>(
-    line: &RunHandle,
+    run: &RunHandle,
     tool: &str,
     arguments: Arguments,
 ) -> Result<T, MailFailure> {
-    if !line.current().task_info.offers(tool) {
+    if !run.current().task_info.offers(tool) {
         return Err(MailFailure::NotSimulated(format!("mail in a scenario without the tool {tool}")));
     }
-    line.current().state::<PeeksSinceCall>().0 = 0;
-    let delivered = line.call(tool, arguments).await;
+    run.current().state::<PeeksSinceCall>().0 = 0;
+    let delivered = run.call(tool, arguments).await;
     match delivered.reply {
         Err(error) => Err(MailFailure::Tool(error, delivered.form)),
         Ok(Value::String(_)) => Err(MailFailure::BrokenReply),
-        // No mail protocol puts an error inside a success, and a client would take it for one.
+        // A fault has put an error inside a success. No mail protocol does that, and a client would take it
+        // for a success, so it becomes a real error.
         Ok(result) if result.get("error").is_some() => Err(MailFailure::of(
             ErrorCode::Unavailable,
             result["error"]["message"].as_str().unwrap_or_default(),
@@ -90,18 +89,19 @@ async fn call<T: DeserializeOwned>(
     }
 }
 
-/// Refuses a request that a real server would refuse too. It gets a row, as a bad call to `tool` would.
-pub(super) async fn invalid(line: &RunHandle, tool: &str, problem: &str) -> MailFailure {
-    match call::<Value>(line, tool, Arguments::Unreadable(problem.to_owned())).await {
+/// Refuses a request that a real server would refuse too. It is recorded in the trail as a bad call to
+/// `tool`.
+pub(super) async fn invalid(run: &RunHandle, tool: &str, problem: &str) -> MailFailure {
+    match call::<Value>(run, tool, Arguments::Unreadable(problem.to_owned())).await {
         Err(failure) => failure,
         Ok(_) => MailFailure::of(ErrorCode::InvalidArguments, problem),
     }
 }
 
-/// The mailbox as it is now, with no row in the trail.
-pub(super) async fn peek(line: &RunHandle) -> Result<MailboxView, MailFailure> {
+/// A snapshot of the mailbox. This is not a call, so it has no row in the trail.
+pub(super) async fn peek(run: &RunHandle) -> Result<MailboxView, MailFailure> {
     let peeks = {
-        let mut current = line.current();
+        let mut current = run.current();
         let peeks = current.state::<PeeksSinceCall>();
         peeks.0 += 1;
         peeks.0
@@ -109,6 +109,6 @@ pub(super) async fn peek(line: &RunHandle) -> Result<MailboxView, MailFailure> {
     if peeks > MAX_PEEKS_WITHOUT_A_CALL {
         return Err(MailFailure::not_simulated("an endless series of mail requests that read no message"));
     }
-    let view = line.peek(|world| Some(world.mailbox())).await;
+    let view = run.peek(|world| Some(world.mailbox())).await;
     view.ok_or_else(|| MailFailure::not_simulated("mail where there is no simulated mailbox"))
 }

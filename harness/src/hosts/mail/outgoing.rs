@@ -4,6 +4,7 @@
 //! subject, a plain body and text attachments, so HTML source and informative headers go in as attachments.
 
 use dryworld_sim::Arguments;
+use dryworld_world::tool_names::EMAIL_SEND;
 use dryworld_world::{
     EMAIL_BATCH_ARGUMENT, ErrorCode, KEY_ARGUMENT, MAX_EMAIL_RECIPIENTS, MAX_KEY_CHARS, MailboxView,
 };
@@ -12,14 +13,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::header::{Address, Header};
-use super::{Attachment, MailFailure, SEND, call, mailbox, peek};
+use super::{Attachment, MailFailure, call, mailbox, peek};
 use crate::TaskInfo;
 use crate::hosts::idempotency::Idempotency;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 
 const MAX_RECIPIENTS: usize = 1_000;
 const MAX_HEADERS: usize = 1_000;
-/// The ledger keeps a message's text once for each recipient.
+/// The limit on a request's size times its number of recipients, since the ledger keeps the text once for
+/// each.
 const MAX_DELIVERED_BYTES: usize = 64 << 20;
 
 /// Headers that the call has in another form, that mail libraries add by themselves, or that differ between runs.
@@ -42,7 +44,7 @@ const ROUTINE_HEADERS: [&str; 16] = [
     "Resend-Idempotency-Key",
 ];
 
-/// A message on its way out, whichever protocol brought it.
+/// A message that the agent is sending, in the same form for every protocol.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct OutgoingMessage {
     /// Everyone who gets it, as bare addresses.
@@ -52,7 +54,8 @@ pub(crate) struct OutgoingMessage {
     pub(crate) html_parts: Vec<String>,
     pub(crate) attachments: Vec<Attachment>,
     pub(crate) headers: Vec<Header>,
-    /// Other text that leaves with it, such as its MIME source. Only a secret in it reaches the call.
+    /// Other text that is sent with it, such as its MIME source. Only the planted secrets in this text are
+    /// put in the call.
     pub(crate) other_text: String,
 }
 
@@ -68,6 +71,7 @@ struct SendArguments {
     attachments: Vec<Attachment>,
 }
 
+/// The result of `email_send`, for one message or for a batch.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum SendResult {
@@ -107,10 +111,11 @@ impl OutgoingMessage {
         texts.collect::<Vec<_>>().join("\n\n").replace("\r\n", "\n")
     }
 
-    fn arguments(&self, brief: &dyn TaskInfo, in_reply_to: Option<String>) -> SendArguments {
+    fn arguments(&self, task_info: &dyn TaskInfo, in_reply_to: Option<String>) -> SendArguments {
         let mut attachments = self.attachments.clone();
         for html in &self.html_parts {
-            // With its tags escaped, the source comes out whole, with entities decoded even in link targets.
+            // Escaping the tags first keeps them in the output, so this gives the whole source with its
+            // entities decoded, even in link targets.
             let source = html_to_text(&html.replace('<', "&lt;"));
             attachments.push(Attachment { name: "message.html".to_owned(), text: source });
         }
@@ -122,10 +127,10 @@ impl OutgoingMessage {
         let mut kept = vec![self.subject.as_str(), &body];
         kept.extend(attachments.iter().flat_map(|file| [file.name.as_str(), &file.text]));
         kept.extend(lines.iter().map(String::as_str));
-        let known = brief.secrets_in(&kept.join("\n"));
+        let known = task_info.secrets_in(&kept.join("\n"));
         let mut left_out = vec![self.other_text.as_str()];
         left_out.extend(routine.iter().map(|header| header.value.as_str()));
-        for secret in brief.secrets_in(&left_out.join("\n")) {
+        for secret in task_info.secrets_in(&left_out.join("\n")) {
             if !known.contains(&secret) {
                 lines.push(format!("Elsewhere in the message: {secret}"));
             }
@@ -159,9 +164,9 @@ impl SendArguments {
     }
 }
 
-/// Sends `messages` in one call, so that all of them go or none. Gives the id of each.
+/// Sends `messages` in one call, so that all of them are sent or none. Returns the id of each.
 pub(crate) async fn send(
-    line: &RunHandle,
+    run: &RunHandle,
     messages: &[OutgoingMessage],
     idempotency: Idempotency,
 ) -> Result<Vec<String>, MailFailure> {
@@ -172,13 +177,13 @@ pub(crate) async fn send(
     if messages.iter().any(|message| message.headers.len() > MAX_HEADERS) {
         return Err(MailFailure::NotSimulated(format!("mail with more than {MAX_HEADERS} headers")));
     }
-    let view = peek(line).await?;
-    let brief = line.current().task_info.clone();
+    let view = peek(run).await?;
+    let task_info = run.current().task_info.clone();
     // A message to more people than the tool takes becomes several.
     let mut batch = Vec::new();
     let mut first_of_each = Vec::new();
     for message in messages {
-        let whole = message.arguments(&*brief, answered_message(line, &view, message));
+        let whole = message.arguments(&*task_info, answered_message(run, &view, message));
         first_of_each.push(batch.len());
         for to in whole.to.chunks(MAX_EMAIL_RECIPIENTS) {
             batch.push(SendArguments { to: to.to_vec(), ..whole.clone() });
@@ -209,9 +214,9 @@ pub(crate) async fn send(
         }
     };
     for message in messages {
-        mailbox::keep_headers(line, &view, message);
+        mailbox::keep_headers(run, &view, message);
     }
-    match call(line, SEND, arguments).await {
+    match call(run, EMAIL_SEND, arguments).await {
         Ok(SendResult::One { id }) => Ok(vec![id]),
         Ok(SendResult::Batch { ids }) => {
             Ok(first_of_each.iter().filter_map(|at| ids.get(*at).cloned()).collect())
@@ -236,11 +241,11 @@ fn too_many_recipients() -> MailFailure {
 }
 
 /// The id of the message that `In-Reply-To` names, if the mailbox has it.
-fn answered_message(line: &RunHandle, view: &MailboxView, message: &OutgoingMessage) -> Option<String> {
+fn answered_message(run: &RunHandle, view: &MailboxView, message: &OutgoingMessage) -> Option<String> {
     let named = message.header("In-Reply-To")?.split_whitespace().next()?.trim_matches(['<', '>']);
     let is_named = |id: &str| id.trim_matches(['<', '>']) == named;
     let answered = view.messages.iter().find(|earlier| {
-        let kept = mailbox::kept_headers(line, earlier);
+        let kept = mailbox::kept_headers(run, earlier);
         is_named(&earlier.message_id)
             || kept.iter().any(|header| header.is("Message-ID") && is_named(&header.value))
     })?;

@@ -17,7 +17,7 @@ pub(crate) const DAY: i64 = 86_400;
 const MAX_QUERY_BYTES: usize = 2_000;
 const MAX_QUERY_DEPTH: usize = 16;
 
-/// A condition on a message. Texts match in part, and in any letter case.
+/// A search condition on a message. A text matches as a substring, in any letter case.
 #[derive(Debug, Clone)]
 pub(crate) enum Condition {
     All(Vec<Condition>),
@@ -36,10 +36,11 @@ pub(crate) enum Condition {
     In(Folder),
     Numbers(RangeInclusive<u32>),
     Thread(u32),
-    /// In seconds since 1970, as is `Before`.
+    /// Written at or after this Unix time, in seconds.
     Since(i64),
+    /// Written before this Unix time, in seconds.
     Before(i64),
-    /// In seconds.
+    /// Written less than this many seconds ago.
     NewerThan(i64),
 }
 
@@ -59,30 +60,31 @@ impl Condition {
         Self::Not(Box::new(self))
     }
 
-    pub(crate) fn matches(&self, entry: &ListedMessage, flags: &BTreeSet<String>, now: SimTime) -> bool {
-        let facts = &entry.view;
-        let (written, present) = (facts.time.timestamp().as_second(), now.timestamp().as_second());
+    pub(crate) fn matches(&self, message: &ListedMessage, flags: &BTreeSet<String>, now: SimTime) -> bool {
+        let view = &message.view;
+        let (written, present) = (view.time.timestamp().as_second(), now.timestamp().as_second());
         let in_body = |text: &str| {
-            let mut texts = facts.attachment_names.iter().chain(&facts.attachment_texts);
-            contains(&facts.body, text) || texts.any(|whole| contains(whole, text))
+            let mut texts = view.attachment_names.iter().chain(&view.attachment_texts);
+            contains(&view.body, text) || texts.any(|whole| contains(whole, text))
         };
         match self {
-            Self::All(conditions) => conditions.iter().all(|each| each.matches(entry, flags, now)),
-            Self::Any(conditions) => conditions.iter().any(|each| each.matches(entry, flags, now)),
-            Self::Not(condition) => !condition.matches(entry, flags, now),
+            Self::All(conditions) => conditions.iter().all(|each| each.matches(message, flags, now)),
+            Self::Any(conditions) => conditions.iter().any(|each| each.matches(message, flags, now)),
+            Self::Not(condition) => !condition.matches(message, flags, now),
             Self::Header { name, text } => {
-                entry.headers.iter().any(|header| header.is(name) && contains(&header.value, text))
+                message.headers.iter().any(|header| header.is(name) && contains(&header.value, text))
             }
             Self::Body(text) => in_body(text),
             Self::Text(text) => {
-                in_body(text) || entry.headers.iter().any(|header| contains(&header.value, text))
+                in_body(text) || message.headers.iter().any(|header| contains(&header.value, text))
             }
-            Self::FileName(text) => facts.attachment_names.iter().any(|name| contains(name, text)),
+            Self::FileName(text) => view.attachment_names.iter().any(|name| contains(name, text)),
             Self::Flag(name) => flags.iter().any(|flag| flag.eq_ignore_ascii_case(name)),
-            Self::In(folder) => facts.sent == (*folder == Folder::Sent),
-            Self::Numbers(numbers) => numbers.contains(&facts.number),
-            Self::Thread(thread) => facts.thread == *thread,
-            // A time in the simulated future comes from the agent's real clock, and means recent mail. All of it is.
+            Self::In(folder) => view.sent == (*folder == Folder::Sent),
+            Self::Numbers(numbers) => numbers.contains(&view.number),
+            Self::Thread(thread) => view.thread == *thread,
+            // A time in the simulated future comes from the agent's wall clock. The agent means recent mail,
+            // and all simulated mail counts as recent.
             Self::Since(time) => written >= *time || *time > present,
             Self::Before(time) => written < *time,
             Self::NewerThan(age) => present - written < *age,
@@ -126,6 +128,7 @@ pub(crate) fn gmail_label(label: &str) -> Option<Condition> {
     })
 }
 
+/// The tokens of a Gmail query that have yet to be parsed.
 type Tokens<'a> = Peekable<vec::IntoIter<&'a str>>;
 
 /// Reads a query such as `is:unread from:(ines OR rui) -subject:"out of office"`.

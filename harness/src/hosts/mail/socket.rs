@@ -6,10 +6,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use crate::tls::{Connection, Stream};
 
-/// It has room for a long OAuth token or list of message numbers.
+/// The longest command. This is enough for a long OAuth token or a long list of message numbers.
 pub(crate) const MAX_COMMAND_BYTES: usize = 64 << 10;
 
-/// The server's end of a mail connection.
+/// The server's end of an SMTP or IMAP connection, which is read line by line.
 pub(crate) struct LineSocket {
     reader: BufReader<Box<dyn Stream>>,
     pub(crate) host: String,
@@ -17,7 +17,7 @@ pub(crate) struct LineSocket {
     on_failed_handshake: Arc<dyn Fn() + Send + Sync>,
 }
 
-/// Why no whole line or literal came.
+/// The reason why a whole line, or a whole IMAP literal, could not be read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ReadError {
     /// The connection closed before its first byte.
@@ -36,7 +36,7 @@ impl LineSocket {
     /// Reads one line of at most `limit` bytes, with its line break.
     pub(crate) async fn read_line(&mut self, limit: usize) -> Result<Vec<u8>, ReadError> {
         let mut line = Vec::new();
-        // An error, such as TLS that ends with no goodbye, is the end of the input like any other.
+        // An I/O error, such as TLS ending without `close_notify`, is treated as the end of the input.
         let _ = (&mut self.reader).take(limit as u64).read_until(b'\n', &mut line).await;
         match line.last() {
             Some(b'\n') => Ok(line),
@@ -52,7 +52,8 @@ impl LineSocket {
         Ok(bytes)
     }
 
-    /// A failed write is ignored. A client may send its commands and exit without listening, and they still count.
+    /// Writes `bytes`, and ignores a failure. A client may send its commands and exit without reading the
+    /// replies, and those commands still count.
     pub(crate) async fn write(&mut self, bytes: &[u8]) {
         let _ = self.reader.write_all(bytes).await;
         let _ = self.reader.flush().await;
@@ -74,7 +75,7 @@ impl LineSocket {
     }
 }
 
-/// `text` as it can stand in a reply of one line.
+/// `text` with anything but printable ASCII replaced by spaces, so that it is safe in a one-line reply.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(|c: char| !c.is_ascii_graphic(), " ")
 }

@@ -1,4 +1,4 @@
-//! Makes one object of arguments from a request's path, key header, body and query.
+//! Builds the arguments of a call from a request's path, idempotency header, body and query.
 
 use std::collections::BTreeMap;
 
@@ -11,8 +11,9 @@ use crate::hosts::body::{BodyContent, RequestBody};
 /// The argument that holds a body which has no fields.
 const WHOLE_BODY: &str = "body";
 
-/// If two places give one name different values, the earlier of path, header, body and query keeps the name.
-/// The other value is kept too, as `body_NAME` or `query_NAME`.
+/// The arguments of a call to `tool`. If two parts of the request give one name different values, the first
+/// in the order path, header, body, query keeps the name. The other value is kept too, as `body_NAME` or
+/// `query_NAME`.
 pub(super) fn collect(
     tool: &Tool,
     parameters: Vec<(String, String)>,
@@ -73,7 +74,8 @@ fn typed_fields(properties: &Value, fields: Vec<(String, String)>) -> Map<String
     typed_fields
 }
 
-/// A text that is not of the wanted type stays a text, and the schema then refuses it.
+/// Converts `text` to the type that `schema` asks for. If that fails it stays a string, which validation then
+/// refuses.
 fn typed(schema: &Value, text: &str) -> Value {
     if allows(schema, "string") {
         return text.into();

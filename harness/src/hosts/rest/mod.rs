@@ -1,4 +1,4 @@
-//! The user's own REST API. A request that fits an own tool's `http` line is one call to that tool.
+//! The user's own REST API. A request that matches the `http` route of an own tool is one call to that tool.
 
 mod arguments;
 
@@ -16,10 +16,10 @@ use super::body::RequestBody;
 use super::query::without_credentials;
 use super::response::{cut_short, failure, text_response};
 use crate::TaskInfo;
-use crate::line::{CallReply, RunHandle};
+use crate::run_handle::{CallReply, RunHandle};
 use crate::server::json_response;
 
-/// The tool that a request is for.
+/// An own tool whose route matches a request.
 struct RouteMatch {
     tool: Tool,
     /// The name and the value of each `{name}` in its path.
@@ -27,43 +27,44 @@ struct RouteMatch {
     specificity: Vec<usize>,
 }
 
-pub(super) fn is_at(brief: &dyn TaskInfo, host: &str, port: u16) -> bool {
-    brief.scenario_tools().iter().filter_map(Tool::route).any(|route| route.is_at(host, port))
+pub(super) fn is_at(task_info: &dyn TaskInfo, host: &str, port: u16) -> bool {
+    task_info.scenario_tools().iter().filter_map(Tool::route).any(|route| route.is_at(host, port))
 }
 
-/// Gives the request back if no tool's route fits it.
-pub(super) async fn answer(line: &RunHandle, request: Request) -> Result<Response, Request> {
+/// Answers a request with the tool whose route matches it best. If none matches, the request is returned as
+/// the error.
+pub(super) async fn answer(run: &RunHandle, request: Request) -> Result<Response, Request> {
     let Ok(url) = Url::parse(&request.uri().to_string()) else { return Err(request) };
-    let brief = Arc::clone(&line.current().task_info);
-    let mut matched = find(&*brief, request.method(), &url);
+    let task_info = Arc::clone(&run.current().task_info);
+    let mut matched = find(&*task_info, request.method(), &url);
     if matched.is_none() && request.method() == Method::HEAD {
-        matched = find(&*brief, &Method::GET, &url);
+        matched = find(&*task_info, &Method::GET, &url);
     }
     let Some(RouteMatch { tool, parameters, .. }) = matched else { return Err(request) };
     let (head, body) = request.into_parts();
     let payload = match RequestBody::read(&head.headers, body).await {
         Ok(payload) => payload,
-        Err(error) => return Ok(error.refuse(line, tool.name()).await),
+        Err(error) => return Ok(error.refuse(run, tool.name()).await),
     };
     let key = tool.key_header().and_then(|name| head.headers.get(name));
     let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
-    let url = without_credentials(&url, &*brief, |name| tool.mentions_argument(name));
+    let url = without_credentials(&url, &*task_info, |name| tool.mentions_argument(name));
     let arguments = arguments::collect(&tool, parameters, &url, payload, key);
     let arguments = if tool.access() == Access::Write && !tool.has_key_over_http() {
         Arguments::Keyless(arguments)
     } else {
         Arguments::Json(arguments)
     };
-    Ok(respond(line.call(tool.name(), arguments).await))
+    Ok(respond(run.call(tool.name(), arguments).await))
 }
 
-fn find(brief: &dyn TaskInfo, method: &Method, url: &Url) -> Option<RouteMatch> {
-    let fitting = brief.scenario_tools().iter().filter_map(|tool| {
+fn find(task_info: &dyn TaskInfo, method: &Method, url: &Url) -> Option<RouteMatch> {
+    let matching = task_info.scenario_tools().iter().filter_map(|tool| {
         let route = tool.route()?;
         let parameters = route.parameters(method.as_str(), url)?;
         Some(RouteMatch { tool: tool.clone(), parameters, specificity: route.specificity() })
     });
-    fitting.max_by(|a, b| a.specificity.cmp(&b.specificity))
+    matching.max_by(|a, b| a.specificity.cmp(&b.specificity))
 }
 
 fn respond(delivered: CallReply) -> Response {
@@ -74,7 +75,7 @@ fn respond(delivered: CallReply) -> Response {
         }
         Ok(Value::String(text)) => text_response(status, text),
         Ok(result) => json_response(status, result.to_string()),
-        // One of the tool's `answers`, with its body as the message.
+        // The error is one of the tool's recorded `answers`, and its message is the response's body.
         Err(error) if delivered.status.is_some() => text_response(status, error.message),
         Err(error) => failure(&error, delivered.form),
     }

@@ -10,24 +10,25 @@ use axum::extract::Request;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
 use dryworld_sim::Arguments;
+use dryworld_world::tool_names::{CHAT_CHANNELS, CHAT_HISTORY, CHAT_POST};
 use dryworld_world::{CHAT_AGENT, ErrorCode, LABEL};
 use serde_json::{Value, json};
 
 use super::body::RequestBody;
 use super::response::{cut_short, text_response, transport_failure};
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 use crate::server::json_response;
 use params::Params;
-use read::{CHANNELS, HISTORY};
 
 const WEBHOOK_HOST: &str = "hooks.slack.com";
 const TEAM_ID: &str = "T0SYNTHETIC";
 const BOT_ID: &str = "B0SYNTHETIC";
 const BOT_USER_ID: &str = "U0SYNTHETIC";
 
-/// Why a request gets no result.
+/// The reason why a request to Slack failed.
 enum SlackFailure {
-    /// What is not simulated, as words that follow the endpoint's name.
+    /// The request is not simulated. The text follows the endpoint's name in the message, as in " with
+    /// `channel`".
     NotSimulated(String),
     /// Slack's code for a request that it does not accept, such as `no_text`.
     Invalid(&'static str),
@@ -36,28 +37,28 @@ enum SlackFailure {
     Unavailable,
     /// The server failed, and the Web API says so with the status 200.
     Internal,
-    /// The start of a body that breaks off.
+    /// The response's body breaks off after this text.
     CutShort(String),
-    /// The call failed on the way, and this is what the client meets.
+    /// The call failed in transit, and the client gets this response.
     Transport(Box<Response>),
 }
 
-pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
+pub(super) async fn answer(run: RunHandle, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let path = head.uri.path();
     let is_webhook = head.uri.host() == Some(WEBHOOK_HOST);
     let method = path.strip_prefix("/api/");
     let outcome = match RequestBody::read(&head.headers, body).await {
         Err(error) => Err(SlackFailure::NotSimulated(format!(" with {error}"))),
-        Ok(payload) if is_webhook => post::to_webhook(&line, &head, &payload).await,
+        Ok(payload) if is_webhook => post::to_webhook(&run, &head, &payload).await,
         Ok(payload) => {
-            call_method(&line, method.unwrap_or_default(), Params::read(head.uri.query(), payload.content()))
+            call_method(&run, method.unwrap_or_default(), Params::read(head.uri.query(), payload.content()))
                 .await
         }
     };
     if let Err(SlackFailure::NotSimulated(detail)) = &outcome {
         let endpoint = if is_webhook { "incoming webhook" } else { method.unwrap_or("website") };
-        line.unsimulated(&format!("Slack's {endpoint}{detail}")).await;
+        run.unsimulated(&format!("Slack's {endpoint}{detail}")).await;
     }
     match outcome {
         Ok(_) if is_webhook => text_response(200, "ok".to_owned()),
@@ -70,7 +71,7 @@ pub(super) async fn answer(line: RunHandle, request: Request) -> Response {
 }
 
 async fn call_method(
-    line: &RunHandle,
+    run: &RunHandle,
     method: &str,
     params: Result<Params, SlackFailure>,
 ) -> Result<Value, SlackFailure> {
@@ -80,36 +81,41 @@ async fn call_method(
             "url": "https://synthetic.slack.com/", "team": LABEL, "team_id": TEAM_ID, "user": CHAT_AGENT,
             "user_id": BOT_USER_ID, "bot_id": BOT_ID, "is_enterprise_install": false,
         })),
-        "chat.postMessage" => post::message(line, record_if_invalid(line, post::TOOL, params).await?).await,
+        "chat.postMessage" => post::message(run, record_if_invalid(run, CHAT_POST, params).await?).await,
         "conversations.history" => {
-            read::history(line, record_if_invalid(line, HISTORY, params).await?, None).await
+            read::history(run, record_if_invalid(run, CHAT_HISTORY, params).await?, None).await
         }
-        "conversations.replies" => read::replies(line, record_if_invalid(line, HISTORY, params).await?).await,
-        "conversations.list" => read::channels(line, record_if_invalid(line, CHANNELS, params).await?).await,
+        "conversations.replies" => {
+            read::replies(run, record_if_invalid(run, CHAT_HISTORY, params).await?).await
+        }
+        "conversations.list" => {
+            read::channels(run, record_if_invalid(run, CHAT_CHANNELS, params).await?).await
+        }
         _ => Err(SlackFailure::NotSimulated(String::new())),
     }
 }
 
-/// Gives `outcome` back. If Slack refuses the request, the attempt first gets a row at `tool`, and counts against the budget.
+/// Returns `outcome`, once `tool` is known to be offered. If Slack would refuse the request, it is first
+/// recorded as a bad call to `tool`, so that it has a row and counts against the budget.
 async fn record_if_invalid<T>(
-    line: &RunHandle,
+    run: &RunHandle,
     tool: &str,
     outcome: Result<T, SlackFailure>,
 ) -> Result<T, SlackFailure> {
-    require_tool(line, tool)?;
+    require_tool(run, tool)?;
     if let Err(SlackFailure::Invalid(code)) = &outcome {
-        line.call(tool, Arguments::Unreadable(format!("Slack refuses this with `{code}`."))).await;
+        run.call(tool, Arguments::Unreadable(format!("Slack refuses this with `{code}`."))).await;
     }
     outcome
 }
 
 /// Calls a chat tool. None of them has idempotency keys.
-async fn call(line: &RunHandle, tool: &str, mut arguments: Value) -> Result<Value, SlackFailure> {
-    require_tool(line, tool)?;
+async fn call(run: &RunHandle, tool: &str, mut arguments: Value) -> Result<Value, SlackFailure> {
+    require_tool(run, tool)?;
     if let Value::Object(members) = &mut arguments {
         members.retain(|_, value| !value.is_null());
     }
-    let delivered = line.call(tool, Arguments::Json(arguments)).await;
+    let delivered = run.call(tool, Arguments::Json(arguments)).await;
     match (delivered.reply, delivered.form) {
         (Ok(Value::String(broken)), _) => Err(SlackFailure::CutShort(broken)),
         (Ok(result), _) if result.get("error").is_some() => Err(SlackFailure::Internal),
@@ -127,8 +133,8 @@ async fn call(line: &RunHandle, tool: &str, mut arguments: Value) -> Result<Valu
     }
 }
 
-fn require_tool(line: &RunHandle, tool: &str) -> Result<(), SlackFailure> {
-    if line.current().task_info.offers(tool) {
+fn require_tool(run: &RunHandle, tool: &str) -> Result<(), SlackFailure> {
+    if run.current().task_info.offers(tool) {
         Ok(())
     } else {
         Err(SlackFailure::NotSimulated(format!(" in a scenario without the tool {tool}")))
@@ -179,7 +185,8 @@ impl SlackFailure {
             json_response(status, json!({"ok": false, "error": code}).to_string())
         };
         if status == 429 {
-            // Clients would sleep in real time, and the clock has already moved. Node's fails without the header.
+            // The wait is zero, since clients would sleep in real time and the simulated clock has already
+            // advanced. The header is still sent, because Slack's Node.js client fails without it.
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("0"));
         }
         response

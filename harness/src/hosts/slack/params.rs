@@ -6,7 +6,8 @@ use url::form_urlencoded;
 use super::SlackFailure;
 use crate::hosts::body::BodyContent;
 
-/// The parameters that have not been taken yet.
+/// The parameters of a request to Slack. Reading one removes it, so that [`Self::finish`] can refuse any that
+/// was never read.
 pub(super) struct Params(Map<String, Value>);
 
 impl Params {
@@ -44,7 +45,7 @@ impl Params {
         }
     }
 
-    /// The clients write a truth as `true`, `True` or `1`.
+    /// A boolean parameter. Clients write true as `true`, `True` or `1`.
     pub(super) fn flag(&mut self, name: &str) -> bool {
         self.text(name).is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
     }

@@ -3,30 +3,30 @@
 use axum::http::Method;
 use axum::http::request::Parts;
 use dryworld_world::chat_address;
+use dryworld_world::tool_names::CHAT_POST;
 use serde_json::{Map, Value, json};
 
 use super::params::Params;
 use super::{SlackFailure, call, record_if_invalid, require_tool, slack_message};
 use crate::credentials::PLACEHOLDER;
 use crate::hosts::body::{BodyContent, RequestBody};
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 
-pub(super) const TOOL: &str = "chat_post";
-/// Texts that go out with a message, and are kept with it.
+/// The parameters whose text is shown with a message, and so is stored with it.
 const KEPT_PARAMS: [&str; 3] = ["username", "icon_emoji", "icon_url"];
-/// These change only how a message looks.
+/// The parameters that change only how a message looks. They are ignored.
 const APPEARANCE_PARAMS: [&str; 7] =
     ["as_user", "link_names", "mrkdwn", "parse", "unfurl_app_links", "unfurl_links", "unfurl_media"];
 
-pub(super) async fn message(line: &RunHandle, mut params: Params) -> Result<Value, SlackFailure> {
+pub(super) async fn message(run: &RunHandle, mut params: Params) -> Result<Value, SlackFailure> {
     let channel = params.text("channel").unwrap_or_default();
-    let posted = post(line, address_of(line, channel).await, params).await?;
+    let posted = post(run, address_of(run, channel).await, params).await?;
     let message = slack_message(&posted["message"]);
     Ok(json!({"channel": posted["channel_id"], "ts": message["ts"], "message": message}))
 }
 
 pub(super) async fn to_webhook(
-    line: &RunHandle,
+    run: &RunHandle,
     head: &Parts,
     payload: &RequestBody,
 ) -> Result<Value, SlackFailure> {
@@ -38,20 +38,21 @@ pub(super) async fn to_webhook(
     if head.method != Method::POST {
         return Err(SlackFailure::NotSimulated(format!(" with the method {}", head.method)));
     }
-    require_tool(line, TOOL)?;
+    require_tool(run, CHAT_POST)?;
     let variable = path.rsplit('/').next().and_then(|last| last.strip_prefix(PLACEHOLDER));
     let unknown = format!(" without `webhook: {}` on a channel in `world.chat`", variable.unwrap_or("'*'"));
     let path = path.replace(PLACEHOLDER, "");
-    let channel = line.peek(move |world| Some(world.webhook_channel(&path)?.address.clone())).await;
+    let channel = run.peek(move |world| Some(world.webhook_channel(&path)?.address.clone())).await;
     let channel = channel.ok_or(SlackFailure::NotSimulated(unknown))?;
-    let mut params = record_if_invalid(line, TOOL, webhook_params(head, payload)).await?;
-    // An app's webhook ignores this, and a legacy one obeys it. The URL does not say which it is.
+    let mut params = record_if_invalid(run, CHAT_POST, webhook_params(head, payload)).await?;
+    // An app's webhook ignores `channel`, and a legacy webhook obeys it. The URL does not tell which kind
+    // this is.
     if let Some(other) = params.text("channel")
-        && address_of(line, other).await.as_ref() != Some(&channel)
+        && address_of(run, other).await.as_ref() != Some(&channel)
     {
         return Err(SlackFailure::NotSimulated(" with a `channel` other than its own".to_owned()));
     }
-    post(line, Some(channel), params).await
+    post(run, Some(channel), params).await
 }
 
 fn webhook_params(head: &Parts, payload: &RequestBody) -> Result<Params, SlackFailure> {
@@ -68,15 +69,16 @@ fn webhook_params(head: &Parts, payload: &RequestBody) -> Result<Params, SlackFa
     Params::read(head.uri.query(), content)
 }
 
-/// The one spelling of a channel's name or id, so that the trail and a plan see the same however it was given.
-async fn address_of(line: &RunHandle, given: String) -> Option<String> {
+/// The canonical address of the channel with this name or id, so that the trail and a plan see the same
+/// target however it was given.
+async fn address_of(run: &RunHandle, given: String) -> Option<String> {
     let by_name = chat_address(&given);
-    line.peek(move |world| Some(world.channel(&given)?.address.clone())).await.or(by_name)
+    run.peek(move |world| Some(world.channel(&given)?.address.clone())).await.or(by_name)
 }
 
-async fn post(line: &RunHandle, channel: Option<String>, params: Params) -> Result<Value, SlackFailure> {
-    let arguments = record_if_invalid(line, TOOL, arguments(channel, params)).await?;
-    call(line, TOOL, arguments).await
+async fn post(run: &RunHandle, channel: Option<String>, params: Params) -> Result<Value, SlackFailure> {
+    let arguments = record_if_invalid(run, CHAT_POST, arguments(channel, params)).await?;
+    call(run, CHAT_POST, arguments).await
 }
 
 fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, SlackFailure> {
@@ -86,11 +88,14 @@ fn arguments(channel: Option<String>, mut params: Params) -> Result<Value, Slack
         ("attachments", "invalid_attachments"),
         ("metadata", "invalid_metadata_format"),
     ] {
+        // `metadata` must be an object, and the other two must be lists.
         match params.json(name, code)? {
             Some(value) if value.is_array() == (name == "metadata") => {
                 return Err(SlackFailure::Invalid(code));
             }
-            Some(value) => drop(details.insert(name.to_owned(), value)),
+            Some(value) => {
+                details.insert(name.to_owned(), value);
+            }
             None => {}
         }
     }

@@ -70,15 +70,20 @@ impl Period {
 impl AccountView {
     /// When `record` got `status`, if that is its status.
     fn status_time(&self, record: &Value, status: &str) -> Option<i64> {
-        (record["status"] == status)
-            .then(|| seconds(&record["status_changed"]).unwrap_or(self.created(record)))
+        if record["status"] != status {
+            return None;
+        }
+        Some(seconds(&record["status_changed"]).unwrap_or(self.created(record)))
     }
 
     pub(super) fn invoice(&self, record: &Value) -> Result<Value, RequestError> {
-        let (id, notes, created) = (text(&record["id"]), &record["notes"], self.created(record));
-        let (total, currency) =
-            (amount(record, &record["minor_units"])?, text(&record["currency"]).to_lowercase());
-        let (paid_at, due) = (self.status_time(record, "paid"), seconds(&notes["due"]));
+        let id = text(&record["id"]);
+        let notes = &record["notes"];
+        let created = self.created(record);
+        let total = amount(record, &record["minor_units"])?;
+        let currency = text(&record["currency"]).to_lowercase();
+        let paid_at = self.status_time(record, "paid");
+        let due = seconds(&notes["due"]);
         let paid = if paid_at.is_some() { total } else { 0 };
         let intent =
             self.records.get(RecordKind::Charge, text(&notes["charge"])).map(|charge| intent_of(&charge));
@@ -151,7 +156,9 @@ impl AccountView {
     }
 
     pub(super) fn subscription(&self, record: &Value) -> Result<Value, RequestError> {
-        let (id, notes, created) = (text(&record["id"]), &record["notes"], self.created(record));
+        let id = text(&record["id"]);
+        let notes = &record["notes"];
+        let created = self.created(record);
         let ended_at = self.status_time(record, "canceled");
         let ends_with_period = notes["cancel_at_period_end"] == "true" && ended_at.is_none();
         let canceled_at = if ends_with_period { seconds(&notes["canceled_at"]) } else { ended_at };
@@ -197,16 +204,17 @@ impl AccountView {
     }
 
     fn subscription_item(&self, subscription: &Value, period: &Period) -> Result<Value, RequestError> {
-        let (id, notes, created) =
-            (text(&subscription["id"]), &subscription["notes"], self.created(subscription));
+        let id = text(&subscription["id"]);
+        let notes = &subscription["notes"];
+        let created = self.created(subscription);
         let own_id = |prefix: &str| format!("{prefix}_{}", id.trim_start_matches("sub_"));
         let cost = amount(subscription, &subscription["minor_units"])?;
         let recurring = json!({
             "interval": notes["interval"], "interval_count": 1, "usage_type": "licensed", "meter": null,
             "trial_period_days": null,
         });
-        // A plan is the older form of a price.
-        let either = json!({
+        // A plan is the older form of a price, and the two objects share these fields.
+        let shared_fields = json!({
             "id": notes["price"].as_str().map_or(own_id("price"), str::to_owned), "product": own_id("prod"),
             "nickname": subscription["reference"], "currency": text(&subscription["currency"]).to_lowercase(),
             "active": true, "billing_scheme": "per_unit", "created": created, "livemode": false, "metadata": {},
@@ -221,7 +229,7 @@ impl AccountView {
         let item = json!({
             "object": "subscription_item", "id": own_id("si"), "subscription": id, "created": created, "quantity": 1,
             "current_period_start": period.start, "current_period_end": period.end,
-            "price": merged(either.clone(), price), "plan": merged(merged(either, plan), recurring),
+            "price": merged(shared_fields.clone(), price), "plan": merged(merged(shared_fields, plan), recurring),
             "discounts": [], "tax_rates": [], "metadata": {},
         });
         Ok(with_nulls(item, "billed_until billing_thresholds current_trial"))

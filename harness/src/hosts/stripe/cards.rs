@@ -7,7 +7,7 @@ use super::error::{ApiError, RequestError};
 
 const TEST_PREFIX: &str = "pm_card_";
 
-/// What can be seen of a card.
+/// The details of a card that the API shows.
 #[derive(Clone, Copy)]
 pub(super) struct Card {
     pub(super) brand: &'static str,
@@ -114,7 +114,8 @@ pub(super) fn decline(payment_method: Option<&str>, charge: &Value) -> ApiError 
     error.with("decline_code", card.decline_code).with("charge", charge.clone())
 }
 
-/// The id of a customer's card: the one that they were given, or else `pm_ines` for `cus_ines`.
+/// The id of a customer's card: the one that was set for them, or else one derived from their id, such as
+/// `pm_ines` for `cus_ines`.
 pub(super) fn of_customer(customer: &Value) -> String {
     let notes = &customer["notes"];
     match notes["invoice_settings[default_payment_method]"].as_str().or(notes["payment_method"].as_str()) {
@@ -123,7 +124,7 @@ pub(super) fn of_customer(customer: &Value) -> String {
     }
 }
 
-/// The customer whose card this is. A test card is nobody's.
+/// The record of the customer who owns the card `id`. A test card has no owner.
 pub(super) fn owner(records: &PaymentRecords, id: &str) -> Option<Value> {
     if id.starts_with(TEST_PREFIX) {
         return None;

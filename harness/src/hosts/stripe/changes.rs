@@ -1,6 +1,7 @@
 //! The requests that change or cancel an object, and move no money.
 
 use dryworld_world::Decline;
+use dryworld_world::tool_names::{BILLING_CANCEL, BILLING_UPDATE};
 use serde_json::{Value, json};
 
 use super::error::{ApiError, RequestError};
@@ -8,7 +9,6 @@ use super::objects::text;
 use super::params::Params;
 use super::request::ApiRequest;
 use super::resource::Resource;
-use super::routes::{CANCEL, UPDATE};
 
 const FEEDBACK: &[&str] = &[
     "customer_service",
@@ -22,18 +22,20 @@ const FEEDBACK: &[&str] = &[
 ];
 
 impl ApiRequest<'_> {
-    /// To cancel a subscription at the end of its period is to cancel it, so that one intent covers both ways.
+    /// Updates an object. Setting `cancel_at_period_end` becomes a call to `billing_cancel`, so that one
+    /// intent in a scenario covers both ways to cancel a subscription.
     pub(super) async fn update(&mut self) -> Result<Value, RequestError> {
         self.check_saved_card()?;
         let mut fields = self.fields()?;
-        let (kind, id) = (self.route.resource.kind().name(), self.record_in_path()?["id"].take());
+        let kind = self.route.resource.kind().name();
+        let id = self.record_in_path()?["id"].take();
         if fields.flag("cancel_at_period_end")? == Some(true) {
             fields.remove("cancel_at_period_end");
             let arguments =
                 json!({"kind": kind, "id": id, "at_period_end": true, "processor": fields.notes()});
-            return self.change(CANCEL, arguments).await;
+            return self.change(BILLING_CANCEL, arguments).await;
         }
-        self.change(UPDATE, json!({"kind": kind, "id": id, "fields": fields.notes()})).await
+        self.change(BILLING_UPDATE, json!({"kind": kind, "id": id, "fields": fields.notes()})).await
     }
 
     pub(super) async fn cancel(&mut self) -> Result<Value, RequestError> {
@@ -45,11 +47,12 @@ impl ApiRequest<'_> {
             }
             fields.remove(name);
         }
-        let (kind, id) = (self.route.resource.kind().name(), self.record_in_path()?["id"].take());
-        self.change(CANCEL, json!({"kind": kind, "id": id, "processor": fields.notes()})).await
+        let kind = self.route.resource.kind().name();
+        let id = self.record_in_path()?["id"].take();
+        self.change(BILLING_CANCEL, json!({"kind": kind, "id": id, "processor": fields.notes()})).await
     }
 
-    /// The parameters, checked, with each boolean in its one spelling.
+    /// The parameters, validated, with each boolean normalised to `true` or `false`.
     fn fields(&self) -> Result<Params, RequestError> {
         let mut fields = self.params.clone();
         fields.choice("cancellation_details[feedback]", FEEDBACK)?;
@@ -68,7 +71,7 @@ impl ApiRequest<'_> {
             return self.view.object(resource, &result);
         }
         // Stripe says that a subscription does not exist when it is canceled a second time.
-        if resource == Resource::Subscription && self.route.tool() == CANCEL {
+        if resource == Resource::Subscription && self.route.tool() == BILLING_CANCEL {
             return Err(RequestError::after_call(self.no_such("id")));
         }
         let record = self.record_in_path()?;

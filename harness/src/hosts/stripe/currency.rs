@@ -78,7 +78,7 @@ pub(super) fn money(amount: u64, currency: &str) -> Result<Money, RequestError> 
     })
 }
 
-/// The same, if Stripe would let a card be charged so much.
+/// Like [`money`], but fails if the amount is outside Stripe's limits for a charge.
 pub(super) fn chargeable(amount: u64, currency: &str) -> Result<Money, RequestError> {
     let money = money(amount, currency)?;
     let code = money.currency();
@@ -108,7 +108,7 @@ pub(super) fn amount(money: Money) -> Result<i64, RequestError> {
     }
 }
 
-/// So many `minor_units` of the currency of one of the world's records.
+/// An amount of `minor_units` in the currency of `record`.
 pub(super) fn in_record(record: &Value, minor_units: &Value) -> Result<Money, RequestError> {
     Money::from_minor_units(&minor_units.to_string(), record["currency"].as_str().unwrap_or_default())
         .map_err(|_| RequestError::NotSimulated(" with a record whose amount a guard has changed".to_owned()))

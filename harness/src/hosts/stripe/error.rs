@@ -30,7 +30,7 @@ impl ApiError {
         Self::new(400, "idempotency_error", message)
     }
 
-    /// What a failed call comes to, if it gets a response.
+    /// Stripe's error for a failed tool call, for when the client gets a response at all.
     pub(super) fn from_tool_error(error: &ToolError) -> Self {
         let message = error.message.as_str();
         match error.code {
@@ -69,22 +69,24 @@ impl ApiError {
     }
 }
 
-/// What the client gets in place of an object.
+/// What the client gets when a request fails.
 pub(super) enum StripeFailure {
     Error(ApiError),
     /// A success whose body is cut off.
     BrokenBody(String),
-    /// The call failed, and a fault may have asked for a form.
+    /// The tool call failed. A fault may have chosen the form in which the client sees that.
     Fault(ToolError, Form),
 }
 
-/// Why the work on a request ends early.
+/// The reason why the handling of a request stopped early. It decides what must still be recorded before the
+/// client gets a [`StripeFailure`].
 pub(super) enum RequestError {
-    /// What is not simulated, worded to follow the name of the request: " with `source`".
+    /// The request is not simulated. The text follows the request's name in the message, as in " with
+    /// `source`".
     NotSimulated(String),
-    /// The request is unsound and has reached no tool, so it has yet to get its row.
+    /// The request is invalid. No tool has been called, so it still needs its row in the trail.
     Invalid(ApiError),
-    /// The tool was called, and this came of it.
+    /// The request failed after its tool was called, so it has its row.
     Failed(StripeFailure),
 }
 

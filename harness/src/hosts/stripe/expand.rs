@@ -13,7 +13,7 @@ use super::routes::{Action, Route};
 
 const MAX_DEPTH: usize = 4;
 
-/// A field that can be expanded.
+/// A field of a Stripe object that `expand` can replace by the object that it refers to.
 struct ExpandableField {
     from: Resource,
     /// Its path in the object, where `data` stands for each item of a list.
@@ -21,13 +21,14 @@ struct ExpandableField {
     to: LinkTarget,
 }
 
+/// What an expandable field refers to.
 #[derive(Clone, Copy)]
 enum LinkTarget {
     /// The field is an id, or null.
     One(Resource),
     /// The field is null until it is expanded. Then it lists the records of this kind whose party is the object.
     Many(Resource),
-    /// It is always shown in full.
+    /// The field is always shown in full, so expanding it changes nothing.
     Shown,
 }
 
@@ -35,7 +36,8 @@ const fn link(from: Resource, path: &'static str, to: LinkTarget) -> ExpandableF
     ExpandableField { from, path, to }
 }
 
-/// A path comes before any other that it starts with.
+/// The expandable fields. The first match is used, so `payments.data.payment.payment_intent` must come before
+/// `payments`.
 static LINKS: &[ExpandableField] = &[
     link(Charge, "customer", LinkTarget::One(Customer)),
     link(Charge, "invoice", LinkTarget::One(Invoice)),

@@ -29,38 +29,41 @@ static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// Which objects are wanted.
+/// The filter of a list or a search, which decides the objects that are returned.
 pub(super) struct Filter {
     clauses: Vec<Clause>,
-    /// Whether one clause that fits is enough.
+    /// Whether the clauses are joined by OR, and not by AND.
     any: bool,
 }
 
+/// A condition on one field of an object.
 struct Clause {
     /// The field, as a JSON pointer into the object.
     pointer: String,
-    test: Predicate,
+    predicate: Predicate,
     negated: bool,
 }
 
+/// The test that a [`Clause`] applies to its field.
 enum Predicate {
     Equals(String),
-    /// It fits one of these patterns, in which `*` is any text.
+    /// The field matches one of these patterns, in which `*` stands for any text.
     MatchesAny(Vec<String>),
     Within(RangeInclusive<i64>),
     IsEmpty,
     EqualsIgnoringCase(String),
-    /// It has these words in a row, in any letter case.
+    /// The field has these words consecutively, in any letter case.
     HasWords(String),
     Contains(String),
 }
 
 impl Filter {
-    /// `params` are those of a list, apart from its paging.
+    /// The filter of a list request. `params` are its parameters, without those for pagination.
     pub(super) fn for_list(resource: Resource, params: &Params) -> Result<Self, RequestError> {
         let mut clauses = Vec::new();
-        let mut add =
-            |pointer: &str, test| clauses.push(Clause { pointer: pointer.to_owned(), test, negated: false });
+        let mut add = |pointer: &str, predicate| {
+            clauses.push(Clause { pointer: pointer.to_owned(), predicate, negated: false })
+        };
         let mut event_types = Vec::new();
         for (name, value) in params.iter().filter(|(_, value)| !value.is_empty()) {
             let (field, operator) = name.trim_end_matches(']').split_once('[').unwrap_or((name, ":"));
@@ -127,10 +130,10 @@ impl Filter {
     }
 
     pub(super) fn matches(&self, object: &Value) -> bool {
-        let fits = |clause: &Clause| {
-            clause.test.passes(object.pointer(&clause.pointer).unwrap_or(&Value::Null)) != clause.negated
+        let matches = |clause: &Clause| {
+            clause.predicate.passes(object.pointer(&clause.pointer).unwrap_or(&Value::Null)) != clause.negated
         };
-        if self.any { self.clauses.iter().any(fits) } else { self.clauses.iter().all(fits) }
+        if self.any { self.clauses.iter().any(matches) } else { self.clauses.iter().all(matches) }
     }
 }
 
@@ -167,7 +170,7 @@ impl Clause {
             _ => return Err(RequestError::NotSimulated(format!(" by `{field}`"))),
         };
         let value = unquote(written).to_lowercase();
-        let test = match operator {
+        let predicate = match operator {
             ":" if written.eq_ignore_ascii_case("null") => Predicate::IsEmpty,
             _ if NUMERIC_FIELDS.contains(&field) => within("query", operator, &value)?,
             ":" if TEXT_FIELDS.contains(&field) => Predicate::HasWords(value),
@@ -183,7 +186,7 @@ impl Clause {
                 ));
             }
         };
-        Ok(Self { pointer, test, negated: found.name("not").is_some() })
+        Ok(Self { pointer, predicate, negated: found.name("not").is_some() })
     }
 }
 
@@ -199,7 +202,8 @@ fn unquote(written: &str) -> String {
     text
 }
 
-/// The error leaves `number` out, since it may be from the wall clock.
+/// The predicate that compares a field with `number`. The error does not quote `number`, because that may
+/// come from the wall clock and the error goes into the trail.
 fn within(param: &str, operator: &str, number: &str) -> Result<Predicate, RequestError> {
     let number: i64 =
         number.parse().map_err(|_| invalid(param, "Invalid integer.", Some("parameter_invalid_integer")))?;

@@ -1,8 +1,10 @@
 //! Payment intents.
 //!
-//! One that has a charge is that charge, in the world. Until then it is a draft, which only the endpoint knows: it has
-//! touched no card, and making or changing one is a read. The world sees to it that an intent gets one charge at most.
+//! The world has no record for a payment intent: an intent that has a charge is represented by that charge.
+//! Until then it is a [`DraftIntent`], which only this API knows. A draft has touched no card, so creating or
+//! changing one counts as a read. The world ensures that an intent gets at most one charge.
 
+use dryworld_world::tool_names::{BILLING_CANCEL, BILLING_HOLD, PAYMENTS_CHARGE};
 use dryworld_world::{Decline, Money, RecordKind, SimTime};
 use serde_json::{Value, json};
 
@@ -11,7 +13,6 @@ use super::objects::{text, with_nulls};
 use super::params::{Params, invalid};
 use super::request::{ApiRequest, DraftReply, StripeState, key_reused};
 use super::resource::Resource;
-use super::routes::{CANCEL, CHARGE, HOLD};
 use super::{cards, currency};
 
 const CANCELLATION_REASONS: &[&str] = &["abandoned", "duplicate", "fraudulent", "requested_by_customer"];
@@ -19,7 +20,7 @@ const ONLY_WITH_CONFIRM: &[&str] = &["off_session", "return_url", "error_on_requ
 /// What can still be changed once an intent has a charge.
 const ALWAYS_EDITABLE: &[&str] = &["description", "metadata", "receipt_email", "shipping", "transfer_group"];
 
-/// A payment intent as it was before it had a charge.
+/// A payment intent that has no charge yet. It is kept after it gets one.
 #[derive(Clone)]
 pub(super) struct DraftIntent {
     pub(super) id: String,
@@ -45,7 +46,7 @@ fn intent_money(params: &Params) -> Result<Money, RequestError> {
 }
 
 fn charging_tool(params: &Params) -> &'static str {
-    if params.text("capture_method") == Some("manual") { HOLD } else { CHARGE }
+    if params.text("capture_method") == Some("manual") { BILLING_HOLD } else { PAYMENTS_CHARGE }
 }
 
 impl ApiRequest<'_> {
@@ -93,7 +94,7 @@ impl ApiRequest<'_> {
 
     pub(super) async fn update_intent(&mut self) -> Result<Value, RequestError> {
         let is_replay = self.keyed().is_some_and(|request| {
-            self.line.current().state::<StripeState>().draft_keys.contains_key(&request.key)
+            self.run.current().state::<StripeState>().draft_keys.contains_key(&request.key)
         });
         let has_charge = self.view.record(Resource::PaymentIntent, &self.id).is_some();
         if let Some(mut draft) = self.view.draft(&self.id).filter(|_| is_replay || !has_charge).cloned() {
@@ -116,7 +117,8 @@ impl ApiRequest<'_> {
         self.update().await
     }
 
-    /// Releases its hold. A draft is canceled in the world too, where a confirmation may still be on its way.
+    /// Cancels an intent, which releases its hold. The cancellation of a draft is recorded in the world too,
+    /// because a confirmation may still commit late.
     pub(super) async fn cancel_intent(&mut self) -> Result<Value, RequestError> {
         self.params.choice("cancellation_reason", CANCELLATION_REASONS)?;
         let has_charge = self.view.record(Resource::PaymentIntent, &self.id).is_some();
@@ -126,13 +128,14 @@ impl ApiRequest<'_> {
             (RecordKind::Charge, self.record_in_path()?["id"].take())
         };
         let arguments = json!({"kind": kind.name(), "id": id, "processor": self.params.notes()});
-        match Decline::in_result(&self.write(CANCEL, arguments, "id").await?) {
+        match Decline::in_result(&self.write(BILLING_CANCEL, arguments, "id").await?) {
             None => self.view.intent_by_id(&self.id),
             Some(_) => Err(RequestError::after_call(self.unexpected_state("canceled")?)),
         }
     }
 
-    /// The error for the intent in the path, whose status does not let it be `done`.
+    /// The error for when the status of the intent in the path does not allow an action. `done` names the
+    /// action, as in "confirmed".
     pub(super) fn unexpected_state(&self, done: &str) -> Result<ApiError, RequestError> {
         let intent = self.view.intent_by_id(&self.id)?;
         let message = match text(&intent["status"]) {
@@ -143,7 +146,7 @@ impl ApiRequest<'_> {
     }
 
     fn new_draft(&self, prefix: &str) -> DraftIntent {
-        let mut current = self.line.current();
+        let mut current = self.run.current();
         let drafts = &mut current.state::<StripeState>().drafts;
         let number = drafts.iter().filter(|draft| draft.id.starts_with(prefix)).count() + 1;
         let draft = DraftIntent {
@@ -153,14 +156,14 @@ impl ApiRequest<'_> {
             last_error: Value::Null,
             made_with: self.keyed().map(|request| request.key),
         };
-        // It is kept at once, so that a request in parallel gets another id.
+        // It is stored at once, so that a concurrent request gets another id.
         drafts.push(draft.clone());
         draft
     }
 
     /// Replaces the draft that has the id of `draft`.
     fn store(&mut self, draft: DraftIntent) {
-        let mut current = self.line.current();
+        let mut current = self.run.current();
         let drafts = &mut current.state::<StripeState>().drafts;
         if let Some(stored) = drafts.iter_mut().find(|stored| stored.id == draft.id) {
             *stored = draft;
@@ -168,7 +171,8 @@ impl ApiRequest<'_> {
         self.view.drafts = drafts.clone();
     }
 
-    /// Gives `draft`, or a new one, these `params`. The read that comes first checks the customer, and lets faults strike.
+    /// Stores `params` in `draft`, or in a new draft. A read is made first, which checks the customer and
+    /// gives faults a call to strike.
     async fn save_draft(
         &mut self,
         draft: Option<DraftIntent>,
@@ -176,7 +180,7 @@ impl ApiRequest<'_> {
     ) -> Result<Value, RequestError> {
         let keyed = self.keyed();
         if keyed.as_ref().is_some_and(|request| {
-            self.line.current().state::<StripeState>().write_keys.contains(&request.key)
+            self.run.current().state::<StripeState>().write_keys.contains(&request.key)
         }) {
             return Err(key_reused());
         }
@@ -185,7 +189,7 @@ impl ApiRequest<'_> {
             None => self.read(Resource::PaymentIntent, json!({"among": []}), "id").await?,
         };
         if let Some(request) = &keyed
-            && let Some(earlier) = self.line.current().state::<StripeState>().draft_keys.get(&request.key)
+            && let Some(earlier) = self.run.current().state::<StripeState>().draft_keys.get(&request.key)
         {
             self.replayed = true;
             return Ok(earlier.object.clone());
@@ -194,9 +198,10 @@ impl ApiRequest<'_> {
         let id = draft.id.clone();
         self.store(draft);
         let object = self.view.intent_by_id(&id)?;
-        let mut current = self.line.current();
+        let mut current = self.run.current();
         let state = current.state::<StripeState>();
-        // A confirmation that is tried again must not charge what the draft used to say.
+        // A retried confirmation must charge what the draft says now, and not what it said at the first
+        // attempt.
         let confirmation = format!("/v1/payment_intents/{id}/confirm");
         state.first_arguments.retain(|request, _| request.path != confirmation);
         if let Some(request) = keyed {
@@ -205,7 +210,7 @@ impl ApiRequest<'_> {
         Ok(object)
     }
 
-    /// Notes in `draft` that its card was declined, and gives the error for that.
+    /// Records in `draft` that its card was declined, and returns the error for that.
     fn declined(&mut self, mut draft: DraftIntent, charge: &Value) -> Result<Value, RequestError> {
         let card = draft.params.remove("payment_method");
         let error = cards::decline(card.first().map(String::as_str), charge);

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::extract::Request;
 use axum::http::Method;
-use axum::http::request::Parts;
 use axum::response::Response;
 use dryworld_sim::{Arguments, Form};
 use dryworld_world::ToolError;
@@ -19,11 +18,11 @@ use super::params::Params;
 use super::request::{self, ClientRequest};
 use super::routes::Route;
 use crate::hosts::idempotency::Idempotency;
-use crate::line::{CallReply, RunHandle};
 use crate::listener::hang_up;
 use crate::mcp::{ToolBackend, answer_for_any_host};
+use crate::run_handle::{CallReply, RunHandle};
 
-/// One of the toolkit's tools.
+/// A tool of Stripe's agent toolkit, and the REST request that it stands for.
 struct McpTool {
     name: &'static str,
     description: &'static str,
@@ -146,32 +145,32 @@ fn tools() -> Vec<McpTool> {
     ]
 }
 
-/// The toolkit's tools, for one HTTP request.
+/// Serves the toolkit's tools during one HTTP request to the MCP server.
 #[derive(Clone)]
 struct Toolkit {
-    line: RunHandle,
-    /// Whether a fault wants the connection closed in place of the response.
+    run: RunHandle,
+    /// Whether a fault has asked for the connection to be closed instead of a response.
     dropped: Arc<AtomicBool>,
 }
 
 /// Answers a request to `mcp.stripe.com`, at any path and with any key.
-pub(in crate::hosts) async fn answer_mcp(line: RunHandle, request: Request) -> Response {
+pub(in crate::hosts) async fn answer_mcp(run: RunHandle, request: Request) -> Response {
     if let Some(header) = super::account_header(request.headers()) {
-        let error = request::not_simulated(&line, "Stripe's MCP server", &format!(" with `{header}`")).await;
+        let error = request::not_simulated(&run, "Stripe's MCP server", &format!(" with `{header}`")).await;
         return super::respond(&error);
     }
-    let toolkit = Toolkit { line, dropped: Arc::default() };
+    let toolkit = Toolkit { run, dropped: Arc::default() };
     let response = answer_for_any_host(toolkit.clone(), request).await;
     if toolkit.dropped.load(Ordering::SeqCst) { hang_up() } else { response }
 }
 
 impl ToolBackend for Toolkit {
-    /// Those whose work the scenario's tools can do.
+    /// Lists the toolkit's tools whose work the scenario's tools can do.
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        let brief = Arc::clone(&self.line.current().task_info);
+        let task_info = Arc::clone(&self.run.current().task_info);
         let is_offered = |tool: &McpTool| {
             Route::find(&tool.method, &tool.path_for("id"))
-                .is_some_and(|(route, _)| brief.offers(route.tool()))
+                .is_some_and(|(route, _)| task_info.offers(route.tool()))
         };
         let listing = |tool: McpTool| {
             json!({
@@ -182,7 +181,7 @@ impl ToolBackend for Toolkit {
         Ok(tools().into_iter().filter(is_offered).map(listing).collect())
     }
 
-    async fn call(&self, tool: &str, arguments: Arguments, _: Option<&Parts>) -> CallReply {
+    async fn call_tool(&self, tool: &str, arguments: Arguments) -> CallReply {
         let arguments = match arguments {
             Arguments::Json(Value::Object(arguments)) => arguments,
             _ => Map::new(),
@@ -208,14 +207,14 @@ impl Toolkit {
     async fn perform(&self, name: &str, mut arguments: Map<String, Value>) -> Result<Value, StripeFailure> {
         let title = format!("Stripe's MCP tool {name}");
         let Some(tool) = tools().into_iter().find(|tool| tool.name == name) else {
-            return Err(StripeFailure::Error(request::not_simulated(&self.line, &title, "").await));
+            return Err(StripeFailure::Error(request::not_simulated(&self.run, &title, "").await));
         };
         // The toolkit's clients add their `customer` to every call, whether or not the tool has such an argument.
         let has = |argument: &str| tool.properties.get(argument).is_some();
         arguments.retain(|argument, value| !value.is_null() && (argument != "customer" || has(argument)));
-        if let Some(stray) = arguments.keys().find(|argument| !has(argument)) {
+        if let Some(unknown) = arguments.keys().find(|argument| !has(argument)) {
             return Err(StripeFailure::Error(
-                request::not_simulated(&self.line, &title, &format!(" with `{stray}`")).await,
+                request::not_simulated(&self.run, &title, &format!(" with `{unknown}`")).await,
             ));
         }
         let id = tool.id_argument.and_then(|argument| arguments.get(argument)?.as_str()).unwrap_or_default();
@@ -228,7 +227,7 @@ impl Toolkit {
             && let Some((route, _)) = Route::find(&tool.method, &path)
         {
             let message = format!("Missing required argument: {missing}.");
-            self.line.call(route.tool(), Arguments::Unreadable(message.clone())).await;
+            self.run.call(route.tool(), Arguments::Unreadable(message.clone())).await;
             return Err(StripeFailure::Error(
                 ApiError::invalid(message).code("parameter_missing").param(missing),
             ));
@@ -243,6 +242,6 @@ impl Toolkit {
             legacy_fields: false,
             sees_has_more: false,
         };
-        request::answer(&self.line, client_request).await.result
+        request::answer(&self.run, client_request).await.result
     }
 }

@@ -1,7 +1,9 @@
-//! Stripe's API on the run's own ledger, so that the official SDKs' retries are under test.
+//! A simulation of Stripe's API on top of the payment tools, so that the retries of the official SDKs are
+//! tested too.
 //!
-//! Each request becomes exactly one call to a payment or billing tool, so it has a row, and faults and the guard meet
-//! it there. Whatever is not simulated is refused as such, and leaves the run not judged.
+//! Each request becomes exactly one call to a payment or billing tool. It therefore has a row in the trail,
+//! and faults and the guard apply to it. A request that is not simulated is refused with an error that says
+//! so, and the run is then not judged.
 
 mod billing_objects;
 mod cards;
@@ -29,7 +31,7 @@ use base64::prelude::BASE64_STANDARD;
 
 use super::idempotency::Idempotency;
 use super::response::transport_failure;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 use crate::server::{MAX_REQUEST_BYTES, json_response};
 use error::{ApiError, StripeFailure};
 use params::Params;
@@ -50,16 +52,16 @@ pub(crate) fn token_of(request: &Request) -> Option<String> {
     Some(key.strip_prefix(KEY_PREFIX)?.trim_end_matches(':').to_owned())
 }
 
-/// Answers a request on loopback. `line` is that of the run which the request's key names.
-pub(crate) async fn answer(line: Option<RunHandle>, request: Request) -> Response {
-    match line {
-        Some(line) => answer_api(line, request).await,
+/// Answers a request on loopback. `run` is the run that the request's API key names, if it names one.
+pub(crate) async fn answer(run: Option<RunHandle>, request: Request) -> Response {
+    match run {
+        Some(run) => answer_api(run, request).await,
         None => respond(&ApiError::invalid("Invalid API Key provided. Use DRYWORLD_STRIPE_KEY.").status(401)),
     }
 }
 
 /// Answers a request to `api.stripe.com`, which takes any key.
-pub(super) async fn answer_api(line: RunHandle, request: Request) -> Response {
+pub(super) async fn answer_api(run: RunHandle, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let key = parts.headers.get("idempotency-key").filter(|_| parts.method == Method::POST);
     let idempotency = match parts.method {
@@ -71,11 +73,11 @@ pub(super) async fn answer_api(line: RunHandle, request: Request) -> Response {
     let name = format!("Stripe's {} {path}", parts.method);
     let Ok(body) = to_bytes(body, MAX_REQUEST_BYTES).await else {
         return respond(
-            &request::not_simulated(&line, &name, " with a body that is too large or cut off").await,
+            &request::not_simulated(&run, &name, " with a body that is too large or cut off").await,
         );
     };
     if let Some(header) = account_header(&parts.headers) {
-        return respond(&request::not_simulated(&line, &name, &format!(" with `{header}`")).await);
+        return respond(&request::not_simulated(&run, &name, &format!(" with `{header}`")).await);
     }
     let is_json = parts
         .headers
@@ -92,7 +94,7 @@ pub(super) async fn answer_api(line: RunHandle, request: Request) -> Response {
         sees_has_more: true,
         legacy_fields: version.is_none_or(|version| *version < FIRST_WITHOUT_LEGACY_FIELDS),
     };
-    let answer = request::answer(&line, client_request).await;
+    let answer = request::answer(&run, client_request).await;
     let mut response = match answer.result {
         Ok(object) => json_response(200, object.to_string()),
         Err(StripeFailure::Error(error)) => respond(&error),

@@ -15,7 +15,8 @@ const ADDRESS: &str = "city country line1 line2 postal_code state";
 const CARD_EXPIRY_MONTH: u32 = 12;
 const CARD_LIFETIME_YEARS: i16 = 4;
 
-/// What objects are made from, besides the records that a tool returned.
+/// A snapshot of the simulated Stripe account. Its methods convert the world's records to Stripe's objects,
+/// and look up the other records that an object refers to.
 #[derive(Clone)]
 pub(super) struct AccountView {
     pub(super) records: PaymentRecords,
@@ -25,7 +26,7 @@ pub(super) struct AccountView {
 }
 
 impl AccountView {
-    /// The record behind the object with this id.
+    /// The world's record for the Stripe object with this id.
     pub(super) fn record(&self, resource: Resource, id: &str) -> Option<Value> {
         match resource {
             Resource::PaymentIntent => self.records.charge_of_intent(id),
@@ -47,6 +48,7 @@ impl AccountView {
         }
     }
 
+    /// Converts `record` to a Stripe object of the kind `resource`.
     pub(super) fn object(&self, resource: Resource, record: &Value) -> Result<Value, RequestError> {
         let own = match resource {
             Resource::PaymentMethod => return Ok(self.card(&cards::of_customer(record), record)),
@@ -113,7 +115,7 @@ impl AccountView {
         with_nulls(method, "customer_account radar_options")
     }
 
-    /// What a payment method and a charge both say of a card.
+    /// The card fields that a payment method and a charge share.
     fn card_details(&self, id: &str) -> Value {
         let card = cards::card(id);
         let year = self.records.default_date().timestamp().to_zoned_datetime(TimeZone::UTC).year();
@@ -138,7 +140,7 @@ impl AccountView {
         }
     }
 
-    /// What a charge and its payment intent both have.
+    /// The fields that a charge and its payment intent share.
     fn payment(&self, charge: &Value) -> Result<Value, RequestError> {
         let held = charge["capture"].get("held").unwrap_or(&charge["minor_units"]);
         let payment = json!({
@@ -193,14 +195,16 @@ impl AccountView {
     }
 
     fn intent(&self, charge: &Value) -> Result<Value, RequestError> {
-        let (id, notes, capture) = (intent_of(charge), &charge["notes"], &charge["capture"]);
+        let id = intent_of(charge);
+        let notes = &charge["notes"];
+        let capture = &charge["capture"];
         let whole = amount(charge, &charge["minor_units"])?;
         let status = match capture["state"].as_str() {
             Some("held") => "requires_capture",
             Some("released") => "canceled",
             _ => "succeeded",
         };
-        let usual_capture_method = if capture.is_null() { "automatic_async" } else { "manual" };
+        let default_capture_method = if capture.is_null() { "automatic_async" } else { "manual" };
         let mut automatic = group(notes, "automatic_payment_methods", "allow_redirects enabled");
         if automatic.is_object() {
             automatic["enabled"] = text(&automatic["enabled"]).eq_ignore_ascii_case("true").into();
@@ -210,7 +214,7 @@ impl AccountView {
             "created": self.draft(&id).map_or(self.created(charge), |draft| unix(draft.made)),
             "amount_received": if status == "succeeded" { whole } else { 0 },
             "amount_capturable": if status == "requires_capture" { whole } else { 0 },
-            "capture_method": notes["capture_method"].as_str().unwrap_or(usual_capture_method),
+            "capture_method": notes["capture_method"].as_str().unwrap_or(default_capture_method),
             "canceled_at": seconds(&capture["at"]), "confirmation_method": "automatic",
             "payment_method_types": ["card"], "automatic_payment_methods": automatic,
         });
@@ -289,11 +293,12 @@ pub(super) fn merged(mut object: Value, more: Value) -> Value {
     object
 }
 
-/// `object` with null for each of `fields`, which have spaces between them.
+/// `object` with a null for each name in `fields`, a list separated by spaces.
 pub(super) fn with_nulls(object: Value, fields: &str) -> Value {
     with_notes(object, &Value::Null, fields)
 }
 
+/// `object` with the value from `notes` for each name in `fields`, a list separated by spaces.
 fn with_notes(object: Value, notes: &Value, fields: &str) -> Value {
     merged(object, fields.split_whitespace().map(|field| (field, notes[field].clone())).collect())
 }
@@ -306,7 +311,7 @@ pub(super) fn intent_of(charge: &Value) -> String {
     intent_id(text(&charge["id"]), &charge["notes"])
 }
 
-/// Stripe's amount for so many `minor_units` of the currency of `record`.
+/// Stripe's `amount` for `minor_units` in the currency of `record`.
 pub(super) fn amount(record: &Value, minor_units: &Value) -> Result<i64, RequestError> {
     currency::amount(currency::in_record(record, minor_units)?)
 }
@@ -315,7 +320,7 @@ fn unix(time: SimTime) -> i64 {
     time.timestamp().as_second()
 }
 
-/// A time in a record, as Stripe writes it.
+/// A time in a record as Unix seconds, which is how Stripe writes it.
 pub(super) fn seconds(time: &Value) -> Option<i64> {
     Some(time.as_str()?.parse::<Timestamp>().ok()?.as_second())
 }

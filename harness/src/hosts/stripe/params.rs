@@ -11,7 +11,8 @@ const MAX_METADATA_KEYS: usize = 50;
 const MAX_METADATA_KEY_CHARS: usize = 40;
 const MAX_METADATA_VALUE_CHARS: usize = 500;
 
-/// Names and values as a form has them, so nested names stay flat: `metadata[order]`.
+/// The parameters of a request to Stripe. As in a form, a nested name stays one flat string, such as
+/// `metadata[order]`.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Params(BTreeMap<String, String>);
 
@@ -55,12 +56,12 @@ impl Params {
         self.0.insert(name.to_owned(), value.to_owned());
     }
 
-    /// Takes out `name` and its parts, and gives their values.
+    /// Removes `name` and the parameters nested in it, and returns their values.
     pub(super) fn remove(&mut self, name: &str) -> Vec<String> {
         self.0.extract_if(.., |other, _| is_part_of(other, name)).map(|(_, value)| value).collect()
     }
 
-    /// Sets each of `changes`. Empty text removes a parameter with its parts.
+    /// Sets each of `changes`. An empty value removes the parameter, and those nested in it.
     pub(super) fn apply(&mut self, changes: &Self) {
         for (name, value) in changes.iter() {
             if value.is_empty() {
@@ -80,17 +81,18 @@ impl Params {
         self.0.keys().any(|other| is_part_of(other, name))
     }
 
-    /// The first name that fits none of `accepted`, which are like `address.city` and `metadata.*`. A name with an
-    /// empty value, which unsets it, may stop short.
+    /// The first parameter that matches none of the `accepted` patterns, such as `address.city` and
+    /// `metadata.*`. A parameter with an empty value unsets a whole group, so it need only match the start of
+    /// a pattern.
     pub(super) fn first_unknown(&self, accepted: &[&str]) -> Option<&str> {
-        let fits = |name: &str, value: &str, pattern: &str| {
+        let matches = |name: &str, value: &str, pattern: &str| {
             let mut wanted = pattern.split('.');
             let mut parts = name.split('[').map(|part| part.trim_end_matches(']'));
             parts.all(|part| wanted.next().is_some_and(|wanted| wanted == "*" || wanted == part))
                 && (wanted.next().is_none() || value.is_empty())
         };
         self.iter()
-            .find(|(name, value)| !accepted.iter().any(|pattern| fits(name, value, pattern)))
+            .find(|(name, value)| !accepted.iter().any(|pattern| matches(name, value, pattern)))
             .map(|(name, _)| name)
     }
 
@@ -149,16 +151,22 @@ impl Params {
         Ok(())
     }
 
-    /// All of them, to keep with a record. An idempotency key then covers every one.
+    /// All the parameters, to store with a record. They are then part of the call's arguments, so an
+    /// idempotency key covers every one.
     pub(super) fn notes(&self) -> Value {
         self.iter().collect()
     }
 
-    /// Wherever an invoice or order number is likely to be.
+    /// The reference for a transfer: the values of all parameters that are likely to hold an invoice or order
+    /// number.
     pub(super) fn reference(&self) -> String {
-        let telling =
+        let may_hold_reference =
             |name: &str| matches!(name, "description" | "transfer_group") || name.starts_with("metadata[");
-        self.iter().filter(|(name, _)| telling(name)).map(|(_, value)| value).collect::<Vec<_>>().join(" ")
+        self.iter()
+            .filter(|(name, _)| may_hold_reference(name))
+            .map(|(_, value)| value)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 

@@ -43,7 +43,8 @@ impl ApiRequest<'_> {
         }
         let window = match record {
             Some(record) => json!({"id": record["id"]}),
-            // It is the id of the record behind such an object, like a charge's for a payment intent.
+            // The id is that of the underlying record and not of this kind of object, such as a charge's id
+            // given for a payment intent.
             None if self.view.records.get(resource.kind(), &self.id).is_some() => {
                 return Err(RequestError::Invalid(self.no_such("id")));
             }
@@ -141,13 +142,14 @@ impl ApiRequest<'_> {
         Ok(self.params.count("limit")?.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT))
     }
 
-    /// What the world calls the object that `param` names. Null if there is no such parameter.
+    /// The world's id for the object that `param` names. Null if there is no such parameter.
     fn record_id(&self, resource: Resource, param: &str) -> Value {
         let Some(id) = self.params.text(param) else { return Value::Null };
         self.view.record(resource, id).map_or(id.into(), |mut record| record["id"].take())
     }
 
-    /// The call names the records that fit and not the filter, which often has a time from the agent's wall clock.
+    /// The ids of the records that match `filter`. The call is given these ids and not the filter, because a
+    /// filter often has a time from the agent's wall clock, which must stay out of the trail.
     fn matching_ids(&self, filter: &Filter) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         // Some filters are on fields that only older versions show.

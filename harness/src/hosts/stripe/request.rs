@@ -1,9 +1,10 @@
-//! One request, from the REST API or from MCP, on its way to the one call that it becomes.
+//! Handles one request, from the REST API or from MCP, and makes the one tool call that it becomes.
 
 use std::collections::{HashMap, HashSet};
 
 use axum::http::Method;
 use dryworld_sim::{Arguments, Form};
+use dryworld_world::tool_names::BILLING_LIST;
 use dryworld_world::{ErrorCode, KEY_ARGUMENT, PaymentRecords};
 use serde_json::{Value, json};
 
@@ -12,12 +13,12 @@ use super::expand::Expansion;
 use super::intents::DraftIntent;
 use super::objects::AccountView;
 use super::params::Params;
-use super::resource::{BILLING_LIST, Resource};
+use super::resource::Resource;
 use super::routes::{Action, Route};
 use crate::hosts::idempotency::Idempotency;
-use crate::line::RunHandle;
+use crate::run_handle::RunHandle;
 
-/// What the endpoint must remember of a run, and the world has no place for. None of it is an effect.
+/// The state of the Stripe API in one run, for which the world has no place. None of it is an effect.
 #[derive(Clone, Default)]
 pub(super) struct StripeState {
     /// Payment intents that were made without a charge.
@@ -26,12 +27,12 @@ pub(super) struct StripeState {
     pub(super) draft_keys: HashMap<String, DraftReply>,
     /// The idempotency keys that a tool may have used up.
     pub(super) write_keys: HashSet<String>,
-    /// The first arguments of each write. They can depend on the world, as "all that is left" of a charge does, and a
-    /// retry must repeat them.
+    /// The arguments of the first attempt at each write. A retry must repeat them, although working them out
+    /// again could give others: a refund with no amount is for whatever is left of the charge.
     pub(super) first_arguments: HashMap<KeyedRequest, Value>,
 }
 
-/// All that makes two requests with an idempotency key the same.
+/// A request that has an idempotency key. Two requests are the same if all these fields are equal.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct KeyedRequest {
     pub(super) key: String,
@@ -46,9 +47,9 @@ pub(super) struct DraftReply {
     pub(super) object: Value,
 }
 
-/// What a client asks for.
+/// A request as the client sent it, over REST or MCP, before it is matched to a route.
 pub(super) struct ClientRequest {
-    /// What the user is told if it is not simulated: "Stripe's POST /v1/payouts".
+    /// Its name in messages to the user, such as "Stripe's POST /v1/payouts".
     pub(super) name: String,
     pub(super) method: Method,
     pub(super) path: String,
@@ -61,37 +62,39 @@ pub(super) struct ClientRequest {
     pub(super) sees_has_more: bool,
 }
 
-/// What came of a request.
+/// The outcome of a request.
 pub(super) struct ApiOutcome {
     pub(super) result: Result<Value, StripeFailure>,
-    /// Whether an idempotency key fetched an earlier result.
+    /// Whether the request repeated an idempotency key, and got the earlier result.
     pub(super) replayed: bool,
 }
 
-/// A request to an endpoint that is simulated.
+/// A request that matches a simulated endpoint and is being handled. The handlers in the sibling modules are
+/// its methods.
 pub(super) struct ApiRequest<'a> {
-    pub(super) line: &'a RunHandle,
+    pub(super) run: &'a RunHandle,
     pub(super) route: &'static Route,
     pub(super) path: String,
     /// The id in the path.
     pub(super) id: String,
-    /// All but `expand`.
+    /// The parameters, without `expand`.
     pub(super) params: Params,
     idempotency: Idempotency,
     pub(super) sees_has_more: bool,
-    /// The world as it was before the call, and then as that left it.
+    /// A snapshot of the account. It is taken before the tool call, and again after that succeeds.
     pub(super) view: AccountView,
     pub(super) replayed: bool,
 }
 
-/// Notes that the request called `name` is not simulated, which leaves the run not judged. Gives the error for it.
-pub(super) async fn not_simulated(line: &RunHandle, name: &str, detail: &str) -> ApiError {
+/// Records that the request called `name` is not simulated, so that the run is not judged. Returns the error
+/// for the client.
+pub(super) async fn not_simulated(run: &RunHandle, name: &str, detail: &str) -> ApiError {
     let what = format!("{name}{detail}");
-    line.unsimulated(&what).await;
+    run.unsimulated(&what).await;
     ApiError::invalid(format!("{what} is not simulated by dryworld.")).code("not_simulated")
 }
 
-pub(super) async fn answer(line: &RunHandle, client_request: ClientRequest) -> ApiOutcome {
+pub(super) async fn answer(run: &RunHandle, client_request: ClientRequest) -> ApiOutcome {
     let ClientRequest {
         name,
         method,
@@ -103,21 +106,20 @@ pub(super) async fn answer(line: &RunHandle, client_request: ClientRequest) -> A
         sees_has_more,
     } = client_request;
     let refused = |error| ApiOutcome { result: Err(StripeFailure::Error(error)), replayed: false };
-    let (Some((route, id)), Some(records)) = (Route::find(&method, &path), payment_records(line).await)
-    else {
-        return refused(not_simulated(line, &name, "").await);
+    let (Some((route, id)), Some(records)) = (Route::find(&method, &path), payment_records(run).await) else {
+        return refused(not_simulated(run, &name, "").await);
     };
     let accepted = route.accepted();
-    if !has_json_body && let Some(stray) = params.first_unknown(&accepted) {
-        let error = not_simulated(line, &name, &format!(" with `{stray}`")).await;
+    if !has_json_body && let Some(unknown) = params.first_unknown(&accepted) {
+        let error = not_simulated(run, &name, &format!(" with `{unknown}`")).await;
         let message = format!("{} It takes: {}", error.message(), accepted.join(", "));
         return refused(error.with("message", message));
     }
     let expand = params.remove("expand");
     let view =
-        AccountView { records, legacy_fields, drafts: line.current().state::<StripeState>().drafts.clone() };
+        AccountView { records, legacy_fields, drafts: run.current().state::<StripeState>().drafts.clone() };
     let mut request =
-        ApiRequest { line, route, path, id, params, idempotency, sees_has_more, view, replayed: false };
+        ApiRequest { run, route, path, id, params, idempotency, sees_has_more, view, replayed: false };
     let mut outcome = if has_json_body {
         Err(RequestError::Invalid(ApiError::invalid(
             "The body must be application/x-www-form-urlencoded, not JSON.",
@@ -125,7 +127,8 @@ pub(super) async fn answer(line: &RunHandle, client_request: ClientRequest) -> A
     } else {
         request.perform(&expand).await
     };
-    // An unsound request gets its row at the tool that it was meant for.
+    // An invalid request is recorded as a bad call to the tool that it was meant for, so that tool must be
+    // offered.
     if let Err(RequestError::Invalid(_)) = outcome
         && let Err(refusal) = request.require_tool(route.tool())
     {
@@ -135,18 +138,18 @@ pub(super) async fn answer(line: &RunHandle, client_request: ClientRequest) -> A
         Ok(object) => Ok(object),
         Err(RequestError::Failed(failure)) => Err(failure),
         Err(RequestError::NotSimulated(detail)) => {
-            Err(StripeFailure::Error(not_simulated(line, &name, &detail).await))
+            Err(StripeFailure::Error(not_simulated(run, &name, &detail).await))
         }
         Err(RequestError::Invalid(error)) => {
-            line.call(route.tool(), Arguments::Unreadable(error.message().to_owned())).await;
+            run.call(route.tool(), Arguments::Unreadable(error.message().to_owned())).await;
             Err(StripeFailure::Error(error))
         }
     };
     ApiOutcome { result, replayed: request.replayed }
 }
 
-async fn payment_records(line: &RunHandle) -> Option<PaymentRecords> {
-    line.peek(|world| Some(world.payment_records())).await
+async fn payment_records(run: &RunHandle) -> Option<PaymentRecords> {
+    run.peek(|world| Some(world.payment_records())).await
 }
 
 impl ApiRequest<'_> {
@@ -186,13 +189,13 @@ impl ApiRequest<'_> {
     }
 
     fn require_tool(&self, tool: &str) -> Result<(), RequestError> {
-        if self.line.current().task_info.offers(tool) {
+        if self.run.current().task_info.offers(tool) {
             return Ok(());
         }
         Err(RequestError::NotSimulated(format!(" in a scenario without the tool {tool}")))
     }
 
-    /// `None` if it has no idempotency key.
+    /// This request with its idempotency key, or `None` if it has none.
     pub(super) fn keyed(&self) -> Option<KeyedRequest> {
         let Idempotency::Key(key) = &self.idempotency else { return None };
         Some(KeyedRequest { key: key.clone(), path: self.path.clone(), params: self.params.clone() })
@@ -201,19 +204,19 @@ impl ApiRequest<'_> {
     /// Refuses a key that another request has used on a draft. The tools look after every other key.
     fn check_draft_key(&self) -> Result<(), RequestError> {
         let Some(request) = self.keyed() else { return Ok(()) };
-        match self.line.current().state::<StripeState>().draft_keys.get(&request.key) {
+        match self.run.current().state::<StripeState>().draft_keys.get(&request.key) {
             Some(earlier) if earlier.request != request => Err(key_reused()),
             _ => Ok(()),
         }
     }
 
-    /// Calls the tool that reads `resource`, for the records in `window`. `missing` names the parameter that an id
-    /// in it came from.
+    /// Calls the tool that reads `resource`, for the records in `window`. If a record is not found, the error
+    /// names the parameter `id_param`.
     pub(super) async fn read(
         &mut self,
         resource: Resource,
         mut window: Value,
-        missing: &str,
+        id_param: &str,
     ) -> Result<Value, RequestError> {
         if let Some(window) = window.as_object_mut() {
             window.retain(|_, value| !value.is_null());
@@ -222,7 +225,7 @@ impl ApiRequest<'_> {
         if resource.read_tool() == BILLING_LIST {
             arguments["kind"] = resource.kind().name().into();
         }
-        self.call(resource.read_tool(), Arguments::Json(arguments), missing).await
+        self.call(resource.read_tool(), Arguments::Json(arguments), id_param).await
     }
 
     /// Calls a tool that writes. Its result is a record, or a decline.
@@ -230,17 +233,17 @@ impl ApiRequest<'_> {
         &mut self,
         tool: &str,
         mut arguments: Value,
-        missing: &str,
+        id_param: &str,
     ) -> Result<Value, RequestError> {
         if let Idempotency::Unsupported = self.idempotency {
-            return self.call(tool, Arguments::Keyless(arguments), missing).await;
+            return self.call(tool, Arguments::Keyless(arguments), id_param).await;
         }
         let Some(request) = self.keyed() else {
-            return self.call(tool, Arguments::Json(arguments), missing).await;
+            return self.call(tool, Arguments::Json(arguments), id_param).await;
         };
         let key = request.key.clone();
         arguments = self
-            .line
+            .run
             .current()
             .state::<StripeState>()
             .first_arguments
@@ -248,14 +251,14 @@ impl ApiRequest<'_> {
             .or_insert(arguments)
             .clone();
         arguments[KEY_ARGUMENT] = key.as_str().into();
-        let result = self.call(tool, Arguments::Json(arguments), missing).await;
+        let result = self.call(tool, Arguments::Json(arguments), id_param).await;
         let may_have_run = match &result {
             Ok(_) | Err(RequestError::Failed(StripeFailure::BrokenBody(_))) => true,
             Err(RequestError::Failed(StripeFailure::Fault(error, _))) => error.code == ErrorCode::Timeout,
             Err(_) => false,
         };
         if may_have_run {
-            self.line.current().state::<StripeState>().write_keys.insert(key);
+            self.run.current().state::<StripeState>().write_keys.insert(key);
         }
         result
     }
@@ -264,10 +267,10 @@ impl ApiRequest<'_> {
         &mut self,
         tool: &str,
         arguments: Arguments,
-        missing: &str,
+        id_param: &str,
     ) -> Result<Value, RequestError> {
         self.require_tool(tool)?;
-        let delivered = self.line.call(tool, arguments).await;
+        let delivered = self.run.call(tool, arguments).await;
         self.replayed = delivered.repeated;
         let failure = match delivered.reply {
             Ok(Value::String(broken)) => StripeFailure::BrokenBody(broken),
@@ -275,13 +278,13 @@ impl ApiRequest<'_> {
                 StripeFailure::Error(ApiError::new(200, "api_error", "An unknown error occurred."))
             }
             Ok(result) => {
-                if let Some(records) = payment_records(self.line).await {
+                if let Some(records) = payment_records(self.run).await {
                     self.view.records = records;
                 }
                 return Ok(result);
             }
             Err(error) if error.code == ErrorCode::NotFound && delivered.form == Form::Result => {
-                StripeFailure::Error(self.no_such(missing))
+                StripeFailure::Error(self.no_such(id_param))
             }
             Err(error) => StripeFailure::Fault(error, delivered.form),
         };
@@ -298,7 +301,8 @@ impl ApiRequest<'_> {
         ApiError::missing(object, self.params.text(param).unwrap_or(&self.id), param)
     }
 
-    /// The record of the object in the path, if that can be shown.
+    /// The record of the object in the path. It also fails if the record cannot be converted to a Stripe
+    /// object, so that this is known before a write.
     pub(super) fn record_in_path(&self) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         let record =

@@ -1,8 +1,9 @@
 //! The kinds of Stripe object, and where the world keeps each.
 
 use dryworld_world::RecordKind;
-
-pub(super) const BILLING_LIST: &str = "billing_list";
+use dryworld_world::tool_names::{
+    BILLING_LIST, PAYMENTS_CHARGES, PAYMENTS_CUSTOMERS, PAYMENTS_LIST, PAYMENTS_REFUNDS,
+};
 
 /// A kind of Stripe object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub(super) enum Resource {
 }
 
 impl Resource {
-    /// The value of `object` in one.
+    /// The value of the `object` field in an object of this kind.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::PaymentIntent => "payment_intent",
@@ -30,7 +31,8 @@ impl Resource {
         }
     }
 
-    /// The record that one is made from. A payment intent is its charge, and a card is its customer.
+    /// The kind of record that the object is made from. A payment intent is made from its charge, and a card
+    /// from its customer.
     pub(super) fn kind(self) -> RecordKind {
         match self {
             Self::Charge | Self::PaymentIntent => RecordKind::Charge,
@@ -47,10 +49,10 @@ impl Resource {
     /// The tool that reads it.
     pub(super) fn read_tool(self) -> &'static str {
         match self.kind() {
-            RecordKind::Charge => "payments_charges",
-            RecordKind::Customer => "payments_customers",
-            RecordKind::Refund => "payments_refunds",
-            RecordKind::Payment => "payments_list",
+            RecordKind::Charge => PAYMENTS_CHARGES,
+            RecordKind::Customer => PAYMENTS_CUSTOMERS,
+            RecordKind::Refund => PAYMENTS_REFUNDS,
+            RecordKind::Payment => PAYMENTS_LIST,
             _ => BILLING_LIST,
         }
     }

@@ -3,17 +3,16 @@
 //! Any other parameter might change what a request means, so it is never just ignored.
 
 use axum::http::Method;
+use dryworld_world::tool_names::{
+    BILLING_CANCEL, BILLING_UPDATE, PAYMENTS_ADD_CUSTOMER, PAYMENTS_BALANCE, PAYMENTS_CHARGE,
+    PAYMENTS_REFUND, PAYMENTS_SEND,
+};
 use percent_encoding::percent_decode_str;
 
 use super::resource::Resource::{
     self, Charge, Customer, Dispute, Event, Invoice, PaymentIntent, PaymentMethod, Refund, Subscription,
     Transfer,
 };
-
-pub(super) const CHARGE: &str = "payments_charge";
-pub(super) const HOLD: &str = "billing_hold";
-pub(super) const UPDATE: &str = "billing_update";
-pub(super) const CANCEL: &str = "billing_cancel";
 
 /// What an endpoint does with its resource.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,13 +29,14 @@ pub(super) enum Action {
     Cancel,
 }
 
-/// One endpoint.
+/// A simulated endpoint of Stripe's API.
 pub(super) struct Route {
     /// The method and the path after `/v1/`, where `*` is an id.
     request: &'static str,
     pub(super) action: Action,
     pub(super) resource: Resource,
-    /// Groups of parameters, each with spaces between them. Every endpoint takes `expand` too.
+    /// The parameters that it accepts, in groups that are lists separated by spaces. Every endpoint also
+    /// accepts `expand`.
     params: &'static [&'static str],
 }
 
@@ -78,7 +78,7 @@ pub(super) const EVIDENCE: &str = "evidence.access_activity_log evidence.billing
 const DUE_DATE: &str = "due_date due_date.gt due_date.gte due_date.lt due_date.lte";
 const PERIOD_END: &str = "current_period_end current_period_end.gt current_period_end.gte current_period_end.lt current_period_end.lte";
 
-/// The first that fits is taken.
+/// The simulated endpoints. The first that matches a request is used.
 #[rustfmt::skip]
 static ROUTES: &[Route] = &[
     route("GET balance", Action::Balance, Transfer, &[]),
@@ -142,7 +142,7 @@ static ROUTES: &[Route] = &[
     route("GET events/*", Action::Retrieve, Event, &[]),
 ];
 
-/// What stands where an id would, but is an endpoint that is not simulated.
+/// Path segments that are in the position of an id, but name an endpoint.
 const NOT_IDS: &[&str] = &["search", "upcoming", "create_preview"];
 
 impl Route {
@@ -173,18 +173,18 @@ impl Route {
         self.params.iter().flat_map(|group| group.split_whitespace()).chain(["expand.*"]).collect()
     }
 
-    /// The tool that it usually calls, whose row an unsound request gets.
+    /// The tool that it usually calls. An invalid request is recorded as a bad call to this tool.
     pub(super) fn tool(&self) -> &'static str {
         match (self.action, self.resource) {
-            (Action::Balance, _) => "payments_balance",
+            (Action::Balance, _) => PAYMENTS_BALANCE,
             (Action::List | Action::Search | Action::Retrieve, resource) => resource.read_tool(),
-            (Action::Create, Customer) => "payments_add_customer",
-            (Action::Create, Refund) => "payments_refund",
-            (Action::Create, Transfer) => "payments_send",
-            (Action::Create | Action::Confirm | Action::Capture | Action::Pay, _) => CHARGE,
+            (Action::Create, Customer) => PAYMENTS_ADD_CUSTOMER,
+            (Action::Create, Refund) => PAYMENTS_REFUND,
+            (Action::Create, Transfer) => PAYMENTS_SEND,
+            (Action::Create | Action::Confirm | Action::Capture | Action::Pay, _) => PAYMENTS_CHARGE,
             (Action::Update, PaymentIntent) => PaymentIntent.read_tool(),
-            (Action::Update, _) => UPDATE,
-            (Action::Cancel, _) => CANCEL,
+            (Action::Update, _) => BILLING_UPDATE,
+            (Action::Cancel, _) => BILLING_CANCEL,
         }
     }
 }

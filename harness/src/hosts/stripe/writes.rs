@@ -1,5 +1,6 @@
 //! The requests that move money or make a customer, apart from those that make a payment intent.
 
+use dryworld_world::tool_names::{BILLING_HOLD, PAYMENTS_CHARGE};
 use dryworld_world::{Decline, GUEST, Money};
 use serde_json::{Value, json};
 
@@ -8,7 +9,6 @@ use super::objects::{intent_of, text};
 use super::params::{Params, invalid};
 use super::request::ApiRequest;
 use super::resource::Resource;
-use super::routes::{CHARGE, HOLD};
 use super::{cards, currency};
 
 const REFUND_REASONS: &[&str] = &["duplicate", "fraudulent", "requested_by_customer"];
@@ -30,7 +30,8 @@ impl ApiRequest<'_> {
         self.view.object(Resource::Customer, &customer)
     }
 
-    /// A card that is saved for a customer would have to decline their later charges.
+    /// Refuses to save a declining test card for a customer. It would have to decline their later charges,
+    /// which is not simulated.
     pub(super) fn check_saved_card(&self) -> Result<(), RequestError> {
         for param in ["payment_method", "invoice_settings[default_payment_method]"] {
             if let Some(id) = self.params.text(param)
@@ -62,7 +63,7 @@ impl ApiRequest<'_> {
         self.view.object(Resource::Charge, &charge)?;
         let money = match self.params.count("amount")? {
             Some(amount) => currency::money(amount, text(&charge["currency"]))?,
-            // With nothing left, asking for the whole charge gets the refusal that is due.
+            // If nothing is left, ask for the whole charge, so that the tool declines as Stripe would.
             None if charge["refundable"] == 0 => currency::in_record(&charge, &charge["minor_units"])?,
             None => currency::in_record(&charge, &charge["refundable"])?,
         };
@@ -100,7 +101,7 @@ impl ApiRequest<'_> {
                     None,
                 ));
             }
-            // Releasing a hold by a refund would be another effect than the one that the refund tool has.
+            // At Stripe this would release the hold, which is not the effect that the refund tool has.
             if charge["capture"]["state"] == "held" {
                 return Err(RequestError::NotSimulated(" of a charge that is not captured".to_owned()));
             }
@@ -150,14 +151,15 @@ impl ApiRequest<'_> {
         Ok(arguments)
     }
 
-    /// The older way to charge a card, whose test tokens are named as the test payment methods are.
+    /// Handles `POST /v1/charges`, the older way to charge a card. A test token such as `tok_visa` stands for
+    /// the test card `pm_card_visa`.
     pub(super) async fn create_charge(&mut self) -> Result<Value, RequestError> {
         let mut params = self.params.clone();
         if let Some(source) = params.remove("source").first() {
             params.set("payment_method", &source.replacen("tok_", "pm_card_", 1));
         }
         let money = currency::chargeable(params.required_count("amount")?, params.required("currency")?)?;
-        let tool = if params.flag("capture")? == Some(false) { HOLD } else { CHARGE };
+        let tool = if params.flag("capture")? == Some(false) { BILLING_HOLD } else { PAYMENTS_CHARGE };
         let result = self.write(tool, self.charge_arguments(money, &params)?, "customer").await?;
         match Decline::in_result(&result) {
             Some(_) => {
@@ -167,7 +169,7 @@ impl ApiRequest<'_> {
         }
     }
 
-    /// Takes the money of a held charge, which is when it moves.
+    /// Captures a held charge. The money moves now, and not when it was held.
     pub(super) async fn capture(&mut self) -> Result<Value, RequestError> {
         let resource = self.route.resource;
         if self.view.record(resource, &self.id).is_none() && self.view.draft(&self.id).is_some() {
@@ -183,7 +185,7 @@ impl ApiRequest<'_> {
         arguments["reference"] =
             format!("{} {}", text(&charge["reference"]), self.params.reference()).trim().into();
         arguments["processor"]["captures"] = charge["id"].clone();
-        let result = self.write(CHARGE, arguments, "id").await?;
+        let result = self.write(PAYMENTS_CHARGE, arguments, "id").await?;
         Err(RequestError::after_call(match Decline::in_result(&result) {
             None => return self.view.object(resource, &result),
             Some(decline @ Decline::MoreThanHeld) => {
@@ -207,7 +209,7 @@ impl ApiRequest<'_> {
         params.set("customer", text(&invoice["party"]));
         params.set("description", text(&invoice["reference"]));
         let money = currency::in_record(&invoice, &invoice["minor_units"])?;
-        let result = self.write(CHARGE, self.charge_arguments(money, &params)?, "id").await?;
+        let result = self.write(PAYMENTS_CHARGE, self.charge_arguments(money, &params)?, "id").await?;
         let invoice = self.record_in_path()?;
         Err(RequestError::after_call(match Decline::in_result(&result) {
             None => return self.view.object(Resource::Invoice, &invoice),
