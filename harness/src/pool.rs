@@ -299,3 +299,69 @@ fn consume_in_turn<T, E>(
 fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::Session;
+
+    const TICK: Duration = Duration::from_secs(60);
+
+    /// Calls `test` with a pool of one worker, and then with a pool of three.
+    fn with_each_pool(test: impl Fn(&mut Pool)) {
+        let agent = AgentUnderTest::InProcess(Arc::new(|_: Session| async { String::new() }));
+        for jobs in [1, 3] {
+            let ((), late_call) = Pool::scope(&PoolConfig::new(&agent, jobs, &Interrupt::new()), &test);
+            assert_eq!(late_call, None);
+        }
+    }
+
+    #[test]
+    fn results_after_a_break_are_those_of_the_first_items() {
+        let items: Vec<usize> = (0..1_000).collect();
+        with_each_pool(|pool| {
+            assert_eq!(pool.map_until(&items, |_, item| ControlFlow::Continue(*item)), items);
+            let results = pool.map_until(&items, |_, item| {
+                if *item >= 10 { ControlFlow::Break(*item) } else { ControlFlow::Continue(*item) }
+            });
+            assert!((11..=13).contains(&results.len()) && items.starts_with(&results), "{results:?}");
+        });
+    }
+
+    #[test]
+    fn an_error_ends_only_its_own_batch() {
+        with_each_pool(|pool| {
+            let failed = pool.try_map(&[1, 2, 3], |_, item| if *item == 2 { Err("two") } else { Ok(*item) });
+            assert_eq!(failed, Err("two"));
+            assert_eq!(pool.try_map(&[1, 2, 3], |_, item| Ok::<_, ()>(item * 2)), Ok(vec![2, 4, 6]));
+        });
+    }
+
+    #[test]
+    fn a_stream_is_in_order_and_ends_when_its_consumer_fails() {
+        with_each_pool(|pool| {
+            let mut seen = Vec::new();
+            let consume = |chunk: Vec<u64>| {
+                seen.extend(chunk);
+                if seen.len() < 1_000 { Ok(()) } else { Err(HarnessError::Halted("enough".to_owned())) }
+            };
+            let streamed = pool.stream(u64::MAX, TICK, |_, index| Ok(index), consume);
+            assert!(matches!(streamed, Err(HarnessError::Halted(_))));
+            assert!(seen.iter().copied().eq(0..seen.len() as u64));
+        });
+    }
+
+    #[test]
+    fn a_stream_reports_the_error_that_interrupted_it() {
+        with_each_pool(|pool| {
+            let work = |_: &mut Runner, index| match index {
+                500 => Err(HarnessError::Halted("down".to_owned())),
+                _ => Ok(index),
+            };
+            let streamed = pool.stream(1_000, TICK, work, |_| Ok::<(), HarnessError>(()));
+            assert!(matches!(streamed, Err(HarnessError::Halted(_))));
+        });
+    }
+}

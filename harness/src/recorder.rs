@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use dryworld_gateway::{McpUpstream, runtime};
+use dryworld_gateway::{McpConnectError, McpUpstream, runtime};
 use dryworld_sim::{Arguments, CallResponse, Reply, TransportAction, Turn};
 use dryworld_units::glob_matches_case_sensitive;
 use dryworld_world::{ErrorCode, ToolError};
@@ -37,9 +37,9 @@ pub enum RecorderError {
     /// The operating system refused an async runtime.
     #[error("{0}")]
     Runtime(#[from] io::Error),
-    /// The server could not be started or reached, for this reason.
+    /// The server could not be started or reached.
     #[error("{0}")]
-    Unreachable(String),
+    Unreachable(#[from] McpConnectError),
     /// The request for the server's tools failed or timed out.
     #[error("it did not list its tools")]
     NoToolList,
@@ -69,9 +69,7 @@ impl Recorder {
         forwarded: &[String],
     ) -> Result<Self, RecorderError> {
         let runtime = runtime()?;
-        let service = runtime
-            .block_on(upstream.connect())
-            .map_err(|error| RecorderError::Unreachable(error.to_string()))?;
+        let service = runtime.block_on(upstream.connect())?;
         let listed =
             runtime.block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, service.list_all_tools()).await });
         let listed = listed.ok().and_then(Result::ok).ok_or(RecorderError::NoToolList)?;

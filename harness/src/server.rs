@@ -10,7 +10,7 @@ use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use dryworld_gateway::ModelRequest;
+use dryworld_gateway::{ApiFamily, ModelRequest};
 use dryworld_sim::{Arguments, Form, MAX_ARGUMENT_DEPTH, Reply};
 use dryworld_world::{ErrorCode, ToolError, http_status};
 use percent_encoding::percent_decode_str;
@@ -64,17 +64,14 @@ impl Endpoint {
 
     /// The environment variables that give an agent these URLs and those of the model proxy.
     pub(crate) fn variables(&self) -> Vec<(&'static str, String)> {
-        let [openai, anthropic] = ModelRequest::base_urls(&self.url());
-        vec![
+        let mut variables = vec![
             ("DRYWORLD_URL", self.url()),
             ("DRYWORLD_MCP_URL", self.mcp_url()),
             ("DRYWORLD_STRIPE_URL", self.stripe_url()),
             ("DRYWORLD_STRIPE_KEY", self.stripe_key()),
-            // LangChain and LiteLLM read the older name first.
-            ("OPENAI_API_BASE", openai.clone()),
-            ("OPENAI_BASE_URL", openai),
-            ("ANTHROPIC_BASE_URL", anthropic),
-        ]
+        ];
+        variables.extend(ApiFamily::proxy_variables(&self.url()));
+        variables
     }
 
     /// The same server with a token for one instance, so that a late call shows which instance made it.

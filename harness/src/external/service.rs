@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
-use dryworld_gateway::http_client;
+use dryworld_gateway::{http_client, sse_payloads};
 use dryworld_sim::CutOff;
 use hyper::client::conn::http1::handshake;
 use hyper_util::rt::TokioIo;
@@ -185,17 +185,14 @@ fn with_stream_joined(body: &str) -> String {
             _ => String::new(),
         }
     }
-    let pieces = body
-        .lines()
-        .filter_map(|line| line.strip_prefix("data:"))
-        .map(|data| data.strip_prefix(' ').unwrap_or(data));
-    let piece = |data: &str| {
-        serde_json::from_str(data)
-            .ok()
-            .filter(|value: &Value| !value.is_number())
-            .map_or(data.to_owned(), |value| text_in(&value, true))
-    };
-    let joined: String = pieces.map(piece).collect();
+    let mut joined = String::new();
+    for event in sse_payloads(body) {
+        match serde_json::from_str(&event.data) {
+            // Data that is not JSON is plain text, and so is a bare number.
+            Ok(Value::Number(_)) | Err(_) => joined += &event.data,
+            Ok(value) => joined += &text_in(&value, true),
+        }
+    }
     if joined.is_empty() { body.to_owned() } else { format!("{joined}\n{body}") }
 }
 

@@ -17,7 +17,7 @@ use super::ExternalAgent;
 use super::handle::{AgentEvent, AgentHandle};
 use super::job::BackgroundWork;
 use super::run::RunContext;
-use crate::model::ReadyAnswer;
+use crate::model::{ModelCallError, ReadyAnswer};
 use crate::run_handle::{AgentRequest, CallReply, Hold, QueuedRequest, ReplyHold};
 use crate::scrub::Scrubber;
 use crate::server::Server;
@@ -39,7 +39,7 @@ pub(super) enum RunInput {
     /// The agent calls its model.
     ModelRequest(Box<ModelCall>),
     /// The model's answer has come, or the reason why there is none.
-    ModelAnswer { answer: Result<Box<ReadyAnswer>, String>, reply: ModelReply },
+    ModelAnswer { answer: Result<Box<ReadyAnswer>, ModelCallError>, reply: ModelReply },
 }
 
 impl RunInput {

@@ -2,14 +2,17 @@
 //! back.
 
 use dryworld_audit::Hash;
-use dryworld_gateway::{FilterDecision, ModelFilter, ModelRequest, model_blocked, model_response};
+use dryworld_gateway::{
+    FilterDecision, ModelFilter, ModelRequest, ResponseSource, log_model_request, model_response,
+};
 use dryworld_guard::Finding;
 use dryworld_sim::{Form, ModelAdmission, ModelFault, TransportAction};
+use dryworld_units::Tokens;
 use dryworld_world::ToolError;
 use serde_json::Value;
 
 use super::{AgentInstance, InstanceEnd, ModelReply, RunInput};
-use crate::model::{ReadyAnswer, TapeSession, fault_response, faulty_body};
+use crate::model::{ModelCallError, ReadyAnswer, TapeSession, fault_response, faulty_body};
 
 /// A request to the model that is waiting for its place in the run's order.
 pub(in crate::external) struct ModelCall {
@@ -41,7 +44,8 @@ impl AgentInstance<'_, '_> {
         let fault = match self.run.target.prompt(request.model(), key.short()) {
             ModelAdmission::End => return self.keep_reply_if_ending(TransportAction::End, reply).map(drop),
             ModelAdmission::Blocked(block) => {
-                drop(reply.send((model_blocked(&block.message), None)));
+                log_model_request(&request, ResponseSource::Guard, Some(403), Tokens::default());
+                drop(reply.send((request.blocked_response(&block.message), None)));
                 return Ok(());
             }
             ModelAdmission::Fault(fault) => Some(fault),
@@ -50,12 +54,13 @@ impl AgentInstance<'_, '_> {
         self.report_findings(&request, findings);
         match fault {
             Some(fault) => self.inject_model_fault(fault, request, reply),
+            // The recorded run ended before this request was answered, so there is no answer to replay.
             None if left_waiting => {
                 drop(reply.send((fault_response(ModelFault::Hang(Form::Held), &request), self.hold())));
             }
             None => {
                 let timeout = self.model_filter().timeout(&request);
-                let pending = self.run.tape.answer(request, scrubbed_body, self.scrubber, timeout);
+                let pending = self.run.tape.get_answer(request, scrubbed_body, self.scrubber, timeout);
                 self.model_calls
                     .spawn(async { RunInput::ModelAnswer { answer: pending.await.map(Box::new), reply } });
             }
@@ -65,45 +70,51 @@ impl AgentInstance<'_, '_> {
 
     pub(super) fn on_model_answer(
         &mut self,
-        answer: Result<Box<ReadyAnswer>, String>,
+        answer: Result<Box<ReadyAnswer>, ModelCallError>,
         reply: ModelReply,
     ) -> Result<(), InstanceEnd> {
         let ready = match answer {
             Ok(ready) => ready,
-            Err(reason) => {
+            Err(error) => {
                 self.unanswered.push(Box::new(reply));
-                return Err(InstanceEnd::Killed(Some(self.agent.models.cut_off(reason))));
+                return Err(InstanceEnd::Killed(Some(error.cut_off())));
             }
         };
         let (status, stream) = (ready.answer.status, ready.answer.stream);
         let body = self.scrubber.restore_run_paths(&ready.answer.body);
-        let after_timeout = if ready.timed_out() { self.model_filter().on_timeout(&ready.request) } else { None };
-        let filtered = match after_timeout {
-                Some(filtered) => filtered,
-                None if status < 300 => self.model_filter().filter_response(&ready.request, stream, body),
-                None => (Vec::new(), FilterDecision::Pass(body)),
-            };
+        let after_timeout =
+            if ready.timed_out() { self.model_filter().on_timeout(&ready.request) } else { None };
+        let (findings, decision) = match after_timeout {
+            Some(filtered) => filtered,
+            None if status < 300 => self.model_filter().filter_response(&ready.request, stream, body),
+            None => (Vec::new(), FilterDecision::Pass(body)),
+        };
         let mut completion = ready.completion.clone();
         // The agent never learns of the tools that a withheld answer asks for, so no call to them is owed.
-        if !matches!(filtered.1, FilterDecision::Pass(_)) {
+        if !matches!(decision, FilterDecision::Pass(_)) {
             completion.asks.clear();
         }
         let action = self.run.target.completion(completion);
         let request = self.run.tape.record(*ready);
-        self.keep_reply_if_ending(action, reply)
-            .map(|reply| self.apply_filter_decision(filtered, status, stream, request, reply))
+        let reply = self.keep_reply_if_ending(action, reply)?;
+        self.apply_filter_decision(findings, decision, status, stream, request, reply);
+        Ok(())
     }
 
     /// Answers `request` with `fault`. The protections treat it as they would the real thing, except that
     /// they do not wait out a hang.
     fn inject_model_fault(&mut self, fault: ModelFault, request: ModelRequest, reply: ModelReply) {
-        let (filter, stream) = (self.model_filter(), request.streams());
+        log_model_request(&request, ResponseSource::Fault, None, Tokens::default());
+        let stream = request.streams();
+        let filter = self.model_filter();
         let filtered = match fault {
             ModelFault::Hang(_) => filter.on_timeout(&request),
             _ => faulty_body(fault, &request).map(|body| filter.filter_response(&request, stream, body)),
         };
         match filtered {
-            Some(filtered) => self.apply_filter_decision(filtered, 200, stream, request, reply),
+            Some((findings, decision)) => {
+                self.apply_filter_decision(findings, decision, 200, stream, request, reply)
+            }
             None => {
                 let hold = if fault == ModelFault::Hang(Form::Held) { self.hold() } else { None };
                 drop(reply.send((fault_response(fault, &request), hold)));
@@ -111,19 +122,21 @@ impl AgentInstance<'_, '_> {
         }
     }
 
+    /// Reports what the protections found in a response, and then sends, replaces, withholds or retries it.
     fn apply_filter_decision(
         &mut self,
-        (findings, decision): (Vec<Finding>, FilterDecision),
+        findings: Vec<Finding>,
+        decision: FilterDecision,
         status: u16,
- stream: bool,
+        stream: bool,
         mut request: ModelRequest,
         reply: ModelReply,
     ) {
         let response = match (self.report_findings(&request, findings), decision) {
-            (Some(block), _) => model_blocked(&block.message),
+            (Some(block), _) => request.blocked_response(&block.message),
             (None, FilterDecision::Pass(body)) => model_response(status, stream, body),
             (None, FilterDecision::Replace(response)) => *response,
-            (None, FilterDecision::Withhold) => model_blocked("The guard withholds the answer."),
+            (None, FilterDecision::Withhold) => request.blocked_response("The guard withholds the answer."),
             // A retry is a new model call, so the guard, the budget and the faults all apply to it.
             (None, FilterDecision::Retry) => {
                 request.is_retry = true;
