@@ -78,6 +78,17 @@ pub(crate) enum CliError {
     Tampered(String),
 }
 
+impl From<dryworld_runner::store::StoreError> for CliError {
+    fn from(error: dryworld_runner::store::StoreError) -> Self {
+        use dryworld_runner::store::StoreError;
+        match error {
+            StoreError::Tampered(_) => Self::Tampered(error.to_string()),
+            StoreError::Failed(..) | StoreError::NotReproducible { .. } => Self::NotJudged(error.to_string()),
+            _ => Self::Usage(error.to_string()),
+        }
+    }
+}
+
 impl CliError {
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Self::Usage(message.into())

@@ -26,7 +26,6 @@
 //! ```
 
 mod api;
-mod catalog;
 mod command;
 mod compare;
 mod draft;
@@ -40,6 +39,8 @@ mod schema;
 mod statistics;
 mod store;
 mod sweep;
+
+use dryworld_runner::catalog; // SHIM
 
 pub use api::{Error, FaultList, Findings, Network, Run, Scenario, Variation};
 #[doc(hidden)]

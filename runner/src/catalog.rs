@@ -1,4 +1,4 @@
-//! Finds scenarios (in a file, in a folder, or built in) and plans.
+//! Finds and loads scenarios and plans. A scenario may be in a file, in a folder, or built into the binary.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,13 +9,13 @@ use dryworld_input::{Document, InputError, read_text, unknown_name};
 use dryworld_sim::Scenario;
 use include_dir::{Dir, File, include_dir};
 
-static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../scenarios");
 
 const MAX_HAR_BYTES: u64 = 64 << 20;
 const MAX_FOLDER_DEPTH: usize = 8;
 
 /// The names of the built-in scenarios, in order.
-pub(crate) fn built_in_names() -> Vec<&'static str> {
+pub fn built_in_names() -> Vec<&'static str> {
     let mut names: Vec<&str> = built_in_files().filter_map(name_of).collect();
     names.sort_unstable();
     names
@@ -30,43 +30,44 @@ fn name_of(file: &'static File<'static>) -> Option<&'static str> {
 }
 
 /// The scenario in the file at `source`, or else the built-in one of that name.
-pub(crate) fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
-    let written = source.display().to_string();
-    let built_in =
-        built_in_files().find(|file| name_of(file).is_some_and(|name| name.eq_ignore_ascii_case(&written)));
+pub fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
+    let name = source.display().to_string();
+    let built_in = built_in_files()
+        .find(|file| name_of(file).is_some_and(|built_in| built_in.eq_ignore_ascii_case(&name)));
     let document = match built_in {
-        Some(file) if !source.exists() => {
-            Document::parse(&written, file.contents_utf8().unwrap_or_default())?
-        }
+        Some(file) if !source.exists() => Document::parse(&name, file.contents_utf8().unwrap_or_default())?,
         _ if source.exists() || source.extension().is_some() || source.components().count() > 1 => {
             Document::open(source)?
         }
         _ => {
             return Err(InputError::for_file(
-                &written,
+                &name,
                 format!(
                     "no such file (an agent's command goes after `--`), and {}",
-                    unknown_name("built-in scenario", &written, built_in_names())
+                    unknown_name("built-in scenario", &name, built_in_names())
                 ),
             ));
         }
     };
-    let read_har = |name: &str| {
-        read_text(&source.with_file_name("").join(name), MAX_HAR_BYTES).map_err(|error| error.to_string())
+    let read_har = |file: &str| {
+        read_text(&source.with_file_name("").join(file), MAX_HAR_BYTES).map_err(|error| error.to_string())
     };
     Scenario::read(&document, read_har).map(Arc::new)
 }
 
-/// The same, for a checklist, whose evidence must hold nothing of a real system.
-pub(crate) fn load_synthetic(source: &Path) -> Result<Arc<Scenario>, InputError> {
-    let cure = "this scenario is labelled recorded, and a checklist takes only synthetic data. Replace its values with `dryworld record --regenerate`.";
-    Some(load(source)?)
-        .filter(|scenario| !scenario.is_recorded())
-        .ok_or_else(|| InputError::for_file(source.display(), cure))
+/// Like [`load`], but refuses a recorded scenario. A checklist's evidence must hold no data from a real
+/// system.
+pub fn load_synthetic(source: &Path) -> Result<Arc<Scenario>, InputError> {
+    let message = "this scenario is labelled recorded, and a checklist takes only synthetic data. Replace its values with `dryworld record --regenerate`.";
+    let scenario = load(source)?;
+    if scenario.is_recorded() {
+        return Err(InputError::for_file(source.display(), message));
+    }
+    Ok(scenario)
 }
 
 /// The name and the text of each built-in file in `folder`.
-pub(crate) fn built_in_folder(folder: &str) -> impl Iterator<Item = (String, &'static str)> {
+pub fn built_in_folder(folder: &str) -> impl Iterator<Item = (String, &'static str)> {
     let files = BUILT_IN.get_dir(folder).into_iter().flat_map(Dir::files);
     files.map(|file| {
         (format!("scenarios/{}", file.path().display()), file.contents_utf8().unwrap_or_default())
@@ -74,22 +75,22 @@ pub(crate) fn built_in_folder(folder: &str) -> impl Iterator<Item = (String, &'s
 }
 
 /// The plan in the file at `path`.
-pub(crate) fn load_plan(path: &Path) -> Result<Arc<Plan>, InputError> {
+pub fn load_plan(path: &Path) -> Result<Arc<Plan>, InputError> {
     Plan::read(&Document::open(path)?).map(Arc::new)
 }
 
 /// Every scenario that `sources` name.
-pub(crate) fn load_all(sources: &[PathBuf]) -> Result<Vec<Arc<Scenario>>, InputError> {
+pub fn load_all(sources: &[PathBuf]) -> Result<Vec<Arc<Scenario>>, InputError> {
     scenario_files(sources)?.iter().map(|source| load(source)).collect()
 }
 
 /// `sources`, with each folder replaced by the scenario files under it.
-pub(crate) fn scenario_files(sources: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
+pub fn scenario_files(sources: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
     expand(sources, &["yaml", "yml", "json"])
 }
 
 /// `sources`, with each folder replaced by the files under it that have one of the `extensions`, in order.
-pub(crate) fn expand(sources: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, InputError> {
+pub fn expand(sources: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>, InputError> {
     let mut files = Vec::new();
     for source in sources {
         let before = files.len();
@@ -109,13 +110,15 @@ pub(crate) fn expand(sources: &[PathBuf], extensions: &[&str]) -> Result<Vec<Pat
     Ok(files)
 }
 
+/// Adds the files under `folder` that have one of the `extensions`, in order. Hidden files and folders are
+/// skipped.
 fn walk(
     folder: &Path,
     extensions: &[&str],
-    depth: usize,
+    depth_left: usize,
     files: &mut Vec<PathBuf>,
 ) -> Result<(), InputError> {
-    if depth == 0 {
+    if depth_left == 0 {
         return Err(InputError::for_file(
             folder.display(),
             format!("folders nest more than {MAX_FOLDER_DEPTH} deep. Name an inner one."),
@@ -130,7 +133,7 @@ fn walk(
     entries.sort();
     for path in entries {
         if path.is_dir() {
-            walk(&path, extensions, depth - 1, files)?;
+            walk(&path, extensions, depth_left - 1, files)?;
         } else if path
             .extension()
             .is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))

@@ -1,0 +1,147 @@
+//! Reads whole runs back, and checks each against its head.
+
+use std::sync::Arc;
+
+use dryworld_audit::{Hash, verify};
+use dryworld_guard::PlanSpec;
+use dryworld_harness::Runner;
+use dryworld_sim::{Faults, Recording, Repro, Run, Scenario, ScenarioSpec};
+use rusqlite::OptionalExtension;
+
+use super::list::{RunListing, RunRow, StoredSweep, build_scenario};
+use super::{Store, StoreError, StoredFindings};
+
+/// A run that was read from the store, with all that is needed to show it or replay it.
+pub struct StoredRun {
+    /// Its id, seed, verdict, scenario and agent.
+    pub listing: RunListing,
+    /// Its audit trail, which has been checked against its head.
+    pub trail: String,
+    /// Its violations and other findings, in words.
+    pub findings: StoredFindings,
+    /// Its scenario and recording, in the form of a repro file.
+    pub repro: Repro,
+}
+
+/// A stored run whose trail has been checked against its head.
+pub struct VerifiedRun {
+    /// Its audit trail.
+    pub trail: String,
+    /// Its violations and other findings, in words.
+    pub findings: StoredFindings,
+    /// The run replayed and judged again, if that reaches the same head. Only this tells an invariant that held from
+    /// one that was never exercised.
+    pub replayed: Option<Run>,
+}
+
+/// A row of the `details` table: everything about a run beyond its head and its verdict.
+struct RunDetails {
+    trail: String,
+    recording: Recording,
+    findings: StoredFindings,
+}
+
+impl Store {
+    /// Reads `run`, which belongs to `sweep`, and checks it. `None` if only its head was stored, and running its seed
+    /// again in this version of dryworld does not reach that head.
+    pub fn verify_run(&self, run: &RunRow, sweep: &StoredSweep) -> Result<Option<VerifiedRun>, StoreError> {
+        let has_same_head = |replayed: &Run| replayed.head.as_str() == run.head;
+        let scenario = sweep.scenario.as_ref();
+        let verified = match self.details(run.key, run.id())? {
+            Some(RunDetails { trail, recording, findings }) => {
+                let replayed = scenario.map(|scenario| recording.replay(scenario)).filter(has_same_head);
+                VerifiedRun { trail, findings, replayed }
+            }
+            None => {
+                let rerun = scenario.and_then(|scenario| {
+                    rerun_built_in_agent(scenario, &sweep.agent, &run.seed, sweep.kinds.as_deref())
+                });
+                let Some(rerun) = rerun.filter(has_same_head) else { return Ok(None) };
+                let findings = StoredFindings::of(&rerun);
+                VerifiedRun { trail: rerun.trail.clone(), findings, replayed: Some(rerun) }
+            }
+        };
+        let is_intact = match &verified.replayed {
+            Some(replayed) => replayed.trail == verified.trail && replayed.verdict.as_str() == run.verdict,
+            None => trail_matches(&verified.trail, &run.head, &run.verdict),
+        };
+        if is_intact { Ok(Some(verified)) } else { Err(StoreError::Tampered(run.id().to_owned())) }
+    }
+
+    /// The run whose head starts with `id`. With no id, the last command's last failure, or else its last run.
+    pub fn find(&self, id: Option<&str>) -> Result<StoredRun, StoreError> {
+        let listing = match id {
+            Some(id) => self.by_id(id)?,
+            None => self.last()?,
+        };
+        let sql = "SELECT spec, plan, kinds, world_version FROM runs JOIN sweeps ON sweep = sweeps.id \
+            JOIN scenarios ON scenario = digest WHERE runs.id = ?";
+        let columns = self.connection.query_row(sql, [listing.key], |row| row.try_into());
+        let (spec, plan, kinds, world_version): (String, Option<String>, Option<String>, i64) =
+            columns.map_err(|error| self.failed(error))?;
+        let tampered = || StoreError::Tampered(listing.id.clone());
+        let spec: ScenarioSpec = serde_json::from_str(&spec).map_err(|_| tampered())?;
+        let plan: Option<PlanSpec> =
+            plan.as_deref().map(serde_json::from_str).transpose().map_err(|_| tampered())?;
+        let head: Hash = listing.head.parse().map_err(|_| tampered())?;
+
+        let RunDetails { trail, recording, findings } = match self.details(listing.key, &listing.id)? {
+            Some(details) => details,
+            None => {
+                let rerun = build_scenario(spec.clone(), plan.clone()).and_then(|scenario| {
+                    rerun_built_in_agent(&scenario, &listing.agent, &listing.seed, kinds.as_deref())
+                });
+                let Some(rerun) = rerun.filter(|rerun| rerun.head == head) else {
+                    return Err(StoreError::NotReproducible { id: listing.id, agent: listing.agent });
+                };
+                RunDetails {
+                    findings: StoredFindings::of(&rerun),
+                    trail: rerun.trail,
+                    recording: rerun.recording,
+                }
+            }
+        };
+        if !trail_matches(&trail, &listing.head, &listing.verdict) {
+            return Err(tampered());
+        }
+        let mut repro =
+            Repro::new(spec, recording, head, listing.violations.clone(), world_version.cast_unsigned());
+        repro.plan = plan;
+        Ok(StoredRun { listing, trail, findings, repro })
+    }
+
+    /// The details of the run whose row has this `key`, or `None` if only its head was stored. `id` is for errors.
+    fn details(&self, key: i64, id: &str) -> Result<Option<RunDetails>, StoreError> {
+        let columns: Option<(String, String, String)> = self
+            .connection
+            .prepare_cached("SELECT trail, recording, findings FROM details WHERE run = ?")
+            .and_then(|mut query| query.query_row([key], |row| row.try_into()).optional())
+            .map_err(|error| self.failed(error))?;
+        let Some((trail, recording, findings)) = columns else { return Ok(None) };
+        let tampered = |_| StoreError::Tampered(id.to_owned());
+        Ok(Some(RunDetails {
+            trail,
+            recording: serde_json::from_str(&recording).map_err(tampered)?,
+            findings: serde_json::from_str(&findings).map_err(tampered)?,
+        }))
+    }
+}
+
+/// Whether the hash chain of `trail` is intact, and ends with this `head` and this `verdict`.
+fn trail_matches(trail: &str, head: &str, verdict: &str) -> bool {
+    verify(trail.as_bytes())
+        .is_ok_and(|verified| verified.head.as_str() == head && verified.verdict.as_deref() == Some(verdict))
+}
+
+/// Runs a seed again with the built-in agent called `agent`. `None` if there is no such agent, or the seed drew no faults
+/// because they were a fixed list.
+fn rerun_built_in_agent(
+    scenario: &Arc<Scenario>,
+    agent: &str,
+    seed: &str,
+    kinds: Option<&str>,
+) -> Option<Run> {
+    let agent = dryworld_agents::by_name(agent).ok()?;
+    let faults = Faults::Drawn(kinds?.parse().ok()?);
+    Runner::in_process(agent).run(scenario, seed.parse().ok()?, &faults).ok()
+}
