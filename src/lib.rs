@@ -28,7 +28,6 @@
 mod api;
 mod command;
 mod compare;
-mod draft;
 mod evidence;
 mod exit;
 mod keys;

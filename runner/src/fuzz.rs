@@ -16,8 +16,8 @@ use dryworld_harness::{
 };
 use dryworld_input::Document;
 use dryworld_sim::{
-    Corpus, CutOff, Faults, KindSet, NotJudgedReason, PlannedRun, Run, RunReason, Scenario, Search, Seed,
-    Verdict,
+    Corpus, CutOff, Faults, KindSet, NotJudgedReason, PlannedRun, Run, RunReason, Scenario, Search,
+    SearchOptions, Seed, Verdict,
 };
 
 use crate::error::RunError;
@@ -71,7 +71,8 @@ impl Fuzz {
         let scenario = Arc::clone(&result.scenario);
         result.incomplete = true;
         let corpus = self.read_corpus(&scenario)?;
-        let search = Search::new(&scenario, self.seed, (self.kinds, self.vary_world), corpus);
+        let options = SearchOptions { kinds: self.kinds, mutate_worlds: self.vary_world };
+        let search = Search::new(&scenario, self.seed, options, corpus);
         result.search = Some(SearchStats::default());
         let mut state =
             FuzzLoop { settings: self, search, pool, store, observer, result, pending: Vec::new() };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dryworld_harness::{HarnessError, ReplayHints, Runner};
-use dryworld_sim::{Faults, Recording, Repro, Scenario};
+use dryworld_sim::{Faults, Recording, Repro, Scenario, ShrunkWorld};
 
 use crate::error::RunError;
 use crate::results::{Divergence, Failure};
@@ -76,11 +76,8 @@ pub(crate) fn shrink_world(
             }
         }
     };
-    let shrunk = dryworld_sim::shrink_world(
-        (failure.run.clone(), &failure.invariant),
-        (unmutated, &failure.world),
-        try_world,
-    );
+    let shrunk =
+        ShrunkWorld::find(failure.run.clone(), &failure.invariant, unmutated, &failure.world, try_world);
     failure.run = shrunk.run;
     failure.world = shrunk.mutations;
     failure.records_dropped = shrunk.dropped;

@@ -1,34 +1,47 @@
-//! The search's part of the Rust API.
+//! The part of the Rust API that searches for failures.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use dryworld_harness::{Agent, AgentUnderTest, Interrupt, Runner};
-use dryworld_sim::{
-    Corpus, Faults, KindSet, Search, Seed, SingleFaultProgress, Verdict, WorldMutation, shrink,
-};
+use dryworld_harness::Agent;
+use dryworld_runner::{Fuzz, Observer};
+use dryworld_sim::{KindSet, PlannedRun, Seed, SingleFaultProgress, Verdict, WorldMutation};
 
 use super::{Error, Run, Scenario};
 
-/// What a search has found, and how far it got. It prints as an account of both.
+/// The result of a search: the failures that it found, and how far it got. Its `Debug` form is a report of both.
 pub struct Findings {
-    found: Vec<(Run, Vec<WorldMutation>)>,
+    /// In the order in which the search came upon them.
+    found: Vec<FoundRun>,
     singles: SingleFaultProgress,
 }
 
+/// A run that did not pass.
+struct FoundRun {
+    /// The number of the search's run that first showed it.
+    number: u64,
+    run: Run,
+    /// How its world differs from the scenario's own.
+    mutations: Vec<WorldMutation>,
+    /// Whether it is a failure that did not recur when it was run again.
+    is_unsteady: bool,
+}
+
 impl Findings {
-    /// One run for each distinct failure, with its faults shrunk, and the first that could not be judged.
+    /// One run for each distinct failure, and the first run that could not be judged.
+    ///
+    /// Each failure is run a second time. If it recurs, its faults and its world are shrunk. If not, it is given as it
+    /// was found.
     pub fn failures(&self) -> Vec<&Run> {
-        self.found.iter().map(|(run, _)| run).collect()
+        self.found.iter().map(|found| &found.run).collect()
     }
 
-    /// Whether every single fault was tried at every call of the clean run.
+    /// Whether every single fault was tried at every call of the fault-free run.
     pub fn singles_complete(&self) -> bool {
         self.singles.complete
     }
 
-    /// Panics with that account unless every run passed and the single faults are complete.
+    /// Panics, with a report of the findings, unless every run passed and every single fault was tried.
     #[track_caller]
     pub fn assert_passed(&self) {
         assert!(self.found.is_empty() && self.singles.complete, "{self:?}");
@@ -37,37 +50,60 @@ impl Findings {
 
 impl fmt::Debug for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (run, world) in &self.found {
-            world.iter().try_for_each(|tweak| write!(f, "With {tweak}: "))?;
-            writeln!(f, "{run:?}")?;
+        for found in &self.found {
+            for mutation in &found.mutations {
+                write!(f, "With {mutation}: ")?;
+            }
+            writeln!(f, "{:?}", found.run)?;
+            if found.is_unsteady {
+                writeln!(f, "Unsteady: a second run with the same seed did not fail this way.\n")?;
+            }
         }
         write!(f, "{} of {} single faults were tried.", self.singles.tried, self.singles.total)
     }
 }
 
-impl Scenario {
-    /// Searches as `dryworld fuzz` does, in `runs` runs.
-    pub fn fuzz(&self, agent: impl Agent + 'static, runs: usize) -> Result<Findings, Error> {
-        let mut runner = Runner::new(&AgentUnderTest::InProcess(Arc::new(agent)), &Interrupt::new());
-        let mut search = Search::new(&self.0, Seed(0), (KindSet::all(), true), Corpus::default());
-        let (mut found, mut causes, mut left) = (Vec::new(), HashSet::new(), runs.max(1));
-        while let round @ [_, ..] = &search.next_round().into_iter().take(left).collect::<Vec<_>>()[..] {
-            left -= round.len();
-            for attempt in round {
-                let mut make = |faults: &Faults| runner.run(&attempt.scenario, attempt.seed, faults);
-                let run = make(&attempt.faults).map_err(|error| Error::Machine(error.to_string()))?;
-                search.learn(attempt, &run);
-                let mut keep = |run| found.push((Run(run), attempt.trial.world.clone()));
-                for (invariant, _) in run.violations() {
-                    if causes.insert(Some((invariant.to_owned(), run.cause(invariant)))) {
-                        keep(shrink(run.clone(), invariant, |faults| make(faults).ok()).run);
-                    }
-                }
-                if run.verdict == Verdict::NotJudged && causes.insert(None) {
-                    keep(run);
-                }
-            }
+/// An observer that keeps the first run that could not be judged, since the search's result has only a summary of it.
+struct FirstNotJudged(Option<FoundRun>);
+
+impl Observer for FirstNotJudged {
+    fn run_counted(&mut self, number: u64, run: &dryworld_sim::Run, plan: Option<&PlannedRun>) {
+        if self.0.is_none() && run.verdict == Verdict::NotJudged {
+            let mutations = plan.map(|plan| plan.trial.world.clone()).unwrap_or_default();
+            self.0 = Some(FoundRun { number, run: Run(run.clone()), mutations, is_unsteady: false });
         }
-        Ok(Findings { found, singles: search.singles() })
+    }
+}
+
+impl Scenario {
+    /// Searches for failures as `dryworld fuzz` does, in at most `runs` runs. Confirming and shrinking a failure takes
+    /// further runs.
+    pub fn fuzz(&self, agent: impl Agent + 'static, runs: usize) -> Result<Findings, Error> {
+        let fuzz = Fuzz {
+            seed: Seed(0),
+            kinds: KindSet::all(),
+            max_runs: runs.max(1) as u64,
+            max_time: None,
+            fail_fast: false,
+            vary_world: true,
+            corpus_folder: None,
+        };
+        let mut not_judged = FirstNotJudged(None);
+        let result = fuzz
+            .run_without_store(&self.0, Arc::new(agent), &mut not_judged)
+            .map_err(|error| Error::Machine(error.to_string()))?;
+
+        let mut found = Vec::new();
+        for failure in result.failures {
+            found.push(FoundRun {
+                number: failure.first_run,
+                run: Run(failure.run),
+                mutations: failure.world,
+                is_unsteady: failure.unsteady.is_some(),
+            });
+        }
+        found.extend(not_judged.0);
+        found.sort_by_key(|found| found.number);
+        Ok(Findings { found, singles: result.search.unwrap_or_default().singles })
     }
 }
