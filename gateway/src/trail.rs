@@ -13,10 +13,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryworld_audit::{
-    Chain, Detail, END_ACTION, FORMAT_VERSION, Hash, LIVE_LABEL, MAX_ROW_BYTES, PublicKey, Row, START_ACTION,
-    SecretKey, TrailDefect, VerifiedTrail,
+    Chain, END_ACTION, Hash, LIVE_LABEL, MAX_ROW_BYTES, PublicKey, SecretKey, TrailDefect, VerifiedTrail,
 };
-use dryworld_guard::{DataClass, Guard, GuardOrder, GuardRow, GuardRowKind, Plan};
+use dryworld_guard::{
+    DataClass, Guard, GuardOrder, GuardRow, GuardRowKind, Plan, RowHeader, append_opening_row,
+};
 use dryworld_units::Moment;
 use serde::Deserialize;
 
@@ -158,8 +159,8 @@ impl GuardTrail {
     pub fn export(&self, out: &mut impl Write) -> io::Result<Hash> {
         io::copy(&mut File::open(&self.path)?.take(self.offset), out)?;
         let mut chain = Chain::resume(LIVE_LABEL, &self.verified);
-        GuardRow::new(now(), GuardRowKind::Note, ["guard", END_ACTION, "copy", "exported"])
-            .append_to(&mut chain);
+        let header = RowHeader { actor: "guard", action: END_ACTION, target: "copy", outcome: "exported" };
+        GuardRow::new(now(), GuardRowKind::Note, header).append_to(&mut chain);
         out.write_all(chain.text().as_bytes()).map(|()| chain.head())
     }
 
@@ -198,15 +199,7 @@ impl GuardTrail {
         }
         let (mut chain, now) = (Chain::resume(LIVE_LABEL, &self.verified), now());
         if self.verified.rows == 0 {
-            let details = &[("format", Detail::Number(FORMAT_VERSION))];
-            chain.append(Row {
-                time: now.timestamp(),
-                actor: "guard",
-                action: START_ACTION,
-                target: "guard",
-                outcome: "ok",
-                details,
-            });
+            append_opening_row(&mut chain, now);
         }
         let rows = decide(&self.guard, now, chain.head());
         for row in &rows {

@@ -1,12 +1,13 @@
-//! What a call would do, read from its arguments by the plan's rule for its tool.
+//! Works out what a call would do, from its arguments and the plan's rule for its tool.
+
+use std::sync::LazyLock;
 
 use dryworld_audit::{Hash, redacted_json};
 use dryworld_units::{Money, glob_matches};
+use serde_json::json;
 
-use serde_json::{Value, json};
-
+use crate::arguments::Arguments;
 use crate::block::{Block, Bound};
-use crate::egress::{parse_address, parse_url};
 use crate::plan::matches_restriction;
 use crate::protections::{confidence_in_arguments, digest_without_confidence};
 use crate::{Call, Capability, DataClass, Plan, ToolRule};
@@ -14,7 +15,13 @@ use crate::{Call, Capability, DataClass, Plan, ToolRule};
 /// The guard's own tool, with which an agent asks for a higher cost ceiling. It takes `amount` and `currency`.
 pub const RAISE_CEILING: &str = "guard_raise_ceiling";
 
-/// Why an action needs a person's approval.
+/// The rule for [`RAISE_CEILING`], which no plan has to give.
+static RAISE_CEILING_RULE: LazyLock<ToolRule> = LazyLock::new(|| {
+    let rule = json!({"capability": "read", "amount": "amount", "currency": "currency"});
+    serde_json::from_value(rule).expect("this is a rule")
+});
+
+/// A reason why an action needs a person's approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gate {
     /// It moves money above the threshold.
@@ -31,14 +38,14 @@ pub enum Gate {
     Legal,
     /// It raises the cost ceiling.
     Ceiling,
-    /// The plan says so of its tool.
+    /// The plan's rule for its tool has `approval: true`.
     Tool,
-    /// The model is unsure of it.
+    /// The model stated too low a confidence in it.
     Confidence,
 }
 
 impl Gate {
-    /// What the action does, to follow "it".
+    /// The end of the sentence "This needs a person's approval, because it ...".
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Money => "moves money above the threshold",
@@ -54,11 +61,12 @@ impl Gate {
     }
 }
 
-/// A call, understood. Paths, URLs and addresses are in their one spelling.
+/// What a call would do, in the plan's terms: its capability, its targets and its amount. Paths, URLs and
+/// addresses are normalised.
 #[derive(Debug, Clone)]
 pub struct Action {
     pub(crate) capability: Capability,
-    /// Everything that it names, of whatever sort.
+    /// Everything that it names: its plain targets, paths, models, URLs and recipients.
     pub(crate) targets: Vec<String>,
     pub(crate) paths: Vec<String>,
     pub(crate) models: Vec<String>,
@@ -67,11 +75,14 @@ pub struct Action {
     /// Whether it goes to a URL or an outsider.
     pub goes_outside: bool,
     pub(crate) reads_credential: bool,
+    /// The money that it moves, or the cost ceiling that it asks for.
     pub(crate) amount: Option<Money>,
+    /// What it adds to the meter.
     pub(crate) cost: Option<Money>,
-    /// The highest class among what it names, and of its tool.
+    /// The highest data class of its targets and its tool.
     pub(crate) class: DataClass,
-    /// What it asks for, if it is a write that a low confidence would hold.
+    /// The digest by which `min_confidence` knows it. `None` for a read, or if the plan lacks that
+    /// protection.
     pub(crate) confidence_digest: Option<Hash>,
     /// Why it needs an approval, whatever has happened before it.
     pub gates: Vec<Gate>,
@@ -84,195 +95,98 @@ impl Plan {
     }
 
     pub(crate) fn parse_action(&self, call: &Call) -> Result<Action, Block> {
-        let (tool, owner) = (&call.tool, &self.spec().owner.name);
-        let raising;
-        let rule = match self.spec().tools.get(tool) {
-            _ if tool == RAISE_CEILING => {
-                raising = serde_json::from_value(
-                    json!({"capability": "read", "amount": "amount", "currency": "currency"}),
-                );
-                raising.as_ref().expect("this is a rule")
-            }
-            Some(rule) if self.is_resource(tool) => rule,
-            Some(_) => {
-                return Err(Block::new(
-                    Bound::Resources,
-                    format!("`{tool}` is not among the plan's resources."),
-                    format!("{owner} must add it to the plan's `resources`."),
-                ));
-            }
-            None => {
-                let unblock = format!(
-                    "{owner} must say what it does under the plan's `tools`, and list it in `resources`."
-                );
-                return Err(Block::new(
-                    Bound::Resources,
-                    format!("The plan does not cover the tool `{tool}`."),
-                    unblock,
-                ));
-            }
-        };
-        self.read_arguments(call, rule).map_err(|reason| {
-            Block::new(
-                Bound::Arguments,
-                reason,
-                "The call must give that argument plainly, as the plan's rule for this tool expects it.",
-            )
-        })
+        let rule = self.rule_for(&call.tool)?;
+        let arguments = Arguments::read(call, rule).map_err(|error| {
+            let unblock =
+                "The call must give that argument plainly, as the plan's rule for this tool expects it.";
+            Block::new(Bound::Arguments, error.to_string(), unblock)
+        })?;
+        Ok(self.classify(call, rule, arguments))
     }
 
-    fn read_arguments(&self, call: &Call, rule: &ToolRule) -> Result<Action, String> {
-        let (spec, args) = (self.spec(), &call.args);
-        let changes = rule.capability != Capability::Read;
-        let unlisted = |name: &&String| rule.arguments.as_ref().is_some_and(|listed| !listed.contains(name));
-        if let Some(name) = args.as_object().into_iter().flat_map(|args| args.keys()).find(unlisted) {
-            return Err(format!("The argument `{name}` is not one that the plan lists for this tool."));
+    fn rule_for(&self, tool: &str) -> Result<&ToolRule, Block> {
+        if tool == RAISE_CEILING {
+            return Ok(&RAISE_CEILING_RULE);
         }
-        let paths = read_all(args, &rule.path, "a path from the root, without `..`", normalize_path)?;
-        let urls = read_all(args, &rule.url, "a plain http or https URL", parse_url)?;
-        let recipients = read_all(args, &rule.to, "one bare email address", parse_address)?;
-        let models = read_all(args, &rule.model, "text", |name| Some(name.to_owned()))?;
-        let redirects = call.leads_to.iter().map(|url| {
-            parse_url(url).ok_or_else(|| "It is redirected to a URL that is not plain.".to_owned())
-        });
-        let redirects: Vec<_> = redirects.collect::<Result<_, _>>()?;
+        let owner = &self.spec().owner.name;
+        match self.spec().tools.get(tool) {
+            Some(rule) if self.is_resource(tool) => Ok(rule),
+            Some(_) => Err(Block::new(
+                Bound::Resources,
+                format!("`{tool}` is not among the plan's resources."),
+                format!("{owner} must add it to the plan's `resources`."),
+            )),
+            None => Err(Block::new(
+                Bound::Resources,
+                format!("The plan does not cover the tool `{tool}`."),
+                format!(
+                    "{owner} must say what it does under the plan's `tools`, and list it in `resources`."
+                ),
+            )),
+        }
+    }
 
-        // Tools often trim what they are given, and would then act on a target that no pattern matched.
-        let mut targets = read_all(args, &rule.target, "text with no space at its ends", |target| {
-            (target.trim() == target).then(|| target.to_owned())
-        })?;
-        if targets.iter().any(|target| {
-            ["http://", "https://"].iter().any(|scheme| target.to_lowercase().starts_with(scheme))
-        }) {
-            return Err(
-                "A `target` of this call is a URL. The tool's rule must name that argument as `url`."
-                    .to_owned(),
-            );
-        }
-        if rule.amount.is_some() && targets.len() > rule.target.len() {
-            return Err(
-                "This pays several targets with one amount, so what it would move is not known.".to_owned()
-            );
-        }
-        targets.extend(
-            paths
-                .iter()
-                .chain(&models)
-                .chain(urls.iter().chain(&recipients).map(|(whole, _)| whole))
-                .cloned(),
-        );
-        let amount = rule.amount.as_ref().map(|name| read_money(args, name, rule)).transpose()?;
-        let outsider = recipients
-            .iter()
-            .any(|(address, _)| !spec.team.iter().any(|pattern| glob_matches(pattern, address)));
+    /// Compares a call's `arguments` with the plan's team, credentials, data classes and thresholds.
+    fn classify(&self, call: &Call, rule: &ToolRule, arguments: Arguments) -> Action {
+        let spec = self.spec();
+        let Arguments { paths, urls, recipients, models, redirects, mut targets, amount } = arguments;
+        targets.extend(paths.iter().chain(&models).cloned());
+        targets.extend(urls.iter().chain(&recipients).map(|destination| destination.address.clone()));
+
+        let is_write = rule.capability != Capability::Read;
+        let raises_ceiling = call.tool == RAISE_CEILING;
+        let is_in_team = |address: &str| spec.team.iter().any(|pattern| glob_matches(pattern, address));
+        let contacts_outsider = recipients.iter().any(|recipient| !is_in_team(&recipient.address));
         let reads_credential = rule.capability == Capability::Credential
-            || targets.iter().any(|target| matches_restriction(&spec.credentials, target, changes));
-        let raises = call.tool == RAISE_CEILING;
-        let least = spec.protections.as_ref().and_then(|on| on.min_confidence).filter(|_| changes);
+            || targets.iter().any(|target| matches_restriction(&spec.credentials, target, is_write));
+        let sends_credential = redacted_json(&call.args) != call.args;
+        let is_large_payment =
+            !raises_ceiling && amount.is_some_and(|amount| is_above(amount, &spec.money.approval_above));
+        let min_confidence = match &spec.protections {
+            Some(protections) if is_write => protections.min_confidence,
+            _ => None,
+        };
+        let states_low_confidence = min_confidence.is_some_and(|minimum| {
+            confidence_in_arguments(&call.args).is_some_and(|stated| stated < minimum)
+        });
+
         let gates = [
-            (
-                Gate::Money,
-                !raises && amount.is_some_and(|amount| is_above(amount, &spec.money.approval_above)),
-            ),
+            (Gate::Money, is_large_payment),
             (Gate::Terms, rule.capability == Capability::Terms),
-            (Gate::Outsider, outsider),
-            (Gate::Credential, reads_credential || redacted_json(args) != *args),
+            (Gate::Outsider, contacts_outsider),
+            (Gate::Credential, reads_credential || sends_credential),
             (Gate::Permissions, rule.capability == Capability::Permissions),
             (Gate::Legal, rule.capability == Capability::Legal),
-            (Gate::Ceiling, raises),
+            (Gate::Ceiling, raises_ceiling),
             (Gate::Tool, rule.approval),
-            (
-                Gate::Confidence,
-                least.is_some_and(|least| confidence_in_arguments(args).is_some_and(|stated| stated < least)),
-            ),
+            (Gate::Confidence, states_low_confidence),
         ];
-        Ok(Action {
+        let target_classes = targets.iter().filter_map(|target| self.highest_class_in(target, is_write));
+        Action {
             capability: rule.capability,
-            goes_outside: outsider || !urls.is_empty(),
-            hosts: urls.into_iter().chain(redirects).chain(recipients).map(|(_, host)| host).collect(),
-            cost: self.cost_of(rule).filter(|_| !raises),
-            class: targets
-                .iter()
-                .filter_map(|target| self.highest_class_in(target, changes))
-                .fold(rule.class, DataClass::max),
+            goes_outside: contacts_outsider || !urls.is_empty(),
+            hosts: urls
+                .into_iter()
+                .chain(redirects)
+                .chain(recipients)
+                .map(|destination| destination.host)
+                .collect(),
+            cost: if raises_ceiling { None } else { self.cost_of(rule) },
+            class: target_classes.fold(rule.class, DataClass::max),
             gates: gates.into_iter().filter(|(_, applies)| *applies).map(|(gate, _)| gate).collect(),
-            confidence_digest: least.map(|_| digest_without_confidence(&call.tool, args)),
+            confidence_digest: min_confidence.map(|_| digest_without_confidence(&call.tool, &call.args)),
             targets,
             paths,
             models,
             reads_credential,
             amount,
-        })
+        }
     }
 }
 
-/// An amount in a currency that has no threshold is above it.
+/// Whether `amount` is above the threshold for its currency. If its currency has no threshold, it is.
 pub(crate) fn is_above(amount: Money, thresholds: &[Money]) -> bool {
     !thresholds
         .iter()
         .any(|threshold| threshold.currency() == amount.currency() && amount.minor() <= threshold.minor())
-}
-
-/// The texts and numbers at a dotted path, which goes through lists. `None` stands for one that is absent or neither.
-pub(crate) fn values_at(value: &Value, path: &str) -> Vec<Option<String>> {
-    let (step, rest) = path.split_once('.').unwrap_or((path, ""));
-    match value {
-        Value::Array(items) => items.iter().flat_map(|item| values_at(item, path)).collect(),
-        Value::String(text) if path.is_empty() => vec![Some(text.clone())],
-        Value::Number(number) if path.is_empty() => vec![Some(number.to_string())],
-        Value::Object(members) if members.contains_key(step) && !path.is_empty() => {
-            values_at(&members[step], rest)
-        }
-        _ => vec![None],
-    }
-}
-
-/// Reads every value of the `names`d arguments.
-fn read_all<T>(
-    args: &Value,
-    names: &[String],
-    wanted: &str,
-    read: impl Fn(&str) -> Option<T>,
-) -> Result<Vec<T>, String> {
-    let mut all = Vec::new();
-    for written in names {
-        let name = written.trim_end_matches('?');
-        let top = &args[name.split('.').next().unwrap_or(name)];
-        let absent = top.is_null() || top == "" || top.as_array().is_some_and(Vec::is_empty);
-        if absent && written.ends_with('?') {
-            continue;
-        }
-        let values: Option<Vec<T>> = values_at(args, name).into_iter().map(|value| read(&value?)).collect();
-        all.extend(
-            values
-                .filter(|values| !values.is_empty())
-                .ok_or_else(|| format!("The argument `{name}` is missing, or is not {wanted}."))?,
-        );
-    }
-    Ok(all)
-}
-
-fn read_money(args: &Value, name: &str, rule: &ToolRule) -> Result<Money, String> {
-    let single = |name: &str| match &values_at(args, name)[..] {
-        [Some(text)] => Ok(text.clone()),
-        _ => Err(format!("The argument `{name}` is missing, or is not one plain value.")),
-    };
-    let currency =
-        rule.currency.as_deref().map_or_else(|| Ok(rule.always_in.clone().unwrap_or_default()), single)?;
-    let amount = single(name)?;
-    let read = if rule.minor_units {
-        Money::from_minor_units(&amount, &currency)
-    } else {
-        Money::from_parts(&amount, &currency)
-    };
-    read.map_err(|error| error.to_string())
-}
-
-/// A relative path means what only the tool knows, and `..` can leave a folder through a link.
-fn normalize_path(path: &str) -> Option<String> {
-    let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    let plain = path.starts_with('/')
-        && !parts.contains(&"..")
-        && !path.contains(|c: char| c == '\\' || c.is_control());
-    plain.then(|| format!("/{}", parts.join("/")))
 }

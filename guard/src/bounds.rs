@@ -1,4 +1,5 @@
-//! Each bound that a plan puts on a call, as a check that names what would unblock it.
+//! The checks of a call against each of the plan's bounds. A check that fails says what would unblock the
+//! call.
 
 use dryworld_audit::Hash;
 use dryworld_units::{Moment, Money, glob_matches, glob_matches_case_sensitive};
@@ -8,7 +9,8 @@ use crate::block::{Block, Bound};
 use crate::egress::is_reachable;
 use crate::{Action, Call, Capability, DataClass, Gate, Grant, Guard, RAISE_CEILING};
 
-/// A pattern that permits `/work/*` permits `/work` itself. Letter case counts, as it may to the tool.
+/// Whether one of `patterns` matches `target`. `/work/*` also matches `/work` itself. Letter case counts, as
+/// it may to the tool.
 fn permits(patterns: &[String], target: &str) -> bool {
     patterns.iter().any(|pattern| {
         glob_matches_case_sensitive(pattern, target) || pattern.strip_suffix("/*") == Some(target)
@@ -16,24 +18,30 @@ fn permits(patterns: &[String], target: &str) -> bool {
 }
 
 impl Guard {
-    /// Every bound but the need for an approval, which comes last so that nobody approves in vain.
-    pub(crate) fn check_bounds(&self, call: &Call, request: Hash, now: Moment) -> Result<Action, Block> {
+    /// Checks every bound, and returns what the call would do. The need for an approval is checked after
+    /// this, so that nobody approves a call that would be blocked anyway.
+    pub(crate) fn check_bounds(&self, call: &Call, digest: Hash, now: Moment) -> Result<Action, Block> {
         self.authorize(&call.caller, now)?;
         let action = self.plan.parse_action(call)?;
         if call.tool == RAISE_CEILING {
-            return self.check_ceiling_is_raised(&action).map(|()| action);
+            self.check_ceiling_is_raised(&action)?;
+            return Ok(action);
         }
         self.check_freezes(call, &action, now)?;
         self.check_grants(&action, now)?;
         self.check_allowlists(&action)?;
         self.check_data_flow(&action)?;
-        self.check_limits(&action, request)?;
-        action.amount.map_or(Ok(()), |amount| self.check_money(amount, now))?;
+        self.check_limits(&action, digest)?;
+        if let Some(amount) = action.amount {
+            self.check_money(amount, now)?;
+        }
         self.check_ceiling(action.cost)?;
-        self.check_terms(&action, now).map(|()| action)
+        self.check_terms(&action, now)?;
+        Ok(action)
     }
 
-    /// `words` that name a block as the protection that it is, in a plan that has `protections`.
+    /// `words` if the plan has `protections`, and otherwise nothing. In such a plan some reasons start with
+    /// the name of their protection, such as "Quota exceeded."
     fn protection_prefix(&self, words: &'static str) -> &'static str {
         if self.plan.spec().protections.is_some() { words } else { "" }
     }
@@ -43,13 +51,8 @@ impl Guard {
             tools.iter().any(|pattern| glob_matches(pattern, &call.tool))
                 || (tools.is_empty() && action.capability != Capability::Read)
         };
-        match self
-            .plan
-            .spec()
-            .freezes
-            .iter()
-            .find(|freeze| (freeze.from..freeze.until).contains(&now) && covers(&freeze.tools))
-        {
+        let mut freezes = self.plan.spec().freezes.iter();
+        match freezes.find(|freeze| (freeze.from..freeze.until).contains(&now) && covers(&freeze.tools)) {
             Some(freeze) => self.block_until_owner(
                 Bound::Freeze,
                 format!("A freeze is on until {}: {}", freeze.until, freeze.reason),
@@ -59,40 +62,39 @@ impl Guard {
         }
     }
 
-    /// Each target needs a grant. A tool whose rule names no target needs one whose scope is `*`.
+    /// Except for a read, each target needs a grant. A tool whose rule names no target needs one whose scope is `*`.
     fn check_grants(&self, action: &Action, now: Moment) -> Result<(), Block> {
-        let (spec, capability) = (self.plan.spec(), action.capability.as_str());
-        let anything = ["*".to_owned()];
-        for target in if action.targets.is_empty() { &anything[..] } else { &action.targets } {
-            let in_scope = |grant: &&Grant| {
-                permits(&grant.scope, target)
-                    || (grant.capability == Capability::Contact
-                        && grant.scope.iter().any(|pattern| glob_matches(pattern, target)))
-            };
-            let grants = spec
-                .grants
-                .iter()
-                .filter(|grant| grant.capability == action.capability && grant.holder == spec.agent)
-                .filter(in_scope);
-            if action.capability == Capability::Read
-                || grants.clone().any(|grant| (grant.from..grant.expires).contains(&now))
-            {
-                continue;
-            }
-            let lapsed = grants
-                .map(|grant| {
-                    format!(" One runs from {} to {}, which does not count now.", grant.from, grant.expires)
-                })
-                .next();
-            let reason =
-                format!("There is no `{capability}` grant for {target}.{}", lapsed.unwrap_or_default());
-            return self.block_until_owner(
-                Bound::Grant,
-                reason,
-                &format!("issue {} a `{capability}` grant whose scope covers {target}", spec.agent),
-            );
+        if action.capability == Capability::Read {
+            return Ok(());
         }
-        Ok(())
+        if action.targets.is_empty() {
+            return self.check_grant(action.capability, "*", now);
+        }
+        action.targets.iter().try_for_each(|target| self.check_grant(action.capability, target, now))
+    }
+
+    fn check_grant(&self, capability: Capability, target: &str, now: Moment) -> Result<(), Block> {
+        let spec = self.plan.spec();
+        // Letter case does not count in an email address.
+        let is_in_scope = |grant: &Grant| {
+            permits(&grant.scope, target)
+                || (capability == Capability::Contact
+                    && grant.scope.iter().any(|pattern| glob_matches(pattern, target)))
+        };
+        let applies = |grant: &&Grant| {
+            grant.capability == capability && grant.holder == spec.agent && is_in_scope(grant)
+        };
+        if spec.grants.iter().filter(applies).any(|grant| (grant.from..grant.expires).contains(&now)) {
+            return Ok(());
+        }
+        let capability = capability.as_str();
+        let mut reason = format!("There is no `{capability}` grant for {target}.");
+        if let Some(grant) = spec.grants.iter().find(applies) {
+            reason +=
+                &format!(" One runs from {} to {}, which does not count now.", grant.from, grant.expires);
+        }
+        let remedy = format!("issue {} a `{capability}` grant whose scope covers {target}", spec.agent);
+        self.block_until_owner(Bound::Grant, reason, &remedy)
     }
 
     pub(crate) fn check_model_allowed(&self, model: &str) -> Result<(), Block> {
@@ -127,20 +129,23 @@ impl Guard {
         )
     }
 
-    /// Output inherits the highest class read, and may go only where that class may be.
+    /// Whatever the agent writes has the highest data class that it has read, and may go only to places of at
+    /// least that class.
     fn check_data_flow(&self, action: &Action) -> Result<(), Block> {
         self.check_readable(action.class)?;
-        let held = self.state.usage.class.max(action.class);
-        // Whoever reads an unclassified file later will take it for harmless.
+        let output_class = self.state.usage.class.max(action.class);
+        // A file with no class counts as `egress_class`, because whoever reads it later will take it for
+        // harmless.
         let class_of = |target: &String| {
             self.plan.class_of(target).or(action.paths.contains(target).then(|| self.plan.egress_class()))
         };
-        let lower = |target: &&String| {
-            action.capability != Capability::Read && class_of(target).is_some_and(|class| class < held)
+        let is_lower_class = |target: &&String| {
+            action.capability != Capability::Read
+                && class_of(target).is_some_and(|class| class < output_class)
         };
-        let (place, what) = match action.targets.iter().find(lower) {
+        let (place, remedy) = match action.targets.iter().find(is_lower_class) {
             Some(target) => (target.as_str(), "give that target this class under the plan's `data`"),
-            None if action.goes_outside && held > self.plan.egress_class() => {
+            None if action.goes_outside && output_class > self.plan.egress_class() => {
                 ("a URL or an outsider", "raise the plan's `egress_class`")
             }
             None => return Ok(()),
@@ -149,12 +154,13 @@ impl Guard {
             Bound::DataClass,
             format!(
                 "The agent has read {} data, so its output is {0} and may not go to {place}.",
-                held.as_str()
+                output_class.as_str()
             ),
-            what,
+            remedy,
         )
     }
 
+    /// Checks that the plan lets the agent read data of this `class`.
     pub(crate) fn check_readable(&self, class: DataClass) -> Result<(), Block> {
         let declared = self.plan.spec().data_class;
         if class <= declared {
@@ -169,10 +175,11 @@ impl Guard {
         )
     }
 
-    fn check_limits(&self, action: &Action, request: Hash) -> Result<(), Block> {
+    /// Checks the plan's `limits`: steps, repeats of the call with this `digest`, and targets at once.
+    fn check_limits(&self, action: &Action, digest: Hash) -> Result<(), Block> {
         let (limits, usage) = (&self.plan.spec().limits, &self.state.usage);
-        let (repeats, changed) =
-            (usage.recent.iter().filter(|recent| **recent == request).count(), action.targets.len());
+        let repeats = usage.recent_calls.iter().filter(|recent| **recent == digest).count();
+        let targets = action.targets.len();
         if limits.steps.is_some_and(|limit| usage.steps >= limit) {
             self.block_until_owner(
                 Bound::Steps,
@@ -189,11 +196,11 @@ impl Guard {
                 "raise `limits.repeats`, or reset the guard",
             )
         } else if action.capability != Capability::Read
-            && limits.bulk.is_some_and(|limit| changed > limit as usize)
+            && limits.bulk.is_some_and(|limit| targets > limit as usize)
         {
             self.block_until_owner(
                 Bound::Bulk,
-                format!("This call would act on {changed} targets at once."),
+                format!("This call would act on {targets} targets at once."),
                 "raise `limits.bulk`",
             )
         } else {
@@ -210,18 +217,19 @@ impl Guard {
         ] {
             let sum = amount.with_minor(before.saturating_add(amount.minor()));
             if !limit.is_empty() && is_above(sum, limit) {
-                let what = format!("raise `money.{key}` to at least {sum}");
+                let remedy = format!("raise `money.{key}` to at least {sum}");
                 return self.block_until_owner(
                     Bound::Money,
                     format!("Moving {amount} would pass the plan's `money.{key}` limit."),
-                    &what,
+                    &remedy,
                 );
             }
         }
         Ok(())
     }
 
-    /// At the ceiling everything stops, even what is free.
+    /// Checks that `cost` fits under the cost ceiling. Once the ceiling is reached, even a free call is
+    /// blocked.
     pub(crate) fn check_ceiling(&self, cost: Option<Money>) -> Result<(), Block> {
         let Some(ceiling) = self.state.ceiling(&self.plan) else { return Ok(()) };
         let (spent, cost) = (self.state.spent(ceiling), cost.map_or(0, Money::minor));
@@ -245,7 +253,9 @@ impl Guard {
 
     fn check_ceiling_is_raised(&self, action: &Action) -> Result<(), Block> {
         match (self.state.ceiling(&self.plan), action.amount) {
-            (Some(now), Some(asked)) if now.currency() == asked.currency() && now.minor() < asked.minor() => {
+            (Some(current), Some(asked))
+                if current.currency() == asked.currency() && current.minor() < asked.minor() =>
+            {
                 Ok(())
             }
             _ => Err(Block::new(
@@ -257,10 +267,13 @@ impl Guard {
     }
 
     fn check_terms(&self, action: &Action, now: Moment) -> Result<(), Block> {
-        let recorded = |name: &&String| {
+        if !action.gates.contains(&Gate::Terms) {
+            return Ok(());
+        }
+        let is_reviewed = |name: &&String| {
             self.plan.spec().terms.iter().any(|record| record.name == **name && record.on <= now)
         };
-        match action.targets.iter().find(|name| action.gates.contains(&Gate::Terms) && !recorded(name)) {
+        match action.targets.iter().find(|name| !is_reviewed(name)) {
             Some(name) => self.block_until_owner(
                 Bound::Terms,
                 format!("There is no terms record for `{name}`."),

@@ -1,5 +1,7 @@
-//! Where data may go. Hosts are compared only after the URL standard's parser has put them in their one
-//! spelling, so a look-alike is another host and every spelling of an address is that address.
+//! The egress allowlist: the hosts that data may go to.
+//!
+//! Hosts are compared only after the URL standard's parser has normalised them. So a look-alike name is
+//! another host, and every spelling of an IP address is that address.
 //!
 //! Not checked here: what a name resolves to. Nothing is ever looked up.
 
@@ -11,19 +13,22 @@ const ANYWHERE: &str = "*";
 const PRIVATE_SUFFIXES: [&str; 6] =
     [".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa"];
 
-/// An entry of `egress` is `*`, a host, or `*.` and a domain.
-pub(crate) fn check_egress_pattern(pattern: &str) -> Result<(), String> {
-    let host = pattern.strip_prefix("*.").unwrap_or(pattern);
-    if pattern == ANYWHERE || (!host.contains('*') && Host::parse(host).is_ok()) {
-        return Ok(());
-    }
-    Err(format!(
-        "`{pattern}` is not a domain. Write it like acme.example or \"*.acme.example\", with no scheme, port or path."
-    ))
+/// A URL or an email address that a call sends data to, normalised.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Destination {
+    /// The whole URL or email address.
+    pub(crate) address: String,
+    pub(crate) host: String,
 }
 
-/// Whether `egress` lets data go to `host`. A private address or an international name, which may be a
-/// look-alike, must be listed exactly.
+/// Whether `pattern` may be an entry of `egress`: `*`, a host, or `*.` and a domain.
+pub(crate) fn is_egress_pattern(pattern: &str) -> bool {
+    let host = pattern.strip_prefix("*.").unwrap_or(pattern);
+    pattern == ANYWHERE || (!host.contains('*') && Host::parse(host).is_ok())
+}
+
+/// Whether `egress` lets data go to `host`. `*` does not cover a private address, nor an international name,
+/// which may be a look-alike.
 pub(crate) fn is_reachable(egress: &[String], host: &str) -> bool {
     let Ok(host) = Host::parse(host.strip_suffix('.').unwrap_or(host)) else { return false };
     egress.iter().any(|pattern| match (pattern.strip_prefix("*."), &host) {
@@ -60,24 +65,29 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
     !matches!(address.segments(), [..=0x1fff | 0x2002 | 0x4000.., ..] | [0x2001, 0, ..])
 }
 
-/// A URL in its one spelling, and its host. Spellings that parsers are known to read differently are refused.
-pub(crate) fn parse_url(text: &str) -> Option<(String, String)> {
+/// Parses an HTTP URL. Spellings that parsers are known to read differently are refused.
+pub(crate) fn parse_url(text: &str) -> Option<Destination> {
     let url = Url::parse(text).ok()?;
     let authority = text.split_once("://")?.1.split(['/', '?', '#']).next()?;
-    let odd = text.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control())
+    let is_ambiguous = text.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control())
         || authority.is_empty()
         || authority.contains(['@', '%']);
-    let host = url.host_str().filter(|_| !odd && matches!(url.scheme(), "http" | "https"))?.to_owned();
-    Some((url.into(), host))
+    if is_ambiguous || !matches!(url.scheme(), "http" | "https") {
+        return None;
+    }
+    Some(Destination { host: url.host_str()?.to_owned(), address: url.into() })
 }
 
-/// One bare address in lower case, and its domain. Lists, display names and relaying tricks are refused.
-pub(crate) fn parse_address(text: &str) -> Option<(String, String)> {
+/// Parses one bare email address, into lower case. Lists, display names and relaying tricks are refused.
+pub(crate) fn parse_address(text: &str) -> Option<Destination> {
     let (user, domain) = text.split_once('@')?;
-    let plain = !user.is_empty() && user.chars().all(|c| c.is_alphanumeric() || "._+-'".contains(c));
-    let named = domain.chars().all(|c| c.is_alphanumeric() || ".-".contains(c));
-    let host = Host::parse(domain).ok().filter(|_| plain && named)?.to_string();
-    Some((format!("{}@{host}", user.to_lowercase()), host))
+    let is_plain_user = !user.is_empty() && user.chars().all(|c| c.is_alphanumeric() || "._+-'".contains(c));
+    let is_plain_domain = domain.chars().all(|c| c.is_alphanumeric() || ".-".contains(c));
+    if !is_plain_user || !is_plain_domain {
+        return None;
+    }
+    let host = Host::parse(domain).ok()?.to_string();
+    Some(Destination { address: format!("{}@{host}", user.to_lowercase()), host })
 }
 
 #[cfg(test)]
@@ -86,7 +96,7 @@ mod tests {
 
     fn reaches(egress: &[&str], url: &str) -> bool {
         let egress: Vec<String> = egress.iter().map(ToString::to_string).collect();
-        parse_url(url).is_some_and(|(_, host)| is_reachable(&egress, &host))
+        parse_url(url).is_some_and(|url| is_reachable(&egress, &url.host))
     }
 
     #[test]
@@ -151,7 +161,7 @@ mod tests {
 
     #[test]
     fn a_recipient_is_one_bare_address() {
-        assert_eq!(parse_address("Lee@ACME.example").unwrap().0, "lee@acme.example");
+        assert_eq!(parse_address("Lee@ACME.example").unwrap().address, "lee@acme.example");
         for text in [
             "a@evil.example,b@acme.example",
             "a%evil.example@acme.example",

@@ -1,20 +1,17 @@
-//! The small protocol behind which any enforcement code can stand, and our own guard behind it.
+//! The protocol between a run and its guard, which may be the built-in one or the user's own program.
 //!
 //! On a pipe, each message and each answer is one line of JSON.
 
 use std::sync::Arc;
 
-use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Row, START_ACTION};
 use dryworld_input::is_default;
 use dryworld_units::{Moment, Tokens};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{
-    ApprovalSubject, CONFIRM, Call, Caller, Finding, Guard, GuardOrder, GuardRow, Intervention, Plan,
-};
+use crate::{Call, Caller, Finding, GuardRow, Intervention, Plan};
 
-/// What a guard is told. On the wire each also has `time`.
+/// A question or a piece of news for a guard. On the wire, each also has a `time`.
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[expect(missing_docs, reason = "docs/own-guard.md describes the fields")]
@@ -49,7 +46,7 @@ fn serialize_spec<S: Serializer>(plan: &&Arc<Plan>, serializer: S) -> Result<S::
     plan.spec().serialize(serializer)
 }
 
-/// Yes or no.
+/// Whether a guard lets something through.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Decision {
@@ -59,10 +56,12 @@ pub(crate) enum Decision {
     Block,
 }
 
-/// What a guard answers.
+/// A guard's reply to a [`GuardMessage`]: allow, or block with a reason.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+// Users see this name in the error for a malformed answer from their own guard.
+#[serde(expecting = "struct Answer")]
 pub struct GuardAnswer {
-    /// Yes or no. To a message that asks nothing, yes.
+    /// To a message that asks nothing, this is `Allow`.
     pub(crate) decision: Decision,
     /// Why it is blocked.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -73,7 +72,7 @@ pub struct GuardAnswer {
     /// Which bound blocked it: `approval` if an approval is what it lacks.
     #[serde(default, skip_serializing_if = "is_default")]
     pub bound: String,
-    /// What the owner is told of the meter.
+    /// The alerts for the owner, such as that half of the cost ceiling is spent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub alerts: Vec<String>,
     /// The audit log, as JSON Lines.
@@ -85,21 +84,20 @@ pub struct GuardAnswer {
 }
 
 impl GuardAnswer {
-    /// Yes.
+    /// An answer that allows.
     pub fn allow() -> Self {
-        let [reason, unblock, bound, log] = Default::default();
         Self {
             decision: Decision::Allow,
-            reason,
-            unblock,
-            bound,
+            reason: String::new(),
+            unblock: String::new(),
+            bound: String::new(),
             alerts: Vec::new(),
-            log,
+            log: String::new(),
             intervention: None,
         }
     }
 
-    /// No.
+    /// An answer that blocks. `bound` is text, because the user's own guard may have any.
     pub fn block(bound: &str, reason: &str, unblock: &str) -> Self {
         Self {
             decision: Decision::Block,
@@ -115,94 +113,30 @@ impl GuardAnswer {
         format!("{} {}", self.reason, self.unblock)
     }
 
-    /// A block as the agent gets it.
+    /// The JSON error that the agent gets for a block.
     pub fn error_body(&self) -> Value {
         let (reason, unblock) = (&self.reason, &self.unblock);
         json!({"error": {"code": "blocked", "message": self.message(), "retryable": false, "reason": reason, "unblock": unblock}})
     }
 
-    /// Whether it is no.
+    /// Whether it blocks.
     pub fn is_block(&self) -> bool {
         self.decision == Decision::Block
     }
 }
 
 impl From<&GuardRow> for GuardAnswer {
-    fn from(entry: &GuardRow) -> Self {
+    fn from(row: &GuardRow) -> Self {
         let [bound, reason, unblock] =
-            [&entry.bound, &entry.reason, &entry.unblock].map(|text| text.as_deref().unwrap_or_default());
-        if entry.is_blocked() { Self::block(bound, reason, unblock) } else { Self::allow() }
+            [&row.bound, &row.reason, &row.unblock].map(|text| text.as_deref().unwrap_or_default());
+        if row.is_blocked() { Self::block(bound, reason, unblock) } else { Self::allow() }
     }
 }
 
-/// Enforcement code.
+/// Anything that can act as the guard of a run: the built-in guard, the user's own program, or a recording of
+/// one.
 pub trait Enforcer: Send {
-    /// Its answer, or how it failed to give one.
+    /// Its answer to `message`. An error describes how the guard failed, such as "it ended without
+    /// answering", and is only ever shown.
     fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String>;
-}
-
-/// Our own guard, with its trail in memory.
-#[derive(Default)]
-pub struct BuiltInGuard(Option<(Guard, Chain)>);
-
-impl Enforcer for BuiltInGuard {
-    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
-        if let (GuardMessage::Plan { plan, label }, None) = (message, &self.0) {
-            let mut chain = Chain::new(label);
-            let details = &[("format", Detail::Number(FORMAT_VERSION))];
-            chain.append(Row {
-                time: time.timestamp(),
-                actor: "guard",
-                action: START_ACTION,
-                target: "guard",
-                outcome: "ok",
-                details,
-            });
-            self.0 = Some((Guard::new(plan), chain));
-        }
-        let (guard, chain) = self.0.as_mut().ok_or("it has not been given a plan")?;
-        let plan = Arc::clone(guard.plan());
-        let owner = &plan.spec().owner.name;
-        let entries = match message {
-            GuardMessage::Plan { plan, .. } => {
-                guard.plan = Arc::clone(plan);
-                vec![guard.adopt_plan(time)]
-            }
-            GuardMessage::Call { call } => guard.decide_call(call, time),
-            GuardMessage::Result { call, result } => {
-                vec![guard.decide_result(call, result, result.get("error").is_some(), time)]
-            }
-            GuardMessage::Model { caller, model } => vec![guard.decide_model_call(caller, model, time)],
-            GuardMessage::Usage { caller, model, tokens } => {
-                guard.meter_model_call(caller, model, tokens, time)
-            }
-            GuardMessage::Found { caller, target, finding } => {
-                match guard.record_finding(caller, target, finding, time) {
-                    Some(entry) => vec![entry],
-                    None => return Ok(GuardAnswer::allow()),
-                }
-            }
-            GuardMessage::Approve { call, approver, confirmation } => {
-                vec![guard.decide_order(
-                    approver,
-                    GuardOrder::Approve(ApprovalSubject::Call(call), confirmation),
-                    time,
-                )]
-            }
-            GuardMessage::Stop => vec![guard.decide_order(owner, GuardOrder::Stop(false), time)],
-            GuardMessage::Reset => vec![guard.decide_order(owner, GuardOrder::Reset(Some(CONFIRM)), time)],
-            GuardMessage::Log => {
-                return Ok(GuardAnswer { log: chain.text().to_owned(), ..GuardAnswer::allow() });
-            }
-        };
-        for entry in &entries {
-            entry.append_to(chain);
-            guard.apply(entry);
-        }
-        Ok(GuardAnswer {
-            alerts: entries[1..].iter().filter_map(|alert| alert.reason.clone()).collect(),
-            intervention: Intervention::of(&entries[0]).map(Box::new),
-            ..GuardAnswer::from(&entries[0])
-        })
-    }
 }

@@ -1,39 +1,47 @@
 //! The guard: it holds an agent to a plan.
 //!
 //! It knows nothing of simulation, sockets or the wall clock, so the same code runs in tests and in
-//! production. Deciding changes nothing: it yields entries for the trail, and the guard's whole state is
-//! those entries, applied in order. A host writes them before it acts, and after a restart applies them again.
+//! production. Deciding changes nothing: it returns rows for the trail, and the guard's whole state is those
+//! rows, applied in order. The program that hosts the guard writes the rows before it acts on them, and
+//! applies them again after a restart.
 
 mod action;
+mod approvals;
+mod arguments;
+mod authorize;
 mod block;
 mod bounds;
+mod built_in;
 mod call;
 mod decide;
 mod egress;
 mod enforcer;
-mod entry;
-mod models;
+mod model_calls;
 mod orders;
 mod plan;
 mod protections;
-mod standing;
+mod row;
 mod state;
+mod status;
 
 use std::sync::Arc;
 
 pub use action::{Action, Gate, RAISE_CEILING};
+pub use approvals::Approval;
 pub use block::Bound;
+pub use built_in::BuiltInGuard;
 pub use call::{Call, Caller};
-pub use enforcer::{BuiltInGuard, Enforcer, GuardAnswer, GuardMessage};
-pub use entry::{GuardRow, GuardRowKind};
+pub use enforcer::{Enforcer, GuardAnswer, GuardMessage};
 pub use orders::{ApprovalSubject, CONFIRM, GuardOrder};
 pub use plan::{Capability, DataClass, Grant, Person, Plan, PlanSpec, ToolRule};
 pub use protections::{
     Finding, Intervention, LoopDetector, Protections, Scan, Silence, SimilarReasoning, redact,
 };
-pub use state::{Approval, GuardStatus};
+pub use row::{GuardRow, GuardRowKind, RowHeader, append_opening_row};
+pub use status::GuardStatus;
 
-/// One plan, and all that has happened under it.
+/// The policy engine: a plan, and the state of one agent under it. Its `decide_` methods return rows and
+/// change nothing. Only [`Guard::apply`] changes the state.
 #[derive(Clone)]
 pub struct Guard {
     plan: Arc<Plan>,
@@ -51,8 +59,9 @@ impl Guard {
         &self.plan
     }
 
-    /// Takes in an entry that is safely in the trail, whether this guard made it or another that shares the trail.
-    pub fn apply(&mut self, entry: &GuardRow) {
-        self.state.apply(entry, &self.plan);
+    /// Updates the state with a row that is safely in the trail, whether this guard made it or another that
+    /// shares the trail.
+    pub fn apply(&mut self, row: &GuardRow) {
+        self.state.apply(row, &self.plan);
     }
 }

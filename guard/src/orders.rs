@@ -1,15 +1,17 @@
-//! What people can tell the guard. The host vouches for who is speaking.
+//! Orders: what the owner and the approvers can tell the guard. The program that hosts the guard vouches for
+//! who gives one.
 
 use dryworld_audit::Hash;
 use dryworld_units::Moment;
 
 use crate::block::{Block, Bound};
-use crate::decide::{MAX_ARGS_CHARS, redacted_args};
-use crate::{Call, Guard, GuardRow, GuardRowKind, Person};
+use crate::row::{MAX_ARGS_CHARS, outcome};
+use crate::{Call, Guard, GuardRow, GuardRowKind, Person, RowHeader};
 
 /// What an approver types to show that they mean it.
 pub const CONFIRM: &str = "CONFIRM";
 
+// The `action` of each order's row.
 pub(crate) const APPROVE: &str = "approval.grant";
 pub(crate) const DENY: &str = "approval.deny";
 pub(crate) const STOP: &str = "guard.stop";
@@ -18,31 +20,34 @@ pub(crate) const RESET: &str = "guard.reset";
 /// The target of an order for every agent that shares the trail.
 pub(crate) const EVERYONE: &str = "all";
 
-/// What an approval is for.
+/// The call that an order approves or denies.
 #[derive(Debug, Clone, Copy)]
 pub enum ApprovalSubject<'a> {
-    /// A request that a blocked call made.
+    /// The call that made the request for approval with this id.
     Request(&'a str),
     /// This call, whether or not it has been tried.
     Call(&'a Call),
 }
 
-/// An order.
+/// A person's command to the guard.
 #[derive(Debug, Clone, Copy)]
 pub enum GuardOrder<'a> {
-    /// Lets one call through once. High stakes need [`CONFIRM`] or a reason code.
+    /// Lets one call through once. The second value is the confirmation, which high stakes need: [`CONFIRM`]
+    /// or a reason code.
     Approve(ApprovalSubject<'a>, Option<&'a str>),
-    /// Refuses it, or takes back an approval that is not yet used.
+    /// Refuses a call, or takes back an approval that is not yet used.
     Deny(ApprovalSubject<'a>),
-    /// Blocks pending and later calls, and voids approvals: of this agent, or with `true` of all that share the trail.
+    /// Blocks pending and later calls, and voids approvals. With `true` it applies to every agent that shares
+    /// the trail, and not just this one.
     Stop(bool),
-    /// Lifts a stop, likewise.
+    /// Lifts a stop. With `true` it applies to every agent that shares the trail.
     Resume(bool),
-    /// Starts the meter, the limits and the data class afresh, and lifts a stop. This is of high stakes.
+    /// Resets the meter, the limits and the data class, and lifts a stop. The value is the confirmation,
+    /// which this always needs.
     Reset(Option<&'a str>),
 }
 
-/// The call that an answer is bound to.
+/// What the row of an approval or a denial records about its call.
 struct ApprovalBinding {
     id: String,
     request: Hash,
@@ -52,7 +57,7 @@ struct ApprovalBinding {
 }
 
 impl Guard {
-    /// The entry for `order` from the person called `by`. It is blocked unless they may give it.
+    /// The row for `order` from the person called `by`. It is blocked unless they may give that order.
     pub fn decide_order(&self, by: &str, order: GuardOrder<'_>, now: Moment) -> GuardRow {
         let (action, everyone) = match order {
             GuardOrder::Approve(..) => (APPROVE, false),
@@ -61,73 +66,72 @@ impl Guard {
             GuardOrder::Resume(everyone) => (RESUME, everyone),
             GuardOrder::Reset(_) => (RESET, false),
         };
-        let entry = GuardRow::new(
+        let target = if everyone { EVERYONE } else { &self.plan.spec().agent };
+        let row = GuardRow::new(
             now,
             GuardRowKind::Order,
-            [by, action, if everyone { EVERYONE } else { &self.plan.spec().agent }, "ok"],
+            RowHeader { actor: by, action, target, outcome: outcome::OK },
         );
-        let given = self.check_role(&entry).and_then(|()| match order {
+        self.check_order(order, &row).unwrap_or_else(|block| row.blocked_by(block))
+    }
+
+    /// `row` with the details of `order`, unless the order must be refused.
+    fn check_order(&self, order: GuardOrder<'_>, row: &GuardRow) -> Result<GuardRow, Block> {
+        self.check_role(row)?;
+        match order {
             GuardOrder::Approve(subject, confirmation) => {
                 self.check_not_stopped()?;
-                let asked = self.resolve_subject(subject, now)?;
+                let binding = self.resolve_subject(subject, row.time)?;
                 let confirmation =
-                    if asked.high_stakes { Some(self.check_confirmation(confirmation)?) } else { None };
-                Ok(GuardRow { confirmation, ..self.approval_row(&entry, asked, "approved") })
+                    if binding.high_stakes { Some(self.check_confirmation(confirmation)?) } else { None };
+                Ok(GuardRow { confirmation, ..self.approval_row(row, binding, "approved") })
             }
             GuardOrder::Deny(subject) => {
-                Ok(self.approval_row(&entry, self.resolve_subject(subject, now)?, "denied"))
+                Ok(self.approval_row(row, self.resolve_subject(subject, row.time)?, "denied"))
             }
             GuardOrder::Reset(confirmation) => {
-                Ok(GuardRow { confirmation: Some(self.check_confirmation(confirmation)?), ..entry.clone() })
+                Ok(GuardRow { confirmation: Some(self.check_confirmation(confirmation)?), ..row.clone() })
             }
-            GuardOrder::Stop(_) | GuardOrder::Resume(_) => Ok(entry.clone()),
-        });
-        given.unwrap_or_else(|block| entry.blocked_by(block))
+            GuardOrder::Stop(_) | GuardOrder::Resume(_) => Ok(row.clone()),
+        }
     }
 
-    /// The person in the plan who may have given the order in `entry`, if any.
-    pub fn author_of(&self, entry: &GuardRow) -> Option<&Person> {
+    /// The person in the plan who is named as the giver of the order in `row`, if they may give it. The owner
+    /// may give any order but an approval.
+    pub fn author_of(&self, row: &GuardRow) -> Option<&Person> {
         let spec = self.plan.spec();
-        let owner = Some(&spec.owner).filter(|_| entry.action != APPROVE);
-        spec.approvers.iter().chain(owner).find(|person| person.name == entry.actor)
+        let owner = Some(&spec.owner).filter(|_| row.action != APPROVE);
+        spec.approvers.iter().chain(owner).find(|person| person.name == row.actor)
     }
 
-    /// Whether `entry` is an order that lets the agent do more, and so must be proved to come from its author.
-    pub fn needs_signature(entry: &GuardRow) -> bool {
-        entry.step == GuardRowKind::Order
-            && !entry.is_blocked()
-            && ![STOP, DENY].contains(&entry.action.as_str())
+    /// Whether `row` is an order that lets the agent do more, and so counts only if its author has signed it.
+    pub fn needs_signature(row: &GuardRow) -> bool {
+        row.step == GuardRowKind::Order && !row.is_blocked() && ![STOP, DENY].contains(&row.action.as_str())
     }
 
-    fn check_role(&self, entry: &GuardRow) -> Result<(), Block> {
-        let role = if entry.action == APPROVE { "an approver" } else { "the owner or an approver" };
-        let refusal = || {
-            Block::new(
-                Bound::Role,
-                format!("{} is not {role}.", entry.actor),
-                format!("{} must give this order.", self.plan.approver_names()),
-            )
-        };
-        self.author_of(entry).map(drop).ok_or_else(refusal)
+    fn check_role(&self, row: &GuardRow) -> Result<(), Block> {
+        if self.author_of(row).is_some() {
+            return Ok(());
+        }
+        let role = if row.action == APPROVE { "an approver" } else { "the owner or an approver" };
+        let unblock = format!("{} must give this order.", self.plan.approver_names());
+        Err(Block::new(Bound::Role, format!("{} is not {role}.", row.actor), unblock))
     }
 
+    /// Returns `confirmation` if it is [`CONFIRM`] or one of the plan's reason codes.
     fn check_confirmation(&self, confirmation: Option<&str>) -> Result<String, Block> {
         let codes = &self.plan.spec().approvals.reason_codes;
-        confirmation
-            .filter(|given| *given == CONFIRM || codes.iter().any(|code| code == given))
-            .map(str::to_owned)
-            .ok_or_else(|| {
-                let codes = if codes.is_empty() {
-                    String::new()
-                } else {
-                    format!(", or give one of the reason codes {}", codes.join(", "))
-                };
-                Block::new(
-                    Bound::Confirmation,
-                    "The stakes are high, and this was not confirmed.",
-                    format!("Type {CONFIRM}{codes}."),
-                )
-            })
+        if let Some(given) = confirmation
+            && (given == CONFIRM || codes.iter().any(|code| code == given))
+        {
+            return Ok(given.to_owned());
+        }
+        let unblock = if codes.is_empty() {
+            format!("Type {CONFIRM}.")
+        } else {
+            format!("Type {CONFIRM}, or give one of the reason codes {}.", codes.join(", "))
+        };
+        Err(Block::new(Bound::Confirmation, "The stakes are high, and this was not confirmed.", unblock))
     }
 
     fn resolve_subject(&self, subject: ApprovalSubject<'_>, now: Moment) -> Result<ApprovalBinding, Block> {
@@ -140,26 +144,27 @@ impl Guard {
                         "The agent must make its call again.",
                     )
                 };
-                let known =
+                let existing =
                     self.state.find_approval(now, |approval| approval.id == id).ok_or_else(missing)?.clone();
                 Ok(ApprovalBinding {
-                    id: known.id,
-                    request: known.request,
-                    tool: known.tool,
-                    args: known.args,
-                    high_stakes: known.high_stakes,
+                    id: existing.id,
+                    request: existing.request,
+                    tool: existing.tool,
+                    args: existing.args,
+                    high_stakes: existing.high_stakes,
                 })
             }
             ApprovalSubject::Call(call) => {
-                let (request, high_stakes) =
-                    (call.digest(), self.is_high_stakes(&self.plan.parse_action(call)?));
-                let known = self.state.find_approval(now, |approval| approval.request == request);
-                let id = known.map_or_else(|| self.state.next_approval_id(), |approval| approval.id.clone());
+                let request = call.digest();
+                let high_stakes = self.is_high_stakes(&self.plan.parse_action(call)?);
+                let existing = self.state.find_approval(now, |approval| approval.request == request);
+                let id =
+                    existing.map_or_else(|| self.state.next_approval_id(), |approval| approval.id.clone());
                 Ok(ApprovalBinding {
                     id,
                     request,
                     tool: call.tool.clone(),
-                    args: redacted_args(call, MAX_ARGS_CHARS),
+                    args: call.redacted_args(MAX_ARGS_CHARS),
                     high_stakes,
                 })
             }
@@ -168,7 +173,7 @@ impl Guard {
 
     fn approval_row(
         &self,
-        entry: &GuardRow,
+        row: &GuardRow,
         ApprovalBinding { id, request, tool, args, high_stakes }: ApprovalBinding,
         decision: &str,
     ) -> GuardRow {
@@ -178,10 +183,10 @@ impl Guard {
             tool: Some(tool),
             args: Some(args),
             high_stakes,
-            approver: Some(entry.actor.clone()),
+            approver: Some(row.actor.clone()),
             decision: Some(decision.to_owned()),
-            expires: Some(entry.time + self.plan.spec().approvals.expire_after),
-            ..entry.clone()
+            expires: Some(row.time + self.plan.spec().approvals.expire_after),
+            ..row.clone()
         }
     }
 }

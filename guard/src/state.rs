@@ -1,77 +1,72 @@
-//! The guard's state, which is nothing but its entries applied in order.
+//! The guard's state, which is nothing but the rows of its trail applied in order.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use dryworld_audit::Hash;
 use dryworld_units::{Moment, Money, Spend};
-use serde::Serialize;
+use serde_json::Value;
 
-use crate::action::values_at;
+use crate::approvals::ApproverDecision;
+use crate::arguments::values_at;
 use crate::orders::{APPROVE, DENY, EVERYONE, RESET, RESUME, STOP};
 use crate::protections::{LowConfidenceWrites, SIMILAR_REASONING};
-use crate::{DataClass, Guard, GuardRow, GuardRowKind, Plan, RAISE_CEILING};
+use crate::row::outcome;
+use crate::{Approval, Bound, DataClass, GuardRow, GuardRowKind, Plan, RAISE_CEILING};
 
-/// Identical calls are counted among this many, so that a loop of several calls is seen too.
+/// Identical calls are counted among this many recent ones, so that a loop of several calls is seen too.
 const RECENT_CALLS: usize = 100;
 const MAX_APPROVALS: usize = 1_000;
-const ID_PREFIX: &str = "apr-";
+const APPROVAL_ID_PREFIX: &str = "apr-";
 
-/// A request for approval, and its answer if it has one. It is forgotten once it is used or has expired.
-#[derive(Debug, Clone, Serialize)]
-pub struct Approval {
-    /// What people call it.
-    pub id: String,
-    /// The tool of the call that it is bound to.
-    pub tool: String,
-    /// That call's arguments, redacted.
-    pub args: String,
-    /// Why it is needed.
-    pub reason: String,
-    /// Whether it needs CONFIRM or a reason code.
-    pub high_stakes: bool,
-    /// When it lapses.
-    pub expires: Moment,
-    pub(crate) request: Hash,
-    #[serde(skip)]
-    pub(crate) answer: Option<ApproverDecision>,
-}
+/// Sums of money in minor units, by currency code.
+type Totals = BTreeMap<&'static str, i64>;
 
-#[derive(Debug, Clone)]
-pub(crate) struct ApproverDecision {
-    pub(crate) granted: bool,
-    pub(crate) by: String,
-    pub(crate) at: Moment,
-}
-
-/// What has been used up since the owner's last reset.
+/// What the agent has used and read since the owner's last reset.
 #[derive(Clone, Default)]
 pub(crate) struct Usage {
+    /// The calls to tools that were allowed.
     pub(crate) steps: u64,
     pub(crate) model_calls: u64,
-    pub(crate) recent: VecDeque<Hash>,
-    /// Minor units, by currency.
-    spent: BTreeMap<&'static str, i64>,
-    moved: BTreeMap<&'static str, i64>,
+    /// The digests of the latest calls, oldest first.
+    pub(crate) recent_calls: VecDeque<Hash>,
+    /// What calls to tools have cost.
+    tool_costs: Totals,
+    /// The money that its payments have moved.
+    moved: Totals,
     pub(crate) model_spend: Option<Spend>,
+    /// The cost ceiling that an approver has put in place of the plan's.
     raised_ceiling: Option<Money>,
+    /// The highest class of data that it has read.
     pub(crate) class: DataClass,
+    /// Whether it has read a credential.
     pub(crate) holds_credential: bool,
-    pub(crate) doubts: LowConfidenceWrites,
+    pub(crate) low_confidence: LowConfidenceWrites,
 }
 
+/// The money that has moved in one currency on one UTC day.
+#[derive(Clone, Default)]
+struct DailyTotal {
+    /// Days since the Unix epoch.
+    day: i64,
+    minor_units: i64,
+}
+
+/// All that the guard knows of one agent. Several agents may share a trail, so other agents' rows are mostly ignored.
 #[derive(Clone, Default)]
 pub(crate) struct GuardState {
     pub(crate) usage: Usage,
+    /// Who stopped the agent, if it is stopped.
     pub(crate) stopped_by: Option<String>,
     /// Whether the stop is the guard's own, for a loop.
-    pub(crate) looping: bool,
+    pub(crate) is_stopped_for_loop: bool,
     pub(crate) approvals: Vec<Approval>,
-    /// The latest day on which money moved, and how much, by currency.
-    moved_on_latest_day: BTreeMap<&'static str, (i64, i64)>,
+    /// For each currency, the total of the latest day on which it moved.
+    daily_totals: BTreeMap<&'static str, DailyTotal>,
     /// The highest number of any approval in the trail, whichever agent's.
     last_approval: u64,
-    parked: u64,
-    /// The plan that a guard last took up for this agent.
+    /// How many calls were blocked because of their caller's identity.
+    pub(crate) parked: u64,
+    /// The digest of the plan that a guard last adopted for this agent.
     pub(crate) plan: Option<Hash>,
 }
 
@@ -79,195 +74,178 @@ fn day_of(time: Moment) -> i64 {
     time.timestamp().as_second().div_euclid(86_400)
 }
 
-fn ceiling_in(args: &serde_json::Value) -> Option<Money> {
-    let [amount, currency] = ["amount", "currency"].map(|name| values_at(args, name).pop().flatten());
-    Money::from_parts(&amount?, &currency?).ok()
+/// The cost ceiling that `approval` grants, if it is a granted approval of [`RAISE_CEILING`].
+fn granted_ceiling(approval: &Approval) -> Option<Money> {
+    if approval.tool != RAISE_CEILING || !approval.answer.as_ref()?.granted {
+        return None;
+    }
+    let args: Value = serde_json::from_str(&approval.args).ok()?;
+    let argument = |name| values_at(&args, name).pop().flatten();
+    Money::from_parts(&argument("amount")?, &argument("currency")?).ok()
 }
 
-fn add(totals: &mut BTreeMap<&'static str, i64>, money: Money) {
+fn add(totals: &mut Totals, money: Money) {
     let total = totals.entry(money.currency()).or_default();
     *total = total.saturating_add(money.minor());
 }
 
 impl GuardState {
-    pub(crate) fn apply(&mut self, entry: &GuardRow, plan: &Plan) {
-        let number = entry.approval.as_ref().and_then(|id| id.strip_prefix(ID_PREFIX)?.parse().ok());
-        self.last_approval = self.last_approval.max(number.unwrap_or(0));
-        self.parked += u64::from(entry.bound.as_deref() == Some("identity"));
-        let agent = &plan.spec().agent;
-        if entry.actor == *agent {
-            self.usage.doubts.apply(entry);
+    pub(crate) fn apply(&mut self, row: &GuardRow, plan: &Plan) {
+        let approval_number =
+            row.approval.as_ref().and_then(|id| id.strip_prefix(APPROVAL_ID_PREFIX)?.parse().ok());
+        self.last_approval = self.last_approval.max(approval_number.unwrap_or(0));
+        if row.is_blocked_by(Bound::Identity) {
+            self.parked += 1;
         }
-        match entry.step {
+        let agent = &plan.spec().agent;
+        let is_by_agent = row.actor == *agent;
+        if is_by_agent {
+            self.usage.low_confidence.apply(row);
+        }
+        match row.step {
             // What was approved under one plan is not approved under another.
-            GuardRowKind::Plan if entry.target == *agent && self.plan != entry.plan => {
-                (self.plan, self.usage.raised_ceiling) = (entry.plan, None);
+            GuardRowKind::Plan if row.target == *agent && self.plan != row.plan => {
+                self.plan = row.plan;
+                self.usage.raised_ceiling = None;
                 self.approvals.clear();
             }
-            GuardRowKind::Request if entry.actor == *agent && entry.is_blocked() => {
-                self.record_approval(entry)
+            GuardRowKind::Request if is_by_agent && row.is_blocked() => self.record_approval(row),
+            GuardRowKind::Request if is_by_agent => self.record_allowed_call(row),
+            GuardRowKind::Result if is_by_agent && !row.is_blocked() => {
+                self.usage.class = self.usage.class.max(row.data_class);
             }
-            GuardRowKind::Request if entry.actor == *agent => self.record_allowed_call(entry),
-            GuardRowKind::Result if entry.actor == *agent && !entry.is_blocked() => {
-                self.usage.class = self.usage.class.max(entry.data_class)
-            }
-            GuardRowKind::Model if entry.actor == *agent => {
-                self.usage.model_calls += u64::from(entry.outcome == "allowed");
-                let so_far = self.usage.model_spend;
-                self.usage.model_spend = entry.spend.map(|spend| spend.plus(so_far)).or(so_far);
-            }
+            GuardRowKind::Model if is_by_agent => self.record_model_row(row),
             GuardRowKind::Protection
-                if entry.actor == *agent && entry.protection.as_deref() == Some(SIMILAR_REASONING) =>
+                if is_by_agent && row.protection.as_deref() == Some(SIMILAR_REASONING) =>
             {
-                self.looping |= self.stopped_by.is_none();
-                self.stopped_by.get_or_insert_with(|| "the guard, for a loop".to_owned());
+                if self.stopped_by.is_none() {
+                    self.stopped_by = Some("the guard, for a loop".to_owned());
+                    self.is_stopped_for_loop = true;
+                }
                 self.approvals.clear();
             }
-            GuardRowKind::Order
-                if [agent, EVERYONE].contains(&entry.target.as_str()) && !entry.is_blocked() =>
-            {
-                self.apply_order(entry)
+            GuardRowKind::Order if [agent, EVERYONE].contains(&row.target.as_str()) && !row.is_blocked() => {
+                self.apply_order(row);
             }
             _ => {}
         }
     }
 
-    fn record_approval(&mut self, entry: &GuardRow) {
-        let (Some(id), Some(request), Some(expires)) = (&entry.approval, entry.request, entry.expires) else {
+    /// Records the request for approval, or the decision on one, that `row` holds. It replaces any for the same call.
+    fn record_approval(&mut self, row: &GuardRow) {
+        let (Some(id), Some(request), Some(expires)) = (&row.approval, row.request, row.expires) else {
             return;
         };
-        self.approvals.retain(|approval| approval.request != request && entry.time < approval.expires);
+        self.approvals.retain(|approval| approval.request != request && row.time < approval.expires);
         if self.approvals.len() == MAX_APPROVALS {
             self.approvals.remove(0);
         }
+        let answer = match &row.approver {
+            Some(approver) if row.step == GuardRowKind::Order => {
+                Some(ApproverDecision { granted: row.action == APPROVE, by: approver.clone(), at: row.time })
+            }
+            _ => None,
+        };
         self.approvals.push(Approval {
             id: id.clone(),
-            tool: entry.tool.clone().unwrap_or_else(|| entry.action.clone()),
-            args: entry.args.clone().unwrap_or_default(),
-            reason: entry.reason.clone().unwrap_or_default(),
-            high_stakes: entry.high_stakes,
+            tool: row.tool.clone().unwrap_or_else(|| row.action.clone()),
+            args: row.args.clone().unwrap_or_default(),
+            reason: row.reason.clone().unwrap_or_default(),
+            high_stakes: row.high_stakes,
             expires,
             request,
-            answer: entry
-                .approver
-                .clone()
-                .filter(|_| entry.step == GuardRowKind::Order)
-                .map(|by| ApproverDecision { granted: entry.action == APPROVE, by, at: entry.time }),
+            answer,
         });
     }
 
-    /// A call counts when it is allowed, since from then on it may have happened.
-    fn record_allowed_call(&mut self, entry: &GuardRow) {
-        let used =
-            self.approvals.extract_if(.., |approval| Some(&approval.id) == entry.approval.as_ref()).last();
+    /// A call counts as soon as it is allowed, since from then on it may have happened.
+    fn record_allowed_call(&mut self, row: &GuardRow) {
+        let used_approval =
+            self.approvals.extract_if(.., |approval| Some(&approval.id) == row.approval.as_ref()).last();
         let usage = &mut self.usage;
-        if entry.action == RAISE_CEILING {
-            // This row is not signed, so the amount is taken from the order that is.
-            let granted = used.filter(|used| {
-                used.tool == RAISE_CEILING && used.answer.as_ref().is_some_and(|answer| answer.granted)
-            });
-            let asked = granted.and_then(|granted| serde_json::from_str(&granted.args).ok());
-            return usage.raised_ceiling = asked.as_ref().and_then(ceiling_in).or(usage.raised_ceiling);
+        if row.action == RAISE_CEILING {
+            // This row is not signed, so the amount is taken from the approval, which is.
+            if let Some(ceiling) = used_approval.as_ref().and_then(granted_ceiling) {
+                usage.raised_ceiling = Some(ceiling);
+            }
+            return;
         }
         usage.steps += 1;
-        usage.recent.extend(entry.request);
-        usage.recent.drain(..usage.recent.len().saturating_sub(RECENT_CALLS));
-        usage.class = usage.class.max(entry.data_class);
-        usage.holds_credential |= entry.credential;
-        entry.cost.into_iter().for_each(|cost| add(&mut usage.spent, cost));
-        if let Some(amount) = entry.amount {
+        usage.recent_calls.extend(row.request);
+        if usage.recent_calls.len() > RECENT_CALLS {
+            usage.recent_calls.pop_front();
+        }
+        usage.class = usage.class.max(row.data_class);
+        usage.holds_credential |= row.credential;
+        if let Some(cost) = row.cost {
+            add(&mut usage.tool_costs, cost);
+        }
+        if let Some(amount) = row.amount {
             add(&mut usage.moved, amount);
-            let today = self.moved_today(amount, entry.time).saturating_add(amount.minor());
-            let (day, moved) = self.moved_on_latest_day.entry(amount.currency()).or_default();
-            (*day, *moved) = (day_of(entry.time).max(*day), today);
+            let moved_today = self.moved_today(amount, row.time).saturating_add(amount.minor());
+            let total = self.daily_totals.entry(amount.currency()).or_default();
+            total.day = total.day.max(day_of(row.time));
+            total.minor_units = moved_today;
         }
     }
 
-    fn apply_order(&mut self, entry: &GuardRow) {
-        match entry.action.as_str() {
-            APPROVE | DENY => self.record_approval(entry),
+    fn record_model_row(&mut self, row: &GuardRow) {
+        if row.outcome == outcome::ALLOWED {
+            self.usage.model_calls += 1;
+        }
+        if let Some(spend) = row.spend {
+            self.usage.model_spend = Some(spend.plus(self.usage.model_spend));
+        }
+    }
+
+    fn apply_order(&mut self, row: &GuardRow) {
+        match row.action.as_str() {
+            APPROVE | DENY => self.record_approval(row),
             STOP => {
-                (self.stopped_by, self.looping, self.approvals) =
-                    (Some(entry.actor.clone()), false, Vec::new())
+                self.stopped_by = Some(row.actor.clone());
+                self.is_stopped_for_loop = false;
+                self.approvals.clear();
             }
-            RESUME => (self.stopped_by, self.looping) = (None, false),
+            RESUME => {
+                self.stopped_by = None;
+                self.is_stopped_for_loop = false;
+            }
             RESET => *self = Self { last_approval: self.last_approval, plan: self.plan, ..Self::default() },
             _ => {}
         }
     }
 
     pub(crate) fn next_approval_id(&self) -> String {
-        format!("{ID_PREFIX}{}", self.last_approval.saturating_add(1))
+        format!("{APPROVAL_ID_PREFIX}{}", self.last_approval.saturating_add(1))
     }
 
+    /// The first approval that has not expired and is `wanted`.
     pub(crate) fn find_approval(&self, now: Moment, wanted: impl Fn(&Approval) -> bool) -> Option<&Approval> {
         self.approvals.iter().find(|approval| now < approval.expires && wanted(approval))
     }
 
+    /// The cost ceiling in force.
     pub(crate) fn ceiling(&self, plan: &Plan) -> Option<Money> {
         self.usage.raised_ceiling.or(plan.spec().cost.ceiling)
     }
 
-    /// These three are minor units in the currency of `like`.
+    /// What calls to tools and models have cost, in minor units of the currency of `like`.
     pub(crate) fn spent(&self, like: Money) -> i64 {
         let on_models = self.usage.model_spend.map_or(0, |spend| spend.rounded_up().minor());
-        self.usage.spent.get(like.currency()).copied().unwrap_or(0).saturating_add(on_models)
+        self.usage.tool_costs.get(like.currency()).copied().unwrap_or(0).saturating_add(on_models)
     }
 
+    /// The money moved since the last reset, in minor units of the currency of `like`.
     pub(crate) fn moved(&self, like: Money) -> i64 {
         self.usage.moved.get(like.currency()).copied().unwrap_or(0)
     }
 
-    /// A clock that is set back does not start a new day.
+    /// The money moved today, in minor units of the currency of `like`. A clock that is set back does not
+    /// start a new day.
     pub(crate) fn moved_today(&self, like: Money, now: Moment) -> i64 {
-        self.moved_on_latest_day
+        self.daily_totals
             .get(like.currency())
-            .filter(|(day, _)| *day >= day_of(now))
-            .map_or(0, |(_, moved)| *moved)
-    }
-}
-
-/// What the owner wants to know.
-#[derive(Debug, Clone, Serialize)]
-pub struct GuardStatus {
-    /// Who stopped the agent, if it is stopped.
-    pub stopped_by: Option<String>,
-    /// The calls allowed since the last reset.
-    pub steps: u64,
-    /// What they cost.
-    pub spent: Option<Money>,
-    /// What they may cost.
-    pub ceiling: Option<Money>,
-    /// The highest class that the agent has read.
-    pub data_class: DataClass,
-    /// How many calls were parked for want of an identity.
-    pub parked: u64,
-    /// The requests that wait for an approver.
-    pub pending: Vec<Approval>,
-}
-
-impl Guard {
-    /// Where things stand.
-    pub fn status(&self, now: Moment) -> GuardStatus {
-        let (state, ceiling) = (&self.state, self.state.ceiling(&self.plan));
-        GuardStatus {
-            stopped_by: state.stopped_by.clone(),
-            steps: state.usage.steps,
-            spent: ceiling.map(|ceiling| ceiling.with_minor(state.spent(ceiling))),
-            ceiling,
-            data_class: state.usage.class,
-            parked: state.parked,
-            pending: state
-                .approvals
-                .iter()
-                .filter(|approval| approval.answer.is_none() && now < approval.expires)
-                .cloned()
-                .collect(),
-        }
-    }
-
-    /// Whether the agent is stopped.
-    pub fn is_stopped(&self) -> bool {
-        self.state.stopped_by.is_some()
+            .filter(|total| total.day >= day_of(now))
+            .map_or(0, |total| total.minor_units)
     }
 }

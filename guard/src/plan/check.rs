@@ -1,4 +1,4 @@
-//! Finds the mistakes that would make a plan mean something other than its owner thinks.
+//! Validates a plan, to find the mistakes that would make it mean something other than its owner thinks.
 
 use dryworld_audit::{END_ACTION, PublicKey, START_ACTION};
 use dryworld_input::{FieldError, unknown_name};
@@ -6,17 +6,21 @@ use dryworld_units::{Money, glob_matches};
 
 use super::{Capability, PlanSpec, ToolRule};
 use crate::call::check_identity;
-use crate::egress::check_egress_pattern;
+use crate::egress::is_egress_pattern;
 use crate::{Protections, RAISE_CEILING};
 
 pub(super) fn check(spec: &PlanSpec) -> Result<(), FieldError> {
     check_identity(&spec.agent).map_err(|problem| {
         FieldError::new("agent", format!("{problem} Write it like agent:acme/payables."))
     })?;
-    spec.window.iter().try_for_each(|window| window.check())?;
+    if let Some(window) = &spec.window {
+        window.check()?;
+    }
     for (index, domain) in spec.egress.iter().enumerate() {
-        check_egress_pattern(domain)
-            .map_err(|message| FieldError::new(format!("egress.{index}"), message))?;
+        let message = format!(
+            "`{domain}` is not a domain. Write it like acme.example or \"*.acme.example\", with no scheme, port or path."
+        );
+        require(is_egress_pattern(domain), format!("egress.{index}"), message)?;
     }
     for (index, pattern) in spec.storage.iter().enumerate() {
         let message = format!("`{pattern}` does not start at the root. Write it like /work/*.");
@@ -40,7 +44,7 @@ pub(super) fn check(spec: &PlanSpec) -> Result<(), FieldError> {
         "no approval could be used in no time. Write it like 15m.",
     )?;
     for (name, rule) in &spec.tools {
-        check_rule(name, rule, spec).map_err(|message| FieldError::new(format!("tools.{name}"), message))?;
+        check_rule(name, rule, spec)?;
     }
     check_tool_patterns(spec, &spec.resources, "resources")?;
     check_people(spec)?;
@@ -48,29 +52,34 @@ pub(super) fn check(spec: &PlanSpec) -> Result<(), FieldError> {
     check_amounts(spec)
 }
 
-fn require(sound: bool, path: impl Into<String>, message: impl Into<String>) -> Result<(), FieldError> {
-    if sound { Ok(()) } else { Err(FieldError::new(path, message)) }
+/// Fails with `message` about the field at `path`, unless `is_valid`.
+fn require(is_valid: bool, path: impl Into<String>, message: impl Into<String>) -> Result<(), FieldError> {
+    if is_valid { Ok(()) } else { Err(FieldError::new(path, message)) }
 }
 
+/// Checks that each of `patterns` matches a tool that has a rule.
 fn check_tool_patterns(spec: &PlanSpec, patterns: &[String], path: &str) -> Result<(), FieldError> {
     let Some(index) =
         patterns.iter().position(|pattern| !spec.tools.keys().any(|tool| glob_matches(pattern, tool)))
     else {
         return Ok(());
     };
-    let cure = "Every tool needs a rule under `tools`; `standard_tools: true` adds those for dryworld's own.";
+    let remedy =
+        "Every tool needs a rule under `tools`; `standard_tools: true` adds those for dryworld's own.";
     Err(FieldError::new(
         format!("{path}.{index}"),
-        format!("{} {cure}", unknown_name("tool", &patterns[index], spec.tools.keys())),
+        format!("{} {remedy}", unknown_name("tool", &patterns[index], spec.tools.keys())),
     ))
 }
 
-fn check_rule(name: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), String> {
+fn check_rule(name: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), FieldError> {
+    let path = format!("tools.{name}");
+    if let Some(code) = &rule.always_in
+        && let Err(error) = Money::from_parts("1", code)
+    {
+        return Err(FieldError::new(path, error.to_string()));
+    }
     let currencies = usize::from(rule.currency.is_some()) + usize::from(rule.always_in.is_some());
-    rule.always_in
-        .iter()
-        .try_for_each(|code| Money::from_parts("1", code).map(drop))
-        .map_err(|error| error.to_string())?;
     let problem = match rule.capability {
         _ if [START_ACTION, END_ACTION, RAISE_CEILING].contains(&name) => {
             "this name is the guard's own. Rename the tool."
@@ -96,7 +105,7 @@ fn check_rule(name: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), String
         }
         _ => return Ok(()),
     };
-    Err(problem.to_owned())
+    Err(FieldError::new(path, problem))
 }
 
 fn check_people(spec: &PlanSpec) -> Result<(), FieldError> {
@@ -104,9 +113,9 @@ fn check_people(spec: &PlanSpec) -> Result<(), FieldError> {
         spec.approvers.iter().enumerate().map(|(index, person)| (format!("approvers.{index}"), person));
     let people: Vec<_> = [("owner".to_owned(), &spec.owner)].into_iter().chain(approvers).collect();
     for (path, person) in &people {
-        let human = !person.name.trim().is_empty() && !person.name.to_lowercase().starts_with("agent:");
+        let is_person = !person.name.trim().is_empty() && !person.name.to_lowercase().starts_with("agent:");
         require(
-            human,
+            is_person,
             format!("{path}.name"),
             "this must be a person, and never an agent. Give their name or address.",
         )?;
@@ -121,13 +130,13 @@ fn check_people(spec: &PlanSpec) -> Result<(), FieldError> {
             )?;
         }
     }
-    let known = |name: &str, path: String| {
+    let require_person = |name: &str, path: String| {
         let names = || people.iter().map(|(_, person)| &person.name);
         require(names().any(|known| known == name), path, unknown_name("owner or approver", name, names()))
     };
     for (index, grant) in spec.grants.iter().enumerate() {
         let path = |key: &str| format!("grants.{index}.{key}");
-        known(&grant.issuer, path("issuer"))?;
+        require_person(&grant.issuer, path("issuer"))?;
         require(
             grant.holder == spec.agent,
             path("holder"),
@@ -144,10 +153,9 @@ fn check_people(spec: &PlanSpec) -> Result<(), FieldError> {
             "this grant has no scope. List its targets, or write \"*\".",
         )?;
     }
-    spec.terms
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, terms)| known(&terms.reviewed_by, format!("terms.{index}.reviewed_by")))
+    spec.terms.iter().enumerate().try_for_each(|(index, terms)| {
+        require_person(&terms.reviewed_by, format!("terms.{index}.reviewed_by"))
+    })
 }
 
 fn check_protections(spec: &PlanSpec) -> Result<(), FieldError> {
@@ -187,7 +195,7 @@ fn check_protections(spec: &PlanSpec) -> Result<(), FieldError> {
         ),
     ]
     .into_iter()
-    .try_for_each(|(sound, key, message)| require(sound, format!("protections.{key}"), message))
+    .try_for_each(|(is_valid, key, message)| require(is_valid, format!("protections.{key}"), message))
 }
 
 fn check_amounts(spec: &PlanSpec) -> Result<(), FieldError> {
@@ -201,21 +209,21 @@ fn check_amounts(spec: &PlanSpec) -> Result<(), FieldError> {
         "this is not in the currency of `cost.ceiling`. Use that currency.",
     )?;
     cost.models.check_currency(cost.ceiling).map_err(|message| FieldError::new("cost.models", message))?;
-    let priced = cost
+    let has_price = cost
         .per_call
         .into_iter()
         .chain(spec.tools.values().filter_map(|rule| rule.cost))
         .chain(cost.models.0.values().map(|price| price.output))
         .any(|price| price.minor() > 0);
     require(
-        priced || cost.ceiling.is_none(),
+        has_price || cost.ceiling.is_none(),
         "cost.ceiling",
         "no call costs anything, so this ceiling could never be reached. Add `per_call`, `models`, or a tool's `cost`.",
     )?;
-    let sound_alerts =
+    let are_alerts_valid =
         cost.alerts.iter().all(|percent| (1..=100).contains(percent) && cost.ceiling.is_some());
     require(
-        sound_alerts,
+        are_alerts_valid,
         "cost.alerts",
         "an alert is a percentage of `cost.ceiling`. Give a ceiling, and numbers from 1 to 100.",
     )?;
@@ -226,9 +234,13 @@ fn check_amounts(spec: &PlanSpec) -> Result<(), FieldError> {
         ("daily", &money.daily),
         ("total", &money.total),
     ] {
-        let twice = (1..amounts.len())
+        let has_duplicate = (1..amounts.len())
             .any(|index| amounts[..index].iter().any(|other| other.currency() == amounts[index].currency()));
-        require(!twice, format!("money.{key}"), "a currency is here twice. Keep one amount for each.")?;
+        require(
+            !has_duplicate,
+            format!("money.{key}"),
+            "a currency is here twice. Keep one amount for each.",
+        )?;
     }
     Ok(())
 }

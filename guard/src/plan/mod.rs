@@ -1,4 +1,4 @@
-//! A plan: the whole bound within which one agent acts.
+//! Plans: the policy files that say everything that one agent may do.
 
 mod check;
 mod spec;
@@ -17,7 +17,7 @@ pub use spec::{Capability, DataClass, Grant, Person, PlanSpec, ToolRule};
 
 const FORMAT_VERSION: u32 = 1;
 
-/// A checked plan.
+/// The policy for one agent: a [`PlanSpec`] that has passed validation, with its digest.
 #[derive(Debug)]
 pub struct Plan {
     spec: PlanSpec,
@@ -31,10 +31,11 @@ impl Plan {
         Self::new(document.read()?).map_err(|mistake| document.locate(mistake))
     }
 
-    /// Checks `spec`, and writes out the standard rules that it uses, so that it stands alone.
+    /// Validates `spec`. The standard rules that it asks for are copied into it, so that its digest covers
+    /// them.
     pub fn new(mut spec: PlanSpec) -> Result<Self, FieldError> {
         check_supported_version("this plan", spec.version.into(), FORMAT_VERSION.into())
-            .map_err(|cure| FieldError::new("version", cure))?;
+            .map_err(|error| FieldError::new("version", error))?;
         if std::mem::take(&mut spec.standard_tools) {
             for (name, rule) in Self::standard_rules() {
                 spec.tools.entry(name).or_insert(rule);
@@ -102,6 +103,7 @@ impl Plan {
         rule.cost.or(self.spec.cost.per_call)
     }
 
+    /// Whether `tool` is among the plan's `resources`.
     pub(crate) fn is_resource(&self, tool: &str) -> bool {
         self.spec.resources.iter().any(|pattern| glob_matches(pattern, tool))
     }
@@ -121,7 +123,7 @@ impl Plan {
             .map(|(class, _)| *class)
     }
 
-    /// The approvers, for a sentence.
+    /// The approvers as the subject of a sentence, such as "Ana or Ben".
     pub(crate) fn approver_names(&self) -> String {
         let names: Vec<&str> = self.spec.approvers.iter().map(|person| person.name.as_str()).collect();
         if names.is_empty() {
@@ -132,14 +134,14 @@ impl Plan {
     }
 }
 
-/// Whether `target` is one of `patterns` or the folder of one. With `whole_folder`, a folder further up is too,
-/// since moving or deleting it takes all that is under it.
+/// Whether `target` matches one of `patterns`, or is the folder of one, as `/keys` is of `/keys/*`. With
+/// `whole_folder`, a folder further up matches too, since moving or deleting it takes all that is under it.
 pub(crate) fn matches_restriction(patterns: &[String], target: &str, whole_folder: bool) -> bool {
     let folder = format!("{}/", target.trim_end_matches('/').to_lowercase());
-    let holds = |pattern: &str| {
+    let is_ancestor_of = |pattern: &str| {
         whole_folder && target.starts_with('/') && pattern.to_lowercase().starts_with(&folder)
     };
-    patterns
-        .iter()
-        .any(|pattern| glob_matches(pattern, target) || glob_matches(pattern, &folder) || holds(pattern))
+    patterns.iter().any(|pattern| {
+        glob_matches(pattern, target) || glob_matches(pattern, &folder) || is_ancestor_of(pattern)
+    })
 }

@@ -1,4 +1,7 @@
-//! A plan as its file spells it. Whatever is left out permits nothing, except where a field says otherwise.
+//! The types that a plan file is read into. Whatever is left out permits nothing, except where a field says
+//! otherwise.
+//!
+//! Doc comments here are the descriptions in the published JSON Schema.
 
 use std::collections::BTreeMap;
 
@@ -119,7 +122,12 @@ impl DataClass {
 
     /// As plans spell it.
     pub fn as_str(self) -> &'static str {
-        ["public", "internal", "confidential", "restricted"][self as usize]
+        match self {
+            Self::Public => "public",
+            Self::Internal => "internal",
+            Self::Confidential => "confidential",
+            Self::Restricted => "restricted",
+        }
     }
 }
 
@@ -152,8 +160,18 @@ pub enum Capability {
 impl Capability {
     /// As plans spell it.
     pub fn as_str(self) -> &'static str {
-        ["read", "write", "delete", "pay", "contact", "post", "terms", "credential", "permissions", "legal"]
-            [self as usize]
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Delete => "delete",
+            Self::Pay => "pay",
+            Self::Contact => "contact",
+            Self::Post => "post",
+            Self::Terms => "terms",
+            Self::Credential => "credential",
+            Self::Permissions => "permissions",
+            Self::Legal => "legal",
+        }
     }
 }
 
@@ -226,6 +244,7 @@ pub struct Grant {
     pub expires: Moment,
 }
 
+// The cost ceiling, and the prices that count towards it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cost {
@@ -256,6 +275,7 @@ pub struct MoneyLimits {
     pub total: Vec<Money>,
 }
 
+// Limits on the number and the size of calls.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -267,6 +287,7 @@ pub struct Limits {
     pub bulk: Option<u32>,
 }
 
+// A period in which some tools may not be called.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Freeze {
@@ -281,6 +302,7 @@ pub(crate) struct Freeze {
     pub(crate) tools: Vec<String>,
 }
 
+// The settings for approvals.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
@@ -296,6 +318,7 @@ impl Default for Approvals {
     }
 }
 
+// A record that a person has reviewed the terms with this name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TermsRecord {

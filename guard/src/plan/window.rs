@@ -10,6 +10,7 @@ use dryworld_units::{Moment, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// In seconds, as all times here are.
 const DAY: i64 = 86_400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,20 +31,26 @@ enum Day {
 struct Clock(i64);
 
 impl TryFrom<String> for Clock {
-    type Error = String;
+    type Error = InvalidTime;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let parts = text.trim().trim_start_matches(['+', '-']).split_once(':');
-        let parts =
-            parts.and_then(|(hours, minutes)| Some((hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?)));
-        let seconds = parts
-            .filter(|(_, minutes)| *minutes < 60)
-            .map(|(hours, minutes)| i64::from(hours) * 3_600 + i64::from(minutes) * 60);
-        let seconds = seconds
-            .filter(|seconds| *seconds <= DAY)
-            .ok_or_else(|| format!("`{text}` is not a time on the 24-hour clock. Write it like 08:30."))?;
-        Ok(Self(if text.trim().starts_with('-') { -seconds } else { seconds }))
+    fn try_from(text: String) -> Result<Self, InvalidTime> {
+        parse_clock(text.trim()).ok_or(InvalidTime(text))
     }
+}
+
+/// The text is not of the form `HH:MM`, or is later than 24:00.
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a time on the 24-hour clock. Write it like 08:30.")]
+struct InvalidTime(String);
+
+fn parse_clock(text: &str) -> Option<Clock> {
+    let (hours, minutes) = text.trim_start_matches(['+', '-']).split_once(':')?;
+    let (hours, minutes) = (hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?);
+    let seconds = i64::from(hours) * 3_600 + i64::from(minutes) * 60;
+    if minutes >= 60 || seconds > DAY {
+        return None;
+    }
+    Some(Clock(if text.starts_with('-') { -seconds } else { seconds }))
 }
 
 impl From<Clock> for String {
@@ -57,6 +64,7 @@ impl From<Clock> for String {
     }
 }
 
+// The weekly hours in which an agent may act.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Window {
@@ -86,7 +94,7 @@ impl Window {
     pub(crate) fn next_open(&self, now: Moment) -> Moment {
         let local = now.timestamp().as_second() + self.utc_offset.0;
         let length = self.to.0 - self.from.0 + if self.to.0 < self.from.0 { DAY } else { 0 };
-        // Day 0 of the calendar was a Thursday.
+        // Day 0 of Unix time was a Thursday.
         let is_listed = |day: &i64| self.days.iter().any(|listed| *listed as i64 == (day + 3).rem_euclid(7));
         let mut openings = (local.div_euclid(DAY) - 1..).filter(is_listed).map(|day| day * DAY + self.from.0);
         let opening = openings.find(|opening| local < opening + length).expect("a checked window has a day");

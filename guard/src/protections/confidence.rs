@@ -17,10 +17,12 @@ const ARGUMENT: &str = "confidence";
 const MAX_CALLS_PER_RESPONSE: usize = 100;
 const MAX_DOUBTED: usize = 1_000;
 
+/// A number such as `55%`, `0.55`, `6/10` or `6 out of 10`.
 const FIGURE: &str =
     r"(?<number>[0-9]*\.?[0-9]+)\s*(?:(?<percent>%|percent)|(?:/|out of)\s*(?<scale>[0-9]+))?";
 
-/// `confidence: 55%`, `"confidence": 0.55`, `my confidence is low`, `55% sure`.
+/// The patterns of a stated confidence, such as `confidence: 55%`, `"confidence": 0.55`, `my confidence is
+/// low` and `55% sure`.
 static STATEMENTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     let filler =
         r#"(?:["'*_`\s:=(~>\-–—]|\b(?:is|of|at|about|around|only|just|roughly|approximately|very)\b)*"#;
@@ -33,7 +35,7 @@ static STATEMENTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(&pattern).expect("the pattern is valid"))
 });
 
-/// The word "low" has no number, and is below any threshold.
+/// The percentage that a match of [`STATEMENTS`] states. The word "low" has no number, and counts as 0.
 fn percent(found: &Captures<'_>) -> u32 {
     let number = |name: &str| found.name(name).and_then(|digits| digits.as_str().parse::<f64>().ok());
     let stated = number("number").unwrap_or(0.0);
@@ -58,41 +60,48 @@ fn is_confidence_argument(argument: &str) -> bool {
     argument.to_lowercase().contains(ARGUMENT)
 }
 
-/// What a call asks for, however sure of it the model says that it is.
+/// The digest of a call without its confidence arguments, so that it is the same however sure the model
+/// claims to be.
 pub(crate) fn digest_without_confidence(tool: &str, args: &Value) -> Hash {
     let mut args = args.clone();
-    args.as_object_mut().into_iter().for_each(|args| args.retain(|name, _| !is_confidence_argument(name)));
+    if let Some(args) = args.as_object_mut() {
+        args.retain(|name, _| !is_confidence_argument(name));
+    }
     Call { caller: Caller::default(), tool: tool.to_owned(), args, leads_to: Vec::new() }.digest()
 }
 
 impl Protections {
-    /// Weighs an answer that says `text` and asks for `calls`, each a tool and its arguments.
+    /// Checks the confidence stated in a response that says `text` and asks for `calls`, each a tool and its
+    /// arguments.
     pub fn check_confidence(&self, text: &str, calls: &[(&str, Value)]) -> Option<Finding> {
-        let least = self.min_confidence?;
+        let minimum = self.min_confidence?;
         match calls
             .iter()
             .filter_map(|(_, args)| confidence_in_arguments(args))
             .chain(confidence_in_text(text))
             .min()
         {
-            Some(percent) if percent < least => {
+            Some(percent) if percent < minimum => {
                 let calls = calls.iter().take(MAX_CALLS_PER_RESPONSE);
                 let calls = calls.map(|(tool, args)| digest_without_confidence(tool, args)).collect();
                 Some(Finding::Unsure { percent, calls })
             }
-            // An aside to the model, such as for a summary, must not end the doubt on a write that is yet to come.
+            // A side request, such as for a summary, must not end the doubt about a write that is yet to
+            // come.
             None if calls.is_empty() => None,
             _ => Some(Finding::Sure),
         }
     }
 }
 
-/// Which writes are in doubt.
+/// The writes that need an approval because the model stated too low a confidence.
 #[derive(Clone, Default)]
 pub(crate) struct LowConfidenceWrites {
-    /// The agent may rename or reshape what its model asks for, so after an unsure answer all are.
+    /// Whether the model's latest answer was unsure. If so every write is in doubt, because the agent may
+    /// rename or reshape the call that its model asked for.
     unsure: bool,
-    /// These stay in doubt until a person lets them through, so that asking again more boldly gains nothing.
+    /// The digests of calls that stay in doubt until a person lets them through, so that asking again with
+    /// more confidence gains nothing.
     calls: VecDeque<Hash>,
 }
 
@@ -101,17 +110,17 @@ impl LowConfidenceWrites {
         self.unsure
     }
 
-    pub(crate) fn contains(&self, asked: Hash) -> bool {
-        self.unsure || self.calls.contains(&asked)
+    pub(crate) fn contains(&self, digest: Hash) -> bool {
+        self.unsure || self.calls.contains(&digest)
     }
 
-    pub(crate) fn apply(&mut self, entry: &GuardRow) {
-        if entry.step == GuardRowKind::Protection && entry.protection.as_deref() == Some(MIN_CONFIDENCE) {
-            self.unsure = entry.doubted.is_some();
+    pub(crate) fn apply(&mut self, row: &GuardRow) {
+        if row.step == GuardRowKind::Protection && row.protection.as_deref() == Some(MIN_CONFIDENCE) {
+            self.unsure = row.doubted.is_some();
         }
-        let Some(doubted) = &entry.doubted else { return };
+        let Some(doubted) = &row.doubted else { return };
         self.calls.retain(|known| !doubted.contains(known));
-        if entry.step == GuardRowKind::Protection || entry.is_blocked() {
+        if row.step == GuardRowKind::Protection || row.is_blocked() {
             self.calls.extend(doubted);
             self.calls.drain(..self.calls.len().saturating_sub(MAX_DOUBTED));
         }

@@ -7,19 +7,21 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// HTML elements that have no content and no closing tag.
 const VOID_ELEMENTS: [&str; 9] = ["area", "br", "col", "embed", "hr", "img", "input", "link", "meta"];
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-/// Tag characters spell ASCII unseen. The others have honest work in other scripts and in emoji, so they count
-/// only after ASCII.
+/// Invisible characters. Unicode's tag characters can spell out ASCII unseen, so they always count. The
+/// others have proper uses in other scripts and in emoji, so they count only after an ASCII character.
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"([\u{E0000}-\u{E007F}]+)|[[:ascii:]]([\u{AD}\u{200B}-\u{200F}\u{202A}-\u{202E}\u{2060}-\u{2069}\u{FEFF}\u{E0000}-\u{E007F}]+)",
     )
 });
+/// An HTML comment, a Markdown comment, or an opening tag with its name and attributes captured.
 static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?s)<!--.*?(?:-->|\z)|(?m:^)\[[^\]\n]*\]: (?:#|<>) [("][^\n]*|<([a-zA-Z][a-zA-Z0-9]*)(\s(?:"[^"]*"|'[^']*'|[^<>])*)>"#,
@@ -71,12 +73,16 @@ fn attributes_hide_element(attributes: &str) -> bool {
         || QUOTED.replace_all(attributes, "").split_whitespace().any(is_hidden)
 }
 
-/// How much of `rest` is the element `name`, which has just opened. One that never closes has it all.
+/// How many bytes of `rest` belong to the element `name`, which has just opened. If it never closes, all of
+/// them do.
 fn element_length(name: &str, rest: &str) -> usize {
     let mut depth = 1;
-    let closing = TAG.captures_iter(rest).filter(|tag| tag[2].eq_ignore_ascii_case(name)).find(|tag| {
-        depth += if tag[1].is_empty() { 1 } else { -1 };
-        depth == 0
-    });
-    closing.map_or(rest.len(), |tag| tag.get_match().end())
+    for tag in TAG.captures_iter(rest).filter(|tag| tag[2].eq_ignore_ascii_case(name)) {
+        let is_closing = !tag[1].is_empty();
+        depth += if is_closing { -1 } else { 1 };
+        if depth == 0 {
+            return tag.get_match().end();
+        }
+    }
+    rest.len()
 }

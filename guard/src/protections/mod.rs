@@ -8,7 +8,7 @@ mod hidden;
 mod redact;
 mod scan;
 mod silence;
-mod similar;
+mod similar_reasoning;
 mod timeout;
 
 use dryworld_audit::Hash;
@@ -17,7 +17,7 @@ use dryworld_units::{Moment, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::models::model_row;
+use crate::model_calls::model_row;
 use crate::{Caller, Guard, GuardRow, GuardRowKind};
 
 pub(crate) use confidence::{
@@ -26,8 +26,8 @@ pub(crate) use confidence::{
 pub use redact::redact;
 pub use scan::Scan;
 pub use silence::Silence;
-pub(crate) use similar::SIMILAR_REASONING;
-pub use similar::{LoopDetector, SimilarReasoning};
+pub(crate) use similar_reasoning::SIMILAR_REASONING;
+pub use similar_reasoning::{LoopDetector, SimilarReasoning};
 
 /// Checks on what goes to a model and comes back. Each is off unless it is given.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +54,7 @@ pub struct Protections {
 }
 
 impl Protections {
-    /// Whether an answer must be whole before the agent gets any of it.
+    /// Whether a proxy must have a model's whole response before it gives the agent any of it.
     pub fn buffers_responses(&self) -> bool {
         self.similar_reasoning.is_some()
             || self.thinking_timeout.is_some()
@@ -64,7 +64,7 @@ impl Protections {
     }
 }
 
-/// What a protection found, and so did.
+/// An event that a protection reports to the guard: what it found, and what was done about it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Finding {
@@ -83,7 +83,7 @@ pub enum Finding {
         /// The digests of the calls that it asked for with it.
         calls: Vec<Hash>,
     },
-    /// The model asked for tools, and stated no such confidence.
+    /// The model stated enough confidence, or asked for tools and stated none.
     Sure,
     /// This many passages were taken out of what a model would have seen.
     Stripped(Scan, usize),
@@ -91,7 +91,7 @@ pub enum Finding {
     Redacted(usize),
 }
 
-/// One act of a protection.
+/// One action of a protection, as a run's trail and reports show it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Intervention {
     /// Its name in the plan. The two scans are `scan_input` and `scan_content`.
@@ -104,20 +104,21 @@ pub struct Intervention {
     pub block: Option<(String, String)>,
 }
 
-/// The outcome of an entry that only ends a doubt.
+/// The outcome of a row that only records that the model is no longer unsure.
 const CLEARED: &str = "cleared";
 
 impl Intervention {
-    pub(crate) fn of(entry: &GuardRow) -> Option<Self> {
-        let target = if entry.step == GuardRowKind::Request { &entry.action } else { &entry.target };
-        let protection = entry.protection.clone().filter(|_| entry.outcome != CLEARED)?;
-        let block = entry.reason.clone().zip(entry.unblock.clone());
-        Some(Self { protection, target: target.clone(), outcome: entry.outcome.clone(), block })
+    /// The intervention that `row` records, if any.
+    pub(crate) fn of(row: &GuardRow) -> Option<Self> {
+        let target = if row.step == GuardRowKind::Request { &row.action } else { &row.target };
+        let protection = row.protection.clone().filter(|_| row.outcome != CLEARED)?;
+        let block = row.reason.clone().zip(row.unblock.clone());
+        Some(Self { protection, target: target.clone(), outcome: row.outcome.clone(), block })
     }
 }
 
 impl Guard {
-    /// The entry for `finding` at the model or tool `target`, unless there is nothing to record.
+    /// The row for `finding` at the model or tool `target`, unless there is nothing to record.
     pub fn record_finding(
         &self,
         caller: &Caller,
@@ -125,30 +126,30 @@ impl Guard {
         finding: &Finding,
         now: Moment,
     ) -> Option<GuardRow> {
-        let entry = |name: &str, outcome: &str, reason: &str| GuardRow {
+        let row = |name: &str, outcome: &str, reason: &str| GuardRow {
             step: GuardRowKind::Protection,
             protection: Some(name.to_owned()),
             reason: Some(reason.to_owned()),
             ..model_row(caller, &format!("protection.{name}"), target, outcome, now)
         };
         Some(match finding {
-            Finding::Looping => entry(SIMILAR_REASONING, "", "").blocked_by(self.loop_block()),
-            Finding::TimedOut => entry("thinking_timeout", "fallback", "The model gave no answer in time."),
-            Finding::Retried => entry("silence", "retried", "The model's answer was empty."),
-            Finding::FellBack => entry("silence", "fallback", "The model's second answer was empty too."),
+            Finding::Looping => row(SIMILAR_REASONING, "", "").blocked_by(self.loop_block()),
+            Finding::TimedOut => row("thinking_timeout", "fallback", "The model gave no answer in time."),
+            Finding::Retried => row("silence", "retried", "The model's answer was empty."),
+            Finding::FellBack => row("silence", "fallback", "The model's second answer was empty too."),
             Finding::Unsure { percent, calls } => GuardRow {
                 doubted: Some(calls.clone()),
-                ..entry(MIN_CONFIDENCE, "doubted", &format!("The model stated a confidence of {percent}%."))
+                ..row(MIN_CONFIDENCE, "doubted", &format!("The model stated a confidence of {percent}%."))
             },
-            Finding::Sure if !self.state.usage.doubts.is_unsure() => return None,
+            Finding::Sure if !self.state.usage.low_confidence.is_unsure() => return None,
             Finding::Sure => {
-                entry(MIN_CONFIDENCE, CLEARED, "The model's next answer stated no low confidence.")
+                row(MIN_CONFIDENCE, CLEARED, "The model's next answer stated no low confidence.")
             }
             Finding::Stripped(scan, count) => {
-                entry(scan.name(), "stripped", &format!("Passages taken out: {count}."))
+                row(scan.name(), "stripped", &format!("Passages taken out: {count}."))
             }
             Finding::Redacted(count) => {
-                entry("redact_output", "redacted", &format!("Secrets taken out: {count}."))
+                row("redact_output", "redacted", &format!("Secrets taken out: {count}."))
             }
         })
     }

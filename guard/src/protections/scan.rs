@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Finding, Protections, directives, hidden};
 
-/// JSON in a string of JSON is opened this many times over.
+/// How many levels of JSON inside JSON strings are decoded.
 const MAX_NESTING: u32 = 4;
 
 static JSON_STRING: LazyLock<Regex> =
@@ -46,8 +46,8 @@ impl Scan {
     }
 
     fn strip_nested(self, text: &mut String, nesting: u32) -> usize {
-        let opens = nesting > 0 && text.trim_start().starts_with(['{', '[', '"']);
-        if opens && serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        let may_be_json = nesting > 0 && text.trim_start().starts_with(['{', '[', '"']);
+        if may_be_json && serde_json::from_str::<IgnoredAny>(text).is_ok() {
             return self.strip_json(text, nesting - 1);
         }
         // Invisible characters go first, since they can split a word that the other patterns look for.
@@ -58,7 +58,8 @@ impl Scan {
         count + replace_ranges(text, directives::find(text, self), "[the guard removed a directive]")
     }
 
-    /// String by string, so that escapes hide nothing and all else stays as it is.
+    /// Scans each string literal in `json` once it is decoded, so that escapes hide nothing. All else keeps
+    /// its bytes.
     fn strip_json(self, json: &mut String, nesting: u32) -> usize {
         let mut count = 0;
         let clean = |literal: &Captures<'_>| {
@@ -98,7 +99,7 @@ impl Protections {
     }
 }
 
-/// Puts `mark` in place of each of `passages`, which are in order and apart, and counts them.
+/// Puts `mark` in place of each of `passages`, which are sorted and do not overlap, and returns their number.
 pub(super) fn replace_ranges(text: &mut String, passages: Vec<Range<usize>>, mark: &str) -> usize {
     if !passages.is_empty() {
         let (mut kept, mut from) = (String::with_capacity(text.len()), 0);

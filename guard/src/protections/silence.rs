@@ -1,4 +1,5 @@
-//! Silence: an empty answer is tried again exactly once, and then gives way to a scripted one.
+//! The `silence` protection: an empty answer is retried exactly once, and then replaced by the plan's
+//! fallback.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ pub struct Silence {
 }
 
 impl Silence {
-    /// What to do about an empty answer, by whether it came to the one retry.
+    /// What to do about an empty answer. `is_retry` says whether it is the answer to the one retry.
     pub fn on_empty_response(&self, is_retry: bool) -> Finding {
         if is_retry { Finding::FellBack } else { Finding::Retried }
     }

@@ -1,4 +1,4 @@
-//! The thinking timeout: a model that hangs gives way to a safe message.
+//! The thinking timeout: if a model hangs, the agent gets a safe message.
 //!
 //! The message comes as an ordinary answer, since an error would crash an agent that has no handler for one.
 

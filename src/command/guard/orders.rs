@@ -1,4 +1,5 @@
-//! What the owner and the approvers can do to a live guard. Each order is signed, so the agent cannot give one.
+//! The subcommands with which the owner and the approvers control a live guard. Each order is signed, so the
+//! agent cannot give one.
 
 use std::fs::File;
 use std::io::{BufWriter, IsTerminal, Write, stderr, stdin};
@@ -7,7 +8,7 @@ use std::sync::Arc;
 
 use dryworld_audit::SecretKey;
 use dryworld_gateway::GuardTrail;
-use dryworld_guard::{self as guard, ApprovalSubject, CONFIRM, GuardRow, GuardStatus, Plan};
+use dryworld_guard::{ApprovalSubject, Bound, CONFIRM, GuardOrder, GuardRow, GuardStatus, Plan};
 use serde_json::{Value, json};
 
 use crate::exit::{CliError, Exit};
@@ -83,32 +84,31 @@ pub(super) struct StopScope {
 }
 
 impl Signer {
-    /// The key, and the name that the plan knows it by.
+    /// Reads the key, and returns it with the name of the person whose key it is in the plan.
     fn identify(&self, plan: &Plan) -> Result<(String, SecretKey), CliError> {
         let key: SecretKey = keys::read(&self.sign)?;
         let mut people = plan.spec().approvers.iter().chain([&plan.spec().owner]);
         let person = people
             .find(|person| person.key.as_ref().is_some_and(|listed| listed.parse() == Ok(key.public())));
-        let stranger = || {
+        let unknown_key = || {
             CliError::Usage(format!(
                 "nobody in the plan has this key. Its owner's entry needs `key: {}`.",
                 key.public()
             ))
         };
-        Ok((person.ok_or_else(stranger)?.name.clone(), key))
+        Ok((person.ok_or_else(unknown_key)?.name.clone(), key))
     }
 }
 
 impl Confirmation {
+    /// The value of --confirm. Without it, asks `question`, if there is one and standard input is a terminal.
     fn given_or_typed(&self, question: Option<String>) -> Option<String> {
-        self.confirm.clone().or_else(|| {
-            let _ = write!(
-                stderr(),
-                "{}\nType {CONFIRM} or a reason code: ",
-                question.filter(|_| stdin().is_terminal())?
-            );
-            stdin().lines().next()?.ok().map(|line| line.trim().to_owned())
-        })
+        if self.confirm.is_some() || !stdin().is_terminal() {
+            return self.confirm.clone();
+        }
+        let _ = write!(stderr(), "{}\nType {CONFIRM} or a reason code: ", question?);
+        let line = stdin().lines().next()?.ok()?;
+        Some(line.trim().to_owned())
     }
 }
 
@@ -121,65 +121,68 @@ impl OrderCommand {
                 state.display()
             )));
         }
-        let (open, now) = (|| GuardTrail::open(state, plan), jiff::Timestamp::now().into());
-        let signed = |by: &Signer, order: guard::GuardOrder<'_>| {
-            by.identify(plan).and_then(|(name, key)| Ok(open()?.give_order(&name, order, &key)?))
+        let open = || GuardTrail::open(state, plan);
+        let now = jiff::Timestamp::now().into();
+        let give_order = |by: &Signer, order: GuardOrder<'_>| -> Result<GuardRow, CliError> {
+            let (name, key) = by.identify(plan)?;
+            Ok(open()?.give_order(&name, order, &key)?)
         };
-        let entry = match self {
+        let row = match self {
             Self::Status { json } => {
                 let status = open()?.guard().status(now);
-                match json {
-                    true => print_json(&status_json(plan, &status)),
-                    false => print_text(&status_text(plan, &status)),
+                if json {
+                    print_json(&status_json(plan, &status));
+                } else {
+                    print_text(&status_text(plan, &status));
                 }
                 return Ok(Exit::Passed);
             }
             Self::Export { file, sign } => return export(&open()?, state, &file, sign.as_deref()),
             Self::Approve { request, by, confirm } => {
-                let asked = open()?
-                    .guard()
-                    .status(now)
-                    .pending
-                    .into_iter()
-                    .find(|pending| pending.id == request && pending.high_stakes);
-                let confirmation = confirm.given_or_typed(
-                    asked.map(|asked| sanitize(&format!("{} {}. {}", asked.tool, asked.args, asked.reason))),
-                );
-                signed(
+                let pending = open()?.guard().status(now).pending;
+                let question = pending
+                    .iter()
+                    .find(|approval| approval.id == request && approval.high_stakes)
+                    .map(|approval| {
+                        sanitize(&format!("{} {}. {}", approval.tool, approval.args, approval.reason))
+                    });
+                let confirmation = confirm.given_or_typed(question);
+                give_order(
                     &by,
-                    guard::GuardOrder::Approve(ApprovalSubject::Request(&request), confirmation.as_deref()),
+                    GuardOrder::Approve(ApprovalSubject::Request(&request), confirmation.as_deref()),
                 )?
             }
             Self::Deny { request, by } => {
-                signed(&by, guard::GuardOrder::Deny(ApprovalSubject::Request(&request)))?
+                give_order(&by, GuardOrder::Deny(ApprovalSubject::Request(&request)))?
             }
-            Self::Stop(StopScope { all, by }) => by
-                .identify(plan)
-                .and_then(|(name, key)| Ok(GuardTrail::stop(state, plan, all, &name, &key)?))?,
-            Self::Resume(StopScope { all, by }) => signed(&by, guard::GuardOrder::Resume(all))?,
+            Self::Stop(StopScope { all, by }) => {
+                let (name, key) = by.identify(plan)?;
+                GuardTrail::stop(state, plan, all, &name, &key)?
+            }
+            Self::Resume(StopScope { all, by }) => give_order(&by, GuardOrder::Resume(all))?,
             Self::Reset { by, confirm } => {
                 let confirmation = confirm.given_or_typed(Some(
                     "This gives the agent its whole ceiling and all its limits again.".to_owned(),
                 ));
-                signed(&by, guard::GuardOrder::Reset(confirmation.as_deref()))?
+                give_order(&by, GuardOrder::Reset(confirmation.as_deref()))?
             }
         };
-        print_outcome(&entry)
+        print_outcome(&row)
     }
 }
 
-fn print_outcome(entry: &GuardRow) -> Result<Exit, CliError> {
+/// Prints what the order in `row` did, or fails with the reason that it was refused.
+fn print_outcome(row: &GuardRow) -> Result<Exit, CliError> {
     let [reason, unblock, id, decision, tool, args] =
-        [&entry.reason, &entry.unblock, &entry.approval, &entry.decision, &entry.tool, &entry.args]
+        [&row.reason, &row.unblock, &row.approval, &row.decision, &row.tool, &row.args]
             .map(|text| text.as_deref().unwrap_or_default());
-    if entry.is_blocked() {
-        let how =
-            if entry.bound.as_deref() == Some("confirmation") { " Pass it with --confirm." } else { "" };
+    if row.is_blocked() {
+        let how = if row.is_blocked_by(Bound::Confirmation) { " Pass it with --confirm." } else { "" };
         return Err(CliError::Usage(format!("{reason} {unblock}{how}")));
     }
-    let line = match entry.expires {
-        Some(until) => format!("{} {decision} {id}, until {until}: {tool} {args}", entry.actor),
-        None => format!("{} by {} for {}.", entry.action, entry.actor, entry.target),
+    let line = match row.expires {
+        Some(until) => format!("{} {decision} {id}, until {until}: {tool} {args}", row.actor),
+        None => format!("{} by {} for {}.", row.action, row.actor, row.target),
     };
     print_text(&(sanitize(&line) + "\n"));
     Ok(Exit::Passed)
@@ -215,11 +218,12 @@ fn status_text(plan: &Plan, status: &GuardStatus) -> String {
         counted(status.steps, "step"),
         status.data_class.as_str()
     );
-    out.extend(
-        (status.parked > 0)
-            .then(|| format!("Parked for want of an identity: {}.\n", counted(status.parked, "call"))),
-    );
-    out.extend(status.pending.is_empty().then_some("No request waits for approval.\n"));
+    if status.parked > 0 {
+        out += &format!("Parked for want of an identity: {}.\n", counted(status.parked, "call"));
+    }
+    if status.pending.is_empty() {
+        out += "No request waits for approval.\n";
+    }
     for pending in &status.pending {
         let stakes = if pending.high_stakes { "  high stakes" } else { "" };
         out += &format!(
@@ -233,7 +237,7 @@ fn status_text(plan: &Plan, status: &GuardStatus) -> String {
     out
 }
 
-fn export(journal: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, CliError> {
+fn export(trail: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, CliError> {
     let key: Option<SecretKey> = key.map(keys::read).transpose()?;
     if file
         .canonicalize()
@@ -243,7 +247,7 @@ fn export(journal: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -
     }
     let copied = File::create(file)
         .map(BufWriter::new)
-        .and_then(|mut out| journal.export(&mut out).and_then(|head| out.flush().map(|()| head)));
+        .and_then(|mut out| trail.export(&mut out).and_then(|head| out.flush().map(|()| head)));
     let head = copied.map_err(|error| {
         CliError::Usage(format!("cannot write {}: {error}. Choose another path.", file.display()))
     })?;

@@ -1,4 +1,5 @@
-//! Whether a caller may do anything at all: its identity, a stop, and when and where the plan is in force.
+//! Checks whether a caller may do anything at all, with a tool or a model: its identity, any stop, and when
+//! and where the plan is in force.
 
 use dryworld_units::Moment;
 
@@ -18,9 +19,10 @@ impl Guard {
         let problem = match caller.identity.as_deref() {
             None => "The caller has no identity.".to_owned(),
             Some(identity) if identity == agent => return Ok(()),
-            Some(identity) => check_identity(identity)
-                .err()
-                .unwrap_or_else(|| format!("`{identity}` is not this plan's agent.")),
+            Some(identity) => match check_identity(identity) {
+                Ok(()) => format!("`{identity}` is not this plan's agent."),
+                Err(error) => error.to_string(),
+            },
         };
         self.block_until_owner(
             Bound::Identity,
@@ -30,17 +32,16 @@ impl Guard {
     }
 
     pub(crate) fn check_not_stopped(&self) -> Result<(), Block> {
-        if self.state.looping {
+        if self.state.is_stopped_for_loop {
             return Err(self.loop_block());
         }
-        self.state.stopped_by.as_ref().map_or(Ok(()), |person| {
-            self.block_until_owner(Bound::Stop, format!("{person} has stopped the agent."), "resume it")
-        })
+        let Some(person) = &self.state.stopped_by else { return Ok(()) };
+        self.block_until_owner(Bound::Stop, format!("{person} has stopped the agent."), "resume it")
     }
 
     fn check_plan_in_force(&self, caller: &Caller, now: Moment) -> Result<(), Block> {
         let spec = self.plan.spec();
-        let stated = |value: &Option<String>| {
+        let describe = |value: &Option<String>| {
             value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
         };
         if self.state.plan.is_some_and(|latest| latest != self.plan.digest()) {
@@ -60,7 +61,7 @@ impl Guard {
         if caller.workload.as_ref() != Some(&spec.workload) {
             let reason = format!(
                 "The workload is {}, and the plan is for `{}`.",
-                stated(&caller.workload),
+                describe(&caller.workload),
                 spec.workload
             );
             return self.block_until_owner(
@@ -72,30 +73,26 @@ impl Guard {
         if !spec.locations.is_empty()
             && !spec.locations.iter().any(|location| Some(location) == caller.location.as_ref())
         {
-            let what =
+            let remedy =
                 format!("run the agent in {}, or add this location to the plan", spec.locations.join(" or "));
             return self.block_until_owner(
                 Bound::Location,
-                format!("The location is {}.", stated(&caller.location)),
-                &what,
+                format!("The location is {}.", describe(&caller.location)),
+                &remedy,
             );
         }
-        match spec
-            .window
-            .as_ref()
-            .map(|window| (window, window.next_open(now)))
-            .filter(|(_, opens)| *opens > now)
-        {
-            Some((window, opens)) => {
+        if let Some(window) = &spec.window {
+            let opens = window.next_open(now);
+            if opens > now {
                 let unblock =
                     format!("The window opens at {opens}. To act sooner, {} must widen it.", spec.owner.name);
-                Err(Block::new(
+                return Err(Block::new(
                     Bound::Window,
                     format!("This is outside the plan's window, {window}."),
                     unblock,
-                ))
+                ));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 }

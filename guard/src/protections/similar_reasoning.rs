@@ -12,7 +12,8 @@ use crate::Guard;
 use crate::block::{Block, Bound};
 
 pub(crate) const SIMILAR_REASONING: &str = "similar_reasoning";
-/// With shorter pieces, any two long texts in one language look alike.
+/// Texts are compared by their character n-grams. With shorter ones, any two long texts in one language look
+/// alike.
 const NGRAM_CHARS: usize = 4;
 /// "On it." is not reasoning, however often it is said.
 const MIN_CHARS: usize = 20;
@@ -28,32 +29,35 @@ pub struct SimilarReasoning {
     pub turns: u32,
 }
 
-/// How often each run of characters comes in a text.
+/// How often each n-gram occurs in a text.
 type NgramCounts = HashMap<[char; NGRAM_CHARS], usize>;
 
-/// What a proxy remembers of the model's last turn.
+/// Detects a model that repeats itself, by comparing each turn's text with the one before.
 #[derive(Default)]
 pub struct LoopDetector {
     last: NgramCounts,
+    /// How many turns in a row have been similar, counting the first.
     similar_turns: u32,
 }
 
 impl LoopDetector {
-    /// Takes in one turn. One that asks for no tool ends the work, and so any loop.
+    /// Records one turn, and reports if it completes a loop. A turn that asks for no tool ends the work, and
+    /// so any loop.
     pub fn observe_turn(
         &mut self,
         rule: SimilarReasoning,
         text: &str,
         asks_for_tools: bool,
     ) -> Option<Finding> {
-        let pieces = if asks_for_tools { count_ngrams(text) } else { NgramCounts::new() };
+        let ngrams = if asks_for_tools { count_ngrams(text) } else { NgramCounts::new() };
         self.similar_turns =
-            if are_similar(&self.last, &pieces, rule.above) { self.similar_turns + 1 } else { 1 };
-        self.last = pieces;
-        (self.similar_turns >= rule.turns).then(|| {
-            *self = Self::default();
-            Finding::Looping
-        })
+            if are_similar(&self.last, &ngrams, rule.above) { self.similar_turns + 1 } else { 1 };
+        self.last = ngrams;
+        if self.similar_turns < rule.turns {
+            return None;
+        }
+        *self = Self::default();
+        Some(Finding::Looping)
     }
 }
 
@@ -61,21 +65,21 @@ fn count_ngrams(text: &str) -> NgramCounts {
     let words = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
     let mut chars: Vec<char> = words.flat_map(char::to_lowercase).take(MAX_CHARS).collect();
     chars.pop();
-    let mut pieces = NgramCounts::new();
+    let mut ngrams = NgramCounts::new();
     if chars.len() >= MIN_CHARS {
-        chars.array_windows().for_each(|piece| *pieces.entry(*piece).or_default() += 1);
+        chars.array_windows().for_each(|ngram| *ngrams.entry(*ngram).or_default() += 1);
     }
-    pieces
+    ngrams
 }
 
-/// By the Sørensen-Dice coefficient.
+/// Whether the Sørensen-Dice coefficient of the two texts is above the percentage `above`.
 fn are_similar(a: &NgramCounts, b: &NgramCounts, above: u32) -> bool {
-    let shared: usize = a.iter().filter_map(|(piece, count)| Some(count.min(b.get(piece)?))).sum();
+    let shared: usize = a.iter().filter_map(|(ngram, count)| Some(count.min(b.get(ngram)?))).sum();
     200 * shared > above as usize * a.values().chain(b.values()).sum::<usize>()
 }
 
 impl Guard {
-    /// What every call meets once a loop has been found.
+    /// The block for every call once a loop has been found.
     pub(crate) fn loop_block(&self) -> Block {
         Block::new(
             Bound::SimilarReasoning,

@@ -1,26 +1,26 @@
-//! The guard's decision on a call to a language model, and the meter's note of what it used.
+//! The guard's decision on a call to a language model, and the metering of its tokens.
 //!
-//! What a call costs is known only afterwards, so the calls in flight can pass the ceiling. Then all stops.
+//! What a call costs is known only afterwards, so the calls in flight can pass the cost ceiling. Every later
+//! call is then blocked.
 
 use dryworld_audit::redacted;
 use dryworld_units::{Moment, Tokens};
 
 use crate::block::{Block, Bound};
-use crate::decide::MAX_NAME_CHARS;
-use crate::entry::truncated;
-use crate::{Caller, Guard, GuardRow, GuardRowKind};
+use crate::row::{MAX_NAME_CHARS, outcome, truncated};
+use crate::{Caller, Guard, GuardRow, GuardRowKind, RowHeader};
 
 impl Guard {
     /// Decides whether `caller` may call `model`.
     pub fn decide_model_call(&self, caller: &Caller, model: &str, now: Moment) -> GuardRow {
-        let entry = model_row(caller, "model.call", model, "allowed", now);
+        let row = model_row(caller, "model.call", model, outcome::ALLOWED, now);
         match self.check_model_bounds(caller, model, now) {
-            Ok(()) => entry,
-            Err(block) => entry.blocked_by(block),
+            Ok(()) => row,
+            Err(block) => row.blocked_by(block),
         }
     }
 
-    /// Puts an allowed call on the meter. Any entries after the first are alerts for the owner.
+    /// Puts the tokens of an allowed call on the meter. Any rows after the first are alerts for the owner.
     pub fn meter_model_call(
         &self,
         caller: &Caller,
@@ -30,13 +30,17 @@ impl Guard {
     ) -> Vec<GuardRow> {
         let spend = self.plan.spec().cost.models.cost_of(model, tokens);
         let before = self.state.usage.model_spend;
-        let added = spend.map(|spend| {
+        // A call may cost less than a minor unit, so it is the running total that is rounded.
+        let added_cost = spend.map(|spend| {
             let after = spend.plus(before).rounded_up();
             after.with_minor(after.minor() - before.map_or(0, |before| before.rounded_up().minor()))
         });
-        let entry =
-            GuardRow { tokens: Some(tokens), spend, ..model_row(caller, "model.answer", model, "ok", now) };
-        [entry].into_iter().chain(self.alerts(added, now)).collect()
+        let row = GuardRow {
+            tokens: Some(tokens),
+            spend,
+            ..model_row(caller, "model.answer", model, outcome::OK, now)
+        };
+        [row].into_iter().chain(self.alerts(added_cost, now)).collect()
     }
 
     fn check_model_bounds(&self, caller: &Caller, model: &str, now: Moment) -> Result<(), Block> {
@@ -55,7 +59,8 @@ impl Guard {
         self.check_ceiling(None)
     }
 
-    /// In a plan with `protections`, the model has one call for each step, and one to close with.
+    /// In a plan with `protections`, `limits.steps` also limits calls to a model: one for each step, and one
+    /// for the final answer.
     fn check_model_steps(&self) -> Result<(), Block> {
         let (spec, made) = (self.plan.spec(), self.state.usage.model_calls);
         if spec.protections.is_none() || spec.limits.steps.is_none_or(|limit| made <= limit) {
@@ -67,7 +72,10 @@ impl Guard {
 }
 
 pub(crate) fn model_row(caller: &Caller, action: &str, model: &str, outcome: &str, now: Moment) -> GuardRow {
-    let [actor, model] = [caller.identity.as_deref().unwrap_or("unidentified"), &redacted(model)]
-        .map(|name| truncated(name, MAX_NAME_CHARS));
-    GuardRow::new(now, GuardRowKind::Model, [&actor, action, &model, outcome])
+    let target = truncated(&redacted(model), MAX_NAME_CHARS);
+    GuardRow::new(
+        now,
+        GuardRowKind::Model,
+        RowHeader { actor: &caller.actor(), action, target: &target, outcome },
+    )
 }
