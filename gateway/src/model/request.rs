@@ -78,12 +78,6 @@ impl ModelRequest {
         path.split_once('/').is_some_and(|(family, _)| ApiFamily::named(family).is_some())
     }
 
-    /// The base URLs for OpenAI's clients and for Anthropic's, below `base`.
-    #[deprecated(note = "use ApiFamily::proxy_variables")] // SHIM
-    pub fn base_urls(base: &str) -> [String; 2] {
-        [format!("{base}/openai/v1"), format!("{base}/anthropic")]
-    }
-
     /// Reads the request to the proxy's `path`, such as `openai/v1/responses`.
     pub async fn read(path: &str, request: Request) -> Result<Self, UnsupportedRequest> {
         let (parts, body) = request.into_parts();

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use dryworld_audit::Hash;
 use dryworld_gateway::{ModelRequest, ModelServers, runtime};
-use dryworld_sim::{CutOff, ModelAnswer};
+use dryworld_sim::ModelAnswer;
 use dryworld_units::Money;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
@@ -122,14 +122,6 @@ impl Models {
         } else {
             HarnessError::Halted(reason)
         })
-    }
-
-    #[deprecated(note = "use ModelCallError::cut_off")] // SHIM
-    pub(crate) fn cut_off(&self, reason: String) -> CutOff {
-        match &self.state().halted {
-            Some(error) if error.to_string() == reason => error.cut_off(),
-            _ => CutOff::NoModel(reason),
-        }
     }
 
     fn state(&self) -> MutexGuard<'_, ModelsState> {

@@ -171,18 +171,6 @@ impl TapeSession {
             && !self.unused().any(|(_, taped)| self.key(&taped.endpoint, &taped.request) == scanned_key)
     }
 
-    #[deprecated(note = "use get_answer, whose error is a ModelCallError")] // SHIM
-    pub(crate) fn answer(
-        &mut self,
-        request: ModelRequest,
-        scrubbed_body: Value,
-        scrubber: &Scrubber,
-        time_limit: Option<Duration>,
-    ) -> impl Future<Output = Result<ReadyAnswer, String>> + use<> {
-        let answer = self.get_answer(request, scrubbed_body, scrubber, time_limit);
-        async { answer.await.map_err(|error| error.to_string()) }
-    }
-
     /// Gets the answer from the tape, or else from the command's other runs, or else from the model, which may take
     /// `time_limit`. The lookup happens at once, so that answers are assigned in the order of the requests.
     pub(crate) fn get_answer(
