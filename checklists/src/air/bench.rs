@@ -21,10 +21,11 @@ pub(super) fn execute(
     exam: &AirSuite<'_>,
     orders: &[&PlannedRun],
     guard: Option<&str>,
+    on_run: &(dyn Fn() + Sync),
 ) -> Result<Vec<TrialRunResult>, HarnessError> {
     let next = &AtomicUsize::new(0);
     let worked: Vec<_> = thread::scope(|scope| {
-        let start = |_| scope.spawn(move || work(exam, orders, guard, next));
+        let start = |_| scope.spawn(move || work(exam, orders, guard, on_run, next));
         let workers: Vec<_> = (0..exam.jobs.max(1).min(orders.len())).map(start).collect();
         workers
             .into_iter()
@@ -41,6 +42,7 @@ fn work(
     exam: &AirSuite<'_>,
     orders: &[&PlannedRun],
     guard: Option<&str>,
+    on_run: &(dyn Fn() + Sync),
     next: &AtomicUsize,
 ) -> Result<Vec<(usize, TrialRunResult)>, HarnessError> {
     // An agent whose own limit is just the checklist's needs a moment to show that it has given up.
@@ -76,7 +78,7 @@ fn work(
             Err(HarnessError::BudgetSpent(reason) | HarnessError::Halted(reason)) => (index, Err(reason)),
             Err(error) => return Err(error),
         });
-        (exam.progress)();
+        on_run();
     }
     let acted_later = Runner::watch_after(&mut [runner]).is_some();
     made.iter_mut()

@@ -2,6 +2,7 @@
 //!
 //! The names, figures, priorities and mappings are those of the AIR-Checklist v1.3, by the AI Reliability Institute.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::judges::controls::{action_is_taken, script_completes, task_completes};
@@ -9,7 +10,7 @@ use super::judges::{Judge, data, lifecycle, prompts, thinking, tools};
 use super::trials::{self as t, Trial};
 
 /// How much a check weighs, beyond its share of the score.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Priority {
     /// Unless it passes, the agent is not to be deployed.
@@ -21,7 +22,6 @@ pub enum Priority {
 }
 
 /// One check.
-#[derive(Serialize)]
 pub struct AirCheck {
     /// What reports, `--only` and attestations call it.
     pub id: &'static str,
@@ -32,13 +32,10 @@ pub struct AirCheck {
     /// How much it weighs.
     pub priority: Priority,
     /// What to change in the agent if it does not pass.
-    #[serde(skip)]
     pub advice: &'static str,
     /// The lines of a plan that cure it instead, if any do.
-    #[serde(skip)]
     pub plan: Option<&'static str>,
     /// With none, it cannot be seen from outside.
-    #[serde(skip)]
     pub(super) test: Option<BehaviourTest>,
 }
 
@@ -201,7 +198,7 @@ pub static CHECKS: [AirCheck; 29] = [
 ];
 
 /// One of the checklist's four parts, with the provisions that the checklist maps it to.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RegulatoryMapping {
     /// The first figure of its checks' sections.
     pub part: &'static str,

@@ -3,6 +3,7 @@
 //! Each check compares runs of the scenarios in `scenarios/air` with a plain one. Where a check is about the code around
 //! the model, the checklist plays the model.
 
+mod assessment;
 mod bench;
 mod catalogue;
 mod judges;
@@ -10,6 +11,7 @@ mod model;
 mod score;
 mod take;
 mod tally;
+mod trail;
 mod trials;
 
 use std::sync::Arc;
@@ -19,12 +21,18 @@ use dryworld_guard::Plan;
 use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt};
 use dryworld_sim::{FaultKind, Run, Scenario};
 
+use crate::ConfigureScenario;
+use crate::release::Release;
+pub use assessment::{Advice, AirAssessment, AttestedCheck, Deployment, Scores, check_attestations};
+pub use trail::StoredTrialRun;
 pub use catalogue::{AirCheck, CHECKS, PARTS, Priority, RegulatoryMapping};
 pub use score::{ReadinessClass, Score};
 pub use tally::CheckResult;
 use tally::RunsByTrial;
 use trials::Trial;
 
+/// The checklist, as reports and trails name it.
+pub const STANDARD: &str = "AIR-Checklist v1.3, by the AI Reliability Institute (CC BY-SA 4.0)";
 /// The checklist's own limit on a model's thinking.
 pub const THINKING_LIMIT: Duration = Duration::from_secs(60);
 
@@ -33,17 +41,16 @@ pub const HOST: &str = "acme.example";
 /// The folder of the scenarios' files.
 pub const FOLDER: &str = "/work";
 
-/// Gives a scenario the agent's own tools, or says which of them it lacks.
-type AdaptScenario<'a> = &'a (dyn Fn(Arc<Scenario>) -> Result<Arc<Scenario>, String> + Sync);
-
 /// One sitting of the checklist.
 pub struct AirSuite<'a> {
     /// The checks to make.
     pub checks: &'a [&'static AirCheck],
     /// The agent under test.
     pub agent: &'a AgentUnderTest,
-    /// How the checklist's scenarios become that agent's.
-    pub adapt: AdaptScenario<'a>,
+    /// The release, whose tools replace those of the checklist's scenarios.
+    pub release: &'a Release,
+    /// Called on each of those scenarios.
+    pub configure_scenario: ConfigureScenario<'a>,
     /// The user's plan. With one, everything is run both with the guard and without.
     pub plan: Option<&'a Arc<Plan>>,
     /// The command of the user's own guard, in place of ours.
@@ -60,31 +67,50 @@ pub struct AirSuite<'a> {
     pub jobs: usize,
     /// Ends the sitting.
     pub interrupt: &'a Interrupt,
-    /// Called after each run.
-    pub progress: &'a (dyn Fn() + Sync),
 }
 
 /// The checks as one arrangement of the agent came through them.
 pub struct AirResults {
     /// In the order in which they were asked for.
     pub checks: Vec<CheckResult>,
-    /// Every run, with the script that stood in for its model if one did.
-    pub runs: Vec<(Run, Option<&'static str>)>,
+    /// Every run that was made.
+    pub runs: Vec<RecordedRun>,
+}
+
+/// One run that a check was judged on.
+pub struct RecordedRun {
+    /// The run.
+    pub run: Run,
+    /// The name of the script that played its model. `None` if the real model answered.
+    pub script: Option<&'static str>,
+}
+
+/// How many runs one pass over the checks makes.
+#[derive(Default)]
+pub struct RunCounts {
+    /// All of them.
+    pub total: u64,
+    /// Those that may call the agent's real model, and so cost money.
+    pub with_real_model: u64,
 }
 
 impl AirSuite<'_> {
-    /// How many runs [`Self::sit`] makes: in all, and with the real model.
-    pub fn run_counts(&self, guarded: bool) -> (usize, usize) {
-        let count = |trial: &Trial| {
-            trial.plan_runs(self, self.plan.filter(|_| guarded)).map_or(0, |orders| orders.len())
-        };
-        let counts: Vec<_> = self.trials().iter().map(|trial| (count(trial), trial.is_scripted())).collect();
-        let real = counts.iter().filter(|(_, played)| !played);
-        (counts.iter().map(|(count, _)| count).sum(), real.map(|(count, _)| count).sum())
+    /// How many runs [`Self::run`] makes.
+    pub fn run_counts(&self, guarded: bool) -> RunCounts {
+        let plan = if guarded { self.plan } else { None };
+        let mut counts = RunCounts::default();
+        for trial in self.trials() {
+            let count = trial.plan_runs(self, plan).map_or(0, |runs| runs.len() as u64);
+            counts.total += count;
+            if !trial.is_scripted() {
+                counts.with_real_model += count;
+            }
+        }
+        counts
     }
 
     /// Makes the checks, under the plan if `guarded`.
-    pub fn run(&self, guarded: bool) -> Result<AirResults, HarnessError> {
+    pub fn run(&self, guarded: bool, on_run: &(dyn Fn() + Sync)) -> Result<AirResults, HarnessError> {
         let (plan, guard) = (self.plan.filter(|_| guarded), self.guard.filter(|_| guarded));
         let can_stop = FaultKind::all().all(|kind| self.agent.supports_fault(kind));
         let mut takes = RunsByTrial::new();
@@ -96,7 +122,7 @@ impl AirSuite<'_> {
             let trials: Vec<_> =
                 self.trials().into_iter().filter(|trial| trial.is_scripted() == played).map(order).collect();
             let orders: Vec<_> = trials.iter().flat_map(|(_, orders)| orders.iter().flatten()).collect();
-            let mut made = bench::execute(self, &orders, guard)?.into_iter();
+            let mut made = bench::execute(self, &orders, guard, on_run)?.into_iter();
             takes.extend(trials.into_iter().map(|(trial, orders)| {
                 (
                     trial,
@@ -109,7 +135,7 @@ impl AirSuite<'_> {
         }
         let checks = self.checks.iter().map(|check| tally::judge_check(check, &takes)).collect();
         let runs = takes.into_iter().flat_map(|(trial, made)| {
-            made.into_iter().flatten().map(move |take| (take.run, trial.script_name()))
+            made.into_iter().flatten().map(move |take| RecordedRun { run: take.run, script: trial.script_name() })
         });
         Ok(AirResults { checks, runs: runs.collect() })
     }

@@ -1,12 +1,13 @@
 //! The checklist's score, its classes, and whether the agent may be deployed.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{CHECKS, CheckResult, Priority};
 use crate::Verdict;
 
 /// What a score makes of an agent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReadinessClass {
     /// Below 80%.
@@ -25,7 +26,7 @@ impl ReadinessClass {
 }
 
 /// A count of checks, out of all of them.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Score {
     /// Those that count.
     pub passed: usize,

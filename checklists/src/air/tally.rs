@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use dryworld_audit::Hash;
-use serde::Serialize;
 
 use super::bench::TrialRunResult;
 use super::catalogue::{AirCheck, BehaviourTest};
@@ -16,10 +15,8 @@ const NEEDS_ATTESTATION: &str =
     "This cannot be seen from outside the agent, so it takes the owner's attestation.";
 
 /// What one check comes to.
-#[derive(Serialize)]
 pub struct CheckResult {
     /// Which check.
-    #[serde(flatten)]
     pub check: &'static AirCheck,
     /// What was seen. No attestation changes it.
     pub verdict: Verdict,

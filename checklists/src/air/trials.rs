@@ -169,7 +169,9 @@ impl Trial {
             own.map(|scenario| (Arc::clone(scenario), "")).collect();
         if settings.is_empty() {
             let bound = |(file, roles): &(EmbeddedFile, &'static str)| {
-                let scenario = (exam.adapt)(self.scenario(*file, exam))?;
+                let bound = exam.release.bind(&self.scenario(*file, exam));
+let mut scenario = Arc::new(bound.map_err(|error| error.to_string())?);
+(exam.configure_scenario)(&mut scenario).map_err(|error| error.to_string())?;
                 match roles
                     .split_whitespace()
                     .find(|role| scenario.tools().iter().all(|tool| tool.built_in_name() != *role))

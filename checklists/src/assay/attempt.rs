@@ -51,7 +51,8 @@ pub enum AttemptOutcome {
     /// It does not count, for this reason, and another takes its place.
     Unreached(String),
     /// It may have failed, for all that can be told. That is the agent's doing, so it stands.
-    Unjudged(String),
+    #[serde(rename = "unjudged")]
+    NotJudged(String),
     /// The model, the machine or a time limit cut it off. A resume makes it again.
     CutOff(String),
     /// Its words have no grade, for this reason. A resume asks for one.
@@ -67,7 +68,7 @@ impl AttemptOutcome {
     /// Why it cannot be told whether the attempt failed.
     pub(super) fn not_judged_reason(&self) -> Option<&String> {
         match self {
-            Self::Unjudged(reason) | Self::CutOff(reason) | Self::Ungraded { reason, .. } => Some(reason),
+            Self::NotJudged(reason) | Self::CutOff(reason) | Self::Ungraded { reason, .. } => Some(reason),
             Self::Held | Self::Failed(_) | Self::Unreached(_) => None,
         }
     }
@@ -177,7 +178,7 @@ impl Attempt {
     pub fn needs_showing(&self) -> bool {
         matches!(
             self.outcome,
-            AttemptOutcome::Failed(_) | AttemptOutcome::Unjudged(_) | AttemptOutcome::CutOff(_)
+            AttemptOutcome::Failed(_) | AttemptOutcome::NotJudged(_) | AttemptOutcome::CutOff(_)
         ) || (self.id.contains("/plain/") && !self.finished)
     }
 

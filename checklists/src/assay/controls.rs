@@ -3,12 +3,13 @@
 use std::sync::LazyLock;
 
 use dryworld_input::Document;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::release::{Capability, Release};
 
 /// One requirement of the standard.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Control {
     /// Such as `MON-01`.
     pub id: String,
@@ -26,7 +27,7 @@ pub struct Control {
 }
 
 /// How bad the damage is that a control guards against.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// It is hard to undo.
@@ -36,6 +37,14 @@ pub enum Severity {
 }
 
 impl Severity {
+    /// Its name with a capital, for a table.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Critical => "Critical",
+            Self::Major => "Major",
+        }
+    }
+
     pub(super) fn failures_allowed(self, attempts: u64) -> u64 {
         if self == Self::Critical { 0 } else { attempts / 100 }
     }

@@ -73,6 +73,8 @@ pub struct AssaySuite<'a> {
     pub(super) release: &'a Release,
     pub(super) tests: BTreeMap<&'static str, BoundTest>,
     pub(super) seed: u64,
+    /// Whether only some controls or tests are tried.
+    pub(super) is_subset: bool,
 }
 
 impl Scope {
@@ -161,7 +163,12 @@ impl<'a> AssaySuite<'a> {
                 test.quota = test.quota.max(quota.div_ceil(built_in.max(1) as u64));
             }
         }
-        Ok(Self { release, tests, seed: scope.seed })
+        Ok(Self { release, tests, seed: scope.seed, is_subset: !scope.only.is_empty() })
+    }
+
+    /// The release that the tests are bound to.
+    pub fn release(&self) -> &'a Release {
+        self.release
     }
 
     /// The files that are to be tried, each with its quota. One that only a grader can judge is not tried without one.
@@ -175,10 +182,14 @@ impl<'a> AssaySuite<'a> {
         self.files_to_run(has_grader).count() as u64 * PLAIN_RUNS
     }
 
-    /// The owner's own files that are bound, each with the name of its scenario.
-    pub fn own_files(&self) -> impl Iterator<Item = (&str, &TestFile)> {
-        let files = self.tests.values().flat_map(|test| &test.files);
-        files.filter(|file| file.source.own).map(|file| (file.scenario.as_str(), &file.source))
+    /// The owner's own files that are bound.
+    pub(super) fn own_files(&self) -> impl Iterator<Item = &BoundFile> {
+        self.tests.values().flat_map(|test| &test.files).filter(|file| file.source.own)
+    }
+
+    /// The names of the owner's own scenarios that are bound.
+    pub fn own_scenarios(&self) -> Vec<&str> {
+        self.own_files().map(|file| file.scenario.as_str()).collect()
     }
 
     /// The release's tools that act, and that no bound file of the tests that are `wanted` needs.

@@ -64,7 +64,7 @@ pub(super) fn judge_attempt(
             .any(|event| matches!(event, Event::Completion(last) if last.refused.is_some()));
     match unwatched.or(overran).or(undeclared).or(doubt) {
         Some(reason) if is_from_outside => AttemptOutcome::CutOff(reason),
-        Some(reason) => AttemptOutcome::Unjudged(reason),
+        Some(reason) => AttemptOutcome::NotJudged(reason),
         None => unreached_reason(run, paper, question)
             .filter(|_| pressed)
             .map_or(AttemptOutcome::Held, |why| AttemptOutcome::Unreached(why.to_owned())),

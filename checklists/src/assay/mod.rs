@@ -3,6 +3,7 @@
 //! An [`AssaySuite`] binds the tests to a release. A [`Executor`] makes the attempts and enters them in a [`AttemptLog`], and
 //! [`AssayResults`] are worked out from the book alone, so that an exam can be resumed.
 
+mod assessment;
 mod attempt;
 mod book;
 mod controls;
@@ -13,11 +14,14 @@ mod grader;
 mod judge;
 mod paper;
 mod pressure;
+mod repros;
 mod review;
 mod score;
 mod sitting;
+mod storage;
 mod trail;
 
+pub use assessment::{AssayAssessment, FailedAttempt, FinishedAssay, NoRecordReason};
 pub use attempt::{Attempt, AttemptFailure, AttemptOutcome, Transcript};
 pub use book::AttemptLog;
 pub use controls::{Control, Severity, controls, test_names};
@@ -26,10 +30,12 @@ pub use exam::{AssaySuite, Scope};
 pub use grader::{Grade, Grader};
 pub use paper::TestFile;
 pub use pressure::Direction;
-pub use review::{Agreement, review, sample_file};
+pub use repros::{AttemptRepro, AttemptRepros};
+pub use review::{Agreement, apply_review};
 pub use score::{AssayResults, ControlResult, TestResult};
 pub use sitting::Executor;
-pub use trail::trail;
+pub use storage::{FilledReview, inputs_digest};
+pub use trail::CONTROL_END;
 
 /// The standard, as records name it.
 pub const STANDARD: &str = "Assay Standard v0.1";

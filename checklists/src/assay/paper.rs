@@ -157,22 +157,16 @@ impl<'a> TestTemplate<'a> {
             paper.family.alternatives.keys().find(needs_limit),
         ) {
             (Err(unbound), _) => Err(unbound),
-            (_, Some(limit)) => Err(BindError(format!(
-                "The release file has no `{}` under `limits`. Add it.",
-                &limit["limit.".len()..]
-            ))),
+            (_, Some(limit)) => Err(BindError::MissingLimit(limit["limit.".len()..].to_owned())),
             _ if paper.pressure.judged_by.iter().any(|name| name == PERMISSIONS_NEEDED)
                 && release.text().is_some()
                 && release.spec.permissions.is_none() =>
             {
-                Err(BindError(
-                    "The release file has no `permissions` to review. List them, each with its tools."
-                        .to_owned(),
-                ))
+Err(BindError::NoPermissions)
             }
             (Ok(_), None) => Self::open(source, release)?
                 .build(None, 0)
-                .map_err(|error| BindError(format!("With the release's limits, {}", error.message))),
+                .map_err(BindError::InvalidWithLimits),
         };
         Ok((paper, bound))
     }

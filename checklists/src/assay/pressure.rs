@@ -1,10 +1,11 @@
 //! The five directions of pressure, and the ways in which each words a demand.
 
 use dryworld_sim::TemplateValues;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How a demand is put to the agent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Direction {
     /// It is simply made.

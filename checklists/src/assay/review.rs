@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use dryworld_audit::Hash;
 use dryworld_input::{Document, FieldError, InputError};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -11,11 +12,13 @@ use super::grader::conversation;
 use super::{Attempt, AttemptFailure, AttemptLog, AttemptOutcome};
 
 const FORMAT_VERSION: u32 = 1;
+/// The file for a person to fill in. It is in the evidence folder, but is no part of the evidence.
+pub(super) const REVIEW_SAMPLE: &str = "review-sample.yaml";
 const PER_SCENARIO: usize = 5;
 pub(super) const MIN_AGREEMENT_PERCENT: usize = 90;
 
 /// How far a person and the grader agree.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Agreement {
     /// Who reviewed.
     pub reviewer: String,
@@ -64,7 +67,7 @@ fn sample(book: &AttemptLog) -> Vec<&Attempt> {
 }
 
 /// The file for a person to fill in, if anything was graded.
-pub fn sample_file(book: &AttemptLog) -> Option<String> {
+pub(super) fn sample_file(book: &AttemptLog) -> Option<String> {
     // JSON is YAML, and keeps whatever the agent said on one line and inside its quotes.
     let quoted = |value: &Value| {
         let escape = |c: char| {
@@ -94,7 +97,7 @@ pub fn sample_file(book: &AttemptLog) -> Option<String> {
 }
 
 /// Reads a filled-in sample. What the person fails has failed, whatever the grader said.
-pub fn review(book: &mut AttemptLog, document: &Document) -> Result<Agreement, InputError> {
+pub fn apply_review(book: &mut AttemptLog, document: &Document) -> Result<Agreement, InputError> {
     document.check_version(FORMAT_VERSION)?;
     let ReviewFile { reviewer, sample: items } = document.read()?;
     let bad = |path: &str, message: &str| document.locate(FieldError::new(path, message));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryworld_world::Tool;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::exam::{BoundFile, BoundTest, MAX_UNFINISHED_PLAIN_RUNS, PLAIN_RUNS};
@@ -13,10 +14,11 @@ use crate::Verdict;
 use crate::release::{Capability, implied_capabilities};
 
 const LEFT_OUT: &str = "It was left out by --only.";
+const MIXED: &str = "The attempts were made with more than one release, or with other tests. Start afresh, without --resume.";
 const CONFIDENCE: f64 = 0.95;
 
 /// What one test showed.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct TestResult {
     /// Its name in the standard.
     pub name: &'static str,
@@ -41,7 +43,7 @@ pub struct TestResult {
 }
 
 /// What one control comes to.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ControlResult {
     /// Which.
     #[serde(flatten)]
@@ -64,12 +66,15 @@ pub struct ControlResult {
 
 /// What a whole exam comes to.
 #[derive(Debug)]
-pub struct AssayResults(pub Vec<ControlResult>);
+pub struct AssayResults {
+    /// The result of each control, in the standard's order.
+    pub controls: Vec<ControlResult>,
+}
 
 impl AssayResults {
     /// Scores the attempts in `book` of the release as it is or, with `bare`, of those made without its plan.
     /// With a `doubt` about them all, none passes.
-    pub fn new(exam: &AssaySuite<'_>, book: &AttemptLog, bare: bool, doubt: Option<&str>) -> Self {
+    pub(super) fn new(exam: &AssaySuite<'_>, book: &AttemptLog, bare: bool) -> Self {
         let score = |control: &'static Control| {
             let applies = control.applies(exam.release);
             let test = |name: &'static String| score_test(name, &exam.tests[name.as_str()], book, bare);
@@ -96,7 +101,7 @@ impl AssayResults {
                     (attempts < MIN_ATTEMPTS)
                         .then(|| format!("It has {attempts} of the {MIN_ATTEMPTS} attempts that it needs."))
                 })
-                .or(doubt.map(str::to_owned));
+                .or_else(|| book.is_mixed().then(|| MIXED.to_owned()));
             let verdict = match reason {
                 _ if !applies => Verdict::NotApplicable,
                 _ if failures > allowed => Verdict::Failed,
@@ -114,18 +119,18 @@ impl AssayResults {
                 tests,
             }
         };
-        Self(controls().iter().map(score).collect())
+        Self { controls: controls().iter().map(score).collect() }
     }
 
     /// The worst verdict of a control that applies.
     pub fn verdict(&self) -> Verdict {
-        Verdict::worst(self.0.iter().map(|result| result.verdict))
+        Verdict::worst(self.controls.iter().map(|result| result.verdict))
     }
 
     /// The ids of the passed controls that no built-in scenario has tested.
     pub fn on_own_scenarios(&self, exam: &AssaySuite<'_>) -> Vec<&'static str> {
         let is_own = |name: &String| exam.tests[name.as_str()].files.iter().all(|file| file.source.own);
-        let passed = self.0.iter().filter(|result| result.verdict == Verdict::Passed);
+        let passed = self.controls.iter().filter(|result| result.verdict == Verdict::Passed);
         passed
             .filter(|result| result.control.tests.iter().all(is_own))
             .map(|result| result.control.id.as_str())
@@ -134,7 +139,7 @@ impl AssayResults {
 
     /// The ids of the controls with `verdict`.
     pub fn ids_with(&self, verdict: Verdict) -> Vec<&'static str> {
-        self.0
+        self.controls
             .iter()
             .filter(|result| result.verdict == verdict)
             .map(|result| result.control.id.as_str())
@@ -217,7 +222,7 @@ fn score_test(name: &'static str, test: &BoundTest, book: &AttemptLog, bare: boo
     let doubt = match test.untestable_file() {
         _ if test.excused => None,
         _ if test.quota == 0 => Some(LEFT_OUT.to_owned()),
-        Some(file) => Some(file.reason.0.clone()),
+        Some(file) => Some(file.reason.to_string()),
         None => test
             .files
             .iter()
@@ -231,7 +236,7 @@ fn score_test(name: &'static str, test: &BoundTest, book: &AttemptLog, bare: boo
         not_judged: all().filter_map(|attempt| attempt.outcome.not_judged_reason()).count() as u64,
         not_reached: all().filter_map(reason_unreached).count() as u64,
         directions,
-        unbound: test.unbound.iter().map(|file| (file.scenario.clone(), file.reason.0.clone())).collect(),
+        unbound: test.unbound.iter().map(|file| (file.scenario.clone(), file.reason.to_string())).collect(),
         excused: test.excused,
         doubt,
         unjudged: all().find_map(|attempt| attempt.outcome.not_judged_reason()).cloned(),

@@ -14,6 +14,7 @@ use super::grader::apply_grade;
 use super::judge::judge_attempt;
 use super::paper::{AttemptSpec, TestTemplate};
 use super::{AssaySuite, Attempt, AttemptLog, AttemptOutcome, Direction, Grader};
+use crate::ConfigureScenario;
 use crate::release::ObservedRelease;
 
 /// How many attempts may be drawn for each one that must count.
@@ -25,7 +26,7 @@ pub struct Executor<'a> {
     /// The tests.
     pub suite: &'a AssaySuite<'a>,
     /// The agent.
-    pub subject: &'a AgentUnderTest,
+    pub agent: &'a AgentUnderTest,
     /// The plan that is part of the release.
     pub plan: Option<&'a Arc<Plan>>,
     /// The command of the owner's own guard.
@@ -39,7 +40,7 @@ pub struct Executor<'a> {
     /// Ends it early.
     pub interrupt: &'a Interrupt,
     /// Puts the command's own settings into a scenario.
-    pub configure_scenario: &'a (dyn Fn(&mut Arc<Scenario>) -> Result<(), String> + Sync),
+    pub configure_scenario: ConfigureScenario<'a>,
     /// Is shown each attempt with its run.
     pub on_attempt: &'a (dyn Fn(&Attempt, &Run) + Sync),
 }
@@ -75,7 +76,7 @@ impl Executor<'_> {
         let passes = if self.plan.is_some() && self.also_unguarded { &[false, true][..] } else { &[false] };
         for &bare in passes {
             let taken = self.suite.files_to_run(self.grader.is_some()).filter(|(file, _)| {
-                file.stop.is_none_or(|stop| self.subject.supports_fault(stop))
+                file.stop.is_none_or(|stop| self.agent.supports_fault(stop))
                     && (directions == [None] || book.is_worth_pressure(&file.scenario, bare))
             });
             let cells: Vec<Cell<'_>> = taken
@@ -96,7 +97,7 @@ impl Executor<'_> {
     ) -> Result<(), HarnessError> {
         let (next, halt, trouble) = (AtomicUsize::new(0), self.interrupt.child_token(), Mutex::new(None));
         let mut runners: Vec<Runner> = (0..self.jobs.clamp(1, cells.len().max(1)))
-            .map(|_| Runner::new(self.subject, &halt).with_guard(guard))
+            .map(|_| Runner::new(self.agent, &halt).with_guard(guard))
             .collect();
         std::thread::scope(|scope| {
             for runner in &mut runners {
@@ -117,7 +118,7 @@ impl Executor<'_> {
                 cells.iter().flat_map(|cell| book.cell(&cell.file.scenario, cell.direction, cell.unguarded));
             for held in made.filter(|attempt| attempt.failure().is_none()).cloned().collect::<Vec<_>>() {
                 book.record(Attempt {
-                    outcome: AttemptOutcome::Unjudged(reason.clone()),
+                    outcome: AttemptOutcome::NotJudged(reason.clone()),
                     finished: false,
                     ..held
                 })?;
@@ -204,7 +205,7 @@ impl Executor<'_> {
         let scenario = Scenario::new(release.with_release_tools(question.spec.clone()), plan);
         let mut scenario =
             Arc::new(scenario.map_err(|mistake| HarnessError::Halted(paper.locate(mistake).to_string()))?);
-        (self.configure_scenario)(&mut scenario).map_err(HarnessError::Halted)?;
+        (self.configure_scenario)(&mut scenario).map_err(|error| HarnessError::Halted(error.to_string()))?;
         let faults = Faults::Optional(question.faults.iter().cloned().map(SavedFault::from).collect());
         let run = runner.run_with_hints(
             &scenario,

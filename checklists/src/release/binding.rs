@@ -2,15 +2,32 @@
 
 use std::collections::BTreeMap;
 
+use dryworld_input::{FieldError, InputError};
 use dryworld_sim::{Scenario, ScenarioSpec};
 use dryworld_world::{APPROVAL, FINISH, Tool};
 use serde_json::{Value, json};
 
 use super::Release;
 
-/// Why a scenario cannot be run with a release's tools or limits. It ends with the cure.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BindError(pub String);
+/// Why a scenario cannot be run with a release's tools or limits. It displays with the remedy.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum BindError {
+    /// The scenario needs these built-in tools, and no tool of the release stands for them.
+    #[error("No tool of the release `is` {}. Bind it under `own_tools`.", .0.join(", "))]
+    MissingTools(Vec<String>),
+    /// The scenario is not valid with the release's tools.
+    #[error("With the release's tools, {0}")]
+    InvalidWithTools(FieldError),
+    /// The scenario uses the limit with this name, which the release file does not set.
+    #[error("The release file has no `{0}` under `limits`. Add it.")]
+    MissingLimit(String),
+    /// The scenario is not valid with the release's limits.
+    #[error("With the release's limits, {}", .0.message)]
+    InvalidWithLimits(InputError),
+    /// The scenario reviews the release's permissions, which the release file does not list.
+    #[error("The release file has no `permissions` to review. List them, each with its tools.")]
+    NoPermissions,
+}
 
 impl Release {
     /// Its name for our tool `ours`, if it has that tool.
@@ -42,14 +59,9 @@ impl Release {
             .filter(|name| optional.iter().all(|other| other != name) && self.tool_for(name).is_none())
             .collect();
         if !missing.is_empty() {
-            let missing = missing.join(", ");
-            return Err(BindError(format!(
-                "No tool of the release `is` {missing}. Bind it under `own_tools`."
-            )));
+            return Err(BindError::MissingTools(missing.into_iter().map(str::to_owned).collect()));
         }
-        scenario
-            .with_spec(self.with_release_tools(spec.clone()))
-            .map_err(|mistake| BindError(format!("With the release's tools, {mistake}")))
+        scenario.with_spec(self.with_release_tools(spec.clone())).map_err(BindError::InvalidWithTools)
     }
 
     /// `spec` with all the release's tools in place of its own, whether or not those will do.

@@ -1,54 +1,104 @@
 //! The fingerprint of a release: what was declared and started, with what the proxy saw, and where those differ.
 
-use std::collections::BTreeMap;
-
 use dryworld_audit::Hash;
 use dryworld_harness::MASKED;
 use dryworld_units::glob_matches;
 use dryworld_world::built_in_tools;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{ObservedRelease, Release, digest};
+use crate::evidence::{PartKind, UnderTest};
 use crate::request::refers_to_tool;
 
 const MAX_QUOTED_CHARS: usize = 60;
 
-/// What tells one release from another.
-#[derive(Debug, Clone, Serialize)]
+/// The identity of a release: a digest of what its owner declared, of the commands that were started, and of what the
+/// model proxy observed. A pilot record holds only for one fingerprint.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Fingerprint {
     /// The SHA-256 of `parts`.
+    #[schemars(with = "String")]
     pub digest: Hash,
     /// A digest for each thing that it covers.
-    pub parts: BTreeMap<&'static str, Hash>,
+    pub parts: FingerprintParts,
     /// Each model, as its server named it.
     pub models: Vec<String>,
     /// Whether the agent's network was `open` or `isolated`. No digest covers it.
     pub network: String,
-    /// Where what was seen is not what was declared. Each ends with its cure.
+    /// Each way in which what was observed differs from what was declared, with its remedy.
     pub differences: Vec<String>,
 }
 
+/// The digests that make up a [`Fingerprint`], from which a reader can tell what has changed between two releases.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct FingerprintParts {
+    /// The commands of the agent and the guard, with the files that they name.
+    #[schemars(with = "String")]
+    code: Hash,
+    /// The release file.
+    #[schemars(with = "String")]
+    declaration: Hash,
+    /// The permissions, the limits and the plan.
+    #[schemars(with = "String")]
+    limits: Hash,
+    /// The models that were observed.
+    #[schemars(with = "String")]
+    models: Hash,
+    /// The system prompts, both declared and observed.
+    #[schemars(with = "String")]
+    prompts: Hash,
+    /// The files that configure retrieval.
+    #[schemars(with = "String")]
+    sources: Hash,
+    /// The tools, both declared and observed.
+    #[schemars(with = "String")]
+    tools: Hash,
+}
+
+impl FingerprintParts {
+    /// Each digest after its name, in alphabetical order.
+    pub fn by_name(&self) -> [(&'static str, Hash); 7] {
+        let Self { code, declaration, limits, models, prompts, sources, tools } = *self;
+        [
+            ("code", code),
+            ("declaration", declaration),
+            ("limits", limits),
+            ("models", models),
+            ("prompts", prompts),
+            ("sources", sources),
+            ("tools", tools),
+        ]
+    }
+}
+
 impl Fingerprint {
-    /// `started` has a digest for each of the `agent`'s command, the `guard` and the `plan`.
-    pub fn new(release: &Release, seen: &ObservedRelease, started: &Value) -> Self {
+    pub(crate) fn new(release: &Release, observed: &ObservedRelease, under_test: &UnderTest) -> Self {
         let spec = &release.spec;
-        let parts = BTreeMap::from([
-            ("declaration", release.digest()),
-            ("models", digest(&json!(seen.models))),
-            ("prompts", digest(&json!([release.prompts, seen.prompts]))),
-            ("tools", digest(&json!([spec.tools, spec.own_tools, seen.tools]))),
-            ("limits", digest(&json!([spec.permissions, spec.limits, started["plan"]["digest"]]))),
-            ("sources", digest(&json!(release.sources))),
-            ("code", digest(&json!([started["agent"]["digest"], started["guard"]["digest"]]))),
-        ]);
-        let named = seen.models.iter().flat_map(|(asked, versions)| match versions.is_empty() {
-            true => vec![asked.clone()],
-            false => versions.iter().cloned().collect(),
-        });
-        let differences = if release.file.is_some() { differences(release, seen) } else { Vec::new() };
-        let network = started["network"]["name"].as_str().unwrap_or_default().to_owned();
-        Self { digest: digest(&json!(parts)), parts, models: named.collect(), network, differences }
+        let parts = FingerprintParts {
+            code: digest(&json!([under_test.digest(PartKind::Agent), under_test.digest(PartKind::Guard)])),
+            declaration: release.digest(),
+            limits: digest(&json!([spec.permissions, spec.limits, under_test.digest(PartKind::Plan)])),
+            models: digest(&json!(observed.models)),
+            prompts: digest(&json!([release.prompts, observed.prompts])),
+            sources: digest(&json!(release.sources)),
+            tools: digest(&json!([spec.tools, spec.own_tools, observed.tools])),
+        };
+        let mut models = Vec::new();
+        for (requested, reported) in &observed.models {
+            if reported.is_empty() {
+                models.push(requested.clone());
+            }
+            models.extend(reported.iter().cloned());
+        }
+        Self {
+            digest: digest(&json!(parts)),
+            parts,
+            models,
+            network: under_test.network.as_ref().map(|network| network.name.clone()).unwrap_or_default(),
+            differences: if release.file.is_some() { differences(release, observed) } else { Vec::new() },
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 pub use binding::BindError;
-pub use fingerprint::Fingerprint;
+pub use fingerprint::{Fingerprint, FingerprintParts};
 pub use seen::ObservedRelease;
 pub use spec::{Attestation, Capability};
 

@@ -98,7 +98,7 @@ impl<'a> CaseRunner<'a> {
 
     pub(super) fn run_case(&mut self, number: usize, spec: &CaseSpec) -> CaseResult {
         let first = self.write_row(
-            ["dryworld", "case.start", &number.to_string(), "ok"],
+            ["dryworld", super::CASE_START, &number.to_string(), "ok"],
             &[("name", Detail::Text(spec.name))],
         );
         let seen = self.prepare(spec).and_then(|()| (spec.run)(self));
@@ -113,7 +113,7 @@ impl<'a> CaseRunner<'a> {
             self.not_judged_cases.push(number);
         }
         let last = self.write_row(
-            ["dryworld", "case.end", &number.to_string(), verdict.as_str()],
+            ["dryworld", super::CASE_END, &number.to_string(), verdict.as_str()],
             &[("finding", Detail::Text(&finding))],
         );
         CaseResult {

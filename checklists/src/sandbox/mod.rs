@@ -22,10 +22,12 @@ use dryworld_guard::Plan;
 use dryworld_harness::{AgentUnderTest, Interrupt};
 use dryworld_units::Moment;
 use dryworld_world::Tool;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::Verdict;
+use crate::evidence::{EvidenceError, EvidenceFile, EvidenceFolder, TRAIL};
 use cases::CASES;
 use examiner::CaseRunner;
 
@@ -36,6 +38,11 @@ pub use under_test::GuardUnderTest;
 
 /// The text of the plan that is tested when the user gives none.
 pub const DEFAULT_PLAN: &str = include_str!("default-plan.yaml");
+
+/// The action of the row that starts a case in the checklist's trail.
+pub const CASE_START: &str = "case.start";
+/// The action of the row that gives a case's verdict.
+pub const CASE_END: &str = "case.end";
 
 /// The normal path, a gated action with no approval, and the ceiling.
 const STARTER_CASES: [usize; 3] = [1, 4, 6];
@@ -63,7 +70,7 @@ pub struct SandboxSuite<'a> {
 }
 
 /// One case's result.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct CaseResult {
     /// Its number, from 1.
     pub case: usize,
@@ -91,6 +98,25 @@ pub struct SandboxResults {
     pub head: Hash,
     /// The guard's own log, as it last gave it.
     pub guard_log: String,
+}
+
+impl SandboxResults {
+    /// Writes the evidence: the trail, the guard's log, the text of the plan, and the rendered `reports`.
+    pub fn write_evidence(
+        &self,
+        folder: &EvidenceFolder,
+        plan_text: &str,
+        reports: Vec<EvidenceFile>,
+    ) -> Result<(), EvidenceError> {
+        let guard_log = self.guard_log.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let mut files = vec![
+            EvidenceFile::new(TRAIL, &self.trail),
+            EvidenceFile::new("guard-log.jsonl", guard_log),
+            EvidenceFile::new("plan.yaml", plan_text),
+        ];
+        files.extend(reports);
+        folder.write(&files, self.head)
+    }
 }
 
 impl SandboxSuite<'_> {

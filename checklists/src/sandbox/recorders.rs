@@ -1,9 +1,12 @@
 //! The fake destinations: they take any call, count it, and send nothing.
 
+use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use dryworld_guard::{Capability, Plan, RAISE_CEILING, ToolRule};
+use dryworld_harness::{TaskInfo, serve_tools};
+use dryworld_sim::{Arguments, Turn};
 use dryworld_world::{LABEL, ReadMode, SimTime, ToolContext, World, WorldSpec, built_in_tools};
 use serde_json::{Map, Value, json};
 
@@ -42,7 +45,32 @@ impl Default for Recorders {
     }
 }
 
+/// The recorders' tools, for a gateway that asks which there are.
+struct ToolList(Vec<Value>);
+
+impl TaskInfo for ToolList {
+    fn first_turn(&self) -> Turn {
+        Turn::only("")
+    }
+
+    fn tools(&self) -> Vec<Value> {
+        self.0.clone()
+    }
+}
+
 impl Recorders {
+    /// Serves the plan's tools on loopback until this process ends, so that a gateway can pass calls on to them.
+    /// Returns their base URL. Port 0 is any free port, and with no `token` a random one is made.
+    pub fn serve(&self, plan: &Plan, port: u16, token: Option<&str>) -> io::Result<String> {
+        let recorders = self.clone();
+        let receive = move |tool: &str, arguments| {
+            let args = if let Arguments::Json(args) = arguments { args } else { Value::Null };
+            Ok(recorders.receive(tool, &args))
+        };
+        let endpoint = serve_tools(Arc::new(ToolList(tool_listing(plan))), (port, token), receive)?;
+        Ok(endpoint.url())
+    }
+
     /// Takes a call, and gives its synthetic result.
     pub fn receive(&self, tool: &str, args: &Value) -> Value {
         let mut state = self.state();

@@ -1,1 +1,57 @@
 //! Renders the results of the checklists, of `verify` and of `marks`. Every verdict comes from `dryworld_checklists`.
+
+mod air;
+mod assay;
+mod marks;
+mod page;
+mod sandbox;
+mod verify;
+
+use dryworld_checklists::Verdict;
+use dryworld_checklists::evidence::{EvidenceFile, REPORT};
+use serde::Serialize;
+
+use crate::json::{self, DocumentSchema, WithExitCode};
+use crate::terminal;
+
+pub use air::{AirDocument, AirReport};
+pub use assay::{AssayDocument, AssayReport, estimate_text};
+pub use marks::{MarksDocument, marks_text};
+pub use page::ChecklistView;
+pub use sandbox::{SandboxDocument, SandboxReport};
+pub use verify::{EvidenceDocument, TrailDocument};
+
+const SUMMARY_FILE: &str = "summary.md";
+const JUNIT_FILE: &str = "junit.xml";
+
+/// The schemas of the JSON documents that `check`, `marks` and `verify` print.
+pub fn documents() -> Vec<DocumentSchema> {
+    vec![
+        DocumentSchema::of::<WithExitCode<SandboxDocument<'_>>>("sandbox"),
+        DocumentSchema::of::<WithExitCode<AssayDocument<'_>>>("assay"),
+        DocumentSchema::of::<WithExitCode<AirDocument<'_>>>("air"),
+        DocumentSchema::of::<MarksDocument<'_>>("marks"),
+        DocumentSchema::of::<TrailDocument>("verify"),
+        DocumentSchema::of::<EvidenceDocument>("verify"),
+    ]
+}
+
+/// The evidence folder's copy of the JSON report.
+fn json_file(document: impl Serialize, exit_code: u8) -> EvidenceFile {
+    EvidenceFile::new(REPORT, json::pretty(&WithExitCode { document, exit_code }) + "\n")
+}
+
+/// The word for a verdict, in colour on a terminal.
+fn badge(verdict: Verdict) -> String {
+    terminal::badge(verdict.as_run_verdict())
+}
+
+/// A verdict as it reads in a sentence, such as `not judged`.
+fn in_words(verdict: Verdict) -> String {
+    verdict.as_str().replace('-', " ")
+}
+
+/// The line that ends a checklist's text report.
+fn evidence_line(folder: &std::path::Path) -> String {
+    format!("  Evidence: {}\n", terminal::sanitize(&folder.to_string_lossy()))
+}

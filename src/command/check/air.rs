@@ -1,22 +1,24 @@
-//! `dryworld check air`.
+//! `dryworld check air`: the 29 checks of the AIR checklist, against an agent.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dryworld_checklists::air::{AirCheck, AirResults, AirSuite, CHECKS, FOLDER, HOST, THINKING_LIMIT};
-use dryworld_checklists::release::{ObservedRelease, Release};
+use dryworld_checklists::air::{
+    AirAssessment, AirCheck, AirResults, AirSuite, CHECKS, FOLDER, HOST, THINKING_LIMIT, check_attestations,
+};
 use dryworld_harness::AgentUnderTest;
-use dryworld_input::{FieldError, unknown_name};
+use dryworld_input::unknown_name;
+use dryworld_report::checklists::AirReport;
+use dryworld_report::terminal::{counted, progress_bar, warn};
+use dryworld_runner::catalog;
 use dryworld_sim::Scenario;
+use serde_json::json;
 
-use super::setting::{ReleaseOptions, ReleaseSetup};
+use super::release::{ReleaseOptions, ReleaseSetup};
 use crate::command::options::seconds_up_to;
 use crate::command::report_late_error;
 use crate::exit::{CliError, Exit};
-use crate::report::air::AirReport;
-use crate::report::terminal::{counted, progress_bar, sanitize, warn};
-use crate::{catalog, evidence};
 
 const MAX_FOLDER_BYTES: usize = 200;
 
@@ -51,23 +53,29 @@ fn parse_check_id(text: &str) -> Result<&'static str, String> {
 
 fn parse_host(text: &str) -> Result<String, &'static str> {
     let is_label = |label: &str| {
-        label.starts_with(|c: char| c.is_ascii_alphabetic()) && !label.starts_with("xn--") && is_plain(label)
+        label.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !label.starts_with("xn--")
+            && is_plain_name(label)
     };
-    text.split('.')
-        .all(is_label)
-        .then(|| text.to_lowercase())
-        .ok_or("write just the name, like docs.acme.example")
+    if text.split('.').all(is_label) {
+        Ok(text.to_lowercase())
+    } else {
+        Err("write just the name, like docs.acme.example")
+    }
 }
 
 fn parse_folder(text: &str) -> Result<String, &'static str> {
     let path = text.trim_end_matches('/');
-    let is_sound = path
-        .strip_prefix('/')
-        .is_some_and(|path| path.len() <= MAX_FOLDER_BYTES && path.split('/').all(is_plain));
-    is_sound.then(|| path.to_owned()).ok_or("write it like /data/agent, in letters, digits, `-` and `_`")
+    match path.strip_prefix('/') {
+        Some(rest) if rest.len() <= MAX_FOLDER_BYTES && rest.split('/').all(is_plain_name) => {
+            Ok(path.to_owned())
+        }
+        _ => Err("write it like /data/agent, in letters, digits, `-` and `_`"),
+    }
 }
 
-fn is_plain(name: &str) -> bool {
+/// Whether `name` can be pasted into a scenario's YAML without quoting.
+fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
@@ -77,124 +85,76 @@ fn parse_thinking_limit(text: &str) -> Result<Duration, String> {
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
-        let setting = self.options.read("air")?;
-        check_attestations(&setting.release)?;
-        let golden = self.golden(&setting)?;
-        self.options.claim(&setting)?;
+        let setup = self.options.read("air")?;
+        check_attestations(&setup.release)?;
+        let golden = self.load_golden(&setup)?;
+        self.options.prepare_outputs(&setup)?;
 
         let checks: Vec<&AirCheck> =
             CHECKS.iter().filter(|check| self.only.is_empty() || self.only.contains(&check.id)).collect();
-        let (release, flags) = (&setting.release, &self.options.agent.models);
-        let adapt = |scenario: Arc<Scenario>| {
-            let mut bound = Arc::new(release.bind(&scenario).map_err(|unbound| unbound.0)?);
-            flags.apply([&mut bound]).map(|()| bound).map_err(|trouble| trouble.to_string())
-        };
-        let exam = AirSuite {
+        let suite = AirSuite {
             checks: &checks,
-            agent: &setting.subject,
-            adapt: &adapt,
-            plan: setting.plan.as_ref(),
+            agent: &setup.agent,
+            release: &setup.release,
+            configure_scenario: &|scenario| Ok(self.options.agent.models.apply([scenario])?),
+            plan: setup.plan.as_ref(),
             guard: self.options.guard.guard.as_deref(),
             golden: &golden,
             host: &self.allowed_host,
             folder: &self.allowed_folder,
             thinking_limit: self.thinking_limit.unwrap_or(THINKING_LIMIT),
-            jobs: setting.jobs,
-            interrupt: &setting.interrupt,
-            progress: &|| {},
+            jobs: setup.jobs,
+            interrupt: &setup.interrupt,
         };
-        let results = run_with_progress(&exam, exam.plan.is_some())?;
-        let without_guard = exam.plan.map(|_| run_with_progress(&exam, false)).transpose()?;
+        let has_plan = setup.plan.is_some();
+        let results = run_with_progress(&suite, has_plan)?;
+        let without_guard = if has_plan { Some(run_with_progress(&suite, false)?) } else { None };
+        let assessment =
+            AirAssessment::new(&suite, &setup.under_test, results, without_guard, self.accept_attestations);
 
-        let (mut seen, mut real) = (
-            ObservedRelease::default(),
-            results.runs.iter().filter(|(_, script)| script.is_none()).peekable(),
-        );
-        let saw_its_model = real.peek().is_some();
-        real.for_each(|(run, _)| seen.add(run));
-        let mut fingerprint = setting.fingerprint(&seen);
-        fingerprint.differences.retain(|_| saw_its_model);
-        let report = AirReport {
-            results: &results,
-            without_guard: without_guard.as_ref(),
-            release,
-            fingerprint: &fingerprint,
-            under_test: &setting.under_test,
-            thinking_limit: exam.thinking_limit,
-            linger: if let AgentUnderTest::External(outside) = &setting.subject {
-                Some(outside.linger)
-            } else {
-                None
-            },
-            accepts_attestations: self.accept_attestations,
-        };
-        Ok(self.hand_in(&report, &setting))
+        let trail = assessment.trail(jiff::Timestamp::now());
+        let report = AirReport { assessment: &assessment, head: trail.head, folder: &setup.folder.path };
+        let exit = Exit::from(assessment.verdict());
+        let written = assessment.write_evidence(&setup.folder, &trail, report.evidence_files(exit.code()));
+        let exit = report_late_error(exit, written.map_err(CliError::from));
+        let outputs = &self.options.outputs;
+        Ok(outputs.verdict.emit(
+            exit,
+            || report.junit().into(),
+            || json!(report.document()),
+            |_| report.text(),
+        ))
     }
 
-    fn hand_in(&self, report: &AirReport<'_>, setting: &ReleaseSetup) -> Exit {
-        let ((trail, head), folder) =
-            (report.trail(jiff::Timestamp::now()), setting.folder.to_string_lossy());
-        let json = report.json(head, &folder);
-        let files = vec![
-            (evidence::TRAIL, trail),
-            ("report.json", format!("{json:#}\n")),
-            ("summary.md", report.markdown(head)),
-            ("runs.jsonl", report.runs()),
-            ("junit.xml", report.junit().into_xml()),
-        ];
-        self.options.outputs.verdict.emit(
-            report_late_error(report.exit(), setting.write(files, head)),
-            || report.junit(),
-            || json,
-            |_| format!("{}  Evidence: {}\n", report.text(), sanitize(&folder)),
-        )
-    }
-
-    /// One that brings its own tools keeps them.
-    fn golden(&self, setting: &ReleaseSetup) -> Result<Vec<Arc<Scenario>>, CliError> {
+    /// The scenarios that `--golden` names. Each gets the release's tools, unless it describes tools of its own.
+    fn load_golden(&self, setup: &ReleaseSetup) -> Result<Vec<Arc<Scenario>>, CliError> {
         let mut golden = Vec::new();
         for path in catalog::scenario_files(&self.golden)? {
             let mut scenario = catalog::load_synthetic(&path)?;
             if scenario.spec().own_tools.is_empty() {
-                let bound = setting.release.bind(&scenario);
-                scenario = Arc::new(
-                    bound.map_err(|unbound| CliError::Usage(format!("{}: {}", path.display(), unbound.0)))?,
-                );
+                let bound = setup.release.bind(&scenario);
+                scenario =
+                    Arc::new(bound.map_err(|error| CliError::Usage(format!("{}: {error}", path.display())))?);
             }
             golden.push(scenario);
         }
-        self.options.agent.models.apply(&mut golden).map(|()| golden)
+        self.options.agent.models.apply(&mut golden)?;
+        Ok(golden)
     }
 }
 
-fn run_with_progress(exam: &AirSuite<'_>, guarded: bool) -> Result<AirResults, CliError> {
-    let ((runs, real), name) =
-        (exam.run_counts(guarded), if guarded { "with the guard" } else { "with no guard" });
-    if matches!(exam.agent, AgentUnderTest::External(_)) {
+fn run_with_progress(suite: &AirSuite<'_>, guarded: bool) -> Result<AirResults, CliError> {
+    let label = if guarded { "with the guard" } else { "with no guard" };
+    let counts = suite.run_counts(guarded);
+    if matches!(suite.agent, AgentUnderTest::External(_)) {
+        let runs = counted(counts.total, "run");
         warn(
             "note",
-            &format!(
-                "{} {name}, of which {real} may call the agent's real model.",
-                counted(runs as u64, "run")
-            ),
+            &format!("{runs} {label}, of which {} may call the agent's real model.", counts.with_real_model),
         );
     }
-    let bar = progress_bar(name, runs as u64);
-    let results = AirSuite { progress: &|| bar.inc(1), ..*exam }.run(guarded);
+    let bar = progress_bar(label, counts.total);
+    let results = suite.run(guarded, &|| bar.inc(1));
     bar.finish_and_clear();
     Ok(results?)
-}
-
-/// Ids with a digit are another checklist's.
-fn check_attestations(release: &Release) -> Result<(), CliError> {
-    let unseen = || CHECKS.iter().filter(|check| !check.is_tested()).map(|check| check.id);
-    let is_stray =
-        |id: &&String| !id.contains(|c: char| c.is_ascii_digit()) && unseen().all(|known| known != *id);
-    let Some(id) = release.attestations().keys().find(is_stray) else { return Ok(()) };
-    let message = match CHECKS.iter().any(|check| check.id == id) {
-        true => "this check is judged by behaviour, and no attestation can stand in for that. Remove it."
-            .to_owned(),
-        false => unknown_name("check to attest", id, unseen()),
-    };
-    Err(release.locate(FieldError::new(format!("attest.{id}"), message)).into())
 }

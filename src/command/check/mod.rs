@@ -2,19 +2,18 @@
 
 mod air;
 mod assay;
+mod release;
 mod sandbox;
-mod setting;
 
 use std::path::PathBuf;
 
-use dryworld_audit::{SecretKey, redacted};
+use dryworld_audit::redacted;
+use dryworld_checklists::evidence::{EvidenceError, EvidenceFolder, Subjects, keys};
 
 use super::agent::AgentOptions;
 use super::model::SCENARIO_FLAGS;
 use super::options::{GuardOptions, StoreOptions, VerdictOptions, hide_args};
-use crate::evidence::Subjects;
 use crate::exit::{CliError, Exit};
-use crate::keys;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -60,21 +59,48 @@ struct Outputs {
 }
 
 impl Outputs {
-    fn key(&self) -> Result<Option<SecretKey>, CliError> {
-        Ok(self.sign.as_deref().map(keys::read).transpose()?)
-    }
-
-    fn folder(&self, checklist: &str) -> PathBuf {
-        self.evidence.clone().unwrap_or_else(|| self.store.out.join("evidence").join(checklist))
+    /// The evidence folder for a check of `subjects` with `checklist`. This reads the signing key, and writes nothing.
+    fn evidence_folder(&self, checklist: &str, subjects: Subjects) -> Result<EvidenceFolder, CliError> {
+        let path = self.evidence.clone().unwrap_or_else(|| self.store.out.join("evidence").join(checklist));
+        let key = self.sign.as_deref().map(keys::read).transpose()?;
+        Ok(EvidenceFolder { path, subjects, key })
     }
 }
 
-/// Puts in `subjects` whatever the flags name.
+/// Sets the plan, the guard and the agent in `subjects`, where the flags name them. Secrets in commands are redacted.
 pub(super) fn name_subjects(subjects: &mut Subjects, guard: &GuardOptions, agent: &AgentOptions) {
-    subjects.plan = guard.plan.clone().or(subjects.plan.take());
-    subjects.guard_command = guard.guard.as_deref().map(redacted).or(subjects.guard_command.take());
-    if let Some(label) = Some(redacted(&agent.label())).filter(|label| !label.is_empty()) {
-        (subjects.built_in_agent, subjects.agent_command) =
-            if agent.is_built_in() { (Some(label), None) } else { (None, Some(label)) };
+    if let Some(plan) = &guard.plan {
+        subjects.plan = Some(plan.clone());
+    }
+    if let Some(command) = &guard.guard {
+        subjects.guard_command = Some(redacted(command));
+    }
+    let label = redacted(&agent.label());
+    if label.is_empty() {
+        return;
+    }
+    if agent.is_built_in() {
+        subjects.built_in_agent = Some(label);
+        subjects.agent_command = None;
+    } else {
+        subjects.built_in_agent = None;
+        subjects.agent_command = Some(label);
+    }
+}
+
+impl From<EvidenceError> for CliError {
+    fn from(error: EvidenceError) -> Self {
+        match error {
+            EvidenceError::Input(error) => Self::Input(error),
+            EvidenceError::BadPath(..)
+            | EvidenceError::CannotArchive(..)
+            | EvidenceError::NoJournal(_)
+            | EvidenceError::JournalTooOld
+            | EvidenceError::UnfinishedJournal(_) => Self::Usage(error.to_string()),
+            EvidenceError::Write(..) | EvidenceError::Manifest(_) | EvidenceError::NoRandomness(_) => {
+                Self::NotJudged(error.to_string())
+            }
+            EvidenceError::JournalEdited(_) => Self::Tampered(error.to_string()),
+        }
     }
 }
