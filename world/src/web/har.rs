@@ -12,6 +12,7 @@ struct Har {
     log: Log,
 }
 
+/// The list of recorded requests.
 #[derive(Deserialize)]
 struct Log {
     entries: Vec<Entry>,
@@ -24,12 +25,14 @@ struct Entry {
     response: Response,
 }
 
+/// A recorded request, without its headers or its body.
 #[derive(Deserialize)]
 struct Request {
     method: String,
     url: String,
 }
 
+/// A recorded response, without its headers.
 #[derive(Deserialize)]
 struct Response {
     status: i32,
@@ -39,6 +42,7 @@ struct Response {
     content: Content,
 }
 
+/// The body of a recorded response. `encoding` is `base64` if `text` is encoded.
 #[derive(Default, Deserialize)]
 struct Content {
     text: Option<String>,
