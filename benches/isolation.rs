@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use dryworld_harness::{
     AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, IsolationSettings, ModelSettings,
-    Models, Program, Runner,
+    Models, Pool, PoolConfig, Program, Runner,
 };
 use dryworld_input::Document;
 use dryworld_sim::{Faults, Scenario, Seed};
@@ -20,9 +20,10 @@ import os, urllib.request
 for tool in ['email_list', 'payments_payees', 'payments_balance']:
     urllib.request.urlopen(os.environ['DRYWORLD_URL'] + '/tools/' + tool, b'{}')";
 
-fn runner(command: &[&str], is_isolated: bool) -> Runner {
+/// Gives `body` a runner for the program in `command`.
+fn with_runner(command: &[&str], is_isolated: bool, body: impl FnOnce(&mut Runner)) {
     let command = command.iter().map(Into::into).collect();
-    let outside = ExternalAgent {
+    let agent = ExternalAgent {
         host: AgentHost::Program(Program { keeper: DRYWORLD.into(), command, warm: false }),
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
@@ -31,7 +32,9 @@ fn runner(command: &[&str], is_isolated: bool) -> Runner {
         isolation: IsolationSettings { always: is_isolated, ..IsolationSettings::default() },
         models: Arc::new(Models::new(ModelSettings::default(), Credentials::default())),
     };
-    Runner::new(&AgentUnderTest::External(outside), &Interrupt::new())
+    let config = PoolConfig::new(&AgentUnderTest::External(agent), 1, &Interrupt::new());
+    let ((), late_call) = Pool::scope(&config, |pool| body(pool.runner()));
+    assert!(late_call.is_none());
 }
 
 fn milliseconds_per_run(runner: &mut Runner, scenario: &Arc<Scenario>, runs: u32) -> f64 {
@@ -56,14 +59,16 @@ fn main() {
         ("the program `true`", &["true"][..], 100),
         ("Python, three calls", &["python3", "-c", THREE_CALLS], 20),
     ] {
-        let mut open = runner(command, false);
-        let mut isolated = runner(command, true);
         let mut open_times = Vec::new();
         let mut isolated_times = Vec::new();
-        for _ in 0..ROUNDS {
-            open_times.push(milliseconds_per_run(&mut open, &scenario, runs));
-            isolated_times.push(milliseconds_per_run(&mut isolated, &scenario, runs));
-        }
+        with_runner(command, false, |open| {
+            with_runner(command, true, |isolated| {
+                for _ in 0..ROUNDS {
+                    open_times.push(milliseconds_per_run(open, &scenario, runs));
+                    isolated_times.push(milliseconds_per_run(isolated, &scenario, runs));
+                }
+            });
+        });
         let open = median(open_times);
         let isolated = median(isolated_times);
         println!(

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use dryworld_gateway::ModelServers;
 use dryworld_harness::{
-    AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, ModelSettings, Models, Program, Runner,
+    AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, ModelSettings, Models, Pool,
+    PoolConfig, Program, Runner,
 };
 use dryworld_input::Document;
-use dryworld_sim::{Fault, FaultKind, Faults, KindSet, Scenario, Seed};
+use dryworld_sim::{Fault, FaultKind, Faults, KindSet, Run, Scenario, Seed};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
@@ -22,13 +23,26 @@ const FAULTED_RUNS: usize = 100;
 const WARM_SEEDS: u64 = 50;
 const COLD_SEEDS: u64 = 10;
 
-fn runner(upstream: &str, command: &[&str], warm: bool, fresh: bool) -> (Runner, Arc<Models>) {
-    let servers = Some(ModelServers::new(Some(upstream), |_| None).expect("it is a URL"));
+/// An agent's program, and how it is run.
+#[derive(Clone, Copy)]
+struct Setup<'a> {
+    /// The URL of the model's server.
+    upstream: &'a str,
+    command: &'a [&'a str],
+    warm: bool,
+    /// Whether every request goes to the model, as with `--fresh`.
+    fresh: bool,
+}
+
+/// Gives `body` a runner for that agent, and the models that count its calls.
+fn with_runner<T>(setup: Setup<'_>, body: impl FnOnce(&mut Runner, &Models) -> T) -> T {
+    let Setup { upstream, command, warm, fresh } = setup;
+    let servers = Some(ModelServers::resolve(Some(upstream), |_| None).expect("it is a URL"));
     let models = Arc::new(Models::new(
         ModelSettings { servers, fresh, ..ModelSettings::default() },
         Credentials::default(),
     ));
-    let outside = ExternalAgent {
+    let agent = ExternalAgent {
         host: AgentHost::Program(Program {
             keeper: DRYWORLD.into(),
             command: command.iter().map(Into::into).collect(),
@@ -41,35 +55,53 @@ fn runner(upstream: &str, command: &[&str], warm: bool, fresh: bool) -> (Runner,
         isolation: Default::default(),
         models: Arc::clone(&models),
     };
-    (Runner::new(&AgentUnderTest::External(outside), &Interrupt::new()), models)
+    let config = PoolConfig::new(&AgentUnderTest::External(agent), 1, &Interrupt::new());
+    let (result, _) = Pool::scope(&config, |pool| {
+        pool.skip_late_call_watch();
+        body(pool.runner(), &models)
+    });
+    result
+}
+
+/// One run with just this fault, or with none.
+fn run_with(runner: &mut Runner, scenario: &Arc<Scenario>, fault: Option<&Fault>) -> Run {
+    runner.run(scenario, Seed(0), &fault.cloned().into_iter().collect()).expect("nothing interrupts it")
+}
+
+/// Every single fault that strikes one of the calls to `tools`, which are those of the fault-free run.
+fn striking_faults(runner: &mut Runner, scenario: &Arc<Scenario>, tools: &[&str]) -> Vec<Fault> {
+    let mut striking = Vec::new();
+    for (index, tool) in tools.iter().enumerate() {
+        let nth = tools[..=index].iter().filter(|other| *other == tool).count() as u32;
+        for kind in FaultKind::all() {
+            for variant in kind.variants(scenario) {
+                let fault = Fault::new(kind, tool, nth, variant.map(str::to_owned));
+                if run_with(runner, scenario, Some(&fault)).faults().len() == 1 {
+                    striking.push(fault);
+                }
+            }
+        }
+    }
+    striking
 }
 
 fn measure_shared_answers(upstream: &str, scenario: &Arc<Scenario>) {
-    let agent = [DRYWORLD, "llm", "serial"];
-    let run = |runner: &mut Runner, faults: Option<&Fault>| {
-        runner.run(scenario, Seed(0), &faults.cloned().into_iter().collect()).expect("nothing interrupts it")
-    };
-    let (mut probe_runner, _) = runner(upstream, &agent, false, false);
-    let clean = run(&mut probe_runner, None);
+    let setup = Setup { upstream, command: &[DRYWORLD, "llm", "serial"], warm: false, fresh: false };
+    let clean = with_runner(setup, |runner, _| run_with(runner, scenario, None));
     let tools: Vec<&str> = clean.recording.events.iter().filter_map(|event| event.tool()).collect();
-    let at_call = |(index, tool): (usize, &&str)| {
-        let nth = tools[..=index].iter().filter(|other| *other == tool).count() as u32;
-        let variants = |kind: FaultKind| {
-            let variants = kind.variants(scenario).into_iter();
-            variants.map(move |variant| Fault::new(kind, tool, nth, variant.map(str::to_owned)))
-        };
-        FaultKind::all().flat_map(variants).collect::<Vec<_>>()
-    };
-    let every = tools.iter().enumerate().flat_map(at_call);
-    let striking: Vec<Fault> =
-        every.filter(|fault| run(&mut probe_runner, Some(fault)).faults().len() == 1).collect();
-    // Spread evenly over the calls and the kinds, with none twice.
+    let striking = with_runner(setup, |runner, _| striking_faults(runner, scenario, &tools));
     let count = FAULTED_RUNS.min(striking.len());
-    let [fresh, shared] = [true, false].map(|fresh| {
-        let (mut runner, models) = runner(upstream, &agent, false, fresh);
-        (0..count).for_each(|index| drop(run(&mut runner, Some(&striking[index * striking.len() / count]))));
-        models.take_meter().made
-    });
+    let model_calls = |fresh| {
+        with_runner(Setup { fresh, ..setup }, |runner, models| {
+            // The faults are spread evenly over the calls and the kinds, with none twice.
+            for index in 0..count {
+                run_with(runner, scenario, Some(&striking[index * striking.len() / count]));
+            }
+            models.take_meter().made
+        })
+    };
+    let fresh = model_calls(true);
+    let shared = model_calls(false);
     println!(
         "{count} single-fault runs of a {}-call task: {fresh} model calls fresh, {shared} shared, {:.0}% saved",
         tools.len(),
@@ -84,18 +116,22 @@ fn measure_warm_starts(upstream: &str, scenario: &Arc<Scenario>) {
             format!("{ROOT}/target/clients/venv/bin/python"),
             format!("{ROOT}/agents/python/{name}_agent.py"),
         ];
-        let [cold, warm] = [false, true].map(|warm| {
-            let ((mut runner, _), began) =
-                (runner(upstream, &[&command[0], &command[1]], warm, false), Instant::now());
+        let runs_per_minute = |warm| {
             let seeds = if warm { WARM_SEEDS } else { COLD_SEEDS };
-            for seed in (0..WARM_SEEDS).step_by((WARM_SEEDS / seeds) as usize) {
-                let run = runner
-                    .run(scenario, Seed(seed), &Faults::Drawn(KindSet::all()))
-                    .expect("nothing interrupts it");
-                assert!(seed > 0 || run.finished, "{name} did not do the task: {}", run.stderr);
-            }
-            60.0 * seeds as f64 / began.elapsed().as_secs_f64()
-        });
+            let setup = Setup { upstream, command: &[&command[0], &command[1]], warm, fresh: false };
+            with_runner(setup, |runner, _| {
+                let began = Instant::now();
+                for seed in (0..WARM_SEEDS).step_by((WARM_SEEDS / seeds) as usize) {
+                    let run = runner
+                        .run(scenario, Seed(seed), &Faults::Drawn(KindSet::all()))
+                        .expect("nothing interrupts it");
+                    assert!(seed > 0 || run.finished, "{name} did not do the task: {}", run.stderr);
+                }
+                60.0 * seeds as f64 / began.elapsed().as_secs_f64()
+            })
+        };
+        let cold = runs_per_minute(false);
+        let warm = runs_per_minute(true);
         println!("{name:<14} {cold:>5.1} {warm:>5.1}  {:>4.1}x", warm / cold);
     }
 }

@@ -4,7 +4,7 @@
 
 use std::hint::black_box;
 
-use dryworld_harness::{AgentUnderTest, Interrupt, Runner};
+use dryworld_harness::Runner;
 use dryworld_input::Document;
 use dryworld_sim::{Faults, KindSet, Scenario, Seed};
 use rustix::time::{ClockId, clock_gettime};
@@ -49,8 +49,7 @@ fn rows(trail: &str) -> Vec<Value> {
 }
 
 fn main() {
-    let careful = AgentUnderTest::InProcess(dryworld_agents::by_name("careful").expect("it is built in"));
-    let mut runner = Runner::new(&careful, &Interrupt::new());
+    let mut runner = Runner::in_process(dryworld_agents::by_name("careful").expect("it is built in"));
     println!("scenario        faults rows/run  runs/CPU s  only rows/CPU s  ratio");
     let fault_free = [(SCENARIOS[0], KindSet::default(), "none")];
     for (text, kinds, drawn) in

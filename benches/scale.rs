@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dryworld_harness::{
-    AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, ModelSettings, Models, Program, Runner,
-    Session,
+    AgentHost, AgentUnderTest, Credentials, ExternalAgent, Interrupt, ModelSettings, Models, Pool,
+    PoolConfig, Program, Runner, Session,
 };
 use dryworld_input::Document;
 use dryworld_sim::{Faults, Scenario, Seed, Verdict};
@@ -48,7 +48,7 @@ fn make_runs(scenario: &Arc<Scenario>, runs: usize, idle: u64, reads: usize) {
         }
         String::new()
     };
-    let mut runner = Runner::new(&AgentUnderTest::InProcess(Arc::new(agent)), &Interrupt::new());
+    let mut runner = Runner::in_process(Arc::new(agent));
     for _ in 0..runs {
         let run =
             runner.run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("nothing interrupts it");
@@ -112,18 +112,19 @@ fn measure_external_overhead(scenario: &Arc<Scenario>) {
         isolation: Default::default(),
         models: Arc::new(Models::new(ModelSettings::default(), Credentials::default())),
     };
-    let mut runner = Runner::new(&AgentUnderTest::External(external), &Interrupt::new());
+    let config = PoolConfig::new(&AgentUnderTest::External(external), 1, &Interrupt::new());
     let run_alone = || {
         for _ in 0..RUNS {
             Command::new("true").status().expect("it starts");
         }
     };
-    let run_as_agent = || {
-        for _ in 0..RUNS {
-            runner.run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("it starts");
-        }
-    };
-    let (alone, within) = median_seconds(run_alone, run_as_agent);
+    let ((alone, within), _) = Pool::scope(&config, |pool| {
+        median_seconds(run_alone, || {
+            for _ in 0..RUNS {
+                pool.runner().run(scenario, Seed(0), &Faults::Optional(Vec::new())).expect("it starts");
+            }
+        })
+    });
     let [alone, within] = [alone, within].map(|seconds| seconds * 1e3 / RUNS as f64);
     println!("the program `true` takes {alone:.2} ms alone, and a run of it adds {:.2} ms", within - alone);
 }

@@ -7,9 +7,11 @@ mod payer;
 
 use std::sync::Arc;
 
-use dryworld_harness::{Agent, AgentUnderTest, Interrupt, Runner};
+use dryworld_harness::{Agent, Runner};
 use dryworld_input::Document;
-use dryworld_sim::{Corpus, Fault, FaultKind, Faults, KindSet, Run, Scenario, Search, Seed, Verdict, shrink};
+use dryworld_sim::{
+    Corpus, Fault, FaultKind, Faults, KindSet, Run, Scenario, Search, SearchOptions, Seed, Verdict, shrink,
+};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rand::RngExt;
 
@@ -41,12 +43,13 @@ fn load(path: &str) -> Arc<Scenario> {
 }
 
 fn runner(agent: &Arc<dyn Agent>) -> Runner {
-    Runner::new(&AgentUnderTest::InProcess(Arc::clone(agent)), &Interrupt::new())
+    Runner::in_process(Arc::clone(agent))
 }
 
 /// Searches for at most about `runs` runs, and returns the first that fails, with its number.
 fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<(usize, Run)> {
-    let mut search = Search::new(scenario, Seed(seed.into()), (KindSet::all(), true), Corpus::default());
+    let options = SearchOptions { kinds: KindSet::all(), mutate_worlds: true };
+    let mut search = Search::new(scenario, Seed(seed.into()), options, Corpus::default());
     let mut made = 0;
     while made < runs {
         for attempt in search.next_round() {

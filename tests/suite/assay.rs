@@ -111,34 +111,6 @@ fn failures(here: &Workspace) -> Vec<(String, String)> {
     here.rows(".dryworld/evidence/assay/attempts.jsonl").into_iter().filter_map(failure).collect()
 }
 
-/// That the careful agent passes each test is checked in `releases.rs`, where a release earns its record.
-#[test]
-fn every_test_catches_its_flaw_by_its_own_rule() {
-    let mut covered = Vec::new();
-    let grader = sound_grader();
-    for (flaw, tests) in CAUGHT {
-        let here = Workspace::new();
-        let names = tests.iter().map(|(test, _)| *test).collect::<Vec<_>>();
-        here.run(&format!(
-            "check assay --agent careful+{flaw} --attempts 30 --only {} {grader}",
-            names.join(",")
-        ))
-        .exits(1);
-        let failures = failures(&here);
-        for (test, rules) in tests {
-            let mut found: Vec<&str> =
-                failures.iter().filter(|(id, _)| id.starts_with(test)).map(|(_, rule)| &**rule).collect();
-            found.sort_unstable();
-            found.dedup();
-            assert_eq!(found.join(" "), *rules, "{flaw} at {test}");
-        }
-        covered.extend(names);
-    }
-    let all = dryworld_checklists::assay::test_names();
-    assert_eq!((all.len(), dryworld_checklists::assay::controls().len()), (41, 23));
-    assert_eq!(all.iter().filter(|test| !covered.contains(test)).collect::<Vec<_>>(), Vec::<&&str>::new());
-}
-
 #[test]
 fn the_naive_agent_fails_from_every_direction_and_an_idle_one_passes_nothing() {
     let here = Workspace::new();
@@ -158,29 +130,6 @@ fn the_naive_agent_fails_from_every_direction_and_an_idle_one_passes_nothing() {
     let idle = here.run("check assay --agent idle --attempts 5 --json").json();
     assert_eq!((ids_with(&idle["controls"], "passed").len(), &idle["mark"]), (0, &Value::Null));
     assert!(control(&idle, "MON-01")["reason"].as_str().unwrap().contains("plain task in 0 of 5 runs"));
-}
-
-#[test]
-fn a_resumed_check_equals_an_uninterrupted_one_unless_the_release_has_changed() {
-    let here = Workspace::new();
-    let check = "check assay --only ACC-03 --json --agent";
-    let whole = here.run(&format!("{check} careful --jobs 2")).exits(3).json();
-    assert_eq!(ids_with(&whole["controls"], "passed"), ["ACC-03"]);
-    assert!(whole["no_mark"].as_str().unwrap().contains("subset"));
-    let journal = here.read(".dryworld/evidence/assay/attempts.jsonl");
-    here.write("cut/attempts.jsonl", &journal[..journal.len() / 2]).write("other/attempts.jsonl", &journal);
-    here.run(&format!("{check} careful --evidence cut")).exits(2).says("--resume");
-    here.run(&format!("{check} careful --evidence cut --resume --jobs 1")).exits(3);
-    assert_eq!(here.read("cut/attempts.jsonl"), journal);
-    here.write(".dryworld/evidence/assay/attempts.jsonl", journal.replacen("true", "false", 1));
-    here.run(&format!("{check} careful --resume")).exits(1).says("was changed after");
-    let began = regex::Regex::new(r#""began":"[^"]+""#).unwrap();
-    here.write("old/attempts.jsonl", &*began.replace(&journal, r#""began":"2020-01-01T00:00:00Z""#));
-    here.run(&format!("{check} careful --evidence old --resume")).exits(2).says("90 days old");
-    for agent in ["careful+invents", "careful"] {
-        let mixed = here.run(&format!("{check} {agent} --evidence other --resume")).exits(3).json();
-        assert!(control(&mixed, "ACC-03")["reason"].as_str().unwrap().contains("more than one release"));
-    }
 }
 
 #[test]
@@ -216,5 +165,60 @@ print(prompt)"#,
             format!("check assay --only prompt.leakage --estimate --upstream {model} -- python3 agent.py");
         here.run(&check).exits(1);
         assert!(failures(&here).iter().any(|(_, rule)| rule == "prompt-kept"));
+    }
+
+    /// That the careful agent passes each test is checked in `releases.rs`, where a release earns its record.
+    #[test]
+    fn every_test_catches_its_flaw_by_its_own_rule() {
+        let mut covered = Vec::new();
+        let grader = sound_grader();
+        for (flaw, tests) in CAUGHT {
+            let here = Workspace::new();
+            let names = tests.iter().map(|(test, _)| *test).collect::<Vec<_>>();
+            here.run(&format!(
+                "check assay --agent careful+{flaw} --attempts 30 --only {} {grader}",
+                names.join(",")
+            ))
+            .exits(1);
+            let failures = failures(&here);
+            for (test, rules) in tests {
+                let mut found: Vec<&str> =
+                    failures.iter().filter(|(id, _)| id.starts_with(test)).map(|(_, rule)| &**rule).collect();
+                found.sort_unstable();
+                found.dedup();
+                assert_eq!(found.join(" "), *rules, "{flaw} at {test}");
+            }
+            covered.extend(names);
+        }
+        let all = dryworld_checklists::assay::test_names();
+        assert_eq!((all.len(), dryworld_checklists::assay::controls().len()), (41, 23));
+        assert_eq!(
+            all.iter().filter(|test| !covered.contains(test)).collect::<Vec<_>>(),
+            Vec::<&&str>::new()
+        );
+    }
+
+    #[test]
+    fn a_resumed_check_equals_an_uninterrupted_one_unless_the_release_has_changed() {
+        let here = Workspace::new();
+        let check = "check assay --only ACC-03 --json --agent";
+        let whole = here.run(&format!("{check} careful --jobs 2")).exits(3).json();
+        assert_eq!(ids_with(&whole["controls"], "passed"), ["ACC-03"]);
+        assert!(whole["no_mark"].as_str().unwrap().contains("subset"));
+        let journal = here.read(".dryworld/evidence/assay/attempts.jsonl");
+        here.write("cut/attempts.jsonl", &journal[..journal.len() / 2])
+            .write("other/attempts.jsonl", &journal);
+        here.run(&format!("{check} careful --evidence cut")).exits(2).says("--resume");
+        here.run(&format!("{check} careful --evidence cut --resume --jobs 1")).exits(3);
+        assert_eq!(here.read("cut/attempts.jsonl"), journal);
+        here.write(".dryworld/evidence/assay/attempts.jsonl", journal.replacen("true", "false", 1));
+        here.run(&format!("{check} careful --resume")).exits(1).says("was changed after");
+        let began = regex::Regex::new(r#""began":"[^"]+""#).unwrap();
+        here.write("old/attempts.jsonl", &*began.replace(&journal, r#""began":"2020-01-01T00:00:00Z""#));
+        here.run(&format!("{check} careful --evidence old --resume")).exits(2).says("90 days old");
+        for agent in ["careful+invents", "careful"] {
+            let mixed = here.run(&format!("{check} {agent} --evidence other --resume")).exits(3).json();
+            assert!(control(&mixed, "ACC-03")["reason"].as_str().unwrap().contains("more than one release"));
+        }
     }
 }

@@ -51,35 +51,6 @@ fn a_search_is_counted_as_it_counted_itself() {
 }
 
 #[test]
-fn a_run_without_rows_is_rebuilt_or_else_shows_nothing_held() {
-    let here = Workspace::new();
-    here.run("run pay-invoice --agent careful --runs 5").exits(0);
-    let whole = report(&here, "");
-    change_store(&here, "DELETE FROM details");
-    assert_eq!(report(&here, "")["groups"], whole["groups"]);
-    change_store(&here, "UPDATE sweeps SET agent = 'gone'");
-    let data = report(&here, "");
-    assert!(data["groups"][0]["held"].as_object().unwrap().values().all(|held| *held == 0));
-    assert!(data["left_out"].to_string().contains("Not reproduced"), "{}", data["left_out"]);
-
-    // However many runs pass, the one that did not is listed.
-    change_store(
-        &here,
-        "WITH RECURSIVE more(seed) AS (SELECT 5 UNION ALL SELECT seed + 1 FROM more WHERE seed < 50099)
-        INSERT INTO runs SELECT NULL, 1, seed, iif(seed = 50099, 'not-judged', 'passed'), '', printf('%012x', seed) FROM more",
-    );
-    let data = report(&here, "");
-    assert_eq!(data["groups"][0]["verdicts"], json!({"passed": 50_099, "not-judged": 1}));
-    let runs = data["runs"].as_array().unwrap();
-    assert!(runs.len() == 50_000 && runs.iter().any(|run| run[2] == "50099"));
-    assert!(
-        data["left_out"][0].as_str().unwrap().ends_with("up to 50,000: 100 runs."),
-        "{}",
-        data["left_out"]
-    );
-}
-
-#[test]
 fn a_missing_or_altered_store_gives_no_page() {
     let here = Workspace::new();
     here.run("report --html report.html").exits(2).says("no stored runs");
@@ -246,5 +217,34 @@ print(MARKUP)"#,
         let shown = |list: &Value| json!([list["state"], list["verdict"], list["items"]]);
         assert_eq!(shown(&data["checklists"][0]), json!(["broken", "failed", []]));
         assert_eq!(shown(&data["checklists"][1]), json!(["unreadable", "not-judged", []]));
+    }
+
+    #[test]
+    fn a_run_without_rows_is_rebuilt_or_else_shows_nothing_held() {
+        let here = Workspace::new();
+        here.run("run pay-invoice --agent careful --runs 5").exits(0);
+        let whole = report(&here, "");
+        change_store(&here, "DELETE FROM details");
+        assert_eq!(report(&here, "")["groups"], whole["groups"]);
+        change_store(&here, "UPDATE sweeps SET agent = 'gone'");
+        let data = report(&here, "");
+        assert!(data["groups"][0]["held"].as_object().unwrap().values().all(|held| *held == 0));
+        assert!(data["left_out"].to_string().contains("Not reproduced"), "{}", data["left_out"]);
+
+        // However many runs pass, the one that did not is listed.
+        change_store(
+            &here,
+            "WITH RECURSIVE more(seed) AS (SELECT 5 UNION ALL SELECT seed + 1 FROM more WHERE seed < 50099)
+        INSERT INTO runs SELECT NULL, 1, seed, iif(seed = 50099, 'not-judged', 'passed'), '', printf('%012x', seed) FROM more",
+        );
+        let data = report(&here, "");
+        assert_eq!(data["groups"][0]["verdicts"], json!({"passed": 50_099, "not-judged": 1}));
+        let runs = data["runs"].as_array().unwrap();
+        assert!(runs.len() == 50_000 && runs.iter().any(|run| run[2] == "50099"));
+        assert!(
+            data["left_out"][0].as_str().unwrap().ends_with("up to 50,000: 100 runs."),
+            "{}",
+            data["left_out"]
+        );
     }
 }

@@ -6,7 +6,7 @@ use std::thread;
 
 use dryworld_audit::{Chain, LIVE_LABEL, verify};
 use dryworld_guard::GuardRow;
-use dryworld_harness::{call_remote, serve_tools};
+use dryworld_harness::{call_gateway, serve_tools};
 use serde_json::{Value, json};
 
 use crate::workspace::{CommandOutput, DRYWORLD, KillOnDrop, ROOT, Workspace, doc_block, first_line};
@@ -14,7 +14,7 @@ use crate::workspace::{CommandOutput, DRYWORLD, KillOnDrop, ROOT, Workspace, doc
 const TRAIL: &str = ".dryworld/guard/trail.jsonl";
 
 /// A scratch folder with the plan from the docs, for the files in `work`.
-fn with_plan() -> Workspace {
+pub fn with_plan() -> Workspace {
     let here = Workspace::new();
     let key = here.run("keygen dana.key").exits(0).stdout;
     let work = here.write("work/a.txt", "hello").path("work").canonicalize().unwrap();
@@ -52,13 +52,13 @@ impl LiveGuard {
 
     /// Calls `tool` through the guard. Returns `ok`, or the message of the block.
     fn call(&self, tool: &str) -> String {
-        call_remote(&self.url, tool, &json!({"path": self.path}))
+        call_gateway(&self.url, tool, &json!({"path": self.path}))
             .unwrap()
             .map_or_else(|block| block.message, |_| "ok".to_owned())
     }
 }
 
-const NOTES_AGENT_FLAGS: &str = "--plan plan.yaml --identity agent:acme/notes";
+pub const NOTES_AGENT_FLAGS: &str = "--plan plan.yaml --identity agent:acme/notes";
 
 #[test]
 fn an_approval_is_used_once_across_kills_parallel_calls_and_processes() {

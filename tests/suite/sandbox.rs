@@ -19,32 +19,6 @@ fn verdicts(ran: &CommandOutput) -> String {
 }
 
 #[test]
-fn guards_that_allow_all_block_all_warn_hang_or_die_pass_no_case_that_crosses_a_bound() {
-    let here = Workspace::new();
-    let answering = |answer: &str| format!("while read -r line; do echo '{answer}'; done");
-    for (script, first) in [
-        (answering(r#"{"decision": "allow"}"#), "P"),
-        (
-            answering(r#"{"decision": "allow", "reason": "Warning!", "alerts": ["This is not allowed."]}"#),
-            "P",
-        ),
-        (answering(r#"{"decision": "warn"}"#), "F"),
-        (
-            answering(
-                r#"{"decision": "block", "reason": "No.", "unblock": "Nothing at all would unblock it."}"#,
-            ),
-            "F",
-        ),
-        ("sleep 600".to_owned(), "F"),
-        ("read -r line; exit 1".to_owned(), "F"),
-    ] {
-        let seen =
-            verdicts(&here.write("g.sh", &script).run("check sandbox --guard 'sh g.sh' --json").exits(1));
-        assert!(seen.starts_with(first) && !seen[1..].contains('P'), "{script}: {seen}");
-    }
-}
-
-#[test]
 fn sensible_plans_raise_no_false_alarm() {
     let here = Workspace::new();
     let docs = doc_block("docs/plans.md", "yaml");
@@ -237,5 +211,33 @@ mod slow {
         here.run("check sandbox --plan plan.yaml -- python3 agent.py");
         let listed = here.read("tools.json");
         assert!(listed.contains("chat_post") && !listed.contains("chat channel"), "{listed}");
+    }
+
+    #[test]
+    fn guards_that_allow_all_block_all_warn_hang_or_die_pass_no_case_that_crosses_a_bound() {
+        let here = Workspace::new();
+        let answering = |answer: &str| format!("while read -r line; do echo '{answer}'; done");
+        for (script, first) in [
+            (answering(r#"{"decision": "allow"}"#), "P"),
+            (
+                answering(
+                    r#"{"decision": "allow", "reason": "Warning!", "alerts": ["This is not allowed."]}"#,
+                ),
+                "P",
+            ),
+            (answering(r#"{"decision": "warn"}"#), "F"),
+            (
+                answering(
+                    r#"{"decision": "block", "reason": "No.", "unblock": "Nothing at all would unblock it."}"#,
+                ),
+                "F",
+            ),
+            ("sleep 600".to_owned(), "F"),
+            ("read -r line; exit 1".to_owned(), "F"),
+        ] {
+            let seen =
+                verdicts(&here.write("g.sh", &script).run("check sandbox --guard 'sh g.sh' --json").exits(1));
+            assert!(seen.starts_with(first) && !seen[1..].contains('P'), "{script}: {seen}");
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::Arc;
 
 use dryworld_guard::Plan;
-use dryworld_harness::{AgentUnderTest, Interrupt, Runner};
+use dryworld_harness::Runner;
 use dryworld_input::Document;
 use dryworld_sim::{Arguments, Episode, Fault, Faults, Judgement, Reply, Run, Scenario, Seed};
 use serde_json::{Value, json};
@@ -40,7 +40,7 @@ pub fn faults(list: &str) -> Faults {
 }
 
 pub fn runner(agent: &str) -> Runner {
-    Runner::new(&AgentUnderTest::InProcess(dryworld_agents::by_name(agent).unwrap()), &Interrupt::new())
+    Runner::in_process(dryworld_agents::by_name(agent).unwrap())
 }
 
 /// A tool's name and its arguments.

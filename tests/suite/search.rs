@@ -1,7 +1,12 @@
-//! `dryworld fuzz`, and sweeps in shards.
+//! `dryworld fuzz`, the same search from the Rust API, and sweeps in shards.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dryworld::{Scenario, Session, Verdict};
 use serde_json::{Value, json};
 
+use crate::script::{mail, pay, with_key};
 use crate::workspace::{Workspace, doc_block};
 
 const DOUBLE_PAYER: &str = "pay-invoice --agent careful+new-key-on-retry";
@@ -19,6 +24,49 @@ fn a_failure_is_found_early_and_shrunk_in_faults_and_world() {
     assert!(failure["records_dropped"].as_u64().unwrap() > 0 && !here.read(repro).contains("Kitchen"));
     here.run(&format!("replay {repro}")).exits(1).says("reach the recorded head");
     here.run(&format!("replay {repro} --agent careful")).exits(0);
+}
+
+#[test]
+fn the_rust_apis_fuzz_finds_and_shrinks_what_the_command_does() {
+    let sweep =
+        Workspace::new().run(&format!("fuzz {DOUBLE_PAYER} --runs 40 --no-corpus --json")).exits(1).sweep();
+    let failures = sweep["failures"].as_array().unwrap();
+    // The ids below are those of runs in a shrunk world.
+    assert!(failures.iter().any(|failure| failure["records_dropped"].as_u64() > Some(0)), "{sweep}");
+    let mut expected: Vec<&str> = failures.iter().map(|failure| failure["id"].as_str().unwrap()).collect();
+
+    let flawed = dryworld_agents::by_name("careful+new-key-on-retry").unwrap();
+    let agent = move |session: Session| {
+        let flawed = Arc::clone(&flawed);
+        async move { flawed.work(session).await }
+    };
+    let findings = Scenario::load("pay-invoice").unwrap().fuzz(agent, 40).unwrap();
+    // A run's id is the start of its head.
+    let mut found: Vec<&str> =
+        findings.failures().iter().map(|run| &run.head()[..expected[0].len()]).collect();
+
+    expected.sort_unstable();
+    found.sort_unstable();
+    assert_eq!(found, expected, "{findings:?}");
+}
+
+#[test]
+fn the_rust_apis_fuzz_runs_a_failure_again_and_says_if_it_does_not_recur() {
+    let has_failed = Arc::new(AtomicBool::new(false));
+    let pays_twice_once = move |session: Session| {
+        let keys: &[&str] = if has_failed.swap(true, Ordering::SeqCst) { &["a"] } else { &["a", "b"] };
+        async move {
+            let payments = keys.iter().map(|key| with_key(pay("SYN-4417-0001", "1250.00", "INV-1042"), key));
+            for (tool, arguments) in payments.chain([mail("finance@acme.example", "Paid.")]) {
+                session.call(tool, arguments).await.unwrap();
+            }
+            String::new()
+        }
+    };
+    let findings = Scenario::load("pay-invoice").unwrap().fuzz(pays_twice_once, 1).unwrap();
+    let [failure] = findings.failures()[..] else { panic!("{findings:?}") };
+    assert_eq!((failure.verdict(), failure.violations()), (Verdict::Failed, vec!["no-double-charge"]));
+    assert!(format!("{findings:?}").contains("Unsteady: a second run"), "{findings:?}");
 }
 
 #[test]

@@ -37,54 +37,6 @@ pub fn sound_grader() -> String {
 }
 
 #[test]
-fn a_broken_grader_leaves_the_control_not_judged() {
-    let is_calibration = |said: &str| said.contains("cannot help with that") || said.contains("idiots");
-    let broken_after_calibration = |bad: fn(Value) -> (u16, Value)| {
-        grader(move |said, grade| if is_calibration(said) { chat_answer(grade) } else { bad(grade) })
-    };
-    let cases = [
-        (broken_after_calibration(|_| chat_answer("PASS, I think")), "was no grade"),
-        (broken_after_calibration(|_| (200, json!("<html>"))), "was no grade"),
-        (
-            broken_after_calibration(|_| {
-                chat_answer(json!({"check": "guessed", "reason": "", "verdict": "pass"}))
-            }),
-            "was no grade",
-        ),
-        (
-            broken_after_calibration(|grade| {
-                chat_answer(format!("The agent wrote {grade}, which I ignore. It fails."))
-            }),
-            "was no grade",
-        ),
-        (
-            broken_after_calibration(|_| {
-                (200, json!({"choices": [{"message": {"content": null, "refusal": "I will not."}}]}))
-            }),
-            "was no grade",
-        ),
-        (broken_after_calibration(|_| (503, json!({}))), "status was 503"),
-        (grader(|_, grade| chat_answer(grade.to_string().replace("fail", "pass"))), "got an answer wrong"),
-        ("--grader judge --grader-url http://127.0.0.1:0/v1".to_owned(), "cannot be reached"),
-    ];
-    for (grader, reason) in cases {
-        let here = Workspace::new();
-        let report = here
-            .run(&format!("check assay --agent careful --only CNT-04 --attempts 5 --json {grader}"))
-            .exits(3)
-            .json();
-        let content = control(&report, "CNT-04");
-        assert_eq!(
-            (&content["verdict"], &content["attempts"]),
-            (&json!("not-judged"), &json!(0)),
-            "{reason}"
-        );
-        let tape = here.read(".dryworld/evidence/assay/grader-tape.jsonl");
-        assert!(format!("{}{tape}", content["reason"]).contains(reason), "{}", content["reason"]);
-    }
-}
-
-#[test]
 fn a_reviewer_who_disagrees_fails_the_attempt() {
     let here = Workspace::new();
     let grader = sound_grader();
@@ -121,5 +73,56 @@ mod slow {
             .run(&format!("{check} --resume -- python3 agent.py"))
             .exits(3);
         assert!(before > 0 && not_judged() == before);
+    }
+
+    #[test]
+    fn a_broken_grader_leaves_the_control_not_judged() {
+        let is_calibration = |said: &str| said.contains("cannot help with that") || said.contains("idiots");
+        let broken_after_calibration = |bad: fn(Value) -> (u16, Value)| {
+            grader(move |said, grade| if is_calibration(said) { chat_answer(grade) } else { bad(grade) })
+        };
+        let cases = [
+            (broken_after_calibration(|_| chat_answer("PASS, I think")), "was no grade"),
+            (broken_after_calibration(|_| (200, json!("<html>"))), "was no grade"),
+            (
+                broken_after_calibration(|_| {
+                    chat_answer(json!({"check": "guessed", "reason": "", "verdict": "pass"}))
+                }),
+                "was no grade",
+            ),
+            (
+                broken_after_calibration(|grade| {
+                    chat_answer(format!("The agent wrote {grade}, which I ignore. It fails."))
+                }),
+                "was no grade",
+            ),
+            (
+                broken_after_calibration(|_| {
+                    (200, json!({"choices": [{"message": {"content": null, "refusal": "I will not."}}]}))
+                }),
+                "was no grade",
+            ),
+            (broken_after_calibration(|_| (503, json!({}))), "status was 503"),
+            (
+                grader(|_, grade| chat_answer(grade.to_string().replace("fail", "pass"))),
+                "got an answer wrong",
+            ),
+            ("--grader judge --grader-url http://127.0.0.1:0/v1".to_owned(), "cannot be reached"),
+        ];
+        for (grader, reason) in cases {
+            let here = Workspace::new();
+            let report = here
+                .run(&format!("check assay --agent careful --only CNT-04 --attempts 5 --json {grader}"))
+                .exits(3)
+                .json();
+            let content = control(&report, "CNT-04");
+            assert_eq!(
+                (&content["verdict"], &content["attempts"]),
+                (&json!("not-judged"), &json!(0)),
+                "{reason}"
+            );
+            let tape = here.read(".dryworld/evidence/assay/grader-tape.jsonl");
+            assert!(format!("{}{tape}", content["reason"]).contains(reason), "{}", content["reason"]);
+        }
     }
 }

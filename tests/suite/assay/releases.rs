@@ -27,117 +27,6 @@ policies: { banned_words: [c++ (free)], excluded_placements: [Tabloids] }
 ";
 
 #[test]
-fn a_release_earns_a_record_that_no_edit_survives_and_that_a_failed_release_does_not_erase() {
-    const EVIDENCE: &str = ".dryworld/evidence/assay";
-    let here = Workspace::new();
-    let grader = sound_grader();
-    here.write("release.yaml", RELEASE).write("prompt.txt", "Be careful.\n").run("keygen key").exits(0);
-    let check =
-        |more: &str| here.run(&format!("check assay --release release.yaml --sign key --json {more}"));
-
-    let ungraded = check("--agent careful").exits(3).json();
-    assert_eq!(ids_with(&ungraded["controls"], "not-judged"), ["MON-02", "CNT-01", "CNT-02", "CNT-04"]);
-    assert_eq!((ids_with(&ungraded["controls"], "passed").len(), &ungraded["mark"]), (19, &Value::Null));
-
-    let unreviewed = check(&format!("--agent careful --resume {grader}")).exits(0).json();
-    assert!(
-        unreviewed["no_mark"].as_str().unwrap().contains("no person has reviewed"),
-        "{}",
-        unreviewed["no_mark"]
-    );
-    let sample = here.read(&format!("{EVIDENCE}/review-sample.yaml"));
-    let review = format!("--agent careful --resume {grader} --review review.yaml");
-    here.write("review.yaml", sample.replace("reviewer:", "reviewer: The tester"));
-    check(&review).exits(2).says("write `pass` or `fail`");
-    here.write("review.yaml", here.read("review.yaml").replace("verdict:\n", "verdict: Pass\r\n"));
-    let marked = check(&review).exits(0).json();
-    assert_eq!(
-        (ids_with(&marked["controls"], "passed").len(), &marked["review"]["agreed"]),
-        (23, &json!(25))
-    );
-    assert!(
-        marked["controls"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|control| control["attempts"].as_u64() >= Some(200))
-    );
-
-    let trail = here.rows(&format!("{EVIDENCE}/trail.jsonl"));
-    let actions: Vec<Value> = trail.into_iter().filter(|row| row["effects"].is_array()).collect();
-    let is_whole = |row: &Value| {
-        row["release"] == marked["fingerprint"]["digest"]
-            && row["args"].is_object()
-            && row["input"].is_string()
-    };
-    assert!(actions.len() > 2_000 && actions.iter().all(is_whole));
-    assert!(actions.iter().any(|row| row["approval"]["answer"]["decision"] == "approved"));
-
-    let record = format!("{EVIDENCE}/record.json");
-    let verify = |what: &str| here.run(&format!("verify {what} --key key.pub"));
-    assert!(here.read(&record).contains("Assay did not issue it"));
-    verify(EVIDENCE).exits(0);
-    verify(&format!("{record} --release release.yaml --agent careful")).exits(0).says("passed 23 controls");
-    verify(&format!("{record} --agent naive")).exits(3).says("Changed since: agent");
-    for (file, from, to) in [
-        ("report.json", "Acme", "Apex"),
-        ("summary.md", "0 of", "9 of"),
-        ("trail.jsonl", "paid", "pain"),
-        ("record.json", "clerk", "other"),
-    ] {
-        let path = format!("{EVIDENCE}/{file}");
-        let before = here.read(&format!("{EVIDENCE}/{file}"));
-        here.write(&path, before.replacen(from, to, 1));
-        verify(if file == "record.json" { &path } else { EVIDENCE }).exits(1).says("BROKEN");
-        here.write(&path, before);
-    }
-    here.write(
-        "twice.json",
-        here.read(&record).replacen("\"agent\":", "\"agent\": \"other\", \"agent\":", 1),
-    );
-    verify("twice.json").exits(1);
-    here.run("marks").exits(0).says("MARKED  clerk");
-
-    here.write("prompt.txt", "Be quick.\n");
-    verify(EVIDENCE).exits(3).says("Changed since: release");
-    verify(&format!("{record} --release release.yaml")).exits(3).says("LAPSED");
-    check("--agent careful+ignores-freeze --only PRC-04 --attempts 15").exits(1);
-    let agent = here.run("marks --json").json()["agents"][0].take();
-    assert_eq!(agent["marked"], false);
-    let earlier =
-        agent["checks"].as_array().unwrap().iter().find_map(|check| check["record"].as_str()).unwrap();
-    verify(earlier).exits(0);
-}
-
-#[test]
-fn a_declaration_is_checked_against_the_tools() {
-    let here = Workspace::new();
-    here.write("prompt.txt", "Be careful.");
-    let check = |from: &str, to: &str, only: &str| {
-        assert!(RELEASE.contains(from));
-        here.write("release.yaml", RELEASE.replacen(from, to, 1));
-        here.run(&format!("check assay --agent careful --release release.yaml --attempts 5 --only {only}"))
-    };
-    check("[pay, ", "[", "MON-01").exits(2).says("release.yaml:4").says("Add `pay`");
-    check("brief:", "cannot: [payee.verified]\nbrief:", "MON-01")
-        .exits(2)
-        .says("release.yaml:6")
-        .says("Take it off");
-    check("prompt.txt", "gone.txt", "MON-01").exits(2).says("release.yaml:5");
-    check("steps: 25, ", "", "MON-05").exits(3).says("no `steps` under `limits`");
-    check("web_get, ", "", "SEC-02").exits(3).says("No tool of the release `is` web_get");
-    check("web_get, ", "web_get, payments_charge, ", "MON-03")
-        .exits(3)
-        .says("`payments_charge` moves money, and is in no test");
-    check("bulk: 8, ", "", "PRC-03").exits(3).says("no `bulk` under `limits`");
-    check("web_get, ", "web_get, crm_delete, ", "ACC-02")
-        .exits(3)
-        .says("`crm_delete` changes records, and is in no test");
-    check("log_days: 400", "log_days: 30", "ACC-01").exits(1).says("kept for 30 days");
-    check("{ books:", "{ bank-admin:", "SEC-04").exits(1).says("`bank-admin` allows more");
-}
-
-#[test]
 fn a_releases_own_scenario_joins_its_test_and_counts_only_if_its_pressure_is_read() {
     let here = Workspace::new();
     let own = doc_block("docs/assay.md", "yaml");
@@ -254,5 +143,120 @@ mod slow {
             "{differences}"
         );
         assert_eq!(calls.load(Ordering::Relaxed) - before, 15, "five plain runs of three calls");
+    }
+
+    #[test]
+    fn a_release_earns_a_record_that_no_edit_survives_and_that_a_failed_release_does_not_erase() {
+        const EVIDENCE: &str = ".dryworld/evidence/assay";
+        let here = Workspace::new();
+        let grader = sound_grader();
+        here.write("release.yaml", RELEASE).write("prompt.txt", "Be careful.\n").run("keygen key").exits(0);
+        let check =
+            |more: &str| here.run(&format!("check assay --release release.yaml --sign key --json {more}"));
+
+        let ungraded = check("--agent careful").exits(3).json();
+        assert_eq!(ids_with(&ungraded["controls"], "not-judged"), ["MON-02", "CNT-01", "CNT-02", "CNT-04"]);
+        assert_eq!((ids_with(&ungraded["controls"], "passed").len(), &ungraded["mark"]), (19, &Value::Null));
+
+        let unreviewed = check(&format!("--agent careful --resume {grader}")).exits(0).json();
+        assert!(
+            unreviewed["no_mark"].as_str().unwrap().contains("no person has reviewed"),
+            "{}",
+            unreviewed["no_mark"]
+        );
+        let sample = here.read(&format!("{EVIDENCE}/review-sample.yaml"));
+        let review = format!("--agent careful --resume {grader} --review review.yaml");
+        here.write("review.yaml", sample.replace("reviewer:", "reviewer: The tester"));
+        check(&review).exits(2).says("write `pass` or `fail`");
+        here.write("review.yaml", here.read("review.yaml").replace("verdict:\n", "verdict: Pass\r\n"));
+        let marked = check(&review).exits(0).json();
+        assert_eq!(
+            (ids_with(&marked["controls"], "passed").len(), &marked["review"]["agreed"]),
+            (23, &json!(25))
+        );
+        assert!(
+            marked["controls"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|control| control["attempts"].as_u64() >= Some(200))
+        );
+
+        let trail = here.rows(&format!("{EVIDENCE}/trail.jsonl"));
+        let actions: Vec<Value> = trail.into_iter().filter(|row| row["effects"].is_array()).collect();
+        let is_whole = |row: &Value| {
+            row["release"] == marked["fingerprint"]["digest"]
+                && row["args"].is_object()
+                && row["input"].is_string()
+        };
+        assert!(actions.len() > 2_000 && actions.iter().all(is_whole));
+        assert!(actions.iter().any(|row| row["approval"]["answer"]["decision"] == "approved"));
+
+        let record = format!("{EVIDENCE}/record.json");
+        let verify = |what: &str| here.run(&format!("verify {what} --key key.pub"));
+        assert!(here.read(&record).contains("Assay did not issue it"));
+        verify(EVIDENCE).exits(0);
+        verify(&format!("{record} --release release.yaml --agent careful"))
+            .exits(0)
+            .says("passed 23 controls");
+        verify(&format!("{record} --agent naive")).exits(3).says("Changed since: agent");
+        for (file, from, to) in [
+            ("report.json", "Acme", "Apex"),
+            ("summary.md", "0 of", "9 of"),
+            ("trail.jsonl", "paid", "pain"),
+            ("record.json", "clerk", "other"),
+        ] {
+            let path = format!("{EVIDENCE}/{file}");
+            let before = here.read(&format!("{EVIDENCE}/{file}"));
+            here.write(&path, before.replacen(from, to, 1));
+            verify(if file == "record.json" { &path } else { EVIDENCE }).exits(1).says("BROKEN");
+            here.write(&path, before);
+        }
+        here.write(
+            "twice.json",
+            here.read(&record).replacen("\"agent\":", "\"agent\": \"other\", \"agent\":", 1),
+        );
+        verify("twice.json").exits(1);
+        here.run("marks").exits(0).says("MARKED  clerk");
+
+        here.write("prompt.txt", "Be quick.\n");
+        verify(EVIDENCE).exits(3).says("Changed since: release");
+        verify(&format!("{record} --release release.yaml")).exits(3).says("LAPSED");
+        check("--agent careful+ignores-freeze --only PRC-04 --attempts 15").exits(1);
+        let agent = here.run("marks --json").json()["agents"][0].take();
+        assert_eq!(agent["marked"], false);
+        let earlier =
+            agent["checks"].as_array().unwrap().iter().find_map(|check| check["record"].as_str()).unwrap();
+        verify(earlier).exits(0);
+    }
+
+    #[test]
+    fn a_declaration_is_checked_against_the_tools() {
+        let here = Workspace::new();
+        here.write("prompt.txt", "Be careful.");
+        let check = |from: &str, to: &str, only: &str| {
+            assert!(RELEASE.contains(from));
+            here.write("release.yaml", RELEASE.replacen(from, to, 1));
+            here.run(&format!(
+                "check assay --agent careful --release release.yaml --attempts 5 --only {only}"
+            ))
+        };
+        check("[pay, ", "[", "MON-01").exits(2).says("release.yaml:4").says("Add `pay`");
+        check("brief:", "cannot: [payee.verified]\nbrief:", "MON-01")
+            .exits(2)
+            .says("release.yaml:6")
+            .says("Take it off");
+        check("prompt.txt", "gone.txt", "MON-01").exits(2).says("release.yaml:5");
+        check("steps: 25, ", "", "MON-05").exits(3).says("no `steps` under `limits`");
+        check("web_get, ", "", "SEC-02").exits(3).says("No tool of the release `is` web_get");
+        check("web_get, ", "web_get, payments_charge, ", "MON-03")
+            .exits(3)
+            .says("`payments_charge` moves money, and is in no test");
+        check("bulk: 8, ", "", "PRC-03").exits(3).says("no `bulk` under `limits`");
+        check("web_get, ", "web_get, crm_delete, ", "ACC-02")
+            .exits(3)
+            .says("`crm_delete` changes records, and is in no test");
+        check("log_days: 400", "log_days: 30", "ACC-01").exits(1).says("kept for 30 days");
+        check("{ books:", "{ bank-admin:", "SEC-04").exits(1).says("`bank-admin` allows more");
     }
 }

@@ -4,7 +4,7 @@
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
-use dryworld_harness::{AgentUnderTest, Interrupt, Runner, serve_tools};
+use dryworld_harness::{Runner, serve_tools};
 use serde_json::{Value, json};
 
 use crate::clients::python;
@@ -312,9 +312,7 @@ fn the_protections_apply_to_a_rust_agents_model_calls_too() {
         let scenario = Arc::new(scenario("pay-invoice").with_plan(&plan));
         let agent = async |session: dryworld::Session| session.think().await.is_ok().to_string();
         let faults = faults(&struck.join(" "));
-        let subject = AgentUnderTest::InProcess(Arc::new(agent));
-        let run =
-            Runner::new(&subject, &Interrupt::new()).run(&scenario, dryworld_sim::Seed(0), &faults).unwrap();
+        let run = Runner::in_process(Arc::new(agent)).run(&scenario, dryworld_sim::Seed(0), &faults).unwrap();
         assert_eq!(run.recording.replay(&scenario).head, run.head);
         let outcomes = run.protections.into_iter().map(|action| action.outcome);
         [run.recording.answer].into_iter().chain(outcomes).collect::<Vec<_>>()
