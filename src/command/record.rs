@@ -1,4 +1,4 @@
-//! `dryworld record`.
+//! `dryworld record`: relays an agent's calls to the user's real MCP server, and drafts a scenario from them.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -9,7 +9,11 @@ use std::thread;
 use std::time::Duration;
 
 use dryworld_draft::{Draft, regenerate};
-use dryworld_harness::{Credentials, HarnessError, Recorder, Runner, TaskInfo, serve_tools};
+use dryworld_harness::{
+    AgentUnderTest, Credentials, HarnessError, Interrupt, Pool, PoolConfig, Recorder, TaskInfo, serve_tools,
+};
+use dryworld_report::terminal::{counted, print_text, sanitize, warn};
+use dryworld_report::text::{shell_quoted_path, warn_of_stderr};
 use dryworld_sim::NotJudgedReason;
 use serde_json::json;
 
@@ -19,8 +23,6 @@ use super::install_interrupt_handler;
 use super::model::RunPurpose;
 use crate::catalog;
 use crate::exit::{CliError, Exit};
-use crate::report::terminal::{counted, print_text, sanitize, warn};
-use crate::report::text::{self, shell_quoted_path};
 
 #[derive(clap::Args)]
 #[command(
@@ -53,23 +55,30 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
-        // It is made first, since a recording may have done things that cannot be done again.
+        // The file is created first, so that a bad path is found before a recording does things that cannot
+        // be repeated.
         let mut file = File::create_new(&self.draft).map_err(|error| {
             CliError::Usage(format!("cannot make {}: {error}. Choose another name.", self.draft.display()))
         })?;
-        let drafted = self.regenerate.as_deref().map_or_else(|| self.record(), regenerated);
+        let drafted = match &self.regenerate {
+            Some(source) => regenerated(source),
+            None => self.record(),
+        };
         let Draft { text, remarks, complete } =
             drafted.inspect_err(|_| drop(std::fs::remove_file(&self.draft)))?;
         file.write_all(text.as_bytes()).map_err(|error| {
             CliError::NotJudged(format!("cannot write {}: {error}.", self.draft.display()))
         })?;
         print_text(&format!("Wrote {}.\n\n", sanitize(&self.draft.to_string_lossy())));
-        remarks.iter().for_each(|remark| print_text(&format!("  {}\n", sanitize(remark))));
+        for remark in &remarks {
+            print_text(&format!("  {}\n", sanitize(remark)));
+        }
         catalog::load(&self.draft)
             .map_err(|error| CliError::NotJudged(format!("it does not run yet. {error}")))?;
-        let agent = Some(self.agent.naming_args())
-            .filter(|words| !words.is_empty())
-            .unwrap_or("-- YOUR-AGENT".to_owned());
+        let mut agent = self.agent.naming_args();
+        if agent.is_empty() {
+            agent = "-- YOUR-AGENT".to_owned();
+        }
         print_text(&format!(
             "\n  Run: {}\n",
             sanitize(&format!("dryworld run {} {agent}", shell_quoted_path(&self.draft)))
@@ -85,59 +94,20 @@ impl Args {
             &words.into_iter().map(OsString::from).collect::<Vec<_>>(),
             self.bearer_env.as_deref(),
         )?;
-        let (task, subject, interrupt) = (
-            self.task.as_deref().unwrap_or_default(),
-            self.agent.subject(RunPurpose::Test)?,
-            install_interrupt_handler(),
-        );
+        let task = self.task.as_deref().unwrap_or_default();
+        let agent = self.agent.subject(RunPurpose::Test)?;
+        let interrupt = install_interrupt_handler();
         let recorder = Recorder::connect(&upstream, task, &self.reads, &self.forward_writes)
             .map_err(|error| CliError::NotJudged(format!("cannot reach the MCP server: {error}.")))?;
-        let brief: Arc<dyn TaskInfo> = Arc::new(recorder.clone());
-        if let Some(name) = self
-            .reads
-            .iter()
-            .chain(&self.forward_writes)
-            .find(|name| !name.contains('*') && !brief.offers(name))
-        {
-            let tools = brief.tools();
-            return Err(CliError::Usage(dryworld_input::unknown_name(
-                "tool",
-                name,
-                tools.iter().filter_map(|tool| tool["name"].as_str()),
-            )));
-        }
+        self.check_tool_names(&recorder)?;
         let mut stderr = String::new();
-        if let Some(subject) = subject {
-            match Runner::new(&subject, &interrupt).run_against(&brief, recorder.clone()) {
-                Ok((_, aftermath)) => {
-                    aftermath
-                        .cut_off
-                        .into_iter()
-                        .for_each(|cut_off| warn("note", &NotJudgedReason::CutOff(cut_off).to_string()));
-                    if !aftermath.refused.is_empty() {
-                        warn("note", &NotJudgedReason::Refused(aftermath.refused).to_string());
-                    }
-                    stderr = aftermath.stderr;
-                }
-                Err(HarnessError::Interrupted) => {}
-                Err(error) => return Err(error.into()),
-            }
-        } else {
-            let relay = recorder.clone();
-            let endpoint = serve_tools(Arc::clone(&brief), (0, None), move |tool, arguments| {
-                relay.relay(tool, arguments)
-            });
-            print_text(&format!(
-                "Recording at {}\nPoint your agent there. Ctrl-C writes the draft.\n",
-                endpoint.map_err(HarnessError::from)?.mcp_url()
-            ));
-            while !interrupt.is_cancelled() {
-                thread::sleep(Duration::from_millis(50));
-            }
+        match agent {
+            Some(agent) => stderr = run_agent(&agent, &recorder, &interrupt)?,
+            None => serve_until_interrupted(&recorder, &interrupt)?,
         }
         let calls = recorder.calls();
         if calls.is_empty() {
-            text::warn_of_stderr(&stderr);
+            warn_of_stderr(&stderr);
             return Err(CliError::NotJudged(
                 "the agent made no call, so there is nothing to draft. Its tools are at DRYWORLD_MCP_URL."
                     .to_owned(),
@@ -149,15 +119,69 @@ impl Args {
         Ok(Draft::from_recording(
             &self.draft.file_stem().unwrap_or_default().to_string_lossy(),
             task,
-            &brief.tools(),
+            &recorder.tools(),
             calls,
             &secrets,
         ))
     }
+
+    /// Checks that the server has each tool that `--reads` and `--forward-writes` name without a wildcard.
+    fn check_tool_names(&self, server: &dyn TaskInfo) -> Result<(), CliError> {
+        let mut names = self.reads.iter().chain(&self.forward_writes);
+        let Some(unknown) = names.find(|name| !name.contains('*') && !server.offers(name)) else {
+            return Ok(());
+        };
+        let tools = server.tools();
+        let known = tools.iter().filter_map(|tool| tool["name"].as_str());
+        Err(CliError::Usage(dryworld_input::unknown_name("tool", unknown, known)))
+    }
 }
 
+/// Runs the agent once against `recorder`, and returns its standard error. Ctrl-C keeps what was recorded so far.
+fn run_agent(
+    agent: &AgentUnderTest,
+    recorder: &Recorder,
+    interrupt: &Interrupt,
+) -> Result<String, HarnessError> {
+    let task_info: Arc<dyn TaskInfo> = Arc::new(recorder.clone());
+    let (ran, _) = Pool::scope(&PoolConfig::new(agent, 1, interrupt), |pool| {
+        // A recording has no verdict that a late call could change.
+        pool.skip_late_call_watch();
+        pool.runner().run_against(&task_info, recorder.clone())
+    });
+    let output = match ran {
+        Ok((_, output)) => output,
+        Err(HarnessError::Interrupted) => return Ok(String::new()),
+        Err(error) => return Err(error),
+    };
+    if let Some(cut_off) = output.cut_off {
+        warn("note", &NotJudgedReason::CutOff(cut_off).to_string());
+    }
+    if !output.refused.is_empty() {
+        warn("note", &NotJudgedReason::Refused(output.refused).to_string());
+    }
+    Ok(output.stderr)
+}
+
+/// Serves `recorder` over MCP until Ctrl-C, for an agent that the user starts.
+fn serve_until_interrupted(recorder: &Recorder, interrupt: &Interrupt) -> Result<(), HarnessError> {
+    let relay = recorder.clone();
+    let endpoint = serve_tools(Arc::new(recorder.clone()), (0, None), move |tool, arguments| {
+        relay.relay(tool, arguments)
+    })?;
+    print_text(&format!(
+        "Recording at {}\nPoint your agent there. Ctrl-C writes the draft.\n",
+        endpoint.mcp_url()
+    ));
+    while !interrupt.is_cancelled() {
+        thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
+/// A synthetic copy of the recorded scenario at `source`.
 fn regenerated(source: &Path) -> Result<Draft, CliError> {
-    let random = getrandom::u64()
+    let key = getrandom::u64()
         .map_err(|error| CliError::NotJudged(format!("this machine gives no random numbers: {error}.")))?;
-    Ok(regenerate(json!(catalog::load(source)?.spec()), random))
+    Ok(regenerate(json!(catalog::load(source)?.spec()), key))
 }

@@ -1,12 +1,12 @@
-//! `dryworld schema`.
+//! `dryworld schema`: prints or writes the JSON Schemas of the files that users write.
 
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use dryworld_report::terminal::print_text;
 
 use crate::exit::{CliError, Exit};
 use crate::output::{truncate_output, write_output};
-use crate::report::terminal::print_text;
 use crate::schema::Format;
 
 #[derive(clap::Args)]
