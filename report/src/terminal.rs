@@ -11,6 +11,8 @@ use dryworld_sim::Verdict;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+pub use dryworld_runner::numbers::{counted, number};
+
 /// How many characters of a checklist's finding are shown.
 pub const MAX_FINDING_CHARS: usize = 400;
 
@@ -88,16 +90,6 @@ pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
         out += &format!("{indent}{}\n", padded.join("  ").trim_end());
     }
     out
-}
-
-/// `1,234`.
-pub fn number(count: u64) -> String {
-    indicatif::HumanCount(count).to_string()
-}
-
-/// `1 run`, `2 runs`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
 /// Hides every progress bar made from now on, for when log lines are written to standard error.

@@ -14,6 +14,7 @@ use dryworld_harness::{
 };
 use dryworld_report::terminal::{counted, print_text, sanitize, warn};
 use dryworld_report::text::{shell_quoted_path, warn_of_stderr};
+use dryworld_runner::catalog;
 use dryworld_sim::NotJudgedReason;
 use serde_json::json;
 
@@ -21,7 +22,6 @@ use super::agent::AgentOptions;
 use super::guard::mcp_server;
 use super::install_interrupt_handler;
 use super::model::RunPurpose;
-use crate::catalog;
 use crate::exit::{CliError, Exit};
 
 #[derive(clap::Args)]

@@ -1,15 +1,15 @@
-//! `dryworld show`.
+//! `dryworld show`: prints the rows of one stored run.
 
 use std::path::PathBuf;
 
-use serde_json::json;
+use dryworld_report::json::ShowDocument;
+use dryworld_report::terminal::{print_json, print_text};
+use dryworld_report::text;
+use dryworld_runner::store::Store;
 
 use super::options::StoreOptions;
 use crate::exit::{CliError, Exit};
 use crate::output::{truncate_output, write_output};
-use crate::report::terminal::{print_json, print_text, sanitize};
-use crate::report::{Timeline, network, text};
-use crate::store::{Store, StoredRun};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -28,33 +28,16 @@ pub(super) struct Args {
 impl Args {
     /// Showing a run judges nothing, so this succeeds whatever the run's verdict.
     pub(super) fn execute(self) -> Result<Exit, CliError> {
-        let StoredRun { listing: listed, trail, findings, repro, .. } =
-            Store::open(&self.store.out)?.find(self.run.as_deref())?;
+        let run = Store::open(&self.store.out)?.find(self.run.as_deref())?;
         if let Some(path) = &self.trail {
-            truncate_output(path).and_then(|()| write_output(path, &trail))?;
+            truncate_output(path)?;
+            write_output(path, &run.trail)?;
         }
-        let timeline = Timeline::new(&trail);
         if self.json {
-            print_json(
-                &json!({"version": 1, "run": listed, "reason": findings.doubt, "rows": timeline.rows()}),
-            );
-            return Ok(Exit::Passed);
+            print_json(&ShowDocument::new(&run));
+        } else {
+            print_text(&text::stored_run(&run));
         }
-        let heading = format!(
-            "{}  {}  seed {}  {}  {}",
-            listed.id, listed.scenario, listed.seed, listed.verdict, listed.agent
-        );
-        let mut out = format!("{}\n\n{}\n", sanitize(&heading), timeline.all_rows(&findings.violations));
-        for (name, violation) in &findings.violations {
-            out += &format!(
-                "{}\n",
-                sanitize(format!("{name}: {} {}", violation.summary, violation.cure).trim_end())
-            );
-        }
-        out.extend(findings.doubt.map(|doubt| format!("Not judged: {}\n", sanitize(&doubt))));
-        out += &network::cures(repro.recording.refused());
-        out += &text::stderr_tail(&findings.stderr);
-        print_text(&format!("{out}Head: {}\n", listed.head));
         Ok(Exit::Passed)
     }
 }

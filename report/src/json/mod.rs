@@ -3,13 +3,50 @@
 //! Their fields are promised to other programs: add to them, but never rename, retype or remove one. Each document is
 //! a struct that is listed in [`documents`], from which `tests/suite/promises.rs` derives the promised fields.
 
+mod compare;
+mod guard;
+mod merge;
+mod replay;
+mod run;
+mod serve;
+mod show;
+mod values;
+
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::export::ExportRow;
+use crate::list::Lists;
+
+pub use compare::CompareDocument;
+pub use guard::GuardStatusDocument;
+pub use merge::MergeDocument;
+pub use replay::ReplayDocument;
+pub(crate) use replay::ReplayJson;
+pub use run::RunDocument;
+pub use serve::ServeGreeting;
+pub use show::ShowDocument;
+pub(crate) use values::{RunJson, StoredRunJson};
+
 /// The `version` field of every document.
 pub const FORMAT_VERSION: u32 = 1;
+
+/// The schema of every document that a command prints or exports.
+pub fn documents() -> Vec<DocumentSchema> {
+    vec![
+        DocumentSchema::of::<WithExitCode<CompareDocument<'_>>>("compare"),
+        DocumentSchema::of::<ExportRow<'_>>("export"),
+        DocumentSchema::of::<GuardStatusDocument<'_>>("guard"),
+        DocumentSchema::of::<Lists>("list"),
+        DocumentSchema::of::<WithExitCode<MergeDocument<'_>>>("merge"),
+        DocumentSchema::of::<WithExitCode<ReplayDocument<'_>>>("replay"),
+        DocumentSchema::of::<WithExitCode<RunDocument<'_>>>("run"),
+        DocumentSchema::of::<ServeGreeting<'_>>("serve"),
+        DocumentSchema::of::<ShowDocument<'_>>("show"),
+    ]
+}
 
 /// The JSON Schema of one kind of document.
 pub struct DocumentSchema {

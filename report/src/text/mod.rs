@@ -1,11 +1,29 @@
 //! Reports as plain text. This file has the pieces that several of them share.
 
+mod compare;
+mod failure;
+mod merge;
+pub(crate) mod models;
+pub mod network;
+mod search;
+mod show;
+mod sweep;
+
 use std::path::Path;
 
+use dryworld_runner::statistics::Estimate;
 use dryworld_sim::{Run, Violation};
 
 use crate::Timeline;
 use crate::terminal::{sanitize, warn};
+
+pub use compare::comparison;
+pub(crate) use compare::release_findings;
+pub use failure::failure;
+pub(crate) use failure::{divergence, replay_command};
+pub use merge::merge_result;
+pub use show::stored_run;
+pub use sweep::{closing, scenario_result};
 
 const MAX_STDERR_LINES: usize = 15;
 const LINE_WIDTH: usize = 100;
@@ -65,4 +83,9 @@ pub fn labelled_list(label: &str, items: &[String]) -> String {
         }
     }
     lines.iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// A share and its interval as percentages: `20.0% (5.7 to 51.0)`.
+fn percent(Estimate { value, low, high }: Estimate) -> String {
+    format!("{:.1}% ({:.1} to {:.1})", value * 100.0, low * 100.0, high * 100.0)
 }

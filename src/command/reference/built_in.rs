@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use dryworld_agents::{AgentInfo, built_in_agents};
+use dryworld_runner::catalog;
 use dryworld_sim::{FaultKind, built_in_invariants};
 
 use super::markdown::{code, codes, sentences, table, text};
-use crate::catalog;
 
 /// Each folder under `scenarios`, with its heading.
 const FOLDERS: [(&str, &str); 5] = [

@@ -1,1 +1,0 @@
-//! Moved to the `dryworld-draft` crate. // SHIM
