@@ -1,15 +1,16 @@
-//! `dryworld report`.
+//! `dryworld report`: writes the stored runs and the checklists' evidence as one HTML page.
 
 use std::fs;
 use std::path::PathBuf;
 
+use dryworld_checklists::evidence;
+use dryworld_report::html::Page;
+use dryworld_report::terminal::{print_text, sanitize};
+use dryworld_runner::store::{Store, StoreError};
+
 use super::options::StoreOptions;
-use crate::evidence;
 use crate::exit::{CliError, Exit};
 use crate::output::{truncate_output, write_output};
-use crate::report::html::Page;
-use crate::report::terminal::{print_text, sanitize};
-use crate::store::{Store, StoreError};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -31,14 +32,16 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
         truncate_output(&self.html)?;
         let folders = self.evidence_folders()?;
-        folders.iter().try_for_each(|folder| evidence::check_version(folder))?;
+        for folder in &folders {
+            evidence::check_version(folder)?;
+        }
         let store = match Store::open(&self.store.out) {
             Err(StoreError::Empty(_)) if !folders.is_empty() => None,
             opened => Some(opened?),
         };
-        let page = Page::gather(store.as_ref(), self.last, &folders, self.store.flag())?;
+        let page = Page::read(store.as_ref(), self.last, &folders, self.store.flag())?;
         write_output(&self.html, &page.html())?;
-        print_text(&format!("Wrote {}: {}\n", sanitize(&self.html.to_string_lossy()), page.contents()));
+        print_text(&format!("Wrote {}: {}\n", sanitize(&self.html.to_string_lossy()), page.summary()));
         Ok(Exit::Passed)
     }
 
@@ -51,7 +54,7 @@ impl Args {
         }
         let entries = fs::read_dir(self.store.out.join("evidence")).into_iter().flatten().flatten();
         let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-        // Pruning leaves a folder that has no manifest. A check that never finished leaves an empty one.
+        // Skip folders with no manifest: pruning leaves those, and so does a check that never finished.
         folders.retain(|folder| folder.join("evidence.json").is_file());
         folders.sort();
         Ok(folders)

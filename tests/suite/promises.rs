@@ -1,17 +1,17 @@
-//! What other programs are written against: the Rust API's signatures, and the fields of every JSON document.
+//! What other programs depend on: the signatures of the Rust API, and the fields of every JSON document.
 //!
-//! Add to these freely. To change or remove a line is to break somebody's program.
+//! Add to these freely. Changing or removing a line, here or in the snapshots, breaks somebody's program.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Child;
 
-use dryworld_harness::call_remote;
+use dryworld_harness::call_gateway;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::workspace::{Workspace, first_line, signal, snapshot};
 
-/// The compiler is the judge of these: nothing here is run.
+/// Uses every promised item of the Rust API. Nothing here is run: the test is that it compiles.
 #[expect(dead_code)]
 mod rust {
     use std::fmt::Debug;
@@ -27,9 +27,9 @@ mod rust {
     use serde_json::Value;
     use tokio::io::{AsyncRead, AsyncWrite};
 
-    struct Own;
+    struct CustomAgent;
 
-    impl Agent for Own {
+    impl Agent for CustomAgent {
         fn work(&self, session: Session) -> Pin<Box<dyn Future<Output = String> + '_>> {
             Box::pin(agent(session))
         }
@@ -67,7 +67,7 @@ mod rust {
         let _: Scenario = scenario.varied(world);
         let _: [Result<Run, Error>; 4] = [
             scenario.run(agent, 0_u64),
-            scenario.run(Own, 0_u64),
+            scenario.run(CustomAgent, 0_u64),
             scenario.run_with_faults(agent, &["fault"]),
             scenario.run_under(agent, faults),
         ];
@@ -134,64 +134,135 @@ mod rust {
     }
 }
 
-/// Objects whose keys are data, such as the names of tools. `*` stands for any of those.
-const KEYED_BY_DATA: [&str; 12] = [
-    "invariants",
-    "struck",
-    "blocked",
-    "coverage",
-    "coverage.*",
-    "worlds",
-    "pass_k",
-    "faults",
-    "releases[].scenarios",
-    "scenarios[].violated",
-    "directions",
-    "unbound",
-];
-/// What is inside these is another format's: a trail's rows, and a tool's JSON Schema.
-const OTHER_FORMATS: [&str; 2] = ["show.rows", "list.tools[].input_schema"];
+/// Stands for every key of an object whose keys are data, such as the names of tools.
+const ANY_KEY: &str = "*";
+/// The type of a field that holds another format's data, such as a tool's JSON Schema.
+const ANY_TYPE: &str = "any";
 
-/// For the path of each object, its fields and the types that each was seen to have.
+/// The JSON types that a field may have.
+type Types = BTreeSet<String>;
+
+/// The fields of JSON documents. Each object is known by its path, such as `run.scenarios[].model`.
 #[derive(Default)]
-struct Fields(BTreeMap<String, BTreeMap<String, BTreeSet<&'static str>>>);
+struct Fields {
+    by_object: BTreeMap<String, BTreeMap<String, Types>>,
+}
 
 impl Fields {
-    fn add(&mut self, command: &str, document: &Value) {
+    /// Every field of the structs that commands print, whether or not any test makes a command print it.
+    fn promised() -> Self {
+        let mut fields = Self::default();
+        for document in dryworld_report::json::documents() {
+            fields.add_schema(document.name, document.schema.as_value());
+        }
+        fields
+    }
+
+    fn types_mut(&mut self, path: &str, name: &str) -> &mut Types {
+        self.by_object.entry(path.to_owned()).or_default().entry(name.to_owned()).or_default()
+    }
+
+    /// Adds the fields that `schema` allows in the value at `path`, at any depth.
+    fn add_schema(&mut self, path: &str, schema: &Value) {
+        assert!(schema.get("$ref").is_none(), "{path} is recursive, so its fields cannot be listed");
+        for alternative in subschemas(schema) {
+            self.add_schema(path, alternative);
+        }
+        if let Some(items) = schema.get("items") {
+            self.add_schema(&format!("{path}[]"), items);
+        }
+        let mut members: Vec<(&str, &Value)> = Vec::new();
+        for (name, member) in schema["properties"].as_object().into_iter().flatten() {
+            members.push((name, member));
+        }
+        if schema["additionalProperties"].is_object() {
+            members.push((ANY_KEY, &schema["additionalProperties"]));
+        }
+        for member in
+            schema["patternProperties"].as_object().into_iter().flat_map(|patterns| patterns.values())
+        {
+            members.push((ANY_KEY, member));
+        }
+        for (name, member) in members {
+            self.types_mut(path, name).extend(schema_types(member));
+            self.add_schema(&format!("{path}.{name}"), member);
+        }
+    }
+
+    /// Adds the fields of a document that `command` printed, and checks that each is `promised` with that type.
+    fn add_printed(&mut self, command: &str, document: &Value, promised: &Self) {
         assert_eq!(document["version"], 1, "{command}");
-        self.walk(command, document);
+        assert!(promised.by_object.contains_key(command), "`json::documents` lacks {command}");
+        self.add_value(command, document, promised);
     }
 
-    fn walk(&mut self, path: &str, value: &Value) {
-        if OTHER_FORMATS.contains(&path) {
-            return;
+    fn add_value(&mut self, path: &str, value: &Value, promised: &Self) {
+        for item in value.as_array().into_iter().flatten() {
+            self.add_value(&format!("{path}[]"), item, promised);
         }
-        value.as_array().into_iter().flatten().for_each(|item| self.walk(&format!("{path}[]"), item));
-        let is_data = KEYED_BY_DATA.iter().any(|end| path.ends_with(&format!(".{end}")));
+        // An object with no promised fields is in another format, as a trail's rows are.
+        let Some(promised_fields) = promised.by_object.get(path) else { return };
         for (name, member) in value.as_object().into_iter().flatten() {
-            let name = if is_data { "*" } else { name };
-            let types = self.0.entry(path.to_owned()).or_default().entry(name.to_owned()).or_default();
-            types.insert(match member {
-                Value::Null => "null",
-                Value::Bool(_) => "boolean",
-                Value::Number(_) => "number",
-                Value::String(_) => "string",
-                Value::Array(_) => "array",
-                Value::Object(_) => "object",
-            });
-            self.walk(&format!("{path}.{name}"), member);
+            let name = if promised_fields.contains_key(ANY_KEY) { ANY_KEY } else { name };
+            let found = value_type(member);
+            let is_promised = promised_fields
+                .get(name)
+                .is_some_and(|types| types.contains(found) || types.contains(ANY_TYPE));
+            assert!(is_promised, "{path}.{name} was printed as {found}, which its struct does not promise");
+            self.types_mut(path, name).insert(found.to_owned());
+            self.add_value(&format!("{path}.{name}"), member, promised);
         }
     }
 
+    /// A line for each field, such as `run.scenarios[].search: null or object`.
     fn text(&self) -> String {
-        let fields = self.0.iter().flat_map(|(path, fields)| fields.iter().map(move |field| (path, field)));
-        let line = |(path, (name, types)): (_, (_, &BTreeSet<&str>))| {
-            format!("{path}.{name}: {}\n", Vec::from_iter(types.iter().copied()).join(" or "))
-        };
-        fields.map(line).collect()
+        let mut out = String::new();
+        for (path, fields) in &self.by_object {
+            for (name, types) in fields {
+                out += &format!("{path}.{name}: {}\n", Vec::from_iter(types.iter().cloned()).join(" or "));
+            }
+        }
+        out
     }
 }
 
+/// The schemas that `schema` combines, such as the variants of an enum.
+fn subschemas(schema: &Value) -> impl Iterator<Item = &Value> {
+    ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|keyword| schema[keyword].as_array()).flatten()
+}
+
+/// The types that `schema` allows. An integer counts as a number.
+fn schema_types(schema: &Value) -> Types {
+    let names = match &schema["type"] {
+        Value::Array(names) => names.as_slice(),
+        single => std::slice::from_ref(single),
+    };
+    let mut types: Types =
+        names.iter().filter_map(Value::as_str).map(|name| name.replace("integer", "number")).collect();
+    types.extend(subschemas(schema).flat_map(schema_types));
+    if types.is_empty() {
+        types.insert(ANY_TYPE.to_owned());
+    }
+    types
+}
+
+fn value_type(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+#[test]
+fn the_json_structs_keep_their_fields() {
+    snapshot("json-promises", &Fields::promised().text());
+}
+
+/// A running `serve` or `guard` command, which is interrupted when this is dropped.
 struct Server(Child);
 
 impl Drop for Server {
@@ -226,8 +297,10 @@ attest: { regression-testing: { by: Dana, statement: It is done. } }
 ";
 
 #[test]
-fn every_json_document_keeps_its_fields() {
-    let (here, mut fields) = (Workspace::new(), Fields::default());
+fn commands_print_the_promised_fields() {
+    let here = Workspace::new();
+    let promised = Fields::promised();
+    let mut printed = Fields::default();
     here.write("plan.yaml", PLAN).write("release.yaml", RELEASE);
     let (flawed, failures) = ("--agent careful+new-key-on-retry", ".dryworld/failures");
     let lines = [
@@ -258,18 +331,21 @@ fn every_json_document_keeps_its_fields() {
         assert_ne!(ran.code, 2, "{line}: {}", ran.stderr);
         let document = ran.json();
         assert!(document.get("exit_code").is_none_or(|code| *code == ran.code), "{line}");
-        fields.add(name, &document);
+        printed.add_printed(name, &document, &promised);
     }
-    here.read("rows.jsonl").lines().for_each(|row| fields.add("export", &serde_json::from_str(row).unwrap()));
+    for row in here.read("rows.jsonl").lines() {
+        printed.add_printed("export", &serde_json::from_str(row).unwrap(), &promised);
+    }
 
     let mut world = Server(here.spawn("serve --json"));
     let greeting: Value = serde_json::from_str(&first_line(&mut world.0)).unwrap();
-    fields.add("serve", &greeting);
+    printed.add_printed("serve", &greeting, &promised);
     let mut guard = Server(here.spawn(&format!(
         "guard --plan plan.yaml --identity agent:acme/clerk --workload mail --listen http://127.0.0.1:0/a-token-for-this-test -- {}",
         greeting["mcp_url"]
     )));
-    call_remote(first_line(&mut guard.0).trim(), "email_list", &json!({})).unwrap().unwrap_err();
-    fields.add("guard", &here.run("guard status --plan plan.yaml --json").exits(0).json());
-    snapshot("json-fields", &fields.text());
+    call_gateway(first_line(&mut guard.0).trim(), "email_list", &json!({})).unwrap().unwrap_err();
+    let status = here.run("guard status --plan plan.yaml --json").exits(0).json();
+    printed.add_printed("guard", &status, &promised);
+    snapshot("json-fields", &printed.text());
 }

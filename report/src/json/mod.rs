@@ -35,7 +35,7 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// The schema of every document that a command prints or exports.
 pub fn documents() -> Vec<DocumentSchema> {
-    vec![
+    let mut documents = vec![
         DocumentSchema::of::<WithExitCode<CompareDocument<'_>>>("compare"),
         DocumentSchema::of::<ExportRow<'_>>("export"),
         DocumentSchema::of::<GuardStatusDocument<'_>>("guard"),
@@ -45,7 +45,9 @@ pub fn documents() -> Vec<DocumentSchema> {
         DocumentSchema::of::<WithExitCode<RunDocument<'_>>>("run"),
         DocumentSchema::of::<ServeGreeting<'_>>("serve"),
         DocumentSchema::of::<ShowDocument<'_>>("show"),
-    ]
+    ];
+    documents.extend(crate::checklists::documents());
+    documents
 }
 
 /// The JSON Schema of one kind of document.

@@ -47,7 +47,7 @@ impl ReplayJson {
             source: source.name.clone(),
             scenario: source.recorded_scenario.name().to_owned(),
             network: network_name(result.run.recording.isolation.is_some()),
-            invariants: source.repro.to_prove().iter().map(ToString::to_string).collect(),
+            invariants: source.repro.invariants_to_prove().to_vec(),
             exit_code,
             finding: result.finding.clone(),
             recorded_head: source.repro.head,
