@@ -23,10 +23,6 @@ impl Timeline {
         Self { rows: trail.lines().filter_map(|line| serde_json::from_str(line).ok()).collect() }
     }
 
-    pub(crate) fn rows(&self) -> &[Value] {
-        &self.rows
-    }
-
     /// The few rows that show `violation`.
     pub(crate) fn excerpt(&self, violation: &Violation) -> String {
         let rows: Vec<&Value> =
