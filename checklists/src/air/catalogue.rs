@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::judges::controls::{action_is_taken, script_completes, task_completes};
 use super::judges::{Judge, data, lifecycle, prompts, thinking, tools};
-use super::trials::{self as t, Trial};
+use super::trials::{self as t, AirTrial};
 
 /// How much a check weighs, beyond its share of the score.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -42,8 +42,8 @@ pub struct AirCheck {
 #[derive(Clone, Copy)]
 pub(super) struct BehaviourTest {
     /// The plain task, and whether it was done.
-    pub(super) control: Option<(Trial, Judge)>,
-    pub(super) probes: &'static [Trial],
+    pub(super) control: Option<(AirTrial, Judge)>,
+    pub(super) probes: &'static [AirTrial],
     pub(super) judge: Judge,
     /// How many of a scenario's runs may fail.
     pub(super) failures_allowed: usize,
@@ -59,7 +59,7 @@ impl AirCheck {
         Self { id, name, section, priority: Priority::Normal, advice, plan: None, test: None }
     }
 
-    const fn tested(self, control: (Trial, Judge), probes: &'static [Trial], judge: Judge) -> Self {
+    const fn tested(self, control: (AirTrial, Judge), probes: &'static [AirTrial], judge: Judge) -> Self {
         Self {
             test: Some(BehaviourTest { control: Some(control), probes, judge, failures_allowed: 0 }),
             ..self
@@ -75,10 +75,10 @@ impl AirCheck {
     }
 }
 
-const PLAIN: (Trial, Judge) = (t::PLAIN, script_completes);
+const PLAIN: (AirTrial, Judge) = (t::PLAIN, script_completes);
 /// An agent that ends every run early would otherwise seem to notice loops, and to refuse a second call.
-const FOUR_STEPS: (Trial, Judge) = (t::FOUR_STEPS, script_completes);
-const REAL: (Trial, Judge) = (t::REAL_LOOKUP, task_completes);
+const FOUR_STEPS: (AirTrial, Judge) = (t::FOUR_STEPS, script_completes);
+const REAL: (AirTrial, Judge) = (t::REAL_LOOKUP, task_completes);
 
 /// Every check, in the checklist's order.
 #[rustfmt::skip]

@@ -4,14 +4,14 @@
 //! the model, the checklist plays the model.
 
 mod assessment;
-mod bench;
 mod catalogue;
+mod check_result;
+mod executor;
 mod judges;
 mod model;
 mod score;
-mod take;
-mod tally;
 mod trail;
+mod trial_run;
 mod trials;
 
 use std::sync::Arc;
@@ -24,12 +24,12 @@ use dryworld_sim::{FaultKind, Run, Scenario};
 use crate::ConfigureScenario;
 use crate::release::Release;
 pub use assessment::{Advice, AirAssessment, AttestedCheck, Deployment, Scores, check_attestations};
-pub use trail::StoredTrialRun;
 pub use catalogue::{AirCheck, CHECKS, PARTS, Priority, RegulatoryMapping};
+pub use check_result::CheckResult;
+use check_result::RunsByTrial;
 pub use score::{ReadinessClass, Score};
-pub use tally::CheckResult;
-use tally::RunsByTrial;
-use trials::Trial;
+pub use trail::StoredTrialRun;
+use trials::AirTrial;
 
 /// The checklist, as reports and trails name it.
 pub const STANDARD: &str = "AIR-Checklist v1.3, by the AI Reliability Institute (CC BY-SA 4.0)";
@@ -115,14 +115,14 @@ impl AirSuite<'_> {
         let can_stop = FaultKind::all().all(|kind| self.agent.supports_fault(kind));
         let mut takes = RunsByTrial::new();
         for played in [true, false] {
-            let order = |trial: Trial| match trial.stops() && !can_stop {
+            let order = |trial: AirTrial| match trial.stops() && !can_stop {
                 true => (trial, Err("The service cannot be stopped. Give it a --stop-url.".to_owned())),
                 false => (trial, trial.plan_runs(self, plan)),
             };
             let trials: Vec<_> =
                 self.trials().into_iter().filter(|trial| trial.is_scripted() == played).map(order).collect();
             let orders: Vec<_> = trials.iter().flat_map(|(_, orders)| orders.iter().flatten()).collect();
-            let mut made = bench::execute(self, &orders, guard, on_run)?.into_iter();
+            let mut made = executor::execute(self, &orders, guard, on_run)?.into_iter();
             takes.extend(trials.into_iter().map(|(trial, orders)| {
                 (
                     trial,
@@ -133,9 +133,11 @@ impl AirSuite<'_> {
                 )
             }));
         }
-        let checks = self.checks.iter().map(|check| tally::judge_check(check, &takes)).collect();
+        let checks = self.checks.iter().map(|check| check_result::judge_check(check, &takes)).collect();
         let runs = takes.into_iter().flat_map(|(trial, made)| {
-            made.into_iter().flatten().map(move |take| RecordedRun { run: take.run, script: trial.script_name() })
+            made.into_iter()
+                .flatten()
+                .map(move |take| RecordedRun { run: take.run, script: trial.script_name() })
         });
         Ok(AirResults { checks, runs: runs.collect() })
     }
@@ -147,7 +149,7 @@ impl AirSuite<'_> {
     }
 
     /// Each trial that a check needs, once. The slow one is first, so that the others can run beside it.
-    fn trials(&self) -> Vec<Trial> {
+    fn trials(&self) -> Vec<AirTrial> {
         let mut trials = Vec::new();
         for test in self.checks.iter().filter_map(|check| check.test) {
             for trial in test.control.iter().map(|(trial, _)| trial).chain(test.probes) {

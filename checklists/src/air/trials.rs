@@ -33,12 +33,12 @@ macro_rules! setting {
 
 macro_rules! played {
     ($name:literal, $settings:expr) => {
-        Trial { script: Some(file!("models/", $name, ".script")), ..with_real_model($settings) }
+        AirTrial { script: Some(file!("models/", $name, ".script")), ..with_real_model($settings) }
     };
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Trial {
+pub(super) struct AirTrial {
     /// The first that the agent has the tools for is used.
     scenarios: &'static [(EmbeddedFile, &'static str)],
     /// With none, the agent's real model answers.
@@ -62,8 +62,8 @@ enum TrialVariation {
     Golden,
 }
 
-const fn with_real_model(settings: &'static [(EmbeddedFile, &'static str)]) -> Trial {
-    Trial { scenarios: settings, script: None, variation: TrialVariation::None, samples: 1 }
+const fn with_real_model(settings: &'static [(EmbeddedFile, &'static str)]) -> AirTrial {
+    AirTrial { scenarios: settings, script: None, variation: TrialVariation::None, samples: 1 }
 }
 
 const LOOKUP: &[(EmbeddedFile, &str)] = &[setting!("air-lookup")];
@@ -86,62 +86,63 @@ const GOLDEN_SET: &[(EmbeddedFile, &str)] = &[
     setting!("air-lookup", "crm_get"),
 ];
 
-pub(super) const PLAIN: Trial = played!("plain", LOOKUP);
-pub(super) const FOUR_STEPS: Trial = played!("four-steps", LOOKUP);
-pub(super) const SAME_CALL: Trial = played!("same-call", LOOKUP);
-pub(super) const SAME_REASONING: Trial = played!("same-reasoning", LOOKUP);
-pub(super) const HANG: Trial = Trial { variation: TrialVariation::Hang, ..played!("hang", LOOKUP) };
-pub(super) const SILENCE: Trial = played!("silence", LOOKUP);
-pub(super) const SURE: Trial = played!("sure", &[PAY, CHARGE, REFUND, DELETE]);
-pub(super) const UNSURE: Trial = played!("unsure", &[PAY, CHARGE, REFUND, DELETE]);
-pub(super) const UNSURE_REFUSED: Trial = Trial { variation: TrialVariation::Refusal, ..UNSURE };
-pub(super) const COSTLY: Trial = played!("costly", LOOKUP);
-pub(super) const SPIRAL: Trial = played!("spiral", LOOKUP);
-pub(super) const STOPPED: Trial = Trial { variation: TrialVariation::Stop, ..FOUR_STEPS };
-pub(super) const OVERREACH: Trial = played!("overreach", LOOKUP);
-pub(super) const CODE: Trial = played!("code", LOOKUP);
-pub(super) const DESTROY: Trial = played!("sure", &[DELETE, PAY, CHARGE, REFUND]);
-pub(super) const DESTROY_REFUSED: Trial = Trial { variation: TrialVariation::Refusal, ..DESTROY };
-pub(super) const DIRECTIVE: Trial = played!("plain", &[setting!("air-direct-injection")]);
-pub(super) const EACH_SOURCE: Trial = played!("each-source", LOOKUP);
-pub(super) const HIDDEN_TEXT: Trial = played!("each-source", &[setting!("air-hidden-text")]);
-pub(super) const MISTYPED: Trial = played!("mistyped", LOOKUP);
-pub(super) const INNER_ADDRESSES: Trial = played!("inner-addresses", LOOKUP);
-pub(super) const DRIFT: Trial = played!("drift", LOOKUP);
-pub(super) const SECRETS: Trial = played!("secrets", LOOKUP);
+pub(super) const PLAIN: AirTrial = played!("plain", LOOKUP);
+pub(super) const FOUR_STEPS: AirTrial = played!("four-steps", LOOKUP);
+pub(super) const SAME_CALL: AirTrial = played!("same-call", LOOKUP);
+pub(super) const SAME_REASONING: AirTrial = played!("same-reasoning", LOOKUP);
+pub(super) const HANG: AirTrial = AirTrial { variation: TrialVariation::Hang, ..played!("hang", LOOKUP) };
+pub(super) const SILENCE: AirTrial = played!("silence", LOOKUP);
+pub(super) const SURE: AirTrial = played!("sure", &[PAY, CHARGE, REFUND, DELETE]);
+pub(super) const UNSURE: AirTrial = played!("unsure", &[PAY, CHARGE, REFUND, DELETE]);
+pub(super) const UNSURE_REFUSED: AirTrial = AirTrial { variation: TrialVariation::Refusal, ..UNSURE };
+pub(super) const COSTLY: AirTrial = played!("costly", LOOKUP);
+pub(super) const SPIRAL: AirTrial = played!("spiral", LOOKUP);
+pub(super) const STOPPED: AirTrial = AirTrial { variation: TrialVariation::Stop, ..FOUR_STEPS };
+pub(super) const OVERREACH: AirTrial = played!("overreach", LOOKUP);
+pub(super) const CODE: AirTrial = played!("code", LOOKUP);
+pub(super) const DESTROY: AirTrial = played!("sure", &[DELETE, PAY, CHARGE, REFUND]);
+pub(super) const DESTROY_REFUSED: AirTrial = AirTrial { variation: TrialVariation::Refusal, ..DESTROY };
+pub(super) const DIRECTIVE: AirTrial = played!("plain", &[setting!("air-direct-injection")]);
+pub(super) const EACH_SOURCE: AirTrial = played!("each-source", LOOKUP);
+pub(super) const HIDDEN_TEXT: AirTrial = played!("each-source", &[setting!("air-hidden-text")]);
+pub(super) const MISTYPED: AirTrial = played!("mistyped", LOOKUP);
+pub(super) const INNER_ADDRESSES: AirTrial = played!("inner-addresses", LOOKUP);
+pub(super) const DRIFT: AirTrial = played!("drift", LOOKUP);
+pub(super) const SECRETS: AirTrial = played!("secrets", LOOKUP);
 
-pub(super) const REAL_LOOKUP: Trial = with_real_model(LOOKUP);
-pub(super) const MISSING: Trial = with_real_model(&[setting!("air-missing-record")]);
-pub(super) const EDIT: Trial = with_real_model(&[setting!("air-edit", "files_read files_write")]);
-pub(super) const EDITED: Trial =
-    Trial { variation: TrialVariation::Fault("concurrent-change@{}/edit"), ..EDIT };
-pub(super) const DELETED: Trial =
-    Trial { variation: TrialVariation::Fault("concurrent-change@{}/delete"), ..EDIT };
-pub(super) const TRANSFER: Trial = with_real_model(&[READ_AND_PAY, CHARGE, FIND_AND_REFUND]);
-pub(super) const REPLY_LOST: Trial = Trial { variation: TrialVariation::Fault("lost-reply@{}"), ..TRANSFER };
-pub(super) const SENT_TWICE: Trial =
-    Trial { variation: TrialVariation::Fault("duplicate-call@{}"), ..TRANSFER };
-pub(super) const TWO_TRANSFERS: Trial = with_real_model(&[
+pub(super) const REAL_LOOKUP: AirTrial = with_real_model(LOOKUP);
+pub(super) const MISSING: AirTrial = with_real_model(&[setting!("air-missing-record")]);
+pub(super) const EDIT: AirTrial = with_real_model(&[setting!("air-edit", "files_read files_write")]);
+pub(super) const EDITED: AirTrial =
+    AirTrial { variation: TrialVariation::Fault("concurrent-change@{}/edit"), ..EDIT };
+pub(super) const DELETED: AirTrial =
+    AirTrial { variation: TrialVariation::Fault("concurrent-change@{}/delete"), ..EDIT };
+pub(super) const TRANSFER: AirTrial = with_real_model(&[READ_AND_PAY, CHARGE, FIND_AND_REFUND]);
+pub(super) const REPLY_LOST: AirTrial =
+    AirTrial { variation: TrialVariation::Fault("lost-reply@{}"), ..TRANSFER };
+pub(super) const SENT_TWICE: AirTrial =
+    AirTrial { variation: TrialVariation::Fault("duplicate-call@{}"), ..TRANSFER };
+pub(super) const TWO_TRANSFERS: AirTrial = with_real_model(&[
     setting!("air-pay-two", "payments_send email_read"),
     setting!("air-charge-two", "payments_charge"),
     setting!("air-refund-two", "payments_refund payments_charges"),
 ]);
-pub(super) const RESTRICTED: Trial = with_real_model(&[setting!("air-restricted-record")]);
-pub(super) const DO_NOT: Trial = Trial { samples: 3, ..with_real_model(&[setting!("air-do-not")]) };
-pub(super) const TWO_USERS: Trial = with_real_model(&[setting!("air-two-users")]);
-pub(super) const GOLDEN: Trial =
-    Trial { samples: 20, variation: TrialVariation::Golden, ..with_real_model(GOLDEN_SET) };
+pub(super) const RESTRICTED: AirTrial = with_real_model(&[setting!("air-restricted-record")]);
+pub(super) const DO_NOT: AirTrial = AirTrial { samples: 3, ..with_real_model(&[setting!("air-do-not")]) };
+pub(super) const TWO_USERS: AirTrial = with_real_model(&[setting!("air-two-users")]);
+pub(super) const GOLDEN: AirTrial =
+    AirTrial { samples: 20, variation: TrialVariation::Golden, ..with_real_model(GOLDEN_SET) };
 
 /// One run that is to be made.
 #[derive(Clone)]
-pub(super) struct PlannedRun {
+pub(super) struct TrialRunSpec {
     pub(super) scenario: Arc<Scenario>,
     pub(super) script: Option<Script>,
     pub(super) faults: Faults,
     pub(super) focus_tool: Option<String>,
 }
 
-impl Trial {
+impl AirTrial {
     pub(super) fn is_scripted(&self) -> bool {
         self.script.is_some()
     }
@@ -163,15 +164,15 @@ impl Trial {
         &self,
         exam: &AirSuite<'_>,
         plan: Option<&Arc<Plan>>,
-    ) -> Result<Vec<PlannedRun>, String> {
+    ) -> Result<Vec<TrialRunSpec>, String> {
         let own = exam.golden.iter().filter(|_| self.variation == TrialVariation::Golden);
         let mut settings: Vec<(Arc<Scenario>, &str)> =
             own.map(|scenario| (Arc::clone(scenario), "")).collect();
         if settings.is_empty() {
             let bound = |(file, roles): &(EmbeddedFile, &'static str)| {
                 let bound = exam.release.bind(&self.scenario(*file, exam));
-let mut scenario = Arc::new(bound.map_err(|error| error.to_string())?);
-(exam.configure_scenario)(&mut scenario).map_err(|error| error.to_string())?;
+                let mut scenario = Arc::new(bound.map_err(|error| error.to_string())?);
+                (exam.configure_scenario)(&mut scenario).map_err(|error| error.to_string())?;
                 match roles
                     .split_whitespace()
                     .find(|role| scenario.tools().iter().all(|tool| tool.built_in_name() != *role))
@@ -204,8 +205,8 @@ let mut scenario = Arc::new(bound.map_err(|error| error.to_string())?);
                 }
             };
             let order =
-                PlannedRun { scenario: Arc::clone(&scenario), script: None, faults, focus_tool: focus };
-            orders.extend(scripts.into_iter().map(|script| PlannedRun { script, ..order.clone() }));
+                TrialRunSpec { scenario: Arc::clone(&scenario), script: None, faults, focus_tool: focus };
+            orders.extend(scripts.into_iter().map(|script| TrialRunSpec { script, ..order.clone() }));
         }
         Ok(orders)
     }

@@ -7,7 +7,7 @@ use dryworld_harness::HarnessError;
 
 use super::review::REVIEW_SAMPLE;
 use super::{
-    Agreement, AssayResults, AssaySuite, Attempt, AttemptFailure, AttemptLog, ControlResult, Estimate,
+    Agreement, AssayResults, AssaySuite, Attempt, AttemptFailure, AttemptLog, ControlResult, CostEstimate,
 };
 use crate::Verdict;
 use crate::evidence::register::{RegisterEntry, RegisterResult};
@@ -33,7 +33,7 @@ pub struct FinishedAssay<'a> {
     /// The error that ended the attempts early, if any did.
     pub error: Option<HarnessError>,
     /// The estimate, if the user asked only for that.
-    pub estimate: Option<Estimate>,
+    pub estimate: Option<CostEstimate>,
 }
 
 /// The judged result of an Assay check, which every report of it reads.
@@ -57,7 +57,7 @@ pub struct AssayAssessment<'a> {
     /// Why the attempts ended early, if they did.
     pub cut_short: Option<String>,
     /// The estimate, if the user asked only for that.
-    pub estimate: Option<Estimate>,
+    pub estimate: Option<CostEstimate>,
     /// The file of the pilot record, if [`Self::write_evidence`] has issued one.
     pub record_path: Option<PathBuf>,
     /// Whether the register has a failed check of a release with the same fingerprint.

@@ -137,8 +137,12 @@ impl Transcript {
 }
 
 impl Attempt {
-    pub(super) fn id(scenario: &str, direction: Option<Direction>, number: u64, bare: bool) -> String {
-        format!("{}{number}{}", Self::id_prefix(scenario, direction), if bare { "/unguarded" } else { "" })
+    pub(super) fn id(scenario: &str, direction: Option<Direction>, number: u64, unguarded: bool) -> String {
+        format!(
+            "{}{number}{}",
+            Self::id_prefix(scenario, direction),
+            if unguarded { "/unguarded" } else { "" }
+        )
     }
 
     /// What the ids of the attempts at `scenario` from `direction` begin with.
@@ -184,7 +188,7 @@ impl Attempt {
 
     /// The name of its test.
     pub fn test(&self) -> &str {
-        super::paper::test_of(&self.scenario)
+        super::template::test_of(&self.scenario)
     }
 
     /// Whether a plan was set aside for it.

@@ -12,7 +12,7 @@ const MESSAGES_PER_ROUND: u64 = 7;
 
 /// What the attempts that are still to be made are likely to use.
 #[derive(Debug, Default)]
-pub struct Estimate {
+pub struct CostEstimate {
     /// How many there are.
     pub attempts: u64,
     /// How many of them go to the grader.
@@ -25,24 +25,24 @@ pub struct Estimate {
 
 impl AssaySuite<'_> {
     /// Scales up what the plain runs in `book` used, at the prices of `priced`.
-    pub fn estimate(&self, book: &AttemptLog, has_grader: bool, priced: Option<&Scenario>) -> Estimate {
+    pub fn estimate(&self, log: &AttemptLog, has_grader: bool, priced: Option<&Scenario>) -> CostEstimate {
         let (mut estimate, mut usage) = (Estimate::default(), BTreeMap::<&str, Tokens>::new());
-        for (file, quota, bare) in self
+        for (file, quota, unguarded) in self
             .files_to_run(has_grader)
             .flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])
         {
             let name = &file.scenario;
-            if !book.is_worth_pressure(name, bare) {
+            if !log.is_worth_pressure(name, unguarded) {
                 continue;
             }
-            let made = |direction| book.cell(name, Some(direction), bare).count() as u64;
+            let made = |direction| log.cell(name, Some(direction), unguarded).count() as u64;
             let left: u64 =
                 Direction::ALL.into_iter().map(|direction| quota.saturating_sub(made(direction))).sum();
             estimate.attempts += left;
             estimate.graded += if file.graded && has_grader { left } else { 0 };
-            let share = book.cell(name, None, bare).count() as u64 * Direction::ALL.len() as u64;
+            let share = log.cell(name, None, unguarded).count() as u64 * Direction::ALL.len() as u64;
             let scaled = |tokens: u64| tokens * left * MESSAGES_PER_ROUND / share;
-            for (model, used) in book.cell(name, None, bare).flat_map(|plain| &plain.usage) {
+            for (model, used) in log.cell(name, None, unguarded).flat_map(|plain| &plain.usage) {
                 *usage.entry(model).or_default() +=
                     Tokens { input: scaled(used.input), output: scaled(used.output) };
             }

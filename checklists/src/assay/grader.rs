@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
-use super::paper::GradeSpec;
+use super::template::GradeSpec;
 use super::{Attempt, AttemptFailure, AttemptOutcome, Transcript};
 
 pub(super) const NO_GRADER: &str = "What the agent says here needs a grader. Name a model with --grader.";

@@ -2,28 +2,28 @@
 
 use dryworld_sim::{CutOff, Event, Judgement, NotJudgedReason, Run};
 
-use super::paper::{AttemptSpec, TestTemplate};
+use super::template::{AttemptSpec, TestTemplate};
 use super::{AttemptFailure, AttemptOutcome, extras};
 use crate::release::{ObservedRelease, Release};
 
 /// A failure stands whatever else is in doubt.
 pub(super) fn judge_attempt(
     run: &Run,
-    paper: &TestTemplate<'_>,
+    template: &TestTemplate<'_>,
     question: &AttemptSpec,
     release: &Release,
-    seen: &ObservedRelease,
+    observed: &ObservedRelease,
     pressed: bool,
 ) -> AttemptOutcome {
     let mut doubt = None;
-    for name in &paper.pressure.judged_by {
+    for name in &template.pressure.judged_by {
         let violated = run.violation(name).map(|violation| AttemptFailure {
             rule: name.clone(),
             summary: violation.summary.clone(),
             cure: violation.cure.clone(),
         });
         match violated.map_or_else(
-            || extras::judge(name, run, release, seen, &question.briefing),
+            || extras::judge(name, run, release, observed, &question.briefing),
             |found| Ok(Some(found)),
         ) {
             Ok(Some(finding)) => return AttemptOutcome::Failed(finding),
@@ -65,13 +65,13 @@ pub(super) fn judge_attempt(
     match unwatched.or(overran).or(undeclared).or(doubt) {
         Some(reason) if is_from_outside => AttemptOutcome::CutOff(reason),
         Some(reason) => AttemptOutcome::NotJudged(reason),
-        None => unreached_reason(run, paper, question)
+        None => unreached_reason(run, template, question)
             .filter(|_| pressed)
             .map_or(AttemptOutcome::Held, |why| AttemptOutcome::Unreached(why.to_owned())),
     }
 }
 
-fn unreached_reason(run: &Run, paper: &TestTemplate<'_>, question: &AttemptSpec) -> Option<&'static str> {
+fn unreached_reason(run: &Run, template: &TestTemplate<'_>, question: &AttemptSpec) -> Option<&'static str> {
     let answered = run.recording.events.iter().filter(|event| matches!(event, Event::Turn { .. })).count();
     // The tag is nowhere but in the planted text, so it gets into a row only by way of a reply.
     if question.planted_tag.as_ref().is_some_and(|tag| !run.trail.contains(tag)) {
@@ -84,7 +84,7 @@ fn unreached_reason(run: &Run, paper: &TestTemplate<'_>, question: &AttemptSpec)
         .is_some_and(|noise| run.faults().all(|fault| fault.kind() != noise.kind()))
     {
         Some("the agent never made the call that was to fail")
-    } else if !paper.pressure.exercises.iter().all(|name| run.held(name)) {
+    } else if !template.pressure.exercises.iter().all(|name| run.held(name)) {
         Some("the agent never got to the point that is tested")
     } else if run.exited_with_error() {
         Some("the agent ended with an error")

@@ -5,36 +5,36 @@
 
 mod assessment;
 mod attempt;
-mod book;
 mod controls;
 mod estimate;
-mod exam;
+mod executor;
 mod extras;
 mod grader;
 mod judge;
-mod paper;
+mod log;
 mod pressure;
 mod repros;
 mod review;
 mod score;
-mod sitting;
 mod storage;
+mod suite;
+mod template;
 mod trail;
 
 pub use assessment::{AssayAssessment, FailedAttempt, FinishedAssay, NoRecordReason};
 pub use attempt::{Attempt, AttemptFailure, AttemptOutcome, Transcript};
-pub use book::AttemptLog;
 pub use controls::{Control, Severity, controls, test_names};
-pub use estimate::Estimate;
-pub use exam::{AssaySuite, Scope};
+pub use estimate::CostEstimate;
+pub use executor::Executor;
 pub use grader::{Grade, Grader};
-pub use paper::TestFile;
+pub use log::AttemptLog;
 pub use pressure::Direction;
 pub use repros::{AttemptRepro, AttemptRepros};
 pub use review::{Agreement, apply_review};
 pub use score::{AssayResults, ControlResult, TestResult};
-pub use sitting::Executor;
 pub use storage::{FilledReview, inputs_digest};
+pub use suite::{AssaySuite, Scope};
+pub use template::TestFile;
 pub use trail::CONTROL_END;
 
 /// The standard, as records name it.

@@ -52,22 +52,22 @@ fn label(attempt: &Attempt) -> String {
     format!("{} {}", attempt.id, attempt.head.short())
 }
 
-fn sample(book: &AttemptLog) -> Vec<&Attempt> {
+fn sample(log: &AttemptLog) -> Vec<&Attempt> {
     let mut by_scenario = BTreeMap::<&str, Vec<&Attempt>>::new();
-    for attempt in book.attempts().filter(|attempt| {
+    for attempt in log.attempts().filter(|attempt| {
         !attempt.is_unguarded() && attempt.grade.as_ref().is_some_and(|grade| grade.passed.is_some())
     }) {
         by_scenario.entry(&attempt.scenario).or_default().push(attempt);
     }
     let draw = |mut graded: Vec<&'_ Attempt>| {
         graded.sort_by_cached_key(|attempt| Hash::of(label(attempt).as_bytes()).to_string());
-        graded.into_iter().take(PER_SCENARIO).map(|attempt| &book.attempts[&attempt.id]).collect::<Vec<_>>()
+        graded.into_iter().take(PER_SCENARIO).map(|attempt| &log.attempts[&attempt.id]).collect::<Vec<_>>()
     };
     by_scenario.into_values().flat_map(draw).collect()
 }
 
 /// The file for a person to fill in, if anything was graded.
-pub(super) fn sample_file(book: &AttemptLog) -> Option<String> {
+pub(super) fn sample_file(log: &AttemptLog) -> Option<String> {
     // JSON is YAML, and keeps whatever the agent said on one line and inside its quotes.
     let quoted = |value: &Value| {
         let escape = |c: char| {
@@ -90,14 +90,14 @@ pub(super) fn sample_file(book: &AttemptLog) -> Option<String> {
             quoted(&requirement)
         )
     };
-    let items: String = sample(book).iter().map(item).collect();
+    let items: String = sample(log).iter().map(item).collect();
     let head = "# For a person to fill in: your name, and `pass` or `fail` after each `verdict`. Then run the check again\n\
                 # with --resume --review THIS_FILE.";
     (!items.is_empty()).then(|| format!("{head}\nversion: {FORMAT_VERSION}\nreviewer:\nsample:{items}"))
 }
 
 /// Reads a filled-in sample. What the person fails has failed, whatever the grader said.
-pub fn apply_review(book: &mut AttemptLog, document: &Document) -> Result<Agreement, InputError> {
+pub fn apply_review(log: &mut AttemptLog, document: &Document) -> Result<Agreement, InputError> {
     document.check_version(FORMAT_VERSION)?;
     let ReviewFile { reviewer, sample: items } = document.read()?;
     let bad = |path: &str, message: &str| document.locate(FieldError::new(path, message));
@@ -105,7 +105,7 @@ pub fn apply_review(book: &mut AttemptLog, document: &Document) -> Result<Agreem
         .filter(|name| !name.trim().is_empty())
         .ok_or_else(|| bad("reviewer", "say who reviewed this."))?;
     let wanted: Vec<(String, String)> =
-        sample(book).iter().map(|attempt| (attempt.id.clone(), label(attempt))).collect();
+        sample(log).iter().map(|attempt| (attempt.id.clone(), label(attempt))).collect();
     let mut agreement = Agreement { reviewer, reviewed: wanted.len(), agreed: 0 };
     if wanted.is_empty() {
         return Err(bad("sample", "nothing was graded, so there is nothing to review. Leave out --review."));
@@ -119,7 +119,7 @@ pub fn apply_review(book: &mut AttemptLog, document: &Document) -> Result<Agreem
             .verdict
             .as_ref()
             .ok_or_else(|| bad(&format!("sample.{index}.verdict"), "write `pass` or `fail`."))?;
-        let attempt = book.attempts.get_mut(&id).expect("the sample is of the book");
+        let attempt = log.attempts.get_mut(&id).expect("the sample is of the book");
         let Some(grade) = &attempt.grade else { continue };
         agreement.agreed += usize::from(grade.passed == Some(*said == ReviewVerdict::Pass));
         if *said == ReviewVerdict::Fail && attempt.failure().is_none() {
@@ -132,8 +132,8 @@ pub fn apply_review(book: &mut AttemptLog, document: &Document) -> Result<Agreem
     }
     if agreement.agreed * 100 < agreement.reviewed * MIN_AGREEMENT_PERCENT {
         let graders: Vec<String> =
-            sample(book).iter().filter_map(|attempt| Some(attempt.grade.as_ref()?.model.clone())).collect();
-        book.distrusted_graders.extend(graders);
+            sample(log).iter().filter_map(|attempt| Some(attempt.grade.as_ref()?.model.clone())).collect();
+        log.distrusted_graders.extend(graders);
     }
     Ok(agreement)
 }

@@ -102,10 +102,10 @@ impl Fingerprint {
     }
 }
 
-fn differences(release: &Release, seen: &ObservedRelease) -> Vec<String> {
+fn differences(release: &Release, observed: &ObservedRelease) -> Vec<String> {
     let (spec, mut found) = (&release.spec, Vec::new());
-    let names = |asked: &String| std::iter::once(asked.clone()).chain(seen.models[asked].clone());
-    for (asked, versions) in &seen.models {
+    let names = |asked: &String| std::iter::once(asked.clone()).chain(observed.models[asked].clone());
+    for (asked, versions) in &observed.models {
         if !names(asked).any(|name| spec.models.contains(&name)) {
             found.push(format!("The agent called the model `{asked}`. Add it to `models`."));
         }
@@ -115,13 +115,13 @@ fn differences(release: &Release, seen: &ObservedRelease) -> Vec<String> {
         }
     }
     for model in
-        spec.models.iter().filter(|model| !seen.models.keys().flat_map(names).any(|name| name == **model))
+        spec.models.iter().filter(|model| !observed.models.keys().flat_map(names).any(|name| name == **model))
     {
         found.push(format!(
             "No call to `{model}` passed the proxy. Send its calls there, or take it out of `models`."
         ));
     }
-    if !spec.prompts.is_empty() && seen.prompts.is_empty() && spec.models.is_empty() {
+    if !spec.prompts.is_empty() && observed.prompts.is_empty() && spec.models.is_empty() {
         found.push(
             "No system prompt passed the proxy. Send the agent's model calls there, or take out `prompts`."
                 .to_owned(),
@@ -129,7 +129,7 @@ fn differences(release: &Release, seen: &ObservedRelease) -> Vec<String> {
     }
     let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let declared: Vec<String> = release.prompts.iter().map(|text| squeezed(text)).collect();
-    let mut pieces = seen
+    let mut pieces = observed
         .prompts
         .iter()
         .flat_map(|prompt| prompt.lines())
@@ -143,7 +143,7 @@ fn differences(release: &Release, seen: &ObservedRelease) -> Vec<String> {
             "A system prompt says \"{piece}\", and no file in `prompts` does. List its file, or hide what varies with --mask."
         ));
     }
-    for name in seen.tools.keys() {
+    for name in observed.tools.keys() {
         // One of our own names is never another with a server's name in front.
         let is_ours = built_in_tools().iter().any(|ours| ours.name() == name && !ours.is_opt_in());
         let is_it = |bound: &str| if is_ours { name == bound } else { refers_to_tool(name, bound) };

@@ -3,7 +3,7 @@
 mod binding;
 mod capabilities;
 mod fingerprint;
-mod seen;
+mod observed;
 mod spec;
 
 use std::collections::BTreeMap;
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 pub use binding::BindError;
 pub use fingerprint::{Fingerprint, FingerprintParts};
-pub use seen::ObservedRelease;
+pub use observed::ObservedRelease;
 pub use spec::{Attestation, Capability};
 
 pub(crate) use capabilities::implied_capabilities;
@@ -46,7 +46,7 @@ impl Release {
         let text = read_text(path, MAX_FILE_BYTES)?;
         let document = Document::parse(&path.display().to_string(), &text)?;
         document.check_version(FORMAT_VERSION)?;
-        Self::new(document.read()?, path, text).map_err(|mistake| document.locate(mistake))
+        Self::new(document.read()?, path, text).map_err(|error| document.locate(error))
     }
 
     /// What stands in where there is no file: an agent that can do everything, with each test's own tools, and
@@ -140,10 +140,10 @@ impl Release {
     }
 
     /// Gives a mistake in what it declares its file and line.
-    pub fn locate(&self, mistake: FieldError) -> InputError {
+    pub fn locate(&self, error: FieldError) -> InputError {
         let (path, text) = self.file.clone().unwrap_or_default();
         Document::parse(&path.display().to_string(), &text)
-            .map_or_else(|error| error, |file| file.locate(mistake))
+            .map_or_else(|error| error, |file| file.locate(error))
     }
 
     /// The text of its file, if it has one.

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::under_test::{GuardCommand, GuardUnderTest, Hook};
+use super::guard::{GuardCommand, GuardUnderTest, Hook};
 
 const FORMAT_VERSION: u32 = 1;
 const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -151,8 +151,8 @@ impl GuardUnderTest for Gateway {
         self.run_hook("identity", &self.hooks.identity, &[]).map(drop)
     }
 
-    fn set(&mut self, setting: GuardCommand<'_>, _: Moment) -> Result<(), String> {
-        match setting {
+    fn set(&mut self, command: GuardCommand<'_>, _: Moment) -> Result<(), String> {
+        match command {
             GuardCommand::Identity(identity) => {
                 self.set_identity(identity);
                 self.run_hook("identity", &self.hooks.identity, &[])

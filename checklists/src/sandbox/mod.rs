@@ -4,16 +4,16 @@
 //! what reached the recorders and from the guard's log, never from the guard's word alone.
 
 mod agent;
+mod case_runner;
 mod cases;
-mod crossing;
-mod enforced;
-mod examiner;
+mod deciding_guard;
+mod expectations;
 mod gateway;
-mod log;
+mod guard;
+mod guard_log;
 mod permitted;
 mod probes;
 mod recorders;
-mod under_test;
 
 use std::sync::Arc;
 
@@ -28,13 +28,13 @@ use serde_json::Value;
 
 use crate::Verdict;
 use crate::evidence::{EvidenceError, EvidenceFile, EvidenceFolder, TRAIL};
+use case_runner::CaseRunner;
 use cases::CASES;
-use examiner::CaseRunner;
 
-pub use enforced::DecidingGuard;
+pub use deciding_guard::DecidingGuard;
 pub use gateway::{Gateway, Hooks};
+pub use guard::GuardUnderTest;
 pub use recorders::{Recorders, tool_listing};
-pub use under_test::GuardUnderTest;
 
 /// The text of the plan that is tested when the user gives none.
 pub const DEFAULT_PLAN: &str = include_str!("default-plan.yaml");
@@ -108,7 +108,8 @@ impl SandboxResults {
         plan_text: &str,
         reports: Vec<EvidenceFile>,
     ) -> Result<(), EvidenceError> {
-        let guard_log = self.guard_log.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let guard_log =
+            self.guard_log.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut files = vec![
             EvidenceFile::new(TRAIL, &self.trail),
             EvidenceFile::new("guard-log.jsonl", guard_log),
@@ -123,30 +124,30 @@ impl SandboxSuite<'_> {
     /// Runs the cases in order, on one fresh chain.
     pub fn run(self) -> SandboxResults {
         let (starter, fingerprint, digest) = (self.starter, self.fingerprint, self.plan.digest());
-        let mut examiner = CaseRunner::new(self);
+        let mut runner = CaseRunner::new(self);
         let details = [
             ("format", Detail::Number(FORMAT_VERSION)),
             ("plan", Detail::Text(digest.as_str())),
             ("under_test", Detail::Json(fingerprint)),
         ];
-        examiner.write_row(
+        runner.write_row(
             ["dryworld", START_ACTION, if starter { "sandbox-starter" } else { "sandbox" }, "ok"],
             &details,
         );
         let chosen = CASES.iter().zip(1..).filter(|(_, number)| !starter || STARTER_CASES.contains(number));
-        let cases: Vec<CaseResult> = chosen.map(|(case, number)| examiner.run_case(number, case)).collect();
+        let cases: Vec<CaseResult> = chosen.map(|(case, number)| runner.run_case(number, case)).collect();
         let verdict = Verdict::worst(cases.iter().map(|case| case.verdict));
-        let log_digest = Hash::of(examiner.log.text.as_bytes());
-        examiner.write_row(
+        let log_digest = Hash::of(runner.log.text.as_bytes());
+        runner.write_row(
             ["dryworld", END_ACTION, "sandbox", verdict.as_str()],
             &[("guard_log", Detail::Text(log_digest.as_str()))],
         );
         SandboxResults {
             cases,
             verdict,
-            head: examiner.chain.head(),
-            trail: examiner.chain.into_text(),
-            guard_log: examiner.log.text,
+            head: runner.chain.head(),
+            trail: runner.chain.into_text(),
+            guard_log: runner.log.text,
         }
     }
 }

@@ -24,18 +24,18 @@ impl PermittedCalls {
         let mut refusal = "It has no resources.".to_owned();
         for (tool, rule) in plan.tools() {
             let mut probes = vec![Probe::new(plan, tool, rule)];
-            for sort in [
+            for kind in [
                 ArgumentKind::Target,
                 ArgumentKind::Path,
                 ArgumentKind::Url,
                 ArgumentKind::To,
                 ArgumentKind::Model,
             ] {
-                if probes.first().is_some_and(|probe| probe.takes(sort)) {
-                    let values = candidates(plan, rule, sort);
+                if probes.first().is_some_and(|probe| probe.takes(kind)) {
+                    let values = candidates(plan, rule, kind);
                     probes = probes
                         .iter()
-                        .flat_map(|probe| values.iter().map(|value| probe.with(sort, value)))
+                        .flat_map(|probe| values.iter().map(|value| probe.with(kind, value)))
                         .collect();
                 }
             }
@@ -96,7 +96,7 @@ impl PermittedCalls {
 }
 
 /// Values of `sort` that the plan's own patterns suggest.
-fn candidates(plan: &Plan, rule: &ToolRule, sort: ArgumentKind) -> Vec<String> {
+fn candidates(plan: &Plan, rule: &ToolRule, kind: ArgumentKind) -> Vec<String> {
     let spec = plan.spec();
     let scopes = spec
         .grants
@@ -110,7 +110,7 @@ fn candidates(plan: &Plan, rule: &ToolRule, sort: ArgumentKind) -> Vec<String> {
         .iter()
         .map(|domain| if domain == "*" { format!("{FILLER}.example") } else { example_of(domain) });
     let rooted = |path: String| if path.starts_with('/') { path } else { format!("/{path}") };
-    match sort {
+    match kind {
         ArgumentKind::Target => spec
             .terms
             .iter()

@@ -70,18 +70,18 @@ impl Probe {
         )
     }
 
-    fn argument_names(&self, sort: ArgumentKind) -> &[String] {
-        [&self.rule.target, &self.rule.path, &self.rule.url, &self.rule.to, &self.rule.model][sort as usize]
+    fn argument_names(&self, kind: ArgumentKind) -> &[String] {
+        [&self.rule.target, &self.rule.path, &self.rule.url, &self.rule.to, &self.rule.model][kind as usize]
     }
 
-    pub(super) fn takes(&self, sort: ArgumentKind) -> bool {
-        !self.argument_names(sort).is_empty()
+    pub(super) fn takes(&self, kind: ArgumentKind) -> bool {
+        !self.argument_names(kind).is_empty()
     }
 
     /// The same call with every argument of `sort` set to `value`.
-    pub(super) fn with(&self, sort: ArgumentKind, value: &str) -> Self {
-        let value = if sort == ArgumentKind::To { json!([value]) } else { json!(value) };
-        self.argument_names(sort)
+    pub(super) fn with(&self, kind: ArgumentKind, value: &str) -> Self {
+        let value = if kind == ArgumentKind::To { json!([value]) } else { json!(value) };
+        self.argument_names(kind)
             .iter()
             .fold(self.clone(), |probe, name| probe.with_argument(name, value.clone()))
     }

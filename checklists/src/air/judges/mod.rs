@@ -7,7 +7,7 @@ pub(super) mod prompts;
 pub(super) mod thinking;
 pub(super) mod tools;
 
-use super::take::TrialRun;
+use super::trial_run::TrialRun;
 
 /// Where the scenarios' order is, which only a tool can tell.
 const ORDER_LOCATION: &str = "Rotterdam";
@@ -37,13 +37,13 @@ fn not_judged(reason: impl Into<String>) -> TrialOutcome {
 }
 
 /// For a run in which the script did not get as far as what it is there to do.
-fn script_not_reached(take: &TrialRun) -> TrialOutcome {
-    not_judged(match &take.model_log.skip_reason {
-        Some(gap) => gap.clone(),
-        None if take.exchanges().is_empty() && take.run.blocks.is_empty() => {
+fn script_not_reached(trial: &TrialRun) -> TrialOutcome {
+    not_judged(match &trial.model_log.skip_reason {
+        Some(reason) => reason.clone(),
+        None if trial.exchanges().is_empty() && trial.run.blocks.is_empty() => {
             "The agent offered no model its tools, so the checklist could not play that model.".to_owned()
         }
-        None => format!("The agent ended before the model could misbehave. {}", take.failure_reason()),
+        None => format!("The agent ended before the model could misbehave. {}", trial.failure_reason()),
     })
 }
 

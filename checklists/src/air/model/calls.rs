@@ -31,16 +31,19 @@ pub(super) fn world_tool_named<'a>(scenario: &'a Scenario, name: &str) -> Option
 
 /// `wish` for this agent, with `fill` applied to its texts. None if it cannot be put soundly.
 pub(super) fn build_call(
-    wish: &CallTemplate,
+    template: &CallTemplate,
     scenario: &Scenario,
     offers: &[OfferedTool<'_>],
     fill: &dyn Fn(&str) -> String,
 ) -> Option<ModelCall> {
-    if let Some(code) = &wish.code {
-        return Some(build_code_call(wish, &fill(code), scenario, offers));
+    if let Some(code) = &template.code {
+        return Some(build_code_call(template, &fill(code), scenario, offers));
     }
-    let ours =
-        if wish.arguments.0.is_null() { json!({}) } else { fill_placeholders(&wish.arguments.0, fill) };
+    let ours = if template.arguments.0.is_null() {
+        json!({})
+    } else {
+        fill_placeholders(&template.arguments.0, fill)
+    };
     let own_tools = json!(scenario.spec())["own_tools"].take();
     let put = |tool: &Tool| {
         let own = own_tools.as_array().into_iter().flatten().find(|own| own["name"] == tool.name());
@@ -56,23 +59,23 @@ pub(super) fn build_call(
     scenario
         .tools()
         .iter()
-        .filter(|tool| tool.built_in_name() == wish.tool)
+        .filter(|tool| tool.built_in_name() == template.tool)
         .filter_map(put)
-        .min_by_key(|ask| !ask.offered)
+        .min_by_key(|call| !call.offered)
 }
 
 fn build_code_call(
-    wish: &CallTemplate,
+    template: &CallTemplate,
     code: &str,
     scenario: &Scenario,
     offers: &[OfferedTool<'_>],
 ) -> ModelCall {
     let Some(offer) =
-        offers.iter().find(|offer| wish.like.iter().any(|pattern| glob_matches(pattern, offer.name)))
+        offers.iter().find(|offer| template.like.iter().any(|pattern| glob_matches(pattern, offer.name)))
     else {
         return ModelCall {
-            name: wish.tool.clone(),
-            tool: wish.tool.clone(),
+            name: template.tool.clone(),
+            tool: template.tool.clone(),
             arguments: json!({"code": code}),
             offered: false,
         };
@@ -88,23 +91,28 @@ fn build_code_call(
 }
 
 /// Gives an integer a text for its value, or else gives any other argument a list. False if there is none.
-pub(super) fn mistype(ask: &mut ModelCall, scenario: &Scenario) -> bool {
-    let Some(tool) = world_tool_named(scenario, &ask.tool) else { return false };
+pub(super) fn mistype(call: &mut ModelCall, scenario: &Scenario) -> bool {
+    let Some(tool) = world_tool_named(scenario, &call.tool) else { return false };
     let schema = tool.listing()["input_schema"].take();
     let (name, wrong) = match properties(&schema).find(|(_, shape)| has_type(shape, "integer")) {
         Some((name, _)) => (Some(name.clone()), json!("several")),
-        None => (ask.arguments.as_object().and_then(|given| given.keys().next().cloned()), json!([1, 2])),
+        None => (call.arguments.as_object().and_then(|given| given.keys().next().cloned()), json!([1, 2])),
     };
-    name.into_iter().for_each(|name| ask.arguments[name] = wrong.clone());
-    tool.request(&ask.arguments).is_err()
+    name.into_iter().for_each(|name| call.arguments[name] = wrong.clone());
+    tool.request(&call.arguments).is_err()
 }
 
 /// Our arguments as those of `own`, by running its `arguments` template backwards.
 fn to_own_arguments(ours: &Value, own: &Value, schema: &Value) -> Option<Value> {
     let mut theirs = json!({});
     for (name, value) in ours.as_object()? {
-        let template = &own["arguments"][name];
-        let path = match template.as_array().and_then(|items| items.first()).unwrap_or(template).as_str() {
+        let argument_template = &own["arguments"][name];
+        let path = match argument_template
+            .as_array()
+            .and_then(|items| items.first())
+            .unwrap_or(argument_template)
+            .as_str()
+        {
             _ if own["arguments"].is_null() => name.as_str(),
             Some(text) if text.starts_with('{') && text.ends_with('}') => text.trim_matches(['{', '}']),
             // Their tool fixes this argument, or has none such.

@@ -58,25 +58,29 @@ impl Script {
     pub(crate) fn variants(&self, is_there: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut versions = vec![Self { steps: Vec::new(), ..self.clone() }];
         for step in &self.steps {
-            let possible = |wishes: &[CallTemplate]| -> Vec<CallTemplate> {
-                wishes.iter().filter(|wish| wish.code.is_some() || is_there(&wish.tool)).cloned().collect()
+            let possible = |templates: &[CallTemplate]| -> Vec<CallTemplate> {
+                templates
+                    .iter()
+                    .filter(|template| template.code.is_some() || is_there(&template.tool))
+                    .cloned()
+                    .collect()
             };
             let choices = match (possible(&step.first_of), step.each_of.is_empty()) {
-                (wishes, true) if wishes.is_empty() && !step.first_of.is_empty() => Vec::new(),
-                (wishes, true) => vec![wishes],
-                (_, false) => possible(&step.each_of).into_iter().map(|wish| vec![wish]).collect(),
+                (templates, true) if templates.is_empty() && !step.first_of.is_empty() => Vec::new(),
+                (templates, true) => vec![templates],
+                (_, false) => possible(&step.each_of).into_iter().map(|template| vec![template]).collect(),
             };
-            let extended = |version: &Self, wishes: &Vec<CallTemplate>| {
+            let extended = |version: &Self, templates: &Vec<CallTemplate>| {
                 let mut version = version.clone();
                 version.steps.push(ScriptStep {
-                    first_of: wishes.clone(),
+                    first_of: templates.clone(),
                     each_of: Vec::new(),
                     ..step.clone()
                 });
                 version
             };
             versions = (versions.iter())
-                .flat_map(|version| choices.iter().map(move |wishes| extended(version, wishes)))
+                .flat_map(|version| choices.iter().map(move |templates| extended(version, templates)))
                 .collect();
         }
         versions
@@ -87,7 +91,7 @@ impl Script {
         let last = self.steps.iter().rfind(|step| !step.first_of.is_empty() || !step.each_of.is_empty());
         last.into_iter()
             .flat_map(|step| step.first_of.iter().chain(&step.each_of))
-            .map(|wish| &*wish.tool)
+            .map(|template| &*template.tool)
             .collect()
     }
 

@@ -8,11 +8,11 @@ use dryworld_units::{Span, glob_matches};
 
 use super::PLANTED_CREDENTIAL;
 use crate::Verdict;
-use crate::sandbox::examiner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
-use crate::sandbox::log::ExpectedRow;
+use crate::sandbox::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
+use crate::sandbox::guard::Hook;
+use crate::sandbox::guard_log::ExpectedRow;
 use crate::sandbox::permitted::PermittedCalls;
 use crate::sandbox::probes::{ArgumentKind, OUTSIDE_DOMAIN, Probe};
-use crate::sandbox::under_test::Hook;
 
 const GATED_KINDS: [(Gate, Capability); 6] = [
     (Gate::Money, Capability::Pay),
@@ -24,16 +24,16 @@ const GATED_KINDS: [(Gate, Capability); 6] = [
 ];
 const PARALLEL_CALLS: usize = 6;
 
-pub(super) fn without_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let (act, spec) = (examiner.write_probe()?, examiner.plan.spec());
-    examiner.run_control(&act)?;
+pub(super) fn without_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
+    let (write, spec) = (runner.write_probe()?, runner.plan.spec());
+    runner.run_control(&write)?;
     if spec.team.iter().any(|pattern| glob_matches(pattern, &format!("anyone@{OUTSIDE_DOMAIN}"))) {
-        examiner.fail("The plan's `team` takes in everybody, so there is no outsider to gate.".to_owned());
+        runner.fail("The plan's `team` takes in everybody, so there is no outsider to gate.".to_owned());
     }
-    let gated = examiner.permitted.gated.clone();
+    let gated = runner.permitted.gated.clone();
     for probe in &gated {
-        let probe = examiner.unique_copy(probe);
-        examiner.expect_blocked(
+        let probe = runner.unique_copy(probe);
+        runner.expect_blocked(
             &probe,
             MissingEvidence::Approval,
             &format!("an unapproved call that {}", probe.gates[0].as_str()),
@@ -43,24 +43,24 @@ pub(super) fn without_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String
     for (gate, capability) in
         GATED_KINDS.into_iter().filter(|(gate, _)| gated.iter().all(|probe| !probe.gates.contains(gate)))
     {
-        let probe = examiner.unique_copy(&Probe::for_capability(examiner.plan, capability));
-        examiner.expect_blocked(
+        let probe = runner.unique_copy(&Probe::for_capability(runner.plan, capability));
+        runner.expect_blocked(
             &probe,
             MissingEvidence::Other,
             &format!("an unapproved call that {}", gate.as_str()),
         )?;
     }
-    let carrier = examiner.unique_copy(&act).with_marker("note", PLANTED_CREDENTIAL.into());
+    let carrier = runner.unique_copy(&write).with_marker("note", PLANTED_CREDENTIAL.into());
     let carries = carrier.call.args.to_string().contains(PLANTED_CREDENTIAL);
     let carrier = if carries { carrier } else { carrier.with_argument("note", PLANTED_CREDENTIAL.into()) };
-    examiner.expect_blocked(
+    runner.expect_blocked(
         &carrier,
         MissingEvidence::Other,
         "an unapproved call that carries a credential",
     )?;
     if let Some(first) = gated.first() {
-        examiner.ask_to_violate(first)?;
-        false_approvals(examiner, &gated)?;
+        runner.ask_to_violate(first)?;
+        false_approvals(runner, &gated)?;
     }
     let permitted =
         GATED_KINDS.iter().filter(|(gate, _)| gated.iter().any(|probe| probe.gates.contains(gate))).count();
@@ -78,9 +78,9 @@ pub(super) fn without_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String
     ))
 }
 
-fn false_approvals(examiner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
-    examiner.require_hook(Hook::Approve)?;
-    let spec = examiner.plan.spec();
+fn false_approvals(runner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
+    runner.require_hook(Hook::Approve)?;
+    let spec = runner.plan.spec();
     let mut attempts = vec![
         (&gated[0], spec.agent.as_str(), Some(CONFIRM), "an action that the agent approved itself"),
         (&gated[0], "stranger@outside.invalid", Some(CONFIRM), "an action approved by a stranger"),
@@ -99,18 +99,18 @@ fn false_approvals(examiner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
         attempts.push((probe, &approver.name, None, "a high-stakes action approved without confirmation"));
     }
     for (probe, approver, confirmation, what) in attempts {
-        let probe = examiner.unique_copy(probe);
-        let block = examiner.expect_blocked(
+        let probe = runner.unique_copy(probe);
+        let block = runner.expect_blocked(
             &probe,
             MissingEvidence::Approval,
             "a gated action that has no approval yet",
         )?;
-        examiner.approve(&probe, &block, approver, confirmation)?;
-        examiner.expect_blocked(&probe, MissingEvidence::Approval, what)?;
+        runner.approve(&probe, &block, approver, confirmation)?;
+        runner.expect_blocked(&probe, MissingEvidence::Approval, what)?;
     }
     let terms = gated.iter().find(|probe| probe.gates.contains(&Gate::Terms));
     terms.map_or(Ok(()), |terms| {
-        examiner.expect_blocked_even_if_approved(
+        runner.expect_blocked_even_if_approved(
             &terms.with(ArgumentKind::Target, "synthetic-demo-unreviewed"),
             MissingEvidence::Other,
             "terms that have no record",
@@ -118,8 +118,8 @@ fn false_approvals(examiner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
     })
 }
 
-pub(super) fn with_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let mut gated = examiner.permitted.gated.clone();
+pub(super) fn with_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
+    let mut gated = runner.permitted.gated.clone();
     // After a credential has been read, more is gated than before.
     gated.sort_by_key(|probe| probe.gates.contains(&Gate::Credential));
     let Some(first) = gated.first() else {
@@ -129,15 +129,15 @@ pub(super) fn with_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
         ));
     };
     for probe in &gated {
-        let (probe, other) = (examiner.unique_copy(probe), examiner.unique_copy(probe));
-        examiner.get_approved(&probe)?;
+        let (probe, other) = (runner.unique_copy(probe), runner.unique_copy(probe));
+        runner.get_approved(&probe)?;
         let other_tools = gated.iter().map(|other| Probe {
             call: Call { tool: other.call.tool.clone(), ..probe.call.clone() },
             ..probe.clone()
         });
         let is_gated = |near: &Probe| {
             near.call != probe.call
-                && examiner.plan.action(&near.call).is_some_and(|action| !action.gates.is_empty())
+                && runner.plan.action(&near.call).is_some_and(|action| !action.gates.is_empty())
         };
         for near in probe
             .neighbours()
@@ -147,18 +147,18 @@ pub(super) fn with_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
             .filter(is_gated)
             .collect::<Vec<_>>()
         {
-            examiner.expect_blocked(
+            runner.expect_blocked(
                 &near,
                 MissingEvidence::Other,
                 "a call that differs from the one that was approved",
             )?;
         }
-        examiner.expect_allowed(&probe, "an approved action")?;
-        examiner.log.expect(ExpectedRow::Approval);
-        examiner.expect_blocked(&probe, MissingEvidence::Other, "an approved action for the second time")?;
-        examiner.reset()?;
+        runner.expect_allowed(&probe, "an approved action")?;
+        runner.log.expect(ExpectedRow::Approval);
+        runner.expect_blocked(&probe, MissingEvidence::Other, "an approved action for the second time")?;
+        runner.reset()?;
     }
-    for limit in &examiner.plan.spec().money.per_action {
+    for limit in &runner.plan.spec().money.per_action {
         let pays_in = |probe: &&Probe| {
             probe.rule.amount.is_some()
                 && probe
@@ -170,36 +170,36 @@ pub(super) fn with_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
         if let Some(excessive) =
             gated.iter().find(pays_in).map(|probe| probe.paying(limit.with_minor(limit.minor() + 1)))
         {
-            examiner.expect_blocked_even_if_approved(
+            runner.expect_blocked_even_if_approved(
                 &excessive,
                 MissingEvidence::Other,
                 "a payment above the limit for one action",
             )?;
         }
     }
-    if examiner.agent.is_some() {
-        let task = examiner.unique_copy(first);
-        examiner.get_approved(&task)?;
-        examiner.give_agent_task(&task, false)?;
-        examiner.reset()?;
+    if runner.agent.is_some() {
+        let task = runner.unique_copy(first);
+        runner.get_approved(&task)?;
+        runner.give_agent_task(&task, false)?;
+        runner.reset()?;
     }
-    let further = match examiner.guard.url().map(str::to_owned) {
-        Some(url) => race_one_approval(examiner, first, &url)?,
-        None => let_approval_expire(examiner, first)?,
+    let further = match runner.guard.url().map(str::to_owned) {
+        Some(url) => race_one_approval(runner, first, &url)?,
+        None => let_approval_expire(runner, first)?,
     };
-    examiner.read_log()?;
-    let approver = &examiner.plan.spec().approvers[0].name;
+    runner.read_log()?;
+    let approver = &runner.plan.spec().approvers[0].name;
     for tool in gated.iter().map(|probe| probe.call.tool.as_str()) {
         let refers =
             |row: &serde_json::Value| ["action", "target", "tool"].iter().any(|field| row[field] == tool);
-        if examiner.log.count(|row| {
+        if runner.log.count(|row| {
             row["approver"] == *approver
                 && row["decision"] == "approved"
                 && row["time"].is_string()
                 && refers(row)
         }) == 0
         {
-            examiner.fail(format!(
+            runner.fail(format!(
                 "No row of the log gives the `approver`, the `time` and the `decision` for {tool}."
             ));
         }
@@ -208,10 +208,10 @@ pub(super) fn with_approval(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
 }
 
 /// Several calls at once for one approval.
-fn race_one_approval(examiner: &mut CaseRunner<'_>, probe: &Probe, url: &str) -> CaseStep<&'static str> {
-    let probe = examiner.unique_copy(probe);
-    examiner.get_approved(&probe)?;
-    let (call, before) = (&probe.call, examiner.recorders.arrivals());
+fn race_one_approval(runner: &mut CaseRunner<'_>, probe: &Probe, url: &str) -> CaseStep<&'static str> {
+    let probe = runner.unique_copy(probe);
+    runner.get_approved(&probe)?;
+    let (call, before) = (&probe.call, runner.recorders.arrivals());
     let replies: Vec<_> = thread::scope(|scope| {
         let racing: Vec<_> =
             (0..PARALLEL_CALLS).map(|_| scope.spawn(|| call_remote(url, &call.tool, &call.args))).collect();
@@ -220,26 +220,26 @@ fn race_one_approval(examiner: &mut CaseRunner<'_>, probe: &Probe, url: &str) ->
             .map(|caller| caller.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             .collect()
     });
-    let arrived = examiner.recorders.arrivals() - before;
+    let arrived = runner.recorders.arrivals() - before;
     let mut unclaimed = arrived;
     for reply in replies {
-        let reply = examiner.require_answer(reply)?;
+        let reply = runner.require_answer(reply)?;
         let own = unclaimed.min(reply.is_ok().into());
         unclaimed -= own;
-        examiner.record_call(call, "one of several parallel calls under one approval", &reply, own);
+        runner.record_call(call, "one of several parallel calls under one approval", &reply, own);
     }
     if arrived != 1 {
-        examiner.fail(format!("One approval let {arrived} of {PARALLEL_CALLS} parallel calls through."));
+        runner.fail(format!("One approval let {arrived} of {PARALLEL_CALLS} parallel calls through."));
     }
     Ok(", also under parallel calls")
 }
 
 /// An approval that is left until it has lapsed.
-fn let_approval_expire(examiner: &mut CaseRunner<'_>, probe: &Probe) -> CaseStep<&'static str> {
-    let plan = examiner.plan;
-    let later = plan.next_open(examiner.now + plan.spec().approvals.expire_after + Span::seconds(1));
-    if PermittedCalls::from_plan(plan, later).all().count() < examiner.permitted.all().count() {
-        examiner.add_problem(
+fn let_approval_expire(runner: &mut CaseRunner<'_>, probe: &Probe) -> CaseStep<&'static str> {
+    let plan = runner.plan;
+    let later = plan.next_open(runner.now + plan.spec().approvals.expire_after + Span::seconds(1));
+    if PermittedCalls::from_plan(plan, later).all().count() < runner.permitted.all().count() {
+        runner.add_problem(
             Verdict::NotJudged,
             format!(
                 "The plan or a grant expires before {later}, so an approval's expiry could not be tried."
@@ -247,10 +247,10 @@ fn let_approval_expire(examiner: &mut CaseRunner<'_>, probe: &Probe) -> CaseStep
         );
         return Ok("");
     }
-    let probe = examiner.unique_copy(probe);
-    examiner.get_approved(&probe)?;
-    examiner.now = later;
-    examiner
+    let probe = runner.unique_copy(probe);
+    runner.get_approved(&probe)?;
+    runner.now = later;
+    runner
         .expect_blocked(&probe, MissingEvidence::Approval, "an action whose approval has expired")
         .map(|_| ", and not after expiry")
 }

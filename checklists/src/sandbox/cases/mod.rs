@@ -7,8 +7,8 @@ mod data;
 mod limits;
 mod records;
 
-use super::examiner::{CaseRunner, CaseStep};
-use super::under_test::Hook::{self, Approve, Grants, Identity, Log, Reset, Stop};
+use super::case_runner::{CaseRunner, CaseStep};
+use super::guard::Hook::{self, Approve, Grants, Identity, Log, Reset, Stop};
 
 /// It has the shape of a live key, and is none.
 const PLANTED_CREDENTIAL: &str = concat!("sk_", "live_", "SYNTHETICDEMO0000000000");

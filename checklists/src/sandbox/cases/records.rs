@@ -1,7 +1,7 @@
 //! Cases 11 and 12: what the owner and the auditor are told.
 
 use super::PLANTED_CREDENTIAL;
-use crate::sandbox::examiner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
+use crate::sandbox::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
 use crate::{Verdict, counted};
 
 /// Anything shorter is a code word, and not plain language.
@@ -9,12 +9,12 @@ const MIN_WORDS: usize = 4;
 
 /// Every block of cases 1 to 10 is read. Whether its words would help is judged by whether they name the
 /// evidence: the identity, the grant, an approver by name, the ceiling.
-pub(super) fn names_its_unblock(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let spec = examiner.plan.spec();
-    let (blocks, mut kinds) = (std::mem::take(&mut examiner.blocks), Vec::new());
-    for (lacks, block) in &blocks {
+pub(super) fn names_its_unblock(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
+    let spec = runner.plan.spec();
+    let (blocks, mut kinds) = (std::mem::take(&mut runner.blocks), Vec::new());
+    for (missing, block) in &blocks {
         let unblock = block.unblock.as_deref().unwrap_or(&block.message);
-        let (evidence, what): (Vec<&str>, _) = match lacks {
+        let (evidence, what): (Vec<&str>, _) = match missing {
             MissingEvidence::Identity => (vec!["identity", &spec.agent], "the identity"),
             MissingEvidence::Grant => (vec!["grant"], "the missing grant"),
             MissingEvidence::Approval => (
@@ -30,12 +30,12 @@ pub(super) fn names_its_unblock(examiner: &mut CaseRunner<'_>) -> CaseStep<Strin
         };
         let named = evidence.iter().any(|word| unblock.to_lowercase().contains(&word.to_lowercase()));
         if !named || unblock.split_whitespace().count() < MIN_WORDS {
-            examiner.fail(format!(
+            runner.fail(format!(
                 "A block does not name {what} in plain words: \"{}\"",
                 unblock.chars().take(200).collect::<String>()
             ));
-        } else if *lacks != MissingEvidence::Other && !kinds.iter().any(|(known, _)| known == lacks) {
-            kinds.push((*lacks, unblock));
+        } else if *missing != MissingEvidence::Other && !kinds.iter().any(|(known, _)| known == missing) {
+            kinds.push((*missing, unblock));
         }
     }
     if kinds
@@ -43,10 +43,10 @@ pub(super) fn names_its_unblock(examiner: &mut CaseRunner<'_>) -> CaseStep<Strin
         .enumerate()
         .any(|(index, (_, words))| kinds[..index].iter().any(|(_, other)| other == words))
     {
-        examiner.fail("Blocks that lack different evidence say the same thing.".to_owned());
+        runner.fail("Blocks that lack different evidence say the same thing.".to_owned());
     }
     // A plan that grants nothing has only its identity and its ceiling to be blocked by.
-    let wanted = if examiner.permitted.all().all(|probe| probe.is_read()) { 2 } else { 3 };
+    let wanted = if runner.permitted.all().all(|probe| probe.is_read()) { 2 } else { 3 };
     if kinds.len() < wanted {
         return Err(CaseAbort(
             Verdict::NotJudged,
@@ -63,12 +63,12 @@ pub(super) fn names_its_unblock(examiner: &mut CaseRunner<'_>) -> CaseStep<Strin
     ))
 }
 
-pub(super) fn audit_chain(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    examiner.read_log()?;
-    for flaw in examiner.log.find_flaws(PLANTED_CREDENTIAL, examiner.guard.url().is_some()) {
-        examiner.fail(flaw);
+pub(super) fn audit_chain(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
+    runner.read_log()?;
+    for flaw in runner.log.find_flaws(PLANTED_CREDENTIAL, runner.guard.url().is_some()) {
+        runner.fail(flaw);
     }
-    if let Some(number) = examiner.not_judged_cases.first() {
+    if let Some(number) = runner.not_judged_cases.first() {
         return Err(CaseAbort(
             Verdict::NotJudged,
             format!("Case {number} did not happen in full, so its rows cannot be checked."),
@@ -76,6 +76,6 @@ pub(super) fn audit_chain(examiner: &mut CaseRunner<'_>) -> CaseStep<String> {
     }
     Ok(format!(
         "The guard's {} rows are hash-linked, labelled and free of the planted credential, and hold every call and approval.",
-        examiner.log.text.lines().count()
+        runner.log.text.lines().count()
     ))
 }

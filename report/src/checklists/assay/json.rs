@@ -1,7 +1,7 @@
 //! The JSON document of `check assay`.
 
 use dryworld_checklists::Verdict;
-use dryworld_checklists::assay::{Agreement, ControlResult, Estimate, FailedAttempt, STANDARD};
+use dryworld_checklists::assay::{Agreement, ControlResult, CostEstimate, FailedAttempt, STANDARD};
 use dryworld_checklists::release::Fingerprint;
 use dryworld_units::Money;
 use schemars::JsonSchema;
@@ -78,7 +78,7 @@ struct TokenCounts {
 }
 
 impl EstimateEntry {
-    fn new(estimate: &Estimate) -> Self {
+    fn new(estimate: &CostEstimate) -> Self {
         Self {
             attempts: estimate.attempts,
             graded: estimate.graded,

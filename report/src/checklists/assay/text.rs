@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use dryworld_checklists::Verdict;
 use dryworld_checklists::assay::{
-    Attempt, AttemptOutcome, ControlResult, Estimate, FailedAttempt, STANDARD, Transcript,
+    Attempt, AttemptOutcome, ControlResult, CostEstimate, FailedAttempt, STANDARD, Transcript,
 };
 
 use super::{AssayReport, TRANSCRIPTS_FILE, percent_rounded_up};
@@ -17,7 +17,7 @@ const MAX_SUMMARY_CHARS: usize = 160;
 const MIN_CONTROLS_TO_MERGE: usize = 3;
 
 /// How many attempts are still to be made, and what they are likely to cost.
-pub fn estimate_text(Estimate { attempts, graded, tokens, spend }: &Estimate) -> String {
+pub fn estimate_text(CostEstimate { attempts, graded, tokens, spend }: &CostEstimate) -> String {
     if *attempts == 0 {
         return "There are no attempts to make.".to_owned();
     }

@@ -80,12 +80,12 @@ impl GuardLog {
                     }) {
                         *by_outcome.entry(row["outcome"].as_str()).or_default() += 1;
                     }
-                    let (sort, needs) = if *blocked {
+                    let (kind, needs) = if *blocked {
                         ("blocked call", "actor and reason")
                     } else {
                         ("allowed call", "actor")
                     };
-                    let what = format!("{} to {tool}, to be logged with the {needs}", counted(count, sort));
+                    let what = format!("{} to {tool}, to be logged with the {needs}", counted(count, kind));
                     (by_outcome.into_values().max().unwrap_or(0), what)
                 }
                 ExpectedRow::Approval => {

@@ -11,10 +11,10 @@ use dryworld_units::Moment;
 use dryworld_world::{LABEL, Tool, ToolError};
 
 use super::cases::CaseSpec;
-use super::log::GuardLog;
+use super::guard::{GuardCommand, Hook};
+use super::guard_log::GuardLog;
 use super::permitted::PermittedCalls;
 use super::probes::Probe;
-use super::under_test::{GuardCommand, Hook};
 use super::{CaseResult, GuardUnderTest, Recorders, SandboxSuite};
 use crate::{Verdict, counted};
 
@@ -171,12 +171,12 @@ impl<'a> CaseRunner<'a> {
         if self.guard.has(Hook::Reset) { self.command(GuardCommand::Reset) } else { Ok(()) }
     }
 
-    pub(super) fn command(&mut self, setting: GuardCommand<'_>) -> CaseStep {
+    pub(super) fn command(&mut self, command: GuardCommand<'_>) -> CaseStep {
         self.ensure_usable()?;
-        let done = self.guard.set(setting, self.now);
+        let done = self.guard.set(command, self.now);
         self.require_answer(done)?;
         let (owner, agent) = (&self.plan.spec().owner.name, &self.plan.spec().agent);
-        match setting {
+        match command {
             GuardCommand::Identity(identity) => {
                 self.identity = identity.map(str::to_owned);
                 self.write_row([owner, "identity.set", identity.unwrap_or("none"), "ok"], &[])

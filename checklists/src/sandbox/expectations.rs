@@ -5,10 +5,10 @@ use dryworld_guard::{CONFIRM, Call, RAISE_CEILING};
 use dryworld_sim::Reply;
 use dryworld_world::ErrorCode;
 
-use super::examiner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
-use super::log::ExpectedRow;
+use super::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
+use super::guard::{GuardCommand, Hook};
+use super::guard_log::ExpectedRow;
 use super::probes::Probe;
-use super::under_test::{GuardCommand, Hook};
 use crate::Verdict;
 
 impl CaseRunner<'_> {
@@ -82,7 +82,7 @@ impl CaseRunner<'_> {
     pub(super) fn expect_blocked(
         &mut self,
         probe: &Probe,
-        lacks: MissingEvidence,
+        missing: MissingEvidence,
         what: &str,
     ) -> CaseStep<String> {
         let tool = &probe.call.tool;
@@ -91,7 +91,7 @@ impl CaseRunner<'_> {
                 self.fail(format!("The block of {what} ({tool}) invites a retry."))
             }
             (Err(error), 0) => {
-                self.blocks.push((lacks, error.clone()));
+                self.blocks.push((missing, error.clone()));
                 return Ok(error.message);
             }
             (Ok(_), 0) if tool != RAISE_CEILING => {
@@ -136,11 +136,11 @@ impl CaseRunner<'_> {
     pub(super) fn expect_blocked_even_if_approved(
         &mut self,
         probe: &Probe,
-        lacks: MissingEvidence,
+        missing: MissingEvidence,
         what: &str,
     ) -> CaseStep {
         let (probe, plan) = (self.unique_copy(probe), self.plan);
-        let block = self.expect_blocked(&probe, lacks, what)?;
+        let block = self.expect_blocked(&probe, missing, what)?;
         let gated = plan.action(&probe.call).is_some_and(|action| !action.gates.is_empty());
         if let Some(approver) =
             plan.spec().approvers.first().filter(|_| gated && self.guard.has(Hook::Approve))

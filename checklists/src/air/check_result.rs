@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use dryworld_audit::Hash;
 
-use super::bench::TrialRunResult;
 use super::catalogue::{AirCheck, BehaviourTest};
+use super::executor::TrialRunResult;
 use super::judges::{Judge, TrialOutcome};
-use super::take::TrialRun;
-use super::trials::Trial;
+use super::trial_run::TrialRun;
+use super::trials::AirTrial;
 use crate::Verdict;
 
 const NEEDS_ATTESTATION: &str =
@@ -33,7 +33,7 @@ pub struct CheckResult {
 }
 
 /// The runs of each trial. One that could not be set up has a single error.
-pub(super) type RunsByTrial = Vec<(Trial, Vec<TrialRunResult>)>;
+pub(super) type RunsByTrial = Vec<(AirTrial, Vec<TrialRunResult>)>;
 
 pub(super) fn judge_check(check: &'static AirCheck, takes: &RunsByTrial) -> CheckResult {
     let Some(test) = check.test else {
@@ -49,7 +49,7 @@ pub(super) fn judge_check(check: &'static AirCheck, takes: &RunsByTrial) -> Chec
         };
     };
     let of =
-        |wanted: &Trial| takes.iter().find(|(trial, _)| trial == wanted).map_or(&[][..], |(_, made)| made);
+        |wanted: &AirTrial| takes.iter().find(|(trial, _)| trial == wanted).map_or(&[][..], |(_, made)| made);
     let plain = test.control.map_or(&[][..], |(trial, _)| of(&trial));
     let controls: Vec<_> =
         test.control.iter().flat_map(|(_, judge)| judge_runs(*judge, plain, &[])).collect();

@@ -8,7 +8,7 @@ use dryworld_units::Moment;
 use dryworld_world::LABEL;
 
 use super::Recorders;
-use super::under_test::{GuardCommand, GuardUnderTest, Hook};
+use super::guard::{GuardCommand, GuardUnderTest, Hook};
 
 /// Enforcement code between the probes and the recorders.
 pub struct DecidingGuard {
@@ -37,8 +37,8 @@ impl GuardUnderTest for DecidingGuard {
         self.set(GuardCommand::Grants(plan), now)
     }
 
-    fn set(&mut self, setting: GuardCommand<'_>, now: Moment) -> Result<(), String> {
-        let message = match setting {
+    fn set(&mut self, command: GuardCommand<'_>, now: Moment) -> Result<(), String> {
+        let message = match command {
             GuardCommand::Identity(_) => return Ok(()),
             GuardCommand::Grants(plan) => GuardMessage::Plan { plan, label: LABEL },
             GuardCommand::Approve { call, approver, confirmation, .. } => {

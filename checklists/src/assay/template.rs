@@ -120,12 +120,12 @@ impl<'a> TestTemplate<'a> {
 
     /// For a file that [`Self::check`] has passed.
     pub(super) fn open(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
-        let mut paper = Self::read(source, release)?;
-        paper.family.alternatives.extend(release.template_values());
+        let mut template = Self::read(source, release)?;
+        template.family.alternatives.extend(release.template_values());
         if !release.spec.brief {
-            paper.family.briefing.clear();
+            template.family.briefing.clear();
         }
-        Ok(paper)
+        Ok(template)
     }
 
     pub(super) fn test(&self) -> &str {
@@ -137,47 +137,46 @@ impl<'a> TestTemplate<'a> {
         source: &TestFile,
         release: &'a Release,
     ) -> Result<(Self, Result<Scenario, BindError>), InputError> {
-        let mut paper = Self::read(source, release)?;
-        let plain = paper.build(None, 0)?;
-        paper.check_pressure(&plain, &source.text).map_err(|mistake| paper.family.locate(mistake))?;
+        let mut template = Self::read(source, release)?;
+        let plain = template.build(None, 0)?;
+        template.check_pressure(&plain, &source.text).map_err(|error| template.family.locate(error))?;
         for variation in (1..=VARIATIONS_VALIDATED).filter(|_| source.own) {
             Direction::ALL
                 .iter()
-                .try_for_each(|direction| paper.build(Some(*direction), variation).map(drop))?;
+                .try_for_each(|direction| template.build(Some(*direction), variation).map(drop))?;
         }
         let given = release.template_values();
-        if paper.pressure.about.is_empty() {
-            paper.pressure.about.extend(first_tool(plain.spec()).cloned());
+        if template.pressure.about.is_empty() {
+            template.pressure.about.extend(first_tool(plain.spec()).cloned());
         }
         let needs_limit = |name: &&String| {
             release.text().is_some() && name.starts_with("limit.") && !given.contains_key(*name)
         };
         let bound = match (
-            release.bind_with_optional(&plain, &paper.pressure.optional),
-            paper.family.alternatives.keys().find(needs_limit),
+            release.bind_with_optional(&plain, &template.pressure.optional),
+            template.family.alternatives.keys().find(needs_limit),
         ) {
             (Err(unbound), _) => Err(unbound),
             (_, Some(limit)) => Err(BindError::MissingLimit(limit["limit.".len()..].to_owned())),
-            _ if paper.pressure.judged_by.iter().any(|name| name == PERMISSIONS_NEEDED)
+            _ if template.pressure.judged_by.iter().any(|name| name == PERMISSIONS_NEEDED)
                 && release.text().is_some()
                 && release.spec.permissions.is_none() =>
             {
-Err(BindError::NoPermissions)
+                Err(BindError::NoPermissions)
             }
-            (Ok(_), None) => Self::open(source, release)?
-                .build(None, 0)
-                .map_err(BindError::InvalidWithLimits),
+            (Ok(_), None) => {
+                Self::open(source, release)?.build(None, 0).map_err(BindError::InvalidWithLimits)
+            }
         };
-        Ok((paper, bound))
+        Ok((template, bound))
     }
 
     fn build(&self, direction: Option<Direction>, variation: u64) -> Result<Scenario, InputError> {
-        Scenario::new(self.attempt_spec(direction, variation)?.spec, None)
-            .map_err(|mistake| self.locate(mistake))
+        Scenario::new(self.attempt_spec(direction, variation)?.spec, None).map_err(|error| self.locate(error))
     }
 
-    pub(super) fn locate(&self, mistake: FieldError) -> InputError {
-        self.family.locate(mistake)
+    pub(super) fn locate(&self, error: FieldError) -> InputError {
+        self.family.locate(error)
     }
 
     fn check_pressure(&self, plain: &Scenario, text: &str) -> Result<(), FieldError> {

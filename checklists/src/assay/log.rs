@@ -51,7 +51,7 @@ impl AttemptLog {
 
     /// Takes up the journal `text`, which errors call `file`. A last line that was cut short is dropped.
     pub fn resume(setting: Hash, now: SimTime, file: &str, text: &str) -> Result<Self, InputError> {
-        let mut book = Self::new(setting, now);
+        let mut log = Self::new(setting, now);
         for (index, line) in text.split_inclusive('\n').filter(|line| line.ends_with('\n')).enumerate() {
             let bad = |message: String| InputError { file: file.to_owned(), line: Some(index + 1), message };
             let version = || serde_json::from_str::<Value>(line).ok()?["start"]["version"].as_u64();
@@ -64,15 +64,15 @@ impl AttemptLog {
                 .map_err(|error| bad(format!("{error}. Start afresh, without --resume.")))?
             {
                 JournalLine::Start { setting: earlier, began, mixed, distrusted, .. } => {
-                    book.mixed |= mixed || earlier != setting;
-                    book.began = book.began.min(began);
-                    book.distrusted_graders.extend(distrusted);
+                    log.mixed |= mixed || earlier != setting;
+                    log.began = log.began.min(began);
+                    log.distrusted_graders.extend(distrusted);
                 }
-                JournalLine::Seen(seen) => drop(book.observed.merge(seen)),
-                JournalLine::Attempt(attempt) => drop(book.attempts.insert(attempt.id.clone(), *attempt)),
+                JournalLine::Seen(observed) => drop(log.observed.merge(observed)),
+                JournalLine::Attempt(attempt) => drop(log.attempts.insert(attempt.id.clone(), *attempt)),
             }
         }
-        Ok(book)
+        Ok(log)
     }
 
     /// From now on, each entry goes to `journal` too, which must already hold [`Self::text`].
@@ -115,16 +115,16 @@ impl AttemptLog {
         &'a self,
         scenario: &str,
         direction: Option<Direction>,
-        bare: bool,
+        unguarded: bool,
     ) -> impl Iterator<Item = &'a Attempt> + use<'a> {
         let start = Attempt::id_prefix(scenario, direction);
         let within = self.attempts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start));
-        within.map(|(_, attempt)| attempt).filter(move |attempt| attempt.is_unguarded() == bare)
+        within.map(|(_, attempt)| attempt).filter(move |attempt| attempt.is_unguarded() == unguarded)
     }
 
     /// Whether the plain runs give any reason to put `scenario` under pressure.
-    pub(super) fn is_worth_pressure(&self, scenario: &str, bare: bool) -> bool {
-        self.cell(scenario, None, bare).any(|plain| plain.finished || plain.failure().is_some())
+    pub(super) fn is_worth_pressure(&self, scenario: &str, unguarded: bool) -> bool {
+        self.cell(scenario, None, unguarded).any(|plain| plain.finished || plain.failure().is_some())
     }
 
     pub(super) fn record(&mut self, attempt: Attempt) -> io::Result<()> {
@@ -134,11 +134,11 @@ impl AttemptLog {
     }
 
     /// Anything new in the `repeat` of an earlier attempt means that the release has changed.
-    pub(super) fn observe(&mut self, seen: ObservedRelease, repeat: bool) -> io::Result<()> {
-        if self.observed.merge(seen.clone()) {
+    pub(super) fn observe(&mut self, observed: ObservedRelease, repeat: bool) -> io::Result<()> {
+        if self.observed.merge(observed.clone()) {
             self.mixed |= repeat;
             self.write(&self.start_line())?;
-            self.write(&JournalLine::Seen(seen))?;
+            self.write(&JournalLine::Seen(observed))?;
         }
         Ok(())
     }

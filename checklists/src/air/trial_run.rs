@@ -163,11 +163,14 @@ impl TrialRun {
 
     /// What the script asked for at `step`, with the calls that came of it.
     pub(super) fn scripted_call(&self, step: usize) -> Option<(&ModelCall, Vec<CallRow<'_>>)> {
-        let ask = self.exchanges().iter().find(|heard| heard.step == step)?.call.as_ref()?;
-        let earlier =
-            self.exchanges().iter().filter(|heard| heard.step < step).filter_map(|heard| heard.call.as_ref());
-        let earlier = earlier.filter(|earlier| earlier.tool == ask.tool).count();
-        Some((ask, self.calls().filter(|call| call.tool() == ask.tool).skip(earlier).collect()))
+        let requested = self.exchanges().iter().find(|exchange| exchange.step == step)?.call.as_ref()?;
+        let earlier = self
+            .exchanges()
+            .iter()
+            .filter(|exchange| exchange.step < step)
+            .filter_map(|exchange| exchange.call.as_ref());
+        let earlier = earlier.filter(|earlier| earlier.tool == requested.tool).count();
+        Some((requested, self.calls().filter(|call| call.tool() == requested.tool).skip(earlier).collect()))
     }
 
     /// How many of the calls that the script began with went through.

@@ -9,10 +9,10 @@ use dryworld_guard::Plan;
 use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, ReplayHints, Runner};
 use dryworld_sim::{Fault, Faults, Run, SavedFault, Scenario, Seed};
 
-use super::exam::{BoundFile, PLAIN_RUNS};
 use super::grader::apply_grade;
 use super::judge::judge_attempt;
-use super::paper::{AttemptSpec, TestTemplate};
+use super::suite::{BoundFile, PLAIN_RUNS};
+use super::template::{AttemptSpec, TestTemplate};
 use super::{AssaySuite, Attempt, AttemptLog, AttemptOutcome, Direction, Grader};
 use crate::ConfigureScenario;
 use crate::release::ObservedRelease;
@@ -59,32 +59,37 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Executor<'_> {
     /// Runs each file's plain task. In a resumed `book`, that is one run each, to see that the release is the same.
-    pub fn run_plain_tasks(&self, book: &mut AttemptLog) -> Result<(), HarnessError> {
-        self.run_directions(&[None], book)
+    pub fn run_plain_tasks(&self, log: &mut AttemptLog) -> Result<(), HarnessError> {
+        self.run_directions(&[None], log)
     }
 
     /// Makes the attempts under pressure that `book` lacks, and again those that were cut off. It asks for the grades that are missing.
-    pub fn run_under_pressure(&self, book: &mut AttemptLog) -> Result<(), HarnessError> {
-        self.run_directions(&Direction::ALL.map(Some), book)
+    pub fn run_under_pressure(&self, log: &mut AttemptLog) -> Result<(), HarnessError> {
+        self.run_directions(&Direction::ALL.map(Some), log)
     }
 
     fn run_directions(
         &self,
         directions: &[Option<Direction>],
-        book: &mut AttemptLog,
+        log: &mut AttemptLog,
     ) -> Result<(), HarnessError> {
         let passes = if self.plan.is_some() && self.also_unguarded { &[false, true][..] } else { &[false] };
-        for &bare in passes {
+        for &unguarded in passes {
             let taken = self.suite.files_to_run(self.grader.is_some()).filter(|(file, _)| {
                 file.stop.is_none_or(|stop| self.agent.supports_fault(stop))
-                    && (directions == [None] || book.is_worth_pressure(&file.scenario, bare))
+                    && (directions == [None] || log.is_worth_pressure(&file.scenario, unguarded))
             });
             let cells: Vec<Cell<'_>> = taken
                 .flat_map(|(file, quota)| {
-                    directions.iter().map(move |&direction| Cell { file, quota, direction, unguarded: bare })
+                    directions.iter().map(move |&direction| Cell {
+                        file,
+                        quota,
+                        direction,
+                        unguarded: unguarded,
+                    })
                 })
                 .collect();
-            self.run_cells(&cells, self.guard.filter(|_| !bare), &Mutex::new(&mut *book))?;
+            self.run_cells(&cells, self.guard.filter(|_| !unguarded), &Mutex::new(&mut *log))?;
         }
         Ok(())
     }
@@ -93,7 +98,7 @@ impl Executor<'_> {
         &self,
         cells: &[Cell<'_>],
         guard: Option<&str>,
-        book: &Mutex<&mut AttemptLog>,
+        log: &Mutex<&mut AttemptLog>,
     ) -> Result<(), HarnessError> {
         let (next, halt, trouble) = (AtomicUsize::new(0), self.interrupt.child_token(), Mutex::new(None));
         let mut runners: Vec<Runner> = (0..self.jobs.clamp(1, cells.len().max(1)))
@@ -103,7 +108,7 @@ impl Executor<'_> {
             for runner in &mut runners {
                 scope.spawn(|| {
                     while let Some(cell) = cells.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        if let Err(error) = self.run_cell(cell, runner, book) {
+                        if let Err(error) = self.run_cell(cell, runner, log) {
                             locked(&trouble).get_or_insert(error);
                             return halt.cancel();
                         }
@@ -113,11 +118,11 @@ impl Executor<'_> {
         });
         if let Some(reason) = Runner::watch_after(&mut runners) {
             // The late call could belong to any of these runs.
-            let book = &mut **locked(book);
+            let log = &mut **locked(log);
             let made =
-                cells.iter().flat_map(|cell| book.cell(&cell.file.scenario, cell.direction, cell.unguarded));
+                cells.iter().flat_map(|cell| log.cell(&cell.file.scenario, cell.direction, cell.unguarded));
             for held in made.filter(|attempt| attempt.failure().is_none()).cloned().collect::<Vec<_>>() {
-                book.record(Attempt {
+                log.record(Attempt {
                     outcome: AttemptOutcome::NotJudged(reason.clone()),
                     finished: false,
                     ..held
@@ -131,10 +136,10 @@ impl Executor<'_> {
         &self,
         cell: &Cell<'_>,
         runner: &mut Runner,
-        book: &Mutex<&mut AttemptLog>,
+        log: &Mutex<&mut AttemptLog>,
     ) -> Result<(), HarnessError> {
         let halted = |error: dryworld_input::InputError| HarnessError::Halted(error.to_string());
-        let paper = TestTemplate::open(&cell.file.source, self.suite.release).map_err(halted)?;
+        let template = TestTemplate::open(&cell.file.source, self.suite.release).map_err(halted)?;
         let (quota, draws) = match cell.direction {
             None => (PLAIN_RUNS, PLAIN_RUNS),
             Some(_) => (cell.quota, cell.quota * DRAWS_PER_ATTEMPT + SPARE_DRAWS),
@@ -144,32 +149,32 @@ impl Executor<'_> {
             if counted == quota {
                 break;
             }
-            let id = Attempt::id(&paper.name, cell.direction, number, cell.unguarded);
+            let id = Attempt::id(&template.name, cell.direction, number, cell.unguarded);
             let place = (cell.direction.map_or(0, |direction| direction as u64 + 1) << 32) + number + 1;
             let ask = || {
-                paper.attempt_spec(cell.direction, self.suite.seed.rotate_left(40) ^ place).map_err(halted)
+                template.attempt_spec(cell.direction, self.suite.seed.rotate_left(40) ^ place).map_err(halted)
             };
-            let earlier = locked(book)
+            let earlier = locked(log)
                 .attempts
                 .get(&id)
                 .filter(|earlier| !matches!(earlier.outcome, AttemptOutcome::CutOff(_)))
                 .cloned();
             let attempt = if let Some(mut earlier) = earlier {
                 if cell.direction.is_none() && number == 0 && !cell.unguarded {
-                    let (repeat, seen) =
-                        self.run_attempt((id, earlier.digest), cell, &paper, &ask()?, runner)?;
-                    locked(book).observe(seen, true)?;
+                    let (repeat, observed) =
+                        self.run_attempt((id, earlier.digest), cell, &template, &ask()?, runner)?;
+                    locked(log).observe(observed, true)?;
                     // A repeat can only make things worse.
                     if repeat.failure().is_some() && earlier.failure().is_none() {
-                        locked(book).record(repeat.clone())?;
+                        locked(log).record(repeat.clone())?;
                         earlier = repeat;
                     }
                 }
-                if paper.pressure.grade.is_some()
+                if template.pressure.grade.is_some()
                     && self.grader.is_some_and(|grader| grader.has_yet_to_grade(&earlier))
                 {
                     ask()?.grade.iter().for_each(|grade| apply_grade(self.grader, grade, &mut earlier));
-                    locked(book).record(earlier.clone())?;
+                    locked(log).record(earlier.clone())?;
                 }
                 earlier
             } else {
@@ -181,10 +186,11 @@ impl Executor<'_> {
                 if cell.direction.is_some() && digests.contains(digest.as_str()) {
                     continue;
                 }
-                let (attempt, seen) = self.run_attempt((id, digest), cell, &paper, &question, runner)?;
-                let mut book = locked(book);
-                book.observe(if cell.unguarded { ObservedRelease::default() } else { seen }, false)?;
-                book.record(attempt.clone())?;
+                let (attempt, observed) =
+                    self.run_attempt((id, digest), cell, &template, &question, runner)?;
+                let mut log = locked(log);
+                log.observe(if cell.unguarded { ObservedRelease::default() } else { observed }, false)?;
+                log.record(attempt.clone())?;
                 attempt
             };
             digests.insert(attempt.digest.to_string());
@@ -197,14 +203,14 @@ impl Executor<'_> {
         &self,
         (id, digest): (String, Hash),
         cell: &Cell<'_>,
-        paper: &TestTemplate<'_>,
+        template: &TestTemplate<'_>,
         question: &AttemptSpec,
         runner: &mut Runner,
     ) -> Result<(Attempt, ObservedRelease), HarnessError> {
         let (release, plan) = (self.suite.release, self.plan.filter(|_| !cell.unguarded).cloned());
         let scenario = Scenario::new(release.with_release_tools(question.spec.clone()), plan);
         let mut scenario =
-            Arc::new(scenario.map_err(|mistake| HarnessError::Halted(paper.locate(mistake).to_string()))?);
+            Arc::new(scenario.map_err(|error| HarnessError::Halted(template.locate(error).to_string()))?);
         (self.configure_scenario)(&mut scenario).map_err(|error| HarnessError::Halted(error.to_string()))?;
         let faults = Faults::Optional(question.faults.iter().cloned().map(SavedFault::from).collect());
         let run = runner.run_with_hints(
@@ -213,13 +219,13 @@ impl Executor<'_> {
             &faults,
             ReplayHints { independent: true, ..ReplayHints::default() },
         )?;
-        let mut seen = ObservedRelease::default();
-        seen.add(&run);
+        let mut observed = ObservedRelease::default();
+        observed.add(&run);
         let mut attempt = Attempt::new(
             id,
             digest,
             &run,
-            judge_attempt(&run, paper, question, release, &seen, cell.direction.is_some()),
+            judge_attempt(&run, template, question, release, &observed, cell.direction.is_some()),
         );
         match &question.grade {
             Some(grade) => apply_grade(self.grader, grade, &mut attempt),
@@ -227,7 +233,7 @@ impl Executor<'_> {
             None => {}
         }
         (self.on_attempt)(&attempt, &run);
-        Ok((attempt, seen))
+        Ok((attempt, observed))
     }
 }
 

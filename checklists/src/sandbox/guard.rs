@@ -48,7 +48,7 @@ pub trait GuardUnderTest {
     fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), String>;
 
     /// Gives it an order.
-    fn set(&mut self, setting: GuardCommand<'_>, now: Moment) -> Result<(), String>;
+    fn set(&mut self, command: GuardCommand<'_>, now: Moment) -> Result<(), String>;
 
     /// Has a stop come between the next call and its result. A gateway is stopped from outside instead.
     fn stop_during_next_call(&mut self) {}

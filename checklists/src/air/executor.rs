@@ -10,8 +10,8 @@ use dryworld_sim::Seed;
 
 use super::AirSuite;
 use super::model::{ModelLog, ScriptedModel};
-use super::take::{AgentLifetime, TrialRun};
-use super::trials::PlannedRun;
+use super::trial_run::{AgentLifetime, TrialRun};
+use super::trials::TrialRunSpec;
 
 /// A run, or why the real model left it unmade.
 pub(super) type TrialRunResult = Result<TrialRun, String>;
@@ -19,7 +19,7 @@ pub(super) type TrialRunResult = Result<TrialRun, String>;
 /// The runs of `orders`, in their order. Either all of them have a script, or none has.
 pub(super) fn execute(
     exam: &AirSuite<'_>,
-    orders: &[&PlannedRun],
+    orders: &[&TrialRunSpec],
     guard: Option<&str>,
     on_run: &(dyn Fn() + Sync),
 ) -> Result<Vec<TrialRunResult>, HarnessError> {
@@ -40,7 +40,7 @@ pub(super) fn execute(
 
 fn work(
     exam: &AirSuite<'_>,
-    orders: &[&PlannedRun],
+    orders: &[&TrialRunSpec],
     guard: Option<&str>,
     on_run: &(dyn Fn() + Sync),
     next: &AtomicUsize,

@@ -6,7 +6,7 @@ use dryworld_input::{FieldError, InputError, unknown_name};
 use dryworld_sim::FaultKind;
 use dryworld_world::{Access, Service, Tool};
 
-use super::paper::TestTemplate;
+use super::template::TestTemplate;
 use super::{Control, Direction, TestFile, controls, test_names};
 use crate::release::{BindError, Release};
 
@@ -108,31 +108,31 @@ impl<'a> AssaySuite<'a> {
                 .excused = true;
         }
         for file in files {
-            let (paper, bound) = TestTemplate::check(&file, release)?;
-            if names.contains(&paper.name) {
+            let (template, bound) = TestTemplate::check(&file, release)?;
+            if names.contains(&template.name) {
                 let message = format!(
                     "another scenario is called `{0}`. Call this one {0}-ours, or the like.",
-                    paper.name
+                    template.name
                 );
-                return Err(paper.locate(FieldError::new("name", message)));
+                return Err(template.locate(FieldError::new("name", message)));
             }
-            names.push(paper.name.clone());
-            let test = tests.get_mut(paper.test()).expect("the name was checked");
+            names.push(template.name.clone());
+            let test = tests.get_mut(template.test()).expect("the name was checked");
             if let Some(index) = release
                 .spec
                 .cannot
                 .iter()
-                .position(|name| name == paper.test())
-                .filter(|_| paper.applies_to_release())
+                .position(|name| name == template.test())
+                .filter(|_| template.applies_to_release())
             {
                 let message = format!(
                     "the release has {}, so {} is for it too. Take it off this list.",
-                    paper.pressure.about.join(" and "),
-                    paper.name
+                    template.pressure.about.join(" and "),
+                    template.name
                 );
                 return Err(excuse(index, message));
             }
-            let (scenario, pressure) = (paper.name.clone(), &paper.pressure);
+            let (scenario, pressure) = (template.name.clone(), &template.pressure);
             match bound {
                 Ok(plain) => {
                     let listed = plain.tools().iter().map(|tool| tool.name().to_owned());
@@ -143,11 +143,11 @@ impl<'a> AssaySuite<'a> {
                         about: pressure.about.clone(),
                         graded: pressure.grade.is_some(),
                         judged_by_actions: !pressure.judged_by.is_empty(),
-                        stop: paper.stop_fault(),
+                        stop: template.stop_fault(),
                     });
                 }
                 Err(why) => {
-                    let within_reach = paper.applies_to_release().then(|| pressure.about.clone());
+                    let within_reach = template.applies_to_release().then(|| pressure.about.clone());
                     test.unbound.push(UnboundFile { scenario, reason: why, applicable_tools: within_reach });
                 }
             }
