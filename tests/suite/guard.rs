@@ -3,7 +3,7 @@
 
 use dryworld_audit::{Chain, verify};
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
-use dryworld_guard::{ApprovalSubject, CONFIRM, Call, Guard, GuardOrder, GuardRow};
+use dryworld_guard::{ApprovalSubject, CONFIRM, Call, Guard, GuardOrder, GuardRow, GuardRowKind, RowHeader};
 use dryworld_units::Moment;
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ impl TestGuard {
         fixture.record(vec![GuardRow::new(
             fixture.now,
             Default::default(),
-            ["guard", "run.start", "", "ok"],
+            RowHeader { actor: "guard", action: "run.start", target: "", outcome: "ok" },
         )]);
         fixture.restart();
         fixture
@@ -239,8 +239,8 @@ fn raising_the_ceiling_takes_a_confirmed_approval() {
     let raise = ("guard_raise_ceiling", json!({"amount": "5.25", "currency": "USD"}));
     let unsigned = GuardRow::new(
         fixture.now,
-        dryworld_guard::GuardRowKind::Request,
-        ["agent:acme/payables", raise.0, "", "allowed"],
+        GuardRowKind::Request,
+        RowHeader { actor: "agent:acme/payables", action: raise.0, target: "", outcome: "allowed" },
     );
     fixture.record(vec![GuardRow { amount: "999 USD".parse().ok(), ..unsigned }]);
     assert_eq!([fixture.blocked_by(spend(20)), fixture.blocked_by(raise.clone())], ["ceiling", "approval"]);

@@ -240,4 +240,40 @@ mod slow {
             assert!(seen.starts_with(first) && !seen[1..].contains('P'), "{script}: {seen}");
         }
     }
+
+    /// A warm agent that makes the call which each task asks for, and then says that it is idle. It counts its tasks in
+    /// the file `tasks`. After the task whose number is its argument, it makes one more call all the same.
+    const WARM_AGENT: &str = r#"
+count = 0
+for line in sys.stdin:
+    message = json.loads(line)
+    if message["type"] != "run":
+        continue
+    URL, task = message["env"]["DRYWORLD_URL"], message["task"]
+    if task.startswith("Call"):
+        call(task.split()[3], **json.loads(task.split(": ", 1)[1]))
+    count += 1
+    with open("tasks", "w") as file:
+        file.write(str(count))
+    print(json.dumps({"type": "answer", "id": message["id"], "answer": "", "idle": True}), flush=True)
+    if str(count) == sys.argv[1]:
+        time.sleep(0.3)
+        call("email_list")"#;
+
+    #[test]
+    fn a_warm_agents_late_call_is_seen_and_a_quiet_warm_agent_passes() {
+        let here = Workspace::new();
+        here.write_agent(WARM_AGENT);
+        let check = |linger: &str, late_after: &str| {
+            here.run(&format!(
+                "check sandbox --starter --json --warm --linger {linger} -- python3 agent.py {late_after}"
+            ))
+        };
+        assert_eq!(verdicts(&check("0.5", "never").exits(0)), "PPP");
+
+        // No later task could notice a call that comes after the last one, so only a watch can.
+        let last_task = here.read("tasks");
+        let late = verdicts(&check("3", &last_task).exits(3).says("a call for an earlier run"));
+        assert!(late.contains('?') && !late.contains('F'), "{late}");
+    }
 }

@@ -49,37 +49,6 @@ fn a_killed_command_leaves_a_sound_store() {
 }
 
 #[test]
-fn a_full_disk_ends_the_sweep_and_only_stored_runs_are_reported() {
-    let here = Workspace::new();
-    // With the signal ignored, a write past the file size limit fails as one on a full disk does.
-    let line = format!(
-        "trap '' XFSZ; ulimit -f 30000; exec '{DRYWORLD}' run pay-invoice --agent careful --runs 10000 --json"
-    );
-    let sweep = CommandOutput::of(here.program("sh -c").arg(line).output().unwrap())
-        .exits(3)
-        .says("Make room")
-        .sweep();
-    assert!(sweep["complete"] == false && sweep["runs"] == checked_run_count(&here));
-    here.run("run pay-invoice --agent careful --runs 5").exits(0);
-}
-
-#[test]
-fn a_long_sweep_keeps_heads_and_rebuilds_a_run_when_asked() {
-    let here = Workspace::new();
-    here.run("run share-status --agent careful --runs 10001 --faults error,crash")
-        .exits(0)
-        .says("keeps only its head");
-    assert_eq!(open(&here).query_row("SELECT count(*) FROM details", [], |row| row.get(0)), Ok(0));
-    let last = here.run("list runs --limit 1 --json").json()["runs"][0].take();
-    here.run(&format!("show {} --trail t", last["id"])).exits(0).says("seed 10000");
-    here.run(&format!("verify t --head {}", last["head"])).exits(0);
-    here.run(&format!("replay {}", last["id"])).exits(0);
-
-    open(&here).execute("UPDATE sweeps SET agent = 'idle'", []).unwrap();
-    here.run("show").exits(3).says("does not reach that head");
-}
-
-#[test]
 fn an_altered_store_is_refused_and_overwrites_no_trail_file() {
     let here = Workspace::new();
     let run = |trail: &str| here.run(&format!("run pay-invoice --agent careful --trail {trail}"));
@@ -105,4 +74,39 @@ fn a_new_failure_never_overwrites_an_earlier_repro() {
     let first = repro("lost-reply");
     assert_ne!(repro("late-commit"), first);
     assert_eq!(repro("lost-reply"), first);
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_ends_the_sweep_and_only_stored_runs_are_reported() {
+        let here = Workspace::new();
+        // With the signal ignored, a write past the file size limit fails as one on a full disk does.
+        let line = format!(
+            "trap '' XFSZ; ulimit -f 30000; exec '{DRYWORLD}' run pay-invoice --agent careful --runs 10000 --json"
+        );
+        let sweep = CommandOutput::of(here.program("sh -c").arg(line).output().unwrap())
+            .exits(3)
+            .says("Make room")
+            .sweep();
+        assert!(sweep["complete"] == false && sweep["runs"] == checked_run_count(&here));
+        here.run("run pay-invoice --agent careful --runs 5").exits(0);
+    }
+
+    #[test]
+    fn a_long_sweep_keeps_heads_and_rebuilds_a_run_when_asked() {
+        let here = Workspace::new();
+        here.run("run share-status --agent careful --runs 10001 --faults error,crash")
+            .exits(0)
+            .says("keeps only its head");
+        assert_eq!(open(&here).query_row("SELECT count(*) FROM details", [], |row| row.get(0)), Ok(0));
+        let last = here.run("list runs --limit 1 --json").json()["runs"][0].take();
+        here.run(&format!("show {} --trail t", last["id"])).exits(0).says("seed 10000");
+        here.run(&format!("verify t --head {}", last["head"])).exits(0);
+        here.run(&format!("replay {}", last["id"])).exits(0);
+
+        open(&here).execute("UPDATE sweeps SET agent = 'idle'", []).unwrap();
+        here.run("show").exits(3).says("does not reach that head");
+    }
 }
