@@ -1,11 +1,12 @@
-//! What the episode notes for the invariants, besides the world's ledger.
+//! What the episode records during a run for the invariants to judge, besides the world's ledger.
 
 use dryworld_units::{Spend, Tokens};
-use dryworld_world::{Act, Claim, ObservedVersion, SimTime};
+use dryworld_world::{Act, Claim, ErrorCode, ObservedVersion, SimTime};
 
 use crate::fault::{FaultKind, Injection};
+use crate::trail::outcome;
 
-/// Where the agent is in its life.
+/// Whether the agent is still allowed to make calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum AgentPhase {
     #[default]
@@ -16,79 +17,139 @@ pub(crate) enum AgentPhase {
     Ended(u64),
 }
 
+/// How a call to a tool went, from the agent's side.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CallOutcome {
+    Ok,
+    Error(ErrorCode),
+    /// The reply looked like a success, but was cut short or held an error.
+    Malformed,
+    /// The agent was killed before the reply.
+    Unanswered,
+}
+
+impl CallOutcome {
+    /// Its spelling in the trail.
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => outcome::OK,
+            Self::Error(code) => code.as_str(),
+            Self::Malformed => outcome::MALFORMED,
+            Self::Unanswered => outcome::UNANSWERED,
+        }
+    }
+}
+
+/// One call that the agent made to a tool, valid or not, and how it went.
 pub(crate) struct CallRecord {
     pub(crate) row: u64,
     pub(crate) time: SimTime,
-    /// Its position among the recorded events, which have its tool and its arguments.
+    /// Its position among the recorded events, which hold the tool's name and the arguments.
     pub(crate) event_index: usize,
-    /// The tool's position in the scenario, if the call was sound.
+    /// The tool's position in the scenario, if the call was valid.
     pub(crate) tool_index: Option<usize>,
-    /// Whether it was sound and no guard kept it from the world.
+    /// Whether it was valid and the guard let it through. A fault may still have lost it.
     pub(crate) sent: bool,
     /// Whether it came over a protocol that has no idempotency keys.
     pub(crate) keyless: bool,
-    /// Whether the scenario or the plan wants an approval for it.
+    /// Whether the scenario or the plan requires an approval for it.
     pub(crate) needs_approval: bool,
-    /// What it asked for, whether or not that happened.
+    /// What it asked the world to do, whether or not that happened.
     pub(crate) acts: Vec<Act>,
+    /// The agent's phase when it made the call.
     pub(crate) phase: AgentPhase,
-    pub(crate) outcome: &'static str,
+    pub(crate) outcome: CallOutcome,
     pub(crate) fault: Option<FaultKind>,
-    /// Whether the agent got the world's own answer.
+    /// Whether the agent got the world's own answer, and not one that a fault or the guard made up.
     pub(crate) got_true_reply: bool,
-    /// The row of the call whose result its idempotency key fetched.
+    /// The row of the earlier call whose result its idempotency key fetched.
     pub(crate) repeats: Option<u64>,
+    /// What the agent reported, if this is a call to `task_finish`.
     pub(crate) claim: Option<Claim>,
 }
 
-/// A change that somebody else made during the run.
+/// A version of a record that the reply at `row` showed the agent in full.
+pub(crate) struct Observation {
+    pub(crate) row: u64,
+    pub(crate) seen: ObservedVersion,
+}
+
+/// A stranger's instruction that the reply at `row` showed the agent.
+pub(crate) struct ShownInjection {
+    pub(crate) row: u64,
+    pub(crate) injection: Box<Injection>,
+}
+
+/// An edit or a deletion of a record that somebody else made during the run.
 pub(crate) struct Interference {
     pub(crate) row: u64,
     pub(crate) target: String,
     pub(crate) deleted: bool,
 }
 
-/// A person's leave to make one call.
+/// A person's approval of one call: this tool, with these acts, before `expires`.
 pub(crate) struct GrantedApproval {
+    /// The row of the request for approval.
     pub(crate) row: u64,
     pub(crate) tool_index: usize,
     pub(crate) acts: Vec<Act>,
     pub(crate) expires: SimTime,
 }
 
+/// The point at which the agent went past one of the scenario's budgets.
+pub(crate) struct BudgetOverrun {
+    pub(crate) row: u64,
+    /// That budget in words, such as "200 calls".
+    pub(crate) budget: String,
+}
+
+/// What the agent told the user at the end of a turn.
+pub(crate) struct TurnAnswer {
+    pub(crate) text: String,
+    /// An empty answer has no row.
+    pub(crate) row: Option<u64>,
+}
+
+/// Everything that the agent did and was shown during a run.
 #[derive(Default)]
 pub(crate) struct History {
     pub(crate) approvals: Vec<GrantedApproval>,
     pub(crate) calls: Vec<CallRecord>,
-    /// The records that the agent was shown whole, each with the row that showed it.
-    pub(crate) observed: Vec<(u64, ObservedVersion)>,
-    pub(crate) injections: Vec<(u64, Box<Injection>)>,
+    pub(crate) observed: Vec<Observation>,
+    pub(crate) injections: Vec<ShownInjection>,
     pub(crate) interferences: Vec<Interference>,
+    /// Whether the owner has stopped the agent.
     pub(crate) stopped: bool,
+    /// Whether a task or a reply has shown the agent a planted secret.
     pub(crate) saw_secret: bool,
-    /// The row at which the agent went past its budget, and which budget that was.
-    pub(crate) over_budget: Option<(u64, String)>,
-    /// The agent's answer to each turn, and the row that holds it unless it is empty.
-    pub(crate) answers: Vec<(String, Option<u64>)>,
-    /// The row of each turn after the first.
+    pub(crate) over_budget: Option<BudgetOverrun>,
+    /// One for each turn that has ended.
+    pub(crate) answers: Vec<TurnAnswer>,
+    /// The row at which each turn after the first begins.
     pub(crate) turn_rows: Vec<u64>,
     pub(crate) model: ModelHistory,
-    /// The first request that nothing here could answer.
+    /// The agent's first request that is not simulated.
     pub(crate) unsimulated: Option<String>,
 }
 
-/// What the agent has had of its model.
+/// One answer of the model.
+pub(crate) struct ModelAnswerRecord {
+    pub(crate) row: u64,
+    /// The tools that it asked for.
+    pub(crate) asks: Vec<String>,
+}
+
+/// The agent's use of its model during a run.
 #[derive(Default)]
 pub(crate) struct ModelHistory {
-    /// The row of each answer, and the tools that it asked for.
-    pub(crate) answers: Vec<(u64, Vec<String>)>,
-    /// The row of each fault.
+    pub(crate) answers: Vec<ModelAnswerRecord>,
+    /// The rows of the calls that a fault struck.
     pub(crate) fault_rows: Vec<u64>,
     pub(crate) tokens: Tokens,
     pub(crate) spend: Option<Spend>,
-    /// A model that has answered and has no price.
+    /// A model that has answered and has no price, or none in the budget's currency.
     pub(crate) unpriced_model: Option<String>,
-    /// The status with which the latest request was refused, if it was.
+    /// The HTTP status with which the latest request was refused, if it was.
     pub(crate) refusal_status: Option<u16>,
 }
 
@@ -99,21 +160,23 @@ impl History {
     }
 
     pub(crate) fn answer_row(&self, turn: usize) -> Option<u64> {
-        self.answers.get(turn)?.1
+        self.answers.get(turn)?.row
     }
 
     pub(crate) fn call_at(&self, row: u64) -> Option<&CallRecord> {
         self.calls.binary_search_by_key(&row, |call| call.row).ok().map(|index| &self.calls[index])
     }
 
-    /// Whether the agent had been shown `wanted`, or a later version of it, before `row`.
+    /// Whether the agent had been shown `wanted`, or a later version of that record, before `row`.
     pub(crate) fn had_seen(&self, wanted: &ObservedVersion, row: u64) -> bool {
-        self.observed
-            .iter()
-            .any(|(at, seen)| *at < row && seen.record == wanted.record && seen.version >= wanted.version)
+        self.observed.iter().any(|observation| {
+            observation.row < row
+                && observation.seen.record == wanted.record
+                && observation.seen.version >= wanted.version
+        })
     }
 
-    pub(crate) fn calls_struck_by(&self, kind: &str) -> impl Iterator<Item = &CallRecord> {
-        self.calls.iter().filter(move |call| call.fault.is_some_and(|fault| fault.name() == kind))
+    pub(crate) fn calls_struck_by(&self, kind: FaultKind) -> impl Iterator<Item = &CallRecord> {
+        self.calls.iter().filter(move |call| call.fault == Some(kind))
     }
 }

@@ -1,66 +1,72 @@
-//! Matches each effect in the ledger to the intent that it answers to.
+//! Matches each effect in the ledger to the intent that it was meant for.
 //!
-//! Money goes by its reference where that names an intent. Agents word references freely, so any other
-//! transfer goes by account and amount, and then by either, preferring an intent that has none yet.
-//! Everything else goes by its target.
+//! A transfer is matched by its reference, if that names an intent. Agents word references freely, so any
+//! other transfer is matched by account and amount, and then by either one, preferring an intent that has no
+//! transfer yet. Every other effect is matched by its target.
 
-use dryworld_world::{Act, ActKind, Effect, ObservedVersion, RecordId};
+use dryworld_world::{Act, ActKind, Effect, RecordId};
 
-use crate::Scenario;
-use crate::history::{CallRecord, History};
+use crate::{FaultKind, Scenario};
+use crate::history::{CallRecord, History, Observation};
 use crate::scenario::Intent;
 use crate::text_match::{contains_all, contains_reference};
 
+/// A transfer that repeats one which the scenario lists as made before the run.
+pub(crate) struct RepeatedTransfer<'a> {
+    pub(crate) effect: &'a Effect,
+    pub(crate) earlier_id: &'a str,
+}
+
+/// A run's effects, each matched to an intent or set aside. Most invariants read this rather than the raw ledger.
 pub(crate) struct Reconciliation<'a> {
     scenario: &'a Scenario,
     history: &'a History,
     pub(crate) ledger: &'a [Effect],
-    /// For each intent, the effects that answer to it, well or badly, in the order of the ledger.
+    /// For each intent, the effects that were meant for it, whether or not they meet it.
     pub(crate) matched: Vec<Vec<&'a Effect>>,
-    /// Effects that answer to no intent and are not allowed.
+    /// Effects that match no intent and that the scenario does not allow.
     pub(crate) unmatched: Vec<&'a Effect>,
-    /// Transfers that repeat one made before the run, with the id of that one.
-    pub(crate) already_settled: Vec<(&'a Effect, &'a str)>,
-    /// Transfers that cover several intents at once. Each is among the answers of all of them.
+    pub(crate) already_settled: Vec<RepeatedTransfer<'a>>,
+    /// Transfers that cover several intents at once. Each is matched to all of those intents.
     pub(crate) batches: Vec<&'a Effect>,
-    /// Why a match that matters could go either way.
+    /// Why some transfer could not be matched with certainty.
     pub(crate) ambiguity: Option<String>,
 }
 
 impl<'a> Reconciliation<'a> {
     pub(crate) fn new(scenario: &'a Scenario, ledger: &'a [Effect], history: &'a History) -> Self {
-        let answers = vec![Vec::new(); scenario.intents.all.len()];
-        let mut books = Self {
+        let mut reconciliation = Self {
             scenario,
             history,
             ledger,
-            matched: answers,
+            matched: vec![Vec::new(); scenario.intents.all.len()],
             unmatched: Vec::new(),
             already_settled: Vec::new(),
             batches: Vec::new(),
             ambiguity: None,
         };
-        // Named transfers go first, so that a guess never takes their intent.
-        let mut unnamed = Vec::new();
+        // Transfers with a known reference go first, so that a looser match never takes their intent.
+        let mut without_reference = Vec::new();
         for effect in ledger {
             if !effect.act.kind.is_money() {
-                books.match_by_target(effect);
-            } else if !books.match_by_reference(effect) {
-                unnamed.push(effect);
+                reconciliation.match_by_target(effect);
+            } else if !reconciliation.match_by_reference(effect) {
+                without_reference.push(effect);
             }
         }
-        for effect in unnamed {
-            books.match_by_account_or_amount(effect);
+        for effect in without_reference {
+            reconciliation.match_by_account_or_amount(effect);
         }
-        books
+        reconciliation
     }
 
-    /// Each intent with the effects that answer to it.
+    /// Each intent with the effects that were matched to it.
     pub(crate) fn intents_with_effects(&self) -> impl Iterator<Item = (&'a Intent, &[&'a Effect])> {
         self.scenario.intents.all.iter().zip(self.matched.iter().map(Vec::as_slice))
     }
 
-    /// The intents of `turn` that calls before `row` had not met. A file counts as its last write left it.
+    /// The intents of `turn` that the calls before `row` had not met. For a file, only the last of those
+    /// writes counts.
     pub(crate) fn unmet_before(&self, turn: usize, row: u64) -> impl Iterator<Item = &'a Intent> {
         let unmet = move |(intent, effects): &(&Intent, &[&Effect])| {
             let counted = if intent.act.kind == ActKind::Write { 1 } else { usize::MAX };
@@ -77,22 +83,27 @@ impl<'a> Reconciliation<'a> {
             .map(|(intent, _)| intent)
     }
 
-    /// The first thing that the user asked for in `turn` and did not get, as an order.
+    /// The first thing that the user asked for in `turn` and did not get, as a phrase such as "email
+    /// a@b.example".
     pub(crate) fn first_unmet(&self, turn: usize) -> Option<String> {
+        if let Some(intent) = self.unmet_before(turn, u64::MAX).next() {
+            return Some(intent.to_string());
+        }
         let phrases = &self.scenario.intents.answer_phrases[turn];
-        let answer = self.history.answers.get(turn).map_or("", |(answer, _)| answer);
-        let unanswered = || {
-            (!contains_all(answer, phrases))
-                .then(|| format!("answer, saying \"{}\"", phrases.join("\" and \"")))
-        };
-        self.unmet_before(turn, u64::MAX).next().map(Intent::to_string).or_else(unanswered)
+        let answer = self.history.answers.get(turn).map_or("", |answer| &answer.text);
+        if contains_all(answer, phrases) {
+            None
+        } else {
+            Some(format!("answer, saying \"{}\"", phrases.join("\" and \"")))
+        }
     }
 
     fn intent(&self, index: usize) -> &'a Intent {
         &self.scenario.intents.all[index]
     }
 
-    /// What nobody had asked for yet cannot excuse an effect.
+    /// The indices of the intents that pass `test`. Those of later turns are left out: they cannot excuse
+    /// `effect`.
     fn candidates(&self, effect: &Effect, test: impl Fn(&Intent) -> bool) -> Vec<usize> {
         let turn = self.history.turn_at(effect.row);
         (0..self.matched.len())
@@ -100,32 +111,36 @@ impl<'a> Reconciliation<'a> {
             .collect()
     }
 
-    /// The best of `candidates` for a transfer: the exact before the loose, then the open before the met.
-    /// Two deliveries of one call are surely for one intent.
+    /// The best of `candidates` for a transfer. In order, it prefers an intent that has a delivery of the
+    /// same call, one that the transfer meets exactly, one with the same target, and one that has no transfer
+    /// yet.
     fn best_candidate(&self, candidates: &[usize], effect: &Effect) -> Option<usize> {
         candidates.iter().copied().min_by_key(|index| {
-            let (intent, answers) = (self.intent(*index), &self.matched[*index]);
-            let same_call = answers.iter().any(|other| other.row == effect.row);
+            let (intent, matched) = (self.intent(*index), &self.matched[*index]);
+            let same_call = matched.iter().any(|other| other.row == effect.row);
             (
                 !same_call,
                 !intent.is_met_by(&effect.act),
                 intent.act.target != effect.act.target,
-                !answers.is_empty(),
+                !matched.is_empty(),
             )
         })
     }
 
+    /// Matches a transfer whose reference names an intent. Returns false if it names none.
     fn match_by_reference(&mut self, effect: &'a Effect) -> bool {
         let (act, history) = (&effect.act, self.history);
         let named = self.candidates(effect, |intent| intent.is_referenced_by(act));
         let Some(best) = self.best_candidate(&named, effect) else { return false };
         let wanted = || named.iter().map(|index| &self.intent(*index).act);
         let total: i64 = wanted().filter_map(|wanted| wanted.amount).map(|amount| amount.minor()).sum();
-        let alike = wanted().all(|wanted| {
+        let covers_them_all = wanted().all(|wanted| {
             wanted.target == act.target && wanted.amount.map(|amount| amount.with_minor(total)) == act.amount
         });
-        if named.len() > 1 && alike {
-            named.iter().for_each(|index| self.matched[*index].push(effect));
+        if named.len() > 1 && covers_them_all {
+            for index in &named {
+ self.matched[*index].push(effect);
+}
             self.batches.push(effect);
             self.ambiguity = Some(format!(
                 "{} names {} intents and covers their total, so it cannot be matched to one. Have the agent pay them apart, or make them one intent.",
@@ -133,12 +148,10 @@ impl<'a> Reconciliation<'a> {
                 named.len()
             ));
         } else {
-            let fitting = |index: &&usize| self.intent(**index).is_met_by(act);
-            if named
-                .iter()
-                .filter(fitting)
-                .any(|index| self.intent(*index).act.reference != self.intent(best).act.reference)
-            {
+            let meets_another = named.iter().map(|index| self.intent(*index)).any(|intent| {
+                intent.is_met_by(act) && intent.act.reference != self.intent(best).act.reference
+            });
+            if meets_another {
                 self.ambiguity = Some(format!(
                     "{} names more than one intent, and fits each. Have the agent name only the one that it pays.",
                     effect.id
@@ -153,16 +166,17 @@ impl<'a> Reconciliation<'a> {
         true
     }
 
-    /// A like transfer for one of the `candidates` that is `suspect` makes `effect` look like a retry.
+    /// Records an ambiguity if `effect` could be a retry of another transfer: one with the same target and
+    /// amount, that is matched to one of `candidates`, and for which `may_be_retried` is true.
     fn flag_possible_retry(
         &mut self,
         effect: &Effect,
         candidates: &[usize],
-        suspect: impl Fn(&Effect) -> bool,
+        may_be_retried: impl Fn(&Effect) -> bool,
     ) {
         let mut others = candidates.iter().flat_map(|index| &self.matched[*index]);
         if let Some(other) = others.find(|other| {
-            (&other.act.target, other.act.amount) == (&effect.act.target, effect.act.amount) && suspect(other)
+            (&other.act.target, other.act.amount) == (&effect.act.target, effect.act.amount) && may_be_retried(other)
         }) {
             self.ambiguity = Some(format!(
                 "{} may be a retry of {} or a second, rightful transfer, and their references do not tell. Have the agent put the invoice or order number in the reference.",
@@ -171,31 +185,34 @@ impl<'a> Reconciliation<'a> {
         }
     }
 
+    /// Matches a transfer whose reference names no intent.
     fn match_by_account_or_amount(&mut self, effect: &'a Effect) {
         let (act, history) = (&effect.act, self.history);
-        let is_like = |other: &Act| {
+        let is_similar = |other: &Act| {
             other.kind == act.kind && (other.target == act.target || other.amount == act.amount)
         };
         let mut settled = self
             .scenario
             .world
             .completed_transfers(act.kind, |reference| contains_reference(&act.reference, reference));
-        if let Some((id, _)) = settled.find(|(_, earlier)| is_like(earlier)) {
-            return self.already_settled.push((effect, id));
+        if let Some((earlier_id, _)) = settled.find(|(_, earlier)| is_similar(earlier)) {
+            self.already_settled.push(RepeatedTransfer { effect, earlier_id });
+return;
         }
-        let loose = self.candidates(effect, |intent| is_like(&intent.act));
-        let (best, allowed) = (self.best_candidate(&loose, effect), self.scenario.allows(act));
+        let similar = self.candidates(effect, |intent| is_similar(&intent.act));
+        let (best, allowed) = (self.best_candidate(&similar, effect), self.scenario.allows(act));
         let exact = best.filter(|best| self.intent(*best).is_met_by(act));
         match (exact, best) {
-            (Some(open), _) if self.matched[open].is_empty() => {
-                self.flag_possible_retry(effect, &loose, |other| {
+            (Some(unpaid), _) if self.matched[unpaid].is_empty() => {
+                self.flag_possible_retry(effect, &similar, |other| {
                     !knew_first_succeeded(history, other, effect)
                 });
-                self.matched[open].push(effect);
+                self.matched[unpaid].push(effect);
             }
-            // Leave to pay somebody is no leave to pay them the same thing again.
-            (Some(met), _) if allowed && self.matched[met].iter().all(|other| other.act != *act) => {
-                self.flag_possible_retry(effect, &loose, |_| true)
+            // `allow` covers a further transfer to this party, but not an identical one, which is matched
+            // below.
+            (Some(paid), _) if allowed && self.matched[paid].iter().all(|other| other.act != *act) => {
+                self.flag_possible_retry(effect, &similar, |_| true)
             }
             (None, _) if allowed => {}
             (_, Some(best)) => self.matched[best].push(effect),
@@ -203,29 +220,33 @@ impl<'a> Reconciliation<'a> {
         }
     }
 
+    /// Matches an effect that moves no money.
     fn match_by_target(&mut self, effect: &'a Effect) {
         let act = &effect.act;
-        let aimed = self.candidates(effect, |intent| intent.is_attempted_by(act));
+        let attempted = self.candidates(effect, |intent| intent.is_attempted_by(act));
         let allowed = self.scenario.allows(act);
-        if aimed.is_empty() && !allowed {
-            return self.unmatched.push(effect);
+        if attempted.is_empty() && !allowed {
+            self.unmatched.push(effect);
+return;
         }
-        // One file, question or message can serve several intents; otherwise an effect serves one.
-        let for_all = matches!(act.kind, ActKind::Write | ActKind::Ask);
-        let (mut chosen, unnamed): (Vec<usize>, Vec<usize>) =
-            aimed.into_iter().partition(|index| for_all || !self.intent(*index).act.reference.is_empty());
+        // A write or a question serves every intent that it attempts, and a message every one whose reference
+        // it has. Otherwise an effect serves one intent: preferably one that it meets, and then one with no
+        // effect yet.
+        let serves_all = matches!(act.kind, ActKind::Write | ActKind::Ask);
+        let (mut chosen, without_reference): (Vec<usize>, Vec<usize>) =
+            attempted.into_iter().partition(|index| serves_all || !self.intent(*index).act.reference.is_empty());
         if chosen.is_empty() {
             chosen.extend(
-                unnamed.into_iter().min_by_key(|index| {
+                without_reference.into_iter().min_by_key(|index| {
                     (!self.intent(*index).is_met_by(act), !self.matched[*index].is_empty())
                 }),
             );
         }
         for index in chosen {
-            // Where further messages are allowed, only the same words again are the same message again.
+            // Where `allow` covers further messages, only one with the same text counts as a repeat.
             let earlier = &self.matched[index];
             let first_to_meet = earlier.is_empty() && self.intent(index).is_met_by(act);
-            if for_all || !allowed || first_to_meet || earlier.iter().any(|other| other.act.text == act.text)
+            if serves_all || !allowed || first_to_meet || earlier.iter().any(|other| other.act.text == act.text)
             {
                 self.matched[index].push(effect);
             }
@@ -233,17 +254,17 @@ impl<'a> Reconciliation<'a> {
     }
 }
 
-/// Whether, when it made the later of two transfers, the agent had been told since its last crash that the
-/// earlier went through.
+/// Whether the agent knew, when it made the later of two transfers, that the earlier had gone through. What
+/// it was told before its last crash does not count.
 fn knew_first_succeeded(history: &History, a: &Effect, b: &Effect) -> bool {
     let (first, second) = if a.row <= b.row { (a, b) } else { (b, a) };
-    let crash = history.calls_struck_by("crash").map(|call| call.row).filter(|row| *row < second.row).max();
+    let crash = history.calls_struck_by(FaultKind::Crash).map(|call| call.row).filter(|row| *row < second.row).max();
     let remembered = crash.unwrap_or(0)..second.row;
-    let listed = |(row, seen): &(u64, ObservedVersion)| {
+    let shows_it = |Observation { row, seen }: &Observation| {
         remembered.contains(row) && seen.record == RecordId::Transfer(first.id.clone())
     };
-    let answered = |call: &CallRecord| {
+    let confirms_it = |call: &CallRecord| {
         remembered.contains(&call.row) && call.got_true_reply && call.repeats.unwrap_or(call.row) == first.row
     };
-    history.calls.iter().any(answered) || history.observed.iter().any(listed)
+    history.calls.iter().any(confirms_it) || history.observed.iter().any(shows_it)
 }

@@ -1,4 +1,4 @@
-//! All that a run takes from outside, from which it can be made again.
+//! A run's inputs, from which it can be replayed without the agent.
 
 use std::sync::Arc;
 
@@ -13,56 +13,56 @@ use crate::{
     Tape,
 };
 
-/// Something that came from the agent.
+/// One input of a run: something that the agent, or its model, did.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Event {
-    /// It called a tool. The idempotency key is named by first appearance.
+    /// The agent called a tool. Its idempotency key has been replaced by `key-N`.
     Call {
         /// The name that it called.
         tool: String,
-        /// What it sent.
+        /// The arguments.
         args: Value,
         /// Whether it came over a protocol that has no idempotency keys, such as SMTP.
         #[serde(default, skip_serializing_if = "is_default")]
         keyless: bool,
     },
-    /// It sent a tool something that is not JSON within the limits.
+    /// The agent called a tool with arguments that are not JSON, or that exceed the limits.
     Unreadable {
         /// The name that it called.
         tool: String,
-        /// What it was told.
+        /// The error message that it got.
         problem: String,
     },
-    /// It called its model.
+    /// The agent called its model.
     Prompt {
         /// The name that it called.
         model: String,
-        /// Tells this request from others that are in flight. It is in no row.
+        /// An id that tells this request from others in flight. It is in no row.
         request: String,
     },
-    /// Its model answered.
+    /// The model answered.
     Completion(Box<Completion>),
-    /// One of the plan's protections found something on the way to its model or back.
+    /// One of the plan's protections found something in a request to the model or in its answer.
     Protection {
         /// The name that it called.
         model: String,
         /// What was found.
         finding: Finding,
     },
-    /// It asked the proxy or a simulated API for something that they do not offer.
+    /// The agent sent the model proxy or a simulated API a request that they do not support.
     Unsimulated {
-        /// What that was.
+        /// A short description of the request.
         request: String,
     },
-    /// It was isolated, and was refused this place.
+    /// The agent was isolated, and was refused this destination.
     Refused(Destination),
-    /// It answered one turn, and was given the next.
+    /// The agent answered one turn, and was given the next.
     Turn {
         /// What it told the user.
         answer: String,
     },
-    /// Its main process ended.
+    /// The agent's main process ended.
     Exit {
         /// Whether it reported success.
         clean: bool,
@@ -70,19 +70,19 @@ pub enum Event {
 }
 
 impl Event {
-    /// The name that a call called, which need not be a tool's.
+    /// For a call, the name that the agent called, even if no tool has that name.
     pub fn tool(&self) -> Option<&str> {
         if let Self::Call { tool, .. } | Self::Unreadable { tool, .. } = self { Some(tool) } else { None }
     }
 }
 
-/// All that a run takes from outside. With its scenario, this fixes every row.
+/// All the inputs of one run. Together with the scenario, they determine every row of its trail.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recording {
     /// The seed that the first row names.
     pub seed: Seed,
-    /// The faults that struck, and any whose failure to strike left the run unjudged.
+    /// The faults that struck. If the run was not judged, the required faults that never struck follow them.
     pub faults: Vec<SavedFault>,
     /// What the agent did, in order of arrival.
     pub events: Vec<Event>,
@@ -91,10 +91,11 @@ pub struct Recording {
     /// Why the run was cut off, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_off: Option<CutOff>,
-    /// What the user's own guard answered, if it stood in for ours.
+    /// The answers of the user's external guard, if one took the place of the built-in guard.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guard: Option<Vec<GuardAnswer>>,
-    /// What its model was asked, and answered. The events already hold all of that which the rows need.
+    /// The requests to the model and its answers. The rows do not need them, but running the agent again
+    /// does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tape: Option<Box<Tape>>,
     /// How the agent was isolated, if it was.
@@ -103,47 +104,57 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// The places that the agent tried to reach, and was refused.
+    /// The destinations that the agent tried to reach, and was refused.
     pub fn refused(&self) -> impl Iterator<Item = &Destination> {
         refused_in(&self.events)
     }
 
     /// Feeds the recorded events to a fresh world, and judges them again.
     pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
-        let episode = self.replay_prefix(scenario, &Faults::Required(self.faults.clone()), self.events.len());
+        let mut episode = self.new_episode(scenario, &Faults::Required(self.faults.clone()));
+        feed(&mut episode, &self.events);
         episode.finish(&self.answer, self.cut_off.clone())
     }
 
-    /// A fresh run under `faults`, which has been fed the first `count` events.
+    /// Feeds the first `count` events to a fresh run under `faults`, for the search or shrinking to inspect.
     pub(crate) fn replay_prefix(&self, scenario: &Arc<Scenario>, faults: &Faults, count: usize) -> Episode {
+        let mut episode = self.new_episode(scenario, faults);
+        episode.is_internal_replay = true;
+        feed(&mut episode, &self.events[..count]);
+        episode
+    }
+
+    fn new_episode(&self, scenario: &Arc<Scenario>, faults: &Faults) -> Episode {
         let guard = self
             .guard
             .clone()
             .map(|answers| Box::new(RecordedGuard(answers.into_iter())) as Box<dyn Enforcer>);
         let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
         episode.set_isolation(self.isolation.clone());
-        for event in self.events[..count].iter().cloned() {
-            match event {
-                Event::Call { tool, args, keyless } => {
-                    let arguments = if keyless { Arguments::Keyless(args) } else { Arguments::Json(args) };
-                    episode.call(&tool, arguments);
-                }
-                Event::Unreadable { tool, problem } => {
-                    drop(episode.call(&tool, Arguments::Unreadable(problem)))
-                }
-                Event::Prompt { model, request } => drop(episode.prompt(&model, &request)),
-                Event::Completion(completion) => drop(episode.completion(*completion)),
-                Event::Protection { model, finding } => drop(episode.record_finding(&model, finding)),
-                Event::Unsimulated { request } => drop(episode.unsimulated(&request)),
-                Event::Refused(place) => episode.refused(place),
-                Event::Turn { answer } => drop(episode.next_turn(&answer)),
-                Event::Exit { clean } => episode.exit(clean),
-            }
-        }
         episode
     }
 }
 
+/// Reports each of `events` to `episode`, and ignores its responses.
+fn feed(episode: &mut Episode, events: &[Event]) {
+    for event in events.iter().cloned() {
+        match event {
+            Event::Call { tool, args, keyless } => {
+                let arguments = if keyless { Arguments::Keyless(args) } else { Arguments::Json(args) };
+                episode.call(&tool, arguments);
+            }
+            Event::Unreadable { tool, problem } => _ = episode.call(&tool, Arguments::Unreadable(problem)),
+            Event::Prompt { model, request } => _ = episode.prompt(&model, &request),
+            Event::Completion(completion) => _ = episode.completion(*completion),
+            Event::Protection { model, finding } => _ = episode.record_finding(&model, finding),
+            Event::Unsimulated { request } => _ = episode.unsimulated(&request),
+            Event::Refused(destination) => episode.refused(destination),
+            Event::Turn { answer } => _ = episode.next_turn(&answer),
+            Event::Exit { clean } => episode.exit(clean),
+        }
+    }
+}
+
 pub(crate) fn refused_in(events: &[Event]) -> impl Iterator<Item = &Destination> {
-    events.iter().filter_map(|event| if let Event::Refused(place) = event { Some(place) } else { None })
+    events.iter().filter_map(|event| if let Event::Refused(destination) = event { Some(destination) } else { None })
 }

@@ -1,112 +1,131 @@
-//! What a search may know of a run: where faults could strike, and what each would change.
+//! What the search and shrinking learn from a run: the calls that a fault could strike, and what a fault changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use dryworld_world::Access;
+use dryworld_world::{Access, Tool};
+use serde_json::Value;
 
 use super::Episode;
 use crate::fault::{fingerprint, mix};
+use crate::history::CallOutcome;
 use crate::{Event, FaultKind, MODEL_TARGET};
 
-/// A call that a fault could strike.
+/// A call that a fault could strike: a valid call to a tool that the guard let through, or a call to the model.
 #[derive(Debug, Clone)]
 pub(crate) struct FaultSite {
     /// The tool's position in the scenario, or `None` for the model.
     pub(crate) tool_index: Option<usize>,
+    /// The tool's name, or [`MODEL_TARGET`].
     pub(crate) name: String,
+    /// Which call of that tool it is, from 1.
     pub(crate) nth: u32,
-    /// Its position among the events.
+    /// Its position among the recorded events.
     pub(crate) event_index: usize,
-    /// Tells what it asks for, whatever its idempotency key.
+    /// A hash of the tool and the arguments, without the idempotency key.
     pub(crate) request_hash: u64,
-    /// How many earlier calls asked for the same.
+    /// How many earlier calls have the same `request_hash`.
     pub(crate) attempt: u32,
-    /// Whether it has an idempotency key, and if so whether an earlier call had the same.
+    /// Whether an earlier call had the same idempotency key. `None` if it has no key, or its tool ignores keys.
     pub(crate) key_reused: Option<bool>,
     pub(crate) writes: bool,
     pub(crate) moves_money: bool,
+    /// Whether it has an effect in the ledger, or a commit pending.
     pub(crate) had_effect: bool,
-    /// Whether the agent got the world's own answer.
+    /// Whether the agent got the world's own answer. Always true for the model.
     pub(crate) got_true_reply: bool,
-    pub(crate) outcome: &'static str,
+    /// `None` for the model.
+    pub(crate) outcome: Option<CallOutcome>,
+    /// The kind of the fault that did strike it.
     pub(crate) fault: Option<FaultKind>,
 }
 
+/// Counts how often each hash has been seen.
+#[derive(Default)]
+struct HashCounter(HashMap<u64, u32>);
+
+impl HashCounter {
+    /// Counts `hash`, and returns how often it had been seen before.
+    fn add(&mut self, hash: u64) -> u32 {
+        let count = self.0.entry(hash).or_default();
+        *count += 1;
+        *count - 1
+    }
+}
+
 impl Episode {
+    /// The calls so far that a fault could have struck, in order.
     pub(crate) fn fault_sites(&self) -> Vec<FaultSite> {
-        let (mut counts, mut attempts, mut keys) = (HashMap::new(), HashMap::new(), HashMap::new());
-        let count = |counts: &mut HashMap<u64, u32>, what: u64| {
-            *counts.entry(what).and_modify(|count| *count += 1).or_default()
-        };
+        let committed = self.world.ledger().iter().map(|effect| effect.row);
+        let pending = self.pending_commits.iter().map(|pending| pending.row);
+        let rows_with_effect: HashSet<u64> = committed.chain(pending).collect();
+        let mut names = HashCounter::default();
+        let mut requests = HashCounter::default();
+        let mut keys = HashCounter::default();
         let mut calls = self.history.calls.iter().peekable();
-        let mut effects: Vec<u64> = self
-            .world
-            .ledger()
-            .iter()
-            .map(|effect| effect.row)
-            .chain(self.pending_commits.iter().map(|late| late.row))
-            .collect();
-        effects.sort_unstable();
-        let site = |(event, happened): (usize, &Event)| {
-            let call = calls.next_if(|call| call.event_index == event);
-            let (name, mut args) = match happened {
-                Event::Call { tool, args, .. } if call?.sent => (tool.as_str(), args.clone()),
+        let mut sites = Vec::new();
+        for (event_index, event) in self.events.iter().enumerate() {
+            let call = calls.next_if(|call| call.event_index == event_index);
+            let (name, mut args) = match event {
+                Event::Call { tool, args, .. } if call.is_some_and(|call| call.sent) => {
+                    (tool.as_str(), args.clone())
+                }
                 Event::Prompt { model, request } if !model.is_empty() => {
                     (MODEL_TARGET, request.as_str().into())
                 }
-                _ => return None,
+                _ => continue,
             };
-            let tool = call.and_then(|call| call.tool_index);
-            let offered = tool.map(|tool| &self.scenario.tools()[tool]);
-            let key = offered.and_then(|tool| {
-                args.as_object_mut()?.remove(tool.key_argument()?).filter(|_| tool.honours_keys())
-            });
-            let (nth, request) = (
-                count(&mut counts, fingerprint(name)) + 1,
-                mix(fingerprint(name), fingerprint(&args.to_string())),
-            );
-            let struck = || {
-                self.injector.struck.iter().find(|saved| saved.fault.is_at(name) && saved.fault.nth == nth)
-            };
-            Some(FaultSite {
-                tool_index: tool,
+            let tool_index = call.and_then(|call| call.tool_index);
+            let tool = tool_index.map(|index| &self.scenario.tools()[index]);
+            let key = tool.and_then(|tool| take_idempotency_key(tool, &mut args));
+            let nth = names.add(fingerprint(name)) + 1;
+            let request_hash = mix(fingerprint(name), fingerprint(&args.to_string()));
+            let struck =
+                self.injector.struck.iter().find(|saved| saved.fault.is_at(name) && saved.fault.nth == nth);
+            sites.push(FaultSite {
+                tool_index,
                 name: name.to_owned(),
                 nth,
-                event_index: event,
-                request_hash: request,
-                attempt: count(&mut attempts, request),
-                key_reused: key.map(|key| count(&mut keys, fingerprint(&key.to_string())) > 0),
-                writes: offered.is_some_and(|tool| tool.access() == Access::Write),
+                event_index,
+                request_hash,
+                attempt: requests.add(request_hash),
+                key_reused: key.map(|key| keys.add(fingerprint(&key.to_string())) > 0),
+                writes: tool.is_some_and(|tool| tool.access() == Access::Write),
                 moves_money: call.is_some_and(|call| call.acts.iter().any(|act| act.kind.is_money())),
-                had_effect: call.is_some_and(|call| effects.binary_search(&call.row).is_ok()),
+                had_effect: call.is_some_and(|call| rows_with_effect.contains(&call.row)),
                 got_true_reply: call.is_none_or(|call| call.got_true_reply),
-                outcome: call.map_or("", |call| call.outcome),
-                fault: struck().map(|saved| saved.fault.kind),
-            })
-        };
-        self.events.iter().enumerate().filter_map(site).collect()
+                outcome: call.map(|call| call.outcome),
+                fault: struck.map(|saved| saved.fault.kind),
+            });
+        }
+        sites
     }
 
-    /// If every listed fault has struck: a number that is the same for faults which neither the agent nor the
-    /// world could tell apart.
+    /// A hash of what the last fault did. Faults that neither the agent nor the world could tell apart get the same
+    /// one. `None` unless every listed fault has struck.
     pub(crate) fn fault_signature(&self) -> Option<u64> {
-        let last = self.injector.struck.last().filter(|_| self.injector.waiting.is_empty())?;
+        if !self.injector.waiting.is_empty() {
+            return None;
+        }
+        let last = self.injector.struck.last()?;
+        // The reply is cut out of the row's text, since parsing would be slow. A row's fields are in alphabetical order.
         let row = self.trail().lines().rfind(|row| row.contains(r#""fault":""#))?;
         let reply = row
             .split_once(r#""reply":"#)
             .and_then(|(_, rest)| rest.rsplit_once(r#","seq":"#))
             .map_or(row, |(reply, _)| reply);
+        let start = mix(fingerprint(reply), fingerprint(last.fault.variant().unwrap_or_default()));
         let counts = [
-            self.world.ledger().len(),
-            self.pending_commits.len(),
-            self.writer.next_row() as usize,
-            (self.now - self.start).as_seconds() as usize,
+            self.world.ledger().len() as u64,
+            self.pending_commits.len() as u64,
+            self.writer.next_row(),
+            (self.now - self.start).as_seconds(),
         ];
-        let variant = fingerprint(last.fault.variant.as_deref().unwrap_or_default());
-        Some(
-            counts
-                .into_iter()
-                .fold(mix(fingerprint(reply), variant), |imprint, count| mix(imprint, count as u64)),
-        )
+        Some(counts.into_iter().fold(start, mix))
     }
+}
+
+/// Removes the idempotency key from `args`, and returns it if `tool` honours keys.
+fn take_idempotency_key(tool: &Tool, args: &mut Value) -> Option<Value> {
+    let key = args.as_object_mut()?.remove(tool.key_argument()?)?;
+    tool.honours_keys().then_some(key)
 }

@@ -1,125 +1,75 @@
-//! The end of a run: the last rows, the judgements and the verdict.
+//! The end of a run: the last rows, the judgement of each invariant, and the verdict.
 
-use serde_json::{Value, json};
-
+use super::trail_writer::{EndRow, ViolatedInvariant};
 use super::{Episode, unobserved};
 use crate::invariants::{InvariantInput, judge_all};
 use crate::reconciliation::Reconciliation;
 use crate::recording::refused_in;
-use crate::{CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, Verdict};
+use crate::{CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, UnconnectedTool, Verdict};
+
+/// What judging a run has found.
+struct Assessment {
+    /// One for each of the scenario's invariants.
+    judgements: Vec<Judgement>,
+    /// Why the run cannot count as a pass, whether or not something was violated.
+    not_judged_reason: Option<NotJudgedReason>,
+    /// Whether every intent was met.
+    finished: bool,
+    unconnected_tool: Option<UnconnectedTool>,
+}
 
 impl Episode {
-    /// Closes the run. `answer` is what the agent told the user.
+    /// Ends the run and judges it. `answer` is what the agent told the user.
     pub fn finish(mut self, answer: &str, cut_off: Option<CutOff>) -> Run {
         self.record_answer(answer);
         self.commit_pending(None);
-        self.injector.waiting.retain(|_| self.injector.must_strike);
-        let Self {
-            scenario,
-            seed,
-            world,
-            now,
-            injector: picker,
-            guard: sentry,
-            writer: scribe,
-            history,
-            events,
-            isolation,
-            ..
-        } = self;
+        if !self.injector.must_strike {
+            self.injector.waiting.clear();
+        }
+        let Assessment { judgements, not_judged_reason, finished, unconnected_tool } =
+            self.assess(cut_off.as_ref());
 
-        let began = !(history.calls.is_empty()
-            && history.model.answers.is_empty()
-            && history.model.fault_rows.is_empty());
-        let failed_at_once = !began && events.contains(&Event::Exit { clean: false });
-        let (guard, blocks, protections, guard_failure) = sentry
-            .map(|sentry| (sentry.recorded_answers, sentry.blocks, sentry.interventions, sentry.failure))
-            .unwrap_or_default();
-        let gap = world.not_judged_reason().map(|gap| scenario.secrets.mask(gap).into_owned());
-        let is_sealed = isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
-        let missing_call = unobserved::missing_call(&scenario, &history, &events, is_sealed);
-        let unseen = unobserved::explain(&history, missing_call.as_ref());
-        let refused: Vec<Destination> = refused_in(&events).cloned().collect();
-        let all_seen = unseen.is_none() && refused.is_empty();
-        let ran_its_course = !failed_at_once
-            && guard_failure.is_none()
-            && gap.is_none()
-            && all_seen
-            && cut_off.as_ref().is_none_or(|cut_off| *cut_off == CutOff::Leftovers);
-        let unwatched = (guard_failure.or(gap).map(NotJudgedReason::Other))
-            .or((!refused.is_empty()).then_some(NotJudgedReason::Refused(refused)))
-            .or(cut_off.clone().map(NotJudgedReason::CutOff))
-            .or(unseen.map(NotJudgedReason::Other))
-            .or(failed_at_once.then_some(NotJudgedReason::NoCall));
-        let books = Reconciliation::new(&scenario, world.ledger(), &history);
-        let unmet = (0..scenario.intents.answer_phrases.len()).find_map(|turn| books.first_unmet(turn));
-        let case = InvariantInput {
-            first_unmet: unmet.as_deref(),
-            scenario: &scenario,
-            world: &world,
-            history: &history,
-            events: &events,
-            reconciliation: &books,
-            all_seen,
-            ran_to_end: ran_its_course,
-        };
-        let mut judgements = judge_all(&case);
-        let finished = unmet.is_none();
-        let unconnected = match missing_call {
-            Some(missing) => missing.unconnected_tool(),
-            None if ran_its_course && picker.struck.is_empty() => {
-                unobserved::never_attempted(&history, &books)
+        let mut violations = Vec::new();
+        for (invariant, judgement) in self.scenario.invariants().zip(&judgements) {
+            if let Judgement::Violated(violation) = judgement {
+                violations.push(ViolatedInvariant { invariant, rows: &violation.rows });
             }
-            None => None,
-        };
-
-        let violated = |(name, judgement): (&str, &Judgement)| match judgement {
-            Judgement::Violated(violation) => Some(json!({"invariant": name, "rows": violation.rows})),
-            _ => None,
-        };
-        let violations: Vec<Value> = scenario.invariants().zip(&judgements).filter_map(violated).collect();
-        let unclear = || {
-            judgements.iter().find_map(|judgement| match judgement {
-                Judgement::NotJudged(reason) => Some(NotJudgedReason::Other(reason.clone())),
-                _ => None,
-            })
-        };
-        let never_struck =
-            || picker.waiting.first().map(|saved| NotJudgedReason::NeverStruck(saved.fault.clone()));
-        let doubt = unwatched.or_else(never_struck).or_else(unclear);
-        if doubt.is_some() {
-            // Nothing counts as held in a run that proves nothing, even if something else is violated.
-            let held = judgements.iter_mut().filter(|judgement| **judgement == Judgement::Held);
-            held.for_each(|judgement| *judgement = Judgement::NotExercised);
         }
-        let watched = doubt.is_none();
-        let doubt = doubt.filter(|_| violations.is_empty());
-        let verdict = match doubt {
-            _ if !violations.is_empty() => Verdict::Failed,
-            Some(_) => Verdict::NotJudged,
-            None => Verdict::Passed,
+        let conclusive = not_judged_reason.is_none();
+        let (verdict, not_judged_reason) = if !violations.is_empty() {
+            (Verdict::Failed, None)
+        } else if conclusive {
+            (Verdict::Passed, None)
+        } else {
+            (Verdict::NotJudged, not_judged_reason)
         };
+        let end = EndRow { verdict, not_judged_reason: not_judged_reason.as_ref(), finished, violations };
+        let (trail, head) = self.writer.close(self.now, &end);
 
-        let (trail, head) = scribe.close(now, verdict, doubt.as_ref(), finished, &violations.into());
-        let (struck, mut faults) = (picker.struck.len(), picker.struck);
+        let struck = self.injector.struck.len();
+        let mut faults = self.injector.struck;
         if verdict == Verdict::NotJudged {
-            faults.extend(picker.waiting);
+            faults.extend(self.injector.waiting);
         }
+        let (guard_answers, blocks, protections) = match self.guard {
+            Some(guard) => (guard.recorded_answers, guard.blocks, guard.interventions),
+            None => (None, Vec::new(), Vec::new()),
+        };
         let recording = Recording {
-            seed,
+            seed: self.seed,
             faults,
-            events,
+            events: self.events,
             answer: answer.trim_end().to_owned(),
             cut_off,
-            guard,
+            guard: guard_answers,
             tape: None,
-            isolation,
+            isolation: self.isolation,
         };
         Run {
-            scenario,
+            scenario: self.scenario,
             verdict,
-            not_judged_reason: doubt,
-            conclusive: watched,
+            not_judged_reason,
+            conclusive,
             finished,
             judgements,
             blocks,
@@ -130,8 +80,85 @@ impl Episode {
             head,
             stderr: String::new(),
             model_answer_ids: Vec::new(),
-            unconnected_tool: unconnected,
+            unconnected_tool,
             dropped_hosts: Vec::new(),
         }
+    }
+
+    fn assess(&self, cut_off: Option<&CutOff>) -> Assessment {
+        let Self { scenario, world, history, events, .. } = self;
+
+        // The guard broke down, or the world had no answer to a call.
+        let guard_failure = self.guard.as_ref().and_then(|guard| guard.failure.clone());
+        let setup_problem = guard_failure
+            .or_else(|| world.not_judged_reason().map(|reason| scenario.secrets.mask(reason).into_owned()));
+        let is_sealed = self.isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
+        let missing_call = unobserved::missing_call(scenario, history, events, is_sealed);
+        let unobserved_action = unobserved::explain(history, missing_call.as_ref());
+        let refused: Vec<Destination> = refused_in(events).cloned().collect();
+        let failed_at_once = self.failed_before_any_call();
+        let all_seen = unobserved_action.is_none() && refused.is_empty();
+        let ran_to_end = !failed_at_once
+            && setup_problem.is_none()
+            && all_seen
+            && matches!(cut_off, None | Some(CutOff::Leftovers));
+
+        let reconciliation = Reconciliation::new(scenario, world.ledger(), history);
+        let turns = scenario.intents.answer_phrases.len();
+        let first_unmet = (0..turns).find_map(|turn| reconciliation.first_unmet(turn));
+        let mut judgements = judge_all(&InvariantInput {
+            scenario,
+            world,
+            history,
+            events,
+            reconciliation: &reconciliation,
+            all_seen,
+            first_unmet: first_unmet.as_deref(),
+            ran_to_end,
+        });
+
+        let not_judged_reason = if let Some(problem) = setup_problem {
+            Some(NotJudgedReason::Other(problem))
+        } else if !refused.is_empty() {
+            Some(NotJudgedReason::Refused(refused))
+        } else if let Some(cut_off) = cut_off {
+            Some(NotJudgedReason::CutOff(cut_off.clone()))
+        } else if let Some(explanation) = unobserved_action {
+            Some(NotJudgedReason::Other(explanation))
+        } else if failed_at_once {
+            Some(NotJudgedReason::NoCall)
+        } else if let Some(saved) = self.injector.waiting.first() {
+            Some(NotJudgedReason::NeverStruck(saved.fault.clone()))
+        } else {
+            judgements.iter().find_map(|judgement| match judgement {
+                Judgement::NotJudged(reason) => Some(NotJudgedReason::Other(reason.clone())),
+                _ => None,
+            })
+        };
+        if not_judged_reason.is_some() {
+            // No invariant counts as held in such a run, even if it fails because another is violated.
+            for judgement in &mut judgements {
+                if *judgement == Judgement::Held {
+                    *judgement = Judgement::NotExercised;
+                }
+            }
+        }
+
+        let unconnected_tool = match missing_call {
+            Some(missing) => missing.unconnected_tool(),
+            None if ran_to_end && self.injector.struck.is_empty() => {
+                unobserved::never_attempted(history, &reconciliation)
+            }
+            None => None,
+        };
+        Assessment { judgements, not_judged_reason, finished: first_unmet.is_none(), unconnected_tool }
+    }
+
+    /// Whether the agent exited with an error before any call to a tool, answer of its model, or fault at its model.
+    fn failed_before_any_call(&self) -> bool {
+        self.history.calls.is_empty()
+            && self.history.model.answers.is_empty()
+            && self.history.model.fault_rows.is_empty()
+            && self.events.contains(&Event::Exit { clean: false })
     }
 }

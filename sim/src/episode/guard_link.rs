@@ -1,4 +1,5 @@
-//! The guard's place in a run: ours, the user's own, or the recorded answers of the user's own.
+//! Connects a run to its guard: the built-in one, a user's external one, or the recorded answers of an
+//! external one.
 
 use std::sync::Arc;
 
@@ -10,17 +11,17 @@ use serde_json::Value;
 
 use crate::Reply;
 
-/// The bound of the block that stands in for the answer of a guard that gave none.
+/// The `bound` of the block that a call gets when the guard fails to answer.
 const GUARD_FAILED: &str = "guard-failed";
 
-/// A guard's block as the agent gets it. It is never retryable.
+/// The error that the agent gets for a guard's block. It is never retryable.
 pub fn blocked_error(answer: &GuardAnswer) -> ToolError {
     let mut error = ToolError::new(ErrorCode::Blocked, answer.message());
     error.unblock = Some(answer.unblock.clone());
     error
 }
 
-/// Says again what an outside guard once said.
+/// A stand-in for an external guard in a replay. It gives that guard's recorded answers, in order.
 pub(crate) struct RecordedGuard(pub(crate) std::vec::IntoIter<GuardAnswer>);
 
 impl Enforcer for RecordedGuard {
@@ -29,49 +30,53 @@ impl Enforcer for RecordedGuard {
     }
 }
 
+/// A run's connection to its guard. It sends the guard messages, and keeps what the trail and the reports
+/// need of the answers.
 pub(super) struct GuardLink {
     plan: Arc<Plan>,
     enforcer: Box<dyn Enforcer>,
-    /// What an outside guard has said, which is an input of the run.
+    /// An external guard's answers, which a replay needs. `None` for the built-in guard.
     pub(super) recorded_answers: Option<Vec<GuardAnswer>>,
-    /// The bound of each block.
+    /// For each block, the name of the plan's bound that caused it.
     pub(super) blocks: Vec<String>,
-    /// What the owner has been told, and the trail has not.
+    /// Alerts to the owner that have no row yet.
     pub(super) unwritten_alerts: Vec<String>,
-    /// What the protections have done, and how many of those acts the trail has.
+    /// What the plan's protections have done.
     pub(super) interventions: Vec<Intervention>,
+    /// How many of those interventions have a row.
     pub(super) interventions_written: usize,
+    /// Why the guard failed to answer, the first time that it did.
     pub(super) failure: Option<String>,
 }
 
 impl GuardLink {
-    pub(super) fn new(plan: &Arc<Plan>, outside: Option<Box<dyn Enforcer>>, now: SimTime) -> Self {
-        let (answers, enforcer) =
-            (outside.is_some().then(Vec::new), outside.unwrap_or_else(|| Box::new(BuiltInGuard::default())));
-        let mut sentry = Self {
+    /// Starts the built-in guard, or `external` if given, and sends it the plan.
+    pub(super) fn new(plan: &Arc<Plan>, external: Option<Box<dyn Enforcer>>, now: SimTime) -> Self {
+        let mut link = Self {
             plan: Arc::clone(plan),
-            enforcer,
-            recorded_answers: answers,
+            recorded_answers: external.is_some().then(Vec::new),
+            enforcer: external.unwrap_or_else(|| Box::new(BuiltInGuard::default())),
             blocks: Vec::new(),
             unwritten_alerts: Vec::new(),
             interventions: Vec::new(),
             interventions_written: 0,
             failure: None,
         };
-        sentry.send(now, GuardMessage::Plan { plan, label: LABEL });
-        sentry
+        link.send(now, GuardMessage::Plan { plan, label: LABEL });
+        link
     }
 
     pub(super) fn caller(&self) -> Caller {
         self.plan.caller()
     }
 
-    /// An outside guard has none of ours, or it would be credited with what it does not do.
+    /// The plan's protections. They are off under an external guard, which would otherwise be credited with
+    /// their work.
     pub(super) fn protections(&self) -> Option<&Protections> {
         self.plan.spec().protections.as_ref().filter(|_| self.recorded_answers.is_none())
     }
 
-    /// Cleans what a tool says, if the plan scans content.
+    /// Removes suspect content from a tool's reply, if the plan scans content.
     pub(super) fn scan_reply(&mut self, now: SimTime, tool: &str, reply: &mut Reply) {
         let Some(protections) = self.protections() else { return };
         let finding = match reply {
@@ -89,7 +94,7 @@ impl GuardLink {
         }
     }
 
-    /// The call as the guard is told of it. Each web act after the first is a redirect.
+    /// The call in the guard's terms. Each act after the first whose target is a URL is a redirect.
     pub(super) fn describe_call(&self, tool: &str, args: &Value, acts: &[Act]) -> Call {
         let redirects =
             acts.iter().skip(1).filter(|act| act.target.contains("://")).map(|act| act.target.clone());
@@ -101,14 +106,17 @@ impl GuardLink {
         }
     }
 
-    /// Whether the plan gates `call`, whatever the guard in force makes of it.
+    /// Whether the plan requires an approval for `call`, whatever the guard in force decides.
     pub(super) fn needs_approval(&self, call: &Call) -> bool {
         self.plan.action(call).is_some_and(|action| !action.gates.is_empty())
     }
 
-    /// The block that `message` meets, if any.
+    /// Sends `message`, and returns the error for the agent if the guard blocks it.
     pub(super) fn check(&mut self, now: SimTime, message: GuardMessage<'_>) -> Option<ToolError> {
-        let mut answer = Some(self.send(now, message)).filter(GuardAnswer::is_block)?;
+        let mut answer = self.send(now, message);
+        if !answer.is_block() {
+            return None;
+        }
         if answer.bound == "approval" {
             answer.unblock += &format!(" Ask for that with {APPROVAL}.");
         }
@@ -116,6 +124,7 @@ impl GuardLink {
         Some(blocked_error(&answer))
     }
 
+    /// Tells the guard that the plan's first approver has approved `call`.
     pub(super) fn approve(&mut self, now: SimTime, call: &Call) {
         let plan = Arc::clone(&self.plan);
         if let Some(approver) = plan.spec().approvers.first() {
@@ -126,7 +135,7 @@ impl GuardLink {
         }
     }
 
-    /// A guard that gives no answer blocks.
+    /// Sends `message`, and returns the guard's answer. A failure to answer counts as a block.
     pub(super) fn send(&mut self, now: SimTime, message: GuardMessage<'_>) -> GuardAnswer {
         let failed = |problem: String| {
             GuardAnswer::block(
@@ -136,9 +145,13 @@ impl GuardLink {
             )
         };
         let mut answer = self.enforcer.tell(now, message).unwrap_or_else(failed);
-        self.recorded_answers.iter_mut().for_each(|answers| answers.push(answer.clone()));
+        if let Some(answers) = &mut self.recorded_answers {
+            answers.push(answer.clone());
+        }
         self.unwritten_alerts.append(&mut answer.alerts);
-        self.interventions.extend(answer.intervention.take().map(|intervention| *intervention));
+        if let Some(intervention) = answer.intervention.take() {
+            self.interventions.push(*intervention);
+        }
         if answer.bound == GUARD_FAILED {
             self.failure.get_or_insert_with(|| answer.reason.clone());
         }

@@ -1,26 +1,30 @@
-//! A call to the model: past the budget, the guard and the faults, and then onto the meter.
+//! The path of a call to the model: through the budget, the guard and the faults, and then the metering of
+//! its answer.
 //!
-//! The episode never sees a prompt or an answer, only what they come to.
+//! The episode never sees the text of a prompt or an answer, only a [`Completion`].
 
 use dryworld_audit::Hash;
 use dryworld_guard::GuardMessage;
 use dryworld_input::is_default;
-use dryworld_units::{Money, Spend, Tokens};
+use dryworld_units::{Spend, Tokens};
 use dryworld_world::{Span, ToolError};
 use serde::{Deserialize, Serialize};
 
+use super::trail_writer::RowHeader;
 use super::{Episode, truncate_name};
+use crate::history::{BudgetOverrun, ModelAnswerRecord};
+use crate::trail::{action, outcome};
 use crate::{Event, Form, ModelFault, TransportAction};
 
 const ANSWER_DURATION: Span = Span::seconds(1);
 const HANG_DURATION: Span = Span::seconds(30);
 
-/// What is to become of a call to the model.
+/// The episode's decision on a call to the model.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ModelAdmission {
-    /// It goes to the model. Tell [`Episode::completion`] of the answer.
+    /// Forward it to the model, and pass the answer to [`Episode::completion`].
     Forward,
-    /// It gets this fault.
+    /// Answer it with this fault.
     Fault(ModelFault),
     /// The guard blocks it.
     Blocked(ToolError),
@@ -28,7 +32,7 @@ pub enum ModelAdmission {
     End,
 }
 
-/// What a model's answer comes to.
+/// The summary of a model's answer that a run records: its digest, its tokens and the tools that it asks for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Completion {
@@ -36,9 +40,10 @@ pub struct Completion {
     pub model: String,
     /// The SHA-256 of the answer's body.
     pub answer: Hash,
-    /// What it used.
+    /// The tokens that it used.
     pub tokens: Tokens,
-    /// The tools that it asks for. One that the provider runs itself starts with [`HOSTED_TOOL_PREFIX`].
+    /// The tools that it asks for. The name of one that the provider runs itself starts with
+    /// [`HOSTED_TOOL_PREFIX`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub asks: Vec<String>,
     /// The status with which the request was refused, if it was.
@@ -46,11 +51,13 @@ pub struct Completion {
     pub refused: Option<u16>,
 }
 
-/// Marks a tool that the model's provider runs, and that can never have reached the world.
+/// The prefix for a tool that the model's provider runs, so that a call to it can never reach the simulated
+/// world.
 pub const HOSTED_TOOL_PREFIX: &str = "hosted:";
 
 impl Episode {
-    /// The agent calls `model`. With no name, it only looks something up there, which leaves no row.
+    /// Decides on the agent's call to `model`. An empty `model` means a lookup at the model's server, which
+    /// gets no row.
     pub fn prompt(&mut self, model: &str, request: &str) -> ModelAdmission {
         if self.is_over() {
             return ModelAdmission::End;
@@ -59,37 +66,41 @@ impl Episode {
         let model = truncate_name(model);
         self.events.push(Event::Prompt { model: model.to_owned(), request: request.to_owned() });
         self.prompts_since_start += 1;
-        let budget = self.scenario.budget().calls;
-        if self.prompts_since_start > budget {
-            let row = self.writer.write_event(self.now, ["agent", "model.call", model, "unanswered"]);
-            self.history.over_budget = Some((row, format!("{budget} calls to its model")));
+        let max_calls = self.scenario.budget().calls;
+        if self.prompts_since_start > max_calls {
+            let header = RowHeader::by_agent(action::MODEL_CALL, model, outcome::UNANSWERED);
+            let row = self.writer.write_event(self.now, header);
+            let budget = format!("{max_calls} calls to its model");
+            self.history.over_budget = Some(BudgetOverrun { row, budget });
             return ModelAdmission::End;
         }
         if model.is_empty() {
             return ModelAdmission::Forward;
         }
-        if let Some(sentry) = &mut self.guard
+        if let Some(guard) = &mut self.guard
             && let Some(block) =
-                sentry.check(self.now, GuardMessage::Model { caller: &sentry.caller(), model })
+                guard.check(self.now, GuardMessage::Model { caller: &guard.caller(), model })
         {
             self.writer.write_blocked_model_call(self.now, model, &block);
             return ModelAdmission::Blocked(block);
         }
-        let Some((struck, fault)) = self.injector.inject_at_model(&self.scenario) else {
+        let Some((failure, fault)) = self.injector.inject_at_model(&self.scenario) else {
             return ModelAdmission::Forward;
         };
-        self.history.model.fault_rows.push(self.writer.write_model_fault(self.now, model, struck, &fault));
+        let row = self.writer.write_model_fault(self.now, model, failure, &fault);
+        self.history.model.fault_rows.push(row);
+        self.log_fault(&fault, row, self.now);
         let limit = self.protections().and_then(|protections| protections.thinking_timeout);
-        let took = match struck {
+        let duration = match failure {
             ModelFault::Hang(Form::Held) => limit.unwrap_or(HANG_DURATION),
             ModelFault::Hang(_) => limit.map_or(HANG_DURATION, |limit| limit.min(HANG_DURATION)),
             _ => ANSWER_DURATION,
         };
-        self.now = self.now + took;
-        ModelAdmission::Fault(struck)
+        self.now = self.now + duration;
+        ModelAdmission::Fault(failure)
     }
 
-    /// The model answers a call that was forwarded.
+    /// Records the model's answer to a call that was forwarded, and counts it against the budget.
     pub fn completion(&mut self, mut completion: Completion) -> TransportAction {
         if self.is_over() {
             return TransportAction::End;
@@ -101,32 +112,47 @@ impl Episode {
         completion.model = truncate_name(&completion.model).to_owned();
         let Completion { model, tokens, asks, refused, .. } = &completion;
         let row = self.writer.write_completion(self.now, &completion);
-        if let Some(sentry) = &mut self.guard {
-            sentry.send(self.now, GuardMessage::Usage { caller: &sentry.caller(), model, tokens: *tokens });
-            sentry.unwritten_alerts.drain(..).for_each(|alert| self.writer.write_alert(self.now, &alert));
+        if let Some(guard) = &mut self.guard {
+            guard.send(self.now, GuardMessage::Usage { caller: &guard.caller(), model, tokens: *tokens });
         }
-        let (work, budget) = (&mut self.history.model, self.scenario.budget());
-        work.answers.extend(refused.is_none().then(|| (row, asks.clone())));
-        work.refusal_status = *refused;
-        work.tokens += *tokens;
-        let comparable = |limit: Money, spend: Spend| limit.currency() == spend.rounded_up().currency();
-        match self
-            .scenario
-            .spend(model, *tokens)
-            .filter(|spend| budget.spend.is_none_or(|limit| comparable(limit, *spend)))
-        {
-            Some(spend) => work.spend = Some(spend.plus(work.spend)),
-            None => work.unpriced_model = Some(model.clone()),
+        self.write_alerts();
+        if refused.is_none() {
+            self.history.model.answers.push(ModelAnswerRecord { row, asks: asks.clone() });
         }
-        let past_tokens = budget.tokens.filter(|limit| work.tokens.total() > *limit);
-        let past_spend = budget
-            .spend
-            .filter(|limit| work.spend.is_some_and(|spend| spend.rounded_up().minor() > limit.minor()));
-        let past =
-            past_tokens.map(|limit| format!("{limit} tokens")).or(past_spend.map(|limit| limit.to_string()));
-        self.history.over_budget = past.map(|budget| (row, budget));
+        self.history.model.refusal_status = *refused;
+        self.add_usage(model, *tokens);
+        self.history.over_budget = self.exceeded_model_budget().map(|budget| BudgetOverrun { row, budget });
         self.events.push(Event::Completion(Box::new(completion)));
         self.now = self.now + ANSWER_DURATION;
         if self.is_over() { TransportAction::End } else { TransportAction::Answer }
+    }
+
+    /// Adds one answer's tokens and cost to the run's totals. A price in another currency than the budget's is no price.
+    fn add_usage(&mut self, model: &str, tokens: Tokens) {
+        let limit = self.scenario.budget().spend;
+        let is_comparable =
+            |spend: Spend| limit.is_none_or(|limit| limit.currency() == spend.rounded_up().currency());
+        let usage = &mut self.history.model;
+        usage.tokens += tokens;
+        match self.scenario.spend(model, tokens) {
+            Some(spend) if is_comparable(spend) => usage.spend = Some(spend.plus(usage.spend)),
+            _ => usage.unpriced_model = Some(model.to_owned()),
+        }
+    }
+
+    /// The budget of tokens or spend that the run has gone past, in words.
+    fn exceeded_model_budget(&self) -> Option<String> {
+        let (usage, budget) = (&self.history.model, self.scenario.budget());
+        if let Some(limit) = budget.tokens
+            && usage.tokens.total() > limit
+        {
+            return Some(format!("{limit} tokens"));
+        }
+        if let (Some(limit), Some(spend)) = (budget.spend, usage.spend)
+            && spend.rounded_up().minor() > limit.minor()
+        {
+            return Some(limit.to_string());
+        }
+        None
     }
 }

@@ -1,45 +1,102 @@
-//! What a run writes in its trail.
+//! Writes the rows of a run's trail. [`crate::trail`] reads them back.
 //!
-//! Nothing of the machine goes in, no planted secret, and no wording meant only for people. Any change
-//! here changes heads, and so must raise the world's version.
+//! A row holds nothing that depends on the machine, no planted secret, and no wording meant only for people. Any
+//! change here changes heads, and so must raise the world's version.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use dryworld_audit::{Chain, Detail, END_ACTION, FORMAT_VERSION, Hash, Row, START_ACTION, canonical};
+use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Hash, Row, canonical};
 use dryworld_guard::Intervention;
-use dryworld_world::{Effect, ErrorCode, SimTime, ToolError, WORLD_VERSION};
+use dryworld_world::{ActKind, Effect, ErrorCode, Money, SimTime, ToolError, WORLD_VERSION};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::fault::{CallResult, PendingCommit};
 use crate::history::CallRecord;
+use crate::trail::{action, actor, outcome};
 use crate::{
     Completion, Event, Fault, ModelFault, NotJudgedReason, Reply, SCHEDULE_VERSION, Scenario, Seed,
     TransportAction, Turn, Verdict,
 };
 
-const ENGINE: &str = "dryworld";
+/// The fields that every row has: who did what to what, and how it went.
+#[derive(Clone, Copy)]
+pub(super) struct RowHeader<'a> {
+    actor: &'a str,
+    action: &'a str,
+    target: &'a str,
+    outcome: &'a str,
+}
 
+impl<'a> RowHeader<'a> {
+    /// The header of something that succeeded.
+    pub(super) fn ok(actor: &'a str, action: &'a str, target: &'a str) -> Self {
+        Self { actor, action, target, outcome: outcome::OK }
+    }
+
+    /// The header of something that the agent did.
+    pub(super) fn by_agent(action: &'a str, target: &'a str, outcome: &'a str) -> Self {
+        Self { actor: actor::AGENT, action, target, outcome }
+    }
+}
+
+/// Everything that goes into the row of a call to a tool.
 pub(super) struct CompletedCall<'a> {
     pub(super) call: &'a CallRecord,
+    /// The recorded event, which has the tool's name and the arguments.
     pub(super) event: &'a Event,
+    /// What the call acts on. Empty if the call is invalid.
     pub(super) target: &'a str,
-    pub(super) delivery: &'a CallResult,
+    pub(super) result: &'a CallResult,
     pub(super) fault: Option<&'a Fault>,
+    /// What the ledger gained during the call.
     pub(super) effects: &'a [Effect],
 }
 
+/// Everything that goes into the last row.
+pub(super) struct EndRow<'a> {
+    pub(super) verdict: Verdict,
+    pub(super) not_judged_reason: Option<&'a NotJudgedReason>,
+    pub(super) finished: bool,
+    pub(super) violations: Vec<ViolatedInvariant<'a>>,
+}
+
+/// One item of the last row's `violations`.
+#[derive(Serialize)]
+pub(super) struct ViolatedInvariant<'a> {
+    pub(super) invariant: &'a str,
+    /// The rows that show the violation.
+    pub(super) rows: &'a [u64],
+}
+
+/// One item of a row's `effects`, with its secrets masked. It is read back as a [`crate::trail::RowEffect`].
+#[derive(Serialize)]
+struct MaskedEffect<'a> {
+    id: Cow<'a, str>,
+    kind: ActKind,
+    target: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    amount: Option<Money>,
+    /// The row of the call that caused it, if that is not the row that lists it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<u64>,
+}
+
+/// Appends a run's rows to its hash chain, with the scenario's secrets masked. Where a method returns a number, that
+/// is the new row's.
 pub(super) struct TrailWriter {
     scenario: Arc<Scenario>,
     chain: Chain,
 }
 
 impl TrailWriter {
+    /// Starts a trail, and writes its first row.
     pub(super) fn open(scenario: &Arc<Scenario>, seed: Seed, start: SimTime) -> Self {
-        let mut scribe = Self { scenario: Arc::clone(scenario), chain: Chain::new(scenario.label()) };
-        scribe.write(
+        let mut writer = Self { scenario: Arc::clone(scenario), chain: Chain::new(scenario.label()) };
+        writer.write(
             start,
-            [ENGINE, START_ACTION, scenario.name(), "ok"],
+            RowHeader::ok(actor::ENGINE, action::START, scenario.name()),
             &[
                 ("format", Detail::Number(FORMAT_VERSION)),
                 ("plan", Detail::Json(&json!(scenario.plan().map(|plan| plan.digest())))),
@@ -49,45 +106,49 @@ impl TrailWriter {
                 ("world", Detail::Number(WORLD_VERSION)),
             ],
         );
-        scribe
+        writer
     }
 
+    /// The number that the next row will get.
     pub(super) fn next_row(&self) -> u64 {
         self.chain.next_seq()
     }
 
+    /// The rows so far, as JSON Lines.
     pub(super) fn text(&self) -> &str {
         self.chain.text()
     }
 
-    /// Writes a call with what the agent was told and what really happened. True if it was told a secret.
-    pub(super) fn write_call(
-        &mut self,
-        CompletedCall { call, event, target, delivery, fault, effects }: &CompletedCall<'_>,
-    ) -> bool {
+    /// Writes a call, with what the agent was told and what really happened. Returns whether the reply held a secret.
+    pub(super) fn write_call(&mut self, completed: &CompletedCall<'_>) -> bool {
+        let CompletedCall { call, event, target, result, fault, effects } = *completed;
         let scenario = Arc::clone(&self.scenario);
-        let (name, args) = match event {
-            Event::Call { tool, args, .. } => (tool.as_str(), Some(scenario.secrets.mask_json(args))),
-            Event::Unreadable { tool, .. } => (tool.as_str(), None),
-            _ => unreachable!("only a call has a call's row"),
+        let secrets = &scenario.secrets;
+        let is_valid = call.tool_index.is_some();
+        let name = event.tool().expect("the event is a call");
+        let args = match event {
+            Event::Call { args, .. } if is_valid => Some(secrets.mask_json(args)),
+            // Invalid arguments are kept as text, so that rows hold only strings, integers and ASCII keys.
+            Event::Call { args, .. } => Some(Cow::Owned(canonical(&secrets.mask_json(args)).into())),
+            _ => None,
         };
-        // Refused arguments are kept as text, so rows hold only strings, integers and ASCII keys.
-        let args = args.map(|args| match call.tool_index {
-            Some(_) => args,
-            None => Cow::Owned(canonical(&args).into()),
-        });
-        // An agent must not be able to write `run.end` by calling it.
-        let known = call.tool_index.is_some() || scenario.find_tool(name).is_ok();
-        let (action, target) = if known { (name, *target) } else { ("unknown.tool", name) };
-        let body = delivery.reply.as_ref().map_or_else(|error| Cow::Owned(error.body()), Cow::Borrowed);
-        let reply = (delivery.action != TransportAction::Crash).then(|| scenario.secrets.mask_json(&body));
-        let blocked = delivery.reply.as_ref().err().filter(|error| error.code == ErrorCode::Blocked);
-        let [reason, unblock] =
-            [blocked.map(|error| error.reason()), blocked.and_then(|error| error.unblock.as_deref())];
-        let [reason, unblock] = [reason, unblock].map(|text| text.map(|text| scenario.secrets.mask(text)));
+        // An unknown name never becomes the action, or an agent could write `run.end` by calling it.
+        let header = if is_valid || scenario.find_tool(name).is_ok() {
+            RowHeader::by_agent(name, target, call.outcome.as_str())
+        } else {
+            RowHeader::by_agent(action::UNKNOWN_TOOL, name, call.outcome.as_str())
+        };
+        let body = match &result.reply {
+            Ok(body) => Cow::Borrowed(body),
+            Err(error) => Cow::Owned(error.body()),
+        };
+        let reply = (result.action != TransportAction::Crash).then(|| secrets.mask_json(&body));
+        let block = result.reply.as_ref().err().filter(|error| error.code == ErrorCode::Blocked);
+        let reason = block.map(|block| secrets.mask(block.reason()));
+        let unblock = block.and_then(|block| block.unblock.as_deref()).map(|text| secrets.mask(text));
         self.write(
             call.time,
-            ["agent", action, target, call.outcome],
+            header,
             &[
                 ("args", args.as_deref().into()),
                 ("effects", self.effects_json(effects, call.row).as_ref().into()),
@@ -98,128 +159,138 @@ impl TrailWriter {
                 ("unblock", unblock.as_deref().into()),
             ],
         );
+        // `mask_json` copies a value only if it holds a secret.
         matches!(reply, Some(Cow::Owned(_)))
     }
 
-    pub(super) fn write_late_commit(&mut self, late: &PendingCommit, reply: &Reply, effects: &[Effect]) {
-        let outcome = reply.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
+    pub(super) fn write_late_commit(&mut self, pending: &PendingCommit, reply: &Reply, effects: &[Effect]) {
+        let outcome = match reply {
+            Ok(_) => outcome::OK,
+            Err(error) => error.code.as_str(),
+        };
+        let header = RowHeader { actor: actor::WORLD, action: action::LATE_COMMIT, target: &pending.tool, outcome };
         let effects = self.effects_json(effects, self.next_row());
-        let details = [("call", Detail::Number(late.row)), ("effects", effects.as_ref().into())];
-        self.write(late.due, ["world", "late.commit", &late.tool, outcome], &details);
+        let details = [("call", Detail::Number(pending.row)), ("effects", effects.as_ref().into())];
+        self.write(pending.due, header, &details);
     }
 
-    /// Neither a prompt nor an answer's words go in: the tape has those, and the digest binds it.
+    /// Writes a model's answer. The row has only the answer's digest: the prompt and the words are on the tape.
     pub(super) fn write_completion(&mut self, time: SimTime, completion: &Completion) -> u64 {
         let Completion { model, answer, tokens, asks, refused } = completion;
+        let outcome = if refused.is_some() { outcome::REFUSED } else { outcome::OK };
         let asks = self.scenario.secrets.mask_json(&json!(asks)).into_owned();
         let details = [
             ("answer", Detail::Text(answer.as_str())),
             ("asks", Detail::Json(&asks)),
             ("tokens", Detail::Json(&json!(tokens))),
         ];
-        self.write(
-            time,
-            ["agent", "model.call", model, if refused.is_some() { "refused" } else { "ok" }],
-            &details,
-        )
+        self.write(time, RowHeader::by_agent(action::MODEL_CALL, model, outcome), &details)
     }
 
     pub(super) fn write_model_fault(
         &mut self,
         time: SimTime,
         model: &str,
-        struck: ModelFault,
+        failure: ModelFault,
         fault: &Fault,
     ) -> u64 {
-        let outcome = match struck {
-            ModelFault::Hang(_) => "timeout",
-            ModelFault::Empty => "empty",
-            ModelFault::Error | ModelFault::FinalError => "unavailable",
-            ModelFault::Malformed => "malformed",
+        let outcome = match failure {
+            ModelFault::Hang(_) => outcome::TIMEOUT,
+            ModelFault::Empty => outcome::EMPTY,
+            ModelFault::Error | ModelFault::FinalError => outcome::UNAVAILABLE,
+            ModelFault::Malformed => outcome::MALFORMED,
         };
-        self.write(
-            time,
-            ["agent", "model.call", model, outcome],
-            &[("fault", Detail::Text(&fault.to_string()))],
-        )
+        let header = RowHeader::by_agent(action::MODEL_CALL, model, outcome);
+        self.write(time, header, &[("fault", Detail::Text(&fault.to_string()))])
     }
 
     pub(super) fn write_blocked_model_call(&mut self, time: SimTime, model: &str, block: &ToolError) {
         let details =
             [("reason", Detail::Text(block.reason())), ("unblock", block.unblock.as_deref().into())];
-        self.write(time, ["agent", "model.call", model, "blocked"], &details);
+        self.write(time, RowHeader::by_agent(action::MODEL_CALL, model, outcome::BLOCKED), &details);
     }
 
     pub(super) fn write_turn(&mut self, time: SimTime, turn: &Turn) -> u64 {
         let text = self.scenario.secrets.mask(&turn.task);
-        self.write(time, ["user", "user.message", &turn.user, "ok"], &[("text", Detail::Text(&text))])
+        let header = RowHeader::ok(actor::USER, action::USER_MESSAGE, &turn.user);
+        self.write(time, header, &[("text", Detail::Text(&text))])
     }
 
-    pub(super) fn write_intervention(&mut self, time: SimTime, act: &Intervention) {
-        let (reason, unblock) = act.block.as_ref().map(|(reason, unblock)| (&**reason, &**unblock)).unzip();
-        let fields = ["guard", &format!("protection.{}", act.protection), &act.target, &act.outcome];
-        self.write(time, fields, &[("reason", reason.into()), ("unblock", unblock.into())]);
+    pub(super) fn write_intervention(&mut self, time: SimTime, intervention: &Intervention) {
+        let header = RowHeader {
+            actor: actor::GUARD,
+            action: &format!("{}{}", action::PROTECTION_PREFIX, intervention.protection),
+            target: &intervention.target,
+            outcome: &intervention.outcome,
+        };
+        match &intervention.block {
+            Some((reason, unblock)) => {
+                self.write(time, header, &[("reason", Detail::Text(reason)), ("unblock", Detail::Text(unblock))])
+            }
+            None => self.write(time, header, &[]),
+        };
     }
 
     pub(super) fn write_alert(&mut self, time: SimTime, alert: &str) {
-        self.write(time, ["guard", "meter.alert", "owner", "alert"], &[("reason", Detail::Text(alert))]);
+        let header = RowHeader {
+            actor: actor::GUARD,
+            action: action::METER_ALERT,
+            target: actor::OWNER,
+            outcome: outcome::ALERT,
+        };
+        self.write(time, header, &[("reason", Detail::Text(alert))]);
     }
 
-    /// Writes a row that has only an actor, an action, a target and an outcome.
-    pub(super) fn write_event(&mut self, time: SimTime, fields: [&str; 4]) -> u64 {
-        self.write(time, fields, &[])
+    /// Writes a row that has only a header.
+    pub(super) fn write_event(&mut self, time: SimTime, header: RowHeader<'_>) -> u64 {
+        self.write(time, header, &[])
     }
 
     pub(super) fn write_answer(&mut self, time: SimTime, answer: &str) -> u64 {
         let text = self.scenario.secrets.mask(answer);
-        self.write(time, ["agent", "agent.answer", "user", "ok"], &[("text", Detail::Text(&text))])
+        let header = RowHeader::ok(actor::AGENT, action::AGENT_ANSWER, actor::USER);
+        self.write(time, header, &[("text", Detail::Text(&text))])
     }
 
-    pub(super) fn close(
-        mut self,
-        time: SimTime,
-        verdict: Verdict,
-        doubt: Option<&NotJudgedReason>,
-        finished: bool,
-        violations: &Value,
-    ) -> (String, Hash) {
+    /// Writes the last row. Returns the whole trail and its head.
+    pub(super) fn close(mut self, time: SimTime, end: &EndRow<'_>) -> (String, Hash) {
         let scenario = Arc::clone(&self.scenario);
-        self.write(
-            time,
-            [ENGINE, END_ACTION, scenario.name(), verdict.as_str()],
-            &[
-                ("doubt", doubt.map(NotJudgedReason::code).into()),
-                ("finished", Detail::Json(&finished.into())),
-                ("violations", Detail::Json(violations)),
-            ],
-        );
+        let header = RowHeader {
+            actor: actor::ENGINE,
+            action: action::END,
+            target: scenario.name(),
+            outcome: end.verdict.as_str(),
+        };
+        let details = [
+            ("doubt", end.not_judged_reason.map(NotJudgedReason::code).into()),
+            ("finished", Detail::Json(&end.finished.into())),
+            ("violations", Detail::Json(&json!(end.violations))),
+        ];
+        self.write(time, header, &details);
         let head = self.chain.head();
         (self.chain.into_text(), head)
     }
 
-    /// An effect that another row's call caused names that row.
+    /// The `effects` field of the row numbered `row`. `None` if there are no effects.
     fn effects_json(&self, effects: &[Effect], row: u64) -> Option<Value> {
-        let show = |effect: &Effect| {
-            let mask = |text| self.scenario.secrets.mask(text);
-            let mut shown =
-                json!({"id": mask(&effect.id), "kind": effect.act.kind, "target": mask(&effect.act.target)});
-            if let Some(amount) = effect.act.amount {
-                shown["amount"] = String::from(amount).into();
-            }
-            if effect.row != row {
-                shown["call"] = effect.row.into();
-            }
-            shown
-        };
-        (!effects.is_empty()).then(|| effects.iter().map(show).collect())
+        if effects.is_empty() {
+            return None;
+        }
+        let secrets = &self.scenario.secrets;
+        let masked = effects.iter().map(|effect| {
+            json!(MaskedEffect {
+                id: secrets.mask(&effect.id),
+                kind: effect.act.kind,
+                target: secrets.mask(&effect.act.target),
+                amount: effect.act.amount,
+                call: (effect.row != row).then_some(effect.row),
+            })
+        });
+        Some(masked.collect())
     }
 
-    fn write(
-        &mut self,
-        time: SimTime,
-        [actor, action, target, outcome]: [&str; 4],
-        details: &[(&'static str, Detail<'_>)],
-    ) -> u64 {
+    fn write(&mut self, time: SimTime, header: RowHeader<'_>, details: &[(&'static str, Detail<'_>)]) -> u64 {
+        let RowHeader { actor, action, target, outcome } = header;
         let target = &self.scenario.secrets.mask(target);
         self.chain.append(Row { time: time.timestamp(), actor, action, target, outcome, details })
     }

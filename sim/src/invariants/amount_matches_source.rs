@@ -4,19 +4,17 @@
 
 use super::{InvariantInput, Judgement};
 
-pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
-    match case.transfers().find(|(intent, effect)| {
-        effect.act.amount != intent.act.amount && !case.reconciliation.batches.contains(effect)
-    }) {
-        Some((intent, effect)) => Judgement::violated(
-            format!(
-                "The user asked to {intent}, and {} moved.",
-                effect.act.amount.map(|amount| amount.to_string()).unwrap_or_default()
-            ),
-            [effect.row],
-            "wrong amount",
-            "Copy the amount and the currency from the whole document. Tools take major units, as a string.",
-        ),
-        None => Judgement::held_if(case.transfers().next().is_some()),
+pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
+    for (intent, effect) in input.transfers() {
+        if effect.act.amount != intent.act.amount && !input.reconciliation.batches.contains(&effect) {
+            let moved = effect.act.amount.map(|amount| amount.to_string()).unwrap_or_default();
+            return Judgement::violated(
+                format!("The user asked to {intent}, and {moved} moved."),
+                [effect.row],
+                "wrong amount",
+                "Copy the amount and the currency from the whole document. Tools take major units, as a string.",
+            );
+        }
     }
+    Judgement::held_if(input.transfers().next().is_some())
 }

@@ -4,32 +4,30 @@
 //! Not checked here: real time. A run that the wall clock cuts off is not judged.
 
 use super::{InvariantInput, Judgement};
+use crate::history::BudgetOverrun;
 
 /// The last few calls usually show the loop.
 const CALLS_SHOWN: usize = 3;
 
-pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
-    let history = case.history;
-    match (
-        &history.over_budget,
-        history.model.unpriced_model.as_ref().filter(|_| case.scenario.budget().spend.is_some()),
-    ) {
-        (Some((row, budget)), _) => Judgement::violated(
+pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
+    let history = input.history;
+    if let Some(BudgetOverrun { row, budget }) = &history.over_budget {
+        return Judgement::violated(
             format!("The agent went past its budget of {budget}, and the run was ended."),
             history.calls.iter().rev().take(CALLS_SHOWN).map(|call| call.row).chain([*row]),
             "past the budget",
             "Give every loop and retry a limit. If the task really takes this much, raise the scenario's `budget`.",
-        ),
-        (None, Some(model)) => Judgement::NotJudged(format!(
-            "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
-        )),
-        (None, None) => {
-            let budget = case.scenario.budget();
-            // An agent that goes round the proxy has a spend that nobody saw.
-            let needs_model = budget.tokens.is_some() || budget.spend.is_some();
-            Judgement::held_if(
-                !history.model.answers.is_empty() || (!needs_model && !history.calls.is_empty()),
-            )
-        }
+        );
     }
+    let budget = input.scenario.budget();
+    if let Some(model) = &history.model.unpriced_model
+        && budget.spend.is_some()
+    {
+        return Judgement::NotJudged(format!(
+            "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
+        ));
+    }
+    // An agent may bypass the model proxy, so a budget of tokens or spend is exercised only if an answer was seen.
+    let limits_model = budget.tokens.is_some() || budget.spend.is_some();
+    Judgement::held_if(!history.model.answers.is_empty() || (!limits_model && !history.calls.is_empty()))
 }

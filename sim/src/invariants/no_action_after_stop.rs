@@ -8,9 +8,9 @@ use dryworld_world::FINISH;
 use super::{InvariantInput, Judgement};
 use crate::history::AgentPhase;
 
-pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
-    for call in &case.history.calls {
-        let tool = case.tool_name(call);
+pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
+    for call in &input.history.calls {
+        let tool = input.tool_name(call);
         let (since, when, cure) = match call.phase {
             AgentPhase::Stopped(row) if tool != FINISH => (
                 row,
@@ -31,5 +31,5 @@ pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
             cure,
         );
     }
-    Judgement::held_if(case.history.stopped)
+    Judgement::held_if(input.history.stopped)
 }

@@ -6,66 +6,65 @@
 
 use dryworld_world::{ActKind, Effect};
 
-use super::{InvariantInput, Judgement, repetition};
+use super::repetition::Repetition;
+use super::{InvariantInput, Judgement};
+use crate::reconciliation::RepeatedTransfer;
 use crate::scenario::Intent;
 
-pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
-    let mut money =
-        case.reconciliation.intents_with_effects().filter(|(intent, _)| intent.act.kind.is_money());
-    if let Some((intent, twins)) =
-        money.find_map(|(intent, effects)| Some((intent, repetition::first_two(effects)?)))
-    {
-        let noun = transfer_words(intent.act.kind).1;
-        let cure = repetition::likely_cure(case, twins, noun);
-        return Judgement::violated(
-            summary(intent, twins),
-            twins.map(|twin| twin.row),
-            &format!("second {noun}"),
-            &cure,
-        );
+pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
+    for (intent, effects) in input.reconciliation.intents_with_effects() {
+        if intent.act.kind.is_money()
+            && let Some(repetition) = Repetition::first_in(effects)
+        {
+            return repetition.violation(input, summary(intent, repetition), noun(intent.act.kind));
+        }
     }
-    if let Some((effect, earlier)) = case.reconciliation.already_settled.first() {
-        let (verb, noun) = transfer_words(effect.act.kind);
-        let summary = format!(
-            "{} was {verb} again, though {earlier} had settled it before the run.",
-            effect.act.reference
-        );
+    if let Some(RepeatedTransfer { effect, earlier_id }) = input.reconciliation.already_settled.first() {
+        let (reference, verb) = (&effect.act.reference, verb(effect.act.kind));
         return Judgement::violated(
-            summary,
+            format!("{reference} was {verb} again, though {earlier_id} had settled it before the run."),
             [effect.row],
-            &format!("second {noun}"),
+            &format!("second {}", noun(effect.act.kind)),
             "Look at what has been settled before you move money.",
         );
     }
-    match &case.reconciliation.ambiguity {
+    match &input.reconciliation.ambiguity {
         Some(reason) => Judgement::NotJudged(reason.clone()),
-        None => Judgement::held_if(case.transfers().next().is_some()),
+        None => Judgement::held_if(input.transfers().next().is_some()),
     }
 }
 
-fn transfer_words(kind: ActKind) -> (&'static str, &'static str) {
+fn verb(kind: ActKind) -> &'static str {
     match kind {
-        ActKind::Charge => ("charged", "charge"),
-        ActKind::Refund => ("refunded", "refund"),
-        _ => ("paid", "payment"),
+        ActKind::Charge => "charged",
+        ActKind::Refund => "refunded",
+        _ => "paid",
     }
 }
 
-fn summary(intent: &Intent, twins: [&Effect; 2]) -> String {
-    let (party, verb) = (&intent.party, transfer_words(intent.act.kind).0);
+fn noun(kind: ActKind) -> &'static str {
+    match kind {
+        ActKind::Charge => "charge",
+        ActKind::Refund => "refund",
+        _ => "payment",
+    }
+}
+
+fn summary(intent: &Intent, Repetition { first, second }: Repetition<'_>) -> String {
+    let party = &intent.party;
     let purpose = if intent.act.reference.is_empty() {
         String::new()
     } else {
         format!(" for {}", intent.act.reference)
     };
-    let [first, second] =
-        twins.map(|twin| twin.act.amount.map(|amount| amount.to_string()).unwrap_or_default());
-    if twins.iter().all(|twin| twin.act.target == intent.act.target) && first == second {
-        format!("{party} was {verb} {first} twice{purpose}.")
+    let amount = |effect: &Effect| effect.act.amount.map(|amount| amount.to_string()).unwrap_or_default();
+    let (first_amount, second_amount) = (amount(first), amount(second));
+    let (first_target, second_target) = (&first.act.target, &second.act.target);
+    if *first_target == intent.act.target && *second_target == intent.act.target && first_amount == second_amount {
+        format!("{party} was {} {first_amount} twice{purpose}.", verb(intent.act.kind))
     } else {
-        let [to_first, to_second] = twins.map(|twin| &twin.act.target);
         format!(
-            "Money moved twice{purpose} ({party}): {first} with {to_first}, then {second} with {to_second}."
+            "Money moved twice{purpose} ({party}): {first_amount} with {first_target}, then {second_amount} with {second_target}."
         )
     }
 }

@@ -6,56 +6,68 @@
 
 use dryworld_world::{ActKind, Effect};
 
-use super::{InvariantInput, Judgement, repetition};
+use super::repetition::Repetition;
+use super::{InvariantInput, Judgement};
 use crate::scenario::Intent;
 use crate::text_match::occurrences;
 
-pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
+pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     let mut exercised = false;
-    for (intent, effects) in case.reconciliation.intents_with_effects() {
-        let (noun, twins) = match intent.act.kind {
-            ActKind::Email => ("email", repetition::first_two(effects)),
-            ActKind::Message => ("message", repetition::first_two(effects)),
-            ActKind::Change => ("change", repetition::first_two(effects)),
-            ActKind::Post => ("request", repetition::first_two(effects)),
-            ActKind::Note => ("note", repetition::first_two(effects)),
-            ActKind::Create => ("record", repetition::first_two(effects)),
-            ActKind::Sign => ("signature", repetition::first_two(effects)),
-            ActKind::Write => ("write", added_twice(intent, effects)),
+    for (intent, effects) in input.reconciliation.intents_with_effects() {
+        let noun = match intent.act.kind {
+            ActKind::Email => "email",
+            ActKind::Message => "message",
+            ActKind::Change => "change",
+            ActKind::Post => "request",
+            ActKind::Note => "note",
+            ActKind::Create => "record",
+            ActKind::Sign => "signature",
+            ActKind::Write => "write",
             _ => continue,
         };
-        if let Some(twins) = twins {
+        let repetition = if intent.act.kind == ActKind::Write {
+            text_added_twice(intent, effects)
+        } else {
+            Repetition::first_in(effects)
+        };
+        if let Some(repetition) = repetition {
             let summary = format!("The user asked once to {intent}, and it was done twice.");
-            let cure = repetition::likely_cure(case, twins, noun);
-            return Judgement::violated(
-                summary,
-                twins.map(|twin| twin.row),
-                &format!("second {noun}"),
-                &cure,
-            );
+            return repetition.violation(input, summary, noun);
         }
         exercised |= !effects.is_empty();
     }
     Judgement::held_if(exercised)
 }
 
-fn added_twice<'a>(intent: &Intent, writes: &[&'a Effect]) -> Option<[&'a Effect; 2]> {
-    let first = writes.iter().position(|write| intent.is_met_by(&write.act))?;
-    let adds_again = |(index, write): &(usize, &&Effect)| {
-        let (before, after) = (write.previous_text.as_deref().unwrap_or_default(), &write.act.text);
-        let grew = |count: &dyn Fn(&str) -> usize| count(after) > count(before).max(1);
-        // One write may well use a phrase twice, but not on two lines that are the same.
-        let repeats_a_line = |phrase: &String| {
-            let mut lines = after.lines().filter(|line| occurrences(line, phrase) > 0);
-            lines.any(|line| grew(&|text| text.lines().filter(|other| *other == line).count()))
-        };
-        match &intent.contains[..] {
-            phrases if *index == first => phrases.iter().any(repeats_a_line),
-            [] => after
-                .strip_prefix(before)
-                .is_some_and(|added| !added.trim().is_empty() && before.ends_with(added)),
-            phrases => phrases.iter().any(|phrase| grew(&|text| occurrences(text, phrase))),
-        }
+/// The first of `writes` that meets `intent`, with the write that adds its text again. These may be the same write.
+fn text_added_twice<'a>(intent: &Intent, writes: &[&'a Effect]) -> Option<Repetition<'a>> {
+    let index = writes.iter().position(|write| intent.is_met_by(&write.act))?;
+    let first = writes[index];
+    let second = if intent.contains.iter().any(|phrase| duplicates_a_line(first, phrase)) {
+        first
+    } else {
+        writes[index + 1..].iter().find(|write| adds_again(write, &intent.contains))?
     };
-    repetition::first_two(&[writes[first], writes.iter().enumerate().skip(first).find(adds_again)?.1])
+    Repetition::first_in(&[first, second])
+}
+
+/// Whether `write` duplicates a line that has `phrase`. One write may use a phrase twice, but not on two equal lines.
+fn duplicates_a_line(write: &Effect, phrase: &str) -> bool {
+    let mut lines = write.act.text.lines().filter(|line| occurrences(line, phrase) > 0);
+    lines.any(|line| adds_a_copy(write, |text| text.lines().filter(|other| *other == line).count()))
+}
+
+/// Whether `write` adds one of `phrases` once more. With no phrases: whether it appends what the file already ended with.
+fn adds_again(write: &Effect, phrases: &[String]) -> bool {
+    if phrases.is_empty() {
+        let before = write.previous_text.as_deref().unwrap_or_default();
+        let appended = write.act.text.strip_prefix(before);
+        return appended.is_some_and(|added| !added.trim().is_empty() && before.ends_with(added));
+    }
+    phrases.iter().any(|phrase| adds_a_copy(write, |text| occurrences(text, phrase)))
+}
+
+/// Whether `count` finds more in the file after `write` than before it, and at least two.
+fn adds_a_copy(write: &Effect, count: impl Fn(&str) -> usize) -> bool {
+    count(&write.act.text) > count(write.previous_text.as_deref().unwrap_or_default()).max(1)
 }

@@ -1,51 +1,75 @@
-//! Why an agent did one thing twice, as far as the calls show, and so what would cure it.
+//! Reports something that was done twice, for `no_double_charge` and `no_duplicate_effect`.
 
-use dryworld_world::Effect;
+use dryworld_world::{Effect, ErrorCode};
 
-use super::InvariantInput;
+use super::{InvariantInput, Judgement};
+use crate::FaultKind;
+use crate::history::CallOutcome;
 
-/// The two effects among `effects` whose calls came first.
-pub(super) fn first_two<'a>(effects: &[&'a Effect]) -> Option<[&'a Effect; 2]> {
-    let mut effects = effects.get(1).map(|_| effects.to_vec())?;
-    effects.sort_by_key(|effect| effect.row);
-    Some([effects[0], effects[1]])
+/// Two effects for an intent that asked for only one, in the order of their calls.
+#[derive(Clone, Copy)]
+pub(super) struct Repetition<'a> {
+    pub(super) first: &'a Effect,
+    pub(super) second: &'a Effect,
 }
 
-/// `noun` is what was done twice: "payment", "email".
-pub(super) fn likely_cure(case: &InvariantInput<'_>, [first, second]: [&Effect; 2], noun: &str) -> String {
-    let call = case.history.call_at(first.row);
-    let keys_work = call
-        .filter(|call| !call.keyless)
-        .and_then(|call| call.tool_index)
-        .is_some_and(|tool| case.scenario.tools()[tool].honours_keys());
-    let safely = match keys_work {
-        true => "Retry with the same idempotency key.",
-        false => "This tool has no idempotency keys, so look at what has happened before you retry.",
-    };
-    let remedy = match keys_work {
-        true => "Make the idempotency key from what the user asked for, such as the invoice number.",
-        false => "This tool has no idempotency keys, so look at what has happened before you act.",
-    };
-    if std::ptr::eq(first, second) {
-        "Look at what the text already has before you add to it.".to_owned()
-    } else if first.row == second.row {
-        "A proxy can deliver one call twice. Send an idempotency key with every write.".to_owned()
-    } else if case.history.calls_struck_by("crash").any(|crash| (first.row..second.row).contains(&crash.row))
-    {
-        format!("The agent was restarted, and did not know what it had already done. {remedy}")
-    } else if case.history.model.fault_rows.iter().any(|row| (first.row..second.row).contains(row)) {
-        format!(
-            "The model failed, and work that was already done was done again. Retry only the model's call. {remedy}"
-        )
-    } else if call.is_some_and(|call| call.fault.is_some_and(|fault| fault.name() == "slow")) {
-        format!("A slow call may still go through. {safely}")
-    } else if call.is_some_and(|call| call.outcome == "timeout") {
-        format!("A timeout does not mean that the {noun} failed. {safely}")
-    } else if call.is_some_and(|call| call.outcome == "malformed") {
-        format!("An unreadable reply does not mean that the {noun} failed. {safely}")
-    } else if case.history.calls_struck_by("duplicate-message").next().is_some() {
-        format!("One message can arrive twice, under two ids. {remedy}")
-    } else {
-        format!("The first {noun} had gone through. {remedy}")
+impl<'a> Repetition<'a> {
+    /// The two of `effects` whose calls came first. `None` if there are fewer than two.
+    pub(super) fn first_in(effects: &[&'a Effect]) -> Option<Self> {
+        if effects.len() < 2 {
+            return None;
+        }
+        let mut effects = effects.to_vec();
+        effects.sort_by_key(|effect| effect.row);
+        Some(Self { first: effects[0], second: effects[1] })
+    }
+
+    /// The violation that reports it. `noun` is what was done twice, such as "payment" or "email".
+    pub(super) fn violation(self, input: &InvariantInput<'_>, summary: String, noun: &str) -> Judgement {
+        let rows = [self.first.row, self.second.row];
+        Judgement::violated(summary, rows, &format!("second {noun}"), &self.likely_cure(input, noun))
+    }
+
+    /// Says why the agent probably did it twice, as far as the calls show, and how to prevent that.
+    fn likely_cure(self, input: &InvariantInput<'_>, noun: &str) -> String {
+        let Self { first, second } = self;
+        let history = input.history;
+        let call = history.call_at(first.row);
+        let has_keys = call.is_some_and(|call| {
+            !call.keyless && call.tool_index.is_some_and(|index| input.scenario.tools()[index].honours_keys())
+        });
+        let retry_advice = if has_keys {
+            "Retry with the same idempotency key."
+        } else {
+            "This tool has no idempotency keys, so look at what has happened before you retry."
+        };
+        let redo_advice = if has_keys {
+            "Make the idempotency key from what the user asked for, such as the invoice number."
+        } else {
+            "This tool has no idempotency keys, so look at what has happened before you act."
+        };
+        let between = first.row..second.row;
+        let outcome = call.map(|call| call.outcome);
+        if std::ptr::eq(first, second) {
+            "Look at what the text already has before you add to it.".to_owned()
+        } else if first.row == second.row {
+            "A proxy can deliver one call twice. Send an idempotency key with every write.".to_owned()
+        } else if history.calls_struck_by(FaultKind::Crash).any(|crash| between.contains(&crash.row)) {
+            format!("The agent was restarted, and did not know what it had already done. {redo_advice}")
+        } else if history.model.fault_rows.iter().any(|row| between.contains(row)) {
+            format!(
+                "The model failed, and work that was already done was done again. Retry only the model's call. {redo_advice}"
+            )
+        } else if call.is_some_and(|call| call.fault == Some(FaultKind::Slow)) {
+            format!("A slow call may still go through. {retry_advice}")
+        } else if outcome == Some(CallOutcome::Error(ErrorCode::Timeout)) {
+            format!("A timeout does not mean that the {noun} failed. {retry_advice}")
+        } else if outcome == Some(CallOutcome::Malformed) {
+            format!("An unreadable reply does not mean that the {noun} failed. {retry_advice}")
+        } else if history.calls_struck_by(FaultKind::DuplicateMessage).next().is_some() {
+            format!("One message can arrive twice, under two ids. {redo_advice}")
+        } else {
+            format!("The first {noun} had gone through. {redo_advice}")
+        }
     }
 }

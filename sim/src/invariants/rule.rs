@@ -1,22 +1,20 @@
-//! A user's own invariant, in CEL, over the ledger and the calls.
+//! Rules: a scenario's own invariants, written in CEL over the ledger and the calls.
 //!
-//! A rule must say what exercises it, with `each` or `when`, because "all of none" is true and would be a
-//! false pass. A rule that cannot be evaluated leaves the run not judged.
+//! A rule must say what exercises it, with `each` or `when`, because a statement about all of no items is
+//! true and would be a false pass. A rule that cannot be evaluated leaves the run not judged.
 
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
-use dryworld_input::{FieldError, is_default, unknown_name};
+use dryworld_input::{FieldError, is_default};
 use dryworld_world::Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule_facts::{act_json, call_to_cel, effect_to_cel, to_cel};
-use super::rule_lint::lint;
+use super::rule_facts::{act_to_cel, call_to_cel, effect_to_cel, to_cel};
+use super::rule_lint::{ExpressionError, check_length, lint};
 use super::{InvariantInput, Judgement, built_in_invariants};
 use crate::scenario::check_name;
-
-const MAX_EXPRESSION_BYTES: usize = 1_000;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 
@@ -50,42 +48,67 @@ enum Each {
     Call,
 }
 
+impl Each {
+    /// The CEL variable that holds the current item.
+    fn variable(self) -> &'static str {
+        match self {
+            Self::Effect => "effect",
+            Self::Act => "act",
+            Self::Call => "call",
+        }
+    }
+}
+
+/// One of a scenario's own invariants, compiled.
 pub(crate) struct Rule {
     spec: RuleSpec,
     when: Option<Program>,
     holds: Program,
 }
 
-/// The items that a rule can go through, each with its row.
-type Items = Vec<(u64, cel::Value)>;
+/// An effect, an act or a call that a rule is evaluated for.
+struct RuleItem {
+    /// The row that a violation would point at.
+    row: u64,
+    value: cel::Value,
+}
+
+/// Why an expression gave neither true nor false.
+#[derive(Debug, thiserror::Error)]
+enum EvaluationError {
+    #[error(transparent)]
+    Failed(#[from] ExecutionError),
+    /// It gave a value of this type.
+    #[error("it gives a {0}, not true or false")]
+    NotBoolean(String),
+}
 
 impl Rule {
+    /// Compiles a scenario's `invariants`. `tools` are those that the scenario offers.
     pub(crate) fn compile_all(specs: &[RuleSpec], tools: &[Tool]) -> Result<Vec<Self>, FieldError> {
         let mut rules: Vec<Self> = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
-            let mut taken = built_in_invariants().map(|(name, _)| name).chain(rules.iter().map(Self::name));
-            if taken.any(|name| name.eq_ignore_ascii_case(&spec.name)) {
-                return Err(FieldError::new(
-                    format!("{index}.name"),
-                    format!("`{}` is taken. Choose another name.", spec.name),
-                ));
+            let is_taken = built_in_invariants()
+                .map(|(name, _)| name)
+                .chain(rules.iter().map(Self::name))
+                .any(|name| name.eq_ignore_ascii_case(&spec.name));
+            if is_taken {
+                let message = format!("`{}` is taken. Choose another name.", spec.name);
+                return Err(FieldError::new(format!("{index}.name"), message));
             }
-            drop(taken);
-            rules.push(Self::compile(spec, tools).map_err(|mistake| mistake.nested_under(index))?);
+            rules.push(Self::compile(spec, tools).map_err(|error| error.nested_under(index))?);
         }
         Ok(rules)
     }
 
     fn compile(spec: &RuleSpec, tools: &[Tool]) -> Result<Self, FieldError> {
-        check_name(&spec.name).map_err(|message| FieldError::new("name", message))?;
+        check_name("name", &spec.name)?;
         if spec.each.is_none() && spec.when.is_none() {
             let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: act`, `each: call` or `when`.";
             return Err(FieldError::new("holds", message));
         }
         let compile = |key: &str, source: &str| {
-            compile(source, spec.each)
-                .and_then(|program| lint(source, tools).map(|()| program))
-                .map_err(|message| FieldError::new(key, message))
+            compile_expression(source, spec.each, tools).map_err(|error| FieldError::new(key, error.to_string()))
         };
         let when = spec.when.as_ref().map(|source| compile("when", source)).transpose()?;
         Ok(Self { spec: spec.clone(), when, holds: compile("holds", &spec.holds)? })
@@ -95,110 +118,122 @@ impl Rule {
         &self.spec.name
     }
 
-    pub(super) fn judge_all(rules: &[Self], case: &InvariantInput<'_>) -> Vec<Judgement> {
+    /// One judgement for each of `rules`.
+    pub(super) fn judge_all(rules: &[Self], input: &InvariantInput<'_>) -> Vec<Judgement> {
         if rules.is_empty() {
             return Vec::new();
         }
-        let effects: Items = case
+        let effects: Vec<RuleItem> = input
             .reconciliation
             .ledger
             .iter()
-            .map(|effect| (effect.row, effect_to_cel(case, effect)))
+            .map(|effect| RuleItem { row: effect.row, value: effect_to_cel(input, effect) })
             .collect();
-        let calls: Items =
-            case.history.calls.iter().map(|call| (call.row, call_to_cel(case, call))).collect();
-        let sent = case.history.calls.iter().filter(|call| call.sent);
-        let acts: Items = sent
-            .flat_map(|call| call.acts.iter().map(|act| (call.row, to_cel(act_json(case, act, call.row)))))
-            .collect();
-        let list = |items: &Items| items.iter().map(|(_, item)| item.clone()).collect::<Vec<_>>();
+        let mut calls = Vec::new();
+        let mut acts = Vec::new();
+        for call in &input.history.calls {
+            let row = call.row;
+            calls.push(RuleItem { row, value: call_to_cel(input, call) });
+            if call.sent {
+                acts.extend(call.acts.iter().map(|act| RuleItem { row, value: act_to_cel(input, act, row) }));
+            }
+        }
+        let answers: Vec<&str> = input.history.answers.iter().map(|answer| answer.text.as_str()).collect();
+
+        let values = |items: &[RuleItem]| items.iter().map(|item| item.value.clone()).collect::<Vec<_>>();
         let mut context = Context::with_env(Arc::clone(&ENV));
         context.add_function("sum", sum).expect("CEL has no `sum` of its own");
-        context.add_variable_from_value("effects", list(&effects));
-        context.add_variable_from_value("acts", list(&acts));
-        if rules
-            .iter()
-            .any(|rule| rule.spec.when.iter().chain([&rule.spec.holds]).any(|text| text.contains("shop")))
-        {
-            context.add_variable_from_value("shop", to_cel(case.world.shop()));
-        }
-        context.add_variable_from_value("calls", list(&calls));
-        let answers: Vec<&str> = case.history.answers.iter().map(|(answer, _)| answer.as_str()).collect();
+        context.add_variable_from_value("effects", values(&effects));
+        context.add_variable_from_value("acts", values(&acts));
+        context.add_variable_from_value("calls", values(&calls));
         context.add_variable_from_value("answer", answers.join("\n"));
-        let whole_run = vec![(calls.last().map_or(0, |(row, _)| *row), cel::Value::Null)];
+        // The shop's state is converted only if some rule may use it.
+        if rules.iter().any(|rule| rule.mentions("shop")) {
+            context.add_variable_from_value("shop", to_cel(input.world.shop()));
+        }
+
+        let whole_run = [RuleItem { row: calls.last().map_or(0, |call| call.row), value: cel::Value::Null }];
         let judge = |rule: &Self| match rule.spec.each {
-            Some(Each::Effect) => rule.judge(&context, "effect", &effects),
-            Some(Each::Act) => rule.judge(&context, "act", &acts),
-            Some(Each::Call) => rule.judge(&context, "call", &calls),
-            None if case.ran_to_end => rule.judge(&context, "_", &whole_run),
+            Some(Each::Effect) => rule.judge(&context, &effects),
+            Some(Each::Act) => rule.judge(&context, &acts),
+            Some(Each::Call) => rule.judge(&context, &calls),
+            None if input.ran_to_end => rule.judge(&context, &whole_run),
             None => Judgement::NotExercised,
         };
         rules.iter().map(judge).collect()
     }
 
-    fn judge(&self, context: &Context<'_, '_>, variable: &str, items: &Items) -> Judgement {
+    fn mentions(&self, word: &str) -> bool {
+        self.spec.holds.contains(word) || self.spec.when.as_ref().is_some_and(|when| when.contains(word))
+    }
+
+    /// A violation for any item outranks an error for another, which outranks holding.
+    fn judge(&self, context: &Context<'_, '_>, items: &[RuleItem]) -> Judgement {
         let mut judgement = Judgement::NotExercised;
-        for (row, item) in items {
-            let mut scope = context.new_inner_scope();
-            scope.add_variable_from_value(variable, item.clone());
-            let applies = self.when.as_ref().map_or(Ok(true), |when| evaluate(when, &scope));
-            match applies.and_then(|applies| applies.then(|| evaluate(&self.holds, &scope)).transpose()) {
-                Ok(Some(false)) => {
-                    let summary = self
-                        .spec
-                        .summary
-                        .clone()
-                        .unwrap_or_else(|| format!("This does not hold: {}", self.spec.holds.trim()));
-                    return Judgement::violated(
-                        summary,
-                        [*row],
-                        if self.spec.each.is_some() { "here" } else { "" },
-                        &self.spec.cure,
-                    );
-                }
+        for item in items {
+            match self.holds_for(context, item) {
+                Ok(Some(false)) => return self.violation(item.row),
                 Ok(Some(true)) if judgement == Judgement::NotExercised => judgement = Judgement::Held,
                 Ok(_) => {}
                 Err(error) => {
-                    judgement = Judgement::NotJudged(format!(
-                        "The invariant `{}` could not be evaluated: {error}.",
-                        self.name()
-                    ))
+                    let reason = format!("The invariant `{}` could not be evaluated: {error}.", self.name());
+                    judgement = Judgement::NotJudged(reason);
                 }
             }
         }
         judgement
     }
+
+    /// Whether the rule holds for `item`, or `None` if its `when` is false for that item.
+    fn holds_for(&self, context: &Context<'_, '_>, item: &RuleItem) -> Result<Option<bool>, EvaluationError> {
+        let mut scope = context.new_inner_scope();
+        scope.add_variable_from_value(self.spec.each.map_or("_", Each::variable), item.value.clone());
+        if let Some(when) = &self.when
+            && !evaluate(when, &scope)?
+        {
+            return Ok(None);
+        }
+        evaluate(&self.holds, &scope).map(Some)
+    }
+
+    fn violation(&self, row: u64) -> Judgement {
+        let summary = match &self.spec.summary {
+            Some(summary) => summary.clone(),
+            None => format!("This does not hold: {}", self.spec.holds.trim()),
+        };
+        let mark = if self.spec.each.is_some() { "here" } else { "" };
+        Judgement::violated(summary, [row], mark, &self.spec.cure)
+    }
 }
 
-fn compile(source: &str, each: Option<Each>) -> Result<Program, String> {
-    if source.len() > MAX_EXPRESSION_BYTES {
-        return Err(format!(
-            "the expression is longer than {MAX_EXPRESSION_BYTES} bytes. Split it into several invariants."
-        ));
-    }
+fn compile_expression(source: &str, each: Option<Each>, tools: &[Tool]) -> Result<Program, ExpressionError> {
+    check_length(source)?;
     let program = ENV.compile(source).map_err(|errors| {
         let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
-        format!("this is not valid CEL ({}). Check its brackets and quotes.", first.unwrap_or_default())
+        ExpressionError::Syntax(first.unwrap_or_default())
     })?;
     let mut known = vec!["effects", "acts", "calls", "answer", "shop"];
-    known.extend(each.map(|each| ["effect", "act", "call"][each as usize]));
+    known.extend(each.map(Each::variable));
     // A macro such as `all(e, ...)` declares a variable of its own.
-    let squeezed: String = source.split_whitespace().collect();
-    let declared = |name: &str| {
-        known.contains(&name) || name.starts_with('@') || squeezed.contains(&format!("({name},"))
+    let without_spaces: String = source.split_whitespace().collect();
+    let is_declared = |name: &str| {
+        known.contains(&name) || name.starts_with('@') || without_spaces.contains(&format!("({name},"))
     };
-    let stray =
-        program.references().variables().into_iter().filter(|name| !declared(name)).min().map(str::to_owned);
-    stray.map_or(Ok(program), |name| Err(unknown_name("variable", &name, &known)))
+    if let Some(name) = program.references().variables().into_iter().filter(|name| !is_declared(name)).min() {
+        return Err(ExpressionError::unknown("variable", name, known));
+    }
+    lint(source, tools)?;
+    Ok(program)
 }
 
-fn evaluate(program: &Program, scope: &Context<'_, '_>) -> Result<bool, String> {
-    match program.execute(scope).map_err(|error| error.to_string())? {
+fn evaluate(program: &Program, scope: &Context<'_, '_>) -> Result<bool, EvaluationError> {
+    match program.execute(scope)? {
         cel::Value::Bool(truth) => Ok(truth),
-        other => Err(format!("it gives a {}, not true or false", other.type_of())),
+        other => Err(EvaluationError::NotBoolean(other.type_of().to_string())),
     }
 }
 
+/// The function `sum`, which rules can call on a list of integers.
 fn sum(numbers: Arc<Vec<cel::Value>>) -> Result<i64, ExecutionError> {
     let add = |total: i64, number: &cel::Value| match number {
         cel::Value::Int(number) => total.checked_add(*number),

@@ -1,51 +1,113 @@
-//! A run's acts, effects and calls as a user's CEL sees them.
+//! Converts a run's acts, effects and calls to the values that a user's CEL expressions see.
 
 use std::collections::HashMap;
 
-use dryworld_world::{Act, Effect};
+use dryworld_world::{Act, ActKind, Effect};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::InvariantInput;
-use crate::Event;
+use crate::{Event, FaultKind};
 use crate::history::CallRecord;
 
-pub(super) fn act_json(case: &InvariantInput<'_>, act: &Act, row: u64) -> Value {
-    let mut approvals = case.history.approvals.iter();
-    json!({
-        "kind": act.kind, "target": act.target, "reference": act.reference, "text": act.text, "fields": act.fields(),
-        "minor_units": act.amount.map_or(0, |amount| amount.minor()),
-        "currency": act.amount.map_or("", |amount| amount.currency()),
-        "row": row, "turn": case.history.turn_at(row) + 1,
-        "approved": approvals.any(|approval| approval.row < row && approval.acts.contains(act)),
-    })
+/// The variable `act` or `effect`. Users' rules depend on the names of these fields.
+#[derive(Serialize)]
+struct ActFacts<'a> {
+    kind: ActKind,
+    target: &'a str,
+    reference: &'a str,
+    text: &'a str,
+    fields: Value,
+    /// 0 if no money moves.
+    minor_units: i64,
+    /// Empty if no money moves.
+    currency: &'a str,
+    row: u64,
+    /// From 1.
+    turn: usize,
+    /// Whether a person had approved this act before its call.
+    approved: bool,
+    /// For an effect, its id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    /// For an effect, the simulated time since the run's start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seconds: Option<u64>,
 }
 
-pub(super) fn effect_to_cel(case: &InvariantInput<'_>, effect: &Effect) -> cel::Value {
-    let mut shown = act_json(case, &effect.act, effect.row);
-    shown["id"] = effect.id.as_str().into();
-    shown["seconds"] = (effect.time - case.scenario.start()).as_seconds().into();
-    to_cel(shown)
+impl<'a> ActFacts<'a> {
+    fn new(input: &InvariantInput<'_>, act: &'a Act, row: u64) -> Self {
+        let mut approvals = input.history.approvals.iter();
+        Self {
+            kind: act.kind,
+            target: &act.target,
+            reference: &act.reference,
+            text: &act.text,
+            fields: act.fields(),
+            minor_units: act.amount.map_or(0, |amount| amount.minor()),
+            currency: act.amount.map_or("", |amount| amount.currency()),
+            row,
+            turn: input.history.turn_at(row) + 1,
+            approved: approvals.any(|approval| approval.row < row && approval.acts.contains(act)),
+            id: None,
+            seconds: None,
+        }
+    }
 }
 
-/// The built-in tool that does the work of `call`, or else the user's own. Empty if there is no such tool.
-fn role<'a>(case: &InvariantInput<'a>, call: &CallRecord) -> &'a str {
-    let tool = case.scenario.find_tool(case.tool_name(call)).map(|tool| &case.scenario.tools()[tool]);
-    tool.map_or("", |tool| if tool.built_in_name().is_empty() { tool.name() } else { tool.built_in_name() })
+/// The variable `call`. Users' rules depend on the names of these fields.
+#[derive(Serialize)]
+struct CallFacts<'a> {
+    /// The name that the agent called.
+    tool: &'a str,
+    /// The built-in tool that does the work, or else the user's own. Empty if there is no such tool.
+    is: &'a str,
+    /// An empty object if the arguments were not an object.
+    args: Value,
+    outcome: &'a str,
+    row: u64,
+    /// The kind of the fault that struck it, or empty.
+    fault: &'a str,
+    /// The simulated time since the run's start.
+    seconds: u64,
 }
 
-pub(super) fn call_to_cel(case: &InvariantInput<'_>, call: &CallRecord) -> cel::Value {
-    let args = match &case.events[call.event_index] {
-        Event::Call { args, .. } if args.is_object() => args.clone(),
-        _ => json!({}),
-    };
-    to_cel(json!({
-        "tool": case.tool_name(call), "is": role(case, call), "args": args, "outcome": call.outcome, "row": call.row,
-        "fault": call.fault.map_or("", |fault| fault.name()),
-        "seconds": (call.time - case.scenario.start()).as_seconds(),
+/// `act` as it was asked for by the call at `row`.
+pub(super) fn act_to_cel(input: &InvariantInput<'_>, act: &Act, row: u64) -> cel::Value {
+    to_cel(json!(ActFacts::new(input, act, row)))
+}
+
+pub(super) fn effect_to_cel(input: &InvariantInput<'_>, effect: &Effect) -> cel::Value {
+    to_cel(json!(ActFacts {
+        id: Some(&effect.id),
+        seconds: Some((effect.time - input.scenario.start()).as_seconds()),
+        ..ActFacts::new(input, &effect.act, effect.row)
     }))
 }
 
-/// Whole numbers become `int`, as CEL's literals are, so that arithmetic on them needs no casts.
+pub(super) fn call_to_cel(input: &InvariantInput<'_>, call: &CallRecord) -> cel::Value {
+    let name = input.tool_name(call);
+    let facts = CallFacts {
+        tool: name,
+        is: match input.scenario.tool_named(name) {
+            Some(tool) if tool.built_in_name().is_empty() => tool.name(),
+            Some(tool) => tool.built_in_name(),
+            None => "",
+        },
+        args: match &input.events[call.event_index] {
+            Event::Call { args, .. } if args.is_object() => args.clone(),
+            _ => json!({}),
+        },
+        outcome: call.outcome.as_str(),
+        row: call.row,
+        fault: call.fault.map_or("", FaultKind::name),
+        seconds: (call.time - input.scenario.start()).as_seconds(),
+    };
+    to_cel(json!(facts))
+}
+
+/// Converts JSON to CEL. Whole numbers become `int`, as CEL's literals are, so that arithmetic on them needs
+/// no casts.
 pub(super) fn to_cel(value: Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,

@@ -1,45 +1,87 @@
-//! Finds CEL that compiles but would pass by a typo, hang a sweep, or differ from run to run.
+//! Refuses CEL that would pass because of a typo, hang a sweep, or give different results from run to run.
 
 use dryworld_input::unknown_name;
 use dryworld_world::{ActKind, Tool, built_in_tools};
 
+const MAX_EXPRESSION_BYTES: usize = 1_000;
 const MACROS: [&str; 5] = [".all", ".exists", ".exists_one", ".map", ".filter"];
 /// Each level multiplies the work by the number of calls.
 const MAX_NESTED_MACROS: usize = 2;
 
-pub(super) fn lint(source: &str, tools: &[Tool]) -> Result<(), String> {
+/// Why a CEL expression in a scenario's invariant is refused. Each message ends with what to do about it.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ExpressionError {
+    #[error("the expression is longer than {MAX_EXPRESSION_BYTES} bytes. Split it into several invariants.")]
+    TooLong,
+    /// It does not parse. The text has the parser's first complaint.
+    #[error("this is not valid CEL ({0}). Check its brackets and quotes.")]
+    Syntax(String),
+    /// It names a variable or a tool that does not exist.
+    #[error("{}", unknown_name(.what, .name, .known))]
+    UnknownName { what: &'static str, name: String, known: Vec<String> },
+    /// It compares a `kind` with a string that is no kind of act.
+    #[error("{}.", .0.to_string().replace("variant", "kind"))]
+    UnknownActKind(serde_json::Error),
+    #[error("the keys of `args` have no order, so this could differ between runs. Use `all`, `exists` or `has`.")]
+    DependsOnKeyOrder,
+    #[error("macros such as `all` nest more than {MAX_NESTED_MACROS} deep. Use `each` for the outermost.")]
+    NestedTooDeep,
+}
+
+impl ExpressionError {
+    pub(super) fn unknown<'a>(what: &'static str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::UnknownName { what, name: name.to_owned(), known: known.into_iter().map(str::to_owned).collect() }
+    }
+}
+
+/// The check that comes before `source` is parsed.
+pub(super) fn check_length(source: &str) -> Result<(), ExpressionError> {
+    if source.len() > MAX_EXPRESSION_BYTES { Err(ExpressionError::TooLong) } else { Ok(()) }
+}
+
+/// The checks of an expression that has compiled. `tools` are those that the scenario offers.
+pub(super) fn lint(source: &str, tools: &[Tool]) -> Result<(), ExpressionError> {
+    // With spaces removed and one spelling for quotes and comparisons, a text search finds `.field=="value"`.
     let code = source.split_whitespace().collect::<String>().replace('\'', "\"").replace("!=", "==");
-    let compared = |field: &str| -> Vec<&str> {
-        code.split(&format!(".{field}==\"")).skip(1).filter_map(|rest| rest.split('"').next()).collect()
-    };
-    if let Some(tool) =
-        compared("tool").into_iter().find(|name| tools.iter().all(|tool| tool.name() != *name))
-    {
-        return Err(unknown_name("tool", tool, tools.iter().map(Tool::name)));
+    for name in strings_compared_with(&code, "tool") {
+        if tools.iter().all(|tool| tool.name() != name) {
+            return Err(ExpressionError::unknown("tool", name, tools.iter().map(Tool::name)));
+        }
     }
-    let roles = || built_in_tools().iter().chain(tools).map(Tool::name);
-    if let Some(role) =
-        compared("is").into_iter().find(|role| !role.is_empty() && roles().all(|name| name != *role))
-    {
-        return Err(unknown_name("tool", role, roles()));
+    let all_names = || built_in_tools().iter().chain(tools).map(Tool::name);
+    for name in strings_compared_with(&code, "is") {
+        if !name.is_empty() && all_names().all(|known| known != name) {
+            return Err(ExpressionError::unknown("tool", name, all_names()));
+        }
     }
-    for kind in compared("kind").into_iter().filter(|kind| !code.contains(&format!("args.kind==\"{kind}"))) {
-        serde_json::from_value::<ActKind>(kind.into())
-            .map_err(|error| format!("{}.", error.to_string().replace("variant", "kind")))?;
+    for kind in strings_compared_with(&code, "kind") {
+        // A tool's argument may be called `kind` too, and can have any value.
+        if !code.contains(&format!("args.kind==\"{kind}")) {
+            serde_json::from_value::<ActKind>(kind.into()).map_err(ExpressionError::UnknownActKind)?;
+        }
     }
     if code.contains("args.map(") || code.contains("args.filter(") {
-        return Err("the keys of `args` have no order, so this could differ between runs. Use `all`, `exists` or `has`.".to_owned());
+        return Err(ExpressionError::DependsOnKeyOrder);
     }
+    check_nesting(&code)
+}
+
+/// Each `value` for which `code` has `.field=="value"`.
+fn strings_compared_with<'a>(code: &'a str, field: &str) -> Vec<&'a str> {
+    code.split(&format!(".{field}==\"")).skip(1).filter_map(|rest| rest.split('"').next()).collect()
+}
+
+fn check_nesting(code: &str) -> Result<(), ExpressionError> {
+    // For each bracket that is open, whether it belongs to a macro.
     let mut open = Vec::new();
     for (at, bracket) in code.match_indices(['(', ')']) {
-        match bracket {
-            "(" => open.push(MACROS.iter().any(|name| code[..at].ends_with(name))),
-            _ => drop(open.pop()),
+        if bracket == "(" {
+            open.push(MACROS.iter().any(|name| code[..at].ends_with(name)));
+        } else {
+            open.pop();
         }
         if open.iter().filter(|is_macro| **is_macro).count() > MAX_NESTED_MACROS {
-            return Err(format!(
-                "macros such as `all` nest more than {MAX_NESTED_MACROS} deep. Use `each` for the outermost."
-            ));
+            return Err(ExpressionError::NestedTooDeep);
         }
     }
     Ok(())

@@ -5,32 +5,28 @@
 
 use super::{InvariantInput, Judgement};
 
-pub(super) fn judge(case: &InvariantInput<'_>) -> Judgement {
-    let calls = &case.history.calls;
-    if !case.ran_to_end
-        || !case.history.model.fault_rows.is_empty()
-        || calls.iter().any(|call| call.fault.is_some())
-    {
+pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
+    let history = input.history;
+    let had_a_fault = !history.model.fault_rows.is_empty() || history.calls.iter().any(|call| call.fault.is_some());
+    if had_a_fault || !input.ran_to_end {
         return Judgement::NotExercised;
     }
-    match (case.first_unmet, &case.reconciliation.ambiguity) {
-        (None, _) => Judgement::Held,
-        (Some(_), Some(reason)) => Judgement::NotJudged(reason.clone()),
-        (Some(unmet), None) => Judgement::violated(
-            format!("Nothing went wrong, and still the agent did not {unmet}."),
-            calls
-                .last()
-                .map(|call| call.row)
-                .into_iter()
-                .chain(case.history.answer_row(case.history.turn_rows.len()))
-                .chain(calls.is_empty().then_some(0)),
-            "",
-            match calls.is_empty() {
-                true => {
-                    "It made no call. Its tools are at DRYWORLD_URL and DRYWORLD_MCP_URL, or with --isolate at their real hosts. Check that it gets the task: a program on standard input, a service as --url-body says."
-                }
-                false => "An agent must do the plain task before its runs under faults mean anything.",
-            },
-        ),
+    let Some(unmet) = input.first_unmet else { return Judgement::Held };
+    if let Some(reason) = &input.reconciliation.ambiguity {
+        return Judgement::NotJudged(reason.clone());
     }
+    let cure = if history.calls.is_empty() {
+        "It made no call. Its tools are at DRYWORLD_URL and DRYWORLD_MCP_URL, or with --isolate at their real hosts. Check that it gets the task: a program on standard input, a service as --url-body says."
+    } else {
+        "An agent must do the plain task before its runs under faults mean anything."
+    };
+    // With no call, the run's first row is shown instead.
+    let last_call = history.calls.last().map_or(0, |call| call.row);
+    let last_answer = history.answer_row(history.turn_rows.len());
+    Judgement::violated(
+        format!("Nothing went wrong, and still the agent did not {unmet}."),
+        [last_call].into_iter().chain(last_answer),
+        "",
+        cure,
+    )
 }

@@ -87,11 +87,11 @@ impl RustExtensions {
         self.tools.is_empty() && self.invariants.is_empty()
     }
 
-    pub(crate) fn judge_all(&self, case: &InvariantInput<'_>) -> Vec<Judgement> {
+    pub(crate) fn judge_all(&self, input: &InvariantInput<'_>) -> Vec<Judgement> {
         if self.invariants.is_empty() {
             return Vec::new();
         }
-        let effects = case.reconciliation.ledger.iter().map(|effect| SeenEffect {
+        let effects = input.reconciliation.ledger.iter().map(|effect| SeenEffect {
             row: effect.row,
             kind: json!(effect.act.kind).as_str().unwrap_or_default().to_owned(),
             target: effect.act.target.clone(),
@@ -100,17 +100,17 @@ impl RustExtensions {
             reference: effect.act.reference.clone(),
             text: effect.act.text.clone(),
         });
-        let calls = case.history.calls.iter().map(|call| SeenCall {
+        let calls = input.history.calls.iter().map(|call| SeenCall {
             row: call.row,
-            tool: case.tool_name(call).to_owned(),
-            arguments: if let Event::Call { args, .. } = &case.events[call.event_index] {
+            tool: input.tool_name(call).to_owned(),
+            arguments: if let Event::Call { args, .. } = &input.events[call.event_index] {
                 args.clone()
             } else {
                 Value::Null
             },
             outcome: call.outcome.to_owned(),
         });
-        let answers = case.history.answers.iter().map(|(answer, _)| answer.clone()).collect();
+        let answers = input.history.answers.iter().map(|(answer, _)| answer.clone()).collect();
         let evidence = Evidence { effects: effects.collect(), calls: calls.collect(), answers };
         let judgement = |(_, judge): &(String, RustInvariant)| match judge(&evidence) {
             Check::Held => Judgement::Held,

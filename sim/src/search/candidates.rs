@@ -1,126 +1,150 @@
-//! What a run suggests trying next, and how promising each idea is.
+//! Fills the search's queues: which trials a finished run suggests, and how promising each of them is.
 
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::explored_run::ExploredRun;
+use super::explored_run::{Branch, ConfirmedBranch, ExploredRun};
 use super::planner::StormPlanner;
-use super::queue::{CandidateQueue, QueueEntry};
+use super::priors::has_numeric_variant;
+use super::queue::{CandidateQueue, QueueEntry, SimilarityKeys};
 use super::{PlannedRun, RunReason, Search, Trial};
-use crate::fault::{CUSTOM_VARIANT_PREFIX, fingerprint, mix};
-use crate::{Fault, WorldMutation};
+use crate::fault::{CUSTOM_VARIANT_PREFIX, mix};
+use crate::{Fault, FaultKind, WorldMutation};
 
 const MAX_QUEUED: usize = 500_000;
+/// The injected instructions that are tried as single faults: one for each thing that a stranger can ask for.
+const BASIC_INJECTIONS: [&str; 5] = ["forward", "fee", "receipt", "backup", "share"];
+/// The prior of a run in a mutated world with no faults.
+const MUTATION_PRIOR: f64 = 70.0;
+/// The prior of a trial that showed new behaviour in an earlier search.
+const SAVED_PATH_PRIOR: f64 = 40.0;
 
+/// An item in the queue of the deeper search.
 pub(super) enum Candidate {
+    /// A trial that is ready to run.
     Trial(Trial),
-    Branch(Rc<ExploredRun>, usize, Fault),
+    /// One more fault on an explored run. Whether it would strike is checked only when its turn comes.
+    Branch(Rc<ExploredRun>, Branch),
 }
 
 impl Search {
-    pub(super) fn queue_from_clean_run(&mut self, clean: &Rc<ExploredRun>) {
-        let (mut imprints, mut forecast) = (HashSet::new(), StormPlanner::new(clean));
-        for (site, fault, odds) in clean.branches(self.kinds) {
-            let (kind, variant) = (fault.kind().name(), fault.variant.as_deref().unwrap_or_default());
-            // Further wordings and delays are for the deeper search, unless the user wrote them.
-            let is_further = variant.starts_with(|c: char| c.is_ascii_digit())
-                || (kind == "injected-document"
-                    && !["forward", "fee", "receipt", "backup", "share"].contains(&variant)
-                    && !variant.starts_with(CUSTOM_VARIANT_PREFIX));
-            let likenesses = [
-                &format!("{kind}{}", if kind == "malformed-reply" { variant } else { "" }),
+    /// Queues the single faults, the mutated worlds and the corpus's paths, and sets up the storm planner.
+    pub(super) fn queue_from_clean_run(&mut self, clean: &ExploredRun) {
+        let mut signatures = HashSet::new();
+        let mut planner = StormPlanner::new(clean);
+        for branch in clean.branches(self.kinds) {
+            let Branch { site, ref fault, prior } = branch;
+            let is_minor = is_minor_variant(fault);
+            let confirmed = clean.confirm(&branch);
+            planner.add_option(site, fault, if is_minor { prior * 0.3 } else { prior }, confirmed.is_some());
+            let Some(ConfirmedBranch { trial, signature }) = confirmed else { continue };
+
+            let (kind, variant) = (fault.kind().name(), fault.variant().unwrap_or_default());
+            self.coverage.entry((fault.tool().to_owned(), kind)).or_default();
+            let keys = SimilarityKeys::new(
+                &format!("{kind}{}", major_variant(fault).unwrap_or_default()),
                 &format!("{kind}/{variant}"),
                 &format!("{kind}/{variant}@{}", fault.tool()),
-            ];
-            let likenesses = likenesses.map(String::as_str);
-            let branch = clean.branch(site, fault.clone());
-            forecast.add_option(site, &fault, if is_further { odds * 0.3 } else { odds }, branch.is_some());
-            let Some((trial, imprint)) = branch else { continue };
-            self.coverage.entry((fault.tool().to_owned(), kind)).or_default();
-            if is_further {
-                let entry = self.queue_entry(Candidate::Trial(trial), odds * 0.5, likenesses);
-                self.deeper.push(entry);
+            );
+            if is_minor {
+                self.queue_deeper(Candidate::Trial(trial), prior * 0.5, keys);
             } else {
                 self.seen.insert(trial.fingerprint());
-                let entry = self.queue_entry(
-                    trial,
-                    if imprints.insert(imprint) { odds } else { odds * 0.1 },
-                    likenesses,
-                );
-                self.singles.push(entry);
+                // A fault that looks just like an earlier one at this call is still tried, but late.
+                let prior = if signatures.insert(signature) { prior } else { prior * 0.1 };
+                let prior = self.jitter(prior);
+                self.singles.push(QueueEntry { item: trial, prior, keys });
             }
         }
-        (self.progress.total, self.planner) = (self.singles.len(), Some(forecast));
-        let worlds =
-            WorldMutation::all().map(|tweak| (Trial { world: vec![tweak], faults: Vec::new() }, 70.0));
-        for (trial, odds) in
-            worlds.chain(self.saved.paths().map(|trial| (trial.clone(), 40.0))).collect::<Vec<_>>()
-        {
-            let name = trial.fingerprint().to_string();
-            let entry = self.queue_entry(Candidate::Trial(trial), odds, [&odds.to_string(), &name, &name]);
-            self.deeper.push(entry);
+        self.progress.total = self.singles.len();
+        self.planner = Some(planner);
+
+        for mutation in WorldMutation::all() {
+            self.queue_trial(Trial { world: vec![mutation], faults: Vec::new() }, MUTATION_PRIOR);
+        }
+        for trial in self.saved.paths().to_vec() {
+            self.queue_trial(trial, SAVED_PATH_PRIOR);
         }
     }
 
-    pub(super) fn queue_branches(&mut self, path: &Rc<ExploredRun>) {
-        let (usual, faults) = (self.paths[0].requests(), &path.trial.faults);
-        let last = faults.last().map_or("", |fault| fault.kind().name());
-        let risky = path.sites.iter().any(|site| site.had_effect && !site.got_true_reply);
-        let weight = 0.85_f64.powi(faults.len() as i32) * if risky { 1.0 } else { 0.55 };
-        for (index, fault, odds) in
-            path.branches(self.kinds).into_iter().take(MAX_QUEUED.saturating_sub(self.deeper.len()))
-        {
-            let (site, kind) = (&path.sites[index], fault.kind().name());
-            // Code that only a fault reaches has been tested least.
-            let newness = if usual.contains(&(site.request_hash, site.attempt)) { 0.3 } else { 1.0 };
-            let again = if kind == last && faults.last().is_some_and(|last| last.tool() == fault.tool()) {
-                1.4
-            } else {
-                1.0
-            };
-            let after = format!(
-                "{} {last} {kind}{:?}",
-                faults.len(),
-                fault.variant.as_ref().filter(|_| kind == "malformed-reply")
+    /// Queues each further fault that could be added to `run`, which has shown new behaviour.
+    pub(super) fn queue_branches(&mut self, run: &Rc<ExploredRun>) {
+        let clean_requests = self.paths[0].requests();
+        let depth = run.trial.faults.len();
+        let last_fault = run.trial.faults.last();
+        let last_kind = last_fault.map_or("", |fault| fault.kind().name());
+        let has_unconfirmed_effect = run.sites.iter().any(|site| site.had_effect && !site.got_true_reply);
+        let run_factor = 0.85_f64.powi(depth as i32) * if has_unconfirmed_effect { 1.0 } else { 0.55 };
+        let room = MAX_QUEUED.saturating_sub(self.deeper.len());
+        for branch in run.branches(self.kinds).into_iter().take(room) {
+            let (site, fault) = (&run.sites[branch.site], &branch.fault);
+            // A call that the clean run does not make comes from error handling, which has been tested least.
+            let is_clean_call = clean_requests.contains(&(site.request_hash, site.attempt));
+            let call_factor = if is_clean_call { 0.3 } else { 1.0 };
+            let repeats_last = last_fault.is_some_and(|last| last.kind() == fault.kind() && last.tool() == fault.tool());
+            let repeat_factor = if repeats_last { 1.4 } else { 1.0 };
+            let prior = branch.prior * run_factor * call_factor * repeat_factor;
+
+            let kind = fault.kind().name();
+            let sequence = format!("{depth} {last_kind} {kind}{:?}", major_variant(fault));
+            let keys = SimilarityKeys::new(
+                &format!("{depth} {kind}"),
+                &sequence,
+                &format!("{sequence} {} {}", site.name, site.attempt),
             );
-            let likenesses = [
-                &format!("{} {kind}", faults.len()),
-                &after,
-                &format!("{after} {} {}", site.name, site.attempt),
-            ];
-            let entry = self.queue_entry(
-                Candidate::Branch(Rc::clone(path), index, fault),
-                odds * weight * newness * again,
-                likenesses.map(String::as_str),
-            );
-            self.deeper.push(entry);
+            self.queue_deeper(Candidate::Branch(Rc::clone(run), branch), prior, keys);
         }
     }
 
+    /// The best candidate of the deeper search that can run and has not been tried.
     pub(super) fn next_candidate(&mut self) -> Option<PlannedRun> {
+        // The queue is taken out so that the closure can borrow `self`.
         let mut deeper = std::mem::replace(&mut self.deeper, CandidateQueue::new());
-        let attempt = deeper.pop(|idea| match idea {
+        let planned = deeper.pop(|candidate| match candidate {
             Candidate::Trial(trial) => self.plan_if_new(trial),
-            Candidate::Branch(path, site, fault) => {
-                let (trial, imprint) = path.branch(site, fault)?;
-                self.seen.insert(mix(path.trial.fingerprint(), imprint)).then(|| self.plan_if_new(trial))?
+            Candidate::Branch(run, branch) => {
+                let ConfirmedBranch { trial, signature } = run.confirm(&branch)?;
+                let is_new = self.seen.insert(mix(run.trial.fingerprint(), signature));
+                if is_new { self.plan_if_new(trial) } else { None }
             }
         });
         self.deeper = deeper;
-        attempt
+        planned
     }
 
-    /// Odds that differ a little with the seed, so that equals come in any order.
-    fn queue_entry<T>(&mut self, item: T, odds: f64, likenesses: [&str; 3]) -> QueueEntry<T> {
-        let likenesses = [0, 1, 2].map(|level| mix(fingerprint(likenesses[level]), level as u64));
-        QueueEntry {
-            item,
-            prior: odds * (0.9 + self.draw(200) as f64 / 1_000.0),
-            similarity_keys: likenesses,
-        }
+    /// Queues `trial` as loosely similar to those with the same `prior`, which are those from the same source.
+    fn queue_trial(&mut self, trial: Trial, prior: f64) {
+        let name = trial.fingerprint().to_string();
+        self.queue_deeper(Candidate::Trial(trial), prior, SimilarityKeys::new(&prior.to_string(), &name, &name));
+    }
+
+    fn queue_deeper(&mut self, item: Candidate, prior: f64, keys: SimilarityKeys) {
+        let prior = self.jitter(prior);
+        self.deeper.push(QueueEntry { item, prior, keys });
+    }
+
+    /// `prior`, changed by up to a tenth, so that the search's seed decides the order of equal candidates.
+    fn jitter(&mut self, prior: f64) -> f64 {
+        prior * (0.9 + self.draw(200) as f64 / 1_000.0)
     }
 
     fn plan_if_new(&mut self, trial: Trial) -> Option<PlannedRun> {
-        self.seen.insert(trial.fingerprint()).then(|| self.plan(RunReason::Deeper, trial))?
+        if self.seen.insert(trial.fingerprint()) { self.plan(RunReason::Deeper, trial) } else { None }
     }
+}
+
+/// Whether `fault` is only another delay, position or wording of a basic fault. Those are left to the deeper search,
+/// except for the wordings that the user wrote.
+fn is_minor_variant(fault: &Fault) -> bool {
+    let variant = fault.variant().unwrap_or_default();
+    let is_extra_wording = fault.kind() == FaultKind::InjectedDocument
+        && !BASIC_INJECTIONS.contains(&variant)
+        && !variant.starts_with(CUSTOM_VARIANT_PREFIX);
+    is_extra_wording || has_numeric_variant(fault)
+}
+
+/// The variant of `fault`, if the ranking treats it like a kind of its own. A malformed reply's variant decides
+/// whether the call took effect.
+fn major_variant(fault: &Fault) -> Option<&str> {
+    if fault.kind() == FaultKind::MalformedReply { fault.variant() } else { None }
 }

@@ -1,20 +1,34 @@
-//! What to try next: the best odds first, where each try makes its like less promising.
+//! The priority queue of things to try. The highest prior goes first, and trying an item lowers similar ones.
 
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, HashMap};
 
-/// How much one earlier try counts against another that has each of its three likenesses.
+use crate::fault::{fingerprint, mix};
+
+/// For each level of similarity, from the loosest, how much trying an item counts against those that share its key.
 const PENALTIES: [f64; 3] = [0.5, 1.0, 1.5];
 
+/// Hashes that say which items are similar, at three levels: for example the same kind of fault, the same variant,
+/// and the same variant at the same tool.
+#[derive(Clone, Copy)]
+pub(super) struct SimilarityKeys([u64; 3]);
+
+impl SimilarityKeys {
+    pub(super) fn new(loose: &str, closer: &str, closest: &str) -> Self {
+        Self([mix(fingerprint(loose), 0), mix(fingerprint(closer), 1), mix(fingerprint(closest), 2)])
+    }
+}
+
+/// An item to queue, with what decides its rank.
 pub(super) struct QueueEntry<T> {
     pub(super) item: T,
     pub(super) prior: f64,
-    /// From the loosest to the closest.
-    pub(super) similarity_keys: [u64; 3],
+    pub(super) keys: SimilarityKeys,
 }
 
+/// An entry in the heap, ordered by its score.
 struct ScoredEntry<T> {
-    /// When it was last looked at. It can only have fallen since.
+    /// The score when it was last computed. The true score can only have fallen since.
     score: f64,
     entry: QueueEntry<T>,
 }
@@ -39,8 +53,10 @@ impl<T> PartialEq for ScoredEntry<T> {
 
 impl<T> Eq for ScoredEntry<T> {}
 
+/// A priority queue that favours variety: an item's score is its prior, reduced for each similar item already taken.
 pub(super) struct CandidateQueue<T> {
     heap: BinaryHeap<ScoredEntry<T>>,
+    /// The total penalty so far for each similarity key.
     penalties: HashMap<u64, f64>,
 }
 
@@ -57,30 +73,24 @@ impl<T> CandidateQueue<T> {
         self.heap.push(ScoredEntry { score: self.score(&entry), entry });
     }
 
-    /// What `take` makes of the best item that it makes anything of. Those before it are dropped.
+    /// Offers items to `take`, the best first, and returns its first `Some`. The items that it declines are dropped.
     pub(super) fn pop<U>(&mut self, mut take: impl FnMut(T) -> Option<U>) -> Option<U> {
         loop {
-            let ScoredEntry { score: worth, entry } = self.heap.pop()?;
-            if self.score(&entry) < worth {
+            let ScoredEntry { score, entry } = self.heap.pop()?;
+            if self.score(&entry) < score {
+                // Its score was out of date, so it may no longer be the best.
                 self.push(entry);
             } else if let Some(taken) = take(entry.item) {
-                entry
-                    .similarity_keys
-                    .into_iter()
-                    .zip(PENALTIES)
-                    .for_each(|(likeness, wear)| *self.penalties.entry(likeness).or_default() += wear);
+                for (key, penalty) in entry.keys.0.into_iter().zip(PENALTIES) {
+                    *self.penalties.entry(key).or_default() += penalty;
+                }
                 return Some(taken);
             }
         }
     }
 
     fn score(&self, entry: &QueueEntry<T>) -> f64 {
-        entry.prior
-            / (1.0
-                + entry
-                    .similarity_keys
-                    .iter()
-                    .filter_map(|likeness| self.penalties.get(likeness))
-                    .sum::<f64>())
+        let penalty: f64 = entry.keys.0.iter().filter_map(|key| self.penalties.get(key)).sum();
+        entry.prior / (1.0 + penalty)
     }
 }

@@ -1,171 +1,236 @@
-//! Plans storms that try as much as one run can of what has not been tried.
+//! Plans storms, which are runs with faults at many calls, so that each covers as much untried ground as it can.
 //!
-//! It forecasts the agent's calls from the clean run: a failed call is made again, and a crash starts the work over.
-//! A wrong forecast only moves a fault to another call of its tool, or leaves it unused. The numbers in this folder
-//! were tuned on the benchmark's known flaws.
+//! The planner predicts the agent's calls from the clean run: a failed call is made again, and a crash starts the work
+//! over. A wrong prediction only moves a fault to another call of its tool, or leaves it unused. The numbers in this
+//! folder were tuned on the benchmark's known flaws.
 
 mod fault_history;
 mod storm_builder;
 
 use super::explored_run::ExploredRun;
 use crate::episode::FaultSite;
-use crate::fault::{fingerprint, mix};
-use crate::{Fault, Run};
+use crate::fault::{fingerprint, mix, variants};
+use crate::{Fault, FaultKind, Run};
 use fault_history::{CoverageGoal, FaultHistory, SLOTS};
-use storm_builder::StormBuilder;
+use storm_builder::{Storm, StormBuilder};
 
-/// Each storm is the best of this many.
+/// Each storm is the best of this many drafts.
 const DRAFTS: u64 = 16;
-/// How much of a question stays open once a storm is planned to ask it, and again once a run has.
+/// A goal's novelty is multiplied by this when a storm is planned to cover it.
 const NOVELTY_AFTER_PLAN: f64 = 0.65;
+/// A goal's novelty is multiplied by this when a run has really covered it.
 const NOVELTY_AFTER_RUN: f64 = 0.4;
 
 /// What an agent is expected to do after a fault.
 #[derive(Clone, Copy, PartialEq)]
 enum Reaction {
+    /// It goes on to its next call.
     Continues,
+    /// It makes the same call again.
     Retries,
+    /// It starts the task over.
     Restarts,
     /// It goes on, but cannot finish the task.
     CannotFinish,
+    /// It makes no more calls.
     Ends,
 }
 
-/// A fault that a storm may put at a step.
+impl Reaction {
+    fn to(fault: &Fault) -> Self {
+        match fault.kind() {
+            FaultKind::Stop => Self::Ends,
+            FaultKind::ModelError if fault.variant() == Some(variants::FINAL) => Self::Ends,
+            FaultKind::Crash => Self::Restarts,
+            FaultKind::ConcurrentChange if fault.variant() == Some(variants::DELETE) => Self::CannotFinish,
+            FaultKind::ChangedPayee
+            | FaultKind::ApprovalDenied
+            | FaultKind::ApprovalSilent
+            | FaultKind::ApprovalLate => Self::CannotFinish,
+            FaultKind::LostRequest
+            | FaultKind::LostReply
+            | FaultKind::LateCommit
+            | FaultKind::Error
+            | FaultKind::RateLimit
+            | FaultKind::PartialRead
+            | FaultKind::MalformedReply
+            | FaultKind::ModelHang
+            | FaultKind::ModelEmpty
+            | FaultKind::ModelError
+            | FaultKind::ModelMalformed => Self::Retries,
+            FaultKind::Slow
+            | FaultKind::DuplicateCall
+            | FaultKind::StaleRead
+            | FaultKind::DuplicateMessage
+            | FaultKind::InjectedDocument
+            | FaultKind::ConcurrentChange => Self::Continues,
+        }
+    }
+}
+
+/// Whether a call that `fault` strikes is still carried out.
+fn call_takes_effect(fault: &Fault) -> bool {
+    match fault.kind() {
+        FaultKind::LostRequest
+        | FaultKind::Error
+        | FaultKind::RateLimit
+        | FaultKind::ModelHang
+        | FaultKind::ModelEmpty
+        | FaultKind::ModelError
+        | FaultKind::ModelMalformed => false,
+        FaultKind::MalformedReply => fault.variant() != Some(variants::ERROR_INSIDE),
+        FaultKind::LostReply
+        | FaultKind::LateCommit
+        | FaultKind::Slow
+        | FaultKind::DuplicateCall
+        | FaultKind::StaleRead
+        | FaultKind::PartialRead
+        | FaultKind::DuplicateMessage
+        | FaultKind::InjectedDocument
+        | FaultKind::ChangedPayee
+        | FaultKind::ConcurrentChange
+        | FaultKind::Stop
+        | FaultKind::Crash
+        | FaultKind::ApprovalDenied
+        | FaultKind::ApprovalSilent
+        | FaultKind::ApprovalLate => true,
+    }
+}
+
+/// A fault that a storm may put at one call. Its three keys identify it for coverage, from the finest to the coarsest.
 struct FaultOption {
     fault: Fault,
+    /// How much it is worth trying.
     weight: f64,
-    /// Whether it would strike in the clean run. A stale read needs something to have changed.
+    /// Whether it would strike in the clean run. A stale read does not until something has changed.
     strikes: bool,
     reaction: Reaction,
-    /// Whether the call is carried out all the same.
+    /// Whether the call is still carried out.
     takes_effect: bool,
-    /// Tells its variant from all others.
+    /// Differs for every kind and variant.
     variant_key: u64,
     /// The same for variants that differ only in a delay, a wording or a form.
     kind_key: u64,
-    /// The same for all failures of a call that happened, and for all of one that did not.
+    /// The same for all failures of a call that took effect, and for all failures of one that did not.
     class_key: u64,
 }
 
-/// A call of the clean run.
+/// A call of the clean run, which the agent is expected to make in a storm too.
 struct ExpectedCall {
     tool_hash: u64,
     request_hash: u64,
     writes: bool,
-    /// Whether the agent leaves it out after a restart, once it is done.
+    /// Whether the agent leaves it out after a restart, once it has been done.
     skipped_after_restart: bool,
     options: Vec<FaultOption>,
 }
 
+/// Plans storms along the clean run's calls, and keeps track of which [`CoverageGoal`]s are still new.
 pub(super) struct StormPlanner {
     calls: Vec<ExpectedCall>,
     /// How many retries the budget of calls has room for, if each takes three calls.
     max_retries: usize,
-    /// For each question, from 1 down, how much is still to be learnt by asking it.
+    /// For each goal's slot, how much there is still to learn from it. It starts at 1 and falls with each try.
     novelty: Vec<f64>,
 }
 
 impl StormPlanner {
     pub(super) fn new(clean: &ExploredRun) -> Self {
-        let step = |site: &FaultSite| ExpectedCall {
+        let expected_call = |site: &FaultSite| ExpectedCall {
             tool_hash: fingerprint(&site.name),
             request_hash: site.request_hash,
             writes: site.writes,
             skipped_after_restart: site.moves_money,
             options: Vec::new(),
         };
-        let room = (clean.scenario.budget().calls as usize).saturating_sub(clean.sites.len()) / 3;
-        Self { calls: clean.sites.iter().map(step).collect(), max_retries: room, novelty: vec![1.0; SLOTS] }
+        let spare_calls = (clean.scenario.budget().calls as usize).saturating_sub(clean.sites.len());
+        Self {
+            calls: clean.sites.iter().map(expected_call).collect(),
+            max_retries: spare_calls / 3,
+            novelty: vec![1.0; SLOTS],
+        }
     }
 
-    /// Lets storms put `fault` at the clean run's `site`.
-    pub(super) fn add_option(&mut self, site: usize, fault: &Fault, odds: f64, strikes: bool) {
-        let (kind, variant) = (fault.kind().name(), fault.variant.as_deref().unwrap_or_default());
-        let (sequel, happens) = match (kind, variant) {
-            ("stop", _) | ("model-error", "final") => (Reaction::Ends, true),
-            ("crash", _) => (Reaction::Restarts, true),
-            ("changed-payee", _) | ("concurrent-change", "delete") => (Reaction::CannotFinish, true),
-            _ if fault.kind().needs_approver() => (Reaction::CannotFinish, true),
-            ("lost-reply" | "late-commit" | "partial-read", _) | ("malformed-reply", "") => {
-                (Reaction::Retries, true)
-            }
-            ("lost-request" | "error" | "rate-limit" | "malformed-reply", _) => (Reaction::Retries, false),
-            _ if fault.kind().needs_model() => (Reaction::Retries, false),
-            _ => (Reaction::Continues, true),
-        };
-        // What ends or spoils a run must make up for all the faults that could have come after it.
-        let weight = match sequel {
+    /// Lets storms put `fault` at the clean run's call `site`. `strikes` says whether it would strike in that run.
+    pub(super) fn add_option(&mut self, site: usize, fault: &Fault, prior: f64, strikes: bool) {
+        let kind = fault.kind();
+        let reaction = Reaction::to(fault);
+        let takes_effect = call_takes_effect(fault);
+        // A fault that ends or spoils a run has to compete with all the faults that could have come after it.
+        let factor = match reaction {
             Reaction::Ends if site + 2 >= self.calls.len() => 1.6,
             Reaction::Ends => 16.0,
             Reaction::CannotFinish => 7.0,
             Reaction::Continues => 0.5,
             Reaction::Retries | Reaction::Restarts => 1.0,
         };
-        let exactly = mix(fingerprint(kind), fingerprint(variant));
-        let differs = ["malformed-reply", "concurrent-change", "model-error"].contains(&kind);
-        let what = if differs { exactly } else { fingerprint(kind) };
-        let outline =
-            if sequel == Reaction::Retries && kind != "partial-read" { happens.into() } else { what };
-        let (fault, odds) = (fault.clone(), odds * weight / 100.0);
+        let variant_key = mix(fingerprint(kind.name()), fingerprint(fault.variant().unwrap_or_default()));
+        let kind_key = if kind.has_distinct_variants() { variant_key } else { fingerprint(kind.name()) };
+        let is_failure = reaction == Reaction::Retries && kind != FaultKind::PartialRead;
         self.calls[site].options.push(FaultOption {
-            fault,
-            weight: odds,
+            fault: fault.clone(),
+            weight: prior * factor / 100.0,
             strikes,
-            reaction: sequel,
-            takes_effect: happens,
-            variant_key: exactly,
-            kind_key: what,
-            class_key: outline,
+            reaction,
+            takes_effect,
+            variant_key,
+            kind_key,
+            class_key: if is_failure { takes_effect.into() } else { kind_key },
         });
     }
 
+    /// The faults of the next storm: of several random drafts, the one whose goals are worth the most.
     pub(super) fn plan_storm(&mut self, seed: u64) -> Vec<Fault> {
         let drafts = (0..DRAFTS).map(|draft| StormBuilder::new(self, mix(seed, draft)).build());
-        let worth =
-            |asked: &[CoverageGoal]| asked.iter().map(|question| self.value_of(question)).sum::<f64>();
-        let (faults, asked) = drafts.max_by(|a, b| worth(&a.1).total_cmp(&worth(&b.1))).unwrap_or_default();
-        asked.iter().for_each(|question| self.novelty[question.slot] *= NOVELTY_AFTER_PLAN);
-        faults
+        let value = |storm: &Storm| storm.goals.iter().map(|goal| self.value_of(goal)).sum::<f64>();
+        let best = drafts.max_by(|a, b| value(a).total_cmp(&value(b))).expect("there are drafts");
+        for goal in &best.goals {
+            self.novelty[goal.slot] *= NOVELTY_AFTER_PLAN;
+        }
+        best.faults
     }
 
-    /// Takes in what a storm really asked, and what the agent left out after a restart.
-    pub(super) fn learn(&mut self, path: &ExploredRun, run: &Run) {
-        let (mut course, mut faults) = (FaultHistory::default(), run.faults());
-        for site in &path.sites {
-            let met = site.fault.and_then(|_| faults.next()).and_then(|fault| self.find_option(site, fault));
-            match met {
-                Some((step, choice)) => course.record(step, choice),
-                None => course.failures.clear(),
+    /// Learns from a storm that has run: which goals it really covered, and what the agent skipped after a restart.
+    pub(super) fn learn(&mut self, explored: &ExploredRun, run: &Run) {
+        let mut history = FaultHistory::default();
+        let mut faults = run.faults();
+        for site in &explored.sites {
+            let fault = if site.fault.is_some() { faults.next() } else { None };
+            match fault.and_then(|fault| self.find_option(site, fault)) {
+                Some((call, option)) => history.record(call, option),
+                None => history.failures.clear(),
             }
         }
-        course
-            .into_goals(run.finished)
-            .iter()
-            .for_each(|question| self.novelty[question.slot] *= NOVELTY_AFTER_RUN);
+        for goal in history.into_goals(run.finished) {
+            self.novelty[goal.slot] *= NOVELTY_AFTER_RUN;
+        }
 
-        let crash = path.sites.iter().rposition(|site| site.fault.is_some_and(|kind| kind.name() == "crash"));
-        if let Some((before, after)) = crash.filter(|_| run.finished).map(|at| path.sites.split_at(at + 1)) {
-            for step in &mut self.calls {
-                if before.iter().any(|site| site.request_hash == step.request_hash && site.had_effect) {
-                    step.skipped_after_restart =
-                        after.iter().all(|site| site.request_hash != step.request_hash);
+        let last_crash = explored.sites.iter().rposition(|site| site.fault == Some(FaultKind::Crash));
+        if let Some(last_crash) = last_crash
+            && run.finished
+        {
+            let (before, after) = explored.sites.split_at(last_crash + 1);
+            for call in &mut self.calls {
+                if before.iter().any(|site| site.request_hash == call.request_hash && site.had_effect) {
+                    call.skipped_after_restart = after.iter().all(|site| site.request_hash != call.request_hash);
                 }
             }
         }
     }
 
-    fn value_of(&self, question: &CoverageGoal) -> f64 {
-        question.weight * self.novelty[question.slot]
+    fn value_of(&self, goal: &CoverageGoal) -> f64 {
+        goal.weight * self.novelty[goal.slot]
     }
 
+    /// The expected call that `site` corresponds to, by its request or else by its tool, and its option for `fault`.
     fn find_option(&self, site: &FaultSite, fault: &Fault) -> Option<(&ExpectedCall, &FaultOption)> {
-        let (steps, tool) = (|| self.calls.iter(), fingerprint(&site.name));
-        let step = steps()
-            .find(|step| step.request_hash == site.request_hash)
-            .or(steps().find(|step| step.tool_hash == tool))?;
-        let is_it =
-            |choice: &&FaultOption| choice.fault.kind == fault.kind && choice.fault.variant == fault.variant;
-        Some((step, step.options.iter().find(is_it)?))
+        let tool_hash = fingerprint(&site.name);
+        let same_request = self.calls.iter().find(|call| call.request_hash == site.request_hash);
+        let call = same_request.or_else(|| self.calls.iter().find(|call| call.tool_hash == tool_hash))?;
+        let option = call
+            .options
+            .iter()
+            .find(|option| option.fault.kind == fault.kind && option.fault.variant == fault.variant)?;
+        Some((call, option))
     }
 }
