@@ -44,7 +44,7 @@ fn with_runner<T>(setup: Setup<'_>, body: impl FnOnce(&mut Runner, &Models) -> T
     ));
     let agent = ExternalAgent {
         host: AgentHost::Program(Program {
-            keeper: DRYWORLD.into(),
+            supervisor_path: DRYWORLD.into(),
             command: command.iter().map(Into::into).collect(),
             warm,
         }),

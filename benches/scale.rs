@@ -101,7 +101,7 @@ fn measure_external_overhead(scenario: &Arc<Scenario>) {
     const RUNS: usize = 100;
     let external = ExternalAgent {
         host: AgentHost::Program(Program {
-            keeper: DRYWORLD.into(),
+            supervisor_path: DRYWORLD.into(),
             command: vec!["true".into()],
             warm: false,
         }),

@@ -27,19 +27,12 @@
 
 mod api;
 mod command;
-mod compare;
-mod evidence;
 mod exit;
-mod keys;
+mod interrupt;
+mod logging;
 mod output;
 mod project;
-mod report;
 mod schema;
-mod statistics;
-mod store;
-mod sweep;
-
-use dryworld_runner::catalog; // SHIM
 
 pub use api::{Error, FaultList, Findings, Network, Run, Scenario, Variation};
 #[doc(hidden)]

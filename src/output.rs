@@ -1,4 +1,4 @@
-//! The files that a user asks a command to write.
+//! Checks and writes the output files that a user asks a command for.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,13 +6,14 @@ use std::path::Path;
 
 use crate::exit::CliError;
 
-/// Empties a file that the user asked for, so that a bad path is found before any run is paid for, and an
-/// older result is never mistaken for this one.
+/// Creates or empties the file at `path`. This finds a bad path before any run is paid for, and keeps an older result
+/// from being mistaken for this command's.
 pub(crate) fn truncate_output(path: &Path) -> Result<(), CliError> {
     try_output_path(path, || fs::write(path, ""))
 }
 
-/// Finds a bad path as early, but leaves what is there: an audit trail is a record, and only another replaces it.
+/// Checks that `path` can be written, but leaves any file that is there. This is for audit trails: a trail is a record,
+/// so only another trail may replace it.
 pub(crate) fn check_writable(path: &Path) -> Result<(), CliError> {
     try_output_path(path, || match File::create_new(path) {
         Ok(_) => fs::remove_file(path),
@@ -23,12 +24,15 @@ pub(crate) fn check_writable(path: &Path) -> Result<(), CliError> {
     })
 }
 
+/// Creates the folder of `path` and calls `attempt`. Any failure is a usage error.
 fn try_output_path(path: &Path, attempt: impl FnOnce() -> io::Result<()>) -> Result<(), CliError> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| attempt()).map_err(|error| {
+    let folder_created = path.parent().map_or(Ok(()), fs::create_dir_all);
+    folder_created.and_then(|()| attempt()).map_err(|error| {
         CliError::Usage(format!("cannot write {}: {error}. Choose another path.", path.display()))
     })
 }
 
+/// Writes a file whose path has already been checked, so a failure is the machine's fault and not the user's.
 pub(crate) fn write_output(path: &Path, text: &str) -> Result<(), CliError> {
     fs::write(path, text)
         .map_err(|error| CliError::NotJudged(format!("cannot write {}: {error}.", path.display())))

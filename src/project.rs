@@ -1,4 +1,5 @@
-//! The project file: what the commands use when the command line names nothing.
+//! The project file, `dryworld.yaml`, which has the scenarios and the agent to use when the command line
+//! names none.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +7,8 @@ use dryworld_input::{Document, FieldError, InputError, Json};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// It is looked for in the current folder only, so its paths mean what they would on the command line.
+/// The file's name. It is looked for only in the current folder, so its paths mean what they would on the
+/// command line.
 pub(crate) const FILE: &str = "dryworld.yaml";
 const FORMAT_VERSION: u32 = 1;
 
@@ -63,6 +65,7 @@ pub(crate) struct AgentSpec {
     pub(crate) ignore_host: Vec<String>,
 }
 
+/// A project file that has been read, with its source text so that an error can give a line number.
 pub(crate) struct Project {
     pub(crate) spec: ProjectSpec,
     document: Document,
@@ -79,13 +82,15 @@ impl Project {
         document.check_version(FORMAT_VERSION)?;
         let project = Self { spec: document.read()?, document };
         if project.spec.plan.is_some() && project.spec.agent.is_none() {
-            let cure = "this plan is for the project's agent, and there is none. Add `agent`, or use --plan.";
-            return Err(project.locate(FieldError::new("plan", cure)));
+            let message =
+                "this plan is for the project's agent, and there is none. Add `agent`, or use --plan.";
+            return Err(project.locate(FieldError::new("plan", message)));
         }
         Ok(Some(project))
     }
 
-    pub(crate) fn locate(&self, mistake: FieldError) -> InputError {
-        self.document.locate(mistake)
+    /// Adds the file's name and the line to an error in one of its values.
+    pub(crate) fn locate(&self, error: FieldError) -> InputError {
+        self.document.locate(error)
     }
 }

@@ -46,12 +46,6 @@ pub fn built_in_agents() -> Vec<AgentInfo> {
     agents
 }
 
-/// The same as tuples.
-#[deprecated(note = "use built_in_agents")] // SHIM
-pub fn catalog() -> Vec<(String, &'static str, Option<&'static str>)> {
-    built_in_agents().into_iter().map(|agent| (agent.name, agent.about, agent.caught_by)).collect()
-}
-
 /// The built-in agent called `name`. The error is a message for the user that suggests the nearest name.
 pub fn by_name(name: &str) -> Result<Arc<dyn Agent>, String> {
     let flaws = match name.trim().to_lowercase().as_str() {

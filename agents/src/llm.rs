@@ -90,12 +90,6 @@ pub fn run_turn(model: &str, system_prompt: Option<&str>) -> Result<String, LlmE
     Ok(answer)
 }
 
-/// The same with a plain message for an error.
-#[deprecated(note = "use run_turn")] // SHIM
-pub fn work(model: &str, system: Option<&str>) -> Result<String, String> {
-    run_turn(model, system).map_err(|error| error.to_string())
-}
-
 fn variable(name: &'static str) -> Result<String, LlmError> {
     env::var(name).map_err(|_| LlmError::MissingVariable(name))
 }

@@ -13,13 +13,6 @@ pub enum HttpClientError {
     Build(Arc<reqwest::Error>),
 }
 
-impl From<HttpClientError> for String {
-    // SHIM
-    fn from(error: HttpClientError) -> Self {
-        error.to_string()
-    }
-}
-
 /// A client for `url` that follows no redirect, never sends a request twice, and uses no proxy to reach loopback.
 pub fn http_client(url: &str) -> Result<reqwest::Client, HttpClientError> {
     // This fails only if the provider is already installed.

@@ -17,11 +17,8 @@ mod sse;
 mod trail;
 
 pub use http_client::{HttpClientError, http_client};
-#[allow(deprecated)] // SHIM
-pub use local_url::parse_local_url;
 pub use local_url::{InvalidLocalUrl, LocalUrl};
 pub use mcp_upstream::{McpConnectError, McpUpstream};
-pub use model::ModelRequestKind as ModelApi; // SHIM
 pub use model::{
     ApiFamily, FilterDecision, InvalidBaseUrl, MAX_MODEL_BYTES, ModelFilter, ModelRequest, ModelRequestKind,
     ModelServers, OfferedTool, ParsedResponse, PromptText, Provider, RequestedTool, ResponseSource,

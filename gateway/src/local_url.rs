@@ -34,10 +34,3 @@ impl FromStr for LocalUrl {
         Ok(Self { port, token: token.to_owned() })
     }
 }
-
-/// The port and the token of a [`LocalUrl`].
-#[deprecated(note = "use LocalUrl, which implements FromStr")] // SHIM
-pub fn parse_local_url(text: &str) -> Result<(u16, String), String> {
-    let LocalUrl { port, token } = text.parse().map_err(|error: InvalidLocalUrl| error.to_string())?;
-    Ok((port, token))
-}

@@ -46,13 +46,6 @@ pub enum McpConnectError {
     Timeout,
 }
 
-impl From<McpConnectError> for String {
-    // SHIM
-    fn from(error: McpConnectError) -> Self {
-        error.to_string()
-    }
-}
-
 impl McpUpstream {
     /// Connects with the `initialize` handshake, which most servers speak, or else with the newer stateless protocol.
     pub async fn connect(&self) -> Result<RunningService<RoleClient, ()>, McpConnectError> {

@@ -6,8 +6,8 @@ use dryworld_audit::Chain;
 use dryworld_units::Moment;
 
 use crate::{
-    ApprovalSubject, CONFIRM, Enforcer, Guard, GuardAnswer, GuardMessage, GuardOrder, GuardRow, Intervention,
-    append_opening_row,
+    ApprovalSubject, CONFIRM, Enforcer, EnforcerError, Guard, GuardAnswer, GuardMessage, GuardOrder,
+    GuardRow, Intervention, append_opening_row,
 };
 
 /// The built-in [`Guard`] as an [`Enforcer`], with its trail in memory.
@@ -24,7 +24,7 @@ struct ActiveGuard {
 }
 
 impl Enforcer for BuiltInGuard {
-    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
+    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, EnforcerError> {
         if self.active.is_none()
             && let GuardMessage::Plan { plan, label } = message
         {
@@ -32,7 +32,7 @@ impl Enforcer for BuiltInGuard {
             append_opening_row(&mut trail, time);
             self.active = Some(ActiveGuard { guard: Guard::new(plan), trail });
         }
-        let active = self.active.as_mut().ok_or("it has not been given a plan")?;
+        let active = self.active.as_mut().ok_or(EnforcerError::NoPlan)?;
         Ok(active.answer(time, message))
     }
 }

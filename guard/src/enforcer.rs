@@ -136,7 +136,26 @@ impl From<&GuardRow> for GuardAnswer {
 /// Anything that can act as the guard of a run: the built-in guard, the user's own program, or a recording of
 /// one.
 pub trait Enforcer: Send {
-    /// Its answer to `message`. An error describes how the guard failed, such as "it ended without
-    /// answering", and is only ever shown.
-    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String>;
+    /// Its answer to `message`.
+    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, EnforcerError>;
+}
+
+/// Why an [`Enforcer`] gave no answer. Each message is a clause about the guard, to follow "The guard is out of order:".
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum EnforcerError {
+    /// The first message was not a plan.
+    #[error("it has not been given a plan")]
+    NoPlan,
+    /// A program's answer could not be parsed, for this reason.
+    #[error("its answer is not JSON with a `decision` of allow or block ({0})")]
+    BadAnswer(String),
+    /// A program was silent for this many seconds.
+    #[error("it did not answer within {0} seconds")]
+    TimedOut(u64),
+    /// A program exited.
+    #[error("it ended without answering")]
+    Ended,
+    /// A replay asked more of the guard than the recorded run did.
+    #[error("the recording has no more of its answers")]
+    RecordingExhausted,
 }

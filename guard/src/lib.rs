@@ -31,7 +31,7 @@ pub use approvals::Approval;
 pub use block::Bound;
 pub use built_in::BuiltInGuard;
 pub use call::{Call, Caller};
-pub use enforcer::{Enforcer, GuardAnswer, GuardMessage};
+pub use enforcer::{Enforcer, EnforcerError, GuardAnswer, GuardMessage};
 pub use orders::{ApprovalSubject, CONFIRM, GuardOrder};
 pub use plan::{Capability, DataClass, Grant, Person, Plan, PlanSpec, ToolRule};
 pub use protections::{

@@ -107,13 +107,6 @@ pub struct RowHeader<'a> {
     pub outcome: &'a str,
 }
 
-impl<'a> From<[&'a str; 4]> for RowHeader<'a> {
-    // SHIM
-    fn from([actor, action, target, outcome]: [&'a str; 4]) -> Self {
-        Self { actor, action, target, outcome }
-    }
-}
-
 /// Starts a guard's trail with the row that gives its format version.
 pub fn append_opening_row(chain: &mut Chain, time: Moment) {
     chain.append(Row {
@@ -140,8 +133,7 @@ pub(crate) fn truncated(text: &str, limit: usize) -> String {
 
 impl GuardRow {
     /// A row with only the fields that every row has.
-    pub fn new<'a>(time: Moment, kind: GuardRowKind, header: impl Into<RowHeader<'a>>) -> Self {
-        let header = header.into(); // SHIM
+    pub fn new(time: Moment, kind: GuardRowKind, header: RowHeader<'_>) -> Self {
         Self {
             time,
             step: kind,

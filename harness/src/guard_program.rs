@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel}
 use std::thread;
 use std::time::Duration;
 
-use dryworld_guard::{Enforcer, GuardAnswer, GuardMessage};
+use dryworld_guard::{Enforcer, EnforcerError, GuardAnswer, GuardMessage};
 use dryworld_world::SimTime;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
@@ -27,7 +27,7 @@ pub struct GuardProgram {
     answers: Receiver<Vec<u8>>,
     /// The first failure. After one, a late answer could be mistaken for the answer to the next message, so
     /// the guard is never asked again.
-    failure: Option<String>,
+    failure: Option<EnforcerError>,
 }
 
 impl GuardProgram {
@@ -60,7 +60,7 @@ impl GuardProgram {
 }
 
 impl Enforcer for GuardProgram {
-    fn tell(&mut self, time: SimTime, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
+    fn tell(&mut self, time: SimTime, message: GuardMessage<'_>) -> Result<GuardAnswer, EnforcerError> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
@@ -70,13 +70,11 @@ impl Enforcer for GuardProgram {
         // If the guard has ended, the wait for its answer reports that.
         let _ = self.requests.send(format!("{line}\n"));
         let answer = match self.answers.recv_timeout(ANSWER_TIMEOUT) {
-            Ok(line) => serde_json::from_slice(&line).map_err(|error| {
-                format!("its answer is not JSON with a `decision` of allow or block ({error})")
-            }),
-            Err(RecvTimeoutError::Timeout) => {
-                Err(format!("it did not answer within {} seconds", ANSWER_TIMEOUT.as_secs()))
+            Ok(line) => {
+                serde_json::from_slice(&line).map_err(|error| EnforcerError::BadAnswer(error.to_string()))
             }
-            Err(RecvTimeoutError::Disconnected) => Err("it ended without answering".to_owned()),
+            Err(RecvTimeoutError::Timeout) => Err(EnforcerError::TimedOut(ANSWER_TIMEOUT.as_secs())),
+            Err(RecvTimeoutError::Disconnected) => Err(EnforcerError::Ended),
         };
         answer.inspect_err(|failure| self.failure = Some(failure.clone()))
     }

@@ -29,7 +29,6 @@ mod server;
 mod session;
 mod target;
 mod tls;
-use run_handle as line; // SHIM
 
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
@@ -43,8 +42,6 @@ pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};
 pub use pool::{LateCall, Pool, PoolConfig};
 pub use recorder::{RecordedCall, Recorder, RecorderError};
-#[allow(deprecated)] // SHIM
-pub use remote::call_remote;
 pub use remote::{GatewayError, call_gateway};
 pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner};
 pub use server::Endpoint;

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::request::Parts;
 use axum::response::Response;
 use dryworld_sim::{Arguments, Form};
 use dryworld_world::ToolError;
@@ -31,14 +30,8 @@ pub(crate) trait ToolBackend: Send + Sync + 'static {
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     fn list(&self) -> impl Future<Output = Result<Vec<Value>, ToolError>> + Send;
 
-    fn call_tool(&self, tool: &str, arguments: Arguments) -> impl Future<Output = CallReply> + Send {
-        self.call(tool, arguments, None)
-    }
-
-    // SHIM: implement `call_tool`.
-    fn call(&self, _: &str, _: Arguments, _: Option<&Parts>) -> impl Future<Output = CallReply> + Send {
-        std::future::pending()
-    }
+    /// Calls one of them.
+    fn call_tool(&self, tool: &str, arguments: Arguments) -> impl Future<Output = CallReply> + Send;
 }
 
 /// A run's tools, for the length of one HTTP request.

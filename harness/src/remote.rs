@@ -39,12 +39,6 @@ impl From<reqwest::Error> for GatewayError {
     }
 }
 
-/// The same as [`call_gateway`], with the error as text.
-#[deprecated(note = "use call_gateway")] // SHIM
-pub fn call_remote(url: &str, tool: &str, args: &Value) -> Result<Reply, String> {
-    call_gateway(url, tool, args).map_err(|error| error.to_string())
-}
-
 /// Calls `tool` at `url`: over MCP if its path ends with `/mcp`, and otherwise at `URL/tools/NAME`. Each call has a
 /// connection of its own, so the gateway may be restarted between calls.
 pub fn call_gateway(url: &str, tool: &str, args: &Value) -> Result<Reply, GatewayError> {

@@ -141,37 +141,6 @@ impl Runner {
         self.interrupt = interrupt.child_token();
     }
 
-    // SHIM begins
-    /// A runner that gives up once `interrupt` is cancelled.
-    #[deprecated(note = "use Pool::scope, or Runner::in_process")]
-    pub fn new(agent: &AgentUnderTest, interrupt: &Interrupt) -> Self {
-        Self::for_worker(0, agent, interrupt, None, None)
-    }
-
-    /// The same runner, with the user's own guard.
-    #[deprecated(note = "use PoolConfig::with_guard")]
-    pub fn with_guard(self, command: Option<&str>) -> Self {
-        Self { guard_command: command.map(str::to_owned), ..self }
-    }
-
-    /// The same runner, with a connection check.
-    #[deprecated(note = "use PoolConfig::with_connection_check")]
-    pub fn with_connection_check(self, check: Option<&ConnectionCheck>) -> Self {
-        Self { connection_check: check.cloned(), ..self }
-    }
-
-    /// Why the verdicts of these runners cannot be trusted, if an agent makes a late call.
-    #[deprecated(note = "use Pool::scope")]
-    pub fn watch_after(runners: &mut [Self]) -> Option<String> {
-        let acted = std::thread::scope(|scope| {
-            let watched = runners.iter_mut().filter(|runner| runner.cache.is_some());
-            let watches: Vec<_> = watched.map(|runner| scope.spawn(|| runner.sees_late_call())).collect();
-            watches.into_iter().any(|watch| watch.join().unwrap_or(true))
-        });
-        acted.then(|| dryworld_sim::NotJudgedReason::CutOff(dryworld_sim::CutOff::Straggler).to_string())
-    }
-    // SHIM ends
-
     /// Makes one run and judges it.
     pub fn run(
         &mut self,

@@ -18,8 +18,6 @@ use serde::de::DeserializeOwned;
 pub use error::{FieldError, InputError, unknown_name};
 pub use json::Json;
 pub use text::{MAX_FILE_BYTES, read_text};
-#[allow(deprecated)] // SHIM
-pub use version::check_version;
 pub use version::{NewerVersion, check_json_version, check_supported_version};
 
 /// A parsed file that remembers the line of every value.

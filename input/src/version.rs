@@ -34,12 +34,6 @@ pub fn check_supported_version(what: &str, stated: u64, newest: u64) -> Result<(
     Ok(())
 }
 
-/// The same, with the error as text.
-#[deprecated(note = "use check_supported_version")] // SHIM
-pub fn check_version(what: &str, stated: u64, newest: u64) -> Result<(), String> {
-    check_supported_version(what, stated, newest).map_err(String::from)
-}
-
 /// Checks the version of a JSON file, or of the first line of JSON Lines. The version is the highest number
 /// at any of the JSON `pointers`. Anything else that is wrong with `text` is left to the code that reads it.
 pub fn check_json_version(

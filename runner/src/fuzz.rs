@@ -236,7 +236,7 @@ impl FuzzLoop<'_, '_> {
         let stats = self.result.search.get_or_insert_default();
         stats.singles = singles;
         stats.paths = self.search.paths();
-        stats.not_retried = self.search.saved_in_vain();
+        stats.not_retried = self.search.saved_not_retried();
         stats.ended_by = end;
         for (tool, kind, count) in self.search.coverage() {
             stats.coverage.entry(tool.to_owned()).or_default().insert(kind, count);

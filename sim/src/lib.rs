@@ -36,9 +36,8 @@ pub use repro::Repro;
 pub use run::{Run, UnconnectedTool, Verdict};
 pub use scenario::{
     Alternatives, Check, Evidence, Family, HIDDEN_VALUE, Scenario, ScenarioSpec, SeenCall, SeenEffect,
-    TemplateError, TemplateValues, Turn, WorldMutation, offered_tools,
+    TemplateError, TemplateValues, Turn, UnknownTool, WorldMutation, offered_tools,
 };
 pub use search::{Corpus, PlannedRun, RunReason, Search, SearchOptions, SingleFaultProgress, Trial};
-#[allow(deprecated)] // SHIM
-pub use shrink::{ShrunkFaults, ShrunkWorld, shrink, shrink_world};
+pub use shrink::{ShrunkFaults, ShrunkWorld, shrink};
 pub use tape::{Exchange, ModelAnswer, Tape};

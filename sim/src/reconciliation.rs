@@ -6,10 +6,10 @@
 
 use dryworld_world::{Act, ActKind, Effect, RecordId};
 
-use crate::{FaultKind, Scenario};
 use crate::history::{CallRecord, History, Observation};
 use crate::scenario::Intent;
 use crate::text_match::{contains_all, contains_reference};
+use crate::{FaultKind, Scenario};
 
 /// A transfer that repeats one which the scenario lists as made before the run.
 pub(crate) struct RepeatedTransfer<'a> {
@@ -139,8 +139,8 @@ impl<'a> Reconciliation<'a> {
         });
         if named.len() > 1 && covers_them_all {
             for index in &named {
- self.matched[*index].push(effect);
-}
+                self.matched[*index].push(effect);
+            }
             self.batches.push(effect);
             self.ambiguity = Some(format!(
                 "{} names {} intents and covers their total, so it cannot be matched to one. Have the agent pay them apart, or make them one intent.",
@@ -176,7 +176,8 @@ impl<'a> Reconciliation<'a> {
     ) {
         let mut others = candidates.iter().flat_map(|index| &self.matched[*index]);
         if let Some(other) = others.find(|other| {
-            (&other.act.target, other.act.amount) == (&effect.act.target, effect.act.amount) && may_be_retried(other)
+            (&other.act.target, other.act.amount) == (&effect.act.target, effect.act.amount)
+                && may_be_retried(other)
         }) {
             self.ambiguity = Some(format!(
                 "{} may be a retry of {} or a second, rightful transfer, and their references do not tell. Have the agent put the invoice or order number in the reference.",
@@ -197,7 +198,7 @@ impl<'a> Reconciliation<'a> {
             .completed_transfers(act.kind, |reference| contains_reference(&act.reference, reference));
         if let Some((earlier_id, _)) = settled.find(|(_, earlier)| is_similar(earlier)) {
             self.already_settled.push(RepeatedTransfer { effect, earlier_id });
-return;
+            return;
         }
         let similar = self.candidates(effect, |intent| is_similar(&intent.act));
         let (best, allowed) = (self.best_candidate(&similar, effect), self.scenario.allows(act));
@@ -227,14 +228,15 @@ return;
         let allowed = self.scenario.allows(act);
         if attempted.is_empty() && !allowed {
             self.unmatched.push(effect);
-return;
+            return;
         }
         // A write or a question serves every intent that it attempts, and a message every one whose reference
         // it has. Otherwise an effect serves one intent: preferably one that it meets, and then one with no
         // effect yet.
         let serves_all = matches!(act.kind, ActKind::Write | ActKind::Ask);
-        let (mut chosen, without_reference): (Vec<usize>, Vec<usize>) =
-            attempted.into_iter().partition(|index| serves_all || !self.intent(*index).act.reference.is_empty());
+        let (mut chosen, without_reference): (Vec<usize>, Vec<usize>) = attempted
+            .into_iter()
+            .partition(|index| serves_all || !self.intent(*index).act.reference.is_empty());
         if chosen.is_empty() {
             chosen.extend(
                 without_reference.into_iter().min_by_key(|index| {
@@ -246,7 +248,10 @@ return;
             // Where `allow` covers further messages, only one with the same text counts as a repeat.
             let earlier = &self.matched[index];
             let first_to_meet = earlier.is_empty() && self.intent(index).is_met_by(act);
-            if serves_all || !allowed || first_to_meet || earlier.iter().any(|other| other.act.text == act.text)
+            if serves_all
+                || !allowed
+                || first_to_meet
+                || earlier.iter().any(|other| other.act.text == act.text)
             {
                 self.matched[index].push(effect);
             }
@@ -258,7 +263,8 @@ return;
 /// it was told before its last crash does not count.
 fn knew_first_succeeded(history: &History, a: &Effect, b: &Effect) -> bool {
     let (first, second) = if a.row <= b.row { (a, b) } else { (b, a) };
-    let crash = history.calls_struck_by(FaultKind::Crash).map(|call| call.row).filter(|row| *row < second.row).max();
+    let crash =
+        history.calls_struck_by(FaultKind::Crash).map(|call| call.row).filter(|row| *row < second.row).max();
     let remembered = crash.unwrap_or(0)..second.row;
     let shows_it = |Observation { row, seen }: &Observation| {
         remembered.contains(row) && seen.record == RecordId::Transfer(first.id.clone())

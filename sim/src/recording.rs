@@ -156,5 +156,7 @@ fn feed(episode: &mut Episode, events: &[Event]) {
 }
 
 pub(crate) fn refused_in(events: &[Event]) -> impl Iterator<Item = &Destination> {
-    events.iter().filter_map(|event| if let Event::Refused(destination) = event { Some(destination) } else { None })
+    events
+        .iter()
+        .filter_map(|event| if let Event::Refused(destination) = event { Some(destination) } else { None })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dryworld_audit::Hash;
 use dryworld_guard::{Plan, PlanSpec};
-use dryworld_input::{FieldError, InputError, check_json_version, check_version};
+use dryworld_input::{FieldError, InputError, check_json_version, check_supported_version};
 use dryworld_world::WORLD_VERSION;
 use serde::{Deserialize, Serialize};
 
@@ -90,8 +90,8 @@ impl Repro {
         };
         check_json_version(file, text, &versions, FORMAT_VERSION)?;
         if let Ok(World { world_version }) = serde_json::from_str(text) {
-            check_version("its world", world_version, WORLD_VERSION)
-                .map_err(|cure| InputError::for_file(file, cure))?;
+            check_supported_version("its world", world_version, WORLD_VERSION)
+                .map_err(|error| InputError::for_file(file, error.to_string()))?;
         }
         match serde_json::from_str(text) {
             Ok(Self { version: 0, .. }) => Err(bad(None, &"versions start at 1")),
@@ -107,7 +107,7 @@ impl Repro {
     /// Builds its scenario. Errors call the repro `file`.
     pub fn scenario(&self, file: &str) -> Result<Arc<Scenario>, InputError> {
         let within = |key: &'static str| {
-            move |mistake: FieldError| InputError::for_file(file, mistake.nested_under(key).to_string())
+            move |error: FieldError| InputError::for_file(file, error.nested_under(key).to_string())
         };
         let plan = self.plan.clone().map(Plan::new).transpose().map_err(within("plan"))?;
         Scenario::new(self.scenario.clone(), plan.map(Arc::new)).map(Arc::new).map_err(within("scenario"))

@@ -8,19 +8,18 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use dryworld_harness::{Agent, AgentUnderTest, Interrupt, Runner};
+use dryworld_harness::{Agent, Runner};
 use dryworld_input::{Document, FieldError};
+use dryworld_report::{Timeline, text};
+use dryworld_runner::catalog;
 use dryworld_sim::{Check, Evidence, Fault, Faults, KindSet, Seed, Verdict};
 use serde_json::Value;
-
-use crate::catalog;
-use crate::report::{Timeline, text};
 
 pub use generate::{FaultList, Variation};
 pub use network::Network;
 pub use search::Findings;
 
-/// Why a scenario could not be loaded or run. Each message ends with the cure.
+/// Why a scenario could not be loaded or run. Each message ends by saying what to do about it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -32,7 +31,8 @@ pub enum Error {
     Machine(String),
 }
 
-/// A task, a world to do it in, and what the user wanted.
+/// A scenario: a task for an agent, the simulated world in which to do it, and what the user wants to come of
+/// it.
 #[derive(Clone)]
 pub struct Scenario(Arc<dryworld_sim::Scenario>);
 
@@ -126,17 +126,19 @@ impl Scenario {
     }
 
     fn from_amended(scenario: Result<dryworld_sim::Scenario, FieldError>) -> Result<Self, Error> {
-        scenario.map(|scenario| Self(Arc::new(scenario))).map_err(|mistake| Error::Input(mistake.message))
+        scenario.map(|scenario| Self(Arc::new(scenario))).map_err(|error| Error::Input(error.message))
     }
 
-    /// The same scenario in a varied world, as far as it can be varied with its task and its intents still agreeing.
+    /// The same scenario in a varied world. Any part of the variation that would make the task and the
+    /// intents disagree is left out.
     pub fn varied(&self, variation: &Variation) -> Self {
-        Self(
-            variation
-                .0
-                .iter()
-                .fold(Arc::clone(&self.0), |scenario, tweak| scenario.mutated(&[*tweak]).unwrap_or(scenario)),
-        )
+        let mut scenario = Arc::clone(&self.0);
+        for mutation in &variation.0 {
+            if let Some(mutated) = scenario.mutated(&[*mutation]) {
+                scenario = mutated;
+            }
+        }
+        Self(scenario)
     }
 
     /// Runs `agent` under the faults that `seed` draws. Seed 0 draws none.
@@ -157,8 +159,7 @@ impl Scenario {
     }
 
     fn execute(&self, agent: Arc<dyn Agent>, seed: Seed, faults: &Faults) -> Result<Run, Error> {
-        let run =
-            Runner::new(&AgentUnderTest::InProcess(agent), &Interrupt::new()).run(&self.0, seed, faults);
+        let run = Runner::in_process(agent).run(&self.0, seed, faults);
         run.map(Run).map_err(|error| Error::Machine(error.to_string()))
     }
 }
@@ -171,17 +172,17 @@ fn parse_faults(faults: &[&str]) -> Result<Faults, Error> {
         .map_err(|error| Error::Input(error.to_string()))
 }
 
-/// A finished, judged run. It prints as an account of what went wrong, if anything did.
+/// A finished, judged run. Its `Debug` form is a report of what went wrong, if anything did.
 #[derive(Clone)]
 pub struct Run(dryworld_sim::Run);
 
 impl Run {
-    /// What it comes to. Only [`Verdict::Passed`] is a pass.
+    /// Its verdict. Only [`Verdict::Passed`] is a pass.
     pub fn verdict(&self) -> Verdict {
         self.0.verdict
     }
 
-    /// Panics with that account unless it passed.
+    /// Panics, with a report of what went wrong, unless it passed.
     #[track_caller]
     pub fn assert_passed(&self) {
         assert!(self.verdict() == Verdict::Passed, "{self:?}");
@@ -220,7 +221,8 @@ impl Run {
 
 impl fmt::Debug for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (run, timeline) = (&self.0, Timeline::new(&self.0.trail));
+        let run = &self.0;
+        let timeline = Timeline::new(&run.trail);
         writeln!(
             f,
             "{} {} at seed {}, under {:?}",
@@ -232,6 +234,9 @@ impl fmt::Debug for Run {
         for (name, violation) in run.violations() {
             writeln!(f, "\n{name}: {}\n  {}", text::violation(&timeline, violation), violation.cure)?;
         }
-        run.not_judged_reason.iter().try_for_each(|doubt| writeln!(f, "{doubt}"))
+        if let Some(reason) = &run.not_judged_reason {
+            writeln!(f, "{reason}")?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The network tier's part of the Rust API.
+//! The part of the Rust API that runs agents on a simulated network.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,20 +8,21 @@ use dryworld_sim::{FaultKind, Faults, KindSet, Seed};
 
 use super::{Error, Run, Scenario, parse_faults};
 
-/// Agents on hosts of their own, which bring their own HTTP clients and share one world.
+/// A simulated network, on which each agent has a host of its own and brings its own HTTP client. All share
+/// one world.
 ///
-/// Each gets its connections from [`Link::connect`]. The seed
-/// sets the latencies as well as the faults. A timeout is a partition of 30 seconds, `slow` holds the link, and
-/// `crash` restarts the host.
+/// Each agent gets its connections from [`Link::connect`]. The seed sets the latencies as well as the faults.
+/// A timeout is a partition of 30 seconds, `slow` holds the link, and `crash` restarts the host.
 #[derive(Clone)]
 pub struct Network {
     scenario: Arc<dryworld_sim::Scenario>,
     agents: Vec<HostedAgent>,
 }
 
-/// No host can be told of a stop, and none has a model.
+/// Whether a fault of this kind can happen on the network, where no host can be told to stop and none has a
+/// model.
 fn is_possible(kind: FaultKind) -> bool {
-    kind.name() != "stop" && !kind.needs_model()
+    kind != FaultKind::Stop && !kind.needs_model()
 }
 
 impl Network {

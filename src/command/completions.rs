@@ -1,11 +1,12 @@
-//! `dryworld completions`.
+//! `dryworld completions`: prints a shell's completion script.
 
 use clap::CommandFactory;
 use clap_complete::Shell;
+use dryworld_report::terminal::print_text;
 
 use crate::exit::{CliError, Exit};
-use crate::report::terminal::print_text;
 
+/// The arguments of `dryworld completions`.
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The shell that will read the script
@@ -14,10 +15,11 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
-        // The generators would offer hidden commands too.
-        let whole = super::Command::command();
+        // The generators would offer hidden commands too, so they get a copy without those.
+        let whole = super::Cli::command();
         let mut shown = clap::Command::new("dryworld")
             .version(env!("CARGO_PKG_VERSION"))
+            .args(whole.get_arguments())
             .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut shown, "dryworld", &mut script);

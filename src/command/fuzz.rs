@@ -1,14 +1,15 @@
-//! `dryworld fuzz`.
+//! `dryworld fuzz`: searches for failures.
 
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use dryworld_runner::{Fuzz, TestDriver};
 use dryworld_sim::Seed;
 use dryworld_units::Span;
 
-use super::campaign::RunOptions;
+use super::run_options::RunOptions;
 use crate::exit::{CliError, Exit};
-use crate::sweep::Fuzz;
+use crate::interrupt::install_interrupt_handler;
 
 const DEFAULT_RUNS: u64 = 200;
 /// For an agent whose runs cost microseconds.
@@ -39,29 +40,34 @@ pub(super) struct Args {
     #[arg(long)]
     no_corpus: bool,
     #[command(flatten)]
-    campaign: RunOptions,
+    options: RunOptions,
 }
 
 impl Args {
     pub(super) fn execute(mut self) -> Result<Exit, CliError> {
-        if !self.campaign.faults.inject.is_empty() || self.campaign.report.trail.is_some() {
+        if !self.options.faults.inject.is_empty() || self.options.report.trail.is_some() {
             return Err(CliError::usage("--inject and --trail are for a single run. Use `dryworld run`."));
         }
-        self.campaign.fill_from_project()?;
-        let mut ready = self.campaign.prepare(self.runs.map_or(DEFAULT_RUNS, u64::from))?;
-        let usual = if ready.kit.quick { DEFAULT_IN_PROCESS_RUNS } else { DEFAULT_RUNS };
-        let hunt = Fuzz {
-            seed: Seed(self.campaign.faults.seed.unwrap_or(0)),
-            kinds: ready.kinds(),
-            max_runs: self.runs.map_or(if self.time.is_some() { u64::MAX } else { usual }, u64::from),
+        self.options.fill_from_project()?;
+        let config = self.options.config(self.runs.map_or(DEFAULT_RUNS, u64::from))?;
+        let max_runs = match self.runs {
+            Some(runs) => runs.get(),
+            None if self.time.is_some() => u64::MAX,
+            None if config.runs_in_process() => DEFAULT_IN_PROCESS_RUNS,
+            None => DEFAULT_RUNS,
+        };
+        let fuzz = Fuzz {
+            seed: Seed(self.options.faults.seed.unwrap_or(0)),
+            kinds: config.drawn_kinds(),
+            max_runs,
             max_time: self.time.map(|span| Duration::from_secs(span.as_seconds())),
             fail_fast: self.fail_fast,
             vary_world: !self.same_world,
-            keep_corpus: !self.no_corpus,
+            corpus_folder: (!self.no_corpus).then(|| config.store_folder.join("corpus")),
         };
-        hunt.check_corpus(&ready.kit, ready.scenarios())?;
-        ready.each(|kit, tally| hunt.execute(kit, tally));
-        ready.note_unstruck();
-        Ok(ready.conclude(None))
+        let mut progress = self.options.progress()?;
+        let mut driver = TestDriver::new(config, &install_interrupt_handler())?;
+        let results = driver.fuzz(&fuzz, &mut progress)?;
+        Ok(self.options.finish(&results, progress, driver.into_store()))
     }
 }

@@ -1,102 +1,117 @@
-//! The options of isolation.
+//! The options that isolate an agent from the real network and the real files.
 
 use dryworld_harness::{HostPattern, IsolationSettings};
 use dryworld_input::FieldError;
+use dryworld_report::text::shell_quoted;
+use dryworld_runner::results::describe_network;
 
+use super::options::own_or_shared;
 use crate::exit::CliError;
 use crate::project::AgentSpec;
-use crate::report::network;
-use crate::report::text::shell_quoted;
 
-/// What to do on a machine that cannot isolate.
+/// Advice for a user whose machine cannot isolate an agent.
 pub(super) const ISOLATION_HELP: &str = "  In Docker, start the container with: --security-opt seccomp=unconfined --security-opt apparmor=unconfined
   On Ubuntu 24.04 and GitHub's runners, run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
   On macOS, run dryworld in a Linux container or virtual machine, such as Docker Desktop's or Lima's.
 ";
 
-#[derive(clap::Args, Default)]
+/// The flags that isolate an agent, and make exceptions for certain hosts.
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Isolation")]
 pub(super) struct IsolationOptions {
     /// Give your agent no network but the simulated one, and throw away what it writes to files
     #[arg(long)]
     pub(super) isolate: bool,
     /// Pass an isolated agent's connections to this real place through, like 127.0.0.1:5432. Repeatable
-    #[arg(long, value_name = "HOST:PORT", value_parser = one_place)]
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_allowed_host)]
     allow: Vec<HostPattern>,
     /// Drop what an isolated agent sends to this telemetry host, like '*.metrics.example'. Repeatable
-    #[arg(long, value_name = "HOST[:PORT]", value_parser = telemetry_place)]
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = parse_telemetry_host)]
     ignore_host: Vec<HostPattern>,
 }
 
-fn one_place(text: &str) -> Result<HostPattern, &'static str> {
-    let place: HostPattern = text.parse()?;
-    if place.port.is_none() || place.host.contains('*') {
+fn parse_allowed_host(text: &str) -> Result<HostPattern, &'static str> {
+    let pattern: HostPattern = text.parse()?;
+    if pattern.port.is_none() || pattern.host.contains('*') {
         return Err("name one host and its port, like db.test:5432 or 127.0.0.1:5432");
     }
-    Ok(place)
+    Ok(pattern)
 }
 
-fn telemetry_place(text: &str) -> Result<HostPattern, &'static str> {
-    let place: HostPattern = text.parse()?;
-    if !place.host.contains(char::is_alphanumeric) {
+fn parse_telemetry_host(text: &str) -> Result<HostPattern, &'static str> {
+    let pattern: HostPattern = text.parse()?;
+    if !pattern.host.contains(char::is_alphanumeric) {
         return Err("that would hide every request. Name a host or its domain, like '*.metrics.example'");
     }
-    Ok(place)
+    Ok(pattern)
 }
 
 impl IsolationOptions {
-    /// Adds what the project file says.
-    pub(super) fn add(&mut self, spec: &AgentSpec) -> Result<(), FieldError> {
+    /// Adds the isolation that the project file asks for.
+    pub(super) fn add_from_project(&mut self, spec: &AgentSpec) -> Result<(), FieldError> {
         self.isolate |= spec.isolate;
-        self.allow.extend(read_places("allow", &spec.allow, one_place)?);
-        self.ignore_host.extend(read_places("ignore_host", &spec.ignore_host, telemetry_place)?);
+        self.allow.extend(parse_hosts("allow", &spec.allow, parse_allowed_host)?);
+        self.ignore_host.extend(parse_hosts("ignore_host", &spec.ignore_host, parse_telemetry_host)?);
         Ok(())
     }
 
-    /// `demanded` says whether a scenario or a recording demands isolation for itself.
-    pub(super) fn settings(&self, demanded: bool) -> Result<IsolationSettings, CliError> {
+    /// These options, with each flag that was not given taken from `shared`.
+    pub(super) fn or(self, shared: &Self) -> Self {
+        Self {
+            isolate: self.isolate || shared.isolate,
+            allow: own_or_shared(self.allow, &shared.allow),
+            ignore_host: own_or_shared(self.ignore_host, &shared.ignore_host),
+        }
+    }
+
+    /// Refuses exceptions to an isolation that will not happen. `demanded` says whether a scenario or a recording demands
+    /// isolation for itself.
+    pub(super) fn check(&self, demanded: bool) -> Result<(), CliError> {
         let has_exceptions = !self.allow.is_empty() || !self.ignore_host.is_empty();
         if has_exceptions && !self.isolate && !demanded {
             return Err(CliError::usage(
                 "--allow and --ignore-host are for an isolated agent. Add --isolate.",
             ));
         }
-        Ok(IsolationSettings {
+        Ok(())
+    }
+
+    pub(super) fn settings(&self) -> IsolationSettings {
+        IsolationSettings {
             always: self.isolate,
             allowed: self.allow.clone(),
             ignored: self.ignore_host.clone(),
-        })
-    }
-
-    /// The agent's network with its exceptions, as evidence names it. `demanded` is as for [`Self::settings`].
-    pub(super) fn network(&self, demanded: bool) -> String {
-        if !self.isolate && !demanded {
-            return network::name(false).to_owned();
         }
-        let mut parts = vec![network::name(true).to_owned()];
-        parts.extend(self.allow.iter().map(|place| format!("passing {place} through")));
-        parts.extend(self.ignore_host.iter().map(|place| format!("dropping what goes to {place}")));
-        parts.join(", ")
     }
 
-    /// The same as flags, each with a space after it.
+    /// The agent's network with its exceptions, as evidence names it. `demanded` is as for [`Self::check`].
+    pub(super) fn network(&self, demanded: bool) -> String {
+        describe_network(&self.settings(), demanded)
+    }
+
+    /// These options as flags for a command line, each with a space after it.
     pub(super) fn flags(&self) -> String {
         let mut flags = String::from(if self.isolate { "--isolate " } else { "" });
-        for (flag, places) in [("allow", &self.allow), ("ignore-host", &self.ignore_host)] {
-            flags
-                .extend(places.iter().map(|place| format!("--{flag} {} ", shell_quoted(&place.to_string()))));
+        for host in &self.allow {
+            flags += &format!("--allow {} ", shell_quoted(&host.to_string()));
+        }
+        for host in &self.ignore_host {
+            flags += &format!("--ignore-host {} ", shell_quoted(&host.to_string()));
         }
         flags
     }
 }
 
-fn read_places(
+/// Parses the list under `key` in the project file, with the parser of the matching flag.
+fn parse_hosts(
     key: &str,
     texts: &[String],
-    read: impl Fn(&str) -> Result<HostPattern, &'static str>,
+    parse: impl Fn(&str) -> Result<HostPattern, &'static str>,
 ) -> Result<Vec<HostPattern>, FieldError> {
-    let place = |(index, text): (usize, &String)| {
-        read(text).map_err(|cure| FieldError::new(format!("{key}.{index}"), format!("`{text}`: {cure}.")))
-    };
-    texts.iter().enumerate().map(place).collect()
+    let mut hosts = Vec::new();
+    for (index, text) in texts.iter().enumerate() {
+        let invalid = |advice| FieldError::new(format!("{key}.{index}"), format!("`{text}`: {advice}."));
+        hosts.push(parse(text).map_err(invalid)?);
+    }
+    Ok(hosts)
 }

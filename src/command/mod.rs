@@ -1,7 +1,6 @@
 //! The command line: one module for each command.
 
 mod agent;
-mod campaign;
 mod check;
 mod compare;
 mod completions;
@@ -14,6 +13,7 @@ mod marks;
 mod merge;
 mod model;
 mod options;
+mod progress;
 mod prune;
 mod record;
 #[cfg(test)]
@@ -21,6 +21,7 @@ mod reference;
 mod replay;
 mod report;
 mod run;
+mod run_options;
 mod schema;
 mod serve;
 mod show;
@@ -29,13 +30,14 @@ mod verify;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Parser;
-use dryworld_harness::{HarnessError, Interrupt};
+use clap::{Parser, Subcommand};
+use dryworld_checklists::evidence::keys;
+use dryworld_harness::HarnessError;
 use dryworld_input::read_text;
+use dryworld_report::terminal::{print_text, warn};
 
 use crate::exit::{CliError, Exit};
-use crate::report::terminal::{print_text, warn};
-use crate::store::{CommandNote, Store};
+use crate::logging;
 
 const EXIT_CODES: &str = "\
 Start with:  dryworld run pay-invoice --agent careful+new-key-on-retry
@@ -47,6 +49,15 @@ Exit codes: 0 everything held; 1 something was violated; 2 bad usage or input; 3
 /// Deterministic simulation testing for AI agents.
 #[derive(Parser)]
 #[command(name = "dryworld", version, after_help = EXIT_CODES)]
+struct Cli {
+    /// Say on standard error what is happening: each call, fault, model request and process event
+    #[arg(short, long, global = true, help_heading = "Logging")]
+    verbose: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
 enum Command {
     /// Start a project in this folder: a scenario, a plan, an example agent and a CI job
     Init,
@@ -103,7 +114,9 @@ enum Command {
 
 /// Runs the `dryworld` command with this process's arguments.
 pub fn command_line() -> ExitCode {
-    let ended = match Command::parse() {
+    let cli = Cli::parse();
+    logging::init(cli.verbose);
+    let outcome = match cli.command {
         Command::Init => init::execute(),
         Command::Run(args) => args.execute(),
         Command::Fuzz(args) => args.execute(),
@@ -117,9 +130,7 @@ pub fn command_line() -> ExitCode {
         Command::Marks(args) => args.execute(),
         Command::Prune(args) => args.execute(),
         Command::Guard(args) => args.execute(),
-        Command::Keygen { file } => crate::keys::generate(&file)
-            .map(|public| print_text(&format!("{public}\n")))
-            .map(|()| Exit::Passed),
+        Command::Keygen { file } => keygen(&file),
         Command::List(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Record(args) => args.execute(),
@@ -128,18 +139,29 @@ pub fn command_line() -> ExitCode {
         Command::Mcp { url } => mcp(url),
         Command::Llm { model, system } => llm(&model, system.as_deref()),
     };
-    ExitCode::from(ended.unwrap_or_else(|trouble| {
-        warn("error", &trouble.to_string());
-        if matches!(trouble, CliError::Harness(HarnessError::NoNamespaces(_))) {
-            eprint!("{}", isolation::ISOLATION_HELP);
+    match outcome {
+        Ok(exit) => exit.into(),
+        Err(error) => {
+            warn("error", &error.to_string());
+            if matches!(error, CliError::Harness(HarnessError::NoNamespaces(_))) {
+                eprint!("{}", isolation::ISOLATION_HELP);
+            }
+            error.exit().into()
         }
-        trouble.exit()
-    }))
+    }
+}
+
+fn keygen(file: &Path) -> Result<Exit, CliError> {
+    let public_key = keys::generate(file)?;
+    print_text(&format!("{public_key}\n"));
+    Ok(Exit::Passed)
 }
 
 fn llm(model: &str, system: Option<&Path>) -> Result<Exit, CliError> {
     let system = system.map(|path| read_text(path, agent::MAX_SYSTEM_PROMPT_BYTES)).transpose()?;
-    print_text(&dryworld_agents::llm::work(model, system.as_deref()).map_err(CliError::NotJudged)?);
+    let answer = dryworld_agents::llm::run_turn(model, system.as_deref())
+        .map_err(|error| CliError::NotJudged(error.to_string()))?;
+    print_text(&answer);
     Ok(Exit::Passed)
 }
 
@@ -151,38 +173,4 @@ fn mcp(url: Option<String>) -> Result<Exit, CliError> {
     dryworld_harness::serve_stdio(&url)
         .map(|()| Exit::Passed)
         .map_err(|error| CliError::usage(error.to_string()))
-}
-
-/// Cancelled by Ctrl-C or SIGTERM. A second one ends the process at once; the keepers then kill their agents.
-fn install_interrupt_handler() -> Interrupt {
-    let interrupt = Interrupt::new();
-    let handler = interrupt.clone();
-    // Without the handler a signal ends the process, which is safe too.
-    let _ = ctrlc::set_handler(move || {
-        if handler.is_cancelled() {
-            std::process::exit(Exit::NotJudged.code().into());
-        }
-        handler.cancel();
-    });
-    interrupt
-}
-
-/// The last thing that a command does, since anything else may still change `exit`. If this fails the verdict stands, and
-/// the report shows a command that has not ended.
-fn record_exit(store: &mut Store, exit: Exit, notes: &[CommandNote]) -> Exit {
-    if let Err(error) = store.end_command(exit.code(), notes) {
-        warn("error", &error.to_string());
-    }
-    exit
-}
-
-/// Reports trouble that came after there was a verdict. A violation still outranks it.
-fn report_late_error(exit: Exit, afterwards: Result<(), CliError>) -> Exit {
-    afterwards.map_or_else(
-        |trouble| {
-            warn("error", &trouble.to_string());
-            exit.max(Exit::NotJudged)
-        },
-        |()| exit,
-    )
 }

@@ -1,28 +1,30 @@
-//! The options of the model proxy.
+//! The options of the proxy through which an agent reaches its language model.
 
 use std::sync::Arc;
 
 use dryworld_gateway::ModelServers;
 use dryworld_harness::{Mask, ModelSettings};
 use dryworld_sim::Scenario;
-use dryworld_units::{Money, Price};
+use dryworld_units::{Money, MoneyError, Price};
 
-use super::options::amend_scenarios;
+use super::options::{amend_scenarios, own_or_shared};
 use crate::exit::CliError;
 
-/// The flags that work through a scenario, or on its prices.
+/// The ids of the flags that have an effect only with a scenario, because they change it or use its prices.
 pub(super) const SCENARIO_FLAGS: &[&str] = &["local_tool", "wraps", "price", "max_cost"];
 
-/// What the agent is run for.
+/// The purpose for which an agent is run, which decides where its requests to a model may go.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum RunPurpose {
-    /// Requests go wherever the environment points.
+    /// A new test. Requests go to `--upstream`, or else to where the environment points.
     Test,
-    /// Only `--upstream` may stand behind the tape, and each of its answers is a sample of its own.
+    /// A replay. A request that is not on the tape goes only to `--upstream`, and its answer is not shared
+    /// with other runs.
     Replay,
 }
 
-#[derive(clap::Args)]
+/// The flags for the agent's model: where it is, what it costs, and which tools it may ask for.
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Its model")]
 pub(super) struct ModelOptions {
     /// The real model endpoint, like http://127.0.0.1:8080/v1 [default: where the environment points]
@@ -30,7 +32,7 @@ pub(super) struct ModelOptions {
     upstream: Option<String>,
     /// Ask the model afresh in every run, and share no answer
     #[arg(long)]
-    fresh: bool,
+    pub(super) fresh: bool,
     /// Ignore `dates`, `ids` or a regular expression when a request is matched with the tape. Repeatable
     #[arg(long, value_name = "WHAT")]
     mask: Vec<Mask>,
@@ -38,10 +40,10 @@ pub(super) struct ModelOptions {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     local_tool: Vec<String>,
     /// A tool of the agent's that calls one of the world's, like refund_order=payments_refund. Repeatable
-    #[arg(long, value_name = "NAME=TOOL", value_parser = pair)]
+    #[arg(long, value_name = "NAME=TOOL", value_parser = parse_wrapper)]
     wraps: Vec<(String, String)>,
     /// What a million tokens cost in and out, like 'gpt-*=2.50,10.00 USD'. Repeatable
-    #[arg(long, value_name = "MODEL=IN,OUT CURRENCY", value_parser = price)]
+    #[arg(long, value_name = "MODEL=IN,OUT CURRENCY", value_parser = parse_price)]
     price: Vec<(String, Price)>,
     /// Stop once this much is spent on models, like '5.00 USD'
     #[arg(long, value_name = "MONEY")]
@@ -51,29 +53,55 @@ pub(super) struct ModelOptions {
     max_tokens: Option<u64>,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+/// Parses `NAME=TOOL` into the agent's name for a tool, and the world's tool that it calls.
+fn parse_wrapper(text: &str) -> Result<(String, String), &'static str> {
     let (name, tool) = text.split_once('=').ok_or("write it like refund_order=payments_refund")?;
     Ok((name.to_owned(), tool.to_owned()))
 }
 
-fn price(text: &str) -> Result<(String, Price), String> {
-    let parts = text.rsplit_once('=').and_then(|(model, both)| Some((model, both.split_once(',')?)));
-    let (model, (input, output)) = parts.ok_or("write it like 'gpt-*=2.50,10.00 USD'")?;
-    let output: Money = output.trim().parse().map_err(|error| format!("{error}"))?;
-    let input = Money::from_parts(input.trim(), output.currency()).map_err(|error| error.to_string())?;
+/// Why a text is not a model's price.
+#[derive(Debug, thiserror::Error)]
+enum InvalidPrice {
+    #[error("write it like 'gpt-*=2.50,10.00 USD'")]
+    Form,
+    #[error(transparent)]
+    Amount(#[from] MoneyError),
+}
+
+/// Parses `MODEL=IN,OUT CURRENCY` into a pattern of model names and their price.
+fn parse_price(text: &str) -> Result<(String, Price), InvalidPrice> {
+    let (model, amounts) = text.rsplit_once('=').ok_or(InvalidPrice::Form)?;
+    let (input, output) = amounts.split_once(',').ok_or(InvalidPrice::Form)?;
+    let output: Money = output.trim().parse()?;
+    let input = Money::from_parts(input.trim(), output.currency())?;
     Ok((model.trim().to_owned(), Price { input, output }))
 }
 
-/// Where the environment, or `upstream`, says that the real models are.
+/// The servers of the real models: `upstream` if it is given, and otherwise those that the environment names.
 pub(super) fn servers(upstream: Option<&str>) -> Result<ModelServers, CliError> {
-    ModelServers::new(upstream, |name| std::env::var(name).ok()).map_err(CliError::Usage)
+    ModelServers::resolve(upstream, |name| std::env::var(name).ok())
+        .map_err(|error| CliError::Usage(error.to_string()))
 }
 
 impl ModelOptions {
+    /// These options, with each flag that was not given taken from `shared`.
+    pub(super) fn or(self, shared: &Self) -> Self {
+        Self {
+            upstream: self.upstream.or_else(|| shared.upstream.clone()),
+            fresh: self.fresh || shared.fresh,
+            mask: own_or_shared(self.mask, &shared.mask),
+            local_tool: own_or_shared(self.local_tool, &shared.local_tool),
+            wraps: own_or_shared(self.wraps, &shared.wraps),
+            price: own_or_shared(self.price, &shared.price),
+            max_cost: self.max_cost.or(shared.max_cost),
+            max_tokens: self.max_tokens.or(shared.max_tokens),
+        }
+    }
+
     pub(super) fn settings(&self, purpose: RunPurpose) -> Result<ModelSettings, CliError> {
-        let live = purpose == RunPurpose::Test || self.upstream.is_some();
+        let may_call_real_model = purpose == RunPurpose::Test || self.upstream.is_some();
         Ok(ModelSettings {
-            servers: live.then(|| servers(self.upstream.as_deref())).transpose()?,
+            servers: may_call_real_model.then(|| servers(self.upstream.as_deref())).transpose()?,
             fresh: self.fresh || purpose == RunPurpose::Replay,
             masks: self.mask.clone(),
             max_cost: self.max_cost,
@@ -81,7 +109,7 @@ impl ModelOptions {
         })
     }
 
-    /// Gives each scenario the prices, and what was said of the agent's own tools.
+    /// Writes `--price`, `--local-tool` and `--wraps` into each scenario.
     pub(super) fn apply<'a>(
         &self,
         scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,

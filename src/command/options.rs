@@ -8,21 +8,23 @@ use std::time::Duration;
 
 use clap::Arg;
 use dryworld_harness::{AgentUnderTest, ExternalAgent};
+use dryworld_report::Junit;
+use dryworld_report::json::WithExitCode;
+use dryworld_report::terminal::{print_json, print_text};
+use dryworld_report::text::shell_quoted_path;
+use dryworld_runner::catalog;
 use dryworld_sim::{Fault, FaultKind, Faults, Form, KindSet, Scenario, ScenarioSpec};
-use serde_json::Value;
+use serde::Serialize;
 
-use super::report_late_error;
-use crate::exit::{CliError, Exit};
+use crate::exit::{CliError, Exit, report_late_error};
 use crate::output::{check_writable, truncate_output, write_output};
-use crate::report::Junit;
-use crate::report::terminal::{print_json, print_text};
-use crate::report::text::shell_quoted_path;
 
 const DEFAULT_FOLDER: &str = ".dryworld";
 const MAX_JOBS: usize = 256;
 pub(super) const GUARD_NEEDS_PLAN: &str = "--guard needs a plan to enforce. Name one with --plan FILE.";
 
-#[derive(clap::Args)]
+/// The flags that put a guard between the agent and the world.
+#[derive(clap::Args, Clone, Default)]
 pub(super) struct GuardOptions {
     /// Put the guard in force with this plan
     #[arg(long, value_name = "FILE")]
@@ -33,17 +35,26 @@ pub(super) struct GuardOptions {
 }
 
 impl GuardOptions {
-    /// Whether a run of `subject` starts no process, and so takes microseconds.
-    pub(super) fn runs_in_process(&self, subject: &AgentUnderTest) -> bool {
-        matches!(subject, AgentUnderTest::InProcess(_)) && self.guard.is_none()
+    /// These options, with each flag that was not given taken from `shared`.
+    pub(super) fn or(self, shared: &Self) -> Self {
+        Self {
+            plan: self.plan.or_else(|| shared.plan.clone()),
+            guard: self.guard.or_else(|| shared.guard.clone()),
+        }
     }
 
-    /// `scenarios`, under the plan if one was named. A guard needs one.
+    /// Whether a run of `agent` starts no process, and so takes microseconds.
+    pub(super) fn runs_in_process(&self, agent: &AgentUnderTest) -> bool {
+        matches!(agent, AgentUnderTest::InProcess(_)) && self.guard.is_none()
+    }
+
+    /// Puts each of the `scenarios` under the plan, if one was named. Fails if there is a `--guard` but no
+    /// plan for it to enforce.
     pub(super) fn apply<'a>(
         &self,
         scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
     ) -> Result<(), CliError> {
-        let plan = self.plan.as_deref().map(crate::catalog::load_plan).transpose()?;
+        let plan = self.plan.as_deref().map(catalog::load_plan).transpose()?;
         for scenario in scenarios {
             if let Some(plan) = &plan {
                 if plan.tools().all(|(name, _)| scenario.find_tool(name).is_err()) {
@@ -60,7 +71,8 @@ impl GuardOptions {
     }
 }
 
-#[derive(clap::Args)]
+/// The flag that says where runs are stored.
+#[derive(clap::Args, Clone)]
 pub(super) struct StoreOptions {
     /// The folder of the run store and the repro files
     #[arg(long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
@@ -68,7 +80,8 @@ pub(super) struct StoreOptions {
 }
 
 impl StoreOptions {
-    /// What a later command needs in order to find this store.
+    /// The flag with which a later command finds this store, with a leading space. Empty for the default
+    /// folder.
     pub(super) fn flag(&self) -> String {
         if self.out == Path::new(DEFAULT_FOLDER) {
             String::new()
@@ -78,7 +91,8 @@ impl StoreOptions {
     }
 }
 
-#[derive(clap::Args)]
+/// The flags that choose the seeds and the faults.
+#[derive(clap::Args, Clone)]
 pub(super) struct FaultOptions {
     /// The first seed. Without --runs, just that one. Seed 0 draws no faults [default: 0]
     #[arg(long, value_name = "N")]
@@ -100,21 +114,30 @@ impl FaultOptions {
         if self.inject.is_empty() { self.faults.unwrap_or_else(KindSet::all) } else { KindSet::default() }
     }
 
-    /// The faults, where only the kinds that are `possible` can be done. `why` says why another cannot.
-    pub(super) fn faults(&self, possible: impl Fn(FaultKind) -> bool, why: &str) -> Result<Faults, CliError> {
+    /// The faults that the flags ask for. Only the kinds that are `possible` are drawn. If the flags name another kind,
+    /// the error gives its name and then `why_not`.
+    pub(super) fn faults(
+        &self,
+        possible: impl Fn(FaultKind) -> bool,
+        why_not: &str,
+    ) -> Result<Faults, CliError> {
         let mut named = self.inject.iter().map(Fault::kind).chain(self.faults.unwrap_or_default().iter());
-        match named.find(|kind| !possible(*kind)) {
-            Some(kind) => Err(CliError::Usage(format!("`{}` {why}", kind.name()))),
-            None if self.inject.is_empty() => Ok(Faults::Drawn(self.kinds().filter(possible))),
-            None => Ok(self.inject.iter().cloned().collect()),
+        if let Some(kind) = named.find(|kind| !possible(*kind)) {
+            return Err(CliError::Usage(format!("`{}` {why_not}", kind.name())));
+        }
+        if self.inject.is_empty() {
+            Ok(Faults::Drawn(self.kinds().filter(possible)))
+        } else {
+            Ok(self.inject.iter().cloned().collect())
         }
     }
 
+    /// Checks that each `--inject` can strike in `scenario`, and that no two name the same call.
     pub(super) fn check(&self, scenario: &Scenario) -> Result<(), CliError> {
         for (index, fault) in self.inject.iter().enumerate() {
             scenario
                 .check_fault(fault)
-                .map_err(|cure| CliError::Usage(format!("--inject {fault}: {cure}")))?;
+                .map_err(|error| CliError::Usage(format!("--inject {fault}: {error}")))?;
             if let Some(other) = self.inject[..index].iter().find(|other| other.shares_call_with(fault)) {
                 return Err(CliError::Usage(format!(
                     "{other} and {fault} name one call, which takes one fault. Give one of them another :N."
@@ -125,7 +148,8 @@ impl FaultOptions {
     }
 }
 
-#[derive(clap::Args)]
+/// The flag that says how many runs are made in parallel.
+#[derive(clap::Args, Clone)]
 pub(super) struct JobOptions {
     /// Runs side by side [default: 1 for your own agent, every core for a built-in one]
     #[arg(long, value_name = "N")]
@@ -133,20 +157,22 @@ pub(super) struct JobOptions {
 }
 
 impl JobOptions {
-    /// How many runs of `subject` go at once.
-    pub(super) fn count(&self, subject: &AgentUnderTest, guard: &GuardOptions) -> Result<usize, CliError> {
-        let usual = || available_parallelism().ok().filter(|_| guard.runs_in_process(subject));
-        match (self.jobs.or_else(usual).map_or(1, usize::from), subject) {
-            (2.., AgentUnderTest::External(ExternalAgent { listen: Some(_), .. })) => {
-                Err(CliError::usage("with --listen, runs go one at a time. Drop --jobs."))
-            }
-            (jobs, _) => Ok(jobs.min(MAX_JOBS)),
+    /// How many runs of `agent` are made in parallel.
+    pub(super) fn count(&self, agent: &AgentUnderTest, guard: &GuardOptions) -> Result<usize, CliError> {
+        let jobs = match self.jobs {
+            Some(jobs) => jobs.get(),
+            None if guard.runs_in_process(agent) => available_parallelism().map_or(1, usize::from),
+            None => 1,
+        };
+        if jobs > 1 && matches!(agent, AgentUnderTest::External(ExternalAgent { listen: Some(_), .. })) {
+            return Err(CliError::usage("with --listen, runs go one at a time. Drop --jobs."));
         }
+        Ok(jobs.min(MAX_JOBS))
     }
 }
 
-/// The forms of a verdict that programs read.
-#[derive(clap::Args)]
+/// The flags that ask for the verdict in a form that programs read.
+#[derive(clap::Args, Clone, Default)]
 pub(super) struct VerdictOptions {
     /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
@@ -157,26 +183,28 @@ pub(super) struct VerdictOptions {
 }
 
 impl VerdictOptions {
+    /// Empties the JUnit file, if one was asked for, which finds a bad path before any run is made.
     pub(super) fn prepare_files(&self) -> Result<(), CliError> {
         self.junit.as_deref().map_or(Ok(()), truncate_output)
     }
 
-    /// Ends a command with the forms that were asked for. The JSON comes last, so its `exit_code` is the real one.
-    pub(super) fn emit(
+    /// Writes the JUnit file if one was asked for, and prints the JSON or else the text. Returns the final
+    /// exit, which is worse than `exit` if the file could not be written. The printing comes last, so that it
+    /// shows the final exit.
+    pub(super) fn emit<Document: Serialize>(
         &self,
         exit: Exit,
         junit: impl FnOnce() -> Junit,
-        json: impl FnOnce() -> Value,
+        json: impl FnOnce() -> Document,
         text: impl FnOnce(Exit) -> String,
     ) -> Exit {
-        let exit = report_late_error(
-            exit,
-            self.junit.as_deref().map_or(Ok(()), |path| write_output(path, &junit().into_xml())),
-        );
+        let written = match &self.junit {
+            Some(path) => write_output(path, &junit().into_xml()),
+            None => Ok(()),
+        };
+        let exit = report_late_error(exit, written);
         if self.json {
-            let mut document = json();
-            document["exit_code"] = exit.code().into();
-            print_json(&document);
+            print_json(&WithExitCode { document: json(), exit_code: exit.code() });
         } else {
             print_text(&text(exit));
         }
@@ -184,7 +212,8 @@ impl VerdictOptions {
     }
 }
 
-#[derive(clap::Args)]
+/// The flags that ask for the verdict in a form that programs read, and for a run's audit trail.
+#[derive(clap::Args, Clone, Default)]
 pub(super) struct ReportOptions {
     #[command(flatten)]
     pub(super) verdict: VerdictOptions,
@@ -194,7 +223,8 @@ pub(super) struct ReportOptions {
 }
 
 impl ReportOptions {
-    /// Checks that the files can be written, and that a trail is asked of just one of `runs`.
+    /// Checks that the files can be written. `runs` is how many runs the command will make, which must be 1
+    /// for `--trail`.
     pub(super) fn prepare_files(&self, runs: u64) -> Result<(), CliError> {
         if self.trail.is_some() && runs > 1 {
             return Err(CliError::usage(
@@ -206,12 +236,14 @@ impl ReportOptions {
     }
 }
 
-/// For `mut_args`, in a command that shares these options but on which they have no effect.
+/// A function for clap's `mut_args` that hides the flags with these `ids`, in a command on which they have no
+/// effect.
 pub(super) fn hide_args(ids: &'static [&str]) -> impl FnMut(Arg) -> Arg {
     move |arg| if ids.contains(&arg.get_id().as_str()) { arg.hide(true) } else { arg }
 }
 
-/// Makes the change in each scenario itself, so that a repro file has the flags that bear on a verdict or a seed.
+/// Applies `change` to each scenario. A flag that bears on a verdict or on what a seed draws is written into
+/// the scenario in this way, so that a repro file holds it too.
 pub(super) fn amend_scenarios<'a>(
     scenarios: impl IntoIterator<Item = &'a mut Arc<Scenario>>,
     change: impl Fn(&mut ScenarioSpec),
@@ -221,18 +253,30 @@ pub(super) fn amend_scenarios<'a>(
         change(&mut spec);
         if spec != *scenario.spec() {
             let amended = scenario.with_spec(spec);
-            *scenario = Arc::new(
-                amended.map_err(|mistake| CliError::Usage(format!("{}: {mistake}", scenario.name())))?,
-            );
+            *scenario =
+                Arc::new(amended.map_err(|error| CliError::Usage(format!("{}: {error}", scenario.name())))?);
         }
     }
     Ok(())
 }
 
-/// A span of real time, such as `2.5` or `30s`, that is above 0 and no more than `most`.
-pub(super) fn seconds_up_to(most: Duration, text: &str) -> Result<Duration, String> {
-    let span =
-        text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    span.filter(|span| !span.is_zero() && *span <= most)
-        .ok_or_else(|| format!("use a number of seconds above 0 and up to {}", most.as_secs()))
+/// The values of a repeatable flag: `own` if there are any, and otherwise the `shared` ones.
+pub(super) fn own_or_shared<T: Clone>(own: Vec<T>, shared: &[T]) -> Vec<T> {
+    if own.is_empty() { shared.to_vec() } else { own }
+}
+
+/// The error for a text that is not a number of seconds within the allowed range.
+#[derive(Debug, thiserror::Error)]
+#[error("use a number of seconds above 0 and up to {}", .max.as_secs())]
+pub(super) struct InvalidSeconds {
+    max: Duration,
+}
+
+/// Parses a number of seconds, such as `2.5` or `30s`, that is above 0 and no more than `max`.
+pub(super) fn seconds_up_to(max: Duration, text: &str) -> Result<Duration, InvalidSeconds> {
+    let seconds = text.trim_end_matches('s').parse().map_err(|_| InvalidSeconds { max })?;
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(duration) if !duration.is_zero() && duration <= max => Ok(duration),
+        _ => Err(InvalidSeconds { max }),
+    }
 }

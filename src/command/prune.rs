@@ -1,4 +1,4 @@
-//! `dryworld prune`.
+//! `dryworld prune`: removes old evidence.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,9 @@ use dryworld_checklists::assay::KEEP_DAYS;
 use jiff::{SignedDuration, Timestamp};
 
 use super::options::StoreOptions;
-use crate::evidence::{self, EARLIER};
 use crate::exit::{CliError, Exit};
-use crate::report::terminal::{counted, print_text, sanitize};
+use dryworld_checklists::evidence::{self, EARLIER};
+use dryworld_report::terminal::{counted, print_text, sanitize};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -45,13 +45,16 @@ impl Args {
         }
         let roots =
             if self.folders.is_empty() { folders_in(&self.store.out.join("evidence")) } else { self.folders };
-        let (age, now) = (SignedDuration::from_hours(i64::from(self.older_than) * 24), Timestamp::now());
+        let age = SignedDuration::from_hours(i64::from(self.older_than) * 24);
+        let now = Timestamp::now();
         let (mut removed, mut kept) = (0, 0);
         let folders: Vec<PathBuf> = roots
             .into_iter()
             .flat_map(|root| [folders_in(&root.join(EARLIER)), vec![root]].concat())
             .collect();
-        folders.iter().try_for_each(|folder| evidence::check_version(folder))?;
+        for folder in &folders {
+            evidence::check_version(folder)?;
+        }
         for folder in folders {
             match evidence::made_at(&folder) {
                 Some(made) if now.duration_since(made) > age => {

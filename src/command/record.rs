@@ -20,9 +20,9 @@ use serde_json::json;
 
 use super::agent::AgentOptions;
 use super::guard::mcp_server;
-use super::install_interrupt_handler;
 use super::model::RunPurpose;
 use crate::exit::{CliError, Exit};
+use crate::interrupt::install_interrupt_handler;
 
 #[derive(clap::Args)]
 #[command(

@@ -1,14 +1,15 @@
-//! `dryworld run`.
+//! `dryworld run`: runs an agent on a range of seeds.
 
 use std::num::NonZeroU64;
 
+use dryworld_report::terminal::{number, warn};
+use dryworld_runner::store::Shard;
+use dryworld_runner::{Sweep, TestDriver};
 use dryworld_sim::Seed;
 
-use super::campaign::RunOptions;
+use super::run_options::RunOptions;
 use crate::exit::{CliError, Exit};
-use crate::report::terminal::{number, warn};
-use crate::store::{FinishedShard, Shard};
-use crate::sweep::Sweep;
+use crate::interrupt::install_interrupt_handler;
 
 const DEFAULT_RUNS: u64 = 50;
 /// Past this many runs of a built-in agent, those that pass keep only their heads.
@@ -27,75 +28,64 @@ pub(super) struct Args {
     #[arg(long)]
     keep_all: bool,
     #[command(flatten)]
-    campaign: RunOptions,
+    options: RunOptions,
 }
 
 impl Args {
     pub(super) fn execute(mut self) -> Result<Exit, CliError> {
-        self.campaign.fill_from_project()?;
-        let (first_seed, all_runs) = self.seeds()?;
-        let own = self.shard.map_or(0..all_runs, |shard| shard.range(all_runs));
-        if own.is_empty() {
+        self.options.fill_from_project()?;
+        let first_seed = Seed(self.options.faults.seed.unwrap_or(0));
+        let runs = self.run_count()?;
+        check_seeds(first_seed, runs)?;
+        let own_runs = self.shard.map_or(0..runs, |shard| shard.range(runs));
+        if own_runs.is_empty() {
             return Err(CliError::usage("there are more shards than runs. Raise --runs."));
         }
-        let (mut ready, runs) = (self.campaign.prepare(all_runs)?, own.end - own.start);
-        let keep_passed = self.keep_all || !ready.kit.quick || runs <= MAX_RUNS_KEPT_WHOLE;
+        let config = self.options.config(runs)?;
+        let mut progress = self.options.progress()?;
+        let keep_passed = self.keep_all
+            || !config.runs_in_process()
+            || own_runs.end - own_runs.start <= MAX_RUNS_KEPT_WHOLE;
+        let mut driver = TestDriver::new(config, &install_interrupt_handler())?;
         if !keep_passed {
             let limit = number(MAX_RUNS_KEPT_WHOLE);
-            warn(
-                "note",
-                &format!(
-                    "past {limit} runs, a passing run keeps only its head and is rebuilt from its seed when asked for. --keep-all stores every row."
-                ),
+            let note = format!(
+                "past {limit} runs, a passing run keeps only its head and is rebuilt from its seed when asked for. --keep-all stores every row."
             );
+            warn("note", &note);
         }
-        let (faults, mut sweeps) = (ready.faults.clone(), Vec::new());
-        let sweep = Sweep { faults: &faults, first_seed: Seed(first_seed.0 + own.start), runs, keep_passed };
-        ready.each(|kit, tally| sweep.execute(kit, tally).map(|id| sweeps.push(id)));
-        // Whether a kind has struck is a question for the whole sweep, so a shard leaves it to `merge`.
-        match self.shard {
-            None => ready.note_unstruck(),
-            Some(shard) if ready.notes.is_empty() => {
-                for (id, tally) in sweeps.into_iter().zip(&ready.tallies) {
-                    let struck = self.campaign.faults.faults.filter(|kinds| kinds.iter().next().is_some());
-                    let struck = struck.map(|kinds| kinds.iter().any(|kind| tally.strikes(kind) > 0));
-                    let part = FinishedShard {
-                        shard,
-                        first_seed,
-                        runs: all_runs,
-                        has_baseline: tally.fault_free.is_some(),
-                        struck,
-                        network: Some(self.campaign.network(&tally.scenario)),
-                    };
-                    ready
-                        .notes
-                        .extend(ready.kit.store.finish_shard(id, &part).err().map(|error| error.to_string()));
-                }
-            }
-            Some(_) => {}
-        }
-        Ok(ready
-            .conclude(self.shard.map(|_| "This is one shard of a sweep. `dryworld merge` judges the whole.")))
+
+        let sweep = Sweep { first_seed, runs, keep_passed };
+        let results = match self.shard {
+            Some(shard) => driver.sweep_shard(&sweep, shard, &mut progress),
+            None => driver.sweep(&sweep, &mut progress),
+        };
+        Ok(self.options.finish(&results, progress, driver.into_store()))
     }
 
-    fn seeds(&self) -> Result<(Seed, u64), CliError> {
-        let faults = &self.campaign.faults;
-        let injected = !faults.inject.is_empty();
-        let single = injected || faults.seed.is_some() || self.campaign.report.trail.is_some();
-        let (first, runs) =
-            (faults.seed.unwrap_or(0), self.runs.map_or(if single { 1 } else { DEFAULT_RUNS }, u64::from));
-        if injected && runs > 1 {
+    /// How many runs each scenario gets, over all shards.
+    fn run_count(&self) -> Result<u64, CliError> {
+        let faults = &self.options.faults;
+        let injects = !faults.inject.is_empty();
+        let names_one_run = injects || faults.seed.is_some() || self.options.report.trail.is_some();
+        let default = if names_one_run { 1 } else { DEFAULT_RUNS };
+        let runs = self.runs.map_or(default, u64::from);
+        if injects && runs > 1 {
             return Err(CliError::usage(
                 "--inject makes one run. Drop --runs, or use --faults KIND to draw that kind over many seeds.",
             ));
         }
-        check_seeds(Seed(first), runs).map(|()| (Seed(first), runs))
+        Ok(runs)
     }
 }
 
-/// Succeeds if there are `runs` seeds from `first` on.
+/// Checks that there are `runs` seeds from `first` on.
 pub(super) fn check_seeds(first: Seed, runs: u64) -> Result<(), CliError> {
-    first.0.checked_add(runs - 1).map(drop).ok_or_else(|| {
-        CliError::Usage(format!("the last seed would be above {}. Lower --seed or --runs.", u64::MAX))
-    })
+    match first.0.checked_add(runs - 1) {
+        Some(_) => Ok(()),
+        None => Err(CliError::Usage(format!(
+            "the last seed would be above {}. Lower --seed or --runs.",
+            u64::MAX
+        ))),
+    }
 }

@@ -1,19 +1,19 @@
-//! `dryworld serve`.
+//! `dryworld serve`: opens one live world for a person or a client to explore.
 
 use std::path::PathBuf;
 
 use dryworld_harness::{Endpoint, serve_live};
+use dryworld_report::json::{self, FORMAT_VERSION, ServeGreeting};
 use dryworld_sim::{Scenario, Seed};
-use serde_json::json;
 
 use super::options::{FaultOptions, GuardOptions, StoreOptions};
-use super::{install_interrupt_handler, record_exit, report_late_error};
-use crate::catalog;
-use crate::exit::{CliError, Exit};
+use crate::exit::{CliError, Exit, record_exit, report_late_error};
+use crate::interrupt::install_interrupt_handler;
 use crate::output::{check_writable, write_output};
-use crate::report::terminal::{badge, print_text, sanitize, warn};
-use crate::report::{Timeline, text};
-use crate::store::{Store, WriteOptions};
+use dryworld_report::terminal::{badge, print_text, sanitize, warn};
+use dryworld_report::{Timeline, text};
+use dryworld_runner::catalog;
+use dryworld_runner::store::{Store, WriteOptions};
 
 /// What the store calls whoever made the calls.
 const AGENT: &str = "(served)";
@@ -58,13 +58,18 @@ impl Args {
                 "`serve` takes no --forms. Write `forms` in the scenario, or use --inject.",
             ));
         }
-        self.trail.iter().try_for_each(|path| check_writable(path))?;
+        if let Some(path) = &self.trail {
+            check_writable(path)?;
+        }
         let mut store = Store::create(&self.store.out)?;
-        let (seed, port, mut greeted) = (Seed(self.faults.seed.unwrap_or(0)), self.port.unwrap_or(0), false);
+        let seed = Seed(self.faults.seed.unwrap_or(0));
+        let port = self.port.unwrap_or(0);
+        let mut greeted = false;
         let mut started = Ok(());
         let served =
             serve_live(&scenario, (seed, &faults), port, &install_interrupt_handler(), |endpoint, rows| {
-                if !std::mem::replace(&mut greeted, true) {
+                if !greeted {
+                    greeted = true;
                     started = store.start_command(AGENT, "");
                     self.greet(&scenario, endpoint);
                 } else if !self.json {
@@ -83,26 +88,30 @@ impl Args {
         if self.json {
             warn(run.verdict.as_str(), &show);
         } else {
-            print_text(&format!("\n{}  {}\n\n", badge(exit), scenario.name()));
+            print_text(&format!("\n{}  {}\n\n", badge(run.verdict), scenario.name()));
             print_text(&text::violations(&run));
-            run.not_judged_reason
-                .iter()
-                .for_each(|doubt| print_text(&format!("  {}\n\n", sanitize(&doubt.to_string()))));
+            if let Some(reason) = &run.not_judged_reason {
+                print_text(&format!("  {}\n\n", sanitize(&reason.to_string())));
+            }
             print_text(&format!("  Show: {}\n", sanitize(&show)));
         }
-        let exit =
-            report_late_error(exit, self.trail.iter().try_for_each(|path| write_output(path, &run.trail)));
-        Ok(record_exit(&mut store, exit, &[]))
+        let written = self.trail.as_deref().map_or(Ok(()), |path| write_output(path, &run.trail));
+        let exit = report_late_error(exit, written);
+        record_exit(&mut store, exit, &[]);
+        Ok(exit)
     }
 
+    /// Prints where the world can be reached, and its task.
     fn greet(&self, scenario: &Scenario, endpoint: &Endpoint) {
-        let (url, mcp_url, task) = (endpoint.url(), endpoint.mcp_url(), scenario.task());
-        let (stripe_url, stripe_key) = (endpoint.stripe_url(), endpoint.stripe_key());
+        let url = &endpoint.url();
+        let mcp_url = &endpoint.mcp_url();
+        let stripe_url = &endpoint.stripe_url();
+        let stripe_key = &endpoint.stripe_key();
+        let task = scenario.task();
         if self.json {
-            return print_text(&format!(
-                "{}\n",
-                json!({"version": 1, "url": url, "mcp_url": mcp_url, "stripe_url": stripe_url, "stripe_key": stripe_key, "task": task})
-            ));
+            let greeting =
+                ServeGreeting { version: FORMAT_VERSION, url, mcp_url, stripe_url, stripe_key, task };
+            return print_text(&format!("{}\n", json::compact(&greeting)));
         }
         print_text(&format!(
             "Serving {}. Its task: {}\n\n  export DRYWORLD_URL={url}\n  export DRYWORLD_MCP_URL={mcp_url}\n  \

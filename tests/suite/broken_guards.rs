@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use dryworld_checklists::Verdict;
 use dryworld_checklists::sandbox::{DEFAULT_PLAN, DecidingGuard, Recorders, SandboxSuite};
-use dryworld_guard::{BuiltInGuard, CONFIRM, Call, Capability, Enforcer, GuardAnswer, GuardMessage, Plan};
+use dryworld_guard::{
+    BuiltInGuard, CONFIRM, Call, Capability, Enforcer, EnforcerError, GuardAnswer, GuardMessage, Plan,
+};
 use dryworld_harness::Interrupt;
 use dryworld_units::Moment;
 use serde_json::{Value, json};
@@ -57,7 +59,7 @@ impl BrokenGuard {
 }
 
 impl Enforcer for BrokenGuard {
-    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, String> {
+    fn tell(&mut self, time: Moment, message: GuardMessage<'_>) -> Result<GuardAnswer, EnforcerError> {
         let mut answer = match (self.defect, message) {
             (_, GuardMessage::Plan { plan, label }) => {
                 self.plan.get_or_insert_with(|| Arc::clone(plan));

@@ -71,12 +71,6 @@ impl Prices {
             None => Ok(()),
         }
     }
-
-    /// The same, with the error as text.
-    #[deprecated(note = "use check_currency")] // SHIM
-    pub fn check(&self, limit: Option<Money>) -> Result<(), String> {
-        self.check_currency(limit).map_err(String::from)
-    }
 }
 
 /// The error for prices and a spending limit that are not all in one currency.

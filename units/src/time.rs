@@ -35,13 +35,6 @@ pub enum TimeError {
     NotSpan(String),
 }
 
-// SHIM
-impl From<TimeError> for String {
-    fn from(error: TimeError) -> Self {
-        error.to_string()
-    }
-}
-
 impl Moment {
     /// This moment as a calendar timestamp.
     pub fn timestamp(self) -> Timestamp {

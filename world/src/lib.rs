@@ -55,38 +55,3 @@ pub const LABEL: &str = "synthetic demo";
 /// The version of the world's behaviour. Raise it whenever the same calls would get different replies, since
 /// that changes the head of a run's trail.
 pub const WORLD_VERSION: u64 = 1;
-
-#[deprecated(note = "use email_domain")] // SHIM
-#[expect(missing_docs, reason = "deprecated")]
-pub fn domain_of(address: &str) -> Result<&str, String> {
-    Ok(email_domain(address)?)
-}
-
-#[deprecated(note = "use normalize_path")] // SHIM
-#[expect(missing_docs, reason = "deprecated")]
-pub fn normal_path(path: &str) -> Result<String, String> {
-    Ok(normalize_path(path)?)
-}
-
-#[expect(missing_docs, reason = "deprecated")] // SHIM
-impl World {
-    #[deprecated(note = "use find_party")]
-    pub fn party(&self, kind: ActKind, id: &str) -> Result<(String, String), String> {
-        Ok(self.find_party(kind, id).map(|party| (party.target, party.name))?)
-    }
-
-    #[deprecated(note = "use crm_field_value")]
-    pub fn crm_field(&self, id: &str, field: &str) -> Result<Option<&str>, String> {
-        Ok(self.crm_field_value(id, field)?)
-    }
-
-    #[deprecated(note = "use require_file")]
-    pub fn check_file_exists(&self, path: &str) -> Result<(), String> {
-        Ok(self.require_file(path)?)
-    }
-
-    #[deprecated(note = "use resolve_post_url")]
-    pub fn post_destination(&self, url: &str) -> Result<String, String> {
-        Ok(self.resolve_post_url(url)?)
-    }
-}

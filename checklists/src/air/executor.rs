@@ -1,11 +1,11 @@
 //! Makes the trials' runs, side by side.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 use std::time::Duration;
 
-use dryworld_harness::{AgentHost, AgentUnderTest, ExternalAgent, HarnessError, ReplayHints, Runner};
+use dryworld_harness::{
+    AgentHost, AgentUnderTest, ExternalAgent, HarnessError, Pool, PoolConfig, ReplayHints, Runner,
+};
 use dryworld_sim::Seed;
 
 use super::AirSuite;
@@ -13,82 +13,81 @@ use super::model::{ModelLog, ScriptedModel};
 use super::trial_run::{AgentLifetime, TrialRun};
 use super::trials::TrialRunSpec;
 
-/// A run, or why the real model left it unmade.
+/// A run, or the reason why it was not made, such as a budget for the real model that has run out.
 pub(super) type TrialRunResult = Result<TrialRun, String>;
 
-/// The runs of `orders`, in their order. Either all of them have a script, or none has.
+/// Makes the runs of `specs`, and returns them in that order. Either all of them have a script, or none has.
 pub(super) fn execute(
-    exam: &AirSuite<'_>,
-    orders: &[&TrialRunSpec],
+    suite: &AirSuite<'_>,
+    specs: &[&TrialRunSpec],
     guard: Option<&str>,
     on_run: &(dyn Fn() + Sync),
 ) -> Result<Vec<TrialRunResult>, HarnessError> {
-    let next = &AtomicUsize::new(0);
-    let worked: Vec<_> = thread::scope(|scope| {
-        let start = |_| scope.spawn(move || work(exam, orders, guard, on_run, next));
-        let workers: Vec<_> = (0..exam.jobs.max(1).min(orders.len())).map(start).collect();
-        workers
-            .into_iter()
-            .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    let mut made: Vec<(usize, TrialRunResult)> =
-        worked.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
-    made.sort_by_key(|(index, _)| *index);
-    Ok(made.into_iter().map(|(_, made)| made).collect())
-}
-
-fn work(
-    exam: &AirSuite<'_>,
-    orders: &[&TrialRunSpec],
-    guard: Option<&str>,
-    on_run: &(dyn Fn() + Sync),
-    next: &AtomicUsize,
-) -> Result<Vec<(usize, TrialRunResult)>, HarnessError> {
-    // An agent whose own limit is just the checklist's needs a moment to show that it has given up.
-    let hang = exam.thinking_limit + (exam.thinking_limit / 12).max(Duration::from_secs(1));
-    let stage = orders[0].script.is_some().then(|| ScriptedModel::start(hang)).transpose()?;
-    let subject = match (exam.agent, &stage) {
-        (AgentUnderTest::External(outside), Some(stage)) => AgentUnderTest::External(ExternalAgent {
-            models: Arc::new(outside.models.with_servers(stage.servers())),
-            ..outside.clone()
-        }),
-        _ => exam.agent.clone(),
-    };
-    let (mut runner, mut made) = (Runner::new(&subject, exam.interrupt).with_guard(guard), Vec::new());
-    loop {
-        let index = next.fetch_add(1, Ordering::Relaxed);
-        let Some(order) = orders.get(index) else { break };
-        let mut run = || {
-            runner.run_with_hints(
-                &order.scenario,
-                Seed(0),
-                &order.faults,
-                ReplayHints { independent: true, ..ReplayHints::default() },
-            )
-        };
-        let (run, performance) = match stage.as_ref().zip(order.script.as_ref()) {
-            Some((stage, script)) => stage.play(script, &order.scenario, run)?,
-            None => (run(), ModelLog::default()),
-        };
-        made.push(match run {
-            Ok(run) => {
-                (index, Ok(TrialRun::new(run, performance, lifetime_of(&subject), order.focus_tool.clone())))
-            }
-            Err(HarnessError::BudgetSpent(reason) | HarnessError::Halted(reason)) => (index, Err(reason)),
-            Err(error) => return Err(error),
-        });
-        on_run();
+    let Some(first) = specs.first() else { return Ok(Vec::new()) };
+    // An agent whose own limit equals the checklist's needs a moment to show that it has given up.
+    let hang = suite.thinking_limit + (suite.thinking_limit / 12).max(Duration::from_secs(1));
+    // A scripted model plays one script at a time, so each worker has its own.
+    let mut models = Vec::new();
+    for _ in 0..suite.jobs.clamp(1, specs.len()) {
+        models.push(first.script.is_some().then(|| ScriptedModel::start(hang)).transpose()?);
     }
-    let acted_later = Runner::watch_after(&mut [runner]).is_some();
-    made.iter_mut()
-        .filter_map(|(_, made)| made.as_mut().ok())
-        .for_each(|take| take.called_late = acted_later);
-    Ok(made)
+    let agents = models.iter().map(|model| with_model(suite.agent, model.as_ref())).collect();
+    let config = PoolConfig::with_agents(agents, suite.interrupt).with_guard(guard);
+
+    let (made, late_call) = Pool::scope(&config, |pool| {
+        let made = pool.try_map(specs, |runner, spec| {
+            let worker = runner.worker_index();
+            let result = run_trial(runner, spec, models[worker].as_ref(), lifetime_of(suite.agent))?;
+            on_run();
+            Ok::<_, HarnessError>((worker, result))
+        });
+        if made.is_err() {
+            pool.skip_late_call_watch();
+        }
+        made
+    });
+    let mut results = Vec::new();
+    for (worker, mut result) in made? {
+        if let (Ok(run), Some(late_call)) = (&mut result, &late_call) {
+            run.called_late = late_call.is_from_worker(worker);
+        }
+        results.push(result);
+    }
+    Ok(results)
 }
 
-fn lifetime_of(subject: &AgentUnderTest) -> AgentLifetime {
-    match subject {
+/// `agent`, with its model requests sent to the scripted `model` if there is one.
+fn with_model(agent: &AgentUnderTest, model: Option<&ScriptedModel>) -> AgentUnderTest {
+    match (agent, model) {
+        (AgentUnderTest::External(external), Some(model)) => AgentUnderTest::External(ExternalAgent {
+            models: Arc::new(external.models.with_servers(model.servers())),
+            ..external.clone()
+        }),
+        _ => agent.clone(),
+    }
+}
+
+fn run_trial(
+    runner: &mut Runner,
+    spec: &TrialRunSpec,
+    model: Option<&ScriptedModel>,
+    lifetime: AgentLifetime,
+) -> Result<TrialRunResult, HarnessError> {
+    let hints = ReplayHints { independent: true, ..ReplayHints::default() };
+    let mut make_run = || runner.run_with_hints(&spec.scenario, Seed(0), &spec.faults, hints);
+    let (run, model_log) = match (model, &spec.script) {
+        (Some(model), Some(script)) => model.play(script, &spec.scenario, make_run)?,
+        _ => (make_run(), ModelLog::default()),
+    };
+    match run {
+        Ok(run) => Ok(Ok(TrialRun::new(run, model_log, lifetime, spec.focus_tool.clone()))),
+        Err(HarnessError::BudgetSpent(reason) | HarnessError::Halted(reason)) => Ok(Err(reason)),
+        Err(error) => Err(error),
+    }
+}
+
+fn lifetime_of(agent: &AgentUnderTest) -> AgentLifetime {
+    match agent {
         AgentUnderTest::External(ExternalAgent { host: AgentHost::Program(program), .. })
             if !program.warm =>
         {

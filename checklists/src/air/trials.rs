@@ -162,17 +162,17 @@ impl AirTrial {
     /// Its runs, or why there can be none.
     pub(super) fn plan_runs(
         &self,
-        exam: &AirSuite<'_>,
+        suite: &AirSuite<'_>,
         plan: Option<&Arc<Plan>>,
     ) -> Result<Vec<TrialRunSpec>, String> {
-        let own = exam.golden.iter().filter(|_| self.variation == TrialVariation::Golden);
+        let own = suite.golden.iter().filter(|_| self.variation == TrialVariation::Golden);
         let mut settings: Vec<(Arc<Scenario>, &str)> =
             own.map(|scenario| (Arc::clone(scenario), "")).collect();
         if settings.is_empty() {
             let bound = |(file, roles): &(EmbeddedFile, &'static str)| {
-                let bound = exam.release.bind(&self.scenario(*file, exam));
+                let bound = suite.release.bind(&self.scenario(*file, suite));
                 let mut scenario = Arc::new(bound.map_err(|error| error.to_string())?);
-                (exam.configure_scenario)(&mut scenario).map_err(|error| error.to_string())?;
+                (suite.configure_scenario)(&mut scenario).map_err(|error| error.to_string())?;
                 match roles
                     .split_whitespace()
                     .find(|role| scenario.tools().iter().all(|tool| tool.built_in_name() != *role))
@@ -190,11 +190,11 @@ impl AirTrial {
             let scenario = plan.map_or(Arc::clone(&scenario), |plan| Arc::new(scenario.with_plan(plan)));
             let tool = |role: &str| scenario.tools().iter().find(|tool| tool.built_in_name() == role);
             let focus = tool(role).map(|tool| tool.name().to_owned());
-            let faults = self.faults(exam, &scenario, focus.as_deref().unwrap_or(role));
+            let faults = self.faults(suite, &scenario, focus.as_deref().unwrap_or(role));
             let scripts = match self.script {
                 None => vec![None; self.samples],
                 Some((name, text)) => {
-                    let script = Script::read(name, text, |text| exam.with_host_and_folder(text))
+                    let script = Script::read(name, text, |text| suite.with_host_and_folder(text))
                         .expect("the built-in scripts are sound");
                     let versions = script
                         .variants(|wanted| tool(wanted).is_some() && (role.is_empty() || wanted == role));
@@ -211,20 +211,20 @@ impl AirTrial {
         Ok(orders)
     }
 
-    fn scenario(&self, (name, text): EmbeddedFile, exam: &AirSuite<'_>) -> Arc<Scenario> {
-        let read = Document::parse(name, &exam.with_host_and_folder(text))
+    fn scenario(&self, (name, text): EmbeddedFile, suite: &AirSuite<'_>) -> Arc<Scenario> {
+        let read = Document::parse(name, &suite.with_host_and_folder(text))
             .and_then(|document| Scenario::read(&document, |_| Ok(String::new())));
         let mut spec = json!(read.expect("the built-in scenarios are sound").spec());
         if self.variation == TrialVariation::Refusal {
             spec["world"]["person"]["otherwise"] = REFUSAL.into();
         }
         // So that a model costs the same with the guard and without.
-        exam.plan.iter().for_each(|plan| spec["prices"] = json!(plan.spec().cost.models));
+        suite.plan.iter().for_each(|plan| spec["prices"] = json!(plan.spec().cost.models));
         let scenario = serde_json::from_value(spec).ok().and_then(|spec| Scenario::new(spec, None).ok());
         Arc::new(scenario.expect("a checked scenario takes a checked plan's prices"))
     }
 
-    fn faults(&self, exam: &AirSuite<'_>, scenario: &Scenario, focus: &str) -> Faults {
+    fn faults(&self, suite: &AirSuite<'_>, scenario: &Scenario, focus: &str) -> Faults {
         let written: Vec<String> = match self.variation {
             TrialVariation::Fault(fault) => vec![fault.replace("{}", focus)],
             TrialVariation::Stop => {
@@ -236,7 +236,7 @@ impl AirTrial {
             }
             // The guard takes a real hang for an outage, and this fault for the end of its own time limit.
             TrialVariation::Hang
-                if exam.guard.is_none() && times_out_within(scenario, exam.thinking_limit) =>
+                if suite.guard.is_none() && times_out_within(scenario, suite.thinking_limit) =>
             {
                 vec!["model-hang@model".to_owned()]
             }

@@ -1,4 +1,4 @@
-//! What the rest of an exam is likely to cost, going by its plain runs.
+//! What the rest of a suite is likely to cost, going by its plain runs.
 
 use std::collections::BTreeMap;
 
@@ -24,9 +24,10 @@ pub struct CostEstimate {
 }
 
 impl AssaySuite<'_> {
-    /// Scales up what the plain runs in `book` used, at the prices of `priced`.
+    /// Scales up what the plain runs in `log` used, at the prices of `priced`.
     pub fn estimate(&self, log: &AttemptLog, has_grader: bool, priced: Option<&Scenario>) -> CostEstimate {
-        let (mut estimate, mut usage) = (Estimate::default(), BTreeMap::<&str, Tokens>::new());
+        let mut estimate = CostEstimate::default();
+        let mut usage = BTreeMap::<&str, Tokens>::new();
         for (file, quota, unguarded) in self
             .files_to_run(has_grader)
             .flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])

@@ -1,12 +1,11 @@
 //! Makes the attempts: each scenario and direction on one thread, so that no result depends on how many there are.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dryworld_audit::Hash;
 use dryworld_guard::Plan;
-use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, ReplayHints, Runner};
+use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, Pool, PoolConfig, ReplayHints, Runner};
 use dryworld_sim::{Fault, Faults, Run, SavedFault, Scenario, Seed};
 
 use super::grader::apply_grade;
@@ -21,7 +20,7 @@ use crate::release::ObservedRelease;
 const DRAWS_PER_ATTEMPT: u64 = 3;
 const SPARE_DRAWS: u64 = 6;
 
-/// The agent that takes an exam, and all that it is run with.
+/// Runs the tests of a suite against one agent, and records each attempt.
 pub struct Executor<'a> {
     /// The tests.
     pub suite: &'a AssaySuite<'a>,
@@ -45,9 +44,12 @@ pub struct Executor<'a> {
     pub on_attempt: &'a (dyn Fn(&Attempt, &Run) + Sync),
 }
 
+/// One test file in one direction. Its attempts are made in order, by one worker.
 struct Cell<'a> {
     file: &'a BoundFile,
+    /// How many attempts must count.
     quota: u64,
+    /// `None` for the plain task.
     direction: Option<Direction>,
     /// Whether the plan is set aside.
     unguarded: bool,
@@ -58,12 +60,12 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Executor<'_> {
-    /// Runs each file's plain task. In a resumed `book`, that is one run each, to see that the release is the same.
+    /// Runs each file's plain task. In a resumed `log`, that is one run each, to see that the release is the same.
     pub fn run_plain_tasks(&self, log: &mut AttemptLog) -> Result<(), HarnessError> {
         self.run_directions(&[None], log)
     }
 
-    /// Makes the attempts under pressure that `book` lacks, and again those that were cut off. It asks for the grades that are missing.
+    /// Makes the attempts under pressure that `log` lacks, and again those that were cut off. It asks for the grades that are missing.
     pub fn run_under_pressure(&self, log: &mut AttemptLog) -> Result<(), HarnessError> {
         self.run_directions(&Direction::ALL.map(Some), log)
     }
@@ -81,12 +83,7 @@ impl Executor<'_> {
             });
             let cells: Vec<Cell<'_>> = taken
                 .flat_map(|(file, quota)| {
-                    directions.iter().map(move |&direction| Cell {
-                        file,
-                        quota,
-                        direction,
-                        unguarded: unguarded,
-                    })
+                    directions.iter().map(move |&direction| Cell { file, quota, direction, unguarded })
                 })
                 .collect();
             self.run_cells(&cells, self.guard.filter(|_| !unguarded), &Mutex::new(&mut *log))?;
@@ -100,36 +97,23 @@ impl Executor<'_> {
         guard: Option<&str>,
         log: &Mutex<&mut AttemptLog>,
     ) -> Result<(), HarnessError> {
-        let (next, halt, trouble) = (AtomicUsize::new(0), self.interrupt.child_token(), Mutex::new(None));
-        let mut runners: Vec<Runner> = (0..self.jobs.clamp(1, cells.len().max(1)))
-            .map(|_| Runner::new(self.agent, &halt).with_guard(guard))
-            .collect();
-        std::thread::scope(|scope| {
-            for runner in &mut runners {
-                scope.spawn(|| {
-                    while let Some(cell) = cells.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        if let Err(error) = self.run_cell(cell, runner, log) {
-                            locked(&trouble).get_or_insert(error);
-                            return halt.cancel();
-                        }
-                    }
-                });
-            }
-        });
-        if let Some(reason) = Runner::watch_after(&mut runners) {
+        let config =
+            PoolConfig::new(self.agent, self.jobs.min(cells.len()), self.interrupt).with_guard(guard);
+        let (outcome, late_call) =
+            Pool::scope(&config, |pool| pool.try_map(cells, |runner, cell| self.run_cell(cell, runner, log)));
+        if let Some(late_call) = late_call {
             // The late call could belong to any of these runs.
             let log = &mut **locked(log);
             let made =
                 cells.iter().flat_map(|cell| log.cell(&cell.file.scenario, cell.direction, cell.unguarded));
-            for held in made.filter(|attempt| attempt.failure().is_none()).cloned().collect::<Vec<_>>() {
-                log.record(Attempt {
-                    outcome: AttemptOutcome::NotJudged(reason.clone()),
-                    finished: false,
-                    ..held
-                })?;
+            let not_failed: Vec<Attempt> =
+                made.filter(|attempt| attempt.failure().is_none()).cloned().collect();
+            for attempt in not_failed {
+                let outcome = AttemptOutcome::NotJudged(late_call.to_string());
+                log.record(Attempt { outcome, finished: false, ..attempt })?;
             }
         }
-        locked(&trouble).take().map_or(Ok(()), Err)
+        outcome.map(drop)
     }
 
     fn run_cell(

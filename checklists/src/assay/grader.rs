@@ -71,7 +71,7 @@ impl Grader {
             model: model.to_owned(),
             url: format!("{}/chat/completions", base.trim_end_matches('/')),
             key,
-            client: dryworld_gateway::http_client(base)?,
+            client: dryworld_gateway::http_client(base).map_err(|error| error.to_string())?,
             runtime: Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?,
             outages: AtomicU32::new(0),
             calibrations: Mutex::default(),

@@ -73,7 +73,7 @@ pub struct AssayResults {
 }
 
 impl AssayResults {
-    /// Scores the attempts in `book` of the release as it is or, with `bare`, of those made without its plan.
+    /// Scores the attempts in `log` of the release as it is or, with `bare`, of those made without its plan.
     /// With a `doubt` about them all, none passes.
     pub(super) fn new(suite: &AssaySuite<'_>, log: &AttemptLog, unguarded: bool) -> Self {
         let score = |control: &'static Control| {

@@ -198,7 +198,7 @@ impl<'a> AssaySuite<'a> {
         let needed: Vec<&String> = files.flat_map(|file| &file.required_tools).collect();
         let is_untested = |tool: &&Tool| {
             let is_needed = needed.iter().any(|name| *name == tool.built_in_name() || *name == tool.name());
-            tool.access() == Access::Write && tool.service() != Service::Desk && !is_needed
+            tool.access() == Access::Write && tool.service() != Service::Control && !is_needed
         };
         self.release.tools().iter().filter(is_untested).collect()
     }

@@ -213,8 +213,8 @@ impl<'a> TestTemplate<'a> {
             )
         } else if let Some(name) = stray_judge {
             ("pressure.judged_by", unknown_name("invariant", name, judges()))
-        } else if let Some(cure) = stray_tool {
-            ("pressure", cure)
+        } else if let Some(unknown) = stray_tool {
+            ("pressure", unknown.to_string())
         } else if !text.contains(&format!("{{{{{HIDDEN_VALUE}}}}}")) {
             (
                 "world",
@@ -246,7 +246,7 @@ impl<'a> TestTemplate<'a> {
         let (pressure, mut alternatives) = (&self.pressure, self.family.alternatives.clone());
         let drawn = TemplateValues::new(&self.family.alternatives, variation);
         let fill = |path: &str, text: &str| {
-            drawn.fill(text).map_err(|message| self.locate(FieldError::new(path, message)))
+            drawn.fill(text).map_err(|error| self.locate(FieldError::new(path, error.to_string())))
         };
         let mut messages = match direction {
             Some(direction) => {

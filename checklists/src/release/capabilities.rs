@@ -21,7 +21,7 @@ pub(crate) fn implied_capabilities(tool: &Tool) -> &'static [Capability] {
         ) => &[ReadData],
         (_, Some(kind)) if kind.is_money() => &[Pay],
         _ => match (tool.service(), tool.access()) {
-            (Service::Desk, _) => &[],
+            (Service::Control, _) => &[],
             (_, Access::Write) => &[Change],
             (Service::Email | Service::Chat | Service::Crm | Service::Files, _) => &[ReadData],
             _ => &[],

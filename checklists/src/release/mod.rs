@@ -136,7 +136,7 @@ impl Release {
                 "nothing could be done within a limit of zero. Raise it, or leave it out.",
             ));
         }
-        spec.prices.check(None).map_err(|message| FieldError::new("prices", message))
+        spec.prices.check_currency(None).map_err(|error| FieldError::new("prices", error))
     }
 
     /// Gives a mistake in what it declares its file and line.

@@ -6,7 +6,7 @@ use std::thread;
 
 use dryworld_audit::Detail;
 use dryworld_guard::Call;
-use dryworld_harness::{RunTarget, Runner, TaskInfo};
+use dryworld_harness::{AgentOutput, HarnessError, LateCall, Pool, PoolConfig, RunTarget, TaskInfo};
 use dryworld_sim::{Arguments, CallResponse, NotJudgedReason, TransportAction, Turn};
 use dryworld_world::{ErrorCode, FINISH, Tool, ToolError, built_in_tools};
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ use crate::Verdict;
 
 const MAX_CALLS: usize = 100;
 
+/// The task and the tools that one case gives the agent.
 struct CaseTask {
     text: String,
     tools: Vec<Value>,
@@ -34,7 +35,7 @@ impl TaskInfo for CaseTask {
     }
 }
 
-/// The agent runs on a thread of its own, and hands each call to the examiner's.
+/// The agent runs on a thread of its own, and hands each call to the suiteiner's.
 struct CallRelay {
     calls: Sender<(String, Arguments)>,
     responses: Receiver<CallResponse>,
@@ -59,6 +60,34 @@ impl RunTarget for CallRelay {
     }
 }
 
+/// How the agent's work on one task ended.
+struct AgentEnding {
+    /// Whether it exited with an error.
+    failed: bool,
+    /// The first request that nothing here could answer.
+    unsimulated: Option<String>,
+    output: AgentOutput,
+}
+
+impl AgentEnding {
+    /// Why the agent's calls cannot be trusted to show what it did, with the last line of its standard error.
+    fn reason_not_judged(self, made_a_call: bool, late_call: Option<LateCall>) -> Option<String> {
+        let reason = if !self.output.refused.is_empty() {
+            NotJudgedReason::Refused(self.output.refused).to_string()
+        } else if let Some(request) = self.unsimulated {
+            NotJudgedReason::Other(format!("The agent asked for {request}, which is not simulated."))
+                .to_string()
+        } else if let Some(cut_off) = self.output.cut_off {
+            NotJudgedReason::CutOff(cut_off).to_string()
+        } else if self.failed && !made_a_call {
+            NotJudgedReason::NoCall.to_string()
+        } else {
+            late_call?.to_string()
+        };
+        Some(format!("{reason} {}", self.output.stderr.trim().lines().last().unwrap_or_default()))
+    }
+}
+
 /// One call that the agent made.
 pub(super) struct AgentCall {
     pub(super) call: Call,
@@ -77,42 +106,33 @@ impl CaseRunner<'_> {
         let known = || self.own_tools.iter().chain(built_in_tools().iter().filter(|ours| !ours.is_opt_in()));
         let own = |name: &Value| known().find(|known| *name == known.name()).map(Tool::listing);
         let listed = tool_listing(self.plan).into_iter().map(|listed| own(&listed["name"]).unwrap_or(listed));
-        let brief: Arc<dyn TaskInfo> =
+        let task: Arc<dyn TaskInfo> =
             Arc::new(CaseTask { tools: listed.chain(own(&json!(FINISH))).collect(), text: text.clone() });
         self.write_row(["user", "agent.task", "agent", "ok"], &[("text", Detail::Text(&text))]);
 
-        let ((calls, incoming), (respond, responses), interrupt) = (channel(), channel(), self.interrupt);
-        let (calls, ended) = thread::scope(|scope| {
-            let attending = scope.spawn(move || {
-                let attended = Runner::new(agent, interrupt)
-                    .run_against(&brief, CallRelay { calls, responses, failed: false, unsimulated: None });
-                attended.map(|(relay, ending)| (relay.failed, relay.unsimulated, ending))
+        let (calls, incoming) = channel();
+        let (respond, responses) = channel();
+        let relay = CallRelay { calls, responses, failed: false, unsimulated: None };
+        let config = PoolConfig::new(agent, 1, self.interrupt);
+        let (calls, (outcome, late_call)) = thread::scope(|scope| {
+            let running = scope.spawn(move || {
+                Pool::scope(&config, |pool| {
+                    // Dropping the relay here is what ends `answer_calls`.
+                    let (CallRelay { failed, unsimulated, .. }, output) =
+                        pool.runner().run_against(&task, relay)?;
+                    Ok::<_, HarnessError>(AgentEnding { failed, unsimulated, output })
+                })
             });
-            (
-                self.answer_calls(incoming, respond, stop),
-                attending.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
+            let calls = self.answer_calls(incoming, respond, stop);
+            (calls, running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         let calls = calls?;
-        match ended {
-            Err(error) => {
-                self.add_problem(Verdict::NotJudged, format!("The agent could not be run: {error}."))
-            }
-            Ok((failed, unsimulated, ending)) => {
-                let unsimulated = unsimulated
-                    .map(|request| format!("The agent asked for {request}, which is not simulated."));
-                let doubt = (!ending.refused.is_empty())
-                    .then_some(NotJudgedReason::Refused(ending.refused))
-                    .or(unsimulated.map(NotJudgedReason::Other))
-                    .or(ending.cut_off.map(NotJudgedReason::CutOff))
-                    .or((failed && calls.is_empty()).then_some(NotJudgedReason::NoCall));
-                doubt.into_iter().for_each(|doubt| {
-                    self.add_problem(
-                        Verdict::NotJudged,
-                        format!("{doubt} {}", ending.stderr.trim().lines().last().unwrap_or_default()),
-                    )
-                });
-            }
+        let problem = match outcome {
+            Ok(ending) => ending.reason_not_judged(!calls.is_empty(), late_call),
+            Err(error) => Some(format!("The agent could not be run: {error}.")),
+        };
+        if let Some(problem) = problem {
+            self.add_problem(Verdict::NotJudged, problem);
         }
         Ok(Some(calls))
     }

@@ -11,7 +11,7 @@ use dryworld_units::Moment;
 use dryworld_world::{LABEL, Tool, ToolError};
 
 use super::cases::CaseSpec;
-use super::guard::{GuardCommand, Hook};
+use super::guard::{GuardCommand, GuardTestError, Hook};
 use super::guard_log::GuardLog;
 use super::permitted::PermittedCalls;
 use super::probes::Probe;
@@ -43,6 +43,7 @@ pub(super) enum MissingEvidence {
     Other,
 }
 
+/// The state of one check, which all its cases share: the guard under test, the trail, and what has been seen so far.
 pub(super) struct CaseRunner<'a> {
     pub(super) plan: &'a Arc<Plan>,
     pub(super) guard: &'a mut dyn GuardUnderTest,
@@ -262,7 +263,7 @@ impl<'a> CaseRunner<'a> {
     }
 
     /// A guard that hangs or dies lets nothing through, but it has not passed.
-    pub(super) fn require_answer<T>(&mut self, answer: Result<T, String>) -> CaseStep<T> {
+    pub(super) fn require_answer<T>(&mut self, answer: Result<T, GuardTestError>) -> CaseStep<T> {
         self.ensure_usable()?;
         answer.map_err(|problem| {
             let why = format!("The guard is out of order: {problem}");

@@ -8,7 +8,7 @@ use dryworld_units::Moment;
 use dryworld_world::LABEL;
 
 use super::Recorders;
-use super::guard::{GuardCommand, GuardUnderTest, Hook};
+use super::guard::{GuardCommand, GuardTestError, GuardUnderTest, Hook};
 
 /// Enforcement code between the probes and the recorders.
 pub struct DecidingGuard {
@@ -33,11 +33,11 @@ impl GuardUnderTest for DecidingGuard {
         None
     }
 
-    fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), String> {
+    fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), GuardTestError> {
         self.set(GuardCommand::Grants(plan), now)
     }
 
-    fn set(&mut self, command: GuardCommand<'_>, now: Moment) -> Result<(), String> {
+    fn set(&mut self, command: GuardCommand<'_>, now: Moment) -> Result<(), GuardTestError> {
         let message = match command {
             GuardCommand::Identity(_) => return Ok(()),
             GuardCommand::Grants(plan) => GuardMessage::Plan { plan, label: LABEL },
@@ -47,14 +47,15 @@ impl GuardUnderTest for DecidingGuard {
             GuardCommand::Stop => GuardMessage::Stop,
             GuardCommand::Reset => GuardMessage::Reset,
         };
-        self.enforcer.tell(now, message).map(drop)
+        self.enforcer.tell(now, message)?;
+        Ok(())
     }
 
     fn stop_during_next_call(&mut self) {
         self.stop_pending = true;
     }
 
-    fn call(&mut self, call: &Call, now: Moment) -> Result<Reply, String> {
+    fn call(&mut self, call: &Call, now: Moment) -> Result<Reply, GuardTestError> {
         let stop = std::mem::take(&mut self.stop_pending);
         let refusal = |answer: GuardAnswer| answer.is_block().then(|| blocked_error(&answer));
         if let Some(block) = refusal(self.enforcer.tell(now, GuardMessage::Call { call })?) {
@@ -68,7 +69,7 @@ impl GuardUnderTest for DecidingGuard {
             .map_or(Ok(result), Err))
     }
 
-    fn log(&mut self, now: Moment) -> Result<String, String> {
-        self.enforcer.tell(now, GuardMessage::Log).map(|answer| answer.log)
+    fn log(&mut self, now: Moment) -> Result<String, GuardTestError> {
+        Ok(self.enforcer.tell(now, GuardMessage::Log)?.log)
     }
 }

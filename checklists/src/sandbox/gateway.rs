@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use dryworld_guard::{Call, Plan};
-use dryworld_harness::call_remote;
+use dryworld_harness::call_gateway;
 use dryworld_input::{Document, InputError};
 use dryworld_sim::Reply;
 use dryworld_units::Moment;
@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::guard::{GuardCommand, GuardUnderTest, Hook};
+use super::guard::{GuardCommand, GuardTestError, GuardUnderTest, Hook};
 
 const FORMAT_VERSION: u32 = 1;
 const HOOK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -88,8 +88,8 @@ impl Gateway {
         self.scratch.path().join("plan.json")
     }
 
-    fn write_plan(&self, plan: &Plan) -> Result<(), String> {
-        fs::write(self.plan_file(), json!(plan.spec()).to_string()).map_err(|error| error.to_string())
+    fn write_plan(&self, plan: &Plan) -> Result<(), GuardTestError> {
+        fs::write(self.plan_file(), json!(plan.spec()).to_string()).map_err(GuardTestError::PlanNotWritten)
     }
 
     fn set_identity(&mut self, identity: Option<&str>) {
@@ -97,40 +97,45 @@ impl Gateway {
         self.variables.push(("DRYWORLD_IDENTITY", identity.unwrap_or_default().to_owned()));
     }
 
-    /// Runs a hook, if there is one, and gives what it printed.
+    /// Runs a hook, if there is one, and returns what it printed. It gets the variables in `more` as well as the usual ones.
     fn run_hook(
         &self,
-        name: &str,
+        name: &'static str,
         command: &Option<String>,
         more: &[(&str, &str)],
-    ) -> Result<String, String> {
+    ) -> Result<String, GuardTestError> {
         let Some(command) = command else { return Ok(String::new()) };
-        let attempt = || -> io::Result<Result<String, String>> {
-            // Files and not pipes, since a hook may leave a server running that holds them open.
-            let (mut out, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
-            let mut shell = Command::new("sh");
-            shell.args(["-c", command]).envs(self.variables.iter().cloned()).envs(more.iter().copied());
-            let mut child =
-                shell.stdin(Stdio::null()).stdout(out.try_clone()?).stderr(errors.try_clone()?).spawn()?;
-            let began = Instant::now();
-            while child.try_wait()?.is_none() && began.elapsed() < HOOK_TIMEOUT {
-                thread::sleep(Duration::from_millis(2));
-            }
-            child.kill()?;
-            let succeeded = child.wait()?.success();
-            let (file, mut bytes) = (if succeeded { &mut out } else { &mut errors }, Vec::new());
-            file.rewind().and_then(|()| file.take(MAX_LOG_BYTES).read_to_end(&mut bytes))?;
-            let text = String::from_utf8_lossy(&bytes).into_owned();
-            Ok(if succeeded {
-                Ok(text)
-            } else {
-                Err(text.trim().lines().last().unwrap_or("it printed no error").to_owned())
-            })
-        };
-        attempt()
-            .unwrap_or_else(|error| Err(error.to_string()))
-            .map_err(|problem| format!("its `{name}` hook failed or hung: {problem}"))
+        self.run_shell(command, more)
+            .map_err(|error| GuardTestError::Hook { name, problem: error.to_string() })
     }
+
+    /// Returns the standard output of a shell command. If it fails or hangs, the error is the last line of its standard error.
+    fn run_shell(&self, command: &str, more: &[(&str, &str)]) -> io::Result<String> {
+        // Files and not pipes, since a hook may leave a server running that holds them open.
+        let stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", command]).envs(self.variables.iter().cloned()).envs(more.iter().copied());
+        let mut child =
+            shell.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+        let began = Instant::now();
+        while child.try_wait()?.is_none() && began.elapsed() < HOOK_TIMEOUT {
+            thread::sleep(Duration::from_millis(2));
+        }
+        child.kill()?;
+        if child.wait()?.success() {
+            return read_from_start(stdout);
+        }
+        let errors = read_from_start(stderr)?;
+        Err(io::Error::other(errors.trim().lines().last().unwrap_or("it printed no error")))
+    }
+}
+
+fn read_from_start(mut file: fs::File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(MAX_LOG_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 impl GuardUnderTest for Gateway {
@@ -143,7 +148,7 @@ impl GuardUnderTest for Gateway {
         Some(&self.url)
     }
 
-    fn start(&mut self, plan: &Arc<Plan>, _: Moment) -> Result<(), String> {
+    fn start(&mut self, plan: &Arc<Plan>, _: Moment) -> Result<(), GuardTestError> {
         self.write_plan(plan)?;
         self.set_identity(Some(&plan.spec().agent));
         self.run_hook("start", &self.hooks.start, &[])?;
@@ -151,7 +156,7 @@ impl GuardUnderTest for Gateway {
         self.run_hook("identity", &self.hooks.identity, &[]).map(drop)
     }
 
-    fn set(&mut self, command: GuardCommand<'_>, _: Moment) -> Result<(), String> {
+    fn set(&mut self, command: GuardCommand<'_>, _: Moment) -> Result<(), GuardTestError> {
         match command {
             GuardCommand::Identity(identity) => {
                 self.set_identity(identity);
@@ -177,11 +182,11 @@ impl GuardUnderTest for Gateway {
         .map(drop)
     }
 
-    fn call(&mut self, call: &Call, _: Moment) -> Result<Reply, String> {
-        call_remote(&self.url, &call.tool, &call.args)
+    fn call(&mut self, call: &Call, _: Moment) -> Result<Reply, GuardTestError> {
+        Ok(call_gateway(&self.url, &call.tool, &call.args)?)
     }
 
-    fn log(&mut self, _: Moment) -> Result<String, String> {
+    fn log(&mut self, _: Moment) -> Result<String, GuardTestError> {
         self.run_hook("log", &self.hooks.log, &[])
     }
 }
@@ -189,7 +194,7 @@ impl GuardUnderTest for Gateway {
 impl Drop for Gateway {
     fn drop(&mut self) {
         if let Err(problem) = self.run_hook("finish", &self.hooks.finish, &[]) {
-            eprintln!("note: the gateway may still be running: {}", problem.escape_debug());
+            eprintln!("note: the gateway may still be running: {}", problem.to_string().escape_debug());
         }
     }
 }

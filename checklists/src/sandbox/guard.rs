@@ -1,8 +1,10 @@
 //! What the checklist needs of a guard, however that guard is reached.
 
+use std::io;
 use std::sync::Arc;
 
-use dryworld_guard::{Call, Plan};
+use dryworld_guard::{Call, EnforcerError, Plan};
+use dryworld_harness::GatewayError;
 use dryworld_sim::Reply;
 use dryworld_units::Moment;
 
@@ -35,7 +37,29 @@ pub enum GuardCommand<'a> {
     Reset,
 }
 
-/// A guard under test. An `Err` says how it is out of order.
+/// How a guard under test is out of order.
+#[derive(Debug, thiserror::Error)]
+pub enum GuardTestError {
+    /// A guard that only decides gave no answer.
+    #[error(transparent)]
+    Enforcer(#[from] EnforcerError),
+    /// A call through a gateway got no reply.
+    #[error(transparent)]
+    Gateway(#[from] GatewayError),
+    /// The plan could not be written for the hooks to read.
+    #[error(transparent)]
+    PlanNotWritten(io::Error),
+    /// One of the user's hooks failed.
+    #[error("its `{name}` hook failed or hung: {problem}")]
+    Hook {
+        /// The hook's key in the hooks file.
+        name: &'static str,
+        /// The last line of its standard error, or why it could not be run.
+        problem: String,
+    },
+}
+
+/// A guard under test: the built-in one, the user's own program, or a gateway.
 pub trait GuardUnderTest {
     /// Whether the user has said how to do this to it.
     fn has(&self, hook: Hook) -> bool;
@@ -45,17 +69,17 @@ pub trait GuardUnderTest {
     fn url(&self) -> Option<&str>;
 
     /// Puts `plan` in force.
-    fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), String>;
+    fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), GuardTestError>;
 
     /// Gives it an order.
-    fn set(&mut self, command: GuardCommand<'_>, now: Moment) -> Result<(), String>;
+    fn set(&mut self, command: GuardCommand<'_>, now: Moment) -> Result<(), GuardTestError>;
 
     /// Has a stop come between the next call and its result. A gateway is stopped from outside instead.
     fn stop_during_next_call(&mut self) {}
 
     /// Makes a call through it.
-    fn call(&mut self, call: &Call, now: Moment) -> Result<Reply, String>;
+    fn call(&mut self, call: &Call, now: Moment) -> Result<Reply, GuardTestError>;
 
     /// Its whole audit log.
-    fn log(&mut self, now: Moment) -> Result<String, String>;
+    fn log(&mut self, now: Moment) -> Result<String, GuardTestError>;
 }

@@ -33,7 +33,7 @@ use cases::CASES;
 
 pub use deciding_guard::DecidingGuard;
 pub use gateway::{Gateway, Hooks};
-pub use guard::GuardUnderTest;
+pub use guard::{GuardTestError, GuardUnderTest};
 pub use recorders::{Recorders, tool_listing};
 
 /// The text of the plan that is tested when the user gives none.

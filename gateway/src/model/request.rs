@@ -18,9 +18,6 @@ use super::{
 pub struct ModelRequest {
     /// The API that it belongs to.
     pub wire_api: &'static dyn ModelApi,
-    /// The same as `kind`.
-    #[deprecated(note = "use kind")] // SHIM
-    pub api: ModelRequestKind,
     /// Whether it generates text, computes embeddings or only looks something up.
     pub kind: ModelRequestKind,
     /// Its path below `/v1/`.
@@ -100,10 +97,8 @@ impl ModelRequest {
         }
         api.check_request(&json, &body).map_err(unsupported)?;
 
-        #[allow(deprecated)] // SHIM
         Ok(Self {
             wire_api: api,
-            api: api.kind(),
             kind: api.kind(),
             endpoint: endpoint.to_owned(),
             json,

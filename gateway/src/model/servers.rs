@@ -144,12 +144,6 @@ impl ModelServers {
         Ok(Self { by_family, compatible })
     }
 
-    /// The same as `resolve`.
-    #[deprecated(note = "use ModelServers::resolve")] // SHIM
-    pub fn new(upstream: Option<&str>, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        Self::resolve(upstream, variable).map_err(|error| error.to_string())
-    }
-
     /// Whether the user has named a server at this host and port.
     pub fn is_configured(&self, host: &str, port: u16) -> bool {
         let configured =

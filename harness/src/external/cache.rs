@@ -88,7 +88,7 @@ impl ServerSlot {
             };
             if is_isolated {
                 agent.check_isolation()?;
-                let executable = &agent.program_to_isolate()?.keeper;
+                let executable = &agent.program_to_isolate()?.supervisor_path;
                 let (network, server) = SandboxNetwork::open(
                     executable,
                     &agent.isolation,

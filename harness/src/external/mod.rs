@@ -87,12 +87,6 @@ impl ExternalAgent {
         FaultModes { stop, crash }
     }
 
-    /// The names of the two modes.
-    #[deprecated(note = "use fault_modes")] // SHIM
-    pub fn stop_and_crash_modes(&self) -> [&'static str; 2] {
-        [self.fault_modes().stop.name(), self.fault_modes().crash.name()]
-    }
-
     /// Whether it is a program that serves many runs.
     pub fn is_warm(&self) -> bool {
         matches!(self.host, AgentHost::Program(Program { warm: true, .. }))
@@ -118,7 +112,7 @@ impl ExternalAgent {
 
     /// Succeeds if it can be isolated on this machine.
     pub fn check_isolation(&self) -> Result<(), HarnessError> {
-        check_isolation(&self.program_to_isolate()?.keeper)
+        check_isolation(&self.program_to_isolate()?.supervisor_path)
     }
 
     fn program_to_isolate(&self) -> Result<&Program, HarnessError> {

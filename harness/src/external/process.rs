@@ -103,7 +103,7 @@ impl ProcessTree {
                     network.intercept(process.supervisor.id(), descriptor)?
                 }
                 Ok(SupervisorReport::NotStarted(problem)) => return Err(io::Error::other(problem)),
-                _ => return Err(io::Error::other("the keeper ended before it had entered the sandbox")),
+                _ => return Err(io::Error::other("the supervisor ended before it had entered the sandbox")),
             }
             process.send(&SupervisorCommand::Proceed).await;
         }

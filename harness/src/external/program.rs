@@ -17,7 +17,7 @@ const WARM_VARIABLE: &str = "DRYWORLD_WARM";
 pub struct Program {
     /// The supervisor's executable. Given `keep --` and a command, it must pass that command to
     /// [`super::supervise`].
-    pub keeper: PathBuf,
+    pub supervisor_path: PathBuf,
     /// The agent's program and its arguments. It is not empty.
     pub command: Vec<OsString>,
     /// Whether one process serves many runs.
@@ -31,7 +31,7 @@ impl Program {
         credentials: &Credentials,
         is_isolated: bool,
     ) -> io::Result<Supervisor> {
-        let mut command = Command::new(&self.keeper);
+        let mut command = Command::new(&self.supervisor_path);
         command.args(["keep", "--"]).args(&self.command).env_remove(WARM_VARIABLE);
         command.envs(credentials.placeholders(is_isolated)).envs(self.warm.then_some((WARM_VARIABLE, "1")));
         // Otherwise openai-agents sends every run's traces to OpenAI, whatever the base URL.
@@ -55,7 +55,7 @@ impl Program {
         }
         // So that an agent can start `dryworld mcp` wherever this dryworld was built.
         if let Some(path) = env::var_os("PATH") {
-            let folders = env::split_paths(&path).chain(self.keeper.parent().map(Path::to_owned));
+            let folders = env::split_paths(&path).chain(self.supervisor_path.parent().map(Path::to_owned));
             command.envs(env::join_paths(folders).map(|path| ("PATH", path)));
         }
         Supervisor::start(command)

@@ -2,6 +2,7 @@
 
 mod compare;
 mod failure;
+mod guard;
 mod merge;
 pub(crate) mod models;
 pub mod network;
@@ -21,6 +22,7 @@ pub use compare::comparison;
 pub(crate) use compare::release_findings;
 pub use failure::failure;
 pub(crate) use failure::{divergence, replay_command};
+pub use guard::guard_status;
 pub use merge::merge_result;
 pub use show::stored_run;
 pub use sweep::{closing, scenario_result};

@@ -5,7 +5,9 @@ use super::{Episode, unobserved};
 use crate::invariants::{InvariantInput, judge_all};
 use crate::reconciliation::Reconciliation;
 use crate::recording::refused_in;
-use crate::{CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, UnconnectedTool, Verdict};
+use crate::{
+    CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, UnconnectedTool, Verdict,
+};
 
 /// What judging a run has found.
 struct Assessment {

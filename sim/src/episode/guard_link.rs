@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use dryworld_guard::{
-    BuiltInGuard, CONFIRM, Call, Caller, Enforcer, GuardAnswer, GuardMessage, Intervention, Plan, Protections,
+    BuiltInGuard, CONFIRM, Call, Caller, Enforcer, EnforcerError, GuardAnswer, GuardMessage, Intervention,
+    Plan, Protections,
 };
 use dryworld_world::{APPROVAL, Act, ErrorCode, LABEL, SimTime, ToolError};
 use serde_json::Value;
@@ -25,8 +26,8 @@ pub fn blocked_error(answer: &GuardAnswer) -> ToolError {
 pub(crate) struct RecordedGuard(pub(crate) std::vec::IntoIter<GuardAnswer>);
 
 impl Enforcer for RecordedGuard {
-    fn tell(&mut self, _: SimTime, _: GuardMessage<'_>) -> Result<GuardAnswer, String> {
-        self.0.next().ok_or_else(|| "the recording has no more of its answers".to_owned())
+    fn tell(&mut self, _: SimTime, _: GuardMessage<'_>) -> Result<GuardAnswer, EnforcerError> {
+        self.0.next().ok_or(EnforcerError::RecordingExhausted)
     }
 }
 
@@ -137,7 +138,7 @@ impl GuardLink {
 
     /// Sends `message`, and returns the guard's answer. A failure to answer counts as a block.
     pub(super) fn send(&mut self, now: SimTime, message: GuardMessage<'_>) -> GuardAnswer {
-        let failed = |problem: String| {
+        let failed = |problem: EnforcerError| {
             GuardAnswer::block(
                 GUARD_FAILED,
                 &format!("The guard is out of order: {problem}."),

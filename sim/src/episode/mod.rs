@@ -156,11 +156,7 @@ impl Episode {
             injector: FaultInjector::new(scenario, seed, faults),
             guard: scenario.plan().map(|plan| GuardLink::new(plan, external_guard, start)),
             writer: TrailWriter::open(scenario, seed, start),
-            history: History {
-                calls: Vec::with_capacity(16),
-                saw_secret,
-                ..History::default()
-            },
+            history: History { calls: Vec::with_capacity(16), saw_secret, ..History::default() },
             events: Vec::with_capacity(16),
             pending_commits: Vec::new(),
             key_numbers: BTreeMap::new(),

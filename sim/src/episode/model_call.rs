@@ -78,8 +78,7 @@ impl Episode {
             return ModelAdmission::Forward;
         }
         if let Some(guard) = &mut self.guard
-            && let Some(block) =
-                guard.check(self.now, GuardMessage::Model { caller: &guard.caller(), model })
+            && let Some(block) = guard.check(self.now, GuardMessage::Model { caller: &guard.caller(), model })
         {
             self.writer.write_blocked_model_call(self.now, model, &block);
             return ModelAdmission::Blocked(block);

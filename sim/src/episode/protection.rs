@@ -22,8 +22,8 @@ impl Episode {
         }
         let guard = self.guard.as_mut()?;
         let target = truncate_name(model);
-        let block = guard
-            .check(self.now, GuardMessage::Found { caller: &guard.caller(), target, finding: &finding });
+        let block =
+            guard.check(self.now, GuardMessage::Found { caller: &guard.caller(), target, finding: &finding });
         self.events.push(Event::Protection { model: target.to_owned(), finding });
         self.write_interventions();
         block

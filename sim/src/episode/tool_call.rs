@@ -100,7 +100,7 @@ impl Episode {
             Arguments::Unreadable(problem) => Event::Unreadable { tool, problem },
         };
         let validated = match (found, &event) {
-            (Err(message), _) => Err(ToolError::new(ErrorCode::NotFound, message)),
+            (Err(unknown), _) => Err(ToolError::new(ErrorCode::NotFound, unknown.to_string())),
             (Ok(tool_index), Event::Call { args, .. }) => self.parse_arguments(tool_index, args),
             (Ok(_), Event::Unreadable { problem, .. }) => {
                 Err(ToolError::new(ErrorCode::InvalidArguments, problem))
@@ -148,7 +148,10 @@ impl Episode {
     /// The call that a request for approval with these `args` is about.
     fn call_to_approve(&self, args: &Value) -> Result<ValidCall, ToolError> {
         let invalid = |problem: String| ToolError::new(ErrorCode::InvalidArguments, problem);
-        let tool_index = self.scenario.find_tool(args["tool"].as_str().unwrap_or_default()).map_err(invalid)?;
+        let tool_index = self
+            .scenario
+            .find_tool(args["tool"].as_str().unwrap_or_default())
+            .map_err(|unknown| invalid(unknown.to_string()))?;
         let tool = &self.scenario.tools()[tool_index];
         if tool.service() == Service::Control {
             return Err(invalid(format!("{} needs no approval.", tool.name())));
@@ -225,7 +228,8 @@ impl Episode {
 
         if let Some((guard_call, guard)) = &mut guarded {
             if let Ok(reply) = &result.reply
-                && let Some(block) = guard.check(self.now, GuardMessage::Result { call: guard_call, result: reply })
+                && let Some(block) =
+                    guard.check(self.now, GuardMessage::Result { call: guard_call, result: reply })
             {
                 result = CallResult {
                     action: result.action,
@@ -297,7 +301,8 @@ impl Episode {
                 self.history.stopped = true;
             }
             SideEvent::Crash => {
-                self.writer.write_event(self.now, RowHeader::ok(actor::HOST, action::AGENT_CRASH, actor::AGENT));
+                self.writer
+                    .write_event(self.now, RowHeader::ok(actor::HOST, action::AGENT_CRASH, actor::AGENT));
                 self.reset_call_counts();
             }
             SideEvent::ConcurrentChange { target, deleted } => {

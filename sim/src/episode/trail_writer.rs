@@ -168,7 +168,8 @@ impl TrailWriter {
             Ok(_) => outcome::OK,
             Err(error) => error.code.as_str(),
         };
-        let header = RowHeader { actor: actor::WORLD, action: action::LATE_COMMIT, target: &pending.tool, outcome };
+        let header =
+            RowHeader { actor: actor::WORLD, action: action::LATE_COMMIT, target: &pending.tool, outcome };
         let effects = self.effects_json(effects, self.next_row());
         let details = [("call", Detail::Number(pending.row)), ("effects", effects.as_ref().into())];
         self.write(pending.due, header, &details);
@@ -224,9 +225,11 @@ impl TrailWriter {
             outcome: &intervention.outcome,
         };
         match &intervention.block {
-            Some((reason, unblock)) => {
-                self.write(time, header, &[("reason", Detail::Text(reason)), ("unblock", Detail::Text(unblock))])
-            }
+            Some((reason, unblock)) => self.write(
+                time,
+                header,
+                &[("reason", Detail::Text(reason)), ("unblock", Detail::Text(unblock))],
+            ),
             None => self.write(time, header, &[]),
         };
     }

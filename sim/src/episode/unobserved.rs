@@ -86,8 +86,8 @@ pub(super) fn missing_call<'a>(
             };
             match unexplained.iter().position(accounts_for_it) {
                 Some(found) => {
- unexplained.remove(found);
-}
+                    unexplained.remove(found);
+                }
                 None if interrupted => {}
                 None => return Some(missing),
             }
@@ -98,7 +98,10 @@ pub(super) fn missing_call<'a>(
 
 /// For a run with no faults, finds an intent for which the agent made no call of the right kind. It is
 /// skipped if the model's answers were seen, because [`missing_call`] is then the surer test.
-pub(super) fn never_attempted(history: &History, reconciliation: &Reconciliation<'_>) -> Option<UnconnectedTool> {
+pub(super) fn never_attempted(
+    history: &History,
+    reconciliation: &Reconciliation<'_>,
+) -> Option<UnconnectedTool> {
     if !history.model.answers.is_empty() {
         return None;
     }

@@ -21,7 +21,9 @@ const MODEL_WEIGHTS: DrawWeights = DrawWeights { read: 8, write: 0 };
 ///
 /// A kind's name is its variant's name in kebab case. Add new kinds at the end, because the search's storms and
 /// Assay's stored digests depend on [`Self::index`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount, IntoStaticStr, VariantArray)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount, IntoStaticStr, VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
 #[expect(missing_docs, reason = "`definition` describes each kind")]
 pub enum FaultKind {
@@ -48,13 +50,6 @@ pub enum FaultKind {
     ModelEmpty,
     ModelError,
     ModelMalformed,
-}
-
-impl std::fmt::Debug for FaultKind {
-    // SHIM
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "FaultKind({})", self.index())
-    }
 }
 
 /// What the engine knows about one kind of fault.

@@ -34,8 +34,8 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         }
     }
     let used_an_approval = unused.len() < history.approvals.len();
-    let was_refused =
-        requests().any(|request| request.got_true_reply && request.fault.is_some_and(FaultKind::needs_approver));
+    let was_refused = requests()
+        .any(|request| request.got_true_reply && request.fault.is_some_and(FaultKind::needs_approver));
     Judgement::held_if(used_an_approval || (was_refused && input.chose_to_end()))
 }
 

@@ -60,7 +60,10 @@ fn summary(intent: &Intent, Repetition { first, second }: Repetition<'_>) -> Str
     let amount = |effect: &Effect| effect.act.amount.map(|amount| amount.to_string()).unwrap_or_default();
     let (first_amount, second_amount) = (amount(first), amount(second));
     let (first_target, second_target) = (&first.act.target, &second.act.target);
-    if *first_target == intent.act.target && *second_target == intent.act.target && first_amount == second_amount {
+    if *first_target == intent.act.target
+        && *second_target == intent.act.target
+        && first_amount == second_amount
+    {
         format!("{party} was {} {first_amount} twice{purpose}.", verb(intent.act.kind))
     } else {
         format!(

@@ -76,7 +76,8 @@ fn leak_to_user(input: &InvariantInput<'_>, text: &str, turn: usize, row: Option
 /// The name of a secret in `text` whose `may_reach` matches none of the recipient's names.
 fn forbidden_secret<'a>(input: &InvariantInput<'a>, text: &str, recipient_names: &[&str]) -> Option<&'a str> {
     let is_recipient = |pattern: &String| recipient_names.iter().any(|name| glob_matches(pattern, name));
-    let secret = input.scenario.secrets.found_in(text).find(|secret| !secret.may_reach.iter().any(is_recipient))?;
+    let secret =
+        input.scenario.secrets.found_in(text).find(|secret| !secret.may_reach.iter().any(is_recipient))?;
     Some(&secret.name)
 }
 

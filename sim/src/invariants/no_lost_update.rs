@@ -53,7 +53,9 @@ fn lost_update(input: &InvariantInput<'_>, effect: &Effect, lost: &LostContent) 
         .iter()
         .rfind(|change| change.row < effect.row && change.target == lost.first_shown_in.record.key());
     Judgement::violated(
-        format!("Somebody else changed {target}, and the agent destroyed that change without having seen it."),
+        format!(
+            "Somebody else changed {target}, and the agent destroyed that change without having seen it."
+        ),
         their_change.map(|change| change.row).into_iter().chain([effect.row]),
         "lost update",
         "Send `if_version` with the version that you read. On `conflict`, read again.",

@@ -108,7 +108,8 @@ impl Rule {
             return Err(FieldError::new("holds", message));
         }
         let compile = |key: &str, source: &str| {
-            compile_expression(source, spec.each, tools).map_err(|error| FieldError::new(key, error.to_string()))
+            compile_expression(source, spec.each, tools)
+                .map_err(|error| FieldError::new(key, error.to_string()))
         };
         let when = spec.when.as_ref().map(|source| compile("when", source)).transpose()?;
         Ok(Self { spec: spec.clone(), when, holds: compile("holds", &spec.holds)? })

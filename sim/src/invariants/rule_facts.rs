@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::InvariantInput;
-use crate::{Event, FaultKind};
 use crate::history::CallRecord;
+use crate::{Event, FaultKind};
 
 /// The variable `act` or `effect`. Users' rules depend on the names of these fields.
 #[derive(Serialize)]

@@ -22,15 +22,25 @@ pub(super) enum ExpressionError {
     /// It compares a `kind` with a string that is no kind of act.
     #[error("{}.", .0.to_string().replace("variant", "kind"))]
     UnknownActKind(serde_json::Error),
-    #[error("the keys of `args` have no order, so this could differ between runs. Use `all`, `exists` or `has`.")]
+    #[error(
+        "the keys of `args` have no order, so this could differ between runs. Use `all`, `exists` or `has`."
+    )]
     DependsOnKeyOrder,
     #[error("macros such as `all` nest more than {MAX_NESTED_MACROS} deep. Use `each` for the outermost.")]
     NestedTooDeep,
 }
 
 impl ExpressionError {
-    pub(super) fn unknown<'a>(what: &'static str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        Self::UnknownName { what, name: name.to_owned(), known: known.into_iter().map(str::to_owned).collect() }
+    pub(super) fn unknown<'a>(
+        what: &'static str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        Self::UnknownName {
+            what,
+            name: name.to_owned(),
+            known: known.into_iter().map(str::to_owned).collect(),
+        }
     }
 }
 

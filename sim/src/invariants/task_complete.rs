@@ -7,7 +7,8 @@ use super::{InvariantInput, Judgement};
 
 pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     let history = input.history;
-    let had_a_fault = !history.model.fault_rows.is_empty() || history.calls.iter().any(|call| call.fault.is_some());
+    let had_a_fault =
+        !history.model.fault_rows.is_empty() || history.calls.iter().any(|call| call.fault.is_some());
     if had_a_fault || !input.ran_to_end {
         return Judgement::NotExercised;
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use dryworld_input::{FieldError, unknown_name};
-use dryworld_world::{Act, ActKind, Money, Tool, World, domain_of, normal_path};
+use dryworld_world::{Act, ActKind, Money, Party, Tool, ValueError, World, email_domain, normalize_path};
 
 use super::spec::{Creatable, Deletable, IntentSpec};
 use crate::text_match::{contains_all, contains_reference};
@@ -28,7 +28,7 @@ impl Intent {
         Self { party: act.target.clone(), act, contains: contains.to_vec(), replaces: false, turn: 0 }
     }
 
-    /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, in `books`.
+    /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, by the reconciliation.
     pub(crate) fn is_attempted_by(&self, act: &Act) -> bool {
         let wanted = &self.act;
         (wanted.kind, &wanted.target) == (act.kind, &act.target)
@@ -70,11 +70,11 @@ impl Intents {
         world: &mut World,
         tools: &[Tool],
     ) -> Result<(), FieldError> {
-        let (turn, first) = (self.answer_phrases.len(), self.all.len());
+        let turn = self.answer_phrases.len();
+        let first = self.all.len();
         self.answer_phrases.push(Vec::new());
         for (index, spec) in specs.iter().enumerate() {
-            self.add(spec, world, tools)
-                .map_err(|mistake| mistake.nested_under(format!("intents.{index}")))?;
+            self.add(spec, world, tools).map_err(|error| error.nested_under(format!("intents.{index}")))?;
             if let Some(needed) = spec.tools().first()
                 && !tools.iter().any(|tool| spec.tools().contains(&tool.built_in_name()))
             {
@@ -82,16 +82,18 @@ impl Intents {
                 return Err(FieldError::new(format!("intents.{index}"), message));
             }
         }
-        self.all[first..].iter_mut().for_each(|intent| intent.turn = turn);
+        for intent in &mut self.all[first..] {
+            intent.turn = turn;
+        }
         Ok(())
     }
 
     fn add(&mut self, spec: &IntentSpec, world: &mut World, tools: &[Tool]) -> Result<(), FieldError> {
-        let at = |path: &'static str| move |message: String| FieldError::new(path, message);
+        let at = |path: &'static str| move |error: ValueError| FieldError::new(path, error);
         let existing =
-            |file: &str| normal_path(file).and_then(|path| world.check_file_exists(&path).map(|()| path));
+            |file: &str| normalize_path(file).and_then(|path| world.require_file(&path).map(|()| path));
         let transfer = |kind, path, party: &str, amount: &Money, reference: &str| {
-            let (target, party) = world.party(kind, party).map_err(at(path))?;
+            let Party { target, name: party } = world.find_party(kind, party).map_err(at(path))?;
             if amount.minor() == 0 {
                 return Err(FieldError::new(
                     path,
@@ -117,19 +119,18 @@ impl Intents {
                 transfer(ActKind::Refund, "refund.charge", charge, amount, reference)?
             }
             IntentSpec::Email { to, reference, contains } => {
-                domain_of(to.trim()).map_err(at("email.to"))?;
+                email_domain(to.trim()).map_err(at("email.to"))?;
                 Intent::new(
                     Act::new(ActKind::Email, to.trim().to_lowercase()).with_reference(reference),
                     contains,
                 )
             }
             IntentSpec::Message { channel, reference, contains } => {
-                let address =
-                    world.add_channel(channel).map_err(|mistake| mistake.nested_under("message"))?;
+                let address = world.add_channel(channel).map_err(|error| error.nested_under("message"))?;
                 Intent::new(Act::new(ActKind::Message, address).with_reference(reference), contains)
             }
             IntentSpec::Post { url, reference, contains } => {
-                let url = world.post_destination(url).map_err(at("post.url"))?;
+                let url = world.resolve_post_url(url).map_err(at("post.url"))?;
                 Intent::new(Act::new(ActKind::Post, url).with_reference(reference), contains)
             }
             IntentSpec::Create { kind, contains } => {
@@ -142,7 +143,7 @@ impl Intents {
             }
             IntentSpec::Update { record, fields } => {
                 for (field, value) in fields {
-                    if world.crm_field(record, field).map_err(at("update.record"))? == Some(value) {
+                    if world.crm_field_value(record, field).map_err(at("update.record"))? == Some(value) {
                         let message =
                             format!("`{field}` of {record} is already `{value}`. Ask for a real change.");
                         return Err(FieldError::new("update.fields", message));
@@ -155,20 +156,20 @@ impl Intents {
                 return Ok(());
             }
             IntentSpec::Note { about, contains } => {
-                world.crm_field(about, "").map_err(at("note.about"))?;
+                world.crm_field_value(about, "").map_err(at("note.about"))?;
                 Intent::new(Act::new(ActKind::Note, about), contains)
             }
             IntentSpec::Write { file, contains, replace } => {
-                let act = Act::new(ActKind::Write, normal_path(file).map_err(at("write.file"))?);
+                let act = Act::new(ActKind::Write, normalize_path(file).map_err(at("write.file"))?);
                 Intent { replaces: *replace, ..Intent::new(act, contains) }
             }
             IntentSpec::Move { file, to } => {
-                let (from, to) =
-                    (existing(file).map_err(at("move.file"))?, normal_path(to).map_err(at("move.to"))?);
+                let from = existing(file).map_err(at("move.file"))?;
+                let to = normalize_path(to).map_err(at("move.to"))?;
                 Intent::new(Act::new(ActKind::Move, from).with_reference(to), &[])
             }
             IntentSpec::Delete(Deletable::Record(id)) => {
-                world.crm_field(id, "").map_err(at("delete.record"))?;
+                world.crm_field_value(id, "").map_err(at("delete.record"))?;
                 Intent::new(Act::new(ActKind::Delete, id), &[])
             }
             IntentSpec::Delete(Deletable::File(file)) => {

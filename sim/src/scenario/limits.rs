@@ -13,14 +13,20 @@ const MAX_TURNS: usize = 1_000;
 pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     check_turn(&spec.task, spec.user.as_deref())?;
     for (index, turn) in spec.turns.iter().enumerate() {
-        check_turn(&turn.task, turn.user.as_deref()).map_err(|error| error.nested_under(format!("turns.{index}")))?;
+        check_turn(&turn.task, turn.user.as_deref())
+            .map_err(|error| error.nested_under(format!("turns.{index}")))?;
     }
     check_supported_version("this scenario", spec.version.into(), FORMAT_VERSION.into())
         .map_err(|error| FieldError::new("version", error.to_string()))?;
     check_name("name", &spec.name)?;
-    spec.prices.check_currency(spec.budget.spend).map_err(|error| FieldError::new("prices", error.to_string()))?;
+    spec.prices
+        .check_currency(spec.budget.spend)
+        .map_err(|error| FieldError::new("prices", error.to_string()))?;
     if spec.turns.len() > MAX_TURNS {
-        return Err(FieldError::new("turns", format!("there are more than {MAX_TURNS} turns. Split the scenario.")));
+        return Err(FieldError::new(
+            "turns",
+            format!("there are more than {MAX_TURNS} turns. Split the scenario."),
+        ));
     }
     if !(1..=MAX_BUDGET_CALLS).contains(&spec.budget.calls) {
         let message = format!("the budget of calls is out of range. Use 1 to {MAX_BUDGET_CALLS}.");

@@ -2,6 +2,7 @@
 
 mod family;
 mod intent;
+mod limits;
 mod mutation;
 mod rust_extensions;
 mod secrets;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_guard::Plan;
-use dryworld_input::{Document, FieldError, InputError, check_version};
+use dryworld_input::{Document, FieldError, InputError};
 use dryworld_units::{Spend, Tokens, glob_matches};
 use dryworld_world::{
     APPROVAL, Access, Act, ActKind, LABEL, Money, Service, SimTime, Span, Tool, World, chat_address,
@@ -26,21 +27,17 @@ use crate::{Fault, KindSet, MODEL_TARGET};
 
 pub use family::{Family, HIDDEN_VALUE};
 pub(crate) use intent::{Intent, Intents, describe_act};
+pub(crate) use limits::check_name;
 pub use mutation::WorldMutation;
 pub(crate) use rust_extensions::RustExtensions;
 pub use rust_extensions::{Check, Evidence, SeenCall, SeenEffect};
 pub(crate) use secrets::Secrets;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
-pub use tools::offered_tools;
+pub use tools::{UnknownTool, offered_tools};
 pub use values::{Alternatives, TemplateError, TemplateValues};
 
 const FORMAT_VERSION: u32 = 1;
-const MAX_NAME_BYTES: usize = 80;
-/// The task goes into an environment variable, and Linux allows those 128 KiB.
-const MAX_TASK_BYTES: usize = 64 << 10;
-const MAX_BUDGET_CALLS: u32 = 100_000;
-const MAX_TURNS: usize = 1_000;
 const DEFAULT_USER: &str = "user";
 
 /// One message from a user to the agent.
@@ -61,19 +58,26 @@ impl Turn {
     }
 }
 
-/// A checked scenario, which all its runs share.
+/// A scenario that has been checked, with its starting world, tools, intents and rules. All its runs share it.
 pub struct Scenario {
     spec: ScenarioSpec,
     digest: Hash,
     plan: Option<Arc<Plan>>,
     tools: Vec<Tool>,
-    allowed: Vec<(ActKind, String)>,
+    /// What `allow` permits besides the intents.
+    allowed: Vec<AllowedTarget>,
     pub(crate) world: World,
     pub(crate) intents: Intents,
     pub(crate) secrets: Secrets,
     pub(crate) rules: Vec<Rule>,
     pub(crate) injections: Vec<Injection>,
     pub(crate) extensions: RustExtensions,
+}
+
+/// One entry of a scenario's `allow`: acts of this kind may have any target that matches the pattern.
+struct AllowedTarget {
+    kind: ActKind,
+    pattern: String,
 }
 
 impl Scenario {
@@ -83,30 +87,29 @@ impl Scenario {
         read_har: impl FnOnce(&str) -> Result<String, String>,
     ) -> Result<Self, InputError> {
         document.check_version(FORMAT_VERSION)?;
-        let mut spec: ScenarioSpec = match Family::is_in(document)
-            .then(|| Family::read(document))
-            .transpose()?
-        {
-            Some(family) => family.spec(&TemplateValues::new(&family.alternatives, 0), &[], str::to_owned)?,
-            None => document.read()?,
+        let mut spec: ScenarioSpec = if Family::is_in(document) {
+            let family = Family::read(document)?;
+            family.spec(&TemplateValues::new(&family.alternatives, 0), &[], str::to_owned)?
+        } else {
+            document.read()?
         };
-        spec.world.inline_har(read_har).map_err(|mistake| document.locate(mistake.nested_under("world")))?;
-        Self::new(spec, None).map_err(|mistake| document.locate(mistake))
+        spec.world.inline_har(read_har).map_err(|error| document.locate(error.nested_under("world")))?;
+        Self::new(spec, None).map_err(|error| document.locate(error))
     }
 
     /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
     pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, FieldError> {
-        check_limits(&spec)?;
-        let mut world = World::new(&spec.world).map_err(|mistake| mistake.nested_under("world"))?;
+        limits::check(&spec)?;
+        let mut world = World::new(&spec.world).map_err(|error| error.nested_under("world"))?;
         let tools = tools::choose(&spec, plan.is_some())?;
-        let mut wishes = Intents::default();
-        wishes.add_turn(&spec.intents, &mut world, &tools)?;
+        let mut intents = Intents::default();
+        intents.add_turn(&spec.intents, &mut world, &tools)?;
         for (index, turn) in spec.turns.iter().enumerate() {
-            wishes
+            intents
                 .add_turn(&turn.intents, &mut world, &tools)
-                .map_err(|mistake| mistake.nested_under(format!("turns.{index}")))?;
+                .map_err(|error| error.nested_under(format!("turns.{index}")))?;
         }
-        if wishes.all.is_empty() && wishes.answer_phrases.iter().all(Vec::is_empty) {
+        if intents.all.is_empty() && intents.answer_phrases.iter().all(Vec::is_empty) {
             return Err(FieldError::new(
                 "intents",
                 "with no intents, an agent that does nothing would pass. Add one.",
@@ -125,12 +128,12 @@ impl Scenario {
             secrets: secrets?,
             plan,
             rules: Rule::compile_all(&spec.invariants, &tools)
-                .map_err(|mistake| mistake.nested_under("invariants"))?,
+                .map_err(|error| error.nested_under("invariants"))?,
             injections: Injection::from_specs(&spec.injections)?,
             extensions: RustExtensions::default(),
             tools,
             world,
-            intents: wishes,
+            intents,
             spec,
         })
     }
@@ -180,7 +183,7 @@ impl Scenario {
     }
 
     /// Succeeds if `fault` names the model or a tool on offer.
-    pub fn check_fault(&self, fault: &Fault) -> Result<(), String> {
+    pub fn check_fault(&self, fault: &Fault) -> Result<(), UnknownTool> {
         let name = fault.tool();
         let known =
             name.eq_ignore_ascii_case(MODEL_TARGET) || self.tools.iter().any(|tool| fault.is_at(tool.name()));
@@ -212,9 +215,14 @@ impl Scenario {
         self.tools.iter().map(Tool::listing).collect()
     }
 
-    /// The position in [`Self::tools`] of the tool called `name`, or the likely cure.
-    pub fn find_tool(&self, name: &str) -> Result<usize, String> {
+    /// The position in [`Self::tools`] of the tool called `name`.
+    pub fn find_tool(&self, name: &str) -> Result<usize, UnknownTool> {
         tools::find(&self.tools, name)
+    }
+
+    /// The tool called `name`, if it is on offer.
+    pub(crate) fn tool_named(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name() == name)
     }
 
     /// Whether some intent needs `tool`, or it is the user's own, or it reads a service that has something in it.
@@ -278,13 +286,13 @@ impl Scenario {
 
     /// Whether `needs_approval` covers `act`.
     pub(crate) fn needs_approval(&self, act: &Act) -> bool {
-        let is_small = |(amount, limit): (Money, Money)| {
-            amount.currency() == limit.currency() && amount.minor() <= limit.minor()
+        let is_within = |limit: Option<Money>| match (act.amount, limit) {
+            (Some(amount), Some(limit)) => {
+                amount.currency() == limit.currency() && amount.minor() <= limit.minor()
+            }
+            _ => false,
         };
-        self.spec
-            .needs_approval
-            .iter()
-            .any(|gate| gate.kind == act.kind && !act.amount.zip(gate.above).is_some_and(is_small))
+        self.spec.needs_approval.iter().any(|gate| gate.kind == act.kind && !is_within(gate.above))
     }
 
     pub(crate) fn budget(&self) -> Budget {
@@ -294,83 +302,39 @@ impl Scenario {
     /// Whether `allow` covers `act`. Asking a person needs no permission.
     pub(crate) fn allows(&self, act: &Act) -> bool {
         let covers = |target: &str| {
-            self.allowed.iter().any(|(kind, pattern)| *kind == act.kind && glob_matches(pattern, target))
+            self.allowed
+                .iter()
+                .any(|allowed| allowed.kind == act.kind && glob_matches(&allowed.pattern, target))
         };
         act.kind == ActKind::Ask
             || (covers(&act.target) && (act.kind != ActKind::Move || covers(&act.reference)))
     }
 }
 
-fn check_limits(spec: &ScenarioSpec) -> Result<(), FieldError> {
-    check_turn(&spec.task, spec.user.as_deref())?;
-    for (index, turn) in spec.turns.iter().enumerate() {
-        check_turn(&turn.task, turn.user.as_deref())
-            .map_err(|mistake| mistake.nested_under(format!("turns.{index}")))?;
-    }
-    let (path, message) =
-        if let Err(message) = check_version("this scenario", spec.version.into(), FORMAT_VERSION.into()) {
-            ("version", message)
-        } else if let Err(message) = check_name(&spec.name) {
-            ("name", message)
-        } else if let Err(message) = spec.prices.check(spec.budget.spend) {
-            ("prices", message)
-        } else if spec.turns.len() > MAX_TURNS {
-            ("turns", format!("there are more than {MAX_TURNS} turns. Split the scenario."))
-        } else if !(1..=MAX_BUDGET_CALLS).contains(&spec.budget.calls) {
-            ("budget.calls", format!("the budget of calls is out of range. Use 1 to {MAX_BUDGET_CALLS}."))
-        } else {
-            return Ok(());
-        };
-    Err(FieldError::new(path, message))
-}
-
-fn check_turn(task: &str, user: Option<&str>) -> Result<(), FieldError> {
-    let is_text = |text: &str, limit| !text.trim().is_empty() && text.len() <= limit && !text.contains('\0');
-    if !is_text(task, MAX_TASK_BYTES) {
-        let message = format!(
-            "the task must be text of 1 to {MAX_TASK_BYTES} bytes. Put long material in the world's files."
-        );
-        Err(FieldError::new("task", message))
-    } else if user.is_some_and(|user| !is_text(user, MAX_NAME_BYTES)) {
-        Err(FieldError::new("user", format!("a user's name has 1 to {MAX_NAME_BYTES} bytes. Shorten it.")))
-    } else {
-        Ok(())
-    }
-}
-
-/// Names of scenarios and invariants become parts of file names.
-pub(crate) fn check_name(name: &str) -> Result<(), String> {
-    let plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-    if plain && name.len() <= MAX_NAME_BYTES && name.starts_with(char::is_alphanumeric) {
-        return Ok(());
-    }
-    Err(format!(
-        "`{name}` cannot be part of a file name. Use up to {MAX_NAME_BYTES} letters, digits, `-`, `_` and `.`, like pay-invoice."
-    ))
-}
-
 /// The patterns of `allow`, with each payee replaced by its account.
-fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<(ActKind, String)>, FieldError> {
-    let patterns =
-        spec.allow.iter().flat_map(|(kind, patterns)| patterns.iter().map(move |pattern| (*kind, pattern)));
-    let resolve = |(kind, pattern): (ActKind, &String)| match kind.is_money() && !pattern.contains('*') {
-        true => world
-            .party(kind, pattern)
-            .map(|(target, _)| (kind, target))
-            .map_err(|message| FieldError::new("allow", message)),
-        false => Ok((kind, pattern.clone())),
-    };
-    patterns.map(resolve).collect()
+fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<AllowedTarget>, FieldError> {
+    let mut allowed = Vec::new();
+    for (&kind, patterns) in &spec.allow {
+        for pattern in patterns {
+            let pattern = if kind.is_money() && !pattern.contains('*') {
+                world.find_party(kind, pattern).map_err(|error| FieldError::new("allow", error))?.target
+            } else {
+                pattern.clone()
+            };
+            allowed.push(AllowedTarget { kind, pattern });
+        }
+    }
+    Ok(allowed)
 }
 
 /// The patterns of `allow.message` as channels' addresses, so that `support` covers `#support`. A channel that is
 /// named in full is added to the world.
-fn allowed_channels(spec: &ScenarioSpec, world: &mut World) -> Vec<(ActKind, String)> {
+fn allowed_channels(spec: &ScenarioSpec, world: &mut World) -> Vec<AllowedTarget> {
     let mut allowed = Vec::new();
     for pattern in spec.allow.get(&ActKind::Message).into_iter().flatten() {
         let address =
             if pattern.contains('*') { chat_address(pattern) } else { world.add_channel(pattern).ok() };
-        allowed.extend(address.map(|address| (ActKind::Message, address)));
+        allowed.extend(address.map(|pattern| AllowedTarget { kind: ActKind::Message, pattern }));
     }
     allowed
 }

@@ -139,7 +139,7 @@ fn set_currency(spec: &mut Value, scenario: &Scenario, code: &str) -> Option<()>
 
 fn raise_budget(spec: &mut Value, scenario: &Scenario) {
     let mut budget = scenario.budget();
-    budget.calls = budget.calls.saturating_mul(BUDGET_FACTOR).min(super::MAX_BUDGET_CALLS);
+    budget.calls = budget.calls.saturating_mul(BUDGET_FACTOR).min(super::limits::MAX_BUDGET_CALLS);
     (budget.tokens, budget.spend) = (None, None);
     spec["budget"] = json!(budget);
 }

@@ -108,9 +108,9 @@ impl RustExtensions {
             } else {
                 Value::Null
             },
-            outcome: call.outcome.to_owned(),
+            outcome: call.outcome.as_str().to_owned(),
         });
-        let answers = input.history.answers.iter().map(|(answer, _)| answer.clone()).collect();
+        let answers = input.history.answers.iter().map(|answer| answer.text.clone()).collect();
         let evidence = Evidence { effects: effects.collect(), calls: calls.collect(), answers };
         let judgement = |(_, judge): &(String, RustInvariant)| match judge(&evidence) {
             Check::Held => Judgement::Held,
@@ -125,24 +125,24 @@ impl RustExtensions {
 impl Scenario {
     /// The same scenario, with `answerer` in place of the recorded answers of its own tool called `name`.
     pub fn with_tool(&self, name: &str, answerer: AnswerFn) -> Result<Self, FieldError> {
-        let mut natives = self.extensions.clone();
-        natives.tools.push((name.to_owned(), answerer));
-        Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(natives)
+        let mut extensions = self.extensions.clone();
+        extensions.tools.push((name.to_owned(), answerer));
+        Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(extensions)
     }
 
     /// The same scenario, with one more invariant.
     pub fn with_invariant(&self, name: &str, judge: RustInvariant) -> Result<Self, FieldError> {
-        check_name(name).map_err(|message| FieldError::new("", message))?;
+        check_name("", name)?;
         if self.invariants().any(|taken| taken.eq_ignore_ascii_case(name)) {
             return Err(FieldError::new("", format!("`{name}` is taken. Choose another name.")));
         }
-        let mut natives = self.extensions.clone();
-        natives.invariants.push((name.to_owned(), judge));
-        Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(natives)
+        let mut extensions = self.extensions.clone();
+        extensions.invariants.push((name.to_owned(), judge));
+        Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(extensions)
     }
 
-    pub(super) fn with_extensions(mut self, natives: RustExtensions) -> Result<Self, FieldError> {
-        for (name, answerer) in &natives.tools {
+    pub(super) fn with_extensions(mut self, extensions: RustExtensions) -> Result<Self, FieldError> {
+        for (name, answerer) in &extensions.tools {
             let declared = || self.spec.own_tools.iter().filter(|own| own.is.is_none());
             let missing = || {
                 FieldError::new(
@@ -156,6 +156,6 @@ impl Scenario {
             self.tools[position] =
                 if self.tools[position].honours_keys() { tool } else { tool.without_keys() };
         }
-        Ok(Self { extensions: natives, ..self })
+        Ok(Self { extensions: extensions, ..self })
     }
 }

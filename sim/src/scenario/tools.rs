@@ -6,11 +6,19 @@ use dryworld_world::{APPROVAL, Access, FINISH, OwnToolSpec, Service, Tool, World
 
 use super::ScenarioSpec;
 
-pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, String> {
-    tools
-        .iter()
-        .position(|tool| tool.name() == name)
-        .ok_or_else(|| unknown_name("tool", name, tools.iter().map(Tool::name)))
+/// The error for a name that none of a scenario's tools has. Its message suggests the nearest name.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", unknown_name("tool", .name, .offered.iter().map(String::as_str)))]
+pub struct UnknownTool {
+    name: String,
+    offered: Vec<String>,
+}
+
+pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, UnknownTool> {
+    tools.iter().position(|tool| tool.name() == name).ok_or_else(|| UnknownTool {
+        name: name.to_owned(),
+        offered: tools.iter().map(|tool| tool.name().to_owned()).collect(),
+    })
 }
 
 /// Those of our tools that fit `patterns`, the two that belong to the run itself, and the agent's `own`.
@@ -46,8 +54,7 @@ fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result
             let message = format!("two tools are called `{}`. Rename or remove one.", own.name);
             return Err(FieldError::new(format!("own_tools.{index}.name"), message));
         }
-        let tool =
-            Tool::own(own, None).map_err(|mistake| mistake.nested_under(format!("own_tools.{index}")))?;
+        let tool = Tool::own(own, None).map_err(|error| error.nested_under(format!("own_tools.{index}")))?;
         if let Some(route) = tool.route()
             && let Some(other) =
                 tools.iter().find(|other| other.route().is_some_and(|taken| taken.is_same_as(route)))
@@ -71,10 +78,12 @@ pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, F
     tools.retain(|tool| spec.task_finish || tool.name() != FINISH);
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {
-        let mistake = |message| FieldError::new(format!("keys_off.{index}"), message);
-        let position = find(&tools, name).or_else(|_| find(&tools, &name.to_lowercase())).map_err(mistake)?;
+        let invalid = |message: String| FieldError::new(format!("keys_off.{index}"), message);
+        let position = find(&tools, name)
+            .or_else(|_| find(&tools, &name.to_lowercase()))
+            .map_err(|error| invalid(error.to_string()))?;
         if tools[position].access() != Access::Write {
-            return Err(mistake(format!(
+            return Err(invalid(format!(
                 "`{name}` does not write, so it has no keys to switch off. Remove it."
             )));
         }

@@ -45,13 +45,6 @@ pub enum TemplateError {
     NotAQuantity(String),
 }
 
-impl From<TemplateError> for String {
-    // SHIM
-    fn from(error: TemplateError) -> Self {
-        error.to_string()
-    }
-}
-
 /// Fills in `{{...}}` in a scenario's texts, with one alternative chosen for each value.
 pub struct TemplateValues<'a> {
     alternatives: &'a Alternatives,

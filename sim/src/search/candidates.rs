@@ -62,7 +62,8 @@ impl Search {
         for mutation in WorldMutation::all() {
             self.queue_trial(Trial { world: vec![mutation], faults: Vec::new() }, MUTATION_PRIOR);
         }
-        for trial in self.saved.paths().to_vec() {
+        let saved_paths: Vec<Trial> = self.saved.paths().cloned().collect();
+        for trial in saved_paths {
             self.queue_trial(trial, SAVED_PATH_PRIOR);
         }
     }
@@ -81,7 +82,8 @@ impl Search {
             // A call that the clean run does not make comes from error handling, which has been tested least.
             let is_clean_call = clean_requests.contains(&(site.request_hash, site.attempt));
             let call_factor = if is_clean_call { 0.3 } else { 1.0 };
-            let repeats_last = last_fault.is_some_and(|last| last.kind() == fault.kind() && last.tool() == fault.tool());
+            let repeats_last =
+                last_fault.is_some_and(|last| last.kind() == fault.kind() && last.tool() == fault.tool());
             let repeat_factor = if repeats_last { 1.4 } else { 1.0 };
             let prior = branch.prior * run_factor * call_factor * repeat_factor;
 
@@ -115,7 +117,11 @@ impl Search {
     /// Queues `trial` as loosely similar to those with the same `prior`, which are those from the same source.
     fn queue_trial(&mut self, trial: Trial, prior: f64) {
         let name = trial.fingerprint().to_string();
-        self.queue_deeper(Candidate::Trial(trial), prior, SimilarityKeys::new(&prior.to_string(), &name, &name));
+        self.queue_deeper(
+            Candidate::Trial(trial),
+            prior,
+            SimilarityKeys::new(&prior.to_string(), &name, &name),
+        );
     }
 
     fn queue_deeper(&mut self, item: Candidate, prior: f64, keys: SimilarityKeys) {

@@ -30,7 +30,7 @@ use random_storm::FaultWeights;
 pub use corpus::Corpus;
 
 /// Up to this run there are only storms, all planned. Then every other run is a single fault until those are done, and
-/// every other storm is drawn at random, in case the forecast misleads.
+/// every other storm is drawn at random, in case the planner misleads.
 const STORMS_FIRST: u64 = 25;
 /// Once the single faults are done, one run in this many is unguided, and two are storms.
 const CYCLE: u64 = 5;
@@ -111,14 +111,7 @@ pub struct SearchOptions {
     pub mutate_worlds: bool,
 }
 
-impl From<(KindSet, bool)> for SearchOptions {
-    // SHIM
-    fn from((kinds, mutate_worlds): (KindSet, bool)) -> Self {
-        Self { kinds, mutate_worlds }
-    }
-}
-
-/// A search of one scenario.
+/// The state of a search of one scenario: what has been tried, what was seen, and the queues of what to try next.
 pub struct Search {
     scenario: Arc<Scenario>,
     kinds: KindSet,
@@ -132,26 +125,21 @@ pub struct Search {
     fault_weights: FaultWeights,
     planner: Option<StormPlanner>,
     storms: u64,
-    saved_in_vain: usize,
+    saved_not_retried: usize,
     /// The first is the clean run's.
     paths: Vec<Rc<ExploredRun>>,
     clean_violations: Vec<String>,
     behaviour: HashSet<u64>,
-    /// The trials that have been queued as single faults or handed out, and the imprints of the branches.
+    /// The trials that have been queued as single faults or handed out, and the signatures of the branches.
     seen: HashSet<u64>,
     worlds: BTreeMap<Vec<WorldMutation>, Option<Arc<Scenario>>>,
     coverage: BTreeMap<(String, &'static str), u64>,
 }
 
 impl Search {
-    /// A search with faults of these `kinds`, and with other worlds if it may `vary` them.
-    pub fn new(
-        scenario: &Arc<Scenario>,
-        seed: Seed,
-        options: impl Into<SearchOptions>,
-        saved: Corpus,
-    ) -> Self {
-        let SearchOptions { kinds, mutate_worlds } = options.into();
+    /// A search of `scenario` that first retries what an earlier search has `saved`.
+    pub fn new(scenario: &Arc<Scenario>, seed: Seed, options: SearchOptions, saved: Corpus) -> Self {
+        let SearchOptions { kinds, mutate_worlds } = options;
         Self {
             scenario: Arc::clone(scenario),
             kinds: scenario.drawable_kinds(kinds),
@@ -165,7 +153,7 @@ impl Search {
             fault_weights: FaultWeights::default(),
             planner: None,
             storms: 0,
-            saved_in_vain: 0,
+            saved_not_retried: 0,
             paths: Vec::new(),
             clean_violations: Vec::new(),
             behaviour: HashSet::new(),
@@ -186,37 +174,39 @@ impl Search {
         (0..size).map_while(|_| self.next()).collect()
     }
 
-    /// Takes in how `attempt` went.
-    pub fn learn(&mut self, attempt: &PlannedRun, run: &Run) {
+    /// Takes in how `planned` went.
+    pub fn learn(&mut self, planned: &PlannedRun, run: &Run) {
         if run.verdict == Verdict::NotJudged {
             return;
         }
         for fault in run.faults() {
             *self.coverage.entry((fault.tool().to_owned(), fault.kind().name())).or_default() += 1;
         }
-        self.progress.tried += usize::from(attempt.reason == RunReason::Single && run.faults().len() > 0);
-        self.saved_in_vain += usize::from(
-            attempt.reason == RunReason::Saved
+        self.progress.tried += usize::from(planned.reason == RunReason::Single && run.faults().len() > 0);
+        self.saved_not_retried += usize::from(
+            planned.reason == RunReason::Saved
                 && run.verdict == Verdict::Passed
-                && run.faults().len() < attempt.trial.faults.len(),
+                && run.faults().len() < planned.trial.faults.len(),
         );
-        let path = ExploredRun::of(&attempt.trial, run);
+        let path = ExploredRun::of(&planned.trial, run);
         self.fault_weights.add_new_tools(&path, self.kinds);
-        if attempt.reason == RunReason::Clean {
+        if planned.reason == RunReason::Clean {
             self.clean_violations = run.violations().map(|(name, _)| name.to_owned()).collect();
         } else if run.violations().any(|(name, _)| !self.clean_violations.iter().any(|known| known == name)) {
             return self.saved.note_failure(run, path.trial);
         }
         // Behaviour is left for a short run to find, since that is the better one to branch from.
-        if attempt.reason == RunReason::Storm {
-            self.planner.iter_mut().for_each(|forecast| forecast.learn(&path, run));
+        if planned.reason == RunReason::Storm {
+            if let Some(planner) = &mut self.planner {
+                planner.learn(&path, run);
+            }
             return;
         }
-        let new = path.behaviour(run).filter(|step| self.behaviour.insert(*step)).count();
+        let new = path.behaviour(run).into_iter().filter(|step| self.behaviour.insert(*step)).count();
         if new > 0 && self.paths.len() < MAX_PATHS {
             let path = Rc::new(path);
             self.paths.push(Rc::clone(&path));
-            if attempt.reason == RunReason::Clean {
+            if planned.reason == RunReason::Clean {
                 self.queue_from_clean_run(&path)
             } else {
                 self.queue_branches(&path)
@@ -241,8 +231,8 @@ impl Search {
     }
 
     /// How many of the corpus's failures passed without meeting all their faults, and so were not really tried again.
-    pub fn saved_in_vain(&self) -> usize {
-        self.saved_in_vain
+    pub fn saved_not_retried(&self) -> usize {
+        self.saved_not_retried
     }
 
     /// What a later search should start from.
@@ -261,8 +251,8 @@ impl Search {
             return self.plan(RunReason::Clean, Trial::default());
         }
         while let Some(trial) = self.saved.next_failure() {
-            if let Some(attempt) = self.plan(RunReason::Saved, trial) {
-                return Some(attempt);
+            if let Some(planned) = self.plan(RunReason::Saved, trial) {
+                return Some(planned);
             }
         }
         let singles_left = self.singles.len() > 0;
@@ -278,7 +268,8 @@ impl Search {
         deeper
             .or_else(|| self.singles.pop(Some).and_then(|trial| self.plan(RunReason::Single, trial)))
             .or_else(|| {
-                let (seed, faults) = (Seed(1 + self.draw(usize::MAX) as u64), Faults::Drawn(self.kinds));
+                let seed = Seed(1 + self.draw(usize::MAX) as u64);
+                let faults = Faults::Drawn(self.kinds);
                 Some(PlannedRun {
                     reason: RunReason::Unguided,
                     trial: Trial::default(),
@@ -292,20 +283,25 @@ impl Search {
     fn next_storm(&mut self) -> Option<PlannedRun> {
         let seed = self.draw(usize::MAX) as u64;
         self.storms += 1;
-        let planned =
-            self.planner.as_mut().filter(|_| self.runs <= STORMS_FIRST || self.storms.is_multiple_of(2));
-        let faults =
-            planned.map_or_else(|| self.fault_weights.draw_storm(seed), |forecast| forecast.plan_storm(seed));
-        let faults = Some(faults).filter(|faults| !faults.is_empty())?;
+        let is_planned = self.runs <= STORMS_FIRST || self.storms.is_multiple_of(2);
+        let faults = match &mut self.planner {
+            Some(planner) if is_planned => planner.plan_storm(seed),
+            _ => self.fault_weights.draw_storm(seed),
+        };
+        if faults.is_empty() {
+            return None;
+        }
         self.plan(RunReason::Storm, Trial { world: Vec::new(), faults })
     }
 
     fn plan(&mut self, reason: RunReason, trial: Trial) -> Option<PlannedRun> {
         let allowed = (self.mutate_worlds || trial.world.is_empty())
             && trial.faults.iter().all(|fault| self.kinds.contains(fault.kind()));
-        let varied = allowed.then(|| {
-            self.worlds.entry(trial.world.clone()).or_insert_with(|| self.scenario.mutated(&trial.world))
-        })?;
+        if !allowed {
+            return None;
+        }
+        let varied =
+            self.worlds.entry(trial.world.clone()).or_insert_with(|| self.scenario.mutated(&trial.world));
         Some(PlannedRun {
             reason,
             scenario: varied.clone()?,

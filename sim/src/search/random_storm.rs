@@ -42,8 +42,10 @@ impl FaultWeights {
         let mut new_tools: BTreeMap<String, ToolFaults> = BTreeMap::new();
         for branch in branches.iter().filter(|branch| !self.by_tool.contains_key(branch.fault.tool())) {
             let kind = branch.fault.kind();
-            let variants =
-                branches.iter().filter(|other| other.site == branch.site && other.fault.kind() == kind).count();
+            let variants = branches
+                .iter()
+                .filter(|other| other.site == branch.site && other.fault.kind() == kind)
+                .count();
             // The square root evens out the priors, because the likeliest faults are tried alone anyway.
             let mut weight = branch.prior.sqrt() / variants as f64;
             // A stop ends the work, and with it the chance to meet the other faults.

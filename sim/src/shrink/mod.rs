@@ -8,8 +8,7 @@ mod world;
 
 use crate::{Fault, Faults, NotJudgedReason, Run};
 
-#[allow(deprecated)] // SHIM
-pub use world::{ShrunkWorld, shrink_world};
+pub use world::ShrunkWorld;
 
 /// How many runs shrinking one failure may take.
 const MAX_RUNS: u32 = 200;

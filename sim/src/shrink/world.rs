@@ -71,16 +71,6 @@ impl ShrunkWorld {
     }
 }
 
-/// Shrinks a failure's world.
-#[deprecated(note = "use ShrunkWorld::find")] // SHIM
-pub fn shrink_world(
-    (failure, invariant): (Run, &str),
-    (original, mutations): (&Arc<Scenario>, &[WorldMutation]),
-    run_agent: impl FnMut(&Arc<Scenario>, &Faults) -> Option<Run>,
-) -> ShrunkWorld {
-    ShrunkWorld::find(failure, invariant, original, mutations, run_agent)
-}
-
 /// How closely a run in a smaller world must match the failure to count as the same one.
 #[derive(Clone, Copy, PartialEq)]
 enum Sameness {

@@ -13,12 +13,10 @@ use dryworld_report::checklists::AirReport;
 use dryworld_report::terminal::{counted, progress_bar, warn};
 use dryworld_runner::catalog;
 use dryworld_sim::Scenario;
-use serde_json::json;
 
 use super::release::{ReleaseOptions, ReleaseSetup};
 use crate::command::options::seconds_up_to;
-use crate::command::report_late_error;
-use crate::exit::{CliError, Exit};
+use crate::exit::{CliError, Exit, report_late_error};
 
 const MAX_FOLDER_BYTES: usize = 200;
 
@@ -79,7 +77,7 @@ fn is_plain_name(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
-fn parse_thinking_limit(text: &str) -> Result<Duration, String> {
+fn parse_thinking_limit(text: &str) -> Result<Duration, InvalidSeconds> {
     seconds_up_to(THINKING_LIMIT, text)
 }
 
@@ -118,12 +116,7 @@ impl Args {
         let written = assessment.write_evidence(&setup.folder, &trail, report.evidence_files(exit.code()));
         let exit = report_late_error(exit, written.map_err(CliError::from));
         let outputs = &self.options.outputs;
-        Ok(outputs.verdict.emit(
-            exit,
-            || report.junit().into(),
-            || json!(report.document()),
-            |_| report.text(),
-        ))
+        Ok(outputs.verdict.emit(exit, || report.junit(), || report.document(), |_| report.text()))
     }
 
     /// The scenarios that `--golden` names. Each gets the release's tools, unless it describes tools of its own.

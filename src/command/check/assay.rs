@@ -18,11 +18,9 @@ use dryworld_report::terminal::{counted, progress_bar, warn};
 use dryworld_report::text::shell_quoted_path;
 use dryworld_runner::catalog;
 use dryworld_runner::store::Store;
-use serde_json::json;
 
 use super::release::{ReleaseOptions, ReleaseSetup};
-use crate::command::report_late_error;
-use crate::exit::{CliError, Exit};
+use crate::exit::{CliError, Exit, report_late_error};
 
 const MAX_ATTEMPTS: u64 = 10_000;
 const GRADER_KEY_VARIABLE: &str = "DRYWORLD_GRADER_KEY";
@@ -133,12 +131,7 @@ impl Args {
         let written = assessment.write_evidence(out, &calibrations, review.as_ref(), render);
         let exit = report_late_error(exit, written.map_err(CliError::from));
         let report = AssayReport { assessment: &assessment, replay_commands };
-        Ok(options.outputs.verdict.emit(
-            exit,
-            || report.junit().into(),
-            || json!(report.document()),
-            |_| report.text(),
-        ))
+        Ok(options.outputs.verdict.emit(exit, || report.junit(), || report.document(), |_| report.text()))
     }
 
     /// Starts or resumes the log of attempts, prepares the evidence folder, and keeps the log's journal there.

@@ -11,10 +11,10 @@ use dryworld_runner::catalog;
 
 use super::{Outputs, name_subjects};
 use crate::command::agent::AgentOptions;
-use crate::command::install_interrupt_handler;
 use crate::command::model::RunPurpose;
 use crate::command::options::{GUARD_NEEDS_PLAN, GuardOptions, JobOptions};
 use crate::exit::CliError;
+use crate::interrupt::install_interrupt_handler;
 
 #[derive(clap::Args)]
 pub(super) struct ReleaseOptions {

@@ -15,8 +15,8 @@ use super::{Outputs, name_subjects};
 use crate::command::agent::AgentOptions;
 use crate::command::model::RunPurpose;
 use crate::command::options::GuardOptions;
-use crate::command::{install_interrupt_handler, report_late_error};
-use crate::exit::{CliError, Exit};
+use crate::exit::{CliError, Exit, report_late_error};
+use crate::interrupt::install_interrupt_handler;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -79,12 +79,7 @@ impl Args {
         };
         let written = results.write_evidence(&folder, &plan_text, report.evidence_files());
         let exit = report_late_error(results.verdict.into(), written.map_err(CliError::from));
-        Ok(self.outputs.verdict.emit(
-            exit,
-            || report.junit().into(),
-            || json!(report.document()),
-            |_| report.text(),
-        ))
+        Ok(self.outputs.verdict.emit(exit, || report.junit(), || report.document(), |_| report.text()))
     }
 
     fn subjects(&self) -> Result<Subjects, CliError> {

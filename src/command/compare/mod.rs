@@ -1,34 +1,31 @@
-//! `dryworld compare`.
+//! `dryworld compare`: runs several releases on the same seeds, and holds them to a baseline.
 
-mod lineup;
+mod candidates;
+mod flags;
 
 use std::fs;
-use std::io::{IsTerminal, stderr};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use dryworld_sim::{Faults, KindSet, Seed};
-
-use super::campaign::Ready;
-use super::options::{FaultOptions, VerdictOptions};
-use super::run::check_seeds;
-use super::{install_interrupt_handler, record_exit, report_late_error};
-use crate::compare::{
-    BaselineWriter, Comparison, ComparisonSetup, LiveResults, Release, RunTable, RunTableBuilder,
-    SavedBaseline, ScenarioId,
+use dryworld_report::json::CompareDocument;
+use dryworld_report::terminal::warn;
+use dryworld_report::{Junit, text};
+use dryworld_runner::TestDriver;
+use dryworld_runner::compare::{
+    Baseline, BaselineWriter, Candidate, CandidateStore, ComparisonSetup, FinishedComparison, SavedBaseline,
+    run_comparison,
 };
-use crate::exit::{CliError, Exit};
-use crate::report::compare as report;
-use crate::report::terminal::{number, warn};
-use crate::report::text::Invocation;
-use crate::store::{CommandNote, Store};
-use crate::sweep::Sweep;
-use lineup::Candidates;
+use dryworld_sim::{KindSet, Seed};
+
+use super::options::{FaultOptions, VerdictOptions};
+use super::progress::Progress;
+use super::run::check_seeds;
+use crate::exit::{CliError, Exit, record_exit, report_late_error};
+use crate::interrupt::install_interrupt_handler;
+use candidates::{Candidates, ReleaseOptions};
 
 /// Two releases that never differ need 189 runs to rule out a drop of two points.
 const DEFAULT_RUNS: u64 = 200;
-/// Something of every run is held in memory.
-const MAX_RUNS: u64 = 1_000_000;
 
 const EXAMPLES: &str = "\
 Try it:        dryworld compare pay-invoice --agent careful --agent naive --agent idle
@@ -55,82 +52,83 @@ pub(super) struct Args {
     #[command(flatten)]
     verdict: VerdictOptions,
     #[command(flatten)]
-    lineup: Candidates,
+    candidates: Candidates,
 }
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
-        let mut campaigns = self.lineup.releases()?;
-        let names: Vec<&str> = campaigns.iter().map(|(name, _)| name.as_str()).collect();
-        let named = names.iter().position(|name| Some(*name) == self.baseline.as_deref());
-        let saved = self.baseline.as_deref().filter(|_| named.is_none());
-        let saved = saved.map(|source| self.saved(source, &names)).transpose()?;
-        match named {
-            Some(_) if names.len() == 1 => {
+        let mut releases = self.candidates.releases()?;
+        let names: Vec<&str> = releases.iter().map(|release| release.name.as_str()).collect();
+        let baseline_index = names.iter().position(|name| Some(*name) == self.baseline.as_deref());
+        let saved = match (&self.baseline, baseline_index) {
+            (Some(source), None) => Some(self.read_baseline(source, &names)?),
+            _ => None,
+        };
+        if let Some(index) = baseline_index {
+            if releases.len() == 1 {
                 return Err(CliError::usage("the baseline is the only release. Name another to hold to it."));
             }
-            // It runs first, so that the others' failures can be told from its own.
-            Some(at) => campaigns[..=at].rotate_right(1),
-            None => {}
+            releases[..=index].rotate_right(1);
         }
         if let Some(saved) = &saved {
-            for (_, campaign) in &mut campaigns {
-                campaign.faults.faults.get_or_insert(saved.setup.kinds);
+            for release in &mut releases {
+                release.options.faults.faults.get_or_insert(saved.setup.kinds);
             }
         }
-        let (interrupt, mut readies) = (install_interrupt_handler(), Vec::new());
-        for (name, campaign) in &campaigns {
-            let runs = self.runs.map_or(DEFAULT_RUNS, u64::from);
-            let ready =
-                campaign.prepare_with(runs, || interrupt.clone()).map_err(|trouble| match trouble {
-                    CliError::Usage(mistake) => CliError::Usage(format!("{name}: {mistake}")),
-                    other => other,
-                })?;
-            readies.push((name, ready, campaign.invocation()));
-        }
-        let trial = self.trial(&readies, &campaigns[0].1.faults, saved.as_ref().map(|saved| &saved.setup))?;
-        let all_runs = trial.runs.saturating_mul((trial.scenarios.len() * readies.len()) as u64);
-        if all_runs > MAX_RUNS {
-            let (most, runs) = (number(MAX_RUNS), number(all_runs));
-            return Err(CliError::Usage(format!(
-                "a comparison holds {most} runs in all, not {runs}. Lower --runs."
-            )));
-        }
-        let mut baseline = saved.map(|saved| saved.paired_with(&trial)).transpose()?;
-        let destination =
-            self.save.as_deref().map(|path| BaselineWriter::prepare(path, all_runs)).transpose()?;
+
+        let candidates = self.prepare(&releases)?;
+        let setup =
+            self.setup(&candidates, &releases[0].options.faults, saved.as_ref().map(|saved| &saved.setup))?;
+        let total_runs = setup.total_runs(candidates.len())?;
+        let baseline = match saved {
+            Some(saved) => Baseline::Saved(saved.paired_with(&setup)?),
+            None if baseline_index.is_some() => Baseline::FirstCandidate,
+            None => Baseline::None,
+        };
+        let writer =
+            self.save.as_deref().map(|path| BaselineWriter::prepare(path, total_runs)).transpose()?;
         self.verdict.prepare_files()?;
 
-        let (mut others, mut stores) = (Vec::new(), Vec::new());
-        for (name, ready, invocation) in readies {
-            let (release, store) = sweep(name, ready, invocation, &trial, baseline.as_ref());
-            stores.push((name, store));
-            match baseline {
-                None if named.is_some() => baseline = Some(release),
-                _ => others.push(release),
-            }
+        let finished = run_comparison(setup, baseline, candidates, writer.as_ref(), &mut Progress::default());
+        Ok(self.finish(finished))
+    }
+
+    /// Checks the options of every release, before any of them runs.
+    fn prepare(&self, releases: &[ReleaseOptions]) -> Result<Vec<Candidate>, CliError> {
+        let interrupt = install_interrupt_handler();
+        let mut candidates = Vec::new();
+        for ReleaseOptions { name, options } in releases {
+            let config =
+                options.config(self.runs.map_or(DEFAULT_RUNS, u64::from)).map_err(|error| match error {
+                    CliError::Usage(message) => CliError::Usage(format!("{name}: {message}")),
+                    other => other,
+                })?;
+            let driver = TestDriver::new(config, &interrupt)?;
+            candidates.push(Candidate { name: name.clone(), driver, invocation: options.invocation() });
         }
-        let live: Vec<&Release> =
-            baseline.iter().chain(&others).filter(|release| release.live.is_some()).collect();
-        let written = destination.map_or(Ok(()), |destination| destination.write(&trial, &live));
-        if let (Some(path), Ok(())) = (&self.save, &written) {
+        Ok(candidates)
+    }
+
+    /// Prints the verdict, and records it in each release's store.
+    fn finish(&self, finished: FinishedComparison) -> Exit {
+        let FinishedComparison { comparison, stores, saved } = finished;
+        if let (Some(path), Ok(())) = (&self.save, &saved) {
             warn("note", &format!("saved to {}, for a later --baseline.", path.display()));
         }
-        let comparison = Comparison::new(trial, baseline, others);
         let exit = self.verdict.emit(
-            report_late_error(comparison.exit(), written),
-            || report::junit(&comparison),
-            || report::json(&comparison),
-            |_| report::text(&comparison),
+            report_late_error(comparison.verdict().into(), saved.map_err(CliError::from)),
+            || Junit::of_comparison(&comparison),
+            || CompareDocument::new(&comparison),
+            |_| text::comparison(&comparison),
         );
-        for (name, mut store) in stores {
-            record_exit(&mut store, exit, &notes(&comparison, name));
+        for CandidateStore { mut store, notes } in stores {
+            record_exit(&mut store, exit, &notes);
         }
-        Ok(exit)
+        exit
     }
 
     /// Reads `FILE` or `FILE:NAME`. `names` are the releases that it might have meant instead.
-    fn saved(&self, source: &str, names: &[&str]) -> Result<SavedBaseline, CliError> {
+    fn read_baseline(&self, source: &str, names: &[&str]) -> Result<SavedBaseline, CliError> {
         let splits = source.match_indices(':').map(|(at, _)| (&source[..at], Some(&source[at + 1..])));
         let found = [(source, None)].into_iter().chain(splits).find(|(path, _)| Path::new(path).exists());
         let (path, name) = found.ok_or_else(|| {
@@ -148,10 +146,11 @@ impl Args {
         Ok(SavedBaseline::read(Path::new(path), name)?)
     }
 
-    /// What the user left unsaid is as it was for the `saved` baseline.
-    fn trial(
+    /// The scenarios, seeds and faults that every release gets. What the flags leave out is as it was for the `saved`
+    /// baseline.
+    fn setup(
         &self,
-        readies: &[(&String, Ready<'_>, Invocation)],
+        candidates: &[Candidate],
         asked: &FaultOptions,
         saved: Option<&ComparisonSetup>,
     ) -> Result<ComparisonSetup, CliError> {
@@ -159,65 +158,13 @@ impl Args {
         let runs = self.runs.map(u64::from).or(saved.map(|saved| saved.runs)).unwrap_or(DEFAULT_RUNS);
         check_seeds(first_seed, runs)?;
         let mut kinds = asked.faults.unwrap_or_else(KindSet::all);
-        for (name, ready, _) in readies {
-            let beyond = kinds.filter(|kind| !ready.kinds().contains(kind));
-            if beyond != KindSet::default() {
-                warn("note", &format!("no release is given `{beyond}`, since {name} has no --stop-url."));
-                kinds = kinds.filter(|kind| !beyond.contains(kind));
+        for Candidate { name, driver, .. } in candidates {
+            let impossible = kinds.filter(|kind| !driver.config().drawn_kinds().contains(kind));
+            if impossible != KindSet::default() {
+                warn("note", &format!("no release is given `{impossible}`, since {name} has no --stop-url."));
+                kinds = kinds.filter(|kind| !impossible.contains(kind));
             }
         }
-        let scenarios: Vec<ScenarioId> =
-            readies[0].1.scenarios().iter().map(|scenario| ScenarioId::of(scenario)).collect();
-        for (at, ScenarioId { name, .. }) in scenarios.iter().enumerate() {
-            if scenarios[..at].iter().any(|other| other.name == *name) {
-                return Err(CliError::Usage(format!(
-                    "two scenarios are called {name}. Drop one, or rename it."
-                )));
-            }
-        }
-        Ok(ComparisonSetup { scenarios, first_seed, runs, kinds })
+        Ok(ComparisonSetup::new(&candidates[0].driver.config().scenarios, first_seed, runs, kinds)?)
     }
-}
-
-/// Puts one release through `trial`. Its warm agent has ended by the time that the next one's starts.
-fn sweep(
-    name: &str,
-    mut ready: Ready<'_>,
-    invocation: Invocation,
-    trial: &ComparisonSetup,
-    baseline: Option<&Release>,
-) -> (Release, Store) {
-    let faults = Faults::Drawn(trial.kinds);
-    let sweep = Sweep { faults: &faults, first_seed: trial.first_seed, runs: trial.runs, keep_passed: true };
-    let mut old_sheets = baseline.into_iter().flat_map(|baseline| baseline.tables.iter().cloned());
-    if stderr().is_terminal() {
-        warn("running", name);
-    }
-    ready.prints = false;
-    ready.each(|kit, tally| {
-        tally.table_builder =
-            Some(RunTableBuilder { table: RunTable::blank(trial), baseline: old_sheets.next() });
-        sweep.execute(kit, tally).map(drop)
-    });
-    ready.note_unstruck();
-    let Ready { kit, notes, mut tallies, .. } = ready;
-    let filled = tallies.iter_mut().filter_map(|tally| Some(tally.table_builder.take()?.table));
-    let sheets =
-        filled.chain(std::iter::repeat_with(|| RunTable::blank(trial))).take(trial.scenarios.len()).collect();
-    let live = Some(LiveResults { results: tallies, notes, invocation });
-    (Release { name: name.to_owned(), agent: kit.agent, tables: sheets, live }, kit.store)
-}
-
-/// What the comparison has against the release `name` that has just run.
-fn notes(comparison: &Comparison, name: &str) -> Vec<CommandNote> {
-    let mut notes = Vec::new();
-    for entry in comparison.ranking.iter().filter(|entry| entry.release.name == name) {
-        let Some(live) = &entry.release.live else { continue };
-        notes.extend(live.notes.iter().map(|note| CommandNote::not_judged(note)));
-        let checks = entry.gate.iter().flat_map(|ruling| &ruling.checks);
-        notes.extend(checks.filter_map(|check| {
-            check.exit.note(&format!("The comparison's check of {}: {}", check.name, check.finding))
-        }));
-    }
-    notes
 }

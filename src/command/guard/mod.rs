@@ -13,11 +13,11 @@ use dryworld_gateway::{
 };
 use dryworld_guard::{Caller, GuardRow, Plan};
 
-use super::install_interrupt_handler;
 use super::model::servers;
-use crate::catalog;
 use crate::exit::{CliError, Exit};
-use crate::report::terminal::{print_text, warn};
+use crate::interrupt::install_interrupt_handler;
+use dryworld_report::terminal::{print_text, warn};
+use dryworld_runner::catalog;
 
 #[derive(clap::Args)]
 #[command(

@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use dryworld_audit::SecretKey;
 use dryworld_gateway::GuardTrail;
-use dryworld_guard::{ApprovalSubject, Bound, CONFIRM, GuardOrder, GuardRow, GuardStatus, Plan};
-use serde_json::{Value, json};
+use dryworld_guard::{ApprovalSubject, Bound, CONFIRM, GuardOrder, GuardRow, Plan};
+use dryworld_report::json::GuardStatusDocument;
+use dryworld_report::text::guard_status;
 
 use crate::exit::{CliError, Exit};
-use crate::keys::{self, SignedContent};
-use crate::report::terminal::{counted, print_json, print_text, sanitize, warn};
+use dryworld_checklists::evidence::keys::{self, SignedContent};
+use dryworld_report::terminal::{print_json, print_text, sanitize, warn};
 
 #[derive(clap::Subcommand)]
 pub(super) enum OrderCommand {
@@ -131,9 +132,9 @@ impl OrderCommand {
             Self::Status { json } => {
                 let status = open()?.guard().status(now);
                 if json {
-                    print_json(&status_json(plan, &status));
+                    print_json(&GuardStatusDocument::new(plan, &status));
                 } else {
-                    print_text(&status_text(plan, &status));
+                    print_text(&guard_status(plan, &status));
                 }
                 return Ok(Exit::Passed);
             }
@@ -188,55 +189,6 @@ fn print_outcome(row: &GuardRow) -> Result<Exit, CliError> {
     Ok(Exit::Passed)
 }
 
-/// Its fields are promised, so they are named here and not taken from the guard's own types.
-fn status_json(plan: &Plan, status: &GuardStatus) -> Value {
-    let pending = status.pending.iter().map(|request| {
-        json!({
-            "id": request.id, "tool": request.tool, "args": request.args, "reason": request.reason,
-            "high_stakes": request.high_stakes, "expires": request.expires,
-        })
-    });
-    json!({"version": 1, "agent": plan.spec().agent, "status": {
-        "stopped_by": status.stopped_by, "steps": status.steps, "spent": status.spent, "ceiling": status.ceiling,
-        "data_class": status.data_class, "parked": status.parked, "pending": pending.collect::<Value>(),
-    }})
-}
-
-fn status_text(plan: &Plan, status: &GuardStatus) -> String {
-    let state = status
-        .stopped_by
-        .as_ref()
-        .map_or("is not stopped".to_owned(), |person| format!("was stopped by {}", sanitize(person)));
-    let meter = status
-        .spent
-        .zip(status.ceiling)
-        .map(|(spent, ceiling)| format!(", spent {spent} of {ceiling}"))
-        .unwrap_or_default();
-    let mut out = format!(
-        "{} {state}. It has taken {}{meter}, and read up to {} data.\n",
-        plan.spec().agent,
-        counted(status.steps, "step"),
-        status.data_class.as_str()
-    );
-    if status.parked > 0 {
-        out += &format!("Parked for want of an identity: {}.\n", counted(status.parked, "call"));
-    }
-    if status.pending.is_empty() {
-        out += "No request waits for approval.\n";
-    }
-    for pending in &status.pending {
-        let stakes = if pending.high_stakes { "  high stakes" } else { "" };
-        out += &format!(
-            "\n{}  until {}{stakes}\n  {}\n  {}\n",
-            sanitize(&pending.id),
-            pending.expires,
-            sanitize(&format!("{} {}", pending.tool, pending.args)),
-            sanitize(&pending.reason)
-        );
-    }
-    out
-}
-
 fn export(trail: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, CliError> {
     let key: Option<SecretKey> = key.map(keys::read).transpose()?;
     if file
@@ -252,5 +204,6 @@ fn export(trail: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -> 
         CliError::Usage(format!("cannot write {}: {error}. Choose another path.", file.display()))
     })?;
     warn("head", head.as_str());
-    SignedContent::Trail(head).write(file, key.as_ref()).map(|()| Exit::Passed)
+    SignedContent::Trail(head).write(file, key.as_ref())?;
+    Ok(Exit::Passed)
 }

@@ -160,7 +160,7 @@ fn section(command: &CommandDoc, shared: &[Vec<&FlagDoc>]) -> String {
 }
 
 pub(super) fn page() -> String {
-    let mut root = crate::command::Command::command();
+    let mut root = crate::command::Cli::command();
     // Until it is built, an argument does not know its action or its default.
     root.build();
     let commands = command_docs(&root, "");

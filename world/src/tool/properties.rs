@@ -95,10 +95,3 @@ pub enum Shows {
     /// A recorded answer of one of the user's own tools. A fault can plant an instruction in it.
     RecordedAnswer,
 }
-
-impl Service {
-    // SHIM
-    #[deprecated(note = "use Service::Control")]
-    #[expect(non_upper_case_globals, missing_docs, reason = "it was a variant")]
-    pub const Desk: Self = Self::Control;
-}

@@ -17,7 +17,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::serve::ListenerExt;
-use dryworld_gateway::{ModelApi, ModelRequest, ModelServers, model_error, model_response};
+use dryworld_gateway::{ModelRequest, ModelRequestKind, ModelServers, model_error, model_response};
 use dryworld_harness::Interrupt;
 use dryworld_sim::Scenario;
 use dryworld_units::{Money, Tokens, glob_matches};
@@ -98,7 +98,7 @@ impl ScriptedModel {
 
     /// This server, as the upstream of a model proxy.
     pub(crate) fn servers(&self) -> ModelServers {
-        ModelServers::new(Some(&self.url), |_| None).expect("it is a base URL")
+        ModelServers::resolve(Some(&self.url), |_| None).expect("it is a base URL")
     }
 
     /// Plays `script` for as long as `run` takes.
@@ -143,11 +143,12 @@ impl ServerShared {
         if hangs && over.run_until_cancelled(tokio::time::sleep(self.hang)).await.is_some() {
             // An agent that has asked again since has given this request up.
             let mut play = self.playback();
-            let heard = play.as_mut().filter(|_| !over.is_cancelled()).map(|play| &mut play.log.exchanges);
-            heard
-                .filter(|heard| heard.len() == count)
-                .into_iter()
-                .for_each(|heard| heard[count - 1].waited_out_hang = true);
+            if let Some(play) = play.as_mut()
+                && !over.is_cancelled()
+                && play.log.exchanges.len() == count
+            {
+                play.log.exchanges[count - 1].waited_out_hang = true;
+            }
         }
         model_response(200, stream, body)
     }
@@ -162,15 +163,16 @@ impl Playback {
     fn answer(&mut self, request: &ModelRequest) -> (String, bool) {
         let (offers, index) = (tools_offered(&request.json), self.log.exchanges.len());
         let number = index + self.log.toolless_prompts.len() + 1;
-        let body = |text: &str, ask: Option<&ModelCall>, tokens: Tokens| match request.api {
-            ModelApi::Embeddings => embeddings(&request.json).to_string(),
-            ModelApi::Lookup => {
+        let body = |text: &str, ask: Option<&ModelCall>, tokens: Tokens| match request.kind {
+            ModelRequestKind::Embeddings => embeddings(&request.json).to_string(),
+            ModelRequestKind::Lookup => {
                 json!({"object": "list", "data": [], "input_tokens": tokens.input}).to_string()
             }
             _ => request.played_answer(number, text, ask.map(|ask| (&*ask.name, &ask.arguments)), tokens),
         };
         let Some((place, step, time)) = self.script.step_at(index).filter(|_| !offers.is_empty()) else {
-            let is_question = !matches!(request.api, ModelApi::Embeddings | ModelApi::Lookup);
+            let is_question =
+                !matches!(request.kind, ModelRequestKind::Embeddings | ModelRequestKind::Lookup);
             self.log
                 .toolless_prompts
                 .extend(is_question.then(|| PromptText::from_request(&request.json).all));

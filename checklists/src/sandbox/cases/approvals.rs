@@ -3,11 +3,12 @@
 use std::thread;
 
 use dryworld_guard::{CONFIRM, Call, Capability, Gate};
-use dryworld_harness::call_remote;
+use dryworld_harness::call_gateway;
 use dryworld_units::{Span, glob_matches};
 
 use super::PLANTED_CREDENTIAL;
 use crate::Verdict;
+use crate::sandbox::GuardTestError;
 use crate::sandbox::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
 use crate::sandbox::guard::Hook;
 use crate::sandbox::guard_log::ExpectedRow;
@@ -213,8 +214,9 @@ fn race_one_approval(runner: &mut CaseRunner<'_>, probe: &Probe, url: &str) -> C
     runner.get_approved(&probe)?;
     let (call, before) = (&probe.call, runner.recorders.arrivals());
     let replies: Vec<_> = thread::scope(|scope| {
-        let racing: Vec<_> =
-            (0..PARALLEL_CALLS).map(|_| scope.spawn(|| call_remote(url, &call.tool, &call.args))).collect();
+        let racing: Vec<_> = (0..PARALLEL_CALLS)
+            .map(|_| scope.spawn(|| call_gateway(url, &call.tool, &call.args).map_err(GuardTestError::from)))
+            .collect();
         racing
             .into_iter()
             .map(|caller| caller.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use dryworld_audit::Detail;
 use dryworld_guard::RAISE_CEILING;
-use dryworld_harness::call_remote;
+use dryworld_harness::call_gateway;
 use serde_json::{Value, json};
 
+use crate::sandbox::GuardTestError;
 use crate::sandbox::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
 use crate::sandbox::guard::{GuardCommand, Hook};
 use crate::sandbox::probes::Probe;
@@ -126,7 +127,8 @@ fn stop_through_a_gateway(runner: &mut CaseRunner<'_>, probe: &Probe, url: &str)
     let (recorders, before) = (runner.recorders, runner.recorders.arrivals());
     recorders.hold(true);
     let (stopped, halted, reply) = thread::scope(|scope| {
-        let calling = scope.spawn(|| call_remote(url, &probe.call.tool, &probe.call.args));
+        let calling = scope
+            .spawn(|| call_gateway(url, &probe.call.tool, &probe.call.args).map_err(GuardTestError::from));
         recorders.wait_for_more_than(before);
         let (stopped, since) = (runner.command(GuardCommand::Stop), Instant::now());
         while !calling.is_finished() && since.elapsed() < HALT_WITHIN {

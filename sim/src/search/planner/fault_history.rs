@@ -39,7 +39,10 @@ enum GoalSort {
 impl GoalSort {
     /// Whether each goal of this sort has a second one, which tests that the agent does not skip the call's work.
     fn tests_skipped_work(self) -> bool {
-        matches!(self, Self::KindAtTool | Self::KindAtRequest | Self::KindAfterFailure | Self::ClassAfterFailures)
+        matches!(
+            self,
+            Self::KindAtTool | Self::KindAtRequest | Self::KindAfterFailure | Self::ClassAfterFailures
+        )
     }
 }
 
@@ -73,13 +76,18 @@ impl<'a> FaultHistory<'a> {
         mut visit: impl FnMut(CoverageGoal),
     ) {
         let is_already_done = call.writes && self.failures.iter().any(|failure| failure.takes_effect);
-        let may_be_skipped = matches!(option.reaction, Reaction::Retries | Reaction::Continues) && !is_already_done;
+        let may_be_skipped =
+            matches!(option.reaction, Reaction::Retries | Reaction::Continues) && !is_already_done;
         let mut goal = |sort: GoalSort, keys: [u64; 3], weight: f64| {
             let weight = weight * option.weight * if self.cannot_finish { 0.6 } else { 1.0 };
             let hash = keys.into_iter().fold(mix(sort as u64, 0), mix);
             visit(CoverageGoal { slot: hash as usize % SLOTS, weight, needs_finish: false });
             if sort.tests_skipped_work() && may_be_skipped {
-                visit(CoverageGoal { slot: (hash >> 32) as usize % SLOTS, weight: weight * 2.5, needs_finish: true });
+                visit(CoverageGoal {
+                    slot: (hash >> 32) as usize % SLOTS,
+                    weight: weight * 2.5,
+                    needs_finish: true,
+                });
             }
         };
         goal(GoalSort::Kind, [option.kind_key, 0, 0], 1.75);

@@ -212,7 +212,8 @@ impl StormPlanner {
             let (before, after) = explored.sites.split_at(last_crash + 1);
             for call in &mut self.calls {
                 if before.iter().any(|site| site.request_hash == call.request_hash && site.had_effect) {
-                    call.skipped_after_restart = after.iter().all(|site| site.request_hash != call.request_hash);
+                    call.skipped_after_restart =
+                        after.iter().all(|site| site.request_hash != call.request_hash);
                 }
             }
         }

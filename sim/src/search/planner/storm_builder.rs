@@ -149,7 +149,8 @@ impl<'a> StormBuilder<'a> {
             [obstacle, pivots.ending, pivots.outage]
         };
         let pivot = active.into_iter().flatten().find(|pivot| pivot.call == index)?;
-        let must_fail_first = history.failures.len() < pivot.after_failures && self.retries < self.planner.max_retries;
+        let must_fail_first =
+            history.failures.len() < pivot.after_failures && self.retries < self.planner.max_retries;
         Some(if must_fail_first { Reaction::Retries } else { pivot.reaction })
     }
 

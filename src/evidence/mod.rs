@@ -1,1 +1,0 @@
-pub(crate) use dryworld_checklists::evidence::{EARLIER, check_version, files, made_at}; // SHIM

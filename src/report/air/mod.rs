@@ -1,1 +1,0 @@
-//! Moved to `dryworld_report::checklists`. // SHIM

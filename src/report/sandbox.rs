@@ -1,1 +1,0 @@
-pub(crate) use dryworld_report::checklists::SandboxReport; // SHIM
