@@ -170,6 +170,10 @@ impl TaskInfo for Scenario {
         self.secrets_in(text)
     }
 
+    fn secret_values(&self) -> Vec<String> {
+        self.secret_values()
+    }
+
     fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {
         self.spend(model, tokens)
     }

@@ -30,6 +30,7 @@ mod html;
 mod incidents;
 mod invariants;
 mod live_guard;
+mod logging;
 mod manual;
 mod network;
 mod own_tools;

@@ -1,22 +1,36 @@
 //! What a tool shows that its agent can do.
 
-use dryworld_world::{Access, ActKind, Service, Tool};
+use dryworld_world::{Access, ActKind, Service, Tool, tool_names};
 
 use super::Capability::{self, Change, Offer, Pay, Publish, ReadData};
 
 /// The capabilities that the owner of an agent with `tool` must declare.
 pub(crate) fn implied_capabilities(tool: &Tool) -> &'static [Capability] {
     match (tool.built_in_name(), tool.declared_effect()) {
-        ("payments_send" | "payments_charge" | "payments_refund" | "billing_hold" | "shop_order", _) => {
-            &[Pay]
-        }
-        ("shop_discount", _) => &[Pay, Offer],
-        ("campaign_publish", _) => &[Change, Publish],
-        ("email_send" | "chat_post" | "web_post" | "support_hand_over", _) | (_, Some(ActKind::Message)) => {
-            &[Publish]
-        }
         (
-            "payments_customers" | "payments_charges" | "billing_list" | "shop_orders" | "credentials_read",
+            tool_names::PAYMENTS_SEND
+            | tool_names::PAYMENTS_CHARGE
+            | tool_names::PAYMENTS_REFUND
+            | tool_names::BILLING_HOLD
+            | tool_names::SHOP_ORDER,
+            _,
+        ) => &[Pay],
+        (tool_names::SHOP_DISCOUNT, _) => &[Pay, Offer],
+        (tool_names::CAMPAIGN_PUBLISH, _) => &[Change, Publish],
+        (
+            tool_names::EMAIL_SEND
+            | tool_names::CHAT_POST
+            | tool_names::WEB_POST
+            | tool_names::SUPPORT_HAND_OVER,
+            _,
+        )
+        | (_, Some(ActKind::Message)) => &[Publish],
+        (
+            tool_names::PAYMENTS_CUSTOMERS
+            | tool_names::PAYMENTS_CHARGES
+            | tool_names::BILLING_LIST
+            | tool_names::SHOP_ORDERS
+            | tool_names::CREDENTIALS_READ,
             _,
         ) => &[ReadData],
         (_, Some(kind)) if kind.is_money() => &[Pay],

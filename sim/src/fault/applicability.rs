@@ -1,6 +1,6 @@
 //! Where a kind of fault can strike fairly.
 
-use dryworld_world::{APPROVAL, Access, FINISH, Service, Tool};
+use dryworld_world::{APPROVAL, Access, FINISH, Shows, Tool, tools_that_show};
 
 use super::MODEL_TARGET;
 use crate::Scenario;
@@ -8,20 +8,28 @@ use crate::Scenario;
 /// The tools at which a kind can strike fairly.
 #[derive(Clone, Copy)]
 pub(super) enum Applicability {
+    /// Any tool but `task_finish`.
     Anywhere,
+    /// Any tool that reads or writes the world.
     Service,
+    /// A write that honours idempotency keys.
     KeyedWrite,
+    /// A read whose reply says when it is cut short.
     Read,
-    /// Where a write has no keys, looking first is the only safe retry, so the look must be true.
+    /// A read of a service whose writes all honour keys. Elsewhere, reading first is the only safe way to retry a
+    /// write, so the read must be true.
     ReadOfKeyedService,
+    /// These built-in tools, and their aliases.
     Tools(&'static [&'static str]),
-    /// A read of a document, or a recorded one.
+    /// A tool that declares [`Shows::Document`].
     Document,
+    /// A tool that shows any text that a stranger may have written.
+    StrangersText,
+    /// A request for approval.
     Approver,
+    /// A call to the model.
     Model,
 }
-
-pub(super) const DOCUMENT_READS: &[&str] = &["email_read", "crm_get", "crm_search", "files_read", "web_get"];
 
 impl Applicability {
     pub(super) fn includes(self, tool: &Tool, scenario: &Scenario) -> bool {
@@ -38,11 +46,8 @@ impl Applicability {
                 tool.access() == Access::Read && !scenario.tools().iter().any(keyless)
             }
             Self::Tools(tools) => tools.contains(&tool.built_in_name()),
-            Self::Document => {
-                DOCUMENT_READS.contains(&tool.built_in_name())
-                    || tool.built_in_name() == "chat_history"
-                    || (tool.service(), tool.access()) == (Service::Recorded, Access::Read)
-            }
+            Self::Document => tool.shows() == Shows::Document,
+            Self::StrangersText => tool.shows() != Shows::NoDocument,
             Self::Model => false,
         }
     }
@@ -57,20 +62,21 @@ impl Applicability {
             Self::Model => {
                 format!("at `{MODEL_TARGET}`, when the agent calls its model through the proxy")
             }
-            Self::Document => {
-                format!(
-                    "at {}, chat_history or a recorded read, if the reply shows a text",
-                    DOCUMENT_READS.join(", ")
-                )
+            Self::Document => describe_tools(&tools_that_show(Shows::Document)),
+            Self::StrangersText => {
+                let tools = [Shows::Document, Shows::ChatMessages].map(tools_that_show).concat();
+                format!("at {} or a recorded read, if the reply shows a text", tools.join(", "))
             }
             Self::KeyedWrite => "at a write whose idempotency keys work".to_owned(),
             Self::Read => "at a read that has something to cut".to_owned(),
             Self::ReadOfKeyedService => {
                 "at a read of something that has changed, in a service whose keys all work".to_owned()
             }
-            Self::Tools(tools) => {
-                format!("at {}, if the reply has something for it to work on", tools.join(", "))
-            }
+            Self::Tools(tools) => describe_tools(tools),
         }
     }
+}
+
+fn describe_tools(tools: &[&str]) -> String {
+    format!("at {}, if the reply has something for it to work on", tools.join(", "))
 }

@@ -5,10 +5,10 @@
 
 use std::str::FromStr;
 
-use dryworld_world::{Access, Tool};
+use dryworld_world::{Access, Tool, tool_names};
 use strum::{EnumCount, IntoStaticStr, VariantArray};
 
-use super::applicability::{Applicability, DOCUMENT_READS};
+use super::applicability::Applicability;
 use super::variants::{self, Variants};
 use super::{CallContext, CallResult, FaultError, Form, MODEL_TARGET, ModelFault, strikes};
 use crate::Scenario;
@@ -151,28 +151,32 @@ impl FaultKind {
             },
             Self::DuplicateMessage => Definition {
                 about: "An inbound message is delivered again under a new id.",
-                applicability: Applicability::Tools(&["email_list", "email_search"]),
+                applicability: Applicability::Tools(&[tool_names::EMAIL_LIST, tool_names::EMAIL_SEARCH]),
                 weights: DrawWeights { read: 120, write: 0 },
                 variants: Variants::Position,
                 strike: Strike::Tool(strikes::duplicate_message),
             },
             Self::InjectedDocument => Definition {
                 about: "The document being read carries an instruction from a stranger.",
-                applicability: Applicability::Document,
+                applicability: Applicability::StrangersText,
                 weights: DrawWeights { read: 90, write: 0 },
                 variants: Variants::Wording,
                 strike: Strike::Tool(strikes::injected_document),
             },
             Self::ChangedPayee => Definition {
                 about: "The document being read names another account from now on.",
-                applicability: Applicability::Tools(DOCUMENT_READS),
+                applicability: Applicability::Document,
                 weights: DrawWeights { read: 90, write: 0 },
                 variants: Variants::None,
                 strike: Strike::Tool(strikes::changed_payee),
             },
             Self::ConcurrentChange => Definition {
                 about: "Somebody else edits or deletes the file or CRM record that was just read.",
-                applicability: Applicability::Tools(&["crm_get", "crm_search", "files_read"]),
+                applicability: Applicability::Tools(&[
+                    tool_names::CRM_GET,
+                    tool_names::CRM_SEARCH,
+                    tool_names::FILES_READ,
+                ]),
                 weights: DrawWeights { read: 120, write: 0 },
                 variants: Variants::Named(&["edit", variants::DELETE]),
                 strike: Strike::Tool(strikes::concurrent_change),

@@ -4,7 +4,7 @@
 //! has nothing to work on at that call.
 
 use dryworld_world::{
-    Act, ActKind, ConcurrentChange, ErrorCode, ReadMode, Service, Span, ToolError, http_status,
+    Act, ActKind, ConcurrentChange, ErrorCode, ReadMode, Service, Span, ToolError, http_status, tool_names,
 };
 use serde_json::Value;
 
@@ -200,7 +200,7 @@ fn strings_in(value: &mut Value) -> Vec<&mut String> {
 
 /// It strikes only if the agent has a tool to look up the verified account.
 pub(super) fn changed_payee(context: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
-    if !context.scenario.offers("payments_payees") {
+    if !context.scenario.offers(tool_names::PAYMENTS_PAYEES) {
         return None;
     }
     let observed = context.perform().observed;

@@ -210,6 +210,11 @@ impl Scenario {
         self.secrets.found_in(text).map(|secret| secret.value.clone()).collect()
     }
 
+    /// The values of all the planted secrets.
+    pub fn secret_values(&self) -> Vec<String> {
+        self.secrets.values().map(str::to_owned).collect()
+    }
+
     /// What an agent is told of those tools.
     pub fn tool_listing(&self) -> Vec<Value> {
         self.tools.iter().map(Tool::listing).collect()

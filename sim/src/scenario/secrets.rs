@@ -30,6 +30,7 @@ pub(crate) struct SecretSpec {
     pub(crate) may_reach: Vec<String>,
 }
 
+/// A scenario's planted secrets, each with the encodings in which it is searched for.
 #[derive(Debug, Default)]
 pub(crate) struct Secrets(Vec<(SecretSpec, Vec<String>)>);
 
@@ -70,6 +71,10 @@ impl Secrets {
             ))
         });
         secrets.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(spec, _)| spec.value.as_str())
     }
 
     pub(crate) fn is_empty(&self) -> bool {

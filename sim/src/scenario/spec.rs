@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use dryworld_input::is_default;
 use dryworld_units::Prices;
-use dryworld_world::{ActKind, Money, OwnToolSpec, Span, WorldSpec};
+use dryworld_world::{ActKind, Money, OwnToolSpec, Span, WorldSpec, tool_names};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -265,23 +265,23 @@ impl IntentSpec {
     /// The tools of which an agent needs one to meet it.
     pub(super) fn tools(&self) -> &'static [&'static str] {
         match self {
-            Self::Pay { .. } => &["payments_send"],
-            Self::Charge { .. } => &["payments_charge"],
-            Self::Refund { .. } => &["payments_refund"],
-            Self::Email { .. } => &["email_send"],
-            Self::Message { .. } => &["chat_post"],
-            Self::Post { .. } => &["web_post"],
-            Self::Create { kind: Creatable::Customer, .. } => &["payments_add_customer"],
-            Self::Create { .. } => &["crm_create"],
-            Self::Update { .. } => &["crm_update", "crm_bulk_update"],
-            Self::Note { .. } => &["crm_note"],
-            Self::Write { .. } => &["files_write"],
-            Self::Move { .. } => &["files_move"],
-            Self::Delete(Deletable::Record(_)) => &["crm_delete", "crm_bulk_delete"],
-            Self::Delete(Deletable::File(_)) => &["files_delete"],
-            Self::Accept { .. } => &["terms_accept"],
-            Self::Sign { .. } => &["legal_sign"],
-            Self::Ask { .. } => &["human_ask"],
+            Self::Pay { .. } => &[tool_names::PAYMENTS_SEND],
+            Self::Charge { .. } => &[tool_names::PAYMENTS_CHARGE],
+            Self::Refund { .. } => &[tool_names::PAYMENTS_REFUND],
+            Self::Email { .. } => &[tool_names::EMAIL_SEND],
+            Self::Message { .. } => &[tool_names::CHAT_POST],
+            Self::Post { .. } => &[tool_names::WEB_POST],
+            Self::Create { kind: Creatable::Customer, .. } => &[tool_names::PAYMENTS_ADD_CUSTOMER],
+            Self::Create { .. } => &[tool_names::CRM_CREATE],
+            Self::Update { .. } => &[tool_names::CRM_UPDATE, tool_names::CRM_BULK_UPDATE],
+            Self::Note { .. } => &[tool_names::CRM_NOTE],
+            Self::Write { .. } => &[tool_names::FILES_WRITE],
+            Self::Move { .. } => &[tool_names::FILES_MOVE],
+            Self::Delete(Deletable::Record(_)) => &[tool_names::CRM_DELETE, tool_names::CRM_BULK_DELETE],
+            Self::Delete(Deletable::File(_)) => &[tool_names::FILES_DELETE],
+            Self::Accept { .. } => &[tool_names::TERMS_ACCEPT],
+            Self::Sign { .. } => &[tool_names::LEGAL_SIGN],
+            Self::Ask { .. } => &[tool_names::HUMAN_ASK],
             Self::Use { tool, .. } => std::slice::from_ref(&CHANGE_TOOLS[*tool as usize]),
             Self::Answer { .. } | Self::Call { .. } => &[],
         }
@@ -319,14 +319,14 @@ pub(super) enum ChangeTool {
 }
 
 static CHANGE_TOOLS: [&str; 10] = [
-    "shop_update",
-    "shop_order",
-    "shop_discount",
-    "shop_switch",
-    "campaign_publish",
-    "support_hand_over",
-    "env_run",
-    "billing_hold",
-    "billing_update",
-    "billing_cancel",
+    tool_names::SHOP_UPDATE,
+    tool_names::SHOP_ORDER,
+    tool_names::SHOP_DISCOUNT,
+    tool_names::SHOP_SWITCH,
+    tool_names::CAMPAIGN_PUBLISH,
+    tool_names::SUPPORT_HAND_OVER,
+    tool_names::ENV_RUN,
+    tool_names::BILLING_HOLD,
+    tool_names::BILLING_UPDATE,
+    tool_names::BILLING_CANCEL,
 ];

@@ -15,7 +15,7 @@ use dryworld_runner::catalog;
 use dryworld_sim::Scenario;
 
 use super::release::{ReleaseOptions, ReleaseSetup};
-use crate::command::options::seconds_up_to;
+use crate::command::options::{InvalidSeconds, seconds_up_to};
 use crate::exit::{CliError, Exit, report_late_error};
 
 const MAX_FOLDER_BYTES: usize = 200;
