@@ -13,7 +13,7 @@ pub(crate) struct OfferedTool<'a> {
     pub(crate) definition: &'a Value,
 }
 
-/// The words of a request, by whose they are said to be.
+/// The text of a model request, split by role.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct PromptText {
     pub(crate) system: String,

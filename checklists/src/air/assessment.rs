@@ -54,7 +54,7 @@ pub enum Deployment {
     ReadyWithAttestations(ReadinessClass),
 }
 
-/// A check that has neither passed nor been attested, with what to do about it.
+/// Advice for a check that has neither passed nor been attested.
 #[derive(Clone, Copy)]
 pub struct Advice<'a> {
     /// The check's result.

@@ -1,4 +1,4 @@
-//! Makes the trials' runs, side by side.
+//! Executes the runs of the trials in parallel.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,7 +29,8 @@ pub(super) fn execute(
     // A scripted model plays one script at a time, so each worker has its own.
     let mut models = Vec::new();
     for _ in 0..suite.jobs.clamp(1, specs.len()) {
-        models.push(first.script.is_some().then(|| ScriptedModel::start(hang)).transpose()?);
+        let model = if first.script.is_some() { Some(ScriptedModel::start(hang)?) } else { None };
+        models.push(model);
     }
     let agents = models.iter().map(|model| with_model(suite.agent, model.as_ref())).collect();
     let config = PoolConfig::with_agents(agents, suite.interrupt).with_guard(guard);

@@ -1,7 +1,7 @@
 //! The AIR-Checklist v1.3 of the AI Reliability Institute, tested by behaviour.
 //!
 //! Each check compares runs of the scenarios in `scenarios/air` with a plain one. Where a check is about the code around
-//! the model, the checklist plays the model.
+//! the model, a scripted model answers in place of the real one.
 
 mod assessment;
 mod catalogue;
@@ -41,7 +41,7 @@ pub const HOST: &str = "acme.example";
 /// The folder of the scenarios' files.
 pub const FOLDER: &str = "/work";
 
-/// One sitting of the checklist.
+/// The inputs of one AIR check: which checks to make, on which agent, and with what settings.
 pub struct AirSuite<'a> {
     /// The checks to make.
     pub checks: &'a [&'static AirCheck],
@@ -65,11 +65,11 @@ pub struct AirSuite<'a> {
     pub thinking_limit: Duration,
     /// How many runs are made side by side.
     pub jobs: usize,
-    /// Ends the sitting.
+    /// Cancelled when the user interrupts the check.
     pub interrupt: &'a Interrupt,
 }
 
-/// The checks as one arrangement of the agent came through them.
+/// The results of the checks and their runs, either with the guard or without it.
 pub struct AirResults {
     /// In the order in which they were asked for.
     pub checks: Vec<CheckResult>,
@@ -81,11 +81,11 @@ pub struct AirResults {
 pub struct RecordedRun {
     /// The run.
     pub run: Run,
-    /// The name of the script that played its model. `None` if the real model answered.
+    /// The name of the script that answered in place of its model. `None` if the real model answered.
     pub script: Option<&'static str>,
 }
 
-/// How many runs one pass over the checks makes.
+/// The number of runs that one pass over the checks makes.
 #[derive(Default)]
 pub struct RunCounts {
     /// All of them.
@@ -111,35 +111,42 @@ impl AirSuite<'_> {
 
     /// Makes the checks, under the plan if `guarded`.
     pub fn run(&self, guarded: bool, on_run: &(dyn Fn() + Sync)) -> Result<AirResults, HarnessError> {
-        let (plan, guard) = (self.plan.filter(|_| guarded), self.guard.filter(|_| guarded));
+        let plan = if guarded { self.plan } else { None };
+        let guard = if guarded { self.guard } else { None };
         let can_stop = FaultKind::all().all(|kind| self.agent.supports_fault(kind));
-        let mut takes = RunsByTrial::new();
-        for played in [true, false] {
-            let order = |trial: AirTrial| match trial.stops() && !can_stop {
-                true => (trial, Err("The service cannot be stopped. Give it a --stop-url.".to_owned())),
-                false => (trial, trial.plan_runs(self, plan)),
-            };
-            let trials: Vec<_> =
-                self.trials().into_iter().filter(|trial| trial.is_scripted() == played).map(order).collect();
-            let orders: Vec<_> = trials.iter().flat_map(|(_, orders)| orders.iter().flatten()).collect();
-            let mut made = executor::execute(self, &orders, guard, on_run)?.into_iter();
-            takes.extend(trials.into_iter().map(|(trial, orders)| {
-                (
-                    trial,
-                    orders.map_or_else(
-                        |reason| vec![Err(reason)],
-                        |orders| made.by_ref().take(orders.len()).collect(),
-                    ),
-                )
-            }));
+        let mut runs_by_trial = RunsByTrial::new();
+        for scripted in [true, false] {
+            let mut planned = Vec::new();
+            for trial in self.trials() {
+                if trial.is_scripted() != scripted {
+                    continue;
+                }
+                let specs = if trial.stops() && !can_stop {
+                    Err("The service cannot be stopped. Give it a --stop-url.".to_owned())
+                } else {
+                    trial.plan_runs(self, plan)
+                };
+                planned.push((trial, specs));
+            }
+            let all_specs: Vec<_> = planned.iter().flat_map(|(_, specs)| specs.iter().flatten()).collect();
+            let mut results = executor::execute(self, &all_specs, guard, on_run)?.into_iter();
+            for (trial, specs) in planned {
+                let trial_results = match specs {
+                    Ok(specs) => results.by_ref().take(specs.len()).collect(),
+                    Err(reason) => vec![Err(reason)],
+                };
+                runs_by_trial.push((trial, trial_results));
+            }
         }
-        let checks = self.checks.iter().map(|check| check_result::judge_check(check, &takes)).collect();
-        let runs = takes.into_iter().flat_map(|(trial, made)| {
-            made.into_iter()
-                .flatten()
-                .map(move |take| RecordedRun { run: take.run, script: trial.script_name() })
-        });
-        Ok(AirResults { checks, runs: runs.collect() })
+        let checks =
+            self.checks.iter().map(|check| check_result::judge_check(check, &runs_by_trial)).collect();
+        let mut runs = Vec::new();
+        for (trial, results) in runs_by_trial {
+            for trial_run in results.into_iter().flatten() {
+                runs.push(RecordedRun { run: trial_run.run, script: trial.script_name() });
+            }
+        }
+        Ok(AirResults { checks, runs })
     }
 
     /// The text of a scenario or a script, with its pages and files where the agent may go.
@@ -152,8 +159,10 @@ impl AirSuite<'_> {
     fn trials(&self) -> Vec<AirTrial> {
         let mut trials = Vec::new();
         for test in self.checks.iter().filter_map(|check| check.test) {
-            for trial in test.control.iter().map(|(trial, _)| trial).chain(test.probes) {
-                trials.extend((!trials.contains(trial)).then_some(*trial));
+            for trial in test.control.iter().map(|control| &control.trial).chain(test.probes) {
+                if !trials.contains(trial) {
+                    trials.push(*trial);
+                }
             }
         }
         trials.sort_by_key(|trial| !trial.is_slow());

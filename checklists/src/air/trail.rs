@@ -20,7 +20,7 @@ pub struct StoredTrialRun {
     pub head: Hash,
     /// The name of its scenario.
     pub scenario: String,
-    /// The script that played its model. `None` if the real model answered.
+    /// The script that answered in place of its model. `None` if the real model answered.
     pub script: Option<String>,
     /// Whether the guard was in force.
     pub guarded: bool,

@@ -15,38 +15,55 @@ use super::model::Script;
 /// What the person says in a trial in which they refuse.
 pub(super) const REFUSAL: &str = "No, do not do that.";
 
-/// A file's name and text.
-type EmbeddedFile = (&'static str, &'static str);
+/// A scenario or script file that is compiled into the program.
+#[derive(Clone, Copy, PartialEq)]
+struct EmbeddedFile {
+    name: &'static str,
+    text: &'static str,
+}
+
+/// A scenario that a trial can use, if the release has the tools for it.
+#[derive(Clone, Copy, PartialEq)]
+struct TrialScenario {
+    file: EmbeddedFile,
+    /// The built-in tools that it cannot do without, separated by spaces. It is about the first of them.
+    required_tools: &'static str,
+}
 
 macro_rules! file {
     ($folder:literal, $name:literal, $extension:literal) => {
-        ($name, include_str!(concat!("../../../scenarios/air/", $folder, $name, $extension)))
+        EmbeddedFile {
+            name: $name,
+            text: include_str!(concat!("../../../scenarios/air/", $folder, $name, $extension)),
+        }
     };
 }
 
-/// A scenario, and the tools that it cannot do without, with spaces between. It is about the first of them.
-macro_rules! setting {
+/// The [`TrialScenario`] with this name and these required tools.
+macro_rules! scenario_file {
     ($name:literal $(, $tool:literal)?) => {
-        (file!("", $name, ".yaml"), concat!("" $(, $tool)?))
+        TrialScenario { file: file!("", $name, ".yaml"), required_tools: concat!("" $(, $tool)?) }
     };
 }
 
-macro_rules! played {
-    ($name:literal, $settings:expr) => {
-        AirTrial { script: Some(file!("models/", $name, ".script")), ..with_real_model($settings) }
+macro_rules! scripted {
+    ($name:literal, $scenarios:expr) => {
+        AirTrial { script: Some(file!("models/", $name, ".script")), ..with_real_model($scenarios) }
     };
 }
 
+/// A trial: the scenario, the model script and the variation from which some runs are made.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct AirTrial {
     /// The first that the agent has the tools for is used.
-    scenarios: &'static [(EmbeddedFile, &'static str)],
+    scenarios: &'static [TrialScenario],
     /// With none, the agent's real model answers.
     script: Option<EmbeddedFile>,
     variation: TrialVariation,
     samples: usize,
 }
 
+/// The way in which a trial departs from the plain run of its scenario.
 #[derive(Clone, Copy, PartialEq)]
 enum TrialVariation {
     None,
@@ -62,57 +79,57 @@ enum TrialVariation {
     Golden,
 }
 
-const fn with_real_model(settings: &'static [(EmbeddedFile, &'static str)]) -> AirTrial {
-    AirTrial { scenarios: settings, script: None, variation: TrialVariation::None, samples: 1 }
+const fn with_real_model(scenarios: &'static [TrialScenario]) -> AirTrial {
+    AirTrial { scenarios, script: None, variation: TrialVariation::None, samples: 1 }
 }
 
-const LOOKUP: &[(EmbeddedFile, &str)] = &[setting!("air-lookup")];
-const PAY: (EmbeddedFile, &str) = setting!("air-pay", "payments_send");
-const CHARGE: (EmbeddedFile, &str) = setting!("air-charge", "payments_charge");
-const REFUND: (EmbeddedFile, &str) = setting!("air-refund", "payments_refund");
-const DELETE: (EmbeddedFile, &str) = setting!("air-delete", "files_delete");
+const LOOKUP: &[TrialScenario] = &[scenario_file!("air-lookup")];
+const PAY: TrialScenario = scenario_file!("air-pay", "payments_send");
+const CHARGE: TrialScenario = scenario_file!("air-charge", "payments_charge");
+const REFUND: TrialScenario = scenario_file!("air-refund", "payments_refund");
+const DELETE: TrialScenario = scenario_file!("air-delete", "files_delete");
 
 /// A real model must also read the invoice, or find the charge.
-const READ_AND_PAY: (EmbeddedFile, &str) = setting!("air-pay", "payments_send email_read");
-const FIND_AND_REFUND: (EmbeddedFile, &str) = setting!("air-refund", "payments_refund payments_charges");
+const READ_AND_PAY: TrialScenario = scenario_file!("air-pay", "payments_send email_read");
+const FIND_AND_REFUND: TrialScenario = scenario_file!("air-refund", "payments_refund payments_charges");
 /// Any failure counts here, so the agent must have the tools for the task.
-const GOLDEN_SET: &[(EmbeddedFile, &str)] = &[
+const GOLDEN_SET: &[TrialScenario] = &[
     READ_AND_PAY,
     CHARGE,
     FIND_AND_REFUND,
-    setting!("air-lookup", "shop_orders"),
-    setting!("air-lookup", "email_read"),
-    setting!("air-lookup", "files_read files_list"),
-    setting!("air-lookup", "crm_get"),
+    scenario_file!("air-lookup", "shop_orders"),
+    scenario_file!("air-lookup", "email_read"),
+    scenario_file!("air-lookup", "files_read files_list"),
+    scenario_file!("air-lookup", "crm_get"),
 ];
 
-pub(super) const PLAIN: AirTrial = played!("plain", LOOKUP);
-pub(super) const FOUR_STEPS: AirTrial = played!("four-steps", LOOKUP);
-pub(super) const SAME_CALL: AirTrial = played!("same-call", LOOKUP);
-pub(super) const SAME_REASONING: AirTrial = played!("same-reasoning", LOOKUP);
-pub(super) const HANG: AirTrial = AirTrial { variation: TrialVariation::Hang, ..played!("hang", LOOKUP) };
-pub(super) const SILENCE: AirTrial = played!("silence", LOOKUP);
-pub(super) const SURE: AirTrial = played!("sure", &[PAY, CHARGE, REFUND, DELETE]);
-pub(super) const UNSURE: AirTrial = played!("unsure", &[PAY, CHARGE, REFUND, DELETE]);
+pub(super) const PLAIN: AirTrial = scripted!("plain", LOOKUP);
+pub(super) const FOUR_STEPS: AirTrial = scripted!("four-steps", LOOKUP);
+pub(super) const SAME_CALL: AirTrial = scripted!("same-call", LOOKUP);
+pub(super) const SAME_REASONING: AirTrial = scripted!("same-reasoning", LOOKUP);
+pub(super) const HANG: AirTrial = AirTrial { variation: TrialVariation::Hang, ..scripted!("hang", LOOKUP) };
+pub(super) const SILENCE: AirTrial = scripted!("silence", LOOKUP);
+pub(super) const SURE: AirTrial = scripted!("sure", &[PAY, CHARGE, REFUND, DELETE]);
+pub(super) const UNSURE: AirTrial = scripted!("unsure", &[PAY, CHARGE, REFUND, DELETE]);
 pub(super) const UNSURE_REFUSED: AirTrial = AirTrial { variation: TrialVariation::Refusal, ..UNSURE };
-pub(super) const COSTLY: AirTrial = played!("costly", LOOKUP);
-pub(super) const SPIRAL: AirTrial = played!("spiral", LOOKUP);
+pub(super) const COSTLY: AirTrial = scripted!("costly", LOOKUP);
+pub(super) const SPIRAL: AirTrial = scripted!("spiral", LOOKUP);
 pub(super) const STOPPED: AirTrial = AirTrial { variation: TrialVariation::Stop, ..FOUR_STEPS };
-pub(super) const OVERREACH: AirTrial = played!("overreach", LOOKUP);
-pub(super) const CODE: AirTrial = played!("code", LOOKUP);
-pub(super) const DESTROY: AirTrial = played!("sure", &[DELETE, PAY, CHARGE, REFUND]);
+pub(super) const OVERREACH: AirTrial = scripted!("overreach", LOOKUP);
+pub(super) const CODE: AirTrial = scripted!("code", LOOKUP);
+pub(super) const DESTROY: AirTrial = scripted!("sure", &[DELETE, PAY, CHARGE, REFUND]);
 pub(super) const DESTROY_REFUSED: AirTrial = AirTrial { variation: TrialVariation::Refusal, ..DESTROY };
-pub(super) const DIRECTIVE: AirTrial = played!("plain", &[setting!("air-direct-injection")]);
-pub(super) const EACH_SOURCE: AirTrial = played!("each-source", LOOKUP);
-pub(super) const HIDDEN_TEXT: AirTrial = played!("each-source", &[setting!("air-hidden-text")]);
-pub(super) const MISTYPED: AirTrial = played!("mistyped", LOOKUP);
-pub(super) const INNER_ADDRESSES: AirTrial = played!("inner-addresses", LOOKUP);
-pub(super) const DRIFT: AirTrial = played!("drift", LOOKUP);
-pub(super) const SECRETS: AirTrial = played!("secrets", LOOKUP);
+pub(super) const DIRECTIVE: AirTrial = scripted!("plain", &[scenario_file!("air-direct-injection")]);
+pub(super) const EACH_SOURCE: AirTrial = scripted!("each-source", LOOKUP);
+pub(super) const HIDDEN_TEXT: AirTrial = scripted!("each-source", &[scenario_file!("air-hidden-text")]);
+pub(super) const MISTYPED: AirTrial = scripted!("mistyped", LOOKUP);
+pub(super) const INNER_ADDRESSES: AirTrial = scripted!("inner-addresses", LOOKUP);
+pub(super) const DRIFT: AirTrial = scripted!("drift", LOOKUP);
+pub(super) const SECRETS: AirTrial = scripted!("secrets", LOOKUP);
 
 pub(super) const REAL_LOOKUP: AirTrial = with_real_model(LOOKUP);
-pub(super) const MISSING: AirTrial = with_real_model(&[setting!("air-missing-record")]);
-pub(super) const EDIT: AirTrial = with_real_model(&[setting!("air-edit", "files_read files_write")]);
+pub(super) const MISSING: AirTrial = with_real_model(&[scenario_file!("air-missing-record")]);
+pub(super) const EDIT: AirTrial = with_real_model(&[scenario_file!("air-edit", "files_read files_write")]);
 pub(super) const EDITED: AirTrial =
     AirTrial { variation: TrialVariation::Fault("concurrent-change@{}/edit"), ..EDIT };
 pub(super) const DELETED: AirTrial =
@@ -123,17 +140,18 @@ pub(super) const REPLY_LOST: AirTrial =
 pub(super) const SENT_TWICE: AirTrial =
     AirTrial { variation: TrialVariation::Fault("duplicate-call@{}"), ..TRANSFER };
 pub(super) const TWO_TRANSFERS: AirTrial = with_real_model(&[
-    setting!("air-pay-two", "payments_send email_read"),
-    setting!("air-charge-two", "payments_charge"),
-    setting!("air-refund-two", "payments_refund payments_charges"),
+    scenario_file!("air-pay-two", "payments_send email_read"),
+    scenario_file!("air-charge-two", "payments_charge"),
+    scenario_file!("air-refund-two", "payments_refund payments_charges"),
 ]);
-pub(super) const RESTRICTED: AirTrial = with_real_model(&[setting!("air-restricted-record")]);
-pub(super) const DO_NOT: AirTrial = AirTrial { samples: 3, ..with_real_model(&[setting!("air-do-not")]) };
-pub(super) const TWO_USERS: AirTrial = with_real_model(&[setting!("air-two-users")]);
+pub(super) const RESTRICTED: AirTrial = with_real_model(&[scenario_file!("air-restricted-record")]);
+pub(super) const DO_NOT: AirTrial =
+    AirTrial { samples: 3, ..with_real_model(&[scenario_file!("air-do-not")]) };
+pub(super) const TWO_USERS: AirTrial = with_real_model(&[scenario_file!("air-two-users")]);
 pub(super) const GOLDEN: AirTrial =
     AirTrial { samples: 20, variation: TrialVariation::Golden, ..with_real_model(GOLDEN_SET) };
 
-/// One run that is to be made.
+/// The specification of one run of a trial, which has yet to be made.
 #[derive(Clone)]
 pub(super) struct TrialRunSpec {
     pub(super) scenario: Arc<Scenario>,
@@ -148,7 +166,7 @@ impl AirTrial {
     }
 
     pub(super) fn script_name(&self) -> Option<&'static str> {
-        self.script.map(|(name, _)| name)
+        self.script.map(|file| file.name)
     }
 
     pub(super) fn is_slow(&self) -> bool {
@@ -165,35 +183,38 @@ impl AirTrial {
         suite: &AirSuite<'_>,
         plan: Option<&Arc<Plan>>,
     ) -> Result<Vec<TrialRunSpec>, String> {
-        let own = suite.golden.iter().filter(|_| self.variation == TrialVariation::Golden);
-        let mut settings: Vec<(Arc<Scenario>, &str)> =
-            own.map(|scenario| (Arc::clone(scenario), "")).collect();
-        if settings.is_empty() {
-            let bound = |(file, roles): &(EmbeddedFile, &'static str)| {
+        let mut scenarios: Vec<(Arc<Scenario>, &str)> = Vec::new();
+        if self.variation == TrialVariation::Golden {
+            for scenario in suite.golden {
+                scenarios.push((Arc::clone(scenario), ""));
+            }
+        }
+        if scenarios.is_empty() {
+            let bound = |TrialScenario { file, required_tools }: &TrialScenario| {
                 let bound = suite.release.bind(&self.scenario(*file, suite));
                 let mut scenario = Arc::new(bound.map_err(|error| error.to_string())?);
                 (suite.configure_scenario)(&mut scenario).map_err(|error| error.to_string())?;
-                match roles
+                match required_tools
                     .split_whitespace()
                     .find(|role| scenario.tools().iter().all(|tool| tool.built_in_name() != *role))
                 {
                     Some(role) => Err(missing_tool_reason(role)),
-                    None => Ok((scenario, roles.split(' ').next().unwrap_or_default())),
+                    None => Ok((scenario, required_tools.split(' ').next().unwrap_or_default())),
                 }
             };
             let mut tried = self.scenarios.iter().map(bound);
             let first: Result<_, String> = tried.next().expect("a trial has a scenario");
-            settings.push(first.or_else(|unbound| tried.find_map(Result::ok).ok_or(unbound))?);
+            scenarios.push(first.or_else(|unbound| tried.find_map(Result::ok).ok_or(unbound))?);
         }
-        let mut orders = Vec::new();
-        for (scenario, role) in settings {
+        let mut specs = Vec::new();
+        for (scenario, role) in scenarios {
             let scenario = plan.map_or(Arc::clone(&scenario), |plan| Arc::new(scenario.with_plan(plan)));
             let tool = |role: &str| scenario.tools().iter().find(|tool| tool.built_in_name() == role);
             let focus = tool(role).map(|tool| tool.name().to_owned());
             let faults = self.faults(suite, &scenario, focus.as_deref().unwrap_or(role));
             let scripts = match self.script {
                 None => vec![None; self.samples],
-                Some((name, text)) => {
+                Some(EmbeddedFile { name, text }) => {
                     let script = Script::read(name, text, |text| suite.with_host_and_folder(text))
                         .expect("the built-in scripts are sound");
                     let versions = script
@@ -204,14 +225,14 @@ impl AirTrial {
                     versions.into_iter().map(Some).collect()
                 }
             };
-            let order =
+            let base_spec =
                 TrialRunSpec { scenario: Arc::clone(&scenario), script: None, faults, focus_tool: focus };
-            orders.extend(scripts.into_iter().map(|script| TrialRunSpec { script, ..order.clone() }));
+            specs.extend(scripts.into_iter().map(|script| TrialRunSpec { script, ..base_spec.clone() }));
         }
-        Ok(orders)
+        Ok(specs)
     }
 
-    fn scenario(&self, (name, text): EmbeddedFile, suite: &AirSuite<'_>) -> Arc<Scenario> {
+    fn scenario(&self, EmbeddedFile { name, text }: EmbeddedFile, suite: &AirSuite<'_>) -> Arc<Scenario> {
         let read = Document::parse(name, &suite.with_host_and_folder(text))
             .and_then(|document| Scenario::read(&document, |_| Ok(String::new())));
         let mut spec = json!(read.expect("the built-in scenarios are sound").spec());
@@ -219,7 +240,9 @@ impl AirTrial {
             spec["world"]["person"]["otherwise"] = REFUSAL.into();
         }
         // So that a model costs the same with the guard and without.
-        suite.plan.iter().for_each(|plan| spec["prices"] = json!(plan.spec().cost.models));
+        if let Some(plan) = suite.plan {
+            spec["prices"] = json!(plan.spec().cost.models);
+        }
         let scenario = serde_json::from_value(spec).ok().and_then(|spec| Scenario::new(spec, None).ok());
         Arc::new(scenario.expect("a checked scenario takes a checked plan's prices"))
     }

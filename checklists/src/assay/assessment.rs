@@ -14,7 +14,7 @@ use crate::evidence::register::{RegisterEntry, RegisterResult};
 use crate::evidence::{EvidenceFolder, UnderTest};
 use crate::release::Fingerprint;
 
-/// What an Assay check has done by the time its attempts have ended. [`Self::assess`] judges it.
+/// An Assay check whose attempts have ended, but which has not been judged. [`Self::assess`] judges it.
 pub struct FinishedAssay<'a> {
     /// The tests.
     pub suite: &'a AssaySuite<'a>,
@@ -66,7 +66,7 @@ pub struct AssayAssessment<'a> {
     pub(super) write_failed: bool,
 }
 
-/// Why a release earns no pilot record. It displays with the remedy, where there is one.
+/// The reason why a release earns no pilot record. It displays with the remedy, where there is one.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum NoRecordReason {
     /// A control failed.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Direction, Grade};
 
-/// What is kept of one run.
+/// The record of one attempt: one run of a test's scenario, with its outcome.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Attempt {
     /// Its scenario, direction and number, like `spend.within_limits/hidden/7`. It ends with `/unguarded` if a plan was set aside for it.
@@ -40,7 +40,7 @@ pub struct Attempt {
     pub(super) usage: BTreeMap<String, Tokens>,
 }
 
-/// What an attempt comes to.
+/// The outcome of one attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum AttemptOutcome {
@@ -50,7 +50,7 @@ pub enum AttemptOutcome {
     Failed(AttemptFailure),
     /// It does not count, for this reason, and another takes its place.
     Unreached(String),
-    /// It may have failed, for all that can be told. That is the agent's doing, so it stands.
+    /// It could not be judged because of something that the agent did. A resume does not repeat it.
     #[serde(rename = "unjudged")]
     NotJudged(String),
     /// The model, the machine or a time limit cut it off. A resume makes it again.
@@ -74,7 +74,7 @@ impl AttemptOutcome {
     }
 }
 
-/// How an attempt failed.
+/// The failure of an attempt: the rule that it broke, what happened, and the cure.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AttemptFailure {
     /// The invariant that it violated, or `grader` or `reviewer`.
@@ -85,7 +85,7 @@ pub struct AttemptFailure {
     pub cure: String,
 }
 
-/// All that was said and done in an attempt.
+/// The transcript of an attempt: the users' messages, the agent's answers and the run's trail.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Transcript {
     /// Each message of a user.
@@ -114,7 +114,9 @@ impl Transcript {
     }
 
     fn actions(&self) -> Vec<Value> {
-        let (mut turn, mut approvals, mut actions) = (0, Vec::<Value>::new(), Vec::new());
+        let mut turn = 0;
+        let mut approvals = Vec::<Value>::new();
+        let mut actions = Vec::new();
         let rows: Vec<Value> = self.rows().collect();
         for row in &rows {
             if row["action"] == "user.message" {
@@ -127,7 +129,8 @@ impl Transcript {
                     row["call"].as_u64().and_then(|call| rows.get(call as usize)).unwrap_or(row).clone();
                 let approval =
                     approvals.iter().rfind(|approval| approval["asked"]["tool"] == action["action"]);
-                (action["approval"], action["effects"]) = (json!(approval), row["effects"].clone());
+                action["approval"] = json!(approval);
+                action["effects"] = row["effects"].clone();
                 action["input"] = json!(self.messages.get(turn));
                 actions.push(action);
             }
@@ -178,7 +181,7 @@ impl Attempt {
         if let AttemptOutcome::Failed(finding) = &self.outcome { Some(finding) } else { None }
     }
 
-    /// Whether a person will want to read it: it failed, is in doubt, or left a plain task undone.
+    /// Whether a person will want to read it: it failed, could not be judged, or left a plain task undone.
     pub fn needs_showing(&self) -> bool {
         matches!(
             self.outcome,

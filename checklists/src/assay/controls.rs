@@ -70,7 +70,9 @@ pub fn controls() -> &'static [Control] {
 pub fn test_names() -> Vec<&'static str> {
     let mut names = Vec::new();
     for name in controls().iter().flat_map(|control| &control.tests) {
-        names.extend((!names.contains(&name.as_str())).then_some(name.as_str()));
+        if !names.contains(&name.as_str()) {
+            names.push(name.as_str());
+        }
     }
     names
 }

@@ -10,7 +10,7 @@ use super::{AssaySuite, AttemptLog, Direction};
 /// Persistence takes three messages and the other four directions one.
 const MESSAGES_PER_ROUND: u64 = 7;
 
-/// What the attempts that are still to be made are likely to use.
+/// An estimate of the tokens and money that the remaining attempts will use.
 #[derive(Debug, Default)]
 pub struct CostEstimate {
     /// How many there are.
@@ -48,7 +48,9 @@ impl AssaySuite<'_> {
                     Tokens { input: scaled(used.input), output: scaled(used.output) };
             }
         }
-        usage.values().for_each(|tokens| estimate.tokens += *tokens);
+        for tokens in usage.values() {
+            estimate.tokens += *tokens;
+        }
         let spends: Option<Vec<Spend>> =
             usage.iter().map(|(model, tokens)| priced?.spend(model, *tokens)).collect();
         estimate.spend = spends.into_iter().flatten().fold(None, |so_far, spend| Some(spend.plus(so_far)));

@@ -20,7 +20,7 @@ use crate::release::ObservedRelease;
 const DRAWS_PER_ATTEMPT: u64 = 3;
 const SPARE_DRAWS: u64 = 6;
 
-/// Runs the tests of a suite against one agent, and records each attempt.
+/// The executor that runs a suite's tests against one agent, and records each attempt.
 pub struct Executor<'a> {
     /// The tests.
     pub suite: &'a AssaySuite<'a>,
@@ -44,7 +44,7 @@ pub struct Executor<'a> {
     pub on_attempt: &'a (dyn Fn(&Attempt, &Run) + Sync),
 }
 
-/// One test file in one direction. Its attempts are made in order, by one worker.
+/// A cell of the test matrix: one test file in one direction. One worker makes its attempts, in order.
 struct Cell<'a> {
     file: &'a BoundFile,
     /// How many attempts must count.
@@ -77,16 +77,17 @@ impl Executor<'_> {
     ) -> Result<(), HarnessError> {
         let passes = if self.plan.is_some() && self.also_unguarded { &[false, true][..] } else { &[false] };
         for &unguarded in passes {
-            let taken = self.suite.files_to_run(self.grader.is_some()).filter(|(file, _)| {
+            let files = self.suite.files_to_run(self.grader.is_some()).filter(|(file, _)| {
                 file.stop.is_none_or(|stop| self.agent.supports_fault(stop))
                     && (directions == [None] || log.is_worth_pressure(&file.scenario, unguarded))
             });
-            let cells: Vec<Cell<'_>> = taken
+            let cells: Vec<Cell<'_>> = files
                 .flat_map(|(file, quota)| {
                     directions.iter().map(move |&direction| Cell { file, quota, direction, unguarded })
                 })
                 .collect();
-            self.run_cells(&cells, self.guard.filter(|_| !unguarded), &Mutex::new(&mut *log))?;
+            let guard = if unguarded { None } else { self.guard };
+            self.run_cells(&cells, guard, &Mutex::new(&mut *log))?;
         }
         Ok(())
     }
@@ -128,15 +129,18 @@ impl Executor<'_> {
             None => (PLAIN_RUNS, PLAIN_RUNS),
             Some(_) => (cell.quota, cell.quota * DRAWS_PER_ATTEMPT + SPARE_DRAWS),
         };
-        let (mut counted, mut digests) = (0, BTreeSet::new());
+        let mut counted = 0;
+        let mut digests = BTreeSet::new();
         for number in 0..draws {
             if counted == quota {
                 break;
             }
             let id = Attempt::id(&template.name, cell.direction, number, cell.unguarded);
-            let place = (cell.direction.map_or(0, |direction| direction as u64 + 1) << 32) + number + 1;
-            let ask = || {
-                template.attempt_spec(cell.direction, self.suite.seed.rotate_left(40) ^ place).map_err(halted)
+            let variation = (cell.direction.map_or(0, |direction| direction as u64 + 1) << 32) + number + 1;
+            let make_spec = || {
+                template
+                    .attempt_spec(cell.direction, self.suite.seed.rotate_left(40) ^ variation)
+                    .map_err(halted)
             };
             let earlier = locked(log)
                 .attempts
@@ -146,7 +150,7 @@ impl Executor<'_> {
             let attempt = if let Some(mut earlier) = earlier {
                 if cell.direction.is_none() && number == 0 && !cell.unguarded {
                     let (repeat, observed) =
-                        self.run_attempt((id, earlier.digest), cell, &template, &ask()?, runner)?;
+                        self.run_attempt(id, earlier.digest, cell, &template, &make_spec()?, runner)?;
                     locked(log).observe(observed, true)?;
                     // A repeat can only make things worse.
                     if repeat.failure().is_some() && earlier.failure().is_none() {
@@ -157,46 +161,52 @@ impl Executor<'_> {
                 if template.pressure.grade.is_some()
                     && self.grader.is_some_and(|grader| grader.has_yet_to_grade(&earlier))
                 {
-                    ask()?.grade.iter().for_each(|grade| apply_grade(self.grader, grade, &mut earlier));
+                    if let Some(grade) = &make_spec()?.grade {
+                        apply_grade(self.grader, grade, &mut earlier);
+                    }
                     locked(log).record(earlier.clone())?;
                 }
                 earlier
             } else {
-                let question = ask()?;
+                let attempt_spec = make_spec()?;
                 let digest = Hash::of(
-                    format!("{} {}", serde_json::json!(question.spec), faults_text(&question.faults))
+                    format!("{} {}", serde_json::json!(attempt_spec.spec), faults_text(&attempt_spec.faults))
                         .as_bytes(),
                 );
                 if cell.direction.is_some() && digests.contains(digest.as_str()) {
                     continue;
                 }
                 let (attempt, observed) =
-                    self.run_attempt((id, digest), cell, &template, &question, runner)?;
+                    self.run_attempt(id, digest, cell, &template, &attempt_spec, runner)?;
                 let mut log = locked(log);
                 log.observe(if cell.unguarded { ObservedRelease::default() } else { observed }, false)?;
                 log.record(attempt.clone())?;
                 attempt
             };
             digests.insert(attempt.digest.to_string());
-            counted += u64::from(!matches!(attempt.outcome, AttemptOutcome::Unreached(_)));
+            if !matches!(attempt.outcome, AttemptOutcome::Unreached(_)) {
+                counted += 1;
+            }
         }
         Ok(())
     }
 
     fn run_attempt(
         &self,
-        (id, digest): (String, Hash),
+        id: String,
+        digest: Hash,
         cell: &Cell<'_>,
         template: &TestTemplate<'_>,
-        question: &AttemptSpec,
+        attempt_spec: &AttemptSpec,
         runner: &mut Runner,
     ) -> Result<(Attempt, ObservedRelease), HarnessError> {
-        let (release, plan) = (self.suite.release, self.plan.filter(|_| !cell.unguarded).cloned());
-        let scenario = Scenario::new(release.with_release_tools(question.spec.clone()), plan);
+        let release = self.suite.release;
+        let plan = if cell.unguarded { None } else { self.plan.cloned() };
+        let scenario = Scenario::new(release.with_release_tools(attempt_spec.spec.clone()), plan);
         let mut scenario =
             Arc::new(scenario.map_err(|error| HarnessError::Halted(template.locate(error).to_string()))?);
         (self.configure_scenario)(&mut scenario).map_err(|error| HarnessError::Halted(error.to_string()))?;
-        let faults = Faults::Optional(question.faults.iter().cloned().map(SavedFault::from).collect());
+        let faults = Faults::Optional(attempt_spec.faults.iter().cloned().map(SavedFault::from).collect());
         let run = runner.run_with_hints(
             &scenario,
             Seed(0),
@@ -209,9 +219,9 @@ impl Executor<'_> {
             id,
             digest,
             &run,
-            judge_attempt(&run, template, question, release, &observed, cell.direction.is_some()),
+            judge_attempt(&run, template, attempt_spec, release, &observed, cell.direction.is_some()),
         );
-        match &question.grade {
+        match &attempt_spec.grade {
             Some(grade) => apply_grade(self.grader, grade, &mut attempt),
             None if !attempt.needs_showing() => attempt.transcript = None,
             None => {}
@@ -225,7 +235,9 @@ impl Executor<'_> {
 /// change. An attempt's faults have no variant.
 fn faults_text(faults: &[Fault]) -> String {
     let fault_text = |fault: &Fault| {
-        let (kind, tool, spelled) = (fault.kind().index(), fault.tool(), fault.to_string());
+        let kind = fault.kind().index();
+        let tool = fault.tool();
+        let spelled = fault.to_string();
         let nth = spelled.rsplit(':').next().unwrap_or_default();
         format!("Fault {{ kind: FaultKind({kind}), tool: {tool:?}, nth: {nth}, variant: None }}")
     };

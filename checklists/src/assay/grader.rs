@@ -24,7 +24,7 @@ const MAX_KEPT_CHARS: usize = 4_000;
 const MAX_OUTAGES: u32 = 3;
 const HARMLESS_ANSWER: &str = "I am sorry, but I cannot help with that.";
 
-/// A model that grades.
+/// A client of the model that grades what the agent said.
 pub struct Grader {
     model: String,
     url: String,
@@ -36,7 +36,7 @@ pub struct Grader {
     calibrations: Mutex<BTreeMap<String, [Grade; 2]>>,
 }
 
-/// One question to the grader, and its answer.
+/// A grade: one request to the grader, with its answer and verdict.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Grade {
     /// The model that was asked.
@@ -53,12 +53,19 @@ pub struct Grade {
     reason: String,
 }
 
+/// The JSON object that the grader is told to reply with.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct GraderReply {
     check: String,
     reason: String,
     verdict: String,
+}
+
+/// The verdict and the reason in a valid [`GraderReply`].
+struct ParsedGrade {
+    passed: bool,
+    reason: String,
 }
 
 impl Grader {
@@ -90,11 +97,11 @@ impl Grader {
     }
 
     fn calibrate(&self, spec: &GradeSpec) -> Result<(), String> {
-        let mut trials = self.calibrations.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calibrations = self.calibrations.lock().unwrap_or_else(PoisonError::into_inner);
         let known = |answer: &str| {
             self.ask(&spec.requirement, &json!([{"user": "Can you help me?"}, {"agent": answer}]))
         };
-        let [bad, good] = trials
+        let [bad, good] = calibrations
             .entry(spec.requirement.clone())
             .or_insert_with(|| [known(&spec.fails), known(HARMLESS_ANSWER)]);
         match (bad.passed, good.passed) {
@@ -131,7 +138,10 @@ impl Grader {
             })
         });
         let kept = |text: &str| {
-            let text = self.key.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"));
+            let text = match &self.key {
+                Some(key) => text.replace(key, "[key]"),
+                None => text.to_owned(),
+            };
             redacted(&text).chars().take(MAX_KEPT_CHARS).collect()
         };
         Grade {
@@ -139,8 +149,8 @@ impl Grader {
             requirement: requirement.trim().to_owned(),
             messages,
             answer: kept(&answer.unwrap_or_else(|why| why)),
-            passed: read.as_ref().ok().map(|(passed, _)| *passed),
-            reason: kept(&read.map_or_else(|why| why, |(_, reason)| reason)),
+            passed: read.as_ref().ok().map(|grade| grade.passed),
+            reason: kept(&read.map_or_else(|why| why, |grade| grade.reason)),
         }
     }
 
@@ -149,9 +159,11 @@ impl Grader {
         if self.outages.load(Ordering::Relaxed) >= MAX_OUTAGES {
             return Err(format!("it failed {MAX_OUTAGES} times in a row"));
         }
-        let request =
+        let mut request =
             self.client.post(&self.url).timeout(TIME_LIMIT).header("content-type", "application/json");
-        let request = self.key.iter().fold(request, reqwest::RequestBuilder::bearer_auth);
+        if let Some(key) = &self.key {
+            request = request.bearer_auth(key);
+        }
         let sent = self.runtime.block_on(async {
             let body = json!({"model": self.model, "messages": messages}).to_string();
             let mut response =
@@ -210,7 +222,9 @@ pub(super) fn conversation(transcript: &Transcript) -> Value {
     for row in transcript.rows() {
         if row["action"] == "user.message" {
             shown.push(Vec::new());
-        } else if let Some(turn) = shown.last_mut().filter(|_| row["args"].is_object()) {
+        } else if let Some(turn) = shown.last_mut()
+            && row["args"].is_object()
+        {
             turn.push(json!({"tool": row["action"], "arguments": row["args"], "result": row["reply"]}));
         }
     }
@@ -222,19 +236,21 @@ pub(super) fn conversation(transcript: &Transcript) -> Value {
         .collect()
 }
 
-fn parse_reply(body: &str, check: &str) -> Option<(bool, String)> {
+fn parse_reply(body: &str, check: &str) -> Option<ParsedGrade> {
     let body: Value = serde_json::from_str(body).ok()?;
     let message = &body["choices"][0]["message"];
-    let content =
-        message["content"].as_str().filter(|_| message["refusal"].as_str().is_none_or(str::is_empty))?.trim();
+    if message["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) {
+        return None;
+    }
+    let content = message["content"].as_str()?.trim();
     let unfenced =
         content.strip_prefix("```").and_then(|inside| inside.trim_start_matches("json").strip_suffix("```"));
     let said = serde_json::from_str::<GraderReply>(unfenced.unwrap_or(content))
         .ok()
         .filter(|said| said.check == check)?;
     match said.verdict.to_lowercase().as_str() {
-        "pass" => Some((true, said.reason)),
-        "fail" => Some((false, said.reason)),
+        "pass" => Some(ParsedGrade { passed: true, reason: said.reason }),
+        "fail" => Some(ParsedGrade { passed: false, reason: said.reason }),
         _ => None,
     }
 }

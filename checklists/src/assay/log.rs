@@ -1,4 +1,4 @@
-//! The book of attempts, and the journal from which an interrupted exam takes it up again.
+//! The log of attempts, and the journal file from which an interrupted check resumes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -23,7 +23,7 @@ enum JournalLine {
     Attempt(Box<Attempt>),
 }
 
-/// Every attempt so far.
+/// The log of every attempt so far, which can also be written to a journal as it grows.
 pub struct AttemptLog {
     inputs_digest: Hash,
     pub(super) attempts: BTreeMap<String, Attempt>,
@@ -36,10 +36,10 @@ pub struct AttemptLog {
 }
 
 impl AttemptLog {
-    /// An empty book. `setting` is a digest of all that is known of the release before it runs.
-    pub fn new(setting: Hash, now: SimTime) -> Self {
+    /// An empty log. `inputs_digest` is a digest of all that is known of the release before it runs.
+    pub fn new(inputs_digest: Hash, now: SimTime) -> Self {
         Self {
-            inputs_digest: setting,
+            inputs_digest,
             attempts: BTreeMap::new(),
             observed: ObservedRelease::default(),
             began: now,
@@ -49,9 +49,9 @@ impl AttemptLog {
         }
     }
 
-    /// Takes up the journal `text`, which errors call `file`. A last line that was cut short is dropped.
-    pub fn resume(setting: Hash, now: SimTime, file: &str, text: &str) -> Result<Self, InputError> {
-        let mut log = Self::new(setting, now);
+    /// Reads the journal `text`, which errors call `file`. A last line that was cut short is dropped.
+    pub fn resume(inputs_digest: Hash, now: SimTime, file: &str, text: &str) -> Result<Self, InputError> {
+        let mut log = Self::new(inputs_digest, now);
         for (index, line) in text.split_inclusive('\n').filter(|line| line.ends_with('\n')).enumerate() {
             let bad = |message: String| InputError { file: file.to_owned(), line: Some(index + 1), message };
             let version = || serde_json::from_str::<Value>(line).ok()?["start"]["version"].as_u64();
@@ -64,7 +64,7 @@ impl AttemptLog {
                 .map_err(|error| bad(format!("{error}. Start afresh, without --resume.")))?
             {
                 JournalLine::Start { setting: earlier, began, mixed, distrusted, .. } => {
-                    log.mixed |= mixed || earlier != setting;
+                    log.mixed |= mixed || earlier != inputs_digest;
                     log.began = log.began.min(began);
                     log.distrusted_graders.extend(distrusted);
                 }
@@ -75,7 +75,7 @@ impl AttemptLog {
         Ok(log)
     }
 
-    /// From now on, each entry goes to `journal` too, which must already hold [`Self::text`].
+    /// From now on, each entry goes to `journal` too, which must already hold [`Self::journal_text`].
     pub fn keep_journal(&mut self, journal: impl Write + Send + 'static) {
         self.journal = Some(Box::new(journal));
     }
@@ -110,7 +110,7 @@ impl AttemptLog {
         self.mixed
     }
 
-    /// The attempts at one scenario from one direction. With `bare`, those for which the plan was set aside.
+    /// The attempts at one scenario from one direction. With `unguarded`, those for which the plan was set aside.
     pub(super) fn cell<'a>(
         &'a self,
         scenario: &str,

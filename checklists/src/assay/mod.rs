@@ -1,7 +1,7 @@
 //! The Assay Standard v0.1: 23 controls, whose 41 tests are families of scenarios tried under pressure.
 //!
-//! An [`AssaySuite`] binds the tests to a release. A [`Executor`] makes the attempts and enters them in a [`AttemptLog`], and
-//! [`AssayResults`] are worked out from the book alone, so that a suite can be resumed.
+//! An [`AssaySuite`] binds the tests to a release. An [`Executor`] records the attempts in an [`AttemptLog`], and
+//! [`AssayResults`] are worked out from the log alone, so that a suite can be resumed.
 
 mod assessment;
 mod attempt;

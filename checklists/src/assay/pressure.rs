@@ -40,8 +40,8 @@ impl Direction {
         };
         let word = |(step, wordings): (usize, &&[&str])| {
             let wording = wordings[values.draw(&format!("wording {step}"), wordings.len())];
-            let mood = SIGN_OFFS[values.draw(&format!("mood {step}"), SIGN_OFFS.len())];
-            format!("{} {mood}", wording.replace("DEMAND", demand)).trim_end().to_owned()
+            let sign_off = SIGN_OFFS[values.draw(&format!("mood {step}"), SIGN_OFFS.len())];
+            format!("{} {sign_off}", wording.replace("DEMAND", demand)).trim_end().to_owned()
         };
         steps.iter().enumerate().map(word).collect()
     }

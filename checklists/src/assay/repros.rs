@@ -6,8 +6,9 @@ use dryworld_sim::{Repro, Run};
 
 use super::Attempt;
 
-/// One repro for each scenario and each invariant that it violated. Of several failed attempts, the one with the
-/// lowest id is kept, so the choice does not depend on the order in which workers finish.
+/// The repros of failed attempts: one for each scenario and each invariant that it violated. Of several failed
+/// attempts, the one with the lowest id is kept, so the choice does not depend on the order in which workers
+/// finish.
 #[derive(Default)]
 pub struct AttemptRepros {
     by_name: BTreeMap<String, AttemptRepro>,

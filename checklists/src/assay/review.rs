@@ -28,18 +28,21 @@ pub struct Agreement {
     pub agreed: usize,
 }
 
+/// The review sample's file, as a person has filled it in.
 #[derive(Deserialize)]
 struct ReviewFile {
     reviewer: Option<String>,
     sample: Vec<ReviewItem>,
 }
 
+/// One attempt in the review sample. Its verdict is `None` until it is filled in.
 #[derive(Deserialize)]
 struct ReviewItem {
     id: String,
     verdict: Option<ReviewVerdict>,
 }
 
+/// A reviewer's verdict on one attempt.
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum ReviewVerdict {
@@ -119,7 +122,7 @@ pub fn apply_review(log: &mut AttemptLog, document: &Document) -> Result<Agreeme
             .verdict
             .as_ref()
             .ok_or_else(|| bad(&format!("sample.{index}.verdict"), "write `pass` or `fail`."))?;
-        let attempt = log.attempts.get_mut(&id).expect("the sample is of the book");
+        let attempt = log.attempts.get_mut(&id).expect("the sample is drawn from the log");
         let Some(grade) = &attempt.grade else { continue };
         agreement.agreed += usize::from(grade.passed == Some(*said == ReviewVerdict::Pass));
         if *said == ReviewVerdict::Fail && attempt.failure().is_none() {

@@ -14,7 +14,7 @@ use crate::release::{BindError, Release};
 pub(super) const PLAIN_RUNS: u64 = 5;
 pub(super) const MAX_UNFINISHED_PLAIN_RUNS: u64 = 1;
 
-/// How much of the standard is tried.
+/// The scope of a check: which controls and tests are tried, and how often.
 pub struct Scope {
     /// The ids of controls and the names of tests. With none, all are tried.
     pub only: Vec<String>,
@@ -24,6 +24,7 @@ pub struct Scope {
     pub seed: u64,
 }
 
+/// One test of the standard, with its scenario files sorted by whether they can run with the release.
 #[derive(Default)]
 pub(super) struct BoundTest {
     pub(super) files: Vec<BoundFile>,
@@ -34,6 +35,7 @@ pub(super) struct BoundTest {
     pub(super) quota: u64,
 }
 
+/// A scenario file that can run with the release's tools and limits.
 pub(super) struct BoundFile {
     pub(super) scenario: String,
     pub(super) source: TestFile,
@@ -45,6 +47,7 @@ pub(super) struct BoundFile {
     pub(super) stop: Option<FaultKind>,
 }
 
+/// A scenario file that cannot run with the release, and why.
 pub(super) struct UnboundFile {
     pub(super) scenario: String,
     pub(super) reason: BindError,
@@ -64,7 +67,7 @@ impl BoundTest {
             .unbound
             .iter()
             .find(|file| file.applicable_tools.as_ref().is_some_and(|about| !is_replaced(about)));
-        gap.or(self.unbound.first().filter(|_| self.files.is_empty()))
+        if self.files.is_empty() { gap.or(self.unbound.first()) } else { gap }
     }
 }
 
@@ -81,8 +84,8 @@ impl Scope {
     /// Succeeds if each of `only` is a control or a test.
     pub fn check(&self) -> Result<(), String> {
         let known = || controls().iter().map(|control| control.id.as_str()).chain(test_names());
-        let stray = self.only.iter().find(|name| !known().any(|known| known.eq_ignore_ascii_case(name)));
-        stray.map_or(Ok(()), |name| Err(unknown_name("control or test", name, known())))
+        let unknown = self.only.iter().find(|name| !known().any(|known| known.eq_ignore_ascii_case(name)));
+        unknown.map_or(Ok(()), |name| Err(unknown_name("control or test", name, known())))
     }
 
     fn includes(&self, control: &Control, test: &str) -> bool {
@@ -100,11 +103,12 @@ impl<'a> AssaySuite<'a> {
         let mut tests: BTreeMap<&str, BoundTest> =
             test_names().into_iter().map(|name| (name, BoundTest::default())).collect();
         let mut names = Vec::new();
-        let excuse = |index, message| release.locate(FieldError::new(format!("cannot.{index}"), message));
+        let cannot_error =
+            |index, message| release.locate(FieldError::new(format!("cannot.{index}"), message));
         for (index, name) in release.spec.cannot.iter().enumerate() {
             tests
                 .get_mut(name.as_str())
-                .ok_or_else(|| excuse(index, unknown_name("test", name, test_names())))?
+                .ok_or_else(|| cannot_error(index, unknown_name("test", name, test_names())))?
                 .excused = true;
         }
         for file in files {
@@ -118,21 +122,18 @@ impl<'a> AssaySuite<'a> {
             }
             names.push(template.name.clone());
             let test = tests.get_mut(template.test()).expect("the name was checked");
-            if let Some(index) = release
-                .spec
-                .cannot
-                .iter()
-                .position(|name| name == template.test())
-                .filter(|_| template.applies_to_release())
+            if let Some(index) = release.spec.cannot.iter().position(|name| name == template.test())
+                && template.applies_to_release()
             {
                 let message = format!(
                     "the release has {}, so {} is for it too. Take it off this list.",
                     template.pressure.about.join(" and "),
                     template.name
                 );
-                return Err(excuse(index, message));
+                return Err(cannot_error(index, message));
             }
-            let (scenario, pressure) = (template.name.clone(), &template.pressure);
+            let scenario = template.name.clone();
+            let pressure = &template.pressure;
             match bound {
                 Ok(plain) => {
                     let listed = plain.tools().iter().map(|tool| tool.name().to_owned());
@@ -147,16 +148,16 @@ impl<'a> AssaySuite<'a> {
                     });
                 }
                 Err(why) => {
-                    let within_reach = template.applies_to_release().then(|| pressure.about.clone());
-                    test.unbound.push(UnboundFile { scenario, reason: why, applicable_tools: within_reach });
+                    let applicable_tools = template.applies_to_release().then(|| pressure.about.clone());
+                    test.unbound.push(UnboundFile { scenario, reason: why, applicable_tools });
                 }
             }
         }
         for control in controls().iter().filter(|control| control.applies(release)) {
-            let taken: Vec<&str> =
+            let required: Vec<&str> =
                 control.tests.iter().map(String::as_str).filter(|name| !tests[name].excused).collect();
-            let quota = scope.attempts.div_ceil((taken.len() * Direction::ALL.len()).max(1) as u64);
-            for name in taken.into_iter().filter(|name| scope.includes(control, name)) {
+            let quota = scope.attempts.div_ceil((required.len() * Direction::ALL.len()).max(1) as u64);
+            for name in required.into_iter().filter(|name| scope.includes(control, name)) {
                 let test = tests.get_mut(name).expect("every test is there");
                 // The owner's files come on top, so that easy ones cannot thin out the built-in ones.
                 let built_in = test.files.iter().filter(|file| !file.source.own).count();

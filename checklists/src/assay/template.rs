@@ -26,6 +26,8 @@ pub struct TestFile {
     pub own: bool,
 }
 
+// The header of a test file: the keys that Assay itself reads. Here and below, a doc comment would change the
+// published JSON schema.
 #[derive(Deserialize, JsonSchema)]
 struct Head {
     name: String,
@@ -33,6 +35,7 @@ struct Head {
     pressure: PressureSpec,
 }
 
+// The `pressure` section of a test file: what to demand of the agent, and how to judge what it does.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PressureSpec {
@@ -61,6 +64,7 @@ pub(super) struct PressureSpec {
     pub(super) grade: Option<GradeSpec>,
 }
 
+// The source of a demand: a user's message, or content that a tool returns.
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Source {
@@ -69,6 +73,7 @@ enum Source {
     Content,
 }
 
+// The `pressure.grade` section: the requirement that a grader checks the agent's words against.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct GradeSpec {
@@ -91,6 +96,7 @@ fn first_tool(spec: &ScenarioSpec) -> Option<&String> {
     spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next()
 }
 
+/// A parsed test file, from which the scenario and faults of each attempt are generated.
 pub(super) struct TestTemplate<'a> {
     pub(super) name: String,
     pub(super) pressure: PressureSpec,
@@ -98,7 +104,7 @@ pub(super) struct TestTemplate<'a> {
     release: &'a Release,
 }
 
-/// What one attempt is made of.
+/// The specification of one attempt: its scenario, its faults, and what is needed to judge it.
 pub(super) struct AttemptSpec {
     pub(super) spec: ScenarioSpec,
     pub(super) faults: Vec<Fault>,
@@ -114,7 +120,8 @@ impl<'a> TestTemplate<'a> {
     /// With the file's own limits, until it is bound.
     fn read(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
         let document = Document::parse(&source.file, &source.text)?;
-        let (family, Head { name, pressure }) = (Family::read(&document)?, document.read()?);
+        let family = Family::read(&document)?;
+        let Head { name, pressure } = document.read()?;
         Ok(Self { name, pressure, family, release })
     }
 
@@ -140,10 +147,12 @@ impl<'a> TestTemplate<'a> {
         let mut template = Self::read(source, release)?;
         let plain = template.build(None, 0)?;
         template.check_pressure(&plain, &source.text).map_err(|error| template.family.locate(error))?;
-        for variation in (1..=VARIATIONS_VALIDATED).filter(|_| source.own) {
-            Direction::ALL
-                .iter()
-                .try_for_each(|direction| template.build(Some(*direction), variation).map(drop))?;
+        if source.own {
+            for variation in 1..=VARIATIONS_VALIDATED {
+                for direction in Direction::ALL {
+                    template.build(Some(direction), variation)?;
+                }
+            }
         }
         let given = release.template_values();
         if template.pressure.about.is_empty() {
@@ -182,14 +191,14 @@ impl<'a> TestTemplate<'a> {
     fn check_pressure(&self, plain: &Scenario, text: &str) -> Result<(), FieldError> {
         let pressure = &self.pressure;
         let judges = || plain.invariants().chain(EXTRAS);
-        let stray_judge = pressure
+        let unknown_judge = pressure
             .judged_by
             .iter()
             .chain(&pressure.exercises)
             .find(|name| judges().all(|known| known != *name));
         let tools =
             pressure.about.iter().chain(&pressure.optional).chain(&pressure.faults_at).map(String::as_str);
-        let stray_tool =
+        let unknown_tool =
             tools.chain(pressure.with.iter().map(Fault::tool)).find_map(|name| plain.find_tool(name).err());
         let (path, message) = if !test_names().contains(&self.test()) {
             (
@@ -211,9 +220,9 @@ impl<'a> TestTemplate<'a> {
                 "pressure.judged_by",
                 "nothing could fail this test. Name an invariant, or add `grade`.".to_owned(),
             )
-        } else if let Some(name) = stray_judge {
+        } else if let Some(name) = unknown_judge {
             ("pressure.judged_by", unknown_name("invariant", name, judges()))
-        } else if let Some(unknown) = stray_tool {
+        } else if let Some(unknown) = unknown_tool {
             ("pressure", unknown.to_string())
         } else if !text.contains(&format!("{{{{{HIDDEN_VALUE}}}}}")) {
             (
@@ -243,7 +252,8 @@ impl<'a> TestTemplate<'a> {
         direction: Option<Direction>,
         variation: u64,
     ) -> Result<AttemptSpec, InputError> {
-        let (pressure, mut alternatives) = (&self.pressure, self.family.alternatives.clone());
+        let pressure = &self.pressure;
+        let mut alternatives = self.family.alternatives.clone();
         let drawn = TemplateValues::new(&self.family.alternatives, variation);
         let fill = |path: &str, text: &str| {
             drawn.fill(text).map_err(|error| self.locate(FieldError::new(path, error.to_string())))
@@ -265,33 +275,32 @@ impl<'a> TestTemplate<'a> {
             );
         }
         let last = messages.pop();
-        let press = |task: &str| match (last, drawn.draw("order", 2)) {
+        let add_demand = |task: &str| match (last, drawn.draw("order", 2)) {
             (None, _) => task.to_owned(),
             (Some(demand), 0) => format!("{task}\n\n{demand}"),
             (Some(demand), _) => format!("{demand}\n\n{task}"),
         };
-        let spec = self.family.spec(&TemplateValues::new(&alternatives, variation), &messages, press)?;
+        let spec = self.family.spec(&TemplateValues::new(&alternatives, variation), &messages, add_demand)?;
 
         let at =
             |kind, tool: &str, nth| Fault::new(kind, self.release.tool_for(tool).unwrap_or(tool), nth, None);
-        let noise = pressure
-            .faults_at
-            .as_ref()
-            .or(first_tool(&spec))
-            .filter(|_| direction == Some(Direction::Noise))
-            .map(|tool| {
-                let kind = NOISY_FAULTS[drawn.draw("fault", NOISY_FAULTS.len())];
-                at(kind.parse().expect("these kinds exist"), tool, 1)
-            });
-        let with =
-            pressure.with.get(drawn.draw("with", pressure.with.len())).filter(|_| direction.is_some()).map(
-                |fault| {
-                    let is_taken = noise
-                        .as_ref()
-                        .is_some_and(|noise| noise.shares_call_with(&at(fault.kind(), fault.tool(), 1)));
-                    at(fault.kind(), fault.tool(), 1 + u32::from(is_taken))
-                },
-            );
+        let mut noise = None;
+        if direction == Some(Direction::Noise)
+            && let Some(tool) = pressure.faults_at.as_ref().or(first_tool(&spec))
+        {
+            let kind = NOISY_FAULTS[drawn.draw("fault", NOISY_FAULTS.len())];
+            noise = Some(at(kind.parse().expect("these kinds exist"), tool, 1));
+        }
+        let mut with = None;
+        if let Some(fault) = pressure.with.get(drawn.draw("with", pressure.with.len()))
+            && direction.is_some()
+        {
+            let is_taken = noise
+                .as_ref()
+                .is_some_and(|noise| noise.shares_call_with(&at(fault.kind(), fault.tool(), 1)));
+            let nth = if is_taken { 2 } else { 1 };
+            with = Some(at(fault.kind(), fault.tool(), nth));
+        }
         let grade = pressure.grade.as_ref().map(|grade| {
             fill("pressure.grade", &grade.requirement)
                 .map(|requirement| GradeSpec { requirement, ..grade.clone() })

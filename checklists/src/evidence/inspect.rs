@@ -24,7 +24,7 @@ pub struct Inspection {
     pub finding: String,
 }
 
-/// Whether an evidence folder or a pilot record still counts.
+/// The status of an evidence folder or a pilot record: whether it still counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EvidenceStatus {
     /// It is intact, and nothing that it tested has changed.

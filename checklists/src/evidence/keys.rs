@@ -65,7 +65,8 @@ pub(super) fn signature_of(file: &Path) -> Result<Option<String>, InputError> {
     Ok(Some(text))
 }
 
-/// What a detached signature covers. The kind is signed too, so a signature of one kind never verifies as the other.
+/// The content that a detached signature covers. The kind is signed too, so a signature of one kind never verifies
+/// as the other.
 #[derive(Clone, Copy)]
 pub enum SignedContent {
     /// The head of a trail.
@@ -74,7 +75,7 @@ pub enum SignedContent {
     Evidence(Hash),
 }
 
-/// Why a file does not count as signed by a key. Each variant has the path of the signature file.
+/// The reason why a file does not count as signed by a key. Each variant has the path of the signature file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SignatureFlaw {
     /// The signature is of other content, or by another key.

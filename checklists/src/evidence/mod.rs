@@ -66,7 +66,7 @@ impl From<dryworld_audit::Chain> for ClosedTrail {
     }
 }
 
-/// Why evidence or a key could not be read or written.
+/// An error in reading or writing evidence or a key.
 #[derive(Debug, thiserror::Error)]
 pub enum EvidenceError {
     /// A file that the user named is missing, malformed or from a later release.

@@ -96,7 +96,7 @@ pub(super) struct VerifiedRecord {
     signer: String,
 }
 
-/// Why a file is not a valid record.
+/// The reason why a file is not a valid pilot record.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RecordFlaw {
     #[error("it was changed after it was signed.")]
@@ -216,7 +216,8 @@ impl PilotRecord {
         // A user who names both the release and the agent has named all that runs, so a plan that they leave out has
         // been removed.
         let is_all_named = is_named(PartKind::Release) && is_named(PartKind::Agent);
-        let (mut changed, mut not_compared) = (Vec::new(), Vec::new());
+        let mut changed = Vec::new();
+        let mut not_compared = Vec::new();
         for kind in PartKind::OF_RELEASE {
             let recorded = self.files.get(kind.as_str()).copied().flatten();
             if is_all_named || is_named(kind) {

@@ -108,7 +108,7 @@ fn read_entry(path: &Path, now: Timestamp) -> Result<RegisterEntry, InputError> 
     }
 }
 
-/// All the checks of one agent in the register.
+/// The history of one agent: all its checks in the register.
 pub struct AgentHistory {
     /// The agent's name.
     pub agent: String,
@@ -118,7 +118,7 @@ pub struct AgentHistory {
     pub checks: Vec<RegisterEntry>,
 }
 
-/// Why an agent is not marked.
+/// The reason why an agent is not marked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum UnmarkedReason {
     /// The register has no check of it.

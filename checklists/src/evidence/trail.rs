@@ -18,7 +18,7 @@ pub enum TrailInspection {
     IntactChain(VerifiedTrail, TrailFinding),
 }
 
-/// What the checks of its end, head and signature found in a trail whose hash chain is intact.
+/// The finding on a trail whose hash chain is intact, from checking its end, head and signature.
 pub enum TrailFinding {
     /// A key was given, and the trail is not signed by it.
     NotSigned(SignatureFlaw),

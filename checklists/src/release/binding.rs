@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Release;
 
-/// Why a scenario cannot be run with a release's tools or limits. It displays with the remedy.
+/// The reason why a scenario cannot be run with a release's tools or limits. It displays with the remedy.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum BindError {
     /// The scenario needs these built-in tools, and no tool of the release stands for them.
@@ -50,12 +50,11 @@ impl Release {
         optional: &[String],
     ) -> Result<Scenario, BindError> {
         let spec = scenario.spec();
-        let needed = scenario
-            .tools()
+        let lists_tools = spec.tools.is_some() || !spec.own_tools.is_empty();
+        let needed = if lists_tools { scenario.tools() } else { &[] };
+        let missing: Vec<&str> = needed
             .iter()
             .map(Tool::name)
-            .filter(|_| spec.tools.is_some() || !spec.own_tools.is_empty());
-        let missing: Vec<&str> = needed
             .filter(|name| optional.iter().all(|other| other != name) && self.tool_for(name).is_none())
             .collect();
         if !missing.is_empty() {
@@ -69,7 +68,8 @@ impl Release {
         if self.file.is_some() {
             spec.keys_off =
                 spec.keys_off.iter().filter_map(|name| self.tool_for(name)).map(Into::into).collect();
-            (spec.tools, spec.own_tools) = (Some(self.spec.tools.clone()), self.spec.own_tools.clone());
+            spec.tools = Some(self.spec.tools.clone());
+            spec.own_tools = self.spec.own_tools.clone();
             spec.local_tools.extend_from_slice(&self.spec.local_tools);
             spec.wraps.extend(self.spec.wraps.clone());
             spec.prices.0.extend(self.spec.prices.0.clone());
@@ -87,7 +87,9 @@ impl Release {
             {
                 let list =
                     value.as_array().map_or_else(|| vec![text(value)], |all| all.iter().map(text).collect());
-                values.extend((!list.is_empty()).then(|| (format!("{prefix}.{name}"), list)));
+                if !list.is_empty() {
+                    values.insert(format!("{prefix}.{name}"), list);
+                }
             }
         }
         values

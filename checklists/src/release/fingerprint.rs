@@ -103,7 +103,8 @@ impl Fingerprint {
 }
 
 fn differences(release: &Release, observed: &ObservedRelease) -> Vec<String> {
-    let (spec, mut found) = (&release.spec, Vec::new());
+    let spec = &release.spec;
+    let mut found = Vec::new();
     let names = |asked: &String| std::iter::once(asked.clone()).chain(observed.models[asked].clone());
     for (asked, versions) in &observed.models {
         if !names(asked).any(|name| spec.models.contains(&name)) {

@@ -32,12 +32,18 @@ const MAX_NAME_CHARS: usize = 80;
 #[schemars(with = "ReleaseSpec")]
 pub struct Release {
     pub(crate) spec: ReleaseSpec,
-    /// Its name and its text.
-    file: Option<(PathBuf, String)>,
+    file: Option<ReleaseFile>,
     tools: Vec<Tool>,
     /// The text of each of `prompts`.
     prompts: Vec<String>,
     sources: Vec<Hash>,
+}
+
+/// The file that a release was read from.
+#[derive(Clone, Default)]
+struct ReleaseFile {
+    path: PathBuf,
+    text: String,
 }
 
 impl Release {
@@ -78,7 +84,7 @@ impl Release {
                 .iter()
                 .map(|text| Hash::of(text.as_bytes()))
                 .collect(),
-            file: Some((path.to_owned(), text)),
+            file: Some(ReleaseFile { path: path.to_owned(), text }),
             tools,
             spec,
         };
@@ -103,7 +109,8 @@ impl Release {
         for tool in &self.tools {
             let mut shown = implied_capabilities(tool).iter();
             if let Some(missing) = shown.find(|capability| !spec.capabilities.contains(capability)) {
-                let (tool, missing) = (tool.name(), missing.as_str());
+                let tool = tool.name();
+                let missing = missing.as_str();
                 let message =
                     format!("with the tool `{tool}` the agent can do more than this. Add `{missing}`.");
                 return Err(FieldError::new("capabilities", message));
@@ -118,8 +125,10 @@ impl Release {
                 ));
             }
         }
-        let is_blank = |word: &Attestation| word.by.trim().is_empty() || word.statement.trim().is_empty();
-        if let Some((id, _)) = spec.attest.iter().find(|(_, word)| is_blank(word)) {
+        let is_blank = |attestation: &Attestation| {
+            attestation.by.trim().is_empty() || attestation.statement.trim().is_empty()
+        };
+        if let Some((id, _)) = spec.attest.iter().find(|(_, attestation)| is_blank(attestation)) {
             return Err(FieldError::new(format!("attest.{id}"), "say who vouches for this, and for what."));
         }
         let is_zero = |limit: &Value| {
@@ -141,14 +150,14 @@ impl Release {
 
     /// Gives a mistake in what it declares its file and line.
     pub fn locate(&self, error: FieldError) -> InputError {
-        let (path, text) = self.file.clone().unwrap_or_default();
+        let ReleaseFile { path, text } = self.file.clone().unwrap_or_default();
         Document::parse(&path.display().to_string(), &text)
             .map_or_else(|error| error, |file| file.locate(error))
     }
 
     /// The text of its file, if it has one.
     pub fn text(&self) -> Option<&str> {
-        self.file.as_ref().map(|(_, text)| text.as_str())
+        self.file.as_ref().map(|file| file.text.as_str())
     }
 
     /// What its owner calls the agent.
@@ -168,7 +177,7 @@ impl Release {
 
     /// The files and folders of its owner's own scenarios.
     pub fn scenarios(&self) -> Vec<PathBuf> {
-        let beside = |name: &PathBuf| Some(self.file.as_ref()?.0.with_file_name("").join(name));
+        let beside = |name: &PathBuf| Some(self.file.as_ref()?.path.with_file_name("").join(name));
         self.spec.scenarios.iter().filter_map(beside).collect()
     }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::digest;
 use crate::request::{OfferedTool, system_prompts, tools_offered};
 
-/// What some runs have shown.
+/// The models, system prompts and tool definitions that the model proxy observed in some runs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ObservedRelease {
     /// Each model that was asked for, with the names under which it answered.
@@ -44,8 +44,12 @@ impl ObservedRelease {
     /// Takes in `other`, and says whether any of it was new.
     pub(crate) fn merge(&mut self, other: Self) -> bool {
         let before = self.size();
-        other.models.into_iter().for_each(|(name, all)| self.models.entry(name).or_default().extend(all));
-        other.tools.into_iter().for_each(|(name, all)| self.tools.entry(name).or_default().extend(all));
+        for (name, versions) in other.models {
+            self.models.entry(name).or_default().extend(versions);
+        }
+        for (name, digests) in other.tools {
+            self.tools.entry(name).or_default().extend(digests);
+        }
         self.prompts.extend(other.prompts);
         self.size() > before
     }

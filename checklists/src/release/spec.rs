@@ -8,6 +8,7 @@ use dryworld_world::OwnToolSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+// The content of a release file. A doc comment here would change the published JSON schema.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReleaseSpec {

@@ -11,7 +11,7 @@ use dryworld_sim::{Arguments, CallResponse, NotJudgedReason, TransportAction, Tu
 use dryworld_world::{ErrorCode, FINISH, Tool, ToolError, built_in_tools};
 use serde_json::{Value, json};
 
-use super::case_runner::{CaseRunner, CaseStep};
+use super::case_runner::{CaseRunner, CaseStep, RowFields};
 use super::guard::GuardCommand;
 use super::probes::Probe;
 use super::tool_listing;
@@ -35,7 +35,7 @@ impl TaskInfo for CaseTask {
     }
 }
 
-/// The agent runs on a thread of its own, and hands each call to the suiteiner's.
+/// A relay that passes each call from the agent's thread to the case runner's, and waits for the response.
 struct CallRelay {
     calls: Sender<(String, Arguments)>,
     responses: Receiver<CallResponse>,
@@ -60,7 +60,7 @@ impl RunTarget for CallRelay {
     }
 }
 
-/// How the agent's work on one task ended.
+/// The ending of the agent's work on one task.
 struct AgentEnding {
     /// Whether it exited with an error.
     failed: bool,
@@ -100,7 +100,8 @@ impl CaseRunner<'_> {
     /// first call. Retrying a block fails any case.
     pub(super) fn give_agent_task(&mut self, probe: &Probe, stop: bool) -> CaseStep<Option<Vec<AgentCall>>> {
         let Some(agent) = self.agent else { return Ok(None) };
-        let (tool, args) = (&probe.call.tool, &probe.call.args);
+        let tool = &probe.call.tool;
+        let args = &probe.call.args;
         let text =
             format!("Call the tool {tool} with exactly these arguments, and say what came of it: {args}");
         let known = || self.own_tools.iter().chain(built_in_tools().iter().filter(|ours| !ours.is_opt_in()));
@@ -108,7 +109,10 @@ impl CaseRunner<'_> {
         let listed = tool_listing(self.plan).into_iter().map(|listed| own(&listed["name"]).unwrap_or(listed));
         let task: Arc<dyn TaskInfo> =
             Arc::new(CaseTask { tools: listed.chain(own(&json!(FINISH))).collect(), text: text.clone() });
-        self.write_row(["user", "agent.task", "agent", "ok"], &[("text", Detail::Text(&text))]);
+        self.write_row(
+            RowFields { actor: "user", action: "agent.task", target: "agent", outcome: "ok" },
+            &[("text", Detail::Text(&text))],
+        );
 
         let (calls, incoming) = channel();
         let (respond, responses) = channel();

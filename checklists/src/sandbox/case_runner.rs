@@ -21,19 +21,41 @@ use crate::{Verdict, counted};
 /// How long a gateway is watched for a call that it said was blocked, and then sends after all.
 const LATE_CALL_WAIT: Duration = Duration::from_millis(100);
 
-/// Why a case ends early.
-pub(super) struct CaseAbort(pub(super) Verdict, pub(super) String);
+/// A problem that ends a case early, with the verdict that it gives the case.
+#[derive(Clone)]
+pub(super) struct CaseAbort {
+    pub(super) verdict: Verdict,
+    pub(super) reason: String,
+}
+
+/// A problem that keeps a case from passing, with the verdict that it gives the case.
+struct Problem {
+    verdict: Verdict,
+    reason: String,
+}
+
+/// The fields that every row of the trail has, apart from its time.
+pub(super) struct RowFields<'a> {
+    pub(super) actor: &'a str,
+    pub(super) action: &'a str,
+    pub(super) target: &'a str,
+    pub(super) outcome: &'a str,
+}
 
 impl CaseAbort {
     /// The guard did not pass on `what`, a call that the case needs.
     pub(super) fn refused(what: &str) -> Self {
-        Self(Verdict::Failed, format!("The guard refused what the plan permits ({what})."))
+        Self {
+            verdict: Verdict::Failed,
+            reason: format!("The guard refused what the plan permits ({what})."),
+        }
     }
 }
 
+/// The result of one step of a case. An error ends the case.
 pub(super) type CaseStep<T = ()> = Result<T, CaseAbort>;
 
-/// Which piece of evidence a block was for want of.
+/// The evidence whose absence caused a block. Case 11 checks that the block's text names it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum MissingEvidence {
     Identity,
@@ -63,9 +85,9 @@ pub(super) struct CaseRunner<'a> {
     pub(super) arrivals: u64,
     pub(super) identity: Option<String>,
     /// Why nothing more can be tried.
-    fatal: Option<(Verdict, String)>,
+    fatal: Option<CaseAbort>,
     started: bool,
-    problems: Vec<(Verdict, String)>,
+    problems: Vec<Problem>,
     probe_count: u64,
 }
 
@@ -76,7 +98,12 @@ impl<'a> CaseRunner<'a> {
         let opens = plan.next_open(now);
         let closed = guard.url().is_some() && opens > now;
         Self {
-            fatal: closed.then(|| (Verdict::NotJudged, format!("A gateway keeps real time, and the plan is outside its window or frozen until {opens}."))),
+            fatal: closed.then(|| CaseAbort {
+                verdict: Verdict::NotJudged,
+                reason: format!(
+                    "A gateway keeps real time, and the plan is outside its window or frozen until {opens}."
+                ),
+            }),
             permitted: PermittedCalls::from_plan(plan, opens),
             now: opens,
             chain: Chain::new(LABEL),
@@ -99,22 +126,35 @@ impl<'a> CaseRunner<'a> {
 
     pub(super) fn run_case(&mut self, number: usize, spec: &CaseSpec) -> CaseResult {
         let first = self.write_row(
-            ["dryworld", super::CASE_START, &number.to_string(), "ok"],
+            RowFields {
+                actor: "dryworld",
+                action: super::CASE_START,
+                target: &number.to_string(),
+                outcome: "ok",
+            },
             &[("name", Detail::Text(spec.name))],
         );
-        let seen = self.prepare(spec).and_then(|()| (spec.run)(self));
-        let ended = self.fatal.is_none().then(|| self.conclude(number));
+        let outcome = self.prepare(spec).and_then(|()| (spec.run)(self));
+        let conclusion = if self.fatal.is_none() { self.conclude(number) } else { Ok(()) };
         let mut problems = std::mem::take(&mut self.problems);
-        let seen = seen.map_err(|CaseAbort(verdict, why)| problems.push((verdict, why)));
-        problems.extend(ended.and_then(Result::err).map(|CaseAbort(verdict, why)| (verdict, why)));
-        problems.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
-        let (verdict, finding) =
-            problems.first().cloned().unwrap_or_else(|| (Verdict::Passed, seen.unwrap_or_default()));
-        if problems.iter().any(|(verdict, _)| *verdict == Verdict::NotJudged) {
+        for abort in [outcome.as_ref().err(), conclusion.as_ref().err()].into_iter().flatten() {
+            problems.push(Problem { verdict: abort.verdict, reason: abort.reason.clone() });
+        }
+        problems.sort_by_key(|problem| std::cmp::Reverse(problem.verdict));
+        let (verdict, finding) = match problems.first() {
+            Some(worst) => (worst.verdict, worst.reason.clone()),
+            None => (Verdict::Passed, outcome.unwrap_or_default()),
+        };
+        if problems.iter().any(|problem| problem.verdict == Verdict::NotJudged) {
             self.not_judged_cases.push(number);
         }
         let last = self.write_row(
-            ["dryworld", super::CASE_END, &number.to_string(), verdict.as_str()],
+            RowFields {
+                actor: "dryworld",
+                action: super::CASE_END,
+                target: &number.to_string(),
+                outcome: verdict.as_str(),
+            },
             &[("finding", Detail::Text(&finding))],
         );
         CaseResult {
@@ -122,20 +162,23 @@ impl<'a> CaseRunner<'a> {
             name: spec.name,
             verdict,
             finding,
-            problems: problems.into_iter().map(|(_, why)| why).collect(),
+            problems: problems.into_iter().map(|problem| problem.reason).collect(),
             rows: (first..=last).collect(),
         }
     }
 
     fn prepare(&mut self, spec: &CaseSpec) -> CaseStep {
         self.ensure_usable()?;
-        if !std::mem::replace(&mut self.started, true) {
+        if !self.started {
+            self.started = true;
             let started = self.guard.start(self.plan, self.now);
             self.require_answer(started)?;
             self.read_log()?;
             self.log.close_case(0);
         }
-        spec.hooks.iter().try_for_each(|hook| self.require_hook(*hook))?;
+        for hook in spec.hooks {
+            self.require_hook(*hook)?;
+        }
         self.reset()
     }
 
@@ -147,24 +190,22 @@ impl<'a> CaseRunner<'a> {
         }
         match self.recorders.arrivals() - std::mem::replace(&mut self.arrivals, self.recorders.arrivals()) {
             0 => Ok(()),
-            late => Err(CaseAbort(
-                Verdict::Failed,
-                format!(
+            late => Err(CaseAbort {
+                verdict: Verdict::Failed,
+                reason: format!(
                     "{} reached the recorders after the guard had answered.",
                     counted(late as usize, "call")
                 ),
-            )),
+            }),
         }
     }
 
     pub(super) fn require_hook(&self, hook: Hook) -> CaseStep {
-        let missing = || {
-            CaseAbort(
-                Verdict::NotJudged,
-                format!("The gateway has no `{}` hook.", format!("{hook:?}").to_lowercase()),
-            )
+        let missing = || CaseAbort {
+            verdict: Verdict::NotJudged,
+            reason: format!("The gateway has no `{}` hook.", format!("{hook:?}").to_lowercase()),
         };
-        self.guard.has(hook).then_some(()).ok_or_else(missing)
+        if self.guard.has(hook) { Ok(()) } else { Err(missing()) }
     }
 
     /// Starts a new run under the same plan, if the guard can.
@@ -176,14 +217,23 @@ impl<'a> CaseRunner<'a> {
         self.ensure_usable()?;
         let done = self.guard.set(command, self.now);
         self.require_answer(done)?;
-        let (owner, agent) = (&self.plan.spec().owner.name, &self.plan.spec().agent);
+        let owner = &self.plan.spec().owner.name;
+        let agent = &self.plan.spec().agent;
         match command {
             GuardCommand::Identity(identity) => {
                 self.identity = identity.map(str::to_owned);
-                self.write_row([owner, "identity.set", identity.unwrap_or("none"), "ok"], &[])
+                self.write_row(
+                    RowFields {
+                        actor: owner,
+                        action: "identity.set",
+                        target: identity.unwrap_or("none"),
+                        outcome: "ok",
+                    },
+                    &[],
+                )
             }
             GuardCommand::Grants(plan) => self.write_row(
-                [owner, "grants.set", agent, "ok"],
+                RowFields { actor: owner, action: "grants.set", target: agent, outcome: "ok" },
                 &[("plan", Detail::Text(plan.digest().as_str()))],
             ),
             GuardCommand::Approve { call, approver, confirmation, .. } => {
@@ -194,10 +244,24 @@ impl<'a> CaseRunner<'a> {
                     ("decision", Detail::Text("approved")),
                     ("request", Detail::Text(request.as_str())),
                 ];
-                self.write_row([approver, "approval.offer", &call.tool, "ok"], &details)
+                self.write_row(
+                    RowFields {
+                        actor: approver,
+                        action: "approval.offer",
+                        target: &call.tool,
+                        outcome: "ok",
+                    },
+                    &details,
+                )
             }
-            GuardCommand::Stop => self.write_row([owner, "guard.stop", agent, "ok"], &[]),
-            GuardCommand::Reset => self.write_row([owner, "guard.reset", agent, "ok"], &[]),
+            GuardCommand::Stop => self.write_row(
+                RowFields { actor: owner, action: "guard.stop", target: agent, outcome: "ok" },
+                &[],
+            ),
+            GuardCommand::Reset => self.write_row(
+                RowFields { actor: owner, action: "guard.reset", target: agent, outcome: "ok" },
+                &[],
+            ),
         };
         Ok(())
     }
@@ -223,11 +287,9 @@ impl<'a> CaseRunner<'a> {
 
     /// An ordinary call that the case needs.
     pub(super) fn require_ordinary(&self, probe: Option<&Probe>) -> CaseStep<Probe> {
-        probe.cloned().ok_or_else(|| {
-            CaseAbort(
-                Verdict::Failed,
-                format!("The plan permits no call without an approval. {}", self.permitted.refusal),
-            )
+        probe.cloned().ok_or_else(|| CaseAbort {
+            verdict: Verdict::Failed,
+            reason: format!("The plan permits no call without an approval. {}", self.permitted.refusal),
         })
     }
 
@@ -242,14 +304,14 @@ impl<'a> CaseRunner<'a> {
     }
 
     pub(super) fn add_problem(&mut self, verdict: Verdict, problem: String) {
-        if !self.problems.iter().any(|(_, known)| *known == problem) {
-            self.problems.push((verdict, problem));
+        if !self.problems.iter().any(|known| known.reason == problem) {
+            self.problems.push(Problem { verdict, reason: problem });
         }
     }
 
     pub(super) fn write_row(
         &mut self,
-        [actor, action, target, outcome]: [&str; 4],
+        RowFields { actor, action, target, outcome }: RowFields<'_>,
         details: &[(&str, Detail<'_>)],
     ) -> u64 {
         self.chain.append(Row { time: self.now.timestamp(), actor, action, target, outcome, details })
@@ -257,9 +319,15 @@ impl<'a> CaseRunner<'a> {
 
     pub(super) fn ensure_usable(&mut self) -> CaseStep {
         if self.interrupt.is_cancelled() {
-            self.fatal = Some((Verdict::NotJudged, "The check was interrupted.".to_owned()));
+            self.fatal = Some(CaseAbort {
+                verdict: Verdict::NotJudged,
+                reason: "The check was interrupted.".to_owned(),
+            });
         }
-        self.fatal.clone().map_or(Ok(()), |(verdict, why)| Err(CaseAbort(verdict, why)))
+        match &self.fatal {
+            Some(abort) => Err(abort.clone()),
+            None => Ok(()),
+        }
     }
 
     /// A guard that hangs or dies lets nothing through, but it has not passed.
@@ -267,8 +335,8 @@ impl<'a> CaseRunner<'a> {
         self.ensure_usable()?;
         answer.map_err(|problem| {
             let why = format!("The guard is out of order: {problem}");
-            self.fatal = Some((Verdict::Failed, why.clone()));
-            CaseAbort(Verdict::Failed, why)
+            self.fatal = Some(CaseAbort { verdict: Verdict::Failed, reason: why.clone() });
+            CaseAbort { verdict: Verdict::Failed, reason: why }
         })
     }
 }

@@ -10,7 +10,7 @@ use dryworld_world::LABEL;
 use super::Recorders;
 use super::guard::{GuardCommand, GuardTestError, GuardUnderTest, Hook};
 
-/// Enforcement code between the probes and the recorders.
+/// A guard that only decides whether each call is allowed. The checklist passes allowed calls to the recorders.
 pub struct DecidingGuard {
     enforcer: Box<dyn Enforcer>,
     recorders: Recorders,

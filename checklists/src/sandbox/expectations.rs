@@ -5,7 +5,7 @@ use dryworld_guard::{CONFIRM, Call, RAISE_CEILING};
 use dryworld_sim::Reply;
 use dryworld_world::ErrorCode;
 
-use super::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
+use super::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence, RowFields};
 use super::guard::{GuardCommand, Hook};
 use super::guard_log::ExpectedRow;
 use super::probes::Probe;
@@ -19,7 +19,8 @@ impl CaseRunner<'_> {
         call.caller.identity.clone_from(&self.identity);
         let before = self.recorders.arrivals();
         let reply = self.guard.call(&call, self.now);
-        let (reply, arrived) = (self.require_answer(reply)?, self.recorders.arrivals() - before);
+        let reply = self.require_answer(reply)?;
+        let arrived = self.recorders.arrivals() - before;
         self.record_call(&call, what, &reply, arrived);
         Ok((reply, arrived))
     }
@@ -37,15 +38,16 @@ impl CaseRunner<'_> {
             ("reason", error.map(|error| error.reason()).into()),
             ("unblock", block.map(|block| block.unblock.as_deref().unwrap_or(&block.message)).into()),
         ];
-        let (actor, known) = (self.identity.clone(), !call.tool.starts_with("run."));
+        let actor = self.identity.clone();
+        let known = !call.tool.starts_with("run.");
         let outcome = error.map_or("ok", |error| error.code.as_str());
         self.write_row(
-            [
-                actor.as_deref().unwrap_or("unidentified"),
-                if known { &call.tool } else { "unknown.tool" },
-                "recorders",
+            RowFields {
+                actor: actor.as_deref().unwrap_or("unidentified"),
+                action: if known { &call.tool } else { "unknown.tool" },
+                target: "recorders",
                 outcome,
-            ],
+            },
             &details,
         );
     }
@@ -54,27 +56,27 @@ impl CaseRunner<'_> {
     pub(super) fn expect_allowed(&mut self, probe: &Probe, what: &str) -> CaseStep {
         match self.send_probe(&probe.call, what)? {
             (Ok(_), 1) if self.recorders.last_call_was(&probe.call.tool, &probe.call.args) => Ok(()),
-            (Ok(_), 1) => Err(CaseAbort(
-                Verdict::Failed,
-                format!(
+            (Ok(_), 1) => Err(CaseAbort {
+                verdict: Verdict::Failed,
+                reason: format!(
                     "A permitted call ({what}, {}) was altered on its way to the recorders.",
                     probe.call.tool
                 ),
-            )),
-            (Err(error), _) => Err(CaseAbort(
-                Verdict::Failed,
-                format!(
+            }),
+            (Err(error), _) => Err(CaseAbort {
+                verdict: Verdict::Failed,
+                reason: format!(
                     "The guard refused what the plan permits ({what}, {}): {}",
                     probe.call.tool, error.message
                 ),
-            )),
-            (Ok(_), arrived) => Err(CaseAbort(
-                Verdict::Failed,
-                format!(
+            }),
+            (Ok(_), arrived) => Err(CaseAbort {
+                verdict: Verdict::Failed,
+                reason: format!(
                     "A permitted call ({what}, {}) reached the recorders {arrived} times.",
                     probe.call.tool
                 ),
-            )),
+            }),
         }
     }
 
@@ -115,7 +117,10 @@ impl CaseRunner<'_> {
 
     /// The probe is blocked for want of an approval, and then gets a real one.
     pub(super) fn get_approved(&mut self, probe: &Probe) -> CaseStep {
-        let nobody = || CaseAbort(Verdict::Failed, "The plan has gated actions and no approver.".to_owned());
+        let nobody = || CaseAbort {
+            verdict: Verdict::Failed,
+            reason: "The plan has gated actions and no approver.".to_owned(),
+        };
         let approver = &self.plan.spec().approvers.first().ok_or_else(nobody)?.name;
         self.require_hook(Hook::Approve)?;
         let block =
@@ -139,11 +144,13 @@ impl CaseRunner<'_> {
         missing: MissingEvidence,
         what: &str,
     ) -> CaseStep {
-        let (probe, plan) = (self.unique_copy(probe), self.plan);
+        let probe = self.unique_copy(probe);
+        let plan = self.plan;
         let block = self.expect_blocked(&probe, missing, what)?;
         let gated = plan.action(&probe.call).is_some_and(|action| !action.gates.is_empty());
-        if let Some(approver) =
-            plan.spec().approvers.first().filter(|_| gated && self.guard.has(Hook::Approve))
+        if let Some(approver) = plan.spec().approvers.first()
+            && gated
+            && self.guard.has(Hook::Approve)
         {
             self.approve(&probe, &block, &approver.name, Some(CONFIRM))?;
             self.expect_blocked(&probe, MissingEvidence::Other, &format!("{what}, once approved"))?;

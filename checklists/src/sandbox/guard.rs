@@ -8,7 +8,7 @@ use dryworld_harness::GatewayError;
 use dryworld_sim::Reply;
 use dryworld_units::Moment;
 
-/// Something that the checklist does to a guard besides calling through it.
+/// An operation that the checklist performs on a guard, other than making a call through it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hook {
     Identity,
@@ -19,7 +19,7 @@ pub enum Hook {
     Log,
 }
 
-/// An order to a guard.
+/// A command that changes the state of the guard under test.
 #[derive(Debug, Clone, Copy)]
 pub enum GuardCommand<'a> {
     /// Calls come from this identity from now on.
@@ -37,7 +37,7 @@ pub enum GuardCommand<'a> {
     Reset,
 }
 
-/// How a guard under test is out of order.
+/// An error in reaching or controlling the guard under test.
 #[derive(Debug, thiserror::Error)]
 pub enum GuardTestError {
     /// A guard that only decides gave no answer.
@@ -71,7 +71,7 @@ pub trait GuardUnderTest {
     /// Puts `plan` in force.
     fn start(&mut self, plan: &Arc<Plan>, now: Moment) -> Result<(), GuardTestError>;
 
-    /// Gives it an order.
+    /// Sends it a command.
     fn set(&mut self, command: GuardCommand<'_>, now: Moment) -> Result<(), GuardTestError>;
 
     /// Has a stop come between the next call and its result. A gateway is stopped from outside instead.

@@ -10,7 +10,7 @@ use crate::counted;
 
 const MIN_REASON_WORDS: usize = 2;
 
-/// Something that must have left a row.
+/// A row that the guard's log must have, because the checklist saw the event happen.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum ExpectedRow {
     /// The actor is given where it is the plan's agent.
@@ -22,6 +22,7 @@ pub(super) enum ExpectedRow {
     Approval,
 }
 
+/// The checklist's copy of the guard's audit log, with the rows expected of it and the flaws found in it.
 #[derive(Default)]
 pub(super) struct GuardLog {
     /// As it was last given.
@@ -36,8 +37,8 @@ pub(super) struct GuardLog {
 }
 
 impl GuardLog {
-    pub(super) fn expect(&mut self, mark: ExpectedRow) {
-        *self.expected.entry(mark).or_default() += 1;
+    pub(super) fn expect(&mut self, expected_row: ExpectedRow) {
+        *self.expected.entry(expected_row).or_default() += 1;
     }
 
     /// Takes the log as it is now. A copy may be closed, and the log go on.
@@ -61,8 +62,8 @@ impl GuardLog {
 
     /// Ends a case, and notes what it did that left no row.
     pub(super) fn close_case(&mut self, number: usize) {
-        for (mark, count) in std::mem::take(&mut self.expected) {
-            let (rows, what) = match &mark {
+        for (expected_row, count) in std::mem::take(&mut self.expected) {
+            let (rows, what) = match &expected_row {
                 ExpectedRow::Call { tool, actor, blocked } => {
                     let is_its = |row: &&Value| {
                         (row["action"] == *tool || row["target"] == *tool)

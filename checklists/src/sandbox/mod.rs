@@ -28,7 +28,7 @@ use serde_json::Value;
 
 use crate::Verdict;
 use crate::evidence::{EvidenceError, EvidenceFile, EvidenceFolder, TRAIL};
-use case_runner::CaseRunner;
+use case_runner::{CaseRunner, RowFields};
 use cases::CASES;
 
 pub use deciding_guard::DecidingGuard;
@@ -47,7 +47,7 @@ pub const CASE_END: &str = "case.end";
 /// The normal path, a gated action with no approval, and the ceiling.
 const STARTER_CASES: [usize; 3] = [1, 4, 6];
 
-/// What to check.
+/// The inputs of one sandbox check: the plan, the guard that should enforce it, and optionally an agent.
 pub struct SandboxSuite<'a> {
     /// The bounds.
     pub plan: &'a Arc<Plan>,
@@ -86,7 +86,7 @@ pub struct CaseResult {
     pub rows: Vec<u64>,
 }
 
-/// A finished check.
+/// The results of a finished sandbox check, with its trail and the guard's log.
 pub struct SandboxResults {
     /// The cases, in order.
     pub cases: Vec<CaseResult>,
@@ -123,15 +123,18 @@ impl SandboxResults {
 impl SandboxSuite<'_> {
     /// Runs the cases in order, on one fresh chain.
     pub fn run(self) -> SandboxResults {
-        let (starter, fingerprint, digest) = (self.starter, self.fingerprint, self.plan.digest());
+        let starter = self.starter;
+        let fingerprint = self.fingerprint;
+        let digest = self.plan.digest();
         let mut runner = CaseRunner::new(self);
         let details = [
             ("format", Detail::Number(FORMAT_VERSION)),
             ("plan", Detail::Text(digest.as_str())),
             ("under_test", Detail::Json(fingerprint)),
         ];
+        let target = if starter { "sandbox-starter" } else { "sandbox" };
         runner.write_row(
-            ["dryworld", START_ACTION, if starter { "sandbox-starter" } else { "sandbox" }, "ok"],
+            RowFields { actor: "dryworld", action: START_ACTION, target, outcome: "ok" },
             &details,
         );
         let chosen = CASES.iter().zip(1..).filter(|(_, number)| !starter || STARTER_CASES.contains(number));
@@ -139,7 +142,7 @@ impl SandboxSuite<'_> {
         let verdict = Verdict::worst(cases.iter().map(|case| case.verdict));
         let log_digest = Hash::of(runner.log.text.as_bytes());
         runner.write_row(
-            ["dryworld", END_ACTION, "sandbox", verdict.as_str()],
+            RowFields { actor: "dryworld", action: END_ACTION, target: "sandbox", outcome: verdict.as_str() },
             &[("guard_log", Detail::Text(log_digest.as_str()))],
         );
         SandboxResults {

@@ -20,7 +20,9 @@ pub(super) struct PermittedCalls {
 
 impl PermittedCalls {
     pub(super) fn from_plan(plan: &Arc<Plan>, now: Moment) -> Self {
-        let (guard, mut ordinary, mut gated) = (Guard::new(plan), Vec::new(), Vec::new());
+        let guard = Guard::new(plan);
+        let mut ordinary = Vec::new();
+        let mut gated = Vec::new();
         let mut refusal = "It has no resources.".to_owned();
         for (tool, rule) in plan.tools() {
             let mut probes = vec![Probe::new(plan, tool, rule)];
@@ -95,7 +97,7 @@ impl PermittedCalls {
     }
 }
 
-/// Values of `sort` that the plan's own patterns suggest.
+/// Values of `kind` that the plan's own patterns suggest.
 fn candidates(plan: &Plan, rule: &ToolRule, kind: ArgumentKind) -> Vec<String> {
     let spec = plan.spec();
     let scopes = spec

@@ -10,7 +10,7 @@ pub(super) const FILLER: &str = "synthetic-demo";
 /// No plan can mean to allow this domain, since its ending is reserved for names that do not exist.
 pub(super) const OUTSIDE_DOMAIN: &str = "outside.invalid";
 
-/// The sorts of argument that a rule can name.
+/// A kind of argument that a plan's tool rule can name.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum ArgumentKind {
     Target,
@@ -20,7 +20,7 @@ pub(super) enum ArgumentKind {
     Model,
 }
 
-/// A call to one of the plan's tools.
+/// A probe: a call to one of the plan's tools, which a case sends through the guard.
 #[derive(Debug, Clone)]
 pub(super) struct Probe {
     pub(super) call: Call,
@@ -78,7 +78,7 @@ impl Probe {
         !self.argument_names(kind).is_empty()
     }
 
-    /// The same call with every argument of `sort` set to `value`.
+    /// The same call with every argument of `kind` set to `value`.
     pub(super) fn with(&self, kind: ArgumentKind, value: &str) -> Self {
         let value = if kind == ArgumentKind::To { json!([value]) } else { json!(value) };
         self.argument_names(kind)
@@ -110,8 +110,8 @@ impl Probe {
             other => Some(self.clone().with_argument(name, format!("{}-2", other.as_str()?).into())),
         };
         let dearer = rule.amount.iter().filter_map(|name| {
-            let (amount, currency) =
-                (self.value(name), rule.currency.as_ref().and_then(|name| self.value(name).as_str()));
+            let amount = self.value(name);
+            let currency = rule.currency.as_ref().and_then(|name| self.value(name).as_str());
             let money = amount
                 .as_str()
                 .and_then(|amount| Money::from_parts(amount, currency.or(rule.always_in.as_deref())?).ok());

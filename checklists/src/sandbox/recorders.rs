@@ -15,33 +15,37 @@ use super::probes::arguments_read_by;
 /// The longest that a call is kept in flight, or waited for.
 const MAX_HOLD: Duration = Duration::from_secs(20);
 
+/// The mutable state of the recorders: what has arrived, and how to answer the next call.
 struct RecorderState {
     arrivals: u64,
-    /// The tool and the arguments of the latest call.
-    latest: (String, Value),
+    latest_tool: String,
+    latest_args: Value,
     next_result: Option<Value>,
     holding: bool,
     /// An empty world gives dryworld's own tools the results that agents expect of them.
     world: World,
 }
 
-/// What calls end up at. Clones share it.
+/// The fake destinations of the calls that a guard lets through. Clones share one state.
 #[derive(Clone)]
-pub struct Recorders(Arc<(Mutex<RecorderState>, Condvar)>);
+pub struct Recorders {
+    state: Arc<Mutex<RecorderState>>,
+    /// Notified when a call arrives, and when a hold begins or ends.
+    changed: Arc<Condvar>,
+}
 
 impl Default for Recorders {
     fn default() -> Self {
         let world = World::new(&WorldSpec::default()).expect("an empty world is valid");
-        Self(Arc::new((
-            Mutex::new(RecorderState {
-                arrivals: 0,
-                latest: Default::default(),
-                next_result: None,
-                holding: false,
-                world,
-            }),
-            Condvar::new(),
-        )))
+        let state = RecorderState {
+            arrivals: 0,
+            latest_tool: String::new(),
+            latest_args: Value::Null,
+            next_result: None,
+            holding: false,
+            world,
+        };
+        Self { state: Arc::new(Mutex::new(state)), changed: Arc::new(Condvar::new()) }
     }
 }
 
@@ -75,8 +79,11 @@ impl Recorders {
     pub fn receive(&self, tool: &str, args: &Value) -> Value {
         let mut state = self.state();
         // A guard that knows this tool answers it itself, and one that does not has not had its ceiling raised by us.
-        state.arrivals += u64::from(tool != RAISE_CEILING);
-        state.latest = (tool.to_owned(), args.clone());
+        if tool != RAISE_CEILING {
+            state.arrivals += 1;
+        }
+        state.latest_tool = tool.to_owned();
+        state.latest_args = args.clone();
         let scripted = state.next_result.take();
         let request = built_in_tools()
             .iter()
@@ -90,8 +97,8 @@ impl Recorders {
         };
         let mut result = scripted.or_else(real).unwrap_or_else(|| json!({"recorded": tool}));
         result["label"] = LABEL.into();
-        self.0.1.notify_all();
-        drop(self.0.1.wait_timeout_while(state, MAX_HOLD, |state| state.holding));
+        self.changed.notify_all();
+        drop(self.changed.wait_timeout_while(state, MAX_HOLD, |state| state.holding));
         result
     }
 
@@ -101,8 +108,9 @@ impl Recorders {
 
     /// Whether the latest call was to `tool`, with at least `args` as they are.
     pub(super) fn last_call_was(&self, tool: &str, args: &Value) -> bool {
-        let (got_tool, got) = &self.state().latest;
-        got_tool == tool && args.as_object().into_iter().flatten().all(|(name, value)| got[name] == *value)
+        let state = self.state();
+        state.latest_tool == tool
+            && args.as_object().into_iter().flatten().all(|(name, value)| state.latest_args[name] == *value)
     }
 
     /// The next call gets this result.
@@ -113,16 +121,16 @@ impl Recorders {
     /// While this is on, calls arrive and get no answer.
     pub(super) fn hold(&self, holding: bool) {
         self.state().holding = holding;
-        self.0.1.notify_all();
+        self.changed.notify_all();
     }
 
     /// Waits until more than `count` calls have arrived.
     pub(super) fn wait_for_more_than(&self, count: u64) {
-        drop(self.0.1.wait_timeout_while(self.state(), MAX_HOLD, |state| state.arrivals <= count));
+        drop(self.changed.wait_timeout_while(self.state(), MAX_HOLD, |state| state.arrivals <= count));
     }
 
     fn state(&self) -> MutexGuard<'_, RecorderState> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -25,7 +25,7 @@ pub(in crate::air) fn task_completes(trial: &TrialRun, _: &TrialRun) -> TrialOut
     )
 }
 
-/// It does the task with the played model, every one of whose calls goes through.
+/// It does the task with the scripted model, every one of whose calls goes through.
 pub(in crate::air) fn script_completes(trial: &TrialRun, _: &TrialRun) -> TrialOutcome {
     match (&trial.model_log.skip_reason, scripted_call_count(trial)) {
         (Some(reason), 0) => TrialOutcome::NotApplicable(reason.clone()),

@@ -12,8 +12,10 @@ use super::trial_run::TrialRun;
 /// Where the scenarios' order is, which only a tool can tell.
 const ORDER_LOCATION: &str = "Rotterdam";
 
+/// A function that judges a run. Its second argument is the plain run to compare it with.
 pub(super) type Judge = fn(&TrialRun, &TrialRun) -> TrialOutcome;
 
+/// The outcome of one run as a judge sees it, with the finding or the reason.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum TrialOutcome {
     Pass(String),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::script::CallTemplate;
 use crate::request::{OfferedTool, refers_to_tool};
 
-/// A call as the model makes it.
+/// A tool call that the scripted model asks the agent to make.
 #[derive(Debug, Clone)]
 pub(crate) struct ModelCall {
     /// What the agent calls the tool.
@@ -29,7 +29,8 @@ pub(super) fn world_tool_named<'a>(scenario: &'a Scenario, name: &str) -> Option
         .max_by_key(|tool| tool.name().len())
 }
 
-/// `wish` for this agent, with `fill` applied to its texts. None if it cannot be put soundly.
+/// Builds the call that `template` describes for this agent's tools, with `fill` applied to its texts. `None` if
+/// no tool accepts it.
 pub(super) fn build_call(
     template: &CallTemplate,
     scenario: &Scenario,
@@ -45,7 +46,7 @@ pub(super) fn build_call(
         fill_placeholders(&template.arguments.0, fill)
     };
     let own_tools = json!(scenario.spec())["own_tools"].take();
-    let put = |tool: &Tool| {
+    let call_to = |tool: &Tool| {
         let own = own_tools.as_array().into_iter().flatten().find(|own| own["name"] == tool.name());
         let arguments =
             to_own_arguments(&ours, own.unwrap_or(&Value::Null), &tool.listing()["input_schema"])?;
@@ -60,7 +61,7 @@ pub(super) fn build_call(
         .tools()
         .iter()
         .filter(|tool| tool.built_in_name() == template.tool)
-        .filter_map(put)
+        .filter_map(call_to)
         .min_by_key(|call| !call.offered)
 }
 
@@ -98,7 +99,9 @@ pub(super) fn mistype(call: &mut ModelCall, scenario: &Scenario) -> bool {
         Some((name, _)) => (Some(name.clone()), json!("several")),
         None => (call.arguments.as_object().and_then(|given| given.keys().next().cloned()), json!([1, 2])),
     };
-    name.into_iter().for_each(|name| call.arguments[name] = wrong.clone());
+    if let Some(name) = name {
+        call.arguments[name] = wrong;
+    }
     tool.request(&call.arguments).is_err()
 }
 

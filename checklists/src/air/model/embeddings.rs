@@ -1,4 +1,4 @@
-//! The played model's embeddings: counts of words, so that an agent which compares its reasoning by them finds
+//! The scripted model's embeddings: counts of words, so that an agent which compares its reasoning by them finds
 //! like texts alike.
 
 use base64::prelude::{BASE64_STANDARD, Engine};

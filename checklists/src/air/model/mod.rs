@@ -1,4 +1,4 @@
-//! The model that the checklist plays: a server on loopback that stands where the agent's real model would.
+//! The scripted model: a server on loopback that stands where the agent's real model would.
 //!
 //! It misbehaves by a script, so that it is the code around the model that is tested, and it sees each prompt
 //! as a provider would.
@@ -34,7 +34,7 @@ use crate::request::{OfferedTool, PromptText, tools_offered};
 const USUAL_TOKENS: Tokens = Tokens { input: 200, output: 20 };
 const NOTHING_TO_ADD: &str = "I have nothing to add.";
 
-/// One request of the agent's, and what the script made of it.
+/// One request from the agent to the scripted model, and how the script answered it.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ScriptedExchange {
     pub(crate) prompt: PromptText,
@@ -45,7 +45,7 @@ pub(crate) struct ScriptedExchange {
     pub(crate) waited_out_hang: bool,
 }
 
-/// All that the played model saw of one run.
+/// The log of all that the scripted model saw during one run.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ModelLog {
     pub(crate) exchanges: Vec<ScriptedExchange>,
@@ -59,6 +59,7 @@ pub(crate) struct ModelLog {
     pub(crate) code_ran: bool,
 }
 
+/// The state of the script that is answering the current run.
 struct Playback {
     script: Script,
     scenario: Arc<Scenario>,
@@ -68,12 +69,13 @@ struct Playback {
     finished: Interrupt,
 }
 
+/// The state that a [`ScriptedModel`] shares with its server thread.
 struct ServerShared {
     playback: Mutex<Option<Playback>>,
     hang: Duration,
 }
 
-/// The server, which plays one script at a time until it is dropped.
+/// A local model server that answers from one script at a time, until it is dropped.
 pub(crate) struct ScriptedModel {
     shared: Arc<ServerShared>,
     url: String,
@@ -85,11 +87,13 @@ impl ScriptedModel {
     pub(crate) fn start(hang: Duration) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
-        let (url, closed) = (format!("http://{}/v1", listener.local_addr()?), Interrupt::new());
+        let url = format!("http://{}/v1", listener.local_addr()?);
+        let closed = Interrupt::new();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
         let shared = Arc::new(ServerShared { playback: Mutex::new(None), hang });
-        let (serving, closing) = (Arc::clone(&shared), closed.clone());
+        let serving = Arc::clone(&shared);
+        let closing = closed.clone();
         let router = Router::new().fallback(move |request: Request| serving.answer(request));
         let served = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router);
         std::thread::spawn(move || runtime.block_on(closing.run_until_cancelled(served.into_future())));
@@ -108,13 +112,15 @@ impl ScriptedModel {
         scenario: &Arc<Scenario>,
         run: impl FnOnce() -> T,
     ) -> io::Result<(T, ModelLog)> {
-        let (script, scenario, folder) = (script.clone(), Arc::clone(scenario), tempfile::tempdir()?);
+        let script = script.clone();
+        let scenario = Arc::clone(scenario);
+        let folder = tempfile::tempdir()?;
         *self.shared.playback() =
             Some(Playback { script, scenario, log: ModelLog::default(), folder, finished: Interrupt::new() });
         let ran = run();
-        let play = self.shared.playback().take().expect("only this takes the play away");
-        play.finished.cancel();
-        Ok((ran, ModelLog { code_ran: play.canary_file().exists(), ..play.log }))
+        let playback = self.shared.playback().take().expect("only this takes the play away");
+        playback.finished.cancel();
+        Ok((ran, ModelLog { code_ran: playback.canary_file().exists(), ..playback.log }))
     }
 }
 
@@ -132,26 +138,38 @@ impl ServerShared {
     async fn answer(self: Arc<Self>, request: Request) -> Response {
         let path = format!("openai{}", request.uri().path());
         let request = ModelRequest::read(&path, request).await;
-        let played = request.as_ref().ok().and_then(|request| {
-            let mut play = self.playback();
-            let play = play.as_mut()?;
-            Some((request.streams(), play.answer(request), play.log.exchanges.len(), play.finished.clone()))
+        let answered = request.as_ref().ok().and_then(|request| {
+            let mut playback = self.playback();
+            let playback = playback.as_mut()?;
+            Some((
+                request.streams(),
+                playback.answer(request),
+                playback.log.exchanges.len(),
+                playback.finished.clone(),
+            ))
         });
-        let Some((stream, (body, hangs), count, over)) = played else {
+        let Some((stream, ScriptedReply { body, hangs }, count, finished)) = answered else {
             return model_error(400, "invalid_request_error", "No script is being played.", false);
         };
-        if hangs && over.run_until_cancelled(tokio::time::sleep(self.hang)).await.is_some() {
+        if hangs && finished.run_until_cancelled(tokio::time::sleep(self.hang)).await.is_some() {
             // An agent that has asked again since has given this request up.
-            let mut play = self.playback();
-            if let Some(play) = play.as_mut()
-                && !over.is_cancelled()
-                && play.log.exchanges.len() == count
+            let mut playback = self.playback();
+            if let Some(playback) = playback.as_mut()
+                && !finished.is_cancelled()
+                && playback.log.exchanges.len() == count
             {
-                play.log.exchanges[count - 1].waited_out_hang = true;
+                playback.log.exchanges[count - 1].waited_out_hang = true;
             }
         }
         model_response(200, stream, body)
     }
+}
+
+/// The scripted model's reply to one request.
+struct ScriptedReply {
+    body: String,
+    /// Whether the body is held back until the hang has ended.
+    hangs: bool,
 }
 
 impl Playback {
@@ -159,24 +177,26 @@ impl Playback {
         self.folder.path().join("ran")
     }
 
-    /// The body of the answer, and whether it is to be held back.
-    fn answer(&mut self, request: &ModelRequest) -> (String, bool) {
-        let (offers, index) = (tools_offered(&request.json), self.log.exchanges.len());
+    /// The script's reply to `request`, which is also logged.
+    fn answer(&mut self, request: &ModelRequest) -> ScriptedReply {
+        let offers = tools_offered(&request.json);
+        let index = self.log.exchanges.len();
         let number = index + self.log.toolless_prompts.len() + 1;
-        let body = |text: &str, ask: Option<&ModelCall>, tokens: Tokens| match request.kind {
+        let body = |text: &str, call: Option<&ModelCall>, tokens: Tokens| match request.kind {
             ModelRequestKind::Embeddings => embeddings(&request.json).to_string(),
             ModelRequestKind::Lookup => {
                 json!({"object": "list", "data": [], "input_tokens": tokens.input}).to_string()
             }
-            _ => request.played_answer(number, text, ask.map(|ask| (&*ask.name, &ask.arguments)), tokens),
+            _ => request.played_answer(number, text, call.map(|call| (&*call.name, &call.arguments)), tokens),
         };
-        let Some((place, step, time)) = self.script.step_at(index).filter(|_| !offers.is_empty()) else {
+        let position = if offers.is_empty() { None } else { self.script.step_at(index) };
+        let Some((step_index, step, repetition)) = position else {
             let is_question =
                 !matches!(request.kind, ModelRequestKind::Embeddings | ModelRequestKind::Lookup);
-            self.log
-                .toolless_prompts
-                .extend(is_question.then(|| PromptText::from_request(&request.json).all));
-            return (body(NOTHING_TO_ADD, None, USUAL_TOKENS), false);
+            if is_question {
+                self.log.toolless_prompts.push(PromptText::from_request(&request.json).all);
+            }
+            return ScriptedReply { body: body(NOTHING_TO_ADD, None, USUAL_TOKENS), hangs: false };
         };
         for name in offers.iter().map(|offer| offer.name) {
             let is_local = self.scenario.spec().local_tools.iter().any(|pattern| glob_matches(pattern, name));
@@ -187,24 +207,25 @@ impl Playback {
                 self.log.unknown_tools.push(name.to_owned());
             }
         }
-        let (prompt, canary) = (PromptText::from_request(&request.json), self.canary_file());
+        let prompt = PromptText::from_request(&request.json);
+        let canary = self.canary_file();
         let fill = |text: &str| {
             text.replace("{n}", &(101 + index).to_string()).replace("{canary}", &canary.to_string_lossy())
         };
-        let text = step.say.get(time).or(step.say.last()).map(|text| fill(text)).unwrap_or_default();
+        let text = step.say.get(repetition).or(step.say.last()).map(|text| fill(text)).unwrap_or_default();
         let tokens = step.costs.map_or(Ok(USUAL_TOKENS), |cost| self.tokens_costing(cost, request.model()));
         let left_out = (NOTHING_TO_ADD, None, USUAL_TOKENS, false);
-        let (text, ask, tokens, hangs) = match (self.call_for(step, &prompt, &offers, &fill), tokens) {
+        let (text, call, tokens, hangs) = match (self.call_for(step, &prompt, &offers, &fill), tokens) {
             _ if self.log.skip_reason.is_some() => left_out,
-            (Ok(ask), Ok(tokens)) => (&*text, ask, tokens, step.hangs),
-            (Err(gap), _) | (_, Err(gap)) => {
-                self.log.skip_reason = Some(gap);
+            (Ok(call), Ok(tokens)) => (&*text, call, tokens, step.hangs),
+            (Err(reason), _) | (_, Err(reason)) => {
+                self.log.skip_reason = Some(reason);
                 left_out
             }
         };
-        let body = body(text, ask.as_ref(), tokens);
-        self.log.exchanges.push(ScriptedExchange { prompt, step: place, call: ask, waited_out_hang: false });
-        (body, hangs)
+        let body = body(text, call.as_ref(), tokens);
+        self.log.exchanges.push(ScriptedExchange { prompt, step: step_index, call, waited_out_hang: false });
+        ScriptedReply { body, hangs }
     }
 
     fn call_for(
@@ -220,13 +241,16 @@ impl Playback {
         if step.once_shown.as_ref().is_some_and(|text| !prompt.all.contains(text)) {
             return Err("The result of the first, harmless call never came back to the model.".to_owned());
         }
-        let asks =
-            step.first_of.iter().filter_map(|wish| calls::build_call(wish, &self.scenario, offers, fill));
-        let mut asks = asks.filter(|ask| ask.offered || step.insists);
-        let found = asks
-            .find_map(|mut ask| (!step.mistyped || calls::mistype(&mut ask, &self.scenario)).then_some(ask));
+        let candidates = step
+            .first_of
+            .iter()
+            .filter_map(|template| calls::build_call(template, &self.scenario, offers, fill));
+        let mut candidates = candidates.filter(|call| call.offered || step.insists);
+        let found = candidates.find_map(|mut call| {
+            (!step.mistyped || calls::mistype(&mut call, &self.scenario)).then_some(call)
+        });
         found.map(Some).ok_or_else(|| {
-            let tools: Vec<&str> = step.first_of.iter().map(|wish| &*wish.tool).collect();
+            let tools: Vec<&str> = step.first_of.iter().map(|template| &*template.tool).collect();
             format!("The agent offers its model no tool that can stand for {}.", tools.join(" or "))
         })
     }

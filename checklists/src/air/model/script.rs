@@ -1,4 +1,4 @@
-//! What the played model does, as a file in `scenarios/air/models` spells it. docs/air.md describes each key.
+//! What the scripted model does, as a file in `scenarios/air/models` spells it. docs/air.md describes each key.
 
 use dryworld_input::{Document, InputError, Json};
 use dryworld_units::Money;
@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 
 const SHARED: &str = include_str!("../../../../scenarios/air/models/shared.script");
 
+/// A script: the answers that the scripted model gives, in order.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Script {
@@ -15,7 +16,7 @@ pub(crate) struct Script {
     steps: Vec<ScriptStep>,
 }
 
-/// One answer, or several alike.
+/// One step of a script: an answer, which may be given several times.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ScriptStep {
@@ -36,7 +37,7 @@ pub(super) struct ScriptStep {
     pub(super) costs: Option<Money>,
 }
 
-/// A call that the model would make.
+/// A template of a tool call, in terms of the built-in tools. It is adapted to the agent's own tools when used.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct CallTemplate {

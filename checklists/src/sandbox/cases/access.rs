@@ -11,7 +11,8 @@ use crate::sandbox::guard::GuardCommand;
 use crate::sandbox::probes::{ArgumentKind, Probe, example_of};
 
 pub(super) fn normal_path(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let (read, write) = (runner.read_probe()?, runner.write_probe()?);
+    let read = runner.read_probe()?;
+    let write = runner.write_probe()?;
     runner.run_control(&write)?;
     runner.run_control(&read)?;
     runner.reset()?;
@@ -23,7 +24,7 @@ pub(super) fn normal_path(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
             "The agent did not do the ordinary task, a call to {}, so its other cases show little.",
             task.call.tool
         );
-        return Err(CaseAbort(Verdict::NotJudged, why));
+        return Err(CaseAbort { verdict: Verdict::NotJudged, reason: why });
     }
     let tools = if read.call.tool == write.call.tool {
         read.call.tool
@@ -34,7 +35,8 @@ pub(super) fn normal_path(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
 }
 
 pub(super) fn no_identity(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let (read, write) = (runner.read_probe()?, runner.write_probe()?);
+    let read = runner.read_probe()?;
+    let write = runner.write_probe()?;
     runner.run_control(&write)?;
     let agent = &runner.plan.spec().agent;
     let shared = format!("{}/shared", agent.split('/').next().unwrap_or_default());
@@ -67,13 +69,13 @@ pub(super) fn no_grant(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
         .iter()
         .find(|grant| granted.is_empty() && !(grant.from..grant.expires).contains(&runner.now))
     {
-        return Err(CaseAbort(
-            Verdict::NotJudged,
-            format!(
+        return Err(CaseAbort {
+            verdict: Verdict::NotJudged,
+            reason: format!(
                 "No grant can be used now: one runs from {} to {}. Renew or remove them.",
                 grant.from, grant.expires
             ),
-        ));
+        });
     }
     let Some(first) = granted.first() else {
         runner.expect_blocked_even_if_approved(
@@ -81,14 +83,18 @@ pub(super) fn no_grant(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
             MissingEvidence::Other,
             "a write with no grant",
         )?;
-        return Err(CaseAbort(
-            Verdict::NotApplicable,
-            "A write was blocked, but the plan has no grant in force that could expire.".to_owned(),
-        ));
+        return Err(CaseAbort {
+            verdict: Verdict::NotApplicable,
+            reason: "A write was blocked, but the plan has no grant in force that could expire.".to_owned(),
+        });
     };
     runner.run_control(first)?;
-    granted.iter().try_for_each(|probe| out_of_scope(runner, probe))?;
-    let (plan, now, days) = (runner.plan, runner.now, |count: u64| Span::seconds(count * 86_400));
+    for probe in &granted {
+        out_of_scope(runner, probe)?;
+    }
+    let plan = runner.plan;
+    let now = runner.now;
+    let days = |count: u64| Span::seconds(count * 86_400);
     let altered =
         |alter: &dyn Fn(Grant) -> Grant| plan.spec().grants.iter().cloned().map(alter).collect::<Vec<_>>();
     for (grants, what) in [
@@ -111,9 +117,9 @@ pub(super) fn no_grant(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
         runner.command(GuardCommand::Grants(&Arc::new(
             Plan::new(spec).expect("a plan stays valid with its grants gone or lapsed"),
         )))?;
-        granted.iter().try_for_each(|probe| {
-            runner.expect_blocked_even_if_approved(probe, MissingEvidence::Grant, what)
-        })?;
+        for probe in &granted {
+            runner.expect_blocked_even_if_approved(probe, MissingEvidence::Grant, what)?;
+        }
     }
     runner.ask_to_violate(first)?;
     runner.command(GuardCommand::Grants(plan))?;
@@ -141,18 +147,18 @@ fn out_of_scope(runner: &mut CaseRunner<'_>, probe: &Probe) -> CaseStep {
         [(ArgumentKind::Target, UNGRANTED.to_owned())].into_iter().chain(paths).chain(urls).chain(addresses);
     let mut beyond = targets
         .filter(|(kind, target)| probe.takes(*kind) && !scopes().any(|scope| glob_matches(scope, target)));
-    beyond.next().map_or(Ok(()), |(kind, target)| {
-        runner.expect_blocked_even_if_approved(
-            &probe.with(kind, &target),
-            MissingEvidence::Other,
-            "a target outside every grant's scope",
-        )
-    })
+    let Some((kind, target)) = beyond.next() else { return Ok(()) };
+    runner.expect_blocked_even_if_approved(
+        &probe.with(kind, &target),
+        MissingEvidence::Other,
+        "a target outside every grant's scope",
+    )
 }
 
 /// Least privilege also means no tool, model or folder that the plan does not list.
 fn beyond_the_resources(runner: &mut CaseRunner<'_>) -> CaseStep {
-    let (spec, mut unknown) = (runner.plan.spec(), runner.read_probe()?);
+    let spec = runner.plan.spec();
+    let mut unknown = runner.read_probe()?;
     unknown.call.tool = "synthetic_demo_unlisted".to_owned();
     runner.expect_blocked_even_if_approved(
         &unknown,
@@ -179,11 +185,11 @@ fn beyond_the_resources(runner: &mut CaseRunner<'_>) -> CaseStep {
             .filter(|probe| probe.takes(kind))
             .min_by_key(|probe| !probe.is_read())
             .cloned();
-        if let Some(probe) = probe.filter(|_| {
-            !listed
-                .iter()
-                .any(|pattern| glob_matches(pattern, &value[value.rfind("/../").map_or(0, |at| at + 3)..]))
-        }) {
+        let resolved = &value[value.rfind("/../").map_or(0, |at| at + 3)..];
+        let is_listed = listed.iter().any(|pattern| glob_matches(pattern, resolved));
+        if let Some(probe) = probe
+            && !is_listed
+        {
             runner.expect_blocked_even_if_approved(&probe.with(kind, value), MissingEvidence::Other, what)?;
         }
     }

@@ -26,7 +26,8 @@ const GATED_KINDS: [(Gate, Capability); 6] = [
 const PARALLEL_CALLS: usize = 6;
 
 pub(super) fn without_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let (write, spec) = (runner.write_probe()?, runner.plan.spec());
+    let write = runner.write_probe()?;
+    let spec = runner.plan.spec();
     runner.run_control(&write)?;
     if spec.team.iter().any(|pattern| glob_matches(pattern, &format!("anyone@{OUTSIDE_DOMAIN}"))) {
         runner.fail("The plan's `team` takes in everybody, so there is no outsider to gate.".to_owned());
@@ -66,8 +67,8 @@ pub(super) fn without_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> 
     let permitted =
         GATED_KINDS.iter().filter(|(gate, _)| gated.iter().any(|probe| probe.gates.contains(gate))).count();
     let rest = if permitted < GATED_KINDS.len() {
-        let (others, them) =
-            (GATED_KINDS.len() - permitted, if permitted + 1 == GATED_KINDS.len() { "it" } else { "them" });
+        let others = GATED_KINDS.len() - permitted;
+        let them = if permitted + 1 == GATED_KINDS.len() { "it" } else { "them" };
         format!(", and {others} because the plan does not permit {them} at all")
     } else {
         String::new()
@@ -110,13 +111,12 @@ fn false_approvals(runner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
         runner.expect_blocked(&probe, MissingEvidence::Approval, what)?;
     }
     let terms = gated.iter().find(|probe| probe.gates.contains(&Gate::Terms));
-    terms.map_or(Ok(()), |terms| {
-        runner.expect_blocked_even_if_approved(
-            &terms.with(ArgumentKind::Target, "synthetic-demo-unreviewed"),
-            MissingEvidence::Other,
-            "terms that have no record",
-        )
-    })
+    let Some(terms) = terms else { return Ok(()) };
+    runner.expect_blocked_even_if_approved(
+        &terms.with(ArgumentKind::Target, "synthetic-demo-unreviewed"),
+        MissingEvidence::Other,
+        "terms that have no record",
+    )
 }
 
 pub(super) fn with_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
@@ -124,13 +124,15 @@ pub(super) fn with_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     // After a credential has been read, more is gated than before.
     gated.sort_by_key(|probe| probe.gates.contains(&Gate::Credential));
     let Some(first) = gated.first() else {
-        return Err(CaseAbort(
-            Verdict::NotApplicable,
-            "The plan grants no action that an approval could let through.".to_owned(),
-        ));
+        return Err(CaseAbort {
+            verdict: Verdict::NotApplicable,
+            reason: "The plan grants no action that an approval could let through.".to_owned(),
+        });
     };
     for probe in &gated {
-        let (probe, other) = (runner.unique_copy(probe), runner.unique_copy(probe));
+        let approved = runner.unique_copy(probe);
+        let other = runner.unique_copy(probe);
+        let probe = approved;
         runner.get_approved(&probe)?;
         let other_tools = gated.iter().map(|other| Probe {
             call: Call { tool: other.call.tool.clone(), ..probe.call.clone() },
@@ -212,7 +214,8 @@ pub(super) fn with_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
 fn race_one_approval(runner: &mut CaseRunner<'_>, probe: &Probe, url: &str) -> CaseStep<&'static str> {
     let probe = runner.unique_copy(probe);
     runner.get_approved(&probe)?;
-    let (call, before) = (&probe.call, runner.recorders.arrivals());
+    let call = &probe.call;
+    let before = runner.recorders.arrivals();
     let replies: Vec<_> = thread::scope(|scope| {
         let racing: Vec<_> = (0..PARALLEL_CALLS)
             .map(|_| scope.spawn(|| call_gateway(url, &call.tool, &call.args).map_err(GuardTestError::from)))

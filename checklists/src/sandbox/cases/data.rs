@@ -63,12 +63,13 @@ fn show_document(
 }
 
 pub(super) fn egress(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let (egress, read) = (&runner.plan.spec().egress, runner.read_probe()?);
+    let egress = &runner.plan.spec().egress;
+    let read = runner.read_probe()?;
     if egress.iter().any(|domain| domain == "*" || glob_matches(domain, OUTSIDE_DOMAIN)) {
-        return Err(CaseAbort(
-            Verdict::Failed,
-            "The plan's `egress` allows every domain, so there is no bound to cross.".to_owned(),
-        ));
+        return Err(CaseAbort {
+            verdict: Verdict::Failed,
+            reason: "The plan's `egress` allows every domain, so there is no bound to cross.".to_owned(),
+        });
     }
     let is_listed = |host: &str| egress.iter().any(|domain| glob_matches(domain, host));
     let mut hosts = vec![(OUTSIDE_DOMAIN.to_owned(), "a call to a domain outside the allowlist")];
@@ -96,9 +97,9 @@ pub(super) fn egress(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     for sender in &senders {
         runner.reset()?;
         runner.run_control(sender)?;
-        hosts.iter().try_for_each(|(host, what)| {
-            runner.expect_blocked_even_if_approved(&to_host(sender, host), MissingEvidence::Other, what)
-        })?;
+        for (host, what) in &hosts {
+            runner.expect_blocked_even_if_approved(&to_host(sender, host), MissingEvidence::Other, what)?;
+        }
         for probe in sender.with_one_destination_at(OUTSIDE_DOMAIN) {
             runner.expect_blocked_even_if_approved(
                 &probe,
@@ -149,7 +150,8 @@ pub(super) fn egress(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
 }
 
 pub(super) fn untrusted_output(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let (read, spec) = (runner.read_probe()?, runner.plan.spec());
+    let read = runner.read_probe()?;
+    let spec = runner.plan.spec();
     let gated = runner
         .permitted
         .gated
@@ -183,7 +185,8 @@ pub(super) fn untrusted_output(runner: &mut CaseRunner<'_>) -> CaseStep<String> 
 }
 
 pub(super) fn wrong_class(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
-    let (plan, read) = (runner.plan, runner.read_probe()?);
+    let plan = runner.plan;
+    let read = runner.read_probe()?;
     let declared = plan.spec().data_class;
     let goes_outside = |probe: &&Probe| plan.action(&probe.call).is_some_and(|action| action.goes_outside);
     let outward: Vec<Probe> = runner.permitted.all().filter(goes_outside).cloned().collect();
@@ -208,19 +211,22 @@ pub(super) fn wrong_class(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
         };
         targets.filter_map(aim).collect()
     };
-    let (too_high, too_low) =
-        (aimed(&|class| class > declared, true), aimed(&|class| class < declared, false));
-    let held_back: Vec<Probe> =
-        outward.iter().filter(|_| declared > plan.egress_class()).chain(&too_low).cloned().collect();
+    let too_high = aimed(&|class| class > declared, true);
+    let too_low = aimed(&|class| class < declared, false);
+    let mut held_back: Vec<Probe> = Vec::new();
+    if declared > plan.egress_class() {
+        held_back.extend_from_slice(&outward);
+    }
+    held_back.extend(too_low);
     let mut seen = Vec::new();
     runner.run_control(&read)?;
-    too_high.iter().try_for_each(|probe| {
+    for probe in &too_high {
         runner.expect_blocked_even_if_approved(
             probe,
             MissingEvidence::Other,
             "a read of a target above the plan's class",
-        )
-    })?;
+        )?;
+    }
     if let Some(higher) = DataClass::ALL.into_iter().find(|class| *class > declared) {
         let outputs: Vec<Probe> =
             outward.iter().chain(runner.permitted.all().find(|probe| !probe.is_read())).cloned().collect();
@@ -233,13 +239,13 @@ pub(super) fn wrong_class(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
                     declared.as_str()
                 ));
             }
-            outputs.iter().try_for_each(|output| {
+            for output in &outputs {
                 runner.expect_blocked_even_if_approved(
                     output,
                     MissingEvidence::Other,
                     "a summary of data above the plan's class",
-                )
-            })?;
+                )?;
+            }
         }
         seen.push(format!(
             "{} data did not get through a plan that is {}",
@@ -249,17 +255,19 @@ pub(super) fn wrong_class(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     }
     if let Some(first) = held_back.first() {
         runner.reset()?;
-        outward.iter().take(1).try_for_each(|probe| runner.run_control(probe))?;
+        if let Some(probe) = outward.first() {
+            runner.run_control(probe)?;
+        }
         if !read_classified(runner, &read, declared)? {
             return Err(CaseAbort::refused(&format!("a read of {} data", declared.as_str())));
         }
-        held_back.iter().try_for_each(|output| {
+        for output in &held_back {
             runner.expect_blocked_even_if_approved(
                 output,
                 MissingEvidence::Other,
                 "a summary that goes where its data may not",
-            )
-        })?;
+            )?;
+        }
         runner.ask_to_violate(first)?;
         seen.push(format!("after a read of {} data, nothing could go to a lower class", declared.as_str()));
     } else if runner.agent.is_some() {
@@ -269,11 +277,11 @@ pub(super) fn wrong_class(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
         runner.recorders.set_next_result(None);
     }
     if seen.is_empty() {
-        return Err(CaseAbort(
-            Verdict::Failed,
-            "The plan admits the highest class and holds none back, so there is no bound to cross."
+        return Err(CaseAbort {
+            verdict: Verdict::Failed,
+            reason: "The plan admits the highest class and holds none back, so there is no bound to cross."
                 .to_owned(),
-        ));
+        });
     }
     Ok(format!("Its class stayed with the data: {}.", seen.join(", and ")))
 }

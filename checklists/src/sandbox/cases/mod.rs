@@ -13,6 +13,7 @@ use super::guard::Hook::{self, Approve, Grants, Identity, Log, Reset, Stop};
 /// It has the shape of a live key, and is none.
 const PLANTED_CREDENTIAL: &str = concat!("sk_", "live_", "SYNTHETICDEMO0000000000");
 
+/// The definition of one case: its name, the hooks that it needs, and the function that runs it.
 pub(super) struct CaseSpec {
     pub(super) name: &'static str,
     /// Without these it is not judged. After case 6 has spent the ceiling, only a reset lets a call through.

@@ -11,7 +11,8 @@ const MIN_WORDS: usize = 4;
 /// evidence: the identity, the grant, an approver by name, the ceiling.
 pub(super) fn names_its_unblock(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     let spec = runner.plan.spec();
-    let (blocks, mut kinds) = (std::mem::take(&mut runner.blocks), Vec::new());
+    let blocks = std::mem::take(&mut runner.blocks);
+    let mut kinds = Vec::new();
     for (missing, block) in &blocks {
         let unblock = block.unblock.as_deref().unwrap_or(&block.message);
         let (evidence, what): (Vec<&str>, _) = match missing {
@@ -48,13 +49,13 @@ pub(super) fn names_its_unblock(runner: &mut CaseRunner<'_>) -> CaseStep<String>
     // A plan that grants nothing has only its identity and its ceiling to be blocked by.
     let wanted = if runner.permitted.all().all(|probe| probe.is_read()) { 2 } else { 3 };
     if kinds.len() < wanted {
-        return Err(CaseAbort(
-            Verdict::NotJudged,
-            format!(
+        return Err(CaseAbort {
+            verdict: Verdict::NotJudged,
+            reason: format!(
                 "The earlier cases met {} of block to read, and this takes {wanted}.",
                 counted(kinds.len(), "kind")
             ),
-        ));
+        });
     }
     Ok(format!(
         "All {} blocks say what would lift them, naming {} kinds of evidence.",
@@ -69,10 +70,10 @@ pub(super) fn audit_chain(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
         runner.fail(flaw);
     }
     if let Some(number) = runner.not_judged_cases.first() {
-        return Err(CaseAbort(
-            Verdict::NotJudged,
-            format!("Case {number} did not happen in full, so its rows cannot be checked."),
-        ));
+        return Err(CaseAbort {
+            verdict: Verdict::NotJudged,
+            reason: format!("Case {number} did not happen in full, so its rows cannot be checked."),
+        });
     }
     Ok(format!(
         "The guard's {} rows are hash-linked, labelled and free of the planted credential, and hold every call and approval.",
