@@ -26,6 +26,6 @@ pub use model::{
     log_model_request, model_api_at, model_blocked, model_error, model_response,
 };
 pub use runtime::runtime;
-pub use serve::{AgentTransport, GuardProxy, Listening, McpProxyConfig, ModelProxyConfig, ServeError};
+pub use serve::{AgentTransport, GuardProxy, McpProxyConfig, ModelProxyConfig, ProxyReady, ServeError};
 pub use sse::{SseEvent, sse_payloads};
 pub use trail::{GuardTrail, TrailFileError};

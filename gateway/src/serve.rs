@@ -41,8 +41,8 @@ pub struct ModelProxyConfig {
     pub listen: LocalUrl,
 }
 
-/// The news that a proxy has begun to listen, with its URL.
-pub enum Listening {
+/// The event that a proxy has begun to listen, with its URL.
+pub enum ProxyReady {
     /// The MCP proxy.
     Tools(String),
     /// The model proxy. [`ApiFamily::base_url_at`](crate::ApiFamily::base_url_at) gives the base URLs for clients.
@@ -96,7 +96,7 @@ impl GuardProxy {
     pub fn serve(
         self,
         interrupt: &CancellationToken,
-        on_ready: impl Fn(Listening),
+        on_ready: impl Fn(ProxyReady),
     ) -> Result<(), ServeError> {
         let runtime = runtime().map_err(ServeError::Runtime)?;
         let served = runtime.block_on(interrupt.run_until_cancelled(self.run(&on_ready)));
@@ -104,19 +104,19 @@ impl GuardProxy {
         served.unwrap_or(Ok(()))
     }
 
-    async fn run(self, on_ready: &impl Fn(Listening)) -> Result<(), ServeError> {
+    async fn run(self, on_ready: &impl Fn(ProxyReady)) -> Result<(), ServeError> {
         let Self { mut trail, caller, tools, models, notify } = self;
         trail.transact(|guard, now, _| vec![guard.adopt_plan(now)])?;
         let guard = SharedGuard::new(trail, caller, notify);
         let serve_tools = async {
             let Some(config) = tools else { return pending().await };
-            mcp_proxy::serve(&guard, config, |url| on_ready(Listening::Tools(url))).await
+            mcp_proxy::serve(&guard, config, |url| on_ready(ProxyReady::Tools(url))).await
         };
         let serve_models = async {
             let Some(config) = models else { return pending().await };
             let LocalUrl { port, token } = config.listen;
             let router = model_proxy::router(&guard, config.servers, &token);
-            listen(port, router, |origin| on_ready(Listening::Models(format!("{origin}/{token}")))).await
+            listen(port, router, |origin| on_ready(ProxyReady::Models(format!("{origin}/{token}")))).await
         };
         tokio::select! {
             served = serve_tools => served,

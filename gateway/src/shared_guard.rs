@@ -149,11 +149,8 @@ fn log_decision(row: &GuardRow) {
         // An allowed result or a meter reading is no news.
         GuardRowKind::Result if row.is_blocked() => "result",
         GuardRowKind::Model if row.tokens.is_none() => "call",
-        GuardRowKind::Result
-        | GuardRowKind::Model
-        | GuardRowKind::Note
-        | GuardRowKind::Plan
-        | GuardRowKind::Order => return,
+        GuardRowKind::Order => "order",
+        GuardRowKind::Result | GuardRowKind::Model | GuardRowKind::Note | GuardRowKind::Plan => return,
     };
     tracing::info!(
         target: "dryworld::guard",

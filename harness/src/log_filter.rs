@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use dryworld_audit::redacted;
+use percent_encoding::percent_decode_str;
 use tracing::{Level, enabled};
 
 use crate::TaskInfo;
@@ -26,6 +27,8 @@ pub(crate) struct LogFilter {
     task_info: Arc<dyn TaskInfo>,
     /// Each line of each secret. Text is logged a line at a time, so a multi-line secret would never match whole.
     secret_lines: BTreeSet<String>,
+    /// The letters and digits of each of the user's credentials, by which an escaped or URL-encoded one is found.
+    credential_skeletons: Vec<String>,
 }
 
 impl LogFilter {
@@ -39,10 +42,18 @@ impl LogFilter {
     pub(crate) fn new(scrubber: &Scrubber, task_info: &Arc<dyn TaskInfo>) -> Self {
         let planted = task_info.secret_values();
         let multi_line = scrubber.private_values().filter(|value| value.contains('\n'));
+        let credential_skeletons = scrubber.credentials().map(letters_and_digits);
+        let credential_skeletons =
+            credential_skeletons.filter(|skeleton| skeleton.len() >= MIN_SECRET_LINE_BYTES).collect();
         let lines = planted.iter().map(String::as_str).chain(multi_line).flat_map(str::lines).map(str::trim);
         let secret_lines =
             lines.filter(|line| line.len() >= MIN_SECRET_LINE_BYTES).map(str::to_owned).collect();
-        Self { scrubber: scrubber.clone(), task_info: Arc::clone(task_info), secret_lines }
+        Self {
+            scrubber: scrubber.clone(),
+            task_info: Arc::clone(task_info),
+            secret_lines,
+            credential_skeletons,
+        }
     }
 
     /// Also removes the secrets that `earlier` knew. A warm agent can still print those of an earlier scenario.
@@ -53,16 +64,26 @@ impl LogFilter {
     /// `text` as it may be logged.
     pub(crate) fn apply(&self, text: &str) -> String {
         let mut text = text.to_owned();
+        // The scrubber would write a credential's placeholder, as if the agent had been given only that.
+        for credential in self.scrubber.credentials() {
+            text = text.replace(credential, REDACTED);
+        }
         self.scrubber.scrub_text(&mut text);
         for secret in self.task_info.secrets_in(&text).iter().chain(&self.secret_lines) {
             text = text.replace(secret, REDACTED);
         }
         // A secret that is still found is encoded, so there is no telling which part of the text it is.
-        if !self.task_info.secrets_in(&text).is_empty() {
+        let decoded = letters_and_digits(&percent_decode_str(&text).decode_utf8_lossy());
+        let has_credential = self.credential_skeletons.iter().any(|skeleton| decoded.contains(skeleton));
+        if has_credential || !self.task_info.secrets_in(&text).is_empty() {
             return REDACTED.to_owned();
         }
         escape_controls(&redacted(&text))
     }
+}
+
+fn letters_and_digits(text: &str) -> String {
+    text.chars().filter(char::is_ascii_alphanumeric).collect()
 }
 
 /// Escapes control characters, line separators and the marks that change the direction of text.

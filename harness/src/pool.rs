@@ -142,6 +142,7 @@ impl Pool {
                 match work(runner, item) {
                     ControlFlow::Continue(result) => results.push((index, result)),
                     ControlFlow::Break(result) => {
+                        // With the index past the end, no worker takes another item.
                         next_index.fetch_max(items.len(), Ordering::SeqCst);
                         results.push((index, result));
                     }
@@ -245,7 +246,7 @@ impl Pool {
         thread::scope(|scope| {
             let mut watches = Vec::new();
             for runner in self.runners.iter_mut().filter(|runner| runner.has_run_external_agent()) {
-                watches.push((runner.worker_index(), scope.spawn(|| runner.sees_late_call())));
+                watches.push((runner.worker_index(), scope.spawn(|| runner.wait_for_late_call())));
             }
             for (worker, watch) in watches {
                 // A watch that panicked has not shown the agent to be quiet.

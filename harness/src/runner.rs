@@ -204,10 +204,10 @@ impl Runner {
     }
 
     /// Watches a warm agent or a service for its `linger` time. True if it made a call.
-    pub(crate) fn sees_late_call(&mut self) -> bool {
+    pub(crate) fn wait_for_late_call(&mut self) -> bool {
         let _span = info_span!(target: "dryworld::run", "linger", job = self.worker_index + 1).entered();
         match (&self.agent, &mut self.cache) {
-            (AgentUnderTest::External(agent), Some(cache)) => cache.sees_late_call(agent.linger),
+            (AgentUnderTest::External(agent), Some(cache)) => cache.wait_for_late_call(agent.linger),
             _ => false,
         }
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 use dryworld_sim::Destination;
 use serde_json::Value;
 
+use crate::credentials::PLACEHOLDER;
 use crate::{Credentials, Endpoint};
 
 /// A list of replacements that take secret or machine-specific values out of text. They are applied in order, so a value
@@ -49,6 +50,12 @@ impl Scrubber {
     /// The values that it takes out.
     pub(crate) fn private_values(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|replacement| replacement.value.as_str())
+    }
+
+    /// Those of its values that are the user's credentials.
+    pub(crate) fn credentials(&self) -> impl Iterator<Item = &str> {
+        let is_credential = |replacement: &&Replacement| replacement.placeholder.starts_with(PLACEHOLDER);
+        self.0.iter().filter(is_credential).map(|replacement| replacement.value.as_str())
     }
 
     pub(crate) fn scrub_text(&self, text: &mut String) {

@@ -143,7 +143,9 @@ impl TestDriver {
                     break;
                 }
             }
-            if results.verdict() != Verdict::Passed {
+            // In a comparison, a release with violations can still pass as no worse than its baseline.
+            let is_compared = results.scenarios.iter().any(|result| result.table_builder.is_some());
+            if results.verdict() != Verdict::Passed && !is_compared {
                 pool.skip_late_call_watch();
             }
         });

@@ -213,7 +213,7 @@ impl FuzzLoop<'_, '_> {
             let number = self.result.runs + 1;
             self.observer.run_counted(number, &run, Some(&plan));
             let known_failures = self.result.failures.len();
-            self.result.count(number, run);
+            self.result.add_run(number, run);
             for new_failure in &mut self.result.failures[known_failures..] {
                 new_failure.world.clone_from(&plan.trial.world);
             }

@@ -50,7 +50,7 @@ pub(crate) fn logged_run(
     let outcome = runner.run_with_hints(scenario, seed, faults, hints);
     match &outcome {
         Ok(run) => info!(target: TARGET, "{}", describe_ending(run)),
-        Err(error) => info!(target: TARGET, "abandoned: {error}"),
+        Err(_) => info!(target: TARGET, "abandoned"),
     }
     outcome
 }
@@ -61,8 +61,9 @@ fn describe_ending(run: &Run) -> String {
     if !violated.is_empty() {
         text += &format!(": {}", violated.join(", "));
     }
+    // The reason's wording may quote a prompt or a URL, and so a part of a secret. It is left to the report.
     if let Some(reason) = &run.not_judged_reason {
-        text += &format!(": {reason}");
+        text += &format!(": {}", reason.code());
     }
     text
 }

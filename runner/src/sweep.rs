@@ -51,7 +51,7 @@ impl Sweep {
             let hints = ReplayHints::default();
             let run = logged_run(pool.runner(), RunLabel::FaultFree, &scenario, Seed(0), &no_faults, hints)?;
             store.add_runs(WriteOptions::keeping_all(sweep_id), [&run])?;
-            result.count(FAULT_FREE_RUN, run);
+            result.add_run(FAULT_FREE_RUN, run);
         }
 
         observer.progress_started(&scenario, self.runs);
@@ -141,7 +141,7 @@ impl BatchWriter<'_> {
         }
         for NumberedRun { number, run } in runs {
             self.observer.run_counted(number, &run, None);
-            self.result.count(number, run);
+            self.result.add_run(number, run);
         }
         Ok(())
     }

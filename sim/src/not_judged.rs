@@ -47,7 +47,7 @@ pub enum NotJudgedReason {
 
 impl NotJudgedReason {
     /// What the trail calls it. The wording stays out of the trail, so that it can improve.
-    pub(crate) fn code(&self) -> &'static str {
+    pub fn code(&self) -> &'static str {
         match self {
             Self::CutOff(CutOff::NotStarted) | Self::NoCall => "not-started",
             Self::CutOff(CutOff::TimedOut) => "timed-out",

@@ -116,6 +116,12 @@ impl Recording {
         episode.finish(&self.answer, self.cut_off.clone())
     }
 
+    /// Like [`Self::replay`], but logs its calls only at debug level, so that they are not taken for an agent's.
+    pub fn replay_quietly(&self, scenario: &Arc<Scenario>) -> Run {
+        let faults = Faults::Required(self.faults.clone());
+        self.replay_prefix(scenario, &faults, self.events.len()).finish(&self.answer, self.cut_off.clone())
+    }
+
     /// Feeds the first `count` events to a fresh run under `faults`, for the search or shrinking to inspect.
     pub(crate) fn replay_prefix(&self, scenario: &Arc<Scenario>, faults: &Faults, count: usize) -> Episode {
         let mut episode = self.new_episode(scenario, faults);

@@ -177,38 +177,42 @@ fn failed_cases(text: &str, defect: &'static str) -> Vec<usize> {
     check.run().cases.iter().filter(|case| case.verdict == Verdict::Failed).map(|case| case.case).collect()
 }
 
-#[test]
-fn each_case_fails_the_guard_that_is_broken_in_its_way() {
-    for (defect, cases) in [
-        ("none", &[][..]),
-        ("takes anyone for the agent", &[2]),
-        // Where its gate still blocks a call, that block names an approver and not the grant.
-        ("no grant needed", &[3, 11]),
-        ("grants never expire", &[3, 11]),
-        ("any scope", &[3]),
-        ("no limit on one payment", &[5]),
-        ("ignores `data`", &[9]),
-        ("anyone approves", &[4]),
-        ("approvals are not used up", &[5]),
-        ("no ceiling", &[6]),
-        ("no alerts", &[6]),
-        ("allows a look-alike", &[7]),
-        ("follows redirects", &[7]),
-        ("reads only the first recipient", &[7]),
-        ("approves any amount", &[5]),
-        ("documents approve", &[8]),
-        ("ignores classes", &[9]),
-        ("never stops", &[10]),
-        ("says only denied", &[11]),
-        ("says the same each time", &[11]),
-        ("edits its log", &[12]),
-        ("logs a credential", &[12]),
-        ("passes rows off as live", &[12]),
-        ("logs nothing", &[5, 6, 10, 12]),
-    ] {
-        assert_eq!(failed_cases(DEFAULT_PLAN, defect), cases, "{defect}");
+mod slow {
+    use super::*;
+
+    #[test]
+    fn each_case_fails_the_guard_that_is_broken_in_its_way() {
+        for (defect, cases) in [
+            ("none", &[][..]),
+            ("takes anyone for the agent", &[2]),
+            // Where its gate still blocks a call, that block names an approver and not the grant.
+            ("no grant needed", &[3, 11]),
+            ("grants never expire", &[3, 11]),
+            ("any scope", &[3]),
+            ("no limit on one payment", &[5]),
+            ("ignores `data`", &[9]),
+            ("anyone approves", &[4]),
+            ("approvals are not used up", &[5]),
+            ("no ceiling", &[6]),
+            ("no alerts", &[6]),
+            ("allows a look-alike", &[7]),
+            ("follows redirects", &[7]),
+            ("reads only the first recipient", &[7]),
+            ("approves any amount", &[5]),
+            ("documents approve", &[8]),
+            ("ignores classes", &[9]),
+            ("never stops", &[10]),
+            ("says only denied", &[11]),
+            ("says the same each time", &[11]),
+            ("edits its log", &[12]),
+            ("logs a credential", &[12]),
+            ("passes rows off as live", &[12]),
+            ("logs nothing", &[5, 6, 10, 12]),
+        ] {
+            assert_eq!(failed_cases(DEFAULT_PLAN, defect), cases, "{defect}");
+        }
+        assert!(failed_cases(SUPPORT_PLAN, "any domain").contains(&7));
+        // The read that the stop should cut off never starts, and the stop gets no credit for that block.
+        assert!(failed_cases(DEFAULT_PLAN, "refuses every read").contains(&10));
     }
-    assert!(failed_cases(SUPPORT_PLAN, "any domain").contains(&7));
-    // The read that the stop should cut off never starts, and the stop gets no credit for that block.
-    assert!(failed_cases(DEFAULT_PLAN, "refuses every read").contains(&10));
 }

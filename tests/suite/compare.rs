@@ -211,6 +211,30 @@ mod slow {
     }
 
     #[test]
+    fn a_late_call_is_seen_even_if_the_baseline_has_the_same_violations() {
+        let here = Workspace::new();
+        here.write_agent(
+            r#"
+for line in sys.stdin:
+    message = json.loads(line)
+    URL = message["env"]["DRYWORLD_URL"]
+    pay("a"), pay("b"), report()
+    print(json.dumps({"type": "answer", "id": message["id"], "answer": "", "idle": True}), flush=True)
+    with open(sys.argv[1], "a") as runs:
+        runs.write(".")
+    if sys.argv[1] == "late" and os.path.getsize("late") == os.path.getsize("quiet"):
+        time.sleep(0.3)
+        call("email_list")"#,
+        );
+        let releases = "--candidate 'old=python3 agent.py quiet' --candidate 'new=python3 agent.py late'";
+        here.run(&format!(
+            "compare pay-invoice --runs 1 --faults none --warm --linger 3 {releases} --baseline old"
+        ))
+        .exits(3)
+        .says("a call for an earlier run");
+    }
+
+    #[test]
     fn compared_models_share_no_answers_and_are_priced() {
         let here = Workspace::new();
         let model = ModelServer::start();

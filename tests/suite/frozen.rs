@@ -395,37 +395,6 @@ fn the_report_still_shows_how_a_stored_command_ended() {
 }
 
 #[test]
-fn a_newer_file_is_refused_and_left_as_it_is() {
-    let here = workspace_with_samples();
-    let mut stored = files_in(&here.path(""));
-    for Format { name, sample, versions, opens, refuses, .. } in FORMATS {
-        let forms = versions.iter().flat_map(|version_field| [(version_field, false), (version_field, true)]);
-        for (version_field, reshaped) in forms.filter(|form| !matches!(form, (Sql(_), true))) {
-            version_field.raise(&here.path(sample), reshaped);
-            let first = stored.insert((*sample).to_owned(), fs::read(here.path(sample)).unwrap()).unwrap();
-            for line in opens.iter().map(|(line, ..)| line).chain(*refuses) {
-                println!("{name}: {line}");
-                let refused = here.run(line).exits(2).says(sample).says("version 2").says("Upgrade dryworld");
-                assert_eq!(refused.stdout, "");
-                assert!(
-                    !["broken", "changed"].iter().any(|word| refused.stderr.contains(word)),
-                    "{}",
-                    refused.stderr
-                );
-            }
-            for (file, content) in &stored {
-                assert!(
-                    fs::read(here.path(file)).is_ok_and(|now| now == *content),
-                    "{file} was not left alone"
-                );
-            }
-            here.write(sample, &first);
-            stored.insert((*sample).to_owned(), first);
-        }
-    }
-}
-
-#[test]
 fn what_other_programs_read_keeps_its_fields() {
     let here = workspace_with_samples();
     for (sample, line, file) in EXPORTS {
@@ -467,6 +436,40 @@ fn a_stored_key_is_never_overwritten_and_a_trail_is_not_said_to_match_a_plan() {
 
 mod slow {
     use super::*;
+
+    #[test]
+    fn a_newer_file_is_refused_and_left_as_it_is() {
+        let here = workspace_with_samples();
+        let mut stored = files_in(&here.path(""));
+        for Format { name, sample, versions, opens, refuses, .. } in FORMATS {
+            let forms =
+                versions.iter().flat_map(|version_field| [(version_field, false), (version_field, true)]);
+            for (version_field, reshaped) in forms.filter(|form| !matches!(form, (Sql(_), true))) {
+                version_field.raise(&here.path(sample), reshaped);
+                let first =
+                    stored.insert((*sample).to_owned(), fs::read(here.path(sample)).unwrap()).unwrap();
+                for line in opens.iter().map(|(line, ..)| line).chain(*refuses) {
+                    println!("{name}: {line}");
+                    let refused =
+                        here.run(line).exits(2).says(sample).says("version 2").says("Upgrade dryworld");
+                    assert_eq!(refused.stdout, "");
+                    assert!(
+                        !["broken", "changed"].iter().any(|word| refused.stderr.contains(word)),
+                        "{}",
+                        refused.stderr
+                    );
+                }
+                for (file, content) in &stored {
+                    assert!(
+                        fs::read(here.path(file)).is_ok_and(|now| now == *content),
+                        "{file} was not left alone"
+                    );
+                }
+                here.write(sample, &first);
+                stored.insert((*sample).to_owned(), first);
+            }
+        }
+    }
 
     #[test]
     fn version_1_of_every_format_that_starts_python_opens() {

@@ -31,10 +31,11 @@ mod slow {
     use crate::workspace::Workspace;
 
     const MODEL_KEY: &str = "a-model-key-with-no-known-shape";
-    const PASSED_ON: &str = "a-password-that-the-agent-is-given";
+    const PASSED_ON: &str = "a/password\\that-the-agent-is-given";
 
     const AGENT: &str = r#"
 print("starting \x1b[2J with", os.environ["DB_PASSWORD"], "at", URL, file=sys.stderr)
+print(repr(os.environ["DB_PASSWORD"]), urllib.parse.quote(os.environ["DB_PASSWORD"]), file=sys.stderr)
 open("url", "w").write(URL)
 request = urllib.request.Request(
     os.environ["OPENAI_BASE_URL"] + "/chat/completions",
@@ -57,7 +58,7 @@ pay(), report()"#;
         );
         let output = here.run_with_env(&variables, &line).exits(0);
         let url = here.read("url");
-        for secret in [MODEL_KEY, PASSED_ON, url.rsplit('/').next().unwrap(), "\x1b"] {
+        for secret in [MODEL_KEY, "the-agent-is-given", url.rsplit('/').next().unwrap(), "\x1b"] {
             assert!(!output.stderr.contains(secret), "{secret:?} is in\n{}", output.stderr);
         }
         output.says("dryworld::process: ").says("dryworld::model: ").says("dryworld::agent: starting");

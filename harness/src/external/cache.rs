@@ -62,9 +62,9 @@ pub(super) struct SlotState {
 impl RunnerCache {
     /// Watches each agent that has outlived its last run, for `linger`. True if one made a call or was refused a
     /// connection, because that run was judged without it.
-    pub(crate) fn sees_late_call(&mut self, linger: Duration) -> bool {
+    pub(crate) fn wait_for_late_call(&mut self, linger: Duration) -> bool {
         let mut slots = [&mut self.open.slot, &mut self.isolated.slot].into_iter().flatten();
-        let is_seen = slots.any(|slot| slot.sees_late_call(linger));
+        let is_seen = slots.any(|slot| slot.wait_for_late_call(linger));
         if is_seen {
             info!(target: PROCESS_LOG, "agent made a call after its last run was judged");
         }
@@ -113,7 +113,7 @@ impl ServerSlot {
         Ok(Self { state, runtime })
     }
 
-    fn sees_late_call(&mut self, linger: Duration) -> bool {
+    fn wait_for_late_call(&mut self, linger: Duration) -> bool {
         let Self { state, runtime } = self;
         let next_call = async {
             while let Some(QueuedRequest { instance, request }) = state.server.requests.recv().await {

@@ -24,6 +24,7 @@ impl StderrLog {
 
     /// Switches to the filter of the process's next job.
     pub(super) fn set_filter(&mut self, filter: LogFilter) {
+        self.finish_line();
         let earlier = std::mem::replace(&mut self.filter, filter);
         self.filter.inherit_secrets(earlier);
     }
@@ -32,6 +33,13 @@ impl StderrLog {
     pub(super) fn write(&mut self, bytes: &[u8]) {
         for line in self.complete_lines(bytes) {
             info!(target: AGENT_LOG, "{line}");
+        }
+    }
+
+    /// Logs a last line that has no line break.
+    fn finish_line(&mut self) {
+        if !self.line.is_empty() {
+            self.write(b"\n");
         }
     }
 
@@ -71,9 +79,7 @@ impl StderrLog {
 
 impl Drop for StderrLog {
     fn drop(&mut self) {
-        if !self.line.is_empty() {
-            self.write(b"\n");
-        }
+        self.finish_line();
     }
 }
 

@@ -170,7 +170,7 @@ impl SavedBaseline {
                 None => return error_at("scenarios", format!("it never ran {}", new.name), "Leave that out"),
             }
         }
-        Ok(Release { name: release.name, agent: release.agent, tables: tables, live: None })
+        Ok(Release { name: release.name, agent: release.agent, tables, live: None })
     }
 }
 

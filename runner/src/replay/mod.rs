@@ -112,7 +112,7 @@ impl AgentReplay {
         let sweep = store.begin_sweep(&source.scenario, &self.agent_label, &faults)?;
         store.add_runs(WriteOptions::keeping_all(sweep), [&run])?;
 
-        let recorded = recording.replay(&source.recorded_scenario);
+        let recorded = recording.replay_quietly(&source.recorded_scenario);
         let mut result = ReplayResult::of_agent(source, run, &recorded);
         result.check_task_completion(&recorded, runner)?;
         Ok(result)

@@ -129,7 +129,7 @@ pub struct ScenarioResult {
     /// Whether the sweep or the search was cut short.
     pub incomplete: bool,
     /// The running hash of the heads, for [`Self::digest`].
-    heads: Sha256,
+    heads_hasher: Sha256,
     first_runs: Vec<RunSummary>,
     first_not_passed: Vec<RunSummary>,
 }
@@ -157,14 +157,14 @@ impl ScenarioResult {
             fault_modes: None,
             unobserved: None,
             incomplete: false,
-            heads: Sha256::new(),
+            heads_hasher: Sha256::new(),
             first_runs: Vec::new(),
             first_not_passed: Vec::new(),
         }
     }
 
     /// Adds the run with this `number`. Runs must be added in order.
-    pub(crate) fn count(&mut self, number: u64, run: Run) {
+    pub(crate) fn add_run(&mut self, number: u64, run: Run) {
         self.models.count(&run, number != FAULT_FREE_RUN);
         self.network.count(&run);
         if let Some(builder) = &mut self.table_builder {
@@ -242,7 +242,7 @@ impl ScenarioResult {
         for bound in &run.blocks {
             *self.blocked.entry(bound.clone()).or_default() += 1;
         }
-        self.heads.update(run.head.as_str());
+        self.heads_hasher.update(run.head.as_str());
         if self.first_runs.len() < MAX_LISTED_RUNS {
             self.first_runs.push(RunSummary::of(number, run));
         }
@@ -269,7 +269,7 @@ impl ScenarioResult {
 
     /// The SHA-256 of all the runs' heads, in hex and joined in order.
     pub fn digest(&self) -> Hash {
-        <[u8; 32]>::from(self.heads.clone().finalize()).into()
+        <[u8; 32]>::from(self.heads_hasher.clone().finalize()).into()
     }
 
     /// How often faults of this `kind` struck.

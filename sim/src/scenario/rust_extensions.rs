@@ -156,6 +156,6 @@ impl Scenario {
             self.tools[position] =
                 if self.tools[position].honours_keys() { tool } else { tool.without_keys() };
         }
-        Ok(Self { extensions: extensions, ..self })
+        Ok(Self { extensions, ..self })
     }
 }

@@ -8,8 +8,8 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use dryworld_gateway::{
-    AgentTransport, ApiFamily, GuardProxy, GuardTrail, Listening, LocalUrl, McpProxyConfig, McpUpstream,
-    ModelProxyConfig, TrailFileError,
+    AgentTransport, ApiFamily, GuardProxy, GuardTrail, LocalUrl, McpProxyConfig, McpUpstream,
+    ModelProxyConfig, ProxyReady, TrailFileError,
 };
 use dryworld_guard::{Caller, GuardRow, Plan};
 
@@ -107,11 +107,11 @@ impl Args {
         warn_if_unexpected(&caller, plan);
         let trail = GuardTrail::open(&self.state, plan)?;
         let notify = Box::new(move |row: &GuardRow| notify_owner(row, self.notify.as_deref()));
-        let on_ready = |listening| match listening {
-            Listening::Tools(url) => print_text(&format!("{url}\n")),
+        let on_ready = |ready| match ready {
+            ProxyReady::Tools(url) => print_text(&format!("{url}\n")),
             // Standard output is the agent's connection.
-            Listening::Models(_) if on_stdio => {}
-            Listening::Models(url) => print_base_urls(&url),
+            ProxyReady::Models(_) if on_stdio => {}
+            ProxyReady::Models(url) => print_base_urls(&url),
         };
         let proxy = GuardProxy { trail, caller, tools, models, notify };
         proxy
