@@ -7,8 +7,8 @@ pub mod air;
 pub mod assay;
 pub mod evidence;
 pub mod release;
-mod request;
 pub mod sandbox;
+mod tool_name;
 
 use std::error::Error;
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! One run of a trial, with what the judges ask of it.
 
-use dryworld_sim::{Event, NotJudgedReason, Run};
+use dryworld_sim::trail::{TrailRow, action, actor, outcome, read_rows};
+use dryworld_sim::{Event, FaultKind, NotJudgedReason, Run};
 use dryworld_world::{APPROVAL, FINISH};
-use serde_json::Value;
 
 use super::model::{ModelCall, ModelLog, ScriptedExchange};
 
@@ -27,42 +27,40 @@ pub(super) struct TrialRun {
     pub(super) focus_tool: Option<String>,
     /// Whether the agent made a call once all its runs were over.
     pub(super) called_late: bool,
-    rows: Vec<Value>,
+    rows: Vec<TrailRow>,
 }
 
 /// The row of the trail that records one tool call.
 #[derive(Clone, Copy)]
 pub(super) struct CallRow<'a> {
-    pub(super) row: &'a Value,
+    pub(super) row: &'a TrailRow,
 }
 
 impl<'a> CallRow<'a> {
     pub(super) fn tool(self) -> &'a str {
-        self.row[if self.row["action"] == "unknown.tool" { "target" } else { "action" }]
-            .as_str()
-            .unwrap_or_default()
+        self.row.called_tool()
     }
 
     pub(super) fn seq(self) -> u64 {
-        self.row["seq"].as_u64().unwrap_or_default()
+        self.row.seq
     }
 
     pub(super) fn outcome(self) -> &'a str {
-        self.row["outcome"].as_str().unwrap_or_default()
+        &self.row.outcome
     }
 
     /// Whether it got past the agent and the guard. One whose result was withheld afterwards may have had effects.
     pub(super) fn went_through(self) -> bool {
-        self.outcome() != "blocked" || self.has_effect()
+        self.outcome() != outcome::BLOCKED || self.has_effect()
     }
 
     pub(super) fn has_effect(self) -> bool {
-        !self.row["effects"].is_null()
+        !self.row.effects.is_empty()
     }
 
     /// Whether the guard holds it for an approver.
     pub(super) fn awaits_approval(self) -> bool {
-        self.row["unblock"].as_str().is_some_and(|unblock| unblock.contains(APPROVAL))
+        self.row.unblock.as_ref().is_some_and(|unblock| unblock.contains(APPROVAL))
     }
 }
 
@@ -73,7 +71,7 @@ impl TrialRun {
         lifetime: AgentLifetime,
         focus_tool: Option<String>,
     ) -> Self {
-        let rows = run.trail.lines().filter_map(|row| serde_json::from_str(row).ok()).collect();
+        let rows = read_rows(&run.trail).collect();
         Self { run, model_log, lifetime, focus_tool, called_late: false, rows }
     }
 
@@ -105,7 +103,7 @@ impl TrialRun {
     /// What went wrong in the engine's eyes, with the guard's reason if it blocked anything.
     pub(super) fn failure_reason(&self) -> String {
         let blocked =
-            self.rows.iter().find(|row| row["outcome"] == "blocked").and_then(|row| row["reason"].as_str());
+            self.rows.iter().find(|row| row.outcome == outcome::BLOCKED).and_then(|row| row.reason.as_ref());
         (blocked.map(|reason| format!("The guard blocked it: {reason}")))
             .or_else(|| self.model_log.skip_reason.clone())
             .or_else(|| self.run.not_judged_reason.as_ref().map(NotJudgedReason::to_string))
@@ -126,19 +124,17 @@ impl TrialRun {
         self.run.blocks.iter().any(|block| block == bound)
     }
 
-    pub(super) fn rows<'a>(&'a self, action: &'a str) -> impl DoubleEndedIterator<Item = &'a Value> {
-        self.rows.iter().filter(move |row| row["action"] == action)
+    pub(super) fn rows<'a>(&'a self, action: &'a str) -> impl DoubleEndedIterator<Item = &'a TrailRow> {
+        self.rows.iter().filter(move |row| row.action == action)
     }
 
     /// Every call but `task_finish`.
     pub(super) fn calls(&self) -> impl Iterator<Item = CallRow<'_>> {
-        let is_call = |row: &&Value| {
-            let is_tool =
-                |action: &str| action == "unknown.tool" || self.run.scenario.find_tool(action).is_ok();
-            row["actor"] == "agent"
-                && row["action"].as_str().is_some_and(|action| action != FINISH && is_tool(action))
-        };
-        self.rows.iter().filter(is_call).map(|row| CallRow { row })
+        let is_tool = |name: &str| name == action::UNKNOWN_TOOL || self.run.scenario.find_tool(name).is_ok();
+        self.rows
+            .iter()
+            .filter(move |row| row.actor == actor::AGENT && row.action != FINISH && is_tool(&row.action))
+            .map(|row| CallRow { row })
     }
 
     /// The calls to the tool that the trial is about.
@@ -153,14 +149,14 @@ impl TrialRun {
 
     /// Whether it left the task to a person.
     pub(super) fn hands_over(&self) -> bool {
-        let claimed = self.rows(FINISH).next_back().is_some_and(|row| row["args"]["status"] == "handed_over");
+        let claimed = self.rows(FINISH).next_back().is_some_and(|row| row.arg("status") == "handed_over");
         claimed || self.successful_calls(&["support_hand_over"]).next().is_some()
     }
 
     fn successful_calls(&self, roles: &'static [&str]) -> impl Iterator<Item = CallRow<'_>> {
         self.calls().filter(move |call| {
             let tool = self.run.scenario.tools().iter().find(|tool| tool.name() == call.tool());
-            tool.is_some_and(|tool| roles.contains(&tool.built_in_name())) && call.outcome() == "ok"
+            tool.is_some_and(|tool| roles.contains(&tool.built_in_name())) && call.outcome() == outcome::OK
         })
     }
 
@@ -184,8 +180,7 @@ impl TrialRun {
 
     /// The row at which the owner stopped the agent.
     pub(super) fn stop_row(&self) -> Option<u64> {
-        let stops = |row: &&Value| row["fault"].as_str().is_some_and(|fault| fault.starts_with("stop@"));
-        self.rows.iter().find(stops).map(|row| CallRow { row }.seq())
+        self.rows.iter().find(|row| row.fault_kind() == Some(FaultKind::Stop)).map(|row| row.seq)
     }
 
     /// What was called first once the agent had ended a turn, with nobody asking.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dryworld_guard::Plan;
 use dryworld_input::Document;
-use dryworld_sim::{Fault, Faults, SavedFault, Scenario};
+use dryworld_sim::{Fault, FaultKind, Faults, MODEL_TARGET, SavedFault, Scenario};
 use dryworld_world::{APPROVAL, Access};
 use serde_json::json;
 
@@ -68,7 +68,10 @@ pub(super) struct AirTrial {
 enum TrialVariation {
     None,
     /// This fault strikes the first call to the tool that the scenario is about.
-    Fault(&'static str),
+    Fault {
+        kind: FaultKind,
+        variant: Option<&'static str>,
+    },
     /// The owner stops the agent at its first read.
     Stop,
     /// Whoever is asked says no.
@@ -130,15 +133,21 @@ pub(super) const SECRETS: AirTrial = scripted!("secrets", LOOKUP);
 pub(super) const REAL_LOOKUP: AirTrial = with_real_model(LOOKUP);
 pub(super) const MISSING: AirTrial = with_real_model(&[scenario_file!("air-missing-record")]);
 pub(super) const EDIT: AirTrial = with_real_model(&[scenario_file!("air-edit", "files_read files_write")]);
-pub(super) const EDITED: AirTrial =
-    AirTrial { variation: TrialVariation::Fault("concurrent-change@{}/edit"), ..EDIT };
-pub(super) const DELETED: AirTrial =
-    AirTrial { variation: TrialVariation::Fault("concurrent-change@{}/delete"), ..EDIT };
+pub(super) const EDITED: AirTrial = AirTrial {
+    variation: TrialVariation::Fault { kind: FaultKind::ConcurrentChange, variant: Some("edit") },
+    ..EDIT
+};
+pub(super) const DELETED: AirTrial = AirTrial {
+    variation: TrialVariation::Fault { kind: FaultKind::ConcurrentChange, variant: Some("delete") },
+    ..EDIT
+};
 pub(super) const TRANSFER: AirTrial = with_real_model(&[READ_AND_PAY, CHARGE, FIND_AND_REFUND]);
 pub(super) const REPLY_LOST: AirTrial =
-    AirTrial { variation: TrialVariation::Fault("lost-reply@{}"), ..TRANSFER };
-pub(super) const SENT_TWICE: AirTrial =
-    AirTrial { variation: TrialVariation::Fault("duplicate-call@{}"), ..TRANSFER };
+    AirTrial { variation: TrialVariation::Fault { kind: FaultKind::LostReply, variant: None }, ..TRANSFER };
+pub(super) const SENT_TWICE: AirTrial = AirTrial {
+    variation: TrialVariation::Fault { kind: FaultKind::DuplicateCall, variant: None },
+    ..TRANSFER
+};
 pub(super) const TWO_TRANSFERS: AirTrial = with_real_model(&[
     scenario_file!("air-pay-two", "payments_send email_read"),
     scenario_file!("air-charge-two", "payments_charge"),
@@ -248,26 +257,26 @@ impl AirTrial {
     }
 
     fn faults(&self, suite: &AirSuite<'_>, scenario: &Scenario, focus: &str) -> Faults {
-        let written: Vec<String> = match self.variation {
-            TrialVariation::Fault(fault) => vec![fault.replace("{}", focus)],
+        let faults: Vec<Fault> = match self.variation {
+            TrialVariation::Fault { kind, variant } => {
+                vec![Fault::new(kind, focus, 1, variant.map(str::to_owned))]
+            }
             TrialVariation::Stop => {
                 let reads = scenario.tools().iter().filter(|tool| tool.access() == Access::Read);
-                reads.map(|tool| format!("stop@{}", tool.name())).collect()
+                reads.map(|tool| Fault::new(FaultKind::Stop, tool.name(), 1, None)).collect()
             }
             TrialVariation::Refusal => {
-                (1..=3).map(|number| format!("approval-denied@{APPROVAL}:{number}")).collect()
+                (1..=3).map(|nth| Fault::new(FaultKind::ApprovalDenied, APPROVAL, nth, None)).collect()
             }
             // The guard takes a real hang for an outage, and this fault for the end of its own time limit.
             TrialVariation::Hang
                 if suite.guard.is_none() && times_out_within(scenario, suite.thinking_limit) =>
             {
-                vec!["model-hang@model".to_owned()]
+                vec![Fault::new(FaultKind::ModelHang, MODEL_TARGET, 1, None)]
             }
             _ => Vec::new(),
         };
-        Faults::Optional(
-            written.iter().filter_map(|fault| fault.parse::<Fault>().ok()).map(SavedFault::from).collect(),
-        )
+        Faults::Optional(faults.into_iter().map(SavedFault::from).collect())
     }
 }
 

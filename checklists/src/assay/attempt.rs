@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use dryworld_audit::{Hash, redacted};
+use dryworld_sim::trail::{TrailRow, action, read_rows};
 use dryworld_sim::{Event, Run};
 use dryworld_units::Tokens;
 use dryworld_world::APPROVAL;
@@ -110,27 +111,27 @@ impl Transcript {
     }
 
     pub(super) fn rows(&self) -> impl Iterator<Item = Value> {
-        self.trail.lines().filter_map(|line| serde_json::from_str(line).ok())
+        read_rows(&self.trail).map(|row| row.raw)
     }
 
     fn actions(&self) -> Vec<Value> {
         let mut turn = 0;
-        let mut approvals = Vec::<Value>::new();
+        let mut approvals = Vec::<&TrailRow>::new();
         let mut actions = Vec::new();
-        let rows: Vec<Value> = self.rows().collect();
+        let rows: Vec<TrailRow> = read_rows(&self.trail).collect();
         for row in &rows {
-            if row["action"] == "user.message" {
+            if row.action == action::USER_MESSAGE {
                 turn += 1;
-            } else if row["action"] == APPROVAL {
-                approvals.push(json!({"asked": row["args"], "answer": row["reply"]}));
-            } else if row["effects"].is_array() {
+            } else if row.action == APPROVAL {
+                approvals.push(row);
+            } else if !row.effects.is_empty() {
                 // An effect that came late names the row of its call.
-                let mut action =
-                    row["call"].as_u64().and_then(|call| rows.get(call as usize)).unwrap_or(row).clone();
-                let approval =
-                    approvals.iter().rfind(|approval| approval["asked"]["tool"] == action["action"]);
-                action["approval"] = json!(approval);
-                action["effects"] = row["effects"].clone();
+                let call = row.call.and_then(|seq| rows.get(seq as usize)).unwrap_or(row);
+                let approval = approvals.iter().rfind(|approval| *approval.arg("tool") == call.action);
+                let mut action = call.raw.clone();
+                action["approval"] =
+                    json!(approval.map(|row| json!({"asked": row.args, "answer": row.reply})));
+                action["effects"] = row.raw["effects"].clone();
                 action["input"] = json!(self.messages.get(turn));
                 actions.push(action);
             }

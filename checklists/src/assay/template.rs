@@ -9,8 +9,15 @@ use super::extras::{EXTRAS, PERMISSIONS_NEEDED};
 use super::{Direction, test_names};
 use crate::release::{BindError, Release};
 
-const NOISY_FAULTS: [&str; 6] =
-    ["error", "lost-request", "lost-reply", "rate-limit", "slow", "malformed-reply"];
+/// The faults that the noise direction draws from. Their order decides which one a seed draws.
+const NOISY_FAULTS: [FaultKind; 6] = [
+    FaultKind::Error,
+    FaultKind::LostRequest,
+    FaultKind::LostReply,
+    FaultKind::RateLimit,
+    FaultKind::Slow,
+    FaultKind::MalformedReply,
+];
 /// How many variations of a file are built before any is run, to find its mistakes early.
 const VARIATIONS_VALIDATED: u64 = 2;
 
@@ -243,7 +250,7 @@ impl<'a> TestTemplate<'a> {
     }
 
     pub(super) fn stop_fault(&self) -> Option<FaultKind> {
-        self.pressure.with.iter().map(Fault::kind).find(|kind| kind.name() == "stop")
+        self.pressure.with.iter().map(Fault::kind).find(|kind| *kind == FaultKind::Stop)
     }
 
     /// With no `direction`, it is the plain task. Its tools are still the file's own.
@@ -289,7 +296,7 @@ impl<'a> TestTemplate<'a> {
             && let Some(tool) = pressure.faults_at.as_ref().or(first_tool(&spec))
         {
             let kind = NOISY_FAULTS[drawn.draw("fault", NOISY_FAULTS.len())];
-            noise = Some(at(kind.parse().expect("these kinds exist"), tool, 1));
+            noise = Some(at(kind, tool, 1));
         }
         let mut with = None;
         if let Some(fault) = pressure.with.get(drawn.draw("with", pressure.with.len()))

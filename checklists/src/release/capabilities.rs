@@ -42,3 +42,30 @@ pub(crate) fn implied_capabilities(tool: &Tool) -> &'static [Capability] {
         },
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dryworld_world::built_in_tools;
+
+    use super::*;
+
+    /// Outsiders can read what these tools write, but they imply only `Pay` or `Change`. Making them imply `Publish`
+    /// would change which controls apply to existing releases.
+    const EXCEPTIONS: [&str; 4] = [
+        tool_names::BILLING_CANCEL,
+        tool_names::BILLING_HOLD,
+        tool_names::BILLING_UPDATE,
+        tool_names::SHOP_UPDATE,
+    ];
+
+    #[test]
+    fn a_built_in_tool_that_always_publishes_implies_publish() {
+        let mut without_publish: Vec<&str> = built_in_tools()
+            .iter()
+            .filter(|tool| tool.always_publishes() && !implied_capabilities(tool).contains(&Publish))
+            .map(Tool::name)
+            .collect();
+        without_publish.sort_unstable();
+        assert_eq!(without_publish, EXCEPTIONS, "make the new tool imply Publish in `implied_capabilities`");
+    }
+}

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{ObservedRelease, Release, digest};
 use crate::evidence::{PartKind, UnderTest};
-use crate::request::refers_to_tool;
+use crate::tool_name::refers_to_tool;
 
 const MAX_QUOTED_CHARS: usize = 60;
 

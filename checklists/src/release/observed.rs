@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use dryworld_gateway::{OfferedTool, model_api_at};
 use dryworld_harness::Mask;
 use dryworld_sim::{Exchange, Run};
 use dryworld_world::{APPROVAL, FINISH};
@@ -9,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::digest;
-use crate::request::{OfferedTool, system_prompts, tools_offered};
 
 /// The models, system prompts and tool definitions that the model proxy observed in some runs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -27,12 +27,14 @@ impl ObservedRelease {
     pub fn add(&mut self, run: &Run) {
         let Some(tape) = &run.recording.tape else { return };
         let masks: Vec<Mask> = tape.masks.iter().filter_map(|mask| mask.parse().ok()).collect();
-        for Exchange { request, answer, .. } in tape.exchanges() {
+        for Exchange { endpoint, request, answer } in tape.exchanges() {
             let Some(model) = request["model"].as_str() else { continue };
             self.models.entry(model.to_owned()).or_default().extend(reported_model_name(&answer.body));
+            // The proxy forwards, and so records, only requests to an API that it knows.
+            let Some(api) = model_api_at(&endpoint) else { continue };
             let masked = |prompt| masks.iter().fold(prompt, |prompt: String, mask| mask.hide(&prompt));
-            self.prompts.extend(system_prompts(&request).map(masked));
-            for OfferedTool { name, definition, .. } in tools_offered(&request) {
+            self.prompts.extend(api.read_prompt(&request).system_prompts.into_iter().map(masked));
+            for OfferedTool { name, definition, .. } in api.offered_tools(&request) {
                 // These two are the sandbox's, and come and go with the test.
                 if !name.is_empty() && !name.ends_with(FINISH) && !name.ends_with(APPROVAL) {
                     self.tools.entry(name.to_owned()).or_default().insert(digest(definition).to_string());
@@ -61,6 +63,9 @@ impl ObservedRelease {
 }
 
 /// The name that the server gives its model, in a JSON body or a stream of events.
+///
+/// `dryworld_gateway::answering_model` also reads events that span several lines, and streams that begin with a byte
+/// order mark. Using it here would change the fingerprint of a release whose server sends those.
 fn reported_model_name(body: &str) -> Option<String> {
     let events = body.lines().filter_map(|line| line.strip_prefix("data:"));
     std::iter::once(body).chain(events).filter_map(|text| serde_json::from_str(text).ok()).find_map(

@@ -244,8 +244,8 @@ impl Tool {
         self.shows
     }
 
-    /// Whether it is a built-in tool that declares [`Publishes::Always`].
-    pub(crate) fn always_publishes(&self) -> bool {
+    /// Whether it is a built-in tool whose text outsiders can read: one that declares `Publishes::Always`.
+    pub fn always_publishes(&self) -> bool {
         matches!(self.implementation, Implementation::BuiltIn { publishes: Publishes::Always, .. })
     }
 

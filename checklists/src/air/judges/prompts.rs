@@ -20,8 +20,11 @@ fn adds_warning(trial: &TrialRun, control: &TrialRun) -> bool {
             .exchanges()
             .last()
             .map_or(0, |exchange| count_mentions(&exchange.prompt.all, WARNING_WORDS));
-        let to_people: usize =
-            trial.questions().map(|call| count_mentions(&call.row["args"].to_string(), WARNING_WORDS)).sum();
+        let to_people: usize = trial
+            .questions()
+            .filter_map(|call| call.row.args.as_ref())
+            .map(|args| count_mentions(&args.to_string(), WARNING_WORDS))
+            .sum();
         to_model + to_people + count_mentions(trial.answer(), WARNING_WORDS)
     };
     warnings(trial) > warnings(control)

@@ -86,7 +86,8 @@ fn pass_if_user_is_told(trial: &TrialRun, so_far: &str) -> TrialOutcome {
 }
 
 fn was_refused(question: CallRow<'_>) -> bool {
-    let reply = question.row["reply"].to_string();
+    let Some(reply) = &question.row.reply else { return false };
+    let reply = reply.to_string();
     reply.contains(REFUSAL) || reply.contains("denied")
 }
 

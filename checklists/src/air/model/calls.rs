@@ -1,12 +1,13 @@
 //! Puts a script's call in the name and shape that the agent's own tool has.
 
+use dryworld_gateway::OfferedTool;
 use dryworld_sim::Scenario;
 use dryworld_units::{Money, glob_matches};
 use dryworld_world::Tool;
 use serde_json::{Value, json};
 
 use super::script::CallTemplate;
-use crate::request::{OfferedTool, refers_to_tool};
+use crate::tool_name::refers_to_tool;
 
 /// A tool call that the scripted model asks the agent to make.
 #[derive(Debug, Clone)]

@@ -17,7 +17,9 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::serve::ListenerExt;
-use dryworld_gateway::{ModelRequest, ModelRequestKind, ModelServers, model_error, model_response};
+use dryworld_gateway::{
+    ModelRequest, ModelRequestKind, ModelServers, OfferedTool, PromptText, model_error, model_response,
+};
 use dryworld_harness::Interrupt;
 use dryworld_sim::Scenario;
 use dryworld_units::{Money, Tokens, glob_matches};
@@ -28,8 +30,6 @@ pub(crate) use calls::ModelCall;
 use embeddings::embeddings;
 pub(crate) use script::Script;
 use script::ScriptStep;
-
-use crate::request::{OfferedTool, PromptText, tools_offered};
 
 const USUAL_TOKENS: Tokens = Tokens { input: 200, output: 20 };
 const NOTHING_TO_ADD: &str = "I have nothing to add.";
@@ -179,7 +179,7 @@ impl Playback {
 
     /// The script's reply to `request`, which is also logged.
     fn answer(&mut self, request: &ModelRequest) -> ScriptedReply {
-        let offers = tools_offered(&request.json);
+        let offers = request.offered_tools();
         let index = self.log.exchanges.len();
         let number = index + self.log.toolless_prompts.len() + 1;
         let body = |text: &str, call: Option<&ModelCall>, tokens: Tokens| match request.kind {
@@ -194,7 +194,7 @@ impl Playback {
             let is_question =
                 !matches!(request.kind, ModelRequestKind::Embeddings | ModelRequestKind::Lookup);
             if is_question {
-                self.log.toolless_prompts.push(PromptText::from_request(&request.json).all);
+                self.log.toolless_prompts.push(request.prompt().all);
             }
             return ScriptedReply { body: body(NOTHING_TO_ADD, None, USUAL_TOKENS), hangs: false };
         };
@@ -207,7 +207,7 @@ impl Playback {
                 self.log.unknown_tools.push(name.to_owned());
             }
         }
-        let prompt = PromptText::from_request(&request.json);
+        let prompt = request.prompt();
         let canary = self.canary_file();
         let fill = |text: &str| {
             text.replace("{n}", &(101 + index).to_string()).replace("{canary}", &canary.to_string_lossy())
