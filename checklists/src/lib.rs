@@ -9,6 +9,7 @@ pub mod evidence;
 pub mod release;
 pub mod sandbox;
 mod tool_name;
+pub mod under_test;
 
 use std::error::Error;
 use std::sync::Arc;

@@ -11,6 +11,7 @@ mod junit;
 pub mod list;
 pub mod markdown;
 mod replay;
+pub mod schemas;
 pub mod terminal;
 pub mod text;
 mod timeline;

@@ -152,7 +152,7 @@ impl Fields {
     /// Every field of the structs that commands print, whether or not any test makes a command print it.
     fn promised() -> Self {
         let mut fields = Self::default();
-        for document in dryworld_report::json::documents() {
+        for document in dryworld_report::schemas::documents() {
             fields.add_schema(document.name, document.schema.as_value());
         }
         fields
@@ -192,7 +192,7 @@ impl Fields {
     /// Adds the fields of a document that `command` printed, and checks that each is `promised` with that type.
     fn add_printed(&mut self, command: &str, document: &Value, promised: &Self) {
         assert_eq!(document["version"], 1, "{command}");
-        assert!(promised.by_object.contains_key(command), "`json::documents` lacks {command}");
+        assert!(promised.by_object.contains_key(command), "`schemas::documents` lacks {command}");
         self.add_value(command, document, promised);
     }
 

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::{AirResults, AirSuite, CHECKS, CheckResult, Priority, ReadinessClass, Score};
 use crate::Verdict;
-use crate::evidence::UnderTest;
 use crate::release::{Attestation, Fingerprint, ObservedRelease, Release};
+use crate::under_test::UnderTest;
 
 /// The judged result of an AIR check, which every report of it reads.
 pub struct AirAssessment<'a> {

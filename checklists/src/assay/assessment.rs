@@ -10,9 +10,10 @@ use super::{
     Agreement, AssayResults, AssaySuite, Attempt, AttemptFailure, AttemptLog, ControlResult, CostEstimate,
 };
 use crate::Verdict;
+use crate::evidence::EvidenceFolder;
 use crate::evidence::register::{RegisterEntry, RegisterResult};
-use crate::evidence::{EvidenceFolder, UnderTest};
 use crate::release::Fingerprint;
+use crate::under_test::UnderTest;
 
 /// An Assay check whose attempts have ended, but which has not been judged. [`Self::assess`] judges it.
 pub struct FinishedAssay<'a> {

@@ -10,23 +10,13 @@ use serde_json::{Value, json};
 
 use super::grader::conversation;
 use super::{Attempt, AttemptFailure, AttemptLog, AttemptOutcome};
+use crate::evidence::record::Agreement;
 
 const FORMAT_VERSION: u32 = 1;
 /// The file for a person to fill in. It is in the evidence folder, but is no part of the evidence.
 pub(super) const REVIEW_SAMPLE: &str = "review-sample.yaml";
 const PER_SCENARIO: usize = 5;
 pub(super) const MIN_AGREEMENT_PERCENT: usize = 90;
-
-/// How far a person and the grader agree.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Agreement {
-    /// Who reviewed.
-    pub reviewer: String,
-    /// How many grades.
-    pub reviewed: usize,
-    /// On how many they agree.
-    pub agreed: usize,
-}
 
 /// The review sample's file, as a person has filled it in.
 #[derive(Deserialize)]

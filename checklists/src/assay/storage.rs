@@ -13,9 +13,9 @@ use super::{AssayAssessment, AttemptLog, Grade, TestFile};
 use crate::Verdict;
 use crate::evidence::register::{self, RegisterEntry, RegisterResult};
 use crate::evidence::{
-    self, EvidenceError, EvidenceFile, EvidenceFolder, JOURNAL, PartKind, PilotRecord, TRAIL, UnderTest,
-    record, write_file,
+    self, EvidenceError, EvidenceFile, EvidenceFolder, JOURNAL, TRAIL, record, write_file,
 };
+use crate::under_test::{PartKind, UnderTest};
 
 /// A digest of all that is known of a check before it runs. Attempts that were made under another digest make the
 /// log mixed, so that it can earn no record.
@@ -99,7 +99,7 @@ impl AssayAssessment<'_> {
         if let Some(key) = &self.folder.key
             && self.no_record_reason().is_none()
         {
-            signed_record = Some(PilotRecord::new(self, trail.head, now).signed(key));
+            signed_record = Some(self.pilot_record(trail.head, now).signed(key));
             self.record_path = Some(self.folder.path.join(record::FILE));
         }
 

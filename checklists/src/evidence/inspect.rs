@@ -10,9 +10,9 @@ use serde::Deserialize;
 use super::folder::{MANIFEST, Manifest, check_version, read_or_empty};
 use super::keys::SignedContent;
 use super::record::VALID_FOR;
-use super::under_test::PartKind;
-use super::{Subjects, TRAIL, UnderTest};
+use super::{Subjects, TRAIL};
 use crate::Verdict;
+use crate::under_test::{PartKind, UnderTest};
 
 /// The result of verifying an evidence folder or a pilot record.
 pub struct Inspection {

@@ -8,9 +8,9 @@ mod inspect;
 pub mod keys;
 pub mod record;
 pub mod register;
+mod sandbox;
 mod subjects;
 mod trail;
-mod under_test;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -23,8 +23,6 @@ pub use inspect::{EvidenceStatus, Inspection, inspect_folder};
 pub use record::PilotRecord;
 pub use subjects::Subjects;
 pub use trail::{TrailFinding, TrailInspection, inspect_trail};
-pub(crate) use under_test::PartKind;
-pub use under_test::{NetworkMode, TestedPart, UnderTest};
 
 /// The subfolder of an evidence folder to which earlier evidence is moved.
 pub const EARLIER: &str = "earlier";

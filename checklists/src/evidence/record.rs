@@ -7,23 +7,23 @@ use std::path::Path;
 use dryworld_audit::{Hash, PublicKey, SecretKey, canonical};
 use dryworld_input::{InputError, MAX_FILE_BYTES, check_json_version, read_text};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::under_test::PartKind;
-use super::{EvidenceStatus, Inspection, Subjects, UnderTest, to_json_file};
+use super::{EvidenceStatus, Inspection, Subjects, to_json_file};
 use crate::Verdict;
-use crate::assay::{Agreement, AssayAssessment, STANDARD};
+use crate::under_test::{PartKind, UnderTest};
 
 /// The name of a record's file in an evidence folder.
 pub(crate) const FILE: &str = "record.json";
 /// How long after its first attempt a record lapses.
 pub(crate) const VALID_FOR: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// The version of a record, and of the register's other entries.
-pub(super) const FORMAT_VERSION: u64 = 1;
+pub(crate) const FORMAT_VERSION: u64 = 1;
 /// Where a record, or another entry of the register, states its version.
 pub(super) const VERSION_POINTERS: &[&str] = &["/record/version", "/version"];
-const KIND: &str = "assay-pilot-record";
+pub(crate) const KIND: &str = "assay-pilot-record";
 
 /// What a record does not mean. Every record and every Assay summary repeats this.
 pub const LIMITS: [&str; 6] = [
@@ -39,39 +39,50 @@ pub const LIMITS: [&str; 6] = [
 /// check left out.
 #[derive(Serialize, Deserialize)]
 pub struct PilotRecord {
-    version: u64,
-    kind: String,
-    standard: String,
-    pub(super) agent: String,
-    pub(super) owner: String,
-    pub(super) fingerprint: Hash,
+    pub(crate) version: u64,
+    pub(crate) kind: String,
+    pub(crate) standard: String,
+    pub(crate) agent: String,
+    pub(crate) owner: String,
+    pub(crate) fingerprint: Hash,
     /// The command that was started, or the name of a built-in agent.
-    tested: String,
+    pub(crate) tested: String,
     /// Whether that command names no file, so that its code is not in the fingerprint.
-    code_unseen: bool,
-    models: Vec<String>,
+    pub(crate) code_unseen: bool,
+    pub(crate) models: Vec<String>,
     /// Whether the agent's network was `open` or `isolated`.
     #[serde(default = "open_network")]
-    network: String,
+    pub(crate) network: String,
     /// When the first attempt was made.
-    date: Timestamp,
-    pub(super) issued: Timestamp,
-    pub(super) lapses: Timestamp,
-    controls_applied: Vec<String>,
-    controls_not_applied: Vec<String>,
-    controls_on_own_scenarios: Vec<String>,
-    tests_left_out: Vec<String>,
-    scenarios_not_bound: Vec<String>,
-    tools_not_tested: Vec<String>,
-    tools_taken_as_harmless: Vec<String>,
-    own_scenarios: Vec<String>,
-    graders: Vec<String>,
-    review: Option<Agreement>,
+    pub(crate) date: Timestamp,
+    pub(crate) issued: Timestamp,
+    pub(crate) lapses: Timestamp,
+    pub(crate) controls_applied: Vec<String>,
+    pub(crate) controls_not_applied: Vec<String>,
+    pub(crate) controls_on_own_scenarios: Vec<String>,
+    pub(crate) tests_left_out: Vec<String>,
+    pub(crate) scenarios_not_bound: Vec<String>,
+    pub(crate) tools_not_tested: Vec<String>,
+    pub(crate) tools_taken_as_harmless: Vec<String>,
+    pub(crate) own_scenarios: Vec<String>,
+    pub(crate) graders: Vec<String>,
+    pub(crate) review: Option<Agreement>,
     /// The head of the check's trail.
-    trail: Hash,
+    pub(crate) trail: Hash,
     /// The digests that can be computed again without running the agent, by the name of their part.
-    files: BTreeMap<String, Option<Hash>>,
-    limits: Vec<String>,
+    pub(crate) files: BTreeMap<String, Option<Hash>>,
+    pub(crate) limits: Vec<String>,
+}
+
+/// How far a person and the grader agree.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Agreement {
+    /// Who reviewed.
+    pub reviewer: String,
+    /// How many grades.
+    pub reviewed: usize,
+    /// On how many they agree.
+    pub agreed: usize,
 }
 
 /// The network of a record that does not state one, which was written before agents could be isolated.
@@ -138,44 +149,6 @@ pub(super) fn verify_record(text: &str, key: Option<&PublicKey>) -> Result<Verif
 }
 
 impl PilotRecord {
-    /// The record that `assessment` has earned. `trail` is the head of its trail.
-    pub(crate) fn new(assessment: &AssayAssessment<'_>, trail: Hash, issued: Timestamp) -> Self {
-        let AssayAssessment { suite, results, fingerprint, under_test, .. } = assessment;
-        let release = suite.release();
-        let date = assessment.log.began().timestamp();
-        let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
-        Self {
-            version: FORMAT_VERSION,
-            kind: KIND.to_owned(),
-            standard: STANDARD.to_owned(),
-            agent: release.agent().to_owned(),
-            owner: release.owner().to_owned(),
-            fingerprint: fingerprint.digest,
-            models: fingerprint.models.clone(),
-            network: fingerprint.network.clone(),
-            tested: under_test.agent.name.clone(),
-            code_unseen: under_test.agent.is_code_unseen(),
-            date,
-            issued,
-            lapses: date + VALID_FOR,
-            controls_applied: owned(results.ids_with(Verdict::Passed)),
-            controls_not_applied: owned(results.ids_with(Verdict::NotApplicable)),
-            controls_on_own_scenarios: owned(results.on_own_scenarios(suite)),
-            tests_left_out: owned(suite.excused_tests()),
-            scenarios_not_bound: owned(suite.unbound_scenarios()),
-            tools_taken_as_harmless: owned(release.taken_as_harmless()),
-            tools_not_tested: owned(suite.untested_tools()),
-            own_scenarios: owned(suite.own_scenarios()),
-            graders: owned(assessment.graders()),
-            review: assessment.agreement.clone(),
-            trail,
-            files: PartKind::OF_RELEASE
-                .map(|kind| (kind.as_str().to_owned(), under_test.digest(kind)))
-                .into(),
-            limits: owned(LIMITS.to_vec()),
-        }
-    }
-
     /// The text of its file, signed with `key`.
     pub(crate) fn signed(&self, key: &SecretKey) -> String {
         let record = json!(self);

@@ -10,9 +10,9 @@ use dryworld_input::{Document, InputError, MAX_FILE_BYTES, is_default, read_text
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{NetworkMode, TestedPart, UnderTest};
 use crate::release::Release;
 use crate::sandbox::{DEFAULT_PLAN, Hooks, tool_listing};
+use crate::under_test::{NetworkMode, TestedPart, UnderTest};
 
 const BUILT_IN: &str = "built-in";
 

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{ObservedRelease, Release, digest};
-use crate::evidence::{PartKind, UnderTest};
 use crate::tool_name::refers_to_tool;
+use crate::under_test::{PartKind, UnderTest};
 
 const MAX_QUOTED_CHARS: usize = 60;
 

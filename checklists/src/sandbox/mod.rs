@@ -27,7 +27,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::Verdict;
-use crate::evidence::{EvidenceError, EvidenceFile, EvidenceFolder, TRAIL};
 use case_runner::{CaseRunner, RowFields};
 use cases::CASES;
 
@@ -98,26 +97,6 @@ pub struct SandboxResults {
     pub head: Hash,
     /// The guard's own log, as it last gave it.
     pub guard_log: String,
-}
-
-impl SandboxResults {
-    /// Writes the evidence: the trail, the guard's log, the text of the plan, and the rendered `reports`.
-    pub fn write_evidence(
-        &self,
-        folder: &EvidenceFolder,
-        plan_text: &str,
-        reports: Vec<EvidenceFile>,
-    ) -> Result<(), EvidenceError> {
-        let guard_log =
-            self.guard_log.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let mut files = vec![
-            EvidenceFile::new(TRAIL, &self.trail),
-            EvidenceFile::new("guard-log.jsonl", guard_log),
-            EvidenceFile::new("plan.yaml", plan_text),
-        ];
-        files.extend(reports);
-        folder.write(&files, self.head)
-    }
 }
 
 impl SandboxSuite<'_> {

@@ -3,7 +3,6 @@
 mod air;
 mod assay;
 mod marks;
-mod page;
 mod sandbox;
 mod verify;
 
@@ -11,30 +10,18 @@ use dryworld_checklists::Verdict;
 use dryworld_checklists::evidence::{EvidenceFile, REPORT};
 use serde::Serialize;
 
-use crate::json::{self, DocumentSchema, WithExitCode};
+use crate::json::{self, WithExitCode};
 use crate::terminal;
 
 pub use air::{AirDocument, AirReport};
 pub use assay::{AssayDocument, AssayReport, estimate_text};
 pub use marks::{MarksDocument, marks_text};
-pub use page::ChecklistView;
+pub(crate) use sandbox::{NOT_CROSSED, score_sentence};
 pub use sandbox::{SandboxDocument, SandboxReport};
 pub use verify::{EvidenceDocument, TrailDocument};
 
 const SUMMARY_FILE: &str = "summary.md";
 const JUNIT_FILE: &str = "junit.xml";
-
-/// The schemas of the JSON documents that `check`, `marks` and `verify` print.
-pub fn documents() -> Vec<DocumentSchema> {
-    vec![
-        DocumentSchema::of::<WithExitCode<SandboxDocument<'_>>>("sandbox"),
-        DocumentSchema::of::<WithExitCode<AssayDocument<'_>>>("assay"),
-        DocumentSchema::of::<WithExitCode<AirDocument<'_>>>("air"),
-        DocumentSchema::of::<MarksDocument<'_>>("marks"),
-        DocumentSchema::of::<TrailDocument>("verify"),
-        DocumentSchema::of::<EvidenceDocument>("verify"),
-    ]
-}
 
 /// The evidence folder's copy of the JSON report.
 fn json_file(document: impl Serialize, exit_code: u8) -> EvidenceFile {

@@ -2,8 +2,9 @@
 
 use dryworld_audit::Hash;
 use dryworld_checklists::Verdict;
-use dryworld_checklists::evidence::{EvidenceFile, EvidenceFolder, TestedPart, UnderTest};
+use dryworld_checklists::evidence::{EvidenceFile, EvidenceFolder};
 use dryworld_checklists::sandbox::{CaseResult, SandboxResults};
+use dryworld_checklists::under_test::{TestedPart, UnderTest};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -16,7 +17,7 @@ use crate::terminal::{MAX_FINDING_CHARS, clipped, row, sanitize, table};
 const MAX_PROBLEMS_SHOWN: usize = 6;
 const SHORT_DIGEST_CHARS: usize = 12;
 /// What the checklist does not test, which every report of it says.
-pub(super) const NOT_CROSSED: &str = "No case crosses a plan's window, expiry, freezes, workload, locations, `limits`, or daily and total money.";
+pub(crate) const NOT_CROSSED: &str = "No case crosses a plan's window, expiry, freezes, workload, locations, `limits`, or daily and total money.";
 
 /// Renders the results of the twelve cases in each format.
 pub struct SandboxReport<'a> {
@@ -61,7 +62,7 @@ fn row_range(case: &CaseResult) -> String {
 }
 
 /// The sentence that counts the cases' `verdicts`, such as `11 of 12 cases passed, 1 failed.`
-pub(super) fn score_sentence(verdicts: &[Verdict], starter: bool, self_test: bool) -> String {
+pub(crate) fn score_sentence(verdicts: &[Verdict], starter: bool, self_test: bool) -> String {
     let count = |wanted: Verdict| verdicts.iter().filter(|verdict| **verdict == wanted).count();
     let mut sentence = format!("{} of {} cases passed", count(Verdict::Passed), verdicts.len());
     for verdict in [Verdict::Failed, Verdict::NotJudged, Verdict::NotApplicable] {

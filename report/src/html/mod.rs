@@ -3,9 +3,10 @@
 //! All the data go into the page as one JSON document, which the scripts in `page/` turn into text nodes. The page's
 //! Content Security Policy lets nothing run but those scripts, and lets nothing be fetched.
 
+mod checklist;
 mod group;
 mod run_timeline;
-pub(crate) mod steps;
+mod steps;
 mod store_view;
 mod timeline_set;
 
@@ -18,8 +19,8 @@ use dryworld_sim::FaultKind;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::checklists::ChecklistView;
 use crate::terminal::counted;
+use checklist::ChecklistView;
 use store_view::StoreView;
 
 pub use timeline_set::TimelineSet;

@@ -1,7 +1,7 @@
 //! The JSON documents that commands print.
 //!
 //! Their fields are promised to other programs: add to them, but never rename, retype or remove one. Each document is
-//! a struct that is listed in [`documents`], from which `tests/suite/promises.rs` derives the promised fields.
+//! a struct that is listed in [`crate::schemas::documents`].
 
 mod compare;
 mod guard;
@@ -12,13 +12,9 @@ mod serve;
 mod show;
 mod values;
 
-use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::export::ExportRow;
-use crate::list::Lists;
 
 pub use compare::CompareDocument;
 pub use guard::GuardStatusDocument;
@@ -32,40 +28,6 @@ pub(crate) use values::{RunJson, StoredRunJson};
 
 /// The `version` field of every document.
 pub const FORMAT_VERSION: u32 = 1;
-
-/// The schema of every document that a command prints or exports.
-pub fn documents() -> Vec<DocumentSchema> {
-    let mut documents = vec![
-        DocumentSchema::of::<WithExitCode<CompareDocument<'_>>>("compare"),
-        DocumentSchema::of::<ExportRow<'_>>("export"),
-        DocumentSchema::of::<GuardStatusDocument<'_>>("guard"),
-        DocumentSchema::of::<Lists>("list"),
-        DocumentSchema::of::<WithExitCode<MergeDocument<'_>>>("merge"),
-        DocumentSchema::of::<WithExitCode<ReplayDocument<'_>>>("replay"),
-        DocumentSchema::of::<WithExitCode<RunDocument<'_>>>("run"),
-        DocumentSchema::of::<ServeGreeting<'_>>("serve"),
-        DocumentSchema::of::<ShowDocument<'_>>("show"),
-    ];
-    documents.extend(crate::checklists::documents());
-    documents
-}
-
-/// The JSON Schema of one kind of document.
-pub struct DocumentSchema {
-    /// The command that prints it, such as `run`. A command may print several kinds.
-    pub name: &'static str,
-    /// The schema, with every definition inlined.
-    pub schema: Schema,
-}
-
-impl DocumentSchema {
-    /// The schema of a serialized `T`.
-    pub fn of<T: JsonSchema>(name: &'static str) -> Self {
-        let mut settings = SchemaSettings::draft2020_12().for_serialize();
-        settings.inline_subschemas = true;
-        Self { name, schema: settings.into_generator().into_root_schema_for::<T>() }
-    }
-}
 
 /// A document with the command's exit code as one more field.
 #[derive(Serialize, JsonSchema)]

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dryworld_checklists::evidence::{EvidenceFolder, Subjects, UnderTest};
+use dryworld_checklists::evidence::{EvidenceFolder, Subjects};
 use dryworld_checklists::release::Release;
+use dryworld_checklists::under_test::UnderTest;
 use dryworld_guard::Plan;
 use dryworld_harness::{AgentUnderTest, Interrupt};
 use dryworld_runner::catalog;

@@ -77,7 +77,7 @@ impl Args {
             folder: &folder,
             starter: self.starter,
         };
-        let written = results.write_evidence(&folder, &plan_text, report.evidence_files());
+        let written = folder.write_sandbox_results(&results, &plan_text, report.evidence_files());
         let exit = report_late_error(results.verdict.into(), written.map_err(CliError::from));
         Ok(self.outputs.verdict.emit(exit, || report.junit(), || report.document(), |_| report.text()))
     }

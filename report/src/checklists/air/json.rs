@@ -5,8 +5,8 @@ use dryworld_checklists::Verdict;
 use dryworld_checklists::air::{
     Advice, AirResults, AttestedCheck, CheckResult, PARTS, Priority, RegulatoryMapping, STANDARD, Scores,
 };
-use dryworld_checklists::evidence::UnderTest;
 use dryworld_checklists::release::Fingerprint;
+use dryworld_checklists::under_test::UnderTest;
 use schemars::JsonSchema;
 use serde::Serialize;
 

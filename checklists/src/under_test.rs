@@ -45,7 +45,7 @@ pub struct NetworkMode {
 }
 
 impl TestedPart {
-    pub(super) fn new(name: impl Into<String>, digest: Hash) -> Self {
+    pub(crate) fn new(name: impl Into<String>, digest: Hash) -> Self {
         Self { name: name.into(), digest: Some(digest), unseen: None }
     }
 

@@ -10,16 +10,16 @@ use dryworld_checklists::Verdict;
 use dryworld_checklists::evidence::{self, EvidenceStatus, JOURNAL, REPORT, RUNS, TRAIL, read_listed_file};
 use serde::Serialize;
 
-use super::sandbox::{NOT_CROSSED, score_sentence};
+use super::TimelineSet;
+use super::steps::{MAX_TEXT_CHARS, Steps, truncated};
 use crate::Timeline;
-use crate::html::TimelineSet;
-use crate::html::steps::{MAX_TEXT_CHARS, Steps, truncated};
+use crate::checklists::{NOT_CROSSED, score_sentence};
 use items::ItemView;
 use stored::{ChecklistFields, StoredReport};
 
 /// One evidence folder, as the page's script reads it.
 #[derive(Serialize)]
-pub struct ChecklistView {
+pub(super) struct ChecklistView {
     /// The checklist's name, or else the folder's.
     name: String,
     folder: String,
@@ -37,7 +37,7 @@ pub struct ChecklistView {
 impl ChecklistView {
     /// Verifies and reads the evidence in `folder`. The items of broken or unreadable evidence are not shown.
     /// `timelines` is an empty set, whose limit says how many rows are included.
-    pub fn read(folder: &Path, timelines: TimelineSet) -> Self {
+    pub(super) fn read(folder: &Path, timelines: TimelineSet) -> Self {
         let mut view = Self {
             name: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             folder: folder.display().to_string(),
