@@ -6,6 +6,7 @@
 mod folder;
 mod inspect;
 pub mod keys;
+mod prune;
 pub mod record;
 pub mod register;
 mod sandbox;
@@ -20,6 +21,7 @@ use jiff::Timestamp;
 
 pub use folder::{EvidenceFolder, check_version, files, is_self_test, made_at, read_listed_file};
 pub use inspect::{EvidenceStatus, Inspection, inspect_folder};
+pub use prune::{PruneCounts, PruneError, prune, subfolders};
 pub use record::PilotRecord;
 pub use subjects::Subjects;
 pub use trail::{TrailFinding, TrailInspection, inspect_trail};

@@ -61,7 +61,7 @@ impl Hooks {
     }
 }
 
-/// A gateway under test. Dropping it runs its `finish` hook.
+/// A gateway under test. Its `finish` hook is run by [`GuardUnderTest::finish`], or else when it is dropped.
 pub struct Gateway {
     url: String,
     hooks: Hooks,
@@ -95,6 +95,12 @@ impl Gateway {
     fn set_identity(&mut self, identity: Option<&str>) {
         self.variables.retain(|(name, _)| *name != "DRYWORLD_IDENTITY");
         self.variables.push(("DRYWORLD_IDENTITY", identity.unwrap_or_default().to_owned()));
+    }
+
+    /// Runs the `finish` hook, unless it has been run already.
+    fn run_finish_hook(&mut self) -> Result<(), GuardTestError> {
+        let command = self.hooks.finish.take();
+        self.run_hook("finish", &command, &[]).map(drop)
     }
 
     /// Runs a hook, if there is one, and returns what it printed. It gets the variables in `more` as well as the usual ones.
@@ -189,12 +195,15 @@ impl GuardUnderTest for Gateway {
     fn log(&mut self, _: Moment) -> Result<String, GuardTestError> {
         self.run_hook("log", &self.hooks.log, &[])
     }
+
+    fn finish(mut self: Box<Self>) -> Result<(), GuardTestError> {
+        self.run_finish_hook()
+    }
 }
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        if let Err(problem) = self.run_hook("finish", &self.hooks.finish, &[]) {
-            eprintln!("note: the gateway may still be running: {}", problem.to_string().escape_debug());
-        }
+        // A fallback for when `finish` was never called, as after a panic. There is nobody to tell of an error.
+        let _ = self.run_finish_hook();
     }
 }

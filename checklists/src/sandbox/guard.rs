@@ -82,4 +82,9 @@ pub trait GuardUnderTest {
 
     /// Its whole audit log.
     fn log(&mut self, now: Moment) -> Result<String, GuardTestError>;
+
+    /// Shuts it down after the cases. After an error, a gateway may still be running.
+    fn finish(self: Box<Self>) -> Result<(), GuardTestError> {
+        Ok(())
+    }
 }

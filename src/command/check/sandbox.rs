@@ -8,6 +8,7 @@ use dryworld_gateway::LocalUrl;
 use dryworld_guard::{BuiltInGuard, Plan};
 use dryworld_harness::{GuardProgram, HarnessError};
 use dryworld_report::checklists::SandboxReport;
+use dryworld_report::terminal::warn;
 use dryworld_runner::catalog;
 use serde_json::json;
 
@@ -69,7 +70,12 @@ impl Args {
             interrupt: &interrupt,
         };
         let results = suite.run();
-        drop(guard);
+        if let Err(problem) = guard.finish() {
+            warn(
+                "note",
+                &format!("the gateway may still be running: {}", problem.to_string().escape_debug()),
+            );
+        }
 
         let report = SandboxReport {
             results: &results,
