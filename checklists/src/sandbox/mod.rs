@@ -38,6 +38,10 @@ pub use recorders::{Recorders, tool_listing};
 /// The text of the plan that is tested when the user gives none.
 pub const DEFAULT_PLAN: &str = include_str!("default-plan.yaml");
 
+/// The target of the first and the last row of the checklist's trail.
+pub const TRAIL_TARGET: &str = "sandbox";
+/// The target of the first row instead, if only the starter cases were run.
+pub const STARTER_TRAIL_TARGET: &str = "sandbox-starter";
 /// The action of the row that starts a case in the checklist's trail.
 pub const CASE_START: &str = "case.start";
 /// The action of the row that gives a case's verdict.
@@ -111,7 +115,7 @@ impl SandboxSuite<'_> {
             ("plan", Detail::Text(digest.as_str())),
             ("under_test", Detail::Json(fingerprint)),
         ];
-        let target = if starter { "sandbox-starter" } else { "sandbox" };
+        let target = if starter { STARTER_TRAIL_TARGET } else { TRAIL_TARGET };
         runner.write_row(
             RowFields { actor: "dryworld", action: START_ACTION, target, outcome: "ok" },
             &details,
@@ -121,7 +125,12 @@ impl SandboxSuite<'_> {
         let verdict = Verdict::worst(cases.iter().map(|case| case.verdict));
         let log_digest = Hash::of(runner.log.text.as_bytes());
         runner.write_row(
-            RowFields { actor: "dryworld", action: END_ACTION, target: "sandbox", outcome: verdict.as_str() },
+            RowFields {
+                actor: "dryworld",
+                action: END_ACTION,
+                target: TRAIL_TARGET,
+                outcome: verdict.as_str(),
+            },
             &[("guard_log", Detail::Text(log_digest.as_str()))],
         );
         SandboxResults {

@@ -6,8 +6,8 @@ mod stored;
 
 use std::path::Path;
 
-use dryworld_checklists::Verdict;
 use dryworld_checklists::evidence::{self, EvidenceStatus, JOURNAL, REPORT, RUNS, TRAIL, read_listed_file};
+use dryworld_checklists::{Verdict, sandbox};
 use serde::Serialize;
 
 use super::TimelineSet;
@@ -77,11 +77,12 @@ impl ChecklistView {
         let report: StoredReport =
             serde_json::from_str(&read_listed_file(folder, REPORT)).unwrap_or_default();
         match self.name.as_str() {
-            "sandbox" => {
+            sandbox::TRAIL_TARGET | sandbox::STARTER_TRAIL_TARGET => {
+                let starter = self.name == sandbox::STARTER_TRAIL_TARGET;
                 self.items = items::sandbox_cases(trail.rows());
                 let verdicts: Vec<_> =
                     self.items.iter().filter_map(|item| Verdict::from_name(&item.verdict)).collect();
-                self.notes.push(score_sentence(&verdicts, false, self.self_test));
+                self.notes.push(score_sentence(&verdicts, starter, self.self_test));
                 self.notes.push(NOT_CROSSED.to_owned());
             }
             "assay" => {
