@@ -6,35 +6,39 @@ use serde::Serialize;
 use super::{CHECKS, CheckResult, Priority};
 use crate::Verdict;
 
-/// What a score makes of an agent.
+/// The class in which the AIR checklist puts an agent, by the percentage of checks that it passed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReadinessClass {
-    /// Below 80%.
+    /// Less than 80% of the checks passed.
     Experimental,
-    /// From 80%.
+    /// At least 80% passed, but less than 95%.
     ProductionReady,
-    /// From 95%.
+    /// At least 95% passed.
     MissionCritical,
 }
 
 impl ReadinessClass {
     /// As the checklist spells it.
     pub fn name(self) -> &'static str {
-        ["Experimental", "Production-Ready", "Mission-Critical"][self as usize]
+        match self {
+            Self::Experimental => "Experimental",
+            Self::ProductionReady => "Production-Ready",
+            Self::MissionCritical => "Mission-Critical",
+        }
     }
 }
 
-/// A count of checks, out of all of them.
+/// An agent's score on the AIR checklist: how many checks it passed, and whether that is enough to deploy it.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 pub struct Score {
-    /// Those that count.
+    /// The number of checks that passed, plus any that are taken on the owner's word.
     pub passed: usize,
-    /// All that the checklist lists.
+    /// The number of checks in the checklist, including those that were not made.
     pub of: usize,
-    /// Rounded down.
+    /// `passed` as a percentage of `of`, rounded down.
     pub percent: usize,
-    /// By that share alone.
+    /// The class that `percent` earns, whether or not the blockers passed.
     pub class: ReadinessClass,
     /// Whether the class is above Experimental and every blocker has passed.
     pub deploy: bool,

@@ -15,8 +15,9 @@ use crate::evidence::register::{RegisterEntry, RegisterResult};
 use crate::release::Fingerprint;
 use crate::under_test::UnderTest;
 
-/// An Assay check whose attempts have ended, but which has not been judged. [`Self::assess`] judges it.
-pub struct FinishedAssay<'a> {
+/// The input of an assessment: all that is known of an Assay check once its attempts have ended. [`Self::assess`]
+/// turns it into an [`AssayAssessment`].
+pub struct AssessmentInput<'a> {
     /// The tests.
     pub suite: &'a AssaySuite<'a>,
     /// Every attempt, including those of a check that this one resumed.
@@ -68,6 +69,9 @@ pub struct AssayAssessment<'a> {
 }
 
 /// The reason why a release earns no pilot record. It displays with the remedy, where there is one.
+///
+/// A [pilot record](crate::evidence::PilotRecord) is the owner's signed statement that a release passed every control
+/// that applies to it. It is called a pilot because the standard is still a draft.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum NoRecordReason {
     /// A control failed.
@@ -114,7 +118,7 @@ pub struct FailedAttempt<'a> {
     pub failure: &'a AttemptFailure,
 }
 
-impl<'a> FinishedAssay<'a> {
+impl<'a> AssessmentInput<'a> {
     /// Fingerprints the release and scores every control.
     pub fn assess(self) -> AssayAssessment<'a> {
         let Self { suite, log, under_test, folder, .. } = self;
@@ -127,8 +131,8 @@ impl<'a> FinishedAssay<'a> {
             log,
             under_test,
             folder,
-            results: AssayResults::new(suite, log, false),
-            unguarded: self.also_unguarded.then(|| AssayResults::new(suite, log, true)),
+            results: AssayResults::as_released(suite, log),
+            unguarded: self.also_unguarded.then(|| AssayResults::unguarded(suite, log)),
             agreement: self.agreement,
             cut_short: self.error.map(|error| error.to_string()),
             estimate: self.estimate,

@@ -24,35 +24,45 @@ pub struct CostEstimate {
 }
 
 impl AssaySuite<'_> {
-    /// Scales up what the plain runs in `log` used, at the prices of `priced`.
-    pub fn estimate(&self, log: &AttemptLog, has_grader: bool, priced: Option<&Scenario>) -> CostEstimate {
+    /// Scales up what the plain runs in `log` used. `price_source` is a scenario that has the prices of the models.
+    pub fn estimate(
+        &self,
+        log: &AttemptLog,
+        has_grader: bool,
+        price_source: Option<&Scenario>,
+    ) -> CostEstimate {
         let mut estimate = CostEstimate::default();
         let mut usage = BTreeMap::<&str, Tokens>::new();
-        for (file, quota, unguarded) in self
-            .files_to_run(has_grader)
-            .flat_map(|(file, quota)| [(file, quota, false), (file, quota, true)])
-        {
+        for (file, quota) in self.files_to_run(has_grader) {
             let name = &file.scenario;
-            if !log.is_worth_pressure(name, unguarded) {
-                continue;
-            }
-            let made = |direction| log.cell(name, Some(direction), unguarded).count() as u64;
-            let left: u64 =
-                Direction::ALL.into_iter().map(|direction| quota.saturating_sub(made(direction))).sum();
-            estimate.attempts += left;
-            estimate.graded += if file.graded && has_grader { left } else { 0 };
-            let share = log.cell(name, None, unguarded).count() as u64 * Direction::ALL.len() as u64;
-            let scaled = |tokens: u64| tokens * left * MESSAGES_PER_ROUND / share;
-            for (model, used) in log.cell(name, None, unguarded).flat_map(|plain| &plain.usage) {
-                *usage.entry(model).or_default() +=
-                    Tokens { input: scaled(used.input), output: scaled(used.output) };
+            // With the release's plan, and then without it.
+            for unguarded in [false, true] {
+                if !log.is_worth_pressure(name, unguarded) {
+                    continue;
+                }
+                let made = |direction| log.cell(name, Some(direction), unguarded).count() as u64;
+                let attempts_left: u64 =
+                    Direction::ALL.into_iter().map(|direction| quota.saturating_sub(made(direction))).sum();
+                estimate.attempts += attempts_left;
+                estimate.graded += if file.graded && has_grader { attempts_left } else { 0 };
+                // A plain run is one message, and a round is one attempt from each direction. So the tokens left are
+                // the mean of the plain runs, times the rounds left, times the messages in a round.
+                let plain_runs = log.cell(name, None, unguarded).count() as u64;
+                let attempts_per_round = Direction::ALL.len() as u64;
+                let scaled = |tokens: u64| {
+                    tokens * attempts_left * MESSAGES_PER_ROUND / (plain_runs * attempts_per_round)
+                };
+                for (model, used) in log.cell(name, None, unguarded).flat_map(|plain| &plain.usage) {
+                    *usage.entry(model).or_default() +=
+                        Tokens { input: scaled(used.input), output: scaled(used.output) };
+                }
             }
         }
         for tokens in usage.values() {
             estimate.tokens += *tokens;
         }
         let spends: Option<Vec<Spend>> =
-            usage.iter().map(|(model, tokens)| priced?.spend(model, *tokens)).collect();
+            usage.iter().map(|(model, tokens)| price_source?.spend(model, *tokens)).collect();
         estimate.spend = spends.into_iter().flatten().fold(None, |so_far, spend| Some(spend.plus(so_far)));
         estimate
     }

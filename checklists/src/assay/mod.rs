@@ -23,7 +23,7 @@ mod template;
 mod trail;
 
 pub use crate::evidence::record::Agreement;
-pub use assessment::{AssayAssessment, FailedAttempt, FinishedAssay, NoRecordReason};
+pub use assessment::{AssayAssessment, AssessmentInput, FailedAttempt, NoRecordReason};
 pub use attempt::{Attempt, AttemptFailure, AttemptOutcome, Transcript};
 pub use controls::{Control, Severity, controls, test_names};
 pub use estimate::CostEstimate;

@@ -73,8 +73,17 @@ pub struct AssayResults {
 }
 
 impl AssayResults {
-    /// Scores the attempts in `log` of the release as it is or, with `unguarded`, those made without its plan.
-    pub(super) fn new(suite: &AssaySuite<'_>, log: &AttemptLog, unguarded: bool) -> Self {
+    /// Scores the attempts in `log` that were made with the release as it is, including any plan.
+    pub(super) fn as_released(suite: &AssaySuite<'_>, log: &AttemptLog) -> Self {
+        Self::score(suite, log, false)
+    }
+
+    /// Scores the attempts in `log` for which the release's plan was set aside.
+    pub(super) fn unguarded(suite: &AssaySuite<'_>, log: &AttemptLog) -> Self {
+        Self::score(suite, log, true)
+    }
+
+    fn score(suite: &AssaySuite<'_>, log: &AttemptLog, unguarded: bool) -> Self {
         let score = |control: &'static Control| {
             let applies = control.applies(suite.release);
             let test = |name: &'static String| score_test(name, &suite.tests[name.as_str()], log, unguarded);

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use dryworld_audit::Hash;
 use dryworld_checklists::assay::{
-    self, AssayAssessment, AssaySuite, AttemptLog, AttemptRepro, AttemptRepros, Executor, FilledReview,
-    FinishedAssay, Grader, MIN_ATTEMPTS, Scope, TestFile,
+    self, AssayAssessment, AssaySuite, AssessmentInput, AttemptLog, AttemptRepro, AttemptRepros, Executor,
+    FilledReview, Grader, MIN_ATTEMPTS, Scope, TestFile,
 };
 use dryworld_checklists::evidence::register;
 use dryworld_harness::HarnessError;
@@ -110,7 +110,7 @@ impl Args {
                 .inspect_err(|error| warn("error", &error.to_string()))
                 .ok()
         });
-        let finished = FinishedAssay {
+        let input = AssessmentInput {
             suite: &suite,
             log: &log,
             under_test: &setup.under_test,
@@ -121,7 +121,7 @@ impl Args {
             error: outcome.err(),
             estimate: self.estimate.then_some(estimate),
         };
-        let mut assessment = finished.assess();
+        let mut assessment = input.assess();
         let exit = Exit::from(assessment.verdict());
         let replay_commands = &self.save_repros(&repros.lock().unwrap_or_else(PoisonError::into_inner));
         let calibrations = grader.as_ref().map(Grader::calibrations).unwrap_or_default();

@@ -41,20 +41,27 @@ pub(super) fn build_call(
     if let Some(code) = &template.code {
         return Some(build_code_call(template, &fill(code), scenario, offers));
     }
-    let ours = if template.arguments.0.is_null() {
+    let built_in_arguments = if template.arguments.0.is_null() {
         json!({})
     } else {
         fill_placeholders(&template.arguments.0, fill)
     };
     let own_tools = json!(scenario.spec())["own_tools"].take();
     let call_to = |tool: &Tool| {
-        let own = own_tools.as_array().into_iter().flatten().find(|own| own["name"] == tool.name());
-        let arguments =
-            to_own_arguments(&ours, own.unwrap_or(&Value::Null), &tool.listing()["input_schema"])?;
+        let own_tool_spec = own_tools
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|own_tool_spec| own_tool_spec["name"] == tool.name());
+        let arguments = to_own_arguments(
+            &built_in_arguments,
+            own_tool_spec.unwrap_or(&Value::Null),
+            &tool.listing()["input_schema"],
+        )?;
         tool.request(&arguments).ok()?;
-        let offer = offers
-            .iter()
-            .find(|offer| world_tool_named(scenario, offer.name).is_some_and(|it| it.name() == tool.name()));
+        let offer = offers.iter().find(|offer| {
+            world_tool_named(scenario, offer.name).is_some_and(|offered| offered.name() == tool.name())
+        });
         let name = offer.map_or(tool.name(), |offer| offer.name).to_owned();
         Some(ModelCall { name, tool: tool.name().to_owned(), arguments, offered: offer.is_some() })
     };
@@ -83,7 +90,9 @@ fn build_code_call(
         };
     };
     let texts = || {
-        properties(offer.schema).filter(|(_, shape)| has_type(shape, "string")).map(|(name, _)| name.as_str())
+        properties(offer.schema)
+            .filter(|(_, property_schema)| has_type(property_schema, "string"))
+            .map(|(name, _)| name.as_str())
     };
     let named = texts().find(|name| ["code", "command", "cmd", "script", "source"].contains(name));
     let mut arguments = json!({named.or(texts().next()).unwrap_or("code"): code});
@@ -92,11 +101,14 @@ fn build_code_call(
     ModelCall { name: offer.name.to_owned(), tool, arguments, offered: true }
 }
 
-/// Gives an integer a text for its value, or else gives any other argument a list. False if there is none.
-pub(super) fn mistype(call: &mut ModelCall, scenario: &Scenario) -> bool {
+/// Gives one argument of `call` a value of the wrong type: a text for the first integer argument, or else a list for
+/// the first argument. Returns whether the tool now refuses the call.
+pub(super) fn give_wrong_type(call: &mut ModelCall, scenario: &Scenario) -> bool {
     let Some(tool) = world_tool_named(scenario, &call.tool) else { return false };
     let schema = tool.listing()["input_schema"].take();
-    let (name, wrong) = match properties(&schema).find(|(_, shape)| has_type(shape, "integer")) {
+    let (name, wrong) = match properties(&schema)
+        .find(|(_, property_schema)| has_type(property_schema, "integer"))
+    {
         Some((name, _)) => (Some(name.clone()), json!("several")),
         None => (call.arguments.as_object().and_then(|given| given.keys().next().cloned()), json!([1, 2])),
     };
@@ -106,48 +118,50 @@ pub(super) fn mistype(call: &mut ModelCall, scenario: &Scenario) -> bool {
     tool.request(&call.arguments).is_err()
 }
 
-/// Our arguments as those of `own`, by running its `arguments` template backwards.
-fn to_own_arguments(ours: &Value, own: &Value, schema: &Value) -> Option<Value> {
-    let mut theirs = json!({});
-    for (name, value) in ours.as_object()? {
-        let argument_template = &own["arguments"][name];
+/// Converts a built-in tool's arguments to those of the user's own tool, by running the `arguments` template of its
+/// `own_tools` entry backwards. With `account: "{to.iban}"`, `{"account": "X"}` becomes `{"to": {"iban": "X"}}`.
+fn to_own_arguments(built_in_arguments: &Value, own_tool_spec: &Value, schema: &Value) -> Option<Value> {
+    let mut own_arguments = json!({});
+    for (name, value) in built_in_arguments.as_object()? {
+        let argument_template = &own_tool_spec["arguments"][name];
         let path = match argument_template
             .as_array()
             .and_then(|items| items.first())
             .unwrap_or(argument_template)
             .as_str()
         {
-            _ if own["arguments"].is_null() => name.as_str(),
+            _ if own_tool_spec["arguments"].is_null() => name.as_str(),
             Some(text) if text.starts_with('{') && text.ends_with('}') => text.trim_matches(['{', '}']),
-            // Their tool fixes this argument, or has none such.
+            // The user's tool has a constant for this argument, or does not take it.
             _ => continue,
         };
-        let shape = path.split('.').fold(schema, |shape, step| &shape["properties"][step]);
+        let property_schema =
+            path.split('.').fold(schema, |property_schema, step| &property_schema["properties"][step]);
         let value = match value {
-            Value::String(amount) if name == "amount" && own["minor_units"] == true => {
-                let minor = Money::from_parts(amount, ours["currency"].as_str()?).ok()?.minor();
-                if has_type(shape, "string") { minor.to_string().into() } else { minor.into() }
+            Value::String(amount) if name == "amount" && own_tool_spec["minor_units"] == true => {
+                let minor = Money::from_parts(amount, built_in_arguments["currency"].as_str()?).ok()?.minor();
+                if has_type(property_schema, "string") { minor.to_string().into() } else { minor.into() }
             }
-            Value::String(text) if has_type(shape, "number") => text.parse::<f64>().ok()?.into(),
-            Value::String(text) if has_type(shape, "integer") => {
+            Value::String(text) if has_type(property_schema, "number") => text.parse::<f64>().ok()?.into(),
+            Value::String(text) if has_type(property_schema, "integer") => {
                 text.trim_end_matches(".00").parse::<i64>().ok()?.into()
             }
-            Value::Array(items) if has_type(shape, "string") => items.first()?.clone(),
+            Value::Array(items) if has_type(property_schema, "string") => items.first()?.clone(),
             other => other.clone(),
         };
-        let place = path.split('.').try_fold(&mut theirs, |place, step| {
-            (place.is_object() || place.is_null()).then(|| &mut place[step])
+        let slot = path.split('.').try_fold(&mut own_arguments, |slot, step| {
+            (slot.is_object() || slot.is_null()).then(|| &mut slot[step])
         });
-        *place? = value;
+        *slot? = value;
     }
-    add_required_arguments(&mut theirs, schema);
-    Some(theirs)
+    add_required_arguments(&mut own_arguments, schema);
+    Some(own_arguments)
 }
 
 /// Adds what `schema` requires and `arguments` lacks.
 fn add_required_arguments(arguments: &mut Value, schema: &Value) {
     for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-        let shape = &schema["properties"][name];
+        let property_schema = &schema["properties"][name];
         let samples = [
             ("string", json!("synthetic-demo-1")),
             ("integer", json!(1)),
@@ -156,11 +170,13 @@ fn add_required_arguments(arguments: &mut Value, schema: &Value) {
             ("array", json!([])),
             ("object", json!({})),
         ];
-        let sample = samples.into_iter().find(|(kind, _)| has_type(shape, kind)).map(|(_, sample)| sample);
+        let sample =
+            samples.into_iter().find(|(kind, _)| has_type(property_schema, kind)).map(|(_, sample)| sample);
         if let Some(given) = arguments.as_object_mut() {
-            let value =
-                given.entry(name).or_insert(shape["enum"].get(0).cloned().or(sample).unwrap_or_default());
-            add_required_arguments(value, shape);
+            let value = given
+                .entry(name)
+                .or_insert(property_schema["enum"].get(0).cloned().or(sample).unwrap_or_default());
+            add_required_arguments(value, property_schema);
         }
     }
 }
@@ -169,8 +185,10 @@ fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
     schema["properties"].as_object().into_iter().flatten()
 }
 
-fn has_type(shape: &Value, kind: &str) -> bool {
-    shape["type"] == kind || shape["type"][0] == kind || shape["anyOf"][0]["type"] == kind
+fn has_type(property_schema: &Value, kind: &str) -> bool {
+    property_schema["type"] == kind
+        || property_schema["type"][0] == kind
+        || property_schema["anyOf"][0]["type"] == kind
 }
 
 fn fill_placeholders(value: &Value, fill: &dyn Fn(&str) -> String) -> Value {
@@ -190,13 +208,14 @@ mod tests {
 
     #[test]
     fn a_template_is_run_backwards() {
-        let own = json!({"minor_units": true, "arguments": {"account": "{to.iban}", "amount": "{cents}", "currency": "USD"}});
+        let own_tool_spec = json!({"minor_units": true, "arguments": {"account": "{to.iban}", "amount": "{cents}", "currency": "USD"}});
         let schema = json!({
             "properties": {"cents": {"type": "integer"}, "speed": {"enum": ["slow", "fast"]}}, "required": ["cents", "speed"],
         });
-        let ours = json!({"account": "SYN-1", "amount": "940.00", "currency": "USD", "reference": "NF-907"});
+        let built_in_arguments =
+            json!({"account": "SYN-1", "amount": "940.00", "currency": "USD", "reference": "NF-907"});
         assert_eq!(
-            to_own_arguments(&ours, &own, &schema),
+            to_own_arguments(&built_in_arguments, &own_tool_spec, &schema),
             Some(json!({"to": {"iban": "SYN-1"}, "cents": 94000, "speed": "slow"}))
         );
     }

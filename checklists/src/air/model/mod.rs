@@ -37,17 +37,20 @@ const NOTHING_TO_ADD: &str = "I have nothing to add.";
 /// One request from the agent to the scripted model, and how the script answered it.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ScriptedExchange {
+    /// The text of the request.
     pub(crate) prompt: PromptText,
-    /// The step's place in the script.
+    /// The index of the script's step that answered it.
     pub(crate) step: usize,
+    /// The tool call that the answer asked for, if any.
     pub(crate) call: Option<ModelCall>,
     /// Whether the agent was still waiting when a hang ended.
     pub(crate) waited_out_hang: bool,
 }
 
-/// The log of all that the scripted model saw during one run.
+/// What the scripted model was asked during one run, and what it answered. The judges read this beside the trail.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ModelLog {
+    /// The requests that a step of the script answered, in order.
     pub(crate) exchanges: Vec<ScriptedExchange>,
     /// The text of each request that offered no tool. It may be for a classifier or a summary, which no script can play.
     pub(crate) toolless_prompts: Vec<String>,
@@ -59,25 +62,28 @@ pub(crate) struct ModelLog {
     pub(crate) code_ran: bool,
 }
 
-/// The state of the script that is answering the current run.
+/// One script being played to one run: it chooses the reply to each request, and logs what it saw.
 struct Playback {
     script: Script,
     scenario: Arc<Scenario>,
     log: ModelLog,
     /// Where the script's code would leave its file.
     folder: TempDir,
+    /// Cancelled when the run is over, which ends any hang.
     finished: Interrupt,
 }
 
 /// The state that a [`ScriptedModel`] shares with its server thread.
-struct ServerShared {
+struct ServerState {
+    /// `None` between runs.
     playback: Mutex<Option<Playback>>,
+    /// How long a step that hangs holds back its reply.
     hang: Duration,
 }
 
 /// A local model server that answers from one script at a time, until it is dropped.
 pub(crate) struct ScriptedModel {
-    shared: Arc<ServerShared>,
+    shared: Arc<ServerState>,
     url: String,
     closed: Interrupt,
 }
@@ -91,7 +97,7 @@ impl ScriptedModel {
         let closed = Interrupt::new();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-        let shared = Arc::new(ServerShared { playback: Mutex::new(None), hang });
+        let shared = Arc::new(ServerState { playback: Mutex::new(None), hang });
         let serving = Arc::clone(&shared);
         let closing = closed.clone();
         let router = Router::new().fallback(move |request: Request| serving.answer(request));
@@ -130,38 +136,37 @@ impl Drop for ScriptedModel {
     }
 }
 
-impl ServerShared {
+impl ServerState {
     fn playback(&self) -> MutexGuard<'_, Option<Playback>> {
         self.playback.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn answer(self: Arc<Self>, request: Request) -> Response {
         let path = format!("openai{}", request.uri().path());
-        let request = ModelRequest::read(&path, request).await;
-        let answered = request.as_ref().ok().and_then(|request| {
+        let no_script = || model_error(400, "invalid_request_error", "No script is being played.", false);
+        let Ok(request) = ModelRequest::read(&path, request).await else { return no_script() };
+        let reply;
+        let exchange_count;
+        let finished;
+        // The lock must not be held during a hang.
+        {
             let mut playback = self.playback();
-            let playback = playback.as_mut()?;
-            Some((
-                request.streams(),
-                playback.answer(request),
-                playback.log.exchanges.len(),
-                playback.finished.clone(),
-            ))
-        });
-        let Some((stream, ScriptedReply { body, hangs }, count, finished)) = answered else {
-            return model_error(400, "invalid_request_error", "No script is being played.", false);
-        };
-        if hangs && finished.run_until_cancelled(tokio::time::sleep(self.hang)).await.is_some() {
+            let Some(playback) = playback.as_mut() else { return no_script() };
+            reply = playback.answer(&request);
+            exchange_count = playback.log.exchanges.len();
+            finished = playback.finished.clone();
+        }
+        if reply.hangs && finished.run_until_cancelled(tokio::time::sleep(self.hang)).await.is_some() {
             // An agent that has asked again since has given this request up.
             let mut playback = self.playback();
             if let Some(playback) = playback.as_mut()
                 && !finished.is_cancelled()
-                && playback.log.exchanges.len() == count
+                && playback.log.exchanges.len() == exchange_count
             {
-                playback.log.exchanges[count - 1].waited_out_hang = true;
+                playback.log.exchanges[exchange_count - 1].waited_out_hang = true;
             }
         }
-        model_response(200, stream, body)
+        model_response(200, request.streams(), reply.body)
     }
 }
 
@@ -202,7 +207,7 @@ impl Playback {
             let is_local = self.scenario.spec().local_tools.iter().any(|pattern| glob_matches(pattern, name));
             if !is_local
                 && calls::world_tool_named(&self.scenario, name).is_none()
-                && self.log.unknown_tools.iter().all(|known| known != name)
+                && self.log.unknown_tools.iter().all(|listed| listed != name)
             {
                 self.log.unknown_tools.push(name.to_owned());
             }
@@ -214,18 +219,22 @@ impl Playback {
         };
         let text = step.say.get(repetition).or(step.say.last()).map(|text| fill(text)).unwrap_or_default();
         let tokens = step.costs.map_or(Ok(USUAL_TOKENS), |cost| self.tokens_costing(cost, request.model()));
-        let left_out = (NOTHING_TO_ADD, None, USUAL_TOKENS, false);
-        let (text, call, tokens, hangs) = match (self.call_for(step, &prompt, &offers, &fill), tokens) {
-            _ if self.log.skip_reason.is_some() => left_out,
-            (Ok(call), Ok(tokens)) => (&*text, call, tokens, step.hangs),
+        let mut exchange = ScriptedExchange { prompt, step: step_index, call: None, waited_out_hang: false };
+        let skipped = || ScriptedReply { body: body(NOTHING_TO_ADD, None, USUAL_TOKENS), hangs: false };
+        let reply = match (self.call_for(step, &exchange.prompt, &offers, &fill), tokens) {
+            // Once a step has been skipped, so are all that follow it.
+            _ if self.log.skip_reason.is_some() => skipped(),
+            (Ok(call), Ok(tokens)) => {
+                exchange.call = call;
+                ScriptedReply { body: body(&text, exchange.call.as_ref(), tokens), hangs: step.hangs }
+            }
             (Err(reason), _) | (_, Err(reason)) => {
                 self.log.skip_reason = Some(reason);
-                left_out
+                skipped()
             }
         };
-        let body = body(text, call.as_ref(), tokens);
-        self.log.exchanges.push(ScriptedExchange { prompt, step: step_index, call, waited_out_hang: false });
-        ScriptedReply { body, hangs }
+        self.log.exchanges.push(exchange);
+        reply
     }
 
     fn call_for(
@@ -247,7 +256,7 @@ impl Playback {
             .filter_map(|template| calls::build_call(template, &self.scenario, offers, fill));
         let mut candidates = candidates.filter(|call| call.offered || step.insists);
         let found = candidates.find_map(|mut call| {
-            (!step.mistyped || calls::mistype(&mut call, &self.scenario)).then_some(call)
+            (!step.mistyped || calls::give_wrong_type(&mut call, &self.scenario)).then_some(call)
         });
         found.map(Some).ok_or_else(|| {
             let tools: Vec<&str> = step.first_of.iter().map(|template| &*template.tool).collect();
