@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use dryworld_audit::Hash;
 use dryworld_input::{Document, FieldError, InputError};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::grader::conversation;
