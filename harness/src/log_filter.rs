@@ -144,7 +144,7 @@ pub(crate) mod tests {
         let filter = filter_with_secret("planted-secret");
         for (text, logged) in [
             ("at http://127.0.0.1:4000/0123456789abcdef/mcp", "at $DRYWORLD_URL/mcp"),
-            ("using hunter2-hunter2", "using dryworld-placeholder-DB_PASSWORD"),
+            ("using hunter2-hunter2", "using [redacted]"),
             ("  second-line-2", "  [redacted]"),
             ("read planted-secret.", "read [redacted]."),
             ("read PLANTED-SECRET.", "[redacted]"),
