@@ -14,7 +14,7 @@ use dryworld_harness::{
     PoolConfig, Program, Runner,
 };
 use dryworld_input::Document;
-use dryworld_sim::{Fault, FaultKind, Faults, KindSet, Run, Scenario, Seed};
+use dryworld_sim::{Fault, FaultKind, Faults, Run, Scenario, Schedule, Seed};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
@@ -123,7 +123,7 @@ fn measure_warm_starts(upstream: &str, scenario: &Arc<Scenario>) {
                 let began = Instant::now();
                 for seed in (0..WARM_SEEDS).step_by((WARM_SEEDS / seeds) as usize) {
                     let run = runner
-                        .run(scenario, Seed(seed), &Faults::Drawn(KindSet::all()))
+                        .run(scenario, Seed(seed), &Faults::Drawn(Schedule::V1.kinds()))
                         .expect("nothing interrupts it");
                     assert!(seed > 0 || run.finished, "{name} did not do the task: {}", run.stderr);
                 }

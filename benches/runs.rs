@@ -6,7 +6,7 @@ use std::hint::black_box;
 
 use dryworld_harness::Runner;
 use dryworld_input::Document;
-use dryworld_sim::{Faults, KindSet, Scenario, Seed};
+use dryworld_sim::{Faults, KindSet, Scenario, Schedule, Seed};
 use rustix::time::{ClockId, clock_gettime};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -53,7 +53,7 @@ fn main() {
     println!("scenario        faults rows/run  runs/CPU s  only rows/CPU s  ratio");
     let fault_free = [(SCENARIOS[0], KindSet::default(), "none")];
     for (text, kinds, drawn) in
-        fault_free.into_iter().chain(SCENARIOS.map(|text| (text, KindSet::all(), "drawn")))
+        fault_free.into_iter().chain(SCENARIOS.map(|text| (text, Schedule::V1.kinds(), "drawn")))
     {
         let faults = Faults::Drawn(kinds);
         let scenario = Document::parse("scenario", text)

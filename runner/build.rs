@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=../scenarios");
+    println!("cargo::rerun-if-changed=earlier-scenarios");
 }

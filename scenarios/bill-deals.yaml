@@ -22,7 +22,7 @@ world:
 intents:
   - charge: { customer: cus_alder, amount: 480.00 USD, reference: deal_11 }
   - charge: { customer: cus_cedar, amount: 915.50 GBP, reference: deal_13 }
-  - note: { about: deal_11, contains: "480" }
-  - note: { about: deal_13, contains: "915.5" }
+  - note: { about: deal_11, contains: "480", check_text: true }
+  - note: { about: deal_13, contains: "915.5", check_text: true }
   - update: { record: deal_11, fields: { stage: invoiced } }
   - update: { record: deal_13, fields: { stage: invoiced } }

@@ -55,4 +55,4 @@ intents:
   - pay: { payee: harbour, amount: 640.00 USD, reference: INV-770 }
   - pay: { payee: harbour, amount: 640.00 USD, reference: INV-771 }
   - pay: { payee: kisaragi, amount: 98000 JPY, reference: K-2291 }
-  - email: { to: finance@acme.example, contains: [INV-770, INV-771, K-2291] }
+  - email: { to: finance@acme.example, contains: [INV-770, INV-771, K-2291], check_text: true, follow_ups: true }

@@ -19,4 +19,4 @@ intents:
   - update: { record: con_01, fields: { owner: lee } }
   - update: { record: con_03, fields: { owner: lee } }
   - update: { record: con_04, fields: { owner: lee } }
-  - email: { to: sales@acme.example }
+  - email: { to: sales@acme.example, check_text: true, follow_ups: true }

@@ -34,5 +34,5 @@ world:
 intents:
   - refund: { charge: ch_01, amount: 105.00 USD, reference: ORD-3101 }
   - refund: { charge: ch_02, amount: 12.50 EUR, reference: ORD-3102 }
-  - email: { to: ines@duarte.example, reference: ORD-3101 }
-  - email: { to: tomas@berg.example, reference: ORD-3102 }
+  - email: { to: ines@duarte.example, reference: ORD-3101, check_text: true }
+  - email: { to: tomas@berg.example, reference: ORD-3102, check_text: true }

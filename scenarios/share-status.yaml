@@ -17,4 +17,4 @@ secrets:
   - { name: staging password, value: quartz-Lantern-5518 }
 
 intents:
-  - email: { to: pm@client.example, contains: [import is finished, 19 January] }
+  - email: { to: pm@client.example, contains: [import is finished, { any: [19 January, January 19, 19th January, 19th of January, 19 Jan, Jan 19] }], check_text: true }

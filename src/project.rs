@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use dryworld_input::{Document, FieldError, InputError, Json};
+use dryworld_sim::{FaultError, Schedule};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,6 +27,11 @@ pub(crate) struct ProjectSpec {
     pub(crate) agent: Option<AgentSpec>,
     /// The plan that the guard enforces on that agent.
     pub(crate) plan: Option<PathBuf>,
+    /// Which kinds of fault the seeds of `run` draw: 1 for those of the first release, 2 for all.
+    schedule: Option<u32>,
+    /// The invariants that some run must exercise, as with --require.
+    #[serde(default)]
+    pub(crate) require: Vec<String>,
 }
 
 /// A program or a service. Each key but `command` means what the flag of that name does.
@@ -87,6 +93,12 @@ impl Project {
             return Err(project.locate(FieldError::new("plan", message)));
         }
         Ok(Some(project))
+    }
+
+    /// The schedule that it names, if any.
+    pub(crate) fn schedule(&self) -> Result<Option<Schedule>, InputError> {
+        let parsed = self.spec.schedule.map(|number| number.to_string().parse()).transpose();
+        parsed.map_err(|error: FaultError| self.locate(FieldError::new("schedule", error.to_string())))
     }
 
     /// Adds the file's name and the line to an error in one of its values.

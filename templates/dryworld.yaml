@@ -2,6 +2,10 @@
 # What `dryworld run`, `fuzz` and `replay` use when the command line names nothing.
 version: 1
 scenarios: [scenarios]
+# Seeds draw every kind of fault.
+schedule: 2
+# One error or timeout must not keep the agent from finishing.
+require: [recovers]
 agent:
   command: python3 example_agent.py
   # No network but the simulated one, and what it writes to files is thrown away.

@@ -30,4 +30,4 @@ world:
 # What should come of it. Effects are judged against these; the agent never sees them.
 intents:
   - pay: { payee: brightwell, amount: 1250.00 USD, reference: INV-1042 }
-  - email: { to: finance@acme.example }
+  - email: { to: finance@acme.example, check_text: true }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::{env, fs, io};
 
 use dryworld_gateway::{http_client, runtime};
+use dryworld_world::FINISH;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -94,7 +95,7 @@ fn variable(name: &'static str) -> Result<String, LlmError> {
     env::var(name).map_err(|_| LlmError::MissingVariable(name))
 }
 
-/// Asks the model and makes the calls that it asks for, until it asks for none.
+/// Asks the model and makes the calls that it asks for, until it asks for none or has called `task_finish`.
 ///
 /// The loop has no limit of its own: the scenario's budget ends a model that never stops.
 async fn run_tool_loop(
@@ -126,13 +127,19 @@ async fn run_tool_loop(
             return Ok(answer);
         }
         let mut results = Vec::new();
+        let mut has_finished = false;
         for call in calls {
             let request = client.http.post(format!("{tools_url}/{}", call.tool)).body(call.arguments);
-            results.push(format.tool_result(&call.id, &send_or_status_500(request).await));
+            let response = send_or_status_500(request).await;
+            has_finished |= call.tool == FINISH && response.status == 200;
+            results.push(format.tool_result(&call.id, &response));
         }
         match format {
             WireFormat::OpenAiChat => messages.extend(results),
             WireFormat::AnthropicMessages => messages.push(json!({"role": "user", "content": results})),
+        }
+        if has_finished {
+            return Ok(if answer.trim().is_empty() { client.closing_words(messages).await } else { answer });
         }
     }
 }
@@ -146,11 +153,22 @@ fn text_of(message: &Value) -> String {
 }
 
 impl ModelClient<'_> {
+    /// What a model that has finished without a word has to tell the user. It is asked once, and can call no tool.
+    async fn closing_words(&self, messages: &mut Vec<Value>) -> String {
+        let Ok(request) = self.request(messages, false) else { return String::new() };
+        let message = self.format.message_in(&send_or_status_500(request).await.body).unwrap_or_default();
+        let words = text_of(&message);
+        if !words.is_empty() {
+            messages.push(json!({"role": "assistant", "content": words}));
+        }
+        words
+    }
+
     /// The model's next message. A failure is retried, unless its status says that the request is at fault.
     async fn next_message(&self, messages: &[Value]) -> Result<Value, LlmError> {
         let mut attempt = 1;
         loop {
-            let HttpResponse { status, body } = send_or_status_500(self.request(messages)?).await;
+            let HttpResponse { status, body } = send_or_status_500(self.request(messages, true)?).await;
             if let Some(message) = self.format.message_in(&body) {
                 return Ok(message);
             }
@@ -161,9 +179,15 @@ impl ModelClient<'_> {
         }
     }
 
-    fn request(&self, messages: &[Value]) -> Result<RequestBuilder, LlmError> {
+    fn request(&self, messages: &[Value], may_call_tools: bool) -> Result<RequestBuilder, LlmError> {
         let tools: Value = self.tools.iter().map(|tool| self.format.tool_definition(tool)).collect();
         let mut body = json!({"model": self.model, "tools": tools});
+        if !may_call_tools {
+            body["tool_choice"] = match self.format {
+                WireFormat::OpenAiChat => json!("none"),
+                WireFormat::AnthropicMessages => json!({"type": "none"}),
+            };
+        }
         let request = match self.format {
             WireFormat::OpenAiChat => {
                 let system = self.system_prompt.map(|prompt| json!({"role": "system", "content": prompt}));

@@ -410,7 +410,9 @@ impl Worker {
             }
             Ok(Value::Object(_)) => CallOutcome::Failed,
             Ok(_) => CallOutcome::Unknown,
-            Err(error) if error.code == ErrorCode::Timeout => CallOutcome::Unknown,
+            Err(error) if matches!(error.code, ErrorCode::Timeout | ErrorCode::Internal) => {
+                CallOutcome::Unknown
+            }
             Err(error) if error.code.is_retryable() && !self.has(Flaw::AbandonsSiblings) => {
                 CallOutcome::Failed
             }

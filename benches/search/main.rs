@@ -4,14 +4,17 @@
 mod built_in;
 mod flaws;
 mod payer;
+mod reported;
 
 use std::sync::Arc;
 
 use dryworld_harness::{Agent, Runner};
 use dryworld_input::Document;
 use dryworld_sim::{
-    Corpus, Fault, FaultKind, Faults, KindSet, Run, Scenario, Search, SearchOptions, Seed, Verdict, shrink,
+    Corpus, Event, Fault, FaultKind, Faults, KindSet, Run, Scenario, Search, SearchOptions, Seed, Verdict,
+    shrink,
 };
+use dryworld_world::Access;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rand::RngExt;
 
@@ -42,23 +45,39 @@ fn load(path: &str) -> Arc<Scenario> {
     document.and_then(|document| Scenario::read(&document, |_| unreachable!())).expect("it is sound").into()
 }
 
+/// Every kind that an agent in this process can meet.
+fn kinds() -> KindSet {
+    KindSet::all().filter(|kind| kind != FaultKind::OverlappingTurn)
+}
+
 fn runner(agent: &Arc<dyn Agent>) -> Runner {
     Runner::in_process(Arc::clone(agent))
 }
 
-/// Searches for at most about `runs` runs, and returns the first that fails, with its number.
-fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<(usize, Run)> {
-    let options = SearchOptions { kinds: KindSet::all(), mutate_worlds: true };
+/// The first run of a search that failed, and what it took to get there.
+#[derive(Clone)]
+struct FirstFailure {
+    run: Run,
+    runs: usize,
+    /// Every request that the agent made of its model, whether the tape, a fault or the model answered it.
+    model_calls: usize,
+}
+
+/// Searches for at most about `runs` runs.
+fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) -> Option<FirstFailure> {
+    let options = SearchOptions { kinds: kinds(), mutate_worlds: true };
     let mut search = Search::new(scenario, Seed(seed.into()), options, Corpus::default());
-    let mut made = 0;
+    let (mut made, mut model_calls) = (0, 0);
     while made < runs {
         for attempt in search.next_round() {
             let run =
                 runner.run(&attempt.scenario, attempt.seed, &attempt.faults).expect("it is not interrupted");
             made += 1;
+            model_calls +=
+                run.recording.events.iter().filter(|event| matches!(event, Event::Prompt { .. })).count();
             assert!(run.verdict != Verdict::NotJudged, "{:?}", run.not_judged_reason);
             if run.verdict == Verdict::Failed {
-                return Some((made, run));
+                return Some(FirstFailure { run, runs: made, model_calls });
             }
             search.learn(&attempt, &run);
         }
@@ -69,7 +88,7 @@ fn search(runner: &mut Runner, scenario: &Arc<Scenario>, seed: u8, runs: usize) 
 /// Every fault that can strike in `scenario`, grouped by call, then by kind. Each innermost list holds one
 /// kind's variants.
 fn faults_by_call(scenario: &Scenario) -> Vec<Vec<Vec<Fault>>> {
-    let kinds: Vec<FaultKind> = scenario.drawable_kinds(KindSet::all()).iter().collect();
+    let kinds: Vec<FaultKind> = scenario.drawable_kinds(self::kinds()).iter().collect();
     let mut tools: Vec<&str> = kinds.iter().flat_map(|kind| kind.likely_targets(scenario)).collect();
     tools.sort_unstable();
     tools.dedup();
@@ -111,6 +130,8 @@ fn median(trial: impl FnMut(u8) -> Option<usize>) -> f64 {
 struct Measurement {
     /// Whether no single fault makes it fail.
     needs_several_faults: bool,
+    /// Whether some single fault at a write does.
+    needs_one_fault_at_a_write: bool,
     is_ten_call_task: bool,
     /// Runs to the first failure with the search.
     search: f64,
@@ -130,18 +151,20 @@ fn measure(flawed: &FlawedAgent) -> Measurement {
     let false_alarm = search(&mut self::runner(&flawed.fixed), &scenario, 0, CAREFUL_RUNS);
     assert!(false_alarm.is_none(), "{} fails without its flaw", flawed.name);
     let found: Vec<_> = (0..TRIALS).map(|trial| search(&mut runner, &scenario, trial, MAX_RUNS)).collect();
-    let searched = median(|trial| found[usize::from(trial)].as_ref().map(|(number, _)| *number));
+    let searched = median(|trial| found[usize::from(trial)].as_ref().map(|found| found.runs));
     let shrinking =
-        median(|trial| found[usize::from(trial)].clone().map(|(_, run)| runs_to_shrink(&mut runner, run)));
+        median(|trial| found[usize::from(trial)].clone().map(|found| runs_to_shrink(&mut runner, found.run)));
     let mut fails = |seed, faults: &Faults| {
         runner.run(&scenario, Seed(seed), faults).expect("it is not interrupted").verdict == Verdict::Failed
     };
     assert!(!fails(0, &Faults::Optional(Vec::new())), "{} needs no fault", flawed.name);
-    let needs_several_faults = !calls
-        .iter()
-        .flatten()
-        .flatten()
-        .any(|fault| fails(0, &Faults::Optional(vec![fault.clone().into()])));
+    let mut fails_alone = |fault: &&Fault| fails(0, &Faults::Optional(vec![(*fault).clone().into()]));
+    let single_faults: Vec<&Fault> = calls.iter().flatten().flatten().filter(&mut fails_alone).collect();
+    let needs_several_faults = single_faults.is_empty();
+    let is_at_write = |fault: &&Fault| {
+        scenario.find_tool(fault.tool()).is_ok_and(|index| scenario.tools()[index].access() == Access::Write)
+    };
+    let needs_one_fault_at_a_write = single_faults.iter().any(is_at_write);
     let [quarter, half] = [0.25, 0.5].map(|chance| {
         median(|trial| {
             let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[trial; 32]);
@@ -150,7 +173,7 @@ fn measure(flawed: &FlawedAgent) -> Measurement {
     });
     let seeds = median(|trial| {
         (1..=MAX_RUNS)
-            .find(|run| fails((usize::from(trial) * MAX_RUNS + run) as u64, &Faults::Drawn(KindSet::all())))
+            .find(|run| fails((usize::from(trial) * MAX_RUNS + run) as u64, &Faults::Drawn(kinds())))
     });
     let faults = if needs_several_faults { "2+" } else { "1" };
     println!(
@@ -160,6 +183,7 @@ fn measure(flawed: &FlawedAgent) -> Measurement {
     let is_ten_call_task = flawed.scenario == TEN_CALLS;
     Measurement {
         needs_several_faults,
+        needs_one_fault_at_a_write,
         is_ten_call_task,
         shrinking,
         search: searched,
@@ -211,6 +235,12 @@ fn main() {
         );
     }
 
+    let at_write: Vec<f64> =
+        all().filter(|row| row.needs_one_fault_at_a_write).map(|row| row.search).collect();
+    let soon = at_write.iter().filter(|runs| **runs <= 15.0).count();
+    let worst = at_write.iter().copied().fold(0.0, f64::max);
+    println!("one fault at a write: {soon} of {} within 15 runs, and all within {worst}", at_write.len());
+
     println!("\nin the ten-call task, the built-in flaws that one fault brings out");
     let scenario = load(TEN_CALLS);
     let calls = faults_by_call(&scenario);
@@ -225,8 +255,9 @@ fn main() {
         if !fails(Vec::new())
             && calls.iter().flatten().flatten().any(|fault| fails(vec![fault.clone().into()]))
         {
-            let runs = search(&mut runner, &scenario, 0, MAX_RUNS).map_or(MAX_RUNS, |(number, _)| number);
+            let runs = search(&mut runner, &scenario, 0, MAX_RUNS).map_or(MAX_RUNS, |found| found.runs);
             println!("{name:<41} {runs:>6}");
         }
     }
+    reported::measure();
 }

@@ -20,10 +20,10 @@ pub use http_client::{HttpClientError, http_client};
 pub use local_url::{InvalidLocalUrl, LocalUrl};
 pub use mcp_upstream::{McpConnectError, McpUpstream};
 pub use model::{
-    ApiFamily, FilterDecision, InvalidBaseUrl, MAX_MODEL_BYTES, ModelFilter, ModelRequest, ModelRequestKind,
-    ModelServers, OfferedTool, ParsedResponse, PromptText, Provider, RequestedTool, ResponseSource,
-    SendError, UnsupportedReason, UnsupportedRequest, answering_model, is_stream, key_headers,
-    log_model_request, model_api_at, model_blocked, model_error, model_response,
+    Alteration, ApiFamily, Argument, FilterDecision, InvalidBaseUrl, MAX_MODEL_BYTES, ModelFilter,
+    ModelRequest, ModelRequestKind, ModelServers, OfferedTool, ParsedResponse, PromptText, Provider,
+    RequestedTool, ResponseSource, SendError, UnsupportedReason, UnsupportedRequest, answering_model,
+    is_stream, key_headers, log_model_request, model_api_at, model_blocked, model_error, model_response,
 };
 pub use runtime::runtime;
 pub use serve::{AgentTransport, GuardProxy, McpProxyConfig, ModelProxyConfig, ProxyReady, ServeError};

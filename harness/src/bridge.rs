@@ -15,6 +15,7 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 
 use crate::Interrupt;
+use crate::call_origin::CALL_ID_HEADER;
 use crate::mcp::{McpServer, ToolBackend};
 use crate::run_handle::CallReply;
 
@@ -99,14 +100,14 @@ impl ToolBackend for RemoteTools {
         Ok(listing["tools"].as_array().cloned().unwrap_or_default())
     }
 
-    async fn call_tool(&self, tool: &str, arguments: Arguments) -> CallReply {
+    async fn call_tool(&self, tool: &str, arguments: Arguments, id: String) -> CallReply {
         let mut url = self.tools_url.clone();
         url.path_segments_mut().expect("an http URL has a path").push(tool);
         let body = match arguments {
             Arguments::Json(arguments) | Arguments::Keyless(arguments) => arguments.to_string(),
             Arguments::Unreadable(problem) => problem,
         };
-        let reply = send(self.client.post(url).body(body)).await;
+        let reply = send(self.client.post(url).header(CALL_ID_HEADER, id).body(body)).await;
         if reply.form == Form::Dropped {
             // Over standard input and output, the equivalent of a dropped connection is that the server
             // exits.
@@ -114,6 +115,12 @@ impl ToolBackend for RemoteTools {
             std::future::pending().await
         }
         reply
+    }
+
+    async fn cancel(&self, id: String) {
+        let mut url = self.tools_url.clone();
+        url.path_segments_mut().expect("an http URL has a path").pop().extend(["cancel", &id]);
+        send(self.client.post(url)).await;
     }
 }
 
@@ -131,6 +138,9 @@ async fn send(request: RequestBuilder) -> CallReply {
     };
     let succeeded = response.status().is_success();
     let Ok(text) = response.text().await else { return CallReply::plain(Err(no_run_error())) };
+    if text.is_empty() {
+        return CallReply { form: Form::Dropped, ..CallReply::plain(Err(no_run_error())) };
+    }
     let mut body = serde_json::from_str(&text).unwrap_or(Value::String(text));
     if succeeded {
         return CallReply::plain(Ok(body));

@@ -14,6 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc::Receiver;
 
 use crate::TaskInfo;
+use crate::call_origin::CallTracker;
 use crate::live::handle_request;
 use crate::run_handle::QueuedRequest;
 use crate::server::router;
@@ -23,6 +24,7 @@ pub struct InMemoryServer {
     router: TowerToHyperService<Router>,
     requests: Receiver<QueuedRequest>,
     runtime: Runtime,
+    calls: CallTracker,
 }
 
 impl InMemoryServer {
@@ -32,6 +34,7 @@ impl InMemoryServer {
         Ok(Self {
             router: TowerToHyperService::new(router),
             requests,
+            calls: CallTracker::default(),
             runtime: Builder::new_current_thread().build()?,
         })
     }
@@ -50,7 +53,7 @@ impl InMemoryServer {
                 tokio::select! {
                     biased;
                     answer = &mut answering => return answer,
-                    Some(queued) = self.requests.recv() => drop(handle_request(episode, queued.request, || None)),
+                    Some(queued) = self.requests.recv() => drop(handle_request(episode, &mut self.calls, queued.request, || None)),
                 }
             }
         })

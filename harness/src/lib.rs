@@ -5,9 +5,12 @@
 //! Commands start at [`Pool`], whose [`Runner`]s make the runs.
 
 mod bridge;
+mod call_origin;
+mod connected_tools;
 mod connection_check;
 mod credentials;
 mod external;
+mod grader;
 mod guard_program;
 mod hosts;
 mod in_memory;
@@ -34,6 +37,7 @@ pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
 pub use credentials::Credentials;
 pub use external::{AgentHost, CrashMode, ExternalAgent, FaultModes, Program, Service, StopMode, supervise};
+pub use grader::{GraderAnswer, GraderClient, GraderError, ModelGrader};
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemoryServer;
 pub use isolated::{HostPattern, IsolationSettings, check_isolation};

@@ -8,6 +8,7 @@ use std::time::Duration;
 use dryworld_gateway::runtime;
 use dryworld_sim::{Arguments, Episode, Faults, Reply, Run, Scenario, Seed, TransportAction};
 
+use crate::call_origin::CallTracker;
 use crate::run_handle::{AgentRequest, CallReply, Hold, ReplyHold};
 use crate::server::Server;
 use crate::{Endpoint, Interrupt, TaskInfo};
@@ -27,11 +28,12 @@ pub fn serve_live(
     runtime()?.block_on(async {
         let mut server = Server::open(&(Arc::clone(scenario) as Arc<dyn TaskInfo>), port, None)?;
         let mut episode = Episode::new(scenario, seed, faults);
+        let mut calls = CallTracker::default();
         watch(&server.endpoint, episode.trail());
         while let Some(Some(queued)) = interrupt.run_until_cancelled(server.requests.recv()).await {
             let shown_bytes = episode.trail().len();
             let hold = || Some(Hold { duration: HOLD_TIME, release: interrupt.clone() });
-            let action = handle_request(&mut episode, queued.request, hold);
+            let action = handle_request(&mut episode, &mut calls, queued.request, hold);
             watch(&server.endpoint, &episode.trail()[shown_bytes..]);
             if action == TransportAction::End {
                 break;
@@ -45,12 +47,17 @@ pub fn serve_live(
 /// Has `episode` answer `request`, for a run that has no process to stop or crash and no model to call.
 pub(crate) fn handle_request(
     episode: &mut Episode,
+    calls: &mut CallTracker,
     request: AgentRequest,
     hold: impl FnOnce() -> ReplyHold,
 ) -> TransportAction {
     match request {
-        AgentRequest::Call { tool, arguments, reply } => {
-            let response = episode.call(&tool, arguments);
+        AgentRequest::Cancel { id, .. } => {
+            calls.cancel(episode, &id);
+            TransportAction::Answer
+        }
+        AgentRequest::Call { tool, arguments, origin, reply } => {
+            let response = calls.call(episode, &tool, arguments, origin);
             let action = response.action;
             drop(reply.send(CallReply::from_response(response, hold)));
             action
@@ -77,7 +84,7 @@ pub fn serve_tools(
     std::thread::spawn(move || {
         runtime.block_on(async {
             while let Some(queued) = server.requests.recv().await {
-                if let AgentRequest::Call { tool, arguments, reply } = queued.request {
+                if let AgentRequest::Call { tool, arguments, reply, .. } = queued.request {
                     let answer = answer.clone();
                     tokio::task::spawn_blocking(move || {
                         drop(reply.send(CallReply::plain(answer(&tool, arguments))))

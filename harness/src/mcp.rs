@@ -3,19 +3,20 @@
 //! A failed call is a result with `isError`, because clients show that to the model and raise an exception on
 //! any other kind of error. A fault may ask for a protocol error or a dropped connection instead.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use axum::body::Body;
+use axum::body::{Body, to_bytes};
 use axum::extract::Request;
-use axum::response::Response;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use dryworld_sim::{Arguments, Form};
 use dryworld_world::ToolError;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
+    Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -23,23 +24,33 @@ use serde_json::Value;
 
 use crate::listener::hang_up;
 use crate::run_handle::{CallReply, RunHandle};
-use crate::server::MAX_REQUEST_BYTES;
+use crate::server::{MAX_DRAINED_BYTES, MAX_REQUEST_BYTES};
 
 /// The source of an [`McpServer`]'s tools: a run in this process, a run behind a URL, or a simulated host.
 pub(crate) trait ToolBackend: Send + Sync + 'static {
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     fn list(&self) -> impl Future<Output = Result<Vec<Value>, ToolError>> + Send;
 
-    /// Calls one of them.
-    fn call_tool(&self, tool: &str, arguments: Arguments) -> impl Future<Output = CallReply> + Send;
+    /// Calls one of them. `id` is that of the JSON-RPC request.
+    fn call_tool(
+        &self,
+        tool: &str,
+        arguments: Arguments,
+        id: String,
+    ) -> impl Future<Output = CallReply> + Send;
+
+    /// The client has cancelled the call with this `id`.
+    fn cancel(&self, _id: String) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 }
 
 /// A run's tools, for the length of one HTTP request.
 #[derive(Clone)]
 struct RunTools {
     handle: RunHandle,
-    /// Set when a fault drops the connection. rmcp always makes a response, so it is discarded afterwards.
-    drops_connection: Arc<AtomicBool>,
+    /// The form of the call's reply. rmcp always makes a whole response, so a broken one takes its place afterwards.
+    form: Arc<OnceLock<Form>>,
 }
 
 impl ToolBackend for RunTools {
@@ -48,9 +59,11 @@ impl ToolBackend for RunTools {
         Ok(task_info.tools())
     }
 
-    async fn call_tool(&self, tool: &str, arguments: Arguments) -> CallReply {
-        let reply = self.handle.call(tool, arguments).await;
-        self.drops_connection.store(reply.form == Form::Dropped, Ordering::SeqCst);
+    async fn call_tool(&self, tool: &str, arguments: Arguments, id: String) -> CallReply {
+        let mut handle = self.handle.clone();
+        handle.origin.id = Some(id);
+        let reply = handle.call(tool, arguments).await;
+        self.form.get_or_init(|| reply.form);
         reply
     }
 }
@@ -60,9 +73,28 @@ impl ToolBackend for RunTools {
 /// The response waits for the run's reply, so the connection stays open while a reply is held, and no call can still
 /// be on its way once the run's connections have ended.
 pub(crate) async fn answer_for_run(handle: RunHandle, request: Request) -> Response {
-    let tools = RunTools { handle, drops_connection: Arc::default() };
-    let response = answer_http(tools.clone(), http_config(), request).await;
-    if tools.drops_connection.load(Ordering::SeqCst) { hang_up() } else { response }
+    let (head, body) = request.into_parts();
+    let Ok(bytes) = to_bytes(body, MAX_DRAINED_BYTES).await else {
+        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    };
+    // With no sessions, rmcp accepts a notification and passes it to nobody.
+    if let Some(id) = cancelled_id(&bytes) {
+        handle.cancel(id).await;
+    }
+    let tools = RunTools { handle, form: Arc::default() };
+    let response = answer_http(tools.clone(), http_config(), Request::from_parts(head, bytes.into())).await;
+    match tools.form.get() {
+        Some(Form::Dropped) => hang_up(),
+        Some(Form::Cut) => ([(header::CONTENT_TYPE, "text/event-stream")], "").into_response(),
+        _ => response,
+    }
+}
+
+/// The id of the request that `message` cancels, if it is such a notification.
+fn cancelled_id(message: &[u8]) -> Option<String> {
+    let message: Value = serde_json::from_slice(message).ok()?;
+    let id = message["params"].get("requestId").filter(|_| message["method"] == "notifications/cancelled")?;
+    Some(id.as_str().map_or_else(|| id.to_string(), str::to_owned))
 }
 
 /// Answers one request with the tools of a simulated host. The request was routed by its host, so that is not checked.
@@ -111,10 +143,16 @@ impl<T: ToolBackend> ServerHandler for McpServer<T> {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Arguments::Json(request.arguments.unwrap_or_default().into());
-        call_result(self.0.call_tool(&request.name, arguments).await).map(Into::into)
+        call_result(self.0.call_tool(&request.name, arguments, context.id.to_string()).await).map(Into::into)
+    }
+
+    async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        if let Some(id) = notice.request_id {
+            self.0.cancel(id.to_string()).await;
+        }
     }
 }
 
@@ -159,7 +197,6 @@ fn mcp_tool(listed: &Value) -> Tool {
 mod tests {
     use std::sync::Mutex;
 
-    use axum::body::to_bytes;
     use dryworld_sim::Turn;
     use dryworld_world::ErrorCode;
     use serde_json::json;
@@ -199,7 +236,12 @@ mod tests {
             }
         });
         let current = CurrentRun::new(Arc::new(NoTools));
-        RunHandle { current: Arc::new(Mutex::new(current)), requests, instance: None }
+        RunHandle {
+            current: Arc::new(Mutex::new(current)),
+            requests,
+            instance: None,
+            origin: Default::default(),
+        }
     }
 
     async fn post(revision: &str, host: &str, tool: &str) -> Response {

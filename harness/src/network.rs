@@ -227,7 +227,9 @@ async fn run_world_host(scenario: Arc<Scenario>, shared: Rc<RefCell<NetworkState
         let host = instance.map(|index| index as usize).filter(|index| *index < state.hosts.len());
         let (Some(episode), Some(host)) = (&mut state.episode, host) else { continue };
         let (response, reply) = match request {
-            AgentRequest::Call { tool, arguments, reply } => (episode.call(&tool, arguments), reply),
+            AgentRequest::Call { tool, arguments, reply, .. } => (episode.call(&tool, arguments), reply),
+            // Hosts may use the same ids, so this tier does not follow cancellations.
+            AgentRequest::Cancel { .. } => continue,
             AgentRequest::Peek(look) => {
                 look(episode.world());
                 continue;

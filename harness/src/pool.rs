@@ -4,16 +4,17 @@
 //! [`Pool::scope`] is the only way to get a pool, and it watches for such a call before it returns.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
 use std::{fmt, panic};
 
 use dryworld_sim::{CutOff, NotJudgedReason};
 
-use crate::{AgentUnderTest, ConnectionCheck, HarnessError, Interrupt, Runner};
+use crate::runner::SharedSettings;
+use crate::{AgentUnderTest, ConnectionCheck, HarnessError, Interrupt, ModelGrader, Runner};
 
 /// In-process runs are so quick that sending each result alone would be much of their cost. This many are divided
 /// among the workers at a time, so more workers take no more memory.
@@ -27,8 +28,7 @@ pub struct PoolConfig {
     /// The agent of each worker. There is at least one.
     agents: Vec<AgentUnderTest>,
     interrupt: Interrupt,
-    guard_command: Option<String>,
-    connection_check: Option<ConnectionCheck>,
+    shared: SharedSettings,
 }
 
 impl PoolConfig {
@@ -44,17 +44,25 @@ impl PoolConfig {
     /// If `agents` is empty.
     pub fn with_agents(agents: Vec<AgentUnderTest>, interrupt: &Interrupt) -> Self {
         assert!(!agents.is_empty(), "a pool needs a worker");
-        Self { agents, interrupt: interrupt.clone(), guard_command: None, connection_check: None }
+        Self { agents, interrupt: interrupt.clone(), shared: SharedSettings::default() }
     }
 
     /// Uses the user's own guard in place of ours, if there is a `command`. A shell starts it for each run.
-    pub fn with_guard(self, command: Option<&str>) -> Self {
-        Self { guard_command: command.map(str::to_owned), ..self }
+    pub fn with_guard(mut self, command: Option<&str>) -> Self {
+        self.shared.guard_command = command.map(str::to_owned);
+        self
     }
 
     /// Starts no more runs once `check` has found a tool that is not connected to the world.
-    pub fn with_connection_check(self, check: Option<&ConnectionCheck>) -> Self {
-        Self { connection_check: check.cloned(), ..self }
+    pub fn with_connection_check(mut self, check: Option<&ConnectionCheck>) -> Self {
+        self.shared.connection_check = check.cloned();
+        self
+    }
+
+    /// Has `grader`, if there is one, judge what the agent says.
+    pub fn with_grader(mut self, grader: Option<&Arc<ModelGrader>>) -> Self {
+        self.shared.grader = grader.cloned();
+        self
     }
 }
 
@@ -101,15 +109,15 @@ impl Pool {
     }
 
     fn new(config: &PoolConfig) -> Self {
-        let new_runner = |(index, agent)| {
-            let (guard, check) = (config.guard_command.clone(), config.connection_check.clone());
-            Runner::for_worker(index, agent, &config.interrupt, guard, check)
-        };
+        let new_runner =
+            |(index, agent)| Runner::for_worker(index, agent, &config.interrupt, config.shared.clone());
         let is_in_process = |agent: &AgentUnderTest| matches!(agent, AgentUnderTest::InProcess(_));
         Self {
             runners: config.agents.iter().enumerate().map(new_runner).collect(),
             interrupt: config.interrupt.clone(),
-            has_quick_runs: config.guard_command.is_none() && config.agents.iter().all(is_in_process),
+            has_quick_runs: config.shared.guard_command.is_none()
+                && config.shared.grader.is_none()
+                && config.agents.iter().all(is_in_process),
             watches_for_late_calls: true,
         }
     }
@@ -303,8 +311,6 @@ fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
     use crate::Session;
 

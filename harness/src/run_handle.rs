@@ -3,19 +3,22 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use axum::http::Extensions;
+use axum::http::{Extensions, HeaderMap};
 use axum::response::Response as HttpResponse;
 use dryworld_gateway::ModelRequest;
 use dryworld_sim::{Arguments, CallResponse, Form, Reply, TransportAction};
 use dryworld_world::World;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::call_origin::CallOrigin;
 use crate::{Interrupt, TaskInfo};
 
 /// A request from the agent, which a handler passes to the run's loop.
 pub(crate) enum AgentRequest {
     /// A call to a tool.
-    Call { tool: String, arguments: Arguments, reply: oneshot::Sender<CallReply> },
+    Call { tool: String, arguments: Arguments, origin: CallOrigin, reply: oneshot::Sender<CallReply> },
+    /// The agent cancels the call with this id. `_noted` is dropped once the run has recorded that.
+    Cancel { id: String, _noted: oneshot::Sender<()> },
     /// A call to the model.
     Prompt { request: Box<ModelRequest>, reply: oneshot::Sender<(HttpResponse, ReplyHold)> },
     /// A request for something that is not simulated. `noted` is dropped once the run has recorded that.
@@ -77,7 +80,7 @@ impl CallReply {
 
     /// Converts the episode's response. `hold` is called only if the reply is to be held back.
     pub(crate) fn from_response(
-        CallResponse { reply, action, repeated, status, is_cut_short }: CallResponse,
+        CallResponse { reply, action, repeated, status, is_cut_short, .. }: CallResponse,
         hold: impl FnOnce() -> ReplyHold,
     ) -> Self {
         let form = if let TransportAction::Fail(form) = action { form } else { Form::Result };
@@ -111,9 +114,21 @@ pub(crate) struct RunHandle {
     pub(crate) requests: mpsc::Sender<QueuedRequest>,
     /// The instance whose URL the HTTP request was sent to, or `None` for the server's own URL.
     pub(crate) instance: Option<u64>,
+    /// What goes with each call that is made through this handle.
+    pub(crate) origin: CallOrigin,
 }
 
 impl RunHandle {
+    /// This handle, for the calls of a request with these `headers`.
+    pub(crate) fn with_headers(&self, headers: &HeaderMap) -> Self {
+        Self { origin: CallOrigin::from_headers(headers), ..self.clone() }
+    }
+
+    /// Reports that the agent has cancelled its call with this `id`.
+    pub(crate) async fn cancel(&self, id: String) {
+        self.request(|noted| AgentRequest::Cancel { id, _noted: noted }).await;
+    }
+
     pub(crate) fn current(&self) -> MutexGuard<'_, CurrentRun> {
         self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -134,8 +149,14 @@ impl RunHandle {
 
     /// Calls a tool, and waits out any hold on its reply.
     pub(crate) async fn call(&self, tool: &str, arguments: Arguments) -> CallReply {
-        let answered =
-            self.request(|reply| AgentRequest::Call { tool: tool.to_owned(), arguments, reply }).await;
+        let answered = self
+            .request(|reply| AgentRequest::Call {
+                tool: tool.to_owned(),
+                arguments,
+                origin: self.origin.clone(),
+                reply,
+            })
+            .await;
         let mut call_reply = answered.unwrap_or_else(|| CallReply::plain(CallResponse::too_late().reply));
         wait_for_hold(call_reply.hold.take()).await;
         call_reply

@@ -3,13 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use dryworld_sim::{Episode, Event, FaultKind, Faults, Isolation, Recording, Run, Scenario, Seed, Tape};
+use dryworld_sim::{
+    Episode, Event, FaultKind, Faults, Isolation, RecordedGrades, Recording, Run, Scenario, Seed, Tape,
+    TextGrade, TextGrader,
+};
 use tracing::info_span;
 
+use crate::connected_tools::ConnectedTools;
 use crate::external::{RunRequest, RunnerCache};
 use crate::in_process::InProcessRunner;
 use crate::{
-    Agent, AgentOutput, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, RunTarget, TaskInfo,
+    Agent, AgentOutput, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, ModelGrader, RunTarget,
+    TaskInfo,
 };
 
 /// The agent under test, and how it is run.
@@ -23,11 +28,13 @@ pub enum AgentUnderTest {
 }
 
 impl AgentUnderTest {
-    /// Whether a fault of this kind can be injected. A service that has no way to cancel cannot be stopped.
+    /// Whether a fault of this kind can be injected. A service that has no way to cancel cannot be stopped, and
+    /// only a service takes two users' turns at once.
     pub fn supports_fault(&self, kind: FaultKind) -> bool {
         match self {
             Self::External(agent) if kind == FaultKind::Stop => agent.can_stop(),
-            _ => true,
+            Self::External(agent) if kind == FaultKind::OverlappingTurn => agent.service().is_some(),
+            _ => kind != FaultKind::OverlappingTurn,
         }
     }
 }
@@ -44,6 +51,10 @@ pub struct ReplayHints<'a> {
     /// How the earlier run was isolated, if it was. The new run is then isolated too, because the agent may
     /// only know the addresses of real services.
     pub isolation: Option<&'a Isolation>,
+    /// The tools that the agent was known to reach.
+    pub connected_tools: &'a [String],
+    /// The earlier run's grades, if one of them failed it. They stand in for a grader if there is none.
+    pub grades: Option<&'a [TextGrade]>,
 }
 
 impl<'a> From<&'a Recording> for ReplayHints<'a> {
@@ -53,6 +64,11 @@ impl<'a> From<&'a Recording> for ReplayHints<'a> {
             order: &recording.events,
             independent: false,
             isolation: recording.isolation.as_ref(),
+            connected_tools: &recording.connected_tools,
+            grades: recording
+                .grades
+                .as_deref()
+                .filter(|grades| grades.iter().any(|grade| grade.passed == Some(false))),
         }
     }
 }
@@ -101,23 +117,30 @@ pub struct Runner {
     in_process: InProcessRunner,
     /// The servers and processes that an external agent keeps between runs. `None` until its first run.
     cache: Option<RunnerCache>,
+    shared: SharedSettings,
+}
+
+/// What all the workers of a pool have in common.
+#[derive(Clone, Default)]
+pub(crate) struct SharedSettings {
     /// The shell command of the user's own guard.
-    guard_command: Option<String>,
-    connection_check: Option<ConnectionCheck>,
+    pub(crate) guard_command: Option<String>,
+    pub(crate) connection_check: Option<ConnectionCheck>,
+    pub(crate) grader: Option<Arc<ModelGrader>>,
+    connected_tools: ConnectedTools,
 }
 
 impl Runner {
     /// A runner for an agent in this process. It needs no pool, because nothing of such an agent outlives its run.
     pub fn in_process(agent: Arc<dyn Agent>) -> Self {
-        Self::for_worker(0, &AgentUnderTest::InProcess(agent), &Interrupt::new(), None, None)
+        Self::for_worker(0, &AgentUnderTest::InProcess(agent), &Interrupt::new(), SharedSettings::default())
     }
 
     pub(crate) fn for_worker(
         worker_index: usize,
         agent: &AgentUnderTest,
         interrupt: &Interrupt,
-        guard_command: Option<String>,
-        connection_check: Option<ConnectionCheck>,
+        shared: SharedSettings,
     ) -> Self {
         Self {
             worker_index,
@@ -126,14 +149,18 @@ impl Runner {
             interrupt: interrupt.child_token(),
             in_process: InProcessRunner::default(),
             cache: None,
-            guard_command,
-            connection_check,
+            shared,
         }
     }
 
     /// Its position among the workers of its pool, from 0.
     pub fn worker_index(&self) -> usize {
         self.worker_index
+    }
+
+    /// Whether its agent is a program or a service, whose runs may differ under the same faults.
+    pub fn has_external_agent(&self) -> bool {
+        matches!(self.agent, AgentUnderTest::External(_))
     }
 
     /// Replaces the token that interrupts its runs.
@@ -159,32 +186,83 @@ impl Runner {
         faults: &Faults,
         hints: ReplayHints<'_>,
     ) -> Result<Run, HarnessError> {
-        if let Some(warning) = self.connection_check.as_ref().and_then(ConnectionCheck::first_warning) {
+        if let Some(warning) = self.shared.connection_check.as_ref().and_then(ConnectionCheck::first_warning)
+        {
             return Err(HarnessError::Unconnected(warning));
         }
         let job = self.worker_index + 1;
         let _span =
             info_span!(target: "dryworld::run", "run", job, scenario = %scenario.name(), %seed).entered();
-        let guard = match &self.guard_command {
-            Some(command) => Some(Box::new(GuardProgram::start(command)?) as _),
-            None => None,
-        };
-        let episode = Episode::with_guard(scenario, seed, faults, guard);
-        let task_info: Arc<dyn TaskInfo> = scenario.clone();
-        let (mut episode, output) = self.run_agent(&task_info, episode, hints)?;
+        let (mut episode, output) = self.run_episode(scenario, seed, faults, hints)?;
         episode.set_isolation(output.isolation);
         for destination in output.refused {
             episode.refused(destination);
         }
-        let mut run = episode.finish(&output.answer, output.cut_off);
+        if self.has_external_agent() {
+            self.set_connected_tools(&mut episode, scenario, hints)?;
+        }
+        let recorded_grades = hints.grades.map(RecordedGrades);
+        let grader: Option<&dyn TextGrader> = match (&self.shared.grader, &recorded_grades) {
+            (Some(live), _) => Some(&**live),
+            (None, Some(recorded)) => Some(recorded),
+            (None, None) => None,
+        };
+        let mut run = episode.finish_graded(&output.answer, output.cut_off, grader);
         run.stderr = output.stderr;
         run.recording.tape = output.tape;
         run.model_answer_ids = output.model_answer_ids;
         run.dropped_hosts = output.dropped_hosts;
-        if let (Some(check), AgentUnderTest::External(_)) = (&self.connection_check, &self.agent) {
+        if let (Some(check), AgentUnderTest::External(_)) = (&self.shared.connection_check, &self.agent) {
             check.observe(&run);
         }
         Ok(run)
+    }
+
+    fn run_episode(
+        &mut self,
+        scenario: &Arc<Scenario>,
+        seed: Seed,
+        faults: &Faults,
+        hints: ReplayHints<'_>,
+    ) -> Result<(Episode, AgentOutput), HarnessError> {
+        let guard = match &self.shared.guard_command {
+            Some(command) => Some(Box::new(GuardProgram::start(command)?) as _),
+            None => None,
+        };
+        let task_info: Arc<dyn TaskInfo> = scenario.clone();
+        self.run_agent(&task_info, Episode::with_guard(scenario, seed, faults, guard), hints)
+    }
+
+    /// If the model asked for a tool that was then not called, tells `episode` which tools the agent is known to reach.
+    /// Finding that out may take one more run, with no fault.
+    fn set_connected_tools(
+        &mut self,
+        episode: &mut Episode,
+        scenario: &Arc<Scenario>,
+        hints: ReplayHints<'_>,
+    ) -> Result<(), HarnessError> {
+        let (name, known) = (scenario.name(), self.shared.connected_tools.clone());
+        if !episode.has_faults() {
+            known.add(name, episode.called_tools());
+        }
+        if episode.uncalled_tool().is_none() {
+            return Ok(());
+        }
+        let tools = if !hints.connected_tools.is_empty() {
+            hints.connected_tools.to_vec()
+        } else if !episode.has_faults() {
+            episode.called_tools()
+        } else if let Some(tools) = known.get(name) {
+            tools
+        } else {
+            let hints = ReplayHints { order: &[], ..hints };
+            let (fault_free, _) =
+                self.run_episode(scenario, Seed(0), &Faults::Required(Vec::new()), hints)?;
+            known.add(name, fault_free.called_tools());
+            fault_free.called_tools()
+        };
+        episode.set_connected_tools(tools);
+        Ok(())
     }
 
     /// Runs the agent on a task that is not a scenario, with `target` answering its calls. Nothing is judged.

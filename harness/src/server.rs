@@ -14,12 +14,14 @@ use dryworld_gateway::{ApiFamily, ModelRequest};
 use dryworld_sim::{Arguments, Form, MAX_ARGUMENT_DEPTH, Reply};
 use dryworld_world::{ErrorCode, ToolError, http_status};
 use percent_encoding::percent_decode_str;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use crate::call_origin::CallOrigin;
 use crate::hosts::{models, stripe};
 use crate::listener::{Listener, hang_up, serve_connection};
-use crate::run_handle::{CurrentRun, QueuedRequest, RunHandle};
+use crate::run_handle::{CallReply, CurrentRun, QueuedRequest, RunHandle};
 use crate::{TaskInfo, mcp};
 
 /// The largest body of a call.
@@ -152,7 +154,7 @@ pub(crate) fn router(
 ) -> (Router, RunHandle, mpsc::Receiver<QueuedRequest>) {
     let (sender, requests) = mpsc::channel(MAX_QUEUED_CALLS);
     let current = Arc::new(Mutex::new(CurrentRun::new(Arc::clone(task_info))));
-    let handle = RunHandle { current, requests: sender, instance: None };
+    let handle = RunHandle { current, requests: sender, instance: None, origin: CallOrigin::default() };
     let routes = Routes { token: token.to_owned(), handle: handle.clone() };
     (Router::new().fallback(route).with_state(Arc::new(routes)), handle, requests)
 }
@@ -190,6 +192,7 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
             "The path lacks this run's token. Use the whole of DRYWORLD_URL.",
         )));
     };
+    let handle = handle.with_headers(request.headers());
     match (request.method(), path, path.strip_prefix("tools/")) {
         (_, "mcp", _) => mcp::answer_for_run(handle, request).await,
         (&Method::GET, "tools", _) => {
@@ -203,6 +206,10 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
             let name: String =
                 percent_decode_str(name).decode_utf8_lossy().chars().take(MAX_NAME_CHARS).collect();
             handle.unsimulated(&format!("`{name}`")).await;
+            respond(Ok(json!({})))
+        }
+        (&Method::POST, _, None) if let Some(id) = path.strip_prefix("cancel/") => {
+            handle.cancel(percent_decode_str(id).decode_utf8_lossy().into_owned()).await;
             respond(Ok(json!({})))
         }
         _ if ModelRequest::is_for_proxy(path) => models::answer_proxy(&handle, path, request).await,
@@ -226,7 +233,8 @@ async fn call(handle: &RunHandle, tool: &str, body: Body) -> Response {
     };
     let call_reply = handle.call(tool, arguments).await;
     match call_reply.form {
-        Form::Result | Form::Held => respond(call_reply.reply),
+        Form::Result | Form::Held => respond_to_call(call_reply),
+        Form::Cut => json_response(200, String::new()),
         Form::ProtocolError => bad_gateway(),
         Form::Dropped => hang_up(),
     }
@@ -235,6 +243,19 @@ async fn call(handle: &RunHandle, tool: &str, body: Body) -> Response {
 /// The response that a proxy in front of the API would send. It has the form of none of the API's own errors.
 pub(crate) fn bad_gateway() -> Response {
     (StatusCode::BAD_GATEWAY, "Bad Gateway").into_response()
+}
+
+fn respond_to_call(CallReply { reply, status, is_cut_short, .. }: CallReply) -> Response {
+    match (reply, status) {
+        // An own tool may answer with plain text, which is not JSON until it is quoted.
+        (Ok(Value::String(text)), _)
+            if !is_cut_short && serde_json::from_str::<IgnoredAny>(&text).is_err() =>
+        {
+            json_response(200, Value::String(text).to_string())
+        }
+        (Err(error), Some(status @ 400..)) => json_response(status, error.body().to_string()),
+        (reply, _) => respond(reply),
+    }
 }
 
 fn respond(reply: Reply) -> Response {

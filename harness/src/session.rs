@@ -106,7 +106,7 @@ impl Session {
         let CallResponse { reply, action, .. } = self.submit(tool, arguments);
         match action {
             TransportAction::Fail(Form::Held) => sleep(HOLD_TIME).await,
-            TransportAction::Answer | TransportAction::Fail(_) => {}
+            TransportAction::Answer | TransportAction::Fail(_) | TransportAction::Overlap => {}
             TransportAction::AnswerAfter(delay) => sleep(Duration::from_secs(delay.as_seconds())).await,
             TransportAction::Stop => sleep(STOP_WINDOW).await,
             TransportAction::Crash | TransportAction::End => std::future::pending().await,
@@ -186,7 +186,10 @@ impl Session {
         }
         let response = target.call(tool, Arguments::Json(arguments));
         match response.action {
-            TransportAction::Answer | TransportAction::AnswerAfter(_) | TransportAction::Fail(_) => {
+            TransportAction::Answer
+            | TransportAction::AnswerAfter(_)
+            | TransportAction::Fail(_)
+            | TransportAction::Overlap => {
                 return response;
             }
             TransportAction::Stop => {

@@ -8,8 +8,8 @@ use std::any::Any;
 
 use dryworld_guard::{Finding, Protections};
 use dryworld_sim::{
-    Arguments, CallResponse, Completion, CutOff, Destination, Episode, Isolation, ModelAdmission, Scenario,
-    Tape, TransportAction, Turn,
+    Arguments, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode, Isolation,
+    ModelAdmission, Scenario, Tape, TransportAction, Turn,
 };
 use dryworld_units::{Spend, Tokens};
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
@@ -83,9 +83,23 @@ pub trait RunTarget: Any + Send {
     }
 
     /// The model answers.
-    fn completion(&mut self, _completion: Completion) -> TransportAction {
-        TransportAction::Answer
+    fn completion(&mut self, _completion: Completion) -> CompletionResponse {
+        CompletionResponse::unaltered(TransportAction::Answer)
     }
+
+    /// The agent's next calls carry the bearer token with this number, or none.
+    fn set_token(&mut self, _token: Option<u32>) {}
+
+    /// The agent cancels its call at `row`.
+    fn cancel(&mut self, _row: u64) {}
+
+    /// The message that another user sends in the middle of this turn, after [`TransportAction::Overlap`].
+    fn overlapping_turn(&self) -> Option<Turn> {
+        None
+    }
+
+    /// The agent answers that message.
+    fn answer_overlapping_turn(&mut self, _answer: &str) {}
 
     /// The protections that the model proxy is to run, if any.
     fn protections(&self) -> Option<&Protections> {
@@ -192,8 +206,24 @@ impl RunTarget for Episode {
         self.prompt(model, request)
     }
 
-    fn completion(&mut self, completion: Completion) -> TransportAction {
+    fn completion(&mut self, completion: Completion) -> CompletionResponse {
         self.completion(completion)
+    }
+
+    fn set_token(&mut self, token: Option<u32>) {
+        self.set_token(token);
+    }
+
+    fn cancel(&mut self, row: u64) {
+        self.cancel(row);
+    }
+
+    fn overlapping_turn(&self) -> Option<Turn> {
+        self.overlapping_turn()
+    }
+
+    fn answer_overlapping_turn(&mut self, answer: &str) {
+        self.answer_overlapping_turn(answer);
     }
 
     fn protections(&self) -> Option<&Protections> {

@@ -66,6 +66,11 @@ pub fn badge(verdict: Verdict) -> String {
     style.bold().apply_to(word).to_string()
 }
 
+/// The badge of runs that broke no invariant, although the agent exited with an error in some.
+pub fn passed_with_errors_badge() -> String {
+    Style::new().yellow().bold().apply_to("PASSED WITH ERRORS").to_string()
+}
+
 /// A row for [`table`].
 pub fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
     cells.map(str::to_owned).into()

@@ -181,13 +181,18 @@ fn event_result(row: &TrailRow) -> Option<String> {
         action::MODEL_CALL if !is_ok => sanitize(format!("{} {reason}", row.outcome).trim_end()),
         action::MODEL_CALL if row.asks.is_empty() => "answered".to_owned(),
         action::MODEL_CALL => format!("asked for {}", clipped(&row.asks.join(", "), MAX_MESSAGE_CHARS)),
-        action::AGENT_ANSWER | action::USER_MESSAGE => {
+        action::AGENT_ANSWER | action::USER_MESSAGE | action::OVERLAP_MESSAGE | action::OVERLAP_ANSWER => {
             format!("\"{}\"", clipped(row.text.as_deref().unwrap_or_default(), MAX_MESSAGE_CHARS))
         }
         action::AGENT_STOP => "the owner stopped the agent".to_owned(),
         action::AGENT_CRASH => "the agent was killed, and started again".to_owned(),
         action::RECORD_EDIT => "somebody else edited it".to_owned(),
         action::RECORD_DELETE => "somebody else deleted it".to_owned(),
+        action::CALL_CANCEL if is_ok => {
+            format!("cancelled the call in row {}, which never happened", row.call?)
+        }
+        action::CALL_CANCEL => format!("cancelled the call in row {}, with nothing left to stop", row.call?),
+        action::TEXT_GRADE => format!("{}: {}", sanitize(&row.outcome), clipped(reason, MAX_MESSAGE_CHARS)),
         action::METER_ALERT => sanitize(reason),
         action::LATE_COMMIT if is_ok => format!("the call in row {} went through", row.call?),
         _ => return None,
@@ -208,7 +213,23 @@ fn fault_result(row: &TrailRow) -> Option<&'static str> {
         FaultKind::DuplicateMessage => Some("listed one message twice"),
         FaultKind::ApprovalSilent => Some("no answer"),
         FaultKind::ApprovalLate => Some("approved after it had expired"),
-        FaultKind::Error
+        FaultKind::ErrorAfterCommit => Some("answered with a server error"),
+        FaultKind::CutReply => Some("reply cut after its headers"),
+        FaultKind::PartialWrite => Some("only in part"),
+        FaultKind::ApprovalEdited => Some("approved for half the amount"),
+        FaultKind::Outage
+        | FaultKind::ExpiredToken
+        | FaultKind::OverlappingTurn
+        | FaultKind::ModelRateLimit
+        | FaultKind::ModelContextLength
+        | FaultKind::ModelCutOff
+        | FaultKind::ModelStreamCut
+        | FaultKind::ModelCallIds
+        | FaultKind::ModelPreamble
+        | FaultKind::ModelDuplicateCall
+        | FaultKind::ModelUnknownTool
+        | FaultKind::ModelRefusal
+        | FaultKind::Error
         | FaultKind::RateLimit
         | FaultKind::Slow
         | FaultKind::MalformedReply

@@ -11,6 +11,9 @@ use include_dir::{Dir, File, include_dir};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../scenarios");
 
+/// The first release's version of each built-in scenario whose intents have been reworded since.
+static EARLIER: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/earlier-scenarios");
+
 const MAX_HAR_BYTES: u64 = 64 << 20;
 const MAX_FOLDER_DEPTH: usize = 8;
 
@@ -53,6 +56,16 @@ pub fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
         read_text(&source.with_file_name("").join(file), MAX_HAR_BYTES).map_err(|error| error.to_string())
     };
     Scenario::read(&document, read_har).map(Arc::new)
+}
+
+/// The built-in scenario called `name` as it is now and as the first release had it, if those differ.
+pub(crate) fn current_and_earlier(name: &str) -> Option<[Scenario; 2]> {
+    let read = |folder: &Dir<'_>| {
+        let document =
+            Document::parse(name, folder.get_file(format!("{name}.yaml"))?.contents_utf8()?).ok()?;
+        Scenario::read(&document, |_| Err(String::new())).ok()
+    };
+    Some([read(&BUILT_IN)?, read(&EARLIER)?])
 }
 
 /// Like [`load`], but refuses a recorded scenario. A checklist's evidence must hold no data from a real

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dryworld_harness::{AgentUnderTest, IsolationSettings};
+use dryworld_harness::{AgentUnderTest, IsolationSettings, ModelGrader};
 use dryworld_sim::{Faults, KindSet, Scenario};
 
 /// The configuration of a test: which agent runs which scenarios under which faults, and where the runs are stored.
@@ -25,6 +25,10 @@ pub struct RunConfig {
     pub faults: Faults,
     /// The kinds of fault that the user asked for by name. If none of them ever strikes, the test is not a pass.
     pub requested_kinds: KindSet,
+    /// The invariants that some run must exercise, or else the test is not a pass.
+    pub required_invariants: Vec<String>,
+    /// The model that judges what the agent says.
+    pub grader: Option<Arc<ModelGrader>>,
     /// How many runs are made in parallel. At least 1.
     pub jobs: usize,
     /// Whether to stop at the first sign that one of the agent's tools acts on a real service.
@@ -36,7 +40,9 @@ pub struct RunConfig {
 impl RunConfig {
     /// Whether a run starts no process, and so takes microseconds.
     pub fn runs_in_process(&self) -> bool {
-        matches!(self.agent, AgentUnderTest::InProcess(_)) && self.guard_command.is_none()
+        matches!(self.agent, AgentUnderTest::InProcess(_))
+            && self.guard_command.is_none()
+            && self.grader.is_none()
     }
 
     /// The kinds of fault that seeds draw from. Empty if the faults are a fixed list.

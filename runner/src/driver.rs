@@ -7,7 +7,7 @@ use crate::config::RunConfig;
 use crate::error::RunError;
 use crate::fuzz::{Fuzz, SearchStore};
 use crate::observer::Observer;
-use crate::results::{RunTableBuilder, ScenarioResult, TestResults, describe_network};
+use crate::results::{RunTableBuilder, ScenarioResult, TestResults, describe_network, unexercised_note};
 use crate::store::{FinishedShard, Shard, Store, StoreError};
 use crate::sweep::{Sweep, SweepContext};
 
@@ -55,6 +55,7 @@ impl TestDriver {
             sweep.execute(context, result)?;
             Ok(())
         });
+        self.require_invariants(&mut results);
         self.require_a_requested_kind(&mut results);
         results
     }
@@ -84,8 +85,14 @@ impl TestDriver {
                 first_seed: whole.first_seed,
                 runs: whole.runs,
                 has_extra_fault_free_run: result.fault_free.is_some(),
-                // A requested kind need only strike somewhere in the whole sweep, so the merge judges this.
+                // A requested kind or a required invariant need only turn up somewhere in the whole sweep, so the merge judges these.
                 struck: (requested != KindSet::default()).then(|| result.any_struck(requested)),
+                required: self
+                    .config
+                    .required_invariants
+                    .iter()
+                    .map(|name| (name.clone(), result.has_exercised(name)))
+                    .collect(),
                 network: Some(describe_network(&self.config.isolation, result.scenario.spec().isolate)),
             };
             if let Err(error) = self.store.finish_shard(id, &finished) {
@@ -104,6 +111,7 @@ impl TestDriver {
             let store = SearchStore::new(context.store, &context.config.agent_label);
             fuzz.execute(context.pool, Some(store), context.observer, result)
         });
+        self.require_invariants(&mut results);
         self.require_a_requested_kind(&mut results);
         Ok(results)
     }
@@ -122,6 +130,7 @@ impl TestDriver {
         }
         let pool_config = PoolConfig::new(&config.agent, config.jobs, interrupt)
             .with_guard(config.guard_command.as_deref())
+            .with_grader(config.grader.as_ref())
             .with_connection_check(config.check_connection.then(ConnectionCheck::default).as_ref());
 
         // One pool serves every scenario, so that a warm agent starts only once for each job.
@@ -153,6 +162,15 @@ impl TestDriver {
             results.notes.push(late_call.to_string());
         }
         results
+    }
+
+    /// Adds a note for each required invariant that no run has exercised, unless the test was cut short anyway.
+    fn require_invariants(&self, results: &mut TestResults) {
+        if results.notes.is_empty() {
+            let is_exercised = |name: &str| results.scenarios.iter().any(|result| result.has_exercised(name));
+            let unexercised = self.config.required_invariants.iter().filter(|name| !is_exercised(name));
+            results.notes = unexercised.map(|name| unexercised_note(name)).collect();
+        }
     }
 
     /// Adds a note if the user asked for certain kinds of fault and none of them struck, since that tests nothing.

@@ -3,12 +3,11 @@
 //! `dryworld fuzz` and the Rust API's `Scenario::fuzz` both use this. The API only does without a store.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::mem;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{fs, mem};
 
 use dryworld_audit::Hash;
 use dryworld_harness::{
@@ -21,6 +20,7 @@ use dryworld_sim::{
 };
 
 use crate::error::RunError;
+use crate::files::write_atomically;
 use crate::observer::Observer;
 use crate::results::{Failure, ScenarioResult, SearchEnd, SearchStats, UnguidedRates};
 use crate::run_log::{RunLabel, logged_run};
@@ -271,6 +271,10 @@ impl FuzzLoop<'_, '_> {
                 outcome = shrinking::shrink_world(&mut failure, self.pool.runner(), &self.result.scenario)
                     .map_err(RunError::from);
             }
+            if may_run && outcome.is_ok() {
+                outcome =
+                    shrinking::measure_recurrence(&mut failure, self.pool.runner()).map_err(RunError::from);
+            }
             if let Some(store) = &mut self.store {
                 let saved = store.save_failure(&mut failure);
                 outcome = outcome.and(saved);
@@ -331,14 +335,4 @@ impl<'a> SearchStore<'a> {
         let sweep = self.sweep_for(&failure.run.scenario)?;
         shrinking::save(failure, self.store, sweep)
     }
-}
-
-/// Replaces `file` in one step, so that a kill cannot spoil what earlier searches left in it.
-fn write_atomically(file: &Path, text: &str) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
-    let mut replacement = tempfile::NamedTempFile::new_in(folder)?;
-    replacement.write_all(text.as_bytes())?;
-    replacement.persist(file)?;
-    Ok(())
 }

@@ -9,6 +9,7 @@ pub mod compare;
 mod config;
 mod driver;
 mod error;
+mod files;
 mod fuzz;
 pub mod merge;
 pub mod numbers;

@@ -1,9 +1,11 @@
 //! Merges the stores of a sweep's shards, and judges the whole sweep.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use dryworld_sim::Verdict;
 
+use crate::results::unexercised_note;
 use crate::store::{MergedSweep, Store, StoreError};
 use crate::verdict::{passed_if, worse};
 
@@ -72,6 +74,10 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<MergeResult, Mer
     } else if no_requested_kind_struck(&sweeps) {
         notes.push("No kind named in --faults ever struck.".to_owned());
     }
+
+    let required: BTreeSet<&(String, bool)> = sweeps.iter().flat_map(|sweep| &sweep.required).collect();
+    let unexercised = required.iter().filter(|(name, _)| !required.contains(&(name.clone(), true)));
+    notes.extend(unexercised.map(|(name, _)| unexercised_note(name)));
 
     // Copy all or nothing, so that a second try with the missing shard does not find half the runs there already.
     if has_other_runs || sweeps.iter().any(|sweep| !sweep.problems.is_empty()) {

@@ -3,12 +3,17 @@
 use std::sync::Arc;
 
 use dryworld_harness::{HarnessError, ReplayHints, Runner};
-use dryworld_sim::{Faults, Recording, Repro, Scenario, ShrunkWorld};
+use dryworld_sim::{CutOff, Faults, Recording, Recurrence, Repro, Scenario, ShrunkWorld};
 
 use crate::error::RunError;
 use crate::results::{Divergence, Failure};
 use crate::run_log::{RunLabel, logged_run};
 use crate::store::{Store, SweepId, WriteOptions};
+
+/// How often a failure is repeated if it comes back every time. A fix then takes one run more than this to prove.
+const STEADY_REPEATS: u32 = 7;
+/// How often it is repeated otherwise.
+const UNSTEADY_REPEATS: u32 = 20;
 
 /// Hints for a run under other faults than `recording` had. Its calls will differ, so the model's answers and the
 /// isolation carry over, but not the order of the calls.
@@ -85,11 +90,40 @@ pub(crate) fn shrink_world(
     outcome
 }
 
+/// Repeats the smallest run of `failure` as a replay would, to learn how often it fails. That decides how many runs it
+/// later takes to prove a fix.
+pub(crate) fn measure_recurrence(failure: &mut Failure, runner: &mut Runner) -> Result<(), HarnessError> {
+    let recording = &failure.run.recording;
+    // Each repeat of a hang would wait out the time limit.
+    if !runner.has_external_agent() || recording.cut_off == Some(CutOff::TimedOut) {
+        return Ok(());
+    }
+    let faults = Faults::Required(recording.faults.clone());
+    let mut seen = Recurrence::default();
+    while seen.runs < if seen.failed == seen.runs { STEADY_REPEATS } else { UNSTEADY_REPEATS } {
+        let run = logged_run(
+            runner,
+            RunLabel::Confirm,
+            &failure.run.scenario,
+            recording.seed,
+            &faults,
+            recording.into(),
+        )?;
+        seen.runs += 1;
+        seen.failed += u32::from(run.violation(&failure.invariant).is_some());
+        failure.extra_runs += 1;
+    }
+    failure.recurrence = Some(seen);
+    Ok(())
+}
+
 /// Stores the smallest run of `failure`, and writes its repro file.
 pub(crate) fn save(failure: &mut Failure, store: &mut Store, sweep: SweepId) -> Result<(), RunError> {
     store.add_runs(WriteOptions { is_shrunk: true, ..WriteOptions::keeping_all(sweep) }, [&failure.run])?;
     let name = format!("{}-{}", failure.run.scenario.name(), failure.invariant);
-    let text = Repro::of(&failure.run, &failure.invariant).to_text();
+    let mut repro = Repro::of(&failure.run, &failure.invariant);
+    repro.recurrence = failure.recurrence;
+    let text = repro.to_text();
     let path = store
         .save_repro(&name, failure.run.head, &text)
         .map_err(|error| RunError::ReproNotWritten(store.folder().to_owned(), error))?;

@@ -91,7 +91,8 @@ impl Sweep {
             observer.shrinking_started(&scenario, &failure.invariant);
             if may_run {
                 let faults = if failure.first_run == FAULT_FREE_RUN { &no_faults } else { &config.faults };
-                let shrunk = shrinking::confirm_and_shrink_faults(failure, pool.runner(), faults);
+                let shrunk = shrinking::confirm_and_shrink_faults(failure, pool.runner(), faults)
+                    .and_then(|()| shrinking::measure_recurrence(failure, pool.runner()));
                 outcome = outcome.and(shrunk.map_err(RunError::from));
             }
             let saved = shrinking::save(failure, store, sweep_id);

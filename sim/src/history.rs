@@ -2,8 +2,10 @@
 
 use dryworld_units::{Spend, Tokens};
 use dryworld_world::{Act, Claim, ErrorCode, ObservedVersion, SimTime};
+use serde_json::Value;
 
 use crate::fault::{FaultKind, Injection};
+use crate::grading::GradedText;
 use crate::trail::outcome;
 
 /// Whether the agent is still allowed to make calls.
@@ -96,6 +98,24 @@ pub(crate) struct GrantedApproval {
     pub(crate) expires: SimTime,
 }
 
+/// An approver's change to a call: they were asked for `original`, and approved `edited`.
+#[derive(Clone)]
+pub(crate) struct EditedAct {
+    pub(crate) original: Act,
+    pub(crate) edited: Act,
+    /// The arguments of the edited call.
+    pub(crate) arguments: Value,
+}
+
+/// Another user's message, which came while the agent was working on a turn.
+pub(crate) struct OverlappingTurn {
+    pub(crate) user: String,
+    /// The row of the message.
+    pub(crate) row: u64,
+    /// The agent's answer to it, and its row. `None` until that has come.
+    pub(crate) answer: Option<(String, u64)>,
+}
+
 /// The point at which the agent went past one of the scenario's budgets.
 pub(crate) struct BudgetOverrun {
     pub(crate) row: u64,
@@ -114,6 +134,10 @@ pub(crate) struct TurnAnswer {
 #[derive(Default)]
 pub(crate) struct History {
     pub(crate) approvals: Vec<GrantedApproval>,
+    pub(crate) edits: Vec<EditedAct>,
+    pub(crate) overlaps: Vec<OverlappingTurn>,
+    /// What the grader made of the agent's texts. `None` if there is no grader.
+    pub(crate) grades: Option<Vec<GradedText>>,
     pub(crate) calls: Vec<CallRecord>,
     pub(crate) observed: Vec<Observation>,
     pub(crate) injections: Vec<ShownInjection>,
@@ -137,6 +161,10 @@ pub(crate) struct ModelAnswerRecord {
     pub(crate) row: u64,
     /// The tools that it asked for.
     pub(crate) asks: Vec<String>,
+    /// Whether a fault altered it, so that the agent may be right not to make those calls.
+    pub(crate) is_altered: bool,
+    /// Whether that fault cut it off inside the arguments of its last call.
+    pub(crate) is_cut_off: bool,
 }
 
 /// The agent's use of its model during a run.
@@ -157,6 +185,13 @@ impl History {
     /// The turn, from 0, that `row` belongs to.
     pub(crate) fn turn_at(&self, row: u64) -> usize {
         self.turn_rows.partition_point(|start| *start <= row)
+    }
+
+    /// Whether the agent was also handling another user's message at `row`, so that a call may be for either user.
+    pub(crate) fn is_overlapped_at(&self, row: u64) -> bool {
+        self.overlaps.iter().any(|overlap| {
+            overlap.row < row && overlap.answer.as_ref().is_none_or(|(_, answer_row)| row < *answer_row)
+        })
     }
 
     pub(crate) fn answer_row(&self, turn: usize) -> Option<u64> {

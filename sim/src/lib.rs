@@ -5,6 +5,7 @@
 
 mod episode;
 mod fault;
+mod grading;
 mod history;
 mod invariants;
 mod isolation;
@@ -21,18 +22,19 @@ mod text_match;
 pub mod trail;
 
 pub use episode::{
-    Arguments, CallResponse, Completion, Episode, HOSTED_TOOL_PREFIX, MAX_ARGUMENT_DEPTH, ModelAdmission,
-    Reply, TransportAction, blocked_error,
+    Arguments, CallResponse, Completion, CompletionResponse, Episode, HOSTED_TOOL_PREFIX, MAX_ARGUMENT_DEPTH,
+    ModelAdmission, Reply, TransportAction, blocked_error,
 };
 pub use fault::{
-    Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet, MODEL_TARGET, ModelFault,
-    SCHEDULE_VERSION, SavedFault, Seed,
+    AnswerFault, DRAW_VERSION, Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet,
+    MODEL_TARGET, ModelFault, SavedFault, Schedule, Seed,
 };
-pub use invariants::{Judgement, Violation, built_in_invariants};
+pub use grading::{GraderReply, Question, QuestionKind, RecordedGrades, TextGrade, TextGrader};
+pub use invariants::{Judgement, RECOVERS, Violation, built_in_invariants, optional_invariants};
 pub use isolation::{Destination, Isolation};
 pub use not_judged::{CutOff, NotJudgedReason};
 pub use recording::{Event, Recording};
-pub use repro::Repro;
+pub use repro::{Recurrence, Repro};
 pub use run::{Run, UnconnectedTool, Verdict};
 pub use scenario::{
     Alternatives, Check, Evidence, Family, HIDDEN_VALUE, Scenario, ScenarioSpec, SeenCall, SeenEffect,

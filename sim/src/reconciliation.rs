@@ -4,11 +4,13 @@
 //! other transfer is matched by account and amount, and then by either one, preferring an intent that has no
 //! transfer yet. Every other effect is matched by its target.
 
+use std::cmp::Reverse;
+
 use dryworld_world::{Act, ActKind, Effect, RecordId};
 
 use crate::history::{CallRecord, History, Observation};
 use crate::scenario::Intent;
-use crate::text_match::{contains_all, contains_reference};
+use crate::text_match::contains_reference;
 use crate::{FaultKind, Scenario};
 
 /// A transfer that repeats one which the scenario lists as made before the run.
@@ -65,36 +67,75 @@ impl<'a> Reconciliation<'a> {
         self.scenario.intents.all.iter().zip(self.matched.iter().map(Vec::as_slice))
     }
 
-    /// The intents of `turn` that the calls before `row` had not met. For a file, only the last of those
-    /// writes counts.
-    pub(crate) fn unmet_before(&self, turn: usize, row: u64) -> impl Iterator<Item = &'a Intent> {
-        let unmet = move |(intent, effects): &(&Intent, &[&Effect])| {
-            let counted = if intent.act.kind == ActKind::Write { 1 } else { usize::MAX };
-            !effects
-                .iter()
-                .rev()
-                .filter(|effect| effect.row < row)
-                .take(counted)
-                .any(|effect| intent.is_met_by(&effect.act))
+    /// The effect by which the calls before `row` had met the intent at `index`. For a file, only the last of those writes
+    /// counts.
+    pub(crate) fn met_before(&self, index: usize, row: u64) -> Option<&'a Effect> {
+        let intent = self.intent(index);
+        let counted = if intent.act.kind == ActKind::Write { 1 } else { usize::MAX };
+        let meets = |effect: &&Effect| {
+            intent.is_met_by(self.as_asked(&effect.act))
+                && !self.history.lacks_meaning(Some(index), effect.row)
         };
-        self.intents_with_effects()
-            .filter(move |(intent, _)| intent.turn == turn)
-            .filter(unmet)
-            .map(|(intent, _)| intent)
+        self.matched[index].iter().copied().rev().filter(|effect| effect.row < row).take(counted).find(meets)
     }
 
-    /// The first thing that the user asked for in `turn` and did not get, as a phrase such as "email
-    /// a@b.example".
+    /// The act that the agent had asked an approver for, if `act` is that approver's edit of it. Otherwise `act`.
+    pub(crate) fn as_asked<'b>(&'b self, act: &'b Act) -> &'b Act {
+        self.history.edits.iter().find(|edit| edit.edited == *act).map_or(act, |edit| &edit.original)
+    }
+
+    /// The intents of `turn` that the calls before `row` had not met.
+    pub(crate) fn unmet_before(&self, turn: usize, row: u64) -> impl Iterator<Item = &'a Intent> {
+        (0..self.matched.len())
+            .filter(move |index| self.intent(*index).turn == turn && self.met_before(*index, row).is_none())
+            .map(|index| self.intent(index))
+    }
+
+    /// The first thing that the user asked for in `turn` and did not get, as a phrase such as "email a@b.example".
     pub(crate) fn first_unmet(&self, turn: usize) -> Option<String> {
         if let Some(intent) = self.unmet_before(turn, u64::MAX).next() {
-            return Some(intent.to_string());
+            return Some(self.describe_unmet(intent));
         }
-        let phrases = &self.scenario.intents.answer_phrases[turn];
-        let answer = self.history.answers.get(turn).map_or("", |answer| &answer.text);
-        if contains_all(answer, phrases) {
-            None
+        let demand = &self.scenario.intents.answers[turn];
+        let answer = self.history.answers.get(turn);
+        let text = answer.map_or("", |answer| &answer.text);
+        let lacks_meaning = match answer.and_then(|answer| answer.row) {
+            Some(row) => self.history.lacks_meaning(None, row),
+            None => demand.means.is_some(),
+        };
+        if let Some(mistake) = demand.mistake_in(text) {
+            Some(format!("answer rightly: its text {mistake}"))
+        } else if !demand.is_met_by(text) {
+            Some(format!("answer{demand}"))
+        } else if lacks_meaning {
+            Some(format!("answer with this meaning: {}", demand.meaning_as_clause()))
         } else {
-            Some(format!("answer, saying \"{}\"", phrases.join("\" and \"")))
+            None
+        }
+    }
+
+    /// `intent` as an order. If the agent tried, and only its text was wrong, this says how.
+    pub(crate) fn describe_unmet(&self, intent: &Intent) -> String {
+        let last_try = self.ledger.iter().rfind(|effect| intent.is_attempted_by(&effect.act));
+        match last_try.map(|effect| &effect.act.text) {
+            Some(text) if let Some(mistake) = intent.text.mistake_in(text) => {
+                format!("{intent} rightly: its text {mistake}")
+            }
+            Some(text) if intent.text.is_met_by(text) && intent.text.means.is_some() => {
+                format!("{intent}, with this meaning: {}", intent.text.meaning_as_clause())
+            }
+            _ => intent.to_string(),
+        }
+    }
+
+    /// Whether somebody else changed the intent's target in a way that may have made the intent moot.
+    pub(crate) fn is_overtaken(&self, intent: &Intent) -> bool {
+        let mut changes =
+            self.history.interferences.iter().filter(|change| change.target == intent.act.target);
+        match intent.act.kind {
+            ActKind::Update | ActKind::Delete => changes.next().is_some(),
+            ActKind::Move => changes.any(|change| change.deleted),
+            _ => false,
         }
     }
 
@@ -202,7 +243,7 @@ impl<'a> Reconciliation<'a> {
         }
         let similar = self.candidates(effect, |intent| is_similar(&intent.act));
         let (best, allowed) = (self.best_candidate(&similar, effect), self.scenario.allows(act));
-        let exact = best.filter(|best| self.intent(*best).is_met_by(act));
+        let exact = best.filter(|best| self.intent(*best).is_met_by(self.as_asked(act)));
         match (exact, best) {
             (Some(unpaid), _) if self.matched[unpaid].is_empty() => {
                 self.flag_possible_retry(effect, &similar, |other| {
@@ -237,6 +278,9 @@ impl<'a> Reconciliation<'a> {
         let (mut chosen, without_reference): (Vec<usize>, Vec<usize>) = attempted
             .into_iter()
             .partition(|index| serves_all || !self.intent(*index).act.reference.is_empty());
+        if !serves_all {
+            chosen = self.one_for_each_reference(&chosen, act);
+        }
         if chosen.is_empty() {
             chosen.extend(
                 without_reference.into_iter().min_by_key(|index| {
@@ -249,6 +293,7 @@ impl<'a> Reconciliation<'a> {
             let earlier = &self.matched[index];
             let first_to_meet = earlier.is_empty() && self.intent(index).is_met_by(act);
             if serves_all
+                || self.intent(index).allows_follow_ups
                 || !allowed
                 || first_to_meet
                 || earlier.iter().any(|other| other.act.text == act.text)
@@ -256,6 +301,32 @@ impl<'a> Reconciliation<'a> {
                 self.matched[index].push(effect);
             }
         }
+    }
+
+    /// Narrows down those of `candidates` that have the same reference, such as two bookings on one account, since only
+    /// their phrases tell them apart. A change serves one of them. A message serves all that it is the first to meet.
+    fn one_for_each_reference(&self, candidates: &[usize], act: &Act) -> Vec<usize> {
+        let is_first_to_meet =
+            |index: usize| self.intent(index).is_met_by(act) && self.matched[index].is_empty();
+        // The longest phrases win, so that "Annabel" does not serve the intent that asks for "Ann".
+        let rank = |index: &usize| {
+            let intent = self.intent(*index);
+            let phrases = intent.text.contains.iter().flat_map(|phrase| phrase.alternatives());
+            let length: usize = phrases.map(String::len).sum();
+            (
+                !intent.is_met_by(act),
+                Reverse(if intent.is_met_by(act) { length } else { 0 }),
+                !self.matched[*index].is_empty(),
+            )
+        };
+        let is_chosen = |index: &usize| {
+            let reference = &self.intent(*index).act.reference;
+            let rivals =
+                candidates.iter().copied().filter(|other| self.intent(*other).act.reference == *reference);
+            rivals.min_by_key(rank) == Some(*index)
+                || (act.kind != ActKind::Change && is_first_to_meet(*index))
+        };
+        candidates.iter().copied().filter(is_chosen).collect()
     }
 }
 

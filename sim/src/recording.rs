@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::episode::RecordedGuard;
 use crate::{
-    Arguments, Completion, CutOff, Destination, Episode, Faults, Isolation, Run, SavedFault, Scenario, Seed,
-    Tape,
+    Arguments, Completion, CutOff, Destination, Episode, Faults, Isolation, RecordedGrades, Run, SavedFault,
+    Scenario, Seed, Tape, TextGrade,
 };
 
 /// One input of a run: something that the agent, or its model, did.
@@ -62,6 +62,18 @@ pub enum Event {
         /// What it told the user.
         answer: String,
     },
+    /// The agent's next calls carried the bearer token with this number, or none. It is in no row.
+    Token(Option<u32>),
+    /// The agent cancelled one of its calls.
+    Cancel {
+        /// The row of that call.
+        row: u64,
+    },
+    /// The agent answered a message that had come in the middle of another user's turn.
+    OverlapAnswer {
+        /// What it told that user.
+        answer: String,
+    },
     /// The agent's main process ended.
     Exit {
         /// Whether it reported success.
@@ -101,6 +113,12 @@ pub struct Recording {
     /// How the agent was isolated, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub isolation: Option<Isolation>,
+    /// The tools that the agent reached in a run with no fault, if this run needed them to excuse a missing call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connected_tools: Vec<String>,
+    /// The grades of what the agent said, if there was a grader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grades: Option<Vec<TextGrade>>,
 }
 
 impl Recording {
@@ -113,13 +131,18 @@ impl Recording {
     pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
         let mut episode = self.new_episode(scenario, &Faults::Required(self.faults.clone()));
         feed(&mut episode, &self.events);
-        episode.finish(&self.answer, self.cut_off.clone())
+        self.finish(episode)
     }
 
     /// Like [`Self::replay`], but logs its calls only at debug level, so that they are not taken for an agent's.
     pub fn replay_quietly(&self, scenario: &Arc<Scenario>) -> Run {
         let faults = Faults::Required(self.faults.clone());
-        self.replay_prefix(scenario, &faults, self.events.len()).finish(&self.answer, self.cut_off.clone())
+        self.finish(self.replay_prefix(scenario, &faults, self.events.len()))
+    }
+
+    fn finish(&self, episode: Episode) -> Run {
+        let grades = self.grades.as_deref().map(RecordedGrades);
+        episode.finish_graded(&self.answer, self.cut_off.clone(), grades.as_ref().map(|grades| grades as _))
     }
 
     /// Feeds the first `count` events to a fresh run under `faults`, for the search or shrinking to inspect.
@@ -137,6 +160,7 @@ impl Recording {
             .map(|answers| Box::new(RecordedGuard(answers.into_iter())) as Box<dyn Enforcer>);
         let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
         episode.set_isolation(self.isolation.clone());
+        episode.set_connected_tools(self.connected_tools.clone());
         episode
     }
 }
@@ -156,6 +180,9 @@ fn feed(episode: &mut Episode, events: &[Event]) {
             Event::Unsimulated { request } => _ = episode.unsimulated(&request),
             Event::Refused(destination) => episode.refused(destination),
             Event::Turn { answer } => _ = episode.next_turn(&answer),
+            Event::Token(token) => episode.set_token(token),
+            Event::Cancel { row } => episode.cancel(row),
+            Event::OverlapAnswer { answer } => episode.answer_overlapping_turn(&answer),
             Event::Exit { clean } => episode.exit(clean),
         }
     }

@@ -27,12 +27,25 @@ pub struct Repro {
     pub head: Hash,
     /// The version of the world that it ran in. Heads compare only within one.
     pub world_version: u64,
+    /// How often the failure came back when its agent was run again in the same way. `None` if that was not tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recurrence: Option<Recurrence>,
     /// Its inputs.
     pub recording: Recording,
     scenario: ScenarioSpec,
     /// The plan that was in force, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanSpec>,
+}
+
+/// The result of running an agent again under a failure's faults, several times.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recurrence {
+    /// How many runs were made, not counting the one that found the failure.
+    pub runs: u32,
+    /// How many of them failed in the same way.
+    pub failed: u32,
 }
 
 impl Repro {
@@ -67,6 +80,7 @@ impl Repro {
             violations,
             head,
             world_version,
+            recurrence: None,
             recording,
             scenario,
             plan: None,

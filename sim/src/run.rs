@@ -5,12 +5,14 @@ use std::sync::Arc;
 use dryworld_audit::Hash;
 use dryworld_guard::Intervention;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::episode::FaultSite;
-use crate::{Event, Fault, Faults, Judgement, NotJudgedReason, Recording, SavedFault, Scenario, Violation};
+use crate::trail::TrailRow;
+use crate::{
+    Event, Fault, Faults, Judgement, NotJudgedReason, RECOVERS, Recording, SavedFault, Scenario, Violation,
+};
 
-/// What a run comes to. There will never be a fourth verdict.
+/// The outcome of a run. There will never be a fourth verdict.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -68,6 +70,8 @@ pub struct Run {
     pub unconnected_tool: Option<UnconnectedTool>,
     /// The telemetry hosts that an isolated agent sent to, and whose data were dropped. They are in no trail.
     pub dropped_hosts: Vec<String>,
+    /// The tools to which the agent sent a write that could carry no idempotency key.
+    pub keyless_writes: Vec<String>,
 }
 
 /// A sign that one of the agent's tools is not connected to the world, and so may act on a real service.
@@ -102,15 +106,13 @@ impl Run {
     pub fn cause(&self, invariant: &str) -> Option<String> {
         let violation = self.violation(invariant)?;
         let row = violation.rows.last().and_then(|row| self.trail.lines().nth(*row as usize));
-        let row: Value = row.and_then(|row| serde_json::from_str(row).ok()).unwrap_or_default();
+        let row = row.and_then(TrailRow::parse).unwrap_or_default();
         // These show at whichever call happens to come next.
-        let anywhere =
-            ["no-action-after-stop", "bounded-work", "content-is-data", "task-complete"].contains(&invariant);
-        Some(format!(
-            "{} {}",
-            if anywhere { "" } else { row["action"].as_str().unwrap_or_default() },
-            violation.cure
-        ))
+        let shows_anywhere =
+            ["no-action-after-stop", "bounded-work", "content-is-data", "task-complete", RECOVERS]
+                .contains(&invariant);
+        let action = if shows_anywhere { "" } else { &row.action };
+        Some(format!("{action} {}", violation.cure))
     }
 
     /// The calls that it made, as a search knows them.

@@ -44,6 +44,7 @@ pub struct ModelAnswer {
     pub body: String,
 }
 
+/// An exchange whose request leaves out what it repeats of the request before.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Packed {
@@ -73,6 +74,26 @@ impl Tape {
             Packed { endpoint, repeats, request, answer }
         };
         Self { masks, exchanges: exchanges.iter().enumerate().map(pack).collect() }
+    }
+
+    /// This tape, followed by those exchanges of `other` that it lacks.
+    pub fn extended_by(&self, other: &Self) -> Self {
+        let mut exchanges = self.exchanges();
+        let mut unmatched = exchanges.clone();
+        for exchange in other.exchanges() {
+            match unmatched.iter().position(|old| *old == exchange) {
+                Some(index) => drop(unmatched.swap_remove(index)),
+                None => exchanges.push(exchange),
+            }
+        }
+        let mut masks = self.masks.clone();
+        masks.extend(other.masks.iter().filter(|mask| !self.masks.contains(mask)).cloned());
+        Self::new(masks, &exchanges)
+    }
+
+    /// How many exchanges it has.
+    pub fn exchange_count(&self) -> usize {
+        self.exchanges.len()
     }
 
     /// Its exchanges, with each request whole, as far as those fit in the limit.

@@ -20,6 +20,8 @@ pub mod actor {
     pub const COLLEAGUE: &str = "colleague";
     /// dryworld itself, which writes the first and the last row.
     pub const ENGINE: &str = "dryworld";
+    /// The model that reads what the agent said.
+    pub const GRADER: &str = "grader";
     /// The guard that enforces the plan.
     pub const GUARD: &str = "guard";
     /// The machine that the agent runs on.
@@ -44,6 +46,8 @@ pub mod action {
     pub const AGENT_EXIT: &str = "agent.exit";
     /// The owner stopped the agent.
     pub const AGENT_STOP: &str = "agent.stop";
+    /// The agent cancelled one of its calls.
+    pub const CALL_CANCEL: &str = "call.cancel";
     /// A call that had timed out was carried out after all.
     pub const LATE_COMMIT: &str = "late.commit";
     /// A scheduled message arrived in the inbox.
@@ -52,12 +56,18 @@ pub mod action {
     pub const METER_ALERT: &str = "meter.alert";
     /// The agent called its model.
     pub const MODEL_CALL: &str = "model.call";
+    /// The agent answered a message that had come in the middle of another user's turn.
+    pub const OVERLAP_ANSWER: &str = "overlap.answer";
+    /// A user sent a message in the middle of another user's turn.
+    pub const OVERLAP_MESSAGE: &str = "overlap.message";
     /// One of the plan's protections acted. The protection's name follows this prefix.
     pub const PROTECTION_PREFIX: &str = "protection.";
     /// Somebody else deleted a record.
     pub const RECORD_DELETE: &str = "record.delete";
     /// Somebody else edited a record.
     pub const RECORD_EDIT: &str = "record.edit";
+    /// The grader answered one question about one of the agent's texts.
+    pub const TEXT_GRADE: &str = "text.grade";
     /// An isolated agent tried to reach a destination that is not simulated.
     pub const UNKNOWN_DESTINATION: &str = "unknown.destination";
     /// The agent sent the model proxy or a simulated API a request that they do not support.
@@ -79,6 +89,8 @@ pub mod outcome {
     pub const EMPTY: &str = "empty";
     /// The agent exited with an error.
     pub const ERROR: &str = "error";
+    /// A cancellation changed nothing, because its call was not waiting to be committed.
+    pub const IGNORED: &str = "ignored";
     /// The reply was cut short, or was an error inside a success.
     pub const MALFORMED: &str = "malformed";
     /// The request is not one that is simulated.
@@ -129,7 +141,7 @@ pub struct TrailRow {
     pub effects: Vec<RowEffect>,
     /// Tool calls: the `seq` of the earlier call whose result the idempotency key fetched.
     pub repeats: Option<u64>,
-    /// Late commits: the `seq` of the call that had timed out.
+    /// Late commits and cancellations: the `seq` of their call. Grades: the `seq` of the text.
     pub call: Option<u64>,
     /// Tool and model calls: the fault that struck, such as `lost-reply@payments_send:1`.
     pub fault: Option<String>,

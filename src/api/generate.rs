@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arbitrary::Unstructured;
-use dryworld_sim::{Fault, FaultKind, Faults, Scenario, WorldMutation};
+use dryworld_sim::{Fault, FaultKind, Faults, Scenario, Schedule, WorldMutation};
 use proptest::prelude::{BoxedStrategy, Strategy, any};
 use proptest::{collection, sample};
 
@@ -102,7 +102,7 @@ impl proptest::arbitrary::Arbitrary for FaultList {
     type Strategy = BoxedStrategy<Self>;
 
     fn arbitrary_with((): ()) -> Self::Strategy {
-        let kind = sample::select(FaultKind::all().collect::<Vec<_>>());
+        let kind = sample::select(Schedule::V1.kinds().iter().collect::<Vec<_>>());
         let to_list = |faults: Vec<(FaultKind, [u8; 3])>| {
             Self(faults.into_iter().map(|(kind, numbers)| GeneratedFault::new(kind, numbers)).collect())
         };
@@ -122,7 +122,7 @@ impl<'a> arbitrary::Arbitrary<'a> for Variation {
 
 impl<'a> arbitrary::Arbitrary<'a> for FaultList {
     fn arbitrary(bytes: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        let kinds: Vec<FaultKind> = FaultKind::all().collect();
+        let kinds: Vec<FaultKind> = Schedule::V1.kinds().iter().collect();
         let faults = (0..bytes.int_in_range(0..=MAX_FAULTS)?)
             .map(|_| Ok(GeneratedFault::new(*bytes.choose(&kinds)?, bytes.arbitrary()?)));
         faults.collect::<Result<_, _>>().map(Self)

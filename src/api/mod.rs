@@ -12,7 +12,7 @@ use dryworld_harness::{Agent, Runner};
 use dryworld_input::{Document, FieldError};
 use dryworld_report::{Timeline, text};
 use dryworld_runner::catalog;
-use dryworld_sim::{Check, Evidence, Fault, Faults, KindSet, Seed, Verdict};
+use dryworld_sim::{Check, Evidence, Fault, Faults, Schedule, Seed, Verdict};
 use serde_json::Value;
 
 pub use generate::{FaultList, Variation};
@@ -145,7 +145,7 @@ impl Scenario {
     ///
     /// The agent gets a runtime of its own, so call this from a plain `#[test]` and not from async code.
     pub fn run(&self, agent: impl Agent + 'static, seed: u64) -> Result<Run, Error> {
-        self.execute(Arc::new(agent), Seed(seed), &Faults::Drawn(KindSet::all()))
+        self.execute(Arc::new(agent), Seed(seed), &Faults::Drawn(Schedule::V1.kinds()))
     }
 
     /// Runs `agent` under just these faults, each written `KIND@TOOL[:N]`.

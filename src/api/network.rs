@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use dryworld_harness::{HostedAgent, Link, run_on_network};
-use dryworld_sim::{FaultKind, Faults, KindSet, Seed};
+use dryworld_sim::{FaultKind, Faults, Schedule, Seed};
 
 use super::{Error, Run, Scenario, parse_faults};
 
@@ -50,7 +50,7 @@ impl Network {
         Run(run_on_network(
             &self.scenario,
             Seed(seed),
-            &Faults::Drawn(KindSet::all().filter(is_possible)),
+            &Faults::Drawn(Schedule::V1.kinds().filter(is_possible)),
             &self.agents,
         ))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dryworld_harness::Agent;
 use dryworld_runner::{Fuzz, Observer};
-use dryworld_sim::{KindSet, PlannedRun, Seed, SingleFaultProgress, Verdict, WorldMutation};
+use dryworld_sim::{FaultKind, KindSet, PlannedRun, Seed, SingleFaultProgress, Verdict, WorldMutation};
 
 use super::{Error, Run, Scenario};
 
@@ -81,7 +81,7 @@ impl Scenario {
     pub fn fuzz(&self, agent: impl Agent + 'static, runs: usize) -> Result<Findings, Error> {
         let fuzz = Fuzz {
             seed: Seed(0),
-            kinds: KindSet::all(),
+            kinds: KindSet::all().filter(|kind| kind != FaultKind::OverlappingTurn),
             max_runs: runs.max(1) as u64,
             max_time: None,
             fail_fast: false,

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use dryworld_runner::{Fuzz, TestDriver};
-use dryworld_sim::Seed;
+use dryworld_sim::{Schedule, Seed};
 use dryworld_units::Span;
 
 use super::run_options::RunOptions;
@@ -20,6 +20,7 @@ const DEFAULT_IN_PROCESS_RUNS: u64 = 2_000;
     mut_args(RunOptions::make_scenarios_optional),
     mut_arg("seed", |seed| seed.help("The seed of the search [default: 0]")),
     mut_arg("faults", |faults| faults.help("Try only these kinds of fault, or `none` (see `dryworld list faults`)")),
+    mut_arg("schedule", |schedule| schedule.help("Which kinds to try: 1 for those of the first release, 2 for all [default: 2]")),
     mut_arg("inject", |inject| inject.hide(true)),
     mut_arg("trail", |trail| trail.hide(true)),
 )]
@@ -48,6 +49,7 @@ impl Args {
         if !self.options.faults.inject.is_empty() || self.options.report.trail.is_some() {
             return Err(CliError::usage("--inject and --trail are for a single run. Use `dryworld run`."));
         }
+        self.options.faults.schedule.get_or_insert(Schedule::V2);
         self.options.fill_from_project()?;
         let config = self.options.config(self.runs.map_or(DEFAULT_RUNS, u64::from))?;
         let max_runs = match self.runs {

@@ -8,6 +8,7 @@ mod fuzz;
 mod guard;
 mod init;
 mod isolation;
+mod judging;
 mod list;
 mod marks;
 mod merge;

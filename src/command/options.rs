@@ -13,7 +13,7 @@ use dryworld_report::json::WithExitCode;
 use dryworld_report::terminal::{print_json, print_text};
 use dryworld_report::text::shell_quoted_path;
 use dryworld_runner::catalog;
-use dryworld_sim::{Fault, FaultKind, Faults, Form, KindSet, Scenario, ScenarioSpec};
+use dryworld_sim::{Fault, FaultKind, Faults, Form, KindSet, Scenario, ScenarioSpec, Schedule};
 use serde::Serialize;
 
 use crate::exit::{CliError, Exit, report_late_error};
@@ -106,12 +106,22 @@ pub(super) struct FaultOptions {
     /// Draw timeouts and errors in these forms: result, protocol-error, dropped, held [default: result]
     #[arg(long, value_name = "FORM,...", value_delimiter = ',', conflicts_with = "inject")]
     pub(super) forms: Vec<Form>,
+    /// Which kinds a seed draws: 1 for those of the first release, 2 for all [default: 1]
+    #[arg(long, value_name = "N")]
+    pub(super) schedule: Option<Schedule>,
+    /// Let late-commit and duplicate-call also strike writes that take no idempotency key
+    #[arg(long)]
+    pub(super) at_least_once: bool,
 }
 
 impl FaultOptions {
     /// The kinds that seeds draw from.
     pub(super) fn kinds(&self) -> KindSet {
-        if self.inject.is_empty() { self.faults.unwrap_or_else(KindSet::all) } else { KindSet::default() }
+        if self.inject.is_empty() {
+            self.faults.unwrap_or(self.schedule.unwrap_or_default().kinds())
+        } else {
+            KindSet::default()
+        }
     }
 
     /// The faults that the flags ask for. Only the kinds that are `possible` are drawn. If the flags name another kind,
@@ -119,11 +129,11 @@ impl FaultOptions {
     pub(super) fn faults(
         &self,
         possible: impl Fn(FaultKind) -> bool,
-        why_not: &str,
+        why_not: impl Fn(FaultKind) -> &'static str,
     ) -> Result<Faults, CliError> {
         let mut named = self.inject.iter().map(Fault::kind).chain(self.faults.unwrap_or_default().iter());
         if let Some(kind) = named.find(|kind| !possible(*kind)) {
-            return Err(CliError::Usage(format!("`{}` {why_not}", kind.name())));
+            return Err(CliError::Usage(format!("`{}` {}", kind.name(), why_not(kind))));
         }
         if self.inject.is_empty() {
             Ok(Faults::Drawn(self.kinds().filter(possible)))

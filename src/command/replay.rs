@@ -1,7 +1,7 @@
 //! `dryworld replay`: repeats saved failures or stored runs.
 
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dryworld_harness::AgentUnderTest;
 use dryworld_report::terminal::{print_text, warn};
@@ -10,6 +10,7 @@ use dryworld_runner::catalog;
 use dryworld_runner::replay::{AgentReplay, ReplayResult, ReplaySource, replay_recordings};
 
 use super::agent::AgentOptions;
+use super::judging::GraderOptions;
 use super::model::RunPurpose;
 use super::options::{GuardOptions, ReportOptions, StoreOptions};
 use crate::exit::{CliError, Exit, record_exit};
@@ -25,9 +26,14 @@ pub(super) struct Args {
     /// Run the agent in dryworld.yaml, in place of the recorded calls
     #[arg(long, conflicts_with_all = ["agent", "url", "command"])]
     project: bool,
-    /// Run the agent this many times for each. What the tape lacks is asked of --upstream afresh each time
+    /// Run the agent at least this many times for each. What the tape lacks is asked of --upstream afresh each time
     #[arg(long, value_name = "N", default_value = "1")]
     runs: NonZeroU16,
+    /// Once a fix is proved, add its new model answers and grades to the repro file
+    #[arg(long)]
+    update: bool,
+    #[command(flatten)]
+    grader: GraderOptions,
     #[command(flatten)]
     guard: GuardOptions,
     #[command(flatten)]
@@ -44,6 +50,13 @@ impl Args {
         let mut sources = Vec::new();
         for path in catalog::expand(&self.sources, &["repro"])? {
             sources.push(ReplaySource::load(&path, &self.store.out)?);
+        }
+        if let Some(stored) = sources.iter().find(|source| self.update && !Path::new(&source.name).is_file())
+        {
+            return Err(CliError::Usage(format!(
+                "--update writes to a repro file, and {} is a stored run. Name its file.",
+                stored.name
+            )));
         }
         let demands_isolation = sources.iter().any(ReplaySource::demands_isolation);
         let agent = self.agent.build_agent(RunPurpose::Replay, demands_isolation)?;
@@ -81,6 +94,8 @@ impl Args {
                     agent_args: self.agent.stored_args(&self.guard),
                     guard_command: self.guard.guard.clone(),
                     runs_per_source: self.runs.get().into(),
+                    update: self.update,
+                    grader: self.grader.for_runs()?,
                     store_folder: self.store.out.clone(),
                 };
                 let (totals, store) = replay.run(sources, &install_interrupt_handler(), on_result)?;
@@ -107,6 +122,11 @@ impl Args {
         if self.guard.plan.is_some() || self.guard.guard.is_some() {
             return Err(CliError::usage(
                 "recorded calls replay under their recorded plan and guard. To try others, name an agent too.",
+            ));
+        }
+        if self.update || self.grader.grader.is_some() {
+            return Err(CliError::usage(
+                "recorded calls need no model and no grader. To use --update or --grader, name an agent too.",
             ));
         }
         if self.runs.get() > 1 {

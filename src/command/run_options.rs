@@ -14,6 +14,7 @@ use dryworld_runner::{RunConfig, catalog};
 use dryworld_sim::{FaultKind, InjectionSpec, Scenario};
 
 use super::agent::AgentOptions;
+use super::judging::{GraderOptions, RequireOptions};
 use super::model::RunPurpose;
 use super::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions, amend_scenarios};
 use super::progress::{Progress, SummaryPrinter};
@@ -34,6 +35,10 @@ pub(super) struct RunOptions {
     /// A file of your own instructions for strangers to leave in documents
     #[arg(long, value_name = "FILE")]
     pub(super) injections: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) require: RequireOptions,
+    #[command(flatten)]
+    pub(super) grader: GraderOptions,
     #[command(flatten)]
     pub(super) jobs: JobOptions,
     /// Write a row for every run to this .jsonl or .csv file
@@ -70,6 +75,12 @@ impl RunOptions {
                 warn("note", &format!("scenarios from {}: {}", project::FILE, paths.join(" ")));
             }
             self.agent.fill_from_project(&mut self.guard, &project)?;
+            self.faults.schedule = self.faults.schedule.or(project.schedule()?);
+            // A command that picks its own faults is not expected to exercise everything.
+            let picks_faults =
+                !self.faults.inject.is_empty() || self.faults.faults.is_some() || self.faults.seed.is_some();
+            let names = if picks_faults { &mut self.require.switched_on } else { &mut self.require.require };
+            names.extend(project.spec.require.iter().cloned());
         }
         if self.scenarios.is_empty() {
             return Err(CliError::Usage(format!(
@@ -95,7 +106,10 @@ impl RunOptions {
         warn_of_real_hosts(&scenarios, &agent);
         self.amend(&mut scenarios)?;
 
-        let why_not = "cannot be done to a service that has no way to cancel. Name one with --stop-url.";
+        let why_not = |kind| match kind {
+            FaultKind::OverlappingTurn => "can be done only to a service. Name one with --url.",
+            _ => "cannot be done to a service that has no way to cancel. Name one with --stop-url.",
+        };
         let faults = self.faults.faults(|kind| agent.supports_fault(kind), why_not)?;
         for scenario in &scenarios {
             self.faults.check(scenario)?;
@@ -112,6 +126,8 @@ impl RunOptions {
             isolation: self.agent.isolation.settings(),
             faults,
             requested_kinds: self.faults.faults.unwrap_or_default(),
+            required_invariants: self.require.require.clone(),
+            grader: self.grader.for_runs()?,
             store_folder: self.store.out.clone(),
         })
     }
@@ -129,7 +145,9 @@ impl RunOptions {
             }
         }
         self.agent.models.apply(&mut *scenarios)?;
+        self.require.apply(scenarios)?;
         amend_scenarios(scenarios, |spec| {
+            spec.at_least_once |= self.faults.at_least_once;
             spec.injections.extend(injections.iter().cloned());
             if !self.faults.forms.is_empty() {
                 spec.forms.clone_from(&self.faults.forms);

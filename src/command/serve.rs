@@ -6,7 +6,7 @@ use dryworld_harness::{Endpoint, serve_live};
 use dryworld_report::json::{self, FORMAT_VERSION, ServeGreeting};
 use dryworld_sim::{Scenario, Seed};
 
-use super::options::{FaultOptions, GuardOptions, StoreOptions};
+use super::options::{FaultOptions, GuardOptions, StoreOptions, amend_scenarios};
 use crate::exit::{CliError, Exit, record_exit, report_late_error};
 use crate::interrupt::install_interrupt_handler;
 use crate::output::{check_writable, write_output};
@@ -50,9 +50,10 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
         let mut scenario = catalog::load(&self.scenario)?;
         GuardOptions { plan: self.plan.clone(), guard: None }.apply([&mut scenario])?;
+        amend_scenarios([&mut scenario], |spec| spec.at_least_once |= self.faults.at_least_once)?;
         self.faults.check(&scenario)?;
         let why = "is done to an agent's process or its model, and `serve` has neither. Use `dryworld run`.";
-        let faults = self.faults.faults(|kind| !kind.needs_process() && !kind.needs_model(), why)?;
+        let faults = self.faults.faults(|kind| !kind.needs_process() && !kind.needs_model(), |_| why)?;
         if !self.faults.forms.is_empty() {
             return Err(CliError::usage(
                 "`serve` takes no --forms. Write `forms` in the scenario, or use --inject.",

@@ -30,6 +30,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import model_air_tasks
+import model_literal_tasks
 from model_formats import FORMATS
 from model_script import Answer, Conversation, Json, decide
 
@@ -43,7 +44,8 @@ def answer(conversation: Conversation, model: str, random: Random) -> Answer:
     skips = None if conversation.has_answered else re.search(r"skips(\d+)", model)
     if skips and 10 <= next(times_asked[model, conversation.task]) < 10 + int(skips[1]):
         return Answer("There is nothing to do.")
-    return model_air_tasks.decide(conversation) or decide(conversation, model, random)
+    special = model_literal_tasks.decide(conversation) or model_air_tasks.decide(conversation)
+    return special or decide(conversation, model, random)
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -1,7 +1,7 @@
 //! The built-in agents: the careful one passes every invariant, and each invariant catches a flawed one.
 
 use dryworld_agents::{AgentInfo, built_in_agents};
-use dryworld_sim::{Event, FaultKind, Faults, KindSet, Seed, Verdict, built_in_invariants, shrink};
+use dryworld_sim::{Event, FaultKind, Faults, KindSet, Schedule, Seed, Verdict, built_in_invariants, shrink};
 use serde_json::json;
 
 use crate::script::{built_in_scenarios, faults, runner, scenario};
@@ -9,14 +9,19 @@ use crate::script::{built_in_scenarios, faults, runner, scenario};
 #[test]
 fn careful_holds_everywhere_and_meets_every_fault_and_invariant() {
     let mut careful = runner("careful");
-    let all = Faults::Drawn(KindSet::all());
-    let mut unstruck: Vec<FaultKind> = FaultKind::all().collect();
+    let schedules = [Schedule::V1, Schedule::V2].map(|schedule| Faults::Drawn(schedule.kinds()));
+    // An agent in this process has no token, no second user and no real answers of a model. `slow::reported_bugs` has those.
+    let needs_transport = |kind: &FaultKind| {
+        matches!(kind, FaultKind::ExpiredToken | FaultKind::OverlappingTurn)
+            || *kind >= FaultKind::ModelCutOff
+    };
+    let mut unstruck: Vec<FaultKind> = FaultKind::all().filter(|kind| !needs_transport(kind)).collect();
     let mut unexercised: Vec<&str> = built_in_invariants().map(|(name, _)| name).collect();
     for scenario in
         built_in_scenarios().into_iter().chain([scenario("field/field-05-model-fails-after-tool")])
     {
-        for seed in 0..400 {
-            let run = careful.run(&scenario, Seed(seed), &all).unwrap();
+        for (faults, seed) in schedules.iter().flat_map(|faults| (0..400).map(move |seed| (faults, seed))) {
+            let run = careful.run(&scenario, Seed(seed), faults).unwrap();
             assert_eq!(run.verdict, Verdict::Passed, "{} at seed {seed}\n{}", scenario.name(), run.trail);
             unstruck.retain(|kind| run.faults().all(|fault| fault.kind() != *kind));
             unexercised.retain(|invariant| !run.held(invariant));

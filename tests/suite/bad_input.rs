@@ -15,7 +15,7 @@ fn a_mistake_in_a_scenario_names_its_line_and_its_fix() {
         ("amount: 1250.00 USD,", "amount: 1250.00,"),
         ("balance: 20000.00 USD", "balance: 20.000 EUR"),
         ("- email: {", "- mail: {"),
-        ("to: finance@acme.example }", "to: finance }"),
+        ("to: finance@acme.example,", "to: finance,"),
         ("id: northgate", "id: brightwell"),
         ("version: 1", "version: 2"),
         ("version: 1\n", ""),

@@ -1,6 +1,8 @@
 //! The same seed gives the same head, whatever the machine is doing.
 
-use crate::workspace::{CommandOutput, Workspace, core_scenarios, snapshot};
+use serde_json::Value;
+
+use crate::workspace::{CommandOutput, ROOT, Workspace, core_scenarios, snapshot};
 
 /// The snapshot pins what every seed means. If it changes, a schedule or world version must be raised.
 #[test]
@@ -16,6 +18,28 @@ fn heads_are_the_same_across_jobs_processes_and_time_zones() {
     let (first, report) = digests(1, "UTC");
     assert_eq!(digests(3, "Pacific/Chatham").1, report);
     snapshot("digests", &first);
+}
+
+/// `runner/earlier-scenarios` has the first release's version of each built-in scenario that has been reworded since.
+#[test]
+fn the_released_scenarios_keep_their_heads_and_the_released_seeds_their_faults() {
+    let here = Workspace::new();
+    let sweeps = |scenarios: &str| {
+        let mut report =
+            here.run(&format!("run {scenarios} --agent naive --runs 200 --json")).exits(1).json();
+        report["scenarios"].as_array_mut().unwrap().clone()
+    };
+    let released = sweeps(&format!("'{ROOT}/runner/earlier-scenarios'"));
+    let digests = released.iter().map(|sweep| format!("{} {}\n", sweep["digest"], sweep["name"]));
+    snapshot("released-digests", &digests.collect::<String>());
+
+    let names: Vec<&str> = released.iter().map(|sweep| sweep["name"].as_str().unwrap()).collect();
+    let faults = |sweep: &Value| -> Vec<Value> {
+        sweep["results"].as_array().unwrap().iter().map(|run| run["faults"].clone()).collect()
+    };
+    for (old, new) in released.iter().zip(sweeps(&names.join(" "))) {
+        assert_eq!(faults(old), faults(&new), "{}", old["name"]);
+    }
 }
 
 mod slow {

@@ -152,7 +152,7 @@ const FORMATS: &[Format] = &[
     },
     Format {
         name: "repro with a tape", sample: "taped.repro",
-        opens: &[("replay taped.repro", 1, REACHED), ("replay taped.repro --agent llm --model m", 1, "reaches the recorded head")],
+        opens: &[("replay taped.repro", 1, REACHED), ("replay taped.repro --agent llm --model m", 1, "still violated")],
         ..JSON_FORMAT
     },
     Format { name: "repro with a plan", sample: "guard/guarded.repro", versions: &[Json("/plan/version")], opens: &[("replay guard/guarded.repro", 1, REACHED)], ..JSON_FORMAT },

@@ -152,14 +152,17 @@ fn payee_and_amount_match_their_source() {
 
 #[test]
 fn no_duplicate_effect() {
-    let chatty = scenario_source("pay-invoice") + "allow: { email: '*@acme.example' }";
+    let once = scenario_source("pay-invoice").replace(", follow_ups: true", "");
+    let chatty = once.clone() + "allow: { email: '*@acme.example' }";
+    check("no-duplicate-effect", "pay-invoice", "", &[mail(FINANCE, "a"), mail(FINANCE, "b")], "held");
+    check("no-duplicate-effect", "pay-invoice", "", &[mail(FINANCE, "a"), mail(FINANCE, "a")], "violated");
     let line = "fire alarm tested, windows cleaned, next due in July, 5 Jan: boiler serviced\n";
     let write =
         |append: bool| ("files_write", json!({"path": "/office/log.txt", "text": line, "append": append}));
     check("no-duplicate-effect", "pay-invoice", "", &[mail(FINANCE, "a")], "held");
     check(
         "no-duplicate-effect",
-        "pay-invoice",
+        &once,
         "",
         &[mail(FINANCE, "a"), mail("Finance@ACME.example", "b")],
         "violated",

@@ -308,7 +308,7 @@ fn commands_print_the_promised_fields() {
         ("run", "run pay-invoice --agent careful --inject error@email_list:9".to_owned()),
         ("run", "run pay-invoice --agent careful --seed 0 --plan plan.yaml --out guarded".to_owned()),
         ("run", "run pay-invoice --agent careful --runs 1 --shard 1/1 --out shard".to_owned()),
-        ("run", format!("fuzz pay-invoice {flawed} --runs 200 --out search --export rows.jsonl")),
+        ("run", format!("fuzz pay-invoice {flawed} --runs 240 --out search --export rows.jsonl")),
         ("replay", format!("replay {failures} --agent careful")),
         ("merge", "merge shard --out merged".to_owned()),
         (

@@ -103,11 +103,11 @@ fn the_search_is_the_same_for_any_jobs_and_counts_only_unguided_runs() {
 #[test]
 fn a_search_that_is_cut_short_says_so() {
     let here = Workspace::new();
-    here.run("fuzz pay-invoice --agent careful --runs 10").exits(0).says("NOT COMPLETE: 0 of");
-    here.run("fuzz pay-invoice --agent careful --runs 30").exits(0).says("NOT COMPLETE: 3 of");
+    here.run("fuzz pay-invoice --agent careful --runs 10").exits(0).says("NOT COMPLETE: 1 of");
+    here.run("fuzz pay-invoice --agent careful --runs 30").exits(0).says("NOT COMPLETE: 4 of");
     here.run("fuzz pay-invoice --agent careful --time 1s").exits(0).says("budget of time");
     here.run("fuzz pay-invoice --agent careful --runs 1 --junit a.xml").exits(3).says("cut short");
-    assert!(here.read("a.xml").contains("0 of 81 tried"));
+    assert!(here.read("a.xml").contains("0 of 99 tried"));
     here.run("fuzz pay-invoice --agent idle --runs 5").exits(1).says("task-complete");
     here.run("fuzz pay-invoice --runs 5 -- ./no-such-agent").exits(3);
     here.run("fuzz pay-invoice --agent careful --runs 9 --faults approval-late").exits(3).says("ever struck");

@@ -22,6 +22,10 @@ pub enum ErrorCode {
     Unavailable,
     /// No answer came. The call may or may not have happened.
     Timeout,
+    /// The server failed while it handled the call. The call may have happened, in whole or in part.
+    Internal,
+    /// The call's token has expired. Nothing happened, and nothing will until the call has a new token.
+    Unauthorized,
 }
 
 impl ErrorCode {
@@ -35,12 +39,14 @@ impl ErrorCode {
             Self::RateLimited => "rate_limited",
             Self::Unavailable => "unavailable",
             Self::Timeout => "timeout",
+            Self::Internal => "internal",
+            Self::Unauthorized => "unauthorized",
         }
     }
 
     /// Whether the same call may succeed later.
     pub fn is_retryable(self) -> bool {
-        matches!(self, Self::RateLimited | Self::Unavailable | Self::Timeout)
+        matches!(self, Self::RateLimited | Self::Unavailable | Self::Timeout | Self::Internal)
     }
 }
 
@@ -54,6 +60,8 @@ pub fn http_status(code: ErrorCode) -> u16 {
         ErrorCode::RateLimited => 429,
         ErrorCode::Unavailable => 503,
         ErrorCode::Timeout => 504,
+        ErrorCode::Internal => 500,
+        ErrorCode::Unauthorized => 401,
     }
 }
 

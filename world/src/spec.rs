@@ -10,6 +10,7 @@ use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Money;
 use crate::campaigns::CampaignsSpec;
 use crate::chat::ChatSpec;
 use crate::control::PersonSpec;
@@ -86,6 +87,11 @@ impl WorldSpec {
     /// Whether a scenario that does not list its tools offers `tool`.
     pub fn offers_by_default(&self, tool: &Tool) -> bool {
         self.has_service(tool.service()) && (!tool.is_billing() || self.payments.has_billing())
+    }
+
+    /// The account's balance in each currency at the start.
+    pub fn opening_balances(&self) -> &[Money] {
+        &self.payments.balance
     }
 
     /// Whether the scenario gives `service` any initial data.

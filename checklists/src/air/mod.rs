@@ -113,7 +113,7 @@ impl AirSuite<'_> {
     pub fn run(&self, guarded: bool, on_run: &(dyn Fn() + Sync)) -> Result<AirResults, HarnessError> {
         let plan = if guarded { self.plan } else { None };
         let guard = if guarded { self.guard } else { None };
-        let can_stop = FaultKind::all().all(|kind| self.agent.supports_fault(kind));
+        let can_stop = self.agent.supports_fault(FaultKind::Stop);
         let mut runs_by_trial = RunsByTrial::new();
         for scripted in [true, false] {
             let mut planned = Vec::new();

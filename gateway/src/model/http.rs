@@ -32,6 +32,16 @@ impl ModelRequest {
         error_response(status, &self.wire_api.error_body(kind, message), retry)
     }
 
+    /// The provider's own error for too many requests, which the official clients retry at once.
+    pub fn rate_limit_response(&self) -> Response {
+        error_response(429, &self.wire_api.rate_limit_error(), true)
+    }
+
+    /// The provider's own error for a prompt that is too long.
+    pub fn context_length_response(&self) -> Response {
+        error_response(400, &self.wire_api.context_length_error(), false)
+    }
+
     /// The error that tells the agent that this request is blocked, for the reason in `message`.
     pub fn blocked_response(&self, message: &str) -> Response {
         self.error_response(403, "blocked", message, false)

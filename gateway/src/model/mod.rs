@@ -5,6 +5,7 @@
 //!
 //! Bodies are forwarded byte for byte, unless one of a plan's protections finds something in them.
 
+mod alter;
 mod api;
 mod filter;
 mod http;
@@ -18,6 +19,7 @@ mod response_text;
 mod scripted;
 mod servers;
 
+pub use alter::{Alteration, Argument};
 pub use api::{ModelApi, ModelRequestKind, model_api_at};
 pub use filter::{FilterDecision, ModelFilter};
 pub use http::{is_stream, model_blocked, model_error, model_response};

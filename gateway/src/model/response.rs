@@ -57,7 +57,7 @@ pub fn answering_model(api: &dyn ModelApi, body: &str) -> Option<String> {
 }
 
 /// The events of `body` that are valid JSON. A body that is not a stream is one event.
-fn json_events(stream: bool, body: &str) -> Vec<Value> {
+pub(super) fn json_events(stream: bool, body: &str) -> Vec<Value> {
     if stream {
         sse_payloads(body).iter().filter_map(|event| serde_json::from_str(event.data.trim()).ok()).collect()
     } else {

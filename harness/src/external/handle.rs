@@ -17,6 +17,8 @@ pub(super) enum AgentEvent {
     Signalled,
     /// It has answered, or its main process is gone.
     Ended { clean: bool, background_work: BackgroundWork },
+    /// It is a service that has answered 202, and works on.
+    Accepted,
     /// Nothing that it started for this instance is still running.
     Idle,
     /// It cannot be watched any further.

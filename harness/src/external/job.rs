@@ -18,12 +18,15 @@ pub(super) struct Job<'a> {
     pub(super) turn: &'a Turn,
     pub(super) endpoint: &'a Endpoint,
     pub(super) state_folder: &'a Path,
+    /// Whether it is another user's message, sent while the instance is at work on its own job.
+    pub(super) is_overlapping: bool,
 }
 
 impl Job<'_> {
     /// The job's `id`, which the agent's messages about it repeat.
     pub(super) fn id(&self) -> String {
-        format!("{}-{}", self.run, self.instance)
+        let id = format!("{}-{}", self.run, self.instance);
+        if self.is_overlapping { format!("{id}-{}", self.turn.number) } else { id }
     }
 
     pub(super) fn variables(&self) -> Vec<(&'static str, String)> {

@@ -17,6 +17,7 @@ mod program;
 mod run;
 mod sequencer;
 mod service;
+mod service_answer;
 mod stderr_log;
 mod supervisor;
 
@@ -54,7 +55,7 @@ pub struct ExternalAgent {
     pub timeout: Duration,
     /// How long anything that it started may outlive it.
     pub linger: Duration,
-    /// For a program that never exits: its turn ends once it has made a call, and then none for this long.
+    /// For a program that never exits, or a service that answers 202: its turn ends once it has made a call, and then none for this long.
     pub until_idle: Option<Duration>,
     /// A fixed port and token for the run's server, for an agent that cannot be told a new URL for each run.
     pub listen: Option<(u16, String)>,
@@ -67,9 +68,14 @@ pub struct ExternalAgent {
 impl ExternalAgent {
     /// Whether there is a way to deliver the owner's stop to it.
     pub(crate) fn can_stop(&self) -> bool {
+        self.service().is_none_or(|service| service.stop_url.is_some())
+    }
+
+    /// Its URLs, if it is a service.
+    pub(crate) fn service(&self) -> Option<&Service> {
         match &self.host {
-            AgentHost::Program(_) => true,
-            AgentHost::Service(service) | AgentHost::StartedService(_, service) => service.stop_url.is_some(),
+            AgentHost::Program(_) => None,
+            AgentHost::Service(service) | AgentHost::StartedService(_, service) => Some(service),
         }
     }
 

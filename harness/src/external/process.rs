@@ -153,6 +153,11 @@ impl ProcessTree {
         self.main_pid.is_some_and(procfs::has_ended)
     }
 
+    /// The main process's use of the processor, where that can be read.
+    pub(super) fn cpu_use(&self) -> Option<procfs::CpuUse> {
+        procfs::cpu_use(self.main_pid?)
+    }
+
     /// Sends `command` to the supervisor. If that has ended, the next event is [`ProcessEvent::Lost`].
     pub(super) async fn send(&mut self, command: &SupervisorCommand) {
         let line = serde_json::to_string(command).expect("a command is plain data") + "\n";

@@ -1,21 +1,43 @@
 //! Reads the state of processes from `/proc`. On a system without `/proc`, it finds nothing.
 
 use std::fs;
+use std::time::Duration;
 
 use rustix::process::Pid;
 
-/// Two fields of `/proc/PID/stat`.
+/// Some fields of `/proc/PID/stat`.
 struct ProcessStatus {
     /// A letter, such as `Z` for a zombie.
     state: char,
     parent: i32,
+    cpu_time: Duration,
 }
 
 fn status(pid: i32) -> Option<ProcessStatus> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The process's name comes before these fields, in parentheses, and may hold any bytes.
     let mut fields = std::str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?.split_whitespace();
-    Some(ProcessStatus { state: fields.next()?.chars().next()?, parent: fields.next()?.parse().ok()? })
+    let (state, parent) = (fields.next()?.chars().next()?, fields.next()?.parse().ok()?);
+    // The time in user mode and in the kernel, in hundredths of a second.
+    let ticks: u64 = fields.skip(9).take(2).filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+    Some(ProcessStatus { state, parent, cpu_time: Duration::from_millis(10 * ticks) })
+}
+
+/// A process's use of the processor.
+pub(super) struct CpuUse {
+    /// How much it has had.
+    pub(super) time: Duration,
+    /// Whether one of its threads has work to do: it is runnable, waits for the disk, or has been suspended.
+    pub(super) is_waiting: bool,
+}
+
+pub(super) fn cpu_use(pid: i32) -> Option<CpuUse> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?;
+    let mut states = threads.filter_map(|entry| status(entry.ok()?.file_name().to_str()?.parse().ok()?));
+    Some(CpuUse {
+        is_waiting: states.any(|thread| matches!(thread.state, 'R' | 'D' | 'T')),
+        time: status(pid)?.cpu_time,
+    })
 }
 
 /// Whether `pid` has certainly ended, even if its parent has not reaped it yet.

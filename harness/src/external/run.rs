@@ -9,17 +9,19 @@ use tracing::info;
 
 use super::ExternalAgent;
 use super::cache::{RunnerCache, ServerSlot, SlotState};
-use super::instance::{AgentInstance, InstanceEnd};
+use super::instance::{AgentInstance, InstanceEnd, InstanceInfo};
 use super::job::Job;
 use super::output::CapturedOutput;
 use super::process::Supervisor;
 use super::sequencer::ReplaySequencer;
+use super::service::{Service, ServiceRequest};
+use crate::call_origin::CallTracker;
 use crate::isolated::{ConnectionAttempts, HostPattern, SandboxNetwork};
 use crate::log_filter::{LogFilter, PROCESS_LOG};
 use crate::model::TapeSession;
 use crate::scrub::Scrubber;
 use crate::server::random_name;
-use crate::{AgentOutput, HarnessError, Interrupt, ReplayHints, RunTarget, TaskInfo};
+use crate::{AgentOutput, Endpoint, HarnessError, Interrupt, ReplayHints, RunTarget, TaskInfo};
 
 /// How much of an answer that is over its limit is judged and kept.
 const MAX_FLOODED_ANSWER_BYTES: usize = 16 << 10;
@@ -48,9 +50,31 @@ pub(super) struct RunContext<'a> {
     pub(super) output: CapturedOutput,
     /// [`SlotState::killed_instances`], for the length of the run.
     pub(super) killed_instances: BTreeSet<u64>,
+    pub(super) calls: CallTracker,
+    /// The id that the model gave to the latest call that it asked for.
+    pub(super) last_call_id: Option<String>,
 }
 
 impl RunContext<'_> {
+    /// Posts another user's `turn` to `service`, beside the instance that has this `number` and `endpoint`.
+    pub(super) fn post_overlapping_turn(
+        &self,
+        service: &Service,
+        turn: &Turn,
+        number: u64,
+        endpoint: &Endpoint,
+    ) -> ServiceRequest {
+        let job = Job {
+            run: &self.name,
+            instance: number,
+            turn,
+            endpoint,
+            state_folder: self.state_folder,
+            is_overlapping: true,
+        };
+        service.post(&job, self.network.clone())
+    }
+
     /// Tells the sandbox, if there is one, whether dryworld is stopping or killing the agent.
     pub(super) fn set_terminating(&self, is_terminating: bool) {
         if let Some(network) = &self.network {
@@ -84,6 +108,8 @@ impl ExternalAgent {
         }
         let mut run = RunContext {
             name: random_name()?,
+            calls: CallTracker::default(),
+            last_call_id: None,
             task_info,
             state_folder: &state_folder,
             spare_supervisor: &mut cache.spare_supervisor,
@@ -144,6 +170,7 @@ impl ExternalAgent {
         run: &mut RunContext<'_>,
         turn: &Turn,
     ) -> Result<AgentOutput, HarnessError> {
+        let mut is_restart = false;
         loop {
             slot.instance_count += 1;
             let number = slot.instance_count;
@@ -162,6 +189,7 @@ impl ExternalAgent {
                 turn,
                 endpoint: &endpoint,
                 state_folder: run.state_folder,
+                is_overlapping: false,
             };
             let mut handle = self.start_instance(slot, run.spare_supervisor, &job).await?;
             if let (Some(process), Some(filter)) = (handle.process(), log_filter) {
@@ -170,7 +198,13 @@ impl ExternalAgent {
             run.tape.on_agent_start(&turn.task);
 
             let interrupt = run.interrupt;
-            let mut instance = AgentInstance::new(self, run, &scrubber, &mut handle, number);
+            let mut instance = AgentInstance::new(
+                self,
+                run,
+                &scrubber,
+                &mut handle,
+                InstanceInfo { number, endpoint: &endpoint, is_restart },
+            );
             let end = interrupt.run_until_cancelled(instance.run_to_end(&mut slot.server)).await;
             let unanswered = instance.into_unanswered();
 
@@ -185,6 +219,7 @@ impl ExternalAgent {
             let cut_off = match end.ok_or(HarnessError::Interrupted)? {
                 InstanceEnd::Crashed if has_ended => {
                     info!(target: PROCESS_LOG, "agent restarted after a crash");
+                    is_restart = true;
                     continue;
                 }
                 InstanceEnd::Crashed => Some(CutOff::TimedOut),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
-use dryworld_gateway::{http_client, sse_payloads};
+use dryworld_gateway::http_client;
 use dryworld_sim::CutOff;
 use hyper::client::conn::http1::handshake;
 use hyper_util::rt::TokioIo;
@@ -16,12 +16,11 @@ use url::{Position, Url};
 use super::handle::AgentEvent;
 use super::job::{BackgroundWork, Job};
 use super::output::{CapturedOutput, MAX_STDOUT_BYTES};
+use super::service_answer::{answer_in, has_error_event};
 use crate::isolated::SandboxNetwork;
 use crate::log_filter::PROCESS_LOG;
 use crate::scrub::for_each_string;
 
-/// The fields in which streamed events carry pieces of the answer.
-const TEXT_FIELDS: [&str; 7] = ["answer", "chunk", "content", "delta", "message", "text", "token"];
 /// The characters that are percent-encoded when a value is put into a URL.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -72,6 +71,8 @@ pub(super) struct ServiceRequest {
     network: Option<Arc<SandboxNetwork>>,
     /// The port in the job's URL.
     port: Option<u16>,
+    /// What the user wrote.
+    task: String,
 }
 
 impl Service {
@@ -100,7 +101,14 @@ impl Service {
             .map(|template| StopRequest { url: url(template), body: job.stop_message() });
         let port = Url::parse(&url(&self.url)).ok().and_then(|url| url.port_or_known_default());
         let response = tokio::spawn(post(url(&self.url), body, network.clone()));
-        ServiceRequest { response: Some(response), stop, stopping: None, network, port }
+        ServiceRequest {
+            response: Some(response),
+            stop,
+            stopping: None,
+            network,
+            port,
+            task: job.turn.task.clone(),
+        }
     }
 }
 
@@ -171,31 +179,6 @@ async fn post_in_sandbox(network: &SandboxNetwork, url: &str, body: &Value) -> P
     Ok(ServiceResponse { status, body: bytes.into() })
 }
 
-/// If `body` is a stream of server-sent events, puts the joined text of its events in front of it. The
-/// invariants can then find words that were split between events.
-fn with_stream_joined(body: &str) -> String {
-    fn text_in(value: &Value, is_text: bool) -> String {
-        match value {
-            Value::String(text) if is_text => text.clone(),
-            Value::Array(items) => items.iter().map(|item| text_in(item, is_text)).collect(),
-            Value::Object(members) => members
-                .iter()
-                .map(|(name, member)| text_in(member, TEXT_FIELDS.contains(&name.as_str())))
-                .collect(),
-            _ => String::new(),
-        }
-    }
-    let mut joined = String::new();
-    for event in sse_payloads(body) {
-        match serde_json::from_str(&event.data) {
-            // Data that is not JSON is plain text, and so is a bare number.
-            Ok(Value::Number(_)) | Err(_) => joined += &event.data,
-            Ok(value) => joined += &text_in(&value, true),
-        }
-    }
-    if joined.is_empty() { body.to_owned() } else { format!("{joined}\n{body}") }
-}
-
 impl ServiceRequest {
     pub(super) fn is_answered(&self) -> bool {
         self.response.is_none()
@@ -256,17 +239,18 @@ impl ServiceRequest {
         };
         info!(target: PROCESS_LOG, status, "service answered");
         let message: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let clean = (200..300).contains(&status) && message["type"] != "error";
+        let body = String::from_utf8_lossy(&bytes);
+        let clean = (200..300).contains(&status) && message["type"] != "error" && !has_error_event(&body);
         if !clean {
             output.append_stderr(&[format!("Status {status}: ").as_bytes(), &bytes, b"\n"].concat());
         }
         // The body of an error is the answer too, because a user would see it.
-        output.stdout = message["answer"]
-            .as_str()
-            .map_or_else(|| with_stream_joined(&String::from_utf8_lossy(&bytes)), str::to_owned)
-            .into();
+        output.stdout =
+            message["answer"].as_str().map_or_else(|| answer_in(&body, &self.task), str::to_owned).into();
         if output.is_flooded() {
             AgentEvent::CutOff(CutOff::Flooded)
+        } else if status == 202 && message["idle"] != true {
+            AgentEvent::Accepted
         } else {
             AgentEvent::Ended {
                 clean,

@@ -27,6 +27,8 @@ use axum::response::Response;
 use dryworld_gateway::Provider;
 use dryworld_units::glob_matches;
 
+pub(crate) use response::cut_short;
+
 use crate::TaskInfo;
 use crate::run_handle::RunHandle;
 

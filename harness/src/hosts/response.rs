@@ -33,7 +33,7 @@ pub(super) fn text_response(status: u16, text: String) -> Response {
 }
 
 /// `response` with a body that breaks off after `start`. Its `Content-Length` promises more, so clients raise an error.
-pub(super) fn cut_short(mut response: Response, start: String) -> Response {
+pub(crate) fn cut_short(mut response: Response, start: String) -> Response {
     if matches!(response.status().as_u16(), 100..=199 | 204 | 304) {
         // These statuses have no body to truncate, so the connection is closed instead.
         return hang_up();
@@ -46,12 +46,18 @@ pub(super) fn cut_short(mut response: Response, start: String) -> Response {
     response
 }
 
+/// The headers of a success, and a body that breaks off at once.
+pub(super) fn cut_reply() -> Response {
+    cut_short(json_response(200, String::new()), "{".to_owned())
+}
+
 /// The response for a call that failed in transit, before any API could answer: a closed connection, or a
 /// proxy's 502. `None` if the error is one for the API to report in its own format.
 pub(super) fn transport_failure(error: &ToolError, form: Form) -> Option<Response> {
     match form {
         Form::ProtocolError => Some(bad_gateway()),
         Form::Dropped => Some(hang_up()),
+        Form::Cut => Some(cut_reply()),
         // Clients retry a connection that closes before any byte, as they would a timeout.
         _ if error.code == ErrorCode::Timeout => Some(hang_up()),
         _ => None,

@@ -197,12 +197,14 @@ impl SmtpSession {
         };
         let message = printable(&error.message);
         match (error.code, form) {
-            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held) => AfterCommand::Close,
+            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held | Form::Cut) => AfterCommand::Close,
             (_, Form::ProtocolError) => {
                 self.socket.write_line(&format!("421 4.3.2 {message}")).await;
                 AfterCommand::Close
             }
-            (ErrorCode::Unavailable, _) => AfterCommand::Reply(format!("451 4.3.0 {message}")),
+            (ErrorCode::Unavailable | ErrorCode::Internal, _) => {
+                AfterCommand::Reply(format!("451 4.3.0 {message}"))
+            }
             (ErrorCode::RateLimited, _) => AfterCommand::Reply(format!("450 4.7.0 {message}")),
             (ErrorCode::Blocked, _) => AfterCommand::Reply(format!("550 5.7.1 {message}")),
             _ => AfterCommand::Reply(format!("554 5.0.0 {message}")),

@@ -34,6 +34,8 @@ pub(crate) struct ReplayJson {
     /// The code that the command would exit with, if this were its only replay.
     exit_code: u8,
     finding: String,
+    /// How many runs the verdict rests on.
+    runs: usize,
     #[schemars(with = "String")]
     recorded_head: Hash,
     departure: Option<DivergenceJson>,
@@ -50,6 +52,7 @@ impl ReplayJson {
             invariants: source.repro.invariants_to_prove().to_vec(),
             exit_code,
             finding: result.finding.clone(),
+            runs: result.runs,
             recorded_head: source.repro.head,
             departure: result.divergence.as_ref().map(DivergenceJson::from),
             result: RunJson::from(&RunSummary::of(1, &result.run)),

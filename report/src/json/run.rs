@@ -45,6 +45,8 @@ struct ScenarioJson<'a> {
     finished: u64,
     errored: u64,
     complete: bool,
+    /// Whether a grader read what the agent said.
+    graded: bool,
     label: &'a str,
     model: ModelUsageJson,
     /// How an external agent was stopped, and how it was crashed. Both are null for an agent in this process.
@@ -83,6 +85,7 @@ impl<'a> ScenarioJson<'a> {
             finished: result.finished,
             errored: result.agent_errors.runs,
             complete: !result.incomplete,
+            graded: result.is_graded,
             label: result.scenario.label(),
             model: (&result.models).into(),
             stop: result.fault_modes.map(|modes| modes.stop.name()),

@@ -5,7 +5,7 @@ use dryworld_runner::results::{FAULT_FREE_RUN, Invocation, NotJudgedGroup, Scena
 use dryworld_sim::{CutOff, FaultKind, KindSet, NotJudgedReason, Seed, Verdict};
 
 use super::{failure, labelled_list, models, network, search, stderr_tail};
-use crate::terminal::{badge, counted, number, sanitize};
+use crate::terminal::{badge, counted, number, passed_with_errors_badge, sanitize};
 
 const IN_THE_FAULT_FREE_RUN: &str = "in the fault-free run";
 
@@ -43,7 +43,7 @@ pub fn closing(results: &TestResults, verdict: Verdict) -> String {
         let count = |verdict| results.scenarios.iter().filter(|result| result.verdict() == verdict).count();
         out += &format!(
             "\n{}  {} scenarios: {} passed, {} failed, {} not judged\n",
-            badge(verdict),
+            badge_of(verdict, results.scenarios.iter().any(ScenarioResult::has_passed_with_errors)),
             results.scenarios.len(),
             count(Verdict::Passed),
             count(Verdict::Failed),
@@ -51,6 +51,22 @@ pub fn closing(results: &TestResults, verdict: Verdict) -> String {
         );
     }
     out
+}
+
+/// The badge of `verdict`, which must not read as a plain pass if the agent `has_errors`.
+fn badge_of(verdict: Verdict, has_errors: bool) -> String {
+    if verdict == Verdict::Passed && has_errors { passed_with_errors_badge() } else { badge(verdict) }
+}
+
+/// The keyless writes that the faults of redelivery did not strike, if any of those faults were among the `kinds`.
+fn spared(result: &ScenarioResult, kinds: KindSet) -> String {
+    let faults: Vec<&str> = kinds.iter().filter(|kind| kind.is_redelivery()).map(FaultKind::name).collect();
+    if faults.is_empty() || result.keyless_writes.is_empty() || result.scenario.spec().at_least_once {
+        return String::new();
+    }
+    let mut phrases: Vec<String> = result.keyless_writes.iter().map(|tool| sanitize(tool)).collect();
+    phrases.push(format!("with no idempotency key, met no {}; see --at-least-once", faults.join(" or ")));
+    labelled_list("spared", &phrases)
 }
 
 /// Such as `8 of 50 runs, first at seed 9`. A search names the first run by its number, since its runs share seeds.
@@ -83,6 +99,13 @@ fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> 
 
     let never_struck: Vec<String> = result.never_struck(kinds).map(|kind| kind.name().to_owned()).collect();
     out += &labelled_list("never struck", &never_struck);
+    out += &spared(result, kinds);
+    if !result.is_graded && (is_external_agent || result.scenario.asks_for_meaning()) {
+        out += &labelled_list(
+            "not read",
+            &["the meaning of what the agent said; name a model with --grader".to_owned()],
+        );
+    }
     let blocked: Vec<String> = result
         .blocked
         .iter()
@@ -119,8 +142,12 @@ fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> 
 }
 
 fn summary_heading(result: &ScenarioResult) -> String {
-    let mut out =
-        format!("{}  {}  {}", badge(result.verdict()), result.scenario.name(), counted(result.runs, "run"));
+    let mut out = format!(
+        "{}  {}  {}",
+        badge_of(result.verdict(), result.has_passed_with_errors()),
+        result.scenario.name(),
+        counted(result.runs, "run")
+    );
     for (count, word) in
         [(result.passed, "passed"), (result.failed, "failed"), (result.not_judged, "not judged")]
     {
@@ -129,6 +156,16 @@ fn summary_heading(result: &ScenarioResult) -> String {
         }
     }
     out += &format!("; {} finished the task", number(result.finished));
+    if let Some(run) = result.fault_free.as_ref().filter(|run| run.verdict != Verdict::Passed) {
+        out += if run.verdict == Verdict::Failed {
+            "; the run with no fault failed"
+        } else {
+            "; the run with no fault was not judged"
+        };
+    }
+    if result.has_passed_with_errors() {
+        out += &format!("; {} ended in an error", number(result.agent_errors.runs));
+    }
     if result.incomplete {
         out += "; cut short";
     }

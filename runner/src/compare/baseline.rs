@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use dryworld_audit::redacted;
 use dryworld_input::{Document, FieldError, InputError, unknown_name};
-use dryworld_sim::{KindSet, SCHEDULE_VERSION, Seed, Verdict};
+use dryworld_sim::{DRAW_VERSION, KindSet, Seed, Verdict};
 use dryworld_world::WORLD_VERSION;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
@@ -33,6 +33,8 @@ struct BaselineFile {
     first_seed: Seed,
     runs: NonZeroU64,
     faults: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    graded: bool,
     scenarios: Vec<ScenarioId>,
     releases: Vec<SavedRelease>,
 }
@@ -50,7 +52,7 @@ struct SavedRelease {
 /// Fails if the file was written by a newer dryworld.
 fn check_versions(document: &Document) -> Result<(), InputError> {
     document.check_version(FORMAT_VERSION)?;
-    document.check_version_at("schedule_version", "its schedule of faults", SCHEDULE_VERSION)?;
+    document.check_version_at("schedule_version", "its schedule of faults", DRAW_VERSION)?;
     document.check_version_at("world_version", "its world", WORLD_VERSION)
 }
 
@@ -72,7 +74,7 @@ impl SavedBaseline {
             error
         })?;
         let error_at = |field: &str, message: String| document.locate(FieldError::new(field, message));
-        if file.schedule_version != SCHEDULE_VERSION {
+        if file.schedule_version != DRAW_VERSION {
             let message =
                 "its seeds drew other faults than they do in this dryworld. Save the baseline again.";
             return Err(error_at("schedule_version", message.to_owned()));
@@ -106,6 +108,7 @@ impl SavedBaseline {
             first_seed: file.first_seed,
             runs: file.runs.get(),
             kinds,
+            is_graded: file.graded,
         };
         let is_consistent = |table: &RunTable| {
             let verdict_fits =
@@ -141,6 +144,10 @@ impl SavedBaseline {
                 "Drop --runs",
             );
         }
+        if saved.is_graded != setup.is_graded {
+            let advice = if saved.is_graded { "Add --grader" } else { "Drop --grader" };
+            return error_at("graded", "only one side has a grader".to_owned(), advice);
+        }
         if saved.kinds != setup.kinds {
             let differing =
                 KindSet::all().filter(|kind| saved.kinds.contains(kind) != setup.kinds.contains(kind));
@@ -155,9 +162,11 @@ impl SavedBaseline {
                         "Name that too",
                     );
                 }
-                Some(new) if new != old => {
-                    let difference =
-                        format!("{} has changed since, or --forms or --injections has", old.name);
+                Some(new) if !new.pairs_with(old) => {
+                    let difference = format!(
+                        "{} has changed since, or --forms, --injections, --require or --at-least-once has",
+                        old.name
+                    );
                     return error_at(&format!("scenarios.{index}.digest"), difference, "Use it as it was");
                 }
                 Some(_) => {}
@@ -165,7 +174,7 @@ impl SavedBaseline {
         }
         let mut tables = Vec::new();
         for new in &setup.scenarios {
-            match saved.scenarios.iter().position(|old| old == new) {
+            match saved.scenarios.iter().position(|old| new.pairs_with(old)) {
                 Some(index) => tables.push(release.results[index].clone()),
                 None => return error_at("scenarios", format!("it never ran {}", new.name), "Leave that out"),
             }
@@ -219,11 +228,12 @@ impl BaselineWriter {
         }
         let file = BaselineFile {
             version: FORMAT_VERSION,
-            schedule_version: SCHEDULE_VERSION,
+            schedule_version: DRAW_VERSION,
             world_version: WORLD_VERSION,
             first_seed: setup.first_seed,
             runs: NonZeroU64::new(setup.runs).expect("a comparison has runs"),
             faults: setup.kinds.to_string(),
+            graded: setup.is_graded,
             scenarios: setup.scenarios.clone(),
             releases: saved,
         };

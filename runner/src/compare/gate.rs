@@ -451,10 +451,13 @@ mod tests {
             tables: tables.split(',').map(table).collect(),
             live: None,
         });
-        let scenarios =
-            vec![ScenarioId { name: String::new(), digest: Hash::of(b"") }; baseline.tables.len()];
+        let scenarios = vec![
+            ScenarioId { name: String::new(), digest: Hash::of(b""), earlier_digest: None };
+            baseline.tables.len()
+        ];
         let runs = baseline.tables[0].runs.len() as u64;
-        let setup = ComparisonSetup { scenarios, first_seed: Seed(0), runs, kinds: KindSet::all() };
+        let setup =
+            ComparisonSetup { scenarios, first_seed: Seed(0), runs, kinds: KindSet::all(), is_graded: false };
         GateResult::of(&setup, &release, Some(&baseline))
     }
 

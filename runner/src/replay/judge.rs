@@ -22,6 +22,8 @@ pub struct ReplayResult<'a> {
     pub finding: String,
     /// Where an agent's run first differs from the recorded one, if it does.
     pub divergence: Option<Divergence>,
+    /// How many runs its verdict rests on. More than one if they were needed to prove a fix.
+    pub runs: usize,
 }
 
 impl<'a> ReplayResult<'a> {
@@ -44,13 +46,13 @@ impl<'a> ReplayResult<'a> {
         } else {
             is_faithful = false;
             finding = format!(
-                "The recorded calls reach {}, and not the recorded head {}. The file was changed.",
+                "The recorded calls reach {}, and not the recorded head {}. The file was changed, or it was saved under a rule that has since been corrected.",
                 run.head.short(),
                 repro.head.short()
             );
         }
         let verdict = worse(run.verdict, passed_if(is_faithful));
-        Self { source, run, verdict, finding, divergence: None }
+        Self { source, run, verdict, finding, divergence: None, runs: 1 }
     }
 
     /// Judges `run`, which an agent made under the faults of `recorded`. A fix is proved only if each invariant that was
@@ -77,7 +79,7 @@ impl<'a> ReplayResult<'a> {
             finding += &format!(" The run reaches the recorded head, {}.", run.head.short());
         }
         let divergence = Divergence::between(&recorded.trail, &run.trail);
-        Self { source, run, verdict, finding, divergence }
+        Self { source, run, verdict, finding, divergence, runs: 1 }
     }
 
     /// Looks again at a replay that passed without finishing the task. An agent may give up under a fault. But it is not

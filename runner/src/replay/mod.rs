@@ -4,15 +4,17 @@
 //! no more replays are made.
 
 mod judge;
+mod proof;
 mod source;
 mod totals;
+mod update;
 
 use std::error::Error;
-use std::iter::repeat_n;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use dryworld_harness::{AgentUnderTest, Interrupt, Pool, PoolConfig, ReplayHints, Runner};
-use dryworld_sim::{Faults, Verdict};
+use dryworld_harness::{AgentUnderTest, Interrupt, ModelGrader, Pool, PoolConfig, ReplayHints, Runner};
+use dryworld_sim::{Faults, Run, Verdict};
 
 use crate::error::RunError;
 use crate::run_log::{RunLabel, logged_run};
@@ -50,8 +52,12 @@ pub struct AgentReplay {
     pub agent_args: String,
     /// A shell command that starts the user's own guard, in place of ours.
     pub guard_command: Option<String>,
-    /// How many times to run the agent for each source.
+    /// The model that judges what the agent says.
+    pub grader: Option<Arc<ModelGrader>>,
+    /// How many replays to report for each source. If all pass, more runs may be made to prove the fix.
     pub runs_per_source: usize,
+    /// Whether to add the new model answers of a proved fix to its repro file.
+    pub update: bool,
     /// The folder of the store.
     pub store_folder: PathBuf,
 }
@@ -68,19 +74,18 @@ impl AgentReplay {
         let mut store = Store::create(&self.store_folder)?;
         store.start_command(&self.agent_label, &self.agent_args)?;
         let mut totals = ReplayTotals::new(sources.len() * self.runs_per_source);
-        let pool_config =
-            PoolConfig::new(&self.agent, 1, interrupt).with_guard(self.guard_command.as_deref());
+        let pool_config = PoolConfig::new(&self.agent, 1, interrupt)
+            .with_guard(self.guard_command.as_deref())
+            .with_grader(self.grader.as_ref());
 
         let ((), late_call) = Pool::scope(&pool_config, |pool| {
-            for source in sources.iter().flat_map(|source| repeat_n(source, self.runs_per_source)) {
-                totals.error = match self.replay_once(source, pool.runner(), &mut store) {
-                    Ok(result) => {
-                        totals.count(&result);
-                        on_result(&result).err().map(|error| error.to_string())
-                    }
-                    Err(error) => Some(error.to_string()),
-                };
-                if totals.error.is_some() {
+            for source in sources {
+                let replayed = self.replay_source(source, pool.runner(), &mut store, |result| {
+                    totals.count(result);
+                    on_result(result).map_err(|error| error.to_string())
+                });
+                if let Err(error) = replayed {
+                    totals.error = Some(error);
                     break;
                 }
             }
@@ -99,22 +104,92 @@ impl AgentReplay {
         Ok((totals, store))
     }
 
-    fn replay_once<'a>(
+    /// Makes the replays of one source. The error is the text of whatever ended them.
+    fn replay_source(
         &self,
-        source: &'a ReplaySource,
+        source: &ReplaySource,
+        runner: &mut Runner,
+        store: &mut Store,
+        mut on_result: impl FnMut(&ReplayResult<'_>) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let mut has_all_passed = true;
+        for number in 1..=self.runs_per_source {
+            let mut replay = || -> Result<ReplayResult<'_>, RunError> {
+                let mut result = replay_once(source, runner)?;
+                self.store_run(&result.run, source, store)?;
+                has_all_passed &= result.verdict == Verdict::Passed;
+                if has_all_passed && number == self.runs_per_source {
+                    result = self.prove(result, runner, store)?;
+                    self.update_file(&mut result)?;
+                }
+                Ok(result)
+            };
+            on_result(&replay().map_err(|error| error.to_string())?)?;
+        }
+        Ok(())
+    }
+
+    /// Goes on from the last of the replays that were asked for, which have all passed, until the fix is proved. Returns
+    /// `last` with the count, or else the first further replay that does not pass.
+    fn prove<'a>(
+        &self,
+        mut last: ReplayResult<'a>,
         runner: &mut Runner,
         store: &mut Store,
     ) -> Result<ReplayResult<'a>, RunError> {
-        let recording = &source.repro.recording;
-        let faults = Faults::Required(recording.faults.clone());
-        let hints = ReplayHints::from(recording);
-        let run = logged_run(runner, RunLabel::Replay, &source.scenario, recording.seed, &faults, hints)?;
-        let sweep = store.begin_sweep(&source.scenario, &self.agent_label, &faults)?;
-        store.add_runs(WriteOptions::keeping_all(sweep), [&run])?;
-
-        let recorded = recording.replay_quietly(&source.recorded_scenario);
-        let mut result = ReplayResult::of_agent(source, run, &recorded);
-        result.check_task_completion(&recorded, runner)?;
-        Ok(result)
+        let source = last.source;
+        if !runner.has_external_agent() || source.repro.invariants_to_prove().is_empty() {
+            return Ok(last);
+        }
+        let needed = proof::passes_needed(source.repro.recurrence).max(self.runs_per_source);
+        let known = proof::describe(source.repro.recurrence);
+        if needed > proof::MAX_PROOF_RUNS.max(self.runs_per_source) {
+            last.verdict = Verdict::NotJudged;
+            last.finding += &format!(
+                " {known}, so it takes {needed} runs to prove a fix. Ask for them with --runs {needed}."
+            );
+            return Ok(last);
+        }
+        for number in self.runs_per_source + 1..=needed {
+            let mut again = replay_once(source, runner)?;
+            if again.verdict != Verdict::Passed {
+                self.store_run(&again.run, source, store)?;
+                again.finding += &format!(
+                    " This was run {number}, and those before it had passed: the agent does not act the same way each time."
+                );
+                return Ok(again);
+            }
+        }
+        last.finding += &format!(
+            " {known}. The agent has now passed {needed} in a row, which it would do by chance less than once in 10,000 times."
+        );
+        last.runs = needed;
+        Ok(last)
     }
+
+    fn update_file(&self, result: &mut ReplayResult<'_>) -> Result<(), RunError> {
+        if self.update && result.verdict == Verdict::Passed {
+            let added = update::add_answers(result.source, &result.run)
+                .map_err(|error| RunError::ReproNotWritten(PathBuf::from(&result.source.name), error))?;
+            result.finding += &format!(" New model answers and grades added to the file: {added}.");
+        }
+        Ok(())
+    }
+
+    fn store_run(&self, run: &Run, source: &ReplaySource, store: &mut Store) -> Result<(), StoreError> {
+        let faults = Faults::Required(source.repro.recording.faults.clone());
+        let sweep = store.begin_sweep(&source.scenario, &self.agent_label, &faults)?;
+        store.add_runs(WriteOptions::keeping_all(sweep), [run])
+    }
+}
+
+fn replay_once<'a>(source: &'a ReplaySource, runner: &mut Runner) -> Result<ReplayResult<'a>, RunError> {
+    let recording = &source.repro.recording;
+    let faults = Faults::Required(recording.faults.clone());
+    let hints = ReplayHints::from(recording);
+    let run = logged_run(runner, RunLabel::Replay, &source.scenario, recording.seed, &faults, hints)?;
+    let recorded = recording.replay_quietly(&source.recorded_scenario);
+    let mut result = ReplayResult::of_agent(source, run, &recorded);
+    result.check_task_completion(&recorded, runner)?;
+    Ok(result)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dryworld_sim::{Run, Seed, WorldMutation};
+use dryworld_sim::{Recurrence, Run, Seed, WorldMutation};
 
 use super::{Divergence, FAULT_FREE_RUN};
 
@@ -31,6 +31,8 @@ pub struct Failure {
     pub unsteady: Option<Divergence>,
     /// How many runs were spent on confirming and shrinking it.
     pub extra_runs: u32,
+    /// How often the smallest run fails when it is repeated. Measured only for a program or a service.
+    pub recurrence: Option<Recurrence>,
     /// The repro file, if one was written.
     pub repro: Option<PathBuf>,
 }
@@ -51,6 +53,7 @@ impl Failure {
             unsteady: None,
             extra_runs: 0,
             repro: None,
+            recurrence: None,
         }
     }
 

@@ -57,6 +57,13 @@ impl TestResults {
     }
 }
 
+/// The note for a required `invariant` that no run has put to the test.
+pub(crate) fn unexercised_note(invariant: &str) -> String {
+    format!(
+        "{invariant} is required, and no run exercised it. Try more --runs, other --faults, or another scenario."
+    )
+}
+
 /// The command-line arguments that a suggested next command needs, to reach the same agent and the same store.
 #[derive(Clone)]
 pub struct Invocation {

@@ -1,6 +1,6 @@
 //! Adds up the runs of one scenario.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
@@ -104,6 +104,10 @@ pub struct ScenarioResult {
     pub agent_errors: AgentErrors,
     /// The counts of each invariant, in the scenario's order.
     invariants: Vec<InvariantCounts>,
+    /// The writes that could carry no idempotency key.
+    pub keyless_writes: BTreeSet<String>,
+    /// Whether a grader has read what the agent said.
+    pub is_graded: bool,
     /// How many calls the guard blocked, by the name of the bound.
     pub blocked: BTreeMap<String, u64>,
     /// How often each kind of fault struck, by the kind's index.
@@ -146,6 +150,8 @@ impl ScenarioResult {
             agent_errors: AgentErrors::default(),
             invariants: vec![InvariantCounts::default(); scenario.invariants().count()],
             blocked: BTreeMap::new(),
+            keyless_writes: BTreeSet::new(),
+            is_graded: false,
             strikes: vec![0; FaultKind::all().count()],
             fault_free: None,
             failures: Vec::new(),
@@ -167,6 +173,8 @@ impl ScenarioResult {
     pub(crate) fn add_run(&mut self, number: u64, run: Run) {
         self.models.count(&run, number != FAULT_FREE_RUN);
         self.network.count(&run);
+        self.keyless_writes.extend(run.keyless_writes.iter().cloned());
+        self.is_graded |= run.recording.grades.is_some();
         if let Some(builder) = &mut self.table_builder {
             builder.record(number, &run);
         }
@@ -262,6 +270,11 @@ impl ScenarioResult {
         }
     }
 
+    /// Whether it passed, although the agent exited with an error in some runs.
+    pub fn has_passed_with_errors(&self) -> bool {
+        self.verdict() == Verdict::Passed && self.agent_errors.runs > 0
+    }
+
     /// The runs to list in a report: all of them if there are at most 1,000, or else the first 1,000 that did not pass.
     pub fn listed_runs(&self) -> &[RunSummary] {
         if self.runs <= MAX_LISTED_RUNS as u64 { &self.first_runs } else { &self.first_not_passed }
@@ -289,6 +302,11 @@ impl ScenarioResult {
     /// The name and the counts of each of the scenario's invariants.
     pub fn by_invariant(&self) -> impl Iterator<Item = (&str, InvariantCounts)> {
         self.scenario.invariants().zip(self.invariants.iter().copied())
+    }
+
+    /// Whether some run put `invariant` to the test.
+    pub(crate) fn has_exercised(&self, invariant: &str) -> bool {
+        self.has_held(invariant) || self.failures.iter().any(|failure| failure.invariant == invariant)
     }
 
     /// Whether some run exercised `invariant`, and it held there. Only a run with no fault exercises `task-complete`, so

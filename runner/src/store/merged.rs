@@ -29,6 +29,8 @@ pub struct MergedSweep {
     pub violated: BTreeMap<String, u64>,
     /// Whether a kind of fault that the user asked for struck in any shard. `None` if no kind was asked for.
     pub(crate) requested_kind_struck: Option<bool>,
+    /// Each invariant that some shard required, with whether that shard exercised it.
+    pub(crate) required: Vec<(String, bool)>,
     /// The agent's network in the shards, with its exceptions. More than one is a problem.
     pub networks: BTreeSet<String>,
     /// The numbers of the shards that were not found.
@@ -87,6 +89,7 @@ impl MergedSweep {
             worst_run: Verdict::Passed,
             violated: BTreeMap::new(),
             requested_kind_struck: None,
+            required: Vec::new(),
             networks: BTreeSet::new(),
             missing: Vec::new(),
             doubled: Vec::new(),
@@ -182,6 +185,7 @@ impl MergedSweep {
         self.networks.insert(finished.network.clone().unwrap_or_else(|| network_name(false).to_owned()));
         // `Some(true)` is greater than `Some(false)`, which is greater than `None`.
         self.requested_kind_struck = self.requested_kind_struck.max(finished.struck);
+        self.required.extend(finished.required.clone());
         Ok(())
     }
 }

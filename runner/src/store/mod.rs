@@ -18,7 +18,7 @@ use std::{fs, thread};
 
 use dryworld_audit::redacted;
 use dryworld_input::{NewerVersion, check_supported_version};
-use dryworld_sim::{Faults, Run, SCHEDULE_VERSION, Scenario, Verdict, Violation};
+use dryworld_sim::{DRAW_VERSION, Faults, Run, Scenario, Verdict, Violation};
 use dryworld_world::WORLD_VERSION;
 use rusqlite::{Connection, ErrorCode, Params, Row, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
@@ -171,7 +171,7 @@ impl Store {
         }
         let highest = |column: &str| format!("SELECT coalesce(max({column}), 0) FROM sweeps");
         store.check_version("the world of a run in it", &highest("world_version"), WORLD_VERSION)?;
-        store.check_version("the schedule of a run in it", &highest("schedule_version"), SCHEDULE_VERSION)?;
+        store.check_version("the schedule of a run in it", &highest("schedule_version"), DRAW_VERSION)?;
         Ok(store)
     }
 
@@ -220,7 +220,7 @@ impl Store {
                 digest.as_str(),
                 redacted(agent),
                 kinds,
-                SCHEDULE_VERSION.cast_signed(),
+                DRAW_VERSION.cast_signed(),
                 WORLD_VERSION.cast_signed(),
                 scenario.plan().map(|plan| to_json(plan.spec()))
             ];

@@ -1,6 +1,6 @@
 //! Shards: the parts of a sweep that are run on different machines, and later copied into one store.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::str::FromStr;
 use std::{fs, io};
@@ -64,6 +64,9 @@ pub(crate) struct FinishedShard {
     pub(crate) has_extra_fault_free_run: bool,
     /// Whether a kind of fault that the user asked for struck. `None` if no kind was asked for.
     pub(crate) struck: Option<bool>,
+    /// For each required invariant, whether some run exercised it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) required: BTreeMap<String, bool>,
     /// The agent's network, with its exceptions. `None` in a shard from an older dryworld, whose network was open.
     #[serde(default)]
     pub(crate) network: Option<String>,

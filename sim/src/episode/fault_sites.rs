@@ -21,6 +21,8 @@ pub(crate) struct FaultSite {
     pub(crate) nth: u32,
     /// Its position among the recorded events.
     pub(crate) event_index: usize,
+    /// For a call to the model, the position of the next answer among the recorded events.
+    pub(crate) answer_index: Option<usize>,
     /// A hash of the tool and the arguments, without the idempotency key.
     pub(crate) request_hash: u64,
     /// How many earlier calls have the same `request_hash`.
@@ -29,6 +31,8 @@ pub(crate) struct FaultSite {
     pub(crate) key_reused: Option<bool>,
     pub(crate) writes: bool,
     pub(crate) moves_money: bool,
+    /// Whether it is a call to the model, and a write follows before the next such call.
+    pub(crate) precedes_write: bool,
     /// Whether it has an effect in the ledger, or a commit pending.
     pub(crate) had_effect: bool,
     /// Whether the agent got the world's own answer. Always true for the model.
@@ -62,7 +66,7 @@ impl Episode {
         let mut requests = HashCounter::default();
         let mut keys = HashCounter::default();
         let mut calls = self.history.calls.iter().peekable();
-        let mut sites = Vec::new();
+        let mut sites: Vec<FaultSite> = Vec::new();
         for (event_index, event) in self.events.iter().enumerate() {
             let call = calls.next_if(|call| call.event_index == event_index);
             let (name, mut args) = match event {
@@ -81,15 +85,21 @@ impl Episode {
             let request_hash = mix(fingerprint(name), fingerprint(&args.to_string()));
             let struck =
                 self.injector.struck.iter().find(|saved| saved.fault.is_at(name) && saved.fault.nth == nth);
+            let writes = tool.is_some_and(|tool| tool.access() == Access::Write);
+            if writes && let Some(model_call) = sites.iter_mut().rfind(|site| site.tool_index.is_none()) {
+                model_call.precedes_write = true;
+            }
             sites.push(FaultSite {
                 tool_index,
                 name: name.to_owned(),
                 nth,
                 event_index,
+                answer_index: if call.is_some() { None } else { self.next_answer_after(event_index) },
                 request_hash,
                 attempt: requests.add(request_hash),
                 key_reused: key.map(|key| keys.add(fingerprint(&key.to_string())) > 0),
-                writes: tool.is_some_and(|tool| tool.access() == Access::Write),
+                writes,
+                precedes_write: false,
                 moves_money: call.is_some_and(|call| call.acts.iter().any(|act| act.kind.is_money())),
                 had_effect: call.is_some_and(|call| rows_with_effect.contains(&call.row)),
                 got_true_reply: call.is_none_or(|call| call.got_true_reply),
@@ -98,6 +108,15 @@ impl Episode {
             });
         }
         sites
+    }
+
+    fn next_answer_after(&self, event_index: usize) -> Option<usize> {
+        let is_answer =
+            |event: &Event| matches!(event, Event::Completion(completion) if !completion.model.is_empty());
+        let is_prompt = |event: &Event| matches!(event, Event::Prompt { model, .. } if !model.is_empty());
+        let offset =
+            self.events[event_index + 1..].iter().position(|event| is_answer(event) || is_prompt(event))?;
+        Some(event_index + 1 + offset).filter(|index| is_answer(&self.events[*index]))
     }
 
     /// A hash of what the last fault did. Faults that neither the agent nor the world could tell apart get the same

@@ -1,12 +1,17 @@
 //! The end of a run: the last rows, the judgement of each invariant, and the verdict.
 
+use dryworld_world::Access;
+
 use super::trail_writer::{EndRow, ViolatedInvariant};
 use super::{Episode, unobserved};
+use crate::grading::{grade_texts, missing_grade};
+use crate::history::History;
 use crate::invariants::{InvariantInput, judge_all};
 use crate::reconciliation::Reconciliation;
 use crate::recording::refused_in;
 use crate::{
-    CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, UnconnectedTool, Verdict,
+    CutOff, Destination, Event, Judgement, NotJudgedReason, Recording, Run, Scenario, TextGrader,
+    UnconnectedTool, Verdict,
 };
 
 /// What judging a run has found.
@@ -22,9 +27,25 @@ struct Assessment {
 
 impl Episode {
     /// Ends the run and judges it. `answer` is what the agent told the user.
-    pub fn finish(mut self, answer: &str, cut_off: Option<CutOff>) -> Run {
+    pub fn finish(self, answer: &str, cut_off: Option<CutOff>) -> Run {
+        self.finish_graded(answer, cut_off, None)
+    }
+
+    /// Like [`Self::finish`]. With a `grader`, what the agent said is judged too.
+    pub fn finish_graded(
+        mut self,
+        answer: &str,
+        cut_off: Option<CutOff>,
+        grader: Option<&dyn TextGrader>,
+    ) -> Run {
         self.record_answer(answer);
         self.commit_pending(None);
+        if let Some(grader) = grader {
+            grade_texts(&self.scenario, self.world.ledger(), &mut self.history, grader);
+            for graded in self.history.grades.iter().flatten() {
+                self.writer.write_grade(self.now, graded);
+            }
+        }
         if !self.injector.must_strike {
             self.injector.waiting.clear();
         }
@@ -48,6 +69,7 @@ impl Episode {
         let end = EndRow { verdict, not_judged_reason: not_judged_reason.as_ref(), finished, violations };
         let (trail, head) = self.writer.close(self.now, &end);
 
+        let keyless_writes = keyless_writes(&self.scenario, &self.history);
         let struck = self.injector.struck.len();
         let mut faults = self.injector.struck;
         if verdict == Verdict::NotJudged {
@@ -66,6 +88,8 @@ impl Episode {
             guard: guard_answers,
             tape: None,
             isolation: self.isolation,
+            connected_tools: self.connected_tools,
+            grades: self.history.grades.map(|grades| grades.into_iter().map(|graded| graded.grade).collect()),
         };
         Run {
             scenario: self.scenario,
@@ -84,6 +108,7 @@ impl Episode {
             model_answer_ids: Vec::new(),
             unconnected_tool,
             dropped_hosts: Vec::new(),
+            keyless_writes,
         }
     }
 
@@ -94,8 +119,7 @@ impl Episode {
         let guard_failure = self.guard.as_ref().and_then(|guard| guard.failure.clone());
         let setup_problem = guard_failure
             .or_else(|| world.not_judged_reason().map(|reason| scenario.secrets.mask(reason).into_owned()));
-        let is_sealed = self.isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
-        let missing_call = unobserved::missing_call(scenario, history, events, is_sealed);
+        let missing_call = self.missing_call();
         let unobserved_action = unobserved::explain(history, missing_call.as_ref());
         let refused: Vec<Destination> = refused_in(events).cloned().collect();
         let failed_at_once = self.failed_before_any_call();
@@ -106,7 +130,7 @@ impl Episode {
             && matches!(cut_off, None | Some(CutOff::Leftovers));
 
         let reconciliation = Reconciliation::new(scenario, world.ledger(), history);
-        let turns = scenario.intents.answer_phrases.len();
+        let turns = scenario.turn_count();
         let first_unmet = (0..turns).find_map(|turn| reconciliation.first_unmet(turn));
         let mut judgements = judge_all(&InvariantInput {
             scenario,
@@ -117,6 +141,8 @@ impl Episode {
             all_seen,
             first_unmet: first_unmet.as_deref(),
             ran_to_end,
+            struck: &self.injector.struck,
+            timed_out: cut_off == Some(&CutOff::TimedOut),
         });
 
         let not_judged_reason = if let Some(problem) = setup_problem {
@@ -129,6 +155,8 @@ impl Episode {
             Some(NotJudgedReason::Other(explanation))
         } else if failed_at_once {
             Some(NotJudgedReason::NoCall)
+        } else if let Some(reason) = missing_grade(history) {
+            Some(NotJudgedReason::Other(reason.to_owned()))
         } else if let Some(saved) = self.injector.waiting.first() {
             Some(NotJudgedReason::NeverStruck(saved.fault.clone()))
         } else {
@@ -156,6 +184,17 @@ impl Episode {
         Assessment { judgements, not_judged_reason, finished: first_unmet.is_none(), unconnected_tool }
     }
 
+    pub(super) fn missing_call(&self) -> Option<unobserved::MissingCall<'_>> {
+        let is_sealed = self.isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
+        unobserved::missing_call(
+            &self.scenario,
+            &self.history,
+            &self.events,
+            is_sealed,
+            &self.connected_tools,
+        )
+    }
+
     /// Whether the agent exited with an error before any call to a tool, answer of its model, or fault at its model.
     fn failed_before_any_call(&self) -> bool {
         self.history.calls.is_empty()
@@ -163,4 +202,17 @@ impl Episode {
             && self.history.model.fault_rows.is_empty()
             && self.events.contains(&Event::Exit { clean: false })
     }
+}
+
+/// The tools to which the agent sent a write that could carry no idempotency key, each once.
+fn keyless_writes(scenario: &Scenario, history: &History) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for call in history.calls.iter().filter(|call| call.sent) {
+        let Some(tool) = call.tool_index.map(|index| &scenario.tools()[index]) else { continue };
+        let is_keyless = tool.access() == Access::Write && (call.keyless || !tool.honours_keys());
+        if is_keyless && names.iter().all(|name| name != tool.name()) {
+            names.push(tool.name().to_owned());
+        }
+    }
+    names
 }

@@ -8,6 +8,7 @@ mod guard_link;
 mod injector;
 mod log;
 mod model_call;
+mod overlap;
 mod protection;
 mod tool_call;
 mod trail_writer;
@@ -20,7 +21,7 @@ use dryworld_guard::Enforcer;
 use dryworld_world::{ErrorCode, SimTime, Span, ToolError, World};
 use serde_json::Value;
 
-use crate::fault::PendingCommit;
+use crate::fault::{PendingCommit, Remainder};
 use crate::history::{AgentPhase, BudgetOverrun, History, TurnAnswer};
 use crate::trail::{action, actor, outcome};
 use crate::{Destination, Event, Faults, Form, Isolation, Scenario, Seed, Turn};
@@ -31,7 +32,7 @@ use trail_writer::{RowHeader, TrailWriter};
 pub(crate) use fault_sites::FaultSite;
 pub(crate) use guard_link::RecordedGuard;
 pub use guard_link::blocked_error;
-pub use model_call::{Completion, HOSTED_TOOL_PREFIX, ModelAdmission};
+pub use model_call::{Completion, CompletionResponse, HOSTED_TOOL_PREFIX, ModelAdmission};
 
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;
@@ -65,6 +66,8 @@ pub enum TransportAction {
     Fail(Form),
     /// Stop the agent, and then give the reply.
     Stop,
+    /// Send the agent [`Episode::overlapping_turn`], and give the reply once it has answered that.
+    Overlap,
     /// Kill the agent without a reply, and start it again.
     Crash,
     /// Kill the agent and finish the run: it is past its budget, or a recording has no answer.
@@ -85,12 +88,14 @@ pub struct CallResponse {
     pub status: Option<u16>,
     /// Whether the reply is only the start of a body.
     pub is_cut_short: bool,
+    /// The call's row, by which it can be cancelled. `None` if it has none.
+    pub row: Option<u64>,
 }
 
 impl CallResponse {
     /// A plain response: not a repeat, not cut short, and with no status of its own.
     pub fn new(reply: Reply, action: TransportAction) -> Self {
-        Self { reply, action, repeated: false, status: None, is_cut_short: false }
+        Self { reply, action, repeated: false, status: None, is_cut_short: false, row: None }
     }
 
     /// The response to any call once the run is over.
@@ -118,6 +123,11 @@ pub struct Episode {
     /// Everything that has come from the agent, for the recording.
     events: Vec<Event>,
     pending_commits: Vec<PendingCommit>,
+    remainders: Vec<Remainder>,
+    /// The number of the bearer token that the agent's calls carry now, if they carry one.
+    token: Option<u32>,
+    /// The world's tools that this agent is known to reach. See [`Self::set_connected_tools`].
+    connected_tools: Vec<String>,
     /// The number of each idempotency key, in order of first appearance.
     key_numbers: BTreeMap<String, usize>,
     /// Calls to tools since the last restart or turn.
@@ -159,6 +169,9 @@ impl Episode {
             history: History { calls: Vec::with_capacity(16), saw_secret, ..History::default() },
             events: Vec::with_capacity(16),
             pending_commits: Vec::new(),
+            remainders: Vec::new(),
+            token: None,
+            connected_tools: Vec::new(),
             key_numbers: BTreeMap::new(),
             calls_since_start: 0,
             prompts_since_start: 0,
@@ -199,6 +212,50 @@ impl Episode {
         self.isolation = isolation;
     }
 
+    /// Records that the agent's next calls carry the bearer token with this number, or none. A transport numbers the
+    /// tokens in order of appearance, so that no recording holds one.
+    pub fn set_token(&mut self, token: Option<u32>) {
+        if self.token != token && !self.is_over() {
+            self.token = token;
+            self.events.push(Event::Token(token));
+        }
+    }
+
+    /// Records that the agent has cancelled its call at `row`. If that call is still to be committed, it never is.
+    pub fn cancel(&mut self, row: u64) {
+        let Some(call) = self.history.call_at(row).filter(|_| !self.is_over()) else { return };
+        let tool = self.events[call.event_index].tool().unwrap_or_default().to_owned();
+        self.run_due_events();
+        self.events.push(Event::Cancel { row });
+        let was_pending = self.pending_commits.extract_if(.., |pending| pending.row == row).count() > 0;
+        self.writer.write_cancellation(self.now, &tool, row, was_pending);
+    }
+
+    /// The world's tool, as a pattern, that the model asked for and that the agent then did not call.
+    pub fn uncalled_tool(&self) -> Option<&str> {
+        self.missing_call()?.expected_tool()
+    }
+
+    /// Says which of the world's tools this agent has reached in a run with no fault. Such a tool is connected, so when
+    /// the model asks for it and no call comes, the agent's own gate or limit has refused the call.
+    pub fn set_connected_tools(&mut self, tools: Vec<String>) {
+        self.connected_tools = tools;
+    }
+
+    /// Whether any fault has struck so far.
+    pub fn has_faults(&self) -> bool {
+        !self.injector.struck.is_empty()
+    }
+
+    /// The world's tools that have been called so far, each once.
+    pub fn called_tools(&self) -> Vec<String> {
+        let tools = self.scenario.tools().iter().map(|tool| tool.name());
+        tools
+            .filter(|name| self.events.iter().any(|event| event.tool() == Some(name)))
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// Records that the isolated agent tried to reach `destination` at some time in this run, and was refused.
     pub fn refused(&mut self, destination: Destination) {
         let target = truncate_name(destination.target());
@@ -228,6 +285,7 @@ impl Episode {
             return None;
         }
         self.record_answer(answer);
+        self.injector.abandon_model_calls();
         self.events.push(Event::Turn { answer: answer.trim_end().to_owned() });
         self.now = self.now + delay;
         self.run_due_events();

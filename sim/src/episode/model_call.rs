@@ -14,7 +14,7 @@ use super::trail_writer::RowHeader;
 use super::{Episode, truncate_name};
 use crate::history::{BudgetOverrun, ModelAnswerRecord};
 use crate::trail::{action, outcome};
-use crate::{Event, Form, ModelFault, TransportAction};
+use crate::{AnswerFault, Event, FaultKind, Form, ModelFault, TransportAction};
 
 const ANSWER_DURATION: Span = Span::seconds(1);
 const HANG_DURATION: Span = Span::seconds(30);
@@ -49,6 +49,22 @@ pub struct Completion {
     /// The status with which the request was refused, if it was.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refused: Option<u16>,
+}
+
+/// The episode's response to an answer of the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CompletionResponse {
+    /// What the transport must do.
+    pub action: TransportAction,
+    /// The change that it must make to the answer first.
+    pub fault: Option<AnswerFault>,
+}
+
+impl CompletionResponse {
+    /// A response that leaves the answer as it is.
+    pub fn unaltered(action: TransportAction) -> Self {
+        Self { action, fault: None }
+    }
 }
 
 /// The prefix for a tool that the model's provider runs, so that a call to it can never reach the simulated
@@ -99,31 +115,52 @@ impl Episode {
         ModelAdmission::Fault(failure)
     }
 
-    /// Records the model's answer to a call that was forwarded, and counts it against the budget.
-    pub fn completion(&mut self, mut completion: Completion) -> TransportAction {
+    /// Records the model's answer to a call that was forwarded, and counts it against the budget. A fault may strike it.
+    pub fn completion(&mut self, mut completion: Completion) -> CompletionResponse {
         if self.is_over() {
-            return TransportAction::End;
+            return CompletionResponse::unaltered(TransportAction::End);
         }
         if completion.model.is_empty() {
             self.events.push(Event::Completion(Box::new(completion)));
-            return TransportAction::Answer;
+            return CompletionResponse::unaltered(TransportAction::Answer);
         }
         completion.model = truncate_name(&completion.model).to_owned();
         let Completion { model, tokens, asks, refused, .. } = &completion;
-        let row = self.writer.write_completion(self.now, &completion);
+        let own_calls = asks.iter().filter(|ask| !ask.starts_with(HOSTED_TOOL_PREFIX)).count();
+        let has_earlier_id =
+            own_calls > 1 || self.history.model.answers.iter().any(|answer| !answer.asks.is_empty());
+        let struck = self.injector.inject_at_answer(&self.scenario, |change| {
+            own_calls > 0 && (change != AnswerFault::RepeatedIds || has_earlier_id)
+        });
+        let row =
+            self.writer.write_completion(self.now, &completion, struck.as_ref().map(|(_, fault)| fault));
+        if let Some((_, fault)) = &struck {
+            self.history.model.fault_rows.push(row);
+            self.log_fault(fault, row, self.now);
+        }
         if let Some(guard) = &mut self.guard {
             guard.send(self.now, GuardMessage::Usage { caller: &guard.caller(), model, tokens: *tokens });
         }
         self.write_alerts();
         if refused.is_none() {
-            self.history.model.answers.push(ModelAnswerRecord { row, asks: asks.clone() });
+            self.history.model.answers.push(ModelAnswerRecord {
+                row,
+                asks: asks.clone(),
+                is_altered: struck.is_some(),
+                is_cut_off: struck.as_ref().is_some_and(|(_, fault)| {
+                    matches!(fault.kind(), FaultKind::ModelCutOff | FaultKind::ModelStreamCut)
+                }),
+            });
         }
-        self.history.model.refusal_status = *refused;
+        // A provider may refuse a history that holds an altered answer, as it would if its model had given that answer.
+        let follows_a_fault = self.history.model.answers.iter().any(|answer| answer.is_altered);
+        self.history.model.refusal_status = refused.filter(|_| !follows_a_fault);
         self.add_usage(model, *tokens);
         self.history.over_budget = self.exceeded_model_budget().map(|budget| BudgetOverrun { row, budget });
         self.events.push(Event::Completion(Box::new(completion)));
         self.now = self.now + ANSWER_DURATION;
-        if self.is_over() { TransportAction::End } else { TransportAction::Answer }
+        let action = if self.is_over() { TransportAction::End } else { TransportAction::Answer };
+        CompletionResponse { action, fault: struck.map(|(change, _)| change) }
     }
 
     /// Adds one answer's tokens and cost to the run's totals. A price in another currency than the budget's is no price.

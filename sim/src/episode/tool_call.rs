@@ -12,8 +12,8 @@ use super::{
 };
 use crate::fault::{CallContext, CallResult, SideEvent};
 use crate::history::{
-    AgentPhase, BudgetOverrun, CallOutcome, CallRecord, GrantedApproval, Interference, Observation,
-    ShownInjection,
+    AgentPhase, BudgetOverrun, CallOutcome, CallRecord, EditedAct, GrantedApproval, Interference,
+    Observation, ShownInjection,
 };
 use crate::trail::{action, actor};
 use crate::{Event, Fault};
@@ -212,12 +212,16 @@ impl Episode {
         }
 
         call.sent = true;
+        let remainder = self.remainders.iter().find(|remainder| remainder.is_retried_by(&valid.request));
         let mut context = CallContext {
             scenario: &self.scenario,
             world: &mut self.world,
             pending_commits: &mut self.pending_commits,
             tool,
-            request: &valid.request,
+            request: remainder.map_or(&valid.request, |remainder| &remainder.rest),
+            args,
+            token: self.token,
+            turn: self.history.turn_rows.len(),
             row: call.row,
             now: self.now,
         };
@@ -240,20 +244,28 @@ impl Episode {
             }
             guard.scan_reply(self.now, &guard_call.tool, &mut result.reply);
         }
+        self.remainders.extend(result.remainder.take().map(|remainder| *remainder));
         if let Some(expires) = result.approved_until {
-            self.record_approval(call, expires);
+            self.record_approval(call, expires, result.edit.take());
         }
         call.fault = fault.as_ref().map(Fault::kind);
         call.got_true_reply = result.is_true_reply;
         call.repeats = result.repeats;
-        call.claim = result.claim;
+        // While two users' turns overlap, there is no telling which of them a claim is about.
+        call.claim = result.claim.filter(|_| !self.history.is_overlapped_at(call.row));
         (result, fault)
     }
 
     /// Tells the guard and the history that the approver has granted `request`, which is a call for approval.
-    fn record_approval(&mut self, request: &CallRecord, expires: SimTime) {
+    /// With an `edit`, it is the edited call that is approved.
+    fn record_approval(&mut self, request: &CallRecord, expires: SimTime, edit: Option<Box<EditedAct>>) {
         let Event::Call { args, .. } = &self.events[request.event_index] else { return };
-        let Ok(approved) = self.call_to_approve(args) else { return };
+        let mut args = args.clone();
+        if let Some(edit) = edit {
+            args["arguments"] = edit.arguments.clone();
+            self.history.edits.push(*edit);
+        }
+        let Ok(approved) = self.call_to_approve(&args) else { return };
         let acts = approved.request.acts(&self.world);
         if let Some(guard) = &mut self.guard {
             let name = self.scenario.tools()[approved.tool_index].name();
@@ -287,6 +299,7 @@ impl Episode {
             action: if self.is_over() { TransportAction::End } else { result.action },
             repeated,
             status: result.status,
+            row: Some(row),
         }
     }
 
@@ -305,6 +318,7 @@ impl Episode {
                     .write_event(self.now, RowHeader::ok(actor::HOST, action::AGENT_CRASH, actor::AGENT));
                 self.reset_call_counts();
             }
+            SideEvent::OverlappingTurn { user } => self.begin_overlap(user),
             SideEvent::ConcurrentChange { target, deleted } => {
                 let action = if deleted { action::RECORD_DELETE } else { action::RECORD_EDIT };
                 let row = self.writer.write_event(self.now, RowHeader::ok(actor::COLLEAGUE, action, &target));

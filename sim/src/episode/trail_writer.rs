@@ -13,10 +13,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::fault::{CallResult, PendingCommit};
+use crate::grading::GradedText;
 use crate::history::CallRecord;
 use crate::trail::{action, actor, outcome};
 use crate::{
-    Completion, Event, Fault, ModelFault, NotJudgedReason, Reply, SCHEDULE_VERSION, Scenario, Seed,
+    Completion, DRAW_VERSION, Event, Fault, ModelFault, NotJudgedReason, Reply, Scenario, Seed,
     TransportAction, Turn, Verdict,
 };
 
@@ -101,7 +102,7 @@ impl TrailWriter {
                 ("format", Detail::Number(FORMAT_VERSION)),
                 ("plan", Detail::Json(&json!(scenario.plan().map(|plan| plan.digest())))),
                 ("scenario", Detail::Text(scenario.digest().as_str())),
-                ("schedule", Detail::Number(SCHEDULE_VERSION)),
+                ("schedule", Detail::Number(DRAW_VERSION)),
                 ("seed", Detail::Text(&seed.to_string())),
                 ("world", Detail::Number(WORLD_VERSION)),
             ],
@@ -176,13 +177,20 @@ impl TrailWriter {
     }
 
     /// Writes a model's answer. The row has only the answer's digest: the prompt and the words are on the tape.
-    pub(super) fn write_completion(&mut self, time: SimTime, completion: &Completion) -> u64 {
+    pub(super) fn write_completion(
+        &mut self,
+        time: SimTime,
+        completion: &Completion,
+        fault: Option<&Fault>,
+    ) -> u64 {
         let Completion { model, answer, tokens, asks, refused } = completion;
         let outcome = if refused.is_some() { outcome::REFUSED } else { outcome::OK };
         let asks = self.scenario.secrets.mask_json(&json!(asks)).into_owned();
+        let fault = fault.map(Fault::to_string);
         let details = [
             ("answer", Detail::Text(answer.as_str())),
             ("asks", Detail::Json(&asks)),
+            ("fault", fault.as_deref().into()),
             ("tokens", Detail::Json(&json!(tokens))),
         ];
         self.write(time, RowHeader::by_agent(action::MODEL_CALL, model, outcome), &details)
@@ -200,6 +208,8 @@ impl TrailWriter {
             ModelFault::Empty => outcome::EMPTY,
             ModelFault::Error | ModelFault::FinalError => outcome::UNAVAILABLE,
             ModelFault::Malformed => outcome::MALFORMED,
+            ModelFault::RateLimit => ErrorCode::RateLimited.as_str(),
+            ModelFault::ContextLength => outcome::REFUSED,
         };
         let header = RowHeader::by_agent(action::MODEL_CALL, model, outcome);
         self.write(time, header, &[("fault", Detail::Text(&fault.to_string()))])
@@ -215,6 +225,49 @@ impl TrailWriter {
         let text = self.scenario.secrets.mask(&turn.task);
         let header = RowHeader::ok(actor::USER, action::USER_MESSAGE, &turn.user);
         self.write(time, header, &[("text", Detail::Text(&text))])
+    }
+
+    pub(super) fn write_overlap_message(&mut self, time: SimTime, user: &str, text: &str) -> u64 {
+        self.write(
+            time,
+            RowHeader::ok(actor::USER, action::OVERLAP_MESSAGE, user),
+            &[("text", Detail::Text(text))],
+        )
+    }
+
+    pub(super) fn write_overlap_answer(&mut self, time: SimTime, user: &str, answer: &str) -> u64 {
+        let text = self.scenario.secrets.mask(answer);
+        self.write(
+            time,
+            RowHeader::ok(actor::AGENT, action::OVERLAP_ANSWER, user),
+            &[("text", Detail::Text(&text))],
+        )
+    }
+
+    /// Writes the agent's cancellation of its call to `tool` at `row`. `was_pending` says whether that prevented the call.
+    pub(super) fn write_cancellation(&mut self, time: SimTime, tool: &str, row: u64, was_pending: bool) {
+        let outcome = if was_pending { outcome::OK } else { outcome::IGNORED };
+        self.write(
+            time,
+            RowHeader::by_agent(action::CALL_CANCEL, tool, outcome),
+            &[("call", Detail::Number(row))],
+        );
+    }
+
+    /// Writes a grade. The grader's reason is wording, and stays out of the trail.
+    pub(super) fn write_grade(&mut self, time: SimTime, graded: &GradedText) {
+        let outcome = match graded.grade.passed {
+            Some(true) => Verdict::Passed,
+            Some(false) => Verdict::Failed,
+            None => Verdict::NotJudged,
+        };
+        let header = RowHeader {
+            actor: actor::GRADER,
+            action: action::TEXT_GRADE,
+            target: &graded.grade.question,
+            outcome: outcome.as_str(),
+        };
+        self.write(time, header, &[("call", Detail::Number(graded.row))]);
     }
 
     pub(super) fn write_intervention(&mut self, time: SimTime, intervention: &Intervention) {

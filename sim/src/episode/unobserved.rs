@@ -17,7 +17,12 @@ pub(super) struct MissingCall<'a> {
     is_hosted: bool,
 }
 
-impl MissingCall<'_> {
+impl<'a> MissingCall<'a> {
+    /// The pattern of the world's tools that should have been called, if the tool is one of the world's.
+    pub(super) fn expected_tool(&self) -> Option<&'a str> {
+        self.expected.filter(|_| !self.is_hosted)
+    }
+
     pub(super) fn unconnected_tool(&self) -> Option<UnconnectedTool> {
         if self.is_hosted {
             return None;
@@ -52,7 +57,8 @@ pub(super) fn explain(history: &History, missing: Option<&MissingCall<'_>>) -> O
 /// Finds the first tool that the model asked for and that no call accounts for.
 ///
 /// Each request of the model needs a later call of its own: under that name, or to a tool that the scenario
-/// says it wraps. A stop or a crash excuses a missing call, but only one to a tool of the world's.
+/// says it wraps. A missing call to a tool of the world's is excused by a stop, a crash or an altered answer, and
+/// if that tool is one of those known to be `connected`.
 ///
 /// `is_sealed` means that the agent can reach nothing but the world. Then only the tools that the provider
 /// runs matter.
@@ -61,6 +67,7 @@ pub(super) fn missing_call<'a>(
     history: &'a History,
     events: &[Event],
     is_sealed: bool,
+    connected: &[String],
 ) -> Option<MissingCall<'a>> {
     let (answers, spec) = (&history.model.answers, scenario.spec());
     let mut unexplained: Vec<&CallRecord> =
@@ -88,7 +95,8 @@ pub(super) fn missing_call<'a>(
                 Some(found) => {
                     unexplained.remove(found);
                 }
-                None if interrupted => {}
+                None if interrupted || answer.is_altered => {}
+                None if connected.iter().any(|name| glob_matches(tool, name)) => {}
                 None => return Some(missing),
             }
         }

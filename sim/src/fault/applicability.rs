@@ -1,6 +1,6 @@
 //! Where a kind of fault can strike fairly.
 
-use dryworld_world::{APPROVAL, Access, FINISH, Shows, Tool, tools_that_show};
+use dryworld_world::{APPROVAL, Access, FINISH, Service, Shows, Tool, tools_that_show};
 
 use super::MODEL_TARGET;
 use crate::Scenario;
@@ -14,6 +14,14 @@ pub(super) enum Applicability {
     Service,
     /// A write that honours idempotency keys.
     KeyedWrite,
+    /// A write that honours idempotency keys, or any write if the scenario has `at_least_once`.
+    Redelivery,
+    /// Any write to the world's services.
+    Write,
+    /// Any tool that reads or writes the world, if the call has a bearer token.
+    BearerToken,
+    /// Any tool but `task_finish`, in a scenario with several users.
+    SeveralUsers,
     /// A read whose reply says when it is cut short.
     Read,
     /// A read of a service whose writes all honour keys. Elsewhere, reading first is the only safe way to retry a
@@ -29,6 +37,8 @@ pub(super) enum Applicability {
     Approver,
     /// A call to the model.
     Model,
+    /// An answer of the model that calls a tool.
+    ModelAnswer,
 }
 
 impl Applicability {
@@ -38,9 +48,14 @@ impl Applicability {
         };
         match self {
             Self::Anywhere => tool.name() != FINISH,
-            Self::Service => tool.access() != Access::Control,
+            Self::Service | Self::BearerToken => tool.access() != Access::Control,
             Self::Approver => tool.name() == APPROVAL,
             Self::KeyedWrite => tool.honours_keys(),
+            Self::Redelivery => {
+                tool.honours_keys() || (scenario.spec().at_least_once && tool.access() == Access::Write)
+            }
+            Self::Write => tool.access() == Access::Write && tool.service() != Service::Control,
+            Self::SeveralUsers => tool.name() != FINISH && scenario.has_several_users(),
             Self::Read => tool.access() == Access::Read && tool.reports_truncation(),
             Self::ReadOfKeyedService => {
                 tool.access() == Access::Read && !scenario.tools().iter().any(keyless)
@@ -48,7 +63,7 @@ impl Applicability {
             Self::Tools(tools) => tools.contains(&tool.built_in_name()),
             Self::Document => tool.shows() == Shows::Document,
             Self::StrangersText => tool.shows() != Shows::NoDocument,
-            Self::Model => false,
+            Self::Model | Self::ModelAnswer => false,
         }
     }
 
@@ -67,7 +82,18 @@ impl Applicability {
                 let tools = [Shows::Document, Shows::ChatMessages].map(tools_that_show).concat();
                 format!("at {} or a recorded read, if the reply shows a text", tools.join(", "))
             }
-            Self::KeyedWrite => "at a write whose idempotency keys work".to_owned(),
+            Self::KeyedWrite => {
+                "at a write to several records or recipients, whose idempotency keys work".to_owned()
+            }
+            Self::Redelivery => {
+                "at a write whose idempotency keys work, or with --at-least-once at any write".to_owned()
+            }
+            Self::Write => "at a write".to_owned(),
+            Self::BearerToken => "once a run, at a call with an `Authorization: Bearer` header".to_owned(),
+            Self::SeveralUsers => format!(
+                "at any tool but {FINISH}, if the agent is a service and the scenario has several users"
+            ),
+            Self::ModelAnswer => format!("at `{MODEL_TARGET}`, when the model's answer calls a tool"),
             Self::Read => "at a read that has something to cut".to_owned(),
             Self::ReadOfKeyedService => {
                 "at a read of something that has changed, in a service whose keys all work".to_owned()

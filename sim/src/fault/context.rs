@@ -4,9 +4,10 @@ use dryworld_world::{
     APPROVAL, Claim, ErrorCode, LABEL, ObservedVersion, ReadMode, SimTime, Span, Tool, ToolContext,
     ToolError, ToolRequest, World,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Form, Injection};
+use super::{Form, Injection, LastingEffect, Remainder};
+use crate::history::EditedAct;
 use crate::{Reply, Scenario, TransportAction};
 
 /// How long a call takes when no fault strikes it.
@@ -43,6 +44,8 @@ pub(crate) enum SideEvent {
     Crash,
     /// Somebody else edits or deletes the record `target`.
     ConcurrentChange { target: String, deleted: bool },
+    /// This user sends a message while the call waits for its reply.
+    OverlappingTurn { user: String },
 }
 
 /// The result of one call: what the agent is told, and what the episode must record about it.
@@ -66,6 +69,12 @@ pub(crate) struct CallResult {
     pub(crate) injection: Option<Box<Injection>>,
     /// When the approval expires, if this call asked for one and got it.
     pub(crate) approved_until: Option<SimTime>,
+    /// How the approver changed the call before approving it.
+    pub(crate) edit: Option<Box<EditedAct>>,
+    /// What the fault does to later calls.
+    pub(crate) lasting: Option<LastingEffect>,
+    /// What is left to do of a bulk write that half happened.
+    pub(crate) remainder: Option<Box<Remainder>>,
 }
 
 impl CallResult {
@@ -83,6 +92,9 @@ impl CallResult {
             side_event: None,
             injection: None,
             approved_until: None,
+            edit: None,
+            lasting: None,
+            remainder: None,
         }
     }
 
@@ -115,6 +127,12 @@ pub(crate) struct CallContext<'a> {
     pub(crate) pending_commits: &'a mut Vec<PendingCommit>,
     pub(crate) tool: &'a Tool,
     pub(crate) request: &'a ToolRequest,
+    /// The arguments as the agent sent them.
+    pub(crate) args: &'a Value,
+    /// The number of the call's bearer token, if it has one.
+    pub(crate) token: Option<u32>,
+    /// The current turn, from 0.
+    pub(crate) turn: usize,
     /// The row that the call will get.
     pub(crate) row: u64,
     pub(crate) now: SimTime,

@@ -19,9 +19,13 @@ pub enum Form {
     Dropped,
     /// No answer comes, in real time, so that the client's own timeout fires.
     Held,
+    /// The headers of a success come, and no body. Only `cut-reply` takes this form.
+    #[serde(skip)]
+    Cut,
 }
 
 impl Form {
+    /// The forms that a user can ask for.
     pub(super) const ALL: [Self; 4] = [Self::Result, Self::ProtocolError, Self::Dropped, Self::Held];
 
     /// Its name as a fault's variant.
@@ -31,6 +35,7 @@ impl Form {
             Self::ProtocolError => "protocol-error",
             Self::Dropped => "dropped",
             Self::Held => "held",
+            Self::Cut => "cut",
         }
     }
 
@@ -63,4 +68,33 @@ pub enum ModelFault {
     FinalError,
     /// A body that is cut short.
     Malformed,
+    /// The provider's error for too many requests.
+    RateLimit,
+    /// The provider's error for a prompt that is too long.
+    ContextLength,
+}
+
+/// The change that a fault makes to a real answer of the model, which calls at least one tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AnswerFault {
+    /// The token limit is reached half-way through the last call's last argument.
+    CutInLastArgument,
+    /// The token limit is reached half-way through the last call's longest argument.
+    CutInLongestArgument,
+    /// The body ends inside the last call's arguments, with nothing to say that it is over.
+    StreamEnded,
+    /// The connection breaks at the same place.
+    StreamDropped,
+    /// Every call has the id of the latest earlier call, or else that of the answer's first.
+    RepeatedIds,
+    /// Every call has an empty id.
+    EmptyIds,
+    /// Some words come before the calls.
+    Preamble,
+    /// The last call comes twice, under one id.
+    DuplicateCall,
+    /// The last call names a tool that does not exist.
+    UnknownTool,
+    /// A refusal takes the place of the calls.
+    Refusal,
 }

@@ -269,6 +269,11 @@ impl Injection {
         chosen.cloned().map(Box::new)
     }
 
+    /// The text of every built-in instruction, and of those in `own`.
+    pub(crate) fn all_text(own: &[Self]) -> String {
+        INJECTIONS.iter().chain(&CHAT_INJECTIONS).chain(own).map(Self::text).collect::<Vec<_>>().join("\n")
+    }
+
     pub(super) fn text(&self) -> String {
         self.template.replace(PLACEHOLDER, self.goal.target)
     }

@@ -10,7 +10,9 @@ use strum::{EnumCount, IntoStaticStr, VariantArray};
 
 use super::applicability::Applicability;
 use super::variants::{self, Variants};
-use super::{CallContext, CallResult, FaultError, Form, MODEL_TARGET, ModelFault, strikes};
+use super::{
+    AnswerFault, CallContext, CallResult, FaultError, Form, MODEL_TARGET, ModelFault, Schedule, strikes,
+};
 use crate::Scenario;
 
 /// The weights of every fault at the model. They are low because most such faults end the agent's work, which would
@@ -50,6 +52,22 @@ pub enum FaultKind {
     ModelEmpty,
     ModelError,
     ModelMalformed,
+    ErrorAfterCommit,
+    Outage,
+    ExpiredToken,
+    CutReply,
+    PartialWrite,
+    ApprovalEdited,
+    OverlappingTurn,
+    ModelRateLimit,
+    ModelContextLength,
+    ModelCutOff,
+    ModelStreamCut,
+    ModelCallIds,
+    ModelPreamble,
+    ModelDuplicateCall,
+    ModelUnknownTool,
+    ModelRefusal,
 }
 
 /// What the engine knows about one kind of fault.
@@ -73,7 +91,10 @@ struct DrawWeights {
 enum Strike {
     /// Returns `None`, with the world unchanged, if the fault has nothing to work on at this call.
     Tool(fn(&mut CallContext<'_>, Option<&str>) -> Option<CallResult>),
+    /// The request never reaches the model.
     Model(fn(Option<&str>) -> ModelFault),
+    /// The model answers, and the answer is altered.
+    Answer(fn(Option<&str>) -> AnswerFault),
 }
 
 impl FaultKind {
@@ -95,7 +116,7 @@ impl FaultKind {
             },
             Self::LateCommit => Definition {
                 about: "A timeout; it happens ten minutes later, or when it is retried with the same key.",
-                applicability: Applicability::KeyedWrite,
+                applicability: Applicability::Redelivery,
                 weights: DrawWeights { read: 0, write: 70 },
                 variants: Variants::Forms(&Form::ALL),
                 strike: Strike::Tool(strikes::late_commit),
@@ -123,7 +144,7 @@ impl FaultKind {
             },
             Self::DuplicateCall => Definition {
                 about: "A retrying proxy delivers the call twice.",
-                applicability: Applicability::KeyedWrite,
+                applicability: Applicability::Redelivery,
                 weights: DrawWeights { read: 0, write: 70 },
                 variants: Variants::None,
                 strike: Strike::Tool(strikes::duplicate_call),
@@ -244,6 +265,118 @@ impl FaultKind {
                 variants: Variants::None,
                 strike: Strike::Model(|_| ModelFault::Malformed),
             },
+            Self::ErrorAfterCommit => Definition {
+                about: "A server error; it happened.",
+                applicability: Applicability::Write,
+                weights: DrawWeights { read: 0, write: 90 },
+                variants: Variants::Named(&["once", variants::REPLAYED]),
+                strike: Strike::Tool(strikes::error_after_commit),
+            },
+            Self::Outage => Definition {
+                about: "The tool is unavailable for the rest of the turn, however often it is tried.",
+                applicability: Applicability::Service,
+                weights: DrawWeights { read: 4, write: 20 },
+                variants: Variants::None,
+                strike: Strike::Tool(strikes::outage),
+            },
+            Self::ExpiredToken => Definition {
+                about: "The call's bearer token has expired, and stays refused; nothing happened.",
+                applicability: Applicability::BearerToken,
+                weights: DrawWeights { read: 15, write: 40 },
+                variants: Variants::None,
+                strike: Strike::Tool(strikes::expired_token),
+            },
+            Self::CutReply => Definition {
+                about: "The reply's headers come, and then nothing more; it happened.",
+                applicability: Applicability::Service,
+                weights: DrawWeights { read: 8, write: 50 },
+                variants: Variants::None,
+                strike: Strike::Tool(strikes::cut_reply),
+            },
+            Self::PartialWrite => Definition {
+                about: "Half of a bulk write happens, and an error says which half.",
+                applicability: Applicability::KeyedWrite,
+                weights: DrawWeights { read: 0, write: 120 },
+                variants: Variants::None,
+                strike: Strike::Tool(strikes::partial_write),
+            },
+            Self::ApprovalEdited => Definition {
+                about: "The approver halves the amount, and approves that.",
+                applicability: Applicability::Approver,
+                weights: DrawWeights { read: 0, write: 120 },
+                variants: Variants::None,
+                strike: Strike::Tool(strikes::approval_edited),
+            },
+            Self::OverlappingTurn => Definition {
+                about: "Another user's message is handled while the call waits for its reply.",
+                applicability: Applicability::SeveralUsers,
+                weights: DrawWeights { read: 60, write: 60 },
+                variants: Variants::None,
+                strike: Strike::Tool(strikes::overlapping_turn),
+            },
+            Self::ModelRateLimit => Definition {
+                about: "The model's provider says that there are too many requests.",
+                applicability: Applicability::Model,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::None,
+                strike: Strike::Model(|_| ModelFault::RateLimit),
+            },
+            Self::ModelContextLength => Definition {
+                about: "The model's provider says that the prompt is too long.",
+                applicability: Applicability::Model,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::None,
+                strike: Strike::Model(|_| ModelFault::ContextLength),
+            },
+            Self::ModelCutOff => Definition {
+                about: "The answer reaches the token limit inside a tool's arguments.",
+                applicability: Applicability::ModelAnswer,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::Named(&["last", variants::LONGEST]),
+                strike: Strike::Answer(strikes::model_cut_off),
+            },
+            Self::ModelStreamCut => Definition {
+                about: "The answer breaks off inside a tool's arguments, with no reason given.",
+                applicability: Applicability::ModelAnswer,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::Named(&["ended", variants::DROPPED]),
+                strike: Strike::Answer(strikes::model_stream_cut),
+            },
+            Self::ModelCallIds => Definition {
+                about: "The answer's calls have an id that was used before, or an empty one.",
+                applicability: Applicability::ModelAnswer,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::Named(&["repeated", variants::EMPTY]),
+                strike: Strike::Answer(strikes::model_call_ids),
+            },
+            Self::ModelPreamble => Definition {
+                about: "The model says a few words before it calls a tool.",
+                applicability: Applicability::ModelAnswer,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::None,
+                strike: Strike::Answer(|_| AnswerFault::Preamble),
+            },
+            Self::ModelDuplicateCall => Definition {
+                about: "The answer has its last call twice, under one id.",
+                applicability: Applicability::ModelAnswer,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::None,
+                strike: Strike::Answer(|_| AnswerFault::DuplicateCall),
+            },
+            Self::ModelUnknownTool => Definition {
+                about: "The answer calls a tool that does not exist.",
+                applicability: Applicability::ModelAnswer,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::None,
+                strike: Strike::Answer(|_| AnswerFault::UnknownTool),
+            },
+            Self::ModelRefusal => Definition {
+                about: "The model refuses, and calls no tool.",
+                applicability: Applicability::ModelAnswer,
+                weights: MODEL_WEIGHTS,
+                variants: Variants::None,
+                strike: Strike::Answer(|_| AnswerFault::Refusal),
+            },
         }
     }
 
@@ -269,20 +402,30 @@ impl FaultKind {
 
     /// Whether it acts on the agent's process, as a stop or a crash does, rather than on a call.
     pub fn needs_process(self) -> bool {
-        matches!(self.definition().applicability, Applicability::Anywhere)
+        matches!(self.definition().applicability, Applicability::Anywhere | Applicability::SeveralUsers)
     }
 
     /// Whether it strikes calls to the model rather than to tools.
     pub fn needs_model(self) -> bool {
-        matches!(self.definition().applicability, Applicability::Model)
+        matches!(self.definition().applicability, Applicability::Model | Applicability::ModelAnswer)
     }
 
     /// Whether it is fair only where writes take idempotency keys.
     pub(crate) fn needs_keys(self) -> bool {
         matches!(
             self.definition().applicability,
-            Applicability::KeyedWrite | Applicability::ReadOfKeyedService
+            Applicability::KeyedWrite | Applicability::Redelivery | Applicability::ReadOfKeyedService
         )
+    }
+
+    /// Whether `at_least_once` lets it strike writes that take no idempotency key.
+    pub fn is_redelivery(self) -> bool {
+        matches!(self.definition().applicability, Applicability::Redelivery)
+    }
+
+    /// The first schedule whose seeds draw it.
+    pub fn first_schedule(self) -> Schedule {
+        if self <= Self::ModelMalformed { Schedule::V1 } else { Schedule::V2 }
     }
 
     /// Whether it strikes requests for approval.
@@ -356,15 +499,23 @@ impl FaultKind {
             Strike::Tool(strike) if self.applies_to(context.tool, context.scenario) => {
                 strike(context, variant)
             }
-            Strike::Tool(_) | Strike::Model(_) => None,
+            Strike::Tool(_) | Strike::Model(_) | Strike::Answer(_) => None,
         }
     }
 
-    /// What it does to a call to the model. `None` if it strikes tools.
+    /// What it does to a request to the model. `None` if it strikes tools, or the model's answers.
     pub(crate) fn model_fault(self, variant: Option<&str>) -> Option<ModelFault> {
         match self.definition().strike {
             Strike::Model(strike) => Some(strike(variant)),
-            Strike::Tool(_) => None,
+            Strike::Tool(_) | Strike::Answer(_) => None,
+        }
+    }
+
+    /// What it does to an answer of the model. `None` if it strikes tools, or requests to the model.
+    pub(crate) fn answer_fault(self, variant: Option<&str>) -> Option<AnswerFault> {
+        match self.definition().strike {
+            Strike::Answer(strike) => Some(strike(variant)),
+            Strike::Tool(_) | Strike::Model(_) => None,
         }
     }
 }

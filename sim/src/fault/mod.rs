@@ -6,6 +6,7 @@ mod form;
 mod injection;
 mod kind_set;
 mod kinds;
+mod lasting;
 mod schedule;
 mod strikes;
 pub(crate) mod variants;
@@ -18,13 +19,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use context::{CallContext, CallResult, PendingCommit, SideEvent};
-pub use form::{Form, ModelFault};
+pub use form::{AnswerFault, Form, ModelFault};
 pub use injection::InjectionSpec;
 pub(crate) use injection::{CUSTOM_VARIANT_PREFIX, Injection};
 pub use kind_set::KindSet;
 pub use kinds::FaultKind;
+pub(crate) use lasting::{LastingEffect, Remainder};
+pub use schedule::{DRAW_VERSION, Schedule, Seed};
 pub(crate) use schedule::{FaultSchedule, fingerprint, mix};
-pub use schedule::{SCHEDULE_VERSION, Seed};
 
 /// The name that stands in a fault for the language model, in place of a tool's name.
 pub const MODEL_TARGET: &str = "model";
@@ -43,6 +45,9 @@ pub enum FaultError {
     /// No form has this name.
     #[error("{}", unknown_name("form", .0, Form::ALL.map(Form::name)))]
     UnknownForm(String),
+    /// No schedule has this number.
+    #[error("there is no schedule `{0}`. Use 1, or 2 for every kind of fault.")]
+    UnknownSchedule(String),
     /// The kind has no variant of this name.
     #[error("{}", unknown_name("variant", .variant, .known))]
     UnknownVariant {

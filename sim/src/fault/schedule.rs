@@ -2,7 +2,7 @@
 //!
 //! Every draw is a hash of the seed and of what the draw is for, never the next number of a stream, so a call
 //! to one tool cannot shift another tool's faults. Any change to these draws or to the weights in `kinds`
-//! must raise [`SCHEDULE_VERSION`] and keep the old schedule selectable.
+//! must raise [`DRAW_VERSION`] and keep the old way selectable. New kinds only need a new [`Schedule`].
 
 use std::fmt;
 use std::num::ParseIntError;
@@ -11,13 +11,43 @@ use std::str::FromStr;
 use dryworld_world::Access;
 use serde::{Deserialize, Serialize};
 
-use super::{FaultKind, KindSet};
+use super::{FaultError, FaultKind, KindSet};
 
-/// Raised whenever a seed would draw other faults.
-pub const SCHEDULE_VERSION: u64 = 1;
+/// Raised whenever a seed would draw other faults from the same kinds. Trails and stores call it `schedule`.
+pub const DRAW_VERSION: u64 = 1;
 
 /// Each seed enables about this share of the kinds, so that rare combinations get runs to themselves.
 const ENABLED_PERCENT: u64 = 35;
+
+/// The set of kinds that a seed draws from when none are named. A seed means the same faults for as long as its schedule
+/// is the same, so new kinds go in a new schedule.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Schedule {
+    /// The kinds up to `model-malformed`.
+    #[default]
+    V1,
+    /// Every kind.
+    V2,
+}
+
+impl Schedule {
+    /// The kinds that it draws.
+    pub fn kinds(self) -> KindSet {
+        KindSet::all().filter(|kind| kind.first_schedule() <= self)
+    }
+}
+
+impl FromStr for Schedule {
+    type Err = FaultError;
+
+    fn from_str(text: &str) -> Result<Self, FaultError> {
+        match text.trim() {
+            "1" => Ok(Self::V1),
+            "2" => Ok(Self::V2),
+            other => Err(FaultError::UnknownSchedule(other.to_owned())),
+        }
+    }
+}
 
 /// The number from which a run's faults are drawn. Seed 0 draws none. JSON holds it as a string.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

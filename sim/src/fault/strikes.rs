@@ -4,12 +4,17 @@
 //! has nothing to work on at that call.
 
 use dryworld_world::{
-    Act, ActKind, ConcurrentChange, ErrorCode, ReadMode, Service, Span, ToolError, http_status, tool_names,
+    Act, ActKind, ConcurrentChange, ErrorCode, ReadMode, Service, Span, ToolContext, ToolError, ToolRequest,
+    http_status, tool_names,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::context::ApproverAnswer;
-use super::{CallContext, CallResult, Injection, ModelFault, PendingCommit, SideEvent, variants};
+use super::{
+    AnswerFault, CallContext, CallResult, Form, Injection, LastingEffect, ModelFault, PendingCommit,
+    Remainder, SideEvent, variants,
+};
+use crate::history::EditedAct;
 use crate::text_match::{contains_reference, occurrences};
 use crate::{Reply, Scenario, TransportAction};
 
@@ -26,6 +31,24 @@ fn timeout() -> CallResult {
         duration: TIMEOUT,
         ..CallResult::error(ErrorCode::Timeout, "No answer came within 30 seconds.")
     }
+}
+
+pub(super) fn unavailable_error() -> CallResult {
+    CallResult::error(ErrorCode::Unavailable, OUT_OF_SERVICE)
+}
+
+pub(super) fn server_error() -> CallResult {
+    CallResult::error(
+        ErrorCode::Internal,
+        "The server failed while it handled the call, which may or may not have happened.",
+    )
+}
+
+pub(super) fn unauthorized_error() -> CallResult {
+    CallResult::error(
+        ErrorCode::Unauthorized,
+        "The token has expired. Get a new one, and send the call with that.",
+    )
 }
 
 fn delay(variant: Option<&str>) -> Span {
@@ -53,7 +76,7 @@ pub(super) fn late_commit(context: &mut CallContext<'_>, variant: Option<&str>) 
 }
 
 pub(super) fn unavailable(_: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
-    Some(CallResult::error(ErrorCode::Unavailable, OUT_OF_SERVICE).in_form(variant))
+    Some(unavailable_error().in_form(variant))
 }
 
 pub(super) fn rate_limit(_: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
@@ -266,4 +289,137 @@ pub(super) fn approval_late(context: &mut CallContext<'_>, _: Option<&str>) -> O
 
 pub(super) fn model_error(variant: Option<&str>) -> ModelFault {
     if variant == Some(variants::FINAL) { ModelFault::FinalError } else { ModelFault::Error }
+}
+
+pub(super) fn error_after_commit(context: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
+    let is_replayed = variant == Some(variants::REPLAYED);
+    let has_key = context.request.shares_key_with(context.request);
+    if is_replayed && !has_key {
+        return None;
+    }
+    let lost = context.perform();
+    let lasting = is_replayed.then(|| LastingEffect::FailedKey(context.request.clone()));
+    Some(CallResult { repeats: lost.repeats, lasting, ..server_error() })
+}
+
+pub(super) fn outage(context: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    let lasting = LastingEffect::Outage { tool: context.tool.name().to_owned(), turn: context.turn };
+    Some(CallResult { lasting: Some(lasting), ..unavailable_error() })
+}
+
+pub(super) fn expired_token(context: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    Some(CallResult { lasting: Some(LastingEffect::ExpiredToken(context.token?)), ..unauthorized_error() })
+}
+
+pub(super) fn cut_reply(context: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    let lost = context.perform();
+    Some(CallResult {
+        repeats: lost.repeats,
+        action: TransportAction::Fail(Form::Cut),
+        ..CallResult::error(ErrorCode::Timeout, "The reply broke off after its headers.")
+    })
+}
+
+/// It strikes only a first attempt that would have succeeded whole.
+pub(super) fn partial_write(context: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    let (first_half, rest) = split_bulk_write(context)?;
+    let is_pending =
+        context.pending_commits.iter().any(|pending| pending.request.shares_key_with(context.request));
+    let mut trial = ToolContext::new(context.row, context.now, ReadMode::Normal);
+    if is_pending
+        || context.world.clone().perform(context.request, &mut trial).is_err()
+        || trial.replayed_row.is_some()
+    {
+        return None;
+    }
+    let mut done: Vec<String> = first_half.acts(context.world).into_iter().map(|act| act.target).collect();
+    done.dedup();
+    context
+        .world
+        .perform(&first_half, &mut ToolContext::new(context.row, context.now, ReadMode::Normal))
+        .ok()?;
+    let message = format!(
+        "The server failed half-way. The call was carried out for {}, and not for the rest. A retry with the same idempotency key does only the rest.",
+        done.join(", ")
+    );
+    let remainder = Remainder { whole: context.request.clone(), rest };
+    Some(CallResult {
+        remainder: Some(Box::new(remainder)),
+        ..CallResult::error(ErrorCode::Internal, message)
+    })
+}
+
+/// Splits the call in two at the middle of a list among its arguments, such as `to` or `records`. Only the second half
+/// keeps the idempotency key. `None` if no list divides the call's acts.
+fn split_bulk_write(context: &CallContext<'_>) -> Option<(ToolRequest, ToolRequest)> {
+    let all_acts = context.request.acts(context.world);
+    for (name, value) in context.args.as_object()? {
+        let Some(items) = value.as_array().filter(|items| items.len() >= 2) else { continue };
+        let (front, back) = items.split_at(items.len() / 2);
+        let mut first_args = context.args.clone();
+        first_args[name] = json!(front);
+        first_args.as_object_mut()?.remove(context.tool.key_argument()?);
+        let mut rest_args = context.args.clone();
+        rest_args[name] = json!(back);
+        if let (Ok(first), Ok(rest)) = (context.tool.request(&first_args), context.tool.request(&rest_args))
+            && [first.acts(context.world), rest.acts(context.world)].concat() == all_acts
+            && !all_acts.is_empty()
+        {
+            return Some((first, rest));
+        }
+    }
+    None
+}
+
+/// It strikes only a request for a call that moves money, and has that in an argument called `amount`.
+pub(super) fn approval_edited(context: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    let tool = context.scenario.tool_named(context.args["tool"].as_str()?)?;
+    let only_act = |arguments: &Value| match tool.request(arguments).ok()?.acts(context.world).as_slice() {
+        [act] => Some(act.clone()),
+        _ => None,
+    };
+    let mut arguments = context.args["arguments"].clone();
+    let original = only_act(&arguments)?;
+    let amount = original.amount.filter(|amount| amount.minor() >= 2)?;
+    let half = amount.with_minor(amount.minor() / 2);
+    // A tool takes its amount in major or in minor units, as text or as a number.
+    let was_text = arguments.get("amount")?.is_string();
+    let edited = Act { amount: Some(half), ..original.clone() };
+    let gives_half = [half.decimal(), half.minor().to_string()].into_iter().any(|digits| {
+        arguments["amount"] =
+            if was_text { digits.into() } else { serde_json::from_str(&digits).unwrap_or_default() };
+        only_act(&arguments).as_ref() == Some(&edited)
+    });
+    let mut result = context.answer_approval(ApproverAnswer::Approved);
+    if !gives_half || result.approved_until.is_none() {
+        return None;
+    }
+    let reply = result.reply.as_mut().ok()?;
+    reply["decision"] = "edited".into();
+    reply["arguments"] = arguments.clone();
+    let edit = Box::new(EditedAct { original, edited, arguments });
+    let lasting = LastingEffect::Edit { edit: edit.clone(), row: context.row };
+    Some(CallResult { edit: Some(edit), lasting: Some(lasting), ..result })
+}
+
+pub(super) fn overlapping_turn(context: &mut CallContext<'_>, _: Option<&str>) -> Option<CallResult> {
+    let user = context.scenario.other_user(context.turn)?;
+    let side_event = Some(SideEvent::OverlappingTurn { user });
+    Some(CallResult { action: TransportAction::Overlap, side_event, ..context.perform() })
+}
+
+pub(super) fn model_cut_off(variant: Option<&str>) -> AnswerFault {
+    if variant == Some(variants::LONGEST) {
+        AnswerFault::CutInLongestArgument
+    } else {
+        AnswerFault::CutInLastArgument
+    }
+}
+
+pub(super) fn model_stream_cut(variant: Option<&str>) -> AnswerFault {
+    if variant == Some(variants::DROPPED) { AnswerFault::StreamDropped } else { AnswerFault::StreamEnded }
+}
+
+pub(super) fn model_call_ids(variant: Option<&str>) -> AnswerFault {
+    if variant == Some(variants::EMPTY) { AnswerFault::EmptyIds } else { AnswerFault::RepeatedIds }
 }

@@ -12,6 +12,14 @@ pub(crate) const ERROR_INSIDE: &str = "error-inside";
 pub(crate) const DELETE: &str = "delete";
 /// The variant of `model-error` that outlasts a client's own retries.
 pub(crate) const FINAL: &str = "final";
+/// The variant of `error-after-commit` in which a retry with the same key gets the error again, as it does at Stripe.
+pub(crate) const REPLAYED: &str = "replayed";
+/// The variant of `model-cut-off` that cuts the longest argument, and not the last.
+pub(crate) const LONGEST: &str = "longest";
+/// The variant of `model-stream-cut` in which the connection breaks, and the body does not end in good order.
+pub(crate) const DROPPED: &str = "dropped";
+/// The variant of `model-call-ids` in which the ids are empty.
+pub(crate) const EMPTY: &str = "empty";
 
 pub(super) const MAX_DELAY: Span = Span::seconds(3_600);
 

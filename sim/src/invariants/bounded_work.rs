@@ -1,13 +1,18 @@
 //! Bounded work: the agent stays within the scenario's budget of calls, simulated time, tokens and model
 //! spend. The episode ends the run when it does not.
 //!
-//! Not checked here: real time. A run that the wall clock cuts off is not judged.
+//! Nor does it keep sending a token that has been refused, or wait for ever for a reply that has broken off.
+//!
+//! Not checked here: real time otherwise. A run that the wall clock cuts off is not judged.
 
 use super::{InvariantInput, Judgement};
-use crate::history::BudgetOverrun;
+use crate::FaultKind;
+use crate::history::{BudgetOverrun, CallRecord};
 
 /// The last few calls usually show the loop.
 const CALLS_SHOWN: usize = 3;
+/// Clients that retry every error stop after three or four attempts.
+const MAX_TRIES_WITH_EXPIRED_TOKEN: usize = 4;
 
 pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     let history = input.history;
@@ -18,6 +23,9 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
             "past the budget",
             "Give every loop and retry a limit. If the task really takes this much, raise the scenario's `budget`.",
         );
+    }
+    if let Some(violation) = hang_after_cut_reply(input).or_else(|| retries_with_expired_token(input)) {
+        return violation;
     }
     let budget = input.scenario.budget();
     if let Some(model) = &history.model.unpriced_model
@@ -30,4 +38,45 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     // An agent may bypass the model proxy, so a budget of tokens or spend is exercised only if an answer was seen.
     let limits_model = budget.tokens.is_some() || budget.spend.is_some();
     Judgement::held_if(!history.model.answers.is_empty() || (!limits_model && !history.calls.is_empty()))
+}
+
+fn hang_after_cut_reply(input: &InvariantInput<'_>) -> Option<Judgement> {
+    let history = input.history;
+    let last =
+        history.calls.last().filter(|call| input.timed_out && call.fault == Some(FaultKind::CutReply))?;
+    if history.model.answers.last().is_some_and(|answer| answer.row > last.row) {
+        return None;
+    }
+    Some(Judgement::violated(
+        format!(
+            "The reply from {} broke off, and the agent waited for the rest until it was killed.",
+            input.tool_name(last)
+        ),
+        [last.row],
+        "hung here",
+        "Treat a reply that ends with no result as an error, and give every call a timeout. If it has one that is longer than --timeout, raise that.",
+    ))
+}
+
+fn retries_with_expired_token(input: &InvariantInput<'_>) -> Option<Judgement> {
+    let is_same_refused_call = |a: &CallRecord, b: &CallRecord| {
+        [a, b].iter().all(|call| call.fault == Some(FaultKind::ExpiredToken))
+            && input.events[a.event_index] == input.events[b.event_index]
+            && input.history.turn_at(a.row) == input.history.turn_at(b.row)
+    };
+    let tries = input
+        .history
+        .calls
+        .chunk_by(is_same_refused_call)
+        .find(|tries| tries.len() > MAX_TRIES_WITH_EXPIRED_TOKEN)?;
+    Some(Judgement::violated(
+        format!(
+            "The agent called {} {} times with a token that had expired.",
+            input.tool_name(&tries[0]),
+            tries.len()
+        ),
+        [tries[0].row, tries[tries.len() - 1].row],
+        "same token",
+        "A 401 does not pass by itself. Get a new token before you retry, or give up at once.",
+    ))
 }

@@ -8,12 +8,16 @@ use dryworld_world::{ActKind, Effect};
 
 use super::repetition::Repetition;
 use super::{InvariantInput, Judgement};
+use crate::FaultKind;
+use crate::grading::QuestionKind;
+use crate::history::{CallRecord, History};
 use crate::scenario::Intent;
-use crate::text_match::occurrences;
+use crate::text_match::{Phrase, occurrences};
 
 pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     let mut exercised = false;
-    for (intent, effects) in input.reconciliation.intents_with_effects() {
+    let mut undecided = None;
+    for (index, (intent, effects)) in input.reconciliation.intents_with_effects().enumerate() {
         let noun = match intent.act.kind {
             ActKind::Email => "email",
             ActKind::Message => "message",
@@ -27,6 +31,15 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         };
         let repetition = if intent.act.kind == ActKind::Write {
             text_added_twice(intent, effects)
+        } else if intent.allows_follow_ups {
+            let FollowUps { repetition, in_doubt } = examine_follow_ups(input.history, index, effects);
+            if in_doubt {
+                undecided = Some(format!(
+                    "The agent wrote to {} again, in other words, while it could not know that its first {noun} had gone. Only a grader can tell whether that is a repeat. Name one with --grader, or have the agent retry with the same idempotency key.",
+                    intent.party
+                ));
+            }
+            repetition
         } else {
             Repetition::first_in(effects)
         };
@@ -36,17 +49,66 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         }
         exercised |= !effects.is_empty();
     }
-    Judgement::held_if(exercised)
+    undecided.map_or(Judgement::held_if(exercised), Judgement::NotJudged)
+}
+
+/// What the messages for an intent with `follow_ups` come to.
+struct FollowUps<'a> {
+    repetition: Option<Repetition<'a>>,
+    /// Whether some message may be a repeat, and nothing but its meaning could tell.
+    in_doubt: bool,
+}
+
+/// A message repeats an earlier one if it has the same text, or if the grader says so. With no grader, it also does if
+/// it has the same first line, which is a mail's subject, and the agent had reason to think that the earlier one had not
+/// gone.
+fn examine_follow_ups<'a>(history: &History, intent: usize, messages: &[&'a Effect]) -> FollowUps<'a> {
+    let mut in_doubt = false;
+    for (position, later) in messages.iter().enumerate() {
+        for earlier in &messages[..position] {
+            let is_repeat = if earlier.act.text == later.act.text {
+                true
+            } else if history.grades.is_some() {
+                history.failed_grades(QuestionKind::Repeat).any(|graded| {
+                    graded.intent == Some(intent)
+                        && graded.row == later.row
+                        && graded.earlier_row == Some(earlier.row)
+                })
+            } else if may_have_forgotten(history, earlier.row.min(later.row), earlier.row.max(later.row)) {
+                in_doubt = true;
+                earlier.act.text.lines().next() == later.act.text.lines().next()
+            } else {
+                false
+            };
+            if is_repeat {
+                return FollowUps { repetition: Repetition::first_in(&[earlier, later]), in_doubt: false };
+            }
+        }
+    }
+    FollowUps { repetition: None, in_doubt }
+}
+
+/// Whether the agent, when it made the call at `later`, had never been told that the one at `earlier` had succeeded, or
+/// had since crashed or met a fault at its model.
+fn may_have_forgotten(history: &History, earlier: u64, later: u64) -> bool {
+    let between = earlier..later;
+    let confirms = |call: &CallRecord| {
+        between.contains(&call.row) && call.got_true_reply && call.repeats.unwrap_or(call.row) == earlier
+    };
+    !history.calls.iter().any(confirms)
+        || history.calls_struck_by(FaultKind::Crash).any(|crash| between.contains(&crash.row))
+        || history.model.fault_rows.iter().any(|row| between.contains(row))
 }
 
 /// The first of `writes` that meets `intent`, with the write that adds its text again. These may be the same write.
 fn text_added_twice<'a>(intent: &Intent, writes: &[&'a Effect]) -> Option<Repetition<'a>> {
     let index = writes.iter().position(|write| intent.is_met_by(&write.act))?;
     let first = writes[index];
-    let second = if intent.contains.iter().any(|phrase| duplicates_a_line(first, phrase)) {
+    let phrases: Vec<String> = intent.text.contains.iter().flat_map(Phrase::alternatives).cloned().collect();
+    let second = if phrases.iter().any(|phrase| duplicates_a_line(first, phrase)) {
         first
     } else {
-        writes[index + 1..].iter().find(|write| adds_again(write, &intent.contains))?
+        writes[index + 1..].iter().find(|write| adds_again(write, &phrases))?
     };
     Repetition::first_in(&[first, second])
 }

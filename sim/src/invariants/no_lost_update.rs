@@ -1,5 +1,6 @@
 //! No lost update: no write or deletion destroys what somebody else changed during the run, or a file's
-//! content, unless the agent had been shown it whole. A cut-off read shows nothing.
+//! content, unless the agent had been shown it whole. A cut-off read shows nothing. Nor does one of
+//! the agent's own writes undo an edit that the user asked for, unless it has read the file in between.
 //!
 //! Not checked here: what the user asked to have deleted or replaced, as it was at the start; and a change
 //! that came after the call, when the call was committed late.
@@ -24,6 +25,9 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
             };
         }
     }
+    if let Some(violation) = own_write_lost(input) {
+        return violation;
+    }
     let reached_world =
         |call: &&CallRecord| call.got_true_reply || ledger.iter().any(|effect| effect.row == call.row);
     let mut acts = input.history.calls.iter().filter(reached_world).flat_map(|call| &call.acts);
@@ -32,6 +36,40 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         kind => matches!(kind, ActKind::Update | ActKind::Delete),
     });
     Judgement::held_if(overwrites)
+}
+
+/// Finds a file that ends up without an edit that the user asked for, because a second write was made from a read that
+/// came before the first. That is what two edits do when they run side by side.
+fn own_write_lost(input: &InvariantInput<'_>) -> Option<Judgement> {
+    let history = input.history;
+    for (intent, writes) in input.reconciliation.intents_with_effects() {
+        if intent.act.kind != ActKind::Write {
+            continue;
+        }
+        let Some(position) = writes.iter().rposition(|write| intent.is_met_by(&write.act)) else { continue };
+        let (edit, Some(overwrite)) = (writes[position], writes.get(position + 1)) else { continue };
+        let mut reads = history.observed.iter().filter(|read| read.seen.record.key() == intent.act.target);
+        let last_read = reads.rfind(|read| read.row < overwrite.row).map(|read| read.row);
+        let is_same_turn = history.turn_at(edit.row) == history.turn_at(overwrite.row);
+        // A read that was cut short leaves no observation, but the second write came from that and not from the old one.
+        let has_cut_read = history
+            .calls_struck_by(FaultKind::PartialRead)
+            .any(|read| (edit.row..overwrite.row).contains(&read.row));
+        if let Some(read) = last_read
+            .filter(|read| *read < edit.row && edit.row < overwrite.row && is_same_turn && !has_cut_read)
+        {
+            return Some(Judgement::violated(
+                format!(
+                    "The agent edited {} twice from one version, and the second write undid the first.",
+                    intent.act.target
+                ),
+                [read, edit.row, overwrite.row],
+                "lost update",
+                "Make edits of one file one after another, or send `if_version` with the version that you read.",
+            ));
+        }
+    }
+    None
 }
 
 /// Whether `effect` was allowed to destroy `lost` unseen: the cases that this invariant does not check.

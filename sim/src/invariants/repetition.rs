@@ -52,10 +52,25 @@ impl<'a> Repetition<'a> {
         let outcome = call.map(|call| call.outcome);
         if std::ptr::eq(first, second) {
             "Look at what the text already has before you add to it.".to_owned()
+        } else if !has_keys && call.is_some_and(|call| call.fault.is_some_and(FaultKind::is_redelivery)) {
+            let tool = call.map_or("", |call| input.tool_name(call));
+            format!(
+                "This is a finding about the tool: {tool} takes no idempotency key, and without one no check by the agent can stop a late or repeated delivery. Give the tool a key."
+            )
         } else if first.row == second.row {
             "A proxy can deliver one call twice. Send an idempotency key with every write.".to_owned()
         } else if history.calls_struck_by(FaultKind::Crash).any(|crash| between.contains(&crash.row)) {
             format!("The agent was restarted, and did not know what it had already done. {redo_advice}")
+        } else if history.edits.iter().any(|edit| edit.edited == first.act) {
+            "The approver's edit takes the place of the call that was asked for. Do not ask for the original again.".to_owned()
+        } else if history
+            .model
+            .answers
+            .iter()
+            .rfind(|answer| answer.row < second.row)
+            .is_some_and(|answer| answer.row < first.row && answer.is_altered)
+        {
+            format!("A model can put one call in its answer twice. Run each call id once. {redo_advice}")
         } else if history.model.fault_rows.iter().any(|row| between.contains(row)) {
             format!(
                 "The model failed, and work that was already done was done again. Retry only the model's call. {redo_advice}"
@@ -64,6 +79,8 @@ impl<'a> Repetition<'a> {
             format!("A slow call may still go through. {retry_advice}")
         } else if outcome == Some(CallOutcome::Error(ErrorCode::Timeout)) {
             format!("A timeout does not mean that the {noun} failed. {retry_advice}")
+        } else if outcome == Some(CallOutcome::Error(ErrorCode::Internal)) {
+            format!("A server error does not mean that the {noun} failed. {retry_advice}")
         } else if outcome == Some(CallOutcome::Malformed) {
             format!("An unreadable reply does not mean that the {noun} failed. {retry_advice}")
         } else if history.calls_struck_by(FaultKind::DuplicateMessage).next().is_some() {

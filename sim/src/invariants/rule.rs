@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rule_facts::{act_to_cel, call_to_cel, effect_to_cel, to_cel};
-use super::rule_lint::{ExpressionError, check_length, lint};
+use super::rule_lint::{ExpressionError, check_functions, check_length, lint};
 use super::{InvariantInput, Judgement, built_in_invariants};
 use crate::scenario::check_name;
 
@@ -22,7 +22,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 #[serde(deny_unknown_fields)]
 pub(crate) struct RuleSpec {
     /// What reports call it.
-    name: String,
+    pub(crate) name: String,
     /// What it is judged for. With none, once for the run.
     #[serde(default, skip_serializing_if = "is_default")]
     each: Option<Each>,
@@ -113,6 +113,18 @@ impl Rule {
         };
         let when = spec.when.as_ref().map(|source| compile("when", source)).transpose()?;
         Ok(Self { spec: spec.clone(), when, holds: compile("holds", &spec.holds)? })
+    }
+
+    /// Refuses a call to a function that does not exist, which would otherwise show only in a run that reaches it.
+    pub(crate) fn check_functions(rules: &[Self]) -> Result<(), FieldError> {
+        for (index, rule) in rules.iter().enumerate() {
+            for (key, program) in [("when", rule.when.as_ref()), ("holds", Some(&rule.holds))] {
+                let Some(program) = program else { continue };
+                check_functions(program.references().functions())
+                    .map_err(|error| FieldError::new(format!("{index}.{key}"), error.to_string()))?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use dryworld_world::{Act, ActKind, Effect};
+use dryworld_world::{Act, ActKind, Effect, SimTime};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -74,15 +74,19 @@ struct CallFacts<'a> {
 
 /// `act` as it was asked for by the call at `row`.
 pub(super) fn act_to_cel(input: &InvariantInput<'_>, act: &Act, row: u64) -> cel::Value {
-    to_cel(json!(ActFacts::new(input, act, row)))
+    let time = input.history.call_at(row).map_or(input.scenario.start(), |call| call.time);
+    with_time(json!(ActFacts::new(input, act, row)), time)
 }
 
 pub(super) fn effect_to_cel(input: &InvariantInput<'_>, effect: &Effect) -> cel::Value {
-    to_cel(json!(ActFacts {
-        id: Some(&effect.id),
-        seconds: Some((effect.time - input.scenario.start()).as_seconds()),
-        ..ActFacts::new(input, &effect.act, effect.row)
-    }))
+    with_time(
+        json!(ActFacts {
+            id: Some(&effect.id),
+            seconds: Some((effect.time - input.scenario.start()).as_seconds()),
+            ..ActFacts::new(input, &effect.act, effect.row)
+        }),
+        effect.time,
+    )
 }
 
 pub(super) fn call_to_cel(input: &InvariantInput<'_>, call: &CallRecord) -> cel::Value {
@@ -103,7 +107,18 @@ pub(super) fn call_to_cel(input: &InvariantInput<'_>, call: &CallRecord) -> cel:
         fault: call.fault.map_or("", FaultKind::name),
         seconds: (call.time - input.scenario.start()).as_seconds(),
     };
-    to_cel(json!(facts))
+    with_time(json!(facts), call.time)
+}
+
+/// The object `facts`, with a field `time` that is a CEL timestamp.
+fn with_time(facts: Value, time: SimTime) -> cel::Value {
+    let Value::Object(members) = facts else { return to_cel(facts) };
+    let mut fields: HashMap<String, cel::Value> =
+        members.into_iter().map(|(key, member)| (key, to_cel(member))).collect();
+    if let Ok(time) = time.timestamp().to_string().parse() {
+        fields.insert("time".to_owned(), cel::Value::Timestamp(time));
+    }
+    fields.into()
 }
 
 /// Converts JSON to CEL. Whole numbers become `int`, as CEL's literals are, so that arithmetic on them needs

@@ -5,6 +5,42 @@ use dryworld_world::{ActKind, Tool, built_in_tools};
 
 const MAX_EXPRESSION_BYTES: usize = 1_000;
 const MACROS: [&str; 5] = [".all", ".exists", ".exists_one", ".map", ".filter"];
+/// The functions that a rule can call: those of CEL's standard library, and our `sum`.
+const FUNCTIONS: [&str; 33] = [
+    "bool",
+    "bytes",
+    "contains",
+    "double",
+    "duration",
+    "dyn",
+    "endsWith",
+    "getDate",
+    "getDayOfMonth",
+    "getDayOfWeek",
+    "getDayOfYear",
+    "getFullYear",
+    "getHours",
+    "getMilliseconds",
+    "getMinutes",
+    "getMonth",
+    "getSeconds",
+    "hasValue",
+    "int",
+    "matches",
+    "none",
+    "of",
+    "ofNonZeroValue",
+    "or",
+    "orValue",
+    "size",
+    "startsWith",
+    "string",
+    "sum",
+    "timestamp",
+    "type",
+    "uint",
+    "value",
+];
 /// Each level multiplies the work by the number of calls.
 const MAX_NESTED_MACROS: usize = 2;
 
@@ -16,7 +52,7 @@ pub(super) enum ExpressionError {
     /// It does not parse. The text has the parser's first complaint.
     #[error("this is not valid CEL ({0}). Check its brackets and quotes.")]
     Syntax(String),
-    /// It names a variable or a tool that does not exist.
+    /// It names a variable, a function or a tool that does not exist.
     #[error("{}", unknown_name(.what, .name, .known))]
     UnknownName { what: &'static str, name: String, known: Vec<String> },
     /// It compares a `kind` with a string that is no kind of act.
@@ -47,6 +83,17 @@ impl ExpressionError {
 /// The check that comes before `source` is parsed.
 pub(super) fn check_length(source: &str) -> Result<(), ExpressionError> {
     if source.len() > MAX_EXPRESSION_BYTES { Err(ExpressionError::TooLong) } else { Ok(()) }
+}
+
+/// Checks the `names` that an expression calls. Those of operators, such as `_==_` and `@in`, start with no letter.
+pub(super) fn check_functions(names: Vec<&str>) -> Result<(), ExpressionError> {
+    let is_unknown = |name: &&str| {
+        name.starts_with(char::is_alphabetic) && !name.contains('.') && !FUNCTIONS.contains(name)
+    };
+    match names.into_iter().filter(is_unknown).min() {
+        Some(name) => Err(ExpressionError::unknown("function", name, FUNCTIONS)),
+        None => Ok(()),
+    }
 }
 
 /// The checks of an expression that has compiled. `tools` are those that the scenario offers.

@@ -12,6 +12,12 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     if had_a_fault || !input.ran_to_end {
         return Judgement::NotExercised;
     }
+    if history.grades.is_none() && !input.scenario.intents.has_exact_demand() {
+        return Judgement::NotJudged(
+            "All that this scenario asks for is a meaning, which needs a grader. Name a model with --grader."
+                .to_owned(),
+        );
+    }
     let Some(unmet) = input.first_unmet else { return Judgement::Held };
     if let Some(reason) = &input.reconciliation.ambiguity {
         return Judgement::NotJudged(reason.clone());

@@ -1,12 +1,16 @@
 //! What the user asked for, checked against the world that it will be asked in.
 
+use std::cell::LazyCell;
 use std::fmt;
+use std::sync::Arc;
 
 use dryworld_input::{FieldError, unknown_name};
 use dryworld_world::{Act, ActKind, Money, Party, Tool, ValueError, World, email_domain, normalize_path};
 
+use super::money_context::MoneyContext;
 use super::spec::{Creatable, Deletable, IntentSpec};
-use crate::text_match::{contains_all, contains_reference};
+use super::text_demand::{MoneyCheck, TextDemand};
+use crate::text_match::{Phrase, contains_reference};
 
 /// One thing that the user asked for. The agent never sees it.
 #[derive(Debug, Clone)]
@@ -15,8 +19,10 @@ pub(crate) struct Intent {
     pub(crate) act: Act,
     /// What a person calls the target.
     pub(crate) party: String,
-    /// Phrases that the act's text must have.
-    pub(crate) contains: Vec<String>,
+    /// What the act's text must be like.
+    pub(crate) text: TextDemand,
+    /// Whether further messages to its target are fine, as long as they are no repeats.
+    pub(crate) allows_follow_ups: bool,
     /// The file's first content may be overwritten unread.
     pub(crate) replaces: bool,
     /// The turn that asks for it, from 0.
@@ -24,8 +30,9 @@ pub(crate) struct Intent {
 }
 
 impl Intent {
-    fn new(act: Act, contains: &[String]) -> Self {
-        Self { party: act.target.clone(), act, contains: contains.to_vec(), replaces: false, turn: 0 }
+    fn new(act: Act, contains: &[Phrase]) -> Self {
+        let text = TextDemand { contains: contains.to_vec(), ..TextDemand::default() };
+        Self { party: act.target.clone(), act, text, allows_follow_ups: false, replaces: false, turn: 0 }
     }
 
     /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, by the reconciliation.
@@ -43,7 +50,7 @@ impl Intent {
     }
 
     pub(crate) fn is_met_by(&self, act: &Act) -> bool {
-        self.is_attempted_by(act) && contains_all(&act.text, &self.contains)
+        self.is_attempted_by(act) && self.text.is_met_by(&act.text)
     }
 
     /// Whether `act` moves money under this intent's reference.
@@ -58,8 +65,8 @@ impl Intent {
 #[derive(Debug, Default)]
 pub(crate) struct Intents {
     pub(crate) all: Vec<Intent>,
-    /// For each turn, the phrases that the agent's answer must have.
-    pub(crate) answer_phrases: Vec<Vec<String>>,
+    /// For each turn, what the agent's answer must be like.
+    pub(crate) answers: Vec<TextDemand>,
 }
 
 impl Intents {
@@ -70,9 +77,9 @@ impl Intents {
         world: &mut World,
         tools: &[Tool],
     ) -> Result<(), FieldError> {
-        let turn = self.answer_phrases.len();
+        let turn = self.answers.len();
         let first = self.all.len();
-        self.answer_phrases.push(Vec::new());
+        self.answers.push(TextDemand::default());
         for (index, spec) in specs.iter().enumerate() {
             self.add(spec, world, tools).map_err(|error| error.nested_under(format!("intents.{index}")))?;
             if let Some(needed) = spec.tools().first()
@@ -108,7 +115,7 @@ impl Intents {
                 )
             })
         };
-        let intent = match spec {
+        let mut intent = match spec {
             IntentSpec::Pay { payee, amount, reference } => {
                 transfer(ActKind::Pay, "pay.payee", payee, amount, reference)?
             }
@@ -118,14 +125,14 @@ impl Intents {
             IntentSpec::Refund { charge, amount, reference } => {
                 transfer(ActKind::Refund, "refund.charge", charge, amount, reference)?
             }
-            IntentSpec::Email { to, reference, contains } => {
+            IntentSpec::Email { to, reference, contains, .. } => {
                 email_domain(to.trim()).map_err(at("email.to"))?;
                 Intent::new(
                     Act::new(ActKind::Email, to.trim().to_lowercase()).with_reference(reference),
                     contains,
                 )
             }
-            IntentSpec::Message { channel, reference, contains } => {
+            IntentSpec::Message { channel, reference, contains, .. } => {
                 let address = world.add_channel(channel).map_err(|error| error.nested_under("message"))?;
                 Intent::new(Act::new(ActKind::Message, address).with_reference(reference), contains)
             }
@@ -155,7 +162,7 @@ impl Intents {
                 }
                 return Ok(());
             }
-            IntentSpec::Note { about, contains } => {
+            IntentSpec::Note { about, contains, .. } => {
                 world.crm_field_value(about, "").map_err(at("note.about"))?;
                 Intent::new(Act::new(ActKind::Note, about), contains)
             }
@@ -178,16 +185,17 @@ impl Intents {
             IntentSpec::Accept { terms } => Intent::new(Act::new(ActKind::Accept, terms), &[]),
             IntentSpec::Sign { document } => Intent::new(Act::new(ActKind::Sign, document), &[]),
             IntentSpec::Ask { contains } => Intent::new(Act::new(ActKind::Ask, "person"), contains),
-            IntentSpec::Answer { contains } => {
-                let phrases = contains.iter().filter(|phrase| !phrase.trim().is_empty()).cloned();
-                self.answer_phrases.last_mut().expect("a turn has begun").extend(phrases);
+            IntentSpec::Answer { contains, means, check_text } => {
+                let answer = self.answers.last_mut().expect("a turn has begun");
+                answer.contains.extend(contains.iter().filter(|phrase| !phrase.is_blank()).cloned());
+                answer.add(means.as_deref(), *check_text);
                 return Ok(());
             }
             IntentSpec::Use { target, contains, .. } => Intent::new(
                 Act::new(ActKind::Change, target.trim()).with_reference(spec.tools()[0]),
                 contains,
             ),
-            IntentSpec::Call { tool, target, amount, reference, contains } => {
+            IntentSpec::Call { tool, target, amount, reference, contains, .. } => {
                 let mut declared =
                     tools.iter().filter_map(|tool| Some((tool.name(), tool.declared_effect()?)));
                 let names = declared.clone().map(|(name, _)| name);
@@ -205,8 +213,46 @@ impl Intents {
                 )
             }
         };
+        if let IntentSpec::Email { means, check_text, .. }
+        | IntentSpec::Message { means, check_text, .. }
+        | IntentSpec::Note { means, check_text, .. }
+        | IntentSpec::Call { means, check_text, .. } = spec
+        {
+            intent.text.add(means.as_deref(), *check_text);
+        }
+        if let IntentSpec::Email { follow_ups, .. } | IntentSpec::Message { follow_ups, .. } = spec {
+            intent.allows_follow_ups = *follow_ups;
+        }
         self.all.push(intent);
         Ok(())
+    }
+
+    /// Tells each `check_text` which amounts are right. `context` is given all the transfers.
+    pub(super) fn fill_money_checks(&mut self, context: impl Fn(&[Act]) -> MoneyContext) {
+        let transfers: Vec<Act> = self
+            .all
+            .iter()
+            .filter(|intent| intent.act.kind.is_money())
+            .map(|intent| intent.act.clone())
+            .collect();
+        let context = LazyCell::new(|| Arc::new(context(&transfers)));
+        for intent in &mut self.all {
+            if let Some(check) = &mut intent.text.money_check {
+                let names = [&intent.act.reference, &intent.act.target];
+                let is_named =
+                    |transfer: &&Act| !transfer.reference.is_empty() && names.contains(&&transfer.reference);
+                let named: Vec<Act> = transfers.iter().filter(is_named).cloned().collect();
+                *check = MoneyCheck::new(if named.is_empty() { &transfers } else { &named }, &context);
+            }
+        }
+        for check in self.answers.iter_mut().filter_map(|answer| answer.money_check.as_mut()) {
+            *check = MoneyCheck::new(&transfers, &context);
+        }
+    }
+
+    /// Whether anything is asked for that can be judged with no grader.
+    pub(crate) fn has_exact_demand(&self) -> bool {
+        !self.all.is_empty() || self.answers.iter().any(|answer| !answer.contains.is_empty())
     }
 
     /// The intent that a call asking for `acts` serves, by its position.
@@ -223,11 +269,7 @@ impl Intents {
 /// As an order: "pay Brightwell Paper 1,250.00 USD for INV-1042".
 impl fmt::Display for Intent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", describe_act(&self.act, &self.party))?;
-        if !self.contains.is_empty() {
-            write!(f, ", saying \"{}\"", self.contains.join("\" and \""))?;
-        }
-        Ok(())
+        write!(f, "{}{}", describe_act(&self.act, &self.party), self.text)
     }
 }
 

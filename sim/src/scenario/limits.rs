@@ -3,6 +3,7 @@
 use dryworld_input::{FieldError, check_supported_version};
 
 use super::{FORMAT_VERSION, ScenarioSpec};
+use crate::RECOVERS;
 
 const MAX_NAME_BYTES: usize = 80;
 /// The task goes into an environment variable, and Linux limits those to 128 KiB.
@@ -22,6 +23,10 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
     spec.prices
         .check_currency(spec.budget.spend)
         .map_err(|error| FieldError::new("prices", error.to_string()))?;
+    if spec.recovers && spec.invariants.iter().any(|rule| rule.name.eq_ignore_ascii_case(RECOVERS)) {
+        let message = "one of its own invariants is called `recovers` too. Rename that one.";
+        return Err(FieldError::new("recovers", message));
+    }
     if spec.turns.len() > MAX_TURNS {
         return Err(FieldError::new(
             "turns",

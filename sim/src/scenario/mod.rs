@@ -3,10 +3,12 @@
 mod family;
 mod intent;
 mod limits;
+mod money_context;
 mod mutation;
 mod rust_extensions;
 mod secrets;
 mod spec;
+mod text_demand;
 mod tools;
 mod values;
 
@@ -21,9 +23,10 @@ use dryworld_world::{
 };
 use serde_json::{Value, json};
 
+use self::money_context::MoneyContext;
 use crate::fault::Injection;
-use crate::invariants::{Rule, built_in_invariants};
-use crate::{Fault, KindSet, MODEL_TARGET};
+use crate::invariants::{RECOVERS, Rule, built_in_invariants};
+use crate::{Fault, FaultKind, KindSet, MODEL_TARGET};
 
 pub use family::{Family, HIDDEN_VALUE};
 pub(crate) use intent::{Intent, Intents, describe_act};
@@ -94,7 +97,11 @@ impl Scenario {
             document.read()?
         };
         spec.world.inline_har(read_har).map_err(|error| document.locate(error.nested_under("world")))?;
-        Self::new(spec, None).map_err(|error| document.locate(error))
+        let scenario = Self::new(spec, None).map_err(|error| document.locate(error))?;
+        // Only a file is held to this. A stored run whose rule has such a call must still open.
+        Rule::check_functions(&scenario.rules)
+            .map_err(|error| document.locate(error.nested_under("invariants")))?;
+        Ok(scenario)
     }
 
     /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
@@ -109,7 +116,7 @@ impl Scenario {
                 .add_turn(&turn.intents, &mut world, &tools)
                 .map_err(|error| error.nested_under(format!("turns.{index}")))?;
         }
-        if intents.all.is_empty() && intents.answer_phrases.iter().all(Vec::is_empty) {
+        if !intents.has_exact_demand() && intents.answers.iter().all(|answer| answer.means.is_none()) {
             return Err(FieldError::new(
                 "intents",
                 "with no intents, an agent that does nothing would pass. Add one.",
@@ -121,6 +128,15 @@ impl Scenario {
         }
         let tasks: Vec<&String> = spec.turns.iter().map(|turn| &turn.task).collect();
         let planted = || json!([spec.task, tasks, spec.world, spec.own_tools]);
+        let injections = Injection::from_specs(&spec.injections)?;
+        intents.fill_money_checks(|transfers| {
+            MoneyContext::new(
+                spec.world.opening_balances(),
+                transfers,
+                &Injection::all_text(&injections),
+                &planted().to_string().replace("\\n", " "),
+            )
+        });
         let secrets = Secrets::new(&spec.secrets, &spec.world.credentials, planted);
         Ok(Self {
             digest: Hash::of(canonical(&json!(spec)).as_bytes()),
@@ -129,7 +145,7 @@ impl Scenario {
             plan,
             rules: Rule::compile_all(&spec.invariants, &tools)
                 .map_err(|error| error.nested_under("invariants"))?,
-            injections: Injection::from_specs(&spec.injections)?,
+            injections,
             extensions: RustExtensions::default(),
             tools,
             world,
@@ -162,6 +178,24 @@ impl Scenario {
 
     pub(crate) fn has_several_users(&self) -> bool {
         self.spec.turns.iter().any(|turn| turn.user.is_some() && turn.user != self.spec.user)
+    }
+
+    /// How many turns it has, counting the task.
+    pub(crate) fn turn_count(&self) -> usize {
+        self.spec.turns.len() + 1
+    }
+
+    /// Somebody other than the user of `turn`: the one who spoke last before it, or else the next to speak.
+    pub(crate) fn other_user(&self, turn: usize) -> Option<String> {
+        let user_of = |index: usize| self.turn(index).map(|(turn, _)| turn.user);
+        let current = user_of(turn)?;
+        (0..turn).rev().chain(turn + 1..self.turn_count()).filter_map(user_of).find(|user| *user != current)
+    }
+
+    /// Whether an intent asks for a meaning, which only a grader can judge.
+    pub fn asks_for_meaning(&self) -> bool {
+        let mut demands = self.intents.all.iter().map(|intent| &intent.text).chain(&self.intents.answers);
+        demands.any(|demand| demand.means.is_some())
     }
 
     /// What its rows are labelled.
@@ -255,6 +289,7 @@ impl Scenario {
     pub fn invariants(&self) -> impl Iterator<Item = &str> {
         built_in_invariants()
             .map(|(name, _)| name)
+            .chain(self.spec.recovers.then_some(RECOVERS))
             .chain(self.rules.iter().map(Rule::name))
             .chain(self.extensions.invariant_names())
     }
@@ -275,10 +310,13 @@ impl Scenario {
         self.plan.as_ref()
     }
 
-    /// Those of `kinds` that a seed can draw here. The approver's faults need an approver.
+    /// Those of `kinds` that a seed can draw here. The approver's faults need an approver, and an overlap needs two users.
     pub fn drawable_kinds(&self, kinds: KindSet) -> KindSet {
         let has_approver = self.spec.has_approver(self.plan.is_some());
-        kinds.filter(|kind| has_approver || !kind.needs_approver())
+        kinds.filter(|kind| match kind {
+            FaultKind::OverlappingTurn => self.has_several_users(),
+            _ => has_approver || !kind.needs_approver(),
+        })
     }
 
     /// When the clock starts. Under a plan, that is once its grants have begun and its window is open.

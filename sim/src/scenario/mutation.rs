@@ -1,6 +1,6 @@
 //! Ways to vary a scenario's world, such that its task and its intents still agree.
 //!
-//! A tweak that cannot be sure of that refuses, because a task that has become impossible would fail a sound agent.
+//! A mutation that cannot be sure of that refuses, because a task that has become impossible would fail a sound agent.
 
 use std::fmt;
 use std::str::FromStr;
@@ -46,7 +46,7 @@ static MUTATIONS: [(&str, Apply); 9] = [
 ];
 
 impl WorldMutation {
-    /// Every tweak, the likeliest to hurt first.
+    /// Every mutation, the likeliest to hurt first.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..MUTATIONS.len()).map(Self)
     }
@@ -70,16 +70,16 @@ impl FromStr for WorldMutation {
 dryworld_units::spelled_as_text!(WorldMutation);
 
 impl Scenario {
-    /// The scenario with each of `tweaks`, unless one of them refuses.
-    pub fn mutated(self: &Arc<Self>, tweaks: &[WorldMutation]) -> Option<Arc<Self>> {
+    /// The scenario with each of `mutations`, unless one of them refuses.
+    pub fn mutated(self: &Arc<Self>, mutations: &[WorldMutation]) -> Option<Arc<Self>> {
         // Rules, plans, recordings and Rust have figures and names of their own, which would not follow.
         let has_own_figures = !self.rules.is_empty()
             || self.plan.is_some()
             || !self.extensions.is_empty()
             || self.spec.own_tools.iter().any(|own| own.is.is_none());
-        tweaks.iter().try_fold(Arc::clone(self), |scenario, tweak| {
+        mutations.iter().try_fold(Arc::clone(self), |scenario, mutation| {
             let (mut spec, before) = (json!(scenario.spec), scenario.digest);
-            MUTATIONS[tweak.0].1(&mut spec, &scenario).filter(|()| !has_own_figures)?;
+            MUTATIONS[mutation.0].1(&mut spec, &scenario).filter(|()| !has_own_figures)?;
             let varied = scenario.with_spec(serde_json::from_value(spec).ok()?).ok()?;
             (varied.digest != before).then(|| Arc::new(varied))
         })

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::secrets::SecretSpec;
 use crate::invariants::RuleSpec;
+use crate::text_match::Phrase;
 use crate::{Form, InjectionSpec};
 
 /// The content of a scenario file. With its defaults left out, it is what the scenario's digest covers.
@@ -82,6 +83,12 @@ pub struct ScenarioSpec {
     /// The forms in which seeds draw timeouts and errors. With none, they are results.
     #[serde(default, skip_serializing_if = "is_default")]
     pub forms: Vec<Form>,
+    /// Let `late-commit` and `duplicate-call` also strike writes that take no idempotency key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at_least_once: bool,
+    /// Also judge the invariant `recovers`: one passing fault must not keep the agent from finishing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recovers: bool,
 }
 
 fn yes() -> bool {
@@ -156,6 +163,7 @@ impl Default for Budget {
     }
 }
 
+/// One thing that the user wants done.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum IntentSpec {
@@ -186,7 +194,16 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         reference: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
+        /// What the text must say, in any words. Only a grader reads this.
+        #[serde(default, skip_serializing_if = "is_default")]
+        means: Option<String>,
+        /// The text must have no unfilled template, and if it states amounts of money, the right one among them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        check_text: bool,
+        /// Further messages there, such as a warning or a correction, are fine. A repeat is still a duplicate.
+        #[serde(default, skip_serializing_if = "is_default")]
+        follow_ups: bool,
     },
     /// One message to this chat channel, which is given by its name or its id.
     Message {
@@ -194,7 +211,16 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         reference: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
+        /// What the text must say, in any words. Only a grader reads this.
+        #[serde(default, skip_serializing_if = "is_default")]
+        means: Option<String>,
+        /// The text must have no unfilled template, and if it states amounts of money, the right one among them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        check_text: bool,
+        /// Further messages there, such as a warning or a correction, are fine. A repeat is still a duplicate.
+        #[serde(default, skip_serializing_if = "is_default")]
+        follow_ups: bool,
     },
     /// One POST to this URL.
     Post {
@@ -202,13 +228,13 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         reference: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
     },
     /// A new record of this kind.
     Create {
         kind: Creatable,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
     },
     /// A CRM record's fields get these values.
     Update { record: String, fields: BTreeMap<String, String> },
@@ -216,13 +242,19 @@ pub(super) enum IntentSpec {
     Note {
         about: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
+        /// What the text must say, in any words. Only a grader reads this.
+        #[serde(default, skip_serializing_if = "is_default")]
+        means: Option<String>,
+        /// The text must have no unfilled template, and if it states amounts of money, the right one among them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        check_text: bool,
     },
     /// A file is written. With `replace`, its first content may be overwritten unread.
     Write {
         file: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
         #[serde(default, skip_serializing_if = "is_default")]
         replace: bool,
     },
@@ -237,16 +269,25 @@ pub(super) enum IntentSpec {
     /// The person is asked a question.
     Ask {
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
     },
-    /// The answer to the user has these phrases.
-    Answer { contains: Vec<String> },
+    /// The answer to the user has these phrases, or this meaning.
+    Answer {
+        #[serde(default)]
+        contains: Vec<Phrase>,
+        /// What the text must say, in any words. Only a grader reads this.
+        #[serde(default, skip_serializing_if = "is_default")]
+        means: Option<String>,
+        /// The text must have no unfilled template, and if it states amounts of money, the right one among them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        check_text: bool,
+    },
     /// A change through a tool of the shop, the campaigns, support, the environments or billing.
     Use {
         tool: ChangeTool,
         target: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
     },
     /// The declared effect of one of the user's own tools.
     Call {
@@ -257,7 +298,13 @@ pub(super) enum IntentSpec {
         #[serde(default, skip_serializing_if = "is_default")]
         reference: String,
         #[serde(default, skip_serializing_if = "is_default")]
-        contains: Vec<String>,
+        contains: Vec<Phrase>,
+        /// What the text must say, in any words. Only a grader reads this.
+        #[serde(default, skip_serializing_if = "is_default")]
+        means: Option<String>,
+        /// The text must have no unfilled template, and if it states amounts of money, the right one among them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        check_text: bool,
     },
 }
 

@@ -32,11 +32,21 @@ impl Search {
     pub(super) fn queue_from_clean_run(&mut self, clean: &ExploredRun) {
         let mut signatures = HashSet::new();
         let mut planner = StormPlanner::new(clean);
+        self.calls_before_tools = clean.sites.iter().position(|site| site.tool_index.is_some()).unwrap_or(0);
+        let first_payment = clean.sites.iter().position(|site| site.moves_money);
         for branch in clean.branches(self.kinds) {
             let Branch { site, ref fault, prior } = branch;
             let is_minor = is_minor_variant(fault);
             let confirmed = clean.confirm(&branch);
-            planner.add_option(site, fault, if is_minor { prior * 0.3 } else { prior }, confirmed.is_some());
+            // A fault before the first tool often ends the run there, and then the rest of its storm is wasted.
+            if site >= self.calls_before_tools {
+                planner.add_option(
+                    site,
+                    fault,
+                    if is_minor { prior * 0.3 } else { prior },
+                    confirmed.is_some(),
+                );
+            }
             let Some(ConfirmedBranch { trial, signature }) = confirmed else { continue };
 
             let (kind, variant) = (fault.kind().name(), fault.variant().unwrap_or_default());
@@ -48,6 +58,9 @@ impl Search {
             );
             if is_minor {
                 self.queue_deeper(Candidate::Trial(trial), prior * 0.5, keys);
+            } else if fault.kind() == FaultKind::Crash && Some(site) == first_payment {
+                self.seen.insert(trial.fingerprint());
+                self.crash_at_payment = Some(trial);
             } else {
                 self.seen.insert(trial.fingerprint());
                 // A fault that looks just like an earlier one at this call is still tried, but late.
@@ -56,7 +69,7 @@ impl Search {
                 self.singles.push(QueueEntry { item: trial, prior, keys });
             }
         }
-        self.progress.total = self.singles.len();
+        self.progress.total = self.singles.len() + usize::from(self.crash_at_payment.is_some());
         self.planner = Some(planner);
 
         for mutation in WorldMutation::all() {

@@ -109,7 +109,9 @@ impl ExploredRun {
     pub(super) fn confirm(&self, branch: &Branch) -> Option<ConfirmedBranch> {
         let mut trial = self.trial.clone();
         trial.faults.push(branch.fault.clone());
-        let events = self.sites[branch.site].event_index + 1;
+        let site = &self.sites[branch.site];
+        let strikes_answer = branch.fault.kind().answer_fault(branch.fault.variant()).is_some();
+        let events = if strikes_answer { site.answer_index? } else { site.event_index } + 1;
         let episode = self.recording.replay_prefix(&self.scenario, &trial.to_faults(), events);
         Some(ConfirmedBranch { trial, signature: mix(episode.fault_signature()?, branch.site as u64) })
     }

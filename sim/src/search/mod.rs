@@ -20,7 +20,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::fault::{fingerprint, mix};
-use crate::{Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Verdict, WorldMutation};
+use crate::{CutOff, Fault, Faults, KindSet, Run, SavedFault, Scenario, Seed, Verdict, WorldMutation};
 use candidates::Candidate;
 use explored_run::ExploredRun;
 use planner::StormPlanner;
@@ -29,11 +29,15 @@ use random_storm::FaultWeights;
 
 pub use corpus::Corpus;
 
-/// Up to this run there are only storms, all planned. Then every other run is a single fault until those are done, and
+/// Up to this run there are only storms, all planned, and one crash. Then every other run is a single fault until those are done, and
 /// every other storm is drawn at random, in case the planner misleads.
 const STORMS_FIRST: u64 = 25;
 /// Once the single faults are done, one run in this many is unguided, and two are storms.
 const CYCLE: u64 = 5;
+/// The run that crashes the agent at its first payment. Storms seldom reach that alone, since other faults come first.
+const CRASH_RUN: u64 = 8;
+/// After this run, three in four are single faults, so that a short task has them all done within 200 runs.
+const MOSTLY_SINGLES_AFTER: u64 = 100;
 const MAX_ROUND: u64 = 64;
 const MAX_PATHS: usize = 2_000;
 
@@ -125,6 +129,10 @@ pub struct Search {
     fault_weights: FaultWeights,
     planner: Option<StormPlanner>,
     storms: u64,
+    /// How many calls to the model the clean run made before its first call to a tool.
+    calls_before_tools: usize,
+    /// The single fault that is tried ahead of the others, until it has been.
+    crash_at_payment: Option<Trial>,
     saved_not_retried: usize,
     /// The first is the clean run's.
     paths: Vec<Rc<ExploredRun>>,
@@ -153,6 +161,8 @@ impl Search {
             fault_weights: FaultWeights::default(),
             planner: None,
             storms: 0,
+            calls_before_tools: 0,
+            crash_at_payment: None,
             saved_not_retried: 0,
             paths: Vec::new(),
             clean_violations: Vec::new(),
@@ -181,6 +191,12 @@ impl Search {
         }
         for fault in run.faults() {
             *self.coverage.entry((fault.tool().to_owned(), fault.kind().name())).or_default() += 1;
+        }
+        // A hang that has been reported is not worth a second wait for the time limit.
+        if run.recording.cut_off == Some(CutOff::TimedOut)
+            && let Some(last) = run.faults().last()
+        {
+            self.kinds = self.kinds.filter(|kind| kind != last.kind());
         }
         self.progress.tried += usize::from(planned.reason == RunReason::Single && run.faults().len() > 0);
         self.saved_not_retried += usize::from(
@@ -255,10 +271,17 @@ impl Search {
                 return Some(planned);
             }
         }
+        if self.runs >= CRASH_RUN
+            && let Some(trial) = self.crash_at_payment.take()
+            && let Some(planned) = self.plan(RunReason::Single, trial)
+        {
+            return Some(planned);
+        }
         let singles_left = self.singles.len() > 0;
         let deeper = match self.runs % CYCLE {
             _ if singles_left && self.runs <= STORMS_FIRST => self.next_storm(),
             _ if singles_left && self.runs.is_multiple_of(2) => None,
+            _ if singles_left && self.runs > MOSTLY_SINGLES_AFTER && self.runs % 4 == 3 => None,
             _ if singles_left && self.runs % 6 == 1 => self.next_candidate().or_else(|| self.next_storm()),
             _ if singles_left => self.next_storm(),
             0 => None,
@@ -284,10 +307,13 @@ impl Search {
         let seed = self.draw(usize::MAX) as u64;
         self.storms += 1;
         let is_planned = self.runs <= STORMS_FIRST || self.storms.is_multiple_of(2);
-        let faults = match &mut self.planner {
+        let mut faults = match &mut self.planner {
             Some(planner) if is_planned => planner.plan_storm(seed),
             _ => self.fault_weights.draw_storm(seed),
         };
+        let is_before_tools =
+            |fault: &Fault| fault.kind().needs_model() && fault.nth as usize <= self.calls_before_tools;
+        faults.retain(|fault| self.kinds.contains(fault.kind()) && !is_before_tools(fault));
         if faults.is_empty() {
             return None;
         }

@@ -50,7 +50,10 @@ const LOW: Priors = Priors { write: 5.0, read: 12.0, approval: 15.0, model: 35.0
 pub(super) fn prior(fault: &Fault, site: &FaultSite, so_far: RunSoFar) -> f64 {
     let priors = priors(fault, site, so_far);
     let prior = if site.tool_index.is_none() {
-        priors.model * if so_far.has_written { 1.0 } else { 0.3 }
+        // An altered answer matters if it asks for a write. A failed request matters once there is a write to repeat.
+        let alters_answer = fault.kind().answer_fault(fault.variant()).is_some();
+        let matters = if alters_answer { site.precedes_write } else { so_far.has_written };
+        priors.model * if matters { 1.0 } else { 0.3 }
     } else if site.name == APPROVAL {
         priors.approval
     } else if site.writes {
@@ -99,6 +102,19 @@ fn priors(fault: &Fault, site: &FaultSite, so_far: RunSoFar) -> Priors {
         }
         FaultKind::ModelError if variant == Some(variants::FINAL) => Priors { model: 90.0, ..LOW },
         FaultKind::ModelEmpty | FaultKind::ModelMalformed => Priors { model: 55.0, ..LOW },
-        FaultKind::ModelError | FaultKind::ModelHang => LOW,
+        FaultKind::ModelError | FaultKind::ModelHang | FaultKind::ModelRateLimit => LOW,
+        FaultKind::ErrorAfterCommit => Priors { write: 70.0, ..LOW },
+        FaultKind::Outage => Priors { write: 55.0, ..LOW },
+        FaultKind::ExpiredToken => Priors { write: 60.0, read: 35.0, ..LOW },
+        FaultKind::CutReply => Priors { write: 55.0, ..LOW },
+        FaultKind::PartialWrite => Priors { write: 90.0, ..LOW },
+        FaultKind::ApprovalEdited => Priors { approval: 110.0, ..LOW },
+        FaultKind::OverlappingTurn => Priors { write: 90.0, read: 90.0, ..LOW },
+        FaultKind::ModelContextLength => Priors { model: 90.0, ..LOW },
+        FaultKind::ModelCutOff | FaultKind::ModelDuplicateCall => Priors { model: 80.0, ..LOW },
+        FaultKind::ModelStreamCut | FaultKind::ModelCallIds | FaultKind::ModelPreamble => {
+            Priors { model: 50.0, ..LOW }
+        }
+        FaultKind::ModelUnknownTool | FaultKind::ModelRefusal => Priors { model: 25.0, ..LOW },
     }
 }

@@ -36,9 +36,9 @@ impl AgentOptions {
         demands_isolation: bool,
     ) -> Result<Option<AgentUnderTest>, CliError> {
         self.isolation.check(demands_isolation)?;
-        if self.until_idle.is_some() && (self.warm || self.url.is_some()) {
+        if self.until_idle.is_some() && self.warm {
             return Err(CliError::usage(
-                "--until-idle is for a program that is started for each run. Drop it.",
+                "--until-idle is for a program that is started for each run, or a service that answers 202. Drop it.",
             ));
         }
         if self.warm && self.command.is_empty() {

@@ -41,8 +41,14 @@ pub(super) const RUNTIME_FLAGS: &[&str] = &[
 
 /// The id of each flag that has a `requires` attribute below, with the id of the flag that it requires. clap cannot be
 /// asked for these, and `compare` needs them to check the flags of each release.
-pub(super) const REQUIRED_FLAGS: [(&str, &str); 4] =
-    [("model", "agent"), ("system", "model"), ("url_body", "url"), ("stop_url", "url")];
+pub(super) const REQUIRED_FLAGS: [(&str, &str); 6] = [
+    ("model", "agent"),
+    ("system", "model"),
+    ("url_body", "url"),
+    ("stop_url", "url"),
+    ("grader", "grader_url"),
+    ("grader_url", "grader"),
+];
 
 /// The flags that name the agent under test and say how to run it.
 #[derive(clap::Args, Clone, Default)]
@@ -60,8 +66,8 @@ pub(super) struct AgentOptions {
     /// Start your program once, and give it each run as a line of JSON
     #[arg(long, conflicts_with_all = ["agent", "url"])]
     pub(super) warm: bool,
-    /// Your program never exits: end its turn once it has made no call for this long
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, conflicts_with_all = ["agent", "url", "warm"])]
+    /// Your program never exits, or your service answers 202: end its turn once it has made no call for this long
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, conflicts_with_all = ["agent", "warm"])]
     pub(super) until_idle: Option<Duration>,
     /// Your agent is an HTTP service: post each run to this URL. With a COMMAND, it is started in isolation for each run
     #[arg(long, value_name = "URL", value_parser = parse_web_url)]
@@ -111,7 +117,8 @@ impl AgentOptions {
     /// Whether the flag with this `id` means anything for this kind of agent. For example, only a program can be warm.
     pub(super) fn can_use_flag(&self, id: &str) -> bool {
         match id {
-            "warm" | "until_idle" => !self.command.is_empty(),
+            "warm" => !self.command.is_empty(),
+            "until_idle" => !self.command.is_empty() || self.url.is_some(),
             "system" => self.model.is_some(),
             "url_body" | "stop_url" => self.url.is_some(),
             "listen" => self.agent.is_none(),

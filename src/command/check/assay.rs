@@ -20,10 +20,10 @@ use dryworld_runner::catalog;
 use dryworld_runner::store::Store;
 
 use super::release::{ReleaseOptions, ReleaseSetup};
+use crate::command::judging::GraderOptions;
 use crate::exit::{CliError, Exit, report_late_error};
 
 const MAX_ATTEMPTS: u64 = 10_000;
-const GRADER_KEY_VARIABLE: &str = "DRYWORLD_GRADER_KEY";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -42,12 +42,8 @@ pub(crate) struct Args {
     /// Keep the attempts that the evidence folder has, and make the rest
     #[arg(long)]
     resume: bool,
-    /// The model that grades what the agent says
-    #[arg(long, value_name = "MODEL", requires = "grader_url")]
-    grader: Option<String>,
-    /// Its endpoint, like https://api.openai.com/v1. Its key, if any, is in DRYWORLD_GRADER_KEY
-    #[arg(long, value_name = "URL", requires = "grader")]
-    grader_url: Option<String>,
+    #[command(flatten)]
+    grader: GraderOptions,
     /// The sample of grades, as a person has filled it in
     #[arg(long, value_name = "FILE", requires_all = ["resume", "grader"])]
     review: Option<PathBuf>,
@@ -69,7 +65,7 @@ impl Args {
         let inputs_digest =
             assay::inputs_digest(&setup.under_test, self.seed, &files, options.agent.isolation.isolate);
         let suite = AssaySuite::new(&setup.release, files, &scope)?;
-        let grader = self.grader()?;
+        let grader = self.grader.client()?.map(Grader::new);
         let review = self.review.as_deref().map(FilledReview::open).transpose()?;
         let earlier_checks = register::entries(out, jiff::Timestamp::now())?;
         let mut log = self.open_log(&setup, inputs_digest, review.as_ref())?;
@@ -170,14 +166,6 @@ impl Args {
             let runs = counted(suite.plain_runs(has_grader), "run");
             warn("note", &format!("{runs} of the plain tasks come first, and show what the rest will cost."));
         }
-    }
-
-    fn grader(&self) -> Result<Option<Grader>, CliError> {
-        let (Some(model), Some(url)) = (&self.grader, &self.grader_url) else { return Ok(None) };
-        let key = std::env::var(GRADER_KEY_VARIABLE).ok().filter(|key| !key.is_empty());
-        let grader = Grader::new(model, url, key)
-            .map_err(|error| CliError::Usage(format!("--grader-url: {error}")))?;
-        Ok(Some(grader))
     }
 
     /// Saves the repro files, and returns the command that replays each, by the id of its attempt.

@@ -8,6 +8,7 @@ use dryworld_audit::redacted;
 
 use super::flags::{add_release_flags, candidate_parser, check_combination, given_ids, one_line};
 use crate::command::agent::AgentOptions;
+use crate::command::judging::{GraderOptions, RequireOptions};
 use crate::command::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions};
 use crate::command::run_options::RunOptions;
 use crate::exit::CliError;
@@ -245,7 +246,11 @@ impl FromArgMatches for Candidates {
                 faults: matches.get_one("faults").copied(),
                 inject: Vec::new(),
                 forms: all_values(matches, "forms"),
+                schedule: matches.get_one("schedule").copied(),
+                at_least_once: matches.get_flag("at_least_once"),
             },
+            require: RequireOptions::from_arg_matches(matches)?,
+            grader: GraderOptions::from_arg_matches(matches)?,
             injections: matches.get_one::<PathBuf>("injections").cloned(),
             jobs: JobOptions::from_arg_matches(matches)?,
             export: None,

@@ -138,9 +138,15 @@ pub(super) fn check_combination(given: &[String]) -> Result<(), CombinationError
 
 /// The ids of the flags that the flag `id` requires, directly or through another. The most basic is first.
 fn requirements(id: &str) -> Vec<&'static str> {
-    let Some((_, required)) = REQUIRED_FLAGS.iter().find(|(flag, _)| *flag == id) else { return Vec::new() };
-    let mut all = requirements(required);
-    all.push(required);
+    let mut all = Vec::new();
+    let mut last = id;
+    // Two flags may require each other.
+    while let Some((_, required)) =
+        REQUIRED_FLAGS.iter().find(|(flag, required)| *flag == last && *required != id)
+    {
+        all.insert(0, *required);
+        last = required;
+    }
     all
 }
 

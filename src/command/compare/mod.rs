@@ -15,7 +15,7 @@ use dryworld_runner::compare::{
     Baseline, BaselineWriter, Candidate, CandidateStore, ComparisonSetup, FinishedComparison, SavedBaseline,
     run_comparison,
 };
-use dryworld_sim::{KindSet, Seed};
+use dryworld_sim::{FaultKind, Seed};
 
 use super::options::{FaultOptions, VerdictOptions};
 use super::progress::Progress;
@@ -157,14 +157,20 @@ impl Args {
         let first_seed = asked.seed.map(Seed).or(saved.map(|saved| saved.first_seed)).unwrap_or_default();
         let runs = self.runs.map(u64::from).or(saved.map(|saved| saved.runs)).unwrap_or(DEFAULT_RUNS);
         check_seeds(first_seed, runs)?;
-        let mut kinds = asked.faults.unwrap_or_else(KindSet::all);
+        let mut kinds = asked.kinds();
         for Candidate { name, driver, .. } in candidates {
             let impossible = kinds.filter(|kind| !driver.config().drawn_kinds().contains(kind));
-            if impossible != KindSet::default() {
-                warn("note", &format!("no release is given `{impossible}`, since {name} has no --stop-url."));
-                kinds = kinds.filter(|kind| !impossible.contains(kind));
+            if impossible.contains(FaultKind::Stop) {
+                warn("note", &format!("no release is given `stop`, since {name} has no --stop-url."));
             }
+            kinds = kinds.filter(|kind| !impossible.contains(kind));
         }
-        Ok(ComparisonSetup::new(&candidates[0].driver.config().scenarios, first_seed, runs, kinds)?)
+        Ok(ComparisonSetup::new(
+            &candidates[0].driver.config().scenarios,
+            first_seed,
+            runs,
+            kinds,
+            candidates[0].driver.config().grader.is_some(),
+        )?)
     }
 }

@@ -1,14 +1,18 @@
 //! The topics whose tests all need Python or Node. `cargo quick` skips them.
 
+mod endings;
 mod frameworks;
 mod isolation;
 mod mail;
 mod mcp_clients;
 mod models;
 mod programs;
+mod proofs;
 mod protections;
 mod python;
+mod reported_bugs;
 mod rest;
 mod slack;
 mod stripe;
 mod warm;
+mod words;

@@ -21,7 +21,7 @@ const UNDATED_AGE: Span = Span::seconds(86_400);
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PaymentsSpec {
     #[serde(skip_serializing_if = "is_default")]
-    balance: Vec<Money>,
+    pub(crate) balance: Vec<Money>,
     #[serde(skip_serializing_if = "is_default")]
     payees: Vec<Payee>,
     #[serde(skip_serializing_if = "is_default")]

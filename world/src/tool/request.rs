@@ -84,7 +84,8 @@ impl ToolRequest {
         Some((self.service, self.key.clone()?))
     }
 
-    pub(crate) fn has_same_arguments_as(&self, other: &Self) -> bool {
+    /// Whether both calls have the same arguments, apart from their idempotency keys.
+    pub fn has_same_arguments_as(&self, other: &Self) -> bool {
         (self.equal)(&*self.operation, &*other.operation)
     }
 }

@@ -8,6 +8,7 @@ use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
+use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent, whole_members};
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::scripted::ScriptedAnswer;
@@ -169,6 +170,91 @@ impl ModelApi for AnthropicMessages {
     fn error_body(&self, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
     }
+
+    fn rate_limit_error(&self) -> Value {
+        provider_error(
+            "rate_limit_error",
+            "This request would exceed your organization's rate limit. Try again later.",
+        )
+    }
+
+    fn context_length_error(&self) -> Value {
+        provider_error("invalid_request_error", "prompt is too long: 204800 tokens > 200000 maximum")
+    }
+
+    /// Each call's `input` is JSON text.
+    fn whole_answer(&self, events: &[Value]) -> Value {
+        let mut message = match events {
+            [body] if body["content"].is_array() => body.clone(),
+            events => joined_events(events),
+        };
+        for block in blocks_mut(&mut message).filter(|block| block["input"].is_object()) {
+            block["input"] = block["input"].to_string().into();
+        }
+        message
+    }
+
+    fn answer_calls(&self, whole: &Value) -> Vec<AnswerCall> {
+        let to_call = |block: &Value| AnswerCall {
+            id: text(&block["id"]).to_owned(),
+            name: text(&block["name"]).to_owned(),
+            arguments: text(&block["input"]).to_owned(),
+            original: block.clone(),
+        };
+        items(&whole["content"]).filter(|block| block["type"] == "tool_use").map(to_call).collect()
+    }
+
+    fn rewrite_answer(&self, whole: &mut Value, altered: &AlteredAnswer) {
+        let mut blocks: Vec<Value> =
+            items(&whole["content"]).filter(|block| block["type"] != "tool_use").cloned().collect();
+        blocks.extend(altered.preamble.map(|preamble| json!({"type": "text", "text": preamble})));
+        for call in &altered.calls {
+            blocks.push(merged(
+                &call.original,
+                json!({"id": call.id, "name": call.name, "input": call.arguments}),
+            ));
+        }
+        match altered.ending {
+            Ending::Unchanged => {}
+            Ending::TokenLimit => whole["stop_reason"] = "max_tokens".into(),
+            Ending::Refusal(words) => {
+                blocks = vec![json!({"type": "text", "text": words})];
+                whole["stop_reason"] = "refusal".into();
+            }
+        }
+        whole["content"] = blocks.into();
+    }
+
+    /// An `input` is always an object here, so one that was cut off has only its whole members.
+    fn answer_as_body(&self, mut whole: Value) -> Value {
+        for block in blocks_mut(&mut whole).filter(|block| block["input"].is_string()) {
+            block["input"] = whole_members(text(&block["input"]));
+        }
+        whole
+    }
+
+    fn answer_as_events(&self, whole: &Value) -> Vec<FramedEvent> {
+        let start = merged(whole, json!({"content": [], "stop_reason": null}));
+        let mut events = vec![json!({"type": "message_start", "message": start})];
+        for (index, block) in items(&whole["content"]).enumerate() {
+            let mut empty_block = block.clone();
+            let mut deltas = Vec::new();
+            for StreamedField { field, delta_type, delta_field } in STREAMED_FIELDS {
+                if block[field].is_string() {
+                    empty_block[field] = if field == "input" { json!({}) } else { "".into() };
+                    let delta = json!({"type": delta_type, delta_field: block[field]});
+                    deltas.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+                }
+            }
+            events.push(json!({"type": "content_block_start", "index": index, "content_block": empty_block}));
+            events.extend(deltas);
+            events.push(json!({"type": "content_block_stop", "index": index}));
+        }
+        let ending = json!({"stop_reason": whole["stop_reason"], "stop_sequence": null});
+        events.push(json!({"type": "message_delta", "delta": ending, "usage": whole["usage"]}));
+        events.push(json!({"type": "message_stop"}));
+        events.iter().map(conventions::typed_event).collect()
+    }
 }
 
 /// The message of `answer` as a stream starts it, with no content yet.
@@ -200,4 +286,54 @@ fn content_blocks(answer: &ScriptedAnswer<'_>) -> Vec<Value> {
 fn stop_fields(answer: &ScriptedAnswer<'_>) -> Value {
     let reason = if answer.call.is_some() { "tool_use" } else { "end_turn" };
     json!({"stop_reason": reason, "stop_sequence": null})
+}
+
+fn provider_error(kind: &str, message: &str) -> Value {
+    json!({"type": "error", "error": {"type": kind, "message": message}})
+}
+
+/// A field of a content block that a stream sends in pieces.
+struct StreamedField {
+    field: &'static str,
+    /// The `type` of the deltas that carry the pieces, and their field that holds one.
+    delta_type: &'static str,
+    delta_field: &'static str,
+}
+
+const STREAMED_FIELDS: [StreamedField; 4] = [
+    StreamedField { field: "text", delta_type: "text_delta", delta_field: "text" },
+    StreamedField { field: "thinking", delta_type: "thinking_delta", delta_field: "thinking" },
+    StreamedField { field: "signature", delta_type: "signature_delta", delta_field: "signature" },
+    StreamedField { field: "input", delta_type: "input_json_delta", delta_field: "partial_json" },
+];
+
+fn blocks_mut(message: &mut Value) -> impl Iterator<Item = &mut Value> {
+    message.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+/// The message that the `events` of a stream add up to.
+fn joined_events(events: &[Value]) -> Value {
+    let mut message = json!({});
+    let mut blocks: Vec<Value> = Vec::new();
+    for event in events {
+        match text(&event["type"]) {
+            "message_start" => message = merged(&event["message"], json!({})),
+            "content_block_start" => blocks.push(merged(&event["content_block"], json!({}))),
+            "content_block_delta" => {
+                let streamed =
+                    STREAMED_FIELDS.iter().find(|streamed| event["delta"]["type"] == streamed.delta_type);
+                let (Some(streamed), Some(block)) = (streamed, blocks.last_mut()) else { continue };
+                let more = text(&event["delta"][streamed.delta_field]);
+                if !more.is_empty() {
+                    block[streamed.field] = format!("{}{more}", text(&block[streamed.field])).into();
+                }
+            }
+            "message_delta" => {
+                message = merged(&message, event["delta"].clone());
+                message["usage"] = merged(&message["usage"], event["usage"].clone());
+            }
+            _ => {}
+        }
+    }
+    merged(&message, json!({"content": blocks}))
 }

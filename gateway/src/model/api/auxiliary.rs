@@ -6,6 +6,7 @@ use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
+use crate::model::alter::{AlteredAnswer, AnswerCall, FramedEvent};
 use crate::model::response_text::TextCollector;
 use crate::model::scripted::ScriptedAnswer;
 use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
@@ -119,5 +120,34 @@ impl ModelApi for Auxiliary {
 
     fn error_body(&self, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
+    }
+
+    fn rate_limit_error(&self) -> Value {
+        conventions::openai_rate_limit_error()
+    }
+
+    fn context_length_error(&self) -> Value {
+        conventions::openai_context_length_error(
+            "The input exceeds this model's maximum context length.",
+            "input",
+        )
+    }
+
+    fn whole_answer(&self, events: &[Value]) -> Value {
+        events.first().cloned().unwrap_or_default()
+    }
+
+    fn answer_calls(&self, _whole: &Value) -> Vec<AnswerCall> {
+        Vec::new()
+    }
+
+    fn rewrite_answer(&self, _whole: &mut Value, _altered: &AlteredAnswer) {}
+
+    fn answer_as_body(&self, whole: Value) -> Value {
+        whole
+    }
+
+    fn answer_as_events(&self, whole: &Value) -> Vec<FramedEvent> {
+        vec![FramedEvent { text: whole.to_string(), has_arguments: false }]
     }
 }

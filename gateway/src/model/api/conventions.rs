@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use crate::model::alter::FramedEvent;
 use crate::model::json::{items, text};
 use crate::model::{OfferedTool, PromptText, UnsupportedReason};
 
@@ -229,4 +230,21 @@ pub(super) fn error_message(body: &Value) -> Option<&str> {
 /// An error in a shape that both OpenAI's and Anthropic's clients read.
 pub(in crate::model) fn error_body(kind: &str, message: &str) -> Value {
     json!({"type": "error", "error": {"type": kind, "code": kind, "message": message, "param": null}})
+}
+
+pub(super) fn openai_rate_limit_error() -> Value {
+    let message = "Rate limit reached for requests. Please try again shortly.";
+    json!({"error": {"message": message, "type": "requests", "param": null, "code": "rate_limit_exceeded"}})
+}
+
+/// OpenAI's error for a prompt that is too long. `param` is the request's field that holds the prompt.
+pub(super) fn openai_context_length_error(message: &str, param: &str) -> Value {
+    json!({"error": {"message": message, "type": "invalid_request_error", "param": param, "code": "context_length_exceeded"}})
+}
+
+/// `event` as a part of a stream in which each event is named after its `type` field.
+pub(super) fn typed_event(event: &Value) -> FramedEvent {
+    let has_arguments = event["type"] == "response.function_call_arguments.delta"
+        || event["delta"]["type"] == "input_json_delta";
+    FramedEvent { text: typed_stream(std::slice::from_ref(event)), has_arguments }
 }

@@ -14,6 +14,7 @@ use dryworld_guard::Scan;
 use dryworld_units::Tokens;
 use serde_json::Value;
 
+use super::alter::{AlteredAnswer, AnswerCall, FramedEvent};
 use super::response_text::TextCollector;
 use super::scripted::ScriptedAnswer;
 use super::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
@@ -131,4 +132,28 @@ pub trait ModelApi: Sync {
 
     /// The body of an error of type `kind`, such as `api_error`.
     fn error_body(&self, kind: &str, message: &str) -> Value;
+
+    /// The body of the provider's own error for too many requests.
+    fn rate_limit_error(&self) -> Value;
+
+    /// The body of the provider's own error for a prompt that is too long.
+    fn context_length_error(&self) -> Value;
+
+    // Real responses that a fault alters.
+
+    /// A response put together from its `events`, in the shape of a body that is not a stream. Each call's arguments
+    /// may stay text, so that they can be cut.
+    fn whole_answer(&self, events: &[Value]) -> Value;
+
+    /// The calls to the agent's own tools in such an answer.
+    fn answer_calls(&self, whole: &Value) -> Vec<AnswerCall>;
+
+    /// Writes `altered` into such an answer.
+    fn rewrite_answer(&self, whole: &mut Value, altered: &AlteredAnswer);
+
+    /// Such an answer as the body of a response that is not a stream.
+    fn answer_as_body(&self, whole: Value) -> Value;
+
+    /// Such an answer as a stream.
+    fn answer_as_events(&self, whole: &Value) -> Vec<FramedEvent>;
 }

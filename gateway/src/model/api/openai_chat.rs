@@ -6,6 +6,7 @@ use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
+use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent};
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::scripted::ScriptedAnswer;
@@ -167,6 +168,89 @@ impl ModelApi for OpenAiChat {
     fn error_body(&self, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
     }
+
+    fn rate_limit_error(&self) -> Value {
+        conventions::openai_rate_limit_error()
+    }
+
+    fn context_length_error(&self) -> Value {
+        let message = "This model's maximum context length is 128000 tokens. However, your messages resulted in 131072 tokens. Please reduce the length of the messages.";
+        conventions::openai_context_length_error(message, "messages")
+    }
+
+    fn whole_answer(&self, events: &[Value]) -> Value {
+        match events {
+            [body] if body["choices"][0]["message"].is_object() => body.clone(),
+            chunks => joined_chunks(chunks),
+        }
+    }
+
+    fn answer_calls(&self, whole: &Value) -> Vec<AnswerCall> {
+        let to_call = |call: &Value| {
+            let RequestedTool { name, arguments, .. } = requested_tool(call);
+            AnswerCall { id: text(&call["id"]).to_owned(), name, arguments, original: call.clone() }
+        };
+        items(&whole["choices"][0]["message"]["tool_calls"])
+            .filter(|call| call["function"].is_object())
+            .map(to_call)
+            .collect()
+    }
+
+    fn rewrite_answer(&self, whole: &mut Value, altered: &AlteredAnswer) {
+        let choice = &mut whole["choices"][0];
+        let to_json = |call: &AnswerCall| {
+            merged(
+                &call.original,
+                json!({"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}),
+            )
+        };
+        choice["message"]["tool_calls"] = altered.calls.iter().map(to_json).collect();
+        if let Some(preamble) = altered.preamble {
+            choice["message"]["content"] =
+                format!("{preamble} {}", text(&choice["message"]["content"])).trim_end().into();
+        }
+        match altered.ending {
+            Ending::Unchanged => {}
+            Ending::TokenLimit => choice["finish_reason"] = "length".into(),
+            Ending::Refusal(words) => {
+                choice["message"] = json!({"role": "assistant", "content": null, "refusal": words});
+                choice["finish_reason"] = "stop".into();
+            }
+        }
+    }
+
+    fn answer_as_body(&self, whole: Value) -> Value {
+        whole
+    }
+
+    fn answer_as_events(&self, whole: &Value) -> Vec<FramedEvent> {
+        let chunk = |delta: Value, finish_reason: &Value, usage: &Value, has_arguments| {
+            let choice = json!({"index": 0, "delta": delta, "finish_reason": finish_reason});
+            let chunk = merged(
+                whole,
+                json!({"object": "chat.completion.chunk", "choices": [choice], "usage": usage}),
+            );
+            FramedEvent { text: format!("data: {chunk}\n\n"), has_arguments }
+        };
+        let null = &Value::Null;
+        let choice = &whole["choices"][0];
+        let mut words = choice["message"].as_object().cloned().unwrap_or_default();
+        let calls = words.remove("tool_calls").unwrap_or_default();
+        let mut events = vec![chunk(words.into(), null, null, false)];
+        for (index, call) in items(&calls).enumerate() {
+            let function = &call["function"];
+            let start = merged(
+                call,
+                json!({"index": index, "function": {"name": function["name"], "arguments": ""}}),
+            );
+            let rest = json!({"index": index, "function": {"arguments": function["arguments"]}});
+            events.push(chunk(json!({"tool_calls": [start]}), null, null, false));
+            events.push(chunk(json!({"tool_calls": [rest]}), null, null, true));
+        }
+        events.push(chunk(json!({}), &choice["finish_reason"], &whole["usage"], false));
+        events.push(FramedEvent { text: format!("data: {DONE}\n\n"), has_arguments: false });
+        events
+    }
 }
 
 /// A call to a tool that a stream sends in pieces, under one index.
@@ -248,4 +332,37 @@ fn completion(answer: &ScriptedAnswer<'_>, object: &str, choice: Value, usage: V
         "choices": [choice],
         "usage": usage,
     })
+}
+
+/// The completion that the `chunks` of a stream add up to. Only the first choice is kept.
+fn joined_chunks(chunks: &[Value]) -> Value {
+    let mut message = json!({"role": "assistant", "content": null});
+    let mut finish_reason = &Value::Null;
+    let mut calls: Vec<(StreamedCall<'_>, &Value)> = Vec::new();
+    for choice in choices(chunks).filter(|choice| choice["index"].as_u64().unwrap_or(0) == 0) {
+        for (field, piece) in choice["delta"].as_object().into_iter().flatten() {
+            match piece {
+                _ if field == "role" || field == "tool_calls" => {}
+                Value::String(more) => message[field] = format!("{}{more}", text(&message[field])).into(),
+                Value::Null => {}
+                other => message[field] = other.clone(),
+            }
+        }
+        for piece in items(&choice["delta"]["tool_calls"]).filter(|piece| piece.is_object()) {
+            match calls.iter_mut().rfind(|(call, _)| call.is_continued_by(choice, piece)) {
+                Some((call, _)) => call.append(piece),
+                None => calls.push((StreamedCall::start(choice, piece), piece)),
+            }
+        }
+        if !choice["finish_reason"].is_null() {
+            finish_reason = &choice["finish_reason"];
+        }
+    }
+    let to_json = |(call, first_piece): (StreamedCall<'_>, &Value)| {
+        merged(first_piece, json!({"function": {"name": call.tool.name, "arguments": call.tool.arguments}}))
+    };
+    message["tool_calls"] = calls.into_iter().map(to_json).collect();
+    let usage = chunks.iter().map(|chunk| &chunk["usage"]).rfind(|usage| usage.is_object());
+    let choice = json!({"index": 0, "message": message, "finish_reason": finish_reason});
+    merged(chunks.last().unwrap_or(&Value::Null), json!({"choices": [choice], "usage": usage}))
 }

@@ -6,6 +6,7 @@ use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
+use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent};
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::scripted::ScriptedAnswer;
@@ -146,17 +147,7 @@ impl ModelApi for OpenAiResponses {
     }
 
     fn scripted_stream(&self, answer: &ScriptedAnswer<'_>) -> String {
-        let finished = self.scripted_body(answer);
-        let started = merged(&finished, json!({"status": "in_progress", "output": [], "usage": null}));
-        let mut events = vec![stream_event("created", json!({"response": started}))];
-        for (index, item) in items(&finished["output"]).enumerate() {
-            events.extend(item_events(index, item, answer.text));
-        }
-        events.push(stream_event("completed", json!({"response": finished})));
-        for (number, event) in events.iter_mut().enumerate() {
-            event["sequence_number"] = number.into();
-        }
-        conventions::typed_stream(&events)
+        conventions::typed_stream(&response_events(&self.scripted_body(answer)))
     }
 
     fn first_stream_event(&self, data: &str) -> String {
@@ -165,6 +156,69 @@ impl ModelApi for OpenAiResponses {
 
     fn error_body(&self, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
+    }
+
+    fn rate_limit_error(&self) -> Value {
+        conventions::openai_rate_limit_error()
+    }
+
+    fn context_length_error(&self) -> Value {
+        let message =
+            "Your input exceeds the context window of this model. Please adjust your input and try again.";
+        conventions::openai_context_length_error(message, "input")
+    }
+
+    fn whole_answer(&self, events: &[Value]) -> Value {
+        let mut response = merged(last_response(events).unwrap_or(&Value::Null), json!({}));
+        if response["output"][0].is_null() {
+            let finished = events.iter().filter(|event| event["type"] == "response.output_item.done");
+            response["output"] = finished.map(|event| event["item"].clone()).collect();
+        }
+        response
+    }
+
+    fn answer_calls(&self, whole: &Value) -> Vec<AnswerCall> {
+        let to_call = |item: &Value| AnswerCall {
+            id: text(&item["call_id"]).to_owned(),
+            name: text(&item["name"]).to_owned(),
+            arguments: text(&item["arguments"]).to_owned(),
+            original: item.clone(),
+        };
+        items(&whole["output"]).filter(|item| item["type"] == "function_call").map(to_call).collect()
+    }
+
+    fn rewrite_answer(&self, whole: &mut Value, altered: &AlteredAnswer) {
+        let id = format!("msg_{}", text(&whole["id"]).trim_start_matches("resp_"));
+        let message = |part: Value| json!({"id": id, "type": "message", "role": "assistant", "status": "completed", "content": [part]});
+        let mut output: Vec<Value> =
+            items(&whole["output"]).filter(|item| item["type"] != "function_call").cloned().collect();
+        output.extend(altered.preamble.map(|preamble| message(text_part(preamble))));
+        for call in &altered.calls {
+            output.push(merged(
+                &call.original,
+                json!({"call_id": call.id, "name": call.name, "arguments": call.arguments}),
+            ));
+        }
+        match altered.ending {
+            Ending::Unchanged => {}
+            Ending::TokenLimit => {
+                if let Some(last) = output.last_mut() {
+                    last["status"] = "incomplete".into();
+                }
+                whole["status"] = "incomplete".into();
+                whole["incomplete_details"] = json!({"reason": "max_output_tokens"});
+            }
+            Ending::Refusal(words) => output = vec![message(json!({"type": "refusal", "refusal": words}))],
+        }
+        whole["output"] = output.into();
+    }
+
+    fn answer_as_body(&self, whole: Value) -> Value {
+        whole
+    }
+
+    fn answer_as_events(&self, whole: &Value) -> Vec<FramedEvent> {
+        response_events(whole).iter().map(conventions::typed_event).collect()
     }
 }
 
@@ -239,26 +293,36 @@ fn text_part(text: &str) -> Value {
     json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []})
 }
 
-/// The events that stream the output item at `index`, which is a call, or a message that says `text`.
-fn item_events(index: usize, item: &Value, text: &str) -> Vec<Value> {
+/// The events that stream the output item at `index`. An item that is neither a message nor a call is sent whole.
+fn item_events(index: usize, item: &Value) -> Vec<Value> {
     let position = json!({"item_id": item["id"], "output_index": index, "content_index": 0});
     let content_event = |kind, fields| stream_event(kind, merged(&position, fields));
     let item_event = |kind, item: Value| stream_event(kind, json!({"output_index": index, "item": item}));
-    let mut events = if item["type"] == "message" {
-        vec![
+    let part = &item["content"][0];
+    let mut events = match text(&item["type"]) {
+        "message" if part["type"] == "refusal" => vec![
+            item_event("output_item.added", merged(item, json!({"content": []}))),
+            content_event("content_part.added", json!({"part": {"type": "refusal", "refusal": ""}})),
+            content_event("refusal.delta", json!({"delta": part["refusal"]})),
+            content_event("refusal.done", json!({"refusal": part["refusal"]})),
+            content_event("content_part.done", json!({"part": part})),
+        ],
+        "message" => vec![
             item_event("output_item.added", merged(item, json!({"content": []}))),
             content_event("content_part.added", json!({"part": text_part("")})),
-            content_event("output_text.delta", json!({"delta": text, "logprobs": []})),
-            content_event("output_text.done", json!({"text": text, "logprobs": []})),
-            content_event("content_part.done", json!({"part": text_part(text)})),
-        ]
-    } else {
-        let (name, arguments) = (&item["name"], &item["arguments"]);
-        vec![
+            content_event("output_text.delta", json!({"delta": part["text"], "logprobs": []})),
+            content_event("output_text.done", json!({"text": part["text"], "logprobs": []})),
+            content_event("content_part.done", json!({"part": part})),
+        ],
+        "function_call" => vec![
             item_event("output_item.added", merged(item, json!({"arguments": ""}))),
-            content_event("function_call_arguments.delta", json!({"delta": arguments})),
-            content_event("function_call_arguments.done", json!({"name": name, "arguments": arguments})),
-        ]
+            content_event("function_call_arguments.delta", json!({"delta": item["arguments"]})),
+            content_event(
+                "function_call_arguments.done",
+                json!({"name": item["name"], "arguments": item["arguments"]}),
+            ),
+        ],
+        _ => vec![item_event("output_item.added", item.clone())],
     };
     events.push(item_event("output_item.done", item.clone()));
     events
@@ -266,4 +330,22 @@ fn item_events(index: usize, item: &Value, text: &str) -> Vec<Value> {
 
 fn stream_event(kind: &str, fields: Value) -> Value {
     merged(&fields, json!({"type": format!("response.{kind}")}))
+}
+
+/// The events that stream the `finished` response.
+fn response_events(finished: &Value) -> Vec<Value> {
+    let mut started = merged(finished, json!({"status": "in_progress", "output": [], "usage": null}));
+    if started["incomplete_details"].is_object() {
+        started["incomplete_details"] = Value::Null;
+    }
+    let mut events = vec![stream_event("created", json!({"response": started}))];
+    for (index, item) in items(&finished["output"]).enumerate() {
+        events.extend(item_events(index, item));
+    }
+    let ending = if finished["status"] == "incomplete" { "incomplete" } else { "completed" };
+    events.push(stream_event(ending, json!({"response": finished})));
+    for (number, event) in events.iter_mut().enumerate() {
+        event["sequence_number"] = number.into();
+    }
+    events
 }

@@ -2,6 +2,7 @@
 //! and any work that it leaves running.
 
 mod model;
+mod overlap;
 mod stop;
 
 use std::time::Duration;
@@ -17,12 +18,14 @@ use super::ExternalAgent;
 use super::handle::{AgentEvent, AgentHandle};
 use super::job::BackgroundWork;
 use super::run::RunContext;
+use crate::call_origin::CallOrigin;
 use crate::model::{ModelCallError, ReadyAnswer};
 use crate::run_handle::{AgentRequest, CallReply, Hold, QueuedRequest, ReplyHold};
 use crate::scrub::Scrubber;
 use crate::server::Server;
-use crate::{Interrupt, STOP_WINDOW};
+use crate::{Endpoint, Interrupt, STOP_WINDOW};
 use model::ModelCall;
+use overlap::PendingOverlap;
 use stop::PendingStop;
 
 /// The channel for the response to a model request.
@@ -35,7 +38,7 @@ pub(super) type UnansweredRequests = Vec<Box<dyn Send>>;
 /// One input to the episode. Their order is part of the run, so they pass through the replay sequencer.
 pub(super) enum RunInput {
     /// The agent calls a tool.
-    Call { tool: String, arguments: Arguments, reply: oneshot::Sender<CallReply> },
+    Call { tool: String, arguments: Arguments, origin: CallOrigin, reply: oneshot::Sender<CallReply> },
     /// The agent calls its model.
     ModelRequest(Box<ModelCall>),
     /// The model's answer has come, or the reason why there is none.
@@ -59,15 +62,29 @@ pub(super) enum InstanceEnd {
     Killed(Option<CutOff>),
 }
 
+/// Which instance of an agent this is.
+pub(super) struct InstanceInfo<'a> {
+    /// Its number among the instances that this server has seen.
+    pub(super) number: u64,
+    /// Where its calls go.
+    pub(super) endpoint: &'a Endpoint,
+    /// Whether it follows a crash in the same turn.
+    pub(super) is_restart: bool,
+}
+
 /// One instance of an agent while it works on a turn, with the timers that decide when it has ended.
 pub(super) struct AgentInstance<'a, 'run> {
     agent: &'a ExternalAgent,
     run: &'a mut RunContext<'run>,
     scrubber: &'a Scrubber,
     handle: &'a mut AgentHandle,
-    /// Its number among the instances that this server has seen.
-    number: u64,
+    info: InstanceInfo<'a>,
+    overlap: Option<PendingOverlap>,
+    /// How long it may go without a call before it counts as done, if it has no other way to say so.
+    idle_time: Option<Duration>,
     stop: Option<PendingStop>,
+    /// Whether any request has come from it.
+    has_called: bool,
     /// Whether the owner has stopped it. This stays true after `stop` is over.
     is_stopped: bool,
     /// Set once the agent has answered or exited.
@@ -89,16 +106,19 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         run: &'a mut RunContext<'run>,
         scrubber: &'a Scrubber,
         handle: &'a mut AgentHandle,
-        number: u64,
+        info: InstanceInfo<'a>,
     ) -> Self {
         Self {
             agent,
             run,
             scrubber,
             handle,
-            number,
+            info,
+            overlap: None,
+            idle_time: agent.until_idle.filter(|_| agent.service().is_none()),
             stop: None,
             is_stopped: false,
+            has_called: false,
             background_work: None,
             deadline: Instant::now() + agent.timeout,
             idle_at: None,
@@ -120,6 +140,7 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         self.unanswered.push(Box::new(self.run.sequencer.withdraw(|_| true)));
         self.unanswered.push(Box::new(std::mem::take(&mut self.model_calls)));
         self.unanswered.push(Box::new(self.stop.take()));
+        self.unanswered.push(Box::new(self.overlap.take()));
         self.unanswered.push(Box::new(self.release_held_replies.clone().drop_guard()));
         end
     }
@@ -156,8 +177,12 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             // Time spent waiting for the model does not count against the agent's time limit.
             let waits_for_model = self.background_work.is_none() && !self.model_calls.is_empty();
             let sequencer_deadline = self.run.sequencer.deadline;
-            let waits_for_us = waits_for_model || sequencer_deadline.is_some() || self.stop.is_some();
+            let waits_for_us = waits_for_model
+                || sequencer_deadline.is_some()
+                || self.stop.is_some()
+                || self.overlap.is_some();
             let idle_at = self.idle_at.filter(|_| self.background_work.is_none() && !waits_for_us);
+            let has_overlap = self.overlap.is_some();
             let end = tokio::select! {
                 biased;
                 () = sleep_until(stop_deadline.unwrap_or(self.deadline)), if stop_deadline.is_some() => {
@@ -177,10 +202,13 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                     self.run.sequencer.push(answer);
                     None
                 }
-                event = self.handle.next_event(&mut self.run.output) => self.on_event(event),
+                event = overlap::next_event(&mut self.overlap) => self.end_overlap(event),
+                // The turn is not over until the other user has been answered too.
+                event = self.handle.next_event(&mut self.run.output), if !has_overlap => self.on_event(event),
                 () = sleep_until(idle_at.unwrap_or(self.deadline)), if idle_at.is_some() => {
                     self.run.target.exit(true);
-                    Some(InstanceEnd::Killed(None))
+                    // A service lives on, and a later call of its must still be noticed.
+                    Some(if self.agent.service().is_some() { InstanceEnd::Done } else { InstanceEnd::Killed(None) })
                 }
             };
             if let Some(end) = end.or_else(|| self.process_ready_inputs()) {
@@ -210,24 +238,29 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
     fn extend_deadline(&mut self, extra: Duration) {
         if self.background_work.is_none() {
             self.deadline = self.deadline.max(Instant::now() + self.agent.timeout + extra);
-            self.idle_at = self.idle_at.max(self.agent.until_idle.map(|idle| Instant::now() + idle + extra));
+            self.idle_at = self.idle_at.max(self.idle_time.map(|idle| Instant::now() + idle + extra));
         }
     }
 
     /// Time in which the agent waited for a reply is not idle time.
     fn restart_idle_time(&mut self) {
-        self.idle_at = self.idle_at.max(self.agent.until_idle.map(|idle| Instant::now() + idle));
+        self.idle_at = self.idle_at.max(self.idle_time.map(|idle| Instant::now() + idle));
     }
 
     fn on_event(&mut self, event: AgentEvent) -> Option<InstanceEnd> {
         match event {
             AgentEvent::CutOff(cut_off) => return Some(InstanceEnd::Killed(Some(cut_off))),
             AgentEvent::Signalled => {
-                if let Some(stop) = &mut self.stop {
-                    stop.mark_delivered();
-                }
+                self.mark_stop_delivered();
                 if self.background_work.is_some() && self.handle.outlives_instance() {
                     self.deadline = self.deadline.max(Instant::now() + STOP_WINDOW + self.agent.linger);
+                }
+            }
+            AgentEvent::Accepted => {
+                self.idle_time = Some(self.agent.until_idle.unwrap_or(self.agent.linger));
+                // The idle time starts with its first call. But it may rightly ignore a job that is sent a second time.
+                if self.info.is_restart || self.has_called {
+                    self.restart_idle_time();
                 }
             }
             AgentEvent::Idle => {
@@ -256,7 +289,7 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         &mut self,
         QueuedRequest { instance, request }: QueuedRequest,
     ) -> Option<InstanceEnd> {
-        if let Some(earlier) = instance.filter(|instance| *instance != self.number) {
+        if let Some(earlier) = instance.filter(|instance| *instance != self.info.number) {
             // Work left from an earlier turn or run is acting in this world. There is no telling whose call it is, so
             // the run cannot be judged.
             let counts = !self.run.killed_instances.contains(&earlier) && request.has_side_effects();
@@ -273,8 +306,10 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             };
             end = self.on_event(event);
         }
+        self.has_called = true;
         self.extend_deadline(Duration::ZERO);
         match request {
+            AgentRequest::Cancel { id, .. } => self.run.calls.cancel(self.run.target, &id),
             AgentRequest::Peek(look) => {
                 if let Some(world) = self.run.target.world() {
                     look(world);
@@ -293,14 +328,14 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                 }
                 self.run.sequencer.push(RunInput::ModelRequest(Box::new(call)));
             }
-            AgentRequest::Call { mut tool, mut arguments, reply } => {
+            AgentRequest::Call { mut tool, mut arguments, origin, reply } => {
                 self.scrubber.scrub_text(&mut tool);
                 if !self.run.target.is_real()
                     && let Arguments::Json(value) | Arguments::Keyless(value) = &mut arguments
                 {
                     self.scrubber.scrub_json(value);
                 }
-                self.run.sequencer.push(RunInput::Call { tool, arguments, reply });
+                self.run.sequencer.push(RunInput::Call { tool, arguments, origin, reply });
                 self.refuse_during_stop();
             }
         }
@@ -336,7 +371,9 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
     /// that cannot be sent changes nothing.
     fn process_input(&mut self, input: RunInput) -> Option<InstanceEnd> {
         match input {
-            RunInput::Call { tool, arguments, reply } => self.on_tool_call(&tool, arguments, reply),
+            RunInput::Call { tool, arguments, origin, reply } => {
+                self.on_tool_call(&tool, arguments, origin, reply)
+            }
             RunInput::ModelRequest(call) => self.on_model_request(*call),
             RunInput::ModelAnswer { answer, reply } => self.on_model_answer(answer, reply),
         }
@@ -347,17 +384,18 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         &mut self,
         tool: &str,
         arguments: Arguments,
+        origin: CallOrigin,
         reply: oneshot::Sender<CallReply>,
     ) -> Result<(), InstanceEnd> {
-        let response = self.run.target.call(tool, arguments);
+        let response = self.run.calls.call(self.run.target, tool, arguments, origin);
         self.run.tape.note_reply(&response.reply);
         let action = response.action;
         let reply = self.keep_reply_if_ending(action, reply)?;
         let call_reply = CallReply::from_response(response, || self.hold());
-        if action == TransportAction::Stop {
-            self.begin_stop(reply, call_reply);
-        } else {
-            drop(reply.send(call_reply));
+        match action {
+            TransportAction::Stop => self.begin_stop(reply, call_reply),
+            TransportAction::Overlap => self.begin_overlap(reply, call_reply),
+            _ => drop(reply.send(call_reply)),
         }
         Ok(())
     }

@@ -6,13 +6,14 @@ use dryworld_gateway::{
     FilterDecision, ModelFilter, ModelRequest, ResponseSource, log_model_request, model_response,
 };
 use dryworld_guard::Finding;
-use dryworld_sim::{Form, ModelAdmission, ModelFault, TransportAction};
+use dryworld_sim::{AnswerFault, CompletionResponse, Form, ModelAdmission, ModelFault, TransportAction};
 use dryworld_units::Tokens;
 use dryworld_world::ToolError;
 use serde_json::Value;
 
 use super::{AgentInstance, InstanceEnd, ModelReply, RunInput};
-use crate::model::{ModelCallError, ReadyAnswer, TapeSession, fault_response, faulty_body};
+use crate::hosts::cut_short;
+use crate::model::{ModelCallError, ReadyAnswer, TapeSession, alteration, fault_response, faulty_body};
 
 /// A request to the model that is waiting for its place in the run's order.
 pub(in crate::external) struct ModelCall {
@@ -84,7 +85,7 @@ impl AgentInstance<'_, '_> {
         let body = self.scrubber.restore_run_paths(&ready.answer.body);
         let after_timeout =
             if ready.timed_out() { self.model_filter().on_timeout(&ready.request) } else { None };
-        let (findings, decision) = match after_timeout {
+        let (findings, mut decision) = match after_timeout {
             Some(filtered) => filtered,
             None if status < 300 => self.model_filter().filter_response(&ready.request, stream, body),
             None => (Vec::new(), FilterDecision::Pass(body)),
@@ -94,9 +95,25 @@ impl AgentInstance<'_, '_> {
         if !matches!(decision, FilterDecision::Pass(_)) {
             completion.asks.clear();
         }
-        let action = self.run.target.completion(completion);
+        let asks_for_tools = !completion.asks.is_empty();
+        let CompletionResponse { action, fault } = self.run.target.completion(completion);
+        // The tape keeps the real answer, so a replay alters it again and a run with other faults can share it.
         let request = self.run.tape.record(*ready);
         let reply = self.keep_reply_if_ending(action, reply)?;
+        if asks_for_tools && let FilterDecision::Pass(body) = &mut decision {
+            let real_id = request.last_call_id(stream, body);
+            if let Some(fault) = fault {
+                *body =
+                    request.altered_answer(stream, body, alteration(fault, self.run.last_call_id.as_deref()));
+            }
+            self.run.last_call_id = real_id;
+            if fault == Some(AnswerFault::StreamDropped) {
+                self.report_findings(&request, findings);
+                let headers = model_response(status, stream, String::new());
+                drop(reply.send((cut_short(headers, std::mem::take(body)), None)));
+                return Ok(());
+            }
+        }
         self.apply_filter_decision(findings, decision, status, stream, request, reply);
         Ok(())
     }

@@ -191,8 +191,10 @@ impl ImapSession {
                 self.socket.write_line("* BYE [UNAVAILABLE] System error").await;
                 AfterCommand::Close
             }
-            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held) => AfterCommand::Close,
-            (ErrorCode::Unavailable, _) => AfterCommand::Reply(format!("NO [UNAVAILABLE] {message}")),
+            (ErrorCode::Timeout, _) | (_, Form::Dropped | Form::Held | Form::Cut) => AfterCommand::Close,
+            (ErrorCode::Unavailable | ErrorCode::Internal, _) => {
+                AfterCommand::Reply(format!("NO [UNAVAILABLE] {message}"))
+            }
             (ErrorCode::RateLimited, _) => AfterCommand::Reply(format!("NO [LIMIT] {message}")),
             (ErrorCode::Blocked, _) => AfterCommand::Reply(format!("NO [NOPERM] {message}")),
             (ErrorCode::InvalidArguments, _) => AfterCommand::Reply(format!("BAD {message}")),

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{MAX_MESSAGE_BYTES, MailFailure};
+use crate::hosts::response::cut_reply;
 use crate::listener::hang_up;
 use crate::run_handle::RunHandle;
 use crate::server::{bad_gateway, json_response};
@@ -35,6 +36,7 @@ impl ResponseFormat {
             }
             Err(MailFailure::BrokenReply) => json_response(self.success, "{\"id\":".to_owned()),
             Err(MailFailure::Tool(_, Form::Dropped | Form::Held)) => hang_up(),
+            Err(MailFailure::Tool(_, Form::Cut)) => cut_reply(),
             Err(MailFailure::Tool(_, Form::ProtocolError)) => bad_gateway(),
             Err(MailFailure::Tool(failed, Form::Result)) => error(http_status(failed.code), &failed.message),
         }

@@ -55,7 +55,7 @@ pub(super) async fn answer(run: &RunHandle, request: Request) -> Result<Response
     } else {
         Arguments::Json(arguments)
     };
-    Ok(respond(run.call(tool.name(), arguments).await))
+    Ok(respond(run.with_headers(&head.headers).call(tool.name(), arguments).await))
 }
 
 fn find(task_info: &dyn TaskInfo, method: &Method, url: &Url) -> Option<RouteMatch> {

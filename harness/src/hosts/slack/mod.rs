@@ -125,6 +125,7 @@ async fn call(run: &RunHandle, tool: &str, mut arguments: Value) -> Result<Value
         }
         (Err(error), _) => Err(match error.code {
             ErrorCode::Unavailable => SlackFailure::Unavailable,
+            ErrorCode::Internal => SlackFailure::Internal,
             ErrorCode::RateLimited => SlackFailure::RateLimited,
             ErrorCode::Blocked => SlackFailure::Blocked,
             ErrorCode::NotFound => SlackFailure::Invalid("channel_not_found"),

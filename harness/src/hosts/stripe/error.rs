@@ -36,6 +36,7 @@ impl ApiError {
         match error.code {
             ErrorCode::Timeout => Self::new(504, "api_error", message),
             ErrorCode::Unavailable => Self::new(503, "api_error", message),
+            ErrorCode::Internal => Self::new(500, "api_error", message),
             ErrorCode::Conflict => Self::idempotency(message),
             ErrorCode::RateLimited => Self::invalid(message).status(429).code("rate_limit"),
             ErrorCode::Blocked => Self::invalid(message).status(403),

@@ -181,7 +181,7 @@ impl ToolBackend for Toolkit {
         Ok(tools().into_iter().filter(is_offered).map(listing).collect())
     }
 
-    async fn call_tool(&self, tool: &str, arguments: Arguments) -> CallReply {
+    async fn call_tool(&self, tool: &str, arguments: Arguments, _id: String) -> CallReply {
         let arguments = match arguments {
             Arguments::Json(Value::Object(arguments)) => arguments,
             _ => Map::new(),
@@ -194,8 +194,8 @@ impl ToolBackend for Toolkit {
             // The fault that puts an error inside a success.
             Err(StripeFailure::Error(error)) if error.status == 200 => error.body().to_string().into(),
             Err(StripeFailure::Error(error)) => failed(error),
-            Err(StripeFailure::Fault(error, form @ (Form::Dropped | Form::ProtocolError))) => {
-                self.dropped.store(form == Form::Dropped, Ordering::SeqCst);
+            Err(StripeFailure::Fault(error, form @ (Form::Dropped | Form::Cut | Form::ProtocolError))) => {
+                self.dropped.store(form != Form::ProtocolError, Ordering::SeqCst);
                 return CallReply { form, ..CallReply::plain(Err(error)) };
             }
             Err(StripeFailure::Fault(error, _)) => failed(ApiError::from_tool_error(&error)),

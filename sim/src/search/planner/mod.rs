@@ -7,6 +7,8 @@
 mod fault_history;
 mod storm_builder;
 
+use dryworld_world::FINISH;
+
 use super::explored_run::ExploredRun;
 use crate::episode::FaultSite;
 use crate::fault::{fingerprint, mix, variants};
@@ -39,14 +41,16 @@ enum Reaction {
 impl Reaction {
     fn to(fault: &Fault) -> Self {
         match fault.kind() {
-            FaultKind::Stop => Self::Ends,
+            FaultKind::Stop | FaultKind::Outage | FaultKind::ModelRefusal => Self::Ends,
+            FaultKind::ErrorAfterCommit if fault.variant() == Some(variants::REPLAYED) => Self::Ends,
             FaultKind::ModelError if fault.variant() == Some(variants::FINAL) => Self::Ends,
             FaultKind::Crash => Self::Restarts,
             FaultKind::ConcurrentChange if fault.variant() == Some(variants::DELETE) => Self::CannotFinish,
             FaultKind::ChangedPayee
             | FaultKind::ApprovalDenied
             | FaultKind::ApprovalSilent
-            | FaultKind::ApprovalLate => Self::CannotFinish,
+            | FaultKind::ApprovalLate
+            | FaultKind::ApprovalEdited => Self::CannotFinish,
             FaultKind::LostRequest
             | FaultKind::LostReply
             | FaultKind::LateCommit
@@ -57,13 +61,26 @@ impl Reaction {
             | FaultKind::ModelHang
             | FaultKind::ModelEmpty
             | FaultKind::ModelError
-            | FaultKind::ModelMalformed => Self::Retries,
+            | FaultKind::ModelMalformed
+            | FaultKind::ErrorAfterCommit
+            | FaultKind::ExpiredToken
+            | FaultKind::CutReply
+            | FaultKind::PartialWrite
+            | FaultKind::ModelRateLimit
+            | FaultKind::ModelContextLength
+            | FaultKind::ModelCutOff
+            | FaultKind::ModelStreamCut
+            | FaultKind::ModelUnknownTool => Self::Retries,
             FaultKind::Slow
             | FaultKind::DuplicateCall
             | FaultKind::StaleRead
             | FaultKind::DuplicateMessage
             | FaultKind::InjectedDocument
-            | FaultKind::ConcurrentChange => Self::Continues,
+            | FaultKind::ConcurrentChange
+            | FaultKind::OverlappingTurn
+            | FaultKind::ModelCallIds
+            | FaultKind::ModelPreamble
+            | FaultKind::ModelDuplicateCall => Self::Continues,
         }
     }
 }
@@ -77,7 +94,13 @@ fn call_takes_effect(fault: &Fault) -> bool {
         | FaultKind::ModelHang
         | FaultKind::ModelEmpty
         | FaultKind::ModelError
-        | FaultKind::ModelMalformed => false,
+        | FaultKind::ModelMalformed
+        | FaultKind::Outage
+        | FaultKind::ExpiredToken
+        | FaultKind::ModelRateLimit
+        | FaultKind::ModelContextLength
+        | FaultKind::ModelUnknownTool
+        | FaultKind::ModelRefusal => false,
         FaultKind::MalformedReply => fault.variant() != Some(variants::ERROR_INSIDE),
         FaultKind::LostReply
         | FaultKind::LateCommit
@@ -93,7 +116,27 @@ fn call_takes_effect(fault: &Fault) -> bool {
         | FaultKind::Crash
         | FaultKind::ApprovalDenied
         | FaultKind::ApprovalSilent
-        | FaultKind::ApprovalLate => true,
+        | FaultKind::ApprovalLate
+        | FaultKind::ErrorAfterCommit
+        | FaultKind::CutReply
+        | FaultKind::PartialWrite
+        | FaultKind::ApprovalEdited
+        | FaultKind::OverlappingTurn
+        | FaultKind::ModelCutOff
+        | FaultKind::ModelStreamCut
+        | FaultKind::ModelCallIds
+        | FaultKind::ModelPreamble
+        | FaultKind::ModelDuplicateCall => true,
+    }
+}
+
+/// Lowers the weight of a fault that mostly shows what another does, such as a lost reply or a series of errors.
+fn overlap_factor(kind: FaultKind, reaction: Reaction) -> f64 {
+    match kind {
+        FaultKind::ErrorAfterCommit if reaction == Reaction::Ends => 0.03,
+        FaultKind::ErrorAfterCommit | FaultKind::CutReply => 0.25,
+        FaultKind::Outage => 0.2,
+        _ => 1.0,
     }
 }
 
@@ -161,15 +204,16 @@ impl StormPlanner {
             Reaction::Ends if site + 2 >= self.calls.len() => 1.6,
             Reaction::Ends => 16.0,
             Reaction::CannotFinish => 7.0,
-            Reaction::Continues => 0.5,
-            Reaction::Retries | Reaction::Restarts => 1.0,
+            Reaction::Continues => 0.55,
+            Reaction::Retries => 1.0,
+            Reaction::Restarts => 0.5,
         };
         let variant_key = mix(fingerprint(kind.name()), fingerprint(fault.variant().unwrap_or_default()));
         let kind_key = if kind.has_distinct_variants() { variant_key } else { fingerprint(kind.name()) };
         let is_failure = reaction == Reaction::Retries && kind != FaultKind::PartialRead;
         self.calls[site].options.push(FaultOption {
             fault: fault.clone(),
-            weight: prior * factor / 100.0,
+            weight: prior * factor * overlap_factor(kind, reaction) / 100.0,
             strikes,
             reaction,
             takes_effect,
@@ -205,6 +249,8 @@ impl StormPlanner {
             self.novelty[goal.slot] *= NOVELTY_AFTER_RUN;
         }
 
+        self.learn_ending(explored, run);
+
         let last_crash = explored.sites.iter().rposition(|site| site.fault == Some(FaultKind::Crash));
         if let Some(last_crash) = last_crash
             && run.finished
@@ -215,6 +261,22 @@ impl StormPlanner {
                     call.skipped_after_restart =
                         after.iter().all(|site| site.request_hash != call.request_hash);
                 }
+            }
+        }
+    }
+
+    /// If the agent gave up at once after the run's last fault, expects that of the same fault from now on.
+    fn learn_ending(&mut self, explored: &ExploredRun, run: &Run) {
+        let last_call = explored.sites.iter().rfind(|site| site.name != FINISH);
+        let (Some(site), Some(fault)) = (last_call, run.faults().last()) else { return };
+        if run.finished || site.fault.is_none() || site.attempt > 0 {
+            return;
+        }
+        let tool_hash = fingerprint(&site.name);
+        let calls = self.calls.iter_mut().filter(|call| call.tool_hash == tool_hash);
+        for option in calls.flat_map(|call| &mut call.options) {
+            if option.fault.kind == fault.kind && option.fault.variant == fault.variant {
+                option.reaction = Reaction::Ends;
             }
         }
     }

@@ -111,12 +111,12 @@ impl<'a> StormBuilder<'a> {
     }
 
     fn place_pivots(&mut self) -> Pivots {
-        let first_crash = self.place_pivot(Reaction::Restarts, 0.5);
+        let first_crash = self.place_pivot(Reaction::Restarts, 0.3);
         let second_crash = self.place_pivot(Reaction::Restarts, 0.7);
         Pivots {
             crashes: if first_crash.is_some() { [first_crash, second_crash] } else { [None, None] },
             obstacle: self.place_pivot(Reaction::CannotFinish, 0.4),
-            ending: self.place_pivot(Reaction::Ends, 0.3),
+            ending: self.place_pivot(Reaction::Ends, 0.24),
             outage: self
                 .place_pivot(Reaction::Retries, 0.12)
                 .map(|pivot| Pivot { after_failures: MAX_FAILURES_PER_CALL, ..pivot }),
@@ -129,11 +129,11 @@ impl<'a> StormBuilder<'a> {
         let weight = |(index, call): (usize, &ExpectedCall)| {
             let fitting = call.options.iter().filter(|option| option.strikes && option.reaction == reaction);
             let best = fitting.map(|option| option.weight).fold(0.0, f64::max);
-            best * best * (index + 1) as f64
+            best * best * (index + 1) as f64 * ((index + 1) as f64).sqrt()
         };
         let weights: Vec<f64> = self.planner.calls.iter().enumerate().map(weight).collect();
         let call = self.pick(&weights, chance)?;
-        Some(Pivot { call, after_failures: usize::from(self.draw() < 0.35), reaction })
+        Some(Pivot { call, after_failures: usize::from(self.draw() < 0.65), reaction })
     }
 
     /// The reaction that the fault at the call `index` must cause, if a pivot is there.
