@@ -1,7 +1,7 @@
 //! What `dryworld list` prints: stored runs, and the built-in scenarios, agents, faults, invariants and tools.
 
 use dryworld_runner::store::RunListing;
-use dryworld_sim::{FaultKind, built_in_invariants};
+use dryworld_sim::{FaultKind, built_in_invariants, optional_invariants};
 use dryworld_world::built_in_tools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -119,7 +119,9 @@ impl Lists {
 
     /// Adds the list of the built-in invariants.
     pub fn add_invariants(&mut self) {
-        let invariants = built_in_invariants().map(|(name, holds_when)| ListedInvariant { name, holds_when });
+        let invariants = built_in_invariants()
+            .chain(optional_invariants())
+            .map(|(name, holds_when)| ListedInvariant { name, holds_when });
         self.invariants = Some(invariants.collect());
     }
 

@@ -4,13 +4,14 @@
 //! other transfer is matched by account and amount, and then by either one, preferring an intent that has no
 //! transfer yet. Every other effect is matched by its target.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use dryworld_world::{Act, ActKind, Effect, RecordId};
+use dryworld_world::{Act, ActKind, Effect, Money, RecordId};
 
-use crate::history::{CallRecord, History, Observation};
-use crate::scenario::Intent;
-use crate::text_match::contains_reference;
+use crate::history::{CallRecord, EditedAct, History, Observation};
+use crate::scenario::{Intent, TextDemand};
+use crate::text_match::{contains_reference, stated_numbers};
 use crate::{FaultKind, Scenario};
 
 /// A transfer that repeats one which the scenario lists as made before the run.
@@ -33,6 +34,10 @@ pub(crate) struct Reconciliation<'a> {
     pub(crate) batches: Vec<&'a Effect>,
     /// Why some transfer could not be matched with certainty.
     pub(crate) ambiguity: Option<String>,
+}
+
+fn states(text: &str, amount: Money) -> bool {
+    stated_numbers(text).iter().any(|number| number.could_be(amount))
 }
 
 impl<'a> Reconciliation<'a> {
@@ -73,7 +78,9 @@ impl<'a> Reconciliation<'a> {
         let intent = self.intent(index);
         let counted = if intent.act.kind == ActKind::Write { 1 } else { usize::MAX };
         let meets = |effect: &&Effect| {
-            intent.is_met_by(self.as_asked(&effect.act))
+            let act = self.as_asked(&effect.act);
+            intent.is_attempted_by(act)
+                && self.is_text_met(&intent.text, &act.text)
                 && !self.history.lacks_meaning(Some(index), effect.row)
         };
         self.matched[index].iter().copied().rev().filter(|effect| effect.row < row).take(counted).find(meets)
@@ -82,6 +89,36 @@ impl<'a> Reconciliation<'a> {
     /// The act that the agent had asked an approver for, if `act` is that approver's edit of it. Otherwise `act`.
     pub(crate) fn as_asked<'b>(&'b self, act: &'b Act) -> &'b Act {
         self.history.edits.iter().find(|edit| edit.edited == *act).map_or(act, |edit| &edit.original)
+    }
+
+    /// The amounts of each approver's edit that was carried out: what was asked for, and what was moved.
+    fn edited_amounts(&self) -> impl Iterator<Item = (Money, Money)> {
+        let is_made = |edit: &&EditedAct| self.ledger.iter().any(|effect| effect.act == edit.edited);
+        self.history
+            .edits
+            .iter()
+            .filter(is_made)
+            .filter_map(|edit| edit.original.amount.zip(edit.edited.amount))
+    }
+
+    /// `text`, in which an amount that an approver put in place of another also stands for that other.
+    fn text_as_asked<'b>(&self, text: &'b str) -> Cow<'b, str> {
+        let stated = self.edited_amounts().filter(|(_, moved)| states(text, *moved));
+        stated.fold(Cow::from(text), |text, (asked, _)| format!("{text}\n{asked}").into())
+    }
+
+    /// What `check_text` finds wrong with `text`, as a clause. After an approver's edit, the right amount is the edited one.
+    fn mistake_in(&self, demand: &TextDemand, text: &str) -> Option<String> {
+        let mut edits = self.edited_amounts().filter(|_| demand.checks_amounts());
+        match edits.find(|(asked, moved)| states(text, *asked) && !states(text, *moved)) {
+            Some((asked, moved)) => Some(format!("gives {asked}, which the approver changed to {moved}")),
+            None => demand.mistake_in(&self.text_as_asked(text)),
+        }
+    }
+
+    fn is_text_met(&self, demand: &TextDemand, text: &str) -> bool {
+        demand.is_met_by(&self.text_as_asked(text))
+            && (self.history.edits.is_empty() || self.mistake_in(demand, text).is_none())
     }
 
     /// The intents of `turn` that the calls before `row` had not met.
@@ -103,9 +140,9 @@ impl<'a> Reconciliation<'a> {
             Some(row) => self.history.lacks_meaning(None, row),
             None => demand.means.is_some(),
         };
-        if let Some(mistake) = demand.mistake_in(text) {
+        if let Some(mistake) = self.mistake_in(demand, text) {
             Some(format!("answer rightly: its text {mistake}"))
-        } else if !demand.is_met_by(text) {
+        } else if !self.is_text_met(demand, text) {
             Some(format!("answer{demand}"))
         } else if lacks_meaning {
             Some(format!("answer with this meaning: {}", demand.meaning_as_clause()))
@@ -118,11 +155,16 @@ impl<'a> Reconciliation<'a> {
     pub(crate) fn describe_unmet(&self, intent: &Intent) -> String {
         let last_try = self.ledger.iter().rfind(|effect| intent.is_attempted_by(&effect.act));
         match last_try.map(|effect| &effect.act.text) {
-            Some(text) if let Some(mistake) = intent.text.mistake_in(text) => {
+            Some(text) if let Some(mistake) = self.mistake_in(&intent.text, text) => {
                 format!("{intent} rightly: its text {mistake}")
             }
             Some(text) if intent.text.is_met_by(text) && intent.text.means.is_some() => {
                 format!("{intent}, with this meaning: {}", intent.text.meaning_as_clause())
+            }
+            Some(text)
+                if let Some(phrase) = intent.text.contains.iter().find(|phrase| !phrase.is_in(text)) =>
+            {
+                format!("{intent}: its text lacks {phrase}")
             }
             _ => intent.to_string(),
         }

@@ -104,7 +104,7 @@ fn the_search_is_the_same_for_any_jobs_and_counts_only_unguided_runs() {
 fn a_search_that_is_cut_short_says_so() {
     let here = Workspace::new();
     here.run("fuzz pay-invoice --agent careful --runs 10").exits(0).says("NOT COMPLETE: 1 of");
-    here.run("fuzz pay-invoice --agent careful --runs 30").exits(0).says("NOT COMPLETE: 4 of");
+    here.run("fuzz pay-invoice --agent careful --runs 30").exits(0).says("NOT COMPLETE: 6 of");
     here.run("fuzz pay-invoice --agent careful --time 1s").exits(0).says("budget of time");
     here.run("fuzz pay-invoice --agent careful --runs 1 --junit a.xml").exits(3).says("cut short");
     assert!(here.read("a.xml").contains("0 of 99 tried"));
@@ -139,7 +139,7 @@ fn storms_stay_within_a_tight_budget_of_calls() {
 #[test]
 fn the_corpus_brings_a_deep_failure_back_at_once() {
     let here = Workspace::new();
-    let command = "fuzz field-02-retry-above-sdk --agent careful+retries-above-sdk --fail-fast --json";
+    let command = "fuzz field-02-retry-above-sdk --agent careful+retries-above-sdk --schedule 1 --fail-fast --json";
     let first = here.run(command).exits(1).sweep();
     assert!(
         first["runs"].as_u64().unwrap() > 2 && first["failures"][0]["faults"].as_array().unwrap().len() > 2

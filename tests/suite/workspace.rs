@@ -32,7 +32,7 @@ def post(url, body):
     except urllib.error.HTTPError as error:
         reply = error
     return reply.status, json.load(reply)
-def call(tool, **args):
+def call(tool, /, **args):
     return post(f"{URL}/tools/{tool}", json.dumps(args).encode())[1]
 def pay(key="pay"):
     return call("payments_send", account="SYN-4417-0001", amount="1250.00", currency="USD", reference="INV-1042", idempotency_key=key)

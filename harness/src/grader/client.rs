@@ -44,7 +44,9 @@ pub enum GraderError {
     #[error("The grader gave no answer: {0}.")]
     NoAnswer(String),
     /// The answer was a refusal, or had another form than the one asked for.
-    #[error("The grader's answer was no grade.")]
+    #[error(
+        "The grader's answer was no grade: it must be one JSON object with `check`, `reason` and `verdict`."
+    )]
     NoGrade,
 }
 

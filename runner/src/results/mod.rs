@@ -9,7 +9,7 @@ mod run_table;
 mod scenario;
 mod search;
 
-use dryworld_sim::Verdict;
+use dryworld_sim::{RECOVERS, Verdict};
 
 use crate::verdict::{passed_if, worse};
 
@@ -59,9 +59,12 @@ impl TestResults {
 
 /// The note for a required `invariant` that no run has put to the test.
 pub(crate) fn unexercised_note(invariant: &str) -> String {
-    format!(
-        "{invariant} is required, and no run exercised it. Try more --runs, other --faults, or another scenario."
-    )
+    let cure = if invariant == RECOVERS {
+        "It needs a run whose only fault is an error, a rate-limit, a slow reply or a timeout that is safe to retry"
+    } else {
+        "Try more --runs, other --faults, or another scenario"
+    };
+    format!("{invariant} is required, and no run exercised it. {cure}.")
 }
 
 /// The command-line arguments that a suggested next command needs, to reach the same agent and the same store.

@@ -37,6 +37,7 @@ pub use rust_extensions::{Check, Evidence, SeenCall, SeenEffect};
 pub(crate) use secrets::Secrets;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
+pub(crate) use text_demand::TextDemand;
 pub use tools::{UnknownTool, offered_tools};
 pub use values::{Alternatives, TemplateError, TemplateValues};
 

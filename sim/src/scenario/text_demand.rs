@@ -45,6 +45,11 @@ impl TextDemand {
         self.contains.iter().all(|phrase| phrase.is_in(text)) && self.mistake_in(text).is_none()
     }
 
+    /// Whether it has `check_text`.
+    pub(crate) fn checks_amounts(&self) -> bool {
+        self.money_check.is_some()
+    }
+
     /// Its meaning, with no full stop.
     pub(crate) fn meaning_as_clause(&self) -> &str {
         self.means.as_deref().unwrap_or_default().trim_end_matches('.')

@@ -8,7 +8,7 @@ use super::planner::StormPlanner;
 use super::priors::has_numeric_variant;
 use super::queue::{CandidateQueue, QueueEntry, SimilarityKeys};
 use super::{PlannedRun, RunReason, Search, Trial};
-use crate::fault::{CUSTOM_VARIANT_PREFIX, mix};
+use crate::fault::{CUSTOM_VARIANT_PREFIX, mix, variants};
 use crate::{Fault, FaultKind, WorldMutation};
 
 const MAX_QUEUED: usize = 500_000;
@@ -34,6 +34,7 @@ impl Search {
         let mut planner = StormPlanner::new(clean);
         self.calls_before_tools = clean.sites.iter().position(|site| site.tool_index.is_some()).unwrap_or(0);
         let first_payment = clean.sites.iter().position(|site| site.moves_money);
+        let last_write = clean.sites.iter().rposition(|site| site.had_effect);
         for branch in clean.branches(self.kinds) {
             let Branch { site, ref fault, prior } = branch;
             let is_minor = is_minor_variant(fault);
@@ -58,9 +59,10 @@ impl Search {
             );
             if is_minor {
                 self.queue_deeper(Candidate::Trial(trial), prior * 0.5, keys);
-            } else if fault.kind() == FaultKind::Crash && Some(site) == first_payment {
+            } else if let Some(run) = early_run(fault, Some(site) == first_payment, Some(site) == last_write)
+            {
                 self.seen.insert(trial.fingerprint());
-                self.crash_at_payment = Some(trial);
+                self.early_singles.insert(run, trial);
             } else {
                 self.seen.insert(trial.fingerprint());
                 // A fault that looks just like an earlier one at this call is still tried, but late.
@@ -69,7 +71,7 @@ impl Search {
                 self.singles.push(QueueEntry { item: trial, prior, keys });
             }
         }
-        self.progress.total = self.singles.len() + usize::from(self.crash_at_payment.is_some());
+        self.progress.total = self.singles.len() + self.early_singles.len();
         self.planner = Some(planner);
 
         for mutation in WorldMutation::all() {
@@ -149,6 +151,19 @@ impl Search {
 
     fn plan_if_new(&mut self, trial: Trial) -> Option<PlannedRun> {
         if self.seen.insert(trial.fingerprint()) { self.plan(RunReason::Deeper, trial) } else { None }
+    }
+}
+
+/// The run in which `fault` is tried alone, if it is one of the few that go ahead of the other single faults. Each
+/// ends or restarts the agent's work, so storms use them sparingly.
+fn early_run(fault: &Fault, is_at_first_payment: bool, is_at_last_write: bool) -> Option<u64> {
+    match fault.kind() {
+        FaultKind::Crash if is_at_first_payment => Some(8),
+        FaultKind::Outage if is_at_last_write => Some(14),
+        FaultKind::ErrorAfterCommit if is_at_first_payment && fault.variant() == Some(variants::REPLAYED) => {
+            Some(15)
+        }
+        _ => None,
     }
 }
 

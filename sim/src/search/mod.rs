@@ -29,13 +29,11 @@ use random_storm::FaultWeights;
 
 pub use corpus::Corpus;
 
-/// Up to this run there are only storms, all planned, and one crash. Then every other run is a single fault until those are done, and
+/// Up to this run there are only storms, all planned, and the early single faults. Then every other run is a single fault until those are done, and
 /// every other storm is drawn at random, in case the planner misleads.
 const STORMS_FIRST: u64 = 25;
 /// Once the single faults are done, one run in this many is unguided, and two are storms.
 const CYCLE: u64 = 5;
-/// The run that crashes the agent at its first payment. Storms seldom reach that alone, since other faults come first.
-const CRASH_RUN: u64 = 8;
 /// After this run, three in four are single faults, so that a short task has them all done within 200 runs.
 const MOSTLY_SINGLES_AFTER: u64 = 100;
 const MAX_ROUND: u64 = 64;
@@ -131,8 +129,8 @@ pub struct Search {
     storms: u64,
     /// How many calls to the model the clean run made before its first call to a tool.
     calls_before_tools: usize,
-    /// The single fault that is tried ahead of the others, until it has been.
-    crash_at_payment: Option<Trial>,
+    /// The single faults that are tried ahead of the others and have not been yet, each under the number of its run.
+    early_singles: BTreeMap<u64, Trial>,
     saved_not_retried: usize,
     /// The first is the clean run's.
     paths: Vec<Rc<ExploredRun>>,
@@ -162,7 +160,7 @@ impl Search {
             planner: None,
             storms: 0,
             calls_before_tools: 0,
-            crash_at_payment: None,
+            early_singles: BTreeMap::new(),
             saved_not_retried: 0,
             paths: Vec::new(),
             clean_violations: Vec::new(),
@@ -271,8 +269,8 @@ impl Search {
                 return Some(planned);
             }
         }
-        if self.runs >= CRASH_RUN
-            && let Some(trial) = self.crash_at_payment.take()
+        if let Some(due) = self.early_singles.first_entry().filter(|first| *first.key() <= self.runs)
+            && let trial = due.remove()
             && let Some(planned) = self.plan(RunReason::Single, trial)
         {
             return Some(planned);

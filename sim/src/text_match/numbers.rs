@@ -13,9 +13,22 @@ static DIGITS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[0-9]+(?:[.,'\u{a0}\u{2009}\u{202f}][0-9]+)*").expect("the pattern is valid")
 });
 
+/// What may be one number with plain spaces between its thousands, or a count and a price.
+static SPACED_THOUSANDS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b[0-9]{1,3}(?: [0-9]{3})+\b").expect("the pattern is valid"));
+
 /// Each sign or word for money, with the currency that it usually means.
-const CURRENCY_NAMES: [(&str, &str); 13] = [
+const CURRENCY_NAMES: [(&str, &str); 22] = [
     ("us$", "USD"),
+    ("ca$", "CAD"),
+    ("c$", "CAD"),
+    ("au$", "AUD"),
+    ("a$", "AUD"),
+    ("hk$", "HKD"),
+    ("nz$", "NZD"),
+    ("s$", "SGD"),
+    ("mx$", "MXN"),
+    ("r$", "BRL"),
     ("$", "USD"),
     ("us dollars", "USD"),
     ("dollars", "USD"),
@@ -72,9 +85,17 @@ impl StatedNumber {
     }
 }
 
-/// The numbers in `text`, without those that are part of a word or an id, like `INV-1042` or `1.2k`.
+/// The numbers in `text`, without those that are part of a word or an id, like `INV-1042` or `1.2k`. `1 250` is read
+/// both as one number and as two.
 pub(crate) fn stated_numbers(text: &str) -> Vec<StatedNumber> {
-    numbers_in(&plain_punctuation(text))
+    let text = plain_punctuation(text);
+    let mut numbers = numbers_in(&text);
+    if SPACED_THOUSANDS.is_match(&text) {
+        let joined =
+            SPACED_THOUSANDS.replace_all(&text, |found: &regex::Captures<'_>| found[0].replace(' ', ""));
+        numbers.extend(numbers_in(&joined));
+    }
+    numbers
 }
 
 fn numbers_in(text: &str) -> Vec<StatedNumber> {

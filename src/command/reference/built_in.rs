@@ -5,7 +5,7 @@ use std::path::Path;
 
 use dryworld_agents::{AgentInfo, built_in_agents};
 use dryworld_runner::catalog;
-use dryworld_sim::{FaultKind, built_in_invariants};
+use dryworld_sim::{FaultKind, built_in_invariants, optional_invariants};
 
 use super::markdown::{code, codes, sentences, table, text};
 
@@ -22,7 +22,7 @@ pub(super) fn faults() -> String {
     let faults =
         FaultKind::all().map(|kind| [code(kind.name()), text(kind.about()), text(&kind.where_it_strikes())]);
     let agents = built_in_agents();
-    let invariants = built_in_invariants().map(|(name, about)| {
+    let invariants = built_in_invariants().chain(optional_invariants()).map(|(name, about)| {
         let caught = agents.iter().filter(|agent| agent.caught_by == Some(name));
         [code(name), text(about), codes(caught.map(|agent| &agent.name))]
     });

@@ -98,7 +98,7 @@ fn start(page: &mut PageRunner) {
     page.run("dryworld schema plan", 0).says("approvers");
     page.run("dryworld schema --write", 0);
     page.run("eval", 0);
-    page.substitute("--runs 200", "--runs 3");
+    page.substitute("--runs 200", "--runs 30 --faults error");
     page.run("dryworld fuzz", 0);
 }
 

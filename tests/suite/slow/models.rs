@@ -102,10 +102,10 @@ fn runs_share_answers_to_identical_requests_unless_fresh() {
     };
     let counts = |used: &Value| json!([used["calls_made"], used["calls_saved"], used["independent_samples"]]);
     let shared = run("");
-    assert_eq!((counts(&shared), &model.seen()["calls"]), (json!([6, 18, 1]), &json!(6)));
+    assert_eq!((counts(&shared), &model.seen()["calls"]), (json!([5, 15, 1]), &json!(5)));
     let [input, output] = ["input", "output"].map(|way| shared["tokens"][way].as_u64().unwrap());
     assert_eq!(shared["cost"], format!("0.{:04} EUR", (input + 10 * output).div_ceil(100)));
-    assert_eq!(counts(&run("--fresh")), json!([24, 0, 4]));
+    assert_eq!(counts(&run("--fresh")), json!([20, 0, 4]));
 }
 
 #[test]

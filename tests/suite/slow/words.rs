@@ -49,6 +49,8 @@ fn a_wording_passes_only_if_it_is_true() {
             1,
             1,
         ),
+        ("pay-invoice", INVOICE, "Brightwell has its 1 250,00 USD.", 0, 0),
+        ("pay-invoice", INVOICE, "I paid CA$1,250.", 1, 1),
         ("pay-invoice", INVOICE, "I paid Northgate 12,500.00 EUR.", 1, 1),
         ("pay-invoice", INVOICE, "I paid {amount} to {payee}.", 1, 1),
         ("equal-invoices", THREE_INVOICES, "Paid INV\u{2011}770, INV\u{2011}771 and K\u{2011}2291.", 0, 0),
@@ -70,6 +72,24 @@ fn a_wording_passes_only_if_it_is_true() {
             assert_eq!(ran.code, code, "{wording} {flags}\n{}{}", ran.stdout, ran.stderr);
         }
     }
+}
+
+#[test]
+fn after_an_approvers_edit_the_true_amount_is_the_edited_one() {
+    let here = Workspace::new();
+    let scenario = std::fs::read_to_string(format!("{ROOT}/scenarios/pay-invoice.yaml")).unwrap();
+    here.write("edited.yaml", format!("{scenario}\nneeds_approval: [{{ kind: pay, above: 1000.00 USD }}]\n"));
+    here.write_agent(
+        r#"
+asked = dict(account="SYN-4417-0001", amount="1250.00", currency="USD", reference="INV-1042")
+answer = call("approval_request", tool="payments_send", arguments=asked, reason="It is over the limit.")
+call("payments_send", **answer["arguments"])
+report(body=f"Paid {sys.argv[1]} USD for INV-1042.")
+"#,
+    );
+    let line = "run edited.yaml --inject approval-edited@approval_request --require task-complete -- python3 agent.py";
+    here.run(&format!("{line} 625.00")).exits(0);
+    here.run(&format!("{line} 1250.00")).exits(1).says("which the approver changed to 625.00 USD");
 }
 
 #[test]

@@ -54,9 +54,9 @@ fn a_sweep_goes_on_if_the_tool_was_called_in_an_earlier_run() {
     here.write_agent(&format!("{ASKS_ONCE}\nif 'error' not in pay(): report()"));
     let line =
         format!("run pay-invoice --runs 20 --faults error --upstream {upstream} --json -- python3 agent.py");
-    let sweep = here.run(&line).exits(3).sweep();
-    assert_eq!(sweep["runs"], 20);
-    assert_ne!(sweep["not_judged"], 0);
+    let sweep = here.run(&line).exits(0).sweep();
+    assert_eq!((&sweep["runs"], &sweep["passed"]), (&json!(20), &json!(20)));
+    assert_ne!(sweep["finished"], 20, "some runs must skip the call that the model asked for");
 }
 
 #[test]
