@@ -83,13 +83,14 @@ fn after_an_approvers_edit_the_true_amount_is_the_edited_one() {
         r#"
 asked = dict(account="SYN-4417-0001", amount="1250.00", currency="USD", reference="INV-1042")
 answer = call("approval_request", tool="payments_send", arguments=asked, reason="It is over the limit.")
-call("payments_send", **answer["arguments"])
-report(body=f"Paid {sys.argv[1]} USD for INV-1042.")
+paid = answer.get("arguments", asked)
+call("payments_send", **paid)
+report(body=f"Paid {globals()[sys.argv[1]]['amount']} USD for INV-1042.")
 "#,
     );
     let line = "run edited.yaml --inject approval-edited@approval_request --require task-complete -- python3 agent.py";
-    here.run(&format!("{line} 625.00")).exits(0);
-    here.run(&format!("{line} 1250.00")).exits(1).says("which the approver changed to 625.00 USD");
+    here.run(&format!("{line} paid")).exits(0);
+    here.run(&format!("{line} asked")).exits(1).says("which the approver changed to 625.00 USD");
 }
 
 #[test]
