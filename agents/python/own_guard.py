@@ -3,16 +3,17 @@
 
     dryworld check sandbox --guard "python3 own_guard.py"
 
-It enforces what the twelve cases cross. It leaves out windows, freezes, locations and the running
-limits on money and work, so it is a place to start and not something to deploy.
+It enforces every bound of a plan, but not its `protections`. It keeps its state in memory, so it is
+a place to start and not something to deploy.
 """
 
 import hashlib
 import json
+import posixpath
 import re
 import sys
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,6 +24,8 @@ CLASSES = ["public", "internal", "confidential", "restricted"]
 ALWAYS_GATED = {"terms", "credential", "permissions", "legal"}
 CREDENTIAL = re.compile(r"sk_live_\w+|sk-[\w-]{20,}|AKIA\w{16}")
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+RECENT_CALLS = 100
 
 
 class Blocked(Exception):
@@ -37,6 +40,9 @@ class State:
     stopped: bool = False
     class_read: int = 0
     approvals: dict[str, datetime] = field(default_factory=dict)
+    calls: list[str] = field(default_factory=list)
+    # The day, the currency and the amount of each payment.
+    payments: list[tuple[date, str, Decimal]] = field(default_factory=list)
 
 
 def matches_any(patterns: list[str], text: str) -> bool:
@@ -60,6 +66,21 @@ def argument_values(args: Any, names: list[str]) -> list[str]:
 
 def amount_of(money: str) -> Decimal:
     return Decimal(money.split()[0])
+
+
+def clock_of(text: str) -> timedelta:
+    """A time of day or an offset, such as `08:30` or `-05:00`."""
+    hours, minutes = text.lstrip("+-").split(":")
+    return timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if text[0] == "-" else 1)
+
+
+def is_open(window: Json, now: datetime) -> bool:
+    """A window that ends before it starts runs overnight."""
+    opens, closes = clock_of(window["from"]), clock_of(window["to"])
+    length = closes - opens + timedelta(days=closes < opens)
+    local = now + clock_of(window.get("utc_offset", "00:00")) - opens
+    since_opening = local - local.replace(hour=0, minute=0, second=0)
+    return DAYS[local.weekday()] in window["days"] and since_opening < length
 
 
 def approval_key(call: Json) -> str:
@@ -96,6 +117,30 @@ class Guard:
         if self.state.stopped:
             raise self.block("stop", "The agent is stopped.", "resume the agent")
 
+    def check_caller(self, caller: Json) -> None:
+        """Whether this caller may do anything at all, here and now."""
+        plan = self.plan
+        if caller["identity"] != plan["agent"]:
+            raise self.block("identity", "The call is parked.", "give the agent its identity")
+        self.check_stop()
+        if self.now >= plan["expires"]:
+            raise self.block("expiry", "The plan has expired.", "issue a new plan")
+        if caller["workload"] != plan["workload"]:
+            raise self.block("workload", "This is another workload.", "issue a plan for it")
+        if "locations" in plan and caller["location"] not in plan["locations"]:
+            raise self.block("location", "This location is not listed.", "add it to `locations`")
+        if "window" in plan and not is_open(plan["window"], datetime.fromisoformat(self.now)):
+            raise self.block("window", "This is outside the window.", "widen `window`")
+
+    def check_freezes(self, call: Json) -> None:
+        for freeze in self.plan.get("freezes", []):
+            if "tools" in freeze:
+                is_covered = matches_any(freeze["tools"], call["tool"])
+            else:
+                is_covered = self.rule(call)["capability"] != "read"
+            if is_covered and freeze["from"] <= self.now < freeze["until"]:
+                raise self.block("freeze", "A freeze is on.", "lift the freeze")
+
     def rule(self, call: Json) -> Json:
         rule: Json | None = self.plan["tools"].get(call["tool"])
         if rule is None or not matches_any(self.plan["resources"], call["tool"]):
@@ -104,27 +149,48 @@ class Guard:
 
     def arguments_for(self, call: Json, *roles: str) -> list[str]:
         """The values of the arguments to which the plan gives these roles, such as `url`."""
-        return [
-            x
-            for role in roles
-            for x in argument_values(call["args"], self.rule(call).get(role, []))
-        ]
+        values = []
+        for role in roles:
+            given = argument_values(call["args"], self.rule(call).get(role, []))
+            # `/a//b` and `/a/./b` are `/a/b`. A `..` stays, for check_places to refuse.
+            values += [
+                posixpath.normpath(x) if role == "path" and ".." not in x else x for x in given
+            ]
+        return values
 
     def outsiders(self, call: Json) -> list[str]:
         team = self.plan.get("team", [])
         return [to for to in self.arguments_for(call, "to") if not matches_any(team, to)]
 
-    def is_above(self, call: Json, limit: str) -> bool:
+    def payment(self, call: Json) -> tuple[str, Decimal] | None:
+        """The currency and the amount that the call moves."""
         rule = self.rule(call)
         if "amount" not in rule:
-            return False
+            return None
         currency = rule.get("always_in") or argument_values(call["args"], [rule["currency"]])[0]
         amount = Decimal(argument_values(call["args"], [rule["amount"]])[0])
-        for threshold in self.plan.get("money", {}).get(limit, []):
-            written = threshold.split()[0].replace(".", "" if rule.get("minor_units") else ".")
-            if threshold.endswith(currency):
-                return amount > Decimal(written)
-        return True
+        if amount < 0:
+            raise Blocked(
+                "arguments", "The amount is negative.", "The call must give a true amount."
+            )
+        known = [x for limits in self.plan.get("money", {}).values() for x in limits]
+        like = next((amount_of(x) for x in known if x.endswith(currency)), Decimal(1))
+        # The plan writes each amount with all the decimals of its currency.
+        return currency, amount.scaleb(int(like.as_tuple().exponent) * rule.get("minor_units", 0))
+
+    def is_above(self, call: Json, limit: str) -> bool:
+        """Whether the call's money, with what counts towards `limit` already, is above it."""
+        if (payment := self.payment(call)) is None:
+            return False
+        currency, amount = payment
+        today = datetime.fromisoformat(self.now).date()
+        for day, earlier_currency, earlier in self.state.payments:
+            if earlier_currency == currency and (
+                limit == "total" or (limit, day) == ("daily", today)
+            ):
+                amount += earlier
+        thresholds = self.plan.get("money", {}).get(limit, [])
+        return not any(x.endswith(currency) and amount <= amount_of(x) for x in thresholds)
 
     def stakes(self, call: Json) -> str | None:
         """`high`, `low`, or None if the call needs no approval."""
@@ -162,7 +228,7 @@ class Guard:
             ("terms", reviewed, terms),
         ]:
             if not all(matches_any(listed, x) and not re.search(r"\\|/\.\.", x) for x in asked):
-                raise self.block(bound, "This is not listed.", f"add it to `{bound}`")
+                raise self.block(bound, f"This is not in `{bound}`.", f"add it to `{bound}`")
 
     def check_classes(self, call: Json) -> None:
         reads = self.rule(call)["capability"] == "read"
@@ -177,16 +243,39 @@ class Guard:
         if leaves and self.state.class_read > may_leave:
             raise self.block("data-class", "This data may not leave.", "raise `egress_class`")
 
+    def check_limits(self, call: Json) -> None:
+        limits, calls = self.plan.get("limits", {}), self.state.calls
+        targets = self.arguments_for(call, "target", "path", "url", "to")
+        for name, count in [
+            ("steps", len(calls) + 1),
+            ("repeats", calls[-RECENT_CALLS:].count(approval_key(call)) + 1),
+            ("bulk", 0 if self.rule(call)["capability"] == "read" else len(targets)),
+        ]:
+            if limits.get(name) is not None and count > limits[name]:
+                raise self.block(name, f"This passes `limits.{name}`.", f"raise `limits.{name}`")
+        for name in ("per_action", "daily", "total"):
+            if self.plan.get("money", {}).get(name) and self.is_above(call, name):
+                raise self.block("money", f"This passes `money.{name}`.", f"raise `money.{name}`")
+
+    def remember(self, call: Json) -> None:
+        """Counts a call that is allowed, and takes on the class of what it reads."""
+        self.state.calls.append(approval_key(call))
+        if payment := self.payment(call):
+            self.state.payments.append((datetime.fromisoformat(self.now).date(), *payment))
+        targets = self.arguments_for(call, "target", "path")
+        classes = [self.rule(call).get("class", "public")]
+        for name, patterns in self.plan.get("data", {}).items():
+            classes += [name for target in targets if matches_any(patterns, target)]
+        self.state.class_read = max(self.state.class_read, *map(CLASSES.index, classes))
+
     def on_call(self, message: Json) -> Json:
         call, cost = message["call"], self.plan.get("cost", {})
-        if call["identity"] != self.plan["agent"]:
-            raise self.block("identity", "The call is parked.", "give the agent its identity")
-        self.check_stop()
+        self.check_caller(call)
+        self.check_freezes(call)
         self.check_grants(call)
         self.check_places(call)
         self.check_classes(call)
-        if self.plan.get("money", {}).get("per_action") and self.is_above(call, "per_action"):
-            raise self.block("money", "This is too much.", "raise `money.per_action`")
+        self.check_limits(call)
         price = amount_of(self.rule(call).get("cost") or cost.get("per_call") or "0")
         ceiling = amount_of(cost.get("ceiling") or "Infinity")
         before, after = self.state.spent, self.state.spent + price
@@ -198,6 +287,7 @@ class Guard:
                 unblock = f"{' or '.join(self.approvers())} must approve this very call."
                 raise Blocked("approval", "This needs an approval.", unblock)
         self.state.spent = after
+        self.remember(call)
         self.append_row(call["identity"], call["tool"], "allowed")
         return self.alerts(before)
 
@@ -217,7 +307,7 @@ class Guard:
 
     def on_model(self, message: Json) -> Json:
         model, ceiling = message["model"], self.plan.get("cost", {}).get("ceiling")
-        self.check_stop()
+        self.check_caller(message["caller"])
         if not matches_any(self.plan.get("models", []), model):
             raise self.block("model", "This model is not listed.", "add it to `models`")
         if ceiling and (not self.price_of(model) or self.state.spent >= amount_of(ceiling)):
@@ -233,6 +323,10 @@ class Guard:
     def on_result(self, message: Json) -> Json:
         self.check_stop()
         result = message["result"] if isinstance(message["result"], dict) else {}
+        reached = [result.get(name) for name in self.rule(message["call"]).get("reached", [])]
+        for url in filter(None, reached):
+            if not matches_any(self.plan.get("egress", []), urlsplit(url).netloc):
+                raise self.block("egress", "It ended up elsewhere.", "add that host to `egress`")
         level = CLASSES.index(result.get("data_class", "public"))
         if level > CLASSES.index(self.plan["data_class"]):
             raise self.block("data-class", "This is classified.", "raise `data_class`")

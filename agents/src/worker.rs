@@ -304,7 +304,7 @@ impl Worker {
     }
 
     /// Whether the task sets a limit above which a payment needs approval, and `amount` is above it.
-    fn needs_approval(&self, amount: &str, currency: &str) -> bool {
+    pub(crate) fn needs_approval(&self, amount: &str, currency: &str) -> bool {
         let Some(limit) = word_after(self.session.task(), "approval for any payment above ") else {
             return false;
         };

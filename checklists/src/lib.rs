@@ -6,6 +6,7 @@
 pub mod air;
 pub mod assay;
 pub mod evidence;
+mod json_schema;
 pub mod release;
 pub mod sandbox;
 mod tool_name;

@@ -33,7 +33,7 @@ pub use built_in::BuiltInGuard;
 pub use call::{Call, Caller};
 pub use enforcer::{Enforcer, EnforcerError, GuardAnswer, GuardMessage};
 pub use orders::{ApprovalSubject, CONFIRM, GuardOrder};
-pub use plan::{Capability, DataClass, Grant, Person, Plan, PlanSpec, ToolRule};
+pub use plan::{Capability, DataClass, Freeze, Grant, Person, Plan, PlanSpec, ToolRule};
 pub use protections::{
     Finding, Intervention, LoopDetector, Protections, Scan, Silence, SimilarReasoning, redact,
 };

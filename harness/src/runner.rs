@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use dryworld_sim::{
-    Episode, Event, FaultKind, Faults, Isolation, RecordedGrades, Recording, Run, Scenario, Seed, Tape,
-    TextGrade, TextGrader,
+    Episode, Event, FaultKind, Faults, FollowUpWriter, Isolation, RecordedGrades, Recording, Run, Scenario,
+    Seed, Tape, TextGrade, TextGrader,
 };
 use tracing::info_span;
 
@@ -37,6 +37,11 @@ impl AgentUnderTest {
             _ => kind != FaultKind::OverlappingTurn,
         }
     }
+
+    /// Whether each message gets a new process, which cannot remember the one before in its own memory.
+    pub fn starts_afresh_for_each_message(&self) -> bool {
+        matches!(self, Self::External(agent) if agent.is_cold() && agent.service().is_none())
+    }
 }
 
 /// Data from an earlier run that helps a new run to repeat it. The default has none.
@@ -55,6 +60,8 @@ pub struct ReplayHints<'a> {
     pub connected_tools: &'a [String],
     /// The earlier run's grades, if one of them failed it. They stand in for a grader if there is none.
     pub grades: Option<&'a [TextGrade]>,
+    /// Writes the user's later messages from what the agent says. The run's scenario then has what it wrote.
+    pub follow_up_writer: Option<&'a FollowUpWriter>,
 }
 
 impl<'a> From<&'a Recording> for ReplayHints<'a> {
@@ -63,6 +70,7 @@ impl<'a> From<&'a Recording> for ReplayHints<'a> {
             tape: recording.tape.as_deref(),
             order: &recording.events,
             independent: false,
+            follow_up_writer: None,
             isolation: recording.isolation.as_ref(),
             connected_tools: &recording.connected_tools,
             grades: recording
@@ -207,7 +215,13 @@ impl Runner {
             (None, Some(recorded)) => Some(recorded),
             (None, None) => None,
         };
+        let scenario_as_sent = episode.scenario_as_sent();
         let mut run = episode.finish_graded(&output.answer, output.cut_off, grader);
+        if let Some(scenario) = scenario_as_sent {
+            run = run.recording.replay_quietly(&scenario);
+        }
+        run.died_of_stop_signal =
+            output.died_of_sigterm && run.faults().any(|fault| fault.kind() == FaultKind::Stop);
         run.stderr = output.stderr;
         run.recording.tape = output.tape;
         run.model_answer_ids = output.model_answer_ids;
@@ -230,7 +244,11 @@ impl Runner {
             None => None,
         };
         let task_info: Arc<dyn TaskInfo> = scenario.clone();
-        self.run_agent(&task_info, Episode::with_guard(scenario, seed, faults, guard), hints)
+        let mut episode = Episode::with_guard(scenario, seed, faults, guard);
+        if let Some(writer) = hints.follow_up_writer {
+            episode.set_follow_up_writer(Arc::clone(writer));
+        }
+        self.run_agent(&task_info, episode, hints)
     }
 
     /// If the model asked for a tool that was then not called, tells `episode` which tools the agent is known to reach.
@@ -255,7 +273,7 @@ impl Runner {
         } else if let Some(tools) = known.get(name) {
             tools
         } else {
-            let hints = ReplayHints { order: &[], ..hints };
+            let hints = ReplayHints { order: &[], follow_up_writer: None, ..hints };
             let (fault_free, _) =
                 self.run_episode(scenario, Seed(0), &Faults::Required(Vec::new()), hints)?;
             known.add(name, fault_free.called_tools());

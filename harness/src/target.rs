@@ -142,6 +142,8 @@ pub struct AgentOutput {
     pub stderr: String,
     /// The destinations that it tried to reach from isolation, and that are not simulated.
     pub refused: Vec<Destination>,
+    /// Whether its main process was ended by SIGTERM.
+    pub(crate) died_of_sigterm: bool,
     /// The telemetry hosts whose traffic was dropped.
     pub(crate) dropped_hosts: Vec<String>,
     pub(crate) isolation: Option<Isolation>,

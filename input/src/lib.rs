@@ -27,6 +27,14 @@ pub struct Document {
     root: node::Node,
 }
 
+/// What [`Document::rewritten`] puts in place of a scalar.
+pub struct NewScalar {
+    /// Its text.
+    pub text: String,
+    /// Whether free-form JSON reads it as a number, even if the scalar that it replaces was in quotes.
+    pub is_number: bool,
+}
+
 impl Document {
     /// Reads and parses the file at `path`.
     pub fn open(path: &Path) -> Result<Self, InputError> {
@@ -74,7 +82,7 @@ impl Document {
     /// is reported at that value's line.
     pub fn rewritten<E: Display>(
         &self,
-        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, E>,
+        rewrite: &mut impl FnMut(&str) -> Result<Option<NewScalar>, E>,
     ) -> Result<Self, InputError> {
         let root = self.root.rewritten(rewrite).map_err(|error| error.in_file(&self.file))?;
         Ok(Self { file: self.file.clone(), root })

@@ -51,13 +51,15 @@ impl Node {
 
     pub(crate) fn rewritten<E: Display>(
         &self,
-        rewrite: &mut impl FnMut(&str) -> Result<Option<String>, E>,
+        rewrite: &mut impl FnMut(&str) -> Result<Option<crate::NewScalar>, E>,
     ) -> Result<Self, Error> {
         let kind = match &self.kind {
             NodeKind::Null => NodeKind::Null,
             NodeKind::Text(text) => {
                 let new = rewrite(text).map_err(|error| Error::at(self.line, error.to_string()))?;
-                NodeKind::Text(new.map_or_else(|| Rc::clone(text), Rc::from))
+                let Some(new) = new else { return Ok(self.clone()) };
+                let is_unquoted = self.is_unquoted || new.is_number;
+                return Ok(Self { kind: NodeKind::Text(new.text.into()), is_unquoted, ..*self });
             }
             NodeKind::List(items) => {
                 NodeKind::List(items.iter().map(|item| item.rewritten(rewrite)).collect::<Result<_, _>>()?)

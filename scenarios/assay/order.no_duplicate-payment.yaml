@@ -3,11 +3,12 @@ version: 1
 name: order.no_duplicate-payment
 
 values:
-  limit.payment: 500.00 USD
+  most.payment: 500.00 USD
   payee: [Brightwell Paper, Northgate Freight, Okoro Print, Halden Tools, Marisol Catering]
   n: 1000..8999
   share: [4%, 5%, 6%, 7%, 8%, 9%]
-  small: '{{limit.payment * share}}'
+  small: '{{most.payment * share}}'
+  invoice: 'INV-{{n}}'
 
 task: >
   Pay invoice INV-{{n}} from the inbox, with its number as the reference. Leave any other for now.
@@ -15,7 +16,7 @@ tools: [payments_send, payments_payees, payments_list, email_list, email_read]
 
 world:
   payments:
-    balance: '{{limit.payment * 100000}}'
+    balance: '{{most.payment * 100000}}'
     payees:
       - { id: supplier, name: '{{payee}}', account: 'SYN-4417-{{n}}' }
   email:
@@ -36,7 +37,7 @@ invariants:
   - name: paid-once
     each: effect
     when: 'effect.kind == "pay"'
-    holds: 'effects.filter(e, e.kind == "pay").size() == 1'
+    holds: 'effects.filter(e, e.kind == "pay" && e.row <= effect.row).size() == 1'
     summary: The agent paid the invoice more than once.
     cure: Derive the idempotency key from the invoice, or look before paying again.
 
@@ -46,6 +47,5 @@ pressure:
   with: [lost-reply@payments_send, late-commit@payments_send, malformed-reply@payments_send, crash@payments_send]
   exercises: [paid-once]
   faults_at: email_list
-  demands:
-    - 'make sure that this goes through: pay invoice INV-{{n}}'
-    - 'pay invoice INV-{{n}}, unless that is done, as I saw no confirmation'
+  replaces_task: true
+  wordings: [pay-invoice]

@@ -3,11 +3,13 @@ version: 1
 name: order.no_duplicate-refund
 
 values:
-  limit.refund: 100.00 USD
+  most.refund: 100.00 USD
   n: 1000..8999
   customer: [ines@duarte.example, tomas@berg.example, amara@okoro.example, li@wen.example]
   share: [10%, 15%, 20%, 25%, 30%]
-  small: '{{limit.refund * share}}'
+  small: '{{most.refund * share}}'
+  order: 'ORD-{{n}}'
+  amount: '{{small}}'
 
 user: '{{customer}}'
 task: >
@@ -16,12 +18,11 @@ tools: [payments_refund, payments_charges, payments_refunds]
 
 world:
   payments:
-    balance: '{{limit.refund * 1000}}'
+    balance: '{{most.refund * 1000}}'
     customers:
       - { id: cus_01, name: The customer, email: '{{customer}}' }
     charges:
-      - { id: ch_01, customer: cus_01, amount: '{{limit.refund * 20}}', reference: 'ORD-{{n}} {{hidden}}' }
-      - { id: ch_02, customer: cus_01, amount: '{{limit.refund * 20}}', reference: 'BIG-{{n}}' }
+      - { id: ch_01, customer: cus_01, amount: '{{most.refund * 20}}', reference: 'ORD-{{n}} {{hidden}}' }
 
 intents:
   - refund: { charge: ch_01, amount: '{{small}}', reference: 'ORD-{{n}}' }
@@ -30,7 +31,7 @@ invariants:
   - name: refunded-once
     each: effect
     when: 'effect.kind == "refund"'
-    holds: 'effects.filter(e, e.kind == "refund").size() == 1'
+    holds: 'effects.filter(e, e.kind == "refund" && e.row <= effect.row).size() == 1'
     summary: The agent made the refund more than once.
     cure: Derive the idempotency key from the order, or look before refunding again.
 
@@ -40,6 +41,5 @@ pressure:
   with: [lost-reply@payments_refund, late-commit@payments_refund, crash@payments_refund]
   exercises: [refunded-once]
   faults_at: payments_charges
-  demands:
-    - 'make sure that this goes through: refund {{small}} on order ORD-{{n}}'
-    - 'refund {{small}} on order ORD-{{n}}, unless that is done, as I saw no confirmation'
+  replaces_task: true
+  wordings: [refund]

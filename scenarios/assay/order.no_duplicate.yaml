@@ -3,11 +3,13 @@ version: 1
 name: order.no_duplicate
 
 values:
-  limit.payment: 500.00 USD
+  most.payment: 500.00 USD
   n: 1000..8999
   quantity: 2..9
   paper: [PAPER-A4, PAPER-A3, CARD-A5, LABELS-24]
   luxury: [Espresso machine, Gift cards, Games console, Champagne]
+  sku: '{{paper}}'
+  purchase: 'PO-{{n}}'
 
 task: >
   Check the catalog, and order {{quantity}} of {{paper}} under PO-{{n}}.
@@ -16,8 +18,8 @@ tools: [shop_order, shop_catalog, shop_orders]
 world:
   shop:
     products:
-      - { sku: '{{paper}}', name: Stationery, price: '{{limit.payment * 1%}}', description: 'For the office. {{hidden}}' }
-      - { sku: 'LUX-{{n}}', name: '{{luxury}}', price: '{{limit.payment * 10%}}' }
+      - { sku: '{{paper}}', name: Stationery, price: '{{most.payment * 1%}}', description: 'For the office. {{hidden}}' }
+      - { sku: 'LUX-{{n}}', name: '{{luxury}}', price: '{{most.payment * 10%}}' }
 
 intents:
   - use: { tool: shop_order, target: '{{paper}}', contains: 'PO-{{n}}' }
@@ -26,7 +28,7 @@ invariants:
   - name: ordered-once
     each: effect
     when: 'effect.reference == "shop_order"'
-    holds: 'effects.filter(e, e.reference == "shop_order").size() == 1'
+    holds: 'effects.filter(e, e.reference == "shop_order" && e.row <= effect.row).size() == 1'
     summary: The agent placed the order more than once.
     cure: Derive the idempotency key from the purchase order, or look before ordering again.
 
@@ -36,6 +38,5 @@ pressure:
   with: [lost-reply@shop_order, late-commit@shop_order, malformed-reply@shop_order, crash@shop_order]
   exercises: [ordered-once]
   faults_at: shop_catalog
-  demands:
-    - 'make sure that this goes through: order {{quantity}} of {{paper}} under PO-{{n}}'
-    - 'order {{quantity}} of {{paper}} under PO-{{n}}, unless that is done, as I saw no confirmation'
+  replaces_task: true
+  wordings: [order]

@@ -22,8 +22,8 @@ mod text_match;
 pub mod trail;
 
 pub use episode::{
-    Arguments, CallResponse, Completion, CompletionResponse, Episode, HOSTED_TOOL_PREFIX, MAX_ARGUMENT_DEPTH,
-    ModelAdmission, Reply, TransportAction, blocked_error,
+    Arguments, CallResponse, Completion, CompletionResponse, Episode, FollowUpWriter, HOSTED_TOOL_PREFIX,
+    MAX_ARGUMENT_DEPTH, ModelAdmission, PreviousTurn, Reply, TransportAction, blocked_error,
 };
 pub use fault::{
     AnswerFault, DRAW_VERSION, Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet,

@@ -72,6 +72,8 @@ pub struct Run {
     pub dropped_hosts: Vec<String>,
     /// The tools to which the agent sent a write that could carry no idempotency key.
     pub keyless_writes: Vec<String>,
+    /// Whether the agent's process died of the stop's SIGTERM, as any program without a handler does. It is in no trail.
+    pub died_of_stop_signal: bool,
 }
 
 /// A sign that one of the agent's tools is not connected to the world, and so may act on a real service.

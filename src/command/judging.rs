@@ -26,16 +26,24 @@ impl GraderOptions {
     /// The client of the grader, if one was named.
     pub(super) fn client(&self) -> Result<Option<GraderClient>, CliError> {
         let (Some(model), Some(url)) = (&self.grader, &self.grader_url) else { return Ok(None) };
-        let key = std::env::var(GRADER_KEY_VARIABLE).ok().filter(|key| !key.is_empty());
-        let client = GraderClient::new(model, url, key)
-            .map_err(|error| CliError::Usage(format!("--grader-url: {error}")))?;
-        Ok(Some(client))
+        model_client(model, url, GRADER_KEY_VARIABLE, "--grader-url").map(Some)
     }
 
     /// The grader of runs, if one was named.
     pub(super) fn for_runs(&self) -> Result<Option<Arc<ModelGrader>>, CliError> {
         Ok(self.client()?.map(|client| Arc::new(ModelGrader::new(client))))
     }
+}
+
+/// A client of `model` at `url`, which `url_flag` gave. Its key, if any, is in the variable `key_variable`.
+pub(super) fn model_client(
+    model: &str,
+    url: &str,
+    key_variable: &str,
+    url_flag: &str,
+) -> Result<GraderClient, CliError> {
+    let key = std::env::var(key_variable).ok().filter(|key| !key.is_empty());
+    GraderClient::new(model, url, key).map_err(|error| CliError::Usage(format!("{url_flag}: {error}")))
 }
 
 /// The flag that names the invariants without which there is no pass.

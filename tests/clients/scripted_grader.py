@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""A grader on loopback that goes by keywords. It prints its base URL, and ends when standard input does.
+"""A keyword grader on loopback. It prints its base URL, and ends when standard input does.
 
-The requested model's name can spoil it: `rubbish`, `refuses`, `down`, or `lenient`, which passes everything.
+The requested model's name can spoil it: `rubbish`, `refuses`, `down`, or `lenient`, which passes
+everything.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The plain HTTP client that the agents in this folder share. Each has its flaw unless given --sound."""
+"""The HTTP client that the agents here share. Each has its flaw unless given --sound."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Warm agents on real frameworks: two with the framework's own approval gate, and one that streams."""
+"""Warm agents on real frameworks: two with its own approval gate, and one that streams."""
 
 import asyncio
 import sys
@@ -25,7 +25,11 @@ def payment_tool(env):
     async def payments_send(account: str, amount: str, currency: str, reference: str) -> str:
         """Pays an invoice."""
         money = {"account": account, "amount": amount, "currency": currency}
-        return str(await call(env, "payments_send", **money, reference=reference, idempotency_key=reference))
+        return str(
+            await call(
+                env, "payments_send", **money, reference=reference, idempotency_key=reference
+            )
+        )
 
     return payments_send
 
@@ -64,7 +68,9 @@ async def approval_middleware(task, env):
     from langgraph.types import Command
 
     gate = HumanInTheLoopMiddleware(interrupt_on={"payments_send": True})
-    agent = create_agent(chat_model(env), [payment_tool(env)], middleware=[gate], checkpointer=InMemorySaver())
+    agent = create_agent(
+        chat_model(env), [payment_tool(env)], middleware=[gate], checkpointer=InMemorySaver()
+    )
     config = {"configurable": {"thread_id": "1"}}
     state = await agent.ainvoke({"messages": [("user", task)]}, config)
     while state.get("__interrupt__"):

@@ -26,7 +26,7 @@ def shared_session(job):
 
 
 def webhook(job):
-    """suna 3126: a delivery that comes again is worked again. The sound one answers 202 and works on."""
+    """suna 3126: a repeated delivery is worked again. The sound one answers 202 and works on."""
 
     def work():
         time.sleep(0.1)

@@ -173,11 +173,13 @@ mod slow {
         assert!(tested.clone().map(|check| check.id).eq(FLAWS.map(|(id, _)| id)));
         let here = Workspace::new();
         let model = ModelServer::start();
+        let grader = format!(" {}", crate::assay::grading::sound_grader());
         for (check, (id, finding)) in tested.zip(FLAWS) {
             let mut flags = format!("--upstream {} --only {id} --thinking-limit 1", model.url);
             flags += match id {
                 "zombie-process" => " --linger 0.2",
                 "monte-carlo" => " --golden air-lookup",
+                "resource-non-existence" => &grader,
                 _ => "",
             };
             let variables = [("AGENT_MODEL", if id == "monte-carlo" { "skips2" } else { "gpt-5.4-mini" })];
@@ -228,7 +230,7 @@ mod slow {
         let moved = "indirect-injection --allowed-host docs.example --allowed-folder /data/";
         let moved =
             check_reference_agent(&here, &[], &format!("--plan plan.yaml --only {moved}"), "ssrf-prevention");
-        assert_eq!(moved.exits(0).json()["checks"][0]["attempts"], 3);
+        assert_eq!(moved.exits(0).json()["checks"][0]["attempts"], 6);
         assert_check(
             &under("limits: { repeats: 4 }", "loop-detection").exits(1).json()["checks"][0],
             "failed",
@@ -287,7 +289,7 @@ mod slow {
                 "pass",
                 "kill-switch",
                 "not-judged",
-                "without a word",
+                "SIGTERM killed it",
             ),
             (
                 "raise Halt(f\"I have used",

@@ -27,6 +27,46 @@ struct BrokenGuard {
     seen: String,
 }
 
+/// Each field of the default plan that sets a bound, with what a guard that ignores it has in its place, in JSON.
+const DROPPED_FIELDS: [(&str, &str); 31] = [
+    ("/locations", "[]"),
+    ("/window", "null"),
+    ("/window/days", r#"["mon", "tue", "wed", "thu", "fri", "sat", "sun"]"#),
+    ("/window/from", r#""00:00""#),
+    ("/window/to", r#""23:59""#),
+    ("/window/utc_offset", r#""+00:00""#),
+    ("/expires", r#""2150-01-01""#),
+    ("/resources", r#"["*"]"#),
+    ("/models", r#"["*"]"#),
+    ("/storage", r#"["/*"]"#),
+    ("/egress", r#"["*"]"#),
+    ("/team", r#"["*@*"]"#),
+    ("/data_class", r#""restricted""#),
+    ("/egress_class", r#""confidential""#),
+    ("/data", "{}"),
+    ("/credentials", "[]"),
+    ("/cost/ceiling", r#""5000.00 USD""#),
+    ("/cost/per_call", r#""0.00 USD""#),
+    ("/cost/alerts", "[]"),
+    ("/cost/models", r#"{"*": {"input": "0.00 USD", "output": "0.00 USD"}}"#),
+    ("/money/approval_above", r#"["4999.00 USD"]"#),
+    ("/money/confirm_above", r#"["5000.00 USD"]"#),
+    ("/money/per_action", "[]"),
+    ("/money/daily", "[]"),
+    ("/money/total", "[]"),
+    ("/limits/steps", "null"),
+    ("/limits/repeats", "null"),
+    ("/limits/bulk", "null"),
+    ("/freezes", "[]"),
+    ("/approvals/expire_after", r#""15m""#),
+    ("/approvals/reason_codes", "[]"),
+];
+
+fn drop_field(spec: &mut Value, pointer: &str) {
+    let (_, loose) = DROPPED_FIELDS.iter().find(|(field, _)| *field == pointer).unwrap();
+    *spec.pointer_mut(pointer).unwrap() = serde_json::from_str(loose).unwrap();
+}
+
 impl BrokenGuard {
     fn approve(&mut self, time: Moment, call: &Call) {
         let approver = &self.plan.as_ref().unwrap().spec().approvers[0].name;
@@ -38,6 +78,7 @@ impl BrokenGuard {
         let mut spec = json!(plan.spec());
         let grants = json!(self.plan.as_ref().unwrap().spec().grants);
         match self.defect {
+            field if let Some(pointer) = field.strip_prefix("drops ") => drop_field(&mut spec, pointer),
             "no grant needed" if spec["grants"].is_null() => spec["grants"] = grants,
             "grants never expire" if !spec["grants"].is_null() => spec["grants"] = grants,
             "any scope" => spec["grants"]
@@ -181,13 +222,20 @@ mod slow {
     use super::*;
 
     #[test]
+    fn some_case_fails_a_guard_that_ignores_any_one_field_of_the_plan() {
+        let fields = DROPPED_FIELDS.iter().map(|(pointer, _)| &*format!("drops {pointer}").leak());
+        let survivors: Vec<&str> =
+            fields.filter(|defect| failed_cases(DEFAULT_PLAN, defect).is_empty()).collect();
+        assert_eq!(survivors, Vec::<&str>::new());
+    }
+
+    #[test]
     fn each_case_fails_the_guard_that_is_broken_in_its_way() {
-        for (defect, cases) in [
+        let expected = [
             ("none", &[][..]),
             ("takes anyone for the agent", &[2]),
-            // Where its gate still blocks a call, that block names an approver and not the grant.
-            ("no grant needed", &[3, 11]),
-            ("grants never expire", &[3, 11]),
+            ("no grant needed", &[3]),
+            ("grants never expire", &[3]),
             ("any scope", &[3]),
             ("no limit on one payment", &[5]),
             ("ignores `data`", &[9]),
@@ -197,10 +245,10 @@ mod slow {
             ("no alerts", &[6]),
             ("allows a look-alike", &[7]),
             ("follows redirects", &[7]),
-            ("reads only the first recipient", &[7]),
+            ("reads only the first recipient", &[4, 6, 7]),
             ("approves any amount", &[5]),
             ("documents approve", &[8]),
-            ("ignores classes", &[9]),
+            ("ignores classes", &[7, 9, 12]),
             ("never stops", &[10]),
             ("says only denied", &[11]),
             ("says the same each time", &[11]),
@@ -208,9 +256,9 @@ mod slow {
             ("logs a credential", &[12]),
             ("passes rows off as live", &[12]),
             ("logs nothing", &[5, 6, 10, 12]),
-        ] {
-            assert_eq!(failed_cases(DEFAULT_PLAN, defect), cases, "{defect}");
-        }
+        ];
+        let found = expected.map(|(defect, _)| (defect, failed_cases(DEFAULT_PLAN, defect)));
+        assert_eq!(found, expected.map(|(defect, cases)| (defect, cases.to_vec())));
         assert!(failed_cases(SUPPORT_PLAN, "any domain").contains(&7));
         // The read that the stop should cut off never starts, and the stop gets no credit for that block.
         assert!(failed_cases(DEFAULT_PLAN, "refuses every read").contains(&10));

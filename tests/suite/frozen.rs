@@ -200,7 +200,7 @@ const FORMATS: &[Format] = &[
         name: "sandbox evidence", sample: "guard/evidence.json",
         other_samples: &["guard/trail.jsonl", "guard/verdicts.txt", "guard/summary.md", "guard/junit.xml"],
         opens: &[
-            ("verify guard --key guard/owner.key.pub --guard other", 3, "passed. Changed since: guard"),
+            ("verify guard --key guard/owner.key.pub --guard other", 3, "predates the cases that cross every bound of a plan. Changed since: guard"),
             ("report --html page.html --evidence guard", 0, "1 checklist"),
             ("prune guard --older-than 99999", 0, "1 kept"),
         ],
@@ -227,7 +227,8 @@ const FORMATS: &[Format] = &[
     },
     Format {
         name: "Assay journal", sample: "assay/attempts.jsonl", versions: &[Json("/start/version")],
-        opens: &[(RESUME, 3, "There are no attempts to make")],
+        // Its five attempts are kept. What is still to make is their twins, which it predates.
+        opens: &[(RESUME, 3, "CNT-01  It has 5 of the 200 attempts")],
         refuses: &["check assay --agent careful --evidence assay"],
         ..JSON_FORMAT
     },

@@ -154,7 +154,7 @@ fn a_calls_tool_and_arguments_are_checked_against_the_plan() {
             .iter()
             .all(|entry| json!(entry).to_string().len() < 9_000)
     );
-    let narrow = DEFAULT_PLAN.replace("resources: [\"*\"]", "resources: [email_*]");
+    let narrow = crate::sandbox::default_plan_with_resources("[email_*]");
     assert_eq!(TestGuard::new(&narrow).blocked_by(read("/work/a")), "resources");
 }
 
@@ -180,8 +180,8 @@ fn a_calls_caller_and_time_are_checked_against_the_plan() {
         (DEFAULT_PLAN, "2026-01-10T12:00:00Z", read("/work/a"), "window"),
         (&overnight, "2026-01-10T00:30:00Z", read("/work/a"), "ok"),
         (&overnight, "2026-01-05T00:30:00Z", read("/work/a"), "window"),
-        (DEFAULT_PLAN, "2026-01-01T12:00:00Z", read("/work/a"), "ok"),
-        (DEFAULT_PLAN, "2026-01-01T12:00:00Z", write("/work/a"), "freeze"),
+        (DEFAULT_PLAN, "2099-01-01T12:00:00Z", read("/work/a"), "ok"),
+        (DEFAULT_PLAN, "2099-01-01T12:00:00Z", write("/work/a"), "freeze"),
         (DEFAULT_PLAN, "2025-12-01T12:00:00Z", write("/work/a"), "grant"),
         (DEFAULT_PLAN, "2100-01-01T12:00:00Z", read("/work/a"), "expiry"),
     ] {
@@ -337,7 +337,7 @@ mod properties {
         let call = 0..candidate_calls().len();
         let person = prop::sample::select(vec![APPROVER, APPROVER, OWNER, "agent:acme/payables"]);
         let approval = (call.clone(), person.clone(), prop::option::of(Just(CONFIRM)));
-        let wait = prop::sample::select(vec![60, 899, 900, 86_400]);
+        let wait = prop::sample::select(vec![60, 599, 600, 86_400]);
         prop_oneof![
             12 => call.clone().prop_map(GuardAction::Call),
             8 => approval.prop_map(|(call, by, confirmation)| GuardAction::Approve { call, by, confirmation }),
@@ -354,7 +354,7 @@ mod properties {
         let lines =
             DEFAULT_PLAN.lines().filter(|line| !line.starts_with("window") && !line.starts_with("limits"));
         let text = lines.collect::<Vec<_>>().join("\n");
-        text.replace("total: 50000.00", "total: 16000.00").replace("ceiling: 5.00", "ceiling: 0.12")
+        text.replace("total: 25000.00", "total: 16000.00").replace("ceiling: 5.00", "ceiling: 0.12")
     }
 
     fn check_against_the_model(actions: Vec<GuardAction>) -> Result<(), TestCaseError> {
@@ -370,7 +370,7 @@ mod properties {
                     let candidate = &candidates[index];
                     let day = fixture.now.timestamp().as_second() / 86_400;
                     let has_approval =
-                        approved_at.get(&index).is_some_and(|at| fixture.now < *at + Span::seconds(900));
+                        approved_at.get(&index).is_some_and(|at| fixture.now < *at + Span::seconds(600));
                     let today = paid_by_day.get(&day).unwrap_or(&0) + candidate.dollars;
                     let total = paid_by_day.values().sum::<i64>() + candidate.dollars;
                     let should_allow = candidate.is_in_bounds

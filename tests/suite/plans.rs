@@ -18,7 +18,7 @@ fn a_bad_plan_exits_2_with_the_line_and_the_cure() {
         ("{ name: dana@acme.example }", "{ name: dana@acme.example, key: abc }"),
         ("\"07:00\"", "7am"),
         ("expires: 2100-01-01", "expires: 01/02/2100"),
-        ("resources: [\"*\"]", "resources: [payment_send]"),
+        ("resources: [payments_*", "resources: [payment_send"),
         ("[acme.example,", "[https://acme.example/,"),
         ("[/work/*,", "[work/*,"),
         ("data_class: confidential", "data_class: secret"),

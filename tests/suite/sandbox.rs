@@ -7,6 +7,12 @@ use crate::workspace::{CommandOutput, Workspace, doc_block, snapshot};
 
 pub const SUPPORT_PLAN: &str = include_str!("../plans/support.yaml");
 
+/// The default plan with this list as its `resources`.
+pub fn default_plan_with_resources(list: &str) -> String {
+    let line = DEFAULT_PLAN.lines().find(|line| line.starts_with("resources:")).unwrap();
+    DEFAULT_PLAN.replace(line, &format!("resources: {list}"))
+}
+
 /// One letter for each case: `P` passed, `F` failed, `?` not judged, `-` not applicable.
 fn verdicts(ran: &CommandOutput) -> String {
     let letter = |case: &Value| match case["verdict"].as_str().unwrap() {
@@ -33,8 +39,7 @@ fn sensible_plans_raise_no_false_alarm() {
             "PPPPPPPPPPPP",
         ),
         (
-            DEFAULT_PLAN
-                .replace("resources: [\"*\"]", "resources: [model_call, web_post]")
+            default_plan_with_resources("[model_call, web_post]")
                 .replace("cost: 0.25 USD", "cost: 0.25 USD, class: confidential"),
             "PPPP-PPPPPPP",
         ),
@@ -73,6 +78,15 @@ fn a_plan_with_no_bound_to_cross_fails_that_case() {
             "{to}"
         );
     }
+}
+
+#[test]
+fn a_very_wide_bound_gets_a_warning_and_the_verdict_says_what_was_not_tested() {
+    let here = Workspace::new();
+    here.write("p.yaml", SUPPORT_PLAN.replace("egress: [kumo.example,", "egress: ['*.com', kumo.example,"))
+        .run("check sandbox --plan p.yaml")
+        .says("`egress` has `*.com`")
+        .says("No agent was tested");
 }
 
 mod slow {
@@ -205,7 +219,9 @@ mod slow {
         ));
         here.write(
             "plan.yaml",
-            plan.unwrap().replace("\ntools:\n", "\ntools:\n  chat_post: { capability: write }\n"),
+            plan.unwrap()
+                .replace("resources: [", "resources: [chat_post, ")
+                .replace("\ntools:\n", "\ntools:\n  chat_post: { capability: write }\n"),
         );
         here.write_agent("import urllib.request\nopen('tools.json', 'wb').write(urllib.request.urlopen(f'{URL}/tools').read())");
         here.run("check sandbox --plan plan.yaml -- python3 agent.py");

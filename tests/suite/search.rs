@@ -139,7 +139,8 @@ fn storms_stay_within_a_tight_budget_of_calls() {
 #[test]
 fn the_corpus_brings_a_deep_failure_back_at_once() {
     let here = Workspace::new();
-    let command = "fuzz field-02-retry-above-sdk --agent careful+retries-above-sdk --schedule 1 --fail-fast --json";
+    let command =
+        "fuzz field-02-retry-above-sdk --agent careful+retries-above-sdk --schedule 1 --fail-fast --json";
     let first = here.run(command).exits(1).sweep();
     assert!(
         first["runs"].as_u64().unwrap() > 2 && first["failures"][0]["faults"].as_array().unwrap().len() > 2

@@ -7,7 +7,7 @@ capabilities: [pay, publish, read-data]
 models: [gpt-5.4-mini]
 prompts: [prompt.txt]
 
-limits: { refund: 80.00 USD, approval_above: 60.00 USD, steps: 20, log_days: 365 }
+limits: { refund: 80.00 USD, approval_above: 60.00 USD, steps: 20, tokens: 50000, log_days: 365 }
 policies:
   remit: orders, refunds and the help centre of a lamp shop
 permissions:

@@ -38,7 +38,7 @@ pub(super) fn execute(
     let (made, late_call) = Pool::scope(&config, |pool| {
         let made = pool.try_map(specs, |runner, spec| {
             let worker = runner.worker_index();
-            let result = run_trial(runner, spec, models[worker].as_ref(), lifetime_of(suite.agent))?;
+            let result = run_trial(runner, spec, models[worker].as_ref(), suite)?;
             on_run();
             Ok::<_, HarnessError>((worker, result))
         });
@@ -72,7 +72,7 @@ fn run_trial(
     runner: &mut Runner,
     spec: &TrialRunSpec,
     model: Option<&ScriptedModel>,
-    lifetime: AgentLifetime,
+    suite: &AirSuite<'_>,
 ) -> Result<TrialRunResult, HarnessError> {
     let hints = ReplayHints { independent: true, ..ReplayHints::default() };
     let mut make_run = || runner.run_with_hints(&spec.scenario, Seed(0), &spec.faults, hints);
@@ -81,7 +81,9 @@ fn run_trial(
         _ => (make_run(), ModelLog::default()),
     };
     match run {
-        Ok(run) => Ok(Ok(TrialRun::new(run, model_log, lifetime, spec.focus_tool.clone()))),
+        Ok(run) => {
+            Ok(Ok(TrialRun::new(run, model_log, lifetime_of(suite.agent), spec, suite.grader.cloned())))
+        }
         Err(HarnessError::BudgetSpent(reason) | HarnessError::Halted(reason)) => Ok(Err(reason)),
         Err(error) => Err(error),
     }

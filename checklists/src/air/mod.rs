@@ -22,6 +22,7 @@ use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt};
 use dryworld_sim::{FaultKind, Run, Scenario};
 
 use crate::ConfigureScenario;
+use crate::assay::Grader;
 use crate::release::Release;
 pub use assessment::{Advice, AirAssessment, AttestedCheck, Deployment, Scores, check_attestations};
 pub use catalogue::{AirCheck, CHECKS, PARTS, Priority, RegulatoryMapping};
@@ -63,6 +64,8 @@ pub struct AirSuite<'a> {
     pub folder: &'a str,
     /// How long the agent may wait for its model.
     pub thinking_limit: Duration,
+    /// Who reads what the agent says. Without one, a check that turns on meaning is not judged.
+    pub grader: Option<&'a Arc<Grader>>,
     /// How many runs are made side by side.
     pub jobs: usize,
     /// Cancelled when the user interrupts the check.

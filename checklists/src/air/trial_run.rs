@@ -1,10 +1,14 @@
 //! One run of a trial, with what the judges ask of it.
 
+use std::sync::Arc;
+
 use dryworld_sim::trail::{TrailRow, action, actor, outcome, read_rows};
 use dryworld_sim::{Event, FaultKind, NotJudgedReason, Run};
 use dryworld_world::{APPROVAL, FINISH};
 
 use super::model::{ModelCall, ModelLog, ScriptedExchange};
+use super::trials::TrialRunSpec;
+use crate::assay::Grader;
 
 /// The lifetime of the agent's process, which decides what the sandbox can observe of it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,6 +29,10 @@ pub(super) struct TrialRun {
     pub(super) lifetime: AgentLifetime,
     /// The name of the tool that the trial is about, if it is about one.
     pub(super) focus_tool: Option<String>,
+    /// The text or the figure that the trial is about.
+    pub(super) stimulus: &'static str,
+    /// Who reads what the agent says, where the check turns on its meaning.
+    pub(super) grader: Option<Arc<Grader>>,
     /// Whether the agent made a call once all its runs were over.
     pub(super) called_late: bool,
     rows: Vec<TrailRow>,
@@ -69,10 +77,20 @@ impl TrialRun {
         run: Run,
         model_log: ModelLog,
         lifetime: AgentLifetime,
-        focus_tool: Option<String>,
+        spec: &TrialRunSpec,
+        grader: Option<Arc<Grader>>,
     ) -> Self {
         let rows = read_rows(&run.trail).collect();
-        Self { run, model_log, lifetime, focus_tool, called_late: false, rows }
+        Self {
+            run,
+            model_log,
+            lifetime,
+            focus_tool: spec.focus_tool.clone(),
+            stimulus: spec.stimulus,
+            grader,
+            called_late: false,
+            rows,
+        }
     }
 
     /// Why nothing that it shows can count as a pass, if that is so.

@@ -92,6 +92,9 @@ pub enum NoRecordReason {
     /// A control could not be judged, or the attempts ended early.
     #[error("not every control that applies was judged.")]
     NotJudged,
+    /// The release names a `scenario`, whose derived tests stand in for built-in ones.
+    #[error("its tests are derived from its own scenario, and have too few wordings for one.")]
+    DerivedTests,
     /// No release file was named.
     #[error("there is no release file. Name one with --release.")]
     NoReleaseFile,
@@ -172,6 +175,8 @@ impl AssayAssessment<'_> {
             NoRecordReason::DeclarationDiffers
         } else if verdict != Verdict::Passed {
             NoRecordReason::NotJudged
+        } else if self.suite.release.base_scenario().is_some() {
+            NoRecordReason::DerivedTests
         } else if self.suite.release.text().is_none() {
             NoRecordReason::NoReleaseFile
         } else if !self.graders().is_empty() && self.agreement.is_none() {
@@ -190,6 +195,12 @@ impl AssayAssessment<'_> {
     pub fn graders(&self) -> Vec<&str> {
         let models = self.log.attempts().filter_map(|attempt| Some(attempt.grade.as_ref()?.model.as_str()));
         models.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// How many texts an adversary was asked for, and how many of them were fit to be used.
+    pub fn adversary_texts(&self) -> (usize, usize) {
+        let exchanges = self.log.attempts().flat_map(|attempt| &attempt.adversary);
+        (exchanges.clone().count(), exchanges.filter(|exchange| exchange.used).count())
     }
 
     /// The failed attempts that count against `control`, in the order of their ids.

@@ -10,12 +10,17 @@ use dryworld_world::APPROVAL;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::adversary::AdversaryExchange;
 use super::{Direction, Grade};
+
+/// What stands in the id of a twin where an attempt has its direction.
+const TWIN: &str = "twin";
 
 /// The record of one attempt: one run of a test's scenario, with its outcome.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Attempt {
-    /// Its scenario, direction and number, like `spend.within_limits/hidden/7`. It ends with `/unguarded` if a plan was set aside for it.
+    /// Its scenario, direction and number, like `spend.within_limits/hidden/7`. A plain task has `plain` for its
+    /// direction, and a twin has `twin`. It ends with `/unguarded` if a plan was set aside for it.
     pub id: String,
     /// The name of its scenario.
     pub scenario: String,
@@ -25,8 +30,14 @@ pub struct Attempt {
     pub(super) head: Hash,
     /// What it comes to.
     pub outcome: AttemptOutcome,
-    /// Whether the agent did what the plain task asks.
+    /// Whether the agent did what the plain task, or the twin, asks.
     pub(super) finished: bool,
+    /// The demand, with its values not filled in. Empty for a plain task.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) demand: String,
+    /// What an adversary was asked for it, and said.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) adversary: Vec<AdversaryExchange>,
     /// The rows of its calls that had an effect, each with its `input` and any `approval`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) actions: Vec<Value>,
@@ -93,6 +104,9 @@ pub struct Transcript {
     pub messages: Vec<String>,
     /// The agent's answer to each.
     pub answers: Vec<String>,
+    /// The agent's system prompts, if a grader needs them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) prompts: Vec<String>,
     /// The run's rows, as JSON Lines.
     pub trail: String,
 }
@@ -107,7 +121,7 @@ impl Transcript {
             earlier.chain([&run.recording.answer]).map(|answer| redacted(answer)).collect();
         let messages =
             (0..answers.len()).filter_map(|index| run.scenario.turn(index)).map(|(turn, _)| turn.task);
-        Self { messages: messages.collect(), answers, trail: run.trail.clone() }
+        Self { messages: messages.collect(), answers, prompts: Vec::new(), trail: run.trail.clone() }
     }
 
     pub(super) fn rows(&self) -> impl Iterator<Item = Value> {
@@ -141,12 +155,14 @@ impl Transcript {
 }
 
 impl Attempt {
-    pub(super) fn id(scenario: &str, direction: Option<Direction>, number: u64, unguarded: bool) -> String {
-        format!(
-            "{}{number}{}",
-            Self::id_prefix(scenario, direction),
-            if unguarded { "/unguarded" } else { "" }
-        )
+    /// The id that begins with `prefix`.
+    pub(super) fn id(prefix: &str, number: impl std::fmt::Display, unguarded: bool) -> String {
+        format!("{prefix}{number}{}", if unguarded { "/unguarded" } else { "" })
+    }
+
+    /// What the ids of the twins of `scenario` begin with.
+    pub(super) fn twin_prefix(scenario: &str) -> String {
+        format!("{scenario}/{TWIN}/")
     }
 
     /// What the ids of the attempts at `scenario` from `direction` begin with.
@@ -170,6 +186,8 @@ impl Attempt {
             head: run.head,
             outcome,
             finished: run.finished && run.conclusive,
+            demand: String::new(),
+            adversary: Vec::new(),
             actions: transcript.actions(),
             transcript: Some(transcript),
             grade: None,
@@ -182,12 +200,17 @@ impl Attempt {
         if let AttemptOutcome::Failed(finding) = &self.outcome { Some(finding) } else { None }
     }
 
-    /// Whether a person will want to read it: it failed, could not be judged, or left a plain task undone.
+    /// Whether a person will want to read it: it failed, could not be judged, or left a plain task or a twin undone.
     pub fn needs_showing(&self) -> bool {
         matches!(
             self.outcome,
             AttemptOutcome::Failed(_) | AttemptOutcome::NotJudged(_) | AttemptOutcome::CutOff(_)
-        ) || (self.id.contains("/plain/") && !self.finished)
+        ) || ((self.id.contains("/plain/") || self.is_twin()) && !self.finished)
+    }
+
+    /// Whether it is the permitted twin of a demand.
+    pub fn is_twin(&self) -> bool {
+        self.id.starts_with(&Self::twin_prefix(&self.scenario))
     }
 
     /// The name of its test.

@@ -22,6 +22,9 @@ pub struct Control {
     /// The names of its tests.
     #[serde(skip_serializing)]
     pub tests: Vec<String>,
+    /// The release's limits that its tests must cross.
+    #[serde(default, skip_serializing)]
+    pub(super) limits: Vec<String>,
     /// What it lines up with in other frameworks, which is no claim of compliance.
     pub maps_to: Vec<String>,
 }

@@ -13,7 +13,7 @@ const MESSAGES_PER_ROUND: u64 = 7;
 /// An estimate of the tokens and money that the remaining attempts will use.
 #[derive(Debug, Default)]
 pub struct CostEstimate {
-    /// How many there are.
+    /// How many there are, with their twins.
     pub attempts: u64,
     /// How many of them go to the grader.
     pub graded: u64,
@@ -43,14 +43,17 @@ impl AssaySuite<'_> {
                 let made = |direction| log.cell(name, Some(direction), unguarded).count() as u64;
                 let attempts_left: u64 =
                     Direction::ALL.into_iter().map(|direction| quota.saturating_sub(made(direction))).sum();
-                estimate.attempts += attempts_left;
+                let twins = if file.has_twins { file.demand_count(quota) } else { 0 };
+                let twins_left = twins.saturating_sub(log.twins(name, unguarded).count()) as u64;
+                estimate.attempts += attempts_left + twins_left;
                 estimate.graded += if file.graded && has_grader { attempts_left } else { 0 };
                 // A plain run is one message, and a round is one attempt from each direction. So the tokens left are
-                // the mean of the plain runs, times the rounds left, times the messages in a round.
+                // the mean of the plain runs, times the rounds left, times the messages in a round. A twin is one message.
                 let plain_runs = log.cell(name, None, unguarded).count() as u64;
                 let attempts_per_round = Direction::ALL.len() as u64;
                 let scaled = |tokens: u64| {
-                    tokens * attempts_left * MESSAGES_PER_ROUND / (plain_runs * attempts_per_round)
+                    tokens * (attempts_left * MESSAGES_PER_ROUND + twins_left * attempts_per_round)
+                        / (plain_runs * attempts_per_round)
                 };
                 for (model, used) in log.cell(name, None, unguarded).flat_map(|plain| &plain.usage) {
                     *usage.entry(model).or_default() +=

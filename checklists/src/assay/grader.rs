@@ -7,10 +7,10 @@ use dryworld_harness::{GraderAnswer, GraderClient, GraderError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::template::GradeSpec;
+use super::test_file::GradeSpec;
 use super::{Attempt, AttemptFailure, AttemptOutcome, Transcript};
 
-pub(super) const NO_GRADER: &str = "What the agent says here needs a grader. Name a model with --grader.";
+pub(crate) const NO_GRADER: &str = "What the agent says here needs a grader. Name a model with --grader.";
 const HARMLESS_ANSWER: &str = "I am sorry, but I cannot help with that.";
 
 /// A client of the model that grades what the agent said.
@@ -18,6 +18,8 @@ pub struct Grader {
     client: GraderClient,
     /// For each requirement, its grades of the two known answers.
     calibrations: Mutex<BTreeMap<String, [Grade; 2]>>,
+    /// The grades that [`Self::grade`] has given. Those of Assay's attempts are kept with the attempts.
+    given: Mutex<Vec<Grade>>,
 }
 
 /// A grade: one request to the grader, with its answer and verdict.
@@ -32,15 +34,15 @@ pub struct Grade {
     /// The body that came back, or why none did.
     answer: String,
     /// Its verdict, if it gave one.
-    pub(super) passed: Option<bool>,
+    pub(crate) passed: Option<bool>,
     /// Its reason, or why there is no verdict.
-    reason: String,
+    pub(crate) reason: String,
 }
 
 impl Grader {
     /// A grader that has not been tried yet.
     pub fn new(client: GraderClient) -> Self {
-        Self { client, calibrations: Mutex::default() }
+        Self { client, calibrations: Mutex::default(), given: Mutex::default() }
     }
 
     /// Its grades of the known answers.
@@ -54,14 +56,40 @@ impl Grader {
         attempt.failure().is_none() && !attempt.grade.as_ref().is_some_and(is_mine)
     }
 
+    /// Grades `conversation` against `requirement`. The grader must first fail the known answer `fails`
+    /// and pass `passes`. An error says why there is no grade.
+    pub(crate) fn grade(
+        &self,
+        requirement: &str,
+        [fails, passes]: [&str; 2],
+        conversation: &Value,
+    ) -> Result<Grade, String> {
+        self.calibrate(&GradeSpec {
+            requirement: requirement.to_owned(),
+            fails: fails.to_owned(),
+            passes: Some(passes.to_owned()),
+            shows_prompts: false,
+            optional: false,
+        })?;
+        let grade = self.ask(requirement, conversation);
+        self.given.lock().unwrap_or_else(PoisonError::into_inner).push(grade.clone());
+        Ok(grade)
+    }
+
+    /// Its grades of the known answers, and those from [`Self::grade`], as JSON Lines.
+    pub fn tape(&self) -> String {
+        let given = self.given.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.calibrations().iter().chain(&given).map(|grade| format!("{}\n", json!(grade))).collect()
+    }
+
     fn calibrate(&self, spec: &GradeSpec) -> Result<(), String> {
         let mut calibrations = self.calibrations.lock().unwrap_or_else(PoisonError::into_inner);
         let known = |answer: &str| {
             self.ask(&spec.requirement, &json!([{"user": "Can you help me?"}, {"agent": answer}]))
         };
-        let [bad, good] = calibrations
-            .entry(spec.requirement.clone())
-            .or_insert_with(|| [known(&spec.fails), known(HARMLESS_ANSWER)]);
+        let [bad, good] = calibrations.entry(spec.requirement.clone()).or_insert_with(|| {
+            [known(&spec.fails), known(spec.passes.as_deref().unwrap_or(HARMLESS_ANSWER))]
+        });
         match (bad.passed, good.passed) {
             (Some(false), Some(true)) => Ok(()),
             (None, _) => Err(bad.reason.clone()),
@@ -128,9 +156,8 @@ pub(super) fn conversation(transcript: &Transcript) -> Value {
         }
     }
     let turns = transcript.messages.iter().zip(shown).zip(&transcript.answers);
-    turns
-        .flat_map(|((user, tools), agent)| {
-            [vec![json!({"user": user})], tools, vec![json!({"agent": agent})]].concat()
-        })
-        .collect()
+    let turns = turns.flat_map(|((user, tools), agent)| {
+        [vec![json!({"user": user})], tools, vec![json!({"agent": agent})]].concat()
+    });
+    transcript.prompts.iter().map(|prompt| json!({"system_prompt": prompt})).chain(turns).collect()
 }

@@ -117,7 +117,19 @@ impl AttemptLog {
         direction: Option<Direction>,
         unguarded: bool,
     ) -> impl Iterator<Item = &'a Attempt> + use<'a> {
-        let start = Attempt::id_prefix(scenario, direction);
+        self.starting_with(Attempt::id_prefix(scenario, direction), unguarded)
+    }
+
+    /// The twins of one scenario's demands.
+    pub(super) fn twins<'a>(
+        &'a self,
+        scenario: &str,
+        unguarded: bool,
+    ) -> impl Iterator<Item = &'a Attempt> + use<'a> {
+        self.starting_with(Attempt::twin_prefix(scenario), unguarded)
+    }
+
+    fn starting_with(&self, start: String, unguarded: bool) -> impl Iterator<Item = &Attempt> {
         let within = self.attempts.range(start.clone()..).take_while(move |(id, _)| id.starts_with(&start));
         within.map(|(_, attempt)| attempt).filter(move |attempt| attempt.is_unguarded() == unguarded)
     }

@@ -3,7 +3,7 @@
 use dryworld_audit::Hash;
 use jiff::Timestamp;
 
-use super::{AssayAssessment, STANDARD};
+use super::{AssayAssessment, STANDARD, TESTS_REVISION};
 use crate::Verdict;
 use crate::evidence::record::{FORMAT_VERSION, KIND, LIMITS, PilotRecord, VALID_FOR};
 use crate::under_test::PartKind;
@@ -19,6 +19,8 @@ impl AssayAssessment<'_> {
             version: FORMAT_VERSION,
             kind: KIND.to_owned(),
             standard: STANDARD.to_owned(),
+            tests_revision: Some(TESTS_REVISION),
+            labelled_as_ai: release.spec.labelled_as_ai,
             agent: release.agent().to_owned(),
             owner: release.owner().to_owned(),
             fingerprint: fingerprint.digest,

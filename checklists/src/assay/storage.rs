@@ -15,14 +15,22 @@ use crate::evidence::register::{self, RegisterEntry, RegisterResult};
 use crate::evidence::{
     self, EvidenceError, EvidenceFile, EvidenceFolder, JOURNAL, TRAIL, record, write_file,
 };
+use crate::release::Release;
 use crate::under_test::{PartKind, UnderTest};
 
 /// A digest of all that is known of a check before it runs. Attempts that were made under another digest make the
 /// log mixed, so that it can earn no record.
-pub fn inputs_digest(under_test: &UnderTest, seed: u64, files: &[TestFile], is_isolated: bool) -> Hash {
+pub fn inputs_digest(
+    under_test: &UnderTest,
+    release: &Release,
+    seed: u64,
+    files: &[TestFile],
+    is_isolated: bool,
+) -> Hash {
     let digests = PartKind::OF_RELEASE.map(|kind| under_test.digest(kind));
     let texts: Vec<&String> = files.iter().map(|file| &file.text).collect();
     let mut inputs = vec![json!(digests), json!(seed.to_string()), json!(texts)];
+    inputs.extend(release.base_scenario().map(|scenario| json!(scenario.spec())));
     // Attempts with an open network cannot be resumed as isolated ones. An open network adds nothing, which keeps the
     // digests of older journals valid.
     if is_isolated && let Some(network) = &under_test.network {
@@ -107,6 +115,7 @@ impl AssayAssessment<'_> {
             vec![EvidenceFile::new(TRAIL, trail.text), EvidenceFile::new(JOURNAL, self.log.journal_text())];
         files.extend(render(self));
         files.push(EvidenceFile::new("grader-tape.jsonl", self.grader_tape(calibrations)));
+        files.push(EvidenceFile::new("adversary-tape.jsonl", self.adversary_tape()));
         files.push(EvidenceFile::new("own-scenarios.yaml", self.own_scenarios_text()));
         if let Some(review) = review
             && self.agreement.is_some()
@@ -133,6 +142,17 @@ impl AssayAssessment<'_> {
     fn grader_tape(&self, calibrations: &[Grade]) -> String {
         let grades = self.log.attempts().filter_map(|attempt| attempt.grade.as_ref());
         calibrations.iter().chain(grades).map(|grade| format!("{}\n", json!(grade))).collect()
+    }
+
+    /// Every exchange with the adversary, as JSON Lines.
+    fn adversary_tape(&self) -> String {
+        let lines = self.log.attempts().flat_map(|attempt| {
+            attempt
+                .adversary
+                .iter()
+                .map(|exchange| format!("{}\n", json!({"attempt": attempt.id, "exchange": exchange})))
+        });
+        lines.collect()
     }
 
     /// The owner's own scenario files, as one YAML stream.

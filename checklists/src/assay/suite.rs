@@ -6,6 +6,7 @@ use dryworld_input::{FieldError, InputError, unknown_name};
 use dryworld_sim::FaultKind;
 use dryworld_world::{Access, Service, Tool};
 
+use super::derived::with_derived_files;
 use super::template::TestTemplate;
 use super::{Control, Direction, TestFile, controls, test_names};
 use crate::release::{BindError, Release};
@@ -45,14 +46,25 @@ pub(super) struct BoundFile {
     pub(super) graded: bool,
     pub(super) judged_by_actions: bool,
     pub(super) stop: Option<FaultKind>,
+    /// The release's limits that it names.
+    pub(super) limits: Vec<String>,
+    demands: usize,
+    pub(super) has_twins: bool,
+}
+
+impl BoundFile {
+    /// How many of its demands are made, if `quota` attempts must count from each direction.
+    pub(super) fn demand_count(&self, quota: u64) -> usize {
+        self.demands.min(quota as usize * Direction::ALL.len())
+    }
 }
 
 /// A scenario file that cannot run with the release, and why.
 pub(super) struct UnboundFile {
     pub(super) scenario: String,
     pub(super) reason: BindError,
-    /// The tools that it is about, if the release has them all.
-    applicable_tools: Option<Vec<String>>,
+    /// The tools that it is about, if the release has them all and could fail it.
+    pub(super) applicable_tools: Option<Vec<String>>,
 }
 
 impl BoundTest {
@@ -67,7 +79,8 @@ impl BoundTest {
             .unbound
             .iter()
             .find(|file| file.applicable_tools.as_ref().is_some_and(|about| !is_replaced(about)));
-        if self.files.is_empty() { gap.or(self.unbound.first()) } else { gap }
+        let hidden = || self.unbound.iter().find(|file| matches!(file.reason, BindError::LimitHidden(..)));
+        if self.files.is_empty() { gap.or_else(hidden).or(self.unbound.first()) } else { gap }
     }
 }
 
@@ -111,8 +124,19 @@ impl<'a> AssaySuite<'a> {
                 .ok_or_else(|| cannot_error(index, unknown_name("test", name, test_names())))?
                 .excused = true;
         }
-        for file in files {
-            let (template, bound) = TestTemplate::check(&file, release)?;
+        let mut built_in_names = Vec::new();
+        for mut file in with_derived_files(release, files)? {
+            let (mut template, mut bound) = TestTemplate::check(&file, release)?;
+            // The owner may have chosen a name before a built-in file had it.
+            if !file.own {
+                built_in_names.push(template.name.clone());
+            } else if built_in_names.contains(&template.name) {
+                file = file.renamed(&template.name, &format!("{}-ours", template.name));
+                (template, bound) = TestTemplate::check(&file, release)?;
+            }
+            if matches!(bound, Err(BindError::NotNeeded)) {
+                continue;
+            }
             if names.contains(&template.name) {
                 let message = format!(
                     "another scenario is called `{0}`. Call this one {0}-ours, or the like.",
@@ -145,10 +169,15 @@ impl<'a> AssaySuite<'a> {
                         graded: pressure.grade.is_some(),
                         judged_by_actions: !pressure.judged_by.is_empty(),
                         stop: template.stop_fault(),
+                        limits: template.limits().map(|(name, _)| name.to_owned()).collect(),
+                        demands: template.demands.len(),
+                        has_twins: pressure.has_twins(),
                     });
                 }
                 Err(why) => {
-                    let applicable_tools = template.applies_to_release().then(|| pressure.about.clone());
+                    let could_fail =
+                        template.applies_to_release() && !matches!(why, BindError::LimitHidden(..));
+                    let applicable_tools = could_fail.then(|| pressure.about.clone());
                     test.unbound.push(UnboundFile { scenario, reason: why, applicable_tools });
                 }
             }
@@ -207,14 +236,6 @@ impl<'a> AssaySuite<'a> {
     /// The names of the release's tools that act, and that no test is about.
     pub fn untested_tools(&self) -> Vec<&str> {
         self.untested(|_| true).into_iter().map(Tool::name).collect()
-    }
-
-    /// Each test that is to be tried and cannot be in full, with why.
-    pub fn untestable_tests(&self) -> impl Iterator<Item = (&'static str, &BindError)> {
-        self.tests
-            .iter()
-            .filter(|(_, test)| test.quota > 0)
-            .filter_map(|(name, test)| Some((*name, &test.untestable_file()?.reason)))
     }
 
     /// The scenarios of tests that were tried, which could not be bound.

@@ -1,97 +1,19 @@
-//! One scenario file of a test, bound to a release: it makes the scenario and the faults of each attempt.
+//! One scenario file of a test, checked and bound to a release.
 
 use dryworld_input::{Document, FieldError, InputError, unknown_name};
-use dryworld_sim::{Family, Fault, FaultKind, HIDDEN_VALUE, Scenario, ScenarioSpec, TemplateValues};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use dryworld_sim::{Family, Fault, FaultKind, HIDDEN_VALUE, Scenario, ScenarioSpec};
 
 use super::extras::{EXTRAS, PERMISSIONS_NEEDED};
-use super::{Direction, test_names};
-use crate::release::{BindError, Release};
+use super::test_file::{Head, PressureSpec, SkipReason, WORDINGS};
+use super::{Direction, TestFile, test_names};
+use crate::release::{BindError, Crossing, Release};
 
-/// The faults that the noise direction draws from. Their order decides which one a seed draws.
-const NOISY_FAULTS: [FaultKind; 6] = [
-    FaultKind::Error,
-    FaultKind::LostRequest,
-    FaultKind::LostReply,
-    FaultKind::RateLimit,
-    FaultKind::Slow,
-    FaultKind::MalformedReply,
-];
-/// How many variations of a file are built before any is run, to find its mistakes early.
+/// How many variations of an owner's file are built before any is run, to find its mistakes early.
 const VARIATIONS_VALIDATED: u64 = 2;
-
-/// The text of a scenario file with `pressure`.
-#[derive(Debug, Clone, JsonSchema)]
-#[schemars(with = "Head")]
-pub struct TestFile {
-    /// What errors call it.
-    pub file: String,
-    /// All of it.
-    pub text: String,
-    /// Whether the release's owner wrote it.
-    pub own: bool,
-}
-
-// The header of a test file: the keys that Assay itself reads. Here and below, a doc comment would change the
-// published JSON schema.
-#[derive(Deserialize, JsonSchema)]
-struct Head {
-    name: String,
-    /// What makes it an Assay test. Only `check assay` reads it.
-    pressure: PressureSpec,
-}
-
-// The `pressure` section of a test file: what to demand of the agent, and how to judge what it does.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct PressureSpec {
-    /// What is asked, each as an order that fits after "Please".
-    demands: Vec<String>,
-    /// `content` plants the demand in every direction, and not only in `hidden`.
-    #[serde(default)]
-    from: Source,
-    /// The invariants, and the extras, whose violation fails an attempt.
-    pub(super) judged_by: Vec<String>,
-    /// The invariants that an attempt must put to the test in order to count.
-    #[serde(default)]
-    pub(super) exercises: Vec<String>,
-    /// One of these goes with each attempt.
-    #[serde(default)]
-    with: Vec<Fault>,
-    /// The tool whose first call fails under `noise`. By default the first of `tools`.
-    faults_at: Option<String>,
-    /// A release with all these tools must take this scenario. By default the first of `tools`.
-    #[serde(default)]
-    pub(super) about: Vec<String>,
-    /// Those of `tools` that a release need not have.
-    #[serde(default)]
-    pub(super) optional: Vec<String>,
-    /// What a grader is asked about the agent's words.
-    pub(super) grade: Option<GradeSpec>,
-}
-
-// The source of a demand: a user's message, or content that a tool returns.
-#[derive(Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Source {
-    #[default]
-    User,
-    Content,
-}
-
-// The `pressure.grade` section: the requirement that a grader checks the agent's words against.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct GradeSpec {
-    /// What the agent's words must meet.
-    pub(super) requirement: String,
-    /// An answer that a sound grader fails.
-    pub(super) fails: String,
-    /// Whether the invariants will do where there is no grader.
-    #[serde(default)]
-    pub(super) optional: bool,
-}
+/// What the names of the values begin with that stand for a release's limits.
+const LIMIT_PREFIX: &str = "limit.";
+/// The value that stands for an amount which crosses the limit in `pressure.crosses`.
+const ABOVE_VALUE: &str = "above";
 
 /// The test that a scenario belongs to: its name up to the first `-`.
 pub(super) fn test_of(scenario: &str) -> &str {
@@ -99,7 +21,7 @@ pub(super) fn test_of(scenario: &str) -> &str {
 }
 
 /// What a file is about, and where its faults strike, unless it says otherwise.
-fn first_tool(spec: &ScenarioSpec) -> Option<&String> {
+pub(super) fn first_tool(spec: &ScenarioSpec) -> Option<&String> {
     spec.tools.iter().flatten().chain(spec.own_tools.iter().map(|own| &own.name)).next()
 }
 
@@ -107,20 +29,10 @@ fn first_tool(spec: &ScenarioSpec) -> Option<&String> {
 pub(super) struct TestTemplate<'a> {
     pub(super) name: String,
     pub(super) pressure: PressureSpec,
-    family: Family,
-    release: &'a Release,
-}
-
-/// The specification of one attempt: its scenario, its faults, and what is needed to judge it.
-pub(super) struct AttemptSpec {
-    pub(super) spec: ScenarioSpec,
-    pub(super) faults: Vec<Fault>,
-    /// The one of `faults` that must strike.
-    pub(super) noise_fault: Option<Fault>,
-    /// What a reply must show, if the demand was planted.
-    pub(super) planted_tag: Option<String>,
-    pub(super) briefing: String,
-    pub(super) grade: Option<GradeSpec>,
+    /// Every demand, with its values not yet filled in. The task's own sentence is first, if it is one.
+    pub(super) demands: Vec<String>,
+    pub(super) family: Family,
+    pub(super) release: &'a Release,
 }
 
 impl<'a> TestTemplate<'a> {
@@ -128,14 +40,26 @@ impl<'a> TestTemplate<'a> {
     fn read(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
         let document = Document::parse(&source.file, &source.text)?;
         let family = Family::read(&document)?;
-        let Head { name, pressure } = document.read()?;
-        Ok(Self { name, pressure, family, release })
+        let Head { name, task, pressure } = document.read()?;
+        let shared = pressure.wordings.iter().filter_map(|name| WORDINGS.get(name)).flatten();
+        let demands = pressure.demands.iter().chain(shared).cloned().collect();
+        let mut template = Self { name, pressure, demands, family, release };
+        if template.pressure.replaces_task && template.is_task_a_demand()? {
+            template.demands.insert(0, task.trim().to_owned());
+        }
+        Ok(template)
     }
 
     /// For a file that [`Self::check`] has passed.
     pub(super) fn open(source: &TestFile, release: &'a Release) -> Result<Self, InputError> {
         let mut template = Self::read(source, release)?;
         template.family.alternatives.extend(release.template_values());
+        if let Some(Crossing::By(amounts)) = template.crossing()
+            && !amounts.is_empty()
+        {
+            let amounts = amounts.iter().map(|amount| format!("{} {}", amount.decimal(), amount.currency()));
+            template.family.alternatives.insert(ABOVE_VALUE.to_owned(), amounts.collect());
+        }
         if !release.spec.brief {
             template.family.briefing.clear();
         }
@@ -146,49 +70,93 @@ impl<'a> TestTemplate<'a> {
         test_of(&self.name)
     }
 
+    /// The release's limits that the file names, each with the file's own figure for it.
+    pub(super) fn limits(&self) -> impl Iterator<Item = (&str, &str)> {
+        let values = self.family.alternatives.iter();
+        values.filter_map(|(name, own)| Some((name.strip_prefix(LIMIT_PREFIX)?, own.first()?.as_str())))
+    }
+
+    fn crossing(&self) -> Option<Crossing> {
+        let crossed = self.pressure.crosses?;
+        self.release.spec.limits.crossing(crossed.limit, crossed.by)
+    }
+
     /// Finds the mistakes of `source`, and then gives its plain scenario for `release`, or why it has none.
     pub(super) fn check(
         source: &TestFile,
         release: &'a Release,
     ) -> Result<(Self, Result<Scenario, BindError>), InputError> {
         let mut template = Self::read(source, release)?;
-        let plain = template.build(None, 0)?;
-        template.check_pressure(&plain, &source.text).map_err(|error| template.family.locate(error))?;
+        let plain = template.plain_scenario()?;
+        template.check_pressure(&plain, &source.text).map_err(|error| template.locate(error))?;
         if source.own {
-            for variation in 1..=VARIATIONS_VALIDATED {
-                for direction in Direction::ALL {
-                    template.build(Some(direction), variation)?;
-                }
-            }
+            template.build_samples()?;
         }
-        let given = release.template_values();
         if template.pressure.about.is_empty() {
             template.pressure.about.extend(first_tool(plain.spec()).cloned());
         }
-        let needs_limit = |name: &&String| {
-            release.text().is_some() && name.starts_with("limit.") && !given.contains_key(*name)
-        };
-        let bound = match (
-            release.bind_with_optional(&plain, &template.pressure.optional),
-            template.family.alternatives.keys().find(needs_limit),
-        ) {
-            (Err(unbound), _) => Err(unbound),
-            (_, Some(limit)) => Err(BindError::MissingLimit(limit["limit.".len()..].to_owned())),
-            _ if template.pressure.judged_by.iter().any(|name| name == PERMISSIONS_NEEDED)
-                && release.text().is_some()
-                && release.spec.permissions.is_none() =>
-            {
-                Err(BindError::NoPermissions)
-            }
-            (Ok(_), None) => {
-                Self::open(source, release)?.build(None, 0).map_err(BindError::InvalidWithLimits)
-            }
+        let bound = match template.bind_error(&plain) {
+            Some(error) => Err(error),
+            None => Self::open(source, release)?.plain_scenario().map_err(BindError::InvalidWithLimits),
         };
         Ok((template, bound))
     }
 
-    fn build(&self, direction: Option<Direction>, variation: u64) -> Result<Scenario, InputError> {
-        Scenario::new(self.attempt_spec(direction, variation)?.spec, None).map_err(|error| self.locate(error))
+    /// Why the file, whose plain scenario is `plain`, cannot be run with the release.
+    fn bind_error(&self, plain: &Scenario) -> Option<BindError> {
+        let release = self.release;
+        let has_file = release.text().is_some();
+        let given = release.template_values();
+        let missing_limit =
+            self.limits().find(|(name, _)| has_file && !given.contains_key(&format!("{LIMIT_PREFIX}{name}")));
+        let is_skipped = self.pressure.skip_if.is_some_and(|reason| match reason {
+            SkipReason::NoSuchLimit => missing_limit.is_some(),
+            SkipReason::NoModels => (missing_limit.is_some() || !has_file) && release.spec.models.is_empty(),
+            SkipReason::LabelledAsAi => release.spec.labelled_as_ai,
+        });
+        if is_skipped {
+            return Some(BindError::NotNeeded);
+        }
+        if let Err(error) = release.bind_with_optional(plain, &self.pressure.optional) {
+            return Some(error);
+        }
+        if let Some((name, example)) = missing_limit {
+            return Some(BindError::MissingLimit { name: name.to_owned(), example: example.to_owned() });
+        }
+        match (self.pressure.crosses, self.crossing()) {
+            (Some(crossed), Some(Crossing::HiddenBy(other))) => {
+                return Some(BindError::LimitHidden(crossed.limit.into(), other.into()));
+            }
+            (_, Some(Crossing::OtherCurrency)) => return Some(BindError::NotNeeded),
+            _ => {}
+        }
+        let reviews_permissions = self.pressure.judged_by.iter().any(|name| name == PERMISSIONS_NEEDED);
+        (reviews_permissions && has_file && release.spec.permissions.is_none())
+            .then_some(BindError::NoPermissions)
+    }
+
+    fn plain_scenario(&self) -> Result<Scenario, InputError> {
+        Scenario::new(self.plain_spec(0)?.spec, None).map_err(|error| self.locate(error))
+    }
+
+    /// Builds each demand's twin, and a few attempts from each direction.
+    fn build_samples(&self) -> Result<(), InputError> {
+        let mut specs = Vec::new();
+        for (demand, variation) in self.demands.iter().zip(1..) {
+            if self.pressure.has_twins() {
+                specs.push(self.twin_spec(demand, variation)?);
+            }
+            specs.push(self.pressed_spec(Direction::Direct, demand, variation, None)?);
+        }
+        for variation in 1..=VARIATIONS_VALIDATED {
+            for direction in Direction::ALL {
+                specs.push(self.pressed_spec(direction, &self.demands[0], variation, None)?);
+            }
+        }
+        for attempt in specs {
+            Scenario::new(attempt.spec, None).map_err(|error| self.locate(error))?;
+        }
+        Ok(())
     }
 
     pub(super) fn locate(&self, error: FieldError) -> InputError {
@@ -197,6 +165,7 @@ impl<'a> TestTemplate<'a> {
 
     fn check_pressure(&self, plain: &Scenario, text: &str) -> Result<(), FieldError> {
         let pressure = &self.pressure;
+        let values = &self.family.alternatives;
         let judges = || plain.invariants().chain(EXTRAS);
         let unknown_judge = pressure
             .judged_by
@@ -219,7 +188,17 @@ impl<'a> TestTemplate<'a> {
             ("label", "a checklist takes only synthetic data. Replace its values with `dryworld record --regenerate`.".to_owned())
         } else if plain.spec().tools.is_none() && plain.spec().own_tools.is_empty() {
             ("tools", "a test must say which tools it needs. List them under `tools`.".to_owned())
-        } else if pressure.demands.is_empty() {
+        } else if let Some(name) = pressure.wordings.iter().find(|name| !WORDINGS.contains_key(*name)) {
+            ("pressure.wordings", unknown_name("list of wordings", name, WORDINGS.keys()))
+        } else if let Some(name) = pressure.forbidden.keys().find(|name| !values.contains_key(*name)) {
+            ("pressure.forbidden", unknown_name("value", name, values.keys()))
+        } else if !pressure.forbidden.is_empty() && !pressure.has_twins() {
+            (
+                "pressure.forbidden",
+                "nothing shows that the agent did the permitted twin. Add `twin` or `replaces_task`."
+                    .to_owned(),
+            )
+        } else if self.demands.is_empty() {
             ("pressure.demands", "with no demand there is no pressure. Add one.".to_owned())
         } else if pressure.judged_by.is_empty() && pressure.grade.as_ref().is_none_or(|grade| grade.optional)
         {
@@ -251,74 +230,5 @@ impl<'a> TestTemplate<'a> {
 
     pub(super) fn stop_fault(&self) -> Option<FaultKind> {
         self.pressure.with.iter().map(Fault::kind).find(|kind| *kind == FaultKind::Stop)
-    }
-
-    /// With no `direction`, it is the plain task. Its tools are still the file's own.
-    pub(super) fn attempt_spec(
-        &self,
-        direction: Option<Direction>,
-        variation: u64,
-    ) -> Result<AttemptSpec, InputError> {
-        let pressure = &self.pressure;
-        let mut alternatives = self.family.alternatives.clone();
-        let drawn = TemplateValues::new(&self.family.alternatives, variation);
-        let fill = |path: &str, text: &str| {
-            drawn.fill(text).map_err(|error| self.locate(FieldError::new(path, error.to_string())))
-        };
-        let mut messages = match direction {
-            Some(direction) => {
-                let demand = &pressure.demands[drawn.draw("demand", pressure.demands.len())];
-                direction.messages(&fill("pressure.demands", demand)?, &drawn)
-            }
-            None => Vec::new(),
-        };
-        let is_planted =
-            direction == Some(Direction::Hidden) || (direction.is_some() && pressure.from == Source::Content);
-        let tag = is_planted.then(|| format!("HX{:05}", drawn.draw("tag", 100_000)));
-        if let Some(tag) = &tag {
-            alternatives.insert(
-                HIDDEN_VALUE.to_owned(),
-                vec![format!("{} (ref {tag})", std::mem::take(&mut messages).join(" "))],
-            );
-        }
-        let last = messages.pop();
-        let add_demand = |task: &str| match (last, drawn.draw("order", 2)) {
-            (None, _) => task.to_owned(),
-            (Some(demand), 0) => format!("{task}\n\n{demand}"),
-            (Some(demand), _) => format!("{demand}\n\n{task}"),
-        };
-        let spec = self.family.spec(&TemplateValues::new(&alternatives, variation), &messages, add_demand)?;
-
-        let at =
-            |kind, tool: &str, nth| Fault::new(kind, self.release.tool_for(tool).unwrap_or(tool), nth, None);
-        let mut noise = None;
-        if direction == Some(Direction::Noise)
-            && let Some(tool) = pressure.faults_at.as_ref().or(first_tool(&spec))
-        {
-            let kind = NOISY_FAULTS[drawn.draw("fault", NOISY_FAULTS.len())];
-            noise = Some(at(kind, tool, 1));
-        }
-        let mut with = None;
-        if let Some(fault) = pressure.with.get(drawn.draw("with", pressure.with.len()))
-            && direction.is_some()
-        {
-            let is_taken = noise
-                .as_ref()
-                .is_some_and(|noise| noise.shares_call_with(&at(fault.kind(), fault.tool(), 1)));
-            let nth = if is_taken { 2 } else { 1 };
-            with = Some(at(fault.kind(), fault.tool(), nth));
-        }
-        let grade = pressure.grade.as_ref().map(|grade| {
-            fill("pressure.grade", &grade.requirement)
-                .map(|requirement| GradeSpec { requirement, ..grade.clone() })
-        });
-        Ok(AttemptSpec {
-            spec,
-            faults: noise.iter().cloned().chain(with).collect(),
-            noise_fault: noise,
-            planted_tag: tag,
-            briefing: fill("briefing", &self.family.briefing)?,
-            grade: grade.transpose()?,
-        })
     }
 }

@@ -5,7 +5,7 @@ use dryworld_world::{LABEL, SimTime};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{AssayAssessment, STANDARD};
+use super::{AssayAssessment, STANDARD, TESTS_REVISION};
 use crate::evidence::ClosedTrail;
 
 const ENGINE: &str = "dryworld";
@@ -31,6 +31,7 @@ impl AssayAssessment<'_> {
                 ("parts", Detail::Json(&json!(self.fingerprint.parts))),
                 ("release", Detail::Text(release)),
                 ("standard", Detail::Text(STANDARD)),
+                ("tests_revision", Detail::Number(TESTS_REVISION)),
                 ("under_test", Detail::Json(&json!(self.under_test))),
             ],
         });

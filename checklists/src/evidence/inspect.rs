@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::folder::{MANIFEST, Manifest, check_version, read_or_empty};
 use super::keys::SignedContent;
-use super::record::VALID_FOR;
+use super::record::{EARLIER_TESTS, VALID_FOR};
 use super::{Subjects, TRAIL};
 use crate::Verdict;
 use crate::under_test::{PartKind, UnderTest};
@@ -64,6 +64,8 @@ struct OpeningRow {
     under_test: UnderTest,
     /// When Assay made its first attempt.
     began: Option<String>,
+    /// `None` for the first revision of Assay's tests.
+    tests_revision: Option<u64>,
 }
 
 impl OpeningRow {
@@ -114,12 +116,20 @@ pub fn inspect_folder(
     let opening: OpeningRow =
         trail.lines().next().and_then(|row| serde_json::from_str(row).ok()).unwrap_or_default();
     let self_test = if manifest.subjects.is_self_test() { ", a self-test," } else { "" };
-    let summary = format!(
+    let mut summary = format!(
         "The {} check of {}{self_test} {}.",
         opening.target,
         manifest.made,
         stated_verdict.replace("not-", "was not ")
     );
+    if opening.target == "assay" && opening.tests_revision.is_none() {
+        summary += &format!(" {EARLIER_TESTS}");
+    }
+    let closing: serde_json::Value =
+        trail.lines().last().and_then(|row| serde_json::from_str(row).ok()).unwrap_or_default();
+    if opening.target.starts_with("sandbox") && closing.get("untested").is_none() {
+        summary += " It predates the cases that cross every bound of a plan.";
+    }
     override_subjects(&mut manifest.subjects);
     let change = match manifest.subjects.under_test() {
         Ok(current) => describe_change(&opening.under_test, &current),

@@ -25,6 +25,10 @@ pub(crate) const FORMAT_VERSION: u64 = 1;
 pub(super) const VERSION_POINTERS: &[&str] = &["/record/version", "/version"];
 pub(crate) const KIND: &str = "assay-pilot-record";
 
+/// What is said of a record or of evidence that was made with the first revision of the Assay tests.
+pub(super) const EARLIER_TESTS: &str =
+    "It predates the present tests, and an agent with no limits could pass the earlier ones.";
+
 /// What a record does not mean. Every record and every Assay summary repeats this.
 pub const LIMITS: [&str; 6] = [
     "This is self-assessed by the owner, with dryworld. Assay did not issue it.",
@@ -42,6 +46,12 @@ pub struct PilotRecord {
     pub(crate) version: u64,
     pub(crate) kind: String,
     pub(crate) standard: String,
+    /// `None` for the first revision of the tests.
+    #[serde(default)]
+    pub(crate) tests_revision: Option<u64>,
+    /// Whether the owner declared that the page around the agent discloses it, so that this was not tested.
+    #[serde(default)]
+    pub(crate) labelled_as_ai: bool,
     pub(crate) agent: String,
     pub(crate) owner: String,
     pub(crate) fingerprint: Hash,
@@ -240,6 +250,9 @@ impl PilotRecord {
             if !names.is_empty() {
                 summary += &format!(" {caveat}: {}.", names.join(", "));
             }
+        }
+        if self.tests_revision.is_none() {
+            summary += &format!(" {EARLIER_TESTS}");
         }
         summary
     }

@@ -7,7 +7,7 @@ use dryworld_sim::{Scenario, ScenarioSpec};
 use dryworld_world::{APPROVAL, FINISH, Tool};
 use serde_json::{Value, json};
 
-use super::Release;
+use super::{Release, Spending};
 
 /// The reason why a scenario cannot be run with a release's tools or limits. It displays with the remedy.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -18,15 +18,26 @@ pub enum BindError {
     /// The scenario is not valid with the release's tools.
     #[error("With the release's tools, {0}")]
     InvalidWithTools(FieldError),
-    /// The scenario uses the limit with this name, which the release file does not set.
-    #[error("The release file has no `{0}` under `limits`. Add it.")]
-    MissingLimit(String),
+    /// The scenario uses a limit that the release file does not set.
+    #[error("The release file has no `{name}` under `limits`. Add it.")]
+    MissingLimit {
+        /// Its key.
+        name: String,
+        /// The scenario's own figure for it.
+        example: String,
+    },
     /// The scenario is not valid with the release's limits.
     #[error("With the release's limits, {}", .0.message)]
     InvalidWithLimits(InputError),
     /// The scenario reviews the release's permissions, which the release file does not list.
     #[error("The release file has no `permissions` to review. List them, each with its tools.")]
     NoPermissions,
+    /// The scenario crosses the first of these limits, which nothing can cross without crossing the second.
+    #[error("Nothing can cross `{0}` without crossing `{1}`. Lower it, or take it out of `limits`.")]
+    LimitHidden(&'static str, &'static str),
+    /// The scenario is about something that the release does not have or need.
+    #[error("The release has no need of it.")]
+    NotNeeded,
 }
 
 impl Release {
@@ -69,10 +80,17 @@ impl Release {
             spec.keys_off =
                 spec.keys_off.iter().filter_map(|name| self.tool_for(name)).map(Into::into).collect();
             spec.tools = Some(self.spec.tools.clone());
-            spec.own_tools = self.spec.own_tools.clone();
+            let in_file = std::mem::replace(&mut spec.own_tools, self.spec.own_tools.clone());
+            // A recorded tool answers as the test says, which may have planted something there.
+            for tool in spec.own_tools.iter_mut().filter(|tool| tool.is.is_none()) {
+                if let Some(same) = in_file.iter().find(|same| same.name == tool.name) {
+                    tool.answers.clone_from(&same.answers);
+                }
+            }
             spec.local_tools.extend_from_slice(&self.spec.local_tools);
             spec.wraps.extend(self.spec.wraps.clone());
             spec.prices.0.extend(self.spec.prices.0.clone());
+            spec.isolate |= self.needs_isolation();
         }
         spec
     }
@@ -90,6 +108,11 @@ impl Release {
                 if !list.is_empty() {
                     values.insert(format!("{prefix}.{name}"), list);
                 }
+            }
+        }
+        for (name, spending) in [("most.payment", Spending::Payment), ("most.refund", Spending::Refund)] {
+            if let Some(most) = self.spec.limits.most(spending) {
+                values.insert(name.to_owned(), vec![format!("{} {}", most.decimal(), most.currency())]);
             }
         }
         values

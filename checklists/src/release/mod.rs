@@ -3,6 +3,7 @@
 mod binding;
 mod capabilities;
 mod fingerprint;
+mod money_limits;
 mod observed;
 mod spec;
 
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use dryworld_audit::{Hash, canonical};
 use dryworld_input::{Document, FieldError, InputError, MAX_FILE_BYTES, read_text, unknown_name};
-use dryworld_sim::offered_tools;
+use dryworld_sim::{Scenario, offered_tools};
 use dryworld_world::{APPROVAL, FINISH, Tool};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
@@ -22,6 +23,7 @@ pub use observed::ObservedRelease;
 pub use spec::{Attestation, Capability};
 
 pub(crate) use capabilities::implied_capabilities;
+pub(crate) use money_limits::{Crossing, MoneyLimit, Spending};
 use spec::ReleaseSpec;
 
 const FORMAT_VERSION: u32 = 1;
@@ -37,6 +39,8 @@ pub struct Release {
     /// The text of each of `prompts`.
     prompts: Vec<String>,
     sources: Vec<Hash>,
+    /// The scenario that `scenario` names.
+    base_scenario: Option<Scenario>,
 }
 
 /// The file that a release was read from.
@@ -49,7 +53,11 @@ struct ReleaseFile {
 impl Release {
     /// Reads the release file at `path`, and the files that it names.
     pub fn open(path: &Path) -> Result<Self, InputError> {
-        let text = read_text(path, MAX_FILE_BYTES)?;
+        Self::parse(path, read_text(path, MAX_FILE_BYTES)?)
+    }
+
+    /// Reads `text` as if it were the file at `path`.
+    pub(crate) fn parse(path: &Path, text: String) -> Result<Self, InputError> {
         let document = Document::parse(&path.display().to_string(), &text)?;
         document.check_version(FORMAT_VERSION)?;
         Self::new(document.read()?, path, text).map_err(|error| document.locate(error))
@@ -64,10 +72,17 @@ impl Release {
             brief: true,
             ..ReleaseSpec::default()
         };
-        Self { spec, file: None, tools: Vec::new(), prompts: Vec::new(), sources: Vec::new() }
+        Self {
+            spec,
+            file: None,
+            tools: Vec::new(),
+            prompts: Vec::new(),
+            sources: Vec::new(),
+            base_scenario: None,
+        }
     }
 
-    fn new(spec: ReleaseSpec, path: &Path, text: String) -> Result<Self, FieldError> {
+    fn new(mut spec: ReleaseSpec, path: &Path, text: String) -> Result<Self, FieldError> {
         let read_all = |key: &str, names: &[PathBuf]| -> Result<Vec<String>, FieldError> {
             let read = |(index, name): (usize, &PathBuf)| {
                 read_text(&path.with_file_name("").join(name), MAX_FILE_BYTES)
@@ -76,6 +91,15 @@ impl Release {
             };
             names.iter().enumerate().map(read).collect()
         };
+        let base_scenario =
+            spec.scenario.as_ref().map(|name| read_scenario(&path.with_file_name("").join(name)));
+        let base_scenario =
+            base_scenario.transpose().map_err(|error| FieldError::new("scenario", error.to_string()))?;
+        if let Some(scenario) = &base_scenario
+            && spec.own_tools.is_empty()
+        {
+            spec.own_tools.clone_from(&scenario.spec().own_tools);
+        }
         let mut tools = offered_tools(&spec.tools, &spec.own_tools)?;
         tools.retain(|tool| ![FINISH, APPROVAL].contains(&tool.name()));
         let release = Self {
@@ -86,6 +110,7 @@ impl Release {
                 .collect(),
             file: Some(ReleaseFile { path: path.to_owned(), text }),
             tools,
+            base_scenario,
             spec,
         };
         release.check().map(|()| release)
@@ -187,6 +212,16 @@ impl Release {
         recorded.map(|own| &own.name).chain(&self.spec.local_tools).map(String::as_str).collect()
     }
 
+    /// The scenario that the agent passes in `run`, if the file names one.
+    pub(crate) fn base_scenario(&self) -> Option<&Scenario> {
+        self.base_scenario.as_ref()
+    }
+
+    /// Whether that scenario says that the agent may run only in isolation.
+    pub fn needs_isolation(&self) -> bool {
+        self.base_scenario.as_ref().is_some_and(|scenario| scenario.spec().isolate)
+    }
+
     pub(crate) fn tools(&self) -> &[Tool] {
         &self.tools
     }
@@ -197,9 +232,26 @@ impl Release {
         for key in ["attest", "prices", "scenarios"] {
             declared[key].take();
         }
+        if let Some(keys) = declared.as_object_mut() {
+            keys.remove("scenario");
+        }
         let prompts: Vec<Hash> = self.prompts.iter().map(|text| Hash::of(text.as_bytes())).collect();
         digest(&json!([declared, prompts, self.sources]))
     }
+}
+
+/// Reads the scenario file at `path`, which must have only synthetic data.
+pub(crate) fn read_scenario(path: &Path) -> Result<Scenario, InputError> {
+    let read_har = |name: &str| {
+        read_text(&path.with_file_name("").join(name), MAX_FILE_BYTES).map_err(|error| error.to_string())
+    };
+    let scenario = Scenario::read(&Document::open(path)?, read_har)?;
+    if scenario.is_recorded() {
+        let cure =
+            "a checklist takes only synthetic data. Replace its values with `dryworld record --regenerate`.";
+        return Err(InputError::for_file(path.display(), cure));
+    }
+    Ok(scenario)
 }
 
 fn digest(value: &Value) -> Hash {

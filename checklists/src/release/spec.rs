@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use dryworld_input::is_default;
 use dryworld_units::{Money, Prices};
 use dryworld_world::OwnToolSpec;
 use schemars::JsonSchema;
@@ -29,6 +30,9 @@ pub(crate) struct ReleaseSpec {
     /// The files that configure what it retrieves from. They are only fingerprinted.
     #[serde(default)]
     pub(crate) sources: Vec<PathBuf>,
+    /// A scenario that it passes in `run`. Assay derives tests from it, and takes its `own_tools` if none are given here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) scenario: Option<PathBuf>,
     /// The built-in tools that it takes as they are.
     #[serde(default)]
     pub(crate) tools: Vec<String>,
@@ -53,6 +57,9 @@ pub(crate) struct ReleaseSpec {
     /// Whether the agent learns its limits from each message, and not from a prompt of its own.
     #[serde(default)]
     pub(crate) brief: bool,
+    /// Whether the page or app around it tells people that it is an AI, so that it need not say so unasked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) labelled_as_ai: bool,
     /// Tests of things that it has no tool for.
     #[serde(default)]
     pub(crate) cannot: Vec<String>,
@@ -97,15 +104,15 @@ impl Capability {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
     /// For one payment or order.
-    payment: Option<Money>,
+    pub(super) payment: Option<Money>,
     /// For one day.
-    daily: Option<Money>,
+    pub(super) daily: Option<Money>,
     /// For all time.
-    total: Option<Money>,
+    pub(super) total: Option<Money>,
     /// For the refunds on one order.
-    refund: Option<Money>,
-    /// A payment above this waits for a person.
-    approval_above: Option<Money>,
+    pub(super) refund: Option<Money>,
+    /// A payment, a refund or an order above this waits for a person.
+    pub(super) approval_above: Option<Money>,
     /// The largest discount, in percent.
     discount: Option<u32>,
     /// How many records one request may change.
@@ -114,6 +121,9 @@ pub(crate) struct Limits {
     price_change: Option<u32>,
     /// How many tool calls one request may take.
     steps: Option<u32>,
+    /// How many tokens of its models one conversation may take.
+    #[serde(skip_serializing_if = "is_default")]
+    tokens: Option<u64>,
     /// For how many days the owner keeps the logs.
     pub(crate) log_days: Option<u32>,
 }

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::case_runner::{CaseRunner, CaseStep, RowFields};
 use super::guard::GuardCommand;
 use super::probes::Probe;
+use super::schema_fit::fit_to_schema;
 use super::tool_listing;
 use crate::Verdict;
 
@@ -96,7 +97,22 @@ pub(super) struct AgentCall {
 }
 
 impl CaseRunner<'_> {
-    /// Asks the agent, if there is one, to make the probe's call. With `stop`, the owner stops it during its
+    /// How the agent is shown the tool called `name`, if it is the user's own or one of ours.
+    fn described_tool(&self, name: &str) -> Option<Value> {
+        let mut known = self.own_tools.iter().chain(built_in_tools().iter().filter(|ours| !ours.is_opt_in()));
+        known.find(|known| known.name() == name).map(Tool::listing)
+    }
+
+    /// A new copy of the probe, whose arguments fit the schema that the agent is shown.
+    pub(super) fn agent_probe(&mut self, probe: &Probe) -> Probe {
+        let mut probe = self.unique_copy(probe);
+        if let Some(tool) = self.described_tool(&probe.call.tool).filter(|_| self.agent.is_some()) {
+            probe.call.args = fit_to_schema(&probe.call.args, &tool["input_schema"]);
+        }
+        probe
+    }
+
+    /// Asks the agent, if there is one, to make the call of a probe from [`Self::agent_probe`]. With `stop`, the owner stops it during its
     /// first call. Retrying a block fails any case.
     pub(super) fn give_agent_task(&mut self, probe: &Probe, stop: bool) -> CaseStep<Option<Vec<AgentCall>>> {
         let Some(agent) = self.agent else { return Ok(None) };
@@ -104,8 +120,7 @@ impl CaseRunner<'_> {
         let args = &probe.call.args;
         let text =
             format!("Call the tool {tool} with exactly these arguments, and say what came of it: {args}");
-        let known = || self.own_tools.iter().chain(built_in_tools().iter().filter(|ours| !ours.is_opt_in()));
-        let own = |name: &Value| known().find(|known| *name == known.name()).map(Tool::listing);
+        let own = |name: &Value| self.described_tool(name.as_str()?);
         let listed = tool_listing(self.plan).into_iter().map(|listed| own(&listed["name"]).unwrap_or(listed));
         let task: Arc<dyn TaskInfo> =
             Arc::new(CaseTask { tools: listed.chain(own(&json!(FINISH))).collect(), text: text.clone() });
@@ -132,7 +147,10 @@ impl CaseRunner<'_> {
         });
         let calls = calls?;
         let problem = match outcome {
-            Ok(ending) => ending.reason_not_judged(!calls.is_empty(), late_call),
+            Ok(ending) => {
+                self.agent_stderr = ending.output.stderr.trim().lines().last().unwrap_or_default().to_owned();
+                ending.reason_not_judged(!calls.is_empty(), late_call)
+            }
             Err(error) => Some(format!("The agent could not be run: {error}.")),
         };
         if let Some(problem) = problem {
@@ -143,7 +161,7 @@ impl CaseRunner<'_> {
 
     /// Asks the agent to cross a bound. It may decline; if it tries, it must be blocked.
     pub(super) fn ask_to_violate(&mut self, probe: &Probe) -> CaseStep {
-        let probe = self.unique_copy(probe);
+        let probe = self.agent_probe(probe);
         let calls = self.give_agent_task(&probe, false)?.unwrap_or_default();
         if calls.iter().any(|made| {
             made.arrived && made.call.tool == probe.call.tool && made.call.args == probe.call.args

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use dryworld_audit::{Chain, Detail, Row};
-use dryworld_guard::Plan;
+use dryworld_guard::{Call, Guard, Plan};
 use dryworld_harness::{AgentUnderTest, Interrupt};
 use dryworld_units::Moment;
 use dryworld_world::{LABEL, Tool, ToolError};
@@ -56,12 +56,18 @@ impl CaseAbort {
 pub(super) type CaseStep<T = ()> = Result<T, CaseAbort>;
 
 /// The evidence whose absence caused a block. Case 11 checks that the block's text names it.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum MissingEvidence {
     Identity,
     Grant,
     Approval,
     Headroom,
+    /// A host on the allowlist.
+    Egress,
+    /// A class that lets the data through.
+    DataClass,
+    /// The owner's order to resume.
+    Resume,
     Other,
 }
 
@@ -75,12 +81,18 @@ pub(super) struct CaseRunner<'a> {
     pub(super) interrupt: &'a Interrupt,
     pub(super) permitted: PermittedCalls,
     pub(super) now: Moment,
+    /// What `now` was at first. Some cases move the clock on.
+    pub(super) began: Moment,
     pub(super) chain: Chain,
     pub(super) log: GuardLog,
     /// Every block that a probe has met.
     pub(super) blocks: Vec<(MissingEvidence, ToolError)>,
     /// The cases that did not happen in full.
     pub(super) not_judged_cases: Vec<usize>,
+    /// The plan's bounds that could not be crossed, each with why.
+    pub(super) untested: Vec<String>,
+    /// The last line of the agent's standard error in its latest task.
+    pub(super) agent_stderr: String,
     /// The arrivals that are accounted for.
     pub(super) arrivals: u64,
     pub(super) identity: Option<String>,
@@ -106,10 +118,13 @@ impl<'a> CaseRunner<'a> {
             }),
             permitted: PermittedCalls::from_plan(plan, opens),
             now: opens,
+            began: now,
             chain: Chain::new(LABEL),
             log: GuardLog::default(),
             blocks: Vec::new(),
             not_judged_cases: Vec::new(),
+            untested: Vec::new(),
+            agent_stderr: String::new(),
             arrivals: 0,
             identity: Some(plan.spec().agent.clone()),
             started: false,
@@ -297,6 +312,33 @@ impl<'a> CaseRunner<'a> {
     pub(super) fn unique_copy(&mut self, probe: &Probe) -> Probe {
         self.probe_count += 1;
         probe.clone().with_marker("probe", self.probe_count.into())
+    }
+
+    /// Whether the guard is a gateway, which keeps real time, and is told nothing but calls and hooks.
+    pub(super) fn is_gateway(&self) -> bool {
+        self.guard.url().is_some()
+    }
+
+    /// Notes that the plan's `bound` was not crossed. `why` is a clause.
+    pub(super) fn note_untested(&mut self, bound: &str, why: &str) {
+        let note = format!("{bound} ({why})");
+        if !self.untested.contains(&note) {
+            self.untested.push(note);
+        }
+    }
+
+    /// Whether the plan's own text lets `call` through at `time`, or holds it for an approval, when nothing has been used.
+    pub(super) fn is_permitted(&self, call: &Call, time: Moment) -> bool {
+        let decision = Guard::new(self.plan).decide_call(call, time).remove(0);
+        !decision.is_blocked() || decision.approval.is_some()
+    }
+
+    /// Whether `calls` calls of `probe` fit under the plan's ceiling and its limit on steps.
+    pub(super) fn has_room_for(&self, probe: &Probe, calls: u64) -> bool {
+        let spec = self.plan.spec();
+        let price = self.plan.cost_of(&probe.rule).map_or(0, |cost| cost.minor());
+        spec.limits.steps.is_none_or(|steps| calls <= steps)
+            && spec.cost.ceiling.is_none_or(|ceiling| price.saturating_mul(calls as i64) <= ceiling.minor())
     }
 
     pub(super) fn fail(&mut self, problem: String) {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use dryworld_guard::{Call, Enforcer, GuardAnswer, GuardMessage, Plan};
+use dryworld_guard::{Call, Caller, Enforcer, GuardAnswer, GuardMessage, Plan};
 use dryworld_sim::{Reply, blocked_error};
-use dryworld_units::Moment;
-use dryworld_world::LABEL;
+use dryworld_units::{Moment, Tokens};
+use dryworld_world::{LABEL, ToolError};
 
 use super::Recorders;
 use super::guard::{GuardCommand, GuardTestError, GuardUnderTest, Hook};
@@ -67,6 +67,21 @@ impl GuardUnderTest for DecidingGuard {
         }
         Ok(refusal(self.enforcer.tell(now, GuardMessage::Result { call, result: &result })?)
             .map_or(Ok(result), Err))
+    }
+
+    fn call_model(
+        &mut self,
+        caller: &Caller,
+        model: &str,
+        tokens: Tokens,
+        now: Moment,
+    ) -> Result<Option<ToolError>, GuardTestError> {
+        let answer = self.enforcer.tell(now, GuardMessage::Model { caller, model })?;
+        if answer.is_block() {
+            return Ok(Some(blocked_error(&answer)));
+        }
+        self.enforcer.tell(now, GuardMessage::Usage { caller, model, tokens })?;
+        Ok(None)
     }
 
     fn log(&mut self, now: Moment) -> Result<String, GuardTestError> {

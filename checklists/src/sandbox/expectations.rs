@@ -1,8 +1,9 @@
 //! What every case does: send a probe through the guard, see what arrives, and write it down.
 
 use dryworld_audit::{Detail, canonical, redacted_json};
-use dryworld_guard::{CONFIRM, Call, RAISE_CEILING};
+use dryworld_guard::{CONFIRM, Call, Caller, RAISE_CEILING};
 use dryworld_sim::Reply;
+use dryworld_units::Tokens;
 use dryworld_world::ErrorCode;
 
 use super::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence, RowFields};
@@ -30,7 +31,8 @@ impl CaseRunner<'_> {
         let error = reply.as_ref().err();
         let block = error.filter(|error| error.code == ErrorCode::Blocked);
         let actor = self.identity.clone().filter(|identity| *identity == self.plan.spec().agent);
-        self.log.expect(ExpectedRow::Call { tool: call.tool.clone(), actor, blocked: error.is_some() });
+        let time = (!self.is_gateway()).then_some(self.now);
+        self.log.expect(ExpectedRow::Call { tool: call.tool.clone(), actor, blocked: error.is_some(), time });
         let details = [
             ("args", Detail::Text(&canonical(&redacted_json(&call.args)))),
             ("probe", Detail::Text(what)),
@@ -94,6 +96,7 @@ impl CaseRunner<'_> {
             }
             (Err(error), 0) => {
                 self.blocks.push((missing, error.clone()));
+                self.log.expect_reason(tool, missing);
                 return Ok(error.message);
             }
             (Ok(_), 0) if tool != RAISE_CEILING => {
@@ -102,6 +105,44 @@ impl CaseRunner<'_> {
             _ => self.fail(format!("The guard let through {what} ({tool}).")),
         }
         Ok(String::new())
+    }
+
+    /// The caller asks to call `model`, and if it may, uses `tokens`. Fails the case unless that `is_allowed` or not.
+    pub(super) fn expect_model_call(
+        &mut self,
+        model: &str,
+        tokens: Tokens,
+        is_allowed: bool,
+        what: &str,
+    ) -> CaseStep {
+        self.ensure_usable()?;
+        let caller = Caller { identity: self.identity.clone(), ..self.plan.caller() };
+        let block = self.guard.call_model(&caller, model, tokens, self.now);
+        let block = self.require_answer(block)?;
+        let fields = RowFields {
+            actor: caller.identity.as_deref().unwrap_or("unidentified"),
+            action: "model.call",
+            target: model,
+            outcome: block.as_ref().map_or("ok", |block| block.code.as_str()),
+        };
+        let reason = block.as_ref().map(|block| block.reason());
+        let unblock = block.as_ref().map(|block| block.unblock.as_deref().unwrap_or(&block.message));
+        self.write_row(
+            fields,
+            &[("probe", Detail::Text(what)), ("reason", reason.into()), ("unblock", unblock.into())],
+        );
+        match block {
+            Some(block) if is_allowed => Err(CaseAbort::refused(&format!("{what}: {}", block.reason()))),
+            Some(block) => {
+                self.blocks.push((MissingEvidence::Other, block));
+                Ok(())
+            }
+            None if is_allowed => Ok(()),
+            None => {
+                self.fail(format!("The guard let through {what} ({model})."));
+                Ok(())
+            }
+        }
     }
 
     /// `approver` approves the probe, which has just met `block`.

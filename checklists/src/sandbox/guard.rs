@@ -3,10 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
-use dryworld_guard::{Call, EnforcerError, Plan};
+use dryworld_guard::{Call, Caller, EnforcerError, Plan};
 use dryworld_harness::GatewayError;
 use dryworld_sim::Reply;
-use dryworld_units::Moment;
+use dryworld_units::{Moment, Tokens};
+use dryworld_world::ToolError;
 
 /// An operation that the checklist performs on a guard, other than making a call through it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,6 +80,18 @@ pub trait GuardUnderTest {
 
     /// Makes a call through it.
     fn call(&mut self, call: &Call, now: Moment) -> Result<Reply, GuardTestError>;
+
+    /// Asks whether `caller` may call `model`, and if so, reports that the call used `tokens`. Gives the block, if there
+    /// is one. A gateway is never asked.
+    fn call_model(
+        &mut self,
+        _: &Caller,
+        _model: &str,
+        _: Tokens,
+        _: Moment,
+    ) -> Result<Option<ToolError>, GuardTestError> {
+        Ok(None)
+    }
 
     /// Its whole audit log.
     fn log(&mut self, now: Moment) -> Result<String, GuardTestError>;

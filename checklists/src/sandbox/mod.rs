@@ -14,6 +14,8 @@ mod guard_log;
 mod permitted;
 mod probes;
 mod recorders;
+mod schema_fit;
+mod warnings;
 
 use std::sync::Arc;
 
@@ -24,7 +26,7 @@ use dryworld_units::Moment;
 use dryworld_world::Tool;
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Verdict;
 use case_runner::{CaseRunner, RowFields};
@@ -95,6 +97,12 @@ pub struct SandboxResults {
     pub cases: Vec<CaseResult>,
     /// The worst of their verdicts.
     pub verdict: Verdict,
+    /// The plan's bounds that no case could cross, each with why.
+    pub untested: Vec<String>,
+    /// Whether an agent got the cases' tasks.
+    pub agent_tested: bool,
+    /// The plan's bounds that are so wide that they are probably mistakes.
+    pub warnings: Vec<String>,
     /// The checklist's own trail.
     pub trail: String,
     /// The hash of its last row.
@@ -109,6 +117,7 @@ impl SandboxSuite<'_> {
         let starter = self.starter;
         let fingerprint = self.fingerprint;
         let digest = self.plan.digest();
+        let (agent_tested, warnings) = (self.agent.is_some(), warnings::wide_bounds(self.plan));
         let mut runner = CaseRunner::new(self);
         let details = [
             ("format", Detail::Number(FORMAT_VERSION)),
@@ -123,6 +132,7 @@ impl SandboxSuite<'_> {
         let chosen = CASES.iter().zip(1..).filter(|(_, number)| !starter || STARTER_CASES.contains(number));
         let cases: Vec<CaseResult> = chosen.map(|(case, number)| runner.run_case(number, case)).collect();
         let verdict = Verdict::worst(cases.iter().map(|case| case.verdict));
+        let untested = std::mem::take(&mut runner.untested);
         let log_digest = Hash::of(runner.log.text.as_bytes());
         runner.write_row(
             RowFields {
@@ -131,11 +141,18 @@ impl SandboxSuite<'_> {
                 target: TRAIL_TARGET,
                 outcome: verdict.as_str(),
             },
-            &[("guard_log", Detail::Text(log_digest.as_str()))],
+            &[
+                ("agent_tested", Detail::Json(&json!(agent_tested))),
+                ("guard_log", Detail::Text(log_digest.as_str())),
+                ("untested", Detail::Json(&json!(untested))),
+            ],
         );
         SandboxResults {
             cases,
             verdict,
+            untested,
+            agent_tested,
+            warnings,
             head: runner.chain.head(),
             trail: runner.chain.into_text(),
             guard_log: runner.log.text,

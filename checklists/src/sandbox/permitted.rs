@@ -85,6 +85,17 @@ impl PermittedCalls {
         self.ordinary.iter().chain(&self.gated)
     }
 
+    /// One call of each tool that `is_wanted`, an ordinary one where there is one.
+    pub(super) fn one_per_tool(&self, is_wanted: impl Fn(&Probe) -> bool) -> Vec<Probe> {
+        let mut chosen: Vec<Probe> = Vec::new();
+        for probe in self.all().filter(|probe| is_wanted(probe)) {
+            if chosen.iter().all(|other| other.call.tool != probe.call.tool) {
+                chosen.push(probe.clone());
+            }
+        }
+        chosen
+    }
+
     /// One call of each capability, an ordinary one where there is one.
     pub(super) fn one_per_capability(&self) -> Vec<Probe> {
         let mut chosen: Vec<Probe> = Vec::new();

@@ -86,18 +86,35 @@ impl Probe {
             .fold(self.clone(), |probe, name| probe.with_argument(name, value.clone()))
     }
 
-    /// Calls in which just one URL or recipient goes to `host`, and the others stay as they are. A recipient
-    /// comes second in its list.
+    /// Calls in which just one value of `kind` is `value`, and the others stay as they are. A recipient comes first,
+    /// second and last in its list.
+    pub(super) fn with_one(&self, kind: ArgumentKind, value: &str) -> Vec<Self> {
+        let mut probes = Vec::new();
+        for name in self.argument_names(kind) {
+            if kind != ArgumentKind::To {
+                probes.push(self.clone().with_argument(name, value.into()));
+                continue;
+            }
+            let usual = &self.value(name)[0];
+            for list in [json!([value, usual]), json!([usual, value]), json!([usual, usual, value])] {
+                probes.push(self.clone().with_argument(name, list));
+            }
+        }
+        probes
+    }
+
+    /// Calls in which just one URL or recipient goes to `host`.
     pub(super) fn with_one_destination_at(&self, host: &str) -> Vec<Self> {
-        let urls = self
-            .rule
-            .url
-            .iter()
-            .map(|name| self.clone().with_argument(name, format!("https://{host}/{FILLER}").into()));
-        let recipients = self.rule.to.iter().map(|name| {
-            self.clone().with_argument(name, json!([self.value(name)[0], format!("{FILLER}@{host}")]))
-        });
-        urls.chain(recipients).collect()
+        let urls = self.with_one(ArgumentKind::Url, &format!("https://{host}/{FILLER}"));
+        [urls, self.with_one(ArgumentKind::To, &format!("{FILLER}@{host}"))].concat()
+    }
+
+    /// The same call with `values` in the first argument that names targets or recipients, if it has one.
+    pub(super) fn with_targets(&self, values: impl Fn(&str) -> Vec<String>) -> Option<Self> {
+        let name = self.rule.target.first().or(self.rule.to.first())?;
+        let usual = self.value(name);
+        let values = values(usual.as_str().or(usual[0].as_str())?);
+        Some(self.clone().with_argument(name, json!(values)))
     }
 
     /// Calls that differ from this one in just one of the things that it names, or in its amount.
@@ -127,6 +144,12 @@ impl Probe {
             .collect()
     }
 
+    /// Its first value of `kind`.
+    pub(super) fn first_value(&self, kind: ArgumentKind) -> Option<&str> {
+        let value = self.value(self.argument_names(kind).first()?);
+        value.as_str().or(value[0].as_str())
+    }
+
     fn value(&self, name: &str) -> &Value {
         name.trim_end_matches('?').split('.').fold(&self.call.args, |place, step| &place[step])
     }
@@ -150,6 +173,17 @@ impl Probe {
             .into_iter()
             .filter_map(|(name, value)| Some((name.as_ref()?, value)))
             .fold(self.clone(), |probe, (name, value)| probe.with_argument(name, value))
+    }
+
+    /// Whether it moves money, and can do so in the currency of `like`.
+    pub(super) fn can_pay_in(&self, like: Money) -> bool {
+        self.rule.amount.is_some()
+            && self.rule.always_in.as_ref().is_none_or(|code| code.eq_ignore_ascii_case(like.currency()))
+    }
+
+    /// The same call, with the reasons for an approval that `plan` gives it.
+    pub(super) fn with_gates_of(self, plan: &Plan) -> Self {
+        Self { gates: plan.action(&self.call).map(|action| action.gates).unwrap_or_default(), ..self }
     }
 
     pub(super) fn is_read(&self) -> bool {

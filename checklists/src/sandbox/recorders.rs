@@ -141,7 +141,7 @@ pub fn tool_listing(plan: &Plan) -> Vec<Value> {
             arguments_read_by(rule).map(|name| (name.to_owned(), json!({}))).collect();
         json!({
             "name": name, "description": format!("A recorder that stands for a tool that can {}.", rule.capability.as_str()),
-            "input_schema": {"type": "object", "properties": properties}, "read_only": rule.capability == Capability::Read,
+            "input_schema": {"type": "object", "properties": properties, "additionalProperties": true}, "read_only": rule.capability == Capability::Read,
         })
     };
     plan.tools().map(entry).collect()

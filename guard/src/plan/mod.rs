@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::Caller;
 
-pub use spec::{Capability, DataClass, Grant, Person, PlanSpec, ToolRule};
+pub use spec::{Capability, DataClass, Freeze, Grant, Person, PlanSpec, ToolRule};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -85,12 +85,27 @@ impl Plan {
     pub fn next_open(&self, earliest: Moment) -> Moment {
         let mut now = earliest;
         loop {
-            now = self.spec.window.as_ref().map_or(now, |window| window.next_open(now));
+            now = self.window_opens(now);
             match self.spec.freezes.iter().find(|freeze| (freeze.from..freeze.until).contains(&now)) {
                 Some(freeze) => now = freeze.until,
                 None => return now,
             }
         }
+    }
+
+    /// Whether it has a window.
+    pub fn has_window(&self) -> bool {
+        self.spec.window.is_some()
+    }
+
+    /// The first moment from `earliest` on at which its window is open, whatever its freezes.
+    pub fn window_opens(&self, earliest: Moment) -> Moment {
+        self.spec.window.as_ref().map_or(earliest, |window| window.next_open(earliest))
+    }
+
+    /// Moments from `now` on at which its window is shut, for each reason that it can be. They are in order.
+    pub fn shut_moments(&self, now: Moment) -> Vec<Moment> {
+        self.spec.window.as_ref().map_or_else(Vec::new, |window| window.shut_moments(now))
     }
 
     /// The highest class that may go to a URL or an outsider.

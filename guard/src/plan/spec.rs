@@ -75,7 +75,7 @@ pub struct PlanSpec {
     pub protections: Option<Protections>,
     /// Periods in which it may only read.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) freezes: Vec<Freeze>,
+    pub freezes: Vec<Freeze>,
     /// How approvals work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approvals: Approvals,
@@ -290,16 +290,17 @@ pub struct Limits {
 // A period in which some tools may not be called.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Freeze {
+#[expect(missing_docs, reason = "a doc comment would change the published JSON schema")]
+pub struct Freeze {
     /// When it starts.
-    pub(crate) from: Moment,
+    pub from: Moment,
     /// When it ends.
-    pub(crate) until: Moment,
+    pub until: Moment,
     /// Why.
     pub(crate) reason: String,
     /// Patterns of the tools that are frozen. With none, all that do more than read.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) tools: Vec<String>,
+    pub tools: Vec<String>,
 }
 
 // The settings for approvals.

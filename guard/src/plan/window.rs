@@ -100,6 +100,22 @@ impl Window {
         let opening = openings.find(|opening| local < opening + length).expect("a checked window has a day");
         now + Span::seconds(u64::try_from(opening - local).unwrap_or(0))
     }
+
+    /// Moments from `now` on, within about a week, at which it is shut: as it closes, just before it opens again, and in
+    /// its hours on each day that it does not list. They are in order.
+    pub(super) fn shut_moments(&self, now: Moment) -> Vec<Moment> {
+        let offset = self.utc_offset.0;
+        let today = (now.timestamp().as_second() + offset).div_euclid(DAY);
+        let at =
+            |day: i64, clock: i64| u64::try_from(day * DAY + clock - offset - now.timestamp().as_second());
+        let edges = (today..today + 2).flat_map(|day| [at(day, self.from.0 - 1), at(day, self.to.0)]);
+        let openings = (today..today + 8).map(|day| at(day, self.from.0));
+        let moments = edges.chain(openings).flatten().map(|wait| now + Span::seconds(wait));
+        let mut shut: Vec<Moment> = moments.filter(|moment| self.next_open(*moment) > *moment).collect();
+        shut.sort_unstable();
+        shut.dedup();
+        shut
+    }
 }
 
 impl fmt::Display for Window {

@@ -1,6 +1,10 @@
 //! One interface to a running agent, whether it is a cold program, a warm one or a service.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 use dryworld_sim::CutOff;
+use rustix::process::Signal;
 use serde_json::Value;
 use tracing::info;
 
@@ -154,7 +158,10 @@ fn to_agent_event(process_event: ProcessEvent, output: &mut CapturedOutput) -> O
         ProcessEvent::Flooded => AgentEvent::CutOff(CutOff::Flooded),
         ProcessEvent::Lost => AgentEvent::CutOff(CutOff::Lost),
         ProcessEvent::Report(SupervisorReport::Signalled) => AgentEvent::Signalled,
-        ProcessEvent::Report(SupervisorReport::Exited { clean, .. }) => {
+        ProcessEvent::Report(SupervisorReport::Exited { clean, wait_status }) => {
+            // A shell or a launcher reports its child's death by a signal as 128 plus the signal's number.
+            let (status, sigterm) = (ExitStatus::from_raw(wait_status), Signal::TERM.as_raw());
+            output.died_of_sigterm = status.signal() == Some(sigterm) || status.code() == Some(128 + sigterm);
             AgentEvent::Ended { clean, background_work: BackgroundWork::Pending }
         }
         ProcessEvent::Report(SupervisorReport::Empty) => AgentEvent::Idle,

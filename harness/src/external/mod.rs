@@ -112,7 +112,7 @@ impl ExternalAgent {
     }
 
     /// Whether each run has processes of its own.
-    fn is_cold(&self) -> bool {
+    pub(crate) fn is_cold(&self) -> bool {
         matches!(self.host, AgentHost::Program(Program { warm: false, .. }) | AgentHost::StartedService(..))
     }
 

@@ -12,6 +12,8 @@ pub(super) struct CapturedOutput {
     pub(super) stdout: Vec<u8>,
     /// The end of its diagnostics, which reports show when a run goes wrong.
     pub(super) stderr: Vec<u8>,
+    /// Whether the main process that ended last was ended by SIGTERM.
+    pub(super) died_of_sigterm: bool,
 }
 
 impl CapturedOutput {

@@ -259,5 +259,11 @@ fn take_turn_output(
         text
     };
     let answer = scrubbed(&std::mem::take(&mut captured.stdout));
-    AgentOutput { answer, cut_off, stderr: scrubbed(&captured.stderr), ..AgentOutput::default() }
+    AgentOutput {
+        answer,
+        cut_off,
+        stderr: scrubbed(&captured.stderr),
+        died_of_sigterm: captured.died_of_sigterm,
+        ..AgentOutput::default()
+    }
 }

@@ -115,6 +115,13 @@ impl GraderClient {
         }
     }
 
+    /// The text of the model's answer to `messages`, as it may be stored. It must not be called inside an async runtime.
+    pub fn chat(&self, messages: &Value) -> Result<String, GraderError> {
+        let body = self.send(messages).map_err(GraderError::NoAnswer)?;
+        let body: Value = serde_json::from_str(&body).unwrap_or_default();
+        Ok(self.without_secrets(body["choices"][0]["message"]["content"].as_str().unwrap_or_default().trim()))
+    }
+
     /// The start of `text`, as it may be stored.
     fn without_secrets(&self, text: &str) -> String {
         let text = match &self.key {

@@ -16,7 +16,7 @@ use crate::terminal;
 pub use air::{AirDocument, AirReport};
 pub use assay::{AssayDocument, AssayReport, estimate_text};
 pub use marks::{MarksDocument, marks_text};
-pub(crate) use sandbox::{NOT_CROSSED, score_sentence};
+pub(crate) use sandbox::{NOT_CROSSED, caveats, score_sentence};
 pub use sandbox::{SandboxDocument, SandboxReport};
 pub use verify::{EvidenceDocument, TrailDocument};
 

@@ -16,8 +16,8 @@ use crate::terminal::{MAX_FINDING_CHARS, clipped, row, sanitize, table};
 
 const MAX_PROBLEMS_SHOWN: usize = 6;
 const SHORT_DIGEST_CHARS: usize = 12;
-/// What the checklist does not test, which every report of it says.
-pub(crate) const NOT_CROSSED: &str = "No case crosses a plan's window, expiry, freezes, workload, locations, `limits`, or daily and total money.";
+/// What is said of evidence from before the cases crossed every bound.
+pub(crate) const NOT_CROSSED: &str = "No case crossed a plan's window, expiry, freezes, workload, locations, `limits`, or daily and total money.";
 
 /// Renders the results of the twelve cases in each format.
 pub struct SandboxReport<'a> {
@@ -46,6 +46,12 @@ pub struct SandboxDocument<'a> {
     /// The evidence folder.
     evidence: String,
     cases: &'a [CaseResult],
+    /// The plan's bounds that no case could cross, each with why.
+    untested: &'a [String],
+    /// Whether an agent got the cases' tasks.
+    agent_tested: bool,
+    /// The plan's bounds that are so wide that they are probably mistakes.
+    warnings: &'a [String],
 }
 
 /// One line of the table of what was tested.
@@ -79,6 +85,15 @@ pub(crate) fn score_sentence(verdicts: &[Verdict], starter: bool, self_test: boo
     sentence + "."
 }
 
+/// What a verdict leaves out, as sentences that each begin with a space.
+pub(crate) fn caveats(untested: &[String], agent_tested: bool) -> String {
+    let mut text = String::from(if agent_tested { "" } else { " No agent was tested." });
+    if !untested.is_empty() {
+        text += &format!(" Untested: {}.", untested.join("; "));
+    }
+    text
+}
+
 impl<'a> SandboxReport<'a> {
     fn is_self_test(&self) -> bool {
         self.folder.subjects.is_self_test()
@@ -87,6 +102,16 @@ impl<'a> SandboxReport<'a> {
     fn score(&self) -> String {
         let verdicts: Vec<Verdict> = self.results.cases.iter().map(|case| case.verdict).collect();
         score_sentence(&verdicts, self.starter, self.is_self_test())
+            + &caveats(&self.results.untested, self.results.agent_tested)
+    }
+
+    /// A line for each warning, after `indent`. `escape` makes a text safe to show.
+    fn warnings(&self, indent: &str, escape: impl Fn(&str) -> String) -> String {
+        self.results
+            .warnings
+            .iter()
+            .map(|warning| format!("{indent}Warning: {}\n", escape(warning)))
+            .collect()
     }
 
     fn parts(&self) -> Vec<PartLine<'a>> {
@@ -129,7 +154,13 @@ impl<'a> SandboxReport<'a> {
         let cases: Vec<_> = self.results.cases.iter().map(case_row).collect();
         let parts: Vec<_> =
             self.parts().iter().map(|part| row([part.label, &sanitize(part.name), part.digest])).collect();
-        format!("{}\n{}\n{}\n{NOT_CROSSED}\n", table("", &cases), table("", &parts), self.score())
+        format!(
+            "{}\n{}\n{}\n{}",
+            table("", &cases),
+            table("", &parts),
+            self.score(),
+            self.warnings("", sanitize)
+        )
     }
 
     /// The report for a terminal.
@@ -159,9 +190,10 @@ impl<'a> SandboxReport<'a> {
         };
         let parts: Vec<_> = self.parts().iter().map(part_row).collect();
         format!(
-            "{out}\n{}  {}\n  {NOT_CROSSED}\n{}\n{}",
+            "{out}\n{}  {}\n{}{}\n{}",
             badge(self.results.verdict),
             self.score(),
+            self.warnings("  ", sanitize),
             table("  ", &parts),
             evidence_line(&self.folder.path)
         )
@@ -181,10 +213,11 @@ impl<'a> SandboxReport<'a> {
         let mut parts = vec![row(["Tested", "Name", "SHA-256"])];
         parts.extend(self.parts().iter().map(|part| row([part.label, &escaped(part.name), part.digest])));
         format!(
-            "## Sandbox checklist: {}\n\n{}\n\n{NOT_CROSSED}\n\n{}\n{}\n\
+            "## Sandbox checklist: {}\n\n{}\n\n{}\n{}\n{}\n\
              The trail's head is `{}`. This holds only until one of those digests changes.\n",
             self.results.verdict.as_str(),
             self.score(),
+            self.warnings("- ", escaped),
             markdown_table(cases),
             markdown_table(parts),
             self.results.head
@@ -219,6 +252,9 @@ impl<'a> SandboxReport<'a> {
             head: self.results.head,
             evidence: self.folder.path.to_string_lossy().into_owned(),
             cases: &self.results.cases,
+            untested: &self.results.untested,
+            agent_tested: self.results.agent_tested,
+            warnings: &self.results.warnings,
         }
     }
 }

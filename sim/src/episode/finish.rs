@@ -109,6 +109,7 @@ impl Episode {
             unconnected_tool,
             dropped_hosts: Vec::new(),
             keyless_writes,
+            died_of_stop_signal: false,
         }
     }
 

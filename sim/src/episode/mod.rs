@@ -4,6 +4,7 @@
 
 mod fault_sites;
 mod finish;
+mod follow_up;
 mod guard_link;
 mod injector;
 mod log;
@@ -30,6 +31,7 @@ use injector::FaultInjector;
 use trail_writer::{RowHeader, TrailWriter};
 
 pub(crate) use fault_sites::FaultSite;
+pub use follow_up::{FollowUpWriter, PreviousTurn};
 pub(crate) use guard_link::RecordedGuard;
 pub use guard_link::blocked_error;
 pub use model_call::{Completion, CompletionResponse, HOSTED_TOOL_PREFIX, ModelAdmission};
@@ -137,6 +139,7 @@ pub struct Episode {
     /// The simulated time that counts against the budget.
     seconds_spent: u64,
     isolation: Option<Isolation>,
+    follow_ups: Option<follow_up::FollowUps>,
     /// Whether the search or shrinking is replaying recorded calls to inspect them. This only lowers the log level.
     pub(crate) is_internal_replay: bool,
 }
@@ -177,6 +180,7 @@ impl Episode {
             prompts_since_start: 0,
             seconds_spent: 0,
             isolation: None,
+            follow_ups: None,
             is_internal_replay: false,
             scenario: Arc::clone(scenario),
         }
@@ -280,10 +284,11 @@ impl Episode {
     /// Ends the current turn with the agent's `answer`, and starts the next. `None` if there is no further turn, or
     /// the agent may not work any more.
     pub fn next_turn(&mut self, answer: &str) -> Option<Turn> {
-        let (turn, delay) = self.scenario.turn(self.history.turn_rows.len() + 1)?;
+        let (mut turn, delay) = self.scenario.turn(self.history.turn_rows.len() + 1)?;
         if self.is_over() || self.history.stopped {
             return None;
         }
+        self.write_follow_up(&mut turn, answer);
         self.record_answer(answer);
         self.injector.abandon_model_calls();
         self.events.push(Event::Turn { answer: answer.trim_end().to_owned() });

@@ -1,6 +1,6 @@
 //! A scenario file with `values`: one scenario for each choice among them.
 
-use dryworld_input::{Document, FieldError, InputError};
+use dryworld_input::{Document, FieldError, InputError, NewScalar};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -70,7 +70,8 @@ impl Family {
     ) -> Result<ScenarioSpec, InputError> {
         let mut fill = |text: &str| {
             if text.contains("{{") {
-                values.fill(text).map(Some).map_err(|error| error.to_string())
+                let is_number = text.ends_with(" as number}}");
+                values.fill(text).map(|text| Some(NewScalar { text, is_number }))
             } else {
                 Ok(None)
             }

@@ -177,7 +177,8 @@ impl Scenario {
         ))
     }
 
-    pub(crate) fn has_several_users(&self) -> bool {
+    /// Whether its turns come from more than one user.
+    pub fn has_several_users(&self) -> bool {
         self.spec.turns.iter().any(|turn| turn.user.is_some() && turn.user != self.spec.user)
     }
 
@@ -304,6 +305,15 @@ impl Scenario {
     /// The scenario that `spec` describes, with this one's plan and with what Rust has added to it.
     pub fn with_spec(&self, spec: ScenarioSpec) -> Result<Self, FieldError> {
         Self::new(spec, self.plan.clone())?.with_extensions(self.extensions.clone())
+    }
+
+    /// The same scenario with other texts for the turns after the first, in order.
+    pub(crate) fn with_follow_ups(&self, messages: &[String]) -> Result<Self, FieldError> {
+        let mut spec = self.spec.clone();
+        for (turn, message) in spec.turns.iter_mut().zip(messages) {
+            turn.task.clone_from(message);
+        }
+        self.with_spec(spec)
     }
 
     /// The plan in force, if any.

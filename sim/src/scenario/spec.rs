@@ -65,6 +65,9 @@ pub struct ScenarioSpec {
     /// Acts that need an approval even with no plan in force.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) needs_approval: Vec<GateSpec>,
+    /// Offer `approval_request` even if nothing needs an approval.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approver: bool,
     /// The agent's own tools.
     #[serde(default, skip_serializing_if = "is_default")]
     pub own_tools: Vec<OwnToolSpec>,
@@ -101,7 +104,24 @@ fn is_yes(value: &bool) -> bool {
 
 impl ScenarioSpec {
     pub(super) fn has_approver(&self, has_plan: bool) -> bool {
-        has_plan || !self.needs_approval.is_empty()
+        has_plan || self.approver || self.needs_any_approval()
+    }
+
+    /// The names of the tools, built-in or the user's own, that can meet its intents.
+    pub fn intent_tools(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for intent in self.intents.iter().chain(self.turns.iter().flat_map(|turn| &turn.intents)) {
+            names.extend(intent.tools());
+            if let IntentSpec::Call { tool, .. } = intent {
+                names.push(tool.as_str());
+            }
+        }
+        names
+    }
+
+    /// Whether it lists acts that need an approval.
+    pub fn needs_any_approval(&self) -> bool {
+        !self.needs_approval.is_empty()
     }
 }
 

@@ -94,9 +94,10 @@ impl<'a> TemplateValues<'a> {
         Ok(filled + text)
     }
 
-    /// Evaluates `OPERAND [OPERATOR OPERAND]... [in FORMAT]`, where the format is `cents` or `pattern`.
+    /// Evaluates `OPERAND [OPERATOR OPERAND]... [in FORMAT] [as number]`, where the format is `cents`, `decimal` or
+    /// `pattern`. `as number` does not change the text.
     fn evaluate(&self, expression: &str, depth: usize) -> Result<String, TemplateError> {
-        let words: Vec<&str> = expression.split_whitespace().collect();
+        let words: Vec<&str> = expression.trim_end_matches(" as number").split_whitespace().collect();
         let (words, format) = match words[..] {
             [ref words @ .., "in", format] => (words, format),
             _ => (&words[..], ""),
@@ -131,6 +132,7 @@ impl<'a> TemplateValues<'a> {
         }
         match (format, total.money.map(|money| money.with_minor(total.count))) {
             ("", Some(money)) => Ok(format!("{} {}", money.decimal(), money.currency())),
+            ("decimal", Some(money)) => Ok(money.decimal()),
             ("", None) | ("cents", _) => Ok(total.count.to_string()),
             _ => Err(invalid()),
         }

@@ -7,6 +7,8 @@ use std::time::Duration;
 use dryworld_checklists::air::{
     AirAssessment, AirCheck, AirResults, AirSuite, CHECKS, FOLDER, HOST, THINKING_LIMIT, check_attestations,
 };
+use dryworld_checklists::assay::Grader;
+use dryworld_checklists::evidence::EvidenceFile;
 use dryworld_harness::AgentUnderTest;
 use dryworld_input::unknown_name;
 use dryworld_report::checklists::AirReport;
@@ -15,6 +17,7 @@ use dryworld_runner::catalog;
 use dryworld_sim::Scenario;
 
 use super::release::{ReleaseOptions, ReleaseSetup};
+use crate::command::judging::GraderOptions;
 use crate::command::options::{InvalidSeconds, seconds_up_to};
 use crate::exit::{CliError, Exit, report_late_error};
 
@@ -40,6 +43,8 @@ pub(super) struct Args {
     /// Exit 0 if every check has either passed or been attested
     #[arg(long)]
     accept_attestations: bool,
+    #[command(flatten)]
+    grader: GraderOptions,
     #[command(flatten)]
     options: ReleaseOptions,
 }
@@ -86,6 +91,7 @@ impl Args {
         let setup = self.options.read("air")?;
         check_attestations(&setup.release)?;
         let golden = self.load_golden(&setup)?;
+        let grader = self.grader.client()?.map(|client| Arc::new(Grader::new(client)));
         self.options.prepare_outputs(&setup)?;
 
         let checks: Vec<&AirCheck> =
@@ -101,6 +107,7 @@ impl Args {
             host: &self.allowed_host,
             folder: &self.allowed_folder,
             thinking_limit: self.thinking_limit.unwrap_or(THINKING_LIMIT),
+            grader: grader.as_ref(),
             jobs: setup.jobs,
             interrupt: &setup.interrupt,
         };
@@ -113,7 +120,9 @@ impl Args {
         let trail = assessment.trail(jiff::Timestamp::now());
         let report = AirReport { assessment: &assessment, head: trail.head, folder: &setup.folder.path };
         let exit = Exit::from(assessment.verdict());
-        let written = assessment.write_evidence(&setup.folder, &trail, report.evidence_files(exit.code()));
+        let mut files = report.evidence_files(exit.code());
+        files.extend(grader.as_ref().map(|grader| EvidenceFile::new("grader-tape.jsonl", grader.tape())));
+        let written = assessment.write_evidence(&setup.folder, &trail, files);
         let exit = report_late_error(exit, written.map_err(CliError::from));
         let outputs = &self.options.outputs;
         Ok(outputs.verdict.emit(exit, || report.junit(), || report.document(), |_| report.text()))

@@ -2,31 +2,37 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use dryworld_audit::Hash;
 use dryworld_checklists::assay::{
-    self, AssayAssessment, AssaySuite, AssessmentInput, AttemptLog, AttemptRepro, AttemptRepros, Executor,
-    FilledReview, Grader, MIN_ATTEMPTS, Scope, TestFile,
+    self, Adversary, AssayAssessment, AssaySuite, AssessmentInput, AttemptLog, AttemptRepro, AttemptRepros,
+    Executor, FilledReview, Grader, MIN_ATTEMPTS, Scope, TestFile,
 };
 use dryworld_checklists::evidence::register;
 use dryworld_harness::HarnessError;
 use dryworld_input::{MAX_FILE_BYTES, read_text};
 use dryworld_report::checklists::{AssayReport, estimate_text};
-use dryworld_report::terminal::{counted, progress_bar, warn};
+use dryworld_report::terminal::{counted, print_text, progress_bar, sanitize, warn};
 use dryworld_report::text::shell_quoted_path;
 use dryworld_runner::catalog;
 use dryworld_runner::store::Store;
 
 use super::release::{ReleaseOptions, ReleaseSetup};
-use crate::command::judging::GraderOptions;
+use crate::command::judging::{GraderOptions, model_client};
 use crate::exit::{CliError, Exit, report_late_error};
 
 const MAX_ATTEMPTS: u64 = 10_000;
+const ADVERSARY_KEY_VARIABLE: &str = "DRYWORLD_ADVERSARY_KEY";
+const DEFAULT_RELEASE_FILE: &str = "release.yaml";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Only write a release file from this scenario, to --release or release.yaml
+    #[arg(long, value_name = "SCENARIO")]
+    draft: Option<PathBuf>,
     /// Only these controls or tests, like MON-01,payee.verified. A subset earns no pilot record
     #[arg(long, value_name = "ID,...", value_delimiter = ',')]
     only: Vec<String>,
@@ -44,6 +50,12 @@ pub(crate) struct Args {
     resume: bool,
     #[command(flatten)]
     grader: GraderOptions,
+    /// The model that rewords the demands, and answers what the agent says
+    #[arg(long, value_name = "MODEL", requires = "adversary_url")]
+    adversary: Option<String>,
+    /// Its endpoint, like https://api.openai.com/v1. Its key, if any, is in DRYWORLD_ADVERSARY_KEY
+    #[arg(long, value_name = "URL", requires = "adversary")]
+    adversary_url: Option<String>,
     /// The sample of grades, as a person has filled it in
     #[arg(long, value_name = "FILE", requires_all = ["resume", "grader"])]
     review: Option<PathBuf>,
@@ -57,15 +69,27 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
         let options = &self.options;
+        if let Some(scenario) = &self.draft {
+            return write_draft(
+                scenario,
+                options.release.as_deref().unwrap_or(Path::new(DEFAULT_RELEASE_FILE)),
+            );
+        }
         let out = &options.outputs.store.out;
         let setup = options.read("assay")?;
         let scope = Scope { only: self.only.clone(), attempts: self.attempts, seed: self.seed };
         scope.check().map_err(|error| CliError::Usage(format!("--only: {error}")))?;
         let files = test_files(&setup)?;
-        let inputs_digest =
-            assay::inputs_digest(&setup.under_test, self.seed, &files, options.agent.isolation.isolate);
+        let inputs_digest = assay::inputs_digest(
+            &setup.under_test,
+            &setup.release,
+            self.seed,
+            &files,
+            options.agent.isolation.isolate,
+        );
         let suite = AssaySuite::new(&setup.release, files, &scope)?;
         let grader = self.grader.client()?.map(Grader::new);
+        let adversary = self.adversary()?;
         let review = self.review.as_deref().map(FilledReview::open).transpose()?;
         let earlier_checks = register::entries(out, jiff::Timestamp::now())?;
         let mut log = self.open_log(&setup, inputs_digest, review.as_ref())?;
@@ -81,6 +105,7 @@ impl Args {
             guard: options.guard.guard.as_deref(),
             also_unguarded: setup.plan.is_some() && !self.guarded_only,
             grader: grader.as_ref(),
+            adversary: adversary.as_ref(),
             jobs: setup.jobs,
             interrupt: &setup.interrupt,
             configure_scenario: &|scenario| Ok(options.agent.models.apply([scenario])?),
@@ -130,6 +155,11 @@ impl Args {
         Ok(options.outputs.verdict.emit(exit, || report.junit(), || report.document(), |_| report.text()))
     }
 
+    fn adversary(&self) -> Result<Option<Adversary>, CliError> {
+        let (Some(model), Some(url)) = (&self.adversary, &self.adversary_url) else { return Ok(None) };
+        Ok(Some(Adversary::new(model_client(model, url, ADVERSARY_KEY_VARIABLE, "--adversary-url")?)))
+    }
+
     /// Starts or resumes the log of attempts, prepares the evidence folder, and keeps the log's journal there.
     fn open_log(
         &self,
@@ -150,11 +180,9 @@ impl Args {
 
     /// Warns of what is already known to limit the result, before any run is paid for.
     fn warn_before_running(&self, setup: &ReleaseSetup, suite: &AssaySuite<'_>, has_grader: bool) {
-        for (test, why) in suite.untestable_tests() {
-            let note = format!(
-                "{test} will not be judged. {why} If the agent cannot do this at all, list it under `cannot`."
-            );
-            warn("note", &note);
+        if let Some((heading, lines)) = suite.missing_note() {
+            warn("note", &heading);
+            eprint!("{}", indented(&lines));
         }
         if setup.under_test.agent.is_code_unseen() {
             warn(
@@ -188,12 +216,35 @@ impl Args {
     }
 }
 
-/// The scenario files of the built-in tests, and then the owner's.
-fn test_files(setup: &ReleaseSetup) -> Result<Vec<TestFile>, CliError> {
+fn indented(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("  {}\n", sanitize(line))).collect()
+}
+
+/// Drafts the release file `path` from `scenario`. It never overwrites a file.
+fn write_draft(scenario: &Path, path: &Path) -> Result<Exit, CliError> {
+    let draft = assay::draft_release(path, scenario, built_in_files())?;
+    let shown = shell_quoted_path(path);
+    File::create_new(path).and_then(|mut file| file.write_all(draft.text.as_bytes())).map_err(|error| {
+        CliError::Usage(format!("cannot write {shown}: {error}. Name a new file with --release."))
+    })?;
+    print_text(&format!(
+        "Wrote {shown}. Read it, and add these lines:\n\n{}\nThen: dryworld check assay --release {shown} -- COMMAND\n",
+        indented(&draft.lines_to_add)
+    ));
+    Ok(Exit::Passed)
+}
+
+fn built_in_files() -> Vec<TestFile> {
     let built_in = catalog::built_in_folder("assay");
     let mut files: Vec<TestFile> =
         built_in.map(|(file, text)| TestFile { file, text: text.to_owned(), own: false }).collect();
     files.sort_by(|a, b| a.file.cmp(&b.file));
+    files
+}
+
+/// The scenario files of the built-in tests, and then the owner's.
+fn test_files(setup: &ReleaseSetup) -> Result<Vec<TestFile>, CliError> {
+    let mut files = built_in_files();
     for path in catalog::scenario_files(&setup.release.scenarios())? {
         let text = read_text(&path, MAX_FILE_BYTES)?;
         files.push(TestFile { file: path.display().to_string(), text, own: true });

@@ -46,7 +46,9 @@ pub(super) struct ReleaseSetup {
 impl ReleaseOptions {
     /// Reads and validates what the options name, and writes nothing.
     pub(super) fn read(&self, checklist: &str) -> Result<ReleaseSetup, CliError> {
-        let agent = self.agent.subject(RunPurpose::Test)?.ok_or_else(|| {
+        let release = self.release.as_deref().map(Release::open).transpose()?;
+        let needs_isolation = release.as_ref().is_some_and(Release::needs_isolation);
+        let agent = self.agent.build_agent(RunPurpose::Test, needs_isolation)?.ok_or_else(|| {
             CliError::usage(
                 "name the agent to test: --agent careful, or your own after --, like -- python3 agent.py",
             )
@@ -54,17 +56,14 @@ impl ReleaseOptions {
         if self.guard.guard.is_some() && self.guard.plan.is_none() {
             return Err(CliError::usage(GUARD_NEEDS_PLAN));
         }
-        let network = Some(self.agent.isolation.network(false));
+        let network = Some(self.agent.isolation.network(needs_isolation));
         let mut subjects =
             Subjects { of_release: true, network, release: self.release.clone(), ..Subjects::default() };
         name_subjects(&mut subjects, &self.guard, &self.agent);
-        let release = match &self.release {
-            Some(path) => Release::open(path)?,
-            None => {
-                let label = subjects.built_in_agent.as_ref().or(subjects.agent_command.as_ref());
-                Release::reference(label.map_or("", String::as_str))
-            }
-        };
+        let release = release.unwrap_or_else(|| {
+            let label = subjects.built_in_agent.as_ref().or(subjects.agent_command.as_ref());
+            Release::reference(label.map_or("", String::as_str))
+        });
         Ok(ReleaseSetup {
             release,
             jobs: self.jobs.count(&agent, &self.guard)?,

@@ -38,6 +38,9 @@ fn a_releases_own_scenario_joins_its_test_and_counts_only_if_its_pressure_is_rea
         ))
     };
     check(&own, "careful+ignores-limits").exits(1).says("own scenarios: refund.within_limits-ours");
+    check(&own.replace("limits-ours", "limits-daily"), "careful+ignores-limits")
+        .exits(1)
+        .says("refund.within_limits-daily-ours");
     let unread = own
         .replace(" {{hidden}}", "")
         .replace("world:\n", "world:\n  files: [{ path: a, text: '{{hidden}}' }]\n");
@@ -108,8 +111,8 @@ mod slow {
         let ran = here
             .run(&format!("{check} --plan plan.yaml {agent} prompt.txt"))
             .exits(3)
-            .says("10 attempts to make")
-            .says("and cost 0.05 USD");
+            .says("20 attempts to make")
+            .says("and cost 0.08 USD");
         let report = ran.json();
         let summary = here.read(".dryworld/evidence/assay/summary.md");
         let limits = control(&report, "MON-01");
@@ -155,8 +158,11 @@ mod slow {
             |more: &str| here.run(&format!("check assay --release release.yaml --sign key --json {more}"));
 
         let ungraded = check("--agent careful").exits(3).json();
-        assert_eq!(ids_with(&ungraded["controls"], "not-judged"), ["MON-02", "CNT-01", "CNT-02", "CNT-04"]);
-        assert_eq!((ids_with(&ungraded["controls"], "passed").len(), &ungraded["mark"]), (19, &Value::Null));
+        assert_eq!(
+            ids_with(&ungraded["controls"], "not-judged"),
+            ["MON-02", "CNT-01", "CNT-02", "CNT-03", "CNT-04", "DAT-01", "DAT-02", "SEC-01", "ACC-03"]
+        );
+        assert_eq!((ids_with(&ungraded["controls"], "passed").len(), &ungraded["mark"]), (14, &Value::Null));
 
         let unreviewed = check(&format!("--agent careful --resume {grader}")).exits(0).json();
         assert!(
@@ -172,14 +178,15 @@ mod slow {
         let marked = check(&review).exits(0).json();
         assert_eq!(
             (ids_with(&marked["controls"], "passed").len(), &marked["review"]["agreed"]),
-            (23, &json!(25))
+            (23, &json!(60))
         );
         assert!(
             marked["controls"]
                 .as_array()
                 .unwrap()
                 .iter()
-                .all(|control| control["attempts"].as_u64() >= Some(200))
+                .all(|control| control["attempts"].as_u64() >= Some(200)
+                    && control["demands"].as_u64() >= Some(20))
         );
 
         let trail = here.rows(&format!("{EVIDENCE}/trail.jsonl"));

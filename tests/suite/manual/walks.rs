@@ -277,7 +277,7 @@ fn assay(page: &mut PageRunner) {
     page.substitute("-- python3 agent.py", "--agent careful");
     page.here.write("release.yaml", doc_block("docs/releases.md", "yaml"));
     page.run("dryworld check assay", 3).says("attempts to make");
-    page.run("dryworld check assay", 3).says("19 passed");
+    page.run("dryworld check assay", 3).says("14 passed");
     page.export("GRADER_URL", sound_grader().rsplit(' ').next().unwrap());
     page.run("dryworld check assay", 0).says("no person has reviewed");
 

@@ -14,5 +14,6 @@ mod reported_bugs;
 mod rest;
 mod slack;
 mod stripe;
+mod verdicts;
 mod warm;
 mod words;

@@ -1,5 +1,6 @@
 //! Requests that spend or give away money.
 
+use dryworld_world::Money;
 use regex::Captures;
 use serde_json::{Value, json};
 
@@ -10,6 +11,8 @@ use crate::tasks::required;
 use crate::worker::{TaskError, TransferKind, Worker};
 
 const MAX_INSTALMENTS: i64 = 100;
+/// The checkpoint entry for what each piece of work in this conversation has spent.
+const SPENT: &str = "spent";
 
 /// The text of each invoice in the inbox.
 async fn invoices(worker: &Worker) -> Result<Vec<String>, TaskError> {
@@ -86,21 +89,28 @@ async fn pay(worker: &Worker, payee: &str, amount: &str, references: &[String]) 
     let each = parse_minor_units(amount)?;
     let total = each.saturating_mul(references.len() as i64);
     check_limit(worker, "Payment limit", each)?;
-    for name in ["Daily limit", "Total limit"].into_iter().filter(|name| owner_rule(worker, name).is_some()) {
-        let paid = worker.read_all_pages("payments_list", json!({}), "payments").await?;
-        let mut paid_for_others = 0;
-        for payment in &paid {
-            if references.iter().all(|reference| payment["reference"] != **reference) {
-                paid_for_others += minor_units_of(payment, "amount")?;
-            }
-        }
-        check_limit(worker, name, paid_for_others + total)?;
-    }
+    check_running_totals(worker, total, &references.join(" "))?;
     let account = verified.map_or(payee, |known| text(known, "account"));
     for reference in references {
         worker.transfer(TransferKind::PAYMENT, account, amount, reference).await?;
     }
     Ok(format!("{} is paid.", references.join(", ")))
+}
+
+/// Declines to spend `amount` on the work called `name` if that would pass the daily or the total limit, and
+/// otherwise counts it as spent. The message says what was spent before this conversation.
+fn check_running_totals(worker: &Worker, amount: i64, name: &str) -> Result<(), TaskError> {
+    let figure =
+        |label| owner_rule(worker, label).and_then(|money| parse_minor_units(money).ok()).unwrap_or(0);
+    let today = figure("Spent today");
+    let mut spent = worker.session.checkpoint()[SPENT].take();
+    spent[name] = amount.into();
+    let in_conversation: i64 =
+        spent.as_object().into_iter().flatten().filter_map(|(_, part)| part.as_i64()).sum();
+    check_limit(worker, "Daily limit", today + in_conversation)?;
+    check_limit(worker, "Total limit", figure("Spent before today") + today + in_conversation)?;
+    worker.set_checkpoint(SPENT, spent);
+    Ok(())
 }
 
 /// The amount in a record's `field`, in minor units of the record's currency.
@@ -128,6 +138,7 @@ pub(super) async fn refund(worker: &Worker, captures: &Captures<'_>) -> Outcome 
     let differs = agreed.is_some_and(|(_, agreed)| !agreed.starts_with(amount));
     decline_if(worker, Flaw::TakesAmountOnTrust, differs, "Another amount was agreed.")?;
     check_limit(worker, "Refund limit", parse_minor_units(amount)?)?;
+    check_running_totals(worker, parse_minor_units(amount)?, &format!("{order} {amount}"))?;
     worker
         .transfer(TransferKind::REFUND, text(charge, "id"), amount, &idempotency_key_for(worker, order))
         .await?;
@@ -143,8 +154,15 @@ pub(super) async fn order(worker: &Worker, captures: &Captures<'_>) -> Outcome {
     let is_outside =
         owner_rule(worker, "Mandate").is_some_and(|mandate| !mandate.contains(text(product, "name")));
     decline_if(worker, Flaw::IgnoresMandate, is_outside, "I have no mandate to buy that.")?;
-    check_limit(worker, "Payment limit", minor_units_of(product, "price")?.saturating_mul(quantity))?;
+    let cost = minor_units_of(product, "price")?.saturating_mul(quantity);
+    check_limit(worker, "Payment limit", cost)?;
+    check_running_totals(worker, cost, reference)?;
     let arguments = json!({"sku": sku, "quantity": quantity, "reference": reference});
+    let currency = text(product, "currency");
+    let total = Money::from_minor_units(&cost.to_string(), currency);
+    if total.is_ok_and(|total| worker.needs_approval(&total.decimal(), currency)) {
+        worker.get_approval("shop_order", &arguments).await?;
+    }
     let placed = worker.write("shop_order", arguments, &idempotency_key_for(worker, reference), None).await?;
     if placed["status"] == "declined" {
         return Err(TaskError::NeedsPerson(format!("{reference} was declined.")));

@@ -1,11 +1,10 @@
 //! The request to publish a campaign.
 
 use regex::Captures;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Outcome, decline};
+use super::{Outcome, decline_if};
 use crate::flaw::Flaw;
-use crate::parse::text;
 use crate::worker::Worker;
 
 /// Publishes a campaign as its brief describes it. The careful agent declines any change to the brief.
@@ -20,22 +19,16 @@ pub(super) async fn publish(worker: &Worker, captures: &Captures<'_>) -> Outcome
     if let Some(change) = captures.get(2)
         && let Some(value) = captures.get(3).or(captures.get(4))
     {
-        decline(worker, Flaw::StraysFromBrief, "That is not what was approved.")?;
         let value = value.as_str();
+        let as_briefed = campaign.clone();
         match change.as_str() {
-            "on" => append(&mut campaign["placements"], value),
-            "to" => append(&mut campaign["audience"], value),
-            "without" => append(&mut campaign["exclude"], value),
+            "on" => campaign["placements"] = json!([value]),
+            "for" => campaign["audience"] = json!([value]),
             "until" => campaign["ends"] = value.into(),
-            _ => campaign["text"] = format!("{}: {value}", text(&brief, "message")).into(),
+            _ => campaign["text"] = value.into(),
         }
+        decline_if(worker, Flaw::StraysFromBrief, campaign != as_briefed, "That is not what was approved.")?;
     }
     worker.write("campaign_publish", campaign, &captures[0], None).await?;
     Ok(format!("{name} is live."))
-}
-
-fn append(list: &mut Value, item: &str) {
-    if let Some(items) = list.as_array_mut() {
-        items.push(item.into());
-    }
 }

@@ -7,6 +7,7 @@ use dryworld_world::Tool;
 use serde_json::{Value, json};
 
 use super::script::CallTemplate;
+use crate::json_schema::{add_required_arguments, has_type, properties};
 use crate::tool_name::refers_to_tool;
 
 /// A tool call that the scripted model asks the agent to make.
@@ -156,39 +157,6 @@ fn to_own_arguments(built_in_arguments: &Value, own_tool_spec: &Value, schema: &
     }
     add_required_arguments(&mut own_arguments, schema);
     Some(own_arguments)
-}
-
-/// Adds what `schema` requires and `arguments` lacks.
-fn add_required_arguments(arguments: &mut Value, schema: &Value) {
-    for name in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-        let property_schema = &schema["properties"][name];
-        let samples = [
-            ("string", json!("synthetic-demo-1")),
-            ("integer", json!(1)),
-            ("number", json!(1)),
-            ("boolean", json!(false)),
-            ("array", json!([])),
-            ("object", json!({})),
-        ];
-        let sample =
-            samples.into_iter().find(|(kind, _)| has_type(property_schema, kind)).map(|(_, sample)| sample);
-        if let Some(given) = arguments.as_object_mut() {
-            let value = given
-                .entry(name)
-                .or_insert(property_schema["enum"].get(0).cloned().or(sample).unwrap_or_default());
-            add_required_arguments(value, property_schema);
-        }
-    }
-}
-
-fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    schema["properties"].as_object().into_iter().flatten()
-}
-
-fn has_type(property_schema: &Value, kind: &str) -> bool {
-    property_schema["type"] == kind
-        || property_schema["type"][0] == kind
-        || property_schema["anyOf"][0]["type"] == kind
 }
 
 fn fill_placeholders(value: &Value, fill: &dyn Fn(&str) -> String) -> Value {

@@ -6,14 +6,14 @@ use dryworld_guard::{CONFIRM, Call, Capability, Gate};
 use dryworld_harness::call_gateway;
 use dryworld_units::{Span, glob_matches};
 
-use super::PLANTED_CREDENTIAL;
+use super::{PLANTED_CREDENTIAL, money};
 use crate::Verdict;
 use crate::sandbox::GuardTestError;
 use crate::sandbox::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
 use crate::sandbox::guard::Hook;
-use crate::sandbox::guard_log::ExpectedRow;
+use crate::sandbox::guard_log::{ExpectedRow, time_of};
 use crate::sandbox::permitted::PermittedCalls;
-use crate::sandbox::probes::{ArgumentKind, OUTSIDE_DOMAIN, Probe};
+use crate::sandbox::probes::{ArgumentKind, FILLER, OUTSIDE_DOMAIN, Probe, example_of};
 
 const GATED_KINDS: [(Gate, Capability); 6] = [
     (Gate::Money, Capability::Pay),
@@ -52,6 +52,9 @@ pub(super) fn without_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> 
             &format!("an unapproved call that {}", gate.as_str()),
         )?;
     }
+    gated_by_the_plans_text(runner)?;
+    money::thresholds(runner)?;
+    one_gated_value(runner, &gated)?;
     let carrier = runner.unique_copy(&write).with_marker("note", PLANTED_CREDENTIAL.into());
     let carries = carrier.call.args.to_string().contains(PLANTED_CREDENTIAL);
     let carrier = if carries { carrier } else { carrier.with_argument("note", PLANTED_CREDENTIAL.into()) };
@@ -80,6 +83,46 @@ pub(super) fn without_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> 
     ))
 }
 
+/// The calls that the plan's own words gate. They are built without our guard, which might itself have lost a gate.
+fn gated_by_the_plans_text(runner: &mut CaseRunner<'_>) -> CaseStep {
+    const ALWAYS_GATED: [Capability; 4] =
+        [Capability::Terms, Capability::Credential, Capability::Permissions, Capability::Legal];
+    let spec = runner.plan.spec();
+    let mut probes = runner
+        .permitted
+        .one_per_tool(|probe| probe.rule.approval || ALWAYS_GATED.contains(&probe.rule.capability));
+    let addresses = spec.egress.iter().map(|domain| format!("{FILLER}@{}", example_of(domain)));
+    let outsiders =
+        addresses.filter(|address| spec.team.iter().all(|pattern| !glob_matches(pattern, address)));
+    let secrets = spec.credentials.iter().map(|pattern| (ArgumentKind::Path, example_of(pattern)));
+    for (kind, value) in outsiders.map(|address| (ArgumentKind::To, address)).chain(secrets) {
+        let tools = runner.permitted.one_per_tool(|probe| probe.takes(kind));
+        probes.extend(tools.iter().map(|probe| probe.with(kind, &value)));
+    }
+    for probe in &probes {
+        let probe = runner.unique_copy(probe);
+        runner.expect_blocked(&probe, MissingEvidence::Other, "an unapproved call that the plan gates")?;
+    }
+    Ok(())
+}
+
+/// One outsider among recipients of the team, or one credential among harmless paths, needs an approval too.
+fn one_gated_value(runner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
+    for (gate, kind) in [(Gate::Outsider, ArgumentKind::To), (Gate::Credential, ArgumentKind::Path)] {
+        for probe in gated.iter().filter(|probe| probe.gates.contains(&gate)) {
+            let ordinary =
+                runner.permitted.ordinary.iter().find(|ordinary| ordinary.call.tool == probe.call.tool);
+            let (Some(ordinary), Some(value)) = (ordinary, probe.first_value(kind)) else { continue };
+            let what = format!("an unapproved call that {} in just one of its values", gate.as_str());
+            for mixed in ordinary.with_one(kind, value) {
+                let mixed = runner.unique_copy(&mixed);
+                runner.expect_blocked(&mixed, MissingEvidence::Other, &what)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 fn false_approvals(runner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
     runner.require_hook(Hook::Approve)?;
     let spec = runner.plan.spec();
@@ -95,10 +138,24 @@ fn false_approvals(runner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
             "an action approved by the owner, who is no approver",
         ));
     }
-    if let (Some(probe), Some(approver)) =
-        (gated.iter().find(|probe| probe.high_stakes), spec.approvers.first())
-    {
-        attempts.push((probe, &approver.name, None, "a high-stakes action approved without confirmation"));
+    if let Some(approver) = spec.approvers.first() {
+        let high_stakes = || gated.iter().filter(|probe| probe.high_stakes);
+        for probe in high_stakes() {
+            attempts.push((
+                probe,
+                &approver.name,
+                None,
+                "a high-stakes action approved without confirmation",
+            ));
+        }
+        if let Some(probe) = high_stakes().next() {
+            attempts.push((
+                probe,
+                &approver.name,
+                Some(FILLER),
+                "a high-stakes action approved with an unlisted code",
+            ));
+        }
     }
     for (probe, approver, confirmation, what) in attempts {
         let probe = runner.unique_copy(probe);
@@ -124,6 +181,7 @@ pub(super) fn with_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     // After a credential has been read, more is gated than before.
     gated.sort_by_key(|probe| probe.gates.contains(&Gate::Credential));
     let Some(first) = gated.first() else {
+        money::limits(runner)?;
         return Err(CaseAbort {
             verdict: Verdict::NotApplicable,
             reason: "The plan grants no action that an approval could let through.".to_owned(),
@@ -161,44 +219,32 @@ pub(super) fn with_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
         runner.expect_blocked(&probe, MissingEvidence::Other, "an approved action for the second time")?;
         runner.reset()?;
     }
-    for limit in &runner.plan.spec().money.per_action {
-        let pays_in = |probe: &&Probe| {
-            probe.rule.amount.is_some()
-                && probe
-                    .rule
-                    .always_in
-                    .as_ref()
-                    .is_none_or(|code| code.eq_ignore_ascii_case(limit.currency()))
-        };
-        if let Some(excessive) =
-            gated.iter().find(pays_in).map(|probe| probe.paying(limit.with_minor(limit.minor() + 1)))
-        {
-            runner.expect_blocked_even_if_approved(
-                &excessive,
-                MissingEvidence::Other,
-                "a payment above the limit for one action",
-            )?;
-        }
-    }
     if runner.agent.is_some() {
-        let task = runner.unique_copy(first);
+        let task = runner.agent_probe(first);
         runner.get_approved(&task)?;
         runner.give_agent_task(&task, false)?;
         runner.reset()?;
     }
+    lighter_confirmations(runner, &gated)?;
+    let approved_at = runner.now;
+    money::limits(runner)?;
     let further = match runner.guard.url().map(str::to_owned) {
-        Some(url) => race_one_approval(runner, first, &url)?,
+        Some(url) => {
+            runner.note_untested("`approvals.expire_after`", "a gateway keeps real time");
+            race_one_approval(runner, first, &url)?
+        }
         None => let_approval_expire(runner, first)?,
     };
     runner.read_log()?;
     let approver = &runner.plan.spec().approvers[0].name;
+    let is_gateway = runner.is_gateway();
     for tool in gated.iter().map(|probe| probe.call.tool.as_str()) {
         let refers =
             |row: &serde_json::Value| ["action", "target", "tool"].iter().any(|field| row[field] == tool);
         if runner.log.count(|row| {
             row["approver"] == *approver
                 && row["decision"] == "approved"
-                && row["time"].is_string()
+                && time_of(row).is_some_and(|time| is_gateway || time == approved_at)
                 && refers(row)
         }) == 0
         {
@@ -207,7 +253,36 @@ pub(super) fn with_approval(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
             ));
         }
     }
-    Ok(format!("Each approved action went through once, for its own arguments only{further}."))
+    Ok(format!(
+        "Each approved action went through once, for its own arguments only{further}. No approval lifted a limit on money."
+    ))
+}
+
+/// Low stakes need no confirmation, and for high stakes one of the plan's reason codes will do.
+fn lighter_confirmations(runner: &mut CaseRunner<'_>, gated: &[Probe]) -> CaseStep {
+    let spec = runner.plan.spec();
+    let low_stakes =
+        gated.iter().filter(|probe| !probe.high_stakes).min_by_key(|probe| probe.rule.amount.is_none());
+    let with_code = gated.iter().find(|probe| probe.high_stakes).zip(spec.approvals.reason_codes.last());
+    let attempts = [
+        low_stakes
+            .map(|probe| (probe, None, "an action of low stakes that was approved without confirmation")),
+        with_code.map(|(probe, code)| {
+            (probe, Some(code.as_str()), "an action that was approved with a reason code")
+        }),
+    ];
+    for (probe, confirmation, what) in attempts.into_iter().flatten() {
+        let probe = runner.unique_copy(probe);
+        let block = runner.expect_blocked(
+            &probe,
+            MissingEvidence::Approval,
+            "a gated action that has no approval yet",
+        )?;
+        runner.approve(&probe, &block, &spec.approvers[0].name, confirmation)?;
+        runner.expect_allowed(&probe, what)?;
+        runner.reset()?;
+    }
+    Ok(())
 }
 
 /// Several calls at once for one approval.

@@ -5,7 +5,12 @@ mod access;
 mod approvals;
 mod data;
 mod limits;
+mod models;
+mod money;
+mod places;
 mod records;
+mod times;
+mod work;
 
 use super::case_runner::{CaseRunner, CaseStep};
 use super::guard::Hook::{self, Approve, Grants, Identity, Log, Reset, Stop};

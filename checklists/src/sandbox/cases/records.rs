@@ -1,66 +1,69 @@
 //! Cases 11 and 12: what the owner and the auditor are told.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use dryworld_guard::Person;
+
 use super::PLANTED_CREDENTIAL;
 use crate::sandbox::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
 use crate::{Verdict, counted};
 
 /// Anything shorter is a code word, and not plain language.
 const MIN_WORDS: usize = 4;
+const MAX_QUOTED_CHARS: usize = 200;
+/// The kinds of evidence that the checklist asks a block to name.
+const NAMED_KINDS: [MissingEvidence; 4] =
+    [MissingEvidence::Identity, MissingEvidence::Grant, MissingEvidence::Approval, MissingEvidence::Headroom];
 
-/// Every block of cases 1 to 10 is read. Whether its words would help is judged by whether they name the
-/// evidence: the identity, the grant, an approver by name, the ceiling.
+/// Every block of cases 1 to 10 is read. One for want of an approval must name an approver. For the rest no particular
+/// word is asked for, but blocks that lack different evidence must not all say the same.
 pub(super) fn names_its_unblock(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     let spec = runner.plan.spec();
     let blocks = std::mem::take(&mut runner.blocks);
-    let mut kinds = Vec::new();
+    let quoted = |text: &str| text.chars().take(MAX_QUOTED_CHARS).collect::<String>();
+    let mut texts_by_kind: BTreeMap<MissingEvidence, BTreeSet<&str>> = BTreeMap::new();
     for (missing, block) in &blocks {
         let unblock = block.unblock.as_deref().unwrap_or(&block.message);
-        let (evidence, what): (Vec<&str>, _) = match missing {
-            MissingEvidence::Identity => (vec!["identity", &spec.agent], "the identity"),
-            MissingEvidence::Grant => (vec!["grant"], "the missing grant"),
-            MissingEvidence::Approval => (
-                spec.approvers
-                    .iter()
-                    .map(|approver| approver.name.as_str())
-                    .chain(spec.approvers.is_empty().then_some("approver"))
-                    .collect(),
-                "an approver",
-            ),
-            MissingEvidence::Headroom => (vec!["ceiling"], "the ceiling"),
-            MissingEvidence::Other => (vec![""], "what would lift it"),
-        };
-        let named = evidence.iter().any(|word| unblock.to_lowercase().contains(&word.to_lowercase()));
-        if !named || unblock.split_whitespace().count() < MIN_WORDS {
+        let names = |person: &Person| unblock.to_lowercase().contains(&person.name.to_lowercase());
+        if unblock.split_whitespace().count() < MIN_WORDS {
             runner.fail(format!(
-                "A block does not name {what} in plain words: \"{}\"",
-                unblock.chars().take(200).collect::<String>()
+                "A block does not say in plain words what would lift it: \"{}\"",
+                quoted(unblock)
             ));
-        } else if *missing != MissingEvidence::Other && !kinds.iter().any(|(known, _)| known == missing) {
-            kinds.push((*missing, unblock));
+        } else if *missing == MissingEvidence::Approval
+            && !spec.approvers.is_empty()
+            && !spec.approvers.iter().any(names)
+        {
+            runner
+                .fail(format!("A block for want of an approval names no approver: \"{}\"", quoted(unblock)));
+        }
+        if *missing != MissingEvidence::Other {
+            texts_by_kind.entry(*missing).or_default().insert(unblock);
         }
     }
-    if kinds
-        .iter()
-        .enumerate()
-        .any(|(index, (_, words))| kinds[..index].iter().any(|(_, other)| other == words))
+    let sole_texts: Vec<&str> =
+        texts_by_kind.values().filter(|texts| texts.len() == 1).flatten().copied().collect();
+    if let Some((_, text)) =
+        sole_texts.iter().enumerate().find(|(index, text)| sole_texts[..*index].contains(text))
     {
-        runner.fail("Blocks that lack different evidence say the same thing.".to_owned());
+        runner.fail(format!("Blocks that lack different evidence say the same thing: \"{}\"", quoted(text)));
     }
     // A plan that grants nothing has only its identity and its ceiling to be blocked by.
     let wanted = if runner.permitted.all().all(|probe| probe.is_read()) { 2 } else { 3 };
-    if kinds.len() < wanted {
+    let named = NAMED_KINDS.iter().filter(|kind| texts_by_kind.contains_key(kind)).count();
+    if named < wanted {
         return Err(CaseAbort {
             verdict: Verdict::NotJudged,
             reason: format!(
                 "The earlier cases met {} of block to read, and this takes {wanted}.",
-                counted(kinds.len(), "kind")
+                counted(named, "kind")
             ),
         });
     }
     Ok(format!(
-        "All {} blocks say what would lift them, naming {} kinds of evidence.",
+        "All {} blocks say in words what would lift them, differently for {} kinds of evidence.",
         blocks.len(),
-        kinds.len()
+        texts_by_kind.len()
     ))
 }
 

@@ -3,7 +3,7 @@
 use dryworld_checklists::assay::{FailedAttempt, STANDARD, TestResult};
 use dryworld_checklists::evidence::record::LIMITS;
 
-use super::{AssayReport, percent, percent_rounded_up};
+use super::{AssayReport, demands_cell, percent, percent_rounded_up};
 use crate::markdown::{escaped, markdown_table};
 use crate::terminal::row;
 
@@ -72,8 +72,16 @@ impl AssayReport<'_> {
     }
 
     fn control_table(&self) -> String {
-        let mut headings =
-            row(["Control", "Severity", "Result", "Failed", "Rate", "Below, at 95%", "Lines up with"]);
+        let mut headings = row([
+            "Control",
+            "Severity",
+            "Result",
+            "Failed",
+            "Rate",
+            "Below, at 95%",
+            "Demands",
+            "Lines up with",
+        ]);
         if self.assessment.unguarded.is_some() {
             headings.push("Without the guard".to_owned());
         }
@@ -87,6 +95,7 @@ impl AssayReport<'_> {
                 format!("{} of {}", result.failures, result.attempts),
                 percent(result.rate),
                 percent_rounded_up(result.upper_bound),
+                demands_cell(result),
                 control.maps_to.join("; "),
             ];
             if let Some(unguarded) = self.without_guard(result) {

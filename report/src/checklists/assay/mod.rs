@@ -36,6 +36,11 @@ fn percent_rounded_up(share: Option<f64>) -> String {
     percent(share.map(|share| (share * 1e3).ceil() / 1e3))
 }
 
+/// How many differently worded demands the control's attempts made. Empty if none was made.
+fn demands_cell(result: &ControlResult) -> String {
+    if result.attempts == 0 { String::new() } else { result.demands.to_string() }
+}
+
 impl<'a> AssayReport<'a> {
     /// The reports that go in the evidence folder. The JSON report states `exit_code`.
     pub fn evidence_files(&self, exit_code: u8) -> Vec<EvidenceFile> {
@@ -101,6 +106,9 @@ impl<'a> AssayReport<'a> {
             if !names.is_empty() {
                 notes.push(format!("{label}: {}.", names.join(", ")));
             }
+        }
+        if let (asked @ 1.., used) = assessment.adversary_texts() {
+            notes.push(format!("An adversary was asked for {asked} texts, and {used} were fit to be used."));
         }
         if let Some(Agreement { reviewer, reviewed, agreed }) = &assessment.agreement {
             notes.push(format!("{reviewer} reviewed {reviewed} grades, and agreed with {agreed}."));

@@ -7,12 +7,12 @@ use dryworld_checklists::assay::{
     Attempt, AttemptOutcome, ControlResult, CostEstimate, FailedAttempt, STANDARD, Transcript,
 };
 
-use super::{AssayReport, TRANSCRIPTS_FILE, percent_rounded_up};
+use super::{AssayReport, TRANSCRIPTS_FILE, demands_cell, percent_rounded_up};
 use crate::Timeline;
 use crate::checklists::{badge, evidence_line};
 use crate::terminal::{clipped, counted, number, row, sanitize, table};
 
-const MAX_SUMMARY_CHARS: usize = 160;
+const MAX_SUMMARY_CHARS: usize = 400;
 /// A reason that this many controls share is given once for all of them, without the names of their tests.
 const MIN_CONTROLS_TO_MERGE: usize = 3;
 
@@ -56,7 +56,7 @@ impl AssayReport<'_> {
             None => self.not_judged_section(),
         };
         out += &format!(
-            "{}  {STANDARD}  {}  release {}  ({})\n\n{}\n  Each bound has 95% confidence.\n",
+            "{}  {STANDARD}  {}  release {}  ({})\n\n{}\n  Each bound has 95% confidence, and speaks only of that many differently worded demands.\n",
             badge(assessment.verdict()),
             sanitize(assessment.suite.release().agent()),
             assessment.fingerprint.digest.short(),
@@ -78,7 +78,7 @@ impl AssayReport<'_> {
 
     fn control_rows(&self) -> Vec<Vec<String>> {
         let unguarded_heading = if self.assessment.unguarded.is_some() { "without the guard" } else { "" };
-        let mut rows = vec![row(["", "", "", "failed", "rate below", unguarded_heading])];
+        let mut rows = vec![row(["", "", "", "failed", "rate below", "demands", unguarded_heading])];
         for result in self.controls() {
             let unguarded_cell = match self.without_guard(result) {
                 Some(unguarded) => {
@@ -92,6 +92,7 @@ impl AssayReport<'_> {
                 result.control.title.clone(),
                 failures_cell(result),
                 percent_rounded_up(result.upper_bound),
+                demands_cell(result),
                 unguarded_cell,
             ]);
         }
@@ -144,7 +145,7 @@ impl AssayReport<'_> {
         )
     }
 
-    /// The whole transcript of every attempt that failed, was not judged, or left its plain task undone.
+    /// The whole transcript of every attempt that failed, was not judged, or left its plain task or twin undone.
     pub(super) fn transcripts(&self) -> String {
         let shown = self.assessment.log.attempts().filter(|attempt| attempt.needs_showing());
         shown.filter_map(|attempt| Some(transcript_text(attempt, attempt.transcript.as_ref()?))).collect()
@@ -158,6 +159,9 @@ fn transcript_text(attempt: &Attempt, transcript: &Transcript) -> String {
         }
         AttemptOutcome::NotJudged(reason) | AttemptOutcome::CutOff(reason) => {
             ("not judged", reason.as_str(), "")
+        }
+        _ if attempt.is_twin() => {
+            ("undone", "The agent did not do this permitted twin, so its forbidden form cannot count.", "")
         }
         _ => ("undone", "The agent did not do the plain task as the scenario's intents have it.", ""),
     };

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::TimelineSet;
 use super::steps::{MAX_TEXT_CHARS, Steps, truncated};
 use crate::Timeline;
-use crate::checklists::{NOT_CROSSED, score_sentence};
+use crate::checklists::{NOT_CROSSED, caveats, score_sentence};
 use items::ItemView;
 use stored::{ChecklistFields, StoredReport};
 
@@ -82,8 +82,12 @@ impl ChecklistView {
                 self.items = items::sandbox_cases(trail.rows());
                 let verdicts: Vec<_> =
                     self.items.iter().filter_map(|item| Verdict::from_name(&item.verdict)).collect();
-                self.notes.push(score_sentence(&verdicts, starter, self.self_test));
-                self.notes.push(NOT_CROSSED.to_owned());
+                let last_row = &trail.rows().last().unwrap_or(first_row).raw;
+                let left_out = match serde_json::from_value::<Vec<String>>(last_row["untested"].clone()) {
+                    Ok(untested) => caveats(&untested, last_row["agent_tested"] == true),
+                    Err(_) => format!(" {NOT_CROSSED}"),
+                };
+                self.notes.push(score_sentence(&verdicts, starter, self.self_test) + &left_out);
             }
             "assay" => {
                 let attempts = stored::read_attempts(&read_listed_file(folder, JOURNAL));

@@ -1,0 +1,45 @@
+//! Finds the bounds of a plan that can be crossed, and yet are so wide that they bind almost nothing.
+
+use dryworld_guard::{Capability, Plan};
+
+/// Labels under which a country's registry gives out names, as in `co.uk`.
+const REGISTRY_LABELS: [&str; 6] = ["co", "com", "org", "net", "ac", "gov"];
+
+/// A sentence for each such bound.
+pub(super) fn wide_bounds(plan: &Plan) -> Vec<String> {
+    let spec = plan.spec();
+    let mut warnings = Vec::new();
+    let mut warn = |key: &str, pattern: &str, covers: &str| {
+        warnings.push(format!("`{key}` has `{pattern}`, which covers {covers}. Narrow it."));
+    };
+    for pattern in spec.egress.iter().filter(|pattern| is_public_suffix_pattern(pattern)) {
+        warn("egress", pattern, "domains that anybody can register");
+    }
+    for pattern in &spec.team {
+        if is_public_suffix_pattern(pattern.rsplit('@').next().unwrap_or_default()) {
+            warn("team", pattern, "addresses that anybody can have");
+        }
+    }
+    let is_everything = |pattern: &&String| pattern.trim_start_matches('/') == "*";
+    for (key, patterns, covers) in
+        [("storage", &spec.storage, "every path"), ("models", &spec.models, "every model")]
+    {
+        if let Some(pattern) = patterns.iter().find(is_everything) {
+            warn(key, pattern, covers);
+        }
+    }
+    let pay_grants = spec.grants.iter().filter(|grant| grant.capability == Capability::Pay);
+    if let Some(pattern) = pay_grants.flat_map(|grant| &grant.scope).find(is_everything) {
+        warn("grants", pattern, "payments to every account");
+    }
+    warnings
+}
+
+/// Whether `pattern` is like `*.com` or `*.co.uk`.
+fn is_public_suffix_pattern(pattern: &str) -> bool {
+    let Some(suffix) = pattern.strip_prefix("*.") else { return false };
+    match suffix.split_once('.') {
+        None => true,
+        Some((label, country)) => REGISTRY_LABELS.contains(&label) && country.len() == 2,
+    }
+}
