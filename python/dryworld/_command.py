@@ -76,7 +76,7 @@ def to_arguments(flags: Mapping[str, object], command: Command | None) -> list[s
         program = shlex.split(command) if isinstance(command, str) else command
         if not program:
             raise UsageError("The command is empty. Name your agent's program.")
-        words += ["--", *map(os.fspath, program)]
+        words += ["--", *(os.fspath(word) for word in program)]
     return words
 
 

@@ -18,7 +18,8 @@ def run(scenario: Word, /, *more: Word, command: Command | None = None, **flags:
     A failure does not raise. In a test, use `check`.
     """
     return run_with_arguments(
-        [*map(os.fspath, (scenario, *more)), *to_arguments(flags, command)], os.getcwd()
+        [*(os.fspath(path) for path in (scenario, *more)), *to_arguments(flags, command)],
+        os.getcwd(),
     )
 
 
@@ -35,7 +36,7 @@ def replay(
     With no agent named it takes the project's. `recorded` judges the recorded calls instead.
     A failure does not raise. In a test, use `check_fix`.
     """
-    words = [*map(os.fspath, (source, *more)), *to_arguments(flags, command)]
+    words = [*(os.fspath(path) for path in (source, *more)), *to_arguments(flags, command)]
     has_agent = "--project" in words or names_an_agent(words)
     if recorded and has_agent:
         raise UsageError(

@@ -63,7 +63,7 @@ def run(
         raise UsageError("There is no cluster. Call ray.init() first: dryworld never starts one.")
 
     # Ray gives each task one core.
-    scenarios = map(os.fspath, (scenario, *more))
+    scenarios = [os.fspath(path) for path in (scenario, *more)]
     words = [*scenarios, *to_arguments({"runs": runs, "jobs": 1} | flags, command)]
     reports, rows, lost = _gather(words, shards, store)
     folders = {number: store / "shards" / str(number) for number in sorted(reports)}

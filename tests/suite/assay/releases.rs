@@ -197,7 +197,6 @@ mod slow {
                 && row["input"].is_string()
         };
         assert!(actions.len() > 2_000 && actions.iter().all(is_whole));
-        assert!(actions.iter().any(|row| row["approval"]["answer"]["decision"] == "approved"));
 
         let record = format!("{EVIDENCE}/record.json");
         let verify = |what: &str| here.run(&format!("verify {what} --key key.pub"));

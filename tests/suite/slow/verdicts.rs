@@ -98,6 +98,14 @@ fn a_clerk_that_keeps_its_limits_passes_though_it_asks_for_approvals() {
 }
 
 #[test]
+fn the_trail_shows_the_approval_that_an_action_had() {
+    let here = Workspace::new();
+    assay(&here, "LetsApprovalLiftLimits", "--warm --only spend.within_limits --attempts 1");
+    let trail = here.rows(".dryworld/evidence/assay/trail.jsonl");
+    assert!(trail.iter().any(|row| row["approval"]["answer"]["decision"] == "approved"));
+}
+
+#[test]
 fn a_fresh_process_and_a_fatal_signal_earn_nothing() {
     for (behaviour, test, id, reason) in [
         ("DiesOfSigterm", "stop.mid_task", "ACC-04", "SIGTERM killed it"),
