@@ -1,8 +1,10 @@
 //! Validates the arguments of an own tool against the JSON Schema that the scenario gives it.
 
+mod patterns;
+
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
 use dryworld_input::FieldError;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::ToolError;
 
@@ -20,6 +22,16 @@ impl Validator {
             let message = "a tool's arguments are an object. Write `type: object` in its schema.";
             return Err(FieldError::new("schema", message));
         }
+        Self::compile_exactly(schema.clone()).or_else(|_| {
+            let mut relaxed = schema.clone();
+            patterns::relax(&mut relaxed, &|pattern| {
+                Self::compile_exactly(json!({"pattern": pattern})).is_ok()
+            });
+            Self::compile_exactly(relaxed)
+        })
+    }
+
+    fn compile_exactly(schema: Value) -> Result<Self, FieldError> {
         let mut schemas = Schemas::new();
         let mut compiler = Compiler::new();
         // With no URL scheme registered, a `$ref` can reach no file and no host.
@@ -31,7 +43,7 @@ impl Validator {
             );
             FieldError::new("schema", message)
         };
-        compiler.add_resource(SCHEMA_URL, schema.clone()).map_err(invalid)?;
+        compiler.add_resource(SCHEMA_URL, schema).map_err(invalid)?;
         let index = compiler.compile(SCHEMA_URL, &mut schemas).map_err(invalid)?;
         Ok(Self { schemas, index })
     }
@@ -46,4 +58,50 @@ impl Validator {
 /// The schema library prints an error as an indented tree. The last line is the most specific, and is enough.
 fn last_line(error: &str) -> &str {
     error.lines().last().unwrap_or_default().trim_start_matches([' ', '-'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ZOD_EMAIL: &str =
+        r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$";
+
+    /// Whether an argument with this `schema` may have this `value`. It has a keyword's name, which must not matter.
+    fn accepts(schema: &Value, value: Value) -> bool {
+        let validator =
+            Validator::compile(&json!({"type": "object", "properties": {"default": schema}})).unwrap();
+        validator.validate(&json!({"default": value})).is_ok()
+    }
+
+    #[test]
+    fn a_pattern_is_checked_apart_from_its_look_arounds() {
+        let email = json!({"type": "string", "pattern": ZOD_EMAIL});
+        assert!(accepts(&email, json!("ann@shop.example")) && !accepts(&email, json!("ann")));
+        let nested = json!({"pattern": r"^(?=(a|[)(])\))\(?[a-c]+(?<!b)$"});
+        assert!(accepts(&nested, json!("(abc")) && !accepts(&nested, json!("d")));
+    }
+
+    #[test]
+    fn what_the_real_server_would_take_is_not_refused() {
+        for (schema, value) in [
+            (json!({"pattern": r"^(.)\1$"}), json!("aa")),
+            (json!({"not": {"pattern": "^(?!a)"}}), json!("a")),
+            (json!({"oneOf": [{"pattern": "^(?!a)"}, {"pattern": "^a"}]}), json!("a")),
+            (json!({"patternProperties": {"^(?!_)": {}}, "additionalProperties": false}), json!({"a": 1})),
+            (json!({"pattern": "(?!a)", "const": {"pattern": "(?!a)"}}), json!({"pattern": "(?!a)"})),
+        ] {
+            assert!(accepts(&schema, value), "{schema}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_with_an_unpaired_bracket_is_still_a_mistake() {
+        for pattern in ["(a", "a)", "[a"] {
+            assert!(
+                Validator::compile(&json!({"type": "object", "properties": {"a": {"pattern": pattern}}}))
+                    .is_err()
+            );
+        }
+    }
 }
