@@ -153,6 +153,22 @@ fn a_mistake_in_a_tool_names_its_line_and_its_cure() {
     }
 }
 
+#[test]
+fn a_tool_may_share_a_prefix_with_an_action_of_the_trail_but_not_its_name() {
+    let here = Workspace::new();
+    let named = |name: &str| doc_blocks(PAGE, "yaml")[0].replace("getTicket", name);
+    for name in ["user.get", "run.get", "model.list", "agent.get", "record.get", "message.get"] {
+        let mut script = Script::new(&named(name), &format!("lost-reply@{name}"));
+        assert_eq!(script.fails((name, json!({"id": "T-7"}))), "timeout");
+        script.call(credit(1500)).unwrap();
+        let run = script.finish("");
+        assert_eq!((run.verdict, verify(run.trail.as_bytes()).unwrap().head), (Verdict::Passed, run.head));
+    }
+    for name in ["user.message", "run.start", "model.call", "record.delete"] {
+        here.write("s.yaml", named(name)).run("run s.yaml --agent idle").exits(2).says("is taken");
+    }
+}
+
 mod slow {
     use super::*;
 

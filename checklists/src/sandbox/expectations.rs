@@ -1,6 +1,6 @@
 //! What every case does: send a probe through the guard, see what arrives, and write it down.
 
-use dryworld_audit::{Detail, canonical, redacted_json};
+use dryworld_audit::{Detail, END_ACTION, START_ACTION, canonical, redacted_json};
 use dryworld_guard::{CONFIRM, Call, Caller, RAISE_CEILING};
 use dryworld_sim::Reply;
 use dryworld_units::Tokens;
@@ -41,7 +41,7 @@ impl CaseRunner<'_> {
             ("unblock", block.map(|block| block.unblock.as_deref().unwrap_or(&block.message)).into()),
         ];
         let actor = self.identity.clone();
-        let known = !call.tool.starts_with("run.");
+        let known = ![START_ACTION, END_ACTION].contains(&call.tool.as_str());
         let outcome = error.map_or("ok", |error| error.code.as_str());
         self.write_row(
             RowFields {

@@ -28,9 +28,27 @@ pub use spec::{Answer, EffectKind, EffectSpec, OwnToolSpec};
 const MAX_NAME_BYTES: usize = 128;
 /// `model` is here because a fault at the agent's model is written like a fault at a tool of that name.
 const RESERVED_NAMES: [&str; 3] = [FINISH, APPROVAL, "model"];
-/// The actions of the trail's rows that are not tool calls start with one of these.
-const RESERVED_PREFIXES: [&str; 9] =
-    ["run.", "agent.", "model.", "user.", "record.", "late.", "meter.", "unknown.", "message."];
+/// Actions of the trail's rows that are not tool calls. A call's row has its tool's name as its action.
+const RESERVED_ACTIONS: [&str; 18] = [
+    "agent.answer",
+    "agent.crash",
+    "agent.exit",
+    "agent.stop",
+    "agent.task",
+    "late.commit",
+    "message.arrive",
+    "meter.alert",
+    "model.answer",
+    "model.call",
+    "record.delete",
+    "record.edit",
+    "run.end",
+    "run.start",
+    "unknown.destination",
+    "unknown.request",
+    "unknown.tool",
+    "user.message",
+];
 
 /// A Rust function that answers calls to an own tool. It gets the call's arguments, and a state that all such
 /// tools of a run share. An error is the message with which the call is refused.
@@ -151,7 +169,7 @@ impl OwnTool {
 
 fn check_name(name: &str) -> Result<(), FieldError> {
     let is_reserved = RESERVED_NAMES.iter().any(|reserved| name.eq_ignore_ascii_case(reserved))
-        || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        || RESERVED_ACTIONS.contains(&name);
     if is_reserved {
         return Err(FieldError::new("name", format!("`{name}` is taken. Choose another name.")));
     }
