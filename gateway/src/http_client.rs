@@ -15,6 +15,14 @@ pub enum HttpClientError {
 
 /// A client for `url` that follows no redirect, never sends a request twice, and uses no proxy to reach loopback.
 pub fn http_client(url: &str) -> Result<reqwest::Client, HttpClientError> {
+    build_client(url, |builder| builder)
+}
+
+/// The same as [`http_client`], apart from what `configure` changes.
+pub(crate) fn build_client(
+    url: &str,
+    configure: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
+) -> Result<reqwest::Client, HttpClientError> {
     // This fails only if the provider is already installed.
     #[allow(deprecated, reason = "the other provider adds minutes and a CMake toolchain to every build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -28,5 +36,5 @@ pub fn http_client(url: &str) -> Result<reqwest::Client, HttpClientError> {
         // Loading the system's certificates takes longer than most runs.
         builder = builder.tls_certs_only([]);
     }
-    builder.build().map_err(|error| HttpClientError::Build(Arc::new(error)))
+    configure(builder).build().map_err(|error| HttpClientError::Build(Arc::new(error)))
 }

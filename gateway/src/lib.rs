@@ -6,6 +6,8 @@
 mod http_client;
 mod local_url;
 mod log_text;
+mod mcp_failure;
+mod mcp_headers;
 mod mcp_proxy;
 mod mcp_upstream;
 mod model;
@@ -18,6 +20,7 @@ mod trail;
 
 pub use http_client::{HttpClientError, http_client};
 pub use local_url::{InvalidLocalUrl, LocalUrl};
+pub use mcp_headers::{InvalidHeader, McpHeaders};
 pub use mcp_upstream::{McpConnectError, McpUpstream};
 pub use model::{
     Alteration, ApiFamily, Argument, FilterDecision, InvalidBaseUrl, MAX_MODEL_BYTES, ModelFilter,

@@ -1,19 +1,23 @@
-//! Connects to the real MCP server behind the guard.
+//! Connects to the real MCP server behind the guard or the recorder.
 
 use std::ffi::OsString;
 use std::io;
 use std::time::Duration;
 
+use reqwest::StatusCode;
+use reqwest::redirect::{Action, Attempt, Policy};
 use rmcp::model::ProtocolVersion;
 use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 
-use crate::{HttpClientError, http_client};
+use crate::http_client::build_client;
+use crate::{HttpClientError, InvalidHeader, McpHeaders, mcp_failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_CALLS_IN_FLIGHT: usize = 1_024;
+const MAX_REDIRECTS: usize = 5;
 
 /// The address of an MCP server: a command to start, or a URL.
 #[derive(Clone)]
@@ -22,6 +26,8 @@ pub enum McpUpstream {
     Command(Vec<OsString>),
     /// A streamable HTTP endpoint, and a bearer token for it.
     Url(String, Option<String>),
+    /// A streamable HTTP endpoint, and the headers for it.
+    UrlWithHeaders(String, McpHeaders),
 }
 
 /// Why there is no connection to an MCP server. No message quotes its URL, which may hold a secret.
@@ -38,7 +44,10 @@ pub enum McpConnectError {
     /// No HTTP client could be made for the server's URL.
     #[error(transparent)]
     NoClient(#[from] HttpClientError),
-    /// The opening exchange failed. This is the MCP library's message.
+    /// The bearer token cannot be sent.
+    #[error(transparent)]
+    Header(#[from] InvalidHeader),
+    /// The opening exchange failed, for this reason.
     #[error("{0}")]
     Handshake(String),
     /// The opening exchange took too long.
@@ -71,22 +80,53 @@ impl McpUpstream {
                 let child = TokioChildProcess::new(command)
                     .map_err(|error| McpConnectError::Spawn { program: words[0].clone(), error })?;
                 let connected = ().serve_with_lifecycle(child, lifecycle).await;
-                connected.map_err(|error| McpConnectError::Handshake(error.to_string()))
+                connected.map_err(|error| McpConnectError::Handshake(mcp_failure::describe(&error)))
             }
-            Self::Url(url, bearer) => {
+            Self::Url(url, _) | Self::UrlWithHeaders(url, _) => {
                 // Starting a new session would send the call again, and an approval is for one call.
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .reinit_on_expired_session(false);
                 config.max_concurrent_requests = MAX_CALLS_IN_FLIGHT;
-                if let Some(token) = bearer {
-                    config = config.auth_header(token);
-                }
-                let transport = StreamableHttpClientTransport::with_client(http_client(url)?, config);
+                let transport = StreamableHttpClientTransport::with_client(self.http_client(url)?, config);
                 let connected = ().serve_with_lifecycle(transport, lifecycle).await;
-                // The libraries' errors quote the URL.
-                connected
-                    .map_err(|error| McpConnectError::Handshake(error.to_string().replace(url, "its URL")))
+                // The libraries' errors may quote the URL.
+                connected.map_err(|error| {
+                    McpConnectError::Handshake(mcp_failure::describe(&error).replace(url, "its URL"))
+                })
             }
         }
+    }
+
+    /// A client for this server's `url`, which sends its credentials with every request.
+    pub(crate) fn http_client(&self, url: &str) -> Result<reqwest::Client, McpConnectError> {
+        let mut headers = McpHeaders::default();
+        match self {
+            Self::Url(_, Some(token)) => headers.add("Authorization", &format!("Bearer {token}"))?,
+            Self::UrlWithHeaders(_, given) => headers = given.clone(),
+            Self::Url(_, None) | Self::Command(_) => {}
+        }
+        Ok(build_client(url, |builder| {
+            builder.default_headers(headers.0).redirect(Policy::custom(decide_redirect)).referer(false)
+        })?)
+    }
+}
+
+/// Follows a redirect only if it keeps the request's method and body, and takes no credential to another origin.
+fn decide_redirect(attempt: Attempt<'_>) -> Action {
+    let origin = attempt.url().origin();
+    let status = attempt.status();
+    if attempt.previous().iter().any(|url| url.origin() != origin) {
+        let origin = origin.ascii_serialization();
+        attempt.error(format!(
+            "it redirects to another origin, {origin}. If you trust that, give its URL instead"
+        ))
+    } else if ![StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT].contains(&status) {
+        attempt.error(format!(
+            "it answered HTTP {status}, and only a 307 or a 308 is followed. Give the new URL"
+        ))
+    } else if attempt.previous().len() > MAX_REDIRECTS {
+        attempt.error(format!("it redirects more than {MAX_REDIRECTS} times"))
+    } else {
+        attempt.follow()
     }
 }
