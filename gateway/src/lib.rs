@@ -6,6 +6,7 @@
 mod http_client;
 mod local_url;
 mod log_text;
+mod mcp_channel;
 mod mcp_failure;
 mod mcp_headers;
 mod mcp_proxy;
@@ -20,6 +21,7 @@ mod trail;
 
 pub use http_client::{HttpClientError, http_client};
 pub use local_url::{InvalidLocalUrl, LocalUrl};
+pub use mcp_channel::{McpChannel, McpEvent, McpMessage, STATELESS_VERSION_KEY};
 pub use mcp_headers::{InvalidHeader, McpHeaders};
 pub use mcp_upstream::{McpConnectError, McpUpstream};
 pub use model::{

@@ -1,6 +1,6 @@
 //! The workspace's one reader of server-sent events (SSE), as the HTML standard defines them.
 //!
-//! Only the `data` field is read: the model APIs repeat an event's name in its JSON. Each event keeps the numbers
+//! An event's name is not read: the model APIs repeat it in the event's JSON. Each event keeps the numbers
 //! of its lines, so that a caller can rewrite one event and leave every other byte of the stream as it is.
 
 use serde::de::IgnoredAny;
@@ -19,6 +19,44 @@ impl SseEvent {
     fn split(&self) -> impl Iterator<Item = Self> {
         let values = self.data.split('\n').zip(&self.lines);
         values.map(|(value, line)| Self { data: value.to_owned(), lines: vec![*line] })
+    }
+}
+
+/// A stream that is read as it arrives.
+#[derive(Default)]
+pub(crate) struct SseStream {
+    /// The bytes after the last whole event.
+    unread: Vec<u8>,
+    last_id: Option<String>,
+}
+
+impl SseStream {
+    /// The events that `chunk` completes.
+    pub(crate) fn push(&mut self, chunk: &[u8]) -> Vec<SseEvent> {
+        let known = self.unread.len();
+        self.unread.extend_from_slice(chunk);
+        let ends_an_event = |end: &usize| {
+            [&b"\n\n"[..], b"\r\r", b"\n\r\n"]
+                .iter()
+                .any(|blank_line| self.unread[..*end].ends_with(blank_line))
+        };
+        let Some(end) = (known + 1..=self.unread.len()).rev().find(ends_an_event) else { return Vec::new() };
+        let whole: Vec<u8> = self.unread.drain(..end).collect();
+        let whole = String::from_utf8_lossy(&whole);
+        if let Some(id) = split_lines(&whole).iter().rev().find_map(|line| line.strip_prefix("id:")) {
+            self.last_id = Some(id.trim().to_owned());
+        }
+        read_events(&whole)
+    }
+
+    /// The id of the latest event that had one. A broken stream is resumed from there.
+    pub(crate) fn last_id(&self) -> Option<&str> {
+        self.last_id.as_deref()
+    }
+
+    /// Forgets the event in which the stream broke off.
+    pub(crate) fn discard_unfinished_event(&mut self) {
+        self.unread.clear();
     }
 }
 
@@ -110,6 +148,19 @@ mod tests {
             let stream = "\u{feff}data: a\ndata: b\n\ndata: c\n\n".replace('\n', line_end);
             assert_eq!(data_of(read_events(&stream)), ["a\nb", "c"]);
             assert_eq!(split_lines(&stream).concat(), stream);
+        }
+    }
+
+    #[test]
+    fn a_stream_gives_the_same_events_wherever_it_is_cut() {
+        for line_end in ["\n", "\r\n", "\r"] {
+            let text = "id: 7\ndata: å\ndata: b\n\n: ping\n\ndata: c\n\ndata: d".replace('\n', line_end);
+            for size in 1..text.len() {
+                let mut stream = SseStream::default();
+                let events = text.as_bytes().chunks(size).flat_map(|chunk| stream.push(chunk)).collect();
+                assert_eq!(data_of(events), ["å\nb", "c"]);
+                assert_eq!(stream.last_id(), Some("7"));
+            }
         }
     }
 
