@@ -122,6 +122,12 @@ impl ToolBackend for RemoteTools {
         url.path_segments_mut().expect("an http URL has a path").pop().extend(["cancel", &id]);
         send(self.client.post(url)).await;
     }
+
+    async fn unsimulated(&self, method: &str) {
+        let mut url = self.tools_url.clone();
+        url.path_segments_mut().expect("an http URL has a path").pop().extend(["unsimulated", method]);
+        send(self.client.post(url)).await;
+    }
 }
 
 /// Sends `request` to the run, and turns the response or its absence back into a reply and its form.

@@ -2,6 +2,8 @@
 //!
 //! A failed call is a result with `isError`, because clients show that to the model and raise an exception on
 //! any other kind of error. A fault may ask for a protocol error or a dropped connection instead.
+//!
+//! Resources and prompts are not simulated. Many clients list them unasked, so only a request for one is reported.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,8 +15,9 @@ use dryworld_sim::{Arguments, Form};
 use dryworld_world::ToolError;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CancelledNotificationParam, ContentBlock,
-    Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
-    ToolAnnotations,
+    GetPromptRequestMethod, GetPromptRequestParams, GetPromptResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestMethod, ReadResourceRequestParams, ReadResourceResponse,
+    ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -43,6 +46,11 @@ pub(crate) trait ToolBackend: Send + Sync + 'static {
     fn cancel(&self, _id: String) -> impl Future<Output = ()> + Send {
         async {}
     }
+
+    /// The client has made a request with this `method`, which is not simulated.
+    fn unsimulated(&self, _method: &str) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 }
 
 /// A run's tools, for the length of one HTTP request.
@@ -65,6 +73,10 @@ impl ToolBackend for RunTools {
         let reply = handle.call(tool, arguments).await;
         self.form.get_or_init(|| reply.form);
         reply
+    }
+
+    async fn unsimulated(&self, method: &str) {
+        self.handle.unsimulated(&format!("`{method}`")).await;
     }
 }
 
@@ -147,6 +159,24 @@ impl<T: ToolBackend> ServerHandler for McpServer<T> {
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Arguments::Json(request.arguments.unwrap_or_default().into());
         call_result(self.0.call_tool(&request.name, arguments, context.id.to_string()).await).map(Into::into)
+    }
+
+    async fn read_resource(
+        &self,
+        _: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.0.unsimulated("resources/read").await;
+        Err(ErrorData::method_not_found::<ReadResourceRequestMethod>())
+    }
+
+    async fn get_prompt(
+        &self,
+        _: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        self.0.unsimulated("prompts/get").await;
+        Err(ErrorData::method_not_found::<GetPromptRequestMethod>())
     }
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
