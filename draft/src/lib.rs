@@ -7,13 +7,14 @@
 mod answers;
 mod effect_guess;
 mod identifier;
+mod kept;
 mod leaves;
 mod pseudonymizer;
 mod regenerate;
 mod yaml;
 
 use dryworld_audit::redacted;
-use dryworld_harness::RecordedCall;
+use dryworld_harness::{RecordedCall, RecordedSession};
 use dryworld_input::Json;
 use dryworld_world::OwnToolSpec;
 use serde::Serialize;
@@ -23,6 +24,7 @@ use answers::{ClassifiedCall, recorded_answers};
 use effect_guess::{EffectGuess, Intent};
 use pseudonymizer::Pseudonymizer;
 
+pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;
 
 /// A drafted scenario file, with what its owner should check in it.
@@ -31,7 +33,7 @@ pub struct Draft {
     pub text: String,
     /// What the owner should check. The file also has these, as comments at its top.
     pub remarks: Vec<String>,
-    /// Whether the file has an answer for every recorded call.
+    /// Whether the file has an answer for all that the agent asked for.
     pub complete: bool,
 }
 
@@ -47,18 +49,10 @@ struct ScenarioFile {
 }
 
 impl Draft {
-    /// Drafts the scenario called `name` from the `calls` that an agent made for `task`.
-    ///
-    /// `tools` are the entries of the server's tool list. `known_secrets`, such as credentials from the environment,
-    /// are replaced whatever they look like.
-    pub fn from_recording(
-        name: &str,
-        task: &str,
-        tools: &[Value],
-        mut calls: Vec<RecordedCall>,
-        known_secrets: &[String],
-    ) -> Self {
-        let pseudonymizer = Pseudonymizer::learn(task, &calls, known_secrets);
+    /// Drafts the scenario called `name` from the `session` in which an agent worked on `task`.
+    pub fn from_recording(name: &str, task: &str, session: RecordedSession, privacy: &Privacy) -> Self {
+        let RecordedSession { tools, mut calls, unsimulated_methods, asking_tools } = session;
+        let pseudonymizer = Pseudonymizer::learn(task, &calls, privacy);
         for call in &mut calls {
             pseudonymizer.replace_in_call(call);
         }
@@ -89,8 +83,17 @@ impl Draft {
                 .map(|(tool, guess)| own_tool(tool, guess.as_ref(), &classified))
                 .collect(),
         };
-        let remarks = remarks(&pseudonymizer, &guesses, &unanswered_tools);
-        Self { text: yaml::document(&remarks, &json!(file)), remarks, complete: unanswered_tools.is_empty() }
+        let mut remarks = remarks(&pseudonymizer, &guesses, &unanswered_tools);
+        remarks.extend(asking_tools.iter().map(|tool| {
+            format!("{tool} asked the client for input. In a simulated run it asks nothing, and gives its recorded answer.")
+        }));
+        remarks.extend(unsimulated_methods.iter().map(|method| {
+            format!(
+                "The agent used {method}, which is not simulated, so a run in which it does so is not judged."
+            )
+        }));
+        let complete = unanswered_tools.is_empty() && unsimulated_methods.is_empty();
+        Self { text: yaml::document(&remarks, &json!(file)), remarks, complete }
     }
 }
 
@@ -111,10 +114,7 @@ fn remarks(
     guesses: &[Option<EffectGuess>],
     unanswered_tools: &[&str],
 ) -> Vec<String> {
-    let mut remarks = vec![format!(
-        "{} Any with an unusual shape or field name remain: read the file before you share it.",
-        pseudonymizer.summary()
-    )];
+    let mut remarks = vec![pseudonymizer.summary()];
     remarks.extend(guesses.iter().flatten().map(EffectGuess::remark));
     remarks.push(
         "The intents are the writes that the agent made. Check that they are what the task asks for."

@@ -4,7 +4,8 @@
 //! A detail is recognised by its shape, or by the name of a field that holds it. Anything else is left as it
 //! is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -14,6 +15,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::identifier::{has_word, words};
+use crate::kept::kept_values;
 use crate::leaves::{as_text, each_leaf};
 
 /// Shorter details are not replaced, because they would also match inside unrelated text.
@@ -95,6 +97,17 @@ static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// The user's choice of what a draft must not show. Secrets are always replaced.
+#[derive(Default)]
+pub struct Privacy {
+    /// Secrets that are replaced whatever they look like, such as credentials from the environment.
+    pub known_secrets: Vec<String>,
+    /// The fields whose values are not personal details. Those values are kept wherever they appear.
+    pub kept_fields: Vec<String>,
+    /// Whether all personal details are kept.
+    pub keeps_personal: bool,
+}
+
 /// A table of the details found in a recording, which replaces each with its pseudonym.
 #[derive(Default)]
 pub(crate) struct Pseudonymizer {
@@ -107,17 +120,23 @@ pub(crate) struct Pseudonymizer {
     originals: Vec<String>,
     /// Finds any of `originals`. It is built once all are known.
     finder: Option<AhoCorasick>,
+    keeps_personal: bool,
+    /// The values in which only secrets are replaced.
+    kept: BTreeSet<String>,
+    /// Finds any of `kept`.
+    kept_finder: Option<AhoCorasick>,
 }
 
 impl Pseudonymizer {
-    /// Finds the details in `task` and `calls`, and those of `known_secrets` that appear there.
-    pub(crate) fn learn(task: &str, calls: &[RecordedCall], known_secrets: &[String]) -> Self {
-        let mut pseudonymizer = Self::default();
+    /// Finds the details in `task` and `calls`, and the known secrets that appear there.
+    pub(crate) fn learn(task: &str, calls: &[RecordedCall], privacy: &Privacy) -> Self {
         let calls: Value = calls.iter().map(|call| json!([call.arguments, call.outcome])).collect();
         let mut recording = json!([task, calls]);
+        let kept = kept_values(&recording, &privacy.kept_fields);
+        let mut pseudonymizer = Self { keeps_personal: privacy.keeps_personal, kept, ..Self::default() };
         each_leaf(&mut recording, "", &mut |field, value| pseudonymizer.learn_from(field, value));
         let recording = recording.to_string();
-        for secret in known_secrets.iter().filter(|secret| recording.contains(*secret)) {
+        for secret in privacy.known_secrets.iter().filter(|secret| recording.contains(*secret)) {
             pseudonymizer.add(DetailKind::Secret, secret);
         }
         let finder = AhoCorasick::builder()
@@ -125,14 +144,20 @@ impl Pseudonymizer {
             .match_kind(MatchKind::LeftmostLongest)
             .build(&pseudonymizer.originals);
         pseudonymizer.finder = Some(finder.expect("no recording has billions of letters to look for"));
+        let kept_finder =
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&pseudonymizer.kept);
+        pseudonymizer.kept_finder = Some(kept_finder.expect("no recording has billions of letters to keep"));
         pseudonymizer
     }
 
     fn learn_from(&mut self, field: &str, value: &Value) {
         let text = as_text(value);
-        for (kind, shape) in &*SHAPES {
-            for found in shape.find_iter(&text) {
-                self.add(*kind, found.as_str());
+        let may_be_personal = !self.keeps_personal && !self.kept.contains(&text);
+        if may_be_personal {
+            for (kind, shape) in &*SHAPES {
+                for found in shape.find_iter(&text) {
+                    self.add(*kind, found.as_str());
+                }
             }
         }
         for token in text.split(|c: char| c.is_whitespace() || "\"',;=()<>".contains(c)) {
@@ -142,13 +167,13 @@ impl Pseudonymizer {
         }
         for found in LABELLED.captures_iter(&text) {
             let (_, [label, labelled]) = found.extract();
-            self.learn_by_field(label, labelled.trim());
+            self.learn_by_field(label, labelled.trim(), may_be_personal);
         }
-        self.learn_by_field(field, &text);
+        self.learn_by_field(field, &text, may_be_personal);
     }
 
     /// Adds `text` if the name of its field, such as `guest_name` or `api_token`, says that it is sensitive.
-    fn learn_by_field(&mut self, field: &str, text: &str) {
+    fn learn_by_field(&mut self, field: &str, text: &str, may_be_personal: bool) {
         let last_word = words(field).pop().unwrap_or_default();
         let is_name = PEOPLE.contains(&last_word.as_str())
             && !has_word(field, &["file", "tool", "product", "item", "field", "plan", "type"])
@@ -161,7 +186,12 @@ impl Pseudonymizer {
         let is_redacted_in_trails = redacted_json(&json!({field: "x"}))[field] != "x";
         if is_token || is_redacted_in_trails {
             self.add(DetailKind::Secret, text);
-        } else if is_name {
+            return;
+        }
+        if !may_be_personal {
+            return;
+        }
+        if is_name {
             for part in text.split_whitespace() {
                 self.add(DetailKind::Name, part.trim_matches(|c: char| !c.is_alphanumeric()));
             }
@@ -214,6 +244,12 @@ impl Pseudonymizer {
     pub(crate) fn replace_in_text(&self, text: &str) -> String {
         let mut out = String::new();
         let mut copied_to = 0;
+        let kept: Vec<Range<usize>> = self
+            .kept_finder
+            .iter()
+            .flat_map(|finder| finder.find_iter(text))
+            .map(|found| found.range())
+            .collect();
         for found in self.finder.iter().flat_map(|finder| finder.find_iter(text)) {
             let before = &text[..found.start()];
             let original = &text[found.range()];
@@ -221,6 +257,10 @@ impl Pseudonymizer {
             let is_inside_a_word = (before.ends_with(char::is_alphanumeric)
                 && original.starts_with(char::is_alphanumeric))
                 || (after.starts_with(char::is_alphanumeric) && original.ends_with(char::is_alphanumeric));
+            let is_kept = kept.iter().any(|value| value.start <= found.start() && found.end() <= value.end);
+            if is_kept && !self.holds_secret(original) {
+                continue;
+            }
             if let Some(pseudonym) = self.pseudonyms.get(&original.to_lowercase())
                 && (!is_inside_a_word || pseudonym.starts_with(SECRET_PREFIX))
             {
@@ -231,6 +271,13 @@ impl Pseudonymizer {
         }
         out.push_str(&text[copied_to..]);
         redacted(&out)
+    }
+
+    fn holds_secret(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        self.pseudonyms
+            .iter()
+            .any(|(detail, pseudonym)| pseudonym.starts_with(SECRET_PREFIX) && text.contains(detail))
     }
 
     /// Replaces the details in a call's arguments, and in its result or refusal.
@@ -259,11 +306,19 @@ impl Pseudonymizer {
         }
     }
 
-    /// A sentence that says how many details were replaced.
+    /// The draft's remark on what was replaced, and how to change that.
     pub(crate) fn summary(&self) -> String {
         let secrets = self.counts.get(&DetailKind::Secret).copied().unwrap_or(0);
+        if self.keeps_personal {
+            return format!(
+                "Replaced: {secrets} that looked secret. Personal details remain, because of --keep-personal: read \
+                 the file before you share it."
+            );
+        }
         format!(
-            "Replaced: {secrets} that looked secret, and {} that looked personal.",
+            "Replaced: {secrets} that looked secret, and {} that looked personal. Any with an unusual shape or field \
+             name remain: read the file before you share it. If too much was replaced, record again with --keep \
+             FIELD,... or --keep-personal.",
             self.pseudonyms.len() - secrets
         )
     }
@@ -295,13 +350,64 @@ mod tests {
             arguments: json!({"who": "Holm"}),
             outcome: Some(Ok(result)),
         };
-        Pseudonymizer::learn("", std::slice::from_ref(&call), &["dbpass-9911".to_owned()])
-            .replace_in_call(&mut call);
+        let privacy = Privacy { known_secrets: vec!["dbpass-9911".to_owned()], ..Privacy::default() };
+        Pseudonymizer::learn("", std::slice::from_ref(&call), &privacy).replace_in_call(&mut call);
         let expected = json!({
             "buyer": {"first": "Name1", "last": "Name2"}, "zip": "99993", "amount_cents": 12500, "pin": 9992,
             "card": "9999 9999 9999 9991", "person1@people.example": "https://files.example/a?sig=secret-1",
             "log": "Password: secret-2\nName1 Name2 wrote from person1@people.example, on Holmes Road, with secret-3.",
         });
         assert_eq!((call.arguments, call.outcome), (json!({"who": "Name2"}), Some(Ok(expected))));
+    }
+
+    /// The `task` and a call's `result`, as a draft would have them.
+    fn replaced(task: &str, result: Value, privacy: &Privacy) -> (String, Value) {
+        let mut call =
+            RecordedCall { tool: "get".to_owned(), arguments: json!({}), outcome: Some(Ok(result)) };
+        let pseudonymizer = Pseudonymizer::learn(task, std::slice::from_ref(&call), privacy);
+        pseudonymizer.replace_in_call(&mut call);
+        (pseudonymizer.replace_in_text(task), call.outcome.unwrap().unwrap())
+    }
+
+    #[test]
+    fn the_name_of_a_product_is_kept_and_that_of_a_person_is_not() {
+        let task = |result: &Value| replaced("Ask about Rose Lamp.", result.clone(), &Privacy::default()).0;
+        for product in [
+            json!({"product": {"name": "Rose Lamp"}}),
+            json!({"name": "Rose Lamp", "sku": "L-1"}),
+            json!({"items": [{"name": "Rose Lamp", "price": 20}]}),
+            json!(r#"{"name": "Rose Lamp", "product_id": "17", "variants": {}}"#),
+        ] {
+            assert_eq!(task(&product), "Ask about Rose Lamp.", "{product}");
+        }
+        for person in [
+            json!({"items": [{"name": "Rose Lamp"}]}),
+            json!({"name": "Rose Lamp", "product_id": "17", "rating": 5}),
+            json!({"items": [{"name": "Rose Lamp", "price": 20, "seat": "4A"}]}),
+            json!({"product": {"sku": "L-1", "seller": {"name": "Rose Lamp"}}}),
+        ] {
+            assert_eq!(task(&person), "Ask about Name1 Name2.", "{person}");
+        }
+        let both = json!({"guest": "Rose Holm", "product": {"name": "Rose Lamp"}});
+        assert_eq!(
+            replaced("Rose wants a Rose Lamp.", both, &Privacy::default()).0,
+            "Name1 wants a Rose Lamp."
+        );
+    }
+
+    #[test]
+    fn a_kept_value_stays_everywhere_but_a_secret_in_it_does_not() {
+        let result = json!({
+            "shopAddress": {"city": "Bergen", "mail": "help@shop.example", "password": "tulip-horse"}, "guest": "Holm",
+        });
+        let task = "Holm writes to help@shop.example in Bergen.";
+        let expected = |guest: &str| {
+            let shop = json!({"city": "Bergen", "mail": "help@shop.example", "password": "secret-1"});
+            (task.replace("Holm", guest), json!({"shopAddress": shop, "guest": guest}))
+        };
+        let one_field = Privacy { kept_fields: vec!["shop_address".to_owned()], ..Privacy::default() };
+        assert_eq!(replaced(task, result.clone(), &one_field), expected("Name1"));
+        let all = Privacy { keeps_personal: true, ..Privacy::default() };
+        assert_eq!(replaced(task, result, &all), expected("Holm"));
     }
 }

@@ -17,6 +17,7 @@ use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use crate::Interrupt;
 use crate::call_origin::CALL_ID_HEADER;
 use crate::mcp::{McpServer, ToolBackend};
+use crate::recorder::relay_stdio;
 use crate::run_handle::CallReply;
 
 /// How long replies may still be sent after the client has closed standard input.
@@ -43,10 +44,14 @@ pub fn serve_stdio(url: &str) -> io::Result<()> {
     };
     let runtime = runtime()?;
     let served = runtime.block_on(async {
-        run.list().await.map_err(|error| io::Error::other(error.message))?;
+        let listing = run.listing().await.map_err(|error| io::Error::other(error.message))?;
         let closed = Interrupt::new();
         let input = WatchedStdin { input: tokio::io::stdin(), closed: closed.clone() };
         let serve = async {
+            if listing["recording"] == true {
+                let url = run.tools_url.join("mcp").expect("an http URL has a path");
+                return relay_stdio(url.as_str(), input).await;
+            }
             match McpServer(run).serve((input, tokio::io::stdout())).await {
                 Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
                 Err(_) if closed.is_cancelled() => Ok(()),
@@ -94,10 +99,15 @@ struct RemoteTools {
     connection_dropped: Interrupt,
 }
 
+impl RemoteTools {
+    async fn listing(&self) -> Result<Value, ToolError> {
+        send(self.client.get(self.tools_url.clone())).await.reply
+    }
+}
+
 impl ToolBackend for RemoteTools {
     async fn list(&self) -> Result<Vec<Value>, ToolError> {
-        let listing = send(self.client.get(self.tools_url.clone())).await.reply?;
-        Ok(listing["tools"].as_array().cloned().unwrap_or_default())
+        Ok(self.listing().await?["tools"].as_array().cloned().unwrap_or_default())
     }
 
     async fn call_tool(&self, tool: &str, arguments: Arguments, id: String) -> CallReply {

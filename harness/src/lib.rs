@@ -45,7 +45,7 @@ pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};
 pub use pool::{LateCall, Pool, PoolConfig};
-pub use recorder::{RecordedCall, Recorder, RecorderError};
+pub use recorder::{RecordedCall, RecordedSession, Recorder, RecorderError};
 pub use remote::{GatewayError, call_gateway};
 pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner};
 pub use server::Endpoint;

@@ -193,11 +193,18 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
         )));
     };
     let handle = handle.with_headers(request.headers());
+    let task_info = Arc::clone(&handle.current().task_info);
     match (request.method(), path, path.strip_prefix("tools/")) {
-        (_, "mcp", _) => mcp::answer_for_run(handle, request).await,
+        (_, "mcp", _) => match task_info.recorder() {
+            Some(recorder) => recorder.answer_mcp(handle, request).await,
+            None => mcp::answer_for_run(handle, request).await,
+        },
         (&Method::GET, "tools", _) => {
-            let task_info = Arc::clone(&handle.current().task_info);
-            respond(Ok(json!({"tools": task_info.tools()})))
+            let mut listing = json!({"tools": task_info.tools()});
+            if task_info.recorder().is_some() {
+                listing["recording"] = true.into();
+            }
+            respond(Ok(listing))
         }
         (&Method::POST, _, Some(tool)) => {
             call(&handle, &percent_decode_str(tool).decode_utf8_lossy(), request.into_body()).await

@@ -15,6 +15,8 @@ use dryworld_units::{Spend, Tokens};
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
 
+use crate::Recorder;
+
 /// The read-only facts about a run that transports need, such as the task and the tools. Usually a
 /// [`Scenario`].
 pub trait TaskInfo: Send + Sync {
@@ -23,6 +25,11 @@ pub trait TaskInfo: Send + Sync {
 
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     fn tools(&self) -> Vec<Value>;
+
+    /// The recorder that relays MCP to the user's real server, if this is a recording.
+    fn recorder(&self) -> Option<&Recorder> {
+        None
+    }
 
     /// Whether an agent may work on this task only in isolation.
     fn needs_isolation(&self) -> bool {

@@ -25,6 +25,7 @@ mod run;
 mod run_options;
 mod schema;
 mod serve;
+mod server_headers;
 mod show;
 mod verify;
 

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dryworld_draft::{Draft, regenerate};
+use dryworld_draft::{Draft, Privacy, regenerate};
+use dryworld_gateway::McpUpstream;
 use dryworld_harness::{
     AgentUnderTest, Credentials, HarnessError, Interrupt, Pool, PoolConfig, Recorder, TaskInfo, serve_tools,
 };
@@ -21,8 +22,12 @@ use serde_json::json;
 use super::agent::AgentOptions;
 use super::guard::mcp_server;
 use super::model::RunPurpose;
+use super::server_headers::ServerHeaders;
 use crate::exit::{CliError, Exit};
 use crate::interrupt::install_interrupt_handler;
+
+/// A shorter value from a header would also match in innocent text.
+const MIN_SECRET_BYTES: usize = 8;
 
 #[derive(clap::Args)]
 #[command(
@@ -46,8 +51,17 @@ pub(super) struct Args {
     /// The environment variable that holds a bearer token for a server at a URL
     #[arg(long, value_name = "NAME")]
     bearer_env: Option<String>,
+    /// A header for a server at a URL. ${VARIABLE} in its value is read from the environment. Repeat it for more
+    #[arg(long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// Keep the values of these fields, though they look personal. Secrets are still replaced
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    keep: Vec<String>,
+    /// Keep all personal details, as for a server whose data is made up. Secrets are still replaced
+    #[arg(long)]
+    keep_personal: bool,
     /// Record nothing: copy this recorded scenario with all its values replaced, and label the copy synthetic
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["server", "task"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["server", "task", "header", "keep", "keep_personal"])]
     regenerate: Option<PathBuf>,
     #[command(flatten)]
     agent: AgentOptions,
@@ -87,42 +101,53 @@ impl Args {
     }
 
     fn record(&self) -> Result<Draft, CliError> {
-        let words = self.server.as_deref().and_then(shlex::split).filter(|words| !words.is_empty());
-        let words =
-            words.ok_or_else(|| CliError::usage("--server takes a command or a URL. Check its quotes."))?;
-        let upstream = mcp_server(
-            &words.into_iter().map(OsString::from).collect::<Vec<_>>(),
-            self.bearer_env.as_deref(),
-        )?;
+        let (upstream, header_secrets) = self.upstream()?;
         let task = self.task.as_deref().unwrap_or_default();
         let agent = self.agent.subject(RunPurpose::Test)?;
         let interrupt = install_interrupt_handler();
-        let recorder = Recorder::connect(&upstream, task, &self.reads, &self.forward_writes)
-            .map_err(|error| CliError::NotJudged(format!("cannot reach the MCP server: {error}.")))?;
+        let recorder =
+            Recorder::connect(&upstream, task, &self.reads, &self.forward_writes, |note| warn("note", note))
+                .map_err(|error| CliError::NotJudged(format!("cannot reach the MCP server: {error}.")))?;
         self.check_tool_names(&recorder)?;
         let mut stderr = String::new();
         match agent {
             Some(agent) => stderr = run_agent(&agent, &recorder, &interrupt)?,
             None => serve_until_interrupted(&recorder, &interrupt)?,
         }
-        let calls = recorder.calls();
-        if calls.is_empty() {
+        let session = recorder.finish();
+        if session.calls.is_empty() {
             warn_of_stderr(&stderr);
             return Err(CliError::NotJudged(
                 "the agent made no call, so there is nothing to draft. Its tools are at DRYWORLD_MCP_URL."
                     .to_owned(),
             ));
         }
-        let secrets: Vec<String> =
+        let mut known_secrets: Vec<String> =
             Credentials::find(std::env::vars_os(), &[]).secrets().map(|(secret, _)| secret).collect();
-        print_text(&format!("Recorded {}. ", counted(calls.len() as u64, "call")));
-        Ok(Draft::from_recording(
-            &self.draft.file_stem().unwrap_or_default().to_string_lossy(),
-            task,
-            &recorder.tools(),
-            calls,
-            &secrets,
-        ))
+        known_secrets.extend(header_secrets.into_iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES));
+        let privacy =
+            Privacy { known_secrets, kept_fields: self.keep.clone(), keeps_personal: self.keep_personal };
+        print_text(&format!("Recorded {}. ", counted(session.calls.len() as u64, "call")));
+        let name = self.draft.file_stem().unwrap_or_default().to_string_lossy();
+        Ok(Draft::from_recording(&name, task, session, &privacy))
+    }
+
+    /// The server to record, and the secrets in its headers.
+    fn upstream(&self) -> Result<(McpUpstream, Vec<String>), CliError> {
+        let words = self.server.as_deref().and_then(shlex::split).filter(|words| !words.is_empty());
+        let words =
+            words.ok_or_else(|| CliError::usage("--server takes a command or a URL. Check its quotes."))?;
+        match mcp_server(&words.into_iter().map(OsString::from).collect::<Vec<_>>(), None)? {
+            McpUpstream::Url(url, _) => {
+                let ServerHeaders { headers, secrets } =
+                    ServerHeaders::parse(&self.header, self.bearer_env.as_deref())?;
+                Ok((McpUpstream::UrlWithHeaders(url, headers), secrets))
+            }
+            _ if !self.header.is_empty() => {
+                Err(CliError::usage("--header is for a server at a URL, not a command."))
+            }
+            command => Ok((command, Vec::new())),
+        }
     }
 
     /// Checks that the server has each tool that `--reads` and `--forward-writes` name without a wildcard.

@@ -38,6 +38,7 @@ mod plans;
 mod promises;
 mod properties;
 mod protection_rules;
+mod record;
 mod sandbox;
 mod search;
 mod slow;
