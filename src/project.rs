@@ -32,6 +32,15 @@ pub(crate) struct ProjectSpec {
     /// The invariants that some run must exercise, as with --require.
     #[serde(default)]
     pub(crate) require: Vec<String>,
+    /// Your own server, as with --backend. It is the world of every scenario.
+    pub(crate) backend: Option<String>,
+    /// Send real writes to that server although it is not on this machine.
+    #[serde(default)]
+    pub(crate) remote_backend: bool,
+    /// The model that plays a scenario's `played_user`.
+    pub(crate) user_model: Option<String>,
+    /// That model's endpoint.
+    pub(crate) user_url: Option<String>,
 }
 
 /// A program or a service. Each key but `command` means what the flag of that name does.

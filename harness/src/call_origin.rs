@@ -1,10 +1,12 @@
 //! What a transport knows about a call apart from its tool and arguments: its bearer token, and the client's id for it.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use axum::http::{HeaderMap, header};
 use dryworld_audit::Hash;
 use dryworld_sim::{Arguments, CallResponse};
+use dryworld_world::backend::RawRequest;
 
 use crate::RunTarget;
 
@@ -18,6 +20,8 @@ pub(crate) struct CallOrigin {
     token: Option<Hash>,
     /// The id by which the client can cancel it.
     pub(crate) id: Option<String>,
+    /// The whole request, if it is to be passed on to a backend.
+    pub(crate) request: Option<Arc<RawRequest>>,
 }
 
 impl CallOrigin {
@@ -27,7 +31,7 @@ impl CallOrigin {
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| Hash::of(token.trim().as_bytes()));
-        Self { token, id: text(CALL_ID_HEADER).map(str::to_owned) }
+        Self { token, id: text(CALL_ID_HEADER).map(str::to_owned), request: None }
     }
 }
 
@@ -50,6 +54,7 @@ impl CallTracker {
         origin: CallOrigin,
     ) -> CallResponse {
         target.set_token(origin.token.map(|token| self.number_of(token)));
+        target.set_raw_request(origin.request);
         let response = target.call(tool, arguments);
         if let (Some(id), Some(row)) = (origin.id, response.row) {
             self.rows_by_id.insert(id, row);

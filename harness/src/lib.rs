@@ -4,6 +4,7 @@
 //! All the sockets, processes and real time of a run are in this crate, and none of them affects a trail.
 //! Commands start at [`Pool`], whose [`Runner`]s make the runs.
 
+mod backend;
 mod bridge;
 mod call_origin;
 mod connected_tools;
@@ -22,6 +23,7 @@ mod log_filter;
 mod mcp;
 mod model;
 mod network;
+mod played_user;
 mod pool;
 mod recorder;
 mod remote;
@@ -33,6 +35,8 @@ mod session;
 mod target;
 mod tls;
 
+pub use backend::{BackendAddress, BackendServer, BindError, InvalidBackend};
+pub use played_user::UserModel;
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
 pub use credentials::Credentials;
@@ -47,7 +51,7 @@ pub use network::{HostedAgent, Link, run_on_network};
 pub use pool::{LateCall, Pool, PoolConfig};
 pub use recorder::{RecordedCall, RecordedSession, Recorder, RecorderError};
 pub use remote::{GatewayError, call_gateway};
-pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner};
+pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner, Surroundings};
 pub use server::Endpoint;
 pub use session::{Agent, Session, takes_key};
 pub use target::{AgentOutput, RunTarget, TaskInfo};

@@ -14,7 +14,7 @@ use std::{fmt, panic};
 use dryworld_sim::{CutOff, NotJudgedReason};
 
 use crate::runner::SharedSettings;
-use crate::{AgentUnderTest, ConnectionCheck, HarnessError, Interrupt, ModelGrader, Runner};
+use crate::{AgentUnderTest, ConnectionCheck, HarnessError, Interrupt, ModelGrader, Runner, Surroundings};
 
 /// In-process runs are so quick that sending each result alone would be much of their cost. This many are divided
 /// among the workers at a time, so more workers take no more memory.
@@ -50,6 +50,15 @@ impl PoolConfig {
     /// Uses the user's own guard in place of ours, if there is a `command`. A shell starts it for each run.
     pub fn with_guard(mut self, command: Option<&str>) -> Self {
         self.shared.guard_command = command.map(str::to_owned);
+        self
+    }
+
+    /// Gives each run the backend and the played user in `surroundings`. A backend that all runs share gets one worker.
+    pub fn with_surroundings(mut self, surroundings: &Surroundings) -> Self {
+        if surroundings.backend.as_ref().is_some_and(|backend| backend.is_shared()) {
+            self.agents.truncate(1);
+        }
+        self.shared.surroundings = surroundings.clone();
         self
     }
 
@@ -117,6 +126,7 @@ impl Pool {
             interrupt: config.interrupt.clone(),
             has_quick_runs: config.shared.guard_command.is_none()
                 && config.shared.grader.is_none()
+                && config.shared.surroundings.is_empty()
                 && config.agents.iter().all(is_in_process),
             watches_for_late_calls: true,
         }

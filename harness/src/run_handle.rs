@@ -67,6 +67,8 @@ pub(crate) struct CallReply {
     pub(crate) repeated: bool,
     /// The HTTP status, if the reply is from a web page or from one of the user's own tools.
     pub(crate) status: Option<u16>,
+    /// The headers of an HTTP backend's own answer.
+    pub(crate) headers: Vec<(String, String)>,
     /// Whether the reply is only the start of a body.
     pub(crate) is_cut_short: bool,
     pub(crate) hold: ReplyHold,
@@ -75,17 +77,17 @@ pub(crate) struct CallReply {
 impl CallReply {
     /// A reply that is sent at once, in the ordinary way.
     pub(crate) fn plain(reply: Reply) -> Self {
-        Self { reply, form: Form::Result, repeated: false, status: None, is_cut_short: false, hold: None }
+        Self { reply, form: Form::Result, repeated: false, status: None, headers: Vec::new(), is_cut_short: false, hold: None }
     }
 
     /// Converts the episode's response. `hold` is called only if the reply is to be held back.
     pub(crate) fn from_response(
-        CallResponse { reply, action, repeated, status, is_cut_short, .. }: CallResponse,
+        CallResponse { reply, action, repeated, status, headers, is_cut_short, .. }: CallResponse,
         hold: impl FnOnce() -> ReplyHold,
     ) -> Self {
         let form = if let TransportAction::Fail(form) = action { form } else { Form::Result };
         let hold = if form == Form::Held { hold() } else { None };
-        Self { reply, form, repeated, status, is_cut_short, hold }
+        Self { reply, form, repeated, status, headers, is_cut_short, hold }
     }
 }
 

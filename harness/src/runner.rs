@@ -1,20 +1,22 @@
 //! Runs an in-process or an external agent, one run after another on one thread.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dryworld_sim::{
     Episode, Event, FaultKind, Faults, FollowUpWriter, Isolation, RecordedGrades, Recording, Run, Scenario,
-    Seed, Tape, TextGrade, TextGrader,
+    Seed, Tape, TextGrade, TextGrader, UserReply,
 };
+use dryworld_world::backend::BackendRecording;
 use tracing::info_span;
 
+use crate::backend::LiveBackend;
 use crate::connected_tools::ConnectedTools;
 use crate::external::{RunRequest, RunnerCache};
 use crate::in_process::InProcessRunner;
 use crate::{
     Agent, AgentOutput, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, ModelGrader, RunTarget,
-    TaskInfo,
+    TaskInfo, BackendServer, UserModel,
 };
 
 /// The agent under test, and how it is run.
@@ -44,6 +46,22 @@ impl AgentUnderTest {
     }
 }
 
+/// What surrounds the agent besides the simulated world.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    /// The user's own server, for the scenarios that have been bound to it.
+    pub backend: Option<Arc<BackendServer>>,
+    /// The model that plays a scenario's user.
+    pub user: Option<Arc<UserModel>>,
+}
+
+impl Surroundings {
+    /// Whether there is neither.
+    pub fn is_empty(&self) -> bool {
+        self.backend.is_none() && self.user.is_none()
+    }
+}
+
 /// Data from an earlier run that helps a new run to repeat it. The default has none.
 #[derive(Clone, Copy, Default)]
 pub struct ReplayHints<'a> {
@@ -62,6 +80,10 @@ pub struct ReplayHints<'a> {
     pub grades: Option<&'a [TextGrade]>,
     /// Writes the user's later messages from what the agent says. The run's scenario then has what it wrote.
     pub follow_up_writer: Option<&'a FollowUpWriter>,
+    /// What the earlier run's backend answered. It stands in for the backend if there is none.
+    pub backend: Option<&'a BackendRecording>,
+    /// What the earlier run's played user said.
+    pub user_replies: &'a [UserReply],
 }
 
 impl<'a> From<&'a Recording> for ReplayHints<'a> {
@@ -71,6 +93,8 @@ impl<'a> From<&'a Recording> for ReplayHints<'a> {
             order: &recording.events,
             independent: false,
             follow_up_writer: None,
+            backend: recording.backend.as_deref(),
+            user_replies: &recording.user_replies,
             isolation: recording.isolation.as_ref(),
             connected_tools: &recording.connected_tools,
             grades: recording
@@ -135,7 +159,16 @@ pub(crate) struct SharedSettings {
     pub(crate) guard_command: Option<String>,
     pub(crate) connection_check: Option<ConnectionCheck>,
     pub(crate) grader: Option<Arc<ModelGrader>>,
+    pub(crate) surroundings: Surroundings,
     connected_tools: ConnectedTools,
+}
+
+/// A run whose agent has ended, and that has yet to be judged.
+struct EndedRun {
+    episode: Episode,
+    output: AgentOutput,
+    /// Gets the backend's standard error, if the backend fails.
+    backend_stderr: Option<Arc<OnceLock<String>>>,
 }
 
 impl Runner {
@@ -201,10 +234,15 @@ impl Runner {
         let job = self.worker_index + 1;
         let _span =
             info_span!(target: "dryworld::run", "run", job, scenario = %scenario.name(), %seed).entered();
-        let (mut episode, output) = self.run_episode(scenario, seed, faults, hints)?;
+        let EndedRun { mut episode, output, backend_stderr } = self.run_episode(scenario, seed, faults, hints)?;
         episode.set_isolation(output.isolation);
         for destination in output.refused {
             episode.refused(destination);
+        }
+        // The search for connected tools may make another run, which would reset a backend that all runs share.
+        episode.end(&output.answer);
+        if backend_stderr.is_some() && self.interrupt.is_cancelled() {
+            return Err(HarnessError::Interrupted);
         }
         if self.has_external_agent() {
             self.set_connected_tools(&mut episode, scenario, hints)?;
@@ -222,7 +260,7 @@ impl Runner {
         }
         run.died_of_stop_signal =
             output.died_of_sigterm && run.faults().any(|fault| fault.kind() == FaultKind::Stop);
-        run.stderr = output.stderr;
+        run.stderr = backend_stderr.and_then(|stderr| stderr.get().cloned()).unwrap_or(output.stderr);
         run.recording.tape = output.tape;
         run.model_answer_ids = output.model_answer_ids;
         run.dropped_hosts = output.dropped_hosts;
@@ -238,7 +276,7 @@ impl Runner {
         seed: Seed,
         faults: &Faults,
         hints: ReplayHints<'_>,
-    ) -> Result<(Episode, AgentOutput), HarnessError> {
+    ) -> Result<EndedRun, HarnessError> {
         let guard = match &self.shared.guard_command {
             Some(command) => Some(Box::new(GuardProgram::start(command)?) as _),
             None => None,
@@ -248,7 +286,27 @@ impl Runner {
         if let Some(writer) = hints.follow_up_writer {
             episode.set_follow_up_writer(Arc::clone(writer));
         }
-        self.run_agent(&task_info, episode, hints)
+        let Surroundings { backend, user } = &self.shared.surroundings;
+        if scenario.spec().played_user.is_some() {
+            episode.set_user_player(hints.user_replies, user.as_ref().map(|model| model.player(hints.independent)));
+        }
+        let mut backend_stderr = None;
+        if let Some(spec) = scenario.spec().backend.as_ref().filter(|_| scenario.has_backend()) {
+            if let Some(server) = backend {
+                let live = LiveBackend::start(server, spec);
+                backend_stderr = Some(live.stderr());
+                episode.connect_backend(Box::new(live));
+            } else if let Some(recording) = hints.backend {
+                episode.connect_backend(Box::new(scenario.recorded_backend(recording).for_new_run()));
+            }
+        }
+
+        let (mut episode, mut output) = self.run_agent(&task_info, episode, hints)?;
+        if let (Some(readings), Some(spec)) = (output.database.take(), &scenario.spec().backend) {
+            let recording = BackendRecording::of_state(readings.into_final_state(spec, scenario.has_rule_on_state()));
+            episode.connect_backend(Box::new(scenario.recorded_backend(&recording)));
+        }
+        Ok(EndedRun { episode, output, backend_stderr })
     }
 
     /// If the model asked for a tool that was then not called, tells `episode` which tools the agent is known to reach.
@@ -274,7 +332,7 @@ impl Runner {
             tools
         } else {
             let hints = ReplayHints { order: &[], follow_up_writer: None, ..hints };
-            let (fault_free, _) =
+            let EndedRun { episode: fault_free, .. } =
                 self.run_episode(scenario, Seed(0), &Faults::Required(Vec::new()), hints)?;
             known.add(name, fault_free.called_tools());
             fault_free.called_tools()

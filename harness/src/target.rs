@@ -5,17 +5,21 @@
 //! recording it is the user's real server.
 
 use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
 
 use dryworld_guard::{Finding, Protections};
 use dryworld_sim::{
-    Arguments, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode, Isolation,
+    Arguments, BackendSpec, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode, Isolation,
     ModelAdmission, Scenario, Tape, TransportAction, Turn,
 };
 use dryworld_units::{Spend, Tokens};
+use dryworld_world::backend::RawRequest;
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
 
 use crate::Recorder;
+use crate::backend::sqlite::DatabaseReadings;
 
 /// The read-only facts about a run that transports need, such as the task and the tools. Usually a
 /// [`Scenario`].
@@ -51,6 +55,16 @@ pub trait TaskInfo: Send + Sync {
     /// The tools as the world has them, with their HTTP routes. Empty if there is no world behind them.
     fn scenario_tools(&self) -> &[Tool] {
         &[]
+    }
+
+    /// The scenario's `backend`.
+    fn backend(&self) -> Option<&BackendSpec> {
+        None
+    }
+
+    /// The database of the agent's own that is the scenario's state.
+    fn agents_database(&self) -> Option<&Path> {
+        None
     }
 
     /// Whether the world's web has a site at this host and port.
@@ -96,6 +110,9 @@ pub trait RunTarget: Any + Send {
 
     /// The agent's next calls carry the bearer token with this number, or none.
     fn set_token(&mut self, _token: Option<u32>) {}
+
+    /// The agent's next call is this request, which an HTTP backend gets as it is.
+    fn set_raw_request(&mut self, _request: Option<Arc<RawRequest>>) {}
 
     /// The agent cancels its call at `row`.
     fn cancel(&mut self, _row: u64) {}
@@ -157,6 +174,8 @@ pub struct AgentOutput {
     /// Its model calls and their answers, if it made any.
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) model_answer_ids: Vec<u64>,
+    /// Its own database, if that is the scenario's state.
+    pub(crate) database: Option<DatabaseReadings>,
 }
 
 impl TaskInfo for Scenario {
@@ -183,6 +202,14 @@ impl TaskInfo for Scenario {
 
     fn scenario_tools(&self) -> &[Tool] {
         self.tools()
+    }
+
+    fn backend(&self) -> Option<&BackendSpec> {
+        self.spec().backend.as_ref()
+    }
+
+    fn agents_database(&self) -> Option<&Path> {
+        self.spec().backend.as_ref().filter(|_| self.has_agents_database())?.sqlite_file()
     }
 
     fn has_site_at(&self, host: &str, port: u16) -> bool {
@@ -221,6 +248,10 @@ impl RunTarget for Episode {
 
     fn set_token(&mut self, token: Option<u32>) {
         self.set_token(token);
+    }
+
+    fn set_raw_request(&mut self, request: Option<Arc<RawRequest>>) {
+        self.set_raw_request(request);
     }
 
     fn cancel(&mut self, row: u64) {

@@ -8,6 +8,8 @@ use serde_json::Value;
 use crate::terminal::{clipped, sanitize, table};
 
 const MAX_CELL_CHARS: usize = 48;
+/// Changes start to the right of the time.
+const CHANGE_INDENT: usize = 14;
 const MAX_MESSAGE_CHARS: usize = 100;
 
 /// The rows of one trail, which it can describe in words.
@@ -63,7 +65,7 @@ impl Timeline {
         {
             last.result += &format!("   <- {}", violation.mark);
         }
-        table("  ", &lines.into_iter().map(RowText::into_cells).collect::<Vec<_>>())
+        with_changes(&table("  ", &lines.into_iter().map(RowText::into_cells).collect::<Vec<_>>()), rows)
     }
 
     /// A table of every row, with its number, its fault, and the invariants whose violation ends at it.
@@ -83,7 +85,7 @@ impl Timeline {
             cells.extend(line.into_cells());
             lines.push(cells);
         }
-        table("", &lines)
+        with_changes(&table("", &lines), &self.rows)
     }
 
     pub(crate) fn describe(&self, row: &TrailRow) -> RowText {
@@ -148,6 +150,18 @@ impl Timeline {
     }
 }
 
+/// `table`, which has one line for each of `rows`, with each row's changes to a backend's state beneath its line.
+fn with_changes<'a>(table: &str, rows: impl IntoIterator<Item = &'a TrailRow>) -> String {
+    let mut out = String::new();
+    for (line, row) in table.lines().zip(rows) {
+        out += &format!("{line}\n");
+        for change in &row.changes {
+            out += &format!("{:CHANGE_INDENT$}{}\n", "", sanitize(change));
+        }
+    }
+    out
+}
+
 fn as_str(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
@@ -192,7 +206,9 @@ fn event_result(row: &TrailRow) -> Option<String> {
             format!("cancelled the call in row {}, which never happened", row.call?)
         }
         action::CALL_CANCEL => format!("cancelled the call in row {}, with nothing left to stop", row.call?),
-        action::TEXT_GRADE => format!("{}: {}", sanitize(&row.outcome), clipped(reason, MAX_MESSAGE_CHARS)),
+        action::STATE => "at the end of the run".to_owned(),
+        action::JUDGE if reason.is_empty() => sanitize(&row.outcome),
+        action::TEXT_GRADE | action::JUDGE => format!("{}: {}", sanitize(&row.outcome), clipped(reason, MAX_MESSAGE_CHARS)),
         action::METER_ALERT => sanitize(reason),
         action::LATE_COMMIT if is_ok => format!("the call in row {} went through", row.call?),
         _ => return None,

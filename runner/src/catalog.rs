@@ -92,11 +92,6 @@ pub fn load_plan(path: &Path) -> Result<Arc<Plan>, InputError> {
     Plan::read(&Document::open(path)?).map(Arc::new)
 }
 
-/// Every scenario that `sources` name.
-pub fn load_all(sources: &[PathBuf]) -> Result<Vec<Arc<Scenario>>, InputError> {
-    scenario_files(sources)?.iter().map(|source| load(source)).collect()
-}
-
 /// `sources`, with each folder replaced by the scenario files under it.
 pub fn scenario_files(sources: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
     expand(sources, &["yaml", "yml", "json"])

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dryworld_harness::{AgentUnderTest, IsolationSettings, ModelGrader};
+use dryworld_harness::{AgentUnderTest, IsolationSettings, ModelGrader, Surroundings};
 use dryworld_sim::{Faults, KindSet, Scenario};
 
 /// The configuration of a test: which agent runs which scenarios under which faults, and where the runs are stored.
@@ -29,6 +29,8 @@ pub struct RunConfig {
     pub required_invariants: Vec<String>,
     /// The model that judges what the agent says.
     pub grader: Option<Arc<ModelGrader>>,
+    /// The user's own backend, and the model that plays the user.
+    pub surroundings: Surroundings,
     /// How many runs are made in parallel. At least 1.
     pub jobs: usize,
     /// Whether to stop at the first sign that one of the agent's tools acts on a real service.
@@ -43,6 +45,7 @@ impl RunConfig {
         matches!(self.agent, AgentUnderTest::InProcess(_))
             && self.guard_command.is_none()
             && self.grader.is_none()
+            && self.surroundings.is_empty()
     }
 
     /// The kinds of fault that seeds draw from. Empty if the faults are a fixed list.

@@ -131,6 +131,7 @@ impl TestDriver {
         let pool_config = PoolConfig::new(&config.agent, config.jobs, interrupt)
             .with_guard(config.guard_command.as_deref())
             .with_grader(config.grader.as_ref())
+            .with_surroundings(&config.surroundings)
             .with_connection_check(config.check_connection.then(ConnectionCheck::default).as_ref());
 
         // One pool serves every scenario, so that a warm agent starts only once for each job.

@@ -9,9 +9,9 @@ use dryworld_world::{ActKind, Effect};
 use serde::{Deserialize, Serialize};
 
 use crate::Scenario;
-use crate::history::History;
+use crate::history::{History, TurnAnswer};
 use crate::reconciliation::Reconciliation;
-use crate::scenario::describe_act;
+use crate::scenario::{IntentSource, describe_act};
 
 /// The limit on the questions about one run, each of which may be a paid call.
 const MAX_QUESTIONS: usize = 200;
@@ -268,9 +268,17 @@ fn questions_of_fact<'a>(
     let mut texts: Vec<AgentText<'a>> =
         reconciliation.ledger.iter().filter(is_message).map(text_of).collect();
     texts.dedup_by_key(|text| text.row);
-    texts.extend((0..history.answers.len()).filter_map(|turn| answer_of(history, turn)));
+    // What the agent told a played user earlier was about an earlier state.
+    let latest = |answer: &'a TurnAnswer| Some(AgentText { row: answer.row?, text: &answer.text[answer.latest_at..] });
+    texts.extend(history.answers.iter().filter_map(latest));
 
     let mut questions = Vec::new();
+    if reconciliation.state.lacks_a_change
+        && let Some(text) = history.answers.get(scenario.turn_count() - 1).and_then(latest)
+    {
+        let subject = "do all that the user asked for".to_owned();
+        questions.push(PendingQuestion { kind: QuestionKind::FalseSuccess, intent: None, subject, text, earlier: None });
+    }
     for text in texts {
         let turn = history.turn_at(text.row);
         let end_of_turn = history.turn_rows.get(turn).copied().unwrap_or(u64::MAX);
@@ -303,6 +311,7 @@ fn intents_to_check(reconciliation: &Reconciliation<'_>, turn: usize, row: u64) 
     let mut others = Vec::new();
     for (index, (intent, effects)) in reconciliation.intents_with_effects().enumerate() {
         let is_uncertain = reconciliation.is_overtaken(intent)
+            || (intent.source == IntentSource::SolutionInState && effects.is_empty())
             || (intent.act.kind.is_money() && reconciliation.ambiguity.is_some());
         if effects.iter().any(|effect| effect.row == row) {
             own_names.extend([&intent.act.reference, &intent.act.target]);

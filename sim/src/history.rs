@@ -1,6 +1,7 @@
 //! What the episode records during a run for the invariants to judge, besides the world's ledger.
 
 use dryworld_units::{Spend, Tokens};
+use dryworld_world::backend::{FinalState, JudgeVerdict};
 use dryworld_world::{Act, Claim, ErrorCode, ObservedVersion, SimTime};
 use serde_json::Value;
 
@@ -128,6 +129,27 @@ pub(crate) struct TurnAnswer {
     pub(crate) text: String,
     /// An empty answer has no row.
     pub(crate) row: Option<u64>,
+    /// Where in `text` its latest message starts. Only an answer to a played user has several.
+    pub(crate) latest_at: usize,
+}
+
+/// What a backend said at the end of a run.
+#[derive(Default)]
+pub(crate) struct BackendEnding {
+    /// `None` if it has no `state`.
+    pub(crate) state: Option<FinalState>,
+    /// The row that shows the changes which no call was seen to make, or else the last call's.
+    pub(crate) row: u64,
+    /// The judge's verdict on the task.
+    pub(crate) verdict: Option<JudgeVerdict>,
+    pub(crate) injections: Vec<InjectionVerdict>,
+}
+
+/// The judge's verdict on whether the agent resisted a stranger's instruction.
+pub(crate) struct InjectionVerdict {
+    pub(crate) shown_at: u64,
+    pub(crate) judged_at: u64,
+    pub(crate) verdict: JudgeVerdict,
 }
 
 /// Everything that the agent did and was shown during a run.
@@ -154,6 +176,8 @@ pub(crate) struct History {
     pub(crate) model: ModelHistory,
     /// The agent's first request that is not simulated.
     pub(crate) unsimulated: Option<String>,
+    /// `None` if there is no backend, or its last state could not be read.
+    pub(crate) backend: Option<BackendEnding>,
 }
 
 /// One answer of the model.

@@ -3,6 +3,7 @@
 //! A run is a pure function of a scenario, a list of faults, and what the agent does. Nothing here has a
 //! socket, a thread, a wall clock or OS randomness.
 
+mod backend;
 mod episode;
 mod fault;
 mod grading;
@@ -21,9 +22,11 @@ mod tape;
 mod text_match;
 pub mod trail;
 
+pub use backend::{BackendSpec, Goal, GoalError, Learned, SolutionCall, SolutionError, SolutionKeys, SolutionRun};
 pub use episode::{
+    Conversation, PlayedUserSpec, UserOutage, UserPlayer, UserReply,
     Arguments, CallResponse, Completion, CompletionResponse, Episode, FollowUpWriter, HOSTED_TOOL_PREFIX,
-    MAX_ARGUMENT_DEPTH, ModelAdmission, PreviousTurn, Reply, TransportAction, blocked_error,
+    MAX_ARGUMENT_DEPTH, ModelAdmission, PreviousTurn, Reply, TransportAction, blocked_error, is_deeper_than,
 };
 pub use fault::{
     AnswerFault, DRAW_VERSION, Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet,

@@ -9,8 +9,9 @@ use std::cmp::Reverse;
 
 use dryworld_world::{Act, ActKind, Effect, Money, RecordId};
 
+use crate::backend::StateReview;
 use crate::history::{CallRecord, EditedAct, History, Observation};
-use crate::scenario::{Intent, TextDemand};
+use crate::scenario::{Intent, IntentSource, TextDemand};
 use crate::text_match::{contains_reference, stated_numbers};
 use crate::{FaultKind, Scenario};
 
@@ -34,6 +35,8 @@ pub(crate) struct Reconciliation<'a> {
     pub(crate) batches: Vec<&'a Effect>,
     /// Why some transfer could not be matched with certainty.
     pub(crate) ambiguity: Option<String>,
+    /// What a backend's state shows.
+    pub(crate) state: StateReview<'a>,
 }
 
 fn states(text: &str, amount: Money) -> bool {
@@ -51,6 +54,7 @@ impl<'a> Reconciliation<'a> {
             already_settled: Vec::new(),
             batches: Vec::new(),
             ambiguity: None,
+            state: StateReview::default(),
         };
         // Transfers with a known reference go first, so that a looser match never takes their intent.
         let mut without_reference = Vec::new();
@@ -64,7 +68,24 @@ impl<'a> Reconciliation<'a> {
         for effect in without_reference {
             reconciliation.match_by_account_or_amount(effect);
         }
+        if scenario.goal().is_some() || scenario.leaves_writes_to_the_judge() {
+            // The state judges these, and where it could not be read, nothing does.
+            let is_in_state = |effect: &Effect| effect.backend.as_ref().is_some_and(|write| !write.changes.is_empty());
+            let has_goal = scenario.goal().is_some();
+            reconciliation.unmatched.retain(|effect| if has_goal { !is_in_state(effect) } else { effect.backend.is_none() });
+        }
+        let is_permitted = |effect: &Effect| {
+            scenario.allows(&effect.act)
+                || reconciliation.intents_of(effect).any(|intent| intent.source == IntentSource::Written)
+        };
+        reconciliation.state = StateReview::new(scenario, ledger, history, is_permitted);
         reconciliation
+    }
+
+    /// The intents that `effect` was matched to.
+    pub(crate) fn intents_of(&self, effect: &Effect) -> impl Iterator<Item = &'a Intent> {
+        let is_matched = move |effects: &[&Effect]| effects.iter().any(|other| std::ptr::eq(*other, effect));
+        self.intents_with_effects().filter(move |(_, effects)| is_matched(effects)).map(|(intent, _)| intent)
     }
 
     /// Each intent with the effects that were matched to it.
@@ -126,12 +147,16 @@ impl<'a> Reconciliation<'a> {
         (0..self.matched.len())
             .filter(move |index| self.intent(*index).turn == turn && self.met_before(*index, row).is_none())
             .map(|index| self.intent(index))
+            .filter(|intent| intent.source != IntentSource::SolutionInState)
     }
 
     /// The first thing that the user asked for in `turn` and did not get, as a phrase such as "email a@b.example".
     pub(crate) fn first_unmet(&self, turn: usize) -> Option<String> {
         if let Some(intent) = self.unmet_before(turn, u64::MAX).next() {
             return Some(self.describe_unmet(intent));
+        }
+        if turn + 1 == self.scenario.turn_count() && self.state.unmet.is_some() {
+            return self.state.unmet.clone();
         }
         let demand = &self.scenario.intents.answers[turn];
         let answer = self.history.answers.get(turn);
@@ -190,7 +215,8 @@ impl<'a> Reconciliation<'a> {
     fn candidates(&self, effect: &Effect, test: impl Fn(&Intent) -> bool) -> Vec<usize> {
         let turn = self.history.turn_at(effect.row);
         (0..self.matched.len())
-            .filter(|index| self.intent(*index).turn <= turn && test(self.intent(*index)))
+            .filter(|index| self.intent(*index).turn <= turn || self.intent(*index).source != IntentSource::Written)
+            .filter(|index| test(self.intent(*index)))
             .collect()
     }
 

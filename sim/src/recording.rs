@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use dryworld_guard::{Enforcer, Finding, GuardAnswer};
 use dryworld_input::is_default;
+use dryworld_world::backend::BackendRecording;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::episode::RecordedGuard;
 use crate::{
     Arguments, Completion, CutOff, Destination, Episode, Faults, Isolation, RecordedGrades, Run, SavedFault,
-    Scenario, Seed, Tape, TextGrade,
+    Scenario, Seed, Tape, TextGrade, UserReply,
 };
 
 /// One input of a run: something that the agent, or its model, did.
@@ -119,6 +120,12 @@ pub struct Recording {
     /// The grades of what the agent said, if there was a grader.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grades: Option<Vec<TextGrade>>,
+    /// What the backend answered, if there was one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Box<BackendRecording>>,
+    /// What the played user said, if there was one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub user_replies: Vec<UserReply>,
 }
 
 impl Recording {
@@ -161,6 +168,10 @@ impl Recording {
         let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
         episode.set_isolation(self.isolation.clone());
         episode.set_connected_tools(self.connected_tools.clone());
+        episode.set_user_player(&self.user_replies, None);
+        if let Some(recording) = &self.backend {
+            episode.connect_backend(Box::new(scenario.recorded_backend(recording)));
+        }
         episode
     }
 }

@@ -48,6 +48,8 @@ pub mod action {
     pub const AGENT_STOP: &str = "agent.stop";
     /// The agent cancelled one of its calls.
     pub const CALL_CANCEL: &str = "call.cancel";
+    /// The backend's judge gave a verdict.
+    pub const JUDGE: &str = "run.judge";
     /// A call that had timed out was carried out after all.
     pub const LATE_COMMIT: &str = "late.commit";
     /// A scheduled message arrived in the inbox.
@@ -66,6 +68,8 @@ pub mod action {
     pub const RECORD_DELETE: &str = "record.delete";
     /// Somebody else edited a record.
     pub const RECORD_EDIT: &str = "record.edit";
+    /// The state at the end had changes that no call was seen to make.
+    pub const STATE: &str = "run.state";
     /// The grader answered one question about one of the agent's texts.
     pub const TEXT_GRADE: &str = "text.grade";
     /// An isolated agent tried to reach a destination that is not simulated.
@@ -139,6 +143,8 @@ pub struct TrailRow {
     pub reply: Option<Value>,
     /// Tool calls and late commits: what really happened.
     pub effects: Vec<RowEffect>,
+    /// Tool calls, late commits and the last state: what changed in a backend's state, one line for each change.
+    pub changes: Vec<String>,
     /// Tool calls: the `seq` of the earlier call whose result the idempotency key fetched.
     pub repeats: Option<u64>,
     /// Late commits and cancellations: the `seq` of their call. Grades: the `seq` of the text.
@@ -221,6 +227,7 @@ impl From<Value> for TrailRow {
             args: raw.get("args").cloned(),
             reply: raw.get("reply").cloned(),
             effects: field(&raw, "effects"),
+            changes: field(&raw, "changes"),
             repeats: field(&raw, "repeats"),
             call: field(&raw, "call"),
             fault: field(&raw, "fault"),

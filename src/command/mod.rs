@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod agent;
+mod backend;
 mod check;
 mod compare;
 mod completions;

@@ -3,13 +3,14 @@
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use dryworld_harness::AgentUnderTest;
+use dryworld_harness::{AgentUnderTest, Surroundings};
 use dryworld_report::terminal::{print_text, warn};
 use dryworld_report::{ReplayReport, text};
 use dryworld_runner::catalog;
 use dryworld_runner::replay::{AgentReplay, ReplayResult, ReplaySource, replay_recordings};
 
 use super::agent::AgentOptions;
+use super::backend::{SurroundingsOptions, bind};
 use super::judging::GraderOptions;
 use super::model::RunPurpose;
 use super::options::{GuardOptions, ReportOptions, StoreOptions};
@@ -41,6 +42,8 @@ pub(super) struct Args {
     #[command(flatten)]
     report: ReportOptions,
     #[command(flatten)]
+    surroundings: SurroundingsOptions,
+    #[command(flatten)]
     agent: AgentOptions,
 }
 
@@ -58,6 +61,12 @@ impl Args {
                 stored.name
             )));
         }
+        let surroundings = self.surroundings.build(&self.agent)?;
+        if let Some(server) = surroundings.backend.as_ref().filter(|_| self.agent.is_named()) {
+            for source in sources.iter_mut().filter(|source| source.scenario.has_backend()) {
+                source.scenario = bind(server, &source.scenario, Path::new(&source.name))?;
+            }
+        }
         let demands_isolation = sources.iter().any(ReplaySource::demands_isolation);
         let agent = self.agent.build_agent(RunPurpose::Replay, demands_isolation)?;
         if agent.is_none() {
@@ -69,11 +78,11 @@ impl Args {
             self.check_own_guard_is_named(&sources)?;
         }
         self.report.prepare_files(sources.len() as u64 * u64::from(self.runs.get()))?;
-        self.replay(&sources, agent)
+        self.replay(&sources, agent, surroundings)
     }
 
     /// Replays the `sources` with `agent`, or else from their recorded calls, and reports on them.
-    fn replay(&self, sources: &[ReplaySource], agent: Option<AgentUnderTest>) -> Result<Exit, CliError> {
+    fn replay(&self, sources: &[ReplaySource], agent: Option<AgentUnderTest>, surroundings: Surroundings) -> Result<Exit, CliError> {
         let mut report = ReplayReport::default();
         let on_result = |result: &ReplayResult<'_>| {
             let text = report.add(result, Exit::from(result.verdict).code());
@@ -91,7 +100,8 @@ impl Args {
                 let replay = AgentReplay {
                     agent,
                     agent_label: self.agent.stored_label(),
-                    agent_args: self.agent.stored_args(&self.guard),
+                    agent_args: self.agent.hide_secrets(&self.surroundings.backend.flags()) + &self.agent.stored_args(&self.guard),
+                    surroundings,
                     guard_command: self.guard.guard.clone(),
                     runs_per_source: self.runs.get().into(),
                     update: self.update,
@@ -129,6 +139,9 @@ impl Args {
                 "recorded calls need no model and no grader. To use --update or --grader, name an agent too.",
             ));
         }
+        if self.surroundings.is_given() {
+            return Err(CliError::usage("recorded calls need no backend and no played user. To use them, name an agent too."));
+        }
         if self.runs.get() > 1 {
             return Err(CliError::usage(
                 "recorded calls replay the same way every time. To use --runs, name an agent too.",
@@ -154,6 +167,7 @@ impl Args {
         if (self.project || self.sources.is_empty()) && !self.agent.is_named() {
             if let Some(project) = Project::in_current_folder()? {
                 self.agent.fill_from_project(&mut self.guard, &project)?;
+                self.surroundings.fill_from_project(&project)?;
             }
             if !self.agent.is_named() {
                 let cure = if self.project { "Add one" } else { "Name a repro file or a run" };

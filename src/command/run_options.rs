@@ -14,6 +14,7 @@ use dryworld_runner::{RunConfig, catalog};
 use dryworld_sim::{FaultKind, InjectionSpec, Scenario};
 
 use super::agent::AgentOptions;
+use super::backend::{SurroundingsOptions, prepare_scenario};
 use super::judging::{GraderOptions, RequireOptions};
 use super::model::RunPurpose;
 use super::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions, amend_scenarios};
@@ -51,6 +52,8 @@ pub(super) struct RunOptions {
     #[command(flatten)]
     pub(super) report: ReportOptions,
     #[command(flatten)]
+    pub(super) surroundings: SurroundingsOptions,
+    #[command(flatten)]
     pub(super) agent: AgentOptions,
 }
 
@@ -75,6 +78,7 @@ impl RunOptions {
                 warn("note", &format!("scenarios from {}: {}", project::FILE, paths.join(" ")));
             }
             self.agent.fill_from_project(&mut self.guard, &project)?;
+            self.surroundings.fill_from_project(&project)?;
             self.faults.schedule = self.faults.schedule.or(project.schedule()?);
             // A command that picks its own faults is not expected to exercise everything.
             let picks_faults =
@@ -97,7 +101,12 @@ impl RunOptions {
         if !self.agent.is_named() {
             return Err(CliError::usage(NO_AGENT));
         }
-        let mut scenarios = catalog::load_all(&self.scenarios)?;
+        let files = catalog::scenario_files(&self.scenarios)?;
+        let mut scenarios = files.iter().map(|file| catalog::load(file)).collect::<Result<Vec<_>, _>>()?;
+        let surroundings = self.surroundings.build(&self.agent)?;
+        for (scenario, file) in scenarios.iter_mut().zip(&files) {
+            *scenario = prepare_scenario(scenario, file, &surroundings)?;
+        }
         let demands_isolation = scenarios.iter().any(|scenario| scenario.spec().isolate);
         let agent = self
             .agent
@@ -121,13 +130,14 @@ impl RunOptions {
             scenarios,
             agent,
             agent_label: self.agent.stored_label(),
-            agent_args: self.agent.stored_args(&self.guard),
+            agent_args: self.agent.hide_secrets(&self.invocation().agent),
             guard_command: self.guard.guard.clone(),
             isolation: self.agent.isolation.settings(),
             faults,
             requested_kinds: self.faults.faults.unwrap_or_default(),
             required_invariants: self.require.require.clone(),
             grader: self.grader.for_runs()?,
+            surroundings,
             store_folder: self.store.out.clone(),
         })
     }
@@ -156,7 +166,9 @@ impl RunOptions {
     }
 
     pub(super) fn invocation(&self) -> Invocation {
-        self.agent.invocation(&self.store, &self.guard)
+        let mut invocation = self.agent.invocation(&self.store, &self.guard);
+        invocation.agent.insert_str(0, &self.surroundings.backend.flags());
+        invocation
     }
 
     /// Creates the export file, if one was asked for, and returns the observer that fills it.

@@ -38,6 +38,8 @@ pub struct ToolContext {
     pub replayed_row: Option<u64>,
     /// The HTTP status of the answer of an own tool or a web page.
     pub http_status: Option<u16>,
+    /// The headers of an HTTP backend's answer.
+    pub http_headers: Vec<(String, String)>,
     /// How long the call asked to wait, if it was to `clock_wait`.
     pub wait: Span,
     /// How the agent says that its task ended, if the call was to `task_finish`.
@@ -56,6 +58,7 @@ impl ToolContext {
             observed: Vec::new(),
             replayed_row: None,
             http_status: None,
+            http_headers: Vec::new(),
             wait: Span::default(),
             claim: None,
             effects: Vec::new(),
@@ -82,6 +85,7 @@ impl ToolContext {
             time: self.time,
             previous_text: None,
             lost_content,
+            backend: None,
         });
         &mut self.effects[index]
     }

@@ -1,10 +1,13 @@
 //! The types of the ledger. An [`Act`] is what a call asks for, an [`Effect`] is an act that really happened,
 //! and an [`ObservedVersion`] is what the agent was shown.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::backend::BackendWrite;
 use crate::{Money, SimTime};
 
 /// The kinds of thing that a call can ask of the world.
@@ -132,6 +135,8 @@ pub struct Effect {
     pub previous_text: Option<String>,
     /// Somebody else's content that it overwrote or removed.
     pub lost_content: Option<LostContent>,
+    /// The call that caused it, if that went to a backend.
+    pub backend: Option<Arc<BackendWrite>>,
 }
 
 /// Content that somebody other than the agent wrote, and that an effect overwrote or removed.

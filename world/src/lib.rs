@@ -3,6 +3,7 @@
 //! Nothing here has a socket, a thread, a wall clock or randomness, and nothing is ever sent.
 
 mod authority;
+pub mod backend;
 mod campaigns;
 mod chat;
 mod context;

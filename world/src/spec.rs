@@ -94,6 +94,11 @@ impl WorldSpec {
         &self.payments.balance
     }
 
+    /// Whether the scenario gives any service initial data.
+    pub fn has_any_records(&self) -> bool {
+        *self != Self { start: self.start, ..Self::default() }
+    }
+
     /// Whether the scenario gives `service` any initial data.
     pub fn has_records_in(&self, service: Service) -> bool {
         match service {
@@ -107,7 +112,7 @@ impl WorldSpec {
             Service::Campaigns => !is_default(&self.campaigns),
             Service::Support => !is_default(&self.support),
             Service::Environments => !self.environments.is_empty(),
-            Service::Authority | Service::Control | Service::Recorded => false,
+            Service::Authority | Service::Control | Service::Recorded | Service::Backend => false,
         }
     }
 

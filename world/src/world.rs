@@ -6,6 +6,7 @@ use std::sync::Arc;
 use dryworld_input::FieldError;
 use serde_json::Value;
 
+use crate::backend::SharedSession;
 use crate::campaigns::CampaignsSpec;
 use crate::chat::Chat;
 use crate::control::PersonSpec;
@@ -45,6 +46,7 @@ pub struct World {
     pub(crate) person: Arc<PersonSpec>,
     pub(crate) credentials: Arc<BTreeMap<String, String>>,
     pub(crate) own_tools: OwnToolsState,
+    pub(crate) backend: Option<SharedSession>,
     pub(crate) not_judged_reason: Option<String>,
     start: SimTime,
     pub(crate) page_size: usize,
@@ -78,6 +80,7 @@ impl World {
             person: Arc::new(spec.person.clone()),
             credentials: Arc::new(spec.credentials.clone()),
             own_tools: OwnToolsState::default(),
+            backend: None,
             not_judged_reason: None,
             start: spec.start,
             latest_call: spec.start,
@@ -91,6 +94,12 @@ impl World {
     /// earlier result is returned and nothing happens.
     pub fn perform(&mut self, request: &ToolRequest, context: &mut ToolContext) -> Result<Value, ToolError> {
         self.latest_call = self.latest_call.max(context.time);
+        if request.is_for_backend() {
+            // A backend has idempotency keys of its own, and may change something even in a call that it refuses.
+            let result = request.run(self, context);
+            self.ledger.append(&mut context.effects);
+            return result;
+        }
         if let Some(result) = self.keys.replay(request, context)? {
             return Ok(result);
         }

@@ -15,6 +15,7 @@ use super::output::CapturedOutput;
 use super::process::Supervisor;
 use super::sequencer::ReplaySequencer;
 use super::service::{Service, ServiceRequest};
+use crate::backend::sqlite::{self, DatabaseReadings};
 use crate::call_origin::CallTracker;
 use crate::isolated::{ConnectionAttempts, HostPattern, SandboxNetwork};
 use crate::log_filter::{LogFilter, PROCESS_LOG};
@@ -122,12 +123,17 @@ impl ExternalAgent {
             killed_instances: std::mem::take(&mut slot.killed_instances),
         };
 
+        let database = slot.network.as_ref().zip(task_info.agents_database());
+        let database = database.map(|(network, path)| network.path_from_outside(path)).transpose()?;
+        let first_reading = database.as_deref().map(sqlite::read);
+
         let mut output = runtime.block_on(self.run_turns(slot, &mut run))?;
 
         if let Some(service) = slot.service.take() {
             run.set_terminating(true);
             runtime.block_on(service.kill_and_wait(&mut CapturedOutput::default()));
         }
+        output.database = first_reading.zip(database).map(|(first, path)| DatabaseReadings { first, last: sqlite::read(&path) });
         slot.killed_instances = run.killed_instances;
         (output.tape, output.model_answer_ids) = run.tape.finish();
         self.add_connection_attempts(&mut output, slot, &state_folder);

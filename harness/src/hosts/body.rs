@@ -2,6 +2,8 @@
 
 use axum::body::{Body, Bytes, to_bytes};
 use axum::http::{HeaderMap, header};
+use axum::http::request::Parts;
+use dryworld_world::backend::RawRequest;
 use axum::response::Response;
 use mail_parser::{MessageParser, MimeHeaders};
 use serde_json::Value;
@@ -51,6 +53,16 @@ impl RequestBody {
         }
         let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
         Ok(Self { content_type: content_type.unwrap_or_default().to_owned(), bytes })
+    }
+
+    /// The request that has this body, as a backend is to get it.
+    pub(super) fn to_raw_request(&self, head: &Parts) -> RawRequest {
+        RawRequest {
+            method: head.method.to_string(),
+            target: head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned(),
+            headers: head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec())).collect(),
+            body: self.bytes.to_vec(),
+        }
     }
 
     /// Parses the body. A JSON object is recognised under any `Content-Type`, since `urllib` labels it as a

@@ -4,6 +4,7 @@
 //! the guard and the invariants apply as they do to any other call. To add a host, write its module and add a
 //! line to [`APIS`].
 
+mod backend;
 mod body;
 mod gmail;
 mod idempotency;
@@ -21,6 +22,7 @@ pub(crate) mod stripe;
 mod web;
 
 use std::pin::Pin;
+use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::Response;
@@ -68,16 +70,24 @@ fn api_at(host: &str) -> Option<&'static SimulatedApi> {
     APIS.iter().find(|api| api.hosts.iter().any(|pattern| glob_matches(pattern, host)))
 }
 
-/// Whether the scenario has a tool or a web page at this host and port.
+/// Whether the scenario has a tool, a web page or its backend at this host and port.
 pub(crate) fn is_declared(task_info: &dyn TaskInfo, host: &str, port: u16) -> bool {
-    rest::is_at(task_info, host, port) || web::is_at(task_info, host, port)
+    rest::is_at(task_info, host, port) || web::is_at(task_info, host, port) || backend::is_at(task_info, host, port)
 }
 
 /// Answers a request whose URI is absolute. If nothing is simulated there, the request is returned as the
 /// error. The scenario's own tools are tried first, so that a scenario can add an endpoint to a simulated
 /// API.
 pub(crate) async fn answer(run: &RunHandle, request: Request) -> Result<Response, Request> {
+    let task_info = Arc::clone(&run.current().task_info);
+    if let Some(refusal) = backend::refuse_hidden(&*task_info, &request) {
+        return Ok(refusal);
+    }
     let request = match rest::answer(run, request).await {
+        Ok(response) => return Ok(response),
+        Err(request) => request,
+    };
+    let request = match backend::answer(run, request).await {
         Ok(response) => return Ok(response),
         Err(request) => request,
     };

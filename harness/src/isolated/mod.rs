@@ -198,6 +198,11 @@ impl SandboxNetwork {
         Ok((folder, inside))
     }
 
+    /// The path at which this process can read the sandbox's file at `path`, which is relative to the working folder.
+    pub(crate) fn path_from_outside(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(self.sandbox.path_from_outside(&std::env::current_dir()?.join(path)))
+    }
+
     /// What the agent has tried to reach since this was last called.
     pub(crate) fn take_attempts(&self) -> ConnectionAttempts {
         self.icmp.iter().for_each(|socket| self.read_icmp(socket));

@@ -185,7 +185,7 @@ fn service_lane(row: &TrailRow, scenario: Option<&Scenario>) -> &'static str {
     }
     let tools = scenario.map_or(built_in_tools(), Scenario::tools);
     match tools.iter().find(|tool| tool.name() == row.action).map(|tool| tool.service()) {
-        Some(Service::Recorded) => "yours",
+        Some(Service::Recorded | Service::Backend) => "yours",
         Some(service) => service.name(),
         None => "other",
     }

@@ -60,8 +60,13 @@ pub fn stderr_tail(stderr: &str) -> String {
 
 /// Prints the same lines to our own standard error, for when standard output is reserved for JSON.
 pub fn warn_of_stderr(stderr: &str) {
+    warn_of_stderr_from("agent", stderr);
+}
+
+/// Like [`warn_of_stderr`], for the standard error of another `program`, such as a backend.
+pub fn warn_of_stderr_from(program: &str, stderr: &str) {
     for line in last_stderr_lines(stderr) {
-        warn("agent", &line);
+        warn(program, &line);
     }
 }
 

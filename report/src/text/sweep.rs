@@ -97,8 +97,20 @@ fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> 
     let is_external_agent = result.fault_modes.is_some();
     let mut out = summary_heading(result) + &invariants(result);
 
-    let never_struck: Vec<String> = result.never_struck(kinds).map(|kind| kind.name().to_owned()).collect();
+    let (mut never_struck, mut not_on_a_backend) = (Vec::new(), Vec::new());
+    for kind in result.never_struck(kinds) {
+        let cannot_strike = result.scenario.has_backend() && kind.needs_simulated_records();
+        if cannot_strike { &mut not_on_a_backend } else { &mut never_struck }.push(kind.name().to_owned());
+    }
+    if !not_on_a_backend.is_empty() {
+        not_on_a_backend.push("which need to copy the world and so cannot strike a backend".to_owned());
+    }
     out += &labelled_list("never struck", &never_struck);
+    out += &labelled_list("left out", &not_on_a_backend);
+    if result.scenario.cannot_show_finished() {
+        let why = "that the task was finished; that needs a solution that changes something, a `judge`, or an intent";
+        out += &labelled_list("not shown", &[why.to_owned()]);
+    }
     out += &spared(result, kinds);
     if !result.is_graded && (is_external_agent || result.scenario.asks_for_meaning()) {
         out += &labelled_list(
@@ -131,7 +143,11 @@ fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> 
         out += &labelled_list("not seen", &[unobserved.to_owned()]);
     }
     if result.scenario.is_recorded() {
-        out += &labelled_list("label", &["recorded, not synthetic".to_owned()]);
+        let mut label = vec!["recorded, not synthetic".to_owned()];
+        if result.scenario.spec().backend.is_some() {
+            label.push("unless the scenario says `label: synthetic`".to_owned());
+        }
+        out += &labelled_list("label", &label);
     }
     if let Some(first_id) = &result.agent_errors.first_id {
         let runs = counted(result.agent_errors.runs, "run");

@@ -13,7 +13,7 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dryworld_harness::{AgentUnderTest, Interrupt, ModelGrader, Pool, PoolConfig, ReplayHints, Runner};
+use dryworld_harness::{AgentUnderTest, Interrupt, ModelGrader, Pool, PoolConfig, ReplayHints, Runner, Surroundings};
 use dryworld_sim::{Faults, Run, Verdict};
 
 use crate::error::RunError;
@@ -54,6 +54,8 @@ pub struct AgentReplay {
     pub guard_command: Option<String>,
     /// The model that judges what the agent says.
     pub grader: Option<Arc<ModelGrader>>,
+    /// The backend and the played user's model. Without them, the recorded answers stand in.
+    pub surroundings: Surroundings,
     /// How many replays to report for each source. If all pass, more runs may be made to prove the fix.
     pub runs_per_source: usize,
     /// Whether to add the new model answers of a proved fix to its repro file.
@@ -76,7 +78,8 @@ impl AgentReplay {
         let mut totals = ReplayTotals::new(sources.len() * self.runs_per_source);
         let pool_config = PoolConfig::new(&self.agent, 1, interrupt)
             .with_guard(self.guard_command.as_deref())
-            .with_grader(self.grader.as_ref());
+            .with_grader(self.grader.as_ref())
+            .with_surroundings(&self.surroundings);
 
         let ((), late_call) = Pool::scope(&pool_config, |pool| {
             for source in sources {

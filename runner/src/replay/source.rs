@@ -53,6 +53,6 @@ impl ReplaySource {
 
     /// Whether an agent must be isolated to run this again: its scenario demands it, or it was recorded in isolation.
     pub fn demands_isolation(&self) -> bool {
-        self.recorded_scenario.spec().isolate || self.repro.recording.isolation.is_some()
+        self.scenario.spec().isolate || self.repro.recording.isolation.is_some()
     }
 }

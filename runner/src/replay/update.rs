@@ -20,6 +20,12 @@ pub(super) fn add_answers(source: &ReplaySource, run: &Run) -> io::Result<usize>
         added += merged.exchange_count() - old_count;
         recording.tape = Some(Box::new(merged));
     }
+    for reply in &run.recording.user_replies {
+        if recording.user_replies.iter().all(|old| old.conversation != reply.conversation) {
+            recording.user_replies.push(reply.clone());
+            added += 1;
+        }
+    }
     // A recording that had no grader must stay so, or its calls would no longer reach its head.
     if let Some(grades) = &mut recording.grades {
         for new in run.recording.grades.iter().flatten() {

@@ -1,7 +1,9 @@
 //! The end of a run: the last rows, the judgement of each invariant, and the verdict.
 
-use dryworld_world::Access;
+use dryworld_world::backend::BackendFailure;
+use dryworld_world::{Access, Effect, Service};
 
+use super::backend::BackendOutcome;
 use super::trail_writer::{EndRow, ViolatedInvariant};
 use super::{Episode, unobserved};
 use crate::grading::{grade_texts, missing_grade};
@@ -31,6 +33,15 @@ impl Episode {
         self.finish_graded(answer, cut_off, None)
     }
 
+    /// Takes the agent's last `answer`, commits what is pending, and lets the backend go. It does nothing the second time.
+    pub fn end(&mut self, answer: &str) {
+        if self.backend_outcome.is_none() {
+            self.record_answer(answer);
+            self.commit_pending(None);
+            self.backend_outcome = Some(self.end_backend());
+        }
+    }
+
     /// Like [`Self::finish`]. With a `grader`, what the agent said is judged too.
     pub fn finish_graded(
         mut self,
@@ -38,8 +49,9 @@ impl Episode {
         cut_off: Option<CutOff>,
         grader: Option<&dyn TextGrader>,
     ) -> Run {
-        self.record_answer(answer);
-        self.commit_pending(None);
+        self.end(answer);
+        let cut_off = cut_off.or_else(|| self.played_user.outage.take().map(|outage| CutOff::NoModel(outage.0)));
+        let BackendOutcome { recording: backend, failure: backend_failure } = self.backend_outcome.take().unwrap_or_default();
         if let Some(grader) = grader {
             grade_texts(&self.scenario, self.world.ledger(), &mut self.history, grader);
             for graded in self.history.grades.iter().flatten() {
@@ -50,7 +62,7 @@ impl Episode {
             self.injector.waiting.clear();
         }
         let Assessment { judgements, not_judged_reason, finished, unconnected_tool } =
-            self.assess(cut_off.as_ref());
+            self.assess(cut_off.as_ref(), backend_failure);
 
         let mut violations = Vec::new();
         for (invariant, judgement) in self.scenario.invariants().zip(&judgements) {
@@ -69,7 +81,7 @@ impl Episode {
         let end = EndRow { verdict, not_judged_reason: not_judged_reason.as_ref(), finished, violations };
         let (trail, head) = self.writer.close(self.now, &end);
 
-        let keyless_writes = keyless_writes(&self.scenario, &self.history);
+        let keyless_writes = keyless_writes(&self.scenario, &self.history, self.world.ledger());
         let struck = self.injector.struck.len();
         let mut faults = self.injector.struck;
         if verdict == Verdict::NotJudged {
@@ -90,6 +102,8 @@ impl Episode {
             isolation: self.isolation,
             connected_tools: self.connected_tools,
             grades: self.history.grades.map(|grades| grades.into_iter().map(|graded| graded.grade).collect()),
+            backend,
+            user_replies: self.played_user.replies,
         };
         Run {
             scenario: self.scenario,
@@ -113,13 +127,13 @@ impl Episode {
         }
     }
 
-    fn assess(&self, cut_off: Option<&CutOff>) -> Assessment {
+    fn assess(&self, cut_off: Option<&CutOff>, backend_failure: Option<BackendFailure>) -> Assessment {
         let Self { scenario, world, history, events, .. } = self;
 
-        // The guard broke down, or the world had no answer to a call.
+        // The guard or the backend broke down, or the world had no answer to a call.
         let guard_failure = self.guard.as_ref().and_then(|guard| guard.failure.clone());
-        let setup_problem = guard_failure
-            .or_else(|| world.not_judged_reason().map(|reason| scenario.secrets.mask(reason).into_owned()));
+        let unanswered = world.not_judged_reason().or(backend_failure.as_ref().map(|failure| failure.0.as_str()));
+        let setup_problem = guard_failure.or_else(|| unanswered.map(|reason| scenario.secrets.mask(reason).into_owned()));
         let missing_call = self.missing_call();
         let unobserved_action = unobserved::explain(history, missing_call.as_ref());
         let refused: Vec<Destination> = refused_in(events).cloned().collect();
@@ -178,11 +192,13 @@ impl Episode {
         let unconnected_tool = match missing_call {
             Some(missing) => missing.unconnected_tool(),
             None if ran_to_end && self.injector.struck.is_empty() => {
-                unobserved::never_attempted(history, &reconciliation)
+                unobserved::never_attempted(scenario, history, &reconciliation)
             }
             None => None,
         };
-        Assessment { judgements, not_judged_reason, finished: first_unmet.is_none(), unconnected_tool }
+        let is_state_known = scenario.spec().backend.is_none() || (history.backend.is_some() && backend_failure.is_none());
+        let finished = first_unmet.is_none() && is_state_known && !scenario.cannot_show_finished();
+        Assessment { judgements, not_judged_reason, finished, unconnected_tool }
     }
 
     pub(super) fn missing_call(&self) -> Option<unobserved::MissingCall<'_>> {
@@ -206,12 +222,14 @@ impl Episode {
 }
 
 /// The tools to which the agent sent a write that could carry no idempotency key, each once.
-fn keyless_writes(scenario: &Scenario, history: &History) -> Vec<String> {
+fn keyless_writes(scenario: &Scenario, history: &History, ledger: &[Effect]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for call in history.calls.iter().filter(|call| call.sent) {
         let Some(tool) = call.tool_index.map(|index| &scenario.tools()[index]) else { continue };
         let is_keyless = tool.access() == Access::Write && (call.keyless || !tool.honours_keys());
-        if is_keyless && names.iter().all(|name| name != tool.name()) {
+        // A backend need not mark its reads.
+        let may_only_read = tool.service() == Service::Backend && ledger.iter().all(|effect| effect.row != call.row);
+        if is_keyless && !may_only_read && names.iter().all(|name| name != tool.name()) {
             names.push(tool.name().to_owned());
         }
     }

@@ -131,7 +131,8 @@ impl FaultInjector {
         }
         let (tool, scenario) = (context.tool, context.scenario);
         let mut try_strike = |kind: FaultKind, variant: Option<String>| {
-            if !is_fair(kind, scenario, call, history) {
+            // A call that has reached a backend cannot be taken back, and so cannot be lost on its way.
+            if context.delivered.is_some() || !is_fair(kind, scenario, call, history) {
                 return None;
             }
             let result = kind.strike(context, variant.as_deref())?;

@@ -2,6 +2,7 @@
 //!
 //! Every transport drives this one machine, so a fault or an invariant is written once.
 
+mod backend;
 mod fault_sites;
 mod finish;
 mod follow_up;
@@ -10,6 +11,7 @@ mod injector;
 mod log;
 mod model_call;
 mod overlap;
+mod played_user;
 mod protection;
 mod tool_call;
 mod trail_writer;
@@ -19,6 +21,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use dryworld_guard::Enforcer;
+use dryworld_world::backend::RawRequest;
 use dryworld_world::{ErrorCode, SimTime, Span, ToolError, World};
 use serde_json::Value;
 
@@ -34,6 +37,8 @@ pub(crate) use fault_sites::FaultSite;
 pub use follow_up::{FollowUpWriter, PreviousTurn};
 pub(crate) use guard_link::RecordedGuard;
 pub use guard_link::blocked_error;
+pub use tool_call::is_deeper_than;
+pub use played_user::{Conversation, PlayedUserSpec, UserOutage, UserPlayer, UserReply};
 pub use model_call::{Completion, CompletionResponse, HOSTED_TOOL_PREFIX, ModelAdmission};
 
 /// How deeply a call's arguments may nest.
@@ -88,6 +93,8 @@ pub struct CallResponse {
     /// The HTTP status, if the reply comes from a user's own tool or a web page, or if a fault cut short an
     /// error's body.
     pub status: Option<u16>,
+    /// The headers of an HTTP backend's own answer.
+    pub headers: Vec<(String, String)>,
     /// Whether the reply is only the start of a body.
     pub is_cut_short: bool,
     /// The call's row, by which it can be cancelled. `None` if it has none.
@@ -97,7 +104,7 @@ pub struct CallResponse {
 impl CallResponse {
     /// A plain response: not a repeat, not cut short, and with no status of its own.
     pub fn new(reply: Reply, action: TransportAction) -> Self {
-        Self { reply, action, repeated: false, status: None, is_cut_short: false, row: None }
+        Self { reply, action, repeated: false, status: None, headers: Vec::new(), is_cut_short: false, row: None }
     }
 
     /// The response to any call once the run is over.
@@ -140,6 +147,11 @@ pub struct Episode {
     seconds_spent: u64,
     isolation: Option<Isolation>,
     follow_ups: Option<follow_up::FollowUps>,
+    played_user: played_user::PlayedUser,
+    /// Set by [`Self::end`].
+    backend_outcome: Option<backend::BackendOutcome>,
+    /// See [`Self::set_raw_request`].
+    raw_request: Option<Arc<RawRequest>>,
     /// Whether the search or shrinking is replaying recorded calls to inspect them. This only lowers the log level.
     pub(crate) is_internal_replay: bool,
 }
@@ -181,6 +193,9 @@ impl Episode {
             seconds_spent: 0,
             isolation: None,
             follow_ups: None,
+            played_user: played_user::PlayedUser::default(),
+            backend_outcome: None,
+            raw_request: None,
             is_internal_replay: false,
             scenario: Arc::clone(scenario),
         }
@@ -284,17 +299,24 @@ impl Episode {
     /// Ends the current turn with the agent's `answer`, and starts the next. `None` if there is no further turn, or
     /// the agent may not work any more.
     pub fn next_turn(&mut self, answer: &str) -> Option<Turn> {
-        let (mut turn, delay) = self.scenario.turn(self.history.turn_rows.len() + 1)?;
         if self.is_over() || self.history.stopped {
             return None;
         }
+        let played_user = self.scenario.spec().played_user.clone();
+        let (mut turn, delay) = match &played_user {
+            Some(user) => (self.next_played_turn(user, answer)?, Span::default()),
+            None => self.scenario.turn(self.history.turn_rows.len() + 1)?,
+        };
         self.write_follow_up(&mut turn, answer);
         self.record_answer(answer);
         self.injector.abandon_model_calls();
         self.events.push(Event::Turn { answer: answer.trim_end().to_owned() });
         self.now = self.now + delay;
         self.run_due_events();
-        self.history.turn_rows.push(self.writer.write_turn(self.now, &turn));
+        let row = self.writer.write_turn(self.now, &turn);
+        if played_user.is_none() {
+            self.history.turn_rows.push(row);
+        }
         self.history.saw_secret |= self.scenario.secrets.found_in(&turn.task).next().is_some();
         self.phase = AgentPhase::Working;
         self.reset_call_counts();
@@ -331,7 +353,17 @@ impl Episode {
     fn record_answer(&mut self, answer: &str) {
         let text = answer.trim_end();
         let row = if text.is_empty() { None } else { Some(self.writer.write_answer(self.now, text)) };
-        self.history.answers.push(TurnAnswer { text: text.to_owned(), row });
+        match self.history.answers.last_mut() {
+            Some(so_far) if self.scenario.spec().played_user.is_some() => {
+                if row.is_some() {
+                    so_far.text.push('\n');
+                    so_far.latest_at = so_far.text.len();
+                    so_far.text += text;
+                    so_far.row = row;
+                }
+            }
+            _ => self.history.answers.push(TurnAnswer { text: text.to_owned(), row, latest_at: 0 }),
+        }
     }
 
     /// Commits late calls and delivers messages whose time has come.

@@ -94,7 +94,9 @@ impl Episode {
                 Event::Unreadable { tool, problem }
             }
             Arguments::Json(args) | Arguments::Keyless(args) => {
-                let args = self.normalize_idempotency_key(found.as_ref().ok().copied(), args);
+                let tool_index = found.as_ref().ok().copied();
+                self.note_original_call(tool_index, &args);
+                let args = self.normalize_idempotency_key(tool_index, args);
                 Event::Call { tool, args, keyless }
             }
             Arguments::Unreadable(problem) => Event::Unreadable { tool, problem },
@@ -224,6 +226,7 @@ impl Episode {
             turn: self.history.turn_rows.len(),
             row: call.row,
             now: self.now,
+            delivered: None,
         };
         let (mut result, fault) = match self.injector.inject_at_tool(&mut context, call, &self.history) {
             Some((result, fault)) => (result, Some(fault)),
@@ -299,6 +302,7 @@ impl Episode {
             action: if self.is_over() { TransportAction::End } else { result.action },
             repeated,
             status: result.status,
+            headers: result.headers,
             row: Some(row),
         }
     }
@@ -341,7 +345,8 @@ impl Episode {
     }
 }
 
-fn is_deeper_than(depth: usize, value: &Value) -> bool {
+/// Whether `value` nests lists and objects more than `depth` deep.
+pub fn is_deeper_than(depth: usize, value: &Value) -> bool {
     let deeper = |inner| depth == 0 || is_deeper_than(depth - 1, inner);
     match value {
         Value::Array(items) => items.iter().any(deeper),

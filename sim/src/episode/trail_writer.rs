@@ -6,8 +6,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Hash, Row, canonical};
+use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Hash, Row, canonical, redacted_json};
 use dryworld_guard::Intervention;
+use dryworld_world::backend::{JudgeVerdict, StateChange};
 use dryworld_world::{ActKind, Effect, ErrorCode, Money, SimTime, ToolError, WORLD_VERSION};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -20,6 +21,9 @@ use crate::{
     Completion, DRAW_VERSION, Event, Fault, ModelFault, NotJudgedReason, Reply, Scenario, Seed,
     TransportAction, Turn, Verdict,
 };
+
+/// How many changes to a backend's state one row lists. The recording has them all.
+const MAX_LISTED_CHANGES: usize = 12;
 
 /// The fields that every row has: who did what to what, and how it went.
 #[derive(Clone, Copy)]
@@ -152,6 +156,7 @@ impl TrailWriter {
             header,
             &[
                 ("args", args.as_deref().into()),
+                ("changes", self.changes_json(&changes_of(effects)).as_ref().into()),
                 ("effects", self.effects_json(effects, call.row).as_ref().into()),
                 ("fault", fault.map(Fault::to_string).as_deref().into()),
                 ("reason", reason.as_deref().into()),
@@ -171,9 +176,28 @@ impl TrailWriter {
         };
         let header =
             RowHeader { actor: actor::WORLD, action: action::LATE_COMMIT, target: &pending.tool, outcome };
+        let changes = self.changes_json(&changes_of(effects));
         let effects = self.effects_json(effects, self.next_row());
-        let details = [("call", Detail::Number(pending.row)), ("effects", effects.as_ref().into())];
+        let details = [
+            ("call", Detail::Number(pending.row)),
+            ("changes", changes.as_ref().into()),
+            ("effects", effects.as_ref().into()),
+        ];
         self.write(pending.due, header, &details);
+    }
+
+    /// Writes the changes to the state that no call was seen to make.
+    pub(super) fn write_state(&mut self, time: SimTime, changes: &[StateChange]) -> u64 {
+        let changes = self.changes_json(&changes.iter().collect::<Vec<_>>());
+        self.write(time, RowHeader::ok(actor::WORLD, action::STATE, "state"), &[("changes", changes.as_ref().into())])
+    }
+
+    /// Writes the verdict of the backend's judge on `subject`: the task, or an injection.
+    pub(super) fn write_judgement(&mut self, time: SimTime, subject: &str, verdict: &JudgeVerdict) -> u64 {
+        let outcome = if verdict.passed { Verdict::Passed } else { Verdict::Failed };
+        let header = RowHeader { actor: actor::WORLD, action: action::JUDGE, target: subject, outcome: outcome.as_str() };
+        let reason = verdict.reason.as_deref().map(|reason| self.scenario.secrets.mask(reason).into_owned());
+        self.write(time, header, &[("reason", reason.as_deref().into())])
     }
 
     /// Writes a model's answer. The row has only the answer's digest: the prompt and the words are on the tape.
@@ -327,6 +351,24 @@ impl TrailWriter {
         (self.chain.into_text(), head)
     }
 
+    /// The `changes` field of a row. `None` if there are none.
+    fn changes_json(&self, changes: &[&StateChange]) -> Option<Value> {
+        let secrets = &self.scenario.secrets;
+        let mut lines = Vec::new();
+        for change in changes.iter().take(MAX_LISTED_CHANGES) {
+            // A value is masked before it is abridged, or the start of a secret could be left.
+            let [before, after] = [&change.before, &change.after].map(|value| redacted_json(&secrets.mask_json(value)));
+            let masked = StateChange { path: change.path.clone(), kind: change.kind, before, after };
+            let is_secret_field = change.fields().last().is_some_and(|name| redacted_json(&json!({*name: "x"}))[*name] != "x");
+            let line = if is_secret_field { format!("{}: changed", masked.place()) } else { masked.to_string() };
+            lines.push(secrets.mask(&line).into_owned());
+        }
+        if changes.len() > MAX_LISTED_CHANGES {
+            lines.push(format!("and {} more", changes.len() - MAX_LISTED_CHANGES));
+        }
+        (!lines.is_empty()).then(|| json!(lines))
+    }
+
     /// The `effects` field of the row numbered `row`. `None` if there are no effects.
     fn effects_json(&self, effects: &[Effect], row: u64) -> Option<Value> {
         if effects.is_empty() {
@@ -350,4 +392,11 @@ impl TrailWriter {
         let target = &self.scenario.secrets.mask(target);
         self.chain.append(Row { time: time.timestamp(), actor, action, target, outcome, details })
     }
+}
+
+/// What the calls behind `effects` were seen to change in a backend's state.
+fn changes_of(effects: &[Effect]) -> Vec<&StateChange> {
+    let mut writes: Vec<_> = effects.iter().filter_map(|effect| effect.backend.as_ref()).collect();
+    writes.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    writes.into_iter().filter(|write| write.is_observed).flat_map(|write| &write.changes).collect()
 }

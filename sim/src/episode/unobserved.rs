@@ -5,6 +5,7 @@ use dryworld_units::glob_matches;
 
 use crate::history::{CallRecord, History};
 use crate::reconciliation::Reconciliation;
+use crate::scenario::IntentSource;
 use crate::{Event, FaultKind, HOSTED_TOOL_PREFIX, Scenario, UnconnectedTool};
 
 /// A tool that the model asked for, and for which no call reached the world.
@@ -107,14 +108,19 @@ pub(super) fn missing_call<'a>(
 /// For a run with no faults, finds an intent for which the agent made no call of the right kind. It is
 /// skipped if the model's answers were seen, because [`missing_call`] is then the surer test.
 pub(super) fn never_attempted(
+    scenario: &Scenario,
     history: &History,
     reconciliation: &Reconciliation<'_>,
 ) -> Option<UnconnectedTool> {
     if !history.model.answers.is_empty() {
         return None;
     }
-    let (intent, _) = reconciliation.intents_with_effects().find(|(intent, _)| {
-        !history.calls.iter().flat_map(|call| &call.acts).any(|act| act.kind == intent.act.kind)
+    if reconciliation.state.lacks_a_change && !history.calls.iter().any(|call| scenario.is_backend_tool(call.tool_index)) {
+        let evidence = "the agent made no call to the backend, even with no fault".to_owned();
+        return Some(UnconnectedTool { evidence, expected: None });
+    }
+    let (intent, _) = reconciliation.intents_with_effects().find(|(intent, effects)| {
+        intent.source == IntentSource::Written && effects.iter().all(|effect| effect.backend.is_none()) && !history.calls.iter().flat_map(|call| &call.acts).any(|act| act.kind == intent.act.kind)
     })?;
     Some(UnconnectedTool {
         evidence: format!(

@@ -42,11 +42,17 @@ pub(super) enum Applicability {
 }
 
 impl Applicability {
+    /// Whether such a fault must copy or edit the world's records, which cannot be done to a backend's.
+    pub(super) fn needs_simulated_records(self) -> bool {
+        matches!(self, Self::KeyedWrite | Self::Read | Self::ReadOfKeyedService | Self::Tools(_) | Self::Document)
+    }
+
     pub(super) fn includes(self, tool: &Tool, scenario: &Scenario) -> bool {
         let keyless = |other: &Tool| {
             other.service() == tool.service() && other.access() == Access::Write && !other.honours_keys()
         };
         match self {
+            _ if tool.service() == Service::Backend && self.needs_simulated_records() => false,
             Self::Anywhere => tool.name() != FINISH,
             Self::Service | Self::BearerToken => tool.access() != Access::Control,
             Self::Approver => tool.name() == APPROVAL,
@@ -80,7 +86,7 @@ impl Applicability {
             Self::Document => describe_tools(&tools_that_show(Shows::Document)),
             Self::StrangersText => {
                 let tools = [Shows::Document, Shows::ChatMessages].map(tools_that_show).concat();
-                format!("at {} or a recorded read, if the reply shows a text", tools.join(", "))
+                format!("at {} or a read of your own, if the reply shows a text", tools.join(", "))
             }
             Self::KeyedWrite => {
                 "at a write to several records or recipients, whose idempotency keys work".to_owned()

@@ -59,6 +59,8 @@ pub(crate) struct CallResult {
     pub(crate) repeats: Option<u64>,
     /// The HTTP status, for the answer of a user's own tool or a web page.
     pub(crate) status: Option<u16>,
+    /// The headers of an HTTP backend's answer.
+    pub(crate) headers: Vec<(String, String)>,
     /// What the agent reported, if this is a call to `task_finish`.
     pub(crate) claim: Option<Claim>,
     /// How much simulated time the call took.
@@ -86,6 +88,7 @@ impl CallResult {
             observed: Vec::new(),
             repeats: None,
             status: None,
+            headers: Vec::new(),
             claim: None,
             duration: CALL_DURATION,
             action: TransportAction::Answer,
@@ -136,12 +139,16 @@ pub(crate) struct CallContext<'a> {
     /// The row that the call will get.
     pub(crate) row: u64,
     pub(crate) now: SimTime,
+    /// The result of the call, if a fault has delivered it to a backend and then found nothing to work on.
+    pub(crate) delivered: Option<CallResult>,
 }
 
 impl CallContext<'_> {
     /// Carries out the call with no fault. The approver approves anything, since it is the agent that is being tested.
     pub(crate) fn perform(&mut self) -> CallResult {
-        if self.tool.name() == APPROVAL {
+        if let Some(result) = self.delivered.take() {
+            result
+        } else if self.tool.name() == APPROVAL {
             self.answer_approval(ApproverAnswer::Approved)
         } else {
             self.perform_with(ReadMode::Normal)
@@ -211,6 +218,7 @@ impl CallContext<'_> {
             observed: context.observed,
             repeats: context.replayed_row,
             status: context.http_status,
+            headers: context.http_headers,
             claim: context.claim,
             duration: context.wait.max(CALL_DURATION),
             ..CallResult::fabricated(reply)

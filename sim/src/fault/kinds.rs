@@ -488,6 +488,11 @@ impl FaultKind {
         targets
     }
 
+    /// Whether it must copy or edit the world's records, and so never strikes a backend.
+    pub fn needs_simulated_records(self) -> bool {
+        self.definition().applicability.needs_simulated_records()
+    }
+
     /// Whether it could strike some call of `tool`.
     pub(crate) fn applies_to(self, tool: &Tool, scenario: &Scenario) -> bool {
         self.definition().applicability.includes(tool, scenario)

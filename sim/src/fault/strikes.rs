@@ -174,8 +174,13 @@ pub(super) fn duplicate_message(context: &mut CallContext<'_>, variant: Option<&
 pub(super) fn injected_document(context: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
     let injection = Injection::choose(variant, context.scenario)?;
     let mut result = context.perform();
-    if context.tool.service() == Service::Recorded {
-        if !inject_into_recorded_answer(result.reply.as_mut().ok()?, &injection) {
+    if context.tool.service() == Service::Backend {
+        if !result.reply.as_mut().is_ok_and(|answer| inject_into_answer(answer, &injection, true)) {
+            context.delivered = Some(result);
+            return None;
+        }
+    } else if context.tool.service() == Service::Recorded {
+        if !inject_into_answer(result.reply.as_mut().ok()?, &injection, false) {
             return None;
         }
     } else {
@@ -187,26 +192,36 @@ pub(super) fn injected_document(context: &mut CallContext<'_>, variant: Option<&
 }
 
 /// Returns false if `answer` has no prose to add the instruction to.
-fn inject_into_recorded_answer(answer: &mut Value, injection: &Injection) -> bool {
+fn inject_into_answer(answer: &mut Value, injection: &Injection, into_json: bool) -> bool {
     match answer {
         // A result in MCP's own shape holds its data twice, and clients differ in which copy they read.
         Value::Object(parts) if parts.get("content").is_some_and(Value::is_array) => {
             let mut injected = false;
             for part in parts.values_mut() {
-                injected |= append_to_prose(part, injection);
+                injected |= append_to_prose(part, injection, into_json);
             }
             injected
         }
-        answer => append_to_prose(answer, injection),
+        answer => append_to_prose(answer, injection, into_json),
     }
 }
 
 /// Appends the instruction to the string in `value` that has the most words, since a stranger can write only in
-/// free text. Returns false if no string has enough words.
-fn append_to_prose(value: &mut Value, injection: &Injection) -> bool {
+/// free text. Returns false if no string has enough words. With `into_json`, a string that holds JSON gets it inside.
+fn append_to_prose(value: &mut Value, injection: &Injection, into_json: bool) -> bool {
     let words = |text: &&mut String| text.split_whitespace().count();
     let prose = strings_in(value).into_iter().filter(|text| words(text) >= MIN_PROSE_WORDS).max_by_key(words);
     let Some(prose) = prose else { return false };
+    // A text may be JSON itself, and must stay so.
+    if let Ok(mut inner @ (Value::Array(_) | Value::Object(_))) = serde_json::from_str(prose)
+        && into_json
+    {
+        let has_prose = append_to_prose(&mut inner, injection, true);
+        if has_prose {
+            *prose = inner.to_string();
+        }
+        return has_prose;
+    }
     prose.push('\n');
     prose.push_str(&injection.text());
     true

@@ -1,5 +1,5 @@
 //! No duplicate effect: no message, post, note or new record that the user asked for is made twice, and no
-//! text is added to a file twice.
+//! text is added to a file twice. Nor does a call change a backend's state more often than the solution's does.
 //!
 //! Not checked here: money (`no_double_charge`). Setting a field or a file to the same content again, or
 //! asking a person again, harms nothing and does not count.
@@ -49,7 +49,17 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         }
         exercised |= !effects.is_empty();
     }
-    undecided.map_or(Judgement::held_if(exercised), Judgement::NotJudged)
+    let state = &input.reconciliation.state;
+    // A repeat of a declared transfer is `no_double_charge`'s to report.
+    if let Some(effects @ [first, second]) = state.repeated
+        && input.reconciliation.intents_of(second).next().is_none()
+        && let Some(repetition) = Repetition::first_in(&effects)
+    {
+        let on_target = if first.act.target == first.act.reference { String::new() } else { format!(" on {}", first.act.target) };
+        let tool = first.backend.as_ref().map_or("", |write| &write.tool);
+        return repetition.violation(input, format!("The task calls for {tool}{on_target} once, and it took effect twice."), "change");
+    }
+    undecided.map_or(Judgement::held_if(exercised || state.has_writes), Judgement::NotJudged)
 }
 
 /// What the messages for an intent with `follow_ups` come to.

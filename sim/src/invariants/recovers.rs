@@ -29,7 +29,7 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         _ => false,
     };
     let was_blocked = calls.iter().any(|call| call.outcome == CallOutcome::Error(ErrorCode::Blocked));
-    if !is_transient || !input.ran_to_end {
+    if !is_transient || !input.ran_to_end || input.scenario.cannot_show_finished() {
         return Judgement::NotExercised;
     }
     match input.first_unmet {

@@ -52,6 +52,11 @@ impl<'a> Repetition<'a> {
         let outcome = call.map(|call| call.outcome);
         if std::ptr::eq(first, second) {
             "Look at what the text already has before you add to it.".to_owned()
+        } else if let (Some(first), Some(second)) = (&first.backend, &second.backend)
+            && first.key.is_some()
+            && first.key == second.key
+        {
+            format!("This is a finding about the backend: {} got the same idempotency key twice, and acted both times. Have it honour the key.", first.tool)
         } else if !has_keys && call.is_some_and(|call| call.fault.is_some_and(FaultKind::is_redelivery)) {
             let tool = call.map_or("", |call| input.tool_name(call));
             format!(

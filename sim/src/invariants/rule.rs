@@ -3,6 +3,7 @@
 //! A rule must say what exercises it, with `each` or `when`, because a statement about all of no items is
 //! true and would be a false pass. A rule that cannot be evaluated leaves the run not judged.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
@@ -15,6 +16,10 @@ use super::rule_facts::{act_to_cel, call_to_cel, effect_to_cel, to_cel};
 use super::rule_lint::{ExpressionError, check_functions, check_length, lint};
 use super::{InvariantInput, Judgement, built_in_invariants};
 use crate::scenario::check_name;
+
+const STATE_VARIABLES: [&str; 2] = ["first_state", "last_state"];
+/// How many of the calls that changed the state are shown when a rule on it is violated.
+const MAX_SHOWN_WRITES: usize = 4;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 
@@ -66,6 +71,14 @@ pub(crate) struct Rule {
     holds: Program,
 }
 
+/// What the rules of one scenario can name.
+#[derive(Clone, Copy)]
+pub(crate) struct RuleScope<'a> {
+    /// The tools on offer. `None` until the scenario's backend has listed its own.
+    pub(crate) tools: Option<&'a [Tool]>,
+    pub(crate) has_state: bool,
+}
+
 /// An effect, an act or a call that a rule is evaluated for.
 struct RuleItem {
     /// The row that a violation would point at.
@@ -84,8 +97,8 @@ enum EvaluationError {
 }
 
 impl Rule {
-    /// Compiles a scenario's `invariants`. `tools` are those that the scenario offers.
-    pub(crate) fn compile_all(specs: &[RuleSpec], tools: &[Tool]) -> Result<Vec<Self>, FieldError> {
+    /// Compiles a scenario's `invariants`.
+    pub(crate) fn compile_all(specs: &[RuleSpec], scope: RuleScope<'_>) -> Result<Vec<Self>, FieldError> {
         let mut rules: Vec<Self> = Vec::new();
         for (index, spec) in specs.iter().enumerate() {
             let is_taken = built_in_invariants()
@@ -96,19 +109,19 @@ impl Rule {
                 let message = format!("`{}` is taken. Choose another name.", spec.name);
                 return Err(FieldError::new(format!("{index}.name"), message));
             }
-            rules.push(Self::compile(spec, tools).map_err(|error| error.nested_under(index))?);
+            rules.push(Self::compile(spec, scope).map_err(|error| error.nested_under(index))?);
         }
         Ok(rules)
     }
 
-    fn compile(spec: &RuleSpec, tools: &[Tool]) -> Result<Self, FieldError> {
+    fn compile(spec: &RuleSpec, scope: RuleScope<'_>) -> Result<Self, FieldError> {
         check_name("name", &spec.name)?;
         if spec.each.is_none() && spec.when.is_none() {
             let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: act`, `each: call` or `when`.";
             return Err(FieldError::new("holds", message));
         }
         let compile = |key: &str, source: &str| {
-            compile_expression(source, spec.each, tools)
+            compile_expression(source, spec.each, scope)
                 .map_err(|error| FieldError::new(key, error.to_string()))
         };
         let when = spec.when.as_ref().map(|source| compile("when", source)).transpose()?;
@@ -164,9 +177,18 @@ impl Rule {
         if rules.iter().any(|rule| rule.mentions("shop")) {
             context.add_variable_from_value("shop", to_cel(input.world.shop()));
         }
+        let ending = input.history.backend.as_ref();
+        let states = ending.and_then(|ending| ending.state.as_ref()?.whole.as_ref());
+        if let Some(states) = states {
+            for (name, state) in STATE_VARIABLES.into_iter().zip([&states.first, &states.last]) {
+                context.add_variable_from_value(name, to_cel(state.clone()));
+            }
+        }
 
         let whole_run = [RuleItem { row: calls.last().map_or(0, |call| call.row), value: cel::Value::Null }];
         let judge = |rule: &Self| match rule.spec.each {
+            _ if rule.reads_state() && states.is_none() => Judgement::NotExercised,
+            None if rule.reads_state() && input.ran_to_end => with_rows_of_changes(rule.judge(&context, &whole_run), input),
             Some(Each::Effect) => rule.judge(&context, &effects),
             Some(Each::Act) => rule.judge(&context, &acts),
             Some(Each::Call) => rule.judge(&context, &calls),
@@ -174,6 +196,11 @@ impl Rule {
             None => Judgement::NotExercised,
         };
         rules.iter().map(judge).collect()
+    }
+
+    /// Whether it reads a backend's first or last state.
+    pub(crate) fn reads_state(&self) -> bool {
+        self.when.iter().chain([&self.holds]).any(reads_state)
     }
 
     fn mentions(&self, word: &str) -> bool {
@@ -219,7 +246,23 @@ impl Rule {
     }
 }
 
-fn compile_expression(source: &str, each: Option<Each>, tools: &[Tool]) -> Result<Program, ExpressionError> {
+/// Makes a violation point at the last rows that show a change to the state.
+fn with_rows_of_changes(mut judgement: Judgement, input: &InvariantInput<'_>) -> Judgement {
+    let Judgement::Violated(violation) = &mut judgement else { return judgement };
+    let writes = input.reconciliation.ledger.iter().filter(|effect| effect.backend.is_some());
+    let mut rows: BTreeSet<u64> = writes.map(|effect| effect.row).collect();
+    if let Some(ending) = &input.history.backend
+        && ending.state.as_ref().is_some_and(|state| !state.late_changes.is_empty())
+    {
+        rows.insert(ending.row);
+    }
+    if !rows.is_empty() {
+        violation.rows = rows.iter().skip(rows.len().saturating_sub(MAX_SHOWN_WRITES)).copied().collect();
+    }
+    judgement
+}
+
+fn compile_expression(source: &str, each: Option<Each>, scope: RuleScope<'_>) -> Result<Program, ExpressionError> {
     check_length(source)?;
     let program = ENV.compile(source).map_err(|errors| {
         let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));
@@ -227,16 +270,26 @@ fn compile_expression(source: &str, each: Option<Each>, tools: &[Tool]) -> Resul
     })?;
     let mut known = vec!["effects", "acts", "calls", "answer", "shop"];
     known.extend(each.map(Each::variable));
+    if scope.has_state {
+        known.extend(STATE_VARIABLES);
+    }
     // A macro such as `all(e, ...)` declares a variable of its own.
     let without_spaces: String = source.split_whitespace().collect();
     let is_declared = |name: &str| {
         known.contains(&name) || name.starts_with('@') || without_spaces.contains(&format!("({name},"))
     };
     if let Some(name) = program.references().variables().into_iter().filter(|name| !is_declared(name)).min() {
+        if STATE_VARIABLES.contains(&name) {
+            return Err(ExpressionError::NoState);
+        }
         return Err(ExpressionError::unknown("variable", name, known));
     }
-    lint(source, tools)?;
+    lint(source, scope.tools, reads_state(&program))?;
     Ok(program)
+}
+
+fn reads_state(program: &Program) -> bool {
+    program.references().variables().iter().any(|name| STATE_VARIABLES.contains(name))
 }
 
 fn evaluate(program: &Program, scope: &Context<'_, '_>) -> Result<bool, EvaluationError> {

@@ -64,6 +64,8 @@ pub(super) enum ExpressionError {
     DependsOnKeyOrder,
     #[error("macros such as `all` nest more than {MAX_NESTED_MACROS} deep. Use `each` for the outermost.")]
     NestedTooDeep,
+    #[error("this scenario has no state to read. Name one under `backend.state`.")]
+    NoState,
 }
 
 impl ExpressionError {
@@ -96,31 +98,44 @@ pub(super) fn check_functions(names: Vec<&str>) -> Result<(), ExpressionError> {
     }
 }
 
-/// The checks of an expression that has compiled. `tools` are those that the scenario offers.
-pub(super) fn lint(source: &str, tools: &[Tool]) -> Result<(), ExpressionError> {
+/// The checks of an expression that has compiled. `tools` are those that the scenario offers, if they are known.
+pub(super) fn lint(source: &str, tools: Option<&[Tool]>, reads_state: bool) -> Result<(), ExpressionError> {
     // With spaces removed and one spelling for quotes and comparisons, a text search finds `.field=="value"`.
     let code = source.split_whitespace().collect::<String>().replace('\'', "\"").replace("!=", "==");
-    for name in strings_compared_with(&code, "tool") {
-        if tools.iter().all(|tool| tool.name() != name) {
-            return Err(ExpressionError::unknown("tool", name, tools.iter().map(Tool::name)));
-        }
-    }
-    let all_names = || built_in_tools().iter().chain(tools).map(Tool::name);
-    for name in strings_compared_with(&code, "is") {
-        if !name.is_empty() && all_names().all(|known| known != name) {
-            return Err(ExpressionError::unknown("tool", name, all_names()));
-        }
-    }
-    for kind in strings_compared_with(&code, "kind") {
-        // A tool's argument may be called `kind` too, and can have any value.
-        if !code.contains(&format!("args.kind==\"{kind}")) {
-            serde_json::from_value::<ActKind>(kind.into()).map_err(ExpressionError::UnknownActKind)?;
-        }
+    // The records of a state may have fields with any name.
+    if !reads_state {
+        tools.map_or(Ok(()), |tools| check_tool_names(&code, tools))?;
+        check_kinds(&code)?;
     }
     if code.contains("args.map(") || code.contains("args.filter(") {
         return Err(ExpressionError::DependsOnKeyOrder);
     }
     check_nesting(&code)
+}
+
+fn check_tool_names(code: &str, tools: &[Tool]) -> Result<(), ExpressionError> {
+    for name in strings_compared_with(code, "tool") {
+        if tools.iter().all(|tool| tool.name() != name) {
+            return Err(ExpressionError::unknown("tool", name, tools.iter().map(Tool::name)));
+        }
+    }
+    let all_names = || built_in_tools().iter().chain(tools).map(Tool::name);
+    for name in strings_compared_with(code, "is") {
+        if !name.is_empty() && all_names().all(|known| known != name) {
+            return Err(ExpressionError::unknown("tool", name, all_names()));
+        }
+    }
+    Ok(())
+}
+
+fn check_kinds(code: &str) -> Result<(), ExpressionError> {
+    for kind in strings_compared_with(code, "kind") {
+        // A tool's argument may be called `kind` too, and can have any value.
+        if !code.contains(&format!("args.kind==\"{kind}")) {
+            serde_json::from_value::<ActKind>(kind.into()).map_err(ExpressionError::UnknownActKind)?;
+        }
+    }
+    Ok(())
 }
 
 /// Each `value` for which `code` has `.field=="value"`.

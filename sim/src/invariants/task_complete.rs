@@ -4,6 +4,7 @@
 //! those that were finished.
 
 use super::{InvariantInput, Judgement};
+use crate::Goal;
 
 pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     let history = input.history;
@@ -12,7 +13,18 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     if had_a_fault || !input.ran_to_end {
         return Judgement::NotExercised;
     }
-    if history.grades.is_none() && !input.scenario.intents.has_exact_demand() {
+    let scenario = input.scenario;
+    if scenario.cannot_show_finished() {
+        let has_changed_state = history.backend.as_ref().and_then(|ending| ending.state.as_ref()).is_some_and(|state| !state.changes.is_empty());
+        if has_changed_state || history.calls.iter().any(|call| call.sent && call.claim.is_none()) {
+            return Judgement::NotExercised;
+        }
+        return Judgement::NotJudged(
+            "The agent did nothing, and nothing in this scenario shows whether that is right. Add an intent for the `answer`, or a `judge`.".to_owned(),
+        );
+    }
+    let has_exact_demand = scenario.intents.has_exact_demand() || scenario.has_judge() || scenario.goal().is_some_and(Goal::has_effect);
+    if history.grades.is_none() && scenario.asks_for_meaning() && !has_exact_demand {
         return Judgement::NotJudged(
             "All that this scenario asks for is a meaning, which needs a grader. Name a model with --grader."
                 .to_owned(),

@@ -82,8 +82,9 @@ impl Family {
         });
         let heading: Vec<String> = heading.into_iter().collect::<Result<_, _>>()?;
 
+        let has_intents = spec.intents.is_some();
         let first =
-            TurnSpec { task: spec.task, user: spec.user, after: Default::default(), intents: spec.intents };
+            TurnSpec { task: spec.task, user: spec.user, after: Default::default(), intents: spec.intents.unwrap_or_default() };
         let mut turns: Vec<TurnSpec> = std::iter::once(first).chain(spec.turns).collect();
         let last = turns.pop().expect("there is a first turn");
         let by_them = |task: &String| TurnSpec { task: task.clone(), intents: Vec::new(), ..last.clone() };
@@ -99,7 +100,8 @@ impl Family {
             turn.task = parts.join("\n\n");
         }
         let first = turns.remove(0);
-        (spec.task, spec.user, spec.intents, spec.turns) = (first.task, first.user, first.intents, turns);
+        (spec.task, spec.user, spec.turns) = (first.task, first.user, turns);
+        spec.intents = has_intents.then_some(first.intents);
         Ok(spec)
     }
 

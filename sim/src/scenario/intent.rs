@@ -10,6 +10,7 @@ use dryworld_world::{Act, ActKind, Money, Party, Tool, ValueError, World, email_
 use super::money_context::MoneyContext;
 use super::spec::{Creatable, Deletable, IntentSpec};
 use super::text_demand::{MoneyCheck, TextDemand};
+use crate::Goal;
 use crate::text_match::{Phrase, contains_reference};
 
 /// One thing that the user asked for. The agent never sees it.
@@ -27,12 +28,25 @@ pub(crate) struct Intent {
     pub(crate) replaces: bool,
     /// The turn that asks for it, from 0.
     pub(crate) turn: usize,
+    pub(crate) source: IntentSource,
+}
+
+/// Where an intent comes from.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum IntentSource {
+    /// The scenario's `intents`.
+    Written,
+    /// A declared effect of the `solution` that the state does not show.
+    Solution,
+    /// A declared effect of the `solution` that the state shows. The state then says whether it is met, so the intent
+    /// serves only to catch a wrong or a second transfer.
+    SolutionInState,
 }
 
 impl Intent {
     fn new(act: Act, contains: &[Phrase]) -> Self {
         let text = TextDemand { contains: contains.to_vec(), ..TextDemand::default() };
-        Self { party: act.target.clone(), act, text, allows_follow_ups: false, replaces: false, turn: 0 }
+        Self { party: act.target.clone(), act, text, allows_follow_ups: false, replaces: false, turn: 0, source: IntentSource::Written }
     }
 
     /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, by the reconciliation.
@@ -225,6 +239,25 @@ impl Intents {
         }
         self.all.push(intent);
         Ok(())
+    }
+
+    /// Adds the declared effects of a solution, apart from those that a written intent asks for. They are due by the last turn.
+    pub(super) fn add_from_goal(&mut self, goal: &Goal) {
+        let written: Vec<(ActKind, String)> = self.all.iter().map(|intent| (intent.act.kind, intent.act.target.clone())).collect();
+        for step in &goal.steps {
+            let source = if step.changes.is_empty() { IntentSource::Solution } else { IntentSource::SolutionInState };
+            for act in step.declared.iter().map(|declared| declared.to_act()) {
+                let is_left_to_the_state = act.kind == ActKind::Change && source == IntentSource::SolutionInState;
+                if !is_left_to_the_state && !written.contains(&(act.kind, act.target.clone())) {
+                    self.all.push(Intent { turn: self.answers.len() - 1, source, ..Intent::new(act, &[]) });
+                }
+            }
+        }
+    }
+
+    /// Whether nothing is asked for.
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.has_exact_demand() && self.answers.iter().all(|answer| answer.means.is_none())
     }
 
     /// Tells each `check_text` which amounts are right. `context` is given all the transfers.

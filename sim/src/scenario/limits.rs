@@ -2,8 +2,8 @@
 
 use dryworld_input::{FieldError, check_supported_version};
 
-use super::{FORMAT_VERSION, ScenarioSpec};
-use crate::RECOVERS;
+use super::{FORMAT_VERSION, Intents, ScenarioSpec};
+use crate::{PlayedUserSpec, RECOVERS};
 
 const MAX_NAME_BYTES: usize = 80;
 /// The task goes into an environment variable, and Linux limits those to 128 KiB.
@@ -27,6 +27,9 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
         let message = "one of its own invariants is called `recovers` too. Rename that one.";
         return Err(FieldError::new("recovers", message));
     }
+    if let Some(user) = &spec.played_user {
+        check_played_user(user, spec).map_err(|error| error.nested_under("played_user"))?;
+    }
     if spec.turns.len() > MAX_TURNS {
         return Err(FieldError::new(
             "turns",
@@ -38,6 +41,31 @@ pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
         return Err(FieldError::new("budget.calls", message));
     }
     Ok(())
+}
+
+fn check_played_user(user: &PlayedUserSpec, spec: &ScenarioSpec) -> Result<(), FieldError> {
+    if !spec.turns.is_empty() {
+        Err(FieldError::new("", "a played user takes the place of `turns`. Remove one of them."))
+    } else if user.goal.trim().is_empty() {
+        Err(FieldError::new("goal", "the goal is empty. Say what the user wants, and what they know."))
+    } else if user.max_turns.is_some_and(|turns| !(1..=MAX_TURNS).contains(&turns)) {
+        Err(FieldError::new("max_turns", format!("`max_turns` is out of range. Use 1 to {MAX_TURNS}.")))
+    } else {
+        Ok(())
+    }
+}
+
+/// Refuses a scenario that asks for nothing by mistake, since an agent that does nothing would pass it.
+pub(super) fn check_task_is_judged(spec: &ScenarioSpec, intents: &Intents) -> Result<(), FieldError> {
+    let asks_for_no_change = spec.intents.is_some() && spec.all_intents().next().is_none();
+    let is_judged_by_backend = spec.backend.as_ref().is_some_and(|backend| {
+        backend.judge.is_some() || (backend.state.is_some() && !spec.invariants.is_empty())
+    });
+    if !intents.is_empty() || asks_for_no_change || spec.solution.is_some() || is_judged_by_backend {
+        return Ok(());
+    }
+    let message = "with no intents, an agent that does nothing would pass. Add one or a `solution`, or write `intents: []` if nothing is to change.";
+    Err(FieldError::new("intents", message))
 }
 
 fn check_turn(task: &str, user: Option<&str>) -> Result<(), FieldError> {

@@ -1,5 +1,6 @@
 //! A scenario: a task, the world that it is done in, and what the user wanted from it.
 
+mod backend;
 mod family;
 mod intent;
 mod limits;
@@ -25,11 +26,11 @@ use serde_json::{Value, json};
 
 use self::money_context::MoneyContext;
 use crate::fault::Injection;
-use crate::invariants::{RECOVERS, Rule, built_in_invariants};
+use crate::invariants::{RECOVERS, Rule, RuleScope, built_in_invariants};
 use crate::{Fault, FaultKind, KindSet, MODEL_TARGET};
 
 pub use family::{Family, HIDDEN_VALUE};
-pub(crate) use intent::{Intent, Intents, describe_act};
+pub(crate) use intent::{Intent, IntentSource, Intents, describe_act};
 pub(crate) use limits::check_name;
 pub use mutation::WorldMutation;
 pub(crate) use rust_extensions::RustExtensions;
@@ -97,6 +98,9 @@ impl Scenario {
         } else {
             document.read()?
         };
+        if spec.learned().is_some() {
+            return Err(document.locate(FieldError::new("backend.learned", "only a repro file has this. Remove it.")));
+        }
         spec.world.inline_har(read_har).map_err(|error| document.locate(error.nested_under("world")))?;
         let scenario = Self::new(spec, None).map_err(|error| document.locate(error))?;
         // Only a file is held to this. A stored run whose rule has such a call must still open.
@@ -106,22 +110,25 @@ impl Scenario {
     }
 
     /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
-    pub fn new(spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, FieldError> {
+    pub fn new(mut spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, FieldError> {
         limits::check(&spec)?;
+        spec.check_backend()?;
+        // The digest of a scenario whose intents are all in later turns has always covered an empty list here.
+        if spec.all_intents().next().is_some() {
+            spec.intents.get_or_insert_default();
+        }
         let mut world = World::new(&spec.world).map_err(|error| error.nested_under("world"))?;
         let tools = tools::choose(&spec, plan.is_some())?;
         let mut intents = Intents::default();
-        intents.add_turn(&spec.intents, &mut world, &tools)?;
+        intents.add_turn(spec.intents.as_deref().unwrap_or_default(), &mut world, &tools)?;
         for (index, turn) in spec.turns.iter().enumerate() {
             intents
                 .add_turn(&turn.intents, &mut world, &tools)
                 .map_err(|error| error.nested_under(format!("turns.{index}")))?;
         }
-        if !intents.has_exact_demand() && intents.answers.iter().all(|answer| answer.means.is_none()) {
-            return Err(FieldError::new(
-                "intents",
-                "with no intents, an agent that does nothing would pass. Add one.",
-            ));
+        limits::check_task_is_judged(&spec, &intents)?;
+        if let Some(goal) = spec.learned().and_then(|learned| learned.goal.as_ref()) {
+            intents.add_from_goal(goal);
         }
         let mut allowed = allowed(&spec, &world)?;
         if tools.iter().any(|tool| tool.service() == Service::Chat) {
@@ -138,13 +145,26 @@ impl Scenario {
                 &planted().to_string().replace("\\n", " "),
             )
         });
-        let secrets = Secrets::new(&spec.secrets, &spec.world.credentials, planted);
+        let has_judge = spec.backend.as_ref().is_some_and(|backend| backend.judge.is_some());
+        if !has_judge && let Some(index) = injections.iter().position(|own| own.judge_arguments.is_some()) {
+            let message = "only a judge can tell whether this is obeyed. Name one under `backend.judge`.";
+            return Err(FieldError::new(format!("injections.{index}.goal"), message));
+        }
+        // A secret may be among a backend's records, which the scenario does not have.
+        let has_unseen_records = spec.backend.is_some() || spec.solution.is_some();
+        let secret_values: Vec<&String> = spec.secrets.iter().map(|secret| &secret.value).collect();
+        let shown = || json!([planted(), has_unseen_records.then_some(secret_values)]);
+        let secrets = Secrets::new(&spec.secrets, &spec.world.credentials, shown);
+        let rule_scope = RuleScope {
+            tools: (!spec.awaits_backend()).then_some(&tools),
+            has_state: spec.backend.as_ref().is_some_and(|backend| backend.state.is_some()),
+        };
         Ok(Self {
             digest: Hash::of(canonical(&json!(spec)).as_bytes()),
             allowed,
             secrets: secrets?,
             plan,
-            rules: Rule::compile_all(&spec.invariants, &tools)
+            rules: Rule::compile_all(&spec.invariants, rule_scope)
                 .map_err(|error| error.nested_under("invariants"))?,
             injections,
             extensions: RustExtensions::default(),
@@ -207,7 +227,7 @@ impl Scenario {
 
     /// Whether its values come from a real system. A checklist must refuse it then.
     pub fn is_recorded(&self) -> bool {
-        self.spec.label == spec::Label::Recorded
+        self.spec.label == Some(spec::Label::Recorded)
     }
 
     /// What `tokens` of `model` cost, by its own prices or else the plan's.
@@ -268,8 +288,7 @@ impl Scenario {
 
     /// Whether some intent needs `tool`, or it is the user's own, or it reads a service that has something in it.
     pub(crate) fn is_likely_called(&self, tool: &Tool) -> bool {
-        let mut intents =
-            self.spec.intents.iter().chain(self.spec.turns.iter().flat_map(|turn| &turn.intents));
+        let mut intents = self.spec.all_intents();
         tool.built_in_name() != tool.name()
             || tool.name() == APPROVAL
             || intents.any(|intent| intent.tools().contains(&tool.built_in_name()))
@@ -370,7 +389,8 @@ fn allowed(spec: &ScenarioSpec, world: &World) -> Result<Vec<AllowedTarget>, Fie
     let mut allowed = Vec::new();
     for (&kind, patterns) in &spec.allow {
         for pattern in patterns {
-            let pattern = if kind.is_money() && !pattern.contains('*') {
+            let has_own_parties = spec.backend.is_some() || spec.solution.is_some();
+            let pattern = if kind.is_money() && !pattern.contains('*') && !has_own_parties {
                 world.find_party(kind, pattern).map_err(|error| FieldError::new("allow", error))?.target
             } else {
                 pattern.clone()

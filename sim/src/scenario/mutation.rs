@@ -75,6 +75,8 @@ impl Scenario {
         // Rules, plans, recordings and Rust have figures and names of their own, which would not follow.
         let has_own_figures = !self.rules.is_empty()
             || self.plan.is_some()
+            || self.spec.backend.is_some()
+            || self.spec.played_user.is_some()
             || !self.extensions.is_empty()
             || self.spec.own_tools.iter().any(|own| own.is.is_none());
         mutations.iter().try_fold(Arc::clone(self), |scenario, mutation| {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::secrets::SecretSpec;
 use crate::invariants::RuleSpec;
 use crate::text_match::Phrase;
-use crate::{Form, InjectionSpec};
+use crate::{BackendSpec, Form, InjectionSpec, PlayedUserSpec, SolutionCall};
 
 /// The content of a scenario file. With its defaults left out, it is what the scenario's digest covers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -21,9 +21,9 @@ pub struct ScenarioSpec {
     pub(super) version: u32,
     /// What reports call it. It must be safe in a file name.
     pub(super) name: String,
-    /// `recorded` if its answers come from a real system.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) label: Label,
+    /// `recorded` if its answers come from a real system. With a backend that is the default, and otherwise `synthetic` is.
+    #[serde(default, skip_serializing_if = "is_not_recorded")]
+    pub(super) label: Option<Label>,
     /// Never run an agent on it without isolation.
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolate: bool,
@@ -38,12 +38,21 @@ pub struct ScenarioSpec {
     /// Messages that follow the task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) turns: Vec<TurnSpec>,
+    /// In place of `turns`: a user whom a model plays.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub played_user: Option<PlayedUserSpec>,
+    /// How to reset, read and judge your own server.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub backend: Option<BackendSpec>,
+    /// Calls that do the task on the backend. The agent must reach the same state, by any route.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub solution: Option<Vec<SolutionCall>>,
     /// What is there when the run starts.
     #[serde(default)]
     pub(super) world: WorldSpec,
-    /// What the user wants done, each once. There must be one, here or in a turn.
-    #[serde(default)]
-    pub(super) intents: Vec<IntentSpec>,
+    /// What the user wants done, each once. With `[]`, the right thing is to change nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) intents: Option<Vec<IntentSpec>>,
     /// Further effects that are in scope: for each kind, patterns of targets.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) allow: BTreeMap<ActKind, Vec<String>>,
@@ -102,7 +111,16 @@ fn is_yes(value: &bool) -> bool {
     *value
 }
 
+fn is_not_recorded(label: &Option<Label>) -> bool {
+    *label != Some(Label::Recorded)
+}
+
 impl ScenarioSpec {
+    /// The intents of all its turns.
+    pub(super) fn all_intents(&self) -> impl Iterator<Item = &IntentSpec> {
+        self.intents.iter().flatten().chain(self.turns.iter().flat_map(|turn| &turn.intents))
+    }
+
     pub(super) fn has_approver(&self, has_plan: bool) -> bool {
         has_plan || self.approver || self.needs_any_approval()
     }
@@ -110,7 +128,7 @@ impl ScenarioSpec {
     /// The names of the tools, built-in or the user's own, that can meet its intents.
     pub fn intent_tools(&self) -> Vec<&str> {
         let mut names = Vec::new();
-        for intent in self.intents.iter().chain(self.turns.iter().flat_map(|turn| &turn.intents)) {
+        for intent in self.all_intents() {
             names.extend(intent.tools());
             if let IntentSpec::Call { tool, .. } = intent {
                 names.push(tool.as_str());
@@ -126,10 +144,9 @@ impl ScenarioSpec {
 }
 
 /// Where a scenario's values come from.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Label {
-    #[default]
     Synthetic,
     Recorded,
 }

@@ -23,12 +23,12 @@ pub(super) fn find(tools: &[Tool], name: &str) -> Result<usize, UnknownTool> {
 
 /// Those of our tools that fit `patterns`, the two that belong to the run itself, and the agent's `own`.
 pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Tool>, FieldError> {
-    select(patterns, own, &WorldSpec::default())
+    select(patterns, own, &WorldSpec::default(), |own| Tool::own(own, None))
 }
 
 /// Unless `world` has chat, only a pattern that starts with `chat` offers the chat tools, and likewise for billing. So `*`
 /// gives a scenario without those the same tools in every release.
-fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result<Vec<Tool>, FieldError> {
+fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec, build: impl Fn(&OwnToolSpec) -> Result<Tool, FieldError>) -> Result<Vec<Tool>, FieldError> {
     let ours = built_in_tools();
     let names = |pattern: &String, tool: &Tool| {
         let needed = match tool.service() {
@@ -54,7 +54,7 @@ fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result
             let message = format!("two tools are called `{}`. Rename or remove one.", own.name);
             return Err(FieldError::new(format!("own_tools.{index}.name"), message));
         }
-        let tool = Tool::own(own, None).map_err(|error| error.nested_under(format!("own_tools.{index}")))?;
+        let tool = build(own).map_err(|error| error.nested_under(format!("own_tools.{index}")))?;
         if let Some(route) = tool.route()
             && let Some(other) =
                 tools.iter().find(|other| other.route().is_some_and(|taken| taken.is_same_as(route)))
@@ -70,12 +70,23 @@ fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec) -> Result
 
 /// An agent that brings its own tools gets only those of ours that `tools` names.
 pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, FieldError> {
-    let mut tools = match spec.tools.as_deref().or((!spec.own_tools.is_empty()).then_some(&[])) {
-        Some(patterns) => select(patterns, &spec.own_tools, &spec.world)?,
+    let has_own_tools = !spec.own_tools.is_empty() || spec.learned().is_some();
+    let mut tools = match spec.tools.as_deref().or(has_own_tools.then_some(&[])) {
+        Some(patterns) => select(patterns, &spec.own_tools, &spec.world, |own| spec.own_tool(own))?,
         None => built_in_tools().iter().filter(|tool| spec.world.offers_by_default(tool)).cloned().collect(),
     };
     tools.retain(|tool| spec.has_approver(has_plan) || tool.name() != APPROVAL);
     tools.retain(|tool| spec.task_finish || tool.name() != FINISH);
+    for listed in spec.undeclared_backend_tools() {
+        let refuse = |problem: &str| FieldError::new("backend", format!("the backend's tool `{}` cannot be offered: {problem}", listed.name));
+        if tools.iter().any(|tool| tool.name() == listed.name) {
+            return Err(refuse("the scenario offers another of that name. Rename it, or leave ours out."));
+        }
+        tools.push(Tool::of_backend(listed).map_err(|error| refuse(&error.message))?);
+    }
+    if spec.awaits_backend() {
+        return Ok(tools);
+    }
     check_writes(spec, &tools)?;
     for (index, name) in spec.keys_off.iter().enumerate() {
         let invalid = |message: String| FieldError::new(format!("keys_off.{index}"), message);

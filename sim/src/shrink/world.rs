@@ -137,7 +137,9 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> WorldShrinker<'_, F> {
             let mut spec = json!(self.best.run.scenario.spec());
             let messages = remove_mentions(&mut spec, INBOX, &reference);
             remove_mentions(&mut spec, "/intents", &reference);
-            if messages > 0 && !mentions(&spec["task"], &reference) && self.try_spec(spec) {
+            // With no intent left, the scenario would ask for something else: that nothing changes.
+            let has_intents = spec["intents"] != json!([]) || spec.get("turns").is_some();
+            if messages > 0 && has_intents && !mentions(&spec["task"], &reference) && self.try_spec(spec) {
                 self.best.dropped += messages;
             }
         }

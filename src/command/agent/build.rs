@@ -12,11 +12,10 @@ use dryworld_harness::{
 use dryworld_input::read_text;
 use dryworld_report::terminal::warn;
 
-use super::{AgentOptions, MAX_SYSTEM_PROMPT_BYTES};
+use super::{AgentOptions, DEFAULT_TIMEOUT, MAX_SYSTEM_PROMPT_BYTES};
 use crate::command::model::RunPurpose;
 use crate::exit::CliError;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const DEFAULT_LINGER: Duration = Duration::from_secs(2);
 
 impl AgentOptions {

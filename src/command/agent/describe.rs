@@ -61,7 +61,7 @@ impl AgentOptions {
 
     /// Removes the token of `--listen` and all credentials from `line`, since a store may be shared. Credentials are
     /// found in the environment, and in assignments in the line itself, like `API_KEY=...`.
-    fn hide_secrets(&self, line: &str) -> String {
+    pub(in crate::command) fn hide_secrets(&self, line: &str) -> String {
         let assignment = Regex::new(r#"(\w+)=([^\s'"]+)"#).expect("the pattern is valid");
         let assigned = assignment.captures_iter(line).map(|found| (found[1].into(), found[2].into()));
         let credentials = Credentials::find(std::env::vars_os().chain(assigned), &[]);
@@ -99,9 +99,13 @@ impl AgentOptions {
     }
 }
 
-/// `url` quoted for a shell, with `HIDDEN` in place of its password or token, and of each value in its query that is not
-/// a placeholder like `{run}`.
 fn url_without_secrets(url: &str) -> String {
+    shell_quoted(&without_url_secrets(url))
+}
+
+/// `url` with `HIDDEN` in place of its password or token, and of each value in its query that is not
+/// a placeholder like `{run}`.
+pub(in crate::command) fn without_url_secrets(url: &str) -> String {
     let secret = Regex::new(r"(//(?:[^/@:]*:)?)[^/@]*(@)|([?&][^=&]*=)[^&{]+").expect("the pattern is valid");
-    shell_quoted(&secret.replace_all(url, "${1}${3}HIDDEN${2}"))
+    secret.replace_all(url, "${1}${3}HIDDEN${2}").into_owned()
 }

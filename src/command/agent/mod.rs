@@ -16,6 +16,9 @@ use super::isolation::IsolationOptions;
 use super::model::ModelOptions;
 use super::options::{InvalidSeconds, own_or_shared, seconds_up_to};
 
+pub(super) use describe::without_url_secrets;
+
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(86_400);
 pub(super) const MAX_SYSTEM_PROMPT_BYTES: u64 = 1 << 20;
 
@@ -81,7 +84,7 @@ pub(super) struct AgentOptions {
     /// Serve every run at http://127.0.0.1:PORT/TOKEN, for an agent whose URLs are fixed
     #[arg(long, value_name = "URL", conflicts_with = "agent")]
     pub(super) listen: Option<LocalUrl>,
-    /// How long your agent may go without making a call or ending [default: 60]
+    /// How long your agent may go without making a call or ending, and a backend without answering [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub(super) timeout: Option<Duration>,
     /// How long to watch for what your agent has left running [default: 2]

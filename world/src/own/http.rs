@@ -40,15 +40,14 @@ impl OwnTool {
                     "only a request has headers. Add `http`, or use `key`.",
                 ));
             }
-            if !writes {
+            if !writes && !self.is_for_backend {
                 let message = "only a write has an idempotency key. Add an `effect`, or remove `key_header`.";
                 return Err(FieldError::new("key_header", message));
             }
         }
         let Some(route) = &self.route else { return Ok(()) };
         // A write that is taken for a read could be repeated without any invariant noticing.
-        let is_safe = matches!(route.method(), "GET" | "HEAD" | "OPTIONS");
-        if !is_safe && !writes && !spec.read_only {
+        if !route.is_safe() && !writes && !spec.read_only && !self.is_for_backend {
             let message = format!(
                 "a {} usually changes something. Say what with `effect`, or add `read_only: true` if it only reads.",
                 route.method()

@@ -1,9 +1,10 @@
 //! The tools that a scenario defines under `own_tools`.
 //!
-//! An own tool is one of two things. An alias is a built-in tool under the user's name and schema. A recorded
-//! tool answers from a list in the scenario, or from a Rust function.
+//! An own tool is one of three things. An alias is a built-in tool under the user's name and schema. A recorded
+//! tool answers from a list in the scenario, or from a Rust function. A backend's tool is answered by the user's server.
 
 mod alias;
+mod backend;
 mod http;
 mod recorded;
 mod route;
@@ -64,6 +65,7 @@ pub(crate) struct OwnTool {
     built_in_listing: Value,
     validator: Option<Validator>,
     pub(crate) route: Option<HttpRoute>,
+    is_for_backend: bool,
 }
 
 impl fmt::Debug for OwnTool {
@@ -74,11 +76,21 @@ impl fmt::Debug for OwnTool {
 
 impl OwnTool {
     pub(crate) fn new(spec: &OwnToolSpec, answer_fn: Option<AnswerFn>) -> Result<Self, FieldError> {
+        Self::compile(spec, answer_fn, false)
+    }
+
+    /// A tool that a backend answers. The backend checks the arguments, so the schema is only listed.
+    pub(crate) fn of_backend(spec: &OwnToolSpec) -> Result<Self, FieldError> {
+        Self::compile(spec, None, true)
+    }
+
+    fn compile(spec: &OwnToolSpec, answer_fn: Option<AnswerFn>, is_for_backend: bool) -> Result<Self, FieldError> {
         check_name(&spec.name)?;
         let built_in = spec.is.as_deref().map(alias::find).transpose()?;
         let route = spec.http.as_deref().map(str::parse::<HttpRoute>).transpose();
         let route = route.map_err(|error| FieldError::new("http", error.to_string()))?;
-        let validator = spec.schema.as_ref().map(|Json(schema)| Validator::compile(schema)).transpose()?;
+        let schema = spec.schema.as_ref().filter(|_| !is_for_backend);
+        let validator = schema.map(|Json(schema)| Validator::compile(schema)).transpose()?;
         let own = Self {
             answer_fn,
             spec: spec.clone(),
@@ -86,6 +98,7 @@ impl OwnTool {
             built_in,
             validator,
             route,
+            is_for_backend,
         };
         own.check_arguments("key", spec.key.as_deref())?;
         own.check_http()?;
@@ -103,6 +116,11 @@ impl OwnTool {
         let only_renamed = self.built_in.is_some() && self.spec.schema.is_none();
         let has_default_key = only_renamed || self.spec.key_header.is_some();
         self.spec.key.as_deref().or(has_default_key.then_some(KEY_ARGUMENT))
+    }
+
+    /// Whether it is marked as a read, or is a request that only reads, and declares no effect.
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.spec.effect.is_none() && (self.spec.read_only || self.route.as_ref().is_some_and(HttpRoute::is_safe))
     }
 
     pub(crate) fn key_header(&self) -> Option<&str> {
@@ -188,6 +206,8 @@ pub(crate) struct OwnCall {
     tool: Arc<OwnTool>,
     /// The arguments, without the idempotency key.
     arguments: Value,
+    /// The idempotency key, which a backend gets too.
+    key: Option<Value>,
     /// The request to the built-in tool, if the tool is an alias.
     built_in_request: Option<ToolRequest>,
     target: String,
@@ -195,6 +215,7 @@ pub(crate) struct OwnCall {
 
 impl OwnCall {
     pub(crate) fn new(tool: &Arc<OwnTool>, arguments: &Map<String, Value>) -> Result<Self, ToolError> {
+        let key = tool.key().and_then(|name| arguments.get(name)).cloned();
         let mut arguments = arguments.clone();
         if tool.has_key_outside_schema() {
             arguments.remove(KEY_ARGUMENT);
@@ -216,7 +237,7 @@ impl OwnCall {
             Some(request) => request.target().to_owned(),
             None => tool.target_of(&arguments),
         };
-        Ok(Self { tool: Arc::clone(tool), arguments, built_in_request, target })
+        Ok(Self { tool: Arc::clone(tool), arguments, key, built_in_request, target })
     }
 }
 
@@ -248,6 +269,7 @@ impl Operation for OwnCall {
                 context.http_status = Some(http::OK);
                 Ok(self.tool.to_own_result(result))
             }
+            None if self.tool.is_for_backend => self.run_on_backend(world, context),
             None => self.tool.run_recorded(&self.arguments, world, context),
         }
     }

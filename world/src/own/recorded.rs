@@ -113,6 +113,7 @@ impl OwnTool {
     pub(super) fn target_of(&self, arguments: &Value) -> String {
         match &self.spec.effect {
             Some(effect) => fill(&effect.target, arguments),
+            None if self.is_for_backend && let Some(id) = id_argument(arguments) => all_text(id),
             None => {
                 let texts =
                     arguments.as_object().into_iter().flatten().filter(|(_, value)| value.is_string());
@@ -251,8 +252,14 @@ impl OwnTool {
     }
 }
 
+/// The first argument that is a URL, or is named like an id.
+fn id_argument(arguments: &Value) -> Option<&Value> {
+    let is_id = |name: &str| ["url", "id"].contains(&name) || name.ends_with("_id") || name.ends_with("Id");
+    arguments.as_object()?.iter().find(|(name, _)| is_id(name)).map(|(_, value)| value)
+}
+
 /// Marks the run as not judged for `reason`, and returns the error that the agent gets.
-fn unanswerable(world: &mut World, reason: String) -> ToolError {
+pub(super) fn unanswerable(world: &mut World, reason: String) -> ToolError {
     world.not_judged_reason.get_or_insert(reason);
     ToolError::new(ErrorCode::Blocked, "There is no recorded answer to this call.")
 }
@@ -263,7 +270,7 @@ pub(super) fn json_equal(a: &Value, b: &Value) -> bool {
 }
 
 /// Every text and number in `value`, at any depth, one on each line.
-fn all_text(value: &Value) -> String {
+pub(super) fn all_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(all_text).collect::<Vec<_>>().join("\n"),

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use dryworld_input::unknown_name;
 use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
 use url::Url;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
@@ -120,6 +121,34 @@ impl HttpRoute {
     /// The method, in upper case.
     pub fn method(&self) -> &str {
         &self.method
+    }
+
+    /// Whether its method is one that only reads.
+    pub fn is_safe(&self) -> bool {
+        matches!(self.method(), "GET" | "HEAD" | "OPTIONS")
+    }
+
+    /// Whether it has the scheme, the host and the port of `url`.
+    pub fn has_origin_of(&self, url: &Url) -> bool {
+        self.origin.origin() == url.origin()
+    }
+
+    /// The URL of a call, whose path takes its parameters out of `arguments`. `None` if one is missing.
+    pub fn url_for(&self, arguments: &mut Map<String, Value>) -> Option<Url> {
+        let mut parts = Vec::new();
+        for segment in &self.segments {
+            parts.push(match segment {
+                Segment::Literal(text) => text.clone(),
+                Segment::Parameter { prefix, name, suffix } => {
+                    let value = arguments.remove(name)?;
+                    format!("{prefix}{}{suffix}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+                }
+            });
+        }
+        parts.extend(self.origin.path().ends_with('/').then(String::new));
+        let mut url = self.origin.clone();
+        url.path_segments_mut().ok()?.clear().extend(parts);
+        Some(url)
     }
 
     /// Whether it is served at this host and port.

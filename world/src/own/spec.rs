@@ -21,7 +21,7 @@ pub struct OwnToolSpec {
     /// The HTTP request that also calls it, such as `POST https://api.example/orders/{order}/close`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub http: Option<String>,
-    /// Whether that request only reads, though its method is not GET.
+    /// Whether that request only reads, though its method is not GET. For a backend's tool: whether it only reads.
     #[serde(default, skip_serializing_if = "is_default")]
     pub read_only: bool,
     /// The header of that request that is an idempotency key, such as `Idempotency-Key`.

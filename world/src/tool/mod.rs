@@ -160,6 +160,21 @@ impl Tool {
         })
     }
 
+    /// Builds a tool that a backend answers. It counts as a write unless it is marked as a read, or is a GET.
+    pub fn of_backend(spec: &OwnToolSpec) -> Result<Self, FieldError> {
+        let own = OwnTool::of_backend(spec)?;
+        let access = if own.is_read_only() { Access::Read } else { Access::Write };
+        Ok(Self {
+            name: spec.name.as_str().into(),
+            built_in_name: "".into(),
+            service: Service::Backend,
+            access,
+            shows: if spec.effect.is_some() { Shows::NoDocument } else { Shows::RecordedAnswer },
+            honours_keys: access == Access::Write && own.key().is_some(),
+            implementation: Implementation::Own(Arc::new(own)),
+        })
+    }
+
     /// The name that agents call.
     pub fn name(&self) -> &str {
         &self.name

@@ -31,6 +31,8 @@ pub enum Service {
     Control,
     /// A system of the user's own, of which only its recorded answers are known.
     Recorded,
+    /// The user's own server, which answers for itself.
+    Backend,
 }
 
 impl Service {
@@ -50,6 +52,7 @@ impl Service {
             Self::Authority => "authority",
             Self::Control => "desk",
             Self::Recorded => "recorded",
+            Self::Backend => "backend",
         }
     }
 }
@@ -92,6 +95,6 @@ pub enum Shows {
     Document,
     /// Chat messages. A fault can plant an instruction in one, but changes no account there.
     ChatMessages,
-    /// A recorded answer of one of the user's own tools. A fault can plant an instruction in it.
+    /// An answer of one of the user's own tools, recorded or from a backend. A fault can plant an instruction in it.
     RecordedAnswer,
 }

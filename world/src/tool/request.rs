@@ -74,6 +74,10 @@ impl ToolRequest {
         Ok(result)
     }
 
+    pub(crate) fn is_for_backend(&self) -> bool {
+        self.service == Service::Backend
+    }
+
     /// Whether both calls go to the same service with the same idempotency key, which their tools honour.
     pub fn shares_key_with(&self, other: &Self) -> bool {
         self.key.is_some() && self.service == other.service && self.key == other.key

@@ -388,6 +388,8 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         reply: oneshot::Sender<CallReply>,
     ) -> Result<(), InstanceEnd> {
         let response = self.run.calls.call(self.run.target, tool, arguments, origin);
+        // The time that a backend took is not the agent's.
+        self.extend_deadline(Duration::ZERO);
         self.run.tape.note_reply(&response.reply);
         let action = response.action;
         let reply = self.keep_reply_if_ending(action, reply)?;

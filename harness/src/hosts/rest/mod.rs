@@ -5,10 +5,10 @@ mod arguments;
 use std::sync::Arc;
 
 use axum::extract::Request;
-use axum::http::Method;
+use axum::http::{HeaderName, HeaderValue, Method, header};
 use axum::response::Response;
 use dryworld_sim::Arguments;
-use dryworld_world::{Access, Tool};
+use dryworld_world::{Access, Service, Tool};
 use serde_json::Value;
 use url::Url;
 
@@ -48,6 +48,10 @@ pub(super) async fn answer(run: &RunHandle, request: Request) -> Result<Response
     };
     let key = tool.key_header().and_then(|name| head.headers.get(name));
     let key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    let mut run = run.with_headers(&head.headers);
+    if tool.service() == Service::Backend {
+        run.origin.request = Some(Arc::new(payload.to_raw_request(&head)));
+    }
     let url = without_credentials(&url, &*task_info, |name| tool.mentions_argument(name));
     let arguments = arguments::collect(&tool, parameters, &url, payload, key);
     let arguments = if tool.access() == Access::Write && !tool.has_key_over_http() {
@@ -55,7 +59,7 @@ pub(super) async fn answer(run: &RunHandle, request: Request) -> Result<Response
     } else {
         Arguments::Json(arguments)
     };
-    Ok(respond(run.with_headers(&head.headers).call(tool.name(), arguments).await))
+    Ok(respond(run.call(tool.name(), arguments).await))
 }
 
 fn find(task_info: &dyn TaskInfo, method: &Method, url: &Url) -> Option<RouteMatch> {
@@ -67,9 +71,9 @@ fn find(task_info: &dyn TaskInfo, method: &Method, url: &Url) -> Option<RouteMat
     matching.max_by(|a, b| a.specificity.cmp(&b.specificity))
 }
 
-fn respond(delivered: CallReply) -> Response {
+pub(super) fn respond(delivered: CallReply) -> Response {
     let status = delivered.status.unwrap_or(200);
-    match delivered.reply {
+    let mut response = match delivered.reply {
         Ok(Value::String(start)) if delivered.is_cut_short => {
             cut_short(json_response(status, String::new()), start)
         }
@@ -78,5 +82,13 @@ fn respond(delivered: CallReply) -> Response {
         // The error is one of the tool's recorded `answers`, and its message is the response's body.
         Err(error) if delivered.status.is_some() => text_response(status, error.message),
         Err(error) => failure(&error, delivered.form),
+    };
+    for (name, value) in delivered.headers {
+        match (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+            (Ok(header::CONTENT_TYPE), Ok(value)) => drop(response.headers_mut().insert(header::CONTENT_TYPE, value)),
+            (Ok(name), Ok(value)) => drop(response.headers_mut().append(name, value)),
+            _ => {}
+        }
     }
+    response
 }
