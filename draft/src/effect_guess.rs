@@ -24,7 +24,7 @@ const MINOR_UNITS: &[&str] = &["cents", "pence", "minor"];
 const RECIPIENTS: &[&str] = &["to", "recipient", "recipients", "email", "channel", "phone", "address"];
 const TARGETS: &[&str] =
     &["id", "account", "iban", "destination", "ref", "number", "no", "code", "order", "path", "key"];
-const FREE_TEXT: &[&str] =
+pub(crate) const FREE_TEXT: &[&str] =
     &["reason", "body", "subject", "note", "message", "comment", "text", "description", "memo", "title"];
 
 const DEFAULT_CURRENCY: &str = "USD";

@@ -2,7 +2,7 @@
 //!
 //! [`Draft::from_recording`] replaces secrets and personal details, guesses what each writing tool does, and turns
 //! the calls into recorded answers and intents. [`regenerate`] goes further, and replaces every recorded value so
-//! that the scenario can be labelled synthetic. Neither does any I/O.
+//! that the scenario can be labelled synthetic. [`Draft::from_backend_run`] drafts a `solution` instead. None does any I/O.
 
 mod answers;
 mod effect_guess;
@@ -11,6 +11,7 @@ mod kept;
 mod leaves;
 mod pseudonymizer;
 mod regenerate;
+mod solution;
 mod yaml;
 
 use dryworld_audit::redacted;
@@ -70,10 +71,9 @@ impl Draft {
         let unanswered_tools =
             distinct(calls.iter().filter(|call| call.outcome.is_none()).map(|call| call.tool.as_str()));
 
-        let name: String = name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
         let file = ScenarioFile {
             version: 1,
-            name: name.trim_matches('-').to_owned(),
+            name: scenario_name(name),
             label: "recorded",
             task: pseudonymizer.replace_in_text(task),
             intents: distinct(classified.iter().flat_map(ClassifiedCall::intents)),
@@ -95,6 +95,12 @@ impl Draft {
         let complete = unanswered_tools.is_empty() && unsimulated_methods.is_empty();
         Self { text: yaml::document(&remarks, &json!(file)), remarks, complete }
     }
+}
+
+/// `text` as the name of a scenario.
+fn scenario_name(text: &str) -> String {
+    let name: String = text.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    name.trim_matches('-').to_owned()
 }
 
 /// The entry under `own_tools` for one tool of the server's list.

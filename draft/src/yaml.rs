@@ -5,12 +5,14 @@ use serde_json::Value;
 
 const MAX_LINE_CHARS: usize = 100;
 /// These keys come first in any map, in this order. Others follow in alphabetical order.
-const KEY_ORDER: [&str; 20] = [
+const KEY_ORDER: [&str; 22] = [
     "version",
     "name",
     "label",
     "description",
     "task",
+    "backend",
+    "solution",
     "intents",
     "own_tools",
     "key",

@@ -119,13 +119,18 @@ pub(super) fn prepare_scenario(scenario: &Arc<Scenario>, file: &Path, surroundin
 
 /// `scenario`, which was read from `file`, with the tools of `server` and the goal of its solution.
 pub(super) fn bind(server: &Arc<BackendServer>, scenario: &Scenario, file: &Path) -> Result<Arc<Scenario>, CliError> {
-    server.bind(scenario).map(Arc::new).map_err(|error| match error {
+    server.bind(scenario).map(Arc::new).map_err(|error| bind_error(error, scenario.name(), file))
+}
+
+/// The command's error for `error`, which concerns the scenario called `name` in `file`. It prints the backend's standard error.
+pub(super) fn bind_error(error: BindError, name: &str, file: &Path) -> CliError {
+    match error {
         BindError::Scenario(mistake) => locate(file, mistake),
         BindError::Backend { failure, stderr } => {
             warn_of_stderr_from("backend", &stderr);
-            CliError::NotJudged(format!("{}: {failure}", scenario.name()))
+            CliError::NotJudged(format!("{name}: {failure}"))
         }
-    })
+    }
 }
 
 /// `mistake` with its line, if `file` is a scenario file.

@@ -6,7 +6,7 @@ import type { Report, Verdict } from "./report.js";
 const REPORT_VERSION = 1;
 const VERDICTS: Record<number, Verdict | undefined> = { 0: "passed", 1: "failed", 3: "not-judged" };
 
-const OPTIONS = ["command", "agent", "warm", "isolate", "plan", "out", "flags", "cwd", "signal"] satisfies (keyof Options)[];
+const OPTIONS = ["command", "agent", "warm", "isolate", "backend", "plan", "out", "flags", "cwd", "signal"] satisfies (keyof Options)[];
 const RUN_OPTIONS = [...OPTIONS, "runs", "seed", "faults", "inject"] satisfies (keyof RunOptions)[];
 
 /** The agent to test and how to run the command, for `run`, `check` and `checkFix`. */
@@ -19,6 +19,8 @@ export interface Options {
   warm?: boolean;
   /** Give the program no network but the simulated one, and throw away what it writes to files. */
   isolate?: boolean;
+  /** Your own server as the world: its command, its URL, or `ORIGIN=URL`. */
+  backend?: string;
   /** The plan that the guard enforces. */
   plan?: string;
   /** The folder of the store and the repro files: `.dryworld` by default. */
@@ -121,11 +123,11 @@ function runArguments(scenario: string, options: RunOptions): string[] {
 }
 
 function execute(words: string[], options: Options): Promise<CommandOutput> {
-  const { command, agent, warm, isolate, plan, out, flags = [], cwd, signal } = options;
+  const { command, agent, warm, isolate, backend, plan, out, flags = [], cwd, signal } = options;
   const program = process.env.DRYWORLD_BIN || "dryworld";
   const named = [...flag("agent", agent), ...(command ? ["--", ...command] : [])];
   const switches = [...(warm ? ["--warm"] : []), ...(isolate ? ["--isolate"] : [])];
-  const args = [...words, ...flag("plan", plan), ...flag("out", out), ...switches, ...flags, ...named];
+  const args = [...words, ...flag("backend", backend), ...flag("plan", plan), ...flag("out", out), ...switches, ...flags, ...named];
   return new Promise((resolve, reject) => {
     const child = spawn(program, args, { cwd, signal, stdio: ["ignore", "pipe", "pipe"] });
     let [stdout, stderr] = ["", ""];

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::http::{generic_tool_name, generic_tools, parse_request_line};
+use super::mcp_result::ListedTool;
 use super::{BackendAddress, BackendServer, LiveBackend};
 
 /// Long enough for a clock that counts whole seconds to move.
@@ -67,6 +68,13 @@ impl BackendServer {
         Ok(scenario.with_learned(learned)?)
     }
 
+    /// The names of all its tools. An HTTP backend has none.
+    pub fn tool_names(self: &Arc<Self>) -> Result<Vec<String>, BindError> {
+        let mut backend = LiveBackend::connect(self, &BackendSpec::default());
+        let listed = backend.list_tools().map_err(|failure| backend_error(failure, &backend.stderr()))?;
+        Ok(listed.into_iter().map(|tool| tool.spec.name).collect())
+    }
+
     /// The tools that the agent is offered, and the fields that change when nothing is done.
     fn learn_tools(self: &Arc<Self>, scenario: &Scenario, spec: &BackendSpec) -> Result<Learned, BindError> {
         let mut backend = LiveBackend::connect(self, spec);
@@ -82,8 +90,8 @@ impl BackendServer {
             check_hidden_tools(spec, &backend.list_tools().map_err(failed)?)?;
             backend.reset().map_err(failed)?;
             // The tools may depend on what the reset was given.
-            learned.tools = backend.list_tools().map_err(failed)?;
-            learned.tools.retain(|tool| spec.hidden_tools().all(|(_, hidden)| hidden != tool.name));
+            let is_offered = |tool: &ListedTool| !tool.is_hidden && spec.hidden_tools().all(|(_, name)| name != tool.spec.name);
+            learned.tools = backend.list_tools().map_err(failed)?.into_iter().filter(is_offered).map(|tool| tool.spec).collect();
         }
         for change in backend.new_changes().map_err(failed)?.unwrap_or_default() {
             let mut fields = change.fields();
@@ -105,10 +113,10 @@ impl BackendServer {
     }
 }
 
-fn check_hidden_tools(spec: &BackendSpec, listed: &[OwnToolSpec]) -> Result<(), FieldError> {
-    match spec.hidden_tools().find(|(_, name)| listed.iter().all(|tool| tool.name != *name)) {
+fn check_hidden_tools(spec: &BackendSpec, listed: &[ListedTool]) -> Result<(), FieldError> {
+    match spec.hidden_tools().find(|(_, name)| listed.iter().all(|tool| tool.spec.name != *name)) {
         Some((key, name)) => {
-            let message = unknown_name("tool of the backend", name, listed.iter().map(|tool| &tool.name));
+            let message = unknown_name("tool of the backend", name, listed.iter().map(|tool| &tool.spec.name));
             Err(FieldError::new(format!("backend.{key}"), message))
         }
         None => Ok(()),

@@ -4,13 +4,12 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use dryworld_sim::BackendSpec;
-use dryworld_world::OwnToolSpec;
 use dryworld_world::backend::{BackendAnswer, BackendCall};
 use serde_json::{Value, json};
 
 use super::BackendAddress;
 use super::http::HttpServer;
-use super::mcp_result::{self, McpReply};
+use super::mcp_result::{self, ListedTool, McpReply};
 use super::remote_mcp::RemoteMcpServer;
 use super::stdio::StdioServer;
 use crate::Interrupt;
@@ -92,7 +91,7 @@ impl Connection {
     }
 
     /// An MCP server's tools. An HTTP server lists none.
-    pub(super) fn list_tools(&mut self, limits: &Limits) -> Result<Vec<OwnToolSpec>, ConnectionError> {
+    pub(super) fn list_tools(&mut self, limits: &Limits) -> Result<Vec<ListedTool>, ConnectionError> {
         let mut tools = Vec::new();
         let mut params = json!({});
         for _ in 0..MAX_TOOL_PAGES {
@@ -101,7 +100,7 @@ impl Connection {
                 Self::RemoteMcp(server) => server.list_tools(limits)?,
                 Self::Http(_) => break,
             };
-            tools.extend(page["tools"].as_array().into_iter().flatten().map(mcp_result::tool_spec));
+            tools.extend(page["tools"].as_array().into_iter().flatten().map(mcp_result::listed_tool));
             let Some(cursor) = page["nextCursor"].as_str() else { break };
             params = json!({"cursor": cursor});
         }

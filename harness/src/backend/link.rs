@@ -4,7 +4,6 @@ use std::sync::{Arc, OnceLock};
 
 use dryworld_input::Json;
 use dryworld_sim::BackendSpec;
-use dryworld_world::OwnToolSpec;
 use dryworld_world::backend::{
     Backend, BackendAnswer, BackendCall, BackendFailure, FieldPatterns, FinalState, JudgeVerdict, StateChange, WholeStates, diff_states,
 };
@@ -12,6 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::connection::{Connection, ConnectionError, HiddenReply, Limits};
+use super::mcp_result::{ListedTool, quoted};
 use super::{BackendServer, MIN_START_TIME, sqlite};
 use crate::scrub::for_each_string;
 
@@ -67,7 +67,7 @@ impl LiveBackend {
         Arc::clone(&self.stderr)
     }
 
-    pub(super) fn list_tools(&mut self) -> Result<Vec<OwnToolSpec>, BackendFailure> {
+    pub(super) fn list_tools(&mut self) -> Result<Vec<ListedTool>, BackendFailure> {
         self.exchange("the list of its tools", |connection, _, limits| connection.list_tools(limits))
     }
 
@@ -192,7 +192,7 @@ impl Backend for LiveBackend {
                 ConnectionError::BadAnswer(r#"returned no verdict. Return one like {"passed": false, "reason": "No refund."}."#.to_owned())
             })
         })?;
-        verdict.reason = verdict.reason.map(|reason| self.server.without_credentials(super::mcp_result::quoted(&reason)));
+        verdict.reason = verdict.reason.map(|reason| self.server.without_credentials(quoted(&reason)));
         Ok(verdict)
     }
 }

@@ -95,19 +95,27 @@ impl McpReply {
     }
 }
 
+/// One of an MCP backend's tools.
+pub(super) struct ListedTool {
+    pub(super) spec: OwnToolSpec,
+    /// Whether the server says that it is not for the agent, as our packages say of `state`, `reset` and `judge`.
+    pub(super) is_hidden: bool,
+}
+
 /// One entry of `tools/list`. An argument whose name starts with `idempotency` is taken for a key.
-pub(super) fn tool_spec(listed: &Value) -> OwnToolSpec {
+pub(super) fn listed_tool(listed: &Value) -> ListedTool {
     let text = |field: &str| listed[field].as_str().unwrap_or_default().to_owned();
     let schema = listed.get("inputSchema").filter(|schema| schema.is_object());
     let mut arguments = listed["inputSchema"]["properties"].as_object().into_iter().flatten().map(|(name, _)| name);
-    OwnToolSpec {
+    let spec = OwnToolSpec {
         name: text("name"),
         description: text("description"),
         schema: schema.cloned().map(Json),
         read_only: listed["annotations"]["readOnlyHint"] == true,
         key: arguments.find(|name| name.to_lowercase().starts_with("idempotency")).cloned(),
         ..OwnToolSpec::default()
-    }
+    };
+    ListedTool { spec, is_hidden: listed["_meta"]["dryworld/hidden"] == true }
 }
 
 /// The start of `text`, for a message.

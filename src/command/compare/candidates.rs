@@ -257,6 +257,7 @@ impl FromArgMatches for Candidates {
             guard: GuardOptions::from_arg_matches(matches)?,
             store: StoreOptions::from_arg_matches(matches)?,
             report: ReportOptions::default(),
+            surroundings: FromArgMatches::from_arg_matches(matches)?,
             agent: AgentOptions::from_arg_matches(matches)?,
         };
         let mut shared_ids = given_ids(matches);

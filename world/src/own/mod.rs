@@ -30,7 +30,7 @@ const MAX_NAME_BYTES: usize = 128;
 /// `model` is here because a fault at the agent's model is written like a fault at a tool of that name.
 const RESERVED_NAMES: [&str; 3] = [FINISH, APPROVAL, "model"];
 /// Actions of the trail's rows that are not tool calls. A call's row has its tool's name as its action.
-const RESERVED_ACTIONS: [&str; 18] = [
+const RESERVED_ACTIONS: [&str; 20] = [
     "agent.answer",
     "agent.crash",
     "agent.exit",
@@ -44,7 +44,9 @@ const RESERVED_ACTIONS: [&str; 18] = [
     "record.delete",
     "record.edit",
     "run.end",
+    "run.judge",
     "run.start",
+    "run.state",
     "unknown.destination",
     "unknown.request",
     "unknown.tool",

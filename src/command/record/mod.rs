@@ -1,5 +1,7 @@
 //! `dryworld record`: relays an agent's calls to the user's real MCP server, and drafts a scenario from them.
 
+mod solution;
+
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
@@ -20,6 +22,7 @@ use dryworld_sim::NotJudgedReason;
 use serde_json::json;
 
 use super::agent::AgentOptions;
+use super::backend::{BackendOptions, bind};
 use super::guard::mcp_server;
 use super::model::RunPurpose;
 use super::server_headers::ServerHeaders;
@@ -37,7 +40,7 @@ pub(super) struct Args {
     /// The scenario file to write. It must not exist yet
     draft: PathBuf,
     /// Your MCP server: its command in quotes, or its URL
-    #[arg(long, value_name = "SERVER", required_unless_present = "regenerate")]
+    #[arg(long, value_name = "SERVER", required_unless_present_any = ["regenerate", "backend"], conflicts_with = "backend")]
     server: Option<String>,
     /// What the agent is asked to do
     #[arg(long, value_name = "TEXT", required_unless_present = "regenerate")]
@@ -61,22 +64,31 @@ pub(super) struct Args {
     #[arg(long)]
     keep_personal: bool,
     /// Record nothing: copy this recorded scenario with all its values replaced, and label the copy synthetic
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["server", "task", "header", "keep", "keep_personal"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["server", "backend", "task", "header", "keep", "keep_personal"])]
     regenerate: Option<PathBuf>,
+    #[command(flatten)]
+    backend: BackendOptions,
+    #[command(flatten)]
+    hidden_tools: solution::HiddenToolOptions,
     #[command(flatten)]
     agent: AgentOptions,
 }
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
+        let backend = self.backend.server(self.agent.timeout)?;
+        if backend.is_some() && (self.bearer_env.is_some() || !self.header.is_empty() || !self.keep.is_empty()) {
+            return Err(CliError::usage("--bearer-env, --header and --keep are for --server. Drop them."));
+        }
         // The file is created first, so that a bad path is found before a recording does things that cannot
         // be repeated.
         let mut file = File::create_new(&self.draft).map_err(|error| {
             CliError::Usage(format!("cannot make {}: {error}. Choose another name.", self.draft.display()))
         })?;
-        let drafted = match &self.regenerate {
-            Some(source) => regenerated(source),
-            None => self.record(),
+        let drafted = match (&self.regenerate, &backend) {
+            (Some(source), _) => regenerated(source),
+            (None, Some(server)) => self.record_solution(server),
+            (None, None) => self.record(),
         };
         let Draft { text, remarks, complete } =
             drafted.inspect_err(|_| drop(std::fs::remove_file(&self.draft)))?;
@@ -87,15 +99,18 @@ impl Args {
         for remark in &remarks {
             print_text(&format!("  {}\n", sanitize(remark)));
         }
-        catalog::load(&self.draft)
-            .map_err(|error| CliError::NotJudged(format!("it does not run yet. {error}")))?;
+        let unfit = |error: CliError| CliError::NotJudged(format!("it does not run yet. {error}"));
+        let scenario = catalog::load(&self.draft).map_err(|error| unfit(error.into()))?;
+        if let Some(server) = &backend {
+            bind(server, &scenario, &self.draft).map_err(unfit)?;
+        }
         let mut agent = self.agent.naming_args();
         if agent.is_empty() {
             agent = "-- YOUR-AGENT".to_owned();
         }
         print_text(&format!(
             "\n  Run: {}\n",
-            sanitize(&format!("dryworld run {} {agent}", shell_quoted_path(&self.draft)))
+            sanitize(&format!("dryworld run {} {}{agent}", shell_quoted_path(&self.draft), self.backend.flags()))
         ));
         Ok(if complete { Exit::Passed } else { Exit::NotJudged })
     }
@@ -208,5 +223,9 @@ fn serve_until_interrupted(recorder: &Recorder, interrupt: &Interrupt) -> Result
 fn regenerated(source: &Path) -> Result<Draft, CliError> {
     let key = getrandom::u64()
         .map_err(|error| CliError::NotJudged(format!("this machine gives no random numbers: {error}.")))?;
-    Ok(regenerate(json!(catalog::load(source)?.spec()), key))
+    let scenario = catalog::load(source)?;
+    if scenario.awaits_backend() {
+        return Err(CliError::usage("a backend's data cannot be replaced from here. If they are made up, write `label: synthetic`."));
+    }
+    Ok(regenerate(json!(scenario.spec()), key))
 }
