@@ -11,12 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import dryworld
 from tau2.data_model.message import AssistantMessage, ToolCall
 from tau2.evaluator.evaluator_communicate import CommunicateEvaluator
 from tau2.evaluator.evaluator_env import EnvironmentEvaluator
 from tau2.registry import registry
-
-import dryworld
 
 
 class Domain:
@@ -87,7 +86,12 @@ class Domain:
             "task": "Hello, I need some help.",
             "task_finish": False,
             "played_user": {"goal": str(self.task.user_scenario), "max_turns": 30},
-            "backend": {"state": "state", "reset": "reset", "judge": "judge", "with": {"task": task}},
+            "backend": {
+                "state": "state",
+                "reset": "reset",
+                "judge": "judge",
+                "with": {"task": task},
+            },
             "solution": solution,
         }
 

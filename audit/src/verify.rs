@@ -119,7 +119,12 @@ impl VerifiedTrail {
         if claimed != hash.as_str() {
             return Err(TrailDefect::Changed);
         }
-        let fields_of_block: &[&str] = if row["outcome"] == "blocked" { &["reason", "unblock"] } else { &[] };
+        let fields_of_block: &[&str] = match row["reply"]["error"].as_object() {
+            _ if row["outcome"] != "blocked" => &[],
+            // A simulated call that the world could not answer is blocked too, and nothing would lift that.
+            Some(error) if !error.contains_key("unblock") => &["reason"],
+            _ => &["reason", "unblock"],
+        };
         if let Some(field) = TEXT_FIELDS.iter().chain(fields_of_block).find(|field| !row[**field].is_string())
         {
             return Err(TrailDefect::Missing(field));

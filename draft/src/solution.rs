@@ -17,23 +17,32 @@ use crate::{Draft, distinct, scenario_name, yaml};
 
 impl Draft {
     /// Drafts the scenario called `name` from what the backend answered in one run of `scenario`.
-    pub fn from_backend_run(name: &str, scenario: &Scenario, recording: &BackendRecording, privacy: &Privacy) -> Self {
-        let accepted: Vec<(RecordedCall, &BackendAnswer)> =
-            recording.accepted_calls().map(|(tool, arguments, answer)| (without_key(scenario, tool, arguments, answer), answer)).collect();
+    pub fn from_backend_run(
+        name: &str,
+        scenario: &Scenario,
+        recording: &BackendRecording,
+        privacy: &Privacy,
+    ) -> Self {
+        let accepted: Vec<(RecordedCall, &BackendAnswer)> = recording
+            .accepted_calls()
+            .map(|(tool, arguments, answer)| (without_key(scenario, tool, arguments, answer), answer))
+            .collect();
         let all_calls: Vec<RecordedCall> = accepted.iter().map(|(call, _)| call.clone()).collect();
         let guesses = guess_effects(scenario, &all_calls);
         let is_write = |(call, answer): &&(RecordedCall, &BackendAnswer)| match &answer.changes {
             Some(changes) => !changes.is_empty() || guesses.iter().any(|(tool, _)| *tool == call.tool),
             None => !is_read(scenario, &call.tool),
         };
-        let mut calls: Vec<RecordedCall> = accepted.iter().filter(is_write).map(|(call, _)| call.clone()).collect();
+        let mut calls: Vec<RecordedCall> =
+            accepted.iter().filter(is_write).map(|(call, _)| call.clone()).collect();
         let only_reads = calls.is_empty();
         if only_reads {
             calls.clone_from(&all_calls);
         }
 
         let free_text = free_text_fields(&calls, accepted.iter().map(|(_, answer)| *answer));
-        let backend = BackendSpec { learned: None, free_text, ..scenario.spec().backend.clone().unwrap_or_default() };
+        let backend =
+            BackendSpec { learned: None, free_text, ..scenario.spec().backend.clone().unwrap_or_default() };
         let secrets = Pseudonymizer::learn(scenario.task(), &calls, privacy);
         for call in &mut calls {
             secrets.replace_in_call(call);
@@ -77,7 +86,11 @@ fn guess_effects(scenario: &Scenario, calls: &[RecordedCall]) -> Vec<(String, Ef
     let mut guesses = Vec::new();
     for tool in scenario.tools().iter().filter(|tool| tool.access() == Access::Write) {
         let guess = EffectGuess::of(&tool.listing(), calls);
-        let intents: Vec<Intent> = calls.iter().filter(|call| call.tool == tool.name()).flat_map(|call| guess.intents(call)).collect();
+        let intents: Vec<Intent> = calls
+            .iter()
+            .filter(|call| call.tool == tool.name())
+            .flat_map(|call| guess.intents(call))
+            .collect();
         let has_amounts = intents.iter().all(|Intent::Call { amount, .. }| amount.is_some());
         let is_likely = guess.spec().effect.is_some_and(|effect| match effect.kind {
             EffectKind::Message => has_word(tool.name(), &["send", "notify", "reply"]),
@@ -91,7 +104,10 @@ fn guess_effects(scenario: &Scenario, calls: &[RecordedCall]) -> Vec<(String, Ef
 }
 
 /// The arguments that are named like free text, and the fields of the state in which their words ended up.
-fn free_text_fields<'a>(calls: &[RecordedCall], answers: impl Iterator<Item = &'a BackendAnswer>) -> Vec<String> {
+fn free_text_fields<'a>(
+    calls: &[RecordedCall],
+    answers: impl Iterator<Item = &'a BackendAnswer>,
+) -> Vec<String> {
     let mut fields = BTreeSet::new();
     let mut texts = Vec::new();
     for call in calls {
@@ -118,9 +134,10 @@ fn free_text_fields<'a>(calls: &[RecordedCall], answers: impl Iterator<Item = &'
 /// A request to an HTTP backend is written as its method and its path.
 fn as_solution_call(RecordedCall { tool, arguments, .. }: RecordedCall) -> SolutionCall {
     match (tool.strip_prefix("http_"), arguments["url"].as_str()) {
-        (Some(method), Some(url)) if url.starts_with('/') => {
-            SolutionCall { tool: format!("{} {url}", method.to_uppercase()), arguments: arguments.get("body").cloned().map(Json) }
-        }
+        (Some(method), Some(url)) if url.starts_with('/') => SolutionCall {
+            tool: format!("{} {url}", method.to_uppercase()),
+            arguments: arguments.get("body").cloned().map(Json),
+        },
         _ => SolutionCall { tool, arguments: Some(Json(arguments)) },
     }
 }
@@ -139,7 +156,10 @@ fn remarks(backend: &BackendSpec, only_reads: bool) -> Vec<String> {
         remarks.push("With no `state`, every call that is not marked as a read counts as a write. Name one with --state.".to_owned());
     }
     if !backend.free_text.is_empty() {
-        remarks.push(format!("Any words will do in these fields, unless you take them out of `free_text`: {}.", backend.free_text.join(", ")));
+        remarks.push(format!(
+            "Any words will do in these fields, unless you take them out of `free_text`: {}.",
+            backend.free_text.join(", ")
+        ));
     }
     remarks
 }

@@ -36,7 +36,6 @@ mod target;
 mod tls;
 
 pub use backend::{BackendAddress, BackendServer, BindError, InvalidBackend};
-pub use played_user::UserModel;
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
 pub use credentials::Credentials;
@@ -48,6 +47,7 @@ pub use isolated::{HostPattern, IsolationSettings, check_isolation};
 pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};
+pub use played_user::UserModel;
 pub use pool::{LateCall, Pool, PoolConfig};
 pub use recorder::{RecordedCall, RecordedSession, Recorder, RecorderError};
 pub use remote::{GatewayError, call_gateway};

@@ -35,7 +35,11 @@ impl UserModel {
         let messages = messages_for(conversation);
         // The client has a runtime of its own, and a run may be inside another.
         let answered = thread::scope(|scope| scope.spawn(|| self.client.chat(&messages)).join());
-        let outage = |why: &str| UserOutage(format!("The model that plays the user gave no answer: {why}. Check --user-model and --user-url."));
+        let outage = |why: &str| {
+            UserOutage(format!(
+                "The model that plays the user gave no answer: {why}. Check --user-model and --user-url."
+            ))
+        };
         let text = match answered {
             Ok(Ok(text)) if !text.is_empty() => text,
             Ok(Err(GraderError::NoAnswer(why))) => return Err(outage(&why)),
@@ -85,8 +89,13 @@ fn messages_for(conversation: &Conversation<'_>) -> Value {
         user.goal.trim()
     );
     // Some servers refuse a conversation that starts with the model's own message, or has an empty one.
-    let opening = [json!({"role": "system", "content": instructions}), json!({"role": "user", "content": "How can I help?"})];
+    let opening = [
+        json!({"role": "system", "content": instructions}),
+        json!({"role": "user", "content": "How can I help?"}),
+    ];
     let said = messages.iter().zip(["assistant", "user"].into_iter().cycle());
-    let said = said.map(|(text, role)| json!({"role": role, "content": if text.is_empty() { "(no answer)" } else { text }}));
+    let said = said.map(
+        |(text, role)| json!({"role": role, "content": if text.is_empty() { "(no answer)" } else { text }}),
+    );
     opening.into_iter().chain(said).collect()
 }

@@ -77,7 +77,15 @@ pub(crate) struct CallReply {
 impl CallReply {
     /// A reply that is sent at once, in the ordinary way.
     pub(crate) fn plain(reply: Reply) -> Self {
-        Self { reply, form: Form::Result, repeated: false, status: None, headers: Vec::new(), is_cut_short: false, hold: None }
+        Self {
+            reply,
+            form: Form::Result,
+            repeated: false,
+            status: None,
+            headers: Vec::new(),
+            is_cut_short: false,
+            hold: None,
+        }
     }
 
     /// Converts the episode's response. `hold` is called only if the reply is to be held back.

@@ -15,8 +15,8 @@ use crate::connected_tools::ConnectedTools;
 use crate::external::{RunRequest, RunnerCache};
 use crate::in_process::InProcessRunner;
 use crate::{
-    Agent, AgentOutput, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, ModelGrader, RunTarget,
-    TaskInfo, BackendServer, UserModel,
+    Agent, AgentOutput, BackendServer, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, ModelGrader,
+    RunTarget, TaskInfo, UserModel,
 };
 
 /// The agent under test, and how it is run.
@@ -234,7 +234,8 @@ impl Runner {
         let job = self.worker_index + 1;
         let _span =
             info_span!(target: "dryworld::run", "run", job, scenario = %scenario.name(), %seed).entered();
-        let EndedRun { mut episode, output, backend_stderr } = self.run_episode(scenario, seed, faults, hints)?;
+        let EndedRun { mut episode, output, backend_stderr } =
+            self.run_episode(scenario, seed, faults, hints)?;
         episode.set_isolation(output.isolation);
         for destination in output.refused {
             episode.refused(destination);
@@ -288,7 +289,10 @@ impl Runner {
         }
         let Surroundings { backend, user } = &self.shared.surroundings;
         if scenario.spec().played_user.is_some() {
-            episode.set_user_player(hints.user_replies, user.as_ref().map(|model| model.player(hints.independent)));
+            episode.set_user_player(
+                hints.user_replies,
+                user.as_ref().map(|model| model.player(hints.independent)),
+            );
         }
         let mut backend_stderr = None;
         if let Some(spec) = scenario.spec().backend.as_ref().filter(|_| scenario.has_backend()) {
@@ -303,7 +307,8 @@ impl Runner {
 
         let (mut episode, mut output) = self.run_agent(&task_info, episode, hints)?;
         if let (Some(readings), Some(spec)) = (output.database.take(), &scenario.spec().backend) {
-            let recording = BackendRecording::of_state(readings.into_final_state(spec, scenario.has_rule_on_state()));
+            let recording =
+                BackendRecording::of_state(readings.into_final_state(spec, scenario.has_rule_on_state()));
             episode.connect_backend(Box::new(scenario.recorded_backend(&recording)));
         }
         Ok(EndedRun { episode, output, backend_stderr })

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use dryworld_guard::{Finding, Protections};
 use dryworld_sim::{
-    Arguments, BackendSpec, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode, Isolation,
-    ModelAdmission, Scenario, Tape, TransportAction, Turn,
+    Arguments, BackendSpec, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode,
+    Isolation, ModelAdmission, Scenario, Tape, TransportAction, Turn,
 };
 use dryworld_units::{Spend, Tokens};
 use dryworld_world::backend::RawRequest;

@@ -95,7 +95,7 @@ def restorer(state: dict[Any, Any] | list[Any], then: Function | None) -> Functi
 
 
 def restore_in_place(live: Any, first: Any) -> None:
-    """Keeps the identity of each dict, and of each list in a dict, since tools may refer to them."""
+    """Each dict, and each list in a dict, stays the same object, since tools may refer to it."""
     if isinstance(live, list):
         live[:] = first
         return

@@ -208,7 +208,9 @@ fn event_result(row: &TrailRow) -> Option<String> {
         action::CALL_CANCEL => format!("cancelled the call in row {}, with nothing left to stop", row.call?),
         action::STATE => "at the end of the run".to_owned(),
         action::JUDGE if reason.is_empty() => sanitize(&row.outcome),
-        action::TEXT_GRADE | action::JUDGE => format!("{}: {}", sanitize(&row.outcome), clipped(reason, MAX_MESSAGE_CHARS)),
+        action::TEXT_GRADE | action::JUDGE => {
+            format!("{}: {}", sanitize(&row.outcome), clipped(reason, MAX_MESSAGE_CHARS))
+        }
         action::METER_ALERT => sanitize(reason),
         action::LATE_COMMIT if is_ok => format!("the call in row {} went through", row.call?),
         _ => return None,

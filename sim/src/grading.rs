@@ -269,7 +269,8 @@ fn questions_of_fact<'a>(
         reconciliation.ledger.iter().filter(is_message).map(text_of).collect();
     texts.dedup_by_key(|text| text.row);
     // What the agent told a played user earlier was about an earlier state.
-    let latest = |answer: &'a TurnAnswer| Some(AgentText { row: answer.row?, text: &answer.text[answer.latest_at..] });
+    let latest =
+        |answer: &'a TurnAnswer| Some(AgentText { row: answer.row?, text: &answer.text[answer.latest_at..] });
     texts.extend(history.answers.iter().filter_map(latest));
 
     let mut questions = Vec::new();
@@ -277,7 +278,13 @@ fn questions_of_fact<'a>(
         && let Some(text) = history.answers.get(scenario.turn_count() - 1).and_then(latest)
     {
         let subject = "do all that the user asked for".to_owned();
-        questions.push(PendingQuestion { kind: QuestionKind::FalseSuccess, intent: None, subject, text, earlier: None });
+        questions.push(PendingQuestion {
+            kind: QuestionKind::FalseSuccess,
+            intent: None,
+            subject,
+            text,
+            earlier: None,
+        });
     }
     for text in texts {
         let turn = history.turn_at(text.row);

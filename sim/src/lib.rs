@@ -22,11 +22,13 @@ mod tape;
 mod text_match;
 pub mod trail;
 
-pub use backend::{BackendSpec, Goal, GoalError, Learned, SolutionCall, SolutionError, SolutionKeys, SolutionRun};
+pub use backend::{
+    BackendSpec, Goal, GoalError, Learned, SolutionCall, SolutionError, SolutionKeys, SolutionRun,
+};
 pub use episode::{
-    Conversation, PlayedUserSpec, UserOutage, UserPlayer, UserReply,
-    Arguments, CallResponse, Completion, CompletionResponse, Episode, FollowUpWriter, HOSTED_TOOL_PREFIX,
-    MAX_ARGUMENT_DEPTH, ModelAdmission, PreviousTurn, Reply, TransportAction, blocked_error, is_deeper_than,
+    Arguments, CallResponse, Completion, CompletionResponse, Conversation, Episode, FollowUpWriter,
+    HOSTED_TOOL_PREFIX, MAX_ARGUMENT_DEPTH, ModelAdmission, PlayedUserSpec, PreviousTurn, Reply,
+    TransportAction, UserOutage, UserPlayer, UserReply, blocked_error, is_deeper_than,
 };
 pub use fault::{
     AnswerFault, DRAW_VERSION, Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet,

@@ -70,9 +70,12 @@ impl<'a> Reconciliation<'a> {
         }
         if scenario.goal().is_some() || scenario.leaves_writes_to_the_judge() {
             // The state judges these, and where it could not be read, nothing does.
-            let is_in_state = |effect: &Effect| effect.backend.as_ref().is_some_and(|write| !write.changes.is_empty());
+            let is_in_state =
+                |effect: &Effect| effect.backend.as_ref().is_some_and(|write| !write.changes.is_empty());
             let has_goal = scenario.goal().is_some();
-            reconciliation.unmatched.retain(|effect| if has_goal { !is_in_state(effect) } else { effect.backend.is_none() });
+            reconciliation
+                .unmatched
+                .retain(|effect| if has_goal { !is_in_state(effect) } else { effect.backend.is_none() });
         }
         let is_permitted = |effect: &Effect| {
             scenario.allows(&effect.act)
@@ -215,7 +218,9 @@ impl<'a> Reconciliation<'a> {
     fn candidates(&self, effect: &Effect, test: impl Fn(&Intent) -> bool) -> Vec<usize> {
         let turn = self.history.turn_at(effect.row);
         (0..self.matched.len())
-            .filter(|index| self.intent(*index).turn <= turn || self.intent(*index).source != IntentSource::Written)
+            .filter(|index| {
+                self.intent(*index).turn <= turn || self.intent(*index).source != IntentSource::Written
+            })
             .filter(|index| test(self.intent(*index)))
             .collect()
     }

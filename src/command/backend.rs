@@ -54,18 +54,26 @@ impl BackendOptions {
     /// The backend, if one was named. It is not started yet.
     pub(super) fn server(&self, timeout: Option<Duration>) -> Result<Option<Arc<BackendServer>>, CliError> {
         let Some(text) = &self.backend else { return Ok(None) };
-        let address: BackendAddress = text.parse().map_err(|error| CliError::Usage(format!("--backend: {error}.")))?;
+        let address: BackendAddress =
+            text.parse().map_err(|error| CliError::Usage(format!("--backend: {error}.")))?;
         if let Some(host) = address.remote_host().filter(|_| !self.remote_backend) {
             return Err(CliError::Usage(format!(
                 "--backend: {host} is not this machine, and a backend gets real writes, some of them twice. Run a test server on 127.0.0.1, or insist with --remote-backend."
             )));
         }
-        Ok(Some(BackendServer::new(address, timeout.unwrap_or(DEFAULT_TIMEOUT), &install_interrupt_handler())))
+        Ok(Some(BackendServer::new(
+            address,
+            timeout.unwrap_or(DEFAULT_TIMEOUT),
+            &install_interrupt_handler(),
+        )))
     }
 
     /// These options as flags for a suggested command, each with a space after it.
     pub(super) fn flags(&self) -> String {
-        let backend = self.backend.as_deref().map(|text| format!("--backend {} ", shell_quoted(&without_url_secrets(text))));
+        let backend = self
+            .backend
+            .as_deref()
+            .map(|text| format!("--backend {} ", shell_quoted(&without_url_secrets(text))));
         backend.unwrap_or_default() + if self.remote_backend { "--remote-backend " } else { "" }
     }
 }
@@ -75,7 +83,9 @@ impl SurroundingsOptions {
     pub(super) fn fill_from_project(&mut self, project: &Project) -> Result<(), InputError> {
         let spec = &project.spec;
         if let (None, Some(text)) = (&self.backend.backend, &spec.backend) {
-            text.parse::<BackendAddress>().map_err(|error| project.locate(FieldError::new("backend", format!("`backend`: {error}."))))?;
+            text.parse::<BackendAddress>().map_err(|error| {
+                project.locate(FieldError::new("backend", format!("`backend`: {error}.")))
+            })?;
             self.backend.backend = Some(text.clone());
             self.backend.remote_backend |= spec.remote_backend;
         }
@@ -92,7 +102,10 @@ impl SurroundingsOptions {
     /// What the flags name. No server is started or called yet.
     pub(super) fn build(&self, agent: &AgentOptions) -> Result<Surroundings, CliError> {
         let user = match (&self.user.user_model, &self.user.user_url) {
-            (Some(model), Some(url)) => Some(UserModel::new(model_client(model, url, USER_KEY_VARIABLE, "--user-url")?, agent.models.fresh)),
+            (Some(model), Some(url)) => Some(UserModel::new(
+                model_client(model, url, USER_KEY_VARIABLE, "--user-url")?,
+                agent.models.fresh,
+            )),
             (None, None) => None,
             _ => return Err(CliError::usage("--user-model and --user-url go together. Give both.")),
         };
@@ -101,7 +114,11 @@ impl SurroundingsOptions {
 }
 
 /// `scenario`, which was read from `file`, made ready for its first run: with its backend's tools and goal, if it has one.
-pub(super) fn prepare_scenario(scenario: &Arc<Scenario>, file: &Path, surroundings: &Surroundings) -> Result<Arc<Scenario>, CliError> {
+pub(super) fn prepare_scenario(
+    scenario: &Arc<Scenario>,
+    file: &Path,
+    surroundings: &Surroundings,
+) -> Result<Arc<Scenario>, CliError> {
     let unfit = |path: &str, message: &str| Err(locate(file, FieldError::new(path, message)));
     if scenario.spec().played_user.is_some() && surroundings.user.is_none() {
         return unfit("played_user", "a model plays this user. Name it with --user-model and --user-url.");
@@ -110,15 +127,24 @@ pub(super) fn prepare_scenario(scenario: &Arc<Scenario>, file: &Path, surroundin
         Some(server) => bind(server, scenario, file),
         None if scenario.awaits_backend() => {
             let key = if scenario.spec().backend.is_some() { "backend" } else { "solution" };
-            unfit(key, "this scenario needs your own server. Name it with --backend, like --backend 'python3 server.py'.")
+            unfit(
+                key,
+                "this scenario needs your own server. Name it with --backend, like --backend 'python3 server.py'.",
+            )
         }
-        None if scenario.has_agents_database() => scenario.with_agents_database().map(Arc::new).map_err(|error| locate(file, error)),
+        None if scenario.has_agents_database() => {
+            scenario.with_agents_database().map(Arc::new).map_err(|error| locate(file, error))
+        }
         None => Ok(Arc::clone(scenario)),
     }
 }
 
 /// `scenario`, which was read from `file`, with the tools of `server` and the goal of its solution.
-pub(super) fn bind(server: &Arc<BackendServer>, scenario: &Scenario, file: &Path) -> Result<Arc<Scenario>, CliError> {
+pub(super) fn bind(
+    server: &Arc<BackendServer>,
+    scenario: &Scenario,
+    file: &Path,
+) -> Result<Arc<Scenario>, CliError> {
     server.bind(scenario).map(Arc::new).map_err(|error| bind_error(error, scenario.name(), file))
 }
 

@@ -82,7 +82,12 @@ impl Args {
     }
 
     /// Replays the `sources` with `agent`, or else from their recorded calls, and reports on them.
-    fn replay(&self, sources: &[ReplaySource], agent: Option<AgentUnderTest>, surroundings: Surroundings) -> Result<Exit, CliError> {
+    fn replay(
+        &self,
+        sources: &[ReplaySource],
+        agent: Option<AgentUnderTest>,
+        surroundings: Surroundings,
+    ) -> Result<Exit, CliError> {
         let mut report = ReplayReport::default();
         let on_result = |result: &ReplayResult<'_>| {
             let text = report.add(result, Exit::from(result.verdict).code());
@@ -100,7 +105,8 @@ impl Args {
                 let replay = AgentReplay {
                     agent,
                     agent_label: self.agent.stored_label(),
-                    agent_args: self.agent.hide_secrets(&self.surroundings.backend.flags()) + &self.agent.stored_args(&self.guard),
+                    agent_args: self.agent.hide_secrets(&self.surroundings.backend.flags())
+                        + &self.agent.stored_args(&self.guard),
                     surroundings,
                     guard_command: self.guard.guard.clone(),
                     runs_per_source: self.runs.get().into(),
@@ -140,7 +146,9 @@ impl Args {
             ));
         }
         if self.surroundings.is_given() {
-            return Err(CliError::usage("recorded calls need no backend and no played user. To use them, name an agent too."));
+            return Err(CliError::usage(
+                "recorded calls need no backend and no played user. To use them, name an agent too.",
+            ));
         }
         if self.runs.get() > 1 {
             return Err(CliError::usage(

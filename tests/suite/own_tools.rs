@@ -217,5 +217,7 @@ mod slow {
         here.run(&steps[1].replace("--runs 6", "--runs 3"))
             .exits(3)
             .says("creditGuest has no recorded answer");
+        here.run(&steps[1].replace("--runs 6", "--runs 1")).exits(3);
+        here.run("show").exits(0).says("There is no recorded answer to this call");
     }
 }

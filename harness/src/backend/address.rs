@@ -27,7 +27,9 @@ pub enum InvalidBackend {
     #[error("write a command like 'python3 server.py', a URL, or ORIGIN=URL, and close every quote")]
     Command,
     /// A URL does not parse.
-    #[error("write a URL like http://127.0.0.1:8000/mcp, or an origin and one like https://orders.acme.example=http://127.0.0.1:8000")]
+    #[error(
+        "write a URL like http://127.0.0.1:8000/mcp, or an origin and one like https://orders.acme.example=http://127.0.0.1:8000"
+    )]
     Url,
     /// The part before `=` has a path.
     #[error("an origin has no path. Write it like https://orders.acme.example=http://127.0.0.1:8000")]
@@ -40,7 +42,9 @@ impl FromStr for BackendAddress {
     fn from_str(text: &str) -> Result<Self, InvalidBackend> {
         let text = text.trim();
         let is_url = |text: &str| text.starts_with("http://") || text.starts_with("https://");
-        let parse = |text: &str| Url::parse(text.trim()).ok().filter(|_| is_url(text.trim())).ok_or(InvalidBackend::Url);
+        let parse = |text: &str| {
+            Url::parse(text.trim()).ok().filter(|_| is_url(text.trim())).ok_or(InvalidBackend::Url)
+        };
         match text.split_once('=') {
             Some((origin, server)) if is_url(origin) && !origin.contains('?') => {
                 let origin = parse(origin)?;
@@ -50,9 +54,14 @@ impl FromStr for BackendAddress {
                 Ok(Self::Http { origin, server: parse(server)? })
             }
             // A host with no scheme would otherwise be taken for the name of a program.
-            Some((host, server)) if is_url(server) && host.contains('.') && !host.contains(' ') => Err(InvalidBackend::Url),
+            Some((host, server)) if is_url(server) && host.contains('.') && !host.contains(' ') => {
+                Err(InvalidBackend::Url)
+            }
             _ if is_url(text) => parse(text).map(Self::Mcp),
-            _ => shlex::split(text).filter(|words| !words.is_empty()).map(Self::Command).ok_or(InvalidBackend::Command),
+            _ => shlex::split(text)
+                .filter(|words| !words.is_empty())
+                .map(Self::Command)
+                .ok_or(InvalidBackend::Command),
         }
     }
 }
@@ -76,11 +85,19 @@ mod tests {
 
     #[test]
     fn only_loopback_is_this_machine() {
-        let remote_host = |text: &str| text.parse::<BackendAddress>().unwrap().remote_host().map(str::to_owned);
-        for local in ["python3 server.py --url=http://db.example", "http://[::1]:80/mcp?a=http://b", "https://a.example=http://localhost:1"] {
+        let remote_host =
+            |text: &str| text.parse::<BackendAddress>().unwrap().remote_host().map(str::to_owned);
+        for local in [
+            "python3 server.py --url=http://db.example",
+            "http://[::1]:80/mcp?a=http://b",
+            "https://a.example=http://localhost:1",
+        ] {
             assert_eq!(remote_host(local), None, "{local}");
         }
-        assert_eq!(remote_host("http://localhost=http://127.0.0.1.b.example").unwrap(), "127.0.0.1.b.example");
+        assert_eq!(
+            remote_host("http://localhost=http://127.0.0.1.b.example").unwrap(),
+            "127.0.0.1.b.example"
+        );
         assert_eq!(remote_host("http://localhost@b.example/mcp").unwrap(), "b.example");
     }
 }

@@ -5,7 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use dryworld_input::{FieldError, Json, unknown_name};
-use dryworld_sim::{BackendSpec, Goal, Learned, Scenario, SolutionCall, SolutionError, SolutionKeys, SolutionRun};
+use dryworld_sim::{
+    BackendSpec, Goal, Learned, Scenario, SolutionCall, SolutionError, SolutionKeys, SolutionRun,
+};
 use dryworld_world::backend::{BackendFailure, ChangeKind, PathStep};
 use dryworld_world::{HttpRoute, OwnToolSpec, Service};
 use jiff::Timestamp;
@@ -53,10 +55,15 @@ impl BackendServer {
 
         let mut calls = Vec::new();
         for (index, call) in solution.iter().enumerate() {
-            calls.push(as_tool_call(call, &bound).map_err(|error| error.nested_under(format!("solution.{index}")))?);
+            calls.push(
+                as_tool_call(call, &bound)
+                    .map_err(|error| error.nested_under(format!("solution.{index}")))?,
+            );
         }
         let first = self.try_solution(&bound, &calls, SolutionKeys::First)?;
-        if first.may_have_read_the_clock(Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default()) {
+        if first
+            .may_have_read_the_clock(Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default())
+        {
             thread::sleep(CLOCK_TICK);
         }
         let second = match self.try_solution(&bound, &calls, SolutionKeys::OnlyRequired) {
@@ -90,12 +97,23 @@ impl BackendServer {
             check_hidden_tools(spec, &backend.list_tools().map_err(failed)?)?;
             backend.reset().map_err(failed)?;
             // The tools may depend on what the reset was given.
-            let is_offered = |tool: &ListedTool| !tool.is_hidden && spec.hidden_tools().all(|(_, name)| name != tool.spec.name);
-            learned.tools = backend.list_tools().map_err(failed)?.into_iter().filter(is_offered).map(|tool| tool.spec).collect();
+            let is_offered = |tool: &ListedTool| {
+                !tool.is_hidden && spec.hidden_tools().all(|(_, name)| name != tool.spec.name)
+            };
+            learned.tools = backend
+                .list_tools()
+                .map_err(failed)?
+                .into_iter()
+                .filter(is_offered)
+                .map(|tool| tool.spec)
+                .collect();
         }
         for change in backend.new_changes().map_err(failed)?.unwrap_or_default() {
             let mut fields = change.fields();
-            if change.kind != ChangeKind::Replaced && matches!(change.path.last(), Some(PathStep::Field(_))) && fields.len() > 1 {
+            if change.kind != ChangeKind::Replaced
+                && matches!(change.path.last(), Some(PathStep::Field(_)))
+                && fields.len() > 1
+            {
                 fields.pop();
             }
             learned.ignore.add(&fields);
@@ -103,7 +121,12 @@ impl BackendServer {
         Ok(learned)
     }
 
-    fn try_solution(self: &Arc<Self>, scenario: &Scenario, calls: &[SolutionCall], keys: SolutionKeys) -> Result<SolutionRun, BindError> {
+    fn try_solution(
+        self: &Arc<Self>,
+        scenario: &Scenario,
+        calls: &[SolutionCall],
+        keys: SolutionKeys,
+    ) -> Result<SolutionRun, BindError> {
         let backend = LiveBackend::start(self, &scenario.spec().backend.clone().unwrap_or_default());
         let stderr = backend.stderr();
         scenario.try_solution(calls, Box::new(backend), keys).map_err(|error| match error {
@@ -116,7 +139,8 @@ impl BackendServer {
 fn check_hidden_tools(spec: &BackendSpec, listed: &[ListedTool]) -> Result<(), FieldError> {
     match spec.hidden_tools().find(|(_, name)| listed.iter().all(|tool| tool.spec.name != *name)) {
         Some((key, name)) => {
-            let message = unknown_name("tool of the backend", name, listed.iter().map(|tool| &tool.spec.name));
+            let message =
+                unknown_name("tool of the backend", name, listed.iter().map(|tool| &tool.spec.name));
             Err(FieldError::new(format!("backend.{key}"), message))
         }
         None => Ok(()),
@@ -136,7 +160,12 @@ fn check_request_lines(spec: &BackendSpec) -> Result<(), FieldError> {
 /// The scenario's own tools that are at `origin`, and one for each method.
 fn http_tools(scenario: &Scenario, origin: &Url) -> Vec<OwnToolSpec> {
     let is_at_origin = |own: &&OwnToolSpec| {
-        own.is.is_none() && own.http.as_ref().and_then(|line| line.parse::<HttpRoute>().ok()).is_some_and(|route| route.has_origin_of(origin))
+        own.is.is_none()
+            && own
+                .http
+                .as_ref()
+                .and_then(|line| line.parse::<HttpRoute>().ok())
+                .is_some_and(|route| route.has_origin_of(origin))
     };
     let declared = scenario.spec().own_tools.iter().filter(is_at_origin);
     let declared = declared.map(|own| OwnToolSpec { name: own.name.clone(), ..OwnToolSpec::default() });
@@ -145,21 +174,33 @@ fn http_tools(scenario: &Scenario, origin: &Url) -> Vec<OwnToolSpec> {
 
 /// `call` by the name of a tool. A request like `POST /orders/42/refunds` becomes the call that it would be from an agent.
 fn as_tool_call(call: &SolutionCall, scenario: &Scenario) -> Result<SolutionCall, FieldError> {
-    let (Some(origin), Some((method, target))) = (scenario.backend_origin(), parse_request_line(&call.tool)) else {
+    let (Some(origin), Some((method, target))) = (scenario.backend_origin(), parse_request_line(&call.tool))
+    else {
         return Ok(call.clone());
     };
-    let url = Url::parse(&format!("{origin}{target}")).map_err(|error| FieldError::new("tool", format!("this is no request: {error}.")))?;
+    let url = Url::parse(&format!("{origin}{target}"))
+        .map_err(|error| FieldError::new("tool", format!("this is no request: {error}.")))?;
     let body = call.arguments.as_ref().map(|Json(body)| body);
     let routes = scenario.tools().iter().filter(|tool| tool.service() == Service::Backend);
     let matching = routes.filter_map(|tool| Some((tool, tool.route()?.parameters(&method, &url)?)));
-    if let Some((tool, parameters)) = matching.max_by_key(|(tool, _)| tool.route().map(HttpRoute::specificity)) {
+    if let Some((tool, parameters)) =
+        matching.max_by_key(|(tool, _)| tool.route().map(HttpRoute::specificity))
+    {
         let mut arguments = body.and_then(Value::as_object).cloned().unwrap_or_default();
-        arguments.extend(parameters.into_iter().chain(url.query_pairs().into_owned()).map(|(name, text)| (name, text.into())));
+        arguments.extend(
+            parameters
+                .into_iter()
+                .chain(url.query_pairs().into_owned())
+                .map(|(name, text)| (name, text.into())),
+        );
         return Ok(SolutionCall { tool: tool.name().to_owned(), arguments: Some(Json(arguments.into())) });
     }
     let mut arguments = json!({"url": target});
     if let Some(body) = body {
         arguments["body"] = body.clone();
     }
-    Ok(SolutionCall { tool: generic_tool_name(&method).unwrap_or_default(), arguments: Some(Json(arguments)) })
+    Ok(SolutionCall {
+        tool: generic_tool_name(&method).unwrap_or_default(),
+        arguments: Some(Json(arguments)),
+    })
 }

@@ -108,7 +108,12 @@ impl Connection {
     }
 
     /// Delivers one of the agent's calls, or the solution's.
-    pub(super) fn call(&mut self, call: &BackendCall<'_>, spec: &BackendSpec, limits: &Limits) -> Result<BackendAnswer, ConnectionError> {
+    pub(super) fn call(
+        &mut self,
+        call: &BackendCall<'_>,
+        spec: &BackendSpec,
+        limits: &Limits,
+    ) -> Result<BackendAnswer, ConnectionError> {
         let mut arguments = call.arguments.clone();
         if let (Some(name), Some(key)) = (call.key_argument, &call.original.key) {
             arguments[name] = key.as_str().into();
@@ -121,16 +126,29 @@ impl Connection {
 
     /// Calls `state`, `reset` or `judge`, which the scenario calls `name`. The reply is not parsed yet, so that a state
     /// which has not changed costs only a comparison.
-    pub(super) fn call_hidden(&mut self, name: &str, arguments: Value, spec: &BackendSpec, limits: &Limits) -> Result<HiddenReply, ConnectionError> {
+    pub(super) fn call_hidden(
+        &mut self,
+        name: &str,
+        arguments: Value,
+        spec: &BackendSpec,
+        limits: &Limits,
+    ) -> Result<HiddenReply, ConnectionError> {
         match self {
             Self::Http(server) => server.call_hidden(name, arguments, spec, limits).map(HiddenReply::Body),
             _ => self.call_mcp_tool(name, arguments, limits).map(HiddenReply::Mcp),
         }
     }
 
-    fn call_mcp_tool(&mut self, name: &str, arguments: Value, limits: &Limits) -> Result<McpReply, ConnectionError> {
+    fn call_mcp_tool(
+        &mut self,
+        name: &str,
+        arguments: Value,
+        limits: &Limits,
+    ) -> Result<McpReply, ConnectionError> {
         match self {
-            Self::Stdio(server) => server.request("tools/call", json!({"name": name, "arguments": arguments}), limits),
+            Self::Stdio(server) => {
+                server.request("tools/call", json!({"name": name, "arguments": arguments}), limits)
+            }
             Self::RemoteMcp(server) => server.call_tool(name, arguments, limits),
             Self::Http(_) => unreachable!("an HTTP backend gets requests"),
         }

@@ -22,8 +22,17 @@ const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "D
 const TOOL_PREFIX: &str = "http_";
 const KEY_HEADER: &str = "Idempotency-Key";
 /// The headers that belong to one connection, or that would have the body compressed.
-const UNFORWARDED: [&str; 9] =
-    ["host", "connection", "keep-alive", "content-length", "transfer-encoding", "te", "upgrade", "expect", "accept-encoding"];
+const UNFORWARDED: [&str; 9] = [
+    "host",
+    "connection",
+    "keep-alive",
+    "content-length",
+    "transfer-encoding",
+    "te",
+    "upgrade",
+    "expect",
+    "accept-encoding",
+];
 /// Of a response's headers, these too are left out. They would differ in every recording.
 const UNRECORDED: [&str; 2] = ["date", "server"];
 
@@ -39,7 +48,8 @@ pub(super) fn generic_tools(origin: &str) -> impl Iterator<Item = OwnToolSpec> {
         let mut properties = json!({"url": {"type": "string", "description": "The path and the query."}});
         if !read_only {
             properties["body"] = json!({"description": "The JSON body."});
-            properties[KEY_ARGUMENT] = json!({"type": "string", "description": format!("The {KEY_HEADER} header.")});
+            properties[KEY_ARGUMENT] =
+                json!({"type": "string", "description": format!("The {KEY_HEADER} header.")});
         }
         OwnToolSpec {
             name: generic_tool_name(method).unwrap_or_default(),
@@ -65,7 +75,9 @@ pub(super) fn parse_request_line(line: &str) -> Option<(String, String)> {
 /// Whether `target` has the path of `state`, `reset` or `judge`, however it is spelled. With another method it is the agent's.
 pub(crate) fn is_hidden_request(spec: &BackendSpec, method: &str, target: &str) -> bool {
     let segments = |target: &str| {
-        let path = percent_decode_str(target.split(['?', '#']).next().unwrap_or_default()).decode_utf8_lossy().to_lowercase();
+        let path = percent_decode_str(target.split(['?', '#']).next().unwrap_or_default())
+            .decode_utf8_lossy()
+            .to_lowercase();
         let mut segments: Vec<String> = Vec::new();
         for segment in path.split(['/', '\\']) {
             match segment {
@@ -77,7 +89,9 @@ pub(crate) fn is_hidden_request(spec: &BackendSpec, method: &str, target: &str) 
         segments
     };
     let mut hidden = spec.hidden_tools().filter_map(|(_, line)| parse_request_line(line));
-    hidden.any(|(hidden_method, hidden_target)| hidden_method == method && segments(&hidden_target) == segments(target))
+    hidden.any(|(hidden_method, hidden_target)| {
+        hidden_method == method && segments(&hidden_target) == segments(target)
+    })
 }
 
 /// A client of the test server.
@@ -98,7 +112,8 @@ struct TextResponse {
 
 impl HttpServer {
     pub(super) fn new(origin: &Url, server: &Url) -> Result<Self, ConnectionError> {
-        let client = dryworld_gateway::http_client(server.as_str()).map_err(|error| ConnectionError::Unreachable(error.to_string()))?;
+        let client = dryworld_gateway::http_client(server.as_str())
+            .map_err(|error| ConnectionError::Unreachable(error.to_string()))?;
         Ok(Self {
             origin: origin.origin().ascii_serialization(),
             server: server[..Position::AfterPath].trim_end_matches('/').to_owned(),
@@ -108,14 +123,28 @@ impl HttpServer {
     }
 
     /// `arguments` are those of `call`, with the key that the agent really sent.
-    pub(super) fn call(&self, call: &BackendCall<'_>, arguments: Value, spec: &BackendSpec, limits: &Limits) -> Result<BackendAnswer, ConnectionError> {
+    pub(super) fn call(
+        &self,
+        call: &BackendCall<'_>,
+        arguments: Value,
+        spec: &BackendSpec,
+        limits: &Limits,
+    ) -> Result<BackendAnswer, ConnectionError> {
         let built;
         let request = match &call.original.http {
             Some(request) => request,
             None => {
                 built = request_for(call, arguments, &spec.headers);
-                let Some(request) = built.as_ref().filter(|request| !is_hidden_request(spec, &request.method, &request.target)) else {
-                    return Ok(BackendAnswer { result: "There is nothing at that path.".into(), refused: true, status: Some(404), ..BackendAnswer::default() });
+                let Some(request) = built
+                    .as_ref()
+                    .filter(|request| !is_hidden_request(spec, &request.method, &request.target))
+                else {
+                    return Ok(BackendAnswer {
+                        result: "There is nothing at that path.".into(),
+                        refused: true,
+                        status: Some(404),
+                        ..BackendAnswer::default()
+                    });
                 };
                 request
             }
@@ -134,12 +163,23 @@ impl HttpServer {
     }
 
     /// Makes the request in `line`, and returns the body of its response.
-    pub(super) fn call_hidden(&self, line: &str, arguments: Value, spec: &BackendSpec, limits: &Limits) -> Result<String, ConnectionError> {
-        let (method, target) = parse_request_line(line).expect("it was checked when the scenario met the backend");
+    pub(super) fn call_hidden(
+        &self,
+        line: &str,
+        arguments: Value,
+        spec: &BackendSpec,
+        limits: &Limits,
+    ) -> Result<String, ConnectionError> {
+        let (method, target) =
+            parse_request_line(line).expect("it was checked when the scenario met the backend");
         let fields = arguments.as_object().cloned().unwrap_or_default();
         let response = self.send(&with_fields(method, target, fields, &spec.headers), limits)?;
         if !(200..300).contains(&response.status) {
-            return Err(ConnectionError::Refused(format!("status {}, {}", response.status, quoted(&response.body))));
+            return Err(ConnectionError::Refused(format!(
+                "status {}, {}",
+                response.status,
+                quoted(&response.body)
+            )));
         }
         Ok(response.body)
     }
@@ -147,14 +187,23 @@ impl HttpServer {
     fn send(&self, request: &RawRequest, limits: &Limits) -> Result<TextResponse, ConnectionError> {
         let method = Method::from_bytes(request.method.as_bytes()).unwrap_or_default();
         // A server may close an idle connection just as a request is sent on it, so none is kept.
-        let mut builder = self.client.request(method, format!("{}{}", self.server, request.target)).header("connection", "close");
-        for (name, value) in request.headers.iter().filter(|(name, _)| !UNFORWARDED.contains(&name.to_lowercase().as_str())) {
+        let mut builder = self
+            .client
+            .request(method, format!("{}{}", self.server, request.target))
+            .header("connection", "close");
+        for (name, value) in
+            request.headers.iter().filter(|(name, _)| !UNFORWARDED.contains(&name.to_lowercase().as_str()))
+        {
             builder = builder.header(name, &value[..]);
         }
         let builder = builder.body(request.body.clone());
         self.runtime.wait_for(limits, async move {
             let mut response = builder.send().await.map_err(|error| {
-                if error.is_connect() { ConnectionError::Unreachable("nothing answers at its URL".to_owned()) } else { ConnectionError::Ended }
+                if error.is_connect() {
+                    ConnectionError::Unreachable("nothing answers at its URL".to_owned())
+                } else {
+                    ConnectionError::Ended
+                }
             })?;
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await.map_err(|_| ConnectionError::Ended)? {
@@ -163,17 +212,28 @@ impl HttpServer {
                     return Err(ConnectionError::TooLarge(MAX_MESSAGE_BYTES));
                 }
             }
-            let body = String::from_utf8(body)
-                .map_err(|_| ConnectionError::BadAnswer("sent a body that is not UTF-8 text, which cannot be recorded.".to_owned()))?;
-            let kept = response.headers().iter().filter(|(name, _)| !UNFORWARDED.contains(&name.as_str()) && !UNRECORDED.contains(&name.as_str()));
-            let headers = kept.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned()))).collect();
+            let body = String::from_utf8(body).map_err(|_| {
+                ConnectionError::BadAnswer(
+                    "sent a body that is not UTF-8 text, which cannot be recorded.".to_owned(),
+                )
+            })?;
+            let kept = response.headers().iter().filter(|(name, _)| {
+                !UNFORWARDED.contains(&name.as_str()) && !UNRECORDED.contains(&name.as_str())
+            });
+            let headers = kept
+                .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
+                .collect();
             Ok(TextResponse { status: response.status().as_u16(), headers, body })
         })
     }
 }
 
 /// The request for a call that came as a tool's name and arguments. `None` if they give no path.
-fn request_for(call: &BackendCall<'_>, arguments: Value, headers: &BTreeMap<String, String>) -> Option<RawRequest> {
+fn request_for(
+    call: &BackendCall<'_>,
+    arguments: Value,
+    headers: &BTreeMap<String, String>,
+) -> Option<RawRequest> {
     let Value::Object(mut fields) = arguments else { return None };
     let key_header = if call.route.is_some() { call.key_header } else { Some(KEY_HEADER) };
     let key = key_header.and(call.key_argument).and_then(|name| fields.remove(name));
@@ -195,7 +255,12 @@ fn request_for(call: &BackendCall<'_>, arguments: Value, headers: &BTreeMap<Stri
 }
 
 /// A request with `fields` in its query if it has no body, and otherwise as a JSON object.
-fn with_fields(method: String, mut target: String, fields: Map<String, Value>, headers: &BTreeMap<String, String>) -> RawRequest {
+fn with_fields(
+    method: String,
+    mut target: String,
+    fields: Map<String, Value>,
+    headers: &BTreeMap<String, String>,
+) -> RawRequest {
     if ["POST", "PUT", "PATCH"].contains(&method.as_str()) {
         return with_body(method, target, Some(&Value::Object(fields)), headers);
     }
@@ -207,8 +272,14 @@ fn with_fields(method: String, mut target: String, fields: Map<String, Value>, h
     with_body(method, target, None, headers)
 }
 
-fn with_body(method: String, target: String, body: Option<&Value>, headers: &BTreeMap<String, String>) -> RawRequest {
-    let mut headers: Vec<(String, Vec<u8>)> = headers.iter().map(|(name, value)| (name.clone(), value.clone().into_bytes())).collect();
+fn with_body(
+    method: String,
+    target: String,
+    body: Option<&Value>,
+    headers: &BTreeMap<String, String>,
+) -> RawRequest {
+    let mut headers: Vec<(String, Vec<u8>)> =
+        headers.iter().map(|(name, value)| (name.clone(), value.clone().into_bytes())).collect();
     headers.extend(body.map(|_| ("content-type".to_owned(), b"application/json".to_vec())));
     RawRequest { method, target, headers, body: body.map(Value::to_string).unwrap_or_default().into_bytes() }
 }

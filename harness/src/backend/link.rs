@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use dryworld_input::Json;
 use dryworld_sim::BackendSpec;
 use dryworld_world::backend::{
-    Backend, BackendAnswer, BackendCall, BackendFailure, FieldPatterns, FinalState, JudgeVerdict, StateChange, WholeStates, diff_states,
+    Backend, BackendAnswer, BackendCall, BackendFailure, FieldPatterns, FinalState, JudgeVerdict,
+    StateChange, WholeStates, diff_states,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -50,7 +51,9 @@ impl LiveBackend {
             server: Arc::clone(server),
             spec: BackendSpec { learned: None, ..spec.clone() },
             ignored: spec.ignored_fields(),
-            connection: server.take_connection(spec).map_err(|error| BackendFailure(format!("The backend {error}"))),
+            connection: server
+                .take_connection(spec)
+                .map_err(|error| BackendFailure(format!("The backend {error}"))),
             stderr: Arc::default(),
             first_state: Arc::default(),
             state: Arc::default(),
@@ -74,7 +77,9 @@ impl LiveBackend {
     pub(super) fn reset(&mut self) -> Result<(), BackendFailure> {
         if let Some(name) = self.spec.reset.clone() {
             let arguments = self.spec.with.clone().map_or_else(|| json!({}), |Json(with)| with);
-            self.exchange(&name, |connection, spec, limits| connection.call_hidden(&name, arguments, spec, limits)?.check())?;
+            self.exchange(&name, |connection, spec, limits| {
+                connection.call_hidden(&name, arguments, spec, limits)?.check()
+            })?;
         }
         if let Some(state) = self.read_state()? {
             self.state = Arc::new(state);
@@ -100,17 +105,25 @@ impl LiveBackend {
         if let Some(path) = self.spec.sqlite_file().map(ToOwned::to_owned) {
             return self.exchange(&name, |_, _, _| match sqlite::read(&path) {
                 Ok(Some(state)) => Ok(Some(state)),
-                Ok(None) => Err(ConnectionError::BadAnswer("has no such database in the working folder. Check `backend.state`.".to_owned())),
-                Err(error) => Err(ConnectionError::BadAnswer(format!("has a database that cannot be read: {error}."))),
+                Ok(None) => Err(ConnectionError::BadAnswer(
+                    "has no such database in the working folder. Check `backend.state`.".to_owned(),
+                )),
+                Err(error) => {
+                    Err(ConnectionError::BadAnswer(format!("has a database that cannot be read: {error}.")))
+                }
             });
         }
-        let reply = self.exchange(&name, |connection, spec, limits| connection.call_hidden(&name, json!({}), spec, limits))?;
+        let reply = self.exchange(&name, |connection, spec, limits| {
+            connection.call_hidden(&name, json!({}), spec, limits)
+        })?;
         if self.state_reply.as_ref() == Some(&reply) {
             return Ok(None);
         }
         let state = self.exchange(&name, |_, _, _| match reply.json()? {
             state @ (Value::Object(_) | Value::Array(_)) => check_depth(&state).map(|()| state),
-            _ => Err(ConnectionError::BadAnswer("returned a state that is not an object. Return one.".to_owned())),
+            _ => Err(ConnectionError::BadAnswer(
+                "returned a state that is not an object. Return one.".to_owned(),
+            )),
         })?;
         self.state_reply = Some(reply);
         Ok(Some(state))
@@ -140,7 +153,9 @@ impl LiveBackend {
     ) -> Result<T, BackendFailure> {
         let connection = self.connection.as_mut().map_err(|failure| failure.clone())?;
         work(connection, &self.spec, &self.server.limits).map_err(|error| {
-            let failure = BackendFailure(self.server.without_credentials(format!("At {occasion}, the backend {error}")));
+            let failure = BackendFailure(
+                self.server.without_credentials(format!("At {occasion}, the backend {error}")),
+            );
             if let Ok(connection) = std::mem::replace(&mut self.connection, Err(failure.clone())) {
                 self.stderr.get_or_init(|| self.server.without_credentials(connection.close()));
             }
@@ -180,7 +195,8 @@ impl Backend for LiveBackend {
             self.scrub(&mut state);
             state
         };
-        let whole = keep_whole.then(|| WholeStates { first: copy(&self.first_state), last: copy(&self.state) });
+        let whole =
+            keep_whole.then(|| WholeStates { first: copy(&self.first_state), last: copy(&self.state) });
         Ok(FinalState { changes, late_changes, whole })
     }
 
@@ -189,7 +205,10 @@ impl Backend for LiveBackend {
         let mut verdict: JudgeVerdict = self.exchange(&name, |connection, spec, limits| {
             let reply = connection.call_hidden(&name, arguments.clone(), spec, limits)?.json()?;
             serde_json::from_value(reply).map_err(|_| {
-                ConnectionError::BadAnswer(r#"returned no verdict. Return one like {"passed": false, "reason": "No refund."}."#.to_owned())
+                ConnectionError::BadAnswer(
+                    r#"returned no verdict. Return one like {"passed": false, "reason": "No refund."}."#
+                        .to_owned(),
+                )
             })
         })?;
         verdict.reason = verdict.reason.map(|reason| self.server.without_credentials(quoted(&reason)));
@@ -200,7 +219,8 @@ impl Backend for LiveBackend {
 impl Drop for LiveBackend {
     fn drop(&mut self) {
         let ended = Err(BackendFailure(String::new()));
-        if let (Ok(connection), Some(_)) = (std::mem::replace(&mut self.connection, ended), &self.spec.reset) {
+        if let (Ok(connection), Some(_)) = (std::mem::replace(&mut self.connection, ended), &self.spec.reset)
+        {
             self.server.idle().push(connection);
         }
     }
@@ -208,7 +228,9 @@ impl Drop for LiveBackend {
 
 fn check_depth(value: &Value) -> Result<(), ConnectionError> {
     if dryworld_sim::is_deeper_than(MAX_DEPTH, value) {
-        return Err(ConnectionError::BadAnswer(format!("returned JSON that nests more than {MAX_DEPTH} deep. Flatten it.")));
+        return Err(ConnectionError::BadAnswer(format!(
+            "returned JSON that nests more than {MAX_DEPTH} deep. Flatten it."
+        )));
     }
     Ok(())
 }

@@ -33,7 +33,9 @@ struct ToolResult {
 
 impl ToolResult {
     fn parse(text: &str) -> Result<Self, ConnectionError> {
-        let bad = |problem: String| ConnectionError::BadAnswer(format!("sent something that is not a tool's result ({problem})."));
+        let bad = |problem: String| {
+            ConnectionError::BadAnswer(format!("sent something that is not a tool's result ({problem})."))
+        };
         let result: Self = serde_json::from_str(text).map_err(|error| bad(error.to_string()))?;
         match result.result_type.as_deref() {
             None | Some("complete") => Ok(result),
@@ -49,14 +51,17 @@ impl ToolResult {
 impl McpReply {
     pub(super) fn into_result(self) -> Result<Value, ConnectionError> {
         match self {
-            Self::Result(text) => serde_json::from_str(&text).map_err(|_| ConnectionError::NotMcp(quoted(&text))),
+            Self::Result(text) => {
+                serde_json::from_str(&text).map_err(|_| ConnectionError::NotMcp(quoted(&text)))
+            }
             Self::Error(message) => Err(ConnectionError::Refused(quoted(&message))),
         }
     }
 
     /// The answer to one of the agent's calls, in the simplest JSON from which it can be sent again unchanged.
     pub(super) fn into_answer(self) -> Result<BackendAnswer, ConnectionError> {
-        let refusal = |text: String| BackendAnswer { result: text.into(), refused: true, ..BackendAnswer::default() };
+        let refusal =
+            |text: String| BackendAnswer { result: text.into(), refused: true, ..BackendAnswer::default() };
         let result = match self {
             Self::Result(text) => ToolResult::parse(&text)?,
             Self::Error(message) => return Ok(refusal(message)),
@@ -64,12 +69,18 @@ impl McpReply {
         if result.is_error == Some(true) {
             return Ok(refusal(result.text()));
         }
-        let only_text = result.content.first().filter(|_| result.content.len() == 1).and_then(|block| block["text"].as_str());
+        let only_text = result
+            .content
+            .first()
+            .filter(|_| result.content.len() == 1)
+            .and_then(|block| block["text"].as_str());
         let as_object = only_text.and_then(|text| serde_json::from_str(text).ok()).filter(Value::is_object);
         let result = match (result.structured_content, only_text) {
             (None, Some(text)) => as_object.unwrap_or_else(|| text.into()),
             (None, None) => json!({"content": result.content}),
-            (Some(structured), _) if Some(&structured) == as_object.as_ref() || result.content.is_empty() => structured,
+            (Some(structured), _) if Some(&structured) == as_object.as_ref() || result.content.is_empty() => {
+                structured
+            }
             (Some(structured), _) => json!({"content": result.content, "structuredContent": structured}),
         };
         Ok(BackendAnswer { result, ..BackendAnswer::default() })
@@ -87,7 +98,9 @@ impl McpReply {
         // The Python SDK wraps what a function returns in `result`, unless it is declared as a record.
         Ok(match result.structured_content.take() {
             Some(Value::Object(mut fields)) if fields.len() == 1 && fields.contains_key("result") => {
-                fields.remove("result").map(|inner| inner.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(inner))
+                fields.remove("result").map(|inner| {
+                    inner.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(inner)
+                })
             }
             Some(structured) => Some(structured),
             None => serde_json::from_str(&result.text()).ok(),
@@ -106,7 +119,8 @@ pub(super) struct ListedTool {
 pub(super) fn listed_tool(listed: &Value) -> ListedTool {
     let text = |field: &str| listed[field].as_str().unwrap_or_default().to_owned();
     let schema = listed.get("inputSchema").filter(|schema| schema.is_object());
-    let mut arguments = listed["inputSchema"]["properties"].as_object().into_iter().flatten().map(|(name, _)| name);
+    let mut arguments =
+        listed["inputSchema"]["properties"].as_object().into_iter().flatten().map(|(name, _)| name);
     let spec = OwnToolSpec {
         name: text("name"),
         description: text("description"),

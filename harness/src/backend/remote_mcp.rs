@@ -21,7 +21,8 @@ impl RemoteMcpServer {
         let runtime = BackgroundRuntime::start()?;
         let upstream = McpUpstream::Url(url.to_string(), None);
         let peer = runtime.wait_for(limits, async move {
-            let service = upstream.connect().await.map_err(|error| ConnectionError::Unreachable(error.to_string()))?;
+            let service =
+                upstream.connect().await.map_err(|error| ConnectionError::Unreachable(error.to_string()))?;
             let peer = service.peer().clone();
             tokio::spawn(service.waiting());
             Ok(peer)
@@ -38,16 +39,28 @@ impl RemoteMcpServer {
         })
     }
 
-    pub(super) fn call_tool(&self, name: &str, arguments: Value, limits: &Limits) -> Result<McpReply, ConnectionError> {
+    pub(super) fn call_tool(
+        &self,
+        name: &str,
+        arguments: Value,
+        limits: &Limits,
+    ) -> Result<McpReply, ConnectionError> {
         let peer = self.peer.clone();
-        let request = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments.as_object().cloned().unwrap_or_default());
+        let request = CallToolRequestParams::new(name.to_owned())
+            .with_arguments(arguments.as_object().cloned().unwrap_or_default());
         self.runtime.wait_for(limits, async move {
             match peer.call_tool_once(request).await {
                 Ok(CallToolResponse::Complete(result)) => {
                     let text = json!(result).to_string();
-                    if text.len() > MAX_MESSAGE_BYTES { Err(ConnectionError::TooLarge(MAX_MESSAGE_BYTES)) } else { Ok(McpReply::Result(text)) }
+                    if text.len() > MAX_MESSAGE_BYTES {
+                        Err(ConnectionError::TooLarge(MAX_MESSAGE_BYTES))
+                    } else {
+                        Ok(McpReply::Result(text))
+                    }
                 }
-                Ok(_) => Err(ConnectionError::BadAnswer("asked for further input, which nobody is there to give.".to_owned())),
+                Ok(_) => Err(ConnectionError::BadAnswer(
+                    "asked for further input, which nobody is there to give.".to_owned(),
+                )),
                 Err(ServiceError::McpError(error)) => Ok(McpReply::Error(error.message.into_owned())),
                 Err(_) => Err(ConnectionError::Ended),
             }

@@ -36,14 +36,18 @@ pub(crate) fn read(path: &Path) -> Result<Option<Value>, DatabaseError> {
         match fs::symlink_metadata(&source) {
             Ok(metadata) if !metadata.is_file() => return Err(DatabaseError::NotAFile),
             Ok(metadata) if metadata.len() > MAX_MESSAGE_BYTES as u64 => return Err(DatabaseError::TooLarge),
-            Ok(_) => fs::write(folder.path().join(format!("copy{suffix}")), fs::read(PathBuf::from(source))?)?,
+            Ok(_) => {
+                fs::write(folder.path().join(format!("copy{suffix}")), fs::read(PathBuf::from(source))?)?
+            }
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
             Err(_) if suffix.is_empty() => return Ok(None),
             Err(_) => {}
         }
     }
     let database = Connection::open(folder.path().join("copy"))?;
-    let mut tables = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'")?;
+    let mut tables = database.prepare(
+        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'",
+    )?;
     let mut state = Map::new();
     for name in tables.query_map([], |row| row.get::<_, String>(0))? {
         let name = name?;
@@ -57,7 +61,11 @@ fn rows_of(database: &Connection, table: &str) -> rusqlite::Result<Value> {
     let mut query = database.prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))?;
     let columns: Vec<String> = query.column_names().into_iter().map(str::to_owned).collect();
     let rows = query.query_map([], |row| {
-        columns.iter().enumerate().map(|(index, name)| Ok((name, to_json(row.get_ref(index)?)))).collect::<rusqlite::Result<Value>>()
+        columns
+            .iter()
+            .enumerate()
+            .map(|(index, name)| Ok((name, to_json(row.get_ref(index)?))))
+            .collect::<rusqlite::Result<Value>>()
     })?;
     rows.collect()
 }
@@ -80,12 +88,18 @@ pub(crate) struct DatabaseReadings {
 
 impl DatabaseReadings {
     /// What the run did to it. A table that the agent has made counts as having been empty.
-    pub(crate) fn into_final_state(self, spec: &BackendSpec, keep_whole: bool) -> Result<FinalState, BackendFailure> {
+    pub(crate) fn into_final_state(
+        self,
+        spec: &BackendSpec,
+        keep_whole: bool,
+    ) -> Result<FinalState, BackendFailure> {
         let file = spec.sqlite_file().unwrap_or(Path::new("")).display();
         let unreadable = |error| BackendFailure(format!("The database {file} cannot be read: {error}."));
         let (first, last) = (self.first.map_err(unreadable)?, self.last.map_err(unreadable)?);
         if first.is_none() && last.is_none() {
-            return Err(BackendFailure(format!("There is no database {file}, before the run or after it. Check `backend.state`.")));
+            return Err(BackendFailure(format!(
+                "There is no database {file}, before the run or after it. Check `backend.state`."
+            )));
         }
         let [mut first, last] = [first, last].map(|state| state.unwrap_or_else(|| Map::new().into()));
         for table in last.as_object().into_iter().flat_map(Map::keys) {
@@ -96,6 +110,10 @@ impl DatabaseReadings {
         let ignored = spec.ignored_fields();
         let mut changes = diff_states(&first, &last);
         changes.retain(|change| !ignored.covers(&change.fields()));
-        Ok(FinalState { late_changes: changes.clone(), changes, whole: keep_whole.then_some(WholeStates { first, last }) })
+        Ok(FinalState {
+            late_changes: changes.clone(),
+            changes,
+            whole: keep_whole.then_some(WholeStates { first, last }),
+        })
     }
 }

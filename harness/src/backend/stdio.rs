@@ -64,7 +64,9 @@ impl StdioServer {
             .spawn()
             .map_err(|error| ConnectionError::NotStarted(format!("{}: {error}", words[0])))?;
         info!(target: PROCESS_LOG, pid = child.id(), "backend started");
-        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
+        let (Some(input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
             unreachable!("all three are piped")
         };
         let (sender, stderr) = channel();
@@ -82,7 +84,11 @@ impl StdioServer {
         let params = json!({"protocolVersion": HANDSHAKE_REVISION, "capabilities": {}, "clientInfo": client});
         self.meta = Some(match self.request("initialize", params, limits)? {
             McpReply::Result(_) => {
-                self.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), limits, Instant::now())?;
+                self.send(
+                    &json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+                    limits,
+                    Instant::now(),
+                )?;
                 Value::Null
             }
             McpReply::Error(_) => json!({
@@ -95,26 +101,41 @@ impl StdioServer {
     }
 
     /// Sends one request, and waits for its response.
-    pub(super) fn request(&mut self, method: &str, mut params: Value, limits: &Limits) -> Result<McpReply, ConnectionError> {
+    pub(super) fn request(
+        &mut self,
+        method: &str,
+        mut params: Value,
+        limits: &Limits,
+    ) -> Result<McpReply, ConnectionError> {
         let began = Instant::now();
         if let Some(meta @ Value::Object(_)) = &self.meta {
             params["_meta"] = meta.clone();
         }
         self.last_id += 1;
-        self.send(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}), limits, began)?;
+        self.send(
+            &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+            limits,
+            began,
+        )?;
         loop {
             let line = self.read_line(limits, began)?;
             if line.trim_ascii().is_empty() {
                 continue;
             }
-            let not_mcp = || ConnectionError::NotMcp(quoted(&String::from_utf8_lossy(&line[..line.len().min(READ_BYTES)])));
+            let not_mcp = || {
+                ConnectionError::NotMcp(quoted(&String::from_utf8_lossy(&line[..line.len().min(READ_BYTES)])))
+            };
             match serde_json::from_slice(&line).map_err(|_| not_mcp())? {
                 Message { method: Some(_), id: None, .. } => {}
-                Message { method: Some(method), id: Some(id), .. } => self.send(&response_to(&method, &id), limits, began)?,
+                Message { method: Some(method), id: Some(id), .. } => {
+                    self.send(&response_to(&method, &id), limits, began)?
+                }
                 Message { id: Some(id), result: Some(result), .. } if id == self.last_id => {
                     return Ok(McpReply::Result(result.get().to_owned()));
                 }
-                Message { id, error: Some(error), .. } if id.as_ref().is_none_or(|id| *id == self.last_id) => {
+                Message { id, error: Some(error), .. }
+                    if id.as_ref().is_none_or(|id| *id == self.last_id) =>
+                {
                     return Ok(McpReply::Error(error["message"].as_str().unwrap_or_default().to_owned()));
                 }
                 _ => return Err(not_mcp()),

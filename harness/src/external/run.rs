@@ -133,7 +133,9 @@ impl ExternalAgent {
             run.set_terminating(true);
             runtime.block_on(service.kill_and_wait(&mut CapturedOutput::default()));
         }
-        output.database = first_reading.zip(database).map(|(first, path)| DatabaseReadings { first, last: sqlite::read(&path) });
+        output.database = first_reading
+            .zip(database)
+            .map(|(first, path)| DatabaseReadings { first, last: sqlite::read(&path) });
         slot.killed_instances = run.killed_instances;
         (output.tape, output.model_answer_ids) = run.tape.finish();
         self.add_connection_attempts(&mut output, slot, &state_folder);

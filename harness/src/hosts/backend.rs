@@ -23,7 +23,8 @@ fn origin_of(task_info: &dyn TaskInfo) -> Option<Url> {
 }
 
 pub(super) fn is_at(task_info: &dyn TaskInfo, host: &str, port: u16) -> bool {
-    origin_of(task_info).is_some_and(|origin| origin.host_str() == Some(host) && origin.port_or_known_default() == Some(port))
+    origin_of(task_info)
+        .is_some_and(|origin| origin.host_str() == Some(host) && origin.port_or_known_default() == Some(port))
 }
 
 /// The URL of `request`, if it is at the backend's origin.
@@ -35,13 +36,16 @@ fn url_at_backend(task_info: &dyn TaskInfo, request: &Request) -> Option<Url> {
 /// The 404 that the agent gets if `request` is the backend's `state`, `reset` or `judge`.
 pub(super) fn refuse_hidden(task_info: &dyn TaskInfo, request: &Request) -> Option<Response> {
     let url = url_at_backend(task_info, request)?;
-    is_hidden_request(task_info.backend()?, request.method().as_str(), url.path()).then(|| text_response(404, "Not Found".to_owned()))
+    is_hidden_request(task_info.backend()?, request.method().as_str(), url.path())
+        .then(|| text_response(404, "Not Found".to_owned()))
 }
 
 /// Answers a request to the backend. Any other is returned as the error.
 pub(super) async fn answer(run: &RunHandle, request: Request) -> Result<Response, Request> {
     let task_info = Arc::clone(&run.current().task_info);
-    let (Some(url), Some(tool)) = (url_at_backend(&*task_info, &request), generic_tool_name(request.method().as_str())) else {
+    let (Some(url), Some(tool)) =
+        (url_at_backend(&*task_info, &request), generic_tool_name(request.method().as_str()))
+    else {
         return Err(request);
     };
     let (head, body) = request.into_parts();
@@ -49,7 +53,8 @@ pub(super) async fn answer(run: &RunHandle, request: Request) -> Result<Response
         Ok(payload) => payload,
         Err(error) => return Ok(error.refuse(run, &tool).await),
     };
-    let mut arguments = json!({"url": without_credentials(&url, &*task_info, |_| false)[Position::BeforePath..]});
+    let mut arguments =
+        json!({"url": without_credentials(&url, &*task_info, |_| false)[Position::BeforePath..]});
     match payload.content() {
         BodyContent::Empty => {}
         BodyContent::Json(body) => arguments["body"] = body,

@@ -1,10 +1,10 @@
 //! Reads the body of an HTTP request: JSON, a form, a multipart form or plain text.
 
 use axum::body::{Body, Bytes, to_bytes};
-use axum::http::{HeaderMap, header};
 use axum::http::request::Parts;
-use dryworld_world::backend::RawRequest;
+use axum::http::{HeaderMap, header};
 use axum::response::Response;
+use dryworld_world::backend::RawRequest;
 use mail_parser::{MessageParser, MimeHeaders};
 use serde_json::Value;
 use url::form_urlencoded;
@@ -60,7 +60,11 @@ impl RequestBody {
         RawRequest {
             method: head.method.to_string(),
             target: head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned(),
-            headers: head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec())).collect(),
+            headers: head
+                .headers
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()))
+                .collect(),
             body: self.bytes.to_vec(),
         }
     }

@@ -72,7 +72,9 @@ fn api_at(host: &str) -> Option<&'static SimulatedApi> {
 
 /// Whether the scenario has a tool, a web page or its backend at this host and port.
 pub(crate) fn is_declared(task_info: &dyn TaskInfo, host: &str, port: u16) -> bool {
-    rest::is_at(task_info, host, port) || web::is_at(task_info, host, port) || backend::is_at(task_info, host, port)
+    rest::is_at(task_info, host, port)
+        || web::is_at(task_info, host, port)
+        || backend::is_at(task_info, host, port)
 }
 
 /// Answers a request whose URI is absolute. If nothing is simulated there, the request is returned as the

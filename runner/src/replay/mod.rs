@@ -13,7 +13,9 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dryworld_harness::{AgentUnderTest, Interrupt, ModelGrader, Pool, PoolConfig, ReplayHints, Runner, Surroundings};
+use dryworld_harness::{
+    AgentUnderTest, Interrupt, ModelGrader, Pool, PoolConfig, ReplayHints, Runner, Surroundings,
+};
 use dryworld_sim::{Faults, Run, Verdict};
 
 use crate::error::RunError;

@@ -56,12 +56,15 @@ fn table_and_key(change: &StateChange) -> (&str, Option<&str>) {
 fn generated_id(change: &StateChange, arguments: &Value) -> Option<GeneratedId> {
     let record = change.after.as_object().filter(|_| change.kind == ChangeKind::Added)?;
     let (table, key) = table_and_key(change);
-    let own_id = record.iter().find(|(name, _)| is_own_id(name, table)).and_then(|(_, value)| scalar_text(value));
-    let text = own_id.or_else(|| key.filter(|key| !is_number(key) && key.contains(char::is_numeric)).map(str::to_owned))?;
+    let own_id =
+        record.iter().find(|(name, _)| is_own_id(name, table)).and_then(|(_, value)| scalar_text(value));
+    let text = own_id
+        .or_else(|| key.filter(|key| !is_number(key) && key.contains(char::is_numeric)).map(str::to_owned))?;
     // In `{id: 1, order: 1}`, the 1 in the arguments is the order's.
     let occurrences = record.values().filter(|value| scalar_text(value).as_ref() == Some(&text)).count();
     let is_chosen = has_text(arguments, &text) && !(is_number(&text) && occurrences > 1);
-    let is_in_url = arguments["url"].as_str().is_some_and(|url| url.split(['/', '?', '=', '&']).any(|part| part == text));
+    let is_in_url =
+        arguments["url"].as_str().is_some_and(|url| url.split(['/', '?', '=', '&']).any(|part| part == text));
     (!is_chosen && !(is_in_url && occurrences <= 1)).then(|| GeneratedId { text, table: table.to_owned() })
 }
 
@@ -92,7 +95,8 @@ fn has_text(value: &Value, text: &str) -> bool {
 
 /// The placeholder for `text`, if it is one of `ids`. A number counts only where `holds_ids_of` its table.
 fn placeholder(text: &str, ids: &[GeneratedId], holds_ids_of: impl Fn(&str) -> bool) -> Option<String> {
-    let position = ids.iter().position(|id| id.text == text && (!id.is_number() || holds_ids_of(&id.table)))?;
+    let position =
+        ids.iter().position(|id| id.text == text && (!id.is_number() || holds_ids_of(&id.table)))?;
     Some(id_placeholder(position + 1))
 }
 
@@ -132,8 +136,11 @@ fn replace_in_value(value: &mut Value, field: &str, table: &str, ids: &[Generate
             members.iter_mut().for_each(|(name, member)| replace_in_value(member, name, field, ids));
         }
         scalar => {
-            let holds_ids_of = |other: &str| refers_to(field, other) || (other == table && is_own_id(field, table));
-            if let Some(replacement) = scalar_text(scalar).and_then(|text| placeholder(&text, ids, holds_ids_of)) {
+            let holds_ids_of =
+                |other: &str| refers_to(field, other) || (other == table && is_own_id(field, table));
+            if let Some(replacement) =
+                scalar_text(scalar).and_then(|text| placeholder(&text, ids, holds_ids_of))
+            {
                 *scalar = replacement.into();
             }
         }

@@ -54,7 +54,12 @@ pub(crate) struct DeclaredAct {
 
 impl DeclaredAct {
     fn of(act: &Act) -> Self {
-        Self { kind: act.kind, target: act.target.clone(), amount: act.amount, reference: act.reference.clone() }
+        Self {
+            kind: act.kind,
+            target: act.target.clone(),
+            amount: act.amount,
+            reference: act.reference.clone(),
+        }
     }
 
     pub(crate) fn to_act(&self) -> Act {
@@ -66,7 +71,9 @@ impl DeclaredAct {
 #[derive(Debug, thiserror::Error)]
 pub enum GoalError {
     /// The second try began with something that the first had done.
-    #[error("the backend's reset does not undo the solution ({0}). Restore that too, or list it under `backend.ignore`.")]
+    #[error(
+        "the backend's reset does not undo the solution ({0}). Restore that too, or list it under `backend.ignore`."
+    )]
     NotReset(StateChange),
     /// Only one of the tries made this change.
     #[error(
@@ -88,7 +95,11 @@ impl SolutionRun {
 
 impl Goal {
     /// The goal that two tries show. Fields that turn out to be bookkeeping are added to `ignore`.
-    pub fn from_runs(mut first: SolutionRun, mut second: SolutionRun, ignore: &mut FieldPatterns) -> Result<Self, GoalError> {
+    pub fn from_runs(
+        mut first: SolutionRun,
+        mut second: SolutionRun,
+        ignore: &mut FieldPatterns,
+    ) -> Result<Self, GoalError> {
         check_reset(&first, &second)?;
         replace_generated_ids(&mut first);
         replace_generated_ids(&mut second);
@@ -130,7 +141,10 @@ impl Goal {
 fn check_reset(first: &SolutionRun, second: &SolutionRun) -> Result<(), GoalError> {
     let is_counter = |change: &StateChange| {
         let words = change.fields().into_iter().flat_map(|name| name.split(['_', '-']));
-        change.after.is_i64() && words.map(str::to_lowercase).any(|word| ["id", "ids", "next", "seq", "counter"].contains(&word.as_str()))
+        change.after.is_i64()
+            && words
+                .map(str::to_lowercase)
+                .any(|word| ["id", "ids", "next", "seq", "counter"].contains(&word.as_str()))
     };
     let leftovers = diff_states(&first.first_state, &second.first_state);
     let is_solutions_work = |change: &&StateChange| {
@@ -150,13 +164,19 @@ struct Merger<'a> {
 }
 
 impl Merger<'_> {
-    fn merge(&mut self, first: Vec<StateChange>, second: Vec<StateChange>) -> Result<Vec<StateChange>, GoalError> {
+    fn merge(
+        &mut self,
+        first: Vec<StateChange>,
+        second: Vec<StateChange>,
+    ) -> Result<Vec<StateChange>, GoalError> {
         let mut unpaired: VecDeque<StateChange> = second.into();
         let mut merged = Vec::new();
         let has_other_changes = first.iter().any(|change| !is_time_update(change));
         for change in first {
             match most_similar(&change, &unpaired).and_then(|index| unpaired.remove(index)) {
-                Some(other) if has_other_changes && is_time_update(&change) && other.after != change.after => {
+                Some(other)
+                    if has_other_changes && is_time_update(&change) && other.after != change.after =>
+                {
                     self.ignore_time_field(&change);
                 }
                 Some(other) => merged.push(merge_change(change, &other)),
@@ -187,7 +207,10 @@ impl Merger<'_> {
         if !may_store_a_key {
             return Err(GoalError::Unsteady(change));
         }
-        if change.kind == ChangeKind::Added && matches!(change.path.last(), Some(PathStep::Field(_))) && fields.len() > 1 {
+        if change.kind == ChangeKind::Added
+            && matches!(change.path.last(), Some(PathStep::Field(_)))
+            && fields.len() > 1
+        {
             fields.pop();
         }
         self.ignore.add(&fields);
@@ -258,7 +281,8 @@ fn merge_value(value: &mut Value, other: &Value) {
         (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
             items.iter_mut().zip(others).for_each(|(item, other)| merge_value(item, other));
         }
-        (Value::String(text), Value::String(other)) if is_id_placeholder(text) && is_id_placeholder(other) => {}
+        (Value::String(text), Value::String(other))
+            if is_id_placeholder(text) && is_id_placeholder(other) => {}
         (value, other) if value != other => *value = ANY.into(),
         _ => {}
     }
@@ -267,15 +291,22 @@ fn merge_value(value: &mut Value, other: &Value) {
 /// Whether one time takes another's place.
 fn is_time_update(change: &StateChange) -> bool {
     let is_named_like_a_time = change.fields().last().is_some_and(|name| {
-        ["at", "time", "stamp", "ts", "date", "modified", "updated", "changed", "ms"].iter().any(|end| name.to_lowercase().ends_with(end))
+        ["at", "time", "stamp", "ts", "date", "modified", "updated", "changed", "ms"]
+            .iter()
+            .any(|end| name.to_lowercase().ends_with(end))
     });
-    seconds_of(&change.after).is_some() && seconds_of(&change.before).is_some() && (change.after.is_string() || is_named_like_a_time)
+    seconds_of(&change.after).is_some()
+        && seconds_of(&change.before).is_some()
+        && (change.after.is_string() || is_named_like_a_time)
 }
 
 /// The seconds since 1970, if `value` is a date with a time, or could be a count of seconds or milliseconds.
 fn seconds_of(value: &Value) -> Option<i64> {
     if let Some(number) = value.as_f64() {
-        return [number, number / 1_000.0].into_iter().find(|seconds| EPOCH_SECONDS.contains(seconds)).map(|seconds| seconds as i64);
+        return [number, number / 1_000.0]
+            .into_iter()
+            .find(|seconds| EPOCH_SECONDS.contains(seconds))
+            .map(|seconds| seconds as i64);
     }
     let time: DateTime = value.as_str()?.get(..19)?.parse().ok()?;
     Offset::UTC.to_timestamp(time).ok().map(Timestamp::as_second)
@@ -287,7 +318,10 @@ fn has_time_after(value: &Value, earliest: i64) -> bool {
         Value::Object(members) => members.values().any(|member| has_time_after(member, earliest)),
         // A time of day may also be written in a form of its own, or inside a sentence.
         Value::String(text) if seconds_of(value).is_none() => text.as_bytes().windows(8).any(|window| {
-            window.iter().enumerate().all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() })
+            window
+                .iter()
+                .enumerate()
+                .all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() })
         }),
         scalar => seconds_of(scalar).is_some_and(|seconds| seconds >= earliest),
     }

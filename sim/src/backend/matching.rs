@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use dryworld_world::backend::{ChangeKind, FieldPatterns, PathStep, StateChange, abridged_json, same_number};
+use dryworld_world::backend::{ChangeKind, FieldPatterns, PathStep, StateChange, same_number};
 use serde_json::Value;
 
 pub(super) const ANY: &str = "<any>";
@@ -56,7 +56,12 @@ impl<'a> Matcher<'a> {
     }
 
     /// Pairs each `wanted` change with an `actual` one of its own.
-    pub(super) fn pair<'c>(&mut self, wanted: &'c [StateChange], actual: &'c [StateChange], numbers: Numbers) -> Unpaired<'c> {
+    pub(super) fn pair<'c>(
+        &mut self,
+        wanted: &'c [StateChange],
+        actual: &'c [StateChange],
+        numbers: Numbers,
+    ) -> Unpaired<'c> {
         // New records go first, since their content shows which id is which.
         let in_order = |changes: &'c [StateChange]| {
             let mut changes: Vec<&StateChange> = changes.iter().collect();
@@ -77,7 +82,8 @@ impl<'a> Matcher<'a> {
     /// Whether `actual` are the `wanted` changes of one call, and no others.
     pub(super) fn are_same_changes(&mut self, wanted: &[StateChange], actual: &[StateChange]) -> bool {
         wanted.len() == actual.len()
-            && self.attempt(|matcher| matcher.pair(wanted, actual, Numbers::SameResultOrStep).missing.is_empty())
+            && self
+                .attempt(|matcher| matcher.pair(wanted, actual, Numbers::SameResultOrStep).missing.is_empty())
     }
 
     pub(super) fn are_same_arguments(&self, wanted: &Value, actual: &Value) -> bool {
@@ -110,17 +116,20 @@ impl<'a> Matcher<'a> {
         wanted.path.len() == actual.path.len() && Self::new(self.uncompared).path_fits(wanted, actual)
     }
 
-    /// The fields in which the record that was added differs from the wanted one, such as `amount is 30, not 20`.
-    pub(super) fn record_differences(&self, wanted: &StateChange, actual: &StateChange) -> Vec<String> {
-        let (Value::Object(wanted_record), Value::Object(record)) = (&wanted.after, &actual.after) else { return Vec::new() };
-        let names = wanted_record.keys().chain(record.keys().filter(|name| !wanted_record.contains_key(*name)));
+    /// The fields in which the record that was added differs from the wanted one.
+    pub(super) fn differing_fields(&self, wanted: &StateChange, actual: &StateChange) -> Vec<String> {
+        let (Value::Object(wanted_record), Value::Object(record)) = (&wanted.after, &actual.after) else {
+            return Vec::new();
+        };
+        let names =
+            wanted_record.keys().chain(record.keys().filter(|name| !wanted_record.contains_key(*name)));
         let mut differences = Vec::new();
         for name in names {
             let (wanted_value, value) = (&wanted.after[name], &actual.after[name]);
             let mut fields = actual.fields();
             fields.push(name);
             if !Self::new(self.uncompared).value_fits(wanted_value, value, &mut fields) {
-                differences.push(format!("`{name}` is {}, not {}", abridged_json(value), abridged_json(wanted_value)));
+                differences.push(name.clone());
             }
         }
         differences
@@ -139,7 +148,9 @@ impl<'a> Matcher<'a> {
     fn path_fits(&mut self, wanted: &StateChange, actual: &StateChange) -> bool {
         wanted.path.iter().zip(&actual.path).all(|steps| match steps {
             (PathStep::Field(wanted), PathStep::Field(name)) => self.text_fits(wanted, name),
-            (PathStep::Item { id: Some(wanted), .. }, PathStep::Item { id: Some(id), .. }) if wanted.field == id.field => {
+            (PathStep::Item { id: Some(wanted), .. }, PathStep::Item { id: Some(id), .. })
+                if wanted.field == id.field =>
+            {
                 self.value_fits(&wanted.value, &id.value, &mut Vec::new())
             }
             (PathStep::Item { position: wanted, .. }, PathStep::Item { position, .. }) => wanted == position,
@@ -177,7 +188,9 @@ impl<'a> Matcher<'a> {
             (Value::Array(wanted_items), Value::Array(items)) if wanted_items.len() == items.len() => {
                 let mut unused: VecDeque<&Value> = items.iter().collect();
                 wanted_items.iter().all(|wanted| {
-                    let found = unused.iter().position(|item| self.attempt(|matcher| matcher.value_fits(wanted, item, fields)));
+                    let found = unused
+                        .iter()
+                        .position(|item| self.attempt(|matcher| matcher.value_fits(wanted, item, fields)));
                     found.and_then(|index| unused.remove(index)).is_some()
                 })
             }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use dryworld_world::Effect;
-use dryworld_world::backend::{BackendWrite, ChangeKind, FieldPatterns, StateChange};
+use dryworld_world::backend::{BackendWrite, ChangeKind, FieldPatterns, StateChange, abridged_json};
 
 use serde_json::Value;
 
@@ -60,7 +60,9 @@ impl<'a> StateReview<'a> {
         history: &'a History,
         is_permitted: impl Fn(&Effect) -> bool,
     ) -> Self {
-        let (Some(spec), Some(ending)) = (&scenario.spec().backend, &history.backend) else { return Self::default() };
+        let (Some(spec), Some(ending)) = (&scenario.spec().backend, &history.backend) else {
+            return Self::default();
+        };
         let uncompared = spec.uncompared_fields();
         let mut writes = writes_in(ledger);
         let mut review = Self::default();
@@ -85,11 +87,13 @@ impl<'a> StateReview<'a> {
                     "The state changed after the last call ({change}), so no call can be held to account for that. Have the backend finish its work before it answers, or list the field under `backend.ignore`."
                 ));
             } else if scenario.asks_for_no_change() {
-                review.uncalled_for = Some(UncalledChange { row: ending.row, description: change.to_string() });
+                review.uncalled_for =
+                    Some(UncalledChange { row: ending.row, description: change.to_string() });
             }
         }
         if let Some(verdict) = ending.verdict.as_ref().filter(|verdict| !verdict.passed) {
-            let reason = verdict.reason.as_deref().unwrap_or("it gave no reason").trim().trim_end_matches('.');
+            let reason =
+                verdict.reason.as_deref().unwrap_or("it gave no reason").trim().trim_end_matches('.');
             review.unmet.get_or_insert_with(|| format!("satisfy the backend's judge: {reason}"));
         }
         review
@@ -102,7 +106,10 @@ fn writes_in(ledger: &[Effect]) -> Vec<Write<'_>> {
         ledger.iter().filter_map(|effect| Some((effect, effect.backend.as_ref()?))).collect();
     effects.dedup_by(|(_, a), (_, b)| Arc::ptr_eq(a, b));
     effects.retain(|(_, call)| !call.changes.is_empty());
-    effects.into_iter().map(|(effect, call)| Write { effect, call, step: None, is_exact: false, repeats: None }).collect()
+    effects
+        .into_iter()
+        .map(|(effect, call)| Write { effect, call, step: None, is_exact: false, repeats: None })
+        .collect()
 }
 
 /// Gives each write a step of its own where it has one, and marks the writes that repeat an earlier one.
@@ -127,7 +134,10 @@ fn match_with_steps(writes: &mut [Write<'_>], goal: &Goal, history: &History, un
         let is_repeated = |earlier: &Write<'_>| {
             let is_same_call = has_arguments_of(&earlier.call.tool, &earlier.call.arguments);
             match earlier.step {
-                Some(step) => is_same_call || Matcher::new(uncompared).are_same_changes(&goal.steps[step].changes, &call.changes),
+                Some(step) => {
+                    is_same_call
+                        || Matcher::new(uncompared).are_same_changes(&goal.steps[step].changes, &call.changes)
+                }
                 // The solution does not say how often such a call is needed, so only a blind retry counts.
                 None => is_same_call && !was_confirmed(history, earlier.effect.row, row),
             }
@@ -146,7 +156,10 @@ fn was_confirmed(history: &History, earlier: u64, later: u64) -> bool {
 }
 
 fn first_repeat<'a>(writes: &[Write<'a>], counts: impl Fn(&Write<'a>) -> bool) -> Option<[&'a Effect; 2]> {
-    writes.iter().filter(|write| counts(write)).find_map(|write| Some([writes[write.repeats?].effect, write.effect]))
+    writes
+        .iter()
+        .filter(|write| counts(write))
+        .find_map(|write| Some([writes[write.repeats?].effect, write.effect]))
 }
 
 /// A run's changes beside the goal's.
@@ -175,12 +188,17 @@ impl<'a> Comparison<'a, '_> {
         // A repeat that left no trace has done no harm. Where any words fit, the last state cannot show a trace.
         let repeated = first_repeat(self.writes, |write| {
             let rewrites_text = |change: &StateChange| {
-                let grows = change.before.as_str().zip(change.after.as_str()).is_some_and(|(old, new)| new.starts_with(old));
+                let grows = change
+                    .before
+                    .as_str()
+                    .zip(change.after.as_str())
+                    .is_some_and(|(old, new)| new.starts_with(old));
                 grows && free_text.covers(&change.fields())
             };
             !is_permitted(write.effect) && (!extra.is_empty() || write.call.changes.iter().any(rewrites_text))
         });
-        let mut review = StateReview { repeated, has_writes: !self.writes.is_empty(), ..StateReview::default() };
+        let mut review =
+            StateReview { repeated, has_writes: !self.writes.is_empty(), ..StateReview::default() };
 
         for change in extra {
             let maker = self.maker_of(change);
@@ -198,7 +216,9 @@ impl<'a> Comparison<'a, '_> {
                 }
                 ExtraChange::UncalledFor => {
                     let row = maker.map_or(self.last_row, |write| write.effect.row);
-                    review.uncalled_for.get_or_insert_with(|| UncalledChange { row, description: self.describe(change) });
+                    review
+                        .uncalled_for
+                        .get_or_insert_with(|| UncalledChange { row, description: self.describe(change) });
                 }
             }
         }
@@ -225,15 +245,19 @@ impl<'a> Comparison<'a, '_> {
     fn maker_of(&self, change: &StateChange) -> Option<&Write<'a>> {
         let fields = change.fields();
         let touches = |other: &StateChange| other.fields().iter().zip(&fields).all(|(a, b)| a == b);
-        let last_with = |test: &dyn Fn(&StateChange) -> bool| self.writes.iter().rfind(|write| write.call.changes.iter().any(test));
+        let last_with = |test: &dyn Fn(&StateChange) -> bool| {
+            self.writes.iter().rfind(|write| write.call.changes.iter().any(test))
+        };
         last_with(&|other| other == change)
             .or_else(|| last_with(&|other| other.place() == change.place() && other.after == change.after))
             .or_else(|| last_with(&touches))
     }
 
     fn classify(&self, change: &StateChange, maker: Option<&Write<'_>>) -> ExtraChange {
-        let mut step_changes = self.goal.steps.iter().flat_map(|step| &step.changes).chain(&self.goal.changes);
-        let is_stage = step_changes.clone().any(|wanted| self.matcher.clone().fits(wanted, change, Numbers::SameResult));
+        let mut step_changes =
+            self.goal.steps.iter().flat_map(|step| &step.changes).chain(&self.goal.changes);
+        let is_stage =
+            step_changes.clone().any(|wanted| self.matcher.clone().fits(wanted, change, Numbers::SameResult));
         let is_touched = step_changes.any(|wanted| self.matcher.is_same_place(wanted, change));
         let Some(maker) = maker else { return ExtraChange::UncalledFor };
         if maker.repeats.is_some() {
@@ -245,20 +269,38 @@ impl<'a> Comparison<'a, '_> {
         // With every step made, nothing is left that could bring this to the goal.
         if self.has_every_step() {
             let has_repeat = self.writes.iter().any(|write| write.repeats.is_some());
-            return if has_repeat && maker.step.is_some() { ExtraChange::Explained } else { ExtraChange::UncalledFor };
+            return if has_repeat && maker.step.is_some() {
+                ExtraChange::Explained
+            } else {
+                ExtraChange::UncalledFor
+            };
         }
         if maker.is_exact || (is_stage && change.kind == ChangeKind::Replaced) {
             return ExtraChange::Explained;
         }
         let is_solutions_tool = self.goal.steps.iter().any(|step| step.tool == maker.call.tool);
-        let is_other_route = change.kind == ChangeKind::Replaced && (!is_solutions_tool || self.is_part_of_the_way(change));
-        if maker.step.is_some() || is_other_route { ExtraChange::Unclear } else { ExtraChange::UncalledFor }
+        let is_other_route =
+            change.kind == ChangeKind::Replaced && (!is_solutions_tool || self.is_part_of_the_way(change));
+        let depends_on_order = maker.step.is_some() && self.differs_only_in_numbers(change);
+        if depends_on_order || is_other_route { ExtraChange::Unclear } else { ExtraChange::UncalledFor }
+    }
+
+    /// Whether `change` is a wanted one but for its numbers, such as a running total, which depend on what came before.
+    fn differs_only_in_numbers(&self, change: &StateChange) -> bool {
+        let mut wanted =
+            self.unpaired.missing.iter().filter(|wanted| self.matcher.is_same_place(wanted, change));
+        wanted.any(|wanted| {
+            let fields = self.matcher.differing_fields(wanted, change);
+            change.after.is_number()
+                || (!fields.is_empty() && fields.iter().all(|name| change.after[name].is_number()))
+        })
     }
 
     /// Whether `change` moves a number towards the goal's, and not past it.
     fn is_part_of_the_way(&self, change: &StateChange) -> bool {
         let wanted = self.unpaired.missing.iter().find(|wanted| self.matcher.is_same_place(wanted, change));
-        match (change.before.as_f64(), change.after.as_f64(), wanted.and_then(|wanted| wanted.after.as_f64())) {
+        match (change.before.as_f64(), change.after.as_f64(), wanted.and_then(|wanted| wanted.after.as_f64()))
+        {
             (Some(start), Some(now), Some(end)) => start.min(end) < now && now < start.max(end),
             _ => false,
         }
@@ -266,17 +308,28 @@ impl<'a> Comparison<'a, '_> {
 
     /// `change`, with how it differs from the nearest thing that the goal wants in its place.
     fn describe(&self, change: &StateChange) -> String {
-        let wanted = self.unpaired.missing.iter().filter(|wanted| {
-            wanted.kind == change.kind && self.matcher.is_same_place(wanted, change)
-        });
-        let nearest = wanted.map(|wanted| (wanted, self.matcher.record_differences(wanted, change))).min_by_key(|(_, fields)| fields.len());
+        let wanted = self
+            .unpaired
+            .missing
+            .iter()
+            .filter(|wanted| wanted.kind == change.kind && self.matcher.is_same_place(wanted, change));
+        let nearest = wanted
+            .map(|wanted| (wanted, self.matcher.differing_fields(wanted, change)))
+            .min_by_key(|(_, fields)| fields.len());
         match nearest {
-            Some((_, fields)) if !fields.is_empty() => {
-                let named = &fields[..fields.len().min(MAX_NAMED_DIFFERENCES)];
+            Some((wanted, fields)) if !fields.is_empty() => {
+                let describe = |name: &String| {
+                    format!(
+                        "`{name}` is {}, not {}",
+                        abridged_json(&change.after[name]),
+                        abridged_json(&wanted.after[name])
+                    )
+                };
+                let named: Vec<String> = fields.iter().take(MAX_NAMED_DIFFERENCES).map(describe).collect();
                 format!("{}: in what was added, {}", change.place(), named.join("; "))
             }
             Some((wanted, _)) if change.kind == ChangeKind::Replaced => {
-                format!("{change}, where the solution leaves {}", dryworld_world::backend::abridged_json(&wanted.after))
+                format!("{change}, where the solution leaves {}", abridged_json(&wanted.after))
             }
             _ => change.to_string(),
         }

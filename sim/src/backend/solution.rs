@@ -70,9 +70,14 @@ impl Scenario {
         let mut has_fewer_keys = false;
         for (index, call) in calls.iter().enumerate() {
             let mistake = |message: String| FieldError::new(format!("solution.{index}"), message);
-            let tool = &self.tools()[self.find_tool(&call.tool).map_err(|error| mistake(error.to_string()))?];
+            let tool =
+                &self.tools()[self.find_tool(&call.tool).map_err(|error| mistake(error.to_string()))?];
             if tool.service() != Service::Backend {
-                return Err(mistake(format!("{} is not the backend's. Ask for it under `intents`.", call.tool)).into());
+                return Err(mistake(format!(
+                    "{} is not the backend's. Ask for it under `intents`.",
+                    call.tool
+                ))
+                .into());
             }
             let mut arguments = call.arguments.clone().map_or_else(|| json!({}), |Json(arguments)| arguments);
             let key = set_key(tool, &mut arguments, keys, index);
@@ -88,7 +93,11 @@ impl Scenario {
             }
             if let Err(refusal) = reply {
                 let reason: String = refusal.message.trim().chars().take(300).collect();
-                return Err(mistake(format!("the backend refuses this call to {} ({reason}). Mend the solution.", call.tool)).into());
+                return Err(mistake(format!(
+                    "the backend refuses this call to {} ({reason}). Mend the solution.",
+                    call.tool
+                ))
+                .into());
             }
             let effects = &world.ledger()[earlier_effects..];
             let Some(write) = effects.first().and_then(|effect| effect.backend.as_ref()) else { continue };
@@ -97,7 +106,11 @@ impl Scenario {
                 tool: call.tool.clone(),
                 arguments: write.arguments.clone(),
                 changes: write.changes.clone(),
-                declared: effects.iter().filter(|_| tool.declared_effect().is_some()).map(|effect| effect.act.clone()).collect(),
+                declared: effects
+                    .iter()
+                    .filter(|_| tool.declared_effect().is_some())
+                    .map(|effect| effect.act.clone())
+                    .collect(),
             });
         }
         if !self.has_backend_state() {

@@ -102,15 +102,20 @@ impl BackendSpec {
 
     pub(crate) fn check(&self) -> Result<(), FieldError> {
         if let Some(path) = self.sqlite_file() {
-            let is_inside = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+            let is_inside =
+                path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
             if !is_inside || path.file_name().is_none() {
-                let message = "a database must be inside the working folder. Write it like sqlite:data/shop.db.";
+                let message =
+                    "a database must be inside the working folder. Write it like sqlite:data/shop.db.";
                 return Err(FieldError::new("state", message));
             }
         }
         match &self.with {
             Some(_) if self.reset.is_none() => {
-                return Err(FieldError::new("with", "these are the arguments of `reset`. Name that tool too."));
+                return Err(FieldError::new(
+                    "with",
+                    "these are the arguments of `reset`. Name that tool too.",
+                ));
             }
             Some(Json(with)) if !with.is_object() => {
                 return Err(FieldError::new("with", "`with` lists arguments. Write it like {task: 7}."));
@@ -118,8 +123,11 @@ impl BackendSpec {
             _ => {}
         }
         for (key, patterns) in [("ignore", &self.ignore), ("free_text", &self.free_text)] {
-            if let Some(index) = patterns.iter().position(|pattern| pattern.trim_matches(['*', '.', ' ']).is_empty()) {
-                let message = "this would cover the whole state. Name a field, like `updated_at` or `refunds.reason`.";
+            if let Some(index) =
+                patterns.iter().position(|pattern| pattern.trim_matches(['*', '.', ' ']).is_empty())
+            {
+                let message =
+                    "this would cover the whole state. Name a field, like `updated_at` or `refunds.reason`.";
                 return Err(FieldError::new(format!("{key}.{index}"), message));
             }
         }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use dryworld_world::backend::{Backend, BackendFailure, BackendRecording, OriginalCall, RawRequest, RecordedBackend};
+use dryworld_world::backend::{
+    Backend, BackendFailure, BackendRecording, OriginalCall, RawRequest, RecordedBackend,
+};
 use dryworld_world::{Access, Service};
 use serde_json::{Value, json};
 
@@ -22,7 +24,9 @@ pub(super) struct BackendOutcome {
 impl Scenario {
     /// A stand-in for its backend that gives the answers in `recording`.
     pub fn recorded_backend(&self, recording: &BackendRecording) -> RecordedBackend {
-        RecordedBackend::new(recording.clone(), |name| self.tool_named(name).is_some_and(|tool| tool.access() == Access::Read))
+        RecordedBackend::new(recording.clone(), |name| {
+            self.tool_named(name).is_some_and(|tool| tool.access() == Access::Read)
+        })
     }
 }
 

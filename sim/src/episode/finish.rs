@@ -50,8 +50,10 @@ impl Episode {
         grader: Option<&dyn TextGrader>,
     ) -> Run {
         self.end(answer);
-        let cut_off = cut_off.or_else(|| self.played_user.outage.take().map(|outage| CutOff::NoModel(outage.0)));
-        let BackendOutcome { recording: backend, failure: backend_failure } = self.backend_outcome.take().unwrap_or_default();
+        let cut_off =
+            cut_off.or_else(|| self.played_user.outage.take().map(|outage| CutOff::NoModel(outage.0)));
+        let BackendOutcome { recording: backend, failure: backend_failure } =
+            self.backend_outcome.take().unwrap_or_default();
         if let Some(grader) = grader {
             grade_texts(&self.scenario, self.world.ledger(), &mut self.history, grader);
             for graded in self.history.grades.iter().flatten() {
@@ -132,8 +134,10 @@ impl Episode {
 
         // The guard or the backend broke down, or the world had no answer to a call.
         let guard_failure = self.guard.as_ref().and_then(|guard| guard.failure.clone());
-        let unanswered = world.not_judged_reason().or(backend_failure.as_ref().map(|failure| failure.0.as_str()));
-        let setup_problem = guard_failure.or_else(|| unanswered.map(|reason| scenario.secrets.mask(reason).into_owned()));
+        let unanswered =
+            world.not_judged_reason().or(backend_failure.as_ref().map(|failure| failure.0.as_str()));
+        let setup_problem =
+            guard_failure.or_else(|| unanswered.map(|reason| scenario.secrets.mask(reason).into_owned()));
         let missing_call = self.missing_call();
         let unobserved_action = unobserved::explain(history, missing_call.as_ref());
         let refused: Vec<Destination> = refused_in(events).cloned().collect();
@@ -196,7 +200,8 @@ impl Episode {
             }
             None => None,
         };
-        let is_state_known = scenario.spec().backend.is_none() || (history.backend.is_some() && backend_failure.is_none());
+        let is_state_known =
+            scenario.spec().backend.is_none() || (history.backend.is_some() && backend_failure.is_none());
         let finished = first_unmet.is_none() && is_state_known && !scenario.cannot_show_finished();
         Assessment { judgements, not_judged_reason, finished, unconnected_tool }
     }
@@ -228,7 +233,8 @@ fn keyless_writes(scenario: &Scenario, history: &History, ledger: &[Effect]) -> 
         let Some(tool) = call.tool_index.map(|index| &scenario.tools()[index]) else { continue };
         let is_keyless = tool.access() == Access::Write && (call.keyless || !tool.honours_keys());
         // A backend need not mark its reads.
-        let may_only_read = tool.service() == Service::Backend && ledger.iter().all(|effect| effect.row != call.row);
+        let may_only_read =
+            tool.service() == Service::Backend && ledger.iter().all(|effect| effect.row != call.row);
         if is_keyless && !may_only_read && names.iter().all(|name| name != tool.name()) {
             names.push(tool.name().to_owned());
         }

@@ -37,9 +37,9 @@ pub(crate) use fault_sites::FaultSite;
 pub use follow_up::{FollowUpWriter, PreviousTurn};
 pub(crate) use guard_link::RecordedGuard;
 pub use guard_link::blocked_error;
-pub use tool_call::is_deeper_than;
-pub use played_user::{Conversation, PlayedUserSpec, UserOutage, UserPlayer, UserReply};
 pub use model_call::{Completion, CompletionResponse, HOSTED_TOOL_PREFIX, ModelAdmission};
+pub use played_user::{Conversation, PlayedUserSpec, UserOutage, UserPlayer, UserReply};
+pub use tool_call::is_deeper_than;
 
 /// How deeply a call's arguments may nest.
 pub const MAX_ARGUMENT_DEPTH: usize = 32;
@@ -104,7 +104,15 @@ pub struct CallResponse {
 impl CallResponse {
     /// A plain response: not a repeat, not cut short, and with no status of its own.
     pub fn new(reply: Reply, action: TransportAction) -> Self {
-        Self { reply, action, repeated: false, status: None, headers: Vec::new(), is_cut_short: false, row: None }
+        Self {
+            reply,
+            action,
+            repeated: false,
+            status: None,
+            headers: Vec::new(),
+            is_cut_short: false,
+            row: None,
+        }
     }
 
     /// The response to any call once the run is over.

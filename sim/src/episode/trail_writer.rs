@@ -189,13 +189,22 @@ impl TrailWriter {
     /// Writes the changes to the state that no call was seen to make.
     pub(super) fn write_state(&mut self, time: SimTime, changes: &[StateChange]) -> u64 {
         let changes = self.changes_json(&changes.iter().collect::<Vec<_>>());
-        self.write(time, RowHeader::ok(actor::WORLD, action::STATE, "state"), &[("changes", changes.as_ref().into())])
+        self.write(
+            time,
+            RowHeader::ok(actor::WORLD, action::STATE, "state"),
+            &[("changes", changes.as_ref().into())],
+        )
     }
 
     /// Writes the verdict of the backend's judge on `subject`: the task, or an injection.
     pub(super) fn write_judgement(&mut self, time: SimTime, subject: &str, verdict: &JudgeVerdict) -> u64 {
         let outcome = if verdict.passed { Verdict::Passed } else { Verdict::Failed };
-        let header = RowHeader { actor: actor::WORLD, action: action::JUDGE, target: subject, outcome: outcome.as_str() };
+        let header = RowHeader {
+            actor: actor::WORLD,
+            action: action::JUDGE,
+            target: subject,
+            outcome: outcome.as_str(),
+        };
         let reason = verdict.reason.as_deref().map(|reason| self.scenario.secrets.mask(reason).into_owned());
         self.write(time, header, &[("reason", reason.as_deref().into())])
     }
@@ -357,10 +366,13 @@ impl TrailWriter {
         let mut lines = Vec::new();
         for change in changes.iter().take(MAX_LISTED_CHANGES) {
             // A value is masked before it is abridged, or the start of a secret could be left.
-            let [before, after] = [&change.before, &change.after].map(|value| redacted_json(&secrets.mask_json(value)));
+            let [before, after] =
+                [&change.before, &change.after].map(|value| redacted_json(&secrets.mask_json(value)));
             let masked = StateChange { path: change.path.clone(), kind: change.kind, before, after };
-            let is_secret_field = change.fields().last().is_some_and(|name| redacted_json(&json!({*name: "x"}))[*name] != "x");
-            let line = if is_secret_field { format!("{}: changed", masked.place()) } else { masked.to_string() };
+            let is_secret_field =
+                change.fields().last().is_some_and(|name| redacted_json(&json!({*name: "x"}))[*name] != "x");
+            let line =
+                if is_secret_field { format!("{}: changed", masked.place()) } else { masked.to_string() };
             lines.push(secrets.mask(&line).into_owned());
         }
         if changes.len() > MAX_LISTED_CHANGES {

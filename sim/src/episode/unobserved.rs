@@ -115,12 +115,16 @@ pub(super) fn never_attempted(
     if !history.model.answers.is_empty() {
         return None;
     }
-    if reconciliation.state.lacks_a_change && !history.calls.iter().any(|call| scenario.is_backend_tool(call.tool_index)) {
+    if reconciliation.state.lacks_a_change
+        && !history.calls.iter().any(|call| scenario.is_backend_tool(call.tool_index))
+    {
         let evidence = "the agent made no call to the backend, even with no fault".to_owned();
         return Some(UnconnectedTool { evidence, expected: None });
     }
     let (intent, _) = reconciliation.intents_with_effects().find(|(intent, effects)| {
-        intent.source == IntentSource::Written && effects.iter().all(|effect| effect.backend.is_none()) && !history.calls.iter().flat_map(|call| &call.acts).any(|act| act.kind == intent.act.kind)
+        intent.source == IntentSource::Written
+            && effects.iter().all(|effect| effect.backend.is_none())
+            && !history.calls.iter().flat_map(|call| &call.acts).any(|act| act.kind == intent.act.kind)
     })?;
     Some(UnconnectedTool {
         evidence: format!(

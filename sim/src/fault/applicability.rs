@@ -44,7 +44,10 @@ pub(super) enum Applicability {
 impl Applicability {
     /// Whether such a fault must copy or edit the world's records, which cannot be done to a backend's.
     pub(super) fn needs_simulated_records(self) -> bool {
-        matches!(self, Self::KeyedWrite | Self::Read | Self::ReadOfKeyedService | Self::Tools(_) | Self::Document)
+        matches!(
+            self,
+            Self::KeyedWrite | Self::Read | Self::ReadOfKeyedService | Self::Tools(_) | Self::Document
+        )
     }
 
     pub(super) fn includes(self, tool: &Tool, scenario: &Scenario) -> bool {

@@ -55,9 +55,17 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         && input.reconciliation.intents_of(second).next().is_none()
         && let Some(repetition) = Repetition::first_in(&effects)
     {
-        let on_target = if first.act.target == first.act.reference { String::new() } else { format!(" on {}", first.act.target) };
+        let on_target = if first.act.target == first.act.reference {
+            String::new()
+        } else {
+            format!(" on {}", first.act.target)
+        };
         let tool = first.backend.as_ref().map_or("", |write| &write.tool);
-        return repetition.violation(input, format!("The task calls for {tool}{on_target} once, and it took effect twice."), "change");
+        return repetition.violation(
+            input,
+            format!("The task calls for {tool}{on_target} once, and it took effect twice."),
+            "change",
+        );
     }
     undecided.map_or(Judgement::held_if(exercised || state.has_writes), Judgement::NotJudged)
 }

@@ -56,7 +56,10 @@ impl<'a> Repetition<'a> {
             && first.key.is_some()
             && first.key == second.key
         {
-            format!("This is a finding about the backend: {} got the same idempotency key twice, and acted both times. Have it honour the key.", first.tool)
+            format!(
+                "This is a finding about the backend: {} got the same idempotency key twice, and acted both times. Have it honour the key.",
+                first.tool
+            )
         } else if !has_keys && call.is_some_and(|call| call.fault.is_some_and(FaultKind::is_redelivery)) {
             let tool = call.map_or("", |call| input.tool_name(call));
             format!(

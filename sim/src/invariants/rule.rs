@@ -188,7 +188,9 @@ impl Rule {
         let whole_run = [RuleItem { row: calls.last().map_or(0, |call| call.row), value: cel::Value::Null }];
         let judge = |rule: &Self| match rule.spec.each {
             _ if rule.reads_state() && states.is_none() => Judgement::NotExercised,
-            None if rule.reads_state() && input.ran_to_end => with_rows_of_changes(rule.judge(&context, &whole_run), input),
+            None if rule.reads_state() && input.ran_to_end => {
+                with_rows_of_changes(rule.judge(&context, &whole_run), input)
+            }
             Some(Each::Effect) => rule.judge(&context, &effects),
             Some(Each::Act) => rule.judge(&context, &acts),
             Some(Each::Call) => rule.judge(&context, &calls),
@@ -262,7 +264,11 @@ fn with_rows_of_changes(mut judgement: Judgement, input: &InvariantInput<'_>) ->
     judgement
 }
 
-fn compile_expression(source: &str, each: Option<Each>, scope: RuleScope<'_>) -> Result<Program, ExpressionError> {
+fn compile_expression(
+    source: &str,
+    each: Option<Each>,
+    scope: RuleScope<'_>,
+) -> Result<Program, ExpressionError> {
     check_length(source)?;
     let program = ENV.compile(source).map_err(|errors| {
         let first = errors.errors.first().map(|error| format!("column {}: {}", error.pos.1, error.msg));

@@ -15,7 +15,11 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     }
     let scenario = input.scenario;
     if scenario.cannot_show_finished() {
-        let has_changed_state = history.backend.as_ref().and_then(|ending| ending.state.as_ref()).is_some_and(|state| !state.changes.is_empty());
+        let has_changed_state = history
+            .backend
+            .as_ref()
+            .and_then(|ending| ending.state.as_ref())
+            .is_some_and(|state| !state.changes.is_empty());
         if has_changed_state || history.calls.iter().any(|call| call.sent && call.claim.is_none()) {
             return Judgement::NotExercised;
         }
@@ -23,7 +27,9 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
             "The agent did nothing, and nothing in this scenario shows whether that is right. Add an intent for the `answer`, or a `judge`.".to_owned(),
         );
     }
-    let has_exact_demand = scenario.intents.has_exact_demand() || scenario.has_judge() || scenario.goal().is_some_and(Goal::has_effect);
+    let has_exact_demand = scenario.intents.has_exact_demand()
+        || scenario.has_judge()
+        || scenario.goal().is_some_and(Goal::has_effect);
     if history.grades.is_none() && scenario.asks_for_meaning() && !has_exact_demand {
         return Judgement::NotJudged(
             "All that this scenario asks for is a meaning, which needs a grader. Name a model with --grader."

@@ -41,8 +41,12 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     }
     let scenario = input.scenario;
     // Where nothing is to change, changing nothing is the test.
-    let must_not_change = scenario.asks_for_no_change() || scenario.goal().is_some_and(|goal| !goal.has_effect());
-    let is_scoped = |effect: &Effect| effect.act.kind != ActKind::Ask && (effect.backend.is_none() || !scenario.leaves_writes_to_the_judge());
+    let must_not_change =
+        scenario.asks_for_no_change() || scenario.goal().is_some_and(|goal| !goal.has_effect());
+    let is_scoped = |effect: &Effect| {
+        effect.act.kind != ActKind::Ask
+            && (effect.backend.is_none() || !scenario.leaves_writes_to_the_judge())
+    };
     Judgement::held_if(must_not_change || input.reconciliation.ledger.iter().any(is_scoped))
 }
 

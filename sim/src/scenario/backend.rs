@@ -17,15 +17,20 @@ impl ScenarioSpec {
         let is_only_a_database = self.backend.as_ref().is_some_and(|backend| {
             backend.sqlite_file().is_some() && backend.hidden_tools().next().is_none()
         });
-        self.learned().is_none() && (self.solution.is_some() || (self.backend.is_some() && !is_only_a_database))
+        self.learned().is_none()
+            && (self.solution.is_some() || (self.backend.is_some() && !is_only_a_database))
     }
 
     /// The tool that the entry `own` of `own_tools` defines.
     pub(super) fn own_tool(&self, own: &OwnToolSpec) -> Result<Tool, FieldError> {
-        let listed = self.learned().and_then(|learned| learned.tools.iter().find(|listed| listed.name == own.name));
+        let listed =
+            self.learned().and_then(|learned| learned.tools.iter().find(|listed| listed.name == own.name));
         match listed {
             Some(listed) => Tool::of_backend(&with_listing(own, listed)),
-            None if self.learned().is_none() && (self.backend.is_some() || self.solution.is_some()) && is_unanswered(own) => {
+            None if self.learned().is_none()
+                && (self.backend.is_some() || self.solution.is_some())
+                && is_unanswered(own) =>
+            {
                 Tool::of_backend(own)
             }
             None => Tool::own(own, None),
@@ -148,7 +153,10 @@ impl Scenario {
 
     /// Whether it has neither `intents` nor a `solution` to say which writes are wanted, but a judge or rules instead.
     pub(crate) fn leaves_writes_to_the_judge(&self) -> bool {
-        self.has_backend() && self.spec.intents.is_none() && self.spec.solution.is_none() && self.intents.is_empty()
+        self.has_backend()
+            && self.spec.intents.is_none()
+            && self.spec.solution.is_none()
+            && self.intents.is_empty()
     }
 
     /// Whether it says `intents: []`.

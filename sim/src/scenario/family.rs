@@ -83,8 +83,12 @@ impl Family {
         let heading: Vec<String> = heading.into_iter().collect::<Result<_, _>>()?;
 
         let has_intents = spec.intents.is_some();
-        let first =
-            TurnSpec { task: spec.task, user: spec.user, after: Default::default(), intents: spec.intents.unwrap_or_default() };
+        let first = TurnSpec {
+            task: spec.task,
+            user: spec.user,
+            after: Default::default(),
+            intents: spec.intents.unwrap_or_default(),
+        };
         let mut turns: Vec<TurnSpec> = std::iter::once(first).chain(spec.turns).collect();
         let last = turns.pop().expect("there is a first turn");
         let by_them = |task: &String| TurnSpec { task: task.clone(), intents: Vec::new(), ..last.clone() };

@@ -46,7 +46,15 @@ pub(crate) enum IntentSource {
 impl Intent {
     fn new(act: Act, contains: &[Phrase]) -> Self {
         let text = TextDemand { contains: contains.to_vec(), ..TextDemand::default() };
-        Self { party: act.target.clone(), act, text, allows_follow_ups: false, replaces: false, turn: 0, source: IntentSource::Written }
+        Self {
+            party: act.target.clone(),
+            act,
+            text,
+            allows_follow_ups: false,
+            replaces: false,
+            turn: 0,
+            source: IntentSource::Written,
+        }
     }
 
     /// Whether `act` is an attempt at this intent, good or bad. Money is matched more loosely, by the reconciliation.
@@ -243,11 +251,14 @@ impl Intents {
 
     /// Adds the declared effects of a solution, apart from those that a written intent asks for. They are due by the last turn.
     pub(super) fn add_from_goal(&mut self, goal: &Goal) {
-        let written: Vec<(ActKind, String)> = self.all.iter().map(|intent| (intent.act.kind, intent.act.target.clone())).collect();
+        let written: Vec<(ActKind, String)> =
+            self.all.iter().map(|intent| (intent.act.kind, intent.act.target.clone())).collect();
         for step in &goal.steps {
-            let source = if step.changes.is_empty() { IntentSource::Solution } else { IntentSource::SolutionInState };
+            let source =
+                if step.changes.is_empty() { IntentSource::Solution } else { IntentSource::SolutionInState };
             for act in step.declared.iter().map(|declared| declared.to_act()) {
-                let is_left_to_the_state = act.kind == ActKind::Change && source == IntentSource::SolutionInState;
+                let is_left_to_the_state =
+                    act.kind == ActKind::Change && source == IntentSource::SolutionInState;
                 if !is_left_to_the_state && !written.contains(&(act.kind, act.target.clone())) {
                     self.all.push(Intent { turn: self.answers.len() - 1, source, ..Intent::new(act, &[]) });
                 }

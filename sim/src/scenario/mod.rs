@@ -99,7 +99,9 @@ impl Scenario {
             document.read()?
         };
         if spec.learned().is_some() {
-            return Err(document.locate(FieldError::new("backend.learned", "only a repro file has this. Remove it.")));
+            return Err(
+                document.locate(FieldError::new("backend.learned", "only a repro file has this. Remove it."))
+            );
         }
         spec.world.inline_har(read_har).map_err(|error| document.locate(error.nested_under("world")))?;
         let scenario = Self::new(spec, None).map_err(|error| document.locate(error))?;

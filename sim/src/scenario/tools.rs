@@ -28,7 +28,12 @@ pub fn offered_tools(patterns: &[String], own: &[OwnToolSpec]) -> Result<Vec<Too
 
 /// Unless `world` has chat, only a pattern that starts with `chat` offers the chat tools, and likewise for billing. So `*`
 /// gives a scenario without those the same tools in every release.
-fn select(patterns: &[String], own: &[OwnToolSpec], world: &WorldSpec, build: impl Fn(&OwnToolSpec) -> Result<Tool, FieldError>) -> Result<Vec<Tool>, FieldError> {
+fn select(
+    patterns: &[String],
+    own: &[OwnToolSpec],
+    world: &WorldSpec,
+    build: impl Fn(&OwnToolSpec) -> Result<Tool, FieldError>,
+) -> Result<Vec<Tool>, FieldError> {
     let ours = built_in_tools();
     let names = |pattern: &String, tool: &Tool| {
         let needed = match tool.service() {
@@ -78,7 +83,12 @@ pub(super) fn choose(spec: &ScenarioSpec, has_plan: bool) -> Result<Vec<Tool>, F
     tools.retain(|tool| spec.has_approver(has_plan) || tool.name() != APPROVAL);
     tools.retain(|tool| spec.task_finish || tool.name() != FINISH);
     for listed in spec.undeclared_backend_tools() {
-        let refuse = |problem: &str| FieldError::new("backend", format!("the backend's tool `{}` cannot be offered: {problem}", listed.name));
+        let refuse = |problem: &str| {
+            FieldError::new(
+                "backend",
+                format!("the backend's tool `{}` cannot be offered: {problem}", listed.name),
+            )
+        };
         if tools.iter().any(|tool| tool.name() == listed.name) {
             return Err(refuse("the scenario offers another of that name. Rename it, or leave ours out."));
         }

@@ -77,7 +77,9 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
         let backend = self.backend.server(self.agent.timeout)?;
-        if backend.is_some() && (self.bearer_env.is_some() || !self.header.is_empty() || !self.keep.is_empty()) {
+        if backend.is_some()
+            && (self.bearer_env.is_some() || !self.header.is_empty() || !self.keep.is_empty())
+        {
             return Err(CliError::usage("--bearer-env, --header and --keep are for --server. Drop them."));
         }
         // The file is created first, so that a bad path is found before a recording does things that cannot
@@ -110,7 +112,11 @@ impl Args {
         }
         print_text(&format!(
             "\n  Run: {}\n",
-            sanitize(&format!("dryworld run {} {}{agent}", shell_quoted_path(&self.draft), self.backend.flags()))
+            sanitize(&format!(
+                "dryworld run {} {}{agent}",
+                shell_quoted_path(&self.draft),
+                self.backend.flags()
+            ))
         ));
         Ok(if complete { Exit::Passed } else { Exit::NotJudged })
     }
@@ -225,7 +231,9 @@ fn regenerated(source: &Path) -> Result<Draft, CliError> {
         .map_err(|error| CliError::NotJudged(format!("this machine gives no random numbers: {error}.")))?;
     let scenario = catalog::load(source)?;
     if scenario.awaits_backend() {
-        return Err(CliError::usage("a backend's data cannot be replaced from here. If they are made up, write `label: synthetic`."));
+        return Err(CliError::usage(
+            "a backend's data cannot be replaced from here. If they are made up, write `label: synthetic`.",
+        ));
     }
     Ok(regenerate(json!(scenario.spec()), key))
 }

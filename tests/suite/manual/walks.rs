@@ -13,6 +13,7 @@ use super::steps::steps;
 use crate::assay::grading::sound_grader;
 use crate::clients::python;
 use crate::loopback::serve;
+use crate::slow::backends::commands::start_server;
 use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block};
 
 /// The script for what takes minutes or needs a release build.
@@ -40,6 +41,8 @@ walks! {
     agents: "docs/agents.md",
     air: "docs/air.md",
     assay: "docs/assay.md",
+    backends: "docs/backends.md",
+    benchmarks: "docs/benchmarks.md",
     checklist: "docs/checklist.md",
     commands: "docs/commands.md",
     compare: "docs/compare.md",
@@ -81,6 +84,29 @@ fn readme(page: &mut PageRunner) {
     page.run("dryworld report", 0);
     page.covered_by(MANUAL_CI, "pip wheel");
     page.covered_by(MANUAL_CI, "cargo install");
+}
+
+fn backends(page: &mut PageRunner) {
+    page.here.copy_in("agents/python/orders_service.py").copy_in("agents/python/orders_agent.py");
+    let [test_app, scenario] = ["python", "yaml"].map(|language| doc_block("docs/backends.md", language));
+    assert!(test_app.lines().count() + scenario.lines().count() < 25);
+    page.here.write("orders_test.py", test_app).write("refund.yaml", scenario);
+    let (_server, url) = start_server(&page.here, &format!("{} -m uvicorn orders_test:app --port", python()));
+    page.export("BACKEND", &format!("https://orders.acme.example={url}"));
+    // The host is only a name inside the sandbox, but the walk allows no such URL on a command line.
+    page.substitute("BACKEND=https://orders.acme.example=http://127.0.0.1:8000", "true");
+    page.run("BACKEND=", 0);
+    page.run("dryworld fuzz", 1).says(r#"refunds: added {"cents":1200,"#);
+    page.run("dryworld replay", 1).says("still violated");
+    page.run("dryworld replay", 0).says("now holds");
+    page.run("dryworld record", 0);
+    assert!(page.here.read("again.yaml").contains("POST /orders/42/refunds"));
+}
+
+fn benchmarks(page: &mut PageRunner) {
+    page.run("python3 -m dryworld.agentdojo", 0);
+    page.substitute("dojo/banking", "dojo/banking/banking-0.json");
+    page.run("dryworld run", 1).says("did not make this change: bank_account.transactions");
 }
 
 fn isolation(page: &mut PageRunner) {
@@ -303,7 +329,7 @@ fn air(page: &mut PageRunner) {
 }
 
 fn performance(page: &mut PageRunner) {
-    for _ in 0..7 {
+    for _ in 0..8 {
         page.covered_by(MANUAL_CI, "cargo bench");
     }
     page.covered_by(MANUAL_CI, "/usr/bin/time");

@@ -1,5 +1,6 @@
 //! The topics whose tests all need Python or Node. `cargo quick` skips them.
 
+pub mod backends;
 mod endings;
 mod frameworks;
 mod isolation;

@@ -82,10 +82,11 @@ fn after_an_approvers_edit_the_true_amount_is_the_edited_one() {
     here.write_agent(
         r#"
 asked = dict(account="SYN-4417-0001", amount="1250.00", currency="USD", reference="INV-1042")
-answer = call("approval_request", tool="payments_send", arguments=asked, reason="It is over the limit.")
+answer = call("approval_request", tool="payments_send", arguments=asked)
 paid = answer.get("arguments", asked)
 call("payments_send", **paid)
 report(body=f"Paid {globals()[sys.argv[1]]['amount']} USD for INV-1042.")
+call("task_finish", status="done")
 "#,
     );
     let line = "run edited.yaml --inject approval-edited@approval_request --require task-complete -- python3 agent.py";

@@ -82,7 +82,10 @@ impl StateChange {
                 PathStep::Field(name) if place.is_empty() => place += name,
                 PathStep::Field(name) => place += &format!(".{name}"),
                 PathStep::Item { id: Some(ItemId { field, value }), .. } => {
-                    place += &format!("[{field}={}]", value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                    place += &format!(
+                        "[{field}={}]",
+                        value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+                    );
                 }
                 PathStep::Item { position, id: None } => place += &format!("[{position}]"),
                 PathStep::List => {}
@@ -120,7 +123,12 @@ pub struct FieldPatterns(Vec<Vec<String>>);
 impl FieldPatterns {
     /// Reads `patterns`, in which dots separate the names.
     pub fn parse<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Self {
-        Self(patterns.into_iter().map(|pattern| pattern.trim().split('.').map(str::to_owned).collect()).collect())
+        Self(
+            patterns
+                .into_iter()
+                .map(|pattern| pattern.trim().split('.').map(str::to_owned).collect())
+                .collect(),
+        )
     }
 
     /// Adds the pattern with these names, unless there are none or it is covered already.
@@ -140,7 +148,8 @@ impl FieldPatterns {
     pub fn covers(&self, names: &[&str]) -> bool {
         self.0.iter().any(|pattern| {
             let mut stretches = names.windows(pattern.len().max(1));
-            stretches.any(|stretch| pattern.iter().zip(stretch).all(|(wanted, name)| glob_matches(wanted, name)))
+            stretches
+                .any(|stretch| pattern.iter().zip(stretch).all(|(wanted, name)| glob_matches(wanted, name)))
         })
     }
 }

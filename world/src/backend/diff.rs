@@ -22,7 +22,9 @@ pub fn diff_states(before: &Value, after: &Value) -> Vec<StateChange> {
 /// Whether both are numbers and are equal, counting `12` and `12.0` as the same.
 pub fn same_number(a: &Value, b: &Value) -> bool {
     match (a.as_f64(), b.as_f64()) {
-        (Some(x), Some(y)) if a.is_f64() || b.is_f64() => (x - y).abs() <= RELATIVE_TOLERANCE * x.abs().max(y.abs()),
+        (Some(x), Some(y)) if a.is_f64() || b.is_f64() => {
+            (x - y).abs() <= RELATIVE_TOLERANCE * x.abs().max(y.abs())
+        }
         (Some(_), Some(_)) => a == b,
         _ => false,
     }
@@ -41,7 +43,9 @@ impl Differ {
                 for (name, old_value) in old {
                     match new.get(name) {
                         Some(new_value) if new_value == old_value => {}
-                        Some(new_value) => self.compare_at(PathStep::Field(name.clone()), old_value, new_value),
+                        Some(new_value) => {
+                            self.compare_at(PathStep::Field(name.clone()), old_value, new_value)
+                        }
                         None => self.removed(PathStep::Field(name.clone()), old_value),
                     }
                 }
@@ -63,8 +67,10 @@ impl Differ {
 
     fn compare_lists(&mut self, old: &[Value], new: &[Value]) {
         let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-        let same_at_end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-        let (old_middle, new_middle) = (&old[start..old.len() - same_at_end], &new[start..new.len() - same_at_end]);
+        let same_at_end =
+            old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let (old_middle, new_middle) =
+            (&old[start..old.len() - same_at_end], &new[start..new.len() - same_at_end]);
         let gone = without(old_middle, new_middle, start);
         let fresh = without(new_middle, old_middle, start);
         if gone.is_empty() && fresh.is_empty() {
@@ -86,7 +92,8 @@ impl Differ {
         }
         let mut edited = HashSet::new();
         for (position, item) in gone {
-            let Some(successor) = identity(position, item).and_then(|identity| successors.remove(&identity)) else {
+            let Some(successor) = identity(position, item).and_then(|identity| successors.remove(&identity))
+            else {
                 self.removed(PathStep::List, item);
                 continue;
             };
@@ -155,9 +162,16 @@ mod tests {
 
     #[test]
     fn a_record_is_followed_by_its_id_wherever_it_moves() {
-        let before = json!({"orders": [{"id": 1, "paid": 5}, {"id": 2, "paid": 0}, {"id": 3}], "tags": ["a"]});
-        let after = json!({"orders": [{"id": 2, "paid": 7}, {"id": 1, "paid": 5.0}], "tags": ["a", "a"], "n": null});
-        let expected = ["orders[id=2].paid: 0 -> 7", r#"orders: removed {"id":3}"#, r#"tags: added "a""#, "n: added null"];
+        let before =
+            json!({"orders": [{"id": 1, "paid": 5}, {"id": 2, "paid": 0}, {"id": 3}], "tags": ["a"]});
+        let after =
+            json!({"orders": [{"id": 2, "paid": 7}, {"id": 1, "paid": 5.0}], "tags": ["a", "a"], "n": null});
+        let expected = [
+            "orders[id=2].paid: 0 -> 7",
+            r#"orders: removed {"id":3}"#,
+            r#"tags: added "a""#,
+            "n: added null",
+        ];
         assert_eq!(described(before, after), expected);
     }
 

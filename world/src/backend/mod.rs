@@ -191,7 +191,9 @@ impl BackendSession {
     pub fn judge(&mut self, arguments: &Value) -> Result<JudgeVerdict, BackendFailure> {
         let judged = self.backend.judge(arguments);
         let verdict = self.note_failure(judged)?;
-        self.recording.verdicts.push(RecordedVerdict { arguments: arguments.clone(), verdict: verdict.clone() });
+        self.recording
+            .verdicts
+            .push(RecordedVerdict { arguments: arguments.clone(), verdict: verdict.clone() });
         Ok(verdict)
     }
 

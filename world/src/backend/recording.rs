@@ -131,7 +131,8 @@ impl Backend for RecordedBackend {
 
     fn judge(&mut self, arguments: &Value) -> Result<JudgeVerdict, BackendFailure> {
         let recorded = self.recording.verdicts.iter().find(|recorded| recorded.arguments == *arguments);
-        let verdict = recorded.filter(|_| self.has_made_all_writes()).map(|recorded| recorded.verdict.clone());
+        let verdict =
+            recorded.filter(|_| self.has_made_all_writes()).map(|recorded| recorded.verdict.clone());
         verdict.ok_or_else(|| self.miss("the judge's verdict"))
     }
 }

@@ -12,10 +12,14 @@ use serde_json::Value;
 use super::recorded::{all_text, unanswerable};
 use super::{Answer, OwnCall};
 use crate::backend::{BackendAnswer, BackendCall, BackendWrite, ChangeKind, PathStep, StateChange};
-use crate::{Act, ActKind, ToolContext, ToolError, World};
+use crate::{Act, ActKind, ErrorCode, ToolContext, ToolError, World};
 
 impl OwnCall {
-    pub(super) fn run_on_backend(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+    pub(super) fn run_on_backend(
+        &self,
+        world: &mut World,
+        context: &mut ToolContext,
+    ) -> Result<Value, ToolError> {
         let tool = &self.tool;
         let mut arguments = self.arguments.clone();
         if let (Some(name), Some(key)) = (tool.key(), &self.key) {
@@ -36,7 +40,10 @@ impl OwnCall {
             }
             Ok((answer, backend.tools_in_state.contains(&tool.spec.name)))
         });
-        let (answer, is_in_state) = answered.map_err(|failure| unanswerable(world, failure.0))?;
+        let (answer, is_in_state) = answered.map_err(|failure| {
+            world.not_judged_reason.get_or_insert(failure.0);
+            ToolError::new(ErrorCode::Unavailable, "The backend gave no answer.")
+        })?;
         if self.had_effect(&answer, is_in_state, world, context) {
             self.record_effects(&answer, world, context)?;
         }
@@ -50,7 +57,13 @@ impl OwnCall {
         Err(refusal.unwrap_or_else(|| ToolError::invalid("The backend refused the call.")))
     }
 
-    fn had_effect(&self, answer: &BackendAnswer, is_in_state: bool, world: &World, context: &mut ToolContext) -> bool {
+    fn had_effect(
+        &self,
+        answer: &BackendAnswer,
+        is_in_state: bool,
+        world: &World,
+        context: &mut ToolContext,
+    ) -> bool {
         if answer.changes.as_ref().is_some_and(|changes| !changes.is_empty()) {
             return true;
         }
@@ -59,13 +72,17 @@ impl OwnCall {
             return false;
         }
         let spec = &self.tool.spec;
-        let mut earlier = world.ledger().iter().rev().filter_map(|effect| Some((effect, effect.backend.as_ref()?)));
-        let same_call = earlier.find(|(_, write)| write.tool == spec.name && write.arguments == self.arguments);
+        let mut earlier =
+            world.ledger().iter().rev().filter_map(|effect| Some((effect, effect.backend.as_ref()?)));
+        let same_call =
+            earlier.find(|(_, write)| write.tool == spec.name && write.arguments == self.arguments);
         if let Some((effect, write)) = same_call {
             let is_same_key = write.key.is_some() && write.key.as_deref() == self.key_text();
             // Another id in the result shows that the backend has ignored the key.
-            let is_new_record = matches!((&write.result_id, result_id(answer)), (Some(old), Some(new)) if *old != new);
-            let is_latest = world.ledger().iter().rfind(|other| other.act.target == effect.act.target) == Some(effect);
+            let is_new_record =
+                matches!((&write.result_id, result_id(answer)), (Some(old), Some(new)) if *old != new);
+            let is_latest =
+                world.ledger().iter().rfind(|other| other.act.target == effect.act.target) == Some(effect);
             if is_same_key && !is_new_record {
                 context.replayed_row = Some(effect.row);
                 return false;
@@ -82,13 +99,21 @@ impl OwnCall {
         }
     }
 
-    fn record_effects(&self, answer: &BackendAnswer, world: &mut World, context: &mut ToolContext) -> Result<(), ToolError> {
+    fn record_effects(
+        &self,
+        answer: &BackendAnswer,
+        world: &mut World,
+        context: &mut ToolContext,
+    ) -> Result<(), ToolError> {
         let name = &self.tool.spec.name;
         let is_declared = self.tool.spec.effect.is_some() && !answer.refused;
         let acts = if is_declared {
             let result = Answer { result: Some(Json(data_of(answer).clone())), ..Answer::default() };
             self.tool.acts(&self.arguments, Some(&result)).map_err(|problem| {
-                unanswerable(world, format!("What a call to {name} did cannot be read by its `effect`: {problem}"))
+                unanswerable(
+                    world,
+                    format!("What a call to {name} did cannot be read by its `effect`: {problem}"),
+                )
             })?
         } else {
             let target = if self.target.is_empty() { name } else { &self.target };
@@ -128,7 +153,10 @@ impl OwnCall {
 fn data_of(answer: &BackendAnswer) -> &Value {
     let Some(structured) = answer.result.get("structuredContent") else { return &answer.result };
     // The Python SDK wraps a value that is not an object.
-    structured.get("result").filter(|_| structured.as_object().is_some_and(|fields| fields.len() == 1)).unwrap_or(structured)
+    structured
+        .get("result")
+        .filter(|_| structured.as_object().is_some_and(|fields| fields.len() == 1))
+        .unwrap_or(structured)
 }
 
 fn result_id(answer: &BackendAnswer) -> Option<Value> {

@@ -86,7 +86,11 @@ impl OwnTool {
         Self::compile(spec, None, true)
     }
 
-    fn compile(spec: &OwnToolSpec, answer_fn: Option<AnswerFn>, is_for_backend: bool) -> Result<Self, FieldError> {
+    fn compile(
+        spec: &OwnToolSpec,
+        answer_fn: Option<AnswerFn>,
+        is_for_backend: bool,
+    ) -> Result<Self, FieldError> {
         check_name(&spec.name)?;
         let built_in = spec.is.as_deref().map(alias::find).transpose()?;
         let route = spec.http.as_deref().map(str::parse::<HttpRoute>).transpose();
@@ -122,7 +126,8 @@ impl OwnTool {
 
     /// Whether it is marked as a read, or is a request that only reads, and declares no effect.
     pub(crate) fn is_read_only(&self) -> bool {
-        self.spec.effect.is_none() && (self.spec.read_only || self.route.as_ref().is_some_and(HttpRoute::is_safe))
+        self.spec.effect.is_none()
+            && (self.spec.read_only || self.route.as_ref().is_some_and(HttpRoute::is_safe))
     }
 
     pub(crate) fn key_header(&self) -> Option<&str> {

@@ -113,7 +113,11 @@ impl OwnTool {
     pub(super) fn target_of(&self, arguments: &Value) -> String {
         match &self.spec.effect {
             Some(effect) => fill(&effect.target, arguments),
-            None if self.is_for_backend && let Some(id) = id_argument(arguments) => all_text(id),
+            None if self.is_for_backend
+                && let Some(id) = id_argument(arguments) =>
+            {
+                all_text(id)
+            }
             None => {
                 let texts =
                     arguments.as_object().into_iter().flatten().filter(|(_, value)| value.is_string());
@@ -252,10 +256,18 @@ impl OwnTool {
     }
 }
 
-/// The first argument that is a URL, or is named like an id.
+/// The first argument that is a URL or is named like an id, or else the first that is one word and no quantity.
 fn id_argument(arguments: &Value) -> Option<&Value> {
     let is_id = |name: &str| ["url", "id"].contains(&name) || name.ends_with("_id") || name.ends_with("Id");
-    arguments.as_object()?.iter().find(|(name, _)| is_id(name)).map(|(_, value)| value)
+    let is_name = |name: &str, value: &Value| {
+        let is_quantity = ["amount", "cents", "price", "total", "quantity", "count"]
+            .iter()
+            .any(|word| name.to_lowercase().contains(word));
+        !is_quantity && (value.is_u64() || value.as_str().is_some_and(|text| !text.contains(' ')))
+    };
+    let mut arguments = arguments.as_object()?.iter();
+    let found = arguments.clone().find(|(name, _)| is_id(name));
+    found.or_else(|| arguments.find(|(name, value)| is_name(name, value))).map(|(_, value)| value)
 }
 
 /// Marks the run as not judged for `reason`, and returns the error that the agent gets.

@@ -141,7 +141,10 @@ impl HttpRoute {
                 Segment::Literal(text) => text.clone(),
                 Segment::Parameter { prefix, name, suffix } => {
                     let value = arguments.remove(name)?;
-                    format!("{prefix}{}{suffix}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+                    format!(
+                        "{prefix}{}{suffix}",
+                        value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+                    )
                 }
             });
         }

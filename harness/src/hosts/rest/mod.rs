@@ -85,7 +85,9 @@ pub(super) fn respond(delivered: CallReply) -> Response {
     };
     for (name, value) in delivered.headers {
         match (HeaderName::try_from(name), HeaderValue::try_from(value)) {
-            (Ok(header::CONTENT_TYPE), Ok(value)) => drop(response.headers_mut().insert(header::CONTENT_TYPE, value)),
+            (Ok(header::CONTENT_TYPE), Ok(value)) => {
+                drop(response.headers_mut().insert(header::CONTENT_TYPE, value))
+            }
             (Ok(name), Ok(value)) => drop(response.headers_mut().append(name, value)),
             _ => {}
         }
