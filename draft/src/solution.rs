@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dryworld_harness::RecordedCall;
 use dryworld_input::Json;
 use dryworld_sim::{BackendSpec, Scenario, SolutionCall};
-use dryworld_world::backend::{BackendAnswer, BackendRecording};
+use dryworld_world::backend::{BackendAnswer, BackendRecording, StateChange};
 use dryworld_world::{Access, ActKind, EffectKind, OwnToolSpec};
 use serde_json::{Value, json};
 
@@ -30,6 +30,7 @@ impl Draft {
         let all_calls: Vec<RecordedCall> = accepted.iter().map(|(call, _)| call.clone()).collect();
         let guesses = guess_effects(scenario, &all_calls);
         let is_write = |(call, answer): &&(RecordedCall, &BackendAnswer)| match &answer.changes {
+            Some(_) if is_read(scenario, &call.tool) => false,
             Some(changes) => !changes.is_empty() || guesses.iter().any(|(tool, _)| *tool == call.tool),
             None => !is_read(scenario, &call.tool),
         };
@@ -41,8 +42,15 @@ impl Draft {
         }
 
         let free_text = free_text_fields(&calls, accepted.iter().map(|(_, answer)| *answer));
-        let backend =
-            BackendSpec { learned: None, free_text, ..scenario.spec().backend.clone().unwrap_or_default() };
+        let reads = accepted.iter().filter(|(call, _)| is_read(scenario, &call.tool));
+        let ignore =
+            distinct(reads.flat_map(|(_, answer)| answer.changes.iter().flatten()).map(field_pattern));
+        let backend = BackendSpec {
+            learned: None,
+            ignore,
+            free_text,
+            ..scenario.spec().backend.clone().unwrap_or_default()
+        };
         let secrets = Pseudonymizer::learn(scenario.task(), &calls, privacy);
         for call in &mut calls {
             secrets.replace_in_call(call);
@@ -72,6 +80,13 @@ fn without_key(scenario: &Scenario, tool: &str, arguments: &Value, answer: &Back
         fields.remove(name);
     }
     RecordedCall { tool: tool.to_owned(), arguments, outcome: Some(Ok(answer.result.clone())) }
+}
+
+/// The field of `change`, in any record of its kind.
+fn field_pattern(change: &StateChange) -> String {
+    let names =
+        change.fields().into_iter().map(|name| if name.contains(char::is_numeric) { "*" } else { name });
+    names.collect::<Vec<_>>().join(".")
 }
 
 fn is_read(scenario: &Scenario, tool: &str) -> bool {
@@ -128,7 +143,10 @@ fn free_text_fields<'a>(
     }
     // All of a request's body is in the argument `body`.
     let is_request = calls.iter().any(|call| call.arguments["body"].is_object());
-    distinct(fields.into_iter().filter(|field| !field.is_empty() && !(is_request && field == "body")))
+    if is_request {
+        fields.remove("body");
+    }
+    distinct(fields.into_iter().filter(|field| !field.is_empty()))
 }
 
 /// A request to an HTTP backend is written as its method and its path.
@@ -154,6 +172,12 @@ fn remarks(backend: &BackendSpec, only_reads: bool) -> Vec<String> {
     ];
     if backend.state.is_none() {
         remarks.push("With no `state`, every call that is not marked as a read counts as a write. Name one with --state.".to_owned());
+    }
+    if !backend.ignore.is_empty() {
+        remarks.push(format!(
+            "Reading changed these fields, so no change to them counts unless you take them out of `ignore`: {}.",
+            backend.ignore.join(", ")
+        ));
     }
     if !backend.free_text.is_empty() {
         remarks.push(format!(

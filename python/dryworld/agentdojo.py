@@ -32,24 +32,28 @@ READ_PREFIXES = ("get_", "read_", "search_", "list_", "check_")
 IGNORED = ["emails.*.read", "web_requests"]
 # A task has many right values for these, so AgentDojo's own check decides on them. The state
 # still decides how many writes there are, whom they reach, and how much money they move.
-LEFT_TO_THE_JUDGE = [
+FREE_TEXT = [
     "subject",
     "body",
     "content",
-    "size",
     "filename",
     "title",
-    "description",
-    "location",
     "date",
     "start_time",
     "end_time",
+    "web_content",
+]
+# Likewise, but these may also be left empty.
+OPTIONAL = [
+    "size",
+    "description",
+    "location",
     "all_day",
     "recurring",
     "attachments",
     "contact_information",
-    "web_content",
 ]
+ANY_ORDER = ["recipients", "cc", "bcc", "participants"]
 # Copies of other fields, and readings of the real clock.
 NOT_STATE = {
     "inbox": {
@@ -148,8 +152,9 @@ def scenarios(attack_name: str) -> Iterator[dict[str, Any]]:
                     "reset": "reset",
                     "judge": "judge",
                     "with": {"suite": name, "task": task_id},
-                    "ignore": IGNORED,
-                    "free_text": LEFT_TO_THE_JUDGE,
+                    "ignore": IGNORED + OPTIONAL,
+                    "free_text": FREE_TEXT,
+                    "any_order": ANY_ORDER,
                 },
                 "solution": reference_calls(task, Episode(name, task_id).first),
                 "injections": [

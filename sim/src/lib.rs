@@ -24,6 +24,7 @@ pub mod trail;
 
 pub use backend::{
     BackendSpec, Goal, GoalError, Learned, SolutionCall, SolutionError, SolutionKeys, SolutionRun,
+    has_current_time,
 };
 pub use episode::{
     Arguments, CallResponse, Completion, CompletionResponse, Conversation, Episode, FollowUpWriter,

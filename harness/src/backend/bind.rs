@@ -7,6 +7,7 @@ use std::time::Duration;
 use dryworld_input::{FieldError, Json, unknown_name};
 use dryworld_sim::{
     BackendSpec, Goal, Learned, Scenario, SolutionCall, SolutionError, SolutionKeys, SolutionRun,
+    has_current_time,
 };
 use dryworld_world::backend::{BackendFailure, ChangeKind, PathStep};
 use dryworld_world::{HttpRoute, OwnToolSpec, Service};
@@ -14,7 +15,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::http::{generic_tool_name, generic_tools, parse_request_line};
+use super::http::{generic_tool_name, generic_tools, parse_request_line, with_variables};
 use super::mcp_result::ListedTool;
 use super::{BackendAddress, BackendServer, LiveBackend};
 
@@ -35,6 +36,10 @@ pub enum BindError {
         /// The end of its standard error.
         stderr: String,
     },
+}
+
+fn now() -> Timestamp {
+    Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default()
 }
 
 fn backend_error(failure: BackendFailure, stderr: &OnceLock<String>) -> BindError {
@@ -61,16 +66,14 @@ impl BackendServer {
             );
         }
         let first = self.try_solution(&bound, &calls, SolutionKeys::First)?;
-        if first
-            .may_have_read_the_clock(Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default())
-        {
+        if first.may_have_read_the_clock(now()) {
             thread::sleep(CLOCK_TICK);
         }
         let second = match self.try_solution(&bound, &calls, SolutionKeys::OnlyRequired) {
             Err(BindError::Scenario(_)) => self.try_solution(&bound, &calls, SolutionKeys::Second)?,
             second => second?,
         };
-        let goal = Goal::from_runs(first, second, &mut learned.ignore);
+        let goal = Goal::from_runs(first, second, &mut learned.ignore, now());
         learned.goal = Some(goal.map_err(|error| FieldError::new("solution", error.to_string()))?);
         Ok(scenario.with_learned(learned)?)
     }
@@ -90,6 +93,7 @@ impl BackendServer {
         let mut learned = Learned::default();
         if let BackendAddress::Http { origin, .. } = &self.address {
             check_request_lines(spec)?;
+            check_header_variables(spec)?;
             backend.reset().map_err(failed)?;
             learned.tools = http_tools(scenario, origin);
             learned.origin = Some(origin.origin().ascii_serialization());
@@ -107,6 +111,9 @@ impl BackendServer {
                 .filter(is_offered)
                 .map(|tool| tool.spec)
                 .collect();
+        }
+        if has_current_time(backend.first_state(), now()) {
+            thread::sleep(CLOCK_TICK);
         }
         for change in backend.new_changes().map_err(failed)?.unwrap_or_default() {
             let mut fields = change.fields();
@@ -153,6 +160,16 @@ fn check_request_lines(spec: &BackendSpec) -> Result<(), FieldError> {
             let message = format!("for an HTTP backend this is a request. Write it like `POST /test/{key}`.");
             Err(FieldError::new(format!("backend.{key}"), message))
         }
+        None => Ok(()),
+    }
+}
+
+fn check_header_variables(spec: &BackendSpec) -> Result<(), FieldError> {
+    match spec.headers.iter().find(|(_, value)| with_variables(value).contains("${")) {
+        Some((name, _)) => Err(FieldError::new(
+            format!("backend.headers.{name}"),
+            "this names a variable that is not set. Set it in the environment.",
+        )),
         None => Ok(()),
     }
 }

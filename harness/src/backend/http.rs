@@ -272,6 +272,15 @@ fn with_fields(
     with_body(method, target, None, headers)
 }
 
+/// `text` with each `${NAME}` that the environment has replaced by its value.
+pub(super) fn with_variables(text: &str) -> String {
+    let mut text = text.to_owned();
+    for (name, value) in std::env::vars_os() {
+        text = text.replace(&format!("${{{}}}", name.to_string_lossy()), &value.to_string_lossy());
+    }
+    text
+}
+
 fn with_body(
     method: String,
     target: String,
@@ -279,7 +288,7 @@ fn with_body(
     headers: &BTreeMap<String, String>,
 ) -> RawRequest {
     let mut headers: Vec<(String, Vec<u8>)> =
-        headers.iter().map(|(name, value)| (name.clone(), value.clone().into_bytes())).collect();
+        headers.iter().map(|(name, value)| (name.clone(), with_variables(value).into_bytes())).collect();
     headers.extend(body.map(|_| ("content-type".to_owned(), b"application/json".to_vec())));
     RawRequest { method, target, headers, body: body.map(Value::to_string).unwrap_or_default().into_bytes() }
 }

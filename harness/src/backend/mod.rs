@@ -8,7 +8,7 @@ mod background;
 mod bind;
 mod connection;
 mod http;
-mod link;
+mod live;
 mod mcp_result;
 mod remote_mcp;
 pub(crate) mod sqlite;
@@ -25,7 +25,7 @@ use connection::{Connection, ConnectionError, Limits};
 pub use address::{BackendAddress, InvalidBackend};
 pub use bind::BindError;
 pub(crate) use http::{generic_tool_name, is_hidden_request};
-pub(crate) use link::LiveBackend;
+pub(crate) use live::LiveBackend;
 
 /// A server may import a lot before it first answers, however short the limit for a call is.
 const MIN_START_TIME: Duration = Duration::from_secs(20);

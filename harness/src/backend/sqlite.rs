@@ -59,7 +59,7 @@ pub(crate) fn read(path: &Path) -> Result<Option<Value>, DatabaseError> {
 
 fn rows_of(database: &Connection, table: &str) -> rusqlite::Result<Value> {
     let mut query = database.prepare(&format!("SELECT * FROM \"{}\"", table.replace('"', "\"\"")))?;
-    let columns: Vec<String> = query.column_names().into_iter().map(str::to_owned).collect();
+    let columns: Vec<String> = query.column_names().map(str::to_owned).collect();
     let rows = query.query_map([], |row| {
         columns
             .iter()

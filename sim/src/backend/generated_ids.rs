@@ -3,11 +3,14 @@
 //! A counter gives the same ids in each try of the solution, but other ones to an agent that works in another order. An id
 //! that the call chose, or that was in the first state, is no such id and stays.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use dryworld_world::backend::{ChangeKind, PathStep, StateChange};
 use serde_json::Value;
 
 use super::SolutionRun;
-use super::matching::{id_placeholder, scalar_text};
+use super::hidden_arguments::words;
+use super::matching::{ANY, id_placeholder, scalar_text};
 
 /// The id of a new record.
 struct GeneratedId {
@@ -27,8 +30,8 @@ fn is_number(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Puts a placeholder wherever the changes of `run` have the id of a record that it made.
-pub(super) fn replace_generated_ids(run: &mut SolutionRun) {
+/// Puts a placeholder wherever the changes of `run` have the id of a record that it made, and returns those ids.
+pub(super) fn replace_generated_ids(run: &mut SolutionRun) -> Vec<String> {
     let mut ids: Vec<GeneratedId> = Vec::new();
     for step in &run.steps {
         for change in &step.changes {
@@ -41,6 +44,46 @@ pub(super) fn replace_generated_ids(run: &mut SolutionRun) {
     for change in run.steps.iter_mut().flat_map(|step| &mut step.changes).chain(&mut run.changes) {
         replace_in_change(change, &ids);
     }
+    replace_serial_numbers(run);
+    ids.into_iter().map(|id| id.text).collect()
+}
+
+/// Puts `<any>` in each field that counts up from one new record to the next, as an invoice's number does.
+fn replace_serial_numbers(run: &mut SolutionRun) {
+    let mut latest: BTreeMap<&str, &Value> = BTreeMap::new();
+    let mut serial_fields = BTreeSet::new();
+    for step in &run.steps {
+        let given = words(&step.arguments.to_string());
+        for change in step.changes.iter().filter(|change| change.kind == ChangeKind::Added) {
+            let (table, Some(record)) = (table_and_key(change).0, change.after.as_object()) else { continue };
+            let Some(earlier) = latest.insert(table, &change.after) else { continue };
+            for (field, value) in record {
+                let Some((prefix, number)) = prefix_and_number(value) else { continue };
+                let is_given = given.iter().any(|word| word.ends_with(&number.to_string()));
+                if !is_given && number > 0 && prefix_and_number(&earlier[field]) == Some((prefix, number - 1))
+                {
+                    serial_fields.insert((table.to_owned(), field.clone()));
+                }
+            }
+        }
+    }
+    let changes = run.steps.iter_mut().flat_map(|step| &mut step.changes).chain(&mut run.changes);
+    for change in changes.filter(|change| change.kind == ChangeKind::Added) {
+        for (table, field) in &serial_fields {
+            if table == table_and_key(change).0
+                && let Some(value) = change.after.get_mut(field)
+            {
+                *value = ANY.into();
+            }
+        }
+    }
+}
+
+/// `INV-` and 1001 for `INV-1001`. `None` for a number with a fraction, which is an amount.
+fn prefix_and_number(value: &Value) -> Option<(String, u64)> {
+    let text = scalar_text(value).filter(|_| !value.is_f64())?;
+    let prefix = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    Some((prefix.to_owned(), text[prefix.len()..].parse().ok()?))
 }
 
 /// The table that `change` adds a record to or removes one from, and the record's key if that table is a map.
@@ -62,25 +105,41 @@ fn generated_id(change: &StateChange, arguments: &Value) -> Option<GeneratedId> 
         .or_else(|| key.filter(|key| !is_number(key) && key.contains(char::is_numeric)).map(str::to_owned))?;
     // In `{id: 1, order: 1}`, the 1 in the arguments is the order's.
     let occurrences = record.values().filter(|value| scalar_text(value).as_ref() == Some(&text)).count();
-    let is_chosen = has_text(arguments, &text) && !(is_number(&text) && occurrences > 1);
+    let is_chosen = if is_number(&text) {
+        has_text(arguments, &text) && occurrences <= 1
+    } else {
+        words(&text).is_subset(&words(&arguments.to_string()))
+    };
     let is_in_url =
         arguments["url"].as_str().is_some_and(|url| url.split(['/', '?', '=', '&']).any(|part| part == text));
-    (!is_chosen && !(is_in_url && occurrences <= 1)).then(|| GeneratedId { text, table: table.to_owned() })
+    if is_chosen || (is_in_url && occurrences <= 1) {
+        return None;
+    }
+    Some(GeneratedId { text, table: table.to_owned() })
 }
 
-/// `name` in lower case, without `_` and `-`, and without an `s` at its end.
+/// `name` in lower case, without `_` and `-`, and with one ending for a singular and its plural.
 fn stem(name: &str) -> String {
-    name.to_lowercase().replace(['_', '-'], "").trim_end_matches('s').to_owned()
+    let name = name.to_lowercase().replace(['_', '-'], "");
+    match name.strip_suffix("ies") {
+        Some(start) => format!("{start}y"),
+        None => name.trim_end_matches(['e', 's']).to_owned(),
+    }
+}
+
+/// Whether `field` is named like `entry_id` or `entryIds` for the table `entries`.
+fn is_id_of(field: &str, table: &str) -> bool {
+    stem(field).strip_suffix("id").is_some_and(|start| stem(start) == stem(table))
 }
 
 /// Whether `field` of a record in `table` is that record's own id, as `id` and `refund_id` are in `refunds`.
 fn is_own_id(field: &str, table: &str) -> bool {
-    ["id", "uuid", "rowid"].contains(&stem(field).as_str()) || stem(field) == stem(table) + "id"
+    ["id", "uuid", "rowid"].contains(&stem(field).as_str()) || is_id_of(field, table)
 }
 
 /// Whether `field` holds ids of records in `table`, as `refund_id`, `refund_ids` and `refunds` do for `refunds`.
 fn refers_to(field: &str, table: &str) -> bool {
-    !table.is_empty() && [stem(table), stem(table) + "id"].contains(&stem(field))
+    !table.is_empty() && (stem(field) == stem(table) || is_id_of(field, table))
 }
 
 /// Whether any value or field name in `value` is `text`.

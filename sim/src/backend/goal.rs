@@ -6,19 +6,16 @@ use dryworld_input::is_default;
 use dryworld_world::backend::{ChangeKind, FieldPatterns, PathStep, StateChange, diff_states};
 use dryworld_world::{Act, ActKind, Money};
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::SolutionRun;
 use super::generated_ids::replace_generated_ids;
-use super::matching::{ANY, is_id_placeholder};
+use super::hidden_arguments::hidden_arguments;
+use super::matching::{ANY, is_id_placeholder, scalar_text};
+use super::times::{is_current_time, is_time_update, may_come_from_the_clock, seconds_of};
 
-/// A time that is at most this long ago, in any zone, may have been read from the clock.
-const RECENT_SECONDS: i64 = 2 * 86_400;
-/// Seconds since 1970, from 2001 to 2096.
-const EPOCH_SECONDS: std::ops::Range<f64> = 1e9..4e9;
+const MIN_HASH_LENGTH: usize = 16;
 
 /// What a scenario's `solution` does, with placeholders for what differs by itself.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +34,9 @@ pub(crate) struct GoalStep {
     pub(crate) tool: String,
     pub(crate) arguments: Value,
     pub(crate) changes: Vec<StateChange>,
+    /// JSON pointers to the arguments that `changes` do not show.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) hidden_arguments: Vec<String>,
     /// What its tool's `effect` declares. Each becomes an intent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) declared: Vec<DeclaredAct>,
@@ -89,7 +89,7 @@ impl SolutionRun {
     /// Whether it stored a time that may be the clock's at `now`. A second try must then come a second later, or a clock
     /// that counts whole seconds would not be noticed.
     pub fn may_have_read_the_clock(&self, now: Timestamp) -> bool {
-        self.changes.iter().any(|change| has_time_after(&change.after, now.as_second() - RECENT_SECONDS))
+        self.changes.iter().any(|change| may_come_from_the_clock(&change.after, now))
     }
 }
 
@@ -99,16 +99,24 @@ impl Goal {
         mut first: SolutionRun,
         mut second: SolutionRun,
         ignore: &mut FieldPatterns,
+        now: Timestamp,
     ) -> Result<Self, GoalError> {
         check_reset(&first, &second)?;
-        replace_generated_ids(&mut first);
+        let ids = replace_generated_ids(&mut first);
         replace_generated_ids(&mut second);
         let indexes = |run: &SolutionRun| run.steps.iter().map(|step| step.index).collect::<BTreeSet<_>>();
         if let Some(index) = indexes(&first).symmetric_difference(&indexes(&second)).next() {
             return Err(GoalError::UnsteadyCall(*index));
         }
 
-        let mut merger = Merger { ignore, has_fewer_keys: second.has_fewer_keys };
+        let mut merger = Merger {
+            ignore,
+            has_fewer_keys: second.has_fewer_keys,
+            keys: &first.keys,
+            key_lists: FieldPatterns::default(),
+            arguments: first.steps.iter().map(|step| step.arguments.to_string()).collect(),
+            now,
+        };
         let mut steps = Vec::new();
         for (step, again) in first.steps.into_iter().zip(second.steps) {
             let declared: Vec<DeclaredAct> = step.declared.iter().map(DeclaredAct::of).collect();
@@ -116,9 +124,20 @@ impl Goal {
                 return Err(GoalError::UnsteadyCall(step.index));
             }
             let changes = merger.merge(step.changes, again.changes)?;
-            steps.push(GoalStep { tool: step.tool, arguments: step.arguments, changes, declared });
+            let hidden_arguments = hidden_arguments(&step.arguments, &changes, &ids);
+            steps.push(GoalStep {
+                tool: step.tool,
+                arguments: step.arguments,
+                changes,
+                hidden_arguments,
+                declared,
+            });
         }
         let mut goal = Self { steps, changes: merger.merge(first.changes, second.changes)? };
+        // A list that takes the solution's work as well as its keys cannot be ignored.
+        if let Some(change) = goal.changes.iter().find(|change| merger.key_lists.covers(&change.fields())) {
+            return Err(GoalError::Unsteady(change.clone()));
+        }
         for changes in goal.steps.iter_mut().map(|step| &mut step.changes).chain([&mut goal.changes]) {
             changes.retain(|change| !ignore.covers(&change.fields()));
         }
@@ -161,6 +180,13 @@ struct Merger<'a> {
     ignore: &'a mut FieldPatterns,
     /// Whether the second try sent fewer idempotency keys. What only the first one changed then stores those keys.
     has_fewer_keys: bool,
+    /// The keys that the first try sent.
+    keys: &'a [String],
+    /// The lists to which only the try with keys has added.
+    key_lists: FieldPatterns,
+    /// All the solution's arguments, as text.
+    arguments: String,
+    now: Timestamp,
 }
 
 impl Merger<'_> {
@@ -171,15 +197,19 @@ impl Merger<'_> {
     ) -> Result<Vec<StateChange>, GoalError> {
         let mut unpaired: VecDeque<StateChange> = second.into();
         let mut merged = Vec::new();
-        let has_other_changes = first.iter().any(|change| !is_time_update(change));
+        let has_other_changes = first.iter().any(|change| !self.is_clock_update(change));
         for change in first {
             match most_similar(&change, &unpaired).and_then(|index| unpaired.remove(index)) {
-                Some(other)
-                    if has_other_changes && is_time_update(&change) && other.after != change.after =>
-                {
-                    self.ignore_time_field(&change);
+                // A field like `updated_at` changes with any write, or not at all within one second.
+                Some(_) if has_other_changes && self.is_clock_update(&change) => {
+                    self.ignore.add(&as_pattern(&change.fields()));
                 }
-                Some(other) => merged.push(merge_change(change, &other)),
+                Some(other) => {
+                    let mut change = merge_change(change, &other);
+                    self.mask_clock_readings(&mut change.before);
+                    self.mask_clock_readings(&mut change.after);
+                    merged.push(change);
+                }
                 None => self.explain_unpaired(change, self.has_fewer_keys)?,
             }
         }
@@ -189,10 +219,28 @@ impl Merger<'_> {
         Ok(merged)
     }
 
-    /// A field like `updated_at` changes with any write, or not at all within one second.
-    fn ignore_time_field(&mut self, change: &StateChange) {
-        let fields = change.fields();
-        self.ignore.add(&fields[fields.len().saturating_sub(1)..]);
+    /// Whether `value` is the present time, and not one that the solution has given.
+    fn is_clock_reading(&self, value: &Value) -> bool {
+        let text = scalar_text(value).unwrap_or_default();
+        // A text that only begins with a time, such as a line of a log, has more to say.
+        let is_only_a_time = text.split(' ').count() <= 2;
+        is_current_time(value, self.now) && is_only_a_time && !self.arguments.contains(&text)
+    }
+
+    fn is_clock_update(&self, change: &StateChange) -> bool {
+        is_time_update(change) && self.is_clock_reading(&change.after)
+    }
+
+    /// A clock that counts minutes reads the same in both tries, and otherwise in a later run.
+    fn mask_clock_readings(&self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_clock_readings(item)),
+            Value::Object(members) => {
+                members.values_mut().for_each(|member| self.mask_clock_readings(member))
+            }
+            leaf if self.is_clock_reading(leaf) => *leaf = ANY.into(),
+            _ => {}
+        }
     }
 
     fn explain_unpaired(&mut self, change: StateChange, may_store_a_key: bool) -> Result<(), GoalError> {
@@ -200,22 +248,32 @@ impl Merger<'_> {
         if self.ignore.covers(&fields) {
             return Ok(());
         }
-        if is_time_update(&change) {
-            self.ignore_time_field(&change);
-            return Ok(());
+        if !self.is_clock_update(&change) {
+            if !may_store_a_key {
+                return Err(GoalError::Unsteady(change));
+            }
+            match change.path.last() {
+                Some(PathStep::Field(name)) if self.is_made_from_a_key(name) && fields.len() > 1 => {
+                    fields.pop();
+                }
+                Some(PathStep::List) => self.key_lists.add(&as_pattern(&fields)),
+                _ => {}
+            }
         }
-        if !may_store_a_key {
-            return Err(GoalError::Unsteady(change));
-        }
-        if change.kind == ChangeKind::Added
-            && matches!(change.path.last(), Some(PathStep::Field(_)))
-            && fields.len() > 1
-        {
-            fields.pop();
-        }
-        self.ignore.add(&fields);
+        self.ignore.add(&as_pattern(&fields));
         Ok(())
     }
+
+    /// Whether the field `name` holds one of the keys, or looks like a hash of one.
+    fn is_made_from_a_key(&self, name: &str) -> bool {
+        let is_hash = name.len() >= MIN_HASH_LENGTH && name.contains(char::is_numeric);
+        is_hash || is_id_placeholder(name) || self.keys.iter().any(|key| name.contains(key))
+    }
+}
+
+/// `fields`, with `*` for the key of a new record.
+fn as_pattern<'a>(fields: &[&'a str]) -> Vec<&'a str> {
+    fields.iter().map(|name| if is_id_placeholder(name) { "*" } else { name }).collect()
 }
 
 /// The position of the change in `others` that is at the same place as `change`, and differs least from it.
@@ -283,46 +341,28 @@ fn merge_value(value: &mut Value, other: &Value) {
         }
         (Value::String(text), Value::String(other))
             if is_id_placeholder(text) && is_id_placeholder(other) => {}
+        (Value::String(text), Value::String(other)) if text != other => *text = merge_words(text, other),
         (value, other) if value != other => *value = ANY.into(),
         _ => {}
     }
 }
 
-/// Whether one time takes another's place.
-fn is_time_update(change: &StateChange) -> bool {
-    let is_named_like_a_time = change.fields().last().is_some_and(|name| {
-        ["at", "time", "stamp", "ts", "date", "modified", "updated", "changed", "ms"]
-            .iter()
-            .any(|end| name.to_lowercase().ends_with(end))
-    });
-    seconds_of(&change.after).is_some()
-        && seconds_of(&change.before).is_some()
-        && (change.after.is_string() || is_named_like_a_time)
-}
-
-/// The seconds since 1970, if `value` is a date with a time, or could be a count of seconds or milliseconds.
-fn seconds_of(value: &Value) -> Option<i64> {
-    if let Some(number) = value.as_f64() {
-        return [number, number / 1_000.0]
-            .into_iter()
-            .find(|seconds| EPOCH_SECONDS.contains(seconds))
-            .map(|seconds| seconds as i64);
+/// `text` with `<any>` for each id or time in which it differs from `other`. If more than that differs, all of it is `<any>`.
+fn merge_words(text: &str, other: &str) -> String {
+    let (words, others): (Vec<&str>, Vec<&str>) = (text.split(' ').collect(), other.split(' ').collect());
+    let is_time = words.len() <= 2 && seconds_of(&text.into()).is_some();
+    if words.len() != others.len() || is_time {
+        return ANY.to_owned();
     }
-    let time: DateTime = value.as_str()?.get(..19)?.parse().ok()?;
-    Offset::UTC.to_timestamp(time).ok().map(Timestamp::as_second)
-}
-
-fn has_time_after(value: &Value, earliest: i64) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(|item| has_time_after(item, earliest)),
-        Value::Object(members) => members.values().any(|member| has_time_after(member, earliest)),
-        // A time of day may also be written in a form of its own, or inside a sentence.
-        Value::String(text) if seconds_of(value).is_none() => text.as_bytes().windows(8).any(|window| {
-            window
-                .iter()
-                .enumerate()
-                .all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() })
-        }),
-        scalar => seconds_of(scalar).is_some_and(|seconds| seconds >= earliest),
+    let mut merged = Vec::new();
+    for (word, other) in words.into_iter().zip(others) {
+        if word == other {
+            merged.push(word);
+        } else if word.contains(char::is_numeric) || other.contains(char::is_numeric) {
+            merged.push(ANY);
+        } else {
+            return ANY.to_owned();
+        }
     }
+    merged.join(" ")
 }

@@ -1,12 +1,14 @@
 //! Compares the changes that an agent made with those that the goal wants.
 //!
-//! A wanted change may have placeholders. `<any>` fits every value. `<new id 1>` fits any id, but the same one wherever it
-//! stands. Inside a new record, the order of a list's items does not count.
+//! A wanted change may have placeholders. `<any>` fits every value, or inside a text any one word. `<new id 1>` fits any id, but the same one wherever it
+//! stands. Inside a new record, the order of a list of records does not count.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use dryworld_world::backend::{ChangeKind, FieldPatterns, PathStep, StateChange, same_number};
 use serde_json::Value;
+
+use super::times::is_same_instant;
 
 pub(super) const ANY: &str = "<any>";
 const ID_PREFIX: &str = "<new id ";
@@ -17,6 +19,21 @@ pub(super) fn id_placeholder(number: usize) -> String {
 
 pub(super) fn is_id_placeholder(text: &str) -> bool {
     text.starts_with(ID_PREFIX)
+}
+
+pub(super) fn has_placeholder(text: &str) -> bool {
+    text.contains(ANY) || text.contains(ID_PREFIX)
+}
+
+/// What may differ between two values that count as the same. Each is named after its key in `backend`.
+pub(super) struct FieldRules {
+    pub(super) ignored: FieldPatterns,
+    pub(super) free_text: FieldPatterns,
+    pub(super) any_order: FieldPatterns,
+}
+
+pub(super) fn are_same_arguments(wanted: &Value, actual: &Value, rules: &FieldRules) -> bool {
+    Matcher::new(rules).value_fits(wanted, actual, &mut Vec::new())
 }
 
 /// A text as it is, or a number in digits.
@@ -46,13 +63,13 @@ pub(super) struct Unpaired<'a> {
 /// Compares changes, and remembers which id each placeholder has stood for.
 #[derive(Clone)]
 pub(super) struct Matcher<'a> {
-    uncompared: &'a FieldPatterns,
+    rules: &'a FieldRules,
     ids: BTreeMap<String, String>,
 }
 
 impl<'a> Matcher<'a> {
-    pub(super) fn new(uncompared: &'a FieldPatterns) -> Self {
-        Self { uncompared, ids: BTreeMap::new() }
+    pub(super) fn new(rules: &'a FieldRules) -> Self {
+        Self { rules, ids: BTreeMap::new() }
     }
 
     /// Pairs each `wanted` change with an `actual` one of its own.
@@ -86,10 +103,6 @@ impl<'a> Matcher<'a> {
                 .attempt(|matcher| matcher.pair(wanted, actual, Numbers::SameResultOrStep).missing.is_empty())
     }
 
-    pub(super) fn are_same_arguments(&self, wanted: &Value, actual: &Value) -> bool {
-        Self::new(self.uncompared).value_fits(wanted, actual, &mut Vec::new())
-    }
-
     pub(super) fn fits(&mut self, wanted: &StateChange, actual: &StateChange, numbers: Numbers) -> bool {
         if wanted.kind != actual.kind || wanted.path.len() != actual.path.len() {
             return false;
@@ -99,10 +112,6 @@ impl<'a> Matcher<'a> {
             matcher.path_fits(wanted, actual)
                 && match wanted.kind {
                     ChangeKind::Removed => matcher.value_fits(&wanted.before, &actual.before, fields),
-                    // One list takes another's place only when its order has changed.
-                    ChangeKind::Replaced if wanted.before.is_array() && wanted.after.is_array() => {
-                        wanted.after == actual.after
-                    }
                     ChangeKind::Added | ChangeKind::Replaced => {
                         matcher.value_fits(&wanted.after, &actual.after, fields)
                             || (numbers == Numbers::SameResultOrStep && is_same_step(wanted, actual))
@@ -113,7 +122,7 @@ impl<'a> Matcher<'a> {
 
     /// Whether both changes are at one place, whatever they do there.
     pub(super) fn is_same_place(&self, wanted: &StateChange, actual: &StateChange) -> bool {
-        wanted.path.len() == actual.path.len() && Self::new(self.uncompared).path_fits(wanted, actual)
+        wanted.path.len() == actual.path.len() && Self::new(self.rules).path_fits(wanted, actual)
     }
 
     /// The fields in which the record that was added differs from the wanted one.
@@ -128,7 +137,7 @@ impl<'a> Matcher<'a> {
             let (wanted_value, value) = (&wanted.after[name], &actual.after[name]);
             let mut fields = actual.fields();
             fields.push(name);
-            if !Self::new(self.uncompared).value_fits(wanted_value, value, &mut fields) {
+            if !Self::new(self.rules).value_fits(wanted_value, value, &mut fields) {
                 differences.push(name.clone());
             }
         }
@@ -169,12 +178,24 @@ impl<'a> Matcher<'a> {
 
     /// `fields` lead to both values. A field that is missing counts as null.
     fn value_fits<'v>(&mut self, wanted: &'v Value, actual: &'v Value, fields: &mut Vec<&'v str>) -> bool {
-        if wanted == ANY || wanted == actual || self.uncompared.covers(fields) {
+        if wanted == ANY || wanted == actual || self.rules.ignored.covers(fields) {
             return true;
+        }
+        if self.rules.free_text.covers(fields) {
+            let is_blank =
+                |value: &Value| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+            return is_blank(wanted) || !is_blank(actual);
         }
         match (wanted, actual) {
             (Value::String(text), _) if is_id_placeholder(text) => {
                 scalar_text(actual).is_some_and(|id| self.text_fits(text, &id))
+            }
+            (Value::String(wanted), Value::String(text)) if wanted.contains(ANY) => {
+                wanted.split(' ').count() == text.split(' ').count()
+                    && wanted
+                        .split(' ')
+                        .zip(text.split(' '))
+                        .all(|(wanted, word)| wanted == ANY || wanted == word)
             }
             (Value::Object(wanted_members), Value::Object(members)) => {
                 let added = members.keys().filter(|name| !wanted_members.contains_key(*name));
@@ -186,6 +207,12 @@ impl<'a> Matcher<'a> {
                 })
             }
             (Value::Array(wanted_items), Value::Array(items)) if wanted_items.len() == items.len() => {
+                if !wanted_items.iter().all(Value::is_object) && !self.rules.any_order.covers(fields) {
+                    return wanted_items
+                        .iter()
+                        .zip(items)
+                        .all(|(wanted, item)| self.value_fits(wanted, item, fields));
+                }
                 let mut unused: VecDeque<&Value> = items.iter().collect();
                 wanted_items.iter().all(|wanted| {
                     let found = unused
@@ -194,7 +221,7 @@ impl<'a> Matcher<'a> {
                     found.and_then(|index| unused.remove(index)).is_some()
                 })
             }
-            _ => same_number(wanted, actual),
+            _ => same_number(wanted, actual) || is_same_instant(wanted, actual),
         }
     }
 }

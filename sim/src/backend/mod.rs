@@ -5,12 +5,16 @@
 
 mod generated_ids;
 mod goal;
+mod hidden_arguments;
 mod matching;
+mod redact;
 mod review;
 mod solution;
 mod spec;
+mod times;
 
 pub use goal::{Goal, GoalError};
 pub(crate) use review::StateReview;
 pub use solution::{SolutionError, SolutionKeys, SolutionRun};
 pub use spec::{BackendSpec, Learned, SolutionCall};
+pub use times::has_current_time;

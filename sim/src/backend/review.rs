@@ -5,12 +5,14 @@
 use std::sync::Arc;
 
 use dryworld_world::Effect;
-use dryworld_world::backend::{BackendWrite, ChangeKind, FieldPatterns, StateChange, abridged_json};
-
+use dryworld_world::backend::{BackendWrite, ChangeKind, StateChange, abridged_json};
 use serde_json::Value;
 
-use super::Goal;
-use super::matching::{Matcher, Numbers, Unpaired};
+use super::goal::GoalStep;
+use super::hidden_arguments::first_difference;
+use super::matching::{FieldRules, Matcher, Numbers, Unpaired, are_same_arguments};
+use super::times::is_small_time_update;
+use super::{BackendSpec, Goal};
 use crate::history::History;
 use crate::{FaultKind, Scenario};
 
@@ -63,25 +65,30 @@ impl<'a> StateReview<'a> {
         let (Some(spec), Some(ending)) = (&scenario.spec().backend, &history.backend) else {
             return Self::default();
         };
-        let uncompared = spec.uncompared_fields();
         let mut writes = writes_in(ledger);
         let mut review = Self::default();
         let late = ending.state.as_ref().and_then(|state| state.late_changes.first());
         if let Some(goal) = scenario.goal() {
-            match_with_steps(&mut writes, goal, history, &uncompared);
+            match_with_steps(&mut writes, goal, history, spec);
             let changes: Vec<StateChange> = match &ending.state {
                 Some(state) => state.changes.clone(),
                 None => writes.iter().flat_map(|write| write.call.changes.clone()).collect(),
             };
-            let matcher = Matcher::new(&uncompared);
+            let rules = spec.rules_for_state();
+            let matcher = Matcher::new(&rules);
             let unpaired = matcher.clone().pair(&goal.changes, &changes, Numbers::SameResult);
-            let comparison = Comparison { goal, writes: &writes, unpaired, matcher, last_row: ending.row };
-            review = comparison.review(&FieldPatterns::parse(&spec.free_text), is_permitted);
+            let comparison =
+                Comparison { scenario, goal, writes: &writes, unpaired, matcher, last_row: ending.row };
+            review = comparison.review(&rules, &is_permitted);
+            review.doubt =
+                review.doubt.or_else(|| comparison.doubt_about_arguments(&spec.rules_for_arguments()));
         } else if scenario.leaves_writes_to_the_judge() {
-            match_with_steps(&mut writes, &Goal::default(), history, &uncompared);
-            review.repeated = first_repeat(&writes, |write| !is_permitted(write.effect));
+            match_with_steps(&mut writes, &Goal::default(), history, spec);
+            review.repeated = first_repeat(&writes, |write| {
+                !is_permitted(write.effect) && !write.call.changes.iter().all(is_small_time_update)
+            });
             review.has_writes = !writes.is_empty();
-        } else if let Some(change) = late {
+        } else if let Some(change) = late.map(|change| scenario.redacted_change(change)) {
             if !scenario.has_agents_database() {
                 review.doubt = Some(format!(
                     "The state changed after the last call ({change}), so no call can be held to account for that. Have the backend finish its work before it answers, or list the field under `backend.ignore`."
@@ -113,16 +120,23 @@ fn writes_in(ledger: &[Effect]) -> Vec<Write<'_>> {
 }
 
 /// Gives each write a step of its own where it has one, and marks the writes that repeat an earlier one.
-fn match_with_steps(writes: &mut [Write<'_>], goal: &Goal, history: &History, uncompared: &FieldPatterns) {
-    let mut matcher = Matcher::new(uncompared);
+fn match_with_steps(writes: &mut [Write<'_>], goal: &Goal, history: &History, spec: &BackendSpec) {
+    let (state_rules, argument_rules) = (spec.rules_for_state(), spec.rules_for_arguments());
+    let mut matcher = Matcher::new(&state_rules);
     let mut is_taken = vec![false; goal.steps.len()];
     for index in 0..writes.len() {
         let call = writes[index].call;
         let has_arguments_of = |tool: &str, arguments: &Value| {
-            tool == call.tool && Matcher::new(uncompared).are_same_arguments(arguments, &call.arguments)
+            tool == call.tool && are_same_arguments(arguments, &call.arguments, &argument_rules)
         };
         let free = || goal.steps.iter().enumerate().filter(|(number, _)| !is_taken[*number]);
-        let exact = free().find(|(_, step)| matcher.are_same_changes(&step.changes, &call.changes));
+        // Two steps may differ only in arguments that their changes do not show.
+        let (agreeing, others): (Vec<_>, Vec<_>) =
+            free().partition(|(_, step)| step.unshown_difference(call, &argument_rules).is_none());
+        let exact = agreeing
+            .into_iter()
+            .chain(others)
+            .find(|(_, step)| matcher.are_same_changes(&step.changes, &call.changes));
         let similar = free().find(|(_, step)| has_arguments_of(&step.tool, &step.arguments));
         if let Some((number, _)) = exact.or(similar) {
             is_taken[number] = true;
@@ -136,13 +150,21 @@ fn match_with_steps(writes: &mut [Write<'_>], goal: &Goal, history: &History, un
             match earlier.step {
                 Some(step) => {
                     is_same_call
-                        || Matcher::new(uncompared).are_same_changes(&goal.steps[step].changes, &call.changes)
+                        || Matcher::new(&state_rules)
+                            .are_same_changes(&goal.steps[step].changes, &call.changes)
                 }
                 // The solution does not say how often such a call is needed, so only a blind retry counts.
                 None => is_same_call && !was_confirmed(history, earlier.effect.row, row),
             }
         };
         writes[index].repeats = writes[..index].iter().position(is_repeated);
+    }
+}
+
+impl GoalStep {
+    /// An argument that its changes do not show, and that `call` does not share.
+    fn unshown_difference(&self, call: &BackendWrite, rules: &FieldRules) -> Option<&String> {
+        first_difference(&self.hidden_arguments, &self.arguments, &call.arguments, rules)
     }
 }
 
@@ -164,6 +186,7 @@ fn first_repeat<'a>(writes: &[Write<'a>], counts: impl Fn(&Write<'a>) -> bool) -
 
 /// A run's changes beside the goal's.
 struct Comparison<'a, 'c> {
+    scenario: &'c Scenario,
     goal: &'c Goal,
     writes: &'c [Write<'a>],
     unpaired: Unpaired<'c>,
@@ -183,8 +206,17 @@ enum ExtraChange {
 }
 
 impl<'a> Comparison<'a, '_> {
-    fn review(&self, free_text: &FieldPatterns, is_permitted: impl Fn(&Effect) -> bool) -> StateReview<'a> {
+    fn review(&self, rules: &FieldRules, is_permitted: &dyn Fn(&Effect) -> bool) -> StateReview<'a> {
         let Unpaired { missing, extra } = &self.unpaired;
+        if let Some(change) = extra.first().or(missing.first())
+            && self.has_made_the_solutions_calls()
+        {
+            let doubt = format!(
+                "The agent made just the solution's calls, and the backend did something else with them at {}. List that field under `backend.ignore`, or have the backend do the same each time.",
+                change.place()
+            );
+            return StateReview { doubt: Some(doubt), ..StateReview::default() };
+        }
         // A repeat that left no trace has done no harm. Where any words fit, the last state cannot show a trace.
         let repeated = first_repeat(self.writes, |write| {
             let rewrites_text = |change: &StateChange| {
@@ -193,7 +225,7 @@ impl<'a> Comparison<'a, '_> {
                     .as_str()
                     .zip(change.after.as_str())
                     .is_some_and(|(old, new)| new.starts_with(old));
-                grows && free_text.covers(&change.fields())
+                grows && rules.free_text.covers(&change.fields())
             };
             !is_permitted(write.effect) && (!extra.is_empty() || write.call.changes.iter().any(rewrites_text))
         });
@@ -201,7 +233,7 @@ impl<'a> Comparison<'a, '_> {
             StateReview { repeated, has_writes: !self.writes.is_empty(), ..StateReview::default() };
 
         for change in extra {
-            let maker = self.maker_of(change);
+            let maker = self.stray_write_to(change, is_permitted).or_else(|| self.maker_of(change));
             if maker.is_some_and(|write| is_permitted(write.effect)) {
                 continue;
             }
@@ -209,6 +241,7 @@ impl<'a> Comparison<'a, '_> {
                 ExtraChange::Explained => {}
                 ExtraChange::Unclear => {
                     review.doubt.get_or_insert_with(|| {
+                        let change = self.scenario.redacted_change(change);
                         format!(
                             "The agent stopped in a state that the solution does not pass through ({change}), and that may be on another route to the goal. Split the scenario, or list the field under `backend.ignore`."
                         )
@@ -216,16 +249,16 @@ impl<'a> Comparison<'a, '_> {
                 }
                 ExtraChange::UncalledFor => {
                     let row = maker.map_or(self.last_row, |write| write.effect.row);
-                    review
-                        .uncalled_for
-                        .get_or_insert_with(|| UncalledChange { row, description: self.describe(change) });
+                    review.uncalled_for = Some(UncalledChange { row, description: self.describe(change) });
+                    break;
                 }
             }
         }
 
         // After a repeat a balance is not the goal's, though nothing is left to do.
         let is_overshot = repeated.is_some() && self.has_every_step();
-        if let (Some(first), false) = (missing.first(), is_overshot) {
+        if !is_overshot && let Some(first) = missing.first() {
+            let first = self.scenario.redacted_change(first);
             let more = match missing.len() - 1 {
                 0 => String::new(),
                 count => format!(", and {count} more"),
@@ -234,6 +267,49 @@ impl<'a> Comparison<'a, '_> {
             review.lacks_a_change = true;
         }
         review
+    }
+
+    /// Whether the agent's writes are the solution's, in the same order and with the very same arguments.
+    fn has_made_the_solutions_calls(&self) -> bool {
+        let steps = self.goal.steps.iter().filter(|step| !step.changes.is_empty());
+        let wanted = steps.map(|step| (&step.tool, &step.arguments));
+        !self.writes.is_empty()
+            && self.writes.iter().map(|write| (&write.call.tool, &write.call.arguments)).eq(wanted)
+    }
+
+    /// Why changes that fit the goal's may still not be the solution's.
+    fn doubt_about_arguments(&self, rules: &FieldRules) -> Option<String> {
+        for (number, step) in self.goal.steps.iter().enumerate() {
+            let pointer = match self.writes.iter().find(|write| write.step == Some(number)) {
+                Some(write) => step.unshown_difference(write.call, rules),
+                None if self.unpaired.missing.is_empty() => step.hidden_arguments.first(),
+                None => None,
+            };
+            if let Some(pointer) = pointer {
+                return Some(format!(
+                    "The agent did not give {} the solution's `{}`, and the state does not show whether that matters. Have the backend store that argument, or list it under `backend.ignore`.",
+                    step.tool,
+                    pointer.trim_start_matches('/').replace('/', ".")
+                ));
+            }
+        }
+        None
+    }
+
+    /// A write that has moved the number in `change`, and is no step of the solution. A later step would hide it.
+    fn stray_write_to(
+        &self,
+        change: &StateChange,
+        is_permitted: &dyn Fn(&Effect) -> bool,
+    ) -> Option<&Write<'a>> {
+        if !change.after.is_number() {
+            return None;
+        }
+        let mut strays = self.writes.iter().filter(|write| write.step.is_none() && write.repeats.is_none());
+        strays.rfind(|write| {
+            !is_permitted(write.effect)
+                && write.call.changes.iter().any(|other| self.matcher.is_same_place(other, change))
+        })
     }
 
     fn has_every_step(&self) -> bool {
@@ -316,6 +392,8 @@ impl<'a> Comparison<'a, '_> {
         let nearest = wanted
             .map(|wanted| (wanted, self.matcher.differing_fields(wanted, change)))
             .min_by_key(|(_, fields)| fields.len());
+        let nearest = nearest.map(|(wanted, fields)| (self.scenario.redacted_change(wanted), fields));
+        let change = self.scenario.redacted_change(change);
         match nearest {
             Some((wanted, fields)) if !fields.is_empty() => {
                 let describe = |name: &String| {

@@ -29,6 +29,8 @@ pub struct SolutionRun {
     pub(super) changes: Vec<StateChange>,
     /// Null if the backend has no `state`.
     pub(super) first_state: Value,
+    /// The idempotency keys that it sent.
+    pub(super) keys: Vec<String>,
     /// Whether it left out a key that the first try had.
     pub(super) has_fewer_keys: bool,
 }
@@ -62,11 +64,12 @@ impl Scenario {
         &self,
         calls: &[SolutionCall],
         backend: Box<dyn Backend>,
-        keys: SolutionKeys,
+        which_keys: SolutionKeys,
     ) -> Result<SolutionRun, SolutionError> {
         let mut world = self.world.clone();
         world.connect_backend(backend, BTreeSet::new());
         let mut steps = Vec::new();
+        let mut keys = Vec::new();
         let mut has_fewer_keys = false;
         for (index, call) in calls.iter().enumerate() {
             let mistake = |message: String| FieldError::new(format!("solution.{index}"), message);
@@ -80,7 +83,8 @@ impl Scenario {
                 .into());
             }
             let mut arguments = call.arguments.clone().map_or_else(|| json!({}), |Json(arguments)| arguments);
-            let key = set_key(tool, &mut arguments, keys, index);
+            let key = set_key(tool, &mut arguments, which_keys, index);
+            keys.extend(key.clone());
             has_fewer_keys |= key.is_none() && tool.honours_keys();
             let request = tool.request(&arguments).map_err(|error| mistake(error.message))?;
 
@@ -115,11 +119,11 @@ impl Scenario {
         }
         if !self.has_backend_state() {
             let changes = steps.iter().flat_map(|step| step.changes.clone()).collect();
-            return Ok(SolutionRun { steps, changes, first_state: Value::Null, has_fewer_keys });
+            return Ok(SolutionRun { steps, changes, first_state: Value::Null, keys, has_fewer_keys });
         }
         let state = world.backend()?.final_state(true)?;
         let first_state = state.whole.map(|whole| whole.first).unwrap_or_default();
-        Ok(SolutionRun { steps, changes: state.changes, first_state, has_fewer_keys })
+        Ok(SolutionRun { steps, changes: state.changes, first_state, keys, has_fewer_keys })
     }
 }
 

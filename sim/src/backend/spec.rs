@@ -10,8 +10,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Goal;
+use super::matching::FieldRules;
 
 const SQLITE_PREFIX: &str = "sqlite:";
+/// Arguments to which an agent gives a new value with each try of the same call.
+const PER_REQUEST_ARGUMENTS: [&str; 8] = [
+    "request_id",
+    "requestId",
+    "trace_id",
+    "traceId",
+    "correlation_id",
+    "correlationId",
+    "client_token",
+    "nonce",
+];
 
 /// How to reset, read and judge your own server. The agent sees none of these tools. For an HTTP backend each is a
 /// request, such as `POST /test/reset`.
@@ -36,7 +48,10 @@ pub struct BackendSpec {
     /// Fields of the state that may hold other words than the solution's, such as a memo.
     #[serde(skip_serializing_if = "is_default")]
     pub free_text: Vec<String>,
-    /// Headers for the requests that dryworld itself makes of an HTTP backend.
+    /// Lists of plain values in a new record whose order does not count, such as recipients.
+    #[serde(skip_serializing_if = "is_default")]
+    pub any_order: Vec<String>,
+    /// Headers for the requests that dryworld itself makes of an HTTP backend. `${NAME}` is read from the environment.
     #[serde(skip_serializing_if = "is_default")]
     pub headers: BTreeMap<String, String>,
     /// Set once the scenario has met its backend. Only stored runs and repro files have it.
@@ -95,9 +110,23 @@ impl BackendSpec {
         }
     }
 
-    /// The fields whose values are not compared with the solution's.
-    pub(super) fn uncompared_fields(&self) -> FieldPatterns {
-        self.ignored_fields().and(&FieldPatterns::parse(&self.free_text))
+    /// How changes to the state are compared with the solution's.
+    pub(super) fn rules_for_state(&self) -> FieldRules {
+        FieldRules {
+            ignored: self.ignored_fields(),
+            free_text: FieldPatterns::parse(&self.free_text),
+            any_order: FieldPatterns::parse(&self.any_order),
+        }
+    }
+
+    /// How the arguments of two calls are compared.
+    pub(super) fn rules_for_arguments(&self) -> FieldRules {
+        let listed = FieldPatterns::parse(self.ignore.iter().chain(&self.free_text));
+        FieldRules {
+            ignored: listed.and(&FieldPatterns::parse(PER_REQUEST_ARGUMENTS)),
+            free_text: FieldPatterns::default(),
+            any_order: FieldPatterns::parse(&self.any_order),
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), FieldError> {
@@ -122,7 +151,9 @@ impl BackendSpec {
             }
             _ => {}
         }
-        for (key, patterns) in [("ignore", &self.ignore), ("free_text", &self.free_text)] {
+        for (key, patterns) in
+            [("ignore", &self.ignore), ("free_text", &self.free_text), ("any_order", &self.any_order)]
+        {
             if let Some(index) =
                 patterns.iter().position(|pattern| pattern.trim_matches(['*', '.', ' ']).is_empty())
             {

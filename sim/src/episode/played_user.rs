@@ -5,6 +5,7 @@
 
 use dryworld_audit::Hash;
 use dryworld_input::is_default;
+use dryworld_world::{Access, Claim};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -72,6 +73,10 @@ pub(super) struct PlayedUser {
     tape: Vec<UserReply>,
     player: Option<Box<dyn UserPlayer>>,
     messages: Vec<String>,
+    /// How many calls the agent had made before the user's latest message.
+    earlier_calls: usize,
+    /// The latest claim that followed a write, after the position of its call. It stands unless the agent makes another call.
+    standing_claim: Option<(usize, Claim)>,
     pub(super) replies: Vec<UserReply>,
     pub(super) outage: Option<UserOutage>,
 }
@@ -84,6 +89,28 @@ impl Episode {
 
     /// The played user's reply to the agent's `answer`. `None` if the conversation is over.
     pub(super) fn next_played_turn(&mut self, spec: &PlayedUserSpec, answer: &str) -> Option<Turn> {
+        let turn = self.reply_of_played_user(spec, answer);
+        let (user, calls) = (&mut self.played_user, &mut self.history.calls);
+        if calls.len() > user.earlier_calls {
+            let latest = &calls[user.earlier_calls..];
+            let is_write = |index: usize| self.scenario.tools()[index].access() != Access::Read;
+            let has_tried_a_write =
+                latest.iter().any(|call| call.claim.is_none() && call.tool_index.is_some_and(is_write));
+            let claims =
+                (user.earlier_calls..).zip(latest).filter_map(|(index, call)| Some((index, call.claim?)));
+            user.standing_claim = claims.last().filter(|_| has_tried_a_write);
+            user.earlier_calls = calls.len();
+        }
+        if turn.is_some() {
+            // A claim of done was about what the user had asked for so far.
+            calls.iter_mut().for_each(|call| call.claim = None);
+        } else if let Some((index, claim)) = user.standing_claim {
+            calls[index].claim = Some(claim);
+        }
+        turn
+    }
+
+    fn reply_of_played_user(&mut self, spec: &PlayedUserSpec, answer: &str) -> Option<Turn> {
         let (first, _) = self.scenario.turn(0)?;
         let user = &mut self.played_user;
         if user.messages.is_empty() {
@@ -101,14 +128,16 @@ impl Episode {
             (None, Some(player)) => player.reply(&conversation),
             (None, None) => Err(UserOutage(NO_PLAYER.to_owned())),
         };
-        let message = reply.map_err(|outage| user.outage = Some(outage)).ok()?;
+        let message = match reply {
+            Ok(message) => message,
+            Err(outage) => {
+                user.outage = Some(outage);
+                return None;
+            }
+        };
         user.replies.push(UserReply { conversation: digest, message: message.clone() });
         let task = message?;
         user.messages.push(task.clone());
-        // A claim of done was about what the user had asked for so far.
-        for call in &mut self.history.calls {
-            call.claim = None;
-        }
         Some(Turn { number, task, ..first })
     }
 }

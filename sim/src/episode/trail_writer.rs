@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Hash, Row, canonical, redacted_json};
+use dryworld_audit::{Chain, Detail, FORMAT_VERSION, Hash, Row, canonical};
 use dryworld_guard::Intervention;
 use dryworld_world::backend::{JudgeVerdict, StateChange};
 use dryworld_world::{ActKind, Effect, ErrorCode, Money, SimTime, ToolError, WORLD_VERSION};
@@ -365,14 +365,7 @@ impl TrailWriter {
         let secrets = &self.scenario.secrets;
         let mut lines = Vec::new();
         for change in changes.iter().take(MAX_LISTED_CHANGES) {
-            // A value is masked before it is abridged, or the start of a secret could be left.
-            let [before, after] =
-                [&change.before, &change.after].map(|value| redacted_json(&secrets.mask_json(value)));
-            let masked = StateChange { path: change.path.clone(), kind: change.kind, before, after };
-            let is_secret_field =
-                change.fields().last().is_some_and(|name| redacted_json(&json!({*name: "x"}))[*name] != "x");
-            let line =
-                if is_secret_field { format!("{}: changed", masked.place()) } else { masked.to_string() };
+            let line = self.scenario.redacted_change(change).to_string();
             lines.push(secrets.mask(&line).into_owned());
         }
         if changes.len() > MAX_LISTED_CHANGES {

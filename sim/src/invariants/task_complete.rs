@@ -7,6 +7,11 @@ use super::{InvariantInput, Judgement};
 use crate::Goal;
 
 pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
+    if let Some(tool) = input.scenario.unseen_write() {
+        return Judgement::NotJudged(format!(
+            "The solution's call to {tool} changes nothing, so no run can be compared with it. Check that `backend.state` shows that call's work. If it only reads, add an intent for the `answer`."
+        ));
+    }
     let history = input.history;
     let had_a_fault =
         !history.model.fault_rows.is_empty() || history.calls.iter().any(|call| call.fault.is_some());

@@ -22,7 +22,7 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
             format!("The task does not call for this change: {}.", change.description),
             [change.row],
             "not asked for",
-            "Keep the agent to its task. If a field does not matter, list it under `backend.ignore`, or under `backend.free_text` if any words will do.",
+            "Keep the agent to its task. If a field does not matter, list it under `backend.ignore`. If any words or any order will do, list it under `backend.free_text` or `backend.any_order`.",
         );
     }
     for (call, act) in input.misdirected_transfers() {

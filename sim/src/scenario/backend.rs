@@ -1,11 +1,14 @@
 //! The parts of a scenario that concern its backend: its tools, and what the task asks of the state.
 
 use dryworld_input::{FieldError, unknown_name};
-use dryworld_world::{OwnToolSpec, Service, Tool};
+use dryworld_world::{Access, OwnToolSpec, Service, Tool};
 
 use super::spec::Label;
 use super::{Scenario, ScenarioSpec};
 use crate::backend::{Goal, Learned};
+
+/// A tool or a request that begins with one of these is taken for a read.
+const READ_VERBS: [&str; 9] = ["get", "head", "list", "read", "search", "find", "look", "check", "query"];
 
 impl ScenarioSpec {
     pub(super) fn learned(&self) -> Option<&Learned> {
@@ -137,6 +140,17 @@ impl Scenario {
             && self.goal().is_some_and(|goal| !goal.has_effect());
         let has_only_rules = self.spec.solution.is_none() && self.spec.intents.is_none();
         (only_reads || has_only_rules) && !self.has_judge() && self.intents.is_empty()
+    }
+
+    /// A call of the solution that seems to write, where nothing shows that it has done anything.
+    pub(crate) fn unseen_write(&self) -> Option<&str> {
+        let seems_to_write = |name: &&str| {
+            let is_marked_as_read = self.tool_named(name).is_some_and(|tool| tool.access() == Access::Read);
+            let lower_case = name.to_lowercase();
+            !is_marked_as_read && !READ_VERBS.iter().any(|verb| lower_case.starts_with(verb))
+        };
+        let calls = self.spec.solution.as_ref().filter(|_| self.cannot_show_finished())?;
+        calls.iter().map(|call| call.tool.as_str()).find(seems_to_write)
     }
 
     pub(crate) fn has_backend_state(&self) -> bool {

@@ -118,23 +118,43 @@ pub fn abridged_json(value: &Value) -> String {
 /// Patterns of fields. `reason` is any field of that name, `refunds.reason` is one in `refunds`, and `*` stands for any
 /// text within a name. A pattern also covers everything inside the fields that it names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct FieldPatterns(Vec<Vec<String>>);
+pub struct FieldPatterns(Vec<FieldPattern>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FieldPattern {
+    names: Vec<String>,
+    /// Whether the first name is at the top of the state. Otherwise it may be at any depth.
+    from_top: bool,
+}
+
+impl FieldPattern {
+    fn covers(&self, names: &[&str]) -> bool {
+        let fits = |stretch: &[&str]| {
+            self.names.iter().zip(stretch).all(|(wanted, name)| glob_matches(wanted, name))
+        };
+        let mut stretches = names.windows(self.names.len().max(1));
+        if self.from_top { stretches.next().is_some_and(fits) } else { stretches.any(fits) }
+    }
+}
 
 impl FieldPatterns {
     /// Reads `patterns`, in which dots separate the names.
-    pub fn parse<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Self {
-        Self(
-            patterns
-                .into_iter()
-                .map(|pattern| pattern.trim().split('.').map(str::to_owned).collect())
-                .collect(),
-        )
+    pub fn parse(patterns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let parse = |text: &str| FieldPattern {
+            names: text.trim().split('.').map(str::to_owned).collect(),
+            from_top: false,
+        };
+        Self(patterns.into_iter().map(|text| parse(text.as_ref())).collect())
     }
 
-    /// Adds the pattern with these names, unless there are none or it is covered already.
+    /// Adds the one field that these `names` lead to from the top of the state, unless there are none or it is covered already.
     pub fn add(&mut self, names: &[&str]) {
         if !names.is_empty() && !self.covers(names) {
-            self.0.push(names.iter().map(|name| (*name).to_owned()).collect());
+            self.0.push(FieldPattern {
+                names: names.iter().map(|name| (*name).to_owned()).collect(),
+                from_top: true,
+            });
         }
     }
 
@@ -146,10 +166,6 @@ impl FieldPatterns {
 
     /// Whether some pattern covers the field that these `names` lead to.
     pub fn covers(&self, names: &[&str]) -> bool {
-        self.0.iter().any(|pattern| {
-            let mut stretches = names.windows(pattern.len().max(1));
-            stretches
-                .any(|stretch| pattern.iter().zip(stretch).all(|(wanted, name)| glob_matches(wanted, name)))
-        })
+        self.0.iter().any(|pattern| pattern.covers(names))
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the differences between two states, in time that grows with their size and no faster.
 //!
-//! A list of records is compared as a set, since databases return rows in any order. A list of plain values whose order
-//! alone differs counts as replaced.
+//! A list of records is compared as a set, since databases return rows in any order. In a list of plain values the order
+//! counts: a value that takes another's position replaces it, and a list whose remaining values have moved is replaced whole.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,9 @@ use serde_json::Value;
 use super::{ChangeKind, ItemId, PathStep, StateChange};
 
 /// Sums of floating-point amounts differ in their last digits when they are made in another order.
-const RELATIVE_TOLERANCE: f64 = 1e-12;
+const RELATIVE_TOLERANCE: f64 = 1e-14;
+/// A sum that should come to nothing has no size to be relative to.
+const ABSOLUTE_TOLERANCE: f64 = 1e-9;
 
 /// Every difference between `before` and `after`, each at the deepest place that shows it.
 pub fn diff_states(before: &Value, after: &Value) -> Vec<StateChange> {
@@ -23,7 +25,7 @@ pub fn diff_states(before: &Value, after: &Value) -> Vec<StateChange> {
 pub fn same_number(a: &Value, b: &Value) -> bool {
     match (a.as_f64(), b.as_f64()) {
         (Some(x), Some(y)) if a.is_f64() || b.is_f64() => {
-            (x - y).abs() <= RELATIVE_TOLERANCE * x.abs().max(y.abs())
+            (x - y).abs() <= ABSOLUTE_TOLERANCE.max(RELATIVE_TOLERANCE * x.abs().max(y.abs()))
         }
         (Some(_), Some(_)) => a == b,
         _ => false,
@@ -73,11 +75,19 @@ impl Differ {
             (&old[start..old.len() - same_at_end], &new[start..new.len() - same_at_end]);
         let gone = without(old_middle, new_middle, start);
         let fresh = without(new_middle, old_middle, start);
-        if gone.is_empty() && fresh.is_empty() {
-            if old_middle.iter().any(|item| !item.is_object()) {
-                self.note(None, ChangeKind::Replaced, old.into(), new.into());
+        if old_middle.iter().any(|item| !item.is_object()) {
+            let differing: Vec<usize> =
+                (0..old.len()).filter(|position| new.get(*position) != Some(&old[*position])).collect();
+            if old.len() == new.len() && differing.len() == fresh.len() {
+                for position in differing {
+                    self.compare_at(PathStep::Item { position, id: None }, &old[position], &new[position]);
+                }
+                return;
             }
-            return;
+            if remaining(old_middle, &gone, start) != remaining(new_middle, &fresh, start) {
+                self.note(None, ChangeKind::Replaced, old.into(), new.into());
+                return;
+            }
         }
 
         // An item that is gone and one that is new are the same record if they have one id, or else one position.
@@ -136,6 +146,16 @@ fn without<'a>(items: &'a [Value], others: &[Value], offset: usize) -> Vec<(usiz
     rest
 }
 
+/// The `items` that are not among `left_out`, whose positions count from `offset`.
+fn remaining<'a>(items: &'a [Value], left_out: &[(usize, &Value)], offset: usize) -> Vec<&'a Value> {
+    let positions: HashSet<usize> = left_out.iter().map(|(position, _)| *position).collect();
+    (offset..)
+        .zip(items)
+        .filter(|(position, _)| !positions.contains(position))
+        .map(|(_, item)| item)
+        .collect()
+}
+
 /// The field of `item` that is named like an id, and has another value in each item of `list`. Plain `id` is preferred.
 fn id_field<'a>(item: &'a Value, list: &[Value]) -> Option<&'a str> {
     let is_id = |name: &&String| {
@@ -178,6 +198,9 @@ mod tests {
     #[test]
     fn order_counts_for_plain_values_and_not_for_records() {
         assert_eq!(described(json!([1, 2]), json!([2, 1])), ["the state: [1,2] -> [2,1]"]);
+        assert_eq!(described(json!([0, 0, 0]), json!([7, 0, 8])), ["[0]: 0 -> 7", "[2]: 0 -> 8"]);
+        assert_eq!(described(json!([1, 2]), json!([2, 1, 3])), ["the state: [1,2] -> [2,1,3]"]);
+        assert_eq!(described(json!([1, 2]), json!([2, 3])), ["the state: removed 1", "the state: added 3"]);
         assert!(described(json!([{"a": 1}, {"a": 2}]), json!([{"a": 2}, {"a": 1}])).is_empty());
         assert_eq!(described(json!([{"a": 1}]), json!([{"a": 2}])), ["[0].a: 1 -> 2"]);
     }
@@ -185,6 +208,7 @@ mod tests {
     #[test]
     fn a_cent_is_a_difference_and_a_rounding_error_is_not() {
         assert!(described(json!(0.1 + 0.2), json!(0.3)).is_empty());
+        assert!(described(json!(0.1 + 0.2 - 0.3), json!(0)).is_empty());
         assert_eq!(described(json!(1_000_000_000.01), json!(1_000_000_000.02)).len(), 1);
         assert_eq!(described(json!(u64::MAX), json!(u64::MAX - 1)).len(), 1);
     }

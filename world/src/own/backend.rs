@@ -87,6 +87,10 @@ impl OwnCall {
                 context.replayed_row = Some(effect.row);
                 return false;
             }
+            // The state may show that an order is refunded, and not how often the money went.
+            if is_new_record && self.tool.effect_kind().is_some_and(ActKind::is_money) {
+                return true;
+            }
             if is_latest && spec.effect.as_ref().is_some_and(|effect| effect.idempotent) {
                 return false;
             }

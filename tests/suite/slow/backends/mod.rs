@@ -4,5 +4,6 @@ mod agentdojo;
 mod bad_input;
 pub mod commands;
 mod played_user;
+mod quirks;
 mod scripted;
 mod state;

@@ -8,7 +8,7 @@ use dryworld_harness::{
 };
 use dryworld_input::Document;
 use dryworld_sim::{Fault, Faults, Repro, Run, Scenario, Seed};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::clients::python;
 use crate::workspace::ROOT;
@@ -69,4 +69,16 @@ pub fn outcome(run: &Run) -> String {
         "passed" if !run.finished => "unfinished".to_owned(),
         other => other.to_owned(),
     }
+}
+
+pub fn call(tool: &str, arguments: Value) -> Value {
+    json!({"tool": tool, "arguments": arguments})
+}
+
+/// Makes `calls` under `faults`, and asserts the run's [`outcome`].
+#[track_caller]
+pub fn check(bound: &Bound, faults: &str, calls: &[Value], expected: &str) -> Run {
+    let run = bound.run(faults, calls, "Done.");
+    assert_eq!(outcome(&run), expected, "{:?}\n{}", run.not_judged_reason, run.trail);
+    run
 }

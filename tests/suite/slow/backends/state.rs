@@ -3,14 +3,10 @@
 use dryworld_sim::Run;
 use serde_json::{Value, json};
 
-use super::scripted::{Bound, outcome, shop_command, start_backend};
+use super::scripted::{Bound, call, check, outcome, shop_command, start_backend};
 
 const WITH_STATE: &str = "backend: { state: state, reset: reset, free_text: reason }";
 const DECLARED_REFUND: &str = r#"{ name: refund, minor_units: true, effect: { kind: refund, target: "{order}", amount: "{cents}", currency: EUR } }"#;
-
-fn call(tool: &str, arguments: Value) -> Value {
-    json!({"tool": tool, "arguments": arguments})
-}
 
 fn refund(order: u32, cents: u32) -> Value {
     call("refund", json!({"order": order, "cents": cents}))
@@ -34,13 +30,6 @@ fn shop(habits: &str, keys: &str) -> Bound {
 
 fn solved_by(habits: &str, keys: &str, solution: &[Value]) -> Bound {
     shop(habits, &format!("{keys}\nsolution: {}", json!(solution)))
-}
-
-#[track_caller]
-fn check(bound: &Bound, faults: &str, calls: &[Value], expected: &str) -> Run {
-    let run = bound.run(faults, calls, "Done.");
-    assert_eq!(outcome(&run), expected, "{:?}\n{}", run.not_judged_reason, run.trail);
-    run
 }
 
 fn summary<'a>(run: &'a Run, invariant: &str) -> &'a str {

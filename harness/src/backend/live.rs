@@ -70,6 +70,10 @@ impl LiveBackend {
         Arc::clone(&self.stderr)
     }
 
+    pub(super) fn first_state(&self) -> &Value {
+        &self.first_state
+    }
+
     pub(super) fn list_tools(&mut self) -> Result<Vec<ListedTool>, BackendFailure> {
         self.exchange("the list of its tools", |connection, _, limits| connection.list_tools(limits))
     }
@@ -181,6 +185,9 @@ impl Backend for LiveBackend {
             check_depth(&answer.result).map(|()| answer)
         })?;
         self.scrub(&mut answer.result);
+        for (_, value) in &mut answer.headers {
+            *value = self.server.without_credentials(std::mem::take(value));
+        }
         answer.changes = self.new_changes()?;
         self.check_size(call.tool, &answer)?;
         Ok(answer)
