@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 
 use crate::workspace::{ROOT, Workspace, doc_block};
 
+const BACKEND_REPRO: &str = "backend/conversation.repro";
+const BACKEND_SCENARIO: &str = "backend/scenario.yaml";
+
 /// Where a file states its format's version.
 enum VersionField {
     /// Under this key at the top of YAML.
@@ -359,8 +362,18 @@ fn every_frozen_sample_is_opened_by_some_test() {
         let is_it = |name: &&str| {
             *file == format!("v1/{name}") || (name.ends_with('/') && file.starts_with(&format!("v1/{name}")))
         };
-        assert!(named.iter().any(is_it), "no row opens tests/frozen/{file}");
+        let is_opened = named.iter().any(is_it) || [BACKEND_REPRO, BACKEND_SCENARIO].contains(&file.as_str());
+        assert!(is_opened, "no row opens tests/frozen/{file}");
     }
+}
+
+#[test]
+fn the_samples_with_a_backend_and_a_played_user_open_without_either() {
+    let here = Workspace::new();
+    here.copy_in(&format!("tests/frozen/{BACKEND_REPRO}"))
+        .copy_in(&format!("tests/frozen/{BACKEND_SCENARIO}"));
+    here.run("replay conversation.repro").exits(1).says("reach the recorded head").says("took effect twice");
+    here.run("run scenario.yaml --agent idle").exits(2).says("--backend");
 }
 
 #[test]

@@ -87,11 +87,7 @@ fn one_good_run_becomes_a_scenario_in_which_the_search_finds_a_double_refund() {
     assert_eq!(here.read("starts"), "x");
 
     // A mended agent leaves the recorded path, so only the backend can prove its fix.
-    here.write(
-        "agent.py",
-        here.read("agent.py")
-            .replace("cents=500, reason=f'Late, says {os.getpid()}.'", "cents=500, idempotency_key='k'"),
-    );
+    here.write("agent.py", here.read("agent.py").replace("cents=500,", "cents=500, idempotency_key='k',"));
     here.run("replay .dryworld/failures -- python3 agent.py")
         .exits(3)
         .says("Name the backend with --backend");
