@@ -373,7 +373,7 @@ fn the_samples_with_a_backend_and_a_played_user_open_without_either() {
     here.copy_in(&format!("tests/frozen/{BACKEND_REPRO}"))
         .copy_in(&format!("tests/frozen/{BACKEND_SCENARIO}"));
     here.run("replay conversation.repro").exits(1).says("reach the recorded head").says("took effect twice");
-    here.run("run scenario.yaml --agent idle").exits(2).says("--backend");
+    here.run("run scenario.yaml --agent idle").exits(2).says("scenario.yaml:5: a model plays this user");
 }
 
 #[test]
