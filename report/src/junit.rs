@@ -124,7 +124,8 @@ impl Junit {
 
     fn push(&mut self, suite: &str, name: &str, mut status: TestCaseStatus, message: &str, details: &str) {
         if !matches!(status, TestCaseStatus::Success { .. }) {
-            status.set_message(sanitize(message)).set_description(details);
+            let lines: Vec<String> = details.split('\n').map(sanitize).collect();
+            status.set_message(sanitize(message)).set_description(lines.join("\n"));
         }
         let mut case = TestCase::new(sanitize(name), status);
         case.set_classname(suite);
@@ -132,5 +133,18 @@ impl Junit {
             Some(last) if last.name == suite => last.cases.push(case),
             _ => self.suites.push(Suite { name: suite.to_owned(), cases: vec![case] }),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn characters_that_xml_forbids_are_escaped() {
+        let mut report = Junit::default();
+        report.add_case("suite", "a\u{fffe}", Verdict::Failed, "b\u{ffff}", "c\u{ffff}\nd\u{0}");
+        let xml = report.into_xml();
+        assert!(!xml.contains(['\u{fffe}', '\u{ffff}', '\0']) && xml.contains("c\\u{ffff}\nd"), "{xml}");
     }
 }

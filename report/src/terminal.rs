@@ -33,14 +33,18 @@ pub fn warn(kind: &str, text: &str) {
     let _ = writeln!(io::stderr().lock(), "{kind}: {}", sanitize(text));
 }
 
-/// `text` on one line, with control characters, line separators and bidirectional overrides escaped.
+/// `text` on one line, with control characters, line separators, bidirectional overrides and the two characters that XML
+/// forbids escaped.
 pub fn sanitize(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' => {
-                out.extend(c.escape_unicode())
-            }
+            '\u{202a}'..='\u{202e}'
+            | '\u{2066}'..='\u{2069}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{fffe}'
+            | '\u{ffff}' => out.extend(c.escape_unicode()),
             _ if c.is_control() => out.extend(c.escape_default()),
             _ => out.push(c),
         }
