@@ -7,6 +7,7 @@ mod decode;
 mod error;
 mod json;
 mod node;
+mod slips;
 mod text;
 mod version;
 

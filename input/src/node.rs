@@ -22,6 +22,8 @@ pub(crate) struct Node {
     pub(crate) kind: NodeKind,
     /// Whether it is a scalar without quotes. In free-form JSON, such a scalar may be a number or a boolean.
     pub(crate) is_unquoted: bool,
+    /// Whether nothing, or only `~`, stands in its place.
+    pub(crate) is_blank: bool,
 }
 
 /// The content of a [`Node`]. An alias shares it with its anchor.
@@ -138,8 +140,9 @@ impl TreeBuilder {
                 self.grow(Size { nodes: 1, bytes: value.len() }, line)?;
                 let is_unquoted = matches!(style, ScalarStyle::Plain { .. });
                 let is_null = is_unquoted && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                let is_blank = is_null && matches!(&*value, "" | "~");
                 let kind = if is_null { NodeKind::Null } else { NodeKind::Text(value.into()) };
-                self.attach(Node { line, kind, is_unquoted }, anchor_id, before)
+                self.attach(Node { line, kind, is_unquoted, is_blank }, anchor_id, before)
             }
             Event::Alias { anchor_id, .. } => {
                 let (node, size) = self.anchors.get(&anchor_id).cloned().ok_or_else(|| {
@@ -166,7 +169,7 @@ impl TreeBuilder {
                     Event::SequenceEnd { .. } => NodeKind::List(items.into()),
                     _ => NodeKind::Map(entries(items)?.into()),
                 };
-                self.attach(Node { line, kind, is_unquoted: false }, anchor, before)
+                self.attach(Node { line, kind, is_unquoted: false, is_blank: false }, anchor, before)
             }
             _ => Ok(()),
         }

@@ -1,6 +1,8 @@
 //! Plans as files, and in simulated runs.
 
 use dryworld_checklists::sandbox::DEFAULT_PLAN;
+use dryworld_guard::Plan;
+use dryworld_input::Document;
 use serde_json::json;
 
 use crate::script::scenario_source;
@@ -46,6 +48,42 @@ fn a_bad_plan_exits_2_with_the_line_and_the_cure() {
         .exits(2)
         .says("standard_tools");
     here.run("run pay-invoice --agent careful --guard true").exits(2).says("needs a plan");
+}
+
+#[test]
+fn a_slip_that_would_lose_a_bound_is_refused_at_its_line() {
+    let start = "version: 1\nagent: agent:acme/a\nowner: { name: dana@acme.example }\nworkload: w\nexpires: 2099-01-01\ndata_class: internal\nresources: []\n";
+    let read = |rest: &str| Plan::read(&Document::parse("p.yaml", &format!("{start}{rest}\n")).unwrap());
+    let slips = [
+        ("data:\n  restricted: /hr/*, /payroll/*", 9, "several items"),
+        ("data:\n  restricted: /hr/* /payroll/*", 9, "several items"),
+        ("data:\n  restricted:\n    - /a/*\n    - /hr/*; /payroll/*", 11, "several items"),
+        ("data:\n  restricted:\n    -/hr/*", 10, "several items"),
+        ("Credentials: \"*.pem, *.key\"", 8, "several items"),
+        ("tools:\n  mail.send:\n    capability: contact\n    to: to, bcc", 11, "several items"),
+        ("freezes: [{ from: 2030-01-01, until: 2030-01-02, reason: r, tools: 'a, b' }]", 8, "several items"),
+        ("money:\n  daily:\n  total: 5.00 USD", 9, "`daily` has no value"),
+        ("limits:\n  steps: # to be agreed", 9, "`steps` has no value"),
+        ("credentials:", 8, "`credentials` has no value"),
+    ];
+    for (text, line, cause) in slips {
+        let error = read(text).unwrap_err();
+        assert!(error.line == Some(line) && error.message.contains(cause), "{text}: {error}");
+    }
+    let meant = [
+        "data: { restricted: [/hr/*, /payroll/*] }",
+        "data: { restricted: /Sales and Marketing - 2026/* }",
+        "data: { restricted: ['/staff/Duarte, Ines/*'] }",
+        "money: { daily: null }",
+        "grants:",
+    ];
+    for text in meant {
+        assert_eq!(read(text).err(), None, "{text}");
+    }
+    // A stored plan has no file to mend.
+    let mut stored = json!(read("").unwrap().spec());
+    stored["credentials"] = json!(["*.pem, *.key"]);
+    assert!(Plan::new(serde_json::from_value(stored).unwrap()).is_ok());
 }
 
 #[test]

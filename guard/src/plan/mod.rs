@@ -1,6 +1,7 @@
 //! Plans: the policy files that say everything that one agent may do.
 
 mod check;
+mod slips;
 mod spec;
 mod window;
 
@@ -28,7 +29,9 @@ impl Plan {
     /// Reads a plan file.
     pub fn read(document: &Document) -> Result<Self, InputError> {
         document.check_version(FORMAT_VERSION)?;
-        Self::new(document.read()?).map_err(|mistake| document.locate(mistake))
+        let spec = document.read()?;
+        slips::refuse_slips(document)?;
+        Self::new(spec).map_err(|mistake| document.locate(mistake))
     }
 
     /// Validates `spec`. The standard rules that it asks for are copied into it, so that its digest covers
