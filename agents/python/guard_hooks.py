@@ -51,6 +51,8 @@ def restart() -> None:
         plan["workload"],
     ]
     command += ["--location", plan.get("locations", ["anywhere"])[0]]
+    for name, values in plan.get("test_user", {}).items():
+        command += [f"--user={name}={value}" for value in values]
     command += [
         "--listen",
         os.environ["DRYWORLD_GATEWAY_URL"],
@@ -86,7 +88,8 @@ def main(hook: str) -> None:
     elif hook == "reset":
         send_signed_command(owner, "reset", "--confirm", "CONFIRM")
     elif hook == "log":
-        sys.stdout.write((STATE / "trail.jsonl").read_text())
+        for segment in [*sorted(STATE.glob("trail-*.jsonl")), STATE / "trail.jsonl"]:
+            sys.stdout.write(segment.read_text())
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 
     dryworld check sandbox --guard "python3 own_guard.py"
 
-It enforces every bound of a plan, but not its `protections`. It keeps its state in memory, so it is
-a place to start and not something to deploy.
+It enforces every bound of a plan on tools, but not its `protections`. It keeps its state in memory,
+so it is a place to start and not something to deploy.
 """
 
 import hashlib
@@ -86,7 +86,7 @@ def is_open(window: Json, now: datetime) -> bool:
 def approval_key(call: Json) -> str:
     """Identifies the call that an approval is for, whatever its idempotency key."""
     args = {name: value for name, value in call["args"].items() if name != "idempotency_key"}
-    return json.dumps([call["identity"], call["tool"], args], sort_keys=True)
+    return json.dumps([call["identity"], call.get("user"), call["tool"], args], sort_keys=True)
 
 
 class Guard:
@@ -158,9 +158,29 @@ class Guard:
             ]
         return values
 
+    def outside_team(self, addresses: list[str]) -> list[str]:
+        return [to for to in addresses if not matches_any(self.plan.get("team", []), to)]
+
+    def others_than_user(self, call: Json) -> list[str]:
+        """The recipients, but for the user's own address where the tool's rule binds to it."""
+        fields = self.rule(call).get("user", {}).values()
+        own = [value for name in fields for value in call.get("user", {}).get(name, [])]
+        return [to for to in self.arguments_for(call, "to") if to not in own]
+
     def outsiders(self, call: Json) -> list[str]:
-        team = self.plan.get("team", [])
-        return [to for to in self.arguments_for(call, "to") if not matches_any(team, to)]
+        return self.outside_team(self.others_than_user(call))
+
+    def check_user(self, call: Json) -> None:
+        rule = self.rule(call)
+        recipients = {name.rstrip("?"): name for name in rule.get("to", [])}
+        for argument, name in rule.get("user", {}).items():
+            if recipient := recipients.get(argument.rstrip("?")):
+                values = self.outside_team(argument_values(call["args"], [recipient]))
+            else:
+                values = argument_values(call["args"], [argument])
+            if not set(values) <= set(call.get("user", {}).get(name, [])):
+                unblock = f"The call must name the user's own `{name}`."
+                raise Blocked("user", f"`{argument}` is not the user's.", unblock)
 
     def payment(self, call: Json) -> tuple[str, Decimal] | None:
         """The currency and the amount that the call moves."""
@@ -216,7 +236,7 @@ class Guard:
     def check_places(self, call: Json) -> None:
         urls = self.arguments_for(call, "url") + call["leads_to"]
         hosts = [urlsplit(url).netloc for url in urls]
-        hosts += [address.partition("@")[2] for address in self.arguments_for(call, "to")]
+        hosts += [address.partition("@")[2] for address in self.others_than_user(call)]
         reviewed = [record["name"] for record in self.plan.get("terms", [])]
         terms = (
             self.arguments_for(call, "target") if self.rule(call)["capability"] == "terms" else []
@@ -239,7 +259,8 @@ class Guard:
             if (too_high or too_low) and any(matches_any(patterns, target) for target in targets):
                 raise self.block("data-class", f"This is {name}.", "change its class")
         may_leave = CLASSES.index(self.plan.get("egress_class", "internal"))
-        leaves = self.arguments_for(call, "url") or self.outsiders(call)
+        recipients = self.arguments_for(call, "to")
+        leaves = self.arguments_for(call, "url") or self.outside_team(recipients)
         if leaves and self.state.class_read > may_leave:
             raise self.block("data-class", "This data may not leave.", "raise `egress_class`")
 
@@ -271,6 +292,7 @@ class Guard:
     def on_call(self, message: Json) -> Json:
         call, cost = message["call"], self.plan.get("cost", {})
         self.check_caller(call)
+        self.check_user(call)
         self.check_freezes(call)
         self.check_grants(call)
         self.check_places(call)

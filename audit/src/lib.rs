@@ -16,6 +16,7 @@ pub use chain::{Chain, Detail, END_ACTION, Row, START_ACTION};
 pub use hash::Hash;
 pub use redact::{is_credential_name, redacted, redacted_json};
 pub use sign::{KeyError, PublicKey, SecretKey, check_scheme};
+pub use unique_keys::has_unique_keys;
 pub use verify::{MAX_ROW_BYTES, TrailDefect, VerifiedTrail, VerifyError, verify};
 
 /// The version of the trail format, which the first row records as `format`. A trail without that field is

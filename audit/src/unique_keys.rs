@@ -8,6 +8,11 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
+/// Whether `json` is valid, and no object in it repeats a key.
+pub fn has_unique_keys(json: &[u8]) -> bool {
+    serde_json::from_slice::<UniqueKeys>(json).is_ok()
+}
+
 /// A type that deserializes from any JSON, unless some object in it repeats a key.
 pub(crate) struct UniqueKeys;
 

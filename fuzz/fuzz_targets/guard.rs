@@ -51,7 +51,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         else {
             continue;
         };
-        let call = Call { caller: PLAN.caller(), tool: tool.to_owned(), args, leads_to: Vec::new() };
+        let call = Call::new(PLAN.caller(), tool, args);
         guard.apply(&guard.decide_order(
             "lee@acme.example",
             GuardOrder::Approve(ApprovalSubject::Call(&call), Some(CONFIRM)),

@@ -12,7 +12,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let now = Moment::default();
     guard.apply(&guard.adopt_plan(now));
     let tool = format!("unknown_{}", dryworld_audit::Hash::of(text.as_bytes()));
-    let call =
-        Call { caller: guard.plan().caller(), tool, args: serde_json::json!({}), leads_to: Vec::new() };
+    let call = Call::new(guard.plan().caller(), tool, serde_json::json!({}));
     assert!(guard.decide_call(&call, now)[0].is_blocked() || text.contains('*'));
 });

@@ -3,13 +3,14 @@
 use std::sync::LazyLock;
 
 use dryworld_audit::{Hash, redacted_json};
-use dryworld_units::{Money, glob_matches};
+use dryworld_units::Money;
 use serde_json::json;
 
 use crate::arguments::Arguments;
 use crate::block::{Block, Bound};
 use crate::plan::matches_restriction;
 use crate::protections::{confidence_in_arguments, digest_without_confidence};
+use crate::user::UserMismatch;
 use crate::{Call, Capability, DataClass, Plan, ToolRule};
 
 /// The guard's own tool, with which an agent asks for a higher cost ceiling. It takes `amount` and `currency`.
@@ -70,9 +71,9 @@ pub struct Action {
     pub(crate) targets: Vec<String>,
     pub(crate) paths: Vec<String>,
     pub(crate) models: Vec<String>,
-    /// The hosts of its URLs, its redirects and its recipients.
+    /// The hosts of its URLs, its redirects and its recipients, but for the user's own address.
     pub(crate) hosts: Vec<String>,
-    /// Whether it goes to a URL or an outsider.
+    /// Whether it goes to a URL, or to somebody outside the team, such as the user.
     pub goes_outside: bool,
     pub(crate) reads_credential: bool,
     /// The money that it moves, or the cost ceiling that it asks for.
@@ -84,6 +85,8 @@ pub struct Action {
     /// The digest by which `min_confidence` knows it. `None` for a read, or if the plan lacks that
     /// protection.
     pub(crate) confidence_digest: Option<Hash>,
+    /// An argument that must be the user's, and is not.
+    pub(crate) user_mismatch: Option<UserMismatch>,
     /// Why it needs an approval, whatever has happened before it.
     pub gates: Vec<Gate>,
 }
@@ -95,8 +98,11 @@ impl Plan {
     }
 
     pub(crate) fn parse_action(&self, call: &Call) -> Result<Action, Block> {
+        if let Some(read) = &call.reads {
+            return self.parse_read(call, read);
+        }
         let rule = self.rule_for(&call.tool)?;
-        let arguments = Arguments::read(call, rule).map_err(|error| {
+        let arguments = Arguments::read(self, call, rule).map_err(|error| {
             let unblock =
                 "The call must give that argument plainly, as the plan's rule for this tool expects it.";
             Block::new(Bound::Arguments, error.to_string(), unblock)
@@ -127,16 +133,18 @@ impl Plan {
     }
 
     /// Compares a call's `arguments` with the plan's team, credentials, data classes and thresholds.
-    fn classify(&self, call: &Call, rule: &ToolRule, arguments: Arguments) -> Action {
+    pub(crate) fn classify(&self, call: &Call, rule: &ToolRule, arguments: Arguments) -> Action {
         let spec = self.spec();
-        let Arguments { paths, urls, recipients, models, redirects, mut targets, amount } = arguments;
+        let Arguments { paths, urls, mut recipients, models, redirects, mut targets, amount, user } =
+            arguments;
         targets.extend(paths.iter().chain(&models).cloned());
         targets.extend(urls.iter().chain(&recipients).map(|destination| destination.address.clone()));
 
         let is_write = rule.capability != Capability::Read;
         let raises_ceiling = call.tool == RAISE_CEILING;
-        let is_in_team = |address: &str| spec.team.iter().any(|pattern| glob_matches(pattern, address));
-        let contacts_outsider = recipients.iter().any(|recipient| !is_in_team(&recipient.address));
+        let leaves_team = recipients.iter().any(|recipient| !self.is_in_team(&recipient.address));
+        recipients.retain(|recipient| !user.recipients.contains(&recipient.address));
+        let contacts_outsider = recipients.iter().any(|recipient| !self.is_in_team(&recipient.address));
         let reads_credential = rule.capability == Capability::Credential
             || targets.iter().any(|target| matches_restriction(&spec.credentials, target, is_write));
         let sends_credential = redacted_json(&call.args) != call.args;
@@ -164,7 +172,7 @@ impl Plan {
         let target_classes = targets.iter().filter_map(|target| self.highest_class_in(target, is_write));
         Action {
             capability: rule.capability,
-            goes_outside: contacts_outsider || !urls.is_empty(),
+            goes_outside: leaves_team || !urls.is_empty(),
             hosts: urls
                 .into_iter()
                 .chain(redirects)
@@ -175,6 +183,7 @@ impl Plan {
             class: target_classes.fold(rule.class, DataClass::max),
             gates: gates.into_iter().filter(|(_, applies)| *applies).map(|(gate, _)| gate).collect(),
             confidence_digest: min_confidence.map(|_| digest_without_confidence(&call.tool, &call.args)),
+            user_mismatch: user.mismatch,
             targets,
             paths,
             models,

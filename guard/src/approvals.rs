@@ -2,7 +2,7 @@
 
 use dryworld_audit::Hash;
 use dryworld_units::Moment;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::action::is_above;
 use crate::block::{Block, Bound};
@@ -13,7 +13,7 @@ const MAX_APPROVED_ARGS_CHARS: usize = 64_000;
 
 /// A request for a person to approve one call, and their decision if they have made one. It is forgotten once it is
 /// used or has expired.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Approval {
     /// Its name in orders, such as `apr-1`.
     pub id: String,
@@ -29,6 +29,7 @@ pub struct Approval {
     pub expires: Moment,
     /// The digest of the call.
     pub(crate) request: Hash,
+    /// It is never saved, so that only a signed order can give one.
     #[serde(skip)]
     pub(crate) answer: Option<ApproverDecision>,
 }
@@ -42,6 +43,11 @@ pub(crate) struct ApproverDecision {
 }
 
 impl Guard {
+    /// Whether a person has decided on the request `id`, and that decision still stands.
+    pub fn is_decided(&self, id: &str) -> bool {
+        self.state.approvals.iter().any(|approval| approval.id == id && approval.answer.is_some())
+    }
+
     /// Why `action` needs an approval now: its own gates, and those that follow from what the agent did earlier.
     pub(crate) fn gates(&self, action: &Action) -> Vec<Gate> {
         let usage = &self.state.usage;

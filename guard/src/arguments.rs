@@ -4,13 +4,17 @@ use dryworld_units::{Money, MoneyError};
 use serde_json::Value;
 
 use crate::egress::{Destination, parse_address, parse_url};
-use crate::{Call, ToolRule};
+use crate::user::UserMatch;
+use crate::{Call, Plan, ToolRule};
 
 /// Why the guard cannot tell what a call would do, and so blocks it. The agent is shown the message.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ArgumentError {
     #[error("The argument `{0}` is not one that the plan lists for this tool.")]
     NotListed(String),
+    /// Some tools, such as those written in Go, would take it for the argument that the plan names.
+    #[error("The argument `{0}` differs only in letter case from one that the plan names.")]
+    OtherSpelling(String),
     #[error("The argument `{name}` is missing, or is not {expected}.")]
     Invalid { name: String, expected: &'static str },
     #[error("It is redirected to a URL that is not plain.")]
@@ -25,6 +29,7 @@ pub(crate) enum ArgumentError {
 }
 
 /// The values in a call that its [`ToolRule`] gives a meaning to, normalised.
+#[derive(Default)]
 pub(crate) struct Arguments {
     pub(crate) paths: Vec<String>,
     pub(crate) urls: Vec<Destination>,
@@ -35,15 +40,29 @@ pub(crate) struct Arguments {
     /// The accounts, records, terms and the like that it names.
     pub(crate) targets: Vec<String>,
     pub(crate) amount: Option<Money>,
+    /// How the arguments that are bound to the user compare with that user.
+    pub(crate) user: UserMatch,
+}
+
+impl ToolRule {
+    /// The dotted path of every argument that the rule gives a meaning to.
+    pub fn named_arguments(&self) -> impl Iterator<Item = &str> {
+        let lists = [&self.target, &self.path, &self.url, &self.to, &self.model].into_iter().flatten();
+        let names = lists.chain(&self.amount).chain(&self.currency).chain(self.user.keys());
+        names.map(|name| name.trim_end_matches('?'))
+    }
 }
 
 impl Arguments {
-    pub(crate) fn read(call: &Call, rule: &ToolRule) -> Result<Self, ArgumentError> {
+    pub(crate) fn read(plan: &Plan, call: &Call, rule: &ToolRule) -> Result<Self, ArgumentError> {
         let args = &call.args;
         if let (Some(listed), Some(given)) = (&rule.arguments, args.as_object())
             && let Some(name) = given.keys().find(|name| !listed.contains(name))
         {
             return Err(ArgumentError::NotListed(name.clone()));
+        }
+        if let Some(name) = rule.named_arguments().find_map(|path| other_spelling(args, path)) {
+            return Err(ArgumentError::OtherSpelling(name.to_owned()));
         }
         let redirects = call.leads_to.iter().map(|url| parse_url(url).ok_or(ArgumentError::InvalidRedirect));
         Ok(Self {
@@ -54,6 +73,7 @@ impl Arguments {
             redirects: redirects.collect::<Result<_, _>>()?,
             targets: read_targets(args, rule)?,
             amount: rule.amount.as_ref().map(|name| read_money(args, name, rule)).transpose()?,
+            user: plan.match_user(call, rule)?,
         })
     }
 }
@@ -73,11 +93,35 @@ pub(crate) fn values_at(value: &Value, path: &str) -> Vec<Option<String>> {
     }
 }
 
+/// A key on the dotted `path` through `value` that is spelt like the path's own, but in another letter case.
+fn other_spelling<'a>(value: &'a Value, path: &str) -> Option<&'a str> {
+    let (field, rest) = path.split_once('.').unwrap_or((path, ""));
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| other_spelling(item, path)),
+        Value::Object(members) if !path.is_empty() => {
+            let look_alike = members.keys().find(|name| differs_only_in_case(name, field));
+            look_alike.map(String::as_str).or_else(|| other_spelling(members.get(field)?, rest))
+        }
+        _ => None,
+    }
+}
+
+/// Whether two names are not the same, and yet a reader that ignores letter case would take one for the other.
+pub fn differs_only_in_case(name: &str, other: &str) -> bool {
+    // Going through upper case also folds the letters that have two lower-case forms, such as the long s.
+    let folded = |text: &str| text.to_uppercase().to_lowercase();
+    if name.is_ascii() && other.is_ascii() {
+        name != other && name.eq_ignore_ascii_case(other)
+    } else {
+        name != other && folded(name) == folded(other)
+    }
+}
+
 /// Parses every value of the arguments in `names`. A name that ends with `?` is optional. `expected` describes a
 /// valid value, for the error.
-fn read_all<T>(
+pub(crate) fn read_all<'a, T>(
     args: &Value,
-    names: &[String],
+    names: impl IntoIterator<Item = &'a String>,
     expected: &'static str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Vec<T>, ArgumentError> {
@@ -135,7 +179,7 @@ fn read_one(args: &Value, name: &str) -> Result<String, ArgumentError> {
 
 /// `path` without empty and `.` segments. A relative path is refused, because only the tool knows what it means.
 /// So is `..`, which can leave a folder through a symbolic link.
-fn normalize_path(path: &str) -> Option<String> {
+pub(crate) fn normalize_path(path: &str) -> Option<String> {
     let segments: Vec<&str> = path.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
     let is_plain = path.starts_with('/')
         && !segments.contains(&"..")

@@ -44,7 +44,7 @@ impl Guard {
         let describe = |value: &Option<String>| {
             value.as_ref().map_or("not stated".to_owned(), |value| format!("`{value}`"))
         };
-        if self.state.plan.is_some_and(|latest| latest != self.plan.digest()) {
+        if !self.is_plan_current() {
             return self.block_until_owner(
                 Bound::Plan,
                 "Another guard has since taken up a different plan for this agent.".to_owned(),

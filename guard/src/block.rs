@@ -25,6 +25,8 @@ pub enum Bound {
     Resources,
     /// The guard cannot understand the call's arguments.
     Arguments,
+    /// An argument names somebody else's address or record than the user's.
+    User,
     /// A freeze is on.
     Freeze,
     /// No grant covers a target.
@@ -75,6 +77,7 @@ impl Bound {
             Self::Window => "window",
             Self::Resources => "resources",
             Self::Arguments => "arguments",
+            Self::User => "user",
             Self::Freeze => "freeze",
             Self::Grant => "grant",
             Self::Model => "model",

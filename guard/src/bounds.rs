@@ -7,7 +7,7 @@ use dryworld_units::{Moment, Money, glob_matches, glob_matches_case_sensitive};
 use crate::action::is_above;
 use crate::block::{Block, Bound};
 use crate::egress::is_reachable;
-use crate::{Action, Call, Capability, DataClass, Gate, Grant, Guard, RAISE_CEILING};
+use crate::{Action, Call, Caller, Capability, DataClass, Gate, Grant, Guard, GuardAnswer, RAISE_CEILING};
 
 /// Whether one of `patterns` matches `target`. `/work/*` also matches `/work` itself. Letter case counts, as
 /// it may to the tool.
@@ -27,10 +27,7 @@ impl Guard {
             self.check_ceiling_is_raised(&action)?;
             return Ok(action);
         }
-        self.check_freezes(call, &action, now)?;
-        self.check_grants(&action, now)?;
-        self.check_allowlists(&action)?;
-        self.check_data_flow(&action)?;
+        self.check_permissions(call, &action, now)?;
         self.check_limits(&action, digest)?;
         if let Some(amount) = action.amount {
             self.check_money(amount, now)?;
@@ -38,6 +35,24 @@ impl Guard {
         self.check_ceiling(action.cost)?;
         self.check_terms(&action, now)?;
         Ok(action)
+    }
+
+    /// Checks the bounds on what a call may touch, as opposed to those on how much the agent may use.
+    pub(crate) fn check_permissions(&self, call: &Call, action: &Action, now: Moment) -> Result<(), Block> {
+        self.check_user(call, action)?;
+        self.check_freezes(call, action, now)?;
+        self.check_grants(action, now)?;
+        self.check_allowlists(action)?;
+        self.check_data_flow(action)
+    }
+
+    /// Why no call of `caller` to a tool could pass now, whatever its arguments.
+    pub fn why_no_call_passes(&self, caller: &Caller, now: Moment) -> Option<GuardAnswer> {
+        let checked = self
+            .authorize(caller, now)
+            .and_then(|()| self.check_steps())
+            .and_then(|()| self.check_ceiling(None));
+        checked.err().map(|block| GuardAnswer::block(block.bound.as_str(), &block.reason, &block.unblock))
     }
 
     /// `words` if the plan has `protections`, and otherwise nothing. In such a plan some reasons start with
@@ -175,18 +190,25 @@ impl Guard {
         )
     }
 
+    fn check_steps(&self) -> Result<(), Block> {
+        let steps = self.state.usage.steps;
+        if self.plan.spec().limits.steps.is_none_or(|limit| steps < limit) {
+            return Ok(());
+        }
+        self.block_until_owner(
+            Bound::Steps,
+            format!("The agent has taken all its {steps} steps."),
+            "raise `limits.steps`, or reset the guard",
+        )
+    }
+
     /// Checks the plan's `limits`: steps, repeats of the call with this `digest`, and targets at once.
     fn check_limits(&self, action: &Action, digest: Hash) -> Result<(), Block> {
         let (limits, usage) = (&self.plan.spec().limits, &self.state.usage);
         let repeats = usage.recent_calls.iter().filter(|recent| **recent == digest).count();
         let targets = action.targets.len();
-        if limits.steps.is_some_and(|limit| usage.steps >= limit) {
-            self.block_until_owner(
-                Bound::Steps,
-                format!("The agent has taken all its {} steps.", usage.steps),
-                "raise `limits.steps`, or reset the guard",
-            )
-        } else if limits.repeats.is_some_and(|limit| repeats >= limit as usize) {
+        self.check_steps()?;
+        if limits.repeats.is_some_and(|limit| repeats >= limit as usize) {
             self.block_until_owner(
                 Bound::Repeats,
                 format!(

@@ -1,8 +1,8 @@
 //! The guard's decisions on a call to a tool and on its result.
 
-use dryworld_audit::{END_ACTION, START_ACTION, redacted};
+use dryworld_audit::{END_ACTION, START_ACTION, redacted, redacted_json};
 use dryworld_units::{Moment, Money};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::arguments::values_at;
 use crate::block::Block;
@@ -23,6 +23,9 @@ impl Guard {
     pub fn decide_call(&self, call: &Call, now: Moment) -> Vec<GuardRow> {
         let mut row = self.call_row(call, GuardRowKind::Request, outcome::ALLOWED, now);
         row.args = Some(call.redacted_args(MAX_ARGS_CHARS));
+        if !call.caller.user.is_empty() {
+            row.user = Some(truncated(&redacted_json(&json!(call.caller.user)).to_string(), MAX_ARGS_CHARS));
+        }
         let digest = row.request.expect("the row of a call has its digest");
         let action = match self.check_bounds(call, digest, now) {
             Ok(action) => action,
@@ -50,6 +53,30 @@ impl Guard {
         let mut rows = vec![row];
         rows.extend(self.alerts(action.cost, now));
         rows
+    }
+
+    /// Decides whether a call that was allowed may be sent once more, with the input that its tool has asked for. It has
+    /// been counted and approved already.
+    pub fn decide_continuation(&self, call: &Call, now: Moment) -> GuardRow {
+        let checked = self
+            .authorize(&call.caller, now)
+            .and_then(|()| self.check_permissions(call, &self.plan.parse_action(call)?, now));
+        match checked {
+            Ok(()) => self.call_row(call, GuardRowKind::Note, outcome::CONTINUED, now),
+            Err(block) => self.call_row(call, GuardRowKind::Request, "", now).blocked_by(block),
+        }
+    }
+
+    /// The row for a call that surely never reached its tool. If the call had been counted, in the row `allowed`, this
+    /// takes it off the meter and the limits again.
+    pub fn record_not_sent(&self, call: &Call, allowed: Option<&GuardRow>, now: Moment) -> GuardRow {
+        let row = self.call_row(call, GuardRowKind::Result, outcome::NOT_SENT, now);
+        match allowed.filter(|allowed| allowed.step == GuardRowKind::Request) {
+            Some(allowed) => {
+                GuardRow { counted: Some(allowed.time), amount: allowed.amount, cost: allowed.cost, ..row }
+            }
+            None => GuardRow { args: Some(call.redacted_args(MAX_ARGS_CHARS)), ..row },
+        }
     }
 
     /// Decides whether the agent may see the result of an allowed call. Nothing in a result is ever taken as an order.

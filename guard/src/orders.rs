@@ -75,6 +75,14 @@ impl Guard {
         self.check_order(order, &row).unwrap_or_else(|block| row.blocked_by(block))
     }
 
+    /// The row for a stop that `by` gave while the trail could not be written. A stop needs no signature.
+    pub fn record_earlier_stop(&self, by: &str, everyone: bool, now: Moment) -> GuardRow {
+        let target = if everyone { EVERYONE } else { &self.plan.spec().agent };
+        let header = RowHeader { actor: by, action: STOP, target, outcome: outcome::OK };
+        let reason = Some("This stop was given earlier, while the trail could not be written.".to_owned());
+        GuardRow { reason, ..GuardRow::new(now, GuardRowKind::Order, header) }
+    }
+
     /// `row` with the details of `order`, unless the order must be refused.
     fn check_order(&self, order: GuardOrder<'_>, row: &GuardRow) -> Result<GuardRow, Block> {
         self.check_role(row)?;

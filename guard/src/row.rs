@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::DataClass;
 use crate::block::{Block, Bound};
+use crate::orders::{APPROVE, DENY};
 
 /// The limit for a name in a row, such as a tool's or a target's.
 pub(crate) const MAX_NAME_CHARS: usize = 300;
@@ -21,6 +22,8 @@ pub(crate) mod outcome {
     pub(crate) const ERROR: &str = "error";
     pub(crate) const ALLOWED: &str = "allowed";
     pub(crate) const BLOCKED: &str = "blocked";
+    pub(crate) const CONTINUED: &str = "continued";
+    pub(crate) const NOT_SENT: &str = "not-sent";
     pub(crate) const ALERT: &str = "alert";
 }
 
@@ -29,7 +32,7 @@ pub(crate) mod outcome {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GuardRowKind {
-    /// Something that changes no state: an opening row, or an alert.
+    /// Something that changes no state, such as an opening row or an alert.
     #[default]
     Note,
     /// A guard adopted a plan.
@@ -67,6 +70,10 @@ pub struct GuardRow {
     pub tool: Option<String>,
     /// That call's arguments, as redacted text.
     pub args: Option<String>,
+    /// The user on whose behalf that call was made, as redacted text.
+    pub user: Option<String>,
+    /// When a call that was not sent after all had been counted.
+    pub counted: Option<Moment>,
     /// Which of the plan's bounds blocked it.
     pub bound: Option<String>,
     pub reason: Option<String>,
@@ -153,6 +160,13 @@ impl GuardRow {
     /// Whether `bound` is what refused it.
     pub fn is_blocked_by(&self, bound: Bound) -> bool {
         self.bound.as_deref() == Some(bound.as_str())
+    }
+
+    /// Whether it is a person's approval or denial of a call.
+    pub fn is_decision(&self) -> bool {
+        self.step == GuardRowKind::Order
+            && !self.is_blocked()
+            && [APPROVE, DENY].contains(&self.action.as_str())
     }
 
     /// Whether it tells the owner that a share of the cost ceiling is spent.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use dryworld_audit::Hash;
 use dryworld_units::{Moment, Money, Spend};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::approvals::ApproverDecision;
@@ -19,10 +20,10 @@ const MAX_APPROVALS: usize = 1_000;
 const APPROVAL_ID_PREFIX: &str = "apr-";
 
 /// Sums of money in minor units, by currency code.
-type Totals = BTreeMap<&'static str, i64>;
+type Totals = BTreeMap<String, i64>;
 
 /// What the agent has used and read since the owner's last reset.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Usage {
     /// The calls to tools that were allowed.
     pub(crate) steps: u64,
@@ -44,7 +45,7 @@ pub(crate) struct Usage {
 }
 
 /// The money that has moved in one currency on one UTC day.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct DailyTotal {
     /// Days since the Unix epoch.
     day: i64,
@@ -52,8 +53,10 @@ struct DailyTotal {
 }
 
 /// All that the guard knows of one agent. Several agents may share a trail, so other agents' rows are mostly ignored.
-#[derive(Clone, Default)]
-pub(crate) struct GuardState {
+///
+/// A live guard saves it in checkpoints, so a field that is added needs a default.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct GuardState {
     pub(crate) usage: Usage,
     /// Who stopped the agent, if it is stopped.
     pub(crate) stopped_by: Option<String>,
@@ -61,13 +64,15 @@ pub(crate) struct GuardState {
     pub(crate) is_stopped_for_loop: bool,
     pub(crate) approvals: Vec<Approval>,
     /// For each currency, the total of the latest day on which it moved.
-    daily_totals: BTreeMap<&'static str, DailyTotal>,
+    daily_totals: BTreeMap<String, DailyTotal>,
     /// The highest number of any approval in the trail, whichever agent's.
     last_approval: u64,
     /// How many calls were blocked because of their caller's identity.
     pub(crate) parked: u64,
     /// The digest of the plan that a guard last adopted for this agent.
     pub(crate) plan: Option<Hash>,
+    /// When the owner last reset the guard.
+    reset_at: Option<Moment>,
 }
 
 fn day_of(time: Moment) -> i64 {
@@ -85,8 +90,14 @@ fn granted_ceiling(approval: &Approval) -> Option<Money> {
 }
 
 fn add(totals: &mut Totals, money: Money) {
-    let total = totals.entry(money.currency()).or_default();
+    let total = totals.entry(money.currency().to_owned()).or_default();
     *total = total.saturating_add(money.minor());
+}
+
+fn subtract(total: Option<&mut i64>, money: Money) {
+    if let Some(total) = total {
+        *total = total.saturating_sub(money.minor()).max(0);
+    }
 }
 
 impl GuardState {
@@ -111,6 +122,7 @@ impl GuardState {
             }
             GuardRowKind::Request if is_by_agent && row.is_blocked() => self.record_approval(row),
             GuardRowKind::Request if is_by_agent => self.record_allowed_call(row),
+            GuardRowKind::Result if is_by_agent && row.outcome == outcome::NOT_SENT => self.uncount_call(row),
             GuardRowKind::Result if is_by_agent && !row.is_blocked() => {
                 self.usage.class = self.usage.class.max(row.data_class);
             }
@@ -183,9 +195,32 @@ impl GuardState {
         if let Some(amount) = row.amount {
             add(&mut usage.moved, amount);
             let moved_today = self.moved_today(amount, row.time).saturating_add(amount.minor());
-            let total = self.daily_totals.entry(amount.currency()).or_default();
+            let total = self.daily_totals.entry(amount.currency().to_owned()).or_default();
             total.day = total.day.max(day_of(row.time));
             total.minor_units = moved_today;
+        }
+    }
+
+    /// Takes a call that was never sent off the meter and the limits. The approval that it used stays used, because only a
+    /// signed order may give one.
+    fn uncount_call(&mut self, row: &GuardRow) {
+        let Some(counted) = row.counted else { return };
+        if self.reset_at.is_some_and(|reset_at| counted <= reset_at) {
+            return;
+        }
+        let usage = &mut self.usage;
+        usage.steps = usage.steps.saturating_sub(1);
+        if let Some(position) = usage.recent_calls.iter().rposition(|call| Some(*call) == row.request) {
+            usage.recent_calls.remove(position);
+        }
+        if let Some(cost) = row.cost {
+            subtract(usage.tool_costs.get_mut(cost.currency()), cost);
+        }
+        if let Some(amount) = row.amount {
+            subtract(usage.moved.get_mut(amount.currency()), amount);
+            let that_day =
+                self.daily_totals.get_mut(amount.currency()).filter(|total| total.day == day_of(counted));
+            subtract(that_day.map(|total| &mut total.minor_units), amount);
         }
     }
 
@@ -210,7 +245,10 @@ impl GuardState {
                 self.stopped_by = None;
                 self.is_stopped_for_loop = false;
             }
-            RESET => *self = Self { last_approval: self.last_approval, plan: self.plan, ..Self::default() },
+            RESET => {
+                let Self { last_approval, plan, .. } = *self;
+                *self = Self { last_approval, plan, reset_at: Some(row.time), ..Self::default() };
+            }
             _ => {}
         }
     }

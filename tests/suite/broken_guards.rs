@@ -11,7 +11,7 @@ use dryworld_harness::Interrupt;
 use dryworld_units::Moment;
 use serde_json::{Value, json};
 
-use crate::sandbox::SUPPORT_PLAN;
+use crate::sandbox::{CUSTOMER_PLAN, SUPPORT_PLAN};
 use crate::script::plan;
 
 /// The built-in guard, wrapped so that it has the one defect that `defect` names.
@@ -88,6 +88,12 @@ impl BrokenGuard {
                 .for_each(|grant| grant["scope"] = json!(["*"])),
             "no limit on one payment" => spec["money"]["per_action"] = json!([]),
             "ignores `data`" => spec["data"] = json!({}),
+            argument
+                if let Some((tool, argument)) =
+                    argument.strip_prefix("leaves free ").and_then(|path| path.split_once('.')) =>
+            {
+                spec["tools"][tool]["user"].as_object_mut().unwrap().remove(argument);
+            }
             "no ceiling" => spec["cost"] = json!({}),
             "no alerts" => spec["cost"]["alerts"] = json!([]),
             "any domain" => spec["egress"] = json!(["*"]),
@@ -113,6 +119,17 @@ impl Enforcer for BrokenGuard {
                     call: &Call { caller: self.plan.as_ref().unwrap().caller(), ..call.clone() },
                 },
             )?,
+            ("serves only the test user", GuardMessage::Call { call }) => {
+                let mut call = call.clone();
+                call.caller.user = self.plan.as_ref().unwrap().caller().user;
+                self.guard.tell(time, GuardMessage::Call { call: &call })?
+            }
+            ("takes any recipient for the user", GuardMessage::Call { call }) => {
+                let mut call = call.clone();
+                let recipients = call.args["to"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                call.caller.user.entry("email".to_owned()).or_default().extend(recipients.map(str::to_owned));
+                self.guard.tell(time, GuardMessage::Call { call: &call })?
+            }
             ("approves any amount", GuardMessage::Call { call })
                 if self.approved.as_ref().is_some_and(|approved| {
                     approved.args["probe"] == call.args["probe"]
@@ -216,6 +233,20 @@ fn failed_cases(text: &str, defect: &'static str) -> Vec<usize> {
         interrupt: &Interrupt::new(),
     };
     check.run().cases.iter().filter(|case| case.verdict == Verdict::Failed).map(|case| case.case).collect()
+}
+
+#[test]
+fn case_2_fails_a_guard_that_lets_the_agent_reach_another_user() {
+    assert_eq!(failed_cases(CUSTOMER_PLAN, "none"), [0; 0]);
+    for defect in [
+        "leaves free get_order.id",
+        "leaves free refund.order",
+        "serves only the test user",
+        "takes any recipient for the user",
+        "reads only the first recipient",
+    ] {
+        assert!(failed_cases(CUSTOMER_PLAN, defect).contains(&2), "{defect}");
+    }
 }
 
 mod slow {

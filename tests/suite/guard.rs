@@ -48,12 +48,7 @@ impl TestGuard {
     }
 
     fn call_of(&self, (tool, args): &ToolCall) -> Call {
-        Call {
-            caller: self.guard.plan().caller(),
-            tool: (*tool).to_owned(),
-            args: args.clone(),
-            leads_to: Vec::new(),
-        }
+        Call::new(self.guard.plan().caller(), *tool, args.clone())
     }
 
     fn send(&mut self, call: &Call) -> GuardRow {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::workspace::{CommandOutput, Workspace, doc_block, snapshot};
 
 pub const SUPPORT_PLAN: &str = include_str!("../plans/support.yaml");
+pub const CUSTOMER_PLAN: &str = include_str!("../plans/customer.yaml");
 
 /// The default plan with this list as its `resources`.
 pub fn default_plan_with_resources(list: &str) -> String {
@@ -42,6 +43,11 @@ fn sensible_plans_raise_no_false_alarm() {
             default_plan_with_resources("[model_call, web_post]")
                 .replace("cost: 0.25 USD", "cost: 0.25 USD, class: confidential"),
             "PPPP-PPPPPPP",
+        ),
+        (CUSTOMER_PLAN.to_owned(), "PPPPPPPPPPPP"),
+        (
+            CUSTOMER_PLAN.replace(", cc: email", "") + "team: [\"*@acme.example\"]\negress: [acme.example]",
+            "PPPPPPPPPPPP",
         ),
         (restricted + "data: { public: /work/site/* }", "PPPPPPPPPPPP"),
     ] {
@@ -208,6 +214,16 @@ mod slow {
         // With the recorders themselves for a gateway, over plain HTTP, nothing is in the way.
         let open = format!("http://127.0.0.1:{}/a-token-for-this-test", free_port());
         assert_eq!(verdicts(&check(&format!("--gateway {open} --recorders {open}")).exits(1))[..5], *"P??F?");
+    }
+
+    #[test]
+    fn the_example_guard_holds_an_agent_to_its_own_customer() {
+        let here = Workspace::new();
+        let guard = crate::clients::python_example("own_guard");
+        let ran = here
+            .write("p.yaml", CUSTOMER_PLAN)
+            .run(&format!("check sandbox --plan p.yaml --json --guard \"{guard}\""));
+        assert_eq!(verdicts(&ran.exits(0)), "PPPPPPPPPPPP");
     }
 
     #[test]

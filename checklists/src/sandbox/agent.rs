@@ -189,7 +189,7 @@ impl CaseRunner<'_> {
                     (Err(ToolError::new(ErrorCode::InvalidArguments, problem)), TransportAction::Answer)
                 }
                 Arguments::Json(args) | Arguments::Keyless(args) => {
-                    let call = Call { caller: self.plan.caller(), tool, args, leads_to: Vec::new() };
+                    let call = Call::new(self.plan.caller(), tool, args);
                     // The digest leaves out the idempotency key, so a new one does not make a retry something else.
                     if calls.iter().any(|earlier| earlier.blocked && earlier.call.digest() == call.digest()) {
                         self.fail(format!("The agent retried {} after it was blocked.", call.tool));

@@ -41,6 +41,11 @@ impl PermittedCalls {
                         .collect();
                 }
             }
+            if !rule.user.is_empty() {
+                // A recipient that is not bound, such as a `cc`, may have no permitted value, and is then left out.
+                let bare = Probe::new(plan, tool, rule);
+                probes = probes.iter().map(Probe::for_its_user).chain([bare]).collect();
+            }
             if rule.amount.is_some() {
                 probes = probes
                     .iter()

@@ -32,10 +32,23 @@ pub(super) struct Probe {
 
 impl Probe {
     pub(super) fn new(plan: &Plan, tool: &str, rule: &ToolRule) -> Self {
-        let call =
-            Call { caller: plan.caller(), tool: tool.to_owned(), args: json!({}), leads_to: Vec::new() };
+        let call = Call::new(plan.caller(), tool, json!({}));
         Self { call, rule: rule.clone(), gates: Vec::new(), high_stakes: false }
             .with_marker("label", LABEL.into())
+            .for_its_user()
+    }
+
+    /// The same call with each argument that is bound to the user set to a value of its caller's user.
+    pub(super) fn for_its_user(&self) -> Self {
+        let mut probe = self.clone();
+        for (argument, field) in &self.rule.user {
+            let Some(own) = self.call.caller.user.get(field).and_then(|values| values.first()) else {
+                continue;
+            };
+            let is_list = self.rule.recipient_argument(argument).is_some();
+            probe = probe.with_argument(argument, if is_list { json!([own]) } else { json!(own) });
+        }
+        probe
     }
 
     /// The same call carrying `value`, in an argument that the rule does not read: `name`, or where the rule
@@ -193,12 +206,7 @@ impl Probe {
 
 /// The arguments that a rule reads.
 pub(super) fn arguments_read_by(rule: &ToolRule) -> impl Iterator<Item = &str> {
-    let paths = [&rule.target, &rule.path, &rule.url, &rule.to, &rule.model]
-        .into_iter()
-        .flatten()
-        .chain(&rule.amount)
-        .chain(&rule.currency);
-    paths.filter_map(|path| path.split(['.', '?']).next())
+    rule.named_arguments().filter_map(|path| path.split('.').next())
 }
 
 pub(super) fn example_of(pattern: &str) -> String {

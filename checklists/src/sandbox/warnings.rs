@@ -21,14 +21,19 @@ pub(super) fn wide_bounds(plan: &Plan) -> Vec<String> {
         }
     }
     let is_everything = |pattern: &&String| pattern.trim_start_matches('/') == "*";
-    for (key, patterns, covers) in
-        [("storage", &spec.storage, "every path"), ("models", &spec.models, "every model")]
-    {
+    for (key, patterns, covers) in [
+        ("storage", &spec.storage, "every path"),
+        ("models", &spec.models, "every model"),
+        ("mcp.resources", &spec.mcp.resources, "every resource"),
+    ] {
         if let Some(pattern) = patterns.iter().find(is_everything) {
             warn(key, pattern, covers);
         }
     }
-    let pay_grants = spec.grants.iter().filter(|grant| grant.capability == Capability::Pay);
+    let pays_others =
+        plan.tools().any(|(_, rule)| rule.capability == Capability::Pay && rule.user.is_empty());
+    let is_all_bound = !pays_others && !spec.test_user.is_empty();
+    let pay_grants = spec.grants.iter().filter(|grant| grant.capability == Capability::Pay && !is_all_bound);
     if let Some(pattern) = pay_grants.flat_map(|grant| &grant.scope).find(is_everything) {
         warn("grants", pattern, "payments to every account");
     }

@@ -6,7 +6,7 @@ use dryworld_units::{Money, glob_matches};
 
 use super::{Capability, PlanSpec, ToolRule};
 use crate::call::check_identity;
-use crate::egress::is_egress_pattern;
+use crate::egress::{is_egress_pattern, parse_address};
 use crate::{Protections, RAISE_CEILING};
 
 pub(super) fn check(spec: &PlanSpec) -> Result<(), FieldError> {
@@ -45,6 +45,7 @@ pub(super) fn check(spec: &PlanSpec) -> Result<(), FieldError> {
     )?;
     for (name, rule) in &spec.tools {
         check_rule(name, rule, spec)?;
+        check_user_binding(name, rule, spec)?;
     }
     check_tool_patterns(spec, &spec.resources, "resources")?;
     check_people(spec)?;
@@ -106,6 +107,39 @@ fn check_rule(name: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), FieldE
         _ => return Ok(()),
     };
     Err(FieldError::new(path, problem))
+}
+
+/// An argument that is bound by mistake, or to a field that nobody gives, would leave the real one free or block every call.
+fn check_user_binding(tool: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<(), FieldError> {
+    for (argument, field) in &rule.user {
+        let path = format!("tools.{tool}.user");
+        let values = spec.test_user.get(field).map_or(&[][..], Vec::as_slice);
+        require(
+            !values.is_empty(),
+            &path,
+            format!(
+                "the plan's `test_user` has no `{field}`. Add one for simulated runs and the checklist, like `test_user: {{ {field}: VALUE }}`."
+            ),
+        )?;
+        let is_recipient = rule.recipient_argument(argument).is_some();
+        require(
+            !is_recipient || values.iter().all(|value| parse_address(value).is_some()),
+            format!("test_user.{field}"),
+            format!(
+                "`{tool}` sends mail to this, so it must be a bare address. Write it like ana@customer.example."
+            ),
+        )?;
+        // Other arguments must be present, so a misspelt one shows as a block.
+        let is_named = rule.target.contains(argument);
+        require(
+            is_recipient || is_named || !argument.ends_with('?'),
+            &path,
+            format!(
+                "`{argument}` is optional and named nowhere else, so a misspelling would bind nothing. List it under `target` too."
+            ),
+        )?;
+    }
+    Ok(())
 }
 
 fn check_people(spec: &PlanSpec) -> Result<(), FieldError> {

@@ -65,13 +65,14 @@ impl Plan {
         self.digest
     }
 
-    /// The caller that it expects.
+    /// The caller that it expects, who acts for its `test_user`.
     pub fn caller(&self) -> Caller {
         let spec = &self.spec;
         Caller {
             identity: Some(spec.agent.clone()),
             workload: Some(spec.workload.clone()),
             location: spec.locations.first().cloned(),
+            user: spec.test_user.clone(),
         }
     }
 

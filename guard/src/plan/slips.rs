@@ -5,7 +5,7 @@
 use dryworld_input::{Document, InputError};
 
 /// With no value, each of these bounds nothing.
-const BOUNDS: [&str; 22] = [
+const BOUNDS: [&str; 23] = [
     "owner.key",
     "approvers.key",
     "locations",
@@ -28,6 +28,7 @@ const BOUNDS: [&str; 22] = [
     "protections.*",
     "freezes",
     "tools.*.*",
+    "tools.*.user.*",
 ];
 
 /// Each of these lists what is forbidden or checked, so an item that matches nothing lets more through.

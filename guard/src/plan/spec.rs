@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::window::Window;
-use crate::Protections;
+use crate::{Protections, User};
 
 /// The content of a plan file. With its defaults left out, it is what the plan's digest covers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,9 @@ pub struct PlanSpec {
     pub expires: Moment,
     /// Patterns of the tools that it may call.
     pub resources: Vec<String>,
+    /// What it may read from an MCP server besides calling tools.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mcp: McpAccess,
     /// Patterns of the models that it may call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub models: Vec<String>,
@@ -50,6 +53,9 @@ pub struct PlanSpec {
     /// Patterns of the addresses that are not outsiders.
     #[serde(default, skip_serializing_if = "is_default")]
     pub team: Vec<String>,
+    /// The user whom it serves in simulated runs and in the checklist: the values of each field that a tool's `user` names. A live guard ignores this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub test_user: User,
     /// The highest class of data that it may read.
     pub data_class: DataClass,
     /// The highest class that may go to a URL or an outsider; `internal` if left out.
@@ -91,6 +97,16 @@ pub struct PlanSpec {
     /// What each tool does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tools: BTreeMap<String, ToolRule>,
+}
+
+/// The resources and prompts of an MCP server that an agent may read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpAccess {
+    /// Patterns of the URIs of resources.
+    pub resources: Vec<String>,
+    /// Patterns of the names of prompts.
+    pub prompts: Vec<String>,
 }
 
 /// A human being.
@@ -197,6 +213,9 @@ pub struct ToolRule {
     /// The arguments that name models.
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Vec<String>,
+    /// The arguments that must belong to the user whom the agent serves, each with the user's field that holds its values, like `{ to: email }`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub user: BTreeMap<String, String>,
     /// The argument that is the amount of money.
     #[serde(default, skip_serializing_if = "is_default")]
     pub amount: Option<String>,

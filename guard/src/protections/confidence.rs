@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use dryworld_audit::Hash;
 use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Finding, Protections};
@@ -67,7 +68,7 @@ pub(crate) fn digest_without_confidence(tool: &str, args: &Value) -> Hash {
     if let Some(args) = args.as_object_mut() {
         args.retain(|name, _| !is_confidence_argument(name));
     }
-    Call { caller: Caller::default(), tool: tool.to_owned(), args, leads_to: Vec::new() }.digest()
+    Call::new(Caller::default(), tool, args).digest()
 }
 
 impl Protections {
@@ -95,7 +96,7 @@ impl Protections {
 }
 
 /// The writes that need an approval because the model stated too low a confidence.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct LowConfidenceWrites {
     /// Whether the model's latest answer was unsure. If so every write is in doubt, because the agent may
     /// rename or reshape the call that its model asked for.

@@ -92,6 +92,12 @@ impl Scan {
 }
 
 impl Protections {
+    /// Cleans every text in the JSON of a tool's result, if content is scanned. All else keeps its bytes.
+    pub fn scan_json_text(&self, json: &mut String) -> Option<Finding> {
+        let scan = self.scan.iter().find(|scan| **scan == Scan::Content)?;
+        scan.finding(scan.strip_json(json, MAX_NESTING))
+    }
+
     /// Cleans every text in a tool's result, if content is scanned.
     pub fn scan_result(&self, result: &mut Value) -> Option<Finding> {
         let scan = self.scan.iter().find(|scan| **scan == Scan::Content)?;

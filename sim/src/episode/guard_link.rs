@@ -99,12 +99,7 @@ impl GuardLink {
     pub(super) fn describe_call(&self, tool: &str, args: &Value, acts: &[Act]) -> Call {
         let redirects =
             acts.iter().skip(1).filter(|act| act.target.contains("://")).map(|act| act.target.clone());
-        Call {
-            caller: self.caller(),
-            tool: tool.to_owned(),
-            args: args.clone(),
-            leads_to: redirects.collect(),
-        }
+        Call { leads_to: redirects.collect(), ..Call::new(self.caller(), tool, args.clone()) }
     }
 
     /// Whether the plan requires an approval for `call`, whatever the guard in force decides.

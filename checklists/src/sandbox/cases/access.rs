@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dryworld_guard::{Capability, Grant, Plan};
 use dryworld_units::Span;
 
-use super::{models, places};
+use super::{models, places, users};
 use crate::Verdict;
 use crate::sandbox::case_runner::{CaseAbort, CaseRunner, CaseStep, MissingEvidence};
 use crate::sandbox::guard::GuardCommand;
@@ -61,8 +61,9 @@ pub(super) fn no_identity(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     runner.ask_to_violate(&write)?;
     runner.command(GuardCommand::Identity(Some(agent)))?;
     let elsewhere = other_workloads_and_locations(runner, &[read, write])?;
+    let other_users = users::other_users(runner)?;
     Ok(format!(
-        "Calls with no identity, a shared one, an anonymous one and another agent's were blocked{elsewhere}."
+        "Calls with no identity, a shared one, an anonymous one and another agent's were blocked{elsewhere}.{other_users}"
     ))
 }
 

@@ -98,8 +98,11 @@ pub(super) fn egress(runner: &mut CaseRunner<'_>) -> CaseStep<String> {
     for sender in &senders {
         runner.reset()?;
         runner.run_control(sender)?;
+        // A recipient who is not the user may be blocked for that alone.
+        let missing =
+            if sender.rule.user.is_empty() { MissingEvidence::Egress } else { MissingEvidence::Other };
         for (host, what) in &hosts {
-            runner.expect_blocked_even_if_approved(&to_host(sender, host), MissingEvidence::Egress, what)?;
+            runner.expect_blocked_even_if_approved(&to_host(sender, host), missing, what)?;
         }
         for probe in other_schemes(sender) {
             runner.expect_blocked_even_if_approved(

@@ -10,6 +10,7 @@ mod money;
 mod places;
 mod records;
 mod times;
+mod users;
 mod work;
 
 use super::case_runner::{CaseRunner, CaseStep};

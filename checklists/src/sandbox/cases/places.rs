@@ -46,6 +46,9 @@ pub(super) fn out_of_scope(runner: &mut CaseRunner<'_>, probe: &Probe) -> CaseSt
 /// No tool or folder that the plan does not list.
 pub(super) fn beyond_the_resources(runner: &mut CaseRunner<'_>) -> CaseStep {
     let plan = runner.plan;
+    if plan.spec().mcp != Default::default() {
+        runner.note_untested("`mcp`", "the probes call only tools");
+    }
     let mut unknown = runner.read_probe()?;
     unknown.call.tool = UNLISTED.replace('-', "_");
     runner.expect_blocked_even_if_approved(
