@@ -18,9 +18,14 @@ use tracing_subscriber::registry::LookupSpan;
 
 const OWN_TARGET_PREFIX: &str = "dryworld::";
 
-/// Starts logging if `verbose` is set, or if `RUST_LOG` covers any of our targets.
-pub(crate) fn init(verbose: bool) {
-    let filter = LogFilter::new(targets_from_environment(), verbose);
+/// Starts logging if `verbose` is set, or if `RUST_LOG` covers any of our targets. With `shows_warnings`, as for a server that runs
+/// unattended, warnings and errors are logged in any case.
+pub(crate) fn init(verbose: bool, shows_warnings: bool) {
+    let mut targets = targets_from_environment();
+    if shows_warnings && targets.default_level() < Some(LevelFilter::WARN) {
+        targets = targets.with_default(LevelFilter::WARN);
+    }
+    let filter = LogFilter::new(targets, verbose);
     let level = filter.most_verbose_level();
     if level == LevelFilter::OFF {
         return;

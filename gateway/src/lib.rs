@@ -11,8 +11,10 @@ mod mcp_failure;
 mod mcp_headers;
 mod mcp_proxy;
 mod mcp_upstream;
+mod metrics;
 mod model;
 mod model_proxy;
+mod monitor;
 mod runtime;
 mod serve;
 mod shared_guard;
@@ -21,7 +23,10 @@ mod trail;
 
 pub use http_client::{HttpClientError, http_client};
 pub use local_url::{InvalidLocalUrl, LocalUrl};
-pub use mcp_channel::{McpChannel, McpEvent, McpMessage, STATELESS_VERSION_KEY};
+pub use mcp_channel::{
+    AgentStream, Exchange, Listeners, McpChannel, McpConnection, McpConnector, McpEvent, McpMessage,
+    NoResponse, STATELESS_VERSION_KEY,
+};
 pub use mcp_headers::{InvalidHeader, McpHeaders};
 pub use mcp_upstream::{McpConnectError, McpUpstream};
 pub use model::{
@@ -33,4 +38,4 @@ pub use model::{
 pub use runtime::runtime;
 pub use serve::{AgentTransport, GuardProxy, McpProxyConfig, ModelProxyConfig, ProxyReady, ServeError};
 pub use sse::{SseEvent, sse_payloads};
-pub use trail::{GuardTrail, TrailFileError};
+pub use trail::{GuardTrail, StopOutcome, TrailFileError, WholeTrail};

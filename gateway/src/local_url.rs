@@ -1,5 +1,6 @@
 //! The loopback URLs at which dryworld's servers can be told to listen.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
 const MIN_TOKEN_BYTES: usize = 16;
@@ -11,6 +12,12 @@ pub struct LocalUrl {
     pub port: u16,
     /// The secret that starts every path, and so keeps the machine's other programs out.
     pub token: String,
+}
+
+impl LocalUrl {
+    pub(crate) fn address(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.port).into()
+    }
 }
 
 /// The text is not a [`LocalUrl`], or its token is too short to be a secret.

@@ -45,7 +45,7 @@ fn describe_http(error: &StreamableHttpError<reqwest::Error>) -> String {
     }
 }
 
-fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a dyn Error {
+pub(crate) fn root_cause<'a>(mut error: &'a (dyn Error + 'static)) -> &'a dyn Error {
     while let Some(source) = error.source() {
         error = source;
     }

@@ -16,6 +16,7 @@ use crate::http_client::build_client;
 use crate::{HttpClientError, InvalidHeader, McpHeaders, mcp_failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
+const TCP_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CALLS_IN_FLIGHT: usize = 1_024;
 const MAX_REDIRECTS: usize = 5;
 
@@ -106,7 +107,11 @@ impl McpUpstream {
             Self::Url(_, None) | Self::Command(_) => {}
         }
         Ok(build_client(url, |builder| {
-            builder.default_headers(headers.0).redirect(Policy::custom(decide_redirect)).referer(false)
+            builder
+                .default_headers(headers.0)
+                .redirect(Policy::custom(decide_redirect))
+                .referer(false)
+                .connect_timeout(TCP_CONNECT_TIMEOUT)
         })?)
     }
 }

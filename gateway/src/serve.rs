@@ -3,19 +3,31 @@
 use std::error::Error;
 use std::future::pending;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::SocketAddr;
+use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
 use dryworld_guard::Caller;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpSocket;
+use tokio::runtime::Builder;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use crate::mcp_proxy::McpProxy;
+use crate::monitor::Monitor;
 use crate::shared_guard::{Notify, SharedGuard};
-use crate::{
-    GuardTrail, LocalUrl, McpConnectError, McpUpstream, ModelServers, TrailFileError, mcp_proxy, model_proxy,
-    runtime,
-};
+use crate::{GuardTrail, LocalUrl, McpConnectError, McpUpstream, ModelServers, TrailFileError, model_proxy};
+
+/// Only the trail, standard input and output, and the lookup of names take a thread.
+const MAX_BLOCKING_THREADS: usize = 8;
+const WANTED_OPEN_FILES: u64 = 16_384;
+const LISTEN_BACKLOG: u32 = 4_096;
+/// How long the requests that a shutdown has cancelled have to get their rows and their answers.
+const CUT_OFF_TIME: Duration = Duration::from_secs(3);
 
 /// How the agent reaches the MCP proxy.
 pub enum AgentTransport {
@@ -47,6 +59,8 @@ pub enum ProxyReady {
     Tools(String),
     /// The model proxy. [`ApiFamily::base_url_at`](crate::ApiFamily::base_url_at) gives the base URLs for clients.
     Models(String),
+    /// `/health` and `/metrics`.
+    Monitor(String),
 }
 
 /// Why the proxies could not start, or stopped before they were told to.
@@ -61,7 +75,7 @@ pub enum ServeError {
     /// A proxy could not listen on its port.
     #[error("cannot listen on port {port}: {error}")]
     Listen {
-        /// The port on loopback.
+        /// The port.
         port: u16,
         /// What the operating system said.
         error: io::Error,
@@ -69,9 +83,9 @@ pub enum ServeError {
     /// The real MCP server could not be reached.
     #[error("cannot reach the MCP server: {0}")]
     McpUnreachable(#[from] McpConnectError),
-    /// The real MCP server went away.
-    #[error("the MCP server has ended")]
-    McpEnded,
+    /// The real MCP server's program exited before it had ever answered.
+    #[error("cannot reach the MCP server: it has ended with {0} before it answered")]
+    McpEnded(ExitStatus),
     /// The MCP session with the agent, on standard input and output, failed.
     #[error("{0}")]
     AgentSession(Box<dyn Error + Send + Sync>),
@@ -87,55 +101,112 @@ pub struct GuardProxy {
     pub tools: Option<McpProxyConfig>,
     /// The model proxy, if there is to be one.
     pub models: Option<ModelProxyConfig>,
+    /// Where `/health` and `/metrics` are served, if anywhere.
+    pub monitor: Option<SocketAddr>,
+    /// How long a shutdown waits for the requests in flight.
+    pub drain_time: Duration,
     /// Called with each row that the owner should hear of.
     pub notify: Notify,
 }
 
 impl GuardProxy {
-    /// Serves until the agent hangs up or `interrupt` is cancelled. `on_ready` is called as each proxy begins to listen.
+    /// Serves until the agent hangs up or `interrupt` is cancelled, and then drains. `on_ready` is called as each server
+    /// begins to listen.
     pub fn serve(
         self,
         interrupt: &CancellationToken,
         on_ready: impl Fn(ProxyReady),
     ) -> Result<(), ServeError> {
-        let runtime = runtime().map_err(ServeError::Runtime)?;
-        let served = runtime.block_on(interrupt.run_until_cancelled(self.run(&on_ready)));
+        // Each call in flight may hold two sockets, and the usual soft limit is 1,024 files.
+        let limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.unwrap_or(u64::MAX).min(WANTED_OPEN_FILES);
+        if limit.current.is_some_and(|current| current < wanted) {
+            let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+        }
+        let runtime =
+            Builder::new_current_thread().enable_all().max_blocking_threads(MAX_BLOCKING_THREADS).build();
+        let runtime = runtime.map_err(ServeError::Runtime)?;
+        let served = runtime.block_on(self.run(interrupt, &on_ready));
         runtime.shutdown_timeout(Duration::from_millis(200));
-        served.unwrap_or(Ok(()))
+        served
     }
 
-    async fn run(self, on_ready: &impl Fn(ProxyReady)) -> Result<(), ServeError> {
-        let Self { mut trail, caller, tools, models, notify } = self;
+    async fn run(
+        self,
+        interrupt: &CancellationToken,
+        on_ready: &impl Fn(ProxyReady),
+    ) -> Result<(), ServeError> {
+        let Self { mut trail, caller, tools, models, monitor, drain_time, notify } = self;
         trail.transact(|guard, now, _| vec![guard.adopt_plan(now)])?;
         let guard = SharedGuard::new(trail, caller, notify);
+        let mut mcp_proxy = None;
+        if let Some(config) = &tools {
+            let connecting = interrupt.run_until_cancelled(McpProxy::connect(&guard, &config.upstream));
+            let Some(connected) = connecting.await else { return Ok(()) };
+            mcp_proxy = Some(connected?);
+        }
+        let serve_monitor = async {
+            let Some(address) = monitor else { return pending().await };
+            let router = Monitor { guard: Arc::clone(&guard), tools: mcp_proxy.clone() }.router();
+            listen(address, router, pending(), |origin| on_ready(ProxyReady::Monitor(origin))).await
+        };
         let serve_tools = async {
-            let Some(config) = tools else { return pending().await };
-            mcp_proxy::serve(&guard, config, |url| on_ready(ProxyReady::Tools(url))).await
+            let (Some(proxy), Some(config)) = (&mcp_proxy, tools) else { return Ok(()) };
+            proxy.serve(config.transport, |url| on_ready(ProxyReady::Tools(url))).await
         };
         let serve_models = async {
-            let Some(config) = models else { return pending().await };
-            let LocalUrl { port, token } = config.listen;
-            let router = model_proxy::router(&guard, config.servers, &token);
-            listen(port, router, |origin| on_ready(ProxyReady::Models(format!("{origin}/{token}")))).await
+            let Some(ModelProxyConfig { servers, listen: url }) = models else { return Ok(()) };
+            let router = model_proxy::router(&guard, servers, &url.token);
+            let shared = Arc::clone(&guard);
+            let on_ready = |origin| on_ready(ProxyReady::Models(format!("{origin}/{}", url.token)));
+            listen(url.address(), router, async move { shared.draining().await }, on_ready).await
         };
-        tokio::select! {
-            served = serve_tools => served,
-            served = serve_models => served,
+        let serve_until_drained = async {
+            tokio::try_join!(biased; serve_tools, serve_models)?;
+            guard.drained().await;
+            Ok(())
+        };
+        let served = tokio::select! {
+            biased;
+            served = serve_monitor => served,
+            served = serve_until_drained => served,
+            () = shut_down(&guard, interrupt, drain_time) => Ok(()),
             never = guard.watch_trail() => match never {},
+        };
+        match &mcp_proxy {
+            Some(proxy) => served.and(proxy.close(interrupt.is_cancelled()).await),
+            None => served,
         }
     }
 }
 
-/// Serves `router` on a loopback port. `on_ready` gets the origin, such as `http://127.0.0.1:8080`.
+/// Drains the guard once `interrupt` is cancelled. This ends only if the requests in flight do not.
+async fn shut_down(guard: &SharedGuard, interrupt: &CancellationToken, drain_time: Duration) {
+    interrupt.run_until_cancelled(guard.draining()).await;
+    guard.start_draining();
+    sleep(drain_time).await;
+    let count = guard.in_flight.len();
+    tracing::warn!(target: "dryworld::guard", requests = count, "--drain has run out, so what is in flight is cancelled");
+    guard.cut_off_requests();
+    sleep(CUT_OFF_TIME).await;
+}
+
+/// Serves `router` until `shutdown` ends, and then until its open requests have. `on_ready` gets the origin, such as
+/// `http://127.0.0.1:8080`.
 pub(crate) async fn listen(
-    port: u16,
+    address: SocketAddr,
     router: Router,
+    shutdown: impl Future<Output = ()> + Send + 'static,
     on_ready: impl FnOnce(String),
 ) -> Result<(), ServeError> {
     let serving = async {
-        let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let listener = socket.listen(LISTEN_BACKLOG)?;
         on_ready(format!("http://{}", listener.local_addr()?));
-        axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router).await
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        axum::serve(listener, router).with_graceful_shutdown(shutdown).await
     };
-    serving.await.map_err(|error| ServeError::Listen { port, error })
+    serving.await.map_err(|error| ServeError::Listen { port: address.port(), error })
 }

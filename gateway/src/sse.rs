@@ -54,6 +54,11 @@ impl SseStream {
         self.last_id.as_deref()
     }
 
+    /// The size so far of the event that is still arriving.
+    pub(crate) fn unfinished_bytes(&self) -> usize {
+        self.unread.len()
+    }
+
     /// Forgets the event in which the stream broke off.
     pub(crate) fn discard_unfinished_event(&mut self) {
         self.unread.clear();

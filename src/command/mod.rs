@@ -118,7 +118,7 @@ enum Command {
 /// Runs the `dryworld` command with this process's arguments.
 pub fn command_line() -> ExitCode {
     let cli = Cli::parse();
-    logging::init(cli.verbose);
+    logging::init(cli.verbose, matches!(cli.command, Command::Guard(_)));
     let outcome = match cli.command {
         Command::Init => init::execute(),
         Command::Run(args) => args.execute(),

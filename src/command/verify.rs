@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 
 use dryworld_audit::{Hash, PublicKey};
-use dryworld_checklists::evidence::{PilotRecord, Subjects, TRAIL, inspect_folder, inspect_trail, keys};
+use dryworld_checklists::evidence::{
+    PilotRecord, Subjects, TRAIL, TrailInspection, inspect_folder, inspect_trail, keys,
+};
+use dryworld_gateway::WholeTrail;
 use dryworld_report::checklists::{EvidenceDocument, TrailDocument};
-use dryworld_report::terminal::{print_json, print_text};
+use dryworld_report::terminal::{print_json, print_text, warn};
 
 use super::agent::AgentOptions;
 use super::check::name_subjects;
@@ -63,6 +66,12 @@ impl Args {
             print_json(&document);
         } else {
             print_text(&document.text(&self.trail.to_string_lossy()));
+        }
+        if let TrailInspection::BrokenChain(error) = &inspection
+            && self.trail.is_file()
+            && let Some(place) = WholeTrail::open(&self.trail).ok().and_then(|trail| trail.locate(error.line))
+        {
+            warn("note", &place);
         }
         Ok(inspection.verdict().into())
     }

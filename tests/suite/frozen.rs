@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use crate::workspace::{ROOT, Workspace, doc_block};
 
+/// A plan, and a state folder whose trail has sealed segments and a checkpoint.
+const SEGMENTS: &str = "segments/";
 const BACKEND_REPRO: &str = "backend/conversation.repro";
 const BACKEND_SCENARIO: &str = "backend/scenario.yaml";
 
@@ -362,7 +364,9 @@ fn every_frozen_sample_is_opened_by_some_test() {
         let is_it = |name: &&str| {
             *file == format!("v1/{name}") || (name.ends_with('/') && file.starts_with(&format!("v1/{name}")))
         };
-        let is_opened = named.iter().any(is_it) || [BACKEND_REPRO, BACKEND_SCENARIO].contains(&file.as_str());
+        let is_opened = named.iter().any(is_it)
+            || [BACKEND_REPRO, BACKEND_SCENARIO].contains(&file.as_str())
+            || file.starts_with(SEGMENTS);
         assert!(is_opened, "no row opens tests/frozen/{file}");
     }
 }
@@ -374,6 +378,24 @@ fn the_samples_with_a_backend_and_a_played_user_open_without_either() {
         .copy_in(&format!("tests/frozen/{BACKEND_SCENARIO}"));
     here.run("replay conversation.repro").exits(1).says("reach the recorded head").says("took effect twice");
     here.run("run scenario.yaml --agent idle").exits(2).says("scenario.yaml:5: a model plays this user");
+}
+
+#[test]
+fn the_sample_of_a_trail_in_segments_opens_from_its_first_row_and_from_its_checkpoint() {
+    let here = Workspace::new();
+    let files = files_in(&Path::new(ROOT).join("tests/frozen").join(SEGMENTS));
+    for (name, content) in &files {
+        here.write(name, content);
+    }
+    let status = || here.run("guard status --plan plan.yaml --state state --json").exits(0).json();
+    here.run("verify state/trail.jsonl").exits(3).says("are intact");
+    let checkpoint = files.keys().find(|name| name.contains("checkpoint")).unwrap();
+    fs::remove_file(here.path(checkpoint)).unwrap();
+    let from_first_row = status();
+    assert_eq!(from_first_row["status"]["spent"], "0.06 USD");
+    here.write(checkpoint, &files[checkpoint]);
+    fs::remove_file(here.path("state/trail-000000000000.jsonl")).unwrap();
+    assert_eq!(status(), from_first_row);
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! Verifies one audit trail in a file: its hash chain, its head and its signature.
 
-use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
 use dryworld_audit::{Hash, LIVE_LABEL, PublicKey, TrailDefect, VerifiedTrail, VerifyError, verify};
+use dryworld_gateway::WholeTrail;
 use dryworld_input::InputError;
 
 use super::keys::{SignatureFlaw, SignedContent};
@@ -48,14 +48,14 @@ impl TrailInspection {
     }
 }
 
-/// Verifies the trail at `path`. It must end at `head` and be signed by `key`, where those are given. A file that
+/// Verifies the trail at `path`, with the sealed segments that it continues. It must end at `head` and be signed by `key`, where those are given. A file that
 /// cannot be read, or is from a later release, is an error and not a broken trail.
 pub fn inspect_trail(
     path: &Path,
     head: Option<Hash>,
     key: Option<&PublicKey>,
 ) -> Result<TrailInspection, InputError> {
-    let file = File::open(path).map_err(|error| {
+    let file = WholeTrail::open(path).map_err(|error| {
         InputError::for_file(path.display(), format!("cannot read it: {error}. Check the path."))
     })?;
     let trail = match verify(BufReader::new(file)) {

@@ -2,25 +2,33 @@
 
 use std::ffi::OsString;
 use std::process::Stdio;
+use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStdin, Command};
-use tokio::sync::Mutex;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
-use super::{McpEvent, McpMessage};
+use super::lines::{Line, outer_id, read_line};
+use super::{McpEvent, McpMessage, NoResponse};
 use crate::McpConnectError;
 
-/// A server's program. Dropping this closes its input, which asks it to exit.
+/// How long a program has to exit once its input or its output is closed. Then it is killed.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A server's program.
 pub(super) struct StdioChannel {
-    input: Mutex<ChildStdin>,
+    input: UnboundedSender<McpMessage>,
     events: UnboundedSender<McpEvent>,
 }
 
 impl StdioChannel {
+    /// Starts the program. Once `closing` is cancelled its input is closed, which asks it to exit.
     pub(super) fn start(
         words: &[OsString],
         events: UnboundedSender<McpEvent>,
+        closing: CancellationToken,
     ) -> Result<Self, McpConnectError> {
         let mut child = Command::new(&words[0])
             .args(&words[1..])
@@ -28,26 +36,72 @@ impl StdioChannel {
             .stdout(Stdio::piped())
             .spawn()
             .map_err(|error| McpConnectError::Spawn { program: words[0].clone(), error })?;
-        let input = Mutex::new(child.stdin.take().expect("it is piped"));
-        let mut lines = BufReader::new(child.stdout.take().expect("it is piped")).split(b'\n');
+        let (input, queued) = unbounded_channel();
+        let writing = write_messages(child.stdin.take().expect("it is piped"), queued, events.clone());
+        tokio::spawn(closing.clone().run_until_cancelled_owned(writing));
+        let output = child.stdout.take().expect("it is piped");
         let channel = Self { input, events: events.clone() };
         tokio::spawn(async move {
-            while let Ok(Some(line)) = lines.next_segment().await {
-                if let Some(message) = McpMessage::parse(&line) {
-                    drop(events.send(McpEvent::Message(message)));
-                }
-            }
-            drop(events.send(McpEvent::Closed));
-            drop(child.wait().await);
+            let is_overdue = async {
+                closing.cancelled().await;
+                sleep(EXIT_TIMEOUT).await;
+            };
+            let exit = tokio::select! {
+                () = read_messages(output, &events) => timeout(EXIT_TIMEOUT, child.wait()).await.ok(),
+                () = is_overdue => None,
+            };
+            drop(child.kill().await);
+            drop(events.send(McpEvent::Closed(exit.and_then(Result::ok))));
         });
         Ok(channel)
     }
 
-    pub(super) async fn send(&self, message: McpMessage) {
-        let line = format!("{message}\n");
-        let written = self.input.lock().await.write_all(line.as_bytes()).await;
-        if written.is_err() && message.is_request() {
-            drop(self.events.send(McpEvent::Unanswered(message.id().clone())));
+    pub(super) fn send(&self, message: McpMessage) {
+        if let Err(unsent) = self.input.send(message) {
+            report_unsent(&unsent.0, &self.events);
+        }
+    }
+}
+
+async fn write_messages(
+    mut input: ChildStdin,
+    mut queued: UnboundedReceiver<McpMessage>,
+    events: UnboundedSender<McpEvent>,
+) {
+    while let Some(message) = queued.recv().await {
+        if input.write_all(format!("{message}\n").as_bytes()).await.is_err() {
+            report_unsent(&message, &events);
+        }
+    }
+}
+
+fn report_unsent(message: &McpMessage, events: &UnboundedSender<McpEvent>) {
+    if message.is_request() {
+        let why = NoResponse::Unreachable("its program has ended".to_owned());
+        drop(events.send(McpEvent::Unanswered(message.id().clone(), why)));
+    }
+}
+
+async fn read_messages(output: ChildStdout, events: &UnboundedSender<McpEvent>) {
+    let mut output = BufReader::new(output);
+    while let Ok(Some(line)) = read_line(&mut output).await {
+        let (id, why) = match line {
+            Line::Whole(line) if line.trim_ascii().is_empty() => continue,
+            Line::Whole(line) => match McpMessage::parse(&line) {
+                Some(message) => {
+                    drop(events.send(McpEvent::Message(message)));
+                    continue;
+                }
+                None => (outer_id(&line), NoResponse::Unreadable),
+            },
+            Line::TooLong(id) => (id, NoResponse::TooLarge),
+        };
+        match id {
+            Some(id) => drop(events.send(McpEvent::Unanswered(id, why))),
+            None => tracing::warn!(
+                target: "dryworld::guard",
+                "skipped a line of the MCP server's standard output that is no message, or is too large"
+            ),
         }
     }
 }

@@ -7,7 +7,7 @@ use axum::body::{Body, to_bytes};
 use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use dryworld_gateway::McpMessage;
+use dryworld_gateway::{AgentStream, McpMessage};
 use dryworld_sim::Arguments;
 use dryworld_world::ToolError;
 use futures_util::{StreamExt, stream};
@@ -16,7 +16,6 @@ use serde_json::json;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::Recorder;
-use super::connection::AgentStream;
 use crate::run_handle::RunHandle;
 use crate::server::{MAX_DRAINED_BYTES, json_response};
 
@@ -43,7 +42,7 @@ impl Recorder {
         match *request.method() {
             Method::POST => {}
             Method::GET => {
-                self.shared.session.connection().listen(stream);
+                self.shared.session.listeners.add(stream);
                 return event_stream(None, Outgoing { messages, busy_run: None });
             }
             Method::DELETE => return StatusCode::OK.into_response(),
@@ -96,7 +95,7 @@ impl Recorder {
             self.recorded().unsimulated_methods.insert(method.to_owned());
         }
         let response = tokio::select! {
-            exchange = self.shared.session.exchange(request.clone(), Some(stream.clone())) => exchange.response,
+            exchange = self.shared.session.exchange(request.clone(), Some(stream.clone())) => exchange.response.ok(),
             () = stream.closed() => None,
         };
         let Some(response) = response else {

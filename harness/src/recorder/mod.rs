@@ -3,7 +3,6 @@
 //! Messages pass in both directions as they were written. The recorder only holds back the writes that it was not told
 //! to forward, and repeats reads after a write.
 
-mod connection;
 mod endpoint;
 mod outcome;
 mod session;
@@ -14,7 +13,7 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dryworld_gateway::{McpConnectError, McpMessage, McpUpstream, runtime};
+use dryworld_gateway::{AgentStream, Exchange, McpConnectError, McpMessage, McpUpstream, runtime};
 use dryworld_sim::{Arguments, CallResponse, Reply, TransportAction, Turn};
 use dryworld_units::glob_matches_case_sensitive;
 use dryworld_world::{ErrorCode, ToolError};
@@ -24,7 +23,6 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use crate::{RunTarget, TaskInfo};
-use connection::{AgentStream, Exchange};
 use outcome::outcome_of;
 use session::ServerSession;
 
@@ -184,7 +182,7 @@ impl Recorder {
         }
         let speaks_mcp = stream.is_some();
         let Exchange { response, asked_for_input } = self.forward(request.clone(), stream).await;
-        let response = response.ok_or_else(no_answer)?;
+        let response = response.map_err(|_| no_answer())?;
         let needs_input = response.json()["result"]["resultType"] == "input_required";
         if asked_for_input || needs_input {
             self.note_question(&tool, speaks_mcp);
@@ -210,7 +208,7 @@ impl Recorder {
     async fn repeat_reads(&self, reads: &[McpMessage]) {
         for read in reads {
             let exchange = self.forward(read.clone(), None).await;
-            let outcome = exchange.response.and_then(|response| outcome_of(response.json()));
+            let outcome = exchange.response.ok().and_then(|response| outcome_of(response.json()));
             if outcome.is_some() && !exchange.asked_for_input {
                 self.recorded().calls.push(RecordedCall { outcome, ..unanswered_call(read) });
             }

@@ -6,18 +6,20 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use dryworld_gateway::{McpConnectError, McpMessage, McpUpstream, STATELESS_VERSION_KEY};
+use dryworld_gateway::{
+    AgentStream, Exchange, Listeners, McpConnectError, McpConnection, McpConnector, McpMessage, McpUpstream,
+    NoResponse, STATELESS_VERSION_KEY,
+};
 use rmcp::model::ProtocolVersion;
 use serde_json::{Value, json};
-
-use super::connection::{AgentStream, Connection, Exchange};
 
 const INITIALIZED: &str = "notifications/initialized";
 
 /// A connection to the server, and the state of its handshake.
 pub(super) struct ServerSession {
-    upstream: McpUpstream,
-    connection: Mutex<Connection>,
+    connector: McpConnector,
+    pub(super) listeners: Listeners,
+    connection: Mutex<McpConnection>,
     /// The server's response to `initialize`. The agent's later sessions get it too.
     greeting: tokio::sync::Mutex<Option<McpMessage>>,
     is_initialized: AtomicBool,
@@ -28,16 +30,18 @@ pub(super) struct ServerSession {
 impl ServerSession {
     /// `is_stateless` says that the server is known to refuse `initialize`.
     pub(super) fn open(upstream: &McpUpstream, is_stateless: bool) -> Result<Self, McpConnectError> {
+        let (connector, listeners) = (McpConnector::new(upstream)?, Listeners::default());
         Ok(Self {
-            upstream: upstream.clone(),
-            connection: Mutex::new(Connection::open(upstream)?),
+            connection: Mutex::new(McpConnection::open(&connector, &listeners)?),
+            connector,
+            listeners,
             greeting: tokio::sync::Mutex::default(),
             is_initialized: AtomicBool::new(false),
             is_stateless: AtomicBool::new(is_stateless),
         })
     }
 
-    pub(super) fn connection(&self) -> Connection {
+    fn connection(&self) -> McpConnection {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -48,7 +52,7 @@ impl ServerSession {
         }
         let is_stateless = request.stateless_version().is_some();
         let exchange = self.connection().exchange(request, stream).await;
-        if is_stateless && exchange.response.as_ref().is_some_and(is_success) {
+        if is_stateless && exchange.response.as_ref().is_ok_and(McpMessage::is_success) {
             self.is_stateless.store(true, Ordering::SeqCst);
         }
         exchange
@@ -75,29 +79,30 @@ impl ServerSession {
             });
         } else {
             let hello = json!({"protocolVersion": ProtocolVersion::V_2025_11_25, "capabilities": {}, "clientInfo": client});
-            self.initialize(McpMessage::request("initialize", hello), None).await;
+            drop(self.initialize(McpMessage::request("initialize", hello), None).await);
             self.send(McpMessage::notification(INITIALIZED)).await;
         }
         McpMessage::request("tools/call", params)
     }
 
-    async fn initialize(&self, request: McpMessage, stream: Option<AgentStream>) -> Option<McpMessage> {
+    async fn initialize(
+        &self,
+        request: McpMessage,
+        stream: Option<AgentStream>,
+    ) -> Result<McpMessage, NoResponse> {
         let mut greeting = self.greeting.lock().await;
         if let Some(greeting) = &*greeting {
-            return Some(greeting.clone().with("id", request.id().clone()));
+            return Ok(greeting.clone().with("id", request.id().clone()));
         }
         let mut response = self.connection().exchange(request.clone(), stream.clone()).await.response;
-        if response.is_none() && !self.is_stateless.load(Ordering::SeqCst) {
+        if response.is_err() && !self.is_stateless.load(Ordering::SeqCst) {
             // Some older servers exit when a client first asks whether they speak a stateless revision.
-            let connection = Connection::open(&self.upstream).ok()?;
+            let connection =
+                McpConnection::open(&self.connector, &self.listeners).map_err(|_| NoResponse::Lost)?;
             *self.connection.lock().unwrap_or_else(PoisonError::into_inner) = connection.clone();
             response = connection.exchange(request, stream).await.response;
         }
-        *greeting = response.clone().filter(is_success);
+        *greeting = response.clone().ok().filter(McpMessage::is_success);
         response
     }
-}
-
-fn is_success(response: &McpMessage) -> bool {
-    response.json().get("result").is_some()
 }

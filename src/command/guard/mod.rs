@@ -2,18 +2,24 @@
 
 mod orders;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use dryworld_gateway::{
     AgentTransport, ApiFamily, GuardProxy, GuardTrail, LocalUrl, McpProxyConfig, McpUpstream,
     ModelProxyConfig, ProxyReady, TrailFileError,
 };
-use dryworld_guard::{Caller, GuardRow, Plan};
+use dryworld_guard::{Caller, GuardRow, Plan, User};
+use dryworld_input::unknown_name;
+use dryworld_units::Span;
 
 use super::model::servers;
+use super::server_headers::ServerHeaders;
 use crate::exit::{CliError, Exit};
 use crate::interrupt::install_interrupt_handler;
 use dryworld_report::terminal::{print_text, warn};
@@ -41,6 +47,9 @@ pub(super) struct Args {
     /// Where it is running
     #[arg(long, value_name = "NAME")]
     location: Option<String>,
+    /// The user whom the agent serves, like email=ana@customer.example. Repeat it for each field and each value
+    #[arg(long, value_name = "FIELD=VALUE", value_parser = parse_user_field)]
+    user: Vec<(String, String)>,
     /// Serve at http://127.0.0.1:PORT/TOKEN/mcp, and not on standard input and output
     #[arg(long, value_name = "URL")]
     listen: Option<LocalUrl>,
@@ -53,6 +62,18 @@ pub(super) struct Args {
     /// The environment variable that holds a bearer token for a server at a URL
     #[arg(long, value_name = "NAME")]
     bearer_env: Option<String>,
+    /// A header for a server at a URL. ${VARIABLE} in its value is read from the environment. Repeat it for more
+    #[arg(long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// Serve /health and /metrics at this address, like 127.0.0.1:9464
+    #[arg(long, value_name = "IP:PORT")]
+    monitor: Option<SocketAddr>,
+    /// How long a shutdown waits for the calls in flight
+    #[arg(long, value_name = "SPAN", default_value = "25s")]
+    drain: Span,
+    /// Start a new file of the trail once the current one has this many KiB
+    #[arg(long, value_name = "KIB", default_value_t = 65_536, value_parser = clap::value_parser!(u32).range(4..))]
+    segment_size: u32,
     /// A shell command to run for each alert, request for approval, parked call and loop, with it in $DRYWORLD_NOTICE
     #[arg(long, value_name = "COMMAND")]
     notify: Option<String>,
@@ -67,7 +88,9 @@ impl From<TrailFileError> for CliError {
         match error {
             TrailFileError::Io(..) => Self::NotJudged(message),
             TrailFileError::Newer(..) => Self::Usage(message),
-            TrailFileError::Broken(..) | TrailFileError::Replaced(_) => Self::Tampered(message),
+            TrailFileError::Broken(..) | TrailFileError::Replaced(_) | TrailFileError::Missing(_) => {
+                Self::Tampered(message)
+            }
         }
     }
 }
@@ -89,7 +112,7 @@ impl Args {
         let tools = if serves_only_models {
             None
         } else {
-            let upstream = mcp_server(&self.server, self.bearer_env.as_deref())?;
+            let (upstream, _) = mcp_server(&self.server, &self.header, self.bearer_env.as_deref())?;
             Some(McpProxyConfig {
                 upstream,
                 transport: self.listen.map_or(AgentTransport::Stdio, AgentTransport::Http),
@@ -103,22 +126,65 @@ impl Args {
             identity: self.identity.filter(|identity| !identity.is_empty()),
             workload: self.workload,
             location: self.location,
+            user: user_from(self.user, plan)?,
         };
         warn_if_unexpected(&caller, plan);
-        let trail = GuardTrail::open(&self.state, plan)?;
+        let trail = GuardTrail::open(&self.state, plan, Some(u64::from(self.segment_size) << 10))?;
         let notify = Box::new(move |row: &GuardRow| notify_owner(row, self.notify.as_deref()));
         let on_ready = |ready| match ready {
             ProxyReady::Tools(url) => print_text(&format!("{url}\n")),
             // Standard output is the agent's connection.
             ProxyReady::Models(_) if on_stdio => {}
             ProxyReady::Models(url) => print_base_urls(&url),
+            ProxyReady::Monitor(url) => {
+                warn("note", &format!("monitoring at {url}/health and {url}/metrics"))
+            }
         };
-        let proxy = GuardProxy { trail, caller, tools, models, notify };
+        let drain_time = Duration::from_secs(self.drain.as_seconds());
+        let proxy = GuardProxy { trail, caller, tools, models, monitor: self.monitor, drain_time, notify };
         proxy
             .serve(&install_interrupt_handler(), on_ready)
             .map_err(|error| CliError::NotJudged(error.to_string()))?;
         Ok(Exit::Passed)
     }
+}
+
+fn parse_user_field(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((field, value)) if !field.is_empty() && !value.is_empty() => {
+            Ok((field.to_owned(), value.to_owned()))
+        }
+        _ => Err("write it like email=ana@customer.example, with a value"),
+    }
+}
+
+/// The user that the --user flags describe. A field that the plan does not have is refused, since it would bind nothing.
+fn user_from(fields: Vec<(String, String)>, plan: &Plan) -> Result<User, CliError> {
+    let bound: BTreeSet<&String> = plan.tools().flat_map(|(_, rule)| rule.user.values()).collect();
+    let mut user = User::new();
+    for (field, value) in fields {
+        if bound.is_empty() {
+            return Err(CliError::usage(
+                "--user would bind nothing, because no tool in the plan has `user`. Add it to a rule, like `user: { to: email }`.",
+            ));
+        }
+        if !bound.contains(&field) {
+            return Err(CliError::Usage(format!(
+                "--user: {}",
+                unknown_name("field", &field, bound.iter().copied())
+            )));
+        }
+        user.entry(field).or_default().push(value);
+    }
+    for field in bound.into_iter().filter(|field| !user.contains_key(*field)) {
+        warn(
+            "note",
+            &format!(
+                "calls that name the user's `{field}` will be blocked, since there is no --user {field}=VALUE."
+            ),
+        );
+    }
+    Ok(user)
 }
 
 /// Warns at once if `caller` is not the plan's agent, so that the user need not wait for the first blocked call.
@@ -142,18 +208,22 @@ fn print_base_urls(url: &str) {
     print_text(&format!("{}\n", assignments.join(" ")));
 }
 
-/// The MCP server that `words` name: a command, or a URL whose token is in the variable `bearer_env`.
-pub(super) fn mcp_server(words: &[OsString], bearer_env: Option<&str>) -> Result<McpUpstream, CliError> {
-    let bearer = |name: &str| {
-        std::env::var(name)
-            .map_err(|_| CliError::Usage(format!("--bearer-env names {name}, which is not set.")))
-    };
+/// The MCP server that `words` name, which is a command or a URL, and the secrets in the headers for it.
+pub(super) fn mcp_server(
+    words: &[OsString],
+    header_lines: &[String],
+    bearer_env: Option<&str>,
+) -> Result<(McpUpstream, Vec<String>), CliError> {
     match words {
         [] => Err(CliError::usage("name the MCP server after `--`: its command, or its URL.")),
         [only] if ["http://", "https://"].iter().any(|scheme| only.to_string_lossy().starts_with(scheme)) => {
-            Ok(McpUpstream::Url(only.to_string_lossy().into_owned(), bearer_env.map(bearer).transpose()?))
+            let ServerHeaders { headers, secrets } = ServerHeaders::parse(header_lines, bearer_env)?;
+            Ok((McpUpstream::UrlWithHeaders(only.to_string_lossy().into_owned(), headers), secrets))
         }
-        command => Ok(McpUpstream::Command(command.to_vec())),
+        _ if !header_lines.is_empty() => {
+            Err(CliError::usage("--header is for a server at a URL, not a command."))
+        }
+        command => Ok((McpUpstream::Command(command.to_vec()), Vec::new())),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dryworld_audit::SecretKey;
-use dryworld_gateway::GuardTrail;
+use dryworld_gateway::{GuardTrail, StopOutcome};
 use dryworld_guard::{ApprovalSubject, Bound, CONFIRM, GuardOrder, GuardRow, Plan};
 use dryworld_report::json::GuardStatusDocument;
 use dryworld_report::text::guard_status;
@@ -116,13 +116,13 @@ impl Confirmation {
 impl OrderCommand {
     pub(super) fn execute(self, plan: &Arc<Plan>, state: &Path) -> Result<Exit, CliError> {
         // An order to a folder that no guard uses would look as if it had worked.
-        if !GuardTrail::path_in(state).exists() {
+        if !GuardTrail::has_been_in(state) {
             return Err(CliError::Usage(format!(
                 "no guard has used {}. Name its folder with --state.",
                 state.display()
             )));
         }
-        let open = || GuardTrail::open(state, plan);
+        let open = || GuardTrail::open(state, plan, None);
         let now = jiff::Timestamp::now().into();
         let give_order = |by: &Signer, order: GuardOrder<'_>| -> Result<GuardRow, CliError> {
             let (name, key) = by.identify(plan)?;
@@ -158,7 +158,24 @@ impl OrderCommand {
             }
             Self::Stop(StopScope { all, by }) => {
                 let (name, key) = by.identify(plan)?;
-                GuardTrail::stop(state, plan, all, &name, &key)?
+                let on_wait = || {
+                    warn(
+                        "note",
+                        "the disk takes no file at all. Leave this command running: it keeps every call waiting, and ends once the stop is on disk.",
+                    );
+                };
+                match GuardTrail::stop(state, plan, all, (&name, &key), on_wait)? {
+                    StopOutcome::Recorded(row) => *row,
+                    StopOutcome::Pending { file, cause } => {
+                        warn("note", &format!("the trail cannot be written: {cause}."));
+                        let line = format!(
+                            "The stop holds. It is kept in {}, and gets its row later.",
+                            file.display()
+                        );
+                        print_text(&(sanitize(&line) + "\n"));
+                        return Ok(Exit::Passed);
+                    }
+                }
             }
             Self::Resume(StopScope { all, by }) => give_order(&by, GuardOrder::Resume(all))?,
             Self::Reset { by, confirm } => {
@@ -191,10 +208,11 @@ fn print_outcome(row: &GuardRow) -> Result<Exit, CliError> {
 
 fn export(trail: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -> Result<Exit, CliError> {
     let key: Option<SecretKey> = key.map(keys::read).transpose()?;
-    if file
-        .canonicalize()
-        .is_ok_and(|file| GuardTrail::path_in(state).canonicalize().is_ok_and(|live| live == file))
-    {
+    let is_segment = |file: PathBuf| {
+        state.canonicalize().is_ok_and(|state| file.parent() == Some(&state))
+            && file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"trail"))
+    };
+    if file.canonicalize().is_ok_and(is_segment) {
         return Err(CliError::usage("that is the live trail itself. Name another file."));
     }
     let copied = File::create(file)
@@ -202,7 +220,7 @@ fn export(trail: &GuardTrail, state: &Path, file: &Path, key: Option<&Path>) -> 
         .and_then(|mut out| trail.export(&mut out).and_then(|head| out.flush().map(|()| head)));
     let head = copied.map_err(|error| {
         CliError::Usage(format!("cannot write {}: {error}. Choose another path.", file.display()))
-    })?;
+    })??;
     warn("head", head.as_str());
     SignedContent::Trail(head).write(file, key.as_ref())?;
     Ok(Exit::Passed)

@@ -25,7 +25,6 @@ use super::agent::AgentOptions;
 use super::backend::{BackendOptions, bind};
 use super::guard::mcp_server;
 use super::model::RunPurpose;
-use super::server_headers::ServerHeaders;
 use crate::exit::{CliError, Exit};
 use crate::interrupt::install_interrupt_handler;
 
@@ -158,17 +157,8 @@ impl Args {
         let words = self.server.as_deref().and_then(shlex::split).filter(|words| !words.is_empty());
         let words =
             words.ok_or_else(|| CliError::usage("--server takes a command or a URL. Check its quotes."))?;
-        match mcp_server(&words.into_iter().map(OsString::from).collect::<Vec<_>>(), None)? {
-            McpUpstream::Url(url, _) => {
-                let ServerHeaders { headers, secrets } =
-                    ServerHeaders::parse(&self.header, self.bearer_env.as_deref())?;
-                Ok((McpUpstream::UrlWithHeaders(url, headers), secrets))
-            }
-            _ if !self.header.is_empty() => {
-                Err(CliError::usage("--header is for a server at a URL, not a command."))
-            }
-            command => Ok((command, Vec::new())),
-        }
+        let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+        mcp_server(&words, &self.header, self.bearer_env.as_deref())
     }
 
     /// Checks that the server has each tool that `--reads` and `--forward-writes` name without a wildcard.
