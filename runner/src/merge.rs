@@ -47,7 +47,7 @@ impl MergeResult {
 }
 
 /// Adds up the shards in the stores in the folders `sources`. If they make whole sweeps, their runs and repro files are
-/// copied to the store in `destination`.
+/// copied to the store in `destination`. If an earlier merge of the same shards was killed, this finishes it.
 pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<MergeResult, MergeError> {
     if let Ok(destination) = destination.canonicalize() {
         for source in sources {
@@ -84,11 +84,19 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<MergeResult, Mer
         return Ok(MergeResult { sweeps, notes, destination: None });
     }
     let mut store = Store::create(destination)?;
-    if store.has_shards() {
+    if !store.has_shards() {
+        store.import_runs(&stores)?;
+    } else if !(holds_exactly(&store, &sweeps)? && store.resume_import()?) {
         return Err(MergeError::DestinationHasShards(destination.to_owned()));
     }
-    store.import(&stores)?;
+    store.import_repros(&stores)?;
     Ok(MergeResult { sweeps, notes, destination: Some(store) })
+}
+
+/// Whether `store` has these whole `sweeps` and no other shard, as it does once a merge of them has copied its runs.
+fn holds_exactly(store: &Store, sweeps: &[MergedSweep]) -> Result<bool, StoreError> {
+    let held = MergedSweep::gather(std::slice::from_ref(store))?;
+    Ok(held.iter().map(|sweep| sweep.digest).eq(sweeps.iter().map(|sweep| sweep.digest)))
 }
 
 /// Whether the shards were asked for certain kinds of fault, and none of those struck in any sweep.

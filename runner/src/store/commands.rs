@@ -6,7 +6,7 @@
 
 use dryworld_audit::redacted;
 use dryworld_sim::Verdict;
-use rusqlite::{Row, params};
+use rusqlite::{Row, Transaction, params};
 use serde::{Deserialize, Serialize};
 
 use super::{COMMAND_START, Store, StoreError, to_json};
@@ -49,15 +49,22 @@ pub struct StoredCommand {
     pub notes: Vec<CommandNote>,
 }
 
+/// Adds the row of this command for `agent`, with no exit code, and returns its key.
+pub(super) fn insert_command(
+    transaction: &Transaction<'_>,
+    agent: &str,
+    agent_args: &str,
+) -> rusqlite::Result<i64> {
+    transaction.execute_batch(TABLE)?;
+    let sql = "INSERT INTO commands VALUES (NULL, ?, ?, ?, NULL, '[]')";
+    transaction.execute(sql, params![*COMMAND_START, redacted(agent), redacted(agent_args)])?;
+    Ok(transaction.last_insert_rowid())
+}
+
 impl Store {
     /// Records that this command is about to run `agent`.
     pub fn start_command(&mut self, agent: &str, agent_args: &str) -> Result<(), StoreError> {
-        let row = self.write(|transaction| {
-            transaction.execute_batch(TABLE)?;
-            let sql = "INSERT INTO commands VALUES (NULL, ?, ?, ?, NULL, '[]')";
-            transaction.execute(sql, params![*COMMAND_START, redacted(agent), redacted(agent_args)])?;
-            Ok(transaction.last_insert_rowid())
-        })?;
+        let row = self.write(|transaction| insert_command(transaction, agent, agent_args))?;
         self.command_rows.push(row);
         Ok(())
     }

@@ -5,6 +5,7 @@
 
 mod commands;
 mod endings;
+mod import;
 mod list;
 mod merged;
 mod read;
@@ -20,8 +21,10 @@ use dryworld_audit::redacted;
 use dryworld_input::{NewerVersion, check_supported_version};
 use dryworld_sim::{DRAW_VERSION, Faults, Run, Scenario, Verdict, Violation};
 use dryworld_world::WORLD_VERSION;
-use rusqlite::{Connection, ErrorCode, Params, Row, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, Transaction, TransactionBehavior, params};
+use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 pub use commands::{CommandNote, StoredCommand};
 pub use endings::{CommandEnding, SweepStatus, command_endings};
@@ -169,10 +172,32 @@ impl Store {
                 Ok(())
             })?;
         }
+        store.check_versions_of_runs().map(|()| store)
+    }
+
+    /// Opens the store in `folder` without writing anything there.
+    fn open_read_only(folder: &Path) -> Result<Self, StoreError> {
+        let failed = |error: &dyn ToString| StoreError::Failed(folder.join(FILE), error.to_string());
+        let path = folder.join(FILE).canonicalize().map_err(|error| failed(&error))?;
+        let mut uri = Url::from_file_path(&path).expect("a canonical path is absolute");
+        // SQLite would create a write-ahead log in order to read. With none there, the file holds every run.
+        if !path.with_file_name(format!("{FILE}-wal")).exists() {
+            uri.set_query(Some("immutable=1"));
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let connection = Connection::open_with_flags(uri.as_str(), flags).map_err(|error| failed(&error))?;
+        let store = Self { folder: folder.to_owned(), connection, command_rows: Vec::new() };
+        if store.check_version("this store", USER_VERSION, FORMAT_VERSION)? == 0 {
+            return Err(StoreError::Empty(folder.to_owned()));
+        }
+        store.check_versions_of_runs().map(|()| store)
+    }
+
+    fn check_versions_of_runs(&self) -> Result<(), StoreError> {
         let highest = |column: &str| format!("SELECT coalesce(max({column}), 0) FROM sweeps");
-        store.check_version("the world of a run in it", &highest("world_version"), WORLD_VERSION)?;
-        store.check_version("the schedule of a run in it", &highest("schedule_version"), DRAW_VERSION)?;
-        Ok(store)
+        self.check_version("the world of a run in it", &highest("world_version"), WORLD_VERSION)?;
+        self.check_version("the schedule of a run in it", &highest("schedule_version"), DRAW_VERSION)?;
+        Ok(())
     }
 
     /// Reads a version with `sql`, and fails if it is above `newest`. `what` names the thing in the error.
@@ -185,12 +210,17 @@ impl Store {
         Ok(version)
     }
 
-    /// Opens the store in `folder`, which must have one.
+    /// Opens the store in `folder`, which must have one. If it may not be written, it is opened only for reading.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
-        if folder.join(FILE).exists() {
+        let file = folder.join(FILE);
+        if !file.exists() {
+            return Err(StoreError::Empty(folder.to_owned()));
+        }
+        let is_writable = |path: &Path| access(path, Access::WRITE_OK).is_ok();
+        if is_writable(&file) && is_writable(&folder.join(".")) {
             Self::create(folder)
         } else {
-            Err(StoreError::Empty(folder.to_owned()))
+            Self::open_read_only(folder)
         }
     }
 

@@ -1,13 +1,13 @@
 //! Writes repro files to the `failures` folder beside a store.
 
 use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use dryworld_audit::Hash;
 
 use super::Store;
+use crate::files::staged_file;
 
 impl Store {
     /// Writes `text` as `NAME.repro`. If that file holds something else, the start of `tag` is added to the
@@ -29,11 +29,7 @@ impl Store {
 /// Writes `text` atomically under the first of `names` that is free or already holds it. An earlier failure's
 /// file is never overwritten, since somebody may have kept the command that replays it.
 fn write_once(folder: &Path, names: &[String], text: &str) -> io::Result<PathBuf> {
-    fs::create_dir_all(folder)?;
-    let mut file =
-        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
+    let mut file = staged_file(folder, text)?;
     for path in names.iter().map(|name| folder.join(name)) {
         match file.persist_noclobber(&path) {
             Err(taken) if !fs::read(&path).is_ok_and(|existing| existing == text.as_bytes()) => {

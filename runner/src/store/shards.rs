@@ -1,20 +1,18 @@
 //! Shards: the parts of a sweep that are run on different machines, and later copied into one store.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::str::FromStr;
-use std::{fs, io};
 
-use dryworld_audit::Hash;
 use dryworld_sim::Seed;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{COMMAND_START, FILE, SHRUNK_TABLE, Store, StoreError, SweepId, to_json};
+use super::{Store, StoreError, SweepId, to_json};
 
 const MAX_SHARDS: u32 = 100_000;
 /// The table of finished shards. It is created when the first one finishes.
-const TABLE: &str = "CREATE TABLE IF NOT EXISTS shards (sweep INTEGER PRIMARY KEY REFERENCES sweeps, part TEXT NOT NULL) STRICT";
+pub(super) const TABLE: &str = "CREATE TABLE IF NOT EXISTS shards (sweep INTEGER PRIMARY KEY REFERENCES sweeps, part TEXT NOT NULL) STRICT";
 
 /// A shard of a sweep: part `number` of `count` equal parts, numbered from 1. It is written like `2/8`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -96,66 +94,5 @@ impl Store {
 
     pub(crate) fn has_shards(&self) -> bool {
         self.has_table("shards")
-    }
-
-    /// Copies all the runs and repro files of `sources` into this store, as if this command had made them.
-    pub(crate) fn import(&mut self, sources: &[Self]) -> Result<(), StoreError> {
-        let mut agents = BTreeSet::new();
-        for source in sources {
-            agents.extend(source.commands()?.into_iter().map(|command| (command.agent, command.agent_args)));
-        }
-        for (agent, agent_args) in &agents {
-            self.start_command(agent, agent_args)?;
-        }
-        for source in sources {
-            self.copy_runs(source)?;
-            self.copy_repros(source).map_err(|error| self.failed(error))?;
-        }
-        Ok(())
-    }
-
-    fn copy_runs(&mut self, source: &Self) -> Result<(), StoreError> {
-        let attach =
-            self.connection.execute("ATTACH ? AS source", [source.folder.join(FILE).to_string_lossy()]);
-        attach.map_err(|error| source.failed(error))?;
-        let copied = self.write(|transaction| {
-            let highest_key = |table: &str| {
-                let sql = format!("SELECT coalesce(max(id), 0) FROM main.{table}");
-                transaction.query_row(&sql, [], |row| row.get::<_, i64>(0))
-            };
-            // The copied rows' keys are shifted past those that are already here.
-            let sweep_offset = highest_key("sweeps")?;
-            let run_offset = highest_key("runs")?;
-            let started = &*COMMAND_START;
-            let mut sql = format!(
-                "INSERT OR IGNORE INTO main.scenarios SELECT * FROM source.scenarios;
-                INSERT INTO main.sweeps SELECT id + {sweep_offset}, '{started}', scenario, agent, kinds, schedule_version, world_version, plan FROM source.sweeps;
-                INSERT INTO main.runs SELECT id + {run_offset}, sweep + {sweep_offset}, seed, verdict, violations, head FROM source.runs;
-                INSERT INTO main.details SELECT run + {run_offset}, trail, recording, findings FROM source.details;"
-            );
-            if source.has_shards() {
-                sql += &format!("{TABLE}; INSERT INTO main.shards SELECT sweep + {sweep_offset}, part FROM source.shards;");
-            }
-            if source.has_table("shrunk") {
-                sql += &format!("{SHRUNK_TABLE}; INSERT INTO main.shrunk SELECT run + {run_offset} FROM source.shrunk;");
-            }
-            transaction.execute_batch(&sql)
-        });
-        self.connection.execute_batch("DETACH source").map_err(|error| self.failed(error))?;
-        copied
-    }
-
-    fn copy_repros(&self, source: &Self) -> io::Result<()> {
-        for entry in fs::read_dir(source.folder.join("failures")).into_iter().flatten() {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "repro")
-                && let Some(stem) = path.file_stem()
-            {
-                let with_path = |error| io::Error::other(format!("cannot copy {}: {error}", path.display()));
-                let text = fs::read_to_string(&path).map_err(with_path)?;
-                self.save_repro(&stem.to_string_lossy(), Hash::of(text.as_bytes()), &text)?;
-            }
-        }
-        Ok(())
     }
 }
