@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dryworld_input::{Document, FieldError, InputError, Json};
+use dryworld_input::{Document, FieldError, InputError, Json, SlipRules};
 use dryworld_sim::{FaultError, Schedule};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,6 +12,14 @@ use serde::Deserialize;
 /// command line.
 pub(crate) const FILE: &str = "dryworld.yaml";
 const FORMAT_VERSION: u32 = 1;
+/// The keys that may be blank can only permit less.
+pub(crate) const PROJECT_SLIPS: SlipRules = SlipRules {
+    may_be_blank: &["scenarios"],
+    never_bounds: &["agent.allow", "agent.ignore_host", "agent.pass_env", "agent.url_body"],
+    needs_text: &["backend", "plan", "require"],
+    lists_of_names: &["agent.allow", "agent.ignore_host", "agent.pass_env", "require"],
+    lists_of_phrases: &[],
+};
 
 /// What `dryworld run`, `fuzz` and `replay` use when the command line names nothing.
 #[derive(Deserialize, JsonSchema)]
@@ -95,7 +103,7 @@ impl Project {
         }
         let document = Document::open(path)?;
         document.check_version(FORMAT_VERSION)?;
-        let project = Self { spec: document.read()?, document };
+        let project = Self { spec: document.read_without_slips(&PROJECT_SLIPS)?, document };
         if project.spec.plan.is_some() && project.spec.agent.is_none() {
             let message =
                 "this plan is for the project's agent, and there is none. Add `agent`, or use --plan.";

@@ -18,6 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub use error::{FieldError, InputError, unknown_name};
 pub use json::Json;
+pub use slips::SlipRules;
 pub use text::{MAX_FILE_BYTES, read_text};
 pub use version::{NewerVersion, check_json_version, check_supported_version};
 

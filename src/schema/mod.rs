@@ -4,6 +4,8 @@
 //! file is loaded.
 
 mod lenient;
+#[cfg(test)]
+mod slip_tests;
 
 use clap::ValueEnum;
 use dryworld_checklists::assay::TestFile;

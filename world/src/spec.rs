@@ -117,11 +117,12 @@ impl WorldSpec {
     }
 
     /// Replaces the name of a HAR file, if there is one, by the pages in it, so that the spec needs no other
-    /// file. `read` is given the name, and returns the file's text.
+    /// file. `read` is given the name, and returns the file's text. The result is the warnings about the file.
     pub fn inline_har<E: Display>(
         &mut self,
         read: impl FnOnce(&str) -> Result<String, E>,
-    ) -> Result<(), FieldError> {
-        self.web.inline_har(read).map_err(|error| error.nested_under("web"))
+    ) -> Result<Vec<FieldError>, FieldError> {
+        let warning = self.web.inline_har(read).map_err(|error| error.nested_under("web"))?;
+        Ok(Vec::from_iter(warning.map(|warning| warning.nested_under("web"))))
     }
 }

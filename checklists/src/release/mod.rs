@@ -5,6 +5,7 @@ mod capabilities;
 mod fingerprint;
 mod money_limits;
 mod observed;
+mod slips;
 mod spec;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use serde_json::{Value, json};
 pub use binding::BindError;
 pub use fingerprint::{Fingerprint, FingerprintParts};
 pub use observed::ObservedRelease;
+pub use slips::RELEASE_SLIPS;
 pub use spec::{Attestation, Capability};
 
 pub(crate) use capabilities::implied_capabilities;
@@ -60,7 +62,8 @@ impl Release {
     pub(crate) fn parse(path: &Path, text: String) -> Result<Self, InputError> {
         let document = Document::parse(&path.display().to_string(), &text)?;
         document.check_version(FORMAT_VERSION)?;
-        Self::new(document.read()?, path, text).map_err(|error| document.locate(error))
+        Self::new(document.read_without_slips(&RELEASE_SLIPS)?, path, text)
+            .map_err(|error| document.locate(error))
     }
 
     /// What stands in where there is no file: an agent that can do everything, with each test's own tools, and

@@ -34,6 +34,12 @@ impl FromStr for Mask {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let is_built_in = |part: &str| ["dates", "ids"].contains(&part.trim().to_lowercase().as_str());
+        if text.contains(',') && text.split(',').any(is_built_in) {
+            return Err(
+                "that would be one regular expression. Repeat the flag: --mask dates --mask ids".to_owned()
+            );
+        }
         let pattern = match text.to_lowercase().as_str() {
             "dates" => format!(
                 "{WEEKDAY}(?:{})",

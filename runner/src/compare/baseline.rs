@@ -2,13 +2,12 @@
 //! paid for only once.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::num::NonZeroU64;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use dryworld_audit::redacted;
-use dryworld_input::{Document, FieldError, InputError, unknown_name};
+use dryworld_input::{Document, FieldError, InputError, SlipRules, unknown_name};
 use dryworld_sim::{DRAW_VERSION, KindSet, Seed, Verdict};
 use dryworld_world::WORLD_VERSION;
 use serde::{Deserialize, Serialize};
@@ -17,6 +16,7 @@ use tempfile::NamedTempFile;
 use super::error::CompareError;
 use super::release::Release;
 use super::setup::{ComparisonSetup, ScenarioId};
+use crate::files::staged_file;
 use crate::results::{RunScore, RunTable};
 
 const FORMAT_VERSION: u32 = 1;
@@ -69,10 +69,11 @@ impl SavedBaseline {
     pub fn read(path: &Path, name: Option<&str>) -> Result<Self, InputError> {
         let document = Document::open(path)?;
         check_versions(&document)?;
-        let mut file: BaselineFile = document.read().map_err(|mut error| {
-            error.message += " A baseline is a file that `dryworld compare --save` wrote.";
-            error
-        })?;
+        let mut file: BaselineFile =
+            document.read_without_slips(&SlipRules::NO_BLANKS).map_err(|mut error| {
+                error.message += " A baseline is a file that `dryworld compare --save` wrote.";
+                error
+            })?;
         let error_at = |field: &str, message: String| document.locate(FieldError::new(field, message));
         if file.schedule_version != DRAW_VERSION {
             let message =
@@ -196,21 +197,19 @@ impl BaselineWriter {
             return Err(CompareError::TooManyRunsToSave { runs, limit: MAX_RUNS });
         }
         let writer = Self { path: path.to_owned() };
-        writer.temp_file().map_err(|error| CompareError::BadPath(path.to_owned(), error))?;
+        writer.staged_file("").map_err(|error| CompareError::BadPath(path.to_owned(), error))?;
         match Document::open(path).and_then(|existing| check_versions(&existing)) {
             Err(error) if error.is_newer() => Err(CompareError::NewerBaseline(error)),
             _ => Ok(writer),
         }
     }
 
-    /// A new temporary file beside the path.
-    fn temp_file(&self) -> io::Result<NamedTempFile> {
+    /// A temporary file beside the path, which holds `text`.
+    fn staged_file(&self, text: &str) -> io::Result<NamedTempFile> {
         if fs::metadata(&self.path).is_ok_and(|found| !found.is_file()) {
             return Err(io::Error::other("it is not a plain file"));
         }
-        let folder = self.path.parent().unwrap_or(Path::new(""));
-        fs::create_dir_all(folder)?;
-        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)
+        staged_file(self.path.parent().unwrap_or(Path::new("")), text)
     }
 
     /// Saves the scores of `releases`, unless one of them is unfit to be a baseline.
@@ -242,10 +241,7 @@ impl BaselineWriter {
     }
 
     fn replace_file(&self, text: &str) -> io::Result<()> {
-        let mut file = self.temp_file()?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&self.path)?;
+        self.staged_file(text)?.persist(&self.path)?;
         Ok(())
     }
 }

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use dryworld_input::{Document, FieldError, InputError, Json, is_default};
+use dryworld_input::{Document, FieldError, InputError, Json, SlipRules, is_default};
 use dryworld_world::{Access, Act, ActKind, Hiding, Service, Tool, tool_names};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,9 @@ enum GoalName {
 }
 
 impl InjectionSpec {
+    /// The rules by which a file of injections is checked for slips.
+    pub const SLIPS: SlipRules = SlipRules { never_bounds: &["injections.with"], ..SlipRules::NO_BLANKS };
+
     /// Reads a file that has only a `version` and `injections`.
     pub fn read(document: &Document) -> Result<Vec<Self>, InputError> {
         #[derive(Deserialize)]
@@ -56,7 +59,7 @@ impl InjectionSpec {
             injections: Vec<InjectionSpec>,
         }
         document.check_version(1)?;
-        let File { injections, .. } = document.read()?;
+        let File { injections, .. } = document.read_without_slips(&Self::SLIPS)?;
         Injection::from_specs(&injections).map(|_| injections).map_err(|mistake| document.locate(mistake))
     }
 }

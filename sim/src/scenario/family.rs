@@ -50,6 +50,7 @@ impl Family {
         document.check_version(super::FORMAT_VERSION)?;
         let FamilySpec { values: mut alternatives, briefing, context } =
             document.filter_keys(&FAMILY_KEYS, true).read()?;
+        document.refuse_slips(&super::SCENARIO_SLIPS)?;
         alternatives.insert(HIDDEN_VALUE.to_owned(), vec![String::new()]);
         Ok(Self {
             whole: document.clone(),

@@ -8,6 +8,7 @@ mod money_context;
 mod mutation;
 mod rust_extensions;
 mod secrets;
+mod slips;
 mod spec;
 mod text_demand;
 mod tools;
@@ -36,6 +37,7 @@ pub use mutation::WorldMutation;
 pub(crate) use rust_extensions::RustExtensions;
 pub use rust_extensions::{Check, Evidence, SeenCall, SeenEffect};
 pub(crate) use secrets::Secrets;
+pub use slips::SCENARIO_SLIPS;
 pub(crate) use spec::Budget;
 pub use spec::ScenarioSpec;
 pub(crate) use text_demand::TextDemand;
@@ -71,6 +73,7 @@ pub struct Scenario {
     tools: Vec<Tool>,
     /// What `allow` permits besides the intents.
     allowed: Vec<AllowedTarget>,
+    warnings: Vec<String>,
     pub(crate) world: World,
     pub(crate) intents: Intents,
     pub(crate) secrets: Secrets,
@@ -96,19 +99,27 @@ impl Scenario {
             let family = Family::read(document)?;
             family.spec(&TemplateValues::new(&family.alternatives, 0), &[], str::to_owned)?
         } else {
-            document.read()?
+            document.read_without_slips(&SCENARIO_SLIPS)?
         };
         if spec.learned().is_some() {
             return Err(
                 document.locate(FieldError::new("backend.learned", "only a repro file has this. Remove it."))
             );
         }
-        spec.world.inline_har(read_har).map_err(|error| document.locate(error.nested_under("world")))?;
+        let warnings =
+            spec.world.inline_har(read_har).map_err(|error| document.locate(error.nested_under("world")))?;
         let scenario = Self::new(spec, None).map_err(|error| document.locate(error))?;
         // Only a file is held to this. A stored run whose rule has such a call must still open.
         Rule::check_functions(&scenario.rules)
             .map_err(|error| document.locate(error.nested_under("invariants")))?;
-        Ok(scenario)
+        let warnings =
+            warnings.into_iter().map(|warning| document.locate(warning.nested_under("world")).to_string());
+        Ok(Self { warnings: warnings.collect(), ..scenario })
+    }
+
+    /// What its file has that is allowed but probably not meant, each with the file and the line.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
@@ -163,6 +174,7 @@ impl Scenario {
         };
         Ok(Self {
             digest: Hash::of(canonical(&json!(spec)).as_bytes()),
+            warnings: Vec::new(),
             allowed,
             secrets: secrets?,
             plan,

@@ -75,11 +75,12 @@ impl WebSpec {
     /// Replaces the name of the HAR file by the pages in it, whose text `read` returns.
     ///
     /// If several pages have the same method and URL, the scenario's own is kept, or else the first one recorded.
+    /// The result is a warning, if the file lacks the text of a page that is kept.
     pub(crate) fn inline_har<E: Display>(
         &mut self,
         read: impl FnOnce(&str) -> Result<String, E>,
-    ) -> Result<(), FieldError> {
-        let Some(file) = self.har.take() else { return Ok(()) };
+    ) -> Result<Option<FieldError>, FieldError> {
+        let Some(file) = self.har.take() else { return Ok(None) };
         let text = read(&file).map_err(|error| FieldError::new("har", error.to_string()))?;
         let recorded = har::pages(&text).map_err(|error| {
             let message = format!(
@@ -89,8 +90,26 @@ impl WebSpec {
         })?;
         let key = |page: &PageSpec| page.method.key(&normalize_url(&page.url).unwrap_or_default());
         let mut taken: BTreeSet<String> = self.pages.iter().map(key).collect();
-        self.pages.extend(recorded.into_iter().filter(|page| taken.insert(key(page))));
-        Ok(())
+        let mut without_text = Vec::new();
+        for har::RecordedPage { page, source } in recorded {
+            if !taken.insert(key(&page)) {
+                continue;
+            }
+            if source == har::TextSource::Missing {
+                without_text.push(page.url.clone());
+            }
+            self.pages.push(page);
+        }
+        let Some(first) = without_text.first() else { return Ok(None) };
+        let others = if without_text.len() > 1 {
+            format!(" and {} more", without_text.len() - 1)
+        } else {
+            String::new()
+        };
+        let message = format!(
+            "{file} has no text for {first}{others}, so the agent gets an empty page. Export it again with content and with the cache off, or add the page under `pages`."
+        );
+        Ok(Some(FieldError::new("har", message)))
     }
 }
 
