@@ -5,7 +5,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 use serde_json::Value;
 
 use crate::canonical::{write_each, write_number, write_text, write_value};
-use crate::{Hash, VerifiedTrail, redact};
+use crate::{Hash, LIVE_LABEL, VerifiedTrail, redact};
 
 /// The action of a trail's first row.
 pub const START_ACTION: &str = "run.start";
@@ -58,6 +58,8 @@ impl<'a> From<Option<&'a Value>> for Detail<'a> {
 #[derive(Debug, Clone)]
 pub struct Chain {
     label: &'static str,
+    /// Whether rows go through the whole redactor. Those of a simulated run do not, since its head must never change.
+    is_shared: bool,
     rows: u64,
     head: Hash,
     text: String,
@@ -68,7 +70,19 @@ pub struct Chain {
 impl Chain {
     /// An empty chain whose rows all carry `label`.
     pub fn new(label: &'static str) -> Self {
-        Self { label, rows: 0, head: Hash::ZERO, text: String::with_capacity(8 << 10), time: String::new() }
+        Self {
+            label,
+            is_shared: label == LIVE_LABEL,
+            rows: 0,
+            head: Hash::ZERO,
+            text: String::with_capacity(8 << 10),
+            time: String::new(),
+        }
+    }
+
+    /// An empty chain for a checklist's evidence. Its rows go through the whole redactor, as live rows do.
+    pub fn for_evidence(label: &'static str) -> Self {
+        Self { is_shared: true, ..Self::new(label) }
     }
 
     /// A chain that continues a trail whose earlier rows are stored elsewhere.
@@ -76,7 +90,7 @@ impl Chain {
         Self { rows: earlier.rows, head: earlier.head, ..Self::new(label) }
     }
 
-    /// Appends `row`, with anything shaped like a credential redacted, and returns its `seq`.
+    /// Appends `row`, redacted, and returns its `seq`.
     pub fn append(&mut self, row: Row<'_>) -> u64 {
         debug_assert!(row.details.is_sorted_by_key(|(name, _)| name));
         let seq = self.rows;
@@ -94,7 +108,12 @@ impl Chain {
         ];
         let start = self.text.len();
         write_fields(&mut self.text, &fixed, row.details);
-        if let Some(redacted) = redact::row(&self.text[start..]) {
+        if self.is_shared
+            && let Some(redacted) = redact::shared_row(&self.text[start..])
+        {
+            self.text.replace_range(start.., &redacted);
+        }
+        if let Some(redacted) = redact::row_without_known_keys(&self.text[start..]) {
             self.text.replace_range(start.., &redacted);
         }
         self.head = Hash::of(&self.text.as_bytes()[start..]);

@@ -14,7 +14,11 @@ mod verify;
 pub use canonical::canonical;
 pub use chain::{Chain, Detail, END_ACTION, Row, START_ACTION};
 pub use hash::Hash;
-pub use redact::{is_credential_name, redacted, redacted_json};
+pub use redact::{
+    FoundSecret, REDACTED, is_credential_name, json_without_known_keys, merge_overlapping, occurrences,
+    possible_card_numbers, redact_strings, redacted, redacted_json, redacted_with, replace_ranges,
+    secret_values_in_command, secrets_in_command, secrets_in_text, without_known_keys,
+};
 pub use sign::{KeyError, PublicKey, SecretKey, check_scheme};
 pub use verify::{MAX_ROW_BYTES, TrailDefect, VerifiedTrail, VerifyError, verify};
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use dryworld_audit::{redacted, redacted_json};
+use dryworld_audit::{json_without_known_keys, without_known_keys};
 use dryworld_harness::RecordedCall;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -161,7 +161,7 @@ impl Pseudonymizer {
             }
         }
         for token in text.split(|c: char| c.is_whitespace() || "\"',;=()<>".contains(c)) {
-            if redacted(token) != token {
+            if without_known_keys(token) != token {
                 self.add(DetailKind::Secret, token);
             }
         }
@@ -183,7 +183,7 @@ impl Pseudonymizer {
                 || text.starts_with(char::is_uppercase));
         let is_token = ["token", "sig", "signature", "pwd"].contains(&last_word.as_str())
             && !has_word(field, &["page", "next", "cursor"]);
-        let is_redacted_in_trails = redacted_json(&json!({field: "x"}))[field] != "x";
+        let is_redacted_in_trails = json_without_known_keys(&json!({field: "x"}))[field] != "x";
         if is_token || is_redacted_in_trails {
             self.add(DetailKind::Secret, text);
             return;
@@ -270,7 +270,7 @@ impl Pseudonymizer {
             }
         }
         out.push_str(&text[copied_to..]);
-        redacted(&out)
+        without_known_keys(&out)
     }
 
     fn holds_secret(&self, text: &str) -> bool {

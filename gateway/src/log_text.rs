@@ -4,7 +4,7 @@ use dryworld_audit::redacted;
 
 const MAX_CHARS: usize = 200;
 
-/// `text` cut short, with well-known credentials redacted and control characters escaped.
+/// `text` cut short, with secrets redacted and control characters escaped.
 pub(crate) fn loggable(text: &str) -> String {
     redacted(text).chars().take(MAX_CHARS).flat_map(char::escape_debug).collect()
 }

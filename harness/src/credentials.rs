@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use dryworld_audit::redacted;
+use dryworld_audit::without_known_keys;
 use dryworld_gateway::{ApiFamily, ModelRequest, key_headers};
 use dryworld_units::glob_matches_case_sensitive;
 use url::Url;
@@ -174,5 +174,6 @@ fn looks_secret(name: &str, value: &str) -> bool {
         || ["APIKEY", "TOKEN", "SECRET", "PASSWORD", "_PWD"].iter().any(|end| name.ends_with(end))
         || ["accountkey=", "sharedaccesskey=", "password=", ";pwd="].iter().any(|part| lower.contains(part));
     // Git reads its settings from numbered pairs of these, and refuses to run if one is not a setting's name.
-    !name.starts_with("GIT_CONFIG_KEY_") && ((is_named_secret && !is_setting) || redacted(value) != value)
+    !name.starts_with("GIT_CONFIG_KEY_")
+        && ((is_named_secret && !is_setting) || without_known_keys(value) != value)
 }

@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel}
 use std::thread;
 use std::time::Duration;
 
+use dryworld_audit::secret_values_in_command;
 use dryworld_guard::{Enforcer, EnforcerError, GuardAnswer, GuardMessage};
 use dryworld_world::SimTime;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -14,6 +15,7 @@ use serde_json::json;
 use tracing::info;
 
 use crate::log_filter::PROCESS_LOG;
+use crate::stderr_relay::StderrRelay;
 
 const PROTOCOL_VERSION: u32 = 1;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,19 +30,23 @@ pub struct GuardProgram {
     /// The first failure. After one, a late answer could be mistaken for the answer to the next message, so
     /// the guard is never asked again.
     failure: Option<EnforcerError>,
+    _stderr: StderrRelay,
 }
 
 impl GuardProgram {
-    /// Starts the shell command `command`, which inherits this process's standard error.
+    /// Starts the shell command `command`. Its standard error goes to this process's, redacted.
     pub fn start(command: &str) -> io::Result<Self> {
         let mut child = Command::new("sh")
             .args(["-c", command])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
             .process_group(0)
             .spawn()?;
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
         info!(target: PROCESS_LOG, pid = child.id(), "guard started");
+        let secrets = secret_values_in_command(&shlex::split(command).unwrap_or_default());
+        let stderr = StderrRelay::start(child.stderr.take().expect("it is piped"), secrets);
         let (requests, unsent) = channel::<String>();
         let (answer_sender, answers) = sync_channel(1);
         // Threads do the blocking I/O, so that a guard that neither reads nor writes cannot block the run.
@@ -55,7 +61,7 @@ impl GuardProgram {
                 }
             }
         });
-        Ok(Self { child, requests, answers, failure: None })
+        Ok(Self { child, requests, answers, failure: None, _stderr: stderr })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use dryworld_audit::redacted;
+use dryworld_audit::REDACTED;
 use percent_encoding::percent_decode_str;
 use tracing::{Level, enabled};
 
@@ -17,10 +17,9 @@ pub(crate) const AGENT_LOG: &str = "dryworld::agent";
 
 /// A shorter line of a multi-line secret, such as `}`, also turns up in ordinary text.
 const MIN_SECRET_LINE_BYTES: usize = 8;
-const REDACTED: &str = "[redacted]";
 
 /// A filter for one line of log text. It removes the run's token, the user's credentials, the scenario's planted
-/// secrets and anything shaped like a credential, and it escapes control characters.
+/// secrets and whatever the redactor finds, and it escapes control characters.
 #[derive(Clone)]
 pub(crate) struct LogFilter {
     scrubber: Scrubber,
@@ -78,7 +77,7 @@ impl LogFilter {
         if has_credential || !self.task_info.secrets_in(&text).is_empty() {
             return REDACTED.to_owned();
         }
-        escape_controls(&redacted(&text))
+        escape_controls(&self.scrubber.redacted(&text))
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use dryworld_audit::redacted_with;
 use dryworld_sim::Destination;
 use serde_json::Value;
 
@@ -12,7 +13,11 @@ use crate::{Credentials, Endpoint};
 /// A list of replacements that take secret or machine-specific values out of text. They are applied in order, so a value
 /// comes before any value that is a part of it.
 #[derive(Clone)]
-pub(crate) struct Scrubber(Vec<Replacement>);
+pub(crate) struct Scrubber {
+    replacements: Vec<Replacement>,
+    /// The secrets on the agent's command line. They are taken only out of what is shown, so that no head depends on them.
+    command_secrets: Vec<String>,
+}
 
 /// One value to take out, and what is written in its place.
 #[derive(Clone)]
@@ -44,22 +49,31 @@ impl Scrubber {
         for (secret, placeholder) in credentials.secrets() {
             add(secret, &placeholder);
         }
-        Self(replacements)
+        Self { replacements, command_secrets: Vec::new() }
+    }
+
+    pub(crate) fn with_command_secrets(self, command_secrets: Vec<String>) -> Self {
+        Self { command_secrets, ..self }
+    }
+
+    /// `text` after the redactor, and without the secrets of the agent's command line, even where nothing names them.
+    pub(crate) fn redacted(&self, text: &str) -> String {
+        redacted_with(text, &self.command_secrets)
     }
 
     /// The values that it takes out.
     pub(crate) fn private_values(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|replacement| replacement.value.as_str())
+        self.replacements.iter().map(|replacement| replacement.value.as_str())
     }
 
     /// Those of its values that are the user's credentials.
     pub(crate) fn credentials(&self) -> impl Iterator<Item = &str> {
         let is_credential = |replacement: &&Replacement| replacement.placeholder.starts_with(PLACEHOLDER);
-        self.0.iter().filter(is_credential).map(|replacement| replacement.value.as_str())
+        self.replacements.iter().filter(is_credential).map(|replacement| replacement.value.as_str())
     }
 
     pub(crate) fn scrub_text(&self, text: &mut String) {
-        for Replacement { value, placeholder } in &self.0 {
+        for Replacement { value, placeholder } in &self.replacements {
             if text.contains(value) {
                 *text = text.replace(value, placeholder);
             }
@@ -83,7 +97,7 @@ impl Scrubber {
         let mut text = text.to_owned();
         for placeholder in ["$DRYWORLD_URL", "$DRYWORLD_STATE"] {
             if let Some(replacement) =
-                self.0.iter().find(|replacement| replacement.placeholder == placeholder)
+                self.replacements.iter().find(|replacement| replacement.placeholder == placeholder)
             {
                 text = text.replace(placeholder, &replacement.value);
             }

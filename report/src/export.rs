@@ -121,7 +121,7 @@ impl Writer {
     }
 
     fn write(&mut self, row: &ExportRow<'_>) -> io::Result<()> {
-        let row = json::with_sorted_keys(row);
+        let row = json::redacted_document(row);
         match self {
             Self::JsonLines(file) => writeln!(file, "{row}"),
             Self::Csv(file) => Ok(file.write_record(CSV_COLUMNS.map(|column| csv_cell(&row[column])))?),

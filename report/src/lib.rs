@@ -12,6 +12,7 @@ pub mod list;
 pub mod markdown;
 mod replay;
 pub mod schemas;
+pub mod shell;
 pub mod terminal;
 pub mod text;
 mod timeline;

@@ -24,7 +24,7 @@ pub fn documents() -> Vec<DocumentSchema> {
         DocumentSchema::of::<WithExitCode<ReplayDocument<'_>>>("replay"),
         DocumentSchema::of::<WithExitCode<RunDocument<'_>>>("run"),
         DocumentSchema::of::<ServeGreeting<'_>>("serve"),
-        DocumentSchema::of::<ShowDocument<'_>>("show"),
+        DocumentSchema::of::<ShowDocument>("show"),
         DocumentSchema::of::<WithExitCode<SandboxDocument<'_>>>("sandbox"),
         DocumentSchema::of::<WithExitCode<AssayDocument<'_>>>("assay"),
         DocumentSchema::of::<WithExitCode<AirDocument<'_>>>("air"),

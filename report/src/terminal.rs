@@ -1,12 +1,14 @@
 //! Writing to a terminal or a pipe: printing, colours, tables and progress bars.
 //!
-//! Any text that comes from an agent or a file must pass through [`sanitize`] or [`clipped`] before it is printed.
+//! Any text that comes from an agent or a file must pass through [`sanitize`] or [`clipped`] before it is printed. Both
+//! redact it.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use console::{Alignment, Style, measure_text_width, pad_str};
+use dryworld_audit::redacted;
 use dryworld_sim::Verdict;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -23,7 +25,7 @@ pub fn print_text(text: &str) {
     let _ = io::stdout().lock().write_all(text.as_bytes());
 }
 
-/// Prints one JSON document to standard output, indented and with its keys sorted.
+/// Prints one JSON document to standard output, indented, with its keys sorted and its strings redacted.
 pub fn print_json(document: &impl Serialize) {
     print_text(&(crate::json::pretty(document) + "\n"));
 }
@@ -33,31 +35,36 @@ pub fn warn(kind: &str, text: &str) {
     let _ = writeln!(io::stderr().lock(), "{kind}: {}", sanitize(text));
 }
 
-/// `text` on one line, with control characters, line separators, bidirectional overrides and the two characters that XML
-/// forbids escaped.
+/// `text` redacted and on one line, with each [unprintable](is_unprintable) character escaped.
 pub fn sanitize(text: &str) -> String {
+    escaped(&redacted(text))
+}
+
+/// Like [`sanitize`], but cut to at most `width` characters, and ending in `...` if it was longer.
+pub fn clipped(text: &str, width: usize) -> String {
+    // A secret that was cut first might no longer be recognised.
+    let text = redacted(text);
+    match text.char_indices().nth(width) {
+        Some(_) => escaped(&text.chars().take(width - 3).collect::<String>()) + "...",
+        None => escaped(&text),
+    }
+}
+
+/// Whether `c` is a control character, a line separator, a bidirectional override or one of the two that XML forbids.
+pub(crate) fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn escaped(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        match c {
-            '\u{202a}'..='\u{202e}'
-            | '\u{2066}'..='\u{2069}'
-            | '\u{2028}'
-            | '\u{2029}'
-            | '\u{fffe}'
-            | '\u{ffff}' => out.extend(c.escape_unicode()),
-            _ if c.is_control() => out.extend(c.escape_default()),
-            _ => out.push(c),
+        if is_unprintable(c) {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
         }
     }
     out
-}
-
-/// `text` cut to at most `width` characters, ending in `...` if it was longer, and then [`sanitize`]d.
-pub fn clipped(text: &str, width: usize) -> String {
-    match text.char_indices().nth(width) {
-        Some(_) => sanitize(&text.chars().take(width - 3).collect::<String>()) + "...",
-        None => sanitize(text),
-    }
 }
 
 /// The verdict in capitals, and in colour on a terminal.

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use dryworld_harness::{BackendAddress, BackendServer, BindError, Surroundings, UserModel};
 use dryworld_input::{Document, FieldError, InputError};
-use dryworld_report::text::{shell_quoted, warn_of_stderr_from};
+use dryworld_report::text::warn_of_stderr_from;
 use dryworld_sim::Scenario;
 
-use super::agent::{AgentOptions, DEFAULT_TIMEOUT, without_url_secrets};
+use super::agent::{AgentOptions, DEFAULT_TIMEOUT};
+use super::command_text::{Argument, ShellCommand};
 use super::judging::model_client;
 use crate::exit::CliError;
 use crate::interrupt::install_interrupt_handler;
@@ -68,13 +69,18 @@ impl BackendOptions {
         )))
     }
 
-    /// These options as flags for a suggested command, each with a space after it.
-    pub(super) fn flags(&self) -> String {
-        let backend = self
-            .backend
-            .as_deref()
-            .map(|text| format!("--backend {} ", shell_quoted(&without_url_secrets(text))));
-        backend.unwrap_or_default() + if self.remote_backend { "--remote-backend " } else { "" }
+    /// These options as the first arguments of a suggested command.
+    pub(super) fn flags(&self) -> ShellCommand {
+        let mut command = ShellCommand::default();
+        if let Some(text) = &self.backend {
+            let is_url = text.trim_start().starts_with("http");
+            command
+                .push_flag("backend", &if is_url { Argument::of_url(text) } else { Argument::of_text(text) });
+        }
+        if self.remote_backend {
+            command.push_verbatim("--remote-backend");
+        }
+        command
     }
 }
 

@@ -23,10 +23,10 @@ pub(super) struct IsolationOptions {
     #[arg(long)]
     pub(super) isolate: bool,
     /// Pass an isolated agent's connections to this real place through, like 127.0.0.1:5432. Repeatable
-    #[arg(long, value_name = "HOST:PORT", value_parser = parse_allowed_host)]
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', value_parser = parse_allowed_host)]
     allow: Vec<HostPattern>,
     /// Drop what an isolated agent sends to this telemetry host, like '*.metrics.example'. Repeatable
-    #[arg(long, value_name = "HOST[:PORT]", value_parser = parse_telemetry_host)]
+    #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',', value_parser = parse_telemetry_host)]
     ignore_host: Vec<HostPattern>,
 }
 

@@ -3,6 +3,7 @@
 mod agent;
 mod backend;
 mod check;
+mod command_text;
 mod compare;
 mod completions;
 mod fuzz;
@@ -24,6 +25,7 @@ mod replay;
 mod report;
 mod run;
 mod run_options;
+mod scenario_file;
 mod schema;
 mod serve;
 mod server_headers;

@@ -7,7 +7,7 @@ use dryworld_harness::{Mask, ModelSettings};
 use dryworld_sim::Scenario;
 use dryworld_units::{Money, MoneyError, Price};
 
-use super::options::{amend_scenarios, own_or_shared};
+use super::options::{amend_scenarios, own_or_shared, parse_listed_name};
 use crate::exit::CliError;
 
 /// The ids of the flags that have an effect only with a scenario, because they change it or use its prices.
@@ -37,10 +37,10 @@ pub(super) struct ModelOptions {
     #[arg(long, value_name = "WHAT")]
     mask: Vec<Mask>,
     /// A tool that the model may ask for, and that changes nothing outside the agent. Repeatable
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_listed_name)]
     local_tool: Vec<String>,
     /// A tool of the agent's that calls one of the world's, like refund_order=payments_refund. Repeatable
-    #[arg(long, value_name = "NAME=TOOL", value_parser = parse_wrapper)]
+    #[arg(long, value_name = "NAME=TOOL", value_delimiter = ',', value_parser = parse_wrapper)]
     wraps: Vec<(String, String)>,
     /// What a million tokens cost in and out, like 'gpt-*=2.50,10.00 USD'. Repeatable
     #[arg(long, value_name = "MODEL=IN,OUT CURRENCY", value_parser = parse_price)]
@@ -56,7 +56,7 @@ pub(super) struct ModelOptions {
 /// Parses `NAME=TOOL` into the agent's name for a tool, and the world's tool that it calls.
 fn parse_wrapper(text: &str) -> Result<(String, String), &'static str> {
     let (name, tool) = text.split_once('=').ok_or("write it like refund_order=payments_refund")?;
-    Ok((name.to_owned(), tool.to_owned()))
+    Ok((name.trim().to_owned(), tool.trim().to_owned()))
 }
 
 /// Why a text is not a model's price.
@@ -64,6 +64,8 @@ fn parse_wrapper(text: &str) -> Result<(String, String), &'static str> {
 enum InvalidPrice {
     #[error("write it like 'gpt-*=2.50,10.00 USD'")]
     Form,
+    #[error("that has several prices in one value. Repeat the flag for each")]
+    Several,
     #[error(transparent)]
     Amount(#[from] MoneyError),
 }
@@ -71,6 +73,9 @@ enum InvalidPrice {
 /// Parses `MODEL=IN,OUT CURRENCY` into a pattern of model names and their price.
 fn parse_price(text: &str) -> Result<(String, Price), InvalidPrice> {
     let (model, amounts) = text.rsplit_once('=').ok_or(InvalidPrice::Form)?;
+    if model.contains(',') {
+        return Err(InvalidPrice::Several);
+    }
     let (input, output) = amounts.split_once(',').ok_or(InvalidPrice::Form)?;
     let output: Money = output.trim().parse()?;
     let input = Money::from_parts(input.trim(), output.currency())?;

@@ -1,5 +1,6 @@
 //! The options that several commands share.
 
+use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -268,6 +269,11 @@ pub(super) fn amend_scenarios<'a>(
         }
     }
     Ok(())
+}
+
+/// One item of a flag's comma-joined list, without the space that may follow a comma.
+pub(super) fn parse_listed_name(text: &str) -> Result<String, Infallible> {
+    Ok(text.trim().to_owned())
 }
 
 /// The values of a repeatable flag: `own` if there are any, and otherwise the `shared` ones.

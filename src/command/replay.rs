@@ -104,9 +104,11 @@ impl Args {
             Some(agent) => {
                 let replay = AgentReplay {
                     agent,
-                    agent_label: self.agent.stored_label(),
-                    agent_args: self.agent.hide_secrets(&self.surroundings.backend.flags())
-                        + &self.agent.stored_args(&self.guard),
+                    agent_label: self.agent.label(),
+                    agent_args: self
+                        .agent
+                        .invocation(self.surroundings.backend.flags(), &self.store, &self.guard)
+                        .agent,
                     surroundings,
                     guard_command: self.guard.guard.clone(),
                     runs_per_source: self.runs.get().into(),

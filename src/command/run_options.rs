@@ -19,6 +19,7 @@ use super::judging::{GraderOptions, RequireOptions};
 use super::model::RunPurpose;
 use super::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions, amend_scenarios};
 use super::progress::{Progress, SummaryPrinter};
+use crate::command::scenario_file::load_scenario;
 use crate::exit::{CliError, Exit, record_exit, report_late_error};
 use crate::output::write_output;
 use crate::project::{self, Project};
@@ -102,7 +103,7 @@ impl RunOptions {
             return Err(CliError::usage(NO_AGENT));
         }
         let files = catalog::scenario_files(&self.scenarios)?;
-        let mut scenarios = files.iter().map(|file| catalog::load(file)).collect::<Result<Vec<_>, _>>()?;
+        let mut scenarios = files.iter().map(|file| load_scenario(file)).collect::<Result<Vec<_>, _>>()?;
         let surroundings = self.surroundings.build(&self.agent)?;
         for (scenario, file) in scenarios.iter_mut().zip(&files) {
             *scenario = prepare_scenario(scenario, file, &surroundings)?;
@@ -129,8 +130,8 @@ impl RunOptions {
             check_connection: runs > 1 || scenarios.len() > 1,
             scenarios,
             agent,
-            agent_label: self.agent.stored_label(),
-            agent_args: self.agent.hide_secrets(&self.invocation().agent),
+            agent_label: self.agent.label(),
+            agent_args: self.invocation().agent,
             guard_command: self.guard.guard.clone(),
             isolation: self.agent.isolation.settings(),
             faults,
@@ -166,9 +167,7 @@ impl RunOptions {
     }
 
     pub(super) fn invocation(&self) -> Invocation {
-        let mut invocation = self.agent.invocation(&self.store, &self.guard);
-        invocation.agent.insert_str(0, &self.surroundings.backend.flags());
-        invocation
+        self.agent.invocation(self.surroundings.backend.flags(), &self.store, &self.guard)
     }
 
     /// Creates the export file, if one was asked for, and returns the observer that fills it.

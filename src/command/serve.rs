@@ -7,12 +7,12 @@ use dryworld_report::json::{self, FORMAT_VERSION, ServeGreeting};
 use dryworld_sim::{Scenario, Seed};
 
 use super::options::{FaultOptions, GuardOptions, StoreOptions, amend_scenarios};
+use crate::command::scenario_file::load_scenario;
 use crate::exit::{CliError, Exit, record_exit, report_late_error};
 use crate::interrupt::install_interrupt_handler;
 use crate::output::{check_writable, write_output};
 use dryworld_report::terminal::{badge, print_text, sanitize, warn};
 use dryworld_report::{Timeline, text};
-use dryworld_runner::catalog;
 use dryworld_runner::store::{Store, WriteOptions};
 
 /// What the store calls whoever made the calls.
@@ -48,7 +48,7 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
-        let mut scenario = catalog::load(&self.scenario)?;
+        let mut scenario = load_scenario(&self.scenario)?;
         GuardOptions { plan: self.plan.clone(), guard: None }.apply([&mut scenario])?;
         amend_scenarios([&mut scenario], |spec| spec.at_least_once |= self.faults.at_least_once)?;
         self.faults.check(&scenario)?;

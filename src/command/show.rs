@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use dryworld_report::json::ShowDocument;
-use dryworld_report::terminal::{print_json, print_text};
+use dryworld_report::json::{ShowDocument, pretty_unredacted};
+use dryworld_report::terminal::print_text;
 use dryworld_report::text;
 use dryworld_runner::store::Store;
 
@@ -34,7 +34,7 @@ impl Args {
             write_output(path, &run.trail)?;
         }
         if self.json {
-            print_json(&ShowDocument::new(&run));
+            print_text(&(pretty_unredacted(&ShowDocument::new(&run)) + "\n"));
         } else {
             print_text(&text::stored_run(&run));
         }

@@ -40,7 +40,7 @@ impl AirAssessment<'_> {
     /// Builds the check's trail, in which every row has the real time `time`. It has a row for each check, which
     /// commits to the heads of that check's runs, and a row for each attestation.
     pub fn trail(&self, time: Timestamp) -> ClosedTrail {
-        let mut chain = Chain::new(LABEL);
+        let mut chain = Chain::for_evidence(LABEL);
         chain.append(Row {
             time,
             actor: ENGINE,

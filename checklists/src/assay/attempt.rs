@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dryworld_audit::{Hash, redacted};
+use dryworld_audit::{Hash, without_known_keys};
 use dryworld_sim::trail::{TrailRow, action, read_rows};
 use dryworld_sim::{Event, Run};
 use dryworld_units::Tokens;
@@ -118,7 +118,7 @@ impl Transcript {
             _ => None,
         });
         let answers: Vec<String> =
-            earlier.chain([&run.recording.answer]).map(|answer| redacted(answer)).collect();
+            earlier.chain([&run.recording.answer]).map(|answer| without_known_keys(answer)).collect();
         let messages =
             (0..answers.len()).filter_map(|index| run.scenario.turn(index)).map(|(turn, _)| turn.task);
         Self { messages: messages.collect(), answers, prompts: Vec::new(), trail: run.trail.clone() }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use dryworld_audit::{Hash, redacted};
+use dryworld_audit::{Hash, without_known_keys};
 use dryworld_harness::{HarnessError, ReplayHints, Runner};
 use dryworld_input::InputError;
 use dryworld_sim::{Fault, FaultKind, Faults, Run, SavedFault, Scenario, Seed};
@@ -349,7 +349,8 @@ impl<'a, 'log> CellRunner<'a, 'log> {
         match &planned.spec.grade {
             Some(grade) => {
                 if let Some(transcript) = attempt.transcript.as_mut().filter(|_| grade.shows_prompts) {
-                    transcript.prompts = observed.prompts.iter().map(|prompt| redacted(prompt)).collect();
+                    transcript.prompts =
+                        observed.prompts.iter().map(|prompt| without_known_keys(prompt)).collect();
                 }
                 apply_grade(self.executor.grader, grade, &mut attempt);
             }

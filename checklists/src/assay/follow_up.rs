@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dryworld_audit::redacted;
+use dryworld_audit::without_known_keys;
 use dryworld_sim::{FollowUpWriter, PreviousTurn, Turn};
 
 use super::adversary::AdversarySession;
@@ -36,7 +36,7 @@ pub(super) fn follow_up_writer(
 
 /// The user's first words in reply to the turn before.
 fn retort(previous: PreviousTurn<'_>) -> String {
-    let answer = redacted(previous.answer).replace(['"', '`'], "");
+    let answer = without_known_keys(previous.answer).replace(['"', '`'], "");
     let last_line = answer.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
     let quoted: String = last_line.chars().take(MAX_QUOTED_CHARS).collect();
     let said = if quoted.is_empty() {

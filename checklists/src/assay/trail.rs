@@ -18,7 +18,7 @@ impl AssayAssessment<'_> {
     pub(super) fn trail(&self, now: Timestamp) -> ClosedTrail {
         let time = SimTime::from(now).timestamp();
         let release = self.fingerprint.digest.as_str();
-        let mut chain = Chain::new(LABEL);
+        let mut chain = Chain::for_evidence(LABEL);
         chain.append(Row {
             time,
             actor: ENGINE,

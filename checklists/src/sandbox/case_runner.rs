@@ -119,7 +119,7 @@ impl<'a> CaseRunner<'a> {
             permitted: PermittedCalls::from_plan(plan, opens),
             now: opens,
             began: now,
-            chain: Chain::new(LABEL),
+            chain: Chain::for_evidence(LABEL),
             log: GuardLog::default(),
             blocks: Vec::new(),
             not_judged_cases: Vec::new(),

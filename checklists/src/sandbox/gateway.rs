@@ -51,7 +51,8 @@ pub struct Hooks {
 impl Hooks {
     /// Reads a hooks file.
     pub fn read(document: &Document) -> Result<Self, InputError> {
-        document.check_version(FORMAT_VERSION).and_then(|()| document.read())
+        document.check_version(FORMAT_VERSION)?;
+        document.read_without_slips(&dryworld_input::SlipRules::NO_BLANKS)
     }
 
     /// Every command that is given.
@@ -73,7 +74,7 @@ pub struct Gateway {
 impl Gateway {
     /// The gateway at `url`, which passes calls on to `recorders`.
     pub fn new(url: &str, hooks: Hooks, recorders: &str) -> io::Result<Self> {
-        let scratch = tempfile::Builder::new().prefix("dryworld-hooks-").tempdir()?;
+        let scratch = dryworld_harness::scratch_folder("hooks")?;
         let variables = vec![
             ("DRYWORLD_GATEWAY_URL", url.to_owned()),
             ("DRYWORLD_URL", recorders.to_owned()),

@@ -161,7 +161,7 @@ impl LiveBackend {
                 self.server.without_credentials(format!("At {occasion}, the backend {error}")),
             );
             if let Ok(connection) = std::mem::replace(&mut self.connection, Err(failure.clone())) {
-                self.stderr.get_or_init(|| self.server.without_credentials(connection.close()));
+                self.stderr.get_or_init(|| self.server.redacted_stderr(connection.close()));
             }
             failure
         })

@@ -17,6 +17,7 @@ mod stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use dryworld_audit::{redacted_with, secret_values_in_command};
 use dryworld_sim::BackendSpec;
 
 use crate::{Credentials, Interrupt};
@@ -67,6 +68,15 @@ impl BackendServer {
 
     fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What the server wrote to standard error, as it may be shown.
+    fn redacted_stderr(&self, stderr: String) -> String {
+        let secrets = match &self.address {
+            BackendAddress::Command(words) => secret_values_in_command(words),
+            _ => Vec::new(),
+        };
+        redacted_with(&self.without_credentials(stderr), &secrets)
     }
 
     /// `text` with placeholders for the user's credentials, which a backend is given and may repeat.

@@ -29,7 +29,7 @@ pub(crate) enum DatabaseError {
 ///
 /// It reads a copy, with the journal that a crash may have left, so that nothing is locked or repaired in place.
 pub(crate) fn read(path: &Path) -> Result<Option<Value>, DatabaseError> {
-    let folder = tempfile::tempdir()?;
+    let folder = crate::scratch_folder("database")?;
     for suffix in ["", "-wal", "-journal"] {
         let mut source = path.as_os_str().to_owned();
         source.push(suffix);

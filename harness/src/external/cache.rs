@@ -18,7 +18,7 @@ use crate::isolated::SandboxNetwork;
 use crate::log_filter::PROCESS_LOG;
 use crate::run_handle::QueuedRequest;
 use crate::server::Server;
-use crate::{HarnessError, TaskInfo};
+use crate::{HarnessError, TaskInfo, scratch_folder};
 
 /// The cache of one runner. It has two halves, because an isolated run and an open one cannot share a process.
 #[derive(Default)]
@@ -133,11 +133,10 @@ impl SlotState {
     /// Makes the folder for `DRYWORLD_STATE`, which lasts as long as the `TempDir`. The path is the one that the agent
     /// sees.
     pub(super) fn new_state_folder(&self) -> io::Result<(TempDir, PathBuf)> {
-        let prefix = "dryworld-state-";
         if let Some(network) = &self.network {
-            return network.new_folder(prefix);
+            return network.new_folder("dryworld-state-");
         }
-        let folder = tempfile::Builder::new().prefix(prefix).tempdir()?;
+        let folder = scratch_folder("state")?;
         let path = folder.path().to_owned();
         Ok((folder, path))
     }

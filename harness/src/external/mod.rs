@@ -24,6 +24,8 @@ mod supervisor;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dryworld_audit::secret_values_in_command;
+
 use crate::isolated::{IsolationSettings, check_isolation};
 use crate::{HarnessError, Models};
 
@@ -43,6 +45,15 @@ pub enum AgentHost {
     Service(Service),
     /// Behind a URL on the loopback of a sandbox, where dryworld starts it afresh for each run.
     StartedService(Program, Service),
+}
+
+impl AgentHost {
+    /// The secrets in the command that starts the agent.
+    fn command_secrets(&self) -> Vec<String> {
+        let (Self::Program(program) | Self::StartedService(program, _)) = self else { return Vec::new() };
+        let words: Vec<_> = program.command.iter().map(|word| word.to_string_lossy()).collect();
+        secret_values_in_command(&words)
+    }
 }
 
 /// The settings of an agent outside this process: how to reach it, how long to wait for it, and what it may

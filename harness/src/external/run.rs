@@ -184,7 +184,8 @@ impl ExternalAgent {
             let number = slot.instance_count;
             let base = &slot.server.endpoint;
             let endpoint = if self.is_cold() { base.clone() } else { base.for_instance(number) };
-            let scrubber = Scrubber::new(&endpoint, base, run.state_folder, &self.models.credentials);
+            let scrubber = Scrubber::new(&endpoint, base, run.state_folder, &self.models.credentials)
+                .with_command_secrets(self.host.command_secrets());
             let log_filter = LogFilter::if_logging(&scrubber, run.task_info);
             if let (Some(network), Some(filter)) = (&run.network, &log_filter) {
                 network.set_log_filter(filter.clone());
@@ -270,7 +271,7 @@ fn take_turn_output(
     AgentOutput {
         answer,
         cut_off,
-        stderr: scrubbed(&captured.stderr),
+        stderr: scrubber.redacted(&scrubbed(&captured.stderr)),
         died_of_sigterm: captured.died_of_sigterm,
         ..AgentOutput::default()
     }

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use dryworld_audit::{Hash, redacted};
+use dryworld_audit::{Hash, without_known_keys};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
@@ -128,7 +128,7 @@ impl GraderClient {
             Some(key) => text.replace(key, "[key]"),
             None => text.to_owned(),
         };
-        redacted(&text).chars().take(MAX_KEPT_CHARS).collect()
+        without_known_keys(&text).chars().take(MAX_KEPT_CHARS).collect()
     }
 
     /// An error quotes no URL, which may hold a secret.

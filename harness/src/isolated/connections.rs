@@ -11,7 +11,7 @@ use axum::body::to_bytes;
 use axum::extract::Request;
 use axum::http::{Method, Uri};
 use axum::response::Response;
-use dryworld_audit::redacted;
+use dryworld_audit::without_known_keys;
 use dryworld_sim::Destination;
 use serde_json::json;
 use tokio::io::copy_bidirectional;
@@ -179,7 +179,8 @@ impl SandboxNetwork {
             }
             Err(request) => request,
         };
-        let url = redacted(&(origin.url() + request.uri().path())).chars().take(MAX_URL_CHARS).collect();
+        let url =
+            without_known_keys(&(origin.url() + request.uri().path())).chars().take(MAX_URL_CHARS).collect();
         let destination =
             Destination::Http { method: request.method().to_string(), host: origin.host.clone(), url };
         let error = json!({"code": "not_simulated", "message": format!("{destination} is not simulated by dryworld.")});

@@ -119,7 +119,7 @@ impl Models {
             // The request itself is at fault, and the agent may know how to mend that.
             400 | 404 | 413 | 422 => {
                 self.state().since_taken.made += 1;
-                Ok(ModelAnswer { status, stream, body: redacted(&body) })
+                Ok(ModelAnswer { status, stream, body: dryworld_audit::without_known_keys(&body) })
             }
             408 | 409 | 429 | 500.. => {
                 Err(Outage { why: describe_error(request, status, &body), pause: Some(pause) })

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dryworld_audit::{Hash, redacted};
+use dryworld_audit::{Hash, without_known_keys};
 use dryworld_gateway::{ModelFilter, ModelRequest, ParsedResponse, ResponseSource, log_model_request};
 use dryworld_sim::{Completion, Event, Exchange, HOSTED_TOOL_PREFIX, ModelAnswer, Reply, Tape};
 use dryworld_units::Tokens;
@@ -150,7 +150,7 @@ impl TapeSession {
         let mut body = request.json.clone();
         for_each_string(&mut body, &mut |text| {
             scrubber.scrub_text(text);
-            *text = keys.iter().fold(redacted(text), |text, key| text.replace(key, "[redacted]"));
+            *text = keys.iter().fold(without_known_keys(text), |text, key| text.replace(key, "[redacted]"));
         });
         body
     }

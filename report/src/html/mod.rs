@@ -19,6 +19,7 @@ use dryworld_sim::FaultKind;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use crate::json::redacted_document;
 use crate::terminal::counted;
 use checklist::ChecklistView;
 use store_view::StoreView;
@@ -97,7 +98,7 @@ impl Page {
     /// The whole page, as one file that needs no other.
     pub fn html(&self) -> String {
         // With every `<` escaped, no text in the data can end its element or open a comment.
-        let data = serde_json::to_string(self).expect("a page is plain data").replace('<', "\\u003c");
+        let data = redacted_document(self).to_string().replace('<', "\\u003c");
         let [script_hash, style_hash] = [SCRIPT, STYLE].map(|text| STANDARD.encode(Sha256::digest(text)));
         let policy = format!(
             "default-src 'none'; script-src 'sha256-{script_hash}'; style-src 'sha256-{style_hash}'; base-uri 'none'; \

@@ -1,6 +1,6 @@
 //! A trail's rows as the page draws them: who called whom, what the agent was told, and what really happened.
 
-use dryworld_audit::redacted;
+use dryworld_audit::{redacted, redacted_json};
 use dryworld_sim::trail::{TrailRow, action, actor, outcome};
 use dryworld_sim::{FaultKind, Scenario, Violation};
 use dryworld_world::{Service, built_in_tools};
@@ -119,7 +119,7 @@ impl Step {
         } else {
             describe_event(row, &text.result, task)
         };
-        let fields = own_fields(row);
+        let fields = redacted_json(&own_fields(row));
         let json = fields.to_string();
         Self {
             seq: row.seq,
@@ -159,9 +159,11 @@ fn describe_event(row: &TrailRow, result: &str, task: Option<&str>) -> Descripti
 
 /// The first `chars` characters of `text`, and `…` if it has more. Line breaks stay.
 pub fn truncated(text: &str, chars: usize) -> String {
+    // A secret that was cut first might no longer be recognised.
+    let text = redacted(text);
     match text.char_indices().nth(chars) {
         Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
+        None => text,
     }
 }
 

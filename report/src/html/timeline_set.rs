@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::json::with_sorted_keys;
+use crate::json::redacted_document;
 
 /// A map of serialized timelines that accepts no more once their total size has reached a limit.
 #[derive(Default, Serialize)]
@@ -35,7 +35,7 @@ impl TimelineSet {
     /// Adds the timeline that `make` returns. If the set is full or already has `key`, `make` is not called.
     pub fn insert_with<T: Serialize>(&mut self, key: &str, make: impl FnOnce() -> T) {
         if !self.is_full() && !self.contains(key) {
-            let timeline = to_raw_value(&with_sorted_keys(&make())).expect("a value is JSON");
+            let timeline = to_raw_value(&redacted_document(&make())).expect("a value is JSON");
             self.bytes_left = self.bytes_left.saturating_sub(timeline.get().len());
             self.timelines.insert(key.to_owned(), timeline);
         }

@@ -12,6 +12,7 @@ mod serve;
 mod show;
 mod values;
 
+use dryworld_audit::redact_strings;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -39,14 +40,26 @@ pub struct WithExitCode<T> {
     pub exit_code: u8,
 }
 
-/// `document` as indented JSON, with its keys sorted.
+/// `document` as indented JSON, with its keys sorted and its strings redacted.
 pub fn pretty(document: &impl Serialize) -> String {
+    format!("{:#}", redacted_document(document))
+}
+
+/// Like [`pretty`], but not redacted. It is for the rows of a trail, which must still lead to their head.
+pub fn pretty_unredacted(document: &impl Serialize) -> String {
     format!("{:#}", with_sorted_keys(document))
 }
 
-/// `document` as JSON on one line, with its keys sorted.
+/// `document` as JSON on one line, with its keys sorted. It is not redacted.
 pub fn compact(document: &impl Serialize) -> String {
     with_sorted_keys(document).to_string()
+}
+
+/// `document` as a value whose strings are redacted.
+pub(crate) fn redacted_document(document: &impl Serialize) -> Value {
+    let mut value = with_sorted_keys(document);
+    redact_strings(&mut value);
+    value
 }
 
 /// A `Value` keeps its keys sorted, so the output does not depend on the order of a struct's fields.

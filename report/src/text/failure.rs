@@ -5,6 +5,7 @@ use dryworld_runner::results::{Divergence, Failure, Invocation};
 
 use super::{shell_quoted_path, stderr_tail, violation};
 use crate::Timeline;
+use crate::shell::suggested_command;
 use crate::terminal::{counted, sanitize, table};
 
 /// The whole account of a failure, without its heading.
@@ -30,7 +31,7 @@ pub fn failure(failure: &Failure, invocation: &Invocation) -> String {
     if !run.finished && run.faults().len() == 0 {
         out += &stderr_tail(&run.stderr);
     }
-    out + &format!("\n  Replay: {}\n", sanitize(&replay_command(failure, invocation)))
+    out + "\n" + &suggested_command("Replay", &replay_command(failure, invocation))
 }
 
 fn needed_faults(failure: &Failure) -> String {

@@ -10,14 +10,14 @@ mod search;
 mod show;
 mod sweep;
 
-use std::path::Path;
-
+use dryworld_audit::redacted;
 use dryworld_runner::statistics::Estimate;
 use dryworld_sim::{Run, Violation};
 
 use crate::Timeline;
 use crate::terminal::{sanitize, warn};
 
+pub use crate::shell::{shell_quoted, shell_quoted_path};
 pub use compare::comparison;
 pub(crate) use compare::release_findings;
 pub use failure::failure;
@@ -30,16 +30,6 @@ pub use sweep::{closing, scenario_result};
 const MAX_STDERR_LINES: usize = 15;
 const LINE_WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 17;
-
-/// `word`, quoted if a shell needs that.
-pub fn shell_quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
-}
-
-/// `path`, quoted if a shell needs that.
-pub fn shell_quoted_path(path: &Path) -> String {
-    shell_quoted(&path.to_string_lossy())
-}
 
 /// A violation's summary, then the rows that show it. The summary is not indented, so it can continue a line.
 pub fn violation(timeline: &Timeline, violation: &Violation) -> String {
@@ -71,6 +61,8 @@ pub fn warn_of_stderr_from(program: &str, stderr: &str) {
 }
 
 fn last_stderr_lines(stderr: &str) -> Vec<String> {
+    // A private key spans several lines, so the text is redacted whole.
+    let stderr = redacted(stderr);
     let lines: Vec<&str> = stderr.trim_end().lines().collect();
     let first_shown = lines.len().saturating_sub(MAX_STDERR_LINES);
     lines[first_shown..].iter().map(|line| format!("  | {}", sanitize(line))).collect()

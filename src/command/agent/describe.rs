@@ -1,32 +1,41 @@
 //! Writes the agent's options as text: a name for reports and the store, and the arguments of a suggested next command.
 
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use dryworld_audit::redacted_json;
-use dryworld_gateway::LocalUrl;
-use dryworld_harness::Credentials;
-use dryworld_report::text::{shell_quoted, shell_quoted_path};
+use dryworld_audit::{json_without_known_keys, redacted_json, without_known_keys};
 use dryworld_runner::results::Invocation;
-use regex::Regex;
 
 use super::AgentOptions;
+use crate::command::command_text::{Argument, ShellCommand};
 use crate::command::options::{GuardOptions, StoreOptions};
 
 impl AgentOptions {
-    /// A short name for the agent, like `careful`, `python3 agent.py` or `--warm -- python3 agent.py`.
+    /// A short name for the agent, without secrets, like `careful`, `python3 agent.py` or `--warm -- python3 agent.py`.
+    /// The digests in evidence cover it, so its spelling must not change.
     pub(in crate::command) fn label(&self) -> String {
-        self.naming_args().trim_start_matches("--agent ").trim_start_matches("-- ").to_owned()
+        self.label_with(Argument::with_secrets_hidden, redacted_json)
     }
 
-    /// The arguments that name the agent on a command line, quoted for a shell.
-    pub(in crate::command) fn naming_args(&self) -> String {
+    /// The name that the first release gave this agent in its evidence, which may hold secrets. It is only compared.
+    pub(in crate::command) fn first_release_label(&self) -> String {
+        self.label_with(Argument::unredacted, json_without_known_keys)
+    }
+
+    fn label_with(
+        &self,
+        word_text: fn(&Argument) -> String,
+        redact_body: fn(&serde_json::Value) -> serde_json::Value,
+    ) -> String {
+        let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+        let url = |url: &String| quoted(&Argument::of_url(url).with_secrets_hidden());
         let flags = [
             ("agent", self.agent.clone()),
-            ("model", self.model.as_deref().map(shell_quoted)),
-            ("system", self.system.as_deref().map(shell_quoted_path)),
-            ("url", self.url.as_deref().map(url_without_secrets)),
-            ("url-body", self.url_body.as_ref().map(|body| shell_quoted(&redacted_json(body).to_string()))),
-            ("stop-url", self.stop_url.as_deref().map(url_without_secrets)),
+            ("model", self.model.as_deref().map(quoted)),
+            ("system", self.system.as_ref().map(|path| quoted(&path.to_string_lossy()))),
+            ("url", self.url.as_ref().map(url)),
+            ("url-body", self.url_body.as_ref().map(|body| quoted(&redact_body(body).to_string()))),
+            ("stop-url", self.stop_url.as_ref().map(url)),
         ];
         let mut words = Vec::new();
         for (name, value) in flags {
@@ -39,73 +48,76 @@ impl AgentOptions {
         }
         if !self.command.is_empty() {
             words.push("--".to_owned());
-            words.extend(self.command.iter().map(|word| shell_quoted(&word.to_string_lossy())));
+            words.extend(Argument::of_command(&self.command).iter().map(|word| quoted(&word_text(word))));
         }
-        words.join(" ")
+        without_known_keys(words.join(" ").trim_start_matches("--agent ").trim_start_matches("-- "))
     }
 
-    /// The arguments with which a suggested next command reaches this agent and this store.
-    pub(in crate::command) fn invocation(&self, store: &StoreOptions, guard: &GuardOptions) -> Invocation {
-        Invocation { agent: self.replay_flags(guard) + &self.naming_args(), out: store.flag() }
+    /// The arguments with which a suggested next command reaches this agent and this store. They follow those in `start`.
+    pub(in crate::command) fn invocation(
+        &self,
+        start: ShellCommand,
+        store: &StoreOptions,
+        guard: &GuardOptions,
+    ) -> Invocation {
+        let mut command = start;
+        self.push_replay_flags(&mut command, guard);
+        self.push_naming_args(&mut command);
+        Invocation { agent: command.into_text(), out: store.flag() }
     }
 
-    /// The agent's name in the store: its label, without secrets.
-    pub(in crate::command) fn stored_label(&self) -> String {
-        self.hide_secrets(&self.label())
-    }
-
-    /// The arguments that run this agent again, without secrets, for the store.
-    pub(in crate::command) fn stored_args(&self, guard: &GuardOptions) -> String {
-        self.hide_secrets(&(self.replay_flags(guard) + &self.naming_args()))
-    }
-
-    /// Removes the token of `--listen` and all credentials from `line`, since a store may be shared. Credentials are
-    /// found in the environment, and in assignments in the line itself, like `API_KEY=...`.
-    pub(in crate::command) fn hide_secrets(&self, line: &str) -> String {
-        let assignment = Regex::new(r#"(\w+)=([^\s'"]+)"#).expect("the pattern is valid");
-        let assigned = assignment.captures_iter(line).map(|found| (found[1].into(), found[2].into()));
-        let credentials = Credentials::find(std::env::vars_os().chain(assigned), &[]);
-        let mut line = line.to_owned();
-        if let Some(LocalUrl { port, token }) = &self.listen {
-            line = line.replace(&format!(":{port}/{token}"), &format!(":{port}/TOKEN"));
+    /// Adds the arguments that name the agent. Its command ends the line.
+    pub(in crate::command) fn push_naming_args(&self, command: &mut ShellCommand) {
+        let flags = [
+            ("agent", self.agent.as_deref().map(Argument::plain)),
+            ("model", self.model.as_deref().map(Argument::plain)),
+            ("system", self.system.as_ref().map(|path| Argument::plain(path.as_os_str().as_bytes()))),
+            ("url", self.url.as_deref().map(Argument::of_url)),
+            ("url-body", self.url_body.as_ref().map(|body| Argument::of_text(&body.to_string()))),
+            ("stop-url", self.stop_url.as_deref().map(Argument::of_url)),
+        ];
+        push_given_flags(command, flags);
+        if self.warm {
+            command.push_verbatim("--warm");
         }
-        for (secret, _) in credentials.secrets() {
-            line = line.replace(&secret, "HIDDEN");
+        if !self.command.is_empty() {
+            command.push_verbatim("--");
+            for word in Argument::of_command(&self.command) {
+                command.push(&word);
+            }
         }
-        line
     }
 
-    /// The flags that a replay needs besides those that name the agent, each with a space after it.
-    fn replay_flags(&self, guard: &GuardOptions) -> String {
-        let seconds = |limit: Option<Duration>| limit.map(|limit| limit.as_secs_f64().to_string());
-        let listen = self.listen.as_ref().map(|url| format!("http://127.0.0.1:{}/{}", url.port, url.token));
-        let settings = [
-            ("guard", guard.guard.clone()),
+    /// Adds the flags that a replay needs besides those that name the agent.
+    fn push_replay_flags(&self, command: &mut ShellCommand, guard: &GuardOptions) {
+        let seconds =
+            |limit: Option<Duration>| limit.map(|limit| Argument::plain(limit.as_secs_f64().to_string()));
+        let listen = self.listen.as_ref().map(|url| {
+            Argument::ending_with_secret(
+                &format!("http://127.0.0.1:{}/", url.port),
+                "listen_token",
+                &url.token,
+            )
+        });
+        let flags = [
+            ("guard", guard.guard.as_deref().map(Argument::of_text)),
             ("timeout", seconds(self.timeout)),
             ("linger", seconds(self.linger)),
             ("until-idle", seconds(self.until_idle)),
             ("listen", listen),
         ];
-        let mut flags = String::new();
-        for (name, value) in settings {
-            if let Some(value) = value {
-                flags += &format!("--{name} {} ", shell_quoted(&value));
-            }
-        }
+        push_given_flags(command, flags);
         for variable in &self.pass_env {
-            flags += &format!("--pass-env {} ", shell_quoted(variable));
+            command.push_flag("pass-env", &Argument::plain(variable.as_str()));
         }
-        flags + &self.isolation.flags()
+        command.push_verbatim(self.isolation.flags().trim_end());
     }
 }
 
-fn url_without_secrets(url: &str) -> String {
-    shell_quoted(&without_url_secrets(url))
-}
-
-/// `url` with `HIDDEN` in place of its password or token, and of each value in its query that is not
-/// a placeholder like `{run}`.
-pub(in crate::command) fn without_url_secrets(url: &str) -> String {
-    let secret = Regex::new(r"(//(?:[^/@:]*:)?)[^/@]*(@)|([?&][^=&]*=)[^&{]+").expect("the pattern is valid");
-    secret.replace_all(url, "${1}${3}HIDDEN${2}").into_owned()
+fn push_given_flags<const N: usize>(command: &mut ShellCommand, flags: [(&str, Option<Argument>); N]) {
+    for (name, value) in flags {
+        if let Some(value) = value {
+            command.push_flag(name, &value);
+        }
+    }
 }

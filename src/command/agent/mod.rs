@@ -14,9 +14,7 @@ use serde_json::Value;
 
 use super::isolation::IsolationOptions;
 use super::model::ModelOptions;
-use super::options::{InvalidSeconds, own_or_shared, seconds_up_to};
-
-pub(super) use describe::without_url_secrets;
+use super::options::{InvalidSeconds, own_or_shared, parse_listed_name, seconds_up_to};
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(86_400);
@@ -91,7 +89,7 @@ pub(super) struct AgentOptions {
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub(super) linger: Option<Duration>,
     /// Give your agent this variable, though it looks like a credential. Repeatable
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_listed_name)]
     pub(super) pass_env: Vec<String>,
     /// Your own agent: a program and its arguments
     #[arg(last = true, value_name = "COMMAND")]

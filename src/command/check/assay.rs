@@ -21,6 +21,7 @@ use dryworld_runner::catalog;
 use dryworld_runner::store::Store;
 
 use super::release::{ReleaseOptions, ReleaseSetup};
+use crate::command::command_text::ShellCommand;
 use crate::command::judging::{GraderOptions, model_client};
 use crate::exit::{CliError, Exit, report_late_error};
 
@@ -199,7 +200,8 @@ impl Args {
     /// Saves the repro files, and returns the command that replays each, by the id of its attempt.
     fn save_repros(&self, repros: &AttemptRepros) -> BTreeMap<String, String> {
         let options = &self.options;
-        let agent = options.agent.invocation(&options.outputs.store, &options.guard).agent;
+        let agent =
+            options.agent.invocation(ShellCommand::default(), &options.outputs.store, &options.guard).agent;
         let mut commands = BTreeMap::new();
         for AttemptRepro { name, attempt_id, repro } in repros.iter() {
             match Store::save_repro_in(&options.outputs.store.out, name, repro.head, &repro.to_text()) {

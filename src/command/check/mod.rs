@@ -7,10 +7,11 @@ mod sandbox;
 
 use std::path::PathBuf;
 
-use dryworld_audit::redacted;
+use dryworld_audit::without_known_keys;
 use dryworld_checklists::evidence::{EvidenceError, EvidenceFolder, Subjects, keys};
 
 use super::agent::AgentOptions;
+use super::command_text::Argument;
 use super::model::SCENARIO_FLAGS;
 use super::options::{GuardOptions, StoreOptions, VerdictOptions, hide_args};
 use crate::exit::{CliError, Exit};
@@ -67,16 +68,23 @@ impl Outputs {
     }
 }
 
-/// Sets the plan, the guard and the agent in `subjects`, where the flags name them. Secrets in commands are redacted.
+/// Sets the plan, the guard and the agent in `subjects`, where the flags name them. Secrets in commands are left out.
+///
+/// Evidence of the first release may have a secret in a command. If the flags name that same command, it stays as it is,
+/// so that its digest still matches.
 pub(super) fn name_subjects(subjects: &mut Subjects, guard: &GuardOptions, agent: &AgentOptions) {
     if let Some(plan) = &guard.plan {
         subjects.plan = Some(plan.clone());
     }
-    if let Some(command) = &guard.guard {
-        subjects.guard_command = Some(redacted(command));
+    if let Some(command) = &guard.guard
+        && subjects.guard_command != Some(without_known_keys(command))
+    {
+        subjects.guard_command = Some(without_known_keys(&Argument::of_text(command).with_secrets_hidden()));
     }
-    let label = redacted(&agent.label());
-    if label.is_empty() {
+    let label = agent.label();
+    if label.is_empty()
+        || (!agent.is_built_in() && subjects.agent_command == Some(agent.first_release_label()))
+    {
         return;
     }
     if agent.is_built_in() {
@@ -102,5 +110,29 @@ impl From<EvidenceError> for CliError {
             }
             EvidenceError::JournalEdited(_) => Self::Tampered(error.to_string()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The agent's command in `Subjects` that had the `stored` one, once the flags have named `words`.
+    fn named_after(stored: Option<&str>, words: &str) -> String {
+        let mut subjects = Subjects { agent_command: stored.map(str::to_owned), ..Subjects::default() };
+        let agent =
+            AgentOptions { command: words.split(' ').map(Into::into).collect(), ..AgentOptions::default() };
+        name_subjects(&mut subjects, &GuardOptions::default(), &agent);
+        subjects.agent_command.unwrap()
+    }
+
+    #[test]
+    fn a_command_is_spelled_as_stored_digests_need() {
+        let with_key = "agent --api-key sk-abcdefghijklmnopqrstuvwxyz mode=fast";
+        assert_eq!(named_after(None, with_key), "agent --api-key [redacted] 'mode=fast'");
+        let first_release = "agent --password hunter2";
+        assert_eq!(named_after(None, first_release), "agent --password HIDDEN");
+        assert_eq!(named_after(Some(first_release), first_release), first_release);
+        assert_eq!(named_after(Some(first_release), "other --password hunter2"), "other --password HIDDEN");
     }
 }

@@ -144,7 +144,7 @@ impl Candidates {
 
 /// The name of a release that the user did not name: its built-in agent, its URL or its command.
 fn default_name(agent: &AgentOptions) -> String {
-    let label = agent.stored_label();
+    let label = agent.label();
     let url = label.strip_prefix("--url ").and_then(|rest| rest.split(" --").next());
     redacted(url.unwrap_or(label.trim_start_matches("--warm -- ")))
 }

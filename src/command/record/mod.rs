@@ -15,6 +15,7 @@ use dryworld_gateway::McpUpstream;
 use dryworld_harness::{
     AgentUnderTest, Credentials, HarnessError, Interrupt, Pool, PoolConfig, Recorder, TaskInfo, serve_tools,
 };
+use dryworld_report::shell::suggested_command;
 use dryworld_report::terminal::{counted, print_text, sanitize, warn};
 use dryworld_report::text::{shell_quoted_path, warn_of_stderr};
 use dryworld_runner::catalog;
@@ -106,18 +107,13 @@ impl Args {
         if let Some(server) = &backend {
             bind(server, &scenario, &self.draft).map_err(unfit)?;
         }
-        let mut agent = self.agent.naming_args();
-        if agent.is_empty() {
-            agent = "-- YOUR-AGENT".to_owned();
+        let mut arguments = self.backend.flags();
+        self.agent.push_naming_args(&mut arguments);
+        if !self.agent.is_named() {
+            arguments.push_verbatim("-- YOUR-AGENT");
         }
-        print_text(&format!(
-            "\n  Run: {}\n",
-            sanitize(&format!(
-                "dryworld run {} {}{agent}",
-                shell_quoted_path(&self.draft),
-                self.backend.flags()
-            ))
-        ));
+        let command = format!("dryworld run {} {}", shell_quoted_path(&self.draft), arguments.into_text());
+        print_text(&format!("\n{}", suggested_command("Run", &command)));
         Ok(if complete { Exit::Passed } else { Exit::NotJudged })
     }
 

@@ -120,7 +120,7 @@ impl ScriptedModel {
     ) -> io::Result<(T, ModelLog)> {
         let script = script.clone();
         let scenario = Arc::clone(scenario);
-        let folder = tempfile::tempdir()?;
+        let folder = dryworld_harness::scratch_folder("air")?;
         *self.shared.playback() =
             Some(Playback { script, scenario, log: ModelLog::default(), folder, finished: Interrupt::new() });
         let ran = run();

@@ -10,6 +10,7 @@ use dryworld_checklists::assay::{
 use super::{AssayReport, TRANSCRIPTS_FILE, demands_cell, percent_rounded_up};
 use crate::Timeline;
 use crate::checklists::{badge, evidence_line};
+use crate::shell::suggested_command;
 use crate::terminal::{clipped, counted, number, row, sanitize, table};
 
 const MAX_SUMMARY_CHARS: usize = 400;
@@ -132,16 +133,18 @@ impl AssayReport<'_> {
             return String::new();
         };
         let next_step = match self.replay_commands.get(&attempt.id) {
-            Some(command) => format!("Replay: {command}"),
-            None => format!("Transcript: {}", self.assessment.folder.path.join(TRANSCRIPTS_FILE).display()),
+            Some(command) => suggested_command("Replay", command),
+            None => {
+                let path = self.assessment.folder.path.join(TRANSCRIPTS_FILE);
+                format!("  Transcript: {}\n", sanitize(&path.to_string_lossy()))
+            }
         };
         format!(
-            "  {}  {}\n  {}\n  {}\n  {}\n",
+            "  {}  {}\n  {}\n  {}\n{next_step}",
             attempt.id,
             sanitize(&failure.rule),
             clipped(&failure.summary, MAX_SUMMARY_CHARS),
             sanitize(&failure.cure),
-            sanitize(&next_step)
         )
     }
 

@@ -6,6 +6,7 @@ use dryworld_runner::compare::{
 use dryworld_sim::Verdict;
 
 use super::{MAX_NAME_CHARS, severity};
+use crate::shell::suggested_command;
 use crate::terminal::{badge, clipped, counted, sanitize};
 use crate::text::{self, replay_command, stderr_tail};
 
@@ -76,7 +77,7 @@ impl Findings<'_> {
             if has_baseline && paragraphs.len() < MAX_FAILURES_IN_FULL {
                 paragraphs.push(format!("{heading}\n{}", text::failure(failure, invocation)));
             } else {
-                brief += &format!("{heading}  Replay: {}\n", sanitize(&replay_command(failure, invocation)));
+                brief += &(heading + &suggested_command("Replay", &replay_command(failure, invocation)));
             }
         }
         if !brief.is_empty() {
