@@ -121,7 +121,7 @@ fn a_live_trail_has_no_card_or_password_and_such_a_call_needs_approval() {
         (json!({"place": "a", "card": CARD, "cvv": 737}), true),
         (json!({"place": "a", "order_id": "5555555555554444", "page_token": "p2"}), false),
     ] {
-        let call = Call { caller: plan.caller(), tool: "look_up".to_owned(), args, leads_to: Vec::new() };
+        let call = Call::new(plan.caller(), "look_up", args);
         let row = guard.decide_call(&call, Moment::default()).remove(0);
         assert_eq!(row.is_blocked(), is_gated, "{row:?}");
         row.append_to(&mut chain);
