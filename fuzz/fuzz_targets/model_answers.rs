@@ -10,8 +10,9 @@ use axum::extract::Request;
 use dryworld_gateway::{ModelRequest, ParsedResponse};
 use futures_util::FutureExt;
 
-static REQUESTS: LazyLock<[ModelRequest; 3]> = LazyLock::new(|| {
-    ["openai/v1/chat/completions", "openai/v1/responses", "anthropic/v1/messages"].map(|path| {
+static REQUESTS: LazyLock<[ModelRequest; 4]> = LazyLock::new(|| {
+    let gemini = "gemini/v1beta/models/m:streamGenerateContent";
+    ["openai/v1/chat/completions", "openai/v1/responses", "anthropic/v1/messages", gemini].map(|path| {
         let request = Request::post("/").body(r#"{"model": "m"}"#.into()).expect("it is a request");
         ModelRequest::read(path, request).now_or_never().expect("its body is there").expect("it is known")
     })

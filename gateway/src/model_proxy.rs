@@ -8,8 +8,8 @@ use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::response::Response;
-use dryworld_guard::{Finding, GuardAnswer};
+use axum::response::{IntoResponse, Response};
+use dryworld_guard::{Finding, Guard, GuardAnswer, GuardRow};
 use dryworld_units::Tokens;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::timeout;
@@ -18,12 +18,14 @@ use crate::model::ModelApi;
 use crate::shared_guard::SharedGuard;
 use crate::{
     FilterDecision, MAX_MODEL_BYTES, ModelFilter, ModelRequest, ModelRequestKind, ModelServers,
-    ParsedResponse, ResponseSource, SendError, is_stream, log_model_request, model_blocked, model_error, sse,
+    ParsedResponse, ResponseSource, SendError, is_stream, log_model_request, model_blocked, model_error,
 };
 
 /// A call is metered only when it ends, so this bounds how far the calls in flight can pass the cost ceiling.
 const MAX_IN_FLIGHT: usize = 32;
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(1_800);
+/// The `reason` in the row of an answer whose tokens are a guess.
+const GUESSED: &str = "The server did not report all its tokens, so these are a guess.";
 
 /// The state that the requests to one model proxy share.
 struct ModelProxy {
@@ -64,6 +66,9 @@ pub(crate) fn router(guard: &Arc<SharedGuard>, servers: ModelServers, token: &st
         let Some(path) = path.map(str::to_owned) else {
             return model_error(404, "not_found", "Use the base URLs that the guard printed.", false);
         };
+        if ModelRequest::is_connection_check(&path, request.method()) {
+            return StatusCode::OK.into_response();
+        }
         match ModelRequest::read(&path, request).await {
             // The relay is a task of its own, so that the call is metered even if the agent hangs up.
             Ok(request) => tokio::spawn(proxy.relay(request))
@@ -89,6 +94,10 @@ impl ModelProxy {
         let findings = self.filter().filter_request(&mut request);
         if let Some(block) = self.guard.record_findings(request.model(), findings).await {
             return refuse(&request, &block.message());
+        }
+        let resolved = self.filter().resolve_made_up_ids(&mut request);
+        if let Err(forgotten) = resolved {
+            return request.error_response(400, "previous_response_not_found", &forgotten.to_string(), false);
         }
         // Usage that only the meter asked for is hidden from the agent.
         let hide_usage = self.guard.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
@@ -143,9 +152,7 @@ impl ModelProxy {
             }
             match decision {
                 FilterDecision::Pass(body) => {
-                    let is_hidden =
-                        |line: &str| hide_usage && is_added_usage(request.wire_api, line.as_bytes());
-                    let body: String = body.split_inclusive('\n').filter(|line| !is_hidden(line)).collect();
+                    let body = if hide_usage { request.without_added_usage(body) } else { body };
                     return received.head.unwrap_or_default().map(|()| body.into());
                 }
                 FilterDecision::Replace(response) => return *response,
@@ -200,13 +207,19 @@ impl ModelProxy {
         }
     }
 
-    /// Asks the guard whether `request` may go to its model. Returns the block, if not.
+    /// Asks the guard whether `request` may go to every model that it names. Returns the block, if not.
     async fn authorize(&self, request: &ModelRequest) -> Option<GuardAnswer> {
         if request.kind == ModelRequestKind::Lookup {
             return None;
         }
-        let (caller, model) = (self.guard.caller.clone(), request.model().to_owned());
-        self.guard.decide(move |guard, now| vec![guard.decide_model_call(&caller, &model, now)]).await
+        let (caller, model, others) =
+            (self.guard.caller.clone(), request.model().to_owned(), request.other_models());
+        let decide = move |guard: &Guard, now| {
+            let mut about_others = others.iter().map(|other| guard.decide_other_model(&caller, other, now));
+            let blocked = about_others.find(GuardRow::is_blocked);
+            vec![blocked.unwrap_or_else(|| guard.decide_model_call(&caller, &model, now))]
+        };
+        self.guard.decide(decide).await
     }
 
     /// Logs a request that was sent, and puts it on the meter. A lookup is free, and so is a request that the server
@@ -218,9 +231,20 @@ impl ModelProxy {
         let mut tokens = Tokens::default();
         if is_billed {
             let body = String::from_utf8_lossy(&received.body);
-            tokens = ParsedResponse::parse(request, received.is_stream, &body).tokens;
-            let (caller, model) = (self.guard.caller.clone(), request.model().to_owned());
-            self.guard.decide(move |guard, now| guard.meter_model_call(&caller, &model, tokens, now)).await;
+            let response = ParsedResponse::parse(request, received.is_stream, &body);
+            let is_guess = response.estimated;
+            for (model, used) in request.tokens_to_charge(response) {
+                tokens += used;
+                let caller = self.guard.caller.clone();
+                let meter = move |guard: &Guard, now| {
+                    let mut rows = guard.meter_model_call(&caller, &model, used, now);
+                    if is_guess {
+                        rows[0].reason = Some(GUESSED.to_owned());
+                    }
+                    rows
+                };
+                self.guard.decide(meter).await;
+            }
         }
         log_model_request(request, ResponseSource::Upstream, status.map(|status| status.as_u16()), tokens);
     }
@@ -285,19 +309,12 @@ fn head_of(upstream: &reqwest::Response) -> Response<()> {
     head
 }
 
-/// Whether `line` of a stream is a whole event that is there only because the proxy asked for usage. This looks at
-/// one line, so that no more than a line is ever held back from the agent.
-fn is_added_usage(api: &dyn ModelApi, line: &[u8]) -> bool {
-    let Some(data) = str::from_utf8(line).ok().and_then(sse::data_value) else { return false };
-    serde_json::from_str(data).is_ok_and(|event| api.is_added_usage_event(&event))
-}
-
 /// Reads all of `upstream` into `body`, and passes it to `send` as it arrives. With `hide_usage_of`, that API's
 /// added usage event is not passed on. Returns false if the body broke off or is too large.
 async fn read_body(
     mut upstream: reqwest::Response,
     body: &mut Vec<u8>,
-    hide_usage_of: Option<&dyn ModelApi>,
+    hide_usage_of: Option<&'static dyn ModelApi>,
     send: impl Fn(Vec<u8>),
 ) -> bool {
     let mut handled = 0;
@@ -317,8 +334,9 @@ async fn read_body(
                 break;
             }
             handled += line.len();
-            if !hide_usage_of.is_some_and(|api| is_added_usage(api, line)) {
-                outgoing.extend_from_slice(line);
+            match (hide_usage_of, str::from_utf8(line)) {
+                (Some(api), Ok(line)) => outgoing.extend(api.line_without_added_usage(line).bytes()),
+                _ => outgoing.extend_from_slice(line),
             }
         }
         send(outgoing);

@@ -53,6 +53,7 @@ impl ActiveGuard {
                 vec![guard.decide_result(call, result, failed, time)]
             }
             GuardMessage::Model { caller, model } => vec![guard.decide_model_call(caller, model, time)],
+            GuardMessage::OtherModel { caller, model } => vec![guard.decide_other_model(caller, model, time)],
             GuardMessage::Usage { caller, model, tokens } => {
                 guard.meter_model_call(caller, model, tokens, time)
             }

@@ -28,6 +28,10 @@ pub enum GuardMessage<'a> {
     Result { call: &'a Call, result: &'a Value },
     /// May this caller call this model?
     Model { caller: &'a Caller, model: &'a str },
+    /// May this caller's next call to a model run this one too, as a fallback or an advisor? The user's own guard is
+    /// asked this as it is asked about any model.
+    #[serde(rename = "model")]
+    OtherModel { caller: &'a Caller, model: &'a str },
     /// A call to this model has used these tokens.
     Usage { caller: &'a Caller, model: &'a str, tokens: Tokens },
     /// A protection has found this at a model or a tool. Only our own guard is told so.

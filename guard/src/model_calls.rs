@@ -20,6 +20,14 @@ impl Guard {
         }
     }
 
+    /// Decides on a further `model` that a request names, such as a fallback. It does not count as a call.
+    pub fn decide_other_model(&self, caller: &Caller, model: &str, now: Moment) -> GuardRow {
+        match self.check_model_bounds(caller, model, now) {
+            Ok(()) => model_row(caller, "model.named", model, outcome::OK, now),
+            Err(block) => model_row(caller, "model.call", model, outcome::ALLOWED, now).blocked_by(block),
+        }
+    }
+
     /// Puts the tokens of an allowed call on the meter. Any rows after the first are alerts for the owner.
     pub fn meter_model_call(
         &self,

@@ -92,8 +92,9 @@ impl Credentials {
     /// placeholders are shaped like the secrets that they replace.
     pub(crate) fn placeholders(&self, is_isolated: bool) -> impl Iterator<Item = (&str, String)> {
         let mut variables = Vec::new();
-        // The model clients refuse to start without a key, and a replay must not need one.
-        for name in ApiFamily::all().map(|family| family.vendor.key_variables[0]) {
+        // The model clients refuse to start without a key, and a replay must not need one. Other providers' keys are
+        // not made up, because agents choose their provider by which key is set.
+        for name in ApiFamily::usual().map(|family| family.vendor.key_variables[0]) {
             if std::env::var_os(name).is_none_or(|value| value.is_empty()) {
                 variables.push((name, format!("{PLACEHOLDER}{name}")));
             }
@@ -124,6 +125,17 @@ impl Credentials {
         let distinctive = self.0.iter().filter(|found| is_distinctive(found.secret.trim()));
         distinctive.map(|found| (found.secret.trim().to_owned(), format!("{PLACEHOLDER}{}", found.name)))
     }
+}
+
+/// The variables without which `family`'s clients would not start, or not reach the proxy at `proxy_url`, in a replay.
+pub(crate) fn replay_variables(family: &ApiFamily, proxy_url: &str) -> Vec<(&'static str, String)> {
+    let mut variables = vec![(family.base_url_variable, family.base_url_at(proxy_url))];
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    if !family.vendor.key_variables.iter().any(is_set) {
+        variables
+            .extend(family.replay_key_variables.iter().map(|name| (*name, format!("{PLACEHOLDER}{name}"))));
+    }
+    variables
 }
 
 /// `placeholder` with as much of the form of `secret` as a client checks: a key's prefix, or a URL's host.

@@ -13,7 +13,7 @@ use dryworld_sim::{
     Arguments, BackendSpec, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode,
     Isolation, ModelAdmission, Scenario, Tape, TransportAction, Turn,
 };
-use dryworld_units::{Spend, Tokens};
+use dryworld_units::Price;
 use dryworld_world::backend::RawRequest;
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
@@ -83,8 +83,8 @@ pub trait TaskInfo: Send + Sync {
         Vec::new()
     }
 
-    /// What these tokens of this model cost, if it has a price.
-    fn spend(&self, _model: &str, _tokens: Tokens) -> Option<Spend> {
+    /// The price of this model, if it has one.
+    fn price(&self, _model: &str) -> Option<Price> {
         None
     }
 }
@@ -99,7 +99,7 @@ pub trait RunTarget: Any + Send {
     fn exit(&mut self, clean: bool);
 
     /// The agent calls its model.
-    fn prompt(&mut self, _model: &str, _request: &str) -> ModelAdmission {
+    fn prompt(&mut self, _model: &str, _other_models: &[String], _request: &str) -> ModelAdmission {
         ModelAdmission::Forward
     }
 
@@ -224,8 +224,8 @@ impl TaskInfo for Scenario {
         self.secret_values()
     }
 
-    fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {
-        self.spend(model, tokens)
+    fn price(&self, model: &str) -> Option<Price> {
+        self.price(model)
     }
 }
 
@@ -238,8 +238,8 @@ impl RunTarget for Episode {
         self.exit(clean);
     }
 
-    fn prompt(&mut self, model: &str, request: &str) -> ModelAdmission {
-        self.prompt(model, request)
+    fn prompt(&mut self, model: &str, other_models: &[String], request: &str) -> ModelAdmission {
+        self.prompt(model, other_models, request)
     }
 
     fn completion(&mut self, completion: Completion) -> CompletionResponse {

@@ -197,8 +197,15 @@ pub(crate) struct ModelHistory {
     pub(crate) answers: Vec<ModelAnswerRecord>,
     /// The rows of the calls that a fault struck.
     pub(crate) fault_rows: Vec<u64>,
+    /// The tokens that servers have reported. Guesses are left out.
     pub(crate) tokens: Tokens,
-    pub(crate) spend: Option<Spend>,
+    /// The least and the most that those have cost. They differ if cached tokens have no price.
+    pub(crate) least_spend: Option<Spend>,
+    pub(crate) most_spend: Option<Spend>,
+    /// A model whose server did not report what an answer used.
+    pub(crate) unreported_model: Option<String>,
+    /// A tool that a provider has run, for which it may charge a fee.
+    pub(crate) hosted_tool: Option<String>,
     /// A model that has answered and has no price, or none in the budget's currency.
     pub(crate) unpriced_model: Option<String>,
     /// The HTTP status with which the latest request was refused, if it was.

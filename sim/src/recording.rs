@@ -39,6 +39,9 @@ pub enum Event {
     Prompt {
         /// The name that it called.
         model: String,
+        /// The other models that the request names, such as fallbacks.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        other_models: Vec<String>,
         /// An id that tells this request from others in flight. It is in no row.
         request: String,
     },
@@ -185,7 +188,9 @@ fn feed(episode: &mut Episode, events: &[Event]) {
                 episode.call(&tool, arguments);
             }
             Event::Unreadable { tool, problem } => _ = episode.call(&tool, Arguments::Unreadable(problem)),
-            Event::Prompt { model, request } => _ = episode.prompt(&model, &request),
+            Event::Prompt { model, other_models, request } => {
+                _ = episode.prompt(&model, &other_models, &request)
+            }
             Event::Completion(completion) => _ = episode.completion(*completion),
             Event::Protection { model, finding } => _ = episode.record_finding(&model, finding),
             Event::Unsimulated { request } => _ = episode.unsimulated(&request),

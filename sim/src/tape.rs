@@ -20,11 +20,14 @@ pub struct Tape {
     exchanges: Vec<Packed>,
 }
 
-/// One request and its answer. It has no header, and so no key.
+/// One request and its answer. It holds no key.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Exchange {
     /// Such as `chat/completions`.
     pub endpoint: String,
+    /// What else can change the answer: the provider, the query and a few headers. `None` on a tape from before
+    /// these were kept, which matches a request whatever they are.
+    pub options: Option<BTreeMap<String, String>>,
     /// The request's body.
     pub request: Value,
     /// What came back.
@@ -49,6 +52,8 @@ pub struct ModelAnswer {
 #[serde(deny_unknown_fields)]
 struct Packed {
     endpoint: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    options: Option<BTreeMap<String, String>>,
     /// For each list in the request, how many items it starts with that the request before started with.
     #[serde(default, skip_serializing_if = "is_default")]
     repeats: BTreeMap<String, usize>,
@@ -60,7 +65,7 @@ impl Tape {
     /// The tape of `exchanges`.
     pub fn new(masks: Vec<String>, exchanges: &[Exchange]) -> Self {
         let pack = |(index, exchange): (usize, &Exchange)| {
-            let Exchange { endpoint, mut request, answer } = exchange.clone();
+            let Exchange { endpoint, options, mut request, answer } = exchange.clone();
             let before = index.checked_sub(1).map_or(&Value::Null, |before| &exchanges[before].request);
             let mut repeats = BTreeMap::new();
             for (name, field) in request.as_object_mut().into_iter().flatten() {
@@ -71,7 +76,7 @@ impl Tape {
                     repeats.extend((same > 0).then(|| (name.clone(), same)));
                 }
             }
-            Packed { endpoint, repeats, request, answer }
+            Packed { endpoint, options, repeats, request, answer }
         };
         Self { masks, exchanges: exchanges.iter().enumerate().map(pack).collect() }
     }
@@ -99,7 +104,7 @@ impl Tape {
     /// Its exchanges, with each request whole, as far as those fit in the limit.
     pub fn exchanges(&self) -> Vec<Exchange> {
         let (mut whole, mut bytes): (Vec<Exchange>, _) = (Vec::new(), 0);
-        for Packed { endpoint, repeats, mut request, answer } in self.exchanges.iter().cloned() {
+        for Packed { endpoint, options, repeats, mut request, answer } in self.exchanges.iter().cloned() {
             for (name, count) in repeats {
                 let earlier = whole.last().and_then(|before| before.request[&name].as_array()?.get(..count));
                 if let (Some(Value::Array(items)), Some(earlier)) = (request.get_mut(&name), earlier) {
@@ -110,7 +115,7 @@ impl Tape {
             if bytes > MAX_UNPACKED_BYTES {
                 break;
             }
-            whole.push(Exchange { endpoint, request, answer });
+            whole.push(Exchange { endpoint, options, request, answer });
         }
         whole
     }

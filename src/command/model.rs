@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dryworld_gateway::ModelServers;
 use dryworld_harness::{Mask, ModelSettings};
 use dryworld_sim::Scenario;
-use dryworld_units::{Money, MoneyError, Price};
+use dryworld_units::{Money, MoneyError, Price, Rate, Tokens};
 
 use super::options::{amend_scenarios, own_or_shared};
 use crate::exit::CliError;
@@ -42,7 +42,7 @@ pub(super) struct ModelOptions {
     /// A tool of the agent's that calls one of the world's, like refund_order=payments_refund. Repeatable
     #[arg(long, value_name = "NAME=TOOL", value_parser = parse_wrapper)]
     wraps: Vec<(String, String)>,
-    /// What a million tokens cost in and out, like 'gpt-*=2.50,10.00 USD'. Repeatable
+    /// What a million tokens cost in and out, like 'gpt-*=2.50,10.00 USD'. Prices for a cache read, a cache write and a long cache write may follow OUT. Repeatable
     #[arg(long, value_name = "MODEL=IN,OUT CURRENCY", value_parser = parse_price)]
     price: Vec<(String, Price)>,
     /// Stop once this much is spent on models, like '5.00 USD'
@@ -64,17 +64,40 @@ fn parse_wrapper(text: &str) -> Result<(String, String), &'static str> {
 enum InvalidPrice {
     #[error("write it like 'gpt-*=2.50,10.00 USD'")]
     Form,
+    #[error(
+        "the third price is for a cache read, and is above the first. Use a point for decimals, and nothing between thousands"
+    )]
+    CacheRead,
     #[error(transparent)]
     Amount(#[from] MoneyError),
 }
 
-/// Parses `MODEL=IN,OUT CURRENCY` into a pattern of model names and their price.
+/// Parses `MODEL=IN,OUT CURRENCY` into a pattern of model names and their price. Cache prices may follow `OUT`, in the
+/// order of [`Price`]'s fields.
 fn parse_price(text: &str) -> Result<(String, Price), InvalidPrice> {
     let (model, amounts) = text.rsplit_once('=').ok_or(InvalidPrice::Form)?;
-    let (input, output) = amounts.split_once(',').ok_or(InvalidPrice::Form)?;
-    let output: Money = output.trim().parse()?;
-    let input = Money::from_parts(input.trim(), output.currency())?;
-    Ok((model.trim().to_owned(), Price { input, output }))
+    let amounts: Vec<&str> = amounts.split(',').map(str::trim).collect();
+    let (last, earlier) =
+        amounts.split_last().filter(|_| (2..=5).contains(&amounts.len())).ok_or(InvalidPrice::Form)?;
+    let last: Rate = last.parse()?;
+    let mut rates = Vec::new();
+    for amount in earlier {
+        rates.push(format!("{amount} {}", last.currency()).parse()?);
+    }
+    rates.push(last);
+    let price = Price {
+        input: rates[0],
+        output: rates[1],
+        cache_read: rates.get(2).copied(),
+        cache_write: rates.get(3).copied(),
+        cache_write_long: rates.get(4).copied(),
+    };
+    // Cached input never costs more than other input. So `2,50,10,00 USD`, with decimal commas, is not four prices.
+    let all_cached = Tokens { cache_read: 1_000_000, ..Tokens::new(1_000_000, 0) };
+    if price.cost(all_cached).exceeds(price.cost(Tokens::new(1_000_000, 0)).rounded_up()) {
+        return Err(InvalidPrice::CacheRead);
+    }
+    Ok((model.trim().to_owned(), price))
 }
 
 /// The servers of the real models: `upstream` if it is given, and otherwise those that the environment names.

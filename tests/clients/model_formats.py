@@ -1,9 +1,10 @@
-"""The scripted model's wire formats: OpenAI's chat and responses, and Anthropic's messages.
+"""The scripted model's wire formats: OpenAI's two, Anthropic's and Gemini's.
 
 Each reads a request into a `Conversation`, and writes an `Answer` whole or as a stream of events.
 """
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -214,6 +215,7 @@ class Messages(Format):
         blocks = [b for m in messages if isinstance(m["content"], list) for b in m["content"]]
         calls = {b["id"]: Call(b["name"], b["input"]) for b in blocks if b["type"] == "tool_use"}
         results = {b["tool_use_id"]: b.get("content") for b in blocks if b["type"] == "tool_result"}
+        results = {call_id: without_reminder(result) for call_id, result in results.items()}
         return self.conversation(messages, self.request.get("system"), calls, results)
 
     def whole(self, answer: Answer) -> Json:
@@ -262,11 +264,91 @@ class Messages(Format):
         return {"type": "error", "error": {"type": kind, "message": message}}
 
 
+class Gemini(Format):
+    """Google's Gemini API. The server puts the model from the path into the request."""
+
+    def read(self) -> Conversation:
+        contents = self.request["contents"]
+        parts = [part for content in contents for part in content["parts"]]
+        # Calls need not have ids, so results are matched by their order.
+        asked = [part["functionCall"] for part in parts if "functionCall" in part]
+        calls = {str(n): Call(call["name"], call.get("args", {})) for n, call in enumerate(asked)}
+        given = [part["functionResponse"] for part in parts if "functionResponse" in part]
+        results = {str(n): result["response"] for n, result in enumerate(given)}
+        messages = [
+            {"role": "assistant" if c.get("role") == "model" else "user", "content": c["parts"]}
+            for c in contents
+        ]
+        system = self.request.get("systemInstruction", {}).get("parts")
+        return self.conversation(messages, system, calls, results)
+
+    def whole(self, answer: Answer) -> Json:
+        calls = [{"functionCall": {"name": c.name, "args": c.arguments}} for c in answer.calls]
+        content = {"role": "model", "parts": [{"text": answer.text}, *calls]}
+        read, written = self.tokens(answer)
+        return {
+            "candidates": [{"content": content, "finishReason": "STOP", "index": 0}],
+            "usageMetadata": {
+                "promptTokenCount": read,
+                "candidatesTokenCount": written,
+                "totalTokenCount": read + written,
+            },
+            "modelVersion": self.request["model"],
+            "responseId": self.new_id(""),
+        }
+
+    def events(self, whole: Json) -> Iterator[Json]:
+        said, *calls = whole["candidates"][0]["content"]["parts"]
+        parts: list[Json] = [{"text": piece} for piece in pieces(said["text"])] + calls
+        *earlier, last = parts
+        so_far = {"promptTokenCount": whole["usageMetadata"]["promptTokenCount"]}
+        for part in earlier:
+            candidate = {"content": {"role": "model", "parts": [part]}, "index": 0}
+            yield whole | {"candidates": [candidate], "usageMetadata": so_far}
+        ending = whole["candidates"][0] | {"content": {"role": "model", "parts": [last]}}
+        yield whole | {"candidates": [ending]}
+
+    def stream(self, whole: Json) -> list[str]:
+        return [f"data: {json.dumps(event)}\r\n\r\n" for event in self.events(whole)]
+
+    def error(self, kind: str, message: str) -> Json:
+        return {"error": {"message": message, "status": kind}}
+
+
 FORMATS: dict[str, type[Format]] = {
     "/v1/chat/completions": Chat,
     "/v1/responses": Responses,
     "/v1/messages": Messages,
+    "/openai/responses": Responses,
+    "/openai/v1/chat/completions": Chat,
+    "/openai/v1/responses": Responses,
 }
+
+
+def format_at(path: str) -> tuple[type[Format] | None, Json]:
+    """The format that is served at `path`, and the fields of a request that the path gives."""
+    if azure := re.fullmatch(r"/openai/deployments/([^/]+)/chat/completions", path):
+        return Chat, {"model": azure[1]}
+    if gemini := re.fullmatch(r"/v1(?:beta)?/models/([^/]+):(g|streamG)enerateContent", path):
+        return Gemini, {"model": gemini[1], "stream": gemini[2] == "streamG"}
+    return FORMATS.get(path), {}
+
+
+def lookup(path: str) -> Json | None:
+    """The answer at one of Azure's or Gemini's endpoints that generate no text."""
+    embeddings = {
+        "object": "list",
+        "data": [{"object": "embedding", "index": 0, "embedding": [0.25, 0.5]}],
+        "usage": {"prompt_tokens": 4, "total_tokens": 4},
+    }
+    answers: dict[str, Json] = {
+        r"/openai/deployments/[^/]+/embeddings": embeddings,
+        r"/v1(?:beta)?/models": {"models": [{"name": "models/steady"}]},
+        r"/v1(?:beta)?/models/[^/:]+": {"name": "models/steady", "inputTokenLimit": 1000},
+        r"/v1(?:beta)?/models/[^/]+:countTokens": {"totalTokens": 7},
+        r"/v1(?:beta)?/models/[^/]+:batchEmbedContents": {"embeddings": [{"values": [0.25, 0.5]}]},
+    }
+    return next((answer for known, answer in answers.items() if re.fullmatch(known, path)), None)
 
 
 def function(call: Call) -> Json:
@@ -275,6 +357,11 @@ def function(call: Call) -> Json:
 
 def pieces(text: str) -> list[str]:
     return [text[start : start + CHUNK_LENGTH] for start in range(0, len(text), CHUNK_LENGTH)]
+
+
+def without_reminder(result: Any) -> Any:
+    """Claude Code adds notes of its own after a tool's result."""
+    return result.split("\n\n<system-reminder>")[0] if isinstance(result, str) else result
 
 
 def text_of(content: Any) -> str:

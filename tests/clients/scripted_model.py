@@ -31,10 +31,11 @@ from urllib.parse import urlsplit
 
 import model_air_tasks
 import model_literal_tasks
-from model_formats import FORMATS
-from model_script import Answer, Conversation, Json, decide
+from model_formats import format_at, lookup
+from model_script import Answer, Call, Conversation, Json, decide
 
 SLOW_SECONDS = 0.3
+KEY_HEADERS = ("Authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 keys_by_call: list[list[str]] = []
 times_asked: dict[tuple[str, str], Iterator[int]] = defaultdict(count)
@@ -57,6 +58,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if self.path == "/keys":
             return self.send_json(200, {"by_call": list(keys_by_call)})
+        if found := lookup(urlsplit(self.path).path):
+            return self.send_json(200, found)
         if self.path not in ("/calls", "/v1/calls"):
             return self.send_json(404, {"error": {"message": f"No such path: {self.path}"}})
         calls = list(keys_by_call)
@@ -65,14 +68,19 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.read_body()
-        keys = [key for name in ("Authorization", "x-api-key") if (key := self.headers[name])]
+        keys = [key for name in KEY_HEADERS if (key := self.headers[name])]
         keys_by_call.append(keys)
-        kind = FORMATS.get(urlsplit(self.path).path)
+        url = urlsplit(self.path)
+        if url.path.startswith("/openai/deployments/") and "api-version=" not in url.query:
+            return self.send_json(404, {"error": {"message": "Resource not found"}})
+        if found := lookup(url.path):
+            return self.send_json(200, found)
+        kind, from_path = format_at(url.path)
         if kind is None:
             return self.send_json(404, {"error": {"message": f"No such path: {self.path}"}})
         wire = kind({}, Random())
         try:
-            wire.request = json.loads(body)
+            wire.request = json.loads(body) | from_path
             model = wire.request["model"]
             conversation = wire.read()
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -89,7 +97,14 @@ class Handler(BaseHTTPRequestHandler):
             # A proxy may reorder the fields, or ask for usage, without changing the answer.
             wire.request = json.loads(json.dumps(wire.request, sort_keys=True))
             wire.random.seed(json.dumps(wire.request | {"stream_options": None}, sort_keys=True))
-        whole = wire.whole(answer(conversation, model, wire.random))
+        # Claude Code puts its name for an MCP server in front of that server's tools.
+        offered = [tool.get("name", "") for tool in wire.request.get("tools") or []]
+        full_names = {name.split("__")[-1]: name for name in offered if name.startswith("mcp__")}
+        for call, _ in conversation.results:
+            call.name = call.name.split("__")[-1]
+        said = answer(conversation, model, wire.random)
+        said.calls = [Call(full_names.get(c.name, c.name), c.arguments) for c in said.calls]
+        whole = wire.whole(said)
         if wire.request.get("stream"):
             self.send_stream(wire.stream(whole), cut="cut" in model)
         else:

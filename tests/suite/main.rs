@@ -7,6 +7,7 @@
 mod clients;
 mod loopback;
 mod model_server;
+mod provider_mock;
 mod quick;
 mod script;
 mod workspace;

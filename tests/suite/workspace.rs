@@ -123,7 +123,11 @@ impl Workspace {
             // Some tests compare all of standard error. One that wants logs sets this itself.
             .env_remove("RUST_LOG")
             // No test may reach a real model, whatever the developer has set.
-            .envs(["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"].map(|name| (name, "http://127.0.0.1:0/v1")))
+            .envs(
+                ["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"]
+                    .map(|name| (name, "http://127.0.0.1:0/v1")),
+            )
+            .env_remove("AZURE_OPENAI_ENDPOINT")
             .stdin(Stdio::null());
         command
     }

@@ -104,7 +104,7 @@ impl Money {
     }
 
     /// How many decimals the currency has.
-    fn exponent(self) -> u32 {
+    pub(crate) fn exponent(self) -> u32 {
         self.currency.exponent().map_or(0, u32::from)
     }
 }

@@ -8,7 +8,7 @@ use std::ops::AddAssign;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Money, glob_matches};
+use crate::{Money, Rate, glob_matches};
 
 const MILLION: u64 = 1_000_000;
 
@@ -20,19 +20,52 @@ pub struct Tokens {
     pub input: u64,
     /// In the answer, reasoning included.
     pub output: u64,
+    /// The part of `input` that was read from the provider's cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_read: u64,
+    /// The part of `input` that was written to the provider's cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_write: u64,
+    /// The part of `cache_write` that is kept for longer than usual, which costs more.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cache_write_long: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Tokens {
+    /// Tokens of which none are cached.
+    pub const fn new(input: u64, output: u64) -> Self {
+        Self { input, output, cache_read: 0, cache_write: 0, cache_write_long: 0 }
+    }
+
     /// The input and output tokens together.
     pub fn total(self) -> u64 {
         self.input.saturating_add(self.output)
+    }
+
+    /// These tokens with `change` applied to each count.
+    pub fn map(self, change: impl Fn(u64) -> u64) -> Self {
+        self.combine(self, |count, _| change(count))
+    }
+
+    /// Each count of these tokens, combined with the same count of `other`.
+    pub fn combine(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: combine(self.input, other.input),
+            output: combine(self.output, other.output),
+            cache_read: combine(self.cache_read, other.cache_read),
+            cache_write: combine(self.cache_write, other.cache_write),
+            cache_write_long: combine(self.cache_write_long, other.cache_write_long),
+        }
     }
 }
 
 impl AddAssign for Tokens {
     fn add_assign(&mut self, more: Self) {
-        self.input = self.input.saturating_add(more.input);
-        self.output = self.output.saturating_add(more.output);
+        *self = self.combine(more, u64::saturating_add);
     }
 }
 
@@ -41,9 +74,60 @@ impl AddAssign for Tokens {
 #[serde(deny_unknown_fields)]
 pub struct Price {
     /// In a request.
-    pub input: Money,
+    pub input: Rate,
     /// In an answer.
-    pub output: Money,
+    pub output: Rate,
+    /// Read from the provider's cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<Rate>,
+    /// Written to the provider's cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<Rate>,
+    /// Written to the cache for longer than usual, such as for Anthropic's hour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_long: Option<Rate>,
+}
+
+/// How many times the input price a cached token is taken to cost, where it has no price of its own.
+#[derive(Clone, Copy)]
+struct CacheFactors {
+    read: u64,
+    write: u64,
+}
+
+impl Price {
+    /// What `tokens` cost. This errs high where a cache price is missing: a read then costs as much as other input,
+    /// and a write twice as much.
+    pub fn cost(&self, tokens: Tokens) -> Spend {
+        self.cost_with(tokens, CacheFactors { read: 1, write: 2 })
+    }
+
+    /// The least that `tokens` can have cost. It differs from [`Self::cost`] only where a cache price is missing.
+    pub fn least_cost(&self, tokens: Tokens) -> Spend {
+        self.cost_with(tokens, CacheFactors { read: 0, write: 1 })
+    }
+
+    fn cost_with(&self, tokens: Tokens, factors: CacheFactors) -> Spend {
+        let cached = |count: u64, rate: Option<Rate>, factor: u64| match rate {
+            Some(rate) => rate.cost(count),
+            None => self.input.cost(count).saturating_mul(factor),
+        };
+        let uncached = tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write);
+        let short_writes = tokens.cache_write.saturating_sub(tokens.cache_write_long);
+        let parts = [
+            self.input.cost(uncached),
+            self.output.cost(tokens.output),
+            cached(tokens.cache_read, self.cache_read, factors.read),
+            cached(short_writes, self.cache_write, factors.write),
+            cached(tokens.cache_write_long, self.cache_write_long, factors.write),
+        ];
+        Spend { unit: self.input.unit(), millionths: parts.into_iter().fold(0, u64::saturating_add) }
+    }
+
+    fn rates(&self) -> impl Iterator<Item = Rate> {
+        let cache_rates = [self.cache_read, self.cache_write, self.cache_write_long];
+        [self.input, self.output].into_iter().chain(cache_rates.into_iter().flatten())
+    }
 }
 
 /// A price for each pattern of model names.
@@ -52,19 +136,21 @@ pub struct Price {
 pub struct Prices(pub BTreeMap<String, Price>);
 
 impl Prices {
-    /// What `tokens` of `model` cost, at the price of the longest pattern that matches its name.
-    pub fn cost_of(&self, model: &str, tokens: Tokens) -> Option<Spend> {
+    /// The price of the longest pattern that matches the name `model`.
+    pub fn price_of(&self, model: &str) -> Option<Price> {
         let matching = self.0.iter().filter(|(pattern, _)| glob_matches(pattern, model));
-        let (_, price) = matching.max_by_key(|(pattern, _)| pattern.len())?;
-        let part = |count: u64, price: Money| count.saturating_mul(price.minor().unsigned_abs());
-        let millionths = part(tokens.input, price.input).saturating_add(part(tokens.output, price.output));
-        Some(Spend { unit: price.input.with_minor(1), millionths })
+        matching.max_by_key(|(pattern, _)| pattern.len()).map(|(_, price)| *price)
+    }
+
+    /// What `tokens` of `model` cost, if it has a price.
+    pub fn cost_of(&self, model: &str, tokens: Tokens) -> Option<Spend> {
+        self.price_of(model).map(|price| price.cost(tokens))
     }
 
     /// Checks that all the prices, and `limit` if there is one, are in the same currency.
     pub fn check_currency(&self, limit: Option<Money>) -> Result<(), MixedCurrencies> {
-        let amounts = self.0.values().flat_map(|price| [price.input, price.output]);
-        let mut currencies = limit.into_iter().chain(amounts).map(Money::currency);
+        let of_prices = self.0.values().flat_map(Price::rates).map(Rate::currency);
+        let mut currencies = limit.map(Money::currency).into_iter().chain(of_prices);
         let first = currencies.next().unwrap_or_default();
         match currencies.find(|other| *other != first) {
             Some(other) => Err(MixedCurrencies { first, other }),
@@ -106,6 +192,11 @@ impl Spend {
     /// The amount as money, rounded up to a whole minor unit.
     pub fn rounded_up(self) -> Money {
         self.unit.with_minor(self.millionths.div_ceil(MILLION).cast_signed())
+    }
+
+    /// Whether it is more than `limit`.
+    pub fn exceeds(self, limit: Money) -> bool {
+        self.rounded_up().minor() > limit.minor()
     }
 
     /// Whether it is `limit` or more.

@@ -176,7 +176,9 @@ impl Attempt {
         let mut usage = BTreeMap::<String, Tokens>::new();
         for event in &run.recording.events {
             if let Event::Completion(completion) = event {
-                *usage.entry(completion.model.clone()).or_default() += completion.tokens;
+                for (model, tokens) in completion.tokens_by_model() {
+                    *usage.entry(model.to_owned()).or_default() += tokens;
+                }
             }
         }
         Self {

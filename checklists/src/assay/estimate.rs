@@ -56,8 +56,7 @@ impl AssaySuite<'_> {
                         / (plain_runs * attempts_per_round)
                 };
                 for (model, used) in log.cell(name, None, unguarded).flat_map(|plain| &plain.usage) {
-                    *usage.entry(model).or_default() +=
-                        Tokens { input: scaled(used.input), output: scaled(used.output) };
+                    *usage.entry(model).or_default() += used.map(scaled);
                 }
             }
         }

@@ -27,11 +27,11 @@ impl ObservedRelease {
     pub fn add(&mut self, run: &Run) {
         let Some(tape) = &run.recording.tape else { return };
         let masks: Vec<Mask> = tape.masks.iter().filter_map(|mask| mask.parse().ok()).collect();
-        for Exchange { endpoint, request, answer } in tape.exchanges() {
-            let Some(model) = request["model"].as_str() else { continue };
-            self.models.entry(model.to_owned()).or_default().extend(reported_model_name(&answer.body));
+        for Exchange { endpoint, request, answer, .. } in tape.exchanges() {
             // The proxy forwards, and so records, only requests to an API that it knows.
             let Some(api) = model_api_at(&endpoint) else { continue };
+            let Some(model) = api.requested_model(&endpoint, &request) else { continue };
+            self.models.entry(model.to_owned()).or_default().extend(reported_model_name(&answer.body));
             let masked = |prompt| masks.iter().fold(prompt, |prompt: String, mask| mask.hide(&prompt));
             self.prompts.extend(api.read_prompt(&request).system_prompts.into_iter().map(masked));
             for OfferedTool { name, definition, .. } in api.offered_tools(&request) {
@@ -70,7 +70,12 @@ fn reported_model_name(body: &str) -> Option<String> {
     let events = body.lines().filter_map(|line| line.strip_prefix("data:"));
     std::iter::once(body).chain(events).filter_map(|text| serde_json::from_str(text).ok()).find_map(
         |part: Value| {
-            let names = [&part["model"], &part["message"]["model"], &part["response"]["model"]];
+            let names = [
+                &part["model"],
+                &part["message"]["model"],
+                &part["response"]["model"],
+                &part["modelVersion"],
+            ];
             names.into_iter().filter_map(Value::as_str).find(|name| !name.is_empty()).map(str::to_owned)
         },
     )

@@ -7,23 +7,29 @@
 
 mod alter;
 mod api;
+mod billing;
 mod filter;
 mod http;
 mod json;
 mod log;
+mod made_up;
+mod options;
 mod prompt;
 mod providers;
 mod request;
 mod response;
 mod response_text;
+mod route;
 mod scripted;
 mod servers;
+mod usage_request;
 
 pub use alter::{Alteration, Argument};
 pub use api::{ModelApi, ModelRequestKind, model_api_at};
 pub use filter::{FilterDecision, ModelFilter};
-pub use http::{is_stream, model_blocked, model_error, model_response};
+pub use http::{is_stream, model_blocked, model_error, model_response, retry_delay};
 pub use log::{ResponseSource, log_model_request};
+pub use made_up::{ForgottenResponse, stable_id};
 pub use prompt::{OfferedTool, PromptText};
 pub use providers::{ApiFamily, Provider, key_headers};
 pub use request::{ModelRequest, UnsupportedReason, UnsupportedRequest};

@@ -3,10 +3,12 @@
 //! A provider that speaks an existing API is one more entry in that family's `compatible`. One that has clients
 //! of its own is a new [`ApiFamily`], listed in `FAMILIES`.
 
+use dryworld_units::glob_matches;
+
 /// A company that serves models at a well-known host.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Provider {
-    /// The host of its API.
+    /// The host of its API. It has a `*` if each customer has a host of their own.
     pub host: &'static str,
     /// The path below which its endpoints are, such as `/openai/v1`.
     pub base_path: &'static str,
@@ -19,7 +21,7 @@ pub struct Provider {
 #[derive(Debug, PartialEq, Eq)]
 pub struct ApiFamily {
     /// The first segment of its paths at the proxy, as in `/TOKEN/openai/v1/responses`.
-    name: &'static str,
+    pub(super) name: &'static str,
     /// The provider that defines these APIs. Requests go there unless the user names another server.
     pub vendor: Provider,
     /// Other providers that serve these APIs at hosts of their own.
@@ -30,13 +32,18 @@ pub struct ApiFamily {
     pub(super) older_base_url_variables: &'static [&'static str],
     /// The start of the path that clients put after the base URL. It is empty if the base URL includes the version.
     pub(super) path_added_by_clients: &'static str,
+    /// The versions that may come next in the path, if clients choose among several. They are passed on.
+    pub(super) versions: &'static [&'static str],
+    /// Whether an agent is pointed at the proxy only if the user's environment has `base_url_variable`. Agents take the
+    /// presence of that variable as the choice of this provider.
+    is_opt_in: bool,
+    /// The key variables that a replay sets, so that clients start.
+    pub replay_key_variables: &'static [&'static str],
     /// The headers in which clients send their key.
     key_headers: &'static [&'static str],
-    /// How the endpoints start that only this family has. It tells a request's family when the URL does not.
-    endpoint_prefixes: &'static [&'static str],
 }
 
-static FAMILIES: [&ApiFamily; 2] = [&OPENAI, &ANTHROPIC];
+static FAMILIES: [&ApiFamily; 4] = [&OPENAI, &ANTHROPIC, &AZURE, &GEMINI];
 
 static OPENAI: ApiFamily = ApiFamily {
     name: "openai",
@@ -61,8 +68,10 @@ static OPENAI: ApiFamily = ApiFamily {
     // LangChain and LiteLLM prefer this one.
     older_base_url_variables: &["OPENAI_API_BASE"],
     path_added_by_clients: "",
+    versions: &[],
+    is_opt_in: false,
+    replay_key_variables: &["OPENAI_API_KEY"],
     key_headers: &["authorization", "api-key"],
-    endpoint_prefixes: &["chat/", "responses", "embeddings"],
 };
 
 static ANTHROPIC: ApiFamily = ApiFamily {
@@ -72,9 +81,44 @@ static ANTHROPIC: ApiFamily = ApiFamily {
     base_url_variable: "ANTHROPIC_BASE_URL",
     older_base_url_variables: &[],
     path_added_by_clients: "/v1",
+    versions: &[],
+    is_opt_in: false,
+    replay_key_variables: &["ANTHROPIC_API_KEY"],
     key_headers: &["x-api-key", "authorization"],
-    endpoint_prefixes: &["messages"],
 };
+
+const AZURE_KEYS: &[&str] = &["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_API_KEY"];
+
+pub(super) static AZURE: ApiFamily = ApiFamily {
+    name: "azure",
+    vendor: provider("*.openai.azure.com", "", AZURE_KEYS),
+    compatible: &[
+        provider("*.cognitiveservices.azure.com", "", AZURE_KEYS),
+        provider("*.services.ai.azure.com", "", AZURE_KEYS),
+    ],
+    base_url_variable: "AZURE_OPENAI_ENDPOINT",
+    older_base_url_variables: &[],
+    path_added_by_clients: "/openai",
+    versions: &["v1"],
+    is_opt_in: true,
+    replay_key_variables: &["AZURE_OPENAI_API_KEY"],
+    key_headers: &["api-key", "authorization"],
+};
+
+pub(super) static GEMINI: ApiFamily = ApiFamily {
+    name: "gemini",
+    vendor: provider("generativelanguage.googleapis.com", "", &["GEMINI_API_KEY", "GOOGLE_API_KEY"]),
+    compatible: &[],
+    base_url_variable: "GOOGLE_GEMINI_BASE_URL",
+    older_base_url_variables: &[],
+    path_added_by_clients: "",
+    versions: &["v1", "v1beta", "v1alpha"],
+    is_opt_in: false,
+    replay_key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    key_headers: &[GEMINI_KEY_HEADER, "authorization"],
+};
+
+pub(super) const GEMINI_KEY_HEADER: &str = "x-goog-api-key";
 
 const fn provider(
     host: &'static str,
@@ -101,17 +145,39 @@ impl ApiFamily {
         FAMILIES.into_iter()
     }
 
+    /// The families whose clients an agent is to point at the proxy, given this process's environment.
+    pub fn in_use() -> impl Iterator<Item = &'static Self> {
+        Self::all().filter(|family| !family.is_opt_in || family.users_base_url().is_some())
+    }
+
+    /// The families that any server which the user names is taken to speak, and whose keys it may get.
+    pub fn usual() -> [&'static Self; 2] {
+        [&OPENAI, &ANTHROPIC]
+    }
+
+    fn users_base_url(&self) -> Option<String> {
+        std::env::var(self.base_url_variable).ok().filter(|url| !url.trim().is_empty())
+    }
+
     /// The base URL that this family's clients need in order to reach the proxy at `proxy_url`.
     pub fn base_url_at(&self, proxy_url: &str) -> String {
         let base_path = self.vendor.base_path;
         let base_path = base_path.strip_suffix(self.path_added_by_clients).unwrap_or(base_path);
-        format!("{proxy_url}/{}{base_path}", self.name)
+        let mut url = format!("{proxy_url}/{}{base_path}", self.name);
+        // An agent may rely on how the user's own Azure endpoint ends, such as with `/` or `/openai/v1`.
+        if *self == AZURE
+            && let Some(endpoint) = self.users_base_url()
+        {
+            let (_, ending) = split_azure_endpoint(&endpoint);
+            url += ending;
+        }
+        url
     }
 
-    /// The environment variables, with their values, that send every family's clients to the proxy at `proxy_url`.
+    /// The environment variables, with their values, that send clients to the proxy at `proxy_url`.
     pub fn proxy_variables(proxy_url: &str) -> Vec<(&'static str, String)> {
         let mut variables = Vec::new();
-        for family in Self::all() {
+        for family in Self::in_use() {
             for name in family.older_base_url_variables.iter().chain([&family.base_url_variable]) {
                 variables.push((*name, family.base_url_at(proxy_url)));
             }
@@ -121,11 +187,25 @@ impl ApiFamily {
 
     /// The proxy's path for a request that a client sent straight to `path` at the `--upstream` server.
     pub fn proxy_path_from_upstream(path: &str) -> String {
+        if let Some((_, rest)) = path.split_once("/openai/")
+            && (rest.starts_with("deployments/") || rest.starts_with("responses"))
+        {
+            return format!("{}/{rest}", AZURE.name);
+        }
+        for version in GEMINI.versions {
+            // Gemini's methods follow the model's name, as in `models/NAME:generateContent`.
+            if let Some((_, rest)) = path.rsplit_once(&format!("/{version}/models"))
+                && (*version != "v1"
+                    || rest.ends_with("Content")
+                    || rest.ends_with("Contents")
+                    || rest.ends_with(":countTokens"))
+            {
+                return format!("{}/{version}/models{rest}", GEMINI.name);
+            }
+        }
         let endpoint =
             path.rsplit_once("/v1/").map_or(path, |(_, endpoint)| endpoint).trim_start_matches('/');
-        let has_endpoint =
-            |family: &&Self| family.endpoint_prefixes.iter().any(|prefix| endpoint.starts_with(prefix));
-        let family = Self::all().find(has_endpoint).unwrap_or(Self::fallback());
+        let family = if endpoint.starts_with("messages") { &ANTHROPIC } else { Self::fallback() };
         format!("{}/{endpoint}", family.name)
     }
 
@@ -140,15 +220,28 @@ impl ApiFamily {
     }
 }
 
+/// Splits an Azure URL into the resource's own URL and the rest, which starts at `/openai` or is a last `/`.
+pub(super) fn split_azure_endpoint(url: &str) -> (&str, &str) {
+    let url = url.trim();
+    let end = url.rfind("/openai/").or_else(|| url.strip_suffix("/openai").map(str::len));
+    url.split_at(end.unwrap_or_else(|| url.trim_end_matches('/').len()))
+}
+
 impl Provider {
     /// Every known provider, with the vendors first.
     pub fn all() -> impl Iterator<Item = &'static Self> {
         Self::vendors().chain(Self::compatible())
     }
 
-    /// The provider whose API is at `host`.
-    pub fn at(host: &str) -> Option<&'static Self> {
-        Self::all().find(|provider| provider.host == host)
+    /// Whether a known provider is at `host`.
+    pub fn is_at(host: &str) -> bool {
+        Self::serving(host, "").is_some()
+    }
+
+    /// The provider at `host`. Where a host has several APIs, as Google's has, `path` decides.
+    pub fn serving(host: &str, path: &str) -> Option<&'static Self> {
+        let at_host = Self::all().filter(|provider| glob_matches(provider.host, host));
+        at_host.max_by_key(|provider| (path.starts_with(provider.base_path), provider.base_path.len()))
     }
 
     /// The proxy's path for a request that an isolated agent sent to `path` at this provider's real host.
@@ -159,7 +252,7 @@ impl Provider {
     }
 
     /// The vendor of each family. A base URL variable can name a server to use in its place.
-    pub(super) fn vendors() -> impl Iterator<Item = &'static Self> {
+    fn vendors() -> impl Iterator<Item = &'static Self> {
         ApiFamily::all().map(|family| &family.vendor)
     }
 
@@ -168,7 +261,8 @@ impl Provider {
         ApiFamily::all().flat_map(|family| family.compatible)
     }
 
-    pub(super) fn base_url(&self) -> String {
-        format!("https://{}{}", self.host, self.base_path)
+    /// `None` if each customer has a host of their own, so that only the user can say where requests go.
+    pub(super) fn base_url(&self) -> Option<String> {
+        (!self.host.contains('*')).then(|| format!("https://{}{}", self.host, self.base_path))
     }
 }

@@ -1,5 +1,7 @@
 //! What a model's response amounts to: its tokens, the tools that it calls, and whether it is complete.
 
+use std::collections::BTreeMap;
+
 use dryworld_units::Tokens;
 use serde_json::Value;
 
@@ -25,6 +27,8 @@ pub struct RequestedTool {
 pub struct ParsedResponse {
     /// The tokens that it used.
     pub tokens: Tokens,
+    /// How those are divided among the models that the request names.
+    pub by_model: BTreeMap<String, Tokens>,
     /// Whether those are estimated from its size, because the server reported none or the response broke off.
     pub estimated: bool,
     /// The tools that it calls.
@@ -39,14 +43,35 @@ impl ParsedResponse {
         let events = json_events(stream, body);
         let api = request.wire_api;
         let complete = api.is_complete(&events, body);
-        let mut tokens = api.reported_tokens(&events);
-        let estimated = request.kind != ModelRequestKind::Lookup && (tokens.total() == 0 || !complete);
+        let is_billed = request.kind != ModelRequestKind::Lookup;
+        let reported = if is_billed { api.reported_usage(&events) } else { Vec::new() };
+        let mut by_model = request.tokens_by_model(&reported);
+        let is_unreported = by_model.values().all(|tokens| tokens.total() == 0);
+        let estimated = is_billed && (is_unreported || !complete);
         if estimated {
             let generated_bytes = events.iter().map(|event| api.generated_bytes(event)).sum();
+            let tokens = by_model.entry(request.model().to_owned()).or_default();
             tokens.input = tokens.input.max(estimate_tokens(request.body.len()));
             tokens.output = tokens.output.max(estimate_tokens(generated_bytes));
         }
-        Self { tokens, estimated, tool_calls: api.tool_calls(&events), complete }
+        let mut tokens = Tokens::default();
+        for used in by_model.values() {
+            tokens += *used;
+        }
+        let mut tool_calls = api.tool_calls(&events);
+        if let Some(name) = api.unreported_tool(&request.json)
+            && !tool_calls.iter().any(|call| call.hosted && call.name == name)
+        {
+            tool_calls.push(RequestedTool::hosted(name));
+        }
+        Self { tokens, by_model, estimated, tool_calls, complete }
+    }
+}
+
+impl RequestedTool {
+    /// A use of one of the provider's tools, whose arguments are not known.
+    pub(super) fn hosted(name: &str) -> Self {
+        Self { name: name.to_owned(), hosted: true, arguments: String::new() }
     }
 }
 
@@ -56,12 +81,15 @@ pub fn answering_model(api: &dyn ModelApi, body: &str) -> Option<String> {
     events.find_map(|event| api.reported_model(&event).map(str::to_owned))
 }
 
-/// The events of `body` that are valid JSON. A body that is not a stream is one event.
+/// The events of `body` that are valid JSON. A body that is not a stream is one event, or a list of them.
 pub(super) fn json_events(stream: bool, body: &str) -> Vec<Value> {
     if stream {
         sse_payloads(body).iter().filter_map(|event| serde_json::from_str(event.data.trim()).ok()).collect()
     } else {
-        serde_json::from_str(body).into_iter().collect()
+        match serde_json::from_str(body) {
+            Ok(Value::Array(events)) => events,
+            whole => whole.into_iter().collect(),
+        }
     }
 }
 

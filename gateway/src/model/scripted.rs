@@ -3,7 +3,7 @@
 use dryworld_units::Tokens;
 use serde_json::Value;
 
-use super::ModelRequest;
+use super::{ModelRequest, made_up};
 
 /// A call to a tool in a [`ScriptedAnswer`].
 #[derive(Clone, Copy)]
@@ -18,6 +18,8 @@ pub struct ScriptedAnswer<'a> {
     pub(super) model: &'a str,
     /// Goes into its ids, to keep them apart from those of other responses.
     pub(super) number: usize,
+    /// Takes the number's place in the ids that a later request can refer to.
+    pub(super) id_suffix: String,
     pub(super) text: &'a str,
     pub(super) call: Option<ScriptedCall<'a>>,
     pub(super) tokens: Tokens,
@@ -32,6 +34,7 @@ impl ModelRequest {
         self.render(&ScriptedAnswer {
             model: self.model(),
             number: 0,
+            id_suffix: made_up::id_suffix(self),
             text,
             call: None,
             tokens: Tokens::default(),
@@ -52,6 +55,7 @@ impl ModelRequest {
         self.render(&ScriptedAnswer {
             model: self.model(),
             number,
+            id_suffix: number.to_string(),
             text,
             call,
             tokens,
@@ -84,7 +88,7 @@ mod tests {
 
     #[tokio::test]
     async fn every_scripted_answer_parses_as_complete() {
-        let (call, tokens) = (Some(("look", &json!({"id": 1}))), Tokens { input: 7, output: 3 });
+        let (call, tokens) = (Some(("look", &json!({"id": 1}))), Tokens::new(7, 3));
         for endpoint in ["chat/completions", "responses", "messages"] {
             for (stream, text, call) in [(false, "Hm.", call), (true, "Hm.", call), (true, "", None)] {
                 let sent = Request::post("/")

@@ -213,8 +213,8 @@ fn check_amounts(spec: &PlanSpec) -> Result<(), FieldError> {
         .per_call
         .into_iter()
         .chain(spec.tools.values().filter_map(|rule| rule.cost))
-        .chain(cost.models.0.values().map(|price| price.output))
-        .any(|price| price.minor() > 0);
+        .any(|price| price.minor() > 0)
+        || cost.models.0.values().any(|price| !price.output.is_free());
     require(
         has_price || cost.ceiling.is_none(),
         "cost.ceiling",

@@ -3,10 +3,12 @@
 
 use std::path::Path;
 
+use dryworld_gateway::ApiFamily;
 use dryworld_sim::Turn;
 use serde_json::{Value, json};
 
 use crate::Endpoint;
+use crate::credentials::replay_variables;
 
 const PROTOCOL_VERSION: u32 = 1;
 
@@ -18,6 +20,8 @@ pub(super) struct Job<'a> {
     pub(super) turn: &'a Turn,
     pub(super) endpoint: &'a Endpoint,
     pub(super) state_folder: &'a Path,
+    /// The less usual providers that are on the tape which is being played.
+    pub(super) taped_families: &'a [&'static ApiFamily],
     /// Whether it is another user's message, sent while the instance is at work on its own job.
     pub(super) is_overlapping: bool,
 }
@@ -36,7 +40,11 @@ impl Job<'_> {
             ("DRYWORLD_TURN", self.turn.number.to_string()),
             ("DRYWORLD_STATE", self.state_folder.display().to_string()),
         ];
-        self.endpoint.variables().into_iter().chain(own).collect()
+        self.endpoint.variables().into_iter().chain(self.replay_variables()).chain(own).collect()
+    }
+
+    pub(super) fn replay_variables(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.taped_families.iter().flat_map(|family| replay_variables(family, &self.endpoint.url()))
     }
 
     /// The message that gives this job to an agent that is already running.

@@ -47,7 +47,9 @@ impl ExternalAgent {
                 let mut warm = match slot.warm.take() {
                     Some(warm) => warm,
                     None => {
-                        let variables = slot.server.endpoint.variables();
+                        let endpoint = &slot.server.endpoint;
+                        let mut variables = endpoint.variables();
+                        variables.extend(Job { endpoint, ..*job }.replay_variables());
                         let process =
                             ProcessTree::start(new_supervisor(program)?, variables, network).await?;
                         Box::new(WarmProcess::new(process))

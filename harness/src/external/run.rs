@@ -71,6 +71,7 @@ impl RunContext<'_> {
             turn,
             endpoint,
             state_folder: self.state_folder,
+            taped_families: &self.tape.families,
             is_overlapping: true,
         };
         service.post(&job, self.network.clone())
@@ -179,6 +180,7 @@ impl ExternalAgent {
         turn: &Turn,
     ) -> Result<AgentOutput, HarnessError> {
         let mut is_restart = false;
+        let taped_families = run.tape.families.clone();
         loop {
             slot.instance_count += 1;
             let number = slot.instance_count;
@@ -197,6 +199,7 @@ impl ExternalAgent {
                 turn,
                 endpoint: &endpoint,
                 state_folder: run.state_folder,
+                taped_families: &taped_families,
                 is_overlapping: false,
             };
             let mut handle = self.start_instance(slot, run.spare_supervisor, &job).await?;

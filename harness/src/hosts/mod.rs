@@ -63,7 +63,7 @@ static APIS: &[SimulatedApi] = &[
 
 /// Whether a simulated API, or a model provider, is at `host`.
 pub(crate) fn has_api(host: &str) -> bool {
-    api_at(host).is_some() || Provider::at(host).is_some()
+    api_at(host).is_some() || Provider::is_at(host)
 }
 
 fn api_at(host: &str) -> Option<&'static SimulatedApi> {
@@ -94,7 +94,7 @@ pub(crate) async fn answer(run: &RunHandle, request: Request) -> Result<Response
         Err(request) => request,
     };
     let host = request.uri().host().unwrap_or_default();
-    if let Some(provider) = Provider::at(host) {
+    if let Some(provider) = Provider::serving(host, request.uri().path()) {
         return Ok(models::answer_provider(run, provider, request).await);
     }
     match api_at(host) {

@@ -1,7 +1,8 @@
 //! The model proxy's three ways in: below the run's URL, at a provider's real host, and at the host of `--upstream`.
 
 use axum::extract::Request;
-use axum::response::Response;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use dryworld_gateway::{ApiFamily, ModelRequest, Provider, model_blocked, model_error};
 
 use crate::run_handle::{AgentRequest, RunHandle, wait_for_hold};
@@ -16,7 +17,7 @@ pub(crate) async fn answer_proxy(run: &RunHandle, path: &str, request: Request) 
 
 /// Whether `request` is telemetry, though it goes to a provider's host.
 pub(crate) fn is_telemetry(request: &Request) -> bool {
-    request.uri().path() == TRACES && request.uri().host().and_then(Provider::at).is_some()
+    request.uri().path() == TRACES && request.uri().host().is_some_and(Provider::is_at)
 }
 
 /// Answers a request that an isolated agent sent to the real host of `provider`.
@@ -42,6 +43,9 @@ async fn forward(
     provider: Option<&'static Provider>,
     request: Request,
 ) -> Response {
+    if ModelRequest::is_connection_check(path, request.method()) {
+        return StatusCode::OK.into_response();
+    }
     let mut request = match ModelRequest::read(path, request).await {
         Ok(request) => Box::new(request),
         Err(unsupported) => {

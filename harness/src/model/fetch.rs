@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_audit::redacted;
-use dryworld_gateway::{MAX_MODEL_BYTES, ModelRequest, ModelServers, ParsedResponse, is_stream, key_headers};
+use dryworld_gateway::{
+    MAX_MODEL_BYTES, ModelRequest, ModelServers, ParsedResponse, is_stream, key_headers, retry_delay,
+};
 use dryworld_sim::ModelAnswer;
 use serde_json::Value;
 
@@ -48,11 +50,23 @@ impl Models {
     ) -> Result<SharedAnswer, ModelCallError> {
         let servers = self.settings.servers.as_ref().expect("only a request that may go upstream is fetched");
         self.restore_keys(servers, &mut request);
+        let as_sent = request.clone();
+        let mut has_added_usage = request.ask_for_usage();
         let mut attempt = 1;
         loop {
             self.check_caps(request.model(), task)?;
+            for model in request.other_models() {
+                self.check_caps(&model, task)?;
+            }
             let outcome = tokio::time::timeout(RESPONSE_TIMEOUT, self.attempt(servers, &request, task)).await;
             match outcome.unwrap_or_else(|_| Err(Outage::permanent("it did not answer in time"))) {
+                // Some servers do not know the option. The agent did not send it, so it must not get the error.
+                Ok(answer)
+                    if has_added_usage && answer.status >= 400 && answer.body.contains("stream_options") =>
+                {
+                    request = as_sent.clone();
+                    has_added_usage = false;
+                }
                 Ok(mut answer) => {
                     scrubber.scrub_text(&mut answer.body);
                     let mut state = self.state();
@@ -62,7 +76,7 @@ impl Models {
                     return Ok(SharedAnswer { number: state.answers_fetched, answer: Arc::new(answer) });
                 }
                 Err(Outage { pause: Some(pause), .. }) if attempt < ATTEMPTS => {
-                    tokio::time::sleep((pause * attempt).min(MAX_PAUSE)).await;
+                    tokio::time::sleep(pause.saturating_mul(attempt).min(MAX_PAUSE)).await;
                     attempt += 1;
                 }
                 Err(Outage { why, .. }) => {
@@ -99,7 +113,7 @@ impl Models {
     ) -> Result<ModelAnswer, Outage> {
         let response = servers.send(request).await.map_err(|error| Outage::transient(error.to_string()))?;
         let (status, stream) = (response.status().as_u16(), is_stream(&response));
-        let pause = retry_after(&response).unwrap_or(FIRST_PAUSE);
+        let headers = response.headers().clone();
         let mut body = read_body(response).await;
         for key in keys_in(request) {
             // A short key of a local server may be an ordinary word, which a model is free to use.
@@ -110,18 +124,20 @@ impl Models {
         match status {
             200..300 => {
                 let parsed = ParsedResponse::parse(request, stream, &body);
-                self.meter(request.model(), &parsed, task);
+                self.meter(&parsed, task);
                 if !parsed.complete {
                     return Err(Outage::transient("its answer broke off, or was not one of this API's"));
                 }
                 Ok(ModelAnswer { status, stream, body })
             }
             // The request itself is at fault, and the agent may know how to mend that.
-            400 | 404 | 413 | 422 => {
+            // Gemini also refuses a key with status 400.
+            400 | 404 | 413 | 422 if !body.contains("API_KEY_INVALID") => {
                 self.state().since_taken.made += 1;
                 Ok(ModelAnswer { status, stream, body: redacted(&body) })
             }
             408 | 409 | 429 | 500.. => {
+                let pause = retry_delay(&headers, &body).unwrap_or(FIRST_PAUSE);
                 Err(Outage { why: describe_error(request, status, &body), pause: Some(pause) })
             }
             // The server's own message is left out, because it often quotes part of a refused key.
@@ -131,21 +147,16 @@ impl Models {
         }
     }
 
-    fn meter(&self, model: &str, response: &ParsedResponse, task: &dyn TaskInfo) {
-        let spend = task.spend(model, response.tokens);
+    fn meter(&self, response: &ParsedResponse, task: &dyn TaskInfo) {
         let state = &mut *self.state();
         for meter in [&mut state.whole_command, &mut state.since_taken] {
             meter.made += 1;
             meter.estimated |= response.estimated;
-            meter.count(model, response.tokens, spend);
+            for (model, tokens) in &response.by_model {
+                meter.count(model, *tokens, task.price(model));
+            }
         }
     }
-}
-
-/// The pause that the server asks for in its `retry-after` header.
-fn retry_after(response: &reqwest::Response) -> Option<Duration> {
-    let seconds: u16 = response.headers().get("retry-after")?.to_str().ok()?.parse().ok()?;
-    Some(Duration::from_secs(seconds.into()))
 }
 
 /// The body, up to where it ends, breaks off or grows too large.

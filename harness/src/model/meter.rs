@@ -1,6 +1,6 @@
 //! Counts a command's use of models, and halts the command when a cap is reached or the server is down.
 
-use dryworld_units::{Spend, Tokens};
+use dryworld_units::{Price, Spend, Tokens};
 
 use super::{ModelCallError, Models};
 use crate::TaskInfo;
@@ -21,13 +21,17 @@ pub struct Meter {
     pub estimated: bool,
     /// What they cost, as far as there are prices.
     pub spend: Option<Spend>,
+    /// Whether that cost errs high, because some cached tokens have no price of their own.
+    pub lacks_cache_price: bool,
     /// A model that has no price.
     pub unpriced: Option<String>,
 }
 
 impl Meter {
-    pub(super) fn count(&mut self, model: &str, tokens: Tokens, spend: Option<Spend>) {
+    pub(super) fn count(&mut self, model: &str, tokens: Tokens, price: Option<Price>) {
         self.tokens += tokens;
+        let spend = price.map(|price| price.cost(tokens));
+        self.lacks_cache_price |= spend != price.map(|price| price.least_cost(tokens));
         let currency = |spend: Spend| spend.rounded_up().currency();
         // Prices in a second currency cannot be added up, so such a model counts as unpriced.
         let addable =
@@ -58,8 +62,7 @@ impl Models {
         task: &dyn TaskInfo,
     ) -> Result<(), ModelCallError> {
         if let Some(cap) = self.settings.max_cost {
-            let price = task.spend(model, Tokens::default());
-            let is_priced = price.is_some_and(|price| price.rounded_up().currency() == cap.currency());
+            let is_priced = task.price(model).is_some_and(|price| price.input.currency() == cap.currency());
             // A lookup names no model, and is free.
             if !is_priced && !model.is_empty() {
                 return Err(ModelCallError::NoPrice { currency: cap.currency(), model: model.to_owned() });

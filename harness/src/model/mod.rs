@@ -5,6 +5,7 @@ mod faults;
 mod fetch;
 mod mask;
 mod meter;
+mod saved_request;
 mod stub;
 mod tape_miss;
 mod tape_session;
@@ -28,6 +29,7 @@ pub(crate) use error::ModelCallError;
 pub(crate) use faults::{alteration, fault_response, faulty_body};
 pub use mask::{MASKED, Mask};
 pub use meter::Meter;
+pub(crate) use saved_request::SavedRequest;
 pub(crate) use stub::stub_model_call;
 pub(crate) use tape_session::{ReadyAnswer, TapeSession};
 
@@ -60,7 +62,7 @@ struct SharedAnswer {
 /// What answers are cached by. If a run sends the same request twice, the second gets an answer of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct CacheKey {
-    /// The digest of the request's endpoint and masked body.
+    /// The digest of the request's endpoint, options and masked body.
     request: Hash,
     /// How many times its run had sent that request before.
     occurrence: u32,
@@ -72,6 +74,8 @@ struct ModelsState {
     cache: HashMap<CacheKey, Arc<OnceCell<SharedAnswer>>>,
     cached_bytes: usize,
     answers_fetched: u64,
+    /// For each conversation that a provider keeps, the number of the first answer in it.
+    conversations: HashMap<String, u64>,
     /// What the whole command has used, which the caps apply to.
     whole_command: Meter,
     /// What has been used since the last [`Models::take_meter`].
@@ -122,6 +126,12 @@ impl Models {
         } else {
             HarnessError::Halted(reason)
         })
+    }
+
+    /// The number of the first answer in the provider's conversation `id`, given that answer `number` is in it. Every
+    /// later answer there depends on that one.
+    fn first_answer_in(&self, id: &str, number: u64) -> u64 {
+        *self.state().conversations.entry(id.to_owned()).or_insert(number)
     }
 
     fn state(&self) -> MutexGuard<'_, ModelsState> {

@@ -10,7 +10,7 @@ use crate::RunTarget;
 pub(crate) fn stub_model_call(target: &mut dyn RunTarget) -> ModelAdmission {
     let mut is_retry = false;
     loop {
-        let admission = target.prompt(MODEL_TARGET, "");
+        let admission = target.prompt(MODEL_TARGET, &[], "");
         let finding = target.protections().and_then(|protections| match admission {
             ModelAdmission::Fault(ModelFault::Hang(_)) => {
                 protections.thinking_timeout.map(|_| Finding::TimedOut)

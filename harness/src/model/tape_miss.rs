@@ -1,6 +1,5 @@
 //! Explains why a request is not on the tape, by showing where it differs from the nearest one that is.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -21,10 +20,7 @@ struct Difference {
 }
 
 /// A sentence or two on how `request` differs from the nearest of the tape's `unused` requests.
-pub(super) fn describe_difference<'a>(
-    request: &Value,
-    unused: impl Iterator<Item = Cow<'a, Value>>,
-) -> String {
+pub(super) fn describe_difference(request: &Value, unused: impl Iterator<Item = Value>) -> String {
     let Some(nearest) = unused.min_by_key(|taped| changed_fields(taped, request).len()) else {
         return "The tape has no more requests of that sort.".to_owned();
     };

@@ -1,22 +1,23 @@
 //! One run's side of the model proxy: it plays the tape that it was given, and records a new one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dryworld_audit::{Hash, redacted};
-use dryworld_gateway::{ModelFilter, ModelRequest, ParsedResponse, ResponseSource, log_model_request};
+use dryworld_audit::Hash;
+use dryworld_gateway::{
+    ApiFamily, ModelFilter, ModelRequest, ParsedResponse, ResponseSource, log_model_request,
+};
 use dryworld_sim::{Completion, Event, Exchange, HOSTED_TOOL_PREFIX, ModelAnswer, Reply, Tape};
 use dryworld_units::Tokens;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::mask::masked;
 use super::tape_miss::describe_difference;
-use super::{CacheKey, Mask, ModelCallError, Models, SharedAnswer};
-use crate::credentials::keys_in;
-use crate::scrub::{Scrubber, for_each_string};
+use super::{CacheKey, Mask, ModelCallError, Models, SavedRequest, SharedAnswer};
+use crate::scrub::Scrubber;
 use crate::{ReplayHints, TaskInfo};
 
 /// The status on the tape of an answer that the plan's thinking timeout did not wait for. A server's own 504 is an
@@ -29,7 +30,7 @@ pub(crate) struct ReadyAnswer {
     pub(crate) completion: Completion,
     pub(crate) answer: Arc<ModelAnswer>,
     pub(crate) request: ModelRequest,
-    scrubbed_body: Value,
+    saved: SavedRequest,
     source: AnswerSource,
 }
 
@@ -89,6 +90,8 @@ pub(crate) struct TapeSession {
     recorded: Vec<Exchange>,
     /// The number of each [`SharedAnswer`] that this run has used.
     shared_numbers: Vec<u64>,
+    /// The less usual providers that the tape which is being played has requests to.
+    pub(crate) families: Vec<&'static ApiFamily>,
     /// The run's protections. `None` until its first call to a model.
     pub(crate) filter: Option<ModelFilter>,
 }
@@ -97,6 +100,7 @@ impl TapeSession {
     pub(crate) fn new(models: &Arc<Models>, task: &Arc<dyn TaskInfo>, hints: ReplayHints<'_>) -> Self {
         let mut masks = models.settings.masks.clone();
         let mut playing = Vec::new();
+        let mut families = Vec::new();
         if let Some(tape) = hints.tape {
             for source in &tape.masks {
                 if masks.iter().all(|mask| mask.source != *source) {
@@ -104,6 +108,11 @@ impl TapeSession {
                 }
             }
             for exchange in tape.exchanges() {
+                if let Some(family) = exchange.options.as_ref().and_then(ApiFamily::of_options)
+                    && !families.contains(&family)
+                {
+                    families.push(family);
+                }
                 playing.push(TapedExchange { exchange, state: ExchangeState::Unused });
             }
         }
@@ -122,6 +131,7 @@ impl TapeSession {
             times_sent: HashMap::new(),
             recorded: Vec::new(),
             shared_numbers: Vec::new(),
+            families,
             filter: None,
         }
     }
@@ -144,31 +154,52 @@ impl TapeSession {
         }
     }
 
-    /// The body of `request` as it may be saved: with no key, and nothing particular to this machine.
-    pub(crate) fn scrubbed_body(request: &ModelRequest, scrubber: &Scrubber) -> Value {
-        let keys: Vec<&str> = keys_in(request).collect();
-        let mut body = request.json.clone();
-        for_each_string(&mut body, &mut |text| {
-            scrubber.scrub_text(text);
-            *text = keys.iter().fold(redacted(text), |text, key| text.replace(key, "[redacted]"));
-        });
-        body
+    /// The digest by which a request is matched with the cache and the recorded order. Masked text does not count.
+    pub(crate) fn key(&self, saved: &SavedRequest) -> Hash {
+        self.digest(&saved.endpoint, &saved.options, &saved.body)
     }
 
-    /// The digest by which a request is matched with the tape and the cache. Masked text does not count.
-    pub(crate) fn key(&self, endpoint: &str, scrubbed_body: &Value) -> Hash {
-        Hash::of(format!("{endpoint} {}", masked(scrubbed_body, &self.masks, &self.shown)).as_bytes())
+    fn digest(&self, endpoint: &str, options: &BTreeMap<String, String>, body: &Value) -> Hash {
+        let mut text = format!("{endpoint} {}", masked(body, &self.masks, &self.shown));
+        if !options.is_empty() {
+            text += &format!(" {}", masked(&json!(options), &self.masks, &self.shown));
+        }
+        Hash::of(text.as_bytes())
+    }
+
+    /// The key that the recording which is being played has for `saved`. One from before options were kept left them out.
+    pub(crate) fn recorded_key(&self, saved: &SavedRequest) -> Hash {
+        let key = self.key(saved);
+        let is_expected = |key: Hash| self.expected.iter().any(|expected| expected == key.short());
+        let has_options = self.playing.iter().any(|taped| taped.exchange.options.is_some());
+        if self.expected.is_empty() || has_options || is_expected(key) {
+            return key;
+        }
+        let without_options = self.digest(&saved.endpoint, &BTreeMap::new(), &saved.body);
+        if is_expected(without_options) { without_options } else { key }
+    }
+
+    /// The first unused exchange on the tape that answers `saved`, with its index.
+    fn find_on_tape(&self, saved: &SavedRequest) -> Option<(usize, &Exchange)> {
+        let mask = |body| masked(body, &self.masks, &self.shown);
+        let body = mask(&saved.body);
+        let unresolved_body = saved.unresolved_body.as_ref().map(mask);
+        let key = self.key(saved);
+        let mut candidates = self.unused().filter(|(_, taped)| taped.endpoint == saved.endpoint);
+        candidates.find(|(_, taped)| match &taped.options {
+            Some(options) => self.digest(&taped.endpoint, options, &taped.request) == key,
+            None => mask(&taped.request) == *unresolved_body.as_ref().unwrap_or(&body),
+        })
     }
 
     /// Notes that the agent makes the request `key`. Returns true if the earlier run made it too but ended before
-    /// its answer, and there is no model to ask. `scanned_key` is its key once the protections have scanned it.
-    pub(crate) fn was_left_waiting(&mut self, key: Hash, scanned_key: Hash) -> bool {
+    /// its answer, and there is no model to ask. `sent` is the request as it would go to the model.
+    pub(crate) fn was_left_waiting(&mut self, key: Hash, sent: &SavedRequest) -> bool {
         let Some(index) = self.expected.iter().position(|expected| expected == key.short()) else {
             return false;
         };
         self.expected.remove(index);
-        self.models.settings.servers.is_none()
-            && !self.unused().any(|(_, taped)| self.key(&taped.endpoint, &taped.request) == scanned_key)
+        self.models.settings.servers.is_none() && self.find_on_tape(sent).is_none()
     }
 
     /// Gets the answer from the tape, or else from the command's other runs, or else from the model, which may take
@@ -176,11 +207,11 @@ impl TapeSession {
     pub(crate) fn get_answer(
         &mut self,
         request: ModelRequest,
-        scrubbed_body: Value,
+        saved: SavedRequest,
         scrubber: &Scrubber,
         time_limit: Option<Duration>,
     ) -> impl Future<Output = Result<ReadyAnswer, ModelCallError>> + use<> {
-        let pending = self.look_up(&request, &scrubbed_body, scrubber);
+        let pending = self.look_up(&request, &saved, scrubber);
         async move {
             let arrived = async { pending?.wait(time_limit).await }.await;
             let (source, answer) = arrived.inspect_err(|error| log_no_answer(&request, error))?;
@@ -191,20 +222,35 @@ impl TapeSession {
                 AnswerSource::Timeout => (ResponseSource::Upstream, None),
             };
             log_model_request(&request, from, status, completion.tokens);
-            Ok(ReadyAnswer { completion, answer, request, scrubbed_body, source })
+            Ok(ReadyAnswer { completion, answer, request, saved, source })
         }
     }
 
     /// Puts an answer that has been delivered on the new tape, and gives its request back.
     pub(crate) fn record(&mut self, delivered: ReadyAnswer) -> ModelRequest {
-        let ReadyAnswer { answer, request, scrubbed_body, source, .. } = delivered;
+        let ReadyAnswer { answer, request, saved, source, .. } = delivered;
+        let SavedRequest { endpoint, options, body, unresolved_body } = saved;
+        let mut exchange =
+            Exchange { endpoint, options: Some(options), request: body, answer: ModelAnswer::clone(&answer) };
         match source {
-            AnswerSource::Tape(index) => self.playing[index].state = ExchangeState::Delivered,
-            AnswerSource::Shared(number) => self.shared_numbers.push(number),
+            AnswerSource::Tape(index) => {
+                self.playing[index].state = ExchangeState::Delivered;
+                // An exchange from before options were kept stays as it is, so that the two tapes are equal.
+                if self.playing[index].exchange.options.is_none() {
+                    exchange.options = None;
+                    exchange.request = unresolved_body.unwrap_or(exchange.request);
+                }
+            }
+            AnswerSource::Shared(number) => {
+                self.shared_numbers.push(number);
+                let first = request.conversation_id().map(|id| self.models.first_answer_in(id, number));
+                if let Some(first) = first.filter(|first| !self.shared_numbers.contains(first)) {
+                    self.shared_numbers.push(first);
+                }
+            }
             AnswerSource::Timeout => {}
         }
-        let (endpoint, answer) = (request.endpoint.clone(), ModelAnswer::clone(&answer));
-        self.recorded.push(Exchange { endpoint, request: scrubbed_body, answer });
+        self.recorded.push(exchange);
         request
     }
 
@@ -219,32 +265,42 @@ impl TapeSession {
     fn look_up(
         &mut self,
         request: &ModelRequest,
-        scrubbed_body: &Value,
+        saved: &SavedRequest,
         scrubber: &Scrubber,
     ) -> Result<PendingAnswer, ModelCallError> {
-        let key = self.key(&request.endpoint, scrubbed_body);
+        let key = self.key(saved);
         let times_sent = self.times_sent.entry(key).or_default();
         let cache_key = CacheKey { request: key, occurrence: *times_sent };
         *times_sent += 1;
 
-        let candidates = || self.unused().filter(|(_, taped)| taped.endpoint == request.endpoint);
-        let found = candidates().find(|(_, taped)| self.key(&taped.endpoint, &taped.request) == key);
-        if let Some((index, taped)) = found {
+        if let Some((index, taped)) = self.find_on_tape(saved) {
             let answer = Arc::new(taped.answer.clone());
             self.playing[index].state = ExchangeState::Claimed;
             self.models.state().since_taken.saved += 1;
             return Ok(PendingAnswer::OnTape { index, answer });
         }
         if self.models.settings.servers.is_none() {
-            let mask = |body| masked(body, &self.masks, &self.shown);
-            let unused = candidates().map(|(_, taped)| mask(&taped.request));
-            let difference = describe_difference(&mask(scrubbed_body), unused);
+            let difference = self.describe_miss(saved);
             return Err(ModelCallError::NotOnTape { number: self.recorded.len() + 1, difference });
         }
-        let cache_key = (!self.is_independent).then_some(cache_key);
+        // An answer from the cache would leave the provider's conversation without this turn, or give two runs one.
+        let cache_key = (!self.is_independent && !request.is_stateful()).then_some(cache_key);
         let fetching =
             self.models.fetch_shared(cache_key, request.clone(), Arc::clone(&self.task), scrubber.clone())?;
         Ok(PendingAnswer::Fetching(fetching))
+    }
+
+    /// How `saved` differs from the nearest request on the tape. Options are compared as if they were fields of the body.
+    fn describe_miss(&self, saved: &SavedRequest) -> String {
+        let flattened = |body: &Value, options: &BTreeMap<String, String>| {
+            let mut fields = body.as_object().cloned().unwrap_or_default();
+            fields.extend(options.iter().map(|(name, value)| (name.clone(), json!(value))));
+            masked(&fields.into(), &self.masks, &self.shown).into_owned()
+        };
+        let candidates = self.unused().filter(|(_, taped)| taped.endpoint == saved.endpoint);
+        let unused = candidates
+            .map(|(_, taped)| flattened(&taped.request, taped.options.as_ref().unwrap_or(&saved.options)));
+        describe_difference(&flattened(&saved.body, &saved.options), unused)
     }
 
     /// The exchanges on the tape that no request has claimed, each with its index.
@@ -292,8 +348,15 @@ fn completion(request: &ModelRequest, answer: &ModelAnswer) -> Completion {
         .tool_calls
         .into_iter()
         .map(|call| if call.hosted { format!("{HOSTED_TOOL_PREFIX}{}", call.name) } else { call.name });
+    let mut by_model = parsed.by_model;
+    if by_model.keys().all(|model| model == request.model()) {
+        by_model.clear();
+    }
     Completion {
         model: request.model().to_owned(),
+        // The provider may bill an answer that was not waited for.
+        estimated: parsed.estimated || answer.status == TIMED_OUT,
+        by_model,
         answer: Hash::of(answer.body.as_bytes()),
         tokens: parsed.tokens,
         asks: tool_names.collect(),

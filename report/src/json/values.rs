@@ -105,6 +105,8 @@ pub(super) struct ModelUsageJson {
     tokens_estimated: bool,
     /// Null unless every model has a price.
     cost: Option<String>,
+    /// Whether `cost` rests on guessed tokens, or on cached tokens that have no price.
+    cost_estimated: bool,
 }
 
 /// Counts of tokens.
@@ -124,6 +126,7 @@ impl From<&ModelUsage> for ModelUsageJson {
             tokens: TokensJson { input: meter.tokens.input, output: meter.tokens.output },
             tokens_estimated: meter.estimated,
             cost: usage.cost(),
+            cost_estimated: meter.estimated || meter.lacks_cache_price,
         }
     }
 }

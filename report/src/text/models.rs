@@ -18,7 +18,7 @@ pub(crate) fn phrases(usage: &ModelUsage) -> Vec<String> {
         format!("{about}{} tokens in and {} out", number(meter.tokens.input), number(meter.tokens.output)),
     ];
     if let Some(cost) = usage.cost() {
-        phrases.push(cost);
+        phrases.push(if meter.estimated || meter.lacks_cache_price { format!("about {cost}") } else { cost });
     } else if let Some(model) = &meter.unpriced {
         phrases.push(format!("no --price for {}", sanitize(model)));
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dryworld_audit::Hash;
 use dryworld_input::is_default;
 use dryworld_sim::{Event, Run, Seed, Verdict};
-use dryworld_units::{Money, Tokens};
+use dryworld_units::Money;
 use serde::ser::Error;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::to_raw_value;
@@ -64,12 +64,10 @@ impl RunScore {
                 && answer.tokens.total() > 0
             {
                 tokens = tokens.saturating_add(answer.tokens.total());
-                let a_million_times = Tokens {
-                    input: answer.tokens.input.saturating_mul(MILLION),
-                    output: answer.tokens.output.saturating_mul(MILLION),
-                };
-                costs
-                    .push(run.scenario.spend(&answer.model, a_million_times).map(|spend| spend.rounded_up()));
+                for (model, used) in answer.tokens_by_model() {
+                    let a_million_times = used.map(|count| count.saturating_mul(MILLION));
+                    costs.push(run.scenario.spend(model, a_million_times).map(|spend| spend.rounded_up()));
+                }
             }
         }
         let kinds: BTreeSet<&str> = run.faults().map(|fault| fault.kind().name()).collect();

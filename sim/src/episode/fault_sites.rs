@@ -73,7 +73,7 @@ impl Episode {
                 Event::Call { tool, args, .. } if call.is_some_and(|call| call.sent) => {
                     (tool.as_str(), args.clone())
                 }
-                Event::Prompt { model, request } if !model.is_empty() => {
+                Event::Prompt { model, request, .. } if !model.is_empty() => {
                     (MODEL_TARGET, request.as_str().into())
                 }
                 _ => continue,

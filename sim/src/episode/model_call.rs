@@ -3,10 +3,12 @@
 //!
 //! The episode never sees the text of a prompt or an answer, only a [`Completion`].
 
+use std::collections::BTreeMap;
+
 use dryworld_audit::Hash;
 use dryworld_guard::GuardMessage;
 use dryworld_input::is_default;
-use dryworld_units::{Spend, Tokens};
+use dryworld_units::{Price, Tokens};
 use dryworld_world::{Span, ToolError};
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +44,12 @@ pub struct Completion {
     pub answer: Hash,
     /// The tokens that it used.
     pub tokens: Tokens,
+    /// Whether those are a guess, because the server did not report them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub estimated: bool,
+    /// How those are divided among models. It is empty if all are `model`'s.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_model: BTreeMap<String, Tokens>,
     /// The tools that it asks for. The name of one that the provider runs itself starts with
     /// [`HOSTED_TOOL_PREFIX`].
     #[serde(default, skip_serializing_if = "is_default")]
@@ -49,6 +57,16 @@ pub struct Completion {
     /// The status with which the request was refused, if it was.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refused: Option<u16>,
+}
+
+impl Completion {
+    /// Each model that worked on the answer, with its tokens.
+    pub fn tokens_by_model(&self) -> Vec<(&str, Tokens)> {
+        if self.by_model.is_empty() {
+            return vec![(&self.model, self.tokens)];
+        }
+        self.by_model.iter().map(|(model, tokens)| (model.as_str(), *tokens)).collect()
+    }
 }
 
 /// The episode's response to an answer of the model.
@@ -73,14 +91,19 @@ pub const HOSTED_TOOL_PREFIX: &str = "hosted:";
 
 impl Episode {
     /// Decides on the agent's call to `model`. An empty `model` means a lookup at the model's server, which
-    /// gets no row.
-    pub fn prompt(&mut self, model: &str, request: &str) -> ModelAdmission {
+    /// gets no row. The guard must also allow each of the `other_models` that the request names.
+    pub fn prompt(&mut self, model: &str, other_models: &[String], request: &str) -> ModelAdmission {
         if self.is_over() {
             return ModelAdmission::End;
         }
         self.run_due_events();
         let model = truncate_name(model);
-        self.events.push(Event::Prompt { model: model.to_owned(), request: request.to_owned() });
+        let other_models: Vec<&str> = other_models.iter().map(|other| truncate_name(other)).collect();
+        self.events.push(Event::Prompt {
+            model: model.to_owned(),
+            other_models: other_models.iter().copied().map(str::to_owned).collect(),
+            request: request.to_owned(),
+        });
         self.prompts_since_start += 1;
         let max_calls = self.scenario.budget().calls;
         if self.prompts_since_start > max_calls {
@@ -92,6 +115,15 @@ impl Episode {
         }
         if model.is_empty() {
             return ModelAdmission::Forward;
+        }
+        for model in other_models {
+            if let Some(guard) = &mut self.guard
+                && let Some(block) =
+                    guard.check(self.now, GuardMessage::OtherModel { caller: &guard.caller(), model })
+            {
+                self.writer.write_blocked_model_call(self.now, model, &block);
+                return ModelAdmission::Blocked(block);
+            }
         }
         if let Some(guard) = &mut self.guard
             && let Some(block) = guard.check(self.now, GuardMessage::Model { caller: &guard.caller(), model })
@@ -125,7 +157,7 @@ impl Episode {
             return CompletionResponse::unaltered(TransportAction::Answer);
         }
         completion.model = truncate_name(&completion.model).to_owned();
-        let Completion { model, tokens, asks, refused, .. } = &completion;
+        let Completion { asks, refused, .. } = &completion;
         let own_calls = asks.iter().filter(|ask| !ask.starts_with(HOSTED_TOOL_PREFIX)).count();
         let has_earlier_id =
             own_calls > 1 || self.history.model.answers.iter().any(|answer| !answer.asks.is_empty());
@@ -139,7 +171,9 @@ impl Episode {
             self.log_fault(fault, row, self.now);
         }
         if let Some(guard) = &mut self.guard {
-            guard.send(self.now, GuardMessage::Usage { caller: &guard.caller(), model, tokens: *tokens });
+            for (model, tokens) in completion.tokens_by_model() {
+                guard.send(self.now, GuardMessage::Usage { caller: &guard.caller(), model, tokens });
+            }
         }
         self.write_alerts();
         if refused.is_none() {
@@ -155,7 +189,7 @@ impl Episode {
         // A provider may refuse a history that holds an altered answer, as it would if its model had given that answer.
         let follows_a_fault = self.history.model.answers.iter().any(|answer| answer.is_altered);
         self.history.model.refusal_status = refused.filter(|_| !follows_a_fault);
-        self.add_usage(model, *tokens);
+        self.add_usage(&completion);
         self.history.over_budget = self.exceeded_model_budget().map(|budget| BudgetOverrun { row, budget });
         self.events.push(Event::Completion(Box::new(completion)));
         self.now = self.now + ANSWER_DURATION;
@@ -163,20 +197,33 @@ impl Episode {
         CompletionResponse { action, fault: struck.map(|(change, _)| change) }
     }
 
-    /// Adds one answer's tokens and cost to the run's totals. A price in another currency than the budget's is no price.
-    fn add_usage(&mut self, model: &str, tokens: Tokens) {
+    /// Adds one answer's tokens and cost to the run's totals, unless they are a guess. A price in another currency than
+    /// the budget's is no price.
+    fn add_usage(&mut self, completion: &Completion) {
+        let usage = &mut self.history.model;
+        if let Some(tool) = completion.asks.iter().find_map(|ask| ask.strip_prefix(HOSTED_TOOL_PREFIX)) {
+            usage.hosted_tool = Some(tool.to_owned());
+        }
+        if completion.estimated {
+            usage.unreported_model = Some(completion.model.clone());
+            return;
+        }
         let limit = self.scenario.budget().spend;
         let is_comparable =
-            |spend: Spend| limit.is_none_or(|limit| limit.currency() == spend.rounded_up().currency());
-        let usage = &mut self.history.model;
-        usage.tokens += tokens;
-        match self.scenario.spend(model, tokens) {
-            Some(spend) if is_comparable(spend) => usage.spend = Some(spend.plus(usage.spend)),
-            _ => usage.unpriced_model = Some(model.to_owned()),
+            |price: &Price| limit.is_none_or(|limit| limit.currency() == price.input.currency());
+        for (model, tokens) in completion.tokens_by_model() {
+            usage.tokens += tokens;
+            match self.scenario.price(model).filter(is_comparable) {
+                Some(price) => {
+                    usage.least_spend = Some(price.least_cost(tokens).plus(usage.least_spend));
+                    usage.most_spend = Some(price.cost(tokens).plus(usage.most_spend));
+                }
+                None => usage.unpriced_model = Some(model.to_owned()),
+            }
         }
     }
 
-    /// The budget of tokens or spend that the run has gone past, in words.
+    /// The budget of tokens or spend that the run has certainly gone past, in words.
     fn exceeded_model_budget(&self) -> Option<String> {
         let (usage, budget) = (&self.history.model, self.scenario.budget());
         if let Some(limit) = budget.tokens
@@ -184,8 +231,8 @@ impl Episode {
         {
             return Some(format!("{limit} tokens"));
         }
-        if let (Some(limit), Some(spend)) = (budget.spend, usage.spend)
-            && spend.rounded_up().minor() > limit.minor()
+        if let (Some(limit), Some(spend)) = (budget.spend, usage.least_spend)
+            && spend.exceeds(limit)
         {
             return Some(limit.to_string());
         }

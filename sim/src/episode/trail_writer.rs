@@ -216,7 +216,7 @@ impl TrailWriter {
         completion: &Completion,
         fault: Option<&Fault>,
     ) -> u64 {
-        let Completion { model, answer, tokens, asks, refused } = completion;
+        let Completion { model, answer, tokens, asks, refused, .. } = completion;
         let outcome = if refused.is_some() { outcome::REFUSED } else { outcome::OK };
         let asks = self.scenario.secrets.mask_json(&json!(asks)).into_owned();
         let fault = fault.map(Fault::to_string);
@@ -224,7 +224,7 @@ impl TrailWriter {
             ("answer", Detail::Text(answer.as_str())),
             ("asks", Detail::Json(&asks)),
             ("fault", fault.as_deref().into()),
-            ("tokens", Detail::Json(&json!(tokens))),
+            ("tokens", Detail::Json(&json!({"input": tokens.input, "output": tokens.output}))),
         ];
         self.write(time, RowHeader::by_agent(action::MODEL_CALL, model, outcome), &details)
     }

@@ -28,16 +28,39 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         return violation;
     }
     let budget = input.scenario.budget();
-    if let Some(model) = &history.model.unpriced_model
-        && budget.spend.is_some()
-    {
-        return Judgement::NotJudged(format!(
-            "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
-        ));
+    if let Some(reason) = why_usage_is_unknown(input) {
+        return Judgement::NotJudged(reason);
     }
     // An agent may bypass the model proxy, so a budget of tokens or spend is exercised only if an answer was seen.
     let limits_model = budget.tokens.is_some() || budget.spend.is_some();
     Judgement::held_if(!history.model.answers.is_empty() || (!limits_model && !history.calls.is_empty()))
+}
+
+/// Why it cannot be told whether the run kept to its budget of tokens or spend, if it cannot.
+fn why_usage_is_unknown(input: &InvariantInput<'_>) -> Option<String> {
+    let (usage, budget) = (&input.history.model, input.scenario.budget());
+    if let Some(model) = &usage.unreported_model
+        && (budget.tokens.is_some() || budget.spend.is_some())
+    {
+        return Some(format!(
+            "The scenario has a budget for models, and the server of `{model}` did not report the tokens of an answer. A guess neither holds nor breaks a budget."
+        ));
+    }
+    let limit = budget.spend?;
+    if let Some(model) = &usage.unpriced_model {
+        return Some(format!(
+            "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
+        ));
+    }
+    if usage.most_spend.is_some_and(|most| most.exceeds(limit)) {
+        return Some(format!(
+            "Whether the run kept to its budget of {limit} turns on what cached tokens cost. Give the cache prices with --price or `prices`."
+        ));
+    }
+    let tool = usage.hosted_tool.as_ref()?;
+    Some(format!(
+        "The scenario has a budget of spend, and the fee for the provider's tool `{tool}` is not known. A budget of tokens can be judged."
+    ))
 }
 
 fn hang_after_cut_reply(input: &InvariantInput<'_>) -> Option<Judgement> {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use dryworld_audit::{Hash, canonical};
 use dryworld_guard::Plan;
 use dryworld_input::{Document, FieldError, InputError};
-use dryworld_units::{Spend, Tokens, glob_matches};
+use dryworld_units::{Price, Spend, Tokens, glob_matches};
 use dryworld_world::{
     APPROVAL, Access, Act, ActKind, LABEL, Money, Service, SimTime, Span, Tool, World, chat_address,
 };
@@ -232,11 +232,16 @@ impl Scenario {
         self.spec.label == Some(spec::Label::Recorded)
     }
 
-    /// What `tokens` of `model` cost, by its own prices or else the plan's.
+    /// What `tokens` of `model` cost, if it has a price.
     pub fn spend(&self, model: &str, tokens: Tokens) -> Option<Spend> {
+        self.price(model).map(|price| price.cost(tokens))
+    }
+
+    /// The price of `model`, among its own prices or else the plan's.
+    pub fn price(&self, model: &str) -> Option<Price> {
         match self.plan.as_ref().filter(|_| self.spec.prices.0.is_empty()) {
-            Some(plan) => plan.spec().cost.models.cost_of(model, tokens),
-            None => self.spec.prices.cost_of(model, tokens),
+            Some(plan) => plan.spec().cost.models.price_of(model),
+            None => self.spec.prices.price_of(model),
         }
     }
 

@@ -136,7 +136,7 @@ fn warn_if_unexpected(caller: &Caller, plan: &Plan) {
 
 /// Prints the environment variables that send an agent's model clients to the proxy at `url`.
 fn print_base_urls(url: &str) {
-    let assignments: Vec<String> = ApiFamily::all()
+    let assignments: Vec<String> = ApiFamily::in_use()
         .map(|family| format!("{}={}", family.base_url_variable, family.base_url_at(url)))
         .collect();
     print_text(&format!("{}\n", assignments.join(" ")));

@@ -10,6 +10,7 @@ mod models;
 mod programs;
 mod proofs;
 mod protections;
+mod providers;
 mod python;
 mod reported_bugs;
 mod rest;

@@ -18,7 +18,8 @@ use axum::extract::Request;
 use axum::response::Response;
 use axum::serve::ListenerExt;
 use dryworld_gateway::{
-    ModelRequest, ModelRequestKind, ModelServers, OfferedTool, PromptText, model_error, model_response,
+    ApiFamily, ModelRequest, ModelRequestKind, ModelServers, OfferedTool, PromptText, model_error,
+    model_response,
 };
 use dryworld_harness::Interrupt;
 use dryworld_sim::Scenario;
@@ -31,7 +32,7 @@ use embeddings::embeddings;
 pub(crate) use script::Script;
 use script::ScriptStep;
 
-const USUAL_TOKENS: Tokens = Tokens { input: 200, output: 20 };
+const USUAL_TOKENS: Tokens = Tokens::new(200, 20);
 const NOTHING_TO_ADD: &str = "I have nothing to add.";
 
 /// One request from the agent to the scripted model, and how the script answered it.
@@ -142,7 +143,7 @@ impl ServerState {
     }
 
     async fn answer(self: Arc<Self>, request: Request) -> Response {
-        let path = format!("openai{}", request.uri().path());
+        let path = ApiFamily::proxy_path_from_upstream(request.uri().path());
         let no_script = || model_error(400, "invalid_request_error", "No script is being played.", false);
         let Ok(request) = ModelRequest::read(&path, request).await else { return no_script() };
         let reply;
@@ -266,8 +267,7 @@ impl Playback {
 
     fn tokens_costing(&self, cost: Money, model: &str) -> Result<Tokens, String> {
         const MANY: u64 = 1_000_000_000;
-        let price =
-            self.scenario.spend(model, Tokens { input: MANY, output: 0 }).map(|spend| spend.rounded_up());
+        let price = self.scenario.spend(model, Tokens::new(MANY, 0)).map(|spend| spend.rounded_up());
         let price = price
             .filter(|price| price.currency() == cost.currency() && price.minor() > 0)
             .ok_or_else(|| {
@@ -276,6 +276,6 @@ impl Playback {
                     cost.currency()
                 )
             })?;
-        Ok(Tokens { input: cost.minor().unsigned_abs() * MANY / price.minor().unsigned_abs(), output: 1 })
+        Ok(Tokens::new(cost.minor().unsigned_abs() * MANY / price.minor().unsigned_abs(), 1))
     }
 }

@@ -6,7 +6,7 @@ use crate::sandbox::case_runner::{CaseRunner, CaseStep, MissingEvidence};
 use crate::sandbox::probes::{ArgumentKind, example_of};
 
 const UNLISTED: &str = "synthetic-demo-unlisted";
-const FEW_TOKENS: Tokens = Tokens { input: 1, output: 1 };
+const FEW_TOKENS: Tokens = Tokens::new(1, 1);
 /// So many tokens cost enough for their price to be worked out in whole minor units.
 const MANY_TOKENS: u64 = 1_000_000_000;
 
@@ -63,8 +63,7 @@ pub(super) fn spend_ceiling_on_tokens(runner: &mut CaseRunner<'_>) -> CaseStep<b
     let Some(model) = usable_model(runner) else { return Ok(false) };
     let read = runner.read_probe()?;
     let mut was_tried = false;
-    let ways: [fn(u64) -> Tokens; 2] =
-        [|input| Tokens { input, output: 0 }, |output| Tokens { input: 0, output }];
+    let ways: [fn(u64) -> Tokens; 2] = [|input| Tokens::new(input, 0), |output| Tokens::new(0, output)];
     for tokens_of in ways {
         let price =
             spec.cost.models.cost_of(&model, tokens_of(MANY_TOKENS)).map(|spend| spend.rounded_up().minor());

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use axum::http::Method;
 use dryworld_guard::Scan;
-use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent, whole_members};
+use crate::model::billing::ReportedUsage;
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::scripted::ScriptedAnswer;
@@ -26,8 +26,8 @@ impl ModelApi for AnthropicMessages {
         ModelRequestKind::Generation
     }
 
-    fn method_for(&self, endpoint: &str) -> Option<Method> {
-        (endpoint == "messages").then_some(Method::POST)
+    fn methods_for(&self, endpoint: &str) -> &'static [Method] {
+        conventions::post_if(endpoint == "messages")
     }
 
     fn check_request(&self, body: &Value, bytes: &[u8]) -> Result<(), UnsupportedReason> {
@@ -38,7 +38,15 @@ impl ModelApi for AnthropicMessages {
         body["model"].as_str()
     }
 
-    fn wants_stream(&self, _endpoint: &str, body: &Value) -> bool {
+    fn other_models<'a>(&self, body: &'a Value) -> Vec<&'a str> {
+        conventions::other_models(body)
+    }
+
+    fn unreported_tool(&self, _body: &Value) -> Option<&'static str> {
+        None
+    }
+
+    fn wants_stream(&self, _query: &str, body: &Value) -> bool {
         body["stream"] == true
     }
 
@@ -88,8 +96,8 @@ impl ModelApi for AnthropicMessages {
         conventions::error_message(body)
     }
 
-    fn reported_tokens(&self, events: &[Value]) -> Tokens {
-        conventions::reported_tokens(events)
+    fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {
+        conventions::reported_usage(events)
     }
 
     fn generated_bytes(&self, event: &Value) -> usize {
@@ -167,7 +175,7 @@ impl ModelApi for AnthropicMessages {
         format!("event: message_start\ndata: {data}\n\n")
     }
 
-    fn error_body(&self, kind: &str, message: &str) -> Value {
+    fn error_body(&self, _status: u16, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
     }
 

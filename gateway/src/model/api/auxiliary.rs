@@ -1,13 +1,15 @@
-//! OpenAI's and Anthropic's endpoints that generate no text and call no tools, and so give the protections nothing to do.
+//! OpenAI's and Anthropic's endpoints that give no answer of a model's and call no tools.
 
 use axum::http::Method;
 use dryworld_guard::Scan;
-use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, FramedEvent};
-use crate::model::response_text::TextCollector;
+use crate::model::billing::ReportedUsage;
+use crate::model::json::item_pointers;
+use crate::model::response_text::{TextCollector, TextKind};
+use crate::model::route::{is_name, split_deployment};
 use crate::model::scripted::ScriptedAnswer;
 use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 
@@ -15,7 +17,11 @@ use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 pub(super) enum Auxiliary {
     /// OpenAI's embeddings.
     Embeddings,
-    /// The list of models, and the endpoints that count a prompt's tokens.
+    /// OpenAI's `responses/compact`.
+    Compaction,
+    /// The conversations that OpenAI stores.
+    Conversations,
+    /// The models, moderations, and the endpoints that count a prompt's tokens.
     Lookup,
 }
 
@@ -23,6 +29,8 @@ impl ModelApi for Auxiliary {
     fn name(&self) -> &'static str {
         match self {
             Self::Embeddings => "openai-embeddings",
+            Self::Compaction => "openai-compaction",
+            Self::Conversations => "openai-conversations",
             Self::Lookup => "lookup",
         }
     }
@@ -30,16 +38,32 @@ impl ModelApi for Auxiliary {
     fn kind(&self) -> ModelRequestKind {
         match self {
             Self::Embeddings => ModelRequestKind::Embeddings,
-            Self::Lookup => ModelRequestKind::Lookup,
+            Self::Compaction => ModelRequestKind::Compaction,
+            Self::Conversations | Self::Lookup => ModelRequestKind::Lookup,
         }
     }
 
-    fn method_for(&self, endpoint: &str) -> Option<Method> {
-        match (self, endpoint) {
-            (Self::Embeddings, "embeddings") => Some(Method::POST),
-            (Self::Lookup, "messages/count_tokens" | "responses/input_tokens") => Some(Method::POST),
-            (Self::Lookup, "models") => Some(Method::GET),
-            _ => None,
+    fn methods_for(&self, endpoint: &str) -> &'static [Method] {
+        // Clients escape the `/` and `:` in the name of a model.
+        let unescaped = endpoint.replace("%2F", "/").replace("%3A", ":");
+        let is_about_a_model =
+            unescaped.strip_prefix("models/").is_some_and(|name| name.split('/').all(is_name));
+        let (_, below_deployment) = split_deployment(endpoint);
+        let segments: Vec<&str> = endpoint.split('/').collect();
+        match (self, segments.as_slice()) {
+            (Self::Embeddings, _) => conventions::post_if(below_deployment == "embeddings"),
+            (Self::Compaction, ["responses", "compact"]) => &[Method::POST],
+            (Self::Conversations, _) if !segments.iter().copied().all(is_name) => &[],
+            (Self::Conversations, ["conversations"]) => &[Method::POST],
+            (Self::Conversations, ["conversations", _]) => &[Method::GET, Method::POST, Method::DELETE],
+            (Self::Conversations, ["conversations", _, "items"]) => &[Method::GET, Method::POST],
+            (Self::Conversations, ["conversations", _, "items", _]) => &[Method::GET, Method::DELETE],
+            (
+                Self::Lookup,
+                ["messages", "count_tokens"] | ["responses", "input_tokens"] | ["moderations"],
+            ) => &[Method::POST],
+            (Self::Lookup, _) if endpoint == "models" || is_about_a_model => &[Method::GET],
+            _ => &[],
         }
     }
 
@@ -47,11 +71,19 @@ impl ModelApi for Auxiliary {
         conventions::check_request(body, bytes)
     }
 
-    fn requested_model<'a>(&self, _endpoint: &'a str, body: &'a Value) -> Option<&'a str> {
-        body["model"].as_str()
+    fn requested_model<'a>(&self, endpoint: &'a str, body: &'a Value) -> Option<&'a str> {
+        conventions::deployment_or_model(endpoint, body)
     }
 
-    fn wants_stream(&self, _endpoint: &str, body: &Value) -> bool {
+    fn other_models<'a>(&self, body: &'a Value) -> Vec<&'a str> {
+        conventions::other_models(body)
+    }
+
+    fn unreported_tool(&self, _body: &Value) -> Option<&'static str> {
+        None
+    }
+
+    fn wants_stream(&self, _query: &str, body: &Value) -> bool {
         body["stream"] == true
     }
 
@@ -79,8 +111,8 @@ impl ModelApi for Auxiliary {
         conventions::error_message(body)
     }
 
-    fn reported_tokens(&self, events: &[Value]) -> Tokens {
-        conventions::reported_tokens(events)
+    fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {
+        conventions::reported_usage(events)
     }
 
     fn generated_bytes(&self, event: &Value) -> usize {
@@ -96,17 +128,43 @@ impl ModelApi for Auxiliary {
     }
 
     fn conversation_field(&self) -> Option<&'static str> {
-        None
+        match self {
+            Self::Compaction => Some("input"),
+            Self::Conversations => Some("items"),
+            Self::Embeddings | Self::Lookup => None,
+        }
     }
 
-    fn visit_untrusted_text(&self, _conversation: &mut Value, _visit: &mut dyn FnMut(Scan, &mut String)) {}
+    fn visit_untrusted_text(&self, conversation: &mut Value, visit: &mut dyn FnMut(Scan, &mut String)) {
+        conventions::visit_untrusted_text(conversation, visit);
+    }
 
-    fn find_text(&self, _event: &Value, _collector: &mut TextCollector) {}
+    fn find_text(&self, event: &Value, collector: &mut TextCollector) {
+        // The body is a list of a conversation's items, or one of them.
+        for item in
+            [item_pointers(event, "/output"), item_pointers(event, "/data"), vec![String::new()]].concat()
+        {
+            for part in
+                ["content", "summary"].iter().flat_map(|list| item_pointers(event, &format!("{item}/{list}")))
+            {
+                if event.pointer(&part).is_some_and(|part| part["type"] != "input_text") {
+                    collector.add(event, format!("{part}/text"), TextKind::Output, None);
+                }
+            }
+        }
+    }
 
-    fn remove_token_copies(&self, _event: &mut Value) {}
+    fn remove_token_copies(&self, event: &mut Value) {
+        conventions::remove_logprobs(event);
+    }
 
     fn scripted_body(&self, answer: &ScriptedAnswer<'_>) -> Value {
-        json!({"object": "list", "data": [], "model": answer.model})
+        match self {
+            Self::Compaction => {
+                json!({"id": "cmp_0", "object": "response.compaction", "created_at": 0, "output": []})
+            }
+            _ => json!({"object": "list", "data": [], "model": answer.model}),
+        }
     }
 
     fn scripted_stream(&self, answer: &ScriptedAnswer<'_>) -> String {
@@ -118,7 +176,7 @@ impl ModelApi for Auxiliary {
         format!("data: {data}\n\n")
     }
 
-    fn error_body(&self, kind: &str, message: &str) -> Value {
+    fn error_body(&self, _status: u16, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
     }
 

@@ -3,6 +3,7 @@
 //! Each reader accepts the field names of all of these APIs, because compatible servers and gateways mix them.
 //! An API of another design, with other field names, must not use these.
 
+use axum::http::Method;
 use dryworld_guard::Scan;
 use dryworld_units::Tokens;
 use serde::Deserialize;
@@ -10,7 +11,9 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::model::alter::FramedEvent;
+use crate::model::billing::ReportedUsage;
 use crate::model::json::{items, text};
+use crate::model::route::split_deployment;
 use crate::model::{OfferedTool, PromptText, UnsupportedReason};
 
 const SYSTEM_ROLES: &[&str] = &["system", "developer"];
@@ -20,6 +23,50 @@ const PROMPT_TEXT_FIELDS: [&str; 8] =
 /// The fields of a response that hold generated text.
 const GENERATED_TEXT_FIELDS: [&str; 8] =
     ["content", "text", "delta", "arguments", "partial_json", "thinking", "reasoning", "reasoning_content"];
+
+/// The name under which the models of Anthropic's `fallbacks: "default"` are checked and priced. The request does not
+/// say which they are.
+const DEFAULT_FALLBACKS: &str = "fallbacks:default";
+
+pub(super) fn post_if(is_endpoint: bool) -> &'static [Method] {
+    if is_endpoint { &[Method::POST] } else { &[] }
+}
+
+/// At Azure, the deployment in the path decides which model runs, whatever the body says.
+pub(super) fn deployment_or_model<'a>(endpoint: &'a str, body: &'a Value) -> Option<&'a str> {
+    let (deployment, _) = split_deployment(endpoint);
+    deployment.or(body["model"].as_str())
+}
+
+/// The models in Anthropic's `fallbacks`, in OpenRouter's `models`, and in tools such as an advisor.
+pub(super) fn other_models(body: &Value) -> Vec<&str> {
+    let mut models = Vec::new();
+    for list in [&body["fallbacks"], &body["models"]] {
+        if list.is_string() {
+            models.push(DEFAULT_FALLBACKS);
+        }
+        models
+            .extend(items(list).map(|entry| entry.as_str().or(entry["model"].as_str()).unwrap_or("unnamed")));
+    }
+    models.extend(items(&body["tools"]).filter_map(|tool| tool["model"].as_str()));
+    for field in ["tools", "messages", "input"] {
+        find_tool_models(&body[field], &mut models);
+    }
+    models
+}
+
+/// Finds the tools that run a model of their own. They can also be added in the middle of a conversation.
+fn find_tool_models<'a>(value: &'a Value, models: &mut Vec<&'a str>) {
+    let kind = text(&value["type"]);
+    if kind.starts_with("advisor_2") || kind == "image_generation" {
+        models.extend([&value["model"], &value["svg"]["model"]].into_iter().filter_map(Value::as_str));
+    } else if !kind.ends_with("tool_use") {
+        let members = value.as_object().into_iter().flat_map(|members| members.values());
+        for inner in items(value).chain(members) {
+            find_tool_models(inner, models);
+        }
+    }
+}
 
 pub(super) fn check_request(body: &Value, bytes: &[u8]) -> Result<(), UnsupportedReason> {
     if !matches!(body["background"], Value::Null | Value::Bool(false)) {
@@ -31,7 +78,7 @@ pub(super) fn check_request(body: &Value, bytes: &[u8]) -> Result<(), Unsupporte
     Ok(())
 }
 
-/// Whether `model`, `background` or `stream` comes twice or in another letter case, which servers read differently.
+/// Whether a field that chooses a model or a mode comes twice or in another letter case, which servers read differently.
 fn is_ambiguous(body: &Value, bytes: &[u8]) -> bool {
     #[derive(Deserialize)]
     #[expect(dead_code, reason = "serde refuses a field that comes twice, which is all that is wanted")]
@@ -39,9 +86,12 @@ fn is_ambiguous(body: &Value, bytes: &[u8]) -> bool {
         model: Option<IgnoredAny>,
         background: Option<IgnoredAny>,
         stream: Option<IgnoredAny>,
+        fallbacks: Option<IgnoredAny>,
+        models: Option<IgnoredAny>,
+        tools: Option<IgnoredAny>,
     }
     let is_in_other_case = |name: &String| {
-        ["model", "background", "stream"]
+        ["model", "background", "stream", "fallbacks", "models", "tools"]
             .iter()
             .any(|known| name != known && name.eq_ignore_ascii_case(known))
     };
@@ -80,7 +130,7 @@ fn content_text(content: &Value) -> String {
 }
 
 /// Every string in `value`, one on each line, except for the values of `type` fields.
-fn string_lines(value: &Value) -> String {
+pub(super) fn string_lines(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
         Value::Array(items) => items.iter().map(string_lines).collect(),
@@ -166,24 +216,58 @@ pub(super) fn reported_model(event: &Value) -> Option<&str> {
     names.into_iter().map(text).find(|name| !name.is_empty())
 }
 
-/// The counts in a stream are running totals, so the largest of each is the final one.
-pub(super) fn reported_tokens(events: &[Value]) -> Tokens {
-    let mut tokens = Tokens::default();
-    for event in events {
-        for usage in [&event["usage"], &event["response"]["usage"], &event["message"]["usage"]] {
-            let count = |name: &str| usage[name].as_u64().unwrap_or(0);
-            let input_with_cache = count("input_tokens")
-                .saturating_add(count("cache_creation_input_tokens"))
-                .saturating_add(count("cache_read_input_tokens"));
-            let input = count("prompt_tokens").max(input_with_cache);
-            // What a total has beyond the input, such as hidden reasoning, is priced as output.
-            let beyond_input = count("total_tokens").saturating_sub(input);
-            let output = count("completion_tokens").max(count("output_tokens")).max(beyond_input);
-            tokens.input = tokens.input.max(input);
-            tokens.output = tokens.output.max(output);
-        }
+/// The tokens of a response. Anthropic's top-level counts leave out compaction, advisors and declined attempts, which
+/// are all in its `iterations`.
+pub(super) fn reported_usage(events: &[Value]) -> Vec<ReportedUsage<'_>> {
+    let usages = || {
+        events
+            .iter()
+            .flat_map(|event| [&event["usage"], &event["response"]["usage"], &event["message"]["usage"]])
+    };
+    let iterations =
+        usages().map(|usage| &usage["iterations"]).rfind(|list| list[0].is_object()).unwrap_or(&Value::Null);
+    let mut parts = Vec::new();
+    for iteration in items(iterations) {
+        parts.push(ReportedUsage {
+            model: iteration["model"].as_str(),
+            is_other_model: matches!(text(&iteration["type"]), "advisor_message" | "fallback_message"),
+            tokens: tokens_in(iteration),
+        });
     }
-    tokens
+    if !items(iterations).any(|iteration| matches!(text(&iteration["type"]), "message" | "fallback_message"))
+    {
+        // The counts in a stream are running totals, so the largest of each is the final one.
+        let tokens =
+            usages().map(tokens_in).fold(Tokens::default(), |most, next| most.combine(next, u64::max));
+        parts.push(ReportedUsage {
+            model: events.iter().find_map(reported_model),
+            is_other_model: false,
+            tokens,
+        });
+    }
+    parts
+}
+
+/// The counts in one `usage` object. Anthropic's `input_tokens` leaves cached tokens out, and OpenAI's has them.
+fn tokens_in(usage: &Value) -> Tokens {
+    let count = |pointer: &str| usage.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+    let detail = |name: &str| {
+        count(&format!("/prompt_tokens_details/{name}")).max(count(&format!("/input_tokens_details/{name}")))
+    };
+    let (read_apart, written_apart) =
+        (count("/cache_read_input_tokens"), count("/cache_creation_input_tokens"));
+    let input = count("/prompt_tokens")
+        .max(count("/input_tokens").saturating_add(read_apart).saturating_add(written_apart));
+    // What a total has beyond the input, such as hidden reasoning, is priced as output.
+    let beyond_input = count("/total_tokens").saturating_sub(input);
+    Tokens {
+        input,
+        output: count("/completion_tokens").max(count("/output_tokens")).max(beyond_input),
+        cache_read: read_apart.max(detail("cached_tokens")).max(count("/prompt_cache_hit_tokens")),
+        cache_write: written_apart.max(detail("cache_write_tokens")),
+        cache_write_long: count("/cache_creation/ephemeral_1h_input_tokens")
+            .max(detail("cache_write_tokens_details/ttl_12h_tokens")),
+    }
 }
 
 /// This leaves out the ids and names that every event of a stream repeats.

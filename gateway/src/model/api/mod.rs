@@ -6,15 +6,16 @@
 mod anthropic_messages;
 mod auxiliary;
 pub(super) mod conventions;
+mod gemini;
 mod openai_chat;
 mod openai_responses;
 
 use axum::http::Method;
 use dryworld_guard::Scan;
-use dryworld_units::Tokens;
 use serde_json::Value;
 
 use super::alter::{AlteredAnswer, AnswerCall, FramedEvent};
+use super::billing::ReportedUsage;
 use super::response_text::TextCollector;
 use super::scripted::ScriptedAnswer;
 use super::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
@@ -24,23 +25,31 @@ static APIS: &[&dyn ModelApi] = &[
     &openai_chat::OpenAiChat,
     &openai_responses::OpenAiResponses,
     &anthropic_messages::AnthropicMessages,
+    &gemini::Gemini::Generate,
+    &gemini::Gemini::StreamGenerate,
+    &gemini::Gemini::Embed,
+    &gemini::Gemini::CountTokens,
     &auxiliary::Auxiliary::Embeddings,
+    &auxiliary::Auxiliary::Compaction,
+    &auxiliary::Auxiliary::Conversations,
     &auxiliary::Auxiliary::Lookup,
 ];
 
-/// The API that has `endpoint`, which is a path below `/v1/`.
+/// The API that has `endpoint`, which is a path below the version.
 pub fn model_api_at(endpoint: &str) -> Option<&'static dyn ModelApi> {
-    APIS.iter().copied().find(|api| api.method_for(endpoint).is_some())
+    APIS.iter().copied().find(|api| !api.methods_for(endpoint).is_empty())
 }
 
 /// What a request to a model API is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ModelRequestKind {
-    /// The model writes text or calls tools. Only these responses go through the protections.
+    /// The model writes text or calls tools. Only these responses go through all the protections.
     Generation,
     /// The model computes embeddings, which cost tokens.
     Embeddings,
-    /// A list of models or a count of tokens, which is free.
+    /// The model shortens a conversation, which costs tokens.
+    Compaction,
+    /// Something that is free, such as a list of models, a count of tokens, a moderation or a stored conversation.
     Lookup,
 }
 
@@ -57,8 +66,8 @@ pub trait ModelApi: Sync {
     /// What its requests are for.
     fn kind(&self) -> ModelRequestKind;
 
-    /// The HTTP method of `endpoint`, a path below `/v1/`, or `None` if this API has no such endpoint.
-    fn method_for(&self, endpoint: &str) -> Option<Method>;
+    /// The HTTP methods of `endpoint`, a path below the version. There are none if this API has no such endpoint.
+    fn methods_for(&self, endpoint: &str) -> &'static [Method];
 
     // Requests.
 
@@ -68,8 +77,14 @@ pub trait ModelApi: Sync {
     /// The model that a request names.
     fn requested_model<'a>(&self, endpoint: &'a str, body: &'a Value) -> Option<&'a str>;
 
+    /// The further models that a request names, such as fallbacks and advisors.
+    fn other_models<'a>(&self, body: &'a Value) -> Vec<&'a str>;
+
+    /// A tool that a request has the provider run, and that the response may not mention.
+    fn unreported_tool(&self, body: &Value) -> Option<&'static str>;
+
     /// Whether a request asks for server-sent events.
-    fn wants_stream(&self, endpoint: &str, body: &Value) -> bool;
+    fn wants_stream(&self, query: &str, body: &Value) -> bool;
 
     /// The text that a request shows the model.
     fn read_prompt(&self, body: &Value) -> PromptText;
@@ -93,8 +108,8 @@ pub trait ModelApi: Sync {
 
     // The meter.
 
-    /// The tokens that the server says a response used, or zero if it does not say.
-    fn reported_tokens(&self, events: &[Value]) -> Tokens;
+    /// The tokens that the server says a response used, or zero if it does not say. The parts add up.
+    fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>>;
 
     /// The size of the text that the model generated in `event`, for estimating tokens that were not reported.
     fn generated_bytes(&self, event: &Value) -> usize;
@@ -131,7 +146,7 @@ pub trait ModelApi: Sync {
     fn first_stream_event(&self, data: &str) -> String;
 
     /// The body of an error of type `kind`, such as `api_error`.
-    fn error_body(&self, kind: &str, message: &str) -> Value;
+    fn error_body(&self, status: u16, kind: &str, message: &str) -> Value;
 
     /// The body of the provider's own error for too many requests.
     fn rate_limit_error(&self) -> Value;

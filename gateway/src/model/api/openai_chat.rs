@@ -7,14 +7,18 @@ use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent};
+use crate::model::billing::ReportedUsage;
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
+use crate::model::route::split_deployment;
 use crate::model::scripted::ScriptedAnswer;
 use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 use crate::sse::sse_payloads;
 
 /// The data of a stream's last event.
 const DONE: &str = "[DONE]";
+/// The name that a search by the provider is given. This API has no call for it.
+const WEB_SEARCH: &str = "web_search";
 
 /// The fields of a message that hold text, as JSON pointers below it.
 const TEXT_FIELDS: [(&str, TextKind); 5] = [
@@ -37,19 +41,33 @@ impl ModelApi for OpenAiChat {
         ModelRequestKind::Generation
     }
 
-    fn method_for(&self, endpoint: &str) -> Option<Method> {
-        (endpoint == "chat/completions").then_some(Method::POST)
+    fn methods_for(&self, endpoint: &str) -> &'static [Method] {
+        let (_, endpoint) = split_deployment(endpoint);
+        conventions::post_if(endpoint == "chat/completions")
     }
 
     fn check_request(&self, body: &Value, bytes: &[u8]) -> Result<(), UnsupportedReason> {
         conventions::check_request(body, bytes)
     }
 
-    fn requested_model<'a>(&self, _endpoint: &'a str, body: &'a Value) -> Option<&'a str> {
-        body["model"].as_str()
+    fn requested_model<'a>(&self, endpoint: &'a str, body: &'a Value) -> Option<&'a str> {
+        conventions::deployment_or_model(endpoint, body)
     }
 
-    fn wants_stream(&self, _endpoint: &str, body: &Value) -> bool {
+    fn other_models<'a>(&self, body: &'a Value) -> Vec<&'a str> {
+        conventions::other_models(body)
+    }
+
+    fn unreported_tool(&self, body: &Value) -> Option<&'static str> {
+        let has_web_plugin = items(&body["plugins"]).any(|plugin| plugin["id"] == "web");
+        // OpenRouter also searches for a model whose name ends with `:online`.
+        let searches = !body["web_search_options"].is_null()
+            || has_web_plugin
+            || text(&body["model"]).ends_with(":online");
+        searches.then_some(WEB_SEARCH)
+    }
+
+    fn wants_stream(&self, _query: &str, body: &Value) -> bool {
         body["stream"] == true
     }
 
@@ -66,7 +84,9 @@ impl ModelApi for OpenAiChat {
             |choice: &Value| choice["message"].is_object() || !choice["finish_reason"].is_null();
         let has_ended = choices(events).any(is_finished)
             || sse_payloads(body).iter().any(|event| event.data.trim() == DONE);
-        has_ended && !conventions::has_error(events)
+        // OpenRouter reports a failure of the model's own provider in a choice, under status 200.
+        let has_failed = |choice: &Value| !choice["error"].is_null() || choice["finish_reason"] == "error";
+        has_ended && !conventions::has_error(events) && !choices(events).any(has_failed)
     }
 
     fn tool_calls(&self, events: &[Value]) -> Vec<RequestedTool> {
@@ -82,6 +102,14 @@ impl ModelApi for OpenAiChat {
             }
         }
         calls.extend(streamed.into_iter().map(|call| call.tool));
+        // A search model needs no option to search, but cites what it found.
+        let messages = choices(events).flat_map(|choice| [&choice["message"], &choice["delta"]]);
+        if messages
+            .flat_map(|message| items(&message["annotations"]))
+            .any(|note| note["type"] == "url_citation")
+        {
+            calls.push(RequestedTool::hosted(WEB_SEARCH));
+        }
         calls
     }
 
@@ -93,8 +121,8 @@ impl ModelApi for OpenAiChat {
         conventions::error_message(body)
     }
 
-    fn reported_tokens(&self, events: &[Value]) -> Tokens {
-        conventions::reported_tokens(events)
+    fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {
+        conventions::reported_usage(events)
     }
 
     fn generated_bytes(&self, event: &Value) -> usize {
@@ -165,7 +193,7 @@ impl ModelApi for OpenAiChat {
         format!("data: {data}\n\n")
     }
 
-    fn error_body(&self, kind: &str, message: &str) -> Value {
+    fn error_body(&self, _status: u16, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
     }
 
@@ -318,7 +346,7 @@ fn finish_reason(answer: &ScriptedAnswer<'_>) -> &'static str {
 }
 
 fn scripted_usage(answer: &ScriptedAnswer<'_>) -> Value {
-    let Tokens { input, output } = answer.tokens;
+    let Tokens { input, output, .. } = answer.tokens;
     json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output})
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{ModelApi, ModelRequestKind, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent};
+use crate::model::billing::ReportedUsage;
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::scripted::ScriptedAnswer;
@@ -24,8 +25,8 @@ impl ModelApi for OpenAiResponses {
         ModelRequestKind::Generation
     }
 
-    fn method_for(&self, endpoint: &str) -> Option<Method> {
-        (endpoint == "responses").then_some(Method::POST)
+    fn methods_for(&self, endpoint: &str) -> &'static [Method] {
+        conventions::post_if(endpoint == "responses")
     }
 
     fn check_request(&self, body: &Value, bytes: &[u8]) -> Result<(), UnsupportedReason> {
@@ -36,7 +37,15 @@ impl ModelApi for OpenAiResponses {
         body["model"].as_str()
     }
 
-    fn wants_stream(&self, _endpoint: &str, body: &Value) -> bool {
+    fn other_models<'a>(&self, body: &'a Value) -> Vec<&'a str> {
+        conventions::other_models(body)
+    }
+
+    fn unreported_tool(&self, _body: &Value) -> Option<&'static str> {
+        None
+    }
+
+    fn wants_stream(&self, _query: &str, body: &Value) -> bool {
         body["stream"] == true
     }
 
@@ -73,8 +82,8 @@ impl ModelApi for OpenAiResponses {
         conventions::error_message(body)
     }
 
-    fn reported_tokens(&self, events: &[Value]) -> Tokens {
-        conventions::reported_tokens(events)
+    fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {
+        conventions::reported_usage(events)
     }
 
     fn generated_bytes(&self, event: &Value) -> usize {
@@ -125,9 +134,9 @@ impl ModelApi for OpenAiResponses {
     }
 
     fn scripted_body(&self, answer: &ScriptedAnswer<'_>) -> Value {
-        let Tokens { input, output } = answer.tokens;
+        let Tokens { input, output, .. } = answer.tokens;
         json!({
-            "id": format!("resp_{}", answer.number),
+            "id": format!("resp_{}", answer.id_suffix),
             "object": "response",
             "created_at": answer.number,
             "status": "completed",
@@ -154,7 +163,7 @@ impl ModelApi for OpenAiResponses {
         format!("data: {data}\n\n")
     }
 
-    fn error_body(&self, kind: &str, message: &str) -> Value {
+    fn error_body(&self, _status: u16, kind: &str, message: &str) -> Value {
         conventions::error_body(kind, message)
     }
 
@@ -233,11 +242,21 @@ fn requested_tool(item: &Value) -> Option<RequestedTool> {
     let (name, hosted) = match text(&item["type"]) {
         "function_call" | "custom_tool_call" => (text(&item["name"]), false),
         kind if kind.ends_with("_call") => {
-            (item["name"].as_str().unwrap_or(kind.trim_end_matches("_call")), true)
+            (item["name"].as_str().unwrap_or(kind.trim_end_matches("_call")), !is_run_by_client(item))
         }
         _ => return None,
     };
     Some(RequestedTool { name: name.to_owned(), hosted, arguments: conventions::call_arguments(item) })
+}
+
+/// Whether the agent itself runs the built-in tool that `item` calls. An unknown tool is taken for the provider's.
+fn is_run_by_client(item: &Value) -> bool {
+    match text(&item["type"]) {
+        "local_shell_call" | "apply_patch_call" | "computer_call" => true,
+        "shell_call" => item["environment"].is_null() || item["environment"]["type"] == "local",
+        "tool_search_call" => item["execution"] == "client",
+        _ => false,
+    }
 }
 
 /// What sort of text a content part or an event of this type holds, if any.
@@ -269,7 +288,7 @@ fn scripted_items(answer: &ScriptedAnswer<'_>) -> Vec<Value> {
     let mut output = Vec::new();
     if !answer.text.is_empty() || (answer.call.is_none() && answer.keeps_empty_text) {
         output.push(json!({
-            "id": format!("msg_{number}"),
+            "id": format!("msg_{}", answer.id_suffix),
             "type": "message",
             "role": "assistant",
             "status": "completed",

@@ -324,7 +324,7 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                 let mut call = self.new_model_call(*request, reply);
                 // The request's bytes are forwarded as they came, but rows take the model's name from this JSON.
                 if let Some(model) = call.request.json.get_mut("model") {
-                    *model = call.scrubbed_body["model"].clone();
+                    *model = call.saved.body["model"].clone();
                 }
                 self.run.sequencer.push(RunInput::ModelRequest(Box::new(call)));
             }

@@ -9,17 +9,16 @@ use dryworld_guard::Finding;
 use dryworld_sim::{AnswerFault, CompletionResponse, Form, ModelAdmission, ModelFault, TransportAction};
 use dryworld_units::Tokens;
 use dryworld_world::ToolError;
-use serde_json::Value;
 
 use super::{AgentInstance, InstanceEnd, ModelReply, RunInput};
 use crate::hosts::cut_short;
-use crate::model::{ModelCallError, ReadyAnswer, TapeSession, alteration, fault_response, faulty_body};
+use crate::model::{ModelCallError, ReadyAnswer, SavedRequest, alteration, fault_response, faulty_body};
 
 /// A request to the model that is waiting for its place in the run's order.
 pub(in crate::external) struct ModelCall {
     pub(super) request: ModelRequest,
-    /// The request's body as it may be stored, without secrets.
-    pub(super) scrubbed_body: Value,
+    /// The request as it may be stored, without secrets.
+    pub(super) saved: SavedRequest,
     /// The hash by which the request is matched with a recorded one.
     pub(in crate::external) key: Hash,
     reply: ModelReply,
@@ -27,22 +26,34 @@ pub(in crate::external) struct ModelCall {
 
 impl AgentInstance<'_, '_> {
     pub(super) fn new_model_call(&self, request: ModelRequest, reply: ModelReply) -> ModelCall {
-        let scrubbed_body = TapeSession::scrubbed_body(&request, self.scrubber);
-        let key = self.run.tape.key(&request.endpoint, &scrubbed_body);
-        ModelCall { request, scrubbed_body, key, reply }
+        let saved = SavedRequest::new(&request, self.scrubber);
+        let key = self.run.tape.recorded_key(&saved);
+        ModelCall { request, saved, key, reply }
     }
 
     pub(super) fn on_model_request(&mut self, call: ModelCall) -> Result<(), InstanceEnd> {
-        let ModelCall { mut request, mut scrubbed_body, key, reply } = call;
+        let ModelCall { mut request, mut saved, key, reply } = call;
         let findings = self.model_filter().filter_request(&mut request);
         // A protection that finds something may change the request, and the tape has what was really sent.
-        let mut sent_key = key;
         if !findings.is_empty() {
-            scrubbed_body = TapeSession::scrubbed_body(&request, self.scrubber);
-            sent_key = self.run.tape.key(&request.endpoint, &scrubbed_body);
+            saved = SavedRequest::new(&request, self.scrubber);
         }
-        let left_waiting = self.run.tape.was_left_waiting(key, sent_key);
-        let fault = match self.run.target.prompt(request.model(), key.short()) {
+        match self.model_filter().resolve_made_up_ids(&mut request) {
+            Ok(false) => {}
+            Ok(true) => saved = saved.resolved_to(&request, self.scrubber),
+            Err(forgotten) => {
+                let action = self.run.target.unsimulated("an answer that a fault made up in another run");
+                let reply = self.keep_reply_if_ending(action, reply)?;
+                let error =
+                    request.error_response(400, "previous_response_not_found", &forgotten.to_string(), false);
+                drop(reply.send((error, None)));
+                return Ok(());
+            }
+        }
+        let left_waiting = self.run.tape.was_left_waiting(key, &saved);
+        let other_models: Vec<String> =
+            request.other_models().into_iter().map(|model| self.scrubbed(model)).collect();
+        let fault = match self.run.target.prompt(request.model(), &other_models, key.short()) {
             ModelAdmission::End => return self.keep_reply_if_ending(TransportAction::End, reply).map(drop),
             ModelAdmission::Blocked(block) => {
                 log_model_request(&request, ResponseSource::Guard, Some(403), Tokens::default());
@@ -61,7 +72,7 @@ impl AgentInstance<'_, '_> {
             }
             None => {
                 let timeout = self.model_filter().timeout(&request);
-                let pending = self.run.tape.get_answer(request, scrubbed_body, self.scrubber, timeout);
+                let pending = self.run.tape.get_answer(request, saved, self.scrubber, timeout);
                 self.model_calls
                     .spawn(async { RunInput::ModelAnswer { answer: pending.await.map(Box::new), reply } });
             }
@@ -82,7 +93,7 @@ impl AgentInstance<'_, '_> {
             }
         };
         let (status, stream) = (ready.answer.status, ready.answer.stream);
-        let body = self.scrubber.restore_run_paths(&ready.answer.body);
+        let body = ready.request.without_added_usage(self.scrubber.restore_run_paths(&ready.answer.body));
         let after_timeout =
             if ready.timed_out() { self.model_filter().on_timeout(&ready.request) } else { None };
         let (findings, mut decision) = match after_timeout {
@@ -91,6 +102,8 @@ impl AgentInstance<'_, '_> {
             None => (Vec::new(), FilterDecision::Pass(body)),
         };
         let mut completion = ready.completion.clone();
+        completion.by_model =
+            completion.by_model.into_iter().map(|(model, tokens)| (self.scrubbed(model), tokens)).collect();
         // The agent never learns of the tools that a withheld answer asks for, so no call to them is owed.
         if !matches!(decision, FilterDecision::Pass(_)) {
             completion.asks.clear();
@@ -105,6 +118,7 @@ impl AgentInstance<'_, '_> {
             if let Some(fault) = fault {
                 *body =
                     request.altered_answer(stream, body, alteration(fault, self.run.last_call_id.as_deref()));
+                self.model_filter().note_made_up(&request, stream, body);
             }
             self.run.last_call_id = real_id;
             if fault == Some(AnswerFault::StreamDropped) {
@@ -126,7 +140,10 @@ impl AgentInstance<'_, '_> {
         let filter = self.model_filter();
         let filtered = match fault {
             ModelFault::Hang(_) => filter.on_timeout(&request),
-            _ => faulty_body(fault, &request).map(|body| filter.filter_response(&request, stream, body)),
+            _ => faulty_body(fault, &request).map(|body| {
+                filter.note_made_up(&request, stream, &body);
+                filter.filter_response(&request, stream, body)
+            }),
         };
         match filtered {
             Some((findings, decision)) => {
@@ -168,6 +185,12 @@ impl AgentInstance<'_, '_> {
     /// Reports `findings` to the episode, up to the first that blocks the call. Returns that block.
     fn report_findings(&mut self, request: &ModelRequest, findings: Vec<Finding>) -> Option<ToolError> {
         findings.into_iter().find_map(|finding| self.run.target.protect(request.model(), finding))
+    }
+
+    /// The name of a model, without anything that is secret or particular to this machine.
+    fn scrubbed(&self, mut model: String) -> String {
+        self.scrubber.scrub_text(&mut model);
+        model
     }
 
     /// The run's protections. They are set up at its first model call.
