@@ -14,7 +14,7 @@ use dryworld_units::Tokens;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::timeout;
 
-use crate::model::ModelApi;
+use crate::model::UsageHider;
 use crate::shared_guard::SharedGuard;
 use crate::{
     FilterDecision, MAX_MODEL_BYTES, ModelFilter, ModelRequest, ModelRequestKind, ModelServers,
@@ -129,9 +129,9 @@ impl ModelProxy {
         let response = head_of(&upstream).map(|()| Body::from_stream(chunks));
         tokio::spawn(async move {
             let mut received = Received::start(&upstream);
-            let hide_usage_of = (received.is_stream && hide_usage).then_some(request.wire_api);
+            let hider = (received.is_stream && hide_usage).then(|| UsageHider::new(request.wire_api));
             let send = |bytes: Vec<u8>| drop(to_agent.send(Ok(Bytes::from(bytes))));
-            let reading = read_body(upstream, &mut received.body, hide_usage_of, send);
+            let reading = read_body(upstream, &mut received.body, hider, send);
             let is_complete = self.unless_interrupted(RESPONSE_TIMEOUT, reading).await.unwrap_or(false);
             self.meter(&request, &received).await;
             if !is_complete {
@@ -309,12 +309,12 @@ fn head_of(upstream: &reqwest::Response) -> Response<()> {
     head
 }
 
-/// Reads all of `upstream` into `body`, and passes it to `send` as it arrives. With `hide_usage_of`, that API's
-/// added usage event is not passed on. Returns false if the body broke off or is too large.
+/// Reads all of `upstream` into `body`, and passes it to `send` as it arrives. With a `hider`, the
+/// usage that the proxy asked for is not passed on. Returns false if the body broke off or is too large.
 async fn read_body(
     mut upstream: reqwest::Response,
     body: &mut Vec<u8>,
-    hide_usage_of: Option<&'static dyn ModelApi>,
+    mut hider: Option<UsageHider>,
     send: impl Fn(Vec<u8>),
 ) -> bool {
     let mut handled = 0;
@@ -329,13 +329,13 @@ async fn read_body(
         }
         let mut outgoing = Vec::new();
         for line in body[handled..].split_inclusive(|byte| *byte == b'\n') {
-            if hide_usage_of.is_some() && !line.ends_with(b"\n") {
+            if hider.is_some() && !line.ends_with(b"\n") {
                 // It may turn out to be the usage event, so it waits for its end.
                 break;
             }
             handled += line.len();
-            match (hide_usage_of, str::from_utf8(line)) {
-                (Some(api), Ok(line)) => outgoing.extend(api.line_without_added_usage(line).bytes()),
+            match (&mut hider, str::from_utf8(line)) {
+                (Some(hider), Ok(line)) => outgoing.extend(hider.filter_line(line).bytes()),
                 _ => outgoing.extend_from_slice(line),
             }
         }

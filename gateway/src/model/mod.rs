@@ -35,6 +35,7 @@ pub use providers::{ApiFamily, Provider, key_headers};
 pub use request::{ModelRequest, UnsupportedReason, UnsupportedRequest};
 pub use response::{ParsedResponse, RequestedTool, answering_model};
 pub use servers::{InvalidBaseUrl, ModelServers, SendError};
+pub(crate) use usage_request::UsageHider;
 
 /// The size limit of a request to a model, and of a response.
 pub const MAX_MODEL_BYTES: usize = 32 << 20;

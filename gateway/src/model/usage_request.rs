@@ -25,17 +25,31 @@ impl ModelRequest {
         if self.wire_api.field_to_request_usage(&self.json).is_none() {
             return body;
         }
-        body.split_inclusive('\n').map(|line| self.wire_api.line_without_added_usage(line)).collect()
+        let mut hider = UsageHider::new(self.wire_api);
+        body.split_inclusive('\n').map(|line| hider.filter_line(line)).collect()
     }
 }
 
-impl dyn ModelApi {
-    /// One `line` of a stream, less what is there only because the proxy asked for usage. This looks at one line, so
-    /// that no more than a line is ever held back from the agent.
-    pub(crate) fn line_without_added_usage<'a>(&self, line: &'a str) -> Cow<'a, str> {
+/// Takes out of a stream what is there only because the proxy asked for usage. It looks at one line at a time, so that
+/// no more than a line is ever held back from the agent.
+pub(crate) struct UsageHider {
+    api: &'static dyn ModelApi,
+    /// Whether the last line was the usage event, so that the blank line which ends it must go too.
+    is_after_usage: bool,
+}
+
+impl UsageHider {
+    pub(crate) fn new(api: &'static dyn ModelApi) -> Self {
+        Self { api, is_after_usage: false }
+    }
+
+    /// What the agent gets of the stream's next `line`.
+    pub(crate) fn filter_line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+        let ends_usage_event = self.is_after_usage && line.trim().is_empty();
         let event: Value =
             data_value(line).and_then(|data| serde_json::from_str(data).ok()).unwrap_or_default();
-        if self.is_added_usage_event(&event) {
+        self.is_after_usage = self.api.is_added_usage_event(&event);
+        if self.is_after_usage || ends_usage_event {
             return "".into();
         }
         if event.get("usage") == Some(&Value::Null)
