@@ -7,28 +7,35 @@
 
 mod alter;
 mod api;
+mod billing;
 mod filter;
 mod http;
 mod json;
 mod log;
+mod made_up;
+mod options;
 mod prompt;
 mod providers;
 mod request;
 mod response;
 mod response_text;
+mod route;
 mod scripted;
 mod servers;
+mod usage_request;
 
 pub use alter::{Alteration, Argument};
 pub use api::{ModelApi, ModelRequestKind, model_api_at};
 pub use filter::{FilterDecision, ModelFilter};
-pub use http::{is_stream, model_blocked, model_error, model_response};
+pub use http::{is_stream, model_blocked, model_error, model_response, retry_delay};
 pub use log::{ResponseSource, log_model_request};
+pub use made_up::{ForgottenResponse, stable_id};
 pub use prompt::{OfferedTool, PromptText};
 pub use providers::{ApiFamily, Provider, key_headers};
 pub use request::{ModelRequest, UnsupportedReason, UnsupportedRequest};
 pub use response::{ParsedResponse, RequestedTool, answering_model};
 pub use servers::{InvalidBaseUrl, ModelServers, SendError};
+pub(crate) use usage_request::UsageHider;
 
 /// The size limit of a request to a model, and of a response.
 pub const MAX_MODEL_BYTES: usize = 32 << 20;

@@ -11,6 +11,7 @@ mod models;
 mod programs;
 mod proofs;
 mod protections;
+mod providers;
 mod python;
 mod reported_bugs;
 mod rest;
