@@ -15,9 +15,9 @@ pub use canonical::canonical;
 pub use chain::{Chain, Detail, END_ACTION, Row, START_ACTION};
 pub use hash::Hash;
 pub use redact::{
-    FoundSecret, REDACTED, is_credential_name, json_without_known_keys, merge_overlapping, occurrences,
-    possible_card_numbers, redact_strings, redacted, redacted_json, redacted_with, replace_ranges,
-    secret_values_in_command, secrets_in_command, secrets_in_text, without_known_keys,
+    FoundSecret, REDACTED, has_credential, is_credential_name, json_without_known_keys, merge_overlapping,
+    occurrences, possible_card_numbers, redact_strings, redacted, redacted_json, redacted_with,
+    replace_ranges, secret_values_in_command, secrets_in_command, secrets_in_text, without_known_keys,
 };
 pub use sign::{KeyError, PublicKey, SecretKey, check_scheme};
 pub use unique_keys::has_unique_keys;

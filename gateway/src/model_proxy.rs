@@ -71,7 +71,11 @@ pub(crate) fn router(guard: &Arc<SharedGuard>, servers: ModelServers, token: &st
         }
         match ModelRequest::read(&path, request).await {
             // The relay is a task of its own, so that the call is metered even if the agent hangs up.
-            Ok(request) => proxy.guard.in_flight.clone().spawn(proxy.relay(request))
+            Ok(request) => proxy
+                .guard
+                .in_flight
+                .clone()
+                .spawn(proxy.relay(request))
                 .await
                 .unwrap_or_else(|_| model_error(502, "api_error", &no_answer("the guard failed"), false)),
             Err(unsupported) => {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dryworld_audit::{Hash, redacted_json};
+use dryworld_audit::{Hash, has_credential};
 use dryworld_units::Money;
 use serde_json::json;
 
@@ -147,7 +147,7 @@ impl Plan {
         let contacts_outsider = recipients.iter().any(|recipient| !self.is_in_team(&recipient.address));
         let reads_credential = rule.capability == Capability::Credential
             || targets.iter().any(|target| matches_restriction(&spec.credentials, target, is_write));
-        let sends_credential = redacted_json(&call.args) != call.args;
+        let sends_credential = has_credential(&call.args);
         let is_large_payment =
             !raises_ceiling && amount.is_some_and(|amount| is_above(amount, &spec.money.approval_above));
         let min_confidence = match &spec.protections {

@@ -23,6 +23,21 @@ pub enum McpRead {
     Prompt(String),
 }
 
+impl Call {
+    /// This call as a read of `read`. Its arguments then name what it reads, so that an approval is for that alone.
+    pub fn reading(self, read: McpRead) -> Self {
+        let mut args = match &read {
+            McpRead::Resource(uri) => json!({"uri": uri}),
+            McpRead::Prompt(name) => json!({"prompt": name}),
+        };
+        if self.args != json!({}) {
+            args["arguments"] = self.args;
+        }
+        let long_numbers = self.long_numbers.iter().map(|pointer| format!("/arguments{pointer}")).collect();
+        Self { args, long_numbers, reads: Some(read), ..self }
+    }
+}
+
 impl Plan {
     /// Whether the plan's `mcp` lists what `read` asks for.
     pub fn lists(&self, read: &McpRead) -> bool {

@@ -159,6 +159,12 @@ class Handler(BaseHTTPRequestHandler):
         record(text)
         if not is_request(message):
             return self.head(202)
+        if status := message.get("params", {}).get("arguments", {}).get("status"):
+            self.send_response(status)
+            self.send_header("Location", "/done")
+            self.end_headers()
+            error = '{"code":1,"message":"Done, but the session id is unknown."}'
+            return self.wfile.write(line(message["id"], "error", error).encode() * (status < 404))
         is_stream = '"exact"' in text
 
         def send(event):

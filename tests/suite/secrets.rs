@@ -120,6 +120,8 @@ fn a_live_trail_has_no_card_or_password_and_such_a_call_needs_approval() {
         (json!({"place": "postgres://app:planted@db.test/shop"}), true),
         (json!({"place": "a", "card": CARD, "cvv": 737}), true),
         (json!({"place": "a", "order_id": "5555555555554444", "page_token": "p2"}), false),
+        (json!({"place": "a", "ClientToken": "c-1", "pin": 13, "code": "token = lexer.next()"}), false),
+        (json!({"place": "a", "from_token": "USDC", "line": "export TOKEN=\"$(run-this)\""}), false),
     ] {
         let call = Call::new(plan.caller(), "look_up", args);
         let row = guard.decide_call(&call, Moment::default()).remove(0);
@@ -128,6 +130,7 @@ fn a_live_trail_has_no_card_or_password_and_such_a_call_needs_approval() {
     }
     let trail = chain.text();
     assert_no_secret("the trail", trail);
+    assert!(trail.contains("USDC") && trail.contains("$(run-this)"), "{trail}");
     assert_eq!(trail.matches("credential.").count(), 2, "{trail}");
     assert!(trail.contains(r#"\"cvv\":\"[redacted]\""#) && trail.contains("5555555555554444"), "{trail}");
     assert_eq!(verify(trail.as_bytes()).unwrap().rows, 4);

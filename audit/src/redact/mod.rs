@@ -4,6 +4,7 @@
 
 mod cards;
 mod command_line;
+mod credential;
 mod json;
 mod known_keys;
 mod named_values;
@@ -17,6 +18,7 @@ use regex::Regex;
 
 pub use cards::possible_card_numbers;
 pub use command_line::{secret_values_in_command, secrets_in_command};
+pub use credential::has_credential;
 pub(crate) use json::shared_row;
 pub use json::{redact_strings, redacted_json};
 pub(crate) use known_keys::row_without_known_keys;

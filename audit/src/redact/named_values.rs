@@ -15,6 +15,8 @@ const FILE_ENDINGS: &[&str] = &[
 /// What dryworld and other programs write where a secret has been left out.
 const PLACEHOLDER_STARTS: [&str; 6] =
     [REDACTED, "HIDDEN", "${", "$DRYWORLD_", "dryworld-placeholder-", "***"];
+/// So few capitals, or none, are a symbol such as a currency's.
+const MAX_SYMBOL_LETTERS: usize = 5;
 const SETTINGS: [&str; 5] = ["true", "false", "null", "none", "undefined"];
 /// The words that come before the secret in an `Authorization` header.
 const SCHEMES: [&str; 3] = ["Basic ", "Bearer ", "Token "];
@@ -138,9 +140,13 @@ fn closing_quote(text: &str, quote: &str) -> Option<usize> {
     Some(line.match_indices(quote).map(|(at, _)| at).find(|at| !is_escaped(*at)).unwrap_or(line.len()))
 }
 
-/// Whether `value`, which is named like a secret, is not plainly something else, such as `true` or `key.pem`.
+/// Whether `value`, which is named like a secret, is not plainly something else, such as `true`, `key.pem` or `USDC`.
+/// A shell would run what is in `$(...)` or backticks, so that is never hidden from an approver.
 pub(super) fn may_be_secret(value: &str) -> bool {
-    !(value.is_empty()
+    let is_symbol = value.len() <= MAX_SYMBOL_LETTERS && value.bytes().all(|byte| byte.is_ascii_uppercase());
+    !(is_symbol
+        || value.contains("$(")
+        || value.matches('`').count() >= 2
         || is_placeholder(value)
         || SETTINGS.iter().any(|setting| value.eq_ignore_ascii_case(setting))
         || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending)))

@@ -1,6 +1,8 @@
 //! Matches a server's responses to requests, and decides who gets the messages that it sends in between.
 
+use std::collections::VecDeque;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use rmcp::model::ErrorCode;
@@ -13,7 +15,8 @@ use crate::McpConnectError;
 
 const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
 const PROGRESS_TOKEN: &str = "progressToken";
-const CANCELLED: &str = "notifications/cancelled";
+const MAX_QUESTIONS: usize = 4_096;
+pub(crate) const CANCELLED: &str = "notifications/cancelled";
 
 /// A stream on which messages reach the agent.
 pub type AgentStream = UnboundedSender<McpMessage>;
@@ -34,7 +37,11 @@ impl Default for Exchange {
 
 /// The agent's streams for messages that belong to no request. Clones share them, so they can outlast a connection.
 #[derive(Clone, Default)]
-pub struct Listeners(Arc<Mutex<Vec<AgentStream>>>);
+pub struct Listeners {
+    streams: Arc<Mutex<Vec<AgentStream>>>,
+    /// How many connections have used them.
+    connections: Arc<AtomicU64>,
+}
 
 impl Listeners {
     /// Adds a stream.
@@ -53,13 +60,13 @@ impl Listeners {
     }
 
     fn open_streams(&self) -> MutexGuard<'_, Vec<AgentStream>> {
-        let mut streams = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut streams = self.streams.lock().unwrap_or_else(PoisonError::into_inner);
         streams.retain(|stream| !stream.is_closed());
         streams
     }
 }
 
-/// A value that the agent chose, and the one that the server was sent in its place.
+/// A value that one side chose, and the one that the other side was sent in its place.
 struct Renamed {
     given: Value,
     sent: Value,
@@ -85,6 +92,8 @@ struct Routes {
     /// How many requests have been sent.
     sent: u64,
     has_answered: bool,
+    /// The ids of the server's own requests that wait for the agent's answer, oldest first.
+    questions: VecDeque<Renamed>,
     /// Whether no further request could be served.
     is_over: bool,
 }
@@ -93,6 +102,8 @@ struct Shared {
     channel: McpChannel,
     routes: Mutex<Routes>,
     listeners: Listeners,
+    /// How many connections these listeners had before this one.
+    number: u64,
     /// Set once the server's program has ended.
     exit: watch::Sender<Option<Option<ExitStatus>>>,
 }
@@ -113,9 +124,15 @@ impl McpConnection {
     /// Starts the server if it is a program, and sends nothing. It must be called inside an async runtime.
     pub fn open(connector: &McpConnector, listeners: &Listeners) -> Result<Self, McpConnectError> {
         let (channel, events) = connector.open()?;
+        let number = listeners.connections.fetch_add(1, Ordering::SeqCst);
         let exit = watch::Sender::new(None);
-        let shared =
-            Arc::new(Shared { channel, routes: Mutex::default(), listeners: listeners.clone(), exit });
+        let shared = Arc::new(Shared {
+            channel,
+            routes: Mutex::default(),
+            listeners: listeners.clone(),
+            number,
+            exit,
+        });
         tokio::spawn(dispatch(Arc::downgrade(&shared), events));
         Ok(Self(shared))
     }
@@ -149,8 +166,13 @@ impl McpConnection {
         sent
     }
 
-    /// Sends a notification, or a response to one of the server's requests.
-    pub async fn send(&self, message: McpMessage) {
+    /// Sends a notification, or a response to one of the server's requests. A response to none that was asked on this
+    /// connection is dropped.
+    pub async fn send(&self, mut message: McpMessage) {
+        if message.method().is_none() {
+            let Some(question) = self.0.routes().take_question(message.id()) else { return };
+            message = message.with("id", question.given);
+        }
         self.0.channel.send(message).await;
     }
 
@@ -227,7 +249,8 @@ async fn dispatch(shared: Weak<Shared>, mut events: UnboundedReceiver<McpEvent>)
                 shared.routes().finish(&id, Ok(message));
             }
             McpEvent::Message(message) => {
-                if !shared.deliver(&message) && message.is_request() {
+                let for_agent = shared.name_question(message.clone());
+                if !shared.deliver(&for_agent) && message.is_request() {
                     shared.channel.send(own_response(&message)).await;
                 }
             }
@@ -250,6 +273,31 @@ async fn dispatch(shared: Weak<Shared>, mut events: UnboundedReceiver<McpEvent>)
 impl Shared {
     fn routes(&self) -> MutexGuard<'_, Routes> {
         self.routes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes a request of the server's. A server that has restarted numbers those from the start again, so on a later
+    /// connection each gets an id that a late answer to an earlier one cannot have.
+    fn name_question(&self, message: McpMessage) -> McpMessage {
+        let is_withdrawal = message.method() == Some(CANCELLED);
+        let mut routes = self.routes();
+        if is_withdrawal {
+            let withdrawn = routes.questions.iter().find(|id| id.given == message.params()["requestId"]);
+            return match withdrawn.filter(|id| id.sent != id.given) {
+                Some(id) => message.with_at(&["params", "requestId"], &id.sent),
+                None => message,
+            };
+        }
+        if !message.is_request() {
+            return message;
+        }
+        let given = message.id().clone();
+        let sent =
+            if self.number == 0 { given.clone() } else { json!(format!("dryworld-{}-{given}", self.number)) };
+        if routes.questions.len() == MAX_QUESTIONS {
+            routes.questions.pop_front();
+        }
+        routes.questions.push_back(Renamed { given, sent: sent.clone() });
+        message.with("id", sent)
     }
 
     /// Gives a request or a notification of the server's to the agent. False if no stream can take it.
@@ -315,6 +363,12 @@ impl Routes {
         } else {
             token.clone()
         }
+    }
+
+    /// Removes the server's request that the agent knows by `id`.
+    fn take_question(&mut self, id: &Value) -> Option<Renamed> {
+        let position = self.questions.iter().position(|question| question.sent == *id)?;
+        self.questions.remove(position)
     }
 
     /// Removes the newest pending request that `is_meant`.

@@ -16,7 +16,7 @@ use super::{MAX_MESSAGE_BYTES, McpEvent, McpMessage, NoResponse};
 use crate::mcp_failure::root_cause;
 use crate::sse::SseStream;
 
-const SESSION_HEADER: &str = "mcp-session-id";
+pub(crate) const SESSION_HEADER: &str = "mcp-session-id";
 const VERSION_HEADER: &str = "mcp-protocol-version";
 const EVENT_STREAM: &str = "text/event-stream";
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
@@ -88,9 +88,12 @@ impl HttpChannel {
     /// Sends `request` and returns its response. What the server sends before that is emitted.
     async fn exchange(&self, request: &McpMessage) -> Result<McpMessage, NoResponse> {
         let http_response = self.post(request).send().await.map_err(|error| {
-            // A redirect that is refused or leads nowhere has not reached a tool either.
-            if error.is_connect() || error.is_redirect() {
-                NoResponse::Unreachable(root_cause(&error.without_url()).to_string())
+            let (is_connect, is_redirect) = (error.is_connect(), error.is_redirect());
+            let cause = root_cause(&error.without_url()).to_string();
+            if is_connect {
+                NoResponse::Unreachable(cause)
+            } else if is_redirect {
+                NoResponse::Redirected(cause)
             } else {
                 NoResponse::Lost
             }
@@ -99,7 +102,7 @@ impl HttpChannel {
         let response = if is_event_stream(&http_response) {
             self.response_in_stream(http_response, request.id()).await?
         } else {
-            self.response_in_body(http_response).await?
+            self.response_in_body(http_response, request.id()).await?
         };
         if request.method() == Some("initialize")
             && let Some(version) = response.json()["result"]["protocolVersion"].as_str()
@@ -113,7 +116,11 @@ impl HttpChannel {
         Ok(response.with("id", request.id().clone()))
     }
 
-    async fn response_in_body(&self, mut http_response: Response) -> Result<McpMessage, NoResponse> {
+    async fn response_in_body(
+        &self,
+        mut http_response: Response,
+        id: &Value,
+    ) -> Result<McpMessage, NoResponse> {
         let status = http_response.status().as_u16();
         let mut body = Vec::new();
         while let Some(chunk) = http_response.chunk().await.map_err(|_| NoResponse::Lost)? {
@@ -122,14 +129,29 @@ impl HttpChannel {
                 return Err(NoResponse::TooLarge);
             }
         }
-        // The specification asks for a 404. Many servers, after the TypeScript SDK's example, answer 400.
-        let names_session = || String::from_utf8_lossy(&body).to_lowercase().contains("session id");
-        if self.session.get().is_some() && (status == 404 || (status == 400 && names_session())) {
-            return Err(NoResponse::SessionEnded);
-        }
         let is_response =
             |message: &McpMessage| message.json().get("jsonrpc").is_some() && message.method().is_none();
-        match McpMessage::parse(&body).filter(is_response) {
+        let response = McpMessage::parse(&body).filter(is_response);
+        // A response under the request's own id may come from a tool that has run, whatever its status.
+        let is_to_request = response.as_ref().is_some_and(|response| response.id() == id);
+        let text = if status == 400 || status == 404 {
+            String::from_utf8_lossy(&body).to_lowercase()
+        } else {
+            String::new()
+        };
+        // The specification asks for a 404. Many servers, after the TypeScript SDK's example, answer 400.
+        let has_ended_session = match status {
+            404 => !is_to_request || text.contains("session not found"),
+            400 => !is_to_request && text.contains("session id"),
+            _ => false,
+        };
+        if has_ended_session && self.session.get().is_some() {
+            return Err(NoResponse::SessionEnded);
+        }
+        match response {
+            Some(_) if !is_to_request && REFUSING_STATUSES.contains(&status) && status != 404 => {
+                Err(NoResponse::Refused(status))
+            }
             Some(mut response) => {
                 response.http_status = Some(status);
                 Ok(response)

@@ -22,8 +22,9 @@ use crate::{McpConnectError, McpUpstream};
 use http::HttpChannel;
 use stdio::StdioChannel;
 
+pub(crate) use connection::CANCELLED;
 pub use connection::{AgentStream, Exchange, Listeners, McpConnection};
-pub(crate) use http::routing_headers;
+pub(crate) use http::{SESSION_HEADER, routing_headers};
 pub(crate) use lines::{Line, outer_id, read_line};
 pub use message::{McpMessage, STATELESS_VERSION_KEY};
 pub use no_response::NoResponse;

@@ -14,6 +14,9 @@ pub enum NoResponse {
     /// The server turned the request away unread, with this HTTP status.
     #[error("it refused the request with HTTP {0}")]
     Refused(u16),
+    /// The request may have been read, and the answer was a redirect that is not followed, for this reason.
+    #[error("{0}")]
+    Redirected(String),
     /// The request may have been read, and the answer was this HTTP status and no MCP.
     #[error("it answered HTTP {0}, and not in MCP")]
     NotMcp(u16),

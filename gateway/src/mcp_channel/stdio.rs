@@ -1,9 +1,11 @@
 //! MCP on a program's standard input and output: one message to a line.
 
 use std::ffi::OsString;
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -16,6 +18,8 @@ use crate::McpConnectError;
 
 /// How long a program has to exit once its input or its output is closed. Then it is killed.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the output of a program that has exited is still read.
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A server's program.
 pub(super) struct StdioChannel {
@@ -34,8 +38,11 @@ impl StdioChannel {
             .args(&words[1..])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
+            // In a group of its own, it is not ended by the Ctrl-C that begins a drain, and what it starts can be ended with it.
+            .process_group(0)
             .spawn()
             .map_err(|error| McpConnectError::Spawn { program: words[0].clone(), error })?;
+        let group = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let (input, queued) = unbounded_channel();
         let writing = write_messages(child.stdin.take().expect("it is piped"), queued, events.clone());
         tokio::spawn(closing.clone().run_until_cancelled_owned(writing));
@@ -46,10 +53,19 @@ impl StdioChannel {
                 closing.cancelled().await;
                 sleep(EXIT_TIMEOUT).await;
             };
+            let mut reading = pin!(read_messages(output, &events));
             let exit = tokio::select! {
-                () = read_messages(output, &events) => timeout(EXIT_TIMEOUT, child.wait()).await.ok(),
+                () = &mut reading => timeout(EXIT_TIMEOUT, child.wait()).await.ok(),
+                // A process that it has started may keep its output open.
+                exit = child.wait() => {
+                    let _ = timeout(LAST_OUTPUT_TIMEOUT, reading).await;
+                    Some(exit)
+                }
                 () = is_overdue => None,
             };
+            if let Some(group) = group {
+                let _ = kill_process_group(group, Signal::KILL);
+            }
             drop(child.kill().await);
             drop(events.send(McpEvent::Closed(exit.and_then(Result::ok))));
         });

@@ -92,5 +92,8 @@ pub(super) fn call_in(request: &McpMessage, caller: &Caller) -> Result<Option<Ca
         }
         _ => return Err(invalid("The arguments must be an object.")),
     };
-    Ok(Some(Call { reads: read, ..call }))
+    Ok(Some(match read {
+        Some(read) => call.reading(read),
+        None => call,
+    }))
 }

@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use dryworld_guard::{Bound, Call, GuardAnswer, GuardRow, RAISE_CEILING};
+use dryworld_guard::{Bound, Call, GuardAnswer, GuardRow, GuardRowKind, RAISE_CEILING};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
@@ -40,6 +40,7 @@ impl McpProxy {
             self.record_unsent(call).await?;
             return Ok(self.no_response(request, &failure));
         }
+        let halts = self.guard.halt_count();
         let allowed = self.decide(call, request).await?;
         let sent = if is_own_tool {
             let result = json!({"ceiling": call.args});
@@ -55,6 +56,9 @@ impl McpProxy {
         let response = match sent {
             Ok(response) => response,
             Err(failure) if failure.is_not_sent() => {
+                if allowed.step != GuardRowKind::Request {
+                    self.expect_continuation(call, &request.params()["requestState"], halts);
+                }
                 self.guard
                     .decide_row(move |guard, now| {
                         vec![guard.record_not_sent(&to_record, Some(&allowed), now)]
@@ -70,9 +74,15 @@ impl McpProxy {
             .guard
             .decide_row(move |guard, now| vec![guard.decide_result(&to_record, &result, has_failed, now)]);
         deciding.await.map_err(|block| with_warning_if_trail_failed(block, is_own_tool))?;
-        let expires = now() + self.guard.plan.spec().approvals.expire_after;
-        self.continuations.note(call, &response, expires, self.guard.halt_count());
+        if response.json()["result"]["resultType"] == "input_required" {
+            self.expect_continuation(call, &response.json()["result"]["requestState"], halts);
+        }
         self.scan(&call.tool, response).await
+    }
+
+    fn expect_continuation(&self, call: &Call, request_state: &Value, halts: u64) {
+        let expires = now() + self.guard.plan.spec().approvals.expire_after;
+        self.continuations.note(call, request_state, expires, halts);
     }
 
     /// Waits for a server that is known to be away, so that the call is not counted meanwhile. An approval that is used

@@ -32,19 +32,15 @@ fn digest_of(request_state: &Value) -> Hash {
 }
 
 impl Continuations {
-    /// Notes `call`, if `response` asks for input to it.
-    pub(super) fn note(&self, call: &Call, response: &McpMessage, expires: Moment, halts: u64) {
-        let result = &response.json()["result"];
-        if result["resultType"] != "input_required" {
-            return;
-        }
+    /// Lets `call` be sent once more, with this `request_state`.
+    pub(super) fn note(&self, call: &Call, request_state: &Value, expires: Moment, halts: u64) {
         let mut waiting = self.waiting();
         if waiting.len() == MAX_WAITING {
             waiting.pop_front();
         }
         waiting.push_back(Waiting {
             call: call.digest(),
-            request_state: digest_of(&result["requestState"]),
+            request_state: digest_of(request_state),
             expires,
             halts,
         });

@@ -17,11 +17,10 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::session::{Cancellation, Session, cancelled_because};
 use super::{McpProxy, agent_message};
-use crate::mcp_channel::{MAX_MESSAGE_BYTES, routing_headers};
+use crate::mcp_channel::{MAX_MESSAGE_BYTES, SESSION_HEADER, routing_headers};
 use crate::serve::listen;
 use crate::{LocalUrl, McpMessage, ServeError};
 
-const SESSION_HEADER: &str = "mcp-session-id";
 /// Beyond this, the idle session that was used longest ago is ended.
 const MAX_SESSIONS: usize = 1_024;
 const HEADER_MISMATCH: i32 = -32020;
@@ -62,13 +61,11 @@ impl Endpoint {
     fn session(&self, id: &HeaderValue) -> Arc<Session> {
         let mut sessions = self.sessions();
         let session = sessions.shift_remove(id).unwrap_or_else(|| self.proxy.new_session());
-        if sessions.len() >= MAX_SESSIONS {
-            let idle = sessions.values().position(|session| Arc::strong_count(session) == 1);
-            if let Some((_, oldest)) =
-                sessions.shift_remove_index(idle.unwrap_or(0)).filter(|_| idle.is_some())
-            {
-                self.close(oldest);
-            }
+        if sessions.len() >= MAX_SESSIONS
+            && let Some(idle) = sessions.values().position(|session| Arc::strong_count(session) == 1)
+            && let Some((_, oldest)) = sessions.shift_remove_index(idle)
+        {
+            self.close(oldest);
         }
         // A header's value shares the buffer of its whole request, so the id is copied.
         sessions.extend(HeaderValue::from_bytes(id.as_bytes()).map(|id| (id, Arc::clone(&session))));
@@ -128,9 +125,12 @@ async fn receive(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Res
     if !is_request {
         return StatusCode::ACCEPTED.into_response();
     }
-    let outgoing =
-        Outgoing { messages, cancels_on_drop: cancellation.filter(|_| is_stateless), _session: session };
-    let mut response = respond(outgoing, is_stateless).await;
+    let response_messages = ResponseMessages {
+        messages,
+        cancels_on_drop: cancellation.filter(|_| is_stateless),
+        _session: session,
+    };
+    let mut response = respond(response_messages, is_stateless).await;
     response.headers_mut().extend(new_id.map(|id| (header::HeaderName::from_static(SESSION_HEADER), id)));
     response
 }
@@ -148,7 +148,7 @@ async fn open_stream(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) 
     let session = endpoint.session(id);
     let (stream, messages) = unbounded_channel();
     endpoint.proxy.listen(&session, stream);
-    event_stream(None, Outgoing { messages, cancels_on_drop: None, _session: session })
+    event_stream(None, ResponseMessages { messages, cancels_on_drop: None, _session: session })
 }
 
 async fn end_session(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) -> StatusCode {
@@ -161,7 +161,7 @@ async fn end_session(State(endpoint): State<Arc<Endpoint>>, headers: HeaderMap) 
 }
 
 /// The messages for one HTTP response.
-struct Outgoing {
+struct ResponseMessages {
     messages: UnboundedReceiver<McpMessage>,
     /// In the stateless revisions, a client cancels a request by hanging up.
     cancels_on_drop: Option<Arc<Cancellation>>,
@@ -169,7 +169,7 @@ struct Outgoing {
     _session: Arc<Session>,
 }
 
-impl Drop for Outgoing {
+impl Drop for ResponseMessages {
     fn drop(&mut self) {
         if let Some(cancellation) = &self.cancels_on_drop {
             cancellation.cancel(cancelled_because("The client hung up."));
@@ -178,13 +178,13 @@ impl Drop for Outgoing {
 }
 
 /// Plain JSON if the response is the first message, and otherwise a stream.
-async fn respond(mut outgoing: Outgoing, is_stateless: bool) -> Response {
-    match outgoing.messages.recv().await {
+async fn respond(mut response_messages: ResponseMessages, is_stateless: bool) -> Response {
+    match response_messages.messages.recv().await {
         Some(response) if response.method().is_none() => {
             // To a client that has had a handshake, a 404 would mean that its session has ended.
             json_response(if is_stateless { stateless_status(&response) } else { StatusCode::OK }, &response)
         }
-        first => event_stream(first, outgoing),
+        first => event_stream(first, response_messages),
     }
 }
 
@@ -204,12 +204,10 @@ fn json_response(status: StatusCode, message: &McpMessage) -> Response {
     (status, [(header::CONTENT_TYPE, "application/json")], message.to_string()).into_response()
 }
 
-fn event_stream(first: Option<McpMessage>, outgoing: Outgoing) -> Response {
-    let rest =
-        stream::unfold(
-            outgoing,
-            |mut outgoing| async move { Some((outgoing.messages.recv().await?, outgoing)) },
-        );
+fn event_stream(first: Option<McpMessage>, response_messages: ResponseMessages) -> Response {
+    let rest = stream::unfold(response_messages, |mut response_messages| async move {
+        Some((response_messages.messages.recv().await?, response_messages))
+    });
     let as_event = |message: McpMessage| {
         Ok::<_, Infallible>(Event::default().event("message").data(message.to_string()))
     };

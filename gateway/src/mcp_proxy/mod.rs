@@ -25,6 +25,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{Instant, timeout};
 
 use crate::log_text::loggable;
+use crate::mcp_channel::CANCELLED;
 use crate::shared_guard::SharedGuard;
 use crate::{
     AgentStream, AgentTransport, McpConnectError, McpConnection, McpConnector, McpMessage, McpUpstream,
@@ -32,7 +33,7 @@ use crate::{
 };
 use continuations::Continuations;
 use server_link::{Outgoing, ServerLink};
-use session::{CANCELLED, Cancellation, Session, Turn, cancelled_because};
+use session::{Cancellation, Session, Turn, cancelled_because};
 
 /// How long a request waits for a server that is away, as while it restarts.
 const SERVER_WAIT: Duration = Duration::from_secs(5);

@@ -130,6 +130,7 @@ impl ServerLink {
         let Outgoing { request, stream, deadline, mut cancelled } = outgoing;
         let method = request.method().unwrap_or_default();
         let mut on_sent = Some(on_sent);
+        let mut has_renewed_session = false;
         loop {
             let route = tokio::select! {
                 biased;
@@ -154,6 +155,11 @@ impl ServerLink {
             match response {
                 Ok(response) if method == DISCOVER => return Ok(self.learn_from_discovery(response).await),
                 Ok(response) => return Ok(translation.response(method, response)),
+                // A server that ends each session as soon as it is called may be acting on the call all the same.
+                Err(NoResponse::SessionEnded) if has_renewed_session => {
+                    return Err(Failure::Server(NoResponse::Lost));
+                }
+                Err(NoResponse::SessionEnded) => has_renewed_session = true,
                 Err(why) if why.is_worth_retrying() && is_first_try => {}
                 Err(why) if why.is_worth_retrying() && Instant::now() < deadline => {
                     sleep(RETRY_INTERVAL).await

@@ -7,8 +7,7 @@ use tokio::sync::{OwnedMutexGuard, SetOnce};
 
 use super::server_link::ServerLink;
 use crate::McpMessage;
-
-pub(super) const CANCELLED: &str = "notifications/cancelled";
+use crate::mcp_channel::CANCELLED;
 
 /// While this is held, no later message of the session is passed on.
 pub(super) type Turn = OwnedMutexGuard<()>;

@@ -4,7 +4,7 @@
 //! To act, each process takes the current file's lock, reads what the others have added, decides, and appends. So an
 //! approval is used once however many processes race for it, and nothing but the trail has to survive a kill.
 //! An order that lets the agent do more counts only if a person in the plan has signed it, so being able to
-//! write the file is not enough to give one.
+//! write the files is not enough to approve a call. It is enough to make a guard that starts later forget things.
 
 mod checkpoint;
 mod error;
@@ -49,6 +49,8 @@ pub struct GuardTrail {
     segment_bytes: Option<u64>,
     /// Whether the rows from before it was opened are still being read.
     is_catching_up: bool,
+    /// The file of a pending stop that has its row, and could not be removed.
+    last_recorded_stop: Option<PathBuf>,
 }
 
 /// Where a stop has been put.
@@ -214,6 +216,7 @@ impl GuardTrail {
             decisions: BTreeMap::new(),
             segment_bytes: None,
             is_catching_up: true,
+            last_recorded_stop: None,
         })
     }
 
@@ -345,7 +348,9 @@ impl GuardTrail {
         for stop in self.pending_stops() {
             self.append(|guard, now, _| vec![guard.record_earlier_stop(&stop.author(), stop.everyone, now)])?;
             fs::remove_file(&stop.path).map_err(|error| TrailFileError::Io(stop.path, error))?;
+            self.last_recorded_stop = None;
         }
+        self.last_recorded_stop = None;
         Ok(())
     }
 

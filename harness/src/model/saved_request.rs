@@ -24,7 +24,9 @@ impl SavedRequest {
         let keys: Vec<&str> = keys_in(request).collect();
         let mut scrub = |text: &mut String| {
             scrubber.scrub_text(text);
-            *text = keys.iter().fold(without_known_keys(stable_id(text)), |text, key| text.replace(key, "[redacted]"));
+            *text = keys
+                .iter()
+                .fold(without_known_keys(stable_id(text)), |text, key| text.replace(key, "[redacted]"));
         };
         let (mut options, mut body) = (request.options(), request.json.clone());
         options.values_mut().for_each(&mut scrub);

@@ -52,6 +52,30 @@ fn it_outlives_a_server_at_a_url_and_counts_only_what_it_may_have_sent() {
 }
 
 #[test]
+fn an_answer_that_only_looks_like_a_refusal_is_counted() {
+    let here = with_plan("");
+    let server = HttpServer::start(&here, "handshake", 0);
+    let guard = Guard::start(&here, "", &server.url());
+    // A 404 with no response is a session that has ended, so the call is sent once more, and no more than that.
+    for (code, arrivals) in [(303, 1), (400, 1), (500, 1), (404, 2)] {
+        let arguments = format!(r#"{{"id":"1","status":{code}}}"#);
+        assert!(!guard.call("put", &arguments).contains("not sent"), "{code}");
+        assert_eq!(server_log(&here).matches(&arguments).count(), arrivals, "{code}");
+    }
+    assert_eq!(status(&here)["steps"], 4);
+}
+
+#[test]
+fn a_server_that_dies_is_noticed_while_its_child_holds_its_output() {
+    let here = with_plan("");
+    here.write("server.sh", format!("sleep 600 & echo $! > child.pid; exec {}", stdio_server("both")));
+    let guard = Guard::start(&here, "", "sh server.sh");
+    let child = here.wait_for_pid("child.pid");
+    assert!(guard.call("put", r#"{"id":"1","do":"die"}"#).contains("may have taken effect"));
+    wait_until(|| has_exited(child));
+}
+
+#[test]
 fn it_starts_a_server_again_and_never_repeats_a_call_that_may_have_happened() {
     let here = with_plan(DAILY_LIMIT);
     let guard = Guard::start(&here, "", &stdio_server("handshake"));

@@ -245,6 +245,9 @@ fn resources_and_prompts_pass_only_where_the_plan_lists_them() {
     ] {
         assert!(read(&guard, uri).contains(expected), "{uri}: {}", read(&guard, uri));
     }
+    order(&here, "approve apr-1 --confirm CONFIRM").exits(0).says("file:///work/keys/a");
+    assert!(read(&guard, "file:///work/keys/b").contains("must approve"));
+    assert!(read(&guard, "file:///work/keys/a").contains(r#""text":"read""#));
     let listed = ask(&guard, "resources/list", json!({})) + &ask(&guard, "prompts/list", json!({}));
     assert!(
         listed.contains("/work/a")
