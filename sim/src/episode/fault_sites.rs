@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Episode;
 use crate::fault::{fingerprint, mix};
 use crate::history::CallOutcome;
-use crate::{Event, FaultKind, MODEL_TARGET};
+use crate::{Event, FaultKind, MODEL_TARGET, SavedFault};
 
 /// A call that a fault could strike: a valid call to a tool that the guard let through, or a call to the model.
 #[derive(Debug, Clone)]
@@ -66,7 +66,12 @@ impl Episode {
         let mut requests = HashCounter::default();
         let mut keys = HashCounter::default();
         let mut calls = self.history.calls.iter().peekable();
+        let mut struck: HashMap<(&str, u32), FaultKind> = HashMap::new();
+        for SavedFault { fault, .. } in &self.injector.struck {
+            struck.entry((fault.tool(), fault.nth)).or_insert(fault.kind);
+        }
         let mut sites: Vec<FaultSite> = Vec::new();
+        let mut last_model_site: Option<usize> = None;
         for (event_index, event) in self.events.iter().enumerate() {
             let call = calls.next_if(|call| call.event_index == event_index);
             let (name, mut args) = match event {
@@ -83,11 +88,12 @@ impl Episode {
             let key = tool.and_then(|tool| take_idempotency_key(tool, &mut args));
             let nth = names.add(fingerprint(name)) + 1;
             let request_hash = mix(fingerprint(name), fingerprint(&args.to_string()));
-            let struck =
-                self.injector.struck.iter().find(|saved| saved.fault.is_at(name) && saved.fault.nth == nth);
             let writes = tool.is_some_and(|tool| tool.access() == Access::Write);
-            if writes && let Some(model_call) = sites.iter_mut().rfind(|site| site.tool_index.is_none()) {
-                model_call.precedes_write = true;
+            if writes && let Some(model_site) = last_model_site {
+                sites[model_site].precedes_write = true;
+            }
+            if tool_index.is_none() {
+                last_model_site = Some(sites.len());
             }
             sites.push(FaultSite {
                 tool_index,
@@ -104,7 +110,7 @@ impl Episode {
                 had_effect: call.is_some_and(|call| rows_with_effect.contains(&call.row)),
                 got_true_reply: call.is_none_or(|call| call.got_true_reply),
                 outcome: call.map(|call| call.outcome),
-                fault: struck.map(|saved| saved.fault.kind),
+                fault: struck.get(&(name, nth)).copied(),
             });
         }
         sites

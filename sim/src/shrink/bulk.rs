@@ -1,35 +1,33 @@
 //! Removes many faults at once, so that a run with dozens of faults shrinks in few runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::episode::FaultSite;
-use crate::{Fault, FaultKind, Run};
+use crate::{Fault, FaultKind};
 
 /// Up to this many faults are removed as quickly one by one.
-const FEW_FAULTS: usize = 3;
+pub(super) const FEW_FAULTS: usize = 3;
 
-/// Lists that each lack a large part of the faults of `run`, the biggest removal first.
-pub(super) fn bulk_removals(run: &Run) -> Vec<Vec<Fault>> {
-    let faults: Vec<&Fault> = run.faults().collect();
-    if faults.len() <= FEW_FAULTS {
-        return Vec::new();
-    }
-    let sites = run.fault_sites();
+/// Lists that each lack a large part of `faults`, the biggest removal first. `sites` are the calls of the run that they
+/// struck. There are no lists if the faults are few.
+pub(super) fn bulk_removals(faults: &[Fault], sites: &[FaultSite]) -> impl Iterator<Item = Vec<Fault>> {
+    let is_many = faults.len() > FEW_FAULTS;
     // Faults at writes are the likeliest cause, so the first list keeps only those.
-    let is_at_write = |index: usize| sites.iter().any(|site| site.writes && site.name == faults[index].tool);
-    let mut lists = vec![renumbered(&sites, &faults, is_at_write)];
-    for parts in [2, 4, 8, faults.len()] {
+    let writes: HashSet<&str> =
+        sites.iter().filter(|site| site.writes).map(|site| site.name.as_str()).collect();
+    let only_at_writes =
+        is_many.then(|| renumbered(sites, faults, |index| writes.contains(faults[index].tool())));
+    let part_counts = if is_many { vec![2, 4, 8, faults.len()] } else { Vec::new() };
+    let without_one_part = part_counts.into_iter().flat_map(move |parts| {
         let size = faults.len().div_ceil(parts);
-        for removed_part in 0..faults.len().div_ceil(size) {
-            lists.push(renumbered(&sites, &faults, |index| index / size != removed_part));
-        }
-    }
-    lists.retain(|list| list.len() < faults.len());
-    lists
+        (0..faults.len().div_ceil(size))
+            .map(move |removed_part| renumbered(sites, faults, |index| index / size != removed_part))
+    });
+    only_at_writes.into_iter().chain(without_one_part).filter(|list| list.len() < faults.len())
 }
 
 /// The faults whose index is `kept`, numbered as if the retries and restarts that the others caused had not happened.
-fn renumbered(sites: &[FaultSite], faults: &[&Fault], kept: impl Fn(usize) -> bool) -> Vec<Fault> {
+fn renumbered(sites: &[FaultSite], faults: &[Fault], kept: impl Fn(usize) -> bool) -> Vec<Fault> {
     let mut list = Vec::new();
     let mut calls_per_tool: HashMap<&str, u32> = HashMap::new();
     // Where those two stood at the last crash that is kept, or at the start.
@@ -45,7 +43,7 @@ fn renumbered(sites: &[FaultSite], faults: &[&Fault], kept: impl Fn(usize) -> bo
         let Some((index, fault)) = struck.next() else { continue };
         let is_crash = fault.kind() == FaultKind::Crash;
         if kept(index) {
-            list.push(Fault { nth: *calls, ..(*fault).clone() });
+            list.push(Fault { nth: *calls, ..fault.clone() });
             if is_crash {
                 len_at_restart = list.len();
                 calls_at_restart = calls_per_tool.clone();

@@ -2,9 +2,13 @@
 //!
 //! Removing a fault often removes a retry, which renumbers the calls after it. So each removal is also tried with the
 //! later faults moved to earlier calls.
+//!
+//! Candidates are made one at a time, as they are tried. For N faults there are some N² lists of N faults each.
 
 mod bulk;
 mod world;
+
+use std::collections::{HashMap, HashSet};
 
 use crate::{Fault, Faults, NotJudgedReason, Run};
 
@@ -44,7 +48,8 @@ pub fn shrink(
     let mut any_cut_off = false;
     'smaller: loop {
         let faults: Vec<Fault> = shrunk.run.faults().cloned().collect();
-        for candidate in bulk::bulk_removals(&shrunk.run).into_iter().chain(simpler_lists(&faults)) {
+        let sites = if faults.len() > bulk::FEW_FAULTS { shrunk.run.fault_sites() } else { Vec::new() };
+        for candidate in bulk::bulk_removals(&faults, &sites).chain(simpler_lists(&faults)) {
             if tried.contains(&candidate) || has_collision(&candidate) {
                 continue;
             }
@@ -65,51 +70,53 @@ pub fn shrink(
 }
 
 /// Lists that are strictly simpler than `faults`, the biggest simplification first.
-fn simpler_lists(faults: &[Fault]) -> Vec<Vec<Fault>> {
-    let mut lists = Vec::new();
-    if !faults.is_empty() {
-        lists.push(Vec::new());
-    }
-    if faults.len() > 1 {
-        let indices = 0..faults.len();
-        // One fault alone. A write late in the run is the likeliest cause, so these go from the end.
-        lists.extend(indices.clone().rev().map(|kept| keep_and_renumber(faults, |index| index == kept)));
-        // All but one fault: renumbered, then as they are, then with one of them at an earlier call.
-        lists.extend(indices.clone().map(|removed| keep_and_renumber(faults, |index| index != removed)));
-        lists.extend(indices.clone().map(|removed| without(faults, removed)));
-        lists.extend(indices.flat_map(|removed| with_one_moved_earlier(&without(faults, removed))));
-    }
-    lists.extend(with_one_moved_earlier(faults));
-    for (index, fault) in faults.iter().enumerate() {
-        if fault.variant.is_some() {
-            lists.push(with_replaced(faults, index, Fault { variant: None, ..fault.clone() }));
-        }
-    }
-    lists
+fn simpler_lists(faults: &[Fault]) -> impl Iterator<Item = Vec<Fault>> {
+    let none = (!faults.is_empty()).then(Vec::new);
+    // Removing an only fault leaves the empty list, which has been tried.
+    let removable = if faults.len() > 1 { 0..faults.len() } else { 0..0 };
+    // A write late in the run is the likeliest cause, so these go from the end.
+    let one_alone = removable.clone().rev().map(|kept| keep_and_renumber(faults, |index| index == kept));
+    let one_fewer_renumbered =
+        removable.clone().map(|removed| keep_and_renumber(faults, |index| index != removed));
+    let one_fewer = removable.map(|removed| without(faults, removed));
+    let one_fewer_and_one_moved = one_fewer.clone().flat_map(with_one_moved_earlier);
+    let with_variant = faults.iter().enumerate().filter(|(_, fault)| fault.variant.is_some());
+    let one_without_variant = with_variant
+        .map(|(index, fault)| with_replaced(faults, index, Fault { variant: None, ..fault.clone() }));
+    none.into_iter()
+        .chain(one_alone)
+        .chain(one_fewer_renumbered)
+        .chain(one_fewer)
+        .chain(one_fewer_and_one_moved)
+        .chain(with_one_moved_earlier(faults.to_vec()))
+        .chain(one_without_variant)
 }
 
 /// The faults whose index is `kept`. Each moves one call earlier for every removed fault before it at the same tool.
 fn keep_and_renumber(faults: &[Fault], kept: impl Fn(usize) -> bool) -> Vec<Fault> {
-    let renumbered = |index: usize| {
-        let fault = &faults[index];
-        let removed =
-            (0..index).filter(|earlier| !kept(*earlier) && faults[*earlier].tool == fault.tool).count();
-        Fault { nth: fault.nth - removed as u32, ..fault.clone() }
-    };
-    (0..faults.len()).filter(|index| kept(*index)).map(renumbered).collect()
+    let mut list = Vec::new();
+    let mut removed_per_tool: HashMap<&str, u32> = HashMap::new();
+    for (index, fault) in faults.iter().enumerate() {
+        let removed = removed_per_tool.entry(fault.tool()).or_default();
+        if kept(index) {
+            list.push(Fault { nth: fault.nth - *removed, ..fault.clone() });
+        } else {
+            *removed += 1;
+        }
+    }
+    list
 }
 
 /// Each list in which one fault strikes an earlier call: one of the first few, or of the few just before its own.
-fn with_one_moved_earlier(faults: &[Fault]) -> Vec<Vec<Fault>> {
-    let mut lists = Vec::new();
+fn with_one_moved_earlier(faults: Vec<Fault>) -> impl Iterator<Item = Vec<Fault>> {
+    let mut moves = Vec::new();
     for (index, fault) in faults.iter().enumerate() {
-        for nth in 1..fault.nth {
-            if nth <= MAX_EARLIER_CALLS / 2 || fault.nth - nth <= MAX_EARLIER_CALLS / 2 {
-                lists.push(with_replaced(faults, index, Fault { nth, ..fault.clone() }));
-            }
-        }
+        let is_near = |nth: &u32| *nth <= MAX_EARLIER_CALLS / 2 || fault.nth - nth <= MAX_EARLIER_CALLS / 2;
+        moves.extend((1..fault.nth).filter(is_near).map(|nth| (index, nth)));
     }
-    lists
+    moves
+        .into_iter()
+        .map(move |(index, nth)| with_replaced(&faults, index, Fault { nth, ..faults[index].clone() }))
 }
 
 fn without(faults: &[Fault], index: usize) -> Vec<Fault> {
@@ -126,8 +133,21 @@ fn with_replaced(faults: &[Fault], index: usize, fault: Fault) -> Vec<Fault> {
 
 /// Whether two of `faults` are at the same call.
 fn has_collision(faults: &[Fault]) -> bool {
-    faults
-        .iter()
-        .enumerate()
-        .any(|(index, fault)| faults[..index].iter().any(|other| other.shares_call_with(fault)))
+    let mut calls = HashSet::new();
+    faults.iter().any(|fault| !calls.insert((fault.tool.to_ascii_lowercase(), fault.nth)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::FaultKind;
+
+    /// All the lists at once would be some 10¹⁰ faults.
+    #[test]
+    fn a_simpler_list_is_made_only_when_it_is_asked_for() {
+        let faults: Vec<Fault> =
+            (1..=1_200).map(|n| Fault::new(FaultKind::Error, "email_read", 2 * n, None)).collect();
+        let first: Vec<Vec<Fault>> = simpler_lists(&faults).take(2).collect();
+        assert_eq!(first, [vec![], vec![Fault::new(FaultKind::Error, "email_read", 1_201, None)]]);
+    }
 }

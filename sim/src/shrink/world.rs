@@ -134,6 +134,9 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> WorldShrinker<'_, F> {
             .filter(|reference| !reference.is_empty())
             .collect();
         for reference in references {
+            if self.best.runs >= MAX_RUNS {
+                break;
+            }
             let mut spec = json!(self.best.run.scenario.spec());
             let messages = remove_mentions(&mut spec, INBOX, &reference);
             remove_mentions(&mut spec, "/intents", &reference);
@@ -147,6 +150,9 @@ impl<F: FnMut(&Arc<Scenario>, &Faults) -> Option<Run>> WorldShrinker<'_, F> {
 
     /// Tries to drop all the records in `list` that no intent is about. If that fails it tries each half, and so on.
     fn drop_records(&mut self, list: &str) {
+        if self.best.runs >= MAX_RUNS {
+            return;
+        }
         let scenario = Arc::clone(&self.best.run.scenario);
         let is_needed = |record: &Value| {
             scenario.intents.all.iter().any(|intent| {
