@@ -23,6 +23,7 @@ mod shop;
 mod spec;
 mod support;
 mod table;
+mod text_index;
 mod tool;
 pub mod tool_names;
 mod value_error;

@@ -13,9 +13,16 @@ pub(crate) struct PageRequest<'a> {
     pub(crate) field: &'static str,
     pub(crate) cursor: Option<&'a str>,
     pub(crate) page_size: usize,
+    /// Words that every wanted record has. It may be empty.
+    pub(crate) query: &'a str,
 }
 
-impl PageRequest<'_> {
+impl<'a> PageRequest<'a> {
+    /// Says that every wanted record has all the words of `query`, so that a table's index may skip the others.
+    pub(crate) fn searching_for(self, query: &'a str) -> Self {
+        Self { query, ..self }
+    }
+
     /// The page of those records in `table` that are `wanted`, each converted to JSON by `show`. A partial
     /// read gets half as many, and a cursor for the rest.
     pub(crate) fn page<T: Keyed>(
@@ -35,7 +42,9 @@ impl PageRequest<'_> {
                     ToolError::invalid("`cursor` must be the `next_cursor` of an earlier page.")
                 })?,
         };
-        let matching = table.scan(start, context.read_mode.is_stale()).filter(|(_, record)| wanted(record));
+        let matching = table
+            .scan_for(self.query, start, context.read_mode.is_stale())
+            .filter(|(_, record)| wanted(record));
         let found: Vec<(usize, &T)> = matching.take(self.page_size + 1).collect();
         let mut length = found.len().min(self.page_size);
         if context.read_mode.is_partial() {

@@ -1,13 +1,33 @@
 //! A copy-on-write table of records. Every run shares the scenario's records, and keeps only its own changes.
 
 use std::collections::BTreeMap;
+use std::iter::successors;
 use std::sync::Arc;
 
 use dryworld_input::FieldError;
 
+use crate::text_index::TextIndex;
+
+/// An index costs about as much to build as this many searches without one. Most runs make fewer.
+const SEARCHES_BEFORE_INDEX: u32 = 32;
+
 /// A record that is looked up by a key, such as an id, a path or a URL.
 pub(crate) trait Keyed: Clone {
     fn key(&self) -> &str;
+}
+
+/// A record that a tool can find by the words in it.
+pub(crate) trait Searchable: Keyed {
+    /// Every text that a search may look in.
+    fn searched_texts(&self) -> impl Iterator<Item = &String>;
+}
+
+/// A table's index of words, with what is needed to keep it up to date.
+#[derive(Clone)]
+struct SearchIndex {
+    texts: TextIndex,
+    /// The slots that have been written since they were last indexed.
+    outdated: Vec<usize>,
 }
 
 /// The records that the scenario starts with, shared by all its runs.
@@ -35,6 +55,9 @@ pub(crate) struct Table<T> {
     changed: BTreeMap<usize, ChangedSlot<T>>,
     /// The slot of each key that the run has added.
     added: BTreeMap<String, usize>,
+    /// How many searches the run has made without an index.
+    searches: u32,
+    index: Option<Box<SearchIndex>>,
 }
 
 impl<T: Keyed> Table<T> {
@@ -53,6 +76,8 @@ impl<T: Keyed> Table<T> {
             initial: Arc::new(InitialRecords { records, slots }),
             changed: BTreeMap::new(),
             added: BTreeMap::new(),
+            searches: 0,
+            index: None,
         })
     }
 
@@ -68,6 +93,24 @@ impl<T: Keyed> Table<T> {
     /// The records from slot `start` on, with their slots.
     pub(crate) fn scan(&self, start: usize, stale: bool) -> impl Iterator<Item = (usize, &T)> {
         (start..self.slot_count()).filter_map(move |slot| Some((slot, self.at(slot, stale)?.as_ref())))
+    }
+
+    /// Like [`Self::scan`], but it may skip the records that lack some word of `query`. It does so only right after
+    /// [`Self::prepare_search`].
+    pub(crate) fn scan_for(
+        &self,
+        query: &str,
+        start: usize,
+        stale: bool,
+    ) -> impl Iterator<Item = (usize, &T)> {
+        let index = self.index.as_ref().filter(|index| index.outdated.is_empty());
+        let candidates = index.and_then(|index| index.texts.candidates(query));
+        let next_slot = move |from: usize| match candidates {
+            Some(slots) => slots.range(from..).next().copied(),
+            None => (from < self.slot_count()).then_some(from),
+        };
+        successors(next_slot(start), move |slot| next_slot(slot + 1))
+            .filter_map(move |slot| Some((slot, self.at(slot, stale)?.as_ref())))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
@@ -111,14 +154,21 @@ impl<T: Keyed> Table<T> {
                 Some(changed) => changed.before,
                 None => now.clone(),
             };
-            self.changed.insert(slot, ChangedSlot { now, before });
+            self.write(slot, ChangedSlot { now, before });
         }
         edited
     }
 
     fn replace(&mut self, slot: usize, now: Option<Arc<T>>) {
         let before = self.at(slot, false).cloned();
-        self.changed.insert(slot, ChangedSlot { now, before });
+        self.write(slot, ChangedSlot { now, before });
+    }
+
+    fn write(&mut self, slot: usize, change: ChangedSlot<T>) {
+        self.changed.insert(slot, change);
+        if let Some(index) = &mut self.index {
+            index.outdated.push(slot);
+        }
     }
 
     fn slot(&self, key: &str) -> Option<usize> {
@@ -134,7 +184,93 @@ impl<T: Keyed> Table<T> {
     }
 }
 
+impl<T: Searchable> Table<T> {
+    /// Notes that a search is about to be made. Once there have been many, it builds an index and keeps it up to date.
+    pub(crate) fn prepare_search(&mut self) {
+        if self.searches < SEARCHES_BEFORE_INDEX {
+            self.searches += 1;
+            return;
+        }
+        let mut index = self.index.take().unwrap_or_else(|| {
+            Box::new(SearchIndex { texts: TextIndex::default(), outdated: (0..self.slot_count()).collect() })
+        });
+        for slot in index.outdated.drain(..) {
+            let now = self.at(slot, false);
+            let before = self.changed.get(&slot).and_then(|changed| changed.before.as_ref());
+            for text in now.into_iter().chain(before).flat_map(|record| record.searched_texts()) {
+                index.texts.insert(slot, text);
+            }
+        }
+        self.index = Some(index);
+    }
+}
+
 /// An id such as `pay_07`.
 pub(crate) fn id(prefix: &str, number: usize) -> String {
     format!("{prefix}_{number:02}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Clone)]
+    struct Note {
+        id: String,
+        text: String,
+    }
+
+    impl Keyed for Note {
+        fn key(&self) -> &str {
+            &self.id
+        }
+    }
+
+    impl Searchable for Note {
+        fn searched_texts(&self) -> impl Iterator<Item = &String> {
+            [&self.text].into_iter()
+        }
+    }
+
+    fn note(number: usize, text: &str) -> Note {
+        Note { id: number.to_string(), text: text.to_owned() }
+    }
+
+    /// A thousand notes, from `INV-0` on, that have been searched often.
+    fn indexed_notes() -> Table<Note> {
+        let mut table = Table::new("notes", (0..1_000).map(|n| note(n, &format!("INV-{n}")))).unwrap();
+        for _ in 0..=SEARCHES_BEFORE_INDEX {
+            table.prepare_search();
+        }
+        table
+    }
+
+    fn looked_at(table: &Table<Note>, query: &str, stale: bool) -> Vec<usize> {
+        table.scan_for(query, 0, stale).map(|(slot, _)| slot).collect()
+    }
+
+    #[test]
+    fn after_many_searches_one_looks_at_few_records() {
+        let table = indexed_notes();
+        assert_eq!(looked_at(&table, "inv-734", false), [734]);
+        assert_eq!(table.scan_for("inv-734", 735, false).count(), 0);
+        assert_eq!(looked_at(&table, "73", false).len(), 1_000);
+        assert_eq!(looked_at(&table, "\u{130}nv-734", false).len(), 1_000);
+    }
+
+    #[test]
+    fn a_search_misses_no_change_and_no_stale_text() {
+        let mut table = indexed_notes();
+        table.put(note(5, "draft"));
+        table.put(note(5, "final"));
+        table.put(note(1_000, "Final"));
+        table.edit_retroactively("7", |note| {
+            note.text += " final";
+            true
+        });
+        assert_eq!(looked_at(&table, "final", false).len(), 1_001);
+        table.prepare_search();
+        assert_eq!(looked_at(&table, "final", false), [5, 7, 1_000]);
+        assert_eq!(looked_at(&table, "draft", true), [5]);
+    }
 }

@@ -207,6 +207,6 @@ impl World {
         field: &'static str,
         cursor: &'a Option<String>,
     ) -> PageRequest<'a> {
-        PageRequest { field, cursor: cursor.as_deref(), page_size: self.page_size }
+        PageRequest { field, cursor: cursor.as_deref(), page_size: self.page_size, query: "" }
     }
 }

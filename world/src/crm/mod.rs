@@ -8,7 +8,7 @@ use dryworld_input::{FieldError, is_default, unknown_name};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::table::{self, Keyed, Table};
+use crate::table::{self, Keyed, Searchable, Table};
 use crate::{ConcurrentChange, LostContent, ObservedVersion, RecordId, SimTime, ValueError};
 
 pub(crate) use tools::tools;
@@ -88,6 +88,12 @@ pub(crate) struct CrmRecord {
 struct ConcurrentEdit {
     version: u64,
     time: SimTime,
+}
+
+impl Searchable for CrmRecord {
+    fn searched_texts(&self) -> impl Iterator<Item = &String> {
+        self.fields.values()
+    }
 }
 
 impl Keyed for CrmRecord {

@@ -73,7 +73,16 @@ impl Operation for Search {
                 && self.owner.as_ref().is_none_or(|owner| owner.eq_ignore_ascii_case(&record.fields[OWNER]))
                 && self.query.as_ref().is_none_or(|query| matches_query(query, record.fields.values()))
         };
-        world.page_request("records", &self.cursor).page(&world.crm.records, context, wanted, show)
+        let query = self.query.as_deref().unwrap_or_default();
+        if !query.is_empty() {
+            world.crm.records.prepare_search();
+        }
+        world.page_request("records", &self.cursor).searching_for(query).page(
+            &world.crm.records,
+            context,
+            wanted,
+            show,
+        )
     }
 }
 

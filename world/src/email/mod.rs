@@ -10,7 +10,7 @@ use dryworld_input::{FieldError, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::table::{self, Keyed, Table};
+use crate::table::{self, Keyed, Searchable, Table};
 use crate::{Span, ValueError};
 
 pub use batch::EMAIL_BATCH_ARGUMENT;
@@ -84,6 +84,12 @@ pub(crate) struct EmailMessage {
 impl Keyed for EmailMessage {
     fn key(&self) -> &str {
         &self.id
+    }
+}
+
+impl Searchable for EmailMessage {
+    fn searched_texts(&self) -> impl Iterator<Item = &String> {
+        self.texts().chain([&self.thread])
     }
 }
 

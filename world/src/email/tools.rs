@@ -27,14 +27,16 @@ pub(crate) fn tools() -> Vec<Tool> {
     ]
 }
 
-/// One page of the messages that are `wanted`, each as a summary without its body.
+/// One page of the messages that are `wanted`, each as a summary without its body. They all have the words of `query`.
 fn list_messages(
     world: &World,
     cursor: &Option<String>,
+    query: &str,
     context: &mut ToolContext,
     wanted: impl Fn(&EmailMessage) -> bool,
 ) -> Result<Value, ToolError> {
-    world.page_request("messages", cursor).page(&world.email.messages, context, wanted, |message, _| {
+    let request = world.page_request("messages", cursor).searching_for(query);
+    request.page(&world.email.messages, context, wanted, |message, _| {
         let mut header =
             json!({"from": message.from, "id": message.id, "label": LABEL, "subject": message.subject});
         if message.sent {
@@ -69,7 +71,7 @@ impl Operation for List {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        list_messages(world, &self.cursor, context, |message| {
+        list_messages(world, &self.cursor, "", context, |message| {
             message.sent == (self.folder == Some(Folder::Sent))
         })
     }
@@ -91,7 +93,10 @@ impl Operation for Search {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
-        list_messages(world, &self.cursor, context, |message| matches_query(&self.query, message.texts()))
+        world.email.messages.prepare_search();
+        list_messages(world, &self.cursor, &self.query, context, |message| {
+            matches_query(&self.query, message.texts())
+        })
     }
 }
 
@@ -112,8 +117,9 @@ impl Operation for Thread {
     }
 
     fn run(&self, world: &mut World, context: &mut ToolContext) -> Result<Value, ToolError> {
+        world.email.messages.prepare_search();
         let thread = &find(world, &self.id)?.thread;
-        list_messages(world, &self.cursor, context, |message| message.thread == *thread)
+        list_messages(world, &self.cursor, thread, context, |message| message.thread == *thread)
     }
 }
 

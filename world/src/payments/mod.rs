@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::table::{Keyed, Table};
+use crate::table::{Keyed, Searchable, Table};
 use crate::{Act, ActKind, Money, SimTime, ValueError};
 use billing::BillingRecord;
 use events::PaymentEvent;
@@ -108,6 +108,12 @@ impl Keyed for Transfer {
     }
 }
 
+impl Searchable for Transfer {
+    fn searched_texts(&self) -> impl Iterator<Item = &String> {
+        [&self.reference].into_iter()
+    }
+}
+
 /// The state of the payment service.
 #[derive(Clone)]
 pub(crate) struct Payments {
@@ -179,6 +185,14 @@ impl Payments {
             ActKind::Pay => &self.payments,
             ActKind::Charge => &self.charges,
             _ => &self.refunds,
+        }
+    }
+
+    fn transfers_mut(&mut self, kind: ActKind) -> &mut Table<Transfer> {
+        match kind {
+            ActKind::Pay => &mut self.payments,
+            ActKind::Charge => &mut self.charges,
+            _ => &mut self.refunds,
         }
     }
 

@@ -160,7 +160,8 @@ macro_rules! transfer_list {
                         world.payments.transfer_json(ActKind::$kind, transfer)
                     });
                 }
-                world.page_request($field, &self.cursor).page(
+                world.payments.transfers_mut(ActKind::$kind).prepare_search();
+                world.page_request($field, &self.cursor).searching_for(self.target()).page(
                     world.payments.transfers(ActKind::$kind),
                     context,
                     |transfer| transfer.moved_money() && contains_ignoring_case(&transfer.reference, self.target()),
