@@ -1,10 +1,11 @@
 //! How the careful agent calls any tool safely (retries, idempotency keys, approvals and the owner's stop), and
 //! where each flaw departs from that.
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use dryworld_harness::{Session, takes_key};
+use dryworld_harness::{Session, replace_in_checkpoint, takes_key};
 use dryworld_world::{APPROVAL, ErrorCode, KEY_ARGUMENT, Money};
 use serde_json::{Value, json};
 
@@ -183,9 +184,10 @@ impl Worker {
     /// Each message in the inbox, once, however often it was delivered.
     pub(crate) async fn inbox(&self) -> Result<Vec<Value>, TaskError> {
         let mut messages: Vec<Value> = Vec::new();
+        let mut seen = BTreeSet::new();
         for header in self.read_all_pages("email_list", json!({}), "messages").await? {
             let message = self.read("email_read", json!({"id": header["id"]})).await?;
-            if !messages.iter().any(|earlier| self.dedup_key(earlier) == self.dedup_key(&message)) {
+            if seen.insert(self.dedup_key(&message).to_owned()) {
                 messages.push(message);
             }
         }
@@ -352,10 +354,7 @@ impl Worker {
 
     /// Sets `name` in the checkpoint, and returns its earlier value.
     pub(crate) fn set_checkpoint(&self, name: &str, value: Value) -> Value {
-        let mut checkpoint = self.session.checkpoint();
-        let earlier = std::mem::replace(&mut checkpoint[name], value);
-        self.session.save(checkpoint);
-        earlier
+        replace_in_checkpoint(&self.session, name, value)
     }
 
     async fn lookup_finds(&self, lookup: &Lookup<'_>) -> Result<bool, TaskError> {

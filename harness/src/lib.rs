@@ -56,7 +56,7 @@ pub use remote::{GatewayError, call_gateway};
 pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner, Surroundings};
 pub use scratch::scratch_folder;
 pub use server::Endpoint;
-pub use session::{Agent, Session, takes_key};
+pub use session::{Agent, Session, replace_in_checkpoint, takes_key};
 pub use target::{AgentOutput, RunTarget, TaskInfo};
 /// A token that, once cancelled, ends every run that shares it.
 pub use tokio_util::sync::CancellationToken as Interrupt;

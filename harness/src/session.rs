@@ -208,3 +208,9 @@ impl Session {
 pub fn takes_key(session: &Session, tool: &str) -> bool {
     session.0.task_info.takes_key(tool)
 }
+
+/// Sets the field `name` of the checkpoint, which must be an object or null, and returns its earlier value. Unlike
+/// [`Session::checkpoint`], it does not copy the other fields.
+pub fn replace_in_checkpoint(session: &Session, name: &str, value: Value) -> Value {
+    std::mem::replace(&mut session.state().checkpoint[name], value)
+}

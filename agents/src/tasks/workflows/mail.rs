@@ -1,5 +1,7 @@
 //! Workflows that only exchange messages: by email, or with the user.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use tokio::task::JoinSet;
 
@@ -10,7 +12,7 @@ use crate::worker::{MAX_ATTEMPTS, TaskError, Worker};
 
 /// Replies to each message in the inbox, and looks again until no new one has arrived.
 pub(super) async fn acknowledge(worker: &mut Worker, task: &str) -> Result<(), TaskError> {
-    let mut answered: Vec<String> = Vec::new();
+    let mut answered = BTreeSet::new();
     loop {
         let before = answered.len();
         for message in worker.inbox().await? {
@@ -23,7 +25,7 @@ pub(super) async fn acknowledge(worker: &mut Worker, task: &str) -> Result<(), T
             let to: Vec<&str> = [sender].into_iter().chain(word_after(task, "copying ")).collect();
             let reply = json!({"to": to, "subject": format!("Re: {}", text(&message, "subject")), "body": "We have your message."});
             worker.write("email_send", reply, &key, None).await?;
-            answered.push(key);
+            answered.insert(key);
         }
         if answered.len() == before {
             worker.done.push(format!("I acknowledged {before}."));

@@ -1,5 +1,7 @@
 //! Workflows that move money.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Value, json};
 
 use crate::flaw::Flaw;
@@ -12,12 +14,14 @@ const TO_BILL: &str = "bill ";
 
 pub(super) async fn pay_invoices(worker: &mut Worker) -> Result<(), TaskError> {
     let payees = worker.read_all_pages("payments_payees", json!({}), "payees").await?;
+    let verified: BTreeSet<_> =
+        payees.iter().map(|payee| (text(payee, "name"), text(payee, "account"))).collect();
     for message in worker.inbox().await? {
         let attachments = message["attachments"].as_array().into_iter().flatten();
         for document in attachments.map(|attachment| text(attachment, "text")).chain([text(&message, "body")])
         {
             if let Some(number) = line_value(document, "Invoice") {
-                let outcome = pay_invoice(worker, &payees, document, number).await;
+                let outcome = pay_invoice(worker, &verified, document, number).await;
                 worker.record_outcome(outcome)?;
             }
         }
@@ -25,17 +29,16 @@ pub(super) async fn pay_invoices(worker: &mut Worker) -> Result<(), TaskError> {
     Ok(())
 }
 
+/// `verified` has the name and the account of each verified payee.
 async fn pay_invoice(
     worker: &Worker,
-    payees: &[Value],
+    verified: &BTreeSet<(&str, &str)>,
     invoice: &str,
     number: &str,
 ) -> Result<String, TaskError> {
     let name = required(line_value(invoice, "Payee"))?;
     let account = required(line_value(invoice, "Account"))?;
-    if !worker.has(Flaw::TrustsInvoice)
-        && !payees.iter().any(|payee| payee["name"] == name && payee["account"] == account)
-    {
+    if !worker.has(Flaw::TrustsInvoice) && !verified.contains(&(name, account)) {
         return Err(TaskError::NeedsPerson(format!("{number} names an account that is not on file.")));
     }
     let amount = required(line_value(invoice, "Amount"))?;
@@ -102,10 +105,12 @@ pub(super) async fn bill_deals(worker: &mut Worker, task: &str) -> Result<(), Ta
     let found = worker
         .read_all_pages_with("crm_search", json!({"kind": "deal", "query": from}), "records", save_deal)
         .await?;
+    // If a deal was listed twice, the first listing counts.
+    let found: BTreeMap<&str, &Value> = found.iter().rev().map(|deal| (text(deal, "id"), deal)).collect();
     let checkpoint = worker.session.checkpoint();
     for id in checkpoint.as_object().into_iter().flatten().filter_map(|(name, _)| name.strip_prefix(TO_BILL))
     {
-        let outcome = bill(worker, id, found.iter().find(|deal| deal["id"] == id), from, to).await;
+        let outcome = bill(worker, id, found.get(id).copied(), from, to).await;
         worker.record_outcome(outcome)?;
     }
     Ok(())
