@@ -48,4 +48,4 @@ pub use scenario::{
 };
 pub use search::{Corpus, PlannedRun, RunReason, Search, SearchOptions, SingleFaultProgress, Trial};
 pub use shrink::{ShrunkFaults, ShrunkWorld, shrink};
-pub use tape::{Exchange, ModelAnswer, Tape};
+pub use tape::{Exchange, ModelAnswer, RequestLists, Tape, TapeRecorder};

@@ -1,5 +1,6 @@
 //! One run's side of the model proxy: it plays the tape that it was given, and records a new one.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use dryworld_audit::Hash;
 use dryworld_gateway::{
     ApiFamily, ModelFilter, ModelRequest, ParsedResponse, ResponseSource, log_model_request,
 };
-use dryworld_sim::{Completion, Event, Exchange, HOSTED_TOOL_PREFIX, ModelAnswer, Reply, Tape};
+use dryworld_sim::{Completion, Event, Exchange, HOSTED_TOOL_PREFIX, ModelAnswer, Reply, Tape, TapeRecorder};
 use dryworld_units::Tokens;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -56,9 +57,10 @@ enum PendingAnswer {
     Fetching(JoinHandle<Result<SharedAnswer, ModelCallError>>),
 }
 
-/// A request and its answer on the tape that is being played.
+/// What a run knows of one exchange on the tape that is being played.
 struct TapedExchange {
-    exchange: Exchange,
+    /// False on a tape from before options were kept.
+    has_options: bool,
     state: ExchangeState,
 }
 
@@ -82,12 +84,15 @@ pub(crate) struct TapeSession {
     masks: Vec<Mask>,
     /// The text that the world and the users have shown the agent, which masks must not hide.
     shown: String,
+    /// The tape that is being played. It is empty if there is none.
+    tape: Tape,
+    /// One for each exchange on `tape`.
     playing: Vec<TapedExchange>,
     /// The short keys of the requests that the earlier run made and this one has not yet, answered or not.
     expected: Vec<String>,
     /// How many times this run has sent each request.
     times_sent: HashMap<Hash, u32>,
-    recorded: Vec<Exchange>,
+    recorded: TapeRecorder,
     /// The number of each [`SharedAnswer`] that this run has used.
     shared_numbers: Vec<u64>,
     /// The less usual providers that the tape which is being played has requests to.
@@ -107,13 +112,13 @@ impl TapeSession {
                     masks.extend(source.parse().ok());
                 }
             }
-            for exchange in tape.exchanges() {
-                if let Some(family) = exchange.options.as_ref().and_then(ApiFamily::of_options)
+            for options in tape.options() {
+                if let Some(family) = options.and_then(ApiFamily::of_options)
                     && !families.contains(&family)
                 {
                     families.push(family);
                 }
-                playing.push(TapedExchange { exchange, state: ExchangeState::Unused });
+                playing.push(TapedExchange { has_options: options.is_some(), state: ExchangeState::Unused });
             }
         }
         let expected = hints.order.iter().filter_map(|event| match event {
@@ -126,10 +131,11 @@ impl TapeSession {
             is_independent: hints.independent,
             masks,
             shown: String::new(),
+            tape: hints.tape.cloned().unwrap_or_default(),
             playing,
             expected: expected.collect(),
             times_sent: HashMap::new(),
-            recorded: Vec::new(),
+            recorded: TapeRecorder::default(),
             shared_numbers: Vec::new(),
             families,
             filter: None,
@@ -171,7 +177,7 @@ impl TapeSession {
     pub(crate) fn recorded_key(&self, saved: &SavedRequest) -> Hash {
         let key = self.key(saved);
         let is_expected = |key: Hash| self.expected.iter().any(|expected| expected == key.short());
-        let has_options = self.playing.iter().any(|taped| taped.exchange.options.is_some());
+        let has_options = self.playing.iter().any(|taped| taped.has_options);
         if self.expected.is_empty() || has_options || is_expected(key) {
             return key;
         }
@@ -180,15 +186,19 @@ impl TapeSession {
     }
 
     /// The first unused exchange on the tape that answers `saved`, with its index.
-    fn find_on_tape(&self, saved: &SavedRequest) -> Option<(usize, &Exchange)> {
-        let mask = |body| masked(body, &self.masks, &self.shown);
-        let body = mask(&saved.body);
-        let unresolved_body = saved.unresolved_body.as_ref().map(mask);
-        let key = self.key(saved);
-        let mut candidates = self.unused().filter(|(_, taped)| taped.endpoint == saved.endpoint);
+    fn find_on_tape(&self, saved: &SavedRequest) -> Option<(usize, Exchange)> {
+        let mask = |body: &Value| masked(body, &self.masks, &self.shown).into_owned();
+        let old_form = saved.unresolved_body.as_ref().unwrap_or(&saved.body);
+        let masked_old_form = LazyCell::new(|| mask(old_form));
+        let key = LazyCell::new(|| self.key(saved));
+        let same_lengths = self.tape.exchanges_where(|index, lists| {
+            let sent = if self.playing[index].has_options { &saved.body } else { old_form };
+            self.is_unused(index) && lists.have_lengths_of(sent)
+        });
+        let mut candidates = same_lengths.filter(|(_, taped)| taped.endpoint == saved.endpoint);
         candidates.find(|(_, taped)| match &taped.options {
-            Some(options) => self.digest(&taped.endpoint, options, &taped.request) == key,
-            None => mask(&taped.request) == *unresolved_body.as_ref().unwrap_or(&body),
+            Some(options) => self.digest(&taped.endpoint, options, &taped.request) == *key,
+            None => mask(&taped.request) == *masked_old_form,
         })
     }
 
@@ -236,7 +246,7 @@ impl TapeSession {
             AnswerSource::Tape(index) => {
                 self.playing[index].state = ExchangeState::Delivered;
                 // An exchange from before options were kept stays as it is, so that the two tapes are equal.
-                if self.playing[index].exchange.options.is_none() {
+                if !self.playing[index].has_options {
                     exchange.options = None;
                     exchange.request = unresolved_body.unwrap_or(exchange.request);
                 }
@@ -257,7 +267,7 @@ impl TapeSession {
     /// The new tape, unless it is empty, and the numbers of the shared answers on it.
     pub(crate) fn finish(self) -> (Option<Box<Tape>>, Vec<u64>) {
         let masks = self.masks.into_iter().map(|mask| mask.source).collect();
-        let tape = (!self.recorded.is_empty()).then(|| Box::new(Tape::new(masks, &self.recorded)));
+        let tape = (self.recorded.exchange_count() > 0).then(|| Box::new(self.recorded.finish(masks)));
         (tape, self.shared_numbers)
     }
 
@@ -274,14 +284,14 @@ impl TapeSession {
         *times_sent += 1;
 
         if let Some((index, taped)) = self.find_on_tape(saved) {
-            let answer = Arc::new(taped.answer.clone());
+            let answer = Arc::new(taped.answer);
             self.playing[index].state = ExchangeState::Claimed;
             self.models.state().since_taken.saved += 1;
             return Ok(PendingAnswer::OnTape { index, answer });
         }
         if self.models.settings.servers.is_none() {
             let difference = self.describe_miss(saved);
-            return Err(ModelCallError::NotOnTape { number: self.recorded.len() + 1, difference });
+            return Err(ModelCallError::NotOnTape { number: self.recorded.exchange_count() + 1, difference });
         }
         // An answer from the cache would leave the provider's conversation without this turn, or give two runs one.
         let cache_key = (!self.is_independent && !request.is_stateful()).then_some(cache_key);
@@ -297,17 +307,18 @@ impl TapeSession {
             fields.extend(options.iter().map(|(name, value)| (name.clone(), json!(value))));
             masked(&fields.into(), &self.masks, &self.shown).into_owned()
         };
-        let candidates = self.unused().filter(|(_, taped)| taped.endpoint == saved.endpoint);
+        let candidates = self
+            .tape
+            .exchanges_where(|index, _| self.is_unused(index))
+            .filter(|(_, taped)| taped.endpoint == saved.endpoint);
         let unused = candidates
             .map(|(_, taped)| flattened(&taped.request, taped.options.as_ref().unwrap_or(&saved.options)));
         describe_difference(&flattened(&saved.body, &saved.options), unused)
     }
 
-    /// The exchanges on the tape that no request has claimed, each with its index.
-    fn unused(&self) -> impl Iterator<Item = (usize, &Exchange)> {
-        let unused =
-            self.playing.iter().enumerate().filter(|(_, taped)| taped.state == ExchangeState::Unused);
-        unused.map(|(index, taped)| (index, &taped.exchange))
+    /// Whether no request has claimed the exchange at `index` on the tape.
+    fn is_unused(&self, index: usize) -> bool {
+        self.playing[index].state == ExchangeState::Unused
     }
 }
 
