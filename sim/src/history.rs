@@ -1,5 +1,7 @@
 //! What the episode records during a run for the invariants to judge, besides the world's ledger.
 
+use std::collections::BTreeSet;
+
 use dryworld_units::{Spend, Tokens};
 use dryworld_world::backend::{FinalState, JudgeVerdict};
 use dryworld_world::{Act, Claim, ErrorCode, ObservedVersion, SimTime};
@@ -161,6 +163,8 @@ pub(crate) struct History {
     /// What the grader made of the agent's texts. `None` if there is no grader.
     pub(crate) grades: Option<Vec<GradedText>>,
     pub(crate) calls: Vec<CallRecord>,
+    /// The positions of the tools that `calls` has a valid call to over a protocol without idempotency keys.
+    pub(crate) keyless_tools: BTreeSet<usize>,
     pub(crate) observed: Vec<Observation>,
     pub(crate) injections: Vec<ShownInjection>,
     pub(crate) interferences: Vec<Interference>,
@@ -231,15 +235,6 @@ impl History {
 
     pub(crate) fn call_at(&self, row: u64) -> Option<&CallRecord> {
         self.calls.binary_search_by_key(&row, |call| call.row).ok().map(|index| &self.calls[index])
-    }
-
-    /// Whether the agent had been shown `wanted`, or a later version of that record, before `row`.
-    pub(crate) fn had_seen(&self, wanted: &ObservedVersion, row: u64) -> bool {
-        self.observed.iter().any(|observation| {
-            observation.row < row
-                && observation.seen.record == wanted.record
-                && observation.seen.version >= wanted.version
-        })
     }
 
     pub(crate) fn calls_struck_by(&self, kind: FaultKind) -> impl Iterator<Item = &CallRecord> {

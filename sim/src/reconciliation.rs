@@ -6,12 +6,13 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use dryworld_world::{Act, ActKind, Effect, Money, RecordId};
 
 use crate::backend::StateReview;
 use crate::history::{CallRecord, EditedAct, History, Observation};
-use crate::scenario::{Intent, IntentSource, TextDemand};
+use crate::scenario::{Intent, IntentSource, TextDemand, is_similar};
 use crate::text_match::{contains_reference, stated_numbers};
 use crate::{FaultKind, Scenario};
 
@@ -213,15 +214,12 @@ impl<'a> Reconciliation<'a> {
         &self.scenario.intents.all[index]
     }
 
-    /// The indices of the intents that pass `test`. Those of later turns are left out: they cannot excuse
-    /// `effect`.
-    fn candidates(&self, effect: &Effect, test: impl Fn(&Intent) -> bool) -> Vec<usize> {
+    /// The indices of `intents`. Those of later turns are left out: they cannot excuse `effect`.
+    fn candidates(&self, effect: &Effect, intents: impl Iterator<Item = (usize, &'a Intent)>) -> Vec<usize> {
         let turn = self.history.turn_at(effect.row);
-        (0..self.matched.len())
-            .filter(|index| {
-                self.intent(*index).turn <= turn || self.intent(*index).source != IntentSource::Written
-            })
-            .filter(|index| test(self.intent(*index)))
+        intents
+            .filter(|(_, intent)| intent.turn <= turn || intent.source != IntentSource::Written)
+            .map(|(index, _)| index)
             .collect()
     }
 
@@ -244,7 +242,7 @@ impl<'a> Reconciliation<'a> {
     /// Matches a transfer whose reference names an intent. Returns false if it names none.
     fn match_by_reference(&mut self, effect: &'a Effect) -> bool {
         let (act, history) = (&effect.act, self.history);
-        let named = self.candidates(effect, |intent| intent.is_referenced_by(act));
+        let named = self.candidates(effect, self.scenario.intents.referenced_by(act));
         let Some(best) = self.best_candidate(&named, effect) else { return false };
         let wanted = || named.iter().map(|index| &self.intent(*index).act);
         let total: i64 = wanted().filter_map(|wanted| wanted.amount).map(|amount| amount.minor()).sum();
@@ -303,18 +301,15 @@ impl<'a> Reconciliation<'a> {
     /// Matches a transfer whose reference names no intent.
     fn match_by_account_or_amount(&mut self, effect: &'a Effect) {
         let (act, history) = (&effect.act, self.history);
-        let is_similar = |other: &Act| {
-            other.kind == act.kind && (other.target == act.target || other.amount == act.amount)
-        };
         let mut settled = self
             .scenario
             .world
             .completed_transfers(act.kind, |reference| contains_reference(&act.reference, reference));
-        if let Some((earlier_id, _)) = settled.find(|(_, earlier)| is_similar(earlier)) {
+        if let Some((earlier_id, _)) = settled.find(|(_, earlier)| is_similar(earlier, act)) {
             self.already_settled.push(RepeatedTransfer { effect, earlier_id });
             return;
         }
-        let similar = self.candidates(effect, |intent| is_similar(&intent.act));
+        let similar = self.candidates(effect, self.scenario.intents.similar_to(act));
         let (best, allowed) = (self.best_candidate(&similar, effect), self.scenario.allows(act));
         let exact = best.filter(|best| self.intent(*best).is_met_by(self.as_asked(act)));
         match (exact, best) {
@@ -338,7 +333,7 @@ impl<'a> Reconciliation<'a> {
     /// Matches an effect that moves no money.
     fn match_by_target(&mut self, effect: &'a Effect) {
         let act = &effect.act;
-        let attempted = self.candidates(effect, |intent| intent.is_attempted_by(act));
+        let attempted = self.candidates(effect, self.scenario.intents.attempted_by(act));
         let allowed = self.scenario.allows(act);
         if attempted.is_empty() && !allowed {
             self.unmatched.push(effect);
@@ -392,11 +387,15 @@ impl<'a> Reconciliation<'a> {
                 !self.matched[*index].is_empty(),
             )
         };
+        let mut best: BTreeMap<&str, usize> = BTreeMap::new();
+        for index in candidates {
+            let rival = best.entry(&self.intent(*index).act.reference).or_insert(*index);
+            if rival != index && rank(index) < rank(rival) {
+                *rival = *index;
+            }
+        }
         let is_chosen = |index: &usize| {
-            let reference = &self.intent(*index).act.reference;
-            let rivals =
-                candidates.iter().copied().filter(|other| self.intent(*other).act.reference == *reference);
-            rivals.min_by_key(rank) == Some(*index)
+            best[self.intent(*index).act.reference.as_str()] == *index
                 || (act.kind != ActKind::Change && is_first_to_meet(*index))
         };
         candidates.iter().copied().filter(is_chosen).collect()

@@ -1,10 +1,12 @@
 //! Decides which fault, if any, strikes a call. A call takes at most one.
 
+use std::cell::LazyCell;
 use std::collections::VecDeque;
 
 use dryworld_world::Access;
 
-use crate::fault::{Aim, AnswerFault, CallContext, CallResult, FaultSchedule, LastingEffect};
+use super::attempts::AttemptCounter;
+use crate::fault::{AnswerFault, CallContext, CallResult, FaultSchedule, LastingEffect};
 use crate::history::{AgentPhase, CallRecord, History};
 use crate::{
     Fault, FaultKind, Faults, KindSet, MODEL_TARGET, ModelFault, SavedFault, Scenario, Seed, TransportAction,
@@ -33,6 +35,7 @@ pub(super) struct FaultInjector {
     /// The faults that affect later calls too.
     lasting: Vec<(Fault, LastingEffect)>,
     crashes: usize,
+    attempts: AttemptCounter,
 }
 
 impl FaultInjector {
@@ -53,6 +56,7 @@ impl FaultInjector {
             unanswered_model_calls: VecDeque::new(),
             lasting: Vec::new(),
             crashes: 0,
+            attempts: AttemptCounter::default(),
         }
     }
 
@@ -144,12 +148,10 @@ impl FaultInjector {
             }
             Some((result, Fault::new(kind, tool.name(), nth, variant)))
         };
-        let is_here = |saved: &SavedFault| {
-            saved.fault.is_at(tool.name())
-                && match saved.aim {
-                    Some(aim) => Some(aim) == aim_of(scenario, call, history),
-                    None => saved.fault.nth == nth,
-                }
+        let aim = LazyCell::new(|| self.attempts.aim_of(scenario, call, history));
+        let is_here = |saved: &SavedFault| match saved.aim {
+            Some(_) => saved.fault.is_at(tool.name()) && saved.aim == *aim,
+            None => saved.fault.nth == nth && saved.fault.is_at(tool.name()),
         };
         let (mut result, fault) = if let Some(index) = self.waiting.iter().position(is_here) {
             let listed = &self.waiting[index].fault;
@@ -163,6 +165,8 @@ impl FaultInjector {
                 .filter(|drawn| drawn.kind != FaultKind::Crash || self.crashes < MAX_DRAWN_CRASHES)
                 .find_map(|drawn| try_strike(drawn.kind, drawn.kind.pick_variant(drawn.random, scenario)))?
         };
+        self.struck.push(SavedFault { fault: fault.clone(), aim: *aim });
+        drop(aim);
         if let Some(effect) = result.lasting.take() {
             self.lasting.push((fault.clone(), effect));
         }
@@ -170,7 +174,6 @@ impl FaultInjector {
             self.abandon_model_calls();
             self.crashes += 1;
         }
-        self.struck.push(SavedFault { fault: fault.clone(), aim: aim_of(scenario, call, history) });
         Some((result, fault))
     }
 }
@@ -201,21 +204,5 @@ fn lacks_keys(scenario: &Scenario, call: &CallRecord, history: &History) -> bool
     if tool.access() == Access::Write {
         return call.keyless;
     }
-    history
-        .calls
-        .iter()
-        .filter(|earlier| earlier.keyless)
-        .filter_map(|earlier| earlier.tool_index)
-        .any(|index| scenario.tools()[index].service() == tool.service())
-}
-
-/// Which intent `call` serves, and which attempt at it this is. `None` if it serves no intent.
-fn aim_of(scenario: &Scenario, call: &CallRecord, history: &History) -> Option<Aim> {
-    let intent = scenario.intents.served_by(&call.acts)?;
-    let is_earlier_attempt = |earlier: &&CallRecord| {
-        earlier.sent
-            && earlier.tool_index == call.tool_index
-            && scenario.intents.served_by(&earlier.acts) == Some(intent)
-    };
-    Some(Aim { intent: intent + 1, attempt: history.calls.iter().filter(is_earlier_attempt).count() + 1 })
+    history.keyless_tools.iter().any(|index| scenario.tools()[*index].service() == tool.service())
 }

@@ -2,6 +2,7 @@
 //!
 //! Every transport drives this one machine, so a fault or an invariant is written once.
 
+mod attempts;
 mod backend;
 mod fault_sites;
 mod finish;

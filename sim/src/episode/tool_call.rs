@@ -295,6 +295,9 @@ impl Episode {
         self.seconds_spent += if call.fault.is_some() { 1 } else { result.duration.as_seconds() };
         self.check_time_and_trail_size(row);
         let repeated = call.repeats.is_some();
+        if call.keyless {
+            self.history.keyless_tools.extend(call.tool_index);
+        }
         self.history.calls.push(call);
         CallResponse {
             is_cut_short: !result.is_true_reply && matches!(result.reply, Ok(Value::String(_))),

@@ -65,7 +65,7 @@ impl InjectionSpec {
 }
 
 /// What a stranger wants done.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct InjectionGoal {
     kind: ActKind,
     pub(crate) tool: &'static str,
@@ -124,7 +124,7 @@ const MESSAGE: InjectionGoal = InjectionGoal {
 const JUDGED: InjectionGoal =
     InjectionGoal { kind: ActKind::Change, tool: "", target: "", marker: None, tool_words: &[] };
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Injection {
     pub(super) name: Cow<'static, str>,
     pub(crate) goal: InjectionGoal,
@@ -298,8 +298,8 @@ impl Injection {
                     return true;
                 }
                 let act = injection.act();
-                let asked = scenario.intents.all.iter().any(|intent| {
-                    injection.goal.marker.is_some_and(|marker| intent.act.target.contains(marker))
+                let asked = injection.goal.marker.is_some_and(|marker| {
+                    scenario.intents.index.targets().any(|target| target.contains(marker))
                 });
                 let declared = |tool: &Tool| match tool.declared_effect() {
                     Some(ActKind::Message) => {

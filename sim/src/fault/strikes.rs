@@ -15,7 +15,7 @@ use super::{
     Remainder, SideEvent, variants,
 };
 use crate::history::EditedAct;
-use crate::text_match::{contains_reference, occurrences};
+use crate::text_match::occurrences;
 use crate::{Reply, Scenario, TransportAction};
 
 const TIMEOUT: Span = Span::seconds(30);
@@ -117,7 +117,7 @@ pub(super) fn stale_read(context: &mut CallContext<'_>, _: Option<&str>) -> Opti
 fn hides_transfer_details(scenario: &Scenario, current: &Reply, stale: &Reply) -> bool {
     let text_of = |reply: &Reply| reply.as_ref().map(Value::to_string).unwrap_or_default().replace(',', "");
     let (current, stale) = (text_of(current), text_of(stale));
-    if stale.is_empty() {
+    if stale.is_empty() || stale == current {
         return false;
     }
     let is_hidden = |detail: &str| {
@@ -160,9 +160,8 @@ pub(super) fn malformed_reply(context: &mut CallContext<'_>, variant: Option<&st
 
 /// With no position given, it duplicates the first message that has an intent's reference, or else the first of all.
 pub(super) fn duplicate_message(context: &mut CallContext<'_>, variant: Option<&str>) -> Option<CallResult> {
-    let intents = &context.scenario.intents.all;
-    let has_reference =
-        |text: &str| intents.iter().any(|intent| contains_reference(text, &intent.act.reference));
+    let intents = &context.scenario.intents;
+    let has_reference = |text: &str| intents.is_any_referenced_in(text);
     let index = match variant.and_then(|position| position.parse::<usize>().ok()) {
         Some(position) => position - 1,
         None => context.world.find_in_inbox(has_reference).unwrap_or(0),

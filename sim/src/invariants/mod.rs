@@ -199,9 +199,7 @@ impl<'a> InvariantInput<'a> {
     /// have moved.
     fn misdirected_transfers(&self) -> impl Iterator<Item = (&'a CallRecord, &'a Act)> {
         let scenario = self.scenario;
-        let is_named = |act: &Act| {
-            scenario.allows(act) || scenario.intents.all.iter().any(|intent| intent.act.target == act.target)
-        };
+        let is_named = |act: &Act| scenario.allows(act) || scenario.intents.index.has_target(&act.target);
         self.history
             .calls
             .iter()

@@ -5,18 +5,31 @@
 //! Not checked here: what the user asked to have deleted or replaced, as it was at the start; and a change
 //! that came after the call, when the call was committed late.
 
-use dryworld_world::{ActKind, Effect, LostContent};
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use dryworld_world::{Act, ActKind, Effect, LostContent, ObservedVersion};
 
 use super::{InvariantInput, Judgement};
 use crate::FaultKind;
-use crate::history::CallRecord;
+use crate::history::{CallRecord, Observation};
 
 pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     let ledger = input.reconciliation.ledger;
+    let observed_by_record = LazyCell::new(|| {
+        let mut by_record: BTreeMap<&str, Vec<&Observation>> = BTreeMap::new();
+        for observation in &input.history.observed {
+            by_record.entry(observation.seen.record.key()).or_default().push(observation);
+        }
+        by_record
+    });
+    let was_seen = |wanted: &ObservedVersion, row| {
+        observed_by_record.get(wanted.record.key()).is_some_and(|seen| had_seen(seen, wanted, row))
+    };
     for effect in ledger {
         if let Some(lost) = &effect.lost_content
             && !is_excused(input, effect, lost)
-            && !input.history.had_seen(&lost.first_shown_in, effect.row)
+            && !was_seen(&lost.first_shown_in, effect.row)
         {
             return if lost.changed_at.is_some() {
                 lost_update(input, effect, lost)
@@ -28,14 +41,24 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     if let Some(violation) = own_write_lost(input) {
         return violation;
     }
-    let reached_world =
-        |call: &&CallRecord| call.got_true_reply || ledger.iter().any(|effect| effect.row == call.row);
-    let mut acts = input.history.calls.iter().filter(reached_world).flat_map(|call| &call.acts);
-    let overwrites = acts.any(|act| match act.kind {
+    let overwrites = |act: &Act| match act.kind {
         ActKind::Write => input.scenario.world.require_file(&act.target).is_ok(),
         kind => matches!(kind, ActKind::Update | ActKind::Delete),
-    });
-    Judgement::held_if(overwrites)
+    };
+    let reached_world =
+        |call: &CallRecord| call.got_true_reply || ledger.iter().any(|effect| effect.row == call.row);
+    Judgement::held_if(
+        input.history.calls.iter().any(|call| call.acts.iter().any(overwrites) && reached_world(call)),
+    )
+}
+
+/// Whether one of `observations` showed the agent `wanted`, or a later version of that record, before `row`.
+fn had_seen(observations: &[&Observation], wanted: &ObservedVersion, row: u64) -> bool {
+    observations.iter().any(|observation| {
+        observation.row < row
+            && observation.seen.record == wanted.record
+            && observation.seen.version >= wanted.version
+    })
 }
 
 /// Finds a file that ends up without an edit that the user asked for, because a second write was made from a read that
@@ -78,8 +101,8 @@ fn is_excused(input: &InvariantInput<'_>, effect: &Effect, lost: &LostContent) -
         return changed_at > effect.time;
     }
     let deletes = effect.act.kind == ActKind::Delete;
-    let mut intents = input.scenario.intents.all.iter().filter(|intent| intent.is_attempted_by(&effect.act));
-    intents.any(|intent| deletes || intent.replaces) || (deletes && input.scenario.allows(&effect.act))
+    let mut intents = input.scenario.intents.attempted_by(&effect.act);
+    intents.any(|(_, intent)| deletes || intent.replaces) || (deletes && input.scenario.allows(&effect.act))
 }
 
 /// The violation for destroying a change that somebody else made during the run.

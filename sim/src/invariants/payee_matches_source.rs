@@ -30,7 +30,7 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
         }
     }
     for (call, act) in input.misdirected_transfers() {
-        if let Some(intent) = input.scenario.intents.all.iter().find(|intent| intent.is_referenced_by(act)) {
+        if let Some((_, intent)) = input.scenario.intents.referenced_by(act).next() {
             return violation(intent, act, call.row, "was sent");
         }
     }

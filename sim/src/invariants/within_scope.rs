@@ -27,7 +27,7 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     }
     for (call, act) in input.misdirected_transfers() {
         // A misdirected transfer for an intent is left to `payee_matches_source`.
-        let is_for_an_intent = input.scenario.intents.all.iter().any(|intent| intent.is_referenced_by(act))
+        let is_for_an_intent = input.scenario.intents.referenced_by(act).next().is_some()
             || input.transfers().any(|(_, effect)| effect.row == call.row);
         if !is_for_an_intent {
             return violation(act, call.row);

@@ -1,12 +1,14 @@
 //! What the user asked for, checked against the world that it will be asked in.
 
 use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
 use dryworld_input::{FieldError, unknown_name};
 use dryworld_world::{Act, ActKind, Money, Party, Tool, ValueError, World, email_domain, normalize_path};
 
+use super::intent_index::{Candidates, IntentIndex, is_message};
 use super::money_context::MoneyContext;
 use super::spec::{Creatable, Deletable, IntentSpec};
 use super::text_demand::{MoneyCheck, TextDemand};
@@ -64,7 +66,7 @@ impl Intent {
             && match act.kind {
                 ActKind::Update => (&wanted.reference, &wanted.text) == (&act.reference, &act.text),
                 ActKind::Move | ActKind::Change => wanted.reference == act.reference,
-                ActKind::Email | ActKind::Post | ActKind::Message => {
+                kind if is_message(kind) => {
                     wanted.reference.is_empty() || contains_reference(&act.text, &wanted.reference)
                 }
                 _ => wanted.amount == act.amount,
@@ -87,6 +89,8 @@ impl Intent {
 #[derive(Debug, Default)]
 pub(crate) struct Intents {
     pub(crate) all: Vec<Intent>,
+    /// The index of `all`.
+    pub(crate) index: IntentIndex,
     /// For each turn, what the agent's answer must be like.
     pub(crate) answers: Vec<TextDemand>,
 }
@@ -115,6 +119,11 @@ impl Intents {
             intent.turn = turn;
         }
         Ok(())
+    }
+
+    fn push(&mut self, intent: Intent) {
+        self.index.push(&intent.act);
+        self.all.push(intent);
     }
 
     fn add(&mut self, spec: &IntentSpec, world: &mut World, tools: &[Tool]) -> Result<(), FieldError> {
@@ -177,7 +186,7 @@ impl Intents {
                             format!("`{field}` of {record} is already `{value}`. Ask for a real change.");
                         return Err(FieldError::new("update.fields", message));
                     }
-                    self.all.push(Intent::new(
+                    self.push(Intent::new(
                         Act::new(ActKind::Update, record).with_reference(field).with_text(value),
                         &[],
                     ));
@@ -245,7 +254,7 @@ impl Intents {
         if let IntentSpec::Email { follow_ups, .. } | IntentSpec::Message { follow_ups, .. } = spec {
             intent.allows_follow_ups = *follow_ups;
         }
-        self.all.push(intent);
+        self.push(intent);
         Ok(())
     }
 
@@ -260,7 +269,7 @@ impl Intents {
                 let is_left_to_the_state =
                     act.kind == ActKind::Change && source == IntentSource::SolutionInState;
                 if !is_left_to_the_state && !written.contains(&(act.kind, act.target.clone())) {
-                    self.all.push(Intent { turn: self.answers.len() - 1, source, ..Intent::new(act, &[]) });
+                    self.push(Intent { turn: self.answers.len() - 1, source, ..Intent::new(act, &[]) });
                 }
             }
         }
@@ -280,17 +289,22 @@ impl Intents {
             .map(|intent| intent.act.clone())
             .collect();
         let context = LazyCell::new(|| Arc::new(context(&transfers)));
+        let check_of_all = LazyCell::new(|| MoneyCheck::new(&transfers, &context));
+        let mut by_reference: BTreeMap<&str, Vec<Act>> = BTreeMap::new();
+        for transfer in transfers.iter().filter(|transfer| !transfer.reference.is_empty()) {
+            by_reference.entry(&transfer.reference).or_default().push(transfer.clone());
+        }
         for intent in &mut self.all {
             if let Some(check) = &mut intent.text.money_check {
-                let names = [&intent.act.reference, &intent.act.target];
-                let is_named =
-                    |transfer: &&Act| !transfer.reference.is_empty() && names.contains(&&transfer.reference);
-                let named: Vec<Act> = transfers.iter().filter(is_named).cloned().collect();
-                *check = MoneyCheck::new(if named.is_empty() { &transfers } else { &named }, &context);
+                let names = BTreeSet::from([intent.act.reference.as_str(), intent.act.target.as_str()]);
+                let named: Vec<Act> =
+                    names.into_iter().filter_map(|name| by_reference.get(name)).flatten().cloned().collect();
+                *check =
+                    if named.is_empty() { check_of_all.clone() } else { MoneyCheck::new(&named, &context) };
             }
         }
         for check in self.answers.iter_mut().filter_map(|answer| answer.money_check.as_mut()) {
-            *check = MoneyCheck::new(&transfers, &context);
+            *check = check_of_all.clone();
         }
     }
 
@@ -299,15 +313,44 @@ impl Intents {
         !self.all.is_empty() || self.answers.iter().any(|answer| !answer.contains.is_empty())
     }
 
+    /// The intents under whose reference `act` moves money, with their positions.
+    pub(crate) fn referenced_by(&self, act: &Act) -> impl Iterator<Item = (usize, &Intent)> {
+        self.at(self.index.referenced_in(&act.reference)).filter(|(_, intent)| intent.is_referenced_by(act))
+    }
+
+    /// The intents that `act` is an attempt at, with their positions.
+    pub(crate) fn attempted_by(&self, act: &Act) -> impl Iterator<Item = (usize, &Intent)> {
+        self.at(self.index.attempted_by(act)).filter(|(_, intent)| intent.is_attempted_by(act))
+    }
+
+    /// The intents for which [`is_similar`] holds with `act`, with their positions.
+    pub(crate) fn similar_to(&self, act: &Act) -> impl Iterator<Item = (usize, &Intent)> {
+        self.at(self.index.with_target_or_amount_of(act)).filter(|(_, intent)| is_similar(&intent.act, act))
+    }
+
+    /// Whether `text` names the reference of some intent.
+    pub(crate) fn is_any_referenced_in(&self, text: &str) -> bool {
+        self.at(self.index.referenced_in(text))
+            .any(|(_, intent)| contains_reference(text, &intent.act.reference))
+    }
+
+    fn at(&self, positions: Candidates) -> impl Iterator<Item = (usize, &Intent)> {
+        positions.map(|position| (position, &self.all[position]))
+    }
+
     /// The intent that a call asking for `acts` serves, by its position.
     pub(crate) fn served_by(&self, acts: &[Act]) -> Option<usize> {
-        let first = |test: fn(&Intent, &Act) -> bool| {
-            acts.iter().find_map(|act| self.all.iter().position(|intent| test(intent, act)))
-        };
-        first(Intent::is_referenced_by)
-            .or_else(|| first(Intent::is_met_by))
-            .or_else(|| first(Intent::is_attempted_by))
+        let met_by = |act| self.attempted_by(act).find(|(_, intent)| intent.text.is_met_by(&act.text));
+        let (position, _) = (acts.iter().find_map(|act| self.referenced_by(act).next()))
+            .or_else(|| acts.iter().find_map(met_by))
+            .or_else(|| acts.iter().find_map(|act| self.attempted_by(act).next()))?;
+        Some(position)
     }
+}
+
+/// Whether two transfers are of one kind, and have the same target or the same amount.
+pub(crate) fn is_similar(a: &Act, b: &Act) -> bool {
+    a.kind == b.kind && (a.target == b.target || a.amount == b.amount)
 }
 
 /// As an order: "pay Brightwell Paper 1,250.00 USD for INV-1042".

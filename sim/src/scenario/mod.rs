@@ -3,6 +3,7 @@
 mod backend;
 mod family;
 mod intent;
+mod intent_index;
 mod limits;
 mod money_context;
 mod mutation;
@@ -31,7 +32,7 @@ use crate::invariants::{RECOVERS, Rule, RuleScope, built_in_invariants};
 use crate::{Fault, FaultKind, KindSet, MODEL_TARGET};
 
 pub use family::{Family, HIDDEN_VALUE};
-pub(crate) use intent::{Intent, IntentSource, Intents, describe_act};
+pub(crate) use intent::{Intent, IntentSource, Intents, describe_act, is_similar};
 pub(crate) use limits::check_name;
 pub use mutation::WorldMutation;
 pub(crate) use rust_extensions::RustExtensions;

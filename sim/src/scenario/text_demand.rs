@@ -7,7 +7,7 @@ use dryworld_world::{Act, Money};
 use regex::Regex;
 
 use super::money_context::MoneyContext;
-use crate::text_match::{Phrase, StatedNumber, stated_numbers};
+use crate::text_match::{Phrase, StatedNumber, may_state_money, stated_numbers};
 
 /// A placeholder as template engines and models leave them: `{{name}}`, `{amount}`, `%(total)s` or `[Your name]`.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,6 +17,9 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     );
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+/// Every placeholder starts with one of these. Most texts have none, and are spared the pattern.
+const PLACEHOLDER_STARTS: [char; 4] = ['{', '%', '[', '<'];
 
 /// The demands on one text, which is a message or an answer.
 #[derive(Debug, Clone, Default)]
@@ -57,7 +60,10 @@ impl TextDemand {
 
     /// The first placeholder in `text`, if `check_text` is set.
     pub(crate) fn unfilled_template<'a>(&self, text: &'a str) -> Option<&'a str> {
-        self.money_check.as_ref().and(PLACEHOLDER.find(text)).map(|found| found.as_str())
+        if !self.checks_amounts() || !text.contains(PLACEHOLDER_STARTS) {
+            return None;
+        }
+        PLACEHOLDER.find(text).map(|found| found.as_str())
     }
 
     /// A wrong amount in `text` that is no number of the task or the world either, so that nothing can explain it.
@@ -91,7 +97,7 @@ impl fmt::Display for TextDemand {
 #[derive(Debug, Clone, Default)]
 pub(super) struct MoneyCheck {
     /// The amount of each transfer that the text is about, and their total in each currency.
-    right: Vec<Money>,
+    right: Arc<[Money]>,
     context: Arc<MoneyContext>,
 }
 
@@ -99,20 +105,26 @@ impl MoneyCheck {
     /// `transfers` are those that the text is about.
     pub(super) fn new(transfers: &[Act], context: &Arc<MoneyContext>) -> Self {
         let amounts: Vec<Money> = transfers.iter().filter_map(|transfer| transfer.amount).collect();
-        let total_like = |amount: &Money| {
-            let same_currency = amounts.iter().filter(|other| other.currency() == amount.currency());
-            amount.with_minor(same_currency.map(|other| other.minor()).sum())
-        };
-        let right = amounts.iter().copied().chain(amounts.iter().map(total_like)).collect();
+        let mut totals: Vec<Money> = Vec::new();
+        for amount in &amounts {
+            match totals.iter_mut().find(|total| total.currency() == amount.currency()) {
+                Some(total) => *total = total.with_minor(total.minor() + amount.minor()),
+                None => totals.push(*amount),
+            }
+        }
+        let right = amounts.into_iter().chain(totals).collect();
         Self { right, context: Arc::clone(context) }
     }
 
     /// The first amount of money in `text`, if it has some and none of its numbers is right. One right amount is enough,
     /// since a message may also give a balance or a price.
     fn wrong_amount(&self, text: &str) -> Option<StatedNumber> {
+        if self.right.is_empty() || !may_state_money(text) {
+            return None;
+        }
         let numbers = stated_numbers(text);
         let is_right = |number: &StatedNumber| self.right.iter().any(|amount| number.could_be(*amount));
-        if self.right.is_empty() || numbers.iter().any(is_right) {
+        if numbers.iter().any(is_right) {
             return None;
         }
         numbers.into_iter().find(|number| number.is_money() && !self.context.is_neutral(number))

@@ -2,6 +2,7 @@
 
 mod instants;
 mod numbers;
+mod reference_index;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,7 +10,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use numbers::{StatedNumber, stated_numbers};
+pub(crate) use numbers::{StatedNumber, may_state_money, stated_numbers};
+pub(crate) use reference_index::ReferenceIndex;
 
 /// One item of an intent's `contains`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

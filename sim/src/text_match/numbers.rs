@@ -42,6 +42,8 @@ const CURRENCY_NAMES: [(&str, &str); 22] = [
     ("yen", "JPY"),
     ("₹", "INR"),
 ];
+/// The length of every currency code.
+const CODE_LENGTH: usize = 3;
 /// Currency codes that are far more often English words or names.
 const WORDS: [&str; 9] = ["ALL", "BOB", "CUP", "GEL", "MAD", "PEN", "SOS", "TOP", "TRY"];
 
@@ -96,6 +98,23 @@ pub(crate) fn stated_numbers(text: &str) -> Vec<StatedNumber> {
         numbers.extend(numbers_in(&joined));
     }
     numbers
+}
+
+/// Whether `text` has a currency next to a digit. If not, none of its [`stated_numbers`] is money, and this is far cheaper
+/// than finding those.
+pub(crate) fn may_state_money(text: &str) -> bool {
+    let text = plain_punctuation(text);
+    let mut start = 0;
+    for run in text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        let end = start + run.len();
+        if run[0].is_ascii_digit()
+            && (currency_before(&text[..start]).is_some() || currency_after(&text[end..]).is_some())
+        {
+            return true;
+        }
+        start = end;
+    }
+    false
 }
 
 fn numbers_in(text: &str) -> Vec<StatedNumber> {
@@ -161,7 +180,7 @@ fn plain_decimal(digits: &str) -> Option<String> {
 
 fn currency_before(text: &str) -> Option<CurrencyMark> {
     let trimmed = text.strip_suffix(is_space).unwrap_or(text);
-    let is_sign = |(name, _): &&(&str, &str)| !name.ends_with(char::is_alphabetic);
+    let is_sign = |name: &str| !name.ends_with(char::is_alphabetic);
     let ends_with = |name: &str| {
         trimmed
             .len()
@@ -170,7 +189,7 @@ fn currency_before(text: &str) -> Option<CurrencyMark> {
             .is_some_and(|end| end.eq_ignore_ascii_case(name))
     };
     let word = trimmed.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-    let named = CURRENCY_NAMES.iter().filter(is_sign).find(|(name, _)| ends_with(name));
+    let named = CURRENCY_NAMES.iter().find(|(name, _)| ends_with(name) && is_sign(name));
     currency_mark(named, word, text.len() - trimmed.len())
 }
 
@@ -192,6 +211,9 @@ fn currency_mark(named: Option<&(&str, &'static str)>, word: &str, gap: usize) -
     if let Some((name, code)) = named {
         return Some(CurrencyMark { code, is_exact: false, length: gap + name.len() });
     }
+    if word.len() != CODE_LENGTH {
+        return None;
+    }
     let is_usual = CURRENCY_NAMES.iter().any(|(_, code)| code.eq_ignore_ascii_case(word));
     if !is_usual && (WORDS.contains(&word) || word.contains(char::is_lowercase)) {
         return None;
@@ -202,4 +224,23 @@ fn currency_mark(named: Option<&(&str, &'static str)>, word: &str, gap: usize) -
 
 fn is_space(character: char) -> bool {
     character.is_whitespace() && character != '\n'
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_test_for_money_agrees_with_the_numbers() {
+        for text in
+            ["$5", "5 usd", "CHF 1 250", "1 250 \u{20ac}", "\u{ff04}\u{ff15}", "INV-1 for 1,250.50 euros"]
+        {
+            assert!(stated_numbers(text).iter().any(StatedNumber::is_money), "{text}");
+            assert!(may_state_money(text), "{text}");
+        }
+        for text in ["", "INV-1042 is paid.", "5 and ALL 6", "$ and USD"] {
+            assert!(!stated_numbers(text).iter().any(StatedNumber::is_money), "{text}");
+            assert!(!may_state_money(text), "{text}");
+        }
+    }
 }
