@@ -24,9 +24,12 @@ impl SavedRequest {
         let keys: Vec<&str> = keys_in(request).collect();
         let mut scrub = |text: &mut String| {
             scrubber.scrub_text(text);
-            *text = keys
-                .iter()
-                .fold(without_known_keys(stable_id(text)), |text, key| text.replace(key, "[redacted]"));
+            *text = without_known_keys(stable_id(text));
+            for key in &keys {
+                if text.contains(key) {
+                    *text = text.replace(key, "[redacted]");
+                }
+            }
         };
         let (mut options, mut body) = (request.options(), request.json.clone());
         options.values_mut().for_each(&mut scrub);

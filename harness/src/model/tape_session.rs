@@ -166,7 +166,9 @@ impl TapeSession {
     }
 
     fn digest(&self, endpoint: &str, options: &BTreeMap<String, String>, body: &Value) -> Hash {
-        let mut text = format!("{endpoint} {}", masked(body, &self.masks, &self.shown));
+        // For a long conversation, this is quicker than formatting it with `Display`.
+        let body = serde_json::to_string(&masked(body, &self.masks, &self.shown)).expect("it is JSON");
+        let mut text = format!("{endpoint} {body}");
         if !options.is_empty() {
             text += &format!(" {}", masked(&json!(options), &self.masks, &self.shown));
         }

@@ -166,7 +166,6 @@ impl FaultInjector {
                 .find_map(|drawn| try_strike(drawn.kind, drawn.kind.pick_variant(drawn.random, scenario)))?
         };
         self.struck.push(SavedFault { fault: fault.clone(), aim: *aim });
-        drop(aim);
         if let Some(effect) = result.lasting.take() {
             self.lasting.push((fault.clone(), effect));
         }
