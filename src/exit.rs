@@ -98,7 +98,9 @@ impl CliError {
         match self {
             Self::Store(StoreError::Tampered(_)) | Self::Tampered(_) => Exit::Failed,
             Self::Harness(HarnessError::NoNamespaces(_) | HarnessError::ServiceNotIsolated) => Exit::BadInput,
-            Self::Store(StoreError::Failed(..) | StoreError::NotReproducible { .. })
+            Self::Store(
+                StoreError::Failed(..) | StoreError::Pruned(_) | StoreError::NotReproducible { .. },
+            )
             | Self::Harness(_)
             | Self::NotJudged(_) => Exit::NotJudged,
             Self::Usage(_) | Self::Input(_) | Self::Store(_) => Exit::BadInput,

@@ -25,7 +25,7 @@ use crate::observer::Observer;
 use crate::results::{Failure, ScenarioResult, SearchEnd, SearchStats, UnguidedRates};
 use crate::run_log::{RunLabel, logged_run};
 use crate::shrinking;
-use crate::store::{BATCH_RUNS, BATCH_WAIT, Store, StoreError, SweepId, WriteOptions};
+use crate::store::{BATCH_RUNS, BATCH_WAIT, PassedRuns, Store, StoreError, SweepId, WriteOptions};
 
 /// The settings of a search for failures: what it may try, and when it stops.
 pub struct Fuzz {
@@ -43,6 +43,9 @@ pub struct Fuzz {
     pub vary_world: bool,
     /// The folder of the corpus files, which a search starts from and adds to. With `None`, it does neither.
     pub corpus_folder: Option<PathBuf>,
+    /// After this many runs of a scenario, one that passes is stored as only its head and its faults. Only a built-in
+    /// agent's run can be rebuilt from those. With `None`, every run is stored whole.
+    pub max_runs_kept_whole: Option<u64>,
 }
 
 impl Fuzz {
@@ -200,7 +203,8 @@ impl FuzzLoop<'_, '_> {
     fn flush(&mut self) -> Result<(), StoreError> {
         let runs = mem::take(&mut self.pending);
         if let Some(store) = &mut self.store {
-            store.add_runs(&runs)?;
+            let left = |limit: u64| limit.saturating_sub(self.result.runs);
+            store.add_runs(&runs, self.settings.max_runs_kept_whole.map_or(u64::MAX, left))?;
         }
         for FinishedRun { plan, run } in runs {
             let stats = self.result.search.get_or_insert_default();
@@ -323,10 +327,13 @@ impl<'a> SearchStore<'a> {
         Ok(sweep)
     }
 
-    fn add_runs(&mut self, runs: &[FinishedRun]) -> Result<(), StoreError> {
+    /// Stores `runs`. Of those after the first `kept_whole`, each that passed keeps only its head and its faults.
+    fn add_runs(&mut self, runs: &[FinishedRun], kept_whole: u64) -> Result<(), StoreError> {
         let mut writes = Vec::new();
-        for FinishedRun { run, .. } in runs {
-            writes.push((WriteOptions::keeping_all(self.sweep_for(&run.scenario)?), run));
+        for (position, FinishedRun { run, .. }) in (0..).zip(runs) {
+            let passed = if position < kept_whole { PassedRuns::Whole } else { PassedRuns::HeadAndFaults };
+            let sweep = self.sweep_for(&run.scenario)?;
+            writes.push((WriteOptions { passed, ..WriteOptions::keeping_all(sweep) }, run));
         }
         self.store.add_runs_of_sweeps(writes.into_iter())
     }

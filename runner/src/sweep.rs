@@ -12,7 +12,7 @@ use crate::observer::Observer;
 use crate::results::{FAULT_FREE_RUN, ScenarioResult};
 use crate::run_log::{RunLabel, logged_run};
 use crate::shrinking;
-use crate::store::{BATCH_BYTES, BATCH_RUNS, BATCH_WAIT, Store, SweepId, WriteOptions};
+use crate::store::{BATCH_BYTES, BATCH_RUNS, BATCH_WAIT, PassedRuns, Store, SweepId, WriteOptions};
 
 /// The settings of a sweep: which seeds to run, and how much of each run to store.
 #[derive(Clone, Copy)]
@@ -71,9 +71,10 @@ impl Sweep {
             }
             Ok(NumberedRun { number, run })
         };
+        let passed = if self.keep_passed { PassedRuns::Whole } else { PassedRuns::HeadOnly };
         let mut writer = BatchWriter {
             store,
-            options: WriteOptions { keep_passed: self.keep_passed, ..WriteOptions::keeping_all(sweep_id) },
+            options: WriteOptions { passed, ..WriteOptions::keeping_all(sweep_id) },
             observer,
             result,
             pending: Vec::new(),

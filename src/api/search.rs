@@ -87,6 +87,7 @@ impl Scenario {
             fail_fast: false,
             vary_world: true,
             corpus_folder: None,
+            max_runs_kept_whole: None,
         };
         let mut not_judged = FirstNotJudged(None);
         let result = fuzz

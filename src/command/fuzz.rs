@@ -8,6 +8,7 @@ use dryworld_sim::{Schedule, Seed};
 use dryworld_units::Span;
 
 use super::run_options::RunOptions;
+use super::store_size::{MAX_RUNS_KEPT_WHOLE, note_heads_only};
 use crate::exit::{CliError, Exit};
 use crate::interrupt::install_interrupt_handler;
 
@@ -40,6 +41,9 @@ pub(super) struct Args {
     /// Neither start from the corpus in --out nor add to it
     #[arg(long)]
     no_corpus: bool,
+    /// Store the rows of passing runs even in a search of more than 10,000 runs of a built-in agent
+    #[arg(long)]
+    keep_all: bool,
     #[command(flatten)]
     options: RunOptions,
 }
@@ -58,6 +62,15 @@ impl Args {
             None if config.runs_in_process() => DEFAULT_IN_PROCESS_RUNS,
             None => DEFAULT_RUNS,
         };
+        let max_runs_kept_whole =
+            if self.keep_all || !config.runs_in_process() || max_runs <= MAX_RUNS_KEPT_WHOLE {
+                None
+            } else if self.time.is_some() || self.fail_fast {
+                // It may well end before it has made that many.
+                Some(MAX_RUNS_KEPT_WHOLE)
+            } else {
+                Some(0)
+            };
         let fuzz = Fuzz {
             seed: Seed(self.options.faults.seed.unwrap_or(0)),
             kinds: config.drawn_kinds(),
@@ -66,9 +79,13 @@ impl Args {
             fail_fast: self.fail_fast,
             vary_world: !self.same_world,
             corpus_folder: (!self.no_corpus).then(|| config.store_folder.join("corpus")),
+            max_runs_kept_whole,
         };
         let mut progress = self.options.progress()?;
         let mut driver = TestDriver::new(config, &install_interrupt_handler())?;
+        if max_runs_kept_whole.is_some() {
+            note_heads_only("faults");
+        }
         let results = driver.fuzz(&fuzz, &mut progress)?;
         Ok(self.options.finish(&results, progress, driver.into_store()))
     }

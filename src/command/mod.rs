@@ -30,6 +30,7 @@ mod schema;
 mod serve;
 mod server_headers;
 mod show;
+mod store_size;
 mod verify;
 
 use std::path::{Path, PathBuf};
@@ -87,7 +88,7 @@ enum Command {
     Check(check::Args),
     /// Say which agents have a pilot record of the Assay Standard now
     Marks(marks::Args),
-    /// Remove evidence that is older than six months
+    /// Remove evidence that is older than six months, or clear old runs that passed
     Prune(prune::Args),
     /// Enforce a plan in front of a real MCP server and real models, or give that guard an order
     Guard(guard::Args),

@@ -2,18 +2,16 @@
 
 use std::num::NonZeroU64;
 
-use dryworld_report::terminal::{number, warn};
 use dryworld_runner::store::Shard;
 use dryworld_runner::{Sweep, TestDriver};
 use dryworld_sim::Seed;
 
 use super::run_options::RunOptions;
+use super::store_size::{MAX_RUNS_KEPT_WHOLE, note_heads_only};
 use crate::exit::{CliError, Exit};
 use crate::interrupt::install_interrupt_handler;
 
 const DEFAULT_RUNS: u64 = 50;
-/// Past this many runs of a built-in agent, those that pass keep only their heads.
-const MAX_RUNS_KEPT_WHOLE: u64 = 10_000;
 
 #[derive(clap::Args)]
 #[command(mut_args(RunOptions::make_scenarios_optional))]
@@ -48,11 +46,7 @@ impl Args {
             || own_runs.end - own_runs.start <= MAX_RUNS_KEPT_WHOLE;
         let mut driver = TestDriver::new(config, &install_interrupt_handler())?;
         if !keep_passed {
-            let limit = number(MAX_RUNS_KEPT_WHOLE);
-            let note = format!(
-                "past {limit} runs, a passing run keeps only its head and is rebuilt from its seed when asked for. --keep-all stores every row."
-            );
-            warn("note", &note);
+            note_heads_only("seed");
         }
 
         let sweep = Sweep { first_seed, runs, keep_passed };

@@ -197,6 +197,7 @@ impl RunOptions {
         );
         let notes: Vec<CommandNote> = results.caveats().into_iter().map(CommandNote::not_judged).collect();
         record_exit(&mut store, exit, &notes);
+        super::store_size::note_if_large(&store);
         exit
     }
 

@@ -10,7 +10,7 @@ use rusqlite::types::Value;
 use rusqlite::{Transaction, params_from_iter};
 
 use super::commands::insert_command;
-use super::{COMMAND_START, SHRUNK_TABLE, Store, StoreError, shards};
+use super::{COMMAND_START, FAULTS_TABLE, SHRUNK_TABLE, Store, StoreError, shards};
 
 impl Store {
     /// Copies all the runs of `sources` into this store, as if this command had made them.
@@ -95,6 +95,10 @@ fn copy_runs(source: &Store, transaction: &Transaction<'_>) -> rusqlite::Result<
     if source.has_shards() {
         transaction.execute_batch(shards::TABLE)?;
         copy("INSERT", "shards", &format!("sweep + {sweep_offset}, part"))?;
+    }
+    if source.has_table("faults") {
+        transaction.execute_batch(FAULTS_TABLE)?;
+        copy("INSERT", "faults", &format!("run + {run_offset}, list"))?;
     }
     if source.has_table("shrunk") {
         transaction.execute_batch(SHRUNK_TABLE)?;

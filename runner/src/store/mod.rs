@@ -8,6 +8,7 @@ mod endings;
 mod import;
 mod list;
 mod merged;
+mod prune;
 mod read;
 mod repros;
 mod shards;
@@ -30,6 +31,7 @@ pub use commands::{CommandNote, StoredCommand};
 pub use endings::{CommandEnding, SweepStatus, command_endings};
 pub use list::{RunListing, RunRow, StoredSweep};
 pub use merged::MergedSweep;
+pub use prune::PrunedRuns;
 pub use read::{StoredRun, VerifiedRun};
 pub(crate) use shards::FinishedShard;
 pub use shards::{InvalidShard, Shard};
@@ -50,6 +52,10 @@ const USER_VERSION: &str = "PRAGMA user_version";
 /// The table of the runs that are shrunk copies of a failure. It is created when the first is stored.
 const SHRUNK_TABLE: &str =
     "CREATE TABLE IF NOT EXISTS shrunk (run INTEGER PRIMARY KEY REFERENCES runs) STRICT";
+/// The table of the faults that struck those runs of a search which keep only their heads. A seed alone would not rebuild
+/// such a run. It is created when the first is stored.
+const FAULTS_TABLE: &str =
+    "CREATE TABLE IF NOT EXISTS faults (run INTEGER PRIMARY KEY REFERENCES runs, list TEXT NOT NULL) STRICT";
 /// The time at which this command first wrote to a store. It tells this command's sweeps from those of
 /// others.
 static COMMAND_START: LazyLock<String> = LazyLock::new(|| jiff::Timestamp::now().to_string());
@@ -77,6 +83,9 @@ pub enum StoreError {
     /// What is stored of the run with this id does not match its head.
     #[error("the stored rows of run {0} do not lead to its head, so the store was changed.")]
     Tampered(String),
+    /// The run with this id passed, and `prune` has removed all but its head.
+    #[error("run {0} passed, and `dryworld prune --runs` has removed its rows. Run the agent again.")]
+    Pruned(String),
     /// Only a run's head was stored, and running its seed again gives another head.
     #[error(
         "run {id} kept only its head, and this dryworld's `{agent}` does not reach that head from its seed. Read it with the release that ran it."
@@ -93,12 +102,22 @@ pub enum StoreError {
 #[derive(Debug, Clone, Copy)]
 pub struct SweepId(i64);
 
+/// How much is stored of a run that passed. Any other run is stored whole.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PassedRuns {
+    /// Its trail and its recording too.
+    Whole,
+    /// Only its head and its seed, from which a built-in agent's run is rebuilt.
+    HeadOnly,
+    /// Also the faults that struck it, because a search chose those and its seed did not.
+    HeadAndFaults,
+}
+
 /// The options for storing runs: the sweep that they belong to, and how much of each is kept.
 #[derive(Clone, Copy)]
 pub struct WriteOptions {
     pub(crate) sweep: SweepId,
-    /// Whether a run that passed keeps its trail and recording. If not, only its head is stored.
-    pub(crate) keep_passed: bool,
+    pub(crate) passed: PassedRuns,
     /// Whether the runs are shrunk copies of failures, which no count includes.
     pub(crate) is_shrunk: bool,
 }
@@ -106,7 +125,7 @@ pub struct WriteOptions {
 impl WriteOptions {
     /// Options that store ordinary runs in full.
     pub fn keeping_all(sweep: SweepId) -> Self {
-        Self { sweep, keep_passed: true, is_shrunk: false }
+        Self { sweep, passed: PassedRuns::Whole, is_shrunk: false }
     }
 }
 
@@ -229,6 +248,14 @@ impl Store {
         &self.folder
     }
 
+    /// The size of the database in bytes, without the repro files.
+    pub fn size(&self) -> Result<u64, StoreError> {
+        let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        self.connection
+            .query_row(sql, [], |row| row.get(0).map(i64::cast_unsigned))
+            .map_err(|error| self.failed(error))
+    }
+
     fn has_table(&self, name: &str) -> bool {
         self.connection.table_exists(Some("main"), name).unwrap_or(false)
     }
@@ -290,13 +317,17 @@ impl Store {
                     transaction
                         .execute_batch(&format!("{SHRUNK_TABLE}; INSERT INTO shrunk VALUES ({id});"))?;
                 }
-                if options.keep_passed || run.verdict != Verdict::Passed {
+                if options.passed == PassedRuns::Whole || run.verdict != Verdict::Passed {
                     add_details.execute(params![
                         id,
                         run.trail,
                         to_json(&run.recording),
                         to_json(&StoredFindings::of(run))
                     ])?;
+                } else if options.passed == PassedRuns::HeadAndFaults {
+                    transaction.prepare_cached(FAULTS_TABLE)?.execute([])?;
+                    let mut add_faults = transaction.prepare_cached("INSERT INTO faults VALUES (?, ?)")?;
+                    add_faults.execute(params![id, to_json(&Vec::from_iter(run.faults()))])?;
                 }
             }
             Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dryworld_audit::{Hash, verify};
 use dryworld_guard::PlanSpec;
 use dryworld_harness::Runner;
-use dryworld_sim::{Faults, Recording, Repro, Run, Scenario, ScenarioSpec};
+use dryworld_sim::{Fault, Faults, Recording, Repro, Run, Scenario, ScenarioSpec, Verdict};
 use rusqlite::OptionalExtension;
 
 use super::list::{RunListing, RunRow, StoredSweep, build_scenario};
@@ -53,8 +53,9 @@ impl Store {
                 VerifiedRun { trail, findings, replayed }
             }
             None => {
-                let rerun = scenario.and_then(|scenario| {
-                    rerun_built_in_agent(scenario, &sweep.agent, &run.seed, sweep.kinds.as_deref())
+                let faults = self.faults_of(run.key, run.id(), sweep.kinds.as_deref())?;
+                let rerun = scenario.zip(faults).and_then(|(scenario, faults)| {
+                    rerun_built_in_agent(scenario, &sweep.agent, &run.seed, &faults)
                 });
                 let Some(rerun) = rerun.filter(has_same_head) else { return Ok(None) };
                 let findings = StoredFindings::of(&rerun);
@@ -88,8 +89,20 @@ impl Store {
         let RunDetails { trail, recording, findings } = match self.details(listing.key, &listing.id)? {
             Some(details) => details,
             None => {
+                // Only `prune` leaves a run with no details and no way to rebuild it.
+                let is_built_in = dryworld_agents::by_name(&listing.agent).is_ok();
+                let Some(faults) =
+                    self.faults_of(listing.key, &listing.id, kinds.as_deref())?.filter(|_| is_built_in)
+                else {
+                    let has_passed = listing.verdict == Verdict::Passed.as_str();
+                    return Err(if has_passed {
+                        StoreError::Pruned(listing.id)
+                    } else {
+                        StoreError::NotReproducible { id: listing.id, agent: listing.agent }
+                    });
+                };
                 let rerun = build_scenario(spec.clone(), plan.clone()).and_then(|scenario| {
-                    rerun_built_in_agent(&scenario, &listing.agent, &listing.seed, kinds.as_deref())
+                    rerun_built_in_agent(&scenario, &listing.agent, &listing.seed, &faults)
                 });
                 let Some(rerun) = rerun.filter(|rerun| rerun.head == head) else {
                     return Err(StoreError::NotReproducible { id: listing.id, agent: listing.agent });
@@ -108,6 +121,21 @@ impl Store {
             Repro::new(spec, recording, head, listing.violations.clone(), world_version.cast_unsigned());
         repro.plan = plan;
         Ok(StoredRun { listing, trail, findings, repro })
+    }
+
+    /// The faults under which to rebuild the run whose row has this `key`: those stored with it, or else a draw from its
+    /// sweep's `kinds`. `None` if there are neither. `id` is for errors.
+    fn faults_of(&self, key: i64, id: &str, kinds: Option<&str>) -> Result<Option<Faults>, StoreError> {
+        if self.has_table("faults")
+            && let Some(list) = self
+                .query_all("SELECT list FROM faults WHERE run = ?", [key], |row| row.get::<_, String>(0))?
+                .pop()
+        {
+            let listed: Vec<Fault> =
+                serde_json::from_str(&list).map_err(|_| StoreError::Tampered(id.to_owned()))?;
+            return Ok(Some(listed.into_iter().collect()));
+        }
+        Ok(kinds.and_then(|kinds| kinds.parse().ok()).map(Faults::Drawn))
     }
 
     /// The details of the run whose row has this `key`, or `None` if only its head was stored. `id` is for errors.
@@ -133,15 +161,8 @@ fn trail_matches(trail: &str, head: &str, verdict: &str) -> bool {
         .is_ok_and(|verified| verified.head.as_str() == head && verified.verdict.as_deref() == Some(verdict))
 }
 
-/// Runs a seed again with the built-in agent called `agent`. `None` if there is no such agent, or the seed drew no faults
-/// because they were a fixed list.
-fn rerun_built_in_agent(
-    scenario: &Arc<Scenario>,
-    agent: &str,
-    seed: &str,
-    kinds: Option<&str>,
-) -> Option<Run> {
+/// Runs a seed again with the built-in agent called `agent`. `None` if there is no such agent.
+fn rerun_built_in_agent(scenario: &Arc<Scenario>, agent: &str, seed: &str, faults: &Faults) -> Option<Run> {
     let agent = dryworld_agents::by_name(agent).ok()?;
-    let faults = Faults::Drawn(kinds?.parse().ok()?);
-    Runner::in_process(agent).run(scenario, seed.parse().ok()?, &faults).ok()
+    Runner::in_process(agent).run(scenario, seed.parse().ok()?, faults).ok()
 }

@@ -27,7 +27,7 @@ CREATE TABLE runs (
     head TEXT NOT NULL
 ) STRICT;
 
--- A run that has no row here is rebuilt from its seed.
+-- A run that has no row here is rebuilt from its seed, or from its row in `faults`, unless it was pruned.
 CREATE TABLE details (
     run INTEGER PRIMARY KEY REFERENCES runs,
     trail TEXT NOT NULL,
