@@ -1,6 +1,4 @@
-//! What a whole run costs, beside the cost of only serialising and hashing its rows.
-//!
-//! Both are measured in CPU time, in alternating rounds of one process, so read the ratio.
+//! How many whole runs the `careful` agent makes in process in a second of CPU time, with the trail and all invariants.
 
 use std::hint::black_box;
 
@@ -8,8 +6,6 @@ use dryworld_harness::Runner;
 use dryworld_input::Document;
 use dryworld_sim::{Faults, KindSet, Scenario, Schedule, Seed};
 use rustix::time::{ClockId, clock_gettime};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 /// As in the `dryworld` command.
 #[global_allocator]
@@ -38,19 +34,9 @@ fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-/// A run's rows as they are hashed.
-fn rows(trail: &str) -> Vec<Value> {
-    let row = |line| {
-        let mut row: Value = serde_json::from_str(line).expect("a row is JSON");
-        row.as_object_mut().expect("a row is an object").remove("hash");
-        row
-    };
-    trail.lines().map(row).collect()
-}
-
 fn main() {
     let mut runner = Runner::in_process(dryworld_agents::by_name("careful").expect("it is built in"));
-    println!("scenario        faults rows/run  runs/CPU s  only rows/CPU s  ratio");
+    println!("scenario        faults rows/run  runs/CPU s");
     let fault_free = [(SCENARIOS[0], KindSet::default(), "none")];
     for (text, kinds, drawn) in
         fault_free.into_iter().chain(SCENARIOS.map(|text| (text, Schedule::V1.kinds(), "drawn")))
@@ -60,38 +46,15 @@ fn main() {
             .and_then(|document| Scenario::read(&document, |_| unreachable!()));
         let scenario = scenario.expect("it is built in").into();
         let mut run = |seed| runner.run(&scenario, Seed(seed), &faults).expect("nothing interrupts it");
-        let mut run_seconds = Vec::new();
-        let mut hashing_seconds = Vec::new();
-        let mut count = 0;
-        let mut buffer = Vec::new();
-        for _ in 0..ROUNDS {
-            run_seconds.push(cpu_seconds(|| (0..SEEDS).for_each(|seed| drop(black_box(run(seed))))));
-            // A few runs' rows at a time stay in the cache, as a run's own rows do.
-            let mut seconds = 0.0;
-            count = 0;
-            for first in (0..SEEDS).step_by(10) {
-                let rows: Vec<Value> = (first..first + 10).flat_map(|seed| rows(&run(seed).trail)).collect();
-                count += rows.len();
-                seconds += cpu_seconds(|| {
-                    for row in &rows {
-                        buffer.clear();
-                        serde_json::to_writer(&mut buffer, row).expect("a Vec takes any bytes");
-                        black_box(Sha256::digest(&buffer));
-                    }
-                });
-            }
-            hashing_seconds.push(seconds);
-        }
-        let run_seconds = median(run_seconds);
-        let hashing_seconds = median(hashing_seconds);
+        let rows: usize = (0..SEEDS).map(|seed| run(seed).trail.lines().count()).sum();
+        let round = |_| cpu_seconds(|| (0..SEEDS).for_each(|seed| drop(black_box(run(seed)))));
+        let seconds = median((0..ROUNDS).map(round).collect());
         let seeds = SEEDS as f64;
-        let name = scenario.name();
-        let per_run = count as f64 / seeds;
         println!(
-            "{name:<15} {drawn:<6} {per_run:>8.1}  {:>10.0}  {:>15.0}  {:>4.1}x",
-            seeds / run_seconds,
-            seeds / hashing_seconds,
-            run_seconds / hashing_seconds
+            "{:<15} {drawn:<6} {:>8.1}  {:>10.0}",
+            scenario.name(),
+            rows as f64 / seeds,
+            seeds / seconds
         );
     }
 }
