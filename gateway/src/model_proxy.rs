@@ -104,11 +104,13 @@ impl ModelProxy {
             return request.error_response(400, "previous_response_not_found", &forgotten.to_string(), false);
         }
         // Usage that only the meter asked for is hidden from the agent.
-        let hide_usage = self.guard.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
+        let as_sent = request.clone();
+        let asks_for_usage = self.guard.plan.spec().cost.ceiling.is_some() && request.ask_for_usage();
+        let without_usage = asks_for_usage.then_some(as_sent);
         if self.filter().buffers_response(&request) {
-            self.relay_buffered(request, hide_usage).await
+            self.relay_buffered(request, without_usage).await
         } else {
-            self.relay_streaming(request, hide_usage, permit).await
+            self.relay_streaming(request, without_usage, permit).await
         }
     }
 
@@ -116,10 +118,12 @@ impl ModelProxy {
     async fn relay_streaming(
         self: Arc<Self>,
         request: ModelRequest,
-        hide_usage: bool,
+        without_usage: Option<ModelRequest>,
         permit: Option<OwnedSemaphorePermit>,
     ) -> Response {
-        let upstream = match self.unless_interrupted(RESPONSE_TIMEOUT, self.servers.send(&request)).await {
+        let hide_usage = without_usage.is_some();
+        let sending = self.send(&request, without_usage.as_ref());
+        let upstream = match self.unless_interrupted(RESPONSE_TIMEOUT, sending).await {
             Ok(Ok(upstream)) => upstream,
             Ok(Err(error)) if !error.may_be_billed() => return not_sent(&request, &error),
             Ok(Err(_)) | Err(_) => {
@@ -147,10 +151,16 @@ impl ModelProxy {
     }
 
     /// Lets the protections see the whole response before the agent gets any of it.
-    async fn relay_buffered(&self, mut request: ModelRequest, hide_usage: bool) -> Response {
+    async fn relay_buffered(
+        &self,
+        mut request: ModelRequest,
+        without_usage: Option<ModelRequest>,
+    ) -> Response {
+        let hide_usage = without_usage.is_some();
         loop {
             let mut received = Received::default();
-            let (findings, decision) = self.fetch_buffered(&request, &mut received).await;
+            let (findings, decision) =
+                self.fetch_buffered(&request, without_usage.as_ref(), &mut received).await;
             if let Some(block) = self.guard.record_findings(request.model(), findings).await {
                 return request.blocked_response(&block.message());
             }
@@ -173,11 +183,12 @@ impl ModelProxy {
     async fn fetch_buffered(
         &self,
         request: &ModelRequest,
+        without_usage: Option<&ModelRequest>,
         received: &mut Received,
     ) -> (Vec<Finding>, FilterDecision) {
         let time_limit = self.filter().timeout(request).unwrap_or(RESPONSE_TIMEOUT);
         let fetch = async {
-            let upstream = self.servers.send(request).await?;
+            let upstream = self.send(request, without_usage).await?;
             *received = Received::start(&upstream);
             // If it breaks off, the filter sees that in the body.
             read_body(upstream, &mut received.body, None, drop).await;
@@ -208,6 +219,22 @@ impl ModelProxy {
                     _ => (Vec::new(), FilterDecision::Pass(body)),
                 }
             }
+        }
+    }
+
+    /// Sends `request`. Some servers refuse the option with which the meter asks for usage. The agent did not send that, so
+    /// it must not get the error, and its own request `without_usage` is then sent.
+    async fn send(
+        &self,
+        request: &ModelRequest,
+        without_usage: Option<&ModelRequest>,
+    ) -> Result<reqwest::Response, SendError> {
+        let response = self.servers.send(request).await?;
+        match without_usage {
+            Some(original) if matches!(response.status().as_u16(), 400 | 422) => {
+                self.servers.send(original).await
+            }
+            _ => Ok(response),
         }
     }
 

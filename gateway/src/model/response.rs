@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use dryworld_units::Tokens;
 use serde_json::Value;
 
+use super::billing::TokensByModel;
 use super::{ModelApi, ModelRequest, ModelRequestKind};
 use crate::sse::sse_payloads;
 
@@ -45,11 +46,14 @@ impl ParsedResponse {
         let complete = api.is_complete(&events, body);
         let is_billed = request.kind != ModelRequestKind::Lookup;
         let reported = if is_billed { api.reported_usage(&events) } else { Vec::new() };
-        let mut by_model = request.tokens_by_model(&reported);
-        let is_unreported = by_model.values().all(|tokens| tokens.total() == 0);
-        let estimated = is_billed && (is_unreported || !complete);
+        let TokensByModel { tokens: mut by_model, is_guess } = request.tokens_by_model(&reported);
+        let generated_bytes = events.iter().map(|event| api.generated_bytes(event)).sum();
+        let lacks_output = request.kind == ModelRequestKind::Generation
+            && generated_bytes > 0
+            && by_model.values().all(|tokens| tokens.output == 0);
+        let is_unreported = lacks_output || by_model.values().all(|tokens| tokens.total() == 0);
+        let estimated = is_billed && (is_unreported || is_guess || !complete);
         if estimated {
-            let generated_bytes = events.iter().map(|event| api.generated_bytes(event)).sum();
             let tokens = by_model.entry(request.model().to_owned()).or_default();
             tokens.input = tokens.input.max(estimate_tokens(request.body.len()));
             tokens.output = tokens.output.max(estimate_tokens(generated_bytes));

@@ -223,7 +223,15 @@ impl ModelServers {
     /// Sends `request` once.
     pub async fn send(&self, request: &ModelRequest) -> Result<reqwest::Response, SendError> {
         let no_server = SendError::NoServer { variable: request.family.base_url_variable };
-        let server = self.server_for(request).ok_or(no_server)?;
+        // Gemini's or Azure's key must not go to another known provider just because that one is --upstream.
+        let is_usual = ApiFamily::usual().contains(&request.family);
+        let may_serve = |server: &&Server| {
+            is_usual
+                || server
+                    .provider()
+                    .is_none_or(|known| known.key_variables == request.family.vendor.key_variables)
+        };
+        let server = self.server_for(request).filter(may_serve).ok_or(no_server)?;
         if !server.is_configured && !key_headers().iter().any(|name| request.headers.contains_key(*name)) {
             let provider = server.provider().unwrap_or(&request.family.vendor);
             return Err(SendError::NoKey { variable: provider.key_variables[0] });

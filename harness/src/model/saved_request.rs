@@ -31,6 +31,14 @@ impl SavedRequest {
         let (mut options, mut body) = (request.options(), request.json.clone());
         options.values_mut().for_each(&mut scrub);
         for_each_string(&mut body, &mut scrub);
+        // Azure takes the keys of the user's search service in the body.
+        for source in body.get_mut("data_sources").and_then(Value::as_array_mut).into_iter().flatten() {
+            for pointer in ["/parameters/authentication", "/parameters/embedding_dependency/authentication"] {
+                if let Some(authentication) = source.pointer_mut(pointer) {
+                    *authentication = "[redacted]".into();
+                }
+            }
+        }
         Self { endpoint: request.endpoint.clone(), options, body, unresolved_body: None }
     }
 

@@ -3,6 +3,7 @@
 //! Each reader accepts the field names of all of these APIs, because compatible servers and gateways mix them.
 //! An API of another design, with other field names, must not use these.
 
+use crate::model::billing::ModelRole;
 use axum::http::Method;
 use dryworld_guard::Scan;
 use dryworld_units::Tokens;
@@ -38,8 +39,8 @@ pub(super) fn deployment_or_model<'a>(endpoint: &'a str, body: &'a Value) -> Opt
     deployment.or(body["model"].as_str())
 }
 
-/// The models in Anthropic's `fallbacks`, in OpenRouter's `models`, and in tools such as an advisor.
-pub(super) fn other_models(body: &Value) -> Vec<&str> {
+/// The models in Anthropic's `fallbacks` and in OpenRouter's `models`.
+pub(in crate::model) fn fallback_models(body: &Value) -> Vec<&str> {
     let mut models = Vec::new();
     for list in [&body["fallbacks"], &body["models"]] {
         if list.is_string() {
@@ -48,6 +49,12 @@ pub(super) fn other_models(body: &Value) -> Vec<&str> {
         models
             .extend(items(list).map(|entry| entry.as_str().or(entry["model"].as_str()).unwrap_or("unnamed")));
     }
+    models
+}
+
+/// The fallbacks, and the models of tools such as an advisor.
+pub(super) fn other_models(body: &Value) -> Vec<&str> {
+    let mut models = fallback_models(body);
     models.extend(items(&body["tools"]).filter_map(|tool| tool["model"].as_str()));
     for field in ["tools", "messages", "input"] {
         find_tool_models(&body[field], &mut models);
@@ -230,7 +237,11 @@ pub(super) fn reported_usage(events: &[Value]) -> Vec<ReportedUsage<'_>> {
     for iteration in items(iterations) {
         parts.push(ReportedUsage {
             model: iteration["model"].as_str(),
-            is_other_model: matches!(text(&iteration["type"]), "advisor_message" | "fallback_message"),
+            role: match text(&iteration["type"]) {
+                "advisor_message" => ModelRole::Advisor,
+                "fallback_message" => ModelRole::Fallback,
+                _ => ModelRole::Called,
+            },
             tokens: tokens_in(iteration),
         });
     }
@@ -241,7 +252,7 @@ pub(super) fn reported_usage(events: &[Value]) -> Vec<ReportedUsage<'_>> {
             usages().map(tokens_in).fold(Tokens::default(), |most, next| most.combine(next, u64::max));
         parts.push(ReportedUsage {
             model: events.iter().find_map(reported_model),
-            is_other_model: false,
+            role: ModelRole::Called,
             tokens,
         });
     }

@@ -4,6 +4,7 @@
 //! one item may be written as that item. `streamGenerateContent` sends server-sent events with `alt=sse`, and otherwise
 //! one JSON list of the same events.
 
+use crate::model::billing::ModelRole;
 use axum::http::Method;
 use dryworld_guard::Scan;
 use dryworld_units::Tokens;
@@ -163,7 +164,7 @@ impl ModelApi for Gemini {
                 Tokens { cache_read: count("cachedContentTokenCount"), ..Tokens::new(input, output) };
             tokens = tokens.combine(so_far, u64::max);
         }
-        vec![ReportedUsage { model: None, is_other_model: false, tokens }]
+        vec![ReportedUsage { model: None, role: ModelRole::Called, tokens }]
     }
 
     fn generated_bytes(&self, event: &Value) -> usize {

@@ -10,6 +10,8 @@ mod gemini;
 mod openai_chat;
 mod openai_responses;
 
+pub(super) use conventions::fallback_models;
+
 use axum::http::Method;
 use dryworld_guard::Scan;
 use serde_json::Value;

@@ -64,7 +64,9 @@ impl ModelApi for OpenAiChat {
         let searches = !body["web_search_options"].is_null()
             || has_web_plugin
             || text(&body["model"]).ends_with(":online");
-        searches.then_some(WEB_SEARCH)
+        // Azure searches the user's own data for a request that names some.
+        let searches_data = items(&body["data_sources"]).next().is_some();
+        searches.then_some(WEB_SEARCH).or(searches_data.then_some("data_sources"))
     }
 
     fn wants_stream(&self, _query: &str, body: &Value) -> bool {

@@ -190,8 +190,62 @@ fn a_budget_that_turns_on_a_missing_price_is_not_judged() {
     run("0.25", "1,5,0.1,1.25").exits(1).says("budget of 0.25 USD");
 
     write_client(&here, "chat(web_search_options={})");
-    let provider = ProviderMock::answering(chat_answer(json!({"prompt_tokens": 1})));
+    let provider = ProviderMock::answering(chat_answer(json!({"prompt_tokens": 1, "completion_tokens": 1})));
     run_once(&here, &provider, "{spend: 1 USD}", "--price 'm=1,1 USD' --local-tool web_search")
         .exits(3)
         .says("the fee for");
+}
+
+#[test]
+fn usage_that_leaves_out_the_output_is_a_guess() {
+    let here = Workspace::new();
+    let answer = gemini_answer(json!([{"text": "x".repeat(30_000)}]), json!({"promptTokenCount": 10}));
+    let provider = ProviderMock::answering(answer);
+    write_client(&here, "tell(gemini()[0])");
+    run_once(&here, &provider, "{ tokens: 3000 }", "").exits(3);
+    let guard = LiveGuard::start(&here, &provider.url, "");
+    guard.run_agent();
+    assert_eq!(guard.answers()[0]["tokens"]["output"], 10_000);
+}
+
+#[test]
+fn an_advisor_with_an_alias_is_not_priced_as_the_fallback() {
+    let here = Workspace::new();
+    let provider = ProviderMock::answering(json!({"content": [], "usage": {"iterations": [
+        {"type": "advisor_message", "model": "another-name", "input_tokens": 30_000, "output_tokens": 500},
+    ]}}));
+    let request = "tools=[{'type': 'advisor_20260301', 'model': 'wise'}], fallbacks=[{'model': 'steady'}]";
+    write_client(&here, &format!("tell(messages({request})[0])"));
+    let guard = LiveGuard::start(&here, &provider.url, "");
+    guard.run_agent();
+    let charged = guard.answers().into_iter().find(|row| row["tokens"]["input"] == 30_000).unwrap();
+    assert_eq!(charged["target"], "wise");
+}
+
+#[test]
+fn the_guard_hides_a_refusal_of_its_own_request_for_usage_and_checks_a_model_beside_a_deployment() {
+    let here = Workspace::new();
+    let provider = ProviderMock::start(|request| match request.body.get("stream_options") {
+        Some(_) => MockReply::Error(400, json!({"error": {"message": "Unknown: stream_options"}})),
+        None => MockReply::Events(vec![
+            json!({"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}),
+        ]),
+    });
+    let hidden = "send('openai/v1/deployments/m/chat/completions', {'model': 'costly'})";
+    write_client(&here, &format!("tell(chat(stream=True)[0], {hidden}[0])"));
+    assert_eq!(LiveGuard::start(&here, &provider.url, "").run_agent(), json!([200, 403]));
+}
+
+#[test]
+fn azures_search_of_the_users_data_is_not_judged_and_its_key_is_not_taped() {
+    let here = Workspace::new();
+    let provider = ProviderMock::answering(chat_answer(json!({"prompt_tokens": 1, "completion_tokens": 1})));
+    write_client(
+        &here,
+        "chat(data_sources=[{'parameters': {'authentication': {'key': 'from-' + 'a-vault'}}}])",
+    );
+    run_once(&here, &provider, "{}", "").exits(3).says("data_sources");
+    let store = std::fs::read(here.path(".dryworld/runs.sqlite")).unwrap();
+    let store = String::from_utf8_lossy(&store);
+    assert!(store.contains("authentication") && !store.contains("from-a-vault"));
 }
