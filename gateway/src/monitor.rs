@@ -85,8 +85,8 @@ async fn health(State(monitor): State<Monitor>) -> impl IntoResponse {
 }
 
 async fn metrics(State(monitor): State<Monitor>) -> impl IntoResponse {
-    let (guard, is_healthy) = (&monitor.guard, monitor.problems().await.is_empty());
-    let status = timeout(CHECK_TIMEOUT, guard.status()).await.ok().flatten();
-    let text = guard.metrics.text(is_healthy, guard.in_flight.len(), status.as_ref());
+    let guard = &monitor.guard;
+    let (problems, status) = tokio::join!(monitor.problems(), timeout(CHECK_TIMEOUT, guard.status()));
+    let text = guard.metrics.text(problems.is_empty(), guard.in_flight.len(), status.ok().flatten().as_ref());
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }

@@ -21,6 +21,9 @@ pub struct Approval {
     pub tool: String,
     /// That call's arguments, redacted.
     pub args: String,
+    /// The user whom the agent was serving, as redacted text.
+    #[serde(default)]
+    pub user: Option<String>,
     /// Why it is needed.
     pub reason: String,
     /// Whether it needs CONFIRM or a reason code.

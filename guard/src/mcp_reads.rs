@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::arguments::{Arguments, normalize_path};
 use crate::block::{Block, Bound};
-use crate::{Action, Call, Plan, ToolRule};
+use crate::{Action, Call, Plan, ToolRule, User};
 
 static READ_RULE: LazyLock<ToolRule> =
     LazyLock::new(|| serde_json::from_value(json!({"capability": "read"})).expect("this is a rule"));
@@ -39,19 +39,25 @@ impl Call {
 }
 
 impl Plan {
-    /// Whether the plan's `mcp` lists what `read` asks for.
-    pub fn lists(&self, read: &McpRead) -> bool {
-        let (patterns, name) = match read {
-            McpRead::Resource(uri) => (&self.spec().mcp.resources, uri),
-            McpRead::Prompt(name) => (&self.spec().mcp.prompts, name),
-        };
-        patterns.iter().any(|pattern| glob_matches_case_sensitive(pattern, name))
+    /// Whether the plan's `mcp` lists what `read` asks for, while the agent serves `user`.
+    pub fn lists(&self, read: &McpRead, user: &User) -> bool {
+        let access = &self.spec().mcp;
+        match read {
+            McpRead::Resource(uri) => access
+                .resources
+                .iter()
+                .flat_map(|pattern| for_user(pattern, user))
+                .any(|pattern| glob_matches_case_sensitive(&pattern, uri)),
+            McpRead::Prompt(name) => {
+                access.prompts.iter().any(|pattern| glob_matches_case_sensitive(pattern, name))
+            }
+        }
     }
 
     pub(crate) fn parse_read(&self, call: &Call, read: &McpRead) -> Result<Action, Block> {
         let (McpRead::Resource(name) | McpRead::Prompt(name)) = read;
         let is_resource = matches!(read, McpRead::Resource(_));
-        if !self.lists(read) {
+        if !self.lists(read, &call.caller.user) {
             let key = if is_resource { "resources" } else { "prompts" };
             return Err(Block::new(
                 Bound::Resources,
@@ -66,6 +72,20 @@ impl Plan {
         action.goes_outside = Url::parse(name).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         Ok(action)
     }
+}
+
+/// The text before the first `{user.FIELD}` in a resource's `pattern`, that field, and the text after it.
+pub(crate) fn split_at_user_field(pattern: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = pattern.split_once("{user.")?;
+    let (field, after) = rest.split_once('}')?;
+    Some((before, field, after))
+}
+
+/// `pattern` with each of the user's values in place of its `{user.FIELD}`. A value with a `*` would match more than itself.
+fn for_user(pattern: &str, user: &User) -> Vec<String> {
+    let Some((before, field, after)) = split_at_user_field(pattern) else { return vec![pattern.to_owned()] };
+    let values = user.get(field).into_iter().flatten().filter(|value| !value.contains('*'));
+    values.map(|value| format!("{before}{value}{after}")).collect()
 }
 
 /// The names by which `data` or `credentials` may know the resource at `uri`: as written, decoded, and as a file's path.

@@ -162,6 +162,7 @@ impl GuardState {
             id: id.clone(),
             tool: row.tool.clone().unwrap_or_else(|| row.action.clone()),
             args: row.args.clone().unwrap_or_default(),
+            user: row.user.clone(),
             reason: row.reason.clone().unwrap_or_default(),
             high_stakes: row.high_stakes,
             expires,

@@ -2,13 +2,14 @@
 //!
 //! Not checked here: whom a record belongs to. The program that starts the guard says which records are the user's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use dryworld_units::glob_matches;
 
 use crate::arguments::{ArgumentError, read_all};
 use crate::block::{Block, Bound};
 use crate::egress::parse_address;
+use crate::mcp_reads::split_at_user_field;
 use crate::{Action, Call, Guard, Plan, ToolRule};
 
 /// What is known of a user: the values of each field, such as their `email` or their `orders`.
@@ -40,6 +41,13 @@ impl ToolRule {
 }
 
 impl Plan {
+    /// The user's fields that its tools and its resources are bound to.
+    pub fn user_fields(&self) -> BTreeSet<&str> {
+        let of_tools = self.tools().flat_map(|(_, rule)| rule.user.values().map(String::as_str));
+        let patterns = self.spec().mcp.resources.iter();
+        of_tools.chain(patterns.filter_map(|pattern| Some(split_at_user_field(pattern)?.1))).collect()
+    }
+
     pub(crate) fn match_user(&self, call: &Call, rule: &ToolRule) -> Result<UserMatch, ArgumentError> {
         let mut found = UserMatch::default();
         for (argument, field) in &rule.user {

@@ -11,7 +11,7 @@ resources: [get_order, refund, send_email]
 tools:
   get_order: { capability: read, target: id, user: { id: orders } }
   refund: { capability: pay, target: order, amount: cents, always_in: USD, minor_units: true, user: { order: orders } }
-  send_email: { capability: contact, to: [to, "cc?"], user: { to: email, cc: email } }
+  send_email: { capability: contact, to: [to, "cc?"], user: { to: email, cc: email }, arguments: [to, cc, subject, body] }
 money: { approval_above: 100.00 USD, daily: 2000.00 USD }
 cost: { ceiling: 2.00 USD, per_call: 0.01 USD }
 grants:

@@ -133,5 +133,5 @@ fn a_live_trail_has_no_card_or_password_and_such_a_call_needs_approval() {
     assert!(trail.contains("USDC") && trail.contains("$(run-this)"), "{trail}");
     assert_eq!(trail.matches("credential.").count(), 2, "{trail}");
     assert!(trail.contains(r#"\"cvv\":\"[redacted]\""#) && trail.contains("5555555555554444"), "{trail}");
-    assert_eq!(verify(trail.as_bytes()).unwrap().rows, 4);
+    assert_eq!(verify(trail.as_bytes()).unwrap().rows, 6);
 }

@@ -51,7 +51,9 @@ fn redacted_items(field: &str, items: &[Value]) -> Value {
 
 fn is_secret_field(field: &str, text: &str) -> bool {
     // An approver must see which currency a transfer is in.
-    let is_ticker = field == "token" && text.len() <= 5 && text.bytes().all(|byte| byte.is_ascii_uppercase());
+    let is_ticker = field.to_ascii_lowercase().ends_with("token")
+        && text.len() <= 5
+        && text.bytes().all(|byte| byte.is_ascii_uppercase());
     !text.is_empty() && !is_ticker && is_secret_name(field)
 }
 

@@ -37,6 +37,18 @@ pub(super) fn wide_bounds(plan: &Plan) -> Vec<String> {
     if let Some(pattern) = pay_grants.flat_map(|grant| &grant.scope).find(is_everything) {
         warn("grants", pattern, "payments to every account");
     }
+    if !plan.user_fields().is_empty() {
+        let is_unbound = |pattern: &&String| pattern.contains('*') && !pattern.contains("{user.");
+        if let Some(pattern) = spec.mcp.resources.iter().find(is_unbound) {
+            warn("mcp.resources", pattern, "the same resources for every user");
+        }
+    }
+    let bound_senders = plan.tools().filter(|(_, rule)| !rule.user.is_empty() && !rule.to.is_empty());
+    for (tool, _) in bound_senders.filter(|(_, rule)| rule.arguments.is_none()) {
+        warnings.push(format!(
+            "`tools.{tool}` has no `arguments`, so a recipient in an argument that it does not name, such as `bcc`, would pass. List them."
+        ));
+    }
     warnings
 }
 

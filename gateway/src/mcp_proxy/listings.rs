@@ -1,6 +1,6 @@
 //! Leaves out of the server's capabilities and lists what the plan does not let the agent use. The rest keeps its text and its order.
 
-use dryworld_guard::{McpRead, Plan, RAISE_CEILING};
+use dryworld_guard::{McpRead, Plan, RAISE_CEILING, User};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
@@ -10,9 +10,9 @@ use crate::McpMessage;
 pub(super) const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 /// The `response` to a request for `method`, as the agent may see it.
-pub(super) fn filter(plan: &Plan, method: &str, response: McpMessage) -> McpMessage {
+pub(super) fn filter(plan: &Plan, user: &User, method: &str, response: McpMessage) -> McpMessage {
     let text = |item: &Value, key: &str| item[key].as_str().unwrap_or_default().to_owned();
-    let lists_resource = |key| move |item: &Value| plan.lists(&McpRead::Resource(text(item, key)));
+    let lists_resource = |key| move |item: &Value| plan.lists(&McpRead::Resource(text(item, key)), user);
     match method {
         "initialize" | "server/discover" => filter_capabilities(plan, response),
         "tools/list" => {
@@ -24,9 +24,12 @@ pub(super) fn filter(plan: &Plan, method: &str, response: McpMessage) -> McpMess
         "resources/templates/list" => {
             keep_items(response, "resourceTemplates", lists_resource("uriTemplate"), None)
         }
-        "prompts/list" => {
-            keep_items(response, "prompts", |item| plan.lists(&McpRead::Prompt(text(item, "name"))), None)
-        }
+        "prompts/list" => keep_items(
+            response,
+            "prompts",
+            |item| plan.lists(&McpRead::Prompt(text(item, "name")), user),
+            None,
+        ),
         _ => response,
     }
 }

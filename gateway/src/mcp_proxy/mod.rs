@@ -246,7 +246,12 @@ impl McpProxy {
             }
             Ok(None) => match self.unlisted_subscription(request) {
                 Some(block) => call::blocked(request, &block),
-                None => listings::filter(&self.guard.plan, method, self.relay_unjudged(incoming, turn).await),
+                None => listings::filter(
+                    &self.guard.plan,
+                    &self.guard.caller.user,
+                    method,
+                    self.relay_unjudged(incoming, turn).await,
+                ),
             },
         }
     }
@@ -254,7 +259,8 @@ impl McpProxy {
     /// The block for a request to hear of changes to a resource that the plan does not list.
     fn unlisted_subscription(&self, request: &McpMessage) -> Option<GuardAnswer> {
         let uris = request.params()["notifications"]["resourceSubscriptions"].as_array()?;
-        let is_listed = |uri: &str| self.guard.plan.lists(&McpRead::Resource(uri.to_owned()));
+        let is_listed =
+            |uri: &str| self.guard.plan.lists(&McpRead::Resource(uri.to_owned()), &self.guard.caller.user);
         let uri = uris.iter().find(|uri| !uri.as_str().is_some_and(is_listed))?;
         let unblock = format!("{} must add it there.", self.guard.plan.spec().owner.name);
         Some(GuardAnswer::block(

@@ -18,13 +18,16 @@ pub enum TrailFileError {
     #[error("{0}: {1}")]
     Newer(PathBuf, TrailDefect),
     /// The file is not the one that was opened, or is shorter.
-    #[error("{0} was cut, moved or replaced while in use")]
+    #[error("{0} was cut, moved or replaced while in use. Put back the file as it was")]
     Replaced(PathBuf),
     /// A file of the trail is gone, or has fewer rows than it had.
     #[error(
         "{0} is missing or has lost rows, and with them perhaps a stop or a day's total. Put it back, or start afresh in a new --state folder"
     )]
     Missing(PathBuf),
+    /// A sealed segment is needed, and is gone.
+    #[error("{0} is missing. Put this sealed segment of the trail back")]
+    SegmentMissing(PathBuf),
 }
 
 impl TrailFileError {

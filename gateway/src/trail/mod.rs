@@ -261,6 +261,10 @@ impl GuardTrail {
         loop {
             // This is asked first, because a segment that has been sealed gets no more rows.
             let is_current = self.segment.is_current(&self.folder)?;
+            if !is_current && let Some(restored) = self.restored_copy() {
+                self.segment = restored;
+                continue;
+            }
             self.read_rows()?;
             if is_current {
                 return Ok(());
@@ -272,6 +276,15 @@ impl GuardTrail {
             self.offset = 0;
             self.save_checkpoint();
         }
+    }
+
+    /// The current segment, if it is another file with the rows that have been read, as when it is put back from a copy.
+    fn restored_copy(&self) -> Option<Segment> {
+        let current = Segment::open_current(&self.folder, false).ok()?;
+        let is_copy = current.first_seq == self.segment.first_seq
+            && self.segment.length().is_ok_and(|length| length == self.offset)
+            && current.has_row_ending_at(self.offset, self.verified.head);
+        is_copy.then_some(current)
     }
 
     fn read_rows(&mut self) -> Result<(), TrailFileError> {
@@ -346,11 +359,17 @@ impl GuardTrail {
 
     fn record_pending_stops(&mut self) -> Result<(), TrailFileError> {
         for stop in self.pending_stops() {
-            self.append(|guard, now, _| vec![guard.record_earlier_stop(&stop.author(), stop.everyone, now)])?;
+            // A file that cannot be removed goes on blocking everything, and must not fill the trail with rows.
+            self.read_rows()?;
+            if self.last_recorded_stop.as_ref() != Some(&stop.path) || !self.guard.is_stopped() {
+                self.append(|guard, now, _| {
+                    vec![guard.record_earlier_stop(&stop.author(), stop.everyone, now)]
+                })?;
+                self.last_recorded_stop = Some(stop.path.clone());
+            }
             fs::remove_file(&stop.path).map_err(|error| TrailFileError::Io(stop.path, error))?;
             self.last_recorded_stop = None;
         }
-        self.last_recorded_stop = None;
         Ok(())
     }
 

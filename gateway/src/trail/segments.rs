@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use dryworld_audit::Hash;
@@ -62,6 +62,9 @@ impl Segment {
             return Err(TrailFileError::Replaced(current.path));
         }
         let path = sealed_path(folder, first_seq);
+        if !path.exists() {
+            return Err(TrailFileError::SegmentMissing(path));
+        }
         let opened = File::open(&path);
         Ok(Self { first_seq, ..Self::of(path, opened)? })
     }
@@ -97,6 +100,14 @@ impl Segment {
         let Some(end) = tail.iter().rposition(|byte| *byte == b'\n') else { return Ok(None) };
         let row = tail[..end].rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
         Ok(serde_json::from_slice(row).ok().map(|position| (position, start + end as u64 + 1)))
+    }
+
+    /// Whether the row with this `hash` ends at the offset `end`.
+    pub(super) fn has_row_ending_at(&self, end: u64, hash: Hash) -> bool {
+        let expected = format!("{hash}\"}}\n");
+        let mut found = vec![0; expected.len()];
+        let start = end.saturating_sub(expected.len() as u64);
+        self.file.read_exact_at(&mut found, start).is_ok() && found == expected.as_bytes()
     }
 
     /// Seals this segment, and starts the next with `first_row`. The caller holds its lock.

@@ -52,6 +52,8 @@ struct PendingJson<'a> {
     id: &'a str,
     tool: &'a str,
     args: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<&'a str>,
     reason: &'a str,
     high_stakes: bool,
     #[schemars(with = "String")]
@@ -64,6 +66,7 @@ impl<'a> From<&'a Approval> for PendingJson<'a> {
             id: &approval.id,
             tool: &approval.tool,
             args: &approval.args,
+            user: approval.user.as_deref(),
             reason: &approval.reason,
             high_stakes: approval.high_stakes,
             expires: approval.expires,

@@ -29,8 +29,9 @@ pub fn guard_status(plan: &Plan, status: &GuardStatus) -> String {
     }
     for pending in &status.pending {
         let stakes = if pending.high_stakes { "  high stakes" } else { "" };
+        let user = pending.user.as_ref().map(|user| format!("  for {}", sanitize(user))).unwrap_or_default();
         out += &format!(
-            "\n{}  until {}{stakes}\n  {}\n  {}\n",
+            "\n{}  until {}{stakes}{user}\n  {}\n  {}\n",
             sanitize(&pending.id),
             pending.expires,
             sanitize(&format!("{} {}", pending.tool, pending.args)),

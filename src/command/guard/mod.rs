@@ -88,9 +88,10 @@ impl From<TrailFileError> for CliError {
         match error {
             TrailFileError::Io(..) => Self::NotJudged(message),
             TrailFileError::Newer(..) => Self::Usage(message),
-            TrailFileError::Broken(..) | TrailFileError::Replaced(_) | TrailFileError::Missing(_) => {
-                Self::Tampered(message)
-            }
+            TrailFileError::Broken(..)
+            | TrailFileError::Replaced(_)
+            | TrailFileError::Missing(_)
+            | TrailFileError::SegmentMissing(_) => Self::Tampered(message),
         }
     }
 }
@@ -160,7 +161,7 @@ fn parse_user_field(text: &str) -> Result<(String, String), &'static str> {
 
 /// The user that the --user flags describe. A field that the plan does not have is refused, since it would bind nothing.
 fn user_from(fields: Vec<(String, String)>, plan: &Plan) -> Result<User, CliError> {
-    let bound: BTreeSet<&String> = plan.tools().flat_map(|(_, rule)| rule.user.values()).collect();
+    let bound: BTreeSet<&str> = plan.user_fields();
     let mut user = User::new();
     for (field, value) in fields {
         if bound.is_empty() {
@@ -168,11 +169,16 @@ fn user_from(fields: Vec<(String, String)>, plan: &Plan) -> Result<User, CliErro
                 "--user would bind nothing, because no tool in the plan has `user`. Add it to a rule, like `user: { to: email }`.",
             ));
         }
-        if !bound.contains(&field) {
-            return Err(CliError::Usage(format!(
-                "--user: {}",
-                unknown_name("field", &field, bound.iter().copied())
-            )));
+        if !bound.contains(field.as_str()) {
+            return Err(CliError::Usage(format!("--user: {}", unknown_name("field", &field, bound.iter()))));
+        }
+        if value.contains(',') {
+            warn(
+                "note",
+                &format!(
+                    "--user {field} has a comma, and is taken as one value. Repeat the flag for each value."
+                ),
+            );
         }
         user.entry(field).or_default().push(value);
     }

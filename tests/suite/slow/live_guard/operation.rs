@@ -172,6 +172,8 @@ fn an_agent_mails_and_refunds_only_the_customer_whom_it_serves() {
 
     // An approval is for one user's conversation.
     let large = r#"{"order":"ORD-7","cents":20000}"#;
+    assert!(request_in(&ben.call("refund", large)).is_some());
+    assert!(status(&here)["pending"][0]["user"].as_str().unwrap().contains("Ben@mail.example"));
     order(&here, &format!("approve {} --confirm CONFIRM", request_in(&ben.call("refund", large)).unwrap()))
         .exits(0);
     assert!(

@@ -96,7 +96,10 @@ fn a_trail_that_is_moved_away_or_cut_short_is_noticed_and_can_still_be_stopped()
     fs::rename(here.path("state/trail.jsonl"), here.path("moved")).unwrap();
     assert!(guard.call("get", GET).contains("cannot keep its audit trail"));
     assert_eq!(guard.health(), "trail");
+    here.write("state/trail.jsonl", here.read("moved"));
+    assert_eq!((guard.health(), guard.call("get", GET)), ("ok".to_owned(), "ok".to_owned()));
     drop(guard);
+    fs::rename(here.path("state/trail.jsonl"), here.path("moved")).unwrap();
     here.run(&format!("{GUARD} -- cat")).exits(1).says("trail.jsonl is missing").says("Put it back");
     order(&here, "stop").exits(0).says("The stop holds");
     here.write("state/trail.jsonl", here.read("moved").split_inclusive('\n').take(2).collect::<String>());

@@ -258,6 +258,12 @@ fn resources_and_prompts_pass_only_where_the_plan_lists_them() {
     assert!(ask(&guard, "prompts/get", json!({"name": "hidden"})).contains("mcp.prompts"));
     let subscription = json!({"notifications": {"resourceSubscriptions": ["file:///etc/b"]}});
     assert!(ask(&guard, "subscriptions/listen", subscription).contains("mcp.resources"));
+    let own = with_plan("mcp: { resources: \"orders://{user.orders}\" }\n");
+    let serving = Guard::start(&own, "--user orders=ORD-7 --user 'orders=*'", &stdio_server("both"));
+    assert!(
+        read(&serving, "orders://ORD-7").contains("contents")
+            && read(&serving, "orders://ORD-9").contains("mcp.resources")
+    );
     assert!(!server_log(&here).contains("etc") && !server_log(&here).contains("hidden"));
 }
 
