@@ -180,6 +180,10 @@ fn plain_decimal(digits: &str) -> Option<String> {
 
 fn currency_before(text: &str) -> Option<CurrencyMark> {
     let trimmed = text.strip_suffix(is_space).unwrap_or(text);
+    // The usual case, as in `INV-1042`: no sign or code ends like that.
+    if trimmed.ends_with(|c: char| c.is_ascii_punctuation() && c != '$') {
+        return None;
+    }
     let is_sign = |name: &str| !name.ends_with(char::is_alphabetic);
     let ends_with = |name: &str| {
         trimmed
