@@ -4,6 +4,7 @@
 //! All the sockets, processes and real time of a run are in this crate, and none of them affects a trail.
 //! Commands start at [`Pool`], whose [`Runner`]s make the runs.
 
+mod admission;
 mod backend;
 mod bridge;
 mod call_origin;
@@ -17,6 +18,7 @@ mod hosts;
 mod in_memory;
 mod in_process;
 mod isolated;
+mod jobs;
 mod listener;
 mod live;
 mod log_filter;
@@ -46,6 +48,7 @@ pub use grader::{GraderAnswer, GraderClient, GraderError, ModelGrader};
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemoryServer;
 pub use isolated::{HostPattern, IsolationSettings, check_isolation};
+pub use jobs::Jobs;
 pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};

@@ -3,9 +3,10 @@
 //! A warm agent or a service outlives its runs, so it can still make a call after its last run has been judged.
 //! [`Pool::scope`] is the only way to get a pool, and it watches for such a call before it returns.
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, channel, sync_channel};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
@@ -13,8 +14,12 @@ use std::{fmt, panic};
 
 use dryworld_sim::{CutOff, NotJudgedReason};
 
+use crate::admission::{QueuePlace, WorkerGate};
+use crate::jobs::cores;
 use crate::runner::SharedSettings;
-use crate::{AgentUnderTest, ConnectionCheck, HarnessError, Interrupt, ModelGrader, Runner, Surroundings};
+use crate::{
+    AgentUnderTest, ConnectionCheck, HarnessError, Interrupt, Jobs, ModelGrader, Runner, Surroundings,
+};
 
 /// In-process runs are so quick that sending each result alone would be much of their cost. This many are divided
 /// among the workers at a time, so more workers take no more memory.
@@ -27,24 +32,31 @@ const MAX_CHUNKS_AHEAD: usize = 12;
 pub struct PoolConfig {
     /// The agent of each worker. There is at least one.
     agents: Vec<AgentUnderTest>,
+    /// Whether runs go through admission control.
+    is_adaptive: bool,
     interrupt: Interrupt,
     shared: SharedSettings,
 }
 
 impl PoolConfig {
-    /// `jobs` workers, or one if that is 0, which all run `agent`. Runs end early once `interrupt` is cancelled.
-    pub fn new(agent: &AgentUnderTest, jobs: usize, interrupt: &Interrupt) -> Self {
-        Self::with_agents(vec![agent.clone(); jobs.max(1)], interrupt)
+    /// The workers of `jobs`, which all run `agent`. Runs end early once `interrupt` is cancelled.
+    pub fn new(agent: &AgentUnderTest, jobs: impl Into<Jobs>, interrupt: &Interrupt) -> Self {
+        Self::with_agents(|_| agent.clone(), jobs.into(), interrupt)
     }
 
-    /// One worker for each of `agents`, for when each needs settings of its own, such as a model server.
-    /// [`Runner::worker_index`] is the position in `agents`.
-    ///
-    /// # Panics
-    /// If `agents` is empty.
-    pub fn with_agents(agents: Vec<AgentUnderTest>, interrupt: &Interrupt) -> Self {
-        assert!(!agents.is_empty(), "a pool needs a worker");
-        Self { agents, interrupt: interrupt.clone(), shared: SharedSettings::default() }
+    /// Like [`Self::new`], for when each worker needs settings of its own, such as a model server. `agent_for` is given
+    /// each [`Runner::worker_index`].
+    pub fn with_agents(
+        agent_for: impl Fn(usize) -> AgentUnderTest,
+        jobs: Jobs,
+        interrupt: &Interrupt,
+    ) -> Self {
+        Self {
+            agents: (0..jobs.workers()).map(agent_for).collect(),
+            is_adaptive: jobs.is_adaptive,
+            interrupt: interrupt.clone(),
+            shared: SharedSettings::default(),
+        }
     }
 
     /// Uses the user's own guard in place of ours, if there is a `command`. A shell starts it for each run.
@@ -121,8 +133,18 @@ impl Pool {
         let new_runner =
             |(index, agent)| Runner::for_worker(index, agent, &config.interrupt, config.shared.clone());
         let is_in_process = |agent: &AgentUnderTest| matches!(agent, AgentUnderTest::InProcess(_));
+        let mut runners: Vec<Runner> = config.agents.iter().enumerate().map(new_runner).collect();
+        if config.is_adaptive && runners.len() > 1 {
+            let models = config.agents.iter().map(|agent| match agent {
+                AgentUnderTest::External(agent) => Arc::clone(&agent.models),
+                AgentUnderTest::InProcess(_) => Arc::default(),
+            });
+            for (runner, gate) in runners.iter_mut().zip(WorkerGate::for_pool(cores(), models.collect())) {
+                runner.gate = Some(gate);
+            }
+        }
         Self {
-            runners: config.agents.iter().enumerate().map(new_runner).collect(),
+            runners,
             interrupt: config.interrupt.clone(),
             has_quick_runs: config.shared.guard_command.is_none()
                 && config.shared.grader.is_none()
@@ -152,12 +174,13 @@ impl Pool {
         work: impl Fn(&mut Runner, &I) -> ControlFlow<T, T> + Sync,
     ) -> Vec<T> {
         let next_index = AtomicUsize::new(0);
-        let take_items = |runner: &mut Runner| {
+        let take_items = |worker: BatchWorker<'_>| {
             let mut results = Vec::new();
             loop {
+                worker.wait_for_turn();
                 let index = next_index.fetch_add(1, Ordering::SeqCst);
                 let Some(item) = items.get(index) else { return results };
-                match work(runner, item) {
+                match work(worker.runner, item) {
                     ControlFlow::Continue(result) => results.push((index, result)),
                     ControlFlow::Break(result) => {
                         // With the index past the end, no worker takes another item.
@@ -167,10 +190,10 @@ impl Pool {
                 }
             }
         };
-        let (first, others) = self.runners.split_first_mut().expect("a pool has a worker");
+        let mut workers = self.batch_workers(items.len()).into_iter();
+        let Some(first) = workers.next() else { return Vec::new() };
         let mut results = thread::scope(|scope| {
-            let others = others.iter_mut().take(items.len().saturating_sub(1));
-            let threads: Vec<_> = others.map(|runner| scope.spawn(|| take_items(runner))).collect();
+            let threads: Vec<_> = workers.map(|worker| scope.spawn(|| take_items(worker))).collect();
             let mut results = take_items(first);
             results.extend(threads.into_iter().flat_map(join));
             results
@@ -217,6 +240,9 @@ impl Pool {
         work: impl Fn(&mut Runner, u64) -> Result<T, HarnessError> + Sync,
         consume: impl FnMut(Vec<T>) -> Result<(), E>,
     ) -> Result<(), E> {
+        if self.runners[0].gate.is_some() {
+            return self.stream_adaptively(count, tick, work, consume);
+        }
         let jobs = self.runners.len() as u64;
         let chunk_size = if self.has_quick_runs { IN_PROCESS_RUNS_PER_ROUND.div_ceil(jobs) } else { 1 };
         let workers = count.div_ceil(chunk_size).min(jobs);
@@ -236,13 +262,53 @@ impl Pool {
                 }
                 let consumed = consume_in_turn(receivers, tick, consume);
                 halt.cancel();
-                // One worker's error interrupts the others, so any other error is the cause.
-                let errors = threads.into_iter().filter_map(|thread| join(thread).err());
-                let cause = errors.min_by_key(|error| matches!(error, HarnessError::Interrupted));
-                consumed?;
-                cause.map_or(Ok(()), |error| Err(error.into()))
+                consumed.and(join_all(threads).map_err(E::from))
             })
         })
+    }
+
+    /// [`Self::stream`] for an adaptive pool. A worker takes the next index once it is admitted, so runs start in order
+    /// however few are admitted at a time, and a slow run keeps no later one from starting.
+    fn stream_adaptively<T: Send, E: From<HarnessError>>(
+        &mut self,
+        count: u64,
+        tick: Duration,
+        work: impl Fn(&mut Runner, u64) -> Result<T, HarnessError> + Sync,
+        consume: impl FnMut(Vec<T>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (work, next_index) = (&work, &AtomicU64::new(0));
+        self.with_halt(|pool, halt| {
+            thread::scope(|scope| {
+                let (sender, receiver) = channel();
+                let mut threads = Vec::new();
+                for worker in pool.batch_workers(count.try_into().unwrap_or(usize::MAX)) {
+                    let sender = sender.clone();
+                    threads.push(scope.spawn(move || {
+                        loop {
+                            worker.wait_for_turn();
+                            let index = next_index.fetch_add(1, Ordering::SeqCst);
+                            if index >= count {
+                                return Ok(());
+                            }
+                            let result = work(worker.runner, index).inspect_err(|_| halt.cancel())?;
+                            sender.send((index, result)).map_err(|_| HarnessError::Interrupted)?;
+                        }
+                    }));
+                }
+                drop(sender);
+                let consumed = consume_in_order(&receiver, tick, consume);
+                halt.cancel();
+                consumed.and(join_all(threads).map_err(E::from))
+            })
+        })
+    }
+
+    /// The workers for a batch of so many `items`. All are queued before any starts, so the lowest goes first.
+    fn batch_workers(&mut self, items: usize) -> Vec<BatchWorker<'_>> {
+        let runners = self.runners.iter_mut().take(items);
+        runners
+            .map(|runner| BatchWorker { place: runner.gate.as_ref().map(WorkerGate::join_queue), runner })
+            .collect()
     }
 
     /// Gives `body` a token that interrupts the runs that it makes, but not the pool's later ones.
@@ -274,6 +340,22 @@ impl Pool {
             }
         });
         (!workers.is_empty()).then_some(LateCall { workers })
+    }
+}
+
+/// A worker while it takes part in a batch of runs.
+struct BatchWorker<'a> {
+    runner: &'a mut Runner,
+    /// Its place in the queue of an adaptive pool.
+    place: Option<QueuePlace>,
+}
+
+impl BatchWorker<'_> {
+    /// Blocks until it may start its next run.
+    fn wait_for_turn(&self) {
+        if let Some(place) = &self.place {
+            place.wait_for_turn(&self.runner.interrupt);
+        }
     }
 }
 
@@ -314,6 +396,36 @@ fn consume_in_turn<T, E>(
     Ok(())
 }
 
+/// Puts results in the order of their indexes, until all workers have ended or `consume` fails.
+fn consume_in_order<T, E>(
+    receiver: &Receiver<(u64, T)>,
+    tick: Duration,
+    mut consume: impl FnMut(Vec<T>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut early = BTreeMap::new();
+    let mut next_index = 0;
+    loop {
+        match receiver.recv_timeout(tick) {
+            Ok((index, result)) => drop(early.insert(index, result)),
+            Err(RecvTimeoutError::Timeout) => {}
+            // Results are left only behind a run that an error cut short.
+            Err(RecvTimeoutError::Disconnected) => return consume(early.into_values().collect()),
+        }
+        let mut chunk = Vec::new();
+        while let Some(result) = early.remove(&next_index) {
+            chunk.push(result);
+            next_index += 1;
+        }
+        consume(chunk)?;
+    }
+}
+
+/// Waits for all the workers' threads. One worker's error interrupts the others, so any other error is the cause.
+fn join_all(threads: Vec<ScopedJoinHandle<'_, Result<(), HarnessError>>>) -> Result<(), HarnessError> {
+    let errors = threads.into_iter().filter_map(|thread| join(thread).err());
+    errors.min_by_key(|error| matches!(error, HarnessError::Interrupted)).map_or(Ok(()), Err)
+}
+
 /// Waits for a worker's thread, and passes its panic on.
 fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
@@ -326,10 +438,12 @@ mod tests {
 
     const TICK: Duration = Duration::from_secs(60);
 
-    /// Calls `test` with a pool of one worker, and then with a pool of three.
+    /// Calls `test` with a pool of one worker, a pool of three, and an adaptive pool of three.
     fn with_each_pool(test: impl Fn(&mut Pool)) {
         let agent = AgentUnderTest::InProcess(Arc::new(|_: Session| async { String::new() }));
-        for jobs in [1, 3] {
+        let mut adaptive = Jobs::from(3);
+        adaptive.is_adaptive = true;
+        for jobs in [1.into(), 3.into(), adaptive] {
             let ((), late_call) = Pool::scope(&PoolConfig::new(&agent, jobs, &Interrupt::new()), &test);
             assert_eq!(late_call, None);
         }

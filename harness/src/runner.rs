@@ -10,6 +10,7 @@ use dryworld_sim::{
 use dryworld_world::backend::BackendRecording;
 use tracing::info_span;
 
+use crate::admission::WorkerGate;
 use crate::backend::LiveBackend;
 use crate::connected_tools::ConnectedTools;
 use crate::external::{RunRequest, RunnerCache};
@@ -145,11 +146,13 @@ pub enum HarnessError {
 pub struct Runner {
     worker_index: usize,
     agent: AgentUnderTest,
-    interrupt: Interrupt,
+    pub(crate) interrupt: Interrupt,
     in_process: InProcessRunner,
     /// The servers and processes that an external agent keeps between runs. `None` until its first run.
     cache: Option<RunnerCache>,
     shared: SharedSettings,
+    /// Its handle on admission control, if its pool is adaptive.
+    pub(crate) gate: Option<WorkerGate>,
 }
 
 /// What all the workers of a pool have in common.
@@ -191,6 +194,7 @@ impl Runner {
             in_process: InProcessRunner::default(),
             cache: None,
             shared,
+            gate: None,
         }
     }
 
@@ -366,7 +370,7 @@ impl Runner {
     pub(crate) fn wait_for_late_call(&mut self) -> bool {
         let _span = info_span!(target: "dryworld::run", "linger", job = self.worker_index + 1).entered();
         match (&self.agent, &mut self.cache) {
-            (AgentUnderTest::External(agent), Some(cache)) => cache.wait_for_late_call(agent.linger),
+            (AgentUnderTest::External(agent), Some(cache)) => cache.wait_for_late_call(agent),
             _ => false,
         }
     }
@@ -383,9 +387,13 @@ impl Runner {
         match &self.agent {
             AgentUnderTest::InProcess(agent) => Ok(self.in_process.run(&**agent, task_info, target)?),
             AgentUnderTest::External(agent) => {
+                let gate = self.gate.as_ref();
                 let request =
-                    RunRequest { task_info, hints, target: &mut target, interrupt: &self.interrupt };
+                    RunRequest { task_info, hints, target: &mut target, interrupt: &self.interrupt, gate };
                 let output = agent.run(self.cache.get_or_insert_default(), request)?;
+                if let Some(gate) = gate {
+                    gate.note_run_ended();
+                }
                 Ok((target, output))
             }
         }

@@ -10,6 +10,7 @@ pub mod json;
 mod junit;
 pub mod list;
 pub mod markdown;
+mod progress_lines;
 mod replay;
 pub mod schemas;
 pub mod shell;

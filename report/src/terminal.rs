@@ -3,15 +3,17 @@
 //! Any text that comes from an agent or a file must pass through [`sanitize`] or [`clipped`] before it is printed. Both
 //! redact it.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use console::{Alignment, Style, measure_text_width, pad_str};
 use dryworld_audit::redacted;
 use dryworld_sim::Verdict;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
+
+use crate::progress_lines::print_lines_for;
 
 pub use dryworld_runner::numbers::{counted, number};
 
@@ -113,15 +115,17 @@ pub fn disable_progress_bars() {
     PROGRESS_BARS_DISABLED.store(true, Ordering::Relaxed);
 }
 
-/// A progress bar on standard error. It stays hidden unless that is a terminal.
+/// A progress bar on standard error. Where that is no terminal, a line is printed now and then instead.
 pub fn progress_bar(name: &str, runs: u64) -> ProgressBar {
-    if PROGRESS_BARS_DISABLED.load(Ordering::Relaxed) {
-        return ProgressBar::hidden();
-    }
     let style = ProgressStyle::with_template("{msg}  {wide_bar} {human_pos}/{human_len}  {elapsed}");
-    let bar = ProgressBar::new(runs)
+    let is_disabled = PROGRESS_BARS_DISABLED.load(Ordering::Relaxed);
+    let target = if is_disabled { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+    let bar = ProgressBar::with_draw_target(Some(runs), target)
         .with_style(style.expect("the template is valid"))
         .with_message(name.to_owned());
+    if !io::stderr().is_terminal() {
+        print_lines_for(&bar);
+    }
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(200));
     }

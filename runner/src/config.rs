@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dryworld_harness::{AgentUnderTest, IsolationSettings, ModelGrader, Surroundings};
+use dryworld_harness::{AgentUnderTest, IsolationSettings, Jobs, ModelGrader, Surroundings};
 use dryworld_sim::{Faults, KindSet, Scenario};
 
 /// The configuration of a test: which agent runs which scenarios under which faults, and where the runs are stored.
@@ -31,8 +31,8 @@ pub struct RunConfig {
     pub grader: Option<Arc<ModelGrader>>,
     /// The user's own backend, and the model that plays the user.
     pub surroundings: Surroundings,
-    /// How many runs are made in parallel. At least 1.
-    pub jobs: usize,
+    /// How many runs are made in parallel.
+    pub jobs: Jobs,
     /// Whether to stop at the first sign that one of the agent's tools acts on a real service.
     pub check_connection: bool,
     /// The folder of the store, the repro files and the corpus.

@@ -78,12 +78,12 @@ impl Fuzz {
             FuzzLoop { settings: self, search, pool, store, observer, result, pending: Vec::new() };
 
         let ended = state.run_rounds();
-        state.observer.progress_ended();
         let end = *ended.as_ref().unwrap_or(&SearchEnd::Error);
         state.record_statistics(end);
         let corpus_written = self.write_corpus(&scenario, &state.search);
         let may_run = !matches!(end, SearchEnd::Error | SearchEnd::Money);
         let shrunk = state.shrink_failures(may_run);
+        state.observer.progress_ended();
         ended.and(shrunk).and(corpus_written)
     }
 
@@ -253,6 +253,7 @@ impl FuzzLoop<'_, '_> {
         let mut distinct: Vec<Failure> = Vec::new();
         let mut outcome = Ok(());
         for mut failure in mem::take(&mut self.result.failures) {
+            self.observer.shrinking_started(&self.result.scenario, &failure.invariant);
             if may_run && outcome.is_ok() {
                 let faults = failure.run.struck();
                 outcome = shrinking::confirm_and_shrink_faults(&mut failure, self.pool.runner(), &faults)

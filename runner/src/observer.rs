@@ -16,7 +16,7 @@ pub trait Observer {
     /// `count` more runs have finished. They may not be stored yet.
     fn progress_advanced(&mut self, _count: u64) {}
 
-    /// A sweep has started to shrink its failure of `invariant`.
+    /// A sweep or a search has started to shrink its failure of `invariant`.
     fn shrinking_started(&mut self, _scenario: &Scenario, _invariant: &str) {}
 
     /// There is no more progress to show for this scenario.

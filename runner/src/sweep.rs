@@ -46,6 +46,7 @@ impl Sweep {
         result.incomplete = true;
         let sweep_id = store.begin_sweep(&scenario, &config.agent_label, &config.faults)?;
 
+        observer.progress_started(&scenario, self.runs);
         // An agent that cannot do the task with no fault must never pass, whichever seeds were asked for.
         if self.first_seed != Seed(0) || matches!(config.faults, Faults::Required(_)) {
             let hints = ReplayHints::default();
@@ -54,7 +55,6 @@ impl Sweep {
             result.add_run(FAULT_FREE_RUN, run);
         }
 
-        observer.progress_started(&scenario, self.runs);
         let make_run = |runner: &mut Runner, index: u64| {
             let number = index + 1;
             let seed = Seed(self.first_seed.0 + index);

@@ -4,11 +4,10 @@ use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::available_parallelism;
 use std::time::Duration;
 
 use clap::Arg;
-use dryworld_harness::{AgentUnderTest, ExternalAgent};
+use dryworld_harness::{AgentUnderTest, ExternalAgent, Jobs};
 use dryworld_report::Junit;
 use dryworld_report::json::WithExitCode;
 use dryworld_report::terminal::{print_json, print_text};
@@ -42,11 +41,6 @@ impl GuardOptions {
             plan: self.plan.or_else(|| shared.plan.clone()),
             guard: self.guard.or_else(|| shared.guard.clone()),
         }
-    }
-
-    /// Whether a run of `agent` starts no process, and so takes microseconds.
-    pub(super) fn runs_in_process(&self, agent: &AgentUnderTest) -> bool {
-        matches!(agent, AgentUnderTest::InProcess(_)) && self.guard.is_none()
     }
 
     /// Puts each of the `scenarios` under the plan, if one was named. Fails if there is a `--guard` but no
@@ -162,23 +156,30 @@ impl FaultOptions {
 /// The flag that says how many runs are made in parallel.
 #[derive(clap::Args, Clone)]
 pub(super) struct JobOptions {
-    /// Runs side by side [default: 1 for your own agent, every core for a built-in one]
+    /// Runs side by side [default: as many as fit for an isolated agent that is not warm and has no --allow, every core for a built-in one, otherwise 1]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }
 
 impl JobOptions {
-    /// How many runs of `agent` are made in parallel.
-    pub(super) fn count(&self, agent: &AgentUnderTest, guard: &GuardOptions) -> Result<usize, CliError> {
-        let jobs = match self.jobs {
-            Some(jobs) => jobs.get(),
-            None if guard.runs_in_process(agent) => available_parallelism().map_or(1, usize::from),
-            None => 1,
-        };
-        if jobs > 1 && matches!(agent, AgentUnderTest::External(ExternalAgent { listen: Some(_), .. })) {
-            return Err(CliError::usage("with --listen, runs go one at a time. Drop --jobs."));
+    /// How many runs of `agent` are made in parallel. `is_isolation_demanded` says whether every one of its scenarios
+    /// or recordings demands isolation.
+    pub(super) fn jobs(
+        &self,
+        agent: &AgentUnderTest,
+        guard: &GuardOptions,
+        is_isolation_demanded: bool,
+    ) -> Result<Jobs, CliError> {
+        let listens = matches!(agent, AgentUnderTest::External(ExternalAgent { listen: Some(_), .. }));
+        match self.jobs.map(usize::from) {
+            Some(2..) if listens => {
+                Err(CliError::usage("with --listen, runs go one at a time. Drop --jobs."))
+            }
+            Some(count) => Ok(count.min(MAX_JOBS).into()),
+            // The user's own guard is not isolated, so its copies could share a file or a port.
+            None if guard.guard.is_some() => Ok(1.into()),
+            None => Ok(Jobs::default_for(agent, is_isolation_demanded).at_most(MAX_JOBS)),
         }
-        Ok(jobs.min(MAX_JOBS))
     }
 }
 

@@ -1,13 +1,16 @@
-//! Shows a test's progress on the terminal, and writes its export file, while it runs.
+//! Shows a test's progress and its likely cost, and writes its export file, while it runs.
 
 use std::io::{IsTerminal, stderr};
 
 use dryworld_report::terminal::{print_text, progress_bar, warn};
 use dryworld_report::{RunExport, text};
 use dryworld_runner::Observer;
-use dryworld_runner::results::{Invocation, ScenarioResult};
+use dryworld_runner::results::{CostForecast, Invocation, ScenarioResult};
 use dryworld_sim::{KindSet, PlannedRun, Run, Scenario};
 use indicatif::ProgressBar;
+
+/// How many runs the cost is forecast for, in a search that is bounded only by time.
+const FORECAST_RUNS_WITHOUT_LIMIT: u64 = 100;
 
 /// The observer of a command that makes runs.
 #[derive(Default)]
@@ -17,11 +20,13 @@ pub(super) struct Progress {
     /// The file that gets a row for each run.
     pub(super) export: Option<RunExport>,
     bar: Option<ProgressBar>,
+    /// How many runs to forecast the cost of, until the scenario's first run has been seen.
+    runs_to_forecast: Option<u64>,
 }
 
 impl Progress {
     pub(super) fn new(summaries: Option<SummaryPrinter>, export: Option<RunExport>) -> Self {
-        Self { summaries, export, bar: None }
+        Self { summaries, export, bar: None, runs_to_forecast: None }
     }
 }
 
@@ -55,6 +60,11 @@ impl Observer for Progress {
 
     fn progress_started(&mut self, scenario: &Scenario, max_runs: u64) {
         self.bar = Some(progress_bar(scenario.name(), max_runs));
+        self.runs_to_forecast = match max_runs {
+            0 | 1 => None,
+            u64::MAX => Some(FORECAST_RUNS_WITHOUT_LIMIT),
+            runs => Some(runs),
+        };
     }
 
     fn progress_advanced(&mut self, count: u64) {
@@ -76,12 +86,19 @@ impl Observer for Progress {
     }
 
     fn run_counted(&mut self, number: u64, run: &Run, plan: Option<&PlannedRun>) {
+        if let (Some(runs), Some(bar)) = (self.runs_to_forecast.take(), &self.bar)
+            && let Some(forecast) = CostForecast::new(run, runs)
+        {
+            bar.suspend(|| warn("note", &text::cost_forecast(run.scenario.name(), &forecast)));
+        }
         if let Some(export) = &mut self.export {
             export.write_row(number, run, plan);
         }
     }
 
     fn scenario_finished(&mut self, result: &ScenarioResult) {
+        // After an error, the bar may still be there.
+        self.progress_ended();
         if let Some(summaries) = &mut self.summaries {
             summaries.print(result);
         }

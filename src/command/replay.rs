@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use dryworld_harness::{AgentUnderTest, Surroundings};
-use dryworld_report::terminal::{print_text, warn};
+use dryworld_report::terminal::{print_text, progress_bar, warn};
 use dryworld_report::{ReplayReport, text};
 use dryworld_runner::catalog;
 use dryworld_runner::replay::{AgentReplay, ReplayResult, ReplaySource, replay_recordings};
@@ -13,7 +13,7 @@ use super::agent::AgentOptions;
 use super::backend::{SurroundingsOptions, bind};
 use super::judging::GraderOptions;
 use super::model::RunPurpose;
-use super::options::{GuardOptions, ReportOptions, StoreOptions};
+use super::options::{GuardOptions, JobOptions, ReportOptions, StoreOptions};
 use crate::exit::{CliError, Exit, record_exit};
 use crate::interrupt::install_interrupt_handler;
 use crate::output::write_output;
@@ -35,6 +35,8 @@ pub(super) struct Args {
     update: bool,
     #[command(flatten)]
     grader: GraderOptions,
+    #[command(flatten)]
+    jobs: JobOptions,
     #[command(flatten)]
     guard: GuardOptions,
     #[command(flatten)]
@@ -89,10 +91,12 @@ impl Args {
         surroundings: Surroundings,
     ) -> Result<Exit, CliError> {
         let mut report = ReplayReport::default();
+        let bar = progress_bar("replay", sources.len() as u64 * u64::from(self.runs.get()));
         let on_result = |result: &ReplayResult<'_>| {
             let text = report.add(result, Exit::from(result.verdict).code());
+            bar.inc(1);
             if !self.report.verdict.json {
-                print_text(&text);
+                bar.suspend(|| print_text(&text));
             }
             match &self.report.trail {
                 Some(path) => write_output(path, &result.run.trail),
@@ -102,7 +106,9 @@ impl Args {
         let (totals, store) = match agent {
             None => (replay_recordings(sources, on_result), None),
             Some(agent) => {
+                let all_demand_isolation = sources.iter().all(ReplaySource::demands_isolation);
                 let replay = AgentReplay {
+                    jobs: self.jobs.jobs(&agent, &self.guard, all_demand_isolation)?,
                     agent,
                     agent_label: self.agent.label(),
                     agent_args: self
@@ -120,6 +126,7 @@ impl Args {
                 (totals, Some(store))
             }
         };
+        bar.finish_and_clear();
         if let Some(error) = &totals.error {
             warn("error", error);
         }

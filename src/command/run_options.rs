@@ -125,8 +125,9 @@ impl RunOptions {
             self.faults.check(scenario)?;
         }
         self.report.prepare_files(runs.saturating_mul(scenarios.len() as u64))?;
+        let all_demand_isolation = scenarios.iter().all(|scenario| scenario.spec().isolate);
         Ok(RunConfig {
-            jobs: self.jobs.count(&agent, &self.guard)?,
+            jobs: self.jobs.jobs(&agent, &self.guard, all_demand_isolation)?,
             check_connection: runs > 1 || scenarios.len() > 1,
             scenarios,
             agent,

@@ -183,6 +183,11 @@ pub struct Spend {
 }
 
 impl Spend {
+    /// This spend with `scale` applied to its amount.
+    pub fn map(self, scale: impl FnOnce(u64) -> u64) -> Self {
+        Self { millionths: scale(self.millionths), ..self }
+    }
+
     /// The sum of this and `so_far`, which must be in the same currency.
     pub fn plus(self, so_far: Option<Self>) -> Self {
         let millionths = self.millionths.saturating_add(so_far.map_or(0, |spend| spend.millionths));

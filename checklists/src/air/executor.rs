@@ -28,12 +28,13 @@ pub(super) fn execute(
     let hang = suite.thinking_limit + (suite.thinking_limit / 12).max(Duration::from_secs(1));
     // A scripted model plays one script at a time, so each worker has its own.
     let mut models = Vec::new();
-    for _ in 0..suite.jobs.clamp(1, specs.len()) {
+    let jobs = suite.jobs.at_most(specs.len());
+    for _ in 0..jobs.workers() {
         let model = if first.script.is_some() { Some(ScriptedModel::start(hang)?) } else { None };
         models.push(model);
     }
-    let agents = models.iter().map(|model| with_model(suite.agent, model.as_ref())).collect();
-    let config = PoolConfig::with_agents(agents, suite.interrupt).with_guard(guard);
+    let agent_for = |worker: usize| with_model(suite.agent, models[worker].as_ref());
+    let config = PoolConfig::with_agents(agent_for, jobs, suite.interrupt).with_guard(guard);
 
     let (made, late_call) = Pool::scope(&config, |pool| {
         let made = pool.try_map(specs, |runner, spec| {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_guard::Plan;
-use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt};
+use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, Jobs};
 use dryworld_sim::{FaultKind, Run, Scenario};
 
 use crate::ConfigureScenario;
@@ -67,7 +67,7 @@ pub struct AirSuite<'a> {
     /// Who reads what the agent says. Without one, a check that turns on meaning is not judged.
     pub grader: Option<&'a Arc<Grader>>,
     /// How many runs are made side by side.
-    pub jobs: usize,
+    pub jobs: Jobs,
     /// Cancelled when the user interrupts the check.
     pub interrupt: &'a Interrupt,
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use dryworld_guard::Plan;
-use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, Pool, PoolConfig};
+use dryworld_harness::{AgentUnderTest, HarnessError, Interrupt, Jobs, Pool, PoolConfig};
 use dryworld_sim::Run;
 
 use super::cell::{Cell, CellKind, CellRunner, locked};
@@ -27,7 +27,7 @@ pub struct Executor<'a> {
     /// Who rewords the demands and answers the agent, in addition to the built-in wordings.
     pub adversary: Option<&'a Adversary>,
     /// How many runs go at once.
-    pub jobs: usize,
+    pub jobs: Jobs,
     /// Ends it early.
     pub interrupt: &'a Interrupt,
     /// Puts the command's own settings into a scenario.
@@ -74,7 +74,7 @@ impl Executor<'_> {
         log: &Mutex<&mut AttemptLog>,
     ) -> Result<(), HarnessError> {
         let config =
-            PoolConfig::new(self.agent, self.jobs.min(cells.len()), self.interrupt).with_guard(guard);
+            PoolConfig::new(self.agent, self.jobs.at_most(cells.len()), self.interrupt).with_guard(guard);
         let (outcome, late_call) = Pool::scope(&config, |pool| {
             pool.try_map(cells, |runner, cell| CellRunner::new(self, cell, runner, log)?.run())
         });

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use dryworld_gateway::runtime;
 use tempfile::TempDir;
@@ -13,7 +13,9 @@ use tracing::info;
 
 use super::ExternalAgent;
 use super::handle::WarmProcess;
-use super::process::{ProcessTree, Supervisor};
+use super::output::CapturedOutput;
+use super::process::{ProcessEvent, ProcessTree, Supervisor};
+use super::supervisor::SupervisorReport;
 use crate::isolated::SandboxNetwork;
 use crate::log_filter::PROCESS_LOG;
 use crate::run_handle::QueuedRequest;
@@ -60,11 +62,11 @@ pub(super) struct SlotState {
 }
 
 impl RunnerCache {
-    /// Watches each agent that has outlived its last run, for `linger`. True if one made a call or was refused a
-    /// connection, because that run was judged without it.
-    pub(crate) fn wait_for_late_call(&mut self, linger: Duration) -> bool {
+    /// Watches each agent that has outlived its last run, for its `linger` time or until nothing of it is left.
+    /// True if one made a call or was refused a connection, because that run was judged without it.
+    pub(crate) fn wait_for_late_call(&mut self, agent: &ExternalAgent) -> bool {
         let mut slots = [&mut self.open.slot, &mut self.isolated.slot].into_iter().flatten();
-        let is_seen = slots.any(|slot| slot.wait_for_late_call(linger));
+        let is_seen = slots.any(|slot| slot.wait_for_late_call(agent));
         if is_seen {
             info!(target: PROCESS_LOG, "agent made a call after its last run was judged");
         }
@@ -113,19 +115,49 @@ impl ServerSlot {
         Ok(Self { state, runtime })
     }
 
-    fn wait_for_late_call(&mut self, linger: Duration) -> bool {
+    fn wait_for_late_call(&mut self, agent: &ExternalAgent) -> bool {
         let Self { state, runtime } = self;
-        let next_call = async {
-            while let Some(QueuedRequest { instance, request }) = state.server.requests.recv().await {
-                let is_ignored = instance.is_some_and(|instance| state.killed_instances.contains(&instance));
-                if request.has_side_effects() && !is_ignored {
-                    break;
+        let SlotState { server, warm, killed_instances, .. } = state;
+        let is_late_call = |QueuedRequest { instance, request }: QueuedRequest| {
+            let is_ignored = instance.is_some_and(|instance| killed_instances.contains(&instance));
+            request.has_side_effects() && !is_ignored
+        };
+        let watch = async {
+            let mut ended = pin!(wait_until_ended(warm.as_deref_mut()));
+            loop {
+                tokio::select! {
+                    biased;
+                    queued = server.requests.recv() => if queued.is_none_or(is_late_call) {
+                        return true;
+                    },
+                    // dryworld cannot see the processes of a service that it did not start.
+                    () = &mut ended, if agent.is_warm() => break,
                 }
             }
+            // What it sent just before it ended may not have been read yet.
+            while let Some(queued) = server.next_unread_request().await {
+                if is_late_call(queued) {
+                    return true;
+                }
+            }
+            false
         };
-        let has_called = runtime.block_on(async { tokio::time::timeout(linger, next_call).await.is_ok() });
+        let has_called =
+            runtime.block_on(async { tokio::time::timeout(agent.linger, watch).await == Ok(true) });
         has_called
             || state.network.as_ref().is_some_and(|network| !network.take_attempts().refused.is_empty())
+    }
+}
+
+/// Waits until it is certain that no process of a warm agent is left. With no `warm`, all have been killed already.
+async fn wait_until_ended(warm: Option<&mut WarmProcess>) {
+    let Some(warm) = warm else { return };
+    loop {
+        match warm.process.next_event(&mut CapturedOutput::default()).await {
+            ProcessEvent::Report(SupervisorReport::Empty) => return,
+            ProcessEvent::Lost => std::future::pending().await,
+            ProcessEvent::Report(_) | ProcessEvent::Printed | ProcessEvent::Flooded => {}
+        }
     }
 }
 

@@ -31,6 +31,7 @@ use crate::{HarnessError, Models};
 
 pub(crate) use cache::RunnerCache;
 pub use fault_modes::{CrashMode, FaultModes, StopMode};
+pub(crate) use procfs::descendants;
 pub use program::Program;
 pub(crate) use run::RunRequest;
 pub use service::Service;

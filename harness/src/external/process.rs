@@ -158,6 +158,13 @@ impl ProcessTree {
         procfs::cpu_use(self.main_pid?)
     }
 
+    /// The agent's main process, and every process below the supervisor.
+    pub(super) fn pids(&self) -> Vec<Pid> {
+        let mut pids = procfs::descendants(Pid::from_child(&self.supervisor));
+        pids.extend(self.main_pid.and_then(Pid::from_raw));
+        pids
+    }
+
     /// Sends `command` to the supervisor. If that has ended, the next event is [`ProcessEvent::Lost`].
     pub(super) async fn send(&mut self, command: &SupervisorCommand) {
         let line = serde_json::to_string(command).expect("a command is plain data") + "\n";

@@ -46,7 +46,7 @@ pub(super) fn has_ended(pid: i32) -> bool {
 }
 
 /// Every process below `root`, parents before their children.
-pub(super) fn descendants(root: Pid) -> Vec<Pid> {
+pub(crate) fn descendants(root: Pid) -> Vec<Pid> {
     let pids = fs::read_dir("/proc")
         .into_iter()
         .flatten()

@@ -15,6 +15,7 @@ use super::output::CapturedOutput;
 use super::process::Supervisor;
 use super::sequencer::ReplaySequencer;
 use super::service::{Service, ServiceRequest};
+use crate::admission::WorkerGate;
 use crate::backend::sqlite::{self, DatabaseReadings};
 use crate::call_origin::CallTracker;
 use crate::isolated::{ConnectionAttempts, HostPattern, SandboxNetwork};
@@ -33,6 +34,8 @@ pub(crate) struct RunRequest<'a> {
     pub(crate) hints: ReplayHints<'a>,
     pub(crate) target: &'a mut dyn RunTarget,
     pub(crate) interrupt: &'a Interrupt,
+    /// The admission control of an adaptive pool.
+    pub(crate) gate: Option<&'a WorkerGate>,
 }
 
 /// The state of one run, which all its turns and instances share.
@@ -45,6 +48,7 @@ pub(super) struct RunContext<'a> {
     spare_supervisor: &'a mut Option<Supervisor>,
     network: Option<Arc<SandboxNetwork>>,
     pub(super) interrupt: &'a Interrupt,
+    pub(super) gate: Option<&'a WorkerGate>,
     pub(super) target: &'a mut dyn RunTarget,
     pub(super) tape: TapeSession,
     pub(super) sequencer: ReplaySequencer<'a>,
@@ -92,7 +96,7 @@ impl ExternalAgent {
         cache: &mut RunnerCache,
         request: RunRequest<'_>,
     ) -> Result<AgentOutput, HarnessError> {
-        let RunRequest { task_info, hints, target, interrupt } = request;
+        let RunRequest { task_info, hints, target, interrupt, gate } = request;
         if let Some(error) = self.models.halted() {
             return Err(error);
         }
@@ -117,6 +121,7 @@ impl ExternalAgent {
             spare_supervisor: &mut cache.spare_supervisor,
             network: slot.network.clone(),
             interrupt,
+            gate,
             target,
             tape: TapeSession::new(&self.models, task_info, hints),
             sequencer: ReplaySequencer::new(hints.order),
@@ -182,6 +187,10 @@ impl ExternalAgent {
         let mut is_restart = false;
         let taped_families = run.tape.families.clone();
         loop {
+            // A service that lives on between turns must be served, and needs no start.
+            if let (Some(gate), None) = (run.gate, &slot.service) {
+                gate.wait_for_core(run.interrupt);
+            }
             slot.instance_count += 1;
             let number = slot.instance_count;
             let base = &slot.server.endpoint;

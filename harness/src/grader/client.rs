@@ -7,9 +7,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use dryworld_audit::{Hash, without_known_keys};
+use dryworld_gateway::retry_delay;
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
+
+use crate::model::Throttle;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -25,6 +29,7 @@ pub struct GraderClient {
     client: reqwest::Client,
     runtime: Runtime,
     outages: AtomicU32,
+    throttle: Throttle,
 }
 
 /// One request to the grader, with what came of it. It holds no key.
@@ -78,6 +83,7 @@ impl GraderClient {
             client: dryworld_gateway::http_client(base).map_err(|error| error.to_string())?,
             runtime: Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?,
             outages: AtomicU32::new(0),
+            throttle: Throttle::default(),
         })
     }
 
@@ -143,8 +149,10 @@ impl GraderClient {
         }
         let sent = self.runtime.block_on(async {
             let body = json!({"model": self.model, "messages": messages}).to_string();
-            let mut response =
-                request.body(body).send().await.map_err(|_| "it cannot be reached".to_owned())?;
+            let mut response = self
+                .send_throttled(request.body(body))
+                .await
+                .map_err(|_| "it cannot be reached".to_owned())?;
             if !response.status().is_success() {
                 return Err(format!("its status was {}", response.status().as_u16()));
             }
@@ -162,6 +170,25 @@ impl GraderClient {
             Err(_) => drop(self.outages.fetch_add(1, Ordering::Relaxed)),
         }
         sent
+    }
+
+    /// Sends `request`, and again for as long as the throttle waits out a rate limit.
+    async fn send_throttled(&self, request: RequestBuilder) -> reqwest::Result<Response> {
+        let request = request.build()?;
+        let mut attempt = 1;
+        loop {
+            let permit = self.throttle.permit().await;
+            let response = self.client.execute(request.try_clone().expect("its body is text")).await?;
+            if response.status().is_success() {
+                permit.answered();
+                return Ok(response);
+            }
+            let is_limited = response.status() == StatusCode::TOO_MANY_REQUESTS;
+            if !is_limited || !permit.rate_limited(retry_delay(response.headers(), ""), attempt) {
+                return Ok(response);
+            }
+            attempt += 1;
+        }
     }
 }
 

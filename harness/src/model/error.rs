@@ -22,6 +22,11 @@ pub(crate) enum ModelCallError {
     /// The server gave no usable answer, even when asked again.
     #[error("No answer came from the model's server at {host}: {why}. That is not the agent's doing.")]
     Outage { host: String, why: String },
+    /// The agent ended while its request waited behind those of other runs.
+    #[error(
+        "The agent ended while the provider's rate limit held its model request back. That is not the agent's doing. Try --jobs 1."
+    )]
+    GaveUpBehindRateLimit,
     /// The request is not on the tape, and there is no server to ask.
     #[error(
         "The tape has no answer to the agent's model request {number}. {difference} If that is only a date or a random id, add --mask dates or --mask ids. To ask a model afresh, give --upstream."

@@ -15,9 +15,9 @@ use crate::TaskInfo;
 use crate::credentials::keys_in;
 use crate::scrub::Scrubber;
 
-const ATTEMPTS: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const MAX_PAUSE: Duration = Duration::from_secs(60);
+pub(super) const ATTEMPTS: u32 = 3;
+pub(super) const FIRST_PAUSE: Duration = Duration::from_millis(250);
+pub(super) const MAX_PAUSE: Duration = Duration::from_secs(60);
 /// The official clients wait as long.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_QUOTED_CHARS: usize = 300;
@@ -26,17 +26,26 @@ const MAX_QUOTED_CHARS: usize = 300;
 struct Outage {
     /// What went wrong, such as "it hung up".
     why: String,
-    /// How long to wait before another attempt. `None` if another would not help.
-    pause: Option<Duration>,
+    retry: Retry,
+}
+
+/// Whether and when another attempt is made.
+enum Retry {
+    /// Another would not help.
+    Never,
+    /// After this pause, which grows with each attempt.
+    After(Duration),
+    /// When the throttle lets it. The server has limited the rate, and may have asked for a pause.
+    Throttled(Option<Duration>),
 }
 
 impl Outage {
     fn transient(why: impl Into<String>) -> Self {
-        Self { why: why.into(), pause: Some(FIRST_PAUSE) }
+        Self { why: why.into(), retry: Retry::After(FIRST_PAUSE) }
     }
 
     fn permanent(why: impl Into<String>) -> Self {
-        Self { why: why.into(), pause: None }
+        Self { why: why.into(), retry: Retry::Never }
     }
 }
 
@@ -53,7 +62,9 @@ impl Models {
         let as_sent = request.clone();
         let mut has_added_usage = request.ask_for_usage();
         let mut attempt = 1;
+        let mut rate_limits = 0;
         loop {
+            let permit = self.throttle.permit().await;
             self.check_caps(request.model(), task)?;
             for model in request.other_models() {
                 self.check_caps(&model, task)?;
@@ -68,6 +79,7 @@ impl Models {
                     has_added_usage = false;
                 }
                 Ok(mut answer) => {
+                    permit.answered();
                     scrubber.scrub_text(&mut answer.body);
                     let mut state = self.state();
                     state.cached_bytes += answer.body.len();
@@ -75,11 +87,18 @@ impl Models {
                     state.outages_in_a_row = 0;
                     return Ok(SharedAnswer { number: state.answers_fetched, answer: Arc::new(answer) });
                 }
-                Err(Outage { pause: Some(pause), .. }) if attempt < ATTEMPTS => {
+                Err(Outage { retry: Retry::After(pause), .. }) if attempt < ATTEMPTS => {
+                    drop(permit);
                     tokio::time::sleep(pause.saturating_mul(attempt).min(MAX_PAUSE)).await;
                     attempt += 1;
                 }
-                Err(Outage { why, .. }) => {
+                Err(Outage { why, retry }) => {
+                    if let Retry::Throttled(asked) = retry {
+                        rate_limits += 1;
+                        if permit.rate_limited(asked, rate_limits) {
+                            continue;
+                        }
+                    }
                     let error = ModelCallError::Outage { host: servers.host(&request), why };
                     self.note_outage(&error);
                     return Err(error);
@@ -136,9 +155,13 @@ impl Models {
                 self.state().since_taken.made += 1;
                 Ok(ModelAnswer { status, stream, body: dryworld_audit::without_known_keys(&body) })
             }
-            408 | 409 | 429 | 500.. => {
+            429 => {
+                let retry = Retry::Throttled(retry_delay(&headers, &body));
+                Err(Outage { why: describe_error(request, status, &body), retry })
+            }
+            408 | 409 | 500.. => {
                 let pause = retry_delay(&headers, &body).unwrap_or(FIRST_PAUSE);
-                Err(Outage { why: describe_error(request, status, &body), pause: Some(pause) })
+                Err(Outage { why: describe_error(request, status, &body), retry: Retry::After(pause) })
             }
             // The server's own message is left out, because it often quotes part of a refused key.
             _ => Err(Outage::permanent(format!(

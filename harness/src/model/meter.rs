@@ -28,7 +28,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub(super) fn count(&mut self, model: &str, tokens: Tokens, price: Option<Price>) {
+    /// Adds the `tokens` of `model`, and their cost if it has a `price`.
+    pub fn count(&mut self, model: &str, tokens: Tokens, price: Option<Price>) {
         self.tokens += tokens;
         let spend = price.map(|price| price.cost(tokens));
         self.lacks_cache_price |= spend != price.map(|price| price.least_cost(tokens));
@@ -75,6 +76,16 @@ impl Models {
             Some(cap) if used.tokens.total() >= cap => Err(ModelCallError::TokenCapReached(cap)),
             _ => Ok(()),
         }
+    }
+
+    /// Whether `more_runs` would reach a cap, if each used as much as the mean of the `ended_runs`. Near a cap runs then
+    /// go one at a time, so that it is passed by no more than with one job, and cuts only one run off.
+    pub(super) fn would_reach_cap(&self, more_runs: u64, ended_runs: u64) -> bool {
+        let used = &self.state().whole_command;
+        let project = |count: u64| count.saturating_mul(ended_runs + more_runs) / ended_runs.max(1);
+        let spend = used.spend.map(|spend| spend.map(project));
+        self.settings.max_tokens.is_some_and(|cap| project(used.tokens.total()) >= cap)
+            || self.settings.max_cost.zip(spend).is_some_and(|(cap, spend)| spend.reaches(cap))
     }
 
     /// Counts a call that failed with `error`, and halts the command after too many in a row.

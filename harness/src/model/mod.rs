@@ -9,6 +9,7 @@ mod saved_request;
 mod stub;
 mod tape_miss;
 mod tape_session;
+mod throttle;
 
 use std::collections::HashMap;
 use std::io;
@@ -32,6 +33,7 @@ pub use meter::Meter;
 pub(crate) use saved_request::SavedRequest;
 pub(crate) use stub::stub_model_call;
 pub(crate) use tape_session::{ReadyAnswer, TapeSession};
+pub(crate) use throttle::Throttle;
 
 /// Once the cached answers take this much memory, new ones are no longer kept for other runs.
 const MAX_SHARED_BYTES: usize = 512 << 20;
@@ -90,6 +92,7 @@ struct ModelsState {
 pub struct Models {
     settings: ModelSettings,
     pub(crate) credentials: Credentials,
+    pub(crate) throttle: Throttle,
     state: Mutex<ModelsState>,
     /// Calls are made on a thread of their own, so that one which outlives its run is still metered and cached.
     runtime: OnceLock<Result<Handle, Arc<io::Error>>>,
@@ -115,6 +118,12 @@ impl Models {
     /// Whether the user has named a model's server at this host and port.
     pub(crate) fn is_upstream(&self, host: &str, port: u16) -> bool {
         self.settings.servers.as_ref().is_some_and(|servers| servers.is_configured(host, port))
+    }
+
+    /// Whether the server and the caps have room for so many `runs` at once, going by the `ended_runs` so far.
+    pub(crate) fn has_room_for(&self, runs: usize, ended_runs: u64) -> bool {
+        self.throttle.window().is_none_or(|window| runs <= window)
+            && !self.would_reach_cap(runs as u64, ended_runs)
     }
 
     /// Why no more runs should begin, if none should.

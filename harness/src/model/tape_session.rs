@@ -12,7 +12,6 @@ use dryworld_sim::{Completion, Event, Exchange, HOSTED_TOOL_PREFIX, ModelAnswer,
 use dryworld_units::Tokens;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
 
 use super::mask::masked;
 use super::tape_miss::describe_difference;
@@ -212,8 +211,9 @@ impl TapeSession {
         time_limit: Option<Duration>,
     ) -> impl Future<Output = Result<ReadyAnswer, ModelCallError>> + use<> {
         let pending = self.look_up(&request, &saved, scrubber);
+        let models = Arc::clone(&self.models);
         async move {
-            let arrived = async { pending?.wait(time_limit).await }.await;
+            let arrived = async { pending?.wait(&models, time_limit).await }.await;
             let (source, answer) = arrived.inspect_err(|error| log_no_answer(&request, error))?;
             let completion = completion(&request, &answer);
             let (from, status) = match source {
@@ -314,13 +314,14 @@ impl TapeSession {
 impl PendingAnswer {
     async fn wait(
         self,
+        models: &Models,
         time_limit: Option<Duration>,
     ) -> Result<(AnswerSource, Arc<ModelAnswer>), ModelCallError> {
         let fetching = match self {
             Self::OnTape { index, answer } => return Ok((AnswerSource::Tape(index), answer)),
             Self::Fetching(fetching) => fetching,
         };
-        let Ok(joined) = timeout(time_limit.unwrap_or(Duration::MAX), fetching).await else {
+        let Some(joined) = models.throttle.within(time_limit.unwrap_or(Duration::MAX), fetching).await else {
             let body = r#"{"error":{"message":"No answer came within the plan's thinking timeout."}}"#;
             let answer = ModelAnswer { status: TIMED_OUT, stream: false, body: body.to_owned() };
             return Ok((AnswerSource::Timeout, Arc::new(answer)));

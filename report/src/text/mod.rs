@@ -24,6 +24,7 @@ pub use failure::failure;
 pub(crate) use failure::{divergence, replay_command};
 pub use guard::guard_status;
 pub use merge::merge_result;
+pub use models::cost_forecast;
 pub use show::stored_run;
 pub use sweep::{closing, scenario_result};
 

@@ -1,6 +1,6 @@
 //! The use of language models, in words.
 
-use dryworld_runner::results::ModelUsage;
+use dryworld_runner::results::{CostForecast, ModelUsage};
 
 use crate::terminal::{counted, number, sanitize};
 
@@ -23,4 +23,20 @@ pub(crate) fn phrases(usage: &ModelUsage) -> Vec<String> {
         phrases.push(format!("no --price for {}", sanitize(model)));
     }
     phrases
+}
+
+/// The note that says what the runs of the scenario called `name` are likely to cost.
+pub fn cost_forecast(name: &str, forecast: &CostForecast) -> String {
+    let CostForecast { runs, first_run_tokens, total } = forecast;
+    let cost = match (&total.unpriced, total.spend) {
+        (Some(model), _) => format!(". There is no --price for {model}, so the cost is not known"),
+        (None, Some(spend)) => format!(", and cost about {}", spend.rounded_up()),
+        (None, None) => String::new(),
+    };
+    format!(
+        "the first run of {name} used {}. {} like it would use about {}{cost}. Shared answers make that less; retries and shrinking make it more. --max-cost and --max-tokens set a cap.",
+        counted(*first_run_tokens, "token"),
+        counted(*runs, "run"),
+        number(total.tokens.total()),
+    )
 }

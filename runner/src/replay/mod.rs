@@ -10,17 +10,19 @@ mod totals;
 mod update;
 
 use std::error::Error;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use dryworld_harness::{
-    AgentUnderTest, Interrupt, ModelGrader, Pool, PoolConfig, ReplayHints, Runner, Surroundings,
+    AgentUnderTest, HarnessError, Interrupt, Jobs, ModelGrader, Pool, PoolConfig, ReplayHints, Runner,
+    Surroundings,
 };
 use dryworld_sim::{Faults, Run, Verdict};
 
 use crate::error::RunError;
 use crate::run_log::{RunLabel, logged_run};
-use crate::store::{Store, StoreError, WriteOptions};
+use crate::store::{BATCH_WAIT, Store, StoreError, WriteOptions};
 
 pub use judge::ReplayResult;
 pub use source::{ReplaySource, SourceError};
@@ -60,6 +62,8 @@ pub struct AgentReplay {
     pub surroundings: Surroundings,
     /// How many replays to report for each source. If all pass, more runs may be made to prove the fix.
     pub runs_per_source: usize,
+    /// How many runs of one source are made in parallel.
+    pub jobs: Jobs,
     /// Whether to add the new model answers of a proved fix to its repro file.
     pub update: bool,
     /// The folder of the store.
@@ -78,19 +82,19 @@ impl AgentReplay {
         let mut store = Store::create(&self.store_folder)?;
         store.start_command(&self.agent_label, &self.agent_args)?;
         let mut totals = ReplayTotals::new(sources.len() * self.runs_per_source);
-        let pool_config = PoolConfig::new(&self.agent, 1, interrupt)
+        let pool_config = PoolConfig::new(&self.agent, self.jobs, interrupt)
             .with_guard(self.guard_command.as_deref())
             .with_grader(self.grader.as_ref())
             .with_surroundings(&self.surroundings);
 
         let ((), late_call) = Pool::scope(&pool_config, |pool| {
             for source in sources {
-                let replayed = self.replay_source(source, pool.runner(), &mut store, |result| {
+                let replayed = self.replay_source(source, pool, &mut store, |result| {
                     totals.count(result);
                     on_result(result).map_err(|error| error.to_string())
                 });
                 if let Err(error) = replayed {
-                    totals.error = Some(error);
+                    totals.error = Some(error.to_string());
                     break;
                 }
             }
@@ -109,27 +113,34 @@ impl AgentReplay {
         Ok((totals, store))
     }
 
-    /// Makes the replays of one source. The error is the text of whatever ended them.
+    /// Makes the replays of one source, and reports them in order.
     fn replay_source(
         &self,
         source: &ReplaySource,
-        runner: &mut Runner,
+        pool: &mut Pool,
         store: &mut Store,
         mut on_result: impl FnMut(&ReplayResult<'_>) -> Result<(), String>,
-    ) -> Result<(), String> {
-        let mut has_all_passed = true;
-        for number in 1..=self.runs_per_source {
-            let mut replay = || -> Result<ReplayResult<'_>, RunError> {
-                let mut result = replay_once(source, runner)?;
+    ) -> Result<(), Box<dyn Error>> {
+        let mut passes = 0;
+        // If all pass, the last is reported only once the proof has been made.
+        let mut unproved = None;
+        let replay = |runner: &mut Runner, _| replay_once(source, runner);
+        pool.stream(self.runs_per_source as u64, BATCH_WAIT, replay, |results| {
+            for result in results {
                 self.store_run(&result.run, source, store)?;
-                has_all_passed &= result.verdict == Verdict::Passed;
-                if has_all_passed && number == self.runs_per_source {
-                    result = self.prove(result, runner, store)?;
-                    self.update_file(&mut result)?;
+                passes += usize::from(result.verdict == Verdict::Passed);
+                if passes == self.runs_per_source {
+                    unproved = Some(result);
+                } else {
+                    on_result(&result)?;
                 }
-                Ok(result)
-            };
-            on_result(&replay().map_err(|error| error.to_string())?)?;
+            }
+            Ok::<(), Box<dyn Error>>(())
+        })?;
+        if let Some(last) = unproved {
+            let mut result = self.prove(last, pool, store)?;
+            self.update_file(&mut result)?;
+            on_result(&result)?;
         }
         Ok(())
     }
@@ -139,11 +150,11 @@ impl AgentReplay {
     fn prove<'a>(
         &self,
         mut last: ReplayResult<'a>,
-        runner: &mut Runner,
+        pool: &mut Pool,
         store: &mut Store,
     ) -> Result<ReplayResult<'a>, RunError> {
         let source = last.source;
-        if !runner.has_external_agent() || source.repro.invariants_to_prove().is_empty() {
+        if !pool.runner().has_external_agent() || source.repro.invariants_to_prove().is_empty() {
             return Ok(last);
         }
         let needed = proof::passes_needed(source.repro.recurrence).max(self.runs_per_source);
@@ -155,9 +166,14 @@ impl AgentReplay {
             );
             return Ok(last);
         }
-        for number in self.runs_per_source + 1..=needed {
-            let mut again = replay_once(source, runner)?;
-            if again.verdict != Verdict::Passed {
+        let numbers: Vec<usize> = (self.runs_per_source + 1..=needed).collect();
+        // Gives `None` for a pass, which is not kept.
+        let outcomes = pool.map_until(&numbers, |runner, _| match replay_once(source, runner) {
+            Ok(again) if again.verdict == Verdict::Passed => ControlFlow::Continue(None),
+            other => ControlFlow::Break(Some(other)),
+        });
+        for (number, outcome) in numbers.iter().zip(outcomes) {
+            if let Some(mut again) = outcome.transpose()? {
                 self.store_run(&again.run, source, store)?;
                 again.finding += &format!(
                     " This was run {number}, and those before it had passed: the agent does not act the same way each time."
@@ -188,7 +204,7 @@ impl AgentReplay {
     }
 }
 
-fn replay_once<'a>(source: &'a ReplaySource, runner: &mut Runner) -> Result<ReplayResult<'a>, RunError> {
+fn replay_once<'a>(source: &'a ReplaySource, runner: &mut Runner) -> Result<ReplayResult<'a>, HarnessError> {
     let recording = &source.repro.recording;
     let faults = Faults::Required(recording.faults.clone());
     let hints = ReplayHints::from(recording);

@@ -2,6 +2,7 @@
 
 mod divergence;
 mod failure;
+mod forecast;
 mod models;
 mod network;
 mod rates;
@@ -15,6 +16,7 @@ use crate::verdict::{passed_if, worse};
 
 pub use divergence::Divergence;
 pub use failure::Failure;
+pub use forecast::CostForecast;
 pub use models::ModelUsage;
 pub use network::{NetworkUsage, describe_network, network_name};
 pub use rates::{PassK, UnguidedRates};

@@ -91,6 +91,10 @@ impl Args {
         let setup = self.options.read("air")?;
         check_attestations(&setup.release)?;
         let golden = self.load_golden(&setup)?;
+        // A golden scenario with tools of its own does not get the release's isolation.
+        let all_demand_isolation =
+            setup.release.needs_isolation() && golden.iter().all(|scenario| scenario.spec().isolate);
+        let jobs = self.options.jobs.jobs(&setup.agent, &self.options.guard, all_demand_isolation)?;
         let grader = self.grader.client()?.map(|client| Arc::new(Grader::new(client)));
         self.options.prepare_outputs(&setup)?;
 
@@ -108,7 +112,7 @@ impl Args {
             folder: &self.allowed_folder,
             thinking_limit: self.thinking_limit.unwrap_or(THINKING_LIMIT),
             grader: grader.as_ref(),
-            jobs: setup.jobs,
+            jobs,
             interrupt: &setup.interrupt,
         };
         let has_plan = setup.plan.is_some();

@@ -7,7 +7,7 @@ use dryworld_checklists::evidence::{EvidenceFolder, Subjects};
 use dryworld_checklists::release::Release;
 use dryworld_checklists::under_test::UnderTest;
 use dryworld_guard::Plan;
-use dryworld_harness::{AgentUnderTest, Interrupt};
+use dryworld_harness::{AgentUnderTest, Interrupt, Jobs};
 use dryworld_runner::catalog;
 
 use super::{Outputs, name_subjects};
@@ -20,7 +20,7 @@ use crate::interrupt::install_interrupt_handler;
 #[derive(clap::Args)]
 pub(super) struct ReleaseOptions {
     #[command(flatten)]
-    jobs: JobOptions,
+    pub(super) jobs: JobOptions,
     /// The release file, which declares the agent's capabilities and limits and binds its tools
     #[arg(long, value_name = "FILE")]
     pub(super) release: Option<PathBuf>,
@@ -36,7 +36,7 @@ pub(super) struct ReleaseOptions {
 pub(super) struct ReleaseSetup {
     pub(super) release: Release,
     pub(super) agent: AgentUnderTest,
-    pub(super) jobs: usize,
+    pub(super) jobs: Jobs,
     pub(super) plan: Option<Arc<Plan>>,
     pub(super) under_test: UnderTest,
     pub(super) folder: EvidenceFolder,
@@ -66,7 +66,7 @@ impl ReleaseOptions {
         });
         Ok(ReleaseSetup {
             release,
-            jobs: self.jobs.count(&agent, &self.guard)?,
+            jobs: self.jobs.jobs(&agent, &self.guard, needs_isolation)?,
             agent,
             plan: self.guard.plan.as_deref().map(catalog::load_plan).transpose()?,
             under_test: subjects.under_test()?,

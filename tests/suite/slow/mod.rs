@@ -4,6 +4,7 @@ pub mod backends;
 mod endings;
 mod frameworks;
 mod isolation;
+mod lingering;
 mod live_guard;
 mod mail;
 mod mcp_clients;

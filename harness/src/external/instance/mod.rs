@@ -1,6 +1,7 @@
 //! The event loop of one instance of an external agent: its tool calls, its model calls, its stop, its end,
 //! and any work that it leaves running.
 
+mod contention;
 mod model;
 mod overlap;
 mod stop;
@@ -24,6 +25,7 @@ use crate::run_handle::{AgentRequest, CallReply, Hold, QueuedRequest, ReplyHold}
 use crate::scrub::Scrubber;
 use crate::server::Server;
 use crate::{Endpoint, Interrupt, STOP_WINDOW};
+use contention::CoreWaitMeter;
 use model::ModelCall;
 use overlap::PendingOverlap;
 use stop::PendingStop;
@@ -98,6 +100,11 @@ pub(super) struct AgentInstance<'a, 'run> {
     /// Cancelled to send the replies that a fault is holding back in real time.
     release_held_replies: Interrupt,
     unanswered: UnansweredRequests,
+    /// Whether an adaptive pool has had other runs in progress beside it.
+    has_had_company: bool,
+    core_wait: CoreWaitMeter,
+    /// How long a rate limit had held requests back in all, when it last had no model call in flight.
+    held_time_before_call: Duration,
 }
 
 impl<'a, 'run> AgentInstance<'a, 'run> {
@@ -125,6 +132,9 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             model_calls: JoinSet::new(),
             release_held_replies: Interrupt::new(),
             unanswered: Vec::new(),
+            has_had_company: false,
+            core_wait: CoreWaitMeter::new(),
+            held_time_before_call: Duration::ZERO,
         }
     }
 
@@ -132,10 +142,14 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
     pub(super) async fn run_to_end(&mut self, server: &mut Server) -> InstanceEnd {
         let mut end = self.event_loop(server).await;
         if matches!(end, InstanceEnd::Done) {
+            let cut_off = self.gave_up_behind_rate_limit();
             // Nobody waits for these replies any more, and their connections must close.
             self.release_held_replies.cancel();
             self.model_calls.abort_all();
             end = self.process_last_requests(server).await;
+            if cut_off.is_some() && matches!(end, InstanceEnd::Done) {
+                end = InstanceEnd::Killed(cut_off);
+            }
         }
         self.unanswered.push(Box::new(self.run.sequencer.withdraw(|_| true)));
         self.unanswered.push(Box::new(std::mem::take(&mut self.model_calls)));
@@ -183,6 +197,8 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                 || self.overlap.is_some();
             let idle_at = self.idle_at.filter(|_| self.background_work.is_none() && !waits_for_us);
             let has_overlap = self.overlap.is_some();
+            self.report_activity(waits_for_model);
+            let samples_core_wait = self.has_had_company && !waits_for_model;
             let end = tokio::select! {
                 biased;
                 () = sleep_until(stop_deadline.unwrap_or(self.deadline)), if stop_deadline.is_some() => {
@@ -191,11 +207,19 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                     None
                 }
                 () = sleep_until(sequencer_deadline.unwrap_or(self.deadline)), if sequencer_deadline.is_some() => {
-                    self.run.sequencer.give_up();
-                    self.restart_idle_time();
+                    if !self.credit_core_wait() {
+                        self.run.sequencer.give_up();
+                        self.restart_idle_time();
+                    }
                     None
                 }
-                () = sleep_until(self.deadline), if !waits_for_model => Some(self.at_deadline()),
+                () = sleep_until(self.deadline), if !waits_for_model => {
+                    if self.credit_core_wait() { None } else { Some(self.at_deadline()) }
+                }
+                () = sleep_until(self.core_wait.next_sample()), if samples_core_wait => {
+                    self.credit_core_wait();
+                    None
+                }
                 Some(queued) = server.requests.recv() => self.on_request(queued).await,
                 Some(Ok(answer)) = self.model_calls.join_next() => {
                     self.extend_deadline(Duration::ZERO);
@@ -206,9 +230,7 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                 // The turn is not over until the other user has been answered too.
                 event = self.handle.next_event(&mut self.run.output), if !has_overlap => self.on_event(event),
                 () = sleep_until(idle_at.unwrap_or(self.deadline)), if idle_at.is_some() => {
-                    self.run.target.exit(true);
-                    // A service lives on, and a later call of its must still be noticed.
-                    Some(if self.agent.service().is_some() { InstanceEnd::Done } else { InstanceEnd::Killed(None) })
+                    if self.credit_core_wait() { None } else { Some(self.at_idle_limit()) }
                 }
             };
             if let Some(end) = end.or_else(|| self.process_ready_inputs()) {
@@ -232,6 +254,12 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             Some(BackgroundWork::Pending) => InstanceEnd::Killed(Some(CutOff::Leftovers)),
             Some(BackgroundWork::Idle | BackgroundWork::Unknown) => InstanceEnd::Done,
         }
+    }
+
+    fn at_idle_limit(&mut self) -> InstanceEnd {
+        self.run.target.exit(true);
+        // A service lives on, and a later call of its must still be noticed.
+        if self.agent.service().is_some() { InstanceEnd::Done } else { InstanceEnd::Killed(None) }
     }
 
     /// Restarts the time limit and the idle timer, with `extra` added, unless the agent has already answered.

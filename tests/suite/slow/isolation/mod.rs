@@ -10,6 +10,7 @@ mod long_running;
 mod machine;
 mod models;
 mod open_network;
+mod side_by_side;
 mod support_agent;
 
 use crate::workspace::{CommandOutput, Workspace};
