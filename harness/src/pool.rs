@@ -296,7 +296,7 @@ impl Pool {
                     }));
                 }
                 drop(sender);
-                let consumed = consume_in_order(&receiver, tick, consume);
+                let consumed = consume_in_order(receiver, tick, consume);
                 halt.cancel();
                 consumed.and(join_all(threads).map_err(E::from))
             })
@@ -398,7 +398,7 @@ fn consume_in_turn<T, E>(
 
 /// Puts results in the order of their indexes, until all workers have ended or `consume` fails.
 fn consume_in_order<T, E>(
-    receiver: &Receiver<(u64, T)>,
+    receiver: Receiver<(u64, T)>,
     tick: Duration,
     mut consume: impl FnMut(Vec<T>) -> Result<(), E>,
 ) -> Result<(), E> {
