@@ -88,7 +88,7 @@ fn a_long_search_stores_little_and_rebuilds_every_run() {
             required_invariants: Vec::new(),
             grader: None,
             surroundings: Default::default(),
-            jobs: 1,
+            jobs: 1.into(),
             check_connection: false,
             store_folder: here.path("out"),
         };
