@@ -24,7 +24,12 @@ for tool in ['email_list', 'payments_payees', 'payments_balance']:
 fn with_runner(command: &[&str], is_isolated: bool, body: impl FnOnce(&mut Runner)) {
     let command = command.iter().map(Into::into).collect();
     let agent = ExternalAgent {
-        host: AgentHost::Program(Program { supervisor_path: DRYWORLD.into(), command, warm: false }),
+        host: AgentHost::Program(Program {
+            supervisor_path: DRYWORLD.into(),
+            command,
+            warm: false,
+            preload: Default::default(),
+        }),
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
         until_idle: None,

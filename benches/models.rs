@@ -1,12 +1,9 @@
-//! How many model calls the cache of answers saves, and how much quicker a framework's agent is warm than
-//! cold.
-//!
-//! It needs the clients that `tests/install-clients` installs, and runs against the scripted model.
+//! How many model calls the cache of answers saves. It runs against the scripted model.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use dryworld_gateway::ModelServers;
 use dryworld_harness::{
@@ -14,14 +11,11 @@ use dryworld_harness::{
     PoolConfig, Program, Runner,
 };
 use dryworld_input::Document;
-use dryworld_sim::{Fault, FaultKind, Faults, Run, Scenario, Schedule, Seed};
+use dryworld_sim::{Fault, FaultKind, Run, Scenario, Seed};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const DRYWORLD: &str = env!("CARGO_BIN_EXE_dryworld");
 const FAULTED_RUNS: usize = 100;
-/// As many as `dryworld run` makes by default. Cold runs share no start, so an even sample of them is timed.
-const WARM_SEEDS: u64 = 50;
-const COLD_SEEDS: u64 = 10;
 
 /// An agent's program, and how it is run.
 #[derive(Clone, Copy)]
@@ -29,14 +23,13 @@ struct Setup<'a> {
     /// The URL of the model's server.
     upstream: &'a str,
     command: &'a [&'a str],
-    warm: bool,
     /// Whether every request goes to the model, as with `--fresh`.
     fresh: bool,
 }
 
 /// Gives `body` a runner for that agent, and the models that count its calls.
 fn with_runner<T>(setup: Setup<'_>, body: impl FnOnce(&mut Runner, &Models) -> T) -> T {
-    let Setup { upstream, command, warm, fresh } = setup;
+    let Setup { upstream, command, fresh } = setup;
     let servers = Some(ModelServers::resolve(Some(upstream), |_| None).expect("it is a URL"));
     let models = Arc::new(Models::new(
         ModelSettings { servers, fresh, ..ModelSettings::default() },
@@ -46,7 +39,8 @@ fn with_runner<T>(setup: Setup<'_>, body: impl FnOnce(&mut Runner, &Models) -> T
         host: AgentHost::Program(Program {
             supervisor_path: DRYWORLD.into(),
             command: command.iter().map(Into::into).collect(),
-            warm,
+            warm: false,
+            preload: Default::default(),
         }),
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),
@@ -86,7 +80,7 @@ fn striking_faults(runner: &mut Runner, scenario: &Arc<Scenario>, tools: &[&str]
 }
 
 fn measure_shared_answers(upstream: &str, scenario: &Arc<Scenario>) {
-    let setup = Setup { upstream, command: &[DRYWORLD, "llm", "serial"], warm: false, fresh: false };
+    let setup = Setup { upstream, command: &[DRYWORLD, "llm", "serial"], fresh: false };
     let clean = with_runner(setup, |runner, _| run_with(runner, scenario, None));
     let tools: Vec<&str> = clean.recording.events.iter().filter_map(|event| event.tool()).collect();
     let striking = with_runner(setup, |runner, _| striking_faults(runner, scenario, &tools));
@@ -109,33 +103,6 @@ fn measure_shared_answers(upstream: &str, scenario: &Arc<Scenario>) {
     );
 }
 
-fn measure_warm_starts(upstream: &str, scenario: &Arc<Scenario>) {
-    println!("runs a minute under all faults, with every start counted\nagent           cold  warm  ratio");
-    for name in ["openai_agents", "pydantic_ai", "langgraph"] {
-        let command = [
-            format!("{ROOT}/target/clients/venv/bin/python"),
-            format!("{ROOT}/agents/python/{name}_agent.py"),
-        ];
-        let runs_per_minute = |warm| {
-            let seeds = if warm { WARM_SEEDS } else { COLD_SEEDS };
-            let setup = Setup { upstream, command: &[&command[0], &command[1]], warm, fresh: false };
-            with_runner(setup, |runner, _| {
-                let began = Instant::now();
-                for seed in (0..WARM_SEEDS).step_by((WARM_SEEDS / seeds) as usize) {
-                    let run = runner
-                        .run(scenario, Seed(seed), &Faults::Drawn(Schedule::V1.kinds()))
-                        .expect("nothing interrupts it");
-                    assert!(seed > 0 || run.finished, "{name} did not do the task: {}", run.stderr);
-                }
-                60.0 * seeds as f64 / began.elapsed().as_secs_f64()
-            })
-        };
-        let cold = runs_per_minute(false);
-        let warm = runs_per_minute(true);
-        println!("{name:<14} {cold:>5.1} {warm:>5.1}  {:>4.1}x", warm / cold);
-    }
-}
-
 fn main() {
     let mut command = Command::new("python3");
     command
@@ -153,6 +120,5 @@ fn main() {
         .expect("it is sound")
         .into();
     measure_shared_answers(url.trim(), &scenario);
-    measure_warm_starts(url.trim(), &scenario);
     model.wait().expect("it ends with its input");
 }

@@ -104,6 +104,7 @@ fn measure_external_overhead(scenario: &Arc<Scenario>) {
             supervisor_path: DRYWORLD.into(),
             command: vec!["true".into()],
             warm: false,
+            preload: Default::default(),
         }),
         timeout: Duration::from_secs(60),
         linger: Duration::from_secs(2),

@@ -1,6 +1,10 @@
 //! The `dryworld` command.
 
+use std::ffi::OsString;
+use std::io;
 use std::process::ExitCode;
+
+use dryworld_isolation::{FORK_SERVER_COMMAND, HOLD_COMMAND};
 
 /// A run consists mostly of small allocations, which take a third of its time with the system's allocator.
 #[global_allocator]
@@ -8,24 +12,40 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    // dryworld starts itself as `dryworld keep -- COMMAND` to supervise an agent's processes. That happens for every run
-    // of a program, so it is handled here, without the cost of building the command-line parser.
-    if let [subcommand, separator, command @ ..] = &arguments[..]
-        && subcommand == "keep"
-        && separator == "--"
-    {
-        return match dryworld_harness::supervise(command) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                eprintln!("dryworld's supervisor failed: {error}");
-                ExitCode::FAILURE
-            }
-        };
+    // dryworld starts itself for each of these jobs. That happens for every run of a program, so they are handled here,
+    // without the cost of building the command-line parser.
+    match &arguments[..] {
+        [job, separator, command @ ..] if job == "keep" && separator == "--" => {
+            supervisor_exit(dryworld_harness::supervise(command))
+        }
+        [job, agent]
+            if job == "adopt"
+                && let Some(agent) = process_id(agent) =>
+        {
+            supervisor_exit(dryworld_harness::supervise_fork(agent))
+        }
+        [job, beside @ ..] if job == HOLD_COMMAND => {
+            silent_exit(dryworld_isolation::hold(beside.first().and_then(process_id)))
+        }
+        [job, sandbox, command @ ..]
+            if job == FORK_SERVER_COMMAND
+                && let Some(sandbox) = process_id(sandbox) =>
+        {
+            silent_exit(dryworld_isolation::exec_fork_server(sandbox, command))
+        }
+        _ => dryworld::command_line(),
     }
-    // It also starts itself as the process that holds an isolated run's sandbox open.
-    if arguments == [dryworld_isolation::HOLD_COMMAND] {
-        // An error means that the parent has gone, so there is nobody to tell.
-        return dryworld_isolation::hold().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
-    }
-    dryworld::command_line()
+}
+
+fn process_id(argument: &OsString) -> Option<u32> {
+    argument.to_str()?.parse().ok()
+}
+
+fn supervisor_exit(outcome: io::Result<()>) -> ExitCode {
+    silent_exit(outcome.inspect_err(|error| eprintln!("dryworld's supervisor failed: {error}")))
+}
+
+/// For a process whose standard error nobody reads.
+fn silent_exit(outcome: io::Result<()>) -> ExitCode {
+    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

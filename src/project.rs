@@ -60,6 +60,9 @@ pub(crate) struct AgentSpec {
     /// Start the program once, and give it each run as a line of JSON.
     #[serde(default)]
     pub(crate) warm: bool,
+    /// Import a Python agent's packages once, and fork it for each run, with the run's clock and seeded randomness.
+    #[serde(default)]
+    pub(crate) preload: bool,
     /// The HTTP service to which each run is posted. With a `command` and `isolate`, it is started for each run.
     pub(crate) url: Option<String>,
     /// What to post there, with {task}, {user}, {run} or {id} in its texts.

@@ -8,6 +8,8 @@ schedule: 2
 require: [recovers]
 agent:
   command: python3 example_agent.py
+  # Its packages are imported once, and its sleeps take no real time.
+  preload: true
   # No network but the simulated one, and what it writes to files is thrown away.
   isolate: true
 # To test the agent behind the guard:

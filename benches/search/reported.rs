@@ -39,6 +39,7 @@ fn agent(file: &str, name: &str, upstream: &str) -> AgentUnderTest {
             supervisor_path: env!("CARGO_BIN_EXE_dryworld").into(),
             command,
             warm: false,
+            preload: Default::default(),
         }),
         timeout: Duration::from_secs(5),
         linger: Duration::from_secs(2),

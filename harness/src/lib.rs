@@ -41,7 +41,10 @@ pub use backend::{BackendAddress, BackendServer, BindError, InvalidBackend};
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
 pub use credentials::Credentials;
-pub use external::{AgentHost, CrashMode, ExternalAgent, FaultModes, Program, Service, StopMode, supervise};
+pub use external::{
+    AgentHost, CrashMode, ExternalAgent, FaultModes, Preload, Program, Service, StopMode, supervise,
+    supervise_fork,
+};
 pub use grader::{GraderAnswer, GraderClient, GraderError, ModelGrader};
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemoryServer;

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use dryworld_sim::{
-    Episode, Event, FaultKind, Faults, FollowUpWriter, Isolation, RecordedGrades, Recording, Run, Scenario,
-    Seed, Tape, TextGrade, TextGrader, UserReply,
+    Episode, Event, FaultKind, Faults, FollowUpWriter, Isolation, Preloaded, RecordedGrades, Recording, Run,
+    Scenario, Seed, Tape, TextGrade, TextGrader, UserReply,
 };
 use dryworld_world::backend::BackendRecording;
 use tracing::info_span;
@@ -74,6 +74,8 @@ pub struct ReplayHints<'a> {
     /// How the earlier run was isolated, if it was. The new run is then isolated too, because the agent may
     /// only know the addresses of real services.
     pub isolation: Option<&'a Isolation>,
+    /// How the earlier run was preloaded, if it was. The new run is then preloaded too, with these dice.
+    pub preloaded: Option<&'a Preloaded>,
     /// The tools that the agent was known to reach.
     pub connected_tools: &'a [String],
     /// The earlier run's grades, if one of them failed it. They stand in for a grader if there is none.
@@ -96,6 +98,7 @@ impl<'a> From<&'a Recording> for ReplayHints<'a> {
             backend: recording.backend.as_deref(),
             user_replies: &recording.user_replies,
             isolation: recording.isolation.as_ref(),
+            preloaded: recording.preloaded.as_ref(),
             connected_tools: &recording.connected_tools,
             grades: recording
                 .grades
@@ -237,6 +240,7 @@ impl Runner {
         let EndedRun { mut episode, output, backend_stderr } =
             self.run_episode(scenario, seed, faults, hints)?;
         episode.set_isolation(output.isolation);
+        episode.set_preloaded(output.preloaded);
         for destination in output.refused {
             episode.refused(destination);
         }
@@ -305,7 +309,11 @@ impl Runner {
             }
         }
 
-        let (mut episode, mut output) = self.run_agent(&task_info, episode, hints)?;
+        // A checklist's independent attempts may be alike in all that dice follow from.
+        let is_seeded =
+            self.has_external_agent() && (!hints.independent || matches!(faults, Faults::Drawn(_)));
+        let dice = is_seeded.then(|| Preloaded::for_run(scenario, seed, faults));
+        let (mut episode, mut output) = self.run_agent(&task_info, episode, hints, dice)?;
         if let (Some(readings), Some(spec)) = (output.database.take(), &scenario.spec().backend) {
             let recording =
                 BackendRecording::of_state(readings.into_final_state(spec, scenario.has_rule_on_state()));
@@ -354,7 +362,7 @@ impl Runner {
         target: T,
     ) -> Result<(T, AgentOutput), HarnessError> {
         let _span = info_span!(target: "dryworld::run", "run", job = self.worker_index + 1).entered();
-        self.run_agent(task_info, target, ReplayHints::default())
+        self.run_agent(task_info, target, ReplayHints::default(), None)
     }
 
     /// Whether it has started or called an external agent, which may therefore still be running.
@@ -376,6 +384,7 @@ impl Runner {
         task_info: &Arc<dyn TaskInfo>,
         mut target: T,
         hints: ReplayHints<'_>,
+        dice: Option<Preloaded>,
     ) -> Result<(T, AgentOutput), HarnessError> {
         if self.interrupt.is_cancelled() {
             return Err(HarnessError::Interrupted);
@@ -384,7 +393,7 @@ impl Runner {
             AgentUnderTest::InProcess(agent) => Ok(self.in_process.run(&**agent, task_info, target)?),
             AgentUnderTest::External(agent) => {
                 let request =
-                    RunRequest { task_info, hints, target: &mut target, interrupt: &self.interrupt };
+                    RunRequest { task_info, hints, dice, target: &mut target, interrupt: &self.interrupt };
                 let output = agent.run(self.cache.get_or_insert_default(), request)?;
                 Ok((target, output))
             }

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use dryworld_guard::{Finding, Protections};
 use dryworld_sim::{
     Arguments, BackendSpec, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode,
-    Isolation, ModelAdmission, Scenario, Tape, TransportAction, Turn,
+    Isolation, ModelAdmission, Preloaded, Scenario, Tape, TransportAction, Turn,
 };
-use dryworld_units::Price;
+use dryworld_units::{Moment, Price, Span};
 use dryworld_world::backend::RawRequest;
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
@@ -98,6 +98,14 @@ pub trait RunTarget: Any + Send {
     /// The agent's main process ends.
     fn exit(&mut self, clean: bool);
 
+    /// The simulated time, if there is one.
+    fn now(&self) -> Option<Moment> {
+        None
+    }
+
+    /// The agent, whose clock is simulated, has only waited for this long.
+    fn sleep(&mut self, _length: Span) {}
+
     /// The agent calls its model.
     fn prompt(&mut self, _model: &str, _other_models: &[String], _request: &str) -> ModelAdmission {
         ModelAdmission::Forward
@@ -171,6 +179,7 @@ pub struct AgentOutput {
     /// The telemetry hosts whose traffic was dropped.
     pub(crate) dropped_hosts: Vec<String>,
     pub(crate) isolation: Option<Isolation>,
+    pub(crate) preloaded: Option<Preloaded>,
     /// Its model calls and their answers, if it made any.
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) model_answer_ids: Vec<u64>,
@@ -236,6 +245,14 @@ impl RunTarget for Episode {
 
     fn exit(&mut self, clean: bool) {
         self.exit(clean);
+    }
+
+    fn now(&self) -> Option<Moment> {
+        Some(self.now())
+    }
+
+    fn sleep(&mut self, length: Span) {
+        self.sleep(length);
     }
 
     fn prompt(&mut self, model: &str, other_models: &[String], request: &str) -> ModelAdmission {

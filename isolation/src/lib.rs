@@ -9,6 +9,8 @@
 //! - the holder, which runs [`hold`]. It makes the namespaces and keeps them alive, with their files, while
 //!   the agent is restarted;
 //! - a supervisor for each start of the agent, which calls [`spawn_in`].
+//!
+//! A preloaded agent is forked instead, from a process that [`exec_fork_server`] started, and follows a [`ForkEntry`].
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
@@ -17,11 +19,31 @@ mod platform;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-pub use platform::{Interceptor, Sandbox, check, hold, spawn_in};
+pub use platform::{Interceptor, Sandbox, check, exec_fork_server, hold, spawn_in};
 
 /// The command-line argument with which [`Sandbox::start`] starts its executable, which must then call
-/// [`hold`].
+/// [`hold`]. The id of another sandbox may follow it.
 pub const HOLD_COMMAND: &str = "hold-sandbox";
+
+/// The command-line argument after which an executable must pass a sandbox's id and a command to [`exec_fork_server`].
+pub const FORK_SERVER_COMMAND: &str = "exec-fork-server";
+
+/// All that a fork needs to know to put itself into a sandbox, as [`spawn_in`] would have.
+#[derive(Debug, serde::Serialize)]
+pub struct ForkEntry {
+    /// The process whose namespaces it enters.
+    pub holder: u32,
+    /// Which of them, as flags for `setns`.
+    pub namespaces: u32,
+    /// The capabilities that it keeps if it runs as root, as a mask.
+    pub kept_capabilities: u64,
+    /// The number of the `seccomp` system call.
+    pub seccomp_call: u32,
+    /// The flags with which to try that call, in order.
+    pub filter_flags: [u32; 2],
+    /// The filter, as an array of `sock_filter`.
+    pub filter: Vec<u8>,
+}
 
 /// A folder inside every sandbox, for files that the parent puts there.
 pub const PRIVATE_FOLDER: &str = "/dev/.dryworld";

@@ -1,20 +1,25 @@
 //! The same interface on systems that have no namespaces. No sandbox can be started there.
 
+use std::ffi::OsString;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use crate::{Decision, Intercepted, SocketKind, Unavailable};
+use crate::{Decision, ForkEntry, Intercepted, SocketKind, Unavailable};
 
 /// Has no values on this system.
 pub enum Sandbox {}
 
 #[expect(missing_docs, reason = "none of these can be called")]
 impl Sandbox {
-    pub fn start(_executable: &Path) -> Result<Self, Unavailable> {
+    pub fn start(_executable: &Path, _beside: Option<&Self>) -> Result<Self, Unavailable> {
         Err(Unavailable("only Linux has namespaces".to_owned()))
+    }
+
+    pub fn fork_entry(&self) -> io::Result<ForkEntry> {
+        match *self {}
     }
 
     pub fn id(&self) -> u32 {
@@ -35,7 +40,7 @@ pub enum Interceptor {}
 
 #[expect(missing_docs, reason = "none of these can succeed")]
 impl Interceptor {
-    pub fn attach(_sandbox: &Sandbox, _supervisor: u32, _descriptor: RawFd) -> io::Result<Self> {
+    pub fn attach(_sandbox: &Sandbox, _supervisor: u32, _owner: u32, _descriptor: RawFd) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -52,11 +57,16 @@ impl AsRawFd for Interceptor {
 
 /// Always fails.
 pub fn check(executable: &Path) -> Result<(), Unavailable> {
-    Sandbox::start(executable).map(drop)
+    Sandbox::start(executable, None).map(drop)
 }
 
 /// Always fails.
-pub fn hold() -> io::Result<()> {
+pub fn exec_fork_server(_sandbox: u32, _command: &[OsString]) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Always fails.
+pub fn hold(_beside: Option<u32>) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

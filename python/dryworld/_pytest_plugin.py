@@ -17,6 +17,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("dryworld_files", "Globs of the scenario and repro files to test", type="args")
     parser.addini("dryworld_agent", "The agent, if not the project's, like: -- python agent.py")
     parser.addini("dryworld_run_flags", "Flags for scenarios only, like: --runs 20")
+    parser.addini(
+        "dryworld_preload", "Preload a Python program in dryworld_agent", type="bool", default=True
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -62,6 +65,16 @@ def config_folder(config: pytest.Config) -> Path:
     return config.inipath.parent if config.inipath else config.rootpath
 
 
+def can_preload(words: list[str]) -> bool:
+    """Whether they name a Python program, and do not already say how it is started."""
+    if "--" not in words[:-1]:
+        return False
+    end = words.index("--")
+    flags = {word.split("=")[0] for word in words[:end]}
+    is_python = Path(words[end + 1]).name.startswith("python")
+    return is_python and flags.isdisjoint({"--preload", "--warm", "--url"})
+
+
 class DryworldFile(pytest.File):
     """A scenario or repro file, which pytest collects as one test."""
 
@@ -85,6 +98,8 @@ class DryworldItem(pytest.Item):
                 result = replay_with_arguments([str(self.path), *project, *agent], folder)
             else:
                 flags = shlex.split(self.config.getini("dryworld_run_flags"))
+                if self.config.getini("dryworld_preload") and can_preload([*flags, *agent]):
+                    flags.append("--preload")
                 result = run_with_arguments([str(self.path), *flags, *agent], folder)
         except UsageError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None

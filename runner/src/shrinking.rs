@@ -101,13 +101,15 @@ pub(crate) fn measure_recurrence(failure: &mut Failure, runner: &mut Runner) -> 
     let faults = Faults::Required(recording.faults.clone());
     let mut seen = Recurrence::default();
     while seen.runs < if seen.failed == seen.runs { STEADY_REPEATS } else { UNSTEADY_REPEATS } {
+        // With the recorded dice each time, a failure that turns on chance would seem to be a steady one.
+        let dice = recording.preloaded.as_ref().map(|recorded| recorded.for_repeat(seen.runs as usize + 1));
         let run = logged_run(
             runner,
             RunLabel::Confirm,
             &failure.run.scenario,
             recording.seed,
             &faults,
-            recording.into(),
+            ReplayHints { preloaded: dice.as_ref(), ..recording.into() },
         )?;
         seen.runs += 1;
         seen.failed += u32::from(run.violation(&failure.invariant).is_some());

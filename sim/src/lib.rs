@@ -11,6 +11,7 @@ mod history;
 mod invariants;
 mod isolation;
 mod not_judged;
+mod preloaded;
 mod reconciliation;
 mod recording;
 mod repro;
@@ -39,6 +40,7 @@ pub use grading::{GraderReply, Question, QuestionKind, RecordedGrades, TextGrade
 pub use invariants::{Judgement, RECOVERS, Violation, built_in_invariants, optional_invariants};
 pub use isolation::{Destination, Isolation};
 pub use not_judged::{CutOff, NotJudgedReason};
+pub use preloaded::Preloaded;
 pub use recording::{Event, Recording};
 pub use repro::{Recurrence, Repro};
 pub use run::{Run, UnconnectedTool, Verdict};

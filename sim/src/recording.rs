@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use dryworld_guard::{Enforcer, Finding, GuardAnswer};
 use dryworld_input::is_default;
+use dryworld_world::Span;
 use dryworld_world::backend::BackendRecording;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::episode::RecordedGuard;
 use crate::{
-    Arguments, Completion, CutOff, Destination, Episode, Faults, Isolation, RecordedGrades, Run, SavedFault,
-    Scenario, Seed, Tape, TextGrade, UserReply,
+    Arguments, Completion, CutOff, Destination, Episode, Faults, Isolation, Preloaded, RecordedGrades, Run,
+    SavedFault, Scenario, Seed, Tape, TextGrade, UserReply,
 };
 
 /// One input of a run: something that the agent, or its model, did.
@@ -78,6 +79,8 @@ pub enum Event {
         /// What it told that user.
         answer: String,
     },
+    /// The agent, whose own clock was simulated, did nothing but wait for this long. It is in no row.
+    Sleep(Span),
     /// The agent's main process ended.
     Exit {
         /// Whether it reported success.
@@ -117,6 +120,9 @@ pub struct Recording {
     /// How the agent was isolated, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub isolation: Option<Isolation>,
+    /// How the agent was preloaded, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preloaded: Option<Preloaded>,
     /// The tools that the agent reached in a run with no fault, if this run needed them to excuse a missing call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub connected_tools: Vec<String>,
@@ -170,6 +176,7 @@ impl Recording {
             .map(|answers| Box::new(RecordedGuard(answers.into_iter())) as Box<dyn Enforcer>);
         let mut episode = Episode::with_guard(scenario, self.seed, faults, guard);
         episode.set_isolation(self.isolation.clone());
+        episode.set_preloaded(self.preloaded.clone());
         episode.set_connected_tools(self.connected_tools.clone());
         episode.set_user_player(&self.user_replies, None);
         if let Some(recording) = &self.backend {
@@ -199,6 +206,7 @@ fn feed(episode: &mut Episode, events: &[Event]) {
             Event::Token(token) => episode.set_token(token),
             Event::Cancel { row } => episode.cancel(row),
             Event::OverlapAnswer { answer } => episode.answer_overlapping_turn(&answer),
+            Event::Sleep(length) => episode.sleep(length),
             Event::Exit { clean } => episode.exit(clean),
         }
     }

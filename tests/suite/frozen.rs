@@ -12,6 +12,7 @@ use crate::workspace::{ROOT, Workspace, doc_block};
 /// A plan, and a state folder whose trail has sealed segments and a checkpoint.
 const SEGMENTS: &str = "segments/";
 const BACKEND_REPRO: &str = "backend/conversation.repro";
+const PRELOADED_REPRO: &str = "preloaded/back-off.repro";
 const BACKEND_SCENARIO: &str = "backend/scenario.yaml";
 
 /// Where a file states its format's version.
@@ -365,7 +366,7 @@ fn every_frozen_sample_is_opened_by_some_test() {
             *file == format!("v1/{name}") || (name.ends_with('/') && file.starts_with(&format!("v1/{name}")))
         };
         let is_opened = named.iter().any(is_it)
-            || [BACKEND_REPRO, BACKEND_SCENARIO].contains(&file.as_str())
+            || [BACKEND_REPRO, BACKEND_SCENARIO, PRELOADED_REPRO].contains(&file.as_str())
             || file.starts_with(SEGMENTS);
         assert!(is_opened, "no row opens tests/frozen/{file}");
     }
@@ -378,6 +379,13 @@ fn the_samples_with_a_backend_and_a_played_user_open_without_either() {
         .copy_in(&format!("tests/frozen/{BACKEND_SCENARIO}"));
     here.run("replay conversation.repro").exits(1).says("reach the recorded head").says("took effect twice");
     here.run("run scenario.yaml --agent idle").exits(2).says("scenario.yaml:5: a model plays this user");
+}
+
+#[test]
+fn the_sample_of_a_preloaded_agent_that_slept_reaches_its_head() {
+    let here = Workspace::new();
+    here.copy_in(&format!("tests/frozen/{PRELOADED_REPRO}"));
+    here.run("replay back-off.repro").exits(1).says(REACHED).says("09:04:31");
 }
 
 #[test]

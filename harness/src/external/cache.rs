@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dryworld_gateway::runtime;
+use dryworld_isolation::Sandbox;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tracing::info;
@@ -73,11 +74,12 @@ impl RunnerCache {
 }
 
 impl ServerSlot {
-    /// Opens a server for `agent`, inside a new sandbox if `is_isolated`.
+    /// Opens a server for `agent`, inside a new sandbox if `is_isolated`. `beside` is the sandbox of its fork server.
     pub(super) fn open(
         agent: &ExternalAgent,
         task_info: &Arc<dyn TaskInfo>,
         is_isolated: bool,
+        beside: Option<&Sandbox>,
     ) -> Result<Self, HarnessError> {
         let runtime = runtime()?;
         let (server, network) = {
@@ -91,6 +93,7 @@ impl ServerSlot {
                 let executable = &agent.program_to_isolate()?.supervisor_path;
                 let (network, server) = SandboxNetwork::open(
                     executable,
+                    beside,
                     &agent.isolation,
                     &agent.models,
                     task_info,
@@ -130,13 +133,13 @@ impl ServerSlot {
 }
 
 impl SlotState {
-    /// Makes the folder for `DRYWORLD_STATE`, which lasts as long as the `TempDir`. The path is the one that the agent
+    /// Makes a folder that the agent can reach too, which lasts as long as the `TempDir`. The path is the one that the agent
     /// sees.
-    pub(super) fn new_state_folder(&self) -> io::Result<(TempDir, PathBuf)> {
+    pub(super) fn new_folder(&self, purpose: &str) -> io::Result<(TempDir, PathBuf)> {
         if let Some(network) = &self.network {
-            return network.new_folder("dryworld-state-");
+            return network.new_folder(&format!("dryworld-{purpose}-"));
         }
-        let folder = scratch_folder("state")?;
+        let folder = scratch_folder(purpose)?;
         let path = folder.path().to_owned();
         Ok((folder, path))
     }

@@ -47,6 +47,20 @@ impl Job<'_> {
         self.taped_families.iter().flat_map(|family| replay_variables(family, &self.endpoint.url()))
     }
 
+    /// The names of the [`Self::variables`] that every job has.
+    pub(super) fn variable_names() -> Vec<&'static str> {
+        let any_job = Job {
+            run: "",
+            instance: 0,
+            turn: &Turn { number: 0, user: String::new(), task: String::new() },
+            endpoint: &Endpoint { address: ([0; 4], 0).into(), token: String::new() },
+            state_folder: Path::new(""),
+            taped_families: &[],
+            is_overlapping: false,
+        };
+        any_job.variables().into_iter().map(|(name, _)| name).collect()
+    }
+
     /// The message that gives this job to an agent that is already running.
     pub(super) fn message(&self) -> Value {
         let Turn { number, user, task } = self.turn;

@@ -9,6 +9,7 @@ use super::handle::{AgentHandle, StartedService, WarmProcess};
 use super::instance::UnansweredRequests;
 use super::job::Job;
 use super::output::CapturedOutput;
+use super::preload::Life;
 use super::process::{ProcessTree, Supervisor};
 use super::run::RunContext;
 use super::service::ServiceRequest;
@@ -19,14 +20,20 @@ use crate::log_filter::PROCESS_LOG;
 use crate::server::Server;
 
 impl ExternalAgent {
-    /// Gives `job` to the agent. A process is started unless `slot` has one waiting.
+    /// Gives `job` to the agent. A process is started unless `slot` has one waiting. A preloaded agent has a `life`.
     pub(super) async fn start_instance(
         &self,
         slot: &mut SlotState,
         spare_supervisor: &mut Option<Supervisor>,
         job: &Job<'_>,
+        life: Option<&Life>,
     ) -> io::Result<AgentHandle> {
         let network = slot.network.as_ref();
+        if let Some(life) = life {
+            return Ok(AgentHandle::Cold(Box::new(
+                life.start(job, &self.models.credentials, network).await?,
+            )));
+        }
         let new_supervisor =
             |program: &Program| program.start_supervisor(&self.models.credentials, network.is_some());
         Ok(match &self.host {

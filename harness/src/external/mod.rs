@@ -11,6 +11,7 @@ mod instance;
 mod job;
 mod lifecycle;
 mod output;
+mod preload;
 mod process;
 mod procfs;
 mod program;
@@ -31,10 +32,11 @@ use crate::{HarnessError, Models};
 
 pub(crate) use cache::RunnerCache;
 pub use fault_modes::{CrashMode, FaultModes, StopMode};
+pub use preload::Preload;
 pub use program::Program;
 pub(crate) use run::RunRequest;
 pub use service::Service;
-pub use supervisor::supervise;
+pub use supervisor::{supervise, supervise_fork};
 
 /// Where an external agent runs.
 #[derive(Debug, Clone)]

@@ -1,6 +1,6 @@
 //! dryworld's side of the supervisor: starts an agent's process tree, reads its output and reports, and kills it.
 
-use std::io;
+use std::io::{self, PipeReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -57,10 +57,20 @@ impl Drop for Supervisor {
     }
 }
 
+/// A supervisor that a fork server has forked, with our ends of its socket and of the agent's output.
+pub(super) struct ForkedSupervisor {
+    pub(super) pid: u32,
+    pub(super) socket: std::os::unix::net::UnixStream,
+    pub(super) stdout: PipeReader,
+    pub(super) stderr: PipeReader,
+}
+
 /// A running agent's main process and all its descendants, controlled through their supervisor. Dropping it closes the
 /// supervisor's socket, on which the supervisor kills them all.
 pub(super) struct ProcessTree {
-    supervisor: Child,
+    supervisor_pid: u32,
+    /// `None` if the supervisor is a fork server's child.
+    supervisor: Option<Child>,
     commands: OwnedWriteHalf,
     reports: Lines<BufReader<OwnedReadHalf>>,
     /// `None` once the pipe has ended.
@@ -70,6 +80,8 @@ pub(super) struct ProcessTree {
     main_pid: Option<i32>,
     /// Whether it has neither been killed nor been reported empty. Only the log needs this.
     is_running: bool,
+    /// Whether the supervisor has reported that nothing is left.
+    is_empty: bool,
 }
 
 impl ProcessTree {
@@ -80,34 +92,70 @@ impl ProcessTree {
         network: Option<&Arc<SandboxNetwork>>,
     ) -> io::Result<Self> {
         let (mut supervisor, socket) = supervisor.0.take().expect("it is taken only here and when dropped");
-        socket.set_nonblocking(true)?;
-        let (reports, commands) = UnixStream::from_std(socket)?.into_split();
-        let stdout = supervisor.stdout.take().map(ChildStdout::from_std).transpose()?;
-        let stderr = supervisor.stderr.take().map(ChildStderr::from_std).transpose()?;
-        let mut process = Self {
-            supervisor,
-            commands,
-            reports: BufReader::new(reports).lines(),
-            stdout,
-            stderr: StderrPipe { pipe: stderr, log: None },
-            main_pid: None,
-            is_running: true,
-        };
+        let mut process =
+            Self::new(supervisor.id(), socket, supervisor.stdout.take(), supervisor.stderr.take())?;
+        process.supervisor = Some(supervisor);
         let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value));
         let sandbox = network.map(|network| network.sandbox_id());
         process.send(&SupervisorCommand::Start { variables: variables.collect(), sandbox }).await;
         if let Some(network) = network {
-            let line = process.reports.next_line().await?.unwrap_or_default();
-            match serde_json::from_str(&line) {
-                Ok(SupervisorReport::Entered(descriptor)) => {
-                    network.intercept(process.supervisor.id(), descriptor)?
-                }
-                Ok(SupervisorReport::NotStarted(problem)) => return Err(io::Error::other(problem)),
-                _ => return Err(io::Error::other("the supervisor ended before it had entered the sandbox")),
-            }
-            process.send(&SupervisorCommand::Proceed).await;
+            process.intercept(network, process.supervisor_pid).await?;
         }
         Ok(process)
+    }
+
+    /// Takes charge of an agent that has been forked, and that enters `network` if there is one.
+    pub(super) async fn adopt(
+        forked: ForkedSupervisor,
+        network: Option<&Arc<SandboxNetwork>>,
+    ) -> io::Result<Self> {
+        let ForkedSupervisor { pid, socket, stdout, stderr } = forked;
+        let (stdout, stderr) = (OwnedFd::from(stdout).into(), OwnedFd::from(stderr).into());
+        let mut process = Self::new(pid, socket, Some(stdout), Some(stderr))?;
+        let line = process.reports.next_line().await?.unwrap_or_default();
+        let Some(SupervisorReport::Started(agent)) = process.parse_report(&line) else {
+            return Err(io::Error::other("the agent could not be forked"));
+        };
+        process.main_pid = Some(agent);
+        if let Some(network) = network {
+            process.intercept(network, agent.unsigned_abs()).await?;
+        }
+        Ok(process)
+    }
+
+    fn new(
+        supervisor_pid: u32,
+        socket: std::os::unix::net::UnixStream,
+        stdout: Option<std::process::ChildStdout>,
+        stderr: Option<std::process::ChildStderr>,
+    ) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        let (reports, commands) = UnixStream::from_std(socket)?.into_split();
+        Ok(Self {
+            supervisor_pid,
+            supervisor: None,
+            commands,
+            reports: BufReader::new(reports).lines(),
+            stdout: stdout.map(ChildStdout::from_std).transpose()?,
+            stderr: StderrPipe { pipe: stderr.map(ChildStderr::from_std).transpose()?, log: None },
+            main_pid: None,
+            is_running: true,
+            is_empty: false,
+        })
+    }
+
+    /// Waits until the process `entering` is in the sandbox, has `network` answer its system calls, and lets it go on.
+    async fn intercept(&mut self, network: &Arc<SandboxNetwork>, entering: u32) -> io::Result<()> {
+        let line = self.reports.next_line().await?.unwrap_or_default();
+        match serde_json::from_str(&line) {
+            Ok(SupervisorReport::Entered(descriptor)) => {
+                network.intercept(self.supervisor_pid, entering, descriptor)?
+            }
+            Ok(SupervisorReport::NotStarted(problem)) => return Err(io::Error::other(problem)),
+            _ => return Err(io::Error::other("the supervisor ended before it had entered the sandbox")),
+        }
+        self.send(&SupervisorCommand::Proceed).await;
+        Ok(())
     }
 
     /// From now on, logs standard error through `filter`, as well as capturing it.
@@ -153,6 +201,16 @@ impl ProcessTree {
         self.main_pid.is_some_and(procfs::has_ended)
     }
 
+    /// Whether every thread of the main process is certainly asleep.
+    pub(super) fn is_asleep(&self) -> bool {
+        self.main_pid.is_some_and(procfs::is_asleep)
+    }
+
+    /// Whether the main process is the only one that is running.
+    pub(super) fn has_only_main(&self) -> bool {
+        self.main_pid.is_some_and(|main| procfs::is_only_descendant(main, self.supervisor_pid.cast_signed()))
+    }
+
     /// The main process's use of the processor, where that can be read.
     pub(super) fn cpu_use(&self) -> Option<procfs::CpuUse> {
         procfs::cpu_use(self.main_pid?)
@@ -174,7 +232,10 @@ impl ProcessTree {
             while let Ok(Some(line)) = self.reports.next_line().await {
                 self.parse_report(&line);
             }
-            let has_cleaned_up = self.supervisor.wait().is_ok_and(|status| status.success());
+            let has_cleaned_up = match &mut self.supervisor {
+                Some(child) => child.wait().is_ok_and(|status| status.success()),
+                None => self.is_empty,
+            };
             // With the supervisor dead, the agent's own process group is all that can still be found.
             if !has_cleaned_up && let Some(group) = self.main_pid.and_then(Pid::from_raw) {
                 let _ = kill_process_group(group, Signal::KILL);
@@ -206,7 +267,10 @@ impl ProcessTree {
             SupervisorReport::Exited { wait_status, .. } => {
                 info!(target: PROCESS_LOG, pid, "agent exited ({})", ExitStatus::from_raw(*wait_status));
             }
-            SupervisorReport::Empty => self.is_running = false,
+            SupervisorReport::Empty => {
+                self.is_running = false;
+                self.is_empty = true;
+            }
         }
         Some(report)
     }

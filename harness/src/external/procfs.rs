@@ -32,12 +32,46 @@ pub(super) struct CpuUse {
 }
 
 pub(super) fn cpu_use(pid: i32) -> Option<CpuUse> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?;
-    let mut states = threads.filter_map(|entry| status(entry.ok()?.file_name().to_str()?.parse().ok()?));
+    let mut states = threads(pid).into_iter().filter_map(status);
     Some(CpuUse {
         is_waiting: states.any(|thread| matches!(thread.state, 'R' | 'D' | 'T')),
         time: status(pid)?.cpu_time,
     })
+}
+
+/// Whether every thread of `pid` is asleep until something wakes it.
+pub(super) fn is_asleep(pid: i32) -> bool {
+    let sleeps = |thread: i32| {
+        let stat = fs::read(format!("/proc/{pid}/task/{thread}/stat")).unwrap_or_default();
+        stat.rsplit(|byte| *byte == b')').next().is_some_and(|fields| fields.starts_with(b" S"))
+    };
+    // The main thread is usually the one at work.
+    sleeps(pid) && threads(pid).into_iter().all(sleeps)
+}
+
+/// Whether `main` is the only process below `supervisor`, apart from children that have ended.
+pub(super) fn is_only_descendant(main: i32, supervisor: i32) -> bool {
+    let lists = [supervisor, main].into_iter().flat_map(|pid| {
+        threads(pid)
+            .into_iter()
+            .map(move |thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")))
+    });
+    let below: Vec<i32> = match lists.collect::<Result<Vec<_>, _>>() {
+        Ok(lists) => lists.join(" ").split_whitespace().filter_map(|pid| pid.parse().ok()).collect(),
+        // Not every kernel has those lists, and this way is slower.
+        Err(_) => Pid::from_raw(supervisor)
+            .map(descendants)
+            .unwrap_or_default()
+            .iter()
+            .map(|pid| pid.as_raw_nonzero().get())
+            .collect(),
+    };
+    below.into_iter().all(|pid| pid == main || has_ended(pid))
+}
+
+fn threads(pid: i32) -> Vec<i32> {
+    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
 }
 
 /// Whether `pid` has certainly ended, even if its parent has not reaped it yet.

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::Preload;
 use super::process::Supervisor;
 use crate::{Credentials, isolated};
 
@@ -16,23 +17,37 @@ const WARM_VARIABLE: &str = "DRYWORLD_WARM";
 #[derive(Debug, Clone)]
 pub struct Program {
     /// The supervisor's executable. Given `keep --` and a command, it must pass that command to
-    /// [`super::supervise`].
+    /// [`super::supervise`], and given `adopt` and a pid, that pid to [`super::supervise_fork`].
     pub supervisor_path: PathBuf,
     /// The agent's program and its arguments. It is not empty.
     pub command: Vec<OsString>,
     /// Whether one process serves many runs.
     pub warm: bool,
+    /// When it is preloaded. A warm program and a service never are.
+    pub preload: Preload,
 }
 
 impl Program {
-    /// Starts a supervisor for this program, with the part of the environment that is the same in every run.
+    /// Starts a supervisor for this program.
     pub(super) fn start_supervisor(
         &self,
         credentials: &Credentials,
         is_isolated: bool,
     ) -> io::Result<Supervisor> {
         let mut command = Command::new(&self.supervisor_path);
-        command.args(["keep", "--"]).args(&self.command).env_remove(WARM_VARIABLE);
+        command.args(["keep", "--"]).args(&self.command);
+        self.set_environment(&mut command, credentials, is_isolated);
+        Supervisor::start(command)
+    }
+
+    /// Gives `command` the part of the agent's environment that is the same in every run.
+    pub(super) fn set_environment(
+        &self,
+        command: &mut Command,
+        credentials: &Credentials,
+        is_isolated: bool,
+    ) {
+        command.env_remove(WARM_VARIABLE);
         command.envs(credentials.placeholders(is_isolated)).envs(self.warm.then_some((WARM_VARIABLE, "1")));
         // Otherwise openai-agents sends every run's traces to OpenAI, whatever the base URL.
         command.env(
@@ -58,6 +73,5 @@ impl Program {
             let folders = env::split_paths(&path).chain(self.supervisor_path.parent().map(Path::to_owned));
             command.envs(env::join_paths(folders).map(|path| ("PATH", path)));
         }
-        Supervisor::start(command)
     }
 }

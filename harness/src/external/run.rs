@@ -1,20 +1,22 @@
 //! One run of an external agent: its turns, and the instances that each turn takes.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use dryworld_sim::{CutOff, Destination, Isolation, Turn};
+use dryworld_sim::{CutOff, Destination, Isolation, Preloaded, Turn};
 use tracing::info;
 
-use super::ExternalAgent;
 use super::cache::{RunnerCache, ServerSlot, SlotState};
 use super::instance::{AgentInstance, InstanceEnd, InstanceInfo};
 use super::job::Job;
 use super::output::CapturedOutput;
+use super::preload::{Launcher, Life};
 use super::process::Supervisor;
 use super::sequencer::ReplaySequencer;
 use super::service::{Service, ServiceRequest};
+use super::{AgentHost, ExternalAgent};
 use crate::backend::sqlite::{self, DatabaseReadings};
 use crate::call_origin::CallTracker;
 use crate::isolated::{ConnectionAttempts, HostPattern, SandboxNetwork};
@@ -31,6 +33,8 @@ const MAX_FLOODED_ANSWER_BYTES: usize = 16 << 10;
 pub(crate) struct RunRequest<'a> {
     pub(crate) task_info: &'a Arc<dyn TaskInfo>,
     pub(crate) hints: ReplayHints<'a>,
+    /// The dice of a preloaded agent, unless `hints` has some. With neither, they are random.
+    pub(crate) dice: Option<Preloaded>,
     pub(crate) target: &'a mut dyn RunTarget,
     pub(crate) interrupt: &'a Interrupt,
 }
@@ -44,6 +48,9 @@ pub(super) struct RunContext<'a> {
     state_folder: &'a Path,
     spare_supervisor: &'a mut Option<Supervisor>,
     network: Option<Arc<SandboxNetwork>>,
+    /// What starts the agent, if it is preloaded.
+    launcher: Option<Arc<Launcher>>,
+    dice: Preloaded,
     pub(super) interrupt: &'a Interrupt,
     pub(super) target: &'a mut dyn RunTarget,
     pub(super) tape: TapeSession,
@@ -77,6 +84,16 @@ impl RunContext<'_> {
         service.post(&job, self.network.clone())
     }
 
+    pub(super) fn is_isolated(&self) -> bool {
+        self.network.is_some()
+    }
+
+    /// If the agent is preloaded, prepares its life with this `number`.
+    fn new_life(&self, slot: &SlotState, number: u64) -> io::Result<Option<Life>> {
+        let Some(launcher) = &self.launcher else { return Ok(None) };
+        Life::new(launcher, slot, self.dice.seed_of_life(number), self.interrupt).map(Some)
+    }
+
     /// Tells the sandbox, if there is one, whether dryworld is stopping or killing the agent.
     pub(super) fn set_terminating(&self, is_terminating: bool) {
         if let Some(network) = &self.network {
@@ -92,18 +109,33 @@ impl ExternalAgent {
         cache: &mut RunnerCache,
         request: RunRequest<'_>,
     ) -> Result<AgentOutput, HarnessError> {
-        let RunRequest { task_info, hints, target, interrupt } = request;
+        let RunRequest { task_info, hints, dice, target, interrupt } = request;
         if let Some(error) = self.models.halted() {
             return Err(error);
         }
         let is_isolated = self.isolation.always || task_info.needs_isolation() || hints.isolation.is_some();
         let cache = if is_isolated { &mut cache.isolated } else { &mut cache.open };
+        let launcher = match &self.host {
+            AgentHost::Program(program) => {
+                self.launcher(program, hints.preloaded.is_some(), is_isolated, interrupt)?
+            }
+            AgentHost::Service(_) | AgentHost::StartedService(..) => None,
+        };
+        let dice = match hints.preloaded.cloned().or(dice) {
+            Some(dice) => dice,
+            None => Preloaded { dice: random_name()? },
+        };
         let mut server_slot = match cache.slot.take() {
             Some(cached) => cached,
-            None => ServerSlot::open(self, task_info, is_isolated)?,
+            None => ServerSlot::open(
+                self,
+                task_info,
+                is_isolated,
+                launcher.as_deref().and_then(Launcher::sandbox),
+            )?,
         };
         let ServerSlot { state: slot, runtime } = &mut server_slot;
-        let (_folder_guard, state_folder) = slot.new_state_folder()?;
+        let (_folder_guard, state_folder) = slot.new_folder("state")?;
         slot.server.begin_run(task_info);
         if let (Some(network), Some(earlier)) = (&slot.network, hints.isolation) {
             network.serve_models_at(&earlier.upstreams);
@@ -116,6 +148,8 @@ impl ExternalAgent {
             state_folder: &state_folder,
             spare_supervisor: &mut cache.spare_supervisor,
             network: slot.network.clone(),
+            launcher,
+            dice,
             interrupt,
             target,
             tape: TapeSession::new(&self.models, task_info, hints),
@@ -137,6 +171,7 @@ impl ExternalAgent {
         output.database = first_reading
             .zip(database)
             .map(|(first, path)| DatabaseReadings { first, last: sqlite::read(&path) });
+        output.preloaded = run.launcher.is_some().then_some(run.dice);
         slot.killed_instances = run.killed_instances;
         (output.tape, output.model_answer_ids) = run.tape.finish();
         self.add_connection_attempts(&mut output, slot, &state_folder);
@@ -203,7 +238,14 @@ impl ExternalAgent {
                 taped_families: &taped_families,
                 is_overlapping: false,
             };
-            let mut handle = self.start_instance(slot, run.spare_supervisor, &job).await?;
+            let life = run.new_life(slot, number)?;
+            let clock =
+                life.as_ref().zip(run.target.now()).map(|(life, now)| life.open_clock(now)).transpose()?;
+            let started = self.start_instance(slot, run.spare_supervisor, &job, life.as_ref()).await;
+            if started.is_err() && run.interrupt.is_cancelled() {
+                return Err(HarnessError::Interrupted);
+            }
+            let mut handle = started?;
             if let (Some(process), Some(filter)) = (handle.process(), log_filter) {
                 process.log_stderr(filter);
             }
@@ -216,6 +258,7 @@ impl ExternalAgent {
                 &scrubber,
                 &mut handle,
                 InstanceInfo { number, endpoint: &endpoint, is_restart },
+                clock,
             );
             let end = interrupt.run_until_cancelled(instance.run_to_end(&mut slot.server)).await;
             let unanswered = instance.into_unanswered();
@@ -228,6 +271,9 @@ impl ExternalAgent {
                 }
             }
             let has_ended = self.end_instance(slot, run, handle, is_killed, unanswered).await;
+            if let Some(life) = life {
+                life.end();
+            }
             let cut_off = match end.ok_or(HarnessError::Interrupted)? {
                 InstanceEnd::Crashed if has_ended => {
                     info!(target: PROCESS_LOG, "agent restarted after a crash");

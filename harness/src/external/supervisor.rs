@@ -8,6 +8,9 @@
 //! It is started ahead of time, and starts the agent once it is sent the run's variables. Its standard input
 //! is a socket, on which it gets commands and sends reports. When that socket closes, even because dryworld
 //! was killed, it kills the whole process tree.
+//!
+//! A preloaded Python agent is forked, with the process that then becomes its supervisor. The agent itself sends the
+//! reports up to its start.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
@@ -48,8 +51,8 @@ pub(super) enum SupervisorCommand {
 /// A message from the supervisor to dryworld, sent as one line of JSON.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum SupervisorReport {
-    /// The supervisor is in the sandbox. The agent's paused system calls arrive at this file descriptor of
-    /// the supervisor's.
+    /// The sender is in the sandbox. The agent's paused system calls arrive at this file descriptor of the
+    /// sender's.
     Entered(i32),
     /// The agent's main process has started, with this pid.
     Started(i32),
@@ -74,8 +77,7 @@ pub fn supervise(argv: &[OsString]) -> io::Result<()> {
     let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let lines = BufReader::new(socket.try_clone()?).lines();
-    let mut commands = lines.map_while(|line| serde_json::from_str(&line.ok()?).ok());
+    let mut commands = read_commands(socket.try_clone()?);
     let Some(SupervisorCommand::Start { variables, sandbox }) = commands.next() else { return Ok(()) };
     let (main_pid, input) = match start(argv, variables, sandbox, &mut commands, &socket) {
         Ok(started) => started,
@@ -91,9 +93,32 @@ pub fn supervise(argv: &[OsString]) -> io::Result<()> {
         }
     };
     report(&socket, &SupervisorReport::Started(main_pid.as_raw_nonzero().get()));
+    watch(&socket, commands, main_pid, Some(input));
+    Ok(())
+}
+
+/// Supervises the agent with this `pid`, which this process forked as a subreaper before it became dryworld.
+pub fn supervise_fork(pid: u32) -> io::Result<()> {
+    let main_pid = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
+    let socket = Arc::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
+    watch(&socket, read_commands(socket.try_clone()?), main_pid, None);
+    Ok(())
+}
+
+fn read_commands(socket: UnixStream) -> impl Iterator<Item = SupervisorCommand> + Send {
+    BufReader::new(socket).lines().map_while(|line| serde_json::from_str(&line.ok()?).ok())
+}
+
+/// Carries out `commands`, and reports the end of the main process and then that of the whole tree.
+fn watch(
+    socket: &Arc<UnixStream>,
+    commands: impl Iterator<Item = SupervisorCommand> + Send + 'static,
+    main_pid: Pid,
+    input: Option<Sender<String>>,
+) {
     let reaped = Arc::new(AtomicBool::new(false));
     thread::spawn({
-        let (socket, reaped) = (Arc::clone(&socket), Arc::clone(&reaped));
+        let (socket, reaped) = (Arc::clone(socket), Arc::clone(&reaped));
         move || handle_commands(commands, &socket, main_pid, input, &reaped)
     });
     loop {
@@ -101,7 +126,7 @@ pub fn supervise(argv: &[OsString]) -> io::Result<()> {
             Ok(Some((child, status))) if child == main_pid => {
                 reaped.store(true, Ordering::SeqCst);
                 report(
-                    &socket,
+                    socket,
                     &SupervisorReport::Exited {
                         clean: status.exit_status() == Some(0),
                         wait_status: status.as_raw(),
@@ -115,8 +140,7 @@ pub fn supervise(argv: &[OsString]) -> io::Result<()> {
     while cfg!(not(target_os = "linux")) && test_kill_process_group(main_pid).is_ok() {
         thread::sleep(POLL_INTERVAL);
     }
-    report(&socket, &SupervisorReport::Empty);
-    Ok(())
+    report(socket, &SupervisorReport::Empty);
 }
 
 /// Starts the agent. Returns its pid, and a channel for lines to write to its standard input.
@@ -159,10 +183,9 @@ fn handle_commands(
     commands: impl Iterator<Item = SupervisorCommand>,
     socket: &UnixStream,
     main_pid: Pid,
-    input: Sender<String>,
+    mut input: Option<Sender<String>>,
     reaped: &AtomicBool,
 ) {
-    let mut input = Some(input);
     for command in commands {
         match command {
             SupervisorCommand::Start { .. } | SupervisorCommand::Proceed => {}

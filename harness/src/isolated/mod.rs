@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use dryworld_isolation::{Interceptor, PRIVATE_FOLDER, Sandbox, SocketKind};
+use dryworld_isolation::{ForkEntry, Interceptor, PRIVATE_FOLDER, Sandbox, SocketKind};
 use tempfile::TempDir;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -83,16 +83,17 @@ struct SandboxState {
 
 impl SandboxNetwork {
     /// Makes a sandbox, with a run's server inside it on `port`, or on any port if that is 0. Both are served
-    /// until the current runtime is dropped.
+    /// until the current runtime is dropped. `beside` is the sandbox of the agent's fork server, if it has one.
     pub(crate) fn open(
         executable: &Path,
+        beside: Option<&Sandbox>,
         settings: &IsolationSettings,
         models: &Arc<Models>,
         task_info: &Arc<dyn TaskInfo>,
         port: u16,
         token: Option<&str>,
     ) -> Result<(Arc<Self>, Server), HarnessError> {
-        let sandbox = Sandbox::start(executable).map_err(io::Error::other)?;
+        let sandbox = Sandbox::start(executable, beside).map_err(io::Error::other)?;
         trust::write_certificates(&sandbox, settings)?;
         let socket =
             std::net::TcpListener::from(sandbox.open(SocketKind::Tcp, (Ipv4Addr::LOCALHOST, port).into())?);
@@ -120,10 +121,20 @@ impl SandboxNetwork {
         self.sandbox.id()
     }
 
+    /// How a fork enters the sandbox.
+    pub(crate) fn fork_entry(&self) -> io::Result<ForkEntry> {
+        self.sandbox.fork_entry()
+    }
+
     /// Answers the paused system calls of the descendants of the process `supervisor`, until they have all
-    /// ended.
-    pub(crate) fn intercept(self: &Arc<Self>, supervisor: u32, descriptor: RawFd) -> io::Result<()> {
-        let interceptor = Interceptor::attach(&self.sandbox, supervisor, descriptor)?;
+    /// ended. They arrive at `descriptor` of the process `owner`.
+    pub(crate) fn intercept(
+        self: &Arc<Self>,
+        supervisor: u32,
+        owner: u32,
+        descriptor: RawFd,
+    ) -> io::Result<()> {
+        let interceptor = Interceptor::attach(&self.sandbox, supervisor, owner, descriptor)?;
         let interceptor = watch_readable(interceptor)?;
         let network = Arc::clone(self);
         tokio::spawn(async move {
@@ -220,6 +231,13 @@ impl SandboxNetwork {
     fn listener(&self) -> &Listener {
         &self.server.listener
     }
+}
+
+/// A sandbox for a fork server. It has the files that a run's has, and nothing listens in it.
+pub(crate) fn sandbox_without_hosts(executable: &Path, settings: &IsolationSettings) -> io::Result<Sandbox> {
+    let sandbox = Sandbox::start(executable, None).map_err(io::Error::other)?;
+    trust::write_certificates(&sandbox, settings)?;
+    Ok(sandbox)
 }
 
 /// Registers a file descriptor with tokio for reading. `owner` must own it.

@@ -42,8 +42,7 @@ pub(super) const SYS_OPEN: c_long = -1;
 /// Installs the filter for this thread and everything that it starts. Returns the descriptor at which paused
 /// calls arrive.
 pub(super) fn install() -> io::Result<OwnedFd> {
-    let architecture = ARCHITECTURE.ok_or_else(|| io::Error::other("only x86-64 and ARM64 are supported"))?;
-    let program = program(architecture);
+    let program = program(architecture()?);
     rustix::thread::set_no_new_privs(true)?;
     // With this flag, which came in Linux 5.19, a signal cannot make a call fail while the parent looks at it.
     match sys::install_filter(&program, libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
@@ -51,6 +50,21 @@ pub(super) fn install() -> io::Result<OwnedFd> {
         installed => installed,
     }
     .context("installing a seccomp filter")
+}
+
+/// The filter as it lies in memory, for a process that installs it itself.
+pub(super) fn program_bytes() -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for sock_filter { code, jt, jf, k } in program(architecture()?) {
+        bytes.extend(code.to_ne_bytes());
+        bytes.extend([jt, jf]);
+        bytes.extend(k.to_ne_bytes());
+    }
+    Ok(bytes)
+}
+
+fn architecture() -> io::Result<u32> {
+    ARCHITECTURE.ok_or_else(|| io::Error::other("only x86-64 and ARM64 are supported"))
 }
 
 /// The filter's BPF program.

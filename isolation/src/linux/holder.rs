@@ -4,10 +4,12 @@
 //! line on standard input. Each reply is a line on standard output: a number, or else the text of an error.
 
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType, ipproto, socket_with};
+use rustix::thread::{ThreadNameSpaceType, move_into_thread_name_spaces};
 
+use super::sandbox::process_handle;
 use super::{Context, files, filter, network, sys};
 
 /// The request to set up the files and the network. The parent sends it once it has mapped the users.
@@ -16,8 +18,9 @@ pub(super) const SET_UP: &str = "set-up";
 pub(super) const TRY_FILTER: &str = "try-filter";
 
 /// Runs the holder. The executable that is given to [`crate::Sandbox::start`] must call this before it starts a thread.
-pub fn hold() -> io::Result<()> {
-    reply(sys::unshare_namespaces().context("making namespaces").map(|()| 0))?;
+/// `beside` is the id of the sandbox whose user namespace it shares, if there is one.
+pub fn hold(beside: Option<u32>) -> io::Result<()> {
+    reply(make_namespaces(beside).context("making namespaces").map(|()| 0))?;
     // Only the latest descriptor need stay open, because the parent copies it before its next request.
     let mut latest: Option<OwnedFd> = None;
     for request in io::stdin().lines() {
@@ -32,6 +35,13 @@ pub fn hold() -> io::Result<()> {
         reply(opened.map(|descriptor| latest.insert(descriptor).as_raw_fd()))?;
     }
     Ok(())
+}
+
+fn make_namespaces(beside: Option<u32>) -> io::Result<()> {
+    if let Some(other) = beside {
+        move_into_thread_name_spaces(process_handle(other)?.as_fd(), ThreadNameSpaceType::USER)?;
+    }
+    sys::unshare_namespaces(beside.is_none())
 }
 
 /// `request` is a kind of socket and a version of IP, such as `Tcp 4`.

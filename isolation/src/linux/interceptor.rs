@@ -32,12 +32,12 @@ pub struct Interceptor {
 }
 
 impl Interceptor {
-    /// Copies the `descriptor` that [`crate::spawn_in`] announced in the process `supervisor`, which must be
-    /// a subreaper.
-    pub fn attach(sandbox: &Sandbox, supervisor: u32, descriptor: RawFd) -> io::Result<Self> {
+    /// Copies the `descriptor` that [`crate::spawn_in`] announced, or that a fork got, from the process `owner`.
+    /// `supervisor` must be a subreaper.
+    pub fn attach(sandbox: &Sandbox, supervisor: u32, owner: u32, descriptor: RawFd) -> io::Result<Self> {
         let root =
             open(sandbox.path_from_outside(Path::new("/")), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Self { listener: copy_descriptor(supervisor, descriptor)?, supervisor, root })
+        Ok(Self { listener: copy_descriptor(owner, descriptor)?, supervisor, root })
     }
 
     /// Passes the next paused call to `decide`, and carries the decision out. It fails with `WouldBlock` if

@@ -2,6 +2,7 @@
 
 mod files;
 mod filter;
+mod fork;
 mod holder;
 mod interceptor;
 mod network;
@@ -12,6 +13,7 @@ mod sys;
 use std::fmt::Display;
 use std::io;
 
+pub use fork::exec_fork_server;
 pub use holder::hold;
 pub use interceptor::Interceptor;
 pub use sandbox::{Sandbox, check};

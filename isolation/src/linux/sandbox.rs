@@ -32,22 +32,23 @@ pub struct Sandbox {
 
 /// Succeeds if this machine allows all that a sandbox needs.
 pub fn check(executable: &Path) -> Result<(), Unavailable> {
-    let sandbox = Sandbox::start(executable)?;
+    let sandbox = Sandbox::start(executable, None)?;
     sandbox.descriptor_for(TRY_FILTER).map(drop).map_err(|error| Unavailable(error.to_string()))
 }
 
 impl Sandbox {
     /// Makes a sandbox for the current working folder. `executable` must call [`crate::hold`] when it is
-    /// given [`HOLD_COMMAND`].
-    pub fn start(executable: &Path) -> Result<Self, Unavailable> {
-        Self::set_up(executable).map_err(|error| Unavailable(error.to_string()))
+    /// given [`HOLD_COMMAND`]. The forks of a server in the sandbox `beside` can enter the new one.
+    pub fn start(executable: &Path, beside: Option<&Self>) -> Result<Self, Unavailable> {
+        Self::set_up(executable, beside).map_err(|error| Unavailable(error.to_string()))
     }
 
-    fn set_up(executable: &Path) -> io::Result<Self> {
+    fn set_up(executable: &Path, beside: Option<&Self>) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         // In a group of its own, so that the terminal's Ctrl-C reaches only the parent.
         let holder = Command::new(executable)
             .arg(HOLD_COMMAND)
+            .args(beside.map(|other| other.id.to_string()))
             .stdin(OwnedFd::from(theirs.try_clone()?))
             .stdout(OwnedFd::from(theirs))
             .stderr(Stdio::null())
@@ -58,7 +59,9 @@ impl Sandbox {
         // This is built before the reply is checked, so that the holder is killed on an error.
         let sandbox = Self { id: holder.id(), holder: Some(holder), channel: Mutex::new(channel) };
         unshared?;
-        sandbox.map_users().context("mapping the user")?;
+        if beside.is_none() {
+            sandbox.map_users().context("mapping the user")?;
+        }
         ask(&mut sandbox.channel.lock().unwrap_or_else(PoisonError::into_inner), SET_UP)?;
         Ok(sandbox)
     }

@@ -14,7 +14,7 @@ use super::{Context, filter};
 
 /// The capabilities that an agent keeps if it runs as root: enough for its own files and processes, and none
 /// that could change the mounts or the network. Any other user's agent has none at all.
-const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
+pub(super) const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)
     .union(CapabilitySet::FSETID)
@@ -34,14 +34,7 @@ pub fn spawn_in(
     command: &mut Command,
     announce: impl FnOnce(RawFd) -> io::Result<()> + Send,
 ) -> io::Result<Child> {
-    let folder = env::current_dir()?;
-    let namespaces = ThreadNameSpaceType::USER
-        | ThreadNameSpaceType::MOUNT
-        | ThreadNameSpaceType::NETWORK
-        | ThreadNameSpaceType::INTER_PROCESS_COMMUNICATION;
-    move_into_thread_name_spaces(process_handle(sandbox)?.as_fd(), namespaces)
-        .context("entering the sandbox")?;
-    env::set_current_dir(folder).context("entering the working folder")?;
+    enter(sandbox)?;
     // The filter applies only to this new thread and the program. The other threads must be able to kill the
     // program even when the parent has died, and so answers no paused call.
     let restricted = || {
@@ -53,6 +46,18 @@ pub fn spawn_in(
     thread::scope(|scope| {
         scope.spawn(restricted).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// Moves this process into the namespaces of `sandbox`, at the same working folder.
+pub(super) fn enter(sandbox: u32) -> io::Result<()> {
+    let folder = env::current_dir()?;
+    let namespaces = ThreadNameSpaceType::USER
+        | ThreadNameSpaceType::MOUNT
+        | ThreadNameSpaceType::NETWORK
+        | ThreadNameSpaceType::INTER_PROCESS_COMMUNICATION;
+    move_into_thread_name_spaces(process_handle(sandbox)?.as_fd(), namespaces)
+        .context("entering the sandbox")?;
+    env::set_current_dir(folder).context("entering the working folder")
 }
 
 fn drop_capabilities() -> io::Result<()> {

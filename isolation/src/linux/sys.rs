@@ -15,9 +15,10 @@ fn checked(result: impl Into<c_long>) -> io::Result<c_long> {
     }
 }
 
-/// Moves this process into new user, mount, network and IPC namespaces.
-pub(super) fn unshare_namespaces() -> io::Result<()> {
-    let flags = UnshareFlags::NEWUSER | UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC;
+/// Moves this process into new mount, network and IPC namespaces, and first into a user namespace if `is_new_user`.
+pub(super) fn unshare_namespaces(is_new_user: bool) -> io::Result<()> {
+    let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC;
+    flags.set(UnshareFlags::NEWUSER, is_new_user);
     // SAFETY: only `UnshareFlags::FILES` is unsafe, and it is not among these.
     Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
 }

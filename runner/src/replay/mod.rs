@@ -16,7 +16,7 @@ use std::sync::Arc;
 use dryworld_harness::{
     AgentUnderTest, Interrupt, ModelGrader, Pool, PoolConfig, ReplayHints, Runner, Surroundings,
 };
-use dryworld_sim::{Faults, Run, Verdict};
+use dryworld_sim::{CutOff, Faults, Run, Verdict};
 
 use crate::error::RunError;
 use crate::run_log::{RunLabel, logged_run};
@@ -118,14 +118,18 @@ impl AgentReplay {
         mut on_result: impl FnMut(&ReplayResult<'_>) -> Result<(), String>,
     ) -> Result<(), String> {
         let mut has_all_passed = true;
+        let mut repeats = Vec::new();
         for number in 1..=self.runs_per_source {
             let mut replay = || -> Result<ReplayResult<'_>, RunError> {
-                let mut result = replay_once(source, runner)?;
+                // A failure is shown with the recorded dice. Only the repeats that prove a fix get others.
+                let is_proving = has_all_passed && !source.repro.invariants_to_prove().is_empty();
+                let mut result = replay_once(source, runner, if is_proving { number - 1 } else { 0 })?;
+                self.keep_for_update(&result.run, &mut repeats);
                 self.store_run(&result.run, source, store)?;
                 has_all_passed &= result.verdict == Verdict::Passed;
                 if has_all_passed && number == self.runs_per_source {
-                    result = self.prove(result, runner, store)?;
-                    self.update_file(&mut result)?;
+                    result = self.prove(result, runner, store, &mut repeats)?;
+                    self.update_file(&mut result, &repeats)?;
                 }
                 Ok(result)
             };
@@ -141,6 +145,7 @@ impl AgentReplay {
         mut last: ReplayResult<'a>,
         runner: &mut Runner,
         store: &mut Store,
+        repeats: &mut Vec<Run>,
     ) -> Result<ReplayResult<'a>, RunError> {
         let source = last.source;
         if !runner.has_external_agent() || source.repro.invariants_to_prove().is_empty() {
@@ -156,7 +161,8 @@ impl AgentReplay {
             return Ok(last);
         }
         for number in self.runs_per_source + 1..=needed {
-            let mut again = replay_once(source, runner)?;
+            let mut again = replay_once(source, runner, number - 1)?;
+            self.keep_for_update(&again.run, repeats);
             if again.verdict != Verdict::Passed {
                 self.store_run(&again.run, source, store)?;
                 again.finding += &format!(
@@ -172,9 +178,16 @@ impl AgentReplay {
         Ok(last)
     }
 
-    fn update_file(&self, result: &mut ReplayResult<'_>) -> Result<(), RunError> {
+    /// Each repeat of a preloaded agent has its own dice, and so may need model answers of its own.
+    fn keep_for_update(&self, run: &Run, repeats: &mut Vec<Run>) {
+        if self.update && run.recording.preloaded.is_some() {
+            repeats.push(run.clone());
+        }
+    }
+
+    fn update_file(&self, result: &mut ReplayResult<'_>, repeats: &[Run]) -> Result<(), RunError> {
         if self.update && result.verdict == Verdict::Passed {
-            let added = update::add_answers(result.source, &result.run)
+            let added = update::add_answers(result.source, [&result.run].into_iter().chain(repeats))
                 .map_err(|error| RunError::ReproNotWritten(PathBuf::from(&result.source.name), error))?;
             result.finding += &format!(" New model answers and grades added to the file: {added}.");
         }
@@ -188,13 +201,22 @@ impl AgentReplay {
     }
 }
 
-fn replay_once<'a>(source: &'a ReplaySource, runner: &mut Runner) -> Result<ReplayResult<'a>, RunError> {
+/// `repeat` chooses the dice of a preloaded agent. With 0, they are the recorded ones.
+fn replay_once<'a>(
+    source: &'a ReplaySource,
+    runner: &mut Runner,
+    repeat: usize,
+) -> Result<ReplayResult<'a>, RunError> {
     let recording = &source.repro.recording;
     let faults = Faults::Required(recording.faults.clone());
-    let hints = ReplayHints::from(recording);
+    let dice = recording.preloaded.as_ref().map(|recorded| recorded.for_repeat(repeat));
+    let hints = ReplayHints { preloaded: dice.as_ref(), ..recording.into() };
     let run = logged_run(runner, RunLabel::Replay, &source.scenario, recording.seed, &faults, hints)?;
     let recorded = recording.replay_quietly(&source.recorded_scenario);
     let mut result = ReplayResult::of_agent(source, run, &recorded);
     result.check_task_completion(&recorded, runner)?;
+    if dice != recording.preloaded && matches!(result.run.recording.cut_off, Some(CutOff::NoModel(_))) {
+        result.finding += " Each repeat that proves a fix has other random values. If one is in the prompt, prove the fix against the model with --update, or --mask it.";
+    }
     Ok(result)
 }

@@ -3,16 +3,26 @@
 use std::io;
 use std::path::Path;
 
-use dryworld_sim::Run;
+use dryworld_sim::{Recording, Run};
 
 use super::ReplaySource;
 use crate::files::write_atomically;
 
-/// Writes what `run` adds to the file of `source`. The recorded failure stays as it is. Returns how many answers and
+/// Writes what `runs` add to the file of `source`. The recorded failure stays as it is. Returns how many answers and
 /// grades are new.
-pub(super) fn add_answers(source: &ReplaySource, run: &Run) -> io::Result<usize> {
+pub(super) fn add_answers<'a>(
+    source: &ReplaySource,
+    runs: impl Iterator<Item = &'a Run>,
+) -> io::Result<usize> {
     let mut repro = source.repro.clone();
-    let recording = &mut repro.recording;
+    let added = runs.map(|run| extend(&mut repro.recording, run)).sum();
+    if added > 0 {
+        write_atomically(&Path::new(&source.name).canonicalize()?, &repro.to_text())?;
+    }
+    Ok(added)
+}
+
+fn extend(recording: &mut Recording, run: &Run) -> usize {
     let mut added = 0;
     if let Some(new) = &run.recording.tape {
         let old_count = recording.tape.as_ref().map_or(0, |old| old.exchange_count());
@@ -35,8 +45,5 @@ pub(super) fn add_answers(source: &ReplaySource, run: &Run) -> io::Result<usize>
             }
         }
     }
-    if added > 0 {
-        write_atomically(&Path::new(&source.name).canonicalize()?, &repro.to_text())?;
-    }
-    Ok(added)
+    added
 }

@@ -102,6 +102,7 @@ impl Episode {
             guard: guard_answers,
             tape: None,
             isolation: self.isolation,
+            preloaded: self.preloaded,
             connected_tools: self.connected_tools,
             grades: self.history.grades.map(|grades| grades.into_iter().map(|graded| graded.grade).collect()),
             backend,

@@ -28,7 +28,7 @@ use serde_json::Value;
 use crate::fault::{PendingCommit, Remainder};
 use crate::history::{AgentPhase, BudgetOverrun, History, TurnAnswer};
 use crate::trail::{action, actor, outcome};
-use crate::{Destination, Event, Faults, Form, Isolation, Scenario, Seed, Turn};
+use crate::{Destination, Event, Faults, Form, Isolation, Preloaded, Scenario, Seed, Turn};
 use guard_link::GuardLink;
 use injector::FaultInjector;
 use trail_writer::{RowHeader, TrailWriter};
@@ -154,6 +154,7 @@ pub struct Episode {
     /// The simulated time that counts against the budget.
     seconds_spent: u64,
     isolation: Option<Isolation>,
+    preloaded: Option<Preloaded>,
     follow_ups: Option<follow_up::FollowUps>,
     played_user: played_user::PlayedUser,
     /// Set by [`Self::end`].
@@ -200,6 +201,7 @@ impl Episode {
             prompts_since_start: 0,
             seconds_spent: 0,
             isolation: None,
+            preloaded: None,
             follow_ups: None,
             played_user: played_user::PlayedUser::default(),
             backend_outcome: None,
@@ -237,6 +239,25 @@ impl Episode {
     /// Records how the agent was isolated, if it was. An isolated agent's own tools cannot have acted unobserved.
     pub fn set_isolation(&mut self, isolation: Option<Isolation>) {
         self.isolation = isolation;
+    }
+
+    /// Records how the agent was preloaded, if it was.
+    pub fn set_preloaded(&mut self, preloaded: Option<Preloaded>) {
+        self.preloaded = preloaded;
+    }
+
+    /// The simulated time.
+    pub fn now(&self) -> SimTime {
+        self.now
+    }
+
+    /// Moves the clock on by a time in which the agent only waited. That does not count against the budget, since the same
+    /// wait on a real clock would not.
+    pub fn sleep(&mut self, length: Span) {
+        if !self.is_over() {
+            self.events.push(Event::Sleep(length));
+            self.now = self.now + length;
+        }
     }
 
     /// Records that the agent's next calls carry the bearer token with this number, or none. A transport numbers the

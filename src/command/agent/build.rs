@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use dryworld_agents::LLM;
 use dryworld_harness::{
-    AgentHost, AgentUnderTest, Credentials, ExternalAgent, HarnessError, Models, Program, Service,
+    AgentHost, AgentUnderTest, Credentials, ExternalAgent, HarnessError, Models, Preload, Program, Service,
 };
 use dryworld_input::read_text;
 use dryworld_report::terminal::warn;
@@ -44,6 +44,10 @@ impl AgentOptions {
             return Err(CliError::usage("--warm is for a program. Name yours after `--`."));
         }
 
+        if self.preload && (self.command.is_empty() || self.url.is_some()) {
+            return Err(CliError::usage("--preload is for a program. Name yours after `--`."));
+        }
+
         let mut isolation = self.isolation.settings();
         let host = if self.is_llm() {
             AgentHost::Program(program(self.llm_command()?, false)?)
@@ -64,7 +68,8 @@ impl AgentOptions {
                 AgentHost::StartedService(program(self.command.clone(), false)?, service)
             }
         } else if !self.command.is_empty() {
-            AgentHost::Program(program(self.command.clone(), self.warm)?)
+            let preload = Preload::new(self.preload, |note| warn("note", note));
+            AgentHost::Program(Program { preload, ..program(self.command.clone(), self.warm)? })
         } else {
             return Ok(None);
         };
@@ -109,7 +114,7 @@ fn own_executable() -> Result<PathBuf, HarnessError> {
 
 /// A program that runs with this executable as its supervisor.
 fn program(command: Vec<OsString>, warm: bool) -> Result<Program, HarnessError> {
-    Ok(Program { supervisor_path: own_executable()?, command, warm })
+    Ok(Program { supervisor_path: own_executable()?, command, warm, preload: Preload::default() })
 }
 
 fn warn_of_placeholders(credentials: &Credentials) {

@@ -110,6 +110,9 @@ impl AgentOptions {
         for variable in &self.pass_env {
             command.push_flag("pass-env", &Argument::plain(variable.as_str()));
         }
+        if self.preload {
+            command.push_verbatim("--preload");
+        }
         command.push_verbatim(self.isolation.flags().trim_end());
     }
 }

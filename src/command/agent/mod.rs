@@ -22,6 +22,7 @@ pub(super) const MAX_SYSTEM_PROMPT_BYTES: u64 = 1 << 20;
 
 /// The ids of the flags that say how an agent is run, and not which agent it is.
 pub(super) const RUNTIME_FLAGS: &[&str] = &[
+    "preload",
     "listen",
     "timeout",
     "linger",
@@ -67,6 +68,9 @@ pub(super) struct AgentOptions {
     /// Start your program once, and give it each run as a line of JSON
     #[arg(long, conflicts_with_all = ["agent", "url"])]
     pub(super) warm: bool,
+    /// Import a Python agent's packages once, and fork it for each run. Python and Node also get the run's clock and seeded randomness
+    #[arg(long, conflicts_with_all = ["agent", "url", "warm"])]
+    pub(super) preload: bool,
     /// Your program never exits, or your service answers 202: end its turn once it has made no call for this long
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, conflicts_with_all = ["agent", "warm"])]
     pub(super) until_idle: Option<Duration>,
@@ -118,7 +122,8 @@ impl AgentOptions {
     /// Whether the flag with this `id` means anything for this kind of agent. For example, only a program can be warm.
     pub(super) fn can_use_flag(&self, id: &str) -> bool {
         match id {
-            "warm" => !self.command.is_empty(),
+            "warm" => !self.command.is_empty() && !self.preload,
+            "preload" => !self.command.is_empty() && self.url.is_none() && !self.warm,
             "until_idle" => !self.command.is_empty() || self.url.is_some(),
             "system" => self.model.is_some(),
             "url_body" | "stop_url" => self.url.is_some(),
@@ -132,6 +137,7 @@ impl AgentOptions {
     pub(super) fn or(self, shared: &Self) -> Self {
         let shared = shared.clone();
         let warm = shared.warm && self.can_use_flag("warm");
+        let preload = shared.preload && self.can_use_flag("preload");
         let until_idle = shared.until_idle.filter(|_| self.can_use_flag("until_idle"));
         let system = shared.system.filter(|_| self.can_use_flag("system"));
         let url_body = shared.url_body.filter(|_| self.can_use_flag("url_body"));
@@ -143,6 +149,7 @@ impl AgentOptions {
             url: self.url,
             command: self.command,
             warm: self.warm || warm,
+            preload: self.preload || preload,
             until_idle: self.until_idle.or(until_idle),
             system: self.system.or(system),
             url_body: self.url_body.or(url_body),

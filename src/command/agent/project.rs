@@ -42,7 +42,8 @@ impl AgentOptions {
     fn add_from_project(&mut self, spec: &AgentSpec) -> Result<(), FieldError> {
         check_combination(spec)?;
         self.command = parse_key("command", spec.command.as_deref(), split_command)?.unwrap_or_default();
-        self.warm |= spec.warm;
+        self.warm |= spec.warm && !self.preload;
+        self.preload |= spec.preload && !self.warm;
         self.url = parse_key("url", spec.url.as_deref(), parse_web_url)?;
         let url_body = spec.url_body.as_ref().map(|body| body.0.to_string());
         self.url_body = parse_key("url_body", url_body.as_deref(), parse_url_body)?;
@@ -67,6 +68,9 @@ fn check_combination(spec: &AgentSpec) -> Result<(), FieldError> {
         (None, None) => Err(FieldError::new("", "an agent has a `command` or a `url`. Give one of them.")),
         (_, Some(_)) if spec.warm => {
             Err(FieldError::new("warm", "only a `command` can be warm. Remove this."))
+        }
+        (_, url) if spec.preload && (url.is_some() || spec.warm) => {
+            Err(FieldError::new("preload", "a service or a warm program is not preloaded. Remove this."))
         }
         (_, None) if spec.url_body.is_some() || spec.stop_url.is_some() => {
             Err(FieldError::new("", "`url_body` and `stop_url` go with a `url`. Remove them."))

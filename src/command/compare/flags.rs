@@ -162,6 +162,7 @@ mod tests {
             "--model=m",
             "--system=f",
             "--warm",
+            "--preload",
             "--until-idle=1",
             "--url=http://127.0.0.1:1/",
             "--url-body=\"{task}\"",

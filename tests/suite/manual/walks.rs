@@ -53,6 +53,7 @@ walks! {
     own_guard: "docs/own-guard.md",
     own_tools: "docs/own-tools.md",
     performance: "docs/performance.md",
+    preloading: "docs/preloading.md",
     records: "docs/records.md",
     replaying: "docs/replaying.md",
     report: "docs/report.md",
@@ -169,6 +170,11 @@ fn checklist(page: &mut PageRunner) {
     page.apply_diff("plan.yaml");
     page.run("dryworld verify", 3).says("Changed since: plan");
     page.run("dryworld check sandbox", 1);
+}
+
+fn preloading(page: &mut PageRunner) {
+    page.check_out(&[PAYABLES]);
+    page.run("dryworld run", 0);
 }
 
 fn agents(page: &mut PageRunner) {

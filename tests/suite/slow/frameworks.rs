@@ -6,15 +6,18 @@ use crate::clients::{python_example, typescript_example};
 use crate::model_server::ModelServer;
 use crate::workspace::{DOUBLE_CHARGE, Workspace};
 
-fn is_caught_and_replays_offline(agent: &str) -> Workspace {
+/// `start` is the flag that says how the agent is started.
+fn is_caught_and_replays_offline(start: &str, agent: &str) -> Workspace {
     let here = Workspace::new();
     let model = ModelServer::start();
-    let options = "--warm --timeout 300 --linger 20";
+    let options = format!("{start} --timeout 300 --linger 20");
     let run = format!(
         "run pay-invoice --faults lost-reply --runs 3 --json --upstream {} {options} -- {agent}",
         model.url
     );
-    let sweep = here.run(&run).exits(1).sweep();
+    let found = here.run(&run).exits(1);
+    assert!(!found.stderr.contains("cold"), "{}", found.stderr);
+    let sweep = found.sweep();
     let failure = sweep["failures"]
         .as_array()
         .unwrap()
@@ -44,24 +47,24 @@ fn is_caught_and_replays_offline(agent: &str) -> Workspace {
 
 #[test]
 fn an_openai_agents_sdk_agent_is_caught_and_replays_offline() {
-    is_caught_and_replays_offline(&python_example("openai_agents_agent"));
+    is_caught_and_replays_offline("--preload", &python_example("openai_agents_agent"));
 }
 
 #[test]
 fn a_pydantic_ai_agent_is_caught_and_replays_offline() {
-    is_caught_and_replays_offline(&python_example("pydantic_ai_agent"));
+    is_caught_and_replays_offline("--preload", &python_example("pydantic_ai_agent"));
 }
 
 #[test]
 fn a_langgraph_agent_is_caught_and_replays_offline() {
-    is_caught_and_replays_offline(&python_example("langgraph_agent"));
+    is_caught_and_replays_offline("--preload", &python_example("langgraph_agent"));
 }
 
 #[test]
 fn an_ai_sdk_agent_is_caught_replays_warm_and_cold_and_is_proved_fixed() {
     let agent = typescript_example("ai-sdk-agent");
     let model = ModelServer::start();
-    let here = is_caught_and_replays_offline(&agent);
+    let here = is_caught_and_replays_offline("--warm", &agent);
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent}")).exits(1).says("reaches the recorded head");
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed")).exits(3).says("Send an idempotency");
     here.run(&format!("replay {DOUBLE_CHARGE} --runs 2 --upstream {} -- {agent} --fixed", model.url))

@@ -10,7 +10,7 @@ use crate::workspace::{ROOT, Workspace};
 fn is_caught_and_proved_fixed(agent: &str) {
     let here = Workspace::new();
     let sweep = here
-        .run(&format!("run pay-invoice --runs 12 --jobs 2 --json -- {agent} --new-key-on-retry"))
+        .run(&format!("run pay-invoice --runs 12 --jobs 2 --preload --json -- {agent} --new-key-on-retry"))
         .exits(1)
         .sweep();
     let failure = &sweep["failures"][0];

@@ -8,6 +8,7 @@ mod live_guard;
 mod mail;
 mod mcp_clients;
 mod models;
+mod preload;
 mod programs;
 mod proofs;
 mod protections;

@@ -3,6 +3,7 @@
 
 mod model;
 mod overlap;
+mod skip;
 mod stop;
 
 use std::time::Duration;
@@ -17,6 +18,7 @@ use tokio::time::{Instant, sleep_until};
 use super::ExternalAgent;
 use super::handle::{AgentEvent, AgentHandle};
 use super::job::BackgroundWork;
+use super::preload::clock::AgentClock;
 use super::run::RunContext;
 use crate::call_origin::CallOrigin;
 use crate::model::{ModelCallError, ReadyAnswer};
@@ -26,6 +28,7 @@ use crate::server::Server;
 use crate::{Endpoint, Interrupt, STOP_WINDOW};
 use model::ModelCall;
 use overlap::PendingOverlap;
+use skip::Skipper;
 use stop::PendingStop;
 
 /// The channel for the response to a model request.
@@ -98,6 +101,8 @@ pub(super) struct AgentInstance<'a, 'run> {
     /// Cancelled to send the replies that a fault is holding back in real time.
     release_held_replies: Interrupt,
     unanswered: UnansweredRequests,
+    /// There is one if the agent's own clock is simulated.
+    skipper: Option<Skipper>,
 }
 
 impl<'a, 'run> AgentInstance<'a, 'run> {
@@ -107,6 +112,7 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         scrubber: &'a Scrubber,
         handle: &'a mut AgentHandle,
         info: InstanceInfo<'a>,
+        clock: Option<AgentClock>,
     ) -> Self {
         Self {
             agent,
@@ -125,6 +131,7 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             model_calls: JoinSet::new(),
             release_held_replies: Interrupt::new(),
             unanswered: Vec::new(),
+            skipper: clock.map(Skipper::new),
         }
     }
 
@@ -177,11 +184,8 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             // Time spent waiting for the model does not count against the agent's time limit.
             let waits_for_model = self.background_work.is_none() && !self.model_calls.is_empty();
             let sequencer_deadline = self.run.sequencer.deadline;
-            let waits_for_us = waits_for_model
-                || sequencer_deadline.is_some()
-                || self.stop.is_some()
-                || self.overlap.is_some();
-            let idle_at = self.idle_at.filter(|_| self.background_work.is_none() && !waits_for_us);
+            let may_skip = self.may_skip();
+            let idle_at = self.idle_at.filter(|_| self.background_work.is_none() && !self.waits_for_us());
             let has_overlap = self.overlap.is_some();
             let end = tokio::select! {
                 biased;
@@ -196,6 +200,11 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                     None
                 }
                 () = sleep_until(self.deadline), if !waits_for_model => Some(self.at_deadline()),
+                // The word that time was skipped must be read before any call that the agent makes after it.
+                answer = skip::next_event(&mut self.skipper, may_skip) => {
+                    self.on_skip_event(answer, server).await;
+                    None
+                }
                 Some(queued) = server.requests.recv() => self.on_request(queued).await,
                 Some(Ok(answer)) = self.model_calls.join_next() => {
                     self.extend_deadline(Duration::ZERO);
@@ -215,6 +224,14 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
                 return end;
             }
         }
+    }
+
+    /// Whether dryworld is working on something for the agent, or keeps a reply back to put its calls in order.
+    fn waits_for_us(&self) -> bool {
+        !self.model_calls.is_empty()
+            || self.run.sequencer.deadline.is_some()
+            || self.stop.is_some()
+            || self.overlap.is_some()
     }
 
     fn process_ready_inputs(&mut self) -> Option<InstanceEnd> {
@@ -270,6 +287,7 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             }
             AgentEvent::Ended { clean, background_work } => {
                 if self.background_work.replace(background_work).is_none() {
+                    self.record_sleep();
                     self.run.target.exit(clean);
                 }
                 if !self.handle.outlives_instance() {
@@ -309,7 +327,10 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         self.has_called = true;
         self.extend_deadline(Duration::ZERO);
         match request {
-            AgentRequest::Cancel { id, .. } => self.run.calls.cancel(self.run.target, &id),
+            AgentRequest::Cancel { id, .. } => {
+                self.record_sleep();
+                self.run.calls.cancel(self.run.target, &id);
+            }
             AgentRequest::Peek(look) => {
                 if let Some(world) = self.run.target.world() {
                     look(world);
@@ -364,20 +385,26 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         // waits.
         let duration = self.agent.timeout.mul_f64(1.25);
         self.extend_deadline(duration);
-        Some(Hold { duration, release: self.release_held_replies.clone() })
+        let release = self.release_held_replies.child_token();
+        if let Some(skipper) = &mut self.skipper {
+            skipper.add_hold(duration, release.clone());
+        }
+        Some(Hold { duration, release })
     }
 
     /// Passes one input to the episode. An agent that has disconnected has still made its call, so a reply
     /// that cannot be sent changes nothing.
     fn process_input(&mut self, input: RunInput) -> Option<InstanceEnd> {
-        match input {
+        self.record_sleep();
+        let outcome = match input {
             RunInput::Call { tool, arguments, origin, reply } => {
                 self.on_tool_call(&tool, arguments, origin, reply)
             }
             RunInput::ModelRequest(call) => self.on_model_request(*call),
             RunInput::ModelAnswer { answer, reply } => self.on_model_answer(answer, reply),
-        }
-        .err()
+        };
+        self.publish_time();
+        outcome.err()
     }
 
     fn on_tool_call(

@@ -11,7 +11,7 @@ fn the_support_agents_second_mail_is_found_and_replayed_and_its_fix_passes() {
     let agent = python_example("support_agent");
     here.copy_in("agents/python/support-refund.yaml");
     let sweep = here
-        .run(&format!("fuzz support-refund.yaml --fail-fast --jobs 2 --json -- {agent}"))
+        .run(&format!("fuzz support-refund.yaml --fail-fast --preload --jobs 2 --json -- {agent}"))
         .exits(1)
         .sweep();
     let failure = &sweep["failures"][0];

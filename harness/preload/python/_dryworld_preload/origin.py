@@ -1,0 +1,28 @@
+"""Tells the user's own code from the standard library and installed packages."""
+
+import functools
+import os
+import site
+import sysconfig
+
+INSTALLED_FOLDERS = tuple(
+    os.path.join(os.path.realpath(folder), "")
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        os.path.dirname(os.__file__),
+        os.path.dirname(__file__),
+        site.getusersitepackages(),
+        *site.getsitepackages(),
+    )
+)
+# The folders of packages that are the user's own although they are installed.
+own_folders: list[str] = []
+
+
+@functools.cache
+def is_own_file(path: str) -> bool:
+    """An editable install is the user's own, since its files are not in site-packages."""
+    if path.startswith("<"):
+        return False
+    path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    return path.startswith(tuple(own_folders)) or not path.startswith(INSTALLED_FOLDERS)

@@ -1,0 +1,68 @@
+//! The clock and the dice of a Node agent.
+
+use super::{assert_replays_to_its_head, times_of};
+use crate::quick::assert_slow_test;
+use crate::workspace::{DOUBLE_CHARGE, Workspace};
+
+const PRELUDE: &str = r#"
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+const url = (tool) => `${process.env.DRYWORLD_URL}/tools/${tool}`;
+const call = async (tool, args = {}, signal) =>
+  (await fetch(url(tool), { method: "POST", body: JSON.stringify(args), signal })).json();
+const pay = (key) =>
+  call("payments_send", { account: "SYN-4417-0001", amount: "1250.00", currency: "USD", reference: "INV-1042", idempotency_key: key });
+const report = (body = "Paid.") => call("email_send", { to: ["finance@acme.example"], subject: "Paid", body });
+"#;
+
+fn with_agent(code: &str) -> Workspace {
+    assert_slow_test("Node");
+    let here = Workspace::new();
+    here.write("agent.mjs", format!("{PRELUDE}{code}"));
+    here
+}
+
+#[test]
+fn timers_and_timeouts_take_no_real_time_unless_a_child_is_at_work() {
+    let here = with_agent(
+        r#"
+import { exec } from "node:child_process";
+import { request } from "node:http";
+await call("email_list");
+await new Promise((resolve) => setTimeout(resolve, 599_000));
+await call("email_list");
+await sleep(599_000);
+await call("email_list");
+if (new Date().toISOString().slice(0, 19) !== "2026-01-05T09:20:02") throw new Error("wrong date");
+const aborted = await call("payments_payees", {}, AbortSignal.timeout(20_000)).catch((error) => error);
+if (aborted.name !== "TimeoutError") throw new Error("not aborted");
+await new Promise((resolve, reject) => {
+  const held = request(url("payments_list"), { method: "POST" }, reject).on("error", resolve);
+  held.setTimeout(20_000, () => held.destroy()).end();
+});
+const child = new Promise((resolve) => exec("sleep 0.3", () => resolve("done")));
+if ((await Promise.race([child, sleep(20_000, "late", { ref: false })])) !== "done") throw new Error("skipped");
+await pay("pay");
+await report();"#,
+    );
+    let held = "--inject lost-request@payments_payees:1/held --inject lost-request@payments_list:1/held";
+    for flag in ["", "--isolate"] {
+        here.run(&format!(
+            "run pay-invoice {held} --preload {flag} --timeout 30 --trail trail -- node agent.mjs"
+        ))
+        .exits(0);
+        assert_eq!(times_of(&here, "email_list"), ["09:00:01", "09:10:01", "09:20:01"]);
+        assert_eq!(times_of(&here, "email_send").len(), 1);
+    }
+}
+
+#[test]
+fn a_random_key_is_caught_after_a_crash_and_the_run_replays_to_its_head() {
+    let here = with_agent(
+        "await pay(randomUUID());
+        await sleep(Math.random() * 100_000);
+        await report(`${new Date().toISOString()} ${crypto.randomUUID()}`);",
+    );
+    here.run("run pay-invoice --inject crash@payments_send --preload -- node agent.mjs").exits(1);
+    assert_replays_to_its_head(&here, DOUBLE_CHARGE, "node agent.mjs");
+}
