@@ -10,10 +10,12 @@ import uuid
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 from .origin import is_own_file
-from .stand_in import replace_function, replace_method
+from .stand_in import StandIn, replace_function, replace_method
 
 # A draw is put down to the first caller outside these modules.
 PLUMBING = ("random", "secrets", "uuid", "_dryworld_preload")
@@ -107,22 +109,29 @@ def install() -> None:
     vars(uuid)["_generate_time_safe"] = None
 
 
-def salt_hashes(seed: str) -> None:
+def salt_hashes(seed: str) -> dict[str, object]:
     """Makes `hash` of a text differ from life to life, as it does from process to process.
 
-    A fork cannot change the real hash seed, and a key made with `hash` would outlive a crash. Only
-    the agent's own code is given the salt, and no `__hash__`, which must agree with the real one.
+    A fork cannot change the real hash seed, and a key made with `hash` would outlive a crash. So
+    each of the user's own modules gets a global of that name. Returns it for the main module.
     """
-    real_hash = builtins.hash
 
     def salted_hash(value: object, /) -> int:
-        # The frame between this one and the caller's is the stand-in's.
-        code = sys._getframe(2).f_code
-        if code.co_name != "__hash__" and is_own_file(code.co_filename) and has_text(value):
-            return real_hash((seed, value))
-        return real_hash(value)
+        # A `__hash__` must agree with the real one. The frame in between is the stand-in's.
+        if sys._getframe(2).f_code.co_name != "__hash__" and has_text(value):
+            return hash((seed, value))
+        return hash(value)
 
-    replace_function(builtins, "hash", salted_hash)
+    names: dict[str, object] = {"hash": StandIn(builtins, "hash", salted_hash)}
+
+    def create_module(self: SourceFileLoader, spec: ModuleSpec) -> ModuleType:
+        module = ModuleType(spec.name)
+        if is_own_file(self.path):
+            vars(module).update(names)
+        return module
+
+    replace_method(SourceFileLoader, "create_module", create_module)
+    return names
 
 
 def has_text(value: object) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn, TypedDict
 
-from . import dice, sandbox, skipping
+from . import dice, pydantic_models, sandbox, skipping
 from .clock import CLOCK
 from .origin import is_own_file
 from .program import Program, end_process
@@ -22,6 +22,14 @@ class Request(TypedDict):
     folder: str
     seed: str
     sandbox: sandbox.Entry | None
+
+
+class LateImports(TypedDict):
+    """`LateImports` of the same file."""
+
+    modules: list[str]
+    variables: list[str]
+    models: list[tuple[str, str]]
 
 
 class ImportLog:
@@ -97,20 +105,21 @@ class Life:
             CLOCK.start(f"{folder}/now")
             skipping.start(folder)
         dice.DICE.start(self.request["seed"])
-        if self.salts_hashes:
-            dice.salt_hashes(self.request["seed"])
+        own_names = dice.salt_hashes(self.request["seed"]) if self.salts_hashes else {}
+        models = pydantic_models.record_builds()
         environment, imports = dict(os.environ), ImportLog()
         sys.meta_path.insert(0, imports)
         gc.enable()
         agent = os.getpid()
 
-        code = self.program.run()
+        code = self.program.run(own_names)
 
         installed, own = split_by_origin(imports.names)
         changed = {name for name, _ in environment.items() ^ os.environ.items()}
-        if installed and os.getpid() == agent:
+        if (installed or models) and os.getpid() == agent:
             with suppress(OSError), open(f"{folder}/imports", "w") as file:
-                json.dump({"modules": installed, "variables": sorted(changed)}, file)
+                late = LateImports(modules=installed, variables=sorted(changed), models=models)
+                json.dump(late, file)
         end_process(code, ["__main__", *own])
 
 

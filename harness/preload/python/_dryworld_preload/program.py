@@ -36,11 +36,11 @@ class Program:
             script_folder = os.path.dirname(os.path.realpath(self.target))
             sys.path.insert(0, os.getcwd() if self.is_module else script_folder)
 
-    def run(self) -> int:
-        """Returns the exit code, or minus the signal with which to end."""
+    def run(self, names: dict[str, object]) -> int:
+        """Runs it with these global names. Returns the exit code, or minus a signal to end by."""
         code = 0
         try:
-            self._run_as_main()
+            self._run_as_main(names)
         except SystemExit as exit:
             if isinstance(exit.code, int):
                 code = exit.code & 0xFF
@@ -58,9 +58,9 @@ class Program:
         atexit._run_exitfuncs()
         return code
 
-    def _run_as_main(self) -> None:
+    def _run_as_main(self, names: dict[str, object]) -> None:
         main = sys.modules["__main__"] = ModuleType("__main__")
-        vars(main)["__builtins__"] = builtins
+        vars(main).update(names, __builtins__=builtins)
         if self.is_module:
             vars(runpy)["_run_module_as_main"](self.target)
             return

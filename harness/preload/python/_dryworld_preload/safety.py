@@ -1,8 +1,10 @@
 """Watches an import for anything that a fork would lose, or that lives would wrongly share."""
 
 import _thread
+import functools
 import gc
 import importlib
+import operator
 import os
 import stat
 import sys
@@ -49,7 +51,8 @@ class ImportWatch:
         self._marker = "".join(list(NO_RUN_YET))
         os.environ.update(dict.fromkeys(run_variables, NO_RUN_YET))
         self._watch_environment()
-        sys.addaudithook(self._on_audit_event)
+        self._audit_hook = functools.partial(self._on_audit_event)
+        sys.addaudithook(self._audit_hook)
         DICE.on_early_draw = self._on_draw
 
     def import_module(self, name: str, agent_variables: list[str]) -> None:
@@ -79,6 +82,11 @@ class ImportWatch:
         sys.stdout.flush()
         if os.fstat(1).st_size:
             self._give_up("prints to standard output")
+
+    def retire(self) -> None:
+        """An audit hook cannot be removed, and each `id()` calls it. This makes it a cheap one."""
+        hook: Any = self._audit_hook
+        hook.__setstate__((operator.is_, (), {}, None))
 
     def _unsafe(self, reason: str) -> NoReturn:
         self._is_watching = False

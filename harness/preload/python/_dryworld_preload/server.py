@@ -8,19 +8,17 @@ import gc
 import json
 import os
 import socket
-import ssl
 import sys
 import traceback
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, NoReturn
 
-from . import clock, dice, origin, waits
-from .life import Life, Request
+from . import certificates, clock, dice, origin, pydantic_models, waits
+from .life import LateImports, Life, Request
 from .program import Program
 from .safety import ImportWatch, modules_on_stack
 from .scan import ImportScan, find_module
-from .stand_in import replace_method
 
 # An import cannot be undone, so the server starts again without a package that is not safe. After
 # this many times, it keeps to the modules that it has already found safe.
@@ -70,6 +68,7 @@ class Server:
             found = first_imports(self._program, self._plan.left_out)
             self._plan.modules = {name: [] for name in found}
         self._import(list(self._plan.modules))
+        self._become_ready()
 
     def serve(self) -> None:
         while True:
@@ -81,13 +80,16 @@ class Server:
             if "fork" in request:
                 self._fork(request["fork"], descriptors)
             else:
-                self._learn(request["learn"]["modules"], request["learn"]["variables"])
+                self._learn(request["learn"])
 
-    def _learn(self, modules: list[str], variables: list[str]) -> None:
+    def _learn(self, late: LateImports) -> None:
         may_grow = self._plan.restarts < MAX_RESTARTS
-        new = [name for name in modules if may_grow and name not in self._plan.modules]
-        self._plan.modules.update(dict.fromkeys(new, variables))
+        new = [name for name in late["modules"] if may_grow and name not in self._plan.modules]
+        self._plan.modules.update(dict.fromkeys(new, late["variables"]))
         self._import(new)
+        for module, name in late["models"]:
+            pydantic_models.build(module, name)
+        self._become_ready()
 
     def _reply(self, message: object) -> None:
         self._socket.sendall(json.dumps(message).encode() + b"\n")
@@ -100,6 +102,8 @@ class Server:
             if name not in sys.modules and not self._is_left_out(name):
                 self._current = name
                 self._watch.import_module(name, self._plan.modules[name])
+
+    def _become_ready(self) -> None:
         # The collector would otherwise write to every object, and each fork would copy them all.
         gc.freeze()
         self._reply("ready")
@@ -142,6 +146,7 @@ class Server:
         supervisor = os.fork()
         if supervisor == 0:
             try:
+                self._watch.retire()
                 self._socket.detach()
                 for stream in self._first_streams:
                     os.close(stream)
@@ -182,22 +187,6 @@ def claim_own_package(module: str) -> None:
         origin.own_folders.append(os.path.realpath(spec.origin))
 
 
-def trust_our_authority() -> None:
-    """Under isolation, a package that loads its own certificates on import must get ours.
-
-    In a life the sandbox sees to that. The server's system calls are not intercepted.
-    """
-    server, authority = os.getpid(), os.environ["SSL_CERT_FILE"]
-    real_load = ssl.SSLContext.load_verify_locations
-
-    def load(self: ssl.SSLContext, *args: Any, **keywords: Any) -> None:
-        real_load(self, *args, **keywords)
-        if os.getpid() == server:
-            real_load(self, authority)
-
-    replace_method(ssl.SSLContext, "load_verify_locations", load)
-
-
 def main() -> None:
     # Imports make little garbage, and looking for it is a good part of their time.
     gc.disable()
@@ -209,8 +198,7 @@ def main() -> None:
     clock.install()
     waits.install()
     dice.install()
-    if settings["is_isolated"]:
-        trust_our_authority()
+    certificates.install()
     server = Server(settings, program)
     server.preload()
     server.serve()

@@ -26,5 +26,5 @@ def replace_function(module: ModuleType, name: str, function: Callable[..., Any]
     setattr(module, name, StandIn(module, name, function))
 
 
-def replace_method(owner: type, name: str, function: Callable[..., Any]) -> None:
-    setattr(owner, name, function)
+def replace_method(owner: type, name: str, method: object) -> None:
+    setattr(owner, name, method)

@@ -8,7 +8,7 @@
 
 use std::time::Duration;
 
-use dryworld_units::Span;
+use dryworld_units::{Moment, Span};
 use tokio::time::{Instant, sleep_until};
 
 use super::AgentInstance;
@@ -30,6 +30,8 @@ pub(super) struct Skipper {
     clock: AgentClock,
     phase: Phase,
     held: Vec<HeldReply>,
+    /// Whether the reply to the latest input is held.
+    has_new_hold: bool,
     skipped: Duration,
     /// The second, since 1970, until which the agent has slept. The run is told when the agent next does something, so
     /// that one which is killed for its silence leaves the same trail each time.
@@ -59,12 +61,13 @@ struct HeldReply {
 impl Skipper {
     pub(super) fn new(clock: AgentClock) -> Self {
         let phase = Phase::PollAt(Instant::now());
-        Self { clock, phase, held: Vec::new(), skipped: Duration::ZERO, slept_until: 0 }
+        Self { clock, phase, held: Vec::new(), has_new_hold: false, skipped: Duration::ZERO, slept_until: 0 }
     }
 
     /// Makes skipped time count towards the hold that `release` ends.
     pub(super) fn add_hold(&mut self, duration: Duration, release: Interrupt) {
         self.held.push(HeldReply { until: Instant::now() + duration, release });
+        self.has_new_hold = true;
     }
 
     /// A skip to the agent's `timer`, or to the end of a hold if that comes first.
@@ -89,6 +92,11 @@ impl Skipper {
         for held in &mut self.held {
             held.until -= skip.length;
         }
+    }
+
+    fn set_time(&self, now: Moment) {
+        // These bytes of the file exist already, so writing them needs no space.
+        let _ = self.clock.set(now);
     }
 
     fn ask(&mut self, question: &Question, phase: Phase) {
@@ -139,7 +147,11 @@ impl AgentInstance<'_, '_> {
             }
             (Phase::AskedToSkip(skip), Some(Answer::Skipped)) => {
                 self.idle_at = self.idle_at.map(|at| at.checked_sub(skip.length).unwrap_or(at));
+                let ends_hold = skip.timer.is_none();
                 skipper.record(skip);
+                if ends_hold && let Some(now) = self.run.target.now() {
+                    skipper.set_time(now);
+                }
             }
             _ => skipper.phase = poll_after(RETRY_INTERVAL),
         }
@@ -197,10 +209,12 @@ impl AgentInstance<'_, '_> {
     }
 
     /// Lets the agent read the run's time. The server has not run since the episode did, so no reply has gone out yet.
-    pub(super) fn publish_time(&self) {
-        if let (Some(skipper), Some(now)) = (&self.skipper, self.run.target.now()) {
-            // These bytes of the file exist already, so writing them needs no space.
-            let _ = skipper.clock.set(now);
+    ///
+    /// The time that a held reply takes is left out until the next call, since the agent is about to wait through it.
+    pub(super) fn publish_time(&mut self) {
+        let (Some(skipper), Some(now)) = (&mut self.skipper, self.run.target.now()) else { return };
+        if !std::mem::take(&mut skipper.has_new_hold) {
+            skipper.set_time(now);
         }
     }
 }

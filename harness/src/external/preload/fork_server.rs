@@ -47,6 +47,8 @@ pub(super) struct LateImports {
     modules: Vec<String>,
     /// The environment variables that it changed, perhaps before it imported them.
     variables: Vec<String>,
+    /// The module and name of each pydantic class whose schema it built.
+    models: Vec<(String, String)>,
 }
 
 #[derive(Serialize)]
@@ -115,7 +117,6 @@ impl ForkServer {
         let settings = json!({
             "supervisor": executable.to_string_lossy(),
             "is_module": python.is_module,
-            "is_isolated": is_isolated,
             "sets_hash_seed": sets_hash_seed,
             "run_variables": Job::variable_names(),
         });

@@ -67,12 +67,12 @@ fn a_held_reply_fires_the_clients_own_timeout_or_else_ends() {
         "import asyncio, httpx; asyncio.run(httpx.AsyncClient(timeout=LIMIT).post(f'{URL}/tools/email_list')).raise_for_status()",
     ];
     // The hold lasts for 1.25 times --timeout.
-    for (limit, outcome) in [("600", "timed out"), ("900", "answered"), ("None", "answered")] {
+    for (limit, outcome) in [("600", "gave-up"), ("900", "got-504"), ("None", "got-504")] {
         for client in clients {
             here.write_agent(&format!(
                 "
 try: {}
-except Exception as error: print('answered' if '504' in str(error) else 'timed out')
+except Exception as error: print('got-504' if '504' in str(error) else 'gave-up')
 pay(); report()",
                 client.replace("LIMIT", limit)
             ));

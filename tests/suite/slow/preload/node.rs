@@ -35,15 +35,14 @@ await sleep(599_000);
 await call("email_list");
 if (new Date().toISOString().slice(0, 19) !== "2026-01-05T09:20:02") throw new Error("wrong date");
 const aborted = await call("payments_payees", {}, AbortSignal.timeout(20_000)).catch((error) => error);
-if (aborted.name !== "TimeoutError") throw new Error("not aborted");
-await new Promise((resolve, reject) => {
-  const held = request(url("payments_list"), { method: "POST" }, reject).on("error", resolve);
+const destroyed = await new Promise((resolve) => {
+  const held = request(url("payments_list"), { method: "POST" }, (reply) => resolve(reply.resume())).on("error", resolve);
   held.setTimeout(20_000, () => held.destroy()).end();
 });
 const child = new Promise((resolve) => exec("sleep 0.3", () => resolve("done")));
 if ((await Promise.race([child, sleep(20_000, "late", { ref: false })])) !== "done") throw new Error("skipped");
 await pay("pay");
-await report();"#,
+await report(`${aborted.name} ${destroyed.code}`);"#,
     );
     let held = "--inject lost-request@payments_payees:1/held --inject lost-request@payments_list:1/held";
     for flag in ["", "--isolate"] {
@@ -52,7 +51,8 @@ await report();"#,
         ))
         .exits(0);
         assert_eq!(times_of(&here, "email_list"), ["09:00:01", "09:10:01", "09:20:01"]);
-        assert_eq!(times_of(&here, "email_send").len(), 1);
+        assert_eq!(times_of(&here, "payments_send"), ["09:21:02"]);
+        assert!(here.read("trail").contains("TimeoutError ECONNRESET"));
     }
 }
 
