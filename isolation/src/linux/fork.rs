@@ -16,8 +16,8 @@ use super::{Context, Sandbox, filter};
 use crate::ForkEntry;
 
 /// What a fork needs in order to enter another sandbox, and then to give up its capabilities.
-const NEEDED_CAPABILITIES: [CapabilitySet; 3] =
-    [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_CHROOT, CapabilitySet::SETPCAP];
+const NEEDED_CAPABILITIES: [CapabilitySet; 4] =
+    [CapabilitySet::SYS_ADMIN, CapabilitySet::SYS_CHROOT, CapabilitySet::SYS_PTRACE, CapabilitySet::SETPCAP];
 
 /// Turns this process into `command`, inside the sandbox whose [`Sandbox::id`] is `sandbox`. It returns only on an error.
 ///

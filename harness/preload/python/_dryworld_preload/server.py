@@ -19,6 +19,7 @@ from .life import LateImports, Life, Request
 from .program import Program
 from .safety import ImportWatch, modules_on_stack
 from .scan import ImportScan, find_module
+from .stand_in import update_imported_names
 
 # An import cannot be undone, so the server starts again without a package that is not safe. After
 # this many times, it keeps to the modules that it has already found safe.
@@ -199,6 +200,7 @@ def main() -> None:
     waits.install()
     dice.install()
     certificates.install()
+    update_imported_names()
     server = Server(settings, program)
     server.preload()
     server.serve()

@@ -1,7 +1,9 @@
 """Replaces a function of the standard library."""
 
+import sys
+import time
 from collections.abc import Callable
-from types import ModuleType
+from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 
@@ -24,6 +26,18 @@ class StandIn:
 
 def replace_function(module: ModuleType, name: str, function: Callable[..., Any]) -> None:
     setattr(module, name, StandIn(module, name, function))
+
+
+def update_imported_names() -> None:
+    """Gives the stand-ins to the modules that have already imported from `time` by name.
+
+    `queue` has, and would go on waiting after its timeout was skipped.
+    """
+    for module in list(sys.modules.values()):
+        if hasattr(module, "__file__") and module.__package__ != __package__:
+            for name, value in list(vars(module).items()):
+                if isinstance(value, BuiltinFunctionType) and value.__self__ is time:
+                    setattr(module, name, getattr(time, value.__name__))
 
 
 def replace_method(owner: type, name: str, method: object) -> None:

@@ -51,6 +51,8 @@ for _ in range(3):
     };
     run("--seed 0").exits(0).says("isolated");
     run("--inject lost-reply@email_send").exits(1).says("no-duplicate-effect");
+    let preloaded = run("--inject lost-reply@email_send --preload").exits(1).says("no-duplicate-effect");
+    assert!(!preloaded.stderr.contains("cold"), "{}", preloaded.stderr);
     assert!(!here.path("books").exists());
 }
 

@@ -16,13 +16,14 @@ fn every_kind_of_sleep_moves_the_runs_clock() {
     let here = Workspace::new();
     here.write_agent(
         "
-import asyncio, concurrent.futures, datetime, queue, threading
+import asyncio, concurrent.futures, contextlib, datetime, queue, threading
 assert str(datetime.date.today()) == time.strftime('%Y-%m-%d') == '2026-01-05'
 began = time.monotonic()
 def mark(): call('email_list')
 mark(); time.sleep(599)
 mark(); asyncio.run(asyncio.sleep(599))
-mark(); assert not threading.Event().wait(599)
+mark(); assert not threading.Event().wait(299)
+with contextlib.suppress(queue.Empty): queue.Queue().get(timeout=300)
 mark(); concurrent.futures.ThreadPoolExecutor().submit(time.sleep, 599).result(timeout=600)
 mark()
 async def both():
