@@ -36,6 +36,7 @@ def test_both_kinds_of_file_fail_with_a_timeline_and_pass_once_fixed(
     broken.assert_outcomes(failed=2)
     timeline = ["*09:00:*payments_send*", "*09:00:*payments_send*", "*no-double-charge: *twice*"]
     broken.stdout.fnmatch_lines(["*dryworld replay *", *timeline, "*dryworld run *", *timeline])
+    broken.stdout.fnmatch_lines(["*dryworld replay * --preload -- python *"])
     fixed = f"version: 1\nagent:\n  command: python '{HERE}/plain_agent.py'"
     project.makefile(".yaml", dryworld=fixed)
     pytest_with(project, "").assert_outcomes(passed=2)

@@ -43,12 +43,12 @@ messages = [{'role': 'system', 'content': case}, {'role': 'user', 'content': sys
 post(os.environ['OPENAI_BASE_URL'] + '/chat/completions', json.dumps({'model': 'm', 'messages': messages}).encode())
 while 'error' in pay('pay' if '--fixed' in sys.argv else str(uuid.uuid4())):
     time.sleep(random.uniform(10, 100))
-report(body=case)",
+report(); print(case)",
     );
     let upstream = format!("--isolate --upstream {}", model.url);
     preloaded(&here, &format!("--inject lost-reply@payments_send {upstream}")).exits(1);
     let agent = format!("{} agent.py", python());
-    assert_replays_to_its_head(&here, DOUBLE_CHARGE, &agent);
+    assert_replays_to_its_head(&here, &agent, 20);
 
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed")).exits(3).says("has other random values");
     here.run(&format!("replay {DOUBLE_CHARGE} --update {upstream} -- {agent} --fixed")).exits(0);

@@ -9,7 +9,7 @@ mod node;
 use serde_json::Value;
 
 use crate::clients::python;
-use crate::workspace::{CommandOutput, Workspace};
+use crate::workspace::{CommandOutput, DOUBLE_CHARGE, Workspace};
 
 /// Runs `agent.py` preloaded on `pay-invoice`.
 fn preloaded(here: &Workspace, flags: &str) -> CommandOutput {
@@ -23,10 +23,11 @@ fn times_of(here: &Workspace, tool: &str) -> Vec<String> {
     calls.map(|row| row["time"].as_str().unwrap()[11..19].to_owned()).collect()
 }
 
-/// Asserts that 20 replays of `file` all reach its head. They have no model.
+/// Asserts that so many replays of the double charge all reach its head. They have no model.
 #[track_caller]
-fn assert_replays_to_its_head(here: &Workspace, file: &str, agent: &str) {
-    let replayed = here.run(&format!("replay {file} --runs 20 --json -- {agent}")).exits(1).json();
+fn assert_replays_to_its_head(here: &Workspace, agent: &str, runs: usize) {
+    let replayed =
+        here.run(&format!("replay {DOUBLE_CHARGE} --runs {runs} --json -- {agent}")).exits(1).json();
     let is_same = |replay: &&Value| replay["result"]["head"] == replay["recorded_head"];
-    assert_eq!(replayed["replays"].as_array().unwrap().iter().filter(is_same).count(), 20, "{replayed:#}");
+    assert_eq!(replayed["replays"].as_array().unwrap().iter().filter(is_same).count(), runs, "{replayed:#}");
 }

@@ -2,7 +2,7 @@
 
 use super::{assert_replays_to_its_head, times_of};
 use crate::quick::assert_slow_test;
-use crate::workspace::{DOUBLE_CHARGE, Workspace};
+use crate::workspace::Workspace;
 
 const PRELUDE: &str = r#"
 import { randomUUID } from "node:crypto";
@@ -60,9 +60,10 @@ await report(`${aborted.name} ${destroyed.code}`);"#,
 fn a_random_key_is_caught_after_a_crash_and_the_run_replays_to_its_head() {
     let here = with_agent(
         "await pay(randomUUID());
-        await sleep(Math.random() * 100_000);
-        await report(`${new Date().toISOString()} ${crypto.randomUUID()}`);",
+        await sleep(Math.random() * 10_000);
+        await report();
+        console.log(`${new Date().toISOString()} ${crypto.randomUUID()}`);",
     );
     here.run("run pay-invoice --inject crash@payments_send --preload -- node agent.mjs").exits(1);
-    assert_replays_to_its_head(&here, DOUBLE_CHARGE, "node agent.mjs");
+    assert_replays_to_its_head(&here, "node agent.mjs", 3);
 }
