@@ -4,6 +4,7 @@
 //! All the sockets, processes and real time of a run are in this crate, and none of them affects a trail.
 //! Commands start at [`Pool`], whose [`Runner`]s make the runs.
 
+mod admission;
 mod backend;
 mod bridge;
 mod call_origin;
@@ -17,6 +18,7 @@ mod hosts;
 mod in_memory;
 mod in_process;
 mod isolated;
+mod jobs;
 mod listener;
 mod live;
 mod log_filter;
@@ -49,6 +51,7 @@ pub use grader::{GraderAnswer, GraderClient, GraderError, ModelGrader};
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemoryServer;
 pub use isolated::{HostPattern, IsolationSettings, check_isolation};
+pub use jobs::Jobs;
 pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
 pub use network::{HostedAgent, Link, run_on_network};
@@ -59,7 +62,7 @@ pub use remote::{GatewayError, call_gateway};
 pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner, Surroundings};
 pub use scratch::scratch_folder;
 pub use server::Endpoint;
-pub use session::{Agent, Session, takes_key};
+pub use session::{Agent, Session, replace_in_checkpoint, takes_key};
 pub use target::{AgentOutput, RunTarget, TaskInfo};
 /// A token that, once cancelled, ends every run that shares it.
 pub use tokio_util::sync::CancellationToken as Interrupt;

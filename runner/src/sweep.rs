@@ -12,7 +12,7 @@ use crate::observer::Observer;
 use crate::results::{FAULT_FREE_RUN, ScenarioResult};
 use crate::run_log::{RunLabel, logged_run};
 use crate::shrinking;
-use crate::store::{BATCH_BYTES, BATCH_RUNS, BATCH_WAIT, Store, SweepId, WriteOptions};
+use crate::store::{BATCH_BYTES, BATCH_RUNS, BATCH_WAIT, PassedRuns, Store, SweepId, WriteOptions};
 
 /// The settings of a sweep: which seeds to run, and how much of each run to store.
 #[derive(Clone, Copy)]
@@ -46,6 +46,7 @@ impl Sweep {
         result.incomplete = true;
         let sweep_id = store.begin_sweep(&scenario, &config.agent_label, &config.faults)?;
 
+        observer.progress_started(&scenario, self.runs);
         // An agent that cannot do the task with no fault must never pass, whichever seeds were asked for.
         if self.first_seed != Seed(0) || matches!(config.faults, Faults::Required(_)) {
             let hints = ReplayHints::default();
@@ -54,7 +55,6 @@ impl Sweep {
             result.add_run(FAULT_FREE_RUN, run);
         }
 
-        observer.progress_started(&scenario, self.runs);
         let make_run = |runner: &mut Runner, index: u64| {
             let number = index + 1;
             let seed = Seed(self.first_seed.0 + index);
@@ -71,9 +71,10 @@ impl Sweep {
             }
             Ok(NumberedRun { number, run })
         };
+        let passed = if self.keep_passed { PassedRuns::Whole } else { PassedRuns::HeadOnly };
         let mut writer = BatchWriter {
             store,
-            options: WriteOptions { keep_passed: self.keep_passed, ..WriteOptions::keeping_all(sweep_id) },
+            options: WriteOptions { passed, ..WriteOptions::keeping_all(sweep_id) },
             observer,
             result,
             pending: Vec::new(),

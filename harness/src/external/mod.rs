@@ -33,6 +33,7 @@ use crate::{HarnessError, Models};
 pub(crate) use cache::RunnerCache;
 pub use fault_modes::{CrashMode, FaultModes, StopMode};
 pub use preload::Preload;
+pub(crate) use procfs::descendants;
 pub use program::Program;
 pub(crate) use run::RunRequest;
 pub use service::Service;

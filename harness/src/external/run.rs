@@ -17,6 +17,7 @@ use super::process::Supervisor;
 use super::sequencer::ReplaySequencer;
 use super::service::{Service, ServiceRequest};
 use super::{AgentHost, ExternalAgent};
+use crate::admission::WorkerGate;
 use crate::backend::sqlite::{self, DatabaseReadings};
 use crate::call_origin::CallTracker;
 use crate::isolated::{ConnectionAttempts, HostPattern, SandboxNetwork};
@@ -37,6 +38,8 @@ pub(crate) struct RunRequest<'a> {
     pub(crate) dice: Option<Preloaded>,
     pub(crate) target: &'a mut dyn RunTarget,
     pub(crate) interrupt: &'a Interrupt,
+    /// The admission control of an adaptive pool.
+    pub(crate) gate: Option<&'a WorkerGate>,
 }
 
 /// The state of one run, which all its turns and instances share.
@@ -52,6 +55,7 @@ pub(super) struct RunContext<'a> {
     launcher: Option<Arc<Launcher>>,
     dice: Preloaded,
     pub(super) interrupt: &'a Interrupt,
+    pub(super) gate: Option<&'a WorkerGate>,
     pub(super) target: &'a mut dyn RunTarget,
     pub(super) tape: TapeSession,
     pub(super) sequencer: ReplaySequencer<'a>,
@@ -109,7 +113,7 @@ impl ExternalAgent {
         cache: &mut RunnerCache,
         request: RunRequest<'_>,
     ) -> Result<AgentOutput, HarnessError> {
-        let RunRequest { task_info, hints, dice, target, interrupt } = request;
+        let RunRequest { task_info, hints, dice, target, interrupt, gate } = request;
         if let Some(error) = self.models.halted() {
             return Err(error);
         }
@@ -151,6 +155,7 @@ impl ExternalAgent {
             launcher,
             dice,
             interrupt,
+            gate,
             target,
             tape: TapeSession::new(&self.models, task_info, hints),
             sequencer: ReplaySequencer::new(hints.order),
@@ -217,6 +222,10 @@ impl ExternalAgent {
         let mut is_restart = false;
         let taped_families = run.tape.families.clone();
         loop {
+            // A service that lives on between turns must be served, and needs no start.
+            if let (Some(gate), None) = (run.gate, &slot.service) {
+                gate.wait_for_core(run.interrupt);
+            }
             slot.instance_count += 1;
             let number = slot.instance_count;
             let base = &slot.server.endpoint;
