@@ -18,7 +18,7 @@ use dryworld_harness::{
     AgentUnderTest, HarnessError, Interrupt, Jobs, ModelGrader, Pool, PoolConfig, ReplayHints, Runner,
     Surroundings,
 };
-use dryworld_sim::{Faults, Run, Verdict};
+use dryworld_sim::{CutOff, Faults, Run, Verdict};
 
 use crate::error::RunError;
 use crate::run_log::{RunLabel, logged_run};
@@ -124,7 +124,7 @@ impl AgentReplay {
         let mut passes = 0;
         // If all pass, the last is reported only once the proof has been made.
         let mut unproved = None;
-        let replay = |runner: &mut Runner, _| replay_once(source, runner);
+        let replay = |runner: &mut Runner, _| replay_once(source, runner, 0);
         pool.stream(self.runs_per_source as u64, BATCH_WAIT, replay, |results| {
             for result in results {
                 self.store_run(&result.run, source, store)?;
@@ -138,8 +138,9 @@ impl AgentReplay {
             Ok::<(), Box<dyn Error>>(())
         })?;
         if let Some(last) = unproved {
-            let mut result = self.prove(last, pool, store)?;
-            self.update_file(&mut result)?;
+            let mut repeats = Vec::new();
+            let mut result = self.prove(last, pool, store, &mut repeats)?;
+            self.update_file(&mut result, &repeats)?;
             on_result(&result)?;
         }
         Ok(())
@@ -152,6 +153,7 @@ impl AgentReplay {
         mut last: ReplayResult<'a>,
         pool: &mut Pool,
         store: &mut Store,
+        repeats: &mut Vec<Run>,
     ) -> Result<ReplayResult<'a>, RunError> {
         let source = last.source;
         if !pool.runner().has_external_agent() || source.repro.invariants_to_prove().is_empty() {
@@ -166,14 +168,25 @@ impl AgentReplay {
             );
             return Ok(last);
         }
-        let numbers: Vec<usize> = (self.runs_per_source + 1..=needed).collect();
-        // Gives `None` for a pass, which is not kept.
-        let outcomes = pool.map_until(&numbers, |runner, _| match replay_once(source, runner) {
-            Ok(again) if again.verdict == Verdict::Passed => ControlFlow::Continue(None),
-            other => ControlFlow::Break(Some(other)),
-        });
+        // The replays so far all had the recorded dice, so for a preloaded recording they count as one.
+        let is_preloaded = source.repro.recording.preloaded.is_some();
+        let passed = if is_preloaded { 1 } else { self.runs_per_source };
+        let numbers: Vec<usize> = (passed + 1..=needed).collect();
+        // Each repeat with other dice may need model answers of its own. Any other pass is not kept.
+        let keeps_passes = self.update && is_preloaded;
+        let outcomes =
+            pool.map_until(&numbers, |runner, number| match replay_once(source, runner, number - 1) {
+                Ok(again) if again.verdict == Verdict::Passed => {
+                    ControlFlow::Continue(keeps_passes.then_some(Ok(again)))
+                }
+                other => ControlFlow::Break(Some(other)),
+            });
         for (number, outcome) in numbers.iter().zip(outcomes) {
             if let Some(mut again) = outcome.transpose()? {
+                if again.verdict == Verdict::Passed {
+                    repeats.push(again.run);
+                    continue;
+                }
                 self.store_run(&again.run, source, store)?;
                 again.finding += &format!(
                     " This was run {number}, and those before it had passed: the agent does not act the same way each time."
@@ -188,9 +201,9 @@ impl AgentReplay {
         Ok(last)
     }
 
-    fn update_file(&self, result: &mut ReplayResult<'_>) -> Result<(), RunError> {
+    fn update_file(&self, result: &mut ReplayResult<'_>, repeats: &[Run]) -> Result<(), RunError> {
         if self.update && result.verdict == Verdict::Passed {
-            let added = update::add_answers(result.source, &result.run)
+            let added = update::add_answers(result.source, [&result.run].into_iter().chain(repeats))
                 .map_err(|error| RunError::ReproNotWritten(PathBuf::from(&result.source.name), error))?;
             result.finding += &format!(" New model answers and grades added to the file: {added}.");
         }
@@ -204,13 +217,22 @@ impl AgentReplay {
     }
 }
 
-fn replay_once<'a>(source: &'a ReplaySource, runner: &mut Runner) -> Result<ReplayResult<'a>, HarnessError> {
+/// `repeat` chooses the dice of a preloaded agent. With 0, they are the recorded ones.
+fn replay_once<'a>(
+    source: &'a ReplaySource,
+    runner: &mut Runner,
+    repeat: usize,
+) -> Result<ReplayResult<'a>, HarnessError> {
     let recording = &source.repro.recording;
     let faults = Faults::Required(recording.faults.clone());
-    let hints = ReplayHints::from(recording);
+    let dice = recording.preloaded.as_ref().map(|recorded| recorded.for_repeat(repeat));
+    let hints = ReplayHints { preloaded: dice.as_ref(), ..recording.into() };
     let run = logged_run(runner, RunLabel::Replay, &source.scenario, recording.seed, &faults, hints)?;
     let recorded = recording.replay_quietly(&source.recorded_scenario);
     let mut result = ReplayResult::of_agent(source, run, &recorded);
     result.check_task_completion(&recorded, runner)?;
+    if dice != recording.preloaded && matches!(result.run.recording.cut_off, Some(CutOff::NoModel(_))) {
+        result.finding += " Each repeat that proves a fix has other random values. If one is in the prompt, prove the fix against the model with --update, or --mask it.";
+    }
     Ok(result)
 }
