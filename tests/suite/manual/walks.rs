@@ -335,7 +335,7 @@ fn air(page: &mut PageRunner) {
 }
 
 fn performance(page: &mut PageRunner) {
-    for _ in 0..11 {
+    for _ in 0..12 {
         page.covered_by(MANUAL_CI, "cargo bench");
     }
     page.covered_by(MANUAL_CI, "/usr/bin/time");
