@@ -218,7 +218,8 @@ impl ProcessTree {
 
     /// The agent's main process, and every process below the supervisor.
     pub(super) fn pids(&self) -> Vec<Pid> {
-        let mut pids = procfs::descendants(Pid::from_child(&self.supervisor));
+        let supervisor = Pid::from_raw(self.supervisor_pid.cast_signed());
+        let mut pids = supervisor.map(procfs::descendants).unwrap_or_default();
         pids.extend(self.main_pid.and_then(Pid::from_raw));
         pids
     }
