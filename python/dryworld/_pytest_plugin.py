@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("dryworld_agent", "The agent, if not the project's, like: -- python agent.py")
     parser.addini("dryworld_run_flags", "Flags for scenarios only, like: --runs 20")
     parser.addini(
-        "dryworld_preload", "Preload a Python program in dryworld_agent", type="bool", default=True
+        "dryworld_preload", "Preload a Python program in dryworld_agent", type="bool", default=False
     )
 
 

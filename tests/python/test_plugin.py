@@ -36,10 +36,20 @@ def test_both_kinds_of_file_fail_with_a_timeline_and_pass_once_fixed(
     broken.assert_outcomes(failed=2)
     timeline = ["*09:00:*payments_send*", "*09:00:*payments_send*", "*no-double-charge: *twice*"]
     broken.stdout.fnmatch_lines(["*dryworld replay *", *timeline, "*dryworld run *", *timeline])
-    broken.stdout.fnmatch_lines(["*dryworld replay * --preload -- python *"])
+    broken.stdout.no_fnmatch_line("*--preload*")
     fixed = f"version: 1\nagent:\n  command: python '{HERE}/plain_agent.py'"
     project.makefile(".yaml", dryworld=fixed)
     pytest_with(project, "").assert_outcomes(passed=2)
+
+
+def test_the_option_or_the_project_file_turns_preloading_on(project: pytest.Pytester) -> None:
+    asked = pytest_with(project, f"{AGENT} keyless\ndryworld_preload = true", "scenarios/*.yaml")
+    asked.stdout.fnmatch_lines(["*dryworld replay * --preload -- python *"])
+    shutil.rmtree(".dryworld")
+    agent = f"command: python '{HERE}/plain_agent.py' keyless\n  preload: true"
+    project.makefile(".yaml", dryworld=f"version: 1\nagent:\n  {agent}")
+    pytest_with(project, "", "scenarios/*.yaml").assert_outcomes(failed=1)
+    assert '"preloaded"' in next(Path(".dryworld/failures").glob("*.repro")).read_text()
 
 
 def test_what_was_not_tested_never_passes(project: pytest.Pytester) -> None:
