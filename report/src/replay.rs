@@ -79,9 +79,9 @@ impl ReplayReport {
 fn details(result: &ReplayResult<'_>) -> String {
     let run = &result.run;
     let mut out = text::violations(run);
-    if let Some(reason) = &run.not_judged_reason {
+    if let Some(reason) = run.not_judged_message() {
         let advice = network::advice(run.recording.refused());
-        out += &format!("  {}\n{advice}{}\n", sanitize(&reason.to_string()), stderr_tail(&run.stderr));
+        out += &format!("  {}\n{advice}{}\n", sanitize(&reason), stderr_tail(&run.stderr));
     } else if run.exited_with_error() {
         out += &format!("  The agent exited with an error.\n{}\n", stderr_tail(&run.stderr));
     }

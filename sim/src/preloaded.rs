@@ -14,7 +14,7 @@ pub struct Preloaded {
 }
 
 impl Preloaded {
-    /// The dice of a new run. The faults count too, since the runs of a search share one seed.
+    /// The dice of a new isolated run. The faults count too, since the runs of a search share one seed.
     pub fn for_run(scenario: &Scenario, seed: Seed, faults: &Faults) -> Self {
         let mut source = format!("{} {seed}", scenario.digest());
         if let Faults::Required(listed) | Faults::Optional(listed) = faults {

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::episode::FaultSite;
 use crate::trail::TrailRow;
 use crate::{
-    Event, Fault, Faults, Judgement, NotJudgedReason, RECOVERS, Recording, SavedFault, Scenario, Violation,
+    CutOff, Event, Fault, Faults, Judgement, NotJudgedReason, RECOVERS, Recording, SavedFault, Scenario,
+    Violation,
 };
 
 /// The outcome of a run. There will never be a fourth verdict.
@@ -86,6 +87,19 @@ pub struct UnconnectedTool {
 }
 
 impl Run {
+    /// Why it was not judged, as the user is told.
+    pub fn not_judged_message(&self) -> Option<String> {
+        let reason = self.not_judged_reason.as_ref()?;
+        let timed_out = *reason == NotJudgedReason::CutOff(CutOff::TimedOut);
+        if timed_out && self.recording.preloaded.is_some() {
+            Some(format!(
+                "{reason} It was preloaded, so also try without --preload, or `preload` in the project file."
+            ))
+        } else {
+            Some(reason.to_string())
+        }
+    }
+
     /// The faults that struck, in order.
     pub fn faults(&self) -> impl ExactSizeIterator<Item = &Fault> + Clone {
         self.recording.faults[..self.struck].iter().map(|saved| &saved.fault)

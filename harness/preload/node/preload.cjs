@@ -5,6 +5,7 @@
 
 const { AsyncResource } = require("node:async_hooks");
 const crypto = require("node:crypto");
+const { EventEmitter, errorMonitor } = require("node:events");
 const fs = require("node:fs");
 const { syncBuiltinESMExports } = require("node:module");
 const net = require("node:net");
@@ -249,7 +250,22 @@ const connections = new Set();
  * @type {Set<net.Server>}
  */
 const servers = new Set();
+/**
+ * The TCP servers outside this process to which it has ever connected. One may be at work for the agent after the
+ * connection has closed, as when it polls a job.
+ * @type {Map<string, {host: string, port: number}>}
+ */
+const contacts = new Map();
+/** Whether it has connected to something with no such address, or tried a server that was not up yet. */
+let hasOtherContacts = false;
 let workerCount = 0;
+
+/** @param {net.Socket} socket One that has just connected. */
+function addContact({ localAddress, remoteAddress: host, remotePort: port }) {
+  const ownPorts = [...servers].map((server) => /** @type {net.AddressInfo | null} */ (server.address())?.port);
+  if (!host || !port) hasOtherContacts = true;
+  else if (host !== localAddress || !ownPorts.includes(port)) contacts.set(`${host} ${port}`, { host, port });
+}
 
 /** @param {Clock} clock */
 function watchSockets(clock) {
@@ -261,6 +277,10 @@ function watchSockets(clock) {
   /** @param {any[]} args */
   net.Socket.prototype.connect = function (...args) {
     connections.add(this);
+    this.prependOnceListener("connect", () => addContact(this));
+    EventEmitter.prototype.once.call(this, errorMonitor, (error) => {
+      hasOtherContacts ||= ["ECONNREFUSED", "ENOENT"].includes(error?.code);
+    });
     this.once("close", () => connections.delete(this));
     return Reflect.apply(connect, this, args);
   };
@@ -286,18 +306,12 @@ function watchSockets(clock) {
   });
 }
 
-/** The other ends of the TCP connections that leave this process. `undefined` if anything else is under way. */
+/** The other ends of the TCP connections that have left this process. `undefined` if anything else is under way. */
 function outsidePeers() {
   const isPending = (/** @type {string} */ kind) => PENDING_WORK.test(kind) && !IDLE_HANDLES.test(kind);
   if (workerCount > 0 || process.getActiveResourcesInfo().some(isPending)) return undefined;
-  const ownPorts = [...servers].map((server) => /** @type {net.AddressInfo | null} */ (server.address())?.port);
-  const peers = [];
-  for (const { destroyed, connecting, localAddress, remoteAddress: host, remotePort: port } of connections) {
-    if (destroyed) continue;
-    if (connecting || !host || !port) return undefined;
-    if (host !== localAddress || !ownPorts.includes(port)) peers.push({ host, port });
-  }
-  return peers;
+  if (hasOtherContacts || [...connections].some((socket) => socket.connecting && !socket.destroyed)) return undefined;
+  return [...contacts.values()];
 }
 
 /**

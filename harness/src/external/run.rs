@@ -34,7 +34,7 @@ const MAX_FLOODED_ANSWER_BYTES: usize = 16 << 10;
 pub(crate) struct RunRequest<'a> {
     pub(crate) task_info: &'a Arc<dyn TaskInfo>,
     pub(crate) hints: ReplayHints<'a>,
-    /// The dice of a preloaded agent, unless `hints` has some. With neither, they are random.
+    /// The dice of a preloaded agent, if it is isolated and `hints` has none. With neither, they are random.
     pub(crate) dice: Option<Preloaded>,
     pub(crate) target: &'a mut dyn RunTarget,
     pub(crate) interrupt: &'a Interrupt,
@@ -53,6 +53,8 @@ pub(super) struct RunContext<'a> {
     network: Option<Arc<SandboxNetwork>>,
     /// What starts the agent, if it is preloaded.
     launcher: Option<Arc<Launcher>>,
+    /// The folder that the lives of a preloaded agent share, as the agent sees it.
+    lives_folder: Option<&'a Path>,
     dice: Preloaded,
     pub(super) interrupt: &'a Interrupt,
     pub(super) gate: Option<&'a WorkerGate>,
@@ -94,8 +96,8 @@ impl RunContext<'_> {
 
     /// If the agent is preloaded, prepares its life with this `number`.
     fn new_life(&self, slot: &SlotState, number: u64) -> io::Result<Option<Life>> {
-        let Some(launcher) = &self.launcher else { return Ok(None) };
-        Life::new(launcher, slot, self.dice.seed_of_life(number), self.interrupt).map(Some)
+        let (Some(launcher), Some(folder)) = (&self.launcher, self.lives_folder) else { return Ok(None) };
+        Life::new(launcher, slot, folder, self.dice.seed_of_life(number), self.interrupt).map(Some)
     }
 
     /// Tells the sandbox, if there is one, whether dryworld is stopping or killing the agent.
@@ -125,7 +127,9 @@ impl ExternalAgent {
             }
             AgentHost::Service(_) | AgentHost::StartedService(..) => None,
         };
-        let dice = match hints.preloaded.cloned().or(dice) {
+        // What an agent that is not isolated names with a random id, such as a folder, is still there in the next sweep.
+        let seeded_dice = if is_isolated { dice } else { None };
+        let dice = match hints.preloaded.cloned().or(seeded_dice) {
             Some(dice) => dice,
             None => Preloaded { dice: random_name()? },
         };
@@ -140,6 +144,7 @@ impl ExternalAgent {
         };
         let ServerSlot { state: slot, runtime } = &mut server_slot;
         let (_folder_guard, state_folder) = slot.new_folder("state")?;
+        let lives_folder = if launcher.is_some() { Some(slot.new_folder("lives")?) } else { None };
         slot.server.begin_run(task_info);
         if let (Some(network), Some(earlier)) = (&slot.network, hints.isolation) {
             network.serve_models_at(&earlier.upstreams);
@@ -153,6 +158,7 @@ impl ExternalAgent {
             spare_supervisor: &mut cache.spare_supervisor,
             network: slot.network.clone(),
             launcher,
+            lives_folder: lives_folder.as_ref().map(|(_guard, path)| path.as_path()),
             dice,
             interrupt,
             gate,

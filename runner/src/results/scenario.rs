@@ -47,7 +47,7 @@ impl RunSummary {
             violations: run.violations().map(|(name, _)| name.to_owned()).collect(),
             faults: run.faults().cloned().collect(),
             head: run.head,
-            reason: run.not_judged_reason.as_ref().map(ToString::to_string),
+            reason: run.not_judged_message(),
         }
     }
 }
@@ -181,8 +181,8 @@ impl ScenarioResult {
         for (invariant, _) in run.violations() {
             self.count_violation(number, &run, invariant);
         }
-        if let Some(reason) = &run.not_judged_reason {
-            self.count_not_judged(number, &run, &reason.to_string());
+        if let Some(reason) = run.not_judged_message() {
+            self.count_not_judged(number, &run, &reason);
         }
         if number == FAULT_FREE_RUN {
             self.fault_free = Some(RunSummary::of(number, &run));

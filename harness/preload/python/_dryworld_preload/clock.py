@@ -36,6 +36,10 @@ class Clock:
         self._last_run_time = 0
         self._date = 0
         self._this_thread = threading.local()
+        # Called when either clock is read before there is a life.
+        self.on_early_reading: Callable[[], None] | None = None
+        # Told the new date when a call or a wait has moved it.
+        self.on_move: Callable[[int], None] = lambda date: None
 
     @property
     def is_simulated(self) -> bool:
@@ -48,17 +52,25 @@ class Clock:
     def date(self) -> int:
         """The date, without counting as a reading."""
         if self._run_time is None:
+            self._note_reading()
             return real_time_ns()
         run_time = int.from_bytes(self._run_time[:8], "little")
         if run_time != self._last_run_time:
             self._last_run_time = run_time
             # Waits in real time may have put the date ahead. A call must still move it.
             self._date = max(run_time, self._date // SECOND + 1) * SECOND
+            self.on_move(self._date)
         return self._date
+
+    def _note_reading(self) -> None:
+        if self.on_early_reading:
+            self.on_early_reading()
 
     def reach(self, date: int) -> None:
         """Moves the date on to the end of a wait."""
-        self._date = max(self.date(), date)
+        if date > self.date():
+            self._date = date
+            self.on_move(date)
 
     def time_ns(self) -> int:
         date = self._date = self.date() + TICK
@@ -68,7 +80,12 @@ class Clock:
         return self.time_ns() / SECOND
 
     def monotonic_ns(self) -> int:
+        self._note_reading()
         return real_monotonic_ns() + self.skipped
+
+    def perf_counter_ns(self) -> int:
+        self._note_reading()
+        return real_perf_counter_ns() + self.skipped
 
     def monotonic(self) -> float:
         reading = self._this_thread.reading = self.monotonic_ns() / SECOND
@@ -89,7 +106,7 @@ def install() -> None:
     replace_function(time, "monotonic", CLOCK.monotonic)
     replace_function(time, "monotonic_ns", CLOCK.monotonic_ns)
     replace_function(time, "perf_counter", lambda: time.perf_counter_ns() / SECOND)
-    replace_function(time, "perf_counter_ns", lambda: real_perf_counter_ns() + CLOCK.skipped)
+    replace_function(time, "perf_counter_ns", CLOCK.perf_counter_ns)
     for name in ("gmtime", "localtime", "ctime"):
         replace_function(time, name, defaulting_to_now(getattr(time, name)))
     strftime, asctime = time.strftime, time.asctime
@@ -115,7 +132,11 @@ def defaulting_to_now(convert: Callable[[float], Any]) -> Callable[..., Any]:
 
 
 def set_class_method(built_in: type, method: Callable[..., Any]) -> None:
+    set_attribute(built_in, method.__name__, classmethod(method))
+
+
+def set_attribute(built_in: type, name: str, value: object) -> None:
     """Changes a built-in class in place. A subclass would fail exact checks, such as pydantic's."""
     attributes = gc.get_referents(built_in.__dict__)[0]
-    attributes[method.__name__] = classmethod(method)
+    attributes[name] = value
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(built_in))

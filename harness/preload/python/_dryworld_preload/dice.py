@@ -14,11 +14,14 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from .origin import is_own_file
+from .origin import HARMLESS, importing_package, is_own_file
 from .stand_in import StandIn, replace_function, replace_method
 
 # A draw is put down to the first caller outside these modules.
 PLUMBING = ("random", "secrets", "uuid", "_dryworld_preload")
+
+# Every other method of a generator draws through these two.
+BASIC_DRAWS = ("random", "getrandbits")
 
 real_seed = random.Random.seed
 
@@ -33,12 +36,14 @@ class Dice:
         # The generators that packages made on import, each with the name of its draw.
         self._generators: weakref.WeakKeyDictionary[random.Random, str]
         self._generators = weakref.WeakKeyDictionary()
-        # Told which module draws a random value before there is a life.
-        self.on_early_draw: Callable[[str], None] | None = None
+        # Called when a random value is drawn before there is a life.
+        self.on_early_draw: Callable[[], None] | None = None
 
     def start(self, seed: str) -> None:
         self._seed = seed
         self.on_early_draw = None
+        for name in BASIC_DRAWS:
+            delattr(random.Random, name)
         random.seed(self._bytes("random"))
         for generator, name in self._generators.items():
             real_seed(generator, self._bytes(name))
@@ -61,10 +66,24 @@ class Dice:
     def watched(self, draw: Callable[..., Any]) -> Callable[..., Any]:
         def watched_draw(*args: Any, **keywords: Any) -> Any:
             if self.on_early_draw:
-                self.on_early_draw(calling_module())
+                self.on_early_draw()
             return draw(*args, **keywords)
 
         return watched_draw
+
+    def shared(self, name: str, draw: Callable[..., Any]) -> Callable[..., Any]:
+        """Keeps the imports of harmless packages away from the shared generator's method `draw`.
+
+        One life imports such a package and the next has it preloaded. Both need the same series.
+        """
+
+        def shared_draw(*args: Any, **keywords: Any) -> Any:
+            is_harmless = self._seed and calling_module().partition(".")[0] in HARMLESS
+            if is_harmless and importing_package() in HARMLESS:
+                return getattr(random.Random(os.urandom(16)), name)(*args, **keywords)
+            return draw(*args, **keywords)
+
+        return self.watched(shared_draw)
 
     def uuid4(self) -> uuid.UUID:
         drawn = self._bytes(self._next_name("uuid")) if self._seed else os.urandom(16)
@@ -101,7 +120,9 @@ def install() -> None:
     shared_generator = vars(random)["_inst"]
     for name in random.__all__:
         if method := getattr(shared_generator, name, None):
-            replace_function(random, name, DICE.watched(method))
+            replace_function(random, name, DICE.shared(name, method))
+    for name in BASIC_DRAWS:
+        replace_method(random.Random, name, DICE.watched(getattr(random.Random, name)))
     replace_function(random, "_urandom", DICE.watched(os.urandom))
     replace_function(os, "urandom", DICE.watched(os.urandom))
     replace_function(uuid, "uuid4", DICE.uuid4)

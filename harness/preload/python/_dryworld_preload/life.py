@@ -10,6 +10,7 @@ from typing import NoReturn, TypedDict
 
 from . import dice, pydantic_models, sandbox, skipping
 from .clock import CLOCK
+from .file_times import DATE_LOG
 from .origin import is_own_file
 from .program import Program, end_process
 
@@ -103,6 +104,7 @@ class Life:
         folder = self.request["folder"]
         if os.path.exists(f"{folder}/now"):
             CLOCK.start(f"{folder}/now")
+            DATE_LOG.start(f"{folder}/dates")
             skipping.start(folder)
         dice.DICE.start(self.request["seed"])
         own_names = dice.salt_hashes(self.request["seed"]) if self.salts_hashes else {}

@@ -3,7 +3,12 @@
 import functools
 import os
 import site
+import sys
 import sysconfig
+
+# What these packages draw or read on import names something inside the process, such as a context's
+# key, and never becomes an idempotency key. numpy's generator is seeded anew in each life.
+HARMLESS = {"fastmcp", "langchain", "langsmith", "numpy", "openai", "opentelemetry", "rich"}
 
 INSTALLED_FOLDERS = tuple(
     os.path.join(os.path.realpath(folder), "")
@@ -26,3 +31,13 @@ def is_own_file(path: str) -> bool:
         return False
     path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
     return path.startswith(tuple(own_folders)) or not path.startswith(INSTALLED_FOLDERS)
+
+
+def importing_package() -> str | None:
+    """The package of the innermost module that is being imported, if there is one."""
+    frame = sys._getframe().f_back
+    while frame:
+        if frame.f_code.co_name == "<module>" and (spec := frame.f_globals.get("__spec__")):
+            return str(spec.name).partition(".")[0]
+        frame = frame.f_back
+    return None

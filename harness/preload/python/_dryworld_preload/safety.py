@@ -12,17 +12,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from .clock import CLOCK
 from .dice import DICE
-from .origin import is_own_file
-from .stand_in import replace_method
+from .origin import HARMLESS, importing_package, is_own_file
+from .stand_in import replace_function, replace_method
 
 NETWORK_EVENTS = {"socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"}
 PROCESS_EVENTS = {"subprocess.Popen", "os.system", "os.fork", "os.posix_spawn"}
 # These ask the system about itself with a short-lived process.
 SYSTEM_QUERIES = {"ctypes.util", "platform", "uuid"}
-# What these packages draw on import names something inside the process, such as a context's key,
-# and never becomes an idempotency key. numpy's generator is seeded anew in each life.
-HARMLESS_DRAWS = {"langchain", "langsmith", "numpy", "openai", "opentelemetry", "rich"}
 # What a variable of the run holds until there is a run. Nothing listens at that port.
 NO_RUN_YET = "http://127.0.0.1:0/no-run-yet"
 
@@ -53,7 +51,9 @@ class ImportWatch:
         self._watch_environment()
         self._audit_hook = functools.partial(self._on_audit_event)
         sys.addaudithook(self._audit_hook)
-        DICE.on_early_draw = self._on_draw
+        DICE.on_early_draw = lambda: self._on_passing_value("draws a random value")
+        CLOCK.on_early_reading = lambda: self._on_passing_value("reads the clock")
+        self._watch_process_id()
 
     def import_module(self, name: str, agent_variables: list[str]) -> None:
         """`agent_variables` are those that the agent may set before it imports the module."""
@@ -85,6 +85,7 @@ class ImportWatch:
 
     def retire(self) -> None:
         """An audit hook cannot be removed, and each `id()` calls it. This makes it a cheap one."""
+        CLOCK.on_early_reading = None
         hook: Any = self._audit_hook
         hook.__setstate__((operator.is_, (), {}, None))
 
@@ -112,10 +113,21 @@ class ImportWatch:
             if "__pycache__" not in path and path != os.devnull:
                 self._written.append(path)
 
-    def _on_draw(self, module: str) -> None:
-        package = module.partition(".")[0]
-        if self._is_watching and package not in sys.stdlib_module_names | HARMLESS_DRAWS:
-            self._unsafe("draws a random value")
+    def _on_passing_value(self, reason: str) -> None:
+        """Called for a value that differs after a real restart, but that all forks would share."""
+        if self._is_watching:
+            package = importing_package()
+            if package not in sys.stdlib_module_names and package not in HARMLESS:
+                self._unsafe(reason)
+
+    def _watch_process_id(self) -> None:
+        real_getpid = os.getpid
+
+        def getpid() -> int:
+            self._on_passing_value("reads the process id")
+            return real_getpid()
+
+        replace_function(os, "getpid", getpid)
 
     def _watch_environment(self) -> None:
         environment = type(os.environ)

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, NoReturn
 
-from . import certificates, clock, dice, origin, pydantic_models, waits
+from . import certificates, clock, dice, file_times, origin, pydantic_models, skipping, waits
 from .life import LateImports, Life, Request
 from .program import Program
 from .safety import ImportWatch, modules_on_stack
@@ -198,6 +198,8 @@ def main() -> None:
         claim_own_package(program.target)
     clock.install()
     waits.install()
+    skipping.install()
+    file_times.install()
     dice.install()
     certificates.install()
     update_imported_names()

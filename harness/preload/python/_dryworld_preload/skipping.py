@@ -6,17 +6,19 @@ The messages are those of harness/src/external/preload/clock.rs.
 import _socket
 import _thread
 import fcntl
+import ipaddress
 import json
 import os
 import signal
 import socket
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from .clock import CLOCK
+from .stand_in import replace_method
 from .waits import WAITS, Wait, poll_for
 
 MILLISECOND = 1_000_000
@@ -24,6 +26,63 @@ MILLISECOND = 1_000_000
 SIOCOUTQNSD = 0x894B
 # The module and function of each wait without a timeout that is made in C, and so not registered.
 UNTIMED_WAITS = {("concurrent.futures.thread", "_worker"), ("threading", "_shutdown")}
+
+
+class Contacts:
+    """What this life has connected to, or tried to.
+
+    A server may be at work for the agent after the connection has closed, as when it polls a job.
+    """
+
+    def __init__(self) -> None:
+        # The hosts and ports of TCP servers. dryworld knows which of them are its own.
+        self.peers: set[tuple[str, int]] = set()
+        # Whether it has connected to something that has no such address, such as a Unix socket.
+        self.has_others = False
+        self.listening_ports: set[int] = set()
+
+    def add(self, connection: socket.socket, address: Any) -> None:
+        with suppress(OSError):
+            address = connection.getpeername()
+        try:
+            if connection.family == socket.AF_UNIX:
+                self.has_others |= not is_own_unix_peer(connection)
+                return
+            host, port = ipaddress.ip_address(address[0]), address[1]
+            is_local = host.is_loopback or str(host) == connection.getsockname()[0]
+        except (OSError, ValueError, TypeError, LookupError):
+            self.has_others = True
+            return
+        if connection.type != socket.SOCK_STREAM:
+            self.has_others = True
+        elif not (is_local and port in self.listening_ports):
+            self.peers.add((str(host), port))
+
+
+CONTACTS = Contacts()
+
+
+def install() -> None:
+    real_listen = socket.socket.listen
+
+    def listen(self: socket.socket, *args: Any) -> None:
+        real_listen(self, *args)
+        if self.family in (socket.AF_INET, socket.AF_INET6):
+            CONTACTS.listening_ports.add(self.getsockname()[1])
+
+    replace_method(socket.socket, "listen", listen)
+    for name in ("connect", "connect_ex"):
+        replace_method(socket.socket, name, remembering_peer(getattr(socket.socket, name)))
+
+
+def remembering_peer(real_connect: Callable[..., Any]) -> Callable[..., Any]:
+    def connect(self: socket.socket, address: Any) -> Any:
+        try:
+            return real_connect(self, address)
+        finally:
+            CONTACTS.add(self, address)
+
+    return connect
 
 
 def start(folder: str) -> None:
@@ -84,10 +143,12 @@ def describe(waits: list[Wait] | None) -> object:
 
 
 def outside_peers() -> list[dict[str, Any]] | None:
-    """The other ends of the TCP connections that leave this process.
+    """The other ends of the TCP connections that leave this process, or have done so.
 
-    None if a connection is being made, has bytes to send, or leaves it in another protocol.
+    None if a connection is being made, has bytes to send, or has left it in another protocol.
     """
+    if CONTACTS.has_others:
+        return None
     own, peers = set(), set()
     for connection in open_sockets():
         is_ip = connection.family in (socket.AF_INET, socket.AF_INET6)
@@ -104,7 +165,7 @@ def outside_peers() -> list[dict[str, Any]] | None:
             peers.add(peer[:2])
         elif connection.family != socket.AF_UNIX or not is_own_unix_peer(connection):
             return None
-    return [{"host": host, "port": port} for host, port in peers - own]
+    return [{"host": host, "port": port} for host, port in (peers - own) | CONTACTS.peers]
 
 
 def is_connecting(connection: _socket.socket) -> bool:

@@ -3,7 +3,7 @@
 //! Time is skipped only if all of these hold, since otherwise a timeout could fire before a reply that is on its way:
 //! - dryworld owes the agent nothing but replies that a fault holds back;
 //! - the agent's helper says that every thread is in a wait that it knows;
-//! - the agent has no connection to anything real, and no child process;
+//! - the agent has not connected to anything real in this life, and has no child process;
 //! - the kernel says that every thread is asleep.
 
 use std::time::Duration;

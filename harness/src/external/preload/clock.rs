@@ -59,7 +59,7 @@ impl Timer {
     }
 }
 
-/// The other end of one of the agent's TCP connections.
+/// The other end of a TCP connection that the agent has made in this life.
 #[derive(Deserialize)]
 pub(in crate::external) struct Peer {
     pub(in crate::external) host: IpAddr,

@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = &[
     helper_file!("python/_dryworld_preload/certificates.py"),
     helper_file!("python/_dryworld_preload/clock.py"),
     helper_file!("python/_dryworld_preload/dice.py"),
+    helper_file!("python/_dryworld_preload/file_times.py"),
     helper_file!("python/_dryworld_preload/life.py"),
     helper_file!("python/_dryworld_preload/origin.py"),
     helper_file!("python/_dryworld_preload/program.py"),

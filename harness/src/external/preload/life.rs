@@ -2,6 +2,7 @@
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -22,6 +23,8 @@ use crate::{Credentials, Interrupt};
 
 /// The file in which a Python life lists what it has had to import itself.
 const IMPORTS_FILE: &str = "imports";
+/// The file in which the Python lives of a run log their date, from which they work out the times of files.
+const DATES_FILE: &str = "dates";
 
 /// One life of a preloaded agent.
 pub(in crate::external) struct Life {
@@ -34,13 +37,16 @@ pub(in crate::external) struct Life {
 }
 
 impl Life {
+    /// `run_folder` is shared by the lives of the run. The path is as the agent sees it.
     pub(in crate::external) fn new(
         launcher: &Arc<Launcher>,
         slot: &SlotState,
+        run_folder: &Path,
         seed: String,
         interrupt: &Interrupt,
     ) -> io::Result<Self> {
         let (folder, agents_folder) = slot.new_folder("life")?;
+        std::os::unix::fs::symlink(run_folder.join(DATES_FILE), folder.path().join(DATES_FILE))?;
         Ok(Self {
             launcher: Arc::clone(launcher),
             seed,

@@ -152,3 +152,52 @@ fn a_poller_is_idle_as_soon_as_it_sleeps_for_long_enough() {
     preloaded(&here, "--seed 0 --until-idle 300 --timeout 400 --trail trail").exits(0);
     assert_eq!((times_of(&here, "email_send").len(), times_of(&here, "email_list").len()), (1, 0));
 }
+
+#[test]
+fn the_times_of_files_follow_the_agents_date_across_a_crash() {
+    let here = Workspace::new();
+    here.write_agent(
+        "
+import pathlib, shutil
+lease = pathlib.Path(os.environ['DRYWORLD_STATE'], 'lease')
+def age(): return time.time() - os.path.getmtime(lease)
+if lease.exists():
+    assert 100 < age() < 1000
+    print('The lease is old.')
+call('email_list'); lease.write_text('mine')
+assert 0 <= age() < 0.1
+time.sleep(100)
+assert 100 <= age() < 100.1
+shutil.copy2(lease, f'{lease}.copy')
+assert {entry.stat().st_mtime for entry in os.scandir(lease.parent)} == {lease.stat().st_mtime}
+pay(); report()",
+    );
+    for flag in ["", "--isolate"] {
+        preloaded(&here, &format!("--inject crash@payments_send --trail trail {flag}")).exits(0);
+        assert!(here.read("trail").contains("The lease is old."));
+    }
+}
+
+#[test]
+fn no_sleep_is_skipped_after_a_connection_to_a_real_server_has_closed() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let here = Workspace::new();
+    here.write_agent(&format!(
+        "
+import socket
+socket.create_connection(('127.0.0.1', {})).close()
+began = os.times().elapsed
+time.sleep(0.4)
+assert os.times().elapsed - began > 0.3
+pay(); report()",
+        listener.local_addr().unwrap().port()
+    ));
+    preloaded(&here, ONE_RUN).exits(0);
+}
+
+#[test]
+fn a_run_that_times_out_says_to_try_without_preloading() {
+    let here = Workspace::new();
+    here.write_agent("call('email_list'); signal.pause()");
+    preloaded(&here, "--seed 0 --timeout 2").exits(3).says("without --preload");
+}

@@ -56,6 +56,18 @@ report(); print(case)",
 }
 
 #[test]
+fn ids_are_new_in_each_sweep_unless_it_is_isolated() {
+    let here = Workspace::new();
+    here.write_agent(
+        "import uuid\nname = f'job-{uuid.uuid4()}'\nos.mkdir(name); print(name); pay(); report()",
+    );
+    let digest =
+        |flag: &str| preloaded(&here, &format!("--seed 0 --json {flag}")).exits(0).sweep()["digest"].clone();
+    assert_eq!(digest("--isolate"), digest("--isolate"));
+    assert_ne!(digest(""), digest(""));
+}
+
+#[test]
 fn a_flaw_that_turns_on_chance_is_not_proved_fixed_by_other_luck() {
     let here = Workspace::new();
     let agent = |draws: usize| {
@@ -64,7 +76,7 @@ fn a_flaw_that_turns_on_chance_is_not_proved_fixed_by_other_luck() {
         )
     };
     here.write_agent(&agent(1));
-    preloaded(&here, "--runs 12 --faults none").exits(1);
+    preloaded(&here, "--isolate --runs 12 --faults none").exits(1);
     let repro: serde_json::Value = serde_json::from_str(&here.read(DOUBLE_CHARGE)).unwrap();
     assert!(repro["recurrence"]["failed"].as_u64() < repro["recurrence"]["runs"].as_u64());
     // Each edit shifts the series, so some of these pass with the recorded dice.

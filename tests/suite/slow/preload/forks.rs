@@ -4,6 +4,9 @@ use super::preloaded;
 use crate::clients::python;
 use crate::workspace::{CommandOutput, Workspace};
 
+/// Notes which process imports a module. With `os.getpid`, the module would start cold.
+const IMPORTED_BY: &str = "import os\nIMPORTED_BY = int(os.readlink('/proc/self'))\n";
+
 /// Installs a module for the user whose base folder is `base`, which [`with_installed`] names.
 fn install(here: &Workspace, path: &str, code: &str) {
     let mut ask = here.program("python3 -m site --user-site");
@@ -21,7 +24,7 @@ fn with_installed(here: &Workspace, flags: &str, program: &str) -> CommandOutput
 fn installed_packages_are_imported_once_and_nothing_of_a_run_reaches_the_next() {
     let here = Workspace::new();
     for name in ["early", "late"] {
-        install(&here, &format!("{name}.py"), "import os\nIMPORTED_BY = os.getpid()\nseen = []\n");
+        install(&here, &format!("{name}.py"), &format!("{IMPORTED_BY}seen = []\n"));
     }
     here.write("own.py", "import early, os\nIMPORTED_BY = os.getpid()\n");
     here.write_agent(
@@ -52,11 +55,14 @@ fn a_package_that_is_not_safe_to_fork_starts_cold_and_says_so() {
         ("URL = os.environ['OPENAI_BASE_URL']", "reads OPENAI_BASE_URL"),
         ("VARIABLES = dict(os.environ)", "keeps a copy of the environment"),
         ("import uuid; KEY = uuid.uuid4()", "draws a random value"),
+        ("import random; KEY = random.Random().getrandbits(64)", "draws a random value"),
+        ("import time; KEY = time.time_ns()", "reads the clock"),
+        ("KEY = os.getpid()", "reads the process id"),
         ("open('made', 'w').close()", "writes a file"),
         ("import own", "imports your own code"),
     ] {
         here.write("own.py", "");
-        install(&here, "shaky.py", &format!("import os\nIMPORTED_BY = os.getpid()\n{code}\n"));
+        install(&here, "shaky.py", &format!("{IMPORTED_BY}{code}\n"));
         with_installed(&here, "--isolate --runs 2 --faults none", "-B agent.py")
             .exits(0)
             .says(&format!("`shaky` {reason} when it is imported, so it starts cold"));
@@ -65,6 +71,33 @@ fn a_package_that_is_not_safe_to_fork_starts_cold_and_says_so() {
     here.run("run pay-invoice --seed 0 --preload -- env python3 agent.py")
         .exits(0)
         .says("the agent starts cold");
+}
+
+#[test]
+fn a_harmless_package_that_is_imported_late_leaves_the_agents_series_alone() {
+    let here = Workspace::new();
+    install(&here, "rich.py", "import random\nID = random.getrandbits(24)\n");
+    here.write_agent(
+        "import random\nstate = random.getstate()\nimport rich\nassert random.getstate() == state\npay(); report()",
+    );
+    with_installed(&here, "--seed 0", "agent.py").exits(0);
+}
+
+#[test]
+fn one_failure_that_is_found_cold_and_preloaded_has_a_file_for_each() {
+    let here = Workspace::new();
+    let cold = format!("run pay-invoice --seed 0 --faults none -- {} agent.py", python());
+    here.write_agent("pay('a'); pay('b'); report()");
+    here.run(&cold).exits(1);
+    here.write_agent("pay('c'); pay('d'); report()");
+    here.run(&cold).exits(1);
+    let count_files = || std::fs::read_dir(here.path(".dryworld/failures")).unwrap().count();
+    let before = count_files();
+    preloaded(&here, "--seed 0 --faults none").exits(1);
+    let after = count_files();
+    assert!(after > before);
+    preloaded(&here, "--seed 0 --faults none").exits(1);
+    assert_eq!(count_files(), after);
 }
 
 #[test]

@@ -67,3 +67,20 @@ fn a_random_key_is_caught_after_a_crash_and_the_run_replays_to_its_head() {
     here.run("run pay-invoice --inject crash@payments_send --preload -- node agent.mjs").exits(1);
     assert_replays_to_its_head(&here, "node agent.mjs", 3);
 }
+
+#[test]
+fn no_sleep_is_skipped_after_a_connection_to_a_real_server_has_closed() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let here = with_agent(&format!(
+        r#"
+import {{ connect }} from "node:net";
+await new Promise((resolve) => connect({}, "127.0.0.1", function () {{ this.destroy(); }}).on("close", resolve));
+const began = process.uptime();
+await sleep(400);
+if (process.uptime() - began < 0.3) throw new Error("skipped");
+await pay("pay");
+await report();"#,
+        listener.local_addr().unwrap().port()
+    ));
+    here.run("run pay-invoice --seed 0 --preload -- node agent.mjs").exits(0);
+}
