@@ -162,7 +162,8 @@ impl GuardProxy {
             listen(url.address(), router, async move { shared.draining().await }, on_ready).await
         };
         let serve_until_drained = async {
-            tokio::try_join!(biased; serve_tools, serve_models)?;
+            // Programs read the models' URLs from the first line that is printed, and the tools' from the second.
+            tokio::try_join!(biased; serve_models, serve_tools)?;
             guard.drained().await;
             Ok(())
         };
