@@ -142,7 +142,8 @@ impl Fixture {
 
     /// Runs the agent behind `dryworld guard`, with a fresh trail.
     fn live(&self) -> Observed {
-        self.here.write(LIVE_TRAIL, "");
+        // The first use finds no folder to remove.
+        let _ = std::fs::remove_dir_all(self.here.path(".dryworld/guard"));
         self.behind_guard("python3 agent.py");
         self.observed(LIVE_TRAIL)
     }
