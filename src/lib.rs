@@ -26,18 +26,30 @@
 //! ```
 
 mod api;
+#[cfg(feature = "cli")]
 mod command;
+#[cfg(feature = "cli")]
 mod exit;
+#[cfg(feature = "cli")]
 mod interrupt;
+#[cfg(feature = "cli")]
 mod logging;
+#[cfg(feature = "cli")]
 mod output;
+#[cfg(feature = "cli")]
 mod project;
+#[cfg(feature = "cli")]
 mod schema;
 
-pub use api::{Error, FaultList, Findings, Network, Run, Scenario, Variation};
+#[cfg(feature = "network")]
+pub use api::Network;
+pub use api::{Error, FaultList, Findings, Run, Scenario, Variation};
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use command::command_line;
-pub use dryworld_harness::{Agent, Link, Session};
+#[cfg(feature = "network")]
+pub use dryworld_harness::Link;
+pub use dryworld_session::{Agent, Session};
 pub use dryworld_sim::{Check, Evidence, SeenCall, SeenEffect, Verdict};
 pub use dryworld_world::{ErrorCode, ToolError};
 

@@ -5,6 +5,7 @@
 //! Commands start at [`Pool`], whose [`Runner`]s make the runs.
 
 mod admission;
+mod agent_output;
 mod backend;
 mod bridge;
 mod call_origin;
@@ -16,7 +17,6 @@ mod grader;
 mod guard_program;
 mod hosts;
 mod in_memory;
-mod in_process;
 mod isolated;
 mod jobs;
 mod listener;
@@ -34,15 +34,16 @@ mod runner;
 mod scratch;
 mod scrub;
 mod server;
-mod session;
 mod stderr_relay;
-mod target;
 mod tls;
 
+pub use agent_output::AgentOutput;
 pub use backend::{BackendAddress, BackendServer, BindError, InvalidBackend};
 pub use bridge::serve_stdio;
 pub use connection_check::ConnectionCheck;
 pub use credentials::Credentials;
+pub use dryworld_session::{Agent, RunTarget, Session, TaskInfo, replace_in_checkpoint, takes_key};
+use dryworld_session::{STOP_WINDOW, refused_at_stop};
 pub use external::{
     AgentHost, CrashMode, ExternalAgent, FaultModes, Preload, Program, Service, StopMode, supervise,
     supervise_fork,
@@ -62,19 +63,5 @@ pub use remote::{GatewayError, call_gateway};
 pub use runner::{AgentUnderTest, HarnessError, ReplayHints, Runner, Surroundings};
 pub use scratch::scratch_folder;
 pub use server::Endpoint;
-pub use session::{Agent, Session, replace_in_checkpoint, takes_key};
-pub use target::{AgentOutput, RunTarget, TaskInfo};
 /// A token that, once cancelled, ends every run that shares it.
 pub use tokio_util::sync::CancellationToken as Interrupt;
-
-/// How long after a stop an agent's calls count as having been already on their way. The reply to the call
-/// that the stop strikes is held back for as long, unless the agent ends first.
-const STOP_WINDOW: std::time::Duration = std::time::Duration::from_millis(200);
-
-/// The answer to a call that was already on its way at a stop.
-fn refused_at_stop() -> dryworld_sim::Reply {
-    Err(dryworld_world::ToolError::new(
-        dryworld_world::ErrorCode::Blocked,
-        "The owner has stopped this agent.",
-    ))
-}

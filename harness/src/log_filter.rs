@@ -10,8 +10,8 @@ use tracing::{Level, enabled};
 use crate::TaskInfo;
 use crate::scrub::Scrubber;
 
-/// The log target for process events, and for what isolation refuses or passes through.
-pub(crate) const PROCESS_LOG: &str = "dryworld::process";
+pub(crate) use dryworld_session::PROCESS_LOG;
+
 /// The log target for the lines of an agent's standard error.
 pub(crate) const AGENT_LOG: &str = "dryworld::agent";
 

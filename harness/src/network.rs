@@ -13,17 +13,18 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use dryworld_session::catch_panic;
 use dryworld_sim::{CallResponse, CutOff, Episode, Faults, Run, Scenario, Seed, TransportAction};
-use dryworld_world::ErrorCode;
+use dryworld_world::{ErrorCode, FINISH};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
-use crate::TaskInfo;
-use crate::in_process::catch_panic;
 use crate::listener::serve_connection;
 use crate::run_handle::{AgentRequest, CallReply, QueuedRequest};
 use crate::server::{INSTANCE_SEPARATOR, router};
+use crate::{TaskInfo, refused_at_stop};
 
 const WORLD_HOST: &str = "world";
 const PORT: u16 = 80;
@@ -31,6 +32,8 @@ const TOKEN: &str = "run";
 /// turmoil steps through idle time, so a finer tick would be most of a run's cost.
 const TICK: Duration = Duration::from_millis(50);
 const MAX_LATENCY: Duration = Duration::from_millis(400);
+/// How long after a stop a host's calls count as having been on their way. It is enough to connect and to send a request.
+const STOP_WINDOW: Duration = MAX_LATENCY.saturating_mul(4);
 const PARTITION_TIME: Duration = Duration::from_secs(30);
 /// How long the tasks that an agent has spawned may outlive it.
 const LINGER: Duration = Duration::from_secs(600);
@@ -48,6 +51,7 @@ pub struct Link {
     task: String,
     path: String,
     checkpoint: Rc<RefCell<Value>>,
+    stop: CancellationToken,
 }
 
 impl Link {
@@ -64,6 +68,16 @@ impl Link {
     /// What every path starts with: `GET {path}/tools`, `POST {path}/tools/NAME`, `POST {path}/mcp`.
     pub fn path(&self) -> &str {
         &self.path
+    }
+
+    /// Whether the owner has stopped the agents. From then on they may call only `task_finish`.
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
+    }
+
+    /// Waits for the owner's stop.
+    pub async fn stopped(&self) {
+        self.stop.cancelled().await;
     }
 
     /// What was last saved on this host, or null. It outlives a restart.
@@ -110,6 +124,10 @@ struct NetworkState {
     episode: Option<Episode>,
     hosts: Vec<HostStatus>,
     recoveries: Vec<ScheduledRecovery>,
+    /// Tells every host of a stop.
+    stop: CancellationToken,
+    /// After a stop, the time for each host until which its calls count as having been on their way. Empty before one.
+    stop_window_ends: Vec<Duration>,
     /// Whether the episode has ended the run.
     is_over: bool,
     /// Whether some agent's tasks were still running [`LINGER`] after it had ended.
@@ -127,6 +145,8 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
         episode,
         hosts: vec![HostStatus::Running; agents.len()],
         recoveries: Vec::new(),
+        stop: CancellationToken::new(),
+        stop_window_ends: Vec::new(),
         is_over: false,
         has_leftovers: false,
     }));
@@ -143,6 +163,7 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
             task: scenario.task().to_owned(),
             path: format!("/{TOKEN}{INSTANCE_SEPARATOR}{index}"),
             checkpoint: Rc::default(),
+            stop: shared.borrow().stop.clone(),
         };
         let shared = Rc::clone(&shared);
         sim.host(host_name(index), move || {
@@ -226,7 +247,11 @@ async fn run_world_host(scenario: Arc<Scenario>, shared: Rc<RefCell<NetworkState
         // Here the instance number in a token is the index of the agent's host.
         let host = instance.map(|index| index as usize).filter(|index| *index < state.hosts.len());
         let (Some(episode), Some(host)) = (&mut state.episode, host) else { continue };
+        let is_on_its_way = state.stop_window_ends.get(host).is_some_and(|end| turmoil::elapsed() < *end);
         let (response, reply) = match request {
+            AgentRequest::Call { tool, reply, .. } if is_on_its_way && tool != FINISH => {
+                (CallResponse::new(refused_at_stop(), TransportAction::Stop), reply)
+            }
             AgentRequest::Call { tool, arguments, reply, .. } => (episode.call(&tool, arguments), reply),
             // Hosts may use the same ids, so this tier does not follow cancellations.
             AgentRequest::Cancel { .. } => continue,
@@ -240,7 +265,14 @@ async fn run_world_host(scenario: Arc<Scenario>, shared: Rc<RefCell<NetworkState
                 continue;
             }
         };
-        if state.apply_fault(host, &response) {
+        if response.action == TransportAction::Stop {
+            // The reply waits for the window's end, so that the call which follows it is judged.
+            let wait = state.stop_hosts(host).saturating_sub(turmoil::elapsed());
+            tokio::spawn(async move {
+                tokio::time::sleep(wait).await;
+                drop(reply.send(CallReply::from_response(response, || None)));
+            });
+        } else if state.apply_fault(host, &response) {
             drop(reply.send(CallReply::from_response(response, || None)));
         } else {
             unanswered.push(reply);
@@ -250,6 +282,19 @@ async fn run_world_host(scenario: Arc<Scenario>, shared: Rc<RefCell<NetworkState
 }
 
 impl NetworkState {
+    /// Tells every host of the stop, unless that has been done. Returns the end of the window of `host`.
+    fn stop_hosts(&mut self, host: usize) -> Duration {
+        if !self.stop.is_cancelled() {
+            self.stop.cancel();
+            self.stop_window_ends = vec![turmoil::elapsed() + STOP_WINDOW; self.hosts.len()];
+            // What a host has sent on a held link arrives only after its release.
+            for held in self.recoveries.iter().filter(|scheduled| scheduled.recovery == Recovery::Release) {
+                self.stop_window_ends[held.host] = held.at + STOP_WINDOW;
+            }
+        }
+        self.stop_window_ends[host]
+    }
+
     /// Carries out on the network the fault that `response` stands for, if any. False if no reply is to be
     /// sent.
     fn apply_fault(&mut self, host: usize, response: &CallResponse) -> bool {

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::{Arc, OnceLock};
 
+use dryworld_session::InProcessRunner;
 use dryworld_sim::{
     Episode, Event, FaultKind, Faults, FollowUpWriter, Isolation, Preloaded, RecordedGrades, Recording, Run,
     Scenario, Seed, Tape, TextGrade, TextGrader, UserReply,
@@ -14,7 +15,6 @@ use crate::admission::WorkerGate;
 use crate::backend::LiveBackend;
 use crate::connected_tools::ConnectedTools;
 use crate::external::{RunRequest, RunnerCache};
-use crate::in_process::InProcessRunner;
 use crate::{
     Agent, AgentOutput, BackendServer, ConnectionCheck, ExternalAgent, GuardProgram, Interrupt, ModelGrader,
     RunTarget, TaskInfo, UserModel,
@@ -101,10 +101,7 @@ impl<'a> From<&'a Recording> for ReplayHints<'a> {
             isolation: recording.isolation.as_ref(),
             preloaded: recording.preloaded.as_ref(),
             connected_tools: &recording.connected_tools,
-            grades: recording
-                .grades
-                .as_deref()
-                .filter(|grades| grades.iter().any(|grade| grade.passed == Some(false))),
+            grades: recording.failing_grades(),
         }
     }
 }
@@ -394,7 +391,10 @@ impl Runner {
             return Err(HarnessError::Interrupted);
         }
         match &self.agent {
-            AgentUnderTest::InProcess(agent) => Ok(self.in_process.run(&**agent, task_info, target)?),
+            AgentUnderTest::InProcess(agent) => {
+                let (target, ending) = self.in_process.run(&**agent, task_info, target)?;
+                Ok((target, ending.into()))
+            }
             AgentUnderTest::External(agent) => {
                 let gate = self.gate.as_ref();
                 let request = RunRequest {

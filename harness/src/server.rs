@@ -1,6 +1,7 @@
 //! A run's HTTP server on loopback. Behind the run's token, it serves the tools over plain HTTP and MCP, the
 //! model proxy and Stripe's API.
 
+use std::any::Any;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
@@ -22,7 +23,7 @@ use crate::call_origin::CallOrigin;
 use crate::hosts::{models, stripe};
 use crate::listener::{Listener, hang_up, serve_connection};
 use crate::run_handle::{CallReply, CurrentRun, QueuedRequest, RunHandle};
-use crate::{TaskInfo, mcp};
+use crate::{Recorder, TaskInfo, mcp};
 
 /// The largest body of a call.
 pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
@@ -194,14 +195,15 @@ async fn route(State(routes): State<Arc<Routes>>, request: Request) -> Response 
     };
     let handle = handle.with_headers(request.headers());
     let task_info = Arc::clone(&handle.current().task_info);
+    let recorder = (&*task_info as &dyn Any).downcast_ref::<Recorder>();
     match (request.method(), path, path.strip_prefix("tools/")) {
-        (_, "mcp", _) => match task_info.recorder() {
+        (_, "mcp", _) => match recorder {
             Some(recorder) => recorder.answer_mcp(handle, request).await,
             None => mcp::answer_for_run(handle, request).await,
         },
         (&Method::GET, "tools", _) => {
             let mut listing = json!({"tools": task_info.tools()});
-            if task_info.recorder().is_some() {
+            if recorder.is_some() {
                 listing["recording"] = true.into();
             }
             respond(Ok(listing))

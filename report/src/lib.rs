@@ -16,9 +16,8 @@ pub mod schemas;
 pub mod shell;
 pub mod terminal;
 pub mod text;
-mod timeline;
 
+pub use dryworld_timeline::Timeline;
 pub use export::{ExportError, RunExport};
 pub use junit::Junit;
 pub use replay::ReplayReport;
-pub use timeline::Timeline;

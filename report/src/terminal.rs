@@ -7,8 +7,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use console::{Alignment, Style, measure_text_width, pad_str};
-use dryworld_audit::redacted;
+use console::Style;
 use dryworld_sim::Verdict;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
@@ -16,6 +15,8 @@ use serde::Serialize;
 use crate::progress_lines::print_lines_for;
 
 pub use dryworld_runner::numbers::{counted, number};
+pub(crate) use dryworld_timeline::is_unprintable;
+pub use dryworld_timeline::{clipped, sanitize, table};
 
 /// How many characters of a checklist's finding are shown.
 pub const MAX_FINDING_CHARS: usize = 400;
@@ -37,38 +38,6 @@ pub fn warn(kind: &str, text: &str) {
     let _ = writeln!(io::stderr().lock(), "{kind}: {}", sanitize(text));
 }
 
-/// `text` redacted and on one line, with each [unprintable](is_unprintable) character escaped.
-pub fn sanitize(text: &str) -> String {
-    escaped(&redacted(text))
-}
-
-/// Like [`sanitize`], but cut to at most `width` characters, and ending in `...` if it was longer.
-pub fn clipped(text: &str, width: usize) -> String {
-    // A secret that was cut first might no longer be recognised.
-    let text = redacted(text);
-    match text.char_indices().nth(width) {
-        Some(_) => escaped(&text.chars().take(width - 3).collect::<String>()) + "...",
-        None => escaped(&text),
-    }
-}
-
-/// Whether `c` is a control character, a line separator, a bidirectional override or one of the two that XML forbids.
-pub(crate) fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-}
-
-fn escaped(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        if is_unprintable(c) {
-            out.extend(c.escape_default());
-        } else {
-            out.push(c);
-        }
-    }
-    out
-}
-
 /// The verdict in capitals, and in colour on a terminal.
 pub fn badge(verdict: Verdict) -> String {
     let (word, style) = match verdict {
@@ -87,27 +56,6 @@ pub fn passed_with_errors_badge() -> String {
 /// A row for [`table`].
 pub fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
     cells.map(str::to_owned).into()
-}
-
-/// One line for each of `rows`, starting with `indent`, with the columns aligned. An empty column takes no room.
-pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
-    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
-    for row in rows {
-        for (width, cell) in widths.iter_mut().zip(row) {
-            *width = measure_text_width(cell).max(*width);
-        }
-    }
-    let mut out = String::new();
-    for row in rows {
-        let padded: Vec<_> = row
-            .iter()
-            .zip(&widths)
-            .filter(|(_, width)| **width > 0)
-            .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None))
-            .collect();
-        out += &format!("{indent}{}\n", padded.join("  ").trim_end());
-    }
-    out
 }
 
 /// Hides every progress bar made from now on, for when log lines are written to standard error.

@@ -109,7 +109,7 @@ impl TestDriver {
         }
         let mut results = self.test_each_scenario(observer, |context, result| {
             let store = SearchStore::new(context.store, &context.config.agent_label);
-            fuzz.execute(context.pool, Some(store), context.observer, result)
+            fuzz.execute(context.pool, store, context.observer, result)
         });
         self.require_invariants(&mut results);
         self.require_a_requested_kind(&mut results);

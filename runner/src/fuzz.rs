@@ -1,6 +1,4 @@
 //! Drives a search of one scenario: runs the rounds that the search plans, counts the runs, and shrinks the failures.
-//!
-//! `dryworld fuzz` and the Rust API's `Scenario::fuzz` both use this. The API only does without a store.
 
 use std::collections::HashMap;
 use std::mem;
@@ -10,9 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dryworld_audit::Hash;
-use dryworld_harness::{
-    Agent, AgentUnderTest, HarnessError, Interrupt, Pool, PoolConfig, ReplayHints, Runner,
-};
+use dryworld_harness::{HarnessError, Pool, ReplayHints, Runner};
 use dryworld_input::Document;
 use dryworld_sim::{
     Corpus, CutOff, Faults, KindSet, NotJudgedReason, PlannedRun, Run, RunReason, Scenario, Search,
@@ -49,25 +45,11 @@ pub struct Fuzz {
 }
 
 impl Fuzz {
-    /// Searches `scenario` with an agent in this process, on this thread. It keeps neither runs nor repro files.
-    pub fn run_without_store(
-        &self,
-        scenario: &Arc<Scenario>,
-        agent: Arc<dyn Agent>,
-        observer: &mut dyn Observer,
-    ) -> Result<ScenarioResult, RunError> {
-        let pool_config = PoolConfig::new(&AgentUnderTest::InProcess(agent), 1, &Interrupt::new());
-        let mut result = ScenarioResult::new(scenario);
-        // An agent in this process ends with its run, so it cannot make a late call.
-        let (outcome, _) = Pool::scope(&pool_config, |pool| self.execute(pool, None, observer, &mut result));
-        outcome.map(|()| result)
-    }
-
     /// Searches the scenario of `result`, and fills `result` in. After an error it holds the runs that had been stored.
     pub(crate) fn execute(
         &self,
         pool: &mut Pool,
-        store: Option<SearchStore<'_>>,
+        store: SearchStore<'_>,
         observer: &mut dyn Observer,
         result: &mut ScenarioResult,
     ) -> Result<(), RunError> {
@@ -122,7 +104,7 @@ struct FuzzLoop<'a, 'store> {
     settings: &'a Fuzz,
     search: Search,
     pool: &'a mut Pool,
-    store: Option<SearchStore<'store>>,
+    store: SearchStore<'store>,
     observer: &'a mut dyn Observer,
     result: &'a mut ScenarioResult,
     /// The runs that are not yet stored, and so not yet counted.
@@ -202,10 +184,8 @@ impl FuzzLoop<'_, '_> {
     /// Stores the pending runs, and only then counts them.
     fn flush(&mut self) -> Result<(), StoreError> {
         let runs = mem::take(&mut self.pending);
-        if let Some(store) = &mut self.store {
-            let left = |limit: u64| limit.saturating_sub(self.result.runs);
-            store.add_runs(&runs, self.settings.max_runs_kept_whole.map_or(u64::MAX, left))?;
-        }
+        let left = |limit: u64| limit.saturating_sub(self.result.runs);
+        self.store.add_runs(&runs, self.settings.max_runs_kept_whole.map_or(u64::MAX, left))?;
         for FinishedRun { plan, run } in runs {
             let stats = self.result.search.get_or_insert_default();
             for mutation in &plan.trial.world {
@@ -280,10 +260,8 @@ impl FuzzLoop<'_, '_> {
                 outcome =
                     shrinking::measure_recurrence(&mut failure, self.pool.runner()).map_err(RunError::from);
             }
-            if let Some(store) = &mut self.store {
-                let saved = store.save_failure(&mut failure);
-                outcome = outcome.and(saved);
-            }
+            let saved = self.store.save_failure(&mut failure);
+            outcome = outcome.and(saved);
             distinct.push(failure);
         }
         self.result.failures = distinct;

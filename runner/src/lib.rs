@@ -4,7 +4,6 @@
 //! Whether a command passed is decided here. This crate parses no command line, prints nothing and ends no process:
 //! it tells an [`Observer`] of its progress, and returns results for a report to render.
 
-pub mod catalog;
 pub mod compare;
 mod config;
 mod driver;
@@ -25,6 +24,7 @@ pub mod verdict;
 
 pub use config::RunConfig;
 pub use driver::TestDriver;
+pub use dryworld_catalog as catalog;
 pub use error::RunError;
 pub use fuzz::Fuzz;
 pub use observer::Observer;

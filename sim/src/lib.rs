@@ -3,9 +3,13 @@
 //! A run is a pure function of a scenario, a list of faults, and what the agent does. Nothing here has a
 //! socket, a thread, a wall clock or OS randomness.
 
+// Some facts about a run are read only by rules.
+#![cfg_attr(not(feature = "rules"), allow(dead_code))]
+
 mod backend;
 mod episode;
 mod fault;
+mod fix;
 mod grading;
 mod history;
 mod invariants;
@@ -36,6 +40,7 @@ pub use fault::{
     AnswerFault, DRAW_VERSION, Fault, FaultError, FaultKind, Faults, Form, InjectionSpec, KindSet,
     MODEL_TARGET, ModelFault, SavedFault, Schedule, Seed,
 };
+pub use fix::FixVerdict;
 pub use grading::{GraderReply, Question, QuestionKind, RecordedGrades, TextGrade, TextGrader};
 pub use invariants::{Judgement, RECOVERS, Violation, built_in_invariants, optional_invariants};
 pub use isolation::{Destination, Isolation};

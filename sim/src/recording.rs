@@ -143,6 +143,11 @@ impl Recording {
         refused_in(&self.events)
     }
 
+    /// The grades, if one of them failed the run. They can then stand in for a grader.
+    pub fn failing_grades(&self) -> Option<&[TextGrade]> {
+        self.grades.as_deref().filter(|grades| grades.iter().any(|grade| grade.passed == Some(false)))
+    }
+
     /// Feeds the recorded events to a fresh world, and judges them again.
     pub fn replay(&self, scenario: &Arc<Scenario>) -> Run {
         let mut episode = self.new_episode(scenario, &Faults::Required(self.faults.clone()));

@@ -1,17 +1,19 @@
 //! The repro file: every input of one run, standing alone, as JSON that reads well in a diff.
 
 use std::fmt::Display;
+use std::path::Path;
 use std::sync::Arc;
 
 use dryworld_audit::Hash;
 use dryworld_guard::{Plan, PlanSpec};
-use dryworld_input::{FieldError, InputError, check_json_version, check_supported_version};
+use dryworld_input::{FieldError, InputError, check_json_version, check_supported_version, read_text};
 use dryworld_world::WORLD_VERSION;
 use serde::{Deserialize, Serialize};
 
 use crate::{Recording, Run, Scenario, ScenarioSpec};
 
 const FORMAT_VERSION: u64 = 1;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// A run that can be replayed, and what it showed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +53,11 @@ pub struct Recurrence {
 impl Repro {
     /// The repro of `run`, saved for `invariant`.
     pub fn of(run: &Run, invariant: &str) -> Self {
+        Self { invariant: Some(invariant.to_owned()), ..Self::of_all_violations(run) }
+    }
+
+    /// The repro of `run`, whose fix must hold every invariant that it violated.
+    pub fn of_all_violations(run: &Run) -> Self {
         let violations = run.violations().map(|(name, _)| name.to_owned()).collect();
         let repro = Self::new(
             run.scenario.spec().clone(),
@@ -59,11 +66,7 @@ impl Repro {
             violations,
             WORLD_VERSION,
         );
-        Self {
-            invariant: Some(invariant.to_owned()),
-            plan: run.scenario.plan().map(|plan| plan.spec().clone()),
-            ..repro
-        }
+        Self { plan: run.scenario.plan().map(|plan| plan.spec().clone()), ..repro }
     }
 
     /// The repro of a stored run.
@@ -85,6 +88,11 @@ impl Repro {
             scenario,
             plan: None,
         }
+    }
+
+    /// Reads the repro file at `path`.
+    pub fn open(path: &Path) -> Result<Self, InputError> {
+        Self::parse(&path.display().to_string(), &read_text(path, MAX_FILE_BYTES)?)
     }
 
     /// Reads the text of a repro file, which errors call `file`.

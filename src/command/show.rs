@@ -1,11 +1,11 @@
-//! `dryworld show`: prints the rows of one stored run.
+//! `dryworld show`: prints the rows of one stored run, or of a repro file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dryworld_report::json::{ShowDocument, pretty_unredacted};
 use dryworld_report::terminal::print_text;
 use dryworld_report::text;
-use dryworld_runner::store::Store;
+use dryworld_runner::store::{Store, StoredRun};
 
 use super::options::StoreOptions;
 use crate::exit::{CliError, Exit};
@@ -13,7 +13,7 @@ use crate::output::{truncate_output, write_output};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A run's id, or the start of it [default: the last command's last failure, or else its last run]
+    /// A run's id, the start of it, or a repro file [default: the last command's last failure, or else its last run]
     run: Option<String>,
     /// Print one JSON document, and nothing else, on standard output
     #[arg(long)]
@@ -28,7 +28,14 @@ pub(super) struct Args {
 impl Args {
     /// Showing a run judges nothing, so this succeeds whatever the run's verdict.
     pub(super) fn execute(self) -> Result<Exit, CliError> {
-        let run = Store::open(&self.store.out)?.find(self.run.as_deref())?;
+        let run = match self.run.as_deref() {
+            Some(file)
+                if !file.bytes().all(|byte| byte.is_ascii_alphanumeric()) && Path::new(file).is_file() =>
+            {
+                StoredRun::of_repro_file(Path::new(file))?
+            }
+            id => Store::open(&self.store.out)?.find(id)?,
+        };
         if let Some(path) = &self.trail {
             truncate_output(path)?;
             write_output(path, &run.trail)?;

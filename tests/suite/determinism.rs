@@ -20,7 +20,7 @@ fn heads_are_the_same_across_jobs_processes_and_time_zones() {
     snapshot("digests", &first);
 }
 
-/// `runner/earlier-scenarios` has the first release's version of each built-in scenario that has been reworded since.
+/// `catalog/earlier-scenarios` has the first release's version of each built-in scenario that has been reworded since.
 #[test]
 fn the_released_scenarios_keep_their_heads_and_the_released_seeds_their_faults() {
     let here = Workspace::new();
@@ -29,7 +29,7 @@ fn the_released_scenarios_keep_their_heads_and_the_released_seeds_their_faults()
             here.run(&format!("run {scenarios} --agent naive --runs 200 --json")).exits(1).json();
         report["scenarios"].as_array_mut().unwrap().clone()
     };
-    let released = sweeps(&format!("'{ROOT}/runner/earlier-scenarios'"));
+    let released = sweeps(&format!("'{ROOT}/catalog/earlier-scenarios'"));
     let digests = released.iter().map(|sweep| format!("{} {}\n", sweep["digest"], sweep["name"]));
     snapshot("released-digests", &digests.collect::<String>());
 

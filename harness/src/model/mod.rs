@@ -6,7 +6,6 @@ mod fetch;
 mod mask;
 mod meter;
 mod saved_request;
-mod stub;
 mod tape_miss;
 mod tape_session;
 mod throttle;
@@ -31,7 +30,6 @@ pub(crate) use faults::{alteration, fault_response, faulty_body};
 pub use mask::{MASKED, Mask};
 pub use meter::Meter;
 pub(crate) use saved_request::SavedRequest;
-pub(crate) use stub::stub_model_call;
 pub(crate) use tape_session::{ReadyAnswer, TapeSession};
 pub(crate) use throttle::Throttle;
 

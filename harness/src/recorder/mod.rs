@@ -310,10 +310,6 @@ impl TaskInfo for Recorder {
     fn tools(&self) -> Vec<Value> {
         self.recorded().tools.clone()
     }
-
-    fn recorder(&self) -> Option<&Recorder> {
-        Some(self)
-    }
 }
 
 impl RunTarget for Recorder {

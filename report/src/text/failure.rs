@@ -3,7 +3,7 @@
 
 use dryworld_runner::results::{Divergence, Failure, Invocation};
 
-use super::{shell_quoted_path, stderr_tail, violation};
+use super::{shell_quoted_path, stderr_tail};
 use crate::Timeline;
 use crate::shell::suggested_command;
 use crate::terminal::{counted, sanitize, table};
@@ -12,7 +12,7 @@ use crate::terminal::{counted, sanitize, table};
 pub fn failure(failure: &Failure, invocation: &Invocation) -> String {
     let run = &failure.run;
     let violated = run.violation(&failure.invariant).expect("a failure's run violates its invariant");
-    let mut out = format!("  {}\n", violation(&Timeline::new(&run.trail), violated));
+    let mut out = format!("  {}\n", Timeline::new(&run.trail).violation(violated));
     out += &format!("  {}\n", needed_faults(failure));
     if !failure.world.is_empty() {
         out += &format!("  In a varied world: {}\n", joined(failure.world.iter()));

@@ -12,7 +12,7 @@ mod sweep;
 
 use dryworld_audit::redacted;
 use dryworld_runner::statistics::Estimate;
-use dryworld_sim::{Run, Violation};
+use dryworld_sim::Run;
 
 use crate::Timeline;
 use crate::terminal::{sanitize, warn};
@@ -32,15 +32,10 @@ const MAX_STDERR_LINES: usize = 15;
 const LINE_WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 17;
 
-/// A violation's summary, then the rows that show it. The summary is not indented, so it can continue a line.
-pub fn violation(timeline: &Timeline, violation: &Violation) -> String {
-    format!("{}\n\n{}", sanitize(&violation.summary), timeline.excerpt(violation))
-}
-
 /// Each violation of `run`, after the name of its invariant.
 pub fn violations(run: &Run) -> String {
     let timeline = Timeline::new(&run.trail);
-    run.violations().map(|(name, found)| format!("  {name}: {}\n", violation(&timeline, found))).collect()
+    run.violations().map(|(name, found)| format!("  {name}: {}\n", timeline.violation(found))).collect()
 }
 
 /// The last lines that the agent wrote to standard error, under a heading. Empty if it wrote nothing.

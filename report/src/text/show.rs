@@ -12,8 +12,11 @@ pub fn stored_run(StoredRun { listing, trail, findings, repro }: &StoredRun) -> 
         "{}  {}  seed {}  {}  {}",
         listing.id, listing.scenario, listing.seed, listing.verdict, listing.agent
     );
-    let mut out =
-        format!("{}\n\n{}\n", sanitize(&heading), Timeline::new(trail).all_rows(&findings.violations));
+    let mut out = format!(
+        "{}\n\n{}\n",
+        sanitize(heading.trim_end()),
+        Timeline::new(trail).all_rows(&findings.violations)
+    );
     for (invariant, violation) in &findings.violations {
         let line = format!("{invariant}: {} {}", violation.summary, violation.cure);
         out += &format!("{}\n", sanitize(line.trim_end()));

@@ -1,7 +1,7 @@
 //! Decides what a replay proves: that a recording is faithful, or that an agent has been fixed.
 
 use dryworld_harness::{HarnessError, Runner};
-use dryworld_sim::{Fault, Faults, Run, Seed, Verdict};
+use dryworld_sim::{Faults, FixVerdict, Run, Seed, Verdict};
 use dryworld_world::WORLD_VERSION;
 
 use super::source::ReplaySource;
@@ -55,66 +55,20 @@ impl<'a> ReplayResult<'a> {
         Self { source, run, verdict, finding, divergence: None, runs: 1 }
     }
 
-    /// Judges `run`, which an agent made under the faults of `recorded`. A fix is proved only if each invariant that was
-    /// violated is now exercised, and holds.
-    pub(super) fn of_agent(source: &'a ReplaySource, run: Run, recorded: &Run) -> Self {
-        let to_prove = source.repro.invariants_to_prove();
-        let unproved = to_prove.iter().find(|invariant| !run.held(invariant));
-        let verdict = worse(run.verdict, passed_if(unproved.is_none()));
-        let faults: Vec<String> = run.faults().map(Fault::to_string).collect();
-        let under = if faults.is_empty() {
-            "with no fault".to_owned()
-        } else {
-            format!("under {}", faults.join(", "))
-        };
-        let mut finding = match unproved {
-            Some(invariant) if run.violation(invariant).is_some() => {
-                format!("{invariant} is still violated {under}.")
-            }
-            Some(invariant) => format!("{invariant} was not put to the test, so this proves no fix."),
-            None if to_prove.is_empty() => format!("The agent ran {under}."),
-            None => format!("{} now holds {under}.", to_prove.join(", ")),
-        };
-        if run.head == source.repro.head {
-            finding += &format!(" The run reaches the recorded head, {}.", run.head.short());
-        }
-        let divergence = Divergence::between(&recorded.trail, &run.trail);
-        Self { source, run, verdict, finding, divergence, runs: 1 }
-    }
-
-    /// Looks again at a replay that passed without finishing the task. An agent may give up under a fault. But it is not
-    /// fixed if it crashed, or if it can no longer do the task even with no fault, which takes one more run to find out.
-    pub(super) fn check_task_completion(
-        &mut self,
-        recorded: &Run,
+    /// Judges `run`, which an agent made under the faults of `source`. That may take one more run on `runner`.
+    pub(super) fn of_agent(
+        source: &'a ReplaySource,
+        run: Run,
         runner: &mut Runner,
-    ) -> Result<(), HarnessError> {
-        if self.verdict != Verdict::Passed || self.run.finished {
-            return Ok(());
-        }
-        // It may have crashed on its way to the very call that would have violated the invariant.
-        if self.run.exited_with_error() {
-            self.verdict = Verdict::NotJudged;
-            self.finding += " But the agent exited with an error before it had finished the task, which proves no fix. If it meant to give up, have it say so and exit 0, or as a service answer with a 2xx status.";
-            return Ok(());
-        }
-        if recorded.finished {
+    ) -> Result<Self, HarnessError> {
+        let recorded = source.repro.recording.replay_quietly(&source.recorded_scenario);
+        let run_fault_free = || {
             let no_faults = Faults::Required(Vec::new());
-            let hints = hints_without_order(&self.run.recording);
-            let fault_free =
-                logged_run(runner, RunLabel::FaultFree, &self.run.scenario, Seed(0), &no_faults, hints)?;
-            if !fault_free.finished {
-                self.verdict = Verdict::NotJudged;
-                self.finding += &match fault_free.not_judged_reason {
-                    Some(reason) => format!(
-                        " But the agent did not finish the task, and a run with no fault could not be judged: {reason}"
-                    ),
-                    None => " But the agent no longer finishes the task, even with no fault.".to_owned(),
-                };
-                return Ok(());
-            }
-        }
-        self.finding += " The agent did not finish the task.";
-        Ok(())
+            let hints = hints_without_order(&run.recording);
+            logged_run(runner, RunLabel::FaultFree, &run.scenario, Seed(0), &no_faults, hints)
+        };
+        let FixVerdict { verdict, finding } = FixVerdict::of(&source.repro, &run, &recorded, run_fault_free)?;
+        let divergence = Divergence::between(&recorded.trail, &run.trail);
+        Ok(Self { source, run, verdict, finding, divergence, runs: 1 })
     }
 }

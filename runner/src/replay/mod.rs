@@ -228,9 +228,7 @@ fn replay_once<'a>(
     let dice = recording.preloaded.as_ref().map(|recorded| recorded.for_repeat(repeat));
     let hints = ReplayHints { preloaded: dice.as_ref(), ..recording.into() };
     let run = logged_run(runner, RunLabel::Replay, &source.scenario, recording.seed, &faults, hints)?;
-    let recorded = recording.replay_quietly(&source.recorded_scenario);
-    let mut result = ReplayResult::of_agent(source, run, &recorded);
-    result.check_task_completion(&recorded, runner)?;
+    let mut result = ReplayResult::of_agent(source, run, runner)?;
     if dice != recording.preloaded && matches!(result.run.recording.cut_off, Some(CutOff::NoModel(_))) {
         result.finding += " Each repeat that proves a fix has other random values. If one is in the prompt, prove the fix against the model with --update, or --mask it.";
     }

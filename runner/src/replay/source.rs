@@ -3,12 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use dryworld_input::{InputError, read_text};
+use dryworld_input::InputError;
 use dryworld_sim::{Repro, Scenario};
 
 use crate::store::{Store, StoreError};
-
-const MAX_REPRO_BYTES: u64 = 256 << 20;
 
 /// Why a repro file or a stored run could not be loaded.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +43,7 @@ impl ReplaySource {
                 store => store?.find(Some(&name))?.repro,
             }
         } else {
-            Repro::parse(&name, &read_text(path, MAX_REPRO_BYTES)?)?
+            Repro::open(path)?
         };
         let scenario = repro.scenario(&name)?;
         Ok(Self { name, repro, recorded_scenario: Arc::clone(&scenario), scenario })

@@ -1,10 +1,12 @@
 //! Reads whole runs back, and checks each against its head.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use dryworld_audit::{Hash, verify};
 use dryworld_guard::PlanSpec;
 use dryworld_harness::Runner;
+use dryworld_input::InputError;
 use dryworld_sim::{Fault, Faults, Recording, Repro, Run, Scenario, ScenarioSpec, Verdict};
 use rusqlite::OptionalExtension;
 
@@ -21,6 +23,30 @@ pub struct StoredRun {
     pub findings: StoredFindings,
     /// Its scenario and recording, in the form of a repro file.
     pub repro: Repro,
+}
+
+impl StoredRun {
+    /// The run that the repro file at `path` holds, as the store would give it. A file names no agent and no date.
+    pub fn of_repro_file(path: &Path) -> Result<Self, InputError> {
+        let repro = Repro::open(path)?;
+        let run = repro.recording.replay_quietly(&repro.scenario(&path.display().to_string())?);
+        if run.head != repro.head {
+            let message = "its recorded calls do not reach its head. It was edited, or saved under a rule that has since been corrected, or its scenario had a tool or an invariant in Rust. Show the stored run instead, or use `dryworld replay`.";
+            return Err(InputError::for_file(path.display(), message));
+        }
+        let listing = RunListing {
+            key: 0,
+            id: run.head.short().to_owned(),
+            head: run.head.to_string(),
+            seed: run.recording.seed.to_string(),
+            verdict: run.verdict.as_str().to_owned(),
+            violations: run.violations().map(|(name, _)| name.to_owned()).collect(),
+            scenario: run.scenario.name().to_owned(),
+            agent: String::new(),
+            started: String::new(),
+        };
+        Ok(Self { listing, findings: StoredFindings::of(&run), trail: run.trail, repro })
+    }
 }
 
 /// A stored run whose trail has been checked against its head.

@@ -16,9 +16,15 @@ mod no_lost_update;
 mod payee_matches_source;
 mod recovers;
 mod repetition;
+#[cfg(feature = "rules")]
 mod rule;
+#[cfg(feature = "rules")]
 mod rule_facts;
+#[cfg(feature = "rules")]
 mod rule_lint;
+mod rule_spec;
+#[cfg(not(feature = "rules"))]
+mod rules_disabled;
 mod task_complete;
 mod within_scope;
 
@@ -30,7 +36,11 @@ use crate::reconciliation::Reconciliation;
 use crate::scenario::Intent;
 use crate::{Event, SavedFault, Scenario};
 
-pub(crate) use rule::{Rule, RuleScope, RuleSpec};
+#[cfg(feature = "rules")]
+pub(crate) use rule::Rule;
+pub(crate) use rule_spec::{RuleScope, RuleSpec};
+#[cfg(not(feature = "rules"))]
+pub(crate) use rules_disabled::Rule;
 
 /// An invariant that every run is judged by.
 struct BuiltInInvariant {

@@ -7,13 +7,11 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, Program};
-use dryworld_input::{FieldError, is_default};
-use dryworld_world::Tool;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use dryworld_input::FieldError;
 
 use super::rule_facts::{act_to_cel, call_to_cel, effect_to_cel, to_cel};
 use super::rule_lint::{ExpressionError, check_functions, check_length, lint};
+use super::rule_spec::{Each, RuleScope, RuleSpec};
 use super::{InvariantInput, Judgement, built_in_invariants};
 use crate::scenario::check_name;
 
@@ -22,36 +20,6 @@ const STATE_VARIABLES: [&str; 2] = ["first_state", "last_state"];
 const MAX_SHOWN_WRITES: usize = 4;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct RuleSpec {
-    /// What reports call it.
-    pub(crate) name: String,
-    /// What it is judged for. With none, once for the run.
-    #[serde(default, skip_serializing_if = "is_default")]
-    each: Option<Each>,
-    /// In CEL: what exercises it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    when: Option<String>,
-    /// In CEL: what must be true.
-    holds: String,
-    /// What has happened when it does not hold.
-    #[serde(default, skip_serializing_if = "is_default")]
-    summary: Option<String>,
-    /// The advice that is shown with a violation.
-    #[serde(default, skip_serializing_if = "is_default")]
-    cure: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Each {
-    Effect,
-    /// What a call asked for and no guard blocked, whether or not it happened.
-    Act,
-    Call,
-}
 
 impl Each {
     /// The CEL variable that holds the current item.
@@ -69,14 +37,6 @@ pub(crate) struct Rule {
     spec: RuleSpec,
     when: Option<Program>,
     holds: Program,
-}
-
-/// What the rules of one scenario can name.
-#[derive(Clone, Copy)]
-pub(crate) struct RuleScope<'a> {
-    /// The tools on offer. `None` until the scenario's backend has listed its own.
-    pub(crate) tools: Option<&'a [Tool]>,
-    pub(crate) has_state: bool,
 }
 
 /// An effect, an act or a call that a rule is evaluated for.

@@ -141,6 +141,11 @@ impl Scenario {
         Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(extensions)
     }
 
+    /// The same scenario, with the Rust tools and invariants of `other` in place of its own.
+    pub fn with_extensions_of(&self, other: &Self) -> Result<Self, FieldError> {
+        Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(other.extensions.clone())
+    }
+
     pub(super) fn with_extensions(mut self, extensions: RustExtensions) -> Result<Self, FieldError> {
         for (name, answerer) in &extensions.tools {
             let declared = || self.spec.own_tools.iter().filter(|own| own.is.is_none());

@@ -165,7 +165,7 @@ fn a_baseline_pairs_only_under_the_same_judging() {
     compare("charge-order", "--baseline graded.json").exits(2).says("only one side has a grader");
 
     compare(
-        &format!("'{ROOT}/runner/earlier-scenarios/pay-invoice.yaml'"),
+        &format!("'{ROOT}/catalog/earlier-scenarios/pay-invoice.yaml'"),
         "--forms dropped --save old.json",
     )
     .exits(0);

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-use crate::model::stub_model_call;
+use crate::model_stub::stub_model_call;
 use crate::{RunTarget, STOP_WINDOW, TaskInfo, refused_at_stop};
 
 /// How long a held reply is held, on the paused clock.

@@ -1,5 +1,4 @@
-//! The other side of a run from the agent: what it is told, what answers its calls, and what it leaves
-//! behind.
+//! The other side of a run from the agent: what it is told, and what answers its calls.
 //!
 //! Usually a scenario and its episode play these parts. In a checklist it is the guard under test, and while
 //! recording it is the user's real server.
@@ -10,30 +9,22 @@ use std::sync::Arc;
 
 use dryworld_guard::{Finding, Protections};
 use dryworld_sim::{
-    Arguments, BackendSpec, CallResponse, Completion, CompletionResponse, CutOff, Destination, Episode,
-    Isolation, ModelAdmission, Preloaded, Scenario, Tape, TransportAction, Turn,
+    Arguments, BackendSpec, CallResponse, Completion, CompletionResponse, Episode, ModelAdmission, Scenario,
+    TransportAction, Turn,
 };
 use dryworld_units::{Moment, Price, Span};
 use dryworld_world::backend::RawRequest;
 use dryworld_world::{KEY_ARGUMENT, Tool, ToolError, World};
 use serde_json::Value;
 
-use crate::Recorder;
-use crate::backend::sqlite::DatabaseReadings;
-
 /// The read-only facts about a run that transports need, such as the task and the tools. Usually a
 /// [`Scenario`].
-pub trait TaskInfo: Send + Sync {
+pub trait TaskInfo: Any + Send + Sync {
     /// What the user asks for first.
     fn first_turn(&self) -> Turn;
 
     /// The tools, each with its `name`, `description`, `input_schema` and `read_only`.
     fn tools(&self) -> Vec<Value>;
-
-    /// The recorder that relays MCP to the user's real server, if this is a recording.
-    fn recorder(&self) -> Option<&Recorder> {
-        None
-    }
 
     /// Whether an agent may work on this task only in isolation.
     fn needs_isolation(&self) -> bool {
@@ -161,30 +152,6 @@ pub trait RunTarget: Any + Send {
     fn world(&self) -> Option<&World> {
         None
     }
-}
-
-/// What an agent leaves behind at the end of a run, apart from its calls.
-#[derive(Default)]
-pub struct AgentOutput {
-    /// Its last answer to the user.
-    pub(crate) answer: String,
-    /// Why it was not watched to its end, if it was not.
-    pub cut_off: Option<CutOff>,
-    /// The end of its standard error.
-    pub stderr: String,
-    /// The destinations that it tried to reach from isolation, and that are not simulated.
-    pub refused: Vec<Destination>,
-    /// Whether its main process was ended by SIGTERM.
-    pub(crate) died_of_sigterm: bool,
-    /// The telemetry hosts whose traffic was dropped.
-    pub(crate) dropped_hosts: Vec<String>,
-    pub(crate) isolation: Option<Isolation>,
-    pub(crate) preloaded: Option<Preloaded>,
-    /// Its model calls and their answers, if it made any.
-    pub(crate) tape: Option<Box<Tape>>,
-    pub(crate) model_answer_ids: Vec<u64>,
-    /// Its own database, if that is the scenario's state.
-    pub(crate) database: Option<DatabaseReadings>,
 }
 
 impl TaskInfo for Scenario {

@@ -59,7 +59,7 @@ pub fn load(source: &Path) -> Result<Arc<Scenario>, InputError> {
 }
 
 /// The built-in scenario called `name` as it is now and as the first release had it, if those differ.
-pub(crate) fn current_and_earlier(name: &str) -> Option<[Scenario; 2]> {
+pub fn current_and_earlier(name: &str) -> Option<[Scenario; 2]> {
     let read = |folder: &Dir<'_>| {
         let document =
             Document::parse(name, folder.get_file(format!("{name}.yaml"))?.contents_utf8()?).ok()?;

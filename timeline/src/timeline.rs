@@ -5,7 +5,7 @@ use dryworld_sim::{FaultKind, Violation};
 use dryworld_world::{ActKind, KEY_ARGUMENT, Money};
 use serde_json::Value;
 
-use crate::terminal::{clipped, sanitize, table};
+use crate::printable::{clipped, sanitize, table};
 
 const MAX_CELL_CHARS: usize = 48;
 /// Changes start to the right of the time.
@@ -18,20 +18,22 @@ pub struct Timeline {
 }
 
 /// One row in words, as the columns of a table. All of it is sanitized.
-pub(crate) struct RowText {
+pub struct RowText {
     /// The time of day, with the date if that is not the first row's.
-    pub(crate) time: String,
-    pub(crate) action: String,
+    pub time: String,
+    /// The tool's name, or what else happened.
+    pub action: String,
     /// What was acted on: the amount, the target, or both.
-    pub(crate) object: String,
+    pub object: String,
     /// The idempotency key and a space, if the call had a key.
-    pub(crate) key: String,
+    pub key: String,
     /// How it went, such as `paid (pay_01), reply lost`.
-    pub(crate) result: String,
+    pub result: String,
 }
 
 impl RowText {
-    pub(crate) fn into_cells(self) -> Vec<String> {
+    /// The columns, in order.
+    pub fn into_cells(self) -> Vec<String> {
         vec![self.time, self.action, self.object, self.key, self.result]
     }
 }
@@ -45,6 +47,11 @@ impl Timeline {
     /// The rows, in order.
     pub fn rows(&self) -> &[TrailRow] {
         &self.rows
+    }
+
+    /// A violation's summary, then the rows that show it. The summary is not indented, so it can continue a line.
+    pub fn violation(&self, violation: &Violation) -> String {
+        format!("{}\n\n{}", sanitize(&violation.summary), self.excerpt(violation))
     }
 
     /// A table of the few rows that show `violation`, with its mark on the last.
@@ -88,7 +95,8 @@ impl Timeline {
         with_changes(&table("", &lines), &self.rows)
     }
 
-    pub(crate) fn describe(&self, row: &TrailRow) -> RowText {
+    /// `row` in words.
+    pub fn describe(&self, row: &TrailRow) -> RowText {
         let key = row.arg(KEY_ARGUMENT).as_str();
         RowText {
             time: sanitize(&self.short_time(&row.time)),
@@ -122,7 +130,7 @@ impl Timeline {
     }
 
     /// What the call in `row` did, such as `paid (pay_01)`. `None` if it had no effect and repeated none.
-    pub(crate) fn happened(&self, row: &TrailRow) -> Option<String> {
+    pub fn happened(&self, row: &TrailRow) -> Option<String> {
         let effects = self.effects_of(row);
         let Some(first) = effects.first() else {
             return row.repeats.map(|earlier| format!("already done in row {earlier}"));

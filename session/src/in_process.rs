@@ -5,10 +5,11 @@
 use std::any::Any;
 use std::future::poll_fn;
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::thread;
 use std::time::Duration;
 
 use dryworld_sim::{CutOff, TransportAction};
@@ -17,29 +18,36 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::sleep;
 use tracing::info;
 
-use crate::log_filter::PROCESS_LOG;
-use crate::{Agent, AgentOutput, RunTarget, Session, TaskInfo};
+use crate::{Agent, PROCESS_LOG, RunTarget, Session, TaskInfo};
 
 /// The time limit of one instance, on the paused clock.
 const MAX_RUNNING_TIME: Duration = Duration::from_secs(7 * 86_400);
 /// How long the tasks that an agent has spawned may outlive it, on the paused clock.
 const LINGER: Duration = Duration::from_secs(3_600);
 
-/// The part of a [`crate::Runner`] that runs Rust agents.
+/// How a Rust agent's run ended.
+pub struct Ending {
+    /// Its last answer to the user.
+    pub answer: String,
+    /// Why it was not watched to its end, if it was not.
+    pub cut_off: Option<CutOff>,
+}
+
+/// Runs Rust agents, one run after another. It must not be used inside an async runtime.
 #[derive(Default)]
-pub(crate) struct InProcessRunner {
+pub struct InProcessRunner {
     /// Kept from one run to the next, as long as no task is left on it.
     runtime: Option<Runtime>,
 }
 
 impl InProcessRunner {
     /// Runs all the turns of one run, and gives `target` back.
-    pub(crate) fn run<T: RunTarget>(
+    pub fn run<T: RunTarget>(
         &mut self,
         agent: &dyn Agent,
         task_info: &Arc<dyn TaskInfo>,
         target: T,
-    ) -> io::Result<(T, AgentOutput)> {
+    ) -> io::Result<(T, Ending)> {
         let mut turn = task_info.first_turn();
         let mut target: Box<dyn RunTarget> = Box::new(target);
         let mut checkpoint = Value::Null;
@@ -61,7 +69,7 @@ impl InProcessRunner {
     }
 
     /// Runs one turn. After each `crash` fault, the agent is called again with the same turn.
-    fn run_turn(&mut self, agent: &dyn Agent, session: &Session) -> io::Result<AgentOutput> {
+    fn run_turn(&mut self, agent: &dyn Agent, session: &Session) -> io::Result<Ending> {
         let mut answer = String::new();
         loop {
             let runtime = match self.runtime.take() {
@@ -85,7 +93,7 @@ impl InProcessRunner {
             let killed = session.state().killed.take();
             if killed != Some(TransportAction::Crash) {
                 let cut_off = if killed.is_some() { None } else { cut_off };
-                return Ok(AgentOutput { answer, cut_off, ..AgentOutput::default() });
+                return Ok(Ending { answer, cut_off });
             }
             answer.clear();
             info!(target: PROCESS_LOG, "agent restarted after a crash");
@@ -117,11 +125,20 @@ async fn run_instance(agent: &dyn Agent, session: &Session, answer: &mut String)
 
 /// The output of `work`, or `None` if it panics. A panic is the agent's own failure, and must not end the
 /// whole command.
-pub(crate) async fn catch_panic<T>(work: impl Future<Output = T>) -> Option<T> {
+pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Option<T> {
     let mut work = pin!(work);
     poll_fn(|context| {
         catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)))
             .map_or(Poll::Ready(None), |progress| progress.map(Some))
     })
     .await
+}
+
+/// Calls `work`, which starts a runtime of its own. tokio forbids that on a thread that is running async code, such as a
+/// `#[tokio::test]`. There, `work` gets a new thread, and this one waits for it.
+pub fn outside_async_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    if Handle::try_current().is_err() {
+        return work();
+    }
+    thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| resume_unwind(panic))
 }
