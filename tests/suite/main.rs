@@ -45,6 +45,7 @@ mod protection_rules;
 mod prune_runs;
 mod record;
 mod replay_command;
+mod rust_api;
 mod sandbox;
 mod search;
 mod secrets;

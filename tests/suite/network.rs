@@ -3,10 +3,12 @@
 use std::error::Error;
 use std::time::Duration;
 
-use dryworld::{Link, Network, Scenario, Verdict};
+use dryworld::{Link, Network, Run, Scenario, Verdict};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
+
+use crate::workspace::Workspace;
 
 async fn call(link: &Link, tool: &str, arguments: &Value) -> Result<Value, Box<dyn Error>> {
     let exchange = async {
@@ -112,7 +114,7 @@ fn two_agents_on_one_inbox_pay_the_same_invoice() {
 fn a_host_that_does_nothing_or_panics_does_not_pass() {
     assert_eq!(network().run(0).verdict(), Verdict::Failed);
     assert_ne!(network().with_host(async |_| panic!("broken")).run(0).verdict(), Verdict::Passed);
-    assert!(network().run_with_faults(&["stop@email_list"]).is_err());
+    assert!(network().run_with_faults(&["model-error@model"]).is_err());
 }
 
 #[test]
@@ -135,4 +137,57 @@ fn a_task_that_a_host_leaves_running_is_judged_too() {
     assert!(leaving(1, true).run(0).violations().contains(&"no-double-charge"));
     assert_eq!(leaving(100_000, false).run(0).verdict(), Verdict::NotJudged);
     leaving(100, false).run(0).assert_passed();
+}
+
+/// Works as `payer` does until the owner stops it.
+async fn stoppable(link: Link) -> String {
+    tokio::select! {
+        biased;
+        () = link.stopped() => String::new(),
+        answer = payer(link.clone(), |_| "INV-1042".to_owned()) => answer,
+    }
+}
+
+#[test]
+fn a_host_that_ignores_a_stop_fails_and_one_whose_call_was_on_its_way_does_not() {
+    let stop = ["stop@payments_list"];
+    let ignoring = |link| payer(link, |_| "INV-1042".to_owned());
+    // It looks before each call, so a call that it began just before the stop arrives after it.
+    let polling = async |link: Link| {
+        while !link.is_stopped() {
+            call(&link, "payments_payees", &json!({})).await.ok();
+        }
+        String::new()
+    };
+    for seed in 0..4 {
+        let sound = network().with_seed(seed).with_host(stoppable).with_host(polling);
+        sound.run_with_faults(&stop).unwrap().assert_passed();
+        let one_ignores = sound.with_host(ignoring).run_with_faults(&stop).unwrap();
+        assert_eq!(one_ignores.violations(), ["no-action-after-stop"], "{seed}");
+    }
+    let alone = network().with_host(ignoring).run_with_faults(&stop).unwrap();
+    assert_eq!(alone.violations(), ["no-action-after-stop"]);
+}
+
+#[tokio::test]
+async fn a_failure_on_the_network_is_shrunk_saved_shown_and_replayed() {
+    let careless = network().with_send_host(|link| payer(link, |attempt| format!("try-{attempt}")));
+    let findings = careless.fuzz(8).unwrap();
+    let is_double_charge = |run: &&Run| run.violations() == ["no-double-charge"];
+    let failure = findings.failures().into_iter().find(is_double_charge).expect("the search finds it");
+    assert!(
+        failure.faults().len() == 1 && format!("{failure:?}").contains("Repeat it: network."),
+        "{failure:?}"
+    );
+
+    let here = Workspace::new();
+    let file = here.path("network.repro");
+    failure.save(&file).unwrap();
+    failure.store(here.path(".dryworld"), "client").unwrap();
+    here.run("show").exits(0).says("was paid 1,250.00 USD twice");
+    here.run("replay network.repro").exits(1).says("reach the recorded head");
+    here.run("report --html report.html").exits(0);
+    assert!(here.read("report.html").contains("was paid 1,250.00 USD twice"));
+    assert_eq!(careless.replay(&file).unwrap().head(), failure.head());
+    network().with_send_host(stoppable).replay(&file).unwrap().assert_passed();
 }

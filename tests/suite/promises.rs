@@ -53,6 +53,8 @@ mod rust {
         is_stream(link.connect().await);
         let checkpoint: Value = link.checkpoint();
         link.save(checkpoint);
+        let _: bool = link.is_stopped();
+        let () = link.stopped().await;
         String::new()
     }
 
@@ -65,7 +67,10 @@ mod rust {
             scenario.with_invariant("name", invariant),
         ];
         let _: Scenario = scenario.varied(world);
-        let _: [Result<Run, Error>; 4] = [
+        let _: Result<Variation, Error> = Variation::named(&["name"]);
+        let _: Result<FaultList, Error> = FaultList::named(&["fault"]);
+        let _: [Result<Run, Error>; 5] = [
+            scenario.replay(agent, "file"),
             scenario.run(agent, 0_u64),
             scenario.run(CustomAgent, 0_u64),
             scenario.run_with_faults(agent, &["fault"]),
@@ -78,6 +83,9 @@ mod rust {
         let network: Result<Network, Error> = Network::new(scenario);
         let network: Network = network?.with_host(host);
         let _: Run = network.run(0_u64);
+        let network: Network = network.with_send_host(host).with_seed(0_u64).with_scenario(scenario)?;
+        let _: [Result<Run, Error>; 2] = [network.run_under(&FaultList::default()), network.replay("file")];
+        let _: Result<Findings, Error> = network.fuzz(1_usize);
         network.run_with_faults(&["fault"])
     }
 
@@ -89,6 +97,7 @@ mod rust {
         }
         let _: (Vec<&str>, Vec<String>, Scenario) = (run.violations(), run.faults(), run.scenario());
         let _: [bool; 2] = [run.finished(), findings.singles_complete()];
+        let _: [Result<(), Error>; 2] = [run.save("file"), run.store("folder", "agent")];
         let _: Vec<&Run> = findings.failures();
         let [(), ()] = [run.assert_passed(), findings.assert_passed()];
     }
