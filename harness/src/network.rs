@@ -209,7 +209,9 @@ pub fn run_on_network(scenario: &Arc<Scenario>, seed: Seed, faults: &Faults, age
             answers.push(answer.as_str());
         }
     }
-    episode.finish(&answers.join("\n"), cut_off)
+    let mut run = episode.finish(&answers.join("\n"), cut_off);
+    run.recording.hosts = agents.len();
+    run
 }
 
 /// Runs one agent. Its host stays up after it has ended, so that any tasks that it left behind keep running.

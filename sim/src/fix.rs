@@ -23,11 +23,26 @@ impl FixVerdict {
         run_fault_free: impl FnOnce() -> Result<Run, E>,
     ) -> Result<Self, E> {
         let fix = Self::of_invariants(repro, run);
-        if fix.verdict != Verdict::Passed || run.finished {
+        if fix.verdict != Verdict::Passed {
             return Ok(fix);
         }
         let not_judged =
             |reason: &str| Self { verdict: Verdict::NotJudged, finding: format!("{} {reason}", fix.finding) };
+        let (before, now) = (&repro.recording, &run.recording);
+        if let Some(tool) = before.rust_tools.iter().find(|tool| !now.rust_tools.contains(tool)) {
+            return Ok(not_judged(&format!(
+                "But Rust code answered `{tool}` in the saved run, and did not in this one, so this proves no fix. Replay it from Rust, on a scenario with that `with_tool`."
+            )));
+        }
+        if before.hosts > now.hosts.max(1) {
+            return Ok(not_judged(&format!(
+                "But the saved run had {} agents on a network, and this one had fewer, so this proves no fix. Replay it on a `Network` with all its hosts.",
+                before.hosts
+            )));
+        }
+        if run.finished {
+            return Ok(fix);
+        }
         // It may have crashed on its way to the very call that would have violated the invariant.
         if run.exited_with_error() {
             return Ok(not_judged(

@@ -16,6 +16,7 @@ mod invariants;
 mod isolation;
 mod not_judged;
 mod preloaded;
+pub mod proof;
 mod reconciliation;
 mod recording;
 mod repro;

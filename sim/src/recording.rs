@@ -135,6 +135,12 @@ pub struct Recording {
     /// What the played user said, if there was one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub user_replies: Vec<UserReply>,
+    /// The tools that a Rust test answered with its own code, which no file can hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rust_tools: Vec<String>,
+    /// How many agents there were on the simulated network. 0 for a run of any other kind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hosts: usize,
 }
 
 impl Recording {

@@ -103,7 +103,10 @@ impl fmt::Debug for FaultList {
         let describe = |fault: &ListedFault| match (fault, &scenario) {
             (_, Some(scenario)) => fault.in_scenario(scenario).map(|fault| fault.to_string()),
             (ListedFault::Named(fault), None) => Some(fault.to_string()),
-            (ListedFault::Generated { kind, .. }, None) => Some(format!("{} at some tool", kind.name())),
+            // proptest's result cache tells cases apart by this text, so it has the numbers.
+            (ListedFault::Generated { kind, tool, call, variant }, None) => {
+                Some(format!("{} (tool #{tool}, call #{call}, variant #{variant})", kind.name()))
+            }
         };
         f.debug_list().entries(self.faults.iter().filter_map(describe)).finish()
     }

@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use dryworld_harness::{HostedAgent, Link, run_on_network};
 use dryworld_session::outside_async_runtime;
-use dryworld_sim::{FaultKind, Faults, KindSet, Schedule, Seed, WorldMutation};
+use dryworld_sim::{FaultKind, Faults, KindSet, Repro, Schedule, Seed, WorldMutation};
 
 use super::tier::{RunRequest, Tier, faults_text, scenario_text};
 use super::{Error, FaultList, Findings, Run, Scenario, replay, search};
+
+/// How many further seeds of latencies a replay tries.
+const OTHER_LATENCIES: u64 = 20;
 
 /// A simulated network, on which each agent has a host of its own and brings its own HTTP client. All share
 /// one world. It needs the `network` feature, which is on by default.
@@ -48,12 +51,17 @@ impl Host {
     }
 }
 
+fn check_one_turn(scenario: &dryworld_sim::Scenario) -> Result<(), Error> {
+    match scenario.turn(1) {
+        Some(_) => Err(Error::input("the network tier gives only the first task. Remove `turns`.")),
+        None => Ok(()),
+    }
+}
+
 impl Network {
     /// A network with the world of `scenario` on it, which must have just one turn.
     pub fn new(scenario: &Scenario) -> Result<Self, Error> {
-        if scenario.inner.turn(1).is_some() {
-            return Err(Error::input("the network tier gives only the first task. Remove `turns`."));
-        }
+        check_one_turn(&scenario.inner)?;
         Ok(Self { scenario: scenario.clone(), hosts: Vec::new(), seed: Seed(0) })
     }
 
@@ -110,13 +118,14 @@ impl Network {
         search::fuzz(self, &self.scenario, runs)
     }
 
-    /// Runs the agents under the faults and the latencies of a repro file, as [`Scenario::replay`] does.
+    /// Runs the agents under the faults and the latencies of a repro file, as [`Scenario::replay`] does. If
+    /// they pass, they must not fail under 20 other seeds of latencies either.
     pub fn replay(&self, file: impl AsRef<Path>) -> Result<Run, Error> {
         replay::replay(self, &self.scenario, file.as_ref())
     }
 
     /// The Rust expression for this network in a world with these `mutations`.
-    fn text(mutations: &[WorldMutation]) -> String {
+    fn expression(mutations: &[WorldMutation]) -> String {
         if mutations.is_empty() {
             "network".to_owned()
         } else {
@@ -130,6 +139,7 @@ impl Tier for Network {
         &self,
         RunRequest { scenario, seed, faults, .. }: RunRequest<'_>,
     ) -> Result<dryworld_sim::Run, Error> {
+        check_one_turn(scenario)?;
         if let Faults::Required(faults) = faults
             && faults.iter().any(|saved| saved.fault.kind().needs_model())
         {
@@ -147,7 +157,12 @@ impl Tier for Network {
     }
 
     fn call_text(&self, mutations: &[WorldMutation], method: &str, argument: &str) -> String {
-        format!("{}.{method}({argument})", Self::text(mutations))
+        format!("{}.{method}({argument})", Self::expression(mutations))
+    }
+
+    /// A change to an agent can move a race to other latencies without mending it.
+    fn seeds_of_repeats(&self, repro: &Repro) -> Vec<Seed> {
+        (1..=OTHER_LATENCIES).map(|offset| Seed(repro.recording.seed.0.wrapping_add(offset))).collect()
     }
 
     fn kinds(&self) -> KindSet {
@@ -157,6 +172,6 @@ impl Tier for Network {
     fn repeat_line(&self, mutations: &[WorldMutation], run: &dryworld_sim::Run) -> String {
         let seed = run.recording.seed;
         let with_seed = if seed == Seed(0) { String::new() } else { format!(".with_seed({seed})") };
-        format!("{}{with_seed}.run_with_faults({})", Self::text(mutations), faults_text(run))
+        format!("{}{with_seed}.run_with_faults({})", Self::expression(mutations), faults_text(run))
     }
 }

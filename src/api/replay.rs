@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use dryworld_sim::{Faults, FixVerdict, Repro, Seed};
+use dryworld_sim::{Faults, FixVerdict, Repro, Seed, Verdict};
 
 use super::tier::{RunRequest, Tier};
 use super::{Error, Run, Scenario};
@@ -33,11 +33,26 @@ pub(super) fn replay(tier: &impl Tier, own: &Scenario, file: &Path) -> Result<Ru
     let run_under = |seed: Seed, faults: Faults| {
         tier.execute(RunRequest { scenario: &scenario, seed, faults: &faults, recorded: Some(recording) })
     };
-    let run = run_under(recording.seed, Faults::Required(recording.faults.clone()))?;
+    let faults = || Faults::Required(recording.faults.clone());
     let recorded = recording.replay_quietly(&scenario);
-    let fix = FixVerdict::of(&repro, &run, &recorded, || run_under(Seed(0), Faults::Required(Vec::new())))?;
+    let judge =
+        |run: &_| FixVerdict::of(&repro, run, &recorded, || run_under(Seed(0), Faults::Required(Vec::new())));
+    let mut run = run_under(recording.seed, faults())?;
+    let mut fix = judge(&run)?;
+    if fix.verdict == Verdict::Passed {
+        for (number, seed) in (2..).zip(tier.seeds_of_repeats(&repro)) {
+            let again = run_under(seed, faults())?;
+            if again.verdict == Verdict::Failed {
+                fix = judge(&again)?;
+                fix.finding +=
+                    &format!(" This was run {number} of the replay, and none before it had failed.");
+                run = again;
+                break;
+            }
+        }
+    }
     let mut run = Run::new(run, tier.call_text(&[], "replay", &format!("{name:?}")));
     run.verdict = fix.verdict;
-    run.finding = Some(fix.finding);
+    run.remark = Some(fix.finding);
     Ok(run)
 }

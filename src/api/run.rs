@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, fs};
+use std::{fmt, fs, io};
 
 use dryworld_sim::{Fault, Repro, Verdict};
 use dryworld_timeline::{Timeline, sanitize};
@@ -16,13 +16,13 @@ pub struct Run {
     /// A replay's verdict is worse than its run's, if that passed and proves no fix.
     pub(super) verdict: Verdict,
     /// What a replay shows, or what else is to be said of the run.
-    pub(super) finding: Option<String>,
+    pub(super) remark: Option<String>,
     repeat_line: String,
 }
 
 impl Run {
     pub(super) fn new(inner: dryworld_sim::Run, repeat_line: String) -> Self {
-        Self { verdict: inner.verdict, inner, finding: None, repeat_line }
+        Self { verdict: inner.verdict, inner, remark: None, repeat_line }
     }
 
     /// Its verdict. Only [`Verdict::Passed`] is a pass.
@@ -69,15 +69,28 @@ impl Run {
     /// Writes it as a repro file, for [`Scenario::replay`], `dryworld show` and `dryworld replay`.
     ///
     /// It creates the folder, and replaces an earlier file. So a proptest that saves each failing run leaves its smallest.
+    /// A run that violated nothing never replaces a saved failure.
     pub fn save(&self, file: impl AsRef<Path>) -> Result<(), Error> {
         let file = file.as_ref();
-        let folder = file.parent().unwrap_or(file);
-        fs::create_dir_all(folder)
-            .and_then(|()| fs::write(file, Repro::of_all_violations(&self.inner).to_text()))
-            .map_err(|error| {
-                Error::Machine(format!("cannot write {}: {error}. Choose another file.", file.display()))
-            })
+        let repro = Repro::of_all_violations(&self.inner);
+        if repro.violations.is_empty() && Repro::open(file).is_ok_and(|saved| !saved.violations.is_empty()) {
+            return Err(Error::Input(format!(
+                "{} holds a failure, and this run violated nothing. Choose another file.",
+                file.display()
+            )));
+        }
+        replace_file(file, &repro.to_text()).map_err(|error| {
+            Error::Machine(format!("cannot write {}: {error}. Choose another file.", file.display()))
+        })
     }
+}
+
+/// Writes beside `file` and then renames, so that a test which is killed cannot spoil what was there.
+fn replace_file(file: &Path, text: &str) -> io::Result<()> {
+    fs::create_dir_all(file.parent().unwrap_or(file))?;
+    let staged = file.with_added_extension("tmp");
+    fs::write(&staged, text)?;
+    fs::rename(staged, file)
 }
 
 impl fmt::Debug for Run {
@@ -92,7 +105,7 @@ impl fmt::Debug for Run {
         for (name, violation) in run.violations() {
             writeln!(f, "\n{name}: {}\n  {}", timeline.violation(violation), sanitize(&violation.cure))?;
         }
-        for remark in run.not_judged_message().iter().chain(&self.finding) {
+        for remark in run.not_judged_message().iter().chain(&self.remark) {
             writeln!(f, "\n{}", sanitize(remark))?;
         }
         writeln!(f, "\nRepeat it: {}", self.repeat_line)

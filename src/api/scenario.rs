@@ -161,7 +161,8 @@ impl Scenario {
     /// Runs `agent` under the faults of a repro file, and in the world that the file holds. The Rust tools and invariants
     /// are this scenario's, which must have the same name as the file's.
     ///
-    /// As with `dryworld replay`, the run passes only if what was violated is put to the test again, and holds.
+    /// As with `dryworld replay`, the run passes only if what was violated is put to the test again, and holds. An agent may
+    /// act differently from run to run, so one that passes is run again, usually 139 times, and must never fail.
     pub fn replay(&self, agent: impl Agent + 'static, file: impl AsRef<Path>) -> Result<Run, Error> {
         replay::replay(&InProcess(&agent), self, file.as_ref())
     }

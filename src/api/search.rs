@@ -59,11 +59,14 @@ struct Found {
 
 /// What tells one finding from another: the invariant, and the cause of its violation.
 #[derive(PartialEq)]
-struct Identity(Option<(String, Option<String>)>);
+struct Identity {
+    invariant: Option<String>,
+    cause: Option<String>,
+}
 
 impl Identity {
     fn of(invariant: Option<&str>, run: &dryworld_sim::Run) -> Self {
-        Self(invariant.map(|invariant| (invariant.to_owned(), run.cause(invariant))))
+        Self { invariant: invariant.map(str::to_owned), cause: invariant.and_then(|name| run.cause(name)) }
     }
 }
 
@@ -162,7 +165,7 @@ impl<T: Tier> Shrinker<'_, T> {
         let repeat_line = self.repeat_line(&found.mutations, &found.run);
         let mut run = Run::new(found.run, repeat_line);
         if found.invariant.is_some() {
-            run.finding = Some("Unsteady: a second run with the same seed did not fail this way.".to_owned());
+            run.remark = Some("Unsteady: a second run with the same seed did not fail this way.".to_owned());
         }
         run
     }

@@ -24,8 +24,8 @@ impl Run {
         store.add_runs(WriteOptions::keeping_all(sweep), [&self.inner])?;
 
         // A replay that proves no fix must not be shown as a pass.
-        let downgrade = self.finding.as_deref().filter(|_| self.verdict != self.inner.verdict);
-        let notes = Vec::from_iter(downgrade.map(|finding| CommandNote::new(self.verdict, finding)));
+        let downgrade = self.remark.as_deref().filter(|_| self.verdict != self.inner.verdict);
+        let notes = Vec::from_iter(downgrade.map(|remark| CommandNote::new(self.verdict, remark)));
         let exit_code = match self.verdict {
             Verdict::Passed => 0,
             Verdict::Failed => 1,

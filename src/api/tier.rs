@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dryworld_sim::{FaultKind, Faults, KindSet, Recording, Seed, WorldMutation};
+use dryworld_sim::{FaultKind, Faults, KindSet, Recording, Repro, Seed, WorldMutation, proof};
 
 use super::{Error, FaultList, Run, Scenario};
 
@@ -33,6 +33,11 @@ pub(super) trait Tier {
     /// The kinds of fault that can happen here.
     fn kinds(&self) -> KindSet {
         KindSet::all().filter(|kind| kind != FaultKind::OverlappingTurn)
+    }
+
+    /// The seeds of the further runs that prove a fix. An agent may act differently from run to run, so one pass proves little.
+    fn seeds_of_repeats(&self, repro: &Repro) -> Vec<Seed> {
+        vec![repro.recording.seed; proof::passes_needed(repro.recurrence) - 1]
     }
 
     /// The Rust expression that runs the agents again under the faults of `run`.

@@ -108,6 +108,12 @@ fn two_agents_on_one_inbox_pay_the_same_invoice() {
     };
     assert_eq!(pair(["first", "second"]).run(0).violations(), ["no-double-charge"]);
     pair(["INV-1042"; 2]).run(0).assert_passed();
+
+    let here = Workspace::new();
+    let file = here.path("race.repro");
+    pair(["first", "second"]).run(0).save(&file).unwrap();
+    let alone = network().with_host(|link| payer(link, |_| "first".to_owned())).replay(&file).unwrap();
+    assert!(alone.verdict() == Verdict::NotJudged && format!("{alone:?}").contains("2 agents"), "{alone:?}");
 }
 
 #[test]

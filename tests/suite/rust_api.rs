@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use dryworld::{Check, Error, FaultList, Run, Scenario, Session, Variation, Verdict};
 use proptest::prelude::any;
@@ -189,4 +190,38 @@ fn without_default_features_the_library_has_at_most_half_the_dependencies() {
         let has = |crates: &BTreeSet<String>| crates.iter().any(|name| name.starts_with(heavy));
         assert!(has(&all) && !has(&few), "{heavy}");
     }
+}
+
+#[test]
+fn a_replay_does_not_pass_an_agent_that_fails_now_and_then() {
+    let (here, scenario) = (Workspace::new(), pay_invoice());
+    let file = here.path("payer.repro");
+    double_charge(&scenario).save(&file).unwrap();
+    let runs = AtomicU32::new(1);
+    let unsteady = move |session| {
+        let is_flawed = runs.fetch_add(1, Ordering::Relaxed).is_multiple_of(20);
+        async move { if is_flawed { flawed(session).await } else { mended(session).await } }
+    };
+    assert_eq!(scenario.replay(unsteady, &file).unwrap().violations(), ["no-double-charge"]);
+    assert!(scenario.run(mended, 0).unwrap().save(&file).is_err());
+}
+
+#[test]
+fn a_replay_without_the_rust_tool_that_provoked_the_failure_proves_nothing() {
+    let text = "version: 1\nname: seats\ntask: Book seat 4A.\nintents: { call: { tool: book, target: 4A } }\n\
+        own_tools: { name: book, effect: { kind: change, target: '{seat}' }, answers: { result: { status: done } } }";
+    let plain = Scenario::parse(text).unwrap();
+    let pending = plain.with_tool("book", |_, _| Ok(json!({"status": "pending"}))).unwrap();
+    let impatient = async |session: Session| {
+        let book = || session.call("book", json!({"seat": "4A"}));
+        if book().await.unwrap()["status"] == "pending" {
+            book().await.unwrap();
+        }
+        String::new()
+    };
+    let here = Workspace::new();
+    let file = here.path("seats.repro");
+    pending.run(impatient, 0).unwrap().save(&file).unwrap();
+    assert_eq!(pending.replay(impatient, &file).unwrap().verdict(), Verdict::Failed);
+    assert_eq!(plain.replay(impatient, &file).unwrap().verdict(), Verdict::NotJudged);
 }

@@ -4,7 +4,6 @@
 //! no more replays are made.
 
 mod judge;
-mod proof;
 mod source;
 mod totals;
 mod update;
@@ -18,7 +17,7 @@ use dryworld_harness::{
     AgentUnderTest, HarnessError, Interrupt, Jobs, ModelGrader, Pool, PoolConfig, ReplayHints, Runner,
     Surroundings,
 };
-use dryworld_sim::{CutOff, Faults, Run, Verdict};
+use dryworld_sim::{CutOff, Faults, Run, Verdict, proof};
 
 use crate::error::RunError;
 use crate::run_log::{RunLabel, logged_run};

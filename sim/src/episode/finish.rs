@@ -107,6 +107,8 @@ impl Episode {
             grades: self.history.grades.map(|grades| grades.into_iter().map(|graded| graded.grade).collect()),
             backend,
             user_replies: self.played_user.replies,
+            rust_tools: self.scenario.rust_tools(),
+            hosts: 0,
         };
         Run {
             scenario: self.scenario,

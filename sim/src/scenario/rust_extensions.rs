@@ -141,6 +141,11 @@ impl Scenario {
         Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(extensions)
     }
 
+    /// The names of the tools that Rust code answers.
+    pub(crate) fn rust_tools(&self) -> Vec<String> {
+        self.extensions.tools.iter().map(|(name, _)| name.clone()).collect()
+    }
+
     /// The same scenario, with the Rust tools and invariants of `other` in place of its own.
     pub fn with_extensions_of(&self, other: &Self) -> Result<Self, FieldError> {
         Self::new(self.spec.clone(), self.plan.clone())?.with_extensions(other.extensions.clone())

@@ -3,15 +3,15 @@
 //! With no knowledge of an agent's rate of failure but `failed` of `runs`, the chance that its next run passes is
 //! `(runs - failed + 1) / (runs + 2)`: Laplace's rule of succession. Each pass then counts as one more run.
 
-use dryworld_sim::Recurrence;
+use crate::Recurrence;
 
 /// The chance that is left, after a proof, that an unchanged agent was taken for a mended one.
 const MAX_CHANCE: f64 = 1e-4;
 /// A proof makes no more runs than this, unless `--runs` asks for them.
-pub(super) const MAX_PROOF_RUNS: usize = 1_000;
+pub const MAX_PROOF_RUNS: usize = 1_000;
 
 /// How many runs in a row must pass. With no `recurrence`, all that is known is the one run that failed.
-pub(super) fn passes_needed(recurrence: Option<Recurrence>) -> usize {
+pub fn passes_needed(recurrence: Option<Recurrence>) -> usize {
     let Recurrence { runs, failed } = recurrence.unwrap_or_default();
     // The run that found the failure was picked for failing, so it counts only if there is no other evidence.
     let (runs, failed) = if failed == 0 {
@@ -28,7 +28,7 @@ pub(super) fn passes_needed(recurrence: Option<Recurrence>) -> usize {
 }
 
 /// What is known of how often the failure comes, as the start of a sentence.
-pub(super) fn describe(recurrence: Option<Recurrence>) -> String {
+pub fn describe(recurrence: Option<Recurrence>) -> String {
     match recurrence {
         Some(Recurrence { runs, failed }) => format!("The failure had come back in {failed} of {runs} runs"),
         None => "The failure had been seen once".to_owned(),
