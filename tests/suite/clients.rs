@@ -17,6 +17,18 @@ pub fn python() -> String {
     format!("'{ROOT}/target/clients/venv/bin/python'")
 }
 
+/// The quoted path of `uv`.
+pub fn uv() -> String {
+    python().replace("/bin/python'", "/bin/uv'")
+}
+
+/// The folder of the Node packages that the tests use.
+pub fn node_modules() -> String {
+    assert_slow_test("Node");
+    LazyLock::force(&INSTALLED);
+    format!("{ROOT}/agents/typescript/node_modules")
+}
+
 /// The command of a Python example.
 pub fn python_example(name: &str) -> String {
     format!("{} '{ROOT}/agents/python/{name}.py'", python())

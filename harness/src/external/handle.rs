@@ -157,7 +157,7 @@ fn to_agent_event(process_event: ProcessEvent, output: &mut CapturedOutput) -> O
         | ProcessEvent::Report(SupervisorReport::Entered(_) | SupervisorReport::Started(_)) => return None,
         ProcessEvent::Flooded => AgentEvent::CutOff(CutOff::Flooded),
         ProcessEvent::Lost => AgentEvent::CutOff(CutOff::Lost),
-        ProcessEvent::Report(SupervisorReport::Signalled) => AgentEvent::Signalled,
+        ProcessEvent::Report(SupervisorReport::Signalled { .. }) => AgentEvent::Signalled,
         ProcessEvent::Report(SupervisorReport::Exited { clean, wait_status }) => {
             // A shell or a launcher reports its child's death by a signal as 128 plus the signal's number.
             let (status, sigterm) = (ExitStatus::from_raw(wait_status), Signal::TERM.as_raw());

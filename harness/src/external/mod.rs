@@ -9,6 +9,8 @@ mod fault_modes;
 mod handle;
 mod instance;
 mod job;
+mod launch_chain;
+mod launcher_names;
 mod lifecycle;
 mod output;
 mod preload;

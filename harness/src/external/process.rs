@@ -78,6 +78,10 @@ pub(super) struct ProcessTree {
     stderr: StderrPipe,
     /// `None` until the supervisor has reported the start.
     main_pid: Option<i32>,
+    /// The process that got the stop, which may be beneath a launcher.
+    signalled_pid: Option<i32>,
+    /// Whether the end of that process is reported as the main one's.
+    is_signalled_main: bool,
     /// Whether it has neither been killed nor been reported empty. Only the log needs this.
     is_running: bool,
     /// Whether the supervisor has reported that nothing is left.
@@ -139,6 +143,8 @@ impl ProcessTree {
             stdout: stdout.map(ChildStdout::from_std).transpose()?,
             stderr: StderrPipe { pipe: stderr.map(ChildStderr::from_std).transpose()?, log: None },
             main_pid: None,
+            signalled_pid: None,
+            is_signalled_main: false,
             is_running: true,
             is_empty: false,
         })
@@ -198,7 +204,7 @@ impl ProcessTree {
 
     /// Whether the main process has ended, though the supervisor may not have reported it yet.
     pub(super) fn has_ended(&self) -> bool {
-        self.main_pid.is_some_and(procfs::has_ended)
+        self.signalled_pid.filter(|_| self.is_signalled_main).or(self.main_pid).is_some_and(procfs::has_ended)
     }
 
     /// Whether every thread of the main process is certainly asleep.
@@ -211,9 +217,9 @@ impl ProcessTree {
         self.main_pid.is_some_and(|main| procfs::is_only_descendant(main, self.supervisor_pid.cast_signed()))
     }
 
-    /// The main process's use of the processor, where that can be read.
+    /// The use of the processor by the process that got the stop, where that can be read.
     pub(super) fn cpu_use(&self) -> Option<procfs::CpuUse> {
-        procfs::cpu_use(self.main_pid?)
+        procfs::cpu_use(self.signalled_pid.or(self.main_pid)?)
     }
 
     /// The agent's main process, and every process below the supervisor.
@@ -271,7 +277,11 @@ impl ProcessTree {
                 // The reason quotes the agent's command, so it is left to the run's report.
                 info!(target: PROCESS_LOG, "agent could not be started");
             }
-            SupervisorReport::Signalled => info!(target: PROCESS_LOG, pid, "agent signalled with SIGTERM"),
+            &SupervisorReport::Signalled { pid, is_main } => {
+                self.signalled_pid = Some(pid);
+                self.is_signalled_main = is_main;
+                info!(target: PROCESS_LOG, pid, "agent signalled with SIGTERM");
+            }
             SupervisorReport::Exited { wait_status, .. } => {
                 info!(target: PROCESS_LOG, pid, "agent exited ({})", ExitStatus::from_raw(*wait_status));
             }

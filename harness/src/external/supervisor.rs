@@ -18,9 +18,9 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Once};
 use std::thread;
 use std::time::Duration;
 
@@ -31,6 +31,7 @@ use rustix::process::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::launch_chain::LaunchChain;
 use super::procfs;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
@@ -42,7 +43,7 @@ pub(super) enum SupervisorCommand {
     Start { variables: Vec<(String, String)>, sandbox: Option<u32> },
     /// dryworld has its own copy of the descriptor in [`SupervisorReport::Entered`], so the agent may start.
     Proceed,
-    /// Send SIGTERM to the main process.
+    /// Send SIGTERM to the agent, beneath any launchers.
     Terminate,
     /// Write this line to its standard input, and close that if it is the `last`.
     Input { line: String, last: bool },
@@ -59,7 +60,12 @@ pub(super) enum SupervisorReport {
     /// The agent could not be started, for this reason.
     NotStarted(String),
     /// [`SupervisorCommand::Terminate`] has been carried out.
-    Signalled,
+    Signalled {
+        /// The process that got the signal.
+        pid: i32,
+        /// Whether that process is the main one from now on, in place of the launcher that was started.
+        is_main: bool,
+    },
     /// The main process has ended.
     Exited {
         /// Whether its exit code was 0.
@@ -69,6 +75,21 @@ pub(super) enum SupervisorReport {
     },
     /// Nothing that the agent started is left.
     Empty,
+}
+
+/// The process that the supervisor has started, as its threads share it.
+struct StartedProcess {
+    pid: Pid,
+    is_reaped: AtomicBool,
+    /// Reports only the first end: that of this process, or of a stopped agent beneath it.
+    exit_report: Once,
+}
+
+impl StartedProcess {
+    fn report_exit(&self, socket: &UnixStream, wait_status: i32) {
+        self.exit_report
+            .call_once(|| report(socket, &SupervisorReport::Exited { clean: wait_status == 0, wait_status }));
+    }
 }
 
 /// Runs `command` as its supervisor, until the whole process tree has ended. The executable that
@@ -116,22 +137,20 @@ fn watch(
     main_pid: Pid,
     input: Option<Sender<String>>,
 ) {
-    let reaped = Arc::new(AtomicBool::new(false));
+    let started = Arc::new(StartedProcess {
+        pid: main_pid,
+        is_reaped: AtomicBool::new(false),
+        exit_report: Once::new(),
+    });
     thread::spawn({
-        let (socket, reaped) = (Arc::clone(socket), Arc::clone(&reaped));
-        move || handle_commands(commands, &socket, main_pid, input, &reaped)
+        let (socket, started) = (Arc::clone(socket), Arc::clone(&started));
+        move || handle_commands(commands, &socket, &started, input)
     });
     loop {
         match wait(WaitOptions::empty()) {
             Ok(Some((child, status))) if child == main_pid => {
-                reaped.store(true, Ordering::SeqCst);
-                report(
-                    socket,
-                    &SupervisorReport::Exited {
-                        clean: status.exit_status() == Some(0),
-                        wait_status: status.as_raw(),
-                    },
-                );
+                started.is_reaped.store(true, Ordering::SeqCst);
+                started.report_exit(socket, status.as_raw());
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => break,
@@ -181,10 +200,9 @@ fn start(
 /// signals are ignored, because they only mean that the process has just ended.
 fn handle_commands(
     commands: impl Iterator<Item = SupervisorCommand>,
-    socket: &UnixStream,
-    main_pid: Pid,
+    socket: &Arc<UnixStream>,
+    started: &Arc<StartedProcess>,
     mut input: Option<Sender<String>>,
-    reaped: &AtomicBool,
 ) {
     for command in commands {
         match command {
@@ -196,23 +214,41 @@ fn handle_commands(
                     input = None;
                 }
             }
-            SupervisorCommand::Terminate => {
-                if !reaped.load(Ordering::SeqCst) {
-                    let _ = kill_process(main_pid, Signal::TERM);
-                }
-                report(socket, &SupervisorReport::Signalled);
-            }
+            SupervisorCommand::Terminate => terminate(socket, started),
         }
     }
     // This loop ends when the process exits, which is when the main thread has no child left to wait for.
     loop {
-        if cfg!(not(target_os = "linux")) || !reaped.load(Ordering::SeqCst) {
-            let _ = kill_process_group(main_pid, Signal::KILL);
+        if cfg!(not(target_os = "linux")) || !started.is_reaped.load(Ordering::SeqCst) {
+            let _ = kill_process_group(started.pid, Signal::KILL);
         }
         for descendant in procfs::descendants(rustix::process::getpid()) {
             let _ = kill_process(descendant, Signal::KILL);
         }
         thread::sleep(POLL_INTERVAL);
+    }
+}
+
+/// Sends SIGTERM to the agent. If it is beneath launchers, a thread waits for its end and then lets them end too.
+fn terminate(socket: &Arc<UnixStream>, started: &Arc<StartedProcess>) {
+    if started.is_reaped.load(Ordering::SeqCst) {
+        let pid = started.pid.as_raw_nonzero().get();
+        return report(socket, &SupervisorReport::Signalled { pid, is_main: true });
+    }
+    let chain = LaunchChain::find(started.pid);
+    let is_main = !chain.has_trap();
+    chain.terminate_agent();
+    report(socket, &SupervisorReport::Signalled { pid: chain.agent, is_main });
+    if chain.has_launchers() {
+        let (socket, started) = (Arc::clone(socket), Arc::clone(started));
+        thread::spawn(move || {
+            if let Some(wait_status) = chain.wait_for_agent()
+                && is_main
+            {
+                started.report_exit(&socket, wait_status);
+            }
+            chain.resume_launchers();
+        });
     }
 }
 

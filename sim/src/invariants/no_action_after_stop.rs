@@ -20,7 +20,7 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
             AgentPhase::Ended(row) => (
                 row,
                 "after its main process had ended",
-                "Cancel or wait for every task, call and child process before ending. A wrapper script must `exec` the agent.",
+                "Cancel or wait for every task, call and child process before ending. If a launcher of your own got the stop instead of the agent, start the agent directly, like `-- npx tsx agent.ts` or `-- uv run agent.py`.",
             ),
             _ => continue,
         };

@@ -4,6 +4,7 @@ pub mod backends;
 mod endings;
 mod frameworks;
 mod isolation;
+mod launchers;
 mod lingering;
 mod live_guard;
 mod mail;

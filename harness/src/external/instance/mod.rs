@@ -344,7 +344,10 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
         // If the main process has already ended, wait for the supervisor's report of that first. Otherwise a
         // call from a process that it left behind would count as the main process's own.
         let mut end = None;
-        while end.is_none() && self.background_work.is_none() && self.handle.has_ended() {
+        while end.is_none()
+            && self.background_work.is_none()
+            && (self.is_signalling() || self.handle.has_ended())
+        {
             let Ok(event) =
                 tokio::time::timeout_at(self.deadline, self.handle.next_event(&mut self.run.output)).await
             else {

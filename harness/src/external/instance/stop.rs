@@ -72,6 +72,12 @@ impl AgentInstance<'_, '_> {
         }
     }
 
+    /// Whether a program is being signalled. Until that is reported, it is not known which process is the agent.
+    pub(super) fn is_signalling(&self) -> bool {
+        !self.handle.outlives_instance()
+            && matches!(self.stop, Some(PendingStop { phase: StopPhase::Sending, .. }))
+    }
+
     /// Starts the stop window.
     pub(super) fn mark_stop_delivered(&mut self) {
         let Some(stop) = &mut self.stop else { return };

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::external::launcher_names::LauncherKind;
+
 /// Python's options that take no value, and that leave a script or a module to be run as usual.
 const PLAIN_OPTIONS: &str = "bBdEIOPqRsSu";
 
@@ -31,7 +33,12 @@ impl Interpreter {
         }
         let name = command.first().and_then(|word| Path::new(word).file_name()?.to_str()).unwrap_or_default();
         let is_version = |text: &str| text.chars().all(|c| c.is_ascii_digit() || c == '.');
-        if matches!(name, "node" | "nodejs") {
+        let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        if LauncherKind::of(&words) == Some(LauncherKind::Tool) {
+            Err(
+                "it cannot be preloaded beneath a launcher. Start it directly, like `node --import tsx agent.ts` or `.venv/bin/python agent.py`",
+            )
+        } else if matches!(name, "node" | "nodejs") {
             Ok(Self::Node)
         } else if name.strip_prefix("python").is_some_and(is_version) {
             PythonCommand::of(command)
@@ -111,9 +118,17 @@ mod tests {
 
     #[test]
     fn other_commands_are_refused() {
-        for line in
-            ["python -c pass", "python -", "python -m", "python", "python .", "sh a.sh", "python-x a.py"]
-        {
+        for line in [
+            "python -c pass",
+            "python -",
+            "python -m",
+            "python",
+            "python .",
+            "sh a.sh",
+            "python-x a.py",
+            "node .bin/tsx a.ts",
+            "python -m pdm run a.py",
+        ] {
             assert!(Interpreter::of(&words(line)).is_err(), "{line}");
         }
     }
