@@ -245,6 +245,7 @@ impl Runner {
             self.run_episode(scenario, seed, faults, hints)?;
         episode.set_isolation(output.isolation);
         episode.set_preloaded(output.preloaded);
+        episode.set_offered_tools(output.offered_tools);
         for destination in output.refused {
             episode.refused(destination);
         }

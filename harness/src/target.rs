@@ -176,6 +176,8 @@ pub struct AgentOutput {
     pub refused: Vec<Destination>,
     /// Whether its main process was ended by SIGTERM.
     pub(crate) died_of_sigterm: bool,
+    /// The names of the tools that it offered its model.
+    pub(crate) offered_tools: Vec<String>,
     /// The telemetry hosts whose traffic was dropped.
     pub(crate) dropped_hosts: Vec<String>,
     pub(crate) isolation: Option<Isolation>,

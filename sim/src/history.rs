@@ -178,8 +178,8 @@ pub(crate) struct History {
     /// The row at which each turn after the first begins.
     pub(crate) turn_rows: Vec<u64>,
     pub(crate) model: ModelHistory,
-    /// The agent's first request that is not simulated.
-    pub(crate) unsimulated: Option<String>,
+    /// The agent's requests that are not simulated.
+    pub(crate) unsimulated: Vec<String>,
     /// `None` if there is no backend, or its last state could not be read.
     pub(crate) backend: Option<BackendEnding>,
 }
@@ -198,6 +198,8 @@ pub(crate) struct ModelAnswerRecord {
 /// The agent's use of its model during a run.
 #[derive(Default)]
 pub(crate) struct ModelHistory {
+    /// The tools that the agent offered it. A replay from a recording does not know them.
+    pub(crate) offered_tools: Vec<String>,
     pub(crate) answers: Vec<ModelAnswerRecord>,
     /// The rows of the calls that a fault struck.
     pub(crate) fault_rows: Vec<u64>,

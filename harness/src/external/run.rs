@@ -67,6 +67,8 @@ pub(super) struct RunContext<'a> {
     pub(super) calls: CallTracker,
     /// The id that the model gave to the latest call that it asked for.
     pub(super) last_call_id: Option<String>,
+    /// The names of the tools that the agent has offered its model.
+    pub(super) offered_tools: BTreeSet<String>,
 }
 
 impl RunContext<'_> {
@@ -153,6 +155,7 @@ impl ExternalAgent {
             name: random_name()?,
             calls: CallTracker::default(),
             last_call_id: None,
+            offered_tools: BTreeSet::new(),
             task_info,
             state_folder: &state_folder,
             spare_supervisor: &mut cache.spare_supervisor,
@@ -183,6 +186,7 @@ impl ExternalAgent {
             .zip(database)
             .map(|(first, path)| DatabaseReadings { first, last: sqlite::read(&path) });
         output.preloaded = run.launcher.is_some().then_some(run.dice);
+        output.offered_tools = run.offered_tools.into_iter().collect();
         slot.killed_instances = run.killed_instances;
         (output.tape, output.model_answer_ids) = run.tape.finish();
         self.add_connection_attempts(&mut output, slot, &state_folder);

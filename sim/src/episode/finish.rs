@@ -22,6 +22,8 @@ struct Assessment {
     judgements: Vec<Judgement>,
     /// Why the run cannot count as a pass, whether or not something was violated.
     not_judged_reason: Option<NotJudgedReason>,
+    /// That reason with every tool named, where the trail names only the first.
+    full_reason: Option<NotJudgedReason>,
     /// Whether every intent was met.
     finished: bool,
     unconnected_tool: Option<UnconnectedTool>,
@@ -63,7 +65,7 @@ impl Episode {
         if !self.injector.must_strike {
             self.injector.waiting.clear();
         }
-        let Assessment { judgements, not_judged_reason, finished, unconnected_tool } =
+        let Assessment { judgements, not_judged_reason, full_reason, finished, unconnected_tool } =
             self.assess(cut_off.as_ref(), backend_failure);
 
         let mut violations = Vec::new();
@@ -111,7 +113,7 @@ impl Episode {
         Run {
             scenario: self.scenario,
             verdict,
-            not_judged_reason,
+            not_judged_reason: not_judged_reason.map(|reason| full_reason.unwrap_or(reason)),
             conclusive,
             finished,
             judgements,
@@ -139,8 +141,8 @@ impl Episode {
             world.not_judged_reason().or(backend_failure.as_ref().map(|failure| failure.0.as_str()));
         let setup_problem =
             guard_failure.or_else(|| unanswered.map(|reason| scenario.secrets.mask(reason).into_owned()));
-        let missing_call = self.missing_call();
-        let unobserved_action = unobserved::explain(history, missing_call.as_ref());
+        let missing_calls = self.missing_calls();
+        let unobserved_action = unobserved::explain(history, missing_calls.first());
         let refused: Vec<Destination> = refused_in(events).cloned().collect();
         let failed_at_once = self.failed_before_any_call();
         let all_seen = unobserved_action.is_none() && refused.is_empty();
@@ -165,6 +167,7 @@ impl Episode {
             timed_out: cut_off == Some(&CutOff::TimedOut),
         });
 
+        let mut full_reason = None;
         let not_judged_reason = if let Some(problem) = setup_problem {
             Some(NotJudgedReason::Other(problem))
         } else if !refused.is_empty() {
@@ -172,6 +175,8 @@ impl Episode {
         } else if let Some(cut_off) = cut_off {
             Some(NotJudgedReason::CutOff(cut_off.clone()))
         } else if let Some(explanation) = unobserved_action {
+            full_reason = unobserved::explain_all(scenario, history, &missing_calls)
+                .map(|all| NotJudgedReason::Other(scenario.secrets.mask(&all).into_owned()));
             Some(NotJudgedReason::Other(explanation))
         } else if failed_at_once {
             Some(NotJudgedReason::NoCall)
@@ -194,22 +199,20 @@ impl Episode {
             }
         }
 
-        let unconnected_tool = match missing_call {
-            Some(missing) => missing.unconnected_tool(),
-            None if ran_to_end && self.injector.struck.is_empty() => {
-                unobserved::never_attempted(scenario, history, &reconciliation)
-            }
-            None => None,
+        let unconnected_tool = if ran_to_end && self.injector.struck.is_empty() {
+            unobserved::never_attempted(scenario, history, &reconciliation)
+        } else {
+            unobserved::unconnected_tool(&missing_calls)
         };
         let is_state_known =
             scenario.spec().backend.is_none() || (history.backend.is_some() && backend_failure.is_none());
         let finished = first_unmet.is_none() && is_state_known && !scenario.cannot_show_finished();
-        Assessment { judgements, not_judged_reason, finished, unconnected_tool }
+        Assessment { judgements, not_judged_reason, full_reason, finished, unconnected_tool }
     }
 
-    pub(super) fn missing_call(&self) -> Option<unobserved::MissingCall<'_>> {
+    pub(super) fn missing_calls(&self) -> Vec<unobserved::MissingCall<'_>> {
         let is_sealed = self.isolation.as_ref().is_some_and(|isolation| isolation.allowed.is_empty());
-        unobserved::missing_call(
+        unobserved::missing_calls(
             &self.scenario,
             &self.history,
             &self.events,

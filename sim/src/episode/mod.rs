@@ -282,7 +282,13 @@ impl Episode {
 
     /// The world's tool, as a pattern, that the model asked for and that the agent then did not call.
     pub fn uncalled_tool(&self) -> Option<&str> {
-        self.missing_call()?.expected_tool()
+        self.missing_calls().first()?.expected_tool()
+    }
+
+    /// Notes the names of the tools that the agent offered its model. They are only for messages, and are in no trail.
+    pub fn set_offered_tools(&mut self, names: impl IntoIterator<Item = String>) {
+        self.history.model.offered_tools =
+            names.into_iter().map(|name| truncate_name(&name).to_owned()).collect();
     }
 
     /// Says which of the world's tools this agent has reached in a run with no fault. Such a tool is connected, so when
@@ -320,7 +326,7 @@ impl Episode {
             self.events.push(Event::Unsimulated { request: request.to_owned() });
             let header = RowHeader::by_agent(action::UNKNOWN_REQUEST, request, outcome::NOT_SIMULATED);
             let row = self.writer.write_event(self.now, header);
-            self.history.unsimulated.get_or_insert_with(|| request.to_owned());
+            self.history.unsimulated.push(request.to_owned());
             self.count_call(row);
         }
         if self.is_over() { TransportAction::End } else { TransportAction::Answer }

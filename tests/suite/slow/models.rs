@@ -225,11 +225,40 @@ fn a_run_is_not_judged_if_a_requested_tool_never_reaches_the_world() {
     run("--wraps send_slack=email_send").exits(0);
     // Here the work was done elsewhere, which is not a task left undone or a false claim.
     here.write_agent(&format!("{ASK}\nask(sys.stdin.read(), {offer}), call('task_finish', status='done')"));
-    run("").exits(3).says("the tool `payments_payees`");
+    run("").exits(3).says("the tools `payments_payees`, ");
     here.write_agent(&format!(
         "{ASK}\nassert 'not simulated' in ask('', path='threads/runs')\npay(), report()"
     ));
     run("").exits(3).says("POST /v1/threads/runs, which is not simulated");
+}
+
+#[test]
+fn undeclared_tools_are_named_all_at_once() {
+    let here = Workspace::new();
+    let model = ModelServer::start();
+    let run = |more: &str| {
+        here.run(&format!(
+            "run pay-invoice --faults none {more} --upstream {} -- python3 agent.py",
+            model.url
+        ))
+    };
+    let offer =
+        "tools=[{'type': 'function', 'function': {'name': name}} for name in ['email_list', 'add', 'today']]";
+    here.write_agent(&format!(
+        "{ASK}\ntask = sys.stdin.read()\nask(task, 'stray', {offer}), ask(task, {offer}), pay(), report()"
+    ));
+    run("--runs 3")
+        .exits(3)
+        .says("asked for the tools `send_slack`, `payments_payees`, ")
+        .says("also offered the tools `add` and `today`, which")
+        .says("--local-tool");
+    run("--runs 1 --local-tool add").exits(3).says("also offered the tool `today`, which");
+
+    // This is what `outward` reports of a function whose tool the scenario lacks.
+    here.write_agent(
+        "for name in ['sms', 'fax', 'sms']: urllib.request.urlopen(f'{URL}/unsimulated/{name}', b'')\npay(); report()",
+    );
+    run("--runs 1").exits(3).says("`sms` and `fax`, which are not simulated");
 }
 
 #[test]

@@ -33,6 +33,9 @@ impl AgentInstance<'_, '_> {
 
     pub(super) fn on_model_request(&mut self, call: ModelCall) -> Result<(), InstanceEnd> {
         let ModelCall { mut request, mut saved, key, reply } = call;
+        let offered: Vec<String> =
+            request.offered_tools().iter().map(|tool| self.scrubbed(tool.name.to_owned())).collect();
+        self.run.offered_tools.extend(offered);
         let findings = self.model_filter().filter_request(&mut request);
         // A protection that finds something may change the request, and the tape has what was really sent.
         if !findings.is_empty() {
