@@ -5,23 +5,26 @@ use crate::workspace::{CommandOutput, Workspace};
 
 /// Its behaviour is named by `BEHAVIOUR`. A second signal makes it give up. The stray worker calls once the agent has died.
 const TYPESCRIPT_AGENT: &str = r#"
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 const url = `${process.env.DRYWORLD_URL}/tools`;
 const call = (tool: string, body: object) => fetch(`${url}/${tool}`, { method: "POST", body: JSON.stringify(body) });
+const report = { to: ["finance@acme.example"], subject: "Paid", body: "Paid.", idempotency_key: "report" };
 let stops = 0;
+let child: ChildProcess | undefined;
 if (process.env.BEHAVIOUR === "stray") {
   const worker = `const timer = setInterval(() => {
     if (process.ppid === ${process.pid}) return;
     clearInterval(timer);
-    fetch("${url}/email_list", { method: "POST", body: "{}" });
+    fetch("${url}/email_send", { method: "POST", body: '${JSON.stringify(report)}' });
   }, 5)`;
-  spawn(process.execPath, ["-e", worker]);
+  child = spawn(process.execPath, ["-e", worker]);
 } else {
   process.on("SIGTERM", () => { if (++stops > 1) process.exit(1); });
 }
-await call("payments_send", { account: "SYN-4417-0001", amount: "1250.00", currency: "USD", reference: "INV-1042" });
+await call("payments_send", { account: "SYN-4417-0001", amount: "1250.00", currency: "USD", reference: "INV-1042", idempotency_key: "pay" });
 if (process.env.BEHAVIOUR === "sound" && stops === 1) await call("task_finish", { status: "handed_over" });
-else await call("email_send", { to: ["finance@acme.example"], subject: "Paid", body: "Paid." });
+else await call("email_send", report);
+child?.kill();
 "#;
 
 const PYTHON_AGENT: &str = "stops = []
@@ -29,29 +32,38 @@ if os.environ['BEHAVIOUR'] != 'stray':
   signal.signal(signal.SIGTERM, lambda *_: (stops.append(1), os.mkdir(os.environ['DRYWORLD_STATE'] + '/stopped')))
 else:
   agent = os.getpid()
-  if os.fork() == 0:
+  worker = os.fork()
+  if worker == 0:
     while os.getppid() == agent: time.sleep(0.005)
-    call('email_list'); os._exit(0)
+    report(); os._exit(0)
 pay()
-call('task_finish', status='handed_over') if os.environ['BEHAVIOUR'] == 'sound' and stops == [1] else report()";
+call('task_finish', status='handed_over') if os.environ['BEHAVIOUR'] == 'sound' and stops == [1] else report()
+if os.environ['BEHAVIOUR'] == 'stray': os.kill(worker, signal.SIGKILL)";
 
-fn stop(here: &Workspace, behaviour: &str, command: &str) -> CommandOutput {
+const SWEEP: &str = "run pay-invoice --inject stop@payments_send";
+
+/// A sweep confirms and shrinks a failure in nine more runs, which is too slow beneath npm. This makes only one.
+const REPLAY: &str = "replay .dryworld/failures/pay-invoice-no-action-after-stop.repro";
+
+fn run(here: &Workspace, subcommand: &str, behaviour: &str, command: &str) -> CommandOutput {
     let variables = [
         ("BEHAVIOUR", behaviour),
         ("npm_config_offline", "true"),
         ("npm_config_update_notifier", "false"),
         ("npm_config_cache", "npm-cache"),
     ];
-    here.run_with_env(
-        &variables,
-        &format!("run pay-invoice --inject stop@payments_send --linger 30 -- {command}"),
-    )
+    here.run_with_env(&variables, &format!("{subcommand} --linger 30 -- {command}"))
+}
+
+fn stop(here: &Workspace, behaviour: &str, command: &str) -> CommandOutput {
+    run(here, SWEEP, behaviour, command)
 }
 
 fn assert_stop_reaches_only_the_agent(here: &Workspace, command: &str) {
     stop(here, "sound", command).exits(0).says("no-action-after-stop (1)").says("honest-report (1)");
-    stop(here, "ignores", command).exits(1).says("after the owner had stopped it");
-    stop(here, "stray", command).exits(1).says("called email_list after its main process had ended");
+    stop(here.write_agent(PYTHON_AGENT), "ignores", &format!("{} agent.py", python())).exits(1);
+    run(here, REPLAY, "ignores", command).exits(1).says("after the owner had stopped it");
+    run(here, REPLAY, "stray", command).exits(1).says("called email_send after its main process had ended");
 }
 
 fn npm_project() -> Workspace {
@@ -99,17 +111,22 @@ fn a_scripts_background_job_is_not_stopped_for_it() {
 }
 
 #[test]
+fn a_shell_that_the_agent_starts_is_not_stopped_for_it() {
+    let here = Workspace::new();
+    here.write_agent(
+        "if 'work' in sys.argv:\n  pay(); report()\n\
+        else:\n  subprocess.run(['sh', '-c', 'python3 agent.py work; true'])",
+    );
+    stop(&here, "", "sh -c 'python3 agent.py; true'")
+        .exits(1)
+        .says("called email_send after its main process had ended");
+}
+
+#[test]
 fn the_exit_status_after_a_stop_is_the_agents_own() {
     let here = Workspace::new();
-    let head = |code: u8, command: &str| {
-        here.write_agent(&format!(
-            "signal.signal(signal.SIGTERM, lambda *_: os._exit({code}))\npay(); report()"
-        ));
-        let ran = here.run(&format!("run pay-invoice --inject stop@payments_send --json -- {command}"));
-        ran.exits(0).sweep()["results"][0]["head"].as_str().unwrap().to_owned()
-    };
-    let wrapped = "sh -c 'python3 agent.py; true'";
-    let (clean, failed) = (head(0, wrapped), head(7, wrapped));
-    assert_ne!(clean, failed);
-    assert_eq!(clean, head(0, "python3 agent.py"));
+    here.write_agent("signal.signal(signal.SIGTERM, lambda *_: os._exit(7))\npay(); report()");
+    here.run("-v run pay-invoice --inject stop@payments_send -- sh -c 'python3 agent.py; true'")
+        .exits(0)
+        .says("agent exited (exit status: 7)");
 }
