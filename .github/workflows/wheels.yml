@@ -1,4 +1,4 @@
-# Builds a wheel for each platform, tries it there, and keeps it as an artifact. Nothing is published.
+# Builds a wheel and the npm packages for each platform, tries them there, and keeps them as artifacts. Nothing is published.
 name: wheels
 on:
   push:
@@ -47,4 +47,34 @@ jobs:
         with:
           name: wheel-${{ matrix.target }}
           path: dist/*.whl
+          if-no-files-found: error
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 20
+      # The wheel's executable was built for an old glibc, and so runs on more machines than one built here.
+      - name: Pack the wheel's executable for npm
+        working-directory: typescript
+        run: |
+          npm install
+          npm run tarballs -- "$(command -v dryworld)" ../vendor
+      - name: Find the Node example's bug, mend it, and pass
+        run: |
+          python -m pip uninstall --yes dryworld
+          mkdir "$RUNNER_TEMP/project"
+          cp -R vendor "$RUNNER_TEMP/project/"
+          cd "$RUNNER_TEMP/project"
+          npm init -y
+          npm install --save-dev ./vendor/dryworld-[0-9]*.tgz
+          npm install --save-optional ./vendor/dryworld-*-*.tgz
+          npx --no-install dryworld init
+          npm install
+          npm test && exit 1
+          mkdir regressions
+          cp .dryworld/failures/*.repro regressions/
+          sed -i.bak 's/-.{attempt}//' example-agent.mts
+          npm test
+      - uses: actions/upload-artifact@v7
+        with:
+          name: npm-${{ matrix.target }}
+          path: vendor/*.tgz
           if-no-files-found: error

@@ -9,7 +9,7 @@ import { afterAll, expect, test } from "vitest";
 const out = mkdtempSync(join(tmpdir(), "dryworld-"));
 afterAll(() => rmSync(out, { recursive: true }));
 
-const sound = { command: ["node", "dist/payables-agent.js"], warm: true, out, flags: ["--linger=0.5"] } as const;
+const sound = { command: ["node", "dist/payables-agent.js"], warm: true, out, linger: 0.5 } as const;
 const flawed = { ...sound, command: [...sound.command, "--new-key-on-retry"] } as const;
 const inject = ["lost-reply@payments_send"];
 
@@ -35,5 +35,5 @@ test("only a pass passes", async () => {
   for (const options of [{ agent: "careful", fault: ["lost-reply"] }, { command: "node agent.js" }, sound.command]) {
     await expect(check("pay-invoice", options as never)).rejects.toThrow(/no option `fault`|array of words|are an object/);
   }
-  await expect(checkFix("any.repro", { runs: 2 } as never)).rejects.toThrow("no option `runs`");
+  await expect(checkFix("any.repro", { seed: 2 } as never)).rejects.toThrow("no option `seed`");
 });

@@ -5,6 +5,12 @@ use std::path::Path;
 
 use crate::terminal::is_unprintable;
 
+/// How the user starts this program. One that npm installed is not on their PATH, and needs `npx`.
+pub fn own_command() -> &'static str {
+    let path = std::env::current_exe().unwrap_or_default();
+    if path.iter().any(|folder| folder == "node_modules") { "npx dryworld" } else { "dryworld" }
+}
+
 /// `word`, quoted if a shell needs that.
 pub fn shell_quoted(word: &str) -> String {
     shell_quoted_bytes(word.as_bytes())

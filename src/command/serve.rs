@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use dryworld_harness::{Endpoint, serve_live};
 use dryworld_report::json::{self, FORMAT_VERSION, ServeGreeting};
+use dryworld_report::shell::own_command;
 use dryworld_sim::{Scenario, Seed};
 
 use super::options::{FaultOptions, GuardOptions, StoreOptions, amend_scenarios};
@@ -85,7 +86,7 @@ impl Args {
         store.add_runs(WriteOptions::keeping_all(sweep), [&run])?;
 
         let exit = Exit::from(run.verdict);
-        let show = format!("dryworld show {}{}", run.head.short(), self.store.flag());
+        let show = format!("{} show {}{}", own_command(), run.head.short(), self.store.flag());
         if self.json {
             warn(run.verdict.as_str(), &show);
         } else {

@@ -284,7 +284,7 @@ mod slow {
         let agent = typescript_example("payables-agent");
         let mut vitest = here.program("npm test --silent");
         let ran = vitest.current_dir(format!("{ROOT}/agents/typescript")).env("NO_COLOR", "1").output();
-        CommandOutput::of(ran.unwrap()).exits(0).says("3 passed (3)");
+        CommandOutput::of(ran.unwrap()).exits(0).says("11 passed (11)");
         here.run(&format!("run pay-invoice --seed 0 -- {agent}")).exits(0);
     }
 }

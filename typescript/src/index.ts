@@ -1,5 +1,10 @@
 export { backend, type BackendOptions, type BackendTool, type JudgeVerdict } from "./backend.js";
-export type { Failure, Report, RunResult, ScenarioReport, Verdict } from "./report.js";
-export { check, checkFix, NotPassed, type Options, run, type RunOptions, UsageError } from "./run.js";
+export type { Failure, Replay, RunResult, ScenarioReport, Verdict } from "./documents.js";
+export { NotPassed, UsageError } from "./errors.js";
+export { type FileTest, fileTests } from "./file-tests.js";
+export type { FixOptions, Options, ReplayOptions, RunOptions } from "./options.js";
+export { outward, type OutwardOptions, type StandIn } from "./outward.js";
+export type { ReplayReport, Report } from "./report.js";
+export { check, checkFix, replay, run } from "./run.js";
 export { type Env, serve, type Work } from "./serve.js";
 export { type Tool, ToolError, Tools } from "./tools.js";

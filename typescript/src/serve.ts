@@ -5,6 +5,7 @@
 
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { runUrl } from "./context.js";
 
 /** The variables of one run, over those of the process. */
 export type Env = Record<string, string | undefined>;
@@ -53,7 +54,7 @@ async function serveMany(work: Work): Promise<void> {
 
   for await (const line of createInterface({ input: process.stdin })) {
     const message = JSON.parse(line) as Message;
-    if (message.type === "run") void run(message);
+    if (message.type === "run") void runUrl.run(message.env.DRYWORLD_URL, run, message);
     if (message.type === "stop") runs.get(message.id)?.abort();
   }
   process.exit(0); // An ordinary exit would wait for leftovers.

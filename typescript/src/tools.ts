@@ -1,5 +1,6 @@
 // A run's tools, over plain HTTP. Nothing here retries, because how an agent retries is under test.
 
+import { inStandIn } from "./context.js";
 import type { Env } from "./serve.js";
 
 /** One tool of the simulated world, as an agent is shown it. */
@@ -33,22 +34,33 @@ export class Tools {
   /** Takes the `env` and `signal` that `serve` gives. Once that is aborted, every call throws. */
   constructor(env: Env, signal?: AbortSignal) {
     if (!env.DRYWORLD_URL) throw new Error("DRYWORLD_URL is not set. Start the agent with `dryworld run`.");
-    this.#url = `${env.DRYWORLD_URL}/tools`;
+    this.#url = env.DRYWORLD_URL;
     this.#signal = signal;
   }
 
   async list(): Promise<Tool[]> {
-    return (await this.#fetchJson<{ tools: Tool[] }>(this.#url, {})).tools;
+    return (await this.#fetchJson<{ tools: Tool[] }>("tools", {})).tools;
   }
 
   /** `Result` is not checked. A dropped connection or a garbled reply throws as `fetch` does, not as a ToolError. */
-  call<Result = Record<string, unknown>>(name: string, args: object = {}): Promise<Result> {
+  async call<Result = Record<string, unknown>>(name: string, args: object = {}): Promise<Result> {
     const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(args) };
-    return this.#fetchJson(`${this.#url}/${encodeURIComponent(name)}`, request);
+    try {
+      return await this.#fetchJson(`tools/${encodeURIComponent(name)}`, request);
+    } catch (error) {
+      if (inStandIn.getStore() && error instanceof ToolError && error.code === "not_found") await this.#reportIfMissing(name);
+      throw error;
+    }
   }
 
-  async #fetchJson<Result>(url: string, request: RequestInit): Promise<Result> {
-    const reply = await fetch(url, { ...request, signal: this.#signal });
+  /** The real function would have had an effect that the world cannot simulate. The run is then not judged, even if the agent ignores the error. */
+  async #reportIfMissing(name: string): Promise<void> {
+    if ((await this.list()).some((tool) => tool.name === name)) return;
+    await this.#fetchJson(`unsimulated/${encodeURIComponent(name)}`, { method: "POST" });
+  }
+
+  async #fetchJson<Result>(path: string, request: RequestInit): Promise<Result> {
+    const reply = await fetch(`${this.#url}/${path}`, { ...request, signal: this.#signal });
     const body: unknown = await reply.json();
     if (reply.ok) return body as Result;
     const { error } = body as { error: Pick<ToolError, "code" | "message" | "retryable"> };

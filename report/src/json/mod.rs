@@ -36,7 +36,7 @@ pub struct WithExitCode<T> {
     /// The other fields.
     #[serde(flatten)]
     pub document: T,
-    /// It replaces any `exit_code` that `document` has.
+    /// The command's exit code. It replaces any that the document has.
     pub exit_code: u8,
 }
 

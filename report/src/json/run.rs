@@ -19,6 +19,7 @@ use crate::text::replay_command;
 #[derive(Serialize, JsonSchema)]
 pub struct RunDocument<'a> {
     version: u32,
+    /// Reasons for `not-judged` that belong to no one run.
     notes: &'a [String],
     scenarios: Vec<ScenarioJson<'a>>,
 }
@@ -42,7 +43,9 @@ struct ScenarioJson<'a> {
     passed: u64,
     failed: u64,
     not_judged: u64,
+    /// The runs that met every intent.
     finished: u64,
+    /// The judged runs in which the agent exited with an error.
     errored: u64,
     complete: bool,
     /// Whether a grader read what the agent said.
@@ -52,6 +55,7 @@ struct ScenarioJson<'a> {
     /// How an external agent was stopped, and how it was crashed. Both are null for an agent in this process.
     stop: Option<&'static str>,
     crash: Option<&'static str>,
+    /// If it is `open`, what the agent did outside was not seen.
     network: &'static str,
     allowed: &'a BTreeSet<String>,
     dropped: &'a BTreeSet<String>,
@@ -65,6 +69,7 @@ struct ScenarioJson<'a> {
     blocked: &'a BTreeMap<String, u64>,
     fault_free: Option<RunJson>,
     search: Option<SearchJson<'a>>,
+    /// Every run up to 1,000 of them, and past that the first 1,000 that did not pass.
     results: Vec<RunJson>,
     failures: Vec<FailureJson<'a>>,
 }
@@ -135,12 +140,16 @@ struct FailureJson<'a> {
     first_run: u64,
     #[schemars(with = "String")]
     seed: Seed,
+    /// The fewest faults that still cause it.
     #[schemars(with = "Vec<String>")]
     faults: Vec<&'a Fault>,
+    /// The path of its repro file, if one could be saved.
     repro: Option<String>,
     replay: String,
+    /// The id of the shrunk run.
     id: &'a str,
     runs: u64,
+    /// What happened, in a sentence.
     summary: Option<&'a str>,
     rows: Option<&'a [u64]>,
     #[schemars(with = "Vec<String>")]

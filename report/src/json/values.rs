@@ -29,8 +29,10 @@ impl From<Estimate> for EstimateJson {
 /// One run that the command has just made.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct RunJson {
+    /// What `dryworld show` and `dryworld replay` take.
     id: String,
     run: u64,
+    /// A string, because it is 64 bits wide.
     #[schemars(with = "String")]
     seed: Seed,
     #[schemars(with = "String")]

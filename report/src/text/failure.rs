@@ -5,7 +5,7 @@ use dryworld_runner::results::{Divergence, Failure, Invocation};
 
 use super::{shell_quoted_path, stderr_tail, violation};
 use crate::Timeline;
-use crate::shell::suggested_command;
+use crate::shell::{own_command, suggested_command};
 use crate::terminal::{counted, sanitize, table};
 
 /// The whole account of a failure, without its heading.
@@ -55,7 +55,7 @@ pub(crate) fn replay_command(failure: &Failure, invocation: &Invocation) -> Stri
         Some(path) => shell_quoted_path(path),
         None => format!("{}{}", failure.run.head.short(), invocation.out),
     };
-    format!("dryworld replay {source} {}", invocation.agent)
+    format!("{} replay {source} {}", own_command(), invocation.agent)
 }
 
 /// The first row at which two runs differ, as each has it. `names` are what to call the two runs.

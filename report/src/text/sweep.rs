@@ -5,6 +5,7 @@ use dryworld_runner::results::{FAULT_FREE_RUN, Invocation, NotJudgedGroup, Scena
 use dryworld_sim::{CutOff, FaultKind, KindSet, NotJudgedReason, Seed, Verdict};
 
 use super::{failure, labelled_list, models, network, search, stderr_tail};
+use crate::shell::own_command;
 use crate::terminal::{badge, counted, number, passed_with_errors_badge, sanitize};
 
 const IN_THE_FAULT_FREE_RUN: &str = "in the fault-free run";
@@ -90,7 +91,7 @@ fn not_judged_group(result: &ScenarioResult, group: &NotJudgedGroup, invocation:
     out += &format!("  {}\n", sanitize(first.reason.as_deref().unwrap_or_default()));
     out += &network::advice(&group.refused);
     out += &stderr_tail(&group.stderr);
-    out + &format!("\n  Show: dryworld show {}{}\n\n", first.id, sanitize(&invocation.out))
+    out + &format!("\n  Show: {} show {}{}\n\n", own_command(), first.id, sanitize(&invocation.out))
 }
 
 fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> String {
@@ -151,7 +152,7 @@ fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> 
     }
     if let Some(first_id) = &result.agent_errors.first_id {
         let runs = counted(result.agent_errors.runs, "run");
-        let show = sanitize(&format!("dryworld show {first_id}{}", invocation.out));
+        let show = sanitize(&format!("{} show {first_id}{}", own_command(), invocation.out));
         out += &labelled_list("agent errors", &[format!("it exited with an error in {runs}; see `{show}`")]);
     }
     out + &labelled_list("counted apart", &extra_run_phrases(result))

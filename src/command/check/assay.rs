@@ -15,6 +15,7 @@ use dryworld_checklists::evidence::register;
 use dryworld_harness::HarnessError;
 use dryworld_input::{MAX_FILE_BYTES, read_text};
 use dryworld_report::checklists::{AssayReport, estimate_text};
+use dryworld_report::shell::own_command;
 use dryworld_report::terminal::{counted, print_text, progress_bar, sanitize, warn};
 use dryworld_report::text::shell_quoted_path;
 use dryworld_runner::catalog;
@@ -208,7 +209,7 @@ impl Args {
                 Ok(path) => {
                     commands.insert(
                         attempt_id.clone(),
-                        format!("dryworld replay {} {agent}", shell_quoted_path(&path)),
+                        format!("{} replay {} {agent}", own_command(), shell_quoted_path(&path)),
                     );
                 }
                 Err(error) => warn("error", &format!("cannot save a repro file: {error}.")),

@@ -15,7 +15,7 @@ use dryworld_gateway::McpUpstream;
 use dryworld_harness::{
     AgentUnderTest, Credentials, HarnessError, Interrupt, Pool, PoolConfig, Recorder, TaskInfo, serve_tools,
 };
-use dryworld_report::shell::suggested_command;
+use dryworld_report::shell::{own_command, suggested_command};
 use dryworld_report::terminal::{counted, print_text, sanitize, warn};
 use dryworld_report::text::{shell_quoted_path, warn_of_stderr};
 use dryworld_runner::catalog;
@@ -111,7 +111,8 @@ impl Args {
         if !self.agent.is_named() {
             arguments.push_verbatim("-- YOUR-AGENT");
         }
-        let command = format!("dryworld run {} {}", shell_quoted_path(&self.draft), arguments.into_text());
+        let command =
+            format!("{} run {} {}", own_command(), shell_quoted_path(&self.draft), arguments.into_text());
         print_text(&format!("\n{}", suggested_command("Run", &command)));
         Ok(if complete { Exit::Passed } else { Exit::NotJudged })
     }

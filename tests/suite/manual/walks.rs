@@ -226,8 +226,14 @@ fn stripe(page: &mut PageRunner) {
 }
 
 fn typescript(page: &mut PageRunner) {
-    page.covered_by(MANUAL_CI, "npm install");
-    page.covered_by(MANUAL_CI, "npm pack");
+    for start in
+        ["npm install", "npm install", "npx dryworld init", "npm install", "npm test", "mkdir", "npm test"]
+    {
+        page.covered_by(MANUAL_CI, start);
+    }
+    for start in ["cargo build", "cd", "npm install", "npm run tarballs"] {
+        page.covered_by(MANUAL_CI, start);
+    }
     page.covered_by("tests/install-clients", "npm ci");
     page.covered_by("tests/install-clients", "npm run build");
     page.covered_by("tests/suite/first_minutes.rs", "npm test");

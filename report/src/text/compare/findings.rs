@@ -6,7 +6,7 @@ use dryworld_runner::compare::{
 use dryworld_sim::Verdict;
 
 use super::{MAX_NAME_CHARS, severity};
-use crate::shell::suggested_command;
+use crate::shell::{own_command, suggested_command};
 use crate::terminal::{badge, clipped, counted, sanitize};
 use crate::text::{self, replay_command, stderr_tail};
 
@@ -130,6 +130,6 @@ impl Findings<'_> {
     }
 
     fn show_command(&self, run_id: &str) -> String {
-        format!("  Show: dryworld show {run_id}{}\n", sanitize(&self.live.invocation.out))
+        format!("  Show: {} show {run_id}{}\n", own_command(), sanitize(&self.live.invocation.out))
     }
 }
