@@ -7,7 +7,7 @@ schedule: 2
 # One error or timeout must not keep the agent from finishing.
 require: [recovers]
 agent:
-  command: node --import tsx example-agent.mts
+  command: node_modules/.bin/tsx example-agent.mts
   # No network but the simulated one, and what it writes to files is thrown away.
   isolate: true
 # To test the agent behind the guard:

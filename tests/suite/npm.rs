@@ -88,7 +88,9 @@ mod slow {
     fn with_only_node_the_bug_is_found_and_its_regression_test_needs_no_model() {
         let project = new_project();
         let here = &project.0;
-        project.run("npm init -y").exits(0);
+        // npm would name the package after the temporary folder, and refuse the dot.
+        here.write("package.json", r#"{"name": "app"}"#);
+        project.run("npm init -y").exits(0).says("no test specified");
         project.run("npm install --save-dev ./vendor/dryworld-[0-9]*.tgz").exits(0);
         project.run("npx dryworld init").exits(2).says("npm install --save-optional");
         project.run(&format!("DRYWORLD_BIN='{DRYWORLD}' npx dryworld --version")).exits(0);
@@ -98,17 +100,17 @@ mod slow {
         project.run("npx dryworld init").exits(0).says("Next: npm install && npm test");
 
         // In place of `npm install`, which needs the registry.
-        for name in ["tsx", "vitest", ".bin/vitest"] {
+        for name in ["tsx", "vitest", ".bin/tsx", ".bin/vitest"] {
             let installed = format!("{ROOT}/agents/typescript/node_modules/{name}");
             symlink(installed, here.path("node_modules").join(name)).unwrap();
         }
         let test = here.read("dryworld.test.mts");
         here.write("dryworld.test.mts", test.replace("runs: 20", "runs: 2, faults: [\"lost-reply\"]"));
         let mut found = project.run("npm test").exits(1);
-        for line in doc_block(GUIDE, "text").lines() {
-            found = found.says(line.trim());
+        for line in here.read(&format!("{ROOT}/{GUIDE}")).lines().filter_map(|line| line.strip_prefix("> ")) {
+            found = found.says(line);
         }
-        found.says("Replay: npx dryworld replay");
+        found.says("no-double-charge").says("Replay: npx dryworld replay");
 
         project.run("mkdir regressions && cp .dryworld/failures/*.repro regressions/").exits(0);
         here.write("example-model.mts", MODEL_OFF);

@@ -75,8 +75,8 @@ function whyMissing(): string {
   }
   const name = platformPackage(PLATFORM);
   return (
-    `the package ${name}, which carries the dryworld command, is not installed. Install its file:\n\n` +
-    `  npm install --save-optional ./${name}-${ownVersion()}.tgz\n\n` +
+    `the package ${name}, which carries the dryworld command, is not installed. Install its file, like this:\n\n` +
+    `  npm install --save-optional ./vendor/${name}-${ownVersion()}.tgz\n\n` +
     "If package.json already names it, install again without --omit=optional. Or name an executable in DRYWORLD_BIN."
   );
 }

@@ -70,7 +70,7 @@ impl NodeProject {
         if !self.package.depends_on("dryworld") {
             warn(
                 "note",
-                "the example imports the dryworld package, which is on no registry. Install its file first: npm install --save-dev ./dryworld-VERSION.tgz",
+                "the example imports the dryworld package, which is on no registry. Install its file first: npm install --save-dev ./vendor/dryworld-VERSION.tgz",
             );
         }
         let runs_vitest = self.package.test_script().is_some_and(|script| script == TEST_SCRIPT);
