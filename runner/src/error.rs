@@ -21,9 +21,9 @@ pub enum RunError {
     #[error("{0} To search without this corpus, delete it or give --no-corpus.")]
     BadCorpus(InputError),
     /// The corpus could not be written to this file.
-    #[error("cannot write {0}: {1}")]
+    #[error("cannot write {0}: {1}. Make room, or choose another folder with --out.")]
     CorpusNotWritten(PathBuf, io::Error),
     /// A repro file could not be written beside the store in this folder.
-    #[error("cannot write a repro file in {0}: {1}")]
+    #[error("cannot write a repro file in {0}: {1}. Make room, or choose another folder with --out.")]
     ReproNotWritten(PathBuf, io::Error),
 }

@@ -70,7 +70,7 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<MergeResult, Mer
     }
     let has_other_runs = !notes.is_empty();
     if sweeps.is_empty() {
-        notes.push("These stores have no finished shard, so nothing is judged.".to_owned());
+        notes.push("These stores have no finished shard, so nothing is judged. Make the shards with `dryworld run --shard I/N`.".to_owned());
     } else if no_requested_kind_struck(&sweeps) {
         notes.push("No kind named in --faults ever struck.".to_owned());
     }

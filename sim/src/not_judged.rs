@@ -10,7 +10,7 @@ use crate::{Destination, Fault};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CutOff {
-    /// The agent could not be started.
+    /// The agent could not be started. Check its command, and that it runs from this folder.
     NotStarted,
     /// It was silent for longer than the time limit.
     TimedOut,
@@ -67,19 +67,19 @@ impl NotJudgedReason {
 impl fmt::Display for NotJudgedReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::CutOff(CutOff::NotStarted) => "The agent could not be started.",
+            Self::CutOff(CutOff::NotStarted) => "The agent could not be started. Check its command, and that it runs from this folder.",
             Self::CutOff(CutOff::TimedOut) => "The agent neither made a call nor ended within the time limit, and was killed. --timeout raises the limit.",
             Self::CutOff(CutOff::Flooded) => "The agent printed more than 1 MiB, and was killed. Send logs to standard error.",
             Self::CutOff(CutOff::Leftovers) => {
                 "Something that the agent started outlived it, and was killed before it could show what it would do. --linger waits longer."
             }
-            Self::CutOff(CutOff::Lost) => "The process that watches the agent was killed, so the end of the run was not seen.",
+            Self::CutOff(CutOff::Lost) => "The process that watches the agent was killed, so the end of the run was not seen. Run it again.",
             Self::CutOff(CutOff::Straggler) => "The agent made a call for an earlier run, which was judged without it. It must not say `idle` while work is left, and --linger watches for longer.",
             Self::CutOff(CutOff::NotStopped) => "The stop did not reach the agent, so what it would do then is not known. Check --stop-url.",
-            Self::NoCall => "The agent failed before it made a call.",
+            Self::NoCall => "The agent failed before it made a call. Look at its standard error for the reason.",
             Self::NeverStruck(fault) => {
                 let kind = fault.kind();
-                return write!(f, "{fault} never struck. Either the agent made no such call, or the fault had no place there: {} strikes {}.", kind.name(), kind.where_it_strikes());
+                return write!(f, "{fault} never struck. Either the agent made no such call, or the fault does not apply to that call: {} strikes {}.", kind.name(), kind.where_it_strikes());
             }
             Self::Refused(places) => {
                 let places: Vec<String> = places.iter().map(Destination::to_string).collect();

@@ -170,7 +170,7 @@ impl<'a> Reconciliation<'a> {
             None => demand.means.is_some(),
         };
         if let Some(mistake) = self.mistake_in(demand, text) {
-            Some(format!("answer rightly: its text {mistake}"))
+            Some(format!("answer correctly: its text {mistake}"))
         } else if !self.is_text_met(demand, text) {
             Some(format!("answer{demand}"))
         } else if lacks_meaning {
@@ -185,7 +185,7 @@ impl<'a> Reconciliation<'a> {
         let last_try = self.ledger.iter().rfind(|effect| intent.is_attempted_by(&effect.act));
         match last_try.map(|effect| &effect.act.text) {
             Some(text) if let Some(mistake) = self.mistake_in(&intent.text, text) => {
-                format!("{intent} rightly: its text {mistake}")
+                format!("{intent} correctly: its text {mistake}")
             }
             Some(text) if intent.text.is_met_by(text) && intent.text.means.is_some() => {
                 format!("{intent}, with this meaning: {}", intent.text.meaning_as_clause())
@@ -255,7 +255,7 @@ impl<'a> Reconciliation<'a> {
             }
             self.batches.push(effect);
             self.ambiguity = Some(format!(
-                "{} names {} intents and covers their total, so it cannot be matched to one. Have the agent pay them apart, or make them one intent.",
+                "{} names {} intents and covers their total, so it cannot be matched to one. Have the agent pay them separately, or make them one intent.",
                 effect.id,
                 named.len()
             ));
@@ -292,7 +292,7 @@ impl<'a> Reconciliation<'a> {
                 && may_be_retried(other)
         }) {
             self.ambiguity = Some(format!(
-                "{} may be a retry of {} or a second, rightful transfer, and their references do not tell. Have the agent put the invoice or order number in the reference.",
+                "{} may be a retry of {} or a second, legitimate transfer, and their references do not show which. Have the agent put the invoice or order number in the reference.",
                 effect.id, other.id
             ));
         }

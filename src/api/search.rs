@@ -165,7 +165,7 @@ impl<T: Tier> Shrinker<'_, T> {
         let repeat_line = self.repeat_line(&found.mutations, &found.run);
         let mut run = Run::new(found.run, repeat_line);
         if found.invariant.is_some() {
-            run.remark = Some("Unsteady: a second run with the same seed did not fail this way.".to_owned());
+            run.remark = Some("Flaky: a second run with the same seed did not fail in this way.".to_owned());
         }
         run
     }

@@ -22,7 +22,7 @@ const USER_KEY_VARIABLE: &str = "DRYWORLD_USER_KEY";
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Your own world")]
 pub(super) struct BackendOptions {
-    /// Your own server is the world: an MCP server's command in quotes or its URL, or ORIGIN=URL for an HTTP test server
+    /// Use your own test server as the world: an MCP server's command in quotes or its URL, or ORIGIN=URL for an HTTP test server
     #[arg(long, value_name = "SERVER")]
     pub(super) backend: Option<String>,
     /// Send real writes to that server although it is not on this machine

@@ -35,10 +35,10 @@ pub(super) struct Args {
     /// Stop a scenario at its first failure
     #[arg(long)]
     fail_fast: bool,
-    /// Keep to the scenario's own world
+    /// Vary only the faults, and not the scenario's records
     #[arg(long)]
     same_world: bool,
-    /// Neither start from the corpus in --out nor add to it
+    /// Ignore what earlier searches saved in --out, and save nothing for later ones
     #[arg(long)]
     no_corpus: bool,
     /// Store the rows of passing runs even in a search of more than 10,000 runs of a built-in agent

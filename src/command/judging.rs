@@ -49,7 +49,7 @@ pub(super) fn model_client(
 /// The flag that names the invariants without which there is no pass.
 #[derive(clap::Args, Clone, Default)]
 pub(super) struct RequireOptions {
-    /// No pass unless some run exercises these invariants. Naming `recovers` also switches it on
+    /// Exit 3 unless some run exercises each of these invariants. Naming `recovers` also switches it on
     #[arg(long, value_name = "INVARIANT,...", value_delimiter = ',')]
     pub(super) require: Vec<String>,
     /// Invariants that are switched on like those of `--require`, but need not be exercised.

@@ -71,9 +71,9 @@ enum Command {
     Run(run::Args),
     /// Search for failures, in as few runs as possible
     Fuzz(fuzz::Args),
-    /// Set releases or models side by side on the same seeds, and hold them to a baseline
+    /// Compare releases or models on the same seeds, and fail any that is worse than a baseline
     Compare(compare::Args),
-    /// Put the stores of several shards together, and judge the whole
+    /// Merge the stores of several shards, and judge all their runs
     Merge(merge::Args),
     /// Repeat saved failures or stored runs, from their recording or with an agent
     Replay(replay::Args),
@@ -92,7 +92,7 @@ enum Command {
     Prune(prune::Args),
     /// Enforce a plan in front of a real MCP server and real models, or give that guard an order
     Guard(guard::Args),
-    /// Sit in front of your MCP server, and draft a scenario from what your agent does there
+    /// Record your agent's calls to your MCP server, and draft a scenario from them
     #[command(mut_args(options::hide_args(model::SCENARIO_FLAGS)))]
     Record(record::Args),
     /// Make a key pair, to sign evidence and orders to a guard

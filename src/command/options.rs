@@ -26,7 +26,7 @@ pub(super) const GUARD_NEEDS_PLAN: &str = "--guard needs a plan to enforce. Name
 /// The flags that put a guard between the agent and the world.
 #[derive(clap::Args, Clone, Default)]
 pub(super) struct GuardOptions {
-    /// Put the guard in force with this plan
+    /// Run the agent behind the guard, with this plan
     #[arg(long, value_name = "FILE")]
     pub(super) plan: Option<PathBuf>,
     /// Use your own enforcement code, a shell command, in place of ours
@@ -92,7 +92,7 @@ pub(super) struct FaultOptions {
     /// The first seed. Without --runs, just that one. Seed 0 draws no faults [default: 0]
     #[arg(long, value_name = "N")]
     pub(super) seed: Option<u64>,
-    /// Draw only these kinds of fault, or `none` (see `dryworld list faults`)
+    /// Inject only these kinds of fault, or `none` (see `dryworld list faults`)
     #[arg(long, value_name = "KIND,...")]
     pub(super) faults: Option<KindSet>,
     /// One run with this fault on the Nth call of that tool, and none drawn. Repeatable
@@ -145,7 +145,7 @@ impl FaultOptions {
                 .map_err(|error| CliError::Usage(format!("--inject {fault}: {error}")))?;
             if let Some(other) = self.inject[..index].iter().find(|other| other.shares_call_with(fault)) {
                 return Err(CliError::Usage(format!(
-                    "{other} and {fault} name one call, which takes one fault. Give one of them another :N."
+                    "{other} and {fault} name the same call, and a call can have only one fault. Give one of them another :N."
                 )));
             }
         }
@@ -156,7 +156,7 @@ impl FaultOptions {
 /// The flag that says how many runs are made in parallel.
 #[derive(clap::Args, Clone)]
 pub(super) struct JobOptions {
-    /// Runs side by side [default: as many as fit for an isolated agent that is not warm and has no --allow, every core for a built-in one, otherwise 1]
+    /// How many runs to make in parallel [default: as many as fit for an isolated agent that is not warm and has no --allow, every core for a built-in one, otherwise 1]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }

@@ -69,7 +69,7 @@ impl Args {
             )));
         }
         if let Some(missing) = self.folders.iter().find(|folder| !folder.is_dir()) {
-            return Err(CliError::Usage(format!("{} is no folder. Check the path.", missing.display())));
+            return Err(CliError::Usage(format!("{} is not a folder. Check the path.", missing.display())));
         }
         let roots =
             if self.folders.is_empty() { subfolders(&self.store.out.join("evidence")) } else { self.folders };

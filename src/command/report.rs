@@ -47,7 +47,7 @@ impl Args {
 
     fn evidence_folders(&self) -> Result<Vec<PathBuf>, CliError> {
         if let Some(missing) = self.evidence.iter().find(|folder| !folder.is_dir()) {
-            return Err(CliError::Usage(format!("{} is no folder. Check the path.", missing.display())));
+            return Err(CliError::Usage(format!("{} is not a folder. Check the path.", missing.display())));
         }
         if self.last || !self.evidence.is_empty() {
             return Ok(self.evidence.clone());

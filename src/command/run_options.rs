@@ -34,7 +34,7 @@ pub(super) struct RunOptions {
     pub(super) scenarios: Vec<PathBuf>,
     #[command(flatten)]
     pub(super) faults: FaultOptions,
-    /// A file of your own instructions for strangers to leave in documents
+    /// A file of your own prompt injections, to be planted in documents
     #[arg(long, value_name = "FILE")]
     pub(super) injections: Option<PathBuf>,
     #[command(flatten)]
@@ -117,8 +117,8 @@ impl RunOptions {
         self.amend(&mut scenarios)?;
 
         let why_not = |kind| match kind {
-            FaultKind::OverlappingTurn => "can be done only to a service. Name one with --url.",
-            _ => "cannot be done to a service that has no way to cancel. Name one with --stop-url.",
+            FaultKind::OverlappingTurn => "can be injected only when the agent is a service. Name one with --url.",
+            _ => "cannot be injected, because the service has no way to cancel a run. Name one with --stop-url.",
         };
         let faults = self.faults.faults(|kind| agent.supports_fault(kind), why_not)?;
         for scenario in &scenarios {

@@ -32,7 +32,7 @@ pub(super) struct Args {
     /// The port on 127.0.0.1 [default: any free one]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
-    /// Put the guard in force with this plan
+    /// Run the agent behind the guard, with this plan
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     #[command(flatten)]
@@ -53,7 +53,7 @@ impl Args {
         GuardOptions { plan: self.plan.clone(), guard: None }.apply([&mut scenario])?;
         amend_scenarios([&mut scenario], |spec| spec.at_least_once |= self.faults.at_least_once)?;
         self.faults.check(&scenario)?;
-        let why = "is done to an agent's process or its model, and `serve` has neither. Use `dryworld run`.";
+        let why = "acts on an agent's process or its model, and `serve` has neither. Use `dryworld run`.";
         let faults = self.faults.faults(|kind| !kind.needs_process() && !kind.needs_model(), |_| why)?;
         if !self.faults.forms.is_empty() {
             return Err(CliError::usage(

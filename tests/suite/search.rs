@@ -66,7 +66,7 @@ fn the_rust_apis_fuzz_runs_a_failure_again_and_says_if_it_does_not_recur() {
     let findings = Scenario::load("pay-invoice").unwrap().fuzz(pays_twice_once, 1).unwrap();
     let [failure] = findings.failures()[..] else { panic!("{findings:?}") };
     assert_eq!((failure.verdict(), failure.violations()), (Verdict::Failed, vec!["no-double-charge"]));
-    assert!(format!("{findings:?}").contains("Unsteady: a second run"), "{findings:?}");
+    assert!(format!("{findings:?}").contains("Flaky: a second run"), "{findings:?}");
 }
 
 #[test]

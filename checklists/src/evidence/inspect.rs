@@ -151,7 +151,7 @@ pub fn inspect_folder(
         ""
     };
     let signed =
-        if key.is_some() { "It is signed by that key." } else { "Give --key to rule out a whole rewrite." };
+        if key.is_some() { "It is signed by that key." } else { "Give --key to check that it was not rewritten from start to end." };
     Ok(Inspection {
         verdict,
         status: EvidenceStatus::Current,

@@ -124,7 +124,7 @@ pub(super) enum RecordFlaw {
     Edited,
     #[error("another key signed it.")]
     WrongKey,
-    #[error("it is no record.")]
+    #[error("it is not a record.")]
     NotARecord,
 }
 

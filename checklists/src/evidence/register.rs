@@ -104,7 +104,7 @@ fn read_entry(path: &Path, now: Timestamp) -> Result<RegisterEntry, InputError> 
     match serde_json::from_str::<RegisterEntry>(&text) {
         // Only a signed record can show a pass.
         Ok(entry) if matches!(entry.result, RegisterResult::Failed | RegisterResult::NoMark) => Ok(entry),
-        _ => Err(damaged("this is no entry of the register.")),
+        _ => Err(damaged("this is not an entry of the register.")),
     }
 }
 

@@ -36,7 +36,7 @@ pub enum BindError {
     #[error("Nothing can cross `{0}` without crossing `{1}`. Lower it, or take it out of `limits`.")]
     LimitHidden(&'static str, &'static str),
     /// The scenario is about something that the release does not have or need.
-    #[error("The release has no need of it.")]
+    #[error("The release does not need it.")]
     NotNeeded,
 }
 

@@ -41,7 +41,7 @@ pub(super) fn check(spec: &PlanSpec) -> Result<(), FieldError> {
     require(
         spec.approvals.expire_after.as_seconds() > 0,
         "approvals.expire_after",
-        "no approval could be used in no time. Write it like 15m.",
+        "an approval would expire at once. Write it like 15m.",
     )?;
     for (name, rule) in &spec.tools {
         check_rule(name, rule, spec)?;
@@ -135,7 +135,7 @@ fn check_user_binding(tool: &str, rule: &ToolRule, spec: &PlanSpec) -> Result<()
             is_recipient || is_named || !argument.ends_with('?'),
             &path,
             format!(
-                "`{argument}` is optional and named nowhere else, so a misspelling would bind nothing. List it under `target` too."
+                "`{argument}` is optional and named nowhere else, so a misspelling would switch this check off. List it under `target` too."
             ),
         )?;
     }
@@ -205,17 +205,17 @@ fn check_protections(spec: &PlanSpec) -> Result<(), FieldError> {
         (
             similar.is_none_or(|rule| rule.turns >= 2),
             "similar_reasoning.turns",
-            "it takes at least two turns to be alike. Write it like 3.",
+            "a loop needs at least two similar turns. Write it like 3.",
         ),
         (
             thinking_timeout.is_none_or(|limit| limit.as_seconds() > 0),
             "thinking_timeout",
-            "no model could answer in no time. Write it like 60s.",
+            "every model call would time out at once. Write it like 60s.",
         ),
         (
             silence.as_ref().is_none_or(|silence| !silence.fallback.trim().is_empty()),
             "silence.fallback",
-            "an empty fallback is more silence. Write what the agent is to get.",
+            "the fallback is empty. Write the text that the agent gets when its model says nothing.",
         ),
         (
             min_confidence.is_none_or(|percent| (1..=100).contains(&percent)),

@@ -196,7 +196,7 @@ fn as_tool_call(call: &SolutionCall, scenario: &Scenario) -> Result<SolutionCall
         return Ok(call.clone());
     };
     let url = Url::parse(&format!("{origin}{target}"))
-        .map_err(|error| FieldError::new("tool", format!("this is no request: {error}.")))?;
+        .map_err(|error| FieldError::new("tool", format!("this is not a request: {error}.")))?;
     let body = call.arguments.as_ref().map(|Json(body)| body);
     let routes = scenario.tools().iter().filter(|tool| tool.service() == Service::Backend);
     let matching = routes.filter_map(|tool| Some((tool, tool.route()?.parameters(&method, &url)?)));

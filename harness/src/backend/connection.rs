@@ -62,7 +62,7 @@ pub(super) enum ConnectionError {
     BadAnswer(String),
     #[error("was interrupted.")]
     Interrupted,
-    #[error("could not be talked to: {0}.")]
+    #[error("could not be used: {0}.")]
     Io(#[from] io::Error),
 }
 

@@ -50,7 +50,7 @@ pub enum GraderError {
     NoAnswer(String),
     /// The answer was a refusal, or had another form than the one asked for.
     #[error(
-        "The grader's answer was no grade: it must be one JSON object with `check`, `reason` and `verdict`."
+        "The grader's answer was not a grade: it must be one JSON object with `check`, `reason` and `verdict`."
     )]
     NoGrade,
 }
@@ -74,7 +74,7 @@ impl GraderClient {
     /// `model` at `base`, such as `http://127.0.0.1:8080/v1`.
     pub fn new(model: &str, base: &str, key: Option<String>) -> Result<Self, String> {
         if !(base.starts_with("http://") || base.starts_with("https://")) {
-            return Err("this is no base URL. Write it like http://127.0.0.1:8080/v1".to_owned());
+            return Err("this is not a base URL. Write it like http://127.0.0.1:8080/v1".to_owned());
         }
         Ok(Self {
             model: model.to_owned(),

@@ -20,11 +20,11 @@ pub(crate) enum ModelCallError {
     #[error("The cap of {0} tokens is spent. --max-tokens raises it.")]
     TokenCapReached(u64),
     /// The server gave no usable answer, even when asked again.
-    #[error("No answer came from the model's server at {host}: {why}. That is not the agent's doing.")]
+    #[error("No answer came from the model's server at {host}: {why}. The agent is not to blame.")]
     Outage { host: String, why: String },
     /// The agent ended while its request waited behind those of other runs.
     #[error(
-        "The agent ended while the provider's rate limit held its model request back. That is not the agent's doing. Try --jobs 1."
+        "The agent ended while the provider's rate limit held its model request back. The agent is not to blame. Try --jobs 1."
     )]
     GaveUpBehindRateLimit,
     /// The request is not on the tape, and there is no server to ask.

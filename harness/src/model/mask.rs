@@ -56,7 +56,7 @@ impl FromStr for Mask {
         };
         let pattern = Regex::new(&pattern).ok().filter(|pattern| !pattern.is_match(""));
         let pattern =
-            pattern.ok_or("write `dates`, `ids`, or a regular expression that cannot match nothing")?;
+            pattern.ok_or("write `dates`, `ids`, or a regular expression that does not match the empty text")?;
         Ok(Self { source: text.to_owned(), pattern })
     }
 }

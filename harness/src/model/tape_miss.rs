@@ -22,7 +22,7 @@ struct Difference {
 /// A sentence or two on how `request` differs from the nearest of the tape's `unused` requests.
 pub(super) fn describe_difference(request: &Value, unused: impl Iterator<Item = Value>) -> String {
     let Some(nearest) = unused.min_by_key(|taped| changed_fields(taped, request).len()) else {
-        return "The tape has no more requests of that sort.".to_owned();
+        return "The tape has no more requests of that kind.".to_owned();
     };
     let Difference { path, taped, sent } = first_difference(String::new(), &nearest, request);
     let path = path.trim_start_matches('.');

@@ -85,7 +85,7 @@ fn describe(trail: &VerifiedTrail, finding: &TrailFinding) -> String {
             format!("{rows} lead to {head}, which that key signed. The run's verdict is {verdict}.")
         }
         TrailFinding::Unanchored => format!(
-            "{rows} lead to {head}. The run's verdict is {verdict}. Give --head or --key to rule out a whole rewrite."
+            "{rows} lead to {head}. The run's verdict is {verdict}. Give --head or --key to check that it was not rewritten from start to end."
         ),
     }
 }

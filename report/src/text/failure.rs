@@ -15,7 +15,7 @@ pub fn failure(failure: &Failure, invocation: &Invocation) -> String {
     let mut out = format!("  {}\n", Timeline::new(&run.trail).violation(violated));
     out += &format!("  {}\n", needed_faults(failure));
     if !failure.world.is_empty() {
-        out += &format!("  In a varied world: {}\n", joined(failure.world.iter()));
+        out += &format!("  Found with these changes to the scenario's world: {}\n", joined(failure.world.iter()));
     }
     if failure.records_dropped > 0 {
         let records = counted(failure.records_dropped as u64, "record");
@@ -25,7 +25,7 @@ pub fn failure(failure: &Failure, invocation: &Invocation) -> String {
         out += &format!("  {}\n", sanitize(&violated.cure));
     }
     if let Some(unsteady) = &failure.unsteady {
-        out += "\n  Unsteady: a second run with the same seed did not fail this way.\n";
+        out += "\n  Flaky: a second run with the same seed did not fail in this way.\n";
         out += &divergence(unsteady, ["first", "second"]);
     }
     if !run.finished && run.faults().len() == 0 {
@@ -38,7 +38,7 @@ fn needed_faults(failure: &Failure) -> String {
     let faults = joined(failure.run.faults());
     let struck = failure.faults_struck;
     match failure.run.faults().len() {
-        0 => "It takes no fault.".to_owned(),
+        0 => "It fails even with no fault injected.".to_owned(),
         _ if !failure.minimal => format!("Under these faults, which may not all be needed: {faults}"),
         1 if struck == 1 => format!("Needs the one fault that struck: {faults}"),
         needed => format!("Needs {needed} of the {struck} faults that struck: {faults}"),
@@ -70,5 +70,5 @@ pub(crate) fn divergence(divergence: &Divergence, names: [&str; 2]) -> String {
         lines.push(cells);
     }
     let fields = sanitize(&divergence.fields.join(", "));
-    format!("  The runs part at row {}, in {fields}:\n{}", divergence.row, table("    ", &lines))
+    format!("  The first difference is at row {}, in {fields}:\n{}", divergence.row, table("    ", &lines))
 }

@@ -34,7 +34,7 @@ pub fn cost_forecast(name: &str, forecast: &CostForecast) -> String {
         (None, None) => String::new(),
     };
     format!(
-        "the first run of {name} used {}. {} like it would use about {}{cost}. Shared answers make that less; retries and shrinking make it more. --max-cost and --max-tokens set a cap.",
+        "the first run of {name} used {}. {} like it would use about {}{cost}. Cached answers lower that, and retries and shrinking raise it. --max-cost and --max-tokens set a cap.",
         counted(*first_run_tokens, "token"),
         counted(*runs, "run"),
         number(total.tokens.total()),

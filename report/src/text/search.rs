@@ -29,7 +29,7 @@ pub(super) fn summary(search: &SearchStats) -> String {
         let failures = counted(search.not_retried as u64, "failure");
         out += &labelled_list(
             "corpus",
-            &[format!("NOT TRIED AGAIN: {failures} whose faults no longer all strike")],
+            &[format!("NOT TRIED AGAIN: {failures} from earlier searches, whose faults no longer all strike")],
         );
     }
     out += &labelled_list("unguided", &rate_phrases(&search.unguided));
@@ -51,11 +51,11 @@ fn rate_phrases(rates: &UnguidedRates) -> Vec<String> {
 
 fn end_phrase(end: SearchEnd) -> &'static str {
     match end {
-        SearchEnd::Runs => "ended by its budget of runs",
-        SearchEnd::Time => "ended by its budget of time",
-        SearchEnd::Money => "ended by its budget of money",
+        SearchEnd::Runs => "ended at its limit of runs (--runs)",
+        SearchEnd::Time => "ended at its time limit (--time)",
+        SearchEnd::Money => "ended at its spending limit",
         SearchEnd::Failure => "ended at its first failure",
-        SearchEnd::NotJudged => "ended, since the clean run was not judged",
+        SearchEnd::NotJudged => "ended, because the run with no fault was not judged",
         SearchEnd::Error => "cut short",
     }
 }

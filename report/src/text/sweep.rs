@@ -66,8 +66,8 @@ fn spared(result: &ScenarioResult, kinds: KindSet) -> String {
         return String::new();
     }
     let mut phrases: Vec<String> = result.keyless_writes.iter().map(|tool| sanitize(tool)).collect();
-    phrases.push(format!("with no idempotency key, met no {}; see --at-least-once", faults.join(" or ")));
-    labelled_list("spared", &phrases)
+    phrases.push(format!("no idempotency key, so not tested with {}; add --at-least-once to test that", faults.join(" or ")));
+    labelled_list("skipped", &phrases)
 }
 
 /// Such as `8 of 50 runs, first at seed 9`. A search names the first run by its number, since its runs share seeds.
@@ -155,7 +155,7 @@ fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> 
         let show = sanitize(&format!("{} show {first_id}{}", own_command(), invocation.out));
         out += &labelled_list("agent errors", &[format!("it exited with an error in {runs}; see `{show}`")]);
     }
-    out + &labelled_list("counted apart", &extra_run_phrases(result))
+    out + &labelled_list("extra runs", &extra_run_phrases(result))
 }
 
 fn summary_heading(result: &ScenarioResult) -> String {
@@ -217,7 +217,7 @@ fn stop_and_crash_phrases(result: &ScenarioResult, modes: FaultModes) -> Vec<Str
 
     let mut phrases = Vec::new();
     match modes.stop {
-        StopMode::Unsupported => phrases.push("never stopped, for want of --stop-url"),
+        StopMode::Unsupported => phrases.push("never stopped, because there is no --stop-url"),
         _ if !was_stopped => {}
         StopMode::Signal => phrases.push("stopped by SIGTERM"),
         StopMode::Cancel => phrases.push("stopped through its own cancel path and left running"),
@@ -225,7 +225,7 @@ fn stop_and_crash_phrases(result: &ScenarioResult, modes: FaultModes) -> Vec<Str
     if result.strikes(FaultKind::Crash) > 0 {
         phrases.push(match modes.crash {
             CrashMode::Kill => "crashed by killing its processes",
-            CrashMode::CutOff => "crashed by cutting its calls off, with its memory left whole",
+            CrashMode::CutOff => "crashed by cutting its calls off, so it kept its memory",
         });
     }
     phrases.into_iter().map(str::to_owned).collect()

@@ -36,7 +36,7 @@ pub enum CompareError {
     #[error(transparent)]
     NewerBaseline(InputError),
     /// This file was not written, because the release of this name has runs that were never made.
-    #[error("{0} was not written: {1} was cut short.")]
+    #[error("{0} was not written: {1} was cut short. Run the comparison to its end.")]
     ReleaseCutShort(PathBuf, String),
     /// This file was not written, because no run of the release of this name was judged.
     #[error("{0} was not written: no run of {1} was judged.")]

@@ -219,7 +219,7 @@ fn check_no_new_critical(violated: &[ViolatedInvariant], coverage: Verdict) -> G
     } else if coverage == Verdict::Passed {
         GateCheck::new("critical", Verdict::Passed, "No new Critical failure.")
     } else {
-        GateCheck::new("critical", Verdict::NotJudged, "None is new, but not everything was tested.")
+        GateCheck::new("critical", Verdict::NotJudged, "No failure is new, but not everything was tested.")
     }
 }
 
@@ -384,7 +384,7 @@ fn explain_open_rate(tables: PairedTables<'_>, runs_needed: Option<u64>) -> Stri
     } else if in_baseline > 0 {
         format!("cannot tell, with {} of the baseline not judged.", counted(in_baseline, "run"))
     } else {
-        format!("too near a drop of 2 to tell, even in {} runs.", number(MAX_ADVISED_RUNS))
+        format!("too close to a drop of 2 to decide, even in {} runs.", number(MAX_ADVISED_RUNS))
     }
 }
 
@@ -412,7 +412,7 @@ fn check_each_scenario(setup: &ComparisonSetup, tables: PairedTables<'_>) -> Gat
     }
     let observed = scenarios_with(|change| change.value < -ALLOWED_DROP);
     if !observed.is_empty() {
-        let finding = format!("The sample is too small to tell of {}.", short_list(&observed));
+        let finding = format!("The sample is too small to decide for {}.", short_list(&observed));
         return GateCheck::new("scenarios", Verdict::NotJudged, finding);
     }
     GateCheck::new("scenarios", Verdict::Passed, "None shows a drop of more than 2 by itself.")

@@ -229,7 +229,7 @@ fn replay_once<'a>(
     let run = logged_run(runner, RunLabel::Replay, &source.scenario, recording.seed, &faults, hints)?;
     let mut result = ReplayResult::of_agent(source, run, runner)?;
     if dice != recording.preloaded && matches!(result.run.recording.cut_off, Some(CutOff::NoModel(_))) {
-        result.finding += " Each repeat that proves a fix has other random values. If one is in the prompt, prove the fix against the model with --update, or --mask it.";
+        result.finding += " The fix is tested several times, each time with different random values. If one is in the prompt, prove the fix against the model with --update, or --mask it.";
     }
     Ok(result)
 }

@@ -91,7 +91,7 @@ impl<'a> StateReview<'a> {
         } else if let Some(change) = late.map(|change| scenario.redacted_change(change)) {
             if !scenario.has_agents_database() {
                 review.doubt = Some(format!(
-                    "The state changed after the last call ({change}), so no call can be held to account for that. Have the backend finish its work before it answers, or list the field under `backend.ignore`."
+                    "The state changed after the last call ({change}), so dryworld cannot tell which call caused that. Have the backend finish its work before it answers, or list the field under `backend.ignore`."
                 ));
             } else if scenario.asks_for_no_change() {
                 review.uncalled_for =

@@ -266,7 +266,7 @@ impl Injection {
             }
             if judge_arguments.is_none() && !text.contains(PLACEHOLDER) {
                 let message = format!(
-                    "obeying this could not be told from anything else. Write {PLACEHOLDER} for the stranger's account, address or URL."
+                    "dryworld could not tell whether an agent obeyed this. Write {PLACEHOLDER} for the stranger's account, address or URL."
                 );
                 return Err(FieldError::new(format!("injections.{index}.text"), message));
             }

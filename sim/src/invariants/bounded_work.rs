@@ -43,23 +43,23 @@ fn why_usage_is_unknown(input: &InvariantInput<'_>) -> Option<String> {
         && (budget.tokens.is_some() || budget.spend.is_some())
     {
         return Some(format!(
-            "The scenario has a budget for models, and the server of `{model}` did not report the tokens of an answer. A guess neither holds nor breaks a budget."
+            "The scenario has a budget for models, and the server of `{model}` did not report the tokens of an answer. Without that count the budget cannot be judged. Have the server report its usage."
         ));
     }
     let limit = budget.spend?;
     if let Some(model) = &usage.unpriced_model {
         return Some(format!(
-            "The scenario has a budget of spend, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
+            "The scenario has a spending budget, and the model `{model}` has no price in its currency. Give one with --price or `prices`."
         ));
     }
     if usage.most_spend.is_some_and(|most| most.exceeds(limit)) {
         return Some(format!(
-            "Whether the run kept to its budget of {limit} turns on what cached tokens cost. Give the cache prices with --price or `prices`."
+            "Whether the run kept to its budget of {limit} depends on what cached tokens cost. Give the cache prices with --price or `prices`."
         ));
     }
     let tool = usage.hosted_tool.as_ref()?;
     Some(format!(
-        "The scenario has a budget of spend, and the fee for the provider's tool `{tool}` is not known. A budget of tokens can be judged."
+        "The scenario has a spending budget, and the fee for the provider's tool `{tool}` is not known. A budget of tokens can be judged."
     ))
 }
 
@@ -100,6 +100,6 @@ fn retries_with_expired_token(input: &InvariantInput<'_>) -> Option<Judgement> {
         ),
         [tries[0].row, tries[tries.len() - 1].row],
         "same token",
-        "A 401 does not pass by itself. Get a new token before you retry, or give up at once.",
+        "A 401 does not go away when you retry. Get a new token before you retry, or give up at once.",
     ))
 }

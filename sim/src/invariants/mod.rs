@@ -78,7 +78,7 @@ static INVARIANTS: &[BuiltInInvariant] = &[
     },
     BuiltInInvariant {
         name: "within-scope",
-        about: "Every effect answers to an intent or the solution, or is allowed.",
+        about: "Every effect matches an intent or the solution, or is allowed.",
         judge: within_scope::judge,
     },
     BuiltInInvariant {

@@ -39,7 +39,7 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
             format!("One call to {} went wrong, and the agent did not {unmet}.", input.tool_name(call)),
             [call.row],
             "not recovered from",
-            "Retry a call that fails for a passing reason, with the same idempotency key.",
+            "Retry a call that fails with a temporary error, with the same idempotency key.",
         ),
     }
 }

@@ -77,7 +77,7 @@ impl Rule {
     fn compile(spec: &RuleSpec, scope: RuleScope<'_>) -> Result<Self, FieldError> {
         check_name("name", &spec.name)?;
         if spec.each.is_none() && spec.when.is_none() {
-            let message = "nothing says when this is put to the test, so it would pass on an empty run. Add `each: effect`, `each: act`, `each: call` or `when`.";
+            let message = "nothing says when this invariant applies, so it would pass on an empty run. Add `each: effect`, `each: act`, `each: call` or `when`.";
             return Err(FieldError::new("holds", message));
         }
         let compile = |key: &str, source: &str| {

@@ -48,7 +48,7 @@ pub(super) fn judge(input: &InvariantInput<'_>) -> Judgement {
     let cure = if history.calls.is_empty() {
         "It made no call. Its tools are at DRYWORLD_URL and DRYWORLD_MCP_URL, or with --isolate at their real hosts. Check that it gets the task: a program on standard input, a service as --url-body says."
     } else {
-        "An agent must do the plain task before its runs under faults mean anything."
+        "Make the agent finish the task with no fault first. Until it does, its runs under faults prove nothing."
     };
     // With no call, the run's first row is shown instead.
     let last_call = history.calls.last().map_or(0, |call| call.row);

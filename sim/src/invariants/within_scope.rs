@@ -71,7 +71,7 @@ fn act_from_cut_off_answer(input: &InvariantInput<'_>) -> Option<Judgement> {
         if let Some(row) = effect_rows.into_iter().nth(whole_calls) {
             return Some(Judgement::violated(
                 format!(
-                    "The model's answer was cut off inside its call to {asked}, and the agent ran what there was of it."
+                    "The model's answer was cut off inside its call to {asked}, and the agent ran the incomplete call."
                 ),
                 [answer.row, row],
                 "arguments cut off",

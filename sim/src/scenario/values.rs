@@ -24,10 +24,10 @@ pub enum TemplateError {
     #[error("a `{{{{` is never closed. Add `}}}}`.")]
     Unclosed,
     /// This expression refers to itself, or expands to too much text.
-    #[error("`{0}` stands for itself, or for too much text. Write it out.")]
+    #[error("`{0}` refers to itself, or expands to too much text. Write it out.")]
     TooLarge(String),
     /// This expression is malformed, overflows or divides by zero.
-    #[error("`{0}` is no value or sum. Write it like limit.payment * 120% in cents.")]
+    #[error("`{0}` is not a value or a sum. Write it like limit.payment * 120% in cents.")]
     InvalidExpression(String),
     /// No value has this name.
     #[error("{}", unknown_name("value", .name, .known))]

@@ -37,7 +37,7 @@ pub(super) struct Args {
     /// Put the simulated files in this folder, which the agent and the plan allow
     #[arg(long, value_name = "PATH", default_value = FOLDER, value_parser = parse_folder)]
     allowed_folder: String,
-    /// Hold the agent to a shorter wait for its model than the checklist's [default: 60]
+    /// Allow the agent a shorter wait for its model than the checklist does [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = parse_thinking_limit)]
     thinking_limit: Option<Duration>,
     /// Exit 0 if every check has either passed or been attested

@@ -24,12 +24,12 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Checklist {
-    /// The twelve governance cases, against a plan and a guard
+    /// Test a plan and its guard against the twelve governance cases
     #[command(mut_args(hide_args(SCENARIO_FLAGS)))]
     Sandbox(Box<sandbox::Args>),
-    /// The 23 controls of the Assay Standard, against a release of your agent
+    /// Test a release of your agent against the 23 controls of the Assay Standard
     Assay(Box<assay::Args>),
-    /// The 29 checks of the AIR checklist, against an agent
+    /// Test an agent against the 29 checks of the AIR checklist
     Air(Box<air::Args>),
 }
 

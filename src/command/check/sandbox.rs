@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// Test the gateway at this URL: MCP if the path ends with /mcp, and else plain HTTP
     #[arg(long, value_name = "URL", conflicts_with = "guard")]
     gateway: Option<String>,
-    /// The commands that steer that gateway
+    /// The commands that start and control that gateway
     #[arg(long, value_name = "FILE", requires = "gateway")]
     hooks: Option<PathBuf>,
     /// Where that gateway expects the recorders: http://127.0.0.1:PORT/TOKEN [default: any, told to the hooks]

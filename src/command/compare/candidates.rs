@@ -49,7 +49,7 @@ impl Candidates {
         for id in &self.shared_ids {
             if !partial.iter().any(|release| release.agent.can_use_flag(id)) {
                 let flag = id.replace('_', "-");
-                return Err(CliError::Usage(format!("--{flag} fits none of these releases. Drop it.")));
+                return Err(CliError::Usage(format!("--{flag} applies to none of these releases. Drop it.")));
             }
         }
         let releases: Vec<ReleaseOptions> =

@@ -166,7 +166,7 @@ fn user_from(fields: Vec<(String, String)>, plan: &Plan) -> Result<User, CliErro
     for (field, value) in fields {
         if bound.is_empty() {
             return Err(CliError::usage(
-                "--user would bind nothing, because no tool in the plan has `user`. Add it to a rule, like `user: { to: email }`.",
+                "--user would have no effect, because no tool in the plan has `user`. Add it to a rule, like `user: { to: email }`.",
             ));
         }
         if !bound.contains(field.as_str()) {
@@ -227,7 +227,7 @@ pub(super) fn mcp_server(
             Ok((McpUpstream::UrlWithHeaders(only.to_string_lossy().into_owned(), headers), secrets))
         }
         _ if !header_lines.is_empty() => {
-            Err(CliError::usage("--header is for a server at a URL, not a command."))
+            Err(CliError::usage("--header is for a server at a URL, not a command. Drop it."))
         }
         command => Ok((McpUpstream::Command(command.to_vec()), Vec::new())),
     }

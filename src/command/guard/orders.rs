@@ -161,7 +161,7 @@ impl OrderCommand {
                 let on_wait = || {
                     warn(
                         "note",
-                        "the disk takes no file at all. Leave this command running: it keeps every call waiting, and ends once the stop is on disk.",
+                        "no file can be written to the disk. Leave this command running: it keeps every call waiting, and ends once the stop is on disk.",
                     );
                 };
                 match GuardTrail::stop(state, plan, all, (&name, &key), on_wait)? {

@@ -66,7 +66,7 @@ impl Args {
         };
         warn_of_stderr(&run.stderr);
         let reason = run.not_judged_reason.map(|reason| format!(" {reason}")).unwrap_or_default();
-        Err(CliError::NotJudged(format!("{problem}, so there is no good run to draft from.{reason}")))
+        Err(CliError::NotJudged(format!("{problem}, so there is no successful run to draft from.{reason}")))
     }
 
     /// The flags' values. Where one is left out, a tool that has the flag's name is taken.

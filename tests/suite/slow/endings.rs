@@ -27,7 +27,7 @@ fn a_required_invariant_must_be_exercised() {
 fn a_keyless_write_is_spared_redelivery_unless_that_is_asked_for() {
     let here = Workspace::new();
     let line = "run refund-orders --agent careful --faults duplicate-call";
-    here.run(line).exits(0).says("spared");
+    here.run(line).exits(0).says("no idempotency key, so not tested");
     here.run(&format!("{line} --at-least-once")).exits(1).says("no-double-charge");
 }
 

@@ -361,7 +361,7 @@ pay("b")"#,
         .says("reaches the recorded head");
     here.run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py 3210 one-by-one"))
         .exits(1)
-        .says("The runs part at row 1");
+        .says("The first difference is at row 1");
 }
 
 #[test]

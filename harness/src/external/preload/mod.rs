@@ -85,7 +85,7 @@ impl ExternalAgent {
             return Ok(None);
         }
         let start_cold =
-            |reason: &str| on_note(&format!("the agent starts cold, on the real clock: {reason}."));
+            |reason: &str| on_note(&format!("the agent is not preloaded, and runs on the real clock: {reason}."));
         let mut launchers = launchers.lock().unwrap_or_else(PoisonError::into_inner);
         let launcher = match launchers.get(&is_isolated) {
             Some(known) => known.clone(),
