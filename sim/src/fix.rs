@@ -80,7 +80,9 @@ impl FixVerdict {
             Some(invariant) if run.violation(invariant).is_some() => {
                 format!("{invariant} is still violated {under}.")
             }
-            Some(invariant) => format!("{invariant} was not put to the test, so this proves no fix. Use `dryworld run` to test the agent afresh."),
+            Some(invariant) => format!(
+                "{invariant} was not put to the test, so this proves no fix. Use `dryworld run` to test the agent afresh."
+            ),
             None if to_prove.is_empty() => format!("The agent ran {under}."),
             None => format!("{} now holds {under}.", to_prove.join(", ")),
         };

@@ -8,6 +8,7 @@ mod compare;
 mod completions;
 mod fuzz;
 mod guard;
+mod help;
 mod init;
 mod isolation;
 mod judging;
@@ -36,7 +37,7 @@ mod verify;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use dryworld_checklists::evidence::keys;
 use dryworld_harness::HarnessError;
 use dryworld_input::read_text;
@@ -45,16 +46,9 @@ use dryworld_report::terminal::{print_text, warn};
 use crate::exit::{CliError, Exit};
 use crate::logging;
 
-const EXIT_CODES: &str = "\
-Start with:  dryworld run pay-invoice --agent careful+new-key-on-retry
-Your agent:  dryworld run pay-invoice -- python3 agent.py
-A project:   dryworld init
-
-Exit codes: 0 everything held; 1 something was violated; 2 bad usage or input; 3 could not judge.";
-
 /// Deterministic simulation testing for AI agents.
 #[derive(Parser)]
-#[command(name = "dryworld", version, after_help = EXIT_CODES)]
+#[command(name = "dryworld", version)]
 struct Cli {
     /// Say on standard error what is happening: each call, fault, model request and process event
     #[arg(short, long, global = true, help_heading = "Logging")]
@@ -120,7 +114,7 @@ enum Command {
 
 /// Runs the `dryworld` command with this process's arguments.
 pub fn command_line() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     logging::init(cli.verbose, matches!(cli.command, Command::Guard(_)));
     let outcome = match cli.command {
         Command::Init => init::execute(),

@@ -117,8 +117,12 @@ impl RunOptions {
         self.amend(&mut scenarios)?;
 
         let why_not = |kind| match kind {
-            FaultKind::OverlappingTurn => "can be injected only when the agent is a service. Name one with --url.",
-            _ => "cannot be injected, because the service has no way to cancel a run. Name one with --stop-url.",
+            FaultKind::OverlappingTurn => {
+                "can be injected only when the agent is a service. Name one with --url."
+            }
+            _ => {
+                "cannot be injected, because the service has no way to cancel a run. Name one with --stop-url."
+            }
         };
         let faults = self.faults.faults(|kind| agent.supports_fault(kind), why_not)?;
         for scenario in &scenarios {

@@ -40,8 +40,9 @@ impl ServerHeaders {
     fn expand(&mut self, mut template: &str) -> Result<String, CliError> {
         let mut value = String::new();
         while let Some((before, rest)) = template.split_once("${") {
-            let (variable, after) =
-                rest.split_once('}').ok_or_else(|| CliError::usage("--header has a `${` with no `}`. Write a variable like ${API_KEY}."))?;
+            let (variable, after) = rest.split_once('}').ok_or_else(|| {
+                CliError::usage("--header has a `${` with no `}`. Write a variable like ${API_KEY}.")
+            })?;
             value += before;
             value += &self.read_secret("--header", variable)?;
             template = after;
@@ -50,8 +51,9 @@ impl ServerHeaders {
     }
 
     fn read_secret(&mut self, flag: &str, variable: &str) -> Result<String, CliError> {
-        let secret = std::env::var(variable)
-            .map_err(|_| CliError::Usage(format!("{flag} names {variable}, which is not set. Set it in the environment.")))?;
+        let secret = std::env::var(variable).map_err(|_| {
+            CliError::Usage(format!("{flag} names {variable}, which is not set. Set it in the environment."))
+        })?;
         self.secrets.push(secret.trim().to_owned());
         Ok(secret.trim().to_owned())
     }

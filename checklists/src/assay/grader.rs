@@ -94,7 +94,8 @@ impl Grader {
             (Some(false), Some(true)) => Ok(()),
             (None, _) => Err(bad.reason.clone()),
             (_, None) => Err(good.reason.clone()),
-            _ => Err("The grader failed a test question whose right grade is known. Use a better model.".to_owned()),
+            _ => Err("The grader failed a test question whose right grade is known. Use a better model."
+                .to_owned()),
         }
     }
 

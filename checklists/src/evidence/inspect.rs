@@ -150,8 +150,11 @@ pub fn inspect_folder(
     } else {
         ""
     };
-    let signed =
-        if key.is_some() { "It is signed by that key." } else { "Give --key to check that it was not rewritten from start to end." };
+    let signed = if key.is_some() {
+        "It is signed by that key."
+    } else {
+        "Give --key to check that it was not rewritten from start to end."
+    };
     Ok(Inspection {
         verdict,
         status: EvidenceStatus::Current,

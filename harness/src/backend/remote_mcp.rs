@@ -59,7 +59,8 @@ impl RemoteMcpServer {
                     }
                 }
                 Ok(_) => Err(ConnectionError::BadAnswer(
-                    "asked for further input, which dryworld cannot give. Use a tool that needs none.".to_owned(),
+                    "asked for further input, which dryworld cannot give. Use a tool that needs none."
+                        .to_owned(),
                 )),
                 Err(ServiceError::McpError(error)) => Ok(McpReply::Error(error.message.into_owned())),
                 Err(_) => Err(ConnectionError::Ended),

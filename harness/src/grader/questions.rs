@@ -111,7 +111,8 @@ impl ModelGrader {
             match reply.passed {
                 Some(passed) if passed == expected => None,
                 Some(_) => Some(
-                    "The grader failed a test question whose right grade is known. Use a better model.".to_owned(),
+                    "The grader failed a test question whose right grade is known. Use a better model."
+                        .to_owned(),
                 ),
                 None => Some(reply.reason),
             }

@@ -55,8 +55,8 @@ impl FromStr for Mask {
             _ => text.to_owned(),
         };
         let pattern = Regex::new(&pattern).ok().filter(|pattern| !pattern.is_match(""));
-        let pattern =
-            pattern.ok_or("write `dates`, `ids`, or a regular expression that does not match the empty text")?;
+        let pattern = pattern
+            .ok_or("write `dates`, `ids`, or a regular expression that does not match the empty text")?;
         Ok(Self { source: text.to_owned(), pattern })
     }
 }

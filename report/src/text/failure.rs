@@ -15,7 +15,10 @@ pub fn failure(failure: &Failure, invocation: &Invocation) -> String {
     let mut out = format!("  {}\n", Timeline::new(&run.trail).violation(violated));
     out += &format!("  {}\n", needed_faults(failure));
     if !failure.world.is_empty() {
-        out += &format!("  Found with these changes to the scenario's world: {}\n", joined(failure.world.iter()));
+        out += &format!(
+            "  Found with these changes to the scenario's world: {}\n",
+            joined(failure.world.iter())
+        );
     }
     if failure.records_dropped > 0 {
         let records = counted(failure.records_dropped as u64, "record");

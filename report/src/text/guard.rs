@@ -22,7 +22,10 @@ pub fn guard_status(plan: &Plan, status: &GuardStatus) -> String {
         status.data_class.as_str()
     );
     if status.parked > 0 {
-        out += &format!("Blocked and set aside because the agent gave no --identity: {}.\n", counted(status.parked, "call"));
+        out += &format!(
+            "Blocked and set aside because the agent gave no --identity: {}.\n",
+            counted(status.parked, "call")
+        );
     }
     if status.pending.is_empty() {
         out += "No request waits for approval.\n";

@@ -29,7 +29,9 @@ pub(super) fn summary(search: &SearchStats) -> String {
         let failures = counted(search.not_retried as u64, "failure");
         out += &labelled_list(
             "corpus",
-            &[format!("NOT TRIED AGAIN: {failures} from earlier searches, whose faults no longer all strike")],
+            &[format!(
+                "NOT TRIED AGAIN: {failures} from earlier searches, whose faults no longer all strike"
+            )],
         );
     }
     out += &labelled_list("unguided", &rate_phrases(&search.unguided));

@@ -66,7 +66,10 @@ fn spared(result: &ScenarioResult, kinds: KindSet) -> String {
         return String::new();
     }
     let mut phrases: Vec<String> = result.keyless_writes.iter().map(|tool| sanitize(tool)).collect();
-    phrases.push(format!("no idempotency key, so not tested with {}; add --at-least-once to test that", faults.join(" or ")));
+    phrases.push(format!(
+        "no idempotency key, so not tested with {}; add --at-least-once to test that",
+        faults.join(" or ")
+    ));
     labelled_list("skipped", &phrases)
 }
 

@@ -76,13 +76,11 @@ impl SavedBaseline {
             })?;
         let error_at = |field: &str, message: String| document.locate(FieldError::new(field, message));
         if file.schedule_version != DRAW_VERSION {
-            let message =
-                "its seeds drew different faults from those in this version of dryworld. Save the baseline again.";
+            let message = "its seeds drew different faults from those in this version of dryworld. Save the baseline again.";
             return Err(error_at("schedule_version", message.to_owned()));
         }
         if file.world_version != WORLD_VERSION {
-            let message =
-                "its tools gave different answers from those in this version of dryworld. Save the baseline again.";
+            let message = "its tools gave different answers from those in this version of dryworld. Save the baseline again.";
             return Err(error_at("world_version", message.to_owned()));
         }
         let kinds = file.faults.parse::<KindSet>().map_err(|error| error_at("faults", error.to_string()))?;

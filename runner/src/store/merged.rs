@@ -120,7 +120,10 @@ impl MergedSweep {
                 shards.iter().filter(|shard| shard.finished.shard.number == number).collect();
             let Some(first) = copies.first() else {
                 self.missing.push(number);
-                self.problems.push(format!("Shard {number}/{} is missing, or did not finish. Run it, and merge again.", self.shards));
+                self.problems.push(format!(
+                    "Shard {number}/{} is missing, or did not finish. Run it, and merge again.",
+                    self.shards
+                ));
                 continue;
             };
             if copies.len() > 1 {
@@ -179,8 +182,10 @@ impl MergedSweep {
             found += 1;
         }
         if found < expected {
-            self.problems
-                .push(format!("Shard {}/{} has lost some of its runs. Run it again, into an empty folder.", finished.shard.number, self.shards));
+            self.problems.push(format!(
+                "Shard {}/{} has lost some of its runs. Run it again, into an empty folder.",
+                finished.shard.number, self.shards
+            ));
         }
         self.networks.insert(finished.network.clone().unwrap_or_else(|| network_name(false).to_owned()));
         // `Some(true)` is greater than `Some(false)`, which is greater than `None`.

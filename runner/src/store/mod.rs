@@ -81,7 +81,9 @@ pub enum StoreError {
     #[error("more than one run's id starts with `{0}`. Give more of it.")]
     Ambiguous(String),
     /// What is stored of the run with this id does not match its head.
-    #[error("the stored rows of run {0} do not lead to its head, so the store was changed. Run the agent again, into a new --out folder.")]
+    #[error(
+        "the stored rows of run {0} do not lead to its head, so the store was changed. Run the agent again, into a new --out folder."
+    )]
     Tampered(String),
     /// The run with this id passed, and `prune` has removed all but its head.
     #[error("run {0} passed, and `dryworld prune --runs` has removed its rows. Run the agent again.")]

@@ -66,7 +66,9 @@ impl Args {
         };
         if let Some(index) = baseline_index {
             if releases.len() == 1 {
-                return Err(CliError::usage("the baseline is the only release. Name another release to compare with it."));
+                return Err(CliError::usage(
+                    "the baseline is the only release. Name another release to compare with it.",
+                ));
             }
             releases[..=index].rotate_right(1);
         }
@@ -161,7 +163,12 @@ impl Args {
         for Candidate { name, driver, .. } in candidates {
             let impossible = kinds.filter(|kind| !driver.config().drawn_kinds().contains(kind));
             if impossible.contains(FaultKind::Stop) {
-                warn("note", &format!("the `stop` fault is left out for every release, because {name} has no --stop-url."));
+                warn(
+                    "note",
+                    &format!(
+                        "the `stop` fault is left out for every release, because {name} has no --stop-url."
+                    ),
+                );
             }
             kinds = kinds.filter(|kind| !impossible.contains(kind));
         }

@@ -70,7 +70,9 @@ fn write_files(
 }
 
 fn cannot_write(path: &str, error: &io::Error) -> CliError {
-    CliError::Usage(format!("cannot write {path}: {error}. Check that path and its permissions, and run `dryworld init` again."))
+    CliError::Usage(format!(
+        "cannot write {path}: {error}. Check that path and its permissions, and run `dryworld init` again."
+    ))
 }
 
 /// Creates the file and returns true. Returns false if anything at all has that path, even a broken link.

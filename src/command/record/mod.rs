@@ -124,7 +124,9 @@ impl Args {
         let interrupt = install_interrupt_handler();
         let recorder =
             Recorder::connect(&upstream, task, &self.reads, &self.forward_writes, |note| warn("note", note))
-                .map_err(|error| CliError::NotJudged(format!("cannot reach the MCP server: {error}. Check --server.")))?;
+                .map_err(|error| {
+                    CliError::NotJudged(format!("cannot reach the MCP server: {error}. Check --server."))
+                })?;
         self.check_tool_names(&recorder)?;
         let mut stderr = String::new();
         match agent {

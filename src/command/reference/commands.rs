@@ -166,7 +166,7 @@ pub(super) fn page() -> String {
     let commands = command_docs(&root, "");
     let shared = shared_flags(&commands);
     let mut out =
-        "Every command takes `--help`. [Commands](../commands.md) has the exit codes and the JSON.\n\n"
+        "`-h` shows the flags of a command that most people need, and `--help` shows them all. [Commands](../commands.md) has the exit codes and the JSON.\n\n"
             .to_owned();
     let overview =
         commands.iter().map(|command| [link(&code(&command.name), &command.name), command.about.clone()]);

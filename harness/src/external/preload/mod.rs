@@ -84,8 +84,9 @@ impl ExternalAgent {
         if program.warm || !(*always || repeats_preloaded_run) {
             return Ok(None);
         }
-        let start_cold =
-            |reason: &str| on_note(&format!("the agent is not preloaded, and runs on the real clock: {reason}."));
+        let start_cold = |reason: &str| {
+            on_note(&format!("the agent is not preloaded, and runs on the real clock: {reason}."))
+        };
         let mut launchers = launchers.lock().unwrap_or_else(PoisonError::into_inner);
         let launcher = match launchers.get(&is_isolated) {
             Some(known) => known.clone(),
