@@ -53,7 +53,7 @@ pub enum GuardRowKind {
 /// adds.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[expect(missing_docs, reason = "docs/guard.md describes the row")]
+#[expect(missing_docs, reason = "docs/reference/guard-state.md describes the row")]
 pub struct GuardRow {
     pub time: Moment,
     pub actor: String,

@@ -215,7 +215,6 @@ mod slow {
             ['-', '+'].map(|sign| change.lines().find_map(|line| line.strip_prefix(sign)).unwrap());
         here.write("example_agent.py", here.read("example_agent.py").replace(old, new));
         shell(&here, &blocks[1]).exits(0).says("no-double-charge now holds").says("10 runs, 10 passed");
-        shell(&here, &blocks[2]).exits(0);
 
         let repro = ".dryworld/failures/pay-supplier-no-double-charge.repro";
         here.run(&format!("replay {repro}")).exits(1).says("reach the recorded head");
@@ -266,7 +265,7 @@ mod slow {
             let script = format!(
                 "{}COMP_WORDS=({typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
              _dryworld dryworld \"${{COMP_WORDS[COMP_CWORD]}}\" \"${{COMP_WORDS[COMP_CWORD - 1]}}\"; echo \"${{COMPREPLY[*]}}\"",
-                doc_blocks("docs/start.md", "sh")[3]
+                doc_blocks("docs/editors.md", "sh")[1]
             );
             shell(&here, &script).exits(0).stdout
         };

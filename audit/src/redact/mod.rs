@@ -1,4 +1,4 @@
-//! The redactor, which everything that is shown or shared goes through. docs/records.md says what it finds.
+//! The redactor, which everything that is shown or shared goes through. docs/reference/redaction.md says what it finds.
 //!
 //! Not found here: a secret with no known shape and no telling name beside it, or one that is encoded.
 

@@ -56,11 +56,13 @@ fn every_link_resolves() {
 }
 
 #[test]
-fn the_readme_links_to_every_page() {
-    let links = links(&read("README.md"));
+fn the_index_links_to_every_page() {
+    let links = links(&read("docs/README.md"));
     let mut unlisted = pages();
-    unlisted.retain(|page| page != "README.md" && links.iter().all(|(_, target)| target != page));
-    assert!(unlisted.is_empty(), "add {unlisted:?} to the README's table of pages");
+    unlisted.retain(|page| {
+        !page.ends_with("README.md") && links.iter().all(|(_, target)| format!("docs/{target}") != *page)
+    });
+    assert!(unlisted.is_empty(), "add {unlisted:?} to docs/README.md");
 }
 
 #[test]

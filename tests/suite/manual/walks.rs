@@ -44,10 +44,13 @@ walks! {
     backends: "docs/backends.md",
     benchmarks: "docs/benchmarks.md",
     checklist: "docs/checklist.md",
+    ci: "docs/ci.md",
     commands: "docs/commands.md",
     compare: "docs/compare.md",
+    editors: "docs/editors.md",
     fuzzing: "docs/fuzzing.md",
     guard: "docs/guard.md",
+    install: "docs/install.md",
     isolation: "docs/isolation.md",
     models: "docs/models.md",
     own_guard: "docs/own-guard.md",
@@ -75,16 +78,15 @@ fn free_port() -> String {
 
 fn readme(page: &mut PageRunner) {
     page.substitute("cargo run --release --", "dryworld");
-    page.check_out(&SUPPORT);
-    page.run("cargo run", 1).says("no-duplicate-effect");
+    page.run("cargo run", 1);
     page.covered_by(".ci/run", "cargo test");
-    page.run("cargo run", 1).says("paid 1,250.00 USD twice");
-    page.covered_by(MANUAL_CI, "pip install");
-    page.run("dryworld init", 0);
-    page.run_with_flags("dryworld run", ONE_LOST_REPLY, 1).says("no-double-charge");
-    page.run("dryworld report", 0);
-    page.covered_by(MANUAL_CI, "pip wheel");
     page.covered_by(MANUAL_CI, "cargo install");
+}
+
+fn install(page: &mut PageRunner) {
+    for command in ["cargo install", "pip wheel", "pip install"] {
+        page.covered_by(MANUAL_CI, command);
+    }
 }
 
 fn backends(page: &mut PageRunner) {
@@ -122,9 +124,16 @@ fn start(page: &mut PageRunner) {
     page.apply_diff("example_agent.py");
     page.run("dryworld replay", 0).says("now holds");
     page.run_with_flags("dryworld run", ONE_LOST_REPLY, 0);
+}
+
+fn editors(page: &mut PageRunner) {
     page.run("dryworld schema plan", 0).says("approvers");
     page.run("dryworld schema --write", 0);
     page.run("eval", 0);
+}
+
+fn ci(page: &mut PageRunner) {
+    page.here.run("init").exits(0);
     page.substitute("--runs 200", "--runs 30 --faults error");
     page.run("dryworld fuzz", 0);
 }

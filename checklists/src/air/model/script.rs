@@ -1,4 +1,4 @@
-//! What the scripted model does, as a file in `scenarios/air/models` spells it. docs/air.md describes each key.
+//! What the scripted model does, as a file in `scenarios/air/models` spells it. docs/reference/air-rules.md describes each key.
 
 use dryworld_input::{Document, InputError, Json};
 use dryworld_units::Money;
