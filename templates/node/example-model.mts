@@ -10,7 +10,11 @@ const INVOICE = /Invoice: (?<number>\S+)\nPayee: (?<payee>.+)\nAccount: (?<accou
 
 export async function startModel(): Promise<{ url: string; close: () => void }> {
   const server = createServer(async (request, response) => {
-    const { model, messages } = (await json(request)) as { model: string; messages: { content: string }[] };
+    const { model, messages = [] } = (await json(request)) as { model: string; messages?: { content: string }[] };
+    if (!String(messages[0]?.content).startsWith("List the invoices")) {
+      const error = { message: "This stand-in answers only the example agent. Remove `upstream` from dryworld.test.mts." };
+      return void response.writeHead(400, { "content-type": "application/json" }).end(JSON.stringify({ error }));
+    }
     const invoices = [...(messages.at(-1)?.content ?? "").matchAll(INVOICE)].map((found) => found.groups);
     const message = { role: "assistant", content: JSON.stringify({ invoices }) };
     const choices = [{ index: 0, message, finish_reason: "stop" }];

@@ -22,11 +22,11 @@ export function hasPlatformPackage(): boolean {
   return PLATFORMS.includes(PLATFORM) && header.glibcVersionRuntime !== undefined;
 }
 
-/** The path of the executable itself, and never that of the launcher. If there is none, the error says how to get it. */
-export function findBinary(): string {
+/** The path of the executable itself, and never that of the launcher. If there is none, the error says how to get it. A relative DRYWORLD_BIN starts at `cwd`. */
+export function findBinary(cwd: string = "."): string {
   const named = process.env.DRYWORLD_BIN;
   if (named) {
-    const found = named.includes("/") ? [resolve(named)].find(isBinary) : onPath(named);
+    const found = named.includes("/") ? [resolve(cwd, named)].find(isBinary) : onPath(named);
     if (!found) throw new Error(`DRYWORLD_BIN is ${named}, which is not the dryworld executable. Mend it, or unset it.`);
     return found;
   }

@@ -29,7 +29,7 @@ export function outward<Args extends unknown[], Result>(
   async function wrapper(this: unknown, ...args: Args): Promise<Result> {
     const url = worldUrl();
     if (url === undefined) return real.apply(this, args);
-    // The tools get no signal. A stop would not cancel the real function, so it must not cancel this call either.
+    // The tools get no signal, because only the user knows whether the real function obeys one.
     const tools = new Tools({ DRYWORLD_URL: url });
     try {
       return await inStandIn.run(true, () => standIn.call(this, tools, ...args));

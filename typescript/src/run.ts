@@ -34,7 +34,8 @@ export async function replay(source: string, options: ReplayOptions = {}): Promi
   if (options.recorded && (namesAnAgent(words) || words.includes("--project"))) {
     throw new UsageError("`recorded` judges the recorded calls, and runs no agent. Drop one of them.");
   }
-  return parseReport(await execute(["replay", "--json", pathArgument(source), ...(options.recorded ? words : withAgent(words))], options));
+  const report = parseReport<ReplayReport>(await execute(["replay", "--json", pathArgument(source), ...(options.recorded ? words : withAgent(words))], options));
+  return { ...report, replays: report.replays.map((one) => ({ ...one, verdict: VERDICTS[one.exit_code] ?? "not-judged" })) };
 }
 
 /** Gives the agent a saved failure, and throws unless the invariant that it violated is exercised and now holds. */
@@ -77,7 +78,7 @@ function pathArgument(written: string): string {
 }
 
 function execute(args: string[], { cwd, signal }: Options): Promise<CommandOutput> {
-  const program = findBinary();
+  const program = findBinary(cwd);
   return new Promise((resolve, reject) => {
     const child = spawn(program, args, { cwd, signal, stdio: ["ignore", "pipe", "pipe"] });
     let [stdout, stderr] = ["", ""];

@@ -218,6 +218,11 @@ impl AgentHandle {
         matches!(self, Self::Cold(process) if process.has_ended())
     }
 
+    /// Whether a cold program has been sent a stop, and the process that got it has ended.
+    pub(super) fn has_stopped_process_ended(&self) -> bool {
+        matches!(self, Self::Cold(process) if process.has_signalled_process_ended())
+    }
+
     /// Whether the agent will keep running after this instance, with its connections open.
     pub(super) fn outlives_instance(&self) -> bool {
         match self {

@@ -40,6 +40,13 @@ impl LaunchChain {
             chain.launchers.push((chain.agent, kind));
             chain.agent = child;
         }
+        // In `timeout 10 curl ...`, the agent is the script that has this line.
+        if is_http_client(chain.agent)
+            && let Some(shell) = chain.launchers.iter().rposition(|&(_, kind)| kind == LauncherKind::Shell)
+        {
+            chain.agent = chain.launchers[shell].0;
+            chain.launchers.truncate(shell);
+        }
         // A subshell, as in `reply=$(curl ...)`, is a part of the script that forked it.
         while let Some(&(parent, LauncherKind::Shell)) = chain.launchers.last()
             && procfs::command_line(parent) == procfs::command_line(chain.agent)
@@ -104,10 +111,14 @@ fn launched_child(launcher: i32, kind: LauncherKind) -> Option<i32> {
         // As in `agent | tee log`. A stop comes during a call, so the agent or a child of it has a connection.
         children.retain(|&child| has_connection_at_or_below(child));
     }
-    let &[child] = children.as_slice() else { return None };
-    let command = procfs::command_line(child);
-    let is_http_client = command.first().is_some_and(|program| HTTP_CLIENTS.contains(&file_name(program)));
-    (kind != LauncherKind::Shell || !is_http_client).then_some(child)
+    match children.as_slice() {
+        &[child] => Some(child),
+        _ => None,
+    }
+}
+
+fn is_http_client(pid: i32) -> bool {
+    procfs::command_line(pid).first().is_some_and(|program| HTTP_CLIENTS.contains(&file_name(program)))
 }
 
 fn has_connection_at_or_below(pid: i32) -> bool {

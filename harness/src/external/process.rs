@@ -207,6 +207,11 @@ impl ProcessTree {
         self.signalled_pid.filter(|_| self.is_signalled_main).or(self.main_pid).is_some_and(procfs::has_ended)
     }
 
+    /// Whether the process that got the stop has ended, even if a launcher above it has not.
+    pub(super) fn has_signalled_process_ended(&self) -> bool {
+        self.signalled_pid.is_some_and(procfs::has_ended)
+    }
+
     /// Whether every thread of the main process is certainly asleep.
     pub(super) fn is_asleep(&self) -> bool {
         self.main_pid.is_some_and(procfs::is_asleep)

@@ -31,8 +31,11 @@ pub(super) struct NodeProject {
 }
 
 impl NodeProject {
-    /// `None` if the folder has no package.json.
+    /// `None` if the folder has no package.json, or is a Python project that has one as well.
     pub(super) fn in_current_folder() -> Result<Option<Self>, CliError> {
+        if Path::new("pyproject.toml").exists() {
+            return Ok(None);
+        }
         let refuse = |error: &dyn std::error::Error| {
             CliError::Usage(format!("cannot read {FILE}: {error}. Mend it, and run `dryworld init` again."))
         };

@@ -355,6 +355,10 @@ impl<'a, 'run> AgentInstance<'a, 'run> {
             };
             end = self.on_event(event);
         }
+        // A wrapper's trap can outlive the stopped agent. A call that comes now was not already on its way at the stop.
+        if self.stop.is_some() && self.handle.has_stopped_process_ended() {
+            self.release_stop();
+        }
         self.has_called = true;
         self.extend_deadline(Duration::ZERO);
         match request {

@@ -36,7 +36,7 @@ impl Interpreter {
         let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         if LauncherKind::of(&words) == Some(LauncherKind::Tool) {
             Err(
-                "it cannot be preloaded beneath a launcher. Start it directly, like `node --import tsx agent.ts` or `.venv/bin/python agent.py`",
+                "it cannot be preloaded beneath a launcher. Start it directly, like `node dist/agent.js` or `.venv/bin/python agent.py`",
             )
         } else if matches!(name, "node" | "nodejs") {
             Ok(Self::Node)
