@@ -112,13 +112,11 @@ fn a_script_that_calls_curl_under_timeout_gets_the_stop_itself() {
     here.write(
         "agent.sh",
         format!(
-            "trap 'touch stopped' TERM\ntimeout 10 curl -s $DRYWORLD_URL/tools/payments_send -d '{payment}' >reply\ntrue"
+            "trap true TERM\ntimeout 10 curl -s $DRYWORLD_URL/tools/payments_send -d '{payment}' >reply\necho $? >>codes"
         ),
     );
-    // With no fault the script leaves the report unsent, so only what it saw of the stop is checked.
-    let ran = here.run(&format!("{SWEEP} -- sh agent.sh"));
-    assert!(here.path("stopped").exists(), "{}", ran.stdout);
-    here.run("-v run pay-invoice --inject stop@payments_send -- sh agent.sh").says("agent exited (exit status: 0)");
+    here.run(&format!("{SWEEP} -- sh agent.sh")).says("stopped by SIGTERM");
+    assert!(here.read("codes").lines().all(|code| code == "0"), "curl was killed: {}", here.read("codes"));
 }
 
 #[test]
