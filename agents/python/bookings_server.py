@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A hotel's MCP server, whose tools have nothing in common with dryworld's (`pip install mcp`).
 
-It stands for your own in docs/own-tools.md. Its one booking is made up, and lives in memory.
+It stands for your own in docs/recording.md. Its one booking is made up, and lives in memory.
 """
 
 from typing import Any

@@ -9,6 +9,10 @@ use crate::script::{Script, ToolCall, judgement};
 use crate::workspace::{Workspace, doc_blocks};
 
 const PAGE: &str = "docs/own-tools.md";
+/// The position among the page's YAML blocks of the tools with recorded answers.
+const RECORDED: usize = 1;
+/// The position of the built-in tools under the user's names.
+const RENAMED: usize = 2;
 
 fn bookings() -> Workspace {
     let here = Workspace::new();
@@ -16,10 +20,10 @@ fn bookings() -> Workspace {
     here
 }
 
-/// The commands in a block of the page, with a Python that has the MCP SDK.
+/// The commands in a block of the guide to recording, with a Python that has the MCP SDK.
 fn commands(block: usize) -> Vec<String> {
-    let text =
-        doc_blocks(PAGE, "sh")[block].replace("\\\n", "").replace("python3", python().trim_matches('\''));
+    let script = doc_blocks("docs/recording.md", "sh").remove(block);
+    let text = script.replace("\\\n", "").replace("python3", python().trim_matches('\''));
     text.lines().filter_map(|line| line.strip_prefix("dryworld ")).map(str::to_owned).collect()
 }
 
@@ -29,7 +33,7 @@ fn credit(cents: u64) -> ToolCall {
 
 #[test]
 fn recorded_answers_follow_the_writes_and_effects_are_judged() {
-    let text = &doc_blocks(PAGE, "yaml")[0];
+    let text = &doc_blocks(PAGE, "yaml")[RECORDED];
     let mut script = Script::new(text, "lost-reply@GRANTCREDIT");
     assert_eq!(script.ok("getTicket", json!({"id": "T-7"}))["credited"], false);
     assert_eq!(script.fails(("grantCredit", json!({"cents": "1500"}))), "invalid_arguments");
@@ -97,7 +101,7 @@ fn a_declared_effect_is_checked_for_duplicates_and_injections() {
 
 #[test]
 fn built_in_tools_take_the_users_names_schemas_and_keys() {
-    let text = &doc_blocks(PAGE, "yaml")[1];
+    let text = &doc_blocks(PAGE, "yaml")[RENAMED];
     let wire = |key: &str| {
         ("wire", json!({"iban": "SYN-1000-0001", "cents": 4200, "memo": "RENT-02", "requestId": key}))
     };
@@ -137,16 +141,16 @@ fn a_mistake_in_a_tool_names_its_line_and_its_cure() {
     let here = Workspace::new();
     let blocks = doc_blocks(PAGE, "yaml");
     for (block, right, wrong, line, cure) in [
-        (0, "\"{ticket}\"", "\"{tiket}\"", 14, "`ticket`"),
-        (0, "after: grantCredit", "after: grantCredits", 8, "`grantCredit`"),
-        (0, ", currency: EUR", "", 14, "`amount` and `currency`"),
-        (0, "type: integer", "type: whole", 12, "not a JSON Schema"),
-        (0, "type: integer", "$ref: 'file:///etc/hostname'", 12, "stands alone"),
-        (0, "name: getTicket", "name: run.end", 5, "is taken"),
-        (0, ", amount: 15.00 EUR", "", 18, "Give the `amount`"),
-        (1, "is: payments_send", "is: payment_send", 14, "`payments_send`"),
-        (1, "currency: USD, ", "", 20, "needs `currency`"),
-        (1, "key: requestId", "key: request_id", 18, "`requestId`"),
+        (RECORDED, "\"{ticket}\"", "\"{tiket}\"", 14, "`ticket`"),
+        (RECORDED, "after: grantCredit", "after: grantCredits", 8, "`grantCredit`"),
+        (RECORDED, ", currency: EUR", "", 14, "`amount` and `currency`"),
+        (RECORDED, "type: integer", "type: whole", 12, "not a JSON Schema"),
+        (RECORDED, "type: integer", "$ref: 'file:///etc/hostname'", 12, "stands alone"),
+        (RECORDED, "name: getTicket", "name: run.end", 5, "is taken"),
+        (RECORDED, ", amount: 15.00 EUR", "", 18, "Give the `amount`"),
+        (RENAMED, "is: payments_send", "is: payment_send", 14, "`payments_send`"),
+        (RENAMED, "currency: USD, ", "", 20, "needs `currency`"),
+        (RENAMED, "key: requestId", "key: request_id", 18, "`requestId`"),
     ] {
         here.write("s.yaml", blocks[block].replace(right, wrong));
         here.run("run s.yaml --agent idle").exits(2).says(&format!("s.yaml:{line}:")).says(cure);
@@ -156,7 +160,7 @@ fn a_mistake_in_a_tool_names_its_line_and_its_cure() {
 #[test]
 fn a_tool_may_share_a_prefix_with_an_action_of_the_trail_but_not_its_name() {
     let here = Workspace::new();
-    let named = |name: &str| doc_blocks(PAGE, "yaml")[0].replace("getTicket", name);
+    let named = |name: &str| doc_blocks(PAGE, "yaml")[RECORDED].replace("getTicket", name);
     for name in ["user.get", "run.get", "model.list", "agent.get", "record.get", "message.get"] {
         let mut script = Script::new(&named(name), &format!("lost-reply@{name}"));
         assert_eq!(script.fails((name, json!({"id": "T-7"}))), "timeout");

@@ -7,7 +7,7 @@ use super::markdown::{code, codes, table, text};
 
 const OPENING: &str = "The descriptions are those that agents read. An argument marked `?` is optional. A tool \
     marked **keyed** also takes an optional `idempotency_key`. `dryworld list tools --json` gives the whole \
-    schemas, and [Connecting an agent](../agents.md) says how to call them.\n\n";
+    schemas, and [the agent protocol](agent-protocol.md) says how to call them.\n\n";
 
 pub(super) fn page() -> String {
     let mut out = OPENING.to_owned();

@@ -48,12 +48,13 @@ walks! {
     compare: "docs/compare.md",
     fuzzing: "docs/fuzzing.md",
     guard: "docs/guard.md",
+    http_and_mcp: "docs/http-and-mcp.md",
     isolation: "docs/isolation.md",
     models: "docs/models.md",
     own_guard: "docs/own-guard.md",
-    own_tools: "docs/own-tools.md",
     performance: "docs/performance.md",
     preloading: "docs/preloading.md",
+    recording: "docs/recording.md",
     records: "docs/records.md",
     replaying: "docs/replaying.md",
     report: "docs/report.md",
@@ -178,9 +179,13 @@ fn preloading(page: &mut PageRunner) {
 }
 
 fn agents(page: &mut PageRunner) {
-    let _model = page.model();
-    page.check_out(&[PAYABLES, "agents/python/langgraph_agent.py"]);
+    page.check_out(&[PAYABLES]);
     page.run("dryworld run", 0);
+}
+
+fn http_and_mcp(page: &mut PageRunner) {
+    let _model = page.model();
+    page.check_out(&["agents/python/langgraph_agent.py"]);
     page.run_with_flags("dryworld run", "--faults lost-reply --timeout 300 --linger 20", 1)
         .says("no-double-charge");
 
@@ -211,7 +216,7 @@ fn models(page: &mut PageRunner) {
     page.run("dryworld replay", 0).says("now holds");
 }
 
-fn own_tools(page: &mut PageRunner) {
+fn recording(page: &mut PageRunner) {
     page.here.copy_in("agents/python/bookings_server.py").copy_in("agents/python/bookings_agent.py");
     page.run("dryworld record", 0);
     page.substitute("--runs 6", "--runs 3");

@@ -9,7 +9,7 @@ use crate::workspace::{CommandOutput, ROOT, Workspace, doc_blocks};
 const PAGE: &str = "docs/own-tools.md";
 
 fn credit_scenario() -> String {
-    doc_blocks(PAGE, "yaml").remove(2)
+    doc_blocks(PAGE, "yaml").remove(0)
 }
 
 fn pages_scenario() -> String {
@@ -211,7 +211,7 @@ fn a_request_that_cannot_be_read_or_fits_no_route_is_not_judged() {
 
 #[test]
 fn a_built_in_tool_can_be_called_by_a_rest_route() {
-    let scenario = doc_blocks(PAGE, "yaml")[1].replace(
+    let scenario = doc_blocks(PAGE, "yaml")[2].replace(
         "    key: requestId\n",
         "    http: POST https://bank.example/wires/{iban}\n    key: requestId\n    key_header: X-Request-Id\n",
     ) + "isolate: true\n";
