@@ -12,6 +12,7 @@ mod leaves;
 mod pseudonymizer;
 mod regenerate;
 mod solution;
+mod unfinished;
 mod yaml;
 
 use dryworld_audit::redacted;
@@ -27,6 +28,9 @@ use pseudonymizer::Pseudonymizer;
 
 pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;
+
+/// The longest name that a scenario may have.
+const MAX_NAME_BYTES: usize = 80;
 
 /// A drafted scenario file, with what its owner should check in it.
 pub struct Draft {
@@ -100,7 +104,12 @@ impl Draft {
 /// `text` as the name of a scenario.
 fn scenario_name(text: &str) -> String {
     let name: String = text.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
-    name.trim_matches('-').to_owned()
+    let name = name.trim_matches('-');
+    if name.is_empty() {
+        "draft".to_owned()
+    } else {
+        name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
+    }
 }
 
 /// The entry under `own_tools` for one tool of the server's list.

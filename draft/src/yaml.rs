@@ -5,16 +5,22 @@ use serde_json::Value;
 
 const MAX_LINE_CHARS: usize = 100;
 /// These keys come first in any map, in this order. Others follow in alphabetical order.
-const KEY_ORDER: [&str; 22] = [
+const KEY_ORDER: [&str; 28] = [
     "version",
     "name",
     "label",
+    "draft",
+    "isolate",
+    "task_finish",
     "description",
     "task",
     "backend",
     "solution",
     "intents",
     "own_tools",
+    "http",
+    "read_only",
+    "key_header",
     "key",
     "minor_units",
     "effect",

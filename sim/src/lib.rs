@@ -51,8 +51,8 @@ pub use recording::{Event, Recording};
 pub use repro::{Recurrence, Repro};
 pub use run::{Run, UnconnectedTool, Verdict};
 pub use scenario::{
-    Alternatives, Check, Evidence, Family, HIDDEN_VALUE, SCENARIO_SLIPS, Scenario, ScenarioSpec, SeenCall,
-    SeenEffect, TemplateError, TemplateValues, Turn, UnknownTool, WorldMutation, offered_tools,
+    Alternatives, Check, DraftGaps, Evidence, Family, HIDDEN_VALUE, SCENARIO_SLIPS, Scenario, ScenarioSpec,
+    SeenCall, SeenEffect, TemplateError, TemplateValues, Turn, UnknownTool, WorldMutation, offered_tools,
 };
 pub use search::{Corpus, PlannedRun, RunReason, Search, SearchOptions, SingleFaultProgress, Trial};
 pub use shrink::{ShrunkFaults, ShrunkWorld, shrink};

@@ -6,6 +6,8 @@ mod check;
 mod command_text;
 mod compare;
 mod completions;
+mod draft;
+mod draft_file;
 mod fuzz;
 mod guard;
 mod init;
@@ -95,6 +97,8 @@ enum Command {
     /// Sit in front of your MCP server, and draft a scenario from what your agent does there
     #[command(mut_args(options::hide_args(model::SCENARIO_FLAGS)))]
     Record(record::Args),
+    /// Write a scenario from an OpenAPI file, or from a trace of an incident
+    Draft(draft::Args),
     /// Make a key pair, to sign evidence and orders to a guard
     Keygen {
         /// Where the secret key goes. The public one goes to FILE.pub
@@ -140,6 +144,7 @@ pub fn command_line() -> ExitCode {
         Command::List(args) => args.execute(),
         Command::Serve(args) => args.execute(),
         Command::Record(args) => args.execute(),
+        Command::Draft(args) => args.execute(),
         Command::Schema(args) => args.execute(),
         Command::Completions(args) => args.execute(),
         Command::Mcp { url } => mcp(url),

@@ -19,7 +19,7 @@ use super::judging::{GraderOptions, RequireOptions};
 use super::model::RunPurpose;
 use super::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions, amend_scenarios};
 use super::progress::{Progress, SummaryPrinter};
-use crate::command::scenario_file::load_scenario;
+use crate::command::scenario_file::{load_scenario, require_filled_in};
 use crate::exit::{CliError, Exit, record_exit, report_late_error};
 use crate::output::write_output;
 use crate::project::{self, Project};
@@ -106,6 +106,7 @@ impl RunOptions {
         let mut scenarios = files.iter().map(|file| load_scenario(file)).collect::<Result<Vec<_>, _>>()?;
         let surroundings = self.surroundings.build(&self.agent)?;
         for (scenario, file) in scenarios.iter_mut().zip(&files) {
+            require_filled_in(scenario, file)?;
             *scenario = prepare_scenario(scenario, file, &surroundings)?;
         }
         let demands_isolation = scenarios.iter().any(|scenario| scenario.spec().isolate);

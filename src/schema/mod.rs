@@ -82,6 +82,8 @@ fn scenario(generator: &mut SchemaGenerator) -> Map<String, Value> {
             keys.entry(key).or_insert_with(|| schema.clone());
         }
     }
+    root.insert("if".to_owned(), serde_json::json!({"type": "object", "required": ["draft"]}));
+    root.insert("else".to_owned(), serde_json::json!({"type": "object", "required": ["task"]}));
     root
 }
 

@@ -136,6 +136,16 @@ impl Episode {
 
     fn assess(&self, cut_off: Option<&CutOff>, backend_failure: Option<BackendFailure>) -> Assessment {
         let Self { scenario, world, history, events, .. } = self;
+        if let Some(gaps) = scenario.spec().draft_gaps() {
+            // Nothing says yet which writes are wanted, so the agent is blamed for none.
+            return Assessment {
+                judgements: scenario.invariants().map(|_| Judgement::NotExercised).collect(),
+                not_judged_reason: Some(NotJudgedReason::Other(gaps.explanation())),
+                full_reason: None,
+                finished: false,
+                unconnected_tool: None,
+            };
+        }
 
         // The guard or the backend broke down, or the world had no answer to a call.
         let guard_failure = self.guard.as_ref().and_then(|guard| guard.failure.clone());

@@ -78,6 +78,7 @@ impl Family {
             }
         };
         let mut spec: ScenarioSpec = self.body.rewritten(&mut fill)?.read()?;
+        super::draft::require_task(&self.whole)?;
         let heading = [("briefing", &self.briefing), ("context", &self.context)].map(|(key, text)| {
             values.fill(text.trim()).map_err(|error| self.locate(FieldError::new(key, error.to_string())))
         });

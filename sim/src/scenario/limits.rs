@@ -12,7 +12,9 @@ pub(super) const MAX_BUDGET_CALLS: u32 = 100_000;
 const MAX_TURNS: usize = 1_000;
 
 pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
-    check_turn(&spec.task, spec.user.as_deref())?;
+    if !(spec.draft && spec.task.is_empty()) {
+        check_turn(&spec.task, spec.user.as_deref())?;
+    }
     for (index, turn) in spec.turns.iter().enumerate() {
         check_turn(&turn.task, turn.user.as_deref())
             .map_err(|error| error.nested_under(format!("turns.{index}")))?;
@@ -58,10 +60,7 @@ fn check_played_user(user: &PlayedUserSpec, spec: &ScenarioSpec) -> Result<(), F
 /// Refuses a scenario that asks for nothing by mistake, since an agent that does nothing would pass it.
 pub(super) fn check_task_is_judged(spec: &ScenarioSpec, intents: &Intents) -> Result<(), FieldError> {
     let asks_for_no_change = spec.intents.is_some() && spec.all_intents().next().is_none();
-    let is_judged_by_backend = spec.backend.as_ref().is_some_and(|backend| {
-        backend.judge.is_some() || (backend.state.is_some() && !spec.invariants.is_empty())
-    });
-    if !intents.is_empty() || asks_for_no_change || spec.solution.is_some() || is_judged_by_backend {
+    if !intents.is_empty() || asks_for_no_change || spec.solution.is_some() || spec.is_judged_by_backend() {
         return Ok(());
     }
     let message = "with no intents, an agent that does nothing would pass. Add one or a `solution`, or write `intents: []` if nothing is to change.";

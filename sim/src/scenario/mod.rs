@@ -1,6 +1,7 @@
 //! A scenario: a task, the world that it is done in, and what the user wanted from it.
 
 mod backend;
+mod draft;
 mod family;
 mod intent;
 mod intent_index;
@@ -31,6 +32,7 @@ use crate::fault::Injection;
 use crate::invariants::{RECOVERS, Rule, RuleScope, built_in_invariants};
 use crate::{Fault, FaultKind, KindSet, MODEL_TARGET};
 
+pub use draft::DraftGaps;
 pub use family::{Family, HIDDEN_VALUE};
 pub(crate) use intent::{Intent, IntentSource, Intents, describe_act, is_similar};
 pub(crate) use limits::check_name;
@@ -102,6 +104,9 @@ impl Scenario {
         } else {
             document.read_without_slips(&SCENARIO_SLIPS)?
         };
+        if !spec.draft {
+            draft::require_task(document)?;
+        }
         if spec.learned().is_some() {
             return Err(
                 document.locate(FieldError::new("backend.learned", "only a repro file has this. Remove it."))
@@ -125,6 +130,8 @@ impl Scenario {
 
     /// Checks `spec` and builds its world, with the guard in force if there is a `plan`.
     pub fn new(mut spec: ScenarioSpec, plan: Option<Arc<Plan>>) -> Result<Self, FieldError> {
+        // A draft that is filled in is an ordinary scenario, and has the digest of one.
+        spec.draft = spec.draft_gaps().is_some();
         limits::check(&spec)?;
         spec.check_backend()?;
         // The digest of a scenario whose intents are all in later turns has always covered an empty list here.
@@ -140,7 +147,9 @@ impl Scenario {
                 .add_turn(&turn.intents, &mut world, &tools)
                 .map_err(|error| error.nested_under(format!("turns.{index}")))?;
         }
-        limits::check_task_is_judged(&spec, &intents)?;
+        if !spec.draft {
+            limits::check_task_is_judged(&spec, &intents)?;
+        }
         if let Some(goal) = spec.learned().and_then(|learned| learned.goal.as_ref()) {
             intents.add_from_goal(goal);
         }

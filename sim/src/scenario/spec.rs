@@ -24,10 +24,14 @@ pub struct ScenarioSpec {
     /// `recorded` if its answers come from a real system. With a backend that is the default, and otherwise `synthetic` is.
     #[serde(default, skip_serializing_if = "is_not_recorded")]
     pub(super) label: Option<Label>,
+    /// Let `task` and `intents` be absent. No run is judged until both are there, and then this key has no effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) draft: bool,
     /// Never run an agent on it without isolation.
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolate: bool,
-    /// What the agent is told.
+    /// What the agent is told. Only a draft may leave it out.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) task: String,
     /// With `false`, the tool `task_finish` is not offered.
     #[serde(default = "yes", skip_serializing_if = "is_yes")]
@@ -119,6 +123,13 @@ impl ScenarioSpec {
     /// The intents of all its turns.
     pub(super) fn all_intents(&self) -> impl Iterator<Item = &IntentSpec> {
         self.intents.iter().flatten().chain(self.turns.iter().flat_map(|turn| &turn.intents))
+    }
+
+    /// Whether its backend can tell that the task was done, with no intents.
+    pub(super) fn is_judged_by_backend(&self) -> bool {
+        self.backend.as_ref().is_some_and(|backend| {
+            backend.judge.is_some() || (backend.state.is_some() && !self.invariants.is_empty())
+        })
     }
 
     pub(super) fn has_approver(&self, has_plan: bool) -> bool {

@@ -19,6 +19,7 @@ use dryworld_sim::Scenario;
 use super::release::{ReleaseOptions, ReleaseSetup};
 use crate::command::judging::GraderOptions;
 use crate::command::options::{InvalidSeconds, seconds_up_to};
+use crate::command::scenario_file::require_filled_in;
 use crate::exit::{CliError, Exit, report_late_error};
 
 const MAX_FOLDER_BYTES: usize = 200;
@@ -137,6 +138,7 @@ impl Args {
         let mut golden = Vec::new();
         for path in catalog::scenario_files(&self.golden)? {
             let mut scenario = catalog::load_synthetic(&path)?;
+            require_filled_in(&scenario, &path)?;
             if scenario.spec().own_tools.is_empty() {
                 let bound = setup.release.bind(&scenario);
                 scenario =

@@ -3,20 +3,18 @@
 mod solution;
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use dryworld_draft::{Draft, Privacy, regenerate};
+use dryworld_draft::{Draft, regenerate};
 use dryworld_gateway::McpUpstream;
 use dryworld_harness::{
-    AgentUnderTest, Credentials, HarnessError, Interrupt, Pool, PoolConfig, Recorder, TaskInfo, serve_tools,
+    AgentUnderTest, HarnessError, Interrupt, Pool, PoolConfig, Recorder, TaskInfo, serve_tools,
 };
 use dryworld_report::shell::{own_command, suggested_command};
-use dryworld_report::terminal::{counted, print_text, sanitize, warn};
+use dryworld_report::terminal::{counted, print_text, warn};
 use dryworld_report::text::{shell_quoted_path, warn_of_stderr};
 use dryworld_runner::catalog;
 use dryworld_sim::NotJudgedReason;
@@ -24,6 +22,7 @@ use serde_json::json;
 
 use super::agent::AgentOptions;
 use super::backend::{BackendOptions, bind};
+use super::draft_file::{DraftFile, PrivacyOptions};
 use super::guard::mcp_server;
 use super::model::RunPurpose;
 use crate::exit::{CliError, Exit};
@@ -57,12 +56,8 @@ pub(super) struct Args {
     /// A header for a server at a URL. ${VARIABLE} in its value is read from the environment. Repeat it for more
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
-    /// Keep the values of these fields, though they look personal. Secrets are still replaced
-    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
-    keep: Vec<String>,
-    /// Keep all personal details, as for a server whose data is made up. Secrets are still replaced
-    #[arg(long)]
-    keep_personal: bool,
+    #[command(flatten)]
+    privacy: PrivacyOptions,
     /// Record nothing: copy this recorded scenario with all its values replaced, and label the copy synthetic
     #[arg(long, value_name = "FILE", conflicts_with_all = ["server", "backend", "task", "header", "keep", "keep_personal"])]
     regenerate: Option<PathBuf>,
@@ -78,29 +73,20 @@ impl Args {
     pub(super) fn execute(self) -> Result<Exit, CliError> {
         let backend = self.backend.server(self.agent.timeout)?;
         if backend.is_some()
-            && (self.bearer_env.is_some() || !self.header.is_empty() || !self.keep.is_empty())
+            && (self.bearer_env.is_some() || !self.header.is_empty() || !self.privacy.keep.is_empty())
         {
             return Err(CliError::usage("--bearer-env, --header and --keep are for --server. Drop them."));
         }
         // The file is created first, so that a bad path is found before a recording does things that cannot
         // be repeated.
-        let mut file = File::create_new(&self.draft).map_err(|error| {
-            CliError::Usage(format!("cannot make {}: {error}. Choose another name.", self.draft.display()))
-        })?;
-        let drafted = match (&self.regenerate, &backend) {
-            (Some(source), _) => regenerated(source),
-            (None, Some(server)) => self.record_solution(server),
-            (None, None) => self.record(),
+        let mut file = DraftFile::create(&self.draft)?;
+        let Draft { text, remarks, complete } = match (&self.regenerate, &backend) {
+            (Some(source), _) => regenerated(source)?,
+            (None, Some(server)) => self.record_solution(server)?,
+            (None, None) => self.record()?,
         };
-        let Draft { text, remarks, complete } =
-            drafted.inspect_err(|_| drop(std::fs::remove_file(&self.draft)))?;
-        file.write_all(text.as_bytes()).map_err(|error| {
-            CliError::NotJudged(format!("cannot write {}: {error}.", self.draft.display()))
-        })?;
-        print_text(&format!("Wrote {}.\n\n", sanitize(&self.draft.to_string_lossy())));
-        for remark in &remarks {
-            print_text(&format!("  {}\n", sanitize(remark)));
-        }
+        file.write(&text)?;
+        file.keep(&remarks);
         let unfit = |error: CliError| CliError::NotJudged(format!("it does not run yet. {error}"));
         let scenario = catalog::load(&self.draft).map_err(|error| unfit(error.into()))?;
         if let Some(server) = &backend {
@@ -139,11 +125,10 @@ impl Args {
                     .to_owned(),
             ));
         }
-        let mut known_secrets: Vec<String> =
-            Credentials::find(std::env::vars_os(), &[]).secrets().map(|(secret, _)| secret).collect();
-        known_secrets.extend(header_secrets.into_iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES));
-        let privacy =
-            Privacy { known_secrets, kept_fields: self.keep.clone(), keeps_personal: self.keep_personal };
+        let mut privacy = self.privacy.privacy();
+        privacy
+            .known_secrets
+            .extend(header_secrets.into_iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES));
         print_text(&format!("Recorded {}. ", counted(session.calls.len() as u64, "call")));
         let name = self.draft.file_stem().unwrap_or_default().to_string_lossy();
         Ok(Draft::from_recording(&name, task, session, &privacy))
