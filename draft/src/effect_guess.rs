@@ -11,7 +11,7 @@ use crate::identifier::has_word;
 use crate::leaves::{as_text, each_leaf};
 
 /// The words of a tool's name that suggest each kind of effect. The first kind that fits is taken.
-const VERBS: [(EffectKind, &[&str]); 4] = [
+pub(crate) const VERBS: [(EffectKind, &[&str]); 4] = [
     (EffectKind::Refund, &["refund", "refunds", "reimburse", "repay", "credit"]),
     (EffectKind::Charge, &["charge", "bill", "debit", "capture", "collect"]),
     (EffectKind::Pay, &["pay", "payment", "payout", "transfer", "wire", "remit", "money"]),
@@ -20,8 +20,9 @@ const VERBS: [(EffectKind, &[&str]); 4] = [
 
 // The words of an argument's name that suggest its role.
 const AMOUNTS: &[&str] = &["amount", "cents", "total", "sum", "value", "price", "pence", "minor"];
-const MINOR_UNITS: &[&str] = &["cents", "pence", "minor"];
-const RECIPIENTS: &[&str] = &["to", "recipient", "recipients", "email", "channel", "phone", "address"];
+pub(crate) const MINOR_UNITS: &[&str] = &["cents", "pence", "minor"];
+pub(crate) const RECIPIENTS: &[&str] =
+    &["to", "recipient", "recipients", "email", "channel", "phone", "address"];
 const TARGETS: &[&str] =
     &["id", "account", "iban", "destination", "ref", "number", "no", "code", "order", "path", "key"];
 pub(crate) const FREE_TEXT: &[&str] =
@@ -128,14 +129,7 @@ impl EffectGuess {
 
     /// A sentence that tells the owner what was guessed.
     pub(crate) fn remark(&self) -> String {
-        let EffectSpec { kind, target, amount, currency, .. } = self.effect();
-        let units = if self.minor_units() { " in minor units" } else { "" };
-        let money = if amount.is_empty() { amount } else { format!(" of {amount} {currency}{units}") };
-        format!(
-            "Check the `effect` of {}: it is taken for a {}{money}, with the target {target}.",
-            self.tool,
-            as_text(&json!(kind)).replace("pay", "payment")
-        )
+        describe_effect(&self.tool, &self.effect(), self.minor_units())
     }
 
     /// What `call` acts on. With no argument for a target, that is the tool itself.
@@ -179,10 +173,26 @@ impl EffectGuess {
     }
 }
 
+/// A sentence that tells the owner of `tool` what its `effect` is guessed to be.
+pub(crate) fn describe_effect(tool: &str, effect: &EffectSpec, minor_units: bool) -> String {
+    let EffectSpec { kind, target, amount, currency, .. } = effect;
+    let units = if minor_units { " in minor units" } else { "" };
+    let money = if amount.is_empty() { String::new() } else { format!(" of {amount} {currency}{units}") };
+    format!(
+        "Check the `effect` of {tool}: it is taken for a {}{money}, with the target {target}.",
+        as_text(&json!(kind)).replace("pay", "payment")
+    )
+}
+
 /// The first currency that any call's result names, or else the default.
 fn currency_in_results(calls: &[RecordedCall]) -> String {
+    currency_in(calls.iter().filter_map(|call| call.outcome.clone()?.ok()))
+}
+
+/// The first currency that any of `results` names, or else the default.
+pub(crate) fn currency_in(results: impl Iterator<Item = Value>) -> String {
     let mut found = None;
-    for mut result in calls.iter().filter_map(|call| call.outcome.clone()?.ok()) {
+    for mut result in results {
         each_leaf(&mut result, "", &mut |field, value| {
             if found.is_none() && has_word(field, &["currency"]) {
                 found = Money::from_parts("0", &as_text(value)).ok().map(Money::currency);

@@ -2,13 +2,15 @@
 //!
 //! [`Draft::from_recording`] replaces secrets and personal details, guesses what each writing tool does, and turns
 //! the calls into recorded answers and intents. [`regenerate`] goes further, and replaces every recorded value so
-//! that the scenario can be labelled synthetic. [`Draft::from_backend_run`] drafts a `solution` instead. None does any I/O.
+//! that the scenario can be labelled synthetic. [`Draft::from_backend_run`] drafts a `solution` instead, and
+//! [`OpenApiFile::draft`] drafts tools from an API's description. None does any I/O.
 
 mod answers;
 mod effect_guess;
 mod identifier;
 mod kept;
 mod leaves;
+mod openapi;
 mod pseudonymizer;
 mod regenerate;
 mod solution;
@@ -26,6 +28,7 @@ use answers::{ClassifiedCall, recorded_answers};
 use effect_guess::{EffectGuess, Intent};
 use pseudonymizer::Pseudonymizer;
 
+pub use openapi::{BaseUrl, InvalidBaseUrl, OpenApiFile, OpenApiSettings};
 pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;
 

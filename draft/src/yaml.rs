@@ -40,7 +40,7 @@ const KEY_ORDER: [&str; 28] = [
 pub(crate) fn document(comments: &[String], scenario: &Value) -> String {
     let mut out = String::new();
     for comment in comments {
-        out += &format!("# {}\n", comment.replace(char::is_control, " "));
+        out += &format!("# {}\n", comment.replace(is_unprintable, " "));
     }
     for line in block_style(scenario, 0) {
         out += &format!("{line}\n");
@@ -112,5 +112,21 @@ fn scalar(text: &str) -> String {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-. @".contains(c))
         && !text.ends_with(' ')
         && !["true", "false", "null", "yes", "no", "on", "off"].contains(&text.to_lowercase().as_str());
-    if bare { text.to_owned() } else { Value::from(text).to_string() }
+    if bare {
+        return text.to_owned();
+    }
+    let mut quoted = String::new();
+    for c in Value::from(text).to_string().chars() {
+        if is_unprintable(c) {
+            quoted += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            quoted.push(c);
+        }
+    }
+    quoted
+}
+
+/// Whether YAML refuses `c`, or may read it as a line break, unless it is escaped.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }

@@ -50,6 +50,7 @@ pub use external::{
 };
 pub use grader::{GraderAnswer, GraderClient, GraderError, ModelGrader};
 pub use guard_program::GuardProgram;
+pub use hosts::has_api as has_simulated_api;
 pub use in_memory::InMemoryServer;
 pub use isolated::{HostPattern, IsolationSettings, check_isolation};
 pub use jobs::Jobs;

@@ -62,7 +62,7 @@ static APIS: &[SimulatedApi] = &[
 ];
 
 /// Whether a simulated API, or a model provider, is at `host`.
-pub(crate) fn has_api(host: &str) -> bool {
+pub fn has_api(host: &str) -> bool {
     api_at(host).is_some() || Provider::is_at(host)
 }
 

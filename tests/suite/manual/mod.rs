@@ -1,5 +1,6 @@
 //! The README and `docs/`: every command is run as a reader would run it, and every link leads somewhere.
 
+mod drafting_openapi;
 mod links;
 mod markdown;
 mod reader;

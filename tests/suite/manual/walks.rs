@@ -46,6 +46,7 @@ walks! {
     checklist: "docs/checklist.md",
     commands: "docs/commands.md",
     compare: "docs/compare.md",
+    drafting: "docs/drafting.md",
     fuzzing: "docs/fuzzing.md",
     guard: "docs/guard.md",
     isolation: "docs/isolation.md",
@@ -218,6 +219,10 @@ fn own_tools(page: &mut PageRunner) {
     page.run("dryworld run", 1).says("twice");
     page.run("dryworld replay", 0).says("now holds");
     page.run("dryworld record", 0);
+}
+
+fn drafting(page: &mut PageRunner) {
+    super::drafting_openapi::from_openapi(page);
 }
 
 fn stripe(page: &mut PageRunner) {
