@@ -74,7 +74,9 @@ impl Identity {
 pub(super) fn fuzz(tier: &impl Tier, scenario: &Scenario, max_runs: usize) -> Result<Findings, Error> {
     let options = SearchOptions { kinds: tier.kinds(), mutate_worlds: true };
     let mut search = Search::new(&scenario.inner, Seed(0), options, Corpus::default());
-    let first_found = explore(tier, &mut search, max_runs.max(1))?;
+    // One run is enough to say that a draft is not filled in yet.
+    let max_runs = if scenario.inner.spec().draft_gaps().is_some() { 1 } else { max_runs.max(1) };
+    let first_found = explore(tier, &mut search, max_runs)?;
 
     let shrinker = Shrinker { tier, scenario };
     let mut found = Vec::new();

@@ -88,6 +88,20 @@ fn any_doubt_makes_an_operation_a_write() {
 }
 
 #[test]
+fn money_moves_only_where_an_operation_is_named_so_and_has_an_amount() {
+    let effect = |request: &str, id: &str, properties: &Value| {
+        let body = json!({"content": {"application/json": {"schema": {"properties": properties}}}});
+        let tool = tool_for(request, json!({"operationId": id, "requestBody": body}));
+        format!("{} {}", tool["effect"]["kind"], tool["effect"]["target"]).replace('"', "")
+    };
+    let fields = json!({"amount": {"type": "number"}, "payee_id": {"type": "string"}});
+    assert_eq!(effect("POST /accounts/{account}/payments", "", &fields), "pay {payee_id}");
+    assert_eq!(effect("POST /payments/{payment}", "PostPaymentsPayment", &fields), "change {payment}");
+    assert_eq!(effect("POST /shops/{shop}/orders/{order}", "refundOrder", &fields), "refund {shop}/{order}");
+    assert_eq!(effect("POST /payments", "pay", &json!({"fee_amount": {}})), "change pay");
+}
+
+#[test]
 fn the_url_comes_from_the_first_server_and_the_flag() {
     for (server, flag, expected) in [
         ("https://a.example/v1/", None, "https://a.example/v1"),

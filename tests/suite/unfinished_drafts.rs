@@ -28,7 +28,7 @@ fn the_commands_that_judge_say_what_to_add_and_start_no_agent() {
     here.write("seats.yaml", DRAFT);
     here.run("compare seats.yaml --agent careful --agent naive")
         .exits(3)
-        .says(r#"call: { tool: book, target: "SEAT" }"#);
+        .says(r#"`intents: [{ call: { tool: book, target: "SEAT" } }]`"#);
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub(super) struct Argument<'a> {
     pub(super) encoding: Encoding,
     /// Whether its parameter, or the schema of its body, says that it is required.
     pub(super) is_required: bool,
-    /// Whether a sound request may still lack it, because the whole body is optional or may be in another format.
+    /// Whether a sound request may still lack it, because the body may be in another format, or may be no object.
     may_be_absent: bool,
 }
 
@@ -88,7 +88,8 @@ fn body_fields<'a>(body: &'a Value, resolver: &Resolver<'a>) -> Arguments<'a> {
     }
     let encoding =
         if content.keys().any(|media_type| is_form(media_type)) { Encoding::Text } else { Encoding::Json };
-    let may_be_absent = !is_true(&body["required"]) || schemas.len() < content.len() || !whole.is("object");
+    // `requestBody.required` is not asked. Many files forget it, and a call that the server refuses must not pass here.
+    let may_be_absent = schemas.len() < content.len() || !(whole.is("object") || whole.types.is_empty());
     let mut fields = Arguments::new();
     for (name, schemas) in whole.properties.iter().take(MAX_BODY_FIELDS) {
         let schema = FlatSchema::of(resolver, schemas, Alternatives::Union);

@@ -12,9 +12,9 @@ use crate::identifier::{has_word, words};
 
 /// Words that suggest a kind of effect in a path or an `operationId`, beside [`VERBS`].
 const MORE_VERBS: [(EffectKind, &[&str]); 3] = [
-    (EffectKind::Charge, &["authorize"]),
+    (EffectKind::Charge, &["authorize", "reauthorize"]),
     (EffectKind::Pay, &["withdraw", "withdrawal", "disbursement"]),
-    (EffectKind::Message, &["comment", "replies", "notification", "remind"]),
+    (EffectKind::Message, &["comment", "replies", "remind"]),
 ];
 /// Words of [`VERBS`] that say nothing here: an `operationId` often starts with its method.
 const IGNORED_VERBS: &[&str] = &["post", "text"];
@@ -36,6 +36,8 @@ pub(super) struct GuessedEffect {
     pub(super) minor_units: bool,
     /// An argument that looks like an amount of money, though the effect is not taken to move any.
     pub(super) unchecked_amount: Option<String>,
+    /// Whether it is named like a payment, though no amount was found.
+    pub(super) lacks_amount: bool,
     /// The optional arguments without which the effect of a call cannot be read.
     pub(super) optional_arguments: Vec<String>,
 }
@@ -99,6 +101,8 @@ impl GuessedEffect {
             spec,
             minor_units: moved.is_some_and(Field::is_in_minor_units),
             unchecked_amount: amount.filter(|_| !moves_money).map(|field| field.path.clone()),
+            lacks_amount: amount.is_none()
+                && suggested.first().is_some_and(|kind| ActKind::from(*kind).is_money()),
             optional_arguments: used
                 .filter(|field| !field.is_required)
                 .map(|field| field.path.clone())
@@ -120,16 +124,17 @@ fn suggested_kinds(operation: &Operation<'_>, route: &Route) -> Vec<EffectKind> 
     }
     let mut kinds = Vec::new();
     for (index, name) in names.iter().enumerate() {
-        let mut words = words(name);
-        words.retain(|word| !IGNORED_VERBS.contains(&word.as_str()));
-        // In `POST /orders/{order}`, only a leading verb says that more than an update is meant. And a message is easily
-        // mentioned in passing, so only the path or a leading verb suggests one.
+        let words = words(name);
         for (kind, verbs) in VERBS.into_iter().chain(MORE_VERBS) {
-            let only_leading = index > 0 && (ends_in_parameter || kind == EffectKind::Message);
-            let mut considered = words.iter().take(if only_leading { 1 } else { words.len() });
-            if considered
-                .any(|word| verbs.iter().any(|verb| word == verb || word.strip_suffix('s') == Some(*verb)))
-            {
+            let is_verb = |word: &str| verbs.contains(&word) && !IGNORED_VERBS.contains(&word);
+            // In `POST /orders/{order}`, only a leading verb says that more than an update is meant. And a message is
+            // easily mentioned in passing, so only the path or a leading verb suggests one.
+            let is_suggested = if index > 0 && (ends_in_parameter || kind == EffectKind::Message) {
+                words.first().is_some_and(|word| is_verb(word))
+            } else {
+                words.iter().any(|word| is_verb(word) || word.strip_suffix('s').is_some_and(is_verb))
+            };
+            if is_suggested {
                 kinds.push(kind);
             }
         }
@@ -234,6 +239,7 @@ fn find<'f>(fields: &'f [Field], roles: &[&str]) -> Option<&'f Field> {
 fn find_target<'f>(kind: EffectKind, fields: &'f [Field], route: &Route) -> Option<&'f Field> {
     let has_path_parameters = !route.parameters.is_empty();
     let by_role = match kind {
+        EffectKind::Pay if has_path_parameters => find(fields, PAYEES),
         EffectKind::Pay => find(fields, PAYEES).or_else(|| find(fields, PAYERS)),
         EffectKind::Charge => find(fields, PAYERS),
         EffectKind::Refund => find(fields, REFUNDED),

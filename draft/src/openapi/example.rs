@@ -14,6 +14,7 @@ use crate::identifier::has_word;
 use crate::pseudonymizer::Pseudonymizer;
 
 const OK: u16 = 200;
+const MOMENT: &str = "2026-01-05T09:00:00Z";
 const MAX_DEPTH: usize = 8;
 /// An answer has as many levels as fit in this many values.
 const MAX_VALUES: usize = 300;
@@ -77,7 +78,7 @@ impl Body {
     fn of<'a>(media: &'a Value, resolver: &Resolver<'a>) -> Self {
         let stated = stated_example(media, resolver);
         let build = |depth: usize| {
-            let mut builder = BodyBuilder { resolver, values: 0 };
+            let mut builder = BodyBuilder { resolver, values: 0, open_fields: Vec::new() };
             let body = match &stated {
                 Some(example) => builder.copy(example, depth),
                 None => builder.build(&[&media["schema"]], "", depth),
@@ -145,6 +146,8 @@ struct BodyBuilder<'r, 'a> {
     resolver: &'r Resolver<'a>,
     /// How many values it has made. Once that is above [`MAX_VALUES`], it opens no further list or object.
     values: usize,
+    /// The schemas of the fields that are being built, from the outermost in. A cycle ends where one comes again.
+    open_fields: Vec<&'a Value>,
 }
 
 impl<'a> BodyBuilder<'_, 'a> {
@@ -204,10 +207,18 @@ impl<'a> BodyBuilder<'_, 'a> {
             if means_error_or_more(name) && field.types.contains("null") {
                 fields.push((*name, Body::made_up(Value::Null)));
             } else if !field.is_write_only && (!is_absent || field.is("boolean")) {
-                fields.push((*name, self.build(schemas, name, depth - 1)));
+                fields.push((*name, self.build_field(schemas, name, depth - 1)));
             }
         }
         Body::object(fields)
+    }
+
+    fn build_field(&mut self, schemas: &[&'a Value], name: &str, depth: usize) -> Body {
+        let is_cycle = self.open_fields.iter().any(|open| std::ptr::eq(*open, schemas[0]));
+        self.open_fields.push(schemas[0]);
+        let body = self.build(schemas, name, if is_cycle { 0 } else { depth });
+        self.open_fields.pop();
+        body
     }
 }
 
@@ -221,13 +232,14 @@ fn means_error_or_more(name: &str) -> bool {
 fn placeholder(schema: &FlatSchema<'_>, name: &str) -> Value {
     if schema.types.contains("string") {
         match schema.format {
-            Some("date-time") => json!("2026-01-05T09:00:00Z"),
+            Some("date-time") => json!(MOMENT),
             Some("date") => json!("2026-01-05"),
             Some("uuid") => json!("00000000-0000-4000-8000-000000000001"),
             Some("email") => json!("someone@people.example"),
             Some("uri" | "url") => json!("https://www.example.com/"),
             _ if has_word(name, &["currency"]) => json!("USD"),
-            _ if has_word(name, &["amount", "price", "total"]) => json!("1.00"),
+            _ if has_word(name, &["time", "at", "timestamp"]) => json!(MOMENT),
+            _ if has_word(name, &["amount", "price", "total", "value"]) => json!("1.00"),
             _ => json!("example"),
         }
     } else if schema.types.contains("integer") || schema.types.contains("number") {

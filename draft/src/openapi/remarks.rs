@@ -38,9 +38,9 @@ impl Findings<'_> {
         );
         remarks.extend(on_references(self.unresolved_references));
         let mut writes: Vec<&DraftedTool> = self.tools.iter().filter(|tool| tool.effect.is_some()).collect();
-        if !writes.is_empty() && writes.iter().all(|tool| key_of(tool).is_none()) {
+        if writes.iter().any(|tool| key_of(tool).is_none()) {
             remarks.push(
-                "No write is taken to have an idempotency key, so every retry is carried out. If your API has such a \
+                "A write with no `key_header` or `key` is taken to have no idempotency key. If your API takes one in a \
                  header, draft again with --key-header NAME."
                     .to_owned(),
             );
@@ -147,6 +147,9 @@ fn on_write(tool: &DraftedTool) -> Option<String> {
             .iter()
             .map(|name| format!("If `{name}` is money that moves, change its `kind`.")),
     );
+    if effect.lacks_amount {
+        sentences.push("It may move money, but no amount was found, so none is checked.".to_owned());
+    }
     if !effect.optional_arguments.is_empty() {
         sentences
             .push(format!("A call without `{}` cannot be judged.", effect.optional_arguments.join("` or `")));

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::ScenarioSpec;
 
 const EXAMPLE_TASK: &str = "task: Say here what the agent is asked to do.";
+const NO_INTENTS: &str = "intents: []";
 
 /// An example intent for the built-in tools whose names start with each prefix.
 const BUILT_IN_EXAMPLES: [(&str, &str); 4] = [
@@ -24,6 +25,8 @@ pub struct DraftGaps {
     pub keys: &'static str,
     /// Lines of YAML that would add those keys, and that fit the draft's tools.
     pub example: Vec<String>,
+    /// The same with each key on one line, for a message.
+    example_keys: Vec<String>,
 }
 
 impl DraftGaps {
@@ -31,9 +34,9 @@ impl DraftGaps {
     pub fn explanation(&self) -> String {
         format!(
             "This draft is not filled in yet, so no run of it can be judged. Add {} to it. The task is what the agent \
-             is told, and the intents are the writes that it should make, each once. For example:\n\n  {}",
+             is told, and the intents are the writes that it should make, each once. For example, `{}`.",
             self.keys,
-            self.example.join("\n  ")
+            self.example_keys.join("` and `")
         )
     }
 }
@@ -55,17 +58,16 @@ impl ScenarioSpec {
             (false, true) => "`intents`",
             (false, false) => return None,
         };
-        let mut example = Vec::new();
-        if lacks_task {
-            example.push(EXAMPLE_TASK.to_owned());
+        let mut example = Vec::from_iter(lacks_task.then(|| EXAMPLE_TASK.to_owned()));
+        let mut example_keys = example.clone();
+        if lacks_intents && let Some(intent) = self.example_intent() {
+            example.extend(["intents:".to_owned(), format!("  - {intent}")]);
+            example_keys.push(format!("intents: [{{ {intent} }}]"));
+        } else if lacks_intents {
+            example.push(NO_INTENTS.to_owned());
+            example_keys.push(NO_INTENTS.to_owned());
         }
-        if lacks_intents {
-            match self.example_intent() {
-                Some(intent) => example.extend(["intents:".to_owned(), format!("  - {intent}")]),
-                None => example.push("intents: []".to_owned()),
-            }
-        }
-        Some(DraftGaps { keys, example })
+        Some(DraftGaps { keys, example, example_keys })
     }
 
     /// An intent that one of its tools can meet. An own tool that moves money is preferred.

@@ -74,12 +74,17 @@ impl Args {
         })?;
         file.keep(&shortened(remarks));
 
+        print_text("\n");
         if let Some(gaps) = scenario.spec().draft_gaps() {
             let file = self.file.to_string_lossy();
-            print_text(&format!("\nNext, fill in {} at the end of {}.", gaps.keys, sanitize(&file)));
+            print_text(&format!(
+                "Next, fill in {} at the end of {}. Then run it.\n\n",
+                gaps.keys,
+                sanitize(&file)
+            ));
         }
         let command = format!("{} run {} -- YOUR-AGENT", own_command(), shell_quoted_path(&self.file));
-        print_text(&format!("\n{}", suggested_command("Run", &command)));
+        print_text(&suggested_command("Run", &command));
         Ok(if complete { Exit::Passed } else { Exit::NotJudged })
     }
 }
