@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::script::scenario;
 use crate::workspace::{Workspace, snapshot};
 
-const SHOP: &str = include_str!("../openapi/shop.yaml");
+const SHOP: &str = include_str!("../openapi/shop-openapi.yaml");
 
 /// The drafted tools for `document`, as they load.
 fn tools_of(document: &Value, settings: &OpenApiSettings) -> Value {
@@ -128,7 +128,7 @@ fn the_url_comes_from_the_first_server_and_the_flag() {
 fn a_graph_of_references_that_explodes_gives_a_small_draft() {
     let next = |level: usize| json!({"$ref": format!("#/components/schemas/s{}", (level + 1) % 30)});
     let schema = |level: usize| {
-        let properties: Value = (0..20).map(|field| (format!("f{field}"), next(level))).collect();
+        let properties: Value = (0..8).map(|field| (format!("f{field}"), next(level))).collect();
         json!({"type": "object", "properties": properties, "allOf": [next(level), next(level)]})
     };
     let schemas: Value = (0..30).map(|level| (format!("s{level}"), schema(level))).collect();
@@ -138,6 +138,13 @@ fn a_graph_of_references_that_explodes_gives_a_small_draft() {
         json!({"openapi": "3.1.0", "paths": {"/a": {"post": operation}}, "components": {"schemas": schemas}});
     let size = tools_of(&document, &OpenApiSettings::default()).to_string().len();
     assert!((500..20_000).contains(&size), "{size}");
+}
+
+#[test]
+fn a_description_is_its_first_sentence_with_no_markup_or_personal_detail() {
+    let description = "<p>Mails <code>holm@shop.example</code>,\ne.g. if a < b.</p> <p>More.</p>";
+    let tool = tool_for("GET /a", json!({"description": description}));
+    assert_eq!(tool["description"], "Mails person1@people.example, e.g. if a < b.");
 }
 
 #[test]

@@ -130,14 +130,15 @@ fn yaml_files(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn every_file_of_the_project_fits_its_schema() {
     /// Parts of the paths of YAML files that no user writes: the engine's tables, a form that it generates,
-    /// and another tool's files.
-    const WITHOUT_SCHEMA: [&str; 6] = [
+    /// another tool's files, and OpenAPI files.
+    const WITHOUT_SCHEMA: [&str; 7] = [
         "assay/controls.yaml",
         "assay/derived.yaml",
         "assay/wordings.yaml",
         "/review.yaml",
         "plan/standard.yaml",
         "conformance/not-offered-",
+        "-openapi.yaml",
     ];
     /// For each of `SCHEMA_KINDS`, in that order, the key that marks a file as being of that kind.
     const IDENTIFYING_KEYS: [&str; 6] =

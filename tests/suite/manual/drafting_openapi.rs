@@ -19,5 +19,5 @@ pub fn from_openapi(page: &mut PageRunner) {
 
     page.substitute("--runs 6", "--runs 3");
     page.run("dryworld run", 1).says("no-double-charge").says("twice");
-    page.run("dryworld replay", 0).says("now holds");
+    page.run("dryworld run", 0).says("3 finished the task");
 }
