@@ -2,16 +2,19 @@
 //!
 //! [`Draft::from_recording`] replaces secrets and personal details, guesses what each writing tool does, and turns
 //! the calls into recorded answers and intents. [`regenerate`] goes further, and replaces every recorded value so
-//! that the scenario can be labelled synthetic. [`Draft::from_backend_run`] drafts a `solution` instead. None does any I/O.
+//! that the scenario can be labelled synthetic. [`Draft::from_backend_run`] drafts a `solution` instead, and
+//! [`OpenApiFile::draft`] drafts tools from an API's description. None does any I/O.
 
 mod answers;
 mod effect_guess;
 mod identifier;
 mod kept;
 mod leaves;
+mod openapi;
 mod pseudonymizer;
 mod regenerate;
 mod solution;
+mod unfinished;
 mod yaml;
 
 use dryworld_audit::redacted;
@@ -25,8 +28,12 @@ use answers::{ClassifiedCall, recorded_answers};
 use effect_guess::{EffectGuess, Intent};
 use pseudonymizer::Pseudonymizer;
 
+pub use openapi::{BaseUrl, InvalidBaseUrl, OpenApiFile, OpenApiSettings};
 pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;
+
+/// The longest name that a scenario may have.
+const MAX_NAME_BYTES: usize = 80;
 
 /// A drafted scenario file, with what its owner should check in it.
 pub struct Draft {
@@ -100,7 +107,12 @@ impl Draft {
 /// `text` as the name of a scenario.
 fn scenario_name(text: &str) -> String {
     let name: String = text.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
-    name.trim_matches('-').to_owned()
+    let name = name.trim_matches('-');
+    if name.is_empty() {
+        "draft".to_owned()
+    } else {
+        name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
+    }
 }
 
 /// The entry under `own_tools` for one tool of the server's list.

@@ -52,6 +52,8 @@ pub fn steps(page: &str) -> VecDeque<DocCommand> {
                 steps.extend(scripts(&job).iter().flat_map(|script| commands(line, script)));
             }
             "text" if follows_commands => expect_output(&mut steps, &text),
+            // Rustdoc takes attributes after a comma, as in `rust,should_panic`.
+            _ if language.starts_with("rust,") => {}
             _ => assert!(NOT_COMMANDS.contains(&language), "line {line}: unknown language `{language}`"),
         }
         follows_commands = steps.len() > before;

@@ -48,6 +48,7 @@ walks! {
     commands: "docs/commands.md",
     compare: "docs/compare.md",
     editors: "docs/editors.md",
+    drafting: "docs/drafting.md",
     fuzzing: "docs/fuzzing.md",
     guard: "docs/guard.md",
     http_and_mcp: "docs/http-and-mcp.md",
@@ -232,6 +233,10 @@ fn recording(page: &mut PageRunner) {
     page.run("dryworld run", 1).says("twice");
     page.run("dryworld replay", 0).says("now holds");
     page.run("dryworld record", 0);
+}
+
+fn drafting(page: &mut PageRunner) {
+    super::drafting_openapi::from_openapi(page);
 }
 
 fn stripe(page: &mut PageRunner) {
