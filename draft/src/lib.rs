@@ -14,6 +14,7 @@ mod openapi;
 mod pseudonymizer;
 mod regenerate;
 mod solution;
+mod trace;
 mod unfinished;
 mod yaml;
 
@@ -31,6 +32,7 @@ use pseudonymizer::Pseudonymizer;
 pub use openapi::{BaseUrl, InvalidBaseUrl, OpenApiFile, OpenApiSettings};
 pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;
+pub use trace::{TraceError, TraceSettings};
 
 /// The longest name that a scenario may have.
 const MAX_NAME_BYTES: usize = 80;

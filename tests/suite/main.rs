@@ -23,6 +23,7 @@ mod compare;
 mod conversations;
 mod determinism;
 mod draft_openapi;
+mod draft_trace;
 mod faults;
 mod field_reports;
 mod first_minutes;

@@ -5,4 +5,5 @@ mod links;
 mod markdown;
 mod reader;
 mod steps;
+mod traces;
 mod walks;
