@@ -1,7 +1,7 @@
 //! `dryworld draft` from a trace. The samples are what real instrumentation wrote while an agent refunded twice, and
-//! `tests/traces/run` makes them. The other traces are built here.
+//! `tests/traces/run` makes all but that of the Vercel AI SDK 6. The other traces are built here.
 
-use dryworld_sim::{Episode, Faults, Run, Seed};
+use dryworld_sim::{Episode, Faults, Run, Schedule, Seed};
 use serde_json::{Value, json};
 
 use crate::script::{Script, ToolCall, judgement, scenario};
@@ -155,7 +155,7 @@ fn double_refund() -> Trace {
 
 #[test]
 fn each_real_trace_catches_the_double_refund_and_passes_both_fixes() {
-    for name in ["pydantic-ai", "openai-agents", "langchain", "langfuse-sdk"] {
+    for name in ["pydantic-ai", "openai-agents", "langchain", "langfuse-sdk", "vercel-ai"] {
         let draft = draft(&sample(name));
         assert_catches_the_double_refund(&draft);
         let mut looks_first = Script::new(&draft, LOST_REPLY);
@@ -167,7 +167,7 @@ fn each_real_trace_catches_the_double_refund_and_passes_both_fixes() {
         assert!(draft.contains("Name1 Name2 (person1@people.example) says that order ORD-1042"), "{draft}");
         assert!(!draft.to_lowercase().contains("duarte"), "{draft}");
         let has_route = draft.contains("POST http://localhost:8642/v1/orders/{order_id}/refunds");
-        assert_eq!(has_route, name != "langfuse-sdk", "{draft}");
+        assert_eq!(has_route, !["langfuse-sdk", "vercel-ai"].contains(&name), "{draft}");
         assert_eq!(draft.contains("Connect these tools"), !has_route);
     }
     snapshot("draft-trace", &draft(&sample("pydantic-ai")));
@@ -177,7 +177,8 @@ fn each_real_trace_catches_the_double_refund_and_passes_both_fixes() {
 fn the_default_seeds_repeat_the_incident_without_any_flag() {
     let scenario = scenario(&draft(&sample("pydantic-ai")));
     let refunds_twice = |seed| {
-        let mut script = Script { episode: Episode::new(&scenario, Seed(seed), &Faults::default()) };
+        let mut script =
+            Script { episode: Episode::new(&scenario, Seed(seed), &Faults::Drawn(Schedule::V1.kinds())) };
         if script.call(refund("a")).is_err() {
             let _ = script.call(refund("b"));
         }
@@ -236,7 +237,7 @@ fn a_langfuse_export_is_read_in_each_of_its_shapes() {
 }
 
 #[test]
-fn spans_of_the_vercel_ai_sdk_and_results_in_python_notation_are_read() {
+fn a_result_in_python_notation_is_read() {
     let mut trace = Trace::new();
     for (key, error) in [("1", Some("TypeError: fetch failed")), ("2", None)] {
         let attributes = json!({
@@ -265,6 +266,35 @@ fn nested_spans_for_one_call_count_once() {
     let draft = trace.draft();
     assert_catches_the_double_refund(&draft);
     assert!(draft.contains("billing_agent calls other tools") && !draft.contains("shop.example"), "{draft}");
+}
+
+#[test]
+fn two_instrumentations_side_by_side_count_a_call_once() {
+    let mut trace = Trace::new();
+    for (key, outcome) in [("1", TIMEOUT), ("2", refunded("re_2"))] {
+        let first = trace.call(Trace::ROOT, refund(key), outcome.clone());
+        let attributes = json!({
+            "openinference.span.kind": "TOOL", "tool.name": "refund_order", "input.value": refund(key).1.to_string(),
+        });
+        let second = trace.span(Trace::ROOT, attributes, outcome.err());
+        trace.spans[first - 1]["endTimeUnixNano"] = trace.spans[second - 1]["endTimeUnixNano"].clone();
+    }
+    assert_catches_the_double_refund(&trace.draft());
+}
+
+#[test]
+fn a_put_that_is_repeated_changes_nothing_more() {
+    let close = || ("close_order", json!({"order_id": "ORD-1042"}));
+    for (method, expected) in [("PUT", "held"), ("POST", "violated")] {
+        let mut trace = Trace::new();
+        let tool = trace.call(Trace::ROOT, close(), Ok(json!({"closed": true})));
+        trace.span(
+            tool,
+            json!({"http.method": method, "http.url": "https://shop.example/closed/ORD-1042"}),
+            None,
+        );
+        assert_eq!(judgement(&play(&trace.draft(), "", [close(), close()]), "no-duplicate-effect"), expected);
+    }
 }
 
 #[test]

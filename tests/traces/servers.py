@@ -1,7 +1,7 @@
-"""What surrounds an agent during the incident, on one loopback port: a model, a shop and a trace collector.
+"""A model, a shop and a trace collector for the incident, on one loopback port.
 
-Usage: servers.py TRACE_FILE. The shop makes the first refund, but answers too late. It prints each refund that it
-makes. The collector appends each batch of spans to the file as one line of OTLP JSON.
+Usage: servers.py TRACE_FILE. The shop makes the first refund, but answers too late. It prints each
+refund that it makes. The collector appends each batch of spans to the file as a line of OTLP JSON.
 """
 
 import base64
@@ -23,7 +23,7 @@ refunds: dict[str, dict[str, Any]] = {}
 
 
 def next_step(messages: list[dict[str, Any]]) -> str | tuple[str, dict[str, Any]]:
-    """The model's answer, or the tool that it calls. It makes a new key for each try unless it is told not to."""
+    """The model's answer or its tool call. Each try has a new key, unless it is told otherwise."""
     instructions = str(messages[0]["content"])
     order = {"order_id": re.findall(r"ORD-\d+", str(messages[1]["content"]))[0]}
     called = [

@@ -133,7 +133,7 @@ impl<'a> Incident<'a> {
                 ));
             } else if tries > 1 {
                 doubts.push(format!(
-                    "The agent tried {name} {tries} times, and the intents have it once. If the task asks for it more \
+                    "The agent made {tries} tries at {name}, and the intents have it once. If the task asks for it more \
                      often, repeat the intent."
                 ));
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dryworld_audit::redacted;
 use dryworld_harness::RecordedCall;
 use dryworld_input::Json;
-use dryworld_world::{HttpRoute, OwnToolSpec};
+use dryworld_world::{EffectKind, HttpRoute, OwnToolSpec};
 use serde_json::{Map, Value, json};
 
 use super::access::only_reads;
@@ -74,6 +74,10 @@ impl Tool {
         let mut schema = full_schema(&definition.schema, &calls);
         let guess = (!only_reads(name, &requests)).then(|| guess_effect(name, &schema, &calls, all_calls));
         let mut spec = guess.as_ref().map(EffectGuess::spec).unwrap_or_default();
+        if let Some(effect) = spec.effect.as_mut().filter(|effect| effect.kind == EffectKind::Change) {
+            effect.idempotent =
+                route.is_some_and(|route| route.starts_with("PUT ") || route.starts_with("DELETE "));
+        }
         if spec.key.as_ref().is_some_and(|key| ignores_key(key, &calls)) {
             spec.key = None;
         } else if route.is_some() && guess.is_some() {
@@ -153,7 +157,12 @@ impl Tool {
                  server honours one, add that argument to the `schema` and name it in `key`."
             ),
         };
-        vec![guess.remark(), key]
+        let is_idempotent = self.spec.effect.as_ref().is_some_and(|effect| effect.idempotent);
+        let repeat = format!(
+            "Because of its method, a second equal call to {name} is taken to change nothing. If it does, remove \
+             `idempotent`."
+        );
+        vec![guess.remark(), if is_idempotent { repeat } else { key }]
     }
 }
 

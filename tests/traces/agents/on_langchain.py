@@ -1,4 +1,4 @@
-"""A support agent on LangChain, instrumented by OpenInference or, with --langfuse, by the Langfuse SDK."""
+"""A support agent on LangChain, traced by OpenInference or, with --langfuse, by Langfuse."""
 
 import os
 import sys

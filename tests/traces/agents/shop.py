@@ -1,6 +1,7 @@
-"""What the agents in this folder share: their instructions, and the two tools that call a shop's API.
+"""What the agents here share: their instructions, and the two tools that call a shop's API.
 
-With no flag an agent refunds twice when a reply is lost. --same-key and --look-first are two ways to mend it.
+With no flag an agent refunds twice when a reply is lost. --same-key and --look-first are two ways
+to mend it.
 """
 
 import sys
