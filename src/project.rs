@@ -77,6 +77,8 @@ pub(crate) struct AgentSpec {
     pub(crate) linger: Option<String>,
     /// For a program that never exits: after how many seconds without a call its turn ends.
     pub(crate) until_idle: Option<String>,
+    /// The server of its model. A replay does not use it, and takes the saved answers.
+    pub(crate) upstream: Option<String>,
     /// Variables that the agent gets, though they look like credentials.
     #[serde(default)]
     pub(crate) pass_env: Vec<String>,

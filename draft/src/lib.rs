@@ -6,6 +6,7 @@
 
 mod answers;
 mod effect_guess;
+mod explored;
 mod identifier;
 mod kept;
 mod leaves;
@@ -26,6 +27,7 @@ use answers::{ClassifiedCall, recorded_answers};
 use effect_guess::{EffectGuess, Intent};
 use pseudonymizer::Pseudonymizer;
 
+pub use explored::{AnswerToCheck, ExploredDraft, Findings};
 pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;
 

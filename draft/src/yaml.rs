@@ -91,7 +91,7 @@ fn block_entry(prefix: &str, value: &Value, indent: usize) -> Vec<String> {
 }
 
 /// `value` on one line, in YAML's flow style.
-fn flow_style(value: &Value) -> String {
+pub(crate) fn flow_style(value: &Value) -> String {
     match value {
         Value::String(string) => scalar(string),
         Value::Array(items) => format!("[{}]", items.iter().map(flow_style).collect::<Vec<_>>().join(", ")),

@@ -51,7 +51,7 @@ pub use external::{
 pub use grader::{GraderAnswer, GraderClient, GraderError, ModelGrader};
 pub use guard_program::GuardProgram;
 pub use in_memory::InMemoryServer;
-pub use isolated::{HostPattern, IsolationSettings, check_isolation};
+pub use isolated::{Exploration, HostPattern, IsolationSettings, UnknownRequest, check_isolation};
 pub use jobs::Jobs;
 pub use live::{serve_live, serve_tools};
 pub use model::{MASKED, Mask, Meter, ModelSettings, Models};

@@ -81,6 +81,7 @@ impl IsolationOptions {
             always: self.isolate,
             allowed: self.allow.clone(),
             ignored: self.ignore_host.clone(),
+            exploration: None,
         }
     }
 

@@ -67,8 +67,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start a project in this folder: a scenario, a plan, an example agent and a CI job
-    Init,
+    /// Start a project in this folder, round your own agent or an example
+    #[command(mut_args(options::hide_args(init::UNUSED_FLAGS)))]
+    Init(init::Args),
     /// Run an agent under seeded faults, and judge what it did
     Run(run::Args),
     /// Search for failures, in as few runs as possible
@@ -127,7 +128,7 @@ pub fn command_line() -> ExitCode {
     let cli = Cli::parse();
     logging::init(cli.verbose, matches!(cli.command, Command::Guard(_)));
     let outcome = match cli.command {
-        Command::Init => init::execute(),
+        Command::Init(args) => args.execute(),
         Command::Run(args) => args.execute(),
         Command::Fuzz(args) => args.execute(),
         Command::Compare(args) => args.execute(),

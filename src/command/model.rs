@@ -29,7 +29,10 @@ pub(super) enum RunPurpose {
 pub(super) struct ModelOptions {
     /// The real model endpoint, like http://127.0.0.1:8080/v1 [default: where the environment points]
     #[arg(long, value_name = "URL")]
-    upstream: Option<String>,
+    pub(super) upstream: Option<String>,
+    /// The project file's `upstream`. Unlike the flag, it never makes a replay call a real model.
+    #[arg(skip)]
+    pub(super) project_upstream: Option<String>,
     /// Ask the model afresh in every run, and share no answer
     #[arg(long)]
     pub(super) fresh: bool,
@@ -116,6 +119,7 @@ impl ModelOptions {
     pub(super) fn or(self, shared: &Self) -> Self {
         Self {
             upstream: self.upstream.or_else(|| shared.upstream.clone()),
+            project_upstream: self.project_upstream.or_else(|| shared.project_upstream.clone()),
             fresh: self.fresh || shared.fresh,
             mask: own_or_shared(self.mask, &shared.mask),
             local_tool: own_or_shared(self.local_tool, &shared.local_tool),
@@ -126,10 +130,17 @@ impl ModelOptions {
         }
     }
 
+    /// Whether a flag is given that neither the project file nor a first run has a use for.
+    pub(super) fn has_flags_for_runs(&self) -> bool {
+        let lists = [self.mask.len(), self.local_tool.len(), self.wraps.len(), self.price.len()];
+        self.fresh || self.max_cost.is_some() || lists.iter().any(|length| *length > 0)
+    }
+
     pub(super) fn settings(&self, purpose: RunPurpose) -> Result<ModelSettings, CliError> {
         let may_call_real_model = purpose == RunPurpose::Test || self.upstream.is_some();
+        let upstream = self.upstream.as_deref().or(self.project_upstream.as_deref());
         Ok(ModelSettings {
-            servers: may_call_real_model.then(|| servers(self.upstream.as_deref())).transpose()?,
+            servers: may_call_real_model.then(|| servers(upstream)).transpose()?,
             fresh: self.fresh || purpose == RunPurpose::Replay,
             masks: self.mask.clone(),
             max_cost: self.max_cost,

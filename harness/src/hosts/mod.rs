@@ -30,6 +30,7 @@ use dryworld_gateway::Provider;
 use dryworld_units::glob_matches;
 
 pub(crate) use response::cut_short;
+pub(crate) use rest::unknown::read_unknown;
 
 use crate::TaskInfo;
 use crate::run_handle::RunHandle;

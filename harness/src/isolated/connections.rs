@@ -184,7 +184,15 @@ impl SandboxNetwork {
         let destination =
             Destination::Http { method: request.method().to_string(), host: origin.host.clone(), url };
         let error = json!({"code": "not_simulated", "message": format!("{destination} is not simulated by dryworld.")});
-        self.refuse(destination);
+        self.refuse(destination.clone());
+        if let Some(exploration) = &self.settings.exploration {
+            // It counts as a call, for the run's budget and for an agent that never exits.
+            self.run_handle().unsimulated(&destination.to_string()).await;
+            if let Some(request) = hosts::read_unknown(request).await {
+                exploration.record(request);
+            }
+            return json_response(200, "{}".to_owned());
+        }
         // Clients do not retry this status.
         reply_after_body(request, 403, json!({"error": error}).to_string()).await
     }

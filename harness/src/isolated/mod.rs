@@ -8,6 +8,7 @@
 mod attempts;
 mod connections;
 mod dns;
+mod exploration;
 mod firewall;
 mod icmp;
 mod route;
@@ -41,6 +42,7 @@ use dns::NameTable;
 use icmp::IcmpSocket;
 
 pub(crate) use attempts::ConnectionAttempts;
+pub use exploration::{Exploration, UnknownRequest};
 pub use settings::{HostPattern, IsolationSettings, check_isolation};
 pub(crate) use trust::{PROXY_VARIABLES, variables};
 

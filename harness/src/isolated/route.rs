@@ -55,6 +55,7 @@ impl SandboxNetwork {
         if self.declared_as(&host, port).is_some() || (is_web && hosts::has_api(&host)) {
             return TcpRoute::Http;
         }
+        let is_explored = self.settings.exploration.as_ref().is_some_and(|it| it.serves_http_at(&host, port));
         match port {
             _ if SMTP_PORTS.contains(&port) => TcpRoute::Smtp { is_tls: false },
             _ if SMTP_TLS_PORTS.contains(&port) => TcpRoute::Smtp { is_tls: true },
@@ -67,7 +68,7 @@ impl SandboxNetwork {
                     TcpRoute::RefusedQuietly
                 }
             }
-            _ if is_web => TcpRoute::UnknownHttp,
+            _ if is_web || is_explored => TcpRoute::UnknownHttp,
             _ => TcpRoute::Refused,
         }
     }

@@ -10,6 +10,7 @@ use dryworld_units::glob_matches;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use url::Host;
 
+use super::Exploration;
 use crate::HarnessError;
 
 /// The host name that is used for every loopback address.
@@ -47,6 +48,8 @@ pub struct IsolationSettings {
     pub allowed: Vec<HostPattern>,
     /// More hosts to treat as telemetry, whose traffic is dropped.
     pub ignored: Vec<HostPattern>,
+    /// If this is set, an HTTP request that nothing simulates is recorded there, and gets an empty answer.
+    pub exploration: Option<Exploration>,
 }
 
 impl IsolationSettings {

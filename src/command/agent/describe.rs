@@ -89,7 +89,7 @@ impl AgentOptions {
     }
 
     /// Adds the flags that a replay needs besides those that name the agent.
-    fn push_replay_flags(&self, command: &mut ShellCommand, guard: &GuardOptions) {
+    pub(in crate::command) fn push_replay_flags(&self, command: &mut ShellCommand, guard: &GuardOptions) {
         let seconds =
             |limit: Option<Duration>| limit.map(|limit| Argument::plain(limit.as_secs_f64().to_string()));
         let listen = self.listen.as_ref().map(|url| {

@@ -39,7 +39,7 @@ impl AgentOptions {
     }
 
     /// Takes the agent from `spec`, whose values are parsed like the flags of the same names.
-    fn add_from_project(&mut self, spec: &AgentSpec) -> Result<(), FieldError> {
+    pub(in crate::command) fn add_from_project(&mut self, spec: &AgentSpec) -> Result<(), FieldError> {
         check_combination(spec)?;
         self.command = parse_key("command", spec.command.as_deref(), split_command)?.unwrap_or_default();
         self.warm |= spec.warm && !self.preload;
@@ -53,6 +53,7 @@ impl AgentOptions {
         self.linger = self.linger.or(parse_key("linger", spec.linger.as_deref(), parse_seconds)?);
         self.until_idle =
             self.until_idle.or(parse_key("until_idle", spec.until_idle.as_deref(), parse_seconds)?);
+        self.models.project_upstream = parse_key("upstream", spec.upstream.as_deref(), parse_web_url)?;
         self.pass_env.extend(spec.pass_env.iter().cloned());
         self.isolation.add_from_project(spec)
     }

@@ -1,36 +1,89 @@
-//! `dryworld init`: writes the files of a new project.
+//! `dryworld init`: writes the files of a new project, round an example agent or the user's own.
 
+mod files;
 mod node;
+mod own_agent;
 mod package_json;
+mod project_file;
+mod summary;
 mod templates;
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::Path;
-
-use clap::ValueEnum;
 use dryworld_harness::{HarnessError, check_isolation};
 use dryworld_report::shell::own_command;
-use dryworld_report::terminal::{print_text, row, table, warn};
+use dryworld_report::terminal::{print_text, table, warn};
 
+use super::agent::AgentOptions;
 use super::isolation::ISOLATION_HELP;
 use crate::exit::{CliError, Exit};
 use crate::project;
-use crate::schema::Format;
+use files::NewFiles;
 use node::NodeProject;
 use templates::Template;
 
-pub(super) fn execute() -> Result<Exit, CliError> {
+/// The ids of the agent's flags that `init` refuses, or has no need of.
+pub(super) const UNUSED_FLAGS: &[&str] = &[
+    "agent",
+    "model",
+    "system",
+    "warm",
+    "listen",
+    "isolate",
+    "fresh",
+    "mask",
+    "local_tool",
+    "wraps",
+    "price",
+    "max_cost",
+];
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+With a COMMAND, your agent is run in isolation, and a scenario is drafted from what it tries to reach.
+Without one, you get an example agent and its scenario.
+
+Example:  dryworld init --task 'Refund order 1042.' -- python3 agent.py")]
+pub(super) struct Args {
+    /// What your agent is asked to do. It gets this on standard input
+    #[arg(long, value_name = "TEXT", requires = "command")]
+    task: Option<String>,
+    /// Keep the personal details in the task, as for an agent that looks them up in its own files
+    #[arg(long, requires = "task")]
+    keep_personal: bool,
+    #[command(flatten)]
+    agent: AgentOptions,
+}
+
+impl Args {
+    pub(super) fn execute(self) -> Result<Exit, CliError> {
+        let agent = &self.agent;
+        if agent.is_built_in() || agent.warm || agent.listen.is_some() || agent.models.has_flags_for_runs() {
+            return Err(CliError::usage(
+                "one of these flags is not for `init`, which takes those that `dryworld init --help` lists. Give it to `dryworld run` afterwards.",
+            ));
+        }
+        if !agent.command.is_empty() {
+            return self.start_round_own_agent();
+        }
+        if !project_file::settings(agent).is_empty() {
+            return Err(CliError::usage(
+                "these flags describe your own agent, which `init` must start itself. Add its command after `--`.",
+            ));
+        }
+        start_with_example()
+    }
+}
+
+fn start_with_example() -> Result<Exit, CliError> {
     // This comes first, so that nothing is written beside a package.json that cannot be read.
     let node = NodeProject::in_current_folder()?;
     let isolation = std::env::current_exe().map_err(HarnessError::from).and_then(|own| check_isolation(&own));
     let templates = if node.is_some() { templates::NODE } else { templates::PYTHON };
-    let mut rows = Vec::new();
-    let mut written = write_files(templates, isolation.is_ok(), &mut rows);
+    let mut files = NewFiles::default();
+    let mut written = write_example(templates, isolation.is_ok(), &mut files);
     if let (Ok(()), Some(node)) = (&written, &node) {
-        written = node.save().map(|row| rows.push(row));
+        written = node.save().map(|row| files.rows.push(row));
     }
-    print_text(&table("  ", &rows));
+    print_text(&table("  ", &files.rows));
     written?;
     if let Err(error) = isolation {
         warn("note", &format!("`isolate` is switched off in {}, because {error}", project::FILE));
@@ -41,45 +94,15 @@ pub(super) fn execute() -> Result<Exit, CliError> {
     Ok(Exit::Passed)
 }
 
-/// Writes the schemas and the templates, and adds a row to `rows` for each, until one cannot be written.
-fn write_files(
-    templates: &[Template],
-    can_isolate: bool,
-    rows: &mut Vec<Vec<String>>,
-) -> Result<(), CliError> {
-    let mut write = |path: &str, purpose: &str, text: &str| -> Result<(), CliError> {
-        let is_new = create(Path::new(path), text).map_err(|error| cannot_write(path, &error))?;
-        rows.push(if is_new {
-            row(["wrote", path, purpose])
-        } else {
-            row(["kept", path, "it was already there"])
-        });
-        Ok(())
-    };
-    for format in Format::value_variants() {
-        write(&format!("schemas/{}", format.file_name()), "for your editor", &format.schema())?;
-    }
+/// Writes the schemas and the templates, until one cannot be written.
+fn write_example(templates: &[Template], can_isolate: bool, files: &mut NewFiles) -> Result<(), CliError> {
+    files.write_schemas()?;
     for Template { path, purpose, text } in templates {
         if can_isolate {
-            write(path, purpose, text)?;
+            files.write(path, purpose, text)?;
         } else {
-            write(path, purpose, &text.replace("  isolate: true", "  # isolate: true"))?;
+            files.write(path, purpose, &text.replace("  isolate: true", "  # isolate: true"))?;
         }
     }
     Ok(())
-}
-
-fn cannot_write(path: &str, error: &io::Error) -> CliError {
-    CliError::Usage(format!("cannot write {path}: {error}. Clear the way, and run `dryworld init` again."))
-}
-
-/// Creates the file and returns true. Returns false if anything at all has that path, even a broken link.
-fn create(path: &Path, text: &str) -> io::Result<bool> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut file = match File::create_new(path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
-        created => created?,
-    };
-    // Half a file would be kept by the next attempt.
-    file.write_all(text.as_bytes()).map(|()| true).inspect_err(|_| drop(fs::remove_file(path)))
 }

@@ -1,13 +1,12 @@
 //! What `init` does to a Node project's package.json, so that the example's test can run.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use dryworld_report::terminal::{row, warn};
-use tempfile::NamedTempFile;
 
-use super::cannot_write;
+use super::files::{cannot_write, replace_file};
 use super::package_json::PackageJson;
 use super::templates::NODE_TEST;
 use crate::exit::CliError;
@@ -81,14 +80,4 @@ impl NodeProject {
         let manager = LOCK_FILES.iter().find(|(file, _)| Path::new(file).exists());
         format!("{} install && {test}", manager.map_or("npm", |(_, manager)| manager))
     }
-}
-
-/// Replaces the file's content in one step, so that a full disk cannot leave half of it. A link and the mode are kept.
-fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    let path = path.canonicalize()?;
-    let mut file = NamedTempFile::new_in(path.parent().expect("a file is in a folder"))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
-    file.persist(path)?;
-    Ok(())
 }

@@ -1,6 +1,8 @@
 //! The files that `init` writes for each language. The project file is last in each list, so that it never names a file
 //! that could not be written.
 
+use std::path::Path;
+
 use crate::project;
 
 /// A file that `init` writes.
@@ -12,7 +14,9 @@ pub(super) struct Template {
 }
 
 pub(super) const NODE_TEST: &str = "dryworld.test.mts";
-const WORKFLOW: &str = ".github/workflows/dryworld.yml";
+pub(super) const WORKFLOW: &str = ".github/workflows/dryworld.yml";
+const PYTHON_WORKFLOW: &str = include_str!("../../../templates/workflow.yml");
+const NODE_WORKFLOW: &str = include_str!("../../../templates/node/workflow.yml");
 
 const SCENARIO: Template = Template {
     path: "scenarios/pay-supplier.yaml",
@@ -33,7 +37,7 @@ pub(super) const PYTHON: &[Template] = &[
         text: include_str!("../../../templates/example_agent.py"),
     },
     PLAN,
-    Template { path: WORKFLOW, purpose: "a CI job", text: include_str!("../../../templates/workflow.yml") },
+    Template { path: WORKFLOW, purpose: "a CI job", text: PYTHON_WORKFLOW },
     Template {
         path: project::FILE,
         purpose: "what a bare `dryworld run` tests",
@@ -60,14 +64,27 @@ pub(super) const NODE: &[Template] = &[
         text: include_str!("../../../templates/node/dryworld.test.mts"),
     },
     PLAN,
-    Template {
-        path: WORKFLOW,
-        purpose: "a CI job",
-        text: include_str!("../../../templates/node/workflow.yml"),
-    },
+    Template { path: WORKFLOW, purpose: "a CI job", text: NODE_WORKFLOW },
     Template {
         path: project::FILE,
         purpose: "the agent to test, and how",
         text: include_str!("../../../templates/node/dryworld.yaml"),
     },
 ];
+
+/// The CI job for the user's own agent. It installs the agent's packages, if the folder has a list of them.
+pub(super) fn workflow_for_own_agent() -> String {
+    if Path::new("package.json").exists() {
+        let test =
+            NODE_WORKFLOW.lines().find(|line| line.contains(NODE_TEST)).expect("the job runs the test");
+        let run = "        run: npx --no-install dryworld run --isolate --junit .dryworld/junit.xml";
+        return NODE_WORKFLOW.replace(test, run);
+    }
+    let install = if Path::new("requirements.txt").exists() {
+        "      - name: Install the agent's packages\n        run: python -m pip install -r requirements.txt\n"
+    } else {
+        "      # Add a step here that installs your agent's packages.\n"
+    };
+    let next_step = "      - name: Allow the user namespaces";
+    PYTHON_WORKFLOW.replace(next_step, &format!("{install}{next_step}"))
+}

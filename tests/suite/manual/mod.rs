@@ -4,4 +4,5 @@ mod links;
 mod markdown;
 mod reader;
 mod steps;
+mod tutorial;
 mod walks;

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::markdown::{pages, read};
 use super::reader::PageRunner;
 use super::steps::steps;
+use super::tutorial::tutorial;
 use crate::assay::grading::sound_grader;
 use crate::clients::python;
 use crate::loopback::serve;
@@ -59,6 +60,7 @@ walks! {
     report: "docs/report.md",
     start: "docs/start.md",
     stripe: "docs/stripe.md",
+    tutorial: "docs/tutorial.md",
     typescript: "docs/typescript.md",
 }
 

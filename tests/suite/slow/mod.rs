@@ -3,6 +3,7 @@
 pub mod backends;
 mod endings;
 mod frameworks;
+mod init;
 mod isolation;
 mod launchers;
 mod lingering;

@@ -1,6 +1,7 @@
 //! The user's own REST API. A request that matches the `http` route of an own tool is one call to that tool.
 
 mod arguments;
+pub(super) mod unknown;
 
 use std::sync::Arc;
 
