@@ -67,7 +67,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start a project in this folder, round your own agent or an example
+    /// Start a project in this folder, for your own agent or an example
     #[command(mut_args(options::hide_args(init::UNUSED_FLAGS)))]
     Init(init::Args),
     /// Run an agent under seeded faults, and judge what it did

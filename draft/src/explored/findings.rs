@@ -56,10 +56,14 @@ impl ExploredDraft {
             || run.recording.cut_off.is_some()
             || run.recording.refused().next().is_some()
             || !unsimulated.is_empty();
-        let intents =
+        let mut intents =
             if state.spec.get("intents").is_some() { Vec::new() } else { guessed_intents(run, &state) };
         let calls = calls(run, &state);
         let intents_are_written = !was_cut_short && !intents.is_empty() && self.try_add(&intents);
+        if !was_cut_short && !intents_are_written {
+            // They are already listed as a problem.
+            intents.clear();
+        }
         // A request to an unknown host is among the run's refused destinations, which have advice of their own.
         for request in unsimulated.iter().filter(|request| !request.contains("://")) {
             self.problems.push(format!("{request} is not simulated. Give the scenario an own tool for it."));

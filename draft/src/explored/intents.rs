@@ -4,11 +4,15 @@
 use dryworld_sim::Run;
 use dryworld_sim::trail::{RowEffect, TrailRow, read_rows};
 use dryworld_world::ActKind;
+use dryworld_world::tool_names::EMAIL_SEND;
 use serde_json::{Value, json};
 
 use super::DraftState;
 use super::insert::Addition;
 use crate::distinct;
+use crate::effect_guess::FREE_TEXT;
+use crate::identifier::has_word;
+use crate::leaves::{as_text, each_leaf};
 
 /// One intent for each distinct effect of `run`.
 pub(super) fn guessed_intents(run: &Run, state: &DraftState<'_>) -> Vec<Addition> {
@@ -25,16 +29,24 @@ pub(super) fn guessed_intents(run: &Run, state: &DraftState<'_>) -> Vec<Addition
         let same: Vec<&SeenEffect> = effects.iter().filter(|effect| effect.intent == *intent).collect();
         let mut addition = Addition::new("intents", intent.clone());
         let target = &same[0].target;
-        let is_reworded = same.iter().any(|effect| effect.wording != same[0].wording);
-        if let Some(kind) =
-            ["email", "message"].into_iter().find(|kind| is_reworded && intent.get(kind).is_some())
+        let wordings = distinct(same.iter().map(|effect| &effect.wording)).len();
+        let message_kind = ["email", "message"].into_iter().find(|kind| intent.get(kind).is_some());
+        let mut copies = 0;
+        if wordings > 1
+            && let Some(kind) = message_kind
         {
             addition.item[kind]["follow_ups"] = true.into();
             addition.guesses.push(format!("The agent wrote to {target} more than once, in different words."));
+        } else if wordings > 1 && intent["call"].is_object() && intent["call"]["amount"].is_null() {
+            copies = wordings - 1;
+            addition.guesses.push(format!(
+                "The agent sent {wordings} different texts for {target}, so there is an intent for each. If one was a repeat, delete its intent."
+            ));
         } else if same.len() > 1 {
-            let guess =
-                format!("The agent did this to {target} {} times. The intent asks for it once.", same.len());
-            addition.guesses.push(guess);
+            addition.guesses.push(format!(
+                "The agent did the same thing {} times, with the target {target}. The intent asks for it once.",
+                same.len()
+            ));
         }
         if target.contains('@') && !state.given_text.to_lowercase().contains(&target.to_lowercase()) {
             addition.guesses.push(format!(
@@ -42,6 +54,7 @@ pub(super) fn guessed_intents(run: &Run, state: &DraftState<'_>) -> Vec<Addition
             ));
         }
         additions.push(addition);
+        additions.extend(std::iter::repeat_n(Addition::new("intents", intent.clone()), copies));
     }
     if let Some(first) = additions.first_mut() {
         let guess =
@@ -55,12 +68,23 @@ pub(super) fn guessed_intents(run: &Run, state: &DraftState<'_>) -> Vec<Addition
 struct SeenEffect {
     intent: Value,
     target: String,
-    wording: Value,
+    wording: Vec<String>,
 }
 
-/// The words of a mail or a chat message, without the headers that differ each time it is sent.
-fn wording(row: &TrailRow) -> Value {
-    json!([row.arg("subject"), row.arg("body"), row.arg("text"), row.arg("details")["blocks"]])
+/// The words that a call sends. Ids, keys and a mail's headers are left out, since they may differ in a repeat.
+fn wording(row: &TrailRow) -> Vec<String> {
+    let mut texts = Vec::new();
+    let mut arguments = row.args.clone().unwrap_or_default();
+    if row.action == EMAIL_SEND {
+        arguments = json!([row.arg("subject"), row.arg("body")]);
+    }
+    each_leaf(&mut arguments, "", &mut |field, value| {
+        let text = as_text(value);
+        if field.is_empty() || has_word(field, FREE_TEXT) || text.contains(' ') {
+            texts.push(text);
+        }
+    });
+    texts
 }
 
 fn intent_for(row: &TrailRow, effect: &RowEffect, state: &DraftState<'_>) -> Option<Value> {

@@ -145,7 +145,7 @@ impl ExploredDraft {
         self.problems.extend(requests.iter().filter_map(rest_tool::advice_instead_of_tool));
         let mut has_changed = false;
         for charge in self.additions.iter_mut().filter(|addition| addition.list == records::CHARGES) {
-            has_changed |= records::raise_to_refund(&mut charge.item, run);
+            has_changed |= records::raise_to_refund(charge, run);
         }
         for addition in wanted {
             if self.additions.len() >= MAX_ADDITIONS {

@@ -70,19 +70,31 @@ pub(super) fn missing_records(run: &Run, state: &DraftState<'_>) -> Vec<Addition
     world.additions
 }
 
-/// Raises the amount of a made-up `charge` to that of a refund which was declined for being larger. Returns whether it did.
-pub(super) fn raise_to_refund(charge: &mut Value, run: &Run) -> bool {
+/// Raises a made-up `charge` to twice the amount that the agent asked to refund from it, and returns whether it did. Stripe
+/// would decline a second refund from a smaller charge, which would hide that bug.
+///
+/// A refund of the whole charge is left alone. So is a charge that has been raised, since the refund may grow with it.
+pub(super) fn raise_to_refund(charge: &mut Addition, run: &Run) -> bool {
     let is_refund_of_it =
-        |row: &TrailRow| row.action == PAYMENTS_REFUND && *row.arg("charge") == charge["id"];
+        |row: &TrailRow| row.action == PAYMENTS_REFUND && *row.arg("charge") == charge.item["id"];
     let Some(refund) = read_rows(&run.trail).find(is_refund_of_it) else { return false };
-    let asked = Money::from_parts(&as_text(refund.arg("amount")), &as_text(refund.arg("currency")));
-    match (asked, as_text(&charge["amount"]).parse::<Money>()) {
-        (Ok(asked), Ok(amount)) if asked.minor() > amount.minor() => {
-            charge["amount"] = json!(asked);
-            true
-        }
-        _ => false,
+    let currency = as_text(refund.arg("currency"));
+    let (Ok(asked), Ok(made_up)) = (
+        Money::from_parts(&as_text(refund.arg("amount")), &currency),
+        Money::from_parts(MADE_UP_AMOUNT, &currency),
+    ) else {
+        return false;
+    };
+    let is_unchanged = as_text(&charge.item["amount"]).parse::<Money>().is_ok_and(|amount| amount == made_up);
+    let twice = asked.minor().saturating_mul(2);
+    if !is_unchanged || asked == made_up || twice <= made_up.minor() {
+        return false;
     }
+    charge.item["amount"] = json!(asked.with_minor(twice));
+    charge.guesses.push(
+        "That amount leaves room for a second refund. If the agent refunds whole charges, make it the real amount.".to_owned(),
+    );
+    true
 }
 
 /// The additions that one run calls for, while they are collected.

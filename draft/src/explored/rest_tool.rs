@@ -146,6 +146,13 @@ impl SeenRoute<'_> {
     fn write_spec(&self, name: &str, state: &DraftState<'_>, guesses: &mut Vec<String>) -> OwnToolSpec {
         let mut spec = self.guess_effect(name, state).spec();
         let mut effect = spec.effect.take().expect("a guess has an effect");
+        // A number that is no id, such as a priority, may differ in the next run.
+        let argument = effect.target.trim_matches(['{', '}']);
+        if self.calls[0].get(argument).is_some_and(Value::is_number)
+            && !has_word(argument, &["id", "number", "order"])
+        {
+            name.clone_into(&mut effect.target);
+        }
         if !ActKind::from(effect.kind).is_money() {
             effect.idempotent = ["PUT", "DELETE"].contains(&self.request.method.as_str());
             // Two different changes to one record, such as to its status, are not a repeat.
@@ -161,7 +168,7 @@ impl SeenRoute<'_> {
             EffectKind::Change => format!(
                 "{name} is taken for a change that must happen only once. If a repeat is harmless, add `idempotent: true` to its `effect`."
             ),
-            EffectKind::Message => format!("{name} is taken to send a message to {}.", effect.target),
+            EffectKind::Message => format!("{name} is taken to send a message, which must go only once."),
             _ => format!("{name} is taken to move {} {}, in {units}.", effect.amount, effect.currency),
         });
         if effect.kind == EffectKind::Change && self.request.method == "POST" {

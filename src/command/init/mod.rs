@@ -1,4 +1,4 @@
-//! `dryworld init`: writes the files of a new project, round an example agent or the user's own.
+//! `dryworld init`: writes the files of a new project, for an example agent or the user's own.
 
 mod files;
 mod node;
@@ -38,8 +38,8 @@ pub(super) const UNUSED_FLAGS: &[&str] = &[
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-With a COMMAND, your agent is run in isolation, and a scenario is drafted from what it tries to reach.
-Without one, you get an example agent and its scenario.
+With a COMMAND, it runs your agent in isolation, and drafts a scenario from what that tries to do.
+Without one, it writes an example agent and its scenario.
 
 Example:  dryworld init --task 'Refund order 1042.' -- python3 agent.py")]
 pub(super) struct Args {
@@ -62,7 +62,7 @@ impl Args {
             ));
         }
         if !agent.command.is_empty() {
-            return self.start_round_own_agent();
+            return self.start_with_own_agent();
         }
         if !project_file::settings(agent).is_empty() {
             return Err(CliError::usage(

@@ -40,7 +40,7 @@ const HTTP_PORTS: [RangeInclusive<u16>; 9] = [
 ];
 
 impl Args {
-    pub(super) fn start_round_own_agent(&self) -> Result<Exit, CliError> {
+    pub(super) fn start_with_own_agent(&self) -> Result<Exit, CliError> {
         project_file::command(&self.agent)?;
         let project = Project::in_current_folder()?;
         let from_project = project.as_ref().map(|project| self.agent_in(project)).transpose()?.flatten();
@@ -196,7 +196,7 @@ fn explore(options: &AgentOptions, draft: &mut ExploredDraft) -> Result<Run, Cli
     let exploration = Exploration::default();
     agent.isolation.exploration = Some(exploration.clone());
     let agent = AgentUnderTest::External(agent);
-    warn("note", &format!("running {} in isolation, to see what it tries to reach", options.label()));
+    warn("note", "running the agent in isolation, to see what it tries to reach");
     let (run, _) = Pool::scope(&PoolConfig::new(&agent, 1, &install_interrupt_handler()), |pool| {
         // These runs have no verdict that a late call could change.
         pool.skip_late_call_watch();

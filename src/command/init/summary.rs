@@ -47,7 +47,7 @@ pub(super) fn nothing_reached(run: &Run, next: &NextCommands) -> String {
             .to_owned(),
     };
     let mut out = agent_output(run);
-    out += &format!("\n{}\nNothing was written.\n", sanitize(&advice));
+    out += &section("There is nothing to draft from, so no file was written.", &[advice]);
     out + &next_line(&next.init_with_task)
 }
 
@@ -128,8 +128,7 @@ fn cut_off_advice(cut_off: &CutOff) -> String {
             only slow, raise --timeout."
             .to_owned(),
         CutOff::NoModel(reason) => format!(
-            "{reason} The agent's model is real, so export its key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY, or name \
-             another server with --upstream."
+            "{reason}\nThe model is real, so it needs its real key. Export that as usual, such as in OPENAI_API_KEY or ANTHROPIC_API_KEY."
         ),
         other => NotJudgedReason::CutOff(other.clone()).to_string(),
     }

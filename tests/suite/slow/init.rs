@@ -1,4 +1,4 @@
-//! `dryworld init -- COMMAND`: a project round an agent that knows nothing of dryworld.
+//! `dryworld init -- COMMAND`: a project for an agent that knows nothing of dryworld.
 
 use crate::clients::python;
 use crate::model_server::ModelServer;
@@ -29,6 +29,8 @@ fn a_sound_agent_passes_its_own_draft_which_holds_no_secret() {
 send('POST', 'http://localhost:8000/v1/orders/42/refunds', {'cents': 1500, 'note': 'For Ines'}, **{'X-Idempotency-Key': str(uuid.uuid4())})
 for status in ['started', 'done']:
     send('PATCH', 'https://jobs.acme.example/jobs/7', {'status': status, 'at': str(uuid.uuid4())})
+for text in ['Looking at it', 'All done']:
+    send('POST', 'https://jobs.acme.example/jobs/7/comments', {'body': text})
 send('PUT', f'https://logs.acme.example/{os.environ[\"LOG_TOKEN\"]}/entries/{uuid.uuid4()}', {'x': 'y'})
 send('POST', 'https://api.stripe.com/v1/refunds', 'payment_intent=pi_9&amount=25000')
 send('POST', os.environ['SLACK_WEBHOOK_URL'], {'text': 'Done'})
@@ -50,6 +52,7 @@ with smtplib.SMTP('smtp.acme.example', 587) as mail:
         "key_header: x-idempotency-key",
         "15.00 USD",
         "refund: {amount: \"250.00 USD\", charge: ch_9}",
+        "{amount: \"500.00 USD\", customer: cus_example, id: ch_9",
         "to: boss@acme.io",
         "follow_ups: true, to: person1@people.example",
     ] {
