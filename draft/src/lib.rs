@@ -2,7 +2,8 @@
 //!
 //! [`Draft::from_recording`] replaces secrets and personal details, guesses what each writing tool does, and turns
 //! the calls into recorded answers and intents. [`regenerate`] goes further, and replaces every recorded value so
-//! that the scenario can be labelled synthetic. [`Draft::from_backend_run`] drafts a `solution` instead. None does any I/O.
+//! that the scenario can be labelled synthetic. [`Draft::from_backend_run`] drafts a `solution` instead, and
+//! [`OpenApiFile::draft`] drafts tools from an API's description. None does any I/O.
 
 mod answers;
 mod effect_guess;
@@ -10,6 +11,7 @@ mod explored;
 mod identifier;
 mod kept;
 mod leaves;
+mod openapi;
 mod pseudonymizer;
 mod regenerate;
 mod solution;
@@ -28,6 +30,7 @@ use effect_guess::{EffectGuess, Intent};
 use pseudonymizer::Pseudonymizer;
 
 pub use explored::{AnswerToCheck, ExploredDraft, Findings};
+pub use openapi::{BaseUrl, InvalidBaseUrl, OpenApiFile, OpenApiSettings};
 pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::yaml::flow_style;
+use crate::yaml::{flow_style, is_unprintable};
 
 const INDENT: usize = 2;
 /// The keys of an own tool, in the order in which they are written.
@@ -47,7 +47,7 @@ impl Addition {
     }
 
     fn comments(&self) -> impl Iterator<Item = String> {
-        self.guesses.iter().map(|guess| format!("# {}", guess.replace(char::is_control, " ")))
+        self.guesses.iter().map(|guess| format!("# {}", guess.replace(is_unprintable, " ")))
     }
 
     /// `text` with this item at the end of its list. Missing keys are added too. `None` if a key on the way has its value
