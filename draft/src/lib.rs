@@ -7,6 +7,7 @@
 
 mod answers;
 mod effect_guess;
+mod explored;
 mod identifier;
 mod kept;
 mod leaves;
@@ -29,6 +30,7 @@ use answers::{ClassifiedCall, recorded_answers};
 use effect_guess::{EffectGuess, Intent};
 use pseudonymizer::Pseudonymizer;
 
+pub use explored::{AnswerToCheck, ExploredDraft, Findings};
 pub use openapi::{BaseUrl, InvalidBaseUrl, OpenApiFile, OpenApiSettings};
 pub use pseudonymizer::Privacy;
 pub use regenerate::regenerate;

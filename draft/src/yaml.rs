@@ -91,7 +91,7 @@ fn block_entry(prefix: &str, value: &Value, indent: usize) -> Vec<String> {
 }
 
 /// `value` on one line, in YAML's flow style.
-fn flow_style(value: &Value) -> String {
+pub(crate) fn flow_style(value: &Value) -> String {
     match value {
         Value::String(string) => scalar(string),
         Value::Array(items) => format!("[{}]", items.iter().map(flow_style).collect::<Vec<_>>().join(", ")),
@@ -127,6 +127,6 @@ fn scalar(text: &str) -> String {
 }
 
 /// Whether YAML refuses `c`, or may read it as a line break, unless it is escaped.
-fn is_unprintable(c: char) -> bool {
+pub(crate) fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }

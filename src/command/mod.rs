@@ -61,8 +61,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Start a project in this folder: a scenario, a plan, an example agent and a CI job
-    Init,
+    /// Start a project in this folder, for your own agent or an example
+    #[command(mut_args(options::hide_args(init::UNUSED_FLAGS)))]
+    Init(init::Args),
     /// Run an agent under seeded faults, and judge what it did
     Run(run::Args),
     /// Search for failures, in as few runs as possible
@@ -121,7 +122,7 @@ pub fn command_line() -> ExitCode {
     let cli = Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
     logging::init(cli.verbose, matches!(cli.command, Command::Guard(_)));
     let outcome = match cli.command {
-        Command::Init => init::execute(),
+        Command::Init(args) => args.execute(),
         Command::Run(args) => args.execute(),
         Command::Fuzz(args) => args.execute(),
         Command::Compare(args) => args.execute(),

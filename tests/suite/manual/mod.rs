@@ -6,4 +6,5 @@ mod markdown;
 mod reader;
 mod steps;
 mod traces;
+mod tutorial;
 mod walks;

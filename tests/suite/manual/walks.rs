@@ -11,6 +11,7 @@ use super::markdown::{pages, read};
 use super::reader::PageRunner;
 use super::steps::steps;
 use super::traces::traces;
+use super::tutorial::tutorial;
 use crate::assay::grading::sound_grader;
 use crate::clients::python;
 use crate::loopback::serve;
@@ -66,6 +67,7 @@ walks! {
     start: "docs/start.md",
     stripe: "docs/stripe.md",
     traces: "docs/traces.md",
+    tutorial: "docs/tutorial.md",
     typescript: "docs/typescript.md",
 }
 
