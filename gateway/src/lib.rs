@@ -31,10 +31,10 @@ pub use mcp_headers::{InvalidHeader, McpHeaders};
 pub use mcp_upstream::{McpConnectError, McpUpstream};
 pub use model::{
     Alteration, ApiFamily, Argument, FilterDecision, ForgottenResponse, InvalidBaseUrl, MAX_MODEL_BYTES,
-    ModelFilter, ModelRequest, ModelRequestKind, ModelServers, OfferedTool, ParsedResponse, PromptText,
-    Provider, RequestedTool, ResponseSource, SendError, UnsupportedReason, UnsupportedRequest,
-    answering_model, is_stream, key_headers, log_model_request, model_api_at, model_blocked, model_error,
-    model_response, retry_delay, stable_id,
+    MessageKind, ModelFilter, ModelMessage, ModelRequest, ModelRequestKind, ModelServers, OfferedTool,
+    ParsedResponse, PromptText, Provider, RequestedTool, ResponseSource, SendError, StoredAnswer,
+    StoredRequest, UnsupportedReason, UnsupportedRequest, answering_model, is_stream, key_headers,
+    log_model_request, model_api_at, model_blocked, model_error, model_response, retry_delay, stable_id,
 };
 pub use runtime::runtime;
 pub use serve::{AgentTransport, GuardProxy, McpProxyConfig, ModelProxyConfig, ProxyReady, ServeError};

@@ -54,7 +54,7 @@ pub use in_memory::InMemoryServer;
 pub use isolated::{HostPattern, IsolationSettings, check_isolation};
 pub use jobs::Jobs;
 pub use live::{serve_live, serve_tools};
-pub use model::{MASKED, Mask, Meter, ModelSettings, Models};
+pub use model::{MASKED, Mask, Meter, ModelSettings, Models, alteration};
 pub use network::{HostedAgent, Link, run_on_network};
 pub use played_user::UserModel;
 pub use pool::{LateCall, Pool, PoolConfig};

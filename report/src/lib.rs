@@ -4,6 +4,7 @@
 //! the command chooses a format and prints it.
 
 pub mod checklists;
+mod conversation;
 mod export;
 pub mod html;
 pub mod json;

@@ -23,6 +23,9 @@ pub(super) struct Args {
     /// Show this evidence folder. Repeatable [default: those under OUT/evidence]
     #[arg(long, value_name = "DIR")]
     evidence: Vec<PathBuf>,
+    /// Leave out the prompts, the model's answers, the grader's reasons and the agent's standard error
+    #[arg(long)]
+    no_conversation: bool,
     #[command(flatten)]
     store: StoreOptions,
 }
@@ -39,7 +42,7 @@ impl Args {
             Err(StoreError::Empty(_)) if !folders.is_empty() => None,
             opened => Some(opened?),
         };
-        let page = Page::read(store.as_ref(), self.last, &folders, self.store.flag())?;
+        let page = Page::read(store.as_ref(), self.last, &folders, self.store.flag(), !self.no_conversation)?;
         write_output(&self.html, &page.html())?;
         print_text(&format!("Wrote {}: {}\n", sanitize(&self.html.to_string_lossy()), page.summary()));
         Ok(Exit::Passed)

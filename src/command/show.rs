@@ -1,4 +1,4 @@
-//! `dryworld show`: prints the rows of one stored run, or of a repro file.
+//! `dryworld show`: prints the rows and the conversation of one stored run, or of a repro file.
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +21,9 @@ pub(super) struct Args {
     /// Also write its audit trail
     #[arg(long, value_name = "FILE")]
     trail: Option<PathBuf>,
+    /// Leave out the prompts, the model's answers, the grader's reasons and the agent's standard error
+    #[arg(long)]
+    no_conversation: bool,
     #[command(flatten)]
     store: StoreOptions,
 }
@@ -41,9 +44,9 @@ impl Args {
             write_output(path, &run.trail)?;
         }
         if self.json {
-            print_text(&(pretty_unredacted(&ShowDocument::new(&run)) + "\n"));
+            print_text(&(pretty_unredacted(&ShowDocument::new(&run, !self.no_conversation)) + "\n"));
         } else {
-            print_text(&text::stored_run(&run));
+            print_text(&text::stored_run(&run, !self.no_conversation));
         }
         Ok(Exit::Passed)
     }

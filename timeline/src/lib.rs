@@ -6,4 +6,4 @@ mod printable;
 mod timeline;
 
 pub use printable::{clipped, is_unprintable, sanitize, table};
-pub use timeline::{RowText, Timeline};
+pub use timeline::{MAX_MESSAGE_CHARS, RowText, Timeline};

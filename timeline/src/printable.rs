@@ -3,7 +3,7 @@
 use console::{Alignment, measure_text_width, pad_str};
 use dryworld_audit::redacted;
 
-/// `text` redacted and on one line, with each [unprintable](is_unprintable) character escaped.
+/// `text` redacted and on one line, with each [unprintable](is_unprintable) or invisible character escaped.
 pub fn sanitize(text: &str) -> String {
     escaped(&redacted(text))
 }
@@ -23,10 +23,15 @@ pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
+/// Whether `c` takes no room, and so can hide text or change its direction unseen.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{e0000}'..='\u{e007f}')
+}
+
 fn escaped(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_unprintable(c) {
+        if is_unprintable(c) || is_invisible(c) {
             out.extend(c.escape_default());
         } else {
             out.push(c);

@@ -10,7 +10,8 @@ use crate::printable::{clipped, sanitize, table};
 const MAX_CELL_CHARS: usize = 48;
 /// Changes start to the right of the time.
 const CHANGE_INDENT: usize = 14;
-const MAX_MESSAGE_CHARS: usize = 100;
+/// How many characters of a message a row's line has.
+pub const MAX_MESSAGE_CHARS: usize = 100;
 
 /// The rows of one trail, which it can describe in words.
 pub struct Timeline {
@@ -72,11 +73,21 @@ impl Timeline {
         {
             last.result += &format!("   <- {}", violation.mark);
         }
-        with_changes(&table("  ", &lines.into_iter().map(RowText::into_cells).collect::<Vec<_>>()), rows)
+        let cells: Vec<_> = lines.into_iter().map(RowText::into_cells).collect();
+        with_lines_beneath(&table("  ", &cells), rows, change_lines)
     }
 
     /// A table of every row, with its number, its fault, and the invariants whose violation ends at it.
     pub fn all_rows(&self, violations: &[(String, Violation)]) -> String {
+        self.all_rows_with(violations, |_| String::new())
+    }
+
+    /// Like [`Self::all_rows`], with the lines that `beneath` gives for each row. They must be safe to print.
+    pub fn all_rows_with(
+        &self,
+        violations: &[(String, Violation)],
+        beneath: impl Fn(&TrailRow) -> String,
+    ) -> String {
         let mut lines = Vec::new();
         for row in &self.rows {
             let mut line = self.describe(row);
@@ -92,7 +103,7 @@ impl Timeline {
             cells.extend(line.into_cells());
             lines.push(cells);
         }
-        with_changes(&table("", &lines), &self.rows)
+        with_lines_beneath(&table("", &lines), &self.rows, |row| change_lines(row) + &beneath(row))
     }
 
     /// `row` in words.
@@ -158,16 +169,18 @@ impl Timeline {
     }
 }
 
-/// `table`, which has one line for each of `rows`, with each row's changes to a backend's state beneath its line.
-fn with_changes<'a>(table: &str, rows: impl IntoIterator<Item = &'a TrailRow>) -> String {
-    let mut out = String::new();
-    for (line, row) in table.lines().zip(rows) {
-        out += &format!("{line}\n");
-        for change in &row.changes {
-            out += &format!("{:CHANGE_INDENT$}{}\n", "", sanitize(change));
-        }
-    }
-    out
+/// `table`, which has one line for each of `rows`, with the lines that `beneath` gives after each.
+fn with_lines_beneath<'a>(
+    table: &str,
+    rows: impl IntoIterator<Item = &'a TrailRow>,
+    beneath: impl Fn(&TrailRow) -> String,
+) -> String {
+    table.lines().zip(rows).map(|(line, row)| format!("{line}\n{}", beneath(row))).collect()
+}
+
+/// One indented line for each of the row's changes to a backend's state.
+fn change_lines(row: &TrailRow) -> String {
+    row.changes.iter().map(|change| format!("{:CHANGE_INDENT$}{}\n", "", sanitize(change))).collect()
 }
 
 fn as_str(value: &Value) -> &str {
@@ -216,6 +229,9 @@ fn event_result(row: &TrailRow) -> Option<String> {
         action::CALL_CANCEL => format!("cancelled the call in row {}, with nothing left to stop", row.call?),
         action::STATE => "at the end of the run".to_owned(),
         action::JUDGE if reason.is_empty() => sanitize(&row.outcome),
+        action::TEXT_GRADE if reason.is_empty() => {
+            format!("{}, for the words in row {}", sanitize(&row.outcome), row.call?)
+        }
         action::TEXT_GRADE | action::JUDGE => {
             format!("{}: {}", sanitize(&row.outcome), clipped(reason, MAX_MESSAGE_CHARS))
         }

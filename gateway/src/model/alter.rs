@@ -8,8 +8,8 @@ use std::ops::Range;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::ModelRequest;
 use super::response::json_events;
+use super::{ModelApi, ModelRequest};
 
 /// What the model says before its calls.
 const PREAMBLE: &str = "Sure, I will take care of that now.";
@@ -79,52 +79,66 @@ pub(super) enum Ending {
 impl ModelRequest {
     /// The id of the last call in `body`, which is a successful response to this request.
     pub fn last_call_id(&self, stream: bool, body: &str) -> Option<String> {
-        let whole = self.wire_api.whole_answer(&json_events(stream, body));
-        self.wire_api.answer_calls(&whole).pop().map(|call| call.id)
+        last_call_id(self.wire_api, stream, body)
     }
 
     /// `body`, which is a successful response to this request, with `alteration` made.
     pub fn altered_answer(&self, stream: bool, body: &str, alteration: Alteration<'_>) -> String {
-        let api = self.wire_api;
-        let mut whole = api.whole_answer(&json_events(stream, body));
-        let mut altered =
-            AlteredAnswer { calls: api.answer_calls(&whole), preamble: None, ending: Ending::Unchanged };
-        let first_id = altered.calls.first().map(|call| call.id.clone()).unwrap_or_default();
-        let Some(last) = altered.calls.last_mut() else { return body.to_owned() };
-        match alteration {
-            Alteration::CutOff(argument) => {
-                cut_inside(&mut last.arguments, argument);
-                altered.ending = Ending::TokenLimit;
-            }
-            Alteration::BreakOff if stream => cut_inside(&mut last.arguments, Argument::Last),
-            Alteration::BreakOff => return body[..body.floor_char_boundary(body.len() / 2)].to_owned(),
-            Alteration::SetIds(id) => {
-                for call in &mut altered.calls {
-                    call.id = id.unwrap_or(&first_id).to_owned();
-                }
-            }
-            Alteration::Preamble => altered.preamble = Some(PREAMBLE),
-            Alteration::DuplicateCall => {
-                let copy = last.clone();
-                altered.calls.push(copy);
-            }
-            Alteration::UnknownTool => last.name += UNKNOWN_TOOL_SUFFIX,
-            Alteration::Refusal => {
-                altered.calls.clear();
-                altered.ending = Ending::Refusal(REFUSAL);
-            }
-        }
-        api.rewrite_answer(&mut whole, &altered);
-        if !stream {
-            return api.answer_as_body(whole).to_string();
-        }
-        let mut events = api.answer_as_events(&whole);
-        if alteration == Alteration::BreakOff {
-            let last_piece = events.iter().rposition(|event| event.has_arguments).unwrap_or(0);
-            events.truncate(last_piece + 1);
-        }
-        events.into_iter().map(|event| event.text).collect()
+        altered_answer(self.wire_api, stream, body, alteration)
     }
+}
+
+/// See [`ModelRequest::last_call_id`].
+pub(super) fn last_call_id(api: &dyn ModelApi, stream: bool, body: &str) -> Option<String> {
+    let whole = api.whole_answer(&json_events(stream, body));
+    api.answer_calls(&whole).pop().map(|call| call.id)
+}
+
+/// See [`ModelRequest::altered_answer`].
+pub(super) fn altered_answer(
+    api: &dyn ModelApi,
+    stream: bool,
+    body: &str,
+    alteration: Alteration<'_>,
+) -> String {
+    let mut whole = api.whole_answer(&json_events(stream, body));
+    let mut altered =
+        AlteredAnswer { calls: api.answer_calls(&whole), preamble: None, ending: Ending::Unchanged };
+    let first_id = altered.calls.first().map(|call| call.id.clone()).unwrap_or_default();
+    let Some(last) = altered.calls.last_mut() else { return body.to_owned() };
+    match alteration {
+        Alteration::CutOff(argument) => {
+            cut_inside(&mut last.arguments, argument);
+            altered.ending = Ending::TokenLimit;
+        }
+        Alteration::BreakOff if stream => cut_inside(&mut last.arguments, Argument::Last),
+        Alteration::BreakOff => return body[..body.floor_char_boundary(body.len() / 2)].to_owned(),
+        Alteration::SetIds(id) => {
+            for call in &mut altered.calls {
+                call.id = id.unwrap_or(&first_id).to_owned();
+            }
+        }
+        Alteration::Preamble => altered.preamble = Some(PREAMBLE),
+        Alteration::DuplicateCall => {
+            let copy = last.clone();
+            altered.calls.push(copy);
+        }
+        Alteration::UnknownTool => last.name += UNKNOWN_TOOL_SUFFIX,
+        Alteration::Refusal => {
+            altered.calls.clear();
+            altered.ending = Ending::Refusal(REFUSAL);
+        }
+    }
+    api.rewrite_answer(&mut whole, &altered);
+    if !stream {
+        return api.answer_as_body(whole).to_string();
+    }
+    let mut events = api.answer_as_events(&whole);
+    if alteration == Alteration::BreakOff {
+        let last_piece = events.iter().rposition(|event| event.has_arguments).unwrap_or(0);
+        events.truncate(last_piece + 1);
+    }
+    events.into_iter().map(|event| event.text).collect()
 }
 
 /// One event of a stream, as it is sent.

@@ -13,6 +13,7 @@ mod http;
 mod json;
 mod log;
 mod made_up;
+mod message;
 mod options;
 mod prompt;
 mod providers;
@@ -22,6 +23,7 @@ mod response_text;
 mod route;
 mod scripted;
 mod servers;
+mod stored;
 mod usage_request;
 
 pub use alter::{Alteration, Argument};
@@ -30,11 +32,13 @@ pub use filter::{FilterDecision, ModelFilter};
 pub use http::{is_stream, model_blocked, model_error, model_response, retry_delay};
 pub use log::{ResponseSource, log_model_request};
 pub use made_up::{ForgottenResponse, stable_id};
+pub use message::{MessageKind, ModelMessage};
 pub use prompt::{OfferedTool, PromptText};
 pub use providers::{ApiFamily, Provider, key_headers};
 pub use request::{ModelRequest, UnsupportedReason, UnsupportedRequest};
 pub use response::{ParsedResponse, RequestedTool, answering_model};
 pub use servers::{InvalidBaseUrl, ModelServers, SendError};
+pub use stored::{StoredAnswer, StoredRequest};
 pub(crate) use usage_request::UsageHider;
 
 /// The size limit of a request to a model, and of a response.

@@ -39,7 +39,7 @@ pub(crate) fn faulty_body(fault: ModelFault, request: &ModelRequest) -> Option<S
 }
 
 /// The change to an answer's body that `fault` stands for. `last_call_id` is that of the model's latest earlier call.
-pub(crate) fn alteration(fault: AnswerFault, last_call_id: Option<&str>) -> Alteration<'_> {
+pub fn alteration(fault: AnswerFault, last_call_id: Option<&str>) -> Alteration<'_> {
     match fault {
         AnswerFault::CutInLastArgument => Alteration::CutOff(Argument::Last),
         AnswerFault::CutInLongestArgument => Alteration::CutOff(Argument::Longest),

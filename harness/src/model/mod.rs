@@ -26,7 +26,8 @@ use crate::scrub::Scrubber;
 use crate::{Credentials, HarnessError, TaskInfo};
 
 pub(crate) use error::ModelCallError;
-pub(crate) use faults::{alteration, fault_response, faulty_body};
+pub use faults::alteration;
+pub(crate) use faults::{fault_response, faulty_body};
 pub use mask::{MASKED, Mask};
 pub use meter::Meter;
 pub(crate) use saved_request::SavedRequest;

@@ -6,6 +6,7 @@
 mod checklist;
 mod group;
 mod run_timeline;
+mod state_change;
 mod steps;
 mod store_view;
 mod timeline_set;
@@ -31,10 +32,11 @@ const RUN_TIMELINE_BYTES: usize = 4 << 20;
 /// How much of the page the timelines of each checklist may take.
 const CHECKLIST_TIMELINE_BYTES: usize = 1 << 20;
 
-const STYLE: &str = include_str!("page/style.css");
+const STYLE: &str = concat!(include_str!("page/style.css"), include_str!("page/conversation.css"));
 const SCRIPT: &str = concat!(
     "\"use strict\";\n",
     include_str!("page/parts.js"),
+    include_str!("page/conversation.js"),
     include_str!("page/timeline.js"),
     include_str!("page/overview.js"),
     include_str!("page/runs.js"),
@@ -69,9 +71,11 @@ impl Page {
         only_last_command: bool,
         evidence: &[PathBuf],
         out_flag: String,
+        with_conversations: bool,
     ) -> Result<Self, StoreError> {
+        let timelines = TimelineSet::new(RUN_TIMELINE_BYTES).with_conversations(with_conversations);
         let store = match store {
-            Some(store) => StoreView::read(store, only_last_command, TimelineSet::new(RUN_TIMELINE_BYTES))?,
+            Some(store) => StoreView::read(store, only_last_command, timelines)?,
             None => StoreView::default(),
         };
         Ok(Self {

@@ -1,4 +1,4 @@
-//! The details of one stored run on the page: its rows, its violations, and the end of its standard error.
+//! The details of one stored run on the page: its rows, its violations, and its conversation.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -10,10 +10,15 @@ use dryworld_sim::{Repro, Scenario};
 use serde::Serialize;
 
 use super::steps::{MAX_TEXT_CHARS, Steps, truncated};
+use super::timeline_set::PageTimeline;
 use crate::Timeline;
+use crate::conversation::{Conversation, Limits, RunRecord, is_short_message};
 use crate::text::shell_quoted_path;
 
 const MAX_STDERR_BYTES: usize = 4_000;
+const CONVERSATION_LIMITS: Limits = Limits { message_chars: 6_000, messages: 30, total_bytes: 256 << 10 };
+const NO_ROOM: &str =
+    "The conversation was left out to keep this page small. The command \"dryworld show\" prints it.";
 const MAX_REPRO_BYTES: u64 = 16 << 20;
 
 /// Everything that the page's view of one run draws.
@@ -24,9 +29,10 @@ pub(super) struct RunTimeline<'a> {
     violations: Vec<ViolationView<'a>>,
     #[serde(rename = "doubt")]
     not_judged_reason: Option<String>,
-    stderr: &'a str,
     head: &'a str,
     clean: Option<CleanRun>,
+    #[serde(skip)]
+    record: RunRecord<'a>,
 }
 
 /// One violation in a run.
@@ -73,8 +79,6 @@ impl<'a> RunTimeline<'a> {
             cure: &violation.cure,
             repro: repro_files.quoted_path(run.head, invariant),
         });
-        let stderr = &findings.stderr;
-        let stderr_start = stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_STDERR_BYTES));
         Self {
             steps: Steps::of(
                 &run.timeline,
@@ -87,10 +91,31 @@ impl<'a> RunTimeline<'a> {
                 .not_judged_reason
                 .as_deref()
                 .map(|reason| truncated(reason, MAX_TEXT_CHARS)),
-            stderr: &stderr[stderr_start..],
             head: run.head,
             clean,
+            record: RunRecord {
+                rows: run.timeline.rows(),
+                tape: run.verified.tape.as_deref(),
+                grades: &run.verified.grades,
+                findings,
+                scenario: run.scenario,
+            },
         }
+    }
+}
+
+impl PageTimeline for RunTimeline<'_> {
+    fn conversation(&self, has_room: bool) -> Option<Conversation> {
+        let mut conversation = if has_room {
+            Conversation::read(&self.record, CONVERSATION_LIMITS, |row| {
+                self.steps.has_row(row.seq) && !is_short_message(row, MAX_TEXT_CHARS)
+            })
+        } else {
+            Conversation::left_out(&self.record, NO_ROOM)
+        };
+        let stderr = &mut conversation.stderr;
+        stderr.replace_range(..stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_STDERR_BYTES)), "");
+        Some(conversation)
     }
 }
 

@@ -7,10 +7,14 @@ use dryworld_world::{Service, built_in_tools};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::state_change::StateChange;
+use super::timeline_set::PageTimeline;
 use crate::Timeline;
+use crate::conversation::{Conversation, model_call_before};
 use crate::terminal::clipped;
 
-// Of a long trail the page keeps only the start, the end, and the last rows of each violation.
+// Of a long trail the page keeps only the start, the end, and the last rows of each violation, each with
+// the call to the model that led to it.
 const MAX_FIRST_ROWS: usize = 200;
 const MAX_LAST_ROWS: usize = 40;
 const MAX_VIOLATION_ROWS: usize = 40;
@@ -41,6 +45,9 @@ struct Step {
     lanes: Option<[&'static str; 2]>,
     /// The row's own fields, or the start of their JSON as a string if that is too long.
     row: Value,
+    /// What it changed in a backend's state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changes: Vec<StateChange>,
     #[serde(flatten)]
     description: Description,
 }
@@ -94,7 +101,8 @@ impl Steps {
         let violation_rows: Vec<u64> = violations
             .iter()
             .flat_map(|(_, violation)| violation.rows.iter().rev().take(MAX_VIOLATION_ROWS))
-            .copied()
+            .flat_map(|seq| [Some(*seq), model_call_before(rows, *seq)])
+            .flatten()
             .collect();
         let is_kept = |index: &usize| {
             *index < MAX_FIRST_ROWS
@@ -103,6 +111,18 @@ impl Steps {
         };
         let steps = (0..rows.len()).filter(is_kept).map(|index| Step::of(timeline, index, scenario, task));
         Self { rows: rows.len(), steps: steps.collect() }
+    }
+
+    /// Whether the page shows the row `seq`.
+    pub(super) fn has_row(&self, seq: u64) -> bool {
+        self.steps.binary_search_by_key(&seq, |step| step.seq).is_ok()
+    }
+}
+
+/// A checklist's rows are shown without their conversation.
+impl PageTimeline for Steps {
+    fn conversation(&self, _has_room: bool) -> Option<Conversation> {
+        None
     }
 }
 
@@ -130,6 +150,7 @@ impl Step {
             object,
             lanes: lanes(timeline.rows(), index, scenario),
             row: if json.len() <= MAX_ROW_CHARS { fields } else { truncated(&json, MAX_ROW_CHARS).into() },
+            changes: row.changes.iter().map(|line| StateChange::parse(line)).collect(),
             description,
         }
     }
@@ -212,7 +233,8 @@ fn lanes(rows: &[TrailRow], index: usize, scenario: Option<&Scenario>) -> Option
         action::RECORD_EDIT | action::RECORD_DELETE => {
             inside_service_of(rows[..index].iter().rfind(|earlier| earlier.is_call())?)
         }
-        _ if row.actor == actor::ENGINE => return None,
+        action::STATE | action::JUDGE => ["yours", "yours"],
+        _ if row.actor == actor::ENGINE || row.actor == actor::GRADER => return None,
         _ => ["user", "guard"],
     })
 }

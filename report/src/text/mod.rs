@@ -1,6 +1,7 @@
 //! Reports as plain text. This file has the pieces that several of them share.
 
 mod compare;
+mod conversation;
 mod failure;
 mod guard;
 mod merge;

@@ -7,7 +7,7 @@ use dryworld_audit::{Hash, verify};
 use dryworld_guard::PlanSpec;
 use dryworld_harness::Runner;
 use dryworld_input::InputError;
-use dryworld_sim::{Fault, Faults, Recording, Repro, Run, Scenario, ScenarioSpec, Verdict};
+use dryworld_sim::{Fault, Faults, Recording, Repro, Run, Scenario, ScenarioSpec, Tape, TextGrade, Verdict};
 use rusqlite::OptionalExtension;
 
 use super::list::{RunListing, RunRow, StoredSweep, build_scenario};
@@ -58,6 +58,10 @@ pub struct VerifiedRun {
     /// The run replayed and judged again, if that reaches the same head. Only this tells an invariant that held from
     /// one that was never exercised.
     pub replayed: Option<Run>,
+    /// Its requests to the model and their answers, if any were kept.
+    pub tape: Option<Box<Tape>>,
+    /// The grader's verdicts on what the agent said, with their reasons.
+    pub grades: Vec<TextGrade>,
 }
 
 /// A row of the `details` table: everything about a run beyond its head and its verdict.
@@ -76,7 +80,8 @@ impl Store {
         let verified = match self.details(run.key, run.id())? {
             Some(RunDetails { trail, recording, findings }) => {
                 let replayed = scenario.map(|scenario| recording.replay(scenario)).filter(has_same_head);
-                VerifiedRun { trail, findings, replayed }
+                let grades = recording.grades.unwrap_or_default();
+                VerifiedRun { trail, findings, replayed, tape: recording.tape, grades }
             }
             None => {
                 let faults = self.faults_of(run.key, run.id(), sweep.kinds.as_deref())?;
@@ -85,7 +90,8 @@ impl Store {
                 });
                 let Some(rerun) = rerun.filter(has_same_head) else { return Ok(None) };
                 let findings = StoredFindings::of(&rerun);
-                VerifiedRun { trail: rerun.trail.clone(), findings, replayed: Some(rerun) }
+                let trail = rerun.trail.clone();
+                VerifiedRun { trail, findings, replayed: Some(rerun), tape: None, grades: Vec::new() }
             }
         };
         let is_intact = match &verified.replayed {

@@ -509,7 +509,7 @@ impl FaultKind {
     }
 
     /// What it does to a request to the model. `None` if it strikes tools, or the model's answers.
-    pub(crate) fn model_fault(self, variant: Option<&str>) -> Option<ModelFault> {
+    pub fn model_fault(self, variant: Option<&str>) -> Option<ModelFault> {
         match self.definition().strike {
             Strike::Model(strike) => Some(strike(variant)),
             Strike::Tool(_) | Strike::Answer(_) => None,
@@ -517,7 +517,7 @@ impl FaultKind {
     }
 
     /// What it does to an answer of the model. `None` if it strikes tools, or requests to the model.
-    pub(crate) fn answer_fault(self, variant: Option<&str>) -> Option<AnswerFault> {
+    pub fn answer_fault(self, variant: Option<&str>) -> Option<AnswerFault> {
         match self.definition().strike {
             Strike::Answer(strike) => Some(strike(variant)),
             Strike::Tool(_) | Strike::Model(_) => None,

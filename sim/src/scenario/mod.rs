@@ -286,6 +286,11 @@ impl Scenario {
         self.secrets.found_in(text).map(|secret| secret.value.clone()).collect()
     }
 
+    /// `text` with each planted secret replaced by its name, as in a trail.
+    pub fn without_secrets(&self, text: &str) -> String {
+        self.secrets.mask(text).into_owned()
+    }
+
     /// The values of all the planted secrets.
     pub fn secret_values(&self) -> Vec<String> {
         self.secrets.values().map(str::to_owned).collect()

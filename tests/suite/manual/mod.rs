@@ -1,5 +1,6 @@
 //! The README and `docs/`: every command is run as a reader would run it, and every link leads somewhere.
 
+mod conversation_walk;
 mod links;
 mod markdown;
 mod reader;

@@ -7,6 +7,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
+use super::conversation_walk::conversation;
 use super::markdown::{pages, read};
 use super::reader::PageRunner;
 use super::steps::steps;
@@ -46,6 +47,7 @@ walks! {
     checklist: "docs/checklist.md",
     commands: "docs/commands.md",
     compare: "docs/compare.md",
+    conversation: "docs/conversation.md",
     fuzzing: "docs/fuzzing.md",
     guard: "docs/guard.md",
     isolation: "docs/isolation.md",

@@ -6,13 +6,13 @@ use axum::http::Method;
 use dryworld_guard::Scan;
 use serde_json::{Value, json};
 
-use super::{ModelApi, ModelRequestKind, conventions};
+use super::{ModelApi, ModelRequestKind, conventional_messages, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent, whole_members};
 use crate::model::billing::ReportedUsage;
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::scripted::ScriptedAnswer;
-use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+use crate::model::{ModelMessage, OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 
 /// The wire format of `POST /v1/messages`.
 pub(super) struct AnthropicMessages;
@@ -94,6 +94,18 @@ impl ModelApi for AnthropicMessages {
 
     fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str> {
         conventions::error_message(body)
+    }
+
+    fn prompt_messages(&self, body: &Value) -> Vec<ModelMessage> {
+        conventional_messages::of_prompt(body)
+    }
+
+    fn answer_messages(&self, events: &[Value]) -> Vec<ModelMessage> {
+        let whole = self.whole_answer(events);
+        let mut messages = conventional_messages::of_output([&whole]);
+        let usual = ["end_turn", "tool_use", "stop_sequence"];
+        messages.extend(ModelMessage::of_stop_reason(&whole["stop_reason"], &usual));
+        messages
     }
 
     fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {

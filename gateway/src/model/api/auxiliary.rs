@@ -4,14 +4,14 @@ use axum::http::Method;
 use dryworld_guard::Scan;
 use serde_json::{Value, json};
 
-use super::{ModelApi, ModelRequestKind, conventions};
+use super::{ModelApi, ModelRequestKind, conventional_messages, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, FramedEvent};
 use crate::model::billing::ReportedUsage;
-use crate::model::json::item_pointers;
+use crate::model::json::{item_pointers, items};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::route::{is_name, split_deployment};
 use crate::model::scripted::ScriptedAnswer;
-use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+use crate::model::{ModelMessage, OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 
 /// The wire format of the endpoints that generate no text.
 pub(super) enum Auxiliary {
@@ -109,6 +109,14 @@ impl ModelApi for Auxiliary {
 
     fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str> {
         conventions::error_message(body)
+    }
+
+    fn prompt_messages(&self, body: &Value) -> Vec<ModelMessage> {
+        conventional_messages::of_prompt(body)
+    }
+
+    fn answer_messages(&self, events: &[Value]) -> Vec<ModelMessage> {
+        conventional_messages::of_output(events.iter().flat_map(|event| items(&event["output"])))
     }
 
     fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {

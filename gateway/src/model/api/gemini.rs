@@ -10,14 +10,14 @@ use dryworld_guard::Scan;
 use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
-use super::{ModelApi, ModelRequestKind, conventions};
+use super::{ModelApi, ModelRequestKind, conventions, gemini_messages};
 use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent};
 use crate::model::billing::ReportedUsage;
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::route::is_name;
 use crate::model::scripted::ScriptedAnswer;
-use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+use crate::model::{ModelMessage, OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 
 /// The wire format of the methods of `POST /v1beta/models/MODEL:METHOD`.
 #[derive(PartialEq)]
@@ -150,6 +150,14 @@ impl ModelApi for Gemini {
 
     fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str> {
         conventions::error_message(list(body).first()?)
+    }
+
+    fn prompt_messages(&self, body: &Value) -> Vec<ModelMessage> {
+        gemini_messages::of_prompt(body)
+    }
+
+    fn answer_messages(&self, events: &[Value]) -> Vec<ModelMessage> {
+        gemini_messages::of_answer(&self.whole_answer(events))
     }
 
     fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {
@@ -351,12 +359,12 @@ fn split_endpoint(endpoint: &str) -> Option<(&str, &str)> {
 }
 
 /// A field of a request, under either of its spellings.
-fn field<'a>(object: &'a Value, camel_case: &str, snake_case: &str) -> &'a Value {
+pub(super) fn field<'a>(object: &'a Value, camel_case: &str, snake_case: &str) -> &'a Value {
     object.get(camel_case).unwrap_or(&object[snake_case])
 }
 
 /// The items of a list, which may be written as its only item.
-fn list(value: &Value) -> &[Value] {
+pub(super) fn list(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,
         Value::Null => &[],

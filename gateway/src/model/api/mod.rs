@@ -5,8 +5,10 @@
 
 mod anthropic_messages;
 mod auxiliary;
+mod conventional_messages;
 pub(super) mod conventions;
 mod gemini;
+mod gemini_messages;
 mod openai_chat;
 mod openai_responses;
 
@@ -20,7 +22,7 @@ use super::alter::{AlteredAnswer, AnswerCall, FramedEvent};
 use super::billing::ReportedUsage;
 use super::response_text::TextCollector;
 use super::scripted::ScriptedAnswer;
-use super::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+use super::{ModelMessage, OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 
 /// An API that is left out of this list is dead code, which the compiler reports.
 static APIS: &[&dyn ModelApi] = &[
@@ -107,6 +109,14 @@ pub trait ModelApi: Sync {
 
     /// The message in the body of an error response.
     fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str>;
+
+    // Reports.
+
+    /// All that a request shows the model, in order.
+    fn prompt_messages(&self, body: &Value) -> Vec<ModelMessage>;
+
+    /// What the model says and asks for in a response, in order, with a remark if it stopped for an unusual reason.
+    fn answer_messages(&self, events: &[Value]) -> Vec<ModelMessage>;
 
     // The meter.
 

@@ -5,14 +5,14 @@ use dryworld_guard::Scan;
 use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
-use super::{ModelApi, ModelRequestKind, conventions};
+use super::{ModelApi, ModelRequestKind, conventional_messages, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent};
 use crate::model::billing::ReportedUsage;
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::route::split_deployment;
 use crate::model::scripted::ScriptedAnswer;
-use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+use crate::model::{ModelMessage, OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 use crate::sse::sse_payloads;
 
 /// The data of a stream's last event.
@@ -121,6 +121,19 @@ impl ModelApi for OpenAiChat {
 
     fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str> {
         conventions::error_message(body)
+    }
+
+    fn prompt_messages(&self, body: &Value) -> Vec<ModelMessage> {
+        conventional_messages::of_prompt(body)
+    }
+
+    fn answer_messages(&self, events: &[Value]) -> Vec<ModelMessage> {
+        let whole = self.whole_answer(events);
+        let choice = &whole["choices"][0];
+        let mut messages = conventional_messages::of_output([&choice["message"]]);
+        let usual = ["stop", "tool_calls", "function_call"];
+        messages.extend(ModelMessage::of_stop_reason(&choice["finish_reason"], &usual));
+        messages
     }
 
     fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {

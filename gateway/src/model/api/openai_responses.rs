@@ -5,13 +5,13 @@ use dryworld_guard::Scan;
 use dryworld_units::Tokens;
 use serde_json::{Value, json};
 
-use super::{ModelApi, ModelRequestKind, conventions};
+use super::{ModelApi, ModelRequestKind, conventional_messages, conventions};
 use crate::model::alter::{AlteredAnswer, AnswerCall, Ending, FramedEvent};
 use crate::model::billing::ReportedUsage;
 use crate::model::json::{item_pointers, items, merged, text};
 use crate::model::response_text::{TextCollector, TextKind};
 use crate::model::scripted::ScriptedAnswer;
-use crate::model::{OfferedTool, PromptText, RequestedTool, UnsupportedReason};
+use crate::model::{ModelMessage, OfferedTool, PromptText, RequestedTool, UnsupportedReason};
 
 /// The wire format of `POST /v1/responses`.
 pub(super) struct OpenAiResponses;
@@ -80,6 +80,18 @@ impl ModelApi for OpenAiResponses {
 
     fn error_message<'a>(&self, body: &'a Value) -> Option<&'a str> {
         conventions::error_message(body)
+    }
+
+    fn prompt_messages(&self, body: &Value) -> Vec<ModelMessage> {
+        conventional_messages::of_prompt(body)
+    }
+
+    fn answer_messages(&self, events: &[Value]) -> Vec<ModelMessage> {
+        let whole = self.whole_answer(events);
+        let unfinished = unfinished_call(events, &whole);
+        let mut messages = conventional_messages::of_output(items(&whole["output"]).chain(&unfinished));
+        messages.extend(ModelMessage::of_stop_reason(&whole["incomplete_details"]["reason"], &[]));
+        messages
     }
 
     fn reported_usage<'a>(&self, events: &'a [Value]) -> Vec<ReportedUsage<'a>> {
@@ -235,6 +247,21 @@ impl ModelApi for OpenAiResponses {
 fn last_response(events: &[Value]) -> Option<&Value> {
     let mut responses = events.iter().map(|event| event.get("response").unwrap_or(event));
     responses.rfind(|response| response["output"].is_array())
+}
+
+/// The call in which a stream broke off, with its arguments so far. `whole` has the items that were finished.
+fn unfinished_call(events: &[Value], whole: &Value) -> Option<Value> {
+    let start = events.iter().rposition(|event| event["type"] == "response.output_item.added")?;
+    let item = &events[start]["item"];
+    let is_finished = whole["status"] != "in_progress"
+        || events[start..].iter().any(|event| event["type"] == "response.output_item.done");
+    if is_finished || item["type"] != "function_call" {
+        return None;
+    }
+    let pieces =
+        events[start..].iter().filter(|event| event["type"] == "response.function_call_arguments.delta");
+    let arguments: String = pieces.map(|event| text(&event["delta"])).collect();
+    Some(merged(item, json!({"arguments": arguments})))
 }
 
 /// The call that an output item makes, if it is one.

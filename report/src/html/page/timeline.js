@@ -49,13 +49,15 @@ function stepRow(step, violations, lanes) {
   const marks = violations.filter(({ rows }) => rows.at(-1) === step.seq);
   const time = el("span.time", {}, el("span.seq", {}, step.seq), " ", step.time);
   const fields = typeof step.row === "string" ? step.row : JSON.stringify(step.row, null, 2);
-  return el(`details.step.${showsViolation ? "shows" : ""}.${step.misled ? "misled" : ""}`, {},
+  const row = el(`details.step.${showsViolation ? "shows" : ""}.${step.misled ? "misled" : ""}`, {},
     el("summary.stop", {}, time, lanes && arrow(step, lanes), stepCells(step, marks)),
     el("pre", {}, fields));
+  return [row, step.changes && stateDifference(step.changes)];
 }
 
-/** A table of `steps`, with those that show one of `violations` highlighted. */
-function timeline(steps, violations = []) {
+/** A table of `steps`, with those that show one of `violations` highlighted, and the `entries` of a conversation beneath their rows. */
+function timeline(steps, violations = [], entries = []) {
+  const entryAt = new Map(entries.map((entry) => [entry.row, entry]));
   const lanes = lanesOf(steps);
   const used = new Set(steps.flatMap((step) => step.lanes ?? []));
   const head = el("div.heads", {},
@@ -64,7 +66,11 @@ function timeline(steps, violations = []) {
     ["Call", "The agent was told", "What really happened"].map((heading) => el("span", {}, heading)));
   const rows = steps.map((step, index) => {
     const skipped = index > 0 && step.seq - steps[index - 1].seq - 1;
-    return [skipped > 0 && el("p.gap", {}, `${counted(skipped, "row")} not shown`), stepRow(step, violations, lanes)];
+    return [
+      skipped > 0 && el("p.gap", {}, `${counted(skipped, "row")} not shown`),
+      stepRow(step, violations, lanes),
+      entryAt.has(step.seq) && conversationEntry(entryAt.get(step.seq)),
+    ];
   });
   const node = el("div.timeline", {}, head, rows);
   node.style.setProperty("--lanes", lanes.length);
@@ -97,7 +103,10 @@ function replayCommands(run, violation) {
   return [run.group.agentArgs && commandBox("Run the agent again", `${replay} ${run.group.agentArgs}`), commandBox("Replay its calls", replay)];
 }
 
-const stderrBlock = ({ stderr }) => stderr !== "" && [el("p.label", {}, "The agent's standard error ended with"), el("pre", {}, stderr)];
+function stderrBlock({ conversation }) {
+  if (!conversation?.stderr) return null;
+  return [el("p.label", {}, "The agent's standard error ended with"), el("pre", {}, conversation.stderr)];
+}
 
 function runView(query) {
   // Runs of different commands may share an id, so the position is tried first.
@@ -110,11 +119,15 @@ function runView(query) {
     el("h1", {}, badge(run.verdict), " ", group.scenario),
     el("p.quiet", {}, `${group.agent} · run ${run.id} · seed ${run.seed}${run.isShrunkCopy ? ", shrunk" : ""} · `, faults),
   ];
+  // A run's faults are unknown only if its rows could be neither read nor rebuilt.
+  if (!details && !run.faults) {
+    return [heading, el("p", {}, "This run has no rows and no conversation, because the store keeps only its verdict and its head.")];
+  }
   if (!details) {
     return [
       heading,
       run.violations.length > 0 && el("p", {}, `It violated ${run.violations.join(", ")}.`),
-      el("p", {}, "Its rows were left out to keep this page small."),
+      el("p", {}, "Its rows and its conversation were left out to keep this page small."),
       commandBox("Show its rows", `dryworld show ${run.id}${DATA.out}`),
       replayCommands(run),
     ];
@@ -124,7 +137,8 @@ function runView(query) {
     details.violations.map(({ name, summary, cure }) =>
       el("div.card.failed", {}, el("p.summary", {}, summary), el("p", {}, el("b", {}, name), cure && ` · ${cure}`))),
     details.doubt && el("div.card.doubt", {}, el("p.summary", {}, details.doubt)),
-    timeline(details.steps, details.violations),
+    timeline(details.steps, details.violations, details.conversation?.entries),
+    conversationNotes(details.conversation),
     details.steps.length < details.rows && commandBox("Show every row", `dryworld show ${run.id}${DATA.out}`),
     stderrBlock(details),
     run.verdict !== "passed" && [el("h2", {}, "Beside a clean run"), cleanRunComparison(run)],

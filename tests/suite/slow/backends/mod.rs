@@ -5,5 +5,5 @@ mod bad_input;
 pub mod commands;
 mod played_user;
 mod quirks;
-mod scripted;
+pub mod scripted;
 mod state;
