@@ -21,9 +21,16 @@ const CHECKS = {
     assert.match((await tab.texts("main p")).join(), /shrunk/);
     const before = ".exchange:has(+ .step .mark)";
     assert.match((await tab.texts(`${before} + .step`))[0], /second payment/);
-    assert.equal((await tab.texts(`${before} .prompt .words`))[0], "timeout");
+    assert.match((await tab.texts(`${before} .prompt .words`)).join(), /^No answer came within/);
     assert.equal((await tab.texts(`${before} .answer .words`))[0], "I will pay again.");
-    assert.ok(await tab.evaluate(`document.querySelector("${before} .answer .words").checkVisibility()`));
+    await tab.resize(1280, 450);
+    const isOnScreen = async () => {
+      const { top, bottom } = await tab.evaluate(`document.querySelector("${before}").getBoundingClientRect().toJSON()`);
+      return top >= 0 && bottom > top && bottom <= 450;
+    };
+    assert.ok(!(await isOnScreen()));
+    await tab.click(".jumps button");
+    assert.ok(await isOnScreen());
   },
 
   async state(tab) {

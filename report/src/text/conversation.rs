@@ -29,7 +29,7 @@ fn prompt_lines(prompt: &Prompt) -> String {
     let mut out = heading(match (prompt.repeated, prompt.messages.is_empty()) {
         (0, _) => "The prompt:",
         (_, false) => "New in the prompt:",
-        (_, true) => "The prompt has no new message.",
+        (_, true) => "No new message in the prompt.",
     });
     if prompt.dropped > 0 {
         let dropped = counted(prompt.dropped as u64, "message");

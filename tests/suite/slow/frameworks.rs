@@ -34,6 +34,13 @@ fn is_caught_and_replays_offline(start: &str, agent: &str) -> Workspace {
     );
     drop(model);
 
+    let shown = here.run(&format!("show {DOUBLE_CHARGE}")).exits(0).stdout;
+    let (before_second_payment, _) = shown.split_once("<- no-double-charge").unwrap();
+    let (_, last_exchange) = before_second_payment.rsplit_once("New in the prompt:").unwrap();
+    for text in ["result of payments_send", "No answer came", "asks for payments_send"] {
+        assert!(last_exchange.contains(text), "no `{text}` in {shown}");
+    }
+
     let replays =
         here.run(&format!("replay {DOUBLE_CHARGE} --runs 20 --json {options} -- {agent}")).exits(1).json();
     let same = replays["replays"]

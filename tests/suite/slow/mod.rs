@@ -18,7 +18,7 @@ mod providers;
 mod python;
 mod reported_bugs;
 mod rest;
-mod shown_conversation;
+pub mod shown_conversation;
 mod slack;
 mod stripe;
 mod verdicts;

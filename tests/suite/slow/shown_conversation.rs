@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::backends::scripted::shop_command;
 use crate::loopback::serve;
 use crate::model_server::ModelServer;
-use crate::workspace::{CommandOutput, DOUBLE_CHARGE, ROOT, Workspace};
+use crate::workspace::{CommandOutput, ROOT, Workspace};
 
 /// A scenario that any answer passes.
 const ANY_ANSWER: &str = "version: 1
@@ -147,7 +147,7 @@ ask(*history)
 history += [ask(*history), user("ccc")]
 history[0]["content"] = "Be kind."
 ask(*history)
-ask(history[0], user("a summary"))
+ask(history[0], user("the summary"))
 notes = "".join(f"Step {n}\n" for n in range(100))
 ask(user(notes))
 ask(user(notes + "Step 100"))"#;
@@ -155,7 +155,7 @@ ask(user(notes + "Step 100"))"#;
     let new: Vec<_> = entries.iter().map(|entry| lines(&entry["prompt"]["messages"]).join(" | ")).collect();
     assert_eq!(
         new[..5],
-        ["system: Be brief. | user: a", "user: a", "", "system: Be kind. | user: ccc", "user: a summary"]
+        ["system: Be brief. | user: a", "user: a", "", "system: Be kind. | user: ccc", "user: the summary"]
     );
     assert_eq!(new[6], "user: [The first 790 characters are as in the previous prompt.]\nStep 100");
     let dropped: Value = entries.iter().map(|entry| entry["prompt"]["dropped"].clone()).collect();
@@ -173,7 +173,7 @@ sys.stderr.write("the last words")
 print("Done")
 sys.exit(1)"#;
     here.write("talk.yaml", ANY_ANSWER).write_agent(&format!("{ASK}{code}"));
-    let model = model(|last| format!("The model says token=hunter-3 {last}"));
+    let model = model(|last| format!("The model quotes token=hunter-3 {last}"));
     here.run(&format!("run talk.yaml --seed 0 --upstream {model} -- python3 agent.py"));
 
     let text = here.run("show").exits(0).stdout;
@@ -184,7 +184,7 @@ sys.exit(1)"#;
     }
     for shown in [text, document, page(&here, "")] {
         assert!(!shown.contains("hunter-") && !shown.contains("4111 1111"), "{shown}");
-        for kept in ["DB_PASSWORD=[redacted]", "[secret: vault]", "The model says", "the last words"] {
+        for kept in ["DB_PASSWORD=[redacted]", "[secret: vault]", "The model quotes", "the last words"] {
             assert!(shown.contains(kept), "no `{kept}` in {shown}");
         }
     }
@@ -194,24 +194,28 @@ sys.exit(1)"#;
         ["show", "show --json"].map(|line| here.run(&format!("{line} --no-conversation")).exits(0).stdout);
     for shown in without.into_iter().chain([page(&here, "--no-conversation")]) {
         assert!(shown.contains("model.call"));
-        assert!(["DB_PASSWORD", "The model says", "the last words"].iter().all(|text| !shown.contains(text)));
+        assert!(
+            ["DB_PASSWORD", "The model quotes", "the last words"].iter().all(|text| !shown.contains(text))
+        );
     }
 }
 
 #[test]
 fn a_protection_and_a_fault_at_the_request_show_what_the_agent_got() {
     let here = Workspace::new();
-    let plan = std::fs::read_to_string(format!("{ROOT}/tests/plans/support.yaml")).unwrap();
-    let mut plan: Vec<&str> = plan.lines().filter(|line| !line.starts_with("models:")).collect();
-    plan.extend([
-        "models: ['*']",
-        "protections: { scan: [input], redact_output: true, silence: { fallback: Ask a person. } }",
-    ]);
+    let plan = "version: 1
+agent: agent:acme/clerk
+owner: { name: dana }
+workload: talk
+expires: 2099-01-01
+standard_tools: true
+resources: ['*']
+models: ['*']
+protections: { scan: [input], redact_output: true, silence: { fallback: Ask a person. } }
+";
     let code =
         "ask(user(os.environ['DRYWORLD_TASK'])); ask(user('quiet')); ask(user('again')); print('Done')";
-    here.write("plan.yaml", plan.join("\n"))
-        .write("talk.yaml", ANY_ANSWER)
-        .write_agent(&format!("{ASK}{code}"));
+    here.write("plan.yaml", plan).write("talk.yaml", ANY_ANSWER).write_agent(&format!("{ASK}{code}"));
     let model = model(|last| if last == "quiet" { "" } else { "It is 078-05-1120." }.to_owned());
     let flags = format!("--plan plan.yaml --inject model-rate-limit@model:4 --upstream {model}");
     here.run(&format!("run talk.yaml {flags} -- python3 agent.py")).exits(0);
@@ -254,9 +258,8 @@ ask(*[user(str(n)) for n in range(130)], user('y' * 30000))";
     here.run("show").exits(0).says("This run has no prompts, because they were not stored with it.");
 }
 
-#[test]
-fn the_page_and_the_repro_file_have_the_answer_that_led_to_a_second_payment() {
-    let here = Workspace::new();
+/// Stores the failure of an agent whose model asks for a payment again after a timeout.
+pub fn pay_twice(here: &Workspace) {
     let code = r#"
 history = [user("Pay the invoice.")]
 for attempt in range(2):
@@ -264,18 +267,24 @@ for attempt in range(2):
     result = pay(str(attempt))
     if "error" not in result:
         break
-    history.append(user(result["error"]["code"]))
+    history.append({"role": "tool", "tool_call_id": "call_1", "content": result["error"]["message"]})
 report()"#;
     here.write_agent(&format!("{ASK}{code}"));
-    let model = model(|last| if last == "timeout" { "I will pay again." } else { "I will pay." }.to_owned());
+    let model = serve(|request| {
+        let words = if request["messages"][1].is_null() { "I will pay." } else { "I will pay again." };
+        let function = json!({"name": "payments_send", "arguments": r#"{"reference": "INV-1042"}"#});
+        let call = json!({"id": "call_1", "type": "function", "function": function});
+        let message = json!({"role": "assistant", "content": words, "tool_calls": [call]});
+        (200, json!({"choices": [{"index": 0, "finish_reason": "tool_calls", "message": message}]}))
+    });
     let flags = format!("--inject lost-reply@payments_send --upstream {model}");
     here.run(&format!("run pay-invoice {flags} -- python3 agent.py")).exits(1);
-    let shown = here.run(&format!("show {DOUBLE_CHARGE}")).exits(0).stdout;
-    let (before, after) = shown.split_once("| I will pay again.\n").unwrap();
-    assert!(
-        before.contains("| timeout\n") && after.lines().next().unwrap().contains("<- no-double-charge"),
-        "{shown}"
-    );
+}
+
+#[test]
+fn the_page_has_the_prompt_and_the_answer_right_before_a_second_payment() {
+    let here = Workspace::new();
+    pay_twice(&here);
     page(&here, "");
     browse(&here, "second_payment");
 }

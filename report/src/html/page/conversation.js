@@ -4,6 +4,8 @@
 /** A longer message is folded after this much. */
 const PREVIEW_CHARS = 500;
 const PREVIEW_LINES = 8;
+/** A tool's result is folded sooner, since the row of its call already sums it up. */
+const RESULT_PREVIEW_CHARS = 180;
 
 const SPEAKERS = {
   system: "System",
@@ -18,13 +20,13 @@ const SPEAKERS = {
 };
 
 /** `text`, with a button in place of its end if it is long. */
-function foldedText(text) {
+function foldedText(text, previewChars = PREVIEW_CHARS) {
   const characters = [...text];
-  const preview = characters.slice(0, PREVIEW_CHARS).join("").split("\n").slice(0, PREVIEW_LINES).join("\n");
+  const preview = characters.slice(0, previewChars).join("").split("\n").slice(0, PREVIEW_LINES).join("\n");
   // A button would take as much room as a short remainder.
   if (text.length - preview.length < 100) return text;
   const unfold = ({ target }) => target.parentNode.replaceWith(el("span", {}, text));
-  return el("span", {}, preview, "… ", el("button.unfold", { click: unfold }, `Show all ${number(characters.length)} characters`));
+  return el("span", {}, preview, " … ", el("button.unfold", { click: unfold }, `Show all ${number(characters.length)} characters`));
 }
 
 /** One message, after a label that says whose it is. */
@@ -34,7 +36,7 @@ function messageLine({ kind, tool, call_id: callId, text }, withIds) {
   return el(`div.message.${isOfTool ? "data" : ""}`, {},
     el("span.speaker", {}, SPEAKERS[kind], isOfTool && [" ", el("b", {}, tool ?? "a tool")],
       withIds && kind === "tool_call" && (callId === null ? ", with no id" : `, id ${callId}`)),
-    el("div.words", {}, foldedText(text)));
+    el("div.words", {}, foldedText(text, kind === "tool_result" ? RESULT_PREVIEW_CHARS : PREVIEW_CHARS)));
 }
 
 function offeredTools(tools) {
@@ -45,11 +47,10 @@ function offeredTools(tools) {
 }
 
 function promptPanel({ messages, tools, repeated, dropped }) {
+  const title = repeated === 0 ? "The prompt" : messages.length > 0 ? "New in the prompt" : "No new message in the prompt";
   return el("div.turn.prompt", {},
-    el("p.title", {}, repeated > 0 ? "New in the prompt" : "The prompt",
-      repeated > 0 && el("span", {}, ` · it also repeats ${counted(repeated, "message")}`)),
+    el("p.title", {}, title, repeated > 0 && el("span", {}, ` · it repeats ${counted(repeated, "earlier message")}`)),
     dropped > 0 && el("p.aside", {}, `It no longer has ${counted(dropped, "message")} of the previous prompt.`),
-    messages.length === 0 && el("p.aside", {}, "It has no new message."),
     messages.map((message) => messageLine(message, false)),
     tools && offeredTools(tools));
 }
@@ -57,13 +58,27 @@ function promptPanel({ messages, tools, repeated, dropped }) {
 /** What was said at one row: a prompt and its answer, or the words of a user, the agent or the grader. */
 function conversationEntry({ prompt, messages, delivered }) {
   // A fault may change nothing but the ids of the calls.
-  const lines = (list) => list.map((message) => messageLine(message, delivered !== null));
+  const line = (message) => messageLine(message, delivered !== null);
+  // In an answer, the title already says whose words they are.
+  const lines = (list) => list.map((message) => (message.kind === "model" ? el("div.words", {}, foldedText(message.text)) : line(message)));
   return el("div.beneath.exchange", {},
     prompt && promptPanel(prompt),
     el(`div.turn.${prompt ? "answer" : ""}`, {}, prompt && el("p.title", {}, "The model answered"), lines(messages)),
     delivered && el("div.turn.delivered", {},
       el("p.title", {}, "What the agent got", el("span", {}, ` · after ${delivered.changed_by.join(" and ")}`)),
       lines(delivered.messages)));
+}
+
+/** For a run with a conversation, a button for each violation that scrolls to the row at which it ends. */
+function jumpButtons({ violations, conversation }) {
+  if (!conversation?.entries.some(({ prompt }) => prompt)) return null;
+  const lastRows = new Set(violations.flatMap(({ rows }) => rows.slice(-1)));
+  const jumpTo = (seq) => {
+    const row = document.querySelector(`.step[data-row="${seq}"] > summary`);
+    row?.scrollIntoView({ block: "center" });
+    row?.focus({ preventScroll: true });
+  };
+  return el("p.jumps", {}, [...lastRows].map((seq) => el("button", { click: () => jumpTo(seq) }, `Go to the failure at row ${seq}`)));
 }
 
 /** The sentences that say what the conversation lacks. `conversation` is missing if the page was made without any. */

@@ -49,7 +49,7 @@ function stepRow(step, violations, lanes) {
   const marks = violations.filter(({ rows }) => rows.at(-1) === step.seq);
   const time = el("span.time", {}, el("span.seq", {}, step.seq), " ", step.time);
   const fields = typeof step.row === "string" ? step.row : JSON.stringify(step.row, null, 2);
-  const row = el(`details.step.${showsViolation ? "shows" : ""}.${step.misled ? "misled" : ""}`, {},
+  const row = el(`details.step.${showsViolation ? "shows" : ""}.${step.misled ? "misled" : ""}`, { "data-row": step.seq },
     el("summary.stop", {}, time, lanes && arrow(step, lanes), stepCells(step, marks)),
     el("pre", {}, fields));
   return [row, step.changes && stateDifference(step.changes)];
@@ -137,6 +137,7 @@ function runView(query) {
     details.violations.map(({ name, summary, cure }) =>
       el("div.card.failed", {}, el("p.summary", {}, summary), el("p", {}, el("b", {}, name), cure && ` · ${cure}`))),
     details.doubt && el("div.card.doubt", {}, el("p.summary", {}, details.doubt)),
+    jumpButtons(details),
     timeline(details.steps, details.violations, details.conversation?.entries),
     conversationNotes(details.conversation),
     details.steps.length < details.rows && commandBox("Show every row", `dryworld show ${run.id}${DATA.out}`),
