@@ -206,7 +206,9 @@ fn a_protection_and_a_fault_at_the_request_show_what_the_agent_got() {
     let plan = "version: 1
 agent: agent:acme/clerk
 owner: { name: dana }
+approvers: [{ name: dana }]
 workload: talk
+data_class: confidential
 expires: 2099-01-01
 standard_tools: true
 resources: ['*']
