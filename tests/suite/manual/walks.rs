@@ -7,6 +7,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
+use super::conversation_walk::conversation;
 use super::markdown::{pages, read};
 use super::reader::PageRunner;
 use super::steps::steps;
@@ -51,6 +52,7 @@ walks! {
     compare: "docs/compare.md",
     editors: "docs/editors.md",
     drafting: "docs/drafting.md",
+    conversation: "docs/conversation.md",
     fuzzing: "docs/fuzzing.md",
     guard: "docs/guard.md",
     http_and_mcp: "docs/http-and-mcp.md",

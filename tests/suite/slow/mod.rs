@@ -19,6 +19,7 @@ mod providers;
 mod python;
 mod reported_bugs;
 mod rest;
+pub mod shown_conversation;
 mod slack;
 mod stripe;
 mod verdicts;
