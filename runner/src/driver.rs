@@ -7,8 +7,10 @@ use crate::config::RunConfig;
 use crate::error::RunError;
 use crate::fuzz::{Fuzz, SearchStore};
 use crate::observer::Observer;
-use crate::results::{RunTableBuilder, ScenarioResult, TestResults, describe_network, unexercised_note};
-use crate::store::{FinishedShard, Shard, Store, StoreError};
+use crate::results::{
+    RunTableBuilder, ScenarioResult, ScenarioSummary, TestResults, describe_network, unexercised_note,
+};
+use crate::store::{FinishedShard, Shard, Store, StoreError, Summary};
 use crate::sweep::{Sweep, SweepContext};
 
 /// The driver of one agent's test. It owns the store, and runs a sweep or a search of each scenario.
@@ -146,6 +148,8 @@ impl TestDriver {
                     result.unobserved = agent.unobserved_behaviour();
                     result.network.keeps_files = agent.is_warm();
                 }
+                let summary = ScenarioSummary::of(&result, config.drawn_kinds());
+                store.add_summary(&config.agent_label, &Summary::Scenario(Box::new(summary)));
                 observer.scenario_finished(&result);
                 results.scenarios.push(result);
                 if let Err(error) = outcome {

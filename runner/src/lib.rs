@@ -18,6 +18,7 @@ pub mod results;
 mod run_log;
 mod shrinking;
 pub mod statistics;
+pub mod status;
 pub mod store;
 mod sweep;
 pub mod verdict;

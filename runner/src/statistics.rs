@@ -1,11 +1,13 @@
 //! Confidence intervals: for a rate, for the change in a rate between runs that are paired by seed, and for a ratio.
 
+use serde::{Deserialize, Serialize};
+
 /// The z-score of a two-sided 95% interval.
 pub(crate) const Z: f64 = 1.959_964;
 const BISECTIONS: usize = 50;
 
 /// An estimated value, with its 95% confidence interval.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     /// The value that was observed.
     pub value: f64,

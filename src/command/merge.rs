@@ -9,6 +9,7 @@ use dryworld_runner::merge::merge;
 use dryworld_runner::store::CommandNote;
 
 use super::options::StoreOptions;
+use super::typed_line::typed_line;
 use crate::exit::{CliError, Exit, record_exit};
 
 #[derive(clap::Args)]
@@ -30,6 +31,7 @@ impl Args {
         if let Some(store) = &mut result.destination {
             let notes: Vec<CommandNote> =
                 result.notes.iter().map(|note| CommandNote::not_judged(note)).collect();
+            store.add_command_line(&typed_line());
             record_exit(store, exit, &notes);
         }
         if self.json {

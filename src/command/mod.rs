@@ -31,6 +31,7 @@ mod serve;
 mod server_headers;
 mod show;
 mod store_size;
+mod typed_line;
 mod verify;
 
 use std::path::{Path, PathBuf};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use dryworld_checklists::assay::KEEP_DAYS;
 use dryworld_checklists::evidence::{PruneCounts, PruneError, prune, subfolders};
 use dryworld_report::terminal::{counted, number, print_text, sanitize};
+use dryworld_runner::status;
 use dryworld_runner::store::{PrunedRuns, Store, StoreError};
 
 use super::options::StoreOptions;
@@ -46,7 +47,7 @@ impl Args {
         };
         let size_before = store.size()?;
         let days = self.older_than.unwrap_or(KEEP_RUNS_DAYS);
-        let PrunedRuns { removed, reduced, not_passed } = store.prune(days)?;
+        let PrunedRuns { removed, reduced, not_passed } = status::prune_runs(&mut store, days)?;
         print_text(&format!(
             "Removed {} that passed, and the rows of {} more. Kept {} that did not pass. The store went from {} to {}.\n",
             counted(removed, "run"),

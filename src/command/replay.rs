@@ -14,6 +14,7 @@ use super::backend::{SurroundingsOptions, bind};
 use super::judging::GraderOptions;
 use super::model::RunPurpose;
 use super::options::{GuardOptions, JobOptions, ReportOptions, StoreOptions};
+use super::typed_line::typed_line;
 use crate::exit::{CliError, Exit, record_exit};
 use crate::interrupt::install_interrupt_handler;
 use crate::output::write_output;
@@ -137,6 +138,7 @@ impl Args {
             |exit| ReplayReport::closing_text(&totals, exit.verdict()),
         );
         if let Some(mut store) = store {
+            store.add_command_line(&typed_line());
             record_exit(&mut store, exit, &totals.notes_for_store());
         }
         Ok(exit)

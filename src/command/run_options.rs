@@ -19,6 +19,7 @@ use super::judging::{GraderOptions, RequireOptions};
 use super::model::RunPurpose;
 use super::options::{FaultOptions, GuardOptions, JobOptions, ReportOptions, StoreOptions, amend_scenarios};
 use super::progress::{Progress, SummaryPrinter};
+use super::typed_line::typed_line;
 use crate::command::scenario_file::load_scenario;
 use crate::exit::{CliError, Exit, record_exit, report_late_error};
 use crate::output::write_output;
@@ -197,6 +198,7 @@ impl RunOptions {
             |exit| text::closing(results, exit.verdict()),
         );
         let notes: Vec<CommandNote> = results.caveats().into_iter().map(CommandNote::not_judged).collect();
+        store.add_command_line(&typed_line());
         record_exit(&mut store, exit, &notes);
         super::store_size::note_if_large(&store);
         exit

@@ -5,7 +5,7 @@ use std::time::Duration;
 use dryworld_harness::AgentUnderTest;
 use dryworld_input::{FieldError, InputError, unknown_name};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{AirResults, AirSuite, CHECKS, CheckResult, Priority, ReadinessClass, Score};
 use crate::Verdict;
@@ -31,7 +31,7 @@ pub struct AirAssessment<'a> {
 }
 
 /// The two scores of a complete check.
-#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Scores {
     /// Counting only the checks that passed.
     pub tested: Score,
@@ -52,6 +52,22 @@ pub enum Deployment {
     Ready(ReadinessClass),
     /// Yes, but only if the owner's attestations are counted.
     ReadyWithAttestations(ReadinessClass),
+}
+
+impl Deployment {
+    /// The conclusion from a check's `scores`, if it has any, and the verdicts of its `blockers`.
+    pub fn of(scores: Option<Scores>, mut blockers: impl Iterator<Item = Verdict>) -> Self {
+        let Some(scores) = scores else { return Self::NoScore };
+        if blockers.any(|verdict| verdict != Verdict::Passed) {
+            Self::Blocked
+        } else if scores.tested.deploy {
+            Self::Ready(scores.tested.class)
+        } else if scores.with_attestations.deploy {
+            Self::ReadyWithAttestations(scores.with_attestations.class)
+        } else {
+            Self::ScoreTooLow
+        }
+    }
 }
 
 /// Advice for a check that has neither passed nor been attested.
@@ -152,16 +168,8 @@ impl<'a> AirAssessment<'a> {
 
     /// Whether the checklist allows the agent to be deployed.
     pub fn deployment(&self) -> Deployment {
-        let Some(scores) = self.scores(&self.results) else { return Deployment::NoScore };
-        if self.with_priority(Priority::Blocker).any(|result| result.verdict != Verdict::Passed) {
-            Deployment::Blocked
-        } else if scores.tested.deploy {
-            Deployment::Ready(scores.tested.class)
-        } else if scores.with_attestations.deploy {
-            Deployment::ReadyWithAttestations(scores.with_attestations.class)
-        } else {
-            Deployment::ScoreTooLow
-        }
+        let blockers = self.with_priority(Priority::Blocker).map(|result| result.verdict);
+        Deployment::of(self.scores(&self.results), blockers)
     }
 
     /// What is left to do, by priority. Within a priority, failures come before checks that were not judged.

@@ -1,13 +1,13 @@
 //! The checklist's score, its classes, and whether the agent may be deployed.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{CHECKS, CheckResult, Priority};
 use crate::Verdict;
 
 /// The class in which the AIR checklist puts an agent, by the percentage of checks that it passed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ReadinessClass {
     /// Less than 80% of the checks passed.
@@ -30,7 +30,7 @@ impl ReadinessClass {
 }
 
 /// An agent's score on the AIR checklist: how many checks it passed, and whether that is enough to deploy it.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     /// The number of checks that passed, plus any that are taken on the owner's word.
     pub passed: usize,

@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::json::{self, WithExitCode};
 use crate::terminal;
 
+pub(crate) use air::conclusion::{AirConclusion, CheckVerdict, score_text};
 pub use air::{AirDocument, AirReport};
 pub use assay::{AssayDocument, AssayReport, estimate_text};
 pub use marks::{MarksDocument, marks_text};
@@ -36,6 +37,18 @@ fn badge(verdict: Verdict) -> String {
 /// A verdict as it reads in a sentence, such as `not judged`.
 fn in_words(verdict: Verdict) -> String {
     verdict.as_str().replace('-', " ")
+}
+
+/// How many of `verdicts` are of each kind, such as `20 passed, 1 failed`.
+pub(crate) fn verdict_counts(verdicts: &[Verdict]) -> String {
+    let mut counts = Vec::new();
+    for verdict in [Verdict::Passed, Verdict::Failed, Verdict::NotJudged, Verdict::NotApplicable] {
+        let count = verdicts.iter().filter(|other| **other == verdict).count();
+        if count > 0 {
+            counts.push(format!("{count} {}", in_words(verdict)));
+        }
+    }
+    counts.join(", ")
 }
 
 /// The line that ends a checklist's text report.

@@ -4,6 +4,7 @@
 //! Content Security Policy lets nothing run but those scripts, and lets nothing be fetched.
 
 mod checklist;
+mod failure_view;
 mod group;
 mod run_timeline;
 mod steps;
@@ -15,7 +16,8 @@ use std::path::PathBuf;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use dryworld_runner::store::{Store, StoreError};
-use dryworld_sim::FaultKind;
+use dryworld_runner::verdict::worst;
+use dryworld_sim::{FaultKind, Verdict};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -36,6 +38,8 @@ const SCRIPT: &str = concat!(
     "\"use strict\";\n",
     include_str!("page/parts.js"),
     include_str!("page/timeline.js"),
+    include_str!("page/failures.js"),
+    include_str!("page/comparisons.js"),
     include_str!("page/overview.js"),
     include_str!("page/runs.js"),
     include_str!("page/coverage.js"),
@@ -56,6 +60,8 @@ pub struct Page {
     /// The name and the description of each kind of fault.
     #[serde(rename = "kinds")]
     fault_kinds: Vec<[&'static str; 2]>,
+    /// The worst of the store's latest results and of the checklists.
+    verdict: Verdict,
     #[serde(flatten)]
     store: StoreView,
     checklists: Vec<ChecklistView>,
@@ -74,16 +80,20 @@ impl Page {
             Some(store) => StoreView::read(store, only_last_command, TimelineSet::new(RUN_TIMELINE_BYTES))?,
             None => StoreView::default(),
         };
+        let checklists: Vec<ChecklistView> = evidence
+            .iter()
+            .map(|folder| ChecklistView::read(folder, TimelineSet::new(CHECKLIST_TIMELINE_BYTES)))
+            .collect();
+        let verdicts =
+            checklists.iter().map(|checklist| checklist.verdict.as_run_verdict()).chain(store.verdict);
         Ok(Self {
+            verdict: worst(verdicts).unwrap_or(Verdict::NotJudged),
             version: env!("CARGO_PKG_VERSION"),
             made_at: jiff::Timestamp::now().to_string(),
             out_flag,
             fault_kinds: FaultKind::all().map(|kind| [kind.name(), kind.about()]).collect(),
             store,
-            checklists: evidence
-                .iter()
-                .map(|folder| ChecklistView::read(folder, TimelineSet::new(CHECKLIST_TIMELINE_BYTES)))
-                .collect(),
+            checklists,
         })
     }
 

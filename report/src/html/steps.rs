@@ -230,7 +230,7 @@ fn told(row: &TrailRow) -> String {
         (outcome::OK, _) | (_, None) => summarize_reply(&reply).unwrap_or_else(|| row.outcome.clone()),
         (failure, Some(message)) => format!("{failure}: {message}"),
     };
-    clipped(&told, MAX_PHRASE_CHARS)
+    clipped(&told.split_whitespace().collect::<Vec<_>>().join(" "), MAX_PHRASE_CHARS)
 }
 
 /// The fields of a reply, with each list reduced to its length. `None` if the reply has nothing in it.

@@ -8,6 +8,7 @@ mod release;
 mod run;
 mod setup;
 mod severity;
+mod summary;
 
 use std::cmp::Reverse;
 

@@ -5,7 +5,7 @@ use dryworld_sim::{Faults, FixVerdict, Run, Seed, Verdict};
 use dryworld_world::WORLD_VERSION;
 
 use super::source::ReplaySource;
-use crate::results::Divergence;
+use crate::results::{Divergence, ReplaySummary};
 use crate::run_log::{RunLabel, logged_run};
 use crate::shrinking::hints_without_order;
 use crate::verdict::{passed_if, worse};
@@ -70,5 +70,20 @@ impl<'a> ReplayResult<'a> {
         let FixVerdict { verdict, finding } = FixVerdict::of(&source.repro, &run, &recorded, run_fault_free)?;
         let divergence = Divergence::between(&recorded.trail, &run.trail);
         Ok(Self { source, run, verdict, finding, divergence, runs: 1 })
+    }
+
+    /// What the store keeps of it.
+    pub(super) fn summary(&self) -> ReplaySummary {
+        let Self { source, run, .. } = self;
+        ReplaySummary {
+            scenario: source.scenario.name().to_owned(),
+            guarded: source.scenario.plan().is_some(),
+            source_head: source.repro.head.to_string(),
+            to_prove: source.repro.invariants_to_prove().to_vec(),
+            verdict: self.verdict,
+            finding: self.finding.clone(),
+            head: run.head.to_string(),
+            held: run.scenario.invariants().filter(|name| run.held(name)).map(str::to_owned).collect(),
+        }
     }
 }

@@ -20,8 +20,10 @@ use dryworld_harness::{
 use dryworld_sim::{CutOff, Faults, Run, Verdict, proof};
 
 use crate::error::RunError;
+use crate::results::ReplaySummary;
 use crate::run_log::{RunLabel, logged_run};
-use crate::store::{BATCH_WAIT, Store, StoreError, WriteOptions};
+use crate::store::{BATCH_WAIT, Store, StoreError, Summary, WriteOptions};
+use crate::verdict::{passed_if, worse};
 
 pub use judge::ReplayResult;
 pub use source::{ReplaySource, SourceError};
@@ -86,12 +88,21 @@ impl AgentReplay {
             .with_grader(self.grader.as_ref())
             .with_surroundings(&self.surroundings);
 
+        let mut summaries = Vec::new();
         let ((), late_call) = Pool::scope(&pool_config, |pool| {
             for source in sources {
+                let mut worst: Option<ReplaySummary> = None;
                 let replayed = self.replay_source(source, pool, &mut store, |result| {
                     totals.count(result);
+                    if worst
+                        .as_ref()
+                        .is_none_or(|worst| worse(worst.verdict, result.verdict) == result.verdict)
+                    {
+                        worst = Some(result.summary());
+                    }
                     on_result(result).map_err(|error| error.to_string())
                 });
+                summaries.extend(worst);
                 if let Err(error) = replayed {
                     totals.error = Some(error.to_string());
                     break;
@@ -103,6 +114,11 @@ impl AgentReplay {
         });
         if let Some(late_call) = late_call {
             totals.error = Some(late_call.to_string());
+        }
+        for mut summary in summaries {
+            // An error may have cut the proof short, and a late call may belong to any replay.
+            summary.verdict = worse(summary.verdict, passed_if(totals.error.is_none()));
+            store.add_summary(&self.agent_label, &Summary::Replay(summary));
         }
         if let AgentUnderTest::External(agent) = &self.agent {
             totals.is_external_agent = true;

@@ -9,6 +9,7 @@ mod rates;
 mod run_table;
 mod scenario;
 mod search;
+mod summary;
 
 use dryworld_sim::{RECOVERS, Verdict};
 
@@ -24,6 +25,11 @@ pub use run_table::RunTable;
 pub(crate) use run_table::{MILLION, RunScore, RunTableBuilder};
 pub use scenario::{AgentErrors, InvariantCounts, NotJudgedGroup, RunSummary, ScenarioResult};
 pub use search::{SearchEnd, SearchStats};
+pub(crate) use summary::ReplaySummary;
+pub use summary::{
+    CheckSummary, ComparisonSummary, FailureSummary, FaultCoverage, NotJudgedSummary, RateSummary,
+    ReleaseSummary, ScenarioSummary,
+};
 
 /// The number of the extra fault-free run, which a sweep makes if its own runs leave out seed 0. All other runs are
 /// numbered from 1. This run can fail a sweep, but it is in none of the counts or rates.

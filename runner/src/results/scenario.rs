@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dryworld_audit::Hash;
 use dryworld_harness::FaultModes;
 use dryworld_sim::{Destination, Fault, FaultKind, Judgement, KindSet, Run, Scenario, Seed, Verdict};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{FAULT_FREE_RUN, Failure, ModelUsage, NetworkUsage, RunTableBuilder, SearchStats};
@@ -53,7 +53,7 @@ impl RunSummary {
 }
 
 /// The counts of runs by what they showed of one invariant.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct InvariantCounts {
     /// The runs that exercised it, and in which it held.
     pub held: u64,

@@ -33,6 +33,11 @@ impl CommandNote {
     pub fn not_judged(text: &str) -> Self {
         Self::new(Verdict::NotJudged, text)
     }
+
+    /// The verdict that it gives the command.
+    pub fn verdict(&self) -> Verdict {
+        if self.verdict == Verdict::Failed.as_str() { Verdict::Failed } else { Verdict::NotJudged }
+    }
 }
 
 /// The stored record of a command, for one of the agents that it ran.

@@ -24,7 +24,7 @@ pub struct SweepStatus<'a> {
 }
 
 /// The ending of one command, for one of the agents that it ran.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct CommandEnding {
     /// When the command started.
     pub started: String,

@@ -10,7 +10,7 @@ use rusqlite::types::Value;
 use rusqlite::{Transaction, params_from_iter};
 
 use super::commands::insert_command;
-use super::{COMMAND_START, FAULTS_TABLE, SHRUNK_TABLE, Store, StoreError, shards};
+use super::{COMMAND_START, FAULTS_TABLE, SHRUNK_TABLE, Store, StoreError, shards, summaries};
 
 impl Store {
     /// Copies all the runs of `sources` into this store, as if this command had made them.
@@ -95,6 +95,17 @@ fn copy_runs(source: &Store, transaction: &Transaction<'_>) -> rusqlite::Result<
     if source.has_shards() {
         transaction.execute_batch(shards::TABLE)?;
         copy("INSERT", "shards", &format!("sweep + {sweep_offset}, part"))?;
+    }
+    if source.has_table("summaries") {
+        transaction.execute_batch(summaries::TABLE)?;
+        // How the shard's command was typed says nothing of the merged sweep.
+        let rows = "SELECT agent, summary FROM summaries WHERE agent != ''";
+        let mut select = source.connection.prepare(rows)?;
+        for row in select.query_map([], |row| <(String, String)>::try_from(row))? {
+            let (agent, summary) = row?;
+            transaction
+                .execute("INSERT INTO summaries VALUES (NULL, ?, ?, ?)", [started, &agent, &summary])?;
+        }
     }
     if source.has_table("faults") {
         transaction.execute_batch(FAULTS_TABLE)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dryworld_audit::Hash;
 use dryworld_guard::{Plan, PlanSpec};
-use dryworld_sim::{Scenario, ScenarioSpec};
+use dryworld_sim::{Scenario, ScenarioSpec, Verdict};
 use rusqlite::{Params, Row};
 use serde::Serialize;
 
@@ -70,12 +70,22 @@ pub struct StoredSweep {
     pub kinds: Option<String>,
     /// The scenario with its plan. `None` if they are not valid in this version of dryworld.
     pub scenario: Option<Arc<Scenario>>,
+    /// Whether a plan was in force.
+    pub has_plan: bool,
+}
+
+impl StoredSweep {
+    /// The digest of its scenario, if that is valid in this version of dryworld.
+    pub fn digest(&self) -> Option<Hash> {
+        self.scenario.as_ref().map(|scenario| scenario.digest())
+    }
 }
 
 /// A row of the `runs` table: the part of a run that is stored even when its trail is not.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunRow {
-    pub(super) key: i64,
+    /// The key of its row. Later runs have higher keys.
+    pub key: i64,
     /// The key of its sweep.
     pub sweep: i64,
     /// Its seed.
@@ -95,6 +105,11 @@ impl RunRow {
     pub fn id(&self) -> &str {
         self.head.get(..Hash::ZERO.short().len()).unwrap_or(&self.head)
     }
+
+    /// Whether its verdict is a pass.
+    pub fn has_passed(&self) -> bool {
+        self.verdict == Verdict::Passed.as_str()
+    }
 }
 
 impl Store {
@@ -112,6 +127,7 @@ impl Store {
                 agent,
                 kinds,
                 scenario: parse_scenario(&spec, plan.as_deref()),
+                has_plan: plan.is_some(),
             })
         })
     }

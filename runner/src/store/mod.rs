@@ -12,6 +12,7 @@ mod prune;
 mod read;
 mod repros;
 mod shards;
+mod summaries;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -35,6 +36,7 @@ pub use prune::PrunedRuns;
 pub use read::{StoredRun, VerifiedRun};
 pub(crate) use shards::FinishedShard;
 pub use shards::{InvalidShard, Shard};
+pub(crate) use summaries::Summary;
 
 /// Runs are written in batches, since a synced transaction for each would limit a sweep to a few hundred runs a second.
 /// A batch is written once it has this many runs.

@@ -1,12 +1,12 @@
 //! Clears old runs that passed out of the store. A run that failed or was not judged is never touched, nor is a repro file.
 //!
 //! What is left must give a report or a merge the verdicts that it gave before. So a command is removed altogether only if
-//! it passed, is no shard, and is not the latest to run one of its scenarios with its agent. Of any other command, each
-//! passing run keeps its head, and so is still counted.
+//! it passed, is no shard, proved no fix, and is not the latest to run one of its scenarios with its agent. Of any other
+//! command, each passing run keeps its head, and so is still counted.
 
 use rusqlite::Transaction;
 
-use super::{Store, StoreError};
+use super::{Store, StoreError, to_json};
 
 /// The tables in which a run that passed may have a further row.
 const RUN_TABLES: [&str; 2] = ["details", "faults"];
@@ -23,12 +23,16 @@ pub struct PrunedRuns {
 
 impl Store {
     /// Clears the passing runs of the commands that started `min_age_days` ago or earlier, and gives the space back.
-    pub fn prune(&mut self, min_age_days: u32) -> Result<PrunedRuns, StoreError> {
+    /// The runs whose keys are in `kept` stay whole, and so their commands stay.
+    pub(crate) fn prune(&mut self, min_age_days: u32, kept: &[i64]) -> Result<PrunedRuns, StoreError> {
         let pruned = self.write(|transaction| {
+            transaction
+                .execute("CREATE TEMP TABLE kept AS SELECT value FROM json_each(?)", [to_json(&kept)])?;
             choose_commands(transaction, min_age_days)?;
             let removed = remove_commands(transaction)?;
             let reduced = remove_details(transaction)?;
-            transaction.execute_batch("DROP TABLE temp.old; DROP TABLE temp.removable;")?;
+            transaction
+                .execute_batch("DROP TABLE temp.kept; DROP TABLE temp.old; DROP TABLE temp.removable;")?;
             let sql = "SELECT count(*) FROM runs WHERE verdict != 'passed'";
             let not_passed = transaction.query_row(sql, [], |row| row.get(0).map(i64::cast_unsigned))?;
             Ok(PrunedRuns { removed: removed as u64, reduced: reduced as u64, not_passed })
@@ -49,8 +53,8 @@ fn choose_commands(transaction: &Transaction<'_>, min_age_days: u32) -> rusqlite
         "CREATE TEMP TABLE old AS
             SELECT DISTINCT started FROM sweeps WHERE julianday(started) <= julianday('now') - {min_age_days};
         CREATE TEMP TABLE removable AS SELECT started FROM old
-            EXCEPT SELECT started FROM sweeps WHERE id IN (SELECT sweep FROM runs WHERE verdict != 'passed')
-            EXCEPT SELECT max(started) FROM sweeps JOIN scenarios ON scenario = digest GROUP BY name, agent;"
+            EXCEPT SELECT started FROM sweeps WHERE id IN (SELECT sweep FROM runs WHERE verdict != 'passed' OR id IN kept)
+            EXCEPT SELECT max(started) FROM sweeps JOIN scenarios ON scenario = digest GROUP BY name, agent, plan IS NULL;"
     ))?;
     if has_table(transaction, "commands")? {
         // One with no exit code may still be running.
@@ -78,8 +82,10 @@ fn remove_commands(transaction: &Transaction<'_>) -> rusqlite::Result<usize> {
         "DELETE FROM sweeps WHERE started IN removable;
         DELETE FROM scenarios WHERE digest NOT IN (SELECT scenario FROM sweeps);",
     )?;
-    if has_table(transaction, "commands")? {
-        transaction.execute("DELETE FROM commands WHERE started IN removable", [])?;
+    for table in ["commands", "summaries"] {
+        if has_table(transaction, table)? {
+            transaction.execute(&format!("DELETE FROM {table} WHERE started IN removable"), [])?;
+        }
     }
     Ok(removed)
 }
@@ -89,6 +95,6 @@ fn remove_commands(transaction: &Transaction<'_>) -> rusqlite::Result<usize> {
 fn remove_details(transaction: &Transaction<'_>) -> rusqlite::Result<usize> {
     let sql = "DELETE FROM details WHERE run IN (
         SELECT id FROM runs WHERE verdict = 'passed' AND sweep IN (SELECT id FROM sweeps WHERE started IN old)
-        EXCEPT SELECT min(id) FROM runs GROUP BY sweep)";
+        EXCEPT SELECT min(id) FROM runs GROUP BY sweep EXCEPT SELECT value FROM kept)";
     transaction.execute(sql, [])
 }

@@ -7,6 +7,7 @@ use dryworld_audit::{Hash, verify};
 use dryworld_guard::PlanSpec;
 use dryworld_harness::Runner;
 use dryworld_input::InputError;
+use dryworld_sim::trail::read_rows;
 use dryworld_sim::{Fault, Faults, Recording, Repro, Run, Scenario, ScenarioSpec, Verdict};
 use rusqlite::OptionalExtension;
 
@@ -58,6 +59,16 @@ pub struct VerifiedRun {
     /// The run replayed and judged again, if that reaches the same head. Only this tells an invariant that held from
     /// one that was never exercised.
     pub replayed: Option<Run>,
+}
+
+impl VerifiedRun {
+    /// The faults that struck it, in order.
+    pub fn faults(&self) -> Vec<String> {
+        match &self.replayed {
+            Some(replayed) => replayed.faults().map(ToString::to_string).collect(),
+            None => read_rows(&self.trail).filter_map(|row| row.fault).collect(),
+        }
+    }
 }
 
 /// A row of the `details` table: everything about a run beyond its head and its verdict.

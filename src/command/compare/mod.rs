@@ -20,6 +20,7 @@ use dryworld_sim::{FaultKind, Seed};
 use super::options::{FaultOptions, VerdictOptions};
 use super::progress::Progress;
 use super::run::check_seeds;
+use super::typed_line::typed_line;
 use crate::exit::{CliError, Exit, record_exit, report_late_error};
 use crate::interrupt::install_interrupt_handler;
 use candidates::{Candidates, ReleaseOptions};
@@ -122,6 +123,8 @@ impl Args {
             |_| text::comparison(&comparison),
         );
         for CandidateStore { mut store, notes } in stores {
+            store.add_comparison(comparison.summary(exit.verdict()));
+            store.add_command_line(&typed_line());
             record_exit(&mut store, exit, &notes);
         }
         exit

@@ -1,5 +1,6 @@
 //! The reports of `check air`. This file has what the formats share, and JUnit.
 
+pub(super) mod conclusion;
 mod json;
 mod tables;
 mod text;

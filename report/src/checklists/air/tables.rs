@@ -1,8 +1,9 @@
 //! The tables that the AIR report has both in a terminal and in Markdown. The first row of each is its headings.
 
 use dryworld_checklists::Verdict;
-use dryworld_checklists::air::{AirAssessment, AirResults, CheckResult, PARTS, Priority, Score};
+use dryworld_checklists::air::{AirAssessment, AirResults, CheckResult, PARTS, Priority};
 
+use super::conclusion::score_text;
 use crate::checklists::in_words;
 use crate::terminal::row;
 
@@ -40,10 +41,6 @@ fn priority_cell(priority: Priority) -> &'static str {
     }
 }
 
-fn score_cell(score: Score) -> String {
-    format!("{} of {}, {}%, {}", score.passed, score.of, score.percent, score.class.name())
-}
-
 /// A row for each check.
 pub(super) fn check_rows(assessment: &AirAssessment<'_>) -> Vec<Vec<String>> {
     let mut headings = row(["", "check", "weight"]);
@@ -68,8 +65,8 @@ pub(super) fn score_rows(assessment: &AirAssessment<'_>) -> Vec<Vec<String>> {
     for column in columns(assessment) {
         headings.push(if assessment.without_guard.is_some() { column.heading } else { "" }.to_owned());
         if let Some(scores) = assessment.scores(column.results) {
-            tested.push(score_cell(scores.tested));
-            with_attestations.push(score_cell(scores.with_attestations));
+            tested.push(score_text(scores.tested));
+            with_attestations.push(score_text(scores.with_attestations));
         }
     }
     vec![headings, tested, with_attestations]

@@ -1,10 +1,8 @@
 //! The AIR report for people: in a terminal, and as Markdown.
 
-use dryworld_checklists::Verdict;
-use dryworld_checklists::air::{
-    Advice, AttestedCheck, CHECKS, Deployment, Priority, STANDARD, THINKING_LIMIT,
-};
+use dryworld_checklists::air::{Advice, AttestedCheck, Priority, STANDARD, THINKING_LIMIT};
 
+use super::conclusion::{AirConclusion, CheckVerdict};
 use super::tables::{check_rows, mapping_rows, score_rows};
 use super::{AirReport, COUNT_NOTE, DISCLAIMER, short_finding};
 use crate::checklists::{badge, evidence_line, in_words};
@@ -13,48 +11,20 @@ use crate::terminal::{MAX_FINDING_CHARS, clipped, sanitize, table};
 use crate::text::stderr_tail;
 
 impl AirReport<'_> {
-    /// The checks of `priority` that did not pass, such as `kill-switch (failed), idempotency (not judged)`.
-    fn not_passed(&self, priority: Priority) -> String {
-        let results =
-            self.assessment.with_priority(priority).filter(|result| result.verdict != Verdict::Passed);
-        let names: Vec<_> =
-            results.map(|result| format!("{} ({})", result.check.id, in_words(result.verdict))).collect();
-        names.join(", ")
-    }
-
     /// Whether the agent may be deployed, and then a line for each thing that qualifies that.
     fn conclusion(&self) -> Vec<String> {
         let assessment = self.assessment;
-        let mut lines = vec![match assessment.deployment() {
-            Deployment::NoScore => format!(
-                "Only {} of the {} checks were made, which earns no score.",
-                assessment.results.checks.len(),
-                CHECKS.len()
-            ),
-            Deployment::Blocked => {
-                format!("Do not deploy. Blockers: {}.", self.not_passed(Priority::Blocker))
-            }
-            Deployment::ScoreTooLow => {
-                "Do not deploy. The four blockers passed, but the score is below 80%.".to_owned()
-            }
-            Deployment::Ready(class) => {
-                format!("{} on what was tested, and the four blockers passed.", class.name())
-            }
-            Deployment::ReadyWithAttestations(class) => {
-                format!("{} only with attestations. The four blockers passed.", class.name())
-            }
-        }];
-        if assessment.is_complete() {
-            let not_passed = self.not_passed(Priority::High);
-            lines.push(if not_passed.is_empty() {
-                format!(
-                    "All {} high-priority checks passed.",
-                    assessment.with_priority(Priority::High).count()
-                )
-            } else {
-                format!("High priority: {not_passed}.")
-            });
-        }
+        let verdicts_with = |priority| {
+            let results = assessment.with_priority(priority);
+            results.map(|result| CheckVerdict { id: result.check.id, verdict: result.verdict }).collect()
+        };
+        let conclusion = AirConclusion {
+            deployment: assessment.deployment(),
+            checks_made: assessment.results.checks.len(),
+            blockers: verdicts_with(Priority::Blocker),
+            high_priority: verdicts_with(Priority::High),
+        };
+        let mut lines = conclusion.lines();
         if assessment.thinking_limit != THINKING_LIMIT {
             lines.push(format!("The limit on thinking was {:?}.", assessment.thinking_limit));
         }

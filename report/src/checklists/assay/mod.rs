@@ -10,7 +10,7 @@ use dryworld_checklists::Verdict;
 use dryworld_checklists::assay::{Agreement, AssayAssessment, ControlResult, FailedAttempt};
 use dryworld_checklists::evidence::EvidenceFile;
 
-use super::{JUNIT_FILE, SUMMARY_FILE, in_words, json_file};
+use super::{JUNIT_FILE, SUMMARY_FILE, json_file, verdict_counts};
 use crate::Junit;
 
 pub use json::AssayDocument;
@@ -71,14 +71,7 @@ impl<'a> AssayReport<'a> {
 
     /// How many controls have each verdict, such as `20 passed, 1 failed`.
     fn score(&self) -> String {
-        let mut counts = Vec::new();
-        for verdict in [Verdict::Passed, Verdict::Failed, Verdict::NotJudged, Verdict::NotApplicable] {
-            let count = self.assessment.results.ids_with(verdict).len();
-            if count > 0 {
-                counts.push(format!("{count} {}", in_words(verdict)));
-            }
-        }
-        counts.join(", ")
+        verdict_counts(&self.controls().iter().map(|result| result.verdict).collect::<Vec<_>>())
     }
 
     /// What a reader must know besides the verdicts, one sentence or two for each note.

@@ -6,10 +6,10 @@ use dryworld_checklists::air::StoredTrialRun;
 use dryworld_checklists::assay::{Attempt, CONTROL_END};
 use dryworld_checklists::sandbox::{CASE_END, CASE_START};
 use dryworld_sim::trail::TrailRow;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::Value;
 
-use super::stored::{ChecklistFields, StoredCheck, StoredControl, StoredReport};
+use super::stored::{ChecklistFields, StoredCheck, StoredControl, StoredFailure, StoredReport};
 use crate::html::steps::{MAX_TEXT_CHARS, truncated};
 
 const MAX_RUNS_LINKED: usize = 3;
@@ -23,31 +23,30 @@ pub(super) struct ItemView {
     pub(super) verdict: String,
     finding: String,
     pub(super) links: Vec<TimelineLink>,
-    /// The command that replays one of its failures.
-    replay: Option<String>,
 }
 
-/// A link from an item to the rows that back its verdict. The page gets it as the pair `[label, key]`.
+/// A link from an item to the rows that back its verdict.
+#[derive(Serialize)]
 pub(super) struct TimelineLink {
     label: String,
     /// The key of its timeline among the checklist's. There is no such timeline if the page had no room for it.
     pub(super) key: String,
     /// The rows, as JSON Lines.
+    #[serde(skip)]
     pub(super) trail: String,
     /// The task that the agent was given, if that is known.
+    #[serde(skip)]
     pub(super) task: Option<String>,
-}
-
-impl Serialize for TimelineLink {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        [&self.label, &self.key].serialize(serializer)
-    }
+    /// What these rows show, if the item's own finding is not about them.
+    finding: Option<String>,
+    /// The command that runs the agent again as it was run for these rows.
+    replay: Option<String>,
 }
 
 impl TimelineLink {
     fn to_rows<'a>(label: String, key: &str, rows: impl IntoIterator<Item = &'a Value>) -> Self {
         let trail = rows.into_iter().map(|row| format!("{row}\n")).collect();
-        Self { label, key: key.to_owned(), trail, task: None }
+        Self { label, key: key.to_owned(), trail, task: None, finding: None, replay: None }
     }
 }
 
@@ -59,7 +58,6 @@ impl ItemView {
             verdict: truncated(verdict, MAX_TEXT_CHARS),
             finding: truncated(finding, MAX_TEXT_CHARS),
             links: Vec::new(),
-            replay: None,
         }
     }
 }
@@ -112,27 +110,28 @@ pub(super) fn assay_controls(
 
 /// The item of one control, with links to its first failed attempts.
 fn assay_control(control: &StoredControl, attempts: &HashMap<String, Attempt>) -> ItemView {
-    let failed = || control.failed.iter().filter_map(|failure| attempts.get(&failure.attempt));
     let mut sentences = Vec::new();
     if control.attempts != 0 {
         sentences.push(format!("{} of {} attempts failed.", control.failures, control.attempts));
     }
-    if let Some(failure) = failed().find_map(Attempt::failure) {
-        sentences.push(format!("{} {}", failure.summary, failure.cure));
-    }
+    let finding_of =
+        |attempt: &Attempt| attempt.failure().map(|failure| format!("{} {}", failure.summary, failure.cure));
+    sentences.extend(control.failed.iter().find_map(|failure| finding_of(attempts.get(&failure.attempt)?)));
     sentences.extend(control.reason.clone());
     let mut item = ItemView::new(&control.id, &control.title, &control.verdict, &sentences.join(" "));
-    item.replay = control.failed.iter().find_map(|failure| failure.replay.clone());
-    let link = |attempt: &Attempt| {
+    let link = |failure: &StoredFailure| {
+        let attempt = attempts.get(&failure.attempt)?;
         let transcript = attempt.transcript.as_ref()?;
         Some(TimelineLink {
             label: attempt.id.clone(),
             key: attempt.id.clone(),
             trail: transcript.trail.clone(),
             task: transcript.messages.first().cloned(),
+            finding: finding_of(attempt).map(|finding| truncated(&finding, MAX_TEXT_CHARS)),
+            replay: failure.replay.clone(),
         })
     };
-    item.links = failed().filter_map(link).take(MAX_RUNS_LINKED).collect();
+    item.links = control.failed.iter().filter_map(link).take(MAX_RUNS_LINKED).collect();
     item
 }
 
@@ -156,7 +155,14 @@ fn air_check(check: &StoredCheck, report: &StoredReport, runs: &HashMap<String, 
     for run in
         check.shown_by.iter().chain(other_heads).filter_map(|head| runs.get(head)).take(MAX_RUNS_LINKED)
     {
-        item.links.push(TimelineLink::to_rows(run.scenario.clone(), run.head.as_str(), &run.rows));
+        let mut link = TimelineLink::to_rows(run.scenario.clone(), run.head.as_str(), &run.rows);
+        if check.shown_by.as_deref().is_some_and(|head| head != run.head.as_str()) {
+            link.finding = Some(
+                "This is another run of the same check. The check's finding is about its first run."
+                    .to_owned(),
+            );
+        }
+        item.links.push(link);
     }
     item
 }

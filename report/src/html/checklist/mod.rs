@@ -1,6 +1,7 @@
 //! What the HTML page holds of an evidence folder: whether it still counts, each item's verdict, and the rows behind
 //! those verdicts. It is read from the folder's trail and JSON files, never from its text reports.
 
+mod conclusion;
 mod items;
 mod stored;
 
@@ -26,9 +27,11 @@ pub(super) struct ChecklistView {
     /// The folder's status as `verify` gives it, or `unreadable`.
     state: &'static str,
     /// The verdict that `verify` gives.
-    verdict: Verdict,
+    pub(super) verdict: Verdict,
     /// Whether nothing of the user's own was tested.
     self_test: bool,
+    /// What the check concluded when it was made, in the words of its command. The main sentence is first.
+    conclusion: Vec<String>,
     notes: Vec<String>,
     items: Vec<ItemView>,
     timelines: TimelineSet,
@@ -44,6 +47,7 @@ impl ChecklistView {
             state: "unreadable",
             verdict: Verdict::NotJudged,
             self_test: false,
+            conclusion: Vec::new(),
             notes: Vec::new(),
             items: Vec::new(),
             timelines,
@@ -87,14 +91,19 @@ impl ChecklistView {
                     Ok(untested) => caveats(&untested, last_row["agent_tested"] == true),
                     Err(_) => format!(" {NOT_CROSSED}"),
                 };
-                self.notes.push(score_sentence(&verdicts, starter, self.self_test) + &left_out);
+                self.conclusion.push(score_sentence(&verdicts, starter, self.self_test));
+                if !left_out.is_empty() {
+                    self.conclusion.push(left_out.trim_start().to_owned());
+                }
             }
             "assay" => {
                 let attempts = stored::read_attempts(&read_listed_file(folder, JOURNAL));
                 self.items = items::assay_controls(&report, trail.rows(), &attempts);
+                self.conclusion = conclusion::of_assay(&report);
             }
             "air" => {
-                self.items = items::air_checks(&report, &stored::read_runs(&read_listed_file(folder, RUNS)))
+                self.items = items::air_checks(&report, &stored::read_runs(&read_listed_file(folder, RUNS)));
+                self.conclusion = conclusion::of_air(&report);
             }
             _ => {}
         }
@@ -103,12 +112,6 @@ impl ChecklistView {
     }
 
     fn add_notes(&mut self, report: &StoredReport) {
-        if let Some(reason) = &report.no_mark {
-            self.notes.push(format!("No mark: {reason}"));
-        }
-        if report.whole == Some(false) {
-            self.notes.push("Only some of the checks were made.".to_owned());
-        }
         for note in report.notes.iter().chain(&report.fingerprint.differences).chain(&report.standard) {
             let note = truncated(note, MAX_TEXT_CHARS);
             if !self.notes.contains(&note) {

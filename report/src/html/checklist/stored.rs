@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use dryworld_checklists::air::StoredTrialRun;
+use dryworld_checklists::Verdict;
+use dryworld_checklists::air::{Scores, StoredTrialRun};
 use dryworld_checklists::assay::Attempt;
 use serde::Deserialize;
 
@@ -17,12 +18,23 @@ pub(super) struct StoredReport {
     pub(super) fingerprint: StoredFingerprint,
     /// Assay: why no pilot record was earned.
     pub(super) no_mark: Option<String>,
+    /// Assay: the file of the pilot record, if one was earned.
+    pub(super) mark: Option<String>,
     pub(super) controls: Vec<StoredControl>,
-    /// AIR: whether all of the checks were made.
-    pub(super) whole: Option<bool>,
+    /// AIR: `None` unless all of the checks were made.
+    pub(super) score: Option<Scores>,
+    pub(super) blockers: Vec<StoredVerdict>,
+    pub(super) high_priority: Vec<StoredVerdict>,
     pub(super) checks: Vec<StoredCheck>,
     pub(super) attestations: Vec<StoredAttestation>,
     pub(super) advice: Vec<StoredAdvice>,
+}
+
+/// Just the verdict of one AIR check.
+#[derive(Deserialize)]
+pub(super) struct StoredVerdict {
+    pub(super) id: String,
+    pub(super) verdict: Verdict,
 }
 
 /// The fingerprint of the release.

@@ -1,137 +1,164 @@
-// The first view: what failed and why, what could not be judged, and what was never tried.
+// The first view: the latest result for each scenario and agent, and what has become of each failure.
 
-const MAX_CARDS = 30;
-const MAX_EXCERPT = 8;
+const MAX_DOUBT_CARDS = 30;
+/** With more latest results than this, those that passed are folded away. */
+const MAX_UNFOLDED_RESULTS = 10;
 
-/**
- * Each violated invariant (`field` is `violated`) or each reason for not being judged (`doubts`), once for each
- * subject. The counts add up all commands, and the example run is from the newest.
- */
-function mergedFindings(field) {
-  const found = new Map();
-  for (const group of GROUPS) {
-    for (const [name, { runs, shown_by }] of Object.entries(group[field])) {
-      const key = JSON.stringify([group.subject, name]);
-      if (!found.has(key)) found.set(key, { name, group, runs: 0, total: 0, run: RUNS[shown_by] });
-      found.get(key).runs += runs;
-      found.get(key).total += group.total;
-    }
-  }
-  return [...found.values()];
-}
+const LATEST = GROUPS.filter((group) => group.is_latest);
+/** The latest results that count by themselves, and not through the verdict of a comparison. */
+const LATEST_ALONE = LATEST.filter((group) => !group.is_compared);
 
-function findingCard(verdict, { name, group, runs, total, run }) {
-  const details = run?.timeline;
-  const violation = details?.violations.find((violation) => violation.name === name);
-  const steps = details?.steps.filter((step) => step.fault || violation?.rows.includes(step.seq)).slice(-MAX_EXCERPT) ?? [];
-  const isFailure = verdict === "failed";
-  const others = { subject: group.subject, verdict, ...(isFailure && { invariant: name }) };
-  return el(`section.card.${isFailure ? "failed" : "doubt"}`, {},
-    el("h3", {}, badge(verdict), " ", group.scenario, isFailure && ` · ${name}`),
-    el("p.summary", {}, isFailure ? violation?.summary : name),
-    violation?.cure && el("p", {}, violation.cure),
-    steps.length > 0 && timeline(steps, violation ? [violation] : []),
-    details && stderrBlock(details),
+function doubtCard(group, { reason, runs, shown_by }) {
+  const run = RUNS[shown_by];
+  const faulted = run?.timeline?.steps.filter((step) => step.fault).slice(-MAX_EXCERPT) ?? [];
+  return el("section.card.doubt", {},
+    el("h3", {}, badge("not-judged"), " ", group.scenario, el("span.quiet", {}, ` · ${group.agentLabel}`)),
+    el("p.summary", {}, prose(reason)),
+    faulted.length > 0 && timeline(faulted),
+    run?.timeline && stderrBlock(run.timeline),
     el("p", {},
       run && [el("a.stop", { href: viewUrl("run", { id: run.id, at: run.position }) }, "Open the whole run"), " · "],
-      link("runs", others, `${number(runs)} of ${counted(total, "run")}`),
-      el("span.quiet", {}, ` · ${group.agent} · ${formatTime(group.started)}`)),
-    run && replayCommands(run, violation)[run.group.agentArgs ? 0 : 1]);
+      link("runs", { command: group.started, subject: group.subject, verdict: "not-judged" }, shareOfRuns(runs, group))),
+    el("p.quiet", {}, commandOf(group.started)),
+    run && replayCommands(run)[run.group.agentArgs ? 0 : 1]);
 }
 
-/** A card for each of the first findings, and one line for each of the rest. */
-function findingCards(verdict, all) {
-  const rest = all.slice(MAX_CARDS).map(({ name, group, runs, run }) =>
-    el("li", {}, badge(verdict), " ", group.subject, " · ", run ? runLink(run, name) : name, ` (${counted(runs, "run")})`));
-  return [all.slice(0, MAX_CARDS).map((finding) => findingCard(verdict, finding)), rest.length > 0 && el("ul", {}, rest)];
+function doubtCards() {
+  const all = LATEST.flatMap((group) => group.doubts.map((doubt) => ({ group, doubt })));
+  const rest = all.slice(MAX_DOUBT_CARDS).map(({ group, doubt }) =>
+    el("li", {}, badge("not-judged"), ` ${group.subject} · `, prose(doubt.reason), ` (${shareOfRuns(doubt.runs, group)})`));
+  return [all.slice(0, MAX_DOUBT_CARDS).map(({ group, doubt }) => doubtCard(group, doubt)), rest.length > 0 && el("ul", {}, rest)];
 }
 
-/** The commands that did not pass for a reason that no run shows, once for each agent. */
+/** The latest commands that did not pass for a reason that no run shows, once for each agent. */
 const UNSUCCESSFUL_COMMANDS = DATA.endings
-  .filter((ending) => ending.notes.length > 0)
+  .filter((ending) => ending.is_current && ending.notes.length > 0)
   .map((ending) => ({ ...ending, verdict: ending.notes.some((note) => note.verdict === "failed") ? "failed" : "not-judged" }));
 const commandsWith = (verdict) => UNSUCCESSFUL_COMMANDS.filter((command) => command.verdict === verdict);
 
 function commandCard({ verdict, notes, agent, started }) {
   const texts = [...new Set(notes.map((note) => note.text))];
-  return el(`section.card.${verdict === "failed" ? "failed" : "doubt"}`, {},
-    el("h3", {}, badge(verdict), " The command as a whole"),
-    texts.slice(0, MAX_EXCERPT).map((text) => el("p.summary", {}, text)),
+  return el(`section.card.${toneOf(verdict)}`, {},
+    el("h3", {}, badge(verdict), " The command as a whole", el("span.quiet", {}, ` · ${agent}`)),
+    texts.slice(0, MAX_EXCERPT).map((text) => el("p.summary", {}, prose(text))),
     texts.length > MAX_EXCERPT && el("p", {}, `And ${number(texts.length - MAX_EXCERPT)} more.`),
-    el("p.quiet", {}, `${agent} · ${formatTime(started)}`));
+    el("p.quiet", {}, commandOf(started)));
 }
 
-function groupRow(group) {
-  const counts = [[group.failed, "failed"], [group.notJudged, "not judged"], [group.passed, "passed"]];
-  const words = counts.filter(([count]) => count > 0).map(([count, word]) => `${number(count)} ${word}`);
+/** Such as `50 runs, 42 passed, 8 failed`, as the terminal has it. */
+function runCounts(group) {
+  const counts = [[group.passed, "passed"], [group.failed, "failed"], [group.not_judged, "not judged"]];
+  return [counted(group.total, "run"), ...counts.filter(([count]) => count > 0).map(([count, word]) => `${number(count)} ${word}`)].join(", ");
+}
+
+function resultRow(group) {
+  const isExamined = group.recounted_runs !== 0;
+  const unmended = FAILURES.filter((failure) => failure.group.subject === group.subject && failure.state !== "mended");
+  const untried = unmended.filter((failure) => failure.not_tried_again).length;
   const behaviour = [
-    group.examined > 0 && `${number(group.finished)} finished the task.`,
+    group.isolated && `${["It was isolated", ...group.isolated.map((place) => `passing ${place} through`)].join(", ")}.`,
+    isExamined && `${number(group.finished)} finished the task.`,
     group.errored > 0 && `In ${number(group.errored)} the agent ended with an error.`,
     group.blocked > 0 && `The guard blocked ${counted(group.blocked, "call")}.`,
+    group.extra_runs.includes("failed") && "The run with no fault failed.",
+    group.extra_runs.includes("not-judged") && "The run with no fault was not judged.",
+    group.incomplete && "It was cut short.",
   ];
   const gaps = [
-    group.examined < group.total && `Only ${number(group.examined)} of its runs were examined for this page.`,
+    untried > 0 && `${counted(untried, "earlier failure")} not tried again.`,
+    group.recounted_runs !== null && group.recounted_runs < group.total && `Only ${number(group.recounted_runs)} of its runs could be judged again for this page.`,
     !GROUPS_WITH_FAULTS.has(group) && "No fault struck.",
-    group.neverExercised.length > 0 && `Never exercised: ${group.neverExercised.join(", ")}.`,
+    group.is_replay ? "This replayed only saved runs. Run all the seeds again." : group.never_exercised.length > 0 && `Never exercised: ${group.never_exercised.join(", ")}.`,
   ];
-  return el("tr", {},
-    el("td", {}, badge(group.verdict)),
-    el("td", {}, el("a.stop", { href: viewUrl("runs", { subject: group.subject }) }, group.subject), el("div.quiet", {}, formatTime(group.started))),
-    el("td", {}, words.join(", ") || "No run finished", el("div.quiet", {}, behaviour.filter(Boolean).join(" "))),
+  return el("tr.result", {},
+    el("td", {}, badge(group.standing, group.standing === group.verdict ? undefined : "still open")),
+    el("td", {}, el("a.stop", { href: viewUrl("runs", { subject: group.subject }) }, group.subject), el("div.quiet", {}, commandOf(group.started))),
+    el("td", {}, el("span.counts", {}, runCounts(group)), el("div.quiet", {}, behaviour.filter(Boolean).join(" "))),
     el("td.quiet", {}, gaps.filter(Boolean).join(" ")));
 }
 
 const GROUPS_WITH_FAULTS = new Set(RUNS.filter((run) => run.faults?.length > 0).map((run) => run.group));
 
-/** The worst verdict on the page, and a sentence that says why. */
+/** The latest result for each scenario and agent, the worst first. */
+function latestResults() {
+  const [failed, notJudged, passed] = ["failed", "not-judged", "passed"].map((verdict) => LATEST.filter((group) => group.standing === verdict));
+  const results = (groups) => groups.length > 0 && table("list.results", ["Verdict", "Scenario and agent", "Latest result", "Not tested"], groups.map(resultRow));
+  if (LATEST.length <= MAX_UNFOLDED_RESULTS) return results([...failed, ...notJudged, ...passed]);
+  return [
+    results([...failed, ...notJudged]),
+    passed.length > 0 && el("details", { open: passed.length === LATEST.length && "" }, el("summary", {}, `${number(passed.length)} that passed`), results(passed)),
+  ];
+}
+
+/** The words beside the page's verdict: what keeps it from passing, or else what passed. */
 function headline() {
-  const [total, failed, notJudged] = ["total", "failed", "notJudged"].map((field) => sum(GROUPS.map((group) => group[field])));
-  const checklistCount = (verdict) => DATA.checklists.filter((list) => list.verdict === verdict).length;
-  const empty = GROUPS.filter((group) => group.total === 0).length;
-  const problems = [
-    failed > 0 && `${number(failed)} of ${counted(total, "run")} failed`,
-    checklistCount("failed") > 0 && `${counted(checklistCount("failed"), "checklist")} failed`,
-    failed === 0 && commandsWith("failed").length > 0 && `${counted(commandsWith("failed").length, "command")} failed`,
-    notJudged > 0 && `${counted(notJudged, "run")} not judged`,
-    checklistCount("not-judged") > 0 && `${counted(checklistCount("not-judged"), "checklist")} not judged`,
-    commandsWith("not-judged").length > 0 && `${counted(commandsWith("not-judged").length, "command")} not judged`,
-    empty > 0 && `${counted(empty, "sweep")} with no finished run`,
-  ].filter(Boolean);
-  if (problems.length > 0) {
-    const hasFailed = failed + checklistCount("failed") + commandsWith("failed").length > 0;
-    return { verdict: hasFailed ? "failed" : "not-judged", words: problems.join(", ") };
+  const listed = (phrases) => phrases.filter(([count]) => count > 0).map(([count, noun, rest]) => `${counted(count, noun)} ${rest}`).join(", ");
+  const checklists = (verdict) => DATA.checklists.filter((list) => list.verdict === verdict);
+  const comparisons = (verdict) => DATA.comparisons.filter((comparison) => comparison.current_verdict === verdict).length;
+  if (DATA.verdict === "passed") {
+    const selfTests = checklists("passed").filter((list) => list.self_test).length;
+    const runs = (isReplay) => sum(LATEST_ALONE.filter((group) => group.is_replay === isReplay).map((group) => group.total));
+    return listed([
+      [comparisons("passed"), "comparison", "passed"],
+      [runs(false), "run", "passed"],
+      [runs(true), "replay", "passed"],
+      [checklists("passed").length - selfTests, "checklist", "passed"],
+      [selfTests, "self-test", "passed"],
+      [failuresThatAre("mended").length, "failure", "mended"],
+    ]);
   }
-  const selfTests = DATA.checklists.filter((list) => list.self_test).length;
-  const passes = [[total, "stored run"], [checklistCount("passed") - selfTests, "checklist"], [selfTests, "self-test"]]
-    .filter(([count]) => count > 0)
-    .map(([count, noun]) => counted(count, noun));
-  if (passes.length === 0) return { verdict: "not-judged", words: "Nothing was run" };
-  return { verdict: "passed", words: `${passes.join(" and ")} passed` };
+  const problems = listed([
+    [failuresThatAre("back").length, "failure", "back again"],
+    [failuresThatAre("open").length, "failure", "open"],
+    [comparisons("failed"), "comparison", "failed"],
+    [checklists("failed").length, "checklist", "failed"],
+    [commandsWith("failed").length, "command", "failed"],
+    [sum(LATEST_ALONE.map((group) => group.not_judged + group.extra_runs.filter((verdict) => verdict === "not-judged").length)), "run", "not judged"],
+    [comparisons("not-judged"), "comparison", "not judged"],
+    [checklists("not-judged").length, "checklist", "not judged"],
+    [commandsWith("not-judged").length, "command", "not judged"],
+    [LATEST_ALONE.filter((group) => group.total === 0).length, "sweep", "with no finished run"],
+  ]);
+  return problems || (GROUPS.length === 0 ? "Nothing was run" : "The latest results are no pass");
+}
+
+/** What the latest sweeps and searches left untried, as a link to the coverage. */
+function notTested() {
+  const sweeps = GROUPS.filter((group) => group.is_latest_sweep);
+  const untried = sum(sweeps.map((group) => coverageOf(group).untried));
+  const isExercised = (name) => sweeps.some((group) => Object.hasOwn(group.invariants, name) && !group.never_exercised.includes(name));
+  const unexercised = new Set(sweeps.flatMap((group) => group.never_exercised).filter((name) => !isExercised(name))).size;
+  const phrases = [
+    untried > 0 && `${counted(untried, "pairing")} of a fault and a tool`,
+    unexercised > 0 && `${counted(unexercised, "invariant")} that no scenario exercised`,
+  ].filter(Boolean);
+  return phrases.length > 0 && el("p.quiet.not-tested", {}, "Not tested: ", link("coverage", {}, phrases.join(", and ")), ".");
 }
 
 function overview() {
-  const { verdict, words } = headline();
-  const untried = sum(SUBJECTS.map((subject) => coverageOf(subject).untried));
-  const neverExercised = new Set(SUBJECTS.flatMap(invariantsOf).filter(({ held, violated }) => held + violated === 0).map(({ name }) => name)).size;
-  const commandCount = new Set(DATA.endings.map(({ started }) => started)).size;
   const checklistCards = ({ passed }) =>
     DATA.checklists.map((list, index) => (list.verdict === "passed") === passed && checklistCard(list, index));
+  const comparisonCards = ({ current }) =>
+    DATA.comparisons.filter((comparison) => (comparison.current_verdict !== null) === current).map(comparisonCard);
+  const section = (title, cards) => cards.length > 0 && [el("h2", {}, title), cards];
   return [
-    el("h1", {}, badge(verdict), " ", words),
-    commandCount > 1 &&
-      el("p.quiet", {}, `This page adds up ${counted(commandCount, "command")}, so it may show what has since been mended. For the newest alone, add `, el("code", {}, "--last"), "."),
-    untried + neverExercised > 0 &&
-      el("p.quiet", {}, "Not tested: ", link("coverage", {}, `${counted(untried, "pairing")} of a fault and a tool, and ${counted(neverExercised, "invariant")}`), "."),
-    findingCards("failed", mergedFindings("violated")),
-    commandsWith("failed").slice(0, MAX_CARDS).map(commandCard),
+    el("h1", {}, badge(DATA.verdict), " ", headline()),
+    comparisonCards({ current: true }),
+    latestResults(),
+    notTested(),
+    [...failuresThatAre("back"), ...failuresThatAre("open")].map(failureCard),
+    commandsWith("failed").slice(0, MAX_DOUBT_CARDS).map(commandCard),
     checklistCards({ passed: false }),
-    commandsWith("not-judged").slice(0, MAX_CARDS).map(commandCard),
-    findingCards("not-judged", mergedFindings("doubts")),
+    commandsWith("not-judged").slice(0, MAX_DOUBT_CARDS).map(commandCard),
+    doubtCards(),
     checklistCards({ passed: true }),
-    GROUPS.length > 0 && [
-      el("h2", {}, "Scenarios"),
-      table("list", ["Verdict", "Scenario and agent", "Runs", "Not tested"], GROUPS.map(groupRow)),
+    section("Mended", failuresThatAre("mended").map(failureCard)),
+    ALLOWED_FAILURES.length > 0 && [
+      el("h2", {}, "Failures that the comparison allows"),
+      el("p.quiet", {}, "These belong to the baseline, or to a release that was not found to be worse. They do not count in the page's verdict."),
+      ALLOWED_FAILURES.map(failureCard),
     ],
+    section("Earlier comparisons", comparisonCards({ current: false })),
     DATA.left_out.length > 0 && [el("h2", {}, "Left out of this page"), el("ul", {}, DATA.left_out.map((what) => el("li", {}, what)))],
   ];
 }

@@ -38,6 +38,9 @@ const formatTime = (time) => `${time.slice(0, 19).replace("T", " ")} UTC`;
 const viewUrl = (view, query = {}) => `#${view}?${new URLSearchParams(query)}`;
 const link = (view, query, ...children) => el("a", { href: viewUrl(view, query) }, children);
 
+/** The class that gives a card the colour of `verdict`. */
+const toneOf = (verdict) => (verdict === "not-judged" ? "doubt" : verdict);
+
 /** A verdict as a coloured label. Any verdict that it does not know is grey, so only `passed` is ever green. */
 function badge(verdict, words = verdict.replaceAll("-", " ")) {
   const [tone, sign] =
@@ -70,31 +73,38 @@ function menu(label, name, choices, chosen, change) {
   return el("label", {}, el("span.label", {}, label), el("select", { name, change }, options));
 }
 
+/** One of our own sentences, with what it has between backticks set as code. */
+const prose = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 === 1 ? el("code", {}, part) : part));
+
+/** The command that started at this time, as it was typed if that is known, and the time. */
+function commandOf(started) {
+  const line = DATA.command_lines[started];
+  return [line && [el("code.typed", {}, line), " · "], el("span.when", {}, formatTime(started))];
+}
+
 /** How each command ended for each of its agents, by the command's start time and the agent. */
 const ENDINGS = new Map(DATA.endings.map((ending) => [`${ending.started} ${ending.agent}`, ending]));
 
-/**
- * The runs of one scenario in one command, with their totals. A group with any note from its command is never
- * shown as passed.
- */
+/** The runs of one scenario and agent in one command, with their figures. The newest command comes first. */
 const GROUPS = DATA.groups.map((group, index) => {
-  const count = (verdict) => group.verdicts[verdict] ?? 0;
-  const total = sum(Object.values(group.verdicts));
-  const [passed, failed] = [count("passed"), count("failed")];
-  const { words: agentArgs, notes } = ENDINGS.get(`${group.started} ${group.agent}`);
-  const hasFailed = failed > 0 || notes.some((note) => note.verdict === "failed");
-  const verdict = hasFailed ? "failed" : total > 0 && passed === total && notes.length === 0 ? "passed" : "not-judged";
-  const neverExercised = Object.keys(group.held).filter((name) => !group.held[name] && !Object.hasOwn(group.violated, name));
-  // The subject names what was tested. Groups from different commands share it if they tested the same thing.
-  const network = group.isolated ? [" · isolated", ...group.isolated.map((place) => `passing ${place} through`)].join(", ") : "";
-  const subject = `${group.scenario} · ${group.agent}${group.guarded ? " · with a plan" : ""}${network}`;
-  return { ...group, agentArgs, index, total, passed, failed, notJudged: total - passed - failed, verdict, neverExercised, subject };
+  const agentLabel = `${group.agent}${group.guarded ? " · with a plan" : ""}`;
+  return {
+    ...group,
+    index,
+    total: group.passed + group.failed + group.not_judged,
+    agentArgs: ENDINGS.get(`${group.started} ${group.agent}`).words,
+    agentLabel,
+    // The subject names what was tested. Groups from different commands share it if they tested the same thing.
+    subject: `${group.scenario} · ${agentLabel}`,
+  };
 });
 
 /** The listed runs, unpacked from their compact form. `timeline` is missing if the page had no room for it. */
-const RUNS = DATA.runs.map(([id, group, seed, verdict, violations, faults, isShrunkCopy], position) => ({
+const RUNS = DATA.runs.map(([id, group, seed, verdict, violations, faults, isShrunkCopy, ordinal, sweep], position) => ({
   id,
   seed,
+  ordinal,
+  sweep,
   group: GROUPS[group],
   verdict: DATA.names[verdict],
   violations: violations.map((name) => DATA.names[name]),
@@ -104,7 +114,13 @@ const RUNS = DATA.runs.map(([id, group, seed, verdict, violations, faults, isShr
   position,
 }));
 
-const FAULT_DESCRIPTIONS = new Map(DATA.kinds);
+/** What tells a run from the others of its command: its seed or, as in a search, its number. */
+function runLabel({ seed, ordinal, isShrunkCopy }) {
+  if (ordinal === null) return `seed ${seed}${isShrunkCopy ? ", shrunk" : ""}`;
+  return isShrunkCopy ? "shrunk" : `number ${number(ordinal)}`;
+}
+
+const FAULT_DESCRIPTIONS = new Map(DATA.kinds.map(([kind, about]) => [kind, about.replaceAll("`", "")]));
 
 /** A fault's kind and tool: `lost-reply@payments_send:1/held` gives `lost-reply@payments_send`. */
 const faultSite = (fault) => fault.split(":")[0].toLowerCase();

@@ -83,7 +83,7 @@ function cleanRunComparison(run) {
       el("div.timeline.stacked", {},
         one.timeline.steps.filter((step) => step.seq >= clean.parts_at).map((step) => stepRow(step, marks))));
   return [
-    el("p.quiet", {}, `The two runs part at row ${clean.parts_at}.`),
+    el("p.quiet", {}, `The two runs part at row ${clean.parts_at}.`, cleanRun.sweep !== run.sweep && " This run had a varied or a smaller world, so they may differ in that too."),
     el("div.beside", {}, side(run, "This run", violations), side(cleanRun, runLink(cleanRun, "With no fault"), [])),
   ];
 }
@@ -108,7 +108,7 @@ function runView(query) {
   const faults = run.faults ? (run.faults.length > 0 ? run.faults.map((fault) => [faultChip(fault), " "]) : "no fault") : "faults not known";
   const heading = [
     el("h1", {}, badge(run.verdict), " ", group.scenario),
-    el("p.quiet", {}, `${group.agent} · run ${run.id} · seed ${run.seed}${run.isShrunkCopy ? ", shrunk" : ""} · `, faults),
+    el("p.quiet", {}, `${group.agent} · run ${run.id} · ${runLabel(run)} · `, faults),
   ];
   if (!details) {
     return [
@@ -122,8 +122,8 @@ function runView(query) {
   return [
     heading,
     details.violations.map(({ name, summary, cure }) =>
-      el("div.card.failed", {}, el("p.summary", {}, summary), el("p", {}, el("b", {}, name), cure && ` · ${cure}`))),
-    details.doubt && el("div.card.doubt", {}, el("p.summary", {}, details.doubt)),
+      el("div.card.failed", {}, el("p.summary", {}, prose(summary)), el("p", {}, el("b", {}, name), cure && [" · ", prose(cure)]))),
+    details.doubt && el("div.card.doubt", {}, el("p.summary", {}, prose(details.doubt))),
     timeline(details.steps, details.violations),
     details.steps.length < details.rows && commandBox("Show every row", `dryworld show ${run.id}${DATA.out}`),
     stderrBlock(details),
