@@ -1,12 +1,20 @@
 // Usage: node report.mjs BROWSER CHECKS PAGE. tests/suite/html.rs writes the page that each set of checks is for.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
 import { withTab } from "./chromium.mjs";
+import * as figures from "./figures.mjs";
 
 const [browser, name, page] = process.argv.slice(2);
+
+const opened = [];
+
+async function open(tab, file) {
+  opened.push(pathToFileURL(file).href);
+  await tab.open(opened.at(-1));
+}
 
 /** Asserts that some element that `selector` finds has text like `pattern`. */
 async function shows(tab, selector, pattern) {
@@ -24,7 +32,7 @@ async function fitsAPhone(tab, hashes) {
 
 const CHECKS = {
   async passed(tab) {
-    await shows(tab, "h1", /passed 3 stored runs passed/);
+    await shows(tab, "h1", /passed 3 runs passed/);
   },
 
   async unended(tab) {
@@ -34,9 +42,10 @@ const CHECKS = {
   },
 
   async failure(tab) {
-    await shows(tab, "h1", /failed 8 of 50 runs failed/);
+    await shows(tab, "h1", /failed 1 failure open/);
+    await shows(tab, ".history li", /^Failed in 8 of 50 runs.dryworld run pay-invoice --agent careful\+new-key-on-retry/);
     await shows(tab, ".card .summary", /paid 1,250.00 USD twice/);
-    await tab.press("j", "j", "j", "Enter");
+    await tab.press("j", "j", "j", "j", "Enter");
     const run = await tab.evaluate("location.hash");
     await shows(tab, "main p", /seed 9, shrunk/);
     await shows(tab, ".heads .lanes", /^usermodelagentguardpaymentsemail/);
@@ -71,8 +80,34 @@ const CHECKS = {
     await fitsAPhone(tab, ["#overview", run, "#coverage", "#runs"]);
   },
 
+  /** Each page is beside what its command printed with `--json`. */
+  async figures(tab) {
+    for (const name of ["run", "fuzz", "compare", "sandbox", "assay", "air"]) {
+      await open(tab, `${name}.html`);
+      await figures[name](tab, JSON.parse(readFileSync(`${name}.json`, "utf8")));
+    }
+    await open(tab, "compare.html");
+    await fitsAPhone(tab, ["#overview"]);
+  },
+
+  async mending(tab) {
+    await open(tab, "replayed.html");
+    await shows(tab, "h1", /passed 1 replay passed, 1 failure mended$/);
+    await open(tab, "mended.html");
+    await shows(tab, "h1", /passed 12 runs passed, 1 failure mended$/);
+    assert.deepEqual(await tab.texts("main .failed"), []);
+    await shows(tab, ".history li", /^Mended\. no-double-charge now holds.*dryworld replay · /);
+    await tab.click(".result a");
+    await shows(tab, "[role=status]", /^1–12 of 12 runs\.$/);
+    assert.deepEqual(await tab.texts("main .failed"), []);
+    await open(tab, "back.html");
+    await shows(tab, "h1", /failed 1 failure back again$/);
+    await shows(tab, ".history", /^Came back in .*dryworld run --runs 12 .*Mended.*Failed in /);
+    await fitsAPhone(tab, ["#overview"]);
+  },
+
   async markup(tab) {
-    await tab.go("#runs");
+    await tab.go("#runs?command=all");
     let seen = 0;
     for (const hash of ["#overview", "#coverage", ...(await tab.links("tbody a")), "#runs?q=<img src=x.png>", "#constructor"]) {
       await tab.go(hash);
@@ -103,7 +138,7 @@ const CHECKS = {
   },
 
   async many(tab) {
-    await shows(tab, "h1", /of 10,000 runs failed/);
+    await shows(tab, ".result .counts", /^10,000 runs, /);
     await shows(tab, "li", /listed without rows/);
     await tab.press("2");
     await shows(tab, "[role=status]", /^1–100 of 10,000 runs\.$/);
@@ -149,9 +184,8 @@ const CHECKS = {
 // The limit only keeps a broken test from hanging.
 setTimeout(() => process.exit(9), 300_000).unref();
 await withTab(browser, async (tab) => {
-  const url = pathToFileURL(page).href;
-  await tab.open(url);
+  await open(tab, page);
   const expectedErrors = await CHECKS[name](tab);
   if (!expectedErrors) assert.deepEqual(tab.errors(), []);
-  assert.deepEqual(tab.requests().filter((asked) => asked !== "data:,"), [url]);
+  assert.deepEqual(tab.requests().filter((asked) => asked !== "data:,"), opened);
 });

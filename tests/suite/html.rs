@@ -1,5 +1,8 @@
 //! `dryworld report --html`. What only a browser can show is checked by `tests/browser/report.mjs`.
 
+mod figures;
+mod status;
+
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
@@ -28,6 +31,11 @@ fn change_store(here: &Workspace, sql: &str) {
     Connection::open(here.path(".dryworld/runs.sqlite")).unwrap().execute_batch(sql).unwrap();
 }
 
+/// The counts of a group's runs by verdict.
+fn counts(group: &Value) -> Value {
+    json!([group["passed"], group["failed"], group["not_judged"]])
+}
+
 #[test]
 fn merged_shards_are_one_command() {
     let here = Workspace::new();
@@ -37,17 +45,10 @@ fn merged_shards_are_one_command() {
     here.run("merge 2 1").exits(0);
     let data = report(&here, "--last");
     assert_eq!(data["groups"].as_array().unwrap().len(), 1);
+    assert_eq!(counts(&data["groups"][0]), json!([4, 0, 0]));
     // The second shard makes a fault-free run apart.
-    assert_eq!(data["groups"][0]["verdicts"], json!({"passed": 5}));
+    assert_eq!(data["groups"][0]["extra_runs"], json!(["passed"]));
     assert_eq!(data["endings"][0]["notes"], json!([]));
-}
-
-#[test]
-fn a_search_is_counted_as_it_counted_itself() {
-    let here = Workspace::new();
-    let search = here.run("fuzz pay-invoice --agent naive --runs 30 --json").exits(1).sweep();
-    let counts = json!({"passed": search["passed"], "failed": search["failed"]});
-    assert_eq!(report(&here, "")["groups"][0]["verdicts"], counts);
 }
 
 #[test]
@@ -73,10 +74,7 @@ mod slow {
         let sweep = here.run(&format!("{} --json", lines[0])).exits(1).sweep();
         here.run(lines[1]).exits(0).says("50 runs");
         let group = &report(&here, "")["groups"][0];
-        assert_eq!(group["verdicts"], json!({"passed": sweep["passed"], "failed": sweep["failed"]}));
-        for (name, held) in group["held"].as_object().unwrap() {
-            assert_eq!(*held, sweep["invariants"][name]["held"], "{name}");
-        }
+        assert_eq!(counts(group), counts(&sweep));
         browse(&here, "failure");
         // The browser has left here the commands that the page offers.
         for line in here.read("commands.txt").lines() {
@@ -106,7 +104,7 @@ mod slow {
         let notes = |options: &str| {
             let data = report(&here, options);
             let groups = data["groups"].as_array().unwrap();
-            assert!(groups.iter().all(|group| group["verdicts"]["failed"].is_null()), "{groups:?}");
+            assert!(groups.iter().all(|group| group["failed"] == 0), "{groups:?}");
             let endings = data["endings"].as_array().unwrap().iter();
             endings
                 .flat_map(|ending| ending["notes"].as_array().unwrap())
@@ -164,6 +162,10 @@ mod slow {
         let body = r#"--url-body '{"m": "{task}", "api_key": "hunter-0001"}'"#;
         here.run(&format!("run pay-invoice --seed 0 --url http://hunter-0002@127.0.0.1:0/run {body}"))
             .exits(3);
+        here.run(
+            "run pay-invoice --seed 0 --agent careful --local-tool=hunter-0004 --local-tool hunter-0005",
+        )
+        .exits(0);
         here.run("run pay-invoice --seed 0 -- env DB_PASSWORD=hunter-0003 python3 agent.py").exits(1);
         let page = report(&here, "").to_string();
         assert!(page.contains("DB_PASSWORD=HIDDEN") && !page.contains("hunter-"), "{page}");
@@ -223,12 +225,16 @@ print(MARKUP)"#,
     fn a_run_without_rows_is_rebuilt_or_else_shows_nothing_held() {
         let here = Workspace::new();
         here.run("run pay-invoice --agent careful --runs 5").exits(0);
-        let whole = report(&here, "");
-        change_store(&here, "DELETE FROM details");
-        assert_eq!(report(&here, "")["groups"], whole["groups"]);
+        let held = |data: &Value| -> Vec<Value> {
+            let invariants = data["groups"][0]["invariants"].as_object().unwrap();
+            invariants.values().map(|counts| counts["held"].clone()).collect()
+        };
+        let as_the_command_counted = held(&report(&here, ""));
+        change_store(&here, "DROP TABLE summaries; DELETE FROM details");
+        assert_eq!(held(&report(&here, "")), as_the_command_counted);
         change_store(&here, "UPDATE sweeps SET agent = 'gone'");
         let data = report(&here, "");
-        assert!(data["groups"][0]["held"].as_object().unwrap().values().all(|held| *held == 0));
+        assert!(held(&data).iter().all(|held| *held == 0));
         assert!(data["left_out"].to_string().contains("Not reproduced"), "{}", data["left_out"]);
 
         // However many runs pass, the one that did not is listed.
@@ -238,7 +244,7 @@ print(MARKUP)"#,
         INSERT INTO runs SELECT NULL, 1, seed, iif(seed = 50099, 'not-judged', 'passed'), '', printf('%012x', seed) FROM more",
         );
         let data = report(&here, "");
-        assert_eq!(data["groups"][0]["verdicts"], json!({"passed": 50_099, "not-judged": 1}));
+        assert_eq!(counts(&data["groups"][0]), json!([50_099, 0, 1]));
         let runs = data["runs"].as_array().unwrap();
         assert!(runs.len() == 50_000 && runs.iter().any(|run| run[2] == "50099"));
         assert!(

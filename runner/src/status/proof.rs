@@ -48,7 +48,9 @@ fn by_runs(
     let invariant = &failure.found.invariant;
     let still_has_the_cause =
         step.failed_runs.iter().any(|run| run.has_cause_of(&failure.example, invariant));
-    if still_has_the_cause || !test.notes.is_empty() || test.summary.incomplete {
+    // A run that was not judged, or never made, may be the very one that would have failed.
+    let is_in_doubt = test.counts.not_judged > 0 || test.summary.incomplete || !test.notes.is_empty();
+    if still_has_the_cause || is_in_doubt {
         return Ok(None);
     }
     let Some(failed_row) = found_in.row_with_head(&failure.example.head) else { return Ok(None) };

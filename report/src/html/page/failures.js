@@ -38,7 +38,7 @@ function historyList({ events, invariant }) {
 
 /** The faults and the changes to the world that the failure needs. */
 function causeLine({ faults, minimal, world, unsteady }) {
-  const needs = minimal ? "It needs " : "It happened under ";
+  const needs = minimal ? "Caused by " : "Seen under these faults, which may not all be needed: ";
   return el("p.needs", {},
     faults.length === 0 ? "It fails even with no fault injected. " : [needs, faults.map((fault) => [faultChip(fault), " "])],
     world.length > 0 && el("span.world", {}, `In a varied world: ${world.join(", ")}. `),

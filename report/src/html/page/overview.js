@@ -51,6 +51,13 @@ function runCounts(group) {
   return [counted(group.total, "run"), ...counts.filter(([count]) => count > 0).map(([count, word]) => `${number(count)} ${word}`)].join(", ");
 }
 
+function resultBadge(group, unmended) {
+  const comparison = DATA.comparisons.find(({ started }) => started === group.started);
+  const isBaseline = comparison?.releases.filter(({ agent }) => agent === group.agent).every(({ verdict }) => verdict === null);
+  if (isBaseline && unmended.every((failure) => failure.is_allowed)) return badge("baseline");
+  return group.standing === group.verdict ? badge(group.verdict) : badge(group.standing, "still open");
+}
+
 function resultRow(group) {
   const isExamined = group.recounted_runs !== 0;
   const unmended = FAILURES.filter((failure) => failure.group.subject === group.subject && failure.state !== "mended");
@@ -71,8 +78,9 @@ function resultRow(group) {
     group.is_replay ? "This replayed only saved runs. Run all the seeds again." : group.never_exercised.length > 0 && `Never exercised: ${group.never_exercised.join(", ")}.`,
   ];
   return el("tr.result", {},
-    el("td", {}, badge(group.standing, group.standing === group.verdict ? undefined : "still open")),
-    el("td", {}, el("a.stop", { href: viewUrl("runs", { subject: group.subject }) }, group.subject), el("div.quiet", {}, commandOf(group.started))),
+    el("td", {}, resultBadge(group, unmended)),
+    el("td", {}, el("a.stop", { href: viewUrl("runs", { subject: group.subject }) }, group.subject),
+      el("div.quiet", {}, group.is_compared ? "Part of a comparison" : commandOf(group.started))),
     el("td", {}, el("span.counts", {}, runCounts(group)), el("div.quiet", {}, behaviour.filter(Boolean).join(" "))),
     el("td.quiet", {}, gaps.filter(Boolean).join(" ")));
 }
@@ -105,6 +113,7 @@ function headline() {
       [checklists("passed").length - selfTests, "checklist", "passed"],
       [selfTests, "self-test", "passed"],
       [failuresThatAre("mended").length, "failure", "mended"],
+      [ALLOWED_FAILURES.length, "known failure", "allowed"],
     ]);
   }
   const problems = listed([

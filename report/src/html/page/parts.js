@@ -78,8 +78,9 @@ const prose = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 
 
 /** The command that started at this time, as it was typed if that is known, and the time. */
 function commandOf(started) {
-  const line = DATA.command_lines[started];
-  return [line && [el("code.typed", {}, line), " · "], el("span.when", {}, formatTime(started))];
+  // Each word is a box of its own, so that no line breaks inside a flag.
+  const words = DATA.command_lines[started]?.split(" ").map((word, index) => [index > 0 && " ", el("span", {}, word)]);
+  return [words && [el("code.typed", {}, words), " · "], el("span.when", {}, formatTime(started))];
 }
 
 /** How each command ended for each of its agents, by the command's start time and the agent. */

@@ -30,14 +30,14 @@ function stepCells(step, marks) {
     marks.map(({ name, mark }) => el("span.remark.mark", {}, `✕ ${name}${mark ? `: ${mark}` : ""}`)),
   ];
   const isVerdict = step.action === "run.end" && step.told === undefined;
-  const note = () => el("span.note", {}, isVerdict ? badge(step.outcome) : step.note);
+  const note = () => el("span.note", {}, isVerdict ? badge(step.outcome) : step.action === "agent.answer" ? step.note : prose(step.note));
   const column = (spec, label, ...text) => el(`span.${spec}`, {}, el("span.label", {}, label, " "), el("span", {}, text));
   const cells =
     step.told === undefined
       ? el("span.event", {}, call, " ", note())
       : [
           call,
-          column("told", "Told", step.told),
+          column("told", "Told", prose(step.told)),
           column(`happened.${step.happened ? "effect" : ""}`, "Happened", step.misled && "≠ ", step.happened ?? "no effect"),
         ];
   return [cells, (step.fault || marks.length > 0) && el("span.remarks", {}, remarks)];
