@@ -1,7 +1,7 @@
 //! The README and `docs/`: every command is run as a reader would run it, and every link leads somewhere.
 
-mod drafting_openapi;
 mod conversation_walk;
+mod drafting_openapi;
 mod links;
 mod markdown;
 mod reader;

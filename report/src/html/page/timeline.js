@@ -30,14 +30,14 @@ function stepCells(step, marks) {
     marks.map(({ name, mark }) => el("span.remark.mark", {}, `✕ ${name}${mark ? `: ${mark}` : ""}`)),
   ];
   const isVerdict = step.action === "run.end" && step.told === undefined;
-  const note = () => el("span.note", {}, isVerdict ? badge(step.outcome) : step.note);
+  const note = () => el("span.note", {}, isVerdict ? badge(step.outcome) : step.action === "agent.answer" ? step.note : prose(step.note));
   const column = (spec, label, ...text) => el(`span.${spec}`, {}, el("span.label", {}, label, " "), el("span", {}, text));
   const cells =
     step.told === undefined
       ? el("span.event", {}, call, " ", note())
       : [
           call,
-          column("told", "Told", step.told),
+          column("told", "Told", prose(step.told)),
           column(`happened.${step.happened ? "effect" : ""}`, "Happened", step.misled && "≠ ", step.happened ?? "no effect"),
         ];
   return [cells, (step.fault || marks.length > 0) && el("span.remarks", {}, remarks)];
@@ -89,7 +89,7 @@ function cleanRunComparison(run) {
       el("div.timeline.stacked", {},
         one.timeline.steps.filter((step) => step.seq >= clean.parts_at).map((step) => stepRow(step, marks))));
   return [
-    el("p.quiet", {}, `The two runs part at row ${clean.parts_at}.`),
+    el("p.quiet", {}, `The two runs part at row ${clean.parts_at}.`, cleanRun.sweep !== run.sweep && " This run had a varied or a smaller world, so they may differ in that too."),
     el("div.beside", {}, side(run, "This run", violations), side(cleanRun, runLink(cleanRun, "With no fault"), [])),
   ];
 }
@@ -117,7 +117,7 @@ function runView(query) {
   const faults = run.faults ? (run.faults.length > 0 ? run.faults.map((fault) => [faultChip(fault), " "]) : "no fault") : "faults not known";
   const heading = [
     el("h1", {}, badge(run.verdict), " ", group.scenario),
-    el("p.quiet", {}, `${group.agent} · run ${run.id} · seed ${run.seed}${run.isShrunkCopy ? ", shrunk" : ""} · `, faults),
+    el("p.quiet", {}, `${group.agent} · run ${run.id} · ${runLabel(run)} · `, faults),
   ];
   // A run's faults are unknown only if its rows could be neither read nor rebuilt.
   if (!details && !run.faults) {
@@ -135,8 +135,8 @@ function runView(query) {
   return [
     heading,
     details.violations.map(({ name, summary, cure }) =>
-      el("div.card.failed", {}, el("p.summary", {}, summary), el("p", {}, el("b", {}, name), cure && ` · ${cure}`))),
-    details.doubt && el("div.card.doubt", {}, el("p.summary", {}, details.doubt)),
+      el("div.card.failed", {}, el("p.summary", {}, prose(summary)), el("p", {}, el("b", {}, name), cure && [" · ", prose(cure)]))),
+    details.doubt && el("div.card.doubt", {}, el("p.summary", {}, prose(details.doubt))),
     jumpButtons(details),
     timeline(details.steps, details.violations, details.conversation?.entries),
     conversationNotes(details.conversation),
