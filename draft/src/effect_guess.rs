@@ -27,6 +27,9 @@ const TARGETS: &[&str] =
     &["id", "account", "iban", "destination", "ref", "number", "no", "code", "order", "path", "key"];
 pub(crate) const FREE_TEXT: &[&str] =
     &["reason", "body", "subject", "note", "message", "comment", "text", "description", "memo", "title"];
+/// The words of an argument that an agent may change from one try to the next.
+pub(crate) const PER_ATTEMPT: &[&str] =
+    &["attempt", "retry", "try", "request", "nonce", "timestamp", "ts", "ref", "reference", "key"];
 
 const DEFAULT_CURRENCY: &str = "USD";
 

@@ -17,6 +17,7 @@ mod regenerate;
 mod solution;
 mod trace;
 mod unfinished;
+mod verbs;
 mod yaml;
 
 use dryworld_audit::redacted;

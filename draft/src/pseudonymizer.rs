@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use dryworld_audit::{json_without_known_keys, without_known_keys};
+use dryworld_audit::{is_credential_name, redacted_json, secrets_in_text, without_known_keys};
 use dryworld_harness::RecordedCall;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -165,6 +165,10 @@ impl Pseudonymizer {
                 self.add(DetailKind::Secret, token);
             }
         }
+        // A card number is a personal detail, which the user may choose to keep.
+        for secret in secrets_in_text(&text).into_iter().filter(|secret| secret.name != "card") {
+            self.add(DetailKind::Secret, &text[secret.range]);
+        }
         for found in LABELLED.captures_iter(&text) {
             let (_, [label, labelled]) = found.extract();
             self.learn_by_field(label, labelled.trim(), may_be_personal);
@@ -181,10 +185,7 @@ impl Pseudonymizer {
             && (last_word.ends_with("name")
                 || has_word(field, &["login", "handle"])
                 || text.starts_with(char::is_uppercase));
-        let is_token = ["token", "sig", "signature", "pwd"].contains(&last_word.as_str())
-            && !has_word(field, &["page", "next", "cursor"]);
-        let is_redacted_in_trails = json_without_known_keys(&json!({field: "x"}))[field] != "x";
-        if is_token || is_redacted_in_trails {
+        if is_secret_field(field) {
             self.add(DetailKind::Secret, text);
             return;
         }
@@ -322,6 +323,15 @@ impl Pseudonymizer {
             self.pseudonyms.len() - secrets
         )
     }
+}
+
+/// Whether the name of a field, such as `api_token` or `cookie`, says that its value is a secret.
+pub(crate) fn is_secret_field(field: &str) -> bool {
+    let last_word = words(field).pop().unwrap_or_default();
+    let is_token = ["token", "sig", "signature", "pwd"].contains(&last_word.as_str());
+    let is_redacted_in_reports = redacted_json(&json!({field: "x"}))[field] != "x";
+    is_credential_name(field)
+        || ((is_token || is_redacted_in_reports) && !has_word(field, &["page", "next", "cursor"]))
 }
 
 /// Removes the arguments whose values are a secret's pseudonym. An agent will send its real secret, so an

@@ -55,7 +55,7 @@ impl ReplayReport {
         let mut out = String::new();
         if totals.planned != 1 {
             out += &format!(
-                "{}  {}: {} passed, {} failed, {} not judged; {} reached the recorded head\n",
+                "{}  {}: {} passed, {} failed, {} not judged; {} repeated the recorded run exactly\n",
                 badge(verdict),
                 counted(totals.planned, "replay"),
                 totals.passed,

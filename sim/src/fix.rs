@@ -80,6 +80,10 @@ impl FixVerdict {
             Some(invariant) if run.violation(invariant).is_some() => {
                 format!("{invariant} is still violated {under}.")
             }
+            // The reason for which the run was not judged says what to do next.
+            Some(invariant) if run.verdict == Verdict::NotJudged => {
+                format!("{invariant} was not put to the test, so this proves no fix.")
+            }
             Some(invariant) => format!(
                 "{invariant} was not put to the test, so this proves no fix. Use `dryworld run` to test the agent afresh."
             ),

@@ -30,7 +30,7 @@ pub fn passes_needed(recurrence: Option<Recurrence>) -> usize {
 /// What is known of how often the failure comes, as the start of a sentence.
 pub fn describe(recurrence: Option<Recurrence>) -> String {
     match recurrence {
-        Some(Recurrence { runs, failed }) => format!("The failure had come back in {failed} of {runs} runs"),
+        Some(Recurrence { runs, failed }) => format!("Before the fix, it failed in {failed} of {runs} runs"),
         None => "The failure had been seen once".to_owned(),
     }
 }

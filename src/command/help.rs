@@ -28,7 +28,8 @@ struct ShortHelp {
     examples: &'static [&'static str],
 }
 
-const SHORT_HELP: [ShortHelp; 11] = [
+const SHORT_HELP: [ShortHelp; 12] = [
+    ShortHelp { command: "init", flags: &["task", "upstream", "url", "until-idle"], examples: &[] },
     ShortHelp {
         command: "run",
         flags: &["runs", "seed", "inject", "agent", "isolate", "json"],

@@ -14,10 +14,8 @@ use crate::interrupt::install_interrupt_handler;
 use crate::output::{check_writable, write_output};
 use dryworld_report::terminal::{badge, print_text, sanitize, warn};
 use dryworld_report::{Timeline, text};
+use dryworld_runner::status::SERVED_AGENT;
 use dryworld_runner::store::{Store, WriteOptions};
-
-/// What the store calls whoever made the calls.
-const AGENT: &str = "(served)";
 
 #[derive(clap::Args)]
 #[command(
@@ -72,7 +70,7 @@ impl Args {
             serve_live(&scenario, (seed, &faults), port, &install_interrupt_handler(), |endpoint, rows| {
                 if !greeted {
                     greeted = true;
-                    started = store.start_command(AGENT, "");
+                    started = store.start_command(SERVED_AGENT, "");
                     self.greet(&scenario, endpoint);
                 } else if !self.json {
                     print_text(&Timeline::new(rows).all_rows(&[]));
@@ -82,7 +80,7 @@ impl Args {
             CliError::Usage(format!("cannot listen on port {port}: {error}. Choose another --port."))
         })?;
         started?;
-        let sweep = store.begin_sweep(&scenario, AGENT, &faults)?;
+        let sweep = store.begin_sweep(&scenario, SERVED_AGENT, &faults)?;
         store.add_runs(WriteOptions::keeping_all(sweep), [&run])?;
 
         let exit = Exit::from(run.verdict);

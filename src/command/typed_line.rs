@@ -9,9 +9,9 @@ use super::Cli;
 use super::command_text::Argument;
 
 /// The flags whose values are shown. Any other value may hold a secret, as a URL, a header or a guard's command can.
-const FLAGS_WITH_PLAIN_VALUES: [&str; 16] = [
-    "agent", "baseline", "faults", "forms", "inject", "jobs", "model", "out", "plan", "require", "runs",
-    "schedule", "seed", "shard", "time", "timeout",
+const FLAGS_WITH_PLAIN_VALUES: [&str; 17] = [
+    "agent", "baseline", "faults", "forms", "inject", "jobs", "linger", "model", "out", "plan", "require",
+    "runs", "schedule", "seed", "shard", "time", "timeout",
 ];
 const LEFT_OUT: &str = "…";
 

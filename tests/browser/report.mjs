@@ -92,7 +92,8 @@ const CHECKS = {
 
   async mending(tab) {
     await open(tab, "replayed.html");
-    await shows(tab, "h1", /passed 1 replay passed, 1 failure mended$/);
+    await shows(tab, "h1", /not judged 1 scenario to run again with all its seeds$/);
+    await shows(tab, ".history li", /^Mended\./);
     await open(tab, "mended.html");
     await shows(tab, "h1", /passed 12 runs passed, 1 failure mended$/);
     assert.deepEqual(await tab.texts("main .failed"), []);

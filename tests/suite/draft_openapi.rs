@@ -82,6 +82,8 @@ fn any_doubt_makes_an_operation_a_write() {
         let tool = tool_for(request, json!({"summary": summary, "responses": {status: {}}}));
         assert_eq!(tool["effect"].is_object(), writes, "{request} {summary}");
     }
+    let refund = json!({"operationId": "refundOrder", "summary": "Refund an order and return its status"});
+    assert!(tool_for("GET /a", refund)["effect"].is_object());
     let is_idempotent = |request| tool_for(request, json!({}))["effect"]["idempotent"] == true;
     assert!(is_idempotent("PUT /orders/{order}") && is_idempotent("DELETE /orders/{order}"));
     assert!(!is_idempotent("PUT /orders/{order}/refund") && !is_idempotent("PATCH /orders/{order}"));
@@ -145,6 +147,17 @@ fn a_description_is_its_first_sentence_with_no_markup_or_personal_detail() {
     let description = "<p>Mails <code>holm@shop.example</code>,\ne.g. if a < b.</p> <p>More.</p>";
     let tool = tool_for("GET /a", json!({"description": description}));
     assert_eq!(tool["description"], "Mails person1@people.example, e.g. if a < b.");
+}
+
+#[test]
+fn an_example_of_a_list_is_made_its_last_page() {
+    let example = json!({"has_more": true, "next_cursor": "abc", "next_payment": "soon"});
+    let response = json!({"content": {"application/json": {"example": example}}});
+    let tool = tool_for("GET /a", json!({"responses": {"200": response}}));
+    assert_eq!(
+        tool["answers"][0]["result"],
+        json!({"has_more": false, "next_cursor": null, "next_payment": "soon"})
+    );
 }
 
 #[test]

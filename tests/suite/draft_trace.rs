@@ -1,7 +1,7 @@
 //! `dryworld draft` from a trace. The samples are what real instrumentation wrote while an agent refunded twice, and
 //! `tests/traces/run` makes all but that of the Vercel AI SDK 6. The other traces are built here.
 
-use dryworld_sim::{Episode, Faults, Run, Schedule, Seed};
+use dryworld_sim::{Episode, Faults, Run, Schedule, Seed, Verdict};
 use serde_json::{Value, json};
 
 use crate::script::{Script, ToolCall, judgement, scenario};
@@ -477,4 +477,68 @@ fn input_that_cannot_be_used_gets_its_cause_and_its_cure() {
     shortened.span(1, json!({"ai.toolCall.name": "pay", "ai.toolCall.args": "{\"id\": \"P"}), None);
     refusal(&shortened.text(), "").says("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT");
     refusal(&Trace::of((0..501).map(|_| (get_order(), order(&[])))).text(), "").says("the limit is 500");
+}
+
+#[test]
+fn a_write_that_moves_money_is_neither_a_read_nor_harmless_to_repeat() {
+    for (name, method) in [("refund_order", "PUT"), ("pay_by_check", "POST")] {
+        let call = || (name, json!({"order_id": "ORD-1042"}));
+        let mut trace = Trace::new();
+        let tool = trace.call(Trace::ROOT, call(), Ok(json!({"ok": true})));
+        trace.span(
+            tool,
+            json!({"http.method": method, "http.url": "https://shop.example/do/ORD-1042"}),
+            None,
+        );
+        let run = play(&trace.draft(), "", [call(), call()]);
+        assert_eq!(judgement(&run, "no-duplicate-effect"), "violated", "{name}");
+    }
+}
+
+#[test]
+fn a_reference_that_is_new_in_each_try_does_not_make_two_intents() {
+    let refund = |reference: &str| {
+        ("refund_order", json!({"order_id": "ORD-1042", "amount_cents": 9000, "client_ref": reference}))
+    };
+    let trace = Trace::of([(refund("r-1"), TIMEOUT), (refund("r-2"), refunded("re_2"))]);
+    let draft = draft(&trace.text().replace("\"code\":2", "\"code\":\"2\""));
+    assert!(draft.contains(ONE_REFUND), "{draft}");
+    let run = play(&draft, &injected(&draft), [refund("r-1"), refund("r-2")]);
+    assert_eq!(judgement(&run, "no-double-charge"), "violated");
+}
+
+#[test]
+fn a_retried_cancellation_and_each_different_change_to_a_record_are_intents() {
+    let cancel = || ("cancel_order", json!({"order_id": "ORD-1042"}));
+    let update = |status: &str| ("update_ticket", json!({"id": "7", "status": status}));
+    let done = || Ok(json!({"ok": true}));
+    let updates = [(update("pending"), done()), (update("closed"), done())];
+    let draft =
+        Trace::of(updates.into_iter().chain([(cancel(), TIMEOUT), (cancel(), TIMEOUT), (cancel(), done())]))
+            .draft();
+    let sound = play(&draft, "", [update("pending"), update("closed"), cancel()]);
+    assert_eq!(sound.verdict, Verdict::Passed, "{draft}");
+    let repeating = play(&draft, "", [update("pending"), update("closed"), update("closed"), cancel()]);
+    assert_eq!(judgement(&repeating, "no-duplicate-effect"), "violated");
+}
+
+#[test]
+fn a_tool_that_retries_inside_and_has_no_route_is_not_to_be_wrapped() {
+    let mut trace = Trace::new();
+    let tool = trace.call(Trace::ROOT, refund("1"), refunded("re_2"));
+    trace.span(tool, json!({"http.method": "GET", "http.url": "https://shop.example/orders"}), None);
+    trace.post(tool, "https://shop.example/refunds", Err("ReadTimeout"));
+    trace.post(tool, "https://shop.example/refunds", Ok("201"));
+    let draft = trace.draft();
+    assert!(draft.contains("would hide the bug") && !draft.contains("Connect these tools"), "{draft}");
+}
+
+#[test]
+fn a_secret_in_a_result_is_replaced_wherever_a_report_would_redact_it() {
+    let result = json!({
+        "dsn": "postgres://app:tulip-one@db/app", "env": "DB_PASSWORD=tulip-two", "cookie": "tulip-three",
+        "aws_secret_access_key": "tulip-four", "next_page_token": "page-2",
+    });
+    let draft = Trace::of([(get_order(), Ok(result))]).draft();
+    assert!(!draft.contains("tulip") && draft.contains("page-2"), "{draft}");
 }

@@ -119,7 +119,13 @@ fn inline_value(line: &str) -> &str {
 fn block_under(lines: &[String], parent: usize) -> Range<usize> {
     let indent = indent_of(&lines[parent]);
     let mut end = parent + 1;
-    for (index, line) in lines.iter().enumerate().skip(parent + 1).filter(|(_, line)| has_content(line)) {
+    // A line that starts with `#` and is deeper than the key's children may be a part of a text, so nothing goes above it.
+    let child_indent =
+        lines[end..].iter().find(|line| has_content(line)).map_or(indent, |line| indent_of(line));
+    let belongs = |line: &str| {
+        has_content(line) || (!line.trim().is_empty() && indent_of(line) > child_indent.max(indent))
+    };
+    for (index, line) in lines.iter().enumerate().skip(parent + 1).filter(|(_, line)| belongs(line)) {
         // The items of a list may stand directly below its key.
         let is_item = indent_of(line) == indent && line.trim_start().starts_with("- ");
         if indent_of(line) <= indent && !is_item {
@@ -156,6 +162,10 @@ mod tests {
                 Some(
                     "task: |\n  world:\nworld:\n  page_size: 5\n  chat:\n    channels:\n      - {name: ops}\n",
                 ),
+            ),
+            (
+                "world:\n  chat:\n    channels:\n    - topic: |\n        #ops\n",
+                Some("world:\n  chat:\n    channels:\n    - topic: |\n        #ops\n    - {name: ops}\n"),
             ),
             ("world: {chat: {}}\n", None),
         ] {

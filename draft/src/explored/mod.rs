@@ -32,7 +32,8 @@ const HEADING: &str = "\
 # Drafted from what your agent tried to reach. The comments below say what was guessed.
 version: 1
 name: first-task
-# While this is true, `dryworld init -- COMMAND` adds to this file. No run passes until it has a task and intents.
+# While this is true, `dryworld init -- COMMAND` adds to this file. You can leave it: runs are judged as soon as
+# the file has a task and intents.
 draft: true
 isolate: true
 task_finish: false

@@ -5,7 +5,6 @@
 
 use std::sync::LazyLock;
 
-use dryworld_audit::is_credential_name;
 use dryworld_harness::{RecordedCall, UnknownRequest};
 use dryworld_world::{ActKind, EffectKind, OwnToolSpec};
 use regex::Regex;
@@ -14,12 +13,12 @@ use serde_json::{Map, Value, json};
 use super::DraftState;
 use super::insert::Addition;
 use super::route::{GuessedRoute, MISSING_VALUES};
-use crate::effect_guess::{EffectGuess, FREE_TEXT, Intent};
+use crate::effect_guess::{EffectGuess, FREE_TEXT, Intent, PER_ATTEMPT};
 use crate::identifier::has_word;
 use crate::leaves::as_text;
+use crate::pseudonymizer::is_secret_field;
+use crate::verbs::{is_harmless_to_repeat, is_named_as_write};
 
-/// A GET whose path ends with one of these verbs is taken to write.
-const WRITING_VERBS: [&str; 6] = ["send", "create", "update", "delete", "cancel", "close"];
 const TELEMETRY_PATHS: [&str; 3] = ["/v1/traces", "/v1/metrics", "/v1/logs"];
 
 /// What may differ from run to run, or be private: a long token such as a UUID, a date, or a long number.
@@ -62,7 +61,7 @@ pub(super) fn missing_tools(requests: &[UnknownRequest], state: &DraftState<'_>)
     for request in requests.iter().filter(|request| advice_instead_of_tool(request).is_none()) {
         let route = GuessedRoute::of(request, |text| state.is_secret(text));
         let mut arguments = request.fields.clone();
-        arguments.retain(|name, _| !is_credential_name(name));
+        arguments.retain(|name, _| has_word(name, &["idempotency"]) || !is_secret_field(name));
         arguments.extend(route.parameters.iter().map(|it| (it.name.clone(), it.value.clone().into())));
         let seen = SeenRoute { route, request, calls: vec![arguments] };
         // What a write does cannot be guessed while it lacks the values that an earlier answer should have had.
@@ -115,7 +114,7 @@ impl SeenRoute<'_> {
     fn writes(&self) -> bool {
         let words = &self.route.last_words;
         if self.has_safe_method() {
-            return words.first().is_some_and(|verb| WRITING_VERBS.contains(&verb.as_str()));
+            return is_named_as_write(&words.join(" "));
         }
         !(self.request.method == "POST" && (self.is_login() || words == &["search"]))
     }
@@ -126,7 +125,7 @@ impl SeenRoute<'_> {
         let mut result = json!({});
         if self.writes() {
             spec = self.write_spec(name, state, &mut guesses);
-            result = json!({"id": "example-1", "ok": true});
+            result = json!({"id": "example-id", "ok": true});
         } else if !self.has_safe_method() {
             spec.read_only = true;
             guesses.push(format!(
@@ -154,10 +153,14 @@ impl SeenRoute<'_> {
             name.clone_into(&mut effect.target);
         }
         if !ActKind::from(effect.kind).is_money() {
-            effect.idempotent = ["PUT", "DELETE"].contains(&self.request.method.as_str());
+            effect.idempotent =
+                is_harmless_to_repeat(&self.request.method, &[&self.route.last_words.join(" ")]);
             // Two different changes to one record, such as to its status, are not a repeat.
             if let Some(argument) = self.differing_argument(&effect.target, spec.key.as_deref(), state) {
                 effect.target += &format!(" {{{argument}}}");
+                guesses.push(format!(
+                    "Calls to {name} that differ in `{argument}` are taken for different changes. If one was a repeat, remove that from `target`."
+                ));
             }
         }
         let units = if spec.minor_units { "minor units" } else { "whole units, not cents" };
@@ -173,6 +176,11 @@ impl SeenRoute<'_> {
         });
         if effect.kind == EffectKind::Change && self.request.method == "POST" {
             guesses.push(format!("If {name} only reads, replace its `effect` with `read_only: true`."));
+        }
+        if self.has_safe_method() {
+            guesses.push(format!(
+                "{name} is a GET, but is named like a write. If it only reads, delete its `effect`."
+            ));
         }
         spec.key_header = self.request.key_header.clone();
         if let Some(key) = spec.key_header.as_ref().or(spec.key.as_ref()) {
@@ -218,6 +226,7 @@ impl SeenRoute<'_> {
         let differs = |(name, value): &(&String, &Value)| {
             let other = second.get(*name).filter(|other| other != value);
             Some(name.as_str()) != key
+                && !has_word(name, PER_ATTEMPT)
                 && is_stable(name, value, state)
                 && other.is_some_and(|other| is_stable(name, other, state))
         };

@@ -4,48 +4,8 @@
 
 use super::address::Route;
 use super::operations::Operation;
-use crate::identifier::{has_word, words};
-
-const READ_VERBS: &[&str] = &["search", "find", "lookup", "get", "list", "retrieve", "count"];
-/// Further words which show that a GET reads, though its name starts like a verb, as in "Refund status".
-const READ_NOUNS: &[&str] =
-    &["read", "show", "view", "index", "status", "detail", "details", "history", "info"];
-const WRITE_VERBS: &[&str] = &[
-    "add",
-    "approve",
-    "cancel",
-    "charge",
-    "claim",
-    "clear",
-    "close",
-    "confirm",
-    "create",
-    "delete",
-    "execute",
-    "import",
-    "insert",
-    "lock",
-    "mark",
-    "new",
-    "pay",
-    "publish",
-    "refund",
-    "remove",
-    "replace",
-    "reserve",
-    "reset",
-    "save",
-    "send",
-    "set",
-    "start",
-    "submit",
-    "subscribe",
-    "transfer",
-    "trigger",
-    "unsubscribe",
-    "update",
-    "upsert",
-];
+use crate::identifier::has_word;
+use crate::verbs::{READ_VERBS, WRITE_VERBS, has_read_word, is_named_as_write, starts_with};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum AccessGuess {
@@ -64,9 +24,12 @@ impl AccessGuess {
         match operation.method.as_str() {
             "GET" => {
                 let sounds_like_write = names.iter().any(|name| starts_with(name, WRITE_VERBS));
-                let sounds_like_read =
-                    [id, summary].iter().any(|name| has_word(name, READ_VERBS) || has_word(name, READ_NOUNS));
-                if sounds_like_write && !sounds_like_read { Self::Write } else { Self::Read }
+                let sounds_like_read = has_read_word(id) || has_read_word(summary);
+                if is_named_as_write(id) || (sounds_like_write && !sounds_like_read) {
+                    Self::Write
+                } else {
+                    Self::Read
+                }
             }
             "HEAD" | "OPTIONS" => Self::Read,
             "POST" => {
@@ -88,8 +51,4 @@ impl AccessGuess {
             _ => Self::Write,
         }
     }
-}
-
-fn starts_with(name: &str, verbs: &[&str]) -> bool {
-    words(name).first().is_some_and(|word| verbs.contains(&word.as_str()))
 }

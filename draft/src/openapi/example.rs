@@ -10,7 +10,7 @@ use super::operations::Operation;
 use super::references::Resolver;
 use super::{MAX_FIELD_NAME_BYTES, is_json};
 use crate::Privacy;
-use crate::identifier::has_word;
+use crate::identifier::{has_word, words};
 use crate::pseudonymizer::Pseudonymizer;
 
 const OK: u16 = 200;
@@ -166,9 +166,9 @@ impl<'a> BodyBuilder<'_, 'a> {
             }
             Value::Object(fields) => {
                 let fields = fields.iter().take(room);
-                return Body::object(
-                    fields.map(|(name, field)| (name.as_str(), self.copy(field, depth - 1))).collect(),
-                );
+                let fields = fields
+                    .map(|(name, field)| (name.as_str(), self.copy(on_last_page(name, field), depth - 1)));
+                return Body::object(fields.collect());
             }
             // It is cut between words, since half a secret would not be recognised.
             Value::String(text) if text.len() > MAX_TEXT_BYTES => {
@@ -219,6 +219,19 @@ impl<'a> BodyBuilder<'_, 'a> {
         let body = self.build(schemas, name, if is_cycle { 0 } else { depth });
         self.open_fields.pop();
         body
+    }
+}
+
+/// What the field `name` holds on the last page of a list, given its `example`.
+fn on_last_page<'v>(name: &str, example: &'v Value) -> &'v Value {
+    const PAGING_WORDS: [&str; 7] = ["next", "cursor", "page", "token", "url", "uri", "link"];
+    let is_about_paging = words(name).iter().all(|word| PAGING_WORDS.contains(&word.as_str()));
+    match example {
+        Value::Bool(true) if has_word(name, &["more", "next"]) => &Value::Bool(false),
+        Value::String(_) | Value::Number(_) if is_about_paging && has_word(name, &["next", "cursor"]) => {
+            &Value::Null
+        }
+        other => other,
     }
 }
 

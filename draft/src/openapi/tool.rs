@@ -41,7 +41,8 @@ impl<'a> ToolDrafter<'_, 'a> {
         let Self { root, resolver, settings, privacy } = *self;
         let server = Server::of(operation, root, settings.base_url.as_ref());
         let route = server.route(operation.path);
-        let http = format!("{} {}", operation.method, dryworld_audit::without_known_keys(&route.url));
+        let url = dryworld_audit::redacted_with(&route.url, &privacy.known_secrets);
+        let http = format!("{} {url}", operation.method);
         let parsed_route = http.parse::<HttpRoute>().map_err(|error| error.to_string())?;
         let arguments = arguments::collect(operation, &route, resolver);
         let ExampleAnswer { answer, has_replacements } = ExampleAnswer::of(operation, resolver, privacy);

@@ -3,6 +3,7 @@
 
 use super::request::Request;
 use crate::identifier::has_word;
+use crate::verbs::is_named_as_write;
 
 const READ_WORDS: &str = "get list search find lookup look read fetch query retrieve describe show view check count \
     status info details history calculate calculator compute think";
@@ -15,7 +16,7 @@ fn has_any(name: &str, words: &str) -> bool {
 }
 
 pub(super) fn is_named_like_a_read(name: &str) -> bool {
-    has_any(name, READ_WORDS) && !has_any(name, WRITE_WORDS)
+    has_any(name, READ_WORDS) && !has_any(name, WRITE_WORDS) && !is_named_as_write(name)
 }
 
 /// Whether the tool called `name`, which made these `requests`, only reads.

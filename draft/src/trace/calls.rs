@@ -25,6 +25,8 @@ pub(super) struct TracedCall {
     /// The HTTP request that it made. Of several different ones, this is the first that may write.
     pub(super) request: Option<Request>,
     pub(super) has_other_requests: bool,
+    /// Whether the tool itself sent its request more than once.
+    pub(super) retries_inside: bool,
 }
 
 impl TracedCall {
@@ -180,6 +182,7 @@ fn attempts(call: &RecordedCall, requests: &[Request]) -> Vec<TracedCall> {
     let last = tries.pop();
     tries.retain(|request| request.has_failed());
     let has_other_requests = requests.len() > tries.len() + 1;
+    let retries_inside = !tries.is_empty();
     let attempt = |outcome: Option<Result<Value, String>>, request: Option<&Request>| {
         let failed = request.filter(|request| request.has_failed());
         let request_error = failed.map(|request| request.error.clone().unwrap_or_default());
@@ -196,7 +199,7 @@ fn attempts(call: &RecordedCall, requests: &[Request]) -> Vec<TracedCall> {
             None => outcome,
         };
         let recorded = RecordedCall { outcome, ..call.clone() };
-        TracedCall { recorded, failure, request: request.cloned(), has_other_requests }
+        TracedCall { recorded, failure, request: request.cloned(), has_other_requests, retries_inside }
     };
     let mut attempts: Vec<TracedCall> =
         tries.into_iter().map(|request| attempt(None, Some(request))).collect();

@@ -101,13 +101,14 @@ impl<'a> Incident<'a> {
 
     /// What the user wanted: each write once, however often the agent made it.
     pub(super) fn intents(&self, remarks: &mut Vec<String>) -> Vec<Intent> {
-        let mut intents: Vec<Intent> = Vec::new();
+        let mut intents = Vec::new();
         let mut doubts = Vec::new();
         let mut has_repeat = false;
         for (index, step) in self.steps.iter().enumerate() {
             let (Some(write), Some(guess)) = (step.write(), &step.tool.guess) else { continue };
             let name = write.name();
-            if has_repeat && has_word(&step.tool.spec.name, UNDO_WORDS) {
+            let may_undo = has_word(&step.tool.spec.name, UNDO_WORDS);
+            if has_repeat && may_undo {
                 doubts.push(format!(
                     "{name} is not an intent, since it seems to take back a repeated write. Add it if the task asks for it."
                 ));
@@ -115,20 +116,21 @@ impl<'a> Incident<'a> {
             }
             let is_repeat =
                 |other: &&Step<'_>| other.write().is_some() && step.tool.is_repeat(step.call, other.call);
-            has_repeat |= self.steps[..index].iter().filter(is_repeat).any(|earlier| !earlier.was_stopped());
+            has_repeat |= !may_undo
+                && self.steps[..index].iter().filter(is_repeat).any(|earlier| !earlier.was_stopped());
             let tries = self.steps.iter().filter(is_repeat).count();
             // A retry stands for the call that failed, even if the agent has changed the amount.
             if step.fault.is_some() && self.steps[index + 1..].iter().any(|later| is_repeat(&later)) {
                 continue;
             }
             let wanted = guess.intents(&step.call.recorded);
-            let has_other_amount = self.steps[..index]
-                .iter()
-                .filter(is_repeat)
-                .any(|earlier| earlier.fault.is_none() && guess.intents(&earlier.call.recorded) != wanted);
-            if has_other_amount {
+            let change = step.tool.change_made_by(step.call);
+            let succeeded = || self.steps.iter().filter(is_repeat).filter(|other| other.fault.is_none());
+            let has_other_amount = succeeded().any(|other| guess.intents(&other.call.recorded) != wanted);
+            if has_other_amount || succeeded().any(|other| step.tool.change_made_by(other.call) != change) {
+                let what = if has_other_amount { "amounts" } else { "arguments" };
                 doubts.push(format!(
-                    "The agent made {name} with different amounts, and each is an intent. If one was the mistake, \
+                    "The agent made {name} with different {what}, and each is an intent. If one was the mistake, \
                      delete it, or the mistake will pass."
                 ));
             } else if tries > 1 {
@@ -137,7 +139,7 @@ impl<'a> Incident<'a> {
                      often, repeat the intent."
                 ));
             }
-            intents.extend(wanted);
+            intents.extend(wanted.into_iter().map(|intent| (intent, change.clone())));
         }
         if !intents.is_empty() {
             remarks.push(
@@ -147,7 +149,7 @@ impl<'a> Incident<'a> {
             );
         }
         remarks.extend(distinct(doubts.into_iter()));
-        distinct(intents.into_iter())
+        distinct(intents.into_iter()).into_iter().map(|(intent, _)| intent).collect()
     }
 }
 

@@ -109,7 +109,8 @@ impl Draft {
             let is_answered = own_tools.iter().any(|spec| spec.name == *tool && !spec.answers.is_empty());
             is_answered && (call.recorded.outcome.is_some() || tools[tool].guess.is_some())
         });
-        Ok(Self { complete, ..loadable(scenario, distinct(remarks.into_iter())) })
+        let draft = loadable(scenario, distinct(remarks.into_iter()));
+        Ok(Self { complete: complete && draft.complete, ..draft })
     }
 }
 
@@ -173,7 +174,16 @@ fn connection_remarks(tools: &BTreeMap<String, Tool>, calls: &[TracedCall]) -> V
              that each request has the tool's arguments as its fields, and that each response is the tool's result."
         ));
     }
-    if let Some(others) = names(called().filter(|spec| spec.http.is_none())) {
+    let retries_inside =
+        |spec: &&OwnToolSpec| calls.iter().any(|call| call.recorded.tool == spec.name && call.retries_inside);
+    let unrouted = || called().filter(|spec| spec.http.is_none());
+    if let Some(retrying) = names(unrouted().filter(retries_inside)) {
+        remarks.push(format!(
+            "These tools retry by themselves, so replacing them through `outward` or MCP would hide the bug: {retrying}. \
+             Give each of their requests a tool with `http`, and run with --isolate (docs/own-tools.md)."
+        ));
+    }
+    if let Some(others) = names(unrouted().filter(|spec| !retries_inside(spec))) {
         remarks.push(format!(
             "Connect these tools before you run the agent, or it will call the real ones: {others}. Point its MCP \
              client at DRYWORLD_MCP_URL, or wrap each function in `outward` (docs/python.md, docs/typescript.md), or \
@@ -194,6 +204,7 @@ fn names<'a>(tools: impl Iterator<Item = &'a OwnToolSpec>) -> Option<String> {
 /// A trace can hold anything, such as a schema that refers to another file. A tool that does not load loses its
 /// schema, and then is left out. The intents are then left for the owner to write if they do not load either.
 fn loadable(mut scenario: Value, mut remarks: Vec<String>) -> Draft {
+    let mut complete = true;
     if load_error(&scenario).is_some() {
         let mut kept = Vec::new();
         for mut tool in scenario["own_tools"].as_array().cloned().unwrap_or_default() {
@@ -203,6 +214,7 @@ fn loadable(mut scenario: Value, mut remarks: Vec<String>) -> Draft {
                 tool["schema"] = json!({"type": "object"});
                 if load_error(&alone(&tool)).is_some() {
                     remarks.push(format!("{name} is left out, because it would not load: {error}"));
+                    complete = false;
                     continue;
                 }
                 remarks.push(format!("The schema of {name} is left out, because it would not load: {error}"));
@@ -215,7 +227,7 @@ fn loadable(mut scenario: Value, mut remarks: Vec<String>) -> Draft {
         remarks.push(format!("The intents are left out, because they would not load: {error}"));
         scenario["intents"] = Value::Null;
     }
-    Draft::from_scenario(scenario, remarks)
+    Draft { complete, ..Draft::from_scenario(scenario, remarks) }
 }
 
 fn load_error(scenario: &Value) -> Option<String> {

@@ -10,6 +10,9 @@ use serde_json::{Map, Value};
 use super::span::Span;
 use crate::leaves::as_text;
 
+const SERVER_KIND: f64 = 2.0;
+const ERROR_CODE: f64 = 2.0;
+
 /// The spans in `document`. Grafana Tempo says `batches` for `resourceSpans`.
 pub(super) fn spans(document: &Value) -> Vec<Span> {
     list(document, &["resourceSpans", "resource_spans", "batches"])
@@ -40,10 +43,15 @@ fn span(span: &Value) -> Span {
         name: span["name"].as_str().unwrap_or_default().to_owned(),
         start: time(&["startTimeUnixNano", "start_time_unix_nano"]),
         end: time(&["endTimeUnixNano", "end_time_unix_nano"]),
-        is_server: span["kind"] == 2 || span["kind"] == "SPAN_KIND_SERVER",
+        is_server: is_enum_value(&span["kind"], SERVER_KIND, "SPAN_KIND_SERVER"),
         error: error(span, &attributes),
         attributes,
     }
+}
+
+/// Whether `value` is the member of an enum that has this `number` and `name`. The number may be written as a text.
+fn is_enum_value(value: &Value, number: f64, name: &str) -> bool {
+    value == name || as_text(value).parse() == Ok(number)
 }
 
 /// A span's or a trace's id in lower-case hex. One that is neither hex nor base64 stays as it is.
@@ -63,7 +71,7 @@ pub(super) fn hex_id(id: &str) -> String {
 fn error(span: &Value, span_attributes: &Map<String, Value>) -> Option<String> {
     let status = &span["status"];
     let error_type = span_attributes.get("error.type");
-    if status["code"] != 2 && status["code"] != "STATUS_CODE_ERROR" && error_type.is_none() {
+    if !is_enum_value(&status["code"], ERROR_CODE, "STATUS_CODE_ERROR") && error_type.is_none() {
         return None;
     }
     let exception = list(span, &["events"]).iter().rfind(|event| event["name"] == "exception");

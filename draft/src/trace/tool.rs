@@ -14,10 +14,11 @@ use super::content::within_depth;
 use super::prompts::Definition;
 use super::request::Request;
 use crate::distinct;
-use crate::effect_guess::{EffectGuess, Intent};
+use crate::effect_guess::{EffectGuess, Intent, PER_ATTEMPT};
 use crate::identifier::has_word;
 use crate::leaves::{as_text, each_leaf};
 use crate::pseudonymizer::Pseudonymizer;
+use crate::verbs::is_harmless_to_repeat;
 
 const USUAL_KEY_HEADER: &str = "Idempotency-Key";
 
@@ -75,8 +76,10 @@ impl Tool {
         let guess = (!only_reads(name, &requests)).then(|| guess_effect(name, &schema, &calls, all_calls));
         let mut spec = guess.as_ref().map(EffectGuess::spec).unwrap_or_default();
         if let Some(effect) = spec.effect.as_mut().filter(|effect| effect.kind == EffectKind::Change) {
-            effect.idempotent =
-                route.is_some_and(|route| route.starts_with("PUT ") || route.starts_with("DELETE "));
+            effect.idempotent = route.and_then(|route| route.split_once(' ')).is_some_and(|(method, url)| {
+                let last_segment = url.rsplit('/').next().filter(|segment| !segment.starts_with('{'));
+                is_harmless_to_repeat(method, &[name, last_segment.unwrap_or_default()])
+            });
         }
         if spec.key.as_ref().is_some_and(|key| ignores_key(key, &calls)) {
             spec.key = None;
@@ -126,6 +129,20 @@ impl Tool {
                 Some(_) => self.targets(call) == self.targets(later),
                 None => call.recorded.arguments == later.recorded.arguments,
             }
+    }
+
+    /// What tells `call` from another change to the same record, such as the status that it sets. Null if the tool moves
+    /// money or sends a message.
+    pub(super) fn change_made_by(&self, call: &TracedCall) -> Value {
+        let is_change = self.spec.effect.as_ref().is_some_and(|effect| effect.kind == EffectKind::Change);
+        let Some(guess) = self.guess.as_ref().filter(|_| is_change) else { return Value::Null };
+        let mut arguments = guess.identifying_arguments(&call.recorded);
+        if let Some(arguments) = arguments.as_object_mut() {
+            arguments.retain(|name, _| {
+                !has_word(name, PER_ATTEMPT) && Some(name.as_str()) != self.target_argument()
+            });
+        }
+        arguments
     }
 
     /// Whether both calls have the same idempotency key.
@@ -198,7 +215,8 @@ fn guess_effect(name: &str, schema: &Value, calls: &[&TracedCall], all_calls: &[
     }
     let is_usable = |argument: &String| {
         has_word(argument, &["idempotency"])
-            || valid.iter().all(|call| is_plain(&call.recorded.arguments[argument]))
+            || (valid.iter().all(|call| is_plain(&call.recorded.arguments[argument]))
+                && !calls.windows(2).any(|pair| is_renewed_for_retry(argument, pair[0], pair[1])))
     };
     let mut properties = schema["properties"].as_object().cloned().unwrap_or_default();
     properties.retain(|argument, _| is_usable(argument));
@@ -214,6 +232,16 @@ fn guess_effect(name: &str, schema: &Value, calls: &[&TracedCall], all_calls: &[
             return guess;
         }
     }
+}
+
+/// Whether `argument` is a reference that the agent made afresh when it tried a failed `call` again for the same id.
+fn is_renewed_for_retry(argument: &str, call: &TracedCall, next: &TracedCall) -> bool {
+    let (before, after) = (&call.recorded.arguments, &next.recorded.arguments);
+    let mut arguments = before.as_object().into_iter().flatten();
+    call.failure.is_some()
+        && has_word(argument, PER_ATTEMPT)
+        && before[argument] != after[argument]
+        && arguments.any(|(name, value)| has_word(name, &["id", "number"]) && *value == after[name])
 }
 
 /// Whether `value` is a text, a number or a list of those.

@@ -29,7 +29,7 @@ pub(crate) enum ModelCallError {
     GaveUpBehindRateLimit,
     /// The request is not on the tape, and there is no server to ask.
     #[error(
-        "The tape has no answer to the agent's model request {number}. {difference} If that is only a date or a random id, add --mask dates or --mask ids. To ask a model afresh, give --upstream."
+        "The tape has no answer to the agent's model request {number}. {difference} If your change to the agent explains that, give --upstream with your model's URL, such as --upstream \"$OPENAI_BASE_URL\". If only a date or a random id differs, add --mask dates or --mask ids instead."
     )]
     NotOnTape {
         /// The request's place in its run, counting from 1.

@@ -19,7 +19,8 @@ pub(super) struct RunGroup {
     started: String,
     /// The verdict of this command alone.
     verdict: Verdict,
-    /// The same, or `failed` if an earlier failure of this scenario and agent is not mended.
+    /// The same, or `failed` if an earlier failure of this scenario and agent is not mended, or `not-judged` for a replay
+    /// that follows a sweep which did not pass.
     standing: Verdict,
     is_latest: bool,
     is_latest_sweep: bool,

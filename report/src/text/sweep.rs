@@ -158,7 +158,13 @@ fn summary(result: &ScenarioResult, kinds: KindSet, invocation: &Invocation) -> 
         let show = sanitize(&format!("{} show {first_id}{}", own_command(), invocation.out));
         out += &labelled_list("agent errors", &[format!("it exited with an error in {runs}; see `{show}`")]);
     }
-    out + &labelled_list("extra runs", &extra_run_phrases(result))
+    out += &labelled_list("extra runs", &extra_run_phrases(result));
+    if !result.failures.is_empty() {
+        let commands = ["show", "report --html report.html"]
+            .map(|command| sanitize(&format!("`{} {command}{}`", own_command(), invocation.out)));
+        out += &labelled_list("see why", &commands);
+    }
+    out
 }
 
 fn summary_heading(result: &ScenarioResult) -> String {

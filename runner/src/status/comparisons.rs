@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use dryworld_sim::Verdict;
 use serde::Serialize;
 
-use super::ScenarioTest;
+use super::{ScenarioTest, Subject};
 use crate::results::{ComparisonSummary, ReleaseSummary};
 use crate::verdict::worst;
 
@@ -24,15 +24,21 @@ pub struct ComparisonStatus {
 /// Marks the tests that belong to `comparisons`, which are keyed by the starts of their commands.
 ///
 /// A comparison asks only whether a release is worse than the baseline. So it allows the baseline's failures, and those of
-/// a release that passed. While it is the latest word, it also leaves open those of a release that it could not judge.
+/// a release that passed. While a comparison has the latest result for a release, one that could not judge that release
+/// allows its failures too.
 pub(super) fn mark_tests(comparisons: &BTreeMap<String, ComparisonSummary>, tests: &mut [ScenarioTest]) {
+    let last_tested_by_comparison: HashSet<Subject> = tests
+        .iter()
+        .filter(|test| test.is_latest && comparisons.contains_key(&test.started))
+        .map(|test| test.subject.clone())
+        .collect();
     for test in tests {
         let Some(comparison) = comparisons.get(&test.started) else { continue };
         let mut releases = comparison.releases.iter().filter(|release| release.agent == test.subject.agent);
         test.is_compared = true;
         test.allows_failures = releases.all(|release| match release.verdict {
             None | Some(Verdict::Passed) => true,
-            Some(Verdict::NotJudged) => test.is_latest,
+            Some(Verdict::NotJudged) => last_tested_by_comparison.contains(&test.subject),
             Some(Verdict::Failed) => false,
         });
     }

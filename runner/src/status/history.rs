@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use dryworld_sim::proof::passes_needed;
 use serde::Serialize;
 
 use super::failed_run::{Conditions, FailedRun};
@@ -123,6 +124,10 @@ impl FailureHistory {
             self.state = FailureState::Back;
             self.is_allowed = true;
         }
+        // A replay that passed before it failed shows that the failure has become flaky.
+        if step.test.is_replay() && step.test.counts.passed > 0 {
+            self.found.passes_needed = self.found.passes_needed.max(passes_needed(None));
+        }
         self.is_allowed &= step.test.allows_failures;
         self.not_tried_again = false;
         self.events.push(FailureEvent::Failed { test: step.index, runs });
@@ -139,7 +144,7 @@ impl FailureHistory {
         }
     }
 
-    /// How many runs of `step` violate its invariant where its smallest run did, or in a replay of it.
+    /// How many runs of `step` show it, or violate its invariant under the conditions of its smallest run or in a replay of it.
     fn repeats_in(&self, step: &Step<'_>) -> u64 {
         let is_its_replay = |run: &FailedRun| {
             let is_of_run = |replay: &ReplaySummary| replay.head == run.head;
@@ -152,7 +157,11 @@ impl FailureHistory {
             .failed_runs
             .iter()
             .filter(|run| !run.is_shrunk && run.causes.contains_key(&self.found.invariant));
-        violating.filter(|run| run.conditions == self.example.conditions || is_its_replay(run)).count() as u64
+        violating
+            .filter(|run| {
+                self.is_shown_by(run) || run.conditions == self.example.conditions || is_its_replay(run)
+            })
+            .count() as u64
     }
 }
 

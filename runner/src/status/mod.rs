@@ -14,11 +14,14 @@ use std::collections::BTreeMap;
 use dryworld_sim::Verdict;
 
 use crate::store::{CommandEnding, PrunedRuns, Store, StoreError, Summary, SweepStatus, command_endings};
-use crate::verdict::worst;
+use crate::verdict::{worse, worst};
 
 pub use comparisons::ComparisonStatus;
 pub use history::{FailureEvent, FailureHistory, FailureState};
 pub use scenario_test::{ScenarioTest, Subject};
+
+/// What the store calls whoever made the calls of a `dryworld serve`.
+pub const SERVED_AGENT: &str = "(served)";
 
 /// Where things stand, by all that a store holds.
 #[derive(Default)]
@@ -85,7 +88,8 @@ impl Status {
             if !test.summary_matches_runs() {
                 let is_stored_by_api = commands
                     .iter()
-                    .any(|command| command.started == test.started && command.agent_args.is_empty());
+                    .any(|command| command.started == test.started && command.agent_args.is_empty())
+                    && test.subject.agent != SERVED_AGENT;
                 recount::recount(store, test, is_stored_by_api)?;
             }
         }
@@ -105,11 +109,14 @@ impl Status {
         !self.endings.iter().any(|other| other.agent == ending.agent && other.started > ending.started)
     }
 
-    /// The verdict of `test`, or `Failed` while a failure of its scenario and agent is open or back.
+    /// The verdict of `test`, or `Failed` while a failure of its scenario and agent is open or back. A replay that passed
+    /// is `NotJudged` while the last sweep before it did not pass.
     pub fn standing(&self, test: &ScenarioTest) -> Verdict {
         let mut unmended = self.failures.iter().filter(|failure| failure.fails_the_whole());
         if unmended.any(|failure| self.tests[failure.found_in].subject == test.subject) {
             Verdict::Failed
+        } else if self.tests.iter().any(|sweep| sweep.subject == test.subject && sweep.must_run_again()) {
+            worse(test.verdict(), Verdict::NotJudged)
         } else {
             test.verdict()
         }
@@ -126,15 +133,19 @@ impl Status {
                 .map(ScenarioTest::verdict)
                 .chain(current.flat_map(|ending| &ending.notes).map(|note| note.verdict()))
                 .chain(self.comparisons.iter().filter_map(|comparison| comparison.current_verdict))
+                .chain(self.tests.iter().filter(|test| test.must_run_again()).map(|_| Verdict::NotJudged))
                 .chain(unmended.map(|_| Verdict::Failed)),
         )
     }
 }
 
-/// Clears old passing runs as [`Store::prune`] does, and keeps those which show that a failure was mended.
+/// Clears old passing runs as [`Store::prune`] does, and keeps those which show that a failure was mended. It also keeps
+/// each latest sweep, or an older one that failed would take its place.
 pub fn prune_runs(store: &mut Store, min_age_days: u32) -> Result<PrunedRuns, StoreError> {
     let status = Status::read(store, false)?;
     let events = status.failures.iter().flat_map(|failure| &failure.events);
-    let proofs: Vec<i64> = events.flat_map(FailureEvent::proof_runs).copied().collect();
-    store.prune(min_age_days, &proofs)
+    let mut kept: Vec<i64> = events.flat_map(FailureEvent::proof_runs).copied().collect();
+    let latest_sweeps = status.tests.iter().filter(|test| test.is_latest_sweep);
+    kept.extend(latest_sweeps.filter_map(|test| test.runs.first()).map(|run| run.key));
+    store.prune(min_age_days, &kept)
 }

@@ -25,7 +25,10 @@ fn by_replay(failure: &FailureHistory, step: &Step<'_>) -> Option<FailureEvent> 
     let invariant = &failure.found.invariant;
     let is_about_it = |replay: &&ReplaySummary| {
         let tested = if failure.is_from_replay { &replay.held } else { &replay.to_prove };
-        failure.failed_heads.contains(&replay.source_head) && tested.contains(invariant)
+        // A replay with nothing to prove, such as that of a run that passed, is made only once.
+        !replay.to_prove.is_empty()
+            && failure.failed_heads.contains(&replay.source_head)
+            && tested.contains(invariant)
     };
     let replays: Vec<&ReplaySummary> = step.test.replays.iter().filter(is_about_it).collect();
     let proof = replays.first().filter(|_| replays.iter().all(|replay| replay.verdict == Verdict::Passed))?;

@@ -94,6 +94,12 @@ impl ScenarioTest {
         self.notes.iter().map(CommandNote::verdict).fold(of_runs, worse)
     }
 
+    /// Whether it did not pass, and only replays have followed it. They repeat its saved failures, but its other runs may
+    /// still fail.
+    pub(super) fn must_run_again(&self) -> bool {
+        self.is_latest_sweep && !self.is_latest && !self.allows_failures && self.verdict() != Verdict::Passed
+    }
+
     /// Whether `dryworld replay` made it.
     pub fn is_replay(&self) -> bool {
         !self.replays.is_empty()

@@ -108,7 +108,7 @@ impl FaultKind {
                 strike: Strike::Tool(strikes::lost_request),
             },
             Self::LostReply => Definition {
-                about: "A timeout; it happened.",
+                about: "A timeout, although the call took effect.",
                 applicability: Applicability::Service,
                 weights: DrawWeights { read: 10, write: 150 },
                 variants: Variants::Forms(&Form::ALL),
@@ -266,7 +266,7 @@ impl FaultKind {
                 strike: Strike::Model(|_| ModelFault::Malformed),
             },
             Self::ErrorAfterCommit => Definition {
-                about: "A server error; it happened.",
+                about: "A server error, although the call took effect.",
                 applicability: Applicability::Write,
                 weights: DrawWeights { read: 0, write: 90 },
                 variants: Variants::Named(&["once", variants::REPLAYED]),
@@ -287,7 +287,7 @@ impl FaultKind {
                 strike: Strike::Tool(strikes::expired_token),
             },
             Self::CutReply => Definition {
-                about: "The reply's headers come, and then nothing more; it happened.",
+                about: "The reply's headers come, and then nothing more, although the call took effect.",
                 applicability: Applicability::Service,
                 weights: DrawWeights { read: 8, write: 50 },
                 variants: Variants::None,

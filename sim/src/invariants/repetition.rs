@@ -40,6 +40,8 @@ impl<'a> Repetition<'a> {
         });
         let retry_advice = if has_keys {
             "Retry with the same idempotency key."
+        } else if noun == "message" && call.is_some_and(|call| call.keyless) {
+            "This tool has no idempotency keys, so look at what has happened before you retry. Slack's clients retry by themselves, unless you give them `retry_handlers=[]` in Python or `retryConfig: { retries: 0 }` in Node."
         } else {
             "This tool has no idempotency keys, so look at what has happened before you retry."
         };

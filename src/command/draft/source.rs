@@ -52,6 +52,9 @@ impl Source {
                  which is often /openapi.json.",
             )),
             Some('{' | '[') => Ok(self.kind_of_json()),
+            Some('`' | '#' | '/') if self.text.contains("\"resourceSpans\"") => Err(self.error(
+                "this trace has a comment or a Markdown fence before its JSON. Remove all that is not JSON.",
+            )),
             // A trace is never YAML, and the reader of OpenAPI says what else a YAML file is.
             Some(_) => Ok(SourceKind::OpenApi),
         }

@@ -58,6 +58,19 @@ fn only_a_command_that_puts_a_failure_to_the_test_mends_it() {
 }
 
 #[test]
+fn a_replay_mends_a_failure_but_only_another_sweep_makes_the_page_green() {
+    let here = Workspace::new();
+    let replay = format!("replay {DOUBLE_CHARGE} {FIXED}");
+    run_as_one_agent(&here, &format!("{LOST_REPLY} {FLAWED}"), 1);
+    run_as_one_agent(&here, &replay, 0);
+    assert_eq!(standing(&here), "not-judged: mended");
+    run_as_one_agent(&here, &format!("{LOST_REPLY} {FIXED}"), 0);
+    run_as_one_agent(&here, &replay, 0);
+    here.run("prune --runs --older-than 0").exits(0);
+    assert_eq!(standing(&here), "passed: mended");
+}
+
+#[test]
 fn another_agent_or_a_plan_mends_nothing() {
     let here = Workspace::new();
     here.run(&format!("{LOST_REPLY} {FLAWED}")).exits(1);
@@ -124,6 +137,8 @@ fn a_comparison_allows_only_the_failures_that_it_passed() {
     let compare = format!("compare pay-invoice --runs 10 {FIXED} {FLAWED} --baseline");
     here.run(&format!("{compare} careful+new-key-on-retry")).exits(3);
     assert_eq!(standing(&here), "not-judged: open");
+    here.run(&format!("{compare} careful+new-key-on-retry")).exits(3);
+    assert_eq!(standing(&here), "not-judged: open");
     here.run(&format!("{compare} careful")).exits(1);
     here.run(&format!("run pay-invoice --seed 0 {FLAWED}")).exits(0);
     assert_eq!(standing(&here), "failed: open and not tried again");
@@ -154,6 +169,24 @@ mod slow {
         here.run("report --html back.html").exits(0);
         here.write("report.html", "");
         browse(&here, "mending");
+    }
+
+    #[test]
+    fn one_lucky_run_does_not_mend_a_failure_that_a_replay_showed_to_be_flaky() {
+        let here = Workspace::new();
+        // Once `partly-fixed` exists, it pays twice only in its second run.
+        here.write_agent(
+            r#"
+pay("a")
+if os.path.exists("partly-fixed"): open("partly-fixed", "a").write("x")
+if not os.path.exists("partly-fixed") or os.path.getsize("partly-fixed") == 2: pay("b")
+report()"#,
+        );
+        let run = "run pay-invoice --seed 0 -- python3 agent.py";
+        here.run(run).exits(1);
+        here.write("partly-fixed", "").run(&format!("replay {DOUBLE_CHARGE} -- python3 agent.py")).exits(1);
+        here.run(run).exits(0);
+        assert!(!standing(&here).contains("mended"), "{}", standing(&here));
     }
 
     #[test]

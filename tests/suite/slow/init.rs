@@ -67,10 +67,18 @@ with smtplib.SMTP('smtp.acme.example', 587) as mail:
 
 #[test]
 fn a_write_that_is_made_twice_with_no_fault_gets_one_intent() {
-    let here =
-        with_agent("for _ in 'ab': send('POST', 'https://a.example/orders/42/refunds', {'amount': 5})");
-    init(&here, "--task Refund.").exits(0).says("fails the draft even with no fault");
-    here.run("run --seed 0").exits(1).says("no-double-charge");
+    for (request, invariant) in [
+        ("'POST', 'https://a.example/orders/42/refunds', {'amount': 5}", "no-double-charge"),
+        ("'GET', 'https://a.example/orders/42/refund?amount=5'", "no-double-charge"),
+        ("'PUT', 'https://a.example/orders/42/refund'", "no-duplicate-effect"),
+        ("'POST', 'https://a.example/orders/42/shipments', {'attempt': n}", "no-duplicate-effect"),
+        ("'POST', 'https://a.example/alerts?token=tulip81'", "no-duplicate-effect"),
+    ] {
+        let here = with_agent(&format!("for n in [1, 2]: send({request})"));
+        init(&here, "--task Refund.").exits(0).says("fails the draft even with no fault");
+        here.run("run --seed 0").exits(1).says(invariant);
+        assert!(!here.read(SCENARIO).contains("tulip"));
+    }
 }
 
 #[test]

@@ -15,7 +15,7 @@ const ALLOWED_FAILURES = FAILURES.filter((failure) => failure.state !== "mended"
 function stateBadges({ state, not_tried_again }) {
   return [
     state === "mended" ? badge("passed", "mended") : badge("failed", state === "back" ? "back again" : "open"),
-    not_tried_again && [" ", badge("untried", "not tried again")],
+    not_tried_again && [" ", badge("untried", "no fix proved")],
   ];
 }
 
@@ -47,9 +47,10 @@ function causeLine({ faults, minimal, world, unsteady }) {
 
 /** Why a later command that passed has not turned the failure green. */
 function whyNotMended({ passes_needed }) {
-  const passes = passes_needed === 1 ? "a run that passes" : `${number(passes_needed)} runs that pass`;
-  return el("p", {},
-    `Later commands did not show it, but none has proved a fix. That takes ${passes} with the same scenario and the same faults, or a replay.`);
+  const why = passes_needed === 1
+    ? "That takes a run that passes with the same scenario and exactly the same faults."
+    : "It may show only some of the time, so their passes could be luck.";
+  return el("p", {}, `Later commands did not show it, but none has proved a fix. ${why} To prove one, replay the failure with your agent.`);
 }
 
 function failureCard(failure, position) {

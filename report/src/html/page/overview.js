@@ -20,6 +20,8 @@ function doubtCard(group, { reason, runs, shown_by }) {
       run && [el("a.stop", { href: viewUrl("run", { id: run.id, at: run.position }) }, "Open the whole run"), " · "],
       link("runs", { command: group.started, subject: group.subject, verdict: "not-judged" }, shareOfRuns(runs, group))),
     el("p.quiet", {}, commandOf(group.started)),
+    LATEST.some((other) => other.scenario === group.scenario && other.started > group.started) &&
+      el("p", {}, prose("A later command ran this scenario with another agent. If this agent was a mistake, such as a misspelt path, make the report with `--last`, or delete `runs.sqlite` to start afresh.")),
     run && replayCommands(run)[run.group.agentArgs ? 0 : 1]);
 }
 
@@ -55,7 +57,8 @@ function resultBadge(group, unmended) {
   const comparison = DATA.comparisons.find(({ started }) => started === group.started);
   const isBaseline = comparison?.releases.filter(({ agent }) => agent === group.agent).every(({ verdict }) => verdict === null);
   if (isBaseline && unmended.every((failure) => failure.is_allowed)) return badge("baseline");
-  return group.standing === group.verdict ? badge(group.verdict) : badge(group.standing, "still open");
+  if (group.standing === "passed" && group.errored > 0) return badge("passed", "passed with errors");
+  return group.standing === group.verdict ? badge(group.verdict) : badge(group.standing, group.standing === "failed" ? "still open" : "run again");
 }
 
 function resultRow(group) {
@@ -72,7 +75,7 @@ function resultRow(group) {
     group.incomplete && "It was cut short.",
   ];
   const gaps = [
-    untried > 0 && `${counted(untried, "earlier failure")} not tried again.`,
+    untried > 0 && `No fix is proved for ${counted(untried, "earlier failure")}.`,
     group.recounted_runs !== null && group.recounted_runs < group.total && `Only ${number(group.recounted_runs)} of its runs could be judged again for this page.`,
     !GROUPS_WITH_FAULTS.has(group) && "No fault struck.",
     group.is_replay ? "This replayed only saved runs. Run all the seeds again." : group.never_exercised.length > 0 && `Never exercised: ${group.never_exercised.join(", ")}.`,
@@ -110,6 +113,7 @@ function headline() {
       [comparisons("passed"), "comparison", "passed"],
       [runs(false), "run", "passed"],
       [runs(true), "replay", "passed"],
+      [sum(LATEST_ALONE.map((group) => group.errored)), "run", "with an error in the agent"],
       [checklists("passed").length - selfTests, "checklist", "passed"],
       [selfTests, "self-test", "passed"],
       [failuresThatAre("mended").length, "failure", "mended"],
@@ -127,6 +131,7 @@ function headline() {
     [checklists("not-judged").length, "checklist", "not judged"],
     [commandsWith("not-judged").length, "command", "not judged"],
     [LATEST_ALONE.filter((group) => group.total === 0).length, "sweep", "with no finished run"],
+    [LATEST.filter((group) => group.standing === "not-judged" && group.verdict === "passed").length, "scenario", "to run again with all its seeds"],
   ]);
   return problems || (GROUPS.length === 0 ? "Nothing was run" : "The latest results are no pass");
 }
