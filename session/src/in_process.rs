@@ -137,8 +137,13 @@ pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Option<T> {
 /// Calls `work`, which starts a runtime of its own. tokio forbids that on a thread that is running async code, such as a
 /// `#[tokio::test]`. There, `work` gets a new thread, and this one waits for it.
 pub fn outside_async_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    if Handle::try_current().is_err() {
+    if !is_in_async_runtime() {
         return work();
     }
     thread::scope(|scope| scope.spawn(work).join()).unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Whether this thread is inside a tokio runtime, as in a `#[tokio::test]`.
+pub fn is_in_async_runtime() -> bool {
+    Handle::try_current().is_ok()
 }

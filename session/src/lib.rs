@@ -7,7 +7,7 @@ mod model_stub;
 mod session;
 mod target;
 
-pub use in_process::{Ending, InProcessRunner, catch_panic, outside_async_runtime};
+pub use in_process::{Ending, InProcessRunner, catch_panic, is_in_async_runtime, outside_async_runtime};
 pub use session::{Agent, Session, replace_in_checkpoint, takes_key};
 pub use target::{RunTarget, TaskInfo};
 

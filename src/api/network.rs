@@ -152,7 +152,13 @@ impl Tier for Network {
             Some(agents) => {
                 outside_async_runtime(|| run_hosts(&agents.into_iter().map(Host::Send).collect::<Vec<_>>()))
             }
-            None => run_hosts(&self.hosts),
+            None => {
+                assert!(
+                    !dryworld_session::is_in_async_runtime(),
+                    "in async code, such as a #[tokio::test], add each host with `with_send_host` in place of `with_host`"
+                );
+                run_hosts(&self.hosts)
+            }
         })
     }
 

@@ -44,7 +44,11 @@ impl fmt::Debug for Findings {
         for run in &self.found {
             writeln!(f, "{run:?}")?;
         }
-        write!(f, "{} of {} single faults were tried.", self.singles.tried, self.singles.total)
+        write!(f, "{} of {} single faults were tried.", self.singles.tried, self.singles.total)?;
+        if self.found.is_empty() && !self.singles.complete {
+            write!(f, " Nothing failed, but that is no pass until all are. Give `fuzz` more runs.")?;
+        }
+        Ok(())
     }
 }
 

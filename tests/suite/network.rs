@@ -197,3 +197,9 @@ async fn a_failure_on_the_network_is_shrunk_saved_shown_and_replayed() {
     assert_eq!(careless.replay(&file).unwrap().head(), failure.head());
     network().with_send_host(stoppable).replay(&file).unwrap().assert_passed();
 }
+
+#[tokio::test]
+#[should_panic(expected = "with_send_host")]
+async fn a_host_that_cannot_run_in_async_code_names_the_method_that_can() {
+    network().with_host(async |_| String::new()).run(0);
+}
