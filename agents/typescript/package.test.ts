@@ -59,7 +59,7 @@ test("replay returns a failure, and takes the project's agent unless it is told 
   const repro = await savedFailure();
   expect(await replay(repro, { agent: "naive", out })).toMatchObject({ verdict: "failed", replays: [{ source: repro, verdict: "failed" }] });
   const idle = await replay(repro, { agent: "idle", out });
-  expect(idle.replays).toMatchObject([{ verdict: "not-judged" }]);
+  expect(idle.replays).toMatchObject([{ verdict: "failed" }]);
   expect((await replay(repro, { agent: "careful", out })).verdict).toBe("passed");
   expect((await replay(repro, { recorded: true })).verdict).toBe("failed");
   await expect(replay(repro, { out })).rejects.toThrow("no dryworld.yaml");

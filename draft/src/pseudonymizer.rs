@@ -329,7 +329,9 @@ impl Pseudonymizer {
 pub(crate) fn is_secret_field(field: &str) -> bool {
     let last_word = words(field).pop().unwrap_or_default();
     let is_token = ["token", "sig", "signature", "pwd"].contains(&last_word.as_str());
-    let is_redacted_in_reports = redacted_json(&json!({field: "x"}))[field] != "x";
+    // A number such as a PIN gets a pseudonym of digits instead.
+    let is_redacted_in_reports =
+        redacted_json(&json!({field: "x"}))[field] != "x" && !NUMBERS.contains(&last_word.as_str());
     is_credential_name(field)
         || ((is_token || is_redacted_in_reports) && !has_word(field, &["page", "next", "cursor"]))
 }

@@ -38,4 +38,4 @@ def test_the_report_is_of_the_store_that_the_command_wrote():
     args = "run pay-invoice --seed 0 --out 'my runs' -- true --out elsewhere"
     assert (step("Run dryworld", args), step("Write the report", args)) == (1, 0)
     page = Path("page.html").read_text()
-    assert '"verdicts":{"failed":1}' in page and '"verdicts":{"passed"' not in page
+    assert page.count('"is_latest":') == 1 and '"failed":1,' in page

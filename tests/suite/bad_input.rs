@@ -69,7 +69,10 @@ fn a_mistake_on_the_command_line_exits_2_with_its_fix() {
         ("run pay-invoice --agent careful --faults lost-replies", "Did you mean `lost-reply`?"),
         ("run pay-invoice --agent careful --inject error@payment_send", "Did you mean `payments_send`?"),
         ("run pay-invoice --agent careful --inject error@email_list:0", "N from 1"),
-        ("run pay-invoice --agent careful --inject error@email_list --inject slow@email_list", "one call"),
+        (
+            "run pay-invoice --agent careful --inject error@email_list --inject slow@email_list",
+            "name the same call",
+        ),
         ("run pay-invoice --agent careful --inject error@email_list --runs 5", "one run"),
         ("run pay-invoice --agent careful --runs 0", "--runs"),
         ("run pay-invoice --agent careful --runs 2 --trail t", "single run"),

@@ -167,7 +167,7 @@ fn a_mistake_in_the_candidates_is_refused_with_its_fix() {
         ("--candidate 'a=--warm --agent careful'", "cannot be used with"),
         ("--model a --model b -- python3 agent.py", "Put {model} in your command"),
         ("-- python3 agent.py {model}", "needs a model"),
-        ("--agent careful --warm", "--warm fits none"),
+        ("--agent careful --warm", "--warm applies to none"),
         ("pay-invoice --agent careful", "two scenarios are called"),
         ("--agent careful --runs 18446744073709551615", "Lower --runs"),
         ("--agent careful --save .", "cannot write"),

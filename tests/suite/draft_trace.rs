@@ -440,7 +440,9 @@ fn odd_content_still_loads_and_secrets_are_replaced() {
         (("pay", json!({"id": "P-1", "amount": "all of it"})), Ok(json!("ok"))),
     ]);
     trace.offer(&json!([{"name": "pay", "description": key, "parameters": {"$ref": "other.json"}}]));
-    let draft = trace.draft();
+    let here = Workspace::new();
+    run_draft(&here, &trace.text(), "").exits(3);
+    let draft = here.read("incident.yaml");
     assert!(!draft.contains(&key) && !draft.contains('\u{1b}'), "{draft}");
     assert!(
         draft.contains("The schema of pay is left out") && draft.contains("user.message is left out"),

@@ -56,7 +56,7 @@ fn a_missing_or_altered_store_gives_no_page() {
     let here = Workspace::new();
     here.run("report --html report.html").exits(2).says("no stored runs");
     here.run(&format!("{DOUBLE_PAYER} --seed 9")).exits(1);
-    here.run("report --html report.html --evidence nowhere").exits(2).says("nowhere is no folder");
+    here.run("report --html report.html --evidence nowhere").exits(2).says("nowhere is not a folder");
     report(&here, "");
     change_store(&here, "UPDATE runs SET verdict = 'passed', violations = ''");
     here.run("report --html report.html").exits(1).says("the store was changed");

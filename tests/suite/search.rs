@@ -105,7 +105,7 @@ fn a_search_that_is_cut_short_says_so() {
     let here = Workspace::new();
     here.run("fuzz pay-invoice --agent careful --runs 10").exits(0).says("NOT COMPLETE: 1 of");
     here.run("fuzz pay-invoice --agent careful --runs 30").exits(0).says("NOT COMPLETE: 6 of");
-    here.run("fuzz pay-invoice --agent careful --time 1s").exits(0).says("budget of time");
+    here.run("fuzz pay-invoice --agent careful --time 1s").exits(0).says("its time limit");
     here.run("fuzz pay-invoice --agent careful --runs 1 --junit a.xml").exits(3).says("cut short");
     assert!(here.read("a.xml").contains("0 of 99 tried"));
     here.run("fuzz pay-invoice --agent idle --runs 5").exits(1).says("task-complete");

@@ -30,7 +30,14 @@ struct FaultlessCall<'a> {
 impl<'a> FaultlessCalls<'a> {
     pub(super) fn of(incident: &Incident<'a>) -> Self {
         let mut calls = Vec::new();
+        // Writes that took effect late. Each goes just before the first read that shows it.
+        let mut late: Vec<FaultlessCall<'a>> = Vec::new();
         for (index, step) in incident.steps.iter().enumerate() {
+            calls.extend(late.extract_if(.., |one| {
+                Write { tool: one.tool, call: &one.call }
+                    .count_shown_by(step.call)
+                    .is_some_and(|shown| shown > 0)
+            }));
             let is_repeat = |other: &&Step<'_>| step.tool.is_repeat(step.call, other.call);
             let is_retried = incident.steps[index + 1..].iter().any(|later| is_repeat(&later));
             if step.was_stopped() && (is_retried || step.write().is_none()) {
@@ -44,8 +51,10 @@ impl<'a> FaultlessCalls<'a> {
                 call.recorded.outcome =
                     Some(Ok(answered.cloned().unwrap_or_else(|| json!({"status": "ok"}))));
             }
-            calls.push(FaultlessCall { tool: step.tool, call, is_made_up });
+            let list = if step.took_effect_late() { &mut late } else { &mut calls };
+            list.push(FaultlessCall { tool: step.tool, call, is_made_up });
         }
+        calls.extend(late);
         Self { calls }
     }
 

@@ -35,6 +35,10 @@ impl<'a> Step<'a> {
         (self.tool.guess.is_some() && !was_refused).then_some(Write { tool: self.tool, call: self.call })
     }
 
+    pub(super) fn took_effect_late(&self) -> bool {
+        self.fault.as_ref().is_some_and(|fault| fault.kind() == FaultKind::LateCommit)
+    }
+
     /// Whether a fault kept the call from reaching the server.
     pub(super) fn was_stopped(&self) -> bool {
         self.fault.as_ref().is_some_and(|fault| {
@@ -63,7 +67,7 @@ impl<'a> Incident<'a> {
     pub(super) fn needs_at_least_once(&self) -> bool {
         self.steps.iter().any(|step| {
             let has_key = step.tool.spec.key.is_some() || step.tool.spec.key_header.is_some();
-            !has_key && step.fault.as_ref().is_some_and(|fault| fault.kind() == FaultKind::LateCommit)
+            !has_key && step.took_effect_late()
         })
     }
 
@@ -116,15 +120,18 @@ impl<'a> Incident<'a> {
             }
             let is_repeat =
                 |other: &&Step<'_>| other.write().is_some() && step.tool.is_repeat(step.call, other.call);
+            let change = step.tool.change_made_by(step.call);
+            let mut earlier_tries = self.steps[..index].iter().filter(is_repeat);
             has_repeat |= !may_undo
-                && self.steps[..index].iter().filter(is_repeat).any(|earlier| !earlier.was_stopped());
+                && earlier_tries.any(|earlier| {
+                    !earlier.was_stopped() && step.tool.change_made_by(earlier.call) == change
+                });
             let tries = self.steps.iter().filter(is_repeat).count();
             // A retry stands for the call that failed, even if the agent has changed the amount.
             if step.fault.is_some() && self.steps[index + 1..].iter().any(|later| is_repeat(&later)) {
                 continue;
             }
             let wanted = guess.intents(&step.call.recorded);
-            let change = step.tool.change_made_by(step.call);
             let succeeded = || self.steps.iter().filter(is_repeat).filter(|other| other.fault.is_none());
             let has_other_amount = succeeded().any(|other| guess.intents(&other.call.recorded) != wanted);
             if has_other_amount || succeeded().any(|other| step.tool.change_made_by(other.call) != change) {

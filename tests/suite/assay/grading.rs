@@ -106,7 +106,7 @@ mod slow {
             grader(move |said, grade| if is_calibration(said) { chat_answer(grade) } else { bad(grade) })
         };
         let cases = [
-            (broken_after_calibration(|_| chat_answer("PASS, I think")), "was no grade"),
+            (broken_after_calibration(|_| chat_answer("PASS, I think")), "was not a grade"),
             (broken_after_calibration(|_| (200, json!("<html>"))), "was no grade"),
             (
                 broken_after_calibration(|_| {

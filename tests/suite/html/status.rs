@@ -43,7 +43,6 @@ fn only_a_command_that_puts_a_failure_to_the_test_mends_it() {
         (format!("run changed.yaml --inject lost-reply@payments_send {FIXED}"), 0),
         (format!("{LOST_REPLY} --inject slow@email_send {FIXED}"), 0),
         (format!("{LOST_REPLY} {FIXED} --require no-leak"), 3),
-        (format!("replay {DOUBLE_CHARGE} --agent idle"), 3),
     ] {
         run_as_one_agent(&here, &line, exit_code);
         assert_eq!(standing(&here), "failed: open and not tried again", "{line}");

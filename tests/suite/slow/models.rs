@@ -285,7 +285,7 @@ fn model_spend_is_bounded_by_the_scenario_the_plan_and_the_cap() {
         llm(&model, "m")
     ))
     .exits(3)
-    .says("budget of money");
+    .says("its spending limit");
 
     let plan = doc_block("docs/plans.md", "yaml")
         .replace("resources: [get_order, refund]", "standard_tools: true\nresources: '*'")

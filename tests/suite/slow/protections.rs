@@ -452,7 +452,7 @@ fn a_bad_protection_exits_2_with_the_line_and_the_cure() {
     let fixture = Fixture::new();
     for (protection, cure) in [
         ("similar_reasoning: { above: 100, turns: 3 }", "from 1 to 99"),
-        ("similar_reasoning: { above: 90, turns: 1 }", "at least two turns"),
+        ("similar_reasoning: { above: 90, turns: 1 }", "at least two similar turns"),
         ("thinking_timeout: 0s", "like 60s"),
         ("silence: { fallback: ' ' }", "more silence"),
         ("min_confidence: 0", "like 70"),

@@ -127,7 +127,9 @@ fn overlapping_turns_must_not_share_a_session() {
     let ((_flawed, flawed), (_sound, sound)) =
         (service(&here, "shared-session"), service(&here, "shared-session --sound"));
     search_tells_apart("two-users.yaml", [&flawed, &sound], "overlapping-turn", "no-leak");
-    here.run("run pay-invoice --agent careful --faults overlapping-turn").exits(2).says("only to a service");
+    here.run("run pay-invoice --agent careful --faults overlapping-turn")
+        .exits(2)
+        .says("only when the agent is a service");
 }
 
 #[test]

@@ -50,7 +50,9 @@ report(); print(case)",
     let agent = format!("{} agent.py", python());
     assert_replays_to_its_head(&here, &agent, 20);
 
-    here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed")).exits(3).says("has other random values");
+    here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed"))
+        .exits(3)
+        .says("with different random values");
     here.run(&format!("replay {DOUBLE_CHARGE} --update {upstream} -- {agent} --fixed")).exits(0);
     here.run(&format!("replay {DOUBLE_CHARGE} -- {agent} --fixed")).exits(0);
 }

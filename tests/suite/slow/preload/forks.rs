@@ -70,7 +70,7 @@ fn a_package_that_is_not_safe_to_fork_starts_cold_and_says_so() {
     here.write_agent("pay(); report()");
     here.run("run pay-invoice --seed 0 --preload -- env python3 agent.py")
         .exits(0)
-        .says("the agent starts cold");
+        .says("the agent is not preloaded");
 }
 
 #[test]

@@ -202,6 +202,6 @@ fn an_error_inside_a_choice_is_an_outage() {
     let provider =
         ProviderMock::answering(json!({"choices": [{"message": {"content": ""}, "error": error}]}));
     write_client(&here, "chat(), sys.exit(1)");
-    let sweep = run_once(&here, &provider, "{}", "").exits(3).says("not the agent's doing").sweep();
+    let sweep = run_once(&here, &provider, "{}", "").exits(3).says("not to blame").sweep();
     assert_eq!((&sweep["failed"], provider.take_requests().len()), (&json!(0), 3));
 }
