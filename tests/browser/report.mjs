@@ -97,7 +97,7 @@ const CHECKS = {
     await open(tab, "mended.html");
     await shows(tab, "h1", /passed 12 runs passed, 1 failure mended$/);
     assert.deepEqual(await tab.texts("main .failed"), []);
-    await shows(tab, ".history li", /^Mended\. no-double-charge now holds.*dryworld replay · /);
+    await shows(tab, ".history li", /^Mended\. no-double-charge now holds.*dryworld replay -- python3 example_agent.py · /);
     await tab.click(".result a");
     await shows(tab, "[role=status]", /^1–12 of 12 runs\.$/);
     assert.deepEqual(await tab.texts("main .failed"), []);
