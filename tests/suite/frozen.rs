@@ -12,6 +12,8 @@ use crate::workspace::{ROOT, Workspace, doc_block};
 /// A plan, and a state folder whose trail has sealed segments and a checkpoint.
 const SEGMENTS: &str = "segments/";
 const BACKEND_REPRO: &str = "backend/conversation.repro";
+const DRAFTED_SCENARIO: &str = "drafted/scenario.yaml";
+const STORE_WITH_SUMMARIES: &str = "summaries/runs.sqlite";
 const PRELOADED_REPRO: &str = "preloaded/back-off.repro";
 const BACKEND_SCENARIO: &str = "backend/scenario.yaml";
 
@@ -366,7 +368,8 @@ fn every_frozen_sample_is_opened_by_some_test() {
             *file == format!("v1/{name}") || (name.ends_with('/') && file.starts_with(&format!("v1/{name}")))
         };
         let is_opened = named.iter().any(is_it)
-            || [BACKEND_REPRO, BACKEND_SCENARIO, PRELOADED_REPRO].contains(&file.as_str())
+            || [BACKEND_REPRO, BACKEND_SCENARIO, PRELOADED_REPRO, DRAFTED_SCENARIO, STORE_WITH_SUMMARIES]
+                .contains(&file.as_str())
             || file.starts_with(SEGMENTS);
         assert!(is_opened, "no row opens tests/frozen/{file}");
     }
@@ -386,6 +389,27 @@ fn the_sample_of_a_preloaded_agent_that_slept_reaches_its_head() {
     let here = Workspace::new();
     here.copy_in(&format!("tests/frozen/{PRELOADED_REPRO}"));
     here.run("replay back-off.repro").exits(1).says(REACHED).says("09:04:31");
+}
+
+#[test]
+fn the_sample_of_an_unfinished_draft_loads_and_cannot_pass() {
+    let here = Workspace::new();
+    here.copy_in(&format!("tests/frozen/{DRAFTED_SCENARIO}"));
+    here.run("run scenario.yaml --agent idle").exits(3).says("Add `task` and `intents`");
+}
+
+#[test]
+fn the_sample_of_a_store_with_summaries_keeps_its_fix_and_its_comparison() {
+    let here = Workspace::new();
+    here.copy_in(&format!("tests/frozen/{STORE_WITH_SUMMARIES}"));
+    let page = crate::html::report(&here, "--out .");
+    let mut failures = page["failures"].as_array().unwrap().iter();
+    assert_eq!(
+        failures.find(|failure| failure["invariant"] == "no-double-charge").unwrap()["state"],
+        "mended"
+    );
+    assert_eq!(page["comparisons"][0]["verdict"], "failed");
+    assert!(page["groups"][0]["recounted_runs"].is_null(), "the stored figures were not used");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::workspace::{CommandOutput, ROOT, Workspace, doc_block};
 const DOUBLE_PAYER: &str = "run pay-invoice --agent careful+new-key-on-retry";
 
 /// Writes `report.html`, and returns the JSON data that is embedded in it.
-fn report(here: &Workspace, options: &str) -> Value {
+pub fn report(here: &Workspace, options: &str) -> Value {
     here.run(&format!("report --html report.html {options}")).exits(0);
     let page = here.read("report.html");
     let data = page.split_once(r#"id="data">"#).unwrap().1.split_once("</script>").unwrap().0;
