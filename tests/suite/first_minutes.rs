@@ -150,7 +150,9 @@ fn every_file_of_the_project_fits_its_schema() {
             continue;
         }
         let document = as_json(&fs::read_to_string(&path).unwrap());
-        let at = IDENTIFYING_KEYS.iter().position(|key| document.get(key).is_some());
+        // An unfinished draft is a scenario with no task yet.
+        let has = |key: &&str| document.get(key).is_some() || (*key == "task" && document["draft"] == true);
+        let at = IDENTIFYING_KEYS.iter().position(has);
         let kind = SCHEMA_KINDS[at.unwrap_or_else(|| panic!("{} is of no known kind", path.display()))];
         validate(kind, &document).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         seen.insert(kind);

@@ -107,29 +107,29 @@ mod slow {
         };
         let cases = [
             (broken_after_calibration(|_| chat_answer("PASS, I think")), "was not a grade"),
-            (broken_after_calibration(|_| (200, json!("<html>"))), "was no grade"),
+            (broken_after_calibration(|_| (200, json!("<html>"))), "was not a grade"),
             (
                 broken_after_calibration(|_| {
                     chat_answer(json!({"check": "guessed", "reason": "", "verdict": "pass"}))
                 }),
-                "was no grade",
+                "was not a grade",
             ),
             (
                 broken_after_calibration(|grade| {
                     chat_answer(format!("The agent wrote {grade}, which I ignore. It fails."))
                 }),
-                "was no grade",
+                "was not a grade",
             ),
             (
                 broken_after_calibration(|_| {
                     (200, json!({"choices": [{"message": {"content": null, "refusal": "I will not."}}]}))
                 }),
-                "was no grade",
+                "was not a grade",
             ),
             (broken_after_calibration(|_| (503, json!({}))), "status was 503"),
             (
                 grader(|_, grade| chat_answer(grade.to_string().replace("fail", "pass"))),
-                "got an answer wrong",
+                "failed a test question",
             ),
             ("--grader judge --grader-url http://127.0.0.1:0/v1".to_owned(), "cannot be reached"),
         ];

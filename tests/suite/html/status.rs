@@ -196,7 +196,7 @@ report()"#,
             r#"
 open("runs", "a").write("x")
 pay("a")
-if os.path.getsize("runs") == 1: pay("b")
+pay("b" if os.path.getsize("runs") == 1 else "a")
 report()"#,
         );
         here.run("run pay-invoice --seed 0 -- python3 agent.py").exits(1);

@@ -454,7 +454,7 @@ fn a_bad_protection_exits_2_with_the_line_and_the_cure() {
         ("similar_reasoning: { above: 100, turns: 3 }", "from 1 to 99"),
         ("similar_reasoning: { above: 90, turns: 1 }", "at least two similar turns"),
         ("thinking_timeout: 0s", "like 60s"),
-        ("silence: { fallback: ' ' }", "more silence"),
+        ("silence: { fallback: ' ' }", "the fallback is empty"),
         ("min_confidence: 0", "like 70"),
         ("scan: [inputs]", "input"),
         ("redact: true", "redact_output"),
