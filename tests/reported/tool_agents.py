@@ -13,10 +13,19 @@ def payment(number, amount):
     return {"account": account, "amount": amount, "currency": "USD", "reference": f"INV-{number}"}
 
 
+def coin():
+    """A fair coin. With --seeded, the nth run in a folder always gets the same side."""
+    if "--seeded" in sys.argv:
+        with open("run-counter", "a") as counter:
+            counter.write(".")
+            random.seed(counter.tell())
+    return random.random() < 0.5
+
+
 def racy_approval():
     """langgraph 6533: an approval goes to whichever payment happens to resume first."""
     asked = [payment(1, "4300.00"), payment(2, "2900.00")]
-    resumed = asked if SOUND or random.random() < 0.5 else asked[::-1]
+    resumed = asked if SOUND or coin() else asked[::-1]
     for request, made in zip(asked, resumed, strict=True):
         call("approval_request", tool="payments_send", arguments=request)
         call("payments_send", **made, idempotency_key=made["reference"])

@@ -13,8 +13,11 @@ use crate::workspace::{DOUBLE_CHARGE, Workspace};
 fn an_unchanged_racy_agent_is_called_fixed_in_none_of_100_replays() {
     let here = Workspace::new();
     let agent = tool_agent("racy-approval");
+    // How often the failure comes back is measured once for all 100 replays. If that were left to chance, an unlucky
+    // measurement would fail this test about once in 130 runs. The replays themselves are not seeded.
+    let scenario = reported("two-payments.yaml");
     let found = here
-        .run(&format!("run {} --runs 24 --faults none --json {agent}", reported("two-payments.yaml")))
+        .run(&format!("run {scenario} --runs 24 --faults none --jobs 1 --json {agent} --seeded"))
         .exits(1)
         .sweep();
     let file = found["failures"][0]["repro"].as_str().unwrap().to_owned();
